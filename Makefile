@@ -1,0 +1,44 @@
+# Each target installs what it needs into .venv. PYTHON names a Python 3.11 or newer.
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
+
+.PHONY: demo test test-all test-slow lint bench docs clean
+
+demo: .venv/.product
+	$(BIN)/qm demo
+
+test: .venv/.dev
+	$(BIN)/pytest -q -n auto -m "not slow"
+
+test-all: test test-slow
+
+test-slow: .venv/.dev
+	$(BIN)/pytest -q -n auto -m slow
+
+lint: .venv/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: .venv/.product
+	$(BIN)/python -m benchmarks
+
+docs: .venv/.product
+	$(BIN)/python docs/write_commands.py
+
+clean:
+	rm -rf .venv .tools dist
+
+$(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or newer is needed. Try: make PYTHON=python3.11")'
+	$(PYTHON) -m venv .venv || { rm -rf .venv; exit 1; }
+
+.venv/.product: pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) --editable .
+	@touch $@
+
+.venv/.dev: pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) --editable '.[dev]'
+	@touch $@ .venv/.product

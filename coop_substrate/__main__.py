@@ -1,0 +1,3 @@
+from coop_substrate.cli.main import main
+
+main()

@@ -1,0 +1,105 @@
+"""`coop read` and `coop watch`. They share the agent's own place in each room."""
+
+import json
+import os
+import sys
+import threading
+from argparse import Namespace
+from collections.abc import Callable
+
+from coop_substrate.errors import Refusal
+from coop_substrate.identity import find_nick, find_root
+from coop_substrate.inbox import Inbox
+from coop_substrate.names import same
+from coop_substrate.rooms.folder import existing_room, rooms_of
+from coop_substrate.rooms.local import LocalRooms
+from coop_substrate.rooms.protocol import Message, Page
+from coop_substrate.rooms.reading import UNCHECKED_NOTE, as_json, as_line, history, open_rooms
+from coop_substrate.rooms.watcher import Watcher
+from coop_substrate.root import Root
+from coop_substrate.text import counted, printable
+
+
+def _my_rooms(root: Root, nick: str, only: str | None) -> list[str]:
+    mine = [folder.name for folder in rooms_of(root, nick)]
+    if only and (name := existing_room(root, only).name) not in mine:
+        raise Refusal("not_a_participant", f"{nick} is not in the room {name}.")
+    if not mine or not os.path.isdir(root.home(nick)):
+        raise Refusal("unknown_agent", f'"{nick}" has no room or no home in {root.path}. Check COOP_NICK.')
+    return [name] if only else mine
+
+
+def _take_new(rooms: LocalRooms, nick: str, names: list[str], show: Callable[[Message], None]) -> list[str]:
+    """Show each new message, move the agent's place, and return notes on what could not be shown."""
+    notes = []
+
+    def show_page(room: str, page: Page, messages: list[Message]) -> None:
+        if page.reset:
+            notes.append(f"The room {room} was {page.reset}, so it was read afresh.")
+        if page.skipped:
+            notes.append(f"{room}: skipped {counted(page.skipped, 'line')} that no speaker heads.")
+        for message in messages:
+            show(message)
+        sys.stdout.flush()
+
+    with Inbox.open(rooms.root.home(nick, "inbox.db"), rooms, nick) as inbox:
+        unreadable = inbox.catch_up(names, show_page)
+    if unreadable and len(unreadable) == len(names):
+        raise next(iter(unreadable.values()))
+    return notes + [refusal.reason for refusal in unreadable.values()]
+
+
+def read(arguments: Namespace) -> None:
+    root, nick = find_root(), find_nick()
+    rooms, names = open_rooms(root), _my_rooms(root, nick, arguments.room)
+    shown = []
+
+    def show(message: Message) -> None:
+        shown.append(as_json(message) if arguments.json else None)
+        if not arguments.json:
+            print(as_line(message))
+
+    notes = [] if rooms.roster else [UNCHECKED_NOTE]
+    if arguments.all:
+        for name in names:
+            for message in history(rooms, name):
+                show(message)
+    else:
+        notes += _take_new(rooms, nick, names, show)
+    if not shown:
+        notes.append(f"Nothing {'has been said' if arguments.all else 'new'} in {', '.join(names)}.")
+    if arguments.json:
+        print(json.dumps({"ok": True, "messages": shown, "notes": notes}))
+    else:
+        _remark(notes)
+
+
+def watch(arguments: Namespace) -> None:
+    root, nick = find_root(), find_nick()
+    _my_rooms(root, nick, arguments.room)
+    _remark([] if open_rooms(root).roster else [UNCHECKED_NOTE])
+    shown, last_notes = 0, []
+
+    def show(message: Message) -> None:
+        nonlocal shown
+        if message.trust == "unverified":
+            _remark([as_line(message)])  # Whatever reads stdout is woken by it, and this must wake nobody.
+        elif not same(message.nick, nick):
+            print(json.dumps(as_json(message)) if arguments.json else as_line(message))
+            shown += 1
+
+    for changed in filter(None, Watcher(root, threading.Event()).changes()):
+        try:
+            names = [name for name in _my_rooms(root, nick, arguments.room) if name in changed]
+            notes = _take_new(open_rooms(root), nick, names, show)
+        except Refusal as refusal:
+            notes = [refusal.reason]
+        _remark([note for note in notes if note not in last_notes])
+        last_notes = notes
+        if shown and arguments.once:
+            return
+
+
+def _remark(notes: list[str]) -> None:
+    for note in notes:
+        print(printable(note), file=sys.stderr, flush=True)

@@ -1,0 +1,73 @@
+"""Parse the command line and hand over. Each command's module is imported only when it runs."""
+
+import argparse
+import importlib
+import os
+import sys
+
+from coop_substrate.errors import Refusal, refusal_for
+from coop_substrate.text import printable
+
+_TEXT_HELP = "the text, or - to read it from stdin"
+
+
+def build_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="coop",
+        description="Talk in your rooms, as the agent named by COOP_NICK in the coop at COOP_ROOT.",
+    )
+    commands = parser.add_subparsers(metavar="COMMAND", required=True)
+
+    def command(name: str, handler: str, summary: str, example: str) -> argparse.ArgumentParser:
+        sub = commands.add_parser(name, help=summary, description=summary, epilog=f"Example: {example}")
+        sub.add_argument("--json", action="store_true", help="print JSON")
+        sub.set_defaults(handler=handler)
+        return sub
+
+    say = command("say", "speak:say", "Post a message in a room.", 'coop say workshop "@bee the build is green"')
+    say.add_argument("room", metavar="ROOM")
+    say.add_argument("text", metavar="TEXT", nargs="+", help=_TEXT_HELP)
+    say.add_argument("--key", help="posts with the same key count as one message, so a retry is safe")
+
+    reply = command("reply", "speak:reply", "Give your word on an assignment.", 'coop reply a-7 done "14 filed"')
+    reply.add_argument("id", metavar="ID")
+    reply.add_argument("status", metavar="STATUS", help="ack, progress, blocked, paused, done, failed or declined")
+    reply.add_argument("text", metavar="TEXT", nargs="*", help=_TEXT_HELP)
+    reply.add_argument("--room", help="post here instead of looking for the room that holds the request")
+
+    read = command("read", "listen:read", "Print what is new in your rooms.", "coop read")
+    read.add_argument("room", metavar="ROOM", nargs="?")
+    read.add_argument("--all", action="store_true", help="print from the top, and keep your place")
+
+    watch = command("watch", "listen:watch", "Print others' messages as they arrive.", "coop watch --once")
+    watch.add_argument("room", metavar="ROOM", nargs="?")
+    watch.add_argument("--once", action="store_true", help="exit after the first messages")
+
+    run = command("run", "run:run", "Be the runner of one launched agent.", "coop run librarian --once")
+    run.add_argument("nick", metavar="NICK")
+    run.add_argument("--once", action="store_true", help="handle what waits, then exit")
+    return parser
+
+
+def main() -> None:
+    arguments = build_parser().parse_args()
+    module, function = arguments.handler.split(":")
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    try:
+        try:
+            getattr(importlib.import_module(f"coop_substrate.cli.{module}"), function)(arguments)
+            sys.stdout.flush()
+        except BrokenPipeError:
+            os._exit(141)
+        except OSError as error:
+            raise refusal_for(error) from None
+    except KeyboardInterrupt:
+        sys.exit(130)
+    except Refusal as refusal:
+        if arguments.json:
+            import json
+
+            print(json.dumps(refusal.as_result()))
+        else:
+            print(printable(refusal.reason), file=sys.stderr)
+        sys.exit(1)

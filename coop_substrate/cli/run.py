@@ -1,0 +1,38 @@
+"""`coop run`."""
+
+import json
+import threading
+from argparse import Namespace
+
+from coop_substrate.errors import Refusal
+from coop_substrate.identity import find_root
+from coop_substrate.members import load_roster
+from coop_substrate.runtimes import serving
+from coop_substrate.runtimes.crew import Crew
+
+
+def run(arguments: Namespace) -> None:
+    root = find_root()
+    roster = load_roster(root)
+    member = roster.agent(arguments.nick)
+    if not member.launched:
+        raise Refusal(
+            "not_launched",
+            f"{member.nick} is attached: somebody else starts it, so there is nothing to run. "
+            f"To give it a program: qm agent set {member.nick} --runtime command --command CMD",
+        )
+    crew = Crew(root, holder=f"coop run {member.nick}", only=member.nick)
+    serving.prepare(crew.stop)
+    stop = threading.Event()
+    watcher = serving.watch_in_background(root, stop, crew.notice)
+    try:
+        if arguments.once:
+            crew.run_until_idle()
+        else:
+            serving.log.info("Running %s. Ctrl-C stops it.", member.nick)
+            crew.run()
+    finally:
+        stop.set()
+        watcher.join()
+    if arguments.json:
+        print(json.dumps({"ok": True, "nick": member.nick}))

@@ -1,0 +1,56 @@
+"""`coop say` and `coop reply`."""
+
+import os
+from argparse import Namespace
+
+from coop_substrate.cli.arguments import text_argument
+from coop_substrate.errors import Refusal
+from coop_substrate.identity import find_nick, find_root
+from coop_substrate.rooms.folder import RoomFolder, existing_room
+from coop_substrate.rooms.post import post
+from coop_substrate.rooms.stamp import new_nonce
+from coop_substrate.root import Root
+
+
+def say(arguments: Namespace) -> None:
+    root, nick = find_root(), find_nick()
+    folder = existing_room(root, arguments.room)
+    nonce = None if arguments.key is None else new_nonce(arguments.key)
+    _confirm(arguments, folder, post(root, folder, nick, text_argument(" ".join(arguments.text)), nonce=nonce))
+
+
+def reply(arguments: Namespace) -> None:
+    from coop_substrate.rooms.reply import check_tag, reply_text, room_of_request
+
+    root, nick, tag = find_root(), find_nick(), check_tag(arguments.id)
+    text = reply_text(tag, arguments.status, text_argument(" ".join(arguments.text)))
+    if arguments.room:
+        folder = existing_room(root, arguments.room)
+    else:
+        folder = room_of_request(root, nick, tag) or _remembered_room(root, nick, tag)
+    _confirm(arguments, folder, post(root, folder, nick, text))
+
+
+def _remembered_room(root: Root, nick: str, tag: str) -> RoomFolder:
+    """Where this agent once read the request, for when the room has since lost it."""
+    from coop_substrate.inbox import Inbox
+    from coop_substrate.rooms.local import LocalRooms
+
+    for path in filter(os.path.exists, (root.home(nick, "inbox.db"), root.run(nick, "inbox.db"))):
+        with Inbox.open(path, LocalRooms(root, None), nick) as inbox:
+            if thread := inbox.thread(tag):
+                return existing_room(root, thread.room)
+    raise Refusal(
+        "unknown_id",
+        f"None of {nick}'s rooms holds a request {tag}. Nothing was sent. `coop read --all` shows what was asked; "
+        "if the room has lost the request, add --room ROOM.",
+    )
+
+
+def _confirm(arguments: Namespace, folder: RoomFolder, line: int) -> None:
+    if arguments.json:
+        import json
+
+        print(json.dumps({"ok": True, "room": folder.name, "line": line, "message": f"{folder.name}:{line}"}))
+    else:
+        print(f"{folder.name}:{line}")

@@ -1,0 +1,115 @@
+"""Setting up a coop, and adding, changing and removing its members. Every step can be repeated."""
+
+import os
+from collections.abc import Mapping
+from typing import Any
+
+from coop_substrate import settings
+from coop_substrate.errors import Refusal
+from coop_substrate.files import write_atomic
+from coop_substrate.members import MEMBER_SETTINGS, Member, Roster, load_roster, parse_roster
+from coop_substrate.names import DESK, OVERSEER, check_new_name, same
+from coop_substrate.rooms.folder import RoomFolder, find_room, list_rooms
+from coop_substrate.root import Root
+
+_TEMPLATE = """\
+# Who is in this coop. `qm agent add` writes here, and so may you:
+#
+#   [members.librarian]
+#   runtime = "command"
+#   command = "./file-receipts.sh"
+#   expect = "30m"
+
+owner = "{owner}"
+"""
+
+
+def found_coop(root: Root, owner: str) -> None:
+    """Make whatever is missing: the config, secrets, the desk and the members' rooms."""
+    os.makedirs(root.rooms, exist_ok=True)
+    if not os.path.exists(root.config):
+        write_atomic(root.config, _TEMPLATE.format(owner=owner))
+    with settings.editing(root.config, parse_roster) as document:
+        document["owner"] = owner
+    roster = load_roster(root)
+    root.issue_secret(OVERSEER)
+    root.issue_secret(owner)
+    for name in {DESK, *list_rooms(root)}:
+        make_room(root, roster, name)
+    for member in roster.agents.values():
+        settle_in(root, roster, member)
+
+
+def make_room(root: Root, roster: Roster, name: str) -> RoomFolder:
+    """Make a room, or its missing files, and seat the owner, the overseer and those whose home it is."""
+    folder = find_room(root, name) or RoomFolder(root, name)
+    folder.make()
+    residents = [member.nick for member in roster.agents.values() if same(member.room, name)]
+    folder.seat(roster.owner, OVERSEER, *residents)
+    return folder
+
+
+def settle_in(root: Root, roster: Roster, member: Member) -> None:
+    make_room(root, roster, member.room)
+    root.issue_secret(member.nick)
+
+
+def settle_newcomers(root: Root, roster: Roster) -> None:
+    """Give a secret and a room to members who were written into coop.toml by hand."""
+    if not os.path.isdir(root.keys):
+        return
+    keyed = set(os.listdir(root.keys))
+    for nick, member in roster.agents.items():
+        if nick not in keyed and not os.path.exists(root.home(nick)):
+            settle_in(root, roster, member)
+
+
+def _apply(table: Any, changes: Mapping[str, object]) -> None:
+    """An empty value removes its setting."""
+    for key, value in changes.items():
+        if value in ("", [], False):
+            table.pop(key, None)
+            continue
+        try:
+            MEMBER_SETTINGS[key](value)
+        except ValueError as error:
+            raise Refusal("bad_setting", f"{key}: {error} Nothing was changed.") from None
+        table[key] = value
+
+
+def add_member(root: Root, nick: str, changes: Mapping[str, object]) -> Member:
+    import tomlkit
+
+    check_new_name(nick, "an agent")
+    with settings.editing(root.config, parse_roster) as document:
+        roster = parse_roster(root.config, document.as_string())
+        if roster.knows(nick):
+            hint = f" To change it: qm agent set {nick}" if roster.find(nick) else " That is the owner."
+            raise Refusal("name_taken", f'"{nick}" is taken.{hint}')
+        table = tomlkit.table()
+        _apply(table, changes)
+        document.setdefault("members", tomlkit.table(is_super_table=True))[nick] = table
+    roster = load_roster(root)
+    settle_in(root, roster, roster.agent(nick))
+    return roster.agent(nick)
+
+
+def change_member(root: Root, nick: str, changes: Mapping[str, object]) -> Member:
+    with settings.editing(root.config, parse_roster) as document:
+        members: Any = document.get("members")
+        _apply(members[parse_roster(root.config, document.as_string()).agent(nick).nick], changes)
+    roster = load_roster(root)
+    if "room" in changes:
+        settle_in(root, roster, roster.agent(nick))
+    return roster.agent(nick)
+
+
+def remove_member(root: Root, nick: str) -> Member:
+    """Its key, home and rooms stay, so what it said can still be checked."""
+    with settings.editing(root.config, parse_roster) as document:
+        member = parse_roster(root.config, document.as_string()).agent(nick)
+        members: Any = document["members"]
+        del members[member.nick]
+    for name in list_rooms(root):
+        RoomFolder(root, name).unseat(nick)
+    return member

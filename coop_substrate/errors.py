@@ -1,0 +1,26 @@
+"""The one way to say no."""
+
+import errno
+
+
+class Refusal(Exception):
+    """Something was not done. `code` is stable; `reason` says what was found and what to do next."""
+
+    def __init__(self, code: str, reason: str, **details: object) -> None:
+        super().__init__(reason)
+        self.code = code
+        self.reason = reason
+        self.details = details
+
+    def as_result(self) -> dict[str, object]:
+        return {"ok": False, "code": self.code, "reason": self.reason, **self.details}
+
+
+def refusal_for(error: OSError, trying_to: str = "") -> Refusal:
+    """Word an operating-system error. `trying_to` completes "Could not ..."."""
+    tried = f"Could not {trying_to or 'use ' + str(error.filename or 'a file')}"
+    if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+        return Refusal("disk_full", f"{tried}: the disk is full. Free some space and try again.")
+    if error.errno in (errno.EACCES, errno.EPERM, errno.EROFS):
+        return Refusal("not_permitted", f"{tried}: it is read-only or not yours. Check its permissions.")
+    return Refusal("io_error", f"{tried}: {error.strerror or error}.")

@@ -1,0 +1,148 @@
+"""The one way to lock, to write atomically, and to open a file that an agent could have swapped."""
+
+import errno
+import fcntl
+import os
+import stat
+import time
+
+from coop_substrate.errors import Refusal
+
+LOCK_TIMEOUT_SECONDS = 30.0
+
+
+def open_plain(path: str, flags: int = os.O_RDONLY, mode: int = 0o644) -> int:
+    """Open a regular file. A link is not followed and a pipe is not waited for: both raise OSError."""
+    fd = os.open(path, flags | os.O_NOFOLLOW | os.O_NONBLOCK, mode)
+    if not stat.S_ISREG(os.fstat(fd).st_mode):
+        os.close(fd)
+        raise OSError(errno.EINVAL, "it is not a plain file", path)
+    return fd
+
+
+def read_plain(path: str, most_bytes: int = 1 << 20) -> bytes:
+    with open(open_plain(path), "rb") as file:
+        return file.read(most_bytes)
+
+
+def read_note(path: str) -> str:
+    """A small text file without its BOM or outer white space. Empty if there is no such file."""
+    try:
+        return read_plain(path).decode(errors="replace").lstrip("\ufeff").strip()
+    except FileNotFoundError:
+        return ""
+
+
+def write_all(fd: int, data: bytes) -> None:
+    rest = memoryview(data)
+    while rest:
+        rest = rest[os.write(fd, rest) :]
+
+
+def sync_folder(path: str) -> None:
+    fd = os.open(path or ".", os.O_RDONLY)
+    try:
+        os.fsync(fd)
+    finally:
+        os.close(fd)
+
+
+def write_atomic(path: str, content: bytes | str, *, mode: int = 0o644, durable: bool = True) -> None:
+    """Readers see the old content or the new, never a mixture. A link at `path` is replaced, not followed."""
+    folder, name = os.path.split(path)
+    draft = os.path.join(folder, f".{name[:100]}.{os.urandom(4).hex()}.tmp")
+    fd = open_plain(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode)
+    try:
+        write_all(fd, content.encode() if isinstance(content, str) else content)
+        if durable:
+            os.fsync(fd)
+        os.replace(draft, path)
+    except BaseException:
+        os.unlink(draft)
+        raise
+    finally:
+        os.close(fd)
+    if durable:
+        sync_folder(folder)
+
+
+def remove(path: str) -> None:
+    """Delete a file if it is there."""
+    try:
+        os.unlink(path)
+    except FileNotFoundError:
+        return
+
+
+def flock(fd: int, timeout_seconds: float) -> bool:
+    """Take the exclusive lock on `fd`. False if someone else held it for the whole timeout."""
+    deadline = time.monotonic() + timeout_seconds
+    pause_seconds = 0.0005
+    while True:
+        try:
+            fcntl.flock(fd, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            if time.monotonic() >= deadline:
+                return False
+            time.sleep(pause_seconds)
+            pause_seconds = min(pause_seconds * 2, 0.008)
+        else:
+            return True
+
+
+class Lock:
+    """An exclusive lock that names its holder. The system frees it when the holder dies, however it dies."""
+
+    def __init__(self, path: str) -> None:
+        self.path = path
+        self._fd = -1
+
+    def acquire(self, timeout_seconds: float = 0.0, *, holder: str = "") -> bool:
+        while True:
+            fd = open_plain(self.path, os.O_RDWR | os.O_CREAT, 0o600)
+            if not flock(fd, timeout_seconds):
+                os.close(fd)
+                return False
+            if os.fstat(fd).st_nlink:
+                break
+            os.close(fd)  # The last holder discarded this file, so it no longer excludes anyone.
+        self._fd = fd
+        if holder:
+            os.ftruncate(fd, 0)
+            write_all(fd, f"{os.getpid()} {holder}\n".encode())
+        return True
+
+    def release(self, *, discard: bool = False) -> None:
+        if self._fd >= 0:
+            if discard:
+                remove(self.path)
+            os.close(self._fd)
+            self._fd = -1
+
+    def descriptors(self) -> tuple[int, ...]:
+        """For `pass_fds`: a child that inherits these keeps the lock held until it exits."""
+        return (self._fd,) if self._fd >= 0 else ()
+
+    def holder(self) -> tuple[int, str] | None:
+        """The process id and description of the live holder, or None if it is free. Creates nothing."""
+        try:
+            fd = open_plain(self.path)
+        except (FileNotFoundError, NotADirectoryError):
+            return None
+        try:
+            fcntl.flock(fd, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        except BlockingIOError:
+            pid, _, what = os.read(fd, 500).decode(errors="replace").strip().partition(" ")
+            return (int(pid) if pid.isdecimal() else 0, what or "another process")
+        else:
+            return None
+        finally:
+            os.close(fd)
+
+    def __enter__(self) -> "Lock":
+        if not self.acquire(LOCK_TIMEOUT_SECONDS):
+            raise Refusal("busy", f"Another process has held {self.path} for too long. Try again.")
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.release()

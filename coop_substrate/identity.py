@@ -1,0 +1,60 @@
+"""Who is running `coop`. It never guesses."""
+
+import os
+
+from coop_substrate.errors import Refusal
+from coop_substrate.files import read_note
+from coop_substrate.names import OVERSEER, check_name, same
+from coop_substrate.root import Root
+
+NAME_FILE = ".agent-name"
+
+
+def find_upward(*parts: str) -> str | None:
+    """The nearest folder, from the working directory up, that holds this file."""
+    folder = os.getcwd()
+    while not os.path.isfile(os.path.join(folder, *parts)):
+        if folder == os.path.dirname(folder):
+            return None
+        folder = os.path.dirname(folder)
+    return folder
+
+
+def _from_name_file() -> dict[str, str]:
+    """`name:` and `root:` lines, or just a nick. A relative root counts from the file."""
+    folder = find_upward(NAME_FILE)
+    if folder is None:
+        return {}
+    found = {}
+    for line in read_note(os.path.join(folder, NAME_FILE)).splitlines():
+        if line.strip() and not line.lstrip().startswith("#"):
+            key, _, value = line.partition(":") if ":" in line else ("name", "", line)
+            found[key.strip().lower()] = value.strip().strip("\"'")
+    if found.get("root"):
+        found["root"] = os.path.join(folder, os.path.expanduser(found["root"]))
+    return found
+
+
+def find_root() -> Root:
+    path = os.environ.get("COOP_ROOT") or _from_name_file().get("root")
+    if not path and (home := os.environ.get("QM_HOME") or find_upward("coop", "coop.toml")):
+        path = os.path.join(home, "coop")
+    if not path:
+        raise Refusal("no_root", "COOP_ROOT is not set. `qm agent env NICK` prints the lines that set it.")
+    root = Root(path)
+    if not os.path.isdir(root.rooms):
+        raise Refusal("no_root", f"There are no rooms in {root.path}. Check COOP_ROOT.")
+    return root
+
+
+def find_nick() -> str:
+    nick = os.environ.get("COOP_NICK") or _from_name_file().get("name")
+    if not nick:
+        raise Refusal(
+            "no_identity",
+            f"COOP_NICK is not set and there is no {NAME_FILE} file, so coop does not know who you are. "
+            "`qm agent env NICK` prints the lines that set it.",
+        )
+    if same(nick, OVERSEER):
+        raise Refusal("reserved_name", f"Only qm speaks as {OVERSEER}. Set COOP_NICK to your own nick.")
+    return check_name(nick, "an agent")

@@ -1,0 +1,87 @@
+"""A reader's place in a chat-log, and moving it. Cost follows the new lines only."""
+
+import os
+import zlib
+from collections.abc import Iterator
+from typing import BinaryIO, NamedTuple
+
+from coop_substrate.rooms.stamp import MOST_TEXT_BYTES
+
+_CHUNK_BYTES = 1 << 20
+_EDGE_BYTES = 256
+
+
+class Cursor(NamedTuple):
+    line: int = 0
+    offset: int = 0
+    room_id: str = ""
+    inode: int = 0
+    checksum: int = 0  # Of every byte before `offset`.
+    edges: int = 0  # Of the first and last few of those bytes.
+
+    def __str__(self) -> str:
+        return " ".join(map(str, self))
+
+    @classmethod
+    def parse(cls, text: str) -> "Cursor":
+        """Raises ValueError for anything that `str(cursor)` did not write."""
+        line, offset, room_id, *numbers = text.split()
+        inode, checksum, edges = map(int, numbers)
+        if not 0 <= int(line) <= int(offset) < 1 << 62:
+            raise ValueError(text)
+        return cls(int(line), int(offset), room_id, inode, checksum, edges)
+
+
+def edges_of(log: BinaryIO, offset: int) -> int:
+    size = min(offset, _EDGE_BYTES)
+    return zlib.crc32(os.pread(log.fileno(), size, 0) + os.pread(log.fileno(), size, offset - size))
+
+
+def chunks(log: BinaryIO, end: int) -> Iterator[bytes]:
+    for offset in range(0, end, _CHUNK_BYTES):
+        yield os.pread(log.fileno(), min(_CHUNK_BYTES, end - offset), offset)
+
+
+def what_changed(log: BinaryIO, room_id: str, cursor: Cursor) -> str | None:
+    """Why the cursor no longer fits this log; None if it does. An identical copy of the log fits."""
+    status = os.fstat(log.fileno())
+    if room_id != cursor.room_id:
+        return "re-made"
+    if status.st_size < cursor.offset:
+        return "cut short"
+    if edges_of(log, cursor.offset) != cursor.edges:
+        return "replaced"
+    if status.st_ino != cursor.inode:
+        checksum = 0
+        for chunk in chunks(log, cursor.offset):
+            checksum = zlib.crc32(chunk, checksum)
+        if checksum != cursor.checksum:
+            return "replaced"
+    return None
+
+
+def next_line(log: BinaryIO, checksum: int = 0) -> tuple[bytes, int] | None:
+    """The next whole line and the checksum after it; None at the end or before a half-written line.
+
+    A line too long to be a message comes back as a stand-in, without ever being held in memory.
+    """
+    raw = piece = log.readline(MOST_TEXT_BYTES)
+    while len(piece) == MOST_TEXT_BYTES and not piece.endswith(b"\n"):
+        checksum = zlib.crc32(piece, checksum)
+        raw, piece = b"(too long)", log.readline(MOST_TEXT_BYTES)
+    return (raw, zlib.crc32(piece, checksum)) if piece.endswith(b"\n") else None
+
+
+def seek_line(log: BinaryIO, number: int) -> bool:
+    """Stand at the start of that line. False if the log ends before it."""
+    offset, to_pass = 0, number - 1
+    for chunk in chunks(log, os.fstat(log.fileno()).st_size):
+        if (breaks := chunk.count(b"\n")) >= to_pass:
+            log.seek(offset + len(chunk) - len(chunk.split(b"\n", to_pass)[-1]))
+            return True
+        offset, to_pass = offset + len(chunk), to_pass - breaks
+    return False
+
+
+def count_lines(log: BinaryIO) -> int:
+    return sum(chunk.count(b"\n") for chunk in chunks(log, os.fstat(log.fileno()).st_size))

@@ -1,0 +1,110 @@
+"""A room's folder: its files, its id and who is in it."""
+
+import os
+import re
+
+from coop_substrate.errors import Refusal
+from coop_substrate.files import Lock, open_plain, read_note, write_atomic
+from coop_substrate.names import OVERSEER, is_name, listed, same
+from coop_substrate.root import Root
+
+
+class RoomFolder:
+    def __init__(self, root: Root, name: str) -> None:
+        self.name = name
+        self.path = os.path.join(root.rooms, name)
+        self.log = self.file("chat-log.md")
+
+    def file(self, *parts: str) -> str:
+        return os.path.join(self.path, *parts)
+
+    def make(self) -> None:
+        """Make whatever is missing. The log comes last, because a room with a log is open for posts."""
+        os.makedirs(self.file("files"), exist_ok=True)
+        with Lock(self.file(".lock")):
+            if not read_note(self.file("room-id")):
+                write_atomic(self.file("room-id"), os.urandom(8).hex() + "\n")
+        if not os.path.lexists(self.log):
+            os.close(open_plain(self.log, os.O_WRONLY | os.O_CREAT))
+
+    def id(self) -> str:
+        """Differs each time a room of this name is made."""
+        room_id = read_note(self.file("room-id"))
+        if not re.fullmatch(r"[!-~]{1,64}", room_id):
+            raise self.incomplete("room-id")
+        return room_id
+
+    def incomplete(self, missing: str) -> Refusal:
+        return Refusal("room_missing", f"The room {self.name} has no {missing}. Mend it: qm room add {self.name}")
+
+    def participants(self) -> list[str]:
+        """One nick a line; `#` starts a comment."""
+        return re.findall(r"[^\s,;@]+", re.sub(r"#[^\r\n]*", "", read_note(self.file("participants.txt"))))
+
+    def seats(self, nick: str) -> bool:
+        return same(nick, OVERSEER) or any(same(nick, seated) for seated in self.participants())
+
+    def seat(self, *nicks: str) -> None:
+        with Lock(self.file(".lock")):
+            seated = {nick.lower() for nick in self.participants()}
+            if new := [nick for nick in nicks if nick.lower() not in seated]:
+                self._write_participants([*read_note(self.file("participants.txt")).splitlines(), *new])
+
+    def unseat(self, nick: str) -> None:
+        if self.seats(nick):
+            with Lock(self.file(".lock")):
+                word = rf"(?i)(?<![^\s,;])@?{re.escape(nick)}(?![^\s,;#])"
+                lines = read_note(self.file("participants.txt")).splitlines()
+                self._write_participants([re.sub(word, "", line) for line in lines])
+
+    def _write_participants(self, lines: list[str]) -> None:
+        write_atomic(self.file("participants.txt"), "".join(f"{line}\n" for line in lines if line.strip()))
+
+    def keep(self, name: str, content: bytes) -> str:
+        """Store a file under `files/` and return its path."""
+        if os.path.islink(self.file("files")):
+            raise Refusal("room_unreadable", f"{self.file('files')} is a link, which is never followed. Remove it.")
+        if not os.path.isdir(self.file("files")):
+            os.mkdir(self.file("files"))
+        write_atomic(self.file("files", name), content)
+        return self.file("files", name)
+
+
+def list_rooms(root: Root) -> list[str]:
+    with os.scandir(root.rooms) as entries:
+        return sorted(entry.name for entry in entries if entry.is_dir(follow_symlinks=False) and is_name(entry.name))
+
+
+def rooms_of(root: Root, nick: str) -> list[RoomFolder]:
+    """The rooms that `nick` is in. In a sandbox some may be closed to it; those are not its own."""
+    found = []
+    for name in list_rooms(root):
+        try:
+            if RoomFolder(root, name).seats(nick):
+                found.append(RoomFolder(root, name))
+        except OSError:
+            continue
+    return found
+
+
+def find_room(root: Root, name: str) -> RoomFolder | None:
+    matches = [known for known in list_rooms(root) if same(known, name)]
+    if len(matches) > 1:
+        raise Refusal(
+            "ambiguous_name",
+            f"The rooms {listed(matches)} differ only in case, so {name} names none. Rename one in {root.rooms}.",
+            candidates=matches,
+        )
+    return RoomFolder(root, matches[0]) if matches else None
+
+
+def existing_room(root: Root, name: str) -> RoomFolder:
+    if folder := find_room(root, name):
+        return folder
+    known = list_rooms(root)
+    raise Refusal(
+        "room_missing",
+        f'No room is called "{name[:60]}". Known rooms: {listed(known) or "none"}. '
+        "The owner makes one with `qm room add`.",
+        candidates=known,
+    )

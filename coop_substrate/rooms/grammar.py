@@ -1,0 +1,64 @@
+"""Tagged lines: `[ID] VERB: text`, at the very start or after leading mentions. Pure."""
+
+import re
+
+from coop_substrate.names import NAME
+
+WORK = ("request", "amend", "answer")
+OVERSEER_VERBS = (*WORK, "chase", "cancel", "handover")
+LAST_WORDS = ("done", "failed", "declined")
+AGENT_VERBS = ("ack", "progress", "blocked", "paused", *LAST_WORDS)
+OBSERVATIONS = ("claimed", "queued", "held", "stalled", "resumed", "idle")
+ALL_WORK = "*"
+TAG = r"[a-z]-[0-9]{1,18}"
+
+_VERBS = "|".join((*OVERSEER_VERBS, *AGENT_VERBS, *OBSERVATIONS))
+_OPENING = (
+    rf"(?ai)[ \t]*+((?:@{NAME}[,:]?[ \t]*+)*+)"
+    rf"(?:\[({TAG}|\*)\][ \t]*+(?:({_VERBS})(?:: ?|\s*+\Z))?)?"
+)
+
+
+class Said:
+    """A text taken apart. `tag` and `verb` are lower case, and empty where the text has none."""
+
+    __slots__ = ("body", "mentions", "tag", "verb")
+
+    def __init__(self, text: str) -> None:
+        opening = re.match(_OPENING, text)
+        assert opening is not None  # Every part of the pattern is optional.
+        self.mentions = tuple(nick.lower() for nick in re.findall(rf"@({NAME})", opening[1]))
+        self.tag: str = (opening[2] or "").lower()
+        self.verb: str = (opening[3] or "").lower()
+        self.body = text[opening.end() :]
+
+
+def tagged(to: str, tag: str, verb: str, body: str = "") -> str:
+    """The text of a tagged line. With no `verb` it is prose that carries the tag."""
+    opening = f"@{to} [{tag}]" if to else f"[{tag}]"
+    if verb:
+        return f"{opening} {verb}: {body}" if body else f"{opening} {verb}"
+    # The dash keeps prose that happens to start with a verb from being read as that verb.
+    return f"{opening} - {body}" if Said(f"{opening} {body}").verb else f"{opening} {body}"
+
+
+def tags_in(text: str) -> list[str]:
+    """Every `[ID]` in the text, once each, in order."""
+    return list(dict.fromkeys(tag.lower() for tag in re.findall(rf"(?ai)\[({TAG})\]", text)))
+
+
+def names_id(text: str, tag: str) -> bool:
+    """Whether the id stands in the text as a whole word: `a-7` is not in `a-70`."""
+    return re.search(rf"(?i)(?<![\w-]){re.escape(tag)}(?![\w-])", text) is not None
+
+
+def pause_end(body: str) -> str:
+    """The ISO time in `until ISO-TIME, why`. Empty if the body does not start that way."""
+    date_and_time = r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?(?:Z|[+-]\d\d(?::?\d\d)?)?)?"
+    match = re.match(rf"(?ai)\s*until\s+({date_and_time})", body)
+    return match[1] if match else ""
+
+
+def short_form(citation: str) -> str:
+    """ROOM:LINE, as people see and type it."""
+    return citation.partition("@")[0]

@@ -1,0 +1,143 @@
+"""Rooms that are folders on this machine."""
+
+import hashlib
+import os
+import re
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from typing import BinaryIO
+
+from coop_substrate.errors import Refusal, refusal_for
+from coop_substrate.files import open_plain, read_note, write_atomic
+from coop_substrate.members import Roster
+from coop_substrate.names import is_name
+from coop_substrate.rooms import cursor as cursors
+from coop_substrate.rooms.cursor import Cursor
+from coop_substrate.rooms.folder import RoomFolder, existing_room, list_rooms
+from coop_substrate.rooms.parse import LineParser
+from coop_substrate.rooms.post import open_for_posting, post
+from coop_substrate.rooms.protocol import Message, Page, RoomInfo
+from coop_substrate.rooms.stamp import MOST_TEXT_BYTES
+from coop_substrate.root import Root
+
+_PAGE_LINES = 2_000
+
+
+class LocalRooms:
+    """The `Rooms` protocol on files. With no roster, stamps are not checked."""
+
+    def __init__(self, root: Root, roster: Roster | None, epoch_seconds: Callable[[], float] | None = None) -> None:
+        self.root = root
+        self.roster = roster
+        self._epoch_seconds = epoch_seconds
+
+    def list(self) -> Sequence[str]:
+        try:
+            return list_rooms(self.root)
+        except OSError as error:
+            raise Refusal("room_unreadable", f"Could not list {self.root.rooms}: {error.strerror}.") from None
+
+    def describe(self, room: str) -> RoomInfo:
+        with self._visit(room) as (folder, _, _):
+            return RoomInfo(folder.name, folder.participants())
+
+    def check_open(self, room: str, nick: str) -> None:
+        with self._visit(room) as (folder, _, _):
+            try:
+                os.close(open_for_posting(folder, nick))
+            except OSError as error:
+                raise refusal_for(error, f"post in the room {folder.name}") from None
+
+    def post(self, room: str, nick: str, text: str, nonce: str, *, only_after: str | None = None) -> int:
+        """With `only_after`, raise Overtaken instead if the room holds whole lines past that cursor."""
+        size = None
+        if only_after:
+            with self._visit(room) as (_, log, _):
+                offset = Cursor.parse(only_after).offset
+                size = os.fstat(log.fileno()).st_size
+                log.seek(offset)
+                if cursors.next_line(log):
+                    size = offset
+        at = self._epoch_seconds() if self._epoch_seconds else time.time()
+        return post(self.root, self._folder(room), nick, text, nonce=nonce, epoch_seconds=at, only_at_size=size)
+
+    def read(self, room: str, cursor: str | None) -> Page:
+        with self._visit(room) as (folder, log, room_id):
+            place = Cursor.parse(cursor) if cursor else Cursor(room_id=room_id)
+            if reset := cursors.what_changed(log, room_id, place):
+                place = Cursor(room_id=room_id)
+            parser = LineParser(self.root, self.roster, folder, room_id)
+            number, offset, checksum = place.line, place.offset, place.checksum
+            messages, skipped, held_characters = [], 0, 0
+            log.seek(offset)
+            more = True
+            while number < place.line + _PAGE_LINES and held_characters < MOST_TEXT_BYTES:
+                if not (line := cursors.next_line(log, checksum)):
+                    more = False
+                    break
+                number, offset, checksum = number + 1, log.tell(), line[1]
+                if message := parser.parse(number, line[0]):
+                    messages.append(message)
+                    held_characters += len(message.text)
+                elif line[0].strip():
+                    skipped += 1
+            inode = os.fstat(log.fileno()).st_ino
+            after = Cursor(number, offset, room_id, inode, checksum, cursors.edges_of(log, offset))
+            room_lines = cursors.count_lines(log) if reset else 0
+            return Page(messages, str(after), number, room_lines, skipped, reset, more)
+
+    def fetch(self, room: str, line: int) -> Message | None:
+        with self._visit(room) as (folder, log, room_id):
+            found = cursors.next_line(log) if line > 0 and cursors.seek_line(log, line) else None
+            return LineParser(self.root, self.roster, folder, room_id).parse(line, found[0]) if found else None
+
+    def cursor_near_end(self, room: str, lines: int) -> str:
+        """A cursor from which a read gives the last `lines` lines. For showing, not for keeping."""
+        with self._visit(room) as (_, log, room_id):
+            before = max(0, cursors.count_lines(log) - lines)
+            offset = log.tell() if cursors.seek_line(log, before + 1) else 0
+            inode = os.fstat(log.fileno()).st_ino
+            return str(Cursor(before, offset, room_id, inode, 0, cursors.edges_of(log, offset)))
+
+    def read_up_to(self, room: str, nick: str) -> int:
+        with self._visit(room) as (folder, log, room_id):
+            try:
+                receipt = read_note(folder.file(f".read-{nick.lower()}"))
+                if receipt.isdecimal():  # A shell agent may keep its place with `wc -l`.
+                    return int(receipt) if int(receipt) <= cursors.count_lines(log) else 0
+                place = Cursor.parse(receipt)
+            except (OSError, ValueError):
+                return 0
+            return 0 if cursors.what_changed(log, room_id, place) else place.line
+
+    def leave_receipt(self, room: str, nick: str, cursor: str) -> None:
+        """Let others see how far `nick` has read. Reading goes on even where this can't be written."""
+        with suppress(OSError):
+            if Cursor.parse(cursor).line > self.read_up_to(room, nick):
+                write_atomic(self._folder(room).file(f".read-{nick.lower()}"), cursor + "\n", durable=False)
+
+    def attach(self, room: str, name: str, content: bytes) -> str:
+        plain_name = re.sub(r"[^A-Za-z0-9._-]+", "_", name)[-80:]
+        try:
+            return self._folder(room).keep(f"{hashlib.sha256(content).hexdigest()[:12]}-{plain_name}", content)
+        except OSError as error:
+            raise refusal_for(error, f"store {name} in the room {room}") from None
+
+    def _folder(self, room: str) -> RoomFolder:
+        folder = RoomFolder(self.root, room)
+        if is_name(room) and os.path.isdir(folder.path) and not os.path.islink(folder.path):
+            return folder
+        return existing_room(self.root, room)
+
+    @contextmanager
+    def _visit(self, room: str) -> Iterator[tuple[RoomFolder, BinaryIO, str]]:
+        try:
+            folder = self._folder(room)
+            if not os.path.lexists(folder.log):
+                raise folder.incomplete("chat-log.md")
+            with open(open_plain(folder.log), "rb") as log:
+                yield folder, log, folder.id()
+        except OSError as error:
+            where = error.filename or room
+            raise Refusal("room_unreadable", f"Could not read {where}: {error.strerror}.") from None

@@ -1,0 +1,134 @@
+"""Appending to a chat-log: one write under a lock, then fsync."""
+
+import os
+import time
+import zlib
+
+from coop_substrate.errors import Refusal, refusal_for
+from coop_substrate.files import flock, open_plain, read_note, write_all
+from coop_substrate.rooms import stamp
+from coop_substrate.rooms.folder import RoomFolder
+from coop_substrate.root import Root
+from coop_substrate.text import well_formed
+
+POST_TIMEOUT_SECONDS = 10.0
+_RETRY_WINDOW_BYTES = 1 << 18
+
+
+class Overtaken(Exception):
+    """The room grew past what the poster had read, and the post was conditional on that not happening."""
+
+
+def post(
+    root: Root,
+    folder: RoomFolder,
+    nick: str,
+    text: str,
+    *,
+    nonce: str | None = None,
+    epoch_seconds: float | None = None,
+    only_at_size: int | None = None,
+) -> int:
+    """Append one stamped line and return its number. Raises Refusal, leaving the log as it was.
+
+    Repeating a recent `nonce` writes nothing. An older repeat is written, and readers skip it.
+    """
+    text = well_formed(text)
+    stamp.check_text(text)
+    try:
+        secret = root.secret_for_posting(nick)
+        fd = open_for_posting(folder, nick)
+        try:
+            room_id = folder.id()
+            written, spilled = stamp.written_form(text)
+            if spilled:
+                folder.keep(*spilled)
+            if not flock(fd, POST_TIMEOUT_SECONDS):
+                raise Refusal("busy", f"Another writer is holding {folder.log}. Nothing was sent. Try again.")
+            size = os.fstat(fd).st_size
+            if nonce and (end := _end_of_repeat(fd, size, secret, room_id, nick, nonce)):
+                return _lines_before(fd, folder, end)
+            if only_at_size not in (None, size):
+                raise Overtaken
+            at = time.time() if epoch_seconds is None else epoch_seconds
+            line = stamp.stamped_line(secret, room_id, nick, written, nonce or stamp.new_nonce(), at)
+            return _lines_before(fd, folder, _append(fd, size, line))
+        finally:
+            os.close(fd)
+    except OSError as error:
+        raise refusal_for(error, f"post in the room {folder.name}") from None
+
+
+def open_for_posting(folder: RoomFolder, nick: str) -> int:
+    try:
+        fd = open_plain(folder.log, os.O_RDWR | os.O_APPEND)
+    except FileNotFoundError:
+        raise folder.incomplete("chat-log.md") from None
+    try:
+        # Root may write anywhere, but an owner who ran `chmod a-w` meant the room to be read-only.
+        if not os.fstat(fd).st_mode & 0o222:
+            raise PermissionError(13, "read-only", folder.log)
+        if not folder.seats(nick):
+            raise Refusal(
+                "not_a_participant",
+                f"{nick} is not in the room {folder.name}. The owner can run: qm room invite {folder.name} {nick}",
+            )
+    except BaseException:
+        os.close(fd)
+        raise
+    return fd
+
+
+def _append(fd: int, size: int, line: bytes) -> int:
+    if size and os.pread(fd, 1, size - 1) != b"\n":
+        line = b"\n" + line
+    try:
+        write_all(fd, line)
+    except OSError:
+        # Take back our own fragment, but never a line that somebody echoed in without the lock.
+        if line.startswith(os.pread(fd, len(line) + 1, size)):
+            os.ftruncate(fd, size)
+        raise
+    os.fsync(fd)
+    return os.lseek(fd, 0, os.SEEK_CUR)
+
+
+def _end_of_repeat(fd: int, size: int, secret: str, room_id: str, nick: str, nonce: str) -> int:
+    """Where this member's own line with this nonce ends, if it is near the end of the log. Else 0."""
+    start = max(0, size - _RETRY_WINDOW_BYTES)
+    tail = os.pread(fd, size - start, start)
+    found = tail.find(f"Z {nonce} ".encode())
+    while found >= 0 and (end := tail.find(b"\n", found) + 1):
+        line = tail[tail.rfind(b"\n", 0, found) + 1 : end].decode(errors="replace").rstrip()
+        written, _, closing = line.partition("> ")[2].rpartition(" <!-- v1 ")
+        at = closing.partition(" ")[0]
+        if closing == f"{at} {nonce} {stamp.mac(secret, room_id, at, nonce, nick, written)} -->":
+            return start + end
+        found = tail.find(f"Z {nonce} ".encode(), end)
+    return 0
+
+
+def _lines_before(fd: int, folder: RoomFolder, end: int) -> int:
+    """Count lines, going on from where the last poster stopped. The tally is only a hint to posters."""
+
+    def mark(offset: int) -> int:
+        return zlib.crc32(os.pread(fd, min(offset, 200), max(0, offset - 200)), os.fstat(fd).st_ino & 0xFFFFFFFF)
+
+    try:
+        offset, lines, expected = map(int, read_note(folder.file(".lines")).split())
+        if not 0 <= offset <= end or mark(offset) != expected:
+            raise ValueError
+    except (ValueError, OSError):
+        offset = lines = 0
+    while offset < end and (chunk := os.pread(fd, min(1 << 20, end - offset), offset)):
+        lines += chunk.count(b"\n")
+        offset += len(chunk)
+    try:
+        tally = open_plain(folder.file(".lines"), os.O_WRONLY | os.O_CREAT)
+        try:
+            os.write(tally, f"{offset} {lines} {mark(offset)}".ljust(60).encode())
+        finally:
+            os.close(tally)
+    except OSError:
+        pass  # The post is stored. Without a tally the next poster only counts further.
+    return lines

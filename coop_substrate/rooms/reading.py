@@ -1,0 +1,53 @@
+"""Reading a room for show, without keeping a place in it."""
+
+import os
+from collections.abc import Iterator
+
+from coop_substrate.members import load_roster
+from coop_substrate.rooms.local import LocalRooms
+from coop_substrate.rooms.protocol import Message, Page, Rooms
+from coop_substrate.root import Root
+from coop_substrate.text import indented
+
+UNCHECKED_NOTE = "The keys are not visible from here, so stamps were not checked."
+
+
+def open_rooms(root: Root) -> LocalRooms:
+    """Rooms that check stamps where the keys are visible, as on the host, and say so where not."""
+    on_host = os.access(root.keys, os.R_OK | os.X_OK) and os.path.exists(root.config)
+    return LocalRooms(root, load_roster(root) if on_host else None)
+
+
+def pages(rooms: Rooms, room: str, cursor: str | None = None) -> Iterator[Page]:
+    while True:
+        page = rooms.read(room, cursor)
+        yield page
+        if not page.more:
+            return
+        cursor = page.cursor
+
+
+def without_repeats(page: Page, counted: set[tuple[str, str]]) -> Iterator[Message]:
+    for message in page.messages:
+        key = (message.nick.lower(), message.nonce or "")
+        if key not in counted:
+            if message.nonce and message.trust != "unverified":
+                counted.add(key)
+            yield message
+
+
+def history(rooms: Rooms, room: str, cursor: str | None = None) -> Iterator[Message]:
+    counted: set[tuple[str, str]] = set()
+    for page in pages(rooms, room, cursor):
+        yield from without_repeats(page, counted)
+
+
+def as_json(message: Message) -> dict[str, object]:
+    fields = ("room", "line", "citation", "at", "nick", "trust", "text")
+    return {name: getattr(message, name) for name in fields}
+
+
+def as_line(message: Message) -> str:
+    """For a terminal. Only the first line of a message starts at the margin."""
+    warning = " (unverified)" if message.trust == "unverified" else ""
+    return f"{message.place} <{message.nick}>{warning} {indented(message.text)}"

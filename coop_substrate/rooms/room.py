@@ -1,0 +1,42 @@
+"""The public face of a room, for agents written in Python."""
+
+import os
+from collections.abc import Iterator
+
+from coop_substrate.errors import Refusal
+from coop_substrate.identity import find_nick, find_root
+from coop_substrate.rooms.folder import existing_room
+from coop_substrate.rooms.post import post
+from coop_substrate.rooms.protocol import Message
+from coop_substrate.rooms.reading import history, open_rooms
+from coop_substrate.rooms.reply import reply_text
+from coop_substrate.rooms.stamp import new_nonce
+from coop_substrate.root import Root
+
+
+class Room:
+    """One member's seat in one room. Whatever can't be done raises `Room.Error`, with `code` and `reason`."""
+
+    Error = Refusal
+
+    def __init__(self, name: str, *, root: str | os.PathLike[str] | None = None, nick: str | None = None) -> None:
+        """`root` and `nick` default to COOP_ROOT and COOP_NICK. The room must exist."""
+        self._root = Root(root) if root is not None else find_root()
+        self._nick = nick
+        self.name = open_rooms(self._root).describe(name).name
+
+    def say(self, text: str, *, key: str | None = None) -> int:
+        """Post and return the line number. Posts with the same `key` count as one message."""
+        nonce = None if key is None else new_nonce(key)
+        return post(self._root, existing_room(self._root, self.name), self._nick or find_nick(), text, nonce=nonce)
+
+    def reply(self, id: str, status: str, text: str = "") -> int:
+        """Give your word on an assignment: ack, progress, blocked, paused, done, failed or declined."""
+        return self.say(reply_text(id, status, text))
+
+    def read(self, after: int = 0) -> Iterator[Message]:
+        """The messages past line `after`, without repeats. Moves no cursor.
+
+        Each has `room`, `line`, `citation`, `nick`, `text`, `at` and `trust`.
+        """
+        return (message for message in history(open_rooms(self._root), self.name) if message.line > after)

@@ -1,0 +1,56 @@
+"""Where things lie under COOP_ROOT, and the members' secrets."""
+
+import os
+
+from coop_substrate.errors import Refusal
+from coop_substrate.files import read_note, write_atomic
+from coop_substrate.names import OVERSEER, same
+
+
+class Root:
+    """Paths only: making one touches no file. A nick's files are named in lower case."""
+
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        self.path = os.path.abspath(path)
+        self.config = os.path.join(self.path, "coop.toml")
+        self.keys = os.path.join(self.path, "keys")
+        self.rooms = os.path.join(self.path, "rooms")
+
+    def home(self, nick: str, *parts: str) -> str:
+        """Inside the folder that is the member's own."""
+        return os.path.join(self.path, "homes", nick.lower(), *parts)
+
+    def run(self, nick: str, *parts: str) -> str:
+        """Inside the folder where the host keeps a launched agent's runner state and output."""
+        return os.path.join(self.path, "run", nick.lower(), *parts)
+
+    def key(self, nick: str) -> str:
+        return os.path.join(self.keys, nick.lower())
+
+    def secret_for_posting(self, nick: str) -> str:
+        """The member's own copy of its secret. The overseer has no home, so its own is the host's."""
+        path = self.key(nick) if same(nick, OVERSEER) else self.home(nick, "secret")
+        secrets = read_note(path).split()
+        if not secrets:
+            raise Refusal(
+                "no_secret",
+                f'"{nick}" has no secret at {path}, so it cannot post. If the nick is right, '
+                f"the owner adds it with `qm agent add {nick}` or repairs it with `qm init`.",
+            )
+        return secrets[-1]
+
+    def secrets_for_checking(self, nick: str) -> list[str]:
+        """Every secret that `nick` has had, oldest first. Empty for a stranger."""
+        return read_note(self.key(nick)).split()
+
+    def issue_secret(self, nick: str) -> None:
+        """Give `nick` a secret unless it has one, and restore whichever of its two copies is missing."""
+        os.makedirs(self.keys, mode=0o700, exist_ok=True)
+        own = read_note(self.home(nick, "secret"))
+        known = self.secrets_for_checking(nick)
+        if not known:
+            known = [own or os.urandom(32).hex()]
+            write_atomic(self.key(nick), known[0] + "\n", mode=0o600)
+        if own not in known and not same(nick, OVERSEER):
+            os.makedirs(self.home(nick), mode=0o700, exist_ok=True)
+            write_atomic(self.home(nick, "secret"), known[-1] + "\n", mode=0o600)

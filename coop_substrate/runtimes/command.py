@@ -1,0 +1,81 @@
+"""The `command` runtime: any program is an agent. The request is its stdin and the result its stdout."""
+
+import os
+import re
+import shlex
+from contextlib import suppress
+
+from coop_substrate.files import read_plain
+from coop_substrate.inbox import Inbox, Line, Thread
+from coop_substrate.members import Member
+from coop_substrate.rooms.grammar import AGENT_VERBS, WORK
+from coop_substrate.rooms.stamp import MOST_TEXT_BYTES
+from coop_substrate.root import Root
+from coop_substrate.runtimes.process import describe_exit, tail
+from coop_substrate.runtimes.program import obstacle_to_starting
+from coop_substrate.runtimes.runtime import Launch, Post, Turn
+
+_MOST_OUTPUT_BYTES = MOST_TEXT_BYTES - 5_000
+_QUOTED = r"""'[^']*'|"[^"$`\\]*\""""
+_SHELL_SYNTAX = r"[|&;<>()$`*?\[\]{}~#!\\\n]|^\w+=|^(?:exit|exec|cd|read|\.|:)(?: |$)"
+
+
+def command_argv(command: str) -> list[str]:
+    """The owner's command line. It gets a shell only if it needs one, so a missing program is plain to see."""
+    needs_shell = re.search(_SHELL_SYNTAX, re.sub(_QUOTED, "quoted", command))
+    return ["/bin/sh", "-c", command] if needs_shell else shlex.split(command)
+
+
+def thread_as_input(thread: Thread) -> str:
+    """The request, exactly. If work on it has been changed or answered, what was said since follows."""
+    request, *later = thread.lines
+    if not any(line.verb in WORK for line in later):
+        return request.body
+    said = [line for line in later if line.verb in (*WORK, *AGENT_VERBS, "")]
+    entries = [f"{line.verb or 'said'}: " + line.body.replace("\n", "\n  ") for line in said]
+    return request.body + "\n\n" + "\n".join(entries) + "\n"
+
+
+class CommandRuntime:
+    def __init__(self, root: Root, member: Member) -> None:
+        self._root = root
+        self._member = member
+
+    def obstacle(self) -> str:
+        return obstacle_to_starting(command_argv(self._member.command)[0], self._member.folder(self._root))
+
+    def choose(self, waiting: list[Line]) -> list[Line]:
+        return [line for line in waiting if line.tag == waiting[0].tag]
+
+    def launch(self, inbox: Inbox, lines: list[Line]) -> Launch:
+        thread = inbox.thread(lines[0].tag)
+        assert thread is not None
+        return Launch(command_argv(self._member.command), thread_as_input(thread), {"COOP_TAG": thread.tag})
+
+    def conclude(self, inbox: Inbox, turn: Turn) -> list[Post]:
+        thread = inbox.thread(turn.tags[0])
+        assert thread is not None and turn.exit_status is not None
+        said = [line.verb for line in thread.own_lines() if line.seq > turn.after_seq]
+        if thread.ending or "blocked" in said:
+            return []
+        if turn.exit_status == 0:
+            verb, body = "done", self._output(turn)
+        else:
+            complaint = tail(self._root.run(self._member.nick, "stderr"))
+            verb, body = "failed", f"{complaint} ({describe_exit(turn.exit_status)})".strip()
+        if any(line.waiting for line in thread.lines):
+            # A last word now would close work that has changed under the program. It runs again instead.
+            return [Post(thread.tag, "progress", f"before the latest message, {verb}: {body}")]
+        return [Post(thread.tag, verb, body)]
+
+    def _output(self, turn: Turn) -> str:
+        path = self._root.run(self._member.nick, "stdout")
+        raw = read_plain(path, MOST_TEXT_BYTES)
+        output = raw.decode(errors="replace").rstrip("\r\n")
+        if len(encoded := output.encode()) <= _MOST_OUTPUT_BYTES and len(raw) < MOST_TEXT_BYTES:
+            return output
+        kept = f"{path}-{turn.tags[0]}-{turn.id}"
+        with suppress(FileExistsError):
+            os.link(path, kept)
+        start = encoded[:_MOST_OUTPUT_BYTES].decode(errors="ignore")
+        return f"{start}\n[The output is over 10 MB and is cut here. All of it is in {kept}]"

@@ -1,0 +1,143 @@
+"""The runners of one process, driven from one thread. An idle agent costs a lock and nothing more."""
+
+import logging
+import queue
+import time
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+
+from coop_substrate.enrol import settle_newcomers
+from coop_substrate.errors import Refusal, refusal_for
+from coop_substrate.members import Member, load_roster
+from coop_substrate.rooms.folder import RoomFolder
+from coop_substrate.rooms.local import LocalRooms
+from coop_substrate.rooms.watcher import signature
+from coop_substrate.root import Root
+from coop_substrate.runtimes.runner import Runner
+
+log = logging.getLogger("coop")
+
+RETRY_SECONDS = 2.0
+
+
+class Crew:
+    def __init__(self, root: Root, *, holder: str, only: str | None = None) -> None:
+        """Run every launched agent, or `only` one, in which case that one must be free to run."""
+        self._root = root
+        self._holder = holder
+        self._only = only
+        self._config_signature = signature(root.config)
+        roster = load_roster(root)
+        settle_newcomers(root, roster)
+        self._rooms = LocalRooms(root, roster)
+        self._runners: dict[str, Runner] = {}
+        self._news: queue.SimpleQueue[str | set[str] | None] = queue.SimpleQueue()
+        self._retry_at: dict[str, float] = dict.fromkeys(self._wanted(), 0.0)
+        self._complaints: dict[str, str] = {}
+        if only:
+            self._runner(self._wanted()[only.lower()])
+
+    def notice(self, rooms: set[str]) -> None:
+        """From any thread: these rooms have changed. An empty set still has the config looked at."""
+        self._news.put(rooms)
+
+    def stop(self) -> None:
+        """From any thread, or a signal handler."""
+        self._news.put(None)
+
+    def run(self) -> None:
+        """Until `stop`. Turns still running then are ended and reported."""
+        try:
+            while (due := self._next_due()) is not None:
+                for nick in due:
+                    self._guarded(nick, self._step)
+        finally:
+            self._close()
+
+    def run_until_idle(self) -> None:
+        """Handle what waits, and raise whatever stands in the way."""
+        try:
+            for runner in self._runners.values():
+                runner.step()
+                while runner.busy and self._news.get() is not None:
+                    runner.step()
+                for refusal in runner.unreadable.values():
+                    raise refusal
+        finally:
+            self._close()
+
+    def _close(self) -> None:
+        for runner in self._runners.values():
+            runner.stop()
+        for nick in list(self._runners):
+            self._guarded(nick, lambda nick: self._runners.pop(nick).close())
+
+    def _wanted(self) -> dict[str, Member]:
+        assert self._rooms.roster is not None
+        launched = {nick: member for nick, member in self._rooms.roster.agents.items() if member.launched}
+        return {nick: member for nick, member in launched.items() if nick == (self._only or nick).lower()}
+
+    def _next_due(self) -> set[str] | None:
+        """Wait for something to happen, and return the nicks that it concerns. None means stop."""
+        news = []
+        with suppress(queue.Empty):
+            soonest = min(self._retry_at.values(), default=None)
+            news.append(self._news.get(timeout=None if soonest is None else max(0, soonest - time.monotonic())))
+            while True:
+                news.append(self._news.get_nowait())
+        if None in news:
+            return None
+        due = self._reload() | {item for item in news if isinstance(item, str)}
+        due |= self._seated_in({room for item in news if isinstance(item, set) for room in item})
+        return due | {nick for nick, at in self._retry_at.items() if at <= time.monotonic()}
+
+    def _seated_in(self, rooms: Iterable[str]) -> set[str]:
+        seated: set[str] = set()
+        for room in rooms:
+            with suppress(OSError):
+                seated.update(nick.lower() for nick in RoomFolder(self._root, room).participants())
+        return seated & self._runners.keys()
+
+    def _reload(self) -> set[str]:
+        """Take up a changed coop.toml, keeping the last good one. Returns the nicks to look at again."""
+        if (current := signature(self._root.config)) == self._config_signature:
+            return set()
+        self._config_signature = current
+        try:
+            roster = load_roster(self._root)
+            settle_newcomers(self._root, roster)
+        except (Refusal, OSError) as error:
+            log.warning("The agents keep their last good settings. %s", error)
+            return set()
+        self._rooms.roster = roster
+        return {*self._wanted(), *self._runners}
+
+    def _runner(self, member: Member) -> Runner:
+        nick = member.nick.lower()
+        if nick not in self._runners:
+            self._runners[nick] = Runner(self._rooms, member, holder=self._holder, wake=lambda: self._news.put(nick))
+        self._runners[nick].member = member
+        return self._runners[nick]
+
+    def _step(self, nick: str) -> None:
+        if member := self._wanted().get(nick):
+            runner = self._runner(member)
+            runner.step()
+            for refusal in runner.unreadable.values():
+                raise refusal
+        elif nick in self._runners:
+            self._runners.pop(nick).close()
+
+    def _guarded(self, nick: str, action: Callable[[str], None]) -> None:
+        """One agent's trouble stops no other. It is logged once and tried again."""
+        self._retry_at.pop(nick, None)
+        try:
+            action(nick)
+            self._complaints.pop(nick, None)
+        except Exception as error:
+            expected = isinstance(error, Refusal | OSError)
+            complaint = str(refusal_for(error) if isinstance(error, OSError) else error)
+            if self._complaints.get(nick) != complaint:
+                log.warning("%s: %s", nick, complaint, exc_info=not expected)
+            self._complaints[nick] = complaint
+            self._retry_at[nick] = time.monotonic() + RETRY_SECONDS

@@ -1,0 +1,122 @@
+"""One run of an agent's program, in a process group that does not outlive its runner."""
+
+import os
+import signal
+import subprocess
+import threading
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+
+from coop_substrate.files import Lock, open_plain, remove, write_atomic
+
+STOP_GRACE_SECONDS = 3
+
+# Reads the group's id, then waits for a second line. If the pipe closes instead, because the runner
+# asked for a stop or died, it ends the group: politely, then not.
+_GUARD = f"""
+trap '' INT TERM HUP
+read group || exit 0
+read finished && exit 0
+kill -s TERM -- "-$group" || exit 0
+tries={STOP_GRACE_SECONDS * 20}
+while [ "$tries" -gt 0 ]; do
+    kill -s 0 -- "-$group" || exit 0
+    sleep 0.05
+    tries=$((tries - 1))
+done
+kill -s KILL -- "-$group"
+"""
+
+
+class Process:
+    """Its stdin, stdout and stderr are files of those names in `files`, so it never blocks on a pipe."""
+
+    def __init__(
+        self,
+        argv: Sequence[str],
+        *,
+        stdin: str,
+        cwd: str,
+        env: Mapping[str, str],
+        files: str,
+        on_exit: Callable[[], None],
+    ) -> None:
+        """Raises OSError if the program can't be started."""
+        self.exit_status: int | None = None
+        self.was_stopped = False
+        self._hangup = threading.Lock()
+        streams = [os.path.join(files, name) for name in ("stdin", "stdout", "stderr")]
+        write_atomic(streams[0], stdin, mode=0o600, durable=False)
+        # The guard shares this lock, so after a crash the next job waits until the last one is gone.
+        one_at_a_time = Lock(os.path.join(files, "job.lock"))
+        one_at_a_time.acquire(STOP_GRACE_SECONDS * 2)
+        fds = [open_plain(streams[0])]
+        try:
+            for path in streams[1:]:
+                remove(path)
+                fds.append(open_plain(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600))
+            self._guard = subprocess.Popen(
+                ["/bin/sh", "-c", _GUARD],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.DEVNULL,
+                bufsize=0,
+                env={"PATH": os.defpath + os.pathsep + os.environ.get("PATH", "")},
+                start_new_session=True,
+                pass_fds=one_at_a_time.descriptors(),
+            )
+            try:
+                self._child = subprocess.Popen(
+                    argv, stdin=fds[0], stdout=fds[1], stderr=fds[2], cwd=cwd, env=env, start_new_session=True
+                )
+            except OSError:
+                self._guard.communicate()
+                raise
+        finally:
+            one_at_a_time.release()
+            for fd in fds:
+                os.close(fd)
+        self._tell_guard(f"{self._child.pid}\n", hang_up=False)
+        self._waiter = threading.Thread(target=self._wait, args=(on_exit,), daemon=True)
+        self._waiter.start()
+
+    def stop(self) -> None:
+        """Begin ending the whole group. `exit_status` is set once it is gone."""
+        if self._child.poll() is None:
+            self.was_stopped = True
+            self._tell_guard("", hang_up=True)
+
+    def join(self) -> None:
+        self._waiter.join()
+
+    def _wait(self, on_exit: Callable[[], None]) -> None:
+        status = self._child.wait()
+        self._tell_guard("finished\n", hang_up=True)
+        self._guard.wait()
+        self.exit_status = status
+        on_exit()
+
+    def _tell_guard(self, line: str, *, hang_up: bool) -> None:
+        pipe = self._guard.stdin
+        with self._hangup, suppress(BrokenPipeError):
+            if pipe and not pipe.closed:
+                pipe.write(line.encode())
+                if hang_up:
+                    pipe.close()
+
+
+def describe_exit(status: int) -> str:
+    if status >= 0:
+        return f"exit status {status}"
+    return f"killed by signal {-status} ({signal.strsignal(-status)})"
+
+
+def tail(path: str, most_bytes: int = 2_000) -> str:
+    """The end of a file, marked if there is more. Empty if there is no such file."""
+    try:
+        with open(open_plain(path), "rb") as file:
+            start = max(0, os.fstat(file.fileno()).st_size - most_bytes)
+            file.seek(start)
+            return ("…" if start else "") + file.read(most_bytes).decode(errors="replace").strip()
+    except OSError:
+        return ""

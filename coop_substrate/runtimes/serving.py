@@ -1,0 +1,54 @@
+"""What every long-running process needs: a log, room for many locks, and a clean way to stop."""
+
+import logging
+import resource
+import signal
+import sys
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+
+from coop_substrate.rooms.watcher import Watcher
+from coop_substrate.root import Root
+from coop_substrate.text import indented
+
+log = logging.getLogger("coop")
+
+
+class _Printable(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        return indented(super().format(record))
+
+
+def prepare(stop: Callable[[], None]) -> None:
+    """Log to stderr, and call `stop` on Ctrl-C, SIGTERM or a closed terminal."""
+    handler = logging.StreamHandler(sys.stderr)
+    handler.setFormatter(_Printable("%(asctime)s %(message)s", "%H:%M:%S"))
+    log.addHandler(handler)
+    log.setLevel(logging.INFO)
+    log.propagate = False
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # Respect nohup.
+            signal.signal(number, lambda *_: stop())
+    # Each launched agent holds a lock open, and macOS starts a process with room for only 256 files.
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    if 0 <= soft < 4096:
+        with suppress(ValueError, OSError):
+            resource.setrlimit(resource.RLIMIT_NOFILE, (4096 if hard < 0 else min(4096, hard), hard))
+
+
+def watch_in_background(root: Root, stop: threading.Event, *listeners: Callable[[set[str]], None]) -> threading.Thread:
+    """Start the process's one file watcher. Set `stop` and join the thread before exiting."""
+
+    def watch() -> None:
+        watcher, announced = Watcher(root, stop), False
+        for rooms in watcher.changes():
+            if watcher.polling_because and not announced:
+                log.info("Polling the rooms, without file notifications: %s", watcher.polling_because)
+                announced = True
+            for listener in listeners:
+                listener(rooms)
+
+    thread = threading.Thread(target=watch, name="watcher", daemon=True)
+    thread.start()
+    return thread

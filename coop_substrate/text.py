@@ -1,0 +1,73 @@
+"""Showing other people's text so that it stays text."""
+
+import re
+
+# Control characters, Unicode line breaks, direction overrides, and halves of surrogate pairs.
+_UNSAFE = (
+    range(0x20),
+    range(0x7F, 0xA0),
+    range(0x2028, 0x202F),
+    range(0x2066, 0x206A),
+    range(0xD800, 0xE000),
+)
+
+
+class _Visible(dict[int, str]):
+    """A `str.translate` table that fills itself in, so that importing this module costs nothing."""
+
+    def __missing__(self, code: int) -> str:
+        spelled = f"\\x{code:02x}" if code < 256 else f"\\u{code:04x}"
+        self[code] = spelled if any(code in codes for codes in _UNSAFE) else chr(code)
+        return self[code]
+
+
+_ESCAPED = _Visible({ord("\\"): "\\\\", ord("\n"): "\\n", ord("\r"): "\\r", ord("\t"): "\\t"})
+_PRINTABLE = _Visible({ord("\n"): "\n", ord("\t"): "\t"})
+_SHORT_FORMS = {"\\": "\\", "n": "\n", "r": "\r", "t": "\t"}
+
+
+def escape(text: str) -> str:
+    """One line that `unescape` turns back into exactly `text`, and in which no comment can open."""
+    return text.translate(_ESCAPED).replace("<!--", "\\x3c!--")
+
+
+def unescape(line: str) -> str:
+    def restore(match: re.Match[str]) -> str:
+        return _SHORT_FORMS.get(match[1]) or chr(int(match[1][1:], 16))
+
+    return re.sub(r"\\([\\nrt]|x[0-9a-f]{2}|u[0-9a-f]{4})", restore, line) if "\\" in line else line
+
+
+def printable(text: str) -> str:
+    """Safe to write to a terminal: line breaks and tabs stay, every other control is spelled out."""
+    return text.replace("\r\n", "\n").translate(_PRINTABLE)
+
+
+def well_formed(text: str) -> str:
+    """Without the lone surrogates that stand for undecodable bytes in arguments: UTF-8 can't store them."""
+    try:
+        text.encode()
+    except UnicodeEncodeError:
+        return re.sub("[\ud800-\udfff]", "\ufffd", text)
+    return text
+
+
+def one_line(text: str, most: int = 80) -> str:
+    """The start of `text` on one printable line, ending in "…" if there is more."""
+    start = text[: most * 8]
+    flat = printable(" ".join(start.split()))
+    return flat if len(flat) <= most and len(start) == len(text) else flat[: most - 1].rstrip() + "…"
+
+
+def excerpt(text: str, most: int = 500) -> str:
+    """`text`, or its start and a note of how much was left out."""
+    return text if len(text) <= most else f"{text[:most]}… [{len(text) - most:,} more characters]"
+
+
+def indented(text: str, prefix: str = "    ") -> str:
+    """Printable, with every line after the first set off so that none can pose as a line of ours."""
+    return printable(text).replace("\n", "\n" + prefix)
+
+
+def counted(number: int, noun: str, plural: str = "") -> str:
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"

@@ -1,0 +1,91 @@
+"""Reading and writing durations and moments. Nothing here looks at a clock."""
+
+import re
+from datetime import UTC, datetime, time, timedelta, tzinfo
+
+from coop_substrate.errors import Refusal
+
+_UNITS = {
+    1: ("s", "sec", "secs", "second", "seconds"),
+    60: ("m", "min", "mins", "minute", "minutes"),
+    3600: ("h", "hr", "hrs", "hour", "hours"),
+    86400: ("d", "day", "days"),
+    604800: ("w", "week", "weeks"),
+}
+_UNIT_SECONDS = {spelling: seconds for seconds, spellings in _UNITS.items() for spelling in spellings}
+_NUMBER = r"[0-9]+(?:\.[0-9]+)?"
+LONGEST = timedelta(days=3650)
+
+
+def parse_duration(text: str) -> timedelta:
+    """`90s`, `15m`, `1h30m`, `2d` or `2 hours`; a bare number is minutes. Raises Refusal."""
+    words = text.strip().lower()
+    if len(words) <= 60:
+        if re.fullmatch(_NUMBER, words):
+            words += "m"
+        if re.fullmatch(rf"(?:{_NUMBER} *[a-z]+ *)+", words):
+            parts = re.findall(rf"({_NUMBER}) *([a-z]+)", words)
+            if all(unit in _UNIT_SECONDS for _, unit in parts):
+                seconds = sum(float(number) * _UNIT_SECONDS[unit] for number, unit in parts)
+                if 0.001 <= seconds <= LONGEST.total_seconds():
+                    return timedelta(seconds=seconds)
+    raise Refusal(
+        "bad_duration",
+        f'"{text[:60]}" is not a duration between nothing and ten years. Write it like 90s, 15m, 1h30m, 2d '
+        'or "2 hours"; a bare number is minutes.',
+    )
+
+
+def spoken(span: timedelta) -> str:
+    """A duration for people, rounded down: "40 s", "74 min", "3 h 5 min", "2 d 4 h"."""
+    seconds = max(0, int(span.total_seconds()))
+    if seconds < 60 or (seconds < 120 and seconds % 60):
+        return f"{seconds} s"
+    if seconds < 7200:
+        return f"{seconds // 60} min"
+    if seconds < 172800:
+        hours, minutes = divmod(seconds // 60, 60)
+        return f"{hours} h {minutes} min" if minutes else f"{hours} h"
+    days, hours = divmod(seconds // 3600, 24)
+    return f"{days} d {hours} h" if hours else f"{days} d"
+
+
+def iso(moment: datetime) -> str:
+    """UTC to the millisecond. These strings sort in time order."""
+    return moment.astimezone(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+
+
+def read_iso(text: str, zone: tzinfo = UTC) -> datetime | None:
+    """The moment that ISO 8601 `text` names, in `zone` if it gives no offset. None if it names none."""
+    try:
+        moment = datetime.fromisoformat(text.strip().upper())
+        moment = (moment if moment.tzinfo else moment.replace(tzinfo=zone)).astimezone(UTC)
+    except (ValueError, OverflowError):
+        return None
+    return moment if 1970 <= moment.year < 9000 else None
+
+
+def parse_moment(text: str, now: datetime, zone: tzinfo, *, ahead: bool) -> datetime:
+    """A duration from `now`, a time of day, or an ISO time. The first two count forwards if `ahead`.
+
+    A date alone means the end of that day.
+    """
+    if re.fullmatch(r"([01]?[0-9]|2[0-3]):[0-5][0-9]", text.strip()):
+        hour, minute = map(int, text.split(":"))
+        moment = datetime.combine(now.astimezone(zone).date(), time(hour, minute), zone)
+        if (moment > now) != ahead:
+            moment += timedelta(days=1 if ahead else -1)
+        return moment.astimezone(UTC)
+    if re.fullmatch(r"\d{4}-\d\d-\d\d", text.strip()):
+        text = text.strip() + "T23:59:59.999"
+    if "-" in text and (named := read_iso(text, zone)):
+        return named
+    try:
+        span = parse_duration(text if ahead else text.strip().removesuffix("ago"))
+    except Refusal:
+        raise Refusal(
+            "bad_time",
+            f'"{text[:60]}" is not a time. Write a duration (2h), a time of day (17:00) '
+            "or a date and time (2027-01-31T17:00).",
+        ) from None
+    return now + span if ahead else now - span
