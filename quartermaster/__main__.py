@@ -1,0 +1,3 @@
+from quartermaster.cli.main import main
+
+main()

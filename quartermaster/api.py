@@ -1,0 +1,134 @@
+"""The Python face of the six tools."""
+
+import os
+import threading
+from collections.abc import Callable
+from datetime import datetime
+from types import TracebackType
+from typing import Any
+
+from coop_substrate.errors import Refusal, refusal_for
+from coop_substrate.names import OVERSEER
+from quartermaster.home import Home
+from quartermaster.overseer import Overseer
+from quartermaster.results import (
+    AssignmentsResult,
+    CloseResult,
+    DelegateResult,
+    FleetResult,
+    FollowUpResult,
+    HeardResult,
+    Refused,
+    TickResult,
+)
+from quartermaster.tick.tick import tick
+from quartermaster.tools import registry
+
+
+class Quartermaster:
+    """One home. Each method first catches up on the rooms, and returns a dictionary with `ok`.
+
+    A refusal is a result, not an exception. An instance may be shared between threads.
+    """
+
+    Error = Refusal
+
+    def __init__(self, _overseer: Overseer) -> None:
+        """Use `Quartermaster.open`."""
+        self._overseer = _overseer
+        self._one_at_a_time = threading.Lock()
+        self._closed = False
+
+    @classmethod
+    def open(cls, home: str | os.PathLike[str] | None = None) -> "Quartermaster":
+        """`home`, else QM_HOME, else the nearest one upward. Raises `Quartermaster.Error` if it can't be used."""
+        try:
+            return cls(Overseer(Home.find(home), actor=OVERSEER))
+        except OSError as error:
+            raise refusal_for(error) from None
+
+    def fleet(self) -> FleetResult | Refused:
+        """The agents and rooms as they are right now."""
+        result: FleetResult | Refused = self._tool("fleet")
+        return result
+
+    def delegate(
+        self,
+        agent: str,
+        request: str,
+        expect_minutes: float | None = None,
+        due: str | datetime | None = None,
+        key: str | None = None,
+    ) -> DelegateResult | Refused:
+        """Post a request and open its assignment. The same `key` returns the same assignment."""
+        when = due.isoformat() if isinstance(due, datetime) else due
+        result: DelegateResult | Refused = self._tool(
+            "delegate", agent=agent, request=request, expect_minutes=expect_minutes, due=when, key=key
+        )
+        return result
+
+    def follow_up(self, id: str, text: str, amend: bool = False, key: str | None = None) -> FollowUpResult | Refused:
+        """Answer if it is the owner's turn, chase if it is the agent's, or `amend` the work."""
+        result: FollowUpResult | Refused = self._tool("follow_up", id=id, text=text, amend=amend, key=key)
+        return result
+
+    def heard(self, id: str, message: str) -> HeardResult | Refused:
+        """Attribute a message of the assignee's, given as a citation or ROOM:LINE."""
+        result: HeardResult | Refused = self._tool("heard", id=id, message=message)
+        return result
+
+    def close_assignment(
+        self, id: str, message: str, outcome: str = "done", summary: str | None = None
+    ) -> CloseResult | Refused:
+        """Close on a stored message: the assignee's, or for `cancelled` the owner's."""
+        result: CloseResult | Refused = self._tool(
+            "close_assignment", id=id, message=message, outcome=outcome, summary=summary
+        )
+        return result
+
+    def assignments(
+        self,
+        include_closed: bool = False,
+        agent: str | None = None,
+        window: int | None = None,
+        limit: int | None = None,
+    ) -> AssignmentsResult | Refused:
+        """The ledger, overdue first. `bound` says what the list leaves out."""
+        result: AssignmentsResult | Refused = self._tool(
+            "assignments", include_closed=include_closed, agent=agent, window=window, limit=limit
+        )
+        return result
+
+    def tick(self) -> TickResult | Refused:
+        """Chase what is late and tell the owner what is new, once. It starts no agent."""
+        result: TickResult | Refused = self._answer(tick)
+        return result
+
+    def close(self) -> None:
+        """Let go of the journal. `with Quartermaster.open() as qm:` does so by itself."""
+        with self._one_at_a_time:
+            self._closed = True
+            self._overseer.close()
+
+    def __enter__(self) -> "Quartermaster":
+        return self
+
+    def __exit__(
+        self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None
+    ) -> None:
+        self.close()
+
+    def _tool(self, name: str, **arguments: object) -> Any:
+        return self._answer(lambda overseer: registry.call(overseer, name, arguments))
+
+    def _answer(self, action: Callable[[Overseer], object]) -> Any:
+        with self._one_at_a_time:
+            if self._closed:
+                raise ValueError("This Quartermaster is closed. Open another.")
+            try:
+                self._overseer.refresh()
+                return action(self._overseer)
+            except Refusal as refusal:
+                return refusal.as_result()
+            except OSError as error:
+                return refusal_for(error).as_result()

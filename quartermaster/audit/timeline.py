@@ -1,0 +1,69 @@
+"""One event in words, with the message behind it."""
+
+from typing import Any
+
+from coop_substrate.text import excerpt
+from quartermaster.fold import body_of
+from quartermaster.journal import events
+from quartermaster.journal.events import Event, WithMessage
+
+
+def _describe(event: Event) -> tuple[str, str]:
+    """What happened, and the text that goes with it."""
+    data = event.data
+    text = body_of(data.message) if isinstance(data, WithMessage) else ""
+    match data:
+        case events.Intended():
+            return f"about to ask {data.agent}", ""
+        case events.Undelivered():
+            return "not delivered", data.reason
+        case events.Opened():
+            return f"asked {data.agent}" + (" (recovered from the room)" if data.recovered else ""), text
+        case events.PickedUp():
+            return "picked up", ""
+        case events.Heard():
+            judged = f" (attributed by {data.judged_by})" if data.judged_by else ""
+            return f"{data.message.nick} said {data.verb or ''}".strip() + judged, text
+        case events.Observed():
+            return f"runner reported {data.verb}", text
+        case events.Closed(outcome="cancelled"):
+            return f"closed: cancelled by {data.message.nick}", text
+        case events.Closed(judged_by=None):
+            return f"closed: {data.message.nick} said {data.outcome}", text
+        case events.Closed():
+            summary = f"\n(summary by {data.judged_by}: {data.summary})" if data.summary else ""
+            return (
+                f"closed: {data.judged_by} took {data.message.nick}'s words as {data.outcome}",
+                text + summary,
+            )
+        case events.Unattributed():
+            return f"{data.message.nick} said (unattributed)", data.message.text
+        case events.Disregarded():
+            return f"disregarded a line under the name {data.message.nick}, as {data.why}", data.message.text
+        case events.OwnerTold():
+            return f"told the owner ({data.about.replace('_', ' ')})", ""
+        case events.OwnerNamed():
+            return f"the owner is {data.owner}", ""
+        case events.RoomReset():
+            return f"the room {data.room} was {data.how}", ""
+        case events.GapNoticed():
+            return f"not listening since {data.since}", ""
+        case events.Unknown():
+            return f"{event.kind} (a kind that this version does not know)", ""
+    return event.kind.replace("_", " "), text
+
+
+def step(event: Event) -> dict[str, Any]:
+    what, text = _describe(event)
+    message = event.data.message if isinstance(event.data, WithMessage) else None
+    return {
+        "seq": event.seq,
+        "at": event.at,
+        "kind": event.kind,
+        "id": event.stream,
+        "actor": event.actor,
+        "what": what,
+        "text": excerpt(text),
+        "said_at": message.at if message else None,
+        "message": message.citation if message else None,
+    }

@@ -1,0 +1,51 @@
+"""Arguments that the shell can complete. Completing never fails and never changes anything."""
+
+from collections.abc import Callable, Iterable
+from contextlib import closing
+from typing import Annotated
+
+import typer
+
+from coop_substrate.errors import Refusal
+from quartermaster.home import Home
+
+
+def _from_home(choices: Callable[[Home], Iterable[str]]) -> Callable[[typer.Context, str], list[str]]:
+    def complete(context: typer.Context, incomplete: str) -> list[str]:
+        try:
+            home = Home.find(context.params.get("home") or context.find_root().params.get("home"))
+            return [choice for choice in choices(home) if choice.lower().startswith(incomplete.lower())]
+        except (Refusal, OSError):
+            return []
+
+    return complete
+
+
+def _nicks(home: Home) -> list[str]:
+    from coop_substrate.members import load_roster
+
+    return [member.nick for member in load_roster(home.coop).agents.values()]
+
+
+def _rooms(home: Home) -> list[str]:
+    from coop_substrate.rooms.folder import list_rooms
+
+    return list_rooms(home.coop)
+
+
+def _ids(home: Home) -> list[str]:
+    from coop_substrate.clock import now
+    from quartermaster.journal.store import Journal
+    from quartermaster.ledger import OPEN, Ledger
+
+    with closing(Journal(home.journal)) as journal, journal.reading():
+        ledger = Ledger(journal, now)
+        return ledger.ids(OPEN) + ledger.ids("closed_seq IS NOT NULL", order="closed_seq DESC LIMIT 20")
+
+
+complete_nick = _from_home(_nicks)
+
+Nick = Annotated[str, typer.Argument(metavar="NICK", help="An agent's nick.", autocompletion=complete_nick)]
+RoomName = Annotated[str, typer.Argument(metavar="ROOM", help="A room's name.", autocompletion=_from_home(_rooms))]
+Id = Annotated[str, typer.Argument(metavar="ID", help="An assignment, such as a-7.", autocompletion=_from_home(_ids))]
+Words = Annotated[str, typer.Argument(metavar="TEXT", help="The text, or - to read it from stdin.")]

@@ -1,0 +1,135 @@
+"""What every command shares: `--home`, `--json`, and one way to report a refusal."""
+
+import inspect
+import json
+import os
+import sys
+from collections.abc import Callable, Mapping
+from contextlib import ExitStack, closing
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar
+
+import typer
+
+from coop_substrate.errors import Refusal, refusal_for
+from coop_substrate.names import same
+from coop_substrate.text import printable
+from coop_substrate.times import parse_duration
+from quartermaster.home import Home
+
+if TYPE_CHECKING:
+    from quartermaster.journal.store import Journal
+    from quartermaster.overseer import Overseer
+
+R = TypeVar("R", bound=Mapping[str, Any])
+
+HomeOption = Annotated[
+    Path | None,
+    typer.Option("--home", metavar="DIR", help="The home. Else QM_HOME, else the nearest upward."),
+]
+_JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+
+
+def group(summary: str, **options: Any) -> typer.Typer:
+    return typer.Typer(
+        help=summary,
+        no_args_is_help=True,
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"]},
+        **options,
+    )
+
+
+class Call:
+    """One run of one command. Whatever it opens is closed when the command ends."""
+
+    def __init__(self, named_home: Path | None, as_json: bool, opened: ExitStack) -> None:
+        self.named_home = named_home
+        self.as_json = as_json
+        self._opened = opened
+
+    def home(self) -> Home:
+        return Home.find(self.named_home)
+
+    def overseer(self) -> "Overseer":
+        from quartermaster.overseer import Overseer
+
+        return self._opened.enter_context(closing(Overseer(self.home())))
+
+    def as_owner(self) -> "Overseer":
+        overseer = self.overseer()
+        refuse_agents(overseer.config.owner)
+        return overseer
+
+    def journal(self, file: Path | None = None) -> "Journal":
+        from quartermaster.journal.store import Journal
+
+        journal = Journal(file, read_only=True) if file else Journal(self.home().journal)
+        return self._opened.enter_context(closing(journal))
+
+    def answer(self, result: R, show: Callable[[R], object] | str) -> None:
+        """Print the result as JSON, or else `show` it."""
+        if self.as_json:
+            print(json.dumps(result))
+            return
+        if isinstance(show, str):
+            print(printable(show))
+        else:
+            show(result)
+        if note := result.get("note"):
+            remark(note)
+
+
+def refuse_agents(owner: str | None) -> None:
+    nick = os.environ.get("COOP_NICK")
+    if nick and not same(nick, owner or ""):
+        raise Refusal(
+            "not_the_owner",
+            f"This command acts as the owner, but COOP_NICK says that you are {nick}. Nothing was done. "
+            "Agents speak with `coop`. If you are the owner: unset COOP_NICK",
+        )
+
+
+def remark(text: str) -> None:
+    """Something beside the result, kept off stdout so that pipes carry only the result."""
+    sys.stdout.flush()
+    print(printable(text), file=sys.stderr, flush=True)
+
+
+def minutes(duration: str | None) -> float | None:
+    return None if duration is None else parse_duration(duration).total_seconds() / 60
+
+
+def command(app: typer.Typer, name: str, example: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    """Register `function(call, ...)` as a command with `--home`, `--json` and a worked example."""
+
+    def register(function: Callable[..., None]) -> Callable[..., None]:
+        def run(context: typer.Context, home: Path | None, as_json: bool, **arguments: object) -> None:
+            try:
+                with ExitStack() as opened:
+                    function(Call(home or context.find_root().params.get("home"), as_json, opened), **arguments)
+                sys.stdout.flush()
+            except BrokenPipeError:
+                os._exit(141)
+            except (Refusal, OSError) as error:
+                refusal = refusal_for(error) if isinstance(error, OSError) else error
+                if as_json:
+                    print(json.dumps(refusal.as_result()))
+                else:
+                    remark(refusal.reason)
+                raise typer.Exit(1) from None
+
+        named = inspect.Parameter.KEYWORD_ONLY
+        parameters = [
+            inspect.Parameter("context", named, annotation=typer.Context),
+            *(one.replace(kind=named) for one in list(inspect.signature(function).parameters.values())[1:]),
+            inspect.Parameter("as_json", named, default=False, annotation=_JsonOption),
+            inspect.Parameter("home", named, default=None, annotation=HomeOption),
+        ]
+        run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+        run.__annotations__ = {one.name: one.annotation for one in parameters}
+        app.command(name, help=inspect.getdoc(function), epilog=f"\b\nExample: {example}")(run)
+        return function
+
+    return register

@@ -1,0 +1,60 @@
+"""`qm init` and `qm demo`."""
+
+import os
+import sys
+from typing import Annotated
+
+import typer
+
+from quartermaster.cli.frame import Call, command, group, refuse_agents
+from quartermaster.home import Home
+
+app = group("")
+
+
+@command(app, "init", "qm init --owner sam --timezone Europe/Berlin --yes")
+def init(
+    call: Call,
+    owner: Annotated[str | None, typer.Option(metavar="NICK", help="Your nick. Default: your login name.")] = None,
+    timezone: Annotated[str | None, typer.Option(metavar="ZONE", help="Default: this machine's.")] = None,
+    yes: Annotated[bool, typer.Option("--yes", "-y", help="Ask nothing.")] = False,
+) -> None:
+    """Make a home here, or restore what is missing from one."""
+    from quartermaster import founding
+
+    home = Home(call.named_home or os.environ.get("QM_HOME") or ".")
+    existed = home.config.exists()
+    if existed:
+        refuse_agents(home.load_config().owner)
+    elif sys.stdin.isatty() and not (yes or call.as_json):
+        owner = owner or typer.prompt("Your nick", founding.usual_owner())
+        timezone = timezone or typer.prompt("Your timezone", founding.usual_timezone())
+    config = founding.found_home(home, owner, timezone)
+    result = {
+        "ok": True,
+        "home": str(home.path),
+        "owner": config.owner,
+        "timezone": str(config.timezone),
+        "created": not existed,
+    }
+    facts = f"{home.path} (owner {config.owner}, timezone {config.timezone})"
+    next_step = 'Next, add an agent: qm agent add counter --command "wc -w"'
+    call.answer(
+        result,
+        f"The home in {facts} is whole. What it held is kept." if existed else f"Made a home in {facts}.\n{next_step}",
+    )
+
+
+@command(app, "demo", "qm demo --keep")
+def demo(
+    call: Call,
+    keep: Annotated[bool, typer.Option("--keep", help="Leave the scratch home to explore.")] = False,
+) -> None:
+    """Watch four small programs be overseen, in a scratch home."""
+    from quartermaster.demo.tour import run_demo
+
+    result = run_demo(keep=keep, narrate=not call.as_json)
+    ending = (
+        f"The home is kept. Try: qm --home {result['home']} show a-3" if keep else "The scratch home is gone again."
+    )
+    call.answer(result, f"\n{ending}\nTo begin your own: qm init")

@@ -1,0 +1,270 @@
+"""Commands that show how things stand."""
+
+import sys
+from collections.abc import Mapping, Sequence
+from datetime import datetime, timedelta, tzinfo
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from coop_substrate import clock
+from coop_substrate.errors import Refusal
+from coop_substrate.rooms.grammar import short_form
+from coop_substrate.text import counted, one_line, printable
+from coop_substrate.times import parse_moment, spoken
+from quartermaster.cli.completion import Id, complete_nick
+from quartermaster.cli.frame import Call, command, group, remark
+from quartermaster.cli.output import Cell, heading, progress, table
+
+if TYPE_CHECKING:
+    from quartermaster.overseer import Overseer
+    from quartermaster.results import AgentRow, AssignmentRow, AssignmentsResult, FleetResult, RoomRow
+    from quartermaster.tick.listen import Observation
+
+app = group("")
+
+
+def caught_up(overseer: "Overseer") -> "Observation":
+    """Catch up, with a progress bar if a room has a long backlog."""
+    from quartermaster.tick.listen import catch_up
+
+    with progress("Reading the rooms") as update:
+        return catch_up(overseer, progress=lambda room, line: update(line))
+
+
+def ago(moment: str | None) -> str:
+    return f"{spoken(clock.now() - datetime.fromisoformat(moment))} ago" if moment else "never"
+
+
+def show_unreachable(result: Mapping[str, Any]) -> None:
+    if result["unreachable"]:
+        heading("Could not be read")
+        table((), [(one["room"], one["reason"]) for one in result["unreachable"]])
+
+
+def show_agents(agents: Sequence["AgentRow"]) -> None:
+    def runs(agent: "AgentRow") -> Cell:
+        stopped = agent["runner"] == "stopped"
+        return Cell(f"{agent['runtime']}, no runner" if stopped else agent["runtime"], "yellow" if stopped else "")
+
+    rows = [
+        (
+            agent["nick"],
+            runs(agent),
+            str(agent["open_assignments"]),
+            spoken(timedelta(minutes=agent["expect_minutes"])) if agent["expect_minutes"] else "-",
+            Cell(agent["role"] or "-", more=f"owns {', '.join(agent['owns'])}" if agent["owns"] else ""),
+        )
+        for agent in agents
+    ]
+    table(("Agent", "Runs as", "Open", "Normal", "Role"), rows)
+
+
+def show_rooms(rooms: Sequence["RoomRow"]) -> None:
+    rows = [
+        (
+            room["name"],
+            str(room["open_assignments"]),
+            ago(room["last_heard"]),
+            Cell(", ".join(room["members"]), more=room["note"] or ""),
+        )
+        for room in rooms
+    ]
+    table(("Room", "Open", "Last heard", "Members"), rows)
+
+
+@command(app, "fleet", "qm fleet")
+def fleet(call: Call) -> None:
+    """List the agents and rooms as they are right now."""
+    from quartermaster.tools import registry
+
+    def show(result: "FleetResult") -> None:
+        show_agents(result["agents"])
+        print(end="\n" if result["agents"] else "")
+        show_rooms(result["rooms"])
+        show_unreachable(result)
+
+    overseer = call.overseer()
+    if sys.stderr.isatty():
+        caught_up(overseer)
+    call.answer(registry.call(overseer, "fleet", {}), show)
+
+
+@command(app, "assignments", "qm assignments --all --agent librarian")
+def assignments(
+    call: Call,
+    all: Annotated[bool, typer.Option("--all", "-a", help="Closed ones too.")] = False,
+    agent: Annotated[
+        str | None, typer.Option(metavar="A", help="Only this agent's.", autocompletion=complete_nick)
+    ] = None,
+    window: Annotated[
+        int | None, typer.Option(metavar="N", min=1, help="Fold only the newest N assignment events.")
+    ] = None,
+    limit: Annotated[int | None, typer.Option(metavar="N", min=0, help="At most N rows.")] = None,
+    as_of: Annotated[
+        str | None, typer.Option(metavar="TIME", help="As recorded then: 09:00, 2h or 2027-01-31T09:00.")
+    ] = None,
+) -> None:
+    """List what is open, overdue first."""
+    from quartermaster.tools import assignments as tool
+    from quartermaster.tools.registry import validated
+
+    overseer = call.overseer()
+    moment = parse_moment(as_of, overseer.now(), overseer.config.timezone, ahead=False) if as_of is not None else None
+    if sys.stderr.isatty() and not moment:
+        caught_up(overseer)
+    arguments = validated(tool.Arguments, {"include_closed": all, "agent": agent, "window": window, "limit": limit})
+    call.answer(
+        tool.run(overseer, arguments, moment),
+        lambda result: _show_assignments(result, overseer.config.timezone),
+    )
+
+
+def _state(row: "AssignmentRow") -> Cell:
+    if row["outcome"]:
+        return Cell(row["outcome"], "green" if row["outcome"] == "done" else "")
+    if row["overdue"] or row["past_due"]:
+        return Cell("overdue" if row["overdue"] else "past due", "red")
+    return Cell(row["state"].replace("_", " "), "yellow" if row["turn"] == "owner" else "")
+
+
+def _show_assignments(result: "AssignmentsResult", zone: tzinfo) -> None:
+    def details(row: "AssignmentRow") -> str:
+        unseen = "" if row["observed"] or row["outcome"] or "as_of" in result else " (on record only)"
+        return row["standing"] + unseen + (f"\n{row['next_step']}" if row["turn"] == "owner" else "")
+
+    rows = [
+        (row["id"], row["agent"] or "-", _state(row), Cell(one_line(row["request"], 100), more=details(row)))
+        for row in result["open"] + result["closed"]
+    ]
+    table(("ID", "Agent", "State", "Request"), rows)
+    if result["unattributed"]:
+        heading("Unattributed (qm heard ID --message ROOM:LINE)")
+        table(
+            (),
+            [(short_form(one["message"]), one["agent"], one_line(one["text"], 120)) for one in result["unattributed"]],
+        )
+    show_unreachable(result)
+    moment = datetime.fromisoformat(result.get("as_of", result["checked_at"])).astimezone(zone)
+    when = f"as of {moment:%Y-%m-%d %H:%M:%S}" if "as_of" in result else f"checked at {moment:%H:%M:%S}"
+    totals = f"{result['total_open']:,} open, {len(result['overdue']):,} overdue"
+    short = "" if result["bound"]["complete"] else "This list is incomplete. "
+    print(end="\n" if rows else "")
+    print(printable(f"{totals}, {when}. {short}{result['bound']['note']}"))
+
+
+def show_steps(steps: Sequence[Mapping[str, Any]], zone: tzinfo, *, with_ids: bool) -> None:
+    rows = []
+    for step in steps:
+        at = datetime.fromisoformat(step["said_at"] or step["at"]).astimezone(zone)
+        when = f"{at:%H:%M:%S}" if at.date() == clock.now().astimezone(zone).date() else f"{at:%Y-%m-%d %H:%M}"
+        place = short_form(step["message"] or "")
+        ids = (str(step["seq"]), step["id"] or "-") if with_ids else ()
+        rows.append((*ids, when, place or "-", Cell(step["what"], more=one_line(step["text"], 300))))
+    table((*(("Seq", "ID") if with_ids else ()), "When", "Message", "What"), rows)
+
+
+@command(app, "show", "qm show a-7")
+def show(call: Call, id: Id) -> None:
+    """Show one assignment's timeline, with the message behind each step."""
+    from quartermaster import wording
+    from quartermaster.audit.timeline import step
+
+    overseer = call.overseer()
+    observation, zone = caught_up(overseer), overseer.config.timezone
+    with overseer.ledger.reading():
+        assignment = overseer.ledger.get(id)
+        events = list(overseer.ledger.events_of(assignment.id))
+        loose = [] if assignment.closed else overseer.ledger.loose_words(assignment.agent, assignment.opened_seq)
+        events += [event for seq, _ in loose for event in overseer.journal.select("seq = ?", seq)]
+        remade = overseer.bookmarks.get(assignment.terms.message.room).reading != assignment.terms.message.reading
+    row = wording.row(assignment, observation.at, zone, observed=observation.saw(assignment.room))
+    result = {
+        "ok": True,
+        **row,
+        "request": assignment.terms.request,
+        "timeline": [step(event) for event in sorted(events)],
+    }
+    if not row["observed"]:
+        result["note"] = f"The room {assignment.room} could not be read just now, so this is only what is on record."
+    elif remade:
+        result["note"] = "The room has been read afresh since this was asked, so earlier line numbers may have moved."
+
+    def show_it(result: dict[str, Any]) -> None:
+        heading(
+            f"{row['id']}  {row['agent']}  {_state(row).text}"
+            + (f"  (redoes {row['redo_of']})" if row["redo_of"] else "")
+        )
+        facts = {"Request": row["request"], "Stands": row["standing"], "Next": row["next_step"]}
+        table((), [(name, fact) for name, fact in facts.items() if fact])
+        print()
+        show_steps([one for one in result["timeline"] if one["kind"] != "intended"], zone, with_ids=False)
+
+    call.answer(result, show_it)
+
+
+@command(app, "result", "qm result a-7 --raw > report.txt")
+def result(
+    call: Call,
+    id: Id,
+    raw: Annotated[bool, typer.Option("--raw", help="Leave control characters as they are.")] = False,
+) -> None:
+    """Print the words that closed an assignment, whole."""
+    from quartermaster import wording
+    from quartermaster.fold import body_of
+
+    overseer = call.overseer()
+    observation = caught_up(overseer)
+    with overseer.ledger.reading():
+        assignment = overseer.ledger.get(id)
+    if not (closed := assignment.closed):
+        how = wording.standing(assignment, observation.at, overseer.config.timezone)
+        raise Refusal(
+            "still_open", f"{assignment.id} has no result yet: {how}. To wait for it: qm wait {assignment.id}"
+        )
+    text = body_of(closed.message)
+    found = {
+        "ok": True,
+        "id": assignment.id,
+        "agent": assignment.agent,
+        "outcome": closed.outcome,
+        "evidence": closed.message.citation,
+    }
+    if closed.outcome != "done":
+        found["note"] = (
+            f"{assignment.id} ended {closed.outcome}, on {closed.message.nick}'s word at {closed.message.place}."
+        )
+    call.answer(found | {"result": text}, lambda _: print(text if raw else printable(text)))
+
+
+@command(app, "search", "qm search receipts march")
+def search(
+    call: Call,
+    words: Annotated[list[str], typer.Argument(metavar="WORDS", help="Every word must appear, in any form.")],
+    limit: Annotated[int, typer.Option(metavar="N", min=1, max=10**9, help="At most N matches, newest first.")] = 50,
+) -> None:
+    """Find messages in the journal."""
+    from coop_substrate.text import well_formed
+    from quartermaster.audit.search import search as find
+    from quartermaster.audit.timeline import step
+
+    overseer = call.overseer()
+    observation = caught_up(overseer)
+    events, total = find(overseer.journal, well_formed(" ".join(words)), limit)
+    found = {
+        "ok": True,
+        "total": total,
+        "matches": [step(event) for event in events],
+        "unreachable": observation.unreachable,
+    }
+
+    def show_them(found: dict[str, Any]) -> None:
+        show_steps(found["matches"], overseer.config.timezone, with_ids=True)
+        if not total:
+            print("No message in the journal holds all of those words.")
+        elif total > len(events):
+            print(f"The newest {len(events)} of {counted(total, 'match', 'matches')}. --limit shows more.")
+        if observation.unreachable:
+            remark("Some rooms could not be read, so their newest lines were not searched.")
+
+    call.answer(found, show_them)

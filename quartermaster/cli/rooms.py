@@ -1,0 +1,158 @@
+"""`qm room`."""
+
+import json
+import os
+import threading
+from typing import Annotated, Any
+
+import typer
+
+from coop_substrate.cli.arguments import text_argument
+from coop_substrate.errors import Refusal
+from coop_substrate.names import DESK, RESERVED, check_new_name, same
+from coop_substrate.rooms.folder import existing_room, find_room
+from coop_substrate.text import counted
+from quartermaster.cli.completion import Nick, RoomName, Words
+from quartermaster.cli.frame import Call, command, group, remark
+from quartermaster.cli.ledger import caught_up, show_rooms, show_unreachable
+
+app = group("Make, read and speak in rooms.")
+
+
+@command(app, "add", "qm room add workshop")
+def add(call: Call, room: Annotated[str, typer.Argument(metavar="ROOM", help="What to call it.")]) -> None:
+    """Make a room, or restore its missing files."""
+    from coop_substrate.enrol import make_room
+
+    overseer = call.as_owner()
+    name = DESK if same(room, DESK) else check_new_name(room, "a room")
+    existed = find_room(overseer.home.coop, name) is not None
+    folder = make_room(overseer.home.coop, overseer.roster, name)
+    result = {"ok": True, "room": folder.name, "members": folder.participants(), "created": not existed}
+    did = f"The room {folder.name} was already there, and is whole" if existed else f"Made the room {folder.name}"
+    call.answer(result, f"{did}. In it: {', '.join(folder.participants())}.")
+
+
+@command(app, "list", "qm room list")
+def list_(call: Call) -> None:
+    """List the rooms."""
+    from quartermaster.tools import registry
+
+    def show(result: dict[str, Any]) -> None:
+        show_rooms(result["rooms"])
+        show_unreachable(result)
+
+    fleet = registry.call(call.overseer(), "fleet", {})
+    call.answer({name: fleet[name] for name in ("ok", "checked_at", "rooms", "unreachable")}, show)
+
+
+@command(app, "remove", "qm room remove workshop")
+def remove(call: Call, room: RoomName) -> None:
+    """Move a room to coop/removed. Nothing in it is deleted."""
+    from quartermaster.ledger import OPEN
+
+    overseer = call.as_owner()
+    folder = existing_room(overseer.home.coop, room)
+    if folder.name.lower() in RESERVED:
+        raise Refusal("reserved_name", f"The room {folder.name} can't be removed.")
+    caught_up(overseer)
+    kept = os.path.join(overseer.home.coop.path, "removed", f"{folder.name}-{overseer.now():%Y%m%dT%H%M%S.%f}")
+    os.makedirs(os.path.dirname(kept), exist_ok=True)
+    os.rename(folder.path, kept)
+    with overseer.ledger.reading():
+        still_open = overseer.ledger.count(f"{OPEN} AND room = ?", folder.name)
+    residents = [member.nick for member in overseer.roster.agents.values() if same(member.room, folder.name)]
+    notes = [
+        *(
+            [f"It was the home room of {', '.join(residents)}; see `qm agent set NICK --room ROOM`."]
+            if residents
+            else []
+        ),
+        *(
+            [f"It leaves {counted(still_open, 'assignment')} open, which `qm follow-up` restates."]
+            if still_open
+            else []
+        ),
+    ]
+    result = {"ok": True, "room": folder.name, "kept_in": kept, "note": " ".join(notes) or None}
+    call.answer(result, f"Removed the room {folder.name}. Its files are in {kept}.")
+
+
+@command(app, "invite", "qm room invite workshop librarian")
+def invite(call: Call, room: RoomName, nick: Nick) -> None:
+    """Seat an agent in a room."""
+    overseer = call.as_owner()
+    folder = existing_room(overseer.home.coop, room)
+    is_owner = same(nick, overseer.config.owner)
+    seated = overseer.config.owner if is_owner else overseer.roster.agent(nick).nick
+    if same(folder.name, DESK) and not is_owner:
+        raise Refusal(
+            "reserved_name", "The desk is for you and the overseer alone. Make another room: qm room add ROOM"
+        )
+    folder.seat(seated)
+    call.answer(
+        {"ok": True, "room": folder.name, "members": folder.participants()},
+        f"{seated} is in the room {folder.name}.",
+    )
+
+
+@command(app, "say", 'qm room say workshop "good morning"')
+def say(call: Call, room: RoomName, text: Words) -> None:
+    """Post in a room as the owner. This opens no assignment."""
+    from coop_substrate.rooms.stamp import new_nonce
+
+    overseer = call.as_owner()
+    name = overseer.rooms.describe(room).name
+    line = overseer.rooms.post(name, overseer.config.owner, text_argument(text), new_nonce())
+    call.answer({"ok": True, "room": name, "line": line, "message": f"{name}:{line}"}, f"{name}:{line}")
+
+
+@command(app, "tail", "qm room tail desk -f")
+def tail(
+    call: Call,
+    room: RoomName,
+    follow: Annotated[
+        bool, typer.Option("--follow", "-f", help="Keep printing. With --json, one object a line.")
+    ] = False,
+    lines: Annotated[int, typer.Option("--lines", "-n", metavar="N", min=0, help="How many lines to start with.")] = 20,
+) -> None:
+    """Print the end of a room."""
+    from coop_substrate.rooms import reading
+    from coop_substrate.rooms.watcher import Watcher
+
+    root = call.home().coop
+    rooms = reading.open_rooms(root)
+    name = rooms.describe(room).name
+    cursor = rooms.cursor_near_end(name, lines)
+    notes = [] if rooms.roster else [reading.UNCHECKED_NOTE]
+    if not follow:
+        messages = list(reading.history(rooms, name, cursor))
+        if earlier := rooms.read(name, rooms.cursor_near_end(name, 0)).last_line - lines > 0:
+            notes.append(f"These are the last {counted(lines, 'line')}; --lines N shows more.")
+        elif not messages:
+            notes.append(f"Nothing has been said in {name}.")
+        result = {
+            "ok": True,
+            "room": name,
+            "messages": list(map(reading.as_json, messages)),
+            "complete": not earlier,
+            "note": " ".join(notes) or None,
+        }
+        call.answer(result, lambda _: [print(reading.as_line(message)) for message in messages])
+        return
+    counted_nonces: set[tuple[str, str]] = set()
+    for changed in Watcher(root, threading.Event()).changes():
+        try:
+            for page in reading.pages(rooms, name, cursor) if name in changed else ():
+                cursor = page.cursor
+                if page.reset:
+                    notes.append(f"The room {name} was {page.reset}, so it is read afresh.")
+                for message in reading.without_repeats(page, counted_nonces):
+                    print(
+                        json.dumps(reading.as_json(message)) if call.as_json else reading.as_line(message),
+                        flush=True,
+                    )
+        except Refusal as refusal:
+            notes.append(refusal.reason)
+        while notes:
+            remark(notes.pop(0))

@@ -1,0 +1,1 @@
+"""`qm demo`: a guided run, and the small programs that play its agents."""

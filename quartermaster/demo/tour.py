@@ -1,0 +1,108 @@
+"""The demo's script. It types real commands into a scratch home and prints what they print."""
+
+import os
+import shlex
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from typing import Any
+
+from coop_substrate.enrol import add_member
+from coop_substrate.errors import Refusal
+from coop_substrate.runtimes.liveness import runner_holder
+from coop_substrate.runtimes.process import tail
+from quartermaster.api import Quartermaster
+from quartermaster.cli.output import heading
+from quartermaster.founding import found_home
+from quartermaster.home import Home
+
+_QM = [sys.executable, "-P", "-m", "quartermaster"]
+_PROGRAMS = {"counter": "counts words", "sieve": "finds primes, slowly", "converter": "converts units"}
+
+
+class _Tour:
+    def __init__(self, home: Home, narrate: bool) -> None:
+        self.home = home
+        self.narrate = narrate
+        self.env = {name: value for name, value in os.environ.items() if not name.startswith(("COOP_", "QM_"))}
+
+    def explain(self, text: str) -> None:
+        if self.narrate:
+            print()
+            heading(f"# {text}")
+
+    def qm(self, *arguments: str, status: int = 0) -> None:
+        if self.narrate:
+            print(f"$ qm {shlex.join(arguments)}", flush=True)
+        output = None if self.narrate else subprocess.DEVNULL
+        ran = subprocess.run(
+            [*_QM, *arguments], cwd=self.home.path, env=self.env, stdout=output, stderr=subprocess.STDOUT
+        )
+        if ran.returncode != status:
+            log = tail(str(self.home.path / "up.log"))
+            raise Refusal("demo_failed", f"`qm {shlex.join(arguments)}` exited {ran.returncode}, not {status}.\n{log}")
+
+
+def run_demo(*, keep: bool, narrate: bool) -> dict[str, Any]:
+    home = Home(tempfile.mkdtemp(prefix="qm-demo-"))
+    tour = _Tour(home, narrate)
+    try:
+        _set_up(home)
+        with open(home.path / "up.log", "w") as log:
+            server = subprocess.Popen([*_QM, "up"], cwd=home.path, env=tour.env, stdout=log, stderr=log)
+        try:
+            while server.poll() is None and not all(runner_holder(home.coop, nick) for nick in _PROGRAMS):
+                time.sleep(0.05)
+            _play(tour)
+        finally:
+            server.terminate()
+            server.wait()
+        with Quartermaster.open(home.path) as quartermaster:
+            return {
+                **quartermaster.assignments(include_closed=True),
+                "home": str(home.path) if keep else None,
+            }
+    finally:
+        if not keep:
+            shutil.rmtree(home.path)
+
+
+def _set_up(home: Home) -> None:
+    found_home(home, owner="you")
+    with home.config.open("a") as config:
+        config.write('tick_every = "0.5s"\n')
+    for nick, role in _PROGRAMS.items():
+        command = shlex.join([sys.executable, "-m", "quartermaster.demo.agents", nick])
+        room = "numbers" if nick != "counter" else ""
+        add_member(
+            home.coop,
+            nick,
+            {"runtime": "command", "command": command, "dir": ".", "role": role, "room": room},
+        )
+    add_member(home.coop, "archivist", {"role": "is switched off"})
+
+
+def _play(tour: _Tour) -> None:
+    patience = ("--timeout", "1m")
+    tour.explain("A scratch home with four agents, and `qm up` running. No model is involved.")
+    tour.qm("agent", "list")
+    tour.explain("One finishes. Its own `done` closes the assignment.")
+    tour.qm("delegate", "counter", "the commonest words in northstar.md", "--wait", *patience)
+    tour.explain("One is slow, one needs an answer, and one is switched off.")
+    tour.qm("delegate", "sieve", "count the primes below 1000000", "--expect", "2s")
+    tour.qm("delegate", "converter", "convert 451 Fahrenheit")
+    tour.qm("delegate", "archivist", "box up last year", "--expect", "2s")
+    tour.qm("wait", "a-3", *patience, status=3)
+    tour.qm("follow-up", "a-3", "Celsius")
+    tour.qm("wait", "a-3", *patience)
+    tour.explain("The slow one is chased, never killed or replaced, and its result counts.")
+    tour.qm("wait", "a-2", *patience)
+    tour.qm("show", "a-2")
+    tour.explain("A name that could mean two agents is refused, not guessed.")
+    tour.qm("delegate", "numbers", "add these up", status=1)
+    tour.explain("The sweep says what is late, and how it knows.")
+    tour.qm("sweep")
+    tour.explain("Anyone with the journal can check it.")
+    tour.qm("journal", "verify")

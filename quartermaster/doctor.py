@@ -1,0 +1,148 @@
+"""Why an agent may be quiet, and the command that would mend it. Looking changes nothing."""
+
+import os
+import shlex
+from collections.abc import Iterator
+from datetime import datetime
+from typing import Literal, NamedTuple
+
+from coop_substrate.errors import Refusal
+from coop_substrate.members import Member
+from coop_substrate.names import DESK, OVERSEER, same
+from coop_substrate.rooms.local import LocalRooms
+from coop_substrate.rooms.reading import history
+from coop_substrate.runtimes.liveness import runner_holder
+from coop_substrate.runtimes.process import tail
+from coop_substrate.runtimes.runner import runtime_for
+from coop_substrate.text import counted
+from coop_substrate.times import spoken
+from quartermaster import wording
+from quartermaster.ledger import OPEN
+from quartermaster.overseer import Overseer
+from quartermaster.tick.send import seats
+
+_RECENT_LINES = 200
+
+
+class Finding(NamedTuple):
+    level: Literal["ok", "note", "problem"]
+    check: str
+    text: str
+    fix: str | None = None
+
+
+def examine_home(overseer: Overseer) -> Iterator[Finding]:
+    with overseer.journal.reading():
+        head, last_tick = overseer.journal.head(), overseer.journal.mark("last_tick")
+        still_open = overseer.ledger.count(OPEN)
+    yield Finding(
+        "ok",
+        "journal",
+        f"The settings and the journal open: {counted(head.seq, 'event')}, {still_open} open.",
+    )
+    if overseer.coop_missing:
+        yield Finding("problem", "coop", overseer.coop_missing.reason, "qm init --yes")
+    elif trouble := _room_trouble(overseer, DESK, overseer.config.owner):
+        yield trouble
+    since_tick = overseer.now() - datetime.fromisoformat(last_tick) if last_tick else None
+    if holder := overseer.home.up_holder():
+        yield Finding("ok", "up", f"qm up is running, as process {holder[0]}.")
+    elif since_tick is not None and since_tick <= overseer.config.gap_after:
+        yield Finding(
+            "note",
+            "up",
+            f"qm up is not running. The last tick was {spoken(since_tick)} ago.",
+            "qm up --detach",
+        )
+    else:
+        level: Literal["note", "problem"] = "problem" if still_open else "note"
+        yield Finding(
+            level, "up", "qm up is not running and nothing is ticking, so nobody is chased.", "qm up --detach"
+        )
+
+
+def examine_agent(overseer: Overseer, member: Member) -> Iterator[Finding]:
+    root, nick = overseer.home.coop, member.nick
+    try:
+        if root.secret_for_posting(nick) not in root.secrets_for_checking(nick):
+            raise Refusal("no_secret", "")
+    except Refusal:
+        yield Finding(
+            "problem",
+            "secret",
+            f"{nick}'s secret is missing or differs from the host's copy.",
+            "qm init --yes",
+        )
+    if member.launched:
+        yield from _launched(overseer, member)
+    else:
+        yield Finding(
+            "note", "runner", f"{nick} is attached: somebody else starts it, so whether it runs is not known."
+        )
+    if trouble := _room_trouble(overseer, member.room, nick):
+        yield trouble
+    else:
+        yield from _room_contents(overseer, member)
+    with overseer.ledger.reading():
+        assignments = overseer.ledger.where(f"{OPEN} AND agent = ?", nick)
+    now = overseer.now()
+    for one in assignments:
+        mine = one.turn(now) == "owner"
+        text = f"On record, {one.id}: {wording.standing(one, now, overseer.config.timezone)}"
+        yield Finding("problem" if mine else "note", "assignment", text, wording.next_step(one, now) if mine else None)
+    if log := tail(root.run(nick, "stderr"), 800):
+        yield Finding("note", "log", f"The end of its log, {root.run(nick, 'stderr')}:\n{log}")
+
+
+def _launched(overseer: Overseer, member: Member) -> Iterator[Finding]:
+    root, nick = overseer.home.coop, member.nick
+    if obstacle := runtime_for(root, member).obstacle():
+        if not os.path.isdir(member.folder(root)):
+            fix = f"mkdir -p {shlex.quote(member.folder(root))}"
+        elif obstacle.endswith("is not executable"):
+            program = os.path.join(member.folder(root), shlex.split(member.command)[0])
+            fix = f"chmod +x {shlex.quote(os.path.normpath(program))}"
+        else:
+            fix = f"qm agent set {nick} --command PROGRAM"
+        yield Finding("problem", "program", f"{nick} can't start: {obstacle}.", fix)
+    if holder := runner_holder(root, nick):
+        yield Finding("ok", "runner", f"{nick} has a runner: {holder[1]}, process {holder[0]}.")
+    else:
+        fix = "qm down && qm up --detach" if overseer.home.up_holder() else "qm up --detach"
+        yield Finding("problem", "runner", f"{nick} has no runner, so nothing hands it its requests.", fix)
+
+
+def _room_trouble(overseer: Overseer, room: str, nick: str) -> Finding | None:
+    try:
+        overseer.rooms.check_open(room, OVERSEER)
+        if not seats(overseer, room, nick):
+            return Finding("problem", "room", f"{nick} is not in the room {room}.", f"qm room invite {room} {nick}")
+    except Refusal as refusal:
+        log = shlex.quote(os.path.join(overseer.home.coop.rooms, room, "chat-log.md"))
+        if refusal.code == "room_missing":
+            return Finding("problem", "room", f"The room {room} is missing, or part of it is.", f"qm room add {room}")
+        return Finding("problem", "room", refusal.reason, f"chmod u+rw {log}")
+    return None
+
+
+def _room_contents(overseer: Overseer, member: Member) -> Iterator[Finding]:
+    rooms, room, nick = LocalRooms(overseer.home.coop, overseer.roster), member.room, member.nick
+    try:
+        recent = list(history(rooms, room, rooms.cursor_near_end(room, _RECENT_LINES)))
+        read_up_to = rooms.read_up_to(room, nick)
+    except Refusal as refusal:
+        yield Finding("problem", "room", refusal.reason, "qm init --yes")
+        return
+    spoke_at = max((one.line for one in recent if one.proven and same(one.nick, nick)), default=0)
+    unread = [one for one in recent if one.line > max(read_up_to, spoke_at) and nick.lower() in one.said.mentions]
+    if unread:
+        identity = f"COOP_ROOT={shlex.quote(overseer.home.coop.path)}"
+        fix = f"{identity} coop run {nick} --once" if member.launched else f"{identity} COOP_NICK={nick} coop read"
+        behind = f"Its cursor is behind: {counted(len(unread), 'message')} not picked up, from {unread[0].place}."
+        who = "" if member.launched else " The agent itself should run:"
+        yield Finding("problem", "cursor", behind + who, None if overseer.runner_is_live(member) else fix)
+    else:
+        yield Finding("ok", "cursor", f"No message for {nick} is waiting in the room {room}.")
+    if unstamped := [one for one in recent if one.line > spoke_at and not one.proven and same(one.nick, nick)]:
+        text = f"{unstamped[-1].place} bears its name but no valid stamp, so it is not its word. If it uses echo:"
+        yield Finding("problem", "stamps", text, f"qm agent set {nick} --unsigned")

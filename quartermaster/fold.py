@@ -1,0 +1,224 @@
+"""Events in, assignments out. No I/O and no clock: whoever asks about lateness passes in `now`.
+
+An open assignment is the agent's turn unless something *holds* it. A hold is set or lifted by a
+verb, and `_EFFECTS` is the whole of that logic: each verb sets one hold (or none), except that it
+leaves certain holds standing. So small talk does not withdraw a question, and a runner's remark does
+not overrule the agent's own word. The agent's clock restarts when it speaks and when a hold lifts.
+
+The fold refuses nothing. Rules are checked before an event is written, so old history always folds.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from typing import Literal
+
+from coop_substrate.rooms.grammar import Said
+from quartermaster.journal.events import (
+    Amended,
+    Answered,
+    Chased,
+    Cited,
+    Closed,
+    Event,
+    Heard,
+    Observed,
+    Opened,
+    OwnerTold,
+    PickedUp,
+    Restated,
+    Sent,
+    Unknown,
+)
+
+_PROSE = ""
+_NOT_THE_OWNERS = ("paused", "queued", "held")
+OWNERS_TURN = ("blocked", "stalled", "idle")
+
+# verb: (the hold that it sets, the holds that it leaves standing)
+_EFFECTS: dict[str, tuple[str | None, tuple[str, ...]]] = {
+    "ack": (None, ()),
+    "progress": (None, ()),
+    _PROSE: (None, ("blocked", *_NOT_THE_OWNERS)),
+    "blocked": ("blocked", ()),
+    "paused": ("paused", ()),
+    "queued": ("queued", ("blocked", "paused")),
+    "held": ("held", ("blocked", "paused")),
+    "stalled": ("stalled", ("blocked",)),
+    "idle": ("idle", ("blocked", "paused")),
+    "resumed": (None, ("blocked", "paused")),
+    "answer": (None, _NOT_THE_OWNERS),
+    "amend": (None, _NOT_THE_OWNERS),
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Hold:
+    verb: str
+    message: Cited
+    seq: int
+    until: datetime | None = None
+
+
+@dataclass(slots=True)
+class Assignment:
+    id: str
+    terms: Opened
+    opened_seq: int
+    opened_at: datetime
+    asked: Cited  # The request as last posted: it is restated when its room is re-made.
+    clock_from: datetime
+    clock_seq: int
+    picked_up: bool = False
+    heard_at: datetime | None = None
+    last_word: Cited | None = None
+    last_prose: Cited | None = None
+    hold: Hold | None = None
+    chases: int = 0
+    steps: int = 0  # Chases made while overdue, since the clock last restarted.
+    stepped_at: datetime | None = None
+    sent: list[Sent] = field(default_factory=list)
+    told: set[str] = field(default_factory=set)
+    closed: Closed | None = None
+    closed_at: datetime | None = None
+
+    @property
+    def agent(self) -> str:
+        return self.terms.agent
+
+    @property
+    def room(self) -> str:
+        return self.asked.room
+
+    @property
+    def normal(self) -> timedelta | None:
+        return None if self.terms.expect_minutes is None else timedelta(minutes=self.terms.expect_minutes)
+
+    @property
+    def due_at(self) -> datetime | None:
+        return datetime.fromisoformat(self.terms.due_at) if self.terms.due_at else None
+
+    def holding(self, now: datetime) -> Hold | None:
+        """What keeps this from being the agent's turn. A pause ends by itself."""
+        return None if self.closed or (self.hold and self.hold.until and self.hold.until <= now) else self.hold
+
+    def state(self, now: datetime) -> str:
+        if self.closed:
+            return "closed"
+        if hold := self.holding(now):
+            return hold.verb
+        return "heard" if self.heard_at else "picked_up" if self.picked_up else "posted"
+
+    def turn(self, now: datetime) -> Literal["agent", "owner", "nobody"]:
+        state = self.state(now)
+        return "owner" if state in OWNERS_TURN else "nobody" if self.closed or self.holding(now) else "agent"
+
+    def silence(self, now: datetime) -> timedelta:
+        """Since the agent's last word, else since the opening. Nothing that we send resets it."""
+        return max(timedelta(0), (self.closed_at or now) - (self.heard_at or self.opened_at))
+
+    def base(self) -> datetime:
+        """What lateness is counted from."""
+        return max(self.clock_from, self.hold.until) if self.hold and self.hold.until else self.clock_from
+
+    def late_by(self, now: datetime) -> timedelta | None:
+        """How far past its normal. None unless it is overdue."""
+        if self.normal is None or self.turn(now) != "agent" or now - self.base() <= self.normal:
+            return None
+        return now - self.base() - self.normal
+
+    def past_due(self, now: datetime) -> bool:
+        return not self.closed and self.due_at is not None and now > self.due_at
+
+    def _restart_clock(self, at: datetime, seq: int) -> None:
+        if at >= self.clock_from:
+            self.clock_from, self.clock_seq, self.steps, self.stepped_at = at, seq, 0, None
+
+    def _take_verb(self, verb: str, message: Cited, seq: int, until: datetime | None = None) -> None:
+        if verb not in _EFFECTS:
+            return
+        at = datetime.fromisoformat(message.at)
+        if self.hold and not self.holding(at):
+            self.clock_from, self.hold = self.base(), None
+        sets, leaves = _EFFECTS[verb]
+        if old := self.hold:
+            # A message attributed late can't lift a hold that came after it. Saying it again is not news.
+            earlier = message.room == old.message.room and old.message.follows(message)
+            if old.verb in leaves or earlier or (sets == old.verb and message.text == old.message.text):
+                return
+            self._restart_clock(at, seq)
+        self.hold = Hold(sets, message, seq, until) if sets else None
+
+    def _hear(self, data: Heard, seq: int) -> None:
+        message, at = data.message, datetime.fromisoformat(data.message.at)
+        latest = self.last_word
+        if latest is None or message.room != latest.room or message.follows(latest):
+            self.last_word = message
+        if not data.verb and (self.last_word is message or self.last_prose is None):
+            self.last_prose = message
+        self.picked_up, self.heard_at = True, max(at, self.heard_at or at)
+        until = datetime.fromisoformat(data.until) if data.until else None
+        verb = "progress" if data.verb == "paused" and until is None else data.verb
+        self._take_verb(verb or _PROSE, message, seq, until)
+        self._restart_clock(at, seq)
+
+    def apply(self, event: Event) -> None:
+        data = event.data
+        if isinstance(data, OwnerTold):
+            self.told.add(data.key)
+        elif isinstance(data, Sent):
+            self.sent.append(data)
+        if self.closed:
+            return
+        match data:
+            case Heard():
+                self._hear(data, event.seq)
+            case Closed():
+                self.closed, self.closed_at = data, datetime.fromisoformat(event.at)
+                if data.outcome != "cancelled":
+                    self._hear(Heard(message=data.message, verb=data.outcome), event.seq)
+            case PickedUp():
+                self.picked_up = True
+            case Observed():
+                self.picked_up = True
+                self._take_verb(data.verb, data.message, event.seq)
+            case Chased():
+                self.chases += 1
+                if self.late_by(at := datetime.fromisoformat(event.at)) is not None:
+                    self.steps, self.stepped_at = self.steps + 1, at
+            case Answered() | Amended():
+                self._take_verb(data.verb, data.message, event.seq)
+            case Restated():
+                self.asked = data.message
+
+
+@dataclass
+class Fold:
+    assignments: dict[str, Assignment] = field(default_factory=dict)
+    events_read: int = 0
+    unknown_kinds: set[str] = field(default_factory=set)
+
+    def apply(self, event: Event) -> None:
+        """Events of an assignment whose opening this fold has not seen are counted and passed over."""
+        self.events_read += 1
+        data = event.data
+        if isinstance(data, Unknown):
+            self.unknown_kinds.add(event.kind)
+        elif assignment := self.assignments.get(event.stream or ""):
+            assignment.apply(event)
+        elif event.stream and isinstance(data, Opened):
+            at = datetime.fromisoformat(data.message.at)
+            self.assignments[event.stream] = Assignment(event.stream, data, event.seq, at, data.message, at, event.seq)
+
+
+def fold(events: Iterable[Event]) -> Fold:
+    """Replay events, oldest first."""
+    result = Fold()
+    for event in events:
+        result.apply(event)
+    return result
+
+
+def body_of(message: Cited) -> str:
+    """What a message says, without its mentions, tag and verb."""
+    return Said(message.text).body

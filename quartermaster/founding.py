@@ -1,0 +1,95 @@
+"""Making a home, or whatever is missing from one. Nothing that exists is overwritten."""
+
+import getpass
+from contextlib import closing, suppress
+from pathlib import Path
+
+from coop_substrate import clock, settings
+from coop_substrate.enrol import found_coop
+from coop_substrate.errors import Refusal
+from coop_substrate.files import write_atomic
+from coop_substrate.members import load_roster
+from coop_substrate.names import check_new_name
+from quartermaster.config import Config, parse_config, parse_timezone
+from quartermaster.home import Home
+from quartermaster.journal.events import OwnerNamed
+from quartermaster.journal.store import Journal
+
+_CONFIG = """\
+# Quartermaster's settings. The agents are in coop/coop.toml.
+
+owner = "{owner}"
+timezone = "{timezone}"
+
+# When the sweep report is drawn up: a cron line, in the timezone above.
+sweep = "0 * * * *"
+"""
+
+_NOT_FOR_GIT = (
+    "journal.db*",
+    "coop/keys/",
+    "coop/homes/*/secret",
+    "coop/homes/*/inbox.db*",
+    "coop/run/",
+    "/run/",
+    "coop/**/.*lock",
+    ".quartermaster.toml.lock",
+)
+
+
+def northstar_template() -> str:
+    """It is inside the package in a wheel, and beside it in a checkout."""
+    package = Path(__file__).parent
+    places = (package / "northstar.md", package.parent / "northstar.md")
+    return next(place for place in places if place.exists()).read_text(encoding="utf-8")
+
+
+def usual_owner() -> str:
+    with suppress(Refusal, KeyError, OSError):
+        if (login := getpass.getuser()) != "root":
+            return check_new_name(login, "the owner")
+    return "owner"
+
+
+def usual_timezone() -> str:
+    import tzlocal
+
+    with suppress(Refusal, LookupError, ValueError, OSError):
+        name = tzlocal.get_localzone_name() or "UTC"
+        parse_timezone(name)
+        return name
+    return "UTC"
+
+
+def found_home(home: Home, owner: str | None = None, timezone: str | None = None) -> Config:
+    """`owner` and `timezone` change an existing home's, if given."""
+    if owner is not None:
+        check_new_name(owner, "the owner")
+        if Path(home.coop.config).exists() and load_roster(home.coop).find(owner):
+            raise Refusal("name_taken", f'"{owner}" is an agent here, so it cannot be the owner too.')
+    if timezone is not None:
+        parse_timezone(timezone)
+    home.path.mkdir(parents=True, exist_ok=True)
+    _ignore_secrets(home.path / ".gitignore")
+    if not home.config.exists():
+        chosen = _CONFIG.format(owner=owner or usual_owner(), timezone=timezone or usual_timezone())
+        write_atomic(str(home.config), chosen)
+    with settings.editing(str(home.config), parse_config) as document:
+        document.update({key: value for key, value in (("owner", owner), ("timezone", timezone)) if value})
+    config = home.load_config()
+    if not home.northstar.exists():
+        write_atomic(str(home.northstar), northstar_template())
+    with closing(Journal.create(home.journal)) as journal:
+        found_coop(home.coop, config.owner)
+        with journal.writing():
+            named = journal.latest(OwnerNamed)
+            if not named or named.data != OwnerNamed(owner=config.owner):
+                journal.append(clock.now(), None, config.owner, OwnerNamed(owner=config.owner))
+    return config
+
+
+def _ignore_secrets(path: Path) -> None:
+    present = path.read_bytes() if path.exists() else b""
+    if missing := [pattern for pattern in _NOT_FOR_GIT if pattern.encode() not in present.splitlines()]:
+        addition = "\n".join(["# Quartermaster: secrets, the journal and running state", *missing, ""])
+        write_atomic(str(path.resolve()), present + (b"\n" if present else b"") + addition.encode())

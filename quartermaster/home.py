@@ -1,0 +1,51 @@
+"""A home: the folder that holds one owner's config, journal and coop."""
+
+import os
+from pathlib import Path
+
+from coop_substrate import settings
+from coop_substrate.errors import Refusal
+from coop_substrate.files import Lock
+from coop_substrate.identity import find_upward
+from coop_substrate.root import Root
+from quartermaster.config import Config, parse_config
+
+CONFIG_NAME = "quartermaster.toml"
+
+
+class Home:
+    """Paths only: making one touches no file."""
+
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        self.path = Path(os.path.abspath(os.path.expanduser(path)))
+        self.config = self.path / CONFIG_NAME
+        self.northstar = self.path / "northstar.md"
+        self.journal = self.path / "journal.db"
+        self.run = self.path / "run"
+        self.coop = Root(self.path / "coop")
+
+    @classmethod
+    def find(cls, path: str | os.PathLike[str] | None = None) -> "Home":
+        """`path`, else QM_HOME, else the nearest folder upward with a quartermaster.toml."""
+        named = path or os.environ.get("QM_HOME") or find_upward(CONFIG_NAME)
+        if not named:
+            raise Refusal(
+                "no_home",
+                f"There is no {CONFIG_NAME} in this folder or above it. Run `qm init` to make a home here, "
+                "or name one with --home or QM_HOME.",
+            )
+        home = cls(named)
+        if not home.config.is_file():
+            raise Refusal("no_home", f"There is no {CONFIG_NAME} in {home.path}. `qm init` makes a home there.")
+        return home
+
+    def load_config(self) -> Config:
+        return parse_config(str(self.config), settings.read_edited(str(self.config)))
+
+    def lock(self, name: str) -> Lock:
+        self.run.mkdir(exist_ok=True)
+        return Lock(str(self.run / f"{name}.lock"))
+
+    def up_holder(self) -> tuple[int, str] | None:
+        """The live `qm up` of this home, if there is one."""
+        return Lock(str(self.run / "up.lock")).holder()

@@ -1,0 +1,98 @@
+"""Tables that only speed up reading. Each is a function of the events, and can be rebuilt from them."""
+
+import sqlite3
+
+from coop_substrate.names import OVERSEER
+from quartermaster.journal.events import (
+    CancelPosted,
+    Closed,
+    Event,
+    Heard,
+    Intended,
+    Observed,
+    Opened,
+    OwnerTold,
+    PickedUp,
+    Restated,
+    Terms,
+    Unattributed,
+    Undelivered,
+)
+
+TABLES = ("assignment_index", "loose_words", "search")
+
+SCHEMA = (
+    # pending: intended, outcome unknown. unread: the request, at (reading, line), is not yet picked up.
+    # owed: closed, and the owner is yet to be told, or the agent is yet to be sent the cancel.
+    """CREATE TABLE assignment_index (
+    id TEXT PRIMARY KEY, number INTEGER NOT NULL, nonce TEXT, first_seq INTEGER NOT NULL,
+    agent TEXT COLLATE NOCASE, room TEXT NOT NULL COLLATE NOCASE, opened_seq INTEGER, closed_seq INTEGER,
+    pending INTEGER NOT NULL DEFAULT 0, unread INTEGER NOT NULL DEFAULT 0, owed INTEGER NOT NULL DEFAULT 0,
+    reading INTEGER, line INTEGER
+) STRICT, WITHOUT ROWID""",
+    "CREATE INDEX assignment_numbers ON assignment_index (number)",
+    "CREATE INDEX assignment_nonces ON assignment_index (nonce)",
+    "CREATE INDEX assignments_by_close ON assignment_index (closed_seq, room)",
+    "CREATE INDEX assignments_owed ON assignment_index (owed) WHERE owed = 1",
+    """CREATE TABLE loose_words (
+    citation TEXT PRIMARY KEY, seq INTEGER NOT NULL, agent TEXT NOT NULL COLLATE NOCASE
+) STRICT, WITHOUT ROWID""",
+    "CREATE INDEX loose_words_by_seq ON loose_words (seq)",
+    "CREATE VIRTUAL TABLE search USING fts5 (text, content='', tokenize='porter unicode61')",
+)
+
+
+def number_of(assignment_id: str) -> int:
+    digits = assignment_id.removeprefix("a-")
+    return int(digits) if digits.isascii() and digits.isdecimal() else 0
+
+
+def add(db: sqlite3.Connection, event: Event) -> None:
+    """Bring every index up to this event, in the caller's transaction."""
+    seq, stream, data = event.seq, event.stream or "", event.data
+
+    def update(changes: str, *values: object) -> None:
+        db.execute(f"UPDATE assignment_index SET {changes} WHERE id = ?", (*values, stream))
+
+    def begin(terms: Terms, nonce: str | None) -> None:
+        db.execute(
+            "INSERT INTO assignment_index (id, number, first_seq, nonce, agent, room) VALUES (?1, ?2, ?3, ?4, ?5, ?6) "
+            "ON CONFLICT DO UPDATE SET nonce = ?4, agent = ?5, room = ?6",
+            (stream, number_of(stream), seq, nonce, terms.agent, terms.room),
+        )
+
+    match data:
+        case Intended():
+            begin(data, data.nonce)
+            update("pending = 1")
+        case Opened(message=asked):
+            begin(data, asked.nonce)
+            update("pending = 0, unread = 1, opened_seq = ?, reading = ?, line = ?", seq, asked.reading, asked.line)
+        case Undelivered():
+            update("pending = 0")
+        case PickedUp() | Heard() | Observed():
+            update("unread = 0")
+        case Restated(message=asked):
+            update("room = ?, reading = ?, line = ?", asked.room, asked.reading, asked.line)
+        case Closed():
+            # An owner who did the closing needs no telling.
+            owed = data.outcome == "cancelled" or (data.judged_by or OVERSEER).partition("/")[0] == OVERSEER
+            update("closed_seq = ?, unread = 0, owed = ?", seq, owed)
+        case CancelPosted() | OwnerTold(about="closed"):
+            update("owed = 0")
+        case Unattributed():
+            db.execute(
+                "INSERT OR REPLACE INTO loose_words VALUES (?, ?, ?)",
+                (data.message.citation, seq, data.message.nick),
+            )
+    if isinstance(data, Heard | Closed) and data.judged_by:
+        db.execute("DELETE FROM loose_words WHERE citation = ?", (data.message.citation,))
+    if text := data.searchable():
+        db.execute("INSERT INTO search (rowid, text) VALUES (?, ?)", (seq, text))
+
+
+def start_over(db: sqlite3.Connection) -> None:
+    for table in TABLES:
+        db.execute(f"DROP TABLE IF EXISTS {table}")
+    for statement in SCHEMA:
+        db.execute(statement)

@@ -1,0 +1,37 @@
+"""The steps from an empty file to today's format. A released step is never edited; a change is a new step."""
+
+import sqlite3
+
+from sqlite_utils import Database, Migrations
+
+from coop_substrate.rooms import bookmarks
+from quartermaster.journal import indexes, schema
+
+_steps = Migrations("quartermaster")
+
+
+@_steps()
+def format_1(db: Database) -> None:
+    db.create_table(
+        "events",
+        {"seq": int, "at": str, "kind": str, "stream": str, "actor": str, "data": str, "hash": str},
+        pk="seq",
+        not_null={"at", "kind", "actor", "data", "hash"},
+        strict=True,
+    )
+    db.create_table("marks", {"name": str, "value": str}, pk="name", not_null={"value"}, strict=True)
+    for statement in (
+        "CREATE INDEX events_by_stream ON events (stream) WHERE stream IS NOT NULL",
+        "CREATE INDEX home_events_by_kind ON events (kind) WHERE stream IS NULL",
+        *map(schema.guard_sql, schema.GUARDS),
+        *bookmarks.SCHEMA,
+        *indexes.SCHEMA,
+        *(f"CREATE VIEW {name} AS{select}" for name, select in schema.VIEWS.items()),
+        f"PRAGMA application_id = {schema.APPLICATION_ID}",
+        "PRAGMA user_version = 1",
+    ):
+        db.execute(statement)
+
+
+def migrate(connection: sqlite3.Connection) -> None:
+    _steps.apply(Database(connection, execute_plugins=False))

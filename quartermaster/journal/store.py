@@ -1,0 +1,174 @@
+"""The journal file: opening it, transactions, appending and reading back."""
+
+import os
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, nullcontext
+from datetime import datetime
+from pathlib import Path
+
+from coop_substrate.errors import Refusal
+from coop_substrate.files import Lock, remove, sync_folder
+from coop_substrate.times import iso
+from quartermaster.journal import chain, events, indexes, schema
+from quartermaster.journal.chain import Anchor
+from quartermaster.journal.events import Event, Payload
+
+_WHEN_DAMAGED = "`qm journal verify` says where; `qm journal reindex` mends indexes; else restore a backup."
+
+
+class Journal:
+    """Every query belongs inside `reading()` or `writing()`, which turn SQLite's errors into Refusals."""
+
+    def __init__(self, path: Path, *, read_only: bool = False) -> None:
+        self.path = path
+        self._read_only = read_only or not (os.access(path, os.W_OK) and os.access(path.parent, os.W_OK))
+        self._lock = Lock(f"{path}.lock")
+        if not path.is_file():
+            raise Refusal(
+                "no_journal",
+                f"There is no journal at {path}. Restore a backup, or run `qm init` to begin a new one from the rooms.",
+            )
+        self._inode = path.stat().st_ino
+        with self._translating():
+            self.db = self._connect()
+            try:
+                self._check_format()
+                if not self._read_only and self.db.execute("PRAGMA journal_mode").fetchone()[0] != "wal":
+                    with self._lock:  # New, or restored from a backup.
+                        self.db.execute("PRAGMA journal_mode = WAL")
+                self.db.execute("PRAGMA synchronous = FULL")
+                self.db.execute("PRAGMA fullfsync = ON")  # Without it, macOS leaves writes in the drive's cache.
+            except BaseException:
+                self.db.close()
+                raise
+
+    @classmethod
+    def create(cls, path: Path) -> "Journal":
+        """Open the journal, making it first if there is none. It appears whole or not at all."""
+        with Lock(f"{path}.lock"):
+            if not path.exists():
+                from quartermaster.journal.migrations import migrate
+
+                draft = f"{path}.new"
+                for leftover in (draft, f"{draft}-journal", f"{path}-wal", f"{path}-shm"):
+                    remove(leftover)
+                try:
+                    with closing(sqlite3.connect(draft)) as connection:
+                        migrate(connection)
+                except sqlite3.Error as error:
+                    raise refusal_for_sqlite(path, error) from None
+                os.replace(draft, path)
+                sync_folder(str(path.parent))
+        return cls(path)
+
+    def _connect(self) -> sqlite3.Connection:
+        mode = "ro" if self._read_only else "rw"
+        # With no write-ahead log to read, a folder that we can't write to needs no shared-memory file either.
+        if not os.access(self.path.parent, os.W_OK) and not os.path.exists(f"{self.path}-wal"):
+            mode += "&immutable=1"
+        uri = f"{self.path.absolute().as_uri()}?mode={mode}"
+        return sqlite3.connect(uri, uri=True, isolation_level=None, timeout=30, check_same_thread=False)
+
+    def _check_format(self) -> None:
+        version = self.db.execute("PRAGMA user_version").fetchone()[0]
+        if version > schema.FORMAT_VERSION:
+            raise Refusal(
+                "journal_newer",
+                f"{self.path} is in format {version}, written by a newer Quartermaster; this one reads up to "
+                f"{schema.FORMAT_VERSION}. It was not touched. Upgrade Quartermaster.",
+            )
+        if version < 1 or self.db.execute("PRAGMA application_id").fetchone()[0] != schema.APPLICATION_ID:
+            raise Refusal("journal_damaged", f"{self.path} is empty or is not a journal. Restore a backup.")
+
+    def close(self) -> None:
+        # The last connection to close makes a checkpoint, which must not overlap another's write.
+        with nullcontext() if self._read_only or not self.path.parent.exists() else self._lock:
+            self.db.close()
+
+    @contextmanager
+    def _translating(self) -> Iterator[None]:
+        try:
+            yield
+        except sqlite3.Error as error:
+            raise refusal_for_sqlite(self.path, error) from None
+
+    @contextmanager
+    def reading(self) -> Iterator[None]:
+        """One consistent view, which holds up no writer."""
+        if self.db.in_transaction:
+            yield
+            return
+        with self._translating():
+            self.db.execute("BEGIN")
+            try:
+                yield
+            finally:
+                self.db.rollback()
+
+    @contextmanager
+    def writing(self) -> Iterator[None]:
+        """All of it is on disk when this ends, or none of it is."""
+        if self._read_only:
+            raise Refusal("not_permitted", f"Could not write to {self.path}: it is read-only or not yours.")
+        with self._lock, self._translating():
+            if not self.path.exists() or self.path.stat().st_ino != self._inode:
+                raise Refusal("journal_replaced", f"{self.path} was moved or replaced while in use. Start again.")
+            self.db.execute("BEGIN IMMEDIATE")
+            with self.db:
+                yield
+
+    def append(self, at: datetime, stream: str | None, actor: str, data: Payload) -> Event:
+        assert self.db.in_transaction
+        head = self.head()
+        event = Event(head.seq + 1, iso(at), data.kind, stream, actor, data)
+        row = (*event[:5], data.model_dump_json(exclude_defaults=True))
+        self.db.execute("INSERT INTO events VALUES (?, ?, ?, ?, ?, ?, ?)", (*row, chain.link(head.hash, *row)))
+        indexes.add(self.db, event)
+        return event
+
+    def head(self) -> Anchor:
+        return Anchor(*(self.db.execute("SELECT seq, hash FROM events ORDER BY seq DESC LIMIT 1").fetchone() or ()))
+
+    def anchor_at(self, seq: int) -> Anchor:
+        return Anchor(*(self.db.execute("SELECT seq, hash FROM events WHERE seq = ?", (seq,)).fetchone() or ()))
+
+    def select(self, condition: str = "1", *values: object, order: str = "seq") -> Iterator[Event]:
+        """`condition` and `order` are SQL of ours; anything from outside goes in `values`."""
+        query = f"SELECT seq, at, kind, stream, actor, data FROM events WHERE {condition} ORDER BY {order}"
+        for seq, at, kind, stream, actor, data in self.db.execute(query, values):
+            try:
+                payload = events.decode(kind, data)
+            except ValueError:
+                raise Refusal("journal_damaged", f"Event {seq} in {self.path} is damaged. {_WHEN_DAMAGED}") from None
+            yield Event(seq, at, kind, stream, actor, payload)
+
+    def home_events(self, kind: type[Payload], after_seq: int = 0, *, newest_first: bool = False) -> Iterator[Event]:
+        """Events of this kind that belong to no assignment."""
+        order = "seq DESC" if newest_first else "seq"
+        return self.select("stream IS NULL AND kind = ? AND seq > ?", kind.kind, after_seq, order=order)
+
+    def latest(self, kind: type[Payload]) -> Event | None:
+        return next(self.home_events(kind, newest_first=True), None)
+
+    def mark(self, name: str) -> str | None:
+        """A place-keeper such as the time of the last tick. Marks are not history."""
+        row = self.db.execute("SELECT value FROM marks WHERE name = ?", (name,)).fetchone()
+        return str(row[0]) if row else None
+
+    def set_mark(self, name: str, value: object) -> None:
+        self.db.execute("INSERT OR REPLACE INTO marks VALUES (?, ?)", (name, str(value)))
+
+
+def refusal_for_sqlite(path: Path, error: sqlite3.Error) -> Refusal:
+    code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+    if code in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_CANTOPEN):
+        space = os.statvfs(path.parent)
+        if code == sqlite3.SQLITE_FULL or space.f_bavail * space.f_frsize < 1 << 20:
+            return Refusal("disk_full", f"Could not write to {path}: the disk is full. Free some space and try again.")
+        return Refusal("io_error", f"Could not use {path}: {error}. Check its permissions and the disk's space.")
+    if code in (sqlite3.SQLITE_READONLY, sqlite3.SQLITE_PERM):
+        return Refusal("not_permitted", f"Could not write to {path}: it is read-only or not yours.")
+    if code in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED):
+        return Refusal("busy", f"Another program is holding {path}. Close it and try again.")
+    return Refusal("journal_damaged", f"{path} is damaged ({error}). {_WHEN_DAMAGED}")

@@ -1,0 +1,124 @@
+"""Assignments as the journal has them. The indexes say which to fold; only events say what they are."""
+
+import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from datetime import datetime
+
+from coop_substrate.errors import Refusal
+from quartermaster.fold import Assignment, Fold, fold
+from quartermaster.journal.events import Cited, Event, Intended, Payload, Unattributed, Undelivered
+from quartermaster.journal.store import Journal
+
+OPEN = "closed_seq IS NULL AND opened_seq IS NOT NULL"
+PENDING = "closed_seq IS NULL AND pending"
+
+
+def canonical_id(text: str) -> str:
+    """People may type `7`, `A-7` or `[a-7]`."""
+    bare = text.strip().strip("[]").lower()
+    return f"a-{bare}" if re.fullmatch("[0-9]+", bare) else bare
+
+
+class Ledger:
+    """Use it inside `reading()` or `writing()`. What it has folded lasts for that transaction only."""
+
+    def __init__(self, journal: Journal, now: Callable[[], datetime]) -> None:
+        self.journal = journal
+        self._now = now
+        self._folded = Fold()
+
+    @contextmanager
+    def reading(self) -> Iterator[None]:
+        if not self.journal.db.in_transaction:
+            self._folded = Fold()
+        with self.journal.reading():
+            yield
+
+    @contextmanager
+    def writing(self) -> Iterator[None]:
+        self._folded = Fold()
+        with self.journal.writing():
+            yield
+
+    def record(self, stream: str | None, actor: str, data: Payload) -> Event:
+        event = self.journal.append(self._now(), stream, actor, data)
+        if stream in self._folded.assignments:
+            self._folded.apply(event)
+        return event
+
+    def events_of(self, assignment_id: str) -> Iterator[Event]:
+        return self.journal.select("stream = ?", assignment_id)
+
+    def find(self, assignment_id: str) -> Assignment | None:
+        if assignment_id not in self._folded.assignments:
+            self._folded.assignments.update(fold(self.events_of(assignment_id)).assignments)
+        return self._folded.assignments.get(assignment_id)
+
+    def get(self, text: str) -> Assignment:
+        """Raises Refusal for an id that was never opened."""
+        assignment_id = canonical_id(text)
+        if assignment := self.find(assignment_id):
+            return assignment
+        for event in self.events_of(assignment_id):
+            if isinstance(event.data, Undelivered):
+                raise Refusal("unknown_id", f"{assignment_id} never opened: {event.data.reason}")
+        still_open = self.ids(OPEN)
+        known = ", ".join(still_open[:10]) + (f" and {len(still_open) - 10} more" if len(still_open) > 10 else "")
+        hint = f"Open now: {known}." if still_open else "Nothing is open."
+        raise Refusal("unknown_id", f'There is no assignment "{text[:40]}". {hint}')
+
+    def get_open(self, text: str) -> Assignment:
+        assignment = self.get(text)
+        if closed := assignment.closed:
+            raise Refusal(
+                "already_closed",
+                f"{assignment.id} is closed: {closed.outcome}, at {closed.message.place}. Nothing was changed. "
+                f'To take it up again: qm redo {assignment.id} "..."',
+            )
+        return assignment
+
+    def ids(self, condition: str, *values: object, order: str = "+number") -> list[str]:
+        """`condition` is SQL of ours over the assignment index."""
+        query = f"SELECT id FROM assignment_index WHERE {condition} ORDER BY {order}"
+        return [row[0] for row in self.journal.db.execute(query, values)]
+
+    def count(self, condition: str, *values: object) -> int:
+        return int(
+            self.journal.db.execute(f"SELECT count(*) FROM assignment_index WHERE {condition}", values).fetchone()[0]
+        )
+
+    def where(self, condition: str, *values: object, order: str = "+number") -> list[Assignment]:
+        return list(filter(None, map(self.find, self.ids(condition, *values, order=order))))
+
+    def open_counts(self, column: str) -> dict[str, int]:
+        """By `agent` or by `room`, in lower case."""
+        query = f"SELECT lower({column}), count(*) FROM assignment_index WHERE {OPEN} GROUP BY 1"
+        return dict(self.journal.db.execute(query))
+
+    def rooms_in_use(self) -> list[str]:
+        query = f"SELECT DISTINCT room FROM assignment_index WHERE ({OPEN}) OR ({PENDING})"
+        return [row[0] for row in self.journal.db.execute(query)]
+
+    def unread(self, room: str, reading: int) -> list[tuple[str, str, int]]:
+        """The id, agent and line of each request in this reading of the room that is not yet picked up."""
+        query = f"SELECT id, agent, line FROM assignment_index WHERE {OPEN} AND unread AND room = ? AND reading = ?"
+        return self.journal.db.execute(query, (room, reading)).fetchall()
+
+    def intent(self, assignment_id: str) -> tuple[Event, Intended] | None:
+        """The latest attempt to send it."""
+        for event in self.journal.select("stream = ? AND +kind = 'intended'", assignment_id, order="seq DESC"):
+            assert isinstance(event.data, Intended)
+            return event, event.data
+        return None
+
+    def next_id(self) -> str:
+        """Past every id in the journal, and every id that a room has been seen to hold."""
+        highest = self.journal.db.execute("SELECT coalesce(max(number), 0) FROM assignment_index").fetchone()[0]
+        return f"a-{max(highest, int(self.journal.mark('highest_id') or 0)) + 1}"
+
+    def loose_words(self, agent: str | None, after_seq: int) -> list[tuple[int, Cited]]:
+        """Text that is still unattributed, oldest first."""
+        condition = "seq IN (SELECT seq FROM loose_words WHERE seq > ?1 AND (?2 IS NULL OR agent = ?2))"
+        found = self.journal.select(condition, after_seq, agent)
+        return [(event.seq, event.data.message) for event in found if isinstance(event.data, Unattributed)]

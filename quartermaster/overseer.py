@@ -1,0 +1,76 @@
+"""Everything that a tool or a tick works with: one home's settings, rooms, ledger and clock."""
+
+from collections.abc import Callable
+from datetime import datetime
+
+from coop_substrate import clock
+from coop_substrate.errors import Refusal
+from coop_substrate.members import Member, Roster, load_roster
+from coop_substrate.names import OVERSEER, same
+from coop_substrate.rooms.bookmarks import Bookmarks
+from coop_substrate.rooms.local import LocalRooms
+from coop_substrate.rooms.protocol import Rooms
+from coop_substrate.rooms.watcher import signature
+from coop_substrate.runtimes.liveness import runner_holder
+from quartermaster.config import Config
+from quartermaster.home import Home
+from quartermaster.journal.store import Journal
+from quartermaster.ledger import Ledger
+
+
+class Overseer:
+    """For one thread at a time. `actor` is who the journal says asked or judged."""
+
+    config: Config
+    roster: Roster
+    rooms: Rooms
+
+    def __init__(self, home: Home, *, actor: str | None = None, now: Callable[[], datetime] = clock.now) -> None:
+        """With no `actor`, it acts for the owner."""
+        self.home = home
+        self.now = now
+        self._actor = actor
+        self._signatures: object = None
+        self.coop_missing: Refusal | None = None
+        self.refresh()
+        self.journal = Journal(home.journal)
+        self.ledger = Ledger(self.journal, now)
+
+    @property
+    def actor(self) -> str:
+        return self._actor or self.config.owner
+
+    @property
+    def bookmarks(self) -> Bookmarks:
+        return Bookmarks(self.journal.db, self.config.owner)
+
+    def refresh(self) -> bool:
+        """Take up changed settings, and say whether there were any. A Refusal leaves the old ones in force."""
+        root = self.home.coop
+        signatures = (signature(str(self.home.config)), signature(root.config), signature(root.key(OVERSEER)))
+        if signatures == self._signatures:
+            return False
+        config = self.home.load_config()
+        roster = load_roster(root) if signatures[1] else Roster(config.owner)
+        if not same(roster.owner, config.owner):
+            raise Refusal(
+                "bad_config",
+                f'The owner is "{config.owner}" in {self.home.config} but "{roster.owner}" in {root.config}. '
+                f"To change the owner: qm init --owner {config.owner}",
+            )
+        # An auditor may have been given the journal alone. It reads, and says that the rooms were not.
+        absent = root.config if not signatures[1] else root.key(OVERSEER) if not signatures[2] else None
+        self.coop_missing = (
+            Refusal("no_coop", f"{absent} is missing, so no room was read. Restore it, or run `qm init`.")
+            if absent
+            else None
+        )
+        self.config, self.roster, self._signatures = config, roster, signatures
+        self.rooms = LocalRooms(root, roster, lambda: self.now().timestamp())
+        return True
+
+    def runner_is_live(self, member: Member) -> bool:
+        return runner_holder(self.home.coop, member.nick) is not None
+
+    def close(self) -> None:
+        self.journal.close()

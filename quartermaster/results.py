@@ -1,0 +1,167 @@
+"""What the tools return: plain dictionaries, the same on every face. Later releases only add keys."""
+
+from typing import Literal, NotRequired
+
+from typing_extensions import TypedDict  # pydantic can't describe typing's own before Python 3.12.
+
+
+class Refused(TypedDict):
+    ok: Literal[False]
+    code: str
+    reason: str
+    candidates: NotRequired[list[str]]
+    id: NotRequired[str]
+
+
+class Unreachable(TypedDict):
+    room: str
+    code: str
+    reason: str
+
+
+class AssignmentRow(TypedDict):
+    id: str
+    agent: str | None
+    room: str
+    request: str
+    message: str
+    state: str
+    turn: Literal["agent", "owner", "nobody"]
+    standing: str
+    next_step: str | None
+    observed: bool
+    opened_at: str
+    heard_at: str | None
+    last_word: str | None
+    silent_for_minutes: int
+    expect_minutes: float | None
+    expect_source: str | None
+    due_at: str | None
+    past_due: bool
+    overdue: bool
+    chases: int
+    redo_of: str | None
+    closed_at: str | None
+    outcome: str | None
+    evidence: str | None
+    judged_by: str | None
+
+
+class LooseWord(TypedDict):
+    agent: str
+    message: str
+    at: str
+    text: str
+
+
+class Bound(TypedDict):
+    complete: bool
+    events_read: int
+    events_unread: int
+    assignments_unseen: int
+    rows_omitted: int
+    unknown_kinds: list[str]
+    note: str
+
+
+class AssignmentsResult(TypedDict):
+    ok: Literal[True]
+    checked_at: str
+    as_of: NotRequired[str]
+    total_open: int
+    overdue: list[str]
+    unreachable: list[Unreachable]
+    open: list[AssignmentRow]
+    closed: list[AssignmentRow]
+    unattributed: list[LooseWord]
+    bound: Bound
+
+
+class RoomRow(TypedDict):
+    name: str
+    members: list[str]
+    last_heard: str | None
+    open_assignments: int
+    note: str | None
+
+
+class AgentRow(TypedDict):
+    nick: str
+    room: str
+    role: str
+    owns: list[str]
+    runtime: str
+    expect_minutes: float | None
+    open_assignments: int
+    runner: Literal["running", "stopped"] | None
+
+
+class FleetResult(TypedDict):
+    ok: Literal[True]
+    checked_at: str
+    rooms: list[RoomRow]
+    agents: list[AgentRow]
+    unreachable: list[Unreachable]
+    note: NotRequired[str]
+
+
+class DelegateResult(TypedDict):
+    ok: Literal[True]
+    id: str
+    agent: str
+    room: str
+    message: str
+    expect_minutes: float | None
+    due_at: str | None
+    repeated: bool
+    note: NotRequired[str]
+
+
+class FollowUpResult(TypedDict):
+    ok: Literal[True]
+    id: str
+    agent: str
+    room: str
+    verb: str
+    message: str
+    repeated: bool
+    rebound_from: NotRequired[str]
+    note: NotRequired[str]
+
+
+class HeardResult(TypedDict):
+    ok: Literal[True]
+    id: str
+    message: str
+    heard_at: str
+    repeated: bool
+
+
+class CloseResult(TypedDict):
+    ok: Literal[True]
+    id: str
+    outcome: str
+    evidence: str
+    judged_by: str | None
+    repeated: bool
+    note: NotRequired[str]
+
+
+class Notice(TypedDict):
+    id: str | None
+    about: str
+    text: str
+
+
+class Gap(TypedDict):
+    since: str
+    until: str
+
+
+class TickResult(TypedDict):
+    ok: Literal[True]
+    checked_at: str
+    chased: list[str]
+    told: list[Notice]
+    gap: Gap | None
+    unreachable: list[Unreachable]

@@ -1,0 +1,57 @@
+"""What a message may be cited for. Checked before each write, and again by `qm journal verify`. Pure."""
+
+from coop_substrate.errors import Refusal
+from coop_substrate.names import same
+from coop_substrate.rooms.grammar import AGENT_VERBS, ALL_WORK, OBSERVATIONS, Said, names_id, tags_in
+from quartermaster.fold import Assignment
+from quartermaster.journal.events import Cited
+
+
+def _check_speaker(message: Cited, nick: str, role: str) -> None:
+    if not same(message.nick, nick):
+        raise Refusal("wrong_sender", f"{message.place} is from {message.nick}, not from {role}, {nick}.")
+    if message.trust not in ("verified", "unsigned"):
+        raise Refusal(
+            "unverified",
+            f"{message.place} bears the name {message.nick} but no valid stamp, so anyone could have written it.",
+        )
+
+
+def _check_after_request(assignment: Assignment, message: Cited) -> None:
+    asked = [assignment.terms.message, *(sent.message for sent in assignment.sent if sent.verb == "request")]
+    here = [request for request in asked if same(request.room, message.room)]
+    if not here:
+        raise Refusal("wrong_room", f"{message.place} is not in {assignment.room}, where {assignment.id} was asked.")
+    if not message.follows(here[0]):
+        raise Refusal("before_request", f"{message.place} was said before {assignment.id} was asked ({here[0].place}).")
+
+
+def check_word(assignment: Assignment, message: Cited) -> Said:
+    """Refuse unless the message could be the assignee's word on this assignment."""
+    _check_speaker(message, assignment.agent, f"{assignment.id}'s agent")
+    _check_after_request(assignment, message)
+    said = Said(message.text)
+    tags = [said.tag] if said.tag and said.verb else [tag for tag in tags_in(message.text) if tag.startswith("a-")]
+    if said.verb in OBSERVATIONS or (said.tag == ALL_WORK and said.verb):
+        raise Refusal("wrong_verb", f"{message.place} is a runner's \"{said.verb}\", which is not the agent's word.")
+    if tags and assignment.id not in tags:
+        raise Refusal("wrong_tag", f"{message.place} is about {', '.join(tags[:5])}, not {assignment.id}.")
+    return said
+
+
+def check_close(assignment: Assignment, message: Cited, outcome: str, owner: str) -> bool:
+    """Refuse unless the message can close the assignment this way. True if that takes someone's judgement."""
+    if outcome == "cancelled":
+        _check_speaker(message, owner, "the owner")
+        if message.trust != "verified":
+            raise Refusal("unverified", f"{message.place} has no stamp, and only the owner's stamped word cancels.")
+        if same(message.room, assignment.terms.message.room):
+            _check_after_request(assignment, message)
+        if not names_id(message.text, assignment.id):
+            raise Refusal("wrong_tag", f"{message.place} does not name {assignment.id}.")
+        return True
+    said = check_word(assignment, message)
+    if said.verb and said.verb != outcome:
+        meaning = "" if said.verb in AGENT_VERBS else ", which is not an agent's verb"
+        raise Refusal("wrong_verb", f'{message.place} says "{said.verb}"{meaning}. It does not say "{outcome}".')
+    return not said.verb

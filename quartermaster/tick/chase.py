@@ -1,0 +1,52 @@
+"""What the tick should do about one assignment, given the time. Pure."""
+
+from datetime import datetime, timedelta
+from typing import NamedTuple
+
+from quartermaster.fold import OWNERS_TURN, Assignment
+
+GRACE = timedelta(minutes=2)
+MOST_CHASES = 2
+
+
+class Gap(NamedTuple):
+    """A time in which nobody was listening."""
+
+    since: datetime
+    until: datetime
+
+
+class Action(NamedTuple):
+    what: str  # "chase", "cancel", or what to tell the owner about.
+    key: str  # The same until it has been done, so that doing it again after a crash does not double it.
+
+
+def _has_passed(deadline: datetime, now: datetime, gap: Gap | None) -> bool:
+    if gap and gap.since <= deadline < gap.until and gap.until <= now < gap.until + GRACE:
+        return False
+    return now > deadline
+
+
+def next_step_at(assignment: Assignment, normal: timedelta) -> datetime:
+    """One, two and three normals from the base, but never within half a normal of the last step."""
+    by_base = assignment.base() + normal * (min(assignment.steps, MOST_CHASES) + 1)
+    return max(by_base, assignment.stepped_at + normal / 2) if assignment.stepped_at else by_base
+
+
+def decide(assignment: Assignment, now: datetime, gap: Gap | None, *, room_was_read: bool) -> list[Action]:
+    """Nothing here closes, stops or reassigns: time can only lead to a question or a notice."""
+    actions = []
+    if closed := assignment.closed:
+        actions.append(Action("cancel", "cancel") if closed.outcome == "cancelled" else Action("closed", "closed"))
+    if (hold := assignment.holding(now)) and hold.verb in OWNERS_TURN:
+        actions.append(Action(hold.verb, f"{hold.verb} {hold.seq}"))
+    if assignment.due_at and not closed and _has_passed(assignment.due_at, now, gap):
+        actions.append(Action("past_due", "past_due"))
+    # What could not be read is not silence.
+    if room_was_read and assignment.normal and assignment.turn(now) == "agent":
+        if _has_passed(next_step_at(assignment, assignment.normal), now, gap):
+            if assignment.steps < MOST_CHASES:
+                actions.append(Action("chase", f"chase {assignment.chases}"))
+            else:
+                actions.append(Action("late", f"late {assignment.clock_seq}"))
+    return [action for action in actions if action.key not in assignment.told]

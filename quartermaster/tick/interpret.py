@@ -1,0 +1,132 @@
+"""What one new message means for the ledger. It reads assignments, and writes nothing itself."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from coop_substrate.members import Roster
+from coop_substrate.names import OVERSEER, same
+from coop_substrate.rooms.grammar import (
+    AGENT_VERBS,
+    ALL_WORK,
+    LAST_WORDS,
+    OBSERVATIONS,
+    Said,
+    pause_end,
+    tags_in,
+)
+from coop_substrate.text import excerpt
+from coop_substrate.times import iso, read_iso
+from quartermaster.fold import Assignment
+from quartermaster.journal import events
+from quartermaster.journal.events import Cited, Payload
+from quartermaster.ledger import OPEN, Ledger
+
+_SENT = {
+    kind.verb: kind for kind in (events.Chased, events.Answered, events.Amended, events.Restated, events.CancelPosted)
+}
+_MOST_TAGS = 50
+
+
+class Entry(NamedTuple):
+    stream: str | None
+    actor: str
+    data: Payload
+
+
+def not_before(message: Cited, earliest: str) -> Cited:
+    """An agent's clock can't date its word before the request, nor after we saw it."""
+    at = min(max(message.at, earliest), message.seen_at)
+    return message if at == message.at else message.model_copy(update={"at": at})
+
+
+def interpret(ledger: Ledger, roster: Roster, message: Cited) -> Iterator[Entry]:
+    said = Said(message.text)
+    if message.trust == "unverified":
+        yield from _unverified(ledger, message, said)
+    elif same(message.nick, OVERSEER):
+        yield from _our_own(ledger, roster, message, said)
+    else:
+        yield from _members(ledger, roster, message, said)
+
+
+def _open_here(ledger: Ledger, message: Cited) -> list[str]:
+    return ledger.ids(f"{OPEN} AND room = ? AND agent = ?", message.room, message.nick)
+
+
+def _disregard(stream: str | None, message: Cited, why: str) -> Entry:
+    shortened = message.model_copy(update={"text": excerpt(message.text)})
+    return Entry(stream, OVERSEER, events.Disregarded(message=shortened, why=why))
+
+
+def _unverified(ledger: Ledger, message: Cited, said: Said) -> Iterator[Entry]:
+    """Recorded where somebody might take it for a word on an assignment, so that they can see why it wasn't."""
+    concerned = [said.tag] if ledger.find(said.tag) else _open_here(ledger, message)
+    if concerned:
+        yield _disregard(concerned[0] if len(concerned) == 1 else None, message, "it has no valid stamp")
+
+
+def _our_own(ledger: Ledger, roster: Roster, message: Cited, said: Said) -> Iterator[Entry]:
+    """Sends are recorded only here, on being seen in the room. That is what makes "asked" mean "posted"."""
+    if not said.tag.startswith("a-") or said.verb not in _SENT or not said.mentions:
+        return
+    if assignment := ledger.find(said.tag):
+        yield Entry(said.tag, OVERSEER, _SENT[said.verb](message=not_before(message, assignment.terms.message.at)))
+    elif said.verb == "request" and (found := ledger.intent(said.tag)) and found[1].nonce == message.nonce:
+        event, intent = found
+        terms = intent.model_dump(exclude={"nonce"})
+        yield Entry(said.tag, event.actor, events.Opened(**terms, message=not_before(message, event.at)))
+    elif said.verb == "request":
+        # The journal was restored from before this was asked. The room still proves that it was.
+        member = roster.find(said.mentions[0])
+        minutes = member.expect.total_seconds() / 60 if member and member.expect else None
+        opened = events.Opened(
+            agent=member.nick if member else said.mentions[0],
+            room=message.room,
+            request=said.body,
+            expect_minutes=minutes,
+            expect_source="agent" if minutes else None,
+            message=message,
+            recovered=True,
+        )
+        yield Entry(said.tag, OVERSEER, opened)
+
+
+def _members(ledger: Ledger, roster: Roster, message: Cited, said: Said) -> Iterator[Entry]:
+    if said.tag == ALL_WORK and said.verb in OBSERVATIONS:
+        for assignment in filter(None, map(ledger.find, _open_here(ledger, message))):
+            yield _word(assignment, message, said)
+        return
+    if said.verb in (*AGENT_VERBS, *OBSERVATIONS) and (named := ledger.find(said.tag)):
+        if not same(named.agent, message.nick):
+            yield _disregard(named.id, message, f"{named.id} was asked of {named.agent}")
+        elif not same(named.room, message.room):
+            yield _disregard(named.id, message, f"{named.id} was asked in the room {named.room}")
+        else:
+            yield _word(named, message, said)
+        return
+    tags = [said.tag] if said.verb else [tag for tag in tags_in(message.text) if tag.startswith("a-")][:_MOST_TAGS]
+    open_here = _open_here(ledger, message)
+    candidates = filter(None, map(ledger.find, tags or (open_here if len(open_here) == 1 else [])))
+    own = [one for one in candidates if same(one.agent, message.nick) and same(one.room, message.room)]
+    for assignment in own:
+        yield Entry(
+            assignment.id,
+            message.nick,
+            events.Heard(message=not_before(message, assignment.terms.message.at)),
+        )
+    among_peers = said.mentions and not {OVERSEER, roster.owner.lower()} & set(said.mentions)
+    if not own and not same(message.nick, roster.owner) and (open_here or not among_peers):
+        yield Entry(None, message.nick, events.Unattributed(message=message))
+
+
+def _word(assignment: Assignment, message: Cited, said: Said) -> Entry:
+    message = not_before(message, assignment.terms.message.at)
+    data: Payload
+    if said.verb in OBSERVATIONS:
+        data = events.Observed(message=message, verb=said.verb)
+    elif said.verb in LAST_WORDS and not assignment.closed:
+        data = events.Closed(message=message, outcome=said.verb)
+    else:
+        until = read_iso(pause_end(said.body)) if said.verb == "paused" else None
+        data = events.Heard(message=message, verb=said.verb, until=iso(until) if until else None)
+    return Entry(assignment.id, message.nick, data)

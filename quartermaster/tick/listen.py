@@ -1,0 +1,170 @@
+"""Catching up on the rooms. It only records: it never posts, chases or starts anything."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from coop_substrate.errors import Refusal
+from coop_substrate.files import Lock
+from coop_substrate.names import DESK, OVERSEER, same
+from coop_substrate.rooms.bookmarks import Sighting
+from coop_substrate.rooms.protocol import Message, Page
+from coop_substrate.times import iso, read_iso
+from quartermaster.journal.events import Cited, PickedUp, RoomReset, Undelivered
+from quartermaster.journal.indexes import number_of
+from quartermaster.ledger import PENDING
+from quartermaster.overseer import Overseer
+from quartermaster.results import Unreachable
+from quartermaster.tick.interpret import interpret
+
+EVERY_ROOM = "*"
+
+
+@dataclass
+class Observation:
+    """What one catch-up saw: the rooms that it read to their end, and those that it could not."""
+
+    at: datetime
+    read: dict[str, str] = field(default_factory=dict)  # Names, by their lower case.
+    unreachable: list[Unreachable] = field(default_factory=list)
+
+    def saw(self, room: str) -> bool:
+        return room.lower() in self.read
+
+    def failed(self, room: str, refusal: Refusal) -> None:
+        self.unreachable.append({"room": room, "code": refusal.code, "reason": refusal.reason})
+
+
+def copy_of(message: Message, sighting: Sighting) -> Cited:
+    stamped = read_iso(message.at) if message.at and message.trust == "verified" else None
+    return Cited(
+        citation=message.citation,
+        room=message.room,
+        reading=sighting.reading,
+        line=sighting.line,
+        nick=message.nick,
+        trust=message.trust,
+        text=message.text,
+        at=min(iso(stamped), sighting.seen_at) if stamped else sighting.seen_at,
+        seen_at=sighting.seen_at,
+        nonce=message.nonce,
+    )
+
+
+def send_lock(overseer: Overseer, nonce: str) -> Lock:
+    """Held by a sender from before its intent until its outcome is recorded."""
+    return overseer.home.lock(f"send-{nonce}")
+
+
+def catch_up(
+    overseer: Overseer, only: Iterable[str] | None = None, progress: Callable[[str, int], None] | None = None
+) -> Observation:
+    """Record what is new in every room, or `only` in some. Raises Refusal only for the journal's sake."""
+    observation = Observation(overseer.now())
+    try:
+        if overseer.coop_missing:
+            raise overseer.coop_missing
+        rooms = _known_rooms(overseer) if only is None else only
+    except Refusal as refusal:
+        if refusal.code not in ("no_coop", "room_unreadable"):
+            raise
+        observation.failed(EVERY_ROOM, refusal)
+        return observation
+    with overseer.ledger.reading():
+        pending = overseer.ledger.ids(PENDING)
+    for room in rooms:
+        if trouble := _read_room(overseer, room, progress):
+            observation.failed(room, trouble)
+        else:
+            observation.read[room.lower()] = room
+    for assignment_id in pending:
+        _settle_if_abandoned(overseer, assignment_id)
+    observation.at = overseer.now()
+    return observation
+
+
+def _known_rooms(overseer: Overseer) -> list[str]:
+    """Those that exist, and those that should."""
+    existing = list(overseer.rooms.list())
+    with overseer.ledger.reading():
+        expected = [
+            DESK,
+            *(member.room for member in overseer.roster.agents.values()),
+            *overseer.ledger.rooms_in_use(),
+        ]
+    present = {name.lower() for name in existing}
+    return existing + list({name.lower(): name for name in expected if name.lower() not in present}.values())
+
+
+def _read_room(overseer: Overseer, room: str, progress: Callable[[str, int], None] | None = None) -> Refusal | None:
+    """Rooms are read outside the journal's lock; a page is taken only if nobody else took it meanwhile."""
+    ledger = overseer.ledger
+    while True:
+        with ledger.reading():
+            cursor = overseer.bookmarks.get(room).cursor
+        try:
+            page = overseer.rooms.read(room, cursor)
+            receipts = _receipts(overseer, room) if not page.reset else {}
+        except Refusal as refusal:
+            return refusal
+        if page.cursor != cursor or receipts:
+            with ledger.writing():
+                if overseer.bookmarks.get(room).cursor != cursor:
+                    continue
+                for assignment_id, line in receipts.items():
+                    if ledger.ids("id = ? AND unread", assignment_id):
+                        ledger.record(assignment_id, OVERSEER, PickedUp(read_up_to=line))
+                _take(overseer, room, page)
+        if not page.more:
+            return None
+        if progress:
+            progress(room, page.last_line)
+
+
+def _receipts(overseer: Overseer, room: str) -> dict[str, int]:
+    """Assignments whose agent's cursor has passed the request, with how far it has got."""
+    with overseer.ledger.reading():
+        unread = overseer.ledger.unread(room, overseer.bookmarks.get(room).reading)
+    reached = {agent: overseer.rooms.read_up_to(room, agent) for agent in {agent for _, agent, _ in unread}}
+    return {assignment_id: reached[agent] for assignment_id, agent, line in unread if reached[agent] >= line}
+
+
+def _take(overseer: Overseer, room: str, page: Page) -> None:
+    ledger, journal, seen_at = overseer.ledger, overseer.journal, iso(overseer.now())
+    if page.reset:
+        ledger.record(None, OVERSEER, RoomReset(room=room, how=page.reset))
+    head_seq = journal.head().seq
+    fresh = overseer.bookmarks.take(room, page, seen_at, head_seq)
+    reading = overseer.bookmarks.get(room).reading
+    for message in fresh:
+        if same(message.nick, OVERSEER) and not message.proven and message.said.verb == "request":
+            # Perhaps stamped with a key that is lost. Its id is not reused, unless it is absurdly high.
+            if int(journal.mark("highest_id") or 0) < (number := number_of(message.said.tag)) < 10**9:
+                journal.set_mark("highest_id", number)
+        cited = copy_of(message, Sighting(reading, message.line, seen_at, head_seq))
+        for entry in interpret(ledger, overseer.roster, cited):
+            ledger.record(*entry)
+
+
+def _settle_if_abandoned(overseer: Overseer, assignment_id: str) -> None:
+    with overseer.ledger.reading():
+        found = overseer.ledger.intent(assignment_id)
+    if found and (lock := send_lock(overseer, found[1].nonce)).acquire():
+        try:
+            settle(overseer, assignment_id, found[1].room, "its sender stopped before the request was posted.")
+        finally:
+            lock.release(discard=True)
+
+
+def settle(overseer: Overseer, assignment_id: str, room: str, reason: str) -> None:
+    """With the send lock held: open the assignment if its request is in the room, else record why not.
+
+    While the room exists but can't be read, the outcome stays unknown.
+    """
+    trouble = _read_room(overseer, room)
+    with overseer.ledger.reading():
+        undecided = overseer.ledger.ids(f"id = ? AND {PENDING}", assignment_id)
+    if undecided and (trouble is None or trouble.code == "room_missing"):
+        with overseer.ledger.writing():
+            if overseer.ledger.ids(f"id = ? AND {PENDING}", assignment_id):
+                overseer.ledger.record(assignment_id, OVERSEER, Undelivered(reason=reason))

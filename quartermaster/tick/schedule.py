@@ -1,0 +1,118 @@
+"""Keeping the tick and the sweep going. apscheduler only rings; what is due is worked out afresh each time."""
+
+import logging
+import queue
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from datetime import datetime, timedelta
+
+from apscheduler.schedulers.background import BackgroundScheduler
+
+from coop_substrate.errors import Refusal, refusal_for
+from quartermaster.overseer import Overseer
+from quartermaster.tick.listen import catch_up
+from quartermaster.tick.sweep import sweep
+from quartermaster.tick.tick import tick
+
+log = logging.getLogger("coop")
+
+# Traffic is recorded at once. The rest of a tick looks at all open work, so in a burst it waits this long.
+TICK_SPACING_SECONDS = 0.5
+_RING = "ring"
+
+
+def sweep_is_due(overseer: Overseer) -> bool:
+    """However many were missed, one is due. The first time, this only starts the count."""
+    with overseer.journal.reading():
+        last = overseer.journal.mark("last_sweep")
+    if last is None or datetime.fromisoformat(last) > overseer.now():
+        with overseer.journal.writing():
+            overseer.journal.set_mark("last_sweep", overseer.now().isoformat())
+        return False
+    after = datetime.fromisoformat(last) + timedelta(milliseconds=1)
+    next_at = overseer.config.sweep.trigger(overseer.config.timezone).get_next_fire_time(None, after)
+    return next_at is not None and bool(next_at <= overseer.now())
+
+
+class Schedule:
+    def __init__(self, overseer: Overseer) -> None:
+        self._overseer = overseer
+        self._news: queue.SimpleQueue[set[str] | str | None] = queue.SimpleQueue()
+        self._scheduler = BackgroundScheduler(
+            timezone="UTC", job_defaults={"misfire_grace_time": None, "coalesce": True}
+        )
+        self._complaints: dict[str, str] = {}
+
+    def notice(self, rooms: set[str]) -> None:
+        """From any thread: these rooms have changed. An empty set still has the settings looked at."""
+        self._news.put(rooms)
+
+    def stop(self) -> None:
+        """From any thread, or a signal handler."""
+        self._news.put(None)
+
+    def run(self) -> None:
+        """Until `stop`. Raises Refusal if the journal is swapped underneath."""
+        self._set_alarms()
+        self._scheduler.start()
+        tick_wanted, tick_not_before = True, 0.0
+        try:
+            while None not in (news := self._wait(tick_not_before if tick_wanted else None)):
+                self._guarded("settings", self._take_up_settings)
+                rooms = {room for item in news if isinstance(item, set) for room in item}
+                if rooms:
+                    self._guarded("listen", lambda rooms=rooms: catch_up(self._overseer, sorted(rooms)))  # type: ignore[misc]
+                tick_wanted = tick_wanted or bool(rooms) or _RING in news
+                if tick_wanted and (_RING in news or time.monotonic() >= tick_not_before):
+                    self._guarded("tick", self._tick)
+                    tick_wanted, tick_not_before = False, time.monotonic() + TICK_SPACING_SECONDS
+        finally:
+            self._scheduler.shutdown()
+
+    def _wait(self, until: float | None) -> list[set[str] | str | None]:
+        news = []
+        with suppress(queue.Empty):
+            news.append(self._news.get(timeout=None if until is None else max(0, until - time.monotonic())))
+            while True:
+                news.append(self._news.get_nowait())
+        return news
+
+    def _set_alarms(self) -> None:
+        config = self._overseer.config
+        self._scheduler.remove_all_jobs()
+        self._scheduler.add_job(self._news.put, "interval", args=[_RING], seconds=config.tick_every.total_seconds())
+        self._scheduler.add_job(self._news.put, config.sweep.trigger(config.timezone), args=[_RING])
+
+    def _take_up_settings(self) -> None:
+        if self._overseer.refresh():
+            self._set_alarms()
+            log.info("Took up the changed settings.")
+
+    def _tick(self) -> None:
+        result = tick(self._overseer)
+        for assignment_id in result["chased"]:
+            log.info("Chased %s.", assignment_id)
+        for notice in result["told"]:
+            log.info("%s", notice["text"])
+        self._complain("rooms", " ".join(trouble["reason"] for trouble in result["unreachable"]))
+        if sweep_is_due(self._overseer) and sweep(self._overseer)["news"]:
+            log.info("The sweep has news: qm report")
+
+    def _guarded(self, job: str, action: Callable[[], object]) -> None:
+        """A full disk or a bad edit passes, so it is logged once and the next wake tries again."""
+        try:
+            action()
+            self._complain(job, "")
+        except (Refusal, OSError) as error:
+            refusal = refusal_for(error) if isinstance(error, OSError) else error
+            if refusal.code == "journal_replaced":
+                raise refusal from None
+            self._complain(
+                job, refusal.reason + (" The last good settings stay in force." if job == "settings" else "")
+            )
+
+    def _complain(self, job: str, complaint: str) -> None:
+        if complaint and complaint != self._complaints.get(job):
+            log.warning("%s", complaint)
+        self._complaints[job] = complaint

@@ -1,0 +1,87 @@
+"""Posting a later line on an assignment, in the room where it now belongs."""
+
+from typing import NamedTuple
+
+from coop_substrate.errors import Refusal
+from coop_substrate.names import OVERSEER, same
+from coop_substrate.rooms.grammar import tagged
+from coop_substrate.rooms.stamp import new_nonce
+from quartermaster.fold import Assignment, body_of
+from quartermaster.journal.events import Amended, Cited
+from quartermaster.overseer import Overseer
+from quartermaster.tick.listen import catch_up
+
+
+class Delivery(NamedTuple):
+    message: Cited
+    rebound_from: str | None
+
+
+def find_room(overseer: Overseer, assignment: Assignment) -> str:
+    """Its own room if the agent is still there, else the agent's home room. Raises Refusal."""
+    member = overseer.roster.find(assignment.agent)
+    try:
+        if member is None or seats(overseer, assignment.room, member.nick):
+            return assignment.room
+    except Refusal as refusal:
+        if refusal.code != "room_missing":
+            raise
+    assert member is not None
+    return check_seated(overseer, member.room, member.nick)
+
+
+def seats(overseer: Overseer, room: str, nick: str) -> bool:
+    return any(same(nick, seated) for seated in overseer.rooms.describe(room).members)
+
+
+def check_seated(overseer: Overseer, room: str, nick: str) -> str:
+    """The room's name as it is spelled, if `nick` would see a post there."""
+    if not seats(overseer, room, nick):
+        raise Refusal(
+            "not_a_participant",
+            f"{nick} is not in the room {room}. Nothing was sent. Run: qm room invite {room} {nick}",
+        )
+    return overseer.rooms.describe(room).name
+
+
+def send(overseer: Overseer, assignment: Assignment, verb: str, text: str, nonce: str) -> Delivery:
+    """Raises Refusal unless the line was seen in the room. The same `nonce` never makes a second message."""
+    room = find_room(overseer, assignment)
+    with overseer.ledger.reading():
+        reading = overseer.bookmarks.get(room).reading
+    rebound = verb != "cancel" and (not same(room, assignment.room) or reading != assignment.asked.reading)
+    if rebound:
+        restating = new_nonce(f"restate {assignment.asked.citation} {room} {reading}")
+        _post(overseer, assignment, room, "request", _request_so_far(assignment), restating)
+    return Delivery(_post(overseer, assignment, room, verb, text, nonce), assignment.room if rebound else None)
+
+
+def _request_so_far(assignment: Assignment) -> str:
+    changes = [f"amend: {body_of(sent.message)}" for sent in assignment.sent if isinstance(sent, Amended)]
+    return "\n\n".join([assignment.terms.request, *changes])
+
+
+def _post(overseer: Overseer, assignment: Assignment, room: str, verb: str, text: str, nonce: str) -> Cited:
+    trouble = None
+    try:
+        overseer.rooms.post(room, OVERSEER, tagged(assignment.agent, assignment.id, verb, text), nonce)
+    except Refusal as refusal:
+        trouble = refusal  # The post may have been stored all the same, so look before believing it.
+    try:
+        catch_up(overseer, [room])
+    except Refusal as refusal:
+        raise trouble or unrecorded(assignment.id, f"The {verb}", refusal) from None
+    with overseer.ledger.reading():
+        for sent in overseer.ledger.get(assignment.id).sent:
+            if sent.message.nonce == nonce:
+                return sent.message
+    raise trouble or Refusal("unknown_outcome", f"The {verb} was posted, but the room {room} could not be read back.")
+
+
+def unrecorded(assignment_id: str, what: str, cause: Refusal) -> Refusal:
+    return Refusal(
+        "unknown_outcome",
+        f"{what} for {assignment_id} was posted, but is not in the journal yet. {cause.reason} "
+        "Do not send it again: the next qm command will find it in the room.",
+        id=assignment_id,
+    )

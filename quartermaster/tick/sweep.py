@@ -1,0 +1,130 @@
+"""The sweep: a report of everything that stands, kept and announced only if it holds news."""
+
+from datetime import datetime, timedelta
+from typing import Any
+
+from coop_substrate.errors import Refusal
+from coop_substrate.names import DESK, OVERSEER
+from coop_substrate.text import one_line
+from coop_substrate.times import iso, spoken
+from quartermaster import wording
+from quartermaster.fold import Assignment, body_of
+from quartermaster.journal.events import Event, GapNoticed, ReportItem, RoomReset, Swept
+from quartermaster.ledger import OPEN
+from quartermaster.overseer import Overseer
+from quartermaster.tick import notices
+from quartermaster.tick.listen import Observation, catch_up
+
+MOST_LISTED = 100
+# Work with no normal is never late, but a silence this long is worth a mention, once.
+LONG_SILENCE = timedelta(days=1)
+_NOT_NEWS = ""
+
+
+def sweep(overseer: Overseer) -> dict[str, Any]:
+    with overseer.home.lock("tick"):
+        observation = catch_up(overseer)
+        with overseer.ledger.writing():
+            last = overseer.journal.latest(Swept)
+            report = _draw_up(overseer, observation, last)
+            known = _keys(last.data) if last and isinstance(last.data, Swept) else set()
+            # A room that has come back is news too: otherwise its next outage would pass as the same one.
+            mended = any(key.startswith("unreachable ") for key in known - _keys(report))
+            if news := bool(_keys(report) - known) or mended:
+                overseer.ledger.record(None, OVERSEER, report)
+            overseer.journal.set_mark("last_sweep", iso(observation.at))
+        result = {"ok": True, "at": iso(observation.at), "news": news, **report.model_dump()}
+        try:
+            if observation.saw(DESK):
+                notices.tell_home_news(overseer)
+        except Refusal as refusal:
+            result["unreachable"].append(_unreachable(DESK, refusal.code, refusal.reason).model_dump())
+        with overseer.ledger.reading():
+            return result | {"head": str(overseer.journal.head())}
+
+
+def earlier_reports(overseer: Overseer, most: int) -> list[dict[str, Any]]:
+    """Newest first. Empty if no sweep has had news yet."""
+    journal = overseer.journal
+    with journal.reading():
+        events = [event for _, event in zip(range(most), journal.home_events(Swept, newest_first=True), strict=False)]
+        return [
+            {"at": one.at, "news": True, **one.data.model_dump(), "head": str(journal.anchor_at(one.seq))}
+            for one in events
+        ]
+
+
+def _keys(report: Swept) -> set[str]:
+    sections = (value for _, value in report if isinstance(value, list))
+    return {item.key for section in sections for item in section} - {_NOT_NEWS}
+
+
+def _unreachable(room: str, code: str, reason: str) -> ReportItem:
+    return ReportItem(key=f"unreachable {room} {code}", text=reason)
+
+
+def _draw_up(overseer: Overseer, observation: Observation, last: Event | None) -> Swept:
+    ledger, after_seq = overseer.ledger, last.seq if last else 0
+    sections: dict[str, list[ReportItem]] = {"needs_you": [], "late": [], "open": []}
+    for assignment in ledger.where(OPEN):
+        section, item = _open_item(overseer, observation, assignment)
+        sections[section].append(item)
+    finished = ledger.where("closed_seq > ?", after_seq, order=f"closed_seq DESC LIMIT {MOST_LISTED}")
+    loose = ledger.loose_words(None, after_seq)
+    home_news = sorted(
+        event for kind in (GapNoticed, RoomReset) for event in overseer.journal.home_events(kind, after_seq)
+    )
+    notes = [
+        ReportItem(key=f"note {event.seq}", text=notices.describe_home_news(overseer, event)) for event in home_news
+    ]
+    for total, what, command in (
+        (ledger.count("closed_seq > ?", after_seq), "finished", "qm assignments --all"),
+        (len(loose), "unattributed", "qm journal log --kind unattributed"),
+    ):
+        if total > MOST_LISTED:
+            notes.append(
+                ReportItem(
+                    key=_NOT_NEWS,
+                    text=f"Only the last {MOST_LISTED} of {total} {what} are listed.",
+                    next_step=command,
+                )
+            )
+    return Swept(
+        since=last.at if last else None,
+        **sections,
+        finished=[_item(overseer, one, f"closed {one.id}", observation.at) for one in reversed(finished)],
+        unattributed=[
+            ReportItem(key=f"loose {seq}", agent=said.nick, text=one_line(body_of(said), 200), message=said.citation)
+            for seq, said in loose[-MOST_LISTED:]
+        ],
+        unreachable=[_unreachable(**trouble) for trouble in observation.unreachable],
+        notes=notes,
+    )
+
+
+def _item(overseer: Overseer, assignment: Assignment, key: str, now: datetime, remark: str = "") -> ReportItem:
+    return ReportItem(
+        key=key,
+        id=assignment.id,
+        agent=assignment.agent,
+        text=wording.standing(assignment, now, overseer.config.timezone) + remark,
+        next_step=wording.next_step(assignment, now),
+        message=assignment.closed.message.citation if assignment.closed else None,
+    )
+
+
+def _open_item(overseer: Overseer, observation: Observation, assignment: Assignment) -> tuple[str, ReportItem]:
+    now = observation.at
+    remark = "" if observation.saw(assignment.room) else "; only on record, as its room could not be read"
+    if assignment.hold and assignment.turn(now) == "owner":
+        section, key = "needs_you", f"held {assignment.hold.seq}"
+    elif (late_by := assignment.late_by(now)) is not None:
+        section, key = "late", f"late {assignment.clock_seq} {assignment.past_due(now)}"
+        remark = f"; {spoken(late_by)} late{remark}"
+    elif assignment.due_at and assignment.past_due(now):
+        section, key = "late", f"due {assignment.id}"
+        remark = f", {spoken(now - assignment.due_at)} ago{remark}"
+    else:
+        forgotten = assignment.silence(now) > LONG_SILENCE and assignment.state(now) != "paused"
+        section, key = "open", f"long {assignment.clock_seq}" if forgotten else _NOT_NEWS
+    return section, _item(overseer, assignment, key, now, remark)

@@ -1,0 +1,100 @@
+"""One tick: read the rooms, then do what has fallen due."""
+
+from datetime import datetime
+
+from coop_substrate.enrol import settle_newcomers
+from coop_substrate.errors import Refusal
+from coop_substrate.names import DESK, OVERSEER
+from coop_substrate.rooms.stamp import new_nonce
+from coop_substrate.times import iso, spoken
+from quartermaster.fold import Assignment
+from quartermaster.journal.events import GapNoticed
+from quartermaster.ledger import OPEN
+from quartermaster.overseer import Overseer
+from quartermaster.results import TickResult
+from quartermaster.tick import notices
+from quartermaster.tick.chase import Action, Gap, decide
+from quartermaster.tick.listen import Observation, catch_up
+from quartermaster.tick.send import send
+
+
+def tick(overseer: Overseer) -> TickResult:
+    with overseer.home.lock("tick"):
+        settle_newcomers(overseer.home.coop, overseer.roster)
+        noticed = _note_the_time(overseer)
+        observation = catch_up(overseer)
+        result: TickResult = {
+            "ok": True,
+            "checked_at": iso(observation.at),
+            "chased": [],
+            "told": [],
+            "gap": {"since": iso(noticed.since), "until": iso(noticed.until)} if noticed else None,
+            "unreachable": observation.unreachable,
+        }
+        if observation.saw(DESK):
+            try:
+                result["told"] += notices.tell_home_news(overseer)
+            except Refusal as refusal:
+                observation.failed(DESK, refusal)
+        with overseer.ledger.reading():
+            gap = _latest_gap(overseer)
+            assignments = overseer.ledger.where(OPEN) + overseer.ledger.where("owed = 1")
+        for assignment in assignments:
+            for action in decide(assignment, overseer.now(), gap, room_was_read=observation.saw(assignment.room)):
+                _act(overseer, observation, assignment, action, result)
+        return result
+
+
+def _note_the_time(overseer: Overseer) -> Gap | None:
+    """Record a gap, if there was one while work was open. The time of a tick is a mark, not an event."""
+    now, ledger = overseer.now(), overseer.ledger
+    with ledger.writing():
+        last_tick = overseer.journal.mark("last_tick")
+        overseer.journal.set_mark("last_tick", iso(now))
+        if not last_tick or now - datetime.fromisoformat(last_tick) <= overseer.config.gap_after:
+            return None
+        since = max(datetime.fromisoformat(last_tick), min((one.opened_at for one in ledger.where(OPEN)), default=now))
+        if now - since <= overseer.config.gap_after:
+            return None
+        event = ledger.record(None, OVERSEER, GapNoticed(since=iso(since)))
+        return Gap(since, datetime.fromisoformat(event.at))
+
+
+def _latest_gap(overseer: Overseer) -> Gap | None:
+    event = overseer.journal.latest(GapNoticed)
+    if event and isinstance(event.data, GapNoticed):
+        return Gap(datetime.fromisoformat(event.data.since), datetime.fromisoformat(event.at))
+    return None
+
+
+def post_cancel(overseer: Overseer, assignment: Assignment) -> None:
+    assert assignment.closed is not None
+    text = f"stop work on this; the owner withdrew it ({assignment.closed.message.place})"
+    send(overseer, assignment, "cancel", text, new_nonce(f"{assignment.terms.message.citation} cancel"))
+
+
+def _act(
+    overseer: Overseer, observation: Observation, assignment: Assignment, action: Action, result: TickResult
+) -> None:
+    """Whatever can't be posted now stays due, and the next tick tries again."""
+    room = assignment.room if action.what in ("chase", "cancel") else DESK
+    if any(trouble["room"] in (room, "*") for trouble in observation.unreachable):
+        return
+    try:
+        if action.what == "chase":
+            text = f"any news? Nothing heard for {spoken(assignment.silence(overseer.now()))}."
+            send(
+                overseer,
+                assignment,
+                "chase",
+                text,
+                new_nonce(f"{assignment.terms.message.citation} {action.key}"),
+            )
+            result["chased"].append(assignment.id)
+        elif action.what == "cancel":
+            if overseer.roster.find(assignment.agent):
+                post_cancel(overseer, assignment)
+        else:
+            result["told"].append(notices.tell_about(overseer, assignment, action))
+    except Refusal as refusal:
+        observation.failed(room, refusal)

@@ -1,0 +1,74 @@
+"""The `close_assignment` tool."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from coop_substrate.errors import Refusal
+from coop_substrate.rooms.grammar import short_form
+from quartermaster import rules
+from quartermaster.fold import Assignment
+from quartermaster.journal.events import Closed
+from quartermaster.overseer import Overseer
+from quartermaster.results import CloseResult
+from quartermaster.tick.interpret import not_before
+from quartermaster.tick.listen import catch_up
+from quartermaster.tick.tick import post_cancel
+from quartermaster.tools.arguments import Citation, Id, Text, ToolArguments
+from quartermaster.tools.citing import resolve
+
+DESCRIPTION = (
+    "Close an assignment on a stored message: the assignee's for done, failed or declined; for cancelled, "
+    "the owner's, naming the id. A tagged last word closes by itself; this is for prose."
+)
+
+
+class Arguments(ToolArguments):
+    id: Id
+    message: Citation
+    outcome: Literal["done", "failed", "declined", "cancelled"] = "done"
+    summary: Text | None = Field(None, max_length=2_000, description="Kept beside the evidence, never in its place.")
+
+
+def run(overseer: Overseer, arguments: Arguments) -> CloseResult:
+    catch_up(overseer)
+    ledger = overseer.ledger
+    with ledger.reading():
+        assignment = ledger.get(arguments.id)
+        if (closed := assignment.closed) and closed.outcome == arguments.outcome:
+            if arguments.message.strip() in (closed.message.citation, short_form(closed.message.citation)):
+                return _result(assignment, closed, repeated=True)
+        ledger.get_open(assignment.id)
+    message, seen_after_seq = resolve(overseer, assignment, arguments.message)
+    with ledger.writing():
+        assignment = ledger.get_open(assignment.id)
+        judged = rules.check_close(assignment, message, arguments.outcome, overseer.config.owner)
+        # Positions in different rooms don't compare, so there the order in which we saw them settles it.
+        if arguments.outcome == "cancelled" and seen_after_seq < next(ledger.events_of(assignment.id)).seq:
+            if not assignment.terms.recovered or message.at < assignment.terms.message.at:
+                raise Refusal("before_request", f"{message.place} was said before {assignment.id} was asked.")
+        closed = Closed(
+            message=not_before(message, assignment.terms.message.at),
+            outcome=arguments.outcome,
+            judged_by=overseer.actor if judged else None,
+            summary=arguments.summary,
+        )
+        ledger.record(assignment.id, overseer.actor, closed)
+    result = _result(assignment, closed, repeated=False)
+    if closed.outcome == "cancelled":
+        try:
+            post_cancel(overseer, assignment)
+        except Refusal as refusal:
+            result["note"] = f"{assignment.agent} has not been told yet; each tick will try. {refusal.reason}"
+    return result
+
+
+def _result(assignment: Assignment, closed: Closed, *, repeated: bool) -> CloseResult:
+    return {
+        "ok": True,
+        "id": assignment.id,
+        "outcome": closed.outcome,
+        "evidence": closed.message.citation,
+        "judged_by": closed.judged_by,
+        "repeated": repeated,
+    }

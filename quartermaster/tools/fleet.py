@@ -1,0 +1,71 @@
+"""The `fleet` tool."""
+
+from coop_substrate.errors import Refusal
+from coop_substrate.members import Member
+from coop_substrate.text import counted
+from coop_substrate.times import iso
+from quartermaster.overseer import Overseer
+from quartermaster.results import AgentRow, FleetResult, RoomRow
+from quartermaster.tick.listen import catch_up
+from quartermaster.tools.arguments import ToolArguments
+from quartermaster.wording import whole_number
+
+DESCRIPTION = "List the agents and rooms as they are right now, and any room that could not be read."
+
+
+class Arguments(ToolArguments):
+    pass
+
+
+def agent_row(overseer: Overseer, member: Member, open_assignments: int) -> AgentRow:
+    return {
+        "nick": member.nick,
+        "room": member.room,
+        "role": member.role,
+        "owns": list(member.owns),
+        "runtime": member.runtime,
+        "expect_minutes": whole_number(member.expect.total_seconds() / 60) if member.expect else None,
+        "open_assignments": open_assignments,
+        "runner": None if not member.launched else "running" if overseer.runner_is_live(member) else "stopped",
+    }
+
+
+def run(overseer: Overseer, arguments: Arguments) -> FleetResult:
+    observation = catch_up(overseer)
+    with overseer.ledger.reading():
+        by_room, by_agent = overseer.ledger.open_counts("room"), overseer.ledger.open_counts("agent")
+        bookmarks = {name: overseer.bookmarks.get(name) for name in observation.read.values()}
+    rooms: list[RoomRow] = []
+    for name, bookmark in bookmarks.items():
+        try:
+            members = list(overseer.rooms.describe(name).members)
+        except Refusal as refusal:
+            observation.failed(name, refusal)
+            continue
+        remarks = [
+            *([f"read afresh {counted(bookmark.reading - 1, 'time')}"] if bookmark.reading > 1 else []),
+            *([f"{counted(bookmark.skipped, 'line')} skipped as not messages"] if bookmark.skipped else []),
+        ]
+        rooms.append(
+            {
+                "name": name,
+                "members": members,
+                "last_heard": bookmark.last_heard,
+                "open_assignments": by_room.get(name.lower(), 0),
+                "note": "; ".join(remarks) or None,
+            }
+        )
+    result: FleetResult = {
+        "ok": True,
+        "checked_at": iso(observation.at),
+        "rooms": rooms,
+        "agents": [
+            agent_row(overseer, member, by_agent.get(nick, 0)) for nick, member in overseer.roster.agents.items()
+        ],
+        "unreachable": observation.unreachable,
+    }
+    if not rooms and observation.unreachable:
+        result["note"] = "No room could be read, so this says nothing about which rooms there are."
+    elif not result["agents"]:
+        result["note"] = "The rooms were read, and no agent has been added yet. Add one with `qm agent add NICK`."
+    return result

@@ -1,0 +1,67 @@
+"""The `follow_up` tool."""
+
+from pydantic import Field
+
+from coop_substrate.errors import Refusal
+from coop_substrate.rooms.stamp import check_text, new_nonce
+from quartermaster.fold import Assignment, body_of
+from quartermaster.journal.events import Cited
+from quartermaster.overseer import Overseer
+from quartermaster.results import FollowUpResult
+from quartermaster.tick.listen import catch_up
+from quartermaster.tick.send import send
+from quartermaster.tools.arguments import Id, Key, Text, ToolArguments
+
+DESCRIPTION = (
+    "Say more on an open assignment. It is an answer when it is the owner's turn and a chase when it is "
+    "the agent's; with amend it changes the work."
+)
+
+
+class Arguments(ToolArguments):
+    id: Id
+    text: Text
+    amend: bool = Field(False, description="The text changes what was asked.")
+    key: Key = None
+
+
+def run(overseer: Overseer, arguments: Arguments) -> FollowUpResult:
+    check_text(arguments.text, "follow-up")
+    catch_up(overseer)
+    ledger = overseer.ledger
+    with ledger.reading():
+        assignment = ledger.get(arguments.id)
+        nonce = new_nonce(arguments.key and f"follow up {assignment.id} {arguments.key}")
+        for sent in assignment.sent:
+            if sent.message.nonce == nonce:
+                if body_of(sent.message) != arguments.text or (sent.verb == "amend") != arguments.amend:
+                    raise Refusal(
+                        "key_conflict",
+                        f'The key "{arguments.key}" was used for another follow-up. Use a new key.',
+                    )
+                return _result(assignment, sent.verb, sent.message, repeated=True)
+        ledger.get_open(assignment.id)
+    verb = "amend" if arguments.amend else "answer" if assignment.turn(overseer.now()) == "owner" else "chase"
+    delivery = send(overseer, assignment, verb, arguments.text, nonce)
+    result = _result(assignment, verb, delivery.message, repeated=False)
+    if delivery.rebound_from:
+        result["rebound_from"] = delivery.rebound_from
+    with ledger.reading():
+        closed = ledger.get(assignment.id).closed
+    if closed and delivery.message.follows(closed.message):
+        result["note"] = (
+            f"This crossed with the {closed.outcome} at {closed.message.place}, so it came too late. See `qm redo`."
+        )
+    return result
+
+
+def _result(assignment: Assignment, verb: str, message: Cited, *, repeated: bool) -> FollowUpResult:
+    return {
+        "ok": True,
+        "id": assignment.id,
+        "agent": assignment.agent,
+        "room": message.room,
+        "verb": verb,
+        "message": message.citation,
+        "repeated": repeated,
+    }

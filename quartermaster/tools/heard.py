@@ -1,0 +1,43 @@
+"""The `heard` tool."""
+
+from quartermaster import rules
+from quartermaster.journal.events import Closed, Heard
+from quartermaster.overseer import Overseer
+from quartermaster.results import HeardResult
+from quartermaster.tick.interpret import not_before
+from quartermaster.tick.listen import catch_up
+from quartermaster.tools.arguments import Citation, Id, ToolArguments
+from quartermaster.tools.citing import resolve
+
+DESCRIPTION = "Attribute an unattributed message of the assignee's to an assignment. It counts from its own time."
+
+
+class Arguments(ToolArguments):
+    id: Id
+    message: Citation
+
+
+def run(overseer: Overseer, arguments: Arguments) -> HeardResult:
+    catch_up(overseer)
+    ledger = overseer.ledger
+    with ledger.reading():
+        assignment = ledger.get_open(arguments.id)
+    message = not_before(resolve(overseer, assignment, arguments.message)[0], assignment.terms.message.at)
+    with ledger.writing():
+        assignment = ledger.get_open(assignment.id)
+        rules.check_word(assignment, message)
+        counted = [
+            event.data.message for event in ledger.events_of(assignment.id) if isinstance(event.data, Heard | Closed)
+        ]
+        repeated = any(
+            (one.room, one.reading, one.line) == (message.room, message.reading, message.line) for one in counted
+        )
+        if not repeated:
+            ledger.record(assignment.id, overseer.actor, Heard(message=message, judged_by=overseer.actor))
+    return {
+        "ok": True,
+        "id": assignment.id,
+        "message": message.citation,
+        "heard_at": message.at,
+        "repeated": repeated,
+    }

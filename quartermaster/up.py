@@ -1,0 +1,142 @@
+"""`qm up`: the tick, the sweep and every launched agent, in one process with one file watcher."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+from coop_substrate.errors import Refusal
+from coop_substrate.runtimes import serving
+from coop_substrate.runtimes.crew import Crew
+from coop_substrate.runtimes.process import tail
+from coop_substrate.text import counted
+from quartermaster.home import Home
+from quartermaster.overseer import Overseer
+
+_READY = "Quartermaster is up"
+_PATIENCE_SECONDS = 30
+
+
+def _refuse_second(home: Home) -> None:
+    if holder := home.up_holder():
+        raise Refusal(
+            "already_up",
+            f"qm up is already running in {home.path}, as process {holder[0]}. `qm down` stops it.",
+        )
+
+
+def serve(overseer: Overseer, port: int | None) -> None:
+    """Until Ctrl-C, SIGTERM or `qm down`."""
+    from quartermaster.tick.schedule import Schedule
+
+    home = overseer.home
+    if overseer.coop_missing:
+        raise overseer.coop_missing
+    schedule = Schedule(overseer)
+    serving.prepare(schedule.stop)
+    with ExitStack() as running:
+        lock = home.lock("up")
+        while not lock.acquire(0.2, holder="qm up"):
+            _refuse_second(home)
+        running.callback(lock.release)
+        if port is not None:
+            running.enter_context(_health_check(port))
+        crew = Crew(home.coop, holder="qm up")
+
+        def run_crew() -> None:
+            try:
+                crew.run()
+            finally:
+                schedule.stop()  # Half a server would look healthy and do nothing.
+
+        crew_thread = threading.Thread(target=run_crew, name="crew")
+        crew_thread.start()
+        running.callback(crew_thread.join)
+        running.callback(crew.stop)
+        stop = threading.Event()
+        running.callback(serving.watch_in_background(home.coop, stop, schedule.notice, crew.notice).join)
+        running.callback(stop.set)
+        launched = sum(member.launched for member in overseer.roster.agents.values())
+        serving.log.info(
+            "%s in %s, with %s. Ctrl-C or `qm down` stops it.",
+            _READY,
+            home.path,
+            counted(launched, "launched agent"),
+        )
+        schedule.run()
+    serving.log.info("Stopped.")
+
+
+class _Health(BaseHTTPRequestHandler):
+    timeout = 5
+
+    def do_GET(self) -> None:
+        found = self.path == "/healthz"
+        self.send_response(200 if found else 404)
+        self.send_header("Content-Type", "application/json")
+        self.end_headers()
+        self.wfile.write(json.dumps({"ok": found}).encode())
+
+    def log_message(self, format: str, *args: object) -> None:
+        """A supervisor's polling is not worth a line."""
+
+
+@contextmanager
+def _health_check(port: int) -> Iterator[None]:
+    try:
+        server = ThreadingHTTPServer(("127.0.0.1", port), _Health)
+    except OSError as error:
+        raise Refusal(
+            "port_in_use", f"Could not listen on port {port}: {error.strerror}. Choose another --port."
+        ) from None
+    threading.Thread(target=server.serve_forever, daemon=True).start()
+    serving.log.info("Health check: http://127.0.0.1:%d/healthz", server.server_port)
+    with server:
+        try:
+            yield
+        finally:
+            server.shutdown()
+
+
+def detach(home: Home, port: int | None) -> int:
+    """Start `qm up` in the background and return its process id once it is ready."""
+    _refuse_second(home)
+    home.run.mkdir(exist_ok=True)
+    argv = [sys.executable, "-P", "-m", "quartermaster", "up", "--home", str(home.path)]
+    with open(home.run / "up.log", "w") as log:
+        child = subprocess.Popen(
+            argv + ([] if port is None else ["--port", str(port)]),
+            stdin=subprocess.DEVNULL,
+            stdout=log,
+            stderr=log,
+            start_new_session=True,
+        )
+    deadline = time.monotonic() + _PATIENCE_SECONDS
+    while _READY not in (home.run / "up.log").read_text(errors="replace"):
+        if child.poll() is not None or time.monotonic() > deadline:
+            child.terminate()
+            raise Refusal("up_failed", f"qm up did not start: {tail(str(home.run / 'up.log'))}")
+        time.sleep(0.05)
+    return child.pid
+
+
+def bring_down(home: Home) -> int | None:
+    """Stop this home's `qm up`, and return the process id that it had. None if it was not running."""
+    holder = home.up_holder()
+    if holder is None:
+        return None
+    with suppress(ProcessLookupError):
+        if holder[0] > 0:
+            os.kill(holder[0], signal.SIGTERM)
+    deadline = time.monotonic() + _PATIENCE_SECONDS
+    while home.up_holder() == holder:
+        if time.monotonic() > deadline:
+            raise Refusal("busy", f"qm up, process {holder[0]}, was asked to stop and is still running.")
+        time.sleep(0.05)
+    return holder[0]

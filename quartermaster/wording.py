@@ -1,0 +1,111 @@
+"""Saying how an assignment stands: what is known, and no more. Pure."""
+
+from datetime import datetime, tzinfo
+
+from coop_substrate.text import excerpt, one_line
+from coop_substrate.times import iso, spoken
+from quartermaster.fold import Assignment, body_of
+from quartermaster.journal.events import Cited
+from quartermaster.results import AssignmentRow
+
+_HOLDS = {"blocked": "asks: ", "stalled": "stalled: ", "queued": "queued ", "held": "held: "}
+
+
+def local_time(moment: datetime | str, now: datetime, zone: tzinfo) -> str:
+    """The time of day, with the date unless it is today's."""
+    local = (datetime.fromisoformat(moment) if isinstance(moment, str) else moment).astimezone(zone)
+    return f"{local:%H:%M}" if local.date() == now.astimezone(zone).date() else f"{local:%Y-%m-%d %H:%M}"
+
+
+def quoted(message: Cited, most: int = 120) -> str:
+    """A colon and the message's words, or nothing if it has none."""
+    return f': "{words}"' if (words := one_line(body_of(message), most)) else ""
+
+
+def whole_number(minutes: float | None) -> float | None:
+    return int(minutes) if minutes is not None and minutes == int(minutes) else minutes
+
+
+def standing(assignment: Assignment, now: datetime, zone: tzinfo) -> str:
+    if closed := assignment.closed:
+        when = local_time(closed.message.at, now, zone)
+        if closed.outcome == "cancelled":
+            return f"cancelled by {closed.message.nick} at {when}"
+        if closed.judged_by:
+            return f"taken as {closed.outcome} by {closed.judged_by}, from its words at {when}{quoted(closed.message)}"
+        return f"said {closed.outcome} at {when}{quoted(closed.message)}"
+    sentence = _held(assignment, now, zone) or _awaited(assignment, now)
+    if due_at := assignment.due_at:
+        sentence += f"; {'was due' if assignment.past_due(now) else 'due'} {local_time(due_at, now, zone)}"
+    return sentence
+
+
+def _held(assignment: Assignment, now: datetime, zone: tzinfo) -> str:
+    hold = assignment.holding(now)
+    if not hold:
+        return ""
+    words = one_line(body_of(hold.message), 300)
+    if hold.until:
+        why = words.partition(",")[2].strip()
+        return f"paused until {local_time(hold.until, now, zone)}" + (f": {why}" if why else "")
+    if hold.verb == "idle":
+        return "turn ended, not closed" + (quoted(assignment.last_prose) if assignment.last_prose else "")
+    return _HOLDS[hold.verb] + words if words else hold.verb
+
+
+def _awaited(assignment: Assignment, now: datetime) -> str:
+    silence = spoken(assignment.silence(now))
+    if assignment.last_word:
+        sentence = f"last word {silence} ago{quoted(assignment.last_word, 60)}"
+    else:
+        sentence = f"asked {silence} ago, " + ("picked up, nothing yet" if assignment.picked_up else "not picked up")
+    sentence += f" (normal {spoken(assignment.normal)})" if assignment.normal else " (no normal set)"
+    if chases := assignment.chases:
+        sentence += "; chased " + {1: "once", 2: "twice"}.get(chases, f"{chases} times")
+    return sentence
+
+
+def next_step(assignment: Assignment, now: datetime) -> str | None:
+    """The command that moves it on, if it is waiting for the owner or is late."""
+    state = assignment.state(now)
+    if state == "idle" and assignment.last_prose:
+        return f"qm close {assignment.id} --accept"
+    if state == "blocked":
+        return f'qm follow-up {assignment.id} "ANSWER"'
+    if assignment.turn(now) == "owner":
+        return f'qm follow-up {assignment.id} "try again"'
+    if assignment.late_by(now) is not None or assignment.past_due(now):
+        return f"qm doctor {assignment.agent}"
+    return None
+
+
+def row(assignment: Assignment, now: datetime, zone: tzinfo, *, observed: bool) -> AssignmentRow:
+    """`observed` says that its room was read just now; otherwise all this is only on record."""
+    closed, last_word = assignment.closed, assignment.last_word
+    return {
+        "id": assignment.id,
+        "agent": assignment.agent,
+        "room": assignment.room,
+        "request": excerpt(assignment.terms.request),
+        "message": assignment.asked.citation,
+        "state": assignment.state(now),
+        "turn": assignment.turn(now),
+        "standing": standing(assignment, now, zone),
+        "next_step": next_step(assignment, now),
+        "observed": observed,
+        "opened_at": iso(assignment.opened_at),
+        "heard_at": iso(assignment.heard_at) if assignment.heard_at else None,
+        "last_word": excerpt(body_of(last_word)) if last_word else None,
+        "silent_for_minutes": int(assignment.silence(now).total_seconds() // 60),
+        "expect_minutes": whole_number(assignment.terms.expect_minutes),
+        "expect_source": assignment.terms.expect_source,
+        "due_at": assignment.terms.due_at,
+        "past_due": assignment.past_due(now),
+        "overdue": assignment.late_by(now) is not None,
+        "chases": assignment.chases,
+        "redo_of": assignment.terms.redo_of,
+        "closed_at": iso(assignment.closed_at) if assignment.closed_at else None,
+        "outcome": closed.outcome if closed else None,
+        "evidence": closed.message.citation if closed else None,
+        "judged_by": closed.judged_by if closed else None,
+    }
