@@ -1,0 +1,32 @@
+import os
+
+import pytest
+from hypothesis import settings
+from world import BIN, World
+
+settings.register_profile("steady", deadline=None, derandomize=True, database=None)
+settings.load_profile("steady")
+
+
+@pytest.fixture(autouse=True)
+def plain_environment(monkeypatch, tmp_path):
+    for name in list(os.environ):
+        if name.startswith(("COOP_", "QM_", "FORCE_COLOR", "NO_COLOR")):
+            monkeypatch.delenv(name)
+    monkeypatch.setenv("PATH", f"{BIN}{os.pathsep}{os.environ['PATH']}")
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def world(tmp_path):
+    """A home with the attached agent `bee`, on a clock that moves only when told to."""
+    with World(tmp_path / "home", stopped_clock=True) as made:
+        made.add("bee")
+        yield made
+
+
+@pytest.fixture
+def live(tmp_path):
+    """An empty home on the real clock, for tests that run real processes."""
+    with World(tmp_path / "home", stopped_clock=False) as made:
+        yield made

@@ -1,0 +1,169 @@
+import json
+import os
+import pty
+import re
+import shlex
+import subprocess
+
+import pytest
+from typer.main import get_command
+
+from quartermaster.cli.main import app
+
+HOSTILE = "[bold red]markup[/] \x1b]0;title\x07\x1b[2J \x9b31m \u202e"
+
+
+def on_a_terminal(live, *arguments):
+    ours, theirs = pty.openpty()
+    env = live.env() | {"COLUMNS": "80", "TERM": "xterm"}
+    child = subprocess.Popen(["qm", *arguments], stdin=theirs, stdout=theirs, stderr=theirs, env=env)
+    os.close(theirs)
+    output = b""
+    try:
+        while chunk := os.read(ours, 65536):
+            output += chunk
+    except OSError:
+        pass
+    os.close(ours)
+    assert child.wait() == 0
+    return re.sub(r"\x1b\[[0-9;]*m", "", output.decode().replace("\r\n", "\n"))
+
+
+def test_agents_text_stays_text_in_every_view(live):
+    live.add("bee", role=HOSTILE)
+    live.ask(HOSTILE)
+    live.ask(HOSTILE)
+    live.say("bee", HOSTILE)
+    live.say("bee", f"[a-1] done: {HOSTILE}")
+    live.say("bee", f"[a-2] blocked: {HOSTILE}")
+    views = ["tick", "assignments --all", "show a-1", "result a-1", "wait a-1", "sweep", "report", "fleet"]
+    for view in [*views, "search markup", "journal log", "room tail bee", "agent show bee"]:
+        for flags in ([], ["--json"]):
+            output = live.cli(*view.split(), *flags).output
+            assert not re.search("[\x1b\x07\x9b\u202e]", output), view
+            assert "[bold red]markup" in output or (view, flags) == ("tick", ["--json"]), view
+    assert live.cli("result", "a-1", "--raw").stdout == HOSTILE + "\n"
+
+
+@pytest.mark.parametrize("view", ["assignments", "fleet", "show a-1"])
+def test_tables_fit_80_columns_on_a_terminal(live, view):
+    live.add("a-rather-long-nick-for-an-agent", role=HOSTILE + " and so on" * 20)
+    live.ask(HOSTILE + " and so on" * 20, agent="a-rather-long-nick-for-an-agent")
+    output = on_a_terminal(live, *view.split())
+    assert max(map(len, output.splitlines())) <= 80 and "\x1b" not in output and "markup[/]" in output
+
+
+def test_show_is_a_timeline_with_citations(world):
+    world.ask()
+    world.say("bee", "[a-1] blocked: which year?")
+    world.qm.follow_up("a-1", "2025")
+    world.say("bee", "[a-1] done: 14 filed")
+    steps = [re.split(r"\s{2,}", line)[1:] for line in world.cli("show", "1").stdout.splitlines()[-4:]]
+    assert steps == [
+        ["bee:1", "asked bee | file the receipts"],
+        ["bee:2", "bee said blocked | which year?"],
+        ["bee:3", "answered | 2025"],
+        ["bee:4", "closed: bee said done | 14 filed"],
+    ]
+
+
+@pytest.mark.parametrize(("word", "status"), [("done: x", 0), ("failed: x", 1), ("blocked: x", 3), ("progress: x", 4)])
+def test_wait_exits_by_how_it_ended(world, word, status):
+    world.ask()
+    world.say("bee", f"[a-1] {word}")
+    assert world.json("wait", "a-1", "--timeout", "0.01s", status=status)["ok"] == (status == 0)
+
+
+def test_a_request_from_stdin_with_a_file(live, tmp_path):
+    live.add_program("bee", 'cat "$(sed -n "s/^Attached: //p")"')
+    (tmp_path / "my notes.txt").write_text("the contents")
+    live.cli("delegate", "bee", "-", "--file", "my notes.txt", input="read this\n")
+    live.run_once("bee")
+    assert live.row()["request"].startswith("read this\n\nAttached: ") and live.row()["last_word"] == "the contents"
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "room say desk hi",
+        "close a-1 --cancel",
+        "delegate bee x",
+        "follow-up a-1 x",
+        "agent set bee --unsigned",
+        "init --owner bee2",
+    ],
+)
+def test_an_agent_cannot_act_as_the_owner(world, line):
+    world.ask()
+    before = world.footprint()
+    assert world.json(*line.split(), env={"COOP_NICK": "bee"}, status=1)["code"] == "not_the_owner"
+    assert world.footprint() == before
+
+
+def test_the_home_is_found_by_flag_then_variable_then_folder(world, monkeypatch):
+    def home(*arguments, **env):
+        ran = subprocess.run(["qm", "status", "--json", *arguments], env=os.environ | env, capture_output=True)
+        return json.loads(ran.stdout).get("home")
+
+    assert home("--home", str(world.path), QM_HOME="/nowhere") == str(world.path)
+    monkeypatch.chdir(world.log().parent)
+    assert (home(), home(QM_HOME="/nowhere")) == (str(world.path), None)
+
+
+def test_init_keeps_secrets_out_of_git_and_overwrites_nothing(world):
+    world.home.northstar.write_text("mine")
+    world.cli("init", "--yes")
+    world.ask()
+    subprocess.run(["git", "init", "-q", world.path], check=True)
+    tracked = world.run("git", "-C", world.path, "ls-files", "--others", "--exclude-standard").stdout
+    assert "coop/coop.toml" in tracked and not re.search("secret|keys|journal|lock", tracked)
+    assert (
+        world.home.northstar.read_text() == "mine" and (world.path / "coop/homes/bee").stat().st_mode & 0o777 == 0o700
+    )
+
+
+def test_editing_the_config_keeps_comments_and_line_endings(world):
+    config = world.path / "coop/coop.toml"
+    config.write_bytes(b'\xef\xbb\xbf# mine\r\nowner = "sam"\r\n\r\n[members.bee]  # busy\r\nrole = "old"\r\n')
+    world.cli("agent", "set", "BEE", "--role", "", "--owns", "tax, receipts", "--expect", "2 hours")
+    world.cli("agent", "add", "ant.dev", "--command", "cat")
+    saved = config.read_bytes()
+    assert b"# mine\r\n" in saved and b"# busy\r\n" in saved and b"\n" not in saved.replace(b"\r\n", b"")
+    assert [(one["nick"], one["role"], one["owns"], one["expect_minutes"]) for one in world.qm.fleet()["agents"]] == [
+        ("bee", "", ["tax", "receipts"], 120),
+        ("ant.dev", "", [], None),
+    ]
+
+
+def test_agent_env_is_shell_that_lets_coop_speak(world):
+    script = f'eval "$(qm agent env bee --home {shlex.quote(str(world.path))})"; coop say bee hello'
+    subprocess.run(["sh", "-c", script], check=True)
+    assert world.texts() == ["hello"]
+
+
+def test_a_removed_room_is_kept(world):
+    world.say("bee", "precious")
+    kept = world.json("room", "remove", "bee")["kept_in"]
+    assert "precious" in (world.path / kept / "chat-log.md").read_text() and not world.log().exists()
+
+
+def test_the_shell_completes_nicks_and_ids(world):
+    world.ask()
+    for words, expected in [("qm delegate b", "bee"), ("qm show a", "a-1"), ("qm ass", "assignments")]:
+        env = world.env() | {"_QM_COMPLETE": "complete_bash", "COMP_WORDS": words, "COMP_CWORD": str(words.count(" "))}
+        assert subprocess.run(["qm"], env=env, capture_output=True, text=True).stdout.split() == [expected]
+
+
+def test_every_command_has_json_and_an_example():
+    def leaves(command):
+        below = getattr(command, "commands", None)
+        return [leaf for one in below.values() for leaf in leaves(one)] if below else [command]
+
+    for command in leaves(get_command(app)):
+        assert "Example: " in command.epilog and any("--json" in one.opts for one in command.params)
+
+
+def test_the_demo_tells_its_whole_story(live):
+    output = live.run("qm", "demo").stdout
+    for part in ("78498 primes", "chased", "to Celsius or to Kelvin?", "not picked up", "2 agents", "journal verifies"):
+        assert part in output

@@ -1,0 +1,50 @@
+import shutil
+
+import pytest
+
+
+def problems(live):
+    findings = live.json("doctor", "bee", status=1)["findings"]
+    return {one["check"]: one["fix"] for one in findings if one["level"] == "problem" and one["agent"]}
+
+
+@pytest.mark.parametrize(
+    ("check", "harm"),
+    [
+        ("program", lambda live: (live.path / "work.sh").chmod(0o644)),
+        ("room", lambda live: shutil.rmtree(live.log().parent)),
+        ("room", lambda live: live.log().chmod(0o444)),
+        ("room", lambda live: (live.log().parent / "participants.txt").write_text("sam\n")),
+        ("secret", lambda live: (live.path / "coop/homes/bee/secret").unlink()),
+        ("cursor", lambda live: live.ask()),
+        ("stamps", lambda live: live.echo("09:00 < bee> hello")),
+    ],
+)
+def test_the_command_that_it_prints_mends_the_fault(live, check, harm):
+    (live.path / "work.sh").write_text("#!/bin/sh\ncat\n")
+    (live.path / "work.sh").chmod(0o755)
+    live.add("bee", runtime="command", command="./work.sh", dir=".")
+    assert problems(live).keys() == {"runner"}
+    harm(live)
+    live.run("sh", "-c", problems(live)[check])
+    assert problems(live).keys() == {"runner"}
+
+
+def test_it_shows_the_end_of_the_log_and_changes_nothing(live):
+    live.add_program("bee", "echo 'out of ink' >&2; exit 1")
+    live.ask()
+    live.run_once("bee")
+    live.qm.close()
+
+    def files():
+        return {path: path.read_bytes() for path in live.path.rglob("*") if path.is_file()}
+
+    before = files()
+    assert "out of ink" in live.run("qm", "doctor", status=1).stdout and files() == before
+
+
+def test_a_healthy_agent_passes(live):
+    live.add_program("bee", "cat")
+    live.up()
+    live.until(live.ask(), "closed")
+    assert "Found nothing wrong" in live.cli("doctor", "bee").stdout

@@ -1,0 +1,197 @@
+"""A real home in a temporary folder, and short ways to act in it."""
+
+import json
+import os
+import shlex
+import shutil
+import sqlite3
+import subprocess
+import sys
+import time
+from contextlib import closing
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+import pytest
+from typer.testing import CliRunner
+
+from coop_substrate import clock
+from coop_substrate.enrol import add_member, make_room
+from coop_substrate.members import load_roster
+from coop_substrate.rooms.local import LocalRooms
+from coop_substrate.rooms.reading import history
+from coop_substrate.rooms.stamp import new_nonce
+from quartermaster import Quartermaster
+from quartermaster.audit.verify import verify
+from quartermaster.cli.main import app
+from quartermaster.founding import found_home
+from quartermaster.home import Home
+from quartermaster.overseer import Overseer
+from quartermaster.tick.sweep import sweep
+
+BIN = Path(sys.executable).parent
+REPO = Path(__file__).parent.parent
+START = datetime(2026, 3, 2, 9, 0, tzinfo=UTC)
+
+
+def needs(available, what):
+    """Skip on a laptop that lacks a tool. CI must have it."""
+    if not available:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs {what}")
+
+
+def eventually(check, seconds=20):
+    deadline = time.monotonic() + seconds
+    while not (found := check()):
+        assert time.monotonic() < deadline, "it never came true"
+        time.sleep(0.02)
+    return found
+
+
+def is_alive(pid):
+    state = subprocess.run(["ps", "-o", "stat=", "-p", str(pid)], capture_output=True, text=True).stdout.strip()
+    return bool(state) and not state.startswith("Z")
+
+
+class World:
+    def __init__(self, path, stopped_clock):
+        self.path, self.home = path, Home(path)
+        self.time = START if stopped_clock else None
+        self.children = []
+        found_home(self.home, "sam", "UTC")
+        self.reopen()
+
+    def reopen(self):
+        self.overseer = Overseer(self.home, actor="quartermaster", now=self.now)
+        self.qm = Quartermaster(self.overseer)
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        for child in self.children:
+            child.terminate()
+        for child in self.children:
+            child.wait(30)
+        self.qm.close()
+
+    def now(self):
+        return self.time or clock.now()
+
+    def wait(self, **span):
+        self.time += timedelta(**span)
+
+    def tick_through(self, minutes):
+        """Tick once a minute. Returns what happened as (minute, "chased" or what the owner was told about)."""
+        happened = []
+        for minute in range(1, minutes + 1):
+            self.wait(minutes=1)
+            result = self.qm.tick()
+            happened += [(minute, "chased") for _ in result["chased"]]
+            happened += [(minute, notice["about"]) for notice in result["told"]]
+        return happened
+
+    def sweep(self):
+        self.overseer.refresh()
+        return sweep(self.overseer)
+
+    def add(self, nick, **settings):
+        return add_member(self.home.coop, nick, settings)
+
+    def add_program(self, nick, script, **settings):
+        (self.path / f"{nick}.sh").write_text(script)
+        return self.add(nick, runtime="command", command=f"sh {shlex.quote(nick)}.sh", dir=".", **settings)
+
+    def configure(self, line):
+        self.home.config.write_text(line + "\n" + self.home.config.read_text())
+
+    @property
+    def rooms(self):
+        return LocalRooms(self.home.coop, load_roster(self.home.coop), lambda: self.now().timestamp())
+
+    def log(self, room="bee"):
+        return self.path / "coop/rooms" / room / "chat-log.md"
+
+    def say(self, nick, text, room=None):
+        room = room or nick
+        return f"{room}:{self.rooms.post(room, nick, text, new_nonce())}"
+
+    def echo(self, line, room="bee"):
+        with self.log(room).open("ab") as log:
+            log.write(line if isinstance(line, bytes) else line.encode() + b"\n")
+        return f"{room}:{len(self.log(room).read_bytes().splitlines())}"
+
+    def texts(self, room="bee"):
+        return [message.text for message in history(self.rooms, room)]
+
+    def remake(self, room="bee"):
+        shutil.rmtree(self.log(room).parent)
+        make_room(self.home.coop, load_roster(self.home.coop), room)
+
+    def ask(self, request="file the receipts", agent="bee", **terms):
+        result = self.qm.delegate(agent, request, **terms)
+        assert result["ok"], result
+        return result["id"]
+
+    def row(self, id="a-1"):
+        ledger = self.qm.assignments(include_closed=True)
+        return next(row for row in ledger["open"] + ledger["closed"] if row["id"] == id)
+
+    def sql(self, query, *values):
+        with closing(sqlite3.connect(self.home.journal)) as db, db:
+            return db.execute(query, values).fetchall()
+
+    def kinds(self, stream="a-1"):
+        return [kind for (kind,) in self.sql("SELECT kind FROM events WHERE stream IS ? ORDER BY seq", stream)]
+
+    def footprint(self):
+        """Changes with any post or any event."""
+        logs = {path: path.read_bytes() for path in self.path.glob("coop/rooms/*/chat-log.md")}
+        return logs, self.sql("SELECT count(*) FROM events")
+
+    def verify(self):
+        return verify(self.overseer.journal)
+
+    def cli(self, *arguments, status=0, input=None, env=None):
+        """`qm` in this process."""
+        result = CliRunner().invoke(app, ["--home", str(self.path), *arguments], input=input, env=env)
+        if not isinstance(result.exception, SystemExit | None):
+            raise result.exception
+        assert result.exit_code == status, result.output
+        return result
+
+    def json(self, *arguments, **options):
+        return json.loads(self.cli(*arguments, "--json", **options).stdout)
+
+    def env(self, nick=None):
+        identity = {"COOP_NICK": nick} if nick else {}
+        return os.environ | {"QM_HOME": str(self.path), "COOP_ROOT": self.home.coop.path} | identity
+
+    def run(self, *argv, nick=None, status=0, **options):
+        """A real process."""
+        ran = subprocess.run(argv, env=self.env(nick), capture_output=True, text=True, timeout=120, **options)
+        assert ran.returncode == status and "Traceback" not in ran.stderr, ran.stdout + ran.stderr
+        return ran
+
+    def start(self, *argv, nick=None, env=None):
+        """A real process in the background, ended with the test. Its output is in `child.log`."""
+        log = self.path.parent / f"child-{len(self.children)}.log"
+        with log.open("w") as file:
+            child = subprocess.Popen(
+                argv, env=self.env(nick) | (env or {}), stdin=subprocess.DEVNULL, stdout=file, stderr=file
+            )
+        child.log = log
+        self.children.append(child)
+        return child
+
+    def up(self, *arguments, **options):
+        server = self.start("qm", "up", *arguments, **options)
+        eventually(lambda: "is up" in server.log.read_text() or server.poll() is not None)
+        assert server.poll() is None, server.log.read_text()
+        return server
+
+    def run_once(self, nick):
+        return self.run("coop", "run", nick, "--once")
+
+    def until(self, id, state):
+        return eventually(lambda: (row := self.row(id))["state"] == state and row)
