@@ -1,0 +1,40 @@
+import os
+import statistics
+import subprocess
+import sys
+import time
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from coop_substrate.enrol import add_member
+from quartermaster.founding import found_home
+from quartermaster.home import Home
+
+BIN = Path(sys.executable).parent
+
+
+class Figure(NamedTuple):
+    what: str
+    value: float
+    at_most: float
+    detail: str
+
+
+def new_home(path: Path) -> Home:
+    home = Home(path)
+    found_home(home, "owner", "UTC")
+    add_member(home.coop, "bee", {})
+    return home
+
+
+def median_milliseconds(commands: Sequence[Sequence[object]], rounds: int, **variables: str) -> list[float]:
+    """Whole processes, taking turns so that a noisy moment falls on all alike. The first round only warms up."""
+    env = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"} | variables
+    times: list[list[float]] = [[] for _ in commands]
+    for _ in range(rounds + 1):
+        for command, taken in zip(commands, times, strict=True):
+            start = time.perf_counter()
+            subprocess.run(list(map(str, command)), env=env, stdout=subprocess.DEVNULL, check=True)
+            taken.append(time.perf_counter() - start)
+    return [statistics.median(taken[1:]) * 1000 for taken in times]
