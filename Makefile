@@ -13,7 +13,7 @@ test: .venv/.dev
 
 test-all: test test-slow
 
-test-slow: .venv/.dev
+test-slow: .venv/.dev .tools/.installed
 	$(BIN)/pytest -q -n auto -m slow
 
 lint: .venv/.dev
@@ -42,3 +42,10 @@ $(BIN)/python:
 .venv/.dev: pyproject.toml constraints.txt | $(BIN)/python
 	$(INSTALL) --editable '.[dev]'
 	@touch $@ .venv/.product
+
+# The real agent CLIs, for the slow tests. They are only ever run against a scripted model.
+.tools/.installed: Makefile
+	mkdir -p .tools
+	npm install --silent --no-audit --no-fund --no-package-lock --prefix .tools \
+		@anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.3
+	@touch $@

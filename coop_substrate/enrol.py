@@ -1,6 +1,7 @@
 """Setting up a coop, and adding, changing and removing its members. Every step can be repeated."""
 
 import os
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -67,7 +68,7 @@ def settle_newcomers(root: Root, roster: Roster) -> None:
 def _apply(table: Any, changes: Mapping[str, object]) -> None:
     """An empty value removes its setting."""
     for key, value in changes.items():
-        if value in ("", [], False):
+        if value is False or value in ("", []):
             table.pop(key, None)
             continue
         try:
@@ -77,18 +78,22 @@ def _apply(table: Any, changes: Mapping[str, object]) -> None:
         table[key] = value
 
 
+def check_free(roster: Roster, nick: str) -> None:
+    check_new_name(nick, "an agent")
+    if roster.knows(nick):
+        hint = f" To change it: qm agent set {nick}" if roster.find(nick) else " That is the owner."
+        raise Refusal("name_taken", f'"{nick}" is taken.{hint}')
+
+
 def add_member(root: Root, nick: str, changes: Mapping[str, object]) -> Member:
     import tomlkit
 
-    check_new_name(nick, "an agent")
     with settings.editing(root.config, parse_roster) as document:
-        roster = parse_roster(root.config, document.as_string())
-        if roster.knows(nick):
-            hint = f" To change it: qm agent set {nick}" if roster.find(nick) else " That is the owner."
-            raise Refusal("name_taken", f'"{nick}" is taken.{hint}')
-        table = tomlkit.table()
+        check_free(parse_roster(root.config, document.as_string()), nick)
+        members = document.setdefault("members", tomlkit.table(is_super_table=True))
+        table = tomlkit.inline_table() if isinstance(members, tomlkit.items.InlineTable) else tomlkit.table()
         _apply(table, changes)
-        document.setdefault("members", tomlkit.table(is_super_table=True))[nick] = table
+        members[nick] = table
     roster = load_roster(root)
     settle_in(root, roster, roster.agent(nick))
     return roster.agent(nick)
@@ -106,10 +111,16 @@ def change_member(root: Root, nick: str, changes: Mapping[str, object]) -> Membe
 
 def remove_member(root: Root, nick: str) -> Member:
     """Its key, home and rooms stay, so what it said can still be checked."""
-    with settings.editing(root.config, parse_roster) as document:
+    # A comment above the next table belongs, for tomlkit, to this one. So the table is emptied, not deleted.
+    heading = rf"""(?im)^[ \t]*\[\s*members\s*\.\s*["']?{re.escape(nick)}["']?\s*\].*\n?"""
+    with settings.editing(root.config, parse_roster, lambda text: re.sub(heading, "", text)) as document:
         member = parse_roster(root.config, document.as_string()).agent(nick)
         members: Any = document["members"]
-        del members[member.nick]
+        if re.search(heading, document.as_string()):
+            for key in list(members[member.nick]):
+                del members[member.nick][key]
+        else:
+            del members[member.nick]
     for name in list_rooms(root):
         RoomFolder(root, name).unseat(nick)
     return member

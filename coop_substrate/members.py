@@ -2,15 +2,33 @@
 
 import os
 import shlex
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from datetime import timedelta
 
 from coop_substrate import settings
 from coop_substrate.errors import Refusal
-from coop_substrate.names import OVERSEER, check_new_name, listed, same
+from coop_substrate.names import OVERSEER, check_new_name, listed, nearest, same
 from coop_substrate.root import Root
 
-RUNTIMES = ("attached", "command")
+RUNTIMES = ("attached", "command", "claude", "codex")
+PERMISSION_MODES = {
+    "claude": ("acceptEdits", "auto", "bypassPermissions", "default", "dontAsk", "plan"),
+    "codex": ("workspace-write", "danger-full-access", "read-only"),
+}
+_NO_PROMPTS = ("bypassPermissions", "danger-full-access", "--dangerously-", "--yolo")
+
+
+@dataclass(frozen=True)
+class Limits:
+    """The table [brakes]. Spend is in US dollars, as the CLI reckons it."""
+
+    chain: int = 8
+    chain_on_assignment: int = 200
+    agent_turns_per_hour: int = 60
+    fleet_turns_per_hour: int = 300
+    agent_spend_per_day: float = 50
+    fleet_spend_per_day: float = 200
+    running_at_once: int = 8
 
 
 @dataclass(frozen=True)
@@ -25,11 +43,36 @@ class Member:
     dir: str = ""
     unsigned: bool = False
     isolation: str = "none"
+    model: str = ""
+    args: tuple[str, ...] = ()
+    allowed_tools: tuple[str, ...] = ()
+    permission_mode: str = ""
+    timeout: timedelta | None = None
+    turns_per_hour: int | None = None
+    spend_per_day: float | None = None
 
     @property
     def launched(self) -> bool:
         """Whether a runner starts this agent, rather than somebody else."""
         return self.runtime != "attached"
+
+    def program(self) -> list[str]:
+        """A model agent's CLI: `command` if that is set, else the runtime's own name."""
+        return [os.path.expanduser(part) for part in shlex.split(self.command)] or [self.runtime]
+
+    def warning(self) -> str:
+        """Empty, unless the owner has switched its permission prompts off and nothing else walls it in."""
+        asked = (self.permission_mode, self.command, *self.args) if self.runtime in PERMISSION_MODES else ()
+        if self.isolation == "none" and any(switch in setting for setting in asked for switch in _NO_PROMPTS):
+            return f"{self.nick} runs without permission prompts and is not isolated: it can do anything that you can."
+        return ""
+
+    def check_can_tick(self) -> None:
+        if self.runtime == "command":
+            raise Refusal(
+                "bad_setting",
+                f"{self.nick} is a program, which runs only on a request, so it can't be woken to look around.",
+            )
 
     def folder(self, root: Root) -> str:
         """Where it works. A relative `dir` counts from the folder above COOP_ROOT, so a home can move."""
@@ -42,6 +85,7 @@ class Member:
 class Roster:
     owner: str
     agents: dict[str, Member] = field(default_factory=dict)  # By nick in lower case.
+    brakes: Limits = Limits()
 
     def find(self, nick: str) -> Member | None:
         return self.agents.get(nick.lower())
@@ -84,6 +128,16 @@ MEMBER_SETTINGS: dict[str, settings.Reader] = {
     "expect": settings.duration,
     "unsigned": settings.flag,
     "isolation": _isolation,
+    "model": settings.text,
+    "args": lambda value: tuple(shlex.split(_command(value))),
+    "allowed_tools": lambda value: settings.terms(value if isinstance(value, list) else [value]),
+    "permission_mode": settings.text,
+    "timeout": settings.duration,
+    "turns_per_hour": settings.count,
+    "spend_per_day": settings.amount,
+}
+BRAKE_SETTINGS: dict[str, settings.Reader] = {
+    one.name: settings.amount if "spend" in one.name else settings.count for one in fields(Limits)
 }
 
 
@@ -92,21 +146,32 @@ def _member(path: str, nick: str, table: object) -> Member:
         check_new_name(nick, "an agent")
     except Refusal as refusal:
         raise Refusal("bad_config", f"{path}: [members]: {refusal}") from None
-    member = Member(nick, **{"room": nick, **settings.read_table(path, f"members.{nick}", table, MEMBER_SETTINGS)})
+    found = settings.read_table(path, f"members.{nick}", table, MEMBER_SETTINGS)
+    member = Member(nick, **{"room": nick, "runtime": "command" if found.get("command") else "attached", **found})
     if member.runtime == "command" and not member.command:
         raise Refusal("bad_config", f'{path}: members.{nick} has runtime "command" but no command.')
+    modes = PERMISSION_MODES.get(member.runtime)
+    if modes and member.permission_mode not in ("", *modes):
+        hint = f"for {member.runtime}, one of: {', '.join(modes)}.{nearest(member.permission_mode, modes)}"
+        raise Refusal("bad_config", f"{path}: members.{nick}.permission_mode should be, {hint}")
+    if member.allowed_tools and member.runtime == "codex":
+        raise Refusal(
+            "bad_config", f"{path}: members.{nick}.allowed_tools is for claude. Codex goes by permission_mode."
+        )
     return member
 
 
 def parse_roster(path: str, source: str) -> Roster:
-    readers: dict[str, settings.Reader] = {"owner": settings.name, "members": settings.as_is}
+    readers: dict[str, settings.Reader] = {"owner": settings.name, "members": settings.as_is, "brakes": settings.as_is}
     top = settings.read_table(path, "", settings.parse_toml(path, source), readers)
     if "owner" not in top:
         raise Refusal("bad_config", f'{path} names no owner. Add a first line such as: owner = "owner"')
     tables = top.get("members", {})
     if not isinstance(tables, dict):
         raise Refusal("bad_config", f"{path}: each agent should be a table, headed [members.NICK].")
-    roster = Roster(top["owner"])
+    roster = Roster(
+        top["owner"], brakes=Limits(**settings.read_table(path, "brakes", top.get("brakes", {}), BRAKE_SETTINGS))
+    )
     for nick, table in tables.items():
         if roster.knows(nick) and not same(nick, OVERSEER):
             raise Refusal("bad_config", f'{path}: "{nick}" is named twice. Names compare without case.')

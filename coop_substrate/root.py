@@ -21,8 +21,14 @@ class Root:
         return os.path.join(self.path, "homes", nick.lower(), *parts)
 
     def run(self, nick: str, *parts: str) -> str:
-        """Inside the folder where the host keeps a launched agent's runner state and output."""
+        """Inside the folder where the host keeps the state of an agent's runner or hooks."""
         return os.path.join(self.path, "run", nick.lower(), *parts)
+
+    def runner_inbox(self, nick: str) -> str:
+        return self.run(nick, "inbox.db")
+
+    def terminal_inbox(self, nick: str) -> str:
+        return self.run(nick, "inbox-terminal.db")
 
     def key(self, nick: str) -> str:
         return os.path.join(self.keys, nick.lower())

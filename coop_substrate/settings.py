@@ -63,7 +63,9 @@ def read_table(path: str, where: str, table: object, readers: Mapping[str, Reade
 
 
 @contextmanager
-def editing(path: str, check: Callable[[str, str], object]) -> "Iterator[TOMLDocument]":
+def editing(
+    path: str, check: Callable[[str, str], object], finish: Callable[[str], str] = str
+) -> "Iterator[TOMLDocument]":
     """Change a file, keeping its comments. It is saved only if `check(path, new_text)` does not refuse."""
     import tomlkit
 
@@ -73,7 +75,7 @@ def editing(path: str, check: Callable[[str, str], object]) -> "Iterator[TOMLDoc
         parse_toml(path, source)
         document = tomlkit.parse(source.replace("\r\n", "\n"))
         yield document
-        changed = document.as_string().replace("\n", "\r\n" if "\r\n" in source else "\n")
+        changed = finish(document.as_string()).replace("\n", "\r\n" if "\r\n" in source else "\n")
         check(path, changed)
         if changed != source:
             write_atomic(os.path.realpath(path), changed, mode=os.stat(path).st_mode & 0o777)
@@ -92,6 +94,18 @@ def name(value: object) -> str:
 def flag(value: object) -> bool:
     if not isinstance(value, bool):
         raise ValueError(f"{value!r} should be true or false, without quotes.")
+    return value
+
+
+def count(value: object) -> int:
+    if not isinstance(value, int) or isinstance(value, bool) or value < 1:
+        raise ValueError(f"{value!r} should be a whole number from 1 up, without quotes.")
+    return value
+
+
+def amount(value: object) -> float:
+    if not isinstance(value, int | float) or isinstance(value, bool) or not value > 0:
+        raise ValueError(f"{value!r} should be a number above 0, without quotes.")
     return value
 
 

@@ -11,12 +11,15 @@ from coop_substrate.members import Member
 from coop_substrate.names import DESK, OVERSEER, same
 from coop_substrate.rooms.local import LocalRooms
 from coop_substrate.rooms.reading import history
-from coop_substrate.runtimes.liveness import runner_holder
+from coop_substrate.runtimes.brakes import FLEET, paused_nicks
+from coop_substrate.runtimes.kinds import runtime_for
+from coop_substrate.runtimes.liveness import live_terminal, runner_holder
 from coop_substrate.runtimes.process import tail
-from coop_substrate.runtimes.runner import runtime_for
-from coop_substrate.text import counted
+from coop_substrate.runtimes.terminal.attach import attachment
+from coop_substrate.text import counted, one_line
 from coop_substrate.times import spoken
 from quartermaster import wording
+from quartermaster.fold import OWNERS_TURN
 from quartermaster.ledger import OPEN
 from quartermaster.overseer import Overseer
 from quartermaster.tick.send import seats
@@ -75,10 +78,21 @@ def examine_agent(overseer: Overseer, member: Member) -> Iterator[Finding]:
         )
     if member.launched:
         yield from _launched(overseer, member)
+    elif terminal := live_terminal(root, nick):
+        yield Finding("ok", "terminal", f"{nick} is open in {terminal}.")
+    elif attached := attachment(root, nick):
+        fix = f"cd {shlex.quote(attached['dir'])} && {attached['cli']}"
+        yield Finding("problem", "terminal", f"No {attached['cli']} session has {nick}'s hooks running.", fix)
     else:
         yield Finding(
-            "note", "runner", f"{nick} is attached: somebody else starts it, so whether it runs is not known."
+            "note", "runner", f"Somebody else starts {nick}. It has no hooks, so a silence has no known cause."
         )
+    if paused := paused_nicks(root) & {FLEET, nick.lower()}:
+        yield Finding(
+            "problem", "paused", f"{nick} is paused.", "qm resume" if FLEET in paused else f"qm resume {nick}"
+        )
+    if warning := member.warning():
+        yield Finding("note", "permissions", warning)
     if trouble := _room_trouble(overseer, member.room, nick):
         yield trouble
     else:
@@ -100,7 +114,7 @@ def _launched(overseer: Overseer, member: Member) -> Iterator[Finding]:
         if not os.path.isdir(member.folder(root)):
             fix = f"mkdir -p {shlex.quote(member.folder(root))}"
         elif obstacle.endswith("is not executable"):
-            program = os.path.join(member.folder(root), shlex.split(member.command)[0])
+            program = os.path.join(member.folder(root), member.program()[0])
             fix = f"chmod +x {shlex.quote(os.path.normpath(program))}"
         else:
             fix = f"qm agent set {nick} --command PROGRAM"
@@ -143,6 +157,11 @@ def _room_contents(overseer: Overseer, member: Member) -> Iterator[Finding]:
         yield Finding("problem", "cursor", behind + who, None if overseer.runner_is_live(member) else fix)
     else:
         yield Finding("ok", "cursor", f"No message for {nick} is waiting in the room {room}.")
+    with overseer.journal.reading():
+        recorded_through = overseer.bookmarks.get(room).line
+    for one in [one for one in recent if one.proven and same(one.nick, nick) and one.said.verb][-1:]:
+        if one.said.verb in OWNERS_TURN and one.line > recorded_through:
+            yield Finding("problem", "unrecorded", f"Just seen at {one.place}: {one_line(one.text, 300)}", "qm tick")
     if unstamped := [one for one in recent if one.line > spoke_at and not one.proven and same(one.nick, nick)]:
         text = f"{unstamped[-1].place} bears its name but no valid stamp, so it is not its word. If it uses echo:"
         yield Finding("problem", "stamps", text, f"qm agent set {nick} --unsigned")

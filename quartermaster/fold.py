@@ -17,6 +17,7 @@ from coop_substrate.rooms.grammar import Said
 from quartermaster.journal.events import (
     Amended,
     Answered,
+    CancelPosted,
     Chased,
     Cited,
     Closed,
@@ -49,6 +50,7 @@ _EFFECTS: dict[str, tuple[str | None, tuple[str, ...]]] = {
     "resumed": (None, ("blocked", "paused")),
     "answer": (None, _NOT_THE_OWNERS),
     "amend": (None, _NOT_THE_OWNERS),
+    "cancel": ("stalled", ()),  # On open work only after a restored backup has lost the close.
 }
 
 
@@ -186,7 +188,7 @@ class Assignment:
                 self.chases += 1
                 if self.late_by(at := datetime.fromisoformat(event.at)) is not None:
                     self.steps, self.stepped_at = self.steps + 1, at
-            case Answered() | Amended():
+            case Answered() | Amended() | CancelPosted():
                 self._take_verb(data.verb, data.message, event.seq)
             case Restated():
                 self.asked = data.message

@@ -29,7 +29,7 @@ _NOT_FOR_GIT = (
     "journal.db*",
     "coop/keys/",
     "coop/homes/*/secret",
-    "coop/homes/*/inbox.db*",
+    "coop/homes/*/inbox*.db*",
     "coop/run/",
     "/run/",
     "coop/**/.*lock",

@@ -4,11 +4,14 @@ import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import datetime
+from typing import cast
 
 from coop_substrate.errors import Refusal
 from quartermaster.fold import Assignment, Fold, fold
 from quartermaster.journal.events import Cited, Event, Intended, Payload, Unattributed, Undelivered
+from quartermaster.journal.indexes import number_of
 from quartermaster.journal.store import Journal
+from quartermaster.results import Usage
 
 OPEN = "closed_seq IS NULL AND opened_seq IS NOT NULL"
 PENDING = "closed_seq IS NULL AND pending"
@@ -112,10 +115,18 @@ class Ledger:
             return event, event.data
         return None
 
-    def next_id(self) -> str:
-        """Past every id in the journal, and every id that a room has been seen to hold."""
+    def next_id(self, past: str) -> str:
+        """Past `past`, every id in the journal, and every id that a room has been seen to hold."""
         highest = self.journal.db.execute("SELECT coalesce(max(number), 0) FROM assignment_index").fetchone()[0]
-        return f"a-{max(highest, int(self.journal.mark('highest_id') or 0)) + 1}"
+        return f"a-{max(highest, number_of(past), int(self.journal.mark('highest_id') or 0)) + 1}"
+
+    def usage(self, subject: str) -> Usage | None:
+        """Of an assignment, or of an agent as `@nick`. None if no turn has reported any."""
+        names = list(Usage.__annotations__)
+        row = self.journal.db.execute(
+            f"SELECT {', '.join(names)} FROM usage WHERE subject = ?", (subject.lower(),)
+        ).fetchone()
+        return cast(Usage, dict(zip(names, row, strict=True))) if row else None
 
     def loose_words(self, agent: str | None, after_seq: int) -> list[tuple[int, Cited]]:
         """Text that is still unattributed, oldest first."""

@@ -85,6 +85,22 @@ class RoomRow(TypedDict):
     note: str | None
 
 
+class Usage(TypedDict):
+    turns: int
+    input_tokens: int
+    cached_tokens: int
+    output_tokens: int
+    cost_usd: float | None
+    context_tokens: int | None
+    context_window: int | None
+
+
+class Presence(TypedDict):
+    status: str
+    seen_at: str
+    age_seconds: int
+
+
 class AgentRow(TypedDict):
     nick: str
     room: str
@@ -94,6 +110,9 @@ class AgentRow(TypedDict):
     expect_minutes: float | None
     open_assignments: int
     runner: Literal["running", "stopped"] | None
+    presence: Presence | None
+    paused: bool
+    usage: Usage | None
 
 
 class FleetResult(TypedDict):

@@ -34,6 +34,8 @@ def check_word(assignment: Assignment, message: Cited) -> Said:
     tags = [said.tag] if said.tag and said.verb else [tag for tag in tags_in(message.text) if tag.startswith("a-")]
     if said.verb in OBSERVATIONS or (said.tag == ALL_WORK and said.verb):
         raise Refusal("wrong_verb", f"{message.place} is a runner's \"{said.verb}\", which is not the agent's word.")
+    if said.command:
+        raise Refusal("wrong_verb", f"{message.place} is a /{said.command} line, which is not a word on any work.")
     if tags and assignment.id not in tags:
         raise Refusal("wrong_tag", f"{message.place} is about {', '.join(tags[:5])}, not {assignment.id}.")
     return said

@@ -2,11 +2,11 @@
 
 from datetime import datetime, tzinfo
 
-from coop_substrate.text import excerpt, one_line
+from coop_substrate.text import counted, excerpt, one_line
 from coop_substrate.times import iso, spoken
 from quartermaster.fold import Assignment, body_of
 from quartermaster.journal.events import Cited
-from quartermaster.results import AssignmentRow
+from quartermaster.results import AssignmentRow, Usage
 
 _HOLDS = {"blocked": "asks: ", "stalled": "stalled: ", "queued": "queued ", "held": "held: "}
 
@@ -24,6 +24,14 @@ def quoted(message: Cited, most: int = 120) -> str:
 
 def whole_number(minutes: float | None) -> float | None:
     return int(minutes) if minutes is not None and minutes == int(minutes) else minutes
+
+
+def usage_in_words(usage: Usage) -> str:
+    parts = [counted(usage["turns"], "turn"), f"{usage['input_tokens']:,} tokens in", f"{usage['output_tokens']:,} out"]
+    parts.append("cost not reported" if usage["cost_usd"] is None else f"${usage['cost_usd']:.2f}")
+    if usage["context_tokens"] and usage["context_window"]:
+        parts.append(f"context {usage['context_tokens'] / usage['context_window']:.0%} full")
+    return ", ".join(parts)
 
 
 def standing(assignment: Assignment, now: datetime, zone: tzinfo) -> str:
@@ -70,6 +78,8 @@ def next_step(assignment: Assignment, now: datetime) -> str | None:
     state = assignment.state(now)
     if state == "idle" and assignment.last_prose:
         return f"qm close {assignment.id} --accept"
+    if state == "stalled" and any(sent.verb == "cancel" for sent in assignment.sent):
+        return f"qm close {assignment.id} --cancel"
     if state == "blocked":
         return f'qm follow-up {assignment.id} "ANSWER"'
     if assignment.turn(now) == "owner":

@@ -1,8 +1,12 @@
 import os
 
 import pytest
+import sealed
 from hypothesis import settings
 from world import BIN, World
+
+# These drive the real agent CLIs, so they are collected only inside the namespaces that test_sealed.py makes.
+collect_ignore = [] if sealed.INSIDE else ["real"]
 
 settings.register_profile("steady", deadline=None, derandomize=True, database=None)
 settings.load_profile("steady")

@@ -167,3 +167,15 @@ def test_the_demo_tells_its_whole_story(live):
     output = live.run("qm", "demo").stdout
     for part in ("78498 primes", "chased", "to Celsius or to Kelvin?", "not picked up", "2 agents", "journal verifies"):
         assert part in output
+
+
+def test_removing_an_agent_keeps_the_next_ones_comment(world):
+    config = world.path / "coop/coop.toml"
+    config.write_text('owner = "sam"\n[members.bee]\nrole = "x"\n\n# about ant\n[members.ant]\ncommand = "cat"\n')
+    world.cli("agent", "remove", "bee")
+    assert config.read_text() == 'owner = "sam"\n\n# about ant\n[members.ant]\ncommand = "cat"\n'
+    assert world.qm.fleet()["agents"][0]["runtime"] == "command"
+    config.write_text('owner = "sam"\nmembers = { ant = { role = "x" } }\n')
+    world.cli("agent", "add", "bee")
+    world.cli("agent", "remove", "ant")
+    assert [agent["nick"] for agent in world.qm.fleet()["agents"]] == ["bee"]

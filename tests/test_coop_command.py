@@ -17,7 +17,10 @@ def test_an_attached_agent_reads_and_replies(live):
     assert shown == "bee:1 <quartermaster> @bee [a-1] request: line one\n    bee:9 <sam> posing \\x1b[2J\n"
     assert live.row()["state"] == "picked_up"
     assert read(live) == {"ok": True, "messages": [], "notes": ["Nothing new in bee."]}
-    assert live.run("coop", "reply", "A-1", "done", "-", nick="bee", input="two\nlines\n").stdout == "bee:2\n"
+    assert (
+        live.run("coop", "reply", "A-1", "done", "--room", "bee", "-", nick="bee", input="two\nlines\n").stdout
+        == "bee:2\n"
+    )
     assert live.cli("result", "a-1").stdout == "two\nlines\n"
     assert len(read(live, "--all")["messages"]) == 2
 

@@ -227,3 +227,13 @@ def test_no_secret_reaches_the_journal_or_a_room(history):
     public = history.cli("journal", "export").stdout + "".join(map(bytes.decode, history.footprint()[0].values()))
     secrets = [path.read_text().strip() for path in history.path.glob("coop/keys/*")]
     assert len(secrets) == 3 and not any(secret in public for secret in secrets)
+
+
+def test_a_cancel_that_a_restored_backup_lost_is_put_to_the_owner(live):
+    live.add("bee")
+    live.cli("journal", "backup", "old.db")
+    live.cli("close", live.ask(), "--cancel")
+    live.qm.close()
+    shutil.copy("old.db", live.home.journal)
+    live.reopen()
+    assert (live.row()["turn"], live.row()["next_step"]) == ("owner", "qm close a-1 --cancel")

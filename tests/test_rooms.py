@@ -269,3 +269,10 @@ def test_prose_that_is_given_a_tag_never_gains_a_verb(body):
 
 def test_an_id_is_named_only_as_a_whole_word():
     assert names_id("Cancel A-7.", "a-7") and not names_id("cancel a-70 and data-7", "a-7")
+
+
+def test_a_room_that_lost_only_its_id_gets_it_back(world):
+    world.say("bee", "still mine")
+    (world.log().parent / "room-id").unlink()
+    world.cli("room", "add", "bee")
+    assert [message.trust for message in messages(world)] == ["verified"]

@@ -1,5 +1,6 @@
 import json
 import signal
+from pathlib import Path
 
 import pytest
 from world import eventually, is_alive
@@ -202,3 +203,84 @@ def test_a_request_whose_long_text_is_lost_is_not_run_on_the_excerpt(live):
 )
 def test_a_command_gets_a_shell_only_if_it_needs_one(command, shell):
     assert (command_argv(command)[0] == "/bin/sh") == shell
+
+
+@pytest.mark.parametrize("twist", ["amended", "state lost"])
+def test_nothing_but_a_follow_up_reruns_a_job_that_was_cut_off(live, twist):
+    live.add_program("bee", WAIT_FOR_GO)
+    live.ask("once")
+    runner = live.start("coop", "run", "bee")
+    pid_in(live)
+    if twist == "amended":
+        live.qm.follow_up("a-1", "more", amend=True)
+    runner.kill()
+    runner.wait()
+    if twist == "state lost":
+        (live.path / "coop/run/bee/inbox.db").unlink()
+    live.run_once("bee")
+    assert live.row()["state"] == "stalled" and (live.path / "seen").read_text() == "once"
+
+
+def test_queued_work_can_be_late_again_once_its_runner_has_stopped(live):
+    live.add_program("bee", WAIT_FOR_GO)
+    live.ask()
+    live.ask()
+    runner = live.start("coop", "run", "bee")
+    live.until("a-2", "queued")
+    runner.terminate()
+    runner.wait()
+    assert live.row("a-2")["turn"] == "agent"
+
+
+def test_closed_work_is_not_run_when_an_agent_is_given_a_program(live):
+    live.add("bee", unsigned=True)
+    live.ask()
+    live.cli("close", "a-1", "--message", live.say("bee", "paid it"))
+    live.ask()
+    live.echo("09:00 < bee> [a-2] done")
+    live.cli("agent", "set", "bee", "--signed", "--command", "touch ran")
+    live.run_once("bee")
+    assert not Path("ran").exists()
+
+
+def test_an_id_that_only_the_runner_remembers_is_not_used_again(live):
+    live.add_program("bee", "cat")
+    live.ask("old")
+    live.run_once("bee")
+    live.qm.close()
+    live.home.journal.unlink()
+    live.remake()
+    live.cli("init")
+    live.reopen()
+    id = live.ask("new")
+    live.run_once("bee")
+    assert (id, live.row(id)["last_word"]) == ("a-2", "new")
+
+
+def test_piped_lines_arrive_with_their_last_line_break(live):
+    live.add_program("bee", 'while read line; do echo "got $line"; done')
+    live.cli("delegate", "bee", "-", input="a\nb\n")
+    live.run_once("bee")
+    assert live.row()["last_word"] == "got a\ngot b"
+
+
+def test_a_result_follows_an_agent_that_moved_during_the_job(live):
+    live.add_program("bee", WAIT_FOR_GO)
+    live.ask()
+    live.up()
+    pid_in(live)
+    live.cli("agent", "set", "bee", "--room", "hive")
+    live.cli("room", "remove", "bee")
+    (live.path / "go").touch()
+    assert live.until("a-1", "closed")["evidence"].startswith("hive:")
+
+
+def test_a_question_whose_answer_was_lost_with_the_room_is_asked_again(live):
+    live.add_program("bee", 'coop reply $COOP_TAG blocked "which?"')
+    live.ask()
+    live.run_once("bee")
+    live.qm.follow_up("a-1", "the first")
+    live.remake()
+    live.qm.follow_up("a-1", "well?")
+    live.run_once("bee")
+    assert live.row()["state"] == "blocked"

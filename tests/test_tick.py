@@ -219,3 +219,10 @@ def test_missed_sweeps_become_one_in_the_owners_timezone(world):
 def test_cron_lines_count_days_as_cron_does(line, day):
     saturday = datetime(2026, 3, 7, tzinfo=UTC)
     assert parse_cron(line).trigger(UTC).get_next_fire_time(None, saturday).day == day
+
+
+def test_a_request_lost_unread_is_restated_by_the_tick_even_with_no_normal(world):
+    world.ask()
+    world.remake()
+    world.tick_through(2)
+    assert world.texts() == ["@bee [a-1] request: file the receipts"]

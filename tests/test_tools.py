@@ -226,3 +226,10 @@ def test_the_python_api_is_small_and_can_be_shared_between_threads(world):
             thread.join()
         coop_substrate.Room("bee", root=world.path / "coop", nick="bee").reply("a-3", "done")
         assert qm.assignments()["total_open"] == 4
+
+
+def test_accept_does_not_take_prose_from_before_a_question(world):
+    world.ask()
+    world.say("bee", "on it")
+    world.say("bee", "[a-1] blocked: cannot log in")
+    assert "--message bee:2" in world.json("close", "a-1", "--accept", status=1)["reason"]

@@ -102,6 +102,23 @@ class World:
         (self.path / f"{nick}.sh").write_text(script)
         return self.add(nick, runtime="command", command=f"sh {shlex.quote(nick)}.sh", dir=".", **settings)
 
+    def add_model(self, nick, *steps, **settings):
+        """An agent whose CLI is the stand-in. Its last step repeats."""
+        (self.path / f"{nick}.steps").write_text(json.dumps(steps))
+        command = shlex.join([sys.executable, "-S", str(REPO / "tests/stand_in_cli.py")])
+        return self.add(nick, runtime="claude", command=command, dir=".", **settings)
+
+    def prompts(self, nick):
+        path = self.path / f"{nick}.prompts"
+        return [json.loads(line) for line in path.read_text().split("\n")[:-1]] if path.exists() else []
+
+    def brakes(self, **limits):
+        with open(self.home.coop.config, "a") as config:
+            config.write("\n[brakes]\n" + "".join(f"{name} = {value}\n" for name, value in limits.items()))
+
+    def spoken(self, room="bee"):
+        return [text for text in self.texts(room) if not text.startswith("/usage")]
+
     def configure(self, line):
         self.home.config.write_text(line + "\n" + self.home.config.read_text())
 
@@ -169,7 +186,7 @@ class World:
 
     def run(self, *argv, nick=None, status=0, **options):
         """A real process."""
-        ran = subprocess.run(argv, env=self.env(nick), capture_output=True, text=True, timeout=120, **options)
+        ran = subprocess.run(argv, env=self.env(nick), capture_output=True, text=True, timeout=60, **options)
         assert ran.returncode == status and "Traceback" not in ran.stderr, ran.stdout + ran.stderr
         return ran
 

@@ -43,7 +43,8 @@ def _take_new(rooms: LocalRooms, nick: str, names: list[str], show: Callable[[Me
         sys.stdout.flush()
 
     with Inbox.open(rooms.root.home(nick, "inbox.db"), rooms, nick) as inbox:
-        unreadable = inbox.catch_up(names, show_page)
+        inbox.catch_up(names, show_page)
+    unreadable = inbox.unreadable
     if unreadable and len(unreadable) == len(names):
         raise next(iter(unreadable.values()))
     return notes + [refusal.reason for refusal in unreadable.values()]

@@ -9,6 +9,7 @@ from coop_substrate.errors import Refusal, refusal_for
 from coop_substrate.text import printable
 
 _TEXT_HELP = "the text, or - to read it from stdin"
+_HOOK_EVENTS = ("session-start", "prompt", "permission", "tool", "stop", "wait", "session-end")
 
 
 def build_parser() -> argparse.ArgumentParser:
@@ -46,11 +47,26 @@ def build_parser() -> argparse.ArgumentParser:
     run = command("run", "run:run", "Be the runner of one launched agent.", "coop run librarian --once")
     run.add_argument("nick", metavar="NICK")
     run.add_argument("--once", action="store_true", help="handle what waits, then exit")
+
+    command("brief", "brief:brief", "Print who you are, your open work and how to reply.", "coop brief")
+
+    tick = command("tick", "speak:tick", "Be woken now and then to look around.", "coop tick start --every 10m")
+    tick.add_argument("action", metavar="start|stop", choices=("start", "stop"))
+    tick.add_argument("--every", metavar="DURATION", default="5m", help="how often; 5m by default")
+
+    hook = command("hook", "hook:hook", "Run by an attached CLI, with its event on stdin.", "coop hook stop < event")
+    hook.add_argument("event", metavar="EVENT", choices=_HOOK_EVENTS, help=", ".join(_HOOK_EVENTS))
+    hook.add_argument("--cli", choices=("claude", "codex"), help="which CLI is calling")
     return parser
 
 
 def main() -> None:
-    arguments = build_parser().parse_args()
+    parser = build_parser()
+    arguments, rest = parser.parse_known_args()
+    if rest and (not hasattr(arguments, "text") or any(word.startswith("--") for word in rest)):
+        parser.error(f"unrecognized arguments: {' '.join(rest)}")
+    if rest:  # argparse stops gathering the text at an option that stands before it.
+        arguments.text += rest
     module, function = arguments.handler.split(":")
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:

@@ -31,12 +31,29 @@ def reply(arguments: Namespace) -> None:
     _confirm(arguments, folder, post(root, folder, nick, text))
 
 
+def tick(arguments: Namespace) -> None:
+    from coop_substrate.rooms.commands import read_tick
+    from coop_substrate.rooms.reading import open_rooms
+
+    root, nick = find_root(), find_nick()
+    words = f"start {arguments.every}" if arguments.action == "start" else "stop"
+    read_tick(words)
+    roster = open_rooms(root).roster
+    member = roster.agent(nick) if roster else None
+    if member and arguments.action == "start":
+        member.check_can_tick()
+    folder = existing_room(root, member.room if member else nick)
+    _confirm(arguments, folder, post(root, folder, nick, f"/tick {words}"))
+
+
 def _remembered_room(root: Root, nick: str, tag: str) -> RoomFolder:
     """Where this agent once read the request, for when the room has since lost it."""
     from coop_substrate.inbox import Inbox
     from coop_substrate.rooms.local import LocalRooms
 
-    for path in filter(os.path.exists, (root.home(nick, "inbox.db"), root.run(nick, "inbox.db"))):
+    for path in filter(
+        os.path.exists, (root.home(nick, "inbox.db"), root.runner_inbox(nick), root.terminal_inbox(nick))
+    ):
         with Inbox.open(path, LocalRooms(root, None), nick) as inbox:
             if thread := inbox.thread(tag):
                 return existing_room(root, thread.room)

@@ -23,7 +23,13 @@ class RoomFolder:
         os.makedirs(self.file("files"), exist_ok=True)
         with Lock(self.file(".lock")):
             if not read_note(self.file("room-id")):
-                write_atomic(self.file("room-id"), os.urandom(8).hex() + "\n")
+                # A log that has lost its id gets it back from the spare: a new one would void every stamp in it.
+                spare = (
+                    read_note(self.file(".room-id")) if os.path.isfile(self.log) and os.path.getsize(self.log) else ""
+                )
+                room_id = spare or os.urandom(8).hex()
+                for name in (".room-id", "room-id"):
+                    write_atomic(self.file(name), room_id + "\n")
         if not os.path.lexists(self.log):
             os.close(open_plain(self.log, os.O_WRONLY | os.O_CREAT))
 

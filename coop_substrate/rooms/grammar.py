@@ -12,6 +12,8 @@ OBSERVATIONS = ("claimed", "queued", "held", "stalled", "resumed", "idle")
 ALL_WORK = "*"
 TAG = r"[a-z]-[0-9]{1,18}"
 
+# Only these, so that prose may start with a path.
+_COMMAND = r"/(alert|tick|usage)(?: +|\Z)"
 _VERBS = "|".join((*OVERSEER_VERBS, *AGENT_VERBS, *OBSERVATIONS))
 _OPENING = (
     rf"(?ai)[ \t]*+((?:@{NAME}[,:]?[ \t]*+)*+)"
@@ -20,9 +22,9 @@ _OPENING = (
 
 
 class Said:
-    """A text taken apart. `tag` and `verb` are lower case, and empty where the text has none."""
+    """A text taken apart. `tag`, `verb` and `command` are lower case, and empty where the text has none."""
 
-    __slots__ = ("body", "mentions", "tag", "verb")
+    __slots__ = ("body", "command", "mentions", "tag", "verb")
 
     def __init__(self, text: str) -> None:
         opening = re.match(_OPENING, text)
@@ -31,6 +33,9 @@ class Said:
         self.tag: str = (opening[2] or "").lower()
         self.verb: str = (opening[3] or "").lower()
         self.body = text[opening.end() :]
+        self.command = ""
+        if not self.tag and self.body[:1] == "/" and (command := re.match(_COMMAND, self.body)):
+            self.command, self.body = command[1], self.body[command.end() :]
 
 
 def tagged(to: str, tag: str, verb: str, body: str = "") -> str:
@@ -40,6 +45,12 @@ def tagged(to: str, tag: str, verb: str, body: str = "") -> str:
         return f"{opening} {verb}: {body}" if body else f"{opening} {verb}"
     # The dash keeps prose that happens to start with a verb from being read as that verb.
     return f"{opening} - {body}" if Said(f"{opening} {body}").verb else f"{opening} {body}"
+
+
+def mentioned_in(text: str) -> list[str]:
+    """Every `@nick` in the text, in lower case. A full stop after one may or may not be part of the nick."""
+    found = [nick.lower() for nick in re.findall(rf"(?<![\w@./-])@({NAME})(?![\w-])", text)]
+    return list(dict.fromkeys(spelling for nick in found for spelling in (nick, nick.rstrip("."))))
 
 
 def tags_in(text: str) -> list[str]:

@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 from typing import BinaryIO
 
 from coop_substrate.errors import Refusal, refusal_for
-from coop_substrate.files import open_plain, read_note, write_atomic
+from coop_substrate.files import open_plain, read_note, read_plain, write_atomic
 from coop_substrate.members import Roster
 from coop_substrate.names import is_name
 from coop_substrate.rooms import cursor as cursors
@@ -17,6 +17,7 @@ from coop_substrate.rooms.cursor import Cursor
 from coop_substrate.rooms.folder import RoomFolder, existing_room, list_rooms
 from coop_substrate.rooms.parse import LineParser
 from coop_substrate.rooms.post import open_for_posting, post
+from coop_substrate.rooms.presence import observe
 from coop_substrate.rooms.protocol import Message, Page, RoomInfo
 from coop_substrate.rooms.stamp import MOST_TEXT_BYTES
 from coop_substrate.root import Root
@@ -116,6 +117,22 @@ class LocalRooms:
         with suppress(OSError):
             if Cursor.parse(cursor).line > self.read_up_to(room, nick):
                 write_atomic(self._folder(room).file(f".read-{nick.lower()}"), cursor + "\n", durable=False)
+
+    def presence(self, room: str, nick: str) -> tuple[str, float] | None:
+        return observe(self._folder(room), nick)
+
+    def note_closed(self, nick: str, tag: str) -> None:
+        with suppress(OSError):
+            os.makedirs(self.root.run(nick), mode=0o700, exist_ok=True)
+            with open(open_plain(self.root.run(nick, "closed"), os.O_WRONLY | os.O_CREAT | os.O_APPEND), "w") as file:
+                file.write(tag + "\n")
+
+    def closed_unsaid(self, nick: str) -> set[str]:
+        """The tags given to `note_closed`. Empty where they can't be seen."""
+        try:
+            return set(read_plain(self.root.run(nick, "closed"), MOST_TEXT_BYTES).decode(errors="replace").split())
+        except OSError:
+            return set()
 
     def attach(self, room: str, name: str, content: bytes) -> str:
         plain_name = re.sub(r"[^A-Za-z0-9._-]+", "_", name)[-80:]

@@ -78,5 +78,11 @@ class Rooms(Protocol):
     def read_up_to(self, room: str, nick: str) -> int:
         """The last line that `nick` is known to have been handed; 0 for none."""
 
+    def presence(self, room: str, nick: str) -> tuple[str, float] | None:
+        """What `nick` last showed itself to be doing, and when, in epoch seconds. None if it shows nothing."""
+
+    def note_closed(self, nick: str, tag: str) -> None:
+        """Let the agent's runner know of a close that no line in a room shows. It is a hint, and may be lost."""
+
     def attach(self, room: str, name: str, content: bytes) -> str:
         """Keep a file with the room, and return how its members find it."""

@@ -13,7 +13,7 @@ from coop_substrate.rooms.stamp import MOST_TEXT_BYTES
 from coop_substrate.root import Root
 from coop_substrate.runtimes.process import describe_exit, tail
 from coop_substrate.runtimes.program import obstacle_to_starting
-from coop_substrate.runtimes.runtime import Launch, Post, Turn
+from coop_substrate.runtimes.runtime import Conclusion, Launch, Turn, last_word, stalled, word
 
 _MOST_OUTPUT_BYTES = MOST_TEXT_BYTES - 5_000
 _QUOTED = r"""'[^']*'|"[^"$`\\]*\""""
@@ -37,6 +37,8 @@ def thread_as_input(thread: Thread) -> str:
 
 
 class CommandRuntime:
+    uses_model = False
+
     def __init__(self, root: Root, member: Member) -> None:
         self._root = root
         self._member = member
@@ -44,29 +46,32 @@ class CommandRuntime:
     def obstacle(self) -> str:
         return obstacle_to_starting(command_argv(self._member.command)[0], self._member.folder(self._root))
 
-    def choose(self, waiting: list[Line]) -> list[Line]:
-        return [line for line in waiting if line.tag == waiting[0].tag]
+    def takes(self, line: Line) -> bool:
+        return line.verb in WORK
+
+    def choose(self, inbox: Inbox, waiting: list[Line]) -> tuple[list[Line], list[str]]:
+        return [line for line in waiting if line.tag == waiting[0].tag], [waiting[0].tag]
 
     def launch(self, inbox: Inbox, lines: list[Line]) -> Launch:
         thread = inbox.thread(lines[0].tag)
         assert thread is not None
         return Launch(command_argv(self._member.command), thread_as_input(thread), {"COOP_TAG": thread.tag})
 
-    def conclude(self, inbox: Inbox, turn: Turn) -> list[Post]:
+    def conclude(self, inbox: Inbox, turn: Turn) -> Conclusion:
+        if turn.trouble:
+            return Conclusion(stalled(inbox, turn, turn.trouble))
         thread = inbox.thread(turn.tags[0])
         assert thread is not None and turn.exit_status is not None
         said = [line.verb for line in thread.own_lines() if line.seq > turn.after_seq]
         if thread.ending or "blocked" in said:
-            return []
+            amended = any(line.waiting and line.verb == "amend" for line in thread.lines)
+            return Conclusion([word(thread, "progress", "running again with the amendment")] if amended else [])
         if turn.exit_status == 0:
             verb, body = "done", self._output(turn)
         else:
             complaint = tail(self._root.run(self._member.nick, "stderr"))
             verb, body = "failed", f"{complaint} ({describe_exit(turn.exit_status)})".strip()
-        if any(line.waiting for line in thread.lines):
-            # A last word now would close work that has changed under the program. It runs again instead.
-            return [Post(thread.tag, "progress", f"before the latest message, {verb}: {body}")]
-        return [Post(thread.tag, verb, body)]
+        return Conclusion([last_word(thread, verb, body)])
 
     def _output(self, turn: Turn) -> str:
         path = self._root.run(self._member.nick, "stdout")

@@ -11,6 +11,7 @@ from coop_substrate.errors import Refusal, refusal_for
 from coop_substrate.members import Member, load_roster
 from coop_substrate.rooms.folder import RoomFolder
 from coop_substrate.rooms.local import LocalRooms
+from coop_substrate.rooms.presence import HEARTBEAT_SECONDS
 from coop_substrate.rooms.watcher import signature
 from coop_substrate.root import Root
 from coop_substrate.runtimes.runner import Runner
@@ -33,6 +34,7 @@ class Crew:
         self._runners: dict[str, Runner] = {}
         self._news: queue.SimpleQueue[str | set[str] | None] = queue.SimpleQueue()
         self._retry_at: dict[str, float] = dict.fromkeys(self._wanted(), 0.0)
+        self._beat_at = time.monotonic()
         self._complaints: dict[str, str] = {}
         if only:
             self._runner(self._wanted()[only.lower()])
@@ -51,6 +53,7 @@ class Crew:
             while (due := self._next_due()) is not None:
                 for nick in due:
                     self._guarded(nick, self._step)
+                self._beat()
         finally:
             self._close()
 
@@ -59,12 +62,18 @@ class Crew:
         try:
             for runner in self._runners.values():
                 runner.step()
-                while runner.busy and self._news.get() is not None:
+                while runner.busy and self._news.get() is not None:  # The watcher speaks at least once a second.
                     runner.step()
                 for refusal in runner.unreadable.values():
                     raise refusal
         finally:
             self._close()
+
+    def _beat(self) -> None:
+        if time.monotonic() - self._beat_at > HEARTBEAT_SECONDS:
+            self._beat_at = time.monotonic()
+            for runner in self._runners.values():
+                runner.show_presence()
 
     def _close(self) -> None:
         for runner in self._runners.values():
@@ -116,13 +125,16 @@ class Crew:
         nick = member.nick.lower()
         if nick not in self._runners:
             self._runners[nick] = Runner(self._rooms, member, holder=self._holder, wake=lambda: self._news.put(nick))
+            if warning := member.warning():
+                log.warning("%s", warning)
         self._runners[nick].member = member
         return self._runners[nick]
 
     def _step(self, nick: str) -> None:
         if member := self._wanted().get(nick):
             runner = self._runner(member)
-            runner.step()
+            if (seconds := runner.step()) is not None:
+                self._retry_at[nick] = time.monotonic() + min(seconds, HEARTBEAT_SECONDS)
             for refusal in runner.unreadable.values():
                 raise refusal
         elif nick in self._runners:

@@ -1,6 +1,9 @@
-"""Whether an agent has a runner right now. The answer comes from a lock, so it is never stale."""
+"""Who has an agent's nick right now: a runner, or a terminal through its hooks."""
 
-from coop_substrate.files import Lock
+import json
+import os
+
+from coop_substrate.files import Lock, read_note
 from coop_substrate.root import Root
 
 
@@ -9,4 +12,45 @@ def runner_lock(root: Root, nick: str) -> Lock:
 
 
 def runner_holder(root: Root, nick: str) -> tuple[int, str] | None:
+    """The answer comes from a lock, so it is never stale."""
     return runner_lock(root, nick).holder()
+
+
+class Terminal:
+    """A CLI's session, and the process that runs its hooks."""
+
+    def __init__(self, session: str, pid: int, born: str) -> None:
+        self.session = session
+        self.pid = pid
+        self.born = born
+
+    def __str__(self) -> str:
+        return f"the terminal session {self.session[:8]}, process {self.pid}"
+
+    def is_alive(self) -> bool:
+        try:
+            os.kill(self.pid, 0)
+        except (ProcessLookupError, PermissionError, OverflowError):
+            return False
+        return birth_of(self.pid) == self.born
+
+
+def birth_of(pid: int) -> str:
+    """Tells a process from a later one with its id, where the system has /proc. Else empty."""
+    try:
+        state, *fields = read_note(f"/proc/{pid}/stat").rpartition(")")[2].split() or [""]
+    except OSError:
+        return ""
+    return "ended" if state == "Z" else "".join(fields[18:19])
+
+
+def terminal_file(root: Root, nick: str) -> str:
+    return root.run(nick, "terminal.json")
+
+
+def live_terminal(root: Root, nick: str) -> Terminal | None:
+    try:
+        terminal = Terminal(**json.loads(read_note(terminal_file(root, nick))))
+    except (ValueError, TypeError):
+        return None
+    return terminal if terminal.pid > 0 and terminal.is_alive() else None

@@ -7,7 +7,7 @@ import threading
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 
-from coop_substrate.files import Lock, open_plain, remove, write_atomic
+from coop_substrate.files import Lock, open_plain, write_atomic
 
 STOP_GRACE_SECONDS = 3
 
@@ -41,7 +41,7 @@ class Process:
         files: str,
         on_exit: Callable[[], None],
     ) -> None:
-        """Raises OSError if the program can't be started."""
+        """Raises OSError if the program can't be started, or if an earlier run's output is still there."""
         self.exit_status: int | None = None
         self.was_stopped = False
         self._hangup = threading.Lock()
@@ -53,8 +53,7 @@ class Process:
         fds = [open_plain(streams[0])]
         try:
             for path in streams[1:]:
-                remove(path)
-                fds.append(open_plain(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600))
+                fds.append(open_plain(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL | os.O_APPEND, 0o600))
             self._guard = subprocess.Popen(
                 ["/bin/sh", "-c", _GUARD],
                 stdin=subprocess.PIPE,

@@ -15,15 +15,20 @@ def search_path() -> str:
     return os.pathsep.join(dict.fromkeys(folders))
 
 
+def coop_program() -> list[str]:
+    """How to run this installation's `coop`, whatever PATH says."""
+    script = os.path.join(sysconfig.get_path("scripts"), "coop")
+    return [script] if os.path.isfile(script) else [sys.executable, "-m", "coop_substrate"]
+
+
+def identity(root: Root, nick: str) -> dict[str, str]:
+    return {"COOP_ROOT": root.path, "COOP_NICK": nick}
+
+
 def environment(root: Root, member: Member) -> dict[str, str]:
     inherited = {name: value for name, value in os.environ.items() if not name.startswith(("QM_", "COOP_"))}
-    own = {
-        "COOP_ROOT": root.path,
-        "COOP_NICK": member.nick,
-        "PATH": search_path(),
-        "PWD": member.folder(root),
-    }
-    return inherited | own
+    own = {"COOP_LAUNCHED": "1", "PATH": search_path(), "PWD": member.folder(root)}
+    return inherited | identity(root, member.nick) | own
 
 
 def obstacle_to_starting(program: str, folder: str) -> str:

@@ -4,46 +4,53 @@
 outcome is posted, so a runner that finds a turn it did not start knows that it was cut off.
 """
 
+import json
 import logging
 import os
 from collections.abc import Callable
-from dataclasses import asdict
+from contextlib import suppress
+from dataclasses import asdict, replace
+from datetime import datetime
 
+from coop_substrate import clock
 from coop_substrate.errors import Refusal
-from coop_substrate.inbox import Inbox, Line
+from coop_substrate.files import read_note, remove, write_atomic
+from coop_substrate.inbox import TAKEN, WAKES, Inbox, Line
 from coop_substrate.members import Member
 from coop_substrate.names import OVERSEER
-from coop_substrate.rooms.grammar import LAST_WORDS, tagged
+from coop_substrate.rooms import presence
 from coop_substrate.rooms.local import LocalRooms
-from coop_substrate.rooms.post import Overtaken
 from coop_substrate.rooms.stamp import new_nonce
-from coop_substrate.root import Root
-from coop_substrate.runtimes.command import CommandRuntime
-from coop_substrate.runtimes.liveness import runner_lock
+from coop_substrate.runtimes import alarms, speaking
+from coop_substrate.runtimes.brakes import Brakes, Hold
+from coop_substrate.runtimes.kinds import runtime_for
+from coop_substrate.runtimes.liveness import live_terminal, runner_lock
 from coop_substrate.runtimes.process import Process, describe_exit
 from coop_substrate.runtimes.program import environment
-from coop_substrate.runtimes.runtime import Post, Runtime, Turn
+from coop_substrate.runtimes.runtime import Runtime, Turn, word
+from coop_substrate.times import spoken
 
 log = logging.getLogger("coop")
 
-_CUT_OFF = "interrupted: the runner died during this job. It may be partly done, and was not run again"
-_STOPPED = "interrupted: the runner was stopped during this job. It may be partly done, and was not run again"
-
-
-def runtime_for(root: Root, member: Member) -> Runtime:
-    return CommandRuntime(root, member)
+HELD_RETRY_SECONDS = 1.0
+_PARTLY_DONE = "It may be partly done, and was not run again"
 
 
 class Runner:
     def __init__(self, rooms: LocalRooms, member: Member, *, holder: str, wake: Callable[[], None]) -> None:
-        """Refuses if this nick has a live runner. `wake` is called, from any thread, when a turn ends."""
+        """Refuses if this nick is in use. `wake` is called, from any thread, when a turn ends."""
         self.rooms = rooms
         self.member = member
         self.unreadable: dict[str, Refusal] = {}
         self._root = rooms.root
         self._wake = wake
         self._process: Process | None = None
+        self._stopped_because = ""
         self._stopping = False
+        self._hold: Hold | None = None
+        self._present_in: list[str] = []
+        if terminal := live_terminal(self._root, member.nick):
+            raise Refusal("nick_in_use", f"{member.nick} is in use by {terminal}. Close that first.")
         os.makedirs(self._root.run(member.nick), mode=0o700, exist_ok=True)
         self._lock = runner_lock(self._root, member.nick)
         if not self._lock.acquire(0.1, holder=holder):
@@ -54,27 +61,26 @@ class Runner:
     def busy(self) -> bool:
         return self._process is not None
 
-    def step(self) -> None:
-        """Do all that can be done now. After a Refusal or OSError nothing is lost; call it again later."""
-        with Inbox.open(self._root.run(self.member.nick, "inbox.db"), self.rooms, self.member.nick) as inbox:
-            while True:
-                self.unreadable = inbox.catch_up()
-                self._repeat_lost_words(inbox)
-                turn = Turn(**noted) if (noted := inbox.note("turn")) else None
-                if turn and self._process and self._process.exit_status is None:
-                    return self._while_running(inbox, turn, self._process)
-                if turn:
-                    self._finish(inbox, turn)
-                elif not self._stopping and (waiting := inbox.waiting()):
-                    self._start(inbox, waiting)
-                else:
-                    return None
+    def step(self) -> float | None:
+        """Do all that can be done now. Returns the seconds after which to step again even with no news.
+
+        After a Refusal or OSError nothing is lost; call it again later.
+        """
+        with Inbox.open(self._root.runner_inbox(self.member.nick), self.rooms, self.member.nick) as inbox:
+            self.unreadable = inbox.unreadable
+            try:
+                return self._step(inbox)
+            finally:
+                self._present_in = inbox.room_names
+                self.show_presence()
+
+    def show_presence(self) -> None:
+        presence.show(self._root, self.member.nick, "busy" if self.busy else "idle", self._present_in)
 
     def stop(self) -> None:
         """Take no more work, and begin ending the running turn."""
         self._stopping = True
-        if self._process:
-            self._process.stop()
+        self._end_turn(f"interrupted: the runner was stopped during this job. {_PARTLY_DONE}")
 
     def close(self) -> None:
         """Stop, report a turn that this cut short, and give up the nick."""
@@ -86,23 +92,68 @@ class Runner:
         finally:
             self._lock.release()
 
-    def _start(self, inbox: Inbox, waiting: list[Line]) -> None:
-        runtime = runtime_for(self._root, self.member)
-        lines = runtime.choose(waiting)
-        threads = list(filter(None, map(inbox.thread, dict.fromkeys(line.tag for line in lines))))
+    def _step(self, inbox: Inbox) -> float | None:
+        while True:
+            inbox.catch_up()
+            speaking.say_what_is_owed(inbox, self.member)
+            runtime = runtime_for(self._root, self.member)
+            inbox.mark([line for line in inbox.waiting() if not runtime.takes(line)], TAKEN)
+            turn = self._turn_on_record(inbox)
+            if turn and self._process and self._process.exit_status is None:
+                return self._while_running(inbox, turn)
+            if turn:
+                self._finish(inbox, turn)
+                continue
+            alarm = alarms.ring(inbox, self.member.room) if runtime.uses_model else None
+            waiting = inbox.waiting()
+            for thread in inbox.open_threads() if self._stopping else []:
+                if thread.latest_verb() == "queued":  # Left so, it would never be late.
+                    unqueued = word(thread, "resumed", "nothing is ahead of it, but its runner has stopped")
+                    speaking.speak(inbox, self.member, unqueued, (thread.lines[-1].place, thread.lines[-1].at))
+            if self._stopping or not any(line.waiting == WAKES for line in waiting):
+                return (alarm - clock.now()).total_seconds() if alarm else None
+            if not self._start(inbox, runtime, waiting):
+                return HELD_RETRY_SECONDS
+
+    def _turn_on_record(self, inbox: Inbox) -> Turn | None:
+        """The spare copy matters if the inbox was lost: a rebuilt one would take started work for new."""
+        noted = inbox.note("turn") or json.loads(read_note(self._root.run(self.member.nick, "started")) or "null")
+        return Turn(**noted) if noted else None
+
+    def _end_turn(self, why: str) -> None:
+        if self._process and not self._process.was_stopped:
+            self._stopped_because = why
+            self._process.stop()
+
+    def _start(self, inbox: Inbox, runtime: Runtime, waiting: list[Line]) -> bool:
+        """False if a brake or a usage limit holds the work."""
+        lines, tags = runtime.choose(inbox, waiting)
+        now = clock.now()
+        turn = Turn(
+            new_nonce(), tags, [line.seq for line in lines], inbox.last_seq(), now.timestamp(), self.member.runtime
+        )
+        if hold := self._held(inbox, turn, lines, runtime):
+            if hold != self._hold:
+                log.info("%s is held: %s.", self.member.nick, hold.why)
+            self._hold = hold
+            speaking.report_hold(inbox, self.member, hold, [*tags, *(line.tag for line in waiting)])
+            return False
+        self._hold = None
         launch = runtime.launch(inbox, lines)
-        turn = Turn(new_nonce(), [thread.tag for thread in threads], inbox.last_seq())
-        turn.trouble = runtime.obstacle()
-        if not all(line.whole for thread in threads for line in thread.lines if line.nick == OVERSEER):
-            turn.trouble = "the full text of a long message is missing from the room's files/ folder, or was altered"
-        for thread in threads:
-            if not turn.trouble and thread.latest_verb() in ("queued", "held"):
-                self._post(inbox, Post(thread.tag, "resumed", ""), key=f"resumed {thread.lines[-1].seq}")
+        obstacle = runtime.obstacle()
+        if not all(line.whole for thread in inbox.threads(tags) for line in thread.lines if line.nick == OVERSEER):
+            obstacle = "the full text of a long message is missing from the room's files/ folder, or was altered"
+        for stream in ("stdout", "stderr"):
+            # A crash from here on must not leave the last turn's output to be read as this one's.
+            remove(self._root.run(self.member.nick, stream))
         with inbox.transaction():
-            inbox.mark_taken(lines)
+            inbox.mark(lines, TAKEN)
             inbox.set_note("turn", asdict(turn))
-        try:
-            if not turn.trouble:
+        write_atomic(self._root.run(self.member.nick, "started"), json.dumps(asdict(turn) | {"taken": []}))
+        if not obstacle:
+            with suppress(Refusal):  # The agent's next word lifts the hold just as well.
+                speaking.report_resumed(inbox, self.member, turn)
+            try:
                 self._process = Process(
                     launch.argv,
                     stdin=launch.stdin,
@@ -111,63 +162,51 @@ class Runner:
                     files=self._root.run(self.member.nick),
                     on_exit=self._wake,
                 )
-                log.info("%s started on %s", self.member.nick, ", ".join(turn.tags) or "its messages")
-                return
-        except OSError as error:
-            turn.trouble = f"{error.filename or launch.argv[0]}: {error.strerror}"
-        turn.trouble = f"can't start: {turn.trouble}"
-        inbox.set_note("turn", asdict(turn))
+                log.info("%s started on %s", self.member.nick, ", ".join(tags) or "its messages")
+                return True
+            except OSError as error:
+                obstacle = f"{error.filename or launch.argv[0]}: {error.strerror}"
+        inbox.set_note("turn", asdict(replace(turn, trouble=f"can't start: {obstacle}")))
+        return True
 
-    def _while_running(self, inbox: Inbox, turn: Turn, process: Process) -> None:
-        endings = [thread.ending for thread in map(inbox.thread, turn.tags) if thread]
-        if endings and all(ending in ("cancel", "handover") for ending in endings):
-            process.stop()
-        for tag in dict.fromkeys(line.tag for line in inbox.waiting()):
-            thread = inbox.thread(tag)
-            if thread and tag not in turn.tags and thread.latest_verb() != "queued":
+    def _held(self, inbox: Inbox, turn: Turn, lines: list[Line], runtime: Runtime) -> Hold | None:
+        with Brakes.open(self._root) as brakes:
+            limit = inbox.note("limit")
+            if limit and datetime.fromisoformat(limit["until"]) > turn.started():
+                if not brakes.resumed_since(self.member.nick, limit["since"]):
+                    return Hold(f"a usage limit, until {limit['until']}")
+            return brakes.admit(inbox, self.member, turn, lines, uses_model=runtime.uses_model)
+
+    def _while_running(self, inbox: Inbox, turn: Turn) -> float | None:
+        threads = inbox.threads(turn.tags)
+        if threads and all(thread.ending in ("cancel", "handover") for thread in threads):
+            self._end_turn("its work was cancelled")
+        for thread in inbox.threads(line.tag for line in inbox.waiting() if line.waiting == WAKES):
+            if thread.tag not in turn.tags and thread.has_new_work() and thread.latest_verb() != "queued":
                 behind = f"behind {', '.join(turn.tags) or 'another turn'}"
-                self._post(inbox, Post(tag, "queued", behind), key=f"queued {turn.id} {thread.lines[-1].seq}")
+                speaking.speak(inbox, self.member, word(thread, "queued", behind), (turn.id, thread.lines[-1].seq))
+        if not (timeout := self.member.timeout):
+            return None
+        if (seconds_left := (turn.started() + timeout - clock.now()).total_seconds()) > 0:
+            return seconds_left
+        self._end_turn(f"stopped at its timeout of {spoken(timeout)}. {_PARTLY_DONE}")
+        return None
 
     def _finish(self, inbox: Inbox, turn: Turn) -> None:
         if self._process:
             turn.exit_status = self._process.exit_status
-            turn.trouble = _STOPPED if self._process.was_stopped else ""
+            turn.trouble = self._stopped_because if self._process.was_stopped else ""
             inbox.set_note("turn", asdict(turn))
             self._process = None
             log.info("%s ended: %s", self.member.nick, describe_exit(turn.exit_status or 0))
             inbox.catch_up()  # The program's own last lines may have landed since this step began.
-        if turn.trouble or turn.exit_status is None:
-            threads = filter(None, map(inbox.thread, turn.tags))
-            posts = [Post(thread.tag, "stalled", turn.trouble or _CUT_OFF) for thread in threads if not thread.ending]
-        else:
-            posts = runtime_for(self._root, self.member).conclude(inbox, turn)
-        try:
-            for post in posts:
-                self._post(inbox, post, key=f"{turn.id} {post.verb}", if_nothing_new=post.verb in LAST_WORDS)
-        except Overtaken:
-            return  # An amend or a cancel may just have arrived, so conclude again after reading it.
-        inbox.set_note("turn", None)
-
-    def _repeat_lost_words(self, inbox: Inbox) -> None:
-        for tag, citation in (owed := inbox.note("owed") or []):
-            thread = inbox.thread(tag)
-            for line in thread.own_lines() if thread else []:
-                if line.verb in LAST_WORDS:
-                    self._post(inbox, Post(tag, line.verb, line.body), key=f"again {citation}")
-        if owed:
-            inbox.set_note("owed", None)
-
-    def _post(self, inbox: Inbox, post: Post, *, key: str, if_nothing_new: bool = False) -> None:
-        """Post once per `key`, in the assignment's room or, if that is gone, in the agent's own."""
-        thread = inbox.thread(post.tag)
-        room = thread.room if thread else self.member.room
-        try:
-            self.rooms.check_open(room, self.member.nick)
-        except Refusal:
-            room = self.member.room
-        if room in self.unreadable:
-            raise self.unreadable[room]
-        text = tagged(OVERSEER, post.tag, post.verb, post.body)
-        only_after = inbox.cursor(room) if if_nothing_new else None
-        self.rooms.post(room, self.member.nick, text, new_nonce(f"{post.tag} {key}"), only_after=only_after)
-        inbox.catch_up([room])
+        elif turn.exit_status is None and not turn.trouble:
+            turn.trouble = f"interrupted: the runner died during this job. {_PARTLY_DONE}"
+        conclusion = runtime_for(self._root, replace(self.member, runtime=turn.runtime)).conclude(inbox, turn)
+        if turn.trouble:
+            log.warning("%s stalled: %s", self.member.nick, turn.trouble)
+            # Not even an amendment that was waiting reruns it. The thread keeps that for the next follow-up.
+            conclusion.put_back[TAKEN] = [line for line in inbox.waiting() if line.tag in turn.tags]
+        inbox.set_note("turn", asdict(turn))
+        remove(self._root.run(self.member.nick, "started"))
+        speaking.settle(inbox, self.member, turn, conclusion)

@@ -2,9 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from typing import NamedTuple, Protocol
 
-from coop_substrate.inbox import Inbox, Line
+from coop_substrate.inbox import Inbox, Line, Thread
+from coop_substrate.names import OVERSEER
+from coop_substrate.rooms.commands import Usage
+from coop_substrate.rooms.grammar import tagged
 
 
 @dataclass(frozen=True)
@@ -16,29 +20,67 @@ class Launch:
 
 @dataclass
 class Turn:
-    """One run of the program. It is on record from before it starts until its outcome is posted."""
+    """One run of the agent. It is on record from before it starts until its outcome is posted."""
 
     id: str
-    tags: list[str]
+    tags: list[str]  # The assignments that it serves.
+    taken: list[int]  # The inbox's lines that it was handed.
     after_seq: int  # The inbox's lines past this one were written during the turn.
+    started_at: float
+    runtime: str
     exit_status: int | None = None
     trouble: str = ""  # Why it did not run to its end, if it didn't.
+    begun: bool = False  # In a terminal: whether the CLI has been seen to start on the wake.
+
+    def started(self) -> datetime:
+        return datetime.fromtimestamp(self.started_at, UTC)
 
 
 class Post(NamedTuple):
-    tag: str
-    verb: str
-    body: str
+    room: str
+    text: str
+    key: str  # Tells it from the turn's other posts, so that posting it again makes no second message.
+
+
+def word(thread: Thread, verb: str, body: str = "") -> Post:
+    return Post(thread.room, tagged(OVERSEER, thread.tag, verb, body), f"{thread.tag} {verb}")
+
+
+@dataclass
+class Conclusion:
+    """Everything that follows from a turn. All but the posts take effect in one transaction."""
+
+    posts: list[Post] = field(default_factory=list)
+    ask_status: list[Thread] = field(default_factory=list)
+    put_back: dict[int, list[Line]] = field(default_factory=dict)  # By what they are to wait for.
+    notes: dict[str, object] = field(default_factory=dict)
+    usage: Usage | None = None
 
 
 class Runtime(Protocol):
+    uses_model: bool
+
     def obstacle(self) -> str:
         """Why no turn could start right now, as far as can be told without trying. Empty if one could."""
 
-    def choose(self, waiting: list[Line]) -> list[Line]:
-        """Which of the waiting lines the next turn takes."""
+    def takes(self, line: Line) -> bool:
+        """Whether this kind of agent has any use for the line."""
+
+    def choose(self, inbox: Inbox, waiting: list[Line]) -> tuple[list[Line], list[str]]:
+        """Which of the waiting lines the next turn is handed, and the assignments that it serves."""
 
     def launch(self, inbox: Inbox, lines: list[Line]) -> Launch: ...
 
-    def conclude(self, inbox: Inbox, turn: Turn) -> list[Post]:
-        """What to post for a turn that ran to its end. It may be asked again, after a crash or a new line."""
+    def conclude(self, inbox: Inbox, turn: Turn) -> Conclusion:
+        """It changes nothing, and may be asked again after a crash or a new line."""
+
+
+def stalled(inbox: Inbox, turn: Turn, why: str) -> list[Post]:
+    return [word(thread, "stalled", why) for thread in inbox.threads(turn.tags) if not thread.ending]
+
+
+def last_word(thread: Thread, verb: str, body: str) -> Post:
+    """As said, unless the work has changed under the agent: then it would close what was never seen."""
+    if thread.has_new_work():
+        return word(thread, "progress", f"before the latest message, {verb}: {body}")
+    return word(thread, verb, body)

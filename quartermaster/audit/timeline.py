@@ -42,6 +42,10 @@ def _describe(event: Event) -> tuple[str, str]:
             return f"disregarded a line under the name {data.message.nick}, as {data.why}", data.message.text
         case events.OwnerTold():
             return f"told the owner ({data.about.replace('_', ' ')})", ""
+        case events.UsageReported():
+            return f"{data.agent} used {data.input_tokens:,} tokens in and {data.output_tokens:,} out", ""
+        case events.Alerted():
+            return f"{data.message.nick}'s runner reported ({data.about})", data.text
         case events.OwnerNamed():
             return f"the owner is {data.owner}", ""
         case events.RoomReset():

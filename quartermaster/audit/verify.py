@@ -132,6 +132,7 @@ def _chained(journal: Journal) -> Iterator[tuple[Event, Anchor]]:
 _INDEX_ROWS = {
     "assignment_index": "SELECT first_seq, * FROM assignment_index ORDER BY first_seq, id",
     "loose_words": "SELECT seq, * FROM loose_words ORDER BY seq, citation",
+    "usage": "SELECT seq, * FROM usage ORDER BY seq, subject",
     "search": "SELECT id, sz FROM search_docsize ORDER BY id",
     "search words": "SELECT NULL, term, doc, cnt FROM temp.search_words",
 }

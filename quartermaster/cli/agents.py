@@ -1,16 +1,15 @@
 """`qm agent`."""
 
-import os
 import shlex
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
 from coop_substrate.errors import Refusal
+from quartermaster.cli.agent_settings import as_changes, options
 from quartermaster.cli.completion import Nick
 from quartermaster.cli.frame import Call, command, group
-from quartermaster.cli.ledger import show_agents
+from quartermaster.cli.ledger import caught_up, presence_in_words, show_agents
 from quartermaster.cli.output import heading, table
 
 if TYPE_CHECKING:
@@ -20,127 +19,106 @@ if TYPE_CHECKING:
 app = group("Add, change and inspect agents.")
 
 
-def _setting(metavar: str, summary: str) -> Any:
-    return typer.Option(metavar=metavar, help=summary)
-
-
-Runtime = Annotated[str | None, _setting("KIND", "attached (somebody else starts it) or command.")]
-Command = Annotated[str | None, _setting("CMD", "The program: request on stdin, result on stdout.")]
-Dir = Annotated[str | None, _setting("DIR", "Where it works. Default: this folder.")]
-HomeRoom = Annotated[str | None, _setting("ROOM", "Its home room. Default: its nick.")]
-Role = Annotated[str | None, _setting("TEXT", "What it is for.")]
-Owns = Annotated[str | None, _setting("TERMS", "The subjects it looks after, with commas between.")]
-Expect = Annotated[str | None, _setting("DURATION", "Its normal silence, after which it is chased.")]
-Unsigned = Annotated[
-    bool | None,
-    typer.Option("--unsigned/--signed", help="Whether its plain `echo >>` lines count as its word."),
-]
-Isolation = Annotated[str | None, _setting("KIND", "Only none is available.")]
-
-
-def _changes(overseer: "Overseer", given: dict[str, Any]) -> dict[str, object]:
-    """The options that were given, as coop.toml holds them."""
-    from coop_substrate.settings import terms
-    from coop_substrate.text import well_formed
-
-    changes = {
-        key: well_formed(value) if isinstance(value, str) else value
-        for key, value in given.items()
-        if value is not None
-    }
-    if changes.get("dir"):
-        folder = Path(os.path.abspath(os.path.expanduser(changes["dir"])))
-        if not folder.is_dir():
-            raise Refusal("bad_setting", f"--dir {folder} is not a folder. Nothing was changed.")
-        inside = folder.is_relative_to(overseer.home.path)
-        changes["dir"] = str(folder.relative_to(overseer.home.path) if inside else folder)
-    if "owns" in changes:
-        changes["owns"] = list(terms(changes["owns"]))
-    return changes
-
-
 def _details(overseer: "Overseer", member: "Member") -> dict[str, Any]:
-    from coop_substrate.runtimes.runner import runtime_for
+    from coop_substrate.runtimes.brakes import paused_nicks
+    from coop_substrate.runtimes.kinds import runtime_for
+    from coop_substrate.runtimes.terminal.attach import attachment
+    from quartermaster.journal.events import StandingTickSet
     from quartermaster.ledger import OPEN
     from quartermaster.tools.fleet import agent_row
 
+    root = overseer.home.coop
     with overseer.ledger.reading():
         still_open = overseer.ledger.ids(f"{OPEN} AND agent = ?", member.nick)
+        ticks = [event.data for event in overseer.journal.home_events(StandingTickSet)]
+    every = [one.every_seconds for one in ticks if isinstance(one, StandingTickSet) and one.agent == member.nick]
+    attached = attachment(root, member.nick) or {}
     details = {
         "ok": True,
-        **agent_row(overseer, member, len(still_open)),
+        **agent_row(overseer, member, len(still_open), paused_nicks(root)),
         "open": still_open,
-        "command": member.command or None,
-        "dir": member.folder(overseer.home.coop),
-        "unsigned": member.unsigned,
-        "isolation": member.isolation,
+        "dir": attached.get("dir") or member.folder(root),
+        "attached_to": attached.get("cli"),
+        **{name: getattr(member, name) or None for name in ("command", "model", "permission_mode")},
+        **{name: list(getattr(member, name)) for name in ("args", "allowed_tools")},
+        **{name: getattr(member, name) for name in ("unsigned", "isolation", "turns_per_hour", "spend_per_day")},
+        "timeout_seconds": member.timeout.total_seconds() if member.timeout else None,
+        "tick_every_seconds": every[-1] if every else None,
     }
-    if member.launched and (obstacle := runtime_for(overseer.home.coop, member).obstacle()):
-        details["note"] = f"As things stand {member.nick} can't start: {obstacle}."
-    return details
+    obstacle = runtime_for(root, member).obstacle() if member.launched else ""
+    notes = [f"As things stand {member.nick} can't start: {obstacle}." if obstacle else "", member.warning()]
+    return details | ({"note": " ".join(filter(None, notes))} if any(notes) else {})
 
 
-@command(app, "add", 'qm agent add librarian --command ./file-receipts.sh --expect 30m --owns "receipts, invoices"')
+@command(app, "add", 'qm agent add coder --runtime claude --dir ~/src/shop --owns "checkout, tests"', options)
 def add(
-    call: Call,
-    nick: Annotated[str, typer.Argument(metavar="NICK", help="What to call it.")],
-    runtime: Runtime = None,
-    command: Command = None,
-    dir: Dir = None,
-    room: HomeRoom = None,
-    role: Role = None,
-    owns: Owns = None,
-    expect: Expect = None,
-    unsigned: Unsigned = None,
-    isolation: Isolation = None,
+    call: Call, nick: Annotated[str, typer.Argument(metavar="NICK", help="What to call it.")], **given: Any
 ) -> None:
     """Add an agent, with its secret and its room."""
-    given = {name: value for name, value in locals().items() if name not in ("call", "nick")}
     from coop_substrate.enrol import add_member
 
     overseer = call.as_owner()
-    given["runtime"] = runtime or ("command" if command else "attached")
-    if given["runtime"] == "command" and not command:
+    given["runtime"] = given["runtime"] or ("command" if given["command"] else "attached")
+    if given["runtime"] == "command" and not given["command"]:
         raise Refusal("bad_setting", "--runtime command needs --command CMD. Nothing was changed.")
     if given["runtime"] != "attached":
-        given["dir"] = dir or "."
-    member = add_member(overseer.home.coop, nick, _changes(overseer, given))
+        given["dir"] = given["dir"] or "."
+    member = add_member(overseer.home.coop, nick, as_changes(overseer.home, given))
     if member.launched:
         how = "qm up is running and takes it on." if overseer.home.up_holder() else "`qm up` runs it."
     else:
-        how = f'You start it yourself; in its shell: eval "$(qm agent env {member.nick})"'
+        how = f'You start it yourself: see `qm agent attach`, or in its shell run eval "$(qm agent env {member.nick})"'
     call.answer(_details(overseer, member), f"Added {member.nick}, in the room {member.room}. {how}")
 
 
-@command(app, "set", 'qm agent set librarian --expect 1h --role ""')
-def set_(
-    call: Call,
-    nick: Nick,
-    runtime: Runtime = None,
-    command: Command = None,
-    dir: Dir = None,
-    room: HomeRoom = None,
-    role: Role = None,
-    owns: Owns = None,
-    expect: Expect = None,
-    unsigned: Unsigned = None,
-    isolation: Isolation = None,
-) -> None:
+@command(app, "set", 'qm agent set coder --expect 1h --allow "Bash(npm test:*)"', options)
+def set_(call: Call, nick: Nick, **given: Any) -> None:
     """Change an agent's settings. An empty value removes one."""
-    given = {name: value for name, value in locals().items() if name not in ("call", "nick")}
     from coop_substrate.enrol import change_member
 
     if all(value is None for value in given.values()):
         raise typer.BadParameter("give a setting to change, such as --expect 30m.")
     overseer = call.as_owner()
     before = overseer.roster.agent(nick)
-    if command and not runtime and not before.launched:
+    if given["command"] and not given["runtime"] and not before.launched:
         given["runtime"] = "command"
-    if given["runtime"] not in (None, "attached") and not before.dir:
-        given["dir"] = dir or "."
-    changes = _changes(overseer, given)
+    if given["runtime"] not in (None, before.runtime):
+        # Another kind of agent has another program, and its runner must not take closed work for new.
+        given |= {
+            name: given[name] or "" for name in ("command", "model", "args", "permission_mode") if getattr(before, name)
+        }
+        given["allowed_tools"] = given["allowed_tools"] or ([""] if before.allowed_tools else None)
+        given["dir"] = given["dir"] or (None if before.dir else ".")
+        caught_up(overseer)
+        with overseer.ledger.reading():
+            closed = overseer.ledger.ids("closed_seq IS NOT NULL AND agent = ?", before.nick)
+        for assignment_id in closed:
+            overseer.rooms.note_closed(before.nick, assignment_id)
+    changes = as_changes(overseer.home, given, before.allowed_tools)
     member = change_member(overseer.home.coop, nick, changes)
     call.answer(_details(overseer, member), f"Changed {member.nick}: {', '.join(changes)}.")
+
+
+@command(app, "tick", "qm agent tick manager stop")
+def tick(
+    call: Call,
+    nick: Nick,
+    action: Annotated[Literal["start", "stop"], typer.Argument(metavar="start|stop")],
+    every: Annotated[str, typer.Option(metavar="DURATION", help="How often.")] = "5m",
+) -> None:
+    """Have an agent woken now and then to look around."""
+    from coop_substrate.rooms.commands import read_tick
+    from coop_substrate.rooms.stamp import new_nonce
+
+    overseer = call.as_owner()
+    member, words = overseer.roster.agent(nick), f"start {every}" if action == "start" else "stop"
+    if read_tick(words):
+        member.check_can_tick()
+    line = overseer.rooms.post(member.room, overseer.config.owner, f"@{member.nick} /tick {words}", new_nonce())
+    said = (
+        f"{member.nick} is woken every {every}." if action == "start" else f"{member.nick}'s standing tick is stopped."
+    )
+    call.answer({"ok": True, "nick": member.nick, "message": f"{member.room}:{line}"}, said)
 
 
 @command(app, "list", "qm agent list")
@@ -156,13 +134,15 @@ def list_(call: Call) -> None:
 @command(app, "show", "qm agent show librarian")
 def show(call: Call, nick: Nick) -> None:
     """Show one agent's settings and open work."""
-    from quartermaster.cli.ledger import caught_up
+    from quartermaster.wording import usage_in_words
 
-    def show_it(details: dict[str, Any]) -> None:
+    def show_it(details: Any) -> None:
         heading(details["nick"])
         shown = {
             name: value for name, value in details.items() if name not in ("ok", "nick", "note", "open_assignments")
         }
+        shown["presence"] = details["presence"] and presence_in_words(details)
+        shown["usage"] = details["usage"] and usage_in_words(details["usage"])
         words = {name: ", ".join(value) if isinstance(value, list) else value for name, value in shown.items()}
         table(
             (),
@@ -182,11 +162,12 @@ def show(call: Call, nick: Nick) -> None:
 def remove(call: Call, nick: Nick) -> None:
     """Remove an agent. Its key, home, room and history stay."""
     from coop_substrate.enrol import remove_member
-    from quartermaster.cli.ledger import caught_up
+    from coop_substrate.runtimes.terminal import attach
 
     overseer = call.as_owner()
     caught_up(overseer)
     still_open = _details(overseer, overseer.roster.agent(nick))["open"]
+    attach.carry_out(overseer.home.coop, nick, attach.plan(overseer.home.coop, nick))
     member = remove_member(overseer.home.coop, nick)
     result = {"ok": True, "nick": member.nick, "open": still_open}
     if still_open:

@@ -101,8 +101,13 @@ def minutes(duration: str | None) -> float | None:
     return None if duration is None else parse_duration(duration).total_seconds() / 60
 
 
-def command(app: typer.Typer, name: str, example: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
-    """Register `function(call, ...)` as a command with `--home`, `--json` and a worked example."""
+def command(
+    app: typer.Typer, name: str, example: str, more_options: Callable[..., None] = lambda: None
+) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    """Register `function(call, ...)` as a command with `--home`, `--json` and a worked example.
+
+    The parameters of `more_options` are added to the command, and arrive in the function's `**` parameter.
+    """
 
     def register(function: Callable[..., None]) -> Callable[..., None]:
         def run(context: typer.Context, home: Path | None, as_json: bool, **arguments: object) -> None:
@@ -121,15 +126,19 @@ def command(app: typer.Typer, name: str, example: str) -> Callable[[Callable[...
                 raise typer.Exit(1) from None
 
         named = inspect.Parameter.KEYWORD_ONLY
+        own = [*inspect.signature(function).parameters.values(), *inspect.signature(more_options).parameters.values()][
+            1:
+        ]
         parameters = [
             inspect.Parameter("context", named, annotation=typer.Context),
-            *(one.replace(kind=named) for one in list(inspect.signature(function).parameters.values())[1:]),
+            *(one.replace(kind=named) for one in own if one.kind != one.VAR_KEYWORD),
             inspect.Parameter("as_json", named, default=False, annotation=_JsonOption),
             inspect.Parameter("home", named, default=None, annotation=HomeOption),
         ]
         run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
         run.__annotations__ = {one.name: one.annotation for one in parameters}
-        app.command(name, help=inspect.getdoc(function), epilog=f"\b\nExample: {example}")(run)
+        summary = inspect.getdoc(function) or ""
+        app.command(name, help=summary, short_help=summary.partition("\n")[0], epilog=f"\b\nExample: {example}")(run)
         return function
 
     return register

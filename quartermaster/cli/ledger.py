@@ -42,22 +42,26 @@ def show_unreachable(result: Mapping[str, Any]) -> None:
         table((), [(one["room"], one["reason"]) for one in result["unreachable"]])
 
 
-def show_agents(agents: Sequence["AgentRow"]) -> None:
-    def runs(agent: "AgentRow") -> Cell:
-        stopped = agent["runner"] == "stopped"
-        return Cell(f"{agent['runtime']}, no runner" if stopped else agent["runtime"], "yellow" if stopped else "")
+def presence_in_words(agent: "AgentRow") -> str:
+    seen = agent["presence"]
+    shown = [f"{seen['status']}, {spoken(timedelta(seconds=seen['age_seconds']))} ago"] if seen else []
+    return "; ".join(["paused"] * agent["paused"] + (["no runner"] if agent["runner"] == "stopped" else shown)) or "-"
 
-    rows = [
-        (
-            agent["nick"],
-            runs(agent),
-            str(agent["open_assignments"]),
-            spoken(timedelta(minutes=agent["expect_minutes"])) if agent["expect_minutes"] else "-",
-            Cell(agent["role"] or "-", more=f"owns {', '.join(agent['owns'])}" if agent["owns"] else ""),
-        )
-        for agent in agents
-    ]
-    table(("Agent", "Runs as", "Open", "Normal", "Role"), rows)
+
+def show_agents(agents: Sequence["AgentRow"]) -> None:
+    from quartermaster.wording import usage_in_words
+
+    def about(agent: "AgentRow") -> Cell:
+        facts = [f"owns {', '.join(agent['owns'])}"] if agent["owns"] else []
+        facts += [f"normal {spoken(timedelta(minutes=agent['expect_minutes']))}"] if agent["expect_minutes"] else []
+        facts += [usage_in_words(agent["usage"])] if agent["usage"] else []
+        return Cell(agent["role"], more="; ".join(facts))
+
+    def seen(agent: "AgentRow") -> Cell:
+        return Cell(presence_in_words(agent), "yellow" if agent["paused"] or agent["runner"] == "stopped" else "")
+
+    rows = [(one["nick"], one["runtime"], seen(one), str(one["open_assignments"]), about(one)) for one in agents]
+    table(("Agent", "Runs as", "Seen", "Open", "About"), rows)
 
 
 def show_rooms(rooms: Sequence["RoomRow"]) -> None:
@@ -177,12 +181,14 @@ def show(call: Call, id: Id) -> None:
         events = list(overseer.ledger.events_of(assignment.id))
         loose = [] if assignment.closed else overseer.ledger.loose_words(assignment.agent, assignment.opened_seq)
         events += [event for seq, _ in loose for event in overseer.journal.select("seq = ?", seq)]
+        usage = overseer.ledger.usage(assignment.id)
         remade = overseer.bookmarks.get(assignment.terms.message.room).reading != assignment.terms.message.reading
     row = wording.row(assignment, observation.at, zone, observed=observation.saw(assignment.room))
     result = {
         "ok": True,
         **row,
         "request": assignment.terms.request,
+        "usage": usage,
         "timeline": [step(event) for event in sorted(events)],
     }
     if not row["observed"]:
@@ -196,6 +202,7 @@ def show(call: Call, id: Id) -> None:
             + (f"  (redoes {row['redo_of']})" if row["redo_of"] else "")
         )
         facts = {"Request": row["request"], "Stands": row["standing"], "Next": row["next_step"]}
+        facts["Usage"] = wording.usage_in_words(usage) if usage else None
         table((), [(name, fact) for name, fact in facts.items() if fact])
         print()
         show_steps([one for one in result["timeline"] if one["kind"] != "intended"], zone, with_ids=False)

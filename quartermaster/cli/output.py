@@ -1,6 +1,8 @@
 """Tables and progress: rich on a terminal, plain when piped. Cells are text, never markup."""
 
+import shutil
 import sys
+import textwrap
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, NamedTuple
@@ -22,7 +24,10 @@ def table(headings: Sequence[str], rows: Sequence[Sequence[str | Cell]], *, wide
 
 
 def _plain_table(headings: Sequence[str], rows: list[list[Cell]], wide: int) -> None:
-    lines = [[" ".join(printable(" | ".join(filter(None, cell[::2]))).split()) for cell in row] for row in rows]
+    lines = [
+        [" ".join(printable(" | ".join(filter(None, [cell.text, *cell.more.split("\n")]))).split()) for cell in row]
+        for row in rows
+    ]
     lines = [list(headings), *lines] if headings else lines
     widths = [max(len(line[column]) for line in lines) for column in range(len(lines[0]))]
     for line in lines:
@@ -36,18 +41,29 @@ def _rich_table(headings: Sequence[str], rows: list[list[Cell]], wide: int) -> N
     from rich.text import Text
 
     def text(cell: Cell) -> Text:
-        more = "\n" + printable(cell.more) if cell.more else ""
+        more = "\n" * bool(cell.text and cell.more) + printable(cell.more)
         return Text.assemble((printable(cell.text), cell.style), (more, "dim"))
 
     grid = Table(box=None, pad_edge=False, show_header=bool(headings), header_style="bold")
     for column in range(len(rows[0])):
         heading = headings[column] if headings else ""
-        grid.add_column(heading, overflow="fold", no_wrap=False, max_width=None if column == wide else 20)
-        if column != wide:
-            grid.columns[column].width = min(20, max(len(heading), *(text(row[column]).cell_len for row in rows)))
+        # Ids, nicks and citations get copied, so they are kept in one piece.
+        width = max(len(heading), *(text(row[column]).cell_len for row in rows))
+        grid.add_column(heading, overflow="fold", width=None if column == wide else min(width, 44))
     for row in rows:
         grid.add_row(*map(text, row))
     Console(highlight=False).print(Padding(grid, (0, 0, 0, 0 if headings else 2), expand=False))
+
+
+def hanging(prefix: str, text: str) -> None:
+    """`text` after `prefix`, with later lines set under its start. On a terminal it is wrapped at words."""
+    width = shutil.get_terminal_size().columns - len(prefix) if sys.stdout.isatty() else 1 << 30
+    lines = [
+        part
+        for line in printable(text).split("\n")
+        for part in textwrap.wrap(line, max(width, 20), break_long_words=False)
+    ]
+    print(prefix + ("\n" + " " * len(prefix)).join(lines))
 
 
 def heading(text: str) -> None:

@@ -29,7 +29,11 @@ def add(call: Call, room: Annotated[str, typer.Argument(metavar="ROOM", help="Wh
     existed = find_room(overseer.home.coop, name) is not None
     folder = make_room(overseer.home.coop, overseer.roster, name)
     result = {"ok": True, "room": folder.name, "members": folder.participants(), "created": not existed}
-    did = f"The room {folder.name} was already there, and is whole" if existed else f"Made the room {folder.name}"
+    did = (
+        f"The room {folder.name} was there, and anything missing from it has been made"
+        if existed
+        else f"Made the room {folder.name}"
+    )
     call.answer(result, f"{did}. In it: {', '.join(folder.participants())}.")
 
 

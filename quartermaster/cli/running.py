@@ -9,11 +9,11 @@ import typer
 
 from coop_substrate import clock
 from coop_substrate.rooms.grammar import short_form
-from coop_substrate.text import counted, indented, printable
+from coop_substrate.text import counted, printable
 from quartermaster.cli.completion import complete_nick
 from quartermaster.cli.frame import Call, command, group
 from quartermaster.cli.ledger import ago, show_unreachable
-from quartermaster.cli.output import Cell, heading, table
+from quartermaster.cli.output import Cell, hanging, heading, table
 
 app = group("")
 
@@ -57,6 +57,7 @@ def down(call: Call) -> None:
 @command(app, "status", "qm status")
 def status(call: Call) -> None:
     """Say whether `qm up` is running, and how much is open."""
+    from coop_substrate.runtimes.brakes import FLEET, paused_nicks
     from quartermaster.tools import registry
 
     overseer = call.overseer()
@@ -75,6 +76,7 @@ def status(call: Call) -> None:
         "overdue": ledger["overdue"],
         "needs_you": [row["id"] for row in ledger["open"] if row["turn"] == "owner"],
         "without_runner": stopped,
+        "paused": sorted(paused_nicks(overseer.home.coop)),
         "unreachable": ledger["unreachable"],
         "head": str(head),
     }
@@ -85,6 +87,8 @@ def status(call: Call) -> None:
             f"qm up is {f'running, as process {holder[0]}' if holder else 'not running'}. Last tick: {ago(last_tick)}."
         )
         print(f"{result['total_open']} open, {len(result['overdue'])} overdue, {len(result['needs_you'])} for you.")
+        if result["paused"]:
+            print(f"Paused: {', '.join(result['paused']).replace(FLEET, 'the whole fleet')}.")
         if stopped:
             print(f"No runner: {', '.join(stopped)}.")
         show_unreachable(result)
@@ -124,7 +128,7 @@ def doctor(
         for name in subjects:
             heading(name or "This home")
             for finding in (one for one in findings if one["agent"] == (name or None)):
-                print(f"  {finding['level']:<8} {indented(finding['text'], ' ' * 13)}")
+                hanging(f"  {finding['level']:<8} ", finding["text"])
                 if finding["fix"]:
                     print(f"           $ {printable(finding['fix'])}")
         print(f"{verdict} Nothing was changed.")

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -55,7 +56,7 @@ def delegate(
 
     overseer, patience = call.as_owner(), minutes(timeout)
     given = {"agent": agent, "expect_minutes": minutes(expect), "due": due, "key": key}
-    text = _with_files(overseer, agent, text_argument(request), file or [])
+    text = _with_files(overseer, agent, text_argument(request, keep_line_break=True), file or [])
     _opened(
         call,
         overseer,
@@ -66,12 +67,14 @@ def delegate(
 
 
 def _with_files(overseer: "Overseer", agent: str, request: str, files: list[Path]) -> str:
+    from coop_substrate.enrol import settle_newcomers
     from coop_substrate.rooms.stamp import MOST_TEXT_BYTES, check_text
     from quartermaster.tools.addressing import resolve_agent
 
     if not files:
         return request
     check_text(request, "request")
+    settle_newcomers(overseer.home.coop, overseer.roster)
     room, contents = resolve_agent(overseer, agent)[1], []
     for path in files:
         try:
@@ -82,7 +85,7 @@ def _with_files(overseer: "Overseer", agent: str, request: str, files: list[Path
         if len(contents[-1]) > MOST_TEXT_BYTES:
             raise Refusal("too_long", f"{path} is over 10 MB. Nothing was sent. Give its path in the request instead.")
     kept = [overseer.rooms.attach(room, path.name, content) for path, content in zip(files, contents, strict=True)]
-    return "\n".join([request, "", *(f"Attached: {path}" for path in kept)])
+    return "\n".join([request.removesuffix("\n"), "", *(f"Attached: {path}" for path in kept)])
 
 
 def _opened(call: Call, overseer: "Overseer", result: "DelegateResult", wait: bool, patience: float | None) -> None:
@@ -129,7 +132,7 @@ def follow_up(
     did = {"chase": "chased", "answer": "answered", "amend": "sent the change to"}[result["verb"]]
     said = _sent(result, did)
     if "rebound_from" in result:
-        said += f" The request was restated, as the room {result['rebound_from']} is not the one it was asked in."
+        said += f" The request was restated, since the room {result['rebound_from']} was re-made or left."
     call.answer(result, said)
 
 
@@ -225,6 +228,8 @@ def _wait(call: Call, overseer: "Overseer", id: str, patience_minutes: float | N
             remark(f"The room {assignment.room} can't be read just now. Still waiting.")
             warned = True
         time.sleep(0.15)
+        with suppress(Refusal):  # A config in mid-edit leaves the last good one in force.
+            overseer.refresh()
         observation = catch_up(overseer, [assignment.room])
     row = wording.row(assignment, overseer.now(), overseer.config.timezone, observed=observation.saw(assignment.room))
     closed = assignment.closed

@@ -170,6 +170,32 @@ class GapNoticed(Payload, kind="gap_noticed"):
     since: str
 
 
+class UsageReported(Payload, kind="usage_reported"):
+    """One turn's use, as the agent's runner reported it. It is shared equally among `assignments`."""
+
+    agent: str
+    citation: str
+    assignments: list[str] = []
+    input_tokens: int = 0
+    cached_tokens: int = 0
+    output_tokens: int = 0
+    cost_usd: float | None = None
+    context_tokens: int | None = None
+    context_window: int | None = None
+
+
+class Alerted(WithMessage, kind="alerted"):
+    """A runner has something for the owner that belongs to no open assignment."""
+
+    about: str
+    text: str
+
+
+class StandingTickSet(WithMessage, kind="standing_tick_set"):
+    agent: str
+    every_seconds: float | None = None
+
+
 class ReportItem(Record):
     key: str  # The same for as long as this is the same piece of news.
     text: str

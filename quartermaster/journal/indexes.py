@@ -17,9 +17,10 @@ from quartermaster.journal.events import (
     Terms,
     Unattributed,
     Undelivered,
+    UsageReported,
 )
 
-TABLES = ("assignment_index", "loose_words", "search")
+TABLES = ("assignment_index", "loose_words", "usage", "search")
 
 SCHEMA = (
     # pending: intended, outcome unknown. unread: the request, at (reading, line), is not yet picked up.
@@ -38,6 +39,12 @@ SCHEMA = (
     citation TEXT PRIMARY KEY, seq INTEGER NOT NULL, agent TEXT NOT NULL COLLATE NOCASE
 ) STRICT, WITHOUT ROWID""",
     "CREATE INDEX loose_words_by_seq ON loose_words (seq)",
+    # subject: an assignment's id, or "@" and a nick. Cost is NULL until some is reported; the context is the latest.
+    """CREATE TABLE usage (
+    subject TEXT PRIMARY KEY, seq INTEGER NOT NULL, turns INTEGER NOT NULL, input_tokens INTEGER NOT NULL,
+    cached_tokens INTEGER NOT NULL, output_tokens INTEGER NOT NULL, cost_usd REAL, context_tokens INTEGER,
+    context_window INTEGER
+) STRICT, WITHOUT ROWID""",
     "CREATE VIRTUAL TABLE search USING fts5 (text, content='', tokenize='porter unicode61')",
 )
 
@@ -80,6 +87,10 @@ def add(db: sqlite3.Connection, event: Event) -> None:
             update("closed_seq = ?, unread = 0, owed = ?", seq, owed)
         case CancelPosted() | OwnerTold(about="closed"):
             update("owed = 0")
+        case UsageReported():
+            _add_usage(db, seq, f"@{data.agent.lower()}", data, 1)
+            for assignment_id in data.assignments:
+                _add_usage(db, seq, assignment_id, data, len(data.assignments))
         case Unattributed():
             db.execute(
                 "INSERT OR REPLACE INTO loose_words VALUES (?, ?, ?)",
@@ -89,6 +100,18 @@ def add(db: sqlite3.Connection, event: Event) -> None:
         db.execute("DELETE FROM loose_words WHERE citation = ?", (data.message.citation,))
     if text := data.searchable():
         db.execute("INSERT INTO search (rowid, text) VALUES (?, ?)", (seq, text))
+
+
+def _add_usage(db: sqlite3.Connection, seq: int, subject: str, turn: UsageReported, shares: int) -> None:
+    tokens = (count // shares for count in (turn.input_tokens, turn.cached_tokens, turn.output_tokens))
+    cost = None if turn.cost_usd is None else turn.cost_usd / shares
+    db.execute(
+        "INSERT INTO usage VALUES (?1, ?2, 1, ?3, ?4, ?5, ?6, ?7, ?8) ON CONFLICT DO UPDATE SET "
+        "seq = ?2, turns = turns + 1, input_tokens = input_tokens + ?3, cached_tokens = cached_tokens + ?4, "
+        "output_tokens = output_tokens + ?5, cost_usd = coalesce(cost_usd + ?6, cost_usd, ?6), "
+        "context_tokens = ?7, context_window = ?8",
+        (subject, seq, *tokens, cost, turn.context_tokens, turn.context_window),
+    )
 
 
 def start_over(db: sqlite3.Connection) -> None:

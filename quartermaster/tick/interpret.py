@@ -1,10 +1,13 @@
 """What one new message means for the ledger. It reads assignments, and writes nothing itself."""
 
 from collections.abc import Iterator
+from dataclasses import asdict
 from typing import NamedTuple
 
+from coop_substrate.errors import Refusal
 from coop_substrate.members import Roster
 from coop_substrate.names import OVERSEER, same
+from coop_substrate.rooms import commands
 from coop_substrate.rooms.grammar import (
     AGENT_VERBS,
     ALL_WORK,
@@ -45,6 +48,11 @@ def interpret(ledger: Ledger, roster: Roster, message: Cited) -> Iterator[Entry]
         yield from _unverified(ledger, message, said)
     elif same(message.nick, OVERSEER):
         yield from _our_own(ledger, roster, message, said)
+    elif said.command:
+        try:
+            yield Entry(None, message.nick, _command(ledger, roster, message, said))
+        except Refusal as refusal:
+            yield _disregard(None, message, f"/{said.command} was refused: {refusal.reason}")
     else:
         yield from _members(ledger, roster, message, said)
 
@@ -89,6 +97,23 @@ def _our_own(ledger: Ledger, roster: Roster, message: Cited, said: Said) -> Iter
             recovered=True,
         )
         yield Entry(said.tag, OVERSEER, opened)
+
+
+def _command(ledger: Ledger, roster: Roster, message: Cited, said: Said) -> Payload:
+    by_owner = same(message.nick, roster.owner) and said.command == "tick"
+    member = roster.agent(said.mentions[0] if by_owner and said.mentions else message.nick)
+    if said.command == "usage":
+        usage, tags = commands.read_usage(said.body)
+        own = [tag for tag in tags[:_MOST_TAGS] if ledger.ids("id = ? AND agent = ?", tag, member.nick)]
+        return events.UsageReported(agent=member.nick, citation=message.citation, assignments=own, **asdict(usage))
+    if said.command == "alert":
+        about, text = commands.read_alert(said.body)
+        return events.Alerted(message=message, about=about, text=text)
+    if every := commands.read_tick(said.body):
+        member.check_can_tick()
+    return events.StandingTickSet(
+        message=message, agent=member.nick, every_seconds=every.total_seconds() if every else None
+    )
 
 
 def _members(ledger: Ledger, roster: Roster, message: Cited, said: Said) -> Iterator[Entry]:

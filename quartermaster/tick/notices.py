@@ -4,17 +4,17 @@ from datetime import datetime
 
 from coop_substrate.names import DESK, OVERSEER
 from coop_substrate.rooms.stamp import new_nonce
-from coop_substrate.text import counted
+from coop_substrate.text import counted, one_line
 from coop_substrate.times import spoken
 from quartermaster import wording
 from quartermaster.fold import Assignment
-from quartermaster.journal.events import Event, GapNoticed, OwnerTold, RoomReset, Swept
+from quartermaster.journal.events import Alerted, Event, GapNoticed, OwnerTold, RoomReset, Swept
 from quartermaster.overseer import Overseer
 from quartermaster.results import Notice
 from quartermaster.tick.chase import Action
 
 _OPENINGS = {"late": "is still silent: ", "past_due": "is past its deadline: "}
-HOME_NEWS = (GapNoticed, RoomReset, Swept)
+HOME_NEWS = (Alerted, GapNoticed, RoomReset, Swept)
 
 
 def _tell(overseer: Overseer, stream: str | None, told: OwnerTold, identity: str) -> Notice:
@@ -39,7 +39,7 @@ def tell_about(overseer: Overseer, assignment: Assignment, action: Action) -> No
 
 
 def tell_home_news(overseer: Overseer) -> list[Notice]:
-    """Gaps, re-made rooms and sweep reports that the owner has not been told of, in order."""
+    """Alerts, gaps, re-made rooms and sweep reports that the owner has not been told of, in order."""
     journal = overseer.journal
     with journal.reading():
         told_through = int(journal.mark("told_through") or 0)
@@ -62,6 +62,8 @@ def describe_home_news(overseer: Overseer, event: Event) -> str:
             return f"I was not listening from {local(since)} to {local(event.at)} ({length}); nobody was chased."
         case RoomReset(room=room, how=how):
             return f"The room {room} was found {how} at {local(event.at)}, and was read afresh."
+        case Alerted(message=message, about=about, text=text):
+            return f"{message.nick}, {about}: {one_line(text, 400)} ({message.place})"
         case Swept() as report:
             counts = [
                 f"{len(report.needs_you)} waiting for you",

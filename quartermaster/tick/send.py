@@ -7,7 +7,7 @@ from coop_substrate.names import OVERSEER, same
 from coop_substrate.rooms.grammar import tagged
 from coop_substrate.rooms.stamp import new_nonce
 from quartermaster.fold import Assignment, body_of
-from quartermaster.journal.events import Amended, Cited
+from quartermaster.journal.events import Amended, Answered, Cited
 from quartermaster.overseer import Overseer
 from quartermaster.tick.listen import catch_up
 
@@ -47,17 +47,25 @@ def check_seated(overseer: Overseer, room: str, nick: str) -> str:
 def send(overseer: Overseer, assignment: Assignment, verb: str, text: str, nonce: str) -> Delivery:
     """Raises Refusal unless the line was seen in the room. The same `nonce` never makes a second message."""
     room = find_room(overseer, assignment)
-    with overseer.ledger.reading():
-        reading = overseer.bookmarks.get(room).reading
-    rebound = verb != "cancel" and (not same(room, assignment.room) or reading != assignment.asked.reading)
-    if rebound:
-        restating = new_nonce(f"restate {assignment.asked.citation} {room} {reading}")
-        _post(overseer, assignment, room, "request", _request_so_far(assignment), restating)
+    rebound = verb != "cancel" and restate(overseer, assignment, room)
     return Delivery(_post(overseer, assignment, room, verb, text, nonce), assignment.room if rebound else None)
 
 
+def restate(overseer: Overseer, assignment: Assignment, room: str) -> bool:
+    """Post the request again, unless this is still the room that it was asked in."""
+    with overseer.ledger.reading():
+        reading = overseer.bookmarks.get(room).reading
+    if same(room, assignment.room) and reading == assignment.asked.reading:
+        return False
+    nonce = new_nonce(f"restate {assignment.asked.citation} {room} {reading}")
+    _post(overseer, assignment, room, "request", _request_so_far(assignment), nonce)
+    return True
+
+
 def _request_so_far(assignment: Assignment) -> str:
-    changes = [f"amend: {body_of(sent.message)}" for sent in assignment.sent if isinstance(sent, Amended)]
+    changes = [
+        f"{sent.verb}: {body_of(sent.message)}" for sent in assignment.sent if isinstance(sent, Amended | Answered)
+    ]
     return "\n\n".join([assignment.terms.request, *changes])
 
 

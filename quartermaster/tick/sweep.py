@@ -9,7 +9,7 @@ from coop_substrate.text import one_line
 from coop_substrate.times import iso, spoken
 from quartermaster import wording
 from quartermaster.fold import Assignment, body_of
-from quartermaster.journal.events import Event, GapNoticed, ReportItem, RoomReset, Swept
+from quartermaster.journal.events import Alerted, Event, GapNoticed, ReportItem, RoomReset, Swept
 from quartermaster.ledger import OPEN
 from quartermaster.overseer import Overseer
 from quartermaster.tick import notices
@@ -72,7 +72,7 @@ def _draw_up(overseer: Overseer, observation: Observation, last: Event | None) -
     finished = ledger.where("closed_seq > ?", after_seq, order=f"closed_seq DESC LIMIT {MOST_LISTED}")
     loose = ledger.loose_words(None, after_seq)
     home_news = sorted(
-        event for kind in (GapNoticed, RoomReset) for event in overseer.journal.home_events(kind, after_seq)
+        event for kind in (Alerted, GapNoticed, RoomReset) for event in overseer.journal.home_events(kind, after_seq)
     )
     notes = [
         ReportItem(key=f"note {event.seq}", text=notices.describe_home_news(overseer, event)) for event in home_news
@@ -114,10 +114,16 @@ def _item(overseer: Overseer, assignment: Assignment, key: str, now: datetime, r
 
 
 def _open_item(overseer: Overseer, observation: Observation, assignment: Assignment) -> tuple[str, ReportItem]:
-    now = observation.at
+    now, member = observation.at, overseer.roster.find(assignment.agent)
     remark = "" if observation.saw(assignment.room) else "; only on record, as its room could not be read"
     if assignment.hold and assignment.turn(now) == "owner":
         section, key = "needs_you", f"held {assignment.hold.seq}"
+    elif assignment.state(now) == "queued" and member and not overseer.runner_is_live(member):
+        section, key, remark = (
+            "needs_you",
+            f"stranded {assignment.id}",
+            f", and has no runner: `qm up` starts one{remark}",
+        )
     elif (late_by := assignment.late_by(now)) is not None:
         section, key = "late", f"late {assignment.clock_seq} {assignment.past_due(now)}"
         remark = f"; {spoken(late_by)} late{remark}"

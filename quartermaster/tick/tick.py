@@ -15,7 +15,7 @@ from quartermaster.results import TickResult
 from quartermaster.tick import notices
 from quartermaster.tick.chase import Action, Gap, decide
 from quartermaster.tick.listen import Observation, catch_up
-from quartermaster.tick.send import send
+from quartermaster.tick.send import restate, send
 
 
 def tick(overseer: Overseer) -> TickResult:
@@ -40,6 +40,12 @@ def tick(overseer: Overseer) -> TickResult:
             gap = _latest_gap(overseer)
             assignments = overseer.ledger.where(OPEN) + overseer.ledger.where("owed = 1")
         for assignment in assignments:
+            if room := _room_to_restate_in(overseer, observation, assignment):
+                try:
+                    restate(overseer, assignment, room)
+                    continue
+                except Refusal as refusal:
+                    observation.failed(room, refusal)
             for action in decide(assignment, overseer.now(), gap, room_was_read=observation.saw(assignment.room)):
                 _act(overseer, observation, assignment, action, result)
         return result
@@ -65,6 +71,21 @@ def _latest_gap(overseer: Overseer) -> Gap | None:
     if event and isinstance(event.data, GapNoticed):
         return Gap(datetime.fromisoformat(event.data.since), datetime.fromisoformat(event.at))
     return None
+
+
+def _room_to_restate_in(overseer: Overseer, observation: Observation, assignment: Assignment) -> str | None:
+    """Where nothing else would ever bring it up: the request was lost unread, or its agent has moved on."""
+    member = overseer.roster.find(assignment.agent)
+    if assignment.closed or not member:
+        return None
+    if not observation.saw(assignment.room):
+        gone = any((one["room"], one["code"]) == (assignment.room, "room_missing") for one in observation.unreachable)
+        return observation.read.get(member.room.lower()) if gone else None
+    if assignment.picked_up:
+        return None
+    with overseer.ledger.reading():
+        reread = overseer.bookmarks.get(assignment.room).reading != assignment.asked.reading
+    return assignment.room if reread else None
 
 
 def post_cancel(overseer: Overseer, assignment: Assignment) -> None:

@@ -55,7 +55,9 @@ def run(overseer: Overseer, arguments: Arguments) -> CloseResult:
         )
         ledger.record(assignment.id, overseer.actor, closed)
     result = _result(assignment, closed, repeated=False)
-    if closed.outcome == "cancelled":
+    if closed.outcome != "cancelled":
+        overseer.rooms.note_closed(assignment.agent, assignment.id)
+    else:
         try:
             post_cancel(overseer, assignment)
         except Refusal as refusal:

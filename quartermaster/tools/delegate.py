@@ -1,10 +1,12 @@
 """The `delegate` tool: intent, post, and then whatever the room shows."""
 
+import os
+
 from pydantic import Field
 
 from coop_substrate.enrol import settle_newcomers
 from coop_substrate.errors import Refusal
-from coop_substrate.files import LOCK_TIMEOUT_SECONDS
+from coop_substrate.files import LOCK_TIMEOUT_SECONDS, read_note, write_atomic
 from coop_substrate.names import OVERSEER, same
 from coop_substrate.rooms.grammar import tagged
 from coop_substrate.rooms.stamp import check_text, new_nonce
@@ -107,10 +109,19 @@ def _earlier_attempt(overseer: Overseer, nonce: str, nick: str, arguments: Argum
     return assignment_id
 
 
+def _new_id(overseer: Overseer) -> str:
+    """Runners remember ids that neither a restored journal nor a re-made room does, so the last is kept with them."""
+    folder = os.path.join(overseer.home.coop.path, "run")
+    os.makedirs(folder, exist_ok=True)
+    assignment_id = overseer.ledger.next_id(past=read_note(os.path.join(folder, ".last-id")))
+    write_atomic(os.path.join(folder, ".last-id"), assignment_id, durable=False)
+    return assignment_id
+
+
 def _send(overseer: Overseer, earlier_id: str | None, intent: Intended) -> Assignment:
     ledger = overseer.ledger
     with ledger.writing():
-        assignment_id = earlier_id or ledger.next_id()
+        assignment_id = earlier_id or _new_id(overseer)
         ledger.record(assignment_id, overseer.actor, intent)
     trouble = None
     try:

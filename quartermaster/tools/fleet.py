@@ -1,11 +1,15 @@
 """The `fleet` tool."""
 
+from contextlib import suppress
+from datetime import UTC, datetime
+
 from coop_substrate.errors import Refusal
 from coop_substrate.members import Member
+from coop_substrate.runtimes.brakes import FLEET, paused_nicks
 from coop_substrate.text import counted
 from coop_substrate.times import iso
 from quartermaster.overseer import Overseer
-from quartermaster.results import AgentRow, FleetResult, RoomRow
+from quartermaster.results import AgentRow, FleetResult, Presence, RoomRow
 from quartermaster.tick.listen import catch_up
 from quartermaster.tools.arguments import ToolArguments
 from quartermaster.wording import whole_number
@@ -17,7 +21,9 @@ class Arguments(ToolArguments):
     pass
 
 
-def agent_row(overseer: Overseer, member: Member, open_assignments: int) -> AgentRow:
+def agent_row(overseer: Overseer, member: Member, open_assignments: int, paused: set[str]) -> AgentRow:
+    with overseer.ledger.reading():
+        usage = overseer.ledger.usage(f"@{member.nick}")
     return {
         "nick": member.nick,
         "room": member.room,
@@ -27,7 +33,22 @@ def agent_row(overseer: Overseer, member: Member, open_assignments: int) -> Agen
         "expect_minutes": whole_number(member.expect.total_seconds() / 60) if member.expect else None,
         "open_assignments": open_assignments,
         "runner": None if not member.launched else "running" if overseer.runner_is_live(member) else "stopped",
+        "presence": _presence(overseer, member),
+        "paused": bool(paused & {FLEET, member.nick.lower()}),
+        "usage": usage,
     }
+
+
+def _presence(overseer: Overseer, member: Member) -> Presence | None:
+    with suppress(Refusal):  # The room is named under `unreachable`.
+        if shown := overseer.rooms.presence(member.room, member.nick):
+            seen_at = min(datetime.fromtimestamp(min(shown[1], 1e10), UTC), overseer.now())
+            return {
+                "status": shown[0],
+                "seen_at": iso(seen_at),
+                "age_seconds": int((overseer.now() - seen_at).total_seconds()),
+            }
+    return None
 
 
 def run(overseer: Overseer, arguments: Arguments) -> FleetResult:
@@ -35,6 +56,7 @@ def run(overseer: Overseer, arguments: Arguments) -> FleetResult:
     with overseer.ledger.reading():
         by_room, by_agent = overseer.ledger.open_counts("room"), overseer.ledger.open_counts("agent")
         bookmarks = {name: overseer.bookmarks.get(name) for name in observation.read.values()}
+    paused = paused_nicks(overseer.home.coop)
     rooms: list[RoomRow] = []
     for name, bookmark in bookmarks.items():
         try:
@@ -60,7 +82,8 @@ def run(overseer: Overseer, arguments: Arguments) -> FleetResult:
         "checked_at": iso(observation.at),
         "rooms": rooms,
         "agents": [
-            agent_row(overseer, member, by_agent.get(nick, 0)) for nick, member in overseer.roster.agents.items()
+            agent_row(overseer, member, by_agent.get(nick, 0), paused)
+            for nick, member in overseer.roster.agents.items()
         ],
         "unreachable": observation.unreachable,
     }

@@ -44,6 +44,8 @@ def run(overseer: Overseer, arguments: Arguments) -> FollowUpResult:
     verb = "amend" if arguments.amend else "answer" if assignment.turn(overseer.now()) == "owner" else "chase"
     delivery = send(overseer, assignment, verb, arguments.text, nonce)
     result = _result(assignment, verb, delivery.message, repeated=False)
+    if not overseer.roster.find(assignment.agent):
+        result["note"] = f"{assignment.agent} is no longer an agent here, so nobody may read this."
     if delivery.rebound_from:
         result["rebound_from"] = delivery.rebound_from
     with ledger.reading():

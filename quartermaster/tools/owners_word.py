@@ -26,8 +26,16 @@ def accept(overseer: Overseer, id: str, outcome: str = "done", summary: str | No
     with overseer.ledger.reading():
         assignment = overseer.ledger.get_open(id)
         loose = [said for _, said in overseer.ledger.loose_words(assignment.agent, assignment.opened_seq)]
-    if assignment.last_prose:
-        return _close(overseer, assignment.id, assignment.last_prose.citation, outcome, summary)
+    if prose := assignment.last_prose:
+        since = [sent.message for sent in assignment.sent if isinstance(sent, Amended | Answered)]
+        since += [assignment.hold.message] if assignment.hold and assignment.hold.verb == "blocked" else []
+        if later := [message for message in since if message.follows(prose)]:
+            raise Refusal(
+                "nothing_to_accept",
+                f'The latest prose, "{one_line(body_of(prose))}", came before {later[-1].place}, which reopened the '
+                f"matter. To close on it all the same: qm close {assignment.id} --message {prose.place}",
+            )
+        return _close(overseer, assignment.id, prose.citation, outcome, summary)
     reason = f"{assignment.agent} has said nothing in prose about {assignment.id}, so there is nothing to accept."
     if loose := [said for said in loose if same(said.room, assignment.room)]:
         reason += (

@@ -1,0 +1,22 @@
+"""`coop brief`."""
+
+import json
+from argparse import Namespace
+
+from coop_substrate.identity import find_nick, find_root
+from coop_substrate.inbox import Inbox
+from coop_substrate.members import Member
+from coop_substrate.rooms.reading import UNCHECKED_NOTE, open_rooms
+from coop_substrate.runtimes import briefing
+from coop_substrate.text import printable
+
+
+def brief(arguments: Namespace) -> None:
+    root, nick = find_root(), find_nick()
+    rooms = open_rooms(root)
+    member = rooms.roster.agent(nick) if rooms.roster else Member(nick, nick)
+    with Inbox.open(root.home(nick, "inbox-brief.db"), rooms, member.nick) as inbox:
+        inbox.catch_up()
+        text = briefing.brief(inbox, member) + ("" if rooms.roster else f"\n{UNCHECKED_NOTE}\n")
+        tags = [thread.tag for thread in inbox.open_threads()]
+    print(json.dumps({"ok": True, "briefing": text, "open": tags}) if arguments.json else printable(text).rstrip())

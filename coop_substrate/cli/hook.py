@@ -1,0 +1,101 @@
+"""`coop hook`: what Claude Code and Codex run at each point of a session. The event arrives as JSON on stdin."""
+
+import json
+import os
+import sys
+from argparse import Namespace
+
+from coop_substrate.errors import Refusal
+from coop_substrate.identity import find_nick, find_root
+from coop_substrate.runtimes.terminal.seat import Seat
+
+_CONTEXT_EVENTS = {"session-start": "SessionStart", "prompt": "UserPromptSubmit"}
+
+
+def _event() -> dict[str, object]:
+    try:
+        event = json.loads(sys.stdin.buffer.read())
+        if isinstance(event, dict) and event.get("session_id"):
+            return event
+    except ValueError:
+        pass
+    raise Refusal(
+        "bad_argument", "A hook takes its CLI's JSON, with a session_id, on stdin. `qm agent attach` sets that up."
+    )
+
+
+def hook(arguments: Namespace) -> None:
+    # A headless run in an attached project loads these hooks too, and a waiting one would keep it from exiting.
+    headless = arguments.cli == "claude" and os.environ.get("CLAUDE_CODE_ENTRYPOINT", "").startswith("sdk")
+    if headless or os.environ.get("COOP_LAUNCHED"):
+        return
+    name, event = arguments.event, _event()
+    seat = Seat(find_root(), find_nick(), str(event["session_id"]))
+    if not os.path.isdir(seat.root.home(seat.nick)):
+        raise Refusal("unknown_agent", f'"{seat.nick}" has no home in {seat.root.path}. Check COOP_NICK.')
+    if name in ("session-start", "prompt", "wait"):
+        # Codex runs all its terminals' hooks from one daemon and does not say when one closes. So there, a new
+        # session takes over from an idle one.
+        moves_on = arguments.cli == "codex" and name != "wait" and seat.activity() == "idle"
+        seat.take(same_terminal=moves_on or event.get("source") in ("clear", "resume"))
+    elif not seat.is_mine():
+        return  # It was told so when it started. Saying it at every tool call would only be noise.
+    if name == "tool" and seat.activity() != "prompting":
+        seat.set_activity("busy")
+        return
+    context = _act(seat, name, event, arguments.cli)
+    if context and name in _CONTEXT_EVENTS:
+        print(
+            json.dumps({"hookSpecificOutput": {"hookEventName": _CONTEXT_EVENTS[name], "additionalContext": context}})
+        )
+    elif context:
+        print(context, file=sys.stderr)
+        sys.exit(2)  # This status is how an asyncRewake hook wakes Claude Code.
+
+
+def _act(seat: Seat, name: str, event: dict[str, object], cli: str | None) -> str:
+    from coop_substrate.runtimes.terminal import hooks
+
+    if name == "wait":
+        from coop_substrate.runtimes.terminal import waiter
+
+        if cli != "codex":
+            return waiter.wait_for_wake(seat)
+        waiter.queue_for_codex(seat)
+    elif name == "session-start":
+        return hooks.session_start(seat)
+    elif name == "prompt":
+        seat.set_activity("busy")
+        _start_waiter(seat, cli)
+        return hooks.prompt(seat, str(event.get("prompt")))
+    elif name == "permission":
+        seat.set_activity("prompting")
+        hooks.permission(seat, str(event.get("tool_name") or "a tool"))
+    elif name == "tool":
+        seat.set_activity("busy")
+        hooks.permission_answered(seat)
+    elif name == "stop":
+        try:
+            hooks.stop(seat, str(event.get("last_assistant_message") or ""), str(event.get("error") or ""))
+        finally:
+            seat.set_activity("idle")
+            _start_waiter(seat, cli)
+    else:
+        try:
+            hooks.session_end(seat)
+        finally:
+            seat.leave()
+    return ""
+
+
+def _start_waiter(seat: Seat, cli: str | None) -> None:
+    """Codex has no hook that waits in the background, so a process of ours does. It ends with the session."""
+    if cli == "codex":
+        import subprocess
+
+        from coop_substrate.runtimes.program import coop_program
+
+        argv, quiet = [*coop_program(), "hook", "wait", "--cli", cli], subprocess.DEVNULL
+        waiter = subprocess.Popen(argv, stdin=subprocess.PIPE, stdout=quiet, stderr=quiet, start_new_session=True)
+        with waiter.stdin as pipe:  # type: ignore[union-attr]
+            pipe.write(json.dumps({"session_id": seat.session}).encode())

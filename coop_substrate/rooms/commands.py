@@ -1,0 +1,69 @@
+"""`/command` lines: what an agent or its runner asks of the host, or wants on record. Pure."""
+
+import re
+from dataclasses import asdict, dataclass, fields
+from datetime import timedelta
+
+from coop_substrate.errors import Refusal
+from coop_substrate.rooms.grammar import TAG
+from coop_substrate.times import parse_duration
+
+USUAL_TICK = "5m"
+SHORTEST_TICK = timedelta(seconds=1)
+
+
+@dataclass(frozen=True)
+class Usage:
+    """What one turn used. None stands for a figure that the CLI did not report."""
+
+    input_tokens: int = 0  # With the cached ones.
+    cached_tokens: int = 0
+    output_tokens: int = 0
+    cost_usd: float | None = None
+    context_tokens: int | None = None
+    context_window: int | None = None
+
+
+def usage_line(usage: Usage, tags: list[str]) -> str:
+    figures = [
+        f"{name}={value:.6f}" if name == "cost_usd" else f"{name}={value}"
+        for name, value in asdict(usage).items()
+        if value is not None
+    ]
+    return " ".join(["/usage", *tags, *figures])
+
+
+def read_usage(arguments: str) -> tuple[Usage, list[str]]:
+    """The figures, and the assignments that the turn served. Figures of a later release are passed over."""
+    known, figures, tags = {field.name for field in fields(Usage)}, {}, []
+    for word in arguments.split():
+        if figure := re.fullmatch(r"([a-z_]+)=([0-9]{1,12}(?:\.[0-9]{1,9})?)", word):
+            if figure[1] in known:
+                figures[figure[1]] = float(figure[2]) if figure[1] == "cost_usd" else int(float(figure[2]))
+        elif re.fullmatch(TAG, word):
+            tags.append(word)
+        else:
+            raise Refusal("bad_argument", f'"{word[:40]}" is neither an id nor NAME=NUMBER')
+    return Usage(**figures), list(dict.fromkeys(tags))  # type: ignore[arg-type]
+
+
+def alert_line(about: str, text: str) -> str:
+    return f"/alert {about}: {text}"
+
+
+def read_alert(arguments: str) -> tuple[str, str]:
+    if match := re.fullmatch(r"(?s)([a-z]{1,20}): (.*\S.*)", arguments[:2_000]):
+        return match[1], match[2]
+    raise Refusal("bad_argument", "an alert reads /alert TOPIC: text")
+
+
+def read_tick(arguments: str) -> timedelta | None:
+    """How often to wake, for `start [DURATION]`. None for `stop`."""
+    action, _, every = arguments.strip().lower().partition(" ")
+    if action == "stop" and not every:
+        return None
+    if action != "start":
+        raise Refusal("bad_argument", "a standing tick takes start [DURATION], or stop")
+    if (span := parse_duration(every or USUAL_TICK)) < SHORTEST_TICK:
+        raise Refusal("bad_duration", "A standing tick can't come more than once a second.")
+    return span

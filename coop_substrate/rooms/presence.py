@@ -1,0 +1,32 @@
+"""`.status-NICK`: what an agent is doing. The file's modification time is its sign of life."""
+
+import os
+import re
+from contextlib import suppress
+
+from coop_substrate.files import open_plain, read_note
+from coop_substrate.rooms.folder import RoomFolder, rooms_of
+from coop_substrate.root import Root
+
+HEARTBEAT_SECONDS = 30.0
+
+
+def show(root: Root, nick: str, status: str, rooms: list[str] | None = None) -> None:
+    """In each of the agent's rooms. Work goes on where this can't be written."""
+    for folder in rooms_of(root, nick) if rooms is None else [RoomFolder(root, room) for room in rooms]:
+        with suppress(OSError):
+            # Written in place: a rename would change the folder, and wake every watcher for nothing.
+            fd = open_plain(folder.file(f".status-{nick.lower()}"), os.O_WRONLY | os.O_CREAT)
+            try:
+                os.ftruncate(fd, os.write(fd, f"{status}\n".encode()))
+            finally:
+                os.close(fd)
+
+
+def observe(folder: RoomFolder, nick: str) -> tuple[str, float] | None:
+    """The status and when it was last shown, in epoch seconds. None if the agent shows none."""
+    path = folder.file(f".status-{nick.lower()}")
+    with suppress(OSError):
+        if match := re.match(r"(idle|busy|claiming:[0-9]{1,12})(?:\s|$)", read_note(path)):
+            return match[1], os.lstat(path).st_mtime
+    return None

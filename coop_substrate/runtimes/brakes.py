@@ -1,0 +1,201 @@
+"""Brakes that need no model. They count the fleet's turns in one file that every runner shares.
+
+A brake only ever delays: the lines stay waiting, and are handed over when it lifts.
+"""
+
+import os
+import sqlite3
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import datetime
+from typing import NamedTuple
+
+from coop_substrate import clock
+from coop_substrate.inbox import RUNNER, WAKES, Inbox, Line
+from coop_substrate.members import Member
+from coop_substrate.names import OVERSEER
+from coop_substrate.root import Root
+from coop_substrate.runtimes.liveness import runner_holder
+from coop_substrate.runtimes.runtime import Turn
+from coop_substrate.state import open_state, transaction
+
+FLEET = "*"
+HOUR_SECONDS, DAY_SECONDS = 3_600, 86_400
+# A turn's final text is posted just after it ends, and stamps are in whole seconds.
+_SLACK_SECONDS = 5
+
+_SCHEMA = (
+    """CREATE TABLE IF NOT EXISTS turns (
+    id TEXT PRIMARY KEY, nick TEXT NOT NULL, kind TEXT NOT NULL, started REAL NOT NULL, ended REAL,
+    depth INTEGER NOT NULL, origin TEXT NOT NULL, serving TEXT, cost REAL NOT NULL DEFAULT 0
+) STRICT""",
+    "CREATE INDEX IF NOT EXISTS turns_by_start ON turns (started)",
+    "CREATE TABLE IF NOT EXISTS switches (nick TEXT PRIMARY KEY, paused INT NOT NULL, resumed REAL NOT NULL) STRICT",
+    "CREATE TABLE IF NOT EXISTS trips (name TEXT PRIMARY KEY, teller TEXT, at REAL NOT NULL) STRICT",
+)
+
+
+class Hold(NamedTuple):
+    why: str
+    trip: str = ""  # Names this trip of the brake, if the owner should be told of it.
+
+
+class Chain(NamedTuple):
+    depth: int  # How many agent-to-agent wakes lie between this turn and a word of the owner's or the overseer's.
+    origin: str  # The turn that began it.
+    serving: str | None  # "nick tag" of the assignment that it serves.
+
+
+def _path(root: Root) -> str:
+    return os.path.join(root.path, "run", ".brakes.db")
+
+
+def paused_nicks(root: Root) -> set[str]:
+    """In lower case, with FLEET if everyone is. Creates nothing."""
+    if not os.path.exists(_path(root)):
+        return set()
+    with Brakes.open(root) as brakes:
+        return brakes.paused()
+
+
+class Brakes:
+    def __init__(self, db: sqlite3.Connection, root: Root) -> None:
+        self._db = db
+        self._root = root
+        self._now = clock.now().timestamp()
+
+    @classmethod
+    @contextmanager
+    def open(cls, root: Root) -> Iterator["Brakes"]:
+        os.makedirs(os.path.dirname(_path(root)), exist_ok=True)
+        with open_state(_path(root), _SCHEMA) as db:
+            yield cls(db, root)
+
+    def paused(self) -> set[str]:
+        return {nick for (nick,) in self._db.execute("SELECT nick FROM switches WHERE paused")}
+
+    def pause(self, nick: str) -> None:
+        self._db.execute("INSERT INTO switches VALUES (?, 1, 0) ON CONFLICT DO UPDATE SET paused = 1", (nick.lower(),))
+
+    def resume(self, nick: str) -> None:
+        """Lift the pause, and have every count for this agent (or for all) start afresh."""
+        with transaction(self._db):
+            if nick == FLEET:
+                self._db.execute("DELETE FROM switches")
+            self._db.execute("INSERT OR REPLACE INTO switches VALUES (?, 0, ?)", (nick.lower(), self._now))
+
+    def admit(self, inbox: Inbox, member: Member, turn: Turn, lines: list[Line], *, uses_model: bool) -> Hold | None:
+        """Count the turn as begun, unless a brake holds it."""
+        nick = member.nick.lower()
+        with transaction(self._db):
+            self._db.execute("UPDATE turns SET ended = started WHERE nick = ? AND ended IS NULL", (nick,))
+            chain = self._chain(inbox, turn, lines)
+            hold = self._pause_hold(nick) or self._chain_hold(inbox, chain, lines)
+            if hold := hold or self._cap_hold(inbox, member, uses_model):
+                return hold
+            kind = "attached" if not member.launched else "model" if uses_model else "program"
+            self._db.execute(
+                "INSERT INTO turns VALUES (?, ?, ?, ?, NULL, ?, ?, ?, 0)", (turn.id, nick, kind, self._now, *chain)
+            )
+            self._db.execute("DELETE FROM turns WHERE started < ?", (self._now - 7 * DAY_SECONDS,))
+            self._db.execute("DELETE FROM trips WHERE at < ?", (self._now - 365 * DAY_SECONDS,))
+        return None
+
+    def end_turn(self, turn_id: str, cost_usd: float | None) -> None:
+        self._db.execute("UPDATE turns SET ended = ?, cost = ? WHERE id = ?", (self._now, cost_usd or 0.0, turn_id))
+
+    def is_mine_to_tell(self, trip: str, nick: str) -> bool:
+        """True for the first agent that a trip holds, until that agent has told the owner."""
+        self._db.execute("INSERT OR IGNORE INTO trips VALUES (?, ?, ?)", (trip, nick, self._now))
+        return bool(self._db.execute("SELECT teller IS ? FROM trips WHERE name = ?", (nick, trip)).fetchone()[0])
+
+    def mark_told(self, trip: str) -> None:
+        self._db.execute("UPDATE trips SET teller = NULL WHERE name = ?", (trip,))
+
+    def resumed_since(self, nick: str, epoch_seconds: float) -> bool:
+        return self._resumed_at(nick.lower()) > epoch_seconds
+
+    def _resumed_at(self, nick: str) -> float:
+        query = "SELECT coalesce(max(resumed), 0) FROM switches WHERE nick IN (?, ?)"
+        return float(self._db.execute(query, (nick, FLEET)).fetchone()[0])
+
+    def _pause_hold(self, nick: str) -> Hold | None:
+        paused = self.paused()
+        if FLEET in paused:
+            return Hold("the owner paused the fleet; `qm resume` lifts that")
+        return Hold(f"the owner paused it; `qm resume {nick}` lifts that") if nick in paused else None
+
+    def _chain(self, inbox: Inbox, turn: Turn, lines: list[Line]) -> Chain:
+        """The shortest of the chains that lead to this turn. A peer's line goes on from the turn that wrote it."""
+        nick, chains = inbox.nick.lower(), []
+        for line in (line for line in lines if line.waiting == WAKES):
+            at = datetime.fromisoformat(line.at).timestamp()
+            written_in = self._db.execute(
+                "SELECT depth + 1, origin, serving FROM turns WHERE nick = ? AND started BETWEEN ? AND ? "
+                "AND coalesce(ended, ?3) >= ? ORDER BY started DESC LIMIT 1",
+                (line.nick, self._resumed_at(nick), at + 1, at - _SLACK_SECONDS),
+            ).fetchone()
+            from_a_peer = line.nick not in (OVERSEER, RUNNER, inbox.owner)
+            chains.append(Chain(*written_in) if written_in else Chain(int(from_a_peer), turn.id, None))
+        chain = min(chains, key=lambda one: one.depth)
+        return chain._replace(serving=f"{nick} {turn.tags[0]}") if turn.tags else chain
+
+    def _chain_hold(self, inbox: Inbox, chain: Chain, lines: list[Line]) -> Hold | None:
+        assert inbox.rooms.roster is not None
+        limits = inbox.rooms.roster.brakes
+        serves = chain.serving and self._is_open(inbox, *chain.serving.split())
+        if chain.depth <= (cap := limits.chain_on_assignment if serves else limits.chain):
+            return None
+        first = next(line for line in lines if line.waiting == WAKES)
+        why = f"agents woke one another {cap} times in a row, so {first.place} waits for a word of yours or `qm resume`"
+        return Hold(why, f"chain {chain.origin}")
+
+    def _is_open(self, inbox: Inbox, nick: str, tag: str) -> bool:
+        if nick == inbox.nick.lower():
+            return any(not thread.ending for thread in inbox.threads([tag]))
+        for path in filter(os.path.exists, (self._root.runner_inbox(nick), self._root.terminal_inbox(nick))):
+            with Inbox.open(path, inbox.rooms, nick) as other:
+                if threads := other.threads([tag]):
+                    return not threads[0].ending and tag not in inbox.rooms.closed_unsaid(nick)
+        return False
+
+    def _cap_hold(self, inbox: Inbox, member: Member, uses_model: bool) -> Hold | None:
+        assert inbox.rooms.roster is not None
+        limits, nick = inbox.rooms.roster.brakes, member.nick.lower()
+        # A program costs no tokens, so only a cap set on it by name applies.
+        caps: list[tuple[str, int | None, float | None]] = [(nick, member.turns_per_hour, None)]
+        if uses_model:
+            caps = [
+                (
+                    nick,
+                    member.turns_per_hour or limits.agent_turns_per_hour,
+                    member.spend_per_day or limits.agent_spend_per_day,
+                ),
+                (FLEET, limits.fleet_turns_per_hour, limits.fleet_spend_per_day),
+            ]
+        for scope, most_turns, most_usd in caps:
+            since = self._resumed_at(scope)
+            turns, usd = self._db.execute(
+                "SELECT total(started > ?1), total(cost) FROM turns "
+                "WHERE started > ?2 AND (nick = ?3 OR (?3 = '*' AND kind != 'program'))",
+                (self._now - HOUR_SECONDS, max(since, self._now - DAY_SECONDS), scope),
+            ).fetchone()
+            whose, lift = ("the fleet", "qm resume") if scope == FLEET else (member.nick, f"qm resume {member.nick}")
+            trip = f"{scope} {since} {self._now // DAY_SECONDS}"
+            if most_turns and turns >= most_turns:
+                return Hold(
+                    f"{whose} is at its cap of {most_turns} turns an hour; `{lift}` counts afresh", f"turns {trip}"
+                )
+            if most_usd and usd >= most_usd:
+                return Hold(
+                    f"{whose} has spent ${usd:.2f} in a day, its cap being ${most_usd:g}; `{lift}` counts afresh",
+                    f"spend {trip}",
+                )
+        running = self._db.execute("SELECT nick FROM turns WHERE ended IS NULL AND kind = 'model'").fetchall()
+        if uses_model and member.launched and len(running) >= limits.running_at_once:
+            if sum(runner_holder(self._root, other) is not None for (other,) in running) >= limits.running_at_once:
+                why = (
+                    f"the cap of {limits.running_at_once} on agents running at once is reached; it starts when one ends"
+                )
+                return Hold(why, f"at once {self._now // DAY_SECONDS}")
+        return None

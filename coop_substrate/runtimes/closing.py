@@ -1,0 +1,105 @@
+"""What follows when a model's turn ends. The end of a turn is not "done": only the agent's word is."""
+
+import re
+
+from coop_substrate.inbox import RUNNER, WAKES, Inbox, Line, Thread
+from coop_substrate.names import OVERSEER
+from coop_substrate.rooms.grammar import AGENT_VERBS, LAST_WORDS, Said, mentioned_in
+from coop_substrate.rooms.stamp import MOST_TEXT_BYTES
+from coop_substrate.runtimes.runtime import Conclusion, Post, Turn, last_word, word
+from coop_substrate.text import excerpt, well_formed
+
+MOST_LINES_A_TURN = 50
+_SETTLING = (*LAST_WORDS, "blocked", "paused")
+_IS_A_REPLY = r"(?:@\S+ )*re \S+:\d+: "
+
+
+def choose_batch(inbox: Inbox, waiting: list[Line]) -> tuple[list[Line], list[str]]:
+    """All that waits, up to a limit. A word from a peer or the owner may be what earlier work was waiting for."""
+    waking = [line for line in waiting if line.waiting == WAKES][:MOST_LINES_A_TURN]
+    riding = [line for line in waiting if line.waiting != WAKES][:MOST_LINES_A_TURN]
+    tags = [line.tag for line in waking if line.tag]
+    if any(not line.tag and line.nick != RUNNER for line in waking):
+        tags += [thread.tag for thread in inbox.open_threads() if thread.is_active() and not thread.has_new_work()]
+    return sorted(waking + riding), list(dict.fromkeys(tags))
+
+
+def closing_lines(final_text: str) -> tuple[str, dict[str, Said]]:
+    """The text above the status lines that end it, and those lines by tag. One that is quoted or fenced is not one."""
+    lines = final_text.rstrip().split("\n")
+    found: dict[str, Said] = {}
+    while lines:
+        said = Said(lines[-1].strip().replace("**", "").strip("`"))
+        if said.verb in AGENT_VERBS and said.tag not in found:
+            found[said.tag] = said
+        elif lines[-1].strip():
+            break
+        lines.pop()
+    if sum(line.lstrip().startswith(("```", "~~~")) for line in lines) % 2:
+        return final_text.strip(), {}
+    return "\n".join(lines).strip(), found
+
+
+def conclude(inbox: Inbox, turn: Turn, final_text: str, *, denied: str = "", stays_running: bool = False) -> Conclusion:
+    """`denied` says what the agent was not allowed to do. An agent that `stays_running` may well go on by itself."""
+    final_text = excerpt(well_formed(final_text), MOST_TEXT_BYTES // 5)
+    final_text = "" if final_text.strip(" \n.*`_").lower() == "(no reply)" else final_text
+    prose, statuses = closing_lines(final_text)
+    taken, said = inbox.lines(turn.taken), inbox.said_since(turn.after_seq)
+    reminded = {line.tag for line in taken if line.verb == "status?"}
+    conclusion = Conclusion()
+    for thread in inbox.threads([*turn.tags, *statuses]):
+        verbs = [line.verb for line in said if line.tag == thread.tag and line.verb in AGENT_VERBS]
+        if thread.ending or (verbs and verbs[-1] in _SETTLING):
+            continue
+        if status := statuses.get(thread.tag):
+            body = "\n\n".join(filter(None, [status.body, prose, _earlier_answer(thread, reminded, status.verb)]))
+            conclusion.posts.append((last_word if status.verb in LAST_WORDS else word)(thread, status.verb, body))
+            verbs.append(status.verb)
+        elif prose and not (thread.tag in reminded and _latest_prose(thread, turn.after_seq)):
+            # The answer to a reminder is not posted, so that `qm close --accept` takes the real result.
+            conclusion.posts.append(word(thread, "", prose))
+        if (
+            thread.tag not in turn.tags
+            or thread.has_new_work()
+            or (verbs and (verbs[-1] in _SETTLING or stays_running))
+        ):
+            continue
+        if denied:
+            conclusion.posts.append(word(thread, "stalled", denied))
+        elif thread.tag in reminded:
+            conclusion.posts.append(word(thread, "idle", "its turn ended without a last word"))
+        elif not _asked_a_peer(inbox, said, prose):
+            conclusion.ask_status.append(thread)
+    conclusion.posts += _replies(inbox, taken, said, prose) if prose else []
+    return conclusion
+
+
+def _latest_prose(thread: Thread, through_seq: int) -> str:
+    return next((line.body for line in reversed(thread.own_lines()) if not line.verb and line.seq <= through_seq), "")
+
+
+def _earlier_answer(thread: Thread, reminded: set[str], verb: str) -> str:
+    """A `done` that comes only on being reminded refers to the final text of the turn before."""
+    return _latest_prose(thread, thread.lines[-1].seq) if thread.tag in reminded and verb == "done" else ""
+
+
+def _asked_a_peer(inbox: Inbox, said: list[Line], prose: str) -> bool:
+    roster = inbox.rooms.roster
+    asking = [line.mentions.split() for line in said if not line.verb and not re.match(_IS_A_REPLY, line.body)]
+    named = {nick for mentions in (*asking, mentioned_in(prose)) for nick in mentions} - {inbox.nick.lower()}
+    return any(roster and roster.find(nick) for nick in named)
+
+
+def _replies(inbox: Inbox, taken: list[Line], said: list[Line], prose: str) -> list[Post]:
+    """The final text goes back to whoever spoke to the agent. A reply to a reply mentions nobody, so it ends there."""
+    latest = {(line.room, line.nick): line for line in taken if not line.tag and line.nick not in (OVERSEER, RUNNER)}
+    posts = []
+    for room in dict.fromkeys(room for room, _ in latest):
+        answered = {nick for line in said if line.room == room for nick in line.mentions.split()}
+        unanswered = [line for line in latest.values() if line.room == room and line.nick not in answered]
+        if unanswered:
+            asking = [f"@{line.nick} " for line in unanswered if not re.match(_IS_A_REPLY, line.body)]
+            asking = [] if _asked_a_peer(inbox, [], prose) else asking  # The agent chose whom to wake.
+            posts.append(Post(room, f"{''.join(asking)}re {unanswered[-1].place}: {prose}", f"reply {room}"))
+    return posts

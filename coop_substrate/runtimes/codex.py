@@ -1,0 +1,113 @@
+"""Codex, headless."""
+
+import glob
+import json
+import os
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from datetime import datetime, timedelta
+from typing import Any
+
+from coop_substrate.members import Member
+from coop_substrate.rooms.commands import Usage
+from coop_substrate.rooms.folder import RoomFolder, rooms_of
+from coop_substrate.root import Root
+from coop_substrate.runtimes.model import Report, json_lines, since
+from coop_substrate.runtimes.program import identity, search_path
+
+_COUNTERS = {"input_tokens": "input_tokens", "cached_tokens": "cached_input_tokens", "output_tokens": "output_tokens"}
+_ROLLOUT_BYTES = 4 << 20
+_SANDBOX_SAID_NO = (
+    r'[^\n"]{0,200}(?:Read-only file system|Operation not permitted)|(?:patch rejected|approval policy is)[^\n"]{0,200}'
+)
+
+
+def writable_for_coop(root: Root, nick: str, home_room: str) -> list[str]:
+    """What Codex's sandbox must let `coop` write to."""
+    return [root.home(nick), *sorted({folder.path for folder in (RoomFolder(root, home_room), *rooms_of(root, nick))})]
+
+
+def limit_reset(message: str, now: datetime) -> datetime | None:
+    """The time in "try again at 3:45 PM" or "at Dec 27th, 2026 7:02 PM": local, and cut to the minute."""
+    match = re.search(
+        r"(?i)usage limit.*try again at (?:([a-z]{3} \d\d?)[a-z]{2}, (\d{4}) )?(\d\d?):(\d\d) ([AP])M", message
+    )
+    if not match:
+        return None
+    day = datetime.strptime(f"{match[1]} {match[2]}", "%b %d %Y") if match[1] else now.astimezone()  # noqa: DTZ007
+    hour = int(match[3]) % 12 + 12 * (match[5].upper() == "P")
+    return datetime(day.year, day.month, day.day, hour, int(match[4])).astimezone() + timedelta(minutes=1)
+
+
+class Codex:
+    name = "codex"
+    how_to_allow = "Its sandbox is set by: qm agent set {nick} --permission-mode MODE"
+
+    def arguments(self, root: Root, member: Member, conversation: str | None) -> list[str]:
+        # A login shell would reset PATH and lose `coop`. `exec resume` takes these only as -c settings.
+        variables = identity(root, member.nick) | {"PATH": search_path()}
+        settings = {
+            "approval_policy": "never",
+            "sandbox_mode": member.permission_mode or "workspace-write",
+            "sandbox_workspace_write.writable_roots": writable_for_coop(root, member.nick, member.room),
+            **{f"shell_environment_policy.set.{name}": value for name, value in variables.items()},
+            **({"model": member.model} if member.model else {}),
+        }
+        return [
+            *(("exec", "resume") if conversation else ("exec",)),
+            *("--json", "--skip-git-repo-check", "--disable", "unbounded_connection_retries"),
+            *(
+                part
+                for name, value in settings.items()
+                for part in ("-c", f"{name}={json.dumps(value, ensure_ascii=False)}")
+            ),
+            *member.args,
+            *((conversation,) if conversation else ()),
+            "-",
+        ]
+
+    def read(
+        self, events: Iterator[dict[str, Any]], stderr: str, totals: dict[str, float], started: datetime
+    ) -> Report:
+        report = Report(conversation_lost="thread/resume failed" in stderr)
+        for event in events:
+            kind, item = event.get("type"), event.get("item") or {}
+            if kind == "thread.started":
+                report.conversation = event["thread_id"]
+            elif kind == "item.completed" and item.get("type") == "agent_message":
+                report.final_text = str(item.get("text") or "")
+            elif kind == "turn.failed":  # Plain `error` events may be mere warnings.
+                report.error = str(event["error"]["message"])
+                report.limit_resets_at = limit_reset(report.error, started)
+                report.conversation_lost |= "ran out of room" in report.error
+            elif kind == "turn.completed":
+                report.finished = True
+                report.totals = {ours: int(event["usage"].get(theirs) or 0) for ours, theirs in _COUNTERS.items()}
+                report.usage = Usage(
+                    **{name: int(since(total, totals.get(name, 0))) for name, total in report.totals.items()}
+                )
+        if report.usage and report.conversation:
+            self._read_rollout(report, report.conversation, report.usage)
+        return report
+
+    def _read_rollout(self, report: Report, conversation: str, usage: Usage) -> None:
+        """Codex keeps the context's fill, and commands that its sandbox stopped, out of its stdout."""
+        sessions = os.path.join(os.environ.get("CODEX_HOME") or os.path.expanduser("~/.codex"), "sessions")
+        for path in sorted(glob.glob(f"*/*/*/rollout-*{glob.escape(conversation)}.jsonl", root_dir=sessions))[-1:]:
+            for entry in json_lines(os.path.join(sessions, path), _ROLLOUT_BYTES):
+                payload = entry["payload"] if isinstance(entry.get("payload"), dict) else {}
+                kind, output = str(payload.get("type")), str(payload.get("output"))[-2_000:].replace("\\n", "\n")
+                if kind == "task_started":
+                    report.denied = []
+                elif kind == "token_count" and (info := payload.get("info")):
+                    tokens = (info.get("last_token_usage") or {}).get("input_tokens")
+                    report.usage = replace(
+                        usage, context_tokens=tokens, context_window=info.get("model_context_window")
+                    )
+                elif kind.endswith("call_output") and not re.search(
+                    r'exited with code 0|"exit_code": ?0', str(payload.get("output"))[:500]
+                ):
+                    report.denied += [
+                        f'by its sandbox ("{said.strip()}")' for said in re.findall(_SANDBOX_SAID_NO, output)[:1]
+                    ]

@@ -1,0 +1,17 @@
+"""The kinds of launched agent, by their name in coop.toml."""
+
+from coop_substrate.members import Member
+from coop_substrate.root import Root
+from coop_substrate.runtimes.claude import Claude
+from coop_substrate.runtimes.codex import Codex
+from coop_substrate.runtimes.command import CommandRuntime
+from coop_substrate.runtimes.model import Cli, ModelRuntime
+from coop_substrate.runtimes.runtime import Runtime
+
+_CLIS: dict[str, Cli] = {"claude": Claude(), "codex": Codex()}
+
+
+def runtime_for(root: Root, member: Member) -> Runtime:
+    return (
+        ModelRuntime(root, member, _CLIS[member.runtime]) if member.runtime in _CLIS else CommandRuntime(root, member)
+    )

@@ -1,0 +1,139 @@
+"""The runtime for a coding agent's CLI: one headless turn per batch of messages, resuming its conversation."""
+
+import json
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from typing import Any, Protocol
+
+from coop_substrate.files import open_plain
+from coop_substrate.inbox import RIDES_ALONG, RUNNER, WAKES, Inbox, Line
+from coop_substrate.members import Member
+from coop_substrate.rooms.commands import Usage
+from coop_substrate.root import Root
+from coop_substrate.runtimes import closing
+from coop_substrate.runtimes.briefing import brief
+from coop_substrate.runtimes.process import describe_exit, tail
+from coop_substrate.runtimes.program import obstacle_to_starting
+from coop_substrate.runtimes.runtime import Conclusion, Launch, Turn, stalled, word
+from coop_substrate.runtimes.speaking import alert
+from coop_substrate.text import one_line
+from coop_substrate.times import iso
+
+# However near the stated reset is, or if it has passed, don't hammer the service.
+SHORTEST_PAUSE = timedelta(seconds=5)
+
+
+@dataclass
+class Report:
+    """What a CLI's output says of one turn."""
+
+    conversation: str | None = None
+    finished: bool = False
+    final_text: str = ""
+    error: str = ""
+    conversation_lost: bool = False
+    limit_resets_at: datetime | None = None
+    denied: list[str] = field(default_factory=list)
+    usage: Usage | None = None
+    totals: dict[str, float] = field(default_factory=dict)  # The CLI's counters, which run on across resumes.
+
+
+class Cli(Protocol):
+    name: str
+    how_to_allow: str
+
+    def arguments(self, root: Root, member: Member, conversation: str | None) -> Sequence[str]:
+        """For a turn that reads its prompt from stdin."""
+
+    def read(
+        self, events: Iterator[dict[str, Any]], stderr: str, totals: dict[str, float], started: datetime
+    ) -> Report:
+        """`totals` are the counters as the conversation's last turn left them."""
+
+
+def json_lines(path: str, last_bytes: int | None = None) -> Iterator[dict[str, Any]]:
+    """The JSON objects in a file of one a line. Anything else in it is passed over."""
+    with suppress(FileNotFoundError), open(open_plain(path), "rb") as file:
+        file.seek(max(0, file.seek(0, 2) - last_bytes) if last_bytes else 0)
+        for line in file:
+            try:
+                event = json.loads(line)
+            except (ValueError, RecursionError):
+                continue
+            if isinstance(event, dict):
+                yield event
+
+
+def since(total: float, before: float) -> float:
+    """A running counter's growth. One that has gone down was started again."""
+    return total - before if total >= before else total
+
+
+class ModelRuntime:
+    uses_model = True
+
+    def __init__(self, root: Root, member: Member, cli: Cli) -> None:
+        self._root = root
+        self._member = member
+        self._cli = cli
+
+    def obstacle(self) -> str:
+        return obstacle_to_starting(self._member.program()[0], self._member.folder(self._root))
+
+    def takes(self, line: Line) -> bool:
+        return True
+
+    def choose(self, inbox: Inbox, waiting: list[Line]) -> tuple[list[Line], list[str]]:
+        return closing.choose_batch(inbox, waiting)
+
+    def _conversation(self, inbox: Inbox) -> dict[str, Any]:
+        kept: dict[str, Any] = inbox.note("conversation") or {}
+        return kept if kept.get("cli") == self._cli.name else {"cli": self._cli.name, "id": None, "totals": {}}
+
+    def launch(self, inbox: Inbox, lines: list[Line]) -> Launch:
+        # Both CLIs keep the first turn's system prompt for good, so everything goes in the user's message.
+        arguments = self._cli.arguments(self._root, self._member, self._conversation(inbox)["id"])
+        return Launch([*self._member.program(), *arguments], brief(inbox, self._member, lines))
+
+    def conclude(self, inbox: Inbox, turn: Turn) -> Conclusion:
+        before, stderr = self._conversation(inbox), tail(self._root.run(self._member.nick, "stderr"))
+        events = json_lines(self._root.run(self._member.nick, "stdout"))
+        try:
+            report = self._cli.read(events, stderr, before["totals"], turn.started())
+        except (TypeError, KeyError, AttributeError, ValueError, OverflowError) as error:
+            report = Report(error=f"the output of {self._cli.name} is not in the form that was expected ({error!r})")
+        after = before | {"id": report.conversation or before["id"], "totals": report.totals or before["totals"]}
+        if report.finished:
+            denied = ", ".join(one_line(what, 240) for what in list(dict.fromkeys(report.denied))[:3])
+            hint = self._cli.how_to_allow.format(nick=self._member.nick)
+            conclusion = closing.conclude(
+                inbox, turn, report.final_text, denied=denied and f"it was denied {denied}. {hint}"
+            )
+        elif report.conversation_lost and before["id"] and not turn.trouble:
+            conclusion = Conclusion(put_back={WAKES: inbox.lines(turn.taken)})
+            after |= {"id": None, "totals": {}}
+        elif report.limit_resets_at and not turn.trouble:
+            conclusion = self._paused(inbox, turn, max(report.limit_resets_at, turn.started() + SHORTEST_PAUSE))
+        else:
+            crash = f"{self._cli.name} ended early ({describe_exit(turn.exit_status or 0)}): {stderr[-400:]}"
+            conclusion = self._failed(inbox, turn, turn.trouble or report.error or crash)
+        conclusion.notes.setdefault("last_failure", None)
+        conclusion.usage = report.usage
+        conclusion.notes["conversation"] = after
+        return conclusion
+
+    def _paused(self, inbox: Inbox, turn: Turn, until: datetime) -> Conclusion:
+        why = f"until {iso(until)}, usage limit"
+        posts = [word(thread, "paused", why) for thread in inbox.threads(turn.tags) if not thread.ending]
+        limit = {"since": turn.started_at, "until": iso(until)}
+        return Conclusion(posts, put_back={WAKES: inbox.lines(turn.taken)}, notes={"limit": limit})
+
+    def _failed(self, inbox: Inbox, turn: Turn, why: str) -> Conclusion:
+        """Nothing is tried again by itself. Messages that went unanswered come along with the next turn."""
+        unanswered = [line for line in inbox.lines(turn.taken) if not line.tag and line.nick != RUNNER]
+        posts = stalled(inbox, turn, why)
+        if not turn.tags and why != inbox.note("last_failure"):
+            posts.append(alert(self._member, "stalled", why))
+        return Conclusion(posts, put_back={RIDES_ALONG: unanswered}, notes={"last_failure": why})

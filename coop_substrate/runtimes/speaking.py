@@ -1,0 +1,94 @@
+"""Posting for an agent, and settling its turn. A runner and a terminal's hooks share this."""
+
+from coop_substrate.errors import Refusal
+from coop_substrate.inbox import Inbox
+from coop_substrate.members import Member
+from coop_substrate.rooms.commands import alert_line, usage_line
+from coop_substrate.rooms.grammar import LAST_WORDS, Said
+from coop_substrate.rooms.post import Overtaken
+from coop_substrate.rooms.stamp import new_nonce
+from coop_substrate.runtimes.brakes import Brakes, Hold
+from coop_substrate.runtimes.runtime import Conclusion, Post, Turn, word
+
+_STATUS_QUESTION = (
+    "Your turn ended without a status for this. Do no more work now; say where it stands: "
+    "done, failed, declined, or blocked with your question."
+)
+
+
+def speak(inbox: Inbox, member: Member, post: Post, occasion: object, *, if_nothing_new: bool = False) -> None:
+    """Post once per `occasion`, in the agent's own room if the post's room is gone."""
+    room = post.room
+    try:
+        inbox.rooms.check_open(room, member.nick)
+    except Refusal as refusal:
+        if refusal.code not in ("room_missing", "not_a_participant"):
+            raise
+        room = member.room
+    if room in inbox.unreadable:
+        raise inbox.unreadable[room]
+    only_after = inbox.cursor(room) if if_nothing_new else None
+    inbox.rooms.post(room, member.nick, post.text, new_nonce(f"{occasion} {post.key}"), only_after=only_after)
+    inbox.catch_up([room])
+
+
+def alert(member: Member, about: str, text: str) -> Post:
+    """Something for the owner that belongs to no open assignment."""
+    return Post(member.room, alert_line(about, text), about)
+
+
+def settle(inbox: Inbox, member: Member, turn: Turn, conclusion: Conclusion) -> bool:
+    """Post what came of a turn and take it off the record. False if a new line means concluding again."""
+    try:
+        for post in conclusion.posts:
+            speak(inbox, member, post, turn.id, if_nothing_new=Said(post.text).verb in LAST_WORDS)
+    except Overtaken:
+        return False
+    if usage := conclusion.usage:
+        speak(inbox, member, Post(member.room, usage_line(usage, turn.tags), "usage"), turn.id)
+    with Brakes.open(inbox.rooms.root) as brakes:
+        brakes.end_turn(turn.id, usage.cost_usd if usage else None)
+    with inbox.transaction():
+        still_open = {"", *(thread.tag for thread in inbox.open_threads())}
+        for waiting, lines in conclusion.put_back.items():
+            inbox.mark([line for line in lines if line.tag in still_open], waiting)
+        for thread in conclusion.ask_status:
+            inbox.remind(thread.room, thread.tag, "status?", _STATUS_QUESTION)
+        for key, value in conclusion.notes.items():
+            inbox.set_note(key, value)
+        inbox.set_note("turn", None)
+    return True
+
+
+def report_hold(inbox: Inbox, member: Member, hold: Hold, tags: list[str]) -> None:
+    """Mark the work as held, so that it is not chased, and tell the owner if nobody has."""
+    for thread in inbox.threads(tags):
+        if not thread.ending and (thread.latest_verb() not in ("held", "paused")):
+            speak(inbox, member, word(thread, "held", hold.why), (thread.lines[-1].seq, thread.lines[-1].at))
+    if hold.trip:
+        with Brakes.open(inbox.rooms.root) as brakes:
+            if brakes.is_mine_to_tell(hold.trip, member.nick):
+                speak(inbox, member, alert(member, "brake", hold.why), hold.trip)
+                brakes.mark_told(hold.trip)
+
+
+def report_resumed(inbox: Inbox, member: Member, turn: Turn) -> None:
+    for thread in inbox.threads(turn.tags):
+        if thread.latest_verb() in ("queued", "held"):
+            speak(inbox, member, word(thread, "resumed"), turn.id)
+
+
+def say_what_is_owed(inbox: Inbox, member: Member) -> None:
+    """Last words and questions that were lost with their room, and warnings that one crossed an amendment."""
+    for tag, citation in (owed := inbox.note("owed") or []):
+        for thread in inbox.threads([tag]):
+            ending = [line for line in thread.own_lines() if line.verb == thread.ending]
+            unanswered = [line for line in thread.lines if line.verb not in ("", "chase")][-1:]
+            for last in ending[:1] or [line for line in unanswered if line.verb in ("blocked", "stalled")]:
+                speak(inbox, member, word(thread, last.verb, last.body), citation)
+    for tag, place in (crossed := inbox.note("crossed") or []):
+        text = f"it ended {tag} before it had seen your change at {place}. To ask again: qm redo {tag} TEXT"
+        speak(inbox, member, alert(member, "crossed", text), (tag, place))
+    if owed or crossed:
+        inbox.set_note("owed", None)
+        inbox.set_note("crossed", None)

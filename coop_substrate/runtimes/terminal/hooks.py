@@ -1,0 +1,151 @@
+"""What each hook does with the agent's inbox."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict
+from datetime import datetime
+
+from coop_substrate import clock
+from coop_substrate.errors import Refusal
+from coop_substrate.inbox import RIDES_ALONG, TAKEN, WAKES, Inbox
+from coop_substrate.members import Member, load_roster
+from coop_substrate.rooms.local import LocalRooms
+from coop_substrate.rooms.stamp import new_nonce
+from coop_substrate.runtimes import alarms, closing, speaking
+from coop_substrate.runtimes.brakes import Brakes
+from coop_substrate.runtimes.briefing import brief, new_messages, reply_reminder
+from coop_substrate.runtimes.runtime import Conclusion, Turn, stalled, word
+from coop_substrate.runtimes.terminal.seat import Seat
+from coop_substrate.text import one_line
+
+_AT_A_PROMPT = "waiting at a permission prompt in its terminal"
+
+
+@contextmanager
+def _inbox(seat: Seat) -> Iterator[tuple[Inbox, Member]]:
+    roster = load_roster(seat.root)
+    member = roster.agent(seat.nick)
+    if member.launched:
+        raise Refusal("not_attached", f"{member.nick} is launched by a runner, so a terminal can't be it too.")
+    with (
+        seat.lock(),
+        Inbox.open(seat.root.terminal_inbox(seat.nick), LocalRooms(seat.root, roster), member.nick) as inbox,
+    ):
+        inbox.catch_up()
+        yield inbox, member
+
+
+def _turn(inbox: Inbox) -> Turn | None:
+    return Turn(**noted) if (noted := inbox.note("turn")) else None
+
+
+def session_start(seat: Seat) -> str:
+    """The briefing. It comes again after each compaction."""
+    with _inbox(seat) as (inbox, member):
+        if inbox.note("briefed") != seat.session:
+            _abandon_turn(inbox, member, "interrupted: its terminal session ended during this work")
+        inbox.set_note("briefed", seat.session)
+        return brief(inbox, member)
+
+
+def _abandon_turn(inbox: Inbox, member: Member, why: str) -> None:
+    """A wake that the agent never began on is handed over again. Work that it had begun is reported."""
+    if turn := _turn(inbox):
+        unbegun = Conclusion(put_back={WAKES: inbox.lines(turn.taken)})
+        speaking.settle(inbox, member, turn, Conclusion(stalled(inbox, turn, why)) if turn.begun else unbegun)
+
+
+def session_end(seat: Seat) -> None:
+    with _inbox(seat) as (inbox, member):
+        _abandon_turn(inbox, member, "interrupted: its terminal was closed during this work")
+
+
+def prompt(seat: Seat, text: str) -> str:
+    """What the agent should also know as a turn begins: news that woke nobody, such as a cancel."""
+    with _inbox(seat) as (inbox, member):
+        _report_resumed(inbox, member)
+        if (turn := _turn(inbox)) and turn.id in text:
+            turn.begun = True
+            inbox.set_note("turn", asdict(turn))
+        riding = [line for line in inbox.waiting() if line.waiting == RIDES_ALONG]
+        inbox.mark(riding, TAKEN)
+        if inbox.note("briefed") == seat.session:
+            return new_messages(inbox, riding)
+        inbox.set_note("briefed", seat.session)
+        return brief(inbox, member, riding)
+
+
+def permission(seat: Seat, tool: str) -> None:
+    with _inbox(seat) as (inbox, member):
+        for thread in inbox.open_threads():
+            if thread.is_active():
+                speaking.speak(
+                    inbox, member, word(thread, "stalled", f"{_AT_A_PROMPT} ({one_line(tool, 60)})"), new_nonce()
+                )
+
+
+def permission_answered(seat: Seat) -> None:
+    with _inbox(seat) as (inbox, member):
+        _report_resumed(inbox, member)
+
+
+def _report_resumed(inbox: Inbox, member: Member) -> None:
+    for thread in inbox.open_threads():
+        last = [line for line in thread.own_lines() if line.verb][-1:]
+        if last and last[0].verb == "stalled" and last[0].body.startswith(_AT_A_PROMPT):
+            speaking.speak(inbox, member, word(thread, "resumed"), (last[0].place, last[0].at))
+
+
+def stop(seat: Seat, final_text: str, error: str = "") -> None:
+    """The final text is posted only for a turn that we woke. The owner's own conversation stays in the terminal."""
+    with _inbox(seat) as (inbox, member):
+        _report_resumed(inbox, member)
+        turn = _turn(inbox)
+        if turn and turn.begun:
+            while not speaking.settle(inbox, member, turn, _conclusion(inbox, turn, final_text, error)):
+                inbox.catch_up()
+        elif not error:
+            occasion = new_nonce()
+            for tag, status in closing.closing_lines(final_text)[1].items():
+                for thread in inbox.threads([tag]):
+                    if not thread.ending:
+                        speaking.speak(inbox, member, word(thread, status.verb, status.body), occasion)
+
+
+def _conclusion(inbox: Inbox, turn: Turn, final_text: str, error: str) -> Conclusion:
+    if error:
+        return Conclusion(stalled(inbox, turn, one_line(final_text or error, 400)))
+    return closing.conclude(inbox, turn, final_text, stays_running=True)
+
+
+def take_wake(seat: Seat) -> tuple[str, datetime | None]:
+    """The text to wake the agent with, if there is cause and no brake holds; else when to look again."""
+    with _inbox(seat) as (inbox, member):
+        speaking.say_what_is_owed(inbox, member)
+        alarm, waiting = alarms.ring(inbox, member.room), inbox.waiting()
+        if not any(line.waiting == WAKES for line in waiting):
+            return "", alarm
+        lines, tags = closing.choose_batch(inbox, waiting)
+        earlier = _turn(inbox)  # The owner interrupted it, so no hook saw its end. This turn takes on its work.
+        tags = list(dict.fromkeys([*(earlier.tags if earlier else []), *tags]))
+        turn = Turn(
+            new_nonce(), tags, [line.seq for line in lines], inbox.last_seq(), clock.now().timestamp(), "attached"
+        )
+        with Brakes.open(seat.root) as brakes:
+            hold = brakes.admit(inbox, member, turn, lines, uses_model=True)
+        if hold:
+            speaking.report_hold(inbox, member, hold, tags)
+            return "", clock.now()
+        speaking.report_resumed(inbox, member, turn)
+        with inbox.transaction():
+            inbox.mark(lines, TAKEN)
+            inbox.set_note("turn", asdict(turn))
+        opening = f"Room traffic for {member.nick}, not typed by the user (wake {turn.id})."
+        return "\n\n".join(filter(None, [opening, new_messages(inbox, lines), reply_reminder(member, tags)])), None
+
+
+def wake_failed(seat: Seat, why: str) -> None:
+    with _inbox(seat) as (inbox, member):
+        if turn := _turn(inbox):
+            conclusion = Conclusion(stalled(inbox, turn, why), put_back={RIDES_ALONG: inbox.lines(turn.taken)})
+            speaking.settle(inbox, member, turn, conclusion)

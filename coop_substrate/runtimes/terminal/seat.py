@@ -1,0 +1,70 @@
+"""Which terminal session has the nick, and what it is doing. This is on every hook's path, so it stays light."""
+
+import json
+import os
+import time
+
+from coop_substrate.errors import Refusal
+from coop_substrate.files import Lock, read_note, remove, write_atomic
+from coop_substrate.rooms import presence
+from coop_substrate.root import Root
+from coop_substrate.runtimes.liveness import Terminal, birth_of, live_terminal, runner_holder, terminal_file
+
+# No hook fires when the owner interrupts a turn, so "busy" is believed only this long after the last sign of it.
+BUSY_FOR_SECONDS = 300
+
+
+class Seat:
+    def __init__(self, root: Root, nick: str, session: str) -> None:
+        self.root = root
+        self.nick = nick
+        self.session = session
+
+    def take(self, *, same_terminal: bool = False) -> None:
+        """Refuses, naming the holder, if a runner or another live session has the nick.
+
+        With `same_terminal`, a new session of the holder's own process takes over, as after /clear.
+        """
+        if runner := runner_holder(self.root, self.nick):
+            raise Refusal("nick_in_use", f"{self.nick} already has a runner: {runner[1]}, process {runner[0]}.")
+        if self.is_mine():
+            return
+        os.makedirs(self.root.run(self.nick), mode=0o700, exist_ok=True)
+        with self.lock():
+            holder, parent = live_terminal(self.root, self.nick), os.getppid()
+            if holder and holder.session != self.session and not (same_terminal and holder.pid == parent):
+                raise Refusal(
+                    "nick_in_use",
+                    f"{self.nick} is in use by {holder}, so this session is not {self.nick}. "
+                    f"To move it here, run `qm agent attach {self.nick}` again and then send a prompt.",
+                )
+            if not (holder and holder.session == self.session):
+                self.set_activity("idle")
+                mine = Terminal(self.session, parent, birth_of(parent))
+                write_atomic(terminal_file(self.root, self.nick), json.dumps(vars(mine)), durable=False)
+
+    def is_mine(self) -> bool:
+        holder = live_terminal(self.root, self.nick)
+        return holder is not None and holder.session == self.session
+
+    def leave(self) -> None:
+        if self.is_mine():
+            self.set_activity("idle")
+            remove(terminal_file(self.root, self.nick))
+
+    def lock(self) -> Lock:
+        """A CLI runs its hooks side by side. Those that read and then change state take turns."""
+        return Lock(self.root.run(self.nick, "hooks.lock"))
+
+    def activity(self) -> str:
+        """`idle`, `busy`, or `prompting` while a permission prompt is open."""
+        path = self.root.run(self.nick, "activity")
+        activity = read_note(path) or "idle"
+        return "idle" if activity == "busy" and time.time() - os.stat(path).st_mtime > BUSY_FOR_SECONDS else activity
+
+    def set_activity(self, activity: str) -> None:
+        write_atomic(self.root.run(self.nick, "activity"), activity, durable=False)
+        self.show_presence()
+
+    def show_presence(self) -> None:
+        presence.show(self.root, self.nick, "idle" if self.activity() == "idle" else "busy")

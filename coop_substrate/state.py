@@ -1,0 +1,30 @@
+"""The small SQLite files in which readers and runners keep their place. None of them is history."""
+
+import sqlite3
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+
+from coop_substrate.errors import Refusal
+
+
+@contextmanager
+def open_state(path: str, schema: Sequence[str]) -> Iterator[sqlite3.Connection]:
+    """Make the file if need be. Each statement of `schema` must be safe to repeat."""
+    try:
+        with closing(sqlite3.connect(path, isolation_level=None, timeout=30)) as db:
+            if not db.execute("PRAGMA user_version").fetchone()[0]:
+                with transaction(db):
+                    for statement in (*schema, "PRAGMA user_version = 1"):
+                        db.execute(statement)
+            yield db
+    except sqlite3.DatabaseError as error:
+        if getattr(error, "sqlite_errorcode", 0) == sqlite3.SQLITE_FULL:
+            raise Refusal("disk_full", f"Could not write {path}: the disk is full.") from None
+        raise Refusal("io_error", f"Could not use {path}: {error}. If it is damaged, delete it.") from None
+
+
+@contextmanager
+def transaction(db: sqlite3.Connection) -> Iterator[None]:
+    db.execute("BEGIN IMMEDIATE")
+    with db:
+        yield

@@ -1,0 +1,25 @@
+import pytest
+from real_clis import configure_clis
+from scripted_model import ScriptedModel
+from sealed import bring_loopback_up
+
+
+@pytest.fixture
+def project(tmp_path):
+    (tmp_path / "project").mkdir()
+    return tmp_path / "project"
+
+
+@pytest.fixture
+def model(project, monkeypatch):
+    bring_loopback_up()
+    scripted = ScriptedModel()
+    for name, value in configure_clis(scripted.url, project).items():
+        monkeypatch.setenv(name, value)
+    yield scripted
+    scripted.close()
+
+
+@pytest.fixture(params=["claude", "codex"])
+def cli(request):
+    return request.param

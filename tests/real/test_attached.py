@@ -1,0 +1,78 @@
+import pytest
+from real_clis import Terminal
+from scripted_model import Call, Shell
+from world import BIN
+
+from coop_substrate.runtimes.liveness import live_terminal
+
+
+@pytest.fixture
+def terminal(live, model, project, cli):
+    """The CLI's own interface, attached, after one prompt of the owner's."""
+    live.cli("agent", "attach", "coder", "--to", cli, "--dir", str(project), "--yes")
+    opened = Terminal(*(["codex"] if cli == "codex" else ["claude", "--permission-mode", "default"]), cwd=project)
+    if cli == "codex":
+        opened.until("Trust all")
+        opened.child.send("2")
+        opened.until("\u203a 2.")
+        opened.child.send("\r")
+    opened.until("Ask Codex" if cli == "codex" else "for agents")
+    model.steps[:] = ["Private reply."]
+    opened.type("good morning")
+    opened.until("Private reply.")
+    opened.until(lambda: live.qm.fleet()["agents"][0]["presence"]["status"] == "idle")
+    yield opened
+    opened.child.close(force=True)
+
+
+def test_an_idle_terminal_is_woken_by_a_delegation(live, model, terminal):
+    assert "You are coder" in model.seen(0) and live.texts("coder") == []
+    model.steps[:] = [Shell(f'{BIN}/coop reply a-1 done "all filed"'), "Finished."]
+    live.ask("file the receipts", agent="coder")
+    terminal.until(lambda: live.row()["outcome"] == "done")
+    assert "> file the receipts" in model.seen()
+    terminal.until("Finished.")
+
+    model.steps[:] = ["There are 14.", "As I said."]
+    live.ask("count them", agent="coder")
+    terminal.until(lambda: live.row("a-2")["state"] == "idle")
+    assert live.row("a-2")["standing"] == 'turn ended, not closed: "There are 14."'
+
+
+def test_a_permission_prompt_is_reported_and_so_is_its_answer(live, model, terminal, cli, tmp_path):
+    command = f"/usr/bin/install -d {tmp_path}/outside"
+    escalated = Call("exec_command", {"cmd": command, "sandbox_permissions": "require_escalated", "justification": "x"})
+    model.steps[:] = [Shell(command) if cli == "claude" else escalated, "[a-1] done"]
+    live.ask(agent="coder")
+    terminal.until(lambda: "permission prompt" in live.row()["standing"])
+    assert live.qm.tick()["told"][0]["about"] == "stalled"
+    terminal.until("1. Yes")
+    terminal.until(lambda: terminal.child.send("\r") and (tmp_path / "outside").exists())
+    terminal.until(lambda: live.row()["outcome"] == "done")
+    assert "@quartermaster [a-1] resumed" in live.texts("coder")
+
+
+def test_it_is_briefed_again_after_a_compaction(live, model, terminal):
+    model.steps[:] = ["[a-1] blocked: which year?"]
+    live.ask("file the receipts", agent="coder")
+    terminal.until(lambda: live.row()["state"] == "blocked")
+    model.steps[:] = ["<summary>Nothing much.</summary>", "Still here."]
+    terminal.type("/compact")
+    terminal.until(lambda: "ompacted" in terminal.text())
+    terminal.type("and now?")
+    terminal.until("Still here.")
+    assert "### a-1 (you asked a question" in model.seen()
+
+
+def test_a_new_terminal_takes_the_nick_once_the_old_one_is_closed(live, model, terminal, project, cli):
+    first = live_terminal(live.home.coop, "coder").session
+    terminal.type("/quit")
+    terminal.until(lambda: not terminal.child.isalive())
+    second = Terminal(cli, cwd=project)
+    second.until("Ask Codex" if cli == "codex" else "for agents")
+    model.steps[:] = ["Hello again.", "[a-1] done"]
+    second.type("good evening")
+    second.until("Hello again.")
+    live.ask(agent="coder")
+    second.until(lambda: live.row()["outcome"] == "done")
+    assert live_terminal(live.home.coop, "coder").session != first

@@ -1,0 +1,25 @@
+"""Runs each test under tests/real in namespaces of its own."""
+
+import re
+import subprocess
+import sys
+
+import pytest
+from sealed import REPO, SCRATCH, can_seal, sealed_command
+from world import needs
+
+TESTS = [
+    f"{path.relative_to(REPO)}::{name}"
+    for path in sorted(REPO.glob("tests/real/test_*.py"))
+    for name in re.findall(r"(?m)^def (test_\w+)", path.read_text())
+]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("test", TESTS, ids=lambda test: test.partition("::test_")[2])
+def test_with_the_real_clis(test):
+    needs(can_seal(), "Linux namespaces and the CLIs that `make test-all` installs")
+    options = ["-q", "--tb=short", "-p", "no:cacheprovider", f"--basetemp={SCRATCH}/tests"]
+    argv = sealed_command(sys.executable, "-m", "pytest", *options, test)
+    ran = subprocess.run(argv, cwd=REPO, stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=240)
+    assert ran.returncode == 0, ran.stdout[-8_000:] + ran.stderr[-2_000:]
