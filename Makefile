@@ -40,7 +40,7 @@ $(BIN)/python:
 	@touch $@
 
 .venv/.dev: pyproject.toml constraints.txt | $(BIN)/python
-	$(INSTALL) --editable '.[dev]'
+	$(INSTALL) --editable '.[api,dev]'
 	@touch $@ .venv/.product
 
 # The real agent CLIs, for the slow tests. They are only ever run against a scripted model.

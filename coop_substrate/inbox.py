@@ -9,6 +9,7 @@ import sqlite3
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Any, NamedTuple
 
 from coop_substrate import clock
@@ -17,11 +18,11 @@ from coop_substrate.names import OVERSEER, same
 from coop_substrate.rooms import bookmarks
 from coop_substrate.rooms.commands import read_tick
 from coop_substrate.rooms.folder import rooms_of
-from coop_substrate.rooms.grammar import LAST_WORDS, OVERSEER_VERBS, WORK, mentioned_in
+from coop_substrate.rooms.grammar import LAST_WORDS, OVERSEER_VERBS, WORK, mentioned_in, pause_end
 from coop_substrate.rooms.local import LocalRooms
 from coop_substrate.rooms.protocol import Message, Page
 from coop_substrate.state import open_state, transaction
-from coop_substrate.times import iso
+from coop_substrate.times import iso, read_iso
 
 # What a line is waiting for.
 TAKEN, WAKES, RIDES_ALONG = 0, 1, 2
@@ -82,7 +83,16 @@ class Thread:
 
     def is_active(self) -> bool:
         """Whether the agent has it in hand, rather than waiting for the owner or for a time."""
-        return not self.ending and self.latest_verb() not in ("blocked", "paused", "stalled", "idle")
+        verbs = [line.verb for line in self.lines if line.verb not in ("", "chase")]
+        return not self.ending and verbs[-1] not in ("blocked", "paused", "stalled", "idle")
+
+    def is_begun(self) -> bool:
+        return not self.lines[0].waiting
+
+    def paused_until(self) -> datetime | None:
+        """The end of the pause that is the agent's latest word, if that is one. It may have passed."""
+        pauses = [line for line in self.own_lines() if line.verb == "paused"]
+        return read_iso(pause_end(pauses[-1].body)) if self.latest_verb() == "paused" else None
 
 
 class Inbox:
@@ -91,6 +101,7 @@ class Inbox:
         self.rooms = rooms
         self.nick = nick
         self.owner = rooms.roster.owner.lower() if rooms.roster else ""
+        self._is_new = not connection.execute("SELECT 1 FROM bookmarks").fetchone()
         self.room_names: list[str] = []
         self.unreadable: dict[str, Refusal] = {}
         self._bookmarks = bookmarks.Bookmarks(connection, self.owner)
@@ -118,6 +129,7 @@ class Inbox:
                     pass
             except Refusal as refusal:
                 self.unreadable[room] = refusal
+        self._is_new = False
         still_open = {tag for (tag,) in self._db.execute("SELECT tag FROM threads WHERE ending IS NULL")}
         for tag in still_open and still_open & self.rooms.closed_unsaid(self.nick):
             self._end(tag, "closed")
@@ -149,7 +161,9 @@ class Inbox:
             if said.command == "tick" and (sender == me or (sender == self.owner and me in said.mentions)):
                 self._set_tick(message)
         elif sender == OVERSEER:
-            if said.verb in OVERSEER_VERBS and me in said.mentions:
+            if said.tag.startswith("q-") and me in said.mentions:  # The end of a question that had no assignment.
+                self._keep(message, "", WAKES if said.verb == "answer" else RIDES_ALONG)
+            elif said.verb in OVERSEER_VERBS and me in said.mentions:
                 self._from_overseer(message, known is not None, known and known[0])
         elif sender == me:
             self._from_self(message, known is not None)
@@ -188,15 +202,15 @@ class Inbox:
     def _from_self(self, message: Message, in_thread: bool) -> None:
         said = message.said
         self._keep(message, said.tag if in_thread else "", TAKEN)
-        if not self._db.execute("SELECT 1 FROM notes WHERE key = 'turn'").fetchone():
-            # This inbox has never run a turn, so it is reading history: what the agent answered is not new.
+        if self._is_new and said.verb not in ("queued", "held", "resumed"):
+            # This is history. What the agent answered before this inbox was made is not new to it.
             answered = said.tag if said.verb in ("blocked", "stalled", "idle") else ""
             self._db.execute(
                 "UPDATE lines SET waiting = 0 WHERE waiting AND tag = ? AND room = ?", (answered, message.room)
             )
         if in_thread and said.verb in LAST_WORDS:
             unseen = [line.place for line in self.waiting() if (line.tag, line.verb) == (said.tag, "amend")]
-            if unseen and self.note("turn"):
+            if unseen and not self._is_new:
                 self.set_note("crossed", [*(self.note("crossed") or []), [said.tag, unseen[0]]])
             self._end(said.tag, said.verb)
         elif in_thread and said.verb in ("blocked", "paused", "stalled", "idle"):

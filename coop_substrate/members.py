@@ -47,6 +47,7 @@ class Member:
     args: tuple[str, ...] = ()
     allowed_tools: tuple[str, ...] = ()
     permission_mode: str = ""
+    logs: tuple[str, ...] = ()
     timeout: timedelta | None = None
     turns_per_hour: int | None = None
     spend_per_day: float | None = None
@@ -130,8 +131,9 @@ MEMBER_SETTINGS: dict[str, settings.Reader] = {
     "isolation": _isolation,
     "model": settings.text,
     "args": lambda value: tuple(shlex.split(_command(value))),
-    "allowed_tools": lambda value: settings.terms(value if isinstance(value, list) else [value]),
+    "allowed_tools": settings.texts,
     "permission_mode": settings.text,
+    "logs": settings.texts,
     "timeout": settings.duration,
     "turns_per_hour": settings.count,
     "spend_per_day": settings.amount,

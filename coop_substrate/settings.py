@@ -119,6 +119,11 @@ def terms(value: object) -> tuple[str, ...]:
     return tuple(filter(None, (text(part).strip() for part in parts)))
 
 
+def texts(value: object) -> tuple[str, ...]:
+    """A list of texts, or one text, commas and all."""
+    return terms(value if isinstance(value, list) else [value])
+
+
 def one_of(*choices: str) -> Reader:
     def read(value: object) -> str:
         if text(value).lower() not in choices:

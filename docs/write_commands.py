@@ -35,7 +35,7 @@ def _qm(command: Any, path: list[str]) -> Iterator[str]:
     options = [
         (" ".join(filter(None, [", ".join(one.opts + one.secondary_opts), one.metavar])), one.help)
         for one in command.params
-        if one.param_type_name == "option" and one.opts[0] not in _SHARED
+        if one.param_type_name == "option" and one.opts[0] not in _SHARED and not one.hidden
     ]
     yield _section(path + arguments, command.help, options, command.epilog.partition("Example: ")[2])
 

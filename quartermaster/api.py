@@ -9,6 +9,7 @@ from typing import Any
 
 from coop_substrate.errors import Refusal, refusal_for
 from coop_substrate.names import OVERSEER
+from quartermaster.desk.rounds import full_tick
 from quartermaster.home import Home
 from quartermaster.overseer import Overseer
 from quartermaster.results import (
@@ -21,7 +22,6 @@ from quartermaster.results import (
     Refused,
     TickResult,
 )
-from quartermaster.tick.tick import tick
 from quartermaster.tools import registry
 
 
@@ -100,8 +100,8 @@ class Quartermaster:
         return result
 
     def tick(self) -> TickResult | Refused:
-        """Chase what is late and tell the owner what is new, once. It starts no agent."""
-        result: TickResult | Refused = self._answer(tick)
+        """Chase what is late, answer the desk and tell the owner what is new, once. It starts no agent."""
+        result: TickResult | Refused = self._answer(full_tick)
         return result
 
     def close(self) -> None:

@@ -1,12 +1,36 @@
 """The owner's settings: `quartermaster.toml`."""
 
+import re
 from dataclasses import dataclass, field
 from datetime import UTC, timedelta, tzinfo
 
 from coop_substrate import settings
 from coop_substrate.errors import Refusal
+from coop_substrate.members import MEMBER_SETTINGS
 from coop_substrate.names import check_new_name, nearest
+from coop_substrate.rooms.commands import GATES
 from quartermaster.cron import Cron, parse_cron
+from quartermaster.quiet import QuietHours
+
+URGENT_KINDS = (*GATES, "question", "blocked", "stalled", "failed", "late", "past_due", "brake")
+_PROVIDERS = ("anthropic:", "openai:", "openai-chat:")
+
+
+@dataclass(frozen=True)
+class BrainSettings:
+    kind: str = "rules"
+    model: str = ""
+    command: str = ""
+    base_url: str = ""
+    api_key: str = ""
+    steps: int = 12
+    timeout: timedelta = timedelta(minutes=2)
+
+
+@dataclass(frozen=True)
+class NotifySettings:
+    urls: tuple[str, ...] = ()
+    urgent: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -16,6 +40,9 @@ class Config:
     sweep: Cron = field(default_factory=lambda: parse_cron("0 * * * *"))
     tick_every: timedelta = timedelta(seconds=30)
     gap_after: timedelta = timedelta(minutes=15)
+    quiet_hours: QuietHours | None = None
+    brain: BrainSettings = BrainSettings()
+    notify: NotifySettings = NotifySettings()
 
 
 def parse_timezone(name: str) -> tzinfo:
@@ -34,12 +61,59 @@ def parse_timezone(name: str) -> tzinfo:
         ) from None
 
 
+def read_urgent(value: object) -> tuple[str, ...]:
+    return tuple(map(settings.one_of(*URGENT_KINDS), settings.terms(value)))
+
+
+def _key_reference(value: object) -> str:
+    if not (isinstance(value, str) and value.startswith(("env:", "file:"))):
+        raise ValueError('it should be "env:NAME" or "file:PATH", not the key itself.')
+    return value
+
+
+def _urls(value: object) -> tuple[str, ...]:
+    if not all(
+        isinstance(one, str) and re.match(r"env:|file:|\w+://", one)
+        for one in (value if isinstance(value, list) else [value])
+    ):
+        raise ValueError('each should be an Apprise URL in quotes, "env:NAME" or "file:PATH".')  # Never echo one.
+    return tuple(dict.fromkeys(settings.texts(value)))
+
+
+BRAIN_SETTINGS: dict[str, settings.Reader] = {
+    "kind": settings.one_of("rules", "claude", "codex", "api"),
+    "model": settings.text,
+    "command": MEMBER_SETTINGS["command"],
+    "base_url": settings.text,
+    "api_key": _key_reference,
+    "steps": settings.count,
+    "timeout": settings.duration,
+}
+NOTIFY_SETTINGS: dict[str, settings.Reader] = {"urls": _urls, "urgent": read_urgent}
+
+
+def _brain(path: str, table: object) -> BrainSettings:
+    brain = BrainSettings(
+        **settings.read_table(path, "brain", {"kind": table} if isinstance(table, str) else table, BRAIN_SETTINGS)
+    )
+    if brain.kind == "api" and not (brain.model.startswith(_PROVIDERS) and (brain.api_key or brain.base_url)):
+        raise Refusal(
+            "bad_config",
+            f"{path}: the api brain needs brain.model, starting with one of {', '.join(_PROVIDERS)} and brain.api_key "
+            "or, for a local server, brain.base_url.",
+        )
+    return brain
+
+
 _SETTINGS: dict[str, settings.Reader] = {
     "owner": lambda value: check_new_name(settings.text(value), "the owner"),
     "timezone": lambda value: parse_timezone(settings.text(value)),
     "sweep": lambda value: parse_cron(settings.text(value)),
     "tick_every": settings.duration,
     "gap_after": settings.duration,
+    "quiet_hours": lambda value: QuietHours.parse(settings.text(value)) if value != "" else None,
+    "brain": settings.as_is,
+    "notify": settings.as_is,
 }
 
 
@@ -47,6 +121,11 @@ def parse_config(path: str, source: str) -> Config:
     found = settings.read_table(path, "", settings.parse_toml(path, source), _SETTINGS)
     if "owner" not in found:
         raise Refusal("bad_config", f'{path} names no owner. Add a first line such as: owner = "owner"')
+    for table in ("brain", "notify"):
+        if isinstance(found.get(table), dict) and "quiet_hours" in found[table]:
+            raise Refusal("bad_config", f"{path}: quiet_hours belongs at the top, above [{table}].")
+    found["brain"] = _brain(path, found.get("brain", {}))
+    found["notify"] = NotifySettings(**settings.read_table(path, "notify", found.get("notify", {}), NOTIFY_SETTINGS))
     config = Config(**found)
     if not timedelta(seconds=0.1) <= config.tick_every < config.gap_after:
         raise Refusal("bad_config", f"{path}: tick_every must be at least 0.1s, and shorter than gap_after.")

@@ -12,6 +12,7 @@ from coop_substrate.names import DESK, OVERSEER, same
 from coop_substrate.rooms.local import LocalRooms
 from coop_substrate.rooms.reading import history
 from coop_substrate.runtimes.brakes import FLEET, paused_nicks
+from coop_substrate.runtimes.briefing import gates
 from coop_substrate.runtimes.kinds import runtime_for
 from coop_substrate.runtimes.liveness import live_terminal, runner_holder
 from coop_substrate.runtimes.process import tail
@@ -47,6 +48,10 @@ def examine_home(overseer: Overseer) -> Iterator[Finding]:
         yield Finding("problem", "coop", overseer.coop_missing.reason, "qm init --yes")
     elif trouble := _room_trouble(overseer, DESK, overseer.config.owner):
         yield trouble
+    if not gates(overseer.home.coop):
+        yield Finding(
+            "note", "gates", f"{overseer.home.northstar} has no section headed Gates, so agents are told of none."
+        )
     since_tick = overseer.now() - datetime.fromisoformat(last_tick) if last_tick else None
     if holder := overseer.home.up_holder():
         yield Finding("ok", "up", f"qm up is running, as process {holder[0]}.")
@@ -104,8 +109,12 @@ def examine_agent(overseer: Overseer, member: Member) -> Iterator[Finding]:
         mine = one.turn(now) == "owner"
         text = f"On record, {one.id}: {wording.standing(one, now, overseer.config.timezone)}"
         yield Finding("problem" if mine else "note", "assignment", text, wording.next_step(one, now) if mine else None)
-    if log := tail(root.run(nick, "stderr"), 800):
-        yield Finding("note", "log", f"The end of its log, {root.run(nick, 'stderr')}:\n{log}")
+    for path in (
+        root.run(nick, "stderr"),
+        *(os.path.join(member.folder(root), os.path.expanduser(one)) for one in member.logs),
+    ):
+        if log := tail(path, 800):
+            yield Finding("note", "log", f"The end of {path}:\n{log}")
 
 
 def _launched(overseer: Overseer, member: Member) -> Iterator[Finding]:

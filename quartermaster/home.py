@@ -42,6 +42,9 @@ class Home:
     def load_config(self) -> Config:
         return parse_config(str(self.config), settings.read_edited(str(self.config)))
 
+    def charter(self) -> str:
+        return settings.read_edited(str(self.northstar))
+
     def lock(self, name: str) -> Lock:
         self.run.mkdir(exist_ok=True)
         return Lock(str(self.run / f"{name}.lock"))

@@ -8,7 +8,7 @@ from typing import cast
 
 from coop_substrate.errors import Refusal
 from quartermaster.fold import Assignment, Fold, fold
-from quartermaster.journal.events import Cited, Event, Intended, Payload, Unattributed, Undelivered
+from quartermaster.journal.events import AgentNoted, Cited, Event, Intended, Payload, Unattributed, Undelivered
 from quartermaster.journal.indexes import number_of
 from quartermaster.journal.store import Journal
 from quartermaster.results import Usage
@@ -127,6 +127,14 @@ class Ledger:
             f"SELECT {', '.join(names)} FROM usage WHERE subject = ?", (subject.lower(),)
         ).fetchone()
         return cast(Usage, dict(zip(names, row, strict=True))) if row else None
+
+    def notes(self) -> dict[str, AgentNoted]:
+        """The latest note on each agent, by its nick in lower case."""
+        return {
+            one.agent.lower(): one
+            for event in self.journal.home_events(AgentNoted)
+            if isinstance(one := event.data, AgentNoted)
+        }
 
     def loose_words(self, agent: str | None, after_seq: int) -> list[tuple[int, Cited]]:
         """Text that is still unattributed, oldest first."""

@@ -29,7 +29,7 @@ class Overseer:
         """With no `actor`, it acts for the owner."""
         self.home = home
         self.now = now
-        self._actor = actor
+        self.acting_as = actor
         self._signatures: object = None
         self.coop_missing: Refusal | None = None
         self.refresh()
@@ -38,7 +38,7 @@ class Overseer:
 
     @property
     def actor(self) -> str:
-        return self._actor or self.config.owner
+        return self.acting_as or self.config.owner
 
     @property
     def bookmarks(self) -> Bookmarks:

@@ -33,6 +33,7 @@ class AssignmentRow(TypedDict):
     opened_at: str
     heard_at: str | None
     last_word: str | None
+    last_word_message: str | None
     silent_for_minutes: int
     expect_minutes: float | None
     expect_source: str | None
@@ -183,4 +184,5 @@ class TickResult(TypedDict):
     chased: list[str]
     told: list[Notice]
     gap: Gap | None
+    not_notified: list[str]
     unreachable: list[Unreachable]

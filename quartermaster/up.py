@@ -33,6 +33,7 @@ def _refuse_second(home: Home) -> None:
 
 def serve(overseer: Overseer, port: int | None) -> None:
     """Until Ctrl-C, SIGTERM or `qm down`."""
+    from quartermaster.desk import conversation, rounds
     from quartermaster.tick.schedule import Schedule
 
     home = overseer.home
@@ -47,6 +48,11 @@ def serve(overseer: Overseer, port: int | None) -> None:
         running.callback(lock.release)
         if port is not None:
             running.enter_context(_health_check(port))
+        phone = rounds.Worker(home, rounds.sending())
+        running.callback(phone.stop)
+        desk = rounds.Worker(home, conversation.attend)
+        running.callback(desk.stop)
+        schedule.after_each_tick += [desk.wake, phone.wake]
         crew = Crew(home.coop, holder="qm up")
 
         def run_crew() -> None:

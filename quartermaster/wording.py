@@ -34,6 +34,15 @@ def usage_in_words(usage: Usage) -> str:
     return ", ".join(parts)
 
 
+def result_of(assignment: Assignment) -> str:
+    """The closing words. For a bare `done`, the prose that came just before it."""
+    assert assignment.closed is not None
+    words = body_of(assignment.closed.message)
+    return words or (
+        body_of(assignment.last_prose) if assignment.last_prose and assignment.closed.outcome == "done" else ""
+    )
+
+
 def standing(assignment: Assignment, now: datetime, zone: tzinfo) -> str:
     if closed := assignment.closed:
         when = local_time(closed.message.at, now, zone)
@@ -81,7 +90,7 @@ def next_step(assignment: Assignment, now: datetime) -> str | None:
     if state == "stalled" and any(sent.verb == "cancel" for sent in assignment.sent):
         return f"qm close {assignment.id} --cancel"
     if state == "blocked":
-        return f'qm follow-up {assignment.id} "ANSWER"'
+        return f"qm answer {assignment.id} TEXT"
     if assignment.turn(now) == "owner":
         return f'qm follow-up {assignment.id} "try again"'
     if assignment.late_by(now) is not None or assignment.past_due(now):
@@ -106,6 +115,7 @@ def row(assignment: Assignment, now: datetime, zone: tzinfo, *, observed: bool) 
         "opened_at": iso(assignment.opened_at),
         "heard_at": iso(assignment.heard_at) if assignment.heard_at else None,
         "last_word": excerpt(body_of(last_word)) if last_word else None,
+        "last_word_message": last_word.citation if last_word else None,
         "silent_for_minutes": int(assignment.silence(now).total_seconds() // 60),
         "expect_minutes": whole_number(assignment.terms.expect_minutes),
         "expect_source": assignment.terms.expect_source,

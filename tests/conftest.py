@@ -15,9 +15,10 @@ settings.load_profile("steady")
 @pytest.fixture(autouse=True)
 def plain_environment(monkeypatch, tmp_path):
     for name in list(os.environ):
-        if name.startswith(("COOP_", "QM_", "FORCE_COLOR", "NO_COLOR")):
+        if name.startswith(("COOP_", "QM_", "FORCE_COLOR", "NO_COLOR", "ANTHROPIC_", "OPENAI_", "CLAUDE", "CODEX_")):
             monkeypatch.delenv(name)
     monkeypatch.setenv("PATH", f"{BIN}{os.pathsep}{os.environ['PATH']}")
+    monkeypatch.setenv("NO_PROXY", "127.0.0.1")
     monkeypatch.chdir(tmp_path)
 
 

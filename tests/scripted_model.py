@@ -72,6 +72,8 @@ class ScriptedModel:
                 json.dumps({"type": "error", "error": step.error}),
                 step.headers,
             )
+        if not request.get("stream"):
+            return _send(handler, 200, "application/json", json.dumps(_whole(handler.path, request, step)))
         events = _anthropic(request, step) if "/messages" in handler.path else _responses(step)
         frames = "".join(f"event: {event['type']}\ndata: {json.dumps(event)}\n\n" for event in events)
         return _send(handler, 200, "text/event-stream", frames)
@@ -89,6 +91,45 @@ def _send(handler, status, content_type, body, headers=None):
         handler.send_header(name, str(value))
     handler.end_headers()
     handler.wfile.write(body.encode())
+
+
+def _whole(path, request, step):
+    """For a client that does not stream."""
+    calls, id = isinstance(step, Call), f"id_{next(_ids)}"
+    shared = {"id": id, "model": request["model"]}
+    if "/messages" in path:
+        block = (
+            {"type": "tool_use", "id": id, "name": step.tool, "input": step.arguments}
+            if calls
+            else {"type": "text", "text": step}
+        )
+        usage = {"input_tokens": INPUT_TOKENS, "output_tokens": OUTPUT_TOKENS}
+        return shared | {
+            "type": "message",
+            "role": "assistant",
+            "content": [block],
+            "stop_reason": "tool_use" if calls else "end_turn",
+            "usage": usage,
+        }
+    if "/responses" in path:
+        _, done, completed = _responses(step)
+        return (
+            shared
+            | completed["response"]
+            | {"object": "response", "created_at": 1, "status": "completed", "output": [done["item"]]}
+        )
+    call = (
+        {"id": id, "type": "function", "function": {"name": step.tool, "arguments": json.dumps(step.arguments)}}
+        if calls
+        else None
+    )
+    message = (
+        {"role": "assistant", "content": None, "tool_calls": [call]}
+        if calls
+        else {"role": "assistant", "content": step}
+    )
+    choice = {"index": 0, "message": message, "finish_reason": "tool_calls" if calls else "stop"}
+    return shared | {"object": "chat.completion", "created": 1, "choices": [choice]}
 
 
 def _anthropic(request, step):
@@ -137,7 +178,7 @@ def _responses(step):
             "type": "message",
             "role": "assistant",
             "id": f"msg_{next(_ids)}",
-            "content": [{"type": "output_text", "text": step}],
+            "content": [{"type": "output_text", "text": step, "annotations": []}],
         }
     usage = {
         "input_tokens": INPUT_TOKENS,

@@ -102,3 +102,25 @@ def test_pause_and_resume_hold_any_launched_agent(live):
     live.cli("resume")
     live.until("a-1", "closed")
     assert notices(live) == []
+
+
+def test_a_message_held_before_an_agents_first_turn_is_not_lost(live):
+    live.add_model("bee", "[a-1] done")
+    live.cli("pause")
+    live.say("sam", "@bee do NOT touch prod.db", "bee")
+    live.ask()
+    live.run_once("bee")
+    live.cli("resume")
+    live.run_once("bee")
+    assert "do NOT touch prod.db" in live.prompts("bee")[0]
+
+
+def test_a_standing_tick_does_not_lift_a_tripped_chain(live):
+    make_ring(live)
+    live.brakes(chain=2)
+    live.up()
+    live.say("sam", "@ant begin", "ring")
+    eventually(lambda: notices(live))
+    live.cli("agent", "tick", "ant", "start", "--every", "1s")
+    time.sleep(2.5)
+    assert turns(live) == 3 and len(notices(live)) == 1

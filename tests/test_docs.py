@@ -8,9 +8,9 @@ import sys
 import pytest
 from world import REPO
 
-from coop_substrate.members import MEMBER_SETTINGS
+from coop_substrate.members import BRAKE_SETTINGS, MEMBER_SETTINGS
 from quartermaster import AssignmentRow
-from quartermaster.config import _SETTINGS
+from quartermaster.config import _SETTINGS, BRAIN_SETTINGS, NOTIFY_SETTINGS
 from quartermaster.journal.events import KINDS
 
 PAGES = [REPO / "README.md", *sorted(REPO.glob("docs/*.md"))]
@@ -39,7 +39,8 @@ def refusal_codes():
         ("scripting", refusal_codes()),
         ("scripting", AssignmentRow.__annotations__),
         ("journal", KINDS),
-        ("configuration", [*MEMBER_SETTINGS, *_SETTINGS]),
+        ("configuration", [*MEMBER_SETTINGS, *_SETTINGS, *BRAIN_SETTINGS, *NOTIFY_SETTINGS]),
+        ("coding-agents", BRAKE_SETTINGS),
     ],
 )
 def test_every_name_is_documented(page, names):

@@ -229,10 +229,10 @@ def test_no_secret_reaches_the_journal_or_a_room(history):
     assert len(secrets) == 3 and not any(secret in public for secret in secrets)
 
 
-def test_a_cancel_that_a_restored_backup_lost_is_put_to_the_owner(live):
+def test_a_judged_cancel_that_a_restored_backup_lost_is_put_to_the_owner(live):
     live.add("bee")
     live.cli("journal", "backup", "old.db")
-    live.cli("close", live.ask(), "--cancel")
+    live.qm.close_assignment(live.ask(), live.say("sam", "drop a-1", "bee"), "cancelled")
     live.qm.close()
     shutil.copy("old.db", live.home.journal)
     live.reopen()

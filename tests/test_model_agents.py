@@ -2,12 +2,16 @@
 
 import os
 import time
+from datetime import timedelta
 
 import pytest
+from freezegun import freeze_time
 from world import eventually
 
 from coop_substrate.runtimes.briefing import gates
+from coop_substrate.runtimes.claude import Claude
 from coop_substrate.runtimes.closing import closing_lines
+from coop_substrate.runtimes.crew import Crew
 
 WAIT_FOR_GO = "touch started; while [ ! -e go ]; do sleep 0.02; done"
 
@@ -188,3 +192,75 @@ def test_prompts_are_off_only_when_asked_and_then_with_a_warning(world):
     assert world.json("agent", "set", "ant", "--allow", "WebFetch")["allowed_tools"] == ["Bash(a, b)", "WebFetch"]
     switched = world.json("agent", "set", "ant", "--runtime", "codex")
     assert (switched["allowed_tools"], switched["args"], switched["command"]) == ([], [], None)
+
+
+def test_a_bare_done_after_the_reminder_keeps_the_result(live):
+    live.add_model("bee", "There are 14.", {"run": "coop reply a-1 done"})
+    live.ask()
+    live.run_once("bee")
+    assert live.cli("result", "a-1").stdout == "There are 14.\n"
+
+
+def test_chat_after_an_idle_turn_is_not_taken_for_the_result(live):
+    live.add_model("bee", "There are 14.", "As I said.", "You're welcome!")
+    live.ask()
+    live.run_once("bee")
+    live.say("sam", "thanks", "bee")
+    live.run_once("bee")
+    assert live.row()["standing"] == 'turn ended, not closed: "There are 14."'
+
+
+def test_one_assignments_result_is_not_offered_as_anothers(live):
+    live.add_model("bee", "The first's result.\n[a-1] done: 2**10 in `src/**/*.py`", "I have not started it.")
+    live.ask()
+    live.ask()
+    live.run_once("bee")
+    assert live.row()["last_word"].startswith("2**10 in `src/**/*.py`")
+    assert live.row("a-2")["standing"] == 'turn ended, not closed: "I have not started it."'
+
+
+@pytest.mark.parametrize(
+    "step", ["[a-1] paused: until 2025-01-01T09:00Z, CI", "Added it. You may want @ant to review."]
+)
+def test_a_lapsed_pause_or_a_mention_that_nobody_sees_ends_in_idle(live, step):
+    live.add_model("bee", step)
+    live.add("ant")
+    live.ask()
+    live.run_once("bee")
+    assert live.row()["state"] == "idle" and len(live.prompts("bee")) == 2
+
+
+def test_an_agent_whose_peer_never_answers_is_asked_for_its_status(live):
+    live.add_model("bee", "[a-1] blocked: which?", "@ant do you know?", "[a-1] failed: nobody knows")
+    live.add("ant", room="bee")
+    live.ask()
+    live.run_once("bee")
+    live.qm.follow_up("a-1", "ask ant")
+    live.run_once("bee")
+    assert live.row()["turn"] == "agent" and len(live.prompts("bee")) == 2
+    with freeze_time(live.now() + timedelta(minutes=31), tick=True):
+        Crew(live.home.coop, holder="test", only="bee").run_until_idle()
+    assert live.row()["outcome"] == "failed"
+
+
+def test_an_answer_stays_in_the_room_that_asked(live):
+    live.add_model("bee", "reply {turn}")
+    live.add("ant", room="pair")
+    live.cli("room", "invite", "pair", "bee")
+    live.say("sam", "what is my salary?", "bee")
+    live.say("ant", "@bee hello?", "pair")
+    live.run_once("bee")
+    assert (live.spoken()[1:], live.spoken("pair")[1:]) == (["@sam re bee:1: reply 0"], ["@ant re pair:1: reply 1"])
+
+
+def test_gates_survive_fences_and_other_headings(world):
+    world.home.northstar.write_text("Approval gates\n---\n```\n# deploys\n```\nNo money.\n\nOther\n---\nx")
+    assert gates(world.home.coop) == "```\n# deploys\n```\nNo money."
+    world.home.northstar.write_text("# Mine")
+    assert "no section headed Gates" in world.cli("doctor").stdout
+
+
+def test_a_denied_commands_arguments_stay_out_of_the_room():
+    denials = [{"tool_name": "Bash", "tool_input": {"command": line}} for line in ("K=v mysql -phunter2", "git push x")]
+    report = Claude().read(iter([{"type": "result", "permission_denials": denials}]), "", {}, None)
+    assert report.denied == ["Bash(mysql)", "Bash(git push)"]

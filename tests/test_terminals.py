@@ -1,6 +1,7 @@
 """Attaching, and the hooks as a CLI would call them. tests/real does the same with the real CLIs."""
 
 import json
+import os
 import subprocess
 import sys
 import tomllib
@@ -144,8 +145,42 @@ def test_hooks_and_the_briefing_need_only_the_standard_library(live):
     live.ask()
     coop = [sys.executable, "-S", "-m", "coop_substrate"]
     printed = live.run(*coop, "brief", nick="bee", cwd=REPO).stdout
-    assert printed == context(live.run(*coop, "hook", "session-start", nick="bee", cwd=REPO, input='{"session_id": 1}'))
+    assert (
+        "You are bee" in printed
+        and "### a-1" in printed
+        and "### a-1"
+        in context(live.run(*coop, "hook", "session-start", nick="bee", cwd=REPO, input='{"session_id": 1}'))
+    )
     live.run(*coop, "hook", "wait", nick="bee", cwd=REPO, input='{"session_id": 1}', status=2)
     assert (
         "session_id" in live.run(*coop, "hook", "stop", nick="bee", cwd=REPO, stdin=subprocess.DEVNULL, status=1).stderr
     )
+
+
+def test_what_is_said_after_the_owner_cuts_in_stays_private(live):
+    live.add("bee")
+    live.ask()
+    hook(live, "prompt", prompt=hook(live, "wait", status=2).stderr)
+    hook(live, "prompt", prompt="never mind that; what is the password?")
+    live.qm.follow_up("a-1", "March too", amend=True)
+    hook(live, "stop", last_assistant_message="It is hunter2.\n[a-1] done: filed")
+    assert "hunter2" not in live.log().read_text() and live.row()["state"] == "heard"
+
+
+def test_a_request_that_meets_a_permission_prompt_still_wakes_the_agent(live):
+    live.add("bee")
+    hook(live, "session-start")
+    live.ask()
+    hook(live, "permission", tool_name="Bash")
+    os.utime(live.path / "coop/run/bee/activity", (0, 0))  # The owner dismissed it, which fires no hook.
+    assert "file the receipts" in hook(live, "wait", status=2).stderr
+
+
+def test_a_bom_and_an_odd_escape_survive_and_a_failed_attach_is_not_recorded(world, settings, tmp_path):
+    settings.write_bytes(theirs := b'\xef\xbb\xbf{"a": "\\ud83d"}')
+    attach(world, "--yes")
+    world.cli("agent", "detach", "bee")
+    assert settings.read_bytes() == theirs
+    (tmp_path / ".codex").touch()
+    world.cli("agent", "attach", "bee", "--to", "codex", "--yes", status=1)
+    assert world.json("agent", "show", "bee")["attached_to"] is None

@@ -178,7 +178,7 @@ def test_the_sweep_reports_each_kind_of_news_once(world):
     assert (again["news"], again["finished"], len(again["late"])) == (False, [], 1) and len(world.texts("desk")) == 1
     (earlier,) = world.json("report", "--last", "5")["reports"]
     assert earlier["finished"] == report["finished"] and earlier["head"] in world.texts("desk")[0]
-    assert "qm follow-up a-2" in world.cli("report").stdout
+    assert "qm answer a-2" in world.cli("report").stdout
 
 
 def test_the_sweep_names_what_it_could_not_read(world):

@@ -24,9 +24,11 @@ from coop_substrate.rooms.stamp import new_nonce
 from quartermaster import Quartermaster
 from quartermaster.audit.verify import verify
 from quartermaster.cli.main import app
+from quartermaster.desk import conversation
 from quartermaster.founding import found_home
 from quartermaster.home import Home
 from quartermaster.overseer import Overseer
+from quartermaster.tick.needs import needs as _needs
 from quartermaster.tick.sweep import sweep
 
 BIN = Path(sys.executable).parent
@@ -115,6 +117,20 @@ class World:
     def brakes(self, **limits):
         with open(self.home.coop.config, "a") as config:
             config.write("\n[brakes]\n" + "".join(f"{name} = {value}\n" for name, value in limits.items()))
+
+    def configure_table(self, name, **settings):
+        with self.home.config.open("a") as config:
+            config.write(f"\n[{name}]\n" + "".join(f"{key} = {json.dumps(value)}\n" for key, value in settings.items()))
+
+    def tell(self, text):
+        """Say it at the desk, and return the reply."""
+        self.overseer.refresh()
+        return conversation.say(self.overseer, text).reply
+
+    def inbox(self):
+        self.qm.fleet()
+        with self.overseer.ledger.reading():
+            return [(need.id, need.kind) for need in _needs(self.overseer)]
 
     def spoken(self, room="bee"):
         return [text for text in self.texts(room) if not text.startswith("/usage")]

@@ -40,7 +40,7 @@ def hook(arguments: Namespace) -> None:
         seat.take(same_terminal=moves_on or event.get("source") in ("clear", "resume"))
     elif not seat.is_mine():
         return  # It was told so when it started. Saying it at every tool call would only be noise.
-    if name == "tool" and seat.activity() != "prompting":
+    if name == "tool" and not seat.was_prompting():
         seat.set_activity("busy")
         return
     context = _act(seat, name, event, arguments.cli)

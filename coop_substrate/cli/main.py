@@ -48,6 +48,15 @@ def build_parser() -> argparse.ArgumentParser:
     run.add_argument("nick", metavar="NICK")
     run.add_argument("--once", action="store_true", help="handle what waits, then exit")
 
+    ask = command(
+        "ask", "ask:ask", "Put a decision to the owner.", 'coop ask --gate money "Pay $90?" --option yes --option no'
+    )
+    ask.add_argument("text", metavar="TEXT", nargs="+", help=_TEXT_HELP)
+    ask.add_argument("--option", action="append", default=[], help="an answer to offer; up to six")
+    ask.add_argument("--gate", choices=("money", "customers", "direction", "hard-no"), help="which gate this is")
+    ask.add_argument("--urgent", action="store_true", help="buzz the owner even in quiet hours")
+    ask.add_argument("--for", dest="about", metavar="ID", help="the assignment that waits; by default the one in hand")
+
     command("brief", "brief:brief", "Print who you are, your open work and how to reply.", "coop brief")
 
     tick = command("tick", "speak:tick", "Be woken now and then to look around.", "coop tick start --every 10m")

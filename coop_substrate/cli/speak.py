@@ -16,7 +16,7 @@ def say(arguments: Namespace) -> None:
     root, nick = find_root(), find_nick()
     folder = existing_room(root, arguments.room)
     nonce = None if arguments.key is None else new_nonce(arguments.key)
-    _confirm(arguments, folder, post(root, folder, nick, text_argument(" ".join(arguments.text)), nonce=nonce))
+    confirm(arguments, folder, post(root, folder, nick, text_argument(" ".join(arguments.text)), nonce=nonce))
 
 
 def reply(arguments: Namespace) -> None:
@@ -28,7 +28,7 @@ def reply(arguments: Namespace) -> None:
         folder = existing_room(root, arguments.room)
     else:
         folder = room_of_request(root, nick, tag) or _remembered_room(root, nick, tag)
-    _confirm(arguments, folder, post(root, folder, nick, text))
+    confirm(arguments, folder, post(root, folder, nick, text))
 
 
 def tick(arguments: Namespace) -> None:
@@ -43,7 +43,7 @@ def tick(arguments: Namespace) -> None:
     if member and arguments.action == "start":
         member.check_can_tick()
     folder = existing_room(root, member.room if member else nick)
-    _confirm(arguments, folder, post(root, folder, nick, f"/tick {words}"))
+    confirm(arguments, folder, post(root, folder, nick, f"/tick {words}"))
 
 
 def _remembered_room(root: Root, nick: str, tag: str) -> RoomFolder:
@@ -64,7 +64,7 @@ def _remembered_room(root: Root, nick: str, tag: str) -> RoomFolder:
     )
 
 
-def _confirm(arguments: Namespace, folder: RoomFolder, line: int) -> None:
+def confirm(arguments: Namespace, folder: RoomFolder, line: int) -> None:
     if arguments.json:
         import json
 

@@ -98,6 +98,9 @@ class Bookmarks:
                 return exact
         return self._find(message.room, _key(message))
 
+    def has_counted(self, room: str, nick: str, nonce: str) -> bool:
+        return self._find(room, f"{nick.lower()} {nonce}") is not None
+
     def _is_repeat(self, room: str, message: Message, bookmark: Bookmark) -> bool:
         if same(message.nick, self._owner) and self._is_echo(room, message):
             return True
@@ -110,7 +113,7 @@ class Bookmarks:
         """A bridge may repeat the overseer's post under the owner's name, old stamp and all."""
         quoted = closing_stamp(message.text)[1]
         nonces = filter(None, (message.nonce, quoted and quoted[2]))
-        return any(self._find(room, f"{OVERSEER} {nonce}") for nonce in nonces)
+        return any(self.has_counted(room, OVERSEER, nonce) for nonce in nonces)
 
     def _find(self, room: str, key: str, condition: str = "", *values: int) -> Sighting | None:
         row = self._db.execute(

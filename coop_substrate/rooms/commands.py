@@ -1,13 +1,17 @@
 """`/command` lines: what an agent or its runner asks of the host, or wants on record. Pure."""
 
+import json
 import re
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, fields
 from datetime import timedelta
 
 from coop_substrate.errors import Refusal
 from coop_substrate.rooms.grammar import TAG
+from coop_substrate.text import well_formed
 from coop_substrate.times import parse_duration
 
+GATES = ("money", "customers", "direction", "hard-no")
 USUAL_TICK = "5m"
 SHORTEST_TICK = timedelta(seconds=1)
 
@@ -55,6 +59,43 @@ def read_alert(arguments: str) -> tuple[str, str]:
     if match := re.fullmatch(r"(?s)([a-z]{1,20}): (.*\S.*)", arguments[:2_000]):
         return match[1], match[2]
     raise Refusal("bad_argument", "an alert reads /alert TOPIC: text")
+
+
+@dataclass(frozen=True)
+class Ask:
+    """A decision that an agent puts to the owner. `about` is the assignment that waits for it."""
+
+    text: str
+    options: Sequence[str] = ()
+    gate: str | None = None
+    urgent: bool = False
+    about: str | None = None
+
+    def __post_init__(self) -> None:
+        if not (isinstance(self.text, str) and 0 < len(self.text.strip()) <= 2_000):
+            raise Refusal("bad_argument", "A question needs a text, of up to 2,000 characters.")
+        options = self.options if isinstance(self.options, list | tuple) else [None]
+        if len(options) > 6 or not all(isinstance(one, str) and 0 < len(one.strip()) <= 80 for one in options):
+            raise Refusal("bad_argument", "A question takes up to 6 options, each of up to 80 characters.")
+        if len({one.strip().casefold() for one in self.options}) < len(options):
+            raise Refusal("bad_argument", "Two of the options are the same.")
+        if (
+            self.gate not in (None, *GATES)
+            or not isinstance(self.urgent, bool)
+            or not isinstance(self.about, str | None)
+        ):
+            raise Refusal("bad_argument", f"A gate is one of: {', '.join(GATES)}.")
+
+    def line(self) -> str:
+        return "/ask " + json.dumps({name: value for name, value in asdict(self).items() if value}, ensure_ascii=False)
+
+
+def read_ask(arguments: str) -> Ask:
+    try:
+        given = json.loads(well_formed(json.dumps(json.loads(arguments[:20_000]), ensure_ascii=False)))
+        return Ask(**{one.name: given[one.name] for one in fields(Ask) if one.name in given})
+    except (ValueError, TypeError, RecursionError):
+        raise Refusal("bad_argument", "/ask takes a JSON object with a text; `coop ask` writes one.") from None
 
 
 def read_tick(arguments: str) -> timedelta | None:

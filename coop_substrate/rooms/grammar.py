@@ -13,7 +13,7 @@ ALL_WORK = "*"
 TAG = r"[a-z]-[0-9]{1,18}"
 
 # Only these, so that prose may start with a path.
-_COMMAND = r"/(alert|tick|usage)(?: +|\Z)"
+_COMMAND = r"/(alert|answer|ask|cancel|tick|usage)(?: +|\Z)"
 _VERBS = "|".join((*OVERSEER_VERBS, *AGENT_VERBS, *OBSERVATIONS))
 _OPENING = (
     rf"(?ai)[ \t]*+((?:@{NAME}[,:]?[ \t]*+)*+)"
@@ -51,6 +51,11 @@ def mentioned_in(text: str) -> list[str]:
     """Every `@nick` in the text, in lower case. A full stop after one may or may not be part of the nick."""
     found = [nick.lower() for nick in re.findall(rf"(?<![\w@./-])@({NAME})(?![\w-])", text)]
     return list(dict.fromkeys(spelling for nick in found for spelling in (nick, nick.rstrip("."))))
+
+
+def is_reply(text: str) -> bool:
+    """Whether it opens `re ROOM:LINE:`, as a runner's post of an answer to one particular message does."""
+    return re.match(r"(?:@\S+ ){0,50}re \S+:\d+: ", text) is not None
 
 
 def tags_in(text: str) -> list[str]:

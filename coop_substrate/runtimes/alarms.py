@@ -1,35 +1,52 @@
-"""Wakes that come from the clock: the end of an agent's own pause, and its standing tick."""
+"""Wakes that come from the clock: the end of an agent's own pause, a peer's silence, and its standing tick."""
 
 from datetime import datetime, timedelta
 
 from coop_substrate import clock
 from coop_substrate.inbox import RUNNER, Inbox
-from coop_substrate.rooms.grammar import pause_end
-from coop_substrate.times import iso, read_iso
+from coop_substrate.members import Member
+from coop_substrate.runtimes.speaking import STATUS_QUESTION
+from coop_substrate.times import iso
 
+PEERS_TIME = timedelta(minutes=30)
 _LOOK_AROUND = (
     "This is your standing tick. Look around with `coop read`, and act only if something needs it. "
     "Your final text is not posted. `coop tick stop` ends these."
 )
 
 
-def ring(inbox: Inbox, home_room: str) -> datetime | None:
+def ring(inbox: Inbox, member: Member) -> datetime | None:
     """Add a waking line for each alarm that is due, once, and return when the next one is."""
     now, coming = clock.now(), []
     for thread in inbox.open_threads():
-        pauses = [line for line in thread.own_lines() if line.verb == "paused"]
-        if thread.latest_verb() == "paused" and (until := read_iso(pause_end(pauses[-1].body))):
-            if until > now:
-                coming.append(until)
-            elif not any(line.nick == RUNNER and line.seq > pauses[-1].seq for line in thread.lines):
-                inbox.remind(thread.room, thread.tag, "go on", "The pause on this has ended.")
+        last = thread.lines[-1]
+        if until := thread.paused_until():
+            paused = next(line for line in reversed(thread.own_lines()) if line.verb == "paused")
+            due, verb, text = until, "go on", "The pause on this has ended."
+            if until <= datetime.fromisoformat(paused.at):  # Woken at once, it might well say the same again.
+                verb, text = "status?", f"Your pause had ended before you said it. {STATUS_QUESTION}"
+            if any(line.nick == RUNNER and line.seq > paused.seq for line in thread.lines):
+                continue
+        elif member.launched and thread.is_active() and not any(line.waiting for line in thread.lines):
+            # Nothing is running, so it can only be waiting for a peer, who may never answer.
+            due, verb, text = (
+                datetime.fromisoformat(last.at) + PEERS_TIME,
+                "status?",
+                f"No peer has answered. {STATUS_QUESTION}",
+            )
+        else:
+            continue
+        if due > now:
+            coming.append(due)
+        else:
+            inbox.remind(thread.room, thread.tag, verb, text)
     if tick := inbox.note("tick"):
         every = timedelta(seconds=tick["seconds"])
         due = datetime.fromisoformat(tick["last"]) + every
         if due <= now:
             with inbox.transaction():
                 if not any(line.verb == "tick" for line in inbox.waiting()):
-                    inbox.remind(home_room, "", "tick", _LOOK_AROUND)
+                    inbox.remind(member.room, "", "tick", _LOOK_AROUND)
                 inbox.set_note("tick", tick | {"last": iso(now)})
         coming.append(due if due > now else now + every)
     return min(coming, default=None)

@@ -130,10 +130,14 @@ class Brakes:
         nick, chains = inbox.nick.lower(), []
         for line in (line for line in lines if line.waiting == WAKES):
             at = datetime.fromisoformat(line.at).timestamp()
+            # A reminder is part of the agent's own last turn, and a tick is no excuse for lines that are held.
+            reminder = line.verb == "status?"
+            if line.verb == "tick" and any(other.waiting == WAKES and other.nick != RUNNER for other in lines):
+                continue
             written_in = self._db.execute(
-                "SELECT depth + 1, origin, serving FROM turns WHERE nick = ? AND started BETWEEN ? AND ? "
-                "AND coalesce(ended, ?3) >= ? ORDER BY started DESC LIMIT 1",
-                (line.nick, self._resumed_at(nick), at + 1, at - _SLACK_SECONDS),
+                "SELECT depth + ?5, origin, serving FROM turns WHERE nick = ?1 AND started BETWEEN ?2 AND ?3 "
+                "AND coalesce(ended, ?3) >= ?4 ORDER BY started DESC LIMIT 1",
+                (nick if reminder else line.nick, self._resumed_at(nick), at + 1, at - _SLACK_SECONDS, not reminder),
             ).fetchone()
             from_a_peer = line.nick not in (OVERSEER, RUNNER, inbox.owner)
             chains.append(Chain(*written_in) if written_in else Chain(int(from_a_peer), turn.id, None))

@@ -1,6 +1,7 @@
 """Claude Code, headless."""
 
 import json
+import re
 import shlex
 from collections.abc import Iterator
 from datetime import UTC, datetime
@@ -13,7 +14,7 @@ from coop_substrate.runtimes.model import Report, since
 from coop_substrate.runtimes.program import coop_program, identity
 
 # What an agent needs in order to take part. `coop run` and `coop hook` are not among them.
-AGENTS_COMMANDS = ("reply", "say", "read", "brief", "tick")
+AGENTS_COMMANDS = ("reply", "ask", "say", "read", "brief", "tick")
 
 
 def coop_rules() -> list[str]:
@@ -86,7 +87,8 @@ class Claude:
         for denial in result.get("permission_denials") or []:
             given = denial.get("tool_input") or {}
             # A command's later words may hold a secret, and this goes in a room.
-            detail = " ".join(word for word in str(given.get("command") or "").split()[:2] if "=" not in word)
+            words = [word for word in str(given.get("command") or "").split()[:4] if "=" not in word]
+            detail = " ".join(words[:1] + [word for word in words[1:2] if re.fullmatch("[a-z][a-z-]{1,15}", word)])
             detail = detail or str(given.get("file_path") or "")
             report.denied.append(f"{denial.get('tool_name')}({detail})" if detail else str(denial.get("tool_name")))
         usage, by_model = result.get("usage") or {}, result.get("modelUsage") or {}

@@ -2,21 +2,26 @@
 
 import re
 
+from coop_substrate import clock
 from coop_substrate.inbox import RUNNER, WAKES, Inbox, Line, Thread
 from coop_substrate.names import OVERSEER
-from coop_substrate.rooms.grammar import AGENT_VERBS, LAST_WORDS, Said, mentioned_in
+from coop_substrate.rooms.folder import RoomFolder
+from coop_substrate.rooms.grammar import AGENT_VERBS, LAST_WORDS, Said, is_reply, mentioned_in, pause_end
 from coop_substrate.rooms.stamp import MOST_TEXT_BYTES
 from coop_substrate.runtimes.runtime import Conclusion, Post, Turn, last_word, word
 from coop_substrate.text import excerpt, well_formed
+from coop_substrate.times import read_iso
 
 MOST_LINES_A_TURN = 50
 _SETTLING = (*LAST_WORDS, "blocked", "paused")
-_IS_A_REPLY = r"(?:@\S+ )*re \S+:\d+: "
 
 
 def choose_batch(inbox: Inbox, waiting: list[Line]) -> tuple[list[Line], list[str]]:
     """All that waits, up to a limit. A word from a peer or the owner may be what earlier work was waiting for."""
-    waking = [line for line in waiting if line.waiting == WAKES][:MOST_LINES_A_TURN]
+    waking = [line for line in waiting if line.waiting == WAKES]
+    # The final text is the reply, so a turn answers one room. Those who spoke in another get the next turn.
+    answering = next((line.room for line in waking if not line.tag and line.nick != RUNNER), None)
+    waking = [line for line in waking if line.tag or line.nick == RUNNER or line.room == answering][:MOST_LINES_A_TURN]
     riding = [line for line in waiting if line.waiting != WAKES][:MOST_LINES_A_TURN]
     tags = [line.tag for line in waking if line.tag]
     if any(not line.tag and line.nick != RUNNER for line in waking):
@@ -24,12 +29,24 @@ def choose_batch(inbox: Inbox, waiting: list[Line]) -> tuple[list[Line], list[st
     return sorted(waking + riding), list(dict.fromkeys(tags))
 
 
+def _without_emphasis(line: str) -> str:
+    """Markdown around the whole line, or around just its tag and verb."""
+    wrapped = re.match(r"(\*\*|`)(\[[^\]]{1,30}\][^`*]{0,15})\1(.*)", line) or re.fullmatch(r"(\*\*|`)(.*)\1()", line)
+    return wrapped[2] + wrapped[3] if wrapped else line
+
+
+def _meaning(status: Line | Said) -> str:
+    """A pause that has no end, or whose end has passed, settles nothing."""
+    lapsed = status.verb == "paused" and (read_iso(pause_end(status.body)) or clock.now()) <= clock.now()
+    return "progress" if lapsed else status.verb
+
+
 def closing_lines(final_text: str) -> tuple[str, dict[str, Said]]:
     """The text above the status lines that end it, and those lines by tag. One that is quoted or fenced is not one."""
     lines = final_text.rstrip().split("\n")
     found: dict[str, Said] = {}
     while lines:
-        said = Said(lines[-1].strip().replace("**", "").strip("`"))
+        said = Said(_without_emphasis(lines[-1].strip()))
         if said.verb in AGENT_VERBS and said.tag not in found:
             found[said.tag] = said
         elif lines[-1].strip():
@@ -49,14 +66,14 @@ def conclude(inbox: Inbox, turn: Turn, final_text: str, *, denied: str = "", sta
     reminded = {line.tag for line in taken if line.verb == "status?"}
     conclusion = Conclusion()
     for thread in inbox.threads([*turn.tags, *statuses]):
-        verbs = [line.verb for line in said if line.tag == thread.tag and line.verb in AGENT_VERBS]
+        verbs = [_meaning(line) for line in said if line.tag == thread.tag and line.verb in AGENT_VERBS]
         if thread.ending or (verbs and verbs[-1] in _SETTLING):
             continue
         if status := statuses.get(thread.tag):
             body = "\n\n".join(filter(None, [status.body, prose, _earlier_answer(thread, reminded, status.verb)]))
-            conclusion.posts.append((last_word if status.verb in LAST_WORDS else word)(thread, status.verb, body))
-            verbs.append(status.verb)
-        elif prose and not (thread.tag in reminded and _latest_prose(thread, turn.after_seq)):
+            conclusion.posts.append((last_word if status.verb in LAST_WORDS else word)(thread, _meaning(status), body))
+            verbs.append(_meaning(status))
+        elif prose and not statuses and not (thread.tag in reminded and _latest_prose(thread, turn.after_seq)):
             # The answer to a reminder is not posted, so that `qm close --accept` takes the real result.
             conclusion.posts.append(word(thread, "", prose))
         if (
@@ -69,7 +86,7 @@ def conclude(inbox: Inbox, turn: Turn, final_text: str, *, denied: str = "", sta
             conclusion.posts.append(word(thread, "stalled", denied))
         elif thread.tag in reminded:
             conclusion.posts.append(word(thread, "idle", "its turn ended without a last word"))
-        elif not _asked_a_peer(inbox, said, prose):
+        elif not _asked_a_peer(inbox, said, "" if statuses else prose, thread.room):
             conclusion.ask_status.append(thread)
     conclusion.posts += _replies(inbox, taken, said, prose) if prose else []
     return conclusion
@@ -84,11 +101,13 @@ def _earlier_answer(thread: Thread, reminded: set[str], verb: str) -> str:
     return _latest_prose(thread, thread.lines[-1].seq) if thread.tag in reminded and verb == "done" else ""
 
 
-def _asked_a_peer(inbox: Inbox, said: list[Line], prose: str) -> bool:
+def _asked_a_peer(inbox: Inbox, said: list[Line], prose: str, room: str) -> bool:
+    """Whether one of these lines, or `prose` once it is posted in `room`, wakes another agent."""
     roster = inbox.rooms.roster
-    asking = [line.mentions.split() for line in said if not line.verb and not re.match(_IS_A_REPLY, line.body)]
-    named = {nick for mentions in (*asking, mentioned_in(prose)) for nick in mentions} - {inbox.nick.lower()}
-    return any(roster and roster.find(nick) for nick in named)
+    asking = [(line.room, line.mentions.split()) for line in said if not line.verb and not is_reply(line.body)]
+    named = {(where, nick) for where, nicks in (*asking, (room, mentioned_in(prose))) for nick in nicks}
+    peers = {(where, nick) for where, nick in named if nick != inbox.nick.lower() and roster and roster.find(nick)}
+    return any(RoomFolder(inbox.rooms.root, where).seats(nick) for where, nick in peers)
 
 
 def _replies(inbox: Inbox, taken: list[Line], said: list[Line], prose: str) -> list[Post]:
@@ -99,7 +118,7 @@ def _replies(inbox: Inbox, taken: list[Line], said: list[Line], prose: str) -> l
         answered = {nick for line in said if line.room == room for nick in line.mentions.split()}
         unanswered = [line for line in latest.values() if line.room == room and line.nick not in answered]
         if unanswered:
-            asking = [f"@{line.nick} " for line in unanswered if not re.match(_IS_A_REPLY, line.body)]
-            asking = [] if _asked_a_peer(inbox, [], prose) else asking  # The agent chose whom to wake.
+            asking = [f"@{line.nick} " for line in unanswered if not is_reply(line.body)]
+            asking = [] if _asked_a_peer(inbox, [], prose, room) else asking  # The agent chose whom to wake.
             posts.append(Post(room, f"{''.join(asking)}re {unanswered[-1].place}: {prose}", f"reply {room}"))
     return posts

@@ -127,6 +127,7 @@ class ModelRuntime:
     def _paused(self, inbox: Inbox, turn: Turn, until: datetime) -> Conclusion:
         why = f"until {iso(until)}, usage limit"
         posts = [word(thread, "paused", why) for thread in inbox.threads(turn.tags) if not thread.ending]
+        posts = posts or [alert(self._member, "paused", why)]
         limit = {"since": turn.started_at, "until": iso(until)}
         return Conclusion(posts, put_back={WAKES: inbox.lines(turn.taken)}, notes={"limit": limit})
 
@@ -134,6 +135,6 @@ class ModelRuntime:
         """Nothing is tried again by itself. Messages that went unanswered come along with the next turn."""
         unanswered = [line for line in inbox.lines(turn.taken) if not line.tag and line.nick != RUNNER]
         posts = stalled(inbox, turn, why)
-        if not turn.tags and why != inbox.note("last_failure"):
+        if not posts and (unanswered or not turn.tags) and why != inbox.note("last_failure"):
             posts.append(alert(self._member, "stalled", why))
         return Conclusion(posts, put_back={RIDES_ALONG: unanswered}, notes={"last_failure": why})

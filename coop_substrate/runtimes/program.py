@@ -1,12 +1,16 @@
 """Finding an agent's program, and the environment that it runs in."""
 
 import os
+import re
 import shutil
 import sys
 import sysconfig
+from contextlib import suppress
 
+from coop_substrate.errors import Refusal
 from coop_substrate.members import Member
 from coop_substrate.root import Root
+from coop_substrate.settings import read_edited
 
 
 def search_path() -> str:
@@ -25,10 +29,22 @@ def identity(root: Root, nick: str) -> dict[str, str]:
     return {"COOP_ROOT": root.path, "COOP_NICK": nick}
 
 
+def inherited_environment(root: Root) -> dict[str, str]:
+    """Ours, without our identity and without any variable that the home's settings name as a secret."""
+    secret: list[str] = []
+    with suppress(Refusal):  # A coop with no overseer has no such file.
+        settings = read_edited(os.path.join(os.path.dirname(root.path), "quartermaster.toml"))
+        secret = re.findall(r"""(?m)["']env:(\w+)["']""", re.sub(r"(?m)^\s*#.*", "", settings))
+    return {
+        name: value
+        for name, value in os.environ.items()
+        if not name.startswith(("QM_", "COOP_")) and name not in secret
+    }
+
+
 def environment(root: Root, member: Member) -> dict[str, str]:
-    inherited = {name: value for name, value in os.environ.items() if not name.startswith(("QM_", "COOP_"))}
     own = {"COOP_LAUNCHED": "1", "PATH": search_path(), "PWD": member.folder(root)}
-    return inherited | identity(root, member.nick) | own
+    return inherited_environment(root) | identity(root, member.nick) | own
 
 
 def obstacle_to_starting(program: str, folder: str) -> str:

@@ -15,7 +15,7 @@ from datetime import datetime
 from coop_substrate import clock
 from coop_substrate.errors import Refusal
 from coop_substrate.files import read_note, remove, write_atomic
-from coop_substrate.inbox import TAKEN, WAKES, Inbox, Line
+from coop_substrate.inbox import RUNNER, TAKEN, WAKES, Inbox, Line
 from coop_substrate.members import Member
 from coop_substrate.names import OVERSEER
 from coop_substrate.rooms import presence
@@ -104,12 +104,10 @@ class Runner:
             if turn:
                 self._finish(inbox, turn)
                 continue
-            alarm = alarms.ring(inbox, self.member.room) if runtime.uses_model else None
+            alarm = alarms.ring(inbox, self.member) if runtime.uses_model else None
             waiting = inbox.waiting()
-            for thread in inbox.open_threads() if self._stopping else []:
-                if thread.latest_verb() == "queued":  # Left so, it would never be late.
-                    unqueued = word(thread, "resumed", "nothing is ahead of it, but its runner has stopped")
-                    speaking.speak(inbox, self.member, unqueued, (thread.lines[-1].place, thread.lines[-1].at))
+            if self._stopping:
+                speaking.report_deserted(inbox, self.member, "it no longer waits its turn, but its runner has stopped")
             if self._stopping or not any(line.waiting == WAKES for line in waiting):
                 return (alarm - clock.now()).total_seconds() if alarm else None
             if not self._start(inbox, runtime, waiting):
@@ -179,7 +177,8 @@ class Runner:
 
     def _while_running(self, inbox: Inbox, turn: Turn) -> float | None:
         threads = inbox.threads(turn.tags)
-        if threads and all(thread.ending in ("cancel", "handover") for thread in threads):
+        spoken_to = any(not line.tag and line.nick != RUNNER for line in inbox.lines(turn.taken))
+        if threads and not spoken_to and all(thread.ending in ("cancel", "handover") for thread in threads):
             self._end_turn("its work was cancelled")
         for thread in inbox.threads(line.tag for line in inbox.waiting() if line.waiting == WAKES):
             if thread.tag not in turn.tags and thread.has_new_work() and thread.latest_verb() != "queued":

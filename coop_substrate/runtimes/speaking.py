@@ -1,5 +1,6 @@
 """Posting for an agent, and settling its turn. A runner and a terminal's hooks share this."""
 
+from coop_substrate import clock
 from coop_substrate.errors import Refusal
 from coop_substrate.inbox import Inbox
 from coop_substrate.members import Member
@@ -10,9 +11,9 @@ from coop_substrate.rooms.stamp import new_nonce
 from coop_substrate.runtimes.brakes import Brakes, Hold
 from coop_substrate.runtimes.runtime import Conclusion, Post, Turn, word
 
-_STATUS_QUESTION = (
+STATUS_QUESTION = (
     "Your turn ended without a status for this. Do no more work now; say where it stands: "
-    "done, failed, declined, or blocked with your question."
+    "done with the result, failed, declined, or blocked with your question."
 )
 
 
@@ -53,7 +54,7 @@ def settle(inbox: Inbox, member: Member, turn: Turn, conclusion: Conclusion) -> 
         for waiting, lines in conclusion.put_back.items():
             inbox.mark([line for line in lines if line.tag in still_open], waiting)
         for thread in conclusion.ask_status:
-            inbox.remind(thread.room, thread.tag, "status?", _STATUS_QUESTION)
+            inbox.remind(thread.room, thread.tag, "status?", STATUS_QUESTION)
         for key, value in conclusion.notes.items():
             inbox.set_note(key, value)
         inbox.set_note("turn", None)
@@ -63,7 +64,8 @@ def settle(inbox: Inbox, member: Member, turn: Turn, conclusion: Conclusion) -> 
 def report_hold(inbox: Inbox, member: Member, hold: Hold, tags: list[str]) -> None:
     """Mark the work as held, so that it is not chased, and tell the owner if nobody has."""
     for thread in inbox.threads(tags):
-        if not thread.ending and (thread.latest_verb() not in ("held", "paused")):
+        still_paused = (thread.paused_until() or clock.now()) > clock.now()
+        if not (thread.ending or still_paused or thread.latest_verb() == "held"):
             speak(inbox, member, word(thread, "held", hold.why), (thread.lines[-1].seq, thread.lines[-1].at))
     if hold.trip:
         with Brakes.open(inbox.rooms.root) as brakes:
@@ -76,6 +78,13 @@ def report_resumed(inbox: Inbox, member: Member, turn: Turn) -> None:
     for thread in inbox.threads(turn.tags):
         if thread.latest_verb() in ("queued", "held"):
             speak(inbox, member, word(thread, "resumed"), turn.id)
+
+
+def report_deserted(inbox: Inbox, member: Member, why: str) -> None:
+    """Nobody is left to lift a hold. Left queued or held, the work would never be late."""
+    for thread in inbox.open_threads():
+        if thread.latest_verb() in ("queued", "held"):
+            speak(inbox, member, word(thread, "resumed", why), (thread.lines[-1].place, thread.lines[-1].at))
 
 
 def say_what_is_owed(inbox: Inbox, member: Member) -> None:

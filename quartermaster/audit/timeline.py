@@ -46,6 +46,12 @@ def _describe(event: Event) -> tuple[str, str]:
             return f"{data.agent} used {data.input_tokens:,} tokens in and {data.output_tokens:,} out", ""
         case events.Alerted():
             return f"{data.message.nick}'s runner reported ({data.about})", data.text
+        case events.QuestionAsked():
+            return f"{data.asker} asked {data.id}", data.text
+        case events.QuestionAnswered():
+            return f"{data.message.nick} answered {data.id}", data.text
+        case events.Handled():
+            return "handled", data.reply
         case events.OwnerNamed():
             return f"the owner is {data.owner}", ""
         case events.RoomReset():

@@ -11,7 +11,7 @@ from coop_substrate.names import OVERSEER, same
 from coop_substrate.rooms.grammar import LAST_WORDS, Said
 from quartermaster import rules
 from quartermaster.fold import Fold
-from quartermaster.journal import chain, events, indexes, schema
+from quartermaster.journal import chain, desk_indexes, events, indexes, schema
 from quartermaster.journal.chain import Anchor
 from quartermaster.journal.events import Closed, Event, Heard, Opened, OwnerNamed, Unknown
 from quartermaster.journal.store import Journal
@@ -38,11 +38,11 @@ class _Replay:
         try:
             self._check(event)
             self._open.apply(event)
+            indexes.add(self._scratch, event)
         except Refusal as refusal:
             raise _fault("bad_evidence", event.seq, refusal.reason) from None
-        except (ValueError, TypeError, OverflowError) as error:
+        except (ValueError, TypeError, OverflowError, sqlite3.IntegrityError) as error:
             raise _fault("bad_event", event.seq, f"its data can't be replayed ({error}).") from None
-        indexes.add(self._scratch, event)
         if isinstance(event.data, Closed):
             del self._open.assignments[event.stream or ""]
 
@@ -69,6 +69,9 @@ class _Replay:
                 self.closes += 1
             case Heard(message=message) if assignment and not same(message.nick, assignment.agent):
                 raise Refusal("", f"{message.nick}'s message is counted as the word of {assignment.agent}.")
+            case events.QuestionAnswered(message=message, id=id):
+                if not same(message.nick, self._owner) or message.trust != "verified":
+                    raise Refusal("", f"{id} is answered without the owner's verified word.")
             case OwnerNamed(owner=owner):
                 self._owner = owner
             case Unknown():
@@ -133,6 +136,7 @@ _INDEX_ROWS = {
     "assignment_index": "SELECT first_seq, * FROM assignment_index ORDER BY first_seq, id",
     "loose_words": "SELECT seq, * FROM loose_words ORDER BY seq, citation",
     "usage": "SELECT seq, * FROM usage ORDER BY seq, subject",
+    **{table: f"SELECT seq, * FROM {table} ORDER BY 1, 2, 3" for table in desk_indexes.TABLES},
     "search": "SELECT id, sz FROM search_docsize ORDER BY id",
     "search words": "SELECT NULL, term, doc, cnt FROM temp.search_words",
 }

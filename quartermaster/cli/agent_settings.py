@@ -35,6 +35,7 @@ def options(
         list[str] | None, _option("RULE", "A tool that claude may use; adds to the list.", "--allow")
     ] = None,
     permission_mode: Annotated[str | None, _option("MODE", "Claude's permission mode, or Codex's sandbox.")] = None,
+    logs: Annotated[list[str] | None, _option("FILE", "A log of its own for `qm doctor` to show.", "--log")] = None,
     timeout: Annotated[str | None, _option("DURATION", "Stop a turn that runs longer. Default: never.")] = None,
     turns_per_hour: Annotated[int | None, _option("N", "Its own cap; 0 removes it.")] = None,
     spend_per_day: Annotated[float | None, _option("USD", "Its own cap; 0 removes it.")] = None,
@@ -52,6 +53,8 @@ def as_changes(home: Home, given: dict[str, Any], allowed_so_far: tuple[str, ...
         changes["dir"] = str(folder.relative_to(home.path) if folder.is_relative_to(home.path) else folder)
     if "owns" in changes:
         changes["owns"] = list(terms(changes["owns"]))
+    if "logs" in changes:
+        changes["logs"] = [os.path.abspath(os.path.expanduser(path)) for path in changes["logs"] if path]
     if "args" in changes:
         try:
             changes["args"] = shlex.split(changes["args"])

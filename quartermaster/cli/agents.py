@@ -30,6 +30,7 @@ def _details(overseer: "Overseer", member: "Member") -> dict[str, Any]:
     root = overseer.home.coop
     with overseer.ledger.reading():
         still_open = overseer.ledger.ids(f"{OPEN} AND agent = ?", member.nick)
+        kept = overseer.ledger.notes().get(member.nick.lower())
         ticks = [event.data for event in overseer.journal.home_events(StandingTickSet)]
     every = [one.every_seconds for one in ticks if isinstance(one, StandingTickSet) and one.agent == member.nick]
     attached = attachment(root, member.nick) or {}
@@ -40,8 +41,9 @@ def _details(overseer: "Overseer", member: "Member") -> dict[str, Any]:
         "dir": attached.get("dir") or member.folder(root),
         "attached_to": attached.get("cli"),
         **{name: getattr(member, name) or None for name in ("command", "model", "permission_mode")},
-        **{name: list(getattr(member, name)) for name in ("args", "allowed_tools")},
+        **{name: list(getattr(member, name)) for name in ("args", "allowed_tools", "logs")},
         **{name: getattr(member, name) for name in ("unsigned", "isolation", "turns_per_hour", "spend_per_day")},
+        "overseers_note": kept.model_dump(exclude={"agent"}, exclude_none=True) if kept else None,
         "timeout_seconds": member.timeout.total_seconds() if member.timeout else None,
         "tick_every_seconds": every[-1] if every else None,
     }

@@ -21,15 +21,18 @@ def init(
 ) -> None:
     """Make a home here, or restore what is missing from one."""
     from quartermaster import founding
+    from quartermaster.cli.interview import interview, write_down
 
     home = Home(call.named_home or os.environ.get("QM_HOME") or ".")
-    existed = home.config.exists()
+    existed, answers = home.config.exists(), None
     if existed:
         refuse_agents(home.load_config().owner)
     elif sys.stdin.isatty() and not (yes or call.as_json):
-        owner = owner or typer.prompt("Your nick", founding.usual_owner())
-        timezone = timezone or typer.prompt("Your timezone", founding.usual_timezone())
+        answers = interview(home, owner, timezone)
+        owner, timezone = answers.owner, answers.timezone
     config = founding.found_home(home, owner, timezone)
+    if answers:
+        write_down(home, answers)
     result = {
         "ok": True,
         "home": str(home.path),
@@ -39,6 +42,7 @@ def init(
     }
     facts = f"{home.path} (owner {config.owner}, timezone {config.timezone})"
     next_step = 'Next, add an agent: qm agent add counter --command "wc -w"'
+    next_step = "Next: qm up --detach, and then qm chat" if answers and answers.agents else next_step
     call.answer(
         result,
         f"The home in {facts} is whole. What it held is kept." if existed else f"Made a home in {facts}.\n{next_step}",

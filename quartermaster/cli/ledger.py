@@ -218,7 +218,6 @@ def result(
 ) -> None:
     """Print the words that closed an assignment, whole."""
     from quartermaster import wording
-    from quartermaster.fold import body_of
 
     overseer = call.overseer()
     observation = caught_up(overseer)
@@ -229,7 +228,7 @@ def result(
         raise Refusal(
             "still_open", f"{assignment.id} has no result yet: {how}. To wait for it: qm wait {assignment.id}"
         )
-    text = body_of(closed.message)
+    text = wording.result_of(assignment)
     found = {
         "ok": True,
         "id": assignment.id,

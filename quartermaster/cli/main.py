@@ -5,15 +5,16 @@ from typing import Annotated
 
 import typer
 
-from quartermaster.cli import agents, attaching, braking, homes, journal, ledger, rooms, running, work
+from quartermaster.cli import agents, attaching, braking, desk, homes, journal, ledger, rooms, running, work
 from quartermaster.cli.frame import HomeOption, group
 
 app = group("Delegate to your agents, and know how each request stands. New here? Try `qm demo`.")
-for commands in (homes.app, work.app, ledger.app, running.app, braking.app):
+for commands in (homes.app, desk.app, work.app, ledger.app, running.app, braking.app):
     app.add_typer(commands)
 agents.app.add_typer(attaching.app)
 app.add_typer(agents.app, name="agent")
 app.add_typer(rooms.app, name="room")
+app.add_typer(desk.notify_app, name="notify")
 app.add_typer(journal.app, name="journal")
 
 

@@ -141,16 +141,18 @@ def doctor(
 @command(app, "tick", "qm tick")
 def tick(call: Call) -> None:
     """Read the rooms, chase what is late and tell you what is new, once."""
-    from quartermaster.tick.tick import tick as one_tick
+    from quartermaster.desk.rounds import full_tick
 
     def show(result: Mapping[str, Any]) -> None:
         for line in [notice["text"] for notice in result["told"]] + [f"Chased {one}." for one in result["chased"]]:
             print(printable(line))
         show_unreachable(result)
-        if not (result["told"] or result["chased"] or result["unreachable"]):
+        for reason in result["not_notified"]:
+            print(printable(f"{reason} The next tick tries again."))
+        if not (result["not_notified"] or result["told"] or result["chased"] or result["unreachable"]):
             print("Read every room. Nothing was due.")
 
-    call.answer(one_tick(call.overseer()), show)
+    call.answer(full_tick(call.overseer()), show)
 
 
 def _show_report(report: Mapping[str, Any], zone: tzinfo) -> None:
@@ -187,10 +189,13 @@ def _show_report(report: Mapping[str, Any], zone: tzinfo) -> None:
 @command(app, "sweep", "qm sweep")
 def sweep(call: Call) -> None:
     """Report what needs you, what is late and what has finished."""
+    from quartermaster.desk import phone
     from quartermaster.tick.sweep import sweep as one_sweep
 
     overseer = call.overseer()
-    call.answer(one_sweep(overseer), lambda report: _show_report(report, overseer.config.timezone))
+    result = one_sweep(overseer)
+    result["not_notified"] = list(phone.deliver(overseer).values())
+    call.answer(result, lambda report: _show_report(report, overseer.config.timezone))
 
 
 @command(app, "report", "qm report --last 3")

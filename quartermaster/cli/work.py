@@ -214,7 +214,6 @@ def wait(call: Call, id: Id, timeout: Timeout = None) -> None:
 
 def _wait(call: Call, overseer: "Overseer", id: str, patience_minutes: float | None, known: dict[str, Any]) -> None:
     from quartermaster import wording
-    from quartermaster.fold import body_of
     from quartermaster.tick.listen import catch_up
 
     deadline = time.monotonic() + (patience_minutes or float("inf")) * 60
@@ -235,7 +234,7 @@ def _wait(call: Call, overseer: "Overseer", id: str, patience_minutes: float | N
     closed = assignment.closed
     status = int(closed.outcome != "done") if closed else 3 if row["turn"] == "owner" else 4
     said = f"{assignment.id} ({assignment.agent}) {row['standing']}"
-    result = known | {"ok": True, **row, "result": body_of(closed.message) if closed else None}
+    result = known | {"ok": True, **row, "result": wording.result_of(assignment) if closed else None}
     if status:
         result |= {
             "ok": False,

@@ -95,7 +95,7 @@ def _play(tour: _Tour) -> None:
     tour.qm("delegate", "converter", "convert 451 Fahrenheit")
     tour.qm("delegate", "archivist", "box up last year", "--expect", "2s")
     tour.qm("wait", "a-3", *patience, status=3)
-    tour.qm("follow-up", "a-3", "Celsius")
+    tour.qm("answer", "a-3", "Celsius")
     tour.qm("wait", "a-3", *patience)
     tour.explain("The slow one is chased, never killed or replaced, and its result counts.")
     tour.qm("wait", "a-2", *patience)

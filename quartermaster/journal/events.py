@@ -152,9 +152,14 @@ class Disregarded(WithMessage, kind="disregarded"):
 
 
 class OwnerTold(Payload, kind="owner_told"):
+    """A notice was posted at the desk. It waits in the outbox for each of `targets`, while `need` holds true."""
+
     about: str
     key: str
     text: str
+    targets: list[str] = []
+    urgent: bool = False
+    need: str | None = None
 
 
 class OwnerNamed(Payload, kind="owner_named"):
@@ -194,6 +199,69 @@ class Alerted(WithMessage, kind="alerted"):
 class StandingTickSet(WithMessage, kind="standing_tick_set"):
     agent: str
     every_seconds: float | None = None
+
+
+class NoticesSettled(Payload, kind="notices_settled"):
+    notices: list[int]
+    target: str
+    how: str
+
+
+class OwnerSaid(WithMessage, kind="owner_said"):
+    """The owner spoke to the overseer or, with `to`, straight to that agent."""
+
+    to: str | None = None
+
+
+class Handled(Payload, kind="handled"):
+    citation: str
+    peer: str | None = None
+    did: list[str] = []
+    reply: str = ""
+
+
+class BrainFailed(Payload, kind="brain_failed"):
+    text: str
+
+
+class QuestionAsked(Payload, kind="question_asked"):
+    """`choices` says, for a question of the rules', what each option does. An `offer` lapses without a notice."""
+
+    id: str
+    asker: str
+    text: str
+    options: list[str] = []
+    gate: str | None = None
+    urgent: bool = False
+    about: str | None = None
+    message: Cited | None = None
+    choices: list[dict[str, str]] = []
+    offer: bool = False
+
+    def searchable(self) -> str:
+        return f"{self.asker} {self.text}"
+
+
+class QuestionAnswered(WithMessage, kind="question_answered"):
+    id: str
+    text: str
+    option: int | None = None  # From 1.
+
+
+class QuestionExpired(Payload, kind="question_expired"):
+    id: str
+
+
+class SetAside(Payload, kind="set_aside"):
+    keys: list[str]
+    until: str | None = None
+
+
+class AgentNoted(Payload, kind="agent_noted"):
+    agent: str
+    status: str
+    job: str | None = None
+    normal_minutes: float | None = None
 
 
 class ReportItem(Record):

@@ -3,6 +3,7 @@
 import sqlite3
 
 from coop_substrate.names import OVERSEER
+from quartermaster.journal import desk_indexes
 from quartermaster.journal.events import (
     CancelPosted,
     Closed,
@@ -20,7 +21,7 @@ from quartermaster.journal.events import (
     UsageReported,
 )
 
-TABLES = ("assignment_index", "loose_words", "usage", "search")
+TABLES = ("assignment_index", "loose_words", "usage", "search", *desk_indexes.TABLES)
 
 SCHEMA = (
     # pending: intended, outcome unknown. unread: the request, at (reading, line), is not yet picked up.
@@ -46,6 +47,7 @@ SCHEMA = (
     context_window INTEGER
 ) STRICT, WITHOUT ROWID""",
     "CREATE VIRTUAL TABLE search USING fts5 (text, content='', tokenize='porter unicode61')",
+    *desk_indexes.SCHEMA,
 )
 
 
@@ -82,8 +84,9 @@ def add(db: sqlite3.Connection, event: Event) -> None:
         case Restated(message=asked):
             update("room = ?, reading = ?, line = ?", asked.room, asked.reading, asked.line)
         case Closed():
-            # An owner who did the closing needs no telling.
-            owed = data.outcome == "cancelled" or (data.judged_by or OVERSEER).partition("/")[0] == OVERSEER
+            # An owner who did the closing needs no telling. The rules close only when the owner says so.
+            judge = data.judged_by or OVERSEER
+            owed = data.outcome == "cancelled" or (judge.partition("/")[0] == OVERSEER and judge != f"{OVERSEER}/rules")
             update("closed_seq = ?, unread = 0, owed = ?", seq, owed)
         case CancelPosted() | OwnerTold(about="closed"):
             update("owed = 0")
@@ -98,6 +101,7 @@ def add(db: sqlite3.Connection, event: Event) -> None:
             )
     if isinstance(data, Heard | Closed) and data.judged_by:
         db.execute("DELETE FROM loose_words WHERE citation = ?", (data.message.citation,))
+    desk_indexes.add(db, event)
     if text := data.searchable():
         db.execute("INSERT INTO search (rowid, text) VALUES (?, ?)", (seq, text))
 

@@ -33,20 +33,39 @@ def next_step_at(assignment: Assignment, normal: timedelta) -> datetime:
     return max(by_base, assignment.stepped_at + normal / 2) if assignment.stepped_at else by_base
 
 
-def decide(assignment: Assignment, now: datetime, gap: Gap | None, *, room_was_read: bool) -> list[Action]:
-    """Nothing here closes, stops or reassigns: time can only lead to a question or a notice."""
+def owners_business(assignment: Assignment, now: datetime, gap: Gap | None = None) -> list[Action]:
+    """What about this open assignment needs the owner, told or not."""
     actions = []
-    if closed := assignment.closed:
-        actions.append(Action("cancel", "cancel") if closed.outcome == "cancelled" else Action("closed", "closed"))
     if (hold := assignment.holding(now)) and hold.verb in OWNERS_TURN:
         actions.append(Action(hold.verb, f"{hold.verb} {hold.seq}"))
-    if assignment.due_at and not closed and _has_passed(assignment.due_at, now, gap):
+    if assignment.due_at and not assignment.closed and _has_passed(assignment.due_at, now, gap):
         actions.append(Action("past_due", "past_due"))
+    if assignment.steps >= MOST_CHASES and (
+        f"late {assignment.clock_seq}" in assignment.told or _step_is_due(assignment, now, gap)
+    ):
+        actions += [Action("late", f"late {assignment.clock_seq}")] if assignment.turn(now) == "agent" else []
+    return actions
+
+
+def _step_is_due(assignment: Assignment, now: datetime, gap: Gap | None) -> bool:
+    normal = assignment.normal
+    return (
+        normal is not None
+        and assignment.turn(now) == "agent"
+        and _has_passed(next_step_at(assignment, normal), now, gap)
+    )
+
+
+def decide(assignment: Assignment, now: datetime, gap: Gap | None, *, room_was_read: bool) -> list[Action]:
+    """Nothing here closes, stops or reassigns: time can only lead to a question or a notice."""
+    actions = owners_business(assignment, now, gap)
+    if closed := assignment.closed:
+        actions.append(Action("cancel", "cancel") if closed.outcome == "cancelled" else Action("closed", "closed"))
+    if assignment.steps < MOST_CHASES and _step_is_due(assignment, now, gap):
+        actions.append(Action("chase", f"chase {assignment.chases}"))
     # What could not be read is not silence.
-    if room_was_read and assignment.normal and assignment.turn(now) == "agent":
-        if _has_passed(next_step_at(assignment, assignment.normal), now, gap):
-            if assignment.steps < MOST_CHASES:
-                actions.append(Action("chase", f"chase {assignment.chases}"))
-            else:
-                actions.append(Action("late", f"late {assignment.clock_seq}"))
-    return [action for action in actions if action.key not in assignment.told]
+    return [
+        one
+        for one in actions
+        if one.key not in assignment.told and (room_was_read or one.what not in ("chase", "late"))
+    ]

@@ -1,12 +1,13 @@
 """What one new message means for the ledger. It reads assignments, and writes nothing itself."""
 
 from collections.abc import Iterator
-from dataclasses import asdict
+from contextlib import suppress
+from dataclasses import asdict, replace
 from typing import NamedTuple
 
 from coop_substrate.errors import Refusal
 from coop_substrate.members import Roster
-from coop_substrate.names import OVERSEER, same
+from coop_substrate.names import DESK, OVERSEER, same
 from coop_substrate.rooms import commands
 from coop_substrate.rooms.grammar import (
     AGENT_VERBS,
@@ -14,11 +15,14 @@ from coop_substrate.rooms.grammar import (
     LAST_WORDS,
     OBSERVATIONS,
     Said,
+    is_reply,
+    mentioned_in,
     pause_end,
     tags_in,
 )
 from coop_substrate.text import excerpt
 from coop_substrate.times import iso, read_iso
+from quartermaster import questions, rules
 from quartermaster.fold import Assignment
 from quartermaster.journal import events
 from quartermaster.journal.events import Cited, Payload
@@ -48,6 +52,8 @@ def interpret(ledger: Ledger, roster: Roster, message: Cited) -> Iterator[Entry]
         yield from _unverified(ledger, message, said)
     elif same(message.nick, OVERSEER):
         yield from _our_own(ledger, roster, message, said)
+    elif same(message.nick, roster.owner) and (entry := _owners(ledger, roster, message, said)):
+        yield entry
     elif said.command:
         try:
             yield Entry(None, message.nick, _command(ledger, roster, message, said))
@@ -99,6 +105,29 @@ def _our_own(ledger: Ledger, roster: Roster, message: Cited, said: Said) -> Iter
         yield Entry(said.tag, OVERSEER, opened)
 
 
+def _owners(ledger: Ledger, roster: Roster, message: Cited, said: Said) -> Entry | None:
+    """What the owner says to the overseer, or to an agent over its head. None for any other line of the owner's."""
+    id, _, text = said.body.partition(" ")
+    with suppress(Refusal):  # The desk takes up a command that can't be carried out, and says why.
+        if said.command == "answer":
+            return Entry(None, message.nick, questions.get(ledger.journal, id).answer(text, message))
+        if said.command == "cancel":
+            work = ledger.get_open(id)
+            rules.check_close(work, message, "cancelled", roster.owner)
+            cited = not_before(message, work.terms.message.at)
+            return Entry(
+                work.id,
+                message.nick,
+                events.Closed(message=cited, outcome="cancelled", judged_by=message.nick, summary=text or None),
+            )
+    if same(message.room, DESK) or OVERSEER in mentioned_in(message.text):
+        return Entry(None, message.nick, events.OwnerSaid(message=message))
+    member = roster.find(said.mentions[0]) if len(said.mentions) == 1 else None
+    if member and not (said.command or tags_in(message.text)):
+        return Entry(None, message.nick, events.OwnerSaid(message=message, to=member.nick))
+    return None
+
+
 def _command(ledger: Ledger, roster: Roster, message: Cited, said: Said) -> Payload:
     by_owner = same(message.nick, roster.owner) and said.command == "tick"
     member = roster.agent(said.mentions[0] if by_owner and said.mentions else message.nick)
@@ -106,6 +135,15 @@ def _command(ledger: Ledger, roster: Roster, message: Cited, said: Said) -> Payl
         usage, tags = commands.read_usage(said.body)
         own = [tag for tag in tags[:_MOST_TAGS] if ledger.ids("id = ? AND agent = ?", tag, member.nick)]
         return events.UsageReported(agent=member.nick, citation=message.citation, assignments=own, **asdict(usage))
+    if said.command in ("answer", "cancel"):
+        raise Refusal("not_the_owner", "only the owner may say that")
+    if said.command == "ask":
+        ask = commands.read_ask(said.body)
+        if ask.about and not ledger.ids(f"{OPEN} AND id = ? AND agent = ?", ask.about, member.nick):
+            ask = replace(ask, about=None)
+        return events.QuestionAsked(
+            id=questions.next_id(ledger.journal), asker=member.nick, message=message, **asdict(ask)
+        )
     if said.command == "alert":
         about, text = commands.read_alert(said.body)
         return events.Alerted(message=message, about=about, text=text)
@@ -131,7 +169,9 @@ def _members(ledger: Ledger, roster: Roster, message: Cited, said: Said) -> Iter
         return
     tags = [said.tag] if said.verb else [tag for tag in tags_in(message.text) if tag.startswith("a-")][:_MOST_TAGS]
     open_here = _open_here(ledger, message)
-    candidates = filter(None, map(ledger.find, tags or (open_here if len(open_here) == 1 else [])))
+    candidates = filter(
+        None, map(ledger.find, tags or (open_here if len(open_here) == 1 and not is_reply(message.text) else []))
+    )
     own = [one for one in candidates if same(one.agent, message.nick) and same(one.room, message.room)]
     for assignment in own:
         yield Entry(

@@ -3,52 +3,96 @@
 from datetime import datetime
 
 from coop_substrate.names import DESK, OVERSEER
+from coop_substrate.rooms.grammar import mentioned_in
 from coop_substrate.rooms.stamp import new_nonce
 from coop_substrate.text import counted, one_line
 from coop_substrate.times import spoken
-from quartermaster import wording
-from quartermaster.fold import Assignment
-from quartermaster.journal.events import Alerted, Event, GapNoticed, OwnerTold, RoomReset, Swept
+from quartermaster import secrets, wording
+from quartermaster.fold import Assignment, body_of
+from quartermaster.journal.events import (
+    Alerted,
+    BrainFailed,
+    Event,
+    GapNoticed,
+    OwnerTold,
+    RoomReset,
+    Swept,
+    Unattributed,
+)
 from quartermaster.overseer import Overseer
+from quartermaster.questions import Question
 from quartermaster.results import Notice
 from quartermaster.tick.chase import Action
 
 _OPENINGS = {"late": "is still silent: ", "past_due": "is past its deadline: "}
-HOME_NEWS = (Alerted, GapNoticed, RoomReset, Swept)
+_HOME_NEWS = (Alerted, BrainFailed, GapNoticed, RoomReset, Swept, Unattributed)
 
 
-def _tell(overseer: Overseer, stream: str | None, told: OwnerTold, identity: str) -> Notice:
+def _tell(overseer: Overseer, stream: str | None, told: OwnerTold, identity: str, *, buzz: bool = True) -> Notice:
     """Posted first and recorded after, so a crash between the two can only lead to a harmless retry."""
     overseer.rooms.post(DESK, OVERSEER, f"@{overseer.config.owner} {told.text}", new_nonce(f"{identity} {told.key}"))
+    targets = [secrets.label(url) for url in overseer.config.notify.urls] if buzz else []
     with overseer.ledger.writing():
-        overseer.ledger.record(stream, OVERSEER, told)
-        if stream is None:
+        overseer.ledger.record(stream, OVERSEER, told.model_copy(update={"targets": targets}))
+        if told.key.isdecimal():
             overseer.journal.set_mark("told_through", told.key)
     return {"id": stream, "about": told.about, "text": told.text}
 
 
 def tell_about(overseer: Overseer, assignment: Assignment, action: Action) -> Notice:
-    now = overseer.now()
+    now, closed = overseer.now(), assignment.closed
     how = _OPENINGS.get(action.what, "") + wording.standing(assignment, now, overseer.config.timezone)
-    if assignment.closed:
-        pointer = f" ({assignment.closed.message.place})"
+    if closed:
+        pointer = f" ({closed.message.place})"
     else:
         pointer = f" -> {step}" if (step := wording.next_step(assignment, now)) else ""
-    told = OwnerTold(about=action.what, key=action.key, text=f"{assignment.id} ({assignment.agent}) {how}{pointer}")
+    told = OwnerTold(
+        about=action.what,
+        key=action.key,
+        text=f"{assignment.id} ({assignment.agent}) {how}{pointer}",
+        urgent=(closed.outcome if closed else action.what) in overseer.config.notify.urgent,
+        need=None if closed else f"{assignment.id} {action.key}",
+    )
     return _tell(overseer, assignment.id, told, assignment.terms.message.citation)
 
 
+def tell_of_question(overseer: Overseer, question: Question, stage: int, text: str, *, urgent: bool) -> Notice:
+    told = OwnerTold(
+        about="question",
+        key=f"{question.id} {stage}",
+        text=text,
+        urgent=urgent,
+        need=question.id if stage < 2 else None,
+    )
+    return _tell(overseer, None, told, question.at.isoformat()) | {"id": question.id}
+
+
 def tell_home_news(overseer: Overseer) -> list[Notice]:
-    """Alerts, gaps, re-made rooms and sweep reports that the owner has not been told of, in order."""
-    journal = overseer.journal
-    with journal.reading():
+    """News that belongs to no assignment and that the owner has not been told, in order."""
+    journal, notices = overseer.journal, []
+    with overseer.ledger.reading():
         told_through = int(journal.mark("told_through") or 0)
-        untold = sorted(event for kind in HOME_NEWS for event in journal.home_events(kind, told_through))
+        untold = sorted(event for kind in _HOME_NEWS for event in journal.home_events(kind, told_through))
         anchors = [journal.anchor_at(event.seq) for event in untold]
-    notices = []
+        # With ticks running, each item of a sweep has buzzed by itself already.
+        sweep_buzzes = bool(overseer.ledger.ids("owed = 1")) or journal.mark("last_tick") is None
     for event, anchor in zip(untold, anchors, strict=True):
-        text = describe_home_news(overseer, event) + (f" Journal head {anchor}" if event.kind == Swept.kind else "")
-        notices.append(_tell(overseer, None, OwnerTold(about=event.kind, key=str(event.seq), text=text), anchor.hash))
+        data = event.data
+        if isinstance(data, Unattributed) and not {OVERSEER, overseer.config.owner.lower()} & set(
+            mentioned_in(data.message.text)
+        ):
+            continue
+        text = describe_home_news(overseer, event) + (f" Journal head {anchor}" if isinstance(data, Swept) else "")
+        told = OwnerTold(about=event.kind, key=str(event.seq), text=text)
+        if isinstance(data, Alerted):
+            told = told.model_copy(
+                update={"need": f"n-{event.seq}", "urgent": data.about in overseer.config.notify.urgent}
+            )
+        buzz = isinstance(data, Alerted) or (isinstance(data, Swept) and (sweep_buzzes or bool(data.unreachable)))
+        notices.append(_tell(overseer, None, told, anchor.hash, buzz=buzz))
+    if untold and (not notices or told.key != str(untold[-1].seq)):
+        with journal.writing():
+            journal.set_mark("told_through", untold[-1].seq)
     return notices
 
 
@@ -64,6 +108,10 @@ def describe_home_news(overseer: Overseer, event: Event) -> str:
             return f"The room {room} was found {how} at {local(event.at)}, and was read afresh."
         case Alerted(message=message, about=about, text=text):
             return f"{message.nick}, {about}: {one_line(text, 400)} ({message.place})"
+        case Unattributed(message=message):
+            return f'{message.nick} says, at {message.place}: "{one_line(body_of(message), 400)}"'
+        case BrainFailed(text=text):
+            return f"{text} Agents' prose is left for you to judge."
         case Swept() as report:
             counts = [
                 f"{len(report.needs_you)} waiting for you",

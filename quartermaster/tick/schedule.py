@@ -37,6 +37,7 @@ def sweep_is_due(overseer: Overseer) -> bool:
 
 class Schedule:
     def __init__(self, overseer: Overseer) -> None:
+        self.after_each_tick: list[Callable[[], None]] = []
         self._overseer = overseer
         self._news: queue.SimpleQueue[set[str] | str | None] = queue.SimpleQueue()
         self._scheduler = BackgroundScheduler(
@@ -67,6 +68,8 @@ class Schedule:
                 if tick_wanted and (_RING in news or time.monotonic() >= tick_not_before):
                     self._guarded("tick", self._tick)
                     tick_wanted, tick_not_before = False, time.monotonic() + TICK_SPACING_SECONDS
+                    for wake in self.after_each_tick:
+                        wake()
         finally:
             self._scheduler.shutdown()
 

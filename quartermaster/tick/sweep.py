@@ -9,11 +9,12 @@ from coop_substrate.text import one_line
 from coop_substrate.times import iso, spoken
 from quartermaster import wording
 from quartermaster.fold import Assignment, body_of
-from quartermaster.journal.events import Alerted, Event, GapNoticed, ReportItem, RoomReset, Swept
+from quartermaster.journal.events import Event, GapNoticed, ReportItem, RoomReset, Swept
 from quartermaster.ledger import OPEN
 from quartermaster.overseer import Overseer
 from quartermaster.tick import notices
 from quartermaster.tick.listen import Observation, catch_up
+from quartermaster.tick.needs import needs
 
 MOST_LISTED = 100
 # Work with no normal is never late, but a silence this long is worth a mention, once.
@@ -66,13 +67,21 @@ def _unreachable(room: str, code: str, reason: str) -> ReportItem:
 def _draw_up(overseer: Overseer, observation: Observation, last: Event | None) -> Swept:
     ledger, after_seq = overseer.ledger, last.seq if last else 0
     sections: dict[str, list[ReportItem]] = {"needs_you": [], "late": [], "open": []}
+    waiting = needs(overseer)
+    for need in waiting:
+        if not need.id.startswith("a-"):
+            sections["needs_you"].append(
+                ReportItem(key=need.key, id=need.id, agent=need.agent, text=need.text, next_step=need.command)
+            )
     for assignment in ledger.where(OPEN):
         section, item = _open_item(overseer, observation, assignment)
+        if item.key.startswith("held ") and assignment.id not in {need.id for need in waiting}:
+            section, item = "open", item.model_copy(update={"key": _NOT_NEWS})  # Set aside, or listed as its question.
         sections[section].append(item)
     finished = ledger.where("closed_seq > ?", after_seq, order=f"closed_seq DESC LIMIT {MOST_LISTED}")
     loose = ledger.loose_words(None, after_seq)
     home_news = sorted(
-        event for kind in (Alerted, GapNoticed, RoomReset) for event in overseer.journal.home_events(kind, after_seq)
+        event for kind in (GapNoticed, RoomReset) for event in overseer.journal.home_events(kind, after_seq)
     )
     notes = [
         ReportItem(key=f"note {event.seq}", text=notices.describe_home_news(overseer, event)) for event in home_news

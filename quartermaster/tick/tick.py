@@ -7,12 +7,13 @@ from coop_substrate.errors import Refusal
 from coop_substrate.names import DESK, OVERSEER
 from coop_substrate.rooms.stamp import new_nonce
 from coop_substrate.times import iso, spoken
+from quartermaster import questions
 from quartermaster.fold import Assignment
 from quartermaster.journal.events import GapNoticed
 from quartermaster.ledger import OPEN
 from quartermaster.overseer import Overseer
 from quartermaster.results import TickResult
-from quartermaster.tick import notices
+from quartermaster.tick import notices, reminders
 from quartermaster.tick.chase import Action, Gap, decide
 from quartermaster.tick.listen import Observation, catch_up
 from quartermaster.tick.send import restate, send
@@ -29,16 +30,19 @@ def tick(overseer: Overseer) -> TickResult:
             "chased": [],
             "told": [],
             "gap": {"since": iso(noticed.since), "until": iso(noticed.until)} if noticed else None,
+            "not_notified": [],
             "unreachable": observation.unreachable,
         }
         if observation.saw(DESK):
             try:
                 result["told"] += notices.tell_home_news(overseer)
+                result["told"] += reminders.remind(overseer)
             except Refusal as refusal:
                 observation.failed(DESK, refusal)
         with overseer.ledger.reading():
             gap = _latest_gap(overseer)
             assignments = overseer.ledger.where(OPEN) + overseer.ledger.where("owed = 1")
+            asking = {question.asked.about for question in questions.where(overseer.journal, questions.UNANSWERED)}
         for assignment in assignments:
             if room := _room_to_restate_in(overseer, observation, assignment):
                 try:
@@ -47,7 +51,8 @@ def tick(overseer: Overseer) -> TickResult:
                 except Refusal as refusal:
                     observation.failed(room, refusal)
             for action in decide(assignment, overseer.now(), gap, room_was_read=observation.saw(assignment.room)):
-                _act(overseer, observation, assignment, action, result)
+                if not (action.what == "blocked" and assignment.id in asking):  # Its question has the notices.
+                    _act(overseer, observation, assignment, action, result)
         return result
 
 

@@ -37,7 +37,7 @@ def run(overseer: Overseer, arguments: Arguments) -> CloseResult:
         assignment = ledger.get(arguments.id)
         if (closed := assignment.closed) and closed.outcome == arguments.outcome:
             if arguments.message.strip() in (closed.message.citation, short_form(closed.message.citation)):
-                return _result(assignment, closed, repeated=True)
+                return _tell_the_agent(overseer, assignment, closed, repeated=True)
         ledger.get_open(assignment.id)
     message, seen_after_seq = resolve(overseer, assignment, arguments.message)
     with ledger.writing():
@@ -54,10 +54,14 @@ def run(overseer: Overseer, arguments: Arguments) -> CloseResult:
             summary=arguments.summary,
         )
         ledger.record(assignment.id, overseer.actor, closed)
-    result = _result(assignment, closed, repeated=False)
+    return _tell_the_agent(overseer, assignment, closed, repeated=False)
+
+
+def _tell_the_agent(overseer: Overseer, assignment: Assignment, closed: Closed, *, repeated: bool) -> CloseResult:
+    result = _result(assignment, closed, repeated=repeated)
     if closed.outcome != "cancelled":
         overseer.rooms.note_closed(assignment.agent, assignment.id)
-    else:
+    elif not any(sent.verb == "cancel" for sent in assignment.sent):
         try:
             post_cancel(overseer, assignment)
         except Refusal as refusal:

@@ -4,6 +4,7 @@ from pydantic import Field
 
 from coop_substrate.errors import Refusal
 from coop_substrate.rooms.stamp import check_text, new_nonce
+from quartermaster import questions
 from quartermaster.fold import Assignment, body_of
 from quartermaster.journal.events import Cited
 from quartermaster.overseer import Overseer
@@ -25,13 +26,17 @@ class Arguments(ToolArguments):
     key: Key = None
 
 
+def nonce_for(assignment_id: str, key: str | None) -> str:
+    return new_nonce(key and f"follow up {assignment_id} {key}")
+
+
 def run(overseer: Overseer, arguments: Arguments) -> FollowUpResult:
     check_text(arguments.text, "follow-up")
     catch_up(overseer)
     ledger = overseer.ledger
     with ledger.reading():
         assignment = ledger.get(arguments.id)
-        nonce = new_nonce(arguments.key and f"follow up {assignment.id} {arguments.key}")
+        nonce = nonce_for(assignment.id, arguments.key)
         for sent in assignment.sent:
             if sent.message.nonce == nonce:
                 if body_of(sent.message) != arguments.text or (sent.verb == "amend") != arguments.amend:
@@ -41,6 +46,12 @@ def run(overseer: Overseer, arguments: Arguments) -> FollowUpResult:
                     )
                 return _result(assignment, sent.verb, sent.message, repeated=True)
         ledger.get_open(assignment.id)
+        # Whatever a model wrote here would reach the agent as the answer, and could pass for an approval.
+        for question in questions.where(overseer.journal, f"{questions.UNANSWERED} AND about = ?", assignment.id):
+            if question.asked.gate:
+                raise Refusal(
+                    "gate_open", f"{assignment.id} waits at a gate that only the owner opens: qm answer {question.id} N"
+                )
     verb = "amend" if arguments.amend else "answer" if assignment.turn(overseer.now()) == "owner" else "chase"
     delivery = send(overseer, assignment, verb, arguments.text, nonce)
     result = _result(assignment, verb, delivery.message, repeated=False)

@@ -50,8 +50,11 @@ def cancel(overseer: Overseer, id: str, summary: str | None = None) -> CloseResu
     catch_up(overseer)
     with overseer.ledger.reading():
         assignment = overseer.ledger.get_open(id)
-    line = overseer.rooms.post(DESK, overseer.config.owner, f"Cancel {assignment.id}.", new_nonce())
-    return _close(overseer, assignment.id, f"{DESK}:{line}", "cancelled", summary)
+    line = overseer.rooms.post(
+        DESK, overseer.config.owner, f"/cancel {assignment.id} {summary or ''}".strip(), new_nonce()
+    )
+    # The listener closes on that line, so a crash from here on loses nothing. The tool then tells the agent.
+    return _close(overseer, assignment.id, f"{DESK}:{line}", "cancelled", summary) | {"repeated": False}
 
 
 def redo(overseer: Overseer, id: str, text: str, **terms: object) -> DelegateResult:

@@ -94,9 +94,7 @@ def test_a_denied_tool_is_stalled_with_the_cause_and_can_be_allowed(live, model,
     step = Shell(f"/usr/bin/install /dev/null {tmp_path}/outside")
     row = coder("make it", step, "I was not allowed to.")
     assert row["state"] == "stalled" and not (tmp_path / "outside").exists()
-    assert ("denied Bash(/usr/bin/install /dev/null)" if cli == "claude" else "Read-only file system") in row[
-        "standing"
-    ]
+    assert ("denied Bash(/usr/bin/install)" if cli == "claude" else "Read-only file system") in row["standing"]
     allow = ["--allow", "Bash(/usr/bin/install:*)"] if cli == "claude" else ["--permission-mode", "danger-full-access"]
     assert ("not isolated" in live.cli("agent", "set", "coder", *allow).stderr) == (cli == "codex")
     live.cli("agent", "set", "coder", "--model", "some-other-model")

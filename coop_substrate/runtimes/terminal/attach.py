@@ -1,5 +1,6 @@
 """Adding our hooks to a project's Claude Code or Codex settings, and taking exactly those out again."""
 
+import codecs
 import json
 import os
 import shlex
@@ -9,7 +10,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from coop_substrate.errors import Refusal
-from coop_substrate.files import read_note, remove, write_atomic
+from coop_substrate.files import read_note, read_plain, remove, write_atomic
 from coop_substrate.root import Root
 from coop_substrate.runtimes.claude import coop_rules
 from coop_substrate.runtimes.codex import writable_for_coop
@@ -86,7 +87,10 @@ def _additions(root: Root, nick: str, cli: str, folder: str, home_room: str) -> 
     events = _EVENTS | {"StopFailure": "stop", "PostToolUseFailure": "tool"}
     return [
         *([settings, ["hooks", theirs], "append", hook(ours)] for theirs, ours in events.items()),
-        *([settings, ["hooks", theirs], "append", waiter] for theirs in ("SessionStart", "Stop", "StopFailure")),
+        *(
+            [settings, ["hooks", theirs], "append", waiter]
+            for theirs in ("SessionStart", "UserPromptSubmit", "Stop", "StopFailure")
+        ),
         *([settings, ["permissions", "allow"], "append", rule] for rule in coop_rules()),
         *([settings, ["env", name], "set", value] for name, value in variables.items()),
     ]
@@ -100,7 +104,9 @@ class _Settings:
 
         self.path = path
         self.before = read_edited(path) if os.path.exists(path) else None
-        self._source = (self.before or "").replace("\r\n", "\n")
+        if self.before is not None and read_plain(os.path.realpath(path), 3) == codecs.BOM_UTF8:
+            self.before = "\ufeff" + self.before
+        self._source = (self.before or "").lstrip("\ufeff").replace("\r\n", "\n")
         try:
             self._tree: Any = (
                 tomlkit.parse(self._source) if path.endswith(".toml") else json.loads(self._source.strip() or "{}")
@@ -154,13 +160,16 @@ class _Settings:
         """A file that is back to what it meant before we came gets its very bytes back, or goes again."""
         if self._plain() == self._as_found:
             return Change(self.path, self.before, self.before)
-        if self.path in originals and self._plain() == _meaning(self.path, originals[self.path] or ""):
+        if self.path in originals and self._plain() == _meaning(
+            self.path, (originals[self.path] or "").lstrip("\ufeff")
+        ):
             return Change(self.path, self.before, originals[self.path])
         text = (
             self._tree.as_string()
             if self.path.endswith(".toml")
             else json.dumps(self._tree, indent=2, ensure_ascii=False) + "\n"
         )
+        text = text.encode(errors="backslashreplace").decode()  # Half a surrogate pair goes back to being an escape.
         return Change(self.path, self.before, text.replace("\n", "\r\n") if "\r\n" in (self.before or "") else text)
 
 
@@ -190,7 +199,13 @@ def plan(root: Root, nick: str, cli: str | None = None, folder: str = "", home_r
 def carry_out(root: Root, nick: str, chosen: Plan) -> None:
     """Whichever terminal had the nick loses it, so the next one to speak can take it."""
     record_path = root.run(nick, "attachment.json")
-    if chosen.record:
+    for change in chosen.changes:
+        os.makedirs(os.path.dirname(change.path), exist_ok=True)
+        if not os.access(os.path.dirname(change.path), os.W_OK):
+            raise Refusal(
+                "not_permitted", f"Could not write {change.path}: its folder is read-only. Nothing was changed."
+            )
+    if chosen.record:  # Before the changes, so that a detach can undo them however far they got.
         os.makedirs(root.run(nick), mode=0o700, exist_ok=True)
         write_atomic(record_path, json.dumps(chosen.record), mode=0o600)
     for change in chosen.changes:
@@ -199,7 +214,6 @@ def carry_out(root: Root, nick: str, chosen: Plan) -> None:
             with suppress(OSError):
                 os.rmdir(os.path.dirname(change.path))
         else:
-            os.makedirs(os.path.dirname(change.path), exist_ok=True)
             mode = os.stat(change.path).st_mode & 0o777 if change.before is not None else 0o644
             write_atomic(os.path.realpath(change.path), change.after, mode=mode)
     if not chosen.record:

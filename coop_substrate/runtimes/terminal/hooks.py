@@ -2,19 +2,20 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from datetime import datetime
 
 from coop_substrate import clock
 from coop_substrate.errors import Refusal
 from coop_substrate.inbox import RIDES_ALONG, TAKEN, WAKES, Inbox
 from coop_substrate.members import Member, load_roster
+from coop_substrate.rooms.grammar import LAST_WORDS
 from coop_substrate.rooms.local import LocalRooms
 from coop_substrate.rooms.stamp import new_nonce
 from coop_substrate.runtimes import alarms, closing, speaking
 from coop_substrate.runtimes.brakes import Brakes
 from coop_substrate.runtimes.briefing import brief, new_messages, reply_reminder
-from coop_substrate.runtimes.runtime import Conclusion, Turn, stalled, word
+from coop_substrate.runtimes.runtime import Conclusion, Turn, last_word, stalled, word
 from coop_substrate.runtimes.terminal.seat import Seat
 from coop_substrate.text import one_line
 
@@ -58,6 +59,7 @@ def _abandon_turn(inbox: Inbox, member: Member, why: str) -> None:
 def session_end(seat: Seat) -> None:
     with _inbox(seat) as (inbox, member):
         _abandon_turn(inbox, member, "interrupted: its terminal was closed during this work")
+        speaking.report_deserted(inbox, member, "it no longer waits for a brake, but its terminal is closed")
 
 
 def prompt(seat: Seat, text: str) -> str:
@@ -67,6 +69,8 @@ def prompt(seat: Seat, text: str) -> str:
         if (turn := _turn(inbox)) and turn.id in text:
             turn.begun = True
             inbox.set_note("turn", asdict(turn))
+        elif turn and turn.begun:  # The owner has cut in, so the final text will be theirs and not ours to post.
+            inbox.set_note("turn", asdict(replace(turn, trouble="the owner cut in")))
         riding = [line for line in inbox.waiting() if line.waiting == RIDES_ALONG]
         inbox.mark(riding, TAKEN)
         if inbox.note("briefed") == seat.session:
@@ -101,7 +105,9 @@ def stop(seat: Seat, final_text: str, error: str = "") -> None:
     with _inbox(seat) as (inbox, member):
         _report_resumed(inbox, member)
         turn = _turn(inbox)
-        if turn and turn.begun:
+        if turn and turn.trouble:
+            speaking.settle(inbox, member, turn, Conclusion())
+        if turn and turn.begun and not turn.trouble:
             while not speaking.settle(inbox, member, turn, _conclusion(inbox, turn, final_text, error)):
                 inbox.catch_up()
         elif not error:
@@ -109,7 +115,8 @@ def stop(seat: Seat, final_text: str, error: str = "") -> None:
             for tag, status in closing.closing_lines(final_text)[1].items():
                 for thread in inbox.threads([tag]):
                     if not thread.ending:
-                        speaking.speak(inbox, member, word(thread, status.verb, status.body), occasion)
+                        post = (last_word if status.verb in LAST_WORDS else word)(thread, status.verb, status.body)
+                        speaking.speak(inbox, member, post, occasion)
 
 
 def _conclusion(inbox: Inbox, turn: Turn, final_text: str, error: str) -> Conclusion:
@@ -122,7 +129,7 @@ def take_wake(seat: Seat) -> tuple[str, datetime | None]:
     """The text to wake the agent with, if there is cause and no brake holds; else when to look again."""
     with _inbox(seat) as (inbox, member):
         speaking.say_what_is_owed(inbox, member)
-        alarm, waiting = alarms.ring(inbox, member.room), inbox.waiting()
+        alarm, waiting = alarms.ring(inbox, member), inbox.waiting()
         if not any(line.waiting == WAKES for line in waiting):
             return "", alarm
         lines, tags = closing.choose_batch(inbox, waiting)

@@ -10,7 +10,7 @@ from coop_substrate.rooms import presence
 from coop_substrate.root import Root
 from coop_substrate.runtimes.liveness import Terminal, birth_of, live_terminal, runner_holder, terminal_file
 
-# No hook fires when the owner interrupts a turn, so "busy" is believed only this long after the last sign of it.
+# No hook fires when the owner interrupts a turn, so being busy is believed only this long after its last sign.
 BUSY_FOR_SECONDS = 300
 
 
@@ -60,7 +60,12 @@ class Seat:
         """`idle`, `busy`, or `prompting` while a permission prompt is open."""
         path = self.root.run(self.nick, "activity")
         activity = read_note(path) or "idle"
-        return "idle" if activity == "busy" and time.time() - os.stat(path).st_mtime > BUSY_FOR_SECONDS else activity
+        stale = activity != "idle" and time.time() - os.stat(path).st_mtime > BUSY_FOR_SECONDS
+        return "idle" if stale else activity
+
+    def was_prompting(self) -> bool:
+        """However long ago."""
+        return read_note(self.root.run(self.nick, "activity")) == "prompting"
 
     def set_activity(self, activity: str) -> None:
         write_atomic(self.root.run(self.nick, "activity"), activity, durable=False)

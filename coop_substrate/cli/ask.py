@@ -1,0 +1,42 @@
+"""`coop ask`."""
+
+import os
+from argparse import Namespace
+
+from coop_substrate.cli.arguments import text_argument
+from coop_substrate.cli.speak import confirm
+from coop_substrate.errors import Refusal
+from coop_substrate.identity import find_nick, find_root
+from coop_substrate.inbox import Inbox
+from coop_substrate.rooms.commands import Ask
+from coop_substrate.rooms.folder import existing_room
+from coop_substrate.rooms.post import post
+from coop_substrate.rooms.reading import open_rooms
+from coop_substrate.rooms.reply import check_tag, reply_text
+
+
+def ask(arguments: Namespace) -> None:
+    """The question, and then `blocked` on the work that waits for it, so that nobody is chased meanwhile."""
+    root, nick = find_root(), find_nick()
+    rooms, named = open_rooms(root), arguments.about or os.environ.get("COOP_TAG")
+    home_room = rooms.roster.agent(nick).room if rooms.roster else nick
+    with Inbox.open(root.home(nick, "inbox-brief.db"), rooms, nick) as inbox:
+        inbox.catch_up()
+        work = [one for one in inbox.open_threads() if (one.tag == check_tag(named) if named else one.is_active())]
+    if named and not work:
+        raise Refusal("unknown_id", f"{named} is not open work of {nick}'s. Nothing was sent.")
+    if len(work) > 1:
+        raise Refusal("ambiguous_name", f"Say which work waits for this: --for {' or '.join(one.tag for one in work)}")
+    options = arguments.option or (["yes", "no"] if arguments.gate else [])
+    question = Ask(
+        text_argument(" ".join(arguments.text)),
+        options,
+        arguments.gate,
+        arguments.urgent,
+        work[0].tag if work else None,
+    )
+    folder = existing_room(root, work[0].room if work else home_room)
+    line = post(root, folder, nick, question.line())
+    for thread in work:
+        post(root, folder, nick, reply_text(thread.tag, "blocked", question.text))
+    confirm(arguments, folder, line)

@@ -1,0 +1,121 @@
+"""`qm chat`. The conversation is the room `desk`: this only posts there, and prints what the overseer posts."""
+
+import json
+import sys
+import threading
+import time
+from contextlib import suppress
+
+from coop_substrate.errors import Refusal, refusal_for
+from coop_substrate.names import DESK, OVERSEER, same
+from coop_substrate.rooms import reading
+from coop_substrate.rooms.stamp import new_nonce
+from coop_substrate.text import indented, well_formed
+from quartermaster.cli.frame import remark
+from quartermaster.desk import conversation, rounds, summaries
+from quartermaster.ledger import OPEN
+from quartermaster.overseer import Overseer
+
+_LOOK_SECONDS = 0.15
+_TICK_SECONDS = 2.0
+_LEAVING = ("/quit", "/exit", "quit", "exit")
+_PHRASES = ("what's late?", "what's open?", "what needs me?", "chase", "cancel", "accept", "amend", "help")
+
+
+class _Screen:
+    """Prints the overseer's lines at the desk, from now on."""
+
+    def __init__(self, overseer: Overseer, as_json: bool) -> None:
+        self._rooms = reading.open_rooms(overseer.home.coop)
+        self._cursor = self._rooms.cursor_near_end(DESK, 0)
+        self._greeting = f"@{overseer.config.owner} "
+        self._as_json = as_json
+        self._counted: set[tuple[str, str]] = set()
+
+    def show_new(self) -> None:
+        for page in reading.pages(self._rooms, DESK, self._cursor):
+            self._cursor = page.cursor
+            for message in reading.without_repeats(page, self._counted):
+                if message.proven and same(message.nick, OVERSEER):
+                    plain = "qm: " + indented(message.text.removeprefix(self._greeting))
+                    print(json.dumps(reading.as_json(message)) if self._as_json else plain, flush=True)
+
+
+def piped_chat(overseer: Overseer, *, as_json: bool) -> None:
+    """A message a line. Each is answered before the next is read."""
+    screen, failed = _Screen(overseer, as_json), None
+    for raw in sys.stdin.buffer:
+        line = raw.decode(errors="replace").lstrip("\ufeff").strip()
+        if line.lower() in _LEAVING:
+            break
+        try:
+            if line:
+                overseer.refresh()
+                conversation.say(overseer, line)
+                rounds.full_tick(overseer)
+        except Refusal as refusal:
+            remark(refusal.reason)
+            failed = refusal
+        screen.show_new()
+    if failed:
+        raise Refusal(failed.code, "Not every line was handled; see above.")
+
+
+def terminal_chat(overseer: Overseer) -> None:
+    from prompt_toolkit import PromptSession
+    from prompt_toolkit.completion import WordCompleter
+    from prompt_toolkit.history import FileHistory
+    from prompt_toolkit.patch_stdout import patch_stdout
+
+    def words() -> list[str]:
+        nicks = [member.nick for member in overseer.roster.agents.values()]
+        with suppress(Refusal), overseer.ledger.reading():
+            return [*(f"@{nick}" for nick in nicks), *nicks, *overseer.ledger.ids(OPEN), *_PHRASES]
+        return nicks
+
+    screen, leaving = _Screen(overseer, as_json=False), threading.Event()
+    print("qm: " + indented(summaries.of_inbox(overseer)))
+    remark(f'The brain is {overseer.config.brain.kind}. Say "help" for examples; Ctrl-D leaves.')
+    if not overseer.home.up_holder():
+        remark("qm up is not running: this chat ticks while it is open, but starts no agent.")
+    overseer.home.run.mkdir(exist_ok=True)
+    session: PromptSession[str] = PromptSession(
+        "you: ",
+        history=FileHistory(str(overseer.home.run / "chat-history")),
+        completer=WordCompleter(words, ignore_case=True, WORD=True),
+        complete_while_typing=False,
+    )
+    # With qm up running, that does the work. Otherwise a thread does, so that the prompt never waits for a model.
+    worker = rounds.Worker(overseer.home, lambda own: own.home.up_holder() or rounds.full_tick(own))
+
+    def follow() -> None:
+        ticked_at = 0.0
+        while not leaving.wait(_LOOK_SECONDS):
+            with suppress(Refusal):  # The desk being re-made, say. The next post reports it.
+                screen.show_new()
+            if time.monotonic() - ticked_at > _TICK_SECONDS:
+                ticked_at = time.monotonic()
+                worker.wake()
+
+    follower = threading.Thread(target=follow, daemon=True)
+    with patch_stdout(), suppress(EOFError):
+        follower.start()
+        try:
+            while True:
+                try:
+                    if (line := session.prompt().strip()).lower() in _LEAVING:
+                        break
+                    if line:
+                        overseer.refresh()
+                        overseer.rooms.post(DESK, overseer.config.owner, well_formed(line), new_nonce())
+                        worker.wake()
+                except KeyboardInterrupt:
+                    continue
+                except (Refusal, OSError) as error:
+                    remark(f"Not posted. {(refusal_for(error) if isinstance(error, OSError) else error).reason}")
+        finally:
+            leaving.set()
+            follower.join()
+            worker.stop()
+    conversation.attend(overseer, owner_only=True)
+    screen.show_new()

@@ -1,0 +1,160 @@
+"""Talking to the overseer, and answering what needs you."""
+
+import sys
+from dataclasses import asdict
+from typing import Annotated, Any
+
+import typer
+
+from coop_substrate.cli.arguments import text_argument
+from coop_substrate.errors import Refusal
+from coop_substrate.text import indented
+from coop_substrate.times import iso, parse_duration
+from quartermaster.cli.completion import Words
+from quartermaster.cli.frame import Call, command, group
+from quartermaster.cli.ledger import caught_up, show_unreachable
+from quartermaster.cli.output import Cell, table
+
+app = group("")
+notify_app = group("Notices to your phone.")
+
+
+@command(app, "say", 'qm say "ask librarian to file the receipts within 2h"')
+def say(
+    call: Call, text: Annotated[list[str], typer.Argument(metavar="TEXT", help="Your words, or - to read stdin.")]
+) -> None:
+    """Say one thing to the overseer, and print its reply."""
+    from quartermaster.desk import conversation
+
+    handled = conversation.say(call.as_owner(), text_argument(" ".join(text)))
+    call.answer(
+        {"ok": True, "message": handled.citation, "reply": handled.reply, "did": handled.did},
+        indented(handled.reply, "  "),
+    )
+
+
+@command(app, "chat", "qm chat")
+def chat(call: Call) -> None:
+    """Talk with the overseer, and see news as it comes."""
+    from quartermaster.cli.chat import piped_chat, terminal_chat
+
+    overseer = call.as_owner()
+    if sys.stdin.isatty() and sys.stdout.isatty() and not call.as_json:
+        terminal_chat(overseer)
+    else:
+        piped_chat(overseer, as_json=call.as_json)
+
+
+@command(app, "inbox", "qm inbox --snooze a-7 --for 2h")
+def inbox(
+    call: Call,
+    dismiss: Annotated[
+        str | None, typer.Option(metavar="ID", help="Hide an item until something new happens to it.")
+    ] = None,
+    snooze: Annotated[str | None, typer.Option(metavar="ID", help="Hide an item for a while.")] = None,
+    duration: Annotated[str, typer.Option("--for", metavar="DURATION", help="How long to snooze.")] = "1h",
+    all: Annotated[bool, typer.Option("--all", "-a", help="Dismissed and snoozed items too.")] = False,
+) -> None:
+    """List all that needs you, each with the command that answers it."""
+    from quartermaster.journal.events import SetAside
+    from quartermaster.ledger import canonical_id
+    from quartermaster.tick.needs import needs
+
+    overseer = call.as_owner() if dismiss or snooze else call.overseer()
+    observation = caught_up(overseer)
+    for id, until in ((dismiss, None), (snooze, iso(overseer.now() + parse_duration(duration)))):
+        if id:
+            with overseer.ledger.writing():
+                keys = [need.key for need in needs(overseer, with_set_aside=True) if need.id == canonical_id(id)]
+                if not keys:
+                    raise Refusal("unknown_id", f'"{id[:40]}" is not in the inbox. `qm inbox` lists what is.')
+                overseer.ledger.record(None, overseer.actor, SetAside(keys=keys, until=until))
+    with overseer.ledger.reading():
+        everything, shown = needs(overseer, with_set_aside=True), needs(overseer, with_set_aside=all)
+    items = [{name: value for name, value in asdict(need).items() if name != "key"} for need in shown]
+    hidden = len(everything) - len(shown)
+    result = {
+        "ok": True,
+        "checked_at": iso(observation.at),
+        "items": items,
+        "set_aside": hidden,
+        "unreachable": observation.unreachable,
+    }
+
+    def show(result: dict[str, Any]) -> None:
+        table(("ID", "Agent", "What"), [(need.id, need.agent, Cell(need.text, more=need.command)) for need in shown])
+        show_unreachable(result)
+        ending = ["" if shown else "Nothing needs you.", f"{hidden} set aside; --all lists them." if hidden else ""]
+        print(" ".join(filter(None, ending)), end="\n" if any(ending) else "")
+
+    call.answer(result, show)
+
+
+@command(app, "answer", "qm answer q-3 2")
+def answer(
+    call: Call, id: Annotated[str, typer.Argument(metavar="ID", help="An assignment or a question.")], text: Words
+) -> None:
+    """Answer an agent, or a question by option number or whole text."""
+    from quartermaster import questions
+    from quartermaster.cli.work import follow_up
+    from quartermaster.desk import conversation
+    from quartermaster.ledger import canonical_id
+
+    overseer, id, words = call.as_owner(), canonical_id(id), text_argument(text)
+    caught_up(overseer)
+    with overseer.ledger.reading():
+        if id.startswith("q-"):
+            asked = [questions.get(overseer.journal, id)]
+        elif (work := overseer.ledger.get_open(id)).turn(overseer.now()) == "owner":
+            asked = questions.where(overseer.journal, f"{questions.UNANSWERED} AND about = ?", id)
+        else:
+            raise Refusal(
+                "not_asking",
+                f"{work.agent} has asked nothing on {id}. To chase or amend it: qm follow-up {id} TEXT [--amend]",
+            )
+    if not asked:
+        follow_up(call, id, words if words != "-" else " -")
+        return
+    asked[-1].check_answer(words)
+    handled = conversation.say(overseer, f"/answer {asked[-1].id} {words}")
+    result = {"ok": True, "id": asked[-1].id, "message": handled.citation, "reply": handled.reply, "did": handled.did}
+    call.answer(result, indented(handled.reply, "  "))
+
+
+@command(app, "mcp", "claude mcp add quartermaster -- qm mcp --home ~/fleet")
+def mcp(call: Call, desk_turn: Annotated[str | None, typer.Option(hidden=True)] = None) -> None:
+    """Serve the six tools over MCP on stdio."""
+    from coop_substrate.names import OVERSEER
+    from quartermaster.desk.mcp_server import serve
+    from quartermaster.desk.toolbox import Toolbox, Turn
+
+    overseer = call.as_owner()
+    brain = overseer.config.brain
+    overseer.acting_as = f"{OVERSEER}/{brain.kind if desk_turn else 'mcp'}"
+    if desk_turn:
+        serve(Toolbox(overseer, Turn(*desk_turn.split()), brain.steps), None)
+    else:
+        serve(Toolbox(overseer), overseer.home.charter())
+
+
+@command(notify_app, "test", "qm notify test")
+def test(call: Call) -> None:
+    """Send a test notice to each target, quiet hours or not."""
+    from quartermaster import secrets
+    from quartermaster.desk import phone
+
+    overseer, targets = call.as_owner(), []
+    if not overseer.config.notify.urls:
+        raise Refusal(
+            "bad_config", f'No target is set. In {overseer.home.config}, add: [notify] urls = ["ntfys://..."]'
+        )
+    for reference in overseer.config.notify.urls:
+        try:
+            phone.buzz(overseer, reference, "Quartermaster", "This is a test. Notices will reach you here.")
+            targets.append({"target": secrets.label(reference), "ok": True})
+        except Refusal as refusal:
+            targets.append({"target": secrets.label(reference), **refusal.as_result()})
+    lines = [f"{one['target']}: sent." if one["ok"] else str(one["reason"]) for one in targets]
+    if any(not one["ok"] for one in targets):
+        raise Refusal("notify_failed", "\n".join(lines), targets=targets)
+    call.answer({"ok": True, "targets": targets}, "\n".join(lines))

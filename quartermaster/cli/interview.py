@@ -1,0 +1,96 @@
+"""The questions that `qm init` asks on a terminal. Nothing is written until all are answered."""
+
+import shutil
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+import typer
+
+from coop_substrate import settings
+from coop_substrate.enrol import add_member
+from coop_substrate.errors import Refusal
+from coop_substrate.files import write_atomic
+from coop_substrate.members import MEMBER_SETTINGS
+from coop_substrate.names import check_new_name
+from quartermaster import founding
+from quartermaster.cli.agent_settings import as_changes
+from quartermaster.config import URGENT_KINDS, parse_config, parse_timezone, read_urgent
+from quartermaster.home import Home
+from quartermaster.quiet import QuietHours
+
+_CLIS = {"claude": "Claude Code", "codex": "Codex"}
+
+
+@dataclass
+class Answers:
+    owner: str
+    timezone: str
+    agents: dict[str, dict[str, object]] = field(default_factory=dict)
+    hard_nos: list[str] = field(default_factory=list)
+    settings: dict[str, Any] = field(default_factory=dict)
+
+
+def _ask(question: str, default: str = "", check: Callable[[str], object] = str) -> str:
+    """Asks again until `check` takes the answer. An empty answer is always taken."""
+    while True:
+        answer = str(typer.prompt(question, default, show_default=bool(default))).strip()
+        try:
+            if answer:
+                check(answer)
+            return answer
+        except (Refusal, ValueError) as error:
+            print(f"  {error}")
+
+
+def interview(home: Home, owner: str | None, timezone: str | None) -> Answers:
+    print("A few questions; Enter takes the default or skips one. All of it can be changed later.\n")
+    answers = Answers(
+        owner or _ask("Your nick", founding.usual_owner(), lambda nick: check_new_name(nick, "the owner")),
+        timezone or _ask("Your timezone", founding.usual_timezone(), parse_timezone),
+    )
+
+    def check_nick(nick: str) -> None:
+        if check_new_name(nick, "an agent").lower() in map(str.lower, (answers.owner, *answers.agents)):
+            raise ValueError(f'"{nick}" is taken.')
+
+    def describe(nick: str, given: dict[str, object]) -> None:
+        if given["runtime"] != "attached":
+            given["dir"] = _ask("  Which folder does it work in", ".", lambda dir: as_changes(home, {"dir": dir}))
+        given["owns"] = _ask("  What does it own (words, with commas)")
+        given["expect"] = _ask("  How long does it usually take (such as 30m)", check=settings.duration)
+        answers.agents[nick] = as_changes(home, given)
+
+    found = [cli for cli in _CLIS if shutil.which(cli)]
+    for cli in found:
+        if typer.confirm(f"{_CLIS[cli]} is on your PATH. Add it as an agent?", default=True):
+            describe(_ask("  Its nick", cli, check_nick), {"runtime": cli})
+    while nick := _ask("Another agent's nick" if answers.agents else "An agent's nick", check=check_nick):
+        program = _ask("  Its command (none if you start it yourself)", check=MEMBER_SETTINGS["command"])
+        describe(nick, {"runtime": "command" if program else "attached", "command": program})
+    while hard_no := _ask("Another hard no" if answers.hard_nos else "A hard no: what must no agent ever do"):
+        answers.hard_nos.append(hard_no)
+    if quiet := _ask("Quiet hours (such as 23:00-07:00)", check=QuietHours.parse):
+        answers.settings["quiet_hours"] = quiet
+    if urgent := _ask(f"What is worth waking you for ({', '.join(URGENT_KINDS)})", check=read_urgent):
+        answers.settings["notify"] = {"urls": [], "urgent": list(read_urgent(urgent))}
+    brains = ("rules", *found)
+    if found and (
+        brain := _ask(
+            f"The overseer's brain ({', '.join(brains)}; rules uses no model)", "rules", settings.one_of(*brains)
+        )
+    ):
+        answers.settings["brain"] = {"kind": brain.lower()}
+    return answers
+
+
+def write_down(home: Home, answers: Answers) -> None:
+    """Into a home that has just been made."""
+    with settings.editing(str(home.config), parse_config) as document:
+        document.update(answers.settings)
+    for nick, given in answers.agents.items():
+        add_member(home.coop, nick, given)
+    urgent = answers.settings.get("notify", {}).get("urgent")
+    gates = "".join(f"- **Hard no**: {text}\n" for text in answers.hard_nos)
+    waking = f"\n## Waking the owner\n\nIn quiet hours, only for: {', '.join(urgent)}.\n" if urgent else ""
+    write_atomic(str(home.northstar), home.charter() + gates + waking)

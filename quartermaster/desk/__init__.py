@@ -1,0 +1,1 @@
+"""The owner's side: the conversation, the brains that follow it, and notices to the phone."""

@@ -1,0 +1,69 @@
+"""Anthropic, OpenAI or a local OpenAI-compatible server as the brain, through pydantic-ai."""
+
+import asyncio
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+from pydantic_ai import Agent, Tool, UsageLimits
+from pydantic_ai.models import Model
+
+from coop_substrate.errors import Refusal
+from coop_substrate.times import spoken
+from quartermaster import secrets
+from quartermaster.config import BrainSettings
+from quartermaster.desk.brains.brain import Briefing
+from quartermaster.desk.schemas import compact
+from quartermaster.desk.toolbox import Toolbox
+from quartermaster.overseer import Overseer
+
+
+def _model(brain: BrainSettings, key: str) -> Model:
+    provider, _, name = brain.model.partition(":")
+    if provider == "anthropic":
+        from pydantic_ai.models.anthropic import AnthropicModel
+        from pydantic_ai.providers.anthropic import AnthropicProvider
+
+        return AnthropicModel(name, provider=AnthropicProvider(api_key=key, base_url=brain.base_url or None))
+    from pydantic_ai.models.openai import OpenAIChatModel, OpenAIResponsesModel
+    from pydantic_ai.providers.openai import OpenAIProvider
+
+    kind = OpenAIChatModel if provider == "openai-chat" else OpenAIResponsesModel
+    return kind(name, provider=OpenAIProvider(api_key=key, base_url=brain.base_url or None))
+
+
+def _tool(toolbox: Toolbox, name: str) -> Tool[None]:
+    # Not handed to a thread, so that no call can still be at work once the turn has timed out.
+    async def call(**arguments: Any) -> dict[str, Any]:
+        return toolbox.call(name, arguments)
+
+    tool = toolbox.tools[name]
+    return Tool.from_schema(
+        call, name, tool.description, compact(tool.arguments.model_json_schema(), inputs=True), sequential=True
+    )
+
+
+def think_with_api(overseer: Overseer, briefing: Briefing) -> str:
+    brain = overseer.config.brain
+    # A local server wants no key, but the client insists on one.
+    key = secrets.reveal(overseer.home, brain.api_key) if brain.api_key else "none"
+    toolbox = Toolbox(overseer, briefing.turn, brain.steps)
+
+    async def run() -> str:
+        tools = [_tool(toolbox, name) for name in toolbox.tools]
+        agent: Agent[None, str | None] = Agent(
+            _model(brain, key), output_type=[str, None], instructions=briefing.charter, tools=tools
+        )
+        async with asyncio.timeout(brain.timeout.total_seconds()), agent:
+            return (
+                await agent.run(briefing.prompt, usage_limits=UsageLimits(request_limit=brain.steps + 2))
+            ).output or ""
+
+    try:
+        with ThreadPoolExecutor(1) as thread:  # The caller may have an event loop of its own running.
+            return thread.submit(asyncio.run, run()).result()
+    except TimeoutError:
+        raise Refusal("brain_down", f"it took longer than {spoken(brain.timeout)}.") from None
+    except Exception as error:  # Each client has its own kinds, and any of them means the same to the owner.
+        raise Refusal(
+            "brain_down", (str(error) or type(error).__name__).replace(key, "[key]") if brain.api_key else str(error)
+        ) from None

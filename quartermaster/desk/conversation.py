@@ -1,0 +1,242 @@
+"""Handling what has been said to the overseer: each message once, in order, whatever crashes.
+
+A message leaves the queue only with the event that records its reply. Before anything is done for it,
+the journal's head is noted. So after a crash or a failed model, the journal shows whether anything was
+done: if so that is reported and nothing is run again, and if not the message is handled afresh.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict
+
+from coop_substrate.errors import Refusal
+from coop_substrate.names import DESK, OVERSEER
+from coop_substrate.rooms.stamp import new_nonce
+from coop_substrate.text import excerpt, one_line, well_formed
+from quartermaster import questions
+from quartermaster.desk import answers, deeds, toolbox
+from quartermaster.desk.language import Intent, understand
+from quartermaster.desk.rules_brain import RulesBrain
+from quartermaster.desk.toolbox import Turn
+from quartermaster.journal import events
+from quartermaster.journal.events import Cited, Event, Handled, OwnerSaid, QuestionAnswered, WithMessage
+from quartermaster.ledger import OPEN
+from quartermaster.overseer import Overseer
+from quartermaster.tick.listen import catch_up
+
+_CUT_SHORT = "I was cut short, so anything not listed here was not done. Say it again if you still want it."
+
+
+def attend(overseer: Overseer, *, wait_seconds: float = 0.0, owner_only: bool = False) -> list[Handled]:
+    """Handle all that waits. Returns nothing if another process is at it for longer than `wait_seconds`."""
+    with overseer.ledger.reading():
+        if not _next(overseer, owner_only):
+            return []
+    lock, handled = overseer.home.lock("desk"), []
+    if lock.acquire(wait_seconds):
+        try:
+            while True:
+                with overseer.ledger.reading():
+                    event = _next(overseer, owner_only)
+                if event is None:
+                    break
+                handled.append(_handle(overseer, event))
+        finally:
+            lock.release()
+    return handled
+
+
+def say(overseer: Overseer, text: str) -> Handled:
+    """Post the owner's words at the desk, and return the reply to them."""
+    line = overseer.rooms.post(DESK, overseer.config.owner, text, new_nonce())
+    message = overseer.rooms.fetch(DESK, line)
+    with overseer.ledger.reading():
+        head = overseer.journal.head().seq
+    catch_up(overseer)
+    attend(overseer, wait_seconds=overseer.config.brain.timeout.total_seconds() * 2 + 30, owner_only=True)
+    with overseer.ledger.reading():
+        for event in overseer.journal.home_events(Handled, max(0, head - 1_000), newest_first=True):
+            if isinstance(event.data, Handled) and message and event.data.citation == message.citation:
+                return event.data
+    raise Refusal(
+        "not_answered", f"Your words are stored at {DESK}:{line}, but have no reply. See `qm room tail desk`."
+    )
+
+
+def _next(overseer: Overseer, owner_only: bool) -> Event | None:
+    journal = overseer.journal
+    for event in journal.select("seq = (SELECT min(seq) FROM desk_queue WHERE peer IS NULL)"):
+        return event
+    if owner_only or overseer.config.brain.kind == "rules":
+        return None
+    # Only an agent's latest prose about open work is worth a model's time.
+    oldest_open = f"SELECT min(opened_seq) FROM assignment_index WHERE {OPEN} AND agent = peer"
+    latest = f"SELECT seq FROM desk_queue WHERE peer IS NOT NULL AND seq > ({oldest_open})"
+    for event in list(journal.select(f"seq IN ({latest})")):
+        assert isinstance(event.data, WithMessage)
+        work, member = overseer.ledger.find(event.stream or ""), overseer.roster.find(event.data.message.nick)
+        if not event.stream:
+            return event
+        # A runner asks its agent for a status first, so its prose waits until that has failed.
+        if work and not work.closed and work.last_word == event.data.message:
+            if work.state(overseer.now()) == ("idle" if member and member.runtime in ("claude", "codex") else "heard"):
+                return event
+    return None
+
+
+@contextmanager
+def _acting_as(overseer: Overseer, brain: str) -> Iterator[None]:
+    before, overseer.acting_as = overseer.acting_as, f"{OVERSEER}/{brain}"
+    try:
+        yield
+    finally:
+        overseer.acting_as = before
+
+
+def _handle(overseer: Overseer, event: Event) -> Handled:
+    assert isinstance(event.data, WithMessage)
+    message, journal = event.data.message, overseer.journal
+    by_peer = not isinstance(event.data, OwnerSaid | QuestionAnswered)
+    turn = Turn(message.citation, message.nick if by_peer else "")
+    with overseer.ledger.writing():
+        earlier, _, head = (journal.mark("desk_turn") or "").rpartition(" ")
+        began_at = int(head) if (again := earlier == message.citation) else journal.head().seq
+        journal.set_mark("desk_turn", f"{message.citation} {began_at}")
+    if again:
+        catch_up(overseer)
+    with overseer.ledger.reading():
+        # A restored backup brings back messages that the room shows were answered long ago.
+        replied = overseer.bookmarks.has_counted(message.room, OVERSEER, _reply_nonce(message))
+    if replied:
+        remarks = []
+    elif again and deeds.since(overseer, turn, began_at):
+        remarks = [_CUT_SHORT]
+    else:
+        remarks = _respond(overseer, event, turn, began_at)
+    done = deeds.since(overseer, turn, began_at)
+    reply = "" if by_peer else "\n".join(filter(None, [*done, *remarks]))
+    if reply:
+        _post_reply(overseer, message, reply)
+    handled = Handled(citation=message.citation, peer=turn.peer or None, did=done, reply=reply)
+    with overseer.ledger.writing():
+        overseer.ledger.record(None, OVERSEER, handled)
+        if not by_peer:
+            just_asked = [one.id for one in questions.where(journal, "seq > ?", began_at) if one.asked.choices]
+            journal.set_mark("last_question", "".join(just_asked[-1:]))
+    return handled
+
+
+def _reply_nonce(message: Cited) -> str:
+    return new_nonce(f"reply {message.citation}")
+
+
+def _post_reply(overseer: Overseer, message: Cited, reply: str) -> None:
+    """In the room where the owner spoke or, if that can't be written, at the desk."""
+    text, nonce = f"@{overseer.config.owner} {reply}", _reply_nonce(message)
+    try:
+        overseer.rooms.post(message.room, OVERSEER, text, nonce)
+    except Refusal:
+        overseer.rooms.post(DESK, OVERSEER, text, nonce)
+
+
+def _respond(overseer: Overseer, event: Event, turn: Turn, began_at: int) -> list[str]:
+    """Do what the message asks. Returns what to say besides the deeds."""
+    data = event.data
+    assert isinstance(data, WithMessage)
+    if isinstance(data, OwnerSaid) and data.to:
+        return [_offer_to_track(overseer, data.message, data.to)]
+    if isinstance(data, OwnerSaid):
+        try:
+            answered = answers.recognise(overseer, data.message, event.seq)
+        except Refusal as refusal:
+            return [refusal.reason]
+        if answered:
+            with overseer.ledger.writing():
+                questions.get(overseer.journal, answered.id).check_answer(answered.text)
+                event = overseer.ledger.record(None, overseer.config.owner, answered)
+            data = answered
+    if isinstance(data, QuestionAnswered):
+        return _follow_through(overseer, data, turn, began_at)
+    if overseer.config.brain.kind == "rules":
+        with _acting_as(overseer, "rules"):
+            return [RulesBrain(overseer, data.message).hear()]
+    return _ask_the_model(overseer, data.message, turn, began_at, "")
+
+
+def _follow_through(overseer: Overseer, answered: QuestionAnswered, turn: Turn, began_at: int) -> list[str]:
+    with overseer.ledger.reading():
+        question = questions.get(overseer.journal, answered.id)
+    noted = f'{question.id} is answered: "{one_line(answered.text)}".'
+    with _acting_as(overseer, "rules"):
+        if question.asked.choices and answered.option is not None:
+            return [RulesBrain(overseer, answered.message).act(Intent(**question.asked.choices[answered.option - 1]))]
+        if question.asked.asker != OVERSEER:
+            try:
+                return [noted, answers.carry_to_agent(overseer, question, answered)]
+            except Refusal as refusal:
+                return [noted, f"{question.asked.asker} has not been told: {refusal.reason}"]
+    if overseer.config.brain.kind == "rules":
+        return [noted]
+    return [
+        noted,
+        *_ask_the_model(
+            overseer,
+            answered.message,
+            turn,
+            began_at,
+            f"You asked: {question.wording()}\nThe owner chose: {answered.text}",
+        ),
+    ]
+
+
+def _offer_to_track(overseer: Overseer, message: Cited, nick: str) -> str:
+    intent, member = understand(message.text, overseer.roster.agents), overseer.roster.find(nick)
+    if intent.kind != "work" or member is None:
+        return ""
+    # Any agent but a program has seen the line already, and must not take the request for a second job.
+    seen = (
+        ""
+        if member.runtime == "command"
+        else f"\n\n(The owner asked you this at {message.place}. It is the same job; give its status.)"
+    )
+    choices = [
+        asdict(Intent("delegate", member.nick, text=intent.text + seen, due=intent.due)),
+        asdict(Intent("nothing")),
+    ]
+    text = f"Track what you asked {member.nick} at {message.place}?"
+    question = toolbox.ask(overseer, text, options=["yes", "no"], choices=choices, message=message, offer=True)
+    return f"That is not on the ledger. Shall I track it? qm answer {question.id} yes"
+
+
+def _ask_the_model(overseer: Overseer, message: Cited, turn: Turn, began_at: int, context: str) -> list[str]:
+    from quartermaster.desk.brains.brain import think
+
+    kind = overseer.config.brain.kind
+    try:
+        with _acting_as(overseer, kind):
+            prose = excerpt(well_formed(think(overseer, message, turn, context)).strip(), 4_000)
+    except Refusal as refusal:
+        catch_up(overseer)
+        down = f"The {kind} brain did not finish: {one_line(refusal.reason, 300)}"
+        if turn.peer:
+            with overseer.ledger.writing():
+                _note_outage(overseer, down)
+        if turn.peer or context or deeds.since(overseer, turn, began_at):
+            return [down, _CUT_SHORT]
+        with _acting_as(overseer, "rules"):
+            return [f"{down} I went by my plain rules instead.", RulesBrain(overseer, message).hear()]
+    catch_up(overseer)
+    done = deeds.since(overseer, turn, began_at)
+    if not deeds.fit_to_pass_on(overseer, prose, done):
+        return [
+            "" if done else "Nothing was sent or changed.",
+            "The model's own account did not match the journal, so I left it out.",
+        ]
+    return [f"The model says: {prose}" if prose else "", "" if done else "(Nothing was sent or changed.)"]
+
+
+def _note_outage(overseer: Overseer, text: str) -> None:
+    """Nobody is waiting for a reply to an agent's prose, so the owner is told another way: once a day."""
+    last = overseer.journal.latest(events.BrainFailed)
+    if not last or last.at[:10] != overseer.now().isoformat()[:10]:
+        overseer.ledger.record(None, OVERSEER, events.BrainFailed(text=text))

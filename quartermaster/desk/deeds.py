@@ -1,0 +1,74 @@
+"""What was done for one message, read back from the journal. No brain's own account is used."""
+
+import re
+from datetime import timedelta
+
+from coop_substrate.names import OVERSEER
+from coop_substrate.text import one_line
+from coop_substrate.times import spoken
+from quartermaster import wording
+from quartermaster.desk.toolbox import Turn
+from quartermaster.journal import events
+from quartermaster.journal.events import Event
+from quartermaster.ledger import PENDING
+from quartermaster.overseer import Overseer
+from quartermaster.tools.follow_up import nonce_for
+
+ACTORS = tuple(f"{OVERSEER}/{brain}" for brain in ("rules", "claude", "codex", "api"))
+_CLAIM = re.compile(
+    r"(?i)\b(?:I|we|I've|I'll)\b[^.?!]{0,25}\b(?:delegat|ask|assign|hand|sen[dt]|told|tell|clos|cancel|chas|nudg|forward|pass|approv)\w*"
+    r"|(?:^|[.!]\s+)(?:delegated|asked|assigned|sent|closed|cancell?ed|chased|done)\b"
+    r"|\b(?:has|have) been (?:delegated|asked|assigned|sent|approved)\b"
+)
+
+
+def since(overseer: Overseer, turn: Turn, after_seq: int) -> list[str]:
+    """A sentence for each thing done. Turns never overlap, so the desk's events past `after_seq` are this one's."""
+    with overseer.ledger.reading():
+        return list(
+            filter(
+                None, (_deed(overseer, turn, event) for event in list(overseer.journal.select("seq > ?", after_seq)))
+            )
+        )
+
+
+def _deed(overseer: Overseer, turn: Turn, event: Event) -> str:
+    data, id = event.data, event.stream or ""
+    if isinstance(data, events.Sent) and data.message.nonce == nonce_for(id, turn.follow_up_key()):
+        did = {"chase": "Chased", "answer": "Answered", "amend": "Sent the change to"}[data.verb]
+        return f"{did} {overseer.ledger.get(id).agent} on {id}{wording.quoted(data.message)} ({data.message.place})."
+    if event.actor not in ACTORS:
+        return ""
+    match data:
+        case events.Opened():
+            due = (
+                f" Due {wording.local_time(data.due_at, overseer.now(), overseer.config.timezone)}."
+                if data.due_at
+                else ""
+            )
+            normal = (
+                f" I chase after {spoken(timedelta(minutes=data.expect_minutes))} of silence."
+                if data.expect_minutes
+                else ""
+            )
+            return f'Asked {data.agent}: "{one_line(data.request, 200)}" ({id}, {data.message.place}).{due}{normal}'
+        case events.Intended() if overseer.ledger.ids(f"id = ? AND {PENDING}", id):
+            return f"It is not known yet whether {id} reached {data.agent}."
+        case events.Closed():
+            return f"Closed {id} as {data.outcome}, on {data.message.nick}'s word at {data.message.place}."
+        case events.Heard():
+            return f"Counted {data.message.place} as {data.message.nick}'s word on {id}."
+        case events.QuestionAsked() if not data.choices:
+            return f"Put {data.id} to you."
+        case events.AgentNoted():
+            return f"Kept a note on {data.agent} ({data.status})."
+    return ""
+
+
+def fit_to_pass_on(overseer: Overseer, prose: str, deeds: list[str]) -> bool:
+    """False for a model's text that names an id that does not exist, or claims a deed when there was none."""
+    with overseer.ledger.reading():
+        invented = any(
+            not overseer.ledger.find(id.lower()) for id in set(re.findall(r"(?i)(?<![\w-])a-\d{1,18}\b", prose))
+        )
+    return not invented and bool(deeds or not _CLAIM.search(prose))

@@ -1,0 +1,98 @@
+"""Sending the journal's outbox to the owner's phone through Apprise, target by target.
+
+A notice is recorded as sent only after it was. A crash between the two repeats a buzz; it never loses one.
+"""
+
+import logging
+from collections.abc import Collection
+from datetime import datetime
+
+from coop_substrate.errors import Refusal
+from coop_substrate.names import OVERSEER
+from coop_substrate.text import counted
+from quartermaster import secrets
+from quartermaster.journal.events import Event, NoticesSettled, OwnerTold
+from quartermaster.overseer import Overseer
+from quartermaster.tick.needs import needs
+
+TIMEOUT_SECONDS = 20
+
+
+def buzz(overseer: Overseer, reference: str, title: str, body: str) -> None:
+    """Raises Refusal, which never holds the URL: that is usually a secret."""
+    import apprise
+
+    logging.getLogger("apprise").propagate = False
+    target = apprise.Apprise()
+    if not target.add(secrets.reveal(overseer.home, reference)):
+        raise Refusal("bad_config", f"{secrets.label(reference)} under [notify] is not a URL that Apprise knows.")
+    # A URL may stand for several recipients. Once one has it, trying again would buzz that one twice.
+    result = target.notify(body, title, body_format=apprise.NotifyFormat.TEXT, timeout=TIMEOUT_SECONDS)
+    if not result.success_count:
+        raise Refusal("notify_failed", f"{secrets.label(reference)} did not take the notice.")
+
+
+def deliver(overseer: Overseer, skip: Collection[str] = ()) -> dict[str, str]:
+    """Send what is due. Returns why each target failed, by its label; their notices stay in the outbox."""
+    with overseer.ledger.reading():
+        labels = [
+            label for (label,) in overseer.journal.db.execute("SELECT DISTINCT target FROM outbox") if label not in skip
+        ]
+    if not labels or not (lock := overseer.home.lock("phone")).acquire():
+        return {}
+    references, failures = {secrets.label(one): one for one in overseer.config.notify.urls}, {}
+    try:
+        for label in labels:
+            try:
+                _deliver_to(overseer, label, references.get(label))
+            except Refusal as refusal:
+                failures[label] = refusal.reason
+    finally:
+        lock.release()
+    return failures
+
+
+def _deliver_to(overseer: Overseer, label: str, reference: str | None) -> None:
+    now, quiet, zone = overseer.now(), overseer.config.quiet_hours, overseer.config.timezone
+    with overseer.ledger.reading():
+        waiting = list(overseer.journal.select("seq IN (SELECT seq FROM outbox WHERE target = ?)", label))
+        true_now = {need.key for need in needs(overseer)}
+
+    def told(event: Event) -> OwnerTold:
+        assert isinstance(event.data, OwnerTold)
+        return event.data
+
+    def settle(events: list[Event], how: str) -> None:
+        if events:
+            with overseer.ledger.writing():
+                overseer.ledger.record(
+                    None, OVERSEER, NoticesSettled(notices=[one.seq for one in events], target=label, how=how)
+                )
+
+    if reference is None:
+        return settle(waiting, "target_removed")
+    if quiet and quiet.covers(now, zone):
+        waiting = [event for event in waiting if told(event).urgent]
+    newest = {told(event).need: event for event in waiting}
+    stale = [
+        one
+        for one in waiting
+        if told(one).need and (told(one).need not in true_now or newest[told(one).need] is not one)
+    ]
+    settle(stale, "no_longer_true")
+    waiting = [event for event in waiting if event not in stale]
+    woke_at = quiet.last_end(now, zone) if quiet else None
+    overnight = [
+        one for one in waiting if woke_at and not told(one).urgent and datetime.fromisoformat(one.at) < woke_at
+    ]
+    if overnight:
+        finished = [one for one in overnight if told(one).about == "closed" and " said done " in told(one).text[:80]]
+        lines = [told(one).text for one in overnight if one not in finished]
+        lines += [f"{counted(len(finished), 'assignment')} finished: qm assignments --all"] if finished else []
+        buzz(overseer, reference, "Quartermaster: since quiet hours began", "\n".join(lines))
+        settle(overnight, "digest")
+    for event in waiting:
+        if event not in overnight:
+            buzz(overseer, reference, "Quartermaster", told(event).text)
+            settle([event], "sent")
+    return None

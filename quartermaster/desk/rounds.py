@@ -1,0 +1,81 @@
+"""The tick with everything that hangs on it, as one pass and as threads of `qm up`."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable
+from contextlib import closing, suppress
+
+from coop_substrate.errors import Refusal
+from quartermaster.desk import conversation, phone
+from quartermaster.home import Home
+from quartermaster.overseer import Overseer
+from quartermaster.results import TickResult
+from quartermaster.tick.tick import tick
+
+log = logging.getLogger("coop")
+
+RETRY_SECONDS = 30.0
+
+
+def full_tick(overseer: Overseer) -> TickResult:
+    """Tick, handle what has been said to the overseer, and send what is due to the phone."""
+    result = tick(overseer)
+    try:
+        if conversation.attend(overseer):
+            later = tick(overseer)
+            result["told"] += later["told"]
+            result["chased"] += later["chased"]
+    finally:
+        result["not_notified"] = list(phone.deliver(overseer).values())
+    return result
+
+
+def sending() -> Callable[[Overseer], None]:
+    """A job that leaves a target alone for a while after it has failed."""
+    failed_at: dict[str, float] = {}
+
+    def send(overseer: Overseer) -> None:
+        resting = [label for label, at in failed_at.items() if time.monotonic() - at < RETRY_SECONDS]
+        for label, reason in phone.deliver(overseer, resting).items():
+            if label not in failed_at:
+                log.warning("%s It will be tried again.", reason)
+            failed_at[label] = time.monotonic()
+
+    return send
+
+
+class Worker:
+    """A slow job on a thread and a journal connection of its own, so that it holds up nothing else."""
+
+    def __init__(self, home: Home, job: Callable[[Overseer], object]) -> None:
+        self._overseer = Overseer(home)
+        self._job = job
+        self._wanted = threading.Event()
+        self._stopping = False
+        self._thread = threading.Thread(target=self._run, daemon=True)
+        self._thread.start()
+
+    def wake(self) -> None:
+        self._wanted.set()
+
+    def stop(self) -> None:
+        """A model that is still thinking is left to die with the process. Its message stays in the queue."""
+        self._stopping = True
+        self._wanted.set()
+        self._thread.join(3)
+
+    def _run(self) -> None:
+        complaint = ""
+        with closing(self._overseer):
+            while self._wanted.wait() and not self._stopping:
+                self._wanted.clear()
+                try:
+                    with suppress(Refusal):  # The schedule reports a bad edit.
+                        self._overseer.refresh()
+                    self._job(self._overseer)
+                    complaint = ""
+                except Exception as error:
+                    if str(error) != complaint:
+                        log.warning("%s", error, exc_info=not isinstance(error, Refusal | OSError))
+                    complaint = str(error)

@@ -1,0 +1,150 @@
+"""The `rules` brain: no model. What it does is reported from the journal, so it returns only what else needs saying."""
+
+from dataclasses import asdict, replace
+
+from coop_substrate.errors import Refusal
+from coop_substrate.names import listed, same
+from coop_substrate.text import one_line
+from quartermaster import questions
+from quartermaster.desk import summaries, toolbox
+from quartermaster.desk.language import Intent, is_an_order, understand
+from quartermaster.desk.routing import owners_of
+from quartermaster.desk.toolbox import Toolbox, Turn
+from quartermaster.fold import Assignment
+from quartermaster.journal.events import Cited
+from quartermaster.ledger import OPEN
+from quartermaster.overseer import Overseer
+from quartermaster.tools import owners_word
+from quartermaster.tools.addressing import resolve_agent
+
+MOST_OPTIONS = 9
+HELP = """\
+You can say:
+@nick file the receipts within 2h    or: ask nick to ...
+get the receipts filed               goes to the agent that owns receipts
+what's late?   what needs me?   how is a-7 going?
+a-7: use the 2025 folder             answers it
+chase a-7   amend a-7: March too   accept a-7   cancel a-7"""
+_SET_PHRASES = {
+    "greeting": 'Hello. Tell me what you want done, or ask "what\'s open?".',
+    "thanks": "Noted. Nothing was sent.",
+    "help": HELP,
+    "negation": 'Nothing was sent. To withdraw work say "cancel ID"; to change it, "amend ID: ...".',
+    "question": 'I know only the ledger. Nothing was sent. To put it to an agent: "@nick ...".',
+    "nothing": "Nothing was sent.",
+}
+
+
+class RulesBrain:
+    def __init__(self, overseer: Overseer, message: Cited) -> None:
+        self._overseer = overseer
+        self._message = message
+        self._tools = Toolbox(overseer, Turn(message.citation))
+
+    def hear(self) -> str:
+        return self.act(understand(self._message.text, self._overseer.roster.agents))
+
+    def act(self, intent: Intent) -> str:
+        try:
+            return self._act(intent)
+        except Refusal as refusal:
+            if refusal.code.startswith("journal_") or refusal.code in ("busy", "disk_full"):
+                raise  # The message stays in the queue, and is taken up when this has passed.
+            return refusal.reason
+
+    def _act(self, intent: Intent) -> str:
+        overseer, kind = self._overseer, intent.kind
+        if kind in _SET_PHRASES:
+            return _SET_PHRASES[kind]
+        if intent.agent:
+            intent = replace(intent, agent=resolve_agent(overseer, intent.agent)[0].nick)
+        if kind in ("work", "remark"):
+            return self._work(intent)
+        if kind == "delegate":
+            return str(
+                self._tools.run(
+                    "delegate", {"agent": intent.agent, "request": intent.text, "due": intent.due or None}
+                ).get("note", "")
+            )
+        if kind == "status" and intent.id:
+            return summaries.of_assignment(overseer, intent.id)
+        if kind in ("status", "late", "finished"):
+            return summaries.of_work(overseer, kind, intent.agent)
+        if kind in ("inbox", "fleet"):
+            return (summaries.of_inbox if kind == "inbox" else summaries.of_fleet)(overseer)
+        return self._on_an_assignment(intent)
+
+    def _open(self, agent: str, *, owners_turn: bool = False) -> list[Assignment]:
+        with self._overseer.ledger.reading():
+            work = [one for one in self._overseer.ledger.where(OPEN) if same(one.agent, agent or one.agent)]
+        return [one for one in work if one.turn(self._overseer.now()) == "owner"] if owners_turn else work
+
+    def _work(self, intent: Intent) -> str:
+        roster, order = self._overseer.roster, replace(intent, kind="delegate")
+        matches = [intent.agent] if intent.agent else [member.nick for member in owners_of(roster, intent.text)]
+        # Words to an agent that has asked a question may be its answer, unless they are plainly about other things.
+        asking = [
+            one for one in self._open(intent.agent, owners_turn=True) if one.state(self._overseer.now()) == "blocked"
+        ]
+        asking = asking if intent.agent or intent.kind == "remark" else []
+        if intent.kind == "work" and len(matches) == 1 and not asking:
+            return self._act(replace(order, agent=matches[0]))
+        if intent.agent and len(asking) == 1 and not is_an_order(intent.text) and "?" not in intent.text:
+            return self._on_an_assignment(Intent("reply", id=asking[0].id, text=intent.text))
+        if not roster.agents:
+            return "There are no agents yet, so nothing was sent. Add one with `qm agent add NICK`."
+        choices = {f"answer {one.id}": Intent("reply", id=one.id, text=intent.text) for one in asking}
+        nicks = matches or [member.nick for member in roster.agents.values()]
+        choices |= {nick: replace(order, agent=nick) for nick in nicks}
+        words = one_line(intent.text, 200)
+        asks = (
+            f'Who should do "{words}"?'
+            if intent.kind == "work" and not asking
+            else f'What shall I do with "{words}"? A name gives it to that agent.'
+        )
+        shown = dict(list(choices.items())[:MOST_OPTIONS]) | {"nobody": Intent("nothing")}
+        question = toolbox.ask(
+            self._overseer, asks, options=list(shown), choices=list(map(asdict, shown.values())), message=self._message
+        )
+        others = ' For another agent, say "@nick ...".' if len(choices) > MOST_OPTIONS else ""
+        return f"Nothing was sent yet. {question.id}: {question.wording()}{others}"
+
+    def _on_an_assignment(self, intent: Intent) -> str:
+        overseer, kind, id = self._overseer, intent.kind, intent.id
+        if id.startswith("q-"):
+            with overseer.ledger.reading():
+                return f"{id} asks: {questions.get(overseer.journal, id).wording()}"
+        if not id:
+            candidates = self._open(intent.agent, owners_turn=kind == "reply")
+            whose = f" for {intent.agent}" if intent.agent else ""
+            if not candidates:
+                return (
+                    f"Nothing is {'waiting for an answer' if kind == 'reply' else 'open'}{whose}, so nothing was sent."
+                )
+            if len(candidates) > 1 or kind == "cancel":
+                example = (
+                    f"{candidates[-1].id}: {one_line(intent.text)}"
+                    if kind == "reply"
+                    else f"{kind} {candidates[-1].id}"
+                )
+                ids = listed(one.id for one in candidates)
+                return f'Nothing was sent. Name it by its id ({ids}), as in "{example}".'
+            id = candidates[0].id
+        with overseer.ledger.reading():
+            assignment = overseer.ledger.get_open(id)
+        owners_turn = assignment.turn(overseer.now()) == "owner"
+        if kind == "cancel":
+            result = self._tools.run(
+                "close_assignment", {"id": id, "message": self._message.citation, "outcome": "cancelled"}
+            )
+        elif kind == "accept":
+            result = dict(owners_word.accept(overseer, id))
+        elif kind == "chase" and owners_turn:
+            return f"It is waiting for you, so I did not chase. {summaries.of_assignment(overseer, id)}"
+        elif kind == "reply" and not owners_turn:
+            return f'{id} has asked nothing, so nothing was sent. To change the work: "amend {id}: ...".'
+        else:
+            result = self._tools.run(
+                "follow_up", {"id": id, "text": intent.text or "any news?", "amend": kind == "amend"}
+            )
+        return str(result.get("note", ""))

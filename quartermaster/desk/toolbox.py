@@ -1,0 +1,164 @@
+"""What a brain may do in one turn. The limits are here, in code, so that they bind whichever model is talking."""
+
+import hashlib
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from pydantic import Field
+
+from coop_substrate.errors import Refusal, refusal_for
+from coop_substrate.names import OVERSEER, listed, same
+from coop_substrate.text import excerpt
+from quartermaster import questions
+from quartermaster.desk.language import asks_to_cancel
+from quartermaster.journal.events import AgentNoted, QuestionAsked
+from quartermaster.overseer import Overseer
+from quartermaster.tools import registry
+from quartermaster.tools.arguments import Text, ToolArguments
+from quartermaster.tools.citing import resolve
+from quartermaster.tools.registry import Tool
+
+ROWS_FOR_A_MODEL = 50
+_ON_A_PEERS_WORD = ("fleet", "assignments", "heard", "close_assignment", "ask_owner")
+
+
+@dataclass(frozen=True)
+class Turn:
+    """One message being handled. `peer` is the agent that wrote it, or empty if the owner did."""
+
+    citation: str
+    peer: str = ""
+
+    def follow_up_key(self) -> str:
+        return f"desk {self.citation}"
+
+
+def ask(overseer: Overseer, text: str, **terms: Any) -> questions.Question:
+    """Put a question of the overseer's own to the owner. One that is already open is not asked again."""
+    with overseer.ledger.writing():
+        for question in questions.where(overseer.journal, questions.OPEN):
+            if (question.asked.asker, question.asked.text, question.asked.message) == (
+                OVERSEER,
+                text,
+                terms.get("message"),
+            ):
+                return question
+        asked = QuestionAsked(id=questions.next_id(overseer.journal), asker=OVERSEER, text=text, **terms)
+        overseer.ledger.record(None, overseer.actor, asked)
+        return questions.get(overseer.journal, asked.id)
+
+
+class _Ask(ToolArguments):
+    text: Text = Field(min_length=1, max_length=1_000)
+    options: list[Text] = Field([], max_length=6)
+
+
+class _Note(ToolArguments):
+    agent: Text
+    job: Text | None = Field(None, max_length=500)
+    normal_minutes: float | None = Field(None, gt=0, le=1e7, description="How long it is usually silent.")
+    status: Literal["unverified", "confirmed"] = Field("unverified", description="Confirmed only if the owner said so.")
+
+
+class _Doctor(ToolArguments):
+    agent: Text
+
+
+def _ask_owner(overseer: Overseer, arguments: _Ask) -> dict[str, object]:
+    options = [excerpt(option, 80) for option in arguments.options if option.strip()]
+    return {"ok": True, "id": ask(overseer, arguments.text, options=options).id}
+
+
+def _note_agent(overseer: Overseer, arguments: _Note) -> dict[str, object]:
+    nick = overseer.roster.agent(arguments.agent).nick
+    with overseer.ledger.writing():
+        overseer.ledger.record(None, overseer.actor, AgentNoted(agent=nick, **arguments.model_dump(exclude={"agent"})))
+    return {"ok": True, "agent": nick}
+
+
+def _doctor(overseer: Overseer, arguments: _Doctor) -> dict[str, object]:
+    from quartermaster.doctor import examine_agent
+
+    return {
+        "ok": True,
+        "findings": [one._asdict() for one in examine_agent(overseer, overseer.roster.agent(arguments.agent))],
+    }
+
+
+DESK_TOOLS = {
+    "ask_owner": Tool("Put a question to the owner. The answer comes in a later turn.", _Ask, _ask_owner),
+    "note_agent": Tool("Keep a note on an agent for later turns. It replaces the last one.", _Note, _note_agent),
+    "doctor": Tool("Why an agent may be quiet, with the end of its logs. Changes nothing.", _Doctor, _doctor),
+}
+
+
+class Toolbox:
+    """With no `turn` these are the six tools and no more, as `qm mcp` offers them."""
+
+    def __init__(self, overseer: Overseer, turn: Turn | None = None, most_steps: int | None = None) -> None:
+        self._overseer = overseer
+        self._turn = turn
+        self._steps_left = most_steps
+        offered = registry.TOOLS | (DESK_TOOLS if turn else {})
+        self.tools = {
+            name: tool for name, tool in offered.items() if not (turn and turn.peer) or name in _ON_A_PEERS_WORD
+        }
+
+    def call(self, name: str, given: Mapping[str, Any]) -> dict[str, Any]:
+        """A refusal is a result too."""
+        try:
+            self._overseer.refresh()
+            return self.run(name, given)
+        except Refusal as refusal:
+            return refusal.as_result()
+        except OSError as error:
+            return refusal_for(error).as_result()
+
+    def run(self, name: str, given: Mapping[str, Any]) -> dict[str, Any]:
+        if self._steps_left is not None:
+            self._steps_left -= 1
+            if self._steps_left < 0:
+                raise Refusal("too_many_steps", "This turn has used all its steps. Stop, and say what is left undone.")
+        if name not in self.tools:
+            raise Refusal(
+                "unknown_tool", f'There is no tool "{name[:40]}" in this turn. There are: {listed(self.tools)}.'
+            )
+        given = dict(given)
+        if name == "assignments" and given.get("limit") is None:
+            given["limit"] = ROWS_FOR_A_MODEL
+        tool = self.tools[name]
+        arguments = registry.validated(tool.arguments, given)
+        if self._turn:
+            arguments = self._within_turn(self._turn, name, arguments)
+        result: dict[str, Any] = tool.run(self._overseer, arguments)
+        return result
+
+    def _within_turn(self, turn: Turn, name: str, arguments: Any) -> Any:
+        """Keys are ours, so that a retry or a loop can't send the same thing twice for one message."""
+        if name == "delegate":
+            what = hashlib.sha256(f"{arguments.agent.lower()} {arguments.request}".encode()).hexdigest()[:12]
+            return arguments.model_copy(update={"key": f"desk {turn.citation} {what}"})
+        if name == "follow_up":
+            return arguments.model_copy(update={"key": turn.follow_up_key()})
+        if name in ("heard", "close_assignment"):
+            with self._overseer.ledger.reading():
+                assignment = self._overseer.ledger.get(arguments.id)
+            cancels = getattr(arguments, "outcome", None) == "cancelled"
+            if turn.peer and (cancels or not same(turn.peer, assignment.agent)):
+                raise Refusal(
+                    "not_the_owner", f"This turn rests on {turn.peer}'s words, which can't do that to {assignment.id}."
+                )
+            if cancels:
+                words = resolve(self._overseer, assignment, arguments.message)[0].text
+                if not any(
+                    asks_to_cancel(clause)
+                    for clause in re.findall(r"[^.;!?]+[.;!?]?", words)
+                    if assignment.id in clause.lower()
+                ):
+                    raise Refusal(
+                        "wrong_verb",
+                        f'That line does not ask for a cancel. The owner can say "cancel {assignment.id}".',
+                    )
+        return arguments

@@ -1,0 +1,62 @@
+"""The indexes behind the owner's side. Like the others, they are a function of the events."""
+
+import sqlite3
+
+from quartermaster.journal import events
+from quartermaster.journal.events import Event
+
+TABLES = ("desk_queue", "questions", "outbox", "set_aside")
+
+SCHEMA = (
+    # What has been said and not yet handled. peer is NULL for the owner.
+    """CREATE TABLE desk_queue (
+    seq INTEGER PRIMARY KEY, citation TEXT NOT NULL, peer TEXT COLLATE NOCASE, stream TEXT
+) STRICT""",
+    "CREATE INDEX desk_queue_by_peer ON desk_queue (peer, stream)",
+    """CREATE TABLE questions (
+    seq INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, about TEXT, state TEXT NOT NULL, told INTEGER NOT NULL
+) STRICT""",
+    "CREATE INDEX questions_by_state ON questions (state)",
+    "CREATE TABLE outbox (seq INTEGER NOT NULL, target TEXT NOT NULL, PRIMARY KEY (seq, target)) STRICT, WITHOUT ROWID",
+    "CREATE TABLE set_aside (key TEXT PRIMARY KEY, seq INTEGER NOT NULL, until TEXT) STRICT, WITHOUT ROWID",
+)
+
+
+def add(db: sqlite3.Connection, event: Event) -> None:
+    seq, data = event.seq, event.data
+
+    def enqueue(message: events.Cited, peer: str | None) -> None:
+        if peer:  # Only an agent's latest prose on a matter is ever judged.
+            db.execute("DELETE FROM desk_queue WHERE peer = ? AND stream IS ?", (peer, event.stream))
+        db.execute("INSERT INTO desk_queue VALUES (?, ?, ?, ?)", (seq, message.citation, peer, event.stream))
+
+    match data:
+        case events.OwnerSaid():
+            enqueue(data.message, None)
+        case events.Heard(verb=None, judged_by=None) | events.Unattributed():
+            enqueue(data.message, data.message.nick)
+        case events.Closed():
+            db.execute("DELETE FROM desk_queue WHERE peer = ? AND stream = ?", (data.message.nick, event.stream))
+        case events.Handled():
+            db.execute("DELETE FROM desk_queue WHERE peer IS ? AND citation = ?", (data.peer, data.citation))
+        case events.QuestionAsked():
+            db.execute("INSERT INTO questions VALUES (?, ?, ?, 'open', 0)", (seq, data.id, data.about))
+        case events.QuestionAnswered():
+            db.execute("UPDATE questions SET state = 'answered' WHERE id = ?", (data.id,))
+            db.execute("DELETE FROM desk_queue WHERE peer IS NULL AND citation = ?", (data.message.citation,))
+            enqueue(data.message, None)
+        case events.QuestionExpired():
+            db.execute("UPDATE questions SET state = 'expired' WHERE id = ?", (data.id,))
+        case events.OwnerTold():
+            db.executemany("INSERT OR IGNORE INTO outbox VALUES (?, ?)", [(seq, target) for target in data.targets])
+            if data.about == "question":
+                id, _, stage = data.key.partition(" ")
+                db.execute("UPDATE questions SET told = ? WHERE id = ?", (int(stage) + 1, id))
+        case events.NoticesSettled():
+            db.executemany(
+                "DELETE FROM outbox WHERE seq = ? AND target = ?", [(one, data.target) for one in data.notices]
+            )
+        case events.SetAside():
+            db.executemany(
+                "INSERT OR REPLACE INTO set_aside VALUES (?, ?, ?)", [(key, seq, data.until) for key in data.keys]
+            )

@@ -1,0 +1,78 @@
+"""Questions put to the owner, as the journal has them."""
+
+import re
+from dataclasses import dataclass
+from datetime import datetime
+
+from coop_substrate.errors import Refusal
+from coop_substrate.text import one_line
+from quartermaster.journal.events import Cited, QuestionAnswered, QuestionAsked
+from quartermaster.journal.store import Journal
+
+OPEN = "state = 'open'"
+UNANSWERED = "state != 'answered'"
+
+
+@dataclass(frozen=True)
+class Question:
+    asked: QuestionAsked
+    seq: int
+    at: datetime
+    state: str  # open, expired or answered. One that has expired can still be answered.
+    told: int  # How many of its notices have gone out.
+
+    @property
+    def id(self) -> str:
+        return self.asked.id
+
+    def wording(self) -> str:
+        asked = self.asked
+        options = "".join(f" ({number}) {one_line(option)}" for number, option in enumerate(asked.options, 1))
+        return f"{f'[{asked.gate}] ' if asked.gate else ''}{one_line(asked.text, 600)}{options}"
+
+    def choose(self, text: str) -> int | None:
+        """The option that `text` names by its whole text or its number, from 0. None if it names none."""
+        said = text.strip().rstrip(".!").casefold()
+        for index, option in enumerate(self.asked.options):
+            if said == option.strip().rstrip(".!").casefold():
+                return index
+        number = re.fullmatch(r"(?:option |#|\()?([1-9][0-9]?)\)?", said)
+        return int(number[1]) - 1 if number and int(number[1]) <= len(self.asked.options) else None
+
+    def check_answer(self, text: str) -> int | None:
+        """The chosen option, or None for a question that has none. Refuses anything else."""
+        if self.state == "answered":
+            raise Refusal("already_closed", f"{self.id} has been answered already.")
+        if not text.strip():
+            raise Refusal("empty_text", f"The answer is empty. {self.id} asks: {self.wording()}")
+        if self.asked.options and self.choose(text) is None:
+            raise Refusal("bad_option", f"Answer {self.id} with an option's number or its whole text: {self.wording()}")
+        return self.choose(text)
+
+    def answer(self, text: str, message: Cited) -> QuestionAnswered:
+        """The event for this answer. Raises Refusal if it is not one."""
+        if (index := self.check_answer(text)) is None:
+            return QuestionAnswered(message=message, id=self.id, text=text)
+        return QuestionAnswered(message=message, id=self.id, text=self.asked.options[index], option=index + 1)
+
+
+def where(journal: Journal, condition: str, *values: object) -> list[Question]:
+    """Oldest first. `condition` is SQL of ours over the question index."""
+    found = []
+    for seq, state, told in journal.db.execute(
+        f"SELECT seq, state, told FROM questions WHERE {condition} ORDER BY +seq", values
+    ).fetchall():
+        for event in journal.select("seq = ?", seq):
+            assert isinstance(event.data, QuestionAsked)
+            found.append(Question(event.data, seq, datetime.fromisoformat(event.at), state, told))
+    return found
+
+
+def get(journal: Journal, id: str) -> Question:
+    for question in where(journal, "id = ?", id.strip().lower()):
+        return question
+    raise Refusal("unknown_id", f'There is no question "{id[:40]}". `qm inbox` lists those that are open.')
+
+
+def next_id(journal: Journal) -> str:
+    return f"q-{journal.db.execute('SELECT count(*) FROM questions').fetchone()[0] + 1}"

@@ -1,0 +1,97 @@
+"""All that needs the owner, in one list. The inbox, the sweep and the phone go by it."""
+
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from coop_substrate.text import one_line
+from quartermaster import questions, wording
+from quartermaster.fold import Assignment
+from quartermaster.journal.events import Alerted
+from quartermaster.ledger import OPEN
+from quartermaster.overseer import Overseer
+from quartermaster.questions import Question
+from quartermaster.tick.chase import owners_business
+
+ALERTS_STAY = timedelta(days=7)
+
+
+@dataclass(frozen=True)
+class Need:
+    id: str  # An assignment's, a question's, or n-SEQ for an alert.
+    key: str  # The same for as long as this is the same trouble, so that a dismissal holds just that long.
+    kind: str
+    agent: str
+    text: str
+    command: str
+
+
+def needs(overseer: Overseer, *, with_set_aside: bool = False) -> list[Need]:
+    """Inside a transaction. Empty means that nothing on record waits for the owner."""
+    now, assignments = overseer.now(), overseer.ledger.where(OPEN)
+    asked = standing_questions(overseer)
+    covered = {question.asked.about for question in asked}
+    found = [
+        Need(
+            one.id,
+            one.id,
+            "question",
+            one.asked.asker,
+            one.wording(),
+            f"qm answer {one.id} {'N' if one.asked.options else 'TEXT'}",
+        )
+        for one in asked
+    ]
+    for assignment in assignments:
+        for action in owners_business(assignment, now):
+            if not (action.what == "blocked" and assignment.id in covered):
+                found.append(_about_work(overseer, assignment, action.what, action.key))
+    found += _alerts(overseer, assignments)
+    return found if with_set_aside else [need for need in found if not is_set_aside(overseer, need.key)]
+
+
+def standing_questions(overseer: Overseer) -> list[Question]:
+    """Open ones, but for those about work that has since closed."""
+    asked = questions.where(overseer.journal, questions.OPEN)
+    return [one for one in asked if not ((work := overseer.ledger.find(one.asked.about or "")) and work.closed)]
+
+
+def is_set_aside(overseer: Overseer, key: str) -> bool:
+    row = overseer.journal.db.execute("SELECT until FROM set_aside WHERE key = ?", (key,)).fetchone()
+    return row is not None and (row[0] is None or datetime.fromisoformat(row[0]) > overseer.now())
+
+
+def _about_work(overseer: Overseer, assignment: Assignment, kind: str, key: str) -> Need:
+    now = overseer.now()
+    text = wording.standing(assignment, now, overseer.config.timezone)
+    command = wording.next_step(assignment, now) or f"qm show {assignment.id}"
+    return Need(
+        assignment.id,
+        f"{assignment.id} {key}",
+        "chased_out" if kind == "late" else kind,
+        assignment.agent,
+        text,
+        command,
+    )
+
+
+def _alerts(overseer: Overseer, assignments: list[Assignment]) -> list[Need]:
+    """A brake or a stall stands until its agent has been seen to run again."""
+    now, found = overseer.now(), []
+    held = {one.agent.lower() for one in assignments if one.state(now) == "held"}
+    for event in overseer.journal.home_events(Alerted, newest_first=True):
+        if now - datetime.fromisoformat(event.at) > ALERTS_STAY:
+            break
+        assert isinstance(event.data, Alerted)
+        nick, about = event.data.message.nick, event.data.about
+        member = overseer.roster.find(nick)
+        ran = overseer.journal.db.execute(
+            "SELECT 1 FROM usage WHERE subject = ? AND seq > ?", (f"@{nick.lower()}", event.seq + 1)
+        )
+        reports_usage = member and member.runtime in ("claude", "codex")
+        over = ran.fetchone() is not None if reports_usage else about == "brake" and nick.lower() not in held
+        if not (over and about in ("brake", "stalled", "paused")):
+            command = {"brake": "qm resume", "stalled": f"qm doctor {nick}"}.get(
+                about, f"qm inbox --dismiss n-{event.seq}"
+            )
+            found.append(Need(f"n-{event.seq}", f"n-{event.seq}", about, nick, one_line(event.data.text, 400), command))
+    return found[::-1]
