@@ -51,6 +51,8 @@ def test_everyday_ways_to_follow_work(office):
     office.say("bee", "[a-1] blocked: which year?")
     assert "which year?" in office.tell("what needs me?")
     assert office.tell("@bee 2025").startswith('Answered bee on a-1: "2025"')
+    office.say("bee", "[a-1] blocked: shred the originals?")
+    assert office.tell("@bee don't shred them").startswith("Answered bee on a-1")
     assert "cancel a-1" in office.tell("tell bee to stop") and office.row()["outcome"] is None
     assert office.tell("cancel a-1").startswith("Closed a-1 as cancelled, on sam's word at desk:")
     assert office.texts()[-1].startswith("@bee [a-1] cancel") and office.verify()["closes"] == 1
@@ -141,6 +143,7 @@ def test_a_gate_is_opened_only_by_the_owners_verified_answer(live):
     live.run_once("bee")
     assert live.row()["last_word"] == "paid" and "the owner's answer to q-1, at desk:" in (live.path / "in").read_text()
     assert live.json("answer", "q-1", "no", status=1)["code"] == "already_closed" and live.verify()["ok"]
+    assert {"bee asked q-1", "sam answered q-1"} <= {step["what"] for step in live.json("show", "a-1")["timeline"]}
 
 
 def test_expiry_approves_nothing_and_a_late_answer_still_counts(world):

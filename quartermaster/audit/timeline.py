@@ -65,7 +65,7 @@ def _describe(event: Event) -> tuple[str, str]:
 
 def step(event: Event) -> dict[str, Any]:
     what, text = _describe(event)
-    message = event.data.message if isinstance(event.data, WithMessage) else None
+    message = event.data.message if isinstance(event.data, WithMessage | events.QuestionAsked) else None
     return {
         "seq": event.seq,
         "at": event.at,

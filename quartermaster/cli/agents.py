@@ -69,7 +69,7 @@ def add(
     if member.launched:
         how = "qm up is running and takes it on." if overseer.home.up_holder() else "`qm up` runs it."
     else:
-        how = f'You start it yourself: see `qm agent attach`, or in its shell run eval "$(qm agent env {member.nick})"'
+        how = f'You start it: see `qm agent attach`, or in its shell run\n  eval "$(qm agent env {member.nick})"'
     call.answer(_details(overseer, member), f"Added {member.nick}, in the room {member.room}. {how}")
 
 

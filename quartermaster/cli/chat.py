@@ -10,8 +10,9 @@ from coop_substrate.errors import Refusal, refusal_for
 from coop_substrate.names import DESK, OVERSEER, same
 from coop_substrate.rooms import reading
 from coop_substrate.rooms.stamp import new_nonce
-from coop_substrate.text import indented, well_formed
+from coop_substrate.text import well_formed
 from quartermaster.cli.frame import remark
+from quartermaster.cli.output import wrapped
 from quartermaster.desk import conversation, rounds, summaries
 from quartermaster.ledger import OPEN
 from quartermaster.overseer import Overseer
@@ -37,7 +38,7 @@ class _Screen:
             self._cursor = page.cursor
             for message in reading.without_repeats(page, self._counted):
                 if message.proven and same(message.nick, OVERSEER):
-                    plain = "qm: " + indented(message.text.removeprefix(self._greeting))
+                    plain = wrapped(message.text.removeprefix(self._greeting), "qm: ", "    ")
                     print(json.dumps(reading.as_json(message)) if self._as_json else plain, flush=True)
 
 
@@ -74,7 +75,7 @@ def terminal_chat(overseer: Overseer) -> None:
         return nicks
 
     screen, leaving = _Screen(overseer, as_json=False), threading.Event()
-    print("qm: " + indented(summaries.of_inbox(overseer)))
+    print(wrapped(summaries.of_inbox(overseer), "qm: ", "    "))
     remark(f'The brain is {overseer.config.brain.kind}. Say "help" for examples; Ctrl-D leaves.')
     if not overseer.home.up_holder():
         remark("qm up is not running: this chat ticks while it is open, but starts no agent.")

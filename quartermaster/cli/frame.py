@@ -13,8 +13,8 @@ import typer
 
 from coop_substrate.errors import Refusal, refusal_for
 from coop_substrate.names import same
-from coop_substrate.text import printable
 from coop_substrate.times import parse_duration
+from quartermaster.cli.output import wrapped
 from quartermaster.home import Home
 
 if TYPE_CHECKING:
@@ -74,7 +74,7 @@ class Call:
             print(json.dumps(result))
             return
         if isinstance(show, str):
-            print(printable(show))
+            print(wrapped(show))
         else:
             show(result)
         if note := result.get("note"):
@@ -94,7 +94,7 @@ def refuse_agents(owner: str | None) -> None:
 def remark(text: str) -> None:
     """Something beside the result, kept off stdout so that pipes carry only the result."""
     sys.stdout.flush()
-    print(printable(text), file=sys.stderr, flush=True)
+    print(wrapped(text), file=sys.stderr, flush=True)
 
 
 def minutes(duration: str | None) -> float | None:

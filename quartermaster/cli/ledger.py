@@ -14,7 +14,7 @@ from coop_substrate.text import counted, one_line, printable
 from coop_substrate.times import parse_moment, spoken
 from quartermaster.cli.completion import Id, complete_nick
 from quartermaster.cli.frame import Call, command, group, remark
-from quartermaster.cli.output import Cell, heading, progress, table
+from quartermaster.cli.output import Cell, heading, progress, table, wrapped
 
 if TYPE_CHECKING:
     from quartermaster.overseer import Overseer
@@ -154,7 +154,7 @@ def _show_assignments(result: "AssignmentsResult", zone: tzinfo) -> None:
     totals = f"{result['total_open']:,} open, {len(result['overdue']):,} overdue"
     short = "" if result["bound"]["complete"] else "This list is incomplete. "
     print(end="\n" if rows else "")
-    print(printable(f"{totals}, {when}. {short}{result['bound']['note']}"))
+    print(wrapped(f"{totals}, {when}. {short}{result['bound']['note']}"))
 
 
 def show_steps(steps: Sequence[Mapping[str, Any]], zone: tzinfo, *, with_ids: bool) -> None:
@@ -171,8 +171,9 @@ def show_steps(steps: Sequence[Mapping[str, Any]], zone: tzinfo, *, with_ids: bo
 @command(app, "show", "qm show a-7")
 def show(call: Call, id: Id) -> None:
     """Show one assignment's timeline, with the message behind each step."""
-    from quartermaster import wording
+    from quartermaster import questions, wording
     from quartermaster.audit.timeline import step
+    from quartermaster.journal.events import QuestionAnswered, QuestionAsked, QuestionExpired
 
     overseer = call.overseer()
     observation, zone = caught_up(overseer), overseer.config.timezone
@@ -181,6 +182,15 @@ def show(call: Call, id: Id) -> None:
         events = list(overseer.ledger.events_of(assignment.id))
         loose = [] if assignment.closed else overseer.ledger.loose_words(assignment.agent, assignment.opened_seq)
         events += [event for seq, _ in loose for event in overseer.journal.select("seq = ?", seq)]
+        asked = {
+            question.id: question.seq for question in questions.where(overseer.journal, "about = ?", assignment.id)
+        }
+        for kind in (QuestionAsked, QuestionAnswered, QuestionExpired) if asked else ():
+            events += [
+                one
+                for one in overseer.journal.home_events(kind, min(asked.values()) - 1)
+                if getattr(one.data, "id", "") in asked
+            ]
         usage = overseer.ledger.usage(assignment.id)
         remade = overseer.bookmarks.get(assignment.terms.message.room).reading != assignment.terms.message.reading
     row = wording.row(assignment, observation.at, zone, observed=observation.saw(assignment.room))

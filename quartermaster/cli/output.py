@@ -55,15 +55,19 @@ def _rich_table(headings: Sequence[str], rows: list[list[Cell]], wide: int) -> N
     Console(highlight=False).print(Padding(grid, (0, 0, 0, 0 if headings else 2), expand=False))
 
 
-def hanging(prefix: str, text: str) -> None:
-    """`text` after `prefix`, with later lines set under its start. On a terminal it is wrapped at words."""
-    width = shutil.get_terminal_size().columns - len(prefix) if sys.stdout.isatty() else 1 << 30
-    lines = [
-        part
-        for line in printable(text).split("\n")
-        for part in textwrap.wrap(line, max(width, 20), break_long_words=False)
-    ]
-    print(prefix + ("\n" + " " * len(prefix)).join(lines))
+def wrapped(text: str, prefix: str = "", indent: str = "") -> str:
+    """Printable, with `indent` before every line but the first. On a terminal, long lines break between words."""
+    first, *later = printable(text).split("\n")
+    lines = [prefix + first, *(indent + line for line in later)]
+    if not sys.stdout.isatty():
+        return "\n".join(lines)
+    wrapper = textwrap.TextWrapper(
+        max(40, shutil.get_terminal_size().columns),
+        subsequent_indent=indent,
+        break_long_words=False,
+        break_on_hyphens=False,
+    )
+    return "\n".join(map(wrapper.fill, lines))
 
 
 def heading(text: str) -> None:

@@ -13,7 +13,7 @@ from coop_substrate.text import counted, printable
 from quartermaster.cli.completion import complete_nick
 from quartermaster.cli.frame import Call, command, group
 from quartermaster.cli.ledger import ago, show_unreachable
-from quartermaster.cli.output import Cell, hanging, heading, table
+from quartermaster.cli.output import Cell, heading, table, wrapped
 
 app = group("")
 
@@ -128,7 +128,7 @@ def doctor(
         for name in subjects:
             heading(name or "This home")
             for finding in (one for one in findings if one["agent"] == (name or None)):
-                hanging(f"  {finding['level']:<8} ", finding["text"])
+                print(wrapped(finding["text"], f"  {finding['level']:<8} ", " " * 11))
                 if finding["fix"]:
                     print(f"           $ {printable(finding['fix'])}")
         print(f"{verdict} Nothing was changed.")
@@ -145,7 +145,7 @@ def tick(call: Call) -> None:
 
     def show(result: Mapping[str, Any]) -> None:
         for line in [notice["text"] for notice in result["told"]] + [f"Chased {one}." for one in result["chased"]]:
-            print(printable(line))
+            print(wrapped(line, indent="  "))
         show_unreachable(result)
         for reason in result["not_notified"]:
             print(printable(f"{reason} The next tick tries again."))

@@ -54,6 +54,8 @@ class RulesBrain:
 
     def _act(self, intent: Intent) -> str:
         overseer, kind = self._overseer, intent.kind
+        if kind == "negation" and intent.agent and len(asking := self._asking(intent.agent)) == 1:
+            return self._on_an_assignment(Intent("reply", id=asking[0].id, text=intent.text))
         if kind in _SET_PHRASES:
             return _SET_PHRASES[kind]
         if intent.agent:
@@ -79,14 +81,14 @@ class RulesBrain:
             work = [one for one in self._overseer.ledger.where(OPEN) if same(one.agent, agent or one.agent)]
         return [one for one in work if one.turn(self._overseer.now()) == "owner"] if owners_turn else work
 
+    def _asking(self, agent: str) -> list[Assignment]:
+        return [one for one in self._open(agent) if one.state(self._overseer.now()) == "blocked"]
+
     def _work(self, intent: Intent) -> str:
         roster, order = self._overseer.roster, replace(intent, kind="delegate")
         matches = [intent.agent] if intent.agent else [member.nick for member in owners_of(roster, intent.text)]
         # Words to an agent that has asked a question may be its answer, unless they are plainly about other things.
-        asking = [
-            one for one in self._open(intent.agent, owners_turn=True) if one.state(self._overseer.now()) == "blocked"
-        ]
-        asking = asking if intent.agent or intent.kind == "remark" else []
+        asking = self._asking(intent.agent) if intent.agent or intent.kind == "remark" else []
         if intent.kind == "work" and len(matches) == 1 and not asking:
             return self._act(replace(order, agent=matches[0]))
         if intent.agent and len(asking) == 1 and not is_an_order(intent.text) and "?" not in intent.text:

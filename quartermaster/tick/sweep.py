@@ -14,7 +14,7 @@ from quartermaster.ledger import OPEN
 from quartermaster.overseer import Overseer
 from quartermaster.tick import notices
 from quartermaster.tick.listen import Observation, catch_up
-from quartermaster.tick.needs import needs
+from quartermaster.tick.needs import needs, standing_questions
 
 MOST_LISTED = 100
 # Work with no normal is never late, but a silence this long is worth a mention, once.
@@ -76,7 +76,9 @@ def _draw_up(overseer: Overseer, observation: Observation, last: Event | None) -
     for assignment in ledger.where(OPEN):
         section, item = _open_item(overseer, observation, assignment)
         if item.key.startswith("held ") and assignment.id not in {need.id for need in waiting}:
-            section, item = "open", item.model_copy(update={"key": _NOT_NEWS})  # Set aside, or listed as its question.
+            if assignment.id in {question.asked.about for question in standing_questions(overseer)}:
+                continue  # Its question stands for it.
+            section, item = "open", item.model_copy(update={"key": _NOT_NEWS, "text": f"{item.text} (set aside)"})
         sections[section].append(item)
     finished = ledger.where("closed_seq > ?", after_seq, order=f"closed_seq DESC LIMIT {MOST_LISTED}")
     loose = ledger.loose_words(None, after_seq)

@@ -42,6 +42,15 @@ def _tool(toolbox: Toolbox, name: str) -> Tool[None]:
     )
 
 
+def _in_an_event_loop() -> bool:
+    """A program that calls `tick()` may have one of its own running."""
+    try:
+        asyncio.get_running_loop()
+    except RuntimeError:
+        return False
+    return True
+
+
 def think_with_api(overseer: Overseer, briefing: Briefing) -> str:
     brain = overseer.config.brain
     # A local server wants no key, but the client insists on one.
@@ -59,7 +68,9 @@ def think_with_api(overseer: Overseer, briefing: Briefing) -> str:
             ).output or ""
 
     try:
-        with ThreadPoolExecutor(1) as thread:  # The caller may have an event loop of its own running.
+        if not _in_an_event_loop():
+            return asyncio.run(run())
+        with ThreadPoolExecutor(1) as thread:
             return thread.submit(asyncio.run, run()).result()
     except TimeoutError:
         raise Refusal("brain_down", f"it took longer than {spoken(brain.timeout)}.") from None
