@@ -13,6 +13,7 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from typing import Literal
 
+from coop_substrate.names import OVERSEER
 from coop_substrate.rooms.grammar import Said
 from quartermaster.journal.events import (
     Amended,
@@ -75,6 +76,7 @@ class Assignment:
     heard_at: datetime | None = None
     last_word: Cited | None = None
     last_prose: Cited | None = None
+    said_to_us: Cited | None = None  # Its latest untagged prose that was addressed to the overseer.
     hold: Hold | None = None
     chases: int = 0
     steps: int = 0  # Chases made while overdue, since the clock last restarted.
@@ -158,6 +160,8 @@ class Assignment:
             self.last_word = message
         if not data.verb and (self.last_word is message or self.last_prose is None):
             self.last_prose = message
+        if not (data.verb or data.judged_by) and OVERSEER in (said := Said(message.text)).mentions and not said.tag:
+            self.said_to_us = message
         self.picked_up, self.heard_at = True, max(at, self.heard_at or at)
         until = datetime.fromisoformat(data.until) if data.until else None
         verb = "progress" if data.verb == "paused" and until is None else data.verb

@@ -6,6 +6,8 @@ from datetime import datetime
 
 from coop_substrate.errors import Refusal
 from coop_substrate.text import one_line
+from coop_substrate.times import read_iso
+from quartermaster.fold import Assignment, body_of
 from quartermaster.journal.events import Cited, QuestionAnswered, QuestionAsked
 from quartermaster.journal.store import Journal
 
@@ -20,15 +22,20 @@ class Question:
     at: datetime
     state: str  # open, expired or answered. One that has expired can still be answered.
     told: int  # How many of its notices have gone out.
+    first_told_at: datetime | None
 
     @property
     def id(self) -> str:
         return self.asked.id
 
+    @property
+    def command(self) -> str:
+        return f"qm answer {self.id} {'N' if self.asked.options else 'TEXT'}"
+
     def wording(self) -> str:
         asked = self.asked
         options = "".join(f" ({number}) {one_line(option)}" for number, option in enumerate(asked.options, 1))
-        return f"{f'[{asked.gate}] ' if asked.gate else ''}{one_line(asked.text, 600)}{options}"
+        return f"{f'[{asked.gate}] ' if asked.gate else ''}{one_line(asked.text, 2_100)}{options}"
 
     def choose(self, text: str) -> int | None:
         """The option that `text` names by its whole text or its number, from 0. None if it names none."""
@@ -59,13 +66,36 @@ class Question:
 def where(journal: Journal, condition: str, *values: object) -> list[Question]:
     """Oldest first. `condition` is SQL of ours over the question index."""
     found = []
-    for seq, state, told in journal.db.execute(
-        f"SELECT seq, state, told FROM questions WHERE {condition} ORDER BY +seq", values
+    for seq, state, told, told_at in journal.db.execute(
+        f"SELECT seq, state, told, told_at FROM questions WHERE {condition} ORDER BY +seq", values
     ).fetchall():
         for event in journal.select("seq = ?", seq):
             assert isinstance(event.data, QuestionAsked)
-            found.append(Question(event.data, seq, datetime.fromisoformat(event.at), state, told))
+            found.append(
+                Question(event.data, seq, datetime.fromisoformat(event.at), state, told, read_iso(told_at or ""))
+            )
     return found
+
+
+def behind_hold(journal: Journal, work: Assignment) -> list[Question]:
+    """Unanswered questions that are what this work is blocked on now. `coop ask` posts the same words as both."""
+    hold = work.hold if work.hold and work.hold.verb == "blocked" and not work.closed else None
+    asked = where(journal, f"about = ? AND {UNANSWERED}", work.id) if hold else []
+    return [one for one in asked if hold and one.asked.text.strip() == body_of(hold.message).strip()]
+
+
+def meant_by(journal: Journal, work: Assignment) -> Question | None:
+    """The question that an answer to this work answers, if any. Refuses where it could be more than one."""
+    current = behind_hold(journal, work)
+    candidates = {
+        one.asked.text: one
+        for one in where(journal, f"about = ? AND {OPEN}", work.id) + current
+        if one.asked.gate or one in current
+    }
+    if candidates and (not current or len(candidates) > 1):
+        ids = ", ".join(one.id for one in candidates.values())
+        raise Refusal("gate_open", f"{work.id} has asked more than one thing. Answer by the question's own id: {ids}.")
+    return current[-1] if current else None
 
 
 def get(journal: Journal, id: str) -> Question:

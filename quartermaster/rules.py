@@ -57,3 +57,10 @@ def check_close(assignment: Assignment, message: Cited, outcome: str, owner: str
         meaning = "" if said.verb in AGENT_VERBS else ", which is not an agent's verb"
         raise Refusal("wrong_verb", f'{message.place} says "{said.verb}"{meaning}. It does not say "{outcome}".')
     return not said.verb
+
+
+def reopened_by(assignment: Assignment, prose: Cited) -> Cited | None:
+    """A question, answer or amendment that came after this prose, so that it can't be the last word on the work."""
+    since = [sent.message for sent in assignment.sent if sent.verb in ("amend", "answer")]
+    since += [assignment.hold.message] if assignment.hold and assignment.hold.verb == "blocked" else []
+    return next((message for message in reversed(since) if message.follows(prose)), None)

@@ -18,6 +18,7 @@ def plain_environment(monkeypatch, tmp_path):
         if name.startswith(("COOP_", "QM_", "FORCE_COLOR", "NO_COLOR", "ANTHROPIC_", "OPENAI_", "CLAUDE", "CODEX_")):
             monkeypatch.delenv(name)
     monkeypatch.setenv("PATH", f"{BIN}{os.pathsep}{os.environ['PATH']}")
+    monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)  # Hundreds of processes would each compile.
     monkeypatch.setenv("NO_PROXY", "127.0.0.1")
     monkeypatch.chdir(tmp_path)
 

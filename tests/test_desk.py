@@ -10,6 +10,7 @@ from coop_substrate.errors import Refusal
 from coop_substrate.root import Root
 from coop_substrate.runtimes.briefing import gates
 from quartermaster.desk import conversation
+from quartermaster.journal.events import SetAside
 
 
 @pytest.fixture
@@ -151,7 +152,7 @@ def test_expiry_approves_nothing_and_a_late_answer_still_counts(world):
     world.say("bee", '/ask {"text": "Pay?", "options": ["yes", "no"], "gate": "money", "about": "a-1"}')
     world.say("bee", "[a-1] blocked: Pay?")
     world.qm.fleet()
-    assert world.tick_through(90) == [(1, "question"), (20, "question"), (60, "question")]
+    assert world.tick_through(90) == [(1, "question"), (21, "question"), (61, "question")]
     assert "not approved" in world.texts()[-1] and world.inbox() == [("a-1", "blocked")]
     assert "Answered bee" in world.tell("a-1: no") and world.texts()[-1].startswith("@bee [a-1] answer: no\n")
 
@@ -230,3 +231,65 @@ def test_the_interview_writes_the_config_the_agents_and_the_north_star(tmp_path)
     coder = tomllib.loads((tmp_path / "coop/coop.toml").read_text())["members"]["coder"]
     assert coder == {"runtime": "claude", "dir": ".", "owns": ["tests", "checkout"], "expect": "30m"}
     assert gates(Root(tmp_path / "coop")).endswith("never email a customer")
+
+
+def gate(world, text="Pay $900?", **more):
+    question = {"text": text, "options": ["yes", "no"], "gate": "money", "about": "a-1"} | more
+    world.say("bee", "/ask " + json.dumps(question))
+    world.say("bee", f"[a-1] blocked: {text}")
+    world.qm.fleet()
+
+
+def answered(world):
+    return world.sql("SELECT id FROM questions WHERE state = 'answered'")
+
+
+def test_a_bare_yes_opens_a_gate_only_straight_after_it_was_shown(world):
+    world.ask()
+    gate(world)
+    assert 'say "q-1 yes"' in world.tell("yes") and answered(world) == []
+    world.qm.tick()
+    assert 'q-1 is answered "yes": Pay $900?' in world.tell("yes")
+
+
+def test_an_answer_to_a_later_question_does_not_open_an_expired_gate(world):
+    world.ask()
+    gate(world)
+    world.tick_through(62)
+    world.say("bee", "[a-1] blocked: may I use the 2025 folder?")
+    assert world.tick_through(1) == [(1, "blocked")]
+    assert world.json("answer", "a-1", "yes")["verb"] == "answer" and answered(world) == []
+
+
+def test_two_gates_on_one_assignment_are_answered_by_their_own_ids(world):
+    world.ask()
+    gate(world)
+    gate(world, "Pay $5?")
+    assert "q-1, q-2" in world.json("answer", "a-1", "yes", status=1)["reason"]
+    assert "Answered bee" in world.tell("q-2 yes") and answered(world) == [("q-2",)]
+
+
+def test_a_plain_answer_ends_a_question_that_is_no_gate(world):
+    world.ask()
+    gate(world, gate=None)
+    world.qm.follow_up("a-1", "neither")
+    assert world.tick_through(70) == [] and world.inbox() == []
+
+
+def test_one_unwritable_room_holds_up_no_notice_and_a_snooze_stops_the_timer(world):
+    world.ask()
+    gate(world)
+    world.qm.tick()
+    with world.overseer.ledger.writing():
+        world.overseer.ledger.record(None, "sam", SetAside(keys=["q-1"], until="2026-03-02T11:00:00Z"))
+    world.log().chmod(0o444)
+    assert world.tick_through(190) == [(140, "question"), (180, "question")]
+    world.add("ant")
+    world.say("ant", f"[{world.ask(agent='ant')}] failed")
+    assert world.tick_through(1) == [(1, "closed")]
+
+
+def test_words_to_the_overseer_are_reported_even_when_they_count_as_heard(world):
+    world.ask()
+    world.say("bee", "@quartermaster the disk is full")
+    assert world.tick_through(2) == [(1, "said")] and "the disk is full" in world.texts("desk")[0]

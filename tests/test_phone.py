@@ -80,7 +80,7 @@ def test_a_question_buzzes_when_asked_at_20_minutes_and_at_60(world, phones):
     set_up(world, phones[0], "UTC", "2026-03-02T12:00Z")
     ask(world)
     heard = buzzes_until(world, phones[0], "2026-03-02T15:00Z")
-    assert [at for at, _ in heard] == ["12:05", "12:20", "13:00"] and "nothing is approved" in heard[2][1]
+    assert [at for at, _ in heard] == ["12:05", "12:25", "13:05"] and "nothing is approved" in heard[2][1]
 
 
 @pytest.mark.parametrize(
@@ -90,7 +90,7 @@ def test_a_question_buzzes_when_asked_at_20_minutes_and_at_60(world, phones):
 def test_a_questions_timers_stand_still_through_a_night_when_the_clocks_change(world, phones, evening, noon):
     set_up(world, phones[0], "Europe/Berlin", evening, "23:00-07:00")
     ask(world)
-    assert [at for at, _ in buzzes_until(world, phones[0], noon)] == ["22:55", "07:10", "07:50"]
+    assert [at for at, _ in buzzes_until(world, phones[0], noon)] == ["22:55", "07:15", "07:55"]
 
 
 @pytest.mark.parametrize("marked", [{"urgent": True}, {"gate": "money"}])
@@ -101,8 +101,8 @@ def test_only_what_is_urgent_buzzes_at_night(world, phones, marked):
     heard = buzzes_until(world, phones[0], "2026-03-03T08:00Z")
     assert [(at, text[:3]) for at, text in heard] == [
         ("23:55", "q-1"),
-        ("00:10", "q-1"),
-        ("00:50", "q-1"),
+        ("00:15", "q-1"),
+        ("00:55", "q-1"),
         ("08:00", "q-2"),
     ]
 
@@ -152,3 +152,20 @@ def test_a_mistake_in_these_settings_is_named_without_echoing_a_secret(world, te
     world.home.config.write_text(f'owner = "sam"\n{text}\n')
     reason = world.json("inbox", status=1)["reason"]
     assert hint in reason and "s3cret" not in reason
+
+
+def test_correcting_a_mistyped_url_sends_what_was_waiting(world, phones):
+    world.configure_table("notify", urls=[phones[0].url.replace("json", "jsno")])
+    world.say("bee", f"[{world.ask()}] blocked: which?")
+    assert "not a URL that Apprise knows" in world.qm.tick()["not_notified"][0]
+    world.home.config.write_text(world.home.config.read_text().replace("jsno", "json"))
+    world.tick_through(2)
+    assert len(phones[0].bodies) == 1
+
+
+def test_the_digest_counts_what_is_done_and_spells_out_what_failed(world, phones):
+    set_up(world, phones[0], "UTC", "2026-03-03T07:00Z")
+    world.say("bee", f"[{world.ask()}] done")
+    world.say("bee", f"[{world.ask()}] failed: they said done but were not")
+    ((_, digest),) = buzzes_until(world, phones[0], "2026-03-03T08:10Z")
+    assert "a-2 (bee) said failed" in digest and "1 assignment finished" in digest

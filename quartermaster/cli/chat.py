@@ -16,6 +16,7 @@ from quartermaster.cli.output import wrapped
 from quartermaster.desk import conversation, rounds, summaries
 from quartermaster.ledger import OPEN
 from quartermaster.overseer import Overseer
+from quartermaster.tick.listen import catch_up
 
 _LOOK_SECONDS = 0.15
 _TICK_SECONDS = 2.0
@@ -118,5 +119,10 @@ def terminal_chat(overseer: Overseer) -> None:
             leaving.set()
             follower.join()
             worker.stop()
-    conversation.attend(overseer, owner_only=True)
+    with overseer.ledger.reading():
+        unanswered = overseer.journal.db.execute("SELECT 1 FROM desk_queue WHERE peer IS NULL").fetchone()
+    if unanswered:
+        remark("Finishing your last message. Ctrl-C leaves it for the next tick.")
+    catch_up(overseer)
+    conversation.attend(overseer, wait_seconds=overseer.config.brain.timeout.total_seconds() + 30, owner_only=True)
     screen.show_new()

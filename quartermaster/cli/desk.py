@@ -96,7 +96,7 @@ def answer(
 ) -> None:
     """Answer an agent, or a question by option number or whole text."""
     from quartermaster import questions
-    from quartermaster.cli.work import follow_up
+    from quartermaster.cli.work import send_follow_up
     from quartermaster.desk import conversation
     from quartermaster.ledger import canonical_id
 
@@ -104,20 +104,20 @@ def answer(
     caught_up(overseer)
     with overseer.ledger.reading():
         if id.startswith("q-"):
-            asked = [questions.get(overseer.journal, id)]
+            asked: questions.Question | None = questions.get(overseer.journal, id)
         elif (work := overseer.ledger.get_open(id)).turn(overseer.now()) == "owner":
-            asked = questions.where(overseer.journal, f"{questions.UNANSWERED} AND about = ?", id)
+            asked = questions.meant_by(overseer.journal, work)
         else:
             raise Refusal(
                 "not_asking",
                 f"{work.agent} has asked nothing on {id}. To chase or amend it: qm follow-up {id} TEXT [--amend]",
             )
     if not asked:
-        follow_up(call, id, words if words != "-" else " -")
+        send_follow_up(call, overseer, {"id": id, "text": words})
         return
-    asked[-1].check_answer(words)
-    handled = conversation.say(overseer, f"/answer {asked[-1].id} {words}")
-    result = {"ok": True, "id": asked[-1].id, "message": handled.citation, "reply": handled.reply, "did": handled.did}
+    asked.check_answer(words)
+    handled = conversation.say(overseer, f"/answer {asked.id} {words}")
+    result = {"ok": True, "id": asked.id, "message": handled.citation, "reply": handled.reply, "did": handled.did}
     call.answer(result, indented(handled.reply, "  "))
 
 

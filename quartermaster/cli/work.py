@@ -124,11 +124,13 @@ def follow_up(
     key: Key = None,
 ) -> None:
     """Answer an agent, chase it, or change the work."""
+    send_follow_up(call, call.as_owner(), {"id": id, "text": text_argument(text), "amend": amend, "key": key})
+
+
+def send_follow_up(call: Call, overseer: "Overseer", given: dict[str, object]) -> None:
     from quartermaster.tools import registry
 
-    result = registry.call(
-        call.as_owner(), "follow_up", {"id": id, "text": text_argument(text), "amend": amend, "key": key}
-    )
+    result = registry.call(overseer, "follow_up", given)
     did = {"chase": "chased", "answer": "answered", "amend": "sent the change to"}[result["verb"]]
     said = _sent(result, did)
     if "rebound_from" in result:

@@ -5,12 +5,14 @@ the journal's head is noted. So after a crash or a failed model, the journal sho
 done: if so that is reported and nothing is run again, and if not the message is handled afresh.
 """
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
 
 from coop_substrate.errors import Refusal
-from coop_substrate.names import DESK, OVERSEER
+from coop_substrate.names import DESK, OVERSEER, same
+from coop_substrate.rooms.grammar import Said
 from coop_substrate.rooms.stamp import new_nonce
 from coop_substrate.text import excerpt, one_line, well_formed
 from quartermaster import questions
@@ -23,6 +25,7 @@ from quartermaster.journal.events import Cited, Event, Handled, OwnerSaid, Quest
 from quartermaster.ledger import OPEN
 from quartermaster.overseer import Overseer
 from quartermaster.tick.listen import catch_up
+from quartermaster.tick.needs import standing_questions
 
 _CUT_SHORT = "I was cut short, so anything not listed here was not done. Say it again if you still want it."
 
@@ -75,6 +78,9 @@ def _next(overseer: Overseer, owner_only: bool) -> Event | None:
     for event in list(journal.select(f"seq IN ({latest})")):
         assert isinstance(event.data, WithMessage)
         work, member = overseer.ledger.find(event.stream or ""), overseer.roster.find(event.data.message.nick)
+        said = Said(event.data.message.text)
+        if said.mentions and not {OVERSEER, overseer.config.owner.lower()} & set(said.mentions):
+            continue  # It was said to a peer.
         if not event.stream:
             return event
         # A runner asks its agent for a status first, so its prose waits until that has failed.
@@ -117,12 +123,11 @@ def _handle(overseer: Overseer, event: Event) -> Handled:
     reply = "" if by_peer else "\n".join(filter(None, [*done, *remarks]))
     if reply:
         _post_reply(overseer, message, reply)
-    handled = Handled(citation=message.citation, peer=turn.peer or None, did=done, reply=reply)
     with overseer.ledger.writing():
+        ours = [one.id for one in questions.where(journal, "seq > ?", began_at) if one.asked.asker == OVERSEER]
+        asked = ours[-1] if ours and same(message.room, DESK) else None
+        handled = Handled(citation=message.citation, peer=turn.peer or None, did=done, reply=reply, asked=asked)
         overseer.ledger.record(None, OVERSEER, handled)
-        if not by_peer:
-            just_asked = [one.id for one in questions.where(journal, "seq > ?", began_at) if one.asked.choices]
-            journal.set_mark("last_question", "".join(just_asked[-1:]))
     return handled
 
 
@@ -166,7 +171,7 @@ def _respond(overseer: Overseer, event: Event, turn: Turn, began_at: int) -> lis
 def _follow_through(overseer: Overseer, answered: QuestionAnswered, turn: Turn, began_at: int) -> list[str]:
     with overseer.ledger.reading():
         question = questions.get(overseer.journal, answered.id)
-    noted = f'{question.id} is answered: "{one_line(answered.text)}".'
+    noted = f'{question.id} is answered "{one_line(answered.text)}": {one_line(question.asked.text)}'
     with _acting_as(overseer, "rules"):
         if question.asked.choices and answered.option is not None:
             return [RulesBrain(overseer, answered.message).act(Intent(**question.asked.choices[answered.option - 1]))]
@@ -174,7 +179,11 @@ def _follow_through(overseer: Overseer, answered: QuestionAnswered, turn: Turn, 
             try:
                 return [noted, answers.carry_to_agent(overseer, question, answered)]
             except Refusal as refusal:
-                return [noted, f"{question.asked.asker} has not been told: {refusal.reason}"]
+                asked = question.asked
+                again = (
+                    f"qm answer {asked.about}" if asked.about else f"qm room say {asked.message and asked.message.room}"
+                )
+                return [noted, f"{asked.asker} has not been told: {refusal.reason} Then tell it: {again} TEXT"]
     if overseer.config.brain.kind == "rules":
         return [noted]
     return [
@@ -191,6 +200,10 @@ def _follow_through(overseer: Overseer, answered: QuestionAnswered, turn: Turn, 
 
 def _offer_to_track(overseer: Overseer, message: Cited, nick: str) -> str:
     intent, member = understand(message.text, overseer.roster.agents), overseer.roster.find(nick)
+    with overseer.ledger.reading():
+        for question in standing_questions(overseer):
+            if same(question.asked.asker, nick) and question.choose(intent.text) is not None:
+                return f"That does not answer {question.id} by itself. This does: qm answer {question.id} {intent.text}"
     if intent.kind != "work" or member is None:
         return ""
     # Any agent but a program has seen the line already, and must not take the request for a second job.
@@ -232,6 +245,8 @@ def _ask_the_model(overseer: Overseer, message: Cited, turn: Turn, began_at: int
             "" if done else "Nothing was sent or changed.",
             "The model's own account did not match the journal, so I left it out.",
         ]
+    if not same(message.room, DESK):  # Agents read here, and must not take the model's words for a line to them.
+        prose = re.sub(r"@(?=\w)|\[(?=\w-\d+\])|(?<=\d)\]", "", prose)
     return [f"The model says: {prose}" if prose else "", "" if done else "(Nothing was sent or changed.)"]
 
 

@@ -6,7 +6,7 @@ from datetime import timedelta
 from coop_substrate.names import OVERSEER
 from coop_substrate.text import one_line
 from coop_substrate.times import spoken
-from quartermaster import wording
+from quartermaster import questions, wording
 from quartermaster.desk.toolbox import Turn
 from quartermaster.journal import events
 from quartermaster.journal.events import Event
@@ -59,7 +59,7 @@ def _deed(overseer: Overseer, turn: Turn, event: Event) -> str:
         case events.Heard():
             return f"Counted {data.message.place} as {data.message.nick}'s word on {id}."
         case events.QuestionAsked() if not data.choices:
-            return f"Put {data.id} to you."
+            return f"{data.id}: {questions.get(overseer.journal, data.id).wording()}"
         case events.AgentNoted():
             return f"Kept a note on {data.agent} ({data.status})."
     return ""
@@ -68,7 +68,6 @@ def _deed(overseer: Overseer, turn: Turn, event: Event) -> str:
 def fit_to_pass_on(overseer: Overseer, prose: str, deeds: list[str]) -> bool:
     """False for a model's text that names an id that does not exist, or claims a deed when there was none."""
     with overseer.ledger.reading():
-        invented = any(
-            not overseer.ledger.find(id.lower()) for id in set(re.findall(r"(?i)(?<![\w-])a-\d{1,18}\b", prose))
-        )
+        ids = {id.lower() for id in re.findall(r"(?i)(?<![\w-])[aq]-\d{1,18}\b", prose)}
+        invented = any(not (overseer.ledger.find(id) or questions.where(overseer.journal, "id = ?", id)) for id in ids)
     return not invented and bool(deeds or not _CLAIM.search(prose))

@@ -10,7 +10,7 @@ from datetime import datetime
 from coop_substrate.errors import Refusal
 from coop_substrate.names import OVERSEER
 from coop_substrate.text import counted
-from quartermaster import secrets
+from quartermaster import questions, secrets
 from quartermaster.journal.events import Event, NoticesSettled, OwnerTold
 from quartermaster.overseer import Overseer
 from quartermaster.tick.needs import needs
@@ -57,6 +57,8 @@ def _deliver_to(overseer: Overseer, label: str, reference: str | None) -> None:
     with overseer.ledger.reading():
         waiting = list(overseer.journal.select("seq IN (SELECT seq FROM outbox WHERE target = ?)", label))
         true_now = {need.key for need in needs(overseer)}
+        true_now |= {f"{one.id} expired" for one in questions.where(overseer.journal, "state = 'expired'")}
+        work = {event.seq: overseer.ledger.find(event.stream or "") for event in waiting}
 
     def told(event: Event) -> OwnerTold:
         assert isinstance(event.data, OwnerTold)
@@ -69,6 +71,9 @@ def _deliver_to(overseer: Overseer, label: str, reference: str | None) -> None:
                     None, OVERSEER, NoticesSettled(notices=[one.seq for one in events], target=label, how=how)
                 )
 
+    # A URL that was corrected has a new label. What waited for the old one goes to a target that is new since.
+    had = {target for event in waiting for target in told(event).targets}
+    reference = reference or next((url for url in overseer.config.notify.urls if secrets.label(url) not in had), None)
     if reference is None:
         return settle(waiting, "target_removed")
     if quiet and quiet.covers(now, zone):
@@ -86,7 +91,8 @@ def _deliver_to(overseer: Overseer, label: str, reference: str | None) -> None:
         one for one in waiting if woke_at and not told(one).urgent and datetime.fromisoformat(one.at) < woke_at
     ]
     if overnight:
-        finished = [one for one in overnight if told(one).about == "closed" and " said done " in told(one).text[:80]]
+        ended = {seq: one.closed.outcome for seq, one in work.items() if one and one.closed}
+        finished = [one for one in overnight if told(one).about == "closed" and ended.get(one.seq) == "done"]
         lines = [told(one).text for one in overnight if one not in finished]
         lines += [f"{counted(len(finished), 'assignment')} finished: qm assignments --all"] if finished else []
         buzz(overseer, reference, "Quartermaster: since quiet hours began", "\n".join(lines))

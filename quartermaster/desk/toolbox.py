@@ -10,8 +10,9 @@ from pydantic import Field
 
 from coop_substrate.errors import Refusal, refusal_for
 from coop_substrate.names import OVERSEER, listed, same
+from coop_substrate.rooms.grammar import names_id
 from coop_substrate.text import excerpt
-from quartermaster import questions
+from quartermaster import questions, rules
 from quartermaster.desk.language import asks_to_cancel
 from quartermaster.journal.events import AgentNoted, QuestionAsked
 from quartermaster.overseer import Overseer
@@ -68,7 +69,7 @@ class _Doctor(ToolArguments):
 
 def _ask_owner(overseer: Overseer, arguments: _Ask) -> dict[str, object]:
     options = [excerpt(option, 80) for option in arguments.options if option.strip()]
-    return {"ok": True, "id": ask(overseer, arguments.text, options=options).id}
+    return {"ok": True, "id": ask(overseer, f"The model asks: {arguments.text}", options=options).id}
 
 
 def _note_agent(overseer: Overseer, arguments: _Note) -> dict[str, object]:
@@ -101,6 +102,7 @@ class Toolbox:
         self._overseer = overseer
         self._turn = turn
         self._steps_left = most_steps
+        self._has_asked = False
         offered = registry.TOOLS | (DESK_TOOLS if turn else {})
         self.tools = {
             name: tool for name, tool in offered.items() if not (turn and turn.peer) or name in _ON_A_PEERS_WORD
@@ -138,27 +140,47 @@ class Toolbox:
     def _within_turn(self, turn: Turn, name: str, arguments: Any) -> Any:
         """Keys are ours, so that a retry or a loop can't send the same thing twice for one message."""
         if name == "delegate":
+            self._check_request(arguments.request)
             what = hashlib.sha256(f"{arguments.agent.lower()} {arguments.request}".encode()).hexdigest()[:12]
             return arguments.model_copy(update={"key": f"desk {turn.citation} {what}"})
         if name == "follow_up":
             return arguments.model_copy(update={"key": turn.follow_up_key()})
         if name in ("heard", "close_assignment"):
-            with self._overseer.ledger.reading():
-                assignment = self._overseer.ledger.get(arguments.id)
-            cancels = getattr(arguments, "outcome", None) == "cancelled"
-            if turn.peer and (cancels or not same(turn.peer, assignment.agent)):
-                raise Refusal(
-                    "not_the_owner", f"This turn rests on {turn.peer}'s words, which can't do that to {assignment.id}."
-                )
-            if cancels:
-                words = resolve(self._overseer, assignment, arguments.message)[0].text
-                if not any(
-                    asks_to_cancel(clause)
-                    for clause in re.findall(r"[^.;!?]+[.;!?]?", words)
-                    if assignment.id in clause.lower()
-                ):
-                    raise Refusal(
-                        "wrong_verb",
-                        f'That line does not ask for a cancel. The owner can say "cancel {assignment.id}".',
-                    )
+            self._check_citation(turn, arguments.id, arguments.message, getattr(arguments, "outcome", None))
+        if name == "ask_owner":
+            if self._has_asked:
+                raise Refusal("too_many_steps", "One question a turn.")
+            self._has_asked = True
         return arguments
+
+    def _check_request(self, request: str) -> None:
+        with self._overseer.ledger.reading():
+            for question in questions.where(self._overseer.journal, questions.UNANSWERED):
+                if question.asked.gate and names_id(request, question.id):
+                    raise Refusal(
+                        "gate_open", f"{question.id} is unanswered, and only the owner's answer speaks to it."
+                    )
+
+    def _check_citation(self, turn: Turn, id: str, citation: str, outcome: str | None) -> None:
+        with self._overseer.ledger.reading():
+            work = self._overseer.ledger.get(id)
+        message = resolve(self._overseer, work, citation)[0]
+        if turn.peer and (
+            outcome == "cancelled" or not same(turn.peer, work.agent) or message.citation != turn.citation
+        ):
+            raise Refusal("not_the_owner", f"This turn rests on one message of {turn.peer}'s, about its own work.")
+        if outcome == "cancelled" and not _asks_to_cancel(message.text, work.id):
+            raise Refusal("wrong_verb", f'That line does not ask to cancel it. The owner can say "cancel {work.id}".')
+        if outcome not in (None, "cancelled") and (later := rules.reopened_by(work, message)):
+            raise Refusal("before_request", f"{message.place} came before {later.place}, which reopened the matter.")
+
+
+def _asks_to_cancel(text: str, id: str) -> bool:
+    """In "cancel a-1 and a-2" both are meant, and in "cancel a-1 and chase a-2" only the first."""
+    clauses = re.split(r"(?i)(?<=[.;!?\n])|\b(?:and|but|then)\b(?! a-\d)", text)
+    for clause in clauses:
+        ids = re.findall(r"(?i)\ba-\d+\b", clause)
+        in_one_list = len(ids) == 1 or re.search(rf"(?i)(?:a-\d+(?:,? and |, ?| )?){{{len(ids)}}}", clause)
+        if names_id(clause, id) and in_one_list and asks_to_cancel(clause.strip()):
+            return True
+    return False

@@ -14,8 +14,10 @@ SCHEMA = (
 ) STRICT""",
     "CREATE INDEX desk_queue_by_peer ON desk_queue (peer, stream)",
     """CREATE TABLE questions (
-    seq INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, about TEXT, state TEXT NOT NULL, told INTEGER NOT NULL
+    seq INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, about TEXT, state TEXT NOT NULL, told INTEGER NOT NULL,
+    told_at TEXT
 ) STRICT""",
+    "CREATE INDEX questions_by_work ON questions (about)",
     "CREATE INDEX questions_by_state ON questions (state)",
     "CREATE TABLE outbox (seq INTEGER NOT NULL, target TEXT NOT NULL, PRIMARY KEY (seq, target)) STRICT, WITHOUT ROWID",
     "CREATE TABLE set_aside (key TEXT PRIMARY KEY, seq INTEGER NOT NULL, until TEXT) STRICT, WITHOUT ROWID",
@@ -40,7 +42,7 @@ def add(db: sqlite3.Connection, event: Event) -> None:
         case events.Handled():
             db.execute("DELETE FROM desk_queue WHERE peer IS ? AND citation = ?", (data.peer, data.citation))
         case events.QuestionAsked():
-            db.execute("INSERT INTO questions VALUES (?, ?, ?, 'open', 0)", (seq, data.id, data.about))
+            db.execute("INSERT INTO questions VALUES (?, ?, ?, 'open', 0, NULL)", (seq, data.id, data.about))
         case events.QuestionAnswered():
             db.execute("UPDATE questions SET state = 'answered' WHERE id = ?", (data.id,))
             db.execute("DELETE FROM desk_queue WHERE peer IS NULL AND citation = ?", (data.message.citation,))
@@ -51,7 +53,10 @@ def add(db: sqlite3.Connection, event: Event) -> None:
             db.executemany("INSERT OR IGNORE INTO outbox VALUES (?, ?)", [(seq, target) for target in data.targets])
             if data.about == "question":
                 id, _, stage = data.key.partition(" ")
-                db.execute("UPDATE questions SET told = ? WHERE id = ?", (int(stage) + 1, id))
+                db.execute(
+                    "UPDATE questions SET told = ?, told_at = coalesce(told_at, ?) WHERE id = ?",
+                    (int(stage) + 1, event.at, id),
+                )
         case events.NoticesSettled():
             db.executemany(
                 "DELETE FROM outbox WHERE seq = ? AND target = ?", [(one, data.target) for one in data.notices]

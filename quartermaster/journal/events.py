@@ -218,6 +218,7 @@ class Handled(Payload, kind="handled"):
     peer: str | None = None
     did: list[str] = []
     reply: str = ""
+    asked: str | None = None  # The question that the reply ends with.
 
 
 class BrainFailed(Payload, kind="brain_failed"):

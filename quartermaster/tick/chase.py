@@ -61,6 +61,8 @@ def decide(assignment: Assignment, now: datetime, gap: Gap | None, *, room_was_r
     actions = owners_business(assignment, now, gap)
     if closed := assignment.closed:
         actions.append(Action("cancel", "cancel") if closed.outcome == "cancelled" else Action("closed", "closed"))
+    elif assignment.said_to_us:
+        actions.append(Action("said", f"said {assignment.said_to_us.citation}"))
     if assignment.steps < MOST_CHASES and _step_is_due(assignment, now, gap):
         actions.append(Action("chase", f"chase {assignment.chases}"))
     # What could not be read is not silence.

@@ -136,7 +136,7 @@ def _command(ledger: Ledger, roster: Roster, message: Cited, said: Said) -> Payl
         own = [tag for tag in tags[:_MOST_TAGS] if ledger.ids("id = ? AND agent = ?", tag, member.nick)]
         return events.UsageReported(agent=member.nick, citation=message.citation, assignments=own, **asdict(usage))
     if said.command in ("answer", "cancel"):
-        raise Refusal("not_the_owner", "only the owner may say that")
+        raise Refusal("not_the_owner", "it counts only from the owner, for something that is open")
     if said.command == "ask":
         ask = commands.read_ask(said.body)
         if ask.about and not ledger.ids(f"{OPEN} AND id = ? AND agent = ?", ask.about, member.nick):

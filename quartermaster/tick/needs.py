@@ -29,7 +29,7 @@ def needs(overseer: Overseer, *, with_set_aside: bool = False) -> list[Need]:
     """Inside a transaction. Empty means that nothing on record waits for the owner."""
     now, assignments = overseer.now(), overseer.ledger.where(OPEN)
     asked = standing_questions(overseer)
-    covered = {question.asked.about for question in asked}
+    open_ids = {question.id for question in asked}
     found = [
         Need(
             one.id,
@@ -37,22 +37,36 @@ def needs(overseer: Overseer, *, with_set_aside: bool = False) -> list[Need]:
             "question",
             one.asked.asker,
             one.wording(),
-            f"qm answer {one.id} {'N' if one.asked.options else 'TEXT'}",
+            one.command,
         )
         for one in asked
     ]
     for assignment in assignments:
         for action in owners_business(assignment, now):
-            if not (action.what == "blocked" and assignment.id in covered):
+            if action.what != "blocked" or not open_ids & {
+                one.id for one in questions.behind_hold(overseer.journal, assignment)
+            }:
                 found.append(_about_work(overseer, assignment, action.what, action.key))
     found += _alerts(overseer, assignments)
     return found if with_set_aside else [need for need in found if not is_set_aside(overseer, need.key)]
 
 
 def standing_questions(overseer: Overseer) -> list[Question]:
-    """Open ones, but for those about work that has since closed."""
-    asked = questions.where(overseer.journal, questions.OPEN)
-    return [one for one in asked if not ((work := overseer.ledger.find(one.asked.about or "")) and work.closed)]
+    """Open ones, but for those whose work has closed, or has had a plain answer that was enough."""
+
+    def stands(question: Question) -> bool:
+        work, message = overseer.ledger.find(question.asked.about or ""), question.asked.message
+        if work is None or message is None:
+            return True
+        answered = any(sent.verb == "answer" and sent.message.follows(message) for sent in work.sent)
+        return not work.closed and (question.asked.gate is not None or not answered)
+
+    return list(filter(stands, questions.where(overseer.journal, questions.OPEN)))
+
+
+def snoozed_until(overseer: Overseer, key: str) -> datetime | None:
+    row = overseer.journal.db.execute("SELECT until FROM set_aside WHERE key = ?", (key,)).fetchone()
+    return datetime.fromisoformat(row[0]) if row and row[0] else None
 
 
 def is_set_aside(overseer: Overseer, key: str) -> bool:

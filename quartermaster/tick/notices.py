@@ -41,6 +41,11 @@ def _tell(overseer: Overseer, stream: str | None, told: OwnerTold, identity: str
 
 def tell_about(overseer: Overseer, assignment: Assignment, action: Action) -> Notice:
     now, closed = overseer.now(), assignment.closed
+    if action.what == "said" and (said := assignment.said_to_us):
+        text = f"{assignment.id} ({assignment.agent}) says{wording.quoted(said, 400)} ({said.place})"
+        return _tell(
+            overseer, assignment.id, OwnerTold(about="said", key=action.key, text=text), assignment.id, buzz=False
+        )
     how = _OPENINGS.get(action.what, "") + wording.standing(assignment, now, overseer.config.timezone)
     if closed:
         pointer = f" ({closed.message.place})"
@@ -62,7 +67,7 @@ def tell_of_question(overseer: Overseer, question: Question, stage: int, text: s
         key=f"{question.id} {stage}",
         text=text,
         urgent=urgent,
-        need=question.id if stage < 2 else None,
+        need=question.id if stage < 2 else f"{question.id} expired",
     )
     return _tell(overseer, None, told, question.at.isoformat()) | {"id": question.id}
 

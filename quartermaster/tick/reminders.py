@@ -1,5 +1,6 @@
 """A question's three notices: when asked, at 20 minutes, and when it expires at 60. Expiry approves nothing."""
 
+from contextlib import suppress
 from datetime import timedelta
 
 from coop_substrate.errors import Refusal
@@ -23,29 +24,28 @@ def is_urgent(overseer: Overseer, question: Question) -> bool:
 
 
 def _waited(overseer: Overseer, question: Question) -> timedelta:
-    """A question that may not wake the owner does not age while the owner sleeps."""
+    """Since the owner was told. It does not age while snoozed, nor, unless it may wake the owner, in quiet hours."""
     quiet, now = overseer.config.quiet_hours, overseer.now()
-    if quiet is None or is_urgent(overseer, question):
-        return now - question.at
-    return quiet.waking_time(question.at, now, overseer.config.timezone)
+    since = max(question.first_told_at or question.at, needs.snoozed_until(overseer, question.id) or question.at)
+    if quiet is None or since > now or is_urgent(overseer, question):
+        return now - since
+    return quiet.waking_time(since, now, overseer.config.timezone)
 
 
 def remind(overseer: Overseer) -> list[Notice]:
     with overseer.ledger.reading():
-        standing = [(one, needs.is_set_aside(overseer, one.id)) for one in needs.standing_questions(overseer)]
+        # One that holds a request of the owner's own waits for as long as it takes.
+        timed = [one for one in needs.standing_questions(overseer) if one.asked.offer or not one.asked.choices]
+        standing = [
+            (one, _waited(overseer, one), one.asked.offer or needs.is_set_aside(overseer, one.id)) for one in timed
+        ]
     told = []
-    for question, set_aside in standing:
-        asked, waited = question.asked, _waited(overseer, question)
-        # The owner has to have been told before a question can run out, however late the first tick comes.
-        stage = (
-            2 if waited >= EXPIRE_AFTER and (question.told or asked.offer or set_aside) else int(waited >= REMIND_AFTER)
-        )
-        stage = stage if question.told or stage == 2 else 0
-        if asked.choices and not asked.offer:
-            continue  # It holds a request of the owner's own, which waits for as long as it takes.
-        if not (asked.offer or set_aside) and question.told <= stage:
-            command = f"qm answer {question.id} {'N' if asked.options else 'TEXT'}"
-            text = f"{question.id} ({asked.asker}) {_OPENINGS[stage]}: {question.wording()} -> {command}"
+    for question, waited, silent in standing:
+        stage = (waited >= REMIND_AFTER) + (waited >= EXPIRE_AFTER) if question.told or silent else 0
+        if not silent and question.told <= stage:
+            text = (
+                f"{question.id} ({question.asked.asker}) {_OPENINGS[stage]}: {question.wording()} -> {question.command}"
+            )
             told.append(notices.tell_of_question(overseer, question, stage, text, urgent=is_urgent(overseer, question)))
         if stage == 2:
             _expire(overseer, question)
@@ -56,11 +56,8 @@ def _expire(overseer: Overseer, question: Question) -> None:
     asked = question.asked
     if asked.message and not asked.offer:
         text = f'@{asked.asker} [{question.id}] expired unanswered, so it is not approved: "{one_line(asked.text)}"'
-        try:
+        with suppress(Refusal):  # An agent that is told nothing has no approval either.
             overseer.rooms.post(asked.message.room, OVERSEER, text, new_nonce(f"{asked.message.citation} expired"))
-        except Refusal as refusal:
-            if refusal.code != "room_missing":
-                raise
     with overseer.ledger.writing():
         if questions.get(overseer.journal, question.id).state == "open":
             overseer.ledger.record(None, OVERSEER, QuestionExpired(id=question.id))

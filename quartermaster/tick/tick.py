@@ -42,7 +42,7 @@ def tick(overseer: Overseer) -> TickResult:
         with overseer.ledger.reading():
             gap = _latest_gap(overseer)
             assignments = overseer.ledger.where(OPEN) + overseer.ledger.where("owed = 1")
-            asking = {question.asked.about for question in questions.where(overseer.journal, questions.UNANSWERED)}
+            asking = {one.id for one in assignments if questions.behind_hold(overseer.journal, one)}
         for assignment in assignments:
             if room := _room_to_restate_in(overseer, observation, assignment):
                 try:

@@ -30,7 +30,7 @@ def nonce_for(assignment_id: str, key: str | None) -> str:
     return new_nonce(key and f"follow up {assignment_id} {key}")
 
 
-def run(overseer: Overseer, arguments: Arguments) -> FollowUpResult:
+def run(overseer: Overseer, arguments: Arguments, owners_answer: bool = False) -> FollowUpResult:
     check_text(arguments.text, "follow-up")
     catch_up(overseer)
     ledger = overseer.ledger
@@ -47,7 +47,8 @@ def run(overseer: Overseer, arguments: Arguments) -> FollowUpResult:
                 return _result(assignment, sent.verb, sent.message, repeated=True)
         ledger.get_open(assignment.id)
         # Whatever a model wrote here would reach the agent as the answer, and could pass for an approval.
-        for question in questions.where(overseer.journal, f"{questions.UNANSWERED} AND about = ?", assignment.id):
+        waiting = questions.where(overseer.journal, f"about = ? AND {questions.OPEN}", assignment.id)
+        for question in [] if owners_answer else waiting + questions.behind_hold(overseer.journal, assignment):
             if question.asked.gate:
                 raise Refusal(
                     "gate_open", f"{assignment.id} waits at a gate that only the owner opens: qm answer {question.id} N"

@@ -4,6 +4,7 @@ from coop_substrate.errors import Refusal
 from coop_substrate.names import DESK, same
 from coop_substrate.rooms.stamp import check_text, new_nonce
 from coop_substrate.text import excerpt, one_line
+from quartermaster import rules
 from quartermaster.fold import body_of
 from quartermaster.journal.events import Amended, Answered, Closed, Heard, Opened
 from quartermaster.overseer import Overseer
@@ -27,12 +28,10 @@ def accept(overseer: Overseer, id: str, outcome: str = "done", summary: str | No
         assignment = overseer.ledger.get_open(id)
         loose = [said for _, said in overseer.ledger.loose_words(assignment.agent, assignment.opened_seq)]
     if prose := assignment.last_prose:
-        since = [sent.message for sent in assignment.sent if isinstance(sent, Amended | Answered)]
-        since += [assignment.hold.message] if assignment.hold and assignment.hold.verb == "blocked" else []
-        if later := [message for message in since if message.follows(prose)]:
+        if later := rules.reopened_by(assignment, prose):
             raise Refusal(
                 "nothing_to_accept",
-                f'The latest prose, "{one_line(body_of(prose))}", came before {later[-1].place}, which reopened the '
+                f'The latest prose, "{one_line(body_of(prose))}", came before {later.place}, which reopened the '
                 f"matter. To close on it all the same: qm close {assignment.id} --message {prose.place}",
             )
         return _close(overseer, assignment.id, prose.citation, outcome, summary)
