@@ -7,6 +7,7 @@ import subprocess
 
 import pytest
 from typer.main import get_command
+from world import eventually
 
 from quartermaster.cli.main import app
 
@@ -179,3 +180,16 @@ def test_removing_an_agent_keeps_the_next_ones_comment(world):
     world.cli("agent", "add", "bee")
     world.cli("agent", "remove", "ant")
     assert [agent["nick"] for agent in world.qm.fleet()["agents"]] == ["bee"]
+
+
+def test_tail_follows_a_room_and_says_when_it_is_re_made(live):
+    live.add("bee")
+    for text in ("one", "two"):
+        live.say("bee", text)
+    assert not live.json("room", "tail", "bee", "-n", "1")["complete"]
+    follower = live.start("qm", "room", "tail", "bee", "-f", "-n", "1")
+    eventually(follower.log.read_text)
+    live.remake()
+    live.say("bee", "three")
+    eventually(lambda: "three" in follower.log.read_text() and "re-made" in follower.log.read_text())
+    assert follower.log.read_text().startswith("bee:2 <bee> two\n")

@@ -56,11 +56,12 @@ def is_alive(pid):
 
 
 class World:
-    def __init__(self, path, stopped_clock):
+    def __init__(self, path, stopped_clock, existing=False):
         self.path, self.home = path, Home(path)
         self.time = START if stopped_clock else None
         self.children = []
-        found_home(self.home, "sam", "UTC")
+        if not existing:
+            found_home(self.home, "sam", "UTC")
         self.reopen()
 
     def reopen(self):

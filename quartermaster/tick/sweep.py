@@ -129,7 +129,12 @@ def _open_item(overseer: Overseer, observation: Observation, assignment: Assignm
     remark = "" if observation.saw(assignment.room) else "; only on record, as its room could not be read"
     if assignment.hold and assignment.turn(now) == "owner":
         section, key = "needs_you", f"held {assignment.hold.seq}"
-    elif assignment.state(now) == "queued" and member and not overseer.runner_is_live(member):
+    elif (
+        assignment.state(now) in ("queued", "held")
+        and member
+        and member.launched
+        and not overseer.runner_is_live(member)
+    ):
         section, key, remark = (
             "needs_you",
             f"stranded {assignment.id}",
