@@ -86,9 +86,6 @@ class Thread:
         verbs = [line.verb for line in self.lines if line.verb not in ("", "chase")]
         return not self.ending and verbs[-1] not in ("blocked", "paused", "stalled", "idle")
 
-    def is_begun(self) -> bool:
-        return not self.lines[0].waiting
-
     def paused_until(self) -> datetime | None:
         """The end of the pause that is the agent's latest word, if that is one. It may have passed."""
         pauses = [line for line in self.own_lines() if line.verb == "paused"]

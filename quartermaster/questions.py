@@ -58,6 +58,9 @@ class Question:
 
     def answer(self, text: str, message: Cited) -> QuestionAnswered:
         """The event for this answer. Raises Refusal if it is not one."""
+        # After a restored backup, questions are numbered afresh. An old answer must not land on another one.
+        if datetime.fromisoformat(message.at) < self.at.replace(microsecond=0):
+            raise Refusal("before_request", f"{message.place} was said before {self.id} was asked.")
         if (index := self.check_answer(text)) is None:
             return QuestionAnswered(message=message, id=self.id, text=text)
         return QuestionAnswered(message=message, id=self.id, text=self.asked.options[index], option=index + 1)

@@ -3,11 +3,12 @@ import os
 import pty
 import re
 import shlex
+import shutil
 import subprocess
 
 import pytest
 from typer.main import get_command
-from world import eventually
+from world import eventually, needs
 
 from quartermaster.cli.main import app
 
@@ -112,6 +113,7 @@ def test_the_home_is_found_by_flag_then_variable_then_folder(world, monkeypatch)
 
 
 def test_init_keeps_secrets_out_of_git_and_overwrites_nothing(world):
+    needs(shutil.which("git"), "git")
     world.home.northstar.write_text("mine")
     world.cli("init", "--yes")
     world.ask()

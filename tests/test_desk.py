@@ -1,5 +1,6 @@
 import json
 import os
+import shutil
 import tomllib
 
 import pytest
@@ -293,3 +294,25 @@ def test_words_to_the_overseer_are_reported_even_when_they_count_as_heard(world)
     world.ask()
     world.say("bee", "@quartermaster the disk is full")
     assert world.tick_through(2) == [(1, "said")] and "the disk is full" in world.texts("desk")[0]
+
+
+def test_work_that_ends_with_its_gate_unanswered_says_so(world):
+    world.ask()
+    gate(world)
+    world.say("bee", "[a-1] done: paid")
+    assert world.qm.tick()["told"][0]["text"].endswith("You never answered its gate q-1 (money).")
+
+
+def test_after_a_restored_backup_an_old_answer_opens_no_other_gate(world):
+    world.add("ant")
+    world.cli("journal", "backup", "old.db")
+    for nick in ("bee", "ant"):
+        world.say(nick, '/ask {"text": "Pay?", "options": ["yes", "no"], "gate": "money"}')
+        world.qm.fleet()
+    world.tell("/answer q-1 yes")
+    world.qm.close()
+    shutil.copy("old.db", world.home.journal)
+    world.wait(minutes=5)
+    world.reopen()
+    world.qm.tick()
+    assert answered(world) == [] and len(world.inbox()) == 2

@@ -21,6 +21,7 @@ from coop_substrate.members import load_roster
 from coop_substrate.rooms.local import LocalRooms
 from coop_substrate.rooms.reading import history
 from coop_substrate.rooms.stamp import new_nonce
+from coop_substrate.runtimes.liveness import Terminal, birth_of
 from quartermaster import Quartermaster
 from quartermaster.audit.verify import verify
 from quartermaster.cli.main import app
@@ -51,8 +52,7 @@ def eventually(check, seconds=20):
 
 
 def is_alive(pid):
-    state = subprocess.run(["ps", "-o", "stat=", "-p", str(pid)], capture_output=True, text=True).stdout.strip()
-    return bool(state) and not state.startswith("Z")
+    return Terminal("", pid, birth_of(pid)).is_alive() and birth_of(pid) != "ended"
 
 
 class World:

@@ -3,7 +3,6 @@
 import os
 import re
 import shlex
-import shutil
 
 from coop_substrate import clock
 from coop_substrate.errors import Refusal
@@ -88,8 +87,8 @@ def quoted(text: str) -> str:
 
 
 def coop_as_typed(member: Member) -> str:
-    """Plain `coop` where the agent's shell will find it, else its full path."""
-    return "coop" if member.launched or shutil.which("coop") else shlex.join(coop_program())
+    """We put `coop` on a launched agent's PATH. Any other agent's shell may not have it."""
+    return "coop" if member.launched else shlex.join(coop_program())
 
 
 def brief(inbox: Inbox, member: Member, new_lines: list[Line] | None = None) -> str:

@@ -7,7 +7,7 @@ from coop_substrate.rooms.grammar import mentioned_in
 from coop_substrate.rooms.stamp import new_nonce
 from coop_substrate.text import counted, one_line
 from coop_substrate.times import spoken
-from quartermaster import secrets, wording
+from quartermaster import questions, secrets, wording
 from quartermaster.fold import Assignment, body_of
 from quartermaster.journal.events import (
     Alerted,
@@ -48,7 +48,10 @@ def tell_about(overseer: Overseer, assignment: Assignment, action: Action) -> No
         )
     how = _OPENINGS.get(action.what, "") + wording.standing(assignment, now, overseer.config.timezone)
     if closed:
-        pointer = f" ({closed.message.place})"
+        with overseer.ledger.reading():
+            asked = questions.where(overseer.journal, f"about = ? AND {questions.UNANSWERED}", assignment.id)
+        gates = ", ".join(f"{one.id} ({one.asked.gate})" for one in asked if one.asked.gate)
+        pointer = f" ({closed.message.place})" + (f". You never answered its gate {gates}." if gates else "")
     else:
         pointer = f" -> {step}" if (step := wording.next_step(assignment, now)) else ""
     told = OwnerTold(

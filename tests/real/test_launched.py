@@ -125,3 +125,12 @@ def test_a_launched_turn_in_an_attached_project_ends_and_is_itself(live, project
     assert live.qm.fleet()["agents"][1]["presence"] is None
     if cli == "claude":
         assert "run out" in subprocess.check_output(["claude", "-p"], input="hi", cwd=project, text=True, timeout=30)
+
+
+def test_a_gate_is_asked_under_default_permissions_and_its_answer_wakes_the_agent(live, model, coder):
+    row = coder("buy the domain", Shell("coop ask --gate money 'Pay 90?'"), "I have asked.")
+    assert row["state"] == "blocked" and live.inbox() == [("q-1", "question")]
+    live.cli("answer", "q-1", "yes")
+    model.steps[:] = ["[a-1] done: bought"]
+    live.run_once("coder")
+    assert live.row()["outcome"] == "done" and "the owner's answer to q-1" in model.seen()
