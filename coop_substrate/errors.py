@@ -16,8 +16,10 @@ class Refusal(Exception):
         return {"ok": False, "code": self.code, "reason": self.reason, **self.details}
 
 
-def refusal_for(error: OSError, trying_to: str = "") -> Refusal:
-    """Word an operating-system error. `trying_to` completes "Could not ..."."""
+def refusal_for(error: OSError | Refusal, trying_to: str = "") -> Refusal:
+    """Word an operating-system error. `trying_to` completes "Could not ...". A Refusal is worded already."""
+    if isinstance(error, Refusal):
+        return error
     tried = f"Could not {trying_to or 'use ' + str(error.filename or 'a file')}"
     if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
         return Refusal("disk_full", f"{tried}: the disk is full. Free some space and try again.")

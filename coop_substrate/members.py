@@ -2,6 +2,7 @@
 
 import os
 import shlex
+from collections.abc import Iterable
 from dataclasses import dataclass, field, fields
 from datetime import timedelta
 
@@ -57,13 +58,22 @@ class Member:
         """Whether a runner starts this agent, rather than somebody else."""
         return self.runtime != "attached"
 
+    @property
+    def runs_a_cli(self) -> bool:
+        """Whether it is a launched Claude Code or Codex."""
+        return self.runtime in PERMISSION_MODES
+
+    @property
+    def expect_minutes(self) -> float | None:
+        return self.expect.total_seconds() / 60 if self.expect else None
+
     def program(self) -> list[str]:
         """A model agent's CLI: `command` if that is set, else the runtime's own name."""
-        return [os.path.expanduser(part) for part in shlex.split(self.command)] or [self.runtime]
+        return cli_program(self.command, self.runtime)
 
     def warning(self) -> str:
         """Empty, unless the owner has switched its permission prompts off and nothing else walls it in."""
-        asked = (self.permission_mode, self.command, *self.args) if self.runtime in PERMISSION_MODES else ()
+        asked = (self.permission_mode, self.command, *self.args) if self.runs_a_cli else ()
         if self.isolation == "none" and any(switch in setting for setting in asked for switch in _NO_PROMPTS):
             return f"{self.nick} runs without permission prompts and is not isolated: it can do anything that you can."
         return ""
@@ -100,8 +110,15 @@ class Roster:
         sentences = (f'No agent is called "{nick[:60]}".', outcome, known)
         raise Refusal("unknown_agent", " ".join(filter(None, sentences)), candidates=sorted(nicks))
 
+    def names_owner_or_overseer(self, mentions: Iterable[str]) -> bool:
+        return any(same(nick, self.owner) or same(nick, OVERSEER) for nick in mentions)
+
     def knows(self, nick: str) -> bool:
         return nick.lower() in self.agents or same(nick, self.owner) or same(nick, OVERSEER)
+
+
+def cli_program(command: str, usual: str) -> list[str]:
+    return [os.path.expanduser(part) for part in shlex.split(command)] or [usual]
 
 
 def _command(value: object) -> str:

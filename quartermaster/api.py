@@ -128,7 +128,5 @@ class Quartermaster:
             try:
                 self._overseer.refresh()
                 return action(self._overseer)
-            except Refusal as refusal:
-                return refusal.as_result()
-            except OSError as error:
+            except (Refusal, OSError) as error:
                 return refusal_for(error).as_result()

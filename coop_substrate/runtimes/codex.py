@@ -4,7 +4,7 @@ import glob
 import json
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from datetime import datetime, timedelta
 from typing import Any
@@ -26,6 +26,13 @@ _SANDBOX_SAID_NO = (
 def writable_for_coop(root: Root, nick: str, home_room: str) -> list[str]:
     """What Codex's sandbox must let `coop` write to."""
     return [root.home(nick), *sorted({folder.path for folder in (RoomFolder(root, home_room), *rooms_of(root, nick))})]
+
+
+def setting_flags(settings: Mapping[str, object]) -> list[str]:
+    """Codex reads each value as TOML, and for these kinds of value JSON is that."""
+    return [
+        part for name, value in settings.items() for part in ("-c", f"{name}={json.dumps(value, ensure_ascii=False)}")
+    ]
 
 
 def limit_reset(message: str, now: datetime) -> datetime | None:
@@ -57,11 +64,7 @@ class Codex:
         return [
             *(("exec", "resume") if conversation else ("exec",)),
             *("--json", "--skip-git-repo-check", "--disable", "unbounded_connection_retries"),
-            *(
-                part
-                for name, value in settings.items()
-                for part in ("-c", f"{name}={json.dumps(value, ensure_ascii=False)}")
-            ),
+            *setting_flags(settings),
             *member.args,
             *((conversation,) if conversation else ()),
             "-",

@@ -15,6 +15,7 @@ from coop_substrate.rooms.presence import HEARTBEAT_SECONDS
 from coop_substrate.rooms.watcher import signature
 from coop_substrate.root import Root
 from coop_substrate.runtimes.runner import Runner
+from coop_substrate.runtimes.serving import drain
 
 log = logging.getLogger("coop")
 
@@ -88,12 +89,7 @@ class Crew:
 
     def _next_due(self) -> set[str] | None:
         """Wait for something to happen, and return the nicks that it concerns. None means stop."""
-        news = []
-        with suppress(queue.Empty):
-            soonest = min(self._retry_at.values(), default=None)
-            news.append(self._news.get(timeout=None if soonest is None else max(0, soonest - time.monotonic())))
-            while True:
-                news.append(self._news.get_nowait())
+        news = drain(self._news, min(self._retry_at.values(), default=None))
         if None in news:
             return None
         due = self._reload() | {item for item in news if isinstance(item, str)}

@@ -1,18 +1,23 @@
 """What every long-running process needs: a log, room for many locks, and a clean way to stop."""
 
 import logging
+import queue
 import resource
 import signal
 import sys
 import threading
+import time
 from collections.abc import Callable
 from contextlib import suppress
+from typing import TypeVar
 
 from coop_substrate.rooms.watcher import Watcher
 from coop_substrate.root import Root
 from coop_substrate.text import indented
 
 log = logging.getLogger("coop")
+
+T = TypeVar("T")
 
 
 class _Printable(logging.Formatter):
@@ -52,3 +57,13 @@ def watch_in_background(root: Root, stop: threading.Event, *listeners: Callable[
     thread = threading.Thread(target=watch, name="watcher", daemon=True)
     thread.start()
     return thread
+
+
+def drain(news: "queue.SimpleQueue[T]", until: float | None) -> list[T]:
+    """All that is queued, after waiting for the first item until the monotonic time `until`, or for ever."""
+    items = []
+    with suppress(queue.Empty):
+        items.append(news.get(timeout=None if until is None else max(0, until - time.monotonic())))
+        while True:
+            items.append(news.get_nowait())
+    return items

@@ -114,7 +114,7 @@ def terminal_chat(overseer: Overseer) -> None:
                 except KeyboardInterrupt:
                     continue
                 except (Refusal, OSError) as error:
-                    remark(f"Not posted. {(refusal_for(error) if isinstance(error, OSError) else error).reason}")
+                    remark(f"Not posted. {refusal_for(error).reason}")
         finally:
             leaving.set()
             follower.join()

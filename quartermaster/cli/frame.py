@@ -118,7 +118,7 @@ def command(
             except BrokenPipeError:
                 os._exit(141)
             except (Refusal, OSError) as error:
-                refusal = refusal_for(error) if isinstance(error, OSError) else error
+                refusal = refusal_for(error)
                 if as_json:
                     print(json.dumps(refusal.as_result()))
                 else:

@@ -5,29 +5,24 @@ the journal's head is noted. So after a crash or a failed model, the journal sho
 done: if so that is reported and nothing is run again, and if not the message is handled afresh.
 """
 
-import re
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import asdict
 
 from coop_substrate.errors import Refusal
 from coop_substrate.names import DESK, OVERSEER, same
 from coop_substrate.rooms.grammar import Said
 from coop_substrate.rooms.stamp import new_nonce
-from coop_substrate.text import excerpt, one_line, well_formed
+from coop_substrate.text import one_line
 from quartermaster import questions
 from quartermaster.desk import answers, deeds, toolbox
+from quartermaster.desk.brain import CUT_SHORT, acting_as, brain_of
 from quartermaster.desk.language import Intent, understand
 from quartermaster.desk.rules_brain import RulesBrain
 from quartermaster.desk.toolbox import Turn
-from quartermaster.journal import events
 from quartermaster.journal.events import Cited, Event, Handled, OwnerSaid, QuestionAnswered, WithMessage
 from quartermaster.ledger import OPEN
 from quartermaster.overseer import Overseer
 from quartermaster.tick.listen import catch_up
 from quartermaster.tick.needs import standing_questions
-
-_CUT_SHORT = "I was cut short, so anything not listed here was not done. Say it again if you still want it."
 
 
 def attend(overseer: Overseer, *, wait_seconds: float = 0.0, owner_only: bool = False) -> list[Handled]:
@@ -79,24 +74,15 @@ def _next(overseer: Overseer, owner_only: bool) -> Event | None:
         assert isinstance(event.data, WithMessage)
         work, member = overseer.ledger.find(event.stream or ""), overseer.roster.find(event.data.message.nick)
         said = Said(event.data.message.text)
-        if said.mentions and not {OVERSEER, overseer.config.owner.lower()} & set(said.mentions):
+        if said.mentions and not overseer.roster.names_owner_or_overseer(said.mentions):
             continue  # It was said to a peer.
         if not event.stream:
             return event
         # A runner asks its agent for a status first, so its prose waits until that has failed.
         if work and not work.closed and work.last_word == event.data.message:
-            if work.state(overseer.now()) == ("idle" if member and member.runtime in ("claude", "codex") else "heard"):
+            if work.state(overseer.now()) == ("idle" if member and member.runs_a_cli else "heard"):
                 return event
     return None
-
-
-@contextmanager
-def _acting_as(overseer: Overseer, brain: str) -> Iterator[None]:
-    before, overseer.acting_as = overseer.acting_as, f"{OVERSEER}/{brain}"
-    try:
-        yield
-    finally:
-        overseer.acting_as = before
 
 
 def _handle(overseer: Overseer, event: Event) -> Handled:
@@ -116,7 +102,7 @@ def _handle(overseer: Overseer, event: Event) -> Handled:
     if replied:
         remarks = []
     elif again and deeds.since(overseer, turn, began_at):
-        remarks = [_CUT_SHORT]
+        remarks = [CUT_SHORT]
     else:
         remarks = _respond(overseer, event, turn, began_at)
     done = deeds.since(overseer, turn, began_at)
@@ -158,21 +144,18 @@ def _respond(overseer: Overseer, event: Event, turn: Turn, began_at: int) -> lis
         if answered:
             with overseer.ledger.writing():
                 questions.get(overseer.journal, answered.id).check_answer(answered.text)
-                event = overseer.ledger.record(None, overseer.config.owner, answered)
+                overseer.ledger.record(None, overseer.config.owner, answered)
             data = answered
     if isinstance(data, QuestionAnswered):
         return _follow_through(overseer, data, turn, began_at)
-    if overseer.config.brain.kind == "rules":
-        with _acting_as(overseer, "rules"):
-            return [RulesBrain(overseer, data.message).hear()]
-    return _ask_the_model(overseer, data.message, turn, began_at, "")
+    return brain_of(overseer)(overseer, data.message, turn, began_at, "")
 
 
 def _follow_through(overseer: Overseer, answered: QuestionAnswered, turn: Turn, began_at: int) -> list[str]:
     with overseer.ledger.reading():
         question = questions.get(overseer.journal, answered.id)
     noted = f'{question.id} is answered "{one_line(answered.text)}": {one_line(question.asked.text)}'
-    with _acting_as(overseer, "rules"):
+    with acting_as(overseer, "rules"):
         if question.asked.choices and answered.option is not None:
             return [RulesBrain(overseer, answered.message).act(Intent(**question.asked.choices[answered.option - 1]))]
         if question.asked.asker != OVERSEER:
@@ -184,18 +167,8 @@ def _follow_through(overseer: Overseer, answered: QuestionAnswered, turn: Turn, 
                     f"qm answer {asked.about}" if asked.about else f"qm room say {asked.message and asked.message.room}"
                 )
                 return [noted, f"{asked.asker} has not been told: {refusal.reason} Then tell it: {again} TEXT"]
-    if overseer.config.brain.kind == "rules":
-        return [noted]
-    return [
-        noted,
-        *_ask_the_model(
-            overseer,
-            answered.message,
-            turn,
-            began_at,
-            f"You asked: {question.wording()}\nThe owner chose: {answered.text}",
-        ),
-    ]
+    context = f"You asked: {question.wording()}\nThe owner chose: {answered.text}"
+    return [noted, *brain_of(overseer)(overseer, answered.message, turn, began_at, context)]
 
 
 def _offer_to_track(overseer: Overseer, message: Cited, nick: str) -> str:
@@ -219,39 +192,3 @@ def _offer_to_track(overseer: Overseer, message: Cited, nick: str) -> str:
     text = f"Track what you asked {member.nick} at {message.place}?"
     question = toolbox.ask(overseer, text, options=["yes", "no"], choices=choices, message=message, offer=True)
     return f"That is not on the ledger. Shall I track it? qm answer {question.id} yes"
-
-
-def _ask_the_model(overseer: Overseer, message: Cited, turn: Turn, began_at: int, context: str) -> list[str]:
-    from quartermaster.desk.brains.brain import think
-
-    kind = overseer.config.brain.kind
-    try:
-        with _acting_as(overseer, kind):
-            prose = excerpt(well_formed(think(overseer, message, turn, context)).strip(), 4_000)
-    except Refusal as refusal:
-        catch_up(overseer)
-        down = f"The {kind} brain did not finish: {one_line(refusal.reason, 300)}"
-        if turn.peer:
-            with overseer.ledger.writing():
-                _note_outage(overseer, down)
-        if turn.peer or context or deeds.since(overseer, turn, began_at):
-            return [down, _CUT_SHORT]
-        with _acting_as(overseer, "rules"):
-            return [f"{down} I went by my plain rules instead.", RulesBrain(overseer, message).hear()]
-    catch_up(overseer)
-    done = deeds.since(overseer, turn, began_at)
-    if not deeds.fit_to_pass_on(overseer, prose, done):
-        return [
-            "" if done else "Nothing was sent or changed.",
-            "The model's own account did not match the journal, so I left it out.",
-        ]
-    if not same(message.room, DESK):  # Agents read here, and must not take the model's words for a line to them.
-        prose = re.sub(r"@(?=\w)|\[(?=\w-\d+\])|(?<=\d)\]", "", prose)
-    return [f"The model says: {prose}" if prose else "", "" if done else "(Nothing was sent or changed.)"]
-
-
-def _note_outage(overseer: Overseer, text: str) -> None:
-    """Nobody is waiting for a reply to an agent's prose, so the owner is told another way: once a day."""
-    last = overseer.journal.latest(events.BrainFailed)
-    if not last or last.at[:10] != overseer.now().isoformat()[:10]:
-        overseer.ledger.record(None, OVERSEER, events.BrainFailed(text=text))

@@ -113,9 +113,7 @@ class Toolbox:
         try:
             self._overseer.refresh()
             return self.run(name, given)
-        except Refusal as refusal:
-            return refusal.as_result()
-        except OSError as error:
+        except (Refusal, OSError) as error:
             return refusal_for(error).as_result()
 
     def run(self, name: str, given: Mapping[str, Any]) -> dict[str, Any]:

@@ -92,7 +92,7 @@ def _our_own(ledger: Ledger, roster: Roster, message: Cited, said: Said) -> Iter
     elif said.verb == "request":
         # The journal was restored from before this was asked. The room still proves that it was.
         member = roster.find(said.mentions[0])
-        minutes = member.expect.total_seconds() / 60 if member and member.expect else None
+        minutes = member.expect_minutes if member else None
         opened = events.Opened(
             agent=member.nick if member else said.mentions[0],
             room=message.room,
@@ -179,7 +179,7 @@ def _members(ledger: Ledger, roster: Roster, message: Cited, said: Said) -> Iter
             message.nick,
             events.Heard(message=not_before(message, assignment.terms.message.at)),
         )
-    among_peers = said.mentions and not {OVERSEER, roster.owner.lower()} & set(said.mentions)
+    among_peers = said.mentions and not roster.names_owner_or_overseer(said.mentions)
     if not own and not same(message.nick, roster.owner) and (open_here or not among_peers):
         yield Entry(None, message.nick, events.Unattributed(message=message))
 

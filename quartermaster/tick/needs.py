@@ -101,7 +101,7 @@ def _alerts(overseer: Overseer, assignments: list[Assignment]) -> list[Need]:
         ran = overseer.journal.db.execute(
             "SELECT 1 FROM usage WHERE subject = ? AND seq > ?", (f"@{nick.lower()}", event.seq + 1)
         )
-        reports_usage = member and member.runtime in ("claude", "codex")
+        reports_usage = member and member.runs_a_cli
         over = ran.fetchone() is not None if reports_usage else about == "brake" and nick.lower() not in held
         if not (over and about in ("brake", "stalled", "paused")):
             command = {"brake": "qm resume", "stalled": f"qm doctor {nick}"}.get(

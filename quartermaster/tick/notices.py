@@ -28,14 +28,16 @@ _OPENINGS = {"late": "is still silent: ", "past_due": "is past its deadline: "}
 _HOME_NEWS = (Alerted, BrainFailed, GapNoticed, RoomReset, Swept, Unattributed)
 
 
-def _tell(overseer: Overseer, stream: str | None, told: OwnerTold, identity: str, *, buzz: bool = True) -> Notice:
+def _tell(
+    overseer: Overseer, stream: str | None, told: OwnerTold, identity: str, *, buzz: bool = True, through_seq: int = 0
+) -> Notice:
     """Posted first and recorded after, so a crash between the two can only lead to a harmless retry."""
     overseer.rooms.post(DESK, OVERSEER, f"@{overseer.config.owner} {told.text}", new_nonce(f"{identity} {told.key}"))
     targets = [secrets.label(url) for url in overseer.config.notify.urls] if buzz else []
     with overseer.ledger.writing():
         overseer.ledger.record(stream, OVERSEER, told.model_copy(update={"targets": targets}))
-        if told.key.isdecimal():
-            overseer.journal.set_mark("told_through", told.key)
+        if through_seq:
+            overseer.journal.set_mark("told_through", through_seq)
     return {"id": stream, "about": told.about, "text": told.text}
 
 
@@ -86,10 +88,9 @@ def tell_home_news(overseer: Overseer) -> list[Notice]:
         sweep_buzzes = bool(overseer.ledger.ids("owed = 1")) or journal.mark("last_tick") is None
     for event, anchor in zip(untold, anchors, strict=True):
         data = event.data
-        if isinstance(data, Unattributed) and not {OVERSEER, overseer.config.owner.lower()} & set(
-            mentioned_in(data.message.text)
-        ):
-            continue
+        if isinstance(data, Unattributed):
+            if not overseer.roster.names_owner_or_overseer(mentioned_in(data.message.text)):
+                continue
         text = describe_home_news(overseer, event) + (f" Journal head {anchor}" if isinstance(data, Swept) else "")
         told = OwnerTold(about=event.kind, key=str(event.seq), text=text)
         if isinstance(data, Alerted):
@@ -97,8 +98,9 @@ def tell_home_news(overseer: Overseer) -> list[Notice]:
                 update={"need": f"n-{event.seq}", "urgent": data.about in overseer.config.notify.urgent}
             )
         buzz = isinstance(data, Alerted) or (isinstance(data, Swept) and (sweep_buzzes or bool(data.unreachable)))
-        notices.append(_tell(overseer, None, told, anchor.hash, buzz=buzz))
-    if untold and (not notices or told.key != str(untold[-1].seq)):
+        notices.append(_tell(overseer, None, told, anchor.hash, buzz=buzz, through_seq=event.seq))
+        told_through = event.seq
+    if untold and told_through < untold[-1].seq:
         with journal.writing():
             journal.set_mark("told_through", untold[-1].seq)
     return notices

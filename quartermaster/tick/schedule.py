@@ -4,12 +4,13 @@ import logging
 import queue
 import time
 from collections.abc import Callable
-from contextlib import suppress
 from datetime import datetime, timedelta
+from functools import partial
 
 from apscheduler.schedulers.background import BackgroundScheduler
 
 from coop_substrate.errors import Refusal, refusal_for
+from coop_substrate.runtimes.serving import drain
 from quartermaster.overseer import Overseer
 from quartermaster.tick.listen import catch_up
 from quartermaster.tick.sweep import sweep
@@ -59,11 +60,11 @@ class Schedule:
         self._scheduler.start()
         tick_wanted, tick_not_before = True, 0.0
         try:
-            while None not in (news := self._wait(tick_not_before if tick_wanted else None)):
+            while None not in (news := drain(self._news, tick_not_before if tick_wanted else None)):
                 self._guarded("settings", self._take_up_settings)
                 rooms = {room for item in news if isinstance(item, set) for room in item}
                 if rooms:
-                    self._guarded("listen", lambda rooms=rooms: catch_up(self._overseer, sorted(rooms)))  # type: ignore[misc]
+                    self._guarded("listen", partial(catch_up, self._overseer, sorted(rooms)))
                 tick_wanted = tick_wanted or bool(rooms) or _RING in news
                 if tick_wanted and (_RING in news or time.monotonic() >= tick_not_before):
                     self._guarded("tick", self._tick)
@@ -72,14 +73,6 @@ class Schedule:
                         wake()
         finally:
             self._scheduler.shutdown()
-
-    def _wait(self, until: float | None) -> list[set[str] | str | None]:
-        news = []
-        with suppress(queue.Empty):
-            news.append(self._news.get(timeout=None if until is None else max(0, until - time.monotonic())))
-            while True:
-                news.append(self._news.get_nowait())
-        return news
 
     def _set_alarms(self) -> None:
         config = self._overseer.config
@@ -108,7 +101,7 @@ class Schedule:
             action()
             self._complain(job, "")
         except (Refusal, OSError) as error:
-            refusal = refusal_for(error) if isinstance(error, OSError) else error
+            refusal = refusal_for(error)
             if refusal.code == "journal_replaced":
                 raise refusal from None
             self._complain(

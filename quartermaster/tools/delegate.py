@@ -50,14 +50,13 @@ def run(overseer: Overseer, arguments: Arguments, redo_of: str | None = None) ->
         with overseer.ledger.reading():
             if earlier := overseer.ledger.find(earlier_id or ""):
                 return _result(overseer, earlier, repeated=True)
-        configured = member.expect.total_seconds() / 60 if member.expect else None
         intent = Intended(
             agent=member.nick,
             room=_open_room(overseer, room, member.nick),
             request=arguments.request,
             key=arguments.key,
-            expect_minutes=arguments.expect_minutes or configured,
-            expect_source="delegation" if arguments.expect_minutes else "agent" if configured else None,
+            expect_minutes=arguments.expect_minutes or member.expect_minutes,
+            expect_source="delegation" if arguments.expect_minutes else "agent" if member.expect else None,
             due_at=_deadline(overseer, arguments.due),
             redo_of=redo_of,
             nonce=nonce,

@@ -30,7 +30,7 @@ def agent_row(overseer: Overseer, member: Member, open_assignments: int, paused:
         "role": member.role,
         "owns": list(member.owns),
         "runtime": member.runtime,
-        "expect_minutes": whole_number(member.expect.total_seconds() / 60) if member.expect else None,
+        "expect_minutes": whole_number(member.expect_minutes),
         "open_assignments": open_assignments,
         "runner": None if not member.launched else "running" if overseer.runner_is_live(member) else "stopped",
         "presence": _presence(overseer, member),

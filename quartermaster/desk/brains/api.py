@@ -11,7 +11,7 @@ from coop_substrate.errors import Refusal
 from coop_substrate.times import spoken
 from quartermaster import secrets
 from quartermaster.config import BrainSettings
-from quartermaster.desk.brains.brain import Briefing
+from quartermaster.desk.brains.model import Briefing
 from quartermaster.desk.schemas import compact
 from quartermaster.desk.toolbox import Toolbox
 from quartermaster.overseer import Overseer

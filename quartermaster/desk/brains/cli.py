@@ -1,21 +1,20 @@
 """The owner's own Claude Code or Codex as the brain, over our MCP server, with their own tools off."""
 
 import json
-import os
-import shlex
 import sys
 import threading
 
 from coop_substrate.errors import Refusal
 from coop_substrate.files import remove
+from coop_substrate.members import cli_program
 from coop_substrate.runtimes.claude import Claude
-from coop_substrate.runtimes.codex import Codex
+from coop_substrate.runtimes.codex import Codex, setting_flags
 from coop_substrate.runtimes.model import json_lines
 from coop_substrate.runtimes.process import Process, describe_exit, tail
 from coop_substrate.runtimes.program import inherited_environment
 from coop_substrate.times import spoken
 from quartermaster.config import BrainSettings
-from quartermaster.desk.brains.brain import Briefing
+from quartermaster.desk.brains.model import Briefing
 from quartermaster.overseer import Overseer
 
 # Codex can't be stripped bare. What remains of its tools is left in its read-only sandbox.
@@ -51,11 +50,7 @@ def _codex(brain: BrainSettings, server: list[str]) -> list[str]:
     return [
         *("exec", "--json", "--skip-git-repo-check", "--ephemeral"),
         *(part for feature in _CODEX_FEATURES_OFF for part in ("--disable", feature)),
-        *(
-            part
-            for name, value in settings.items()
-            for part in ("-c", f"{name}={json.dumps(value, ensure_ascii=False)}")
-        ),
+        *setting_flags(settings),
         "-",
     ]
 
@@ -67,7 +62,7 @@ def think_with_cli(overseer: Overseer, briefing: Briefing) -> str:
         remove(str(files / stream))
     server = [sys.executable, "-P", "-m", "quartermaster", "mcp", "--home", str(overseer.home.path)]
     server += ["--desk-turn", f"{briefing.turn.citation} {briefing.turn.peer}".strip()]
-    program = [os.path.expanduser(part) for part in shlex.split(brain.command)] or [brain.kind]
+    program = cli_program(brain.command, brain.kind)
     ended, started = threading.Event(), overseer.now()
     try:
         process = Process(

@@ -40,12 +40,12 @@ class Briefing:
     turn: Turn
 
 
-class Brain(Protocol):
+class Model(Protocol):
     def __call__(self, overseer: Overseer, briefing: Briefing) -> str:
         """The model's closing text. Raises Refusal if it is down or runs past its caps."""
 
 
-def _brain(kind: str) -> Brain:
+def _model(kind: str) -> Model:
     if kind != "api":
         from quartermaster.desk.brains.cli import think_with_cli
 
@@ -82,4 +82,4 @@ def think(overseer: Overseer, message: Cited, turn: Turn, context: str) -> str:
         json.dumps(said, ensure_ascii=False),
     ]
     charter = overseer.home.charter() + _STANDING_ORDERS.format(steps=overseer.config.brain.steps)
-    return _brain(overseer.config.brain.kind)(overseer, Briefing(charter, "\n\n".join(filter(None, parts)), turn))
+    return _model(overseer.config.brain.kind)(overseer, Briefing(charter, "\n\n".join(filter(None, parts)), turn))

@@ -1,0 +1,80 @@
+"""The brain that hears a message: the rules or a model, behind one protocol."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Protocol
+
+from coop_substrate.errors import Refusal
+from coop_substrate.names import DESK, OVERSEER, same
+from coop_substrate.text import excerpt, one_line, well_formed
+from quartermaster.desk import deeds
+from quartermaster.desk.rules_brain import RulesBrain
+from quartermaster.desk.toolbox import Turn
+from quartermaster.journal import events
+from quartermaster.journal.events import Cited
+from quartermaster.overseer import Overseer
+from quartermaster.tick.listen import catch_up
+
+CUT_SHORT = "I was cut short, so anything not listed here was not done. Say it again if you still want it."
+
+
+class Brain(Protocol):
+    def __call__(self, overseer: Overseer, message: Cited, turn: Turn, began_at: int, context: str) -> list[str]:
+        """Act on the message, and return what to say besides the deeds, which the journal has past `began_at`.
+
+        `context` is empty unless the message answers a question that a model asked.
+        """
+
+
+def brain_of(overseer: Overseer) -> Brain:
+    return by_rules if overseer.config.brain.kind == "rules" else by_model
+
+
+@contextmanager
+def acting_as(overseer: Overseer, brain: str) -> Iterator[None]:
+    before, overseer.acting_as = overseer.acting_as, f"{OVERSEER}/{brain}"
+    try:
+        yield
+    finally:
+        overseer.acting_as = before
+
+
+def by_rules(overseer: Overseer, message: Cited, turn: Turn, began_at: int, context: str) -> list[str]:
+    with acting_as(overseer, "rules"):
+        return [] if context else [RulesBrain(overseer, message).hear()]
+
+
+def by_model(overseer: Overseer, message: Cited, turn: Turn, began_at: int, context: str) -> list[str]:
+    from quartermaster.desk.brains.model import think
+
+    kind = overseer.config.brain.kind
+    try:
+        with acting_as(overseer, kind):
+            prose = excerpt(well_formed(think(overseer, message, turn, context)).strip(), 4_000)
+    except Refusal as refusal:
+        catch_up(overseer)
+        down = f"The {kind} brain did not finish: {one_line(refusal.reason, 300)}"
+        if turn.peer:
+            with overseer.ledger.writing():
+                _note_outage(overseer, down)
+        if turn.peer or context or deeds.since(overseer, turn, began_at):
+            return [down, CUT_SHORT]
+        return [f"{down} I went by my plain rules instead.", *by_rules(overseer, message, turn, began_at, context)]
+    catch_up(overseer)
+    done = deeds.since(overseer, turn, began_at)
+    if not deeds.fit_to_pass_on(overseer, prose, done):
+        return [
+            "" if done else "Nothing was sent or changed.",
+            "The model's own account did not match the journal, so I left it out.",
+        ]
+    if not same(message.room, DESK):  # Agents read here, and must not take the model's words for a line to them.
+        prose = re.sub(r"@(?=\w)|\[(?=\w-\d+\])|(?<=\d)\]", "", prose)
+    return [f"The model says: {prose}" if prose else "", "" if done else "(Nothing was sent or changed.)"]
+
+
+def _note_outage(overseer: Overseer, text: str) -> None:
+    """Nobody is waiting for a reply to an agent's prose, so the owner is told another way: once a day."""
+    last = overseer.journal.latest(events.BrainFailed)
+    if not last or last.at[:10] != overseer.now().isoformat()[:10]:
+        overseer.ledger.record(None, OVERSEER, events.BrainFailed(text=text))
