@@ -223,3 +223,19 @@ def test_a_model_cannot_close_past_a_gate_or_speak_for_it(world, model):
     assert world.qm.assignments()["total_open"] == 1 and world.row()["state"] == "blocked"
     assert [id for id, _ in world.inbox()] == ["q-1", "q-2"] and "q-2: The model asks" in world.texts()[-1]
     assert "@bee" not in world.texts()[-1] and "[a-1]" not in world.texts()[-1]
+
+
+def test_a_cli_brain_is_stopped_at_its_timeout(world):
+    world.configure_table("brain", kind="codex", command="sh -c 'sleep 60'", timeout="1s")
+    reply = world.tell("@bee file the receipts")
+    assert "took longer than 1 s" in reply and "Asked bee" in reply
+
+
+def test_the_owner_is_told_once_when_prose_goes_unjudged(world):
+    world.configure_table("brain", kind="claude", command="no-such-cli")
+    world.ask()
+    told = []
+    for text in ("all filed", "really, all filed"):
+        world.say("bee", text)
+        told += world.tick_through(2)
+    assert told == [(1, "brain_failed")] and world.row()["state"] == "heard"

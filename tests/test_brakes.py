@@ -124,3 +124,14 @@ def test_a_standing_tick_does_not_lift_a_tripped_chain(live):
     live.cli("agent", "tick", "ant", "start", "--every", "1s")
     time.sleep(2.5)
     assert turns(live) == 3 and len(notices(live)) == 1
+
+
+def test_a_tripped_brake_is_in_the_inbox_until_the_agent_runs_again(live):
+    live.add_model("bee", "[a-1] done", "[a-2] done", turns_per_hour=1)
+    for _ in range(2):
+        live.ask()
+        live.run_once("bee")
+    assert [(item["kind"], item["command"]) for item in live.json("inbox")["items"]] == [("brake", "qm resume")]
+    live.cli("resume")
+    live.run_once("bee")
+    assert live.inbox() == []

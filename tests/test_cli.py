@@ -11,6 +11,7 @@ from typer.main import get_command
 from world import eventually, needs
 
 from quartermaster.cli.main import app
+from quartermaster.journal.events import OwnerNamed
 
 HOSTILE = "[bold red]markup[/] \x1b]0;title\x07\x1b[2J \x9b31m \u202e"
 
@@ -195,3 +196,11 @@ def test_tail_follows_a_room_and_says_when_it_is_re_made(live):
     live.say("bee", "three")
     eventually(lambda: "three" in follower.log.read_text() and "re-made" in follower.log.read_text())
     assert follower.log.read_text().startswith("bee:2 <bee> two\n")
+
+
+def test_long_work_shows_progress_on_a_terminal_only(live):
+    with live.overseer.ledger.writing():
+        for _ in range(2_000):
+            live.overseer.ledger.record(None, "sam", OwnerNamed(owner="sam"))
+    assert "Verifying" in on_a_terminal(live, "journal", "verify")
+    assert live.run("qm", "journal", "verify").stderr == ""

@@ -48,3 +48,8 @@ def test_a_healthy_agent_passes(live):
     live.up()
     live.until(live.ask(), "closed")
     assert "Found nothing wrong" in live.cli("doctor", "bee").stdout
+
+
+def test_a_missing_program_is_named(live):
+    live.add("bee", command="no-such-program")
+    assert problems(live)["program"].endswith("agent set bee --command PROGRAM")

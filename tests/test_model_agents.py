@@ -264,3 +264,12 @@ def test_a_denied_commands_arguments_stay_out_of_the_room():
     denials = [{"tool_name": "Bash", "tool_input": {"command": line}} for line in ("K=v mysql -phunter2", "git push x")]
     report = Claude().read(iter([{"type": "result", "permission_denials": denials}]), "", {}, None)
     assert report.denied == ["Bash(mysql)", "Bash(git push)"]
+
+
+@pytest.mark.parametrize("runtime", ["claude", "codex"])
+def test_extra_arguments_reach_the_cli(live, runtime):
+    command = """sh -c 'printf "%s\\n" "$@" > argv' cli"""
+    live.add("bee", runtime=runtime, command=command, dir=".", args=["--extra", "two words"])
+    live.ask()
+    live.run_once("bee")
+    assert "\n--extra\ntwo words\n" in (live.path / "argv").read_text()

@@ -1,10 +1,13 @@
 import json
 import re
 import signal
+import threading
 import urllib.request
 
 import pytest
 from world import eventually, is_alive
+
+from coop_substrate.rooms.watcher import Watcher
 
 
 @pytest.mark.parametrize("env", [{}, {"COOP_POLL": "1"}], ids=["notified", "polling"])
@@ -83,3 +86,25 @@ def test_up_in_the_background_with_a_health_check(live):
     finally:
         assert live.json("down")["was_running"]
     assert not live.json("down")["was_running"]
+
+
+def test_the_watcher_polls_when_notifications_fail(live, monkeypatch):
+    def no_watches_left(*_, **__):
+        raise OSError("OS file watch limit reached")
+
+    monkeypatch.setattr("watchfiles.watch", no_watches_left)
+    live.add("bee")
+    watcher = Watcher(live.home.coop, threading.Event())
+    changes = watcher.changes()
+    assert next(changes) == {"bee", "desk"} and next(changes) == set()
+    live.say("bee", "hello")
+    assert next(changes) == {"bee"} and "limit reached" in watcher.polling_because
+
+
+def test_a_backup_made_while_it_runs_verifies(live):
+    live.add_program("bee", "cat")
+    live.up()
+    for _ in range(10):
+        live.ask()
+    head = live.json("journal", "backup", "copy.db")["head"]
+    assert live.json("journal", "verify", "--journal", "copy.db")["head"] == head
