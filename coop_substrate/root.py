@@ -3,7 +3,7 @@
 import os
 
 from coop_substrate.errors import Refusal
-from coop_substrate.files import read_note, write_atomic
+from coop_substrate.files import Lock, read_note, write_atomic
 from coop_substrate.names import OVERSEER, same
 
 
@@ -52,11 +52,13 @@ class Root:
     def issue_secret(self, nick: str) -> None:
         """Give `nick` a secret unless it has one, and restore whichever of its two copies is missing."""
         os.makedirs(self.keys, mode=0o700, exist_ok=True)
-        own = read_note(self.home(nick, "secret"))
-        known = self.secrets_for_checking(nick)
-        if not known:
-            known = [own or os.urandom(32).hex()]
-            write_atomic(self.key(nick), known[0] + "\n", mode=0o600)
-        if own not in known and not same(nick, OVERSEER):
-            os.makedirs(self.home(nick), mode=0o700, exist_ok=True)
-            write_atomic(self.home(nick, "secret"), known[-1] + "\n", mode=0o600)
+        # The tick and the runners may meet a new member at the same moment, and must not each make up a secret.
+        with Lock(os.path.join(self.keys, ".lock")):
+            own = read_note(self.home(nick, "secret"))
+            known = self.secrets_for_checking(nick)
+            if not known:
+                known = [own or os.urandom(32).hex()]
+                write_atomic(self.key(nick), known[0] + "\n", mode=0o600)
+            if own not in known and not same(nick, OVERSEER):
+                os.makedirs(self.home(nick), mode=0o700, exist_ok=True)
+                write_atomic(self.home(nick, "secret"), known[-1] + "\n", mode=0o600)

@@ -3,6 +3,7 @@ import os
 import re
 import shutil
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from hypothesis import HealthCheck, given, settings
@@ -276,3 +277,11 @@ def test_a_room_that_lost_only_its_id_gets_it_back(world):
     (world.log().parent / "room-id").unlink()
     world.cli("room", "add", "bee")
     assert [message.trust for message in messages(world)] == ["verified"]
+
+
+def test_a_member_met_by_many_at_once_gets_one_secret(world):
+    root = world.home.coop
+    for nick in (f"new-{number}" for number in range(10)):
+        with ThreadPoolExecutor(6) as threads:
+            list(threads.map(root.issue_secret, [nick] * 6))
+        assert root.secrets_for_checking(nick) == [root.secret_for_posting(nick)]
