@@ -1,21 +1,26 @@
+import importlib
+import pkgutil
 import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks import latency, ledger, posting
+import benchmarks
 
-BENCHMARKS = {"ledger": ledger.run, "posting": posting.run, "latency": latency.run}
+BENCHMARKS = [
+    one.name for one in pkgutil.iter_modules(benchmarks.__path__) if one.name not in ("__main__", "measuring")
+]
 
 
 def main() -> None:
     missed = 0
     for name in sys.argv[1:] or BENCHMARKS:
         with tempfile.TemporaryDirectory(prefix="qm-bench-") as scratch:
-            figure = BENCHMARKS[name](Path(scratch))
-        met = figure.value <= figure.at_most
-        missed += not met
-        print(f"{figure.what}\n  {figure.value:.2f} (target {figure.at_most:g} or less: {'met' if met else 'MISSED'})")
-        print(f"  {figure.detail}", flush=True)
+            measured = importlib.import_module(f"benchmarks.{name}").run(Path(scratch))
+        for figure in measured if isinstance(measured, list) else [measured]:
+            met = figure.value <= figure.at_most
+            missed += not met
+            verdict = f"target {figure.at_most:g} or less: {'met' if met else 'MISSED'}"
+            print(f"{figure.what}\n  {figure.value:.2f} ({verdict})\n  {figure.detail}", flush=True)
     sys.exit(bool(missed))
 
 

@@ -12,8 +12,8 @@ from contextlib import ExitStack, contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from coop_substrate.errors import Refusal
+from coop_substrate.hosting import hosted
 from coop_substrate.runtimes import serving
-from coop_substrate.runtimes.crew import Crew
 from coop_substrate.runtimes.process import tail
 from coop_substrate.text import counted
 from quartermaster.home import Home
@@ -53,21 +53,7 @@ def serve(overseer: Overseer, port: int | None) -> None:
         desk = rounds.Worker(home, conversation.attend)
         running.callback(desk.stop)
         schedule.after_each_tick += [desk.wake, phone.wake]
-        crew = Crew(home.coop, holder="qm up")
-
-        def run_crew() -> None:
-            try:
-                crew.run()
-            finally:
-                schedule.stop()  # Half a server would look healthy and do nothing.
-
-        crew_thread = threading.Thread(target=run_crew, name="crew")
-        crew_thread.start()
-        running.callback(crew_thread.join)
-        running.callback(crew.stop)
-        stop = threading.Event()
-        running.callback(serving.watch_in_background(home.coop, stop, schedule.notice, crew.notice).join)
-        running.callback(stop.set)
+        running.enter_context(hosted(home.coop, "qm up", schedule.stop, schedule.notice))
         launched = sum(member.launched for member in overseer.roster.agents.values())
         serving.log.info(
             "%s in %s, with %s. Ctrl-C or `qm down` stops it.",

@@ -34,24 +34,24 @@ def refusal_codes():
 
 
 @pytest.mark.parametrize(
-    ("page", "names"),
+    ("pages", "names"),
     [
-        ("scripting", refusal_codes()),
+        ("*", refusal_codes()),
         ("scripting", AssignmentRow.__annotations__),
         ("journal", KINDS),
         ("configuration", [*MEMBER_SETTINGS, *_SETTINGS, *BRAIN_SETTINGS, *NOTIFY_SETTINGS]),
         ("coding-agents", BRAKE_SETTINGS),
     ],
 )
-def test_every_name_is_documented(page, names):
-    text = (REPO / f"docs/{page}.md").read_text()
+def test_every_name_is_documented(pages, names):
+    text = "".join(page.read_text() for page in REPO.glob(f"docs/{pages}.md") if page.stem != "commands")
     assert names and [name for name in names if not re.search(rf"`\[?{name}\]?`", text)] == []
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     for target, _, heading in re.findall(r"\]\((?!http)([^)#]*)(#([^)]+))?\)", page.read_text()):
-        text = (page.parent / target if target else page).read_text()
+        text = (page.parent / target if target else page).read_text(errors="replace")
         assert not heading or heading in [
             title.lower().replace(" ", "-") for title in re.findall(r"(?m)^#+ (.*)", text)
         ]

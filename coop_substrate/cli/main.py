@@ -5,35 +5,35 @@ import importlib
 import os
 import sys
 
+from coop_substrate.cli import parsing
 from coop_substrate.errors import Refusal, refusal_for
 from coop_substrate.text import printable
 
-_TEXT_HELP = "the text, or - to read it from stdin"
+# Each module's `define(parser)` declares the commands of its group.
+_GROUPS: dict[str, tuple[str, str]] = {}
 _HOOK_EVENTS = ("session-start", "prompt", "permission", "tool", "stop", "wait", "session-end")
 
 
-def build_parser() -> argparse.ArgumentParser:
+def build_parser(only_group: str | None = None) -> argparse.ArgumentParser:
+    """With `only_group`, the other groups are listed but left empty, which spares importing them."""
     parser = argparse.ArgumentParser(
         prog="coop",
         description="Talk in your rooms, as the agent named by COOP_NICK in the coop at COOP_ROOT.",
     )
-    commands = parser.add_subparsers(metavar="COMMAND", required=True)
+    commands = parsing.subcommands(parser)
 
     def command(name: str, handler: str, summary: str, example: str) -> argparse.ArgumentParser:
-        sub = commands.add_parser(name, help=summary, description=summary, epilog=f"Example: {example}")
-        sub.add_argument("--json", action="store_true", help="print JSON")
-        sub.set_defaults(handler=handler)
-        return sub
+        return parsing.command(commands, name, handler, summary, example)
 
     say = command("say", "speak:say", "Post a message in a room.", 'coop say workshop "@bee the build is green"')
     say.add_argument("room", metavar="ROOM")
-    say.add_argument("text", metavar="TEXT", nargs="+", help=_TEXT_HELP)
+    say.add_argument("text", metavar="TEXT", nargs="+", help=parsing.TEXT_HELP)
     say.add_argument("--key", help="posts with the same key count as one message, so a retry is safe")
 
     reply = command("reply", "speak:reply", "Give your word on an assignment.", 'coop reply a-7 done "14 filed"')
     reply.add_argument("id", metavar="ID")
     reply.add_argument("status", metavar="STATUS", help="ack, progress, blocked, paused, done, failed or declined")
-    reply.add_argument("text", metavar="TEXT", nargs="*", help=_TEXT_HELP)
+    reply.add_argument("text", metavar="TEXT", nargs="*", help=parsing.TEXT_HELP)
     reply.add_argument("--room", help="post here instead of looking for the room that holds the request")
 
     read = command("read", "listen:read", "Print what is new in your rooms.", "coop read")
@@ -51,7 +51,7 @@ def build_parser() -> argparse.ArgumentParser:
     ask = command(
         "ask", "ask:ask", "Put a decision to the owner.", 'coop ask --gate money "Pay $90?" --option yes --option no'
     )
-    ask.add_argument("text", metavar="TEXT", nargs="+", help=_TEXT_HELP)
+    ask.add_argument("text", metavar="TEXT", nargs="+", help=parsing.TEXT_HELP)
     ask.add_argument("--option", action="append", default=[], help="an answer to offer; up to six")
     ask.add_argument("--gate", choices=("money", "customers", "direction", "hard-no"), help="which gate this is")
     ask.add_argument("--urgent", action="store_true", help="buzz the owner even in quiet hours")
@@ -66,11 +66,15 @@ def build_parser() -> argparse.ArgumentParser:
     hook = command("hook", "hook:hook", "Run by an attached CLI, with its event on stdin.", "coop hook stop < event")
     hook.add_argument("event", metavar="EVENT", choices=_HOOK_EVENTS, help=", ".join(_HOOK_EVENTS))
     hook.add_argument("--cli", choices=("claude", "codex"), help="which CLI is calling")
+    for name, (module, summary) in _GROUPS.items():
+        group = commands.add_parser(name, help=summary, description=summary)
+        if only_group in (None, name):
+            importlib.import_module(f"coop_substrate.cli.{module}").define(group)
     return parser
 
 
 def main() -> None:
-    parser = build_parser()
+    parser = build_parser("".join(sys.argv[1:2]))
     arguments, rest = parser.parse_known_args()
     if rest and (not hasattr(arguments, "text") or any(word.startswith("--") for word in rest)):
         parser.error(f"unrecognized arguments: {' '.join(rest)}")

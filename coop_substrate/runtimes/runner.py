@@ -26,8 +26,8 @@ from coop_substrate.runtimes.brakes import Brakes, Hold
 from coop_substrate.runtimes.kinds import runtime_for
 from coop_substrate.runtimes.liveness import live_terminal, runner_lock
 from coop_substrate.runtimes.process import Process, describe_exit
-from coop_substrate.runtimes.program import environment
 from coop_substrate.runtimes.runtime import Runtime, Turn, word
+from coop_substrate.runtimes.starting import start
 from coop_substrate.times import spoken
 
 log = logging.getLogger("coop")
@@ -152,18 +152,14 @@ class Runner:
             with suppress(Refusal):  # The agent's next word lifts the hold just as well.
                 speaking.report_resumed(inbox, self.member, turn)
             try:
-                self._process = Process(
-                    launch.argv,
-                    stdin=launch.stdin,
-                    cwd=self.member.folder(self._root),
-                    env=environment(self._root, self.member) | launch.env,
-                    files=self._root.run(self.member.nick),
-                    on_exit=self._wake,
-                )
+                files = self._root.run(self.member.nick)
+                self._process = start(self._root, self.member, launch, files=files, on_exit=self._wake)
                 log.info("%s started on %s", self.member.nick, ", ".join(tags) or "its messages")
                 return True
             except OSError as error:
                 obstacle = f"{error.filename or launch.argv[0]}: {error.strerror}"
+            except Refusal as refusal:
+                obstacle = refusal.reason
         inbox.set_note("turn", asdict(replace(turn, trouble=f"can't start: {obstacle}")))
         return True
 
