@@ -6,14 +6,14 @@ and stay clear of `typing`, `dataclasses` and `pathlib`: together those double t
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from coop_substrate.rooms.room import Room
+    from coop_substrate.room import Room
 
 __all__ = ["Room"]
 
 
 def __getattr__(name: str) -> object:
     if name == "Room":
-        from coop_substrate.rooms.room import Room
+        from coop_substrate.room import Room
 
         return Room
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

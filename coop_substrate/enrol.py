@@ -8,8 +8,9 @@ from typing import Any
 from coop_substrate import settings
 from coop_substrate.errors import Refusal
 from coop_substrate.files import write_atomic
+from coop_substrate.mail.addresses import write_rosters
 from coop_substrate.members import MEMBER_SETTINGS, Member, Roster, load_roster, parse_roster
-from coop_substrate.names import DESK, OVERSEER, check_new_name, same
+from coop_substrate.names import DESK, LOUNGE, OVERSEER, POSTMAN, check_new_name, same
 from coop_substrate.rooms.folder import RoomFolder, find_room, list_rooms
 from coop_substrate.root import Root
 
@@ -20,6 +21,7 @@ _TEMPLATE = """\
 #   runtime = "command"
 #   command = "./file-receipts.sh"
 #   expect = "30m"
+#   room = "office"    # Agents that share a room are a team.
 
 owner = "{owner}"
 """
@@ -34,18 +36,21 @@ def found_coop(root: Root, owner: str) -> None:
         document["owner"] = owner
     roster = load_roster(root)
     root.issue_secret(OVERSEER)
+    root.issue_secret(POSTMAN)
     root.issue_secret(owner)
+    os.makedirs(root.mail, exist_ok=True)
     for name in {DESK, *list_rooms(root)}:
         make_room(root, roster, name)
     for member in roster.agents.values():
         settle_in(root, roster, member)
+    introduce(root, roster)
 
 
 def make_room(root: Root, roster: Roster, name: str) -> RoomFolder:
     """Make a room, or its missing files, and seat the owner, the overseer and those whose home it is."""
     folder = find_room(root, name) or RoomFolder(root, name)
     folder.make()
-    residents = [member.nick for member in roster.agents.values() if same(member.room, name)]
+    residents = [member.nick for member in roster.agents.values() if same(member.room, name) or same(name, LOUNGE)]
     folder.seat(roster.owner, OVERSEER, *residents)
     return folder
 
@@ -55,14 +60,25 @@ def settle_in(root: Root, roster: Roster, member: Member) -> None:
     root.issue_secret(member.nick)
 
 
+def introduce(root: Root, roster: Roster) -> None:
+    """Let the agents find one another: in the lounge, once there is more than one team, and in each ROSTER.md."""
+    if len({member.room.lower() for member in roster.agents.values()}) > 1 or find_room(root, LOUNGE):
+        make_room(root, roster, LOUNGE)
+    write_rosters(root, roster)
+
+
 def settle_newcomers(root: Root, roster: Roster) -> None:
     """Give a secret and a room to members who were written into coop.toml by hand."""
     if not os.path.isdir(root.keys):
         return
     keyed = set(os.listdir(root.keys))
-    for nick, member in roster.agents.items():
-        if nick not in keyed and not os.path.exists(root.home(nick)):
-            settle_in(root, roster, member)
+    new = [
+        member for nick, member in roster.agents.items() if nick not in keyed and not os.path.exists(root.home(nick))
+    ]
+    for member in new:
+        settle_in(root, roster, member)
+    if new:
+        introduce(root, roster)
 
 
 def _apply(table: Any, changes: Mapping[str, object]) -> None:
@@ -96,6 +112,7 @@ def add_member(root: Root, nick: str, changes: Mapping[str, object]) -> Member:
         members[nick] = table
     roster = load_roster(root)
     settle_in(root, roster, roster.agent(nick))
+    introduce(root, roster)
     return roster.agent(nick)
 
 
@@ -106,6 +123,7 @@ def change_member(root: Root, nick: str, changes: Mapping[str, object]) -> Membe
     roster = load_roster(root)
     if "room" in changes:
         settle_in(root, roster, roster.agent(nick))
+    introduce(root, roster)
     return roster.agent(nick)
 
 
@@ -123,4 +141,5 @@ def remove_member(root: Root, nick: str) -> Member:
             del members[member.nick]
     for name in list_rooms(root):
         RoomFolder(root, name).unseat(nick)
+    write_rosters(root, load_roster(root))
     return member

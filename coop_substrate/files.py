@@ -11,9 +11,9 @@ from coop_substrate.errors import Refusal
 LOCK_TIMEOUT_SECONDS = 30.0
 
 
-def open_plain(path: str, flags: int = os.O_RDONLY, mode: int = 0o644) -> int:
+def open_plain(path: str, flags: int = os.O_RDONLY, mode: int = 0o644, *, dir_fd: int | None = None) -> int:
     """Open a regular file. A link is not followed and a pipe is not waited for: both raise OSError."""
-    fd = os.open(path, flags | os.O_NOFOLLOW | os.O_NONBLOCK, mode)
+    fd = os.open(path, flags | os.O_NOFOLLOW | os.O_NONBLOCK, mode, dir_fd=dir_fd)
     if not stat.S_ISREG(os.fstat(fd).st_mode):
         os.close(fd)
         raise OSError(errno.EINVAL, "it is not a plain file", path)
@@ -47,23 +47,41 @@ def sync_folder(path: str) -> None:
         os.close(fd)
 
 
-def write_atomic(path: str, content: bytes | str, *, mode: int = 0o644, durable: bool = True) -> None:
-    """Readers see the old content or the new, never a mixture. A link at `path` is replaced, not followed."""
+def write_atomic(
+    path: str,
+    content: bytes | str,
+    *,
+    mode: int = 0o644,
+    durable: bool = True,
+    dir_fd: int | None = None,
+    replace: bool = True,
+    owner: tuple[int, int] | None = None,
+) -> None:
+    """Readers see the old content or the new, never a mixture. A link at `path` is replaced, not followed.
+
+    Without `replace`, a file that is there raises FileExistsError. `owner` is a uid and a gid.
+    """
     folder, name = os.path.split(path)
     draft = os.path.join(folder, f".{name[:100]}.{os.urandom(4).hex()}.tmp")
-    fd = open_plain(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode)
+    fd = open_plain(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode, dir_fd=dir_fd)
     try:
         write_all(fd, content.encode() if isinstance(content, str) else content)
+        if owner:
+            os.fchown(fd, *owner)
         if durable:
             os.fsync(fd)
-        os.replace(draft, path)
+        if replace:
+            os.replace(draft, path, src_dir_fd=dir_fd, dst_dir_fd=dir_fd)
+        else:
+            os.link(draft, path, src_dir_fd=dir_fd, dst_dir_fd=dir_fd, follow_symlinks=False)
+            os.unlink(draft, dir_fd=dir_fd)
     except BaseException:
-        os.unlink(draft)
+        os.unlink(draft, dir_fd=dir_fd)
         raise
     finally:
         os.close(fd)
     if durable:
-        sync_folder(folder)
+        sync_folder(folder) if dir_fd is None else os.fsync(dir_fd)
 
 
 def remove(path: str) -> None:

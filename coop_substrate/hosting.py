@@ -1,10 +1,14 @@
 """All that a host does for a coop while it is up, behind one file watcher. `coop up` and `qm up` share it."""
 
+import os
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Protocol
 
+from coop_substrate.errors import Refusal
+from coop_substrate.files import Lock
+from coop_substrate.mail.rounds import Postman
 from coop_substrate.root import Root
 from coop_substrate.runtimes import serving
 from coop_substrate.runtimes.crew import Crew
@@ -26,7 +30,12 @@ def hosted(
     root: Root, holder: str, on_end: Callable[[], None], *listeners: Callable[[set[str]], None]
 ) -> Iterator[None]:
     """`on_end` is called when any part stops, since half a host would look healthy and do nothing."""
-    services: list[Service] = [Crew(root, holder=holder)]
+    os.makedirs(os.path.join(root.path, "run"), exist_ok=True)
+    lock = Lock(os.path.join(root.path, "run", ".host.lock"))
+    if not lock.acquire(0.5, holder=holder):
+        pid, what = lock.holder() or (0, "another process")
+        raise Refusal("already_up", f"{what} is already running {root.path}, as process {pid}. Stop that first.")
+    services: list[Service] = [Crew(root, holder=holder), Postman(root)]
 
     def run(service: Service) -> None:
         try:
@@ -35,6 +44,7 @@ def hosted(
             on_end()
 
     with ExitStack() as running:
+        running.callback(lock.release)
         for service in services:
             thread = threading.Thread(target=run, args=(service,), name=type(service).__name__.lower())
             thread.start()

@@ -4,7 +4,7 @@ import os
 
 from coop_substrate.errors import Refusal
 from coop_substrate.files import read_note
-from coop_substrate.names import OVERSEER, check_name, same
+from coop_substrate.names import check_name, is_the_hosts
 from coop_substrate.root import Root
 
 NAME_FILE = ".agent-name"
@@ -55,6 +55,14 @@ def find_nick() -> str:
             f"COOP_NICK is not set and there is no {NAME_FILE} file, so coop does not know who you are. "
             "`qm agent env NICK` prints the lines that set it.",
         )
-    if same(nick, OVERSEER):
-        raise Refusal("reserved_name", f"Only qm speaks as {OVERSEER}. Set COOP_NICK to your own nick.")
+    if is_the_hosts(nick):
+        raise Refusal("reserved_name", f"Only the host speaks as {nick}. Set COOP_NICK to your own nick.")
     return check_name(nick, "an agent")
+
+
+def find_member() -> tuple[Root, str]:
+    """For a command that would otherwise make files for a misspelt nick."""
+    root, nick = find_root(), find_nick()
+    if not os.path.isdir(root.home(nick)):
+        raise Refusal("unknown_agent", f'"{nick}" has no home in {root.path}. Check COOP_NICK.')
+    return root, nick

@@ -8,10 +8,11 @@ from datetime import timedelta
 
 from coop_substrate import settings
 from coop_substrate.errors import Refusal
-from coop_substrate.names import OVERSEER, check_new_name, listed, nearest, same
+from coop_substrate.names import OVERSEER, check_new_name, is_the_hosts, listed, nearest, same
 from coop_substrate.root import Root
 
 RUNTIMES = ("attached", "command", "claude", "codex")
+ISOLATIONS = ("none", "user", "bwrap", "container")
 PERMISSION_MODES = {
     "claude": ("acceptEdits", "auto", "bypassPermissions", "default", "dontAsk", "plan"),
     "codex": ("workspace-write", "danger-full-access", "read-only"),
@@ -33,6 +34,16 @@ class Limits:
 
 
 @dataclass(frozen=True)
+class SandboxSettings:
+    """The table [sandbox]."""
+
+    engine: str = ""  # A command line. By default podman if there is one, else docker.
+    image: str = "coop-agent"
+    run_args: tuple[str, ...] = ()
+    env: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
 class Member:
     nick: str
     room: str
@@ -44,6 +55,7 @@ class Member:
     dir: str = ""
     unsigned: bool = False
     isolation: str = "none"
+    sees: tuple[str, ...] = ()
     model: str = ""
     args: tuple[str, ...] = ()
     allowed_tools: tuple[str, ...] = ()
@@ -57,6 +69,15 @@ class Member:
     def launched(self) -> bool:
         """Whether a runner starts this agent, rather than somebody else."""
         return self.runtime != "attached"
+
+    @property
+    def is_isolated(self) -> bool:
+        return self.isolation != "none"
+
+    @property
+    def takes_talk(self) -> bool:
+        """A program runs only on a request."""
+        return self.runtime != "command"
 
     @property
     def runs_a_cli(self) -> bool:
@@ -74,12 +95,12 @@ class Member:
     def warning(self) -> str:
         """Empty, unless the owner has switched its permission prompts off and nothing else walls it in."""
         asked = (self.permission_mode, self.command, *self.args) if self.runs_a_cli else ()
-        if self.isolation == "none" and any(switch in setting for setting in asked for switch in _NO_PROMPTS):
+        if not self.is_isolated and any(switch in setting for setting in asked for switch in _NO_PROMPTS):
             return f"{self.nick} runs without permission prompts and is not isolated: it can do anything that you can."
         return ""
 
     def check_can_tick(self) -> None:
-        if self.runtime == "command":
+        if not self.takes_talk:
             raise Refusal(
                 "bad_setting",
                 f"{self.nick} is a program, which runs only on a request, so it can't be woken to look around.",
@@ -97,6 +118,8 @@ class Roster:
     owner: str
     agents: dict[str, Member] = field(default_factory=dict)  # By nick in lower case.
     brakes: Limits = Limits()
+    sandbox: SandboxSettings = SandboxSettings()
+    mail_in_git: bool = False
 
     def find(self, nick: str) -> Member | None:
         return self.agents.get(nick.lower())
@@ -110,11 +133,15 @@ class Roster:
         sentences = (f'No agent is called "{nick[:60]}".', outcome, known)
         raise Refusal("unknown_agent", " ".join(filter(None, sentences)), candidates=sorted(nicks))
 
+    def among(self, nicks: Iterable[str]) -> list[Member]:
+        """Those that are agents, once each."""
+        return list(dict.fromkeys(filter(None, map(self.find, nicks))))
+
     def names_owner_or_overseer(self, mentions: Iterable[str]) -> bool:
         return any(same(nick, self.owner) or same(nick, OVERSEER) for nick in mentions)
 
     def knows(self, nick: str) -> bool:
-        return nick.lower() in self.agents or same(nick, self.owner) or same(nick, OVERSEER)
+        return nick.lower() in self.agents or same(nick, self.owner) or is_the_hosts(nick)
 
 
 def cli_program(command: str, usual: str) -> list[str]:
@@ -130,12 +157,6 @@ def _command(value: object) -> str:
     return line.strip()
 
 
-def _isolation(value: object) -> str:
-    if settings.text(value).lower() != "none":
-        raise ValueError(f'"{value}" isolation is not available, and is never faked. The only kind is "none".')
-    return "none"
-
-
 MEMBER_SETTINGS: dict[str, settings.Reader] = {
     "runtime": settings.one_of(*RUNTIMES),
     "command": _command,
@@ -145,7 +166,8 @@ MEMBER_SETTINGS: dict[str, settings.Reader] = {
     "owns": settings.terms,
     "expect": settings.duration,
     "unsigned": settings.flag,
-    "isolation": _isolation,
+    "isolation": settings.one_of(*ISOLATIONS),
+    "sees": settings.texts,
     "model": settings.text,
     "args": lambda value: tuple(shlex.split(_command(value))),
     "allowed_tools": settings.texts,
@@ -158,6 +180,17 @@ MEMBER_SETTINGS: dict[str, settings.Reader] = {
 BRAKE_SETTINGS: dict[str, settings.Reader] = {
     one.name: settings.amount if "spend" in one.name else settings.count for one in fields(Limits)
 }
+SANDBOX_SETTINGS: dict[str, settings.Reader] = {
+    "engine": _command,
+    "image": settings.text,
+    "run_args": MEMBER_SETTINGS["args"],
+    "env": settings.terms,
+}
+_TOP_SETTINGS: dict[str, settings.Reader] = {
+    "owner": settings.name,
+    "mail_in_git": settings.flag,
+    **dict.fromkeys(("members", "brakes", "sandbox"), settings.as_is),
+}
 
 
 def _member(path: str, nick: str, table: object) -> Member:
@@ -169,6 +202,10 @@ def _member(path: str, nick: str, table: object) -> Member:
     member = Member(nick, **{"room": nick, "runtime": "command" if found.get("command") else "attached", **found})
     if member.runtime == "command" and not member.command:
         raise Refusal("bad_config", f'{path}: members.{nick} has runtime "command" but no command.')
+    if member.is_isolated and not member.launched:
+        raise Refusal(
+            "bad_config", f"{path}: members.{nick} is attached: somebody else starts it, so it can't be isolated."
+        )
     modes = PERMISSION_MODES.get(member.runtime)
     if modes and member.permission_mode not in ("", *modes):
         hint = f"for {member.runtime}, one of: {', '.join(modes)}.{nearest(member.permission_mode, modes)}"
@@ -181,18 +218,20 @@ def _member(path: str, nick: str, table: object) -> Member:
 
 
 def parse_roster(path: str, source: str) -> Roster:
-    readers: dict[str, settings.Reader] = {"owner": settings.name, "members": settings.as_is, "brakes": settings.as_is}
-    top = settings.read_table(path, "", settings.parse_toml(path, source), readers)
+    top = settings.read_table(path, "", settings.parse_toml(path, source), _TOP_SETTINGS)
     if "owner" not in top:
         raise Refusal("bad_config", f'{path} names no owner. Add a first line such as: owner = "owner"')
     tables = top.get("members", {})
     if not isinstance(tables, dict):
         raise Refusal("bad_config", f"{path}: each agent should be a table, headed [members.NICK].")
     roster = Roster(
-        top["owner"], brakes=Limits(**settings.read_table(path, "brakes", top.get("brakes", {}), BRAKE_SETTINGS))
+        top["owner"],
+        brakes=Limits(**settings.read_table(path, "brakes", top.get("brakes", {}), BRAKE_SETTINGS)),
+        sandbox=SandboxSettings(**settings.read_table(path, "sandbox", top.get("sandbox", {}), SANDBOX_SETTINGS)),
+        mail_in_git=top.get("mail_in_git", False),
     )
     for nick, table in tables.items():
-        if roster.knows(nick) and not same(nick, OVERSEER):
+        if roster.knows(nick) and not is_the_hosts(nick):
             raise Refusal("bad_config", f'{path}: "{nick}" is named twice. Names compare without case.')
         roster.agents[nick.lower()] = _member(path, nick, table)
     return roster

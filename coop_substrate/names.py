@@ -7,12 +7,26 @@ from coop_substrate.errors import Refusal
 
 OVERSEER = "quartermaster"
 DESK = "desk"
-RESERVED = frozenset({DESK, "lounge", "elders", OVERSEER})
+POSTMAN = "postman"
+LOUNGE = "lounge"
+ELDERS = "elders"
+# The last two are folders that stand beside the agents' own under mail/.
+RESERVED = frozenset({DESK, LOUNGE, ELDERS, OVERSEER, POSTMAN, "mailroom", "sessions"})
 NAME = r"[A-Za-z0-9][A-Za-z0-9._-]{0,39}"
 
 
 def same(one: str, other: str) -> bool:
     return one.lower() == other.lower()
+
+
+def is_the_hosts(nick: str) -> bool:
+    """Whether the host itself speaks under this nick. It is in every room, and has no home."""
+    return nick.lower() in (OVERSEER, POSTMAN)
+
+
+def is_team_room(room: str) -> bool:
+    """In the other rooms only a mention wakes an agent."""
+    return room.lower() not in (DESK, LOUNGE, ELDERS)
 
 
 def is_name(text: str) -> bool:

@@ -4,7 +4,10 @@ import os
 
 from coop_substrate.errors import Refusal
 from coop_substrate.files import Lock, read_note, write_atomic
-from coop_substrate.names import OVERSEER, same
+from coop_substrate.names import is_the_hosts
+
+# Patterns from COOP_ROOT: secrets, and state that only a running process needs.
+NOT_FOR_GIT = ("keys/", "homes/*/secret", "homes/*/inbox*.db*", "homes/*/.*", "run/", "sandbox/", "**/.*lock")
 
 
 class Root:
@@ -15,6 +18,7 @@ class Root:
         self.config = os.path.join(self.path, "coop.toml")
         self.keys = os.path.join(self.path, "keys")
         self.rooms = os.path.join(self.path, "rooms")
+        self.mail = os.path.join(self.path, "mail")
 
     def home(self, nick: str, *parts: str) -> str:
         """Inside the folder that is the member's own."""
@@ -34,8 +38,8 @@ class Root:
         return os.path.join(self.keys, nick.lower())
 
     def secret_for_posting(self, nick: str) -> str:
-        """The member's own copy of its secret. The overseer has no home, so its own is the host's."""
-        path = self.key(nick) if same(nick, OVERSEER) else self.home(nick, "secret")
+        """The member's own copy of its secret. The host's own voices have no home, and use the host's copy."""
+        path = self.key(nick) if is_the_hosts(nick) else self.home(nick, "secret")
         secrets = read_note(path).split()
         if not secrets:
             raise Refusal(
@@ -59,6 +63,6 @@ class Root:
             if not known:
                 known = [own or os.urandom(32).hex()]
                 write_atomic(self.key(nick), known[0] + "\n", mode=0o600)
-            if own not in known and not same(nick, OVERSEER):
+            if own not in known and not is_the_hosts(nick):
                 os.makedirs(self.home(nick), mode=0o700, exist_ok=True)
                 write_atomic(self.home(nick, "secret"), known[-1] + "\n", mode=0o600)

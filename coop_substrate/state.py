@@ -8,13 +8,16 @@ from coop_substrate.errors import Refusal
 
 
 @contextmanager
-def open_state(path: str, schema: Sequence[str]) -> Iterator[sqlite3.Connection]:
-    """Make the file if need be. Each statement of `schema` must be safe to repeat."""
+def open_state(path: str, schema: Sequence[str], version: int = 1) -> Iterator[sqlite3.Connection]:
+    """Make the file if need be.
+
+    `schema` is run again on a file of an earlier `version`, so it must be safe to repeat.
+    """
     try:
         with closing(sqlite3.connect(path, isolation_level=None, timeout=30)) as db:
-            if not db.execute("PRAGMA user_version").fetchone()[0]:
+            if db.execute("PRAGMA user_version").fetchone()[0] < version:
                 with transaction(db):
-                    for statement in (*schema, "PRAGMA user_version = 1"):
+                    for statement in (*schema, f"PRAGMA user_version = {version}"):
                         db.execute(statement)
             yield db
     except sqlite3.DatabaseError as error:

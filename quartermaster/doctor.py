@@ -113,15 +113,21 @@ def examine_agent(overseer: Overseer, member: Member) -> Iterator[Finding]:
         root.run(nick, "stderr"),
         *(os.path.join(member.folder(root), os.path.expanduser(one)) for one in member.logs),
     ):
-        if log := tail(path, 800):
+        planted = (
+            member.is_isolated and os.path.realpath(path) != os.path.normpath(path) and path != root.run(nick, "stderr")
+        )
+        if log := "" if planted else tail(path, 800):
             yield Finding("note", "log", f"The end of {path}:\n{log}")
 
 
 def _launched(overseer: Overseer, member: Member) -> Iterator[Finding]:
     root, nick = overseer.home.coop, member.nick
     if obstacle := runtime_for(root, member).obstacle():
+        fix: str | None
         if not os.path.isdir(member.folder(root)):
             fix = f"mkdir -p {shlex.quote(member.folder(root))}"
+        elif member.is_isolated:
+            fix = f"qm agent set {nick} --dir DIR" if obstacle.startswith("its folder") else None
         elif obstacle.endswith("is not executable"):
             program = os.path.join(member.folder(root), member.program()[0])
             fix = f"chmod +x {shlex.quote(os.path.normpath(program))}"

@@ -21,13 +21,16 @@ from quartermaster.journal.events import (
     CancelPosted,
     Chased,
     Cited,
+    Claimed,
     Closed,
     Event,
+    Expectation,
     Heard,
     Observed,
     Opened,
     OwnerTold,
     PickedUp,
+    Released,
     Restated,
     Sent,
     Unknown,
@@ -36,6 +39,7 @@ from quartermaster.journal.events import (
 _PROSE = ""
 _NOT_THE_OWNERS = ("paused", "queued", "held")
 OWNERS_TURN = ("blocked", "stalled", "idle")
+TIME_TO_CLAIM = timedelta(minutes=10)
 
 # verb: (the hold that it sets, the holds that it leaves standing)
 _EFFECTS: dict[str, tuple[str | None, tuple[str, ...]]] = {
@@ -72,6 +76,10 @@ class Assignment:
     asked: Cited  # The request as last posted: it is restated when its room is re-made.
     clock_from: datetime
     clock_seq: int
+    agent: str = ""  # Empty while a team has not claimed it.
+    is_teams: bool = False  # Whether a decline leaves it to the rest of the room.
+    declined: frozenset[str] = frozenset()  # In lower case.
+    expectation: Expectation = field(init=False)
     picked_up: bool = False
     heard_at: datetime | None = None
     last_word: Cited | None = None
@@ -86,9 +94,14 @@ class Assignment:
     closed: Closed | None = None
     closed_at: datetime | None = None
 
+    def __post_init__(self) -> None:
+        self.agent, self.is_teams = self.terms.agent, not self.terms.agent
+        self.expectation = self.terms
+
     @property
-    def agent(self) -> str:
-        return self.terms.agent
+    def party(self) -> str:
+        """Whose it is, for a sentence."""
+        return self.agent or f"team {self.room}"
 
     @property
     def room(self) -> str:
@@ -96,7 +109,8 @@ class Assignment:
 
     @property
     def normal(self) -> timedelta | None:
-        return None if self.terms.expect_minutes is None else timedelta(minutes=self.terms.expect_minutes)
+        minutes = self.expectation.expect_minutes
+        return None if minutes is None else timedelta(minutes=minutes)
 
     @property
     def due_at(self) -> datetime | None:
@@ -111,11 +125,23 @@ class Assignment:
             return "closed"
         if hold := self.holding(now):
             return hold.verb
-        return "heard" if self.heard_at else "picked_up" if self.picked_up else "posted"
+        if not self.agent:
+            return "unclaimed" if now > self.claim_by() else "posted"
+        return "heard" if self.last_word else "picked_up" if self.picked_up else "posted"
+
+    def claim_by(self) -> datetime:
+        """When a team's request that nobody has goes to the owner."""
+        return self.clock_from + min(self.normal or TIME_TO_CLAIM, TIME_TO_CLAIM)
 
     def turn(self, now: datetime) -> Literal["agent", "owner", "nobody"]:
         state = self.state(now)
-        return "owner" if state in OWNERS_TURN else "nobody" if self.closed or self.holding(now) else "agent"
+        return (
+            "owner"
+            if state in (*OWNERS_TURN, "unclaimed")
+            else "nobody"
+            if self.closed or self.holding(now)
+            else "agent"
+        )
 
     def silence(self, now: datetime) -> timedelta:
         """Since the agent's last word, else since the opening. Nothing that we send resets it."""
@@ -168,6 +194,12 @@ class Assignment:
         self._take_verb(verb or _PROSE, message, seq, until)
         self._restart_clock(at, seq)
 
+    def _change_hands(self, agent: str, message: Cited, seq: int) -> None:
+        """What the last agent said is no longer the assignee's word, though the silence still runs from it."""
+        self.agent, self.expectation, self.picked_up = agent, self.terms, False
+        self.hold = self.last_word = self.last_prose = self.said_to_us = None
+        self._restart_clock(max(datetime.fromisoformat(message.at), self.clock_from), seq)
+
     def apply(self, event: Event) -> None:
         data = event.data
         if isinstance(data, OwnerTold):
@@ -182,7 +214,16 @@ class Assignment:
             case Closed():
                 self.closed, self.closed_at = data, datetime.fromisoformat(event.at)
                 if data.outcome != "cancelled":
+                    self.agent = self.agent or data.message.nick
                     self._hear(Heard(message=data.message, verb=data.outcome), event.seq)
+            case Claimed():
+                self.agent, self.picked_up = data.message.nick, True
+                self.expectation = self.terms if self.terms.expect_minutes else data
+                self._restart_clock(datetime.fromisoformat(data.message.at), event.seq)
+            case Released():
+                self.declined |= {data.message.nick.lower()}
+                if data.was_taker:
+                    self._change_hands("", data.message, event.seq)
             case PickedUp():
                 self.picked_up = True
             case Observed():

@@ -10,6 +10,7 @@ from coop_substrate.errors import Refusal
 from coop_substrate.files import write_atomic
 from coop_substrate.members import load_roster
 from coop_substrate.names import check_new_name
+from coop_substrate.root import NOT_FOR_GIT
 from quartermaster.config import Config, parse_config, parse_timezone
 from quartermaster.home import Home
 from quartermaster.journal.events import OwnerNamed
@@ -25,16 +26,7 @@ timezone = "{timezone}"
 sweep = "0 * * * *"
 """
 
-_NOT_FOR_GIT = (
-    "journal.db*",
-    "coop/keys/",
-    "coop/homes/*/secret",
-    "coop/homes/*/inbox*.db*",
-    "coop/run/",
-    "/run/",
-    "coop/**/.*lock",
-    ".quartermaster.toml.lock",
-)
+_NOT_FOR_GIT = ("journal.db*", "/run/", ".quartermaster.toml.lock", *(f"coop/{pattern}" for pattern in NOT_FOR_GIT))
 
 
 def northstar_template() -> str:

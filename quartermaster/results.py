@@ -128,7 +128,7 @@ class FleetResult(TypedDict):
 class DelegateResult(TypedDict):
     ok: Literal[True]
     id: str
-    agent: str
+    agent: str | None
     room: str
     message: str
     expect_minutes: float | None
@@ -140,7 +140,7 @@ class DelegateResult(TypedDict):
 class FollowUpResult(TypedDict):
     ok: Literal[True]
     id: str
-    agent: str
+    agent: str | None
     room: str
     verb: str
     message: str

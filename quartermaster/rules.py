@@ -28,7 +28,9 @@ def _check_after_request(assignment: Assignment, message: Cited) -> None:
 
 def check_word(assignment: Assignment, message: Cited) -> Said:
     """Refuse unless the message could be the assignee's word on this assignment."""
-    _check_speaker(message, assignment.agent, f"{assignment.id}'s agent")
+    if not assignment.agent and Said(message.text).verb != "declined":
+        raise Refusal("wrong_sender", f"Nobody has claimed {assignment.id}, so {message.place} is no word on it.")
+    _check_speaker(message, assignment.agent or message.nick, f"{assignment.id}'s agent")
     _check_after_request(assignment, message)
     said = Said(message.text)
     tags = [said.tag] if said.tag and said.verb else [tag for tag in tags_in(message.text) if tag.startswith("a-")]

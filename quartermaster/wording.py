@@ -2,6 +2,7 @@
 
 from datetime import datetime, tzinfo
 
+from coop_substrate.names import listed
 from coop_substrate.text import counted, excerpt, one_line
 from coop_substrate.times import iso, spoken
 from quartermaster.fold import Assignment, body_of
@@ -48,6 +49,8 @@ def standing(assignment: Assignment, now: datetime, zone: tzinfo) -> str:
         when = local_time(closed.message.at, now, zone)
         if closed.outcome == "cancelled":
             return f"cancelled by {closed.message.nick} at {when}"
+        if closed.outcome == "declined" and assignment.declined:
+            return f"declined by the whole team, last at {when}{quoted(closed.message)}"
         if closed.judged_by:
             return f"taken as {closed.outcome} by {closed.judged_by}, from its words at {when}{quoted(closed.message)}"
         return f"said {closed.outcome} at {when}{quoted(closed.message)}"
@@ -72,10 +75,15 @@ def _held(assignment: Assignment, now: datetime, zone: tzinfo) -> str:
 
 def _awaited(assignment: Assignment, now: datetime) -> str:
     silence = spoken(assignment.silence(now))
+    if not assignment.agent:
+        declined = f"; declined by {listed(assignment.declined)}" if assignment.declined else ""
+        return f"asked {spoken(now - assignment.opened_at)} ago, and nobody has claimed it{declined}"
     if assignment.last_word:
         sentence = f"last word {silence} ago{quoted(assignment.last_word, 60)}"
     else:
-        sentence = f"asked {silence} ago, " + ("picked up, nothing yet" if assignment.picked_up else "not picked up")
+        sentence = f"asked {spoken(now - assignment.opened_at)} ago, " + (
+            "picked up, nothing yet" if assignment.picked_up else "not picked up"
+        )
     sentence += f" (normal {spoken(assignment.normal)})" if assignment.normal else " (no normal set)"
     if chases := assignment.chases:
         sentence += "; chased " + {1: "once", 2: "twice"}.get(chases, f"{chases} times")
@@ -89,12 +97,14 @@ def next_step(assignment: Assignment, now: datetime) -> str | None:
         return f"qm close {assignment.id} --accept"
     if state == "stalled" and any(sent.verb == "cancel" for sent in assignment.sent):
         return f"qm close {assignment.id} --cancel"
+    if state == "unclaimed":
+        return f"qm reassign {assignment.id} AGENT"
     if state == "blocked":
         return f"qm answer {assignment.id} TEXT"
     if assignment.turn(now) == "owner":
         return f'qm follow-up {assignment.id} "try again"'
     if assignment.late_by(now) is not None or assignment.past_due(now):
-        return f"qm doctor {assignment.agent}"
+        return f"qm doctor {assignment.agent}".strip()
     return None
 
 
@@ -103,7 +113,7 @@ def row(assignment: Assignment, now: datetime, zone: tzinfo, *, observed: bool) 
     closed, last_word = assignment.closed, assignment.last_word
     return {
         "id": assignment.id,
-        "agent": assignment.agent,
+        "agent": assignment.agent or None,
         "room": assignment.room,
         "request": excerpt(assignment.terms.request),
         "message": assignment.asked.citation,
@@ -117,8 +127,8 @@ def row(assignment: Assignment, now: datetime, zone: tzinfo, *, observed: bool) 
         "last_word": excerpt(body_of(last_word)) if last_word else None,
         "last_word_message": last_word.citation if last_word else None,
         "silent_for_minutes": int(assignment.silence(now).total_seconds() // 60),
-        "expect_minutes": whole_number(assignment.terms.expect_minutes),
-        "expect_source": assignment.terms.expect_source,
+        "expect_minutes": whole_number(assignment.expectation.expect_minutes),
+        "expect_source": assignment.expectation.expect_source,
         "due_at": assignment.terms.due_at,
         "past_due": assignment.past_due(now),
         "overdue": assignment.late_by(now) is not None,

@@ -169,7 +169,14 @@ def test_every_command_has_json_and_an_example():
 
 def test_the_demo_tells_its_whole_story(live):
     output = live.run("qm", "demo").stdout
-    for part in ("78498 primes", "chased", "to Celsius or to Kelvin?", "not picked up", "2 agents", "journal verifies"):
+    for part in (
+        "78498 primes",
+        "chased",
+        "to Celsius or to Kelvin?",
+        "not picked up",
+        "Known agents",
+        "journal verifies",
+    ):
         assert part in output
 
 

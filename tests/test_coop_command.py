@@ -30,7 +30,7 @@ def test_replies_that_would_go_astray_are_refused(live):
     live.add("ant", room="bee")
     live.ask(agent="ant")
     for arguments, hint in [
-        (["a-1", "done"], "was asked of ant"),
+        (["a-1", "done"], "is ant's, not bee's"),
         (["a-9", "done"], "holds a request a-9"),
         (["a-1", "dne"], 'Did you mean "done"?'),
         (["a-1", "paused", "a while"], "until 2027"),

@@ -66,6 +66,14 @@ def test_the_readmes_first_delegation_and_then_the_python_example():
     assert subprocess.check_output([sys.executable, "-c", blocks("docs/scripting.md", "python")[0]]) == b"a-2\n1\n"
 
 
+@pytest.mark.slow
+def test_the_teams_example(live):
+    try:
+        assert live.run("sh", "-ec", blocks("docs/teams.md", "sh")[0]).stdout.count("\n4\n") == 1
+    finally:
+        live.cli("down")
+
+
 def test_the_attached_agents_examples(live):
     live.add("scout")
     live.ask(agent="scout")

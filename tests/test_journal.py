@@ -225,8 +225,8 @@ def test_unknown_kinds_are_reported_not_fatal(history):
 def test_no_secret_reaches_the_journal_or_a_room(history):
     history.qm.tick()
     public = history.cli("journal", "export").stdout + "".join(map(bytes.decode, history.footprint()[0].values()))
-    secrets = [path.read_text().strip() for path in history.path.glob("coop/keys/*")]
-    assert len(secrets) == 3 and not any(secret in public for secret in secrets)
+    secrets = [path.read_text().strip() for path in history.path.glob("coop/keys/[!.]*")]
+    assert len(secrets) == 4 and not any(secret in public for secret in secrets)
 
 
 def test_a_judged_cancel_that_a_restored_backup_lost_is_put_to_the_owner(live):

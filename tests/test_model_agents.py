@@ -120,7 +120,9 @@ def test_a_usage_limit_pauses_without_chases_and_wakes_once_afterwards(live):
     live.ask()
     assert "usage limit" in live.until("a-2", "held")["standing"]
     live.until("a-2", "closed")
-    assert (live.row()["outcome"], live.row()["chases"], len(live.prompts("bee"))) == ("done", 0, 2)
+    assert (live.row()["outcome"], len(live.prompts("bee"))) == ("done", 2)
+    [(since, until)] = live.sql("SELECT at, data ->> 'until' FROM events WHERE data ->> 'verb' = 'paused'")
+    assert not live.sql("SELECT 1 FROM events WHERE kind = 'chased' AND at BETWEEN ? AND ?", since, until)
 
 
 def test_a_chase_wakes_it_and_a_cancel_only_rides_along(live):

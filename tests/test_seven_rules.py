@@ -199,8 +199,7 @@ class TestNoGuessedAddresses:
         world.add("wasp", room="hive")
         assert [world.qm.delegate(name, "x")["agent"] for name in ("BEE", "@ant", "Hive")] == ["bee", "ant", "wasp"]
         world.add("hornet", room="hive")
-        refused = world.qm.delegate("hive", "x")
-        assert (refused["code"], refused["candidates"]) == ("ambiguous_name", ["wasp", "hornet"])
+        assert world.qm.delegate("hive", "x")["agent"] is None  # It is for the team to settle, not for us.
 
 
 class TestTheOverseerStaysInItsLane:

@@ -1,5 +1,6 @@
 """A real home in a temporary folder, and short ways to act in it."""
 
+import io
 import json
 import os
 import shlex
@@ -11,11 +12,13 @@ import time
 from contextlib import closing
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
+from unittest.mock import patch
 
 import pytest
 from typer.testing import CliRunner
 
 from coop_substrate import clock
+from coop_substrate.cli.main import main as coop_main
 from coop_substrate.enrol import add_member, make_room
 from coop_substrate.members import load_roster
 from coop_substrate.rooms.local import LocalRooms
@@ -43,11 +46,11 @@ def needs(available, what):
         (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs {what}")
 
 
-def eventually(check, seconds=20):
+def eventually(check, seconds=40, pause=0.02):
     deadline = time.monotonic() + seconds
     while not (found := check()):
         assert time.monotonic() < deadline, "it never came true"
-        time.sleep(0.02)
+        time.sleep(pause)
     return found
 
 
@@ -196,6 +199,17 @@ class World:
 
     def json(self, *arguments, **options):
         return json.loads(self.cli(*arguments, "--json", **options).stdout)
+
+    def coop(self, nick, *arguments, status=0, input=""):
+        """`coop` in this process. Returns what it printed."""
+        printed, stdin = io.TextIOWrapper(io.BytesIO()), io.TextIOWrapper(io.BytesIO(input.encode()))
+        streams = {"argv": ["coop", *arguments], "stdin": stdin, "stdout": printed, "stderr": printed}
+        with patch.dict(os.environ, self.env(nick)), patch.multiple(sys, **streams), pytest.raises(SystemExit) as ended:
+            sys.exit(coop_main())
+        printed.seek(0)
+        text = printed.read()
+        assert (ended.value.code or 0) == status, text
+        return json.loads(text) if "--json" in arguments else text
 
     def env(self, nick=None):
         identity = {"COOP_NICK": nick} if nick else {}

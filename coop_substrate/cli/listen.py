@@ -7,17 +7,19 @@ import threading
 from argparse import Namespace
 from collections.abc import Callable
 
+from coop_substrate.cli.output import remark
 from coop_substrate.errors import Refusal
 from coop_substrate.identity import find_nick, find_root
 from coop_substrate.inbox import Inbox
 from coop_substrate.names import same
+from coop_substrate.rooms import crossing
 from coop_substrate.rooms.folder import existing_room, rooms_of
 from coop_substrate.rooms.local import LocalRooms
 from coop_substrate.rooms.protocol import Message, Page
 from coop_substrate.rooms.reading import UNCHECKED_NOTE, as_json, as_line, history, open_rooms
 from coop_substrate.rooms.watcher import Watcher
 from coop_substrate.root import Root
-from coop_substrate.text import counted, printable
+from coop_substrate.text import counted
 
 
 def _my_rooms(root: Root, nick: str, only: str | None) -> list[str]:
@@ -44,6 +46,8 @@ def _take_new(rooms: LocalRooms, nick: str, names: list[str], show: Callable[[Me
 
     with Inbox.open(rooms.root.home(nick, "inbox.db"), rooms, nick) as inbox:
         inbox.catch_up(names, show_page)
+        for room in names:
+            crossing.note_seen(rooms.root, nick, room, inbox.cursor(room))
     unreadable = inbox.unreadable
     if unreadable and len(unreadable) == len(names):
         raise next(iter(unreadable.values()))
@@ -72,19 +76,23 @@ def read(arguments: Namespace) -> None:
     if arguments.json:
         print(json.dumps({"ok": True, "messages": shown, "notes": notes}))
     else:
-        _remark(notes)
+        remark(notes)
 
 
 def watch(arguments: Namespace) -> None:
     root, nick = find_root(), find_nick()
     _my_rooms(root, nick, arguments.room)
-    _remark([] if open_rooms(root).roster else [UNCHECKED_NOTE])
+    if arguments.mine:
+        from coop_substrate.cli.watch_mine import watch_mine
+
+        return watch_mine(arguments, root, nick)
+    remark([] if open_rooms(root).roster else [UNCHECKED_NOTE])
     shown, last_notes = 0, []
 
     def show(message: Message) -> None:
         nonlocal shown
         if message.trust == "unverified":
-            _remark([as_line(message)])  # Whatever reads stdout is woken by it, and this must wake nobody.
+            remark([as_line(message)])  # Whatever reads stdout is woken by it, and this must wake nobody.
         elif not same(message.nick, nick):
             print(json.dumps(as_json(message)) if arguments.json else as_line(message))
             shown += 1
@@ -95,12 +103,8 @@ def watch(arguments: Namespace) -> None:
             notes = _take_new(open_rooms(root), nick, names, show)
         except Refusal as refusal:
             notes = [refusal.reason]
-        _remark([note for note in notes if note not in last_notes])
+        remark([note for note in notes if note not in last_notes])
         last_notes = notes
         if shown and arguments.once:
-            return
-
-
-def _remark(notes: list[str]) -> None:
-    for note in notes:
-        print(printable(note), file=sys.stderr, flush=True)
+            break
+    return None

@@ -10,7 +10,11 @@ from coop_substrate.errors import Refusal, refusal_for
 from coop_substrate.text import printable
 
 # Each module's `define(parser)` declares the commands of its group.
-_GROUPS: dict[str, tuple[str, str]] = {}
+_GROUPS = {
+    "task": ("task", "Keep your own queue of tasks."),
+    "mail": ("mail", "Send and fetch mail."),
+    "sandbox": ("sandbox", "Set up, check and enter the agents' sandboxes."),
+}
 _HOOK_EVENTS = ("session-start", "prompt", "permission", "tool", "stop", "wait", "session-end")
 
 
@@ -43,6 +47,13 @@ def build_parser(only_group: str | None = None) -> argparse.ArgumentParser:
     watch = command("watch", "listen:watch", "Print others' messages as they arrive.", "coop watch --once")
     watch.add_argument("room", metavar="ROOM", nargs="?")
     watch.add_argument("--once", action="store_true", help="exit after the first messages")
+    watch.add_argument("--mine", action="store_true", help="race for unaddressed lines, and print only what is yours")
+
+    init = command("init", "host:init", "Make a coop that has no overseer.", "coop init --owner sam")
+    init.add_argument("dir", metavar="DIR", nargs="?", help="by default COOP_ROOT, else ./coop")
+    init.add_argument("--owner", metavar="NICK", help="your nick; owner by default")
+    command("up", "host:up", "Run every launched agent and the postman, with no overseer.", "coop up")
+    command("postman", "host:post_round", "Deliver the letters in the rooms' outboxes, once.", "coop postman")
 
     run = command("run", "run:run", "Be the runner of one launched agent.", "coop run librarian --once")
     run.add_argument("nick", metavar="NICK")

@@ -4,8 +4,10 @@ import os
 from argparse import Namespace
 
 from coop_substrate.cli.arguments import text_argument
-from coop_substrate.errors import Refusal
+from coop_substrate.cli.output import answer, remark
+from coop_substrate.errors import Refusal, refusal_for
 from coop_substrate.identity import find_nick, find_root
+from coop_substrate.names import is_team_room
 from coop_substrate.rooms.folder import RoomFolder, existing_room
 from coop_substrate.rooms.post import post
 from coop_substrate.rooms.stamp import new_nonce
@@ -16,10 +18,26 @@ def say(arguments: Namespace) -> None:
     root, nick = find_root(), find_nick()
     folder = existing_room(root, arguments.room)
     nonce = None if arguments.key is None else new_nonce(arguments.key)
-    confirm(arguments, folder, post(root, folder, nick, text_argument(" ".join(arguments.text)), nonce=nonce))
+    text = text_argument(" ".join(arguments.text))
+    if os.path.exists(root.home(nick, f".seen-{folder.name}")):
+        text = _with_crossings(root, nick, folder, text)
+    confirm(arguments, folder, post(root, folder, nick, text, nonce=nonce))
+
+
+def _with_crossings(root: Root, nick: str, folder: RoomFolder, text: str) -> str:
+    """Only talk in a team's room gets the note. A result or a command stays exactly as it was written."""
+    from coop_substrate.rooms import crossing
+    from coop_substrate.rooms.grammar import Said
+
+    said, has_peers = Said(text), len(folder.participants()) > len(("owner", "overseer", "self"))
+    if said.tag or said.command or not (text.strip() and has_peers and is_team_room(folder.name)):
+        return text
+    return crossing.with_crossings(text, folder.name, crossing.unseen_lines(root, nick, folder))
 
 
 def reply(arguments: Namespace) -> None:
+    from coop_substrate.mail.following import follow_word
+    from coop_substrate.rooms.grammar import Said
     from coop_substrate.rooms.reply import check_tag, reply_text, room_of_request
 
     root, nick, tag = find_root(), find_nick(), check_tag(arguments.id)
@@ -29,6 +47,10 @@ def reply(arguments: Namespace) -> None:
     else:
         folder = room_of_request(root, nick, tag) or _remembered_room(root, nick, tag)
     confirm(arguments, folder, post(root, folder, nick, text))
+    try:
+        follow_word(root, nick, Said(text))
+    except (Refusal, OSError) as error:
+        remark([f"The reply is posted, but your queue may be behind. {refusal_for(error).reason}"])
 
 
 def tick(arguments: Namespace) -> None:
@@ -65,9 +87,4 @@ def _remembered_room(root: Root, nick: str, tag: str) -> RoomFolder:
 
 
 def confirm(arguments: Namespace, folder: RoomFolder, line: int) -> None:
-    if arguments.json:
-        import json
-
-        print(json.dumps({"ok": True, "room": folder.name, "line": line, "message": f"{folder.name}:{line}"}))
-    else:
-        print(f"{folder.name}:{line}")
+    answer(arguments, f"{folder.name}:{line}", room=folder.name, line=line, message=f"{folder.name}:{line}")

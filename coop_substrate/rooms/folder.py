@@ -5,7 +5,7 @@ import re
 
 from coop_substrate.errors import Refusal
 from coop_substrate.files import Lock, open_plain, read_note, write_atomic
-from coop_substrate.names import OVERSEER, is_name, listed, same
+from coop_substrate.names import is_name, is_the_hosts, listed, same
 from coop_substrate.root import Root
 
 
@@ -20,7 +20,8 @@ class RoomFolder:
 
     def make(self) -> None:
         """Make whatever is missing. The log comes last, because a room with a log is open for posts."""
-        os.makedirs(self.file("files"), exist_ok=True)
+        for name in ("files", "outbox"):
+            os.makedirs(self.file(name), exist_ok=True)
         with Lock(self.file(".lock")):
             if not read_note(self.file("room-id")):
                 # A log that has lost its id gets it back from the spare: a new one would void every stamp in it.
@@ -48,7 +49,7 @@ class RoomFolder:
         return re.findall(r"[^\s,;@]+", re.sub(r"#[^\r\n]*", "", read_note(self.file("participants.txt"))))
 
     def seats(self, nick: str) -> bool:
-        return same(nick, OVERSEER) or any(same(nick, seated) for seated in self.participants())
+        return is_the_hosts(nick) or any(same(nick, seated) for seated in self.participants())
 
     def seat(self, *nicks: str) -> None:
         with Lock(self.file(".lock")):

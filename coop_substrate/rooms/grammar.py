@@ -53,9 +53,10 @@ def mentioned_in(text: str) -> list[str]:
     return list(dict.fromkeys(spelling for nick in found for spelling in (nick, nick.rstrip("."))))
 
 
-def is_reply(text: str) -> bool:
-    """Whether it opens `re ROOM:LINE:`, as a runner's post of an answer to one particular message does."""
-    return re.match(r"(?:@\S+ ){0,50}re \S+:\d+: ", text) is not None
+def replies_to(text: str) -> str:
+    """ROOM:LINE, if it opens `re ROOM:LINE:` as a runner's post of an answer to one particular message does."""
+    match = re.match(r"(?:@\S+ ){0,50}re (\S+:\d+): ", text)
+    return match[1] if match else ""
 
 
 def tags_in(text: str) -> list[str]:

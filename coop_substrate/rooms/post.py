@@ -6,6 +6,7 @@ import zlib
 
 from coop_substrate.errors import Refusal, refusal_for
 from coop_substrate.files import flock, open_plain, read_note, write_all
+from coop_substrate.names import LOUNGE, same
 from coop_substrate.rooms import stamp
 from coop_substrate.rooms.folder import RoomFolder
 from coop_substrate.root import Root
@@ -35,6 +36,11 @@ def post(
     """
     text = well_formed(text)
     stamp.check_text(text)
+    if same(folder.name, LOUNGE):
+        from coop_substrate.rooms.teamwork import mentions_too_many
+
+        if mentions_too_many(text):
+            raise Refusal("too_many_mentions", "A post in the lounge may mention three at most. Nothing was sent.")
     try:
         secret = root.secret_for_posting(nick)
         fd = open_for_posting(folder, nick)

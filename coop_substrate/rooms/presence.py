@@ -23,6 +23,12 @@ def show(root: Root, nick: str, status: str, rooms: list[str] | None = None) -> 
                 os.close(fd)
 
 
+def show_racing(root: Root, nick: str, status: str, rooms: list[str], claiming: tuple[str, int] | None) -> None:
+    """`claiming` is the room and number of a line that the agent is in the running for."""
+    for room in rooms:
+        show(root, nick, f"claiming:{claiming[1]}" if claiming and claiming[0] == room else status, [room])
+
+
 def observe(folder: RoomFolder, nick: str) -> tuple[str, float] | None:
     """The status and when it was last shown, in epoch seconds. None if the agent shows none."""
     path = folder.file(f".status-{nick.lower()}")

@@ -9,7 +9,9 @@ from coop_substrate.files import open_plain
 from coop_substrate.names import OVERSEER, listed, nearest, same
 from coop_substrate.rooms.folder import RoomFolder, rooms_of
 from coop_substrate.rooms.grammar import AGENT_VERBS, TAG, pause_end, tagged
+from coop_substrate.rooms.stamp import SPILL_MARK
 from coop_substrate.root import Root
+from coop_substrate.text import unescape, well_formed
 
 
 def check_tag(text: str) -> str:
@@ -38,25 +40,47 @@ def reply_text(tag: str, status: str, body: str) -> str:
 
 
 def room_of_request(root: Root, nick: str, tag: str) -> RoomFolder | None:
-    """The room in which `nick` was asked for this. Refuses if it was asked of somebody else."""
-    asked = {folder: addressee for folder in rooms_of(root, nick) if (addressee := _addressee(folder, tag))}
-    mine = [folder for folder, addressee in asked.items() if same(addressee, nick)]
+    """The room in which `nick`, or its team, was asked for this. Refuses if the work is somebody else's."""
+    asked = {folder: found[0] for folder in rooms_of(root, nick) if (found := _request(folder, tag))}
+    mine = [folder for folder, whose in asked.items() if same(whose or nick, nick)]
     if asked and not mine:
-        raise Refusal("not_yours", f"{tag} was asked of {listed(asked.values())}, not of {nick}. Nothing was sent.")
+        raise Refusal("not_yours", f"{tag} is {listed(asked.values())}'s, not {nick}'s. Nothing was sent.")
     # A request is restated when its agent moves, so the room that changed last is the one that counts.
     return max(mine, key=lambda folder: os.stat(folder.log).st_mtime, default=None)
 
 
-def _addressee(folder: RoomFolder, tag: str) -> str:
+def request_text(root: Root, nick: str, tag: str) -> tuple[str, str]:
+    """The room, and the request or the start of a long one. Both are empty if the agent's rooms have lost it."""
+    for folder in rooms_of(root, nick):
+        if found := _request(folder, tag):
+            return folder.name, well_formed(
+                unescape(found[1].rpartition(" <!-- v1 ")[0].replace(SPILL_MARK, " (files/"))
+            )
+    return "", ""
+
+
+def _request(folder: RoomFolder, tag: str) -> tuple[str, str] | None:
+    """Whose it is (empty while a team has not claimed it), and the rest of its line. No stamp is checked."""
     try:
         with open(open_plain(folder.log), "rb") as file:
             log = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
     except (OSError, ValueError):  # ValueError: the log is empty.
-        return ""
+        return None
     with log:
-        found = len(log)
-        while (found := log.rfind(f" [{tag}] request:".encode(), 0, found)) >= 0:
+        found, marker = len(log), f" [{tag}] request: ".encode()
+        while (found := log.rfind(marker, 0, found)) >= 0:
             opening = log[log.rfind(b"\n", 0, found) + 1 : found]
-            if match := re.fullmatch(rb"\S+ < %b> @(\S+)" % OVERSEER.encode(), opening):
-                return match[1].decode(errors="replace")
-    return ""
+            if match := re.fullmatch(rb"\S+ < %b>(?: @(\S+))?" % OVERSEER.encode(), opening):
+                whose = match[1].decode(errors="replace") if match[1] else _taker(log, found, tag)
+                return whose, log[found + len(marker) : log.find(b"\n", found)].decode(errors="replace")
+    return None
+
+
+def _taker(log: mmap.mmap, start: int, tag: str) -> str:
+    from coop_substrate.rooms.teamwork import after_word
+
+    taker, declined = "", frozenset[str]()
+    words = re.compile(rb"(?m)^\S+ < (\S+)> (?:@\S+ )?\[%b\] ([a-z]+)(?::| <!--)" % tag.encode())
+    for nick, verb in words.findall(log, start):
+        taker, declined = after_word(taker, declined, nick.decode(errors="replace").lower(), verb.decode())
+    return taker

@@ -4,9 +4,10 @@ import re
 
 from coop_substrate import clock
 from coop_substrate.inbox import RUNNER, WAKES, Inbox, Line, Thread
-from coop_substrate.names import OVERSEER
+from coop_substrate.names import OVERSEER, POSTMAN
+from coop_substrate.rooms import crossing
 from coop_substrate.rooms.folder import RoomFolder
-from coop_substrate.rooms.grammar import AGENT_VERBS, LAST_WORDS, Said, is_reply, mentioned_in, pause_end
+from coop_substrate.rooms.grammar import AGENT_VERBS, LAST_WORDS, Said, mentioned_in, pause_end, replies_to
 from coop_substrate.rooms.stamp import MOST_TEXT_BYTES
 from coop_substrate.runtimes.runtime import Conclusion, Post, Turn, last_word, word
 from coop_substrate.text import excerpt, well_formed
@@ -20,11 +21,11 @@ def choose_batch(inbox: Inbox, waiting: list[Line]) -> tuple[list[Line], list[st
     """All that waits, up to a limit. A word from a peer or the owner may be what earlier work was waiting for."""
     waking = [line for line in waiting if line.waiting == WAKES]
     # The final text is the reply, so a turn answers one room. Those who spoke in another get the next turn.
-    answering = next((line.room for line in waking if not line.tag and line.nick != RUNNER), None)
+    answering = next((line.room for line in waking if line.wants_reply), None)
     waking = [line for line in waking if line.tag or line.nick == RUNNER or line.room == answering][:MOST_LINES_A_TURN]
     riding = [line for line in waiting if line.waiting != WAKES][:MOST_LINES_A_TURN]
     tags = [line.tag for line in waking if line.tag]
-    if any(not line.tag and line.nick != RUNNER for line in waking):
+    if any(line.wants_reply for line in waking):
         tags += [thread.tag for thread in inbox.open_threads() if thread.is_active() and not thread.has_new_work()]
     return sorted(waking + riding), list(dict.fromkeys(tags))
 
@@ -88,7 +89,7 @@ def conclude(inbox: Inbox, turn: Turn, final_text: str, *, denied: str = "", sta
             conclusion.posts.append(word(thread, "idle", "its turn ended without a last word"))
         elif not _asked_a_peer(inbox, said, "" if statuses else prose, thread.room):
             conclusion.ask_status.append(thread)
-    conclusion.posts += _replies(inbox, taken, said, prose) if prose else []
+    conclusion.posts += _replies(inbox, turn, taken, said, prose) if prose else []
     return conclusion
 
 
@@ -104,21 +105,24 @@ def _earlier_answer(thread: Thread, reminded: set[str], verb: str) -> str:
 def _asked_a_peer(inbox: Inbox, said: list[Line], prose: str, room: str) -> bool:
     """Whether one of these lines, or `prose` once it is posted in `room`, wakes another agent."""
     roster = inbox.rooms.roster
-    asking = [(line.room, line.mentions.split()) for line in said if not line.verb and not is_reply(line.body)]
+    asking = [(line.room, line.mentions.split()) for line in said if not line.verb and not replies_to(line.body)]
     named = {(where, nick) for where, nicks in (*asking, (room, mentioned_in(prose))) for nick in nicks}
     peers = {(where, nick) for where, nick in named if nick != inbox.nick.lower() and roster and roster.find(nick)}
     return any(RoomFolder(inbox.rooms.root, where).seats(nick) for where, nick in peers)
 
 
-def _replies(inbox: Inbox, taken: list[Line], said: list[Line], prose: str) -> list[Post]:
+def _replies(inbox: Inbox, turn: Turn, taken: list[Line], said: list[Line], prose: str) -> list[Post]:
     """The final text goes back to whoever spoke to the agent. A reply to a reply mentions nobody, so it ends there."""
-    latest = {(line.room, line.nick): line for line in taken if not line.tag and line.nick not in (OVERSEER, RUNNER)}
+    latest = {(line.room, line.nick): line for line in taken if line.wants_reply and line.nick != OVERSEER}
     posts = []
     for room in dict.fromkeys(room for room, _ in latest):
         answered = {nick for line in said if line.room == room for nick in line.mentions.split()}
         unanswered = [line for line in latest.values() if line.room == room and line.nick not in answered]
         if unanswered:
-            asking = [f"@{line.nick} " for line in unanswered if not is_reply(line.body)]
+            asking = [f"@{line.nick} " for line in unanswered if not replies_to(line.body) and line.nick != POSTMAN]
             asking = [] if _asked_a_peer(inbox, [], prose, room) else asking  # The agent chose whom to wake.
-            posts.append(Post(room, f"{''.join(asking)}re {unanswered[-1].place}: {prose}", f"reply {room}"))
+            seen_line, _ = crossing.seen(inbox.rooms.root, inbox.nick, RoomFolder(inbox.rooms.root, room)) or (0, 0)
+            crossed = [line.line for line in inbox.heard_since(turn.after_seq, room) if line.line > seen_line]
+            text = f"{''.join(asking)}re {unanswered[-1].place}: {prose}"
+            posts.append(Post(room, crossing.with_crossings(text, room, crossed), f"reply {room}"))
     return posts

@@ -9,6 +9,7 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 from typing import Any
 
+from coop_substrate import isolation
 from coop_substrate.members import Member
 from coop_substrate.rooms.commands import Usage
 from coop_substrate.rooms.folder import RoomFolder, rooms_of
@@ -25,7 +26,8 @@ _SANDBOX_SAID_NO = (
 
 def writable_for_coop(root: Root, nick: str, home_room: str) -> list[str]:
     """What Codex's sandbox must let `coop` write to."""
-    return [root.home(nick), *sorted({folder.path for folder in (RoomFolder(root, home_room), *rooms_of(root, nick))})]
+    rooms = sorted({folder.path for folder in (RoomFolder(root, home_room), *rooms_of(root, nick))})
+    return [root.home(nick), root.mail, *rooms]
 
 
 def setting_flags(settings: Mapping[str, object]) -> list[str]:
@@ -53,7 +55,9 @@ class Codex:
 
     def arguments(self, root: Root, member: Member, conversation: str | None) -> list[str]:
         # A login shell would reset PATH and lose `coop`. `exec resume` takes these only as -c settings.
-        variables = identity(root, member.nick) | {"PATH": search_path()}
+        variables = identity(root, member.nick) | {
+            "PATH": isolation.search_path(root) if member.is_isolated else search_path()
+        }
         settings = {
             "approval_policy": "never",
             "sandbox_mode": member.permission_mode or "workspace-write",

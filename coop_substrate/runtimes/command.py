@@ -44,7 +44,7 @@ class CommandRuntime:
         self._member = member
 
     def obstacle(self) -> str:
-        return obstacle_to_starting(command_argv(self._member.command)[0], self._member.folder(self._root))
+        return obstacle_to_starting(self._root, self._member, command_argv(self._member.command)[0])
 
     def takes(self, line: Line) -> bool:
         return line.verb in WORK

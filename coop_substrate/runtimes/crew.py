@@ -9,6 +9,7 @@ from contextlib import suppress
 from coop_substrate.enrol import settle_newcomers
 from coop_substrate.errors import Refusal, refusal_for
 from coop_substrate.members import Member, load_roster
+from coop_substrate.names import same
 from coop_substrate.rooms.folder import RoomFolder
 from coop_substrate.rooms.local import LocalRooms
 from coop_substrate.rooms.presence import HEARTBEAT_SECONDS
@@ -84,8 +85,10 @@ class Crew:
 
     def _wanted(self) -> dict[str, Member]:
         assert self._rooms.roster is not None
-        launched = {nick: member for nick, member in self._rooms.roster.agents.items() if member.launched}
-        return {nick: member for nick, member in launched.items() if nick == (self._only or nick).lower()}
+        return {nick: member for nick, member in self._rooms.roster.agents.items() if self._is_wanted(member)}
+
+    def _is_wanted(self, member: Member) -> bool:
+        return member.launched and same(member.nick, self._only or member.nick)
 
     def _next_due(self) -> set[str] | None:
         """Wait for something to happen, and return the nicks that it concerns. None means stop."""
@@ -127,7 +130,8 @@ class Crew:
         return self._runners[nick]
 
     def _step(self, nick: str) -> None:
-        if member := self._wanted().get(nick):
+        assert self._rooms.roster is not None
+        if (member := self._rooms.roster.find(nick)) and self._is_wanted(member):
             runner = self._runner(member)
             if (seconds := runner.step()) is not None:
                 self._retry_at[nick] = time.monotonic() + min(seconds, HEARTBEAT_SECONDS)

@@ -3,6 +3,7 @@
 import json
 import os
 
+from coop_substrate.errors import Refusal
 from coop_substrate.files import Lock, read_note
 from coop_substrate.root import Root
 
@@ -54,3 +55,19 @@ def live_terminal(root: Root, nick: str) -> Terminal | None:
     except (ValueError, TypeError):
         return None
     return terminal if terminal.pid > 0 and terminal.is_alive() else None
+
+
+def is_live(root: Root, nick: str) -> bool:
+    return bool(runner_holder(root, nick) or live_terminal(root, nick))
+
+
+def take_nick(root: Root, nick: str, holder: str) -> Lock:
+    """The runner's lock, held. Refuses, naming the holder, if the nick is in use."""
+    if terminal := live_terminal(root, nick):
+        raise Refusal("nick_in_use", f"{nick} is in use by {terminal}. Close that first.")
+    os.makedirs(root.run(nick), mode=0o700, exist_ok=True)
+    lock = runner_lock(root, nick)
+    if not lock.acquire(0.1, holder=holder):
+        pid, what = lock.holder() or (0, "another process")
+        raise Refusal("nick_in_use", f"{nick} already has a runner: {what}, process {pid}. Stop that first.")
+    return lock

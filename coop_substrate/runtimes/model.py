@@ -8,7 +8,7 @@ from datetime import datetime, timedelta
 from typing import Any, Protocol
 
 from coop_substrate.files import open_plain
-from coop_substrate.inbox import RIDES_ALONG, RUNNER, WAKES, Inbox, Line
+from coop_substrate.inbox import RIDES_ALONG, WAKES, Inbox, Line
 from coop_substrate.members import Member
 from coop_substrate.rooms.commands import Usage
 from coop_substrate.root import Root
@@ -80,7 +80,7 @@ class ModelRuntime:
         self._cli = cli
 
     def obstacle(self) -> str:
-        return obstacle_to_starting(self._member.program()[0], self._member.folder(self._root))
+        return obstacle_to_starting(self._root, self._member, self._member.program()[0])
 
     def takes(self, line: Line) -> bool:
         return True
@@ -133,8 +133,9 @@ class ModelRuntime:
 
     def _failed(self, inbox: Inbox, turn: Turn, why: str) -> Conclusion:
         """Nothing is tried again by itself. Messages that went unanswered come along with the next turn."""
-        unanswered = [line for line in inbox.lines(turn.taken) if not line.tag and line.nick != RUNNER]
-        posts = stalled(inbox, turn, why)
-        if not posts and (unanswered or not turn.tags) and why != inbox.note("last_failure"):
-            posts.append(alert(self._member, "stalled", why))
+        unanswered = [line for line in inbox.lines(turn.taken) if line.wants_reply]
+        posts, was_cut_off = stalled(inbox, turn, why), turn.trouble.startswith("interrupted")
+        if not posts and (unanswered or not turn.tags) and (why != inbox.note("last_failure") or was_cut_off):
+            left = f" ({', '.join(line.place for line in unanswered[-5:])} not answered)" if unanswered else ""
+            posts.append(alert(self._member, "stalled", why + left))
         return Conclusion(posts, put_back={RIDES_ALONG: unanswered}, notes={"last_failure": why})

@@ -12,11 +12,12 @@ from coop_substrate.files import Lock, open_plain, write_atomic
 STOP_GRACE_SECONDS = 3
 
 # Reads the group's id, then waits for a second line. If the pipe closes instead, because the runner
-# asked for a stop or died, it ends the group: politely, then not.
+# asked for a stop or died, it runs its arguments, if any, and ends the group: politely, then not.
 _GUARD = f"""
 trap '' INT TERM HUP
 read group || exit 0
 read finished && exit 0
+[ $# -eq 0 ] || "$@"
 kill -s TERM -- "-$group" || exit 0
 tries={STOP_GRACE_SECONDS * 20}
 while [ "$tries" -gt 0 ]; do
@@ -40,6 +41,8 @@ class Process:
         env: Mapping[str, str],
         files: str,
         on_exit: Callable[[], None],
+        stop_argv: Sequence[str] = (),
+        owner: tuple[int, int] | None = None,
     ) -> None:
         """Raises OSError if the program can't be started, or if an earlier run's output is still there."""
         self.exit_status: int | None = None
@@ -54,13 +57,16 @@ class Process:
         try:
             for path in streams[1:]:
                 fds.append(open_plain(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL | os.O_APPEND, 0o600))
+            for fd in fds:
+                if owner:  # So that it can open /dev/stdout.
+                    os.fchown(fd, *owner)
             self._guard = subprocess.Popen(
-                ["/bin/sh", "-c", _GUARD],
+                ["/bin/sh", "-c", _GUARD, "guard", *stop_argv],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.DEVNULL,
                 bufsize=0,
-                env={"PATH": os.defpath + os.pathsep + os.environ.get("PATH", "")},
+                env=env if stop_argv else {"PATH": os.defpath + os.pathsep + os.environ.get("PATH", "")},
                 start_new_session=True,
                 pass_fds=one_at_a_time.descriptors(),
             )

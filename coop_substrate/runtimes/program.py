@@ -7,6 +7,7 @@ import sys
 import sysconfig
 from contextlib import suppress
 
+from coop_substrate import isolation
 from coop_substrate.errors import Refusal
 from coop_substrate.members import Member
 from coop_substrate.root import Root
@@ -47,7 +48,10 @@ def environment(root: Root, member: Member) -> dict[str, str]:
     return inherited_environment(root) | identity(root, member.nick) | own
 
 
-def obstacle_to_starting(program: str, folder: str) -> str:
+def obstacle_to_starting(root: Root, member: Member, program: str) -> str:
+    if member.is_isolated:  # Its program is looked for from inside, as it starts.
+        return isolation.obstacle(root, member)
+    folder = member.folder(root)
     if not os.path.isdir(folder):
         return f"its folder {folder} does not exist"
     if os.sep not in program:

@@ -6,25 +6,28 @@ outcome is posted, so a runner that finds a turn it did not start knows that it 
 
 import json
 import logging
-import os
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import asdict, replace
 from datetime import datetime
+from functools import partial
 
 from coop_substrate import clock
-from coop_substrate.errors import Refusal
+from coop_substrate.errors import Refusal, refusal_for
 from coop_substrate.files import read_note, remove, write_atomic
-from coop_substrate.inbox import RUNNER, TAKEN, WAKES, Inbox, Line
+from coop_substrate.inbox import TAKEN, WAKES, Inbox, Line
+from coop_substrate.mail import commits
+from coop_substrate.mail.following import follow_word
 from coop_substrate.members import Member
 from coop_substrate.names import OVERSEER
-from coop_substrate.rooms import presence
+from coop_substrate.rooms import crossing, presence
+from coop_substrate.rooms.grammar import Said, tagged
 from coop_substrate.rooms.local import LocalRooms
 from coop_substrate.rooms.stamp import new_nonce
-from coop_substrate.runtimes import alarms, speaking
+from coop_substrate.runtimes import alarms, racing, speaking
 from coop_substrate.runtimes.brakes import Brakes, Hold
 from coop_substrate.runtimes.kinds import runtime_for
-from coop_substrate.runtimes.liveness import live_terminal, runner_lock
+from coop_substrate.runtimes.liveness import take_nick
 from coop_substrate.runtimes.process import Process, describe_exit
 from coop_substrate.runtimes.runtime import Runtime, Turn, word
 from coop_substrate.runtimes.starting import start
@@ -49,13 +52,8 @@ class Runner:
         self._stopping = False
         self._hold: Hold | None = None
         self._present_in: list[str] = []
-        if terminal := live_terminal(self._root, member.nick):
-            raise Refusal("nick_in_use", f"{member.nick} is in use by {terminal}. Close that first.")
-        os.makedirs(self._root.run(member.nick), mode=0o700, exist_ok=True)
-        self._lock = runner_lock(self._root, member.nick)
-        if not self._lock.acquire(0.1, holder=holder):
-            pid, what = self._lock.holder() or (0, "another process")
-            raise Refusal("nick_in_use", f"{member.nick} already has a runner: {what}, process {pid}. Stop that first.")
+        self._claiming: tuple[str, int] | None = None
+        self._lock = take_nick(self._root, member.nick, holder)
 
     @property
     def busy(self) -> bool:
@@ -75,7 +73,8 @@ class Runner:
                 self.show_presence()
 
     def show_presence(self) -> None:
-        presence.show(self._root, self.member.nick, "busy" if self.busy else "idle", self._present_in)
+        status = "busy" if self.busy else "idle"
+        presence.show_racing(self._root, self.member.nick, status, self._present_in, self._claiming)
 
     def stop(self) -> None:
         """Take no more work, and begin ending the running turn."""
@@ -94,6 +93,7 @@ class Runner:
 
     def _step(self, inbox: Inbox) -> float | None:
         while True:
+            self._claiming = None
             inbox.catch_up()
             speaking.say_what_is_owed(inbox, self.member)
             runtime = runtime_for(self._root, self.member)
@@ -105,13 +105,20 @@ class Runner:
                 self._finish(inbox, turn)
                 continue
             alarm = alarms.ring(inbox, self.member) if runtime.uses_model else None
-            waiting = inbox.waiting()
+            race = racing.race(inbox, self.member, able=partial(self._could_start, inbox, runtime))
+            self._claiming, waiting = race.claiming, [line for line in inbox.waiting() if runtime.takes(line)]
             if self._stopping:
                 speaking.report_deserted(inbox, self.member, "it no longer waits its turn, but its runner has stopped")
             if self._stopping or not any(line.waiting == WAKES for line in waiting):
-                return (alarm - clock.now()).total_seconds() if alarm else None
+                if alarm:
+                    race.look_again((alarm - clock.now()).total_seconds())
+                return race.again_in_seconds
             if not self._start(inbox, runtime, waiting):
                 return HELD_RETRY_SECONDS
+
+    def _could_start(self, inbox: Inbox, runtime: Runtime) -> bool:
+        """An agent that could not would only keep a line from a peer that can."""
+        return not (self._stopping or self._usage_limit(inbox) or runtime.obstacle())
 
     def _turn_on_record(self, inbox: Inbox) -> Turn | None:
         """The spare copy matters if the inbox was lost: a rebuilt one would take started work for new."""
@@ -148,6 +155,8 @@ class Runner:
             inbox.mark(lines, TAKEN)
             inbox.set_note("turn", asdict(turn))
         write_atomic(self._root.run(self.member.nick, "started"), json.dumps(asdict(turn) | {"taken": []}))
+        for room in inbox.room_names if runtime.uses_model else ():
+            crossing.note_seen(self._root, self.member.nick, room, inbox.cursor(room))
         if not obstacle:
             with suppress(Refusal):  # The agent's next word lifts the hold just as well.
                 speaking.report_resumed(inbox, self.member, turn)
@@ -163,17 +172,22 @@ class Runner:
         inbox.set_note("turn", asdict(replace(turn, trouble=f"can't start: {obstacle}")))
         return True
 
-    def _held(self, inbox: Inbox, turn: Turn, lines: list[Line], runtime: Runtime) -> Hold | None:
-        with Brakes.open(self._root) as brakes:
-            limit = inbox.note("limit")
-            if limit and datetime.fromisoformat(limit["until"]) > turn.started():
+    def _usage_limit(self, inbox: Inbox) -> Hold | None:
+        if (limit := inbox.note("limit")) and datetime.fromisoformat(limit["until"]) > clock.now():
+            with Brakes.open(self._root) as brakes:
                 if not brakes.resumed_since(self.member.nick, limit["since"]):
                     return Hold(f"a usage limit, until {limit['until']}")
+        return None
+
+    def _held(self, inbox: Inbox, turn: Turn, lines: list[Line], runtime: Runtime) -> Hold | None:
+        if hold := self._usage_limit(inbox):
+            return hold
+        with Brakes.open(self._root) as brakes:
             return brakes.admit(inbox, self.member, turn, lines, uses_model=runtime.uses_model)
 
     def _while_running(self, inbox: Inbox, turn: Turn) -> float | None:
         threads = inbox.threads(turn.tags)
-        spoken_to = any(not line.tag and line.nick != RUNNER for line in inbox.lines(turn.taken))
+        spoken_to = any(line.wants_reply for line in inbox.lines(turn.taken))
         if threads and not spoken_to and all(thread.ending in ("cancel", "handover") for thread in threads):
             self._end_turn("its work was cancelled")
         for thread in inbox.threads(line.tag for line in inbox.waiting() if line.waiting == WAKES):
@@ -204,4 +218,16 @@ class Runner:
             conclusion.put_back[TAKEN] = [line for line in inbox.waiting() if line.tag in turn.tags]
         inbox.set_note("turn", asdict(turn))
         remove(self._root.run(self.member.nick, "started"))
-        speaking.settle(inbox, self.member, turn, conclusion)
+        if speaking.settle(inbox, self.member, turn, conclusion):
+            self._tidy_queue(inbox, turn)
+
+    def _tidy_queue(self, inbox: Inbox, turn: Turn) -> None:
+        """What the agent could not do itself: close the task of withdrawn work, and commit from a sandbox."""
+        try:
+            for thread in inbox.threads(turn.tags):
+                if thread.ending in ("cancel", "handover"):
+                    follow_word(self._root, self.member.nick, Said(tagged("", thread.tag, thread.ending)))
+            if self.member.is_isolated:
+                commits.record(self._root, self.member.nick, "the changes of one turn")
+        except (Refusal, OSError) as error:
+            log.warning("%s: %s", self.member.nick, refusal_for(error).reason)

@@ -1,13 +1,18 @@
 """Posting for an agent, and settling its turn. A runner and a terminal's hooks share this."""
 
+from contextlib import suppress
+
 from coop_substrate import clock
 from coop_substrate.errors import Refusal
 from coop_substrate.inbox import Inbox
+from coop_substrate.mail.following import follow_word
 from coop_substrate.members import Member
+from coop_substrate.names import LOUNGE, same
 from coop_substrate.rooms.commands import alert_line, usage_line
 from coop_substrate.rooms.grammar import LAST_WORDS, Said
 from coop_substrate.rooms.post import Overtaken
 from coop_substrate.rooms.stamp import new_nonce
+from coop_substrate.rooms.teamwork import fit_for_lounge
 from coop_substrate.runtimes.brakes import Brakes, Hold
 from coop_substrate.runtimes.runtime import Conclusion, Post, Turn, word
 
@@ -29,8 +34,11 @@ def speak(inbox: Inbox, member: Member, post: Post, occasion: object, *, if_noth
     if room in inbox.unreadable:
         raise inbox.unreadable[room]
     only_after = inbox.cursor(room) if if_nothing_new else None
-    inbox.rooms.post(room, member.nick, post.text, new_nonce(f"{occasion} {post.key}"), only_after=only_after)
+    text = fit_for_lounge(post.text) if same(room, LOUNGE) else post.text
+    inbox.rooms.post(room, member.nick, text, new_nonce(f"{occasion} {post.key}"), only_after=only_after)
     inbox.catch_up([room])
+    with suppress(Refusal, OSError):  # The word is in the room, which is what counts.
+        follow_word(inbox.rooms.root, member.nick, Said(text))
 
 
 def alert(member: Member, about: str, text: str) -> Post:

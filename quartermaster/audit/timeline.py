@@ -14,11 +14,15 @@ def _describe(event: Event) -> tuple[str, str]:
     text = body_of(data.message) if isinstance(data, WithMessage) else ""
     match data:
         case events.Intended():
-            return f"about to ask {data.agent}", ""
+            return f"about to ask {data.agent or 'the team'}", ""
         case events.Undelivered():
             return "not delivered", data.reason
         case events.Opened():
-            return f"asked {data.agent}" + (" (recovered from the room)" if data.recovered else ""), text
+            return f"asked {data.agent or 'the team'}" + (" (recovered from the room)" if data.recovered else ""), text
+        case events.Claimed():
+            return f"{data.message.nick} claimed it", ""
+        case events.Released():
+            return f"{data.message.nick} declined, which leaves it to the others", text
         case events.PickedUp():
             return "picked up", ""
         case events.Heard():

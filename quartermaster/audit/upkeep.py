@@ -8,7 +8,7 @@ from pathlib import Path
 
 from coop_substrate.errors import Refusal
 from coop_substrate.files import open_plain, remove, sync_folder
-from quartermaster.journal import indexes, schema
+from quartermaster.journal import schema
 from quartermaster.journal.chain import Anchor
 from quartermaster.journal.store import Journal, refusal_for_sqlite
 
@@ -40,18 +40,10 @@ def backup(journal: Journal, target: Path) -> Anchor:
 
 def reindex(journal: Journal, progress: Callable[[int], None] | None = None) -> int:
     """Rebuild every index, view and guard from the events, which are not touched. Returns their number."""
-    db, count = journal.db, 0
+    db = journal.db
     with journal.writing():
         db.execute("REINDEX events")
         for name in schema.GUARDS:
             db.execute(f"DROP TRIGGER IF EXISTS {name}")
             db.execute(schema.guard_sql(name))
-        for name, select in schema.VIEWS.items():
-            db.execute(f"DROP VIEW IF EXISTS {name}")
-            db.execute(f"CREATE VIEW {name} AS{select}")
-        indexes.start_over(db)
-        for count, event in enumerate(journal.select(), 1):
-            indexes.add(db, event)
-            if progress and count % 2_000 == 0:
-                progress(count)
-    return count
+        return journal.rebuild_indexes(progress)

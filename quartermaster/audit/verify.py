@@ -51,9 +51,13 @@ class _Replay:
         match event.data:
             case Opened(message=message, agent=agent):
                 said = Said(message.text)
-                asks = (said.tag, said.verb, said.mentions[:1]) == (event.stream, "request", (agent.lower(),))
+                asks = (said.tag, said.verb, said.mentions[:1]) == (
+                    event.stream,
+                    "request",
+                    tuple(agent.lower().split()),
+                )
                 if not (asks and same(message.nick, OVERSEER) and message.trust == "verified"):
-                    raise Refusal("", f"{event.stream} opens without the overseer's request to {agent}.")
+                    raise Refusal("", f"{event.stream} opens without the overseer's request to {agent or 'a team'}.")
                 if self._scratch.execute(
                     "SELECT 1 FROM assignment_index WHERE id = ? AND opened_seq", (event.stream,)
                 ).fetchone():
@@ -67,6 +71,9 @@ class _Replay:
                 if rules.check_close(assignment, message, outcome, self._owner) and not judged_by:
                     raise Refusal("", f"{event.stream} is closed on prose, and nobody is named as having judged it.")
                 self.closes += 1
+            case events.Claimed(message=message):
+                if assignment is None or assignment.agent or message.trust not in ("verified", "unsigned"):
+                    raise Refusal("", f"{event.stream} was not there for {message.nick} to claim.")
             case Heard(message=message) if assignment and not same(message.nick, assignment.agent):
                 raise Refusal("", f"{message.nick}'s message is counted as the word of {assignment.agent}.")
             case events.QuestionAnswered(message=message, id=id):

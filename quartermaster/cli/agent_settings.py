@@ -28,7 +28,8 @@ def options(
     unsigned: Annotated[
         bool | None, typer.Option("--unsigned/--signed", help="Whether its `echo` lines count.")
     ] = None,
-    isolation: Annotated[str | None, _option("KIND", "Only none is available.")] = None,
+    isolation: Annotated[str | None, _option("KIND", "none, user, bwrap or container.")] = None,
+    sees: Annotated[list[str] | None, _option("PATH", "Something more that its sandbox may read.")] = None,
     model: Annotated[str | None, _option("NAME", "The model, for claude or codex.")] = None,
     args: Annotated[str | None, _option("ARGS", "More arguments for claude or codex, as one text.")] = None,
     allowed_tools: Annotated[
@@ -53,8 +54,8 @@ def as_changes(home: Home, given: dict[str, Any], allowed_so_far: tuple[str, ...
         changes["dir"] = str(folder.relative_to(home.path) if folder.is_relative_to(home.path) else folder)
     if "owns" in changes:
         changes["owns"] = list(terms(changes["owns"]))
-    if "logs" in changes:
-        changes["logs"] = [os.path.abspath(os.path.expanduser(path)) for path in changes["logs"] if path]
+    for key in {"logs", "sees"} & changes.keys():
+        changes[key] = [os.path.abspath(os.path.expanduser(path)) for path in changes[key] if path]
     if "args" in changes:
         try:
             changes["args"] = shlex.split(changes["args"])

@@ -1,5 +1,6 @@
 """`qm agent`."""
 
+import os
 import shlex
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -41,7 +42,7 @@ def _details(overseer: "Overseer", member: "Member") -> dict[str, Any]:
         "dir": attached.get("dir") or member.folder(root),
         "attached_to": attached.get("cli"),
         **{name: getattr(member, name) or None for name in ("command", "model", "permission_mode")},
-        **{name: list(getattr(member, name)) for name in ("args", "allowed_tools", "logs")},
+        **{name: list(getattr(member, name)) for name in ("args", "allowed_tools", "logs", "sees")},
         **{name: getattr(member, name) for name in ("unsigned", "isolation", "turns_per_hour", "spend_per_day")},
         "overseers_note": kept.model_dump(exclude={"agent"}, exclude_none=True) if kept else None,
         "timeout_seconds": member.timeout.total_seconds() if member.timeout else None,
@@ -63,7 +64,9 @@ def add(
     given["runtime"] = given["runtime"] or ("command" if given["command"] else "attached")
     if given["runtime"] == "command" and not given["command"]:
         raise Refusal("bad_setting", "--runtime command needs --command CMD. Nothing was changed.")
-    if given["runtime"] != "attached":
+    # An isolated agent is never given the folder that holds the keys. It then works in its own home.
+    among_keys = given["isolation"] not in (None, "none") and overseer.home.path.is_relative_to(os.getcwd())
+    if given["runtime"] != "attached" and not among_keys:
         given["dir"] = given["dir"] or "."
     member = add_member(overseer.home.coop, nick, as_changes(overseer.home, given))
     if member.launched:

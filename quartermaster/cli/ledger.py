@@ -10,10 +10,10 @@ import typer
 from coop_substrate import clock
 from coop_substrate.errors import Refusal
 from coop_substrate.rooms.grammar import short_form
-from coop_substrate.text import counted, one_line, printable
+from coop_substrate.text import one_line, printable
 from coop_substrate.times import parse_moment, spoken
 from quartermaster.cli.completion import Id, complete_nick
-from quartermaster.cli.frame import Call, command, group, remark
+from quartermaster.cli.frame import Call, command, group
 from quartermaster.cli.output import Cell, heading, progress, table, wrapped
 
 if TYPE_CHECKING:
@@ -138,7 +138,12 @@ def _show_assignments(result: "AssignmentsResult", zone: tzinfo) -> None:
         return row["standing"] + unseen + (f"\n{row['next_step']}" if row["turn"] == "owner" else "")
 
     rows = [
-        (row["id"], row["agent"] or "-", _state(row), Cell(one_line(row["request"], 100), more=details(row)))
+        (
+            row["id"],
+            row["agent"] or f"({row['room']})",
+            _state(row),
+            Cell(one_line(row["request"], 100), more=details(row)),
+        )
         for row in result["open"] + result["closed"]
     ]
     table(("ID", "Agent", "State", "Request"), rows)
@@ -174,13 +179,18 @@ def show(call: Call, id: Id) -> None:
     from quartermaster import questions, wording
     from quartermaster.audit.timeline import step
     from quartermaster.journal.events import QuestionAnswered, QuestionAsked, QuestionExpired
+    from quartermaster.views.team import task_of
 
     overseer = call.overseer()
     observation, zone = caught_up(overseer), overseer.config.timezone
     with overseer.ledger.reading():
         assignment = overseer.ledger.get(id)
         events = list(overseer.ledger.events_of(assignment.id))
-        loose = [] if assignment.closed else overseer.ledger.loose_words(assignment.agent, assignment.opened_seq)
+        loose = (
+            []
+            if assignment.closed or not assignment.agent
+            else overseer.ledger.loose_words(assignment.agent, assignment.opened_seq)
+        )
         events += [event for seq, _ in loose for event in overseer.journal.select("seq = ?", seq)]
         asked = {
             question.id: question.seq for question in questions.where(overseer.journal, "about = ?", assignment.id)
@@ -199,6 +209,7 @@ def show(call: Call, id: Id) -> None:
         **row,
         "request": assignment.terms.request,
         "usage": usage,
+        "task": task_of(overseer, assignment.agent, assignment.id),
         "timeline": [step(event) for event in sorted(events)],
     }
     if not row["observed"]:
@@ -208,11 +219,12 @@ def show(call: Call, id: Id) -> None:
 
     def show_it(result: dict[str, Any]) -> None:
         heading(
-            f"{row['id']}  {row['agent']}  {_state(row).text}"
+            f"{row['id']}  {assignment.party}  {_state(row).text}"
             + (f"  (redoes {row['redo_of']})" if row["redo_of"] else "")
         )
         facts = {"Request": row["request"], "Stands": row["standing"], "Next": row["next_step"]}
         facts["Usage"] = wording.usage_in_words(usage) if usage else None
+        facts["Task"] = result["task"] and f"coop/{result['task']['path']}"
         table((), [(name, fact) for name, fact in facts.items() if fact])
         print()
         show_steps([one for one in result["timeline"] if one["kind"] != "intended"], zone, with_ids=False)
@@ -251,36 +263,3 @@ def result(
             f"{assignment.id} ended {closed.outcome}, on {closed.message.nick}'s word at {closed.message.place}."
         )
     call.answer(found | {"result": text}, lambda _: print(text if raw else printable(text)))
-
-
-@command(app, "search", "qm search receipts march")
-def search(
-    call: Call,
-    words: Annotated[list[str], typer.Argument(metavar="WORDS", help="Every word must appear, in any form.")],
-    limit: Annotated[int, typer.Option(metavar="N", min=1, max=10**9, help="At most N matches, newest first.")] = 50,
-) -> None:
-    """Find messages in the journal."""
-    from coop_substrate.text import well_formed
-    from quartermaster.audit.search import search as find
-    from quartermaster.audit.timeline import step
-
-    overseer = call.overseer()
-    observation = caught_up(overseer)
-    events, total = find(overseer.journal, well_formed(" ".join(words)), limit)
-    found = {
-        "ok": True,
-        "total": total,
-        "matches": [step(event) for event in events],
-        "unreachable": observation.unreachable,
-    }
-
-    def show_them(found: dict[str, Any]) -> None:
-        show_steps(found["matches"], overseer.config.timezone, with_ids=True)
-        if not total:
-            print("No message in the journal holds all of those words.")
-        elif total > len(events):
-            print(f"The newest {len(events)} of {counted(total, 'match', 'matches')}. --limit shows more.")
-        if observation.unreachable:
-            remark("Some rooms could not be read, so their newest lines were not searched.")
-
-    call.answer(found, show_them)

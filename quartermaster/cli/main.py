@@ -5,11 +5,11 @@ from typing import Annotated
 
 import typer
 
-from quartermaster.cli import agents, attaching, braking, desk, homes, journal, ledger, rooms, running, work
+from quartermaster.cli import agents, attaching, braking, desk, homes, journal, ledger, rooms, running, team, work
 from quartermaster.cli.frame import HomeOption, group
 
 app = group("Delegate to your agents, and know how each request stands. New here? Try `qm demo`.")
-for commands in (homes.app, desk.app, work.app, ledger.app, running.app, braking.app):
+for commands in (homes.app, desk.app, work.app, ledger.app, team.app, running.app, braking.app):
     app.add_typer(commands)
 agents.app.add_typer(attaching.app)
 app.add_typer(agents.app, name="agent")

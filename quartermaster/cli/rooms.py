@@ -9,7 +9,7 @@ import typer
 
 from coop_substrate.cli.arguments import text_argument
 from coop_substrate.errors import Refusal
-from coop_substrate.names import DESK, RESERVED, check_new_name, same
+from coop_substrate.names import DESK, ELDERS, LOUNGE, RESERVED, check_new_name, same
 from coop_substrate.rooms.folder import existing_room, find_room
 from coop_substrate.text import counted
 from quartermaster.cli.completion import Nick, RoomName, Words
@@ -22,12 +22,13 @@ app = group("Make, read and speak in rooms.")
 @command(app, "add", "qm room add workshop")
 def add(call: Call, room: Annotated[str, typer.Argument(metavar="ROOM", help="What to call it.")]) -> None:
     """Make a room, or restore its missing files."""
-    from coop_substrate.enrol import make_room
+    from coop_substrate.enrol import introduce, make_room
 
     overseer = call.as_owner()
-    name = DESK if same(room, DESK) else check_new_name(room, "a room")
+    name = room.lower() if room.lower() in (DESK, LOUNGE, ELDERS) else check_new_name(room, "a room")
     existed = find_room(overseer.home.coop, name) is not None
     folder = make_room(overseer.home.coop, overseer.roster, name)
+    introduce(overseer.home.coop, overseer.roster)
     result = {"ok": True, "room": folder.name, "members": folder.participants(), "created": not existed}
     did = (
         f"The room {folder.name} was there, and anything missing from it has been made"
@@ -85,6 +86,8 @@ def remove(call: Call, room: RoomName) -> None:
 @command(app, "invite", "qm room invite workshop librarian")
 def invite(call: Call, room: RoomName, nick: Nick) -> None:
     """Seat an agent in a room."""
+    from coop_substrate.mail.addresses import write_rosters
+
     overseer = call.as_owner()
     folder = existing_room(overseer.home.coop, room)
     is_owner = same(nick, overseer.config.owner)
@@ -94,6 +97,7 @@ def invite(call: Call, room: RoomName, nick: Nick) -> None:
             "reserved_name", "The desk is for you and the overseer alone. Make another room: qm room add ROOM"
         )
     folder.seat(seated)
+    write_rosters(overseer.home.coop, overseer.roster)
     call.answer(
         {"ok": True, "room": folder.name, "members": folder.participants()},
         f"{seated} is in the room {folder.name}.",

@@ -33,13 +33,16 @@ _MESSAGE_HELP = "The message to cite."
 
 def _sent(result: Mapping[str, Any], did: str) -> str:
     already = "already " if result["repeated"] else ""
-    return f"{result['id']}: {already}{did} {result['agent']} ({short_form(result['message'])})."
+    whom = result["agent"] or f"the team in {result['room']}"
+    return f"{result['id']}: {already}{did} {whom} ({short_form(result['message'])})."
 
 
 @command(app, "delegate", 'qm delegate librarian "file the receipts" --expect 30m --due 17:00')
 def delegate(
     call: Call,
-    agent: Annotated[str, typer.Argument(metavar="AGENT", help="An agent's nick.", autocompletion=complete_nick)],
+    agent: Annotated[
+        str, typer.Argument(metavar="AGENT", help="A nick, or a team's room.", autocompletion=complete_nick)
+    ],
     request: Annotated[str, typer.Argument(metavar="REQUEST", help="What to do, or - to read it from stdin.")],
     expect: Expect = None,
     due: Due = None,
@@ -69,13 +72,13 @@ def delegate(
 def _with_files(overseer: "Overseer", agent: str, request: str, files: list[Path]) -> str:
     from coop_substrate.enrol import settle_newcomers
     from coop_substrate.rooms.stamp import MOST_TEXT_BYTES, check_text
-    from quartermaster.tools.addressing import resolve_agent
+    from quartermaster.tools.addressing import resolve
 
     if not files:
         return request
     check_text(request, "request")
     settle_newcomers(overseer.home.coop, overseer.roster)
-    room, contents = resolve_agent(overseer, agent)[1], []
+    room, contents = resolve(overseer, agent)[1], []
     for path in files:
         try:
             with path.open("rb") as source:
@@ -97,6 +100,8 @@ def _opened(call: Call, overseer: "Overseer", result: "DelegateResult", wait: bo
     said = _sent(result, "asked")
     if normal := result["expect_minutes"]:
         said += f" It is chased after {spoken(timedelta(minutes=normal))} of silence."
+    elif not result["agent"]:
+        said += " The first of them that is free takes it."
     elif not wait:
         said += " With no --expect it is never chased."
     if result["due_at"]:
@@ -235,7 +240,7 @@ def _wait(call: Call, overseer: "Overseer", id: str, patience_minutes: float | N
     row = wording.row(assignment, overseer.now(), overseer.config.timezone, observed=observation.saw(assignment.room))
     closed = assignment.closed
     status = int(closed.outcome != "done") if closed else 3 if row["turn"] == "owner" else 4
-    said = f"{assignment.id} ({assignment.agent}) {row['standing']}"
+    said = f"{assignment.id} ({assignment.party}) {row['standing']}"
     result = known | {"ok": True, **row, "result": wording.result_of(assignment) if closed else None}
     if status:
         result |= {

@@ -75,11 +75,10 @@ def _set_up(home: Home) -> None:
         config.write('tick_every = "0.5s"\n')
     for nick, role in _PROGRAMS.items():
         command = shlex.join([sys.executable, "-m", "quartermaster.demo.agents", nick])
-        room = "numbers" if nick != "counter" else ""
         add_member(
             home.coop,
             nick,
-            {"runtime": "command", "command": command, "dir": ".", "role": role, "room": room},
+            {"runtime": "command", "command": command, "dir": ".", "role": role},
         )
     add_member(home.coop, "archivist", {"role": "is switched off"})
 
@@ -100,8 +99,8 @@ def _play(tour: _Tour) -> None:
     tour.explain("The slow one is chased, never killed or replaced, and its result counts.")
     tour.qm("wait", "a-2", *patience)
     tour.qm("show", "a-2")
-    tour.explain("A name that could mean two agents is refused, not guessed.")
-    tour.qm("delegate", "numbers", "add these up", status=1)
+    tour.explain("A name that is not quite anybody's is refused, not guessed.")
+    tour.qm("delegate", "countr", "add these up", status=1)
     tour.explain("The sweep says what is late, and how it knows.")
     tour.qm("sweep")
     tour.explain("Anyone with the journal can check it.")

@@ -36,7 +36,7 @@ def _deed(overseer: Overseer, turn: Turn, event: Event) -> str:
     data, id = event.data, event.stream or ""
     if isinstance(data, events.Sent) and data.message.nonce == nonce_for(id, turn.follow_up_key()):
         did = {"chase": "Chased", "answer": "Answered", "amend": "Sent the change to"}[data.verb]
-        return f"{did} {overseer.ledger.get(id).agent} on {id}{wording.quoted(data.message)} ({data.message.place})."
+        return f"{did} {overseer.ledger.get(id).party} on {id}{wording.quoted(data.message)} ({data.message.place})."
     if event.actor not in ACTORS:
         return ""
     match data:
@@ -51,9 +51,10 @@ def _deed(overseer: Overseer, turn: Turn, event: Event) -> str:
                 if data.expect_minutes
                 else ""
             )
-            return f'Asked {data.agent}: "{one_line(data.request, 200)}" ({id}, {data.message.place}).{due}{normal}'
+            whom = data.agent or f"the team in {data.room}"
+            return f'Asked {whom}: "{one_line(data.request, 200)}" ({id}, {data.message.place}).{due}{normal}'
         case events.Intended() if overseer.ledger.ids(f"id = ? AND {PENDING}", id):
-            return f"It is not known yet whether {id} reached {data.agent}."
+            return f"It is not known yet whether {id} reached {data.agent or data.room}."
         case events.Closed():
             return f"Closed {id} as {data.outcome}, on {data.message.nick}'s word at {data.message.place}."
         case events.Heard():

@@ -15,7 +15,7 @@ from quartermaster.journal.events import Cited
 from quartermaster.ledger import OPEN
 from quartermaster.overseer import Overseer
 from quartermaster.tools import owners_word
-from quartermaster.tools.addressing import resolve_agent
+from quartermaster.tools.addressing import resolve
 
 MOST_OPTIONS = 9
 HELP = """\
@@ -59,7 +59,8 @@ class RulesBrain:
         if kind in _SET_PHRASES:
             return _SET_PHRASES[kind]
         if intent.agent:
-            intent = replace(intent, agent=resolve_agent(overseer, intent.agent)[0].nick)
+            nick, room = resolve(overseer, intent.agent)
+            intent = replace(intent, agent=nick or room)
         if kind in ("work", "remark"):
             return self._work(intent)
         if kind == "delegate":

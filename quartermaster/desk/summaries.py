@@ -11,7 +11,7 @@ MOST_LINES = 12
 
 def _line(row: AssignmentRow) -> str:
     unseen = "" if row["observed"] or row["outcome"] else " (on record only: its room could not be read)"
-    return f'{row["id"]} {row["agent"]}, "{one_line(row["request"], 50)}": {row["standing"]}{unseen}'
+    return f'{row["id"]} {row["agent"] or row["room"]}, "{one_line(row["request"], 50)}": {row["standing"]}{unseen}'
 
 
 def _listing(heading: str, lines: list[str], empty: str, command: str) -> str:

@@ -63,13 +63,17 @@ class WithMessage(Payload):
         return f"{self.message.nick} {self.message.text}"
 
 
-class Terms(Payload):
-    agent: str
+class Expectation(Payload):
+    expect_minutes: float | None = None
+    expect_source: str | None = None  # delegation, agent or learned.
+    expect_samples: int | None = None  # How many waits it was learned from.
+
+
+class Terms(Expectation):
+    agent: str = ""  # Empty for a request to the room's team.
     room: str
     request: str
     key: str | None = None
-    expect_minutes: float | None = None
-    expect_source: str | None = None
     due_at: str | None = None
     redo_of: str | None = None
 
@@ -88,6 +92,16 @@ class Opened(Terms, WithMessage, kind="opened"):
     """The request was seen in the room. `recovered` means that this journal held no intent for it."""
 
     recovered: bool = False
+
+
+class Claimed(Expectation, WithMessage, kind="claimed"):
+    """Its speaker took a team's request. The normal is that agent's, if the request named none."""
+
+
+class Released(WithMessage, kind="released"):
+    """Its speaker declined a team's request, which is left to the others."""
+
+    was_taker: bool = False
 
 
 class PickedUp(Payload, kind="picked_up"):

@@ -6,6 +6,7 @@ from coop_substrate.names import OVERSEER
 from quartermaster.journal import desk_indexes
 from quartermaster.journal.events import (
     CancelPosted,
+    Claimed,
     Closed,
     Event,
     Heard,
@@ -14,6 +15,7 @@ from quartermaster.journal.events import (
     Opened,
     OwnerTold,
     PickedUp,
+    Released,
     Restated,
     Terms,
     Unattributed,
@@ -33,6 +35,7 @@ SCHEMA = (
     reading INTEGER, line INTEGER
 ) STRICT, WITHOUT ROWID""",
     "CREATE INDEX assignment_numbers ON assignment_index (number)",
+    "CREATE INDEX assignments_by_agent ON assignment_index (agent, number)",
     "CREATE INDEX assignment_nonces ON assignment_index (nonce)",
     "CREATE INDEX assignments_by_close ON assignment_index (closed_seq, room)",
     "CREATE INDEX assignments_owed ON assignment_index (owed) WHERE owed = 1",
@@ -81,6 +84,10 @@ def add(db: sqlite3.Connection, event: Event) -> None:
             update("pending = 0")
         case PickedUp() | Heard() | Observed():
             update("unread = 0")
+        case Claimed():
+            update("agent = ?, unread = 0", data.message.nick)
+        case Released(was_taker=True):
+            update("agent = ''")
         case Restated(message=asked):
             update("room = ?, reading = ?, line = ?", asked.room, asked.reading, asked.line)
         case Closed():
@@ -88,6 +95,8 @@ def add(db: sqlite3.Connection, event: Event) -> None:
             judge = data.judged_by or OVERSEER
             owed = data.outcome == "cancelled" or (judge.partition("/")[0] == OVERSEER and judge != f"{OVERSEER}/rules")
             update("closed_seq = ?, unread = 0, owed = ?", seq, owed)
+            if data.outcome != "cancelled":  # The last of a team to decline had never claimed it.
+                update("agent = iif(agent = '', ?, agent)", data.message.nick)
         case CancelPosted() | OwnerTold(about="closed"):
             update("owed = 0")
         case UsageReported():

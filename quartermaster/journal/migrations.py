@@ -1,11 +1,14 @@
-"""The steps from an empty file to today's format. A released step is never edited; a change is a new step."""
+"""The steps from an empty file to today's format. A released step is never edited; a change is a new step.
+
+Steps make only what holds facts. Indexes and views follow from the events, so they are rebuilt afterwards.
+"""
 
 import sqlite3
 
 from sqlite_utils import Database, Migrations
 
 from coop_substrate.rooms import bookmarks
-from quartermaster.journal import indexes, schema
+from quartermaster.journal import schema
 
 _steps = Migrations("quartermaster")
 
@@ -25,8 +28,6 @@ def format_1(db: Database) -> None:
         "CREATE INDEX home_events_by_kind ON events (kind) WHERE stream IS NULL",
         *map(schema.guard_sql, schema.GUARDS),
         *bookmarks.SCHEMA,
-        *indexes.SCHEMA,
-        *(f"CREATE VIEW {name} AS{select}" for name, select in schema.VIEWS.items()),
         f"PRAGMA application_id = {schema.APPLICATION_ID}",
         "PRAGMA user_version = 1",
     ):

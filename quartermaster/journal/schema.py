@@ -1,6 +1,6 @@
 """The journal file's format: its version, the guards on its events, and the views for auditors."""
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 APPLICATION_ID = 0x514D4A4C  # "QMJL"
 
 # Refusing any seq but the next is what stops INSERT OR REPLACE, which skips DELETE triggers.
@@ -27,7 +27,10 @@ SELECT seq, stream AS assignment, kind,
 FROM events WHERE json_extract(data, '$.message.citation') IS NOT NULL""",
     "assignments": """
 SELECT opened.stream AS id,
-    json_extract(opened.data, '$.agent') AS agent,
+    (SELECT coalesce(json_extract(data, '$.agent'), iif(kind = 'claimed', json_extract(data, '$.message.nick'), NULL))
+        FROM events WHERE stream = opened.stream AND (kind IN ('opened', 'claimed', 'handed_over')
+            OR (kind = 'released' AND json_extract(data, '$.was_taker')))
+        ORDER BY seq DESC LIMIT 1) AS agent,
     json_extract(opened.data, '$.request') AS request,
     json_extract(opened.data, '$.message.at') AS opened_at,
     opened.actor AS asked_by,

@@ -2,7 +2,7 @@
 
 import os
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, nullcontext
 from datetime import datetime
 from pathlib import Path
@@ -33,12 +33,14 @@ class Journal:
         with self._translating():
             self.db = self._connect()
             try:
-                self._check_format()
+                is_older = self._format() < schema.FORMAT_VERSION
                 if not self._read_only and self.db.execute("PRAGMA journal_mode").fetchone()[0] != "wal":
                     with self._lock:  # New, or restored from a backup.
                         self.db.execute("PRAGMA journal_mode = WAL")
                 self.db.execute("PRAGMA synchronous = FULL")
                 self.db.execute("PRAGMA fullfsync = ON")  # Without it, macOS leaves writes in the drive's cache.
+                if is_older:
+                    self._upgrade()
             except BaseException:
                 self.db.close()
                 raise
@@ -70,7 +72,7 @@ class Journal:
         uri = f"{self.path.absolute().as_uri()}?mode={mode}"
         return sqlite3.connect(uri, uri=True, isolation_level=None, timeout=30, check_same_thread=False)
 
-    def _check_format(self) -> None:
+    def _format(self) -> int:
         version = self.db.execute("PRAGMA user_version").fetchone()[0]
         if version > schema.FORMAT_VERSION:
             raise Refusal(
@@ -80,6 +82,36 @@ class Journal:
             )
         if version < 1 or self.db.execute("PRAGMA application_id").fetchone()[0] != schema.APPLICATION_ID:
             raise Refusal("journal_damaged", f"{self.path} is empty or is not a journal. Restore a backup.")
+        return int(version)
+
+    def _upgrade(self) -> None:
+        """No event is touched. A file that is only being read stays as it is, and a scratch copy is upgraded."""
+        from quartermaster.journal.migrations import migrate
+
+        if self._read_only:
+            with closing(self.db) as original:
+                self.db = sqlite3.connect("", isolation_level=None, check_same_thread=False)
+                original.backup(self.db)
+        with nullcontext() if self._read_only else self._lock:
+            migrate(self.db)
+            self.db.execute("BEGIN IMMEDIATE")
+            with self.db:
+                if self._format() < schema.FORMAT_VERSION:
+                    self.rebuild_indexes()
+                    self.db.execute(f"PRAGMA user_version = {schema.FORMAT_VERSION}")
+
+    def rebuild_indexes(self, progress: Callable[[int], None] | None = None) -> int:
+        """And the views, inside the caller's transaction. Returns the number of events."""
+        count = 0
+        for name, select in schema.VIEWS.items():
+            self.db.execute(f"DROP VIEW IF EXISTS {name}")
+            self.db.execute(f"CREATE VIEW {name} AS{select}")
+        indexes.start_over(self.db)
+        for count, event in enumerate(self.select(), 1):
+            indexes.add(self.db, event)
+            if progress and count % 2_000 == 0:
+                progress(count)
+        return count
 
     def close(self) -> None:
         # The last connection to close makes a checkpoint, which must not overlap another's write.

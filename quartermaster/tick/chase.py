@@ -38,6 +38,8 @@ def owners_business(assignment: Assignment, now: datetime, gap: Gap | None = Non
     actions = []
     if (hold := assignment.holding(now)) and hold.verb in OWNERS_TURN:
         actions.append(Action(hold.verb, f"{hold.verb} {hold.seq}"))
+    if assignment.state(now) == "unclaimed" and _has_passed(assignment.claim_by(), now, gap):
+        actions.append(Action("unclaimed", f"unclaimed {assignment.clock_seq}"))
     if assignment.due_at and not assignment.closed and _has_passed(assignment.due_at, now, gap):
         actions.append(Action("past_due", "past_due"))
     if assignment.steps >= MOST_CHASES and (
@@ -51,6 +53,7 @@ def _step_is_due(assignment: Assignment, now: datetime, gap: Gap | None) -> bool
     normal = assignment.normal
     return (
         normal is not None
+        and bool(assignment.agent)
         and assignment.turn(now) == "agent"
         and _has_passed(next_step_at(assignment, normal), now, gap)
     )
@@ -69,5 +72,5 @@ def decide(assignment: Assignment, now: datetime, gap: Gap | None, *, room_was_r
     return [
         one
         for one in actions
-        if one.key not in assignment.told and (room_was_read or one.what not in ("chase", "late"))
+        if one.key not in assignment.told and (room_was_read or one.what not in ("chase", "late", "unclaimed"))
     ]

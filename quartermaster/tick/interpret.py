@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from coop_substrate.errors import Refusal
 from coop_substrate.members import Roster
-from coop_substrate.names import DESK, OVERSEER, same
+from coop_substrate.names import DESK, OVERSEER, POSTMAN, same
 from coop_substrate.rooms import commands
 from coop_substrate.rooms.grammar import (
     AGENT_VERBS,
@@ -15,11 +15,12 @@ from coop_substrate.rooms.grammar import (
     LAST_WORDS,
     OBSERVATIONS,
     Said,
-    is_reply,
     mentioned_in,
     pause_end,
+    replies_to,
     tags_in,
 )
+from coop_substrate.rooms.teamwork import ANY_TEAM, after_word
 from coop_substrate.text import excerpt
 from coop_substrate.times import iso, read_iso
 from quartermaster import questions, rules
@@ -27,6 +28,8 @@ from quartermaster.fold import Assignment
 from quartermaster.journal import events
 from quartermaster.journal.events import Cited, Payload
 from quartermaster.ledger import OPEN, Ledger
+from quartermaster.normals import expectation
+from quartermaster.overseer import Overseer
 
 _SENT = {
     kind.verb: kind for kind in (events.Chased, events.Answered, events.Amended, events.Restated, events.CancelPosted)
@@ -46,8 +49,9 @@ def not_before(message: Cited, earliest: str) -> Cited:
     return message if at == message.at else message.model_copy(update={"at": at})
 
 
-def interpret(ledger: Ledger, roster: Roster, message: Cited) -> Iterator[Entry]:
-    said = Said(message.text)
+def interpret(overseer: Overseer, message: Cited) -> Iterator[Entry]:
+    """Each entry must be recorded before the next is asked for."""
+    ledger, roster, said = overseer.ledger, overseer.roster, Said(message.text)
     if message.trust == "unverified":
         yield from _unverified(ledger, message, said)
     elif same(message.nick, OVERSEER):
@@ -59,7 +63,9 @@ def interpret(ledger: Ledger, roster: Roster, message: Cited) -> Iterator[Entry]
             yield Entry(None, message.nick, _command(ledger, roster, message, said))
         except Refusal as refusal:
             yield _disregard(None, message, f"/{said.command} was refused: {refusal.reason}")
-    else:
+    elif (work := ledger.find(said.tag)) and work.is_teams and _is_for_the_team(roster, work, message, said):
+        yield from _on_team_work(overseer, work, message, said)
+    elif not same(message.nick, POSTMAN):
         yield from _members(ledger, roster, message, said)
 
 
@@ -81,7 +87,7 @@ def _unverified(ledger: Ledger, message: Cited, said: Said) -> Iterator[Entry]:
 
 def _our_own(ledger: Ledger, roster: Roster, message: Cited, said: Said) -> Iterator[Entry]:
     """Sends are recorded only here, on being seen in the room. That is what makes "asked" mean "posted"."""
-    if not said.tag.startswith("a-") or said.verb not in _SENT or not said.mentions:
+    if not said.tag.startswith("a-") or said.verb not in _SENT:
         return
     if assignment := ledger.find(said.tag):
         yield Entry(said.tag, OVERSEER, _SENT[said.verb](message=not_before(message, assignment.terms.message.at)))
@@ -91,10 +97,11 @@ def _our_own(ledger: Ledger, roster: Roster, message: Cited, said: Said) -> Iter
         yield Entry(said.tag, event.actor, events.Opened(**terms, message=not_before(message, event.at)))
     elif said.verb == "request":
         # The journal was restored from before this was asked. The room still proves that it was.
-        member = roster.find(said.mentions[0])
+        nick = "".join(said.mentions[:1])
+        member = roster.find(nick)
         minutes = member.expect_minutes if member else None
         opened = events.Opened(
-            agent=member.nick if member else said.mentions[0],
+            agent=member.nick if member else nick,
             room=message.room,
             request=said.body,
             expect_minutes=minutes,
@@ -161,7 +168,7 @@ def _members(ledger: Ledger, roster: Roster, message: Cited, said: Said) -> Iter
         return
     if said.verb in (*AGENT_VERBS, *OBSERVATIONS) and (named := ledger.find(said.tag)):
         if not same(named.agent, message.nick):
-            yield _disregard(named.id, message, f"{named.id} was asked of {named.agent}")
+            yield _disregard(named.id, message, f"{named.id} is {named.party}'s")
         elif not same(named.room, message.room):
             yield _disregard(named.id, message, f"{named.id} was asked in the room {named.room}")
         else:
@@ -170,7 +177,7 @@ def _members(ledger: Ledger, roster: Roster, message: Cited, said: Said) -> Iter
     tags = [said.tag] if said.verb else [tag for tag in tags_in(message.text) if tag.startswith("a-")][:_MOST_TAGS]
     open_here = _open_here(ledger, message)
     candidates = filter(
-        None, map(ledger.find, tags or (open_here if len(open_here) == 1 and not is_reply(message.text) else []))
+        None, map(ledger.find, tags or (open_here if len(open_here) == 1 and not replies_to(message.text) else []))
     )
     own = [one for one in candidates if same(one.agent, message.nick) and same(one.room, message.room)]
     for assignment in own:
@@ -182,6 +189,38 @@ def _members(ledger: Ledger, roster: Roster, message: Cited, said: Said) -> Iter
     among_peers = said.mentions and not roster.names_owner_or_overseer(said.mentions)
     if not own and not same(message.nick, roster.owner) and (open_here or not among_peers):
         yield Entry(None, message.nick, events.Unattributed(message=message))
+
+
+def _is_for_the_team(roster: Roster, work: Assignment, message: Cited, said: Said) -> bool:
+    """Whether the line claims a team's request or declines it."""
+    if work.closed or not same(work.room, message.room) or not roster.find(message.nick):
+        return False
+    before = work.agent.lower(), work.declined
+    return after_word(*before, message.nick.lower(), said.verb) != before
+
+
+def _on_team_work(overseer: Overseer, work: Assignment, message: Cited, said: Said) -> Iterator[Entry]:
+    member, cited = overseer.roster.agent(message.nick), not_before(message, work.terms.message.at)
+    if said.verb != "declined":
+        normal = expectation(overseer, member).model_dump() if not work.terms.expect_minutes else {}
+        yield Entry(work.id, member.nick, events.Claimed(message=cited, **normal))
+        if said.verb != "claimed":
+            yield _word(work, message, said)
+        return
+    was_taker = same(work.agent, member.nick)
+    if (work.agent and not was_taker) or _anyone_left(overseer, work, member.nick):
+        yield Entry(work.id, member.nick, events.Released(message=cited, was_taker=was_taker))
+    else:
+        overseer.rooms.note_closed(ANY_TEAM, work.id)  # An agent who joins later would take it for open.
+        yield _word(work, message, said)
+
+
+def _anyone_left(overseer: Overseer, work: Assignment, but: str) -> bool:
+    try:
+        team = overseer.roster.among(overseer.rooms.describe(work.room).members)
+    except Refusal:
+        return True
+    return any(one.nick.lower() not in (*work.declined, but.lower()) for one in team)
 
 
 def _word(assignment: Assignment, message: Cited, said: Said) -> Entry:

@@ -15,6 +15,7 @@ from quartermaster.journal.indexes import number_of
 from quartermaster.ledger import PENDING
 from quartermaster.overseer import Overseer
 from quartermaster.results import Unreachable
+from quartermaster.tick import traffic
 from quartermaster.tick.interpret import interpret
 
 EVERY_ROOM = "*"
@@ -125,8 +126,8 @@ def _receipts(overseer: Overseer, room: str) -> dict[str, int]:
     """Assignments whose agent's cursor has passed the request, with how far it has got."""
     with overseer.ledger.reading():
         unread = overseer.ledger.unread(room, overseer.bookmarks.get(room).reading)
-    reached = {agent: overseer.rooms.read_up_to(room, agent) for agent in {agent for _, agent, _ in unread}}
-    return {assignment_id: reached[agent] for assignment_id, agent, line in unread if reached[agent] >= line}
+    reached = {agent: overseer.rooms.read_up_to(room, agent) for agent in {agent for _, agent, _ in unread if agent}}
+    return {assignment_id: reached[agent] for assignment_id, agent, line in unread if reached.get(agent, 0) >= line}
 
 
 def _take(overseer: Overseer, room: str, page: Page) -> None:
@@ -142,8 +143,9 @@ def _take(overseer: Overseer, room: str, page: Page) -> None:
             if int(journal.mark("highest_id") or 0) < (number := number_of(message.said.tag)) < 10**9:
                 journal.set_mark("highest_id", number)
         cited = copy_of(message, Sighting(reading, message.line, seen_at, head_seq))
-        for entry in interpret(ledger, overseer.roster, cited):
+        for entry in interpret(overseer, cited):
             ledger.record(*entry)
+    traffic.count(overseer, fresh)
 
 
 def _settle_if_abandoned(overseer: Overseer, assignment_id: str) -> None:

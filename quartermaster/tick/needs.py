@@ -82,7 +82,7 @@ def _about_work(overseer: Overseer, assignment: Assignment, kind: str, key: str)
         assignment.id,
         f"{assignment.id} {key}",
         "chased_out" if kind == "late" else kind,
-        assignment.agent,
+        assignment.party,
         text,
         command,
     )

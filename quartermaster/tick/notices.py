@@ -44,7 +44,7 @@ def _tell(
 def tell_about(overseer: Overseer, assignment: Assignment, action: Action) -> Notice:
     now, closed = overseer.now(), assignment.closed
     if action.what == "said" and (said := assignment.said_to_us):
-        text = f"{assignment.id} ({assignment.agent}) says{wording.quoted(said, 400)} ({said.place})"
+        text = f"{assignment.id} ({assignment.party}) says{wording.quoted(said, 400)} ({said.place})"
         return _tell(
             overseer, assignment.id, OwnerTold(about="said", key=action.key, text=text), assignment.id, buzz=False
         )
@@ -59,7 +59,7 @@ def tell_about(overseer: Overseer, assignment: Assignment, action: Action) -> No
     told = OwnerTold(
         about=action.what,
         key=action.key,
-        text=f"{assignment.id} ({assignment.agent}) {how}{pointer}",
+        text=f"{assignment.id} ({assignment.party}) {how}{pointer}",
         urgent=(closed.outcome if closed else action.what) in overseer.config.notify.urgent,
         need=None if closed else f"{assignment.id} {action.key}",
     )

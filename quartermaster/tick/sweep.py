@@ -15,6 +15,7 @@ from quartermaster.overseer import Overseer
 from quartermaster.tick import notices
 from quartermaster.tick.listen import Observation, catch_up
 from quartermaster.tick.needs import needs, standing_questions
+from quartermaster.tick.traffic import start_counting_afresh, talk_since
 
 MOST_LISTED = 100
 # Work with no normal is never late, but a silence this long is worth a mention, once.
@@ -33,6 +34,7 @@ def sweep(overseer: Overseer) -> dict[str, Any]:
             mended = any(key.startswith("unreachable ") for key in known - _keys(report))
             if news := bool(_keys(report) - known) or mended:
                 overseer.ledger.record(None, OVERSEER, report)
+                start_counting_afresh(overseer)
             overseer.journal.set_mark("last_sweep", iso(observation.at))
         result = {"ok": True, "at": iso(observation.at), "news": news, **report.model_dump()}
         try:
@@ -88,6 +90,8 @@ def _draw_up(overseer: Overseer, observation: Observation, last: Event | None) -
     notes = [
         ReportItem(key=f"note {event.seq}", text=notices.describe_home_news(overseer, event)) for event in home_news
     ]
+    if traffic := talk_since(overseer, last):
+        notes.append(ReportItem(key=_NOT_NEWS, text=traffic, next_step="qm search WORDS"))
     for total, what, command in (
         (ledger.count("closed_seq > ?", after_seq), "finished", "qm assignments --all"),
         (len(loose), "unattributed", "qm journal log --kind unattributed"),
@@ -117,7 +121,7 @@ def _item(overseer: Overseer, assignment: Assignment, key: str, now: datetime, r
     return ReportItem(
         key=key,
         id=assignment.id,
-        agent=assignment.agent,
+        agent=assignment.party,
         text=wording.standing(assignment, now, overseer.config.timezone) + remark,
         next_step=wording.next_step(assignment, now),
         message=assignment.closed.message.citation if assignment.closed else None,
@@ -129,6 +133,8 @@ def _open_item(overseer: Overseer, observation: Observation, assignment: Assignm
     remark = "" if observation.saw(assignment.room) else "; only on record, as its room could not be read"
     if assignment.hold and assignment.turn(now) == "owner":
         section, key = "needs_you", f"held {assignment.hold.seq}"
+    elif assignment.state(now) == "unclaimed":
+        section, key = "needs_you", f"held {assignment.clock_seq}"
     elif (
         assignment.state(now) in ("queued", "held")
         and member

@@ -81,11 +81,11 @@ def _latest_gap(overseer: Overseer) -> Gap | None:
 def _room_to_restate_in(overseer: Overseer, observation: Observation, assignment: Assignment) -> str | None:
     """Where nothing else would ever bring it up: the request was lost unread, or its agent has moved on."""
     member = overseer.roster.find(assignment.agent)
-    if assignment.closed or not member:
+    if assignment.closed or (assignment.agent and not member):
         return None
     if not observation.saw(assignment.room):
         gone = any((one["room"], one["code"]) == (assignment.room, "room_missing") for one in observation.unreachable)
-        return observation.read.get(member.room.lower()) if gone else None
+        return observation.read.get(member.room.lower()) if gone and member else None
     if assignment.picked_up:
         return None
     with overseer.ledger.reading():
@@ -118,7 +118,7 @@ def _act(
             )
             result["chased"].append(assignment.id)
         elif action.what == "cancel":
-            if overseer.roster.find(assignment.agent):
+            if overseer.roster.find(assignment.agent) or not assignment.agent:
                 post_cancel(overseer, assignment)
         else:
             result["told"].append(notices.tell_about(overseer, assignment, action))

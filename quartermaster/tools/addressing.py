@@ -3,21 +3,23 @@
 import re
 
 from coop_substrate.errors import Refusal
-from coop_substrate.members import Member
-from coop_substrate.names import listed
+from coop_substrate.names import is_team_room, listed
 from quartermaster.overseer import Overseer
 
 
-def resolve_agent(overseer: Overseer, name: str) -> tuple[Member, str]:
-    """The agent and the room to ask it in: by exact nick, else by a whole word of one room's name."""
+def resolve(overseer: Overseer, name: str) -> tuple[str, str]:
+    """The agent and the room to ask it in: by exact nick, else by a whole word of one room's name.
+
+    The agent is empty for a room of several, whose team settles who takes the work.
+    """
     if overseer.coop_missing:
         raise overseer.coop_missing
     wanted, roster = name.strip().removeprefix("@"), overseer.roster
     if member := roster.find(wanted):
-        return member, member.room
+        return member.nick, member.room
     rooms = [
         room
-        for room in overseer.rooms.list()
+        for room in filter(is_team_room, overseer.rooms.list())
         if wanted.lower() in (room.lower(), *re.findall(r"[\w.-]+", room.lower()))
     ]
     if len(rooms) > 1:
@@ -26,13 +28,7 @@ def resolve_agent(overseer: Overseer, name: str) -> tuple[Member, str]:
             f'"{wanted}" fits the rooms {listed(rooms)}. Nothing was sent.',
             candidates=rooms,
         )
-    seated = overseer.rooms.describe(rooms[0]).members if rooms else ()
-    agents = list(dict.fromkeys(filter(None, map(roster.find, seated))))
+    agents = roster.among(overseer.rooms.describe(rooms[0]).members) if rooms else []
     if len(agents) > 1:
-        nicks = [agent.nick for agent in agents]
-        raise Refusal(
-            "ambiguous_name",
-            f'"{wanted}" is a room with {len(nicks)} agents: {listed(nicks)}. Nothing was sent. Name one of them.',
-            candidates=nicks,
-        )
-    return (agents[0] if agents else roster.agent(wanted, "Nothing was sent.")), rooms[0]
+        return "", rooms[0]
+    return (agents[0] if agents else roster.agent(wanted, "Nothing was sent.")).nick, rooms[0]

@@ -65,7 +65,7 @@ def _tell_the_agent(overseer: Overseer, assignment: Assignment, closed: Closed, 
         try:
             post_cancel(overseer, assignment)
         except Refusal as refusal:
-            result["note"] = f"{assignment.agent} has not been told yet; each tick will try. {refusal.reason}"
+            result["note"] = f"{assignment.party} has not been told yet; each tick will try. {refusal.reason}"
     return result
 
 

@@ -12,13 +12,14 @@ from coop_substrate.rooms.grammar import tagged
 from coop_substrate.rooms.stamp import check_text, new_nonce
 from coop_substrate.times import LONGEST, iso, parse_moment
 from quartermaster.fold import Assignment
-from quartermaster.journal.events import Intended, Terms
+from quartermaster.journal.events import Expectation, Intended, Terms
 from quartermaster.ledger import PENDING
+from quartermaster.normals import expectation
 from quartermaster.overseer import Overseer
 from quartermaster.results import DelegateResult
 from quartermaster.tick.listen import catch_up, send_lock, settle
 from quartermaster.tick.send import check_seated, unrecorded
-from quartermaster.tools.addressing import resolve_agent
+from quartermaster.tools.addressing import resolve
 from quartermaster.tools.arguments import Key, Text, ToolArguments
 from quartermaster.wording import whole_number
 
@@ -26,7 +27,7 @@ DESCRIPTION = "Post a request in an agent's room and open an assignment for it. 
 
 
 class Arguments(ToolArguments):
-    agent: Text = Field(description="An agent's exact nick.")
+    agent: Text = Field(description="An agent's exact nick, or a team's room.")
     request: Text = Field(description="All that the agent needs to do the work.")
     expect_minutes: float | None = Field(
         None, gt=0.00001, le=LONGEST.days * 1440, description="The normal silence, after which it is chased."
@@ -39,24 +40,26 @@ def run(overseer: Overseer, arguments: Arguments, redo_of: str | None = None) ->
     check_text(arguments.request, "request")
     settle_newcomers(overseer.home.coop, overseer.roster)
     catch_up(overseer)
-    member, room = resolve_agent(overseer, arguments.agent)
-    check_text(tagged(member.nick, "a-" + "9" * 18, "request", arguments.request), "request")
+    nick, room = resolve(overseer, arguments.agent)
+    check_text(tagged(nick, "a-" + "9" * 18, "request", arguments.request), "request")
     nonce = new_nonce(arguments.key and f"delegate {arguments.key}")
     lock = send_lock(overseer, nonce)
     if not lock.acquire(LOCK_TIMEOUT_SECONDS):
         raise Refusal("busy", f'Another process is still sending the request with the key "{arguments.key}".')
     try:
-        earlier_id = _earlier_attempt(overseer, nonce, member.nick, arguments)
+        earlier_id = _earlier_attempt(overseer, nonce, nick, room, arguments)
         with overseer.ledger.reading():
             if earlier := overseer.ledger.find(earlier_id or ""):
                 return _result(overseer, earlier, repeated=True)
+        normal = Expectation(expect_minutes=arguments.expect_minutes, expect_source="delegation")
+        if not arguments.expect_minutes:
+            normal = expectation(overseer, overseer.roster.agent(nick)) if nick else Expectation()
         intent = Intended(
-            agent=member.nick,
-            room=_open_room(overseer, room, member.nick),
+            agent=nick,
+            room=_open_room(overseer, room, nick),
             request=arguments.request,
             key=arguments.key,
-            expect_minutes=arguments.expect_minutes or member.expect_minutes,
-            expect_source="delegation" if arguments.expect_minutes else "agent" if member.expect else None,
+            **normal.model_dump(),
             due_at=_deadline(overseer, arguments.due),
             redo_of=redo_of,
             nonce=nonce,
@@ -73,7 +76,7 @@ def _open_room(overseer: Overseer, room: str, nick: str) -> str:
         missing = f"{nick}'s room, {room}, is missing. Nothing was sent. Make it again: qm room add {room}"
         reason = missing if refusal.code == "room_missing" else f"{refusal.reason} Nothing was sent."
         raise Refusal(refusal.code, reason) from None
-    return check_seated(overseer, room, nick)
+    return check_seated(overseer, room, nick) if nick else room
 
 
 def _deadline(overseer: Overseer, due: str | None) -> str | None:
@@ -86,7 +89,7 @@ def _deadline(overseer: Overseer, due: str | None) -> str | None:
     return iso(moment)
 
 
-def _earlier_attempt(overseer: Overseer, nonce: str, nick: str, arguments: Arguments) -> str | None:
+def _earlier_attempt(overseer: Overseer, nonce: str, nick: str, room: str, arguments: Arguments) -> str | None:
     """The id that this key has had before, with the outcome of that attempt settled."""
     ledger = overseer.ledger
     with ledger.reading():
@@ -96,7 +99,7 @@ def _earlier_attempt(overseer: Overseer, nonce: str, nick: str, arguments: Argum
             break
         else:
             return None
-    if terms.request != arguments.request or not same(terms.agent, nick):
+    if terms.request != arguments.request or not same(terms.agent or terms.room, nick or room):
         raise Refusal(
             "key_conflict",
             f'The key "{arguments.key}" belongs to {assignment_id}, which asked something else or somebody else. '
@@ -159,7 +162,7 @@ def _result(overseer: Overseer, assignment: Assignment, *, repeated: bool) -> De
     result: DelegateResult = {
         "ok": True,
         "id": assignment.id,
-        "agent": assignment.agent,
+        "agent": assignment.agent or None,
         "room": assignment.room,
         "message": assignment.terms.message.citation,
         "expect_minutes": whole_number(assignment.terms.expect_minutes),

@@ -56,7 +56,7 @@ def run(overseer: Overseer, arguments: Arguments, owners_answer: bool = False) -
     verb = "amend" if arguments.amend else "answer" if assignment.turn(overseer.now()) == "owner" else "chase"
     delivery = send(overseer, assignment, verb, arguments.text, nonce)
     result = _result(assignment, verb, delivery.message, repeated=False)
-    if not overseer.roster.find(assignment.agent):
+    if assignment.agent and not overseer.roster.find(assignment.agent):
         result["note"] = f"{assignment.agent} is no longer an agent here, so nobody may read this."
     if delivery.rebound_from:
         result["rebound_from"] = delivery.rebound_from
@@ -73,7 +73,7 @@ def _result(assignment: Assignment, verb: str, message: Cited, *, repeated: bool
     return {
         "ok": True,
         "id": assignment.id,
-        "agent": assignment.agent,
+        "agent": assignment.agent or None,
         "room": message.room,
         "verb": verb,
         "message": message.citation,

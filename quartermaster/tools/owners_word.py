@@ -35,7 +35,7 @@ def accept(overseer: Overseer, id: str, outcome: str = "done", summary: str | No
                 f"matter. To close on it all the same: qm close {assignment.id} --message {prose.place}",
             )
         return _close(overseer, assignment.id, prose.citation, outcome, summary)
-    reason = f"{assignment.agent} has said nothing in prose about {assignment.id}, so there is nothing to accept."
+    reason = f"{assignment.party} has said nothing in prose about {assignment.id}, so there is nothing to accept."
     if loose := [said for said in loose if same(said.room, assignment.room)]:
         reason += (
             f' It did say "{one_line(body_of(loose[-1]))}" without saying of what. '
@@ -75,5 +75,9 @@ def redo(overseer: Overseer, id: str, text: str, **terms: object) -> DelegateRes
             "still_open", f'{earlier.id} is still open. To change it: qm follow-up {earlier.id} --amend "..."'
         )
     request = "\n".join([text, "", f"This takes up {earlier.id} again. Its thread:", *thread])
-    given = {"agent": earlier.agent, "request": request, **terms}
+    given = {
+        "agent": earlier.room if not earlier.agent or earlier.declined else earlier.agent,
+        "request": request,
+        **terms,
+    }
     return delegate.run(overseer, validated(delegate.Arguments, given), redo_of=earlier.id)

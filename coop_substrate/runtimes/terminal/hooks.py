@@ -3,16 +3,17 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, replace
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from coop_substrate import clock
 from coop_substrate.errors import Refusal
 from coop_substrate.inbox import RIDES_ALONG, TAKEN, WAKES, Inbox
 from coop_substrate.members import Member, load_roster
+from coop_substrate.rooms import crossing
 from coop_substrate.rooms.grammar import LAST_WORDS
 from coop_substrate.rooms.local import LocalRooms
 from coop_substrate.rooms.stamp import new_nonce
-from coop_substrate.runtimes import alarms, closing, speaking
+from coop_substrate.runtimes import alarms, closing, racing, speaking
 from coop_substrate.runtimes.brakes import Brakes
 from coop_substrate.runtimes.briefing import brief, new_messages, reply_reminder
 from coop_substrate.runtimes.runtime import Conclusion, Turn, last_word, stalled, word
@@ -129,9 +130,10 @@ def take_wake(seat: Seat) -> tuple[str, datetime | None]:
     """The text to wake the agent with, if there is cause and no brake holds; else when to look again."""
     with _inbox(seat) as (inbox, member):
         speaking.say_what_is_owed(inbox, member)
-        alarm, waiting = alarms.ring(inbox, member), inbox.waiting()
+        alarm, race, waiting = alarms.ring(inbox, member), racing.race(inbox, member), inbox.waiting()
         if not any(line.waiting == WAKES for line in waiting):
-            return "", alarm
+            again = clock.now() + timedelta(seconds=race.again_in_seconds) if race.again_in_seconds else None
+            return "", min(filter(None, (alarm, again)), default=None)
         lines, tags = closing.choose_batch(inbox, waiting)
         earlier = _turn(inbox)  # The owner interrupted it, so no hook saw its end. This turn takes on its work.
         tags = list(dict.fromkeys([*(earlier.tags if earlier else []), *tags]))
@@ -147,6 +149,8 @@ def take_wake(seat: Seat) -> tuple[str, datetime | None]:
         with inbox.transaction():
             inbox.mark(lines, TAKEN)
             inbox.set_note("turn", asdict(turn))
+        for room in inbox.room_names:
+            crossing.note_seen(seat.root, member.nick, room, inbox.cursor(room))
         opening = f"Room traffic for {member.nick}, not typed by the user (wake {turn.id})."
         return "\n\n".join(filter(None, [opening, new_messages(inbox, lines), reply_reminder(member, tags)])), None
 

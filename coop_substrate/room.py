@@ -2,10 +2,13 @@
 
 import os
 from collections.abc import Iterator
+from contextlib import suppress
 
 from coop_substrate.errors import Refusal
 from coop_substrate.identity import find_nick, find_root
+from coop_substrate.mail.following import follow_word
 from coop_substrate.rooms.folder import existing_room
+from coop_substrate.rooms.grammar import Said
 from coop_substrate.rooms.post import post
 from coop_substrate.rooms.protocol import Message
 from coop_substrate.rooms.reading import history, open_rooms
@@ -32,7 +35,10 @@ class Room:
 
     def reply(self, id: str, status: str, text: str = "") -> int:
         """Give your word on an assignment: ack, progress, blocked, paused, done, failed or declined."""
-        return self.say(reply_text(id, status, text))
+        line = self.say(text := reply_text(id, status, text))
+        with suppress(Refusal, OSError):  # The word is in the room, which is what counts.
+            follow_word(self._root, self._nick or find_nick(), Said(text))
+        return line
 
     def read(self, after: int = 0) -> Iterator[Message]:
         """The messages past line `after`, without repeats. Moves no cursor.

@@ -1,0 +1,60 @@
+"""`coop init`, `coop up` and `coop postman`: a coop with no overseer."""
+
+import os
+import threading
+import time
+from argparse import Namespace
+
+from coop_substrate.cli.output import answer, remark
+from coop_substrate.enrol import found_coop
+from coop_substrate.errors import Refusal
+from coop_substrate.files import write_atomic
+from coop_substrate.identity import find_root
+from coop_substrate.mail import postman
+from coop_substrate.members import load_roster
+from coop_substrate.names import check_new_name
+from coop_substrate.root import NOT_FOR_GIT, Root
+from coop_substrate.text import counted
+
+
+def init(arguments: Namespace) -> None:
+    root = Root(arguments.dir or os.environ.get("COOP_ROOT") or "coop")
+    existed = os.path.exists(root.config)
+    owner = load_roster(root).owner if existed else check_new_name(arguments.owner or "owner", "the owner")
+    if arguments.owner not in (None, owner):
+        raise Refusal("bad_argument", f"The owner of {root.path} is {owner}. Nothing was changed.")
+    found_coop(root, owner)
+    if not os.path.exists(ignore := os.path.join(root.path, ".gitignore")):
+        write_atomic(ignore, "".join(f"{pattern}\n" for pattern in NOT_FOR_GIT))
+    said = f"Made a coop in {root.path}. Write its agents into {root.config}, then run `coop up`."
+    whole = f"The coop in {root.path} is whole. What it held is kept."
+    answer(arguments, whole if existed else said, root=root.path, owner=owner, created=not existed)
+
+
+def up(arguments: Namespace) -> None:
+    from coop_substrate.hosting import hosted
+    from coop_substrate.runtimes import serving
+
+    root, stop = find_root(), threading.Event()
+    launched = sum(member.launched for member in load_roster(root).agents.values())
+    serving.prepare(stop.set)
+    with hosted(root, "coop up", stop.set):
+        serving.log.info(
+            "The coop is up in %s, with %s. Ctrl-C stops it.", root.path, counted(launched, "launched agent")
+        )
+        stop.wait()
+    answer(arguments, "")
+
+
+def post_round(arguments: Namespace) -> None:
+    root = find_root()
+    result = postman.make_round(root, roster := load_roster(root))
+    if result.too_fresh:
+        time.sleep(postman.SETTLE_SECONDS)
+        later = postman.make_round(root, roster)
+        result = later._replace(done=result.done + later.done)
+    lines = [f"{one['room']}: {one['file']} {one['outcome']}: {one.get('to') or one['reason']}" for one in result.done]
+    if result.troubles:
+        remark([] if arguments.json else lines)
+        raise Refusal("undelivered", " ".join(result.troubles), letters=result.done)
+    answer(arguments, "\n".join(lines) or "No outbox holds a letter.", letters=result.done)

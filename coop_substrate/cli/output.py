@@ -1,0 +1,20 @@
+"""Printing for `coop`: the result on stdout, and anything beside it on stderr."""
+
+import sys
+from argparse import Namespace
+
+from coop_substrate.text import printable
+
+
+def answer(arguments: Namespace, text: str, **result: object) -> None:
+    if arguments.json:
+        import json
+
+        print(json.dumps({"ok": True, **result}))
+    elif text:
+        print(printable(text))
+
+
+def remark(notes: list[str]) -> None:
+    for note in notes:
+        print(printable(note), file=sys.stderr, flush=True)

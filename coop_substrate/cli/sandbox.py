@@ -1,0 +1,114 @@
+"""`coop sandbox`."""
+
+import os
+import signal
+import subprocess
+import sys
+from argparse import REMAINDER, ArgumentParser, Namespace
+
+from coop_substrate import isolation
+from coop_substrate.cli.output import answer
+from coop_substrate.cli.parsing import command, subcommands
+from coop_substrate.enrol import settle_newcomers
+from coop_substrate.errors import Refusal, refusal_for
+from coop_substrate.identity import find_root
+from coop_substrate.isolation import accounts, container
+from coop_substrate.members import Member, Roster, load_roster
+from coop_substrate.root import Root
+from coop_substrate.runtimes.program import environment
+
+_NONE = "No agent is isolated. To wall one in: qm agent set NICK --isolation bwrap"
+
+
+def define(group: ArgumentParser) -> None:
+    commands = subcommands(group)
+    for name, summary in (
+        ("up", "Make the accounts and containers, and try each sandbox from inside."),
+        ("down", "Remove the containers, ending whatever runs in them. Homes and accounts stay."),
+        ("status", "Say how each isolated agent's sandbox stands. It changes nothing."),
+    ):
+        parser = command(commands, name, f"sandbox:{name}", summary, f"coop sandbox {name}")
+        parser.add_argument("nick", metavar="NICK", nargs="?", help="only this agent's")
+    run = command(
+        commands, "run", "sandbox:run", "Run a command in an agent's sandbox.", "coop sandbox run coder claude"
+    )
+    run.add_argument("nick", metavar="NICK")
+    run.add_argument("argv", metavar="COMMAND", nargs=REMAINDER)
+
+
+def _isolated(arguments: Namespace) -> tuple[Root, Roster, list[Member]]:
+    roster = load_roster(root := find_root())
+    members = [roster.agent(arguments.nick)] if arguments.nick else list(roster.agents.values())
+    if arguments.nick and not members[0].is_isolated:
+        raise Refusal("no_isolation", f"{members[0].nick} is not isolated: see `qm agent set NICK --isolation KIND`.")
+    return root, roster, [member for member in members if member.is_isolated]
+
+
+def _row(root: Root, roster: Roster, member: Member, problem: str = "") -> dict[str, object]:
+    account, name, running = accounts.find(root, member.nick), None, None
+    problem = problem or isolation.obstacle(root, member)
+    if member.isolation == "container":
+        name = container.name_of(root, member.room)
+        try:
+            running = bool((found := container.inspect(root, roster, member.room)) and found["State"]["Running"])
+        except Refusal as refusal:
+            problem = problem or refusal.reason
+    return {
+        "nick": member.nick,
+        "isolation": member.isolation,
+        "account": account.pw_name if account else None,
+        "container": name,
+        "running": running,
+        "problem": problem or None,
+    }
+
+
+def _report(arguments: Namespace, rows: list[dict[str, object]], all_well: str) -> None:
+    def line(row: dict[str, object]) -> str:
+        facts = [row["isolation"], row["account"] and f"account {row['account']}"]
+        facts.append(row["container"] and f"container {row['container']} {'running' if row['running'] else 'down'}")
+        return f"{row['nick']}: {', '.join(map(str, filter(None, facts)))}; {row['problem'] or all_well}"
+
+    if any(row["problem"] for row in rows):
+        raise Refusal("no_isolation", "\n".join(map(line, rows)), sandboxes=rows)
+    answer(arguments, "\n".join(map(line, rows)) or _NONE, sandboxes=rows)
+
+
+def up(arguments: Namespace) -> None:
+    root, roster, members = _isolated(arguments)
+    settle_newcomers(root, roster)
+    rows = []
+    for member in members:
+        try:
+            isolation.put_up(root, member, environment(root, member))
+            rows.append(_row(root, roster, member))
+        except (Refusal, OSError) as error:
+            rows.append(_row(root, roster, member, refusal_for(error).reason))
+    _report(arguments, rows, "its walls were tried, and hold")
+
+
+def status(arguments: Namespace) -> None:
+    root, roster, members = _isolated(arguments)
+    _report(arguments, [_row(root, roster, member) for member in members], "nothing is seen to be in the way")
+
+
+def down(arguments: Namespace) -> None:
+    root, roster, members = _isolated(arguments)
+    rooms = dict.fromkeys(member.room.lower() for member in members if member.isolation == "container")
+    removed = [container.name_of(root, room) for room in rooms if container.remove(root, roster, room)]
+    answer(arguments, f"Removed {', '.join(removed)}." if removed else "There was no container.", removed=removed)
+
+
+def run(arguments: Namespace) -> None:
+    root, roster, (member,) = _isolated(arguments)
+    settle_newcomers(root, roster)
+    argv = arguments.argv[arguments.argv[:1] == ["--"] :] or ["/bin/sh"]
+    walls = isolation.put_up(root, member, environment(root, member), argv[0])
+    before = list(walls.argv)
+    if member.isolation == "container" and sys.stdin.isatty():
+        before.insert(-1, "--tty")
+    # In a session of its own, it can't type into the terminal that it was started from.
+    child = subprocess.Popen([*before, *argv], env=walls.env, cwd=member.folder(root), start_new_session=True)
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGWINCH):
+        signal.signal(number, lambda number, _: os.killpg(child.pid, number))
+    sys.exit(child.returncode if child.wait() >= 0 else 128 - child.returncode)

@@ -1,0 +1,70 @@
+"""`coop watch --mine`: what would wake a launched agent, for one that somebody else runs."""
+
+import json
+import queue
+import threading
+import time
+from argparse import Namespace
+
+from coop_substrate.errors import Refusal
+from coop_substrate.inbox import FYI, TAKEN, WAKES, Inbox, Line
+from coop_substrate.members import Member, load_roster
+from coop_substrate.rooms import crossing, presence
+from coop_substrate.rooms.grammar import tagged
+from coop_substrate.rooms.local import LocalRooms
+from coop_substrate.root import Root
+from coop_substrate.runtimes import racing, serving, speaking
+from coop_substrate.runtimes.liveness import take_nick
+from coop_substrate.text import indented
+
+
+def watch_mine(arguments: Namespace, root: Root, nick: str) -> None:
+    rooms = LocalRooms(root, roster := load_roster(root))
+    member = roster.agent(nick)
+    if member.launched or arguments.room:
+        raise Refusal("bad_argument", "--mine is for an attached agent, and covers all of its rooms.")
+    lock, stop = take_nick(root, member.nick, "coop watch --mine"), threading.Event()
+    news: queue.SimpleQueue[bool] = queue.SimpleQueue()
+    watcher = serving.watch_in_background(root, stop, lambda changed: news.put(True) if changed else None)
+    try:
+        while True:
+            with Inbox.open(root.terminal_inbox(nick), rooms, member.nick) as inbox:
+                shown, seconds = _step(inbox, member, as_json=arguments.json)
+            if shown and arguments.once:
+                return
+            serving.drain(news, time.monotonic() + seconds)
+    finally:
+        stop.set()
+        watcher.join()
+        lock.release()
+
+
+def _step(inbox: Inbox, member: Member, *, as_json: bool) -> tuple[bool, float]:
+    """Whether anything was printed, and how long the next step may wait."""
+    inbox.catch_up()
+    if cut_off := inbox.note("printing"):
+        text = f"its watch was stopped as it handed over {', '.join(cut_off)}, which may have had no answer"
+        speaking.speak(inbox, member, speaking.alert(member, "unanswered", text), cut_off)
+        inbox.set_note("printing", None)
+    race, waiting = racing.race(inbox, member), inbox.waiting()
+    if not any(line.waiting == WAKES for line in waiting):
+        presence.show_racing(inbox.rooms.root, member.nick, "idle", inbox.room_names, race.claiming)
+        return False, min(presence.HEARTBEAT_SECONDS, race.again_in_seconds or presence.HEARTBEAT_SECONDS)
+    with inbox.transaction():  # Before printing, so that no line is ever handed over twice.
+        inbox.mark(waiting, TAKEN)
+        inbox.set_note("printing", [line.place for line in waiting if line.waiting == WAKES])
+    print("\n".join(_shown(line, as_json) for line in waiting), flush=True)
+    inbox.set_note("printing", None)
+    for room in inbox.room_names:
+        crossing.note_seen(inbox.rooms.root, member.nick, room, inbox.cursor(room))
+    racing.race(inbox, member, able=lambda: False)  # This marks what it won as dealt with.
+    return True, 0
+
+
+def _shown(line: Line, as_json: bool) -> str:
+    text, fyi = tagged("", line.tag, line.verb, line.body) if line.tag else line.body, line.verb == FYI
+    if as_json:
+        return json.dumps(
+            {"room": line.room, "line": line.line, "at": line.at, "nick": line.nick, "text": text, "fyi": fyi}
+        )
+    return f"{line.place} <{line.nick}> {'[fyi] ' * fyi}{indented(text)}"

@@ -1,0 +1,92 @@
+"""What one agent has been asked and has answered, worked out from the lines in its rooms.
+
+A runner, a terminal's hooks and `coop read` each keep their own inbox, so none takes a message from
+another. An inbox is only a place-keeper: a lost one is rebuilt from the rooms.
+"""
+
+import sqlite3
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+
+from coop_substrate import clock
+from coop_substrate.errors import Refusal
+from coop_substrate.inbox import store
+from coop_substrate.inbox.lines import FYI, RIDES_ALONG, RUNNER, TAKEN, WAKES, Line, Offer, Thread
+from coop_substrate.inbox.sorting import Sorter
+from coop_substrate.rooms import bookmarks
+from coop_substrate.rooms.folder import rooms_of
+from coop_substrate.rooms.local import LocalRooms
+from coop_substrate.rooms.protocol import Message, Page
+from coop_substrate.rooms.teamwork import ANY_TEAM
+from coop_substrate.state import open_state
+from coop_substrate.times import iso
+
+__all__ = ["FYI", "RIDES_ALONG", "RUNNER", "TAKEN", "WAKES", "Inbox", "Line", "Offer", "Thread"]
+
+Show = Callable[[str, Page, list[Message]], None]
+
+
+class Inbox(store.Store):
+    def __init__(self, connection: sqlite3.Connection, rooms: LocalRooms, nick: str) -> None:
+        super().__init__(connection, nick)
+        self.rooms = rooms
+        self.owner = rooms.roster.owner.lower() if rooms.roster else ""
+        self._is_new = not connection.execute("SELECT 1 FROM bookmarks").fetchone()
+        self.room_names: list[str] = []
+        self.unreadable: dict[str, Refusal] = {}
+        self._bookmarks = bookmarks.Bookmarks(connection, self.owner)
+
+    @classmethod
+    @contextmanager
+    def open(cls, path: str, rooms: LocalRooms, nick: str) -> Iterator["Inbox"]:
+        with open_state(path, store.SCHEMA, store.VERSION) as connection:
+            yield cls(connection, rooms, nick)
+
+    def catch_up(self, only: Iterable[str] | None = None, show: Show | None = None) -> None:
+        """Read new lines. Rooms that can't be read are left in `unreadable`.
+
+        `show` is handed each page before the place is saved, so a reader that dies gets it again.
+        """
+        if only is None:
+            only = self.room_names = [folder.name for folder in rooms_of(self.rooms.root, self.nick)]
+        for room in only:
+            self.unreadable.pop(room, None)
+            is_new = self.cursor(room) is None
+            try:
+                while self._read_page(room, show, is_new):
+                    pass
+            except Refusal as refusal:
+                self.unreadable[room] = refusal
+        self._is_new = False
+        still_open = set(self.open_tags())
+        for tag in still_open and still_open & self.rooms.closed_unsaid(self.nick):
+            self.end(tag, "closed")
+
+    def open_offers(self) -> list[Offer]:
+        """Oldest first, without requests that are somebody's already."""
+        offers = [offer for offer in self.offers() if not offer.taker and offer.room in self.room_names]
+        closed = self.rooms.closed_unsaid(ANY_TEAM) if any(offer.declined for offer in offers) else ()
+        return [offer for offer in offers if offer.tag not in closed]
+
+    def _read_page(self, room: str, show: Show | None, room_is_new: bool) -> bool:
+        cursor = self.cursor(room)
+        page = self.rooms.read(room, cursor)
+        if page.cursor != cursor:
+            members = list(self.rooms.describe(room).members)
+            with self.transaction():
+                if self.cursor(room) != cursor:
+                    return True
+                for offer in self.offers("") if page.reset == "re-made" else ():
+                    if offer.room == room:  # Its claim went with the old room, so it might be answered twice.
+                        self.drop_offer(offer)
+                fresh = self._bookmarks.take(room, page, iso(clock.now()))
+                sorter = Sorter(self, self.owner, members, new_inbox=self._is_new, new_room=room_is_new)
+                for message in fresh:
+                    sorter.take(message)
+                if show:
+                    show(room, page, fresh)
+        self.rooms.leave_receipt(room, self.nick, page.cursor)
+        return page.more
+
+    def cursor(self, room: str) -> str | None:
+        return self._bookmarks.get(room).cursor

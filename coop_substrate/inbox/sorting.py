@@ -1,0 +1,171 @@
+"""What each new message means for one agent: it wakes it, rides along, is on offer, or is none of its business."""
+
+from contextlib import suppress
+from datetime import timedelta
+
+from coop_substrate import clock
+from coop_substrate.errors import Refusal
+from coop_substrate.inbox.lines import OFFERED, RIDES_ALONG, TAKEN, WAKES, Offer
+from coop_substrate.inbox.store import Store
+from coop_substrate.names import LOUNGE, OVERSEER, POSTMAN, is_team_room, same
+from coop_substrate.rooms import teamwork
+from coop_substrate.rooms.commands import read_tick
+from coop_substrate.rooms.grammar import LAST_WORDS, OVERSEER_VERBS, mentioned_in, replies_to
+from coop_substrate.rooms.protocol import Message
+from coop_substrate.times import iso, read_iso
+
+# To an agent that is new to a room, talk this old which others have since talked past is history.
+_HISTORY_AFTER = timedelta(minutes=10)
+
+
+class Sorter:
+    """Good for one page of one room, inside the inbox's transaction."""
+
+    def __init__(self, store: Store, owner: str, members: list[str], *, new_inbox: bool, new_room: bool) -> None:
+        self._store = store
+        self._me = store.nick.lower()
+        self._owner = owner
+        self._has_peers = any(nick.lower() not in (owner, OVERSEER, self._me) for nick in members)
+        self._new_inbox = new_inbox
+        self._new_room = new_room
+
+    def take(self, message: Message) -> None:
+        said, sender = message.said, message.nick.lower()
+        if message.trust == "unverified":
+            return
+        if said.command:
+            if said.command == "tick" and (sender == self._me or (sender == self._owner and self._me in said.mentions)):
+                self._set_tick(message)
+            return
+        if sender not in (OVERSEER, POSTMAN, self._owner):
+            self._from_an_agent(message)
+        if sender == OVERSEER:
+            self._from_overseer(message)
+        elif sender == self._me:
+            self._from_self(message)
+        else:
+            self._from_another(message)
+
+    def _set_tick(self, message: Message) -> None:
+        with suppress(Refusal):  # The overseer puts a malformed command on record as refused.
+            every = read_tick(message.said.body)
+            self._store.set_note("tick", every and {"seconds": every.total_seconds(), "last": iso(clock.now())})
+
+    def _overhear(self, message: Message) -> None:
+        if self._has_peers and is_team_room(message.room):
+            self._store.make_fyi(self._store.keep(message, "", OFFERED))
+
+    def _offer(self, message: Message, tag: str) -> None:
+        seq = self._store.keep(message, tag, OFFERED)
+        self._store.put_offer(Offer(seq, message.room, message.line, _key(message), tag, message.nick.lower()))
+
+    def _from_another(self, message: Message) -> None:
+        said, mentions, by_owner = message.said, mentioned_in(message.text), same(message.nick, self._owner)
+        if same(message.room, LOUNGE) and teamwork.mentions_too_many(message.text):
+            return
+        if self._me in mentions:
+            self._store.keep(message, "", RIDES_ALONG if said.verb and not by_owner else WAKES)
+        elif mentions or (not by_owner and (said.tag or replies_to(message.text))):
+            self._overhear(message)
+        elif is_team_room(message.room) and self._has_peers:
+            self._offer(message, "")
+        elif is_team_room(message.room):
+            self._store.keep(message, "", WAKES)
+
+    def _from_an_agent(self, message: Message) -> None:
+        """What any agent's line, this one's too, does to the offers in its room."""
+        said, store, sender = message.said, self._store, message.nick.lower()
+        for offer in store.offers(said.tag) if said.tag else ():
+            if same(offer.room, message.room):
+                self._follow(offer, sender, said.verb)
+        if said.tag or not self._has_peers:
+            return
+        at = read_iso(message.at or "") or clock.now()
+        store.set_note(f"last speaker {message.room}", [sender, min(at, clock.now()).timestamp()])
+        answered = replies_to(message.text)
+        for offer in store.offers("") if answered or self._new_room else ():
+            # Its own answer is left to its runner, which still has the claim to settle.
+            if offer.room == message.room and ((offer.place == answered and sender != self._me) or self._is_old(offer)):
+                store.drop_offer(offer)
+
+    def _is_old(self, offer: Offer) -> bool:
+        said_at = self._new_room and read_iso(self._store.lines([offer.seq])[0].at)
+        return bool(said_at and clock.now() - said_at > _HISTORY_AFTER)
+
+    def _follow(self, offer: Offer, sender: str, verb: str) -> None:
+        store = self._store
+        taker, declined = teamwork.after_word(offer.taker, frozenset(offer.declined.split()), sender, verb)
+        if taker == self._me:
+            store.begin(offer.tag, offer.room)
+            # Its runner's claim is a reason to wake it. Any word of its own shows that it has seen the request.
+            store.accept(offer, WAKES if verb == "claimed" else TAKEN)
+        if taker == self._me or self._me in declined or (sender == taker and verb in LAST_WORDS):
+            store.drop_offer(offer)
+        else:
+            store.put_offer(offer._replace(taker=taker, declined=" ".join(sorted(declined)), deferred_at=None))
+
+    def _from_overseer(self, message: Message) -> None:
+        said, store = message.said, self._store
+        to_me, about_work = self._me in said.mentions, said.verb in OVERSEER_VERBS and said.tag.startswith("a-")
+        if about_work:
+            self._on_team_work(message)
+        if said.tag.startswith("q-") and to_me:  # The end of a question that had no assignment.
+            store.keep(message, "", WAKES if said.verb == "answer" else RIDES_ALONG)
+        elif about_work and to_me:
+            self._on_own_work(message)
+        elif said.mentions and not to_me:
+            self._overhear(message)
+
+    def _on_team_work(self, message: Message) -> None:
+        said, store = message.said, self._store
+        offers = store.offers(said.tag)
+        for offer in offers:
+            if said.verb in ("cancel", "handover"):
+                store.drop_offer(offer)
+            elif said.verb == "request":  # Restated in a re-made room.
+                taker = "".join(said.mentions[:1])
+                store.put_offer(offer._replace(room=message.room, line=message.line, key=_key(message), taker=taker))
+            elif said.verb != "chase":  # Whoever takes it next needs to know.
+                store.keep(message, said.tag, OFFERED)
+        if said.verb == "request" and not (offers or said.mentions) and store.ending(said.tag) is None:
+            self._offer(message, said.tag)
+
+    def _on_own_work(self, message: Message) -> None:
+        tag, verb, store = message.said.tag, message.said.verb, self._store
+        ending = store.ending(tag)
+        if verb == "request" and ending in (None, "handover"):
+            for offer in store.offers(tag):
+                store.drop_offer(offer)
+            store.begin(tag, message.room)
+            store.keep(message, tag, WAKES)
+        elif verb == "request":
+            # Restated in a re-made room. It is not new work, but a word lost with the old room is owed.
+            store.move(tag, message.room)
+            if ending in ("", *LAST_WORDS):
+                store.set_note("owed", [*(store.note("owed") or []), [tag, message.citation]])
+        elif ending is not None and verb in ("cancel", "handover"):
+            begun = any(not line.waiting for thread in store.threads([tag]) for line in thread.lines)
+            store.end(tag, verb)
+            store.keep(message, tag, RIDES_ALONG if begun and not ending else TAKEN)
+        elif ending is not None:
+            store.keep(message, tag, TAKEN if ending else WAKES)
+
+    def _from_self(self, message: Message) -> None:
+        said, store = message.said, self._store
+        in_thread = store.ending(said.tag) is not None
+        store.keep(message, said.tag if in_thread else "", TAKEN)
+        if self._new_inbox and said.verb not in ("claimed", "queued", "held", "resumed"):
+            # This is history. What the agent answered before this inbox was made is not new to it.
+            answered = said.tag if said.verb in ("blocked", "stalled", "idle") else ""
+            store.stop_waiting("tag = ? AND room = ?", answered, message.room)
+        if in_thread and said.verb in LAST_WORDS:
+            unseen = [line.place for line in store.waiting() if (line.tag, line.verb) == (said.tag, "amend")]
+            if unseen and not self._new_inbox:
+                store.set_note("crossed", [*(store.note("crossed") or []), [said.tag, unseen[0]]])
+            store.end(said.tag, said.verb)
+        elif in_thread and said.verb in ("blocked", "paused", "stalled", "idle"):
+            store.stop_waiting("tag = ? AND verb = 'chase'", said.tag)
+
+
+def _key(message: Message) -> str:
+    return f"{message.line}-{message.digest[:12]}"

@@ -1,0 +1,128 @@
+"""`user`: a Linux account for each agent. Access control lists say what it may reach."""
+
+import hashlib
+import os
+import pwd
+import shutil
+import struct
+from collections.abc import Iterable
+from contextlib import suppress
+
+from coop_substrate.errors import Refusal
+from coop_substrate.files import Lock
+from coop_substrate.folders import Folder
+from coop_substrate.isolation import kit, reach
+from coop_substrate.isolation.walls import Walls, run_tool
+from coop_substrate.members import Member
+from coop_substrate.rooms.folder import RoomFolder, list_rooms
+from coop_substrate.root import Root
+
+Account = pwd.struct_passwd
+
+
+def admin_path() -> str:
+    return os.pathsep.join([*os.get_exec_path(), "/usr/sbin", "/sbin"])
+
+
+def _tool(name: str) -> str:
+    return shutil.which(name, path=admin_path()) or name
+
+
+def short_hash(root: Root, name: str) -> str:
+    """Tells this coop's accounts and containers from those of another coop on the machine."""
+    return hashlib.sha256(f"{root.path} {name.lower()}".encode(errors="replace")).hexdigest()[:8]
+
+
+def name_of(root: Root, nick: str) -> str:
+    return f"coop-{nick.lower().replace('.', '-')[:17]}-{short_hash(root, nick)}"
+
+
+def find(root: Root, nick: str) -> Account | None:
+    with suppress(KeyError):
+        return pwd.getpwnam(name_of(root, nick))
+    return None
+
+
+def provide(root: Root, member: Member) -> Account:
+    """Make the account if need be, and bring its rights up to date."""
+    with Lock(os.path.join(kit.folder(root), ".lock")):
+        if not find(root, member.nick):
+            options = ("--system", "--user-group", "--no-create-home", "--shell", "/bin/sh")
+            run_tool(_tool("useradd"), *options, "--home-dir", root.home(member.nick), name_of(root, member.nick))
+        account = pwd.getpwnam(name_of(root, member.nick))
+        _shut_out(root, member, account)
+        _let_in(root, member, account)
+    return account
+
+
+def walls(account: Account, env: dict[str, str]) -> Walls:
+    ids = (f"--reuid={account.pw_uid}", f"--regid={account.pw_gid}", "--clear-groups", "--no-new-privs")
+    names = {"USER": account.pw_name, "LOGNAME": account.pw_name}
+    return Walls([_tool("setpriv"), *ids, "--"], env | names, owner=(account.pw_uid, account.pw_gid))
+
+
+def _set(entries: str, paths: Iterable[str], *options: str) -> None:
+    """A file that goes away meanwhile, such as a draft or a write-ahead log, needs no entry."""
+    for last_try in (False, False, True):
+        try:
+            if present := [path for path in paths if os.path.exists(path) and not os.path.islink(path)]:
+                run_tool(_tool("setfacl"), "--physical", *options, "-m", entries, "--", *present, timeout_seconds=600)
+            return
+        except Refusal:
+            if last_try:
+                raise
+
+
+def _inside(folder: str) -> list[str]:
+    return [os.path.join(folder, name) for name in os.listdir(folder)]
+
+
+def _shut_out(root: Root, member: Member, account: Account) -> None:
+    """The default entries are for what is made later: a new room, a saved config, a backup."""
+    user, guarded = f"u:{account.pw_uid}", reach.guarded(root)
+    on_the_way = [root.path, root.rooms, root.mail, root.home(member.nick), kit.folder(root), member.folder(root)]
+    on_the_way += reach.also_seen(root, member)
+    others = [room.path for name in list_rooms(root) if not (room := RoomFolder(root, name)).seats(member.nick)]
+    closed = [
+        path
+        for path in {*_inside(guarded), *_inside(root.path)}
+        if not any(reach.holds(path, one) for one in on_the_way)
+    ]
+    _set(f"{user}:---", closed + others, "--no-mask")
+    _set(f"{user}:r-x,d:{user}:---", [guarded, root.path, root.rooms])
+    # An entry for an account may have been handed down to these from the folders above.
+    _set(f"{user}:r-x,d:{user}:r-x", [os.path.dirname(root.home(member.nick))])
+    _set(f"{user}:rX", [kit.folder(root)], "--recursive")
+
+
+def _let_in(root: Root, member: Member, account: Account) -> None:
+    user, nick, ids = f"u:{account.pw_uid}", member.nick.lower(), f"{account.pw_uid}:{account.pw_gid}"
+    for folder in reach.own_folders(root, member):
+        if os.lstat(folder).st_uid != account.pw_uid:
+            run_tool("chown", "-R", "-P", "-h", ids, "--", folder)
+    with Folder.open(root.mail, "mailroom") as mailroom:
+        for name in mailroom.folders():
+            with mailroom.below(name) as mailbox:
+                os.fchmod(mailbox.fd, 0o1777)  # Anyone adds mail, and only the recipient takes another's out.
+                if name == nick:
+                    os.fchown(mailbox.fd, account.pw_uid, account.pw_gid)
+    rooms = [room for name in list_rooms(root) if (room := RoomFolder(root, name)).seats(nick)]
+    new = [room.path for room in rooms if _rights(room.path, account) != 0o5] + [root.mail] * (
+        _rights(root.mail, account) != 0o5
+    )
+    _set(f"{user}:rX,d:{user}:rX", new, "--recursive")
+    writable = [path for room in rooms for path in reach.writable_in(room)]
+    _set(f"{user}:rwX", [*writable, *_inside(os.path.join(root.mail, "mailroom"))])
+    for folder in filter(os.path.isdir, writable):
+        os.chmod(folder, os.stat(folder).st_mode | 0o1000)
+    if member.folder(root) != root.home(nick) and _rights(member.folder(root), account) != 0o7:
+        _set(f"{user}:rwX,d:{user}:rwX", [member.folder(root)], "--recursive")
+
+
+def _rights(path: str, account: Account) -> int | None:
+    """The permission bits of the account's own entry on this folder, if it has one."""
+    with suppress(OSError):
+        for tag, bits, uid in struct.iter_unpack("<HHI", os.getxattr(path, "system.posix_acl_access")[4:]):
+            if (tag, uid) == (2, account.pw_uid):
+                return int(bits)
+    return None

@@ -1,0 +1,42 @@
+"""`bwrap`: the owner's own account, in a file system that holds only what the agent needs."""
+
+import os
+import shutil
+import sys
+
+from coop_substrate.isolation import kit, reach
+from coop_substrate.isolation.accounts import admin_path
+from coop_substrate.isolation.walls import Walls
+from coop_substrate.members import Member
+from coop_substrate.rooms.folder import rooms_of
+from coop_substrate.root import Root
+
+_SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/etc", "/nix/store")
+# Started by root, the agent would own these.
+_ROOTS_SECRETS = ("/etc/shadow", "/etc/shadow-", "/etc/gshadow", "/etc/gshadow-", "/etc/ssh", "/etc/ssl/private")
+
+
+def walls(root: Root, member: Member, env: dict[str, str]) -> Walls:
+    rooms, guarded = rooms_of(root, member.nick), reach.guarded(root)
+    outside = [
+        *_SYSTEM,
+        os.path.realpath("/etc/resolv.conf"),
+        os.path.realpath(sys.base_prefix),
+        *reach.also_seen(root, member),
+    ]
+    readable = [*filter(os.path.exists, outside), kit.folder(root), root.mail, *(room.path for room in rooms)]
+    writable = [member.folder(root), *reach.own_folders(root, member), os.path.join(root.mail, "mailroom")]
+    writable += [path for room in rooms for path in reach.writable_in(room)]
+    mounts = {path: ["--ro-bind", path, path] for path in readable} | {
+        path: ["--bind", path, path] for path in writable
+    }
+    # The home may lie inside something that is visible, such as /usr/local.
+    for path in {"/tmp", guarded, os.path.realpath(guarded), *filter(os.path.exists, _ROOTS_SECRETS)}:
+        mounts[path] = ["--tmpfs", path] if os.path.isdir(path) else ["--ro-bind", os.devnull, path]
+    argv = [
+        shutil.which("bwrap", path=admin_path()) or "bwrap",
+        *("--unshare-all", "--share-net", "--die-with-parent", "--cap-drop", "ALL", "--proc", "/proc", "--dev", "/dev"),
+        *(part for path in sorted(mounts, key=len) for part in mounts[path]),
+        *("--chdir", member.folder(root), "--"),
+    ]
+    return Walls(argv, env)

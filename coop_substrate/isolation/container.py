@@ -1,0 +1,112 @@
+"""`container`: one long-lived container for each team, and each turn an `exec` under the agent's own account."""
+
+import hashlib
+import json
+import os
+import shlex
+import shutil
+from typing import Any
+
+from coop_substrate.errors import Refusal
+from coop_substrate.files import Lock
+from coop_substrate.isolation import kit, reach
+from coop_substrate.isolation.accounts import Account, short_hash
+from coop_substrate.isolation.walls import Walls, no_isolation, run_tool
+from coop_substrate.members import Member, Roster
+from coop_substrate.names import same
+from coop_substrate.root import Root
+
+CONTAINERFILE = os.path.join(os.path.dirname(os.path.abspath(__file__)), "Containerfile")
+
+# As process 1, the shell also reaps whatever a turn leaves behind.
+_KEEP_ALIVE = "trap exit TERM; while :; do sleep 3600 & wait; done"
+# Inside the container and under the agent's account, -1 is that agent's processes and no others.
+_END_TURN = "kill -s TERM -- -1; sleep 2; kill -s KILL -- -1"
+
+
+def engine(roster: Roster) -> list[str]:
+    argv = shlex.split(roster.sandbox.engine) or ["podman" if shutil.which("podman") else "docker"]
+    if not shutil.which(argv[0]):
+        wanted = argv[0] if roster.sandbox.engine else "podman or docker"
+        raise no_isolation(f"container isolation needs {wanted}, which is not on PATH")
+    return argv
+
+
+def name_of(root: Root, room: str) -> str:
+    return f"coop-{room.lower()}-{short_hash(root, room)}"
+
+
+def inspect(root: Root, roster: Roster, room: str) -> dict[str, Any] | None:
+    """None if the team has no container."""
+    try:
+        return dict(json.loads(run_tool(*engine(roster), "container", "inspect", name_of(root, room)))[0])
+    except Refusal as refusal:
+        if "no such" in refusal.reason.lower():
+            return None
+        raise
+
+
+def remove(root: Root, roster: Roster, room: str) -> bool:
+    """Whether there was one."""
+    if found := inspect(root, roster, room) is not None:
+        run_tool(*engine(roster), "rm", "--force", name_of(root, room))
+    return found
+
+
+def _options(root: Root, roster: Roster, room: str) -> list[str]:
+    """Whole folders are mounted, and accounts keep agents apart in them. So a new room needs no new container."""
+    team = [one for one in roster.agents.values() if one.isolation == "container" and same(one.room, room)]
+    folders = [one.folder(root) for one in team if one.dir and not reach.trouble_with_folder(root, one)]
+    readable = [kit.folder(root), *(path for one in team for path in reach.also_seen(root, one))]
+    mounts = dict.fromkeys(filter(os.path.exists, readable), ":ro")
+    mounts |= dict.fromkeys([root.rooms, root.mail, os.path.join(root.path, "homes"), *folders], "")
+    if odd := [path for path in mounts if ":" in path]:
+        raise no_isolation(f"a container can't be given {odd[0]}, because of the colon in it")
+    return [
+        *("--cap-drop", "ALL", "--security-opt", "no-new-privileges", "--user", "65534:65534", "--pull", "never"),
+        *(part for path in sorted(mounts) for part in ("--volume", f"{path}:{path}{mounts[path]}")),
+        *roster.sandbox.run_args,
+        *("--entrypoint", "/bin/sh", roster.sandbox.image, "-c", _KEEP_ALIVE),
+    ]
+
+
+def bring_up(root: Root, roster: Roster, room: str) -> None:
+    """A container whose settings have changed is made anew, unless a turn is running in it."""
+    options = _options(root, roster, room)
+    digest = hashlib.sha256(repr(options).encode()).hexdigest()[:16]
+    with Lock(os.path.join(kit.folder(root), ".lock")):
+        found = inspect(root, roster, room)
+        if found and found["State"]["Running"]:
+            if (found["Config"]["Labels"] or {}).get("coop.settings") == digest:
+                return
+            if found.get("ExecIDs"):
+                raise no_isolation(
+                    "its team's container has to be made anew, and is in use; `coop sandbox down` ends it"
+                )
+        remove(root, roster, room)
+        try:
+            run_tool(*engine(roster), "image", "inspect", roster.sandbox.image)
+        except Refusal:
+            build = [
+                *engine(roster),
+                "build",
+                "-t",
+                roster.sandbox.image,
+                "-f",
+                CONTAINERFILE,
+                os.path.dirname(CONTAINERFILE),
+            ]
+            raise no_isolation(f"there is no image {roster.sandbox.image}. To build it: {shlex.join(build)}") from None
+        named = ("--name", name_of(root, room), "--label", f"coop.settings={digest}")
+        run_tool(*engine(roster), "run", "--detach", *named, *options)
+
+
+def walls(root: Root, roster: Roster, member: Member, account: Account, env: dict[str, str]) -> Walls:
+    bring_up(root, roster, member.room)
+    enter = [*engine(roster), "exec", "--user", f"{account.pw_uid}:{account.pw_gid}"]
+    # A bare name takes its value from the engine's own environment, which keeps keys off the command line.
+    own = {name: value for name, value in env.items() if name not in ("HOME", "PATH", "PWD")}
+    variables = [*own, f"HOME={env['HOME']}", f"PATH={env['PATH']}"]
+    name = name_of(root, member.room)
+    argv = [*enter, "--interactive", "--workdir", member.folder(root), *(f"--env={one}" for one in variables), name]
+    return Walls(argv, dict(os.environ) | own, stop_argv=[*enter, name, "/bin/sh", "-c", _END_TURN])

@@ -1,0 +1,87 @@
+"""What an isolated agent may write to, and what it must never see. Every kind of isolation goes by this."""
+
+import os
+import sys
+
+from coop_substrate.files import open_plain
+from coop_substrate.folders import Folder
+from coop_substrate.isolation.kit import PACKAGE
+from coop_substrate.members import Member, Roster
+from coop_substrate.rooms.folder import RoomFolder, rooms_of
+from coop_substrate.root import Root
+
+_FOLDERS_OF_A_ROOM = ("files", "outbox")
+_FILES_OF_A_ROOM = ("chat-log.md", ".lines")
+
+
+def guarded(root: Root) -> str:
+    """The folder that holds the secrets: the overseer's home if the coop is in one, else the coop."""
+    above = os.path.dirname(root.path)
+    return above if os.path.exists(os.path.join(above, "quartermaster.toml")) else root.path
+
+
+def secrets(root: Root) -> list[str]:
+    return [
+        root.keys,
+        root.config,
+        *(os.path.join(guarded(root), name) for name in ("journal.db", "quartermaster.toml")),
+    ]
+
+
+def holds(folder: str, path: str) -> bool:
+    return os.path.commonpath([folder, path]) == folder
+
+
+def trouble_with_folder(root: Root, member: Member) -> str:
+    """Why the agent can't be given its `dir`. Empty if it can."""
+    folder, real, base = member.folder(root), os.path.realpath, os.path.dirname(root.path)
+    if not os.path.isdir(folder):
+        return f"its folder {folder} does not exist"
+    if not member.dir or folder == root.home(member.nick):
+        return ""
+    # Another agent may be able to write to a folder on the way, and could point a link anywhere.
+    if real(folder) != (
+        os.path.normpath(os.path.join(real(base), os.path.relpath(folder, base))) if holds(base, folder) else folder
+    ):
+        return f"its folder {folder} is reached through a link; name it as {real(folder)}"
+    ours = {
+        "the keys": root.path,
+        "Quartermaster's own code": PACKAGE,
+        "the Python that runs Quartermaster": sys.prefix,
+    }
+    for what, path in ours.items():
+        if holds(real(folder), real(path)):
+            return f"its folder {folder} holds {what}, so no wall could keep it out; give it another dir"
+    if any(holds(real(path), real(folder)) for path in (root.path, os.path.join(guarded(root), "run"))):
+        return f"its folder {folder} is one of the host's own; give it another dir"
+    return ""
+
+
+def also_seen(root: Root, member: Member) -> list[str]:
+    paths = (os.path.join(os.path.dirname(root.path), os.path.expanduser(path)) for path in member.sees)
+    return [os.path.normpath(path) for path in paths]
+
+
+def own_folders(root: Root, member: Member) -> list[str]:
+    nick = member.nick.lower()
+    return [root.home(nick), os.path.join(root.mail, nick), os.path.join(root.mail, "sessions", nick)]
+
+
+def writable_in(room: RoomFolder) -> list[str]:
+    """The room's own folder is not among them, so nothing in it can be replaced or removed."""
+    paths = map(room.file, (*_FILES_OF_A_ROOM, *_FOLDERS_OF_A_ROOM))
+    return [path for path in paths if os.path.exists(path) and not os.path.islink(path)]
+
+
+def make_folders(root: Root, roster: Roster, member: Member) -> None:
+    """All that `coop` would make for itself if it could."""
+    nick = member.nick.lower()
+    mailboxes = (("mailroom", name) for name in (roster.owner.lower(), *roster.agents))
+    for parts in ((nick,), ("sessions", nick), *mailboxes):
+        with Folder.open(root.path, "mail", *parts, make=True):
+            pass
+    for room in rooms_of(root, nick):
+        for name in _FOLDERS_OF_A_ROOM:
+            with Folder.open(room.path, name, make=True):
+                pass
+        os.close(open_plain(room.file(".lines"), os.O_WRONLY | os.O_CREAT))

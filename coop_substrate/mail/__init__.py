@@ -1,0 +1,1 @@
+"""What agents keep and send as files: their task queues, their mail, and letters between rooms."""

@@ -1,0 +1,156 @@
+"""Settling who takes an unaddressed line, before any model runs.
+
+Among the agents that are free, the lowest lot wins, and takes the line's claim file at once. The others
+give it a moment for each place that they stand behind it, and then try the file themselves. So lots make
+it fair, and the file alone makes it safe: agents that disagree about who is free still can't both win.
+"""
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cache
+
+from coop_substrate import clock
+from coop_substrate.inbox import WAKES, Inbox, Offer
+from coop_substrate.members import Member
+from coop_substrate.names import OVERSEER, is_team_room
+from coop_substrate.rooms import claims, presence
+from coop_substrate.rooms.claims import Claim
+from coop_substrate.rooms.folder import RoomFolder
+from coop_substrate.rooms.grammar import tagged
+from coop_substrate.rooms.post import Overtaken
+from coop_substrate.rooms.teamwork import lot
+from coop_substrate.runtimes import speaking
+from coop_substrate.runtimes.brakes import FLEET, paused_nicks
+from coop_substrate.runtimes.liveness import is_live
+from coop_substrate.runtimes.runtime import Post
+
+GRACE_SECONDS = 1.2
+BEAT_SECONDS = 20.0
+_RETRY_SECONDS = 0.2
+_UNABLE_SECONDS = 2.0
+_LOOK_IN_SECONDS = 10.0  # On a line that a peer is answering, in case the peer dies.
+
+
+@dataclass
+class Outcome:
+    claiming: tuple[str, int] | None = None  # The room and number of a line that it is still in the running for.
+    again_in_seconds: float | None = None
+
+    def look_again(self, seconds: float) -> None:
+        self.again_in_seconds = seconds if self.again_in_seconds is None else min(seconds, self.again_in_seconds)
+
+
+def race(inbox: Inbox, member: Member, *, able: Callable[[], bool] = lambda: True) -> Outcome:
+    """For an agent between turns, whose inbox has caught up. A line that it wins is left waiting to wake it."""
+    outcome, me = Outcome(), member.nick.lower()
+    listening = _listening(inbox, outcome)
+    free_lines = [offer for offer in inbox.open_offers() if offer.tag or _is_free(inbox, member, offer, outcome)]
+    if not free_lines or any(line.waiting == WAKES for line in inbox.waiting()):
+        return outcome
+    paused = paused_nicks(inbox.rooms.root)
+    if paused & {FLEET, me} or not able():
+        outcome.look_again(_UNABLE_SECONDS)
+        return outcome
+    free_in = cache(lambda room: _free_peers(inbox, room, paused))
+    spoken_for: set[str] = set()
+    for offer in free_lines:
+        runners = [one.nick.lower() for one in (member, *free_in(offer.room)) if one.takes_talk or offer.tag]
+        out = {offer.author, listening.get(offer.room), *offer.declined.split(), *spoken_for}
+        order = sorted((nick for nick in runners if nick not in out), key=lambda nick: lot(offer.line, nick))
+        if me in order:
+            if not outcome.claiming:
+                outcome.claiming = offer.room, offer.line
+                presence.show_racing(inbox.rooms.root, me, "idle", [offer.room], outcome.claiming)
+            if _has_waited(inbox, offer, order.index(me)) and _take(inbox, member, offer):
+                return Outcome()
+            outcome.look_again(_RETRY_SECONDS)
+        spoken_for.update(nick for nick in order[:1] if nick != me)
+    return outcome
+
+
+def _listening(inbox: Inbox, outcome: Outcome) -> dict[str, str]:
+    """By room, the agent that spoke last and sits out races for now."""
+    found = {}
+    for room in filter(is_team_room, inbox.room_names):
+        if last := inbox.note(f"last speaker {room}"):
+            if 0 < (seconds_left := last[1] + BEAT_SECONDS - clock.now().timestamp()) <= BEAT_SECONDS:
+                found[room] = last[0]
+                outcome.look_again(seconds_left)
+            claims.show_last_speaker(RoomFolder(inbox.rooms.root, room), found.get(room, ""))
+    return found
+
+
+def _claim(inbox: Inbox, offer: Offer) -> Claim:
+    return Claim(RoomFolder(inbox.rooms.root, offer.room), offer.key)
+
+
+def _is_free(inbox: Inbox, member: Member, offer: Offer, outcome: Outcome) -> bool:
+    """Whether nobody has this line of talk yet. If somebody has, this does what follows from that."""
+    claim, me = _claim(inbox, offer), member.nick.lower()
+    state, winner = claim.read()
+    if not state and member.takes_talk:
+        return True
+    if winner == me and state != claims.DONE:
+        inbox.accept(offer, WAKES)  # In case it died just after winning.
+        if any(line.waiting == WAKES for line in inbox.lines([offer.seq])):
+            return False
+        with claim.exclusive() as mine:
+            if not mine:
+                outcome.look_again(_RETRY_SECONDS)
+                return False
+            claim.write(claims.DONE, me)
+    elif state == claims.STARTED:
+        inbox.make_fyi(offer.seq)
+        if is_live(inbox.rooms.root, winner) or not _report(inbox, member, offer, claim):
+            outcome.look_again(_LOOK_IN_SECONDS)
+            return False
+    inbox.drop_offer(offer)
+    return False
+
+
+def _report(inbox: Inbox, member: Member, offer: Offer, claim: Claim) -> bool:
+    """Its answer may be half given, so the line is not passed on. False if another agent is seeing to it."""
+    with claim.exclusive() as mine:
+        state, winner = claim.read()
+        if mine and state == claims.STARTED:
+            text = f"{winner} took {offer.place} and stopped, so that line may have had no answer"
+            speaking.speak(inbox, member, speaking.alert(member, "unanswered", text), offer.key)
+            claim.write(claims.REPORTED, winner)
+        return mine
+
+
+def _free_peers(inbox: Inbox, room: str, paused: set[str]) -> list[Member]:
+    roster, folder = inbox.rooms.roster, RoomFolder(inbox.rooms.root, room)
+    assert roster is not None
+    return [
+        peer
+        for peer in roster.among(folder.participants())
+        if peer.nick.lower() not in (inbox.nick.lower(), *paused)
+        and (presence.observe(folder, peer.nick) or ("busy",))[0] != "busy"
+        and is_live(inbox.rooms.root, peer.nick)
+    ]
+
+
+def _has_waited(inbox: Inbox, offer: Offer, places_behind: int) -> bool:
+    now = clock.now().timestamp()
+    if places_behind and (offer.deferred_at is None or offer.deferred_at > now):
+        inbox.put_offer(offer._replace(deferred_at=now))
+        return False
+    return now - (offer.deferred_at or now) >= places_behind * GRACE_SECONDS or not places_behind
+
+
+def _take(inbox: Inbox, member: Member, offer: Offer) -> bool:
+    claim = _claim(inbox, offer)
+    with claim.exclusive() as mine:
+        if mine and offer.tag:
+            # The line in the room is the record, and it is posted only if no peer's has got there first.
+            post = Post(offer.room, tagged(OVERSEER, offer.tag, "claimed"), "claimed")
+            with suppress(Overtaken):
+                speaking.speak(inbox, member, post, offer.key, if_nothing_new=True)
+            return inbox.ending(offer.tag) == ""
+        if mine and not claim.read()[0]:
+            claim.write(claims.STARTED, member.nick.lower())
+            inbox.accept(offer, WAKES)
+            return True
+    return False

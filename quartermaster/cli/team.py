@@ -1,0 +1,96 @@
+"""`qm team` and `qm search`: what the agents keep and say among themselves."""
+
+from typing import Annotated, Any
+
+import typer
+
+from coop_substrate.rooms.grammar import short_form
+from coop_substrate.text import counted, one_line, well_formed
+from quartermaster.cli.frame import Call, command, group, remark
+from quartermaster.cli.ledger import caught_up, show_steps
+from quartermaster.cli.output import Cell, heading, table
+
+app = group("")
+
+_SECTIONS = {"urgent": "Urgent", "blocked": "Blocked", "open": "Open", "finished": "Finished this week"}
+
+
+def _task(row: dict[str, Any]) -> tuple[str, str, Cell]:
+    ended = f", which ended {row['assignment_outcome']}" if row.get("assignment_outcome") else ""
+    notes = [
+        row["blocked_on"] and f"on: {one_line(row['blocked_on'], 200)}",
+        row["assignment"] and f"for {one_line(row['assignment'], 30)}{ended}",
+        row["trouble"] and f"can't be read: {row['trouble']}",
+    ]
+    number = "-" if row["number"] is None else f"{row['number']:03}"
+    return row["agent"], number, Cell(row["title"], more="; ".join(filter(None, notes)))
+
+
+@command(app, "team", "qm team")
+def team(call: Call) -> None:
+    """Show every agent's own queue: urgent, blocked, open and finished this week."""
+    from quartermaster.views.team import team as view
+
+    def show(result: dict[str, Any]) -> None:
+        for section, title in _SECTIONS.items():
+            if result[section]:
+                heading(title)
+                table((), list(map(_task, result[section])))
+        if result["mail_in_transit"]:
+            heading("Mail not yet fetched")
+            table((), [(nick, str(count)) for nick, count in result["mail_in_transit"].items()])
+        if result["unreadable"]:
+            heading("Could not be read")
+            table((), [(one["agent"], one["reason"]) for one in result["unreadable"]])
+
+    overseer = call.overseer()
+    caught_up(overseer)
+    call.answer(view(overseer), show)
+
+
+@command(app, "search", "qm search receipts march")
+def search(
+    call: Call,
+    words: Annotated[list[str], typer.Argument(metavar="WORDS", help="Every word must appear, in any form.")],
+    limit: Annotated[int, typer.Option(metavar="N", min=1, max=10**9, help="At most N matches, newest first.")] = 50,
+) -> None:
+    """Find messages in the journal, and what the agents said among themselves."""
+    from quartermaster.audit.search import cited_by_matches
+    from quartermaster.audit.search import search as find
+    from quartermaster.audit.timeline import step
+    from quartermaster.views.talk import search_talk
+
+    overseer, wanted = call.overseer(), well_formed(" ".join(words)).replace("\0", " ")
+    observation = caught_up(overseer)
+    events, total = find(overseer.journal, wanted, limit)
+    elsewhere = search_talk(overseer, wanted, limit, cited_by_matches(overseer.journal, wanted))
+    found = {
+        "ok": True,
+        "total": total,
+        "matches": [step(event) for event in events],
+        "elsewhere": elsewhere,
+        "unreachable": observation.unreachable,
+    }
+
+    def show(found: dict[str, Any]) -> None:
+        show_steps(found["matches"], overseer.config.timezone, with_ids=True)
+        if total > len(events):
+            print(f"The newest {len(events)} of {counted(total, 'match', 'matches')}. --limit shows more.")
+        if others := elsewhere["matches"]:
+            heading("Outside the journal")
+            places = [short_form(one["where"]) if one["kind"] == "room" else one["where"] for one in others]
+            table(
+                (),
+                [
+                    (place, one["nick"] or "-", one_line(one["text"], 200))
+                    for place, one in zip(places, others, strict=True)
+                ],
+            )
+        if elsewhere["total"] > len(others):
+            print(f"{len(others)} of {counted(elsewhere['total'], 'match', 'matches')}. --limit shows more.")
+        if not (total or others):
+            print("No message in the journal, the rooms or the mail holds all of those words.")
+        for reason in elsewhere["unread"] or [one["reason"] for one in observation.unreachable]:
+            remark(f"Not searched: {reason}")
+
+    call.answer(found, show)

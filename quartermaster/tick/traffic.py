@@ -1,0 +1,48 @@
+"""Counting the talk between agents, which the journal does not copy. The counts are marks, so they make no news."""
+
+from contextlib import suppress
+from datetime import datetime
+
+from coop_substrate.mail import letters
+from coop_substrate.members import Roster
+from coop_substrate.names import POSTMAN, same
+from coop_substrate.rooms.protocol import Message
+from coop_substrate.text import counted
+from quartermaster.journal.events import Event
+from quartermaster.overseer import Overseer
+
+
+def _kind(roster: Roster, message: Message) -> str:
+    said = message.said
+    if not message.proven or said.command:
+        return ""
+    if same(message.nick, POSTMAN):
+        return "letters"
+    return (
+        "lines" if roster.find(message.nick) and not (said.tag or roster.names_owner_or_overseer(said.mentions)) else ""
+    )
+
+
+def count(overseer: Overseer, messages: list[Message]) -> None:
+    kinds = [_kind(overseer.roster, message) for message in messages]
+    for kind in filter(None, set(kinds)):
+        overseer.journal.set_mark(f"talk {kind}", _so_far(overseer, kind) + kinds.count(kind))
+
+
+def _so_far(overseer: Overseer, kind: str) -> int:
+    return int(overseer.journal.mark(f"talk {kind}") or 0)
+
+
+def start_counting_afresh(overseer: Overseer) -> None:
+    for kind in ("lines", "letters"):
+        overseer.journal.set_mark(f"talk {kind}", 0)
+
+
+def talk_since(overseer: Overseer, last_report: Event | None) -> str:
+    """Empty if there has been none."""
+    counts = {"room line": _so_far(overseer, "lines"), "letter": _so_far(overseer, "letters")}
+    with suppress(OSError):
+        since = datetime.fromisoformat(last_report.at).timestamp() if last_report else 0
+        counts["mail"] = letters.count_sent_since(overseer.home.coop, since)
+    parts = [counted(number, noun) for noun, number in counts.items() if number]
+    return f"Among the agents: {', '.join(parts)}." if parts else ""

@@ -1,0 +1,1 @@
+"""What the owner is shown beyond the ledger, as plain dictionaries for the command line and the web alike."""
