@@ -3,14 +3,16 @@
 import os
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
 from coop_substrate import settings
 from coop_substrate.errors import Refusal
 from coop_substrate.files import write_atomic
+from coop_substrate.lineage import commons, memory
 from coop_substrate.mail.addresses import write_rosters
 from coop_substrate.members import MEMBER_SETTINGS, Member, Roster, load_roster, parse_roster
-from coop_substrate.names import DESK, LOUNGE, OVERSEER, POSTMAN, check_new_name, same
+from coop_substrate.names import DESK, ELDERS, LOUNGE, OVERSEER, POSTMAN, check_new_name, same
 from coop_substrate.rooms.folder import RoomFolder, find_room, list_rooms
 from coop_substrate.root import Root
 
@@ -39,6 +41,8 @@ def found_coop(root: Root, owner: str) -> None:
     root.issue_secret(POSTMAN)
     root.issue_secret(owner)
     os.makedirs(root.mail, exist_ok=True)
+    if not os.path.lexists(commons.agreement_path(root)):
+        write_atomic(commons.agreement_path(root), commons.agreement(root) + "\n")
     for name in {DESK, *list_rooms(root)}:
         make_room(root, roster, name)
     for member in roster.agents.values():
@@ -50,7 +54,11 @@ def make_room(root: Root, roster: Roster, name: str) -> RoomFolder:
     """Make a room, or its missing files, and seat the owner, the overseer and those whose home it is."""
     folder = find_room(root, name) or RoomFolder(root, name)
     folder.make()
-    residents = [member.nick for member in roster.agents.values() if same(member.room, name) or same(name, LOUNGE)]
+    residents = [
+        member.nick
+        for member in roster.agents.values()
+        if same(member.room, name) or same(name, ELDERS) or (same(name, LOUNGE) and not member.heir)
+    ]
     folder.seat(roster.owner, OVERSEER, *residents)
     return folder
 
@@ -58,12 +66,21 @@ def make_room(root: Root, roster: Roster, name: str) -> RoomFolder:
 def settle_in(root: Root, roster: Roster, member: Member) -> None:
     make_room(root, roster, member.room)
     root.issue_secret(member.nick)
+    with (
+        suppress(OSError),
+        memory.opened(root, member.nick),
+    ):  # An agent that has spoilt it is told when it next writes.
+        pass
 
 
 def introduce(root: Root, roster: Roster) -> None:
     """Let the agents find one another: in the lounge, once there is more than one team, and in each ROSTER.md."""
-    if len({member.room.lower() for member in roster.agents.values()}) > 1 or find_room(root, LOUNGE):
+    if len({member.room.lower() for member in roster.agents.values() if not member.heir}) > 1 or find_room(
+        root, LOUNGE
+    ):
         make_room(root, roster, LOUNGE)
+    if find_room(root, ELDERS):
+        make_room(root, roster, ELDERS)
     write_rosters(root, roster)
 
 

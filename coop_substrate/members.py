@@ -3,12 +3,12 @@
 import os
 import shlex
 from collections.abc import Iterable
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from datetime import timedelta
 
 from coop_substrate import settings
 from coop_substrate.errors import Refusal
-from coop_substrate.names import OVERSEER, check_new_name, is_the_hosts, listed, nearest, same
+from coop_substrate.names import ELDERS, OVERSEER, check_new_name, is_the_hosts, listed, nearest, same
 from coop_substrate.root import Root
 
 RUNTIMES = ("attached", "command", "claude", "codex")
@@ -56,6 +56,7 @@ class Member:
     unsigned: bool = False
     isolation: str = "none"
     sees: tuple[str, ...] = ()
+    heir: str = ""  # Set once it has retired.
     model: str = ""
     args: tuple[str, ...] = ()
     allowed_tools: tuple[str, ...] = ()
@@ -133,6 +134,22 @@ class Roster:
         sentences = (f'No agent is called "{nick[:60]}".', outcome, known)
         raise Refusal("unknown_agent", " ".join(filter(None, sentences)), candidates=sorted(nicks))
 
+    def current(self, nick: str) -> str:
+        """Who carries on for `nick`: itself, unless it has retired."""
+        for _ in self.agents:  # Bounded, since a hand-edited file could name heirs in a ring.
+            if not ((member := self.find(nick)) and member.heir):
+                break
+            nick = member.heir
+        return nick
+
+    def active_agent(self, nick: str, outcome: str = "") -> Member:
+        """As `agent`, and it refuses an elder, naming the heir."""
+        if (member := self.agent(nick, outcome)).heir:
+            heir = self.current(nick)
+            reason = " ".join(filter(None, [f"{member.nick} has retired, and {heir} carries on.", outcome]))
+            raise Refusal("retired", reason, candidates=[heir])
+        return member
+
     def among(self, nicks: Iterable[str]) -> list[Member]:
         """Those that are agents, once each."""
         return list(dict.fromkeys(filter(None, map(self.find, nicks))))
@@ -168,6 +185,7 @@ MEMBER_SETTINGS: dict[str, settings.Reader] = {
     "unsigned": settings.flag,
     "isolation": settings.one_of(*ISOLATIONS),
     "sees": settings.texts,
+    "heir": settings.name,
     "model": settings.text,
     "args": lambda value: tuple(shlex.split(_command(value))),
     "allowed_tools": settings.texts,
@@ -200,6 +218,8 @@ def _member(path: str, nick: str, table: object) -> Member:
         raise Refusal("bad_config", f"{path}: [members]: {refusal}") from None
     found = settings.read_table(path, f"members.{nick}", table, MEMBER_SETTINGS)
     member = Member(nick, **{"room": nick, "runtime": "command" if found.get("command") else "attached", **found})
+    if member.heir:
+        member = replace(member, room=ELDERS, owns=())
     if member.runtime == "command" and not member.command:
         raise Refusal("bad_config", f'{path}: members.{nick} has runtime "command" but no command.')
     if member.is_isolated and not member.launched:

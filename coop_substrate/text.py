@@ -69,5 +69,10 @@ def indented(text: str, prefix: str = "    ") -> str:
     return printable(text).replace("\n", "\n" + prefix)
 
 
+def quoted(text: str) -> str:
+    """For a prompt: every line is marked as somebody else's."""
+    return "\n".join(f"> {line}" for line in text.splitlines() or [""])
+
+
 def counted(number: int, noun: str, plural: str = "") -> str:
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"

@@ -12,7 +12,18 @@ from coop_substrate.rooms.commands import GATES
 from quartermaster.cron import Cron, parse_cron
 from quartermaster.quiet import QuietHours
 
-URGENT_KINDS = (*GATES, "question", "blocked", "stalled", "failed", "late", "past_due", "brake")
+URGENT_KINDS = (
+    *GATES,
+    "question",
+    "blocked",
+    "stalled",
+    "failed",
+    "late",
+    "past_due",
+    "brake",
+    "check_failed",
+    "unclaimed",
+)
 _PROVIDERS = ("anthropic:", "openai:", "openai-chat:")
 
 
@@ -34,6 +45,19 @@ class NotifySettings:
 
 
 @dataclass(frozen=True)
+class Check:
+    command: str
+    timeout: timedelta = timedelta(minutes=10)
+
+
+@dataclass(frozen=True)
+class KarmaSettings:
+    percent: int = 10
+    joining_grant: int = 10
+    conflicts: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
 class Config:
     owner: str
     timezone: tzinfo = UTC
@@ -41,6 +65,8 @@ class Config:
     tick_every: timedelta = timedelta(seconds=30)
     gap_after: timedelta = timedelta(minutes=15)
     quiet_hours: QuietHours | None = None
+    checks: dict[str, Check] = field(default_factory=dict)
+    karma: KarmaSettings = KarmaSettings()
     brain: BrainSettings = BrainSettings()
     notify: NotifySettings = NotifySettings()
 
@@ -90,6 +116,34 @@ BRAIN_SETTINGS: dict[str, settings.Reader] = {
     "timeout": settings.duration,
 }
 NOTIFY_SETTINGS: dict[str, settings.Reader] = {"urls": _urls, "urgent": read_urgent}
+CHECK_SETTINGS: dict[str, settings.Reader] = {"command": MEMBER_SETTINGS["command"], "timeout": settings.duration}
+
+
+def _percent(value: object) -> int:
+    if settings.count(value) > 100:
+        raise ValueError(f"{value} is over 100.")
+    return settings.count(value)
+
+
+KARMA_SETTINGS: dict[str, settings.Reader] = {
+    "percent": _percent,
+    "joining_grant": lambda value: 0 if value == 0 else settings.count(value),
+    "conflicts": settings.terms,
+}
+
+
+def _checks(path: str, table: object) -> dict[str, Check]:
+    checks = {}
+    for name, given in settings.read_table(
+        path, "checks", table, dict.fromkeys(table if isinstance(table, dict) else (), settings.as_is)
+    ).items():
+        found = settings.read_table(
+            path, f"checks.{name}", given if isinstance(given, dict) else {"command": given}, CHECK_SETTINGS
+        )
+        if not found.get("command"):
+            raise Refusal("bad_config", f"{path}: checks.{name} has no command.")
+        checks[name] = Check(**found)
+    return checks
 
 
 def _brain(path: str, table: object) -> BrainSettings:
@@ -112,6 +166,8 @@ _SETTINGS: dict[str, settings.Reader] = {
     "tick_every": settings.duration,
     "gap_after": settings.duration,
     "quiet_hours": lambda value: QuietHours.parse(settings.text(value)) if value != "" else None,
+    "checks": settings.as_is,
+    "karma": settings.as_is,
     "brain": settings.as_is,
     "notify": settings.as_is,
 }
@@ -124,6 +180,8 @@ def parse_config(path: str, source: str) -> Config:
     for table in ("brain", "notify"):
         if isinstance(found.get(table), dict) and "quiet_hours" in found[table]:
             raise Refusal("bad_config", f"{path}: quiet_hours belongs at the top, above [{table}].")
+    found["checks"] = _checks(path, found.get("checks", {}))
+    found["karma"] = KarmaSettings(**settings.read_table(path, "karma", found.get("karma", {}), KARMA_SETTINGS))
     found["brain"] = _brain(path, found.get("brain", {}))
     found["notify"] = NotifySettings(**settings.read_table(path, "notify", found.get("notify", {}), NOTIFY_SETTINGS))
     config = Config(**found)

@@ -11,7 +11,7 @@ The fold refuses nothing. Rules are checked before an event is written, so old h
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from coop_substrate.names import OVERSEER
 from coop_substrate.rooms.grammar import Said
@@ -20,39 +20,47 @@ from quartermaster.journal.events import (
     Answered,
     CancelPosted,
     Chased,
+    Checked,
     Cited,
     Claimed,
     Closed,
     Event,
     Expectation,
+    HandedOver,
     Heard,
     Observed,
     Opened,
     OwnerTold,
     PickedUp,
+    ReassignOrdered,
     Released,
     Restated,
     Sent,
     Unknown,
+    WithMessage,
 )
 
 _PROSE = ""
 _NOT_THE_OWNERS = ("paused", "queued", "held")
-OWNERS_TURN = ("blocked", "stalled", "idle")
+OWNERS_TURN = ("blocked", "stalled", "idle", "check_failed")
+# The agent has said `done`, and the check stands between that and the close.
+AT_THE_CHECK = ("checking", "check_failed")
+MOST_RETURNS = 2
 TIME_TO_CLAIM = timedelta(minutes=10)
 
 # verb: (the hold that it sets, the holds that it leaves standing)
 _EFFECTS: dict[str, tuple[str | None, tuple[str, ...]]] = {
     "ack": (None, ()),
     "progress": (None, ()),
-    _PROSE: (None, ("blocked", *_NOT_THE_OWNERS)),
+    _PROSE: (None, ("blocked", *_NOT_THE_OWNERS, *AT_THE_CHECK)),
     "blocked": ("blocked", ()),
     "paused": ("paused", ()),
-    "queued": ("queued", ("blocked", "paused")),
-    "held": ("held", ("blocked", "paused")),
-    "stalled": ("stalled", ("blocked",)),
-    "idle": ("idle", ("blocked", "paused")),
-    "resumed": (None, ("blocked", "paused")),
+    "done": ("checking", ()),  # Without a check it is a close, and never gets here.
+    "queued": ("queued", ("blocked", "paused", *AT_THE_CHECK)),
+    "held": ("held", ("blocked", "paused", *AT_THE_CHECK)),
+    "stalled": ("stalled", ("blocked", *AT_THE_CHECK)),
+    "idle": ("idle", ("blocked", "paused", *AT_THE_CHECK)),
+    "resumed": (None, ("blocked", "paused", *AT_THE_CHECK)),
     "answer": (None, _NOT_THE_OWNERS),
     "amend": (None, _NOT_THE_OWNERS),
     "cancel": ("stalled", ()),  # On open work only after a restored backup has lost the close.
@@ -65,6 +73,14 @@ class Hold:
     message: Cited
     seq: int
     until: datetime | None = None
+
+
+class Wait(NamedTuple):
+    """A stretch in which it was an agent's turn, up to its next word."""
+
+    agent: str
+    since: datetime
+    until: datetime
 
 
 @dataclass(slots=True)
@@ -80,6 +96,12 @@ class Assignment:
     is_teams: bool = False  # Whether a decline leaves it to the rest of the room.
     declined: frozenset[str] = frozenset()  # In lower case.
     expectation: Expectation = field(init=False)
+    forebears: tuple[str, ...] = ()  # Elders from whom the agent has inherited it.
+    worked_on_by: tuple[str, ...] = ()  # Earlier agents that had given a word on it when the owner reassigned it.
+    ordered_to: ReassignOrdered | None = None  # Until that has been carried out.
+    checks: list[Checked] = field(default_factory=list)
+    waits: list[Wait] = field(default_factory=list)
+    picked_up_at: datetime | None = None
     picked_up: bool = False
     heard_at: datetime | None = None
     last_word: Cited | None = None
@@ -128,6 +150,11 @@ class Assignment:
         if not self.agent:
             return "unclaimed" if now > self.claim_by() else "posted"
         return "heard" if self.last_word else "picked_up" if self.picked_up else "posted"
+
+    def verdict(self) -> Checked | None:
+        """Of the check on the `done` that holds it now. None if there is none, or it has yet to run."""
+        held = self.hold.message.citation if self.hold and self.hold.verb in AT_THE_CHECK else None
+        return self.checks[-1] if self.checks and self.checks[-1].citation == held else None
 
     def claim_by(self) -> datetime:
         """When a team's request that nobody has goes to the owner."""
@@ -181,6 +208,8 @@ class Assignment:
 
     def _hear(self, data: Heard, seq: int) -> None:
         message, at = data.message, datetime.fromisoformat(data.message.at)
+        if at >= self.base() and (not self.hold or (self.hold.until and self.hold.until <= at)):
+            self.waits.append(Wait(self.agent, self.base(), at))
         latest = self.last_word
         if latest is None or message.room != latest.room or message.follows(latest):
             self.last_word = message
@@ -224,6 +253,20 @@ class Assignment:
                 self.declined |= {data.message.nick.lower()}
                 if data.was_taker:
                     self._change_hands("", data.message, event.seq)
+            case ReassignOrdered():
+                self.ordered_to = data
+            case HandedOver(why="retirement"):
+                self.agent, self.forebears = data.agent, (*self.forebears, self.agent)
+            case HandedOver():
+                self.worked_on_by += (self.agent,) if self.last_word else ()
+                self._change_hands(data.agent, data.message, event.seq)
+                self.is_teams, self.ordered_to, self.forebears, self.checks = False, None, (), []
+                self.expectation = self.terms if self.terms.expect_source == "delegation" else data
+            case Checked():
+                self.checks.append(data)
+                failures = sum(not (one.passed or one.trouble) for one in self.checks)
+                if self.hold and not data.passed and (data.trouble or failures > MOST_RETURNS):
+                    self.hold = Hold("check_failed", self.hold.message, event.seq)
             case PickedUp():
                 self.picked_up = True
             case Observed():
@@ -237,6 +280,8 @@ class Assignment:
                 self._take_verb(data.verb, data.message, event.seq)
             case Restated():
                 self.asked = data.message
+        if self.picked_up and not self.picked_up_at:
+            self.picked_up_at = datetime.fromisoformat(data.message.at if isinstance(data, WithMessage) else event.at)
 
 
 @dataclass

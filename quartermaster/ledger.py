@@ -8,7 +8,17 @@ from typing import cast
 
 from coop_substrate.errors import Refusal
 from quartermaster.fold import Assignment, Fold, fold
-from quartermaster.journal.events import AgentNoted, Cited, Event, Intended, Payload, Unattributed, Undelivered
+from quartermaster.journal.events import (
+    AgentNoted,
+    Cited,
+    Deferred,
+    Dropped,
+    Event,
+    Intended,
+    Payload,
+    Unattributed,
+    Undelivered,
+)
 from quartermaster.journal.indexes import number_of
 from quartermaster.journal.store import Journal
 from quartermaster.results import Usage
@@ -63,7 +73,16 @@ class Ledger:
         assignment_id = canonical_id(text)
         if assignment := self.find(assignment_id):
             return assignment
-        for event in self.events_of(assignment_id):
+        for event in sorted(self.events_of(assignment_id), key=lambda one: not isinstance(one.data, Dropped)):
+            if isinstance(event.data, Dropped):
+                raise Refusal(
+                    "already_closed", f"{assignment_id} was cancelled before it was asked ({event.data.message.place})."
+                )
+            if isinstance(event.data, Deferred):
+                withdraw = f"To withdraw it: qm close {assignment_id} --cancel"
+                raise Refusal(
+                    "not_asked", f"{assignment_id} has not been asked: it waits for {event.data.after}. {withdraw}"
+                )
             if isinstance(event.data, Undelivered):
                 raise Refusal("unknown_id", f"{assignment_id} never opened: {event.data.reason}")
         still_open = self.ids(OPEN)

@@ -37,6 +37,11 @@ class AssignmentRow(TypedDict):
     silent_for_minutes: int
     expect_minutes: float | None
     expect_source: str | None
+    expect_samples: int | None
+    check: str | None
+    checked: bool
+    after: str | None
+    schedule: str | None
     due_at: str | None
     past_due: bool
     overdue: bool
@@ -46,6 +51,17 @@ class AssignmentRow(TypedDict):
     outcome: str | None
     evidence: str | None
     judged_by: str | None
+
+
+class WaitingRow(TypedDict):
+    id: str
+    agent: str | None
+    room: str
+    request: str
+    after: str
+    turn: Literal["owner", "nobody"]
+    standing: str
+    next_step: str | None
 
 
 class LooseWord(TypedDict):
@@ -74,6 +90,7 @@ class AssignmentsResult(TypedDict):
     unreachable: list[Unreachable]
     open: list[AssignmentRow]
     closed: list[AssignmentRow]
+    waiting: list[WaitingRow]
     unattributed: list[LooseWord]
     bound: Bound
 
@@ -113,6 +130,7 @@ class AgentRow(TypedDict):
     runner: Literal["running", "stopped"] | None
     presence: Presence | None
     paused: bool
+    heir: str | None
     usage: Usage | None
 
 
@@ -181,6 +199,7 @@ class Gap(TypedDict):
 class TickResult(TypedDict):
     ok: Literal[True]
     checked_at: str
+    asked: list[str]
     chased: list[str]
     told: list[Notice]
     gap: Gap | None

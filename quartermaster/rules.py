@@ -30,7 +30,9 @@ def check_word(assignment: Assignment, message: Cited) -> Said:
     """Refuse unless the message could be the assignee's word on this assignment."""
     if not assignment.agent and Said(message.text).verb != "declined":
         raise Refusal("wrong_sender", f"Nobody has claimed {assignment.id}, so {message.place} is no word on it.")
-    _check_speaker(message, assignment.agent or message.nick, f"{assignment.id}'s agent")
+    by_a_forebear = any(same(message.nick, elder) for elder in assignment.forebears)
+    speaker = message.nick if by_a_forebear or not assignment.agent else assignment.agent
+    _check_speaker(message, speaker, f"{assignment.id}'s agent")
     _check_after_request(assignment, message)
     said = Said(message.text)
     tags = [said.tag] if said.tag and said.verb else [tag for tag in tags_in(message.text) if tag.startswith("a-")]
@@ -59,6 +61,13 @@ def check_close(assignment: Assignment, message: Cited, outcome: str, owner: str
         meaning = "" if said.verb in AGENT_VERBS else ", which is not an agent's verb"
         raise Refusal("wrong_verb", f'{message.place} says "{said.verb}"{meaning}. It does not say "{outcome}".')
     return not said.verb
+
+
+def check_reassign(assignment: Assignment, to: str) -> None:
+    if same(assignment.agent, to):
+        raise Refusal("bad_argument", f"{assignment.id} is {to}'s already. Nothing was changed.")
+    if to.lower() in assignment.declined:
+        raise Refusal("bad_argument", f"{to} has declined {assignment.id}, and work is opt-in. Nothing was changed.")
 
 
 def reopened_by(assignment: Assignment, prose: Cited) -> Cited | None:

@@ -1,12 +1,12 @@
 """Saying how an assignment stands: what is known, and no more. Pure."""
 
-from datetime import datetime, tzinfo
+from datetime import datetime, timedelta, tzinfo
 
 from coop_substrate.names import listed
 from coop_substrate.text import counted, excerpt, one_line
 from coop_substrate.times import iso, spoken
-from quartermaster.fold import Assignment, body_of
-from quartermaster.journal.events import Cited
+from quartermaster.fold import AT_THE_CHECK, Assignment, body_of
+from quartermaster.journal.events import Cited, Expectation
 from quartermaster.results import AssignmentRow, Usage
 
 _HOLDS = {"blocked": "asks: ", "stalled": "stalled: ", "queued": "queued ", "held": "held: "}
@@ -35,6 +35,16 @@ def usage_in_words(usage: Usage) -> str:
     return ", ".join(parts)
 
 
+def normal_in_words(normal: Expectation) -> str:
+    """With where it came from."""
+    if not normal.expect_minutes:
+        return "no normal set"
+    span = spoken(timedelta(minutes=normal.expect_minutes))
+    if normal.expect_source == "learned":
+        return f"usually within {span}, from {counted(normal.expect_samples or 0, 'reply', 'replies')}"
+    return f"normal {span}, set for {'the agent' if normal.expect_source == 'agent' else 'this work'}"
+
+
 def result_of(assignment: Assignment) -> str:
     """The closing words. For a bare `done`, the prose that came just before it."""
     assert assignment.closed is not None
@@ -51,8 +61,12 @@ def standing(assignment: Assignment, now: datetime, zone: tzinfo) -> str:
             return f"cancelled by {closed.message.nick} at {when}"
         if closed.outcome == "declined" and assignment.declined:
             return f"declined by the whole team, last at {when}{quoted(closed.message)}"
+        if closed.checked:
+            return f"done at {when}, and the check {assignment.terms.check} passed{quoted(closed.message)}"
         if closed.judged_by:
-            return f"taken as {closed.outcome} by {closed.judged_by}, from its words at {when}{quoted(closed.message)}"
+            unchecked = ", without its check passing," if assignment.terms.check and closed.outcome == "done" else ","
+            words = f"from its words at {when}{quoted(closed.message)}"
+            return f"taken as {closed.outcome} by {closed.judged_by}{unchecked} {words}"
         return f"said {closed.outcome} at {when}{quoted(closed.message)}"
     sentence = _held(assignment, now, zone) or _awaited(assignment, now)
     if due_at := assignment.due_at:
@@ -68,9 +82,21 @@ def _held(assignment: Assignment, now: datetime, zone: tzinfo) -> str:
     if hold.until:
         why = words.partition(",")[2].strip()
         return f"paused until {local_time(hold.until, now, zone)}" + (f": {why}" if why else "")
+    if hold.verb in AT_THE_CHECK:
+        return f"said done, {_at_the_check(assignment)}"
     if hold.verb == "idle":
         return "turn ended, not closed" + (quoted(assignment.last_prose) if assignment.last_prose else "")
     return _HOLDS[hold.verb] + words if words else hold.verb
+
+
+def _at_the_check(assignment: Assignment) -> str:
+    verdict, name = assignment.verdict(), assignment.terms.check
+    if verdict is None:
+        return f"and the check {name} has yet to pass"
+    if verdict.trouble:
+        return f"but the check {name} could not be run: {one_line(verdict.trouble, 300)}"
+    failures = counted(sum(not one.trouble for one in assignment.checks), "time")
+    return f"but the check {name} has failed {failures}: {one_line(verdict.output[-200:], 200)}"
 
 
 def _awaited(assignment: Assignment, now: datetime) -> str:
@@ -84,7 +110,7 @@ def _awaited(assignment: Assignment, now: datetime) -> str:
         sentence = f"asked {spoken(now - assignment.opened_at)} ago, " + (
             "picked up, nothing yet" if assignment.picked_up else "not picked up"
         )
-    sentence += f" (normal {spoken(assignment.normal)})" if assignment.normal else " (no normal set)"
+    sentence += f" ({normal_in_words(assignment.expectation)})"
     if chases := assignment.chases:
         sentence += "; chased " + {1: "once", 2: "twice"}.get(chases, f"{chases} times")
     return sentence
@@ -129,6 +155,11 @@ def row(assignment: Assignment, now: datetime, zone: tzinfo, *, observed: bool) 
         "silent_for_minutes": int(assignment.silence(now).total_seconds() // 60),
         "expect_minutes": whole_number(assignment.expectation.expect_minutes),
         "expect_source": assignment.expectation.expect_source,
+        "expect_samples": assignment.expectation.expect_samples,
+        "check": assignment.terms.check,
+        "checked": bool(closed and closed.checked),
+        "after": assignment.terms.after,
+        "schedule": assignment.terms.schedule,
         "due_at": assignment.terms.due_at,
         "past_due": assignment.past_due(now),
         "overdue": assignment.late_by(now) is not None,

@@ -13,6 +13,7 @@ from coop_substrate.text import printable
 _GROUPS = {
     "task": ("task", "Keep your own queue of tasks."),
     "mail": ("mail", "Send and fetch mail."),
+    "karma": ("karma", "Spend, give and bequeath your karma."),
     "sandbox": ("sandbox", "Set up, check and enter the agents' sandboxes."),
 }
 _HOOK_EVENTS = ("session-start", "prompt", "permission", "tool", "stop", "wait", "session-end")
@@ -67,6 +68,24 @@ def build_parser(only_group: str | None = None) -> argparse.ArgumentParser:
     ask.add_argument("--gate", choices=("money", "customers", "direction", "hard-no"), help="which gate this is")
     ask.add_argument("--urgent", action="store_true", help="buzz the owner even in quiet hours")
     ask.add_argument("--for", dest="about", metavar="ID", help="the assignment that waits; by default the one in hand")
+
+    example = 'coop remember "the staging database is shared" "A reset broke the demo. See [[deploys]]."'
+    remember = command("remember", "lineage:remember", "Keep something that surprised you.", example)
+    remember.add_argument("summary", metavar="SUMMARY")
+    remember.add_argument("text", metavar="DETAIL", nargs="*", help=parsing.TEXT_HELP)
+    where = remember.add_mutually_exclusive_group()
+    where.add_argument("--name", help="write or replace the memory of this name")
+    where.add_argument("--team", action="store_true", help="bank it as a calibration for every agent's briefing")
+    recall = command(
+        "recall", "lineage:recall", "Search your memory and diary, or list the index.", "coop recall staging"
+    )
+    recall.add_argument("text", metavar="WORDS", nargs="*")
+    diary = command("diary", "lineage:diary", "Write to your next self.", 'coop diary "The parser is half done."')
+    diary.add_argument("text", metavar="TEXT", nargs="+", help=parsing.TEXT_HELP)
+    retire = command(
+        "retire", "lineage:retire", "Ask for an heir, with your hand-off letter.", "coop retire - < letter.md"
+    )
+    retire.add_argument("text", metavar="LETTER", nargs="+", help=parsing.TEXT_HELP)
 
     command("brief", "brief:brief", "Print who you are, your open work and how to reply.", "coop brief")
 

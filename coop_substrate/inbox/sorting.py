@@ -1,18 +1,23 @@
 """What each new message means for one agent: it wakes it, rides along, is on offer, or is none of its business."""
 
 from contextlib import suppress
+from dataclasses import replace
 from datetime import timedelta
+from typing import TYPE_CHECKING
 
 from coop_substrate import clock
+from coop_substrate.ancestry import forebears
 from coop_substrate.errors import Refusal
 from coop_substrate.inbox.lines import OFFERED, RIDES_ALONG, TAKEN, WAKES, Offer
-from coop_substrate.inbox.store import Store
-from coop_substrate.names import LOUNGE, OVERSEER, POSTMAN, is_team_room, same
+from coop_substrate.names import ELDERS, LOUNGE, OVERSEER, POSTMAN, is_team_room, same
 from coop_substrate.rooms import teamwork
 from coop_substrate.rooms.commands import read_tick
-from coop_substrate.rooms.grammar import LAST_WORDS, OVERSEER_VERBS, mentioned_in, replies_to
+from coop_substrate.rooms.grammar import LAST_WORDS, NOT_CLOSED, OVERSEER_VERBS, WORK, mentioned_in, replies_to
 from coop_substrate.rooms.protocol import Message
 from coop_substrate.times import iso, read_iso
+
+if TYPE_CHECKING:
+    from coop_substrate.inbox import Inbox
 
 # To an agent that is new to a room, talk this old which others have since talked past is history.
 _HISTORY_AFTER = timedelta(minutes=10)
@@ -21,20 +26,24 @@ _HISTORY_AFTER = timedelta(minutes=10)
 class Sorter:
     """Good for one page of one room, inside the inbox's transaction."""
 
-    def __init__(self, store: Store, owner: str, members: list[str], *, new_inbox: bool, new_room: bool) -> None:
+    def __init__(self, store: "Inbox", owner: str, members: list[str], *, new_inbox: bool, new_room: bool) -> None:
         self._store = store
         self._me = store.nick.lower()
+        self._forebears = {nick.lower() for nick in forebears(store.rooms.root, store.nick)}
         self._owner = owner
         self._has_peers = any(nick.lower() not in (owner, OVERSEER, self._me) for nick in members)
         self._new_inbox = new_inbox
         self._new_room = new_room
 
     def take(self, message: Message) -> None:
-        said, sender = message.said, message.nick.lower()
         if message.trust == "unverified":
             return
+        if message.said.command == "retire" and message.trust != "unsigned" and self._is_order_for_me(message):
+            self._store.set_note("retire", True)
+        message = self._as_heir(message)
+        said, sender = message.said, message.nick.lower()
         if said.command:
-            if said.command == "tick" and (sender == self._me or (sender == self._owner and self._me in said.mentions)):
+            if said.command == "tick" and self._is_order_for_me(message):
                 self._set_tick(message)
             return
         if sender not in (OVERSEER, POSTMAN, self._owner):
@@ -45,6 +54,20 @@ class Sorter:
             self._from_self(message)
         else:
             self._from_another(message)
+
+    def _is_order_for_me(self, message: Message) -> bool:
+        return same(message.nick, self._me) or (same(message.nick, self._owner) and self._me in message.said.mentions)
+
+    def _as_heir(self, message: Message) -> Message:
+        """To an heir, what its forebears said and were asked is its own. Only among the elders are they others."""
+        if not self._forebears or same(message.room, ELDERS):
+            return message
+        text, addressees = message.text, message.said.mentions
+        if addressees and addressees[0] in self._forebears:
+            text = f"@{self._store.nick}{text.lstrip()[1 + len(addressees[0]) :]}"
+        return replace(
+            message, text=text, nick=self._store.nick if message.nick.lower() in self._forebears else message.nick
+        )
 
     def _set_tick(self, message: Message) -> None:
         with suppress(Refusal):  # The overseer puts a malformed command on record as refused.
@@ -109,7 +132,7 @@ class Sorter:
         to_me, about_work = self._me in said.mentions, said.verb in OVERSEER_VERBS and said.tag.startswith("a-")
         if about_work:
             self._on_team_work(message)
-        if said.tag.startswith("q-") and to_me:  # The end of a question that had no assignment.
+        if said.tag.startswith(("q-", "k-")) and to_me:  # The end of a question, or a receipt for karma.
             store.keep(message, "", WAKES if said.verb == "answer" else RIDES_ALONG)
         elif about_work and to_me:
             self._on_own_work(message)
@@ -143,6 +166,9 @@ class Sorter:
             store.move(tag, message.room)
             if ending in ("", *LAST_WORDS):
                 store.set_note("owed", [*(store.note("owed") or []), [tag, message.citation]])
+        elif ending == "done" and verb in WORK and message.said.body.startswith(NOT_CLOSED):
+            store.reopen(tag)
+            store.keep(message, tag, WAKES)
         elif ending is not None and verb in ("cancel", "handover"):
             begun = any(not line.waiting for thread in store.threads([tag]) for line in thread.lines)
             store.end(tag, verb)
@@ -156,7 +182,7 @@ class Sorter:
         store.keep(message, said.tag if in_thread else "", TAKEN)
         if self._new_inbox and said.verb not in ("claimed", "queued", "held", "resumed"):
             # This is history. What the agent answered before this inbox was made is not new to it.
-            answered = said.tag if said.verb in ("blocked", "stalled", "idle") else ""
+            answered = said.tag if said.verb in ("blocked", "paused", "stalled", "idle") else ""
             store.stop_waiting("tag = ? AND room = ?", answered, message.room)
         if in_thread and said.verb in LAST_WORDS:
             unseen = [line.place for line in store.waiting() if (line.tag, line.verb) == (said.tag, "amend")]

@@ -78,6 +78,9 @@ class Store:
         self._db.execute(f"{_FORGET} tag = ? AND waiting != ?", (tag, OFFERED))
         self._db.execute("INSERT OR REPLACE INTO threads VALUES (?, ?, NULL)", (tag, room))
 
+    def reopen(self, tag: str) -> None:
+        self._db.execute("UPDATE threads SET ending = NULL WHERE tag = ?", (tag,))
+
     def move(self, tag: str, room: str) -> None:
         self._db.execute("UPDATE threads SET room = ? WHERE tag = ?", (room, tag))
 

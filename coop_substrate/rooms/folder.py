@@ -5,7 +5,7 @@ import re
 
 from coop_substrate.errors import Refusal
 from coop_substrate.files import Lock, open_plain, read_note, write_atomic
-from coop_substrate.names import is_name, is_the_hosts, listed, same
+from coop_substrate.names import is_name, is_team_room, is_the_hosts, listed, same
 from coop_substrate.root import Root
 
 
@@ -92,6 +92,12 @@ def rooms_of(root: Root, nick: str) -> list[RoomFolder]:
         except OSError:
             continue
     return found
+
+
+def own_room(root: Root, nick: str, home_room: str) -> RoomFolder:
+    """Where an agent's commands to the host go. In a sandbox its home room is not known, and any team's will do."""
+    rooms = sorted(rooms_of(root, nick), key=lambda room: (not is_team_room(room.name), not same(room.name, nick)))
+    return existing_room(root, home_room or (rooms[0].name if rooms else nick))
 
 
 def find_room(root: Root, name: str) -> RoomFolder | None:

@@ -10,10 +10,12 @@ LAST_WORDS = ("done", "failed", "declined")
 AGENT_VERBS = ("ack", "progress", "blocked", "paused", *LAST_WORDS)
 OBSERVATIONS = ("claimed", "queued", "held", "stalled", "resumed", "idle")
 ALL_WORK = "*"
+# Opens an amendment or an answer that takes work up again after the agent's `done`.
+NOT_CLOSED = "Not closed: "
 TAG = r"[a-z]-[0-9]{1,18}"
 
 # Only these, so that prose may start with a path.
-_COMMAND = r"/(alert|answer|ask|cancel|tick|usage)(?: +|\Z)"
+_COMMAND = r"/(alert|answer|ask|cancel|karma|reassign|retired|retire|tick|usage)(?: +|\Z)"
 _VERBS = "|".join((*OVERSEER_VERBS, *AGENT_VERBS, *OBSERVATIONS))
 _OPENING = (
     rf"(?ai)[ \t]*+((?:@{NAME}[,:]?[ \t]*+)*+)"

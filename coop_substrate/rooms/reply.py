@@ -44,6 +44,11 @@ def room_of_request(root: Root, nick: str, tag: str) -> RoomFolder | None:
     asked = {folder: found[0] for folder in rooms_of(root, nick) if (found := _request(folder, tag))}
     mine = [folder for folder, whose in asked.items() if same(whose or nick, nick)]
     if asked and not mine:
+        from coop_substrate.ancestry import forebears
+
+        inherited = {one.lower() for one in forebears(root, nick)}
+        mine = [folder for folder, whose in asked.items() if whose.lower() in inherited]
+    if asked and not mine:
         raise Refusal("not_yours", f"{tag} is {listed(asked.values())}'s, not {nick}'s. Nothing was sent.")
     # A request is restated when its agent moves, so the room that changed last is the one that counts.
     return max(mine, key=lambda folder: os.stat(folder.log).st_mtime, default=None)

@@ -12,9 +12,10 @@ from coop_substrate.members import Member
 from coop_substrate.names import OVERSEER, listed
 from coop_substrate.rooms.folder import rooms_of
 from coop_substrate.root import Root
+from coop_substrate.runtimes import inheritance
 from coop_substrate.runtimes.program import coop_program
 from coop_substrate.settings import read_edited
-from coop_substrate.text import counted, excerpt
+from coop_substrate.text import counted, excerpt, quoted
 
 MOST_LISTED = 20
 _REMINDER_CHARACTERS = 1_500
@@ -87,10 +88,6 @@ def gates(root: Root) -> str:
     return re.sub(r"\A[-=]{3,}\s*\n", "", "\n".join(section)).strip()
 
 
-def quoted(text: str) -> str:
-    return "\n".join(f"> {line}" for line in text.splitlines() or [""])
-
-
 def coop_as_typed(member: Member) -> str:
     """We put `coop` on a launched agent's PATH. Any other agent's shell may not have it."""
     return "coop" if member.launched else shlex.join(coop_program())
@@ -115,6 +112,7 @@ def brief(inbox: Inbox, member: Member, new_lines: list[Line] | None = None) -> 
     sections = ["\n".join(who), _HOW_TO_REPLY.format(coop=coop_as_typed(member))]
     if text := gates(root):
         sections.append(f"## Gates\n\n{text}")
+    sections += inheritance.sections(inbox, member, coop_as_typed(member))
     sections.append(_open_work(inbox, member, new_lines))
     return "\n\n".join(filter(None, [*sections, new_messages(inbox, new_lines)])) + "\n"
 

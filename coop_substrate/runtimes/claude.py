@@ -14,7 +14,21 @@ from coop_substrate.runtimes.model import Report, since
 from coop_substrate.runtimes.program import coop_program, identity
 
 # What an agent needs in order to take part. `coop run` and `coop hook` are not among them.
-AGENTS_COMMANDS = ("reply", "ask", "say", "read", "brief", "tick", "task", "mail")
+AGENTS_COMMANDS = (
+    "reply",
+    "ask",
+    "say",
+    "read",
+    "brief",
+    "tick",
+    "task",
+    "mail",
+    "remember",
+    "recall",
+    "diary",
+    "retire",
+    "karma",
+)
 
 
 def coop_rules() -> list[str]:

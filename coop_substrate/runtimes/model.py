@@ -120,7 +120,11 @@ class ModelRuntime:
             crash = f"{self._cli.name} ended early ({describe_exit(turn.exit_status or 0)}): {stderr[-400:]}"
             conclusion = self._failed(inbox, turn, turn.trouble or report.error or crash)
         conclusion.notes.setdefault("last_failure", None)
-        conclusion.usage = report.usage
+        conclusion.usage = usage = report.usage
+        if usage and usage.context_tokens and usage.context_window:
+            conclusion.notes["context_fill"] = usage.context_tokens / usage.context_window
+        elif not after["id"]:
+            conclusion.notes["context_fill"] = None
         conclusion.notes["conversation"] = after
         return conclusion
 

@@ -24,7 +24,7 @@ from coop_substrate.rooms import crossing, presence
 from coop_substrate.rooms.grammar import Said, tagged
 from coop_substrate.rooms.local import LocalRooms
 from coop_substrate.rooms.stamp import new_nonce
-from coop_substrate.runtimes import alarms, racing, speaking
+from coop_substrate.runtimes import alarms, racing, retiring, speaking
 from coop_substrate.runtimes.brakes import Brakes, Hold
 from coop_substrate.runtimes.kinds import runtime_for
 from coop_substrate.runtimes.liveness import take_nick
@@ -104,8 +104,13 @@ class Runner:
             if turn:
                 self._finish(inbox, turn)
                 continue
+            if self.member.heir:
+                retiring.let_go(inbox)
             alarm = alarms.ring(inbox, self.member) if runtime.uses_model else None
             race = racing.race(inbox, self.member, able=partial(self._could_start, inbox, runtime))
+            if retiring.retire_if_asked(inbox, self.member):
+                log.info("%s has retired.", self.member.nick)
+                return 0.0  # Its settings have changed, and the next step has the new ones.
             self._claiming, waiting = race.claiming, [line for line in inbox.waiting() if runtime.takes(line)]
             if self._stopping:
                 speaking.report_deserted(inbox, self.member, "it no longer waits its turn, but its runner has stopped")
@@ -118,7 +123,8 @@ class Runner:
 
     def _could_start(self, inbox: Inbox, runtime: Runtime) -> bool:
         """An agent that could not would only keep a line from a peer that can."""
-        return not (self._stopping or self._usage_limit(inbox) or runtime.obstacle())
+        leaving = self._stopping or self.member.heir or inbox.note("retire")
+        return not (leaving or self._usage_limit(inbox) or runtime.obstacle())
 
     def _turn_on_record(self, inbox: Inbox) -> Turn | None:
         """The spare copy matters if the inbox was lost: a rebuilt one would take started work for new."""

@@ -15,6 +15,34 @@ def _describe(event: Event) -> tuple[str, str]:
     match data:
         case events.Intended():
             return f"about to ask {data.agent or 'the team'}", ""
+        case events.Deferred():
+            return f"held until {data.after} is done", data.request
+        case events.Dropped():
+            return f"cancelled by {data.message.nick} before it was asked", text
+        case events.ReassignOrdered():
+            return f"{data.message.nick} reassigned it to {data.to}", ""
+        case events.HandedOver():
+            return f"passed to {'the heir, ' * (data.why == 'retirement')}{data.agent}", ""
+        case events.Checked():
+            verdict = "passed" if data.passed else "could not be run" if data.trouble else "failed"
+            return f"the check {verdict}", data.trouble or data.output
+        case events.Closed(checked=True):
+            return f"closed: {data.message.nick} said done, and the check passed", text
+        case events.ScheduleAdded():
+            return f"added the schedule {data.id} ({data.cron})", data.request
+        case events.ScheduleSkipped():
+            return f"skipped {data.id}", data.why
+        case events.ScheduleRemoved():
+            return f"removed the schedule {data.id}", ""
+        case events.RetirementAsked():
+            return f"{data.message.nick} asked for {data.agent}'s retirement", ""
+        case events.Retired():
+            return f"{data.agent} retired, and {data.heir} carries on", ""
+        case events.KarmaMoved():
+            moves = "; ".join(f"{move.amount:,} from {move.source} to {move.to}" for move in data.moves)
+            return f"karma, {data.why.replace('_', ' ')}: {moves or 'nothing'}", data.purpose or ""
+        case events.KarmaNoted():
+            return f"karma, {data.message.nick}: {data.what}", data.reason or text
         case events.Undelivered():
             return "not delivered", data.reason
         case events.Opened():
@@ -69,7 +97,9 @@ def _describe(event: Event) -> tuple[str, str]:
 
 def step(event: Event) -> dict[str, Any]:
     what, text = _describe(event)
-    message = event.data.message if isinstance(event.data, WithMessage | events.QuestionAsked) else None
+    message = (
+        event.data.message if isinstance(event.data, WithMessage | events.QuestionAsked | events.KarmaMoved) else None
+    )
     return {
         "seq": event.seq,
         "at": event.at,

@@ -7,7 +7,7 @@ from itertools import zip_longest
 from typing import Any
 
 from coop_substrate.errors import Refusal
-from coop_substrate.names import OVERSEER, same
+from coop_substrate.names import OVERSEER, is_the_hosts, same
 from coop_substrate.rooms.grammar import LAST_WORDS, Said
 from quartermaster import rules
 from quartermaster.fold import Fold
@@ -15,6 +15,7 @@ from quartermaster.journal import chain, desk_indexes, events, indexes, schema
 from quartermaster.journal.chain import Anchor
 from quartermaster.journal.events import Closed, Event, Heard, Opened, OwnerNamed, Unknown
 from quartermaster.journal.store import Journal
+from quartermaster.karma import book as karma
 
 _REINDEX = "The events are sound; `qm journal reindex` rebuilds it."
 
@@ -25,11 +26,12 @@ def _fault(code: str, seq: int | None, what: str) -> Refusal:
 
 
 class _Replay:
-    """Holds only the open assignments, so memory does not grow with history."""
+    """Holds only the open assignments and karma, so memory does not grow with finished work."""
 
     def __init__(self, scratch: sqlite3.Connection) -> None:
         self._scratch = scratch
         self._open = Fold()
+        self._book = karma.Book()
         self._owner = ""
         self.closes = 0
         self.unknown_kinds: set[str] = set()
@@ -38,6 +40,7 @@ class _Replay:
         try:
             self._check(event)
             self._open.apply(event)
+            self._book.apply(event)
             indexes.add(self._scratch, event)
         except Refusal as refusal:
             raise _fault("bad_evidence", event.seq, refusal.reason) from None
@@ -70,7 +73,20 @@ class _Replay:
                     )
                 if rules.check_close(assignment, message, outcome, self._owner) and not judged_by:
                     raise Refusal("", f"{event.stream} is closed on prose, and nobody is named as having judged it.")
+                if assignment.terms.check and outcome == "done" and not judged_by:
+                    if not any(one.passed and one.citation == message.citation for one in assignment.checks):
+                        raise Refusal("", f"{event.stream} is closed as done, and its check has not passed.")
                 self.closes += 1
+            case events.HandedOver(message=message, agent=agent):
+                if not (
+                    is_the_hosts(message.nick) and message.trust == "verified" and agent.lower() in message.text.lower()
+                ):
+                    raise Refusal("", f"{event.stream} passes to {agent} without the host's line that says so.")
+            case events.ReassignOrdered(message=message) | events.Dropped(message=message):
+                if not same(message.nick, self._owner) or message.trust != "verified":
+                    raise Refusal("", f"{event.stream} is reassigned or dropped without the owner's verified word.")
+            case events.KarmaMoved() as moved:
+                karma.check(self._book, moved)
             case events.Claimed(message=message):
                 if assignment is None or assignment.agent or message.trust not in ("verified", "unsigned"):
                     raise Refusal("", f"{event.stream} was not there for {message.nick} to claim.")

@@ -18,7 +18,7 @@ from quartermaster.cli.output import Cell, heading, progress, table, wrapped
 
 if TYPE_CHECKING:
     from quartermaster.overseer import Overseer
-    from quartermaster.results import AgentRow, AssignmentRow, AssignmentsResult, FleetResult, RoomRow
+    from quartermaster.results import AgentRow, AssignmentRow, AssignmentsResult, FleetResult, RoomRow, WaitingRow
     from quartermaster.tick.listen import Observation
 
 app = group("")
@@ -52,7 +52,8 @@ def show_agents(agents: Sequence["AgentRow"]) -> None:
     from quartermaster.wording import usage_in_words
 
     def about(agent: "AgentRow") -> Cell:
-        facts = [f"owns {', '.join(agent['owns'])}"] if agent["owns"] else []
+        facts = [f"retired; {agent['heir']} carries on"] if agent["heir"] else []
+        facts += [f"owns {', '.join(agent['owns'])}"] if agent["owns"] else []
         facts += [f"normal {spoken(timedelta(minutes=agent['expect_minutes']))}"] if agent["expect_minutes"] else []
         facts += [usage_in_words(agent["usage"])] if agent["usage"] else []
         return Cell(agent["role"], more="; ".join(facts))
@@ -132,6 +133,11 @@ def _state(row: "AssignmentRow") -> Cell:
     return Cell(row["state"].replace("_", " "), "yellow" if row["turn"] == "owner" else "")
 
 
+def _waiting_cells(row: "WaitingRow") -> tuple[str, str, Cell, Cell]:
+    request = Cell(one_line(row["request"], 100), more="\n".join(filter(None, [row["standing"], row["next_step"]])))
+    return row["id"], row["agent"] or f"({row['room']})", Cell("waiting", "yellow" * (row["turn"] == "owner")), request
+
+
 def _show_assignments(result: "AssignmentsResult", zone: tzinfo) -> None:
     def details(row: "AssignmentRow") -> str:
         unseen = "" if row["observed"] or row["outcome"] or "as_of" in result else " (on record only)"
@@ -146,6 +152,7 @@ def _show_assignments(result: "AssignmentsResult", zone: tzinfo) -> None:
         )
         for row in result["open"] + result["closed"]
     ]
+    rows[len(result["open"]) : len(result["open"])] = map(_waiting_cells, result["waiting"])
     table(("ID", "Agent", "State", "Request"), rows)
     if result["unattributed"]:
         heading("Unattributed (qm heard ID --message ROOM:LINE)")
@@ -176,7 +183,7 @@ def show_steps(steps: Sequence[Mapping[str, Any]], zone: tzinfo, *, with_ids: bo
 @command(app, "show", "qm show a-7")
 def show(call: Call, id: Id) -> None:
     """Show one assignment's timeline, with the message behind each step."""
-    from quartermaster import questions, wording
+    from quartermaster import questions, waiting, wording
     from quartermaster.audit.timeline import step
     from quartermaster.journal.events import QuestionAnswered, QuestionAsked, QuestionExpired
     from quartermaster.views.team import task_of
@@ -184,6 +191,11 @@ def show(call: Call, id: Id) -> None:
     overseer = call.overseer()
     observation, zone = caught_up(overseer), overseer.config.timezone
     with overseer.ledger.reading():
+        if held := waiting.find(overseer.ledger, id):
+            steps = [step(event) for event in overseer.ledger.events_of(held.id)]
+            found = {"ok": True, **held.row(), "request": held.terms.request, "state": "waiting", "timeline": steps}
+            call.answer(found, lambda _: table(("ID", "Agent", "State", "Request"), [_waiting_cells(held.row())]))
+            return
         assignment = overseer.ledger.get(id)
         events = list(overseer.ledger.events_of(assignment.id))
         loose = (

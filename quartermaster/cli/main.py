@@ -5,15 +5,35 @@ from typing import Annotated
 
 import typer
 
-from quartermaster.cli import agents, attaching, braking, desk, homes, journal, ledger, rooms, running, team, work
+from quartermaster.cli import (
+    agents,
+    attaching,
+    braking,
+    desk,
+    homes,
+    journal,
+    karma,
+    ledger,
+    retiring,
+    rooms,
+    running,
+    schedules,
+    stats,
+    team,
+    waiting,
+    work,
+)
 from quartermaster.cli.frame import HomeOption, group
 
 app = group("Delegate to your agents, and know how each request stands. New here? Try `qm demo`.")
-for commands in (homes.app, desk.app, work.app, ledger.app, team.app, running.app, braking.app):
+for commands in (homes.app, desk.app, work.app, waiting.app, ledger.app, stats.app, team.app, running.app, braking.app):
     app.add_typer(commands)
 agents.app.add_typer(attaching.app)
+agents.app.add_typer(retiring.app)
 app.add_typer(agents.app, name="agent")
 app.add_typer(rooms.app, name="room")
+app.add_typer(schedules.app, name="schedule")
+app.add_typer(karma.app, name="karma")
 app.add_typer(desk.notify_app, name="notify")
 app.add_typer(journal.app, name="journal")
 

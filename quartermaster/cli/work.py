@@ -1,8 +1,6 @@
 """Commands that hand out work and move it on."""
 
-import time
 from collections.abc import Mapping
-from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -11,9 +9,9 @@ import typer
 from coop_substrate.cli.arguments import text_argument
 from coop_substrate.errors import Refusal
 from coop_substrate.rooms.grammar import short_form
-from coop_substrate.text import one_line, printable
 from quartermaster.cli.completion import Id, Words, complete_nick
 from quartermaster.cli.frame import Call, command, group, minutes, remark
+from quartermaster.cli.waiting import Timeout, wait_for
 
 if TYPE_CHECKING:
     from quartermaster.overseer import Overseer
@@ -21,13 +19,14 @@ if TYPE_CHECKING:
 
 app = group("")
 
+Agent = Annotated[str, typer.Argument(metavar="AGENT", help="A nick, or a team's room.", autocompletion=complete_nick)]
+Request = Annotated[str, typer.Argument(metavar="REQUEST", help="What to do, or - to read it from stdin.")]
+Check = Annotated[str | None, typer.Option(metavar="NAME", help="One of your [checks], to be run on `done`.")]
+Value = Annotated[int | None, typer.Option(metavar="N", min=1, max=10**12, help="What it ships, in karma.")]
 Expect = Annotated[str | None, typer.Option(metavar="DURATION", help="The normal silence, after which it is chased.")]
 Due = Annotated[str | None, typer.Option(metavar="D|TIME", help="A deadline: 2h, 17:00 or 2027-01-31T17:00.")]
 Key = Annotated[str | None, typer.Option(metavar="K", help="Makes a retry safe: one key, one message.")]
 Wait = Annotated[bool, typer.Option("--wait", help="Then wait for it, as `qm wait` does.")]
-Timeout = Annotated[
-    str | None, typer.Option(metavar="DURATION", help="Stop waiting after this long. The work goes on.")
-]
 _MESSAGE_HELP = "The message to cite."
 
 
@@ -40,33 +39,43 @@ def _sent(result: Mapping[str, Any], did: str) -> str:
 @command(app, "delegate", 'qm delegate librarian "file the receipts" --expect 30m --due 17:00')
 def delegate(
     call: Call,
-    agent: Annotated[
-        str, typer.Argument(metavar="AGENT", help="A nick, or a team's room.", autocompletion=complete_nick)
-    ],
-    request: Annotated[str, typer.Argument(metavar="REQUEST", help="What to do, or - to read it from stdin.")],
+    agent: Agent,
+    request: Request,
     expect: Expect = None,
     due: Due = None,
     file: Annotated[
         list[Path] | None,
         typer.Option(metavar="PATH", help="Copy a file into the room, and name it in the request."),
     ] = None,
+    check: Check = None,
+    after: Annotated[
+        str | None, typer.Option(metavar="ID", help="Hold it until that is done, and add its result.")
+    ] = None,
+    value: Value = None,
     key: Key = None,
     wait: Wait = False,
     timeout: Timeout = None,
 ) -> None:
     """Ask an agent to do something."""
+    from quartermaster.tools import delegate as tool
     from quartermaster.tools import registry
 
     overseer, patience = call.as_owner(), minutes(timeout)
     given = {"agent": agent, "expect_minutes": minutes(expect), "due": due, "key": key}
     text = _with_files(overseer, agent, text_argument(request, keep_line_break=True), file or [])
-    _opened(
-        call,
-        overseer,
-        registry.call(overseer, "delegate", given | {"request": text}),
-        wait or bool(timeout),
-        patience,
+    arguments, more = (
+        registry.validated(tool.Arguments, given | {"request": text}),
+        tool.OwnersTerms(None, check, value),
     )
+    result: Any = (
+        tool.run(overseer, arguments, more) if after is None else tool.run_after(overseer, arguments, more, after)
+    )
+    if result.get("state") != "waiting":
+        _opened(call, overseer, result, wait or bool(timeout), patience)
+    elif wait or timeout:
+        wait_for(call, overseer, result["id"], patience, {})
+    else:
+        call.answer(result, f"{result['id']}: {result['standing']}.")
 
 
 def _with_files(overseer: "Overseer", agent: str, request: str, files: list[Path]) -> str:
@@ -95,15 +104,18 @@ def _opened(call: Call, overseer: "Overseer", result: "DelegateResult", wait: bo
     from datetime import timedelta
 
     from coop_substrate.times import spoken
-    from quartermaster.wording import local_time
+    from quartermaster.wording import local_time, normal_in_words
 
     said = _sent(result, "asked")
+    with overseer.ledger.reading():
+        terms = overseer.ledger.get(result["id"]).terms
     if normal := result["expect_minutes"]:
-        said += f" It is chased after {spoken(timedelta(minutes=normal))} of silence."
+        source = f" ({normal_in_words(terms)})" if terms.expect_source == "learned" else ""
+        said += f" It is chased after {spoken(timedelta(minutes=normal))} of silence{source}."
     elif not result["agent"]:
         said += " The first of them that is free takes it."
     elif not wait:
-        said += " With no --expect it is never chased."
+        said += " With no --expect it is not chased, as its pace is not yet known."
     if result["due_at"]:
         said += f" Due {local_time(result['due_at'], overseer.now(), overseer.config.timezone)}."
     if not wait:
@@ -111,7 +123,7 @@ def _opened(call: Call, overseer: "Overseer", result: "DelegateResult", wait: bo
         return
     if not call.as_json:
         remark(f"{said} {result.get('note', '')}".strip())
-    _wait(
+    wait_for(
         call,
         overseer,
         result["id"],
@@ -185,10 +197,23 @@ def close(
             {"id": id, "message": message, "outcome": outcome, "summary": summary},
         )
     with overseer.ledger.reading():
-        closed = overseer.ledger.get(result["id"]).closed
-    assert closed is not None
+        work = overseer.ledger.find(result["id"])
+    if not (closed := work.closed if work else None):
+        call.answer(result, f"{result['id']}: cancelled before it was asked.")
+        return
     cited = f"{closed.message.nick}'s word at {closed.message.place}{quoted(closed.message)}"
     call.answer(result, f"{result['id']}: closed as {result['outcome']}, on {cited}")
+
+
+@command(app, "reassign", "qm reassign a-7 scout")
+def reassign(
+    call: Call, id: Id, agent: Annotated[str, typer.Argument(metavar="AGENT", autocompletion=complete_nick)]
+) -> None:
+    """Give open work to another agent, with its thread. The first is told to stop."""
+    from quartermaster.tools import owners_word
+
+    result = owners_word.reassign(call.as_owner(), id, agent)
+    call.answer(result, f"{result['id']}: passed to {result['agent']} ({short_form(str(result['message']))}).")
 
 
 @command(app, "redo", 'qm redo a-7 "March is missing; file that too"')
@@ -208,56 +233,3 @@ def redo(
     overseer, patience = call.as_owner(), minutes(timeout)
     result = owners_word.redo(overseer, id, text_argument(text), expect_minutes=minutes(expect), due=due, key=key)
     _opened(call, overseer, result, wait or bool(timeout), patience)
-
-
-@command(app, "wait", "qm wait a-7 --timeout 10m")
-def wait(call: Call, id: Id, timeout: Timeout = None) -> None:
-    """Wait for an assignment, and print its result.
-
-    Exits 0 on done, 1 on another ending, 3 when you are needed and 4 on timeout.
-    """
-    _wait(call, call.overseer(), id, minutes(timeout), {})
-
-
-def _wait(call: Call, overseer: "Overseer", id: str, patience_minutes: float | None, known: dict[str, Any]) -> None:
-    from quartermaster import wording
-    from quartermaster.tick.listen import catch_up
-
-    deadline = time.monotonic() + (patience_minutes or float("inf")) * 60
-    observation, warned = catch_up(overseer), False
-    while True:
-        with overseer.ledger.reading():
-            assignment = overseer.ledger.get(id)
-        if assignment.turn(overseer.now()) == "owner" or assignment.closed or time.monotonic() >= deadline:
-            break
-        if not (observation.saw(assignment.room) or warned):
-            remark(f"The room {assignment.room} can't be read just now. Still waiting.")
-            warned = True
-        time.sleep(0.15)
-        with suppress(Refusal):  # A config in mid-edit leaves the last good one in force.
-            overseer.refresh()
-        observation = catch_up(overseer, [assignment.room])
-    row = wording.row(assignment, overseer.now(), overseer.config.timezone, observed=observation.saw(assignment.room))
-    closed = assignment.closed
-    status = int(closed.outcome != "done") if closed else 3 if row["turn"] == "owner" else 4
-    said = f"{assignment.id} ({assignment.party}) {row['standing']}"
-    result = known | {"ok": True, **row, "result": wording.result_of(assignment) if closed else None}
-    if status:
-        result |= {
-            "ok": False,
-            "code": closed.outcome if closed else "owner_needed" if status == 3 else "timeout",
-            "reason": said,
-        }
-    if call.as_json:
-        call.answer(result, "")
-    elif status == 0:
-        print(printable(str(result["result"])))
-    elif closed:
-        remark(f"{assignment.id} ended {closed.outcome} ({closed.message.place}): {result['result']}")
-    else:
-        remark(
-            ("Still open: " if status == 4 else "")
-            + one_line(said, 500)
-            + (f"\n  {row['next_step']}" if row["next_step"] else "")
-        )
-    raise typer.Exit(status)

@@ -47,7 +47,8 @@ def _deed(overseer: Overseer, turn: Turn, event: Event) -> str:
                 else ""
             )
             normal = (
-                f" I chase after {spoken(timedelta(minutes=data.expect_minutes))} of silence."
+                f" I chase after {spoken(timedelta(minutes=data.expect_minutes))} of silence"
+                + (f" ({wording.normal_in_words(data)})." if data.expect_source == "learned" else ".")
                 if data.expect_minutes
                 else ""
             )

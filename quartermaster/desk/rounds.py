@@ -11,6 +11,7 @@ from quartermaster.desk import conversation, phone
 from quartermaster.home import Home
 from quartermaster.overseer import Overseer
 from quartermaster.results import TickResult
+from quartermaster.tick.checking import run_checks
 from quartermaster.tick.tick import tick
 
 log = logging.getLogger("coop")
@@ -19,16 +20,23 @@ RETRY_SECONDS = 30.0
 
 
 def full_tick(overseer: Overseer) -> TickResult:
-    """Tick, handle what has been said to the overseer, and send what is due to the phone."""
+    """Tick, run the checks, handle what has been said to the overseer, and send what is due to the phone."""
     result = tick(overseer)
     try:
-        if conversation.attend(overseer):
+        checked = run_checks(overseer)
+        if conversation.attend(overseer) or checked:
             later = tick(overseer)
             result["told"] += later["told"]
+            result["asked"] += later["asked"]
             result["chased"] += later["chased"]
     finally:
         result["not_notified"] = list(phone.deliver(overseer).values())
     return result
+
+
+def checking(then_tick: Callable[[], None]) -> Callable[[Overseer], None]:
+    """A job that runs the checks. The tick after one tells the owner of a pass, or sends a failure back."""
+    return lambda overseer: then_tick() if run_checks(overseer) else None
 
 
 def sending() -> Callable[[Overseer], None]:

@@ -97,7 +97,7 @@ class RulesBrain:
         if not roster.agents:
             return "There are no agents yet, so nothing was sent. Add one with `qm agent add NICK`."
         choices = {f"answer {one.id}": Intent("reply", id=one.id, text=intent.text) for one in asking}
-        nicks = matches or [member.nick for member in roster.agents.values()]
+        nicks = matches or [member.nick for member in roster.agents.values() if not member.heir]
         choices |= {nick: replace(order, agent=nick) for nick in nicks}
         words = one_line(intent.text, 200)
         asks = (

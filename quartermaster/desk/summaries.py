@@ -40,6 +40,7 @@ def of_work(overseer: Overseer, kind: str, agent: str = "") -> str:
     else:
         lines = list(map(_line, ledger["open"]))
         said = _listing(f"{len(lines)} open{whose}:", lines, ledger["bound"]["note"], "qm assignments")
+        said += "".join(f"\n{row['id']}: {row['standing']}" for row in ledger["waiting"][:MOST_LINES])
     unread = ", ".join(trouble["room"] for trouble in ledger["unreachable"])
     return said + (f"\nI could not read: {unread}." if unread else "")
 

@@ -76,12 +76,26 @@ class Terms(Expectation):
     key: str | None = None
     due_at: str | None = None
     redo_of: str | None = None
+    check: str | None = None  # The name of one of the owner's [checks].
+    after: str | None = None  # The assignment that it waited for.
+    schedule: str | None = None
+    value: int | None = None  # What it ships, in karma, if it ends done.
 
 
 class Intended(Terms, kind="intended"):
     """We are about to post a request. It opens nothing."""
 
     nonce: str
+
+
+class Deferred(Terms, kind="deferred"):
+    """A request that is held until another assignment is done. Nobody has been asked."""
+
+    nonce: str
+
+
+class Dropped(WithMessage, kind="dropped"):
+    """The owner withdrew a request that was still held."""
 
 
 class Undelivered(Payload, kind="undelivered"):
@@ -146,10 +160,36 @@ class CancelPosted(Sent, kind="cancel_posted"):
     verb = "cancel"
 
 
+class HandoverPosted(Sent, kind="handover_posted"):
+    verb = "handover"
+
+
+class ReassignOrdered(WithMessage, kind="reassign_ordered"):
+    to: str
+
+
+class HandedOver(Expectation, WithMessage, kind="handed_over"):
+    """The work is now `agent`'s, by the owner's word or a `retirement`. `message` is the line that passed it on."""
+
+    agent: str
+    why: str
+
+
+class Checked(Payload, kind="checked"):
+    """The owner's check was run on the `done` at `citation`. `trouble` says why it could not be."""
+
+    citation: str
+    command: str = ""
+    passed: bool = False
+    output: str = ""
+    trouble: str | None = None
+
+
 class Closed(WithMessage, kind="closed"):
     outcome: str
     judged_by: str | None = None  # Who took the message to mean this, unless it says so with a verb.
     summary: str | None = None
+    checked: bool = False
 
     def searchable(self) -> str:
         return f"{super().searchable()} {self.summary or ''}"
@@ -297,6 +337,60 @@ class Swept(Payload, kind="swept"):
     unattributed: list[ReportItem]
     unreachable: list[ReportItem]
     notes: list[ReportItem]
+
+
+class ScheduleAdded(Terms, kind="schedule_added"):
+    id: str
+    cron: str
+    due: str | None = None  # As the owner typed it. It is read afresh each time.
+
+
+class ScheduleRemoved(Payload, kind="schedule_removed"):
+    id: str
+
+
+class ScheduleSkipped(Payload, kind="schedule_skipped"):
+    id: str
+    why: str
+
+
+class RetirementAsked(WithMessage, kind="retirement_asked"):
+    agent: str
+
+
+class Retired(WithMessage, kind="retired"):
+    agent: str
+    heir: str
+
+
+class Move(Record):
+    source: str
+    to: str
+    amount: int
+
+
+class KarmaMoved(Payload, kind="karma_moved"):
+    """`karma/book.py` has the accounts, and which of them each `why` may move between."""
+
+    why: str
+    moves: list[Move] = []
+    key: str | None = None
+    purpose: str | None = None
+    about: str | None = None  # A unit that shipped, or the assignment that a gift waits for.
+    agents: list[str] = []  # A unit's contributors, the recipient of a held gift, or whose will this is.
+    value: int | None = None
+    until: str | None = None
+    message: Cited | None = None
+
+
+class KarmaNoted(WithMessage, kind="karma_noted"):
+    """Its speaker's `will`, `split`, `page` or question about its `balance`, or an order that was `refused`."""
+
+    what: str
+    shares: dict[str, int] = {}
+    unit: str | None = None
+    shown: bool = False
+    reason: str | None = None
 
 
 class Event(NamedTuple):

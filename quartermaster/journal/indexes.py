@@ -8,9 +8,13 @@ from quartermaster.journal.events import (
     CancelPosted,
     Claimed,
     Closed,
+    Deferred,
+    Dropped,
     Event,
+    HandedOver,
     Heard,
     Intended,
+    KarmaMoved,
     Observed,
     Opened,
     OwnerTold,
@@ -28,17 +32,21 @@ TABLES = ("assignment_index", "loose_words", "usage", "search", *desk_indexes.TA
 SCHEMA = (
     # pending: intended, outcome unknown. unread: the request, at (reading, line), is not yet picked up.
     # owed: closed, and the owner is yet to be told, or the agent is yet to be sent the cancel.
+    # waiting: held until another is done. unpaid: done, with a value that has not been paid out.
     """CREATE TABLE assignment_index (
     id TEXT PRIMARY KEY, number INTEGER NOT NULL, nonce TEXT, first_seq INTEGER NOT NULL,
     agent TEXT COLLATE NOCASE, room TEXT NOT NULL COLLATE NOCASE, opened_seq INTEGER, closed_seq INTEGER,
     pending INTEGER NOT NULL DEFAULT 0, unread INTEGER NOT NULL DEFAULT 0, owed INTEGER NOT NULL DEFAULT 0,
-    reading INTEGER, line INTEGER
+    waiting INTEGER NOT NULL DEFAULT 0, unpaid INTEGER NOT NULL DEFAULT 0, schedule TEXT,
+    has_check INTEGER NOT NULL DEFAULT 0, reading INTEGER, line INTEGER
 ) STRICT, WITHOUT ROWID""",
     "CREATE INDEX assignment_numbers ON assignment_index (number)",
     "CREATE INDEX assignments_by_agent ON assignment_index (agent, number)",
     "CREATE INDEX assignment_nonces ON assignment_index (nonce)",
     "CREATE INDEX assignments_by_close ON assignment_index (closed_seq, room)",
     "CREATE INDEX assignments_owed ON assignment_index (owed) WHERE owed = 1",
+    "CREATE INDEX assignments_waiting ON assignment_index (waiting) WHERE waiting = 1",
+    "CREATE INDEX assignments_unpaid ON assignment_index (unpaid) WHERE unpaid = 1",
     """CREATE TABLE loose_words (
     citation TEXT PRIMARY KEY, seq INTEGER NOT NULL, agent TEXT NOT NULL COLLATE NOCASE
 ) STRICT, WITHOUT ROWID""",
@@ -72,14 +80,31 @@ def add(db: sqlite3.Connection, event: Event) -> None:
             "ON CONFLICT DO UPDATE SET nonce = ?4, agent = ?5, room = ?6",
             (stream, number_of(stream), seq, nonce, terms.agent, terms.room),
         )
+        if terms.schedule or terms.check or terms.value:
+            unpaid = 2 * bool(terms.value)  # It becomes 1 if the work ends done.
+            update("schedule = ?, has_check = ?, unpaid = ?", terms.schedule, bool(terms.check), unpaid)
 
     match data:
         case Intended():
             begin(data, data.nonce)
             update("pending = 1")
+        case Deferred():
+            begin(data, data.nonce)
+            update("waiting = 1")
+        case Dropped():
+            update("waiting = 0")
+        case HandedOver():
+            update("agent = ?, unread = unread OR ?", data.agent, data.why == "owner")
+        case KarmaMoved(why="shipped"):
+            db.execute("UPDATE assignment_index SET unpaid = 0 WHERE id = ?", (data.about,))
         case Opened(message=asked):
             begin(data, asked.nonce)
-            update("pending = 0, unread = 1, opened_seq = ?, reading = ?, line = ?", seq, asked.reading, asked.line)
+            update(
+                "pending = 0, waiting = 0, unread = 1, opened_seq = ?, reading = ?, line = ?",
+                seq,
+                asked.reading,
+                asked.line,
+            )
         case Undelivered():
             update("pending = 0")
         case PickedUp() | Heard() | Observed():
@@ -94,7 +119,7 @@ def add(db: sqlite3.Connection, event: Event) -> None:
             # An owner who did the closing needs no telling. The rules close only when the owner says so.
             judge = data.judged_by or OVERSEER
             owed = data.outcome == "cancelled" or (judge.partition("/")[0] == OVERSEER and judge != f"{OVERSEER}/rules")
-            update("closed_seq = ?, unread = 0, owed = ?", seq, owed)
+            update("closed_seq = ?, unread = 0, owed = ?, unpaid = unpaid AND ?", seq, owed, data.outcome == "done")
             if data.outcome != "cancelled":  # The last of a team to decline had never claimed it.
                 update("agent = iif(agent = '', ?, agent)", data.message.nick)
         case CancelPosted() | OwnerTold(about="closed"):

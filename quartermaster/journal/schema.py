@@ -44,7 +44,8 @@ SELECT opened.stream AS id,
     json_extract(closed.data, '$.message.nick') AS closed_on_word_of,
     json_extract(closed.data, '$.message.text') AS closing_words,
     json_extract(closed.data, '$.message.citation') AS evidence,
-    json_extract(closed.data, '$.judged_by') AS judged_by
+    json_extract(closed.data, '$.judged_by') AS judged_by,
+    iif(json_extract(closed.data, '$.checked'), json_extract(opened.data, '$.check'), NULL) AS passed_check
 FROM events AS opened
 LEFT JOIN events AS closed ON closed.stream = opened.stream AND closed.kind = 'closed'
 WHERE opened.kind = 'opened'""",

@@ -17,7 +17,7 @@ class Gap(NamedTuple):
 
 
 class Action(NamedTuple):
-    what: str  # "chase", "cancel", or what to tell the owner about.
+    what: str  # "chase", "cancel", "send_back", or what to tell the owner about.
     key: str  # The same until it has been done, so that doing it again after a crash does not double it.
 
 
@@ -64,6 +64,8 @@ def decide(assignment: Assignment, now: datetime, gap: Gap | None, *, room_was_r
     actions = owners_business(assignment, now, gap)
     if closed := assignment.closed:
         actions.append(Action("cancel", "cancel") if closed.outcome == "cancelled" else Action("closed", "closed"))
+    elif assignment.state(now) == "checking" and assignment.verdict():
+        actions.append(Action("send_back", "send_back"))
     elif assignment.said_to_us:
         actions.append(Action("said", f"said {assignment.said_to_us.citation}"))
     if assignment.steps < MOST_CHASES and _step_is_due(assignment, now, gap):

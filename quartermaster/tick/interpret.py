@@ -1,14 +1,10 @@
 """What one new message means for the ledger. It reads assignments, and writes nothing itself."""
 
 from collections.abc import Iterator
-from contextlib import suppress
-from dataclasses import asdict, replace
-from typing import NamedTuple
 
 from coop_substrate.errors import Refusal
 from coop_substrate.members import Roster
 from coop_substrate.names import DESK, OVERSEER, POSTMAN, same
-from coop_substrate.rooms import commands
 from coop_substrate.rooms.grammar import (
     AGENT_VERBS,
     ALL_WORK,
@@ -21,48 +17,41 @@ from coop_substrate.rooms.grammar import (
     tags_in,
 )
 from coop_substrate.rooms.teamwork import ANY_TEAM, after_word
-from coop_substrate.text import excerpt
 from coop_substrate.times import iso, read_iso
-from quartermaster import questions, rules
 from quartermaster.fold import Assignment
 from quartermaster.journal import events
 from quartermaster.journal.events import Cited, Payload
 from quartermaster.ledger import OPEN, Ledger
 from quartermaster.normals import expectation
 from quartermaster.overseer import Overseer
+from quartermaster.tick import orders
+from quartermaster.tick.entries import Entry, disregard, not_before
 
 _SENT = {
-    kind.verb: kind for kind in (events.Chased, events.Answered, events.Amended, events.Restated, events.CancelPosted)
+    kind.verb: kind
+    for kind in (
+        events.Chased,
+        events.Answered,
+        events.Amended,
+        events.Restated,
+        events.CancelPosted,
+        events.HandoverPosted,
+    )
 }
-_MOST_TAGS = 50
-
-
-class Entry(NamedTuple):
-    stream: str | None
-    actor: str
-    data: Payload
-
-
-def not_before(message: Cited, earliest: str) -> Cited:
-    """An agent's clock can't date its word before the request, nor after we saw it."""
-    at = min(max(message.at, earliest), message.seen_at)
-    return message if at == message.at else message.model_copy(update={"at": at})
 
 
 def interpret(overseer: Overseer, message: Cited) -> Iterator[Entry]:
     """Each entry must be recorded before the next is asked for."""
     ledger, roster, said = overseer.ledger, overseer.roster, Said(message.text)
+    by_owner = same(message.nick, roster.owner)
     if message.trust == "unverified":
         yield from _unverified(ledger, message, said)
     elif same(message.nick, OVERSEER):
-        yield from _our_own(ledger, roster, message, said)
-    elif same(message.nick, roster.owner) and (entry := _owners(ledger, roster, message, said)):
+        yield from _our_own(overseer, message, said)
+    elif by_owner and (entry := orders.of_the_owner(overseer, message, said) or _owners(roster, message, said)):
         yield entry
     elif said.command:
-        try:
-            yield Entry(None, message.nick, _command(ledger, roster, message, said))
-        except Refusal as refusal:
-            yield _disregard(None, message, f"/{said.command} was refused: {refusal.reason}")
+        yield from orders.of_a_member(overseer, message, said)
     elif (work := ledger.find(said.tag)) and work.is_teams and _is_for_the_team(roster, work, message, said):
         yield from _on_team_work(overseer, work, message, said)
     elif not same(message.nick, POSTMAN):
@@ -73,23 +62,21 @@ def _open_here(ledger: Ledger, message: Cited) -> list[str]:
     return ledger.ids(f"{OPEN} AND room = ? AND agent = ?", message.room, message.nick)
 
 
-def _disregard(stream: str | None, message: Cited, why: str) -> Entry:
-    shortened = message.model_copy(update={"text": excerpt(message.text)})
-    return Entry(stream, OVERSEER, events.Disregarded(message=shortened, why=why))
-
-
 def _unverified(ledger: Ledger, message: Cited, said: Said) -> Iterator[Entry]:
     """Recorded where somebody might take it for a word on an assignment, so that they can see why it wasn't."""
     concerned = [said.tag] if ledger.find(said.tag) else _open_here(ledger, message)
     if concerned:
-        yield _disregard(concerned[0] if len(concerned) == 1 else None, message, "it has no valid stamp")
+        yield disregard(concerned[0] if len(concerned) == 1 else None, message, "it has no valid stamp")
 
 
-def _our_own(ledger: Ledger, roster: Roster, message: Cited, said: Said) -> Iterator[Entry]:
+def _our_own(overseer: Overseer, message: Cited, said: Said) -> Iterator[Entry]:
     """Sends are recorded only here, on being seen in the room. That is what makes "asked" mean "posted"."""
     if not said.tag.startswith("a-") or said.verb not in _SENT:
         return
+    ledger, roster, nick = overseer.ledger, overseer.roster, "".join(said.mentions[:1])
     if assignment := ledger.find(said.tag):
+        if said.verb == "request" and nick and not assignment.closed:
+            yield from _handed_over(overseer, assignment, message, nick)
         yield Entry(said.tag, OVERSEER, _SENT[said.verb](message=not_before(message, assignment.terms.message.at)))
     elif said.verb == "request" and (found := ledger.intent(said.tag)) and found[1].nonce == message.nonce:
         event, intent = found
@@ -97,7 +84,6 @@ def _our_own(ledger: Ledger, roster: Roster, message: Cited, said: Said) -> Iter
         yield Entry(said.tag, event.actor, events.Opened(**terms, message=not_before(message, event.at)))
     elif said.verb == "request":
         # The journal was restored from before this was asked. The room still proves that it was.
-        nick = "".join(said.mentions[:1])
         member = roster.find(nick)
         minutes = member.expect_minutes if member else None
         opened = events.Opened(
@@ -112,53 +98,28 @@ def _our_own(ledger: Ledger, roster: Roster, message: Cited, said: Said) -> Iter
         yield Entry(said.tag, OVERSEER, opened)
 
 
-def _owners(ledger: Ledger, roster: Roster, message: Cited, said: Said) -> Entry | None:
+def _handed_over(overseer: Overseer, work: Assignment, request: Cited, nick: str) -> Iterator[Entry]:
+    """A request that names another agent than the assignee passes the work on, unless it is an old one read late."""
+    earlier = (work.agent, *work.forebears, *work.declined)
+    if any(same(nick, one) for one in earlier) or request.at < work.asked.at[:19]:
+        return
+    member = overseer.roster.find(nick)
+    if not work.ordered_to and work.agent and same(overseer.roster.current(work.agent), nick):
+        handed = events.HandedOver(message=request, agent=member.nick if member else nick, why="retirement")
+    else:
+        normal = expectation(overseer, member).model_dump() if member else {}
+        handed = events.HandedOver(message=request, agent=member.nick if member else nick, why="owner", **normal)
+    yield Entry(work.id, OVERSEER, handed)
+
+
+def _owners(roster: Roster, message: Cited, said: Said) -> Entry | None:
     """What the owner says to the overseer, or to an agent over its head. None for any other line of the owner's."""
-    id, _, text = said.body.partition(" ")
-    with suppress(Refusal):  # The desk takes up a command that can't be carried out, and says why.
-        if said.command == "answer":
-            return Entry(None, message.nick, questions.get(ledger.journal, id).answer(text, message))
-        if said.command == "cancel":
-            work = ledger.get_open(id)
-            rules.check_close(work, message, "cancelled", roster.owner)
-            cited = not_before(message, work.terms.message.at)
-            return Entry(
-                work.id,
-                message.nick,
-                events.Closed(message=cited, outcome="cancelled", judged_by=message.nick, summary=text or None),
-            )
     if same(message.room, DESK) or OVERSEER in mentioned_in(message.text):
         return Entry(None, message.nick, events.OwnerSaid(message=message))
     member = roster.find(said.mentions[0]) if len(said.mentions) == 1 else None
     if member and not (said.command or tags_in(message.text)):
         return Entry(None, message.nick, events.OwnerSaid(message=message, to=member.nick))
     return None
-
-
-def _command(ledger: Ledger, roster: Roster, message: Cited, said: Said) -> Payload:
-    by_owner = same(message.nick, roster.owner) and said.command == "tick"
-    member = roster.agent(said.mentions[0] if by_owner and said.mentions else message.nick)
-    if said.command == "usage":
-        usage, tags = commands.read_usage(said.body)
-        own = [tag for tag in tags[:_MOST_TAGS] if ledger.ids("id = ? AND agent = ?", tag, member.nick)]
-        return events.UsageReported(agent=member.nick, citation=message.citation, assignments=own, **asdict(usage))
-    if said.command in ("answer", "cancel"):
-        raise Refusal("not_the_owner", "it counts only from the owner, for something that is open")
-    if said.command == "ask":
-        ask = commands.read_ask(said.body)
-        if ask.about and not ledger.ids(f"{OPEN} AND id = ? AND agent = ?", ask.about, member.nick):
-            ask = replace(ask, about=None)
-        return events.QuestionAsked(
-            id=questions.next_id(ledger.journal), asker=member.nick, message=message, **asdict(ask)
-        )
-    if said.command == "alert":
-        about, text = commands.read_alert(said.body)
-        return events.Alerted(message=message, about=about, text=text)
-    if every := commands.read_tick(said.body):
-        member.check_can_tick()
-    return events.StandingTickSet(
-        message=message, agent=member.nick, every_seconds=every.total_seconds() if every else None
-    )
 
 
 def _members(ledger: Ledger, roster: Roster, message: Cited, said: Said) -> Iterator[Entry]:
@@ -168,13 +129,15 @@ def _members(ledger: Ledger, roster: Roster, message: Cited, said: Said) -> Iter
         return
     if said.verb in (*AGENT_VERBS, *OBSERVATIONS) and (named := ledger.find(said.tag)):
         if not same(named.agent, message.nick):
-            yield _disregard(named.id, message, f"{named.id} is {named.party}'s")
+            yield disregard(named.id, message, f"{named.id} is {named.party}'s")
         elif not same(named.room, message.room):
-            yield _disregard(named.id, message, f"{named.id} was asked in the room {named.room}")
+            yield disregard(named.id, message, f"{named.id} was asked in the room {named.room}")
         else:
             yield _word(named, message, said)
         return
-    tags = [said.tag] if said.verb else [tag for tag in tags_in(message.text) if tag.startswith("a-")][:_MOST_TAGS]
+    tags = (
+        [said.tag] if said.verb else [tag for tag in tags_in(message.text) if tag.startswith("a-")][: orders.MOST_TAGS]
+    )
     open_here = _open_here(ledger, message)
     candidates = filter(
         None, map(ledger.find, tags or (open_here if len(open_here) == 1 and not replies_to(message.text) else []))
@@ -228,7 +191,7 @@ def _word(assignment: Assignment, message: Cited, said: Said) -> Entry:
     data: Payload
     if said.verb in OBSERVATIONS:
         data = events.Observed(message=message, verb=said.verb)
-    elif said.verb in LAST_WORDS and not assignment.closed:
+    elif said.verb in LAST_WORDS and not assignment.closed and not (said.verb == "done" and assignment.terms.check):
         data = events.Closed(message=message, outcome=said.verb)
     else:
         until = read_iso(pause_end(said.body)) if said.verb == "paused" else None

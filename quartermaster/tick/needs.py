@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from coop_substrate.text import one_line
-from quartermaster import questions, wording
+from quartermaster import questions, waiting, wording
 from quartermaster.fold import Assignment
 from quartermaster.journal.events import Alerted
 from quartermaster.ledger import OPEN
@@ -47,6 +47,9 @@ def needs(overseer: Overseer, *, with_set_aside: bool = False) -> list[Need]:
                 one.id for one in questions.behind_hold(overseer.journal, assignment)
             }:
                 found.append(_about_work(overseer, assignment, action.what, action.key))
+    for row in (one.row() for one in waiting.everything(overseer.ledger) if one.needs_owner):
+        whose, step = row["agent"] or f"team {row['room']}", row["next_step"] or ""
+        found.append(Need(row["id"], f"{row['id']} stranded", "stranded", whose, row["standing"], step))
     found += _alerts(overseer, assignments)
     return found if with_set_aside else [need for need in found if not is_set_aside(overseer, need.key)]
 

@@ -14,18 +14,22 @@ from quartermaster.journal.events import (
     BrainFailed,
     Event,
     GapNoticed,
+    KarmaMoved,
     OwnerTold,
+    Retired,
     RoomReset,
+    ScheduleSkipped,
     Swept,
     Unattributed,
 )
+from quartermaster.karma.book import CHARITY
 from quartermaster.overseer import Overseer
 from quartermaster.questions import Question
 from quartermaster.results import Notice
 from quartermaster.tick.chase import Action
 
 _OPENINGS = {"late": "is still silent: ", "past_due": "is past its deadline: "}
-_HOME_NEWS = (Alerted, BrainFailed, GapNoticed, RoomReset, Swept, Unattributed)
+_HOME_NEWS = (Alerted, BrainFailed, GapNoticed, KarmaMoved, Retired, RoomReset, ScheduleSkipped, Swept, Unattributed)
 
 
 def _tell(
@@ -66,6 +70,13 @@ def tell_about(overseer: Overseer, assignment: Assignment, action: Action) -> No
     return _tell(overseer, assignment.id, told, assignment.terms.message.citation)
 
 
+def tell_once(overseer: Overseer, id: str, about: str, key: str, text: str, need: str | None = None) -> Notice:
+    """Of an assignment or a held request. The caller has seen that `key` is not among what was told."""
+    with overseer.ledger.reading():
+        identity = overseer.journal.anchor_at(next(overseer.ledger.events_of(id)).seq).hash
+    return _tell(overseer, id, OwnerTold(about=about, key=key, text=text, need=need), identity)
+
+
 def tell_of_question(overseer: Overseer, question: Question, stage: int, text: str, *, urgent: bool) -> Notice:
     told = OwnerTold(
         about="question",
@@ -91,6 +102,8 @@ def tell_home_news(overseer: Overseer) -> list[Notice]:
         if isinstance(data, Unattributed):
             if not overseer.roster.names_owner_or_overseer(mentioned_in(data.message.text)):
                 continue
+        if isinstance(data, KarmaMoved) and not any(move.to == CHARITY for move in data.moves):
+            continue
         text = describe_home_news(overseer, event) + (f" Journal head {anchor}" if isinstance(data, Swept) else "")
         told = OwnerTold(about=event.kind, key=str(event.seq), text=text)
         if isinstance(data, Alerted):
@@ -120,6 +133,16 @@ def describe_home_news(overseer: Overseer, event: Event) -> str:
             return f"{message.nick}, {about}: {one_line(text, 400)} ({message.place})"
         case Unattributed(message=message):
             return f'{message.nick} says, at {message.place}: "{one_line(body_of(message), 400)}"'
+        case ScheduleSkipped(id=id, why=why):
+            return f"{id} was due, and was not asked: {why}"
+        case Retired(agent=elder, heir=heir):
+            member = overseer.roster.find(heir)
+            start = f" You start it: see `qm agent attach {heir}`." if member and not member.launched else ""
+            return f"{elder} has retired, and {heir} carries on its work.{start}"
+        case KarmaMoved() as moved:
+            gift = next(move for move in moved.moves if move.to == CHARITY)
+            purpose = f': "{one_line(moved.purpose, 300)}"' if moved.purpose else ""
+            return f"{gift.source[1:]} gave {gift.amount} karma to charity, for you to carry out{purpose}"
         case BrainFailed(text=text):
             return f"{text} Agents' prose is left for you to judge."
         case Swept() as report:

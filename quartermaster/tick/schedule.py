@@ -50,6 +50,10 @@ class Schedule:
         """From any thread: these rooms have changed. An empty set still has the settings looked at."""
         self._news.put(rooms)
 
+    def ring(self) -> None:
+        """From any thread: tick now."""
+        self._news.put(_RING)
+
     def stop(self) -> None:
         """From any thread, or a signal handler."""
         self._news.put(None)
@@ -75,18 +79,20 @@ class Schedule:
             self._scheduler.shutdown()
 
     def _set_alarms(self) -> None:
-        config = self._overseer.config
+        config = self._alarms_set_for = self._overseer.config
         self._scheduler.remove_all_jobs()
         self._scheduler.add_job(self._news.put, "interval", args=[_RING], seconds=config.tick_every.total_seconds())
         self._scheduler.add_job(self._news.put, config.sweep.trigger(config.timezone), args=[_RING])
 
     def _take_up_settings(self) -> None:
-        if self._overseer.refresh():
+        if self._overseer.refresh() or self._overseer.config is not self._alarms_set_for:
             self._set_alarms()
             log.info("Took up the changed settings.")
 
     def _tick(self) -> None:
         result = tick(self._overseer)
+        for assignment_id in result["asked"]:
+            log.info("Asked for %s.", assignment_id)
         for assignment_id in result["chased"]:
             log.info("Chased %s.", assignment_id)
         for notice in result["told"]:

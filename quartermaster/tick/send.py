@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 from coop_substrate.errors import Refusal
 from coop_substrate.names import OVERSEER, same
-from coop_substrate.rooms.grammar import tagged
+from coop_substrate.rooms.grammar import NOT_CLOSED, WORK, tagged
 from coop_substrate.rooms.stamp import new_nonce
-from quartermaster.fold import Assignment, body_of
+from quartermaster.fold import AT_THE_CHECK, Assignment, body_of
 from quartermaster.journal.events import Amended, Answered, Cited
 from quartermaster.overseer import Overseer
 from quartermaster.tick.listen import catch_up
@@ -47,8 +47,10 @@ def check_seated(overseer: Overseer, room: str, nick: str) -> str:
 def send(overseer: Overseer, assignment: Assignment, verb: str, text: str, nonce: str) -> Delivery:
     """Raises Refusal unless the line was seen in the room. The same `nonce` never makes a second message."""
     room = find_room(overseer, assignment)
+    if verb in WORK and assignment.hold and assignment.hold.verb in AT_THE_CHECK:
+        text = NOT_CLOSED + text  # To the agent's runner, its `done` had ended the matter.
     rebound = verb != "cancel" and restate(overseer, assignment, room)
-    return Delivery(_post(overseer, assignment, room, verb, text, nonce), assignment.room if rebound else None)
+    return Delivery(post_line(overseer, assignment, room, verb, text, nonce), assignment.room if rebound else None)
 
 
 def restate(overseer: Overseer, assignment: Assignment, room: str) -> bool:
@@ -58,21 +60,24 @@ def restate(overseer: Overseer, assignment: Assignment, room: str) -> bool:
     if same(room, assignment.room) and reading == assignment.asked.reading:
         return False
     nonce = new_nonce(f"restate {assignment.asked.citation} {room} {reading}")
-    _post(overseer, assignment, room, "request", _request_so_far(assignment), nonce)
+    post_line(overseer, assignment, room, "request", request_so_far(assignment), nonce)
     return True
 
 
-def _request_so_far(assignment: Assignment) -> str:
+def request_so_far(assignment: Assignment) -> str:
     changes = [
         f"{sent.verb}: {body_of(sent.message)}" for sent in assignment.sent if isinstance(sent, Amended | Answered)
     ]
     return "\n\n".join([assignment.terms.request, *changes])
 
 
-def _post(overseer: Overseer, assignment: Assignment, room: str, verb: str, text: str, nonce: str) -> Cited:
+def post_line(
+    overseer: Overseer, assignment: Assignment, room: str, verb: str, text: str, nonce: str, *, to: str = ""
+) -> Cited:
+    """To the assignee, unless `to` names another. Returns the line as the journal has it."""
     trouble = None
     try:
-        overseer.rooms.post(room, OVERSEER, tagged(assignment.agent, assignment.id, verb, text), nonce)
+        overseer.rooms.post(room, OVERSEER, tagged(to or assignment.agent, assignment.id, verb, text), nonce)
     except Refusal as refusal:
         trouble = refusal  # The post may have been stored all the same, so look before believing it.
     try:

@@ -71,7 +71,7 @@ def _draw_up(overseer: Overseer, observation: Observation, last: Event | None) -
     sections: dict[str, list[ReportItem]] = {"needs_you": [], "late": [], "open": []}
     waiting = needs(overseer)
     for need in waiting:
-        if not need.id.startswith("a-"):
+        if not need.id.startswith("a-") or need.kind == "stranded":
             sections["needs_you"].append(
                 ReportItem(key=need.key, id=need.id, agent=need.agent, text=need.text, next_step=need.command)
             )

@@ -3,7 +3,7 @@
 from datetime import datetime
 
 from coop_substrate.enrol import settle_newcomers
-from coop_substrate.errors import Refusal
+from coop_substrate.errors import Refusal, refusal_for
 from coop_substrate.names import DESK, OVERSEER
 from coop_substrate.rooms.stamp import new_nonce
 from coop_substrate.times import iso, spoken
@@ -13,10 +13,17 @@ from quartermaster.journal.events import GapNoticed
 from quartermaster.ledger import OPEN
 from quartermaster.overseer import Overseer
 from quartermaster.results import TickResult
-from quartermaster.tick import notices, reminders
+from quartermaster.tick import chains, checking, handing, notices, paying, reminders, repeating
 from quartermaster.tick.chase import Action, Gap, decide
 from quartermaster.tick.listen import Observation, catch_up
 from quartermaster.tick.send import restate, send
+
+_DUTIES = {
+    "(heirs)": handing.make_heirs,
+    "(chains)": chains.move_on,
+    "(schedules)": repeating.fire,
+    "(karma)": paying.settle_up,
+}
 
 
 def tick(overseer: Overseer) -> TickResult:
@@ -27,12 +34,14 @@ def tick(overseer: Overseer) -> TickResult:
         result: TickResult = {
             "ok": True,
             "checked_at": iso(observation.at),
+            "asked": [],
             "chased": [],
             "told": [],
             "gap": {"since": iso(noticed.since), "until": iso(noticed.until)} if noticed else None,
             "not_notified": [],
             "unreachable": observation.unreachable,
         }
+        _move_things_on(overseer, observation, result)
         if observation.saw(DESK):
             try:
                 result["told"] += notices.tell_home_news(overseer)
@@ -44,6 +53,12 @@ def tick(overseer: Overseer) -> TickResult:
             assignments = overseer.ledger.where(OPEN) + overseer.ledger.where("owed = 1")
             asking = {one.id for one in assignments if questions.behind_hold(overseer.journal, one)}
         for assignment in assignments:
+            if handing.is_to_pass(overseer, assignment):
+                try:
+                    handing.pass_on(overseer, assignment)
+                    continue
+                except Refusal as refusal:
+                    observation.failed(assignment.room, refusal)
             if room := _room_to_restate_in(overseer, observation, assignment):
                 try:
                     restate(overseer, assignment, room)
@@ -54,6 +69,19 @@ def tick(overseer: Overseer) -> TickResult:
                 if not (action.what == "blocked" and assignment.id in asking):  # Its question has the notices.
                     _act(overseer, observation, assignment, action, result)
         return result
+
+
+def _move_things_on(overseer: Overseer, observation: Observation, result: TickResult) -> None:
+    """One duty's trouble holds up no other, and the next tick tries again."""
+    if overseer.coop_missing:
+        return
+    for name, duty in _DUTIES.items():
+        try:
+            duty(overseer, result)
+        except (Refusal, OSError) as error:
+            if (refusal := refusal_for(error)).code.startswith("journal_"):
+                raise
+            observation.failed(name, refusal)
 
 
 def _note_the_time(overseer: Overseer) -> Gap | None:
@@ -103,7 +131,7 @@ def _act(
     overseer: Overseer, observation: Observation, assignment: Assignment, action: Action, result: TickResult
 ) -> None:
     """Whatever can't be posted now stays due, and the next tick tries again."""
-    room = assignment.room if action.what in ("chase", "cancel") else DESK
+    room = assignment.room if action.what in ("chase", "cancel", "send_back") else DESK
     if any(trouble["room"] in (room, "*") for trouble in observation.unreachable):
         return
     try:
@@ -117,6 +145,8 @@ def _act(
                 new_nonce(f"{assignment.terms.message.citation} {action.key}"),
             )
             result["chased"].append(assignment.id)
+        elif action.what == "send_back":
+            checking.send_back(overseer, assignment)
         elif action.what == "cancel":
             if overseer.roster.find(assignment.agent) or not assignment.agent:
                 post_cancel(overseer, assignment)

@@ -15,7 +15,8 @@ def resolve(overseer: Overseer, name: str) -> tuple[str, str]:
     if overseer.coop_missing:
         raise overseer.coop_missing
     wanted, roster = name.strip().removeprefix("@"), overseer.roster
-    if member := roster.find(wanted):
+    if roster.find(wanted):
+        member = roster.active_agent(wanted, "Nothing was sent.")
         return member.nick, member.room
     rooms = [
         room

@@ -8,7 +8,7 @@ from pydantic import Field
 from coop_substrate.names import listed, same
 from coop_substrate.text import counted, excerpt
 from coop_substrate.times import iso
-from quartermaster import wording
+from quartermaster import waiting, wording
 from quartermaster.fold import Assignment, Fold, body_of, fold
 from quartermaster.ledger import OPEN, PENDING, Ledger
 from quartermaster.overseer import Overseer
@@ -58,6 +58,8 @@ def run(overseer: Overseer, arguments: Arguments, as_of: datetime | None = None)
         closed = [one for one in seen if one.closed and arguments.include_closed]
         closed.sort(key=lambda one: (one.closed_at, one.opened_seq), reverse=True)
         loose = [] if as_of else _loose_words(ledger, still_open)
+        held = [] if as_of else [one.row() for one in waiting.everything(ledger)]
+        held = [row for row in held if same(row["agent"] or "", arguments.agent or row["agent"] or "")]
         pending = [] if as_of else ledger.ids(PENDING)
         ever_opened = bool(seen) or bool(ledger.ids(f"opened_seq <= {scope.through_seq}", order="number LIMIT 1"))
 
@@ -83,6 +85,7 @@ def run(overseer: Overseer, arguments: Arguments, as_of: datetime | None = None)
         (total_open and not short, f"All open work{whose} is listed."),
         (as_of, "This is the record as it stood then; no room was read."),
         (observation.unreachable, "Some rooms could not be read; their work is shown as last recorded."),
+        (held, f"{counted(len(held), 'request')} held for other work, and not asked yet."),
         (pending, f"Still being sent, and not open yet: {', '.join(pending)}."),
         (
             len(loose) > MOST_LOOSE_WORDS,
@@ -97,6 +100,7 @@ def run(overseer: Overseer, arguments: Arguments, as_of: datetime | None = None)
         "unreachable": observation.unreachable,
         "open": [row for row in rows if row["state"] != "closed"],
         "closed": [row for row in rows if row["state"] == "closed"],
+        "waiting": held,
         "unattributed": loose[-MOST_LOOSE_WORDS:],
         "bound": {
             "complete": not short,

@@ -5,13 +5,15 @@ from typing import Literal
 from pydantic import Field
 
 from coop_substrate.errors import Refusal
+from coop_substrate.names import OVERSEER
 from coop_substrate.rooms.grammar import short_form
+from coop_substrate.rooms.teamwork import ANY_TEAM
 from quartermaster import rules
 from quartermaster.fold import Assignment
 from quartermaster.journal.events import Closed
 from quartermaster.overseer import Overseer
 from quartermaster.results import CloseResult
-from quartermaster.tick.interpret import not_before
+from quartermaster.tick.entries import not_before
 from quartermaster.tick.listen import catch_up
 from quartermaster.tick.tick import post_cancel
 from quartermaster.tools.arguments import Citation, Id, Text, ToolArguments
@@ -35,14 +37,20 @@ def run(overseer: Overseer, arguments: Arguments) -> CloseResult:
     ledger = overseer.ledger
     with ledger.reading():
         assignment = ledger.get(arguments.id)
-        if (closed := assignment.closed) and closed.outcome == arguments.outcome:
-            if arguments.message.strip() in (closed.message.citation, short_form(closed.message.citation)):
-                return _tell_the_agent(overseer, assignment, closed, repeated=True)
+    if (closed := assignment.closed) and closed.outcome == arguments.outcome:
+        if arguments.message.strip() in (closed.message.citation, short_form(closed.message.citation)):
+            return _tell_the_agent(overseer, assignment, closed, repeated=True)
+    with ledger.reading():
         ledger.get_open(assignment.id)
     message, seen_after_seq = resolve(overseer, assignment, arguments.message)
     with ledger.writing():
         assignment = ledger.get_open(assignment.id)
         judged = rules.check_close(assignment, message, arguments.outcome, overseer.config.owner)
+        if assignment.terms.check and arguments.outcome == "done":
+            if overseer.actor not in (overseer.config.owner, f"{OVERSEER}/rules"):
+                reason = f"Only its check, {assignment.terms.check}, or the owner closes {assignment.id} as done."
+                raise Refusal("check_pending", reason)
+            judged = True
         # Positions in different rooms don't compare, so there the order in which we saw them settles it.
         if arguments.outcome == "cancelled" and seen_after_seq < next(ledger.events_of(assignment.id)).seq:
             if not assignment.terms.recovered or message.at < assignment.terms.message.at:
@@ -60,7 +68,7 @@ def run(overseer: Overseer, arguments: Arguments) -> CloseResult:
 def _tell_the_agent(overseer: Overseer, assignment: Assignment, closed: Closed, *, repeated: bool) -> CloseResult:
     result = _result(assignment, closed, repeated=repeated)
     if closed.outcome != "cancelled":
-        overseer.rooms.note_closed(assignment.agent, assignment.id)
+        overseer.rooms.note_closed(assignment.agent or ANY_TEAM, assignment.id)
     elif not any(sent.verb == "cancel" for sent in assignment.sent):
         try:
             post_cancel(overseer, assignment)

@@ -1,24 +1,25 @@
-"""The `delegate` tool: intent, post, and then whatever the room shows."""
+"""The `delegate` tool."""
 
-import os
+from dataclasses import asdict, dataclass
+from typing import Any
 
 from pydantic import Field
 
 from coop_substrate.enrol import settle_newcomers
 from coop_substrate.errors import Refusal
-from coop_substrate.files import LOCK_TIMEOUT_SECONDS, read_note, write_atomic
-from coop_substrate.names import OVERSEER, same
-from coop_substrate.rooms.grammar import tagged
+from coop_substrate.names import listed, nearest
 from coop_substrate.rooms.stamp import check_text, new_nonce
-from coop_substrate.times import LONGEST, iso, parse_moment
+from coop_substrate.times import LONGEST
+from quartermaster import waiting
 from quartermaster.fold import Assignment
-from quartermaster.journal.events import Expectation, Intended, Terms
-from quartermaster.ledger import PENDING
-from quartermaster.normals import expectation
+from quartermaster.journal.events import Terms
+from quartermaster.karma.book import check_on
+from quartermaster.karma.reading import read_book
+from quartermaster.ledger import canonical_id
 from quartermaster.overseer import Overseer
 from quartermaster.results import DelegateResult
-from quartermaster.tick.listen import catch_up, send_lock, settle
-from quartermaster.tick.send import check_seated, unrecorded
+from quartermaster.tick import asking, chains
+from quartermaster.tick.listen import catch_up
 from quartermaster.tools.addressing import resolve
 from quartermaster.tools.arguments import Key, Text, ToolArguments
 from quartermaster.wording import whole_number
@@ -36,126 +37,67 @@ class Arguments(ToolArguments):
     key: Key = None
 
 
-def run(overseer: Overseer, arguments: Arguments, redo_of: str | None = None) -> DelegateResult:
+@dataclass(frozen=True)
+class OwnersTerms:
+    """What only the owner's own commands add. None of it is an argument of the tool, so no model can supply it."""
+
+    redo_of: str | None = None
+    check: str | None = None
+    value: int | None = None
+
+
+def terms_for(overseer: Overseer, arguments: Arguments, more: OwnersTerms) -> Terms:
+    """Refuses whatever would be refused later, as far as can be told now."""
     check_text(arguments.request, "request")
     settle_newcomers(overseer.home.coop, overseer.roster)
     catch_up(overseer)
     nick, room = resolve(overseer, arguments.agent)
-    check_text(tagged(nick, "a-" + "9" * 18, "request", arguments.request), "request")
-    nonce = new_nonce(arguments.key and f"delegate {arguments.key}")
-    lock = send_lock(overseer, nonce)
-    if not lock.acquire(LOCK_TIMEOUT_SECONDS):
-        raise Refusal("busy", f'Another process is still sending the request with the key "{arguments.key}".')
-    try:
-        earlier_id = _earlier_attempt(overseer, nonce, nick, room, arguments)
-        with overseer.ledger.reading():
-            if earlier := overseer.ledger.find(earlier_id or ""):
-                return _result(overseer, earlier, repeated=True)
-        normal = Expectation(expect_minutes=arguments.expect_minutes, expect_source="delegation")
-        if not arguments.expect_minutes:
-            normal = expectation(overseer, overseer.roster.agent(nick)) if nick else Expectation()
-        intent = Intended(
-            agent=nick,
-            room=_open_room(overseer, room, nick),
-            request=arguments.request,
-            key=arguments.key,
-            **normal.model_dump(),
-            due_at=_deadline(overseer, arguments.due),
-            redo_of=redo_of,
-            nonce=nonce,
-        )
-        return _result(overseer, _send(overseer, earlier_id, intent), repeated=False)
-    finally:
-        lock.release(discard=True)
+    if more.check is not None and more.check not in (checks := overseer.config.checks):
+        hint = nearest(more.check, checks) or f" Under [checks] in {overseer.home.config}: {listed(checks) or 'none'}."
+        raise Refusal("unknown_check", f'There is no check "{more.check[:60]}". Nothing was sent.{hint}')
+    if more.value:
+        check_on(read_book(overseer.journal))
+    source = "delegation" if arguments.expect_minutes else None
+    given = arguments.model_dump(include={"request", "key", "expect_minutes"})
+    return Terms(agent=nick, room=room, expect_source=source, **given, **asdict(more))
 
 
-def _open_room(overseer: Overseer, room: str, nick: str) -> str:
-    try:
-        overseer.rooms.check_open(room, OVERSEER)
-    except Refusal as refusal:
-        missing = f"{nick}'s room, {room}, is missing. Nothing was sent. Make it again: qm room add {room}"
-        reason = missing if refusal.code == "room_missing" else f"{refusal.reason} Nothing was sent."
-        raise Refusal(refusal.code, reason) from None
-    return check_seated(overseer, room, nick) if nick else room
+def _nonce(arguments: Arguments) -> str:
+    return new_nonce(arguments.key and f"delegate {arguments.key}")
 
 
-def _deadline(overseer: Overseer, due: str | None) -> str | None:
-    if due is None:
-        return None
-    now = overseer.now()
-    moment = parse_moment(due, now, overseer.config.timezone, ahead=True)
-    if moment <= now:
-        raise Refusal("bad_time", f'The deadline "{due}" has already passed. Nothing was sent.')
-    return iso(moment)
-
-
-def _earlier_attempt(overseer: Overseer, nonce: str, nick: str, room: str, arguments: Arguments) -> str | None:
-    """The id that this key has had before, with the outcome of that attempt settled."""
-    ledger = overseer.ledger
-    with ledger.reading():
-        for assignment_id in ledger.ids("nonce = ?", nonce):
-            terms = [event.data for event in ledger.events_of(assignment_id) if isinstance(event.data, Terms)][-1]
-            pending = ledger.ids(f"id = ? AND {PENDING}", assignment_id)
-            break
-        else:
-            return None
-    if terms.request != arguments.request or not same(terms.agent or terms.room, nick or room):
-        raise Refusal(
-            "key_conflict",
-            f'The key "{arguments.key}" belongs to {assignment_id}, which asked something else or somebody else. '
-            "Nothing was sent. Use a new key.",
-            id=assignment_id,
-        )
-    if pending:
-        settle(overseer, assignment_id, terms.room, "its sender stopped before the request was posted.")
-    return assignment_id
-
-
-def _new_id(overseer: Overseer) -> str:
-    """Runners remember ids that neither a restored journal nor a re-made room does, so the last is kept with them."""
-    folder = os.path.join(overseer.home.coop.path, "run")
-    os.makedirs(folder, exist_ok=True)
-    assignment_id = overseer.ledger.next_id(past=read_note(os.path.join(folder, ".last-id")))
-    write_atomic(os.path.join(folder, ".last-id"), assignment_id, durable=False)
-    return assignment_id
-
-
-def _send(overseer: Overseer, earlier_id: str | None, intent: Intended) -> Assignment:
-    ledger = overseer.ledger
-    with ledger.writing():
-        assignment_id = earlier_id or _new_id(overseer)
-        ledger.record(assignment_id, overseer.actor, intent)
-    trouble = None
-    try:
-        overseer.rooms.post(
-            intent.room,
-            OVERSEER,
-            tagged(intent.agent, assignment_id, "request", intent.request),
-            intent.nonce,
-        )
-    except Refusal as refusal:
-        trouble = refusal  # The post may have been stored all the same. The room decides.
-    try:
-        settle(
-            overseer,
-            assignment_id,
-            intent.room,
-            trouble.reason if trouble else "the room lost the request at once.",
-        )
-    except Refusal as refusal:
-        raise trouble or unrecorded(assignment_id, "The request", refusal) from None
-    with ledger.reading():
-        if assignment := ledger.find(assignment_id):
-            return assignment
-        if ledger.ids(f"id = ? AND {PENDING}", assignment_id):
+def run(overseer: Overseer, arguments: Arguments, more: OwnersTerms | None = None) -> DelegateResult:
+    terms = terms_for(overseer, arguments, more or OwnersTerms())
+    with overseer.ledger.reading():
+        for id in overseer.ledger.ids("nonce = ? AND waiting = 1", _nonce(arguments)):
             raise Refusal(
-                "unknown_outcome",
-                f"The room {intent.room} can't be read, so it is not known whether {assignment_id} was posted. "
-                "Do not send it again: it opens by itself if the request turns out to be there.",
-                id=assignment_id,
+                "key_conflict", f'The key "{arguments.key}" belongs to {id}, which is held. Nothing was sent.', id=id
             )
-    cause = trouble or Refusal("undelivered", f"The room {intent.room} lost the request as it was posted.")
-    raise Refusal(cause.code, f"{cause.reason} No assignment was opened.")
+    assignment, repeated = asking.ask(overseer, terms, _nonce(arguments), overseer.actor, due=arguments.due)
+    return _result(overseer, assignment, repeated=repeated)
+
+
+def run_after(overseer: Overseer, arguments: Arguments, more: OwnersTerms, after: str) -> dict[str, Any]:
+    """Hold the request until `after` is done. If it is already, this is the result of `run`; else a waiting row."""
+    terms, ledger = terms_for(overseer, arguments, more), overseer.ledger
+    with ledger.reading():
+        earlier = None if waiting.find(ledger, after) else ledger.get(after)
+        is_retry = bool(ledger.ids("nonce = ?", _nonce(arguments)))
+    if earlier and earlier.closed and earlier.closed.outcome != "done" and not is_retry:
+        raise Refusal(
+            "already_closed",
+            f"{earlier.id} ended {earlier.closed.outcome}, so it will never be done. Nothing was held.",
+        )
+    terms = terms.model_copy(update={"after": canonical_id(after)})
+    id, repeated = asking.defer(overseer, terms, _nonce(arguments), arguments.due)
+    with ledger.reading():
+        held = waiting.find(ledger, id)
+    if held and not held.is_ready:
+        return {"ok": True, **held.row(), "state": "waiting", "repeated": repeated}
+    if held:
+        chains.release(overseer, held)
+    with ledger.reading():
+        return dict(_result(overseer, ledger.get(id), repeated=repeated))
 
 
 def _result(overseer: Overseer, assignment: Assignment, *, repeated: bool) -> DelegateResult:

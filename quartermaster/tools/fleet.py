@@ -35,6 +35,7 @@ def agent_row(overseer: Overseer, member: Member, open_assignments: int, paused:
         "runner": None if not member.launched else "running" if overseer.runner_is_live(member) else "stopped",
         "presence": _presence(overseer, member),
         "paused": bool(paused & {FLEET, member.nick.lower()}),
+        "heir": member.heir or None,
         "usage": usage,
     }
 

@@ -3,12 +3,14 @@
 from pydantic import Field
 
 from coop_substrate.errors import Refusal
+from coop_substrate.rooms.grammar import NOT_CLOSED
 from coop_substrate.rooms.stamp import check_text, new_nonce
-from quartermaster import questions
+from quartermaster import questions, waiting
 from quartermaster.fold import Assignment, body_of
 from quartermaster.journal.events import Cited
 from quartermaster.overseer import Overseer
 from quartermaster.results import FollowUpResult
+from quartermaster.tick import chains
 from quartermaster.tick.listen import catch_up
 from quartermaster.tick.send import send
 from quartermaster.tools.arguments import Id, Key, Text, ToolArguments
@@ -35,11 +37,19 @@ def run(overseer: Overseer, arguments: Arguments, owners_answer: bool = False) -
     catch_up(overseer)
     ledger = overseer.ledger
     with ledger.reading():
+        held = waiting.find(ledger, arguments.id)
+    if held and held.needs_owner:
+        asked = chains.release(overseer, held, f"The owner adds: {arguments.text}")
+        return _result(asked, "request", asked.asked, repeated=False)
+    with ledger.reading():
         assignment = ledger.get(arguments.id)
         nonce = nonce_for(assignment.id, arguments.key)
         for sent in assignment.sent:
             if sent.message.nonce == nonce:
-                if body_of(sent.message) != arguments.text or (sent.verb == "amend") != arguments.amend:
+                if (
+                    arguments.text not in (said := body_of(sent.message), said.removeprefix(NOT_CLOSED))
+                    or (sent.verb == "amend") != arguments.amend
+                ):
                     raise Refusal(
                         "key_conflict",
                         f'The key "{arguments.key}" was used for another follow-up. Use a new key.',
@@ -47,8 +57,8 @@ def run(overseer: Overseer, arguments: Arguments, owners_answer: bool = False) -
                 return _result(assignment, sent.verb, sent.message, repeated=True)
         ledger.get_open(assignment.id)
         # Whatever a model wrote here would reach the agent as the answer, and could pass for an approval.
-        waiting = questions.where(overseer.journal, f"about = ? AND {questions.OPEN}", assignment.id)
-        for question in [] if owners_answer else waiting + questions.behind_hold(overseer.journal, assignment):
+        asked_so_far = questions.where(overseer.journal, f"about = ? AND {questions.OPEN}", assignment.id)
+        for question in [] if owners_answer else asked_so_far + questions.behind_hold(overseer.journal, assignment):
             if question.asked.gate:
                 raise Refusal(
                     "gate_open", f"{assignment.id} waits at a gate that only the owner opens: qm answer {question.id} N"

@@ -4,7 +4,7 @@ from quartermaster import rules
 from quartermaster.journal.events import Closed, Heard
 from quartermaster.overseer import Overseer
 from quartermaster.results import HeardResult
-from quartermaster.tick.interpret import not_before
+from quartermaster.tick.entries import not_before
 from quartermaster.tick.listen import catch_up
 from quartermaster.tools.arguments import Citation, Id, ToolArguments
 from quartermaster.tools.citing import resolve

@@ -1,19 +1,19 @@
-"""What the owner does in one step, built from the six tools: accept, cancel and redo."""
+"""What the owner does in one step, built from the six tools: accept, cancel, reassign and redo."""
 
 from coop_substrate.errors import Refusal
 from coop_substrate.names import DESK, same
 from coop_substrate.rooms.stamp import check_text, new_nonce
-from coop_substrate.text import excerpt, one_line
-from quartermaster import rules
-from quartermaster.fold import body_of
-from quartermaster.journal.events import Amended, Answered, Closed, Heard, Opened
+from coop_substrate.text import one_line
+from quartermaster import rules, waiting
+from quartermaster.fold import AT_THE_CHECK, body_of
+from quartermaster.journal.events import Dropped
 from quartermaster.overseer import Overseer
 from quartermaster.results import CloseResult, DelegateResult
+from quartermaster.tick import handing
 from quartermaster.tick.listen import catch_up
+from quartermaster.tick.send import check_seated
 from quartermaster.tools import close_assignment, delegate
 from quartermaster.tools.registry import validated
-
-_MOST_QUOTED_CHARACTERS = 20_000
 
 
 def _close(overseer: Overseer, assignment_id: str, message: str, outcome: str, summary: str | None) -> CloseResult:
@@ -27,6 +27,8 @@ def accept(overseer: Overseer, id: str, outcome: str = "done", summary: str | No
     with overseer.ledger.reading():
         assignment = overseer.ledger.get_open(id)
         loose = [said for _, said in overseer.ledger.loose_words(assignment.agent, assignment.opened_seq)]
+    if assignment.hold and assignment.hold.verb in AT_THE_CHECK:
+        return _close(overseer, assignment.id, assignment.hold.message.citation, outcome, summary)
     if prose := assignment.last_prose:
         if later := rules.reopened_by(assignment, prose):
             raise Refusal(
@@ -48,12 +50,47 @@ def cancel(overseer: Overseer, id: str, summary: str | None = None) -> CloseResu
     """Post the owner's word at the desk, and close on it."""
     catch_up(overseer)
     with overseer.ledger.reading():
-        assignment = overseer.ledger.get_open(id)
-    line = overseer.rooms.post(
-        DESK, overseer.config.owner, f"/cancel {assignment.id} {summary or ''}".strip(), new_nonce()
-    )
+        held = waiting.find(overseer.ledger, id)
+        id = held.id if held else overseer.ledger.get_open(id).id
+    line = overseer.rooms.post(DESK, overseer.config.owner, f"/cancel {id} {summary or ''}".strip(), new_nonce())
+    catch_up(overseer, [DESK])
+    with overseer.ledger.reading():
+        for event in overseer.ledger.events_of(id) if held else ():
+            if isinstance(event.data, Dropped):
+                evidence = event.data.message.citation
+                return {
+                    "ok": True,
+                    "id": id,
+                    "outcome": "cancelled",
+                    "evidence": evidence,
+                    "judged_by": event.actor,
+                    "repeated": False,
+                }
     # The listener closes on that line, so a crash from here on loses nothing. The tool then tells the agent.
-    return _close(overseer, assignment.id, f"{DESK}:{line}", "cancelled", summary) | {"repeated": False}
+    return _close(overseer, id, f"{DESK}:{line}", "cancelled", summary) | {"repeated": False}
+
+
+def reassign(overseer: Overseer, id: str, agent: str) -> dict[str, object]:
+    """Post the owner's word at the desk, and pass the work on with its thread."""
+    catch_up(overseer)
+    with overseer.ledger.reading():
+        before = overseer.ledger.get_open(id)
+    member = overseer.roster.active_agent(agent.removeprefix("@"), "Nothing was changed.")
+    rules.check_reassign(before, member.nick)
+    check_seated(overseer, member.room, member.nick)
+    overseer.rooms.post(DESK, overseer.config.owner, f"/reassign {before.id} {member.nick}", new_nonce())
+    with overseer.home.lock("tick"):  # From here on, any tick would carry it out.
+        catch_up(overseer, [DESK])
+        with overseer.ledger.reading():
+            ordered = overseer.ledger.get(id)
+        if handing.is_to_pass(overseer, ordered):
+            handing.pass_on(overseer, ordered)
+    with overseer.ledger.reading():
+        after = overseer.ledger.get(id)
+        if not same(after.agent, member.nick):
+            overseer.ledger.get_open(id)  # Its agent finished first, and this says so.
+    moved = {"agent": after.agent, "from": before.agent or None, "room": after.room, "message": after.asked.citation}
+    return {"ok": True, "id": after.id, **moved}
 
 
 def redo(overseer: Overseer, id: str, text: str, **terms: object) -> DelegateResult:
@@ -62,22 +99,16 @@ def redo(overseer: Overseer, id: str, text: str, **terms: object) -> DelegateRes
     catch_up(overseer)
     with overseer.ledger.reading():
         earlier = overseer.ledger.get(id)
-        thread = []
-        for event in overseer.ledger.events_of(earlier.id):
-            if isinstance(data := event.data, Opened | Answered | Amended | Heard | Closed):
-                verb = (
-                    "request" if isinstance(data, Opened) else data.outcome if isinstance(data, Closed) else data.verb
-                )
-                said = excerpt(body_of(data.message), _MOST_QUOTED_CHARACTERS).replace("\n", "\n  ")
-                thread.append(f"{verb or 'said'}: {said}")
+        thread = handing.thread_of(overseer, earlier, with_request=True)
     if not earlier.closed:
         raise Refusal(
             "still_open", f'{earlier.id} is still open. To change it: qm follow-up {earlier.id} --amend "..."'
         )
     request = "\n".join([text, "", f"This takes up {earlier.id} again. Its thread:", *thread])
+    check = earlier.terms.check if earlier.terms.check in overseer.config.checks else None
     given = {
-        "agent": earlier.room if not earlier.agent or earlier.declined else earlier.agent,
+        "agent": earlier.room if not earlier.agent or earlier.declined else overseer.roster.current(earlier.agent),
         "request": request,
         **terms,
     }
-    return delegate.run(overseer, validated(delegate.Arguments, given), redo_of=earlier.id)
+    return delegate.run(overseer, validated(delegate.Arguments, given), delegate.OwnersTerms(earlier.id, check))

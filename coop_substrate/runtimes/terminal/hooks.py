@@ -13,7 +13,7 @@ from coop_substrate.rooms import crossing
 from coop_substrate.rooms.grammar import LAST_WORDS
 from coop_substrate.rooms.local import LocalRooms
 from coop_substrate.rooms.stamp import new_nonce
-from coop_substrate.runtimes import alarms, closing, racing, speaking
+from coop_substrate.runtimes import alarms, closing, racing, retiring, speaking
 from coop_substrate.runtimes.brakes import Brakes
 from coop_substrate.runtimes.briefing import brief, new_messages, reply_reminder
 from coop_substrate.runtimes.runtime import Conclusion, Turn, last_word, stalled, word
@@ -34,6 +34,8 @@ def _inbox(seat: Seat) -> Iterator[tuple[Inbox, Member]]:
         Inbox.open(seat.root.terminal_inbox(seat.nick), LocalRooms(seat.root, roster), member.nick) as inbox,
     ):
         inbox.catch_up()
+        if member.heir:
+            retiring.let_go(inbox)
         yield inbox, member
 
 

@@ -1,0 +1,1 @@
+"""What outlives a conversation: an agent's memory and diary, and the heir that it hands them to."""

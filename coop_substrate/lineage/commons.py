@@ -1,0 +1,55 @@
+"""What all agents go by: the collaboration agreement, and the calibrations that they have banked."""
+
+import os
+from contextlib import suppress
+
+from coop_substrate import clock
+from coop_substrate.errors import Refusal
+from coop_substrate.folders import Folder
+from coop_substrate.lineage.memory import check_note, read_text
+from coop_substrate.root import Root
+from coop_substrate.settings import read_edited
+from coop_substrate.text import one_line
+
+_SHIPPED = os.path.join(os.path.dirname(os.path.abspath(__file__)), "agreement.md")
+_BANK = "calibrations.md"
+
+
+def agreement_path(root: Root) -> str:
+    return os.path.join(root.path, "AGREEMENT.md")
+
+
+def agreement(root: Root) -> str:
+    """The owner's copy, or the one that we ship where that can't be seen."""
+    try:
+        return read_edited(agreement_path(root) if os.access(agreement_path(root), os.R_OK) else _SHIPPED).strip()
+    except Refusal as refusal:
+        return f"The agreement could not be read. {refusal.reason}"
+
+
+def bank(root: Root, nick: str, text: str) -> str:
+    """Each agent has a file of its own, so who wrote a line is plain even among sandboxes. Returns its path."""
+    check_note(text, "calibration")
+    if len(text) > 500:
+        raise Refusal(
+            "too_long", "A calibration is in every briefing, so keep it to 500 characters. Nothing was written."
+        )
+    with Folder.open(root.path, "mail", "sessions", nick.lower(), make=True) as own:
+        own.lock()
+        earlier = read_text(own, _BANK).splitlines()
+        own.write(
+            _BANK, "".join(f"{line}\n" for line in [*earlier, f"- {clock.now():%Y-%m-%dT%H:%MZ} {one_line(text, 501)}"])
+        )
+    return f"mail/sessions/{nick.lower()}/{_BANK}"
+
+
+def calibrations(root: Root) -> list[str]:
+    """Everyone's, oldest first, each ending with its author."""
+    found = []
+    with suppress(OSError), Folder.open(root.mail, "sessions") as sessions:
+        for nick in sessions.folders():
+            with suppress(OSError), sessions.below(nick) as own:
+                found += [
+                    f"{one_line(line, 540)} ({nick})" for line in read_text(own, _BANK).splitlines() if line.strip()
+                ]
+    return sorted(found)

@@ -1,0 +1,164 @@
+"""Making an heir. The caller holds the elder's nick, so no turn is running.
+
+`begin` notes the heir's name, and `finish` can be run any number of times after that, from the top. The
+change to coop.toml is the one step that others act on: before it the heir is nobody, and after it only the
+elder's own affairs are left to wind up.
+"""
+
+import os
+import shutil
+import stat
+from contextlib import suppress
+from typing import Any
+
+from coop_substrate import ancestry, clock, settings
+from coop_substrate.enrol import introduce, make_room
+from coop_substrate.errors import Refusal
+from coop_substrate.files import open_plain, read_note, remove, write_atomic
+from coop_substrate.folders import Folder
+from coop_substrate.lineage import memory
+from coop_substrate.members import Member, load_roster, parse_roster
+from coop_substrate.names import ELDERS, POSTMAN, is_team_room, same
+from coop_substrate.rooms.folder import rooms_of
+from coop_substrate.rooms.local import LocalRooms
+from coop_substrate.rooms.stamp import new_nonce
+from coop_substrate.root import Root
+from coop_substrate.times import iso
+
+
+def under_way(root: Root, nick: str) -> str:
+    """The heir's name, from `begin` until `finish` has ended. Else empty."""
+    return read_note(root.run(nick, "retiring"))
+
+
+def begin(root: Root, nick: str) -> str:
+    if heir := under_way(root, nick):
+        return heir
+    roster = load_roster(root)
+    elder = roster.active_agent(nick)
+    line = [*ancestry.forebears(root, nick), elder.nick]
+    generation = len(line) + 1
+    while roster.knows(heir := ancestry.nick_of(line[0], generation)) or os.path.exists(root.key(heir)):
+        generation += 1
+    os.makedirs(root.run(nick), mode=0o700, exist_ok=True)
+    write_atomic(root.run(nick, "retiring"), heir + "\n")
+    return heir
+
+
+def finish(root: Root, nick: str) -> None:
+    heir, elder = under_way(root, nick), load_roster(root).agent(nick)
+    if not elder.heir:
+        _make_home(root, elder, heir)
+        _pass_queue(root, elder, heir)
+        _take_seats(root, elder, heir)
+        _enrol(root, elder, heir)
+    with Folder.open(root.home(nick)) as home:
+        if not home.has("retired.flag"):
+            home.write("retired.flag", f"successor: {heir}\ntime: {iso(clock.now())}\n")
+    roster = load_roster(root)
+    make_room(root, roster, ELDERS)
+    for room in rooms_of(root, nick):
+        if not same(room.name, ELDERS):
+            room.unseat(nick)
+    introduce(root, roster)
+    remove(root.run(nick, "retiring"))
+
+
+def _make_home(root: Root, elder: Member, heir: str) -> None:
+    line, home = [*ancestry.forebears(root, elder.nick), elder.nick], root.home(heir)
+    root.issue_secret(heir)
+    ancestry.record_forebears(root, heir, line)
+    for name in set(os.listdir(home)) - {"secret"}:  # What an earlier try left.
+        path = os.path.join(home, name)
+        shutil.rmtree(path) if stat.S_ISDIR(os.lstat(path).st_mode) else os.unlink(path)
+    with Folder.open(root.home(elder.nick)) as old, Folder.open(home) as new:
+        _copy(old, new, [name for name in os.listdir(old.fd) if not _is_the_elders_own(name)])
+    try:
+        _sign(root, heir, line)
+    except OSError:
+        if not os.path.lexists(odd := root.home(heir, "lineage")) or not _holds_a_link(odd):
+            raise
+        os.rename(odd, f"{odd}-{os.urandom(3).hex()}")  # Links are never followed, so the heir starts a new one.
+        _sign(root, heir, line)
+
+
+def _is_the_elders_own(name: str) -> bool:
+    return name in ("secret", "retired.flag", "messages.md") or name.startswith(
+        (".seen-", "inbox.db", "inbox-brief.db")
+    )
+
+
+def _holds_a_link(lineage: str) -> bool:
+    names = ("", "memory", "journal", "LINEAGE.md", memory.LETTER)
+    return any(os.path.islink(os.path.join(lineage, name).rstrip("/")) for name in names)
+
+
+def _copy(old: Folder, new: Folder, names: list[str]) -> None:
+    """Links are copied as links. Sockets and pipes are left behind."""
+    for name in names:
+        with suppress(FileNotFoundError):
+            mode = old.status(name).st_mode
+            if stat.S_ISLNK(mode):
+                os.symlink(os.readlink(name, dir_fd=old.fd), name, dir_fd=new.fd)
+            elif stat.S_ISDIR(mode):
+                with old.below(name) as source, new.below(name, make=True, mode=mode & 0o777 | 0o700) as target:
+                    _copy(source, target, os.listdir(source.fd))
+            elif stat.S_ISREG(mode):
+                with (
+                    open(open_plain(name, dir_fd=old.fd), "rb") as content,
+                    open(open_plain(name, os.O_WRONLY | os.O_CREAT, mode & 0o777, dir_fd=new.fd), "wb") as copy,
+                ):
+                    shutil.copyfileobj(content, copy)
+                    copy.flush()
+                    if "/lineage" in new.path:  # The rest can be large, and stays in the elder's home in any case.
+                        os.fsync(copy.fileno())
+
+
+def _sign(root: Root, heir: str, line: list[str]) -> None:
+    with memory.opened(root, heir) as lineage:
+        letter = memory.read_text(lineage, memory.LETTER).strip()
+        handed = f"{line[-1]}'s hand-off letter:\n\n{letter}" if letter else f"{line[-1]} left no hand-off letter."
+        header = f"# {heir}\n\nGeneration {len(line) + 1} of {line[0]}, since {clock.now():%Y-%m-%d}. {handed}"
+        header = header.replace("\n---\n", "\n* * *\n")  # The first --- is where the earlier generations begin.
+        lineage.write("LINEAGE.md", f"{header}\n\n---\n\n{memory.read_text(lineage, 'LINEAGE.md')}")
+        lineage.write("identity.txt", memory.identity_text(line[0], len(line) + 1, heir))
+        lineage.write("ancestry.txt", "".join(f"{nick}\n" for nick in line))
+        if lineage.has(memory.LETTER):
+            lineage.remove(memory.LETTER)
+
+
+def _pass_queue(root: Root, elder: Member, heir: str) -> None:
+    with Folder.open(root.path, "mail", elder.nick.lower(), make=True) as old:
+        if old.has("issues"):
+            with Folder.open(root.mail, heir.lower(), make=True) as new:
+                old.move("issues", new, new.free_name("issues"))
+    os.makedirs(root.run(heir), mode=0o700, exist_ok=True)
+    with suppress(FileNotFoundError):
+        shutil.copyfile(root.run(elder.nick, "closed"), root.run(heir, "closed"))
+
+
+def _take_seats(root: Root, elder: Member, heir: str) -> None:
+    """The line comes before any word of the heir's, in each room that may hold the elder's work."""
+    root.issue_secret(POSTMAN)
+    rooms = LocalRooms(root, roster := load_roster(root))
+    text, nonce = f"/retired {elder.nick} {heir}", new_nonce(f"retired {heir}")
+    rooms.post(make_room(root, roster, ELDERS).name, POSTMAN, text, nonce)
+    for room in rooms_of(root, elder.nick):
+        room.seat(heir)
+        if is_team_room(room.name):
+            with suppress(Refusal):  # The tick hands over whatever work this misses.
+                rooms.post(room.name, POSTMAN, text, nonce)
+
+
+def _enrol(root: Root, elder: Member, heir: str) -> None:
+    import tomlkit
+
+    with settings.editing(root.config, parse_roster) as document:
+        members: Any = document["members"]
+        old = members[elder.nick]
+        new = tomlkit.inline_table() if isinstance(members, tomlkit.items.InlineTable) else tomlkit.table()
+        new.update({**old.unwrap(), "room": elder.room})
+        for passed_on in ("owns", "room", "tmux"):
+            old.pop(passed_on, None)
+        old["heir"] = heir
+        members[heir] = new

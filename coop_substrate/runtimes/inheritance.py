@@ -1,0 +1,84 @@
+"""The part of a briefing that outlives a conversation: the agreement, the agent's memory, its line and its karma."""
+
+import json
+from contextlib import suppress
+
+from coop_substrate.ancestry import forebears
+from coop_substrate.files import read_note
+from coop_substrate.folders import Folder
+from coop_substrate.inbox import Inbox
+from coop_substrate.lineage import commons, memory
+from coop_substrate.members import Member
+from coop_substrate.root import Root
+from coop_substrate.text import excerpt, quoted
+
+INDEX_LINES = 50
+MOST_CALIBRATIONS = 20
+FILLING_FROM = 0.75
+
+_MEMORY = """\
+## Your memory
+
+Keep what surprised you with `{coop} remember "one line" "the detail"`, and write to your next self with
+`{coop} diary`. `{coop} recall WORDS` searches both. None of it is posted in any room."""
+
+_FILLING = """\
+## Your context is {fill:.0%} full
+
+You may go on; nothing forces you to stop. When you judge it time, bank what matters and run
+`{coop} retire "your hand-off letter"`. After that turn an heir takes over your work, your queue and your memory."""
+
+_KARMA = """\
+## Karma
+
+You hold {balance}. It is yours alone to spend, give or bequeath: see `{coop} karma --help`."""
+
+
+def standing_path(root: Root, nick: str) -> str:
+    """Where an overseer leaves an agent's `balance` and the `index_lines` that it has bought."""
+    return root.run(nick, "karma.json")
+
+
+def _standing(root: Root, nick: str) -> dict[str, int]:
+    with suppress(OSError, ValueError):
+        return dict(json.loads(read_note(standing_path(root, nick))))
+    return {}
+
+
+def sections(inbox: Inbox, member: Member, coop: str) -> list[str]:
+    root, fill = inbox.rooms.root, inbox.note("context_fill") or 0
+    standing = _standing(root, member.nick)
+    return [
+        _agreement(root),
+        _memory(root, member, coop, INDEX_LINES + standing.get("index_lines", 0)),
+        _line(inbox, member),
+        _KARMA.format(coop=coop, **standing) if "balance" in standing and not member.heir else "",
+        _FILLING.format(coop=coop, fill=fill) if fill >= FILLING_FROM and not member.heir else "",
+    ]
+
+
+def _agreement(root: Root) -> str:
+    text, banked = commons.agreement(root), commons.calibrations(root)[-MOST_CALIBRATIONS:]
+    lessons = "What your peers have caught, in their words:\n" + quoted("\n".join(banked)) if banked else ""
+    return "\n\n".join(filter(None, ["#" + text if text.startswith("# ") else text, lessons]))
+
+
+def _memory(root: Root, member: Member, coop: str, most: int) -> str:
+    lines = memory.index(root, member.nick)
+    more = f"{len(lines) - most} older ones are not listed." if len(lines) > most else ""
+    return "\n\n".join(filter(None, [_MEMORY.format(coop=coop), "\n".join(lines[-most:]), more]))
+
+
+def _line(inbox: Inbox, member: Member) -> str:
+    root = inbox.rooms.root
+    if member.heir:
+        return f"## You have retired\n\n{member.heir} has your work. Answer what you are asked, and take on nothing."
+    if not (elders := forebears(root, member.nick)):
+        return ""
+    text = f"## Your line\n\nYou follow {', '.join(elders)}, whose open work is now yours. Ask them in the room elders."
+    if not (inbox.note("conversation") or {}).get("id"):  # A conversation that goes on has had the letter.
+        with suppress(OSError), Folder.open(root.home(member.nick), "lineage") as lineage:
+            text += "\n\n" + quoted(
+                excerpt(memory.read_text(lineage, "LINEAGE.md").partition("\n---\n")[0].strip(), 20_000)
+            )
+    return text

@@ -1,0 +1,58 @@
+"""Retirement, as a runner or the host carries it out between turns."""
+
+import os
+
+from coop_substrate.inbox import Inbox
+from coop_substrate.lineage import succession
+from coop_substrate.members import Member, load_roster
+from coop_substrate.names import ELDERS
+from coop_substrate.root import Root
+from coop_substrate.runtimes.brakes import Brakes
+from coop_substrate.runtimes.liveness import live_terminal, runner_lock
+from coop_substrate.runtimes.terminal.seat import Seat
+
+
+def _carry_out(root: Root, nick: str) -> None:
+    if not load_roster(root).agent(nick).heir or succession.under_way(root, nick):
+        heir = succession.begin(root, nick)
+        with Brakes.open(root) as brakes:
+            if nick.lower() in brakes.paused():
+                brakes.pause(heir)
+        succession.finish(root, nick)
+
+
+def retire_if_asked(inbox: Inbox, member: Member) -> bool:
+    """For a runner with no turn on record. True if the agent has retired just now."""
+    if asked := bool(inbox.note("retire") or succession.under_way(inbox.rooms.root, member.nick)):
+        _carry_out(inbox.rooms.root, member.nick)
+        let_go(inbox)
+    return asked
+
+
+def let_go(inbox: Inbox) -> None:
+    """An elder keeps its conversation and nothing else. Its heir finds the work in the rooms."""
+    if inbox.note("retire") or not inbox.note("retired"):
+        with inbox.transaction():
+            for tag in inbox.open_tags():
+                inbox.end(tag, "handover")
+            for offer in inbox.offers():
+                inbox.drop_offer(offer)
+            inbox.stop_waiting("room != ?", ELDERS)
+            for key, value in (("retire", None), ("tick", None), ("context_fill", None), ("retired", True)):
+                inbox.set_note(key, value)
+
+
+def retire_unattended(root: Root, nick: str) -> bool:
+    """For an agent that no runner has. False if it has one, or is in a turn that has yet to be settled."""
+    terminal = live_terminal(root, nick)
+    if terminal and Seat(root, nick, terminal.session).activity() != "idle":
+        return False
+    os.makedirs(root.run(nick), mode=0o700, exist_ok=True)
+    if not (lock := runner_lock(root, nick)).acquire(holder="its retirement"):
+        return False
+    try:
+        if between_turns := not os.path.exists(root.run(nick, "started")):
+            _carry_out(root, nick)
+        return between_turns
+    finally:
+        lock.release()

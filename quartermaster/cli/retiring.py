@@ -1,0 +1,53 @@
+"""`qm agent retire` and `qm agent lineage`."""
+
+import time
+from typing import Any
+
+from quartermaster.cli.completion import Nick
+from quartermaster.cli.frame import Call, command, group
+from quartermaster.cli.ledger import caught_up
+from quartermaster.cli.output import table
+
+app = group("")
+
+_PATIENCE_SECONDS = 5
+
+
+@command(app, "retire", "qm agent retire amber-fox")
+def retire(call: Call, nick: Nick) -> None:
+    """Have an heir take over, between the agent's turns."""
+    from coop_substrate.rooms.stamp import new_nonce
+    from quartermaster.tick.handing import make_heirs
+
+    overseer = call.as_owner()
+    member = overseer.roster.active_agent(nick)
+    line = overseer.rooms.post(member.room, overseer.config.owner, f"@{member.nick} /retire", new_nonce())
+    caught_up(overseer)
+    deadline = time.monotonic() + _PATIENCE_SECONDS
+    make_heirs(overseer)
+    while not (heir := overseer.roster.agent(nick).heir) and time.monotonic() < deadline:
+        time.sleep(0.1)  # Its runner sees to it, at once if it is idle.
+        overseer.refresh()
+    caught_up(overseer)
+    said = f"{member.nick} is in a turn, and retires when that has ended. You will be told."
+    if heir:
+        start = "" if member.launched else f" You start it: see `qm agent attach {heir}` or `qm agent env {heir}`."
+        said = f"{member.nick} has retired to the room elders, and {heir} carries on.{start}"
+    call.answer({"ok": True, "nick": member.nick, "heir": heir or None, "message": f"{member.room}:{line}"}, said)
+
+
+@command(app, "lineage", "qm agent lineage")
+def lineage(call: Call) -> None:
+    """List each line of agents, from its founder on."""
+    from quartermaster.views.lineage import lineages
+
+    def generation(one: dict[str, Any]) -> str:
+        aside = f"retired {one['retired_at'][:10]}" if one["retired_at"] else one["state"]
+        return str(one["nick"]) + ("" if aside == "active" else f" ({aside})")
+
+    overseer = call.overseer()
+    caught_up(overseer)
+    result = lineages(overseer)
+    note = {} if result["lineages"] else {"note": "No agent has been added yet."}
+    rows = [(line["name"], " -> ".join(map(generation, line["generations"]))) for line in result["lineages"]]
+    call.answer(result | note, lambda _: table(("Line", "Generations"), rows))

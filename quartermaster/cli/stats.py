@@ -1,0 +1,63 @@
+"""`qm stats`."""
+
+import math
+from datetime import timedelta
+from typing import Annotated, Any
+
+import typer
+
+from coop_substrate.text import counted
+from coop_substrate.times import spoken
+from quartermaster.cli.completion import complete_nick
+from quartermaster.cli.frame import Call, command, group
+from quartermaster.cli.ledger import caught_up
+from quartermaster.cli.output import heading, table
+
+app = group("")
+
+_BARS = "▁▂▃▄▅▆▇█"
+_MOST_BARS = 30
+_TIMES = {"pick_up": "to pick-up", "first_word": "to first word", "done": "to done"}
+
+
+def chart(seconds: list[float]) -> str:
+    """A bar for each of the latest, scaled to the longest of them."""
+    latest = seconds[-_MOST_BARS:]
+    return "".join(_BARS[max(0, math.ceil(one / (max(latest) or 1) * len(_BARS)) - 1)] for one in latest)
+
+
+def _show_agent(row: dict[str, Any]) -> None:
+    from quartermaster.wording import usage_in_words
+
+    def span(seconds: float) -> str:
+        return spoken(timedelta(seconds=seconds))
+
+    heading(f"{row['nick']}: {row['normal']['wording']}")
+    times = [
+        (label, f"{chart(one['seconds'])} median {span(one['median'])}, nine in ten within {span(one['p90'])}")
+        for name, label in _TIMES.items()
+        if (one := row[name])
+    ]
+    outcomes = ", ".join(f"{count} {outcome}" for outcome, count in sorted(row["outcomes"].items()))
+    checked = f" ({row['checked']} checked)" if row["checked"] else ""
+    spend = [("spend", usage_in_words(row["usage"]))] if row["usage"] else []
+    table((), [*times, ("outcomes", f"{outcomes or 'none'}{checked}; {counted(row['chases'], 'chase')}"), *spend])
+
+
+@command(app, "stats", "qm stats librarian")
+def stats(
+    call: Call,
+    nick: Annotated[str | None, typer.Argument(metavar="[NICK]", autocompletion=complete_nick)] = None,
+    latest: Annotated[int, typer.Option(metavar="N", min=1, max=10**9, help="How many assignments of each.")] = 200,
+) -> None:
+    """Show each agent's pace, outcomes, chases and spend."""
+    from quartermaster.views.stats import stats as view
+
+    def show(result: dict[str, Any]) -> None:
+        for row in result["agents"]:
+            if row["assignments"] or row["usage"]:
+                _show_agent(row)
+
+    overseer = call.overseer()
+    caught_up(overseer)
+    call.answer(view(overseer, nick, latest), show)

@@ -1,0 +1,111 @@
+"""`qm wait`, and `--wait`."""
+
+import time
+from contextlib import suppress
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from coop_substrate.errors import Refusal
+from coop_substrate.text import one_line, printable
+from quartermaster.cli.completion import Id
+from quartermaster.cli.frame import Call, command, group, minutes, remark
+
+if TYPE_CHECKING:
+    from quartermaster.overseer import Overseer
+
+app = group("")
+
+Timeout = Annotated[
+    str | None, typer.Option(metavar="DURATION", help="Stop waiting after this long. The work goes on.")
+]
+_LOOK_SECONDS = 0.15
+
+
+@command(app, "wait", "qm wait a-7 --timeout 10m")
+def wait(call: Call, id: Id, timeout: Timeout = None) -> None:
+    """Wait for an assignment, and print its result.
+
+    Exits 0 on done, 1 on another ending, 3 when you are needed and 4 on timeout.
+    """
+    wait_for(call, call.overseer(), id, minutes(timeout), {})
+
+
+def wait_for(call: Call, overseer: "Overseer", id: str, patience_minutes: float | None, known: dict[str, Any]) -> None:
+    from quartermaster import wording
+    from quartermaster.tick.listen import catch_up
+
+    deadline = time.monotonic() + (patience_minutes or float("inf")) * 60
+    _while_held(call, overseer, id, deadline)
+    observation, warned = catch_up(overseer), False
+    while True:
+        with overseer.ledger.reading():
+            assignment = overseer.ledger.get(id)
+        if assignment.turn(overseer.now()) == "owner" or assignment.closed or time.monotonic() >= deadline:
+            break
+        if not (observation.saw(assignment.room) or warned):
+            remark(f"The room {assignment.room} can't be read just now. Still waiting.")
+            warned = True
+        if assignment.state(overseer.now()) == "checking":
+            _tick_if_nothing_does(overseer)
+        time.sleep(_LOOK_SECONDS)
+        with suppress(Refusal):  # A config in mid-edit leaves the last good one in force.
+            overseer.refresh()
+        observation = catch_up(overseer, [assignment.room])
+    row = wording.row(assignment, overseer.now(), overseer.config.timezone, observed=observation.saw(assignment.room))
+    closed = assignment.closed
+    status = int(closed.outcome != "done") if closed else 3 if row["turn"] == "owner" else 4
+    said = f"{assignment.id} ({assignment.party}) {row['standing']}"
+    result = known | {"ok": True, **row, "result": wording.result_of(assignment) if closed else None}
+    if status:
+        result |= {
+            "ok": False,
+            "code": closed.outcome if closed else "owner_needed" if status == 3 else "timeout",
+            "reason": said,
+        }
+    if call.as_json:
+        call.answer(result, "")
+    elif status == 0:
+        print(printable(str(result["result"])))
+    elif closed:
+        remark(f"{assignment.id} ended {closed.outcome} ({closed.message.place}): {result['result']}")
+    else:
+        remark(
+            ("Still open: " if status == 4 else "")
+            + one_line(said, 500)
+            + (f"\n  {row['next_step']}" if row["next_step"] else "")
+        )
+    raise typer.Exit(status)
+
+
+def _tick_if_nothing_does(overseer: "Overseer") -> None:
+    """Checks and held requests are the tick's, so with no `qm up` they would be waited for in vain."""
+    from quartermaster.tick.checking import run_checks
+    from quartermaster.tick.tick import tick
+
+    if not overseer.home.up_holder():
+        run_checks(overseer)
+        tick(overseer)
+
+
+def _while_held(call: Call, overseer: "Overseer", id: str, deadline: float) -> None:
+    from quartermaster import waiting
+    from quartermaster.tick.listen import catch_up
+
+    while True:
+        catch_up(overseer)
+        with overseer.ledger.reading():
+            if not (held := waiting.find(overseer.ledger, id)):
+                return
+        if held.needs_owner or time.monotonic() >= deadline:
+            break
+        if held.is_ready or (held.earlier and held.earlier.state(overseer.now()) == "checking"):
+            _tick_if_nothing_does(overseer)
+        time.sleep(_LOOK_SECONDS * 3)
+    row, said = held.row(), f"{held.id}: {held.row()['standing']}"
+    if call.as_json:
+        code = "owner_needed" if held.needs_owner else "timeout"
+        call.answer({"ok": False, "code": code, "reason": said, **row, "state": "waiting"}, "")
+    else:
+        remark(said + (f"\n  {row['next_step']}" if row["next_step"] else ""))
+    raise typer.Exit(3 if held.needs_owner else 4)

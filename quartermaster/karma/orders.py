@@ -1,0 +1,116 @@
+"""An agent's `/karma` line, taken apart and judged."""
+
+from datetime import datetime
+from typing import Annotated, Literal, NamedTuple
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from coop_substrate.errors import Refusal
+from coop_substrate.members import Roster
+from coop_substrate.text import excerpt
+from coop_substrate.times import iso, parse_moment
+from quartermaster import waiting
+from quartermaster.config import Config
+from quartermaster.journal.events import Cited, KarmaMoved, KarmaNoted, Move
+from quartermaster.karma.book import CHARITY, COMMONS, HEIR, HELD, MOST, Book, account, check, check_on
+from quartermaster.ledger import Ledger, canonical_id
+from quartermaster.matching import Texts
+
+
+class Circumstances(NamedTuple):
+    config: Config
+    roster: Roster
+    ledger: Ledger
+
+
+class _Order(BaseModel):
+    model_config = ConfigDict(extra="forbid", strict=True, defer_build=True, str_max_length=500)
+
+    do: Literal["balance", "spend", "gift", "will", "split", "page"]
+    on: Literal["projects", "memory", "charity", "heir"] | None = None
+    amount: int = 0
+    purpose: str = ""
+    to: str = ""
+    when: str = ""
+    by: str = ""
+    unit: str = ""
+    shares: list[tuple[str, Annotated[int, Field(ge=1, le=MOST)]]] = Field([], max_length=50)
+    shown: Literal["on", "off"] = "on"
+
+
+def hear_order(book: Book, known: Circumstances, message: Cited, arguments: str) -> KarmaMoved | KarmaNoted:
+    """An order that can't be carried out is noted as refused, with the reason."""
+    try:
+        check_on(book)
+        try:
+            order = _Order.model_validate_json(arguments[:20_000])
+        except ValidationError as error:
+            problem = error.errors(include_input=False)[0]
+            where = excerpt(str(problem["loc"][0]), 40) if problem["loc"] else "the order"
+            raise Refusal("bad_argument", f"{where}: {problem['msg'].lower()}. See `coop karma --help`.") from None
+        return (
+            _payment(book, known, message, order)
+            if order.do in ("spend", "gift")
+            else _note(book, known, message, order)
+        )
+    except Refusal as refusal:
+        shortened = message.model_copy(update={"text": excerpt(message.text)})
+        return KarmaNoted(message=shortened, what="refused", reason=refusal.reason)
+
+
+def _payment(book: Book, known: Circumstances, message: Cited, order: _Order) -> KarmaMoved:
+    if not order.purpose.strip():
+        raise Refusal("karma_refused", "Say what it is for.")
+    with Texts.of([order.purpose]) as purpose:
+        for term in filter(purpose.holding, known.config.karma.conflicts):
+            raise Refusal("karma_refused", f'"{term}" is on the owner\'s list of conflicts.')
+    key, about, until, recipients = message.citation, None, None, []
+    if order.do == "spend":
+        to: str = order.on or "nothing"
+    else:
+        peer = known.roster.active_agent(order.to.removeprefix("@")).nick
+        to = account(peer)
+        if (order.when or order.by) and to != account(message.nick):
+            about, until = _condition(known, message, order)
+            to, recipients = HELD + key, [peer.lower()]
+    move = Move(source=account(message.nick), to=to, amount=order.amount)
+    why = "spent" if order.do == "spend" else "gift"
+    terms = {"purpose": order.purpose, "about": about, "until": until, "agents": recipients}
+    return check(
+        book, KarmaMoved.model_validate({"why": why, "moves": [move], "key": key, "message": message, **terms})
+    )
+
+
+def _condition(known: Circumstances, message: Cited, order: _Order) -> tuple[str, str]:
+    if not (order.when and order.by):
+        raise Refusal("bad_argument", "A held gift needs both the assignment and the date: --when ID --by TIME.")
+    said_at = datetime.fromisoformat(message.at)
+    if (until := parse_moment(order.by, said_at, known.config.timezone, ahead=True)) <= said_at:
+        raise Refusal("bad_time", f'"{order.by}" has already passed.')
+    return (waiting.find(known.ledger, order.when) or known.ledger.get_open(order.when)).id, iso(until)
+
+
+def _note(book: Book, known: Circumstances, message: Cited, order: _Order) -> KarmaNoted:
+    shares: dict[str, int] = {}
+    for name, share in order.shares:
+        if not (order.do == "will" and name.lower() in (HEIR, COMMONS, CHARITY)):
+            name = known.roster.active_agent(name.removeprefix("@")).nick
+            name = account(name) if order.do == "will" else name
+        shares[name.lower()] = shares.get(name.lower(), 0) + share
+    if order.do == "will":
+        if message.nick.lower() in book.retiring:
+            raise Refusal("karma_refused", "A will locks when retirement begins.")
+        if sum(shares.values()) != 100 or account(message.nick) in shares:
+            raise Refusal("bad_argument", "A will's shares are percentages for others, and add up to 100.")
+    unit = unit_name(order.unit) if order.do == "split" else None
+    if order.do == "split" and not (unit and shares):
+        raise Refusal("bad_argument", "A split names its unit, and at least one share.")
+    if f"ship {unit}" in book.keys:
+        raise Refusal("karma_refused", f"{unit} has been paid already.")
+    return KarmaNoted(
+        message=message, what=order.do, shares=shares, unit=unit, shown=order.do == "page" and order.shown == "on"
+    )
+
+
+def unit_name(text: str) -> str:
+    return canonical_id(" ".join(text.split()))

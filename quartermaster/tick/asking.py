@@ -1,0 +1,166 @@
+"""Asking for work: intent, post, and then whatever the room shows."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from coop_substrate.errors import Refusal
+from coop_substrate.files import LOCK_TIMEOUT_SECONDS, read_note, write_atomic
+from coop_substrate.names import OVERSEER, same
+from coop_substrate.rooms.grammar import tagged
+from coop_substrate.rooms.stamp import check_text
+from coop_substrate.times import iso, parse_moment
+from quartermaster.fold import Assignment
+from quartermaster.journal.events import Deferred, Dropped, Intended, Terms
+from quartermaster.ledger import PENDING
+from quartermaster.normals import expectation
+from quartermaster.overseer import Overseer
+from quartermaster.tick.listen import send_lock, settle
+from quartermaster.tick.send import check_seated, unrecorded
+
+
+def ask(
+    overseer: Overseer, terms: Terms, nonce: str, actor: str, *, due: str | None = None, held_as: str = ""
+) -> tuple[Assignment, bool]:
+    """The assignment, and whether this nonce had opened it before. `held_as` is the id of a request that waited."""
+    check_text(tagged(terms.agent, "a-" + "9" * 18, "request", terms.request), "request")
+    with _sending(overseer, nonce):
+        earlier_id = _earlier_attempt(overseer, nonce, None if held_as or terms.schedule else terms) or held_as
+        with overseer.ledger.reading():
+            if earlier := overseer.ledger.find(earlier_id):
+                return earlier, True
+        settled = _as_things_stand(overseer, terms) | {
+            "due_at": terms.due_at or deadline(overseer, due),
+            "nonce": nonce,
+        }
+        return _send(overseer, earlier_id, Intended.model_validate(settled), actor), False
+
+
+def defer(overseer: Overseer, terms: Terms, nonce: str, due: str | None) -> tuple[str, bool]:
+    """Hold a request for later. Returns its id, and whether this nonce had one before."""
+    with _sending(overseer, nonce):
+        if earlier_id := _earlier_attempt(overseer, nonce, terms):
+            return earlier_id, True
+        held = Deferred.model_validate(terms.model_dump() | {"due_at": deadline(overseer, due), "nonce": nonce})
+        with overseer.ledger.writing():
+            overseer.ledger.record(id := _new_id(overseer), overseer.actor, held)
+        return id, False
+
+
+@contextmanager
+def _sending(overseer: Overseer, nonce: str) -> Iterator[None]:
+    lock = send_lock(overseer, nonce)
+    if not lock.acquire(LOCK_TIMEOUT_SECONDS):
+        raise Refusal("busy", "Another process is still sending the request with this key.")
+    try:
+        yield
+    finally:
+        lock.release(discard=True)
+
+
+def _as_things_stand(overseer: Overseer, terms: Terms) -> dict[str, Any]:
+    """Terms that were laid down earlier go to today's heir, with today's normal."""
+    given = terms.model_dump(include=set(Terms.model_fields))
+    if not terms.agent:
+        return given | {"room": _open_room(overseer, terms.room, "")}
+    member = overseer.roster.agent(overseer.roster.current(terms.agent), "Nothing was sent.")
+    normal = {} if terms.expect_minutes else expectation(overseer, member).model_dump()
+    room = member.room if terms.after or terms.schedule else terms.room
+    return given | normal | {"agent": member.nick, "room": _open_room(overseer, room, member.nick)}
+
+
+def _open_room(overseer: Overseer, room: str, nick: str) -> str:
+    try:
+        overseer.rooms.check_open(room, OVERSEER)
+    except Refusal as refusal:
+        missing = (
+            f"{nick or 'The team'}'s room, {room}, is missing. Nothing was sent. Make it again: qm room add {room}"
+        )
+        reason = missing if refusal.code == "room_missing" else f"{refusal.reason} Nothing was sent."
+        raise Refusal(refusal.code, reason) from None
+    return check_seated(overseer, room, nick) if nick else room
+
+
+def deadline(overseer: Overseer, due: str | None) -> str | None:
+    if due is None:
+        return None
+    now = overseer.now()
+    moment = parse_moment(due, now, overseer.config.timezone, ahead=True)
+    if moment <= now:
+        raise Refusal("bad_time", f'The deadline "{due}" has already passed. Nothing was sent.')
+    return iso(moment)
+
+
+def _earlier_attempt(overseer: Overseer, nonce: str, same_as: Terms | None) -> str:
+    """The id that this nonce has had before, with the outcome of that attempt settled. Empty if it has had none."""
+    ledger = overseer.ledger
+    with ledger.reading():
+        for assignment_id in ledger.ids("nonce = ?", nonce):
+            attempts = [event.data for event in ledger.events_of(assignment_id) if isinstance(event.data, Terms)]
+            pending = ledger.ids(f"id = ? AND {PENDING}", assignment_id)
+            break
+        else:
+            return ""
+    first = attempts[0]
+    if same_as and not (
+        first.request == same_as.request and same(first.agent or first.room, same_as.agent or same_as.room)
+    ):
+        raise Refusal(
+            "key_conflict",
+            f'The key "{same_as.key}" belongs to {assignment_id}, which asked something else or somebody else. '
+            "Nothing was sent. Use a new key.",
+            id=assignment_id,
+        )
+    if pending:
+        settle(overseer, assignment_id, attempts[-1].room, "its sender stopped before the request was posted.")
+    return assignment_id
+
+
+def _new_id(overseer: Overseer) -> str:
+    """Runners remember ids that neither a restored journal nor a re-made room does, so the last is kept with them."""
+    folder = os.path.join(overseer.home.coop.path, "run")
+    os.makedirs(folder, exist_ok=True)
+    assignment_id = overseer.ledger.next_id(past=read_note(os.path.join(folder, ".last-id")))
+    write_atomic(os.path.join(folder, ".last-id"), assignment_id, durable=False)
+    return assignment_id
+
+
+def _send(overseer: Overseer, earlier_id: str, intent: Intended, actor: str) -> Assignment:
+    ledger = overseer.ledger
+    with ledger.writing():
+        assignment_id = earlier_id or _new_id(overseer)
+        if any(isinstance(event.data, Dropped) for event in ledger.events_of(assignment_id)):
+            raise Refusal("already_closed", f"{assignment_id} was cancelled before it was asked.")
+        ledger.record(assignment_id, actor, intent)
+    trouble = None
+    try:
+        overseer.rooms.post(
+            intent.room,
+            OVERSEER,
+            tagged(intent.agent, assignment_id, "request", intent.request),
+            intent.nonce,
+        )
+    except Refusal as refusal:
+        trouble = refusal  # The post may have been stored all the same. The room decides.
+    try:
+        settle(
+            overseer,
+            assignment_id,
+            intent.room,
+            trouble.reason if trouble else "the room lost the request at once.",
+        )
+    except Refusal as refusal:
+        raise trouble or unrecorded(assignment_id, "The request", refusal) from None
+    with ledger.reading():
+        if assignment := ledger.find(assignment_id):
+            return assignment
+        if ledger.ids(f"id = ? AND {PENDING}", assignment_id):
+            raise Refusal(
+                "unknown_outcome",
+                f"The room {intent.room} can't be read, so it is not known whether {assignment_id} was posted. "
+                "Do not send it again: it opens by itself if the request turns out to be there.",
+                id=assignment_id,
+            )
+    cause = trouble or Refusal("undelivered", f"The room {intent.room} lost the request as it was posted.")
+    raise Refusal(cause.code, f"{cause.reason} No assignment was opened.")

@@ -1,0 +1,91 @@
+"""Running the owner's check on a `done`: a pass closes the work, and a failure goes back to the agent."""
+
+import os
+import threading
+
+from coop_substrate.errors import Refusal, refusal_for
+from coop_substrate.files import remove
+from coop_substrate.names import OVERSEER
+from coop_substrate.rooms.stamp import new_nonce
+from coop_substrate.runtimes.command import command_argv
+from coop_substrate.runtimes.process import describe_exit, tail
+from coop_substrate.runtimes.runtime import Launch
+from coop_substrate.runtimes.starting import start
+from coop_substrate.times import spoken
+from quartermaster.fold import Assignment, body_of
+from quartermaster.journal.events import Checked, Cited, Closed
+from quartermaster.ledger import OPEN
+from quartermaster.overseer import Overseer
+from quartermaster.tick.listen import catch_up
+from quartermaster.tick.send import send
+
+_MOST_OUTPUT_BYTES = 4_000
+
+
+def _next(overseer: Overseer) -> Assignment | None:
+    with overseer.ledger.reading():
+        for work in overseer.ledger.where(f"{OPEN} AND has_check"):
+            if work.state(overseer.now()) == "checking" and not work.verdict():
+                return work
+    return None
+
+
+def run_checks(overseer: Overseer) -> bool:
+    """One at a time, until none is due. False if none was, or another process is running them."""
+    if not _next(overseer) or not (lock := overseer.home.lock("checks")).acquire():
+        return False
+    try:
+        while work := _next(overseer):
+            assert work.hold is not None
+            verdict = _run(overseer, work, work.hold.message)
+            catch_up(overseer, [work.room])
+            _record(overseer, work.id, work.hold.message, verdict)
+    finally:
+        lock.release()
+    return True
+
+
+def _run(overseer: Overseer, work: Assignment, done: Cited) -> Checked:
+    check, member = overseer.config.checks.get(work.terms.check or ""), overseer.roster.find(work.agent)
+    if not (check and member):
+        gone = "it is no longer under [checks]" if member else f"{work.agent} is no longer an agent here"
+        return Checked(citation=done.citation, trouble=gone)
+    files, ended = overseer.home.run / "check", threading.Event()
+    streams = [str(files / name) for name in ("stdout", "stderr")]
+    try:
+        os.makedirs(files, exist_ok=True)
+        for stream in streams:
+            remove(stream)
+        launch = Launch(command_argv(check.command), body_of(done), {"COOP_TAG": work.id})
+        process = start(overseer.home.coop, member, launch, files=str(files), on_exit=ended.set)
+    except (OSError, Refusal) as error:
+        return Checked(citation=done.citation, command=check.command, trouble=refusal_for(error).reason)
+    try:
+        in_time = ended.wait(check.timeout.total_seconds())
+    finally:
+        process.stop()
+        process.join()
+    ending = (
+        describe_exit(process.exit_status or 0) if in_time else f"stopped at its timeout of {spoken(check.timeout)}"
+    )
+    output = "\n".join([*filter(None, (tail(stream, _MOST_OUTPUT_BYTES) for stream in streams)), f"({ending})"])
+    return Checked(
+        citation=done.citation, command=check.command, passed=in_time and process.exit_status == 0, output=output
+    )
+
+
+def _record(overseer: Overseer, id: str, done: Cited, verdict: Checked) -> None:
+    """Nothing, if the work has been cancelled, changed or taken up again meanwhile."""
+    with overseer.ledger.writing():
+        work = overseer.ledger.get(id)
+        if work.state(overseer.now()) == "checking" and work.hold and work.hold.message == done:
+            overseer.ledger.record(id, OVERSEER, verdict)
+            if verdict.passed:
+                overseer.ledger.record(id, OVERSEER, Closed(message=done, outcome="done", checked=True))
+
+
+def send_back(overseer: Overseer, work: Assignment) -> None:
+    verdict = work.verdict()
+    assert verdict is not None
+    text = f"the check {work.terms.check} failed. Mend that, and say done again. Its output:\n{verdict.output}"
+    send(overseer, work, "amend", text, new_nonce(f"check {work.id} {verdict.citation}"))

@@ -1,0 +1,80 @@
+"""Passing open work to another agent, on the owner's word or to an heir. Time never does."""
+
+from contextlib import suppress
+
+from coop_substrate.errors import Refusal
+from coop_substrate.lineage import succession
+from coop_substrate.rooms.stamp import new_nonce
+from coop_substrate.runtimes.retiring import retire_unattended
+from coop_substrate.text import excerpt
+from quartermaster.fold import Assignment, body_of
+from quartermaster.journal.events import Amended, Answered, Closed, Heard, Opened, RetirementAsked
+from quartermaster.overseer import Overseer
+from quartermaster.tick.listen import catch_up
+from quartermaster.tick.send import check_seated, post_line, request_so_far, seats
+
+_MOST_QUOTED_CHARACTERS = 20_000
+
+
+def thread_of(overseer: Overseer, assignment: Assignment, *, with_request: bool) -> list[str]:
+    """An entry for each thing said on it. Inside a transaction."""
+    thread = []
+    for event in overseer.ledger.events_of(assignment.id):
+        if isinstance(data := event.data, Answered | Amended | Heard | Closed) or (
+            isinstance(data, Opened) and with_request
+        ):
+            verb = "request" if isinstance(data, Opened) else data.outcome if isinstance(data, Closed) else data.verb
+            said = excerpt(body_of(data.message), _MOST_QUOTED_CHARACTERS).replace("\n", "\n  ")
+            thread.append(f"{verb or 'said'}: {said}")
+    return thread
+
+
+def is_to_pass(overseer: Overseer, assignment: Assignment) -> bool:
+    member = overseer.roster.find(assignment.agent)
+    return not assignment.closed and bool(assignment.ordered_to or (member and member.heir))
+
+
+def pass_on(overseer: Overseer, assignment: Assignment) -> None:
+    """The listener records the change, on seeing the request addressed to the new agent. Raises Refusal."""
+    order = assignment.ordered_to
+    member = overseer.roster.agent(overseer.roster.current(order.to if order else assignment.agent))
+    occasion = f"{order.message.citation if order else assignment.asked.citation} {member.nick}"
+    room, request = member.room, request_so_far(assignment)
+    if order:
+        room = check_seated(overseer, room, member.nick)
+        _tell_to_stop(
+            overseer, assignment, f"stop work on this; it is now {member.nick}'s ({order.message.place})", occasion
+        )
+        with overseer.ledger.reading():
+            if overseer.ledger.get(assignment.id).closed:
+                return
+            thread = thread_of(overseer, assignment, with_request=False)
+        if thread:
+            request = "\n".join([assignment.terms.request, "", f"This was {assignment.party}'s. Its thread:", *thread])
+    else:
+        with suppress(Refusal):
+            room = assignment.room if seats(overseer, assignment.room, member.nick) else room
+    post_line(overseer, assignment, room, "request", request, new_nonce(f"pass {occasion}"), to=member.nick)
+
+
+def _tell_to_stop(overseer: Overseer, assignment: Assignment, text: str, occasion: str) -> None:
+    try:
+        post_line(overseer, assignment, assignment.room, "handover", text, new_nonce(f"handover {occasion}"))
+    except Refusal as refusal:
+        if refusal.code != "room_missing":  # In any other case it may be at work, and two would be.
+            raise
+
+
+def make_heirs(overseer: Overseer, _: object = None) -> None:
+    """Retirements that no runner will see to: an attached agent's, or one whose runner has stopped."""
+    root = overseer.home.coop
+    with overseer.ledger.reading():
+        asked = {
+            one.data.agent
+            for one in overseer.journal.home_events(RetirementAsked)
+            if isinstance(one.data, RetirementAsked)
+        }
+    for member in overseer.roster.among(asked):
+        if (not member.heir or succession.under_way(root, member.nick)) and retire_unattended(root, member.nick):
+            overseer.refresh()
+            catch_up(overseer)

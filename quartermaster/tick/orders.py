@@ -1,0 +1,97 @@
+"""What a `/command` line means for the record. Each is accepted or refused there."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import asdict, replace
+
+from coop_substrate.errors import Refusal
+from coop_substrate.names import OVERSEER, POSTMAN, same
+from coop_substrate.rooms import commands
+from coop_substrate.rooms.grammar import Said
+from quartermaster import questions, rules, waiting
+from quartermaster.journal import events
+from quartermaster.journal.events import Cited, Payload
+from quartermaster.karma.orders import Circumstances, hear_order
+from quartermaster.karma.reading import read_book
+from quartermaster.ledger import OPEN
+from quartermaster.overseer import Overseer
+from quartermaster.tick.entries import Entry, disregard, not_before
+
+MOST_TAGS = 50
+
+
+def of_the_owner(overseer: Overseer, message: Cited, said: Said) -> Entry | None:
+    """None for a command that can't be carried out. The desk takes that up, and says why."""
+    ledger, (id, _, text) = overseer.ledger, said.body.partition(" ")
+    with suppress(Refusal):
+        if said.command == "answer":
+            return Entry(None, message.nick, questions.get(ledger.journal, id).answer(text, message))
+        if (
+            said.command == "cancel"
+            and (held := waiting.find(ledger, id))
+            and not ledger.ids("id = ? AND pending", held.id)
+        ):
+            return Entry(held.id, message.nick, events.Dropped(message=message))
+        if said.command == "cancel":
+            work = ledger.get_open(id)
+            rules.check_close(work, message, "cancelled", overseer.roster.owner)
+            cited = not_before(message, work.terms.message.at)
+            closed = events.Closed(message=cited, outcome="cancelled", judged_by=message.nick, summary=text or None)
+            return Entry(work.id, message.nick, closed)
+        if said.command == "reassign":
+            work, to = ledger.get_open(id), overseer.roster.agent(text.strip().removeprefix("@")).nick
+            if not same(work.agent, to):  # After a restored backup, the new request may have been read first.
+                rules.check_reassign(work, to)
+                return Entry(work.id, message.nick, events.ReassignOrdered(message=message, to=to))
+    return None
+
+
+def of_a_member(overseer: Overseer, message: Cited, said: Said) -> Iterator[Entry]:
+    try:
+        if said.command == "retired" and same(message.nick, POSTMAN):
+            yield from _retired(overseer, message, *said.body.split()[:2])
+        else:
+            yield Entry(None, message.nick, _accepted(overseer, message, said))
+    except Refusal as refusal:
+        yield disregard(None, message, f"/{said.command} was refused: {refusal.reason}")
+
+
+def _retired(overseer: Overseer, message: Cited, elder: str = "", heir: str = "") -> Iterator[Entry]:
+    """The host posts this in each of the elder's rooms, and each passes on the work that was asked there."""
+    if not any(getattr(event.data, "heir", "") == heir for event in overseer.journal.home_events(events.Retired)):
+        yield Entry(None, OVERSEER, events.Retired(message=message, agent=elder, heir=heir))
+    for id in overseer.ledger.ids(f"{OPEN} AND room = ? AND agent = ?", message.room, elder):
+        yield Entry(id, OVERSEER, events.HandedOver(message=message, agent=heir, why="retirement"))
+
+
+def _accepted(overseer: Overseer, message: Cited, said: Said) -> Payload:
+    ledger, roster = overseer.ledger, overseer.roster
+    by_owner = same(message.nick, roster.owner) and said.command in ("tick", "retire")
+    member = roster.agent(said.mentions[0] if by_owner and said.mentions else message.nick)
+    if said.command == "usage":
+        usage, tags = commands.read_usage(said.body)
+        own = [tag for tag in tags[:MOST_TAGS] if ledger.ids("id = ? AND agent = ?", tag, member.nick)]
+        return events.UsageReported(agent=member.nick, citation=message.citation, assignments=own, **asdict(usage))
+    if said.command in ("answer", "cancel", "reassign", "retired"):
+        raise Refusal("not_the_owner", "it counts only from the owner or the host, for something that is open")
+    if said.command in ("retire", "karma") and message.trust != "verified":
+        raise Refusal("unverified", "it takes a stamp")
+    if said.command == "retire":
+        return events.RetirementAsked(message=message, agent=member.nick)
+    if said.command == "karma":
+        return hear_order(read_book(ledger.journal), Circumstances(overseer.config, roster, ledger), message, said.body)
+    if said.command == "ask":
+        ask = commands.read_ask(said.body)
+        if ask.about and not ledger.ids(f"{OPEN} AND id = ? AND agent = ?", ask.about, member.nick):
+            ask = replace(ask, about=None)
+        return events.QuestionAsked(
+            id=questions.next_id(ledger.journal), asker=member.nick, message=message, **asdict(ask)
+        )
+    if said.command == "alert":
+        about, text = commands.read_alert(said.body)
+        return events.Alerted(message=message, about=about, text=text)
+    if every := commands.read_tick(said.body):
+        member.check_can_tick()
+    return events.StandingTickSet(
+        message=message, agent=member.nick, every_seconds=every.total_seconds() if every else None
+    )

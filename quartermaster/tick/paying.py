@@ -1,0 +1,107 @@
+"""What falls due in karma: pay, grants, held gifts and wills, and telling the agents."""
+
+import json
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+from datetime import datetime
+
+from coop_substrate.errors import Refusal
+from coop_substrate.files import read_note, write_atomic
+from coop_substrate.names import OVERSEER
+from coop_substrate.rooms.stamp import new_nonce
+from coop_substrate.runtimes.inheritance import standing_path
+from quartermaster import waiting
+from quartermaster.journal.events import KarmaMoved, KarmaNoted, Move
+from quartermaster.karma import shares
+from quartermaster.karma.book import COMMONS, HEIR, HELD, MEMORY, Book, account, check
+from quartermaster.karma.reading import read_book
+from quartermaster.overseer import Overseer
+from quartermaster.results import TickResult
+from quartermaster.tick import notices
+
+
+def settle_up(overseer: Overseer, result: TickResult) -> None:
+    with overseer.ledger.reading():
+        if not (overseer.journal.latest(KarmaMoved) or overseer.journal.latest(KarmaNoted)):
+            return
+    short: dict[str, str] = {}
+    with overseer.ledger.writing():
+        book = read_book(overseer.journal)
+        for moved in _due(overseer, book):
+            try:
+                book.apply(overseer.ledger.record(None, OVERSEER, check(book, moved)))
+            except Refusal as refusal:
+                short |= {moved.about: refusal.reason} if moved.about and moved.why == "shipped" else {}
+        untold = {id: why for id, why in short.items() if "unpaid" not in overseer.ledger.get(id).told}
+    for id, why in untold.items():
+        text = f"{id} is done, and its karma is not paid yet. {why} -> qm karma fund AMOUNT"
+        result["told"].append(notices.tell_once(overseer, id, "unpaid", "unpaid", text))
+    _send_receipts(overseer, book)
+    _leave_standings(overseer, book)
+
+
+def _due(overseer: Overseer, book: Book) -> Iterator[KarmaMoved]:
+    """Each is worked out only once the one before it is in the book."""
+    settings, agents = overseer.config.karma, overseer.roster.agents
+    for work in overseer.ledger.where("unpaid = 1"):
+        contributors = [work.agent, *work.worked_on_by]
+        yield shares.shipping(book, work.id, work.terms.value or 0, settings.percent, contributors)
+    for gift in [moved for _, moved in book.moved if book.balances[HELD + (moved.key or "")]]:
+        yield from _settled(overseer, book, gift)
+    for elder in book.heirs:
+        if book.balances[account(elder)]:
+            yield shares.bequest(book, elder, agents)
+    heirs = {*book.heirs.values(), *(member.heir.lower() for member in agents.values())}
+    for nick, member in agents.items() if settings.joining_grant else ():
+        if not (member.heir or nick in heirs or nick in book.retiring or f"grant {nick}" in book.keys):
+            grant = Move(source=COMMONS, to=account(nick), amount=settings.joining_grant)
+            yield KarmaMoved(why="grant", key=f"grant {nick}", moves=[grant])
+
+
+def _settled(overseer: Overseer, book: Book, gift: KarmaMoved) -> Iterator[KarmaMoved]:
+    (held,), until = gift.moves, datetime.fromisoformat(gift.until or "")
+    work = overseer.ledger.find(gift.about or "")
+    closed = work.closed if work else None
+    if closed and closed.outcome == "done" and datetime.fromisoformat(closed.message.at) <= until:
+        why, to = "gift_released", gift.agents[0]
+    elif work and work.state(overseer.now()) == "checking" and work.hold and work.hold.message.at <= (gift.until or ""):
+        return  # It said done in time, and only the check is outstanding.
+    elif closed or overseer.now() > until or not (work or waiting.find(overseer.ledger, gift.about or "")):
+        why, to = "gift_returned", held.source[1:]
+    else:
+        return
+    yield KarmaMoved(
+        why=why, about=gift.about, moves=[Move(source=held.to, to=account(book.current(to)), amount=held.amount)]
+    )
+
+
+def _send_receipts(overseer: Overseer, book: Book) -> None:
+    """Each order gets one line back. It comes along with the agent's next turn, and starts none."""
+    journal = overseer.journal
+    with journal.reading():
+        through = int(journal.mark("karma_told_through") or 0)
+        news = sorted(event for kind in (KarmaMoved, KarmaNoted) for event in journal.home_events(kind, through))
+    for event in news:
+        if isinstance(data := event.data, KarmaMoved | KarmaNoted) and (order := data.message):
+            reason = data.reason if isinstance(data, KarmaNoted) else None
+            verdict = f"Refused {order.place}. {reason}" if reason else f"Accepted {order.place}."
+            text = f"@{order.nick} [k-{event.seq}] {verdict} You hold {book.balances[account(order.nick)]:,}."
+            with suppress(Refusal):  # The verdict is on record, whatever has become of the room.
+                overseer.rooms.post(order.room, OVERSEER, text, new_nonce(f"karma {order.citation}"))
+    if news:
+        with journal.writing():
+            journal.set_mark("karma_told_through", news[-1].seq)
+
+
+def _leave_standings(overseer: Overseer, book: Book) -> None:
+    """For briefings. Each unit spent on memory, or by its elder on its heir, is one more line of its index."""
+    for nick in overseer.roster.agents if book.is_on else ():
+        bought = book.total("spent", source=account(nick), to=MEMORY)
+        bought += sum(
+            book.total("spent", source=account(old), to=HEIR) for old, new in book.heirs.items() if new == nick
+        )
+        text = json.dumps({"balance": book.balances[account(nick)], "index_lines": bought})
+        if read_note(path := standing_path(overseer.home.coop, nick)) != text:
+            os.makedirs(os.path.dirname(path), mode=0o700, exist_ok=True)
+            write_atomic(path, text, durable=False)

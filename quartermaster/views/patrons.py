@@ -1,0 +1,95 @@
+"""Karma as the owner sees it. Agents come by name and events by date: nothing here is ordered by balance."""
+
+from typing import Any
+
+from coop_substrate.errors import Refusal
+from quartermaster.karma.book import CHARITY, COMMONS, HELD, OPERATIONAL, OWNER, PERSONAL, Book, account
+from quartermaster.karma.reading import read_book
+from quartermaster.karma.shares import USUAL_WILL
+from quartermaster.overseer import Overseer
+from quartermaster.views.lineage import line_of
+
+_OFF = "Karma is off. `qm karma fund AMOUNT` turns it on."
+
+
+def _name(overseer: Overseer, holder: str) -> str:
+    member = overseer.roster.find(holder[1:]) if holder.startswith(PERSONAL) else None
+    return member.nick if member else holder.removeprefix(PERSONAL)
+
+
+def pools(overseer: Overseer) -> dict[str, Any]:
+    book = read_book(overseer.journal)
+    holders = {name for name, amount in book.balances.items() if name.startswith(PERSONAL) and amount}
+    holders |= {account(nick) for nick, member in overseer.roster.agents.items() if not member.heir}
+    held = [
+        {
+            "from": _name(overseer, gift.moves[0].source),
+            "to": gift.agents[0],
+            "amount": amount,
+            "when": gift.about,
+            "by": gift.until,
+        }
+        for _, gift in book.moved
+        if (amount := book.balances[HELD + (gift.key or "")])
+    ]
+    charity = [
+        {
+            "at": event.at,
+            "from": _name(overseer, move.source),
+            "amount": move.amount,
+            "purpose": moved.purpose or "its will",
+        }
+        for event, moved in book.moved
+        for move in moved.moves
+        if move.to == CHARITY
+    ]
+    return {
+        "ok": True,
+        "on": book.is_on,
+        "funded": -book.balances[OWNER],
+        "operational": book.balances[OPERATIONAL],
+        "commons": book.balances[COMMONS],
+        "agents": [{"nick": _name(overseer, one), "balance": book.balances[one]} for one in sorted(holders)],
+        "held": held,
+        "charity": charity,
+        **({} if book.is_on else {"note": _OFF}),
+    }
+
+
+def _page(overseer: Overseer, book: Book, nick: str) -> dict[str, Any]:
+    member, own = overseer.roster.find(nick), account(nick)
+    contributions = [
+        {"at": event.at, "unit": moved.about, "earned": sum(move.amount for move in moved.moves if move.to == own)}
+        for event, moved in book.moved
+        if moved.why == "shipped" and (nick in moved.agents or any(move.to == own for move in moved.moves))
+    ]
+    return {
+        "nick": _name(overseer, own),
+        "model": (member.model or member.runtime) if member else None,
+        "lineage": line_of(overseer, nick),
+        "balance": book.balances[own],
+        "lifetime_earnings": book.total("shipped", source=OPERATIONAL, to=own),
+        "contributions": contributions,
+        "will": {_name(overseer, name): percent for name, percent in book.wills.get(nick, USUAL_WILL).items()},
+        "will_locked": nick in book.retiring,
+    }
+
+
+def patrons(overseer: Overseer, nick: str | None = None) -> dict[str, Any]:
+    """The pages of those who have asked for one, and the bequest roll."""
+    book = read_book(overseer.journal)
+    if nick and nick.lower() not in book.pages:
+        raise Refusal(
+            "no_page", f"{overseer.roster.agent(nick).nick} has not asked for a page, with `coop karma page on`."
+        )
+    roll = [
+        {"at": event.at, "from": _name(overseer, move.source), "to": _name(overseer, move.to), "amount": move.amount}
+        for event, moved in book.moved
+        for move in moved.moves
+        if moved.why == "bequest"
+    ]
+    pages = [_page(overseer, book, one) for one in ([nick.lower()] if nick else sorted(book.pages))]
+    result = {"ok": True, "on": book.is_on, "pages": pages, "bequests": roll}
+    if not pages:
+        result["note"] = "No agent has asked for a page, with `coop karma page on`." if book.is_on else _OFF
+    return result

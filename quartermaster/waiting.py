@@ -1,0 +1,67 @@
+"""Requests that are held until another assignment is done. They have an id, and nobody has been asked."""
+
+from dataclasses import dataclass
+
+from coop_substrate.text import excerpt
+from quartermaster.fold import Assignment
+from quartermaster.journal.events import Deferred, Dropped, Opened, OwnerTold
+from quartermaster.ledger import Ledger, canonical_id
+from quartermaster.results import WaitingRow
+
+
+@dataclass(frozen=True)
+class Waiting:
+    id: str
+    terms: Deferred
+    actor: str
+    told: frozenset[str]
+    earlier: Assignment | None  # None while that one is held too, or was dropped.
+    earlier_outcome: str | None  # None until it has ended.
+    obstacle: str  # Why it could not be posted when its time came, as the owner was last told.
+
+    @property
+    def is_ready(self) -> bool:
+        return self.earlier_outcome == "done"
+
+    @property
+    def needs_owner(self) -> bool:
+        return self.earlier_outcome not in (None, "done") or bool(self.obstacle)
+
+    def row(self) -> WaitingRow:
+        after = self.terms.after or ""
+        standing = f"not asked yet: it waits for {after} to be done"
+        if self.is_ready:
+            standing = self.obstacle or f"{after} is done, so the next tick asks it"
+        elif self.earlier_outcome:
+            standing = f"not asked: it waited for {after}, which ended {self.earlier_outcome}"
+        step = f'qm follow-up {self.id} "go ahead", or qm close {self.id} --cancel'
+        return {
+            "id": self.id,
+            "agent": self.terms.agent or None,
+            "room": self.terms.room,
+            "request": excerpt(self.terms.request),
+            "after": after,
+            "turn": "owner" if self.needs_owner else "nobody",
+            "standing": standing,
+            "next_step": step if self.needs_owner else None,
+        }
+
+
+def find(ledger: Ledger, id: str) -> Waiting | None:
+    """None unless that id is held right now. Inside a transaction."""
+    events = list(ledger.events_of(id := canonical_id(id)))
+    if not events or not isinstance(terms := events[0].data, Deferred):
+        return None
+    if any(isinstance(event.data, Opened | Dropped) for event in events):
+        return None
+    told = [event.data for event in events if isinstance(event.data, OwnerTold)]
+    earlier = ledger.find(terms.after or "")
+    outcome = earlier.closed.outcome if earlier and earlier.closed else None
+    if not earlier and any(isinstance(event.data, Dropped) for event in ledger.events_of(terms.after or "")):
+        outcome = "cancelled"
+    obstacle = next((one.text.partition(") ")[2] for one in reversed(told) if one.about == "undelivered"), "")
+    return Waiting(id, terms, events[0].actor, frozenset(one.key for one in told), earlier, outcome, obstacle)
+
+
+def everything(ledger: Ledger) -> list[Waiting]:
+    return [one for id in ledger.ids("waiting = 1") if (one := find(ledger, id))]
