@@ -15,6 +15,7 @@ _GROUPS = {
     "mail": ("mail", "Send and fetch mail."),
     "karma": ("karma", "Spend, give and bequeath your karma."),
     "sandbox": ("sandbox", "Set up, check and enter the agents' sandboxes."),
+    "mesh": ("mesh", "Take turns with your neighbours on a graph."),
 }
 _HOOK_EVENTS = ("session-start", "prompt", "permission", "tool", "stop", "wait", "session-end")
 
