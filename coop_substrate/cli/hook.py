@@ -5,9 +5,10 @@ import os
 import sys
 from argparse import Namespace
 
-from coop_substrate.errors import Refusal
+from coop_substrate.errors import Refusal, refusal_for
 from coop_substrate.identity import find_nick, find_root
 from coop_substrate.runtimes.terminal.seat import Seat
+from coop_substrate.text import printable
 
 _CONTEXT_EVENTS = {"session-start": "SessionStart", "prompt": "UserPromptSubmit"}
 
@@ -43,6 +44,8 @@ def hook(arguments: Namespace) -> None:
     if name == "tool" and not seat.was_prompting():
         seat.set_activity("busy")
         return
+    if name in ("prompt", "stop") and os.path.exists(seat.root.run(seat.nick, "mesh-recording.json")):
+        _record_in_mesh(seat, name, event)
     context = _act(seat, name, event, arguments.cli)
     if context and name in _CONTEXT_EVENTS:
         print(
@@ -51,6 +54,15 @@ def hook(arguments: Namespace) -> None:
     elif context:
         print(context, file=sys.stderr)
         sys.exit(2)  # This status is how an asyncRewake hook wakes Claude Code.
+
+
+def _record_in_mesh(seat: Seat, name: str, event: dict[str, object]) -> None:
+    from coop_substrate.mesh import terminal
+
+    try:
+        terminal.on_event(seat.root, seat.nick, name, event)
+    except (Refusal, OSError) as error:  # The rest of the hook serves the rooms, and must still run.
+        print(printable(f"This turn is not in the mesh yet. {refusal_for(error).reason}"), file=sys.stderr)
 
 
 def _act(seat: Seat, name: str, event: dict[str, object], cli: str | None) -> str:

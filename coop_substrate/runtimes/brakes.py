@@ -1,6 +1,7 @@
 """Brakes that need no model. They count the fleet's turns in one file that every runner shares.
 
 A brake only ever delays: the lines stay waiting, and are handed over when it lifts.
+Turns in the mesh count with those in rooms, and a launched agent takes one turn at a time across both.
 """
 
 import os
@@ -11,8 +12,9 @@ from datetime import datetime
 from typing import NamedTuple
 
 from coop_substrate import clock
+from coop_substrate.files import Lock
 from coop_substrate.inbox import RUNNER, WAKES, Inbox, Line
-from coop_substrate.members import Member
+from coop_substrate.members import Limits, Member
 from coop_substrate.names import OVERSEER
 from coop_substrate.root import Root
 from coop_substrate.runtimes.liveness import runner_holder
@@ -33,6 +35,11 @@ _SCHEMA = (
     "CREATE TABLE IF NOT EXISTS switches (nick TEXT PRIMARY KEY, paused INT NOT NULL, resumed REAL NOT NULL) STRICT",
     "CREATE TABLE IF NOT EXISTS trips (name TEXT PRIMARY KEY, teller TEXT, at REAL NOT NULL) STRICT",
 )
+# Made on first use, because a file from before the mesh has had its schema already.
+_EXCHANGES = """CREATE TABLE IF NOT EXISTS exchanges (
+    edge TEXT PRIMARY KEY, turns INTEGER NOT NULL, wrote TEXT NOT NULL, at REAL NOT NULL
+) STRICT"""
+_MESH = "mesh "  # Begins the id of a turn in the mesh.
 
 
 class Hold(NamedTuple):
@@ -48,6 +55,15 @@ class Chain(NamedTuple):
 
 def _path(root: Root) -> str:
     return os.path.join(root.path, "run", ".brakes.db")
+
+
+def mesh_folder(root: Root, nick: str) -> str:
+    return root.run(nick, "mesh")
+
+
+def mesh_lock(root: Root, nick: str) -> Lock:
+    """Held for the length of the agent's turn in the mesh."""
+    return Lock(os.path.join(mesh_folder(root, nick), "turn.lock"))
 
 
 def paused_nicks(root: Root) -> set[str]:
@@ -86,20 +102,72 @@ class Brakes:
 
     def admit(self, inbox: Inbox, member: Member, turn: Turn, lines: list[Line], *, uses_model: bool) -> Hold | None:
         """Count the turn as begun, unless a brake holds it."""
+        assert inbox.rooms.roster is not None
         nick = member.nick.lower()
         with transaction(self._db):
+            if any(one.startswith(_MESH) for one in self._under_way(nick)):
+                return Hold("it is taking a turn in the mesh, and starts on this when that ends")
             self._db.execute("UPDATE turns SET ended = started WHERE nick = ? AND ended IS NULL", (nick,))
             chain = self._chain(inbox, turn, lines)
             hold = self._pause_hold(nick) or self._chain_hold(inbox, chain, lines)
-            if hold := hold or self._cap_hold(inbox, member, uses_model):
+            if hold := hold or self._cap_hold(inbox.rooms.roster.brakes, member, uses_model):
                 return hold
             kind = "attached" if not member.launched else "model" if uses_model else "program"
-            self._db.execute(
-                "INSERT INTO turns VALUES (?, ?, ?, ?, NULL, ?, ?, ?, 0)", (turn.id, nick, kind, self._now, *chain)
-            )
-            self._db.execute("DELETE FROM turns WHERE started < ?", (self._now - 7 * DAY_SECONDS,))
-            self._db.execute("DELETE FROM trips WHERE at < ?", (self._now - 365 * DAY_SECONDS,))
+            self._begin(turn.id, nick, kind, chain)
         return None
+
+    def admit_to_mesh(self, limits: Limits, member: Member, turn_id: str, edge: str, answering: str) -> Hold | None:
+        """Like `admit`. The caller holds the `mesh_lock`, and `answering` names the section to be answered."""
+        nick = member.nick.lower()
+        with transaction(self._db):
+            self._db.execute(
+                "UPDATE turns SET ended = started WHERE nick = ? AND ended IS NULL AND id LIKE ?", (nick, _MESH + "%")
+            )
+            in_a_row = self._in_a_row(edge, answering, nick)
+            if hold := self._pause_hold(nick):
+                return hold
+            if in_a_row >= limits.chain:
+                why = (
+                    f"agents took {in_a_row} turns in a row on {edge}, so it waits for `qm resume {member.nick}` "
+                    "or a message sent by hand"
+                )
+                return Hold(why, f"exchange {edge} {answering}")
+            if self._under_way(nick):
+                return Hold("it is at work on a turn from its rooms, and starts on this when that ends")
+            if hold := self._cap_hold(limits, member, member.runs_a_cli):
+                return hold
+            kind = "model" if member.runs_a_cli else "program"
+            self._begin(_MESH + turn_id, nick, kind, Chain(in_a_row, turn_id, None))
+        return None
+
+    def count_exchange(self, edge: str, answered: str, wrote: str, nick: str) -> None:
+        """A launched turn wrote a section. Answering that one continues the count; any other starts it afresh."""
+        turns = self._in_a_row(edge, answered, nick.lower()) + 1
+        self._db.execute("INSERT OR REPLACE INTO exchanges VALUES (?, ?, ?, ?)", (edge, turns, wrote, self._now))
+
+    def end_mesh_turn(self, turn_id: str, cost_usd: float | None) -> None:
+        self.end_turn(_MESH + turn_id, cost_usd)
+
+    def _in_a_row(self, edge: str, answering: str, nick: str) -> int:
+        self._db.execute(_EXCHANGES)
+        query = "SELECT total(turns) FROM exchanges WHERE edge = ? AND wrote = ? AND at >= ?"
+        return int(self._db.execute(query, (edge, answering, self._resumed_at(nick))).fetchone()[0])
+
+    def _begin(self, turn_id: str, nick: str, kind: str, chain: Chain) -> None:
+        self._db.execute(
+            "INSERT INTO turns VALUES (?, ?, ?, ?, NULL, ?, ?, ?, 0)", (turn_id, nick, kind, self._now, *chain)
+        )
+        self._db.execute("DELETE FROM turns WHERE started < ?", (self._now - 7 * DAY_SECONDS,))
+        self._db.execute("DELETE FROM trips WHERE at < ?", (self._now - 365 * DAY_SECONDS,))
+
+    def _is_running(self, turn_id: str, nick: str) -> bool:
+        """A turn with no end on record may only have been cut off. Its lock says which."""
+        holder = mesh_lock(self._root, nick).holder() if turn_id.startswith(_MESH) else runner_holder(self._root, nick)
+        return holder is not None
+
+    def _under_way(self, nick: str) -> list[str]:
+        unended = self._db.execute("SELECT id FROM turns WHERE nick = ? AND ended IS NULL", (nick,)).fetchall()
+        return [turn_id for (turn_id,) in unended if self._is_running(turn_id, nick)]
 
     def end_turn(self, turn_id: str, cost_usd: float | None) -> None:
         self._db.execute("UPDATE turns SET ended = ?, cost = ? WHERE id = ?", (self._now, cost_usd or 0.0, turn_id))
@@ -163,9 +231,8 @@ class Brakes:
                     return not threads[0].ending and tag not in inbox.rooms.closed_unsaid(nick)
         return False
 
-    def _cap_hold(self, inbox: Inbox, member: Member, uses_model: bool) -> Hold | None:
-        assert inbox.rooms.roster is not None
-        limits, nick = inbox.rooms.roster.brakes, member.nick.lower()
+    def _cap_hold(self, limits: Limits, member: Member, uses_model: bool) -> Hold | None:
+        nick = member.nick.lower()
         # A program costs no tokens, so only a cap set on it by name applies.
         caps: list[tuple[str, int | None, float | None]] = [(nick, member.turns_per_hour, None)]
         if uses_model:
@@ -195,9 +262,9 @@ class Brakes:
                     f"{whose} has spent ${usd:.2f} in a day, its cap being ${most_usd:g}; `{lift}` counts afresh",
                     f"spend {trip}",
                 )
-        running = self._db.execute("SELECT nick FROM turns WHERE ended IS NULL AND kind = 'model'").fetchall()
+        running = self._db.execute("SELECT id, nick FROM turns WHERE ended IS NULL AND kind = 'model'").fetchall()
         if uses_model and member.launched and len(running) >= limits.running_at_once:
-            if sum(runner_holder(self._root, other) is not None for (other,) in running) >= limits.running_at_once:
+            if sum(self._is_running(*other) for other in running) >= limits.running_at_once:
                 why = (
                     f"the cap of {limits.running_at_once} on agents running at once is reached; it starts when one ends"
                 )

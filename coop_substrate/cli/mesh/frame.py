@@ -1,0 +1,44 @@
+"""What every mesh command does first and last: find out who and where, and print the answer."""
+
+import json
+from argparse import Namespace
+from collections.abc import Iterable, Mapping
+
+from coop_substrate.mesh import identity, sessions
+from coop_substrate.mesh.edge import Edge
+from coop_substrate.mesh.identity import Me
+from coop_substrate.mesh.place import Mesh, Place
+from coop_substrate.mesh.sections import Section
+from coop_substrate.text import indented, one_line, printable
+
+
+def find_mesh(arguments: Namespace) -> Mesh:
+    return identity.find_mesh(Place.find(arguments.conversations), arguments.topology)
+
+
+def reader(arguments: Namespace) -> Me:
+    return identity.find_me(Place.find(arguments.conversations), arguments.topology)
+
+
+def writer(arguments: Namespace) -> Me:
+    """Refuses a name that is live in another session."""
+    me = reader(arguments)
+    sessions.check_free(me.session, me.name)
+    return me
+
+
+def edges_asked_for(arguments: Namespace) -> list[Edge]:
+    return [reader(arguments).edge(arguments.peer)] if arguments.peer else find_mesh(arguments).begun_edges()
+
+
+def answer(arguments: Namespace, result: Mapping[str, object], *lines: str) -> None:
+    print(json.dumps({"ok": True, **result}) if arguments.json else printable("\n".join(lines)), flush=True)
+
+
+def shown(sections: Iterable[Section]) -> list[str]:
+    """Bodies are set in, so that none can pose as a heading."""
+    return [
+        f"{one.author}  {one.at}  {one_line(one.topic, 200)}{one.arrow and '  → ' + one.arrow}\n"
+        f"    {indented(one.body)}\n"
+        for one in sections
+    ]

@@ -1,0 +1,125 @@
+"""`coop mesh` commands about the graph and who is on it."""
+
+from argparse import Namespace
+from dataclasses import asdict
+
+from coop_substrate.cli.mesh.frame import answer, find_mesh, reader, writer
+from coop_substrate.errors import Refusal
+from coop_substrate.mesh import dots, identity, locks, overview, recording, sealing, sessions
+from coop_substrate.mesh.drawing import draw
+from coop_substrate.mesh.place import Place
+from coop_substrate.mesh.sessions import Session
+from coop_substrate.names import listed
+from coop_substrate.text import counted, one_line
+
+
+def create(arguments: Namespace) -> None:
+    place = Place.find(arguments.conversations)
+    topology = place.create(arguments.shape, arguments.name or arguments.shape, arguments.nicks).topology
+    lines = [f"Wrote {topology.path}", "", *draw(topology), ""]
+    lines += [f"In the mesh, {nick} is called {topology.find(nick)}." for nick in arguments.nicks if "." in nick]
+    if place.roster and (strangers := [name for name in topology.agents if not place.member(name)]):
+        lines.append(f"Not in the coop, so `qm up` takes no turns for: {listed(strangers)}.")
+    lines.append(f"Next: coop mesh init {topology.default_human or 'NAME'} {topology.name}")
+    answer(arguments, {"topology": topology.name, "file": topology.path, "agents": topology.agents}, *lines)
+
+
+def show(arguments: Namespace) -> None:
+    mesh = find_mesh(arguments)
+    unreadable: overview.Troubles = []
+    topology, graph = mesh.topology, overview.graph(mesh, unreadable)
+    size = f"{counted(len(topology.agents), 'agent')}, {counted(len(topology.edges), 'edge')}"
+    lines = [f"{topology.name}: {size}, diameter {topology.diameter}. {one_line(topology.description, 200)}".strip()]
+    lines += ["", *draw(topology), ""]
+    lines += [f"Humans, each a neighbour of everyone: {listed(topology.humans)}"] if topology.humans else []
+    width = max((len(row["edge"]) for row in graph["edges"]), default=0)
+    lines += [f"{row['edge']:{width}}  {row['standing']}" for row in graph["edges"]]
+    lines += [f"{one['what']}: {one['reason']}" for one in unreadable]
+    lines += [] if graph["edges"] or unreadable else ["No conversation has begun."]
+    answer(arguments, graph | {"unreadable": unreadable}, *lines)
+
+
+def init(arguments: Namespace) -> None:
+    locks.check_not_inside_a_turn()
+    place, named = Place.find(arguments.conversations), arguments.topology or arguments.on
+    mesh = place.mesh(named) if named else identity.choose_mesh(place, arguments.name)
+    name, session = mesh.topology.named(place.name_for(arguments.name)), Session.current(place)
+    session.begin(mesh, name, take_over=arguments.force)
+    neighbours, speaker = mesh.topology.neighbours(name), session.speaker()
+    answer(
+        arguments,
+        {"agent": name, "topology": mesh.topology.name, "neighbours": neighbours, "speaker": speaker or None},
+        f"This session is {name}, on {mesh.topology.name}. Neighbours: {listed(neighbours) or 'none'}.",
+    )
+
+
+def leave(arguments: Namespace) -> None:
+    locks.check_not_inside_a_turn()
+    place, archived = Place.find(arguments.conversations), []
+    session = identity.recorded_session(place)
+    if not session:
+        answer(
+            arguments, {"agent": None, "archived": []}, "This session has taken no name, so there is none to give up."
+        )
+        return
+    name, lines = session.record()["agent"], []
+    try:
+        me = reader(arguments)
+        for edge in me.mesh.begun_edges(me.name):
+            if sealing.plan(edge)["due"] and not locks.read_lock(edge):
+                with locks.holding(edge, me.name):
+                    archived += [one.id for one in [sealing.archive_if_due(edge)] if one]
+    except Refusal as refusal:  # A topology that has been edited since must not trap the session.
+        lines.append(f"Archiving was left for later. {refusal.reason}")
+    session.end()
+    lines += [f"Archived {one}." for one in archived]
+    answer(arguments, {"agent": name, "archived": archived}, *lines, f"This session is no longer {name}.")
+
+
+def who(arguments: Namespace) -> None:
+    found, you = sessions.present(Place.find(arguments.conversations)), None
+    try:
+        me = reader(arguments)
+        you = {"agent": me.name, "topology": me.mesh.topology.name, "source": me.source}
+        first = f"You are {me.name}, on {me.mesh.topology.name} (from: {me.source})."
+    except Refusal as refusal:
+        first = refusal.reason
+    lines = [
+        one_line("{agent} on {topology}: {state}, process {pid} on {host}, since {started_at}".format(**one), 200)
+        for one in found
+    ]
+    answer(arguments, {"you": you, "sessions": found}, first, *(lines or ["No session has taken a name."]))
+
+
+def gc(arguments: Namespace) -> None:
+    removed = sessions.collect_garbage(Place.find(arguments.conversations))
+    answer(arguments, {"removed": removed}, *([f"Removed {path}" for path in removed] or ["Nothing was left over."]))
+
+
+def speaker(arguments: Namespace) -> None:
+    me = reader(arguments)
+    if arguments.name or arguments.clear:
+        name = sessions.human(me.mesh.topology, arguments.name) if arguments.name else ""
+        if not me.session.record():
+            raise Refusal("no_identity", f"A speaker belongs to a session. Run `coop mesh init {me.name}` first.")
+        me.session.set_speaker(name)
+    name = recording.current_speaker(me)
+    answer(arguments, {"speaker": name or None}, f"The speaker is {name or 'nobody'}.")
+
+
+def dot(arguments: Namespace) -> None:
+    me = writer(arguments)
+    given = {axis: score for axis, _, score in (word.partition("=") for word in arguments.scores)}
+    scores = dots.give(me.mesh, me.name, arguments.peer, given, arguments.note).scores
+    peer, words = me.mesh.topology.named(arguments.peer), ", ".join(f"{axis} {n:g}" for axis, n in scores.items())
+    answer(arguments, {"agent": peer, "axes": scores}, f"Rated {peer}: {words}.")
+
+
+def ratings(arguments: Namespace) -> None:
+    mesh = find_mesh(arguments)
+    found, lines = dots.ratings(mesh.place, mesh.topology.everyone), []
+    for name, rating in found.items():
+        means = ", ".join(f"{axis} {mean:.1f}" for axis, mean in rating.weighted.items())
+        detail = f" ({counted(rating.count, 'dot')}: {means})" if rating.count else ""
+        lines.append(f"{name:{max(map(len, found))}}  {dots.in_words(rating)}{detail}")
+    answer(arguments, {"ratings": {name: asdict(rating) for name, rating in found.items()}}, *lines)

@@ -1,0 +1,1 @@
+"""Turn-taking conversations on a graph, in the files that lumeyon/agent-chat uses."""

@@ -1,0 +1,144 @@
+"""Ratings that participants give one another, and the believability that weighs them."""
+
+import logging
+import math
+import os
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from coop_substrate.errors import Refusal
+from coop_substrate.mesh.place import AGENT_CHAT_CONFIG, Mesh, Place
+from coop_substrate.mesh.records import append_line, read_record, stamp
+from coop_substrate.names import nearest
+from coop_substrate.runtimes.model import json_lines
+from coop_substrate.text import excerpt, well_formed
+
+log = logging.getLogger("coop")
+
+USUAL_AXES = ("clarity", "depth", "reliability", "speed")
+NEUTRAL_SCORE, NEUTRAL_BELIEVABILITY = 5, 0.5
+
+
+@dataclass(frozen=True)
+class Dot:
+    grader: str
+    scores: dict[str, float]
+    at: str = ""
+    note: str = ""
+
+
+@dataclass(frozen=True)
+class Rating:
+    count: int
+    believability: float
+    composite: float | None  # None until somebody has rated it.
+    weighted: dict[str, float]
+    unweighted: dict[str, float]
+
+
+def axes(place: Place) -> tuple[str, ...]:
+    """`dot_axes` in the folder's config.json, else in agent-chat's. A bad list is warned of and passed over."""
+    for path in (place.path("config.json"), os.path.expanduser(AGENT_CHAT_CONFIG)):
+        config = read_record(path)
+        given = config.get("dot_axes")
+        names = [str(name).lower() for name in given] if isinstance(given, list) else []
+        if 1 <= len(names) == len(set(names)) <= 8 and all(re.fullmatch(r"[a-z0-9_-]{1,32}", one) for one in names):
+            return tuple(names)
+        if given is not None or (not config and os.path.isfile(path) and os.path.getsize(path) > 3):
+            log.warning('%s is passed over. It should hold JSON such as {"dot_axes": ["clarity"]}: 1 to 8 names.', path)
+    return USUAL_AXES
+
+
+def _file(place: Place, name: str) -> str:
+    return place.path(".dots", f"{name}.jsonl")
+
+
+def give(mesh: Mesh, grader: str, gradee: str, given: Mapping[str, str], note: str = "") -> Dot:
+    """An axis that is left out counts as 5."""
+    gradee, known = mesh.topology.named(gradee), axes(mesh.place)
+    if gradee == grader:
+        raise Refusal("bad_argument", f"{grader} can't rate itself. Name another participant.")
+    if not given:
+        raise Refusal("bad_argument", f"A dot needs a score from 1 to 10 on at least one of: {', '.join(known)}.")
+    scores: dict[str, float] = dict.fromkeys(known, NEUTRAL_SCORE)
+    for axis, score in given.items():
+        if axis.lower() not in known:
+            raise Refusal(
+                "bad_argument", f'There is no axis "{axis[:40]}".{nearest(axis, known)} The axes: {", ".join(known)}.'
+            )
+        if not re.fullmatch(r"[0-9]{1,2}(\.[0-9]{1,9})?", score.strip()) or not 1 <= float(score) <= 10:
+            raise Refusal("bad_argument", f'The score for {axis} should be from 1 to 10, not "{score[:20]}".')
+        scores[axis.lower()] = float(score) if "." in score else int(score)
+    dot = Dot(grader, scores, stamp(), excerpt(well_formed(note), 2_000))
+    entry = {"ts": dot.at, "grader": grader, "axes": scores}
+    append_line(_file(mesh.place, gradee), entry | ({"note": dot.note} if note else {}))
+    return dot
+
+
+def _is_score(value: object) -> bool:
+    return isinstance(value, int | float) and not isinstance(value, bool) and abs(value) < 1e9 and not math.isnan(value)
+
+
+def received(place: Place) -> dict[str, list[Dot]]:
+    """By gradee, across topologies. Lines that are not dots, and self-ratings, are passed over."""
+    files = sorted(os.listdir(place.path(".dots"))) if os.path.isdir(place.path(".dots")) else []
+    return {
+        name: [
+            Dot(
+                line["grader"],
+                {axis: score for axis, score in line["axes"].items() if _is_score(score)},
+                str(line.get("ts") or ""),
+                str(line.get("note") or ""),
+            )
+            for line in json_lines(_file(place, name))
+            if isinstance(line.get("grader"), str) and isinstance(line.get("axes"), dict) and line["grader"] != name
+        ]
+        for name in (file.removesuffix(".jsonl") for file in files if file.endswith(".jsonl"))
+    }
+
+
+def _mean(dots: Sequence[Dot], over: Sequence[str], weights: Mapping[str, float]) -> float | None:
+    terms = [
+        (weights.get(dot.grader, NEUTRAL_BELIEVABILITY), dot.scores[axis])
+        for dot in dots
+        for axis in over
+        if axis in dot.scores
+    ]
+    total = sum(weight for weight, _ in terms)
+    return sum(weight * score for weight, score in terms) / total if total else None
+
+
+def believability(dots: Mapping[str, Sequence[Dot]], over: Sequence[str]) -> dict[str, float]:
+    """The fixed point at which each one's standing is the mean of its scores, weighted by its graders' standing."""
+    current = dict.fromkeys(dots, NEUTRAL_BELIEVABILITY)
+    for _ in range(20):
+        means = {name: _mean(own, over, current) for name, own in dots.items()}
+        before = current
+        current = {
+            name: NEUTRAL_BELIEVABILITY if mean is None else min(1.0, max(0.0, mean / 10))
+            for name, mean in means.items()
+        }
+        if all(abs(current[name] - before[name]) < 0.001 for name in dots):
+            break
+    return current
+
+
+def ratings(place: Place, names: Sequence[str]) -> dict[str, Rating]:
+    dots, over = received(place), axes(place)
+    weights = believability(dots, over)
+
+    def rating(name: str) -> Rating:
+        own = dots.get(name, [])
+        weighted, unweighted = (
+            {axis: mean for axis in over if (mean := _mean(own, [axis], by)) is not None} for by in (weights, {})
+        )
+        composite = sum(weighted.values()) / len(over) if own else None
+        return Rating(len(own), weights.get(name, NEUTRAL_BELIEVABILITY), composite, weighted, unweighted)
+
+    return {name: rating(name) for name in names}
+
+
+def in_words(rating: Rating) -> str:
+    score = "not rated" if rating.composite is None else f"rated {rating.composite:.1f}/10"
+    return f"{score}, believability {rating.believability:.2f}"

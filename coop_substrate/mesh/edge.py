@@ -1,0 +1,87 @@
+"""One conversation's files: the transcript, and the turn file that follows its last arrow."""
+
+import os
+from typing import NamedTuple
+
+from coop_substrate.files import read_note, read_plain, write_atomic
+from coop_substrate.mesh import sections
+from coop_substrate.mesh.records import stamp
+from coop_substrate.mesh.sections import Section, Transcript
+from coop_substrate.mesh.topology import PARKED, edge_id
+
+
+class Entry(NamedTuple):
+    author: str
+    topic: str
+    body: str
+    arrow: str
+
+
+def read_whole(path: str) -> str:
+    """Bytes that are not UTF-8 survive being written back with `as_bytes`."""
+    return read_plain(path, -1).decode(errors="surrogateescape")
+
+
+def as_bytes(text: str) -> bytes:
+    return text.encode(errors="surrogateescape")
+
+
+class Edge:
+    """Paths only: making one touches no file. Whoever calls a method that writes must hold the lock."""
+
+    def __init__(self, conversations: str, topology: str, one: str, other: str) -> None:
+        self.topology = topology
+        self.participants = sorted((one, other))
+        self.id = edge_id(one, other)
+        self.key = f"{topology}/{self.id}"
+        self.folder = os.path.join(conversations, topology, self.id)
+        self.transcript_file = self.path("CONVO.md")
+        self.turn_file = self.path("CONVO.md.turn")
+        self.lock_file = self.path("CONVO.md.turn.lock")
+
+    def path(self, *parts: str) -> str:
+        return os.path.join(self.folder, *parts)
+
+    def other(self, name: str) -> str:
+        return self.participants[self.participants[0] == name]
+
+    def holder_named(self, word: str) -> str:
+        """The participant, or PARKED, that `word` names. Empty if it names neither."""
+        return next((name for name in (*self.participants, PARKED) if name.lower() == word.lower()), "")
+
+    def turn(self) -> str:
+        """A participant, PARKED, empty if it has not begun, or whatever else a damaged file says."""
+        word = read_note(self.turn_file)
+        return self.holder_named(word) or word[:60]
+
+    def text(self) -> str:
+        try:
+            return read_whole(self.transcript_file) or sections.header(*self.participants)
+        except FileNotFoundError:
+            return sections.header(*self.participants)
+
+    def transcript(self) -> Transcript:
+        return sections.parse(self.text())
+
+    def last(self) -> Section | None:
+        return self.transcript().last
+
+    def arrow(self) -> str:
+        """Whom the last section hands over to. Empty if there is none, or it names nobody here."""
+        return self.holder_named(last.arrow) if (last := self.last()) else ""
+
+    def set_turn(self, holder: str) -> None:
+        write_atomic(self.turn_file, holder)
+
+    def replace_text(self, text: str) -> None:
+        there = os.path.exists(self.transcript_file)
+        write_atomic(
+            self.transcript_file, as_bytes(text), mode=os.stat(self.transcript_file).st_mode & 0o777 if there else 0o644
+        )
+
+    def write(self, *entries: Entry) -> None:
+        """Append and flip. The file is replaced whole, so that a kill or a full disk leaves no half section."""
+        at = stamp()
+        added = [sections.render(entry.author, entry.topic, at, entry.body, entry.arrow) for entry in entries]
+        self.replace_text(sections.closed(self.text()) + "".join(added))
+        self.set_turn(entries[-1].arrow)

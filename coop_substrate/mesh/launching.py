@@ -1,0 +1,98 @@
+"""Running an agent's program for one turn, with the runtimes that rooms use."""
+
+import os
+import shutil
+import threading
+import time
+from dataclasses import replace
+
+from coop_substrate import clock
+from coop_substrate.errors import Refusal, refusal_for
+from coop_substrate.files import read_plain, remove
+from coop_substrate.members import Member
+from coop_substrate.mesh.locks import INSIDE_A_TURN
+from coop_substrate.mesh.place import Mesh, Place
+from coop_substrate.mesh.topology_files import RUNTIMES
+from coop_substrate.rooms.stamp import MOST_TEXT_BYTES
+from coop_substrate.root import Root
+from coop_substrate.runtimes.brakes import mesh_folder
+from coop_substrate.runtimes.claude import Claude
+from coop_substrate.runtimes.codex import Codex
+from coop_substrate.runtimes.command import command_argv
+from coop_substrate.runtimes.kinds import runtime_for
+from coop_substrate.runtimes.model import Cli, Report, json_lines
+from coop_substrate.runtimes.process import describe_exit, tail
+from coop_substrate.runtimes.runtime import Launch
+from coop_substrate.runtimes.starting import start
+from coop_substrate.times import spoken
+
+INTERRUPTED = "interrupted during this turn, which may be partly done"
+_CLIS: dict[str, Cli] = {"claude": Claude(), "codex": Codex()}
+
+
+def host(place: Place) -> Root:
+    """Where streams and brakes are kept: the coop or, with none, a folder among the conversations."""
+    if place.root:
+        return place.root
+    root = Root(place.path(".coop"))
+    os.makedirs(root.rooms, exist_ok=True)
+    return root
+
+
+def program_of(mesh: Mesh, name: str) -> Member:
+    """A launched member as it is. Anyone else is played by a headless CLI, chosen as agent-chat chooses."""
+    member = mesh.place.member(name) or Member(name, name)
+    if member.launched:
+        return member
+    if name in mesh.topology.humans:
+        raise Refusal("not_launched", f"{name} is a human, so there is nothing to run. Use `coop mesh send`.")
+    runtime = os.environ.get("AGENT_CHAT_RUNTIME") or mesh.topology.runtimes.get(name)
+    runtime = runtime or next(filter(shutil.which, RUNTIMES), RUNTIMES[0])
+    if runtime not in RUNTIMES:
+        raise Refusal("bad_setting", f'AGENT_CHAT_RUNTIME is "{runtime[:40]}". Set it to {" or ".join(RUNTIMES)}.')
+    return replace(member, runtime=runtime, command="", dir=member.dir or os.getcwd())
+
+
+def ask(mesh: Mesh, member: Member, name: str, peer: str, prompt: str, stop: threading.Event) -> Report:
+    """Wait for the program's reply. A report that is not `finished` says why in `error`.
+
+    Each turn is a new conversation for a CLI: the prompt holds all that it needs, and its rooms' is left alone.
+    """
+    root, cli = host(mesh.place), _CLIS.get(member.runtime)
+    if obstacle := runtime_for(root, member).obstacle():
+        return Report(error=f"can't start: {obstacle}")
+    files = mesh_folder(root, member.nick)
+    stdout, stderr = (os.path.join(files, stream) for stream in ("stdout", "stderr"))
+    argv = [*member.program(), *cli.arguments(root, member, None)] if cli else command_argv(member.command)
+    env = {"AGENT_NAME": name, "AGENT_TOPOLOGY": mesh.topology.name, "COOP_MESH_PEER": peer, INSIDE_A_TURN: "1"}
+    env["AGENT_CHAT_CONVERSATIONS_DIR"] = mesh.place.folder
+    ended, started, trouble = threading.Event(), clock.now(), ""
+    deadline = time.monotonic() + (member.timeout.total_seconds() if member.timeout else float("inf"))
+    try:
+        remove(stdout)
+        remove(stderr)
+        process = start(root, member, Launch(argv, prompt, env), files=files, on_exit=ended.set)
+    except (OSError, Refusal) as error:
+        return Report(error=f"can't start: {refusal_for(error).reason}")
+    try:
+        while not ended.wait(0.1) and not trouble:
+            if stop.is_set():
+                trouble = INTERRUPTED
+            elif member.timeout and time.monotonic() > deadline:
+                trouble = f"stopped at its timeout of {spoken(member.timeout)}, and may be partly done"
+    finally:
+        process.stop()
+        process.join()
+    crash = f"{tail(stderr, 400)} ({describe_exit(process.exit_status or 0)})".strip()
+    if cli:
+        try:
+            report = cli.read(json_lines(stdout), tail(stderr), {}, started)
+        except (TypeError, KeyError, AttributeError, ValueError, OverflowError) as error:
+            report = Report(error=f"the output of {cli.name} is not in the form that was expected ({error!r})")
+    elif len(output := read_plain(stdout, MOST_TEXT_BYTES + 1)) > MOST_TEXT_BYTES:
+        report = Report(error=f"its reply is over 10 MB; it is in {stdout}")
+    else:
+        report = Report(finished=process.exit_status == 0, final_text=output.decode(errors="replace"))
+    if not report.finished:
+        report.error = (trouble if process.was_stopped else "") or report.error or crash
+    return report

@@ -1,0 +1,167 @@
+"""An edge's lock, in the form that agent-chat honours: a file that names a process.
+
+The lock outlives a killed writer. That is the sign that the turn file may lag behind the last arrow, so
+whoever clears such a lock first brings the turn into line.
+"""
+
+import os
+import re
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from urllib.parse import quote, unquote
+
+from coop_substrate.errors import Refusal
+from coop_substrate.files import LOCK_TIMEOUT_SECONDS, flock, read_note, remove, write_atomic
+from coop_substrate.mesh.edge import Edge
+from coop_substrate.mesh.processes import Owner
+from coop_substrate.mesh.records import stamp
+from coop_substrate.mesh.topology import NAME
+
+INSIDE_A_TURN = "AGENT_CHAT_INSIDE_LLM_CALL"
+# The turn flips a moment before the lock goes, so a prompt answer can meet the lock of a write that is ending.
+PATIENCE_SECONDS = 2.0
+_ONE_WRITE = "eph:"
+
+
+@dataclass(frozen=True)
+class EdgeLock:
+    text: str
+    agent: str = ""  # Empty, with no owner, if the file can't be understood.
+    owner: Owner | None = None
+    session: str = ""
+
+    def is_stale(self) -> bool:
+        return self.owner is not None and self.owner.is_gone()
+
+    def belongs_to(self, agent: str, session: str, owner: Owner) -> bool:
+        mine = self.owner is not None and self.owner.is_here() and self.agent.lower() == agent.lower()
+        return mine and (self.session == session if self.session else self.owner in (owner, owner._replace(started=0)))
+
+    def as_result(self) -> dict[str, object]:
+        host, pid, _ = self.owner or (None, None, None)
+        return {"agent": self.agent or None, "host": host, "pid": pid, "stale": self.is_stale()}
+
+    def __str__(self) -> str:
+        if not self.owner:
+            return "a lock file that can't be read"
+        where = "" if self.owner.is_here() else f" on {self.owner.host}"
+        return f"{self.agent}, process {self.owner.pid}{where}{', which has ended' if self.is_stale() else ''}"
+
+
+def read_lock(edge: Edge) -> EdgeLock | None:
+    text = read_note(edge.lock_file)
+    if found := re.fullmatch(rf"({NAME})@([^:\s]+):(\d{{1,18}})(?::(\d{{1,18}}))?(?::(\S+))? \S+", text):
+        return EdgeLock(text, found[1], Owner(found[2], int(found[3]), int(found[4] or 0)), unquote(found[5] or ""))
+    return EdgeLock(text) if os.path.lexists(edge.lock_file) else None
+
+
+def refusal_for_lock(edge: Edge, lock: EdgeLock, me: str) -> Refusal:
+    if lock.is_stale() or not lock.owner:
+        advice = f"`coop mesh turn unlock {edge.other(me)} --force-stale` clears it."
+    elif lock.owner.is_here():
+        advice = "Try again when it has finished."
+    else:
+        advice = f"If that process has ended, delete {edge.lock_file}."
+    return Refusal(
+        "edge_locked", f"{edge.id} is locked by {lock}. Nothing was changed. {advice}", lock=lock.as_result()
+    )
+
+
+def check_not_inside_a_turn() -> None:
+    if os.environ.get(INSIDE_A_TURN) == "1":
+        raise Refusal(
+            "inside_turn",
+            "This runs inside a mesh turn, whose final text is the reply. Nothing was changed. "
+            'To ask another neighbour, put <dispatch peer="NAME">the question</dispatch> in that text.',
+        )
+
+
+@contextmanager
+def deciding(edge: Edge) -> Iterator[None]:
+    """While one of our processes judges the lock file and acts on that, no other does."""
+    os.makedirs(edge.folder, exist_ok=True)
+    fd = os.open(edge.folder, os.O_RDONLY)
+    try:
+        if not flock(fd, LOCK_TIMEOUT_SECONDS):
+            raise Refusal("busy", f"Another process has held {edge.folder} for too long. Try again.")
+        yield
+    finally:
+        os.close(fd)
+
+
+def _line(agent: str, session: str, owner: Owner) -> str:
+    key = quote(session, safe="!*'()")
+    return f"{agent}@{owner.host}:{owner.pid}:{owner.started}:{key} {stamp()}\n"
+
+
+def create(edge: Edge, agent: str, session: str, owner: Owner) -> bool:
+    """False if there is a lock. It is linked into place, so nobody ever finds it empty."""
+    draft = edge.path(f".lock.{os.urandom(4).hex()}.tmp")
+    write_atomic(draft, _line(agent, session, owner), durable=False)
+    try:
+        os.link(draft, edge.lock_file)
+    except FileExistsError:
+        return False
+    finally:
+        remove(draft)
+    return True
+
+
+def follow_arrow(edge: Edge) -> None:
+    if (arrow := edge.arrow()) and arrow != edge.turn():
+        edge.set_turn(arrow)
+
+
+def clear_stale(edge: Edge, only_of: str = "") -> None:
+    """Finish what a killed writer began. Does nothing unless the lock is stale (and is that agent's)."""
+    if os.path.lexists(edge.lock_file):
+        with deciding(edge):
+            lock = read_lock(edge)
+            if lock and lock.is_stale() and only_of.lower() in ("", lock.agent.lower()):
+                follow_arrow(edge)
+                remove(edge.lock_file)
+
+
+def _take(edge: Edge, agent: str, session: str, owner: Owner | None) -> EdgeLock | None:
+    """Returns the session's own lock, if that was there and is now borrowed."""
+    key, this = _ONE_WRITE + os.urandom(8).hex(), Owner.of(os.getpid())
+    deadline = time.monotonic() + PATIENCE_SECONDS
+    while True:
+        with deciding(edge):
+            lock = read_lock(edge)
+            if not lock and create(edge, agent, key, this):
+                return None
+            if lock and owner and lock.belongs_to(agent, session, owner):
+                write_atomic(edge.lock_file, _line(agent, key, this), durable=False)
+                return lock
+        if lock and (not lock.session.startswith(_ONE_WRITE) or lock.is_stale() or time.monotonic() > deadline):
+            raise refusal_for_lock(edge, lock, agent)
+        time.sleep(0.01)
+
+
+@contextmanager
+def holding(edge: Edge, agent: str, session: str = "", owner: Owner | None = None) -> Iterator[None]:
+    """Hold the lock in this process's name. Refuses anyone else's, stale or not.
+
+    A lock that `session` took by hand is used up by a write, and left as it was by a refusal.
+    """
+    check_not_inside_a_turn()
+    clear_stale(edge, only_of=agent)
+    borrowed = _take(edge, agent, session, owner)
+    try:
+        before = edge.last()
+        try:
+            yield
+        except BaseException:
+            with suppress(OSError):
+                if edge.last() != before:
+                    follow_arrow(edge)
+            raise
+        borrowed = None
+    finally:
+        if borrowed:
+            write_atomic(edge.lock_file, borrowed.text + "\n", durable=False)
+        else:
+            remove(edge.lock_file)

@@ -1,0 +1,142 @@
+"""Finding the conversations folder, its topologies, and the coop that they belong to, if any."""
+
+import os
+import re
+from contextlib import suppress
+from dataclasses import dataclass
+
+from coop_substrate.errors import Refusal
+from coop_substrate.files import write_atomic
+from coop_substrate.identity import find_root
+from coop_substrate.members import Member, Roster, load_roster
+from coop_substrate.mesh import topology_files
+from coop_substrate.mesh.edge import Edge
+from coop_substrate.mesh.records import read_record
+from coop_substrate.mesh.topology import NAME, Topology, edge_id, mesh_name
+from coop_substrate.mesh.topology_files import SHIPPED, SHIPPED_FOLDER, USERS_FILE, file_in
+from coop_substrate.names import listed, nearest
+from coop_substrate.root import Root
+from coop_substrate.settings import read_edited
+
+AGENT_CHAT_CONFIG = "~/.claude/data/agent-chat/config.json"
+
+
+def conversations_of(root: Root) -> str:
+    return os.path.join(root.path, "conversations")
+
+
+@dataclass(frozen=True)
+class Place:
+    """A conversations folder. It need not exist yet."""
+
+    folder: str
+    root: Root | None = None
+    roster: Roster | None = None
+
+    @classmethod
+    def of(cls, root: Root) -> "Place":
+        return cls(conversations_of(root), root, load_roster(root))
+
+    @classmethod
+    def find(cls, given: str | None) -> "Place":
+        root = None
+        with suppress(Refusal):
+            root = find_root()
+        root = root if root and os.path.exists(root.config) else None
+        folder = given or os.environ.get("AGENT_CHAT_CONVERSATIONS_DIR") or (root and conversations_of(root))
+        folder = folder or read_record(os.path.expanduser(AGENT_CHAT_CONFIG)).get("conversations_dir")
+        if not folder or not isinstance(folder, str):
+            raise Refusal(
+                "no_mesh",
+                "Found no coop and no conversations folder. Run this in a home, set COOP_ROOT, "
+                "or write `coop mesh --conversations DIR ...`.",
+            )
+        return cls(os.path.abspath(os.path.expanduser(folder)), root, load_roster(root) if root else None)
+
+    def path(self, *parts: str) -> str:
+        return os.path.join(self.folder, *parts)
+
+    def topology_files(self) -> dict[str, str]:
+        """Those in use, by name: the owner's files here, and shipped ones that hold conversations."""
+        try:
+            entries = sorted(os.listdir(self.folder))
+        except FileNotFoundError:
+            return {}
+        own = [found[1] for entry in entries if (found := re.fullmatch(rf"agents\.({NAME})\.yaml", entry))]
+        shipped = {name: file_in(SHIPPED_FOLDER, name) for name in SHIPPED if name in entries}
+        return shipped | {name: file_in(self.folder, name) for name in own if name != "users"}
+
+    def mesh(self, name_or_file: str) -> "Mesh":
+        known = {name: file_in(SHIPPED_FOLDER, name) for name in SHIPPED} | self.topology_files()
+        path = known.get(name_or_file) or os.path.abspath(os.path.expanduser(name_or_file))
+        if not os.path.isfile(path):
+            raise Refusal(
+                "unknown_topology",
+                f'"{name_or_file[:200]}" is neither a topology nor a file.{nearest(name_or_file, known)} '
+                f"Known topologies: {listed(known)}.",
+                candidates=sorted(known),
+            )
+        return Mesh(self, self._parse(path, read_edited(path)))
+
+    def _parse(self, path: str, source: str) -> Topology:
+        """The humans are listed beside the topology, else in this folder. With no list, the owner is the only one."""
+        for folder in (os.path.dirname(os.path.realpath(path)), self.folder):
+            if os.path.exists(users := os.path.join(folder, USERS_FILE)):
+                return topology_files.parse_topology(path, source, *topology_files.read_users(users))
+        if self.roster:
+            owner = mesh_name(self.roster.owner)
+            return topology_files.parse_topology(path, source, (owner,), owner)
+        return topology_files.parse_topology(path, source)
+
+    def create(self, shape: str, name: str, nicks: list[str]) -> "Mesh":
+        if topology_files.check_name(name) == "users":
+            raise Refusal("reserved_name", f"{USERS_FILE} lists the humans. Choose another --name.")
+        if name in self.topology_files():
+            raise Refusal("file_exists", f"The topology {name} is in use in {self.folder}. Choose another --name.")
+        agents = [topology_files.check_name(self.name_for(nick)) for nick in nicks]
+        if twice := [one for number, one in enumerate(agents) if one.lower() in map(str.lower, agents[:number])]:
+            raise Refusal("bad_argument", f"{twice[0]} is named twice. Nothing was written.")
+        path, source = file_in(self.folder, name), topology_files.shaped(shape, name, agents)
+        topology = self._parse(path, source)
+        os.makedirs(self.folder, exist_ok=True)
+        write_atomic(path, source)
+        return Mesh(self, topology)
+
+    def member(self, name: str) -> Member | None:
+        """The member whom a mesh name stands for. An exact nick wins, and a name that fits two fits none."""
+        if not self.roster or (exact := self.roster.find(name)):
+            return exact if self.roster else None
+        fitting = [member for nick, member in self.roster.agents.items() if mesh_name(nick) == name.lower()]
+        return fitting[0] if len(fitting) == 1 else None
+
+    def name_for(self, nick: str) -> str:
+        """Refuses a nick whose mesh name would be another member's too."""
+        member = self.roster.find(nick) if self.roster else None
+        if member and self.member(mesh_name(nick)) != member:
+            raise Refusal(
+                "ambiguous_name",
+                f'In the mesh {member.nick} would be "{mesh_name(nick)}", and so would another member. '
+                "Give one of them a different nick.",
+            )
+        return mesh_name(member.nick if member else nick)
+
+
+@dataclass(frozen=True)
+class Mesh:
+    """One topology's conversations."""
+
+    place: Place
+    topology: Topology
+
+    def edge(self, me: str, peer: str) -> Edge:
+        """Refuses unless `peer` is a neighbour."""
+        return Edge(self.place.folder, self.topology.name, me, self.topology.neighbour(me, peer))
+
+    def begun_edges(self, name: str = "") -> list[Edge]:
+        """Those that have a folder: all of them, or one participant's."""
+        try:
+            there = set(os.listdir(self.place.path(self.topology.name)))
+        except FileNotFoundError:
+            return []
+        pairs = [(name, peer) for peer in self.topology.neighbours(name)] if name else self.topology.pairs
+        return [Edge(self.place.folder, self.topology.name, *pair) for pair in pairs if edge_id(*pair) in there]

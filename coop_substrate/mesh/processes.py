@@ -1,0 +1,83 @@
+"""Which process a session or a lock belongs to, and whether it is still there."""
+
+import os
+import socket
+import subprocess
+import time
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from coop_substrate.files import read_note
+from coop_substrate.runtimes.liveness import birth_of
+
+
+class Owner(NamedTuple):
+    host: str
+    pid: int
+    started: int  # In agent-chat's units: clock ticks on Linux, epoch milliseconds elsewhere. 0 is unknown.
+
+    @classmethod
+    def of(cls, pid: int) -> "Owner":
+        return cls(socket.gethostname(), pid, _start_time(pid))
+
+    def is_here(self) -> bool:
+        return self.host == socket.gethostname()
+
+    def is_gone(self) -> bool:
+        """Age plays no part. A process on another machine can't be seen, so it is never called gone."""
+        if not self.is_here():
+            return False
+        try:
+            os.kill(self.pid, 0)
+        except PermissionError:
+            pass
+        except (ProcessLookupError, OverflowError):
+            return True
+        if self.pid <= 0 or birth_of(self.pid) == "ended":
+            return True
+        return bool(self.started) and _start_time(self.pid) not in (0, self.started)
+
+
+def _has_proc() -> bool:
+    return os.path.exists("/proc/self/stat")
+
+
+def _ps(pid: int, columns: str) -> str:
+    try:
+        argv = ["ps", "-o", columns, "-p", str(pid)]
+        return subprocess.run(argv, capture_output=True, text=True, env=os.environ | {"LC_ALL": "C"}).stdout.strip()
+    except OSError:
+        return ""
+
+
+def _start_time(pid: int) -> int:
+    try:
+        return int(birth_of(pid) if _has_proc() else time.mktime(time.strptime(_ps(pid, "lstart="))) * 1000)
+    except ValueError:
+        return 0
+
+
+def ancestors() -> Iterator[tuple[int, str]]:
+    """The id and program of this process's parent, of its parent, and so on, as far as they can be seen."""
+    pid = os.getppid()
+    while pid > 1:
+        try:
+            if _has_proc():
+                before, _, after = read_note(f"/proc/{pid}/stat").rpartition(")")
+                program, parent = before.partition("(")[2], int(after.split()[1])
+            else:
+                number, _, path = _ps(pid, "ppid=,comm=").partition(" ")
+                program, parent = os.path.basename(path.strip()), int(number)
+        except (OSError, IndexError, ValueError):
+            return
+        yield pid, program
+        pid = parent
+
+
+def session_pid() -> int:
+    """Claude Code and Codex run each command in a shell of its own, so under them it is the CLI that lasts."""
+    if any(name.startswith(("CLAUDECODE", "CLAUDE_CODE_SESSION", "CODEX_")) for name in os.environ):
+        for pid, program in ancestors():
+            if program.startswith(("claude", "codex")):
+                return pid
+    return os.getppid()

@@ -1,0 +1,62 @@
+"""Putting an exchange between a human and an agent on their edge, after the fact."""
+
+import hashlib
+from itertools import pairwise
+
+from coop_substrate.errors import Refusal
+from coop_substrate.mesh import locks, sealing, sessions
+from coop_substrate.mesh.edge import Edge, Entry
+from coop_substrate.mesh.identity import Me
+from coop_substrate.mesh.records import append_line, stamp
+from coop_substrate.mesh.topology import PARKED
+from coop_substrate.runtimes.model import json_lines
+from coop_substrate.text import well_formed
+
+
+def exchange_hash(speaker: str, user: str, assistant: str) -> str:
+    return hashlib.sha256(f"{speaker}\n{user}\n{assistant}".encode()).hexdigest()
+
+
+def current_speaker(me: Me) -> str:
+    """The session's choice or, with no session, the default. Empty if there is none."""
+    return me.session.speaker() if me.session.record() else sessions.default_speaker(me.mesh.topology)
+
+
+def _hand_off(me: Me, speaker: str) -> None:
+    previous = me.mesh.topology.find(str(me.session.record().get("last_recorded_speaker") or ""))
+    if previous in me.mesh.topology.humans and previous != speaker:
+        edge, topic = me.edge(previous), f"handoff to {speaker}"
+        locks.clear_stale(edge)
+        with locks.holding(edge, me.name):
+            if not ((last := edge.last()) and last.topic == topic):
+                edge.write(Entry(previous, topic, f"{speaker} is at the keyboard now.", PARKED))
+
+
+def record(me: Me, user: str, assistant: str, key: str = "") -> tuple[Edge, str, bool]:
+    """The edge, the exchange's hash, and whether it was there already. The floor is taken whoever has it.
+
+    The same words count once, however often they are given, unless each time has a `key` of its own.
+    """
+    if me.name in me.mesh.topology.humans:
+        raise Refusal("bad_argument", f"{me.name} is a human. A turn is recorded in the agent's session.")
+    if not (speaker := current_speaker(me)):
+        raise Refusal("no_speaker", "Nobody is the speaker, so nothing was recorded. Run `coop mesh speaker NAME`.")
+    speaker, user, assistant = sessions.human(me.mesh.topology, speaker), well_formed(user), well_formed(assistant)
+    edge, digest = me.edge(speaker), exchange_hash(speaker, user, assistant)
+    ledger = edge.path("recorded_turns.jsonl")
+    locks.clear_stale(edge)
+    with locks.holding(edge, me.name):
+        earlier = [line for line in json_lines(ledger) if line.get("sha256") == digest]
+        if any(not key or line.get("key") == key for line in earlier):
+            return edge, digest, True
+        _hand_off(me, speaker)
+        entries = (Entry(speaker, "user turn", user, me.name), Entry(me.name, "assistant response", assistant, speaker))
+        said = [Entry(one.author, one.topic, one.body, one.arrow) for one in edge.transcript().sections]
+        # More copies in the transcript than in the ledger means a crash between the two writes.
+        if not (repeated := list(pairwise(said)).count(entries) > len(earlier)):
+            edge.write(*entries)
+        me.session.note(last_recorded_speaker=speaker)
+        entry = {"sha256": digest, "ts": stamp(), "speaker": speaker, "agent": me.name}
+        append_line(ledger, entry | ({"key": key} if key else {}))
+        sealing.archive_if_due(edge)
+    return edge, digest, repeated

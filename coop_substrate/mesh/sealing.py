@@ -1,0 +1,213 @@
+"""Moving sections into archives, and folding archives into higher ones. Callers hold the edge's lock."""
+
+import logging
+import os
+import re
+import shutil
+import sqlite3
+from collections.abc import Mapping, Sequence
+from contextlib import closing
+from typing import Any
+
+from coop_substrate.errors import Refusal
+from coop_substrate.files import sync_folder, write_atomic
+from coop_substrate.mesh import sections, shelf, summaries
+from coop_substrate.mesh.edge import Edge, as_bytes
+from coop_substrate.mesh.records import append_line, stamp
+from coop_substrate.mesh.shelf import PENDING, SEALED, Archive
+from coop_substrate.mesh.topology import PARKED
+from coop_substrate.settings import read_edited
+from coop_substrate.text import well_formed
+
+log = logging.getLogger("coop")
+
+FRESH_TAIL = 4
+DUE_LINES_PARKED, DUE_LINES_ACTIVE = 200, 800
+_INDEXED = ("id", "edge_id", "topology", "kind", "depth", "earliest_at", "latest_at", "participants")
+
+
+def plan(edge: Edge, keep: int = FRESH_TAIL) -> dict[str, Any]:
+    """What a seal would take now, and whether one is due."""
+    text, turn = edge.text(), edge.turn()
+    transcript = sections.parse(text)
+    # Breadcrumbs never leave the header, so counting them would in time make every turn due.
+    crumbs = re.findall(r"\n<!-- archive breadcrumb: .*\n", transcript.header)
+    lines = text.count("\n") + 1 - 2 * len(crumbs)
+    sealing = max(0, len(transcript.sections) - keep)
+    due_at = DUE_LINES_PARKED if turn == PARKED else DUE_LINES_ACTIVE
+    return {
+        "edge": edge.id,
+        "turn": turn or None,
+        "lines": lines,
+        "sections": len(transcript.sections),
+        "would_seal": sealing,
+        "due_at_lines": due_at,
+        "due": bool(sealing) and lines >= due_at,
+    }
+
+
+def archive_if_due(edge: Edge) -> Archive | None:
+    return seal(edge) if plan(edge)["due"] else None
+
+
+def _meta(edge: Edge, depth: int, stamps: Sequence[str], hashed: str) -> dict[str, Any]:
+    stamps = sorted(filter(None, stamps)) or [stamp()]
+    return {
+        "id": f"arch_{'C' if depth else 'L'}_{re.sub('[^0-9.]', '', stamps[-1])}_{shelf.sha256(hashed)[:8]}",
+        "edge_id": edge.id,
+        "topology": edge.topology,
+        "kind": "condensed" if depth else "leaf",
+        "depth": depth,
+        "participants": edge.participants,
+        "earliest_at": stamps[0],
+        "latest_at": stamps[-1],
+        "created_at": stamp(),
+    }
+
+
+def _put(edge: Edge, meta: Mapping[str, Any], files: Mapping[str, str]) -> Archive:
+    """The folder appears whole, and is on disk before this returns."""
+    archive, draft = Archive(edge, meta["id"], meta["depth"], {}), edge.path("archives", ".draft")
+    for folder in (draft, archive.folder):
+        shutil.rmtree(folder, ignore_errors=True)
+    os.makedirs(draft)
+    for name, text in {**files, "META.yaml": shelf.meta_text(meta)}.items():
+        write_atomic(os.path.join(draft, name), as_bytes(text))
+    os.makedirs(os.path.dirname(archive.folder), exist_ok=True)
+    os.rename(draft, archive.folder)
+    for folder in (os.path.dirname(archive.folder), edge.path("archives")):
+        sync_folder(folder)
+    return archive
+
+
+def finish_interrupted(edge: Edge) -> None:
+    """Drop a leaf whose seal was cut off before it took effect, and index one that was cut off after."""
+    transcript, archives = shelf.survey(edge)
+    for draft in shelf.unclaimed(edge, archives):
+        if shelf.is_spare(draft, transcript):
+            shutil.rmtree(draft.folder)
+    for archive in archives:
+        if not archive.entry and (meta := shelf.read_meta(archive.folder)).get("status") == SEALED:
+            _index(archive, meta)
+
+
+def seal(
+    edge: Edge, *, keep: int = FRESH_TAIL, most_recent: int = 0, summary: str = "", by_hand: bool = False
+) -> Archive | None:
+    """Seal all but the last `keep` sections, or only the `most_recent` of those. None if there are none.
+
+    The archive is committed at once, unless its summary is to be written `by_hand`.
+    """
+    finish_interrupted(edge)
+    transcript, archives = shelf.survey(edge)
+    end = len(transcript.sections) - keep
+    start = max(0, end - most_recent) if most_recent else 0
+    if end <= 0:
+        return None
+    taken = transcript.sections[start:end]
+    body, used = sections.joined(taken), {one.id for one in (*archives, *shelf.unclaimed(edge, archives))}
+    # The same words, twice in one second, would get the id of an archive that exists.
+    while (meta := _meta(edge, 0, [one.at for one in taken], body))["id"] in used:
+        body += "\n"
+    meta |= {
+        "status": PENDING if by_hand else SEALED,
+        "body_sha256": shelf.sha256(body),
+        "source_section_count": len(taken),
+        "body_token_count": -(-len(well_formed(body).encode("utf-16-le")) // 8),
+        "offset": start,
+    }
+    text = summaries.stub(meta, taken) if by_hand else summaries.of_sections(meta, taken, summary)
+    archive = _put(edge, meta, {"BODY.md": body, "SUMMARY.md": text})
+    how = "" if by_hand else " (agent-authored)" if summary else " (auto)"
+    crumb = (
+        f"\n<!-- archive breadcrumb: {archive.id} sealed{how} at {stamp()} ({len(taken)} sections, "
+        f"{meta['earliest_at']} → {meta['latest_at']}) — see archives/leaf/{archive.id}/ -->\n\n"
+    )
+    rest = [*transcript.sections[:start], *transcript.sections[end:]]
+    edge.replace_text(f"{transcript.header}{crumb}---\n\n{sections.joined(rest)}")
+    return archive if by_hand else _index(archive, meta)
+
+
+def counted_archive(edge: Edge, archive_id: str) -> Archive:
+    if archive := next((one for one in shelf.survey(edge)[1] if one.id == archive_id), None):
+        return archive
+    raise Refusal("unknown_archive", f'{edge.id} has no archive "{archive_id[:60]}". See `coop mesh archive list`.')
+
+
+def commit(edge: Edge, archive_id: str) -> Archive:
+    """Check a summary that was written by hand, and index its archive. Repeating this changes nothing."""
+    archive = counted_archive(edge, archive_id)
+    if archive.entry:
+        return archive
+    text, meta = read_edited(archive.summary_file), shelf.read_meta(archive.folder)
+    if problems := summaries.problems(text):
+        reason = f"{archive.summary_file} is not ready: {'; '.join(problems)}. Edit it, and commit again."
+        raise Refusal("bad_summary", reason, problems=problems)
+    if shelf.sha256(archive.body()) != meta.get("body_sha256") or not all(key in meta for key in _INDEXED):
+        raise shelf.damaged(edge, [f"{archive.id}: BODY.md or META.yaml is not what was sealed"])
+    write_atomic(archive.summary_file, summaries.without_comments(text))
+    return _index(archive, meta)
+
+
+def _index(archive: Archive, meta: Mapping[str, Any]) -> Archive:
+    text = well_formed(archive.summary())
+    parts = summaries.parts_of(text)
+    gist = {
+        "keywords": summaries.listed_keywords(summaries.first_line(parts, summaries.KEYWORDS)),
+        "tldr": summaries.first_line(parts, summaries.TLDR)[:240],
+    }
+    sealed = {**meta, **gist, "status": SEALED, "committed_at": stamp()}
+    write_atomic(os.path.join(archive.folder, "META.yaml"), shelf.meta_text(sealed))
+    entry = {
+        **{key: meta.get(key) for key in _INDEXED},
+        "parents": meta.get("parents", []),
+        "descendant_count": meta.get("descendant_count", 0),
+        "descendant_token_count": meta.get("body_token_count", 0),
+        **gist,
+        **({} if archive.depth else {"body_sha256": meta.get("body_sha256")}),
+        "path": archive.folder,
+    }
+    _add_to_full_text_index(archive.edge, entry, text, parts.get(summaries.EXPAND, ""))
+    append_line(archive.edge.path("index.jsonl"), entry, 0o644)
+    return Archive(archive.edge, archive.id, archive.depth, entry)
+
+
+def _add_to_full_text_index(edge: Edge, entry: Mapping[str, Any], summary: str, expand: str) -> None:
+    """Where agent-chat keeps one it searches nothing else, so it would miss our archives."""
+    if not os.path.isfile(path := edge.path("fts.db")):
+        return
+    row = {key: entry[key] for key in ("edge_id", "kind", "depth", "earliest_at", "latest_at", "tldr")}
+    row |= {"archive_id": entry["id"], "summary_body": summary, "expand_topics": expand}
+    row |= {"keywords": " ".join(entry["keywords"])}
+    try:
+        with closing(sqlite3.connect(path, timeout=10)) as db, db:
+            db.execute("DELETE FROM archives WHERE archive_id = ?", (entry["id"],))
+            db.execute(f"INSERT INTO archives ({', '.join(row)}) VALUES (:{', :'.join(row)})", row)
+    except sqlite3.Error as error:
+        log.warning("%s was not added to %s (%s). Have agent-chat rebuild that file.", entry["id"], path, error)
+
+
+def condense(edge: Edge, depth: int, limit: int) -> Archive | None:
+    """Fold the oldest archives of one depth that nothing folds yet. They stay. None if there are not two."""
+    finish_interrupted(edge)
+    index = shelf.indexed(edge)
+    folded = {parent for one in index.values() for parent in one.parents}
+    free = [one for one in index.values() if one.depth == depth and one.id not in folded]
+    inputs = sorted(free, key=lambda one: str(one.entry.get("earliest_at")))[:limit]
+    if len(inputs) < 2:
+        return None
+    texts = {one.id: one.summary() for one in inputs}
+    stamps = [str(one.entry.get(key) or "") for one in inputs for key in ("earliest_at", "latest_at")]
+
+    def total(key: str) -> int:
+        return sum(one.entry[key] for one in inputs if isinstance(one.entry.get(key), int))
+
+    meta = _meta(edge, depth + 1, stamps, "\n".join(texts[key] for key in sorted(texts))) | {
+        "status": SEALED,
+        "parents": list(texts),
+        "descendant_count": total("descendant_count") if depth else len(inputs),
+        "body_token_count": total("descendant_token_count"),
+    }
+    if meta["id"] in index:
+        return index[meta["id"]]
+    return _index(_put(edge, meta, {"SUMMARY.md": summaries.of_summaries(meta, texts)}), meta)

@@ -1,0 +1,99 @@
+"""Finding words in transcripts, in archived sections and in summaries."""
+
+import os
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+from coop_substrate.errors import Refusal, refusal_for
+from coop_substrate.mesh import memory, shelf
+from coop_substrate.mesh.edge import Edge, read_whole
+from coop_substrate.mesh.place import Mesh
+from coop_substrate.mesh.sections import Section
+from coop_substrate.mesh.shelf import Archive
+from coop_substrate.text import one_line
+
+
+def patterns(query: str, *, regex: bool = False) -> list[re.Pattern[str]]:
+    """A text must match them all. Unless `regex`, they are the query's words, and none of it is syntax."""
+    if not query.strip():
+        raise Refusal("empty_text", "There is nothing to search for. Give one or more words.")
+    try:
+        return [re.compile(one, re.I | re.M) for one in ([query] if regex else map(re.escape, query.split()))]
+    except (re.error, RecursionError, OverflowError) as error:
+        raise Refusal("bad_argument", f"That is not a regular expression: {error}. Leave out --regex.") from None
+
+
+def _hit(wanted: Sequence[re.Pattern[str]], text: str, edge: Edge, where: str, **more: object) -> list[dict[str, Any]]:
+    if not all(matches := [pattern.search(text) for pattern in wanted]) or not matches[0]:
+        return []
+    start = max(0, matches[0].start() - 40)
+    excerpt = ("…" if start else "") + one_line(text[start:], 160)
+    blank = {"archive": None, "author": None, "at": None}
+    return [{"topology": edge.topology, "edge": edge.id, "where": where, **blank, **more, "excerpt": excerpt}]
+
+
+def grep(edges: Iterable[Edge], wanted: Sequence[re.Pattern[str]], limit: int) -> dict[str, Any]:
+    """`hits`, newest first; their `total`; and what was `unreadable`."""
+    hits: list[dict[str, Any]] = []
+    unreadable = []
+
+    def among(found: list[Section], edge: Edge, where: str, archive: str | None) -> Iterator[dict[str, Any]]:
+        for one in found:
+            about = {"archive": archive, "author": one.author, "at": one.at or None}
+            body, with_topic = one.body, f"{one.topic}: {one.body}"
+            yield from _hit(wanted, body, edge, where, **about) or _hit(wanted, with_topic, edge, where, **about)
+
+    for edge in edges:
+        try:
+            transcript, archives = shelf.survey(edge)
+        except OSError as error:
+            unreadable.append(trouble(edge.key, error))
+            continue
+        for archive in archives:
+            try:
+                bodies = [] if archive.depth else list(among(archive.sections(), edge, "archive", archive.id))
+                at = archive.entry.get("latest_at")
+                # A summary quotes its sections, so it is a hit of its own only where they are not.
+                hits += bodies or _hit(wanted, archive.summary(), edge, "summary", archive=archive.id, at=at)
+            except OSError as error:
+                unreadable.append(trouble(f"{edge.key}/{archive.id}", error))
+        hits += among(transcript.sections, edge, "transcript", None)
+    hits.sort(key=lambda hit: str(hit["at"] or ""))
+    return {"hits": hits[::-1][:limit], "total": len(hits), "unreadable": unreadable}
+
+
+def trouble(what: str, error: OSError | Refusal) -> dict[str, str]:
+    refusal = refusal_for(error)
+    return {"what": what, "code": refusal.code, "reason": refusal.reason}
+
+
+def archives(edges: Iterable[Edge]) -> list[Archive]:
+    return [archive for edge in edges for archive in shelf.survey(edge)[1]]
+
+
+def find(mesh: Mesh, archive_id: str) -> Archive:
+    for archive in archives(mesh.begun_edges()):
+        if archive.id == archive_id:
+            return archive
+    raise Refusal(
+        "unknown_archive", f'{mesh.topology.name} has no archive "{archive_id[:60]}". See `coop mesh search list`.'
+    )
+
+
+def expand(archive: Archive) -> list[Section]:
+    """The sections of a leaf, or of every leaf below a condensed archive."""
+    if not archive.depth:
+        return archive.sections()
+    index = shelf.indexed(archive.edge)
+    if lost := [one for one in archive.parents if one not in index or index[one].depth >= archive.depth]:
+        raise shelf.damaged(archive.edge, [f"{archive.id}: it folds {one}, which is not below it" for one in lost])
+    return [section for parent in archive.parents for section in expand(index[parent])]
+
+
+def scratch_overflow(mesh: Mesh, archive_id: str) -> str | None:
+    """The whole text of a scratchpad that was too long. None if this id is not one's."""
+    for name in mesh.topology.everyone if re.fullmatch(shelf.ID, archive_id) else ():
+        if os.path.isfile(path := os.path.join(memory.scratch_archive(mesh.place, name, archive_id), "BODY.md")):
+            return read_whole(path)
+    return None

@@ -1,0 +1,126 @@
+"""Saying one thing on an edge: apply its directives, append what is left, and hand over."""
+
+import logging
+import re
+from dataclasses import dataclass, field
+
+from coop_substrate.errors import Refusal, refusal_for
+from coop_substrate.mesh import directives, dots, locks, memory, relay, sealing, turns
+from coop_substrate.mesh.directives import Directive
+from coop_substrate.mesh.edge import Edge, Entry
+from coop_substrate.mesh.identity import Me
+from coop_substrate.mesh.place import Mesh
+from coop_substrate.mesh.topology import PARKED
+from coop_substrate.rooms.stamp import MOST_TEXT_BYTES
+from coop_substrate.runtimes.briefing import quoted
+from coop_substrate.text import well_formed
+
+log = logging.getLogger("coop")
+
+NO_REPLY = "(no reply)"
+
+
+@dataclass
+class Spoken:
+    next: str = ""
+    body: str = ""
+    applied: list[str] = field(default_factory=list)
+    not_applied: list[str] = field(default_factory=list)
+    waiting_for: list[str] = field(default_factory=list)
+    archived: list[str] = field(default_factory=list)
+
+
+def _archive_terms(directive: Directive, available: int, waiting: bool) -> tuple[int, str]:
+    terms = re.fullmatch(r"(?is)sections:\s*([1-9][0-9]{0,8})\s+summary:\s*(\S.*)", directive.text)
+    if not terms:
+        raise Refusal("bad_argument", 'It takes a line "sections: N", with N above 0, and then "summary: TEXT".')
+    if waiting or not available:
+        raise Refusal("bad_argument", "The request is still open." if waiting else "There is no earlier section.")
+    return int(terms[1]), terms[2]
+
+
+def _apply_to_self(mesh: Mesh, me: str, directive: Directive) -> None:
+    given = dict(directive.attributes)
+    if directive.kind == "scratch":
+        memory.set_scratchpad(mesh.place, me, directive.text)
+    elif directive.kind == "role":
+        memory.set_role(mesh.place, me, directive.text)
+    elif directive.kind == "lesson":
+        memory.add_lesson(mesh.place, me, given.get("topic", ""), directive.text)
+    else:
+        peer, note = given.pop("peer", ""), given.pop("note", directive.text)
+        dots.give(mesh, me, peer, given, note)
+
+
+def _in_order(found: list[Directive]) -> list[Directive]:
+    """Dispatches to one peer become one, and an archive comes last, when it is known whether any went out."""
+    merged: dict[object, Directive] = {}
+    for number, one in enumerate(found):
+        key = one.attributes.get("peer", "").lower() if one.kind == "dispatch" else number
+        if first := merged.get(key):
+            one = Directive(one.kind, one.attributes, f"{first.text}\n\n{one.text}", f"{first.source}\n{one.source}")
+        merged[key] = one
+    return sorted(merged.values(), key=lambda one: one.kind == "archive")
+
+
+def speak(mesh: Mesh, edge: Edge, me: str, text: str, topic: str, *, park: bool, is_reply: bool = False) -> Spoken:
+    """The caller holds the lock and the turn. A directive that can't be applied stays, quoted, with the reason.
+
+    A program's reply (`is_reply`) parks the edge by ending with that arrow, or by saying nothing.
+    """
+    text = well_formed(text)
+    body, found = (text, []) if me in mesh.topology.humans else directives.split(text)
+    if is_reply:
+        above, word = directives.closing_arrow(body)
+        body = above if edge.holder_named(word) else body
+        park = word.lower() == PARKED or body.strip().lower() in ("", NO_REPLY)
+    transcript, awaited = edge.transcript(), relay.awaited(mesh, edge, me)
+    chain = relay.chain_of(transcript.last) if edge.turn() == me else []
+    spoken, notes, archive = Spoken(), [], None
+    for directive in _in_order(found):
+        try:
+            if directive.kind in ("scratch", "role", "archive") and directive.kind in spoken.applied:
+                raise Refusal("bad_argument", "Only the first in a message counts.")
+            if directive.kind == "dispatch":
+                peer = directive.attributes.get("peer", "")
+                spoken.waiting_for.append(relay.dispatch(mesh, edge, me, chain, peer, directive.text))
+            elif directive.kind == "archive":
+                archive = _archive_terms(directive, len(transcript.sections), bool(spoken.waiting_for))
+            else:
+                _apply_to_self(mesh, me, directive)
+            spoken.applied.append(directive.kind)
+        except (Refusal, OSError) as error:
+            spoken.not_applied.append(f"{directive.kind}: {refusal_for(error).reason}")
+            notes.append(quoted(f"Not applied, {spoken.not_applied[-1]}\n{directive.source}"))
+    if spoken.waiting_for:
+        spoken.next, topic = me, relay.waiting_topic(spoken.waiting_for, chain)
+        body = body or f"Asking {', '.join(spoken.waiting_for)}."
+    else:
+        spoken.next = PARKED if park and (body or not notes) else edge.other(me)
+    spoken.body = "\n\n".join(filter(None, [body, *notes])) or NO_REPLY
+    edge.write(Entry(me, topic, spoken.body, spoken.next))
+    try:
+        for peer in awaited:
+            if peer not in spoken.waiting_for:
+                relay.close(mesh, edge, me, peer)
+        asked = sealing.seal(edge, keep=1, most_recent=archive[0], summary=archive[1]) if archive else None
+        spoken.archived = [one.id for one in (asked, sealing.archive_if_due(edge) if is_reply else None) if one]
+    except (Refusal, OSError) as error:  # The section is written, so this must not read as a failure to send.
+        log.warning("%s was written to, but not tidied afterwards. %s", edge.id, refusal_for(error))
+    return spoken
+
+
+def send(me: Me, edge: Edge, text: str, topic: str, *, park: bool) -> Spoken:
+    """Lock, append, flip and unlock. It also begins an edge, or takes up a parked one."""
+    if not text.strip():
+        raise Refusal("empty_text", "There is nothing to send. Give the text, or - to read it from stdin.")
+    if len(well_formed(text).encode()) > MOST_TEXT_BYTES:
+        raise Refusal("too_long", "The text is over 10 MB. Nothing was sent. Put it in a file, and send the path.")
+    turns.check_can_write(edge, me.name, PARKED, "")
+    with locks.holding(edge, me.name, me.session.key, me.session.owner):
+        turns.check_turn(edge, me.name, PARKED, "")
+        last = edge.last()
+        # Any other retry is refused as out of turn. One that parked would go through, and say it twice.
+        if park and last and last.is_by(me.name) and (last.body, last.arrow, edge.turn()) == (text, PARKED, PARKED):
+            return Spoken(PARKED, text)
+        return speak(me.mesh, edge, me.name, text, topic, park=park)

@@ -1,0 +1,70 @@
+"""Recording an attached terminal's exchanges from its hooks. The prompt and the answer come in separate events."""
+
+import os
+from collections.abc import Mapping
+
+from coop_substrate.errors import Refusal
+from coop_substrate.files import Lock, remove
+from coop_substrate.members import load_roster
+from coop_substrate.mesh import recording
+from coop_substrate.mesh.identity import Me
+from coop_substrate.mesh.place import Place
+from coop_substrate.mesh.processes import Owner
+from coop_substrate.mesh.records import read_record, write_record
+from coop_substrate.mesh.sessions import Session
+from coop_substrate.root import Root
+
+STATE_FILE = "mesh-recording.json"  # cli/hook.py looks for it by name, to spare importing this.
+
+
+def switch(me: Me, *, on: bool) -> None:
+    place = me.mesh.place
+    member = place.member(me.name)
+    if not place.root or not member or member.launched:
+        raise Refusal(
+            "not_attached", f"{me.name} is not an attached agent of a coop, so it has no hooks. See `qm agent attach`."
+        )
+    if on and not me.mesh.topology.humans:
+        raise Refusal("no_speaker", f"{me.mesh.topology.name} has no humans. List them in agents.users.yaml.")
+    path = place.root.run(member.nick, STATE_FILE)
+    if on:
+        write_record(path, read_record(path) | {"conversations": place.folder, "topology": me.mesh.topology.path})
+    else:
+        remove(path)
+
+
+def _was_typed(prompt: str) -> bool:
+    """Our own wakes, and Claude Code's notices, come through the same hook."""
+    wake = "Room traffic for " in prompt[:200] and "not typed by the user" in prompt[:400]
+    return bool(prompt.strip()) and not wake and not prompt.startswith("<task-notification>")
+
+
+def on_event(root: Root, nick: str, name: str, event: Mapping[str, object]) -> None:
+    """`name` is `prompt` or `stop`. An exchange that can't be recorded now is kept, and tried at the next stop."""
+    path, session_id = root.run(nick, STATE_FILE), str(event["session_id"])
+    with Lock(root.run(nick, "mesh-recording.lock")):
+        if not (state := read_record(path)):
+            return
+        typed = state.get("typed", []) if state.get("session") == session_id else []
+        if name == "prompt":
+            prompt = str(event.get("prompt") or "")
+            # Prompts pile up when the owner interrupts, or types while the agent works. One answer serves them all.
+            write_record(
+                path, state | {"session": session_id, "typed": [*typed, prompt] if _was_typed(prompt) else typed}
+            )
+            return
+        answer, owed = str(event.get("last_assistant_message") or ""), state.get("owed", [])
+        if typed and answer and not event.get("error"):
+            owed, typed = [*owed, ["\n\n".join(typed), answer, os.urandom(8).hex()]], []
+            write_record(path, state := state | {"typed": typed, "owed": owed})
+        if owed:
+            place = Place(state["conversations"], root, load_roster(root))
+            mesh, parent = place.mesh(state["topology"]), Owner.of(os.getppid())
+            agent = mesh.topology.named(place.name_for(nick))
+            sessions = [Session(place, key, parent) for key in (session_id, f"pid:{parent.pid}")]
+            session = next((one for one in sessions if one.record().get("agent") == agent), sessions[0])
+            me = Me(mesh, agent, session, "hook")
+            for number, (user, assistant, key) in enumerate(owed, 1):
+                if recording.current_speaker(me) or not session.record():  # `speaker --clear` is off the record.
+                    recording.record(me, user, assistant, key)
+                write_record(path, state | {"owed": owed[number:]})

@@ -1,0 +1,7 @@
+topology: pair
+description: Two agents and one conversation.
+agents:
+  - orion
+  - lumeyon
+edges:
+  - [orion, lumeyon]

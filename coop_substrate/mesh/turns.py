@@ -1,0 +1,153 @@
+"""The steps of a turn, one at a time, for those who write their sections by hand."""
+
+import os
+
+from coop_substrate.errors import Refusal
+from coop_substrate.files import remove
+from coop_substrate.mesh import locks
+from coop_substrate.mesh.edge import Edge, Entry
+from coop_substrate.mesh.identity import Me
+from coop_substrate.mesh.topology import PARKED
+
+
+def check_turn(edge: Edge, me: str, *also: str) -> None:
+    """Refuses unless the turn is mine, or is one of `also`."""
+    if (turn := edge.turn()) in (me, *also):
+        return
+    peer = edge.other(me)
+    found = {
+        peer: f"It is {peer}'s turn on {edge.id}. Nothing was changed. Wait with `coop mesh watch --notify --once`.",
+        PARKED: f"{edge.id} is parked. Nothing was changed. `coop mesh turn resume {peer}` takes it up again.",
+        "": f"{edge.id} has not begun. Nothing was changed. Begin it with `coop mesh send {peer} TEXT`.",
+    }
+    damaged = f'The turn file of {edge.id} says "{turn}". Nothing was changed. See `coop mesh turn recover {peer}`.'
+    raise Refusal("not_your_turn", found.get(turn, damaged), turn=turn or None)
+
+
+def check_can_write(edge: Edge, me: str, *also: str) -> None:
+    """Before the lock is taken, so that a wrong turn is refused as that and touches nothing."""
+    locks.check_not_inside_a_turn()
+    locks.clear_stale(edge, only_of=me)
+    if (lock := locks.read_lock(edge)) and lock.is_stale():
+        raise locks.refusal_for_lock(edge, lock, me)
+    check_turn(edge, me, *also)
+
+
+def _holder(edge: Edge, word: str, *, or_parked: bool = False) -> str:
+    holder = edge.holder_named(word.replace(".", "_"))
+    if not holder or (holder == PARKED and not or_parked):
+        choices = " or ".join([*edge.participants, *([PARKED] if or_parked else [])])
+        raise Refusal("bad_argument", f'"{word[:60]}" can\'t have the turn on {edge.id}. Write {choices}.')
+    return holder
+
+
+def _check_arrow(edge: Edge, me: str, holder: str) -> None:
+    if edge.last() and (arrow := edge.arrow()) != holder:
+        found = f"ends with → {arrow}" if arrow else "ends with no arrow, or leaves a code fence open"
+        raise Refusal(
+            "arrow_mismatch",
+            f"The turn on {edge.id} can't go to {holder}: its last section {found}. Nothing was changed. "
+            f"Append a section that ends with → {holder}, or use `coop mesh send {edge.other(me)} TEXT`.",
+        )
+
+
+def begin(me: Me, edge: Edge, first: str) -> None:
+    first = _holder(edge, first)
+    with locks.holding(edge, me.name, me.session.key, me.session.owner):
+        if turn := edge.turn():
+            raise Refusal("already_begun", f"{edge.id} has begun, and its turn is: {turn}. Nothing was changed.")
+        _check_arrow(edge, me.name, first)
+        edge.replace_text(edge.text())
+        edge.set_turn(first)
+
+
+def lock(me: Me, edge: Edge) -> None:
+    """It lasts until `unlock`, or until the session ends."""
+    check_can_write(edge, me.name, "")
+    with locks.deciding(edge):
+        if not locks.create(edge, me.name, me.session.key, me.session.owner):
+            _check_lock_is_mine(me, edge)
+    if not os.path.exists(edge.transcript_file):
+        edge.replace_text(edge.text())
+
+
+def _check_lock_is_mine(me: Me, edge: Edge) -> None:
+    if (found := locks.read_lock(edge)) and not found.belongs_to(me.name, me.session.key, me.session.owner):
+        raise locks.refusal_for_lock(edge, found, me.name)
+
+
+def flip(me: Me, edge: Edge, to: str) -> None:
+    """Only to where the last arrow points. The lock stays."""
+    holder = _holder(edge, to, or_parked=True)
+    check_can_write(edge, me.name, *([""] if edge.last() else []))
+    with locks.deciding(edge):
+        _check_lock_is_mine(me, edge)
+        _check_arrow(edge, me.name, holder)
+        edge.set_turn(holder)
+
+
+def park(me: Me, edge: Edge) -> None:
+    """Unless the last arrow says so already, a short section does."""
+    check_can_write(edge, me.name)
+    with locks.holding(edge, me.name, me.session.key, me.session.owner):
+        check_turn(edge, me.name)
+        if edge.arrow() == PARKED:
+            edge.set_turn(PARKED)
+        else:
+            edge.write(Entry(me.name, "parked", "Nothing more for now.", PARKED))
+
+
+def resume(me: Me, edge: Edge, first: str) -> None:
+    """Either participant may."""
+    first = _holder(edge, first)
+
+    def check_parked() -> None:
+        if (turn := edge.turn()) != PARKED:
+            found = f"it is {turn}'s turn" if turn else "it has not begun"
+            raise Refusal("not_parked", f"{edge.id} is not parked: {found}. Nothing was changed.")
+
+    locks.clear_stale(edge, only_of=me.name)
+    check_parked()
+    with locks.holding(edge, me.name):
+        check_parked()
+        edge.write(Entry(me.name, "resumed", "Taking this up again.", first))
+
+
+def unlock(me: Me, edge: Edge, *, force_stale: bool) -> None:
+    """Having no lock is success. A section that was appended and not flipped is flipped now."""
+    if not locks.read_lock(edge):
+        return
+    with locks.deciding(edge):
+        found = locks.read_lock(edge)
+        if found and not (found.is_stale() and (force_stale or found.agent.lower() == me.name.lower())):
+            if found.owner or not force_stale:
+                _check_lock_is_mine(me, edge)
+        if holder := _lagging(edge, found):
+            edge.set_turn(holder)
+        remove(edge.lock_file)
+
+
+def _lagging(edge: Edge, found: locks.EdgeLock | None) -> str:
+    """Whom the turn file should name and does not. agent-chat parks with no section, and that is no lag."""
+    last, arrow, turn = edge.last(), edge.arrow(), edge.turn()
+    damaged = bool(turn) and not edge.holder_named(turn)
+    if not last or not arrow:
+        return PARKED if damaged else ""
+    interrupted = last.is_by(turn) or not turn or damaged or (found is not None and found.is_stale())
+    return arrow if interrupted and arrow != turn else ""
+
+
+def recover(me: Me, edge: Edge, *, apply: bool) -> list[str]:
+    """The repairs that an interrupted write calls for, done if `apply`. Refuses while its writer may be at work."""
+    if not os.path.isdir(edge.folder):
+        return []
+    with locks.deciding(edge):
+        found = locks.read_lock(edge)
+        if found and not found.is_stale():
+            _check_lock_is_mine(me, edge)
+        holder = _lagging(edge, found)
+        if apply and holder:
+            edge.set_turn(holder)
+        if apply:
+            remove(edge.lock_file)
+    return [*([f"set the turn to {holder}"] if holder else []), *([f"remove the lock of {found}"] if found else [])]
