@@ -47,7 +47,7 @@ def split(text: str) -> tuple[str, list[Directive]]:
                 inner, position = text[position : closing.start()], closing.end()
             else:
                 unclosed.add(kind)
-                if kind != "dot":
+                if kind != "dot" or not opening[2]:
                     continue
         pairs = re.findall(_ATTRIBUTE, text[opening.start(2) : opening.end(2)])
         attributes = {name.lower(): double or single for name, double, single in pairs}

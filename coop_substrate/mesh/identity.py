@@ -2,12 +2,13 @@
 
 import os
 from dataclasses import dataclass
+from itertools import takewhile
 
 from coop_substrate.errors import Refusal
 from coop_substrate.identity import NAME_FILE, _from_name_file
 from coop_substrate.mesh.edge import Edge
 from coop_substrate.mesh.place import Mesh, Place
-from coop_substrate.mesh.processes import Owner, ancestors
+from coop_substrate.mesh.processes import Owner, ancestors, is_a_cli
 from coop_substrate.mesh.sessions import Session, check_not_posing
 from coop_substrate.mesh.topology import mesh_name
 from coop_substrate.names import listed, same
@@ -38,7 +39,9 @@ def _claim(place: Place, topology_given: bool) -> tuple[Session, str, str, str] 
     name, topology, nick = (environ.get(key, "") for key in ("AGENT_NAME", "AGENT_TOPOLOGY", "COOP_NICK"))
     if nick and environ.get("COOP_LAUNCHED"):  # Anything else that it has was inherited from whoever ran the host.
         return session, nick, topology if same(name, mesh_name(nick)) else "", "COOP_NICK"
-    if recorded := _from_record(session):
+    recorded = _from_record(session)
+    # A COOP_NICK set since `init`, as in `COOP_NICK=scout coop mesh run`, is the more recent word.
+    if recorded and (nick in ("", session.record().get("coop_nick")) or same(mesh_name(nick), recorded[1])):
         return recorded
     if (name and not topology and not topology_given) or (topology and not name and not nick):
         raise Refusal("no_identity", "Only one of AGENT_NAME and AGENT_TOPOLOGY is set. Set both, or neither.")
@@ -48,7 +51,9 @@ def _claim(place: Place, topology_given: bool) -> tuple[Session, str, str, str] 
     if file.get("name"):
         return session, file["name"], file.get("topology", ""), NAME_FILE
     # A pipeline inside $(...), or `timeout`, stands between us and the shell in which `init` was run.
-    outer = (Session(place, f"pid:{pid}", Owner.of(pid)) for pid, _ in ancestors())
+    # An agent's CLI is no such go-between: it must not take the name of the shell that started it.
+    between = takewhile(lambda ancestor: not is_a_cli(ancestor[1]), ancestors())
+    outer = (Session(place, f"pid:{pid}", Owner.of(pid)) for pid, _ in between)
     return next(filter(None, map(_from_record, outer)), None) if session.key.startswith("pid:") else None
 
 

@@ -17,7 +17,7 @@ from coop_substrate.files import LOCK_TIMEOUT_SECONDS, flock, read_note, remove,
 from coop_substrate.mesh.edge import Edge
 from coop_substrate.mesh.processes import Owner
 from coop_substrate.mesh.records import stamp
-from coop_substrate.mesh.topology import NAME
+from coop_substrate.mesh.topology import NAME, PARKED
 
 INSIDE_A_TURN = "AGENT_CHAT_INSIDE_LLM_CALL"
 # The turn flips a moment before the lock goes, so a prompt answer can meet the lock of a write that is ending.
@@ -109,9 +109,14 @@ def create(edge: Edge, agent: str, session: str, owner: Owner) -> bool:
     return True
 
 
-def follow_arrow(edge: Edge) -> None:
-    if (arrow := edge.arrow()) and arrow != edge.turn():
-        edge.set_turn(arrow)
+def lagging(edge: Edge, lock: EdgeLock | None) -> str:
+    """Whom the turn file should name and does not. agent-chat parks with no section, and that is no lag."""
+    last, arrow, turn = edge.last(), edge.arrow(), edge.turn()
+    if not last or not arrow:
+        return PARKED if turn and not edge.holder_named(turn) else ""
+    under_this_lock = lock is not None and last.at[:19] >= lock.text.rpartition(" ")[2][:19]
+    interrupted = last.is_by(turn) or not edge.holder_named(turn) or under_this_lock
+    return arrow if interrupted and arrow != turn else ""
 
 
 def clear_stale(edge: Edge, only_of: str = "") -> None:
@@ -120,7 +125,8 @@ def clear_stale(edge: Edge, only_of: str = "") -> None:
         with deciding(edge):
             lock = read_lock(edge)
             if lock and lock.is_stale() and only_of.lower() in ("", lock.agent.lower()):
-                follow_arrow(edge)
+                if holder := lagging(edge, lock):
+                    edge.set_turn(holder)
                 remove(edge.lock_file)
 
 
@@ -156,8 +162,8 @@ def holding(edge: Edge, agent: str, session: str = "", owner: Owner | None = Non
             yield
         except BaseException:
             with suppress(OSError):
-                if edge.last() != before:
-                    follow_arrow(edge)
+                if edge.last() != before and (arrow := edge.arrow()):
+                    edge.set_turn(arrow)
             raise
         borrowed = None
     finally:

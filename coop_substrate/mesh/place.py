@@ -76,7 +76,10 @@ class Place:
                 f"Known topologies: {listed(known)}.",
                 candidates=sorted(known),
             )
-        return Mesh(self, self._parse(path, read_edited(path)))
+        topology = self._parse(path, read_edited(path))
+        if name_or_file in known and topology.name != name_or_file:  # Two files would share their conversations.
+            raise Refusal("bad_config", f"{path} says `topology: {topology.name}`. Make that match the file's name.")
+        return Mesh(self, topology)
 
     def _parse(self, path: str, source: str) -> Topology:
         """The humans are listed beside the topology, else in this folder. With no list, the owner is the only one."""
@@ -104,8 +107,10 @@ class Place:
 
     def member(self, name: str) -> Member | None:
         """The member whom a mesh name stands for. An exact nick wins, and a name that fits two fits none."""
-        if not self.roster or (exact := self.roster.find(name)):
-            return exact if self.roster else None
+        if not self.roster:
+            return None
+        if exact := self.roster.find(name):
+            return exact
         fitting = [member for nick, member in self.roster.agents.items() if mesh_name(nick) == name.lower()]
         return fitting[0] if len(fitting) == 1 else None
 

@@ -74,10 +74,14 @@ def ancestors() -> Iterator[tuple[int, str]]:
         pid = parent
 
 
+def is_a_cli(program: str) -> bool:
+    return program.startswith(("claude", "codex"))
+
+
 def session_pid() -> int:
     """Claude Code and Codex run each command in a shell of its own, so under them it is the CLI that lasts."""
     if any(name.startswith(("CLAUDECODE", "CLAUDE_CODE_SESSION", "CODEX_")) for name in os.environ):
         for pid, program in ancestors():
-            if program.startswith(("claude", "codex")):
+            if is_a_cli(program):
                 return pid
     return os.getppid()

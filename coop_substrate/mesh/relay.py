@@ -9,7 +9,7 @@ import re
 from contextlib import suppress
 
 from coop_substrate.errors import Refusal
-from coop_substrate.mesh import locks
+from coop_substrate.mesh import locks, sealing
 from coop_substrate.mesh.edge import Edge, Entry
 from coop_substrate.mesh.place import Mesh
 from coop_substrate.mesh.sections import Section
@@ -94,3 +94,4 @@ def close(mesh: Mesh, origin: Edge, me: str, peer: str) -> None:
         with suppress(Refusal), locks.holding(edge, me):
             if edge.turn() == me and not chain_of(edge.last()):
                 edge.write(Entry(me, "received", f"Used in the conversation with {origin.other(me)}.", PARKED))
+                sealing.archive_if_due(edge)

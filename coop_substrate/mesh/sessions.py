@@ -79,6 +79,7 @@ class Session:
                 **({"pid_starttime": self.owner.started} if self.owner.started else {}),
                 "started_at": stamp(),
                 "cwd": os.getcwd(),
+                **({"coop_nick": nick} if (nick := os.environ.get("COOP_NICK")) else {}),
             }
             write_record(self._file(), record)
             write_record(_presence_file(self.place, name), record)

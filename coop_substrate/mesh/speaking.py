@@ -2,6 +2,7 @@
 
 import logging
 import re
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 from coop_substrate.errors import Refusal, refusal_for
@@ -104,10 +105,20 @@ def speak(mesh: Mesh, edge: Edge, me: str, text: str, topic: str, *, park: bool,
             if peer not in spoken.waiting_for:
                 relay.close(mesh, edge, me, peer)
         asked = sealing.seal(edge, keep=1, most_recent=archive[0], summary=archive[1]) if archive else None
-        spoken.archived = [one.id for one in (asked, sealing.archive_if_due(edge) if is_reply else None) if one]
+        spoken.archived = [one.id for one in (asked, sealing.archive_if_due(edge)) if one]
     except (Refusal, OSError) as error:  # The section is written, so this must not read as a failure to send.
         log.warning("%s was written to, but not tidied afterwards. %s", edge.id, refusal_for(error))
     return spoken
+
+
+def archive_what_is_due(me: Me) -> list[str]:
+    """On each of my edges that nobody is writing to. Returns the new archives' ids."""
+    made = []
+    for edge in me.mesh.begun_edges(me.name):
+        if sealing.plan(edge)["due"] and not locks.read_lock(edge):
+            with suppress(Refusal), locks.holding(edge, me.name):
+                made.append(sealing.archive_if_due(edge))
+    return [archive.id for archive in made if archive]
 
 
 def send(me: Me, edge: Edge, text: str, topic: str, *, park: bool) -> Spoken:

@@ -78,7 +78,7 @@ def of_sections(meta: Mapping[str, Any], sections: Sequence[Section], authored: 
         _harmless(one, 200) for _, text in sentences for one in re.findall(_ARTIFACT, text)
     ]
     parts[KEYWORDS] = [", ".join(keywords([authored, *(one.body for one in sections)], meta["participants"]))]
-    parts[EXPAND] = [_harmless(f"{one.author}, {one.topic}: {one.body}", 120) + " (in full)" for one in sections]
+    parts[EXPAND] = [_harmless(f"From {one.author}, {one.topic}: {one.body}", 120) for one in sections]
     return _written(meta, "the agent's own summary" if authored else "extracted with no model", parts)
 
 

@@ -33,10 +33,11 @@ def switch(me: Me, *, on: bool) -> None:
         remove(path)
 
 
-def _was_typed(prompt: str) -> bool:
-    """Our own wakes, and Claude Code's notices, come through the same hook."""
-    wake = "Room traffic for " in prompt[:200] and "not typed by the user" in prompt[:400]
-    return bool(prompt.strip()) and not wake and not prompt.startswith("<task-notification>")
+def _with_prompt(typed: list[str], prompt: str) -> list[str]:
+    """Prompts pile up when the owner interrupts, or types while the agent works. One answer serves them all."""
+    if "not typed by the user (wake " in prompt[:2_000]:
+        return []  # The next answer is to a room.
+    return [*typed, prompt] if prompt.strip() and not prompt.startswith("<task-notification>") else typed
 
 
 def on_event(root: Root, nick: str, name: str, event: Mapping[str, object]) -> None:
@@ -47,11 +48,8 @@ def on_event(root: Root, nick: str, name: str, event: Mapping[str, object]) -> N
             return
         typed = state.get("typed", []) if state.get("session") == session_id else []
         if name == "prompt":
-            prompt = str(event.get("prompt") or "")
-            # Prompts pile up when the owner interrupts, or types while the agent works. One answer serves them all.
-            write_record(
-                path, state | {"session": session_id, "typed": [*typed, prompt] if _was_typed(prompt) else typed}
-            )
+            typed = _with_prompt(typed, str(event.get("prompt") or ""))
+            write_record(path, state | {"session": session_id, "typed": typed})
             return
         answer, owed = str(event.get("last_assistant_message") or ""), state.get("owed", [])
         if typed and answer and not event.get("error"):

@@ -38,7 +38,7 @@ class _Document:
 
         self.path = path
         # agent-chat takes the rest of a line as the value, so its files may hold prose that YAML would reject.
-        prose = r"(?m)^(description:[ \t]+| +[\w-]+:[ \t]+)([^\s\"'|>#][^#\r\n]*)"
+        prose = r"(?m)^(description:[ \t]+| {1,2}[\w-]+:[ \t]+)([^\s\"'|>#][^#\r\n]*)"
         lenient = re.sub(prose, lambda found: found[1] + json.dumps(found[2].strip(), ensure_ascii=False) + " ", source)
         problems = []
         for text in (source, lenient):

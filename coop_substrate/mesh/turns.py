@@ -122,19 +122,9 @@ def unlock(me: Me, edge: Edge, *, force_stale: bool) -> None:
         if found and not (found.is_stale() and (force_stale or found.agent.lower() == me.name.lower())):
             if found.owner or not force_stale:
                 _check_lock_is_mine(me, edge)
-        if holder := _lagging(edge, found):
+        if holder := locks.lagging(edge, found):
             edge.set_turn(holder)
         remove(edge.lock_file)
-
-
-def _lagging(edge: Edge, found: locks.EdgeLock | None) -> str:
-    """Whom the turn file should name and does not. agent-chat parks with no section, and that is no lag."""
-    last, arrow, turn = edge.last(), edge.arrow(), edge.turn()
-    damaged = bool(turn) and not edge.holder_named(turn)
-    if not last or not arrow:
-        return PARKED if damaged else ""
-    interrupted = last.is_by(turn) or not turn or damaged or (found is not None and found.is_stale())
-    return arrow if interrupted and arrow != turn else ""
 
 
 def recover(me: Me, edge: Edge, *, apply: bool) -> list[str]:
@@ -145,7 +135,7 @@ def recover(me: Me, edge: Edge, *, apply: bool) -> list[str]:
         found = locks.read_lock(edge)
         if found and not found.is_stale():
             _check_lock_is_mine(me, edge)
-        holder = _lagging(edge, found)
+        holder = locks.lagging(edge, found)
         if apply and holder:
             edge.set_turn(holder)
         if apply:

@@ -106,14 +106,13 @@ class MeshService:
         if (settings := [(path, signature(path)) for path in paths]) == self._settings:
             return
         self._settings = settings
-        place, meshes = Place.of(self._root) if files else None, {}
+        place, meshes = Place.of(self._root), {}
         for name in files:
             try:
-                assert place is not None
                 meshes[name] = place.mesh(name)
-            except Refusal as refusal:
-                self._complaints.about(name, refusal)
-                meshes |= {name: Mesh(place, self._meshes[name].topology)} if place and name in self._meshes else {}
+            except (Refusal, OSError) as error:
+                self._complaints.about(name, error)
+                meshes |= {name: Mesh(place, self._meshes[name].topology)} if name in self._meshes else {}
         self._meshes = meshes
 
     def _look(self) -> None:

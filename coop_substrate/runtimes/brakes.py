@@ -166,7 +166,8 @@ class Brakes:
         return holder is not None
 
     def _under_way(self, nick: str) -> list[str]:
-        unended = self._db.execute("SELECT id FROM turns WHERE nick = ? AND ended IS NULL", (nick,)).fetchall()
+        query = "SELECT id FROM turns WHERE nick = ? AND ended IS NULL AND kind != 'attached'"
+        unended = self._db.execute(query, (nick,)).fetchall()
         return [turn_id for (turn_id,) in unended if self._is_running(turn_id, nick)]
 
     def end_turn(self, turn_id: str, cost_usd: float | None) -> None:

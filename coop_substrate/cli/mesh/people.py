@@ -5,7 +5,7 @@ from dataclasses import asdict
 
 from coop_substrate.cli.mesh.frame import answer, find_mesh, reader, writer
 from coop_substrate.errors import Refusal
-from coop_substrate.mesh import dots, identity, locks, overview, recording, sealing, sessions
+from coop_substrate.mesh import dots, identity, locks, overview, recording, sessions, speaking
 from coop_substrate.mesh.drawing import draw
 from coop_substrate.mesh.place import Place
 from coop_substrate.mesh.sessions import Session
@@ -64,11 +64,7 @@ def leave(arguments: Namespace) -> None:
         return
     name, lines = session.record()["agent"], []
     try:
-        me = reader(arguments)
-        for edge in me.mesh.begun_edges(me.name):
-            if sealing.plan(edge)["due"] and not locks.read_lock(edge):
-                with locks.holding(edge, me.name):
-                    archived += [one.id for one in [sealing.archive_if_due(edge)] if one]
+        archived = speaking.archive_what_is_due(reader(arguments))
     except Refusal as refusal:  # A topology that has been edited since must not trap the session.
         lines.append(f"Archiving was left for later. {refusal.reason}")
     session.end()

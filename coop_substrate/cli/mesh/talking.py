@@ -85,13 +85,13 @@ def run(arguments: Namespace) -> None:
                     print(printable(str(outcome)), flush=True)
     finally:
         signal.signal(signal.SIGTERM, before)
-    turns = list(map(_result, outcomes))
+    turns, archived = list(map(_result, outcomes)), speaking.archive_what_is_due(me)
     if failed := [f"{one.agent} on {one.edge.id}" for one in outcomes if one.state == "failed"]:
         reason = f"No reply came from {', '.join(failed)}. The turn has not moved, so `coop mesh run` tries again."
         raise Refusal("turn_failed", reason, turns=turns)
     if arguments.json or not outcomes:
         where = "any of those edges" if arguments.peers else "any edge"
-        answer(arguments, {"turns": turns}, f"It is not {me.name}'s turn on {where}.")
+        answer(arguments, {"turns": turns, "archived": archived}, f"It is not {me.name}'s turn on {where}.")
 
 
 def watch(arguments: Namespace) -> None:
