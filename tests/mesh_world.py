@@ -6,12 +6,13 @@ import os
 import re
 import sys
 from contextlib import redirect_stderr, redirect_stdout
+from functools import cache
 from pathlib import Path
 from unittest import mock
 
 import pytest
 
-from coop_substrate.cli.main import main
+from coop_substrate.cli.main import build_parser, main
 from coop_substrate.mesh.place import Place
 
 # Passes "for NAME: ..." on by the roster's hint, answers it if it is NAME, and repeats anything else.
@@ -25,6 +26,9 @@ case "$new" in
 *) echo "$new";;
 esac
 """
+
+
+_parser = cache(build_parser)  # Building it takes longer than most commands do.
 
 
 class MeshWorld:
@@ -46,6 +50,7 @@ class MeshWorld:
             mock.patch.dict(os.environ, self.env(name) | (env or {})),
             mock.patch.object(sys, "argv", ["coop", "mesh", *map(str, arguments)]),
             mock.patch.object(sys, "stdin", io.TextIOWrapper(io.BytesIO(stdin.encode()))),
+            mock.patch("coop_substrate.cli.main.build_parser", _parser),
             redirect_stdout(out),
             redirect_stderr(out),
         ):

@@ -220,4 +220,6 @@ def test_a_dispatch_never_returns_to_an_earlier_asker_or_cuts_into_an_exchange(r
     ring.do("bee", "send", "ant", ask("cat"))
     assert "a cycle" in ring.do("cat", "send", "bee", ask("ant"))["not_applied"][0]
     assert "another exchange" in ring.do("ant", "send", "elk", ask("bee"))["not_applied"][0]
-    assert "another exchange" in ring.do("bee", "send", "boss", ask("cat"))["not_applied"][0]
+    assert "waits on bee-cat" in ring.do("bee", "send", "boss", ask("cat"))["not_applied"][0]
+    assert ring.do("bee", "send", "ant", ask("cat") + ask("cat"))["applied"] == ["dispatch"]
+    assert ring.bodies("bee", "cat")[-1] == "pass it on\n\npass it on"

@@ -74,10 +74,13 @@ def dispatch(mesh: Mesh, origin: Edge, me: str, chain: list[str], name: str, tex
         raise Refusal("bad_dispatch", f"It has been passed on {len(chain)} times, and the diameter is {diameter}.")
 
     def check_free() -> None:
-        busy = chain_of(edge.last()) or awaited(mesh, edge, me) if edge.turn() == me else []
-        asker = asked_for(mesh, me, peer)
-        if edge.turn() not in (me, PARKED, "") or busy or (asker and asker.id != origin.id):
-            raise Refusal("not_your_turn", f"{edge.id} is in the middle of another exchange. Ask again later.")
+        turn, last, asker = edge.turn(), edge.last(), asked_for(mesh, me, peer)
+        following_up = asker is not None and asker.id == origin.id
+        # A dispatch would use up the turn that is owed to the peer's message, and that would go unanswered.
+        if turn == me and last and not last.is_by(me) and (chain_of(last) or not following_up):
+            raise Refusal("bad_dispatch", f"A message of {peer}'s waits on {edge.id}. Answer or park that first.")
+        if turn not in (me, PARKED, "") or awaited(mesh, edge, me) or (asker and not following_up):
+            raise Refusal("bad_dispatch", f"{edge.id} is in the middle of another exchange. Ask again later.")
 
     locks.clear_stale(edge)
     check_free()

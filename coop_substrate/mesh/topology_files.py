@@ -129,7 +129,7 @@ def parse_topology(path: str, source: str, humans: tuple[str, ...] = (), default
     }
     runtimes = {}
     for name, node in document.table(top.get("runtimes"), "runtimes", names).items():
-        runtimes[name] = document.text(node, "a runtime")
+        runtimes[name] = document.text(node, "a runtime").lower()
         if runtimes[name] not in RUNTIMES:
             raise document.fault(node, f"the runtime of {name} should be {' or '.join(RUNTIMES)}.")
     roles = document.table(top.get("roles"), "roles", [*names, *humans])
