@@ -83,6 +83,26 @@ def test_the_host_relays_to_every_agent_unattended(live, petersen):
     assert [row["edge"] for row in overview.edges(live.home.coop)["edges"] if row["turn"] != "parked"] == ["n0-sam"]
 
 
+def test_a_dispatch_waits_for_an_edge_that_is_in_use(petersen):
+    petersen.do("n0", "send", "n1", "an earlier message")
+    petersen.do("sam", "send", "n0", "for n1: what is it?")
+    assert states(petersen, "n0") == ["replied", "waiting"] and "queued" in petersen.text("sam", "read", "n0")
+    petersen.do("n1", "send", "n0", "noted", "--park")
+    assert states(petersen, "n0") == ["replied"] * 2 and petersen.bodies("sam", "n0")[-1] == "n1 says 42"
+    assert petersen.bodies("n0", "n1")[:4] == ["an earlier message", "noted", "for n1: what is it?", "n1 says 42"]
+
+
+def test_of_two_requests_that_block_each_other_one_gives_way_and_says_so(petersen):
+    for asker, target in (("n0", "n9"), ("n9", "n0")):
+        petersen.do("sam", "send", asker, f"for {target}: what is it?")
+        unattended(petersen, asker, "sam")
+    assert [unattended(petersen, "n3", peer).spoken.waiting_for for peer in ("n0", "n9")] == [["n9"], ["n0"]]
+    for asker in ("n0", "n9"):
+        petersen.do(asker, "run", "sam")
+    assert petersen.bodies("sam", "n0")[-1].startswith("Not sent to n9")
+    assert petersen.bodies("sam", "n9")[-1] == "n0 says 42"
+
+
 def test_two_who_never_stop_are_braked_and_the_owner_is_told_once(live):
     for nick in ("ant", "bee"):
         live.add_program(nick, "echo and you")
@@ -149,9 +169,14 @@ def test_a_usage_limit_is_waited_out(live):
 def test_with_no_coop_a_cli_on_the_path_plays_each_agent(ring, tmp_path):
     (tmp_path / "bin").mkdir()
     (tmp_path / "bin/claude").write_text(f'#!/bin/sh\nexec "{sys.executable}" -S "{REPO}/tests/stand_in_cli.py"\n')
-    (tmp_path / "bin/claude").chmod(0o755)
+    said = {"type": "item.completed", "item": {"type": "agent_message", "text": "Yes.\n→ parked"}}
+    events = "\n".join(map(json.dumps, [said, {"type": "turn.completed", "usage": {}}]))
+    (tmp_path / "bin/codex").write_text(f"#!/bin/sh\ntest $1 = exec && cat <<'END'\n{events}\nEND\n")
+    for program in (tmp_path / "bin").iterdir():
+        program.chmod(0o755)
+    with (ring.folder / "agents.ring.yaml").open("a") as file:
+        file.write("runtimes:\n  cat: codex\n")
     (tmp_path / "bee.steps").write_text(json.dumps(['<dispatch peer="cat">Well?</dispatch>', "cat agrees"]))
-    (tmp_path / "cat.steps").write_text(json.dumps(["Yes.\n→ parked"]))
     ring.do("ant", "send", "bee", "Ask cat.")
     assert states(ring, "bee", env={"PATH": f"{tmp_path}/bin{os.pathsep}{os.environ['PATH']}"}) == ["replied"] * 3
     assert "> Yes." in (tmp_path / "bee.prompts").read_text().rpartition("## To answer")[2]

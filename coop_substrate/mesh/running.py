@@ -73,6 +73,7 @@ def take_turn(mesh: Mesh, edge: Edge, me: str, stop: threading.Event, *, retry: 
     locks.clear_stale(edge)
     if edge.turn() != me or stop.is_set():
         return None
+    relay.deliver_queued(mesh, edge, me)
     if not_due := _not_due(mesh, edge, me):
         return not_due
     member, root = launching.program_of(mesh, me), launching.host(mesh.place)
@@ -151,7 +152,8 @@ def answers_by_itself(mesh: Mesh, name: str) -> bool:
 def run(mesh: Mesh, edge: Edge, me: str, stop: threading.Event, *, retry: bool) -> Iterator[Outcome]:
     """My turn, then the turns of those whom I dispatch to, then mine again with their answers."""
     while True:
-        for name in relay.unanswered(mesh, edge, me):
+        relay.deliver_queued(mesh, edge, me)
+        for name in relay.delivered(mesh, edge, me):
             asked = mesh.edge(me, name)
             # Two agents whose transcripts say that each waits for the other must not be followed for ever.
             if answers_by_itself(mesh, name) and len(relay.chain_of(asked.last())) > len(relay.chain_of(edge.last())):

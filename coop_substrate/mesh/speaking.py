@@ -11,7 +11,7 @@ from coop_substrate.mesh.directives import Directive
 from coop_substrate.mesh.edge import Edge, Entry
 from coop_substrate.mesh.identity import Me
 from coop_substrate.mesh.place import Mesh
-from coop_substrate.mesh.topology import PARKED
+from coop_substrate.mesh.topology import PARKED, mesh_name
 from coop_substrate.rooms.stamp import MOST_TEXT_BYTES
 from coop_substrate.runtimes.briefing import quoted
 from coop_substrate.text import well_formed
@@ -57,7 +57,7 @@ def _in_order(found: list[Directive]) -> list[Directive]:
     """Dispatches to one peer become one, and an archive comes last, when it is known whether any went out."""
     merged: dict[object, Directive] = {}
     for number, one in enumerate(found):
-        key = one.attributes.get("peer", "").lower() if one.kind == "dispatch" else number
+        key = mesh_name(one.attributes.get("peer", "")).lower() if one.kind == "dispatch" else number
         if first := merged.get(key):
             one = Directive(one.kind, one.attributes, f"{first.text}\n\n{one.text}", f"{first.source}\n{one.source}")
         merged[key] = one
@@ -75,16 +75,21 @@ def speak(mesh: Mesh, edge: Edge, me: str, text: str, topic: str, *, park: bool,
         above, word = directives.closing_arrow(body)
         body = above if edge.holder_named(word) else body
         park = word.lower() == PARKED or body.strip().lower() in ("", NO_REPLY)
-    transcript, awaited = edge.transcript(), relay.awaited(mesh, edge, me)
+    transcript, asked_before = edge.transcript(), relay.delivered(mesh, edge, me)
     chain = relay.chain_of(transcript.last) if edge.turn() == me else []
     spoken, notes, archive = Spoken(), [], None
+    queued: dict[str, str] = {}
     for directive in _in_order(found):
         try:
             if directive.kind in ("scratch", "role", "archive") and directive.kind in spoken.applied:
                 raise Refusal("bad_argument", "Only the first in a message counts.")
             if directive.kind == "dispatch":
-                peer = directive.attributes.get("peer", "")
-                spoken.waiting_for.append(relay.dispatch(mesh, edge, me, chain, peer, directive.text))
+                peer = relay.check(mesh, edge, me, chain, directive.attributes.get("peer", ""), directive.text)
+                if in_use := relay.deliver(mesh, edge, me, chain, peer, directive.text):
+                    if not is_reply:  # Nothing would be running to send it later.
+                        raise Refusal("bad_dispatch", in_use)
+                    queued[peer] = directive.text
+                spoken.waiting_for.append(peer)
             elif directive.kind == "archive":
                 archive = _archive_terms(directive, len(transcript.sections), bool(spoken.waiting_for))
             else:
@@ -99,9 +104,10 @@ def speak(mesh: Mesh, edge: Edge, me: str, text: str, topic: str, *, park: bool,
     else:
         spoken.next = PARKED if park and (body or not notes) else edge.other(me)
     spoken.body = "\n\n".join(filter(None, [body, *notes])) or NO_REPLY
+    relay.set_undelivered(edge, queued)
     edge.write(Entry(me, topic, spoken.body, spoken.next))
     try:
-        for peer in awaited:
+        for peer in asked_before:
             if peer not in spoken.waiting_for:
                 relay.close(mesh, edge, me, peer)
         asked = sealing.seal(edge, keep=1, most_recent=archive[0], summary=archive[1]) if archive else None

@@ -7,7 +7,7 @@ from coop_substrate.files import remove
 from coop_substrate.mesh import locks
 from coop_substrate.mesh.edge import Edge, Entry
 from coop_substrate.mesh.identity import Me
-from coop_substrate.mesh.topology import PARKED
+from coop_substrate.mesh.topology import PARKED, mesh_name
 
 
 def check_turn(edge: Edge, me: str, *also: str) -> None:
@@ -34,7 +34,7 @@ def check_can_write(edge: Edge, me: str, *also: str) -> None:
 
 
 def _holder(edge: Edge, word: str, *, or_parked: bool = False) -> str:
-    holder = edge.holder_named(word.replace(".", "_"))
+    holder = edge.holder_named(mesh_name(word))
     if not holder or (holder == PARKED and not or_parked):
         choices = " or ".join([*edge.participants, *([PARKED] if or_parked else [])])
         raise Refusal("bad_argument", f'"{word[:60]}" can\'t have the turn on {edge.id}. Write {choices}.')
