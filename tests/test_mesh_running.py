@@ -141,7 +141,9 @@ def test_a_models_turns_share_the_pauses_caps_and_accounts_of_its_rooms(live):
     ("script", "settings", "why"),
     [
         ("echo oops >&2; exit 3", {}, "oops (exit status 3)"),
-        pytest.param("sleep 60", {"timeout": "0.1s"}, "its timeout", marks=pytest.mark.slow),
+        pytest.param(
+            "trap 'exit 0' TERM; echo half; sleep 60", {"timeout": "0.1s"}, "its timeout", marks=pytest.mark.slow
+        ),
     ],
 )
 def test_a_failed_turn_stays_put_and_is_not_run_again_unasked(live, script, settings, why):

@@ -92,7 +92,8 @@ def ask(mesh: Mesh, member: Member, name: str, peer: str, prompt: str, stop: thr
     elif len(output := read_plain(stdout, MOST_TEXT_BYTES + 1)) > MOST_TEXT_BYTES:
         report = Report(error=f"its reply is over 10 MB; it is in {stdout}")
     else:
-        report = Report(finished=process.exit_status == 0, final_text=output.decode(errors="replace"))
+        finished = process.exit_status == 0 and not process.was_stopped
+        report = Report(finished=finished, final_text=output.decode(errors="replace"))
     if not report.finished:
         report.error = (trouble if process.was_stopped else "") or report.error or crash
     return report

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from urllib.parse import quote, unquote
 
 from coop_substrate.errors import Refusal
-from coop_substrate.files import LOCK_TIMEOUT_SECONDS, flock, read_note, remove, write_atomic
+from coop_substrate.files import LOCK_TIMEOUT_SECONDS, flock, read_plain, remove, write_atomic
 from coop_substrate.mesh.edge import Edge
 from coop_substrate.mesh.processes import Owner
 from coop_substrate.mesh.records import stamp
@@ -51,10 +51,13 @@ class EdgeLock:
 
 
 def read_lock(edge: Edge) -> EdgeLock | None:
-    text = read_note(edge.lock_file)
+    try:
+        text = read_plain(edge.lock_file).decode(errors="replace").strip()
+    except FileNotFoundError:
+        return None
     if found := re.fullmatch(rf"({NAME})@([^:\s]+):(\d{{1,18}})(?::(\d{{1,18}}))?(?::(\S+))? \S+", text):
         return EdgeLock(text, found[1], Owner(found[2], int(found[3]), int(found[4] or 0)), unquote(found[5] or ""))
-    return EdgeLock(text) if os.path.lexists(edge.lock_file) else None
+    return EdgeLock(text)
 
 
 def refusal_for_lock(edge: Edge, lock: EdgeLock, me: str) -> Refusal:

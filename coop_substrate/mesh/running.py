@@ -83,9 +83,11 @@ def take_turn(mesh: Mesh, edge: Edge, me: str, stop: threading.Event, *, retry: 
         return Outcome(me, edge, "held", "it is taking another turn in the mesh")
     try:
         turn_id, answering = new_nonce(), holds.answering(edge)
+        if not_due := _not_due(mesh, edge, me):  # Another process may have taken a turn of mine since that look.
+            return not_due
         if why := _held(mesh, edge, member, turn_id, retry=retry):
             return Outcome(me, edge, "held", why)
-        report, wrote = Report(), ""
+        report = Report()
         try:
             with locks.holding(edge, me):
                 if edge.turn() != me or holds.answering(edge) != answering:
