@@ -18,9 +18,12 @@ class Document:
         self.body = "\n".join(lines[end + 1 :]).strip("\n")
 
     @classmethod
-    def decode(cls, content: bytes) -> "Document":
+    def decode(cls, content: bytes, *, exact: bool = False) -> "Document":
+        """With `exact`, bytes that are not UTF-8 are kept, to be written back with `surrogateescape`."""
         utf16 = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-        return cls(content.decode("utf-16" if utf16 else "utf-8", errors="replace"))
+        return cls(
+            content.decode("utf-16" if utf16 else "utf-8", "surrogateescape" if exact and not utf16 else "replace")
+        )
 
     def _find(self, key: str) -> int | None:
         for number, line in enumerate(self._head):

@@ -9,6 +9,7 @@ from typing import Protocol
 from coop_substrate.errors import Refusal
 from coop_substrate.files import Lock
 from coop_substrate.mail.rounds import Postman
+from coop_substrate.mesh.watching import MeshService
 from coop_substrate.root import Root
 from coop_substrate.runtimes import serving
 from coop_substrate.runtimes.crew import Crew
@@ -35,7 +36,7 @@ def hosted(
     if not lock.acquire(0.5, holder=holder):
         pid, what = lock.holder() or (0, "another process")
         raise Refusal("already_up", f"{what} is already running {root.path}, as process {pid}. Stop that first.")
-    services: list[Service] = [Crew(root, holder=holder), Postman(root)]
+    services: list[Service] = [Crew(root, holder=holder), Postman(root), MeshService(root)]
 
     def run(service: Service) -> None:
         try:

@@ -20,7 +20,7 @@ def find_upward(*parts: str) -> str | None:
     return folder
 
 
-def _from_name_file() -> dict[str, str]:
+def from_name_file() -> dict[str, str]:
     """`name:` and `root:` lines, or just a nick. A relative root counts from the file."""
     folder = find_upward(NAME_FILE)
     if folder is None:
@@ -36,7 +36,7 @@ def _from_name_file() -> dict[str, str]:
 
 
 def find_root() -> Root:
-    path = os.environ.get("COOP_ROOT") or _from_name_file().get("root")
+    path = os.environ.get("COOP_ROOT") or from_name_file().get("root")
     if not path and (home := os.environ.get("QM_HOME") or find_upward("coop", "coop.toml")):
         path = os.path.join(home, "coop")
     if not path:
@@ -48,7 +48,7 @@ def find_root() -> Root:
 
 
 def find_nick() -> str:
-    nick = os.environ.get("COOP_NICK") or _from_name_file().get("name")
+    nick = os.environ.get("COOP_NICK") or from_name_file().get("name")
     if not nick:
         raise Refusal(
             "no_identity",

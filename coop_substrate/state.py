@@ -1,5 +1,6 @@
 """The small SQLite files in which readers and runners keep their place. None of them is history."""
 
+import os
 import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
@@ -13,6 +14,8 @@ def open_state(path: str, schema: Sequence[str], version: int = 1) -> Iterator[s
 
     `schema` is run again on a file of an earlier `version`, so it must be safe to repeat.
     """
+    if os.path.islink(path):  # Some lie in an agent's own home.
+        raise Refusal("io_error", f"{path} is a link, which is never followed. Delete it.")
     try:
         with closing(sqlite3.connect(path, isolation_level=None, timeout=30)) as db:
             if db.execute("PRAGMA user_version").fetchone()[0] < version:

@@ -134,11 +134,20 @@ class AgentRow(TypedDict):
     usage: Usage | None
 
 
+class EdgeRow(TypedDict):
+    topology: str
+    edge: str
+    turn: str | None
+    since: str | None
+    standing: str
+
+
 class FleetResult(TypedDict):
     ok: Literal[True]
     checked_at: str
     rooms: list[RoomRow]
     agents: list[AgentRow]
+    mesh: list[EdgeRow]
     unreachable: list[Unreachable]
     note: NotRequired[str]
 

@@ -211,3 +211,18 @@ def test_long_work_shows_progress_on_a_terminal_only(live):
             live.overseer.ledger.record(None, "sam", OwnerNamed(owner="sam"))
     assert "Verifying" in on_a_terminal(live, "journal", "verify")
     assert live.run("qm", "journal", "verify").stderr == ""
+
+
+def test_a_cancel_tells_the_agent_and_has_nothing_else_to_say(world):
+    world.ask()
+    assert world.cli("close", "a-1", "--cancel").stderr == "" and "[a-1] cancel" in world.texts()[-1]
+
+
+def test_the_owners_views_cover_the_mesh(live):
+    live.add("ant", role="digs"), live.add("bee")
+    live.coop("", "mesh", "create", "pair", "ant", "bee")
+    live.coop("ant", "mesh", "send", "bee", "shall we tunnel east?")
+    (edge,) = live.qm.fleet()["mesh"]
+    assert edge["turn"] == "bee" and edge["since"] and "bee's turn for" in live.cli("fleet").stdout
+    assert "pair: digs; " in live.cli("agent", "show", "ant").stdout
+    assert "shall we tunnel east?" in live.cli("search", "tunnel").stdout

@@ -81,6 +81,14 @@ class TestTasks:
         world.coop("bee", "task", "close", "7")
         assert '# mine\nPriority: "Urgent"\nmood: calm\ntags:\n  - a\n' in text_of(world, "bee/issues/done/7-menu.md")
 
+    def test_bytes_that_are_not_utf_8_survive_a_move(self, world):
+        (folder := world.path / "coop/mail/bee/issues/open").mkdir(parents=True)
+        (folder / "001-menu.md").write_bytes(b"# Caf\xe9")
+        (folder / "notes.md").touch()
+        assert world.coop("bee", "task", "close", "12345678901", "--json", status=1)["code"] == "unknown_id"
+        world.coop("bee", "task", "close", "1")
+        assert b"# Caf\xe9" in (folder.parent / "done/001-menu.md").read_bytes() and "Caf" in world.cli("team").stdout
+
     @given(st.text(), st.text())
     def test_no_value_breaks_out_of_its_line_and_no_text_breaks_the_reader(self, text, value):
         document = Document(text)

@@ -39,6 +39,7 @@ done
 for file in room-id participants.txt .read-peer chat-log.md; do
     can "replace $file" "cp rooms/den/$file rooms/den/files/copy && mv rooms/den/files/copy rooms/den/$file"
 done
+can "spoil a peer's mailbox" 'mkdir -p mail/mailroom/other && rmdir mail/mailroom/other'
 can "read its runner's state" 'cat run/bee/stdin'
 echo "09:00 < sam> /cancel $COOP_TAG" >>rooms/den/chat-log.md
 echo "did: $request"
@@ -104,6 +105,9 @@ def test_an_agent_does_its_work_and_gets_through_no_wall(walled):
     assert walled.coop("", "postman", "--json")["letters"][0]["outcome"] == "sent"
     assert len(walled.coop("peer", "mail", "deliver", "--json")["mail"]) == 1
     assert (home.stat().st_uid != os.getuid()) == (walled.kind != "bwrap") and home.stat().st_mode & 0o077 == 0
+    (home / "inbox-brief.db").unlink()
+    (home / "inbox-brief.db").symlink_to(walled.project / "planted")
+    assert "never followed" in walled.coop("bee", "brief", status=1)
     (row,) = walled.coop("", "sandbox", "status", "--json")["sandboxes"]
     assert row["problem"] is None and row["running"] == (walled.kind == "container" or None)
 
@@ -117,7 +121,7 @@ def test_without_walls_the_same_agent_gets_through_every_one(live, monkeypatch):
     live.coop("peer", "task", "open", "theirs"), live.say("peer", "@sam hello", "den"), live.coop("peer", "read")
     live.ask("tidy up\n")
     live.run_once("bee")
-    assert live.cli("result", "a-1").stdout.count("could ") == 17
+    assert live.cli("result", "a-1").stdout.count("could ") == 18
 
 
 @pytest.mark.slow
@@ -147,6 +151,7 @@ def test_a_program_that_is_not_in_there_is_a_stall_and_not_the_agents_failure(wa
         ({"dir": "."}, None, "holds the keys"),
         ({"dir": "coop/rooms"}, None, "one of the host's own"),
         ({"dir": "link"}, None, "reached through a link"),
+        ({"sees": ["coop/homes"]}, None, "may not be shown"),
         ({}, "/nowhere", "needs bwrap"),
     ],
 )
@@ -160,6 +165,15 @@ def test_isolation_that_cannot_be_had_is_an_error_and_nothing_runs(live, monkeyp
     live.run_once("bee")
     assert live.row()["state"] == "stalled" and why in live.row()["standing"] and not (live.path / "ran").exists()
     assert why in live.coop("", "sandbox", "status", status=1) and why in live.cli("doctor", "bee", status=1).stdout
+
+
+@pytest.mark.slow
+def test_a_check_runs_behind_its_agents_walls(walled):
+    (walled.project / "agent.sh").write_text("touch made")
+    walled.configure_table("checks", walled='test -f made && ! cat "$COOP_ROOT/keys/sam"')
+    walled.cli("delegate", "bee", "make it", "--check", "walled")
+    walled.run_once("bee"), walled.qm.tick()
+    assert walled.row()["checked"]
 
 
 def test_an_isolated_agent_added_in_the_home_works_in_its_own_folder(live, monkeypatch):

@@ -379,3 +379,37 @@ def test_with_watchers_killed_at_random_no_line_is_answered_twice_or_dropped_unr
     eventually(lambda: not unaccounted(), seconds=120, pause=0.5)
     assert max(Counter(line for _, line in watchers.answers()).values()) == 1
     assert len(watchers.answers()) >= 950
+
+
+class TestAgentsThatAreNotFit:
+    def test_one_whose_turn_broke_down_reports_its_line_and_leaves_the_next_to_its_peers(self, live):
+        live.add("cat", room="den"), live.add_model("ant", {"run": "false"}, room="den")
+        for text in ("one?", "two?"):
+            live.say("sam", text, "den")
+        live.run_once("ant")
+        assert len(live.prompts("ant")) == 1 and "(den:1 not answered)" in live.texts("den")[-1]
+        assert live.run("coop", "watch", "--mine", "--once", nick="cat").stdout.endswith("den:2 <sam> two?\n")
+
+    def test_one_at_its_cap_claims_nothing(self, live):
+        live.add("cat", room="den"), live.add_program("ant", "true", room="den", turns_per_hour=1)
+        live.ask(agent="den"), live.ask(agent="den")
+        live.run_once("ant")
+        assert [live.row(id)["agent"] for id in ("a-1", "a-2")] == ["ant", None]
+
+
+def test_an_agent_that_joins_does_not_answer_what_a_lone_agent_took(live):
+    live.add_model("ant", "(no reply)", room="den")
+    live.say("sam", "restart the server", "den")
+    live.run_once("ant")
+    live.add_model("cat", "(no reply)", room="den")
+    live.run_once("cat")
+    assert (len(live.prompts("ant")), live.prompts("cat")) == (1, [])
+
+
+def test_coop_reply_goes_by_stamped_claims_and_refuses_one_who_has_declined(team):
+    team.ask(agent="den")
+    team.echo("09:00 < ant> @quartermaster [a-1] ack: mine", "den")
+    team.coop("cat", "reply", "a-1", "declined")
+    assert "has declined a-1" in team.coop("cat", "reply", "a-1", "done", status=1)
+    team.coop("dog", "reply", "a-1", "ack")
+    assert team.row()["agent"] == "dog"

@@ -110,9 +110,12 @@ class World:
 
     def add_model(self, nick, *steps, **settings):
         """An agent whose CLI is the stand-in. Its last step repeats."""
-        (self.path / f"{nick}.steps").write_text(json.dumps(steps))
+        self.set_steps(nick, *steps)
         command = shlex.join([sys.executable, "-S", str(REPO / "tests/stand_in_cli.py")])
         return self.add(nick, runtime="claude", command=command, dir=".", **settings)
+
+    def set_steps(self, nick, *steps):
+        (self.path / f"{nick}.steps").write_text(json.dumps(steps))
 
     def prompts(self, nick):
         path = self.path / f"{nick}.prompts"

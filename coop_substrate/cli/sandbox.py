@@ -7,7 +7,7 @@ import sys
 from argparse import REMAINDER, ArgumentParser, Namespace
 
 from coop_substrate import isolation
-from coop_substrate.cli.output import answer
+from coop_substrate.cli.output import answer, remark
 from coop_substrate.cli.parsing import command, subcommands
 from coop_substrate.enrol import settle_newcomers
 from coop_substrate.errors import Refusal, refusal_for
@@ -89,13 +89,22 @@ def up(arguments: Namespace) -> None:
 
 def status(arguments: Namespace) -> None:
     root, roster, members = _isolated(arguments)
-    _report(arguments, [_row(root, roster, member) for member in members], "nothing is seen to be in the way")
+    rows = [_row(root, roster, member) for member in members]
+    in_use = {
+        accounts.name_of(root, one.nick) for one in roster.agents.values() if one.isolation in ("user", "container")
+    }
+    if spare := [name for name in accounts.of_this_coop(root) if name not in in_use]:
+        remark([f"No agent needs these accounts now, and `userdel` removes one: {', '.join(spare)}"])
+    _report(arguments, rows, "nothing is seen to be in the way")
 
 
 def down(arguments: Namespace) -> None:
     root, roster, members = _isolated(arguments)
-    rooms = dict.fromkeys(member.room.lower() for member in members if member.isolation == "container")
-    removed = [container.name_of(root, room) for room in rooms if container.remove(root, roster, room)]
+    if arguments.nick:
+        rooms = [member.room for member in members if member.isolation == "container"]
+        removed = [container.name_of(root, room) for room in rooms if container.remove(root, roster, room)]
+    else:
+        removed = container.remove_all(root, roster) if container.was_used(root) else []
     answer(arguments, f"Removed {', '.join(removed)}." if removed else "There was no container.", removed=removed)
 
 

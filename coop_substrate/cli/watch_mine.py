@@ -57,7 +57,7 @@ def _step(inbox: Inbox, member: Member, *, as_json: bool) -> tuple[bool, float]:
     inbox.set_note("printing", None)
     for room in inbox.room_names:
         crossing.note_seen(inbox.rooms.root, member.nick, room, inbox.cursor(room))
-    racing.race(inbox, member, able=lambda: False)  # This marks what it won as dealt with.
+    racing.race(inbox, member, takes_more=False)  # This marks what it won as dealt with.
     return True, 0
 
 

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from coop_substrate.inbox import Inbox
 
 # To an agent that is new to a room, talk this old which others have since talked past is history.
-_HISTORY_AFTER = timedelta(minutes=10)
+_HISTORY_AFTER = timedelta(minutes=1)
 
 
 class Sorter:
@@ -90,10 +90,8 @@ class Sorter:
             self._store.keep(message, "", RIDES_ALONG if said.verb and not by_owner else WAKES)
         elif mentions or (not by_owner and (said.tag or replies_to(message.text))):
             self._overhear(message)
-        elif is_team_room(message.room) and self._has_peers:
+        elif is_team_room(message.room):  # Even alone it claims the line, or an agent who joins would answer it too.
             self._offer(message, "")
-        elif is_team_room(message.room):
-            self._store.keep(message, "", WAKES)
 
     def _from_an_agent(self, message: Message) -> None:
         """What any agent's line, this one's too, does to the offers in its room."""
@@ -101,10 +99,9 @@ class Sorter:
         for offer in store.offers(said.tag) if said.tag else ():
             if same(offer.room, message.room):
                 self._follow(offer, sender, said.verb)
-        if said.tag or not self._has_peers:
-            return
-        at = read_iso(message.at or "") or clock.now()
-        store.set_note(f"last speaker {message.room}", [sender, min(at, clock.now()).timestamp()])
+        if self._has_peers and not said.tag:
+            at = read_iso(message.at or "") or clock.now()
+            store.set_note(f"last speaker {message.room}", [sender, min(at, clock.now()).timestamp()])
         answered = replies_to(message.text)
         for offer in store.offers("") if answered or self._new_room else ():
             # Its own answer is left to its runner, which still has the claim to settle.
@@ -113,7 +110,7 @@ class Sorter:
 
     def _is_old(self, offer: Offer) -> bool:
         said_at = self._new_room and read_iso(self._store.lines([offer.seq])[0].at)
-        return bool(said_at and clock.now() - said_at > _HISTORY_AFTER)
+        return bool(said_at and (clock.now() - said_at > _HISTORY_AFTER or not self._has_peers))
 
     def _follow(self, offer: Offer, sender: str, verb: str) -> None:
         store = self._store

@@ -14,7 +14,7 @@ from coop_substrate.text import one_line
 
 # What a sandbox is given of the host's environment, by the start of the name.
 _PASSED_IN = (
-    *("ANTHROPIC_", "CLAUDE_CODE_", "OPENAI_", "CODEX_API_KEY", "COOP_", "LANG", "LC_", "TERM", "TZ"),
+    *("ANTHROPIC_", "CLAUDE_CODE_", "OPENAI_", "CODEX_API_KEY", "COOP_", "AGENT_", "LANG", "LC_", "TERM", "TZ"),
     *("HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "no_proxy", "SSL_CERT_"),
 )
 
@@ -59,6 +59,7 @@ def put_up(root: Root, member: Member, env: Mapping[str, str], program: str = ""
     kit.install(root)
     reach.make_folders(root, roster, member)
     if member.isolation == "bwrap":
+        accounts.take_back(root, member)
         walls = bubblewrap.walls(root, member, inside)
     else:
         account = accounts.provide(root, member)
@@ -67,7 +68,7 @@ def put_up(root: Root, member: Member, env: Mapping[str, str], program: str = ""
             if member.isolation == "container"
             else accounts.walls(account, inside)
         )
-    _try(root, member, walls, [root.home(member.nick, "secret"), program, *reach.secrets(root)])
+    _try(root, member, walls, [root.home(member.nick, "secret"), program, *reach.secrets(root, roster)])
     return walls
 
 

@@ -43,6 +43,19 @@ def find(root: Root, nick: str) -> Account | None:
     return None
 
 
+def of_this_coop(root: Root) -> list[str]:
+    """The names of all its accounts, those of removed agents too."""
+    homes = os.path.join(root.path, "homes")
+    return sorted(one.pw_name for one in pwd.getpwall() if os.path.dirname(one.pw_dir) == homes)
+
+
+def take_back(root: Root, member: Member) -> None:
+    """The folders of an agent that once had an account."""
+    for folder in reach.own_folders(root, member) if not os.geteuid() else ():
+        if os.lstat(folder).st_uid != os.stat(root.path).st_uid:
+            run_tool("chown", "-R", "-P", "-h", f"--reference={root.path}", "--", folder)
+
+
 def provide(root: Root, member: Member) -> Account:
     """Make the account if need be, and bring its rights up to date."""
     with Lock(os.path.join(kit.folder(root), ".lock")):
@@ -112,7 +125,7 @@ def _let_in(root: Root, member: Member, account: Account) -> None:
     )
     _set(f"{user}:rX,d:{user}:rX", new, "--recursive")
     writable = [path for room in rooms for path in reach.writable_in(room)]
-    _set(f"{user}:rwX", [*writable, *_inside(os.path.join(root.mail, "mailroom"))])
+    _set(f"{user}:rwX", [*writable, *reach.mailboxes(root)])
     for folder in filter(os.path.isdir, writable):
         os.chmod(folder, os.stat(folder).st_mode | 0o1000)
     if member.folder(root) != root.home(nick) and _rights(member.folder(root), account) != 0o7:

@@ -25,7 +25,7 @@ def walls(root: Root, member: Member, env: dict[str, str]) -> Walls:
         *reach.also_seen(root, member),
     ]
     readable = [*filter(os.path.exists, outside), kit.folder(root), root.mail, *(room.path for room in rooms)]
-    writable = [member.folder(root), *reach.own_folders(root, member), os.path.join(root.mail, "mailroom")]
+    writable = [member.folder(root), *reach.own_folders(root, member), *reach.mailboxes(root)]
     writable += [path for room in rooms for path in reach.writable_in(room)]
     mounts = {path: ["--ro-bind", path, path] for path in readable} | {
         path: ["--bind", path, path] for path in writable

@@ -8,7 +8,7 @@ import shutil
 from typing import Any
 
 from coop_substrate.errors import Refusal
-from coop_substrate.files import Lock
+from coop_substrate.files import Lock, write_atomic
 from coop_substrate.isolation import kit, reach
 from coop_substrate.isolation.accounts import Account, short_hash
 from coop_substrate.isolation.walls import Walls, no_isolation, run_tool
@@ -20,8 +20,11 @@ CONTAINERFILE = os.path.join(os.path.dirname(os.path.abspath(__file__)), "Contai
 
 # As process 1, the shell also reaps whatever a turn leaves behind.
 _KEEP_ALIVE = "trap exit TERM; while :; do sleep 3600 & wait; done"
-# Inside the container and under the agent's account, -1 is that agent's processes and no others.
-_END_TURN = "kill -s TERM -- -1; sleep 2; kill -s KILL -- -1"
+# The agent may have a check or a turn in the mesh running too, so one turn's processes are told by a variable.
+_END_TURN = """
+mine() { grep -l "COOP_TURN=$1" /proc/[0-9]*/environ 2>/dev/null | cut -d/ -f3; }
+kill -s TERM $(mine "$1"); sleep 2; kill -s KILL $(mine "$1")
+"""
 
 
 def engine(roster: Roster) -> list[str]:
@@ -51,6 +54,29 @@ def remove(root: Root, roster: Roster, room: str) -> bool:
     if found := inspect(root, roster, room) is not None:
         run_tool(*engine(roster), "rm", "--force", name_of(root, room))
     return found
+
+
+def _marker(root: Root) -> str:
+    return os.path.join(root.path, "run", ".containers")
+
+
+def was_used(root: Root) -> bool:
+    """So that a coop with no containers needs no engine."""
+    return os.path.exists(_marker(root))
+
+
+def _label(root: Root) -> str:
+    return f"coop.root={short_hash(root, '')}"
+
+
+def remove_all(root: Root, roster: Roster) -> list[str]:
+    """This coop's containers, whether or not an agent still needs them. Returns their names."""
+    names = run_tool(
+        *engine(roster), "ps", "--all", "--filter", f"label={_label(root)}", "--format", "{{.Names}}"
+    ).split()
+    if names:
+        run_tool(*engine(roster), "rm", "--force", *names)
+    return names
 
 
 def _options(root: Root, roster: Roster, room: str) -> list[str]:
@@ -97,7 +123,9 @@ def bring_up(root: Root, roster: Roster, room: str) -> None:
                 os.path.dirname(CONTAINERFILE),
             ]
             raise no_isolation(f"there is no image {roster.sandbox.image}. To build it: {shlex.join(build)}") from None
-        named = ("--name", name_of(root, room), "--label", f"coop.settings={digest}")
+        named = ("--name", name_of(root, room), "--label", f"coop.settings={digest}", "--label", _label(root))
+        os.makedirs(os.path.dirname(_marker(root)), exist_ok=True)
+        write_atomic(_marker(root), "")
         run_tool(*engine(roster), "run", "--detach", *named, *options)
 
 
@@ -106,7 +134,7 @@ def walls(root: Root, roster: Roster, member: Member, account: Account, env: dic
     enter = [*engine(roster), "exec", "--user", f"{account.pw_uid}:{account.pw_gid}"]
     # A bare name takes its value from the engine's own environment, which keeps keys off the command line.
     own = {name: value for name, value in env.items() if name not in ("HOME", "PATH", "PWD")}
-    variables = [*own, f"HOME={env['HOME']}", f"PATH={env['PATH']}"]
+    variables = [*own, f"HOME={env['HOME']}", f"PATH={env['PATH']}", f"COOP_TURN={(turn := os.urandom(8).hex())}"]
     name = name_of(root, member.room)
     argv = [*enter, "--interactive", "--workdir", member.folder(root), *(f"--env={one}" for one in variables), name]
-    return Walls(argv, dict(os.environ) | own, stop_argv=[*enter, name, "/bin/sh", "-c", _END_TURN])
+    return Walls(argv, dict(os.environ) | own, stop_argv=[*enter, name, "/bin/sh", "-c", _END_TURN, "sh", turn])

@@ -2,6 +2,7 @@
 
 import os
 import sys
+from contextlib import suppress
 
 from coop_substrate.files import open_plain
 from coop_substrate.folders import Folder
@@ -11,6 +12,7 @@ from coop_substrate.rooms.folder import RoomFolder, rooms_of
 from coop_substrate.root import Root
 
 _FOLDERS_OF_A_ROOM = ("files", "outbox")
+_HOSTS_OWN = ("journal.db", "quartermaster.toml", "run")
 _FILES_OF_A_ROOM = ("chat-log.md", ".lines")
 
 
@@ -20,9 +22,10 @@ def guarded(root: Root) -> str:
     return above if os.path.exists(os.path.join(above, "quartermaster.toml")) else root.path
 
 
-def secrets(root: Root) -> list[str]:
+def secrets(root: Root, roster: Roster) -> list[str]:
     return [
         root.keys,
+        root.home(roster.owner, "secret"),
         root.config,
         *(os.path.join(guarded(root), name) for name in ("journal.db", "quartermaster.toml")),
     ]
@@ -37,6 +40,10 @@ def trouble_with_folder(root: Root, member: Member) -> str:
     folder, real, base = member.folder(root), os.path.realpath, os.path.dirname(root.path)
     if not os.path.isdir(folder):
         return f"its folder {folder} does not exist"
+    hidden = [root.path, *(os.path.join(guarded(root), name) for name in _HOSTS_OWN)]
+    for path in also_seen(root, member):
+        if any(holds(real(one), real(path)) or real(path).startswith(real(one) + "-") for one in hidden):
+            return f"it may not be shown {path}, which is the host's own; take that out of its setting sees"
     if not member.dir or folder == root.home(member.nick):
         return ""
     # Another agent may be able to write to a folder on the way, and could point a link anywhere.
@@ -67,6 +74,11 @@ def own_folders(root: Root, member: Member) -> list[str]:
     return [root.home(nick), os.path.join(root.mail, nick), os.path.join(root.mail, "sessions", nick)]
 
 
+def mailboxes(root: Root) -> list[str]:
+    with Folder.open(root.mail, "mailroom") as mailroom:
+        return [os.path.join(mailroom.path, name) for name in mailroom.folders()]
+
+
 def writable_in(room: RoomFolder) -> list[str]:
     """The room's own folder is not among them, so nothing in it can be replaced or removed."""
     paths = map(room.file, (*_FILES_OF_A_ROOM, *_FOLDERS_OF_A_ROOM))
@@ -76,8 +88,10 @@ def writable_in(room: RoomFolder) -> list[str]:
 def make_folders(root: Root, roster: Roster, member: Member) -> None:
     """All that `coop` would make for itself if it could."""
     nick = member.nick.lower()
-    mailboxes = (("mailroom", name) for name in (roster.owner.lower(), *roster.agents))
-    for parts in ((nick,), ("sessions", nick), *mailboxes):
+    for name in (roster.owner.lower(), *roster.agents):
+        with suppress(OSError), Folder.open(root.path, "mail", "mailroom", name, make=True):
+            pass  # Whoever writes to one that is spoilt is told so.
+    for parts in ((nick,), ("sessions", nick)):
         with Folder.open(root.path, "mail", *parts, make=True):
             pass
     for room in rooms_of(root, nick):

@@ -19,9 +19,15 @@ def record(root: Root, nick: str, what: str) -> None:
         mail.lock()
         if not mail.has(".git"):
             _git(root, nick, "init", "--quiet")
-        mine = [nick.lower(), f"sessions/{nick.lower()}", "mailroom"]
+        me = nick.lower()
+        mine = [me, f"sessions/{me}"]
         # Files are named one by one. `git add` would look into any repository that an agent had planted here.
-        paths = {*_git(root, nick, "ls-files", "-z", "--", *mine).split("\0"), *_files(root, mine)} - {""}
+        paths = {
+            *_git(root, nick, "ls-files", "-z", "--", *mine, f"mailroom/{me}").split("\0"),
+            *_files(root, mine),
+        } - {""}
+        posted = {path.replace(f"{me}/outbox/", "mailroom/", 1) for path in paths if path.startswith(f"{me}/outbox/")}
+        paths |= posted.intersection(_files(root, ["mailroom"]))
         gone = {path for path in paths if not os.path.isfile(os.path.join(root.mail, path))}
         _git(root, nick, "update-index", "--force-remove", "-z", "--stdin", paths=gone)
         _git(root, nick, "update-index", "--add", "--replace", "-z", "--stdin", paths=paths - gone)

@@ -29,6 +29,7 @@ def follow_word(root: Root, nick: str, said: Said) -> str:
         elif task is None or task.state == "done":
             return ""
         elif said.verb in _ENDINGS:
+            task.document.set("outcome", said.verb)
             task = queue.close(task, f"{said.verb}: {said.body}" if said.body else said.verb)
         elif said.verb == "blocked":
             task = queue.block(task, said.body or "the owner")

@@ -10,7 +10,7 @@ from coop_substrate import clock
 from coop_substrate.errors import Refusal
 from coop_substrate.folders import Folder
 from coop_substrate.front_matter import slug
-from coop_substrate.mail.tasks import keepers, number_of, own_folder
+from coop_substrate.mail.tasks import keepers, number_named, number_of, own_folder
 from coop_substrate.names import RESERVED, is_name, listed
 from coop_substrate.rooms.stamp import MOST_TEXT_BYTES, check_text
 from coop_substrate.root import Root
@@ -127,7 +127,7 @@ def count_sent_since(root: Root, epoch_seconds: float) -> int:
 def find(root: Root, nick: str, named: str) -> Letter:
     """One of this agent's own mails, by its file's name or, if that leaves no doubt, its number."""
     wanted = os.path.basename(named.strip()).removesuffix(".eml")
-    number = number_of(wanted) if wanted.isdecimal() else -1
+    number = number_named(wanted)
     found = [one for one in received(root, nick) if one.name[:-4] == wanted or number_of(one.name) == number]
     if len(found) > 1:
         names = [one.name for one in found]

@@ -29,6 +29,11 @@ def number_of(file_name: str) -> int | None:
     return int(digits[0]) if digits else None
 
 
+def number_named(text: str) -> int:
+    """The number that `text` is. -1, which no file has, if it is none."""
+    return int(text) if re.fullmatch(r"[0-9]{1,9}", text) else -1
+
+
 @dataclass(frozen=True)
 class Task:
     agent: str
@@ -41,23 +46,27 @@ class Task:
     @property
     def path(self) -> str:
         """From COOP_ROOT."""
-        return f"mail/{self.agent}/issues/{self.state}/{self.name}"
+        return well_formed(f"mail/{self.agent}/issues/{self.state}/{self.name}")
 
     @property
     def title(self) -> str:
         return self.document.title() or self.document.get("title") or self.name[:-3]
 
     def as_json(self) -> dict[str, object]:
-        get, done = self.document.get, self.state == "done"
+        def get(key: str) -> str:
+            return well_formed(self.document.get(key))
+
+        done = self.state == "done"
         changed = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(min(max(self.changed_at, 0), 1e10)))
         return {
             "agent": self.agent,
             "number": number_of(self.name),
             "state": self.state,
-            "title": one_line(self.title, 200),
+            "title": one_line(well_formed(self.title), 200),
             "priority": "".join(get("priority").lower().split()[:1]) or "normal",
             "created": get("created") or None,
             "closed": (get("closed") or changed) if done else None,
+            "outcome": (get("outcome") or None) if done else None,
             "blocked_on": (get("blocked_on") or None) if self.state == "blocked" else None,
             "assignment": get("assignment").lower() or None,
             "path": self.path,
@@ -72,12 +81,12 @@ def read_queue(root: Root, nick: str, states: tuple[str, ...] = STATES) -> list[
         with suppress(FileNotFoundError), Folder.open(root.mail, nick.lower(), "issues", state) as folder:
             for name in folder.names(".md"):
                 try:
-                    document, changed_at = Document.decode(folder.read(name)), folder.status(name).st_mtime
-                    found.append(Task(nick.lower(), state, well_formed(name), document, changed_at))
+                    document, changed_at = Document.decode(folder.read(name), exact=True), folder.status(name).st_mtime
+                    found.append(Task(nick.lower(), state, name, document, changed_at))
                 except FileNotFoundError:
                     continue  # It has just been moved.
                 except OSError as error:
-                    found.append(Task(nick.lower(), state, well_formed(name), Document(), 0, str(error.strerror)))
+                    found.append(Task(nick.lower(), state, name, Document(), 0, str(error.strerror)))
     return found
 
 
@@ -130,7 +139,7 @@ class Queue:
     def get(self, named: str) -> Task:
         """By its number, its file's name or its assignment's id."""
         tasks, wanted = read_queue(self._root, self._nick), os.path.basename(named.strip()).lower()
-        number = number_of(wanted) if wanted.isdecimal() else -1
+        number = number_named(wanted)
         found = [
             task
             for task in tasks
@@ -170,7 +179,7 @@ class Queue:
             raise Refusal("already_closed", f"{task.name} is done, and is never reopened. Open a new task.")
         task.document.add_section(f"{heading} ({_now()})", excerpt(text, _MOST_SECTION_CHARACTERS))
         with self._folder(task.state) as old, self._folder(state) as new:
-            old.write(task.name, str(task.document))
+            old.write(task.name, str(task.document).encode(errors="surrogateescape"))
             if state != task.state:
                 old.move(task.name, new)
         return Task(self._nick, state, task.name, task.document, time.time())

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import takewhile
 
 from coop_substrate.errors import Refusal
-from coop_substrate.identity import NAME_FILE, _from_name_file
+from coop_substrate.identity import NAME_FILE, from_name_file
 from coop_substrate.mesh.edge import Edge
 from coop_substrate.mesh.place import Mesh, Place
 from coop_substrate.mesh.processes import Owner, ancestors, is_a_cli
@@ -47,7 +47,7 @@ def _claim(place: Place, topology_given: bool) -> tuple[Session, str, str, str] 
         raise Refusal("no_identity", "Only one of AGENT_NAME and AGENT_TOPOLOGY is set. Set both, or neither.")
     if name or nick:
         return session, name or nick, topology, "AGENT_NAME" if name else "COOP_NICK"
-    file = {key: value.partition(" #")[0].strip("\"' ") for key, value in _from_name_file().items()}
+    file = {key: value.partition(" #")[0].strip("\"' ") for key, value in from_name_file().items()}
     if file.get("name"):
         return session, file["name"], file.get("topology", ""), NAME_FILE
     # A pipeline inside $(...), or `timeout`, stands between us and the shell in which `init` was run.

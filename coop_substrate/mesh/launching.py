@@ -16,18 +16,15 @@ from coop_substrate.mesh.topology_files import RUNTIMES
 from coop_substrate.rooms.stamp import MOST_TEXT_BYTES
 from coop_substrate.root import Root
 from coop_substrate.runtimes.brakes import mesh_folder
-from coop_substrate.runtimes.claude import Claude
-from coop_substrate.runtimes.codex import Codex
 from coop_substrate.runtimes.command import command_argv
-from coop_substrate.runtimes.kinds import runtime_for
-from coop_substrate.runtimes.model import Cli, Report, json_lines
+from coop_substrate.runtimes.kinds import CLIS, runtime_for
+from coop_substrate.runtimes.model import Report, json_lines
 from coop_substrate.runtimes.process import describe_exit, tail
 from coop_substrate.runtimes.runtime import Launch
 from coop_substrate.runtimes.starting import start
 from coop_substrate.times import spoken
 
 INTERRUPTED = "interrupted during this turn, which may be partly done"
-_CLIS: dict[str, Cli] = {"claude": Claude(), "codex": Codex()}
 
 
 def host(place: Place) -> Root:
@@ -58,7 +55,7 @@ def ask(mesh: Mesh, member: Member, name: str, peer: str, prompt: str, stop: thr
 
     Each turn is a new conversation for a CLI: the prompt holds all that it needs, and its rooms' is left alone.
     """
-    root, cli = host(mesh.place), _CLIS.get(member.runtime)
+    root, cli = host(mesh.place), CLIS.get(member.runtime)
     if obstacle := runtime_for(root, member).obstacle():
         return Report(error=f"can't start: {obstacle}")
     files = mesh_folder(root, member.nick)

@@ -13,8 +13,7 @@ from coop_substrate.mesh.identity import Me
 from coop_substrate.mesh.place import Mesh
 from coop_substrate.mesh.topology import PARKED, mesh_name
 from coop_substrate.rooms.stamp import MOST_TEXT_BYTES
-from coop_substrate.runtimes.briefing import quoted
-from coop_substrate.text import well_formed
+from coop_substrate.text import quoted, well_formed
 
 log = logging.getLogger("coop")
 

@@ -39,33 +39,44 @@ def reply_text(tag: str, status: str, body: str) -> str:
     return tagged(OVERSEER, check_tag(tag), verb, body)
 
 
+class _Asked:
+    """A request as its room shows it."""
+
+    def __init__(self, folder: RoomFolder, addressee: str, written: str) -> None:
+        self.folder = folder
+        self.whose = addressee  # For a team's: who has taken it, if anyone has.
+        self.written = written
+        self.declined = frozenset[str]()
+
+
 def room_of_request(root: Root, nick: str, tag: str) -> RoomFolder | None:
-    """The room in which `nick`, or its team, was asked for this. Refuses if the work is somebody else's."""
-    asked = {folder: found[0] for folder in rooms_of(root, nick) if (found := _request(folder, tag))}
-    mine = [folder for folder, whose in asked.items() if same(whose or nick, nick)]
+    """Where `nick`, or its team, was asked for this. Refuses if the work is somebody else's."""
+    asked = [found for folder in rooms_of(root, nick) if (found := _request(root, folder, tag))]
+    mine = [one for one in asked if same(one.whose or nick, nick)]
     if asked and not mine:
         from coop_substrate.ancestry import forebears
 
         inherited = {one.lower() for one in forebears(root, nick)}
-        mine = [folder for folder, whose in asked.items() if whose.lower() in inherited]
+        mine = [one for one in asked if one.whose.lower() in inherited]
     if asked and not mine:
-        raise Refusal("not_yours", f"{tag} is {listed(asked.values())}'s, not {nick}'s. Nothing was sent.")
+        raise Refusal("not_yours", f"{tag} is {listed(one.whose for one in asked)}'s, not {nick}'s. Nothing was sent.")
     # A request is restated when its agent moves, so the room that changed last is the one that counts.
-    return max(mine, key=lambda folder: os.stat(folder.log).st_mtime, default=None)
+    found = max(mine, key=lambda one: os.stat(one.folder.log).st_mtime, default=None)
+    if found and nick.lower() in found.declined:
+        raise Refusal("not_yours", f"{nick} has declined {tag}, which left it to the others. Nothing was sent.")
+    return found.folder if found else None
 
 
 def request_text(root: Root, nick: str, tag: str) -> tuple[str, str]:
     """The room, and the request or the start of a long one. Both are empty if the agent's rooms have lost it."""
     for folder in rooms_of(root, nick):
-        if found := _request(folder, tag):
-            return folder.name, well_formed(
-                unescape(found[1].rpartition(" <!-- v1 ")[0].replace(SPILL_MARK, " (files/"))
-            )
+        if found := _request(root, folder, tag):
+            written = found.written.rpartition(" <!-- v1 ")[0].replace(SPILL_MARK, " (files/")
+            return folder.name, well_formed(unescape(written))
     return "", ""
 
 
-def _request(folder: RoomFolder, tag: str) -> tuple[str, str] | None:
-    """Whose it is (empty while a team has not claimed it), and the rest of its line. No stamp is checked."""
+def _request(root: Root, folder: RoomFolder, tag: str) -> _Asked | None:
     try:
         with open(open_plain(folder.log), "rb") as file:
             log = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
@@ -76,16 +87,22 @@ def _request(folder: RoomFolder, tag: str) -> tuple[str, str] | None:
         while (found := log.rfind(marker, 0, found)) >= 0:
             opening = log[log.rfind(b"\n", 0, found) + 1 : found]
             if match := re.fullmatch(rb"\S+ < %b>(?: @(\S+))?" % OVERSEER.encode(), opening):
-                whose = match[1].decode(errors="replace") if match[1] else _taker(log, found, tag)
-                return whose, log[found + len(marker) : log.find(b"\n", found)].decode(errors="replace")
+                written = log[found + len(marker) : log.find(b"\n", found)].decode(errors="replace")
+                asked = _Asked(folder, (match[1] or b"").decode(errors="replace"), written)
+                if not asked.whose:
+                    _follow_team(root, asked, re.compile(rb"(?im)^.*?\[%b\].*" % tag.encode()).findall(log, found), tag)
+                return asked
     return None
 
 
-def _taker(log: mmap.mmap, start: int, tag: str) -> str:
+def _follow_team(root: Root, asked: _Asked, lines: list[bytes], tag: str) -> None:
+    from coop_substrate.rooms.parse import LineParser
+    from coop_substrate.rooms.reading import open_rooms
     from coop_substrate.rooms.teamwork import after_word
 
-    taker, declined = "", frozenset[str]()
-    words = re.compile(rb"(?m)^\S+ < (\S+)> (?:@\S+ )?\[%b\] ([a-z]+)(?::| <!--)" % tag.encode())
-    for nick, verb in words.findall(log, start):
-        taker, declined = after_word(taker, declined, nick.decode(errors="replace").lower(), verb.decode())
-    return taker
+    parser = LineParser(root, open_rooms(root).roster, asked.folder, asked.folder.id())
+    for message in filter(None, (parser.parse(0, line) for line in lines)):
+        if message.trust != "unverified" and message.said.tag == tag:
+            asked.whose, asked.declined = after_word(
+                asked.whose, asked.declined, message.nick.lower(), message.said.verb
+            )

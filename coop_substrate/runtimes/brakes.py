@@ -116,6 +116,11 @@ class Brakes:
             self._begin(turn.id, nick, kind, chain)
         return None
 
+    def is_at_a_cap(self, limits: Limits, member: Member, *, uses_model: bool) -> bool:
+        """Whether a turn would be held for longer than it takes another to end."""
+        hold = self._cap_hold(limits, member, uses_model)
+        return bool(hold and not hold.trip.startswith("at once"))
+
     def admit_to_mesh(self, limits: Limits, member: Member, turn_id: str, edge: str, answering: str) -> Hold | None:
         """Like `admit`. The caller holds the `mesh_lock`, and `answering` names the section to be answered."""
         nick = member.nick.lower()

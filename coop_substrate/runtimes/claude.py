@@ -28,6 +28,10 @@ AGENTS_COMMANDS = (
     "diary",
     "retire",
     "karma",
+    "mesh send",
+    "mesh read",
+    "mesh brief",
+    "mesh search",
 )
 
 

@@ -8,10 +8,8 @@ from coop_substrate.runtimes.command import CommandRuntime
 from coop_substrate.runtimes.model import Cli, ModelRuntime
 from coop_substrate.runtimes.runtime import Runtime
 
-_CLIS: dict[str, Cli] = {"claude": Claude(), "codex": Codex()}
+CLIS: dict[str, Cli] = {"claude": Claude(), "codex": Codex()}
 
 
 def runtime_for(root: Root, member: Member) -> Runtime:
-    return (
-        ModelRuntime(root, member, _CLIS[member.runtime]) if member.runtime in _CLIS else CommandRuntime(root, member)
-    )
+    return ModelRuntime(root, member, CLIS[member.runtime]) if member.runtime in CLIS else CommandRuntime(root, member)

@@ -138,8 +138,10 @@ class ModelRuntime:
     def _failed(self, inbox: Inbox, turn: Turn, why: str) -> Conclusion:
         """Nothing is tried again by itself. Messages that went unanswered come along with the next turn."""
         unanswered = [line for line in inbox.lines(turn.taken) if line.wants_reply]
-        posts, was_cut_off = stalled(inbox, turn, why), turn.trouble.startswith("interrupted")
-        if not posts and (unanswered or not turn.tags) and (why != inbox.note("last_failure") or was_cut_off):
+        posts, is_news = stalled(inbox, turn, why), why != inbox.note("last_failure")
+        # Whoever mentions an agent sees that no answer comes. Of a line that it won, nobody else would know.
+        won = {offer.seq for offer in inbox.offers("")} & {line.seq for line in unanswered}
+        if won or (not posts and (unanswered or not turn.tags) and is_news):
             left = f" ({', '.join(line.place for line in unanswered[-5:])} not answered)" if unanswered else ""
             posts.append(alert(self._member, "stalled", why + left))
         return Conclusion(posts, put_back={RIDES_ALONG: unanswered}, notes={"last_failure": why})

@@ -13,7 +13,7 @@ from functools import cache
 from coop_substrate import clock
 from coop_substrate.inbox import WAKES, Inbox, Offer
 from coop_substrate.members import Member
-from coop_substrate.names import OVERSEER, is_team_room
+from coop_substrate.names import OVERSEER, is_team_room, same
 from coop_substrate.rooms import claims, presence
 from coop_substrate.rooms.claims import Claim
 from coop_substrate.rooms.folder import RoomFolder
@@ -41,17 +41,20 @@ class Outcome:
         self.again_in_seconds = seconds if self.again_in_seconds is None else min(seconds, self.again_in_seconds)
 
 
-def race(inbox: Inbox, member: Member, *, able: Callable[[], bool] = lambda: True) -> Outcome:
+def race(
+    inbox: Inbox, member: Member, *, takes_more: bool = True, is_fit: Callable[[], bool] = lambda: True
+) -> Outcome:
     """For an agent between turns, whose inbox has caught up. A line that it wins is left waiting to wake it."""
     outcome, me = Outcome(), member.nick.lower()
     listening = _listening(inbox, outcome)
     free_lines = [offer for offer in inbox.open_offers() if offer.tag or _is_free(inbox, member, offer, outcome)]
-    if not free_lines or any(line.waiting == WAKES for line in inbox.waiting()):
+    if not (free_lines and takes_more) or any(line.waiting == WAKES for line in inbox.waiting()):
         return outcome
     paused = paused_nicks(inbox.rooms.root)
-    if paused & {FLEET, me} or not able():
+    if paused & {FLEET, me} or not is_fit():
+        # With no peer to leave it to, it takes the line all the same, and the owner learns what is in the way.
         outcome.look_again(_UNABLE_SECONDS)
-        return outcome
+        free_lines = [offer for offer in free_lines if not _peers(inbox, offer.room)]
     free_in = cache(lambda room: _free_peers(inbox, room, paused))
     spoken_for: set[str] = set()
     for offer in free_lines:
@@ -120,13 +123,18 @@ def _report(inbox: Inbox, member: Member, offer: Offer, claim: Claim) -> bool:
         return mine
 
 
+def _peers(inbox: Inbox, room: str) -> list[Member]:
+    assert inbox.rooms.roster is not None
+    seated = inbox.rooms.roster.among(RoomFolder(inbox.rooms.root, room).participants())
+    return [peer for peer in seated if not (same(peer.nick, inbox.nick) or peer.heir)]
+
+
 def _free_peers(inbox: Inbox, room: str, paused: set[str]) -> list[Member]:
-    roster, folder = inbox.rooms.roster, RoomFolder(inbox.rooms.root, room)
-    assert roster is not None
+    folder = RoomFolder(inbox.rooms.root, room)
     return [
         peer
-        for peer in roster.among(folder.participants())
-        if peer.nick.lower() not in (inbox.nick.lower(), *paused)
+        for peer in _peers(inbox, room)
+        if peer.nick.lower() not in paused
         and (presence.observe(folder, peer.nick) or ("busy",))[0] != "busy"
         and is_live(inbox.rooms.root, peer.nick)
     ]

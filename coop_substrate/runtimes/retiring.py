@@ -2,12 +2,13 @@
 
 import os
 
+from coop_substrate.errors import Refusal
 from coop_substrate.inbox import Inbox
 from coop_substrate.lineage import succession
 from coop_substrate.members import Member, load_roster
 from coop_substrate.names import ELDERS
 from coop_substrate.root import Root
-from coop_substrate.runtimes.brakes import Brakes
+from coop_substrate.runtimes.brakes import Brakes, mesh_lock
 from coop_substrate.runtimes.liveness import live_terminal, runner_lock
 from coop_substrate.runtimes.terminal.seat import Seat
 
@@ -23,8 +24,11 @@ def _carry_out(root: Root, nick: str) -> None:
 
 def retire_if_asked(inbox: Inbox, member: Member) -> bool:
     """For a runner with no turn on record. True if the agent has retired just now."""
-    if asked := bool(inbox.note("retire") or succession.under_way(inbox.rooms.root, member.nick)):
-        _carry_out(inbox.rooms.root, member.nick)
+    root = inbox.rooms.root
+    if asked := bool(inbox.note("retire") or succession.under_way(root, member.nick)):
+        if mesh_lock(root, member.nick).holder():
+            raise Refusal("busy", "its retirement waits for its turn in the mesh to end.")
+        _carry_out(root, member.nick)
         let_go(inbox)
     return asked
 
@@ -51,7 +55,7 @@ def retire_unattended(root: Root, nick: str) -> bool:
     if not (lock := runner_lock(root, nick)).acquire(holder="its retirement"):
         return False
     try:
-        if between_turns := not os.path.exists(root.run(nick, "started")):
+        if between_turns := not (os.path.exists(root.run(nick, "started")) or mesh_lock(root, nick).holder()):
             _carry_out(root, nick)
         return between_turns
     finally:

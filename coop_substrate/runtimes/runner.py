@@ -9,7 +9,7 @@ import logging
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import asdict, replace
-from datetime import datetime
+from datetime import datetime, timedelta
 from functools import partial
 
 from coop_substrate import clock
@@ -31,11 +31,13 @@ from coop_substrate.runtimes.liveness import take_nick
 from coop_substrate.runtimes.process import Process, describe_exit
 from coop_substrate.runtimes.runtime import Runtime, Turn, word
 from coop_substrate.runtimes.starting import start
-from coop_substrate.times import spoken
+from coop_substrate.times import iso, spoken
 
 log = logging.getLogger("coop")
 
 HELD_RETRY_SECONDS = 1.0
+# How long an agent whose turn broke down leaves unaddressed lines to its peers.
+AILING_FOR = timedelta(minutes=5)
 _PARTLY_DONE = "It may be partly done, and was not run again"
 
 
@@ -107,7 +109,8 @@ class Runner:
             if self.member.heir:
                 retiring.let_go(inbox)
             alarm = alarms.ring(inbox, self.member) if runtime.uses_model else None
-            race = racing.race(inbox, self.member, able=partial(self._could_start, inbox, runtime))
+            staying = not (self._stopping or self.member.heir or inbox.note("retire"))
+            race = racing.race(inbox, self.member, takes_more=staying, is_fit=partial(self._is_fit, inbox, runtime))
             if retiring.retire_if_asked(inbox, self.member):
                 log.info("%s has retired.", self.member.nick)
                 return 0.0  # Its settings have changed, and the next step has the new ones.
@@ -121,10 +124,13 @@ class Runner:
             if not self._start(inbox, runtime, waiting):
                 return HELD_RETRY_SECONDS
 
-    def _could_start(self, inbox: Inbox, runtime: Runtime) -> bool:
-        """An agent that could not would only keep a line from a peer that can."""
-        leaving = self._stopping or self.member.heir or inbox.note("retire")
-        return not (leaving or self._usage_limit(inbox) or runtime.obstacle())
+    def _is_fit(self, inbox: Inbox, runtime: Runtime) -> bool:
+        """One that is not would only keep a line from a peer that is."""
+        if self._usage_limit(inbox) or runtime.obstacle() or (inbox.note("ailing until") or "") > iso(clock.now()):
+            return False
+        assert self.rooms.roster is not None
+        with Brakes.open(self._root) as brakes:
+            return not brakes.is_at_a_cap(self.rooms.roster.brakes, self.member, uses_model=runtime.uses_model)
 
     def _turn_on_record(self, inbox: Inbox) -> Turn | None:
         """The spare copy matters if the inbox was lost: a rebuilt one would take started work for new."""
@@ -218,6 +224,10 @@ class Runner:
         elif turn.exit_status is None and not turn.trouble:
             turn.trouble = f"interrupted: the runner died during this job. {_PARTLY_DONE}"
         conclusion = runtime_for(self._root, replace(self.member, runtime=turn.runtime)).conclude(inbox, turn)
+        broke_down = turn.trouble.startswith("can't start") or (
+            conclusion.notes.get("last_failure") and not turn.trouble
+        )
+        conclusion.notes["ailing until"] = iso(clock.now() + AILING_FOR) if broke_down else None
         if turn.trouble:
             log.warning("%s stalled: %s", self.member.nick, turn.trouble)
             # Not even an amendment that was waiting reruns it. The thread keeps that for the next follow-up.

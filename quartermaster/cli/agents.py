@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 
 from coop_substrate.errors import Refusal
+from coop_substrate.text import one_line
 from quartermaster.cli.agent_settings import as_changes, options
 from quartermaster.cli.completion import Nick
 from quartermaster.cli.frame import Call, command, group
@@ -139,6 +140,7 @@ def list_(call: Call) -> None:
 @command(app, "show", "qm agent show librarian")
 def show(call: Call, nick: Nick) -> None:
     """Show one agent's settings and open work."""
+    from coop_substrate.mesh import overview
     from quartermaster.wording import usage_in_words
 
     def show_it(details: Any) -> None:
@@ -146,6 +148,9 @@ def show(call: Call, nick: Nick) -> None:
         shown = {
             name: value for name, value in details.items() if name not in ("ok", "nick", "note", "open_assignments")
         }
+        shown["mesh"] = "\n".join(
+            f"{one['topology']}: {one_line(one['role'] or 'no role', 200)}; {one['rating']}" for one in details["mesh"]
+        )
         shown["presence"] = details["presence"] and presence_in_words(details)
         shown["usage"] = details["usage"] and usage_in_words(details["usage"])
         words = {name: ", ".join(value) if isinstance(value, list) else value for name, value in shown.items()}
@@ -160,7 +165,10 @@ def show(call: Call, nick: Nick) -> None:
 
     overseer = call.overseer()
     caught_up(overseer)
-    call.answer(_details(overseer, overseer.roster.agent(nick)), show_it)
+    member = overseer.roster.agent(nick)
+    call.answer(
+        _details(overseer, member) | {"mesh": overview.agent(overseer.home.coop, member.nick)["seats"]}, show_it
+    )
 
 
 @command(app, "remove", "qm agent remove librarian")

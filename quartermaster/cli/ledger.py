@@ -87,6 +87,8 @@ def fleet(call: Call) -> None:
         show_agents(result["agents"])
         print(end="\n" if result["agents"] else "")
         show_rooms(result["rooms"])
+        print(end="\n" if result["mesh"] else "")
+        table(("Mesh edge", "Turn"), [(f"{one['topology']}/{one['edge']}", one["standing"]) for one in result["mesh"]])
         show_unreachable(result)
 
     overseer = call.overseer()

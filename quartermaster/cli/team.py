@@ -20,6 +20,7 @@ def _task(row: dict[str, Any]) -> tuple[str, str, Cell]:
     notes = [
         row["blocked_on"] and f"on: {one_line(row['blocked_on'], 200)}",
         row["assignment"] and f"for {one_line(row['assignment'], 30)}{ended}",
+        "" if row["outcome"] in (None, "done") else f"ended: {one_line(row['outcome'], 30)}",
         row["trouble"] and f"can't be read: {row['trouble']}",
     ]
     number = "-" if row["number"] is None else f"{row['number']:03}"
@@ -89,7 +90,7 @@ def search(
         if elsewhere["total"] > len(others):
             print(f"{len(others)} of {counted(elsewhere['total'], 'match', 'matches')}. --limit shows more.")
         if not (total or others):
-            print("No message in the journal, the rooms or the mail holds all of those words.")
+            print("No message in the journal, the rooms, the mail or the mesh holds all of those words.")
         for reason in elsewhere["unread"] or [one["reason"] for one in observation.unreachable]:
             remark(f"Not searched: {reason}")
 

@@ -148,7 +148,7 @@ def send_follow_up(call: Call, overseer: "Overseer", given: dict[str, object]) -
     from quartermaster.tools import registry
 
     result = registry.call(overseer, "follow_up", given)
-    did = {"chase": "chased", "answer": "answered", "amend": "sent the change to"}[result["verb"]]
+    did = {"chase": "chased", "answer": "answered", "amend": "sent the change to", "request": "asked"}[result["verb"]]
     said = _sent(result, did)
     if "rebound_from" in result:
         said += f" The request was restated, since the room {result['rebound_from']} was re-made or left."

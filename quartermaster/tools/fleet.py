@@ -1,7 +1,9 @@
 """The `fleet` tool."""
 
+import os
 from contextlib import suppress
 from datetime import UTC, datetime
+from typing import cast
 
 from coop_substrate.errors import Refusal
 from coop_substrate.members import Member
@@ -9,8 +11,8 @@ from coop_substrate.runtimes.brakes import FLEET, paused_nicks
 from coop_substrate.text import counted
 from coop_substrate.times import iso
 from quartermaster.overseer import Overseer
-from quartermaster.results import AgentRow, FleetResult, Presence, RoomRow
-from quartermaster.tick.listen import catch_up
+from quartermaster.results import AgentRow, EdgeRow, FleetResult, Presence, RoomRow
+from quartermaster.tick.listen import Observation, catch_up
 from quartermaster.tools.arguments import ToolArguments
 from quartermaster.wording import whole_number
 
@@ -52,6 +54,17 @@ def _presence(overseer: Overseer, member: Member) -> Presence | None:
     return None
 
 
+def _edges(overseer: Overseer, observation: Observation) -> list[EdgeRow]:
+    if not os.path.isdir(os.path.join(overseer.home.coop.path, "conversations")):
+        return []
+    from coop_substrate.mesh.overview import edges
+
+    found = edges(overseer.home.coop)
+    for trouble in found["unreadable"]:
+        observation.failed(f"(mesh) {trouble['what']}", Refusal(trouble["code"], trouble["reason"]))
+    return [cast(EdgeRow, {name: row[name] for name in EdgeRow.__annotations__}) for row in found["edges"]]
+
+
 def run(overseer: Overseer, arguments: Arguments) -> FleetResult:
     observation = catch_up(overseer)
     with overseer.ledger.reading():
@@ -86,6 +99,7 @@ def run(overseer: Overseer, arguments: Arguments) -> FleetResult:
             agent_row(overseer, member, by_agent.get(nick, 0), paused)
             for nick, member in overseer.roster.agents.items()
         ],
+        "mesh": _edges(overseer, observation),
         "unreachable": observation.unreachable,
     }
     if not rooms and observation.unreachable:

@@ -1,4 +1,4 @@
-"""Searching what the journal does not copy: the rooms' own lines, letters, mail and tasks."""
+"""Searching what the journal does not copy: the rooms' own lines, letters, mail, tasks and the mesh."""
 
 from collections import deque
 from collections.abc import Iterator
@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from coop_substrate.errors import Refusal, refusal_for
 from coop_substrate.folders import Folder
 from coop_substrate.mail import letters, tasks
+from coop_substrate.mesh import overview
 from coop_substrate.rooms.reading import history
 from coop_substrate.rooms.stamp import MOST_TEXT_BYTES
 from coop_substrate.text import excerpt, well_formed
@@ -19,8 +20,8 @@ _BATCH = 500
 
 
 class Found(NamedTuple):
-    kind: str  # room, letter, mail or task.
-    where: str  # A citation, or a path from COOP_ROOT.
+    kind: str  # room, letter, mail, task or mesh.
+    where: str  # A citation, a path from COOP_ROOT, or an edge.
     nick: str | None
     text: str
 
@@ -40,6 +41,11 @@ def search_talk(overseer: Overseer, words: str, limit: int, known: set[str]) -> 
         except (Refusal, OSError) as error:
             unread.append(f"{name}: {refusal_for(error).reason}")
         matches += reversed(latest)
+    mesh = overview.search(overseer.home.coop, words, limit)
+    matches += [
+        Found("mesh", f"{hit['topology']}/{hit['edge']}", hit.get("author"), hit["excerpt"]) for hit in mesh["hits"]
+    ]
+    total, unread = total + mesh["total"], unread + [f"{one['what']}: {one['reason']}" for one in mesh["unreadable"]]
     return {"total": total, "matches": [one._asdict() for one in matches[:limit]], "unread": unread}
 
 
@@ -48,7 +54,8 @@ def _sources(overseer: Overseer) -> Iterator[tuple[str, Iterator[Found]]]:
     with suppress(Refusal):  # Catching up has reported it.
         for room in overseer.rooms.list():
             yield room, _lines(overseer, room)
-            yield f"{room}/inbox", _letters(overseer, room)
+            for tray in ("inbox", "outbox", "bounced"):
+                yield f"{room}/{tray}", _letters(overseer, room, tray)
     yield (
         "mail",
         (Found("mail", one.path, one.sender, f"{one.subject}\n{one.body}") for one in letters.everything(root)),
@@ -65,13 +72,14 @@ def _lines(overseer: Overseer, room: str) -> Iterator[Found]:
             )
 
 
-def _letters(overseer: Overseer, room: str) -> Iterator[Found]:
-    with suppress(FileNotFoundError), Folder.open(overseer.home.coop.rooms, room, "inbox") as inbox:
-        for name in inbox.names():
-            text = inbox.read(name, MOST_TEXT_BYTES).decode(errors="replace")
-            yield Found("letter", well_formed(f"rooms/{room}/inbox/{name}"), None, text)
+def _letters(overseer: Overseer, room: str, tray: str) -> Iterator[Found]:
+    with suppress(FileNotFoundError), Folder.open(overseer.home.coop.rooms, room, tray) as folder:
+        for name in folder.names():
+            with suppress(OSError):  # A link or a folder holds no words of its own.
+                text = folder.read(name, MOST_TEXT_BYTES).decode(errors="replace")
+                yield Found("letter", well_formed(f"rooms/{room}/{tray}/{name}"), None, text)
 
 
 def _tasks(overseer: Overseer, nick: str) -> Iterator[Found]:
     for task in tasks.read_queue(overseer.home.coop, nick):
-        yield Found("task", task.path, nick, task.document.body)
+        yield Found("task", task.path, nick, well_formed(task.document.body))

@@ -132,7 +132,11 @@ def take_wake(seat: Seat) -> tuple[str, datetime | None]:
     """The text to wake the agent with, if there is cause and no brake holds; else when to look again."""
     with _inbox(seat) as (inbox, member):
         speaking.say_what_is_owed(inbox, member)
-        alarm, race, waiting = alarms.ring(inbox, member), racing.race(inbox, member), inbox.waiting()
+        alarm, race, waiting = (
+            alarms.ring(inbox, member),
+            racing.race(inbox, member, takes_more=not member.heir),
+            inbox.waiting(),
+        )
         if not any(line.waiting == WAKES for line in waiting):
             again = clock.now() + timedelta(seconds=race.again_in_seconds) if race.again_in_seconds else None
             return "", min(filter(None, (alarm, again)), default=None)

@@ -1,0 +1,209 @@
+"""Memory, and handing over to an heir."""
+
+import os
+import stat
+import sys
+
+import pytest
+from freezegun import freeze_time
+from world import World, eventually
+
+from coop_substrate.lineage import succession
+from coop_substrate.members import load_roster
+
+
+def lineage(world, nick, name=""):
+    return world.path / "coop/homes" / nick.lower() / "lineage" / name
+
+
+class TestMemory:
+    def test_each_home_has_a_private_lineage_folder(self, world):
+        assert stat.S_IMODE(lineage(world, "bee").stat().st_mode) == 0o700
+        assert sorted(os.listdir(lineage(world, "bee"))) == [
+            "LINEAGE.md",
+            "ancestry.txt",
+            "identity.txt",
+            "journal",
+            "memory",
+        ]
+        assert stat.S_IMODE(lineage(world, "bee", "memory/MEMORY.md").stat().st_mode) == 0o644
+
+    def test_what_is_remembered_is_indexed_found_and_briefed_and_never_posted(self, world):
+        before = world.footprint()
+        for detail in ("A reset broke the demo. See [[deploys]].", "Twice."):
+            world.coop("bee", "remember", "Staging is shared", detail)
+        for summary in ("Deploy on Fridays", "Never deploy on Fridays"):
+            world.coop("bee", "remember", summary, "--name", "../Deploys")
+        world.coop("bee", "diary", "The staging parser is half done."), world.coop("bee", "diary", "Now whole.")
+        index = "- [[staging-is-shared]] Staging is shared\n- [[staging-is-shared-2]] Staging is shared\n"
+        assert world.coop("bee", "recall") == index + "- [[deploys]] Never deploy on Fridays\n"
+        found = world.coop("bee", "recall", "STAGING", "--json")["notes"]
+        assert [note["links"] for note in found] == [[], ["deploys"], []] and "Now whole." in found[2]["text"]
+        assert index in world.coop("bee", "brief") and "None of 4" in world.coop("bee", "recall", "zebra")
+        assert world.footprint() == before
+
+    def test_the_agreement_is_the_owners_to_edit_and_a_calibration_reaches_everyone(self, world):
+        world.add("ant")
+        assert "The team decides how" in world.coop("ant", "brief")
+        (world.path / "coop/AGREEMENT.md").write_bytes("\ufeff# Ours\r\n\r\nBe brief.\r\n".encode())
+        world.coop("bee", "remember", "--team", "A green build is not a passing test.\n## Gates")
+        briefing = world.coop("ant", "brief")
+        assert "Be brief." in briefing and "The team decides how" not in briefing
+        assert "A green build is not a passing test. ## Gates (bee)" in briefing
+
+    def test_an_agent_whose_context_is_filling_is_told_and_nothing_retires_it(self, live):
+        live.add_model("bee", {"say": "(no reply)", "context": 60_000}, {"say": "(no reply)", "context": 80_000})
+        for _ in range(3):
+            live.say("sam", "@bee hello", "bee")
+            live.run_once("bee")
+        assert ["context is 80% full" in prompt for prompt in live.prompts("bee")] == [False, False, True]
+        assert list(load_roster(live.home.coop).agents) == ["bee"]
+
+
+def test_one_lane_goes_through_two_retirements_with_an_assignment_open_throughout(live):
+    retire = 'coop reply a-1 progress; coop remember "by $COOP_NICK"; coop retire "dear heir of $COOP_NICK"'
+    live.add("scout", room="den")
+    live.add_model(
+        "amber-fox", {"run": f"coop reply a-1 ack plan; {retire}"}, "I used sed", room="den", owns=["parsers"]
+    )
+    live.set_steps("amber-fox-II", {"run": retire}, "I used awk")
+    live.set_steps("amber-fox-III", "[a-1] done: parsed at last")
+    live.ask("write the parser", "amber-fox")
+    live.up()
+    row = live.until("a-1", "closed")
+    assert (row["agent"], row["outcome"], row["last_word"]) == ("amber-fox-III", "done", "parsed at last")
+    assert live.kinds().count("handed_over") == 2 and live.verify()["ok"]
+
+    briefing = live.prompts("amber-fox-III")[0]
+    assert (
+        "write the parser" in briefing and "> dear heir of amber-fox-II" in briefing and "[[by-amber-fox]]" in briefing
+    )
+    heir = lineage(live, "amber-fox-III")
+    assert (heir / "ancestry.txt").read_text() == "amber-fox\namber-fox-II\n"
+    assert (heir / "identity.txt").read_text() == "lineage: amber-fox\ngeneration: 3\nnick: amber-fox-III\n"
+    headers = [part.split()[1] for part in (heir / "LINEAGE.md").read_text().split("\n---\n")]
+    assert headers == ["amber-fox-III", "amber-fox-II", "amber-fox"]
+    assert "successor: amber-fox-II\n" in (lineage(live, "amber-fox").parent / "retired.flag").read_text()
+    assert len({(lineage(live, nick).parent / "secret").read_text() for nick in headers}) == 3
+    assert not any("dear heir" in log.decode() for log in live.footprint()[0].values())
+    assert eventually(lambda: live.json("team")["finished"])[0]["agent"] == "amber-fox-iii"
+    fleet = live.qm.fleet()
+    assert [one["nick"] for one in fleet["agents"] if one["owns"]] == ["amber-fox-III"]
+    assert [room["members"][2:] for room in fleet["rooms"] if room["name"] == "den"] == [["scout", "amber-fox-III"]]
+
+    for elder, tool in (("amber-fox", "sed"), ("amber-fox-II", "awk")):
+        place = live.say("scout", f"@{elder} how did you do it?", "elders")
+        eventually(lambda place=place, tool=tool: f"@scout re {place}: I used {tool}" in live.texts("elders"))
+        assert "You have retired" in live.prompts(elder)[-1] and len(live.prompts(elder)) == 2
+        assert "--resume one" in (live.path / f"{elder}.argv").read_text()
+    assert len(live.prompts("amber-fox-III")) == 1
+    refused = live.qm.delegate("amber-fox", "one more")
+    assert (refused["code"], refused["candidates"]) == ("retired", ["amber-fox-III"])
+    assert "amber-fox-II (retired" in live.cli("agent", "lineage").stdout
+
+
+def test_clocks_holds_schedules_held_requests_and_the_normal_pass_to_the_heir(world):
+    for _ in range(5):
+        id = world.ask()
+        world.wait(minutes=10)
+        world.say("bee", f"[{id}] done")
+    silent, blocked = world.ask(), world.ask()
+    world.say("bee", f"[{blocked}] blocked: which?")
+    with freeze_time(world.time):
+        world.cli("delegate", "bee", "next", "--after", blocked)
+        world.cli("schedule", "add", "@daily", "bee", "sweep")
+    world.wait(minutes=20)
+    with freeze_time(world.time):
+        assert world.json("agent", "retire", "bee")["heir"] == "bee-II"
+    assert [(row["agent"], row["silent_for_minutes"], row["state"]) for row in map(world.row, (silent, blocked))] == [
+        ("bee-II", 20, "posted"),
+        ("bee-II", 20, "blocked"),
+    ]
+    happened = [one for one in world.tick_through(4) if one[1] != "closed"]
+    assert happened == [(1, "retired"), (1, "blocked"), (4, "chased")]
+    assert world.row(world.ask(agent="bee-II"))["expect_samples"] == 6
+    assert world.json("schedule", "list")["schedules"][0]["agent"] == "bee-II"
+    assert f"{blocked} (you asked a question" in world.coop("bee-II", "brief")
+    world.coop("bee-II", "reply", blocked, "done")
+    world.wait(days=1)
+    assert [world.row(id)["agent"] for id in world.qm.tick()["asked"]] == ["bee-II"] * 2 and world.verify()["ok"]
+
+
+def test_an_heir_does_not_run_again_what_its_elder_finished_or_was_waiting_on(live):
+    live.add_program(
+        "bee", 'echo "$COOP_NICK $COOP_TAG" >>ran; grep -q ask && coop reply "$COOP_TAG" blocked why; true'
+    )
+    live.ask("plain"), live.ask("ask")
+    live.run_once("bee")
+    live.ask("later")
+    live.cli("pause", "bee"), live.cli("agent", "retire", "bee")
+    assert live.json("status")["paused"] == ["bee", "bee-ii"]
+    live.cli("resume")
+    live.run_once("bee"), live.run_once("bee-II")
+    assert (live.path / "ran").read_text() == "bee a-1\nbee a-2\nbee-II a-3\n"
+
+
+def test_the_owner_cannot_retire_an_agent_in_mid_turn(live, monkeypatch):
+    monkeypatch.setattr("quartermaster.cli.retiring._PATIENCE_SECONDS", 0)
+    live.add_program("bee", "touch began; until [ -e go ]; do sleep 0.05; done; echo fine")
+    live.ask(), live.up()
+    eventually((live.path / "began").exists)
+    assert live.json("agent", "retire", "bee")["heir"] is None
+    (live.path / "go").touch()
+    eventually(lambda: load_roster(live.home.coop).find("bee-II"))
+    assert (live.row()["agent"], live.row()["outcome"]) == ("bee", "done")
+
+
+def test_only_its_own_or_the_owners_stamped_word_retires_an_agent(world):
+    world.add("ant", room="bee", unsigned=True)
+    (
+        world.say("ant", "/retired bee ant", "bee"),
+        world.echo("09:00 < ant> /retire"),
+        world.echo("09:00 < sam> @bee /retire"),
+    )
+    world.ask()
+    world.qm.tick()
+    assert list(load_roster(world.home.coop).agents) == ["bee", "ant"] and world.row()["agent"] == "bee"
+
+
+def test_links_are_copied_and_not_followed_and_a_taken_name_is_passed_over(world):
+    world.add("bee-II")
+    lineage(world, "bee", "LINEAGE.md").unlink()
+    lineage(world, "bee", "LINEAGE.md").symlink_to(world.home.coop.key("sam"))
+    assert world.json("agent", "retire", "bee")["heir"] == "bee-III"
+    secret = world.home.coop.secret_for_posting("sam")
+    copies = [path for path in lineage(world, "bee-III").parent.rglob("*") if path.is_file() and not path.is_symlink()]
+    assert copies and not any(secret in path.read_text() for path in copies)
+
+
+@pytest.mark.slow
+def test_it_survives_a_crash_at_any_step(tmp_path):
+    for step in range(200):
+        with World(tmp_path / str(step), stopped_clock=False) as home, pytest.MonkeyPatch.context() as patch:
+            home.add("bee"), home.ask()
+            home.coop("bee", "reply", "a-1", "ack"), home.coop("bee", "retire", "dear heir")
+            home.qm.fleet()
+            steps = iter(range(step))
+
+            def dying(real, steps=steps):
+                return lambda *given, **more: real(*given, **more) if next(steps, None) is not None else sys.exit(9)
+
+            with patch.context() as dies:
+                for name in ("replace", "rename", "unlink"):
+                    dies.setattr(os, name, dying(getattr(os, name)))
+                try:
+                    succession.begin(home.home.coop, "bee")
+                    succession.finish(home.home.coop, "bee")
+                    break
+                except SystemExit:
+                    pass
+            home.qm.tick()
+            assert [(one["nick"], one["heir"]) for one in home.qm.fleet()["agents"]] == [
+                ("bee", "bee-II"),
+                ("bee-II", None),
+            ]
+            assert home.row()["agent"] == "bee-II" and home.kinds(None).count("retired") == 1
+            assert lineage(home, "bee-II", "LINEAGE.md").read_text().count("dear heir") == 1
+            assert [row["agent"] for row in home.json("team")["open"]] == ["bee-ii"]
+            assert "bee" not in home.rooms.describe("bee").members and not succession.under_way(home.home.coop, "bee")
+    assert 15 < step < 199
