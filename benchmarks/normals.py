@@ -41,9 +41,10 @@ def _simulate(normal_from: Callable[[Sequence[float]], float | None]) -> tuple[f
     times = ", ".join(
         f"{statistics.median(one):.0f} for {name}" for name, one in (("quick agents", quick), ("slow", slow))
     )
+    overall = statistics.median(after for after, _ in noticed)
     percent = 100 * false_alarms / replies
     return percent, (
-        f"{percent:.1f}% false alarms; median minutes to notice a stop: {statistics.median(one[0] for one in noticed):.0f} "
+        f"{percent:.1f}% false alarms; median minutes to notice a stop: {overall:.0f} "
         f"({times}); {unnoticed} of {unnoticed + len(noticed)} stops came before there was a normal"
     )
 

@@ -210,7 +210,7 @@ OPERATIONS = st.one_of(
 
 @pytest.mark.slow
 @settings(max_examples=40)
-@terms(st.lists(OPERATIONS, min_size=8, max_size=25))
+@given(st.lists(OPERATIONS, min_size=8, max_size=25))
 def test_in_a_real_home_karma_is_conserved_and_never_negative_in_any_order(operations):
     with tempfile.TemporaryDirectory() as folder, World(Path(folder), stopped_clock=True) as world:
         for nick in ("ant", "bee", "cat"):
@@ -224,23 +224,23 @@ def test_in_a_real_home_karma_is_conserved_and_never_negative_in_any_order(opera
                 if name == "fund":
                     funded += (
                         0
-                        if owners_karma.fund(world.overseer, given[0], commons=given[1], key=given[2])["repeated"]
-                        else given[0]
+                        if owners_karma.fund(world.overseer, terms[0], commons=terms[1], key=terms[2])["repeated"]
+                        else terms[0]
                     )
                 elif name == "cost":
-                    owners_karma.pay_cost(world.overseer, given[0], "hosting", given[1])
+                    owners_karma.pay_cost(world.overseer, terms[0], "hosting", terms[1])
                 elif name == "ship":
-                    owners_karma.ship(world.overseer, *given)
+                    owners_karma.ship(world.overseer, *terms)
                 elif name == "retire":
-                    retire_unattended(world.home.coop, roster.current(given[0]))
+                    retire_unattended(world.home.coop, roster.current(terms[0]))
                 elif name == "finish":
-                    world.say(roster.current("bee"), f"[a-1] {given[0]}", "bee")
+                    world.say(roster.current("bee"), f"[a-1] {terms[0]}", "bee")
                 elif name == "tick":
-                    world.wait(hours=given[0])
+                    world.wait(hours=terms[0])
                     world.qm.tick()
                 else:
-                    text = "/karma " + json.dumps(given[2] | {"purpose": "why not"})
-                    world.rooms.post(given[0], roster.current(given[0]), text, new_nonce(given[1]))
+                    text = "/karma " + json.dumps(terms[2] | {"purpose": "why not"})
+                    world.rooms.post(terms[0], roster.current(terms[0]), text, new_nonce(terms[1]))
             except Refusal as refusal:
                 assert refusal.code in ("key_conflict", "not_enough_karma", "bad_argument")
             world.qm.fleet()

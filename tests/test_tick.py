@@ -13,7 +13,7 @@ from quartermaster.tick.schedule import sweep_is_due
 def test_chase_past_one_normal_and_two_tell_past_three_and_then_no_more(world):
     world.ask(expect_minutes=10)
     assert world.tick_through(90) == [(11, "chased"), (21, "chased"), (31, "late")]
-    assert "asked 31 min ago, not picked up (normal 10 min); chased twice" in world.texts("desk")[0]
+    assert "asked 31 min ago, not picked up (normal 10 min, set for this work); chased twice" in world.texts("desk")[0]
     world.say("bee", "[a-1] progress")
     assert world.tick_through(40) == [(11, "chased"), (21, "chased"), (31, "late")]
 
@@ -169,7 +169,7 @@ def test_the_sweep_reports_each_kind_of_news_once(world):
     report = world.sweep()
     assert [(one["id"], one["text"]) for name in ("needs_you", "late", "finished") for one in report[name]] == [
         ("a-2", "asks: drop the old column too?"),
-        ("a-1", "asked 74 min ago, not picked up (normal 30 min); 44 min late"),
+        ("a-1", "asked 74 min ago, not picked up (normal 30 min, set for this work); 44 min late"),
         ("a-3", 'said done at 09:00: "3 vendors compared"'),
     ]
     assert report["head"] == world.json("journal", "anchor")["anchor"] and len(world.texts("desk")) == 1

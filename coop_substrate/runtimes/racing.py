@@ -48,13 +48,20 @@ def race(
     outcome, me = Outcome(), member.nick.lower()
     listening = _listening(inbox, outcome)
     free_lines = [offer for offer in inbox.open_offers() if offer.tag or _is_free(inbox, member, offer, outcome)]
-    if not (free_lines and takes_more) or any(line.waiting == WAKES for line in inbox.waiting()):
+    if not (free_lines and takes_more):
+        return outcome
+    # With no peer to leave them to, it takes every line at once. The owner then learns of anything in the way.
+    has_peers = cache(lambda room: bool(_peers(inbox, room)))
+    for offer in (offer for offer in free_lines if not has_peers(offer.room)):
+        if me not in (offer.author, *offer.declined.split()) and not _take(inbox, member, offer):
+            outcome.look_again(_RETRY_SECONDS)
+    free_lines = [offer for offer in free_lines if has_peers(offer.room)]
+    if not free_lines or any(line.waiting == WAKES for line in inbox.waiting()):
         return outcome
     paused = paused_nicks(inbox.rooms.root)
     if paused & {FLEET, me} or not is_fit():
-        # With no peer to leave it to, it takes the line all the same, and the owner learns what is in the way.
         outcome.look_again(_UNABLE_SECONDS)
-        free_lines = [offer for offer in free_lines if not _peers(inbox, offer.room)]
+        return outcome
     free_in = cache(lambda room: _free_peers(inbox, room, paused))
     spoken_for: set[str] = set()
     for offer in free_lines:

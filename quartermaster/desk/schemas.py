@@ -4,13 +4,16 @@ from typing import Any
 
 Schema = dict[str, Any]
 
+# Rows that are rare, and whose keys explain themselves when they do come.
+_PLAIN_ENOUGH = ("EdgeRow", "LooseWord", "Unreachable", "WaitingRow")
+
 
 def compact(schema: Schema, *, inputs: bool) -> Schema:
     """Without titles or bounds, which the tools check themselves. An optional input is simply left out.
 
     A kind of row is spelled out once, and an object inside a row is just an object.
     """
-    spelled_out: set[str] = set()
+    spelled_out = {f"#/$defs/{name}" for name in _PLAIN_ENOUGH}
 
     def shrink(node: Schema, depth: int) -> Schema:
         described = {"description": node["description"]} if "description" in node and depth else {}
