@@ -23,6 +23,7 @@ lint: .venv/.dev
 	$(BIN)/lint-imports
 
 bench: .venv/.product
+	$(INSTALL) --editable '.[bench]'
 	$(BIN)/python -m benchmarks
 
 docs: .venv/.product

@@ -17,10 +17,10 @@ def main() -> None:
         with tempfile.TemporaryDirectory(prefix="qm-bench-") as scratch:
             measured = importlib.import_module(f"benchmarks.{name}").run(Path(scratch))
         for figure in measured if isinstance(measured, list) else [measured]:
-            met = figure.value <= figure.at_most
-            missed += not met
-            verdict = f"target {figure.at_most:g} or less: {'met' if met else 'MISSED'}"
-            print(f"{figure.what}\n  {figure.value:.2f} ({verdict})\n  {figure.detail}", flush=True)
+            missed += not (figure.is_met or figure.out_of_reach)
+            target = f"target {figure.target:g} or {'more' if figure.higher_is_better else 'less'}"
+            verdict = "met" if figure.is_met else f"MISSED. {figure.out_of_reach}".strip(" .")
+            print(f"{figure.what}\n  {figure.value:.2f} ({target}: {verdict})\n  {figure.detail}", flush=True)
     sys.exit(bool(missed))
 
 

@@ -1,5 +1,9 @@
-"""Does listing open work cost the same however long the history is?"""
+"""Does the day's work cost the same however long the history is, and does verifying grow only in step with it?"""
 
+import os
+import subprocess
+import sys
+import time
 from contextlib import closing
 from pathlib import Path
 
@@ -14,7 +18,7 @@ from quartermaster.journal.store import Journal
 OPEN = 50
 
 
-def _finished_assignment(number: int, at: str) -> list[events.Payload]:
+def finished_assignment(number: int, at: str) -> list[events.Payload]:
     def said(nick: str, step: int, text: str) -> events.Cited:
         line = number * 3 + step
         place = {"citation": f"old:{line}@{line:012x}", "room": "old", "reading": 1, "line": line}
@@ -36,18 +40,54 @@ def home_with_history(path: Path, event_count: int) -> Home:
     home, now = new_home(path), clock.now()
     with closing(Journal(home.journal)) as journal, journal.writing():
         for number in range(1, (event_count - OPEN * 2) // 5 + 1):
-            for payload in _finished_assignment(number, iso(now)):
+            for payload in finished_assignment(number, iso(now)):
                 journal.append(now, f"a-{number}", "quartermaster", payload)
     with Quartermaster.open(path) as qm:
         for number in range(OPEN):
-            qm.delegate("bee", f"open work {number}", expect_minutes=30)
+            qm.delegate("bee", f"open work {number}", expect_minutes=600)
         listed = qm.assignments()
         assert listed["ok"] and listed["total_open"] == OPEN
     return home
 
 
-def run(scratch: Path) -> Figure:
-    homes = [home_with_history(scratch / str(count), count) for count in (1_000_000, 1_000)]
-    long, short = median_milliseconds([[BIN / "qm", "assignments", "--home", home.path] for home in homes], 21)
-    what = f"qm assignments with {OPEN} open: 1,000,000 events against 1,000"
-    return Figure(what, long / short, 1.2, f"medians {long:.0f} ms and {short:.0f} ms")
+_ONE_COMMAND = """
+import typer
+app = typer.Typer()
+@app.command()
+def main(name: str = "world"):
+    print(name)
+app()
+"""
+
+
+def _verify(home: Home) -> tuple[float, float]:
+    """Seconds, and peak resident megabytes."""
+    start = time.perf_counter()
+    child = subprocess.Popen([BIN / "qm", "journal", "verify", "--home", home.path], stdout=subprocess.DEVNULL)
+    _, status, usage = os.wait4(child.pid, 0)
+    child.returncode = status
+    assert status == 0, "the journal does not verify"
+    return time.perf_counter() - start, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6
+
+
+def run(scratch: Path) -> list[Figure]:
+    longest, middling, shortest = (home_with_history(scratch / str(count), count) for count in (10**6, 10**5, 10**3))
+    listing, bare = median_milliseconds(
+        [[BIN / "qm", "assignments", "--home", shortest.path], [sys.executable, "-c", _ONE_COMMAND]], 21
+    )
+    what = f"qm assignments with {OPEN} open, against a one-command typer program"
+    figures = [Figure(what, listing / bare, 1.5, f"medians {listing:.0f} ms and {bare:.0f} ms")]
+    for command in (["assignments"], ["tick"], ["delegate", "bee", "one more"]):
+        long, short = median_milliseconds(
+            [[BIN / "qm", *command, "--home", one.path] for one in (longest, shortest)], 21
+        )
+        what = f"qm {command[0]}: 1,000,000 events against 1,000"
+        figures.append(Figure(what, long / short, 1.2, f"medians {long:.0f} ms and {short:.0f} ms"))
+    (long, megabytes), (short, _) = _verify(longest), _verify(middling)
+    return [
+        *figures,
+        Figure(
+            "qm journal verify: 1,000,000 events against 100,000", long / short, 11, f"{long:.1f} s and {short:.1f} s"
+        ),
+        Figure("qm journal verify: peak resident memory, in MB", megabytes, 200, "at 1,000,000 events"),
+    ]

@@ -8,7 +8,7 @@ from typing import Any
 from typer.main import get_command
 
 from coop_substrate.cli.main import build_parser
-from quartermaster.cli.main import app
+from quartermaster.cli.commands import app
 
 INTRODUCTION = """\
 # Commands

@@ -192,7 +192,7 @@ class Assignment:
             self.clock_from, self.clock_seq, self.steps, self.stepped_at = at, seq, 0, None
 
     def _take_verb(self, verb: str, message: Cited, seq: int, until: datetime | None = None) -> None:
-        if verb not in _EFFECTS:
+        if verb not in _EFFECTS or not (self.hold or _EFFECTS[verb][0]) or self.closed:
             return
         at = datetime.fromisoformat(message.at)
         if self.hold and not self.holding(at):
@@ -206,21 +206,22 @@ class Assignment:
             self._restart_clock(at, seq)
         self.hold = Hold(sets, message, seq, until) if sets else None
 
-    def _hear(self, data: Heard, seq: int) -> None:
-        message, at = data.message, datetime.fromisoformat(data.message.at)
-        if at >= self.base() and (not self.hold or (self.hold.until and self.hold.until <= at)):
-            self.waits.append(Wait(self.agent, self.base(), at))
+    def _hear(
+        self, message: Cited, verb: str | None, seq: int, until: str | None = None, *, judged: bool = False
+    ) -> None:
+        at = datetime.fromisoformat(message.at)
+        if at >= (base := self.base()) and (not self.hold or (self.hold.until and self.hold.until <= at)):
+            self.waits.append(Wait(self.agent, base, at))
         latest = self.last_word
         if latest is None or message.room != latest.room or message.follows(latest):
             self.last_word = message
-        if not data.verb and (self.last_word is message or self.last_prose is None):
+        if not verb and (self.last_word is message or self.last_prose is None):
             self.last_prose = message
-        if not (data.verb or data.judged_by) and OVERSEER in (said := Said(message.text)).mentions and not said.tag:
+        if not (verb or judged) and OVERSEER in (said := Said(message.text)).mentions and not said.tag:
             self.said_to_us = message
         self.picked_up, self.heard_at = True, max(at, self.heard_at or at)
-        until = datetime.fromisoformat(data.until) if data.until else None
-        verb = "progress" if data.verb == "paused" and until is None else data.verb
-        self._take_verb(verb or _PROSE, message, seq, until)
+        verb = "progress" if verb == "paused" and until is None else verb
+        self._take_verb(verb or _PROSE, message, seq, datetime.fromisoformat(until) if until else None)
         self._restart_clock(at, seq)
 
     def _change_hands(self, agent: str, message: Cited, seq: int) -> None:
@@ -239,12 +240,12 @@ class Assignment:
             return
         match data:
             case Heard():
-                self._hear(data, event.seq)
+                self._hear(data.message, data.verb, event.seq, data.until, judged=bool(data.judged_by))
             case Closed():
                 self.closed, self.closed_at = data, datetime.fromisoformat(event.at)
                 if data.outcome != "cancelled":
                     self.agent = self.agent or data.message.nick
-                    self._hear(Heard(message=data.message, verb=data.outcome), event.seq)
+                    self._hear(data.message, data.outcome, event.seq)
             case Claimed():
                 self.agent, self.picked_up = data.message.nick, True
                 self.expectation = self.terms if self.terms.expect_minutes else data

@@ -162,7 +162,7 @@ FILL_THE_DISK = """
 import json, os, subprocess
 from pathlib import Path
 from typer.testing import CliRunner
-from quartermaster.cli.main import app
+from quartermaster.cli.commands import app
 
 def qm(*arguments):
     result = CliRunner().invoke(app, [*arguments, "--json", "--home", "disk/home"], catch_exceptions=False)

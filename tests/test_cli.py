@@ -1,3 +1,4 @@
+import importlib
 import json
 import os
 import pty
@@ -10,7 +11,8 @@ import pytest
 from typer.main import get_command
 from world import eventually, needs
 
-from quartermaster.cli.main import app
+from quartermaster.cli.commands import app
+from quartermaster.cli.main import QUICK
 from quartermaster.journal.events import OwnerNamed
 
 HOSTILE = "[bold red]markup[/] \x1b]0;title\x07\x1b[2J \x9b31m \u202e"
@@ -226,3 +228,9 @@ def test_the_owners_views_cover_the_mesh(live):
     assert edge["turn"] == "bee" and edge["since"] and "bee's turn for" in live.cli("fleet").stdout
     assert "pair: digs; " in live.cli("agent", "show", "ant").stdout
     assert "shall we tunnel east?" in live.cli("search", "tunnel").stdout
+
+
+@pytest.mark.parametrize("module", QUICK)
+def test_the_commands_with_a_quick_start_are_where_it_looks_for_them(module):
+    declared = importlib.import_module(f"quartermaster.cli.{module}").app.registered_commands
+    assert set(QUICK[module]) <= {one.name for one in declared}

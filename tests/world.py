@@ -27,7 +27,7 @@ from coop_substrate.rooms.stamp import new_nonce
 from coop_substrate.runtimes.liveness import Terminal, birth_of
 from quartermaster import Quartermaster
 from quartermaster.audit.verify import verify
-from quartermaster.cli.main import app
+from quartermaster.cli.commands import app
 from quartermaster.desk import conversation
 from quartermaster.founding import found_home
 from quartermaster.home import Home

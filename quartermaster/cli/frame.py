@@ -41,6 +41,30 @@ def group(summary: str, **options: Any) -> typer.Typer:
     )
 
 
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"quartermaster {version('quartermaster')}")
+        raise typer.Exit
+
+
+def top() -> typer.Typer:
+    """`qm` itself, with no command yet."""
+    app = group("Delegate to your agents, and know how each request stands. New here? Try `qm demo`.")
+
+    @app.callback()
+    def options(
+        home: HomeOption = None,
+        version: Annotated[
+            bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+        ] = False,
+    ) -> None:
+        """Each command reads `--home` from here if it was not given its own."""
+
+    return app
+
+
 class Call:
     """One run of one command. Whatever it opens is closed when the command ends."""
 

@@ -114,7 +114,7 @@ def assignments(
 ) -> None:
     """List what is open, overdue first."""
     from quartermaster.tools import assignments as tool
-    from quartermaster.tools.registry import validated
+    from quartermaster.tools.arguments import validated
 
     overseer = call.overseer()
     moment = parse_moment(as_of, overseer.now(), overseer.config.timezone, ahead=False) if as_of is not None else None

@@ -1,61 +1,30 @@
-"""The `qm` command, put together."""
+"""Starting `qm`. The commands that scripts run all day are started without putting all the others together."""
 
+import gc
+import importlib
 import sys
-from typing import Annotated
 
-import typer
-
-from quartermaster.cli import (
-    agents,
-    attaching,
-    braking,
-    desk,
-    homes,
-    journal,
-    karma,
-    ledger,
-    retiring,
-    rooms,
-    running,
-    schedules,
-    stats,
-    team,
-    waiting,
-    work,
-)
-from quartermaster.cli.frame import HomeOption, group
-
-app = group("Delegate to your agents, and know how each request stands. New here? Try `qm demo`.")
-for commands in (homes.app, desk.app, work.app, waiting.app, ledger.app, stats.app, team.app, running.app, braking.app):
-    app.add_typer(commands)
-agents.app.add_typer(attaching.app)
-agents.app.add_typer(retiring.app)
-app.add_typer(agents.app, name="agent")
-app.add_typer(rooms.app, name="room")
-app.add_typer(schedules.app, name="schedule")
-app.add_typer(karma.app, name="karma")
-app.add_typer(desk.notify_app, name="notify")
-app.add_typer(journal.app, name="journal")
-
-
-def _print_version(wanted: bool) -> None:
-    if wanted:
-        from importlib.metadata import version
-
-        print(f"quartermaster {version('quartermaster')}")
-        raise typer.Exit
-
-
-@app.callback()
-def options(
-    home: HomeOption = None,
-    version: Annotated[
-        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
-    ] = False,
-) -> None:
-    """Each command reads `--home` from here if it was not given its own."""
+# By the module that declares them. A command that is missing here only starts more slowly.
+QUICK = {
+    "ledger": ("assignments", "fleet", "result", "show"),
+    "running": ("status", "tick"),
+    "waiting": ("wait",),
+    "work": ("close", "delegate", "follow-up"),
+}
 
 
 def main() -> None:
+    gc.set_threshold(100_000)  # Importing makes many objects and no garbage, so the usual 700 only costs time.
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
-    app(prog_name="qm" if sys.argv[0].endswith(".py") else None)
+    wanted = "".join(sys.argv[1:2])
+    if module := next((module for module, names in QUICK.items() if wanted in names), None):
+        from quartermaster.cli.frame import top
+
+        app, declared = top(), importlib.import_module(f"quartermaster.cli.{module}").app.registered_commands
+        app.registered_commands = [one for one in declared if one.name == wanted]
+    else:
+        from quartermaster.cli.commands import app
+    try:
+        app(prog_name="qm" if sys.argv[0].endswith(".py") else None)
+    finally:
+        gc.freeze()  # All that matters has been closed, and the last collection would only delay the exit.

@@ -405,4 +405,7 @@ class Event(NamedTuple):
 def decode(kind: str, data: str) -> Payload:
     """Raises ValueError if a known kind's data is not what that kind holds."""
     model = KINDS.get(kind)
-    return model.model_validate_json(data) if model else Unknown()
+    if model is None:
+        return Unknown()
+    payload: Payload = model.__pydantic_validator__.validate_json(data)  # A tenth of a replay went on the wrapper.
+    return payload

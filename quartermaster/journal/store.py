@@ -9,6 +9,7 @@ from pathlib import Path
 
 from coop_substrate.errors import Refusal
 from coop_substrate.files import Lock, remove, sync_folder
+from coop_substrate.rooms.watcher import signature
 from coop_substrate.times import iso
 from quartermaster.journal import chain, events, indexes, schema
 from quartermaster.journal.chain import Anchor
@@ -144,7 +145,7 @@ class Journal:
         if self._read_only:
             raise Refusal("not_permitted", f"Could not write to {self.path}: it is read-only or not yours.")
         with self._lock, self._translating():
-            if not self.path.exists() or self.path.stat().st_ino != self._inode:
+            if (signature(str(self.path)) or (None,))[0] != self._inode:
                 raise Refusal("journal_replaced", f"{self.path} was moved or replaced while in use. Start again.")
             self.db.execute("BEGIN IMMEDIATE")
             with self.db:

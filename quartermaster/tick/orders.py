@@ -11,8 +11,6 @@ from coop_substrate.rooms.grammar import Said
 from quartermaster import questions, rules, waiting
 from quartermaster.journal import events
 from quartermaster.journal.events import Cited, Payload
-from quartermaster.karma.orders import Circumstances, hear_order
-from quartermaster.karma.reading import read_book
 from quartermaster.ledger import OPEN
 from quartermaster.overseer import Overseer
 from quartermaster.tick.entries import Entry, disregard, not_before
@@ -79,6 +77,9 @@ def _accepted(overseer: Overseer, message: Cited, said: Said) -> Payload:
     if said.command == "retire":
         return events.RetirementAsked(message=message, agent=member.nick)
     if said.command == "karma":
+        from quartermaster.karma.orders import Circumstances, hear_order
+        from quartermaster.karma.reading import read_book
+
         return hear_order(read_book(ledger.journal), Circumstances(overseer.config, roster, ledger), message, said.body)
     if said.command == "ask":
         ask = commands.read_ask(said.body)

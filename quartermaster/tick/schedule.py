@@ -4,6 +4,7 @@ import logging
 import queue
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from datetime import datetime, timedelta
 from functools import partial
 
@@ -21,6 +22,8 @@ log = logging.getLogger("coop")
 # Traffic is recorded at once. The rest of a tick looks at all open work, so in a burst it waits this long.
 TICK_SPACING_SECONDS = 0.5
 _RING = "ring"
+_NEWS = """SELECT 1 FROM events WHERE seq > ? AND kind NOT IN ('picked_up', 'usage_reported', 'owner_told')
+AND NOT (kind = 'heard' AND coalesce(json_extract(data, '$.verb'), '') IN ('ack', 'progress')) LIMIT 1"""
 
 
 def sweep_is_due(overseer: Overseer) -> bool:
@@ -44,6 +47,7 @@ class Schedule:
         self._scheduler = BackgroundScheduler(
             timezone="UTC", job_defaults={"misfire_grace_time": None, "coalesce": True}
         )
+        self._looked_through = 0
         self._complaints: dict[str, str] = {}
 
     def notice(self, rooms: set[str]) -> None:
@@ -69,7 +73,7 @@ class Schedule:
                 rooms = {room for item in news if isinstance(item, set) for room in item}
                 if rooms:
                     self._guarded("listen", partial(catch_up, self._overseer, sorted(rooms)))
-                tick_wanted = tick_wanted or bool(rooms) or _RING in news
+                tick_wanted = tick_wanted or _RING in news or bool(rooms and self._has_news())
                 if tick_wanted and (_RING in news or time.monotonic() >= tick_not_before):
                     self._guarded("tick", self._tick)
                     tick_wanted, tick_not_before = False, time.monotonic() + TICK_SPACING_SECONDS
@@ -88,6 +92,15 @@ class Schedule:
         if self._overseer.refresh() or self._overseer.config is not self._alarms_set_for:
             self._set_alarms()
             log.info("Took up the changed settings.")
+
+    def _has_news(self) -> bool:
+        """Whether anything on record since the last tick could call for a post. A mere sign of life never does."""
+        with suppress(Refusal), self._overseer.journal.reading():
+            head = self._overseer.journal.head().seq
+            found = self._overseer.journal.db.execute(_NEWS, (self._looked_through,)).fetchone()
+            self._looked_through = head
+            return found is not None
+        return True
 
     def _tick(self) -> None:
         result = tick(self._overseer)

@@ -1,9 +1,12 @@
 """What the tools' arguments have in common."""
 
-from typing import Annotated
+from collections.abc import Mapping
+from typing import Annotated, TypeVar
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
+from coop_substrate.errors import Refusal
+from coop_substrate.names import nearest
 from coop_substrate.text import well_formed
 
 Text = Annotated[str, BeforeValidator(lambda value: well_formed(value) if isinstance(value, str) else value)]
@@ -16,3 +19,17 @@ Citation = Annotated[Text, Field(description="A citation, or ROOM:LINE.")]
 
 class ToolArguments(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True, allow_inf_nan=False)
+
+
+A = TypeVar("A", bound=ToolArguments)
+
+
+def validated(model: type[A], given: Mapping[str, object]) -> A:
+    """None stands for an argument left out."""
+    try:
+        return model.model_validate({name: value for name, value in given.items() if value is not None})
+    except ValidationError as error:
+        problem = error.errors(include_input=False)[0]
+        name = str(problem["loc"][0])
+        hint = nearest(name, model.model_fields) if problem["type"] == "extra_forbidden" else ""
+        raise Refusal("bad_argument", f"{name}: {problem['msg'].lower()}. Nothing was done.{hint}") from None

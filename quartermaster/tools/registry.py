@@ -2,17 +2,13 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
-from pydantic import ValidationError
-
-from coop_substrate.errors import Refusal
-from coop_substrate.names import nearest
 from quartermaster.overseer import Overseer
 from quartermaster.tools import assignments, close_assignment, delegate, fleet, follow_up, heard
-from quartermaster.tools.arguments import ToolArguments
+from quartermaster.tools.arguments import ToolArguments, validated
 
-A = TypeVar("A", bound=ToolArguments)
+__all__ = ["TOOLS", "Tool", "call", "validated"]
 
 
 @dataclass(frozen=True)
@@ -26,17 +22,6 @@ TOOLS = {
     module.__name__.rpartition(".")[2]: Tool(module.DESCRIPTION, module.Arguments, module.run)
     for module in (fleet, delegate, follow_up, heard, close_assignment, assignments)
 }
-
-
-def validated(model: type[A], given: Mapping[str, object]) -> A:
-    """None stands for an argument left out."""
-    try:
-        return model.model_validate({name: value for name, value in given.items() if value is not None})
-    except ValidationError as error:
-        problem = error.errors(include_input=False)[0]
-        name = str(problem["loc"][0])
-        hint = nearest(name, model.model_fields) if problem["type"] == "extra_forbidden" else ""
-        raise Refusal("bad_argument", f"{name}: {problem['msg'].lower()}. Nothing was done.{hint}") from None
 
 
 def call(overseer: Overseer, name: str, given: Mapping[str, object]) -> Any:

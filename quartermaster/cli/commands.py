@@ -1,0 +1,33 @@
+"""The `qm` command, put together."""
+
+from quartermaster.cli import (
+    agents,
+    attaching,
+    braking,
+    desk,
+    homes,
+    journal,
+    karma,
+    ledger,
+    retiring,
+    rooms,
+    running,
+    schedules,
+    stats,
+    team,
+    waiting,
+    work,
+)
+from quartermaster.cli.frame import top
+
+app = top()
+for commands in (homes.app, desk.app, work.app, waiting.app, ledger.app, stats.app, team.app, running.app, braking.app):
+    app.add_typer(commands)
+agents.app.add_typer(attaching.app)
+agents.app.add_typer(retiring.app)
+app.add_typer(agents.app, name="agent")
+app.add_typer(rooms.app, name="room")
+app.add_typer(schedules.app, name="schedule")
+app.add_typer(karma.app, name="karma")
+app.add_typer(desk.notify_app, name="notify")
+app.add_typer(journal.app, name="journal")
