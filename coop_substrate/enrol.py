@@ -12,7 +12,7 @@ from coop_substrate.files import write_atomic
 from coop_substrate.lineage import commons, memory
 from coop_substrate.mail.addresses import write_rosters
 from coop_substrate.members import MEMBER_SETTINGS, Member, Roster, load_roster, parse_roster
-from coop_substrate.names import DESK, ELDERS, LOUNGE, OVERSEER, POSTMAN, check_new_name, same
+from coop_substrate.names import DESK, ELDERS, LOUNGE, OVERSEER, POSTMAN, check_new_name, is_name, same
 from coop_substrate.rooms.folder import RoomFolder, find_room, list_rooms
 from coop_substrate.root import Root
 
@@ -121,6 +121,8 @@ def check_free(roster: Roster, nick: str) -> None:
 def add_member(root: Root, nick: str, changes: Mapping[str, object]) -> Member:
     import tomlkit
 
+    if is_name(nick) and os.path.lexists(root.home(nick, "retired.flag")):
+        raise Refusal("name_taken", f'"{nick}" is an elder\'s name, and its heir takes lines under it for its own.')
     with settings.editing(root.config, parse_roster) as document:
         check_free(parse_roster(root.config, document.as_string()), nick)
         members = document.setdefault("members", tomlkit.table(is_super_table=True))

@@ -13,7 +13,7 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from typing import Literal, NamedTuple
 
-from coop_substrate.names import OVERSEER
+from coop_substrate.names import OVERSEER, same
 from coop_substrate.rooms.grammar import Said
 from quartermaster.journal.events import (
     Amended,
@@ -94,6 +94,7 @@ class Assignment:
     clock_seq: int
     agent: str = ""  # Empty while a team has not claimed it.
     is_teams: bool = False  # Whether a decline leaves it to the rest of the room.
+    is_off_the_table: bool = False  # Released after a `done`, on which the rest of the team stopped following it.
     declined: frozenset[str] = frozenset()  # In lower case.
     expectation: Expectation = field(init=False)
     forebears: tuple[str, ...] = ()  # Elders from whom the agent has inherited it.
@@ -253,15 +254,19 @@ class Assignment:
             case Released():
                 self.declined |= {data.message.nick.lower()}
                 if data.was_taker:
+                    self.is_off_the_table, self.checks = bool(self.checks), []
                     self._change_hands("", data.message, event.seq)
             case ReassignOrdered():
-                self.ordered_to = data
+                spent = same(data.to, self.agent) or data.message.at[:19] < self.asked.at[:19]
+                self.ordered_to = None if spent else data
             case HandedOver(why="retirement"):
                 self.agent, self.forebears = data.agent, (*self.forebears, self.agent)
             case HandedOver():
                 self.worked_on_by += (self.agent,) if self.last_word else ()
                 self._change_hands(data.agent, data.message, event.seq)
-                self.is_teams, self.ordered_to, self.forebears, self.checks = False, None, (), []
+                self.is_teams, self.forebears, self.checks = False, (), []
+                if (order := self.ordered_to) and (same(order.to, data.agent) or order.message.at < data.message.at):
+                    self.ordered_to = None
                 self.expectation = self.terms if self.terms.expect_source == "delegation" else data
             case Checked():
                 self.checks.append(data)
@@ -280,7 +285,7 @@ class Assignment:
             case Answered() | Amended() | CancelPosted():
                 self._take_verb(data.verb, data.message, event.seq)
             case Restated():
-                self.asked = data.message
+                self.asked, self.is_off_the_table = data.message, False
         if self.picked_up and not self.picked_up_at:
             self.picked_up_at = datetime.fromisoformat(data.message.at if isinstance(data, WithMessage) else event.at)
 

@@ -34,7 +34,7 @@ class Waiting:
             standing = self.obstacle or f"{after} is done, so the next tick asks it"
         elif self.earlier_outcome:
             standing = f"not asked: it waited for {after}, which ended {self.earlier_outcome}"
-        step = f'qm follow-up {self.id} "go ahead", or qm close {self.id} --cancel'
+        step = ("" if self.is_ready else f'qm follow-up {self.id} "go ahead", or ') + f"qm close {self.id} --cancel"
         return {
             "id": self.id,
             "agent": self.terms.agent or None,

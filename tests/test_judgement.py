@@ -6,6 +6,7 @@ from world import eventually
 
 from quartermaster.desk.toolbox import Toolbox
 from quartermaster.normals import learn
+from quartermaster.tools.owners_word import reassign
 
 
 def finish_after(world, minutes, agent="bee"):
@@ -281,3 +282,59 @@ class TestSchedules:
     def test_a_mistake_is_refused_when_it_is_made(self, world, arguments):
         world.cli("schedule", "add", *arguments, status=1)
         assert world.json("schedule", "list")["schedules"] == []
+
+
+class TestAfterARestoredBackup:
+    def restore(self, world):
+        world.qm.close()
+        (world.path / "old.db").replace(world.home.journal)
+        world.reopen()
+
+    def back_up(self, world):
+        world.cli("journal", "backup", str(world.path / "old.db"))
+
+    @pytest.mark.parametrize("backed_up", ["before the request", "after it"])
+    @pytest.mark.parametrize("agents", [["ant"], ["cat", "ant"], ["ant", "zed"]])
+    def test_reassigned_work_is_the_last_agents_and_nothing_is_sent_again(self, world, backed_up, agents):
+        for nick in agents:
+            world.add(nick)
+        self.back_up(world) if backed_up == "before the request" else None
+        world.ask()
+        self.back_up(world) if backed_up == "after it" else None
+        for nick in agents:
+            world.wait(minutes=1)
+            reassign(world.overseer, "a-1", nick)
+        before = {nick: world.texts(nick) for nick in ("bee", "desk", *agents)}
+        self.restore(world)
+        world.tick_through(2)
+        assert {nick: world.texts(nick) for nick in before} == before
+        world.say(agents[-1], "[a-1] done")
+        assert (world.row()["agent"], world.row()["outcome"]) == (agents[-1], "done") and world.verify()["ok"]
+
+    def test_a_held_request_keeps_its_check(self, world):
+        world.configure_table("checks", never="false")
+        world.ask()
+        world.cli("delegate", "bee", "next", "--after", "a-1", "--check", "never")
+        self.back_up(world)
+        world.say("bee", "[a-1] done"), world.qm.tick()
+        self.restore(world)
+        world.say("bee", "[a-2] done")
+        assert world.row("a-2")["state"] == "checking"
+
+
+def test_team_work_that_is_declined_after_a_failed_check_is_offered_again(live):
+    live.configure_table("checks", filed="test -f filed")
+    live.add_program("ant", 'grep -q "check filed failed" && coop reply "$COOP_TAG" declined; true', room="den")
+    live.add_program("cat", "touch filed", room="den")
+    live.cli("delegate", "den", "file", "--check", "filed")
+    for nick in ("ant", "ant", "cat"):
+        live.run_once(nick), live.qm.tick()
+    assert (live.row()["agent"], live.row()["checked"]) == ("cat", True)
+
+
+def test_a_wait_that_runs_the_check_itself_keeps_to_its_timeout(live):
+    live.add("bee"), live.configure_table("checks", slow="sleep 600")
+    live.cli("delegate", "bee", "file", "--check", "slow")
+    live.say("bee", "[a-1] done")
+    live.cli("wait", "a-1", "--timeout", "0.5s", status=4)
+    assert "checked" not in live.kinds()

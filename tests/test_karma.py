@@ -289,8 +289,9 @@ def test_whatever_is_proposed_the_rules_let_no_balance_go_negative_and_no_person
 def test_remainders_stay_in_the_pool_or_go_to_the_heir(value, percent, weights, cuts):
     book = karma.Book()
     applied(book, KarmaMoved(why="funded", moves=[Move(source="owner", to="operational", amount=value)]))
-    applied(book, KarmaNoted(message=said_by("bee"), what="split", unit="x", shares=weights | {"bee": 1}))
-    applied(book, karma.check(book, shares.shipping(book, "x", value, percent, ["bee"])))
+    for nick in (split := weights | {"bee": 1}):
+        applied(book, KarmaNoted(message=said_by(nick), what="split", unit="x", shares=split))
+    applied(book, karma.check(book, shares.shipping(book, "x", value, percent, split)))
     paid = value - book.balances["operational"]
     assert 0 <= value * percent // 100 - paid < len(weights) + 1
     low, high = sorted(cuts)
@@ -299,3 +300,18 @@ def test_remainders_stay_in_the_pool_or_go_to_the_heir(value, percent, weights, 
     applied(book, Retired(message=said_by("postman"), agent="bee", heir="bee-II"))
     applied(book, karma.check(book, shares.bequest(book, "bee", {"ant"})))
     assert is_sound(book, value) and book.balances["@bee"] == book.balances["@gone"] == 0
+
+
+def test_a_will_made_just_before_retiring_counts_whichever_room_is_read_first(funded):
+    funded.add("fox"), funded.cli("karma", "ship", "2026", "100", "--by", "fox")
+    funded.coop("fox", "karma", "will", "charity=100"), funded.coop("fox", "retire", "goodbye")
+    retire_unattended(funded.home.coop, "fox")
+    funded.qm.tick()
+    assert [(one["from"], one["amount"]) for one in funded.json("karma", "show")["charity"]] == [("fox", 10)]
+
+
+def test_pay_that_is_due_can_be_spent_before_any_tick_and_a_split_pays_no_outsider(funded):
+    funded.cli("delegate", "ant", "work", "--value", "200")
+    funded.coop("ant", "karma", "split", "a-1", "bee=1"), funded.say("ant", "[a-1] done")
+    assert order(funded, "spend", "projects", "20", "a game", nick="ant").endswith("You hold 0.")
+    assert held(funded) == {"bee": 100} and "Accepted" in funded.texts("ant")[-1]

@@ -207,3 +207,11 @@ def test_it_survives_a_crash_at_any_step(tmp_path):
             assert [row["agent"] for row in home.json("team")["open"]] == ["bee-ii"]
             assert "bee" not in home.rooms.describe("bee").members and not succession.under_way(home.home.coop, "bee")
     assert 15 < step < 199
+
+
+def test_a_spoilt_lineage_folder_is_set_aside_and_an_elders_name_is_never_given_out_again(world):
+    lineage(world, "bee", "journal").rmdir(), lineage(world, "bee", "journal").write_text("not a folder")
+    assert world.json("agent", "retire", "bee")["heir"] == "bee-II"
+    assert [path.read_text() for path in lineage(world, "bee-II").parent.glob("lineage-*/journal")] == ["not a folder"]
+    world.cli("agent", "remove", "bee")
+    assert world.json("agent", "add", "bee", status=1)["code"] == "name_taken"

@@ -5,6 +5,7 @@ change to coop.toml is the one step that others act on: before it the heir is no
 elder's own affairs are left to wind up.
 """
 
+import errno
 import os
 import shutil
 import stat
@@ -75,10 +76,11 @@ def _make_home(root: Root, elder: Member, heir: str) -> None:
         _copy(old, new, [name for name in os.listdir(old.fd) if not _is_the_elders_own(name)])
     try:
         _sign(root, heir, line)
-    except OSError:
-        if not os.path.lexists(odd := root.home(heir, "lineage")) or not _holds_a_link(odd):
+    except OSError as error:
+        if error.errno not in (errno.ELOOP, errno.ENOTDIR, errno.EISDIR, errno.EINVAL):
             raise
-        os.rename(odd, f"{odd}-{os.urandom(3).hex()}")  # Links are never followed, so the heir starts a new one.
+        # A link, or a file where a folder should be. It is kept, and the heir starts a sound one.
+        os.rename(root.home(heir, "lineage"), root.home(heir, f"lineage-{os.urandom(3).hex()}"))
         _sign(root, heir, line)
 
 
@@ -88,15 +90,10 @@ def _is_the_elders_own(name: str) -> bool:
     )
 
 
-def _holds_a_link(lineage: str) -> bool:
-    names = ("", "memory", "journal", "LINEAGE.md", memory.LETTER)
-    return any(os.path.islink(os.path.join(lineage, name).rstrip("/")) for name in names)
-
-
 def _copy(old: Folder, new: Folder, names: list[str]) -> None:
-    """Links are copied as links. Sockets and pipes are left behind."""
+    """Links are copied as links. Sockets, pipes and what can't be read stay with the elder."""
     for name in names:
-        with suppress(FileNotFoundError):
+        with suppress(FileNotFoundError, PermissionError):
             mode = old.status(name).st_mode
             if stat.S_ISLNK(mode):
                 os.symlink(os.readlink(name, dir_fd=old.fd), name, dir_fd=new.fd)

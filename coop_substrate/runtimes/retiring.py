@@ -2,12 +2,13 @@
 
 import os
 
-from coop_substrate.errors import Refusal
+from coop_substrate.errors import Refusal, refusal_for
 from coop_substrate.inbox import Inbox
 from coop_substrate.lineage import succession
 from coop_substrate.members import Member, load_roster
 from coop_substrate.names import ELDERS
 from coop_substrate.root import Root
+from coop_substrate.runtimes import speaking
 from coop_substrate.runtimes.brakes import Brakes, mesh_lock
 from coop_substrate.runtimes.liveness import live_terminal, runner_lock
 from coop_substrate.runtimes.terminal.seat import Seat
@@ -28,7 +29,12 @@ def retire_if_asked(inbox: Inbox, member: Member) -> bool:
     if asked := bool(inbox.note("retire") or succession.under_way(root, member.nick)):
         if mesh_lock(root, member.nick).holder():
             raise Refusal("busy", "its retirement waits for its turn in the mesh to end.")
-        _carry_out(root, member.nick)
+        try:
+            _carry_out(root, member.nick)
+        except (Refusal, OSError) as error:
+            text = f"its retirement is stuck, and its work waits. {refusal_for(error).reason}"
+            speaking.speak(inbox, member, speaking.alert(member, "retiring", text), text)
+            raise
         let_go(inbox)
     return asked
 

@@ -47,7 +47,7 @@ def wait_for(call: Call, overseer: "Overseer", id: str, patience_minutes: float 
             remark(f"The room {assignment.room} can't be read just now. Still waiting.")
             warned = True
         if assignment.state(overseer.now()) == "checking":
-            _tick_if_nothing_does(overseer)
+            _tick_if_nothing_does(overseer, deadline)
         time.sleep(_LOOK_SECONDS)
         with suppress(Refusal):  # A config in mid-edit leaves the last good one in force.
             overseer.refresh()
@@ -78,13 +78,13 @@ def wait_for(call: Call, overseer: "Overseer", id: str, patience_minutes: float 
     raise typer.Exit(status)
 
 
-def _tick_if_nothing_does(overseer: "Overseer") -> None:
+def _tick_if_nothing_does(overseer: "Overseer", deadline: float) -> None:
     """Checks and held requests are the tick's, so with no `qm up` they would be waited for in vain."""
     from quartermaster.tick.checking import run_checks
     from quartermaster.tick.tick import tick
 
     if not overseer.home.up_holder():
-        run_checks(overseer)
+        run_checks(overseer, deadline)
         tick(overseer)
 
 
@@ -100,7 +100,7 @@ def _while_held(call: Call, overseer: "Overseer", id: str, deadline: float) -> N
         if held.needs_owner or time.monotonic() >= deadline:
             break
         if held.is_ready or (held.earlier and held.earlier.state(overseer.now()) == "checking"):
-            _tick_if_nothing_does(overseer)
+            _tick_if_nothing_does(overseer, deadline)
         time.sleep(_LOOK_SECONDS * 3)
     row, said = held.row(), f"{held.id}: {held.row()['standing']}"
     if call.as_json:

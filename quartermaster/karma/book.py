@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from coop_substrate.errors import Refusal
-from quartermaster.journal.events import Event, KarmaMoved, KarmaNoted, Retired, RetirementAsked
+from quartermaster.journal.events import Cited, Event, KarmaMoved, KarmaNoted, Retired, RetirementAsked
 
 OWNER, OPERATIONAL, COMMONS = "owner", "operational", "commons"
 # What has left for good.
@@ -48,7 +48,7 @@ class Book:
     moved: list[tuple[Event, KarmaMoved]] = field(default_factory=list)
     keys: dict[str, KarmaMoved] = field(default_factory=dict)
     wills: dict[str, dict[str, int]] = field(default_factory=dict)
-    retiring: set[str] = field(default_factory=set)
+    retiring: dict[str, Cited] = field(default_factory=dict)  # With the line that began it.
     heirs: dict[str, str] = field(default_factory=dict)
     splits: dict[tuple[str, str], dict[str, int]] = field(default_factory=dict)  # By unit and who declared it.
     pages: set[str] = field(default_factory=set)
@@ -83,10 +83,10 @@ class Book:
                 self.splits[noted.unit or "", noted.message.nick.lower()] = noted.shares
             case KarmaNoted(what="page") as noted:
                 (self.pages.add if noted.shown else self.pages.discard)(noted.message.nick.lower())
-            case RetirementAsked(agent=agent):
-                self.retiring.add(agent.lower())
-            case Retired(agent=agent, heir=heir):
-                self.retiring.add(agent.lower())
+            case RetirementAsked(agent=agent, message=message):
+                self.retiring[agent.lower()] = message
+            case Retired(agent=agent, heir=heir, message=message):
+                self.retiring.setdefault(agent.lower(), message)
                 self.heirs[agent.lower()] = heir.lower()
 
 

@@ -13,7 +13,7 @@ from quartermaster import waiting
 from quartermaster.config import Config
 from quartermaster.journal.events import Cited, KarmaMoved, KarmaNoted, Move
 from quartermaster.karma.book import CHARITY, COMMONS, HEIR, HELD, MOST, Book, account, check, check_on
-from quartermaster.ledger import Ledger, canonical_id
+from quartermaster.ledger import Ledger
 from quartermaster.matching import Texts
 
 
@@ -87,7 +87,7 @@ def _condition(known: Circumstances, message: Cited, order: _Order) -> tuple[str
     said_at = datetime.fromisoformat(message.at)
     if (until := parse_moment(order.by, said_at, known.config.timezone, ahead=True)) <= said_at:
         raise Refusal("bad_time", f'"{order.by}" has already passed.')
-    return (waiting.find(known.ledger, order.when) or known.ledger.get_open(order.when)).id, iso(until)
+    return (waiting.find(known.ledger, order.when) or known.ledger.get(order.when)).id, iso(until)
 
 
 def _note(book: Book, known: Circumstances, message: Cited, order: _Order) -> KarmaNoted:
@@ -98,7 +98,8 @@ def _note(book: Book, known: Circumstances, message: Cited, order: _Order) -> Ka
             name = account(name) if order.do == "will" else name
         shares[name.lower()] = shares.get(name.lower(), 0) + share
     if order.do == "will":
-        if message.nick.lower() in book.retiring:
+        # Rooms are read one after another, so a retirement in another room may have been seen before an earlier will.
+        if (begun := book.retiring.get(message.nick.lower())) and (begun.room == message.room or begun.at < message.at):
             raise Refusal("karma_refused", "A will locks when retirement begins.")
         if sum(shares.values()) != 100 or account(message.nick) in shares:
             raise Refusal("bad_argument", "A will's shares are percentages for others, and add up to 100.")
@@ -113,4 +114,4 @@ def _note(book: Book, known: Circumstances, message: Cited, order: _Order) -> Ka
 
 
 def unit_name(text: str) -> str:
-    return canonical_id(" ".join(text.split()))
+    return " ".join(text.lower().split())

@@ -17,9 +17,13 @@ def _moves(source: str, amounts: Iterable[tuple[str, int]]) -> list[Move]:
 
 
 def shipping(book: Book, unit: str, value: int, percent: int, contributors: Iterable[str]) -> KarmaMoved:
-    """A split counts if every contributor has declared the same one. What does not divide stays in the pool."""
+    """A split among the contributors counts if all have declared it. What does not divide stays in the pool."""
     team = sorted({book.current(nick) for nick in contributors})
-    latest = {book.current(nick): shares for (about, nick), shares in book.splits.items() if about == unit}
+    latest = {
+        book.current(nick): {book.current(name): share for name, share in shares.items()}
+        for (about, nick), shares in book.splits.items()
+        if about == unit and {book.current(name) for name in shares} <= set(team)
+    }
     declared = [latest.get(nick) for nick in team]
     agreed = declared[0] if declared and all(one == declared[0] for one in declared) else None
     weights, pay = agreed or dict.fromkeys(team, 1), value * percent // 100

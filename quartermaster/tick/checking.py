@@ -1,7 +1,9 @@
 """Running the owner's check on a `done`: a pass closes the work, and a failure goes back to the agent."""
 
+import math
 import os
 import threading
+import time
 
 from coop_substrate.errors import Refusal, refusal_for
 from coop_substrate.files import remove
@@ -30,14 +32,19 @@ def _next(overseer: Overseer) -> Assignment | None:
     return None
 
 
-def run_checks(overseer: Overseer) -> bool:
-    """One at a time, until none is due. False if none was, or another process is running them."""
+def run_checks(overseer: Overseer, give_up_at: float = math.inf) -> bool:
+    """One at a time, until none is due. False if none was, or another process is running them.
+
+    One that is still running at the monotonic time `give_up_at` is stopped, and stays due.
+    """
     if not _next(overseer) or not (lock := overseer.home.lock("checks")).acquire():
         return False
     try:
         while work := _next(overseer):
             assert work.hold is not None
-            verdict = _run(overseer, work, work.hold.message)
+            verdict = _run(overseer, work, work.hold.message, give_up_at)
+            if not verdict.passed and time.monotonic() >= give_up_at:
+                break
             catch_up(overseer, [work.room])
             _record(overseer, work.id, work.hold.message, verdict)
     finally:
@@ -45,7 +52,7 @@ def run_checks(overseer: Overseer) -> bool:
     return True
 
 
-def _run(overseer: Overseer, work: Assignment, done: Cited) -> Checked:
+def _run(overseer: Overseer, work: Assignment, done: Cited, give_up_at: float) -> Checked:
     check, member = overseer.config.checks.get(work.terms.check or ""), overseer.roster.find(work.agent)
     if not (check and member):
         gone = "it is no longer under [checks]" if member else f"{work.agent} is no longer an agent here"
@@ -61,7 +68,7 @@ def _run(overseer: Overseer, work: Assignment, done: Cited) -> Checked:
     except (OSError, Refusal) as error:
         return Checked(citation=done.citation, command=check.command, trouble=refusal_for(error).reason)
     try:
-        in_time = ended.wait(check.timeout.total_seconds())
+        in_time = ended.wait(min(check.timeout.total_seconds(), give_up_at - time.monotonic()))
     finally:
         process.stop()
         process.join()

@@ -8,7 +8,7 @@ from coop_substrate.rooms.stamp import new_nonce
 from coop_substrate.runtimes.retiring import retire_unattended
 from coop_substrate.text import excerpt
 from quartermaster.fold import Assignment, body_of
-from quartermaster.journal.events import Amended, Answered, Closed, Heard, Opened, RetirementAsked
+from quartermaster.journal.events import Amended, Answered, Closed, Heard, Opened, Retired, RetirementAsked
 from quartermaster.overseer import Overseer
 from quartermaster.tick.listen import catch_up
 from quartermaster.tick.send import check_seated, post_line, request_so_far, seats
@@ -38,7 +38,7 @@ def pass_on(overseer: Overseer, assignment: Assignment) -> None:
     """The listener records the change, on seeing the request addressed to the new agent. Raises Refusal."""
     order = assignment.ordered_to
     member = overseer.roster.agent(overseer.roster.current(order.to if order else assignment.agent))
-    occasion = f"{order.message.citation if order else assignment.asked.citation} {member.nick}"
+    occasion = f"{order.message.citation if order else ''} {assignment.asked.citation} {member.nick}"
     room, request = member.room, request_so_far(assignment)
     if order:
         room = check_seated(overseer, room, member.nick)
@@ -69,12 +69,12 @@ def make_heirs(overseer: Overseer, _: object = None) -> None:
     """Retirements that no runner will see to: an attached agent's, or one whose runner has stopped."""
     root = overseer.home.coop
     with overseer.ledger.reading():
-        asked = {
-            one.data.agent
-            for one in overseer.journal.home_events(RetirementAsked)
-            if isinstance(one.data, RetirementAsked)
-        }
+        asked, retired = (
+            {getattr(event.data, "agent", "") for event in overseer.journal.home_events(kind)}
+            for kind in (RetirementAsked, Retired)
+        )
     for member in overseer.roster.among(asked):
-        if (not member.heir or succession.under_way(root, member.nick)) and retire_unattended(root, member.nick):
+        is_due = succession.under_way(root, member.nick) or not (member.heir or member.nick in retired)
+        if is_due and retire_unattended(root, member.nick):
             overseer.refresh()
             catch_up(overseer)

@@ -77,6 +77,8 @@ def _our_own(overseer: Overseer, message: Cited, said: Said) -> Iterator[Entry]:
     if assignment := ledger.find(said.tag):
         if said.verb == "request" and nick and not assignment.closed:
             yield from _handed_over(overseer, assignment, message, nick)
+            if not any(same(nick, one) for one in (assignment.agent, *assignment.forebears, *assignment.declined)):
+                return  # An earlier agent's, read late after a backup was restored.
         yield Entry(said.tag, OVERSEER, _SENT[said.verb](message=not_before(message, assignment.terms.message.at)))
     elif said.verb == "request" and (found := ledger.intent(said.tag)) and found[1].nonce == message.nonce:
         event, intent = found
@@ -95,7 +97,21 @@ def _our_own(overseer: Overseer, message: Cited, said: Said) -> Iterator[Entry]:
             message=message,
             recovered=True,
         )
-        yield Entry(said.tag, OVERSEER, opened)
+        yield Entry(said.tag, OVERSEER, opened.model_copy(update=_terms_laid_down(overseer, opened, said.tag)))
+
+
+def _terms_laid_down(overseer: Overseer, opened: events.Opened, id: str) -> dict[str, object]:
+    """What the journal still knows of a recovered request: it may have been held, or be a schedule's."""
+    known = [event.data for event in overseer.ledger.events_of(id) if isinstance(event.data, events.Deferred)]
+    repeats = [
+        one
+        for event in overseer.journal.home_events(events.ScheduleAdded)
+        if isinstance(one := event.data, events.Terms) and (one.request, one.room) == (opened.request, opened.room)
+    ]
+    for terms in (*known, *repeats[-1:]):
+        normal = {"expect_minutes", "expect_source"} if terms.expect_minutes else set()
+        return terms.model_dump(include={"check", "value", "after", "schedule", "due_at", *normal})
+    return {}
 
 
 def _handed_over(overseer: Overseer, work: Assignment, request: Cited, nick: str) -> Iterator[Entry]:

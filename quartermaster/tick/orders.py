@@ -40,7 +40,7 @@ def of_the_owner(overseer: Overseer, message: Cited, said: Said) -> Entry | None
             work, to = ledger.get_open(id), overseer.roster.agent(text.strip().removeprefix("@")).nick
             if not same(work.agent, to):  # After a restored backup, the new request may have been read first.
                 rules.check_reassign(work, to)
-                return Entry(work.id, message.nick, events.ReassignOrdered(message=message, to=to))
+            return Entry(work.id, message.nick, events.ReassignOrdered(message=message, to=to))
     return None
 
 
@@ -79,8 +79,11 @@ def _accepted(overseer: Overseer, message: Cited, said: Said) -> Payload:
     if said.command == "karma":
         from quartermaster.karma.orders import Circumstances, hear_order
         from quartermaster.karma.reading import read_book
+        from quartermaster.tick.paying import record_due
 
-        return hear_order(read_book(ledger.journal), Circumstances(overseer.config, roster, ledger), message, said.body)
+        # What it has earned is its to spend, whether or not a tick has come round since.
+        record_due(overseer, book := read_book(ledger.journal), income_only=True)
+        return hear_order(book, Circumstances(overseer.config, roster, ledger), message, said.body)
     if said.command == "ask":
         ask = commands.read_ask(said.body)
         if ask.about and not ledger.ids(f"{OPEN} AND id = ? AND agent = ?", ask.about, member.nick):

@@ -25,20 +25,28 @@ def settle_up(overseer: Overseer, result: TickResult) -> None:
     with overseer.ledger.reading():
         if not (overseer.journal.latest(KarmaMoved) or overseer.journal.latest(KarmaNoted)):
             return
-    short: dict[str, str] = {}
     with overseer.ledger.writing():
-        book = read_book(overseer.journal)
-        for moved in _due(overseer, book):
-            try:
-                book.apply(overseer.ledger.record(None, OVERSEER, check(book, moved)))
-            except Refusal as refusal:
-                short |= {moved.about: refusal.reason} if moved.about and moved.why == "shipped" else {}
+        short = record_due(overseer, book := read_book(overseer.journal))
         untold = {id: why for id, why in short.items() if "unpaid" not in overseer.ledger.get(id).told}
     for id, why in untold.items():
         text = f"{id} is done, and its karma is not paid yet. {why} -> qm karma fund AMOUNT"
         result["told"].append(notices.tell_once(overseer, id, "unpaid", "unpaid", text))
     _send_receipts(overseer, book)
     _leave_standings(overseer, book)
+
+
+def record_due(overseer: Overseer, book: Book, *, income_only: bool = False) -> dict[str, str]:
+    """Inside a transaction. Returns, by assignment, why its pay has to wait."""
+    short = {}
+    for moved in _due(overseer, book):
+        if income_only and moved.why not in ("shipped", "grant", "gift_released"):
+            continue
+        try:
+            book.apply(overseer.ledger.record(None, OVERSEER, check(book, moved)))
+        except Refusal as refusal:
+            if moved.about and moved.why == "shipped":
+                short[moved.about] = refusal.reason
+    return short
 
 
 def _due(overseer: Overseer, book: Book) -> Iterator[KarmaMoved]:

@@ -57,7 +57,7 @@ def restate(overseer: Overseer, assignment: Assignment, room: str) -> bool:
     """Post the request again, unless this is still the room that it was asked in."""
     with overseer.ledger.reading():
         reading = overseer.bookmarks.get(room).reading
-    if same(room, assignment.room) and reading == assignment.asked.reading:
+    if same(room, assignment.room) and reading == assignment.asked.reading and not assignment.is_off_the_table:
         return False
     nonce = new_nonce(f"restate {assignment.asked.citation} {room} {reading}")
     post_line(overseer, assignment, room, "request", request_so_far(assignment), nonce)

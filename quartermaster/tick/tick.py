@@ -114,6 +114,8 @@ def _room_to_restate_in(overseer: Overseer, observation: Observation, assignment
     if not observation.saw(assignment.room):
         gone = any((one["room"], one["code"]) == (assignment.room, "room_missing") for one in observation.unreachable)
         return observation.read.get(member.room.lower()) if gone and member else None
+    if assignment.is_off_the_table:
+        return assignment.room
     if assignment.picked_up:
         return None
     with overseer.ledger.reading():
