@@ -65,6 +65,7 @@ class Member:
     timeout: timedelta | None = None
     turns_per_hour: int | None = None
     spend_per_day: float | None = None
+    tmux: str = ""
 
     @property
     def launched(self) -> bool:
@@ -194,6 +195,7 @@ MEMBER_SETTINGS: dict[str, settings.Reader] = {
     "timeout": settings.duration,
     "turns_per_hour": settings.count,
     "spend_per_day": settings.amount,
+    "tmux": settings.text,
 }
 BRAKE_SETTINGS: dict[str, settings.Reader] = {
     one.name: settings.amount if "spend" in one.name else settings.count for one in fields(Limits)

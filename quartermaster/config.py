@@ -11,6 +11,7 @@ from coop_substrate.names import check_new_name, nearest
 from coop_substrate.rooms.commands import GATES
 from quartermaster.cron import Cron, parse_cron
 from quartermaster.quiet import QuietHours
+from quartermaster.web_settings import WEB_SETTINGS, WebSettings
 
 URGENT_KINDS = (
     *GATES,
@@ -69,6 +70,7 @@ class Config:
     karma: KarmaSettings = KarmaSettings()
     brain: BrainSettings = BrainSettings()
     notify: NotifySettings = NotifySettings()
+    web: WebSettings = field(default_factory=WebSettings)
 
 
 def parse_timezone(name: str) -> tzinfo:
@@ -170,6 +172,7 @@ _SETTINGS: dict[str, settings.Reader] = {
     "karma": settings.as_is,
     "brain": settings.as_is,
     "notify": settings.as_is,
+    "web": settings.as_is,
 }
 
 
@@ -184,6 +187,7 @@ def parse_config(path: str, source: str) -> Config:
     found["karma"] = KarmaSettings(**settings.read_table(path, "karma", found.get("karma", {}), KARMA_SETTINGS))
     found["brain"] = _brain(path, found.get("brain", {}))
     found["notify"] = NotifySettings(**settings.read_table(path, "notify", found.get("notify", {}), NOTIFY_SETTINGS))
+    found["web"] = WebSettings(**settings.read_table(path, "web", found.get("web", {}), WEB_SETTINGS))
     config = Config(**found)
     if not timedelta(seconds=0.1) <= config.tick_every < config.gap_after:
         raise Refusal("bad_config", f"{path}: tick_every must be at least 0.1s, and shorter than gap_after.")

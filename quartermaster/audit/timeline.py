@@ -84,6 +84,8 @@ def _describe(event: Event) -> tuple[str, str]:
             return f"{data.message.nick} answered {data.id}", data.text
         case events.Handled():
             return "handled", data.reply
+        case events.PaneTyped():
+            return f"typed into {data.agent}'s pane", data.text
         case events.OwnerNamed():
             return f"the owner is {data.owner}", ""
         case events.RoomReset():

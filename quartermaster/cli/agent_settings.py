@@ -40,6 +40,7 @@ def options(
     timeout: Annotated[str | None, _option("DURATION", "Stop a turn that runs longer. Default: never.")] = None,
     turns_per_hour: Annotated[int | None, _option("N", "Its own cap; 0 removes it.")] = None,
     spend_per_day: Annotated[float | None, _option("USD", "Its own cap; 0 removes it.")] = None,
+    tmux: Annotated[str | None, _option("TARGET", "Its tmux pane, for the web desk to show.")] = None,
 ) -> None:
     """Only its signature is used."""
 

@@ -319,6 +319,14 @@ class AgentNoted(Payload, kind="agent_noted"):
     normal_minutes: float | None = None
 
 
+class PaneTyped(Payload, kind="pane_typed"):
+    """The owner is about to type this into an agent's tmux pane, from the web desk."""
+
+    agent: str
+    target: str
+    text: str
+
+
 class ReportItem(Record):
     key: str  # The same for as long as this is the same piece of news.
     text: str
