@@ -1,15 +1,11 @@
-"""`qm up`: the tick, the sweep and every launched agent, in one process with one file watcher."""
+"""`qm up`: the tick, the sweep, the web desk and every launched agent, in one process with one file watcher."""
 
-import json
 import os
 import signal
 import subprocess
 import sys
-import threading
 import time
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from contextlib import ExitStack, suppress
 
 from coop_substrate.errors import Refusal
 from coop_substrate.hosting import hosted
@@ -31,10 +27,11 @@ def _refuse_second(home: Home) -> None:
         )
 
 
-def serve(overseer: Overseer, port: int | None) -> None:
+def serve(overseer: Overseer, port: int | None, *, web: bool = True) -> None:
     """Until Ctrl-C, SIGTERM or `qm down`."""
-    from quartermaster.desk import conversation, rounds
+    from quartermaster.desk import conversation, links, rounds
     from quartermaster.tick.schedule import Schedule
+    from quartermaster.web.serving import WebDesk
 
     home = overseer.home
     if overseer.coop_missing:
@@ -46,14 +43,18 @@ def serve(overseer: Overseer, port: int | None) -> None:
         while not lock.acquire(0.2, holder="qm up"):
             _refuse_second(home)
         running.callback(lock.release)
-        if port is not None:
-            running.enter_context(_health_check(port))
+        listeners, url = [schedule.notice], None
+        if web:
+            web_desk = running.enter_context(WebDesk(home, port, on_failure=schedule.stop))
+            listeners.append(web_desk.pulse.notice)
+            url = web_desk.url
+        running.enter_context(links.announced(home, url))
         phone = rounds.Worker(home, rounds.sending())
         running.callback(phone.stop)
         desk = rounds.Worker(home, conversation.attend)
         running.callback(desk.stop)
         schedule.after_each_tick += [desk.wake, phone.wake]
-        running.enter_context(hosted(home.coop, "qm up", schedule.stop, schedule.notice))
+        running.enter_context(hosted(home.coop, "qm up", schedule.stop, *listeners))
         launched = sum(member.launched for member in overseer.roster.agents.values())
         serving.log.info(
             "%s in %s, with %s. Ctrl-C or `qm down` stops it.",
@@ -65,45 +66,15 @@ def serve(overseer: Overseer, port: int | None) -> None:
     serving.log.info("Stopped.")
 
 
-class _Health(BaseHTTPRequestHandler):
-    timeout = 5
-
-    def do_GET(self) -> None:
-        found = self.path == "/healthz"
-        self.send_response(200 if found else 404)
-        self.send_header("Content-Type", "application/json")
-        self.end_headers()
-        self.wfile.write(json.dumps({"ok": found}).encode())
-
-    def log_message(self, format: str, *args: object) -> None:
-        """A supervisor's polling is not worth a line."""
-
-
-@contextmanager
-def _health_check(port: int) -> Iterator[None]:
-    try:
-        server = ThreadingHTTPServer(("127.0.0.1", port), _Health)
-    except OSError as error:
-        raise Refusal(
-            "port_in_use", f"Could not listen on port {port}: {error.strerror}. Choose another --port."
-        ) from None
-    threading.Thread(target=server.serve_forever, daemon=True).start()
-    serving.log.info("Health check: http://127.0.0.1:%d/healthz", server.server_port)
-    with server:
-        try:
-            yield
-        finally:
-            server.shutdown()
-
-
-def detach(home: Home, port: int | None) -> int:
+def detach(home: Home, port: int | None, *, web: bool = True) -> int:
     """Start `qm up` in the background and return its process id once it is ready."""
     _refuse_second(home)
     home.run.mkdir(exist_ok=True)
     argv = [sys.executable, "-P", "-m", "quartermaster", "up", "--home", str(home.path)]
+    argv += ([] if port is None else ["--port", str(port)]) + ([] if web else ["--no-web"])
     with open(home.run / "up.log", "w") as log:
         child = subprocess.Popen(
-            argv + ([] if port is None else ["--port", str(port)]),
+            argv,
             stdin=subprocess.DEVNULL,
             stdout=log,
             stderr=log,

@@ -3,7 +3,9 @@ import re
 import signal
 import threading
 import urllib.request
+from contextlib import closing
 
+import pexpect
 import pytest
 from world import eventually, is_alive
 
@@ -86,6 +88,40 @@ def test_up_in_the_background_with_a_health_check(live):
     finally:
         assert live.json("down")["was_running"]
     assert not live.json("down")["was_running"]
+
+
+@pytest.mark.slow
+def test_it_prints_the_desks_link_with_a_token_only_on_a_terminal(live):
+    token = live.json("web", "token")["token"]
+    with closing(pexpect.spawn("qm", ["up"], env=live.env(), encoding="utf-8", timeout=60)) as terminal:
+        terminal.expect(rf"Web desk: http://127\.0\.0\.1:\d+/signin#token={token}")
+        terminal.expect("is up")
+        terminal.sendintr()
+        terminal.expect(pexpect.EOF)
+    log = live.up().log.read_text()
+    assert f"Web desk: {live.json('status')['web']} " in log and token not in log
+
+
+@pytest.mark.slow
+def test_the_web_server_is_loaded_only_once_somebody_connects(live):
+    server = live.up(env={"PYTHONPROFILEIMPORTTIME": "1"})
+    assert not re.search("starlette|uvicorn", server.log.read_text())
+    urllib.request.build_opener(urllib.request.ProxyHandler({})).open(live.json("status")["web"] + "/healthz").close()
+    assert "uvicorn" in server.log.read_text()
+    server.terminate()
+    assert server.wait(20) == 0 and "Traceback" not in server.log.read_text() and live.json("status")["web"] is None
+
+
+@pytest.mark.slow
+def test_no_web_serves_nothing_and_forgets_a_killed_desks_address(live):
+    live.cli("up", "--no-web", "--port", "0", status=2)
+    live.home.run.mkdir(exist_ok=True)
+    (live.home.run / "web.url").write_text("http://127.0.0.1:1")
+    try:
+        assert live.json("up", "--detach", "--no-web")["web"] is None
+    finally:
+        live.cli("down")
+    assert "http://" not in (live.home.run / "up.log").read_text()
 
 
 def test_the_watcher_polls_when_notifications_fail(live, monkeypatch):

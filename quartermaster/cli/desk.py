@@ -56,19 +56,14 @@ def inbox(
     all: Annotated[bool, typer.Option("--all", "-a", help="Dismissed and snoozed items too.")] = False,
 ) -> None:
     """List all that needs you, each with the command that answers it."""
-    from quartermaster.journal.events import SetAside
-    from quartermaster.ledger import canonical_id
+    from quartermaster.desk.inbox import set_aside
     from quartermaster.tick.needs import needs
 
     overseer = call.as_owner() if dismiss or snooze else call.overseer()
     observation = caught_up(overseer)
-    for id, until in ((dismiss, None), (snooze, iso(overseer.now() + parse_duration(duration)))):
+    for id, span in ((dismiss, None), (snooze, parse_duration(duration))):
         if id:
-            with overseer.ledger.writing():
-                keys = [need.key for need in needs(overseer, with_set_aside=True) if need.id == canonical_id(id)]
-                if not keys:
-                    raise Refusal("unknown_id", f'"{id[:40]}" is not in the inbox. `qm inbox` lists what is.')
-                overseer.ledger.record(None, overseer.actor, SetAside(keys=keys, until=until))
+            set_aside(overseer, id, span)
     with overseer.ledger.reading():
         everything, shown = needs(overseer, with_set_aside=True), needs(overseer, with_set_aside=all)
     items = [{name: value for name, value in asdict(need).items() if name != "key"} for need in shown]
@@ -95,30 +90,16 @@ def answer(
     call: Call, id: Annotated[str, typer.Argument(metavar="ID", help="An assignment or a question.")], text: Words
 ) -> None:
     """Answer an agent, or a question by option number or whole text."""
-    from quartermaster import questions
     from quartermaster.cli.work import send_follow_up
-    from quartermaster.desk import conversation
-    from quartermaster.ledger import canonical_id
+    from quartermaster.desk.inbox import answer_question, question_meant
 
-    overseer, id, words = call.as_owner(), canonical_id(id), text_argument(text)
+    overseer, words = call.as_owner(), text_argument(text)
     caught_up(overseer)
-    with overseer.ledger.reading():
-        if id.startswith("q-"):
-            asked: questions.Question | None = questions.get(overseer.journal, id)
-        elif (work := overseer.ledger.get_open(id)).turn(overseer.now()) == "owner":
-            asked = questions.meant_by(overseer.journal, work)
-        else:
-            raise Refusal(
-                "not_asking",
-                f"{work.agent} has asked nothing on {id}. To chase or amend it: qm follow-up {id} TEXT [--amend]",
-            )
-    if not asked:
+    if not (asked := question_meant(overseer, id)):
         send_follow_up(call, overseer, {"id": id, "text": words})
         return
-    asked.check_answer(words)
-    handled = conversation.say(overseer, f"/answer {asked.id} {words}")
-    result = {"ok": True, "id": asked.id, "message": handled.citation, "reply": handled.reply, "did": handled.did}
-    call.answer(result, indented(handled.reply, "  "))
+    result = answer_question(overseer, asked, words)
+    call.answer(result, indented(result["reply"], "  "))
 
 
 @command(app, "mcp", "claude mcp add quartermaster -- qm mcp --home ~/fleet")

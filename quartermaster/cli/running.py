@@ -1,6 +1,7 @@
 """Commands that keep things going, and say whether they are."""
 
 import shlex
+import sys
 from collections.abc import Mapping
 from datetime import tzinfo
 from typing import Annotated, Any
@@ -10,12 +11,15 @@ import typer
 from coop_substrate import clock
 from coop_substrate.rooms.grammar import short_form
 from coop_substrate.text import counted, printable
+from quartermaster.cli import service, web
 from quartermaster.cli.completion import complete_nick
 from quartermaster.cli.frame import Call, command, group
 from quartermaster.cli.ledger import ago, show_unreachable
 from quartermaster.cli.output import Cell, heading, table, wrapped
 
 app = group("")
+app.add_typer(service.app)
+app.add_typer(web.app, name="web")
 
 
 @command(app, "up", "qm up --detach")
@@ -25,21 +29,26 @@ def up(
         bool, typer.Option("--detach", "-d", help="Run in the background, logging to run/up.log.")
     ] = False,
     port: Annotated[
-        int | None, typer.Option(metavar="N", min=0, max=65535, help="Answer /healthz on this loopback port.")
+        int | None, typer.Option(metavar="N", min=0, max=65535, help="The web desk's port; 0 takes any free one.")
     ] = None,
+    no_web: Annotated[bool, typer.Option("--no-web", help="Serve no web desk, and listen on no port.")] = False,
 ) -> None:
-    """Run the tick, the sweep and every launched agent."""
+    """Run the tick, the sweep, the web desk and every launched agent."""
     from quartermaster import up as server
+    from quartermaster.desk.links import listening_at
+    from quartermaster.web.tokens import Tokens
 
+    if no_web and port is not None:
+        raise typer.BadParameter("--port is the web desk's, so it can't go with --no-web.")
     overseer = call.as_owner()
     if not detach:
-        server.serve(overseer, port)
+        server.serve(overseer, port, web=not no_web)
         return
-    pid, log = server.detach(overseer.home, port), overseer.home.run / "up.log"
-    call.answer(
-        {"ok": True, "pid": pid, "log": str(log)},
-        f"Quartermaster is up, as process {pid}. `qm down` stops it.",
-    )
+    pid, log = server.detach(overseer.home, port, web=not no_web), overseer.home.run / "up.log"
+    said = f"Quartermaster is up, as process {pid}. `qm down` stops it."
+    if url := listening_at(overseer.home):
+        said += "\n" + Tokens(overseer.home).invitation(url, on_terminal=sys.stdout.isatty())
+    call.answer({"ok": True, "pid": pid, "log": str(log), "web": url}, said)
 
 
 @command(app, "down", "qm down")
@@ -58,6 +67,7 @@ def down(call: Call) -> None:
 def status(call: Call) -> None:
     """Say whether `qm up` is running, and how much is open."""
     from coop_substrate.runtimes.brakes import FLEET, paused_nicks
+    from quartermaster.desk.links import listening_at
     from quartermaster.tools import registry
 
     overseer = call.overseer()
@@ -71,6 +81,7 @@ def status(call: Call) -> None:
         "checked_at": ledger["checked_at"],
         "running": holder is not None,
         "pid": holder[0] if holder else None,
+        "web": listening_at(overseer.home),
         "last_tick": last_tick,
         "total_open": ledger["total_open"],
         "overdue": ledger["overdue"],
@@ -86,6 +97,8 @@ def status(call: Call) -> None:
         print(
             f"qm up is {f'running, as process {holder[0]}' if holder else 'not running'}. Last tick: {ago(last_tick)}."
         )
+        if result["web"]:
+            print(printable(f"Web desk: {result['web']}"))
         print(f"{result['total_open']} open, {len(result['overdue'])} overdue, {len(result['needs_you'])} for you.")
         if result["paused"]:
             print(f"Paused: {', '.join(result['paused']).replace(FLEET, 'the whole fleet')}.")

@@ -11,6 +11,7 @@ from coop_substrate.errors import Refusal
 from coop_substrate.names import OVERSEER
 from coop_substrate.text import counted
 from quartermaster import questions, secrets
+from quartermaster.desk.links import link_to
 from quartermaster.journal.events import Event, NoticesSettled, OwnerTold
 from quartermaster.overseer import Overseer
 from quartermaster.tick.needs import needs
@@ -50,6 +51,10 @@ def deliver(overseer: Overseer, skip: Collection[str] = ()) -> dict[str, str]:
     finally:
         lock.release()
     return failures
+
+
+def _with_link(overseer: Overseer, text: str, item: str) -> str:
+    return f"{text}\n{link}" if (link := link_to(overseer, item)) else text
 
 
 def _deliver_to(overseer: Overseer, label: str, reference: str | None) -> None:
@@ -95,10 +100,11 @@ def _deliver_to(overseer: Overseer, label: str, reference: str | None) -> None:
         finished = [one for one in overnight if told(one).about == "closed" and ended.get(one.seq) == "done"]
         lines = [told(one).text for one in overnight if one not in finished]
         lines += [f"{counted(len(finished), 'assignment')} finished: qm assignments --all"] if finished else []
-        buzz(overseer, reference, "Quartermaster: since quiet hours began", "\n".join(lines))
+        buzz(overseer, reference, "Quartermaster: since quiet hours began", _with_link(overseer, "\n".join(lines), ""))
         settle(overnight, "digest")
     for event in waiting:
         if event not in overnight:
-            buzz(overseer, reference, "Quartermaster", told(event).text)
+            item = event.stream or (told(event).need or "").partition(" ")[0]
+            buzz(overseer, reference, "Quartermaster", _with_link(overseer, told(event).text, item))
             settle([event], "sent")
     return None

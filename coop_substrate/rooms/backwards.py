@@ -1,0 +1,93 @@
+"""Reading some lines of a room for show, at a cost that follows how far from its end they are."""
+
+import os
+from collections import deque
+from collections.abc import Iterator
+from typing import BinaryIO, NamedTuple
+
+from coop_substrate.errors import Refusal
+from coop_substrate.files import open_plain
+from coop_substrate.rooms import cursor as cursors
+from coop_substrate.rooms.cursor import Cursor
+from coop_substrate.rooms.folder import RoomFolder
+from coop_substrate.rooms.local import LocalRooms
+from coop_substrate.rooms.parse import LineParser
+from coop_substrate.rooms.protocol import Message, Rooms
+from coop_substrate.rooms.reading import pages
+
+_CHUNK_BYTES = 1 << 16
+MOST_PAGES_FROM_THE_TOP = 50
+
+
+class Stretch(NamedTuple):
+    """The messages on lines `first` to `last` of a room that has `room_lines`. With no lines, `last` < `first`."""
+
+    messages: list[Message]
+    first: int
+    last: int
+    room_lines: int
+    note: str | None = None
+
+
+def stretch(rooms: Rooms, room: str, lines: int, first: int | None = None, landmark: str | None = None) -> Stretch:
+    """Up to `lines` lines from line `first` on, or with None the last `lines`.
+
+    `landmark` is any reader's cursor. Lines are counted from it if it still fits the room, and else from the top.
+    """
+    name = rooms.describe(room).name
+    if not isinstance(rooms, LocalRooms):
+        return _from_the_top(rooms, name, lines, first)
+    folder = RoomFolder(rooms.root, name)
+    try:
+        with open(open_plain(folder.log), "rb") as log:
+            room_id, size = folder.id(), os.fstat(log.fileno()).st_size
+            known = Cursor.parse(landmark) if landmark else Cursor()
+            if cursors.what_changed(log, room_id, known) or known.offset > size:
+                known = Cursor()
+            room_lines = known.line + sum(chunk.count(b"\n") for chunk in _onwards(log, known.offset, size))
+            first, last = _span(room_lines, lines, first)
+            if first < room_lines - first:
+                cursors.seek_line(log, first)
+            else:
+                log.seek(_after_break(log, size, room_lines - first + 2))
+            parser, messages = LineParser(rooms.root, rooms.roster, folder, room_id), []
+            for number in range(first, last + 1):
+                if (line := cursors.next_line(log)) and (message := parser.parse(number, line[0])):
+                    messages.append(message)
+            return Stretch(messages, first, last, room_lines)
+    except OSError as error:
+        raise Refusal("room_unreadable", f"Could not read {folder.log}: {error.strerror}.") from None
+
+
+def _span(room_lines: int, lines: int, first: int | None) -> tuple[int, int]:
+    first = max(1, room_lines - lines + 1) if first is None else min(first, room_lines + 1)
+    return first, min(room_lines, first + lines - 1)
+
+
+def _onwards(log: BinaryIO, start: int, end: int) -> Iterator[bytes]:
+    for offset in range(start, end, _CHUNK_BYTES):
+        yield os.pread(log.fileno(), min(_CHUNK_BYTES, end - offset), offset)
+
+
+def _after_break(log: BinaryIO, end: int, breaks: int) -> int:
+    """The offset just past the `breaks`-th line break before `end`. 0 if there are not so many."""
+    while end > 0:
+        start = max(0, end - _CHUNK_BYTES)
+        chunk = os.pread(log.fileno(), end - start, start)
+        if (held := chunk.count(b"\n")) >= breaks:
+            return start + len(chunk.rsplit(b"\n", breaks)[0]) + 1
+        end, breaks = start, breaks - held
+    return 0
+
+
+def _from_the_top(rooms: Rooms, room: str, lines: int, first: int | None) -> Stretch:
+    """All that the protocol offers, for a room that is not a folder here."""
+    kept: deque[Message] = deque(maxlen=lines)
+    room_lines, note = 0, None
+    for _, page in zip(range(MOST_PAGES_FROM_THE_TOP), pages(rooms, room), strict=False):
+        kept.extend(one for one in page.messages if first is None or first <= one.line < first + lines)
+        room_lines = page.last_line
+        cut = f"This room is not on this machine, and only its first {room_lines:,} lines were read. It has more."
+        note = cut if page.more else None
+    first, last = _span(room_lines, lines, first)
+    return Stretch([one for one in kept if one.line >= first], first, last, room_lines, note)

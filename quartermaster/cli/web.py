@@ -1,0 +1,34 @@
+"""`qm web`."""
+
+from typing import Annotated
+
+import typer
+
+from quartermaster.cli.frame import Call, command, group, remark
+
+app = group("The web desk, which `qm up` serves.")
+
+
+@command(app, "token", "qm web token --auditor --rotate")
+def token(
+    call: Call,
+    auditor: Annotated[bool, typer.Option("--auditor", help="The token that only reads, not your own.")] = False,
+    rotate: Annotated[
+        bool, typer.Option("--rotate", help="Replace it, and sign out whoever used the old one.")
+    ] = False,
+) -> None:
+    """Print a token for the web desk and its API, and a link that signs in with it."""
+    from quartermaster.desk.links import listening_at
+    from quartermaster.web.tokens import Role, Tokens
+
+    overseer = call.as_owner()
+    tokens = Tokens(overseer.home)
+    role: Role = "auditor" if auditor else "owner"
+    secret = tokens.issue(role, afresh=rotate)
+    url = overseer.config.web.url or listening_at(overseer.home)
+    link = tokens.link(url, role) if url else None
+    call.answer({"ok": True, "role": role, "token": secret, "link": link, "rotated": rotate}, secret)
+    if not call.as_json:
+        if rotate:
+            remark(f"The {role}'s old token no longer works, and whoever used it is signed out.")
+        remark(f"Sign in as the {role}: {link}" if link else "The web desk is not being served. `qm up` serves it.")

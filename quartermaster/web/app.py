@@ -1,0 +1,168 @@
+"""Every route. Those under /page and /static are the page's own, and may change in any release."""
+
+import inspect
+from collections.abc import Awaitable, Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+from starlette.applications import Starlette
+from starlette.concurrency import run_in_threadpool
+from starlette.exceptions import HTTPException
+from starlette.middleware import Middleware
+from starlette.requests import Request
+from starlette.responses import FileResponse, PlainTextResponse, Response, StreamingResponse
+from starlette.routing import Mount, Route
+from starlette.staticfiles import StaticFiles
+from starlette.types import ASGIApp
+
+from coop_substrate.errors import Refusal
+from coop_substrate.names import listed, nearest
+from quartermaster.overseer import Overseer
+from quartermaster.tools import registry
+from quartermaster.web import actions, audit, metrics, panes, rooms, team, today, work
+from quartermaster.web.exchange import arguments, as_json
+from quartermaster.web.guard import READING_TOOLS, Doorkeeper, Guard
+from quartermaster.web.overseers import Overseers
+from quartermaster.web.pulse import Pulse
+from quartermaster.web.tokens import SESSION_SECONDS, Tokens
+
+STATIC = Path(__file__).parent / "static"
+_MOST_SIGN_IN_BYTES = 1_000
+
+# Each takes an overseer and, if it has a second parameter, arguments of that parameter's type.
+View = Callable[..., Mapping[str, object]]
+READS: dict[str, View] = {
+    "/page/today": today.today,
+    "/page/work/{id}": work.assignment,
+    "/page/rooms/{room}": rooms.lines,
+    "/page/rooms/{room}/{line}": rooms.whole_line,
+    "/page/journal": audit.events,
+    "/page/verify": audit.verification,
+    "/page/as-of": audit.ledger_as_of,
+    "/page/team/{part}": team.part,
+}
+# A terminal may show anything, secrets too, and none of it is on record.
+OWNERS_READS: dict[str, View] = {"/page/panes/{agent}": panes.output}
+WRITES: dict[str, View] = {
+    "/page/delegate": actions.delegate,
+    "/page/answer": actions.answer,
+    "/page/set-aside": actions.set_aside,
+    "/page/accept": actions.accept,
+    "/page/cancel": actions.cancel,
+    "/page/redo": actions.redo,
+    "/page/post": rooms.post,
+    "/page/type": panes.type_into,
+}
+
+
+class _Endpoints:
+    def __init__(self, overseers: Overseers, pulse: Pulse, doorkeeper: Doorkeeper) -> None:
+        self._overseers, self._pulse, self._doorkeeper = overseers, pulse, doorkeeper
+
+    async def _with_overseer(self, action: Callable[[Overseer], Any]) -> Any:
+        def act() -> Any:
+            with self._overseers.borrowed() as overseer:
+                return action(overseer)
+
+        return await run_in_threadpool(act)
+
+    def showing(self, view: View, *, owner_only: bool = False) -> Callable[[Request], Awaitable[Response]]:
+        models = [one.annotation for one in inspect.signature(view).parameters.values()][1:]
+
+        async def endpoint(request: Request) -> Response:
+            if owner_only and request.state.role != "owner":
+                raise Refusal("read_only", "Only the owner sees an agent's pane.")
+            given = await arguments(request)
+            taken = [registry.validated(model, given) for model in models]
+            return as_json({"ok": True, **await self._with_overseer(lambda overseer: view(overseer, *taken))})
+
+        return endpoint
+
+    async def tool(self, request: Request) -> Response:
+        name = request.path_params.pop("tool")
+        if name not in registry.TOOLS:
+            hint = nearest(name, registry.TOOLS) or f" The tools: {listed(registry.TOOLS)}."
+            raise Refusal("unknown_tool", f'There is no tool "{name[:40]}".{hint}')
+        if request.method != "POST" and name not in READING_TOOLS:
+            raise Refusal("bad_method", f"{name} changes things, so it takes a POST. Nothing was done.")
+        given = await arguments(request)
+        return as_json(await self._with_overseer(lambda overseer: registry.call(overseer, name, given)))
+
+    async def metrics(self, request: Request) -> Response:
+        return PlainTextResponse(await self._with_overseer(metrics.exposition), media_type=metrics.MEDIA_TYPE)
+
+    async def export(self, request: Request) -> Response:
+        style = registry.validated(audit.Export, await arguments(request)).format
+        return StreamingResponse(
+            await self._with_overseer(lambda overseer: audit.exported(overseer, style)),
+            media_type="text/csv" if style == "csv" else "application/x-ndjson",
+            headers={"Content-Disposition": f'attachment; filename="journal.{style}"'},
+        )
+
+    async def events(self, request: Request) -> Response:
+        def state() -> object:
+            overseer = self._overseers.glance()
+            try:
+                with overseer.journal.reading():
+                    return overseer.journal.head(), overseer.config, overseer.roster
+            except Refusal as refusal:  # The page then reads again, and shows why it can't.
+                return refusal.code
+
+        events = self._pulse.events(state, lambda: self._doorkeeper.role_now(request) is not None)
+        return StreamingResponse(events, media_type="text/event-stream", headers={"X-Accel-Buffering": "no"})
+
+    async def session(self, request: Request) -> Response:
+        return as_json({"ok": True, "role": request.state.role, **await self._with_overseer(today.masthead)})
+
+    async def sign_in(self, request: Request) -> Response:
+        if request.method != "POST":
+            return FileResponse(STATIC / "signin.html")
+        tokens, given = self._doorkeeper.tokens, await arguments(request, _MOST_SIGN_IN_BYTES)
+        role = self._doorkeeper.admit(request, str(given.get("token", "")).strip())
+        session = tokens.new_session(role)
+        response = as_json({"ok": True, "role": role, "proof": tokens.proof(role, session)})
+        secure = request.headers.get("origin", "").startswith("https:")
+        # Lax, since a notice's link is opened from another app. No GET changes anything.
+        response.set_cookie(tokens.cookie, session, SESSION_SECONDS, secure=secure, httponly=True, samesite="lax")
+        return response
+
+    async def sign_out(self, request: Request) -> Response:
+        response = as_json({"ok": True})
+        response.delete_cookie(self._doorkeeper.tokens.cookie, httponly=True)
+        return response
+
+
+async def _health(request: Request) -> Response:
+    return as_json({"ok": True})
+
+
+async def _page(request: Request) -> Response:
+    return FileResponse(STATIC / "index.html")
+
+
+async def _no_route(request: Request, error: Exception) -> Response:
+    if isinstance(error, HTTPException) and error.status_code == 405:
+        raise Refusal("bad_method", f"That address does not take a {request.method[:10]}.")
+    raise Refusal("no_route", "There is nothing at that address. The desk is at /, and the tools at /api/TOOL.")
+
+
+def build(overseers: Overseers, pulse: Pulse) -> ASGIApp:
+    doorkeeper = Doorkeeper(Tokens(overseers.home))
+    serve = _Endpoints(overseers, pulse, doorkeeper)
+    routes = [
+        Route("/", _page),
+        Route("/healthz", _health),
+        Route("/metrics", serve.metrics),
+        Route("/api/{tool}", serve.tool, methods=["GET", "POST"]),
+        Route("/signin", serve.sign_in, methods=["GET", "POST"]),
+        Route("/signout", serve.sign_out, methods=["POST"]),
+        Route("/page/session", serve.session),
+        Route("/page/events", serve.events),
+        Route("/page/export", serve.export),
+        *(Route(path, serve.showing(view)) for path, view in READS.items()),
+        *(Route(path, serve.showing(view, owner_only=True)) for path, view in OWNERS_READS.items()),
+        *(Route(path, serve.showing(view), methods=["POST"]) for path, view in WRITES.items()),
+        Mount("/static", StaticFiles(directory=STATIC)),
+    ]
+    guard = Middleware(Guard, doorkeeper, lambda: overseers.glance().config.web)
+    return Starlette(routes=routes, middleware=[guard], exception_handlers={HTTPException: _no_route})

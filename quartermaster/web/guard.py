@@ -1,0 +1,136 @@
+"""What every request passes before any route sees it. Whatever is not listed here is closed."""
+
+import ipaddress
+import math
+import re
+import time
+from collections.abc import Callable
+
+from starlette.datastructures import MutableHeaders
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import RedirectResponse
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from coop_substrate.errors import Refusal, refusal_for
+from quartermaster.web.exchange import refused
+from quartermaster.web.tokens import Role, Tokens
+from quartermaster.web_settings import WebSettings
+
+OPEN_TO_ALL = ("/healthz", "/signin", "/static/signin.js", "/static/base.css", "/static/icon.svg")
+READING_TOOLS = ("fleet", "assignments")
+_POSTS_THAT_CHANGE_NOTHING = ("/signout", *(f"/api/{tool}" for tool in READING_TOOLS))
+
+WRONG_TOKENS_A_MINUTE = 5
+_MOST_CLIENTS_REMEMBERED = 1_000
+
+_HEADERS = {
+    "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
+    "connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "
+    "require-trusted-types-for 'script'",
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "same-origin",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "Cross-Origin-Opener-Policy": "same-origin",
+}
+
+
+class Doorkeeper:
+    """Checks tokens, and makes a client that has tried several wrong ones wait."""
+
+    def __init__(self, tokens: Tokens) -> None:
+        self.tokens = tokens
+        # When each wrong token was first tried. A script that repeats an outdated one is not guessing.
+        self._wrong: dict[str, dict[int, float]] = {}
+
+    def admit(self, request: Request, token: str) -> Role:
+        client, now = request.client.host if request.client else "", time.monotonic()
+        wrong = {tried: at for tried, at in self._wrong.get(client, {}).items() if now - at < 60}
+        if len(wrong) >= WRONG_TOKENS_A_MINUTE:  # The right one waits too, or waiting would tell a guesser nothing new.
+            seconds = math.ceil(min(wrong.values()) + 60 - now)
+            raise Refusal(
+                "too_many_tries", f"Too many wrong tokens. Try again in {seconds} s.", retry_after_seconds=seconds
+            )
+        if role := self.tokens.role_of_token(token):
+            return role
+        self._wrong[client] = {hash(token): now} | wrong
+        if len(self._wrong) > _MOST_CLIENTS_REMEMBERED:
+            del self._wrong[next(iter(self._wrong))]
+        raise Refusal("bad_token", "That is not a token of this desk. `qm web token` prints yours.")
+
+    def role_now(self, request: Request) -> Role | None:
+        """Without counting a try: for a request that was admitted, and may have been rotated out since."""
+        if token := _bearer(request):
+            return self.tokens.role_of_token(token)
+        return self.tokens.role_of_session(request.cookies.get(self.tokens.cookie, ""))
+
+    def identify(self, request: Request) -> Role:
+        if token := _bearer(request):
+            return self.admit(request, token)
+        role, session = self.role_now(request), request.cookies.get(self.tokens.cookie, "")
+        if role and (_only_reads(request) or self.tokens.proves(role, session, request.headers.get("x-qm-proof", ""))):
+            return role
+        raise Refusal("bad_token", "Sign in, or send `Authorization: Bearer TOKEN`. `qm web token` prints the token.")
+
+
+def _bearer(request: Request) -> str:
+    scheme, _, token = request.headers.get("authorization", "").partition(" ")
+    return token.strip() if scheme.lower() == "bearer" else ""
+
+
+def _only_reads(request: Request) -> bool:
+    return request.method in ("GET", "HEAD") or request.scope["path"] in _POSTS_THAT_CHANGE_NOTHING
+
+
+def _name_in(authority: str) -> str:
+    match = re.fullmatch(r"(?:\[([0-9a-f:.]+)\]|([a-z0-9.-]+))(?::[0-9]{1,5})?", authority)
+    return (match[1] or match[2]) if match else ""
+
+
+def _is_address(name: str) -> bool:
+    try:
+        ipaddress.ip_address(name)
+    except ValueError:
+        return False
+    return True
+
+
+def _check_where_from(request: Request, settings: WebSettings) -> None:
+    """Another site can point a name of its own at this machine, but not a bare address. Any port may be a tunnel's."""
+    host, origin = request.headers.get("host", "").lower(), request.headers.get("origin")
+    name = _name_in(host)
+    ours = ("localhost", settings.host, _name_in(settings.url.partition("://")[2]))
+    if not name or not (name in ours or _is_address(name)):
+        raise Refusal("bad_host", "This desk does not answer to that name. If it should, set url under [web].")
+    if origin is not None and origin.lower() not in (f"http://{host}", f"https://{host}", settings.url or None):
+        raise Refusal("bad_origin", "This request came from another site's page. Nothing was done.")
+
+
+class Guard:
+    """Also turns any Refusal into a response, and puts the safety headers on every response."""
+
+    def __init__(self, app: ASGIApp, doorkeeper: Doorkeeper, settings: Callable[[], WebSettings]) -> None:
+        self._app, self._doorkeeper, self._settings = app, doorkeeper, settings
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async def send_safely(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                keep = "private, no-cache" if scope["path"].startswith("/static/") else "no-store"
+                MutableHeaders(scope=message).update({**_HEADERS, "Cache-Control": keep})
+            await send(message)
+
+        try:
+            self._check(Request(scope))
+            await self._app(scope, receive, send_safely)
+        except (Refusal, OSError) as error:
+            refusal = refusal_for(error)
+            lost_visitor = refusal.code == "bad_token" and scope["path"] == "/"
+            await (RedirectResponse("/signin", 303) if lost_visitor else refused(refusal))(scope, receive, send_safely)
+        except ClientDisconnect:
+            return  # It hung up before its request was whole, so nothing was done.
+
+    def _check(self, request: Request) -> None:
+        _check_where_from(request, self._settings())
+        if request.scope["path"] not in OPEN_TO_ALL:
+            request.state.role = self._doorkeeper.identify(request)
+            if request.state.role != "owner" and not _only_reads(request):
+                raise Refusal("read_only", "The auditor's token only reads. Nothing was done.")

@@ -1,0 +1,141 @@
+"""What an agent is showing just now: its launched program's output or its tmux pane. And typing into that pane."""
+
+import json
+import os
+import re
+import subprocess
+from datetime import UTC, datetime
+from typing import Any, Literal
+
+from pydantic import Field
+
+from coop_substrate.errors import Refusal
+from coop_substrate.members import Member
+from coop_substrate.rooms.watcher import signature
+from coop_substrate.runtimes.process import tail
+from coop_substrate.text import excerpt, one_line, printable
+from coop_substrate.times import iso
+from quartermaster.journal.events import PaneTyped
+from quartermaster.overseer import Overseer
+from quartermaster.tools.arguments import Text, ToolArguments
+
+SHOWN_BYTES = 64_000
+# As tmux names them, and as the journal has them: by what a keyboard sends, which no typed text may hold.
+_KEYS = {"Enter": "\r", "Escape": "\x1b", "Up": "\x1b[A", "Down": "\x1b[B", "C-c": "\x03"}
+
+
+class Whose(ToolArguments):
+    agent: Text
+
+
+class Typing(Whose):
+    text: Text = Field("", max_length=4_000)
+    press: Literal["Enter", "Escape", "Up", "Down", "C-c"] = "Enter"
+
+
+def output(overseer: Overseer, whose: Whose) -> dict[str, Any]:
+    """`screens` is empty for an agent that is neither launched nor in tmux."""
+    member, screens = overseer.roster.agent(whose.agent), []
+    if member.tmux:
+        screen: dict[str, object] = {"title": f"tmux {member.tmux}", "tmux": True}
+        try:
+            screen["text"] = printable(_capture(overseer, member).rstrip())
+        except Refusal as refusal:
+            screen["trouble"] = refusal.reason
+        screens.append(screen)
+    for stream, title in (("stdout", "Output"), ("stderr", "Errors")) if member.launched else ():
+        path = overseer.home.coop.run(member.nick, stream)
+        if (text := tail(path, SHOWN_BYTES)) or stream == "stdout":
+            text = _transcript(text) if member.runs_a_cli and stream == "stdout" else text
+            written_at = iso(datetime.fromtimestamp(found[2] / 1e9, UTC)) if (found := signature(path)) else None
+            plain = printable(re.sub(r"\x1b\[[0-9;?]*[A-Za-z]", "", text))
+            screens.append({"title": title, "text": plain, "written_at": written_at})
+    return {"screens": screens, "typing": _may_type(overseer, member)}
+
+
+def type_into(overseer: Overseer, typing: Typing) -> dict[str, Any]:
+    """Type the text, if any, and press the key. It is journalled first, so nothing is ever typed off the record."""
+    member = overseer.roster.agent(typing.agent)
+    if not _may_type(overseer, member):
+        raise Refusal(
+            "typing_off",
+            f'Typing into {member.nick}\'s pane is off. It needs a tmux target, and type_into = ["{member.nick}"] '
+            f"under [web] in {overseer.home.config.name}.",
+        )
+    if printable(typing.text) != typing.text or re.search("[\n\t]", typing.text):
+        raise Refusal("bad_argument", "Type one line, with no control characters. Nothing was typed.")
+    _capture(overseer, member)  # Refuses if the pane is gone.
+    recorded = typing.text + ("" if typing.text and typing.press == "Enter" else _KEYS[typing.press])
+    with overseer.home.lock("typing"):
+        with overseer.ledger.writing():
+            overseer.ledger.record(
+                None, overseer.actor, PaneTyped(agent=member.nick, target=member.tmux, text=recorded)
+            )
+        target = _exactly(member.tmux)
+        if typing.text:  # Through stdin, since tmux reads some arguments as commands and anyone can list them.
+            buffer = f"quartermaster-{os.getpid()}"
+            _tmux(overseer, member, "load-buffer", "-b", buffer, "-", stdin=typing.text)
+            _tmux(overseer, member, "paste-buffer", "-d", "-p", "-b", buffer, "-t", target)
+        _tmux(overseer, member, "send-keys", "-t", target, typing.press)
+    return {"agent": member.nick}
+
+
+def _may_type(overseer: Overseer, member: Member) -> bool:
+    return bool(member.tmux) and member.nick.lower() in overseer.config.web.type_into
+
+
+def _exactly(target: str) -> str:
+    """Left to itself, tmux takes `work` for `workshop` once `work` is gone."""
+    if re.fullmatch(r"[%@$][0-9]+", target):
+        return target
+    session, _, window = (part.removeprefix("=") for part in target.partition(":"))
+    return f"={session}:{'=' if re.match(r'[^0-9.]', window) else ''}{window}"
+
+
+def _capture(overseer: Overseer, member: Member) -> str:
+    return _tmux(overseer, member, "capture-pane", "-p", "-J", "-S", "-200", "-t", _exactly(member.tmux))
+
+
+def _tmux(overseer: Overseer, member: Member, *arguments: str, stdin: str = "") -> str:
+    socket = overseer.config.web.tmux_socket
+    server = ["-S", str(overseer.home.path / os.path.expanduser(socket))] if socket else []
+    try:
+        ran = subprocess.run(["tmux", "-u", *server, *arguments], input=stdin.encode(), capture_output=True, timeout=10)
+    except (OSError, subprocess.TimeoutExpired) as error:
+        why = "tmux is not installed" if isinstance(error, FileNotFoundError) else "tmux did not answer"
+    else:
+        if ran.returncode == 0:
+            return ran.stdout.decode(errors="replace")
+        why = one_line(ran.stderr.decode(errors="replace"), 200)
+    raise Refusal("no_pane", f'Could not reach {member.nick}\'s tmux pane "{member.tmux}": {why}.')
+
+
+def _transcript(events: str) -> str:
+    """Claude Code's or Codex's JSON lines as what it said and ran. A line of another shape stays as it is."""
+    lines = events.split("\n")[events.startswith("…") :]
+    shown = []
+    for line in lines:
+        try:
+            shown += _told(json.loads(line))
+        except (ValueError, TypeError, KeyError, AttributeError, RecursionError):
+            shown.append(excerpt(line))
+    return "\n\n".join(filter(None, ["…" * events.startswith("…"), *shown]))
+
+
+def _told(event: dict[str, Any]) -> list[str]:
+    kind, item = event["type"], event.get("item") or {}
+    if kind == "assistant":
+        return [
+            str(part["text"])
+            if part["type"] == "text"
+            else f"> {part['name']} {one_line(json.dumps(part['input']), 200)}"
+            for part in event["message"]["content"]
+            if part["type"] in ("text", "tool_use")
+        ]
+    if kind == "item.started" and "command" in item:
+        return [f"> {one_line(item['command'], 200)}"]
+    if kind == "item.completed" and item["type"] == "agent_message":
+        return [str(item["text"])]
+    if kind == "turn.failed" or event.get("is_error"):
+        return [f"(the turn failed: {event.get('result') or event.get('error') or event.get('subtype')})"]
+    return ["(the turn ended)"] if kind in ("result", "turn.completed") else []

@@ -1,0 +1,76 @@
+"""A room's lines for the page, and the owner's posts."""
+
+from typing import Any
+
+from pydantic import Field
+
+from coop_substrate.errors import Refusal
+from coop_substrate.names import DESK, same
+from coop_substrate.rooms import reading
+from coop_substrate.rooms.backwards import stretch
+from coop_substrate.rooms.grammar import mentioned_in
+from coop_substrate.rooms.protocol import Message
+from coop_substrate.rooms.stamp import new_nonce
+from quartermaster.overseer import Overseer
+from quartermaster.tools.arguments import Key, Text, ToolArguments
+
+SHOWN_CHARACTERS = 3_000
+_LAST_LINE = 10**12
+
+
+class Lines(ToolArguments):
+    room: Text
+    first: int | None = Field(None, ge=1, le=_LAST_LINE)
+    lines: int = Field(80, ge=1, le=200)
+
+
+class Line(ToolArguments):
+    room: Text
+    line: int = Field(ge=1, le=_LAST_LINE)
+
+
+class Post(ToolArguments):
+    room: Text
+    text: Text
+    key: Key = None
+
+
+def _shown(overseer: Overseer, message: Message, reading_now: int) -> dict[str, object]:
+    sighting = overseer.bookmarks.first_sighting(message)
+    copied = sighting and message.nonce and sighting.reading == reading_now and sighting.line != message.line
+    return reading.as_json(message) | {
+        "text": message.text[:SHOWN_CHARACTERS],
+        "characters_left_out": max(0, len(message.text) - SHOWN_CHARACTERS),
+        # Anybody can write a stamp that does not check, with any time in it.
+        "at": message.at if message.trust == "verified" else sighting.seen_at if sighting else None,
+        "repeats": sighting.line if sighting and copied else None,
+        "mentions_owner": overseer.config.owner.lower() in mentioned_in(message.text[:SHOWN_CHARACTERS]),
+    }
+
+
+def lines(overseer: Overseer, wanted: Lines) -> dict[str, Any]:
+    """It catches up on nothing, so its cost is that of the lines shown. `reading` changes when line numbers may."""
+    room = overseer.rooms.describe(wanted.room)
+    with overseer.ledger.reading():
+        bookmark = overseer.bookmarks.get(room.name)
+        found = stretch(overseer.rooms, room.name, wanted.lines, wanted.first, bookmark.cursor)
+        unanswered = overseer.journal.db.execute("SELECT 1 FROM desk_queue WHERE peer IS NULL").fetchone()
+        return found._asdict() | {
+            "room": room.name,
+            "members": list(room.members),
+            "reading": bookmark.reading,
+            "messages": [_shown(overseer, message, bookmark.reading) for message in found.messages],
+            "thinking": same(room.name, DESK) and unanswered is not None,
+        }
+
+
+def whole_line(overseer: Overseer, wanted: Line) -> dict[str, object]:
+    if message := overseer.rooms.fetch(wanted.room, wanted.line):
+        return reading.as_json(message)
+    raise Refusal("no_such_message", f"{wanted.room}:{wanted.line} is not a message.")
+
+
+def post(overseer: Overseer, said: Post) -> dict[str, object]:
+    """If it is said to the overseer, `qm up` hears it in the room and replies there."""
+    room, nonce = overseer.rooms.describe(said.room).name, new_nonce(said.key and f"web post {said.key}")
+    return {"room": room, "line": overseer.rooms.post(room, overseer.config.owner, said.text, nonce)}

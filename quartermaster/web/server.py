@@ -1,0 +1,37 @@
+"""uvicorn, on a thread that is not the main one and asleep between requests."""
+
+import asyncio
+import logging
+import socket
+
+import uvicorn
+from starlette.types import ASGIApp
+
+
+class _Server(uvicorn.Server):
+    stopped: socket.socket
+
+    async def main_loop(self) -> None:
+        """uvicorn's own wakes ten times a second to look for a stop."""
+        self.stopped.setblocking(False)
+        await asyncio.get_running_loop().sock_recv(self.stopped, 1)
+
+
+def run(app: ASGIApp, listener: socket.socket, stopped: socket.socket) -> None:
+    """Until `stopped` can be read."""
+    config = uvicorn.Config(
+        app,
+        ws="none",
+        lifespan="off",
+        log_config=None,
+        log_level=logging.ERROR,
+        access_log=False,
+        server_header=False,
+        date_header=False,
+        timeout_graceful_shutdown=2,
+    )
+    server = _Server(config)
+    server.stopped = stopped
+    # asyncio turns Nagle's delay off only for a socket that names its protocol.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    asyncio.run(server.serve([listener]))

@@ -1,0 +1,90 @@
+// Asking the owner for words: to delegate, follow up, cancel or redo.
+
+import { draw, h } from "./dom.js";
+import { acting, toast } from "./parts.js";
+import { get, post, postOnce } from "./server.js";
+import { sentence, spoken, workLink } from "./words.js";
+
+// Words that were typed and not sent come back when the same dialog is opened again.
+const drafts = new Map();
+
+/** A refusal is shown in the dialog, with all that was typed still there. */
+export function dialog(title, fields, verb, action, { tone = "primary", leave = "Close" } = {}) {
+  const refusal = h("p.refusal", { role: "alert" });
+  const submit = async (given) => {
+    const said = await action(given);
+    form.reset();
+    box.close();
+    if (said) toast(said);
+  };
+  const form = h("form.stack", { onsubmit: acting(submit, (reason) => draw(refusal, reason)) },
+    h("h2", title), fields, refusal,
+    h("div.buttons.end", h("button", { type: "button", onclick: () => box.close() }, leave), h(`button.${tone}`, verb)));
+  const box = h("dialog.card", { "aria-label": title }, form);
+  const text = form.querySelector("textarea");
+  if (text) text.value = drafts.get(title) ?? "";
+  box.onclose = () => {
+    drafts.set(title, text?.value);
+    box.remove();
+  };
+  box.onkeydown = (event) => {
+    if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) form.requestSubmit();
+  };
+  document.body.append(box);
+  box.showModal();
+}
+
+const words = (label, name, more = {}) => h("label", label, h("textarea", { name, rows: 4, required: true, ...more }));
+const noted = (result, text) => [workLink(result.id), `: ${text} `, sentence(result.note ?? "")];
+
+export async function delegate(nick) {
+  const { agents } = await get("/api/fleet");
+  if (document.querySelector("dialog")) return;
+  if (!agents.length) return toast(sentence("There is no agent to ask yet. Add one with `qm agent add NICK`."), true);
+  const expect = h("input", { name: "expect", autocomplete: "off" });
+  const showNormal = () => {
+    const minutes = agents.find((agent) => agent.nick === choice.value)?.expect_minutes;
+    expect.placeholder = minutes ? `${spoken(minutes * 60)}, its normal` : "such as 30m";
+  };
+  const choice = h("select", { name: "agent", required: true, onchange: showNormal },
+    agents.length > 1 && h("option", { value: "" }, "Choose an agent"),
+    agents.map((one) => h("option", { value: one.nick, selected: one.nick === nick }, one.nick, one.role && ` · ${one.role}`)));
+  showNormal();
+  const fields = [
+    h("label", "Agent", choice),
+    words("Request", "request", { placeholder: "All that it needs to do the work", autofocus: Boolean(choice.value) }),
+    h("div.pair",
+      h("label", "Chase after a silence of", expect),
+      h("label", "Due", h("input", { name: "due", placeholder: "such as 2h or 17:00", autocomplete: "off" }))),
+  ];
+  dialog("Delegate", fields, "Send", async (given) => {
+    const result = await postOnce("/page/delegate", given);
+    return noted(result, `asked ${result.agent}.`);
+  });
+}
+
+export function followUp(id) {
+  const amend = h("label.check", h("input", { type: "checkbox", name: "amend" }), "This changes the work");
+  dialog(`Follow up on ${id}`, [words("Message", "text"), amend], "Send", async (given) => {
+    const result = await postOnce("/api/follow_up", { id, text: given.text, amend: "amend" in given });
+    const did = { chase: "chased", answer: "answered", amend: "sent the change to" }[result.verb] ?? "wrote to";
+    return noted(result, `${did} ${result.agent}.`);
+  });
+}
+
+export function cancel(id) {
+  const fields = [
+    h("p.quiet", "The assignment closes on your word, and its agent is told to stop."),
+    words("Reason, if you want one on record", "text", { required: false, rows: 2 }),
+  ];
+  const withdraw = async ({ text }) => noted(await post("/page/cancel", { id, text }), "cancelled.");
+  dialog(`Cancel ${id}?`, fields, "Cancel the work", withdraw, { tone: "danger", leave: "Keep it" });
+}
+
+export function redo(id) {
+  const fields = [h("p.quiet", "This opens a new assignment, with the thread of this one."), words("What to do now", "text")];
+  dialog(`Take up ${id} again`, fields, "Send", async ({ text }) => {
+    const result = await postOnce("/page/redo", { id, text });
+    return noted(result, `asked ${result.agent}.`);
+  });
+}

@@ -1,0 +1,53 @@
+// An item of the inbox, with the buttons that settle it.
+
+import { cancel, followUp } from "./dialogs.js";
+import { h } from "./dom.js";
+import { acting, chip, sendOnEnter, toast } from "./parts.js";
+import { mayAct, post, postOnce } from "./server.js";
+import { agentLink, plain, segment, sentence, workLink } from "./words.js";
+
+const KINDS = { question: "asks", blocked: "asks", idle: "ended its turn", chased_out: "still silent", past_due: "past its deadline" };
+
+function remedies(need) {
+  const item = { id: need.id, shown: need.key };
+  const button = (spec, label, action) => h(spec, { type: "button", onclick: acting(action) }, label);
+  const answer = async (text) => {
+    const result = await post("/page/answer", { ...item, text });
+    toast(result.reply || [workLink(result.id), `: answered ${result.agent}. `, sentence(result.note ?? "")]);
+  };
+  // By its text, which the server matches first: an option may itself be a number. None is the default.
+  if (need.options?.length) return need.options.map((option) => button("button.option", option, () => answer(option)));
+  if (need.kind === "question" || need.kind === "blocked") {
+    return h("form.reply", { onsubmit: acting(({ text }) => answer(text)) },
+      h("textarea", { name: "text", rows: 1, required: true, placeholder: "Your answer", "aria-label": `Answer ${need.id}`, onkeydown: sendOnEnter }),
+      h("button.primary", "Answer"));
+  }
+  if (need.about !== need.id) return !need.command.includes("--dismiss") && h("code", need.command);
+  const accept = async () => toast(`${need.id}: closed as ${(await post("/page/accept", item)).outcome}.`);
+  const retry = async () => toast(`${need.id}: asked ${(await postOnce("/api/follow_up", { id: need.id, text: "try again" })).agent} to try again.`);
+  return [
+    need.command.endsWith("--accept") && button("button.option", "Accept as done", accept),
+    need.command.endsWith('"try again"') && button("button.option", "Try again", retry),
+    button("button", "Follow up", () => followUp(need.id)),
+    button("button", "Cancel", () => cancel(need.id)),
+  ];
+}
+
+function putAside(need, label, snooze) {
+  const hide = () => post("/page/set-aside", { id: need.id, shown: need.key, snooze });
+  return h("button.plain", { onclick: acting(hide) }, label);
+}
+
+/** `alone` is for a card on its own assignment's page, which need not name the work. */
+export function needCard(need, { alone = false, marked = false } = {}) {
+  return h(`article.card.need.${marked ? "marked" : ""}`, { "data-key": need.key, "aria-label": need.id, tabindex: -1 },
+    h("header",
+      need.agent && agentLink(need.agent), h("span.quiet", KINDS[need.kind] ?? plain(need.kind)),
+      need.gate && chip(`gate: ${need.gate}`, "needs"), h("span.id", need.id)),
+    h("p.text", need.text),
+    need.about && !alone && h("a.about", { href: `#/${segment(need.about)}` }, `${need.about} · ${need.request}`),
+    mayAct()
+      ? h("footer", h("div.buttons.grow", remedies(need)),
+          !alone && h("div.buttons", putAside(need, "Snooze 1 h", "1h"), putAside(need, "Dismiss", "")))
+      : need.options?.length > 0 && h("p.quiet", `Options: ${need.options.join(" · ")}`));
+}

@@ -1,0 +1,50 @@
+// Talking to the server.
+
+/** Who is signed in: `role`, `owner` and `zone`; and `needs`, the size of the inbox. */
+export const session = {};
+export const mayAct = () => session.role === "owner";
+
+export class Refusal extends Error {
+  constructor({ code, reason }) {
+    super(reason);
+    this.code = code;
+  }
+}
+
+async function request(path, options, whenLost) {
+  let result;
+  try {
+    result = await (await fetch(path, options)).json();
+  } catch {
+    throw new Refusal({ code: "unreachable", reason: whenLost });
+  }
+  if (result.code === "bad_token") location.replace(`/signin${location.hash}`);
+  if (!result.ok) throw new Refusal(result);
+  return result;
+}
+
+export function get(path, query = {}, seconds = 60) {
+  const given = new URLSearchParams(Object.entries(query).filter(([, value]) => value != null && value !== ""));
+  return request(`${path}?${given}`, { signal: AbortSignal.timeout(seconds * 1000) }, "Quartermaster did not answer.");
+}
+
+export async function post(path, body = {}) {
+  const headers = { "Content-Type": "application/json", "X-QM-Proof": localStorage.getItem("proof") ?? "" };
+  const lost = "Quartermaster did not answer, so it is not known whether this went through.";
+  try {
+    return await request(path, { method: "POST", headers, body: JSON.stringify(body) }, lost);
+  } finally {
+    dispatchEvent(new Event("acted"));
+  }
+}
+
+const unconfirmed = new Map();
+
+/** A post with a key, which stays the same until it is confirmed, so that a retry is not a second message. */
+export async function postOnce(path, body) {
+  const what = JSON.stringify([path, body]);
+  if (!unconfirmed.has(what)) unconfirmed.set(what, `web-${crypto.getRandomValues(new Uint32Array(4)).join("-")}`);
+  const result = await post(path, { ...body, key: unconfirmed.get(what) });
+  unconfirmed.delete(what);
+  return result;
+}

@@ -1,0 +1,30 @@
+// Trades a token, typed or in the link, for a session.
+
+const form = document.querySelector("form");
+
+async function signIn(token, then) {
+  const refusal = form.querySelector(".refusal");
+  refusal.textContent = "";
+  try {
+    const result = await (await fetch("/signin", { method: "POST", body: JSON.stringify({ token }) })).json();
+    if (!result.ok) return void (refusal.textContent = result.reason.replaceAll("`", ""));
+    localStorage.setItem("proof", result.proof);
+    location.replace(`/${then}`);
+  } catch {
+    refusal.textContent = "Quartermaster could not be reached. Is qm up running?";
+  }
+}
+
+function takeLink() {
+  if (!location.hash.startsWith("#token=")) return;
+  const token = location.hash.slice("#token=".length);
+  history.replaceState(null, "", "/signin"); // Keep it out of the address bar and the back button.
+  signIn(token, "");
+}
+
+form.onsubmit = (event) => {
+  event.preventDefault();
+  signIn(form.elements.token.value, location.hash);
+};
+addEventListener("hashchange", takeLink);
+takeLink();

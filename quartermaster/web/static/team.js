@@ -1,0 +1,1 @@
+export function teamView(page) { return { title: "Team", refresh() {} }; }

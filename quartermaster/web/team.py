@@ -1,0 +1,5 @@
+from quartermaster.overseer import Overseer
+
+
+def part(overseer: Overseer) -> dict[str, object]:
+    return {}

@@ -1,0 +1,78 @@
+"""Today: the inbox, the open work and what has just finished, with all that makes the view less than whole."""
+
+from contextlib import suppress
+from dataclasses import asdict
+from datetime import datetime, timedelta
+from typing import Any
+
+from coop_substrate.errors import Refusal
+from coop_substrate.runtimes.brakes import FLEET, paused_nicks
+from coop_substrate.times import spoken
+from quartermaster import questions, wording
+from quartermaster.fold import body_of
+from quartermaster.overseer import Overseer
+from quartermaster.tick.needs import Need, needs
+from quartermaster.tools import registry
+
+MOST_OPEN = 1_000
+MOST_FINISHED = 20
+_CLOSED = "closed_seq IS NOT NULL"
+
+
+def need_card(overseer: Overseer, need: Need) -> dict[str, Any]:
+    """Inside a transaction. The item with its question's whole text and options, if it has a question."""
+    card, work = asdict(need), overseer.ledger.find(need.id)
+    if need.kind == "question":
+        question: questions.Question | None = questions.get(overseer.journal, need.id)
+    else:  # A question that has expired leaves its work blocked, and can still be answered.
+        behind = questions.behind_hold(overseer.journal, work) if work and need.kind == "blocked" else []
+        question = behind[-1] if behind else None
+    if question:
+        asked = question.asked
+        card |= {"text": asked.text, "options": asked.options, "gate": asked.gate, "question": asked.id}
+        work = work or overseer.ledger.find(asked.about or "")
+    elif work and work.hold and need.kind == "blocked":
+        card["text"] = body_of(work.hold.message)[:4_000] or need.text
+    if work:
+        card |= {"about": work.id, "request": work.terms.request[:300]}
+    return card
+
+
+def _warnings(overseer: Overseer) -> list[str]:
+    found = []
+    try:
+        overseer.refresh()
+    except Refusal as refusal:
+        found.append(f"{refusal.reason} The last good settings stay in force.")
+    last_tick = overseer.journal.mark("last_tick")
+    since = overseer.now() - datetime.fromisoformat(last_tick) if last_tick else timedelta(0)
+    if since > overseer.config.tick_every * 2 + timedelta(minutes=1):
+        found.append(f"The last tick was {spoken(since)} ago, so nobody is being chased. The log of qm up says why.")
+    if FLEET in paused_nicks(overseer.home.coop):
+        found.append("The whole fleet is paused. `qm resume` lets it go on.")
+    return found
+
+
+def masthead(overseer: Overseer) -> dict[str, Any]:
+    """What every view shows around itself. It reads no room, since `qm up` is recording them as it goes."""
+    config, waiting = overseer.config, None
+    with suppress(Refusal), overseer.ledger.reading():  # The view itself says what is wrong with the journal.
+        waiting = len(needs(overseer))
+    return {"owner": config.owner, "zone": str(config.timezone), "needs": waiting}
+
+
+def today(overseer: Overseer) -> dict[str, Any]:
+    listing = registry.call(overseer, "assignments", {"limit": MOST_OPEN})
+    ledger, now, zone = overseer.ledger, overseer.now(), overseer.config.timezone
+    with ledger.reading():
+        waiting = needs(overseer)
+        finished = ledger.where(_CLOSED, order=f"closed_seq DESC LIMIT {MOST_FINISHED}")
+        return {
+            **listing,
+            "closed": [wording.row(one, now, zone, observed=True) for one in finished],
+            "total_closed": ledger.count(_CLOSED),
+            "needs": [need_card(overseer, need) for need in waiting],
+            "set_aside": len(needs(overseer, with_set_aside=True)) - len(waiting),
+            "agents": len(overseer.roster.agents),
+            "warnings": _warnings(overseer),
+        }

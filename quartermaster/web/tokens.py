@@ -1,0 +1,83 @@
+"""The owner's and the auditor's tokens, and the sessions that a browser gets for one.
+
+A session is signed with its token and kept nowhere, so it outlives a restart and ends with a rotation.
+"""
+
+import hashlib
+import hmac
+import re
+import secrets
+import time
+from typing import Literal
+
+from coop_substrate.files import read_note, write_atomic
+from quartermaster.home import Home
+
+Role = Literal["owner", "auditor"]
+ROLES: tuple[Role, ...] = ("owner", "auditor")
+SESSION_SECONDS = 30 * 86400
+
+
+def _equal(given: str, expected: str) -> bool:
+    return bool(expected) and hmac.compare_digest(given.encode(errors="replace"), expected.encode())
+
+
+class Tokens:
+    """Each check reads the files afresh, so a rotation counts at once."""
+
+    def __init__(self, home: Home) -> None:
+        self._home = home
+        # Browsers keep cookies by host and not by port, and one machine may serve several homes.
+        self.cookie = "qm-" + hashlib.sha256(bytes(home.path)).hexdigest()[:8]
+
+    def issue(self, role: Role, *, afresh: bool = False) -> str:
+        """The role's token, made first if it has none."""
+        with self._home.lock("tokens"):
+            if afresh or not self._stored(role):
+                write_atomic(self._file(role), f"qm_{secrets.token_hex(24)}\n", mode=0o600)
+            return self._stored(role)
+
+    def link(self, url: str, role: Role) -> str:
+        """The token is in the fragment, which a browser sends to no server and so to no proxy's log."""
+        return f"{url}/signin#token={self.issue(role)}"
+
+    def invitation(self, url: str, *, on_terminal: bool) -> str:
+        """A line that leads the owner to the desk. Anything but a terminal may be a log, and gets no token."""
+        if on_terminal:
+            return f"Web desk: {self.link(url, 'owner')}"
+        return f"Web desk: {url} (`qm web token` prints a link that signs you in)"
+
+    def role_of_token(self, token: str) -> Role | None:
+        return next((role for role in ROLES if _equal(token, self._stored(role))), None)
+
+    def new_session(self, role: Role) -> str:
+        claim = f"{int(time.time()) + SESSION_SECONDS}.{secrets.token_hex(8)}"
+        return f"{claim}.{self._signed(role, f'session {claim}')}"
+
+    def role_of_session(self, session: str) -> Role | None:
+        parts = re.fullmatch(r"(([0-9]{1,12})\.[0-9a-f]+)\.([0-9a-f]+)", session)
+        if not parts or int(parts[2]) < time.time():
+            return None
+        return next((role for role in ROLES if _equal(parts[3], self._signed(role, f"session {parts[1]}"))), None)
+
+    def proof(self, role: Role, session: str) -> str:
+        """What the page sends beside its cookie to change anything.
+
+        A cookie also goes to whatever listens on another port of the same host, such as an agent's test server.
+        The page keeps this where only its own origin can read it.
+        """
+        return self._signed(role, f"proof {session}")
+
+    def proves(self, role: Role, session: str, proof: str) -> bool:
+        return _equal(proof, self.proof(role, session))
+
+    def _file(self, role: Role) -> str:
+        return str(self._home.run / f"web-{role}.token")
+
+    def _stored(self, role: Role) -> str:
+        """Empty, which nothing matches, if the file is missing or too short to be a secret."""
+        return token if len(token := read_note(self._file(role))) >= 32 else ""
+
+    def _signed(self, role: Role, text: str) -> str:
+        token = self._stored(role)
+        return hmac.new(token.encode(), text.encode(), "sha256").hexdigest() if token else ""

@@ -1,0 +1,49 @@
+"""One assignment: how it stands, what it needs of the owner, and its timeline."""
+
+from typing import Any
+
+from coop_substrate.text import excerpt
+from quartermaster import questions, wording
+from quartermaster.audit.timeline import step
+from quartermaster.fold import Assignment
+from quartermaster.journal.events import Event, QuestionAnswered, QuestionAsked, QuestionExpired
+from quartermaster.overseer import Overseer
+from quartermaster.tick.listen import catch_up
+from quartermaster.tick.needs import needs
+from quartermaster.tools.arguments import Id, ToolArguments
+from quartermaster.web.today import need_card
+
+MOST_SHOWN_CHARACTERS = 100_000
+
+
+class Which(ToolArguments):
+    id: Id
+
+
+def _events(overseer: Overseer, work: Assignment) -> list[Event]:
+    """Its own, its questions', and its agent's unattributed words since it opened."""
+    journal = overseer.journal
+    events = list(overseer.ledger.events_of(work.id))
+    loose = [] if work.closed else overseer.ledger.loose_words(work.agent, work.opened_seq)
+    events += [event for seq, _ in loose for event in journal.select("seq = ?", seq)]
+    asked = {question.id: question.seq for question in questions.where(journal, "about = ?", work.id)}
+    for kind in (QuestionAsked, QuestionAnswered, QuestionExpired) if asked else ():
+        later = journal.home_events(kind, min(asked.values()) - 1)
+        events += [one for one in later if getattr(one.data, "id", "") in asked]
+    return sorted(events)
+
+
+def assignment(overseer: Overseer, which: Which) -> dict[str, Any]:
+    observation = catch_up(overseer)
+    with overseer.ledger.reading():
+        work = overseer.ledger.get(which.id)
+        cards = [need_card(overseer, need) for need in needs(overseer, with_set_aside=True)]
+        usage = overseer.ledger.usage(work.id)
+        return {
+            **wording.row(work, observation.at, overseer.config.timezone, observed=observation.saw(work.room)),
+            "request": excerpt(work.terms.request, MOST_SHOWN_CHARACTERS),
+            "result": excerpt(wording.result_of(work), MOST_SHOWN_CHARACTERS) if work.closed else None,
+            "usage": wording.usage_in_words(usage) if usage else None,
+            "needs": [card for card in cards if card.get("about") == work.id],
+            "timeline": [step(event) for event in _events(overseer, work)],
+        }
