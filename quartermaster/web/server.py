@@ -18,7 +18,7 @@ class _Server(uvicorn.Server):
 
 
 def run(app: ASGIApp, listener: socket.socket, stopped: socket.socket) -> None:
-    """Until `stopped` can be read."""
+    """Take over `listener`, and serve until `stopped` can be read."""
     config = uvicorn.Config(
         app,
         ws="none",
@@ -32,6 +32,6 @@ def run(app: ASGIApp, listener: socket.socket, stopped: socket.socket) -> None:
     )
     server = _Server(config)
     server.stopped = stopped
-    # asyncio turns Nagle's delay off only for a socket that names its protocol.
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    asyncio.run(server.serve([listener]))
+    # asyncio turns Nagle's 40 ms delay off only on a socket that names its protocol.
+    named = socket.socket(listener.family, listener.type, socket.IPPROTO_TCP, listener.detach())
+    asyncio.run(server.serve([named]))

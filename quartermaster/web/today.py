@@ -65,7 +65,7 @@ def today(overseer: Overseer) -> dict[str, Any]:
     listing = registry.call(overseer, "assignments", {"limit": MOST_OPEN})
     ledger, now, zone = overseer.ledger, overseer.now(), overseer.config.timezone
     with ledger.reading():
-        waiting = needs(overseer)
+        waiting = sorted(needs(overseer), key=lambda need: need.kind not in ("question", "blocked"))
         finished = ledger.where(_CLOSED, order=f"closed_seq DESC LIMIT {MOST_FINISHED}")
         return {
             **listing,

@@ -44,7 +44,7 @@ export async function delegate(nick) {
   const expect = h("input", { name: "expect", autocomplete: "off" });
   const showNormal = () => {
     const minutes = agents.find((agent) => agent.nick === choice.value)?.expect_minutes;
-    expect.placeholder = minutes ? `${spoken(minutes * 60)}, its normal` : "such as 30m";
+    expect.placeholder = minutes ? `${spoken(minutes * 60)}, its normal` : "30m, say";
   };
   const choice = h("select", { name: "agent", required: true, onchange: showNormal },
     agents.length > 1 && h("option", { value: "" }, "Choose an agent"),
@@ -55,7 +55,7 @@ export async function delegate(nick) {
     words("Request", "request", { placeholder: "All that it needs to do the work", autofocus: Boolean(choice.value) }),
     h("div.pair",
       h("label", "Chase after a silence of", expect),
-      h("label", "Due", h("input", { name: "due", placeholder: "such as 2h or 17:00", autocomplete: "off" }))),
+      h("label", "Due", h("input", { name: "due", placeholder: "2h, or 17:00", autocomplete: "off" }))),
   ];
   dialog("Delegate", fields, "Send", async (given) => {
     const result = await postOnce("/page/delegate", given);

@@ -29,7 +29,7 @@ function remedies(need) {
     need.command.endsWith("--accept") && button("button.option", "Accept as done", accept),
     need.command.endsWith('"try again"') && button("button.option", "Try again", retry),
     button("button", "Follow up", () => followUp(need.id)),
-    button("button", "Cancel", () => cancel(need.id)),
+    button("button", "Cancel work", () => cancel(need.id)),
   ];
 }
 

@@ -47,7 +47,7 @@ export function workView(page, id) {
         !work.observed && banner(`The room ${work.room} could not be read just now, so this is only what is on record.`, "late"),
         h("header.heading",
           h("h1.titled", work.id, stateChip(work)),
-          h("div.buttons", work.outcome ? button("Take up again", redo) : [button("Follow up", followUp), button("Cancel", cancel)])),
+          h("div.buttons", work.outcome ? button("Take up again", redo) : [button("Follow up", followUp), button("Cancel work", cancel)])),
         h("div.card.brief",
           h("p.text.asked", { tabindex: 0 }, work.request),
           facts(work),
