@@ -143,6 +143,7 @@ def test_a_token_buys_a_cookie_that_is_not_the_token_and_that_alone_changes_noth
     assert "HttpOnly" in cookie and "SameSite=lax" in cookie and "Secure" not in cookie and desk.token not in cookie
     browser = desk.stranger.signed_in(desk.token)
     assert browser.sending(X_QM_Proof="").post("/api/delegate", agent="bee", request="x")["code"] == "bad_token"
+    assert browser.sending(X_QM_Proof="").get("/page/session")["code"] == "bad_token"
     assert browser.post("/api/delegate", agent="bee", request="x")["id"] == "a-1"
     assert "Max-Age=0" in browser.fetch("POST", "/signout").headers["set-cookie"]
 

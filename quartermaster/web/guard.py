@@ -67,7 +67,9 @@ class Doorkeeper:
         if token := _bearer(request):
             return self.admit(request, token)
         role, session = self.role_now(request), request.cookies.get(self.tokens.cookie, "")
-        if role and (_only_reads(request) or self.tokens.proves(role, session, request.headers.get("x-qm-proof", ""))):
+        # The page asks for its session first, so one that has lost its proof signs in before anything is typed.
+        cookie_will_do = _only_reads(request) and request.scope["path"] != "/page/session"
+        if role and (cookie_will_do or self.tokens.proves(role, session, request.headers.get("x-qm-proof", ""))):
             return role
         raise Refusal("bad_token", "Sign in, or send `Authorization: Bearer TOKEN`. `qm web token` prints the token.")
 

@@ -75,7 +75,7 @@ def type_into(overseer: Overseer, typing: Typing) -> dict[str, Any]:
         if typing.text:  # Through stdin, since tmux reads some arguments as commands and anyone can list them.
             buffer = f"quartermaster-{os.getpid()}"
             _tmux(overseer, member, "load-buffer", "-b", buffer, "-", stdin=typing.text)
-            _tmux(overseer, member, "paste-buffer", "-d", "-p", "-b", buffer, "-t", target)
+            _tmux(overseer, member, "paste-buffer", "-d", "-b", buffer, "-t", target)
         _tmux(overseer, member, "send-keys", "-t", target, typing.press)
     return {"agent": member.nick}
 

@@ -1,5 +1,6 @@
 """A room's lines for the page, and the owner's posts."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from pydantic import Field
@@ -48,6 +49,16 @@ def _shown(overseer: Overseer, message: Message, reading_now: int) -> dict[str, 
     }
 
 
+def _presence(overseer: Overseer, room: str, members: Sequence[str]) -> dict[str, object]:
+    """By nick in lower case. An agent shows that it is claiming a line only in that line's room."""
+    now = overseer.now().timestamp()
+    return {
+        member.nick.lower(): {"status": shown[0], "age_seconds": max(0, int(now - shown[1]))}
+        for member in filter(None, map(overseer.roster.find, members))
+        if (shown := overseer.rooms.presence(room, member.nick))
+    }
+
+
 def lines(overseer: Overseer, wanted: Lines) -> dict[str, Any]:
     """It catches up on nothing, so its cost is that of the lines shown. `reading` changes when line numbers may."""
     room = overseer.rooms.describe(wanted.room)
@@ -58,6 +69,7 @@ def lines(overseer: Overseer, wanted: Lines) -> dict[str, Any]:
         return found._asdict() | {
             "room": room.name,
             "members": list(room.members),
+            "presence": _presence(overseer, room.name, room.members),
             "reading": bookmark.reading,
             "messages": [_shown(overseer, message, bookmark.reading) for message in found.messages],
             "thinking": same(room.name, DESK) and unanswered is not None,

@@ -132,6 +132,14 @@ export function roomLog(room, { cited = "", asChat = false, placeholder, whenEmp
     if (stay && page.last < page.room_lines) await newer();
   }
 
+  // Far from the end, new lines are only counted.
+  async function look() {
+    const page = await read(held.last, 1);
+    if (renumbered(page)) return latest();
+    held.length = page.room_lines;
+    showEdges(page);
+  }
+
   box.onscroll = async () => {
     const job = held && (box.scrollTop < NEAR_PIXELS && held.first > 1 ? older : atBottom() && held.last < held.length && newer);
     if (!job || scrolling) return;
@@ -154,6 +162,6 @@ export function roomLog(room, { cited = "", asChat = false, placeholder, whenEmp
 
   return {
     element: h(asChat ? "div.log.chat" : "div.log", notes, box, mayAct() && composer(room, placeholder, toEnd)),
-    refresh: () => inTurn(() => (!held ? start() : held.last >= held.length && newer())),
+    refresh: () => inTurn(() => (!held ? start() : held.last >= held.length ? newer() : look())),
   };
 }

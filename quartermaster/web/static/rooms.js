@@ -18,7 +18,7 @@ const agentEntry = (agent) => h("li", { "data-key": agent.nick },
 export function roomsView(page, place = "") {
   const [room, cited] = place.split(":");
   const [index, head, rail] = [h("nav.room-index", { "aria-label": "Rooms" }), h("header.room-head"), h("aside.rail", { "aria-label": "Agents" })];
-  let members = null;
+  let members = null, seenHere = new Map();
 
   function render() {
     if (!fleet) return;
@@ -34,8 +34,9 @@ export function roomsView(page, place = "") {
             h("span.quiet", one.open_assignments > 0 && `${one.open_assignments} open · `, one.last_heard ? ["heard ", when(one.last_heard)] : "nothing heard"))))));
     const seated = (agent) => members?.some((nick) => same(nick, agent.nick));
     const group = (title, agents, spec) => agents.length > 0 && h(spec, h("h2", title), h("ul", agents.map(agentEntry)));
+    const here = fleet.agents.filter(seated).map((one) => ({ ...one, presence: seenHere.get(one.nick.toLowerCase()) ?? one.presence }));
     const others = fleet.agents.filter((agent) => !seated(agent));
-    draw(rail, group("In this room", fleet.agents.filter(seated), "div"), room ? group("Elsewhere", others, "div.elsewhere") : group("Agents", others, "div"));
+    draw(rail, group("In this room", here, "div"), room ? group("Elsewhere", others, "div.elsewhere") : group("Agents", others, "div"));
     const about = fleet.rooms.find((one) => same(one.name, room));
     draw(head, room
       ? [h("a.back", { href: "#/rooms" }, "‹ Rooms"), h("h1", room), h("p.quiet", members?.join(", "), about?.note && ` · ${about.note}`)]
@@ -46,7 +47,11 @@ export function roomsView(page, place = "") {
     cited,
     placeholder: `Post in ${room}`,
     whenEmpty: empty("Nothing has been said here", "A post here opens no assignment. Delegate for work that you want followed."),
-    onRead: (read) => ((members = read.members), render()),
+    onRead: (read) => {
+      members = read.members;
+      seenHere = new Map(Object.entries(read.presence));
+      render();
+    },
   });
   const body = log ? log.element : empty("Choose a room", "Every request and every reply is a line in one of them.");
   page.append(h(room ? "div.rooms.one-open" : "div.rooms", index, h("div.room", head, body), rail));

@@ -12,11 +12,14 @@ export class Refusal extends Error {
 }
 
 async function request(path, options, whenLost) {
-  let result;
+  const headers = { "Content-Type": "application/json", "X-QM-Proof": localStorage.getItem("proof") ?? "" };
+  let response, result;
   try {
-    result = await (await fetch(path, options)).json();
+    response = await fetch(path, { headers, ...options });
+    result = await response.json();
   } catch {
-    throw new Refusal({ code: "unreachable", reason: whenLost });
+    const failed = response?.status === 500 && "Quartermaster failed on this. The log of `qm up` says why.";
+    throw new Refusal({ code: "unreachable", reason: failed || whenLost });
   }
   if (result.code === "bad_token") location.replace(`/signin${location.hash}`);
   if (!result.ok) throw new Refusal(result);
@@ -29,10 +32,9 @@ export function get(path, query = {}, seconds = 60) {
 }
 
 export async function post(path, body = {}) {
-  const headers = { "Content-Type": "application/json", "X-QM-Proof": localStorage.getItem("proof") ?? "" };
   const lost = "Quartermaster did not answer, so it is not known whether this went through.";
   try {
-    return await request(path, { method: "POST", headers, body: JSON.stringify(body) }, lost);
+    return await request(path, { method: "POST", body: JSON.stringify(body) }, lost);
   } finally {
     dispatchEvent(new Event("acted"));
   }
