@@ -46,7 +46,7 @@ export function roomsView(page, place = "") {
   const log = room && roomLog(room, {
     cited,
     placeholder: `Post in ${room}`,
-    whenEmpty: empty("Nothing has been said here", "A post here opens no assignment. Delegate for work that you want followed."),
+    whenEmpty: empty("Nothing has been said here", "For work that you want followed up, choose Delegate."),
     onRead: (read) => {
       members = read.members;
       seenHere = new Map(Object.entries(read.presence));

@@ -24,7 +24,7 @@ function takeLink() {
 
 form.onsubmit = (event) => {
   event.preventDefault();
-  signIn(form.elements.token.value, location.hash);
+  signIn(form.elements.token.value.split("#token=").at(-1), location.hash); // The whole link will do.
 };
 addEventListener("hashchange", takeLink);
 takeLink();

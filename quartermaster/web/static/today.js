@@ -23,7 +23,7 @@ function summary(today) {
 
 function nothingOpen(today) {
   if (today.unreachable.length) return empty("Nothing is open on record", today.bound.note);
-  if (!today.agents) return empty("No agents yet", "Add one with `qm agent add NICK`, and it appears here at once.");
+  if (!today.agents) return empty("No agents yet", "Add one with `qm agent add NICK`.");
   return today.total_closed
     ? empty("All clear", "Every room was read, and nothing is open.")
     : empty("Nothing has been delegated yet", "Choose Delegate, or say what you need in Chat.");
