@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 
 from coop_substrate.errors import Refusal
+from coop_substrate.names import is_team_room
 from coop_substrate.times import parse_duration
 from quartermaster.desk import inbox
 from quartermaster.overseer import Overseer
@@ -33,6 +34,17 @@ class Shown(ToolArguments):
     shown: Text
     text: Text = ""
     snooze: Text = ""
+
+
+def addressees(overseer: Overseer) -> Mapping[str, object]:
+    """Whom work can be delegated to: each agent, and each room that seats a team and is not an agent's name."""
+    fleet, roster = registry.call(overseer, "fleet", {}), overseer.roster
+    teams = [
+        room["name"]
+        for room in fleet["rooms"]
+        if is_team_room(room["name"]) and not roster.find(room["name"]) and len(roster.among(room["members"])) > 1
+    ]
+    return {"agents": fleet["agents"], "teams": teams}
 
 
 def delegate(overseer: Overseer, asked: Delegation) -> Mapping[str, object]:

@@ -33,6 +33,7 @@ _MOST_SIGN_IN_BYTES = 1_000
 View = Callable[..., Mapping[str, object]]
 READS: dict[str, View] = {
     "/page/today": today.today,
+    "/page/addressees": actions.addressees,
     "/page/work/{id}": work.assignment,
     "/page/rooms/{room}": rooms.lines,
     "/page/rooms/{room}/{line}": rooms.whole_line,

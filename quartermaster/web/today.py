@@ -35,6 +35,8 @@ def need_card(overseer: Overseer, need: Need) -> dict[str, Any]:
         card["text"] = body_of(work.hold.message)[:4_000] or need.text
     if work:
         card |= {"about": work.id, "request": work.terms.request[:300]}
+        if not work.agent:
+            card |= {"agent": None, "team": work.room}
     return card
 
 

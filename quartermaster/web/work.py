@@ -24,7 +24,7 @@ def _events(overseer: Overseer, work: Assignment) -> list[Event]:
     """Its own, its questions', and its agent's unattributed words since it opened."""
     journal = overseer.journal
     events = list(overseer.ledger.events_of(work.id))
-    loose = [] if work.closed else overseer.ledger.loose_words(work.agent, work.opened_seq)
+    loose = [] if work.closed or not work.agent else overseer.ledger.loose_words(work.agent, work.opened_seq)
     events += [event for seq, _ in loose for event in journal.select("seq = ?", seq)]
     asked = {question.id: question.seq for question in questions.where(journal, "about = ?", work.id)}
     for kind in (QuestionAsked, QuestionAnswered, QuestionExpired) if asked else ():

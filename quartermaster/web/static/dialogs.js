@@ -3,7 +3,7 @@
 import { draw, h } from "./dom.js";
 import { acting, toast } from "./parts.js";
 import { get, post, postOnce } from "./server.js";
-import { sentence, spoken, workLink } from "./words.js";
+import { party, sentence, spoken, workLink } from "./words.js";
 
 // Words that were typed and not sent come back when the same dialog is opened again.
 const drafts = new Map();
@@ -38,7 +38,7 @@ const words = (label, name, more = {}) => h("label", label, h("textarea", { name
 const noted = (result, text) => [workLink(result.id), `: ${text} `, sentence(result.note ?? "")];
 
 export async function delegate(nick) {
-  const { agents } = await get("/api/fleet");
+  const { agents, teams } = await get("/page/addressees");
   if (document.querySelector("dialog")) return;
   if (!agents.length) return toast(sentence("There is no agent to ask yet. Add one with `qm agent add NICK`."), true);
   const expect = h("input", { name: "expect", autocomplete: "off" });
@@ -48,7 +48,8 @@ export async function delegate(nick) {
   };
   const choice = h("select", { name: "agent", required: true, onchange: showNormal },
     agents.length > 1 && h("option", { value: "" }, "Choose an agent"),
-    agents.map((one) => h("option", { value: one.nick, selected: one.nick === nick }, one.nick, one.role && ` · ${one.role}`)));
+    agents.map((one) => h("option", { value: one.nick, selected: one.nick === nick }, one.nick, one.role && ` · ${one.role}`)),
+    teams.length > 0 && h("optgroup", { label: "Teams" }, teams.map((room) => h("option", room))));
   showNormal();
   const fields = [
     h("label", "Agent", choice),
@@ -59,7 +60,7 @@ export async function delegate(nick) {
   ];
   dialog("Delegate", fields, "Send", async (given) => {
     const result = await postOnce("/page/delegate", given);
-    return noted(result, `asked ${result.agent}.`);
+    return noted(result, `asked ${party(result)}.`);
   });
 }
 
@@ -68,7 +69,7 @@ export function followUp(id) {
   dialog(`Follow up on ${id}`, [words("Message", "text"), amend], "Send", async (given) => {
     const result = await postOnce("/api/follow_up", { id, text: given.text, amend: "amend" in given });
     const did = { chase: "chased", answer: "answered", amend: "sent the change to" }[result.verb] ?? "wrote to";
-    return noted(result, `${did} ${result.agent}.`);
+    return noted(result, `${did} ${party(result)}.`);
   });
 }
 
@@ -85,6 +86,6 @@ export function redo(id) {
   const fields = [h("p.quiet", "This opens a new assignment, with the thread of this one."), words("What to do now", "text")];
   dialog(`Take up ${id} again`, fields, "Send", async ({ text }) => {
     const result = await postOnce("/page/redo", { id, text });
-    return noted(result, `asked ${result.agent}.`);
+    return noted(result, `asked ${party(result)}.`);
   });
 }

@@ -4,7 +4,7 @@ import { cancel, followUp } from "./dialogs.js";
 import { h } from "./dom.js";
 import { acting, chip, sendOnEnter, toast } from "./parts.js";
 import { mayAct, post, postOnce } from "./server.js";
-import { agentLink, plain, segment, sentence, workLink } from "./words.js";
+import { agentLink, party, plain, segment, sentence, teamLink, workLink } from "./words.js";
 
 const KINDS = { question: "asks", blocked: "asks", idle: "ended its turn", chased_out: "still silent", past_due: "past its deadline" };
 
@@ -13,7 +13,7 @@ function remedies(need) {
   const button = (spec, label, action) => h(spec, { type: "button", onclick: acting(action) }, label);
   const answer = async (text) => {
     const result = await post("/page/answer", { ...item, text });
-    toast(result.reply || [workLink(result.id), `: answered ${result.agent}. `, sentence(result.note ?? "")]);
+    toast(result.reply || [workLink(result.id), `: answered ${party(result)}. `, sentence(result.note ?? "")]);
   };
   // By its text, which the server matches first: an option may itself be a number. None is the default.
   if (need.options?.length) return need.options.map((option) => button("button.option", option, () => answer(option)));
@@ -24,12 +24,16 @@ function remedies(need) {
   }
   if (need.about !== need.id) return !need.command.includes("--dismiss") && h("code", need.command);
   const accept = async () => toast(`${need.id}: closed as ${(await post("/page/accept", item)).outcome}.`);
-  const retry = async () => toast(`${need.id}: asked ${(await postOnce("/api/follow_up", { id: need.id, text: "try again" })).agent} to try again.`);
+  const retry = async () => {
+    const result = await postOnce("/api/follow_up", { id: need.id, text: "try again" });
+    toast(`${need.id}: asked ${party(result)} to try again.`);
+  };
   return [
     need.command.endsWith("--accept") && button("button.option", "Accept as done", accept),
     need.command.endsWith('"try again"') && button("button.option", "Try again", retry),
     button("button", "Follow up", () => followUp(need.id)),
     button("button", "Cancel work", () => cancel(need.id)),
+    !/^qm (close|follow-up|show) /.test(need.command) && h("code", need.command),
   ];
 }
 
@@ -42,7 +46,7 @@ function putAside(need, label, snooze) {
 export function needCard(need, { alone = false, marked = false } = {}) {
   return h(`article.card.need.${marked ? "marked" : ""}`, { "data-key": need.key, "aria-label": need.id, tabindex: -1 },
     h("header",
-      need.agent && agentLink(need.agent), h("span.quiet", KINDS[need.kind] ?? plain(need.kind)),
+      need.team ? teamLink(need.team) : agentLink(need.agent), h("span.quiet", KINDS[need.kind] ?? plain(need.kind)),
       need.gate && chip(`gate: ${need.gate}`, "needs"), h("span.id", need.id)),
     h("p.text", need.text),
     need.about && !alone && h("a.about", { href: `#/${segment(need.about)}` }, `${need.about} · ${need.request}`),

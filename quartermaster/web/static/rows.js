@@ -2,7 +2,7 @@
 
 import { h } from "./dom.js";
 import { chip } from "./parts.js";
-import { agentLink, number, plain, segment, spoken, when } from "./words.js";
+import { agentLink, number, plain, segment, spoken, teamLink, when } from "./words.js";
 
 const NORMALS_SHOWN = 3; // Where the owner is told.
 
@@ -35,7 +35,7 @@ function workRow(row, historic) {
     h("div.what",
       h("a.request", { href: `#/${segment(row.id)}` }, row.request),
       h("p.standing",
-        h("span.id", row.id), row.agent ? agentLink(row.agent) : h("span", "nobody yet"),
+        h("span.id", row.id), row.agent ? agentLink(row.agent) : teamLink(row.room),
         unseen && chip("on record only", "needs"), h("span.how", row.standing))),
     h("div.state", stateChip(row)),
     row.outcome ? h("div.silence.ended", when(row.closed_at)) : silence(row));

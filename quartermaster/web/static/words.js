@@ -39,6 +39,10 @@ export const workLink = (id) => h("a.id", { href: `#/${segment(id)}` }, id);
 export const agentLink = (nick) => h("a.nick", { href: `#/agents/${segment(nick)}` }, nick);
 export const lineLink = (citation) => h("a.id", { href: `#/rooms/${segment(citation)}` }, citation.split("@")[0]);
 
+/** Whom a tool's result went to. */
+export const party = (result) => result.agent ?? `the team in ${result.room}`;
+export const teamLink = (room) => h("a.nick", { href: `#/rooms/${segment(room)}` }, `team ${room}`);
+
 /** A sentence of the server's own, whose `commands` are set as code. */
 export const sentence = (text) => text.split("`").map((part, index) => (index % 2 ? h("code", part) : part));
 

@@ -6,7 +6,7 @@ import { needCard } from "./needs.js";
 import { acting, banner, section, toast } from "./parts.js";
 import { silence, stateChip } from "./rows.js";
 import { get, mayAct, post } from "./server.js";
-import { agentLink, lineLink, segment, when, workLink } from "./words.js";
+import { agentLink, lineLink, segment, teamLink, when, workLink } from "./words.js";
 
 const TONES = { closed: "good", chased: "late", disregarded: "late", question_asked: "needs", heard: "said", opened: "said" };
 
@@ -27,7 +27,7 @@ function timeline(work) {
 
 function facts(work) {
   const named = {
-    Agent: work.agent ? agentLink(work.agent) : "nobody yet",
+    Agent: work.agent ? agentLink(work.agent) : teamLink(work.room),
     Asked: when(work.opened_at),
     Due: work.due_at && when(work.due_at),
     Redoes: work.redo_of && workLink(work.redo_of),
