@@ -44,7 +44,7 @@ def addressees(overseer: Overseer) -> Mapping[str, object]:
         for room in fleet["rooms"]
         if is_team_room(room["name"]) and not roster.find(room["name"]) and len(roster.among(room["members"])) > 1
     ]
-    return {"agents": fleet["agents"], "teams": teams}
+    return {"agents": [agent for agent in fleet["agents"] if not agent["heir"]], "teams": teams}
 
 
 def delegate(overseer: Overseer, asked: Delegation) -> Mapping[str, object]:

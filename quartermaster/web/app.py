@@ -19,6 +19,9 @@ from coop_substrate.errors import Refusal
 from coop_substrate.names import listed, nearest
 from quartermaster.overseer import Overseer
 from quartermaster.tools import registry
+from quartermaster.views.lineage import lineages
+from quartermaster.views.patrons import patrons
+from quartermaster.views.team import team as queues
 from quartermaster.web import actions, audit, metrics, panes, rooms, team, today, work
 from quartermaster.web.exchange import arguments, as_json
 from quartermaster.web.guard import READING_TOOLS, Doorkeeper, Guard
@@ -40,7 +43,11 @@ READS: dict[str, View] = {
     "/page/journal": audit.events,
     "/page/verify": audit.verification,
     "/page/as-of": audit.ledger_as_of,
-    "/page/team/{part}": team.part,
+    "/page/team/agents": team.agents,
+    "/page/team/queues": queues,
+    "/page/team/lineage": lineages,
+    "/page/team/mesh": team.mesh,
+    "/page/team/patrons": lambda overseer: patrons(overseer),
 }
 # A terminal may show anything, secrets too, and none of it is on record.
 OWNERS_READS: dict[str, View] = {"/page/panes/{agent}": panes.output}

@@ -1,5 +1,32 @@
+"""The Team view's data, which is that of `qm stats`, `qm team` and the mesh's and karma's own overviews."""
+
+from typing import Any
+
+from coop_substrate.mesh import overview
+from quartermaster import wording
 from quartermaster.overseer import Overseer
+from quartermaster.tools import registry
+from quartermaster.tools.arguments import Text, ToolArguments
+from quartermaster.views.stats import stats
+
+LATEST = 50
 
 
-def part(overseer: Overseer) -> dict[str, object]:
-    return {}
+class Whose(ToolArguments):
+    agent: Text | None = None
+
+
+def agents(overseer: Overseer, whose: Whose) -> dict[str, Any]:
+    """Every agent or just one, each with its `pace` over its latest assignments."""
+    fleet = registry.call(overseer, "fleet", {})
+    paces = {row["nick"]: row for row in stats(overseer, whose.agent, LATEST)["agents"]}
+    rows = [
+        row | {"pace": paces[row["nick"]], "usage": row["usage"] and wording.usage_in_words(row["usage"])}
+        for row in fleet["agents"]
+        if row["nick"] in paces
+    ]
+    return {"agents": rows, "unreachable": fleet["unreachable"]}
+
+
+def mesh(overseer: Overseer) -> dict[str, Any]:
+    return overview.graphs(overseer.home.coop)

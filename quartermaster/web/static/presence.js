@@ -6,6 +6,7 @@ import { spoken } from "./words.js";
 const FRESH_SECONDS = 90; // Three heartbeats. An older sign is still shown, with its age and a hollow dot.
 
 export function presence(agent) {
+  if (agent.heir) return h("span.presence", `retired; ${agent.heir} carries on`);
   const seen = agent.presence;
   const status = seen?.status.split(":")[0];
   const trouble = agent.paused ? "paused" : agent.runner === "stopped" && "no runner";

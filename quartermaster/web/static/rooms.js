@@ -35,7 +35,7 @@ export function roomsView(page, place = "") {
     const seated = (agent) => members?.some((nick) => same(nick, agent.nick));
     const group = (title, agents, spec) => agents.length > 0 && h(spec, h("h2", title), h("ul", agents.map(agentEntry)));
     const here = fleet.agents.filter(seated).map((one) => ({ ...one, presence: seenHere.get(one.nick.toLowerCase()) ?? one.presence }));
-    const others = fleet.agents.filter((agent) => !seated(agent));
+    const others = fleet.agents.filter((agent) => !seated(agent) && !agent.heir);
     draw(rail, group("In this room", here, "div"), room ? group("Elsewhere", others, "div.elsewhere") : group("Agents", others, "div"));
     const about = fleet.rooms.find((one) => same(one.name, room));
     draw(head, room
