@@ -27,6 +27,11 @@ class Words(ToolArguments):
     key: Key = None
 
 
+class Move(ToolArguments):
+    id: Id
+    agent: Text
+
+
 class Shown(ToolArguments):
     """An item of the inbox, with the key that it had when the page showed it."""
 
@@ -84,6 +89,10 @@ def cancel(overseer: Overseer, words: Words) -> Mapping[str, object]:
     if len(words.text) > 2_000:
         raise Refusal("too_long", "The reason is over 2,000 characters. Nothing was cancelled.")
     return owners_word.cancel(overseer, words.id, words.text.strip() or None)
+
+
+def reassign(overseer: Overseer, move: Move) -> Mapping[str, object]:
+    return owners_word.reassign(overseer, move.id, move.agent)
 
 
 def redo(overseer: Overseer, words: Words) -> Mapping[str, object]:

@@ -20,7 +20,6 @@ from coop_substrate.names import listed, nearest
 from quartermaster.overseer import Overseer
 from quartermaster.tools import registry
 from quartermaster.views.lineage import lineages
-from quartermaster.views.patrons import patrons
 from quartermaster.views.team import team as queues
 from quartermaster.web import actions, audit, metrics, panes, rooms, team, today, work
 from quartermaster.web.exchange import arguments, as_json
@@ -47,7 +46,7 @@ READS: dict[str, View] = {
     "/page/team/queues": queues,
     "/page/team/lineage": lineages,
     "/page/team/mesh": team.mesh,
-    "/page/team/patrons": lambda overseer: patrons(overseer),
+    "/page/team/patrons": team.patron_pages,
 }
 # A terminal may show anything, secrets too, and none of it is on record.
 OWNERS_READS: dict[str, View] = {"/page/panes/{agent}": panes.output}
@@ -57,6 +56,7 @@ WRITES: dict[str, View] = {
     "/page/set-aside": actions.set_aside,
     "/page/accept": actions.accept,
     "/page/cancel": actions.cancel,
+    "/page/reassign": actions.reassign,
     "/page/redo": actions.redo,
     "/page/post": rooms.post,
     "/page/type": panes.type_into,

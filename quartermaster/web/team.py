@@ -7,6 +7,7 @@ from quartermaster import wording
 from quartermaster.overseer import Overseer
 from quartermaster.tools import registry
 from quartermaster.tools.arguments import Text, ToolArguments
+from quartermaster.views.patrons import patrons
 from quartermaster.views.stats import stats
 
 LATEST = 50
@@ -26,6 +27,10 @@ def agents(overseer: Overseer, whose: Whose) -> dict[str, Any]:
         if row["nick"] in paces
     ]
     return {"agents": rows, "unreachable": fleet["unreachable"]}
+
+
+def patron_pages(overseer: Overseer) -> dict[str, Any]:
+    return patrons(overseer)
 
 
 def mesh(overseer: Overseer) -> dict[str, Any]:

@@ -8,7 +8,7 @@ from typing import Any
 from coop_substrate.errors import Refusal
 from coop_substrate.runtimes.brakes import FLEET, paused_nicks
 from coop_substrate.times import spoken
-from quartermaster import questions, wording
+from quartermaster import questions, waiting, wording
 from quartermaster.fold import body_of
 from quartermaster.overseer import Overseer
 from quartermaster.tick.needs import Need, needs
@@ -33,10 +33,10 @@ def need_card(overseer: Overseer, need: Need) -> dict[str, Any]:
         work = work or overseer.ledger.find(asked.about or "")
     elif work and work.hold and need.kind == "blocked":
         card["text"] = body_of(work.hold.message)[:4_000] or need.text
-    if work:
-        card |= {"about": work.id, "request": work.terms.request[:300]}
-        if not work.agent:
-            card |= {"agent": None, "team": work.room}
+    if about := work or waiting.find(overseer.ledger, need.id):
+        card |= {"about": about.id, "request": about.terms.request[:300]}
+        if not (work or about.terms).agent:
+            card |= {"agent": None, "team": (work or about.terms).room}
     return card
 
 
@@ -57,24 +57,24 @@ def _warnings(overseer: Overseer) -> list[str]:
 
 def masthead(overseer: Overseer) -> dict[str, Any]:
     """What every view shows around itself. It reads no room, since `qm up` is recording them as it goes."""
-    config, waiting = overseer.config, None
+    config, inbox = overseer.config, None
     with suppress(Refusal), overseer.ledger.reading():  # The view itself says what is wrong with the journal.
-        waiting = len(needs(overseer))
-    return {"owner": config.owner, "zone": str(config.timezone), "needs": waiting}
+        inbox = len(needs(overseer))
+    return {"owner": config.owner, "zone": str(config.timezone), "needs": inbox}
 
 
 def today(overseer: Overseer) -> dict[str, Any]:
     listing = registry.call(overseer, "assignments", {"limit": MOST_OPEN})
     ledger, now, zone = overseer.ledger, overseer.now(), overseer.config.timezone
     with ledger.reading():
-        waiting = sorted(needs(overseer), key=lambda need: need.kind not in ("question", "blocked"))
+        inbox = sorted(needs(overseer), key=lambda need: need.kind not in ("question", "blocked"))
         finished = ledger.where(_CLOSED, order=f"closed_seq DESC LIMIT {MOST_FINISHED}")
         return {
             **listing,
             "closed": [wording.row(one, now, zone, observed=True) for one in finished],
             "total_closed": ledger.count(_CLOSED),
-            "needs": [need_card(overseer, need) for need in waiting],
-            "set_aside": len(needs(overseer, with_set_aside=True)) - len(waiting),
+            "needs": [need_card(overseer, need) for need in inbox],
+            "set_aside": len(needs(overseer, with_set_aside=True)) - len(inbox),
             "agents": len(overseer.roster.agents),
             "warnings": _warnings(overseer),
         }

@@ -3,10 +3,11 @@
 from typing import Any
 
 from coop_substrate.text import excerpt
-from quartermaster import questions, wording
+from quartermaster import questions, waiting, wording
 from quartermaster.audit.timeline import step
 from quartermaster.fold import Assignment
 from quartermaster.journal.events import Event, QuestionAnswered, QuestionAsked, QuestionExpired
+from quartermaster.ledger import canonical_id
 from quartermaster.overseer import Overseer
 from quartermaster.tick.listen import catch_up
 from quartermaster.tick.needs import needs
@@ -36,14 +37,19 @@ def _events(overseer: Overseer, work: Assignment) -> list[Event]:
 def assignment(overseer: Overseer, which: Which) -> dict[str, Any]:
     observation = catch_up(overseer)
     with overseer.ledger.reading():
+        cards = (need_card(overseer, need) for need in needs(overseer, with_set_aside=True))
+        its_needs = [card for card in cards if card.get("about") == canonical_id(which.id)]
+        if held := waiting.find(overseer.ledger, which.id):
+            request = excerpt(held.terms.request, MOST_SHOWN_CHARACTERS)
+            steps = [step(event) for event in overseer.ledger.events_of(held.id)]
+            return {**held.row(), "state": "waiting", "request": request, "needs": its_needs, "timeline": steps}
         work = overseer.ledger.get(which.id)
-        cards = [need_card(overseer, need) for need in needs(overseer, with_set_aside=True)]
         usage = overseer.ledger.usage(work.id)
         return {
             **wording.row(work, observation.at, overseer.config.timezone, observed=observation.saw(work.room)),
             "request": excerpt(work.terms.request, MOST_SHOWN_CHARACTERS),
             "result": excerpt(wording.result_of(work), MOST_SHOWN_CHARACTERS) if work.closed else None,
             "usage": wording.usage_in_words(usage) if usage else None,
-            "needs": [card for card in cards if card.get("about") == work.id],
+            "needs": its_needs,
             "timeline": [step(event) for event in _events(overseer, work)],
         }

@@ -10,6 +10,7 @@ const drafts = new Map();
 
 /** A refusal is shown in the dialog, with all that was typed still there. */
 export function dialog(title, fields, verb, action, { tone = "primary", leave = "Close" } = {}) {
+  if (document.querySelector("dialog")) return;
   const refusal = h("p.refusal", { role: "alert" });
   const submit = async (given) => {
     const said = await action(given);
@@ -35,11 +36,11 @@ export function dialog(title, fields, verb, action, { tone = "primary", leave = 
 }
 
 const words = (label, name, more = {}) => h("label", label, h("textarea", { name, rows: 4, required: true, ...more }));
+const agentOption = (agent, selected) => h("option", { value: agent.nick, selected }, agent.nick, agent.role && ` · ${agent.role}`);
 const noted = (result, text) => [workLink(result.id), `: ${text} `, sentence(result.note ?? "")];
 
 export async function delegate(nick) {
   const { agents, teams } = await get("/page/addressees");
-  if (document.querySelector("dialog")) return;
   if (!agents.length) return toast(sentence("There is no agent to ask yet. Add one with `qm agent add NICK`."), true);
   const expect = h("input", { name: "expect", autocomplete: "off" });
   const showNormal = () => {
@@ -48,7 +49,7 @@ export async function delegate(nick) {
   };
   const choice = h("select", { name: "agent", required: true, onchange: showNormal },
     agents.length > 1 && h("option", { value: "" }, "Choose an agent"),
-    agents.map((one) => h("option", { value: one.nick, selected: one.nick === nick }, one.nick, one.role && ` · ${one.role}`)),
+    agents.map((one) => agentOption(one, one.nick === nick)),
     teams.length > 0 && h("optgroup", { label: "Teams" }, teams.map((room) => h("option", room))));
   showNormal();
   const fields = [
@@ -80,6 +81,16 @@ export function cancel(id) {
   ];
   const withdraw = async ({ text }) => noted(await post("/page/cancel", { id, text }), "cancelled.");
   dialog(`Cancel ${id}?`, fields, "Cancel the work", withdraw, { tone: "danger", leave: "Keep it" });
+}
+
+export async function reassign(id) {
+  const { agents } = await get("/page/addressees");
+  const choice = h("select", { name: "agent", required: true }, h("option", { value: "" }, "Choose an agent"), agents.map((one) => agentOption(one)));
+  const fields = [h("p.quiet", "The work passes on with its thread, and whoever has it now is told."), h("label", "Agent", choice)];
+  dialog(`Reassign ${id}`, fields, "Pass it on", async ({ agent }) => {
+    const result = await post("/page/reassign", { id, agent });
+    return noted(result, `now with ${party(result)}.`);
+  });
 }
 
 export function redo(id) {

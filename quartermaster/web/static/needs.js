@@ -1,6 +1,6 @@
 // An item of the inbox, with the buttons that settle it.
 
-import { cancel, followUp } from "./dialogs.js";
+import { cancel, followUp, reassign } from "./dialogs.js";
 import { h } from "./dom.js";
 import { acting, chip, sendOnEnter, toast } from "./parts.js";
 import { mayAct, post, postOnce } from "./server.js";
@@ -24,16 +24,18 @@ function remedies(need) {
   }
   if (need.about !== need.id) return !need.command.includes("--dismiss") && h("code", need.command);
   const accept = async () => toast(`${need.id}: closed as ${(await post("/page/accept", item)).outcome}.`);
-  const retry = async () => {
-    const result = await postOnce("/api/follow_up", { id: need.id, text: "try again" });
-    toast(`${need.id}: asked ${party(result)} to try again.`);
+  // Such as "try again" or "go ahead": the words that the inbox's own command would send.
+  const usual = need.command.match(/^qm follow-up \S+ "([a-z ]+)"/)?.[1];
+  const sayUsual = async () => {
+    const result = await postOnce("/api/follow_up", { id: need.id, text: usual });
+    toast(`${need.id}: told ${party(result)} to ${usual}.`);
   };
   return [
     need.command.endsWith("--accept") && button("button.option", "Accept as done", accept),
-    need.command.endsWith('"try again"') && button("button.option", "Try again", retry),
+    usual && button("button.option", usual[0].toUpperCase() + usual.slice(1), sayUsual),
+    need.kind !== "stranded" && button(need.kind === "unclaimed" ? "button.option" : "button", "Reassign", () => reassign(need.id)),
     button("button", "Follow up", () => followUp(need.id)),
     button("button", "Cancel work", () => cancel(need.id)),
-    !/^qm (close|follow-up|show) /.test(need.command) && h("code", need.command),
   ];
 }
 

@@ -13,6 +13,7 @@ export function stateChip(row) {
 }
 
 export function silence(row) {
+  if (row.state === "waiting") return h("div.silence.ended", `after ${row.after}`);
   const minutes = row.silent_for_minutes;
   const silent = `silent ${minutes ? spoken(minutes * 60) : "under 1 min"}`;
   if (!row.expect_minutes) return h("div.silence", h("div.bar.unknown"), h("p", h("span", silent), h("span", "no normal")));
@@ -30,7 +31,7 @@ export function silence(row) {
 }
 
 function workRow(row, historic) {
-  const unseen = !row.observed && !row.outcome && !historic;
+  const unseen = row.observed === false && !row.outcome && !historic;
   return h("li.row", { "data-key": row.id },
     h("div.what",
       h("a.request", { href: `#/${segment(row.id)}` }, row.request),
@@ -40,6 +41,9 @@ function workRow(row, historic) {
     h("div.state", stateChip(row)),
     row.outcome ? h("div.silence.ended", when(row.closed_at)) : silence(row));
 }
+
+/** Requests that are held until other work is done, as rows like the rest. */
+export const waitingRows = (listing) => listing.waiting.map((row) => ({ ...row, state: "waiting" }));
 
 /** With `most`, the rest wait behind a button that calls `showAll`. `historic` rows are a replay of the record. */
 export function workList(rows, { most = Infinity, showAll, historic = false } = {}) {

@@ -3,11 +3,11 @@
 import { draw, h } from "./dom.js";
 import { needCard } from "./needs.js";
 import { banner, empty, heading, section, unreadable } from "./parts.js";
-import { workList } from "./rows.js";
+import { waitingRows, workList } from "./rows.js";
 import { get } from "./server.js";
 import { agentLink, counted, lineLink, number, sentence, when } from "./words.js";
 
-const FIRST_SHOWN = { "Needs you": 6, Late: 8, Open: 20, Finished: 6 };
+const FIRST_SHOWN = { "Needs you": 6, Late: 8, Open: 20, "Not asked yet": 6, Finished: 6 };
 const isLate = (row) => row.overdue || row.past_due;
 
 function summary(today) {
@@ -66,7 +66,8 @@ export function todayView(page, item) {
       list("Late", today.open.filter(isLate)),
       // What waits for the owner has a card above, so it comes last here.
       list("Open", today.open.filter((row) => !isLate(row)).sort((one, other) => (one.turn === "owner") - (other.turn === "owner"))),
-      !today.total_open && !filter && nothingOpen(today),
+      list("Not asked yet", waitingRows(today)),
+      !today.total_open && !today.waiting.length && !filter && nothingOpen(today),
       looseWords(),
       list("Finished", today.closed, earlier),
     ];

@@ -1,6 +1,6 @@
 // One assignment, and its timeline.
 
-import { cancel, followUp, redo } from "./dialogs.js";
+import { cancel, followUp, reassign, redo } from "./dialogs.js";
 import { draw, h } from "./dom.js";
 import { needCard } from "./needs.js";
 import { acting, banner, section, toast } from "./parts.js";
@@ -28,8 +28,10 @@ function timeline(work) {
 function facts(work) {
   const named = {
     Agent: work.agent ? agentLink(work.agent) : teamLink(work.room),
-    Asked: when(work.opened_at),
+    Asked: work.opened_at && when(work.opened_at),
     Due: work.due_at && when(work.due_at),
+    After: work.after && workLink(work.after),
+    Check: work.check,
     Redoes: work.redo_of && workLink(work.redo_of),
     Evidence: work.evidence && lineLink(work.evidence),
     Usage: work.usage,
@@ -42,12 +44,12 @@ export function workView(page, id) {
     title: id,
     async refresh() {
       const work = await get(`/page/work/${segment(id)}`);
-      const button = (label, open) => mayAct() && h("button", { onclick: () => open(work.id) }, label);
+      const button = (label, open) => mayAct() && h("button", { onclick: acting(() => open(work.id)) }, label);
       draw(page, h("div.page",
-        !work.observed && banner(`The room ${work.room} could not be read just now, so this is only what is on record.`, "late"),
+        work.observed === false && banner(`The room ${work.room} could not be read just now, so this is only what is on record.`, "late"),
         h("header.heading",
           h("h1.titled", work.id, stateChip(work)),
-          h("div.buttons", work.outcome ? button("Take up again", redo) : [button("Follow up", followUp), button("Cancel work", cancel)])),
+          h("div.buttons", work.outcome ? button("Take up again", redo) : [button("Follow up", followUp), work.opened_at && button("Reassign", reassign), button("Cancel work", cancel)])),
         h("div.card.brief",
           h("p.text.asked", { tabindex: 0 }, work.request),
           facts(work),
