@@ -19,21 +19,47 @@ export function agentView(page, nick) {
     // A pane changes without a word in any room.
     everySecond: () => mayAct() && refreshPane(pane, nick),
     async refresh() {
-      const [{ agents: [agent] }, work] = await Promise.all([
+      const [
+        {
+          agents: [agent],
+        },
+        work,
+      ] = await Promise.all([
         get("/page/team/agents", { agent: nick }),
         get("/api/assignments", { agent: nick, limit: 200 }),
       ]);
-      const outcomes = Object.entries(agent.pace.outcomes).map(([outcome, count]) => `${count} ${outcome}`).join(", ");
-      draw(head, unreadable(work),
-        heading(agent.nick, [presence(agent), [agent.runtime, agent.role].filter(Boolean).map((fact) => ` · ${fact}`)],
+      const outcomes = Object.entries(agent.pace.outcomes)
+        .map(([outcome, count]) => `${count} ${outcome}`)
+        .join(", ");
+      draw(
+        head,
+        unreadable(work),
+        heading(
+          agent.nick,
+          [presence(agent), [agent.runtime, agent.role].filter(Boolean).map((fact) => ` · ${fact}`)],
           h("a.button", { href: `#/rooms/${segment(agent.room)}` }, "Its room"),
-          mayAct() && !agent.heir && h("button", { onclick: acting(() => delegate(agent.nick)) }, `Ask ${agent.nick}`)));
-      draw(rest, section("Open", work.total_open,
-        work.open.length ? workList(work.open) : empty(work.bound.note),
-        !work.bound.complete && h("p.aside", work.bound.note)),
-        section("Reply times", null, h("div.card.stack.member.pace", replyChart(agent.pace),
-          outcomes && h("p.aside", `Of its latest ${counted(agent.pace.counted, "assignment")}: ${outcomes}.`),
-          agent.usage && h("p.aside", agent.usage))));
+          mayAct() && !agent.heir && h("button", { onclick: acting(() => delegate(agent.nick)) }, `Ask ${agent.nick}`),
+        ),
+      );
+      draw(
+        rest,
+        section(
+          "Open",
+          work.total_open,
+          work.open.length ? workList(work.open) : empty(work.bound.note),
+          !work.bound.complete && h("p.aside", work.bound.note),
+        ),
+        section(
+          "Reply times",
+          null,
+          h(
+            "div.card.stack.member.pace",
+            replyChart(agent.pace),
+            outcomes && h("p.aside", `Of its latest ${counted(agent.pace.counted, "assignment")}: ${outcomes}.`),
+            agent.usage && h("p.aside", agent.usage),
+          ),
+        ),
+      );
       await this.everySecond();
     },
   };

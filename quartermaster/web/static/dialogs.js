@@ -18,9 +18,14 @@ export function dialog(title, fields, verb, action, { tone = "primary", leave = 
     box.close();
     if (said) toast(said);
   };
-  const form = h("form.stack", { onsubmit: acting(submit, (reason) => draw(refusal, reason)) },
-    h("h2", title), fields, refusal,
-    h("div.buttons.end", h("button", { type: "button", onclick: () => box.close() }, leave), h(`button.${tone}`, verb)));
+  const form = h(
+    "form.stack",
+    { onsubmit: acting(submit, (reason) => draw(refusal, reason)) },
+    h("h2", title),
+    fields,
+    refusal,
+    h("div.buttons.end", h("button", { type: "button", onclick: () => box.close() }, leave), h(`button.${tone}`, verb)),
+  );
   const box = h("dialog.card", { "aria-label": title }, form);
   const text = form.querySelector("textarea");
   if (text) text.value = drafts.get(title) ?? "";
@@ -36,7 +41,8 @@ export function dialog(title, fields, verb, action, { tone = "primary", leave = 
 }
 
 const words = (label, name, more = {}) => h("label", label, h("textarea", { name, rows: 4, required: true, ...more }));
-const agentOption = (agent, selected) => h("option", { value: agent.nick, selected }, agent.nick, agent.role && ` · ${agent.role}`);
+const agentOption = (agent, selected) =>
+  h("option", { value: agent.nick, selected }, agent.nick, agent.role && ` · ${agent.role}`);
 const noted = (result, text) => [workLink(result.id), `: ${text} `, sentence(result.note ?? "")];
 
 export async function delegate(nick) {
@@ -47,17 +53,27 @@ export async function delegate(nick) {
     const minutes = agents.find((agent) => agent.nick === choice.value)?.expect_minutes;
     expect.placeholder = minutes ? `${spoken(minutes * 60)}, its normal` : "30m, say";
   };
-  const choice = h("select", { name: "agent", required: true, onchange: showNormal },
+  const choice = h(
+    "select",
+    { name: "agent", required: true, onchange: showNormal },
     agents.length > 1 && h("option", { value: "" }, "Choose an agent"),
     agents.map((one) => agentOption(one, one.nick === nick)),
-    teams.length > 0 && h("optgroup", { label: "Teams" }, teams.map((room) => h("option", room))));
+    teams.length > 0 &&
+      h(
+        "optgroup",
+        { label: "Teams" },
+        teams.map((room) => h("option", room)),
+      ),
+  );
   showNormal();
   const fields = [
     h("label", "Agent", choice),
     words("Request", "request", { placeholder: "All that it needs to do the work", autofocus: Boolean(choice.value) }),
-    h("div.pair",
+    h(
+      "div.pair",
       h("label", "Chase after a silence of", expect),
-      h("label", "Due", h("input", { name: "due", placeholder: "2h, or 17:00", autocomplete: "off" }))),
+      h("label", "Due", h("input", { name: "due", placeholder: "2h, or 17:00", autocomplete: "off" })),
+    ),
   ];
   dialog("Delegate", fields, "Send", async (given) => {
     const result = await postOnce("/page/delegate", given);
@@ -85,8 +101,16 @@ export function cancel(id) {
 
 export async function reassign(id) {
   const { agents } = await get("/page/addressees");
-  const choice = h("select", { name: "agent", required: true }, h("option", { value: "" }, "Choose an agent"), agents.map((one) => agentOption(one)));
-  const fields = [h("p.quiet", "The work passes on with its thread, and whoever has it now is told."), h("label", "Agent", choice)];
+  const choice = h(
+    "select",
+    { name: "agent", required: true },
+    h("option", { value: "" }, "Choose an agent"),
+    agents.map((one) => agentOption(one)),
+  );
+  const fields = [
+    h("p.quiet", "The work passes on with its thread, and whoever has it now is told."),
+    h("label", "Agent", choice),
+  ];
   dialog(`Reassign ${id}`, fields, "Pass it on", async ({ agent }) => {
     const result = await post("/page/reassign", { id, agent });
     return noted(result, `now with ${party(result)}.`);
@@ -94,7 +118,10 @@ export async function reassign(id) {
 }
 
 export function redo(id) {
-  const fields = [h("p.quiet", "This opens a new assignment, with the thread of this one."), words("What to do now", "text")];
+  const fields = [
+    h("p.quiet", "This opens a new assignment, with the thread of this one."),
+    words("What to do now", "text"),
+  ];
   dialog(`Take up ${id} again`, fields, "Send", async ({ text }) => {
     const result = await postOnce("/page/redo", { id, text });
     return noted(result, `asked ${party(result)}.`);

@@ -11,7 +11,8 @@ const NEAR_PIXELS = 120;
 const drafts = new Map();
 
 function marks(message) {
-  if (message.trust === "unverified") return h("span.chip.late", { title: "Anyone could have written this. It counts for nothing." }, "unverified");
+  if (message.trust === "unverified")
+    return h("span.chip.late", { title: "Anyone could have written this. It counts for nothing." }, "unverified");
   if (message.repeats) return chip(`copy of line ${message.repeats}`, "needs");
   return message.trust !== "verified" && chip(message.trust);
 }
@@ -20,23 +21,53 @@ function messageLine(message, marked, asChat) {
   const counts = message.trust !== "unverified" && !message.repeats;
   const mine = counts && message.nick.toLowerCase() === session.owner.toLowerCase();
   const addressed = `@${session.owner} `;
-  const text = h("p.text", prose(asChat && message.text.startsWith(addressed) ? message.text.slice(addressed.length) : message.text));
+  const text = h(
+    "p.text",
+    prose(asChat && message.text.startsWith(addressed) ? message.text.slice(addressed.length) : message.text),
+  );
   const showWhole = async (_, button) => {
     text.replaceChildren((await get(`/page/rooms/${segment(message.room)}/${message.line}`)).text);
     button.remove();
   };
-  const tones = [mine && "mine", !counts && "doubted", marked && "marked", counts && message.mentions_owner && !asChat && "to-me"];
-  return h(["li.message", ...tones.filter(Boolean)].join("."), { "data-line": message.line },
-    h("header",
-      h("strong", message.nick), marks(message),
+  const tones = [
+    mine && "mine",
+    !counts && "doubted",
+    marked && "marked",
+    counts && message.mentions_owner && !asChat && "to-me",
+  ];
+  return h(
+    ["li.message", ...tones.filter(Boolean)].join("."),
+    { "data-line": message.line },
+    h(
+      "header",
+      h("strong", message.nick),
+      marks(message),
       message.at && h("time", { datetime: message.at, title: exactly(message.at) }, clock(message.at)),
-      h("a.id", { href: `#/rooms/${segment(message.citation)}`, "aria-label": `Link to line ${message.line}` }, `#${message.line}`)),
+      h(
+        "a.id",
+        { href: `#/rooms/${segment(message.citation)}`, "aria-label": `Link to line ${message.line}` },
+        `#${message.line}`,
+      ),
+    ),
     text,
-    message.characters_left_out > 0 && h("button.plain", { onclick: acting(showWhole) }, `Show ${counted(message.characters_left_out, "more character")}`));
+    message.characters_left_out > 0 &&
+      h(
+        "button.plain",
+        { onclick: acting(showWhole) },
+        `Show ${counted(message.characters_left_out, "more character")}`,
+      ),
+  );
 }
 
 function composer(room, placeholder, onSent) {
-  const box = h("textarea", { name: "text", rows: 1, required: true, placeholder, "aria-label": placeholder, onkeydown: sendOnEnter });
+  const box = h("textarea", {
+    name: "text",
+    rows: 1,
+    required: true,
+    placeholder,
+    "aria-label": placeholder,
+    onkeydown: sendOnEnter,
+  });
   box.value = drafts.get(room) ?? "";
   box.oninput = () => drafts.set(room, box.value);
   const send = async () => {
@@ -55,7 +86,9 @@ export function roomLog(room, { cited = "", asChat = false, placeholder, whenEmp
   const box = h("div.scroller", { tabindex: 0 }, above, list, below);
   let held = null; // The lines in the list: first, last, and the room's length and reading when they were read.
   let target = Number.parseInt(cited, 10) || null;
-  let remark = "", turn = Promise.resolve(), scrolling = false;
+  let remark = "",
+    turn = Promise.resolve(),
+    scrolling = false;
 
   // One read at a time, since each starts from where the last one ended.
   const inTurn = (job) => (turn = turn.then(job, job));
@@ -70,11 +103,26 @@ export function roomLog(room, { cited = "", asChat = false, placeholder, whenEmp
       if (at && (item.day ??= day(at)) !== today) item.dataset.day = today = item.day;
       else delete item.dataset.day;
     }
-    draw(notes, [remark, page.note].map((note) => note && banner(note)));
-    draw(above, held.first > 1 ? h("button.plain", { onclick: acting(() => inTurn(older)) }, "Older lines") : !list.children.length && whenEmpty);
-    draw(below, held.last < held.length
-      ? h("button.plain", { onclick: acting(() => inTurn(latest)) }, `${counted(held.length - held.last, "later line")}: go to the end`)
-      : page.thinking && h("p.quiet.thinking", "The overseer is on it…"));
+    draw(
+      notes,
+      [remark, page.note].map((note) => note && banner(note)),
+    );
+    draw(
+      above,
+      held.first > 1
+        ? h("button.plain", { onclick: acting(() => inTurn(older)) }, "Older lines")
+        : !list.children.length && whenEmpty,
+    );
+    draw(
+      below,
+      held.last < held.length
+        ? h(
+            "button.plain",
+            { onclick: acting(() => inTurn(latest)) },
+            `${counted(held.length - held.last, "later line")}: go to the end`,
+          )
+        : page.thinking && h("p.quiet.thinking", "The overseer is on it…"),
+    );
     onRead(page);
   }
 
@@ -141,7 +189,8 @@ export function roomLog(room, { cited = "", asChat = false, placeholder, whenEmp
   }
 
   box.onscroll = async () => {
-    const job = held && (box.scrollTop < NEAR_PIXELS && held.first > 1 ? older : atBottom() && held.last < held.length && newer);
+    const job =
+      held && (box.scrollTop < NEAR_PIXELS && held.first > 1 ? older : atBottom() && held.last < held.length && newer);
     if (!job || scrolling) return;
     scrolling = true;
     await inTurn(job).catch((error) => toast(error.message, true));

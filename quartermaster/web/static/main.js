@@ -12,11 +12,15 @@ const REFRESH_MS = 15_000; // Silences grow, and presence changes, with no event
 const SPACING_MS = 250;
 
 const element = (id) => document.getElementById(id);
-let view = null, connected = null, readAt = null, trouble = "";
+let view = null,
+  connected = null,
+  readAt = null,
+  trouble = "";
 
 function showState() {
   const shown = readAt ? ` This is how things stood at ${clock(readAt)}.` : "";
-  const warning = connected === false ? `Not connected to Quartermaster.${shown} Trying again…` : trouble && trouble + shown;
+  const warning =
+    connected === false ? `Not connected to Quartermaster.${shown} Trying again…` : trouble && trouble + shown;
   draw(element("stale"), warning && sentence(warning));
   document.body.classList.toggle("stale", Boolean(warning && readAt));
   element("live").className = `presence ${connected ? "idle" : "unseen"}`;
@@ -34,7 +38,8 @@ async function readSession() {
 
 /** `job` runs one at a time. Asked for while it runs, it runs once more, so the last change is never missed. */
 function coalesced(job) {
-  let running = false, wanted = false;
+  let running = false,
+    wanted = false;
   return async () => {
     wanted = true;
     if (running) return;
@@ -44,7 +49,9 @@ function coalesced(job) {
       const began = performance.now();
       await job();
       // Rest as long as it took, so that a busy fleet's page leaves the server time for its real work.
-      await new Promise((resume) => setTimeout(resume, Math.min(2_000, Math.max(SPACING_MS, performance.now() - began))));
+      await new Promise((resume) =>
+        setTimeout(resume, Math.min(2_000, Math.max(SPACING_MS, performance.now() - began))),
+      );
     }
     running = false;
   };

@@ -19,8 +19,11 @@ const TABS = [
   ["Audit", "#/audit", "M12 3l7 3v6c0 4-3 7-7 9-4-2-7-5-7-9V6zM9 12l2 2 4-4"],
 ];
 const VIEWS = new Map([
-  ["chat", ["Chat", chatView]], ["rooms", ["Rooms", roomsView]], ["team", ["Team", teamView]],
-  ["agents", ["Team", agentView]], ["audit", ["Audit", auditView]],
+  ["chat", ["Chat", chatView]],
+  ["rooms", ["Rooms", roomsView]],
+  ["team", ["Team", teamView]],
+  ["agents", ["Team", agentView]],
+  ["audit", ["Audit", auditView]],
 ]);
 
 function pathOf(hash) {
@@ -42,24 +45,45 @@ export function openView(page) {
 }
 
 export function drawTabs(current, needs) {
-  draw(document.getElementById("nav"), TABS.map(([label, href, outline]) =>
-    h("a", { href, "aria-current": label === current && "page" },
-      svg("svg", { viewBox: "0 0 24 24", "aria-hidden": "true" }, svg("path", { d: outline })),
-      label, label === "Today" && needs > 0 && h("span.badge", { title: "Needs you" }, needs))));
+  draw(
+    document.getElementById("nav"),
+    TABS.map(([label, href, outline]) =>
+      h(
+        "a",
+        { href, "aria-current": label === current && "page" },
+        svg("svg", { viewBox: "0 0 24 24", "aria-hidden": "true" }, svg("path", { d: outline })),
+        label,
+        label === "Today" && needs > 0 && h("span.badge", { title: "Needs you" }, needs),
+      ),
+    ),
+  );
 }
 
 export function showMenu() {
   const keys = {
-    "1 to 5": "Today, Chat, Rooms, Team, Audit", d: "Delegate", "/": "Go to the filter or the message box",
-    "j, k": "Next and previous item", "Ctrl+Enter": "Send a dialog", Esc: "Leave a dialog or a box",
+    "1 to 5": "Today, Chat, Rooms, Team, Audit",
+    d: "Delegate",
+    "/": "Go to the filter or the message box",
+    "j, k": "Next and previous item",
+    "Ctrl+Enter": "Send a dialog",
+    Esc: "Leave a dialog or a box",
   };
-  const list = h("dl.keys", Object.entries(keys).map(([key, does]) => [h("dt", h("kbd", key)), h("dd", does)]));
+  const list = h(
+    "dl.keys",
+    Object.entries(keys).map(([key, does]) => [h("dt", h("kbd", key)), h("dd", does)]),
+  );
   const who = session.role === "owner" ? `Signed in as ${session.owner}` : "Signed in as the auditor, who only reads";
-  dialog(who, list, "Sign out", async () => {
-    await post("/signout");
-    localStorage.removeItem("proof");
-    location.replace("/signin");
-  }, { tone: "" });
+  dialog(
+    who,
+    list,
+    "Sign out",
+    async () => {
+      await post("/signout");
+      localStorage.removeItem("proof");
+      location.replace("/signin");
+    },
+    { tone: "" },
+  );
 }
 
 function step(by) {

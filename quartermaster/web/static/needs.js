@@ -6,7 +6,13 @@ import { acting, chip, sendOnEnter, toast } from "./parts.js";
 import { mayAct, post, postOnce } from "./server.js";
 import { agentLink, party, plain, segment, sentence, teamLink, workLink } from "./words.js";
 
-const KINDS = { question: "asks", blocked: "asks", idle: "ended its turn", chased_out: "still silent", past_due: "past its deadline" };
+const KINDS = {
+  question: "asks",
+  blocked: "asks",
+  idle: "ended its turn",
+  chased_out: "still silent",
+  past_due: "past its deadline",
+};
 
 function remedies(need) {
   const item = { id: need.id, shown: need.key };
@@ -18,9 +24,19 @@ function remedies(need) {
   // By its text, which the server matches first: an option may itself be a number. None is the default.
   if (need.options?.length) return need.options.map((option) => button("button.option", option, () => answer(option)));
   if (need.kind === "question" || need.kind === "blocked") {
-    return h("form.reply", { onsubmit: acting(({ text }) => answer(text)) },
-      h("textarea", { name: "text", rows: 1, required: true, placeholder: "Your answer", "aria-label": `Answer ${need.id}`, onkeydown: sendOnEnter }),
-      h("button.primary", "Answer"));
+    return h(
+      "form.reply",
+      { onsubmit: acting(({ text }) => answer(text)) },
+      h("textarea", {
+        name: "text",
+        rows: 1,
+        required: true,
+        placeholder: "Your answer",
+        "aria-label": `Answer ${need.id}`,
+        onkeydown: sendOnEnter,
+      }),
+      h("button.primary", "Answer"),
+    );
   }
   if (need.about !== need.id) return !need.command.includes("--dismiss") && h("code", need.command);
   const accept = async () => toast(`${need.id}: closed as ${(await post("/page/accept", item)).outcome}.`);
@@ -33,7 +49,8 @@ function remedies(need) {
   return [
     need.command.endsWith("--accept") && button("button.option", "Accept as done", accept),
     usual && button("button.option", usual[0].toUpperCase() + usual.slice(1), sayUsual),
-    need.kind !== "stranded" && button(need.kind === "unclaimed" ? "button.option" : "button", "Reassign", () => reassign(need.id)),
+    need.kind !== "stranded" &&
+      button(need.kind === "unclaimed" ? "button.option" : "button", "Reassign", () => reassign(need.id)),
     button("button", "Follow up", () => followUp(need.id)),
     button("button", "Cancel work", () => cancel(need.id)),
   ];
@@ -46,14 +63,24 @@ function putAside(need, label, snooze) {
 
 /** `alone` is for a card on its own assignment's page, which need not name the work. */
 export function needCard(need, { alone = false, marked = false } = {}) {
-  return h(`article.card.need.${marked ? "marked" : ""}`, { "data-key": need.key, "aria-label": need.id, tabindex: -1 },
-    h("header",
-      need.team ? teamLink(need.team) : agentLink(need.agent), h("span.quiet", KINDS[need.kind] ?? plain(need.kind)),
-      need.gate && chip(`gate: ${need.gate}`, "needs"), h("span.id", need.id)),
+  return h(
+    `article.card.need.${marked ? "marked" : ""}`,
+    { "data-key": need.key, "aria-label": need.id, tabindex: -1 },
+    h(
+      "header",
+      need.team ? teamLink(need.team) : agentLink(need.agent),
+      h("span.quiet", KINDS[need.kind] ?? plain(need.kind)),
+      need.gate && chip(`gate: ${need.gate}`, "needs"),
+      h("span.id", need.id),
+    ),
     h("p.text", need.text),
     need.about && !alone && h("a.about", { href: `#/${segment(need.about)}` }, `${need.about} · ${need.request}`),
     mayAct()
-      ? h("footer", h("div.buttons.grow", remedies(need)),
-          !alone && h("div.buttons", putAside(need, "Snooze 1 h", "1h"), putAside(need, "Dismiss", "")))
-      : need.options?.length > 0 && h("p.quiet", `Options: ${need.options.join(" · ")}`));
+      ? h(
+          "footer",
+          h("div.buttons.grow", remedies(need)),
+          !alone && h("div.buttons", putAside(need, "Snooze 1 h", "1h"), putAside(need, "Dismiss", "")),
+        )
+      : need.options?.length > 0 && h("p.quiet", `Options: ${need.options.join(" · ")}`),
+  );
 }

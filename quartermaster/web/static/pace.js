@@ -18,9 +18,20 @@ export function replyChart({ replies, normal }) {
   const slots = Math.max(FEWEST_SLOTS, seconds.length);
   const level = 100 - (100 * usual) / top;
   const summary = `${counted(seconds.length, "reply", "replies")}: median ${spoken(median)}, 9 in 10 within ${spoken(p90)}`;
-  return h("figure.chart",
+  return h(
+    "figure.chart",
     h("p.scale", h("span", spoken(top)), h("span", usual > 0 && h("i"), normal.wording)),
-    svg("svg", { viewBox: `0 0 ${slots} 100`, preserveAspectRatio: "none", role: "img", "aria-label": `Reply times, oldest first. ${summary}` },
-      seconds.map(bar), usual > 0 && svg("line", { x1: 0, x2: slots, y1: level, y2: level })),
-    h("figcaption.aside", summary));
+    svg(
+      "svg",
+      {
+        viewBox: `0 0 ${slots} 100`,
+        preserveAspectRatio: "none",
+        role: "img",
+        "aria-label": `Reply times, oldest first. ${summary}`,
+      },
+      seconds.map(bar),
+      usual > 0 && svg("line", { x1: 0, x2: slots, y1: level, y2: level }),
+    ),
+    h("figcaption.aside", summary),
+  );
 }

@@ -12,29 +12,63 @@ function keyboard(agent) {
     await post("/page/type", { agent, text });
     form.reset();
   };
-  const field = { name: "text", required: true, placeholder: "Type a line into the pane", "aria-label": "Type into the pane" };
-  return h("div.stack",
-    h("form.reply", { onsubmit: acting(type) },
-      h("input", { ...field, autocomplete: "off", autocapitalize: "off", spellcheck: "false" }), h("button.primary", "Type")),
-    h("div.buttons",
-      Object.entries(KEYS).map(([press, label]) => h("button", { onclick: acting(() => post("/page/type", { agent, press })) }, label)),
-      h("span.aside", "All that you type here is kept in the journal.")));
+  const field = {
+    name: "text",
+    required: true,
+    placeholder: "Type a line into the pane",
+    "aria-label": "Type into the pane",
+  };
+  return h(
+    "div.stack",
+    h(
+      "form.reply",
+      { onsubmit: acting(type) },
+      h("input", { ...field, autocomplete: "off", autocapitalize: "off", spellcheck: "false" }),
+      h("button.primary", "Type"),
+    ),
+    h(
+      "div.buttons",
+      Object.entries(KEYS).map(([press, label]) =>
+        h("button", { onclick: acting(() => post("/page/type", { agent, press })) }, label),
+      ),
+      h("span.aside", "All that you type here is kept in the journal."),
+    ),
+  );
 }
 
 function screen(one, agent, typing) {
   const off = `Typing here is off. \`type_into = ["${agent}"]\` under \`[web]\` turns it on.`;
-  return h("div.stack", { "data-key": one.title },
-    one.trouble ? banner(one.trouble, "late") : h("figure.screen",
-      h("figcaption", one.title, one.written_at && h("span", "last written ", when(one.written_at))),
-      h("pre", { tabindex: 0 }, one.text || h("span.nothing", one.tmux || one.written_at ? "Nothing is shown." : "It has not run yet."))),
-    one.tmux && !one.trouble && (typing ? keyboard(agent) : h("p.aside", sentence(off))));
+  return h(
+    "div.stack",
+    { "data-key": one.title },
+    one.trouble
+      ? banner(one.trouble, "late")
+      : h(
+          "figure.screen",
+          h("figcaption", one.title, one.written_at && h("span", "last written ", when(one.written_at))),
+          h(
+            "pre",
+            { tabindex: 0 },
+            one.text || h("span.nothing", one.tmux || one.written_at ? "Nothing is shown." : "It has not run yet."),
+          ),
+        ),
+    one.tmux && !one.trouble && (typing ? keyboard(agent) : h("p.aside", sentence(off))),
+  );
 }
 
 export async function refreshPane(holder, agent) {
   const { screens, typing } = await get(`/page/panes/${segment(agent)}`);
-  const scrolledBack = [...holder.querySelectorAll("pre")].filter((pre) => pre.scrollHeight - pre.scrollTop - pre.clientHeight > 30);
-  draw(holder, screens.length
-    ? screens.map((one) => screen(one, agent, typing))
-    : empty("No pane to show", `Somebody else starts this agent. If it runs in tmux: \`qm agent set ${agent} --tmux TARGET\``));
+  const scrolledBack = [...holder.querySelectorAll("pre")].filter(
+    (pre) => pre.scrollHeight - pre.scrollTop - pre.clientHeight > 30,
+  );
+  draw(
+    holder,
+    screens.length
+      ? screens.map((one) => screen(one, agent, typing))
+      : empty(
+          "No pane to show",
+          `Somebody else starts this agent. If it runs in tmux: \`qm agent set ${agent} --tmux TARGET\``,
+        ),
+  );
   for (const pre of holder.querySelectorAll("pre")) if (!scrolledBack.includes(pre)) pre.scrollTop = pre.scrollHeight;
 }

@@ -17,7 +17,10 @@ export function section(title, count, ...content) {
 
 /** `links` are [label, address] pairs. */
 export const tabs = (links, current) =>
-  h("nav.tabs", links.map(([label, href]) => h("a", { href, "aria-current": href === current && "page" }, label)));
+  h(
+    "nav.tabs",
+    links.map(([label, href]) => h("a", { href, "aria-current": href === current && "page" }, label)),
+  );
 
 export const unreadable = (result) => result.unreachable.map((one) => banner(`Incomplete: ${one.reason}`, "late"));
 

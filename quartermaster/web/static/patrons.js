@@ -5,10 +5,13 @@ import { empty, section } from "./parts.js";
 import { number, when } from "./words.js";
 
 const LATEST = 10;
-const entry = (what, at, amount) => h("li.entry", h("span", what), h("span.aside", when(at)), h("span", number(amount)));
+const entry = (what, at, amount) =>
+  h("li.entry", h("span", what), h("span.aside", when(at)), h("span", number(amount)));
 
 function patronPage(page) {
-  const will = Object.entries(page.will).map(([heir, percent]) => `${percent}% to ${heir}`).join(", ");
+  const will = Object.entries(page.will)
+    .map(([heir, percent]) => `${percent}% to ${heir}`)
+    .join(", ");
   const facts = {
     Balance: number(page.balance),
     "Earned in all": number(page.lifetime_earnings),
@@ -16,17 +19,28 @@ function patronPage(page) {
     Line: page.lineage.length > 1 && page.lineage.join(" → "),
   };
   const shipped = page.contributions.map((one) => entry(one.unit, one.at, one.earned)).reverse();
-  return h("article.card.stack.member", { "data-key": page.nick, "aria-label": page.nick },
+  return h(
+    "article.card.stack.member",
+    { "data-key": page.nick, "aria-label": page.nick },
     h("header", h("h2", page.nick), h("span.aside", page.model)),
-    h("dl.facts", Object.entries(facts).map(([name, fact]) => fact && h("div", h("dt", name), h("dd", fact)))),
+    h(
+      "dl.facts",
+      Object.entries(facts).map(([name, fact]) => fact && h("div", h("dt", name), h("dd", fact))),
+    ),
     shipped.length ? h("ul", shipped.slice(0, LATEST)) : h("p.aside", "Nothing shipped yet."),
-    shipped.length > LATEST && h("details", h("summary.aside", `${number(shipped.length - LATEST)} earlier`), h("ul", shipped.slice(LATEST))));
+    shipped.length > LATEST &&
+      h("details", h("summary.aside", `${number(shipped.length - LATEST)} earlier`), h("ul", shipped.slice(LATEST))),
+  );
 }
 
 export function patrons({ pages, bequests, note }) {
   return [
     pages.length ? h("div.members", pages.map(patronPage)) : empty("No patron pages", note),
-    bequests.length > 0 && section("Bequests", bequests.length,
-      h("ul.card.rows", bequests.map((one) => entry(`${one.from} to ${one.to}`, one.at, one.amount)).reverse())),
+    bequests.length > 0 &&
+      section(
+        "Bequests",
+        bequests.length,
+        h("ul.card.rows", bequests.map((one) => entry(`${one.from} to ${one.to}`, one.at, one.amount)).reverse()),
+      ),
   ];
 }

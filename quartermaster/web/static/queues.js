@@ -13,18 +13,33 @@ function taskRow(task) {
     task.trouble && `can't be read: ${task.trouble}`,
   ];
   const tone = { urgent: "late", high: "needs" }[task.priority];
-  return h("li.task", { "data-key": task.path },
-    h("div",
+  return h(
+    "li.task",
+    { "data-key": task.path },
+    h(
+      "div",
       h("p", task.title),
-      h("p.standing", agentLink(task.agent), task.number != null && h("span.id", `#${task.number}`),
-        task.assignment && workLink(task.assignment), h("span", notes.filter(Boolean).join("; ")))),
-    task.closed ? h("span.aside", when(task.closed)) : task.priority !== "normal" && chip(task.priority, tone));
+      h(
+        "p.standing",
+        agentLink(task.agent),
+        task.number != null && h("span.id", `#${task.number}`),
+        task.assignment && workLink(task.assignment),
+        h("span", notes.filter(Boolean).join("; ")),
+      ),
+    ),
+    task.closed ? h("span.aside", when(task.closed)) : task.priority !== "normal" && chip(task.priority, tone),
+  );
 }
 
 export function queues(team) {
-  const list = (title, tasks, most = Infinity) => tasks.length > 0 && section(title, tasks.length,
-    h("ul.card.rows", tasks.slice(0, most).map(taskRow)),
-    tasks.length > most && h("p.aside", `The latest ${most}. `, h("code", "qm team"), " lists them all."));
+  const list = (title, tasks, most = Infinity) =>
+    tasks.length > 0 &&
+    section(
+      title,
+      tasks.length,
+      h("ul.card.rows", tasks.slice(0, most).map(taskRow)),
+      tasks.length > most && h("p.aside", `The latest ${most}. `, h("code", "qm team"), " lists them all."),
+    );
   const calm = (tasks) => tasks.filter((task) => task.priority !== "urgent");
   const mail = Object.entries(team.mail_in_transit).map(([nick, count]) => `${counted(count, "letter")} for ${nick}`);
   return [

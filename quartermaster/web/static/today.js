@@ -32,7 +32,9 @@ function nothingOpen(today) {
 /** `item` is the question or alert that a notice linked to. */
 export function todayView(page, item) {
   const opened = new Set(item ? ["Needs you"] : []);
-  let today, filter = "", pointed = false;
+  let today,
+    filter = "",
+    pointed = false;
 
   const fits = (...texts) => filter.split(/\s+/).every((word) => texts.join(" ").toLowerCase().includes(word));
   const most = (title) => (opened.has(title) ? Infinity : FIRST_SHOWN[title]);
@@ -40,47 +42,98 @@ export function todayView(page, item) {
 
   function list(title, all, note) {
     const rows = all.filter((row) => fits(row.id, row.agent, row.request, row.standing));
-    return rows.length > 0 && section(title, rows.length, workList(rows, { most: most(title), showAll: showAll(title) }), note);
+    return (
+      rows.length > 0 &&
+      section(title, rows.length, workList(rows, { most: most(title), showAll: showAll(title) }), note)
+    );
   }
 
   function inbox() {
     const needs = today.needs.filter((need) => fits(need.id, need.about, need.agent, need.text, need.request));
-    return needs.length > 0 && section("Needs you", needs.length,
-      h("div.needs-list", needs.slice(0, most("Needs you")).map((need) => needCard(need, { marked: need.id === item }))),
-      needs.length > most("Needs you") && h("button.plain.wide", { onclick: showAll("Needs you") }, `Show all ${number(needs.length)}`));
+    return (
+      needs.length > 0 &&
+      section(
+        "Needs you",
+        needs.length,
+        h(
+          "div.needs-list",
+          needs.slice(0, most("Needs you")).map((need) => needCard(need, { marked: need.id === item })),
+        ),
+        needs.length > most("Needs you") &&
+          h("button.plain.wide", { onclick: showAll("Needs you") }, `Show all ${number(needs.length)}`),
+      )
+    );
   }
 
   function looseWords() {
     const said = today.unattributed.filter((one) => fits(one.agent, one.text));
-    return said.length > 0 && section("Said, but not of which assignment", said.length,
-      h("ul.card.rows", said.map((one) => h("li.loose", { "data-key": one.message },
-        h("p.text", one.text), h("p.standing", lineLink(one.message), agentLink(one.agent), when(one.at))))));
+    return (
+      said.length > 0 &&
+      section(
+        "Said, but not of which assignment",
+        said.length,
+        h(
+          "ul.card.rows",
+          said.map((one) =>
+            h(
+              "li.loose",
+              { "data-key": one.message },
+              h("p.text", one.text),
+              h("p.standing", lineLink(one.message), agentLink(one.agent), when(one.at)),
+            ),
+          ),
+        ),
+      )
+    );
   }
 
   function render() {
     const onfilter = (event) => ((filter = event.currentTarget.value.trim().toLowerCase()), render());
-    const earlier = today.total_closed > today.closed.length &&
-      h("p.aside", `The latest ${today.closed.length} of ${number(today.total_closed)}. `, h("a", { href: "#/audit" }, "The journal"), " has them all.");
+    const earlier =
+      today.total_closed > today.closed.length &&
+      h(
+        "p.aside",
+        `The latest ${today.closed.length} of ${number(today.total_closed)}. `,
+        h("a", { href: "#/audit" }, "The journal"),
+        " has them all.",
+      );
     const sections = [
       inbox(),
       list("Late", today.open.filter(isLate)),
       // What waits for the owner has a card above, so it comes last here.
-      list("Open", today.open.filter((row) => !isLate(row)).sort((one, other) => (one.turn === "owner") - (other.turn === "owner"))),
+      list(
+        "Open",
+        today.open
+          .filter((row) => !isLate(row))
+          .sort((one, other) => (one.turn === "owner") - (other.turn === "owner")),
+      ),
       list("Not asked yet", waitingRows(today)),
       !today.total_open && !today.waiting.length && !filter && nothingOpen(today),
       looseWords(),
       list("Finished", today.closed, earlier),
     ];
-    draw(page, h("div.page",
-      !today.bound.complete && banner(`Incomplete: ${today.bound.note}`, "late"),
-      unreadable(today),
-      today.warnings.map((warning) => banner(warning)),
-      item && !today.needs.some((need) => need.id === item) && banner(`${item} is not in the inbox now: it was settled, expired or set aside.`, ""),
-      heading("Today", summary(today),
-        (filter || today.open.length + today.closed.length > 10) && h("input", { type: "search", placeholder: "Filter", "aria-label": "Filter", oninput: onfilter })),
-      sections,
-      filter && !sections.some(Boolean) && empty("Nothing here matches", "Audit searches the whole journal."),
-      today.set_aside > 0 && h("p.aside", sentence(`${counted(today.set_aside, "item")} set aside. \`qm inbox --all\` lists them.`))));
+    draw(
+      page,
+      h(
+        "div.page",
+        !today.bound.complete && banner(`Incomplete: ${today.bound.note}`, "late"),
+        unreadable(today),
+        today.warnings.map((warning) => banner(warning)),
+        item &&
+          !today.needs.some((need) => need.id === item) &&
+          banner(`${item} is not in the inbox now: it was settled, expired or set aside.`, ""),
+        heading(
+          "Today",
+          summary(today),
+          (filter || today.open.length + today.closed.length > 10) &&
+            h("input", { type: "search", placeholder: "Filter", "aria-label": "Filter", oninput: onfilter }),
+        ),
+        sections,
+        filter && !sections.some(Boolean) && empty("Nothing here matches", "Audit searches the whole journal."),
+        today.set_aside > 0 &&
+          h("p.aside", sentence(`${counted(today.set_aside, "item")} set aside. \`qm inbox --all\` lists them.`)),
+      ),
+    );
     if (!pointed) page.querySelector(".marked")?.focus();
     pointed = true;
   }

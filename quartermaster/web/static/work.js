@@ -8,7 +8,14 @@ import { silence, stateChip } from "./rows.js";
 import { get, mayAct, post } from "./server.js";
 import { agentLink, lineLink, segment, teamLink, when, workLink } from "./words.js";
 
-const TONES = { closed: "good", chased: "late", disregarded: "late", question_asked: "needs", heard: "said", opened: "said" };
+const TONES = {
+  closed: "good",
+  chased: "late",
+  disregarded: "late",
+  question_asked: "needs",
+  heard: "said",
+  opened: "said",
+};
 
 function timeline(work) {
   const attribute = (step) => async () => {
@@ -16,13 +23,26 @@ function timeline(work) {
     toast(`That counts as ${work.agent}'s word on ${work.id}.`);
   };
   const tone = (step) => (step.kind === "closed" && work.outcome !== "done" ? "" : (TONES[step.kind] ?? ""));
-  return h("ol.timeline", work.timeline.filter((step) => step.kind !== "intended").map((step) =>
-    h(`li.${tone(step)}`, { "data-key": step.seq },
-      when(step.said_at ?? step.at),
-      h("div",
-        h("p.did", h("span", step.what), step.message && lineLink(step.message)),
-        step.text && h("p.text", step.text),
-        step.kind === "unattributed" && mayAct() && h("button", { onclick: acting(attribute(step)) }, `This is about ${work.id}`)))));
+  return h(
+    "ol.timeline",
+    work.timeline
+      .filter((step) => step.kind !== "intended")
+      .map((step) =>
+        h(
+          `li.${tone(step)}`,
+          { "data-key": step.seq },
+          when(step.said_at ?? step.at),
+          h(
+            "div",
+            h("p.did", h("span", step.what), step.message && lineLink(step.message)),
+            step.text && h("p.text", step.text),
+            step.kind === "unattributed" &&
+              mayAct() &&
+              h("button", { onclick: acting(attribute(step)) }, `This is about ${work.id}`),
+          ),
+        ),
+      ),
+  );
 }
 
 function facts(work) {
@@ -36,7 +56,10 @@ function facts(work) {
     Evidence: work.evidence && lineLink(work.evidence),
     Usage: work.usage,
   };
-  return h("dl.facts", Object.entries(named).map(([name, fact]) => fact && h("div", h("dt", name), h("dd", fact))));
+  return h(
+    "dl.facts",
+    Object.entries(named).map(([name, fact]) => fact && h("div", h("dt", name), h("dd", fact))),
+  );
 }
 
 export function workView(page, id) {
@@ -45,18 +68,47 @@ export function workView(page, id) {
     async refresh() {
       const work = await get(`/page/work/${segment(id)}`);
       const button = (label, open) => mayAct() && h("button", { onclick: acting(() => open(work.id)) }, label);
-      draw(page, h("div.page",
-        work.observed === false && banner(`The room ${work.room} could not be read just now, so this is only what is on record.`, "late"),
-        h("header.heading",
-          h("h1.titled", work.id, stateChip(work)),
-          h("div.buttons", work.outcome ? button("Take up again", redo) : [button("Follow up", followUp), work.opened_at && button("Reassign", reassign), button("Cancel work", cancel)])),
-        h("div.card.brief",
-          h("p.text.asked", { tabindex: 0 }, work.request),
-          facts(work),
-          h("div.stands", h("p.quiet", work.standing), !work.outcome && silence(work))),
-        work.needs.length > 0 && section("Needs you", null, h("div.needs-list", work.needs.map((need) => needCard(need, { alone: true })))),
-        work.result && work.outcome !== "cancelled" && section("Result", null, h("p.card.text.result", { tabindex: 0 }, work.result)),
-        section("Timeline", null, timeline(work))));
+      draw(
+        page,
+        h(
+          "div.page",
+          work.observed === false &&
+            banner(`The room ${work.room} could not be read just now, so this is only what is on record.`, "late"),
+          h(
+            "header.heading",
+            h("h1.titled", work.id, stateChip(work)),
+            h(
+              "div.buttons",
+              work.outcome
+                ? button("Take up again", redo)
+                : [
+                    button("Follow up", followUp),
+                    work.opened_at && button("Reassign", reassign),
+                    button("Cancel work", cancel),
+                  ],
+            ),
+          ),
+          h(
+            "div.card.brief",
+            h("p.text.asked", { tabindex: 0 }, work.request),
+            facts(work),
+            h("div.stands", h("p.quiet", work.standing), !work.outcome && silence(work)),
+          ),
+          work.needs.length > 0 &&
+            section(
+              "Needs you",
+              null,
+              h(
+                "div.needs-list",
+                work.needs.map((need) => needCard(need, { alone: true })),
+              ),
+            ),
+          work.result &&
+            work.outcome !== "cancelled" &&
+            section("Result", null, h("p.card.text.result", { tabindex: 0 }, work.result)),
+          section("Timeline", null, timeline(work)),
+        ),
+      );
     },
   };
 }
