@@ -176,7 +176,7 @@ def test_an_emptied_token_file_lets_nobody_in(desk, live):
     assert desk.stranger.post("/signin", token="")["code"] == "bad_token"
 
 
-def test_wrong_tokens_are_slowed_down_without_locking_out_a_browser(desk, monkeypatch):
+def test_wrong_tokens_are_slowed_down_without_locking_out_a_browser(desk, live, monkeypatch):
     browser = desk.stranger.signed_in(desk.token)
     outdated = desk.stranger.sending(Authorization="Bearer outdated")
     assert {outdated.get("/metrics")["code"] for _ in range(8)} == {"bad_token"}
@@ -184,6 +184,10 @@ def test_wrong_tokens_are_slowed_down_without_locking_out_a_browser(desk, monkey
     assert codes == ["bad_token"] * 4 + ["too_many_tries"] * 2
     refused = desk.owner.fetch("GET", "/api/fleet")
     assert refused.status == 429 and 0 < int(refused.headers["retry-after"]) <= 60 and browser.get("/api/fleet")["ok"]
+    elsewhere = desk.owner.sending(X_Forwarded_For="192.0.2.1")
+    assert elsewhere.get("/api/fleet")["code"] == "too_many_tries"
+    live.configure_table("web", url="https://desk.example.com")  # Only now is there a proxy to believe.
+    assert elsewhere.get("/api/fleet")["ok"]
     monkeypatch.setattr(guard, "time", SimpleNamespace(monotonic=lambda: time.monotonic() + 61))
     assert desk.owner.get("/api/fleet")["ok"]
 

@@ -103,6 +103,7 @@ def test_by_keyboard_alone_delegate_see_the_reply_and_chat(page, live):
     expect(page.get_by_role("dialog")).to_contain_text('"soon" is not a duration')
     page.keyboard.press("ControlOrMeta+a")
     page.keyboard.type("30m\n")
+    expect(page.get_by_role("dialog")).to_have_count(0)
     expect(region(page, "Finished")).to_contain_text("FILE THE RECEIPTS")
     assert live.row()["expect_minutes"] == 30
     page.keyboard.type("j\n")

@@ -123,14 +123,14 @@ def test_any_stretch_is_what_reading_from_the_top_gives(world, monkeypatch, line
     start = first or max(1, len(lines) - count + 1)
     expected = [message for message in history(rooms, "bee") if start <= message.line < start + count]
     for kind in (rooms, Elsewhere(rooms)):
-        found = backwards.stretch(kind, "bee", count, first, landmark)
+        found = backwards.stretch(kind, "bee", lambda message: message, count, first, landmark)
         assert (found.messages, found.room_lines, found.note) == (expected, len(lines), None)
 
 
 def test_a_long_room_that_is_elsewhere_says_that_it_was_not_all_read(world, monkeypatch):
     monkeypatch.setattr(backwards, "MOST_PAGES_FROM_THE_TOP", 1)
     world.log().write_text("< bee> hello\n" * 2_001)
-    assert "only its first 2,000 lines" in backwards.stretch(Elsewhere(world.rooms), "bee", 5).note
+    assert "only its first 2,000 lines" in backwards.stretch(Elsewhere(world.rooms), "bee", str, 5, None, None).note
 
 
 def test_the_journal_is_filtered_searched_paged_and_replayed(desk, live, monkeypatch):

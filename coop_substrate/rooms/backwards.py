@@ -2,8 +2,8 @@
 
 import os
 from collections import deque
-from collections.abc import Iterator
-from typing import BinaryIO, NamedTuple
+from collections.abc import Callable, Iterator
+from typing import BinaryIO, Generic, NamedTuple, TypeVar
 
 from coop_substrate.errors import Refusal
 from coop_substrate.files import open_plain
@@ -18,25 +18,30 @@ from coop_substrate.rooms.reading import pages
 _CHUNK_BYTES = 1 << 16
 MOST_PAGES_FROM_THE_TOP = 50
 
+T = TypeVar("T")
 
-class Stretch(NamedTuple):
+
+class Stretch(NamedTuple, Generic[T]):
     """The messages on lines `first` to `last` of a room that has `room_lines`. With no lines, `last` < `first`."""
 
-    messages: list[Message]
+    messages: list[T]
     first: int
     last: int
     room_lines: int
     note: str | None = None
 
 
-def stretch(rooms: Rooms, room: str, lines: int, first: int | None = None, landmark: str | None = None) -> Stretch:
+def stretch(
+    rooms: Rooms, room: str, keep: Callable[[Message], T], lines: int, first: int | None, landmark: str | None
+) -> Stretch[T]:
     """Up to `lines` lines from line `first` on, or with None the last `lines`.
 
+    A message may hold 10 MB, so only what `keep` makes of each is held.
     `landmark` is any reader's cursor. Lines are counted from it if it still fits the room, and else from the top.
     """
     name = rooms.describe(room).name
     if not isinstance(rooms, LocalRooms):
-        return _from_the_top(rooms, name, lines, first)
+        return _from_the_top(rooms, name, keep, lines, first)
     folder = RoomFolder(rooms.root, name)
     try:
         with open(open_plain(folder.log), "rb") as log:
@@ -53,7 +58,7 @@ def stretch(rooms: Rooms, room: str, lines: int, first: int | None = None, landm
             parser, messages = LineParser(rooms.root, rooms.roster, folder, room_id), []
             for number in range(first, last + 1):
                 if (line := cursors.next_line(log)) and (message := parser.parse(number, line[0])):
-                    messages.append(message)
+                    messages.append(keep(message))
             return Stretch(messages, first, last, room_lines)
     except OSError as error:
         raise Refusal("room_unreadable", f"Could not read {folder.log}: {error.strerror}.") from None
@@ -80,7 +85,7 @@ def _after_break(log: BinaryIO, end: int, breaks: int) -> int:
     return 0
 
 
-def _from_the_top(rooms: Rooms, room: str, lines: int, first: int | None) -> Stretch:
+def _from_the_top(rooms: Rooms, room: str, keep: Callable[[Message], T], lines: int, first: int | None) -> Stretch[T]:
     """All that the protocol offers, for a room that is not a folder here."""
     kept: deque[Message] = deque(maxlen=lines)
     room_lines, note = 0, None
@@ -90,4 +95,4 @@ def _from_the_top(rooms: Rooms, room: str, lines: int, first: int | None) -> Str
         cut = f"This room is not on this machine, and only its first {room_lines:,} lines were read. It has more."
         note = cut if page.more else None
     first, last = _span(room_lines, lines, first)
-    return Stretch([one for one in kept if one.line >= first], first, last, room_lines, note)
+    return Stretch([keep(one) for one in kept if one.line >= first], first, last, room_lines, note)

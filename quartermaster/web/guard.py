@@ -43,7 +43,7 @@ class Doorkeeper:
         self._wrong: dict[str, dict[int, float]] = {}
 
     def admit(self, request: Request, token: str) -> Role:
-        client, now = request.client.host if request.client else "", time.monotonic()
+        client, now = request.state.client, time.monotonic()
         wrong = {tried: at for tried, at in self._wrong.get(client, {}).items() if now - at < 60}
         if len(wrong) >= WRONG_TOKENS_A_MINUTE:  # The right one waits too, or waiting would tell a guesser nothing new.
             seconds = math.ceil(min(wrong.values()) + 60 - now)
@@ -107,6 +107,13 @@ def _check_where_from(request: Request, settings: WebSettings) -> None:
         raise Refusal("bad_origin", "This request came from another site's page. Nothing was done.")
 
 
+def _client(request: Request, settings: WebSettings) -> str:
+    """Behind the owner's proxy on this machine, the address that it names: one guesser must not stall everybody."""
+    peer = request.client.host if request.client else ""
+    named = request.headers.get("x-forwarded-for", "").rpartition(",")[2].strip()
+    return named if settings.url and peer in ("127.0.0.1", "::1") and _is_address(named) else peer
+
+
 class Guard:
     """Also turns any Refusal into a response, and puts the safety headers on every response."""
 
@@ -131,7 +138,9 @@ class Guard:
             return  # It hung up before its request was whole, so nothing was done.
 
     def _check(self, request: Request) -> None:
-        _check_where_from(request, self._settings())
+        settings = self._settings()
+        _check_where_from(request, settings)
+        request.state.client = _client(request, settings)
         if request.scope["path"] not in OPEN_TO_ALL:
             request.state.role = self._doorkeeper.identify(request)
             if request.state.role != "owner" and not _only_reads(request):

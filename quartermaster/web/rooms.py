@@ -1,6 +1,7 @@
 """A room's lines for the page, and the owner's posts."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 from pydantic import Field
@@ -36,7 +37,7 @@ class Post(ToolArguments):
     key: Key = None
 
 
-def _shown(overseer: Overseer, message: Message, reading_now: int) -> dict[str, object]:
+def _shown(overseer: Overseer, reading_now: int, message: Message) -> dict[str, object]:
     sighting = overseer.bookmarks.first_sighting(message)
     copied = sighting and message.nonce and sighting.reading == reading_now and sighting.line != message.line
     return reading.as_json(message) | {
@@ -64,14 +65,14 @@ def lines(overseer: Overseer, wanted: Lines) -> dict[str, Any]:
     room = overseer.rooms.describe(wanted.room)
     with overseer.ledger.reading():
         bookmark = overseer.bookmarks.get(room.name)
-        found = stretch(overseer.rooms, room.name, wanted.lines, wanted.first, bookmark.cursor)
+        shown = partial(_shown, overseer, bookmark.reading)
+        found = stretch(overseer.rooms, room.name, shown, wanted.lines, wanted.first, bookmark.cursor)
         unanswered = overseer.journal.db.execute("SELECT 1 FROM desk_queue WHERE peer IS NULL").fetchone()
         return found._asdict() | {
             "room": room.name,
             "members": list(room.members),
             "presence": _presence(overseer, room.name, room.members),
             "reading": bookmark.reading,
-            "messages": [_shown(overseer, message, bookmark.reading) for message in found.messages],
             "thinking": same(room.name, DESK) and unanswered is not None,
         }
 

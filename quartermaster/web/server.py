@@ -26,6 +26,7 @@ def run(app: ASGIApp, listener: socket.socket, stopped: socket.socket) -> None:
         log_config=None,
         log_level=logging.ERROR,
         access_log=False,
+        proxy_headers=False,
         server_header=False,
         date_header=False,
         timeout_graceful_shutdown=2,
