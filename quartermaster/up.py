@@ -53,7 +53,9 @@ def serve(overseer: Overseer, port: int | None, *, web: bool = True) -> None:
         running.callback(phone.stop)
         desk = rounds.Worker(home, conversation.attend)
         running.callback(desk.stop)
-        schedule.after_each_tick += [desk.wake, phone.wake]
+        checks = rounds.Worker(home, rounds.checking(schedule.ring))
+        running.callback(checks.stop)
+        schedule.after_each_tick += [desk.wake, phone.wake, checks.wake]
         running.enter_context(hosted(home.coop, "qm up", schedule.stop, *listeners))
         launched = sum(member.launched for member in overseer.roster.agents.values())
         serving.log.info(

@@ -13,9 +13,11 @@ from quartermaster.cli import (
     rooms,
     running,
     schedules,
+    service,
     stats,
     team,
     waiting,
+    web,
     work,
 )
 from quartermaster.cli.frame import top
@@ -30,4 +32,6 @@ app.add_typer(rooms.app, name="room")
 app.add_typer(schedules.app, name="schedule")
 app.add_typer(karma.app, name="karma")
 app.add_typer(desk.notify_app, name="notify")
+app.add_typer(service.app)
+app.add_typer(web.app, name="web")
 app.add_typer(journal.app, name="journal")

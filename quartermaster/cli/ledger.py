@@ -185,9 +185,9 @@ def show_steps(steps: Sequence[Mapping[str, Any]], zone: tzinfo, *, with_ids: bo
 @command(app, "show", "qm show a-7")
 def show(call: Call, id: Id) -> None:
     """Show one assignment's timeline, with the message behind each step."""
-    from quartermaster import questions, waiting, wording
+    from quartermaster import waiting, wording
     from quartermaster.audit.timeline import step
-    from quartermaster.journal.events import QuestionAnswered, QuestionAsked, QuestionExpired
+    from quartermaster.views.story import timeline
     from quartermaster.views.team import task_of
 
     overseer = call.overseer()
@@ -199,22 +199,7 @@ def show(call: Call, id: Id) -> None:
             call.answer(found, lambda _: table(("ID", "Agent", "State", "Request"), [_waiting_cells(held.row())]))
             return
         assignment = overseer.ledger.get(id)
-        events = list(overseer.ledger.events_of(assignment.id))
-        loose = (
-            []
-            if assignment.closed or not assignment.agent
-            else overseer.ledger.loose_words(assignment.agent, assignment.opened_seq)
-        )
-        events += [event for seq, _ in loose for event in overseer.journal.select("seq = ?", seq)]
-        asked = {
-            question.id: question.seq for question in questions.where(overseer.journal, "about = ?", assignment.id)
-        }
-        for kind in (QuestionAsked, QuestionAnswered, QuestionExpired) if asked else ():
-            events += [
-                one
-                for one in overseer.journal.home_events(kind, min(asked.values()) - 1)
-                if getattr(one.data, "id", "") in asked
-            ]
+        steps = timeline(overseer, assignment)
         usage = overseer.ledger.usage(assignment.id)
         remade = overseer.bookmarks.get(assignment.terms.message.room).reading != assignment.terms.message.reading
     row = wording.row(assignment, observation.at, zone, observed=observation.saw(assignment.room))
@@ -224,7 +209,7 @@ def show(call: Call, id: Id) -> None:
         "request": assignment.terms.request,
         "usage": usage,
         "task": task_of(overseer, assignment.agent, assignment.id),
-        "timeline": [step(event) for event in sorted(events)],
+        "timeline": steps,
     }
     if not row["observed"]:
         result["note"] = f"The room {assignment.room} could not be read just now, so this is only what is on record."

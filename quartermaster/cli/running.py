@@ -11,15 +11,12 @@ import typer
 from coop_substrate import clock
 from coop_substrate.rooms.grammar import short_form
 from coop_substrate.text import counted, printable
-from quartermaster.cli import service, web
 from quartermaster.cli.completion import complete_nick
 from quartermaster.cli.frame import Call, command, group
 from quartermaster.cli.ledger import ago, show_unreachable
 from quartermaster.cli.output import Cell, heading, table, wrapped
 
 app = group("")
-app.add_typer(service.app)
-app.add_typer(web.app, name="web")
 
 
 @command(app, "up", "qm up --detach")

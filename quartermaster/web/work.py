@@ -3,15 +3,14 @@
 from typing import Any
 
 from coop_substrate.text import excerpt
-from quartermaster import questions, waiting, wording
+from quartermaster import waiting, wording
 from quartermaster.audit.timeline import step
-from quartermaster.fold import Assignment
-from quartermaster.journal.events import Event, QuestionAnswered, QuestionAsked, QuestionExpired
 from quartermaster.ledger import canonical_id
 from quartermaster.overseer import Overseer
 from quartermaster.tick.listen import catch_up
 from quartermaster.tick.needs import needs
 from quartermaster.tools.arguments import Id, ToolArguments
+from quartermaster.views.story import timeline
 from quartermaster.web.today import need_card
 
 MOST_SHOWN_CHARACTERS = 100_000
@@ -19,19 +18,6 @@ MOST_SHOWN_CHARACTERS = 100_000
 
 class Which(ToolArguments):
     id: Id
-
-
-def _events(overseer: Overseer, work: Assignment) -> list[Event]:
-    """Its own, its questions', and its agent's unattributed words since it opened."""
-    journal = overseer.journal
-    events = list(overseer.ledger.events_of(work.id))
-    loose = [] if work.closed or not work.agent else overseer.ledger.loose_words(work.agent, work.opened_seq)
-    events += [event for seq, _ in loose for event in journal.select("seq = ?", seq)]
-    asked = {question.id: question.seq for question in questions.where(journal, "about = ?", work.id)}
-    for kind in (QuestionAsked, QuestionAnswered, QuestionExpired) if asked else ():
-        later = journal.home_events(kind, min(asked.values()) - 1)
-        events += [one for one in later if getattr(one.data, "id", "") in asked]
-    return sorted(events)
 
 
 def assignment(overseer: Overseer, which: Which) -> dict[str, Any]:
@@ -51,5 +37,5 @@ def assignment(overseer: Overseer, which: Which) -> dict[str, Any]:
             "result": excerpt(wording.result_of(work), MOST_SHOWN_CHARACTERS) if work.closed else None,
             "usage": wording.usage_in_words(usage) if usage else None,
             "needs": its_needs,
-            "timeline": [step(event) for event in _events(overseer, work)],
+            "timeline": timeline(overseer, work),
         }
