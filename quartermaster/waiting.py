@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass
 
+from coop_substrate.names import same
 from coop_substrate.text import excerpt
 from quartermaster.fold import Assignment
-from quartermaster.journal.events import Deferred, Dropped, Opened, OwnerTold
+from quartermaster.journal.events import Deferred, Dropped, Opened, OwnerTold, Retired
 from quartermaster.ledger import Ledger, canonical_id
 from quartermaster.results import WaitingRow
 
@@ -60,6 +61,9 @@ def find(ledger: Ledger, id: str) -> Waiting | None:
     if not earlier and any(isinstance(event.data, Dropped) for event in ledger.events_of(terms.after or "")):
         outcome = "cancelled"
     obstacle = next((one.text.partition(") ")[2] for one in reversed(told) if one.about == "undelivered"), "")
+    for retired in (event.data for event in ledger.journal.home_events(Retired)):
+        if isinstance(retired, Retired) and same(retired.agent, terms.agent):
+            terms = terms.model_copy(update={"agent": retired.heir})
     return Waiting(id, terms, events[0].actor, frozenset(one.key for one in told), earlier, outcome, obstacle)
 
 

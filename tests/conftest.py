@@ -12,6 +12,11 @@ settings.register_profile("steady", deadline=None, derandomize=True, database=No
 settings.load_profile("steady")
 
 
+def pytest_xdist_auto_num_workers():
+    """One more than there are cores, since many tests wait for a process or a disk."""
+    return min(8, (os.cpu_count() or 1) + 1)
+
+
 @pytest.fixture(autouse=True)
 def plain_environment(monkeypatch, tmp_path):
     for name in list(os.environ):

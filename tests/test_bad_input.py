@@ -181,6 +181,7 @@ print(json.dumps([answers, qm("journal", "verify")["ok"]]))
 """
 
 
+@pytest.mark.slow
 def test_a_really_full_disk_at_every_stage_of_a_delegation(tmp_path):
     (tmp_path / "disk").mkdir()
     mount = ["unshare", "-rm", "sh", "-c", 'mount -t tmpfs -o size=8m none disk && exec "$@"', "sh"]

@@ -30,6 +30,7 @@ def tool(name, **arguments):
 
 
 @pytest.mark.parametrize("provider", ["anthropic", "openai", "openai-chat"])
+@pytest.mark.slow
 def test_each_client_drives_delegate_reply_and_close(world, model, provider):
     use_api(world, model, provider)
     model.steps[:] = [tool("delegate", agent="bee", request="file the receipts"), "Anything else?"]
@@ -161,6 +162,7 @@ def test_a_missing_cli_falls_back_too(world):
     assert "no-such-cli can't be started" in world.tell("@bee file the receipts") and len(world.texts()) == 1
 
 
+@pytest.mark.slow
 def test_a_crash_in_mid_turn_neither_drops_nor_repeats_the_message(live, model):
     live.add("bee")
     use_api(live, model)

@@ -3,6 +3,8 @@ import time
 import pytest
 from world import eventually
 
+pytestmark = pytest.mark.slow
+
 RING = {"ant": "bee", "bee": "cat", "cat": "ant"}
 
 

@@ -169,6 +169,7 @@ def test_every_command_has_json_and_an_example():
         assert "Example: " in command.epilog and any("--json" in one.opts for one in command.params)
 
 
+@pytest.mark.slow
 def test_the_demo_tells_its_whole_story(live):
     output = live.run("qm", "demo").stdout
     for part in (

@@ -19,6 +19,8 @@ EFFECTS = {"execute", "write", "fsync", "flock", "unlink", "close", "rollback"}
 DELEGATOR = """
 import sys
 from quartermaster import Quartermaster
+
+pytestmark = pytest.mark.slow
 with Quartermaster.open() as qm:
     for number in range(25):
         assert qm.delegate("bee", f"{sys.argv[1]} {number}", key=sys.argv[2] and f"key {number}" or None)["ok"]

@@ -86,7 +86,7 @@ def test_one_lane_goes_through_two_retirements_with_an_assignment_open_throughou
     assert "successor: amber-fox-II\n" in (lineage(live, "amber-fox").parent / "retired.flag").read_text()
     assert len({(lineage(live, nick).parent / "secret").read_text() for nick in headers}) == 3
     assert not any("dear heir" in log.decode() for log in live.footprint()[0].values())
-    assert eventually(lambda: live.json("team")["finished"])[0]["agent"] == "amber-fox-iii"
+    assert eventually(lambda: live.json("team")["finished"])[0]["agent"] == "amber-fox-III"
     fleet = live.qm.fleet()
     assert [one["nick"] for one in fleet["agents"] if one["owns"]] == ["amber-fox-III"]
     assert [room["members"][2:] for room in fleet["rooms"] if room["name"] == "den"] == [["scout", "amber-fox-III"]]
@@ -204,7 +204,7 @@ def test_it_survives_a_crash_at_any_step(tmp_path):
             ]
             assert home.row()["agent"] == "bee-II" and home.kinds(None).count("retired") == 1
             assert lineage(home, "bee-II", "LINEAGE.md").read_text().count("dear heir") == 1
-            assert [row["agent"] for row in home.json("team")["open"]] == ["bee-ii"]
+            assert [row["agent"] for row in home.json("team")["open"]] == ["bee-II"]
             assert "bee" not in home.rooms.describe("bee").members and not succession.under_way(home.home.coop, "bee")
     assert 15 < step < 199
 

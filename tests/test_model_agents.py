@@ -13,6 +13,8 @@ from coop_substrate.runtimes.claude import Claude
 from coop_substrate.runtimes.closing import closing_lines
 from coop_substrate.runtimes.crew import Crew
 
+pytestmark = pytest.mark.slow
+
 WAIT_FOR_GO = "touch started; while [ ! -e go ]; do sleep 0.02; done"
 
 

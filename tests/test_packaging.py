@@ -32,6 +32,9 @@ def test_an_installed_copy_runs_the_demo_away_from_the_checkout(tmp_path, checko
     assert "The journal verifies" in subprocess.check_output(
         ["fresh/bin/qm", "demo"], env={"PATH": "/usr/bin:/bin"}, text=True
     )
+    (installed,) = tmp_path.glob("fresh/lib/*/site-packages")
+    tracked = subprocess.check_output(["git", "ls-files", "coop_substrate", "quartermaster"], cwd=REPO, text=True)
+    assert [name for name in tracked.split() if (REPO / name).exists() and not (installed / name).exists()] == []
 
 
 def test_make_demo_sets_itself_up(checkout):

@@ -1,7 +1,8 @@
-"""A home that an earlier release wrote opens whole. Its keys were made for this test and guard nothing."""
+"""What earlier releases wrote opens whole, and what they offered is still there. The keys here guard nothing."""
 
 import subprocess
 
+import surfaces
 from world import REPO, World
 
 ANCHOR = "36:8166ad9045352699b8acabec1d8e278c78726c3f96b78bca67830a0c69e2e042"
@@ -30,3 +31,47 @@ def test_a_format_1_home_opens_whole_and_its_work_goes_on(tmp_path):
         assert "Answered scout" in home.cli("answer", "q-1", "yes").stdout
         assert "[a-4] answer: yes" in home.run("coop", "read", nick="scout").stdout
         assert home.ask(agent="cron") == "a-8" and home.verify()["ok"]
+
+
+def test_an_older_backup_verifies_without_being_changed(tmp_path, world):
+    subprocess.run(
+        ["tar", "-xzf", REPO / "tests/homes/format-1.tar.gz", "--strip-components=1", "home/journal.db"], check=True
+    )
+    before = (tmp_path / "journal.db").read_bytes()
+    assert world.json("journal", "verify", "--journal", "journal.db", "--anchor", ANCHOR)["ok"]
+    assert (tmp_path / "journal.db").read_bytes() == before
+
+
+def test_a_format_2_home_opens_whole_and_its_work_goes_on(tmp_path):
+    subprocess.run(["tar", "-xzf", REPO / "tests/homes/format-2.tar.gz"], check=True)
+    with World(tmp_path / "home", stopped_clock=False, existing=True) as home:
+        anchor = "51:479f230a18916f62cc1b749cb539c1ec81403717ec83d413cc60d9864cc139dc"
+        assert home.json("journal", "verify", "--anchor", anchor)["closes"] == 2
+        ledger = home.qm.assignments(include_closed=True)
+        assert [(row["id"], row["agent"]) for row in ledger["open"] + ledger["waiting"]] == [
+            ("a-3", "scout"),
+            ("a-4", "ant"),
+            ("a-6", "bee-II"),
+            ("a-5", "bee-II"),
+        ]
+        assert home.row("a-1")["checked"] and home.json("schedule", "list")["schedules"][0]["agent"] == "bee-II"
+        assert [row["title"] for row in home.json("team")["urgent"]] == ["tidy the receipts"]
+        assert {one["kind"] for one in home.json("search", "receipts")["elsewhere"]["matches"]} >= {
+            "letter",
+            "mail",
+            "mesh",
+        }
+        assert "dear heir" in home.coop("bee-II", "brief") and "[[deploys]]" in home.coop("scout", "recall", "staging")
+        home.coop("scout", "mesh", "send", "ant", "yes")
+
+        home.coop("ant", "reply", "a-4", "done", "12")
+        assert home.qm.tick()["asked"] == ["a-5"]
+        home.run_once("bee-II")
+        assert (home.path / "ran").read_text() == "bee a-1\nbee a-2\nbee-II a-6\nbee-II a-5\n"
+        balances = {one["nick"]: one["balance"] for one in home.json("karma", "show")["agents"]}
+        assert balances == {"ant": 20, "bee-II": 86, "scout": 10} and home.verify()["ok"]
+
+
+def test_everything_that_a_release_offered_is_still_offered():
+    offered = {line for path in REPO.glob("tests/homes/surfaces-*.txt") for line in path.read_text().splitlines()}
+    assert offered and sorted(offered - surfaces.surfaces()) == []

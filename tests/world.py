@@ -197,7 +197,7 @@ class World:
         result = CliRunner().invoke(app, ["--home", str(self.path), *arguments], input=input, env=env)
         if not isinstance(result.exception, SystemExit | None):
             raise result.exception
-        assert result.exit_code == status, result.output
+        assert status in (None, result.exit_code), result.output
         return result
 
     def json(self, *arguments, **options):

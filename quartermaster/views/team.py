@@ -19,7 +19,10 @@ def team(overseer: Overseer) -> dict[str, Any]:
     unreadable = []
     for nick in tasks.keepers(root):
         try:
-            rows += [task.as_json() for task in tasks.read_queue(root, nick)]
+            member = overseer.roster.find(nick)
+            rows += [
+                task.as_json() | {"agent": member.nick if member else nick} for task in tasks.read_queue(root, nick)
+            ]
         except OSError as error:
             unreadable.append({"agent": nick, "reason": refusal_for(error).reason})
     live = [row for row in rows if row["state"] != "done"]
