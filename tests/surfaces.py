@@ -5,9 +5,10 @@ import inspect
 import subprocess
 import tempfile
 from pathlib import Path
-from typing import get_type_hints, is_typeddict
+from typing import get_type_hints
 
 from typer.main import get_command
+from typing_extensions import is_typeddict
 from world import REPO, World
 
 import coop_substrate
