@@ -7,7 +7,7 @@ from contextlib import suppress
 from coop_substrate.errors import Refusal
 from coop_substrate.identity import find_nick, find_root
 from coop_substrate.mail.following import follow_word
-from coop_substrate.rooms.folder import existing_room
+from coop_substrate.rooms.folder import existing_room, find_room
 from coop_substrate.rooms.grammar import Said
 from coop_substrate.rooms.post import post
 from coop_substrate.rooms.protocol import Message
@@ -26,10 +26,16 @@ class Room:
         """`root` and `nick` default to COOP_ROOT and COOP_NICK. The room must exist."""
         self._root = Root(root) if root is not None else find_root()
         self._nick = nick
-        self.name = open_rooms(self._root).describe(name).name
+        rooms = open_rooms(self._root)
+        if not find_room(self._root, name):
+            rooms.look_for_new_rooms()
+        self.name = rooms.describe(name).name
 
     def say(self, text: str, *, key: str | None = None) -> int:
-        """Post and return the line number. Posts with the same `key` count as one message."""
+        """Post and return the line number. Posts with the same `key` count as one message.
+
+        In a remote room, `unknown_outcome` means that the post is queued, and will go out by itself.
+        """
         nonce = None if key is None else new_nonce(key)
         return post(self._root, existing_room(self._root, self.name), self._nick or find_nick(), text, nonce=nonce)
 

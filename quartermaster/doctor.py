@@ -3,12 +3,16 @@
 import os
 import shlex
 from collections.abc import Iterator
+from contextlib import suppress
 from datetime import datetime
 from typing import Literal, NamedTuple
 
 from coop_substrate.errors import Refusal
 from coop_substrate.members import Member
 from coop_substrate.names import DESK, OVERSEER, same
+from coop_substrate.remote.accounts import load_accounts
+from coop_substrate.remote.standing import MATRIX, Marker
+from coop_substrate.rooms.folder import RoomFolder, existing_room
 from coop_substrate.rooms.local import LocalRooms
 from coop_substrate.rooms.reading import history
 from coop_substrate.runtimes.brakes import FLEET, paused_nicks
@@ -48,6 +52,8 @@ def examine_home(overseer: Overseer) -> Iterator[Finding]:
         yield Finding("problem", "coop", overseer.coop_missing.reason, "qm init --yes")
     elif trouble := _room_trouble(overseer, DESK, overseer.config.owner):
         yield trouble
+    if os.path.exists(overseer.home.coop.remotes):
+        yield from _services(overseer)
     if not gates(overseer.home.coop):
         yield Finding(
             "note", "gates", f"{overseer.home.northstar} has no section headed Gates, so agents are told of none."
@@ -69,8 +75,38 @@ def examine_home(overseer: Overseer) -> Iterator[Finding]:
         )
 
 
+def _services(overseer: Overseer) -> Iterator[Finding]:
+    from coop_substrate.remote import setting_up
+
+    root = overseer.home.coop
+    try:
+        accounts = load_accounts(root)
+    except Refusal as refusal:
+        yield Finding("problem", "remote", refusal.reason)
+        return
+    for service, account in accounts.items():
+        try:
+            yield Finding("ok", "remote", setting_up.examine(root, account))
+        except Refusal as refusal:
+            yield Finding("problem", "remote", refusal.reason)
+        if service == MATRIX and not account.address(owner := overseer.roster.owner):
+            fix = f"qm remote map matrix {owner} @YOU:SERVER"
+            yield Finding("problem", "remote", "You have no Matrix id here, so no invitation is accepted.", fix)
+        if unsent := setting_up.unsent(root, service):
+            text = f"{counted(len(unsent), 'post')} for {account.title} not sent: waiting, or refused."
+            yield Finding("note", "remote", text, "qm remote list")
+
+
+def _address(overseer: Overseer, nick: str) -> str:
+    """Who the agent is on a service. Empty for one that is on this host."""
+    with suppress(Refusal):
+        return next(filter(None, (one.address(nick) for one in load_accounts(overseer.home.coop).values())), "")
+    return ""
+
+
 def examine_agent(overseer: Overseer, member: Member) -> Iterator[Finding]:
     root, nick = overseer.home.coop, member.nick
+    address = _address(overseer, nick)
     try:
         if root.secret_for_posting(nick) not in root.secrets_for_checking(nick):
             raise Refusal("no_secret", "")
@@ -83,6 +119,11 @@ def examine_agent(overseer: Overseer, member: Member) -> Iterator[Finding]:
         )
     if member.launched:
         yield from _launched(overseer, member)
+    elif address and not RoomFolder(root, member.room).is_remote():
+        mend = f"Make a room called {member.room} there, with {address} and the overseer in it."
+        yield Finding("problem", "room", f"{nick} is on a service, but its room {member.room} is local. {mend}")
+    elif address:
+        yield Finding("note", "runner", f"{nick} is {address}, on another host. Only that host knows how it runs.")
     elif terminal := live_terminal(root, nick):
         yield Finding("ok", "terminal", f"{nick} is open in {terminal}.")
     elif attached := attachment(root, nick):
@@ -142,9 +183,14 @@ def _launched(overseer: Overseer, member: Member) -> Iterator[Finding]:
 
 
 def _room_trouble(overseer: Overseer, room: str, nick: str) -> Finding | None:
+    root = overseer.home.coop
     try:
-        overseer.rooms.check_open(room, OVERSEER)
+        LocalRooms(root, overseer.roster, as_stored=True).check_open(room, OVERSEER)
+        if (marker := Marker.of(existing_room(root, room))) and marker.code:
+            return Finding("problem", "room", marker.reason)
         if not seats(overseer, room, nick):
+            if marker and (address := _address(overseer, nick)):
+                return Finding("problem", "room", f"{nick} is not in the room {room}. Invite {address} from your app.")
             return Finding("problem", "room", f"{nick} is not in the room {room}.", f"qm room invite {room} {nick}")
     except Refusal as refusal:
         log = shlex.quote(os.path.join(overseer.home.coop.rooms, room, "chat-log.md"))
@@ -155,7 +201,7 @@ def _room_trouble(overseer: Overseer, room: str, nick: str) -> Finding | None:
 
 
 def _room_contents(overseer: Overseer, member: Member) -> Iterator[Finding]:
-    rooms, room, nick = LocalRooms(overseer.home.coop, overseer.roster), member.room, member.nick
+    rooms, room, nick = LocalRooms(overseer.home.coop, overseer.roster, as_stored=True), member.room, member.nick
     try:
         recent = list(history(rooms, room, rooms.cursor_near_end(room, _RECENT_LINES)))
         read_up_to = rooms.read_up_to(room, nick)
@@ -164,7 +210,10 @@ def _room_contents(overseer: Overseer, member: Member) -> Iterator[Finding]:
         return
     spoke_at = max((one.line for one in recent if one.proven and same(one.nick, nick)), default=0)
     unread = [one for one in recent if one.line > max(read_up_to, spoke_at) and nick.lower() in one.said.mentions]
-    if unread:
+    if unread and _address(overseer, nick):
+        text = f"No receipt has come for {counted(len(unread), 'message')}, from {unread[0].place}. Is its host up?"
+        yield Finding("note", "cursor", text)
+    elif unread:
         identity = f"COOP_ROOT={shlex.quote(overseer.home.coop.path)}"
         fix = f"{identity} coop run {nick} --once" if member.launched else f"{identity} COOP_NICK={nick} coop read"
         behind = f"Its cursor is behind: {counted(len(unread), 'message')} not picked up, from {unread[0].place}."

@@ -31,6 +31,7 @@ class Overseer:
         self.now = now
         self.acting_as = actor
         self._signatures: object = None
+        self._hurried = False
         self.coop_missing: Refusal | None = None
         self.refresh()
         self.journal = Journal(home.journal)
@@ -66,8 +67,16 @@ class Overseer:
             else None
         )
         self.config, self.roster, self._signatures = config, roster, signatures
-        self.rooms = LocalRooms(root, roster, lambda: self.now().timestamp())
+        self._open_rooms()
         return True
+
+    def hurry(self) -> None:
+        """From now on, leave a post queued rather than wait for a slow service. For a caller that tries again."""
+        self._hurried = True
+        self._open_rooms()
+
+    def _open_rooms(self) -> None:
+        self.rooms = LocalRooms(self.home.coop, self.roster, lambda: self.now().timestamp(), hurried=self._hurried)
 
     def runner_is_live(self, member: Member) -> bool:
         return runner_holder(self.home.coop, member.nick) is not None

@@ -4,13 +4,12 @@ import os
 from argparse import Namespace
 
 from coop_substrate.cli.arguments import text_argument
-from coop_substrate.cli.speak import confirm
+from coop_substrate.cli.speak import confirm, post_or_queue
 from coop_substrate.errors import Refusal
 from coop_substrate.identity import find_nick, find_root
 from coop_substrate.inbox import Inbox
 from coop_substrate.rooms.commands import Ask
 from coop_substrate.rooms.folder import existing_room
-from coop_substrate.rooms.post import post
 from coop_substrate.rooms.reading import open_rooms
 from coop_substrate.rooms.reply import check_tag, reply_text
 
@@ -36,7 +35,7 @@ def ask(arguments: Namespace) -> None:
         work[0].tag if work else None,
     )
     folder = existing_room(root, work[0].room if work else home_room)
-    line = post(root, folder, nick, question.line())
+    line = post_or_queue(root, folder, nick, question.line())
     for thread in work:
-        post(root, folder, nick, reply_text(thread.tag, "blocked", question.text))
+        post_or_queue(root, folder, nick, reply_text(thread.tag, "blocked", question.text))
     confirm(arguments, folder, line)

@@ -33,9 +33,10 @@ def _my_rooms(root: Root, nick: str, only: str | None) -> list[str]:
 
 def _take_new(rooms: LocalRooms, nick: str, names: list[str], show: Callable[[Message], None]) -> list[str]:
     """Show each new message, move the agent's place, and return notes on what could not be shown."""
-    notes = []
+    notes, shown = [], []
 
     def show_page(room: str, page: Page, messages: list[Message]) -> None:
+        shown.extend(messages[:1])
         if page.reset:
             notes.append(f"The room {room} was {page.reset}, so it was read afresh.")
         if page.skipped:
@@ -49,15 +50,16 @@ def _take_new(rooms: LocalRooms, nick: str, names: list[str], show: Callable[[Me
         for room in names:
             crossing.note_seen(rooms.root, nick, room, inbox.cursor(room))
     unreadable = inbox.unreadable
-    if unreadable and len(unreadable) == len(names):
+    if unreadable and len(unreadable) == len(names) and not shown:
         raise next(iter(unreadable.values()))
     return notes + [refusal.reason for refusal in unreadable.values()]
 
 
 def read(arguments: Namespace) -> None:
     root, nick = find_root(), find_nick()
-    rooms, names = open_rooms(root), _my_rooms(root, nick, arguments.room)
-    shown = []
+    rooms = open_rooms(root)
+    rooms.look_for_new_rooms(nick)
+    names, shown = _my_rooms(root, nick, arguments.room), []
 
     def show(message: Message) -> None:
         shown.append(as_json(message) if arguments.json else None)
@@ -67,10 +69,12 @@ def read(arguments: Namespace) -> None:
     notes = [] if rooms.roster else [UNCHECKED_NOTE]
     if arguments.all:
         for name in names:
-            for message in history(rooms, name):
+            notes += [why.reason] if (why := rooms.why_behind(name)) else []
+            for message in history(open_rooms(root, as_stored=True), name):
                 show(message)
     else:
         notes += _take_new(rooms, nick, names, show)
+    notes += [why.reason for why in rooms.unlisted().values() if why.reason not in notes]
     if not shown:
         notes.append(f"Nothing {'has been said' if arguments.all else 'new'} in {', '.join(names)}.")
     if arguments.json:
@@ -80,8 +84,16 @@ def read(arguments: Namespace) -> None:
 
 
 def watch(arguments: Namespace) -> None:
+    from coop_substrate.remote.courier import linked
+
     root, nick = find_root(), find_nick()
+    open_rooms(root).look_for_new_rooms(nick)
     _my_rooms(root, nick, arguments.room)
+    with linked(root):
+        _watch(arguments, root, nick)
+
+
+def _watch(arguments: Namespace, root: Root, nick: str) -> None:
     if arguments.mine:
         from coop_substrate.cli.watch_mine import watch_mine
 

@@ -7,6 +7,7 @@ from argparse import Namespace
 from coop_substrate.errors import Refusal
 from coop_substrate.identity import find_root
 from coop_substrate.members import load_roster
+from coop_substrate.remote.courier import linked
 from coop_substrate.runtimes import serving
 from coop_substrate.runtimes.crew import Crew
 
@@ -24,15 +25,16 @@ def run(arguments: Namespace) -> None:
     crew = Crew(root, holder=f"coop run {member.nick}", only=member.nick)
     serving.prepare(crew.stop)
     stop = threading.Event()
-    watcher = serving.watch_in_background(root, stop, crew.notice)
-    try:
-        if arguments.once:
-            crew.run_until_idle()
-        else:
-            serving.log.info("Running %s. Ctrl-C stops it.", member.nick)
-            crew.run()
-    finally:
-        stop.set()
-        watcher.join()
+    with linked(root) as courier:
+        watcher = serving.watch_in_background(root, stop, crew.notice, courier.notice)
+        try:
+            if arguments.once:
+                crew.run_until_idle()
+            else:
+                serving.log.info("Running %s. Ctrl-C stops it.", member.nick)
+                crew.run()
+        finally:
+            stop.set()
+            watcher.join()
     if arguments.json:
         print(json.dumps({"ok": True, "nick": member.nick}))

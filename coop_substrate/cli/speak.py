@@ -16,12 +16,13 @@ from coop_substrate.root import Root
 
 def say(arguments: Namespace) -> None:
     root, nick = find_root(), find_nick()
+    _look_for_new_rooms(root, nick)
     folder = existing_room(root, arguments.room)
     nonce = None if arguments.key is None else new_nonce(arguments.key)
     text = text_argument(" ".join(arguments.text))
     if os.path.exists(root.home(nick, f".seen-{folder.name}")):
         text = _with_crossings(root, nick, folder, text)
-    confirm(arguments, folder, post(root, folder, nick, text, nonce=nonce))
+    confirm(arguments, folder, post_or_queue(root, folder, nick, text, nonce))
 
 
 def _with_crossings(root: Root, nick: str, folder: RoomFolder, text: str) -> str:
@@ -42,11 +43,12 @@ def reply(arguments: Namespace) -> None:
 
     root, nick, tag = find_root(), find_nick(), check_tag(arguments.id)
     text = reply_text(tag, arguments.status, text_argument(" ".join(arguments.text)))
+    _look_for_new_rooms(root, nick)
     if arguments.room:
         folder = existing_room(root, arguments.room)
     else:
         folder = room_of_request(root, nick, tag) or _remembered_room(root, nick, tag)
-    confirm(arguments, folder, post(root, folder, nick, text))
+    confirm(arguments, folder, post_or_queue(root, folder, nick, text))
     try:
         follow_word(root, nick, Said(text))
     except (Refusal, OSError) as error:
@@ -65,7 +67,7 @@ def tick(arguments: Namespace) -> None:
     if member and arguments.action == "start":
         member.check_can_tick()
     folder = existing_room(root, member.room if member else nick)
-    confirm(arguments, folder, post(root, folder, nick, f"/tick {words}"))
+    confirm(arguments, folder, post_or_queue(root, folder, nick, f"/tick {words}"))
 
 
 def _remembered_room(root: Root, nick: str, tag: str) -> RoomFolder:
@@ -86,5 +88,26 @@ def _remembered_room(root: Root, nick: str, tag: str) -> RoomFolder:
     )
 
 
-def confirm(arguments: Namespace, folder: RoomFolder, line: int) -> None:
+def _look_for_new_rooms(root: Root, nick: str) -> None:
+    """With no link running, a room or a request may be on the service and not here yet."""
+    if os.path.exists(root.has_account(nick)):
+        from coop_substrate.remote.access import Access
+
+        Access(root).outages()
+
+
+def post_or_queue(root: Root, folder: RoomFolder, nick: str, text: str, nonce: str | None = None) -> int | Refusal:
+    """The line, or why the post is waiting for its service. An agent that was told it had failed would say it twice."""
+    try:
+        return post(root, folder, nick, text, nonce=nonce)
+    except Refusal as refusal:
+        if not refusal.details.get("queued"):
+            raise
+        return refusal
+
+
+def confirm(arguments: Namespace, folder: RoomFolder, line: int | Refusal) -> None:
+    if isinstance(line, Refusal):
+        answer(arguments, f"Queued. {line.reason}", room=folder.name, line=None, message=None, queued=True)
+        return
     answer(arguments, f"{folder.name}:{line}", room=folder.name, line=line, message=f"{folder.name}:{line}")

@@ -48,6 +48,7 @@ class Inbox(store.Store):
         `show` is handed each page before the place is saved, so a reader that dies gets it again.
         """
         if only is None:
+            self.rooms.look_for_new_rooms(self.nick)
             only = self.room_names = [folder.name for folder in rooms_of(self.rooms.root, self.nick)]
         for room in only:
             self.unreadable.pop(room, None)

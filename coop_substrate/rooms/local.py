@@ -1,12 +1,13 @@
-"""Rooms that are folders on this machine."""
+"""Rooms as this machine has them: folders, some of which are copies of rooms on a chat service."""
 
 import hashlib
 import os
 import re
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from typing import BinaryIO
+from dataclasses import replace
+from typing import TYPE_CHECKING, BinaryIO
 
 from coop_substrate.errors import Refusal, refusal_for
 from coop_substrate.files import open_plain, read_note, read_plain, write_atomic
@@ -16,11 +17,14 @@ from coop_substrate.rooms import cursor as cursors
 from coop_substrate.rooms.cursor import Cursor
 from coop_substrate.rooms.folder import RoomFolder, existing_room, list_rooms
 from coop_substrate.rooms.parse import LineParser
-from coop_substrate.rooms.post import open_for_posting, post
+from coop_substrate.rooms.post import checked_text, open_for_posting, post
 from coop_substrate.rooms.presence import observe
-from coop_substrate.rooms.protocol import Message, Page, RoomInfo
+from coop_substrate.rooms.protocol import Asking, Message, Page, RoomInfo
 from coop_substrate.rooms.stamp import MOST_TEXT_BYTES
 from coop_substrate.root import Root
+
+if TYPE_CHECKING:
+    from coop_substrate.remote.access import Access
 
 _PAGE_LINES = 2_000
 
@@ -28,16 +32,38 @@ _PAGE_LINES = 2_000
 class LocalRooms:
     """The `Rooms` protocol on files. With no roster, stamps are not checked."""
 
-    def __init__(self, root: Root, roster: Roster | None, epoch_seconds: Callable[[], float] | None = None) -> None:
+    def __init__(
+        self,
+        root: Root,
+        roster: Roster | None,
+        epoch_seconds: Callable[[], float] | None = None,
+        *,
+        hurried: bool = False,
+        as_stored: bool = False,
+    ) -> None:
+        """A `hurried` caller hardly waits for a service. With `as_stored`, reading asks none, and may be behind."""
         self.root = root
         self.roster = roster
         self._epoch_seconds = epoch_seconds
+        self._hurried = hurried
+        self._as_stored = as_stored
+        self._access: Access | None = None
+        self._unlisted: dict[str, Refusal] = {}
+
+    def look_for_new_rooms(self, nick: str | None = None) -> None:
+        """Ask the services, if any; for a `nick`, only if it has an account of its own. See `unlisted`."""
+        asks = self._has_remotes() if nick is None else os.path.exists(self.root.has_account(nick))
+        self._unlisted = self._remote().outages() if asks and not self._as_stored else {}
 
     def list(self) -> Sequence[str]:
+        self.look_for_new_rooms()
         try:
             return list_rooms(self.root)
         except OSError as error:
             raise Refusal("room_unreadable", f"Could not list {self.root.rooms}: {error.strerror}.") from None
+
+    def unlisted(self) -> Mapping[str, Refusal]:
+        return self._unlisted
 
     def describe(self, room: str) -> RoomInfo:
         with self._visit(room) as (folder, _, _):
@@ -47,10 +73,21 @@ class LocalRooms:
         with self._visit(room) as (folder, _, _):
             try:
                 os.close(open_for_posting(folder, nick))
+                if folder.is_remote() and not self._as_stored:
+                    self._remote().check_open(folder, nick)
             except OSError as error:
                 raise refusal_for(error, f"post in the room {folder.name}") from None
 
-    def post(self, room: str, nick: str, text: str, nonce: str, *, only_after: str | None = None) -> int:
+    def post(
+        self,
+        room: str,
+        nick: str,
+        text: str,
+        nonce: str,
+        *,
+        asking: Asking | None = None,
+        only_after: str | None = None,
+    ) -> int:
         """With `only_after`, raise Overtaken instead if the room holds whole lines past that cursor."""
         size = None
         if only_after:
@@ -60,10 +97,27 @@ class LocalRooms:
                 log.seek(offset)
                 if cursors.next_line(log):
                     size = offset
+        if (folder := self._folder(room)).is_remote():
+            return self._remote().post(folder, nick, checked_text(folder, text), nonce, asking, size)
         at = self._epoch_seconds() if self._epoch_seconds else time.time()
-        return post(self.root, self._folder(room), nick, text, nonce=nonce, epoch_seconds=at, only_at_size=size)
+        return post(self.root, folder, nick, text, nonce=nonce, epoch_seconds=at, only_at_size=size)
 
     def read(self, room: str, cursor: str | None) -> Page:
+        trouble = None if self._as_stored else self.why_behind(room)
+        page = self._read(room, cursor)
+        if trouble and page.cursor == cursor:
+            raise trouble
+        return replace(page, more=True) if trouble else page
+
+    def why_behind(self, room: str) -> Refusal | None:
+        """Why the end of a remote room's copy may not be the end of the room. None for a local room."""
+        try:
+            folder = self._folder(room)
+            return self._remote().trouble(folder) if folder.is_remote() else None
+        except OSError as error:
+            raise _unreadable(error, room) from None
+
+    def _read(self, room: str, cursor: str | None) -> Page:
         with self._visit(room) as (folder, log, room_id):
             place = Cursor.parse(cursor) if cursor else Cursor(room_id=room_id)
             if reset := cursors.what_changed(log, room_id, place):
@@ -126,6 +180,9 @@ class LocalRooms:
             os.makedirs(self.root.run(nick), mode=0o700, exist_ok=True)
             with open(open_plain(self.root.run(nick, "closed"), os.O_WRONLY | os.O_CREAT | os.O_APPEND), "w") as file:
                 file.write(tag + "\n")
+        with suppress(Refusal, OSError):
+            if self._has_remotes():
+                self._remote().pass_on_close(nick, tag)
 
     def closed_unsaid(self, nick: str) -> set[str]:
         """The tags given to `note_closed`. Empty where they can't be seen."""
@@ -135,11 +192,21 @@ class LocalRooms:
             return set()
 
     def attach(self, room: str, name: str, content: bytes) -> str:
-        plain_name = re.sub(r"[^A-Za-z0-9._-]+", "_", name)[-80:]
+        kept_as = f"{hashlib.sha256(content).hexdigest()[:12]}-{re.sub(r'[^A-Za-z0-9._-]+', '_', name)[-80:]}"
         try:
-            return self._folder(room).keep(f"{hashlib.sha256(content).hexdigest()[:12]}-{plain_name}", content)
+            path = (folder := self._folder(room)).keep(kept_as, content)
+            return self._remote().attach(folder, kept_as) if folder.is_remote() else path
         except OSError as error:
             raise refusal_for(error, f"store {name} in the room {room}") from None
+
+    def _has_remotes(self) -> bool:
+        return os.path.exists(self.root.remotes)
+
+    def _remote(self) -> "Access":
+        from coop_substrate.remote.access import Access
+
+        self._access = self._access or Access(self.root, hurried=self._hurried)
+        return self._access
 
     def _folder(self, room: str) -> RoomFolder:
         folder = RoomFolder(self.root, room)
@@ -156,5 +223,8 @@ class LocalRooms:
             with open(open_plain(folder.log), "rb") as log:
                 yield folder, log, folder.id()
         except OSError as error:
-            where = error.filename or room
-            raise Refusal("room_unreadable", f"Could not read {where}: {error.strerror}.") from None
+            raise _unreadable(error, room) from None
+
+
+def _unreadable(error: OSError, room: str) -> Refusal:
+    return Refusal("room_unreadable", f"Could not read {error.filename or room}: {error.strerror}.")

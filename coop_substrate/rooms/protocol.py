@@ -1,10 +1,11 @@
 """What the overseer and the runners need of any kind of room."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal, Protocol
 
+from coop_substrate.errors import Refusal
 from coop_substrate.rooms.grammar import Said
 
 # verified: the stamp checks. unsigned: no stamp, from a member who needs none.
@@ -56,21 +57,38 @@ class RoomInfo:
     members: Sequence[str]
 
 
+@dataclass(frozen=True)
+class Asking:
+    """The question that a post puts, for a service that can offer its options as buttons."""
+
+    id: str
+    options: Sequence[str]
+
+
 class Rooms(Protocol):
     """Each method raises Refusal for a room that can't be reached. That is never an empty answer."""
 
     def list(self) -> Sequence[str]: ...
+
+    def unlisted(self) -> Mapping[str, Refusal]:
+        """Why the last `list` may have been short: a refusal for each service that could not say what rooms it has."""
 
     def describe(self, room: str) -> RoomInfo: ...
 
     def check_open(self, room: str, nick: str) -> None:
         """Refuse if a post by `nick` would be refused right now."""
 
-    def post(self, room: str, nick: str, text: str, nonce: str) -> int:
-        """Store a message and return its line. A nonce counts once per sender and room."""
+    def post(self, room: str, nick: str, text: str, nonce: str, *, asking: Asking | None = None) -> int:
+        """Store a message and return its line. A nonce counts once per sender and room.
+
+        After `unknown_outcome` with the detail `queued`, the message is still to be stored, and will be.
+        """
 
     def read(self, room: str, cursor: str | None) -> Page:
-        """The next messages after an opaque cursor; from the top for None."""
+        """The next messages after an opaque cursor; from the top for None.
+
+        What has reached this host of a remote room is given first, and only the read after that is refused.
+        """
 
     def fetch(self, room: str, line: int) -> Message | None:
         """The message on that line of the room as it is now, if the line is one."""

@@ -12,10 +12,10 @@ from coop_substrate.text import indented
 UNCHECKED_NOTE = "The keys are not visible from here, so stamps were not checked."
 
 
-def open_rooms(root: Root) -> LocalRooms:
+def open_rooms(root: Root, *, as_stored: bool = False) -> LocalRooms:
     """Rooms that check stamps where the keys are visible, as on the host, and say so where not."""
     on_host = os.access(root.keys, os.R_OK | os.X_OK) and os.path.exists(root.config)
-    return LocalRooms(root, load_roster(root) if on_host else None)
+    return LocalRooms(root, load_roster(root) if on_host else None, as_stored=as_stored)
 
 
 def pages(rooms: Rooms, room: str, cursor: str | None = None) -> Iterator[Page]:

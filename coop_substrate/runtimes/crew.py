@@ -32,7 +32,7 @@ class Crew:
         self._config_signature = signature(root.config)
         roster = load_roster(root)
         settle_newcomers(root, roster)
-        self._rooms = LocalRooms(root, roster)
+        self._rooms = LocalRooms(root, roster, hurried=only is None)  # One agent's slow service must stop no other.
         self._runners: dict[str, Runner] = {}
         self._news: queue.SimpleQueue[str | set[str] | None] = queue.SimpleQueue()
         self._retry_at: dict[str, float] = dict.fromkeys(self._wanted(), 0.0)
@@ -149,7 +149,8 @@ class Crew:
         except Exception as error:
             expected = isinstance(error, Refusal | OSError)
             complaint = str(refusal_for(error) if isinstance(error, OSError) else error)
-            if self._complaints.get(nick) != complaint:
+            on_its_way = isinstance(error, Refusal) and error.details.get("queued")
+            if self._complaints.get(nick) != complaint and not on_its_way:
                 log.warning("%s: %s", nick, complaint, exc_info=not expected)
             self._complaints[nick] = complaint
             self._retry_at[nick] = time.monotonic() + RETRY_SECONDS

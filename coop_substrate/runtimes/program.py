@@ -33,9 +33,10 @@ def identity(root: Root, nick: str) -> dict[str, str]:
 def inherited_environment(root: Root) -> dict[str, str]:
     """Ours, without our identity and without any variable that the home's settings name as a secret."""
     secret: list[str] = []
-    with suppress(Refusal):  # A coop with no overseer has no such file.
-        settings = read_edited(os.path.join(os.path.dirname(root.path), "quartermaster.toml"))
-        secret = re.findall(r"""(?m)["']env:(\w+)["']""", re.sub(r"(?m)^\s*#.*", "", settings))
+    for path in (os.path.join(os.path.dirname(root.path), "quartermaster.toml"), root.remotes):
+        with suppress(Refusal):  # A coop may have neither file.
+            settings = read_edited(path)
+            secret += re.findall(r"""(?m)["']env:(\w+)["']""", re.sub(r"(?m)^\s*#.*", "", settings))
     return {
         name: value
         for name, value in os.environ.items()

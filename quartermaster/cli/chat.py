@@ -28,7 +28,7 @@ class _Screen:
     """Prints the overseer's lines at the desk, from now on."""
 
     def __init__(self, overseer: Overseer, as_json: bool) -> None:
-        self._rooms = reading.open_rooms(overseer.home.coop)
+        self._rooms = reading.open_rooms(overseer.home.coop, as_stored=True)
         self._cursor = self._rooms.cursor_near_end(DESK, 0)
         self._greeting = f"@{overseer.config.owner} "
         self._as_json = as_json
@@ -114,7 +114,8 @@ def terminal_chat(overseer: Overseer) -> None:
                 except KeyboardInterrupt:
                     continue
                 except (Refusal, OSError) as error:
-                    remark(f"Not posted. {refusal_for(error).reason}")
+                    refusal = refusal_for(error)
+                    remark(refusal.reason if refusal.details.get("queued") else f"Not posted. {refusal.reason}")
         finally:
             leaving.set()
             follower.join()

@@ -3,7 +3,7 @@
 import json
 import os
 import threading
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -15,6 +15,9 @@ from coop_substrate.text import counted
 from quartermaster.cli.completion import Nick, RoomName, Words
 from quartermaster.cli.frame import Call, command, group, remark
 from quartermaster.cli.ledger import caught_up, show_rooms, show_unreachable
+
+if TYPE_CHECKING:
+    from coop_substrate.rooms.local import LocalRooms
 
 app = group("Make, read and speak in rooms.")
 
@@ -54,6 +57,7 @@ def list_(call: Call) -> None:
 @command(app, "remove", "qm room remove workshop")
 def remove(call: Call, room: RoomName) -> None:
     """Move a room to coop/removed. Nothing in it is deleted."""
+    from coop_substrate.remote.standing import TITLES, Marker
     from quartermaster.ledger import OPEN
 
     overseer = call.as_owner()
@@ -61,6 +65,11 @@ def remove(call: Call, room: RoomName) -> None:
     if folder.name.lower() in RESERVED:
         raise Refusal("reserved_name", f"The room {folder.name} can't be removed.")
     caught_up(overseer)
+    if (marker := Marker.of(folder)) and marker.code != "room_unreadable":
+        mend = "Remove the overseer from it there, and then run this again."
+        raise Refusal(
+            "still_open", f"The room {folder.name} is on {TITLES[marker.service]}, and would come back. {mend}"
+        )
     kept = os.path.join(overseer.home.coop.path, "removed", f"{folder.name}-{overseer.now():%Y%m%dT%H%M%S.%f}")
     os.makedirs(os.path.dirname(kept), exist_ok=True)
     os.rename(folder.path, kept)
@@ -87,6 +96,8 @@ def remove(call: Call, room: RoomName) -> None:
 def invite(call: Call, room: RoomName, nick: Nick) -> None:
     """Seat an agent in a room."""
     from coop_substrate.mail.addresses import write_rosters
+    from coop_substrate.remote.accounts import load_account
+    from coop_substrate.remote.standing import TITLES, Marker
 
     overseer = call.as_owner()
     folder = existing_room(overseer.home.coop, room)
@@ -96,6 +107,13 @@ def invite(call: Call, room: RoomName, nick: Nick) -> None:
         raise Refusal(
             "reserved_name", "The desk is for you and the overseer alone. Make another room: qm room add ROOM"
         )
+    if (marker := Marker.of(folder)) and (address := load_account(overseer.home.coop, marker.service).address(seated)):
+        overseer.rooms.list()
+        if not folder.seats(seated):
+            raise Refusal(
+                "not_a_participant",
+                f"The room {folder.name} is on {TITLES[marker.service]}. Invite {address} to it there, from your app.",
+            )
     folder.seat(seated)
     write_rosters(overseer.home.coop, overseer.roster)
     call.answer(
@@ -110,6 +128,7 @@ def say(call: Call, room: RoomName, text: Words) -> None:
     from coop_substrate.rooms.stamp import new_nonce
 
     overseer = call.as_owner()
+    overseer.rooms.list()  # The room may be one that a service has just been given.
     name = overseer.rooms.describe(room).name
     line = overseer.rooms.post(name, overseer.config.owner, text_argument(text), new_nonce())
     call.answer({"ok": True, "room": name, "line": line, "message": f"{name}:{line}"}, f"{name}:{line}")
@@ -125,31 +144,42 @@ def tail(
     lines: Annotated[int, typer.Option("--lines", "-n", metavar="N", min=0, help="How many lines to start with.")] = 20,
 ) -> None:
     """Print the end of a room."""
+    from coop_substrate.remote.courier import linked
     from coop_substrate.rooms import reading
-    from coop_substrate.rooms.watcher import Watcher
 
     root = call.home().coop
-    rooms = reading.open_rooms(root)
+    rooms = reading.open_rooms(root, as_stored=True)
+    reading.open_rooms(root).look_for_new_rooms()
     name = rooms.describe(room).name
+    behind = rooms.why_behind(name)
     cursor = rooms.cursor_near_end(name, lines)
     notes = [] if rooms.roster else [reading.UNCHECKED_NOTE]
+    notes += [f"This is as far as the room has reached this host. {behind.reason}"] if behind else []
     if not follow:
         messages = list(reading.history(rooms, name, cursor))
         if earlier := rooms.read(name, rooms.cursor_near_end(name, 0)).last_line - lines > 0:
             notes.append(f"These are the last {counted(lines, 'line')}; --lines N shows more.")
-        elif not messages:
+        elif not (messages or behind):
             notes.append(f"Nothing has been said in {name}.")
         result = {
             "ok": True,
             "room": name,
             "messages": list(map(reading.as_json, messages)),
-            "complete": not earlier,
+            "complete": not (earlier or behind),
             "note": " ".join(notes) or None,
         }
         call.answer(result, lambda _: [print(reading.as_line(message)) for message in messages])
         return
+    with linked(root):
+        _follow(call, rooms, name, cursor, notes)
+
+
+def _follow(call: Call, rooms: "LocalRooms", name: str, cursor: str, notes: list[str]) -> None:
+    from coop_substrate.rooms import reading
+    from coop_substrate.rooms.watcher import Watcher
+
     counted_nonces: set[tuple[str, str]] = set()
-    for changed in Watcher(root, threading.Event()).changes():
+    for changed in Watcher(rooms.root, threading.Event()).changes():
         try:
             for page in reading.pages(rooms, name, cursor) if name in changed else ():
                 cursor = page.cursor

@@ -58,7 +58,7 @@ def _model(kind: str) -> Model:
 
 
 def think(overseer: Overseer, message: Cited, turn: Turn, context: str) -> str:
-    tools, rooms = Toolbox(overseer), LocalRooms(overseer.home.coop, overseer.roster)
+    tools, rooms = Toolbox(overseer), LocalRooms(overseer.home.coop, overseer.roster, as_stored=True)
     facts: dict[str, object] = {
         "now": overseer.now().astimezone(overseer.config.timezone).isoformat(timespec="seconds")
     }

@@ -1,0 +1,67 @@
+"""`coop remote`: putting one agent on Matrix, on a host that has no overseer."""
+
+import argparse
+from argparse import Namespace
+
+from coop_substrate.cli import parsing
+from coop_substrate.cli.output import answer, remark
+from coop_substrate.identity import find_root
+
+
+def define(parser: argparse.ArgumentParser) -> None:
+    commands = parsing.subcommands(parser)
+    example = (
+        "coop remote add matrix --nick scout --homeserver https://matrix.example.org --token-file scout.token "
+        "--owner @owner:example.org --overseer @qm:example.org"
+    )
+    add = parsing.command(commands, "add", "remote:add", "Check an agent's account, and save it.", example)
+    add.add_argument("service", metavar="matrix", choices=("matrix",))
+    add.add_argument("--nick", required=True, help="the agent in coop.toml whose account it is")
+    add.add_argument("--homeserver", required=True, metavar="URL")
+    add.add_argument("--token-file", metavar="FILE", help="the file that holds its access token")
+    add.add_argument("--token-env", metavar="NAME", help="or the variable that does")
+    add.add_argument("--owner", required=True, metavar="ID", help="the owner's Matrix id")
+    add.add_argument("--overseer", required=True, metavar="ID", help="the overseer's Matrix id")
+    parsing.command(commands, "list", "remote:list_", "Show how the service and its rooms stand.", "coop remote list")
+    summary = "Forget the account. Its rooms become local ones."
+    remove = parsing.command(commands, "remove", "remote:remove", summary, "coop remote remove matrix")
+    remove.add_argument("service", metavar="matrix", choices=("matrix",))
+
+
+def add(arguments: Namespace) -> None:
+    from coop_substrate.enrol import settle_newcomers
+    from coop_substrate.errors import Refusal
+    from coop_substrate.members import load_roster
+    from coop_substrate.names import OVERSEER
+    from coop_substrate.remote import setting_up
+    from coop_substrate.remote.accounts import Account
+
+    root = find_root()
+    roster = load_roster(root)
+    if not (member := roster.find(arguments.nick)):
+        raise Refusal("unknown_agent", f"Write [members.{arguments.nick[:40]}] into {root.config} first.")
+    token = setting_up.token_reference(arguments.token_file, arguments.token_env)
+    members = {roster.owner: arguments.owner, OVERSEER: arguments.overseer}
+    wanted = Account(arguments.service, arguments.homeserver, token, member.nick, members=members)
+    account, warnings = setting_up.add(root, wanted)
+    settle_newcomers(root, roster)
+    found = setting_up.survey(root, account)
+    answer(arguments, setting_up.in_words(found), **found, note=" ".join(warnings) or None)
+    remark([] if arguments.json else warnings)
+
+
+def list_(arguments: Namespace) -> None:
+    from coop_substrate.remote import setting_up
+    from coop_substrate.remote.accounts import load_accounts
+
+    root = find_root()
+    found = [setting_up.survey(root, account) for account in load_accounts(root).values()]
+    text = "\n".join(map(setting_up.in_words, found)) or "No service has been added, so every room is local."
+    answer(arguments, text, remotes=found)
+
+
+def remove(arguments: Namespace) -> None:
+    from coop_substrate.remote import setting_up
+
+    rooms = setting_up.remove_account(find_root(), arguments.service)
+    answer(arguments, setting_up.removal_in_words(arguments.service, rooms), service=arguments.service, rooms=rooms)

@@ -1,0 +1,255 @@
+"""Remote rooms as readers and posters meet them: whether a copy is current, and getting a post into one.
+
+With a link running this only looks at files, with the standard library. With none, it runs one for a moment.
+"""
+
+import os
+import re
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+from coop_substrate.errors import Refusal, refusal_for
+from coop_substrate.names import OVERSEER, same
+from coop_substrate.remote.copying import find_line
+from coop_substrate.remote.outgoing import Entry, Kind, Outgoing, Parcel
+from coop_substrate.remote.standing import MATRIX, PASSING, TITLES, Marker, Status, link_lock
+from coop_substrate.rooms import stamp
+from coop_substrate.rooms.folder import RoomFolder, list_rooms
+from coop_substrate.rooms.post import Overtaken, open_for_posting
+from coop_substrate.rooms.teamwork import ANY_TEAM
+from coop_substrate.root import Root
+
+if TYPE_CHECKING:
+    from coop_substrate.remote.link import Link
+    from coop_substrate.rooms.protocol import Asking
+
+READ_SECONDS = 3.0
+POST_SECONDS = 20.0
+HURRIED_POST_SECONDS = 0.5
+# A running link hears from its service more often than this, news or none.
+STALE_SECONDS = 25.0
+_FRESH_SECONDS = 1.0
+_REFUSAL_STANDS_SECONDS = 30.0
+_PAUSE_SECONDS = 0.01
+
+
+def file_reference(room: str, name: str) -> str:
+    """How every host finds a file of the room's."""
+    return f"$COOP_ROOT/rooms/{room}/files/{name}"
+
+
+class Access:
+    """A `hurried` caller has local rooms to serve on the same thread, and will try again by itself."""
+
+    def __init__(self, root: Root, *, hurried: bool = False) -> None:
+        self._root = root
+        self._hurried = hurried
+        # Only a runner starts an agent in a sandbox. So there a link is running, though it can't be seen.
+        self._sees_links = os.access(root.config, os.R_OK)
+        self._own: dict[str, Link] = {}
+
+    def outage(self, service: str, *, fresh_seconds: float = _FRESH_SECONDS) -> Refusal | None:
+        """Why this service's rooms may be behind. None if they were copied to their end just now."""
+        if not self._sees_links:
+            return None
+        try:
+            status = self._status(service, fresh_seconds)
+        except (Refusal, OSError) as error:
+            return refusal_for(error)
+        if status.code:
+            return Refusal(status.code, status.reason)
+        if status.started_at > status.heard_at or abs(time.time() - status.heard_at) > STALE_SECONDS:
+            return _slow(service)
+        return None
+
+    def _status(self, service: str, fresh_seconds: float) -> Status:
+        lock = link_lock(self._root, service)
+        status = Status.load(self._root, service)
+        if time.time() >= status.retry_at and not 0 <= time.time() - status.heard_at < fresh_seconds:
+            self._run_link(service)
+        while (status := Status.load(self._root, service)).started_at and lock.holder():
+            if not 0 <= time.time() - status.started_at < READ_SECONDS:
+                if link := self._own.pop(service, None):
+                    link.give_up_waiting(_slow(service))
+                return status
+            time.sleep(_PAUSE_SECONDS)
+        return Status.load(self._root, service)
+
+    def _run_link(self, service: str) -> None:
+        """Unless one is running. It is left behind if it is slow, which is as safe as a crash is."""
+        if self._sees_links and os.access(self._root.path, os.W_OK) and not link_lock(self._root, service).holder():
+            from coop_substrate.remote.accounts import load_account
+
+            account = load_account(self._root, service)
+            account.reveal(self._root)  # That this process has no token is no news about the service.
+
+            from coop_substrate.remote.link import Link
+
+            if (link := Link(self._root, account)).take():
+                self._own[service] = link
+                threading.Thread(target=link.once, name=service, daemon=True).start()
+
+    def outages(self) -> dict[str, Refusal]:
+        """Ask every service what rooms it has. Returns why, for each that could not say."""
+        from coop_substrate.remote.accounts import load_accounts
+
+        try:
+            services = list(load_accounts(self._root)) if self._sees_links else []
+        except Refusal as refusal:
+            return {"remote": refusal}
+        return {service: why for service in services if (why := self.outage(service, fresh_seconds=0))}
+
+    def trouble(self, folder: RoomFolder) -> Refusal | None:
+        """Why the end of this room's copy can't be taken for the end of the room. Ask before reading it."""
+        if not (marker := Marker.of(folder)):
+            return None
+        if outage := self.outage(marker.service):
+            return outage
+        marker = Marker.of(folder) or marker
+        if marker.code:
+            return Refusal(marker.code, marker.reason)
+        # Until an abandoned post is settled, nobody may conclude from the room that it was never made.
+        while entry := next(self._abandoned(folder, marker), None):
+            if self._hurried or not 0 <= entry.age_seconds < _FRESH_SECONDS:
+                limited = Status.load(self._root, marker.service).send_at > time.time()
+                waiting = f"A post in {folder.name} is still waiting for {TITLES[marker.service]}"
+                if limited:
+                    return Refusal("rate_limited", f"{waiting}, which is limiting this account's rate.")
+                return Refusal("busy", f"{waiting}.")
+            time.sleep(_PAUSE_SECONDS)
+        return None
+
+    def _abandoned(self, folder: RoomFolder, marker: Marker) -> Iterator[Entry]:
+        for nick in folder.participants() if same(marker.speaker, OVERSEER) else [marker.speaker]:
+            outgoing = Outgoing(self._root, nick)
+            for entry in outgoing.entries():
+                if entry.room == folder.name and entry.kind in ("post", "file") and outgoing.is_abandoned(entry):
+                    yield entry
+
+    def check_open(self, folder: RoomFolder, nick: str) -> Marker:
+        """Refuse unless a post would go out while its writer waits."""
+        marker = self._check_usable(folder, nick, despite=("rate_limited",))
+        status = Status.load(self._root, marker.service)
+        if max(status.retry_at, status.send_at) > time.time() + POST_SECONDS:
+            raise Refusal("rate_limited", status.reason or _limited(marker.service))
+        return marker
+
+    def _check_usable(self, folder: RoomFolder, nick: str, *, despite: tuple[str, ...]) -> Marker:
+        marker = Marker.of(folder)
+        outage = marker and self.outage(marker.service)
+        marker = Marker.of(folder)
+        if marker is None:
+            raise Refusal("room_missing", f"The room {folder.name} has just been replaced. Try again.")
+        if outage and outage.code not in despite:
+            raise outage
+        if marker.code:
+            raise Refusal(marker.code, marker.reason)
+        if not (same(marker.speaker, OVERSEER) or same(marker.speaker, nick)):
+            raise Refusal("not_a_participant", f"On this host only {marker.speaker} speaks in the room {folder.name}.")
+        return marker
+
+    def post(
+        self,
+        folder: RoomFolder,
+        nick: str,
+        text: str,
+        nonce: str,
+        asking: "Asking | None" = None,
+        size: int | None = None,
+    ) -> int:
+        """The post's line, once the service has it. With a `size`, raise Overtaken if the log has another.
+
+        If that takes too long it raises `unknown_outcome` with `queued`, and the post still goes out, once.
+        """
+        if not re.fullmatch(r"[0-9a-f]{8,64}", nonce):
+            raise Refusal("bad_argument", "A nonce is 8 to 64 hex digits. Nothing was sent.")
+        try:
+            parcel = Parcel(text, asking.id, list(asking.options)) if asking else Parcel(text)
+            return self._send(folder, nick, parcel, nonce, "post", size)
+        except OSError as error:
+            raise refusal_for(error, f"post in the room {folder.name}") from None
+
+    def _send(self, folder: RoomFolder, nick: str, parcel: Parcel, nonce: str, kind: Kind, size: int | None) -> int:
+        root, outgoing = self._root, Outgoing(self._root, nick)
+        root.secret_for_posting(nick)
+        os.close(open_for_posting(folder, nick))
+        entry = outgoing.find(folder.name, nonce)  # Before the log: a link fills that first, then clears this.
+        if line := find_line(root, folder, nick, nonce):
+            return line
+        service = self._check_usable(folder, nick, despite=PASSING).service
+        if entry and entry.kind == "refused" and entry.age_seconds > _REFUSAL_STANDS_SECONDS:
+            outgoing.remove(entry)
+            entry = None
+        patience = 0.0 if self._is_held_up(service, outgoing) else POST_SECONDS
+        if entry is None:
+            if size not in (None, os.path.getsize(folder.log)):
+                raise Overtaken
+            entry = outgoing.add(folder.name, nonce, kind, parcel)
+            with suppress(OSError):
+                os.utime(folder.log)
+        why = self._wait(service, outgoing, entry, min(patience, HURRIED_POST_SECONDS) if self._hurried else patience)
+        left = outgoing.find(folder.name, nonce)
+        if line := find_line(root, folder, nick, nonce):
+            return line
+        if left and left.kind == "refused":
+            refused = outgoing.parcel(left)
+            raise Refusal(refused.code, f"{refused.reason} Nothing was sent.")
+        raise Refusal(
+            "unknown_outcome",
+            f"{why} The post is kept and goes out by itself, once. Do not send it again.",
+            queued=True,
+        )
+
+    def _is_held_up(self, service: str, outgoing: Outgoing) -> bool:
+        return self._hurried and (
+            Status.load(self._root, service).send_seconds > HURRIED_POST_SECONDS
+            or any(entry.kind == "post" and outgoing.is_abandoned(entry) for entry in outgoing.entries())
+        )
+
+    def _wait(self, service: str, outgoing: Outgoing, entry: Entry, seconds: float) -> str:
+        """Until the entry has left the queue, or plainly will not in time. Returns what held it up."""
+        deadline, path = time.time() + seconds, os.path.join(outgoing.path, entry.file_name)
+        with outgoing.awaiting(entry):
+            while entry.kind != "refused" and os.path.exists(path):
+                status = Status.load(self._root, service)
+                if status.code and (status.code != "rate_limited" or status.retry_at > deadline):
+                    return status.reason
+                if status.send_at > deadline:
+                    return _limited(service)
+                if time.time() >= deadline:
+                    break
+                if time.time() >= max(status.retry_at, status.send_at, status.heard_at + _PAUSE_SECONDS * 5):
+                    with suppress(Refusal):  # The link that was running has stopped, and we have no token.
+                        self._run_link(service)
+                time.sleep(_PAUSE_SECONDS)
+        return f"{TITLES[service]} has not taken the post yet."
+
+    def attach(self, folder: RoomFolder, name: str) -> str:
+        """Send a file that is under the room's files/, and return how its members find it."""
+        if (marker := self.check_open(folder, OVERSEER)).service != MATRIX:
+            raise Refusal("bad_file", f"{TITLES[marker.service]} takes no files. Nothing was sent. Paste the text.")
+        try:
+            self._send(folder, OVERSEER, Parcel(name), stamp.new_nonce(f"file {name}"), "file", None)
+        except Refusal as refusal:
+            if not refusal.details.get("queued"):  # If it is, the request will queue behind it.
+                raise
+        return file_reference(folder.name, name)
+
+    def pass_on_close(self, nick: str, tag: str) -> None:
+        """Queue the hint for the hosts that need it. This never waits, so the journal's lock may be held."""
+        for folder in (RoomFolder(self._root, name) for name in list_rooms(self._root)):
+            marker = Marker.of(folder)
+            if marker and marker.service == MATRIX and same(marker.speaker, OVERSEER) and not marker.code:
+                if any(nick == ANY_TEAM or same(nick, far) for far in marker.far):
+                    Outgoing(self._root, OVERSEER).add(folder.name, stamp.new_nonce(), "hint", Parcel(f"{nick} {tag}"))
+
+
+def _limited(service: str) -> str:
+    return f"{TITLES[service]} is limiting this account's rate."
+
+
+def _slow(service: str) -> Refusal:
+    return Refusal("remote_unreachable", f"{TITLES[service]} is slow to answer, so its rooms may be behind.")

@@ -1,0 +1,116 @@
+"""This host's account on each service, and who is who there: `remote.toml`."""
+
+import os
+import re
+from dataclasses import dataclass, field
+from functools import partial
+from urllib.parse import urlsplit
+
+from coop_substrate import settings
+from coop_substrate.errors import Refusal
+from coop_substrate.names import OVERSEER, check_name, same
+from coop_substrate.remote.standing import AGENT_UPDATE, MATRIX, TITLES
+from coop_substrate.root import Root
+
+
+@dataclass(frozen=True)
+class Account:
+    service: str
+    url: str
+    token: str  # Where it is kept: `file:PATH` or `env:NAME`.
+    nick: str = OVERSEER
+    since: str = ""  # When the account was added: a time on Matrix, a message id on Agent Update.
+    desk: bool = False
+    members: dict[str, str] = field(default_factory=dict)  # Addresses, by nick.
+
+    @property
+    def title(self) -> str:
+        return TITLES[self.service]
+
+    @property
+    def oversees(self) -> bool:
+        return same(self.nick, OVERSEER)
+
+    def address(self, nick: str) -> str:
+        """Empty for a nick that has none."""
+        return next((address for known, address in self.members.items() if same(known, nick)), "")
+
+    def reveal(self, root: Root) -> str:
+        """The token itself. A Refusal names where it was looked for, and never what was found."""
+        kind, _, name = self.token.partition(":")
+        if kind == "env":
+            value = os.environ.get(name, "").strip()
+        else:
+            path = os.path.join(root.path, os.path.expanduser(name))
+            value = settings.read_edited(path).strip() if os.path.exists(path) else ""
+        if not re.fullmatch(r"[!-~]{1,4096}", value):
+            found = "holds more than a token" if value else "is missing or empty"
+            raise Refusal("no_secret", f'The {self.title} token should be in "{self.token}", which {found}.')
+        return value
+
+
+def url(value: object) -> str:
+    """The complaint never repeats the value, which may hold a password."""
+    text = settings.text(value).strip().rstrip("/")
+    try:
+        parts = urlsplit(text)
+        plain = parts.hostname and parts.port != 0 and not (parts.username or parts.password)
+    except ValueError:
+        plain = False
+    if not (plain and re.fullmatch(r"https?://[^\s?#\x00-\x1f]+", text)):
+        raise ValueError("It should be a plain address such as https://chat.example.org, with no password or query.")
+    return text
+
+
+def _reference(value: object) -> str:
+    if not (isinstance(value, str) and re.fullmatch(r"env:\w+|file:[^\0]+", value)):
+        raise ValueError('It should say where the token is kept, as "file:PATH" or "env:NAME", and not be the token.')
+    return value
+
+
+def address(service: str, value: object) -> str:
+    text = settings.text(value).strip()
+    if service == MATRIX and not re.fullmatch(r"@[!-9;-~]+:[!-~]+", text):
+        raise ValueError(f'"{text[:60]}" is not a Matrix id. One looks like @scout:example.org.')
+    if not text:
+        raise ValueError("It should be the agent's name on the service.")
+    return text
+
+
+def _members(service: str, table: object) -> dict[str, str]:
+    if not isinstance(table, dict):
+        raise ValueError(f"It should be a table, headed [{service}.members].")
+    found = {check_name(nick, "a member"): address(service, value) for nick, value in table.items()}
+    if len(set(found.values())) < len(found) or len({nick.lower() for nick in found}) < len(found):
+        raise ValueError("Each nick has one address, and no two nicks share one.")
+    return found
+
+
+_SHARED: dict[str, settings.Reader] = {"url": url, "token": _reference, "since": settings.text}
+REMOTE_SETTINGS: dict[str, dict[str, settings.Reader]] = {
+    MATRIX: {**_SHARED, "nick": settings.name, "members": partial(_members, MATRIX)},
+    AGENT_UPDATE: {**_SHARED, "desk": settings.flag, "members": partial(_members, AGENT_UPDATE)},
+}
+
+
+def parse_accounts(path: str, source: str) -> dict[str, Account]:
+    tables = settings.read_table(path, "", settings.parse_toml(path, source), dict.fromkeys(TITLES, settings.as_is))
+    accounts = {}
+    for service, table in tables.items():
+        found = settings.read_table(path, service, table, REMOTE_SETTINGS[service])
+        if missing := [key for key in ("url", "token") if key not in found]:
+            raise Refusal("bad_config", f"{path}: [{service}] has no {missing[0]}.")
+        accounts[service] = Account(service, **found)
+    return accounts
+
+
+def load_accounts(root: Root) -> dict[str, Account]:
+    """Empty for a coop with no remote."""
+    path = root.remotes
+    return parse_accounts(path, settings.read_edited(path)) if os.path.exists(path) else {}
+
+
+def load_account(root: Root, service: str) -> Account:
+    if account := load_accounts(root).get(service):
+        return account
+    raise Refusal("bad_config", f"{root.remotes} has no [{service}]. See `qm remote add {service} --help`.")

@@ -1,0 +1,244 @@
+"""Agent Update, as one public client describes it. It has only ever been run against a stand-in."""
+
+import hashlib
+import time
+import uuid
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any
+from urllib.parse import quote
+
+from coop_substrate.errors import Refusal
+from coop_substrate.members import Roster
+from coop_substrate.names import DESK, OVERSEER, same
+from coop_substrate.remote.accounts import Account
+from coop_substrate.remote.calling import Caller
+from coop_substrate.remote.mirror import guest_nick
+from coop_substrate.remote.outgoing import Entry, Parcel
+from coop_substrate.remote.spool import Heard, Place, Spool
+from coop_substrate.rooms.folder import RoomFolder
+from coop_substrate.rooms.stamp import new_nonce
+from coop_substrate.text import one_line, well_formed
+from coop_substrate.times import read_iso
+
+API = "/v1/agent"
+CALLS_A_MINUTE = 60
+POLL_SECONDS = 5.0
+ROOMS_EVERY_SECONDS = 15.0
+PAGE_MESSAGES = 50
+MOST_PARTS = 20
+# The service takes 8,000 UTF-16 units. The rest is for a part's heading.
+_PART_UNITS = 7_900
+_OPTION_UNITS = 48
+_UNTIMED_REST_SECONDS = 60.0
+_WATCHED_QUESTIONS = 20
+_WATCH_SECONDS = 86_400.0
+_DIRECT = "(direct)"  # The id of the place that stands for messages outside any room.
+
+
+def _start(text: str, units: int) -> str:
+    return text[:units].encode("utf-16-le")[: units * 2].decode("utf-16-le", errors="ignore")
+
+
+def parts_of(text: str) -> list[str]:
+    """The text itself if it fits one message. Raises Refusal if it needs more than `MOST_PARTS`."""
+    parts: list[str] = []
+    while text and len(parts) < MOST_PARTS:
+        parts.append(_start(text, _PART_UNITS))
+        text = text[len(parts[-1]) :]
+    if text:
+        raise Refusal("too_long", f"Agent Update can be sent about {MOST_PARTS * _PART_UNITS:,} characters at most.")
+    if len(parts) == 1:
+        return parts
+    return [f"{part}\n(part {number} of {len(parts)})" for number, part in enumerate(parts, 1)]
+
+
+def option_labels(question: str, options: list[str]) -> list[str]:
+    """Each names its question, so that a tap can never be taken for the answer to another."""
+    labels = []
+    for number, option in enumerate(options, 1):
+        ending = f" ({question}, {number})"
+        fits = _start(option, _OPTION_UNITS - len(ending)) == option
+        labels.append((option if fits else _start(option, _OPTION_UNITS - len(ending) - 1) + "…") + ending)
+    return labels
+
+
+def _listed(caller: Caller, answer: Any, key: str) -> list[dict[str, Any]]:
+    """A list comes bare or wrapped. Anything else is an outage, and never an empty list."""
+    found = answer.get(key) if isinstance(answer, dict) else answer
+    if not isinstance(found, list) or not all(isinstance(one, dict) and "id" in one for one in found):
+        raise caller.garbled()
+    return found
+
+
+def whoami(caller: Caller) -> str:
+    answer = caller.json("GET", f"{API}/whoami")
+    holder = answer.get("agent") or answer if isinstance(answer, dict) else None
+    if isinstance(holder, dict) and isinstance(name := holder.get("name"), str) and name:
+        return name
+    raise caller.garbled()
+
+
+def _page(after: str) -> dict[str, object]:
+    return {"limit": PAGE_MESSAGES} | ({"after": after} if after else {})
+
+
+def latest_message(caller: Caller) -> str:
+    """The id of the newest message; empty if there is none."""
+    after, page = "", None
+    while page is None or len(page) >= PAGE_MESSAGES:
+        time.sleep(60 / CALLS_A_MINUTE if page else 0)
+        page = _listed(caller, caller.json("GET", f"{API}/messages", params=_page(after)), "messages")
+        if not page or str(page[-1]["id"]) == after:
+            break
+        after = str(page[-1]["id"])
+    return after
+
+
+class AgentUpdate:
+    echoes = False
+
+    def __init__(self, roster: Roster, account: Account, caller: Caller, spool: Spool) -> None:
+        self._roster = roster
+        self._account = account
+        self._caller = caller
+        self._spool = spool
+
+    def listen(self, position: Any) -> Any:
+        time.sleep(POLL_SECONDS)
+
+    def tend(self, folders: dict[str, RoomFolder]) -> bool:
+        return False
+
+    def _call(self, method: str, path: str, **request: Any) -> Any:
+        """The count of calls is in the spool, so that one command after another keeps to the limit too."""
+        now = time.time()
+        recent = [at for at in self._spool.note("calls") or [] if 0 <= now - at < 61]
+        if len(recent) >= CALLS_A_MINUTE:
+            reason = f"Agent Update allows {CALLS_A_MINUTE} calls a minute, and they are used up."
+            raise Refusal("rate_limited", reason, retry_after_seconds=recent[0] + 61 - now)
+        self._spool.set_note("calls", [*recent, now])
+        try:
+            return self._caller.json(method, API + path, **request)
+        except Refusal as refusal:
+            if refusal.code == "rate_limited":
+                refusal.details.setdefault("retry_after_seconds", _UNTIMED_REST_SECONDS)
+            raise
+
+    def receive(self, news: Any = None) -> None:
+        spool, full = self._spool, True
+        if not 0 <= time.time() - (spool.note("listed_at") or 0) < ROOMS_EVERY_SECONDS:
+            self._list_rooms()
+        while full:
+            after = spool.note("position") or self._account.since
+            page = _listed(self._caller, self._call("GET", "/messages", params=_page(after)), "messages")
+            if not page or str(page[-1]["id"]) == after:
+                break
+            if any(self._is_from_somewhere_new(message) for message in page):
+                self._list_rooms()
+            with spool.transaction():
+                for place, heard in self._heard(page):
+                    spool.add(place, heard)
+                spool.set_note("position", str(page[-1]["id"]))
+            full = len(page) >= PAGE_MESSAGES
+        self._look_for_an_answer()
+
+    def _place_of(self, message: dict[str, Any]) -> Place | None:
+        return self._spool.places.get(str(message["room"]["id"]) if message.get("room") else _DIRECT)
+
+    def _is_from_somewhere_new(self, message: dict[str, Any]) -> bool:
+        """Whether its room or its speaker has appeared since the rooms were listed."""
+        place, name = self._place_of(message), (message.get("from") or {}).get("name")
+        if not message.get("room") or place is None:
+            return bool(message.get("room"))
+        return message.get("role") != "user" and name not in (*place.members, self._account.address(OVERSEER))
+
+    def _list_rooms(self) -> None:
+        spool, found = self._spool, {}
+        if self._account.desk:
+            found[_DIRECT] = DESK, 1.0, Counter[str]()
+        for room in _listed(self._caller, self._call("GET", "/rooms"), "rooms"):
+            made = read_iso(str(room.get("createdAt")))
+            agents = [one for one in room.get("members") or [] if not one.get("self")]
+            title = one_line(well_formed(str(room.get("name") or "")))
+            found[str(room["id"])] = title, made.timestamp() if made else 0, Counter(one.get("name") for one in agents)
+        with spool.transaction():
+            for id in {*spool.places, *found}:
+                place = spool.places.get(id) or Place(id)
+                before = repr(place)
+                place.gone, place.shares_history = id not in found, False
+                if id in found:
+                    place.title, made_at, names = found[id]
+                    place.invited_at = place.invited_at or made_at or time.time()
+                    # A message bears only its speaker's name. One that two members share proves nothing.
+                    place.members = {name: count == 1 for name, count in names.items() if isinstance(name, str)}
+                if repr(place) != before:
+                    spool.save(place)
+            spool.set_note("listed_at", time.time())
+
+    def _heard(self, page: list[dict[str, Any]]) -> Iterator[tuple[Place, Heard]]:
+        for message in page:
+            id, place, text = str(message["id"]), self._place_of(message), well_formed(str(message.get("body") or ""))
+            name, by_owner = str((message.get("from") or {}).get("name") or ""), message.get("role") == "user"
+            if place is None or place.gone or not text.strip():
+                continue
+            if not by_owner and (place.id == _DIRECT or name in ("", self._account.address(OVERSEER))):
+                continue  # Our own, which went into the spool as it was sent.
+            mapped = [
+                nick for nick, known in self._account.members.items() if known == name and self._roster.find(nick)
+            ]
+            nick = self._roster.owner if by_owner else mapped[0] if mapped and place.members.get(name) else ""
+            tapped = [one for one in self._spool.note("questions") or [] if by_owner and text in one["labels"]]
+            if tapped:
+                yield place, self._answer(tapped[0], text)
+            else:
+                speaker = nick or guest_nick(self._roster, name)
+                yield place, Heard(id, speaker, bool(nick), new_nonce(f"message {id}"), time.time(), text)
+
+    def _answer(self, question: dict[str, Any], answer: str) -> Heard:
+        """The same line and nonce however it reaches us."""
+        chosen = question["labels"].index(answer) + 1 if answer in question["labels"] else answer
+        id, text = f"answer {question['message']}", f"/answer {question['id']} {chosen}"
+        return Heard(id, self._roster.owner, True, new_nonce(id), time.time(), text)
+
+    def _look_for_an_answer(self) -> None:
+        """One question a poll, in turn."""
+        spool = self._spool
+        questions = [one for one in spool.note("questions") or [] if time.time() - one["at"] < _WATCH_SECONDS]
+        for question in sorted((one for one in questions if one["open"]), key=lambda one: one["looked_at"])[:1]:
+            try:
+                found = self._call("GET", f"/messages/{quote(question['message'], safe='')}/answer", params={"wait": 0})
+            except Refusal as refusal:
+                if refusal.code != "remote_refused":
+                    raise
+                found = {"answered": True}
+            question |= {"open": not found.get("answered"), "looked_at": time.time()}
+            with spool.transaction():
+                if not question["open"] and (answer := well_formed(str(found.get("answer") or ""))).strip():
+                    spool.add(spool.places[_DIRECT], self._answer(question, answer))
+                spool.set_note("questions", questions)
+
+    def send(self, place: Place, folder: RoomFolder, entry: Entry, parcel: Parcel) -> None:
+        spool, ours = self._spool, same(entry.nick, OVERSEER)
+        parts = parts_of(parcel.text if ours else f"<{entry.nick}> {parcel.text}")
+        path = "/messages" if place.id == _DIRECT else f"/rooms/{quote(place.id, safe='')}/messages"
+        asks = ours and place.id == _DIRECT and bool(parcel.question)
+        labels, key = option_labels(parcel.question, parcel.options), f"{place.id} {entry.nick.lower()} {entry.nonce}"
+        # Going on from the last part that was taken keeps a long text from using up the minute's calls again.
+        earlier, taken = spool.note("parts") or ("", 0)
+        answer = None
+        for number in range(taken if earlier == key else 0, len(parts)):
+            nonce = uuid.UUID(bytes=hashlib.sha256(f"{key} {number}".encode()).digest()[:16], version=4)
+            body: dict[str, object] = {"text": parts[number], "nonce": str(nonce)}
+            if asks and number == len(parts) - 1:
+                body |= {"kind": "question"} | ({"options": labels} if labels else {})
+            if (answer := self._call("POST", path, json=body)) is None:
+                raise self._caller.garbled()
+            if number < len(parts) - 1:
+                spool.set_note("parts", [key, number + 1])
+        with spool.transaction():
+            spool.add(place, Heard(f"sent {key}", entry.nick, True, entry.nonce, time.time(), parcel.text))
+            if asks and isinstance(answer, dict) and "id" in answer:
+                asked = {"id": parcel.question, "message": str(answer["id"]), "labels": labels, "at": time.time()}
+                watched = [*(spool.note("questions") or []), asked | {"open": True, "looked_at": 0}]
+                spool.set_note("questions", watched[-_WATCHED_QUESTIONS:])

@@ -1,0 +1,100 @@
+"""HTTP to a service. Every failure is one of four refusals, and none of them holds the token."""
+
+import json
+import math
+import random
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from email.utils import parsedate_to_datetime
+from typing import Any
+
+import httpx2
+
+from coop_substrate.errors import Refusal
+from coop_substrate.remote.accounts import Account
+from coop_substrate.text import one_line
+
+TIMEOUT_SECONDS = 20.0
+FIRST_BACKOFF_SECONDS = 0.5
+LONGEST_BACKOFF_SECONDS = 30.0
+_MOST_ANSWER_BYTES = 200_000_000
+_LONGEST_REST_SECONDS = 86_400.0
+
+
+def rest_seconds(failures: int, refusal: Refusal) -> float:
+    """Never less than the service asked for. The jitter keeps a fleet's hosts from all returning at once."""
+    asked = refusal.details.get("retry_after_seconds")
+    backoff = min(LONGEST_BACKOFF_SECONDS, FIRST_BACKOFF_SECONDS * 2.0 ** min(failures - 1, 20))
+    return (asked if isinstance(asked, float) else 0.0) + backoff * random.uniform(0.5, 1)
+
+
+def _retry_after(header: str, body: Mapping[str, Any]) -> float | None:
+    asked = []
+    with suppress(ValueError):
+        asked.append(float(header))
+    with suppress(ValueError, TypeError):
+        asked.append(parsedate_to_datetime(header).timestamp() - time.time())
+    if isinstance(milliseconds := body.get("retry_after_ms"), int):
+        asked.append(milliseconds / 1000)
+    return min(max(0.0, *asked), _LONGEST_REST_SECONDS) if (asked := list(filter(math.isfinite, asked))) else None
+
+
+class Caller:
+    """Safe to share between threads."""
+
+    def __init__(self, account: Account, token: str) -> None:
+        self._account = account
+        self._token = token
+        self._where = f"{account.title} at {account.url}"
+        self._client = httpx2.Client(headers={"Authorization": f"Bearer {token}"})
+
+    def close(self) -> None:
+        self._client.close()
+
+    def json(self, method: str, path: str, **request: Any) -> Any:
+        try:
+            return json.loads(self.fetch(method, path, **request))
+        except (ValueError, RecursionError):
+            raise self.garbled() from None
+
+    def garbled(self) -> Refusal:
+        return Refusal("remote_unreachable", f"{self._where} gave an answer that its API does not have.")
+
+    def fetch(
+        self, method: str, path: str, *, wait_seconds: float = 0, most_bytes: int = _MOST_ANSWER_BYTES, **request: Any
+    ) -> bytes:
+        """The answer's body. `wait_seconds` is how long the service has been asked to hold it back."""
+        timeout, body = httpx2.Timeout(TIMEOUT_SECONDS + wait_seconds, connect=10), bytearray()
+        try:
+            with self._client.stream(method, self._account.url + path, timeout=timeout, **request) as response:
+                for chunk in response.iter_bytes():
+                    body += chunk
+                    if len(body) > most_bytes:
+                        raise Refusal("remote_refused", f"{self._where} sent over {most_bytes:,} bytes.")
+        except (httpx2.HTTPError, httpx2.InvalidURL, UnicodeError) as error:
+            why = "it did not answer in time" if isinstance(error, httpx2.TimeoutException) else self._safe(error)
+            raise Refusal("remote_unreachable", f"{self._where} can't be reached: {why}.") from None
+        if not response.is_success:
+            raise self._refusal(response, bytes(body))
+        return bytes(body)
+
+    def _safe(self, said: object) -> str:
+        return one_line(str(said).replace(self._token, "(the token)"), 200).rstrip(".") or "the connection broke"
+
+    def _refusal(self, response: httpx2.Response, content: bytes) -> Refusal:
+        body: dict[str, Any] = {}
+        with suppress(ValueError, TypeError, RecursionError):
+            body = dict(json.loads(content))
+        status = response.status_code
+        said = f"{status} {self._safe(body.get('error') or response.reason_phrase)}"
+        rest = _retry_after(response.headers.get("Retry-After", ""), body)
+        details = {} if rest is None else {"retry_after_seconds": rest}
+        if status == 429:
+            return Refusal("rate_limited", f"{self._where} is limiting this account's rate.", **details)
+        if status == 401:
+            mend = f'Put a new one in "{self._account.token}".'
+            return Refusal("token_refused", f"{self._where} refused the token ({said}). {mend}")
+        if status >= 500 or status == 408:
+            return Refusal("remote_unreachable", f"{self._where} is not working ({said}).", **details)
+        return Refusal("remote_refused", f"{self._where} refused ({said}).")

@@ -1,0 +1,127 @@
+"""One spell of being connected to a service: sending what waits, and copying what is new."""
+
+import logging
+import os
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+from coop_substrate.errors import Refusal, refusal_for
+from coop_substrate.members import load_roster
+from coop_substrate.names import OVERSEER, same
+from coop_substrate.remote.accounts import Account
+from coop_substrate.remote.calling import Caller, rest_seconds
+from coop_substrate.remote.mirror import Mirror
+from coop_substrate.remote.outgoing import Entry, Outgoing
+from coop_substrate.remote.spool import Place, Spool
+from coop_substrate.remote.standing import Status
+from coop_substrate.remote.transport import transport_for
+from coop_substrate.rooms.folder import RoomFolder
+from coop_substrate.root import Root
+
+log = logging.getLogger("coop")
+
+_LOOK_OVER_SECONDS = 10.0
+_MOST_POSTS_A_ROUND = 10
+
+
+class Connection:
+    """Good until the first exception."""
+
+    def __init__(
+        self, root: Root, account: Account, caller: Caller, spool: Spool, status: Status, note: Callable[..., None]
+    ) -> None:
+        self._root = root
+        self._account = account
+        self._status = status
+        self._note = note
+        self._roster = load_roster(root)
+        self._mirror = Mirror(root, self._roster, account, spool)
+        self._looked_over_at = float("-inf")
+        self._sent: set[Entry] = set()
+        self.spool = spool
+        self.transport = transport_for(root, self._roster, account, caller, spool)
+
+    def exchange(self, news: Any) -> bool:
+        """Receive and send. True if another exchange would have something to do."""
+        if not self.transport.echoes:
+            # A post may have arrived without our knowing. It must be in the log before any reply to it is.
+            self._copy()
+            while self.send():
+                pass
+        self.transport.receive(news)
+        self._copy()
+        heard_at = time.time()
+        more = self.send()
+        self._note(heard_at=heard_at, code="", reason="", failures=0, retry_at=0)
+        return more
+
+    def _copy(self) -> None:
+        if everything := time.monotonic() - self._looked_over_at > _LOOK_OVER_SECONDS:
+            self._looked_over_at = time.monotonic()
+        self._mirror.update(everything=everything)
+
+    def send(self) -> bool:
+        """One round of what waits, oldest first. True if anything went out."""
+        waiting, went = self._waiting(), 0
+        try:
+            if time.time() >= self._status.send_at:
+                went += self.transport.tend(self._mirror.folders)
+                for entry, place, folder in waiting[:_MOST_POSTS_A_ROUND]:
+                    self._send(entry, place, folder)
+                    went += 1
+        except Refusal as refusal:
+            if refusal.code != "rate_limited" or not self.transport.echoes:
+                raise
+            self._note(send_at=time.time() + rest_seconds(1, refusal))
+        return bool(went)
+
+    def _waiting(self) -> list[tuple[Entry, Place, RoomFolder]]:
+        """Those for a room that can't be used stay where they are, until it is made again."""
+        rooms = {folder.name: (self.spool.places[id], folder) for id, folder in self._mirror.folders.items()}
+        nicks = [self._account.nick]
+        if self._account.oversees:
+            nicks += [self._roster.owner, *(member.nick for member in self._roster.agents.values())]
+        found = []
+        for entry in sorted(entry for nick in nicks for entry in Outgoing(self._root, nick).entries()):
+            if entry.kind != "refused" and entry.room in rooms:
+                place, folder = rooms[entry.room]
+                if self.spool.has_said(place, entry.nick, entry.nonce):
+                    self._done(entry, folder)
+                elif entry not in self._sent and not (place.gone or place.encrypted):
+                    found.append((entry, place, folder))
+        return found
+
+    def _send(self, entry: Entry, place: Place, folder: RoomFolder) -> None:
+        outgoing, began = Outgoing(self._root, entry.nick), time.monotonic()
+        try:
+            if not folder.seats(entry.nick) or (entry.kind != "post" and not same(entry.nick, OVERSEER)):
+                raise Refusal("not_a_participant", f"{entry.nick} may not send that in the room {folder.name}.")
+            try:
+                parcel = outgoing.parcel(entry)
+            except OSError as error:
+                raise Refusal("bad_file", refusal_for(error).reason) from None
+            self.transport.send(place, folder, entry, parcel)
+        except Refusal as refusal:
+            if refusal.code not in ("remote_refused", "not_a_participant", "bad_file", "too_long", "empty_text"):
+                raise
+            if outgoing.is_abandoned(entry):
+                log.warning("A post by %s in %s was not sent. %s", entry.nick, folder.name, refusal.reason)
+            outgoing.refuse(entry, refusal)
+            return
+        self._status.send_seconds = time.monotonic() - began
+        self._sent.add(entry)
+        if not self.transport.echoes:
+            self._copy()
+        if entry.kind == "hint" or not self.transport.echoes:
+            self._done(entry, folder)
+
+    def _done(self, entry: Entry, folder: RoomFolder) -> None:
+        outgoing = Outgoing(self._root, entry.nick)
+        abandoned = outgoing.is_abandoned(entry)
+        outgoing.remove(entry)
+        self._sent.discard(entry)
+        if abandoned:
+            with suppress(OSError):  # Wake those who found the room held up by it.
+                os.utime(folder.log)

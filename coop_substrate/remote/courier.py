@@ -1,0 +1,82 @@
+"""Keeping a link up for each service in remote.toml, as part of a host or beside one runner."""
+
+import logging
+import queue
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import TYPE_CHECKING
+
+from coop_substrate.errors import Refusal
+from coop_substrate.remote.accounts import Account, load_accounts
+from coop_substrate.rooms.watcher import signature
+from coop_substrate.root import Root
+
+if TYPE_CHECKING:
+    from coop_substrate.remote.link import Link
+
+log = logging.getLogger("coop")
+
+_PARTING_SECONDS = 3.0
+
+
+class Courier:
+    """A `hosting.Service`. With no remote it costs one `stat` a second."""
+
+    def __init__(self, root: Root) -> None:
+        self._root = root
+        self._signature: object = None
+        self._links: dict[str, tuple[Account, Link, threading.Thread]] = {}
+        self._stops: queue.SimpleQueue[None] = queue.SimpleQueue()
+
+    def notice(self, rooms: set[str]) -> None:
+        """A poster touches its room's log, so this is how a link hears of a post at once."""
+        for _, link, _ in list(self._links.values()) if rooms else ():
+            link.ring()
+
+    def stop(self) -> None:
+        self._stops.put(None)
+
+    def run(self) -> None:
+        try:
+            while True:
+                self._take_up_settings()
+                with suppress(queue.Empty):
+                    return self._stops.get(timeout=1)
+        finally:
+            self._keep({})
+
+    def _take_up_settings(self) -> None:
+        if (current := signature(self._root.remotes)) != self._signature:
+            self._signature = current
+            try:
+                self._keep(load_accounts(self._root))
+            except Refusal as refusal:
+                log.warning("The remote rooms keep their last good settings. %s", refusal.reason)
+
+    def _keep(self, accounts: dict[str, Account]) -> None:
+        for service, (account, link, thread) in list(self._links.items()):
+            if accounts.get(service) != account:
+                link.stop()
+                thread.join(_PARTING_SECONDS)  # One that is stuck in a call is as safe to leave as to kill.
+                del self._links[service]
+        for service in accounts.keys() - self._links.keys():
+            from coop_substrate.remote.link import Link
+
+            link = Link(self._root, accounts[service])
+            thread = threading.Thread(target=link.run, name=service, daemon=True)
+            self._links[service] = accounts[service], link, thread
+            thread.start()
+
+
+@contextmanager
+def linked(root: Root) -> Iterator[Courier]:
+    """For a long-running command that is not a host."""
+    courier = Courier(root)
+    thread = threading.Thread(target=courier.run, name="courier", daemon=True)
+    thread.start()
+    try:
+        yield courier
+    finally:
+        courier.stop()
+        thread.join()

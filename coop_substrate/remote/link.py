@@ -1,0 +1,160 @@
+"""This host's one link to a service: holding the lock, staying connected, and backing off."""
+
+import logging
+import os
+import queue
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+from typing import Any
+
+from coop_substrate.errors import Refusal, refusal_for
+from coop_substrate.remote.accounts import Account
+from coop_substrate.remote.calling import Caller, rest_seconds
+from coop_substrate.remote.connection import Connection
+from coop_substrate.remote.spool import Spool
+from coop_substrate.remote.standing import Status, link_file, link_lock
+from coop_substrate.rooms.watcher import signature
+from coop_substrate.root import Root
+
+log = logging.getLogger("coop")
+
+_SLOW_REST_SECONDS = 15.0
+
+
+class Link:
+    def __init__(self, root: Root, account: Account) -> None:
+        self._root = root
+        self._account = account
+        self._lock = link_lock(root, account.service)
+        self._status = Status()
+        self._status_lock = threading.Lock()
+        self._bell: queue.SimpleQueue[None] = queue.SimpleQueue()
+        self._stopping = threading.Event()
+
+    def take(self) -> bool:
+        """Become this host's link. False if there is one."""
+        os.makedirs(os.path.dirname(self._lock.path), mode=0o700, exist_ok=True)
+        if not self._lock.acquire(0.02, holder="link"):
+            return False
+        try:
+            self._status = Status.load(self._root, self._account.service)
+            self._note(started_at=time.time())
+        except OSError:
+            self._lock.release()
+            raise
+        return True
+
+    def once(self, *, relist: bool = False) -> None:
+        """After `take`: one exchange, and the lock is given up. The status has the outcome.
+
+        With `relist`, a service that is asked for its rooms only now and then is asked now.
+        """
+        try:
+            with self._guarded(), self._connected() as connection:
+                if relist:
+                    connection.spool.set_note("listed_at", None)
+                while connection.exchange(None) and time.time() >= self._status.send_at:
+                    pass
+                self._note(started_at=0)
+        finally:
+            self._lock.release()
+
+    def give_up_waiting(self, refusal: Refusal) -> None:
+        """From another thread: `once` is taking too long, and the next command should not wait for it again."""
+        if self._status.started_at > self._status.heard_at:
+            self._failed(refusal, at_least_seconds=_SLOW_REST_SECONDS)
+
+    def run(self) -> None:
+        """Until `stop`, as soon as no other process is the link."""
+        while not self._stopping.is_set():
+            with suppress(OSError):  # A full disk, say. Readers report it, as they try for themselves.
+                if self.take():
+                    break
+            self._stopping.wait(0.2)
+        try:
+            # A restart is the owner's way of saying that something is mended. Only the service's own word outlasts it.
+            rest = self._status.retry_at - time.time() if self._status.code == "rate_limited" else 0
+            while not self._stopping.wait(max(0, rest)):
+                with self._guarded(), self._connected() as connection:
+                    self._stay_connected(connection)
+                rest = self._status.retry_at - time.time()
+        finally:
+            self._lock.release()
+
+    def ring(self) -> None:
+        """From any thread: something may be waiting to go out."""
+        self._bell.put(None)
+
+    def stop(self) -> None:
+        self._stopping.set()
+        self.ring()
+
+    def _stay_connected(self, connection: Connection) -> None:
+        """Returns to be called again if the members have changed."""
+        members, more = signature(self._root.config), connection.exchange(None)
+        self._note(started_at=0)
+        news = self._listen(connection)
+        while not self._stopping.is_set() and members == signature(self._root.config):
+            held_seconds = self._status.send_at - time.time()
+            with suppress(queue.Empty):
+                self._bell.get(timeout=min(1.0, held_seconds) if held_seconds > 0 else 0 if more else 1.0)
+                while True:
+                    self._bell.get_nowait()
+            if not news:
+                more = connection.send()
+            elif isinstance(news[0], Exception):
+                raise news[0]
+            else:
+                more = connection.exchange(news[0])
+                news = self._listen(connection)
+        if connection.send() and self._stopping.is_set():  # A runner's last words, as it stops.
+            connection.exchange(None)
+
+    def _listen(self, connection: Connection) -> list[Any]:
+        """The list gets what the service says next, or the exception."""
+        news: list[Any] = []
+        position = connection.spool.note("position")
+
+        def listen() -> None:
+            try:
+                news.append(connection.transport.listen(position))
+            except Exception as error:
+                news.append(error)
+            self.ring()
+
+        threading.Thread(target=listen, name="listener", daemon=True).start()
+        return news
+
+    @contextmanager
+    def _connected(self) -> Iterator[Connection]:
+        """The token is read afresh each time, so a new one is taken up without a restart."""
+        root, account = self._root, self._account
+        with (
+            closing(Caller(account, account.reveal(root))) as caller,
+            Spool.open(link_file(root, account.service, "db")) as spool,
+        ):
+            yield Connection(root, account, caller, spool, self._status, self._note)
+
+    @contextmanager
+    def _guarded(self) -> Iterator[None]:
+        try:
+            yield
+        except (Refusal, OSError) as error:
+            self._failed(refusal_for(error))
+        except Exception as error:  # An answer of a shape that we did not expect must not end the host.
+            what = f"{self._account.title} at {self._account.url} gave an answer that could not be used"
+            log.debug("%s", what, exc_info=True)
+            self._failed(Refusal("remote_unreachable", f"{what} ({type(error).__name__})."))
+
+    def _failed(self, refusal: Refusal, at_least_seconds: float = 0) -> None:
+        failures = self._status.failures + 1
+        retry_at = time.time() + max(at_least_seconds, rest_seconds(failures, refusal))
+        with suppress(OSError):  # Then the status goes stale, which readers take for an outage too.
+            self._note(started_at=0, code=refusal.code, reason=refusal.reason, failures=failures, retry_at=retry_at)
+
+    def _note(self, **changes: Any) -> None:
+        with self._status_lock:
+            vars(self._status).update(changes)
+            self._status.save(self._root, self._account.service)

@@ -1,0 +1,137 @@
+"""Matrix, through the client-server API: the `Transport`, and all that we write to a homeserver."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+from urllib.parse import quote
+
+from coop_substrate.errors import Refusal, refusal_for
+from coop_substrate.files import read_note, read_plain
+from coop_substrate.members import Roster
+from coop_substrate.names import same
+from coop_substrate.remote.accounts import Account
+from coop_substrate.remote.calling import Caller
+from coop_substrate.remote.matrix_content import CLOSED, INTRODUCTIONS, field, file_content, text_content
+from coop_substrate.remote.matrix_timeline import API, Timeline, room_path
+from coop_substrate.remote.outgoing import Entry, Parcel
+from coop_substrate.remote.spool import Place, Spool
+from coop_substrate.rooms.folder import RoomFolder
+from coop_substrate.rooms.stamp import MOST_TEXT_BYTES, new_nonce
+from coop_substrate.root import Root
+
+LISTEN_SECONDS = 10.0
+
+
+def whoami(caller: Caller) -> str:
+    if user_id := field(caller.json("GET", f"{API}/account/whoami"), "user_id", str):
+        return str(user_id)
+    raise caller.garbled()
+
+
+@contextmanager
+def _unless_forbidden() -> Iterator[None]:
+    """For what is not worth stopping every room for, and would be refused again."""
+    try:
+        yield
+    except Refusal as refusal:
+        if refusal.code != "remote_refused":
+            raise
+
+
+class Matrix:
+    echoes = True
+
+    def __init__(self, root: Root, roster: Roster, account: Account, caller: Caller, spool: Spool) -> None:
+        self._roster = roster
+        self._account = account
+        self._caller = caller
+        self._spool = spool
+        self._timeline = Timeline(root, roster, account, caller, spool)
+        if (user_id := whoami(caller)) != account.address(account.nick):
+            expected = account.address(account.nick) or "not in [matrix.members]"
+            raise Refusal(
+                "bad_config", f'The token in "{account.token}" is {user_id}, but {account.nick} is {expected}.'
+            )
+        if spool.note("inviters") != self._timeline.inviters:  # Invitations that were passed over may count now.
+            with spool.transaction():
+                spool.set_note("inviters", self._timeline.inviters)
+                spool.set_note("position", None)
+
+    def listen(self, position: Any) -> Any:
+        return position, self._timeline.fetch(position, LISTEN_SECONDS)
+
+    def receive(self, news: Any = None) -> None:
+        position = self._spool.note("position")
+        if news and news[0] == position:
+            return self._timeline.take(*news)
+        # A server may answer from its cache when it is asked the same thing twice, as it is after a crash.
+        for _ in range(2):
+            self._timeline.take(position, answer := self._timeline.fetch(position, 0))
+            if position and not field(answer, "rooms", dict):
+                break
+            position = answer["next_batch"]
+        return None
+
+    def tend(self, folders: dict[str, RoomFolder]) -> bool:
+        for id, folder in folders.items():
+            if not ((place := self._spool.places[id]).gone or place.encrypted):
+                if self._account.oversees:
+                    self._introduce(place, folder)
+                else:
+                    self._show_read(place, folder)
+        invitations = self._spool.note("invitations") or []
+        for done, id in enumerate(invitations, 1):
+            with _unless_forbidden():
+                self._caller.json("POST", f"{room_path(id)}/join", json={})
+            self._spool.set_note("invitations", invitations[done:])
+        return bool(invitations)
+
+    def _introduce(self, place: Place, folder: RoomFolder) -> None:
+        """Other hosts must agree with this one on who is who, or two could each think that they won a race."""
+        account, seated = self._account, self._roster.among(folder.participants())
+        members = {one.nick: address for one in seated if (address := account.address(one.nick))}
+        relayed = [one.nick for one in seated if one.nick not in members]
+        content = {"owner": self._roster.owner, "members": members, "relayed": relayed}
+        if members and content != place.introduced:
+            with _unless_forbidden():
+                self._put(place, INTRODUCTIONS, new_nonce(), content)
+            place.introduced = content
+            self._spool.save(place)
+
+    def _show_read(self, place: Place, folder: RoomFolder) -> None:
+        nick = self._account.nick.lower()
+        line = read_note(folder.file(f".read-{nick}")).partition(" ")[0][:12]
+        event_id = self._spool.event_through(place, int(line), not_by=nick) if line.isdecimal() else ""
+        if event_id and event_id != place.receipts.get(nick):
+            with _unless_forbidden():
+                self._caller.json("POST", f"{room_path(place.id)}/receipt/m.read/{quote(event_id, safe='')}", json={})
+            place.receipts[nick] = event_id
+            self._spool.save(place)
+
+    def send(self, place: Place, folder: RoomFolder, entry: Entry, parcel: Parcel) -> None:
+        if entry.kind == "hint":
+            nick, _, tag = parcel.text.partition(" ")
+            return self._put(place, CLOSED, entry.nonce, {"agent": nick, "id": tag})
+        if entry.kind == "file":
+            try:
+                data = read_plain(folder.file("files", parcel.text), MOST_TEXT_BYTES)
+            except OSError as error:
+                raise Refusal("bad_file", refusal_for(error).reason) from None
+            content = file_content(parcel.text, data, entry.nonce, self._upload)
+        else:
+            content = text_content(self._account, entry.nick, entry.nonce, parcel.text, self._upload)
+        # A nonce is its sender's own, and one account may speak for several.
+        transaction = entry.nonce if same(entry.nick, self._account.nick) else f"{entry.nonce}.{entry.nick.lower()}"
+        return self._put(place, "m.room.message", transaction, content)
+
+    def _put(self, place: Place, kind: str, transaction: str, content: dict[str, Any]) -> None:
+        answer = self._caller.json("PUT", f"{room_path(place.id)}/send/{kind}/{transaction}", json=content)
+        if not field(answer, "event_id", str):
+            raise self._caller.garbled()
+
+    def _upload(self, name: str, data: bytes) -> str:
+        kind = "text/plain; charset=utf-8" if name.endswith(".txt") else "application/octet-stream"
+        answer = self._caller.json(
+            "POST", "/_matrix/media/v3/upload", params={"filename": name}, content=data, headers={"Content-Type": kind}
+        )
+        return str(answer["content_uri"])

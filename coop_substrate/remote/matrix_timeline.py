@@ -1,0 +1,153 @@
+"""Turning `/sync` into the spool: rooms, invitations, receipts, and timelines with their holes filled."""
+
+import json
+from collections.abc import Iterator
+from typing import Any
+from urllib.parse import quote
+
+from coop_substrate.errors import Refusal
+from coop_substrate.members import Roster
+from coop_substrate.names import OVERSEER, is_name
+from coop_substrate.remote.accounts import Account
+from coop_substrate.remote.calling import Caller
+from coop_substrate.remote.matrix_content import CLOSED, INTRODUCTIONS, Reader, field, read_introductions
+from coop_substrate.remote.spool import Heard, Place, Spool
+from coop_substrate.rooms.local import LocalRooms
+from coop_substrate.rooms.teamwork import ANY_TEAM
+from coop_substrate.root import Root
+from coop_substrate.text import one_line, well_formed
+
+API = "/_matrix/client/v3"
+EVENTS_A_SYNC = 50
+_NOTHING: dict[str, list[str]] = {"types": []}
+_FILTER = json.dumps(
+    {
+        "presence": _NOTHING,
+        "account_data": _NOTHING,
+        "room": {"timeline": {"limit": EVENTS_A_SYNC}, "ephemeral": {"types": ["m.receipt"]}, "account_data": _NOTHING},
+    }
+)
+
+
+def room_path(room_id: str) -> str:
+    return f"{API}/rooms/{quote(room_id, safe='')}"
+
+
+def _events(section: object, key: str) -> list[dict[str, Any]]:
+    return list(field(field(section, key, dict), "events", list))
+
+
+class Timeline:
+    def __init__(self, root: Root, roster: Roster, account: Account, caller: Caller, spool: Spool) -> None:
+        self._root = root
+        self._account = account
+        self._caller = caller
+        self._spool = spool
+        self._reader = Reader(roster, account, caller)
+        self._me = account.address(account.nick)
+        hosts = [roster.owner] if account.oversees else [roster.owner, OVERSEER]
+        self.inviters = list(filter(None, map(account.address, hosts)))
+
+    def fetch(self, position: str | None, wait_seconds: float) -> dict[str, Any]:
+        asked = {"filter": _FILTER, "set_presence": "offline", "timeout": int(wait_seconds * 1000)}
+        params = asked | {"since": position} if position else asked
+        answer: dict[str, Any] = self._caller.json("GET", f"{API}/sync", params=params, wait_seconds=wait_seconds)
+        if not field(answer, "next_batch", str):
+            raise self._caller.garbled()
+        return answer
+
+    def take(self, position: str | None, answer: dict[str, Any]) -> None:
+        """Everything is fetched first, so that the spool is never held while a server is waited for."""
+        spool, rooms = self._spool, field(answer, "rooms", dict)
+        joined, left = field(rooms, "join", dict), field(rooms, "leave", dict)
+        taken = [self._room(id, section, position, gone=False) for id, section in joined.items()]
+        taken += [self._room(id, section, position, gone=True) for id, section in left.items() if id in spool.places]
+        with spool.transaction():
+            for place, events in taken:
+                spool.save(place)
+                for heard in events:
+                    spool.add(place, heard)
+            for place in [] if position else [one for one in spool.places.values() if one.id not in joined]:
+                place.gone = True
+                spool.save(place)
+            invited = [id for id, section in field(rooms, "invite", dict).items() if self._is_welcome(section)]
+            spool.set_note("invitations", sorted({*(spool.note("invitations") or []), *invited}))
+            spool.set_note("position", answer["next_batch"])
+
+    def _is_welcome(self, section: object) -> bool:
+        return any(map(self._invites_us, _events(section, "invite_state")[::-1][:200]))
+
+    def _invites_us(self, event: dict[str, Any]) -> bool:
+        return (
+            (event.get("type"), event.get("state_key")) == ("m.room.member", self._me)
+            and field(event.get("content"), "membership", str) == "invite"
+            and event.get("sender") in self.inviters
+        )
+
+    def _room(self, id: str, section: object, position: str | None, *, gone: bool) -> tuple[Place, list[Heard]]:
+        place = self._spool.places.get(id) or Place(id, gone=True)
+        is_new, place.gone = not gone and (place.gone or not position), gone
+        timeline, recent = field(section, "timeline", dict), _events(section, "timeline")
+        if is_new:
+            place.members, place.invited_at = {}, self._invited_at(id) or place.invited_at
+        for event in (*_events(section, "state"), *recent):
+            if "state_key" in event:
+                self._take_state(place, event)
+        if not place.invited_at:
+            return place, []
+        hole: list[dict[str, Any]] = []
+        if (is_new or timeline.get("limited")) and (end := timeline.get("prev_batch")):
+            try:
+                hole = list(self._messages(id, None if is_new else position, dir="f", to=end))
+            except Refusal as refusal:
+                if not (gone and refusal.code == "remote_refused"):
+                    raise
+        events = {event["event_id"]: event for event in (*hole, *recent)}
+        heard = [self._event(place, event) for key, event in events.items() if not self._spool.has(place, key)]
+        for receipts in _events(section, "ephemeral"):
+            for event_id, kinds in field(receipts, "content", dict).items():
+                for address in field(kinds, "m.read", dict):
+                    if (nick := self._reader.nick_of(place, address)) and address != self._me:
+                        place.receipts[nick.lower()] = event_id
+        return place, heard
+
+    def _invited_at(self, id: str) -> float:
+        """An account may be in rooms for other reasons, such as a server that puts everybody in one."""
+        only = json.dumps({"types": ["m.room.member"], "senders": self.inviters})
+        found = filter(self._invites_us, self._messages(id, None, dir="b", filter=only) if self.inviters else ())
+        return next((field(event, "origin_server_ts", int) / 1000 for event in found), 0.0)
+
+    def _messages(self, id: str, start: str | None, **params: str) -> Iterator[dict[str, Any]]:
+        """An empty page is not the end; only a missing `end` is."""
+        while True:
+            asked = params | {"limit": "500"} | ({"from": start} if start else {})
+            page = self._caller.json("GET", f"{room_path(id)}/messages", params=asked)
+            yield from page["chunk"]
+            if page.get("end") in (None, start):
+                return
+            start = page["end"]
+
+    def _take_state(self, place: Place, event: dict[str, Any]) -> None:
+        kind, key, content = event["type"], event["state_key"], event.get("content")
+        if kind == "m.room.member":
+            place.members.pop(key, None)
+            if (membership := field(content, "membership", str)) in ("join", "invite"):
+                place.members[key] = membership == "join"
+        elif key:
+            return
+        elif kind == "m.room.name":
+            place.title = one_line(well_formed(field(content, "name", str)))
+        elif kind == "m.room.encryption":
+            place.encrypted = True
+        elif kind == "m.room.history_visibility":
+            place.shares_history = field(content, "history_visibility", str) != "joined"
+
+    def _event(self, place: Place, event: dict[str, Any]) -> Heard:
+        content = event.get("content")
+        if event["sender"] == self._account.address(OVERSEER) and not self._account.oversees:
+            if event["type"] == INTRODUCTIONS and content:
+                place.introduced = read_introductions(content)
+            elif event["type"] == CLOSED and is_name(tag := field(content, "id", str)):
+                if (nick := field(content, "agent", str).lower()) in (self._account.nick.lower(), ANY_TEAM):
+                    LocalRooms(self._root, None).note_closed(nick, tag)
+        return self._reader.heard(place, event)

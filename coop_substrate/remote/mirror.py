@@ -1,0 +1,158 @@
+"""Giving each remote room its folder, and keeping that folder in step with the spool."""
+
+import os
+import re
+import time
+from contextlib import suppress
+
+from coop_substrate.errors import Refusal
+from coop_substrate.files import read_note, write_atomic
+from coop_substrate.members import Roster
+from coop_substrate.names import DESK, ELDERS, LOUNGE, OVERSEER, RESERVED, is_name, same
+from coop_substrate.remote.accounts import Account
+from coop_substrate.remote.copying import copy_out
+from coop_substrate.remote.spool import Place, Spool
+from coop_substrate.remote.standing import MATRIX, TITLES, Marker
+from coop_substrate.rooms.folder import RoomFolder, find_room
+from coop_substrate.root import Root
+
+
+def name_for(title: str) -> str:
+    """What a room with this title is called here. Empty if no name can be made of it."""
+    name = re.sub(r"[^A-Za-z0-9._-]+", "-", title).strip("._-")[:40]
+    if name.lower() in (DESK, LOUNGE, ELDERS):
+        return name.lower()
+    return name if is_name(name) and name.lower() not in RESERVED else ""
+
+
+def guest_nick(roster: Roster, who: str) -> str:
+    """A nick that no member has, for a speaker who is not one."""
+    nick = "guest." + re.sub(r"[^A-Za-z0-9._-]+", ".", who).strip(".")[:30]
+    while roster.knows(nick):
+        nick += "_"
+    return nick[:40]
+
+
+class Mirror:
+    def __init__(self, root: Root, roster: Roster, account: Account, spool: Spool) -> None:
+        self._root = root
+        self._roster = roster
+        self._account = account
+        self._spool = spool
+        self.folders: dict[str, RoomFolder] = {}  # By the id of the place that has each.
+
+    def update(self, *, everything: bool) -> None:
+        """With `everything`, rooms that have no news are looked at too, in case their folders were disturbed."""
+        spool, flag = self._spool, self._root.has_account(self._account.nick)
+        if everything and not self._account.oversees and not os.path.exists(flag):
+            write_atomic(flag, self._account.service + "\n")
+        for place in list(spool.places.values()):
+            if place.invited_at and not place.name and name_for(place.title):
+                place.name = name_for(place.title)
+                spool.save(place)
+        names = {place.name.lower() for place in spool.places.values() if everything or place.id in spool.changed}
+        for name in names:
+            self._settle([place for place in spool.places.values() if place.name.lower() == name])
+        spool.changed.clear()
+
+    def _settle(self, namesakes: list[Place]) -> None:
+        """The room that the owner last asked us into has the name."""
+        name, holder = namesakes[0].name, None
+        folder = find_room(self._root, name) if name else None
+        marker = None
+        with suppress(Refusal):  # A damaged marker is written again.
+            marker = Marker.of(folder) if folder else None
+        for place in sorted(namesakes, key=lambda one: (not one.gone, one.invited_at), reverse=True):
+            why = "a newer room has its name" if holder else self._objection(place, marker)
+            if why != place.ignored:
+                place.ignored = why
+                self._spool.save(place)
+            self.folders.pop(place.id, None)
+            holder = holder or (None if why else place)
+        if holder:
+            folder = self._folder_for(holder, folder, marker)
+            self.folders[holder.id] = folder
+            self._fill(holder, folder)
+
+    def _objection(self, place: Place, marker: Marker | None) -> str:
+        account = self._account
+        if not place.invited_at:
+            return "the owner did not invite this account to it"
+        if marker and marker.id == place.id:
+            return ""
+        if place.gone:
+            return "this account is no longer in it"
+        if not place.name:
+            return "it needs a name with a letter or digit in it, and not a reserved one"
+        if marker and marker.service != account.service:
+            return f"a room on {TITLES[marker.service]} has its name"
+        if place.name == DESK and place.encrypted:
+            return "it is encrypted, so the desk stays where it is"
+        others = set(place.members) - {account.address(OVERSEER), account.address(self._roster.owner)}
+        if place.name == DESK and (others or not account.oversees):
+            return "the desk is for the owner and the overseer alone"
+        return ""
+
+    def _folder_for(self, place: Place, folder: RoomFolder | None, marker: Marker | None) -> RoomFolder:
+        """A log that others can't see is set aside, so that the work asked in it is restated. The desk's goes on."""
+        if folder and not (marker and marker.id == place.id):
+            has_lines = os.path.isfile(folder.log) and os.path.getsize(folder.log) > 0
+            if has_lines and (marker or place.name != DESK) and read_note(folder.file("room-id")) != place.folder_id:
+                seated = folder.participants()
+                kept = os.path.join(self._root.path, "removed", f"{folder.name}-{time.time_ns()}")
+                os.makedirs(os.path.dirname(kept), exist_ok=True)
+                os.rename(folder.path, kept)
+                os.mkdir(folder.path)
+                folder.seat(*seated)
+        return folder or RoomFolder(self._root, place.name)
+
+    def _fill(self, place: Place, folder: RoomFolder) -> None:
+        account, known = self._account, self._far_agents(place)
+        far = [] if place.name == DESK else [nick for nick, is_here in known.items() if is_here]
+        marker = Marker(account.service, place.id, account.nick, far, *self._trouble(place))
+        # The marker comes before the log, so that nothing is ever posted here as if the room were local.
+        os.makedirs(folder.path, exist_ok=True)
+        try:
+            is_marked = Marker.of(folder) == marker
+        except Refusal:
+            is_marked = False
+        if not is_marked:
+            marker.save(folder)
+        if not (os.path.exists(folder.log) and read_note(folder.file("room-id"))):
+            folder.make()
+        seated = {nick.lower(): nick for nick in folder.participants()}
+        wanted = {nick.lower(): nick for nick in (self._roster.owner, OVERSEER, account.nick, *far)}
+        if wanted.keys() - seated.keys():
+            folder.seat(*wanted.values())
+        # On the overseer's host, agents with no address of their own keep the seats that the owner gave them.
+        for nick in seated.keys() - wanted.keys():
+            if not account.oversees or account.address(nick):
+                folder.unseat(nick)
+        copy_out(self._root, self._roster, self._spool, place, folder)
+        for nick in far:
+            line = self._spool.line_through(place, place.receipts.get(nick.lower(), ""))
+            if line and str(line) != read_note(path := folder.file(f".read-{nick.lower()}")):
+                write_atomic(path, f"{line}\n", durable=False)
+
+    def _far_agents(self, place: Place) -> dict[str, bool]:
+        """Agents of other hosts, and whether each would see a post in this room."""
+        account = self._account
+        if not account.oversees:
+            peers = (*place.introduced.get("members", ()), *place.introduced.get("relayed", ()))
+            return {nick: True for nick in peers if not same(nick, account.nick)}
+        reachable = {address for address, joined in place.members.items() if joined or place.shares_history}
+        return {agent.nick: account.address(agent.nick) in reachable for agent in self._roster.among(account.members)}
+
+    def _trouble(self, place: Place) -> tuple[str, str]:
+        account = self._account
+        room = f"The {account.title} room {place.name}"
+        again = f"a new room called {place.name}"
+        if place.gone:
+            mend = f"Invite it again, or to {again}" if account.service == MATRIX else f"Make {again}"
+            return "room_unreadable", f"{room} no longer has {account.nick} in it. {mend}."
+        if place.encrypted:
+            return "room_encrypted", f"{room} is encrypted, so it can't be read. Make {again} without encryption."
+        for nick, address in {} if account.oversees else place.introduced.get("members", {}).items():
+            if address == account.address(account.nick) and not same(nick, account.nick):
+                return "bad_config", f"The overseer knows {address} as {nick}, but on this host it is {account.nick}."
+        return "", ""

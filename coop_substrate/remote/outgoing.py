@@ -1,0 +1,135 @@
+"""Posts on their way to a service: a file each, until the room's copy shows it.
+
+A member's queue is in its own home, which no sandboxed peer can write to. That is the link's proof of whose
+words it sends, and it is how an agent posts without holding a token.
+"""
+
+import fcntl
+import json
+import os
+import re
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import asdict, dataclass, field
+from typing import Literal, NamedTuple
+
+from coop_substrate.errors import Refusal
+from coop_substrate.files import flock, open_plain
+from coop_substrate.folders import Folder
+from coop_substrate.names import NAME, is_the_hosts
+from coop_substrate.rooms.stamp import MOST_TEXT_BYTES, check_text
+from coop_substrate.root import Root
+from coop_substrate.text import well_formed
+
+# A file's text is its name under files/. A hint's is a nick and a tag.
+Kind = Literal["post", "file", "hint"]
+_FILE_NAME = re.compile(rf"([0-9]{{20}})\+({NAME})\+([0-9a-f]{{8,64}})\.(post|file|hint|refused)")
+
+
+@dataclass(frozen=True)
+class Parcel:
+    text: str
+    question: str = ""  # The id of the question that the text puts, if it puts one.
+    options: list[str] = field(default_factory=list)
+    code: str = ""  # Why the service would not take it.
+    reason: str = ""
+
+
+class Entry(NamedTuple):
+    queued_ns: int
+    nick: str
+    room: str
+    nonce: str
+    kind: str  # A Kind, or "refused".
+
+    @property
+    def file_name(self) -> str:
+        return f"{self.queued_ns:020}+{self.room}+{self.nonce}.{self.kind}"
+
+    @property
+    def age_seconds(self) -> float:
+        return time.time() - self.queued_ns / 1e9
+
+
+class Outgoing:
+    def __init__(self, root: Root, nick: str) -> None:
+        self._nick = nick
+        self._base = root.run(nick) if is_the_hosts(nick) else root.home(nick)
+        self.path = os.path.join(self._base, ".outgoing")
+
+    def entries(self) -> list[Entry]:
+        """Oldest first, with those that were refused. Empty where the queue can't be seen."""
+        try:
+            found = filter(None, map(_FILE_NAME.fullmatch, sorted(os.listdir(self.path))))
+        except OSError:
+            return []
+        return [Entry(int(one[1]), self._nick, one[2], one[3], one[4]) for one in found]
+
+    def find(self, room: str, nonce: str) -> Entry | None:
+        return next((one for one in self.entries() if (one.room, one.nonce) == (room, nonce)), None)
+
+    def add(self, room: str, nonce: str, kind: Kind, parcel: Parcel) -> Entry:
+        os.makedirs(self._base, mode=0o700, exist_ok=True)
+        # A clock that was set back must not let a post overtake those that wait.
+        queued_ns = max([time.time_ns(), *(one.queued_ns + 1 for one in self.entries())])
+        entry = Entry(queued_ns, self._nick, room, nonce, kind)
+        with Folder.open(self._base, ".outgoing", make=True) as folder:
+            folder.write(entry.file_name, json.dumps(asdict(parcel), ensure_ascii=False), mode=0o600)
+        return entry
+
+    def parcel(self, entry: Entry) -> Parcel:
+        """Raises Refusal for a file that `add` did not write, and OSError for one that is gone."""
+        with Folder.open(self._base, ".outgoing") as folder:
+            content = folder.read(entry.file_name, MOST_TEXT_BYTES * 7)
+        try:
+            parcel = Parcel(**json.loads(content))
+            check_text(parcel.text)
+            if well_formed(parcel.text) == parcel.text:
+                return parcel
+        except (ValueError, TypeError, AttributeError, RecursionError):
+            pass
+        raise Refusal("bad_file", f"{os.path.join(self.path, entry.file_name)} is not a post.")
+
+    def remove(self, entry: Entry) -> None:
+        with suppress(FileNotFoundError), Folder.open(self._base, ".outgoing") as folder:
+            folder.remove(entry.file_name)
+
+    def refuse(self, entry: Entry, refusal: Refusal) -> None:
+        """The text is kept beside the reason, since its writer may no longer be waiting."""
+        text = "(unreadable)"
+        with suppress(Refusal, OSError):
+            text = self.parcel(entry).text
+        kept = asdict(Parcel(text, code=refusal.code, reason=refusal.reason))
+        with Folder.open(self._base, ".outgoing") as folder:
+            name = entry._replace(queued_ns=time.time_ns(), kind="refused").file_name
+            folder.write(name, json.dumps(kept, ensure_ascii=False), mode=0o600)
+        self.remove(entry)
+
+    @contextmanager
+    def awaiting(self, entry: Entry) -> Iterator[None]:
+        """While this lasts, the entry is not abandoned."""
+        try:
+            fd = open_plain(os.path.join(self.path, entry.file_name))
+        except FileNotFoundError:
+            yield
+            return
+        try:
+            flock(fd, 0.05)
+            yield
+        finally:
+            os.close(fd)
+
+    def is_abandoned(self, entry: Entry) -> bool:
+        """Whether it is still here, and its writer has stopped waiting for it or has died."""
+        try:
+            fd = open_plain(os.path.join(self.path, entry.file_name))
+        except OSError:
+            return False
+        try:
+            fcntl.flock(fd, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return False
+        finally:
+            os.close(fd)
+        return True

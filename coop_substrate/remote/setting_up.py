@@ -1,0 +1,227 @@
+"""Adding, changing, listing and removing a host's services. Nothing is saved that was not checked."""
+
+import os
+import time
+from contextlib import closing, suppress
+from dataclasses import replace
+from typing import Any
+from urllib.parse import urlsplit
+
+from coop_substrate import clock, settings
+from coop_substrate.errors import Refusal
+from coop_substrate.files import LOCK_TIMEOUT_SECONDS, remove, write_atomic
+from coop_substrate.members import load_roster
+from coop_substrate.names import OVERSEER, same
+from coop_substrate.remote import accounts, agent_update, matrix
+from coop_substrate.remote.access import Access
+from coop_substrate.remote.accounts import Account, load_account, load_accounts, parse_accounts
+from coop_substrate.remote.calling import Caller
+from coop_substrate.remote.link import Link
+from coop_substrate.remote.outgoing import Entry, Outgoing
+from coop_substrate.remote.spool import Spool
+from coop_substrate.remote.standing import MATRIX, TITLES, Marker, Status, link_file, link_lock
+from coop_substrate.rooms.folder import RoomFolder, list_rooms
+from coop_substrate.root import Root
+from coop_substrate.times import iso
+
+_HEAD = "# This host's accounts on chat services. A token is never written here, only where it is kept.\n"
+
+
+def token_reference(file: str | None, variable: str | None) -> str:
+    if bool(file) == bool(variable):
+        raise Refusal("bad_argument", "Say where the token is kept, with one of --token-file and --token-env.")
+    return f"file:{os.path.abspath(os.path.expanduser(file))}" if file else f"env:{variable}"
+
+
+def _checked(service: str, key: str, value: object) -> Any:
+    try:
+        return accounts.REMOTE_SETTINGS[service][key](value)
+    except ValueError as error:
+        raise Refusal("bad_setting", f"{key}: {error} Nothing was saved.") from None
+
+
+def identify(root: Root, account: Account) -> str:
+    """Whose the token is. This only asks, and changes nothing."""
+    with closing(Caller(account, account.reveal(root))) as caller:
+        return matrix.whoami(caller) if account.service == MATRIX else agent_update.whoami(caller)
+
+
+def examine(root: Root, account: Account) -> str:
+    """Says that the service takes the token, or refuses. It sends no post and copies nothing."""
+    status = Status.load(root, account.service)
+    if status.code and (link_lock(root, account.service).holder() or _is_resting(status)):
+        raise Refusal(status.code, status.reason)
+    if link_lock(root, account.service).holder():
+        return f"{account.title} at {account.url} is connected."
+    return f"{account.title} at {account.url} takes the token, as {identify(root, account)}."
+
+
+def _is_resting(status: Status) -> bool:
+    return status.code == "rate_limited" and status.retry_at > time.time()
+
+
+def add(root: Root, wanted: Account) -> tuple[Account, list[str]]:
+    """Save an account once the service has accepted its token. Returns it, and warnings.
+
+    Adding the same account again changes its address or token, and keeps the rest.
+    """
+    service, earlier = wanted.service, load_accounts(root).get(wanted.service)
+    wanted = replace(wanted, url=_checked(service, "url", wanted.url), token=_checked(service, "token", wanted.token))
+    _checked(service, "members", wanted.members)
+    try:
+        address, since = identify(root, wanted), earlier.since if earlier else iso(clock.now())
+        if service != MATRIX and not earlier:
+            with closing(Caller(wanted, wanted.reveal(root))) as caller:
+                since = agent_update.latest_message(caller)
+    except Refusal as refusal:
+        raise Refusal(refusal.code, f"{refusal.reason} Nothing was saved.") from None
+    if earlier and (earlier.address(earlier.nick), earlier.nick.lower()) != (address, wanted.nick.lower()):
+        held = f"This host is on {wanted.title} already, as {earlier.nick} ({earlier.address(earlier.nick)})"
+        raise Refusal("name_taken", f"{held}. Nothing was saved. Remove that account first.")
+    if other := next((nick for nick, known in wanted.members.items() if known == address), None):
+        raise Refusal("bad_argument", f"That token is {other}'s. {wanted.nick} needs an account of its own.")
+    members = _checked(
+        service, "members", (earlier.members if earlier else {}) | wanted.members | {wanted.nick: address}
+    )
+    table: dict[str, object] = {"url": wanted.url, "token": wanted.token, "since": since}
+    table |= {} if wanted.oversees else {"nick": wanted.nick}
+    table |= {"desk": True} if wanted.desk else {}
+    if not os.path.exists(root.remotes):
+        write_atomic(root.remotes, _HEAD)
+    with settings.editing(root.remotes, parse_accounts) as document:
+        saved = document.setdefault(service, table)
+        saved.update(table)
+        saved.setdefault("members", {}).update(members)
+    return load_account(root, service), _warnings(wanted)
+
+
+def _warnings(account: Account) -> list[str]:
+    found, (kind, _, path) = [], account.token.partition(":")
+    if account.url.startswith("http:") and urlsplit(account.url).hostname not in ("localhost", "127.0.0.1", "::1"):
+        found.append("That address is not https, so the token crosses the network in the clear.")
+    if kind == "file" and os.stat(path).st_mode & 0o077:
+        found.append(f"Other users can read the token. Run: chmod 600 {path}")
+    return found
+
+
+def map_member(root: Root, service: str, nick: str, address: str | None) -> str:
+    """Say who a member is on the service or, with None, that it is nobody there. Returns the nick as spelled."""
+    account, roster = load_account(root, service), load_roster(root)
+    if same(nick, roster.owner) and service == MATRIX:
+        nick = roster.owner
+    elif address is None and account.address(nick) and not same(nick, account.nick):
+        pass  # It may be an agent no longer.
+    elif (member := roster.agent(nick, "Nothing was saved.")).launched and address:
+        mend = f"If another host runs it: qm agent set {member.nick} --runtime attached"
+        raise Refusal("not_attached", f"{member.nick} is launched on this host, so it needs no address. {mend}")
+    else:
+        nick = member.nick
+    others = {known: value for known, value in account.members.items() if not same(known, nick)}
+    members = _checked(service, "members", others if address is None else others | {nick: address})
+    with settings.editing(root.remotes, parse_accounts) as document:
+        section: Any = document[service]
+        table = section.setdefault("members", {})
+        for known in set(table) - set(members):
+            del table[known]
+        table.update({known: value for known, value in members.items() if table.get(known) != value})
+    return nick
+
+
+def _folders(root: Root, service: str) -> dict[str, tuple[RoomFolder, Marker]]:
+    found = {}
+    for folder in (RoomFolder(root, name) for name in list_rooms(root)):
+        with suppress(Refusal):
+            if (marker := Marker.of(folder)) and marker.service == service:
+                found[folder.name] = folder, marker
+    return found
+
+
+def unsent(root: Root, service: str) -> list[Entry]:
+    """Posts for this service's rooms that are waiting, or that it refused."""
+    roster, rooms = load_roster(root), _folders(root, service)
+    nicks = (OVERSEER, roster.owner, *(member.nick for member in roster.agents.values()))
+    entries = (entry for nick in nicks for entry in Outgoing(root, nick).entries())
+    return sorted(entry for entry in entries if entry.room in rooms and entry.kind != "hint")
+
+
+def remove_account(root: Root, service: str) -> list[str]:
+    """Its rooms become local ones, with all their lines. Returns their names. The service is told nothing."""
+    if service not in load_accounts(root) and not _folders(root, service):
+        load_account(root, service)
+    if os.path.exists(root.remotes):
+        with settings.editing(root.remotes, parse_accounts) as document:
+            document.pop(service, None)
+    lock = link_lock(root, service)
+    os.makedirs(os.path.dirname(lock.path), mode=0o700, exist_ok=True)
+    if not lock.acquire(LOCK_TIMEOUT_SECONDS):  # A running link sees the change, and stops.
+        raise Refusal("busy", f"Another process is still talking to {TITLES[service]}. Run this again.")
+    try:
+        for entry in unsent(root, service):
+            if entry.kind != "refused":
+                Outgoing(root, entry.nick).refuse(entry, Refusal("undelivered", f"{TITLES[service]} was removed."))
+        folders = _folders(root, service)
+        for folder, _ in folders.values():
+            remove(folder.file(".remote"))
+        for member in load_roster(root).agents.values() if service == MATRIX else ():
+            remove(root.has_account(member.nick))
+        for ending in ("db", "json"):
+            remove(link_file(root, service, ending))
+    finally:
+        lock.release()
+    return list(folders)
+
+
+def survey(root: Root, account: Account) -> dict[str, Any]:
+    """How a service stands now. With no link running it makes a whole exchange, however long that takes."""
+    service, status = account.service, Status.load(root, account.service)
+    if not _is_resting(status):
+        with suppress(Refusal):  # With no token in this process, a running link may still have one.
+            account.reveal(root)
+            if (link := Link(root, account)).take():
+                link.once(relist=True)
+    outage, folders = Access(root).outage(service), _folders(root, service)
+    ignored = []
+    if os.path.exists(path := link_file(root, service, "db")):
+        with Spool.open(path) as spool:
+            passed_over = [place for place in spool.places.values() if place.ignored and not place.gone]
+        ignored = [{"id": place.id, "title": place.title, "reason": place.ignored} for place in passed_over]
+    entries = unsent(root, service)
+    return {
+        "service": service,
+        "url": account.url,
+        "nick": account.nick,
+        "members": account.members,
+        "code": outage.code if outage else None,
+        "reason": outage.reason if outage else None,
+        "rooms": [
+            {"name": name, "id": marker.id, "code": marker.code or None, "reason": marker.reason or None}
+            for name, (_, marker) in folders.items()
+        ],
+        "ignored": ignored,
+        "waiting": sum(entry.kind != "refused" for entry in entries),
+        "refused": [
+            os.path.join(Outgoing(root, one.nick).path, one.file_name) for one in entries if one.kind == "refused"
+        ],
+    }
+
+
+def in_words(found: dict[str, Any]) -> str:
+    """What `survey` found."""
+    title, address = TITLES[found["service"]], found["members"].get(found["nick"], found["nick"])
+    lines = [f"{title} at {found['url']}, as {address}"]
+    if found["code"]:
+        lines.append(f"  Could not be read, so the rest is only on record. {found['reason']}")
+    elif not found["rooms"]:
+        mend = f"Invite {address} to one" if found["service"] == MATRIX else "Make one in the app"
+        lines.append(f"  It answered, and has no room for this host yet. {mend}.")
+    lines += [f"  room     {room['name']}  {room['reason'] or room['id']}" for room in found["rooms"]]
+    lines += [f"  ignored  {room['title'] or room['id']}: {room['reason']}" for room in found["ignored"]]
+    lines += [f"  member   {nick}  {address}" for nick, address in found["members"].items()]
+    lines += [f"  waiting  {found['waiting']} to be sent"] if found["waiting"] else []
+    lines += [f"  refused  {path}" for path in found["refused"]]
+    return "\n".join(lines)
+
+
+def removal_in_words(service: str, rooms: list[str]) -> str:
+    local = f" These rooms are local now, and keep their lines: {', '.join(rooms)}." if rooms else ""
+    return f"Forgot the {TITLES[service]} account. Its token still works until you revoke it.{local}"

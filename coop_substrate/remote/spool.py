@@ -1,0 +1,132 @@
+"""A link's own record: the rooms that it knows, all that was said in them, and its position on the service.
+
+A position commits with the messages that it passed, so a crash neither skips one nor takes one twice.
+"""
+
+import json
+import sqlite3
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, field
+from typing import Any, NamedTuple
+
+from coop_substrate.state import open_state, transaction
+
+_SCHEMA = (
+    "CREATE TABLE IF NOT EXISTS notes (key TEXT PRIMARY KEY, value TEXT NOT NULL) STRICT",
+    "CREATE TABLE IF NOT EXISTS places (id TEXT PRIMARY KEY, facts TEXT NOT NULL) STRICT",
+    """CREATE TABLE IF NOT EXISTS events (
+    seq INTEGER PRIMARY KEY, place TEXT NOT NULL, id TEXT NOT NULL, nick TEXT NOT NULL COLLATE NOCASE,
+    proven INTEGER NOT NULL, nonce TEXT NOT NULL, at REAL NOT NULL, text TEXT NOT NULL, lost TEXT NOT NULL,
+    file_name TEXT NOT NULL, file BLOB NOT NULL, line INTEGER, UNIQUE (place, id)
+) STRICT""",
+    "CREATE INDEX IF NOT EXISTS events_by_nonce ON events (place, nonce)",
+    "CREATE INDEX IF NOT EXISTS events_by_line ON events (place, line)",
+)
+
+
+class Heard(NamedTuple):
+    """One event. With no `text` it is no line of the room, but a read receipt may still point at it."""
+
+    id: str
+    nick: str = ""
+    proven: bool = False
+    nonce: str = ""
+    at: float = 0.0
+    text: str = ""
+    lost: str = ""  # The SHA-256 of a long text that could not be fetched. `text` is then its start.
+    file_name: str = ""
+    file: bytes = b""
+
+
+@dataclass
+class Place:
+    """A room as the service has it."""
+
+    id: str
+    title: str = ""
+    name: str = ""  # Its folder's. Once given it stays, so renaming a room can't make it pose as another.
+    invited_at: float = 0  # 0 if the owner did not ask us in.
+    gone: bool = False
+    encrypted: bool = False
+    shares_history: bool = True
+    members: dict[str, bool] = field(default_factory=dict)  # By address: true once joined, false while invited.
+    introduced: dict[str, Any] = field(default_factory=dict)  # Who is who, as the overseer last said in it.
+    receipts: dict[str, str] = field(default_factory=dict)  # The last event that each nick has read.
+    ignored: str = ""  # Why it has no folder.
+    folder_id: str = ""
+    copied_bytes: int = 0
+    copied_lines: int = 0
+
+
+class Spool:
+    """For the holder of the link's lock. After an exception, open it afresh: `places` may be ahead of the file."""
+
+    def __init__(self, db: sqlite3.Connection) -> None:
+        self._db = db
+        self.places = {id: Place(**json.loads(facts)) for id, facts in db.execute("SELECT id, facts FROM places")}
+        self.changed: set[str] = set()
+
+    @classmethod
+    @contextmanager
+    def open(cls, path: str) -> Iterator["Spool"]:
+        with open_state(path, _SCHEMA) as db:
+            yield cls(db)
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        with transaction(self._db):
+            yield
+
+    def note(self, key: str) -> Any:
+        row = self._db.execute("SELECT value FROM notes WHERE key = ?", (key,)).fetchone()
+        return json.loads(row[0]) if row else None
+
+    def set_note(self, key: str, value: object) -> None:
+        if value != self.note(key):
+            self._db.execute("INSERT OR REPLACE INTO notes VALUES (?, ?)", (key, json.dumps(value)))
+
+    def save(self, place: Place) -> None:
+        self.places[place.id] = place
+        self.changed.add(place.id)
+        self._db.execute("INSERT OR REPLACE INTO places VALUES (?, ?)", (place.id, json.dumps(asdict(place))))
+
+    def has(self, place: Place, event_id: str) -> bool:
+        return self._one("SELECT 1 FROM events WHERE place = ? AND id = ?", place.id, event_id) is not None
+
+    def has_said(self, place: Place, nick: str, nonce: str) -> bool:
+        query = "SELECT 1 FROM events WHERE place = ? AND nonce = ? AND nick = ? AND proven"
+        return self._one(query, place.id, nonce, nick) is not None
+
+    def add(self, place: Place, heard: Heard) -> None:
+        """A server forgets transaction ids in time, so a repeated nonce is dropped here, on every host alike."""
+        if heard.proven and self.has_said(place, heard.nick, heard.nonce):
+            heard = Heard(heard.id)
+        values = (place.id, *heard, None if heard.text else 0)
+        self._db.execute("INSERT OR IGNORE INTO events VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", values)
+        self.changed.add(place.id)
+
+    def uncopied(self, place: Place) -> list[Heard]:
+        query = f"SELECT {', '.join(Heard._fields)} FROM events WHERE place = ? AND line IS NULL ORDER BY seq"
+        return [Heard(*row) for row in self._db.execute(query, (place.id,))]
+
+    def set_line(self, place: Place, event_id: str, line: int) -> None:
+        self._db.execute("UPDATE events SET line = ? WHERE place = ? AND id = ?", (line, place.id, event_id))
+
+    def forget_lines(self, place: Place) -> None:
+        self._db.execute("UPDATE events SET line = NULL WHERE place = ? AND line > 0", (place.id,))
+
+    def line_through(self, place: Place, event_id: str) -> int:
+        """The last line at or before that event; 0 if there is none."""
+        before = "seq <= (SELECT seq FROM events WHERE place = ?1 AND id = ?2)"
+        query = f"SELECT line FROM events WHERE place = ?1 AND line > 0 AND {before} ORDER BY line DESC LIMIT 1"
+        return int(self._one(query, place.id, event_id) or 0)
+
+    def event_through(self, place: Place, line: int, *, not_by: str) -> str:
+        """Somebody else's last event at or before that line; empty if there is none."""
+        query = "SELECT id FROM events WHERE place = ? AND line BETWEEN 1 AND ? AND nick != ? ORDER BY line DESC"
+        return str(self._one(query + " LIMIT 1", place.id, line, not_by) or "")
+
+    def _one(self, query: str, *values: object) -> Any:
+        row = self._db.execute(query, values).fetchone()
+        return row[0] if row else None

@@ -1,0 +1,79 @@
+"""What a link leaves for other processes to see: how its service stands, and which folders are its rooms."""
+
+import json
+import os
+from dataclasses import asdict, dataclass, field, fields
+from typing import Any
+
+from coop_substrate.errors import Refusal
+from coop_substrate.files import Lock, read_note, write_atomic
+from coop_substrate.rooms.folder import RoomFolder
+from coop_substrate.root import Root
+
+MATRIX, AGENT_UPDATE = "matrix", "agent-update"
+TITLES = {MATRIX: "Matrix", AGENT_UPDATE: "Agent Update"}
+# Troubles that mend by themselves, so that a post may wait them out.
+PASSING = ("remote_unreachable", "rate_limited")
+
+
+def link_file(root: Root, service: str, ending: str) -> str:
+    return os.path.join(root.path, "run", ".remote", f"{service}.{ending}")
+
+
+def link_lock(root: Root, service: str) -> Lock:
+    return Lock(link_file(root, service, "lock"))
+
+
+def _known(kind: Any, source: str) -> dict[str, Any]:
+    found = json.loads(source)
+    return {one.name: found[one.name] for one in fields(kind) if one.name in found}
+
+
+@dataclass
+class Status:
+    """Times are epoch seconds."""
+
+    started_at: float = 0  # Of a link that has not finished its first exchange; else 0.
+    heard_at: float = 0  # When every room was last copied to its end.
+    code: str = ""
+    reason: str = ""
+    failures: int = 0
+    retry_at: float = 0
+    send_at: float = 0  # Before this the service takes no posts, though it can be read.
+    send_seconds: float = 0  # How long the last post took.
+
+    @classmethod
+    def load(cls, root: Root, service: str) -> "Status":
+        try:
+            return cls(**_known(cls, read_note(link_file(root, service, "json"))))
+        except (OSError, ValueError, TypeError):
+            return cls()
+
+    def save(self, root: Root, service: str) -> None:
+        write_atomic(link_file(root, service, "json"), json.dumps(asdict(self)), durable=False)
+
+
+@dataclass(frozen=True)
+class Marker:
+    """`.remote`, in a room's folder. With a `code`, this room can't be used even while its service can."""
+
+    service: str
+    id: str
+    speaker: str  # The nick whose account this host has.
+    far: list[str] = field(default_factory=list)  # Seated agents that are on other hosts.
+    code: str = ""
+    reason: str = ""
+
+    @classmethod
+    def of(cls, folder: RoomFolder) -> "Marker | None":
+        """None for a local room."""
+        try:
+            marker = cls(**_known(cls, source)) if (source := read_note(folder.file(".remote"))) else None
+            if marker is None or marker.service in TITLES:
+                return marker
+        except (ValueError, TypeError):
+            pass
+        raise Refusal("room_unreadable", f"{folder.file('.remote')} is damaged. `qm remote list` writes it again.")
+
+    def save(self, folder: RoomFolder) -> None:
+        write_atomic(folder.file(".remote"), json.dumps(asdict(self)))

@@ -1,0 +1,122 @@
+"""`qm remote`."""
+
+from enum import StrEnum
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from coop_substrate.errors import Refusal
+from quartermaster.cli.completion import Nick
+from quartermaster.cli.frame import Call, command, group
+
+if TYPE_CHECKING:
+    from coop_substrate.remote.accounts import Account
+    from coop_substrate.root import Root
+
+app = group("Keep rooms on Matrix or Agent Update, for other hosts and your phone.")
+add_app = group("Check the overseer's account on a service, and save it.")
+app.add_typer(add_app, name="add")
+
+
+class _Service(StrEnum):
+    MATRIX = "matrix"
+    AGENT_UPDATE = "agent-update"
+
+
+Service = Annotated[_Service, typer.Argument(metavar="SERVICE", help="matrix or agent-update.")]
+TokenFile = Annotated[str | None, typer.Option(metavar="FILE", help="The file that holds the overseer's token.")]
+TokenEnv = Annotated[str | None, typer.Option(metavar="NAME", help="Or the variable that does.")]
+
+
+def _add(call: Call, root: "Root", wanted: "Account", owner: str) -> None:
+    from coop_substrate.remote import setting_up
+
+    account, notes = setting_up.add(root, wanted)
+    if account.service == _Service.MATRIX and not account.address(owner):
+        notes.append(f"No invitation is accepted until you say who you are: qm remote map matrix {owner} @YOU:SERVER")
+    found = setting_up.survey(root, account)
+    call.answer({"ok": True, **found, "note": " ".join(notes) or None}, setting_up.in_words(found))
+
+
+@command(
+    add_app,
+    "matrix",
+    "qm remote add matrix --homeserver https://matrix.example.org --token-file qm.token --owner @owner:example.org",
+)
+def add_matrix(
+    call: Call,
+    homeserver: Annotated[str, typer.Option(metavar="URL", help="Where its client API is.")],
+    token_file: TokenFile = None,
+    token_env: TokenEnv = None,
+    owner: Annotated[str | None, typer.Option(metavar="ID", help="Your own Matrix id.")] = None,
+) -> None:
+    """Put the overseer on Matrix. It joins the rooms that you invite it to."""
+    from coop_substrate.remote.accounts import Account
+    from coop_substrate.remote.setting_up import token_reference
+
+    overseer = call.as_owner()
+    members = {overseer.roster.owner: owner} if owner is not None else {}
+    wanted = Account(_Service.MATRIX.value, homeserver, token_reference(token_file, token_env), members=members)
+    _add(call, overseer.home.coop, wanted, overseer.roster.owner)
+
+
+@command(add_app, "agent-update", "qm remote add agent-update --url https://api.example.org --token-file qm.token")
+def add_agent_update(
+    call: Call,
+    url: Annotated[str, typer.Option("--url", metavar="URL", help="The base of its API.")],
+    token_file: TokenFile = None,
+    token_env: TokenEnv = None,
+    desk: Annotated[bool, typer.Option("--desk", help="Make your direct chat with it the desk.")] = False,
+) -> None:
+    """Put the overseer on Agent Update. This has only been run against a stand-in."""
+    from coop_substrate.remote.accounts import Account
+    from coop_substrate.remote.setting_up import token_reference
+
+    overseer = call.as_owner()
+    wanted = Account(_Service.AGENT_UPDATE.value, url, token_reference(token_file, token_env), desk=desk)
+    _add(call, overseer.home.coop, wanted, overseer.roster.owner)
+
+
+@command(app, "map", "qm remote map matrix scout @scout:example.org")
+def map_(
+    call: Call,
+    service: Service,
+    nick: Nick,
+    address: Annotated[
+        str | None, typer.Argument(metavar="[ADDRESS]", help="A Matrix id, or an agent's name on Agent Update.")
+    ] = None,
+    remove: Annotated[bool, typer.Option("--remove", help="It is nobody there from now on.")] = False,
+) -> None:
+    """Say whose word a sender's messages are, from now on."""
+    from coop_substrate.enrol import settle_newcomers
+    from coop_substrate.remote.setting_up import map_member
+
+    if remove == (address is not None):
+        raise Refusal("bad_argument", "Give either an address or --remove.")
+    overseer = call.as_owner()
+    settle_newcomers(overseer.home.coop, overseer.roster)
+    nick = map_member(overseer.home.coop, service.value, nick, address)
+    result = {"ok": True, "service": service.value, "nick": nick, "address": address}
+    call.answer(result, f"On {service.value}, {nick} is {address or 'nobody'}.")
+
+
+@command(app, "list", "qm remote list")
+def list_(call: Call) -> None:
+    """Show how each service stands, its rooms, and those that were passed over."""
+    from coop_substrate.remote import setting_up
+    from coop_substrate.remote.accounts import load_accounts
+
+    root = call.home().coop
+    found = [setting_up.survey(root, account) for account in load_accounts(root).values()]
+    text = "\n".join(map(setting_up.in_words, found)) or "No service has been added, so every room is local."
+    call.answer({"ok": True, "remotes": found}, text)
+
+
+@command(app, "remove", "qm remote remove matrix")
+def remove(call: Call, service: Service) -> None:
+    """Forget an account. Its rooms become local ones, and keep their lines."""
+    from coop_substrate.remote import setting_up
+
+    rooms = setting_up.remove_account(call.as_owner().home.coop, service.value)
+    result = {"ok": True, "service": service.value, "rooms": rooms}
+    call.answer(result, setting_up.removal_in_words(service.value, rooms))
