@@ -24,6 +24,7 @@ class StandIn:
         self._lock = threading.Lock()
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
         self._server.stand_in = self
+        self._server.handle_error = lambda *_: None  # A caller that has given up. It reports that itself.
         self.url = f"http://127.0.0.1:{self._server.server_port}"
 
     def __enter__(self):

@@ -10,7 +10,10 @@ from agent_update_stand_in import TOKEN, StandIn
 from synapse_server import PYTHON, Synapse
 from world import eventually, needs
 
+from coop_substrate.members import load_roster
 from coop_substrate.remote import access, agent_update, calling
+from coop_substrate.remote.accounts import Account
+from coop_substrate.remote.setting_up import add, map_member
 from coop_substrate.remote.standing import TITLES
 
 
@@ -19,6 +22,7 @@ def unhurried(monkeypatch):
     """In this process, a busy machine is not taken for a slow server, and no failure is rested after."""
     monkeypatch.setattr(access, "READ_SECONDS", 60)
     monkeypatch.setattr(access, "POST_SECONDS", 60)
+    monkeypatch.setattr(access, "PACE", dict.fromkeys(TITLES, (10**6, 0, 0)))
     monkeypatch.setattr(calling, "FIRST_BACKOFF_SECONDS", 0)
     monkeypatch.setattr(agent_update, "ROOMS_EVERY_SECONDS", 0)
     monkeypatch.setattr(agent_update, "CALLS_A_MINUTE", 100_000)
@@ -34,13 +38,14 @@ def service(unhurried):
         yield stand_in
 
 
-def join_agent_update(world, service, *flags):
+def join_agent_update(world, service, *, desk=False):
     """With the agent `bee`, which is Bee there."""
     (token_file := world.path.parent / "au.token").touch(0o600)
     token_file.write_text(TOKEN)
-    world.cli("remote", "add", "agent-update", "--url", service.url, "--token-file", str(token_file), *flags)
-    world.add("bee")
-    world.cli("remote", "map", "agent-update", "bee", "Bee")
+    add(world.home.coop, Account("agent-update", service.url, f"file:{token_file}", desk=desk))
+    if not load_roster(world.home.coop).find("bee"):
+        world.add("bee")
+    map_member(world.home.coop, "agent-update", "bee", "Bee")
 
 
 @pytest.fixture(scope="module")

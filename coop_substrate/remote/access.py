@@ -15,7 +15,7 @@ from coop_substrate.errors import Refusal, refusal_for
 from coop_substrate.names import OVERSEER, same
 from coop_substrate.remote.copying import find_line
 from coop_substrate.remote.outgoing import Entry, Kind, Outgoing, Parcel
-from coop_substrate.remote.standing import MATRIX, PASSING, TITLES, Marker, Status, link_lock
+from coop_substrate.remote.standing import AGENT_UPDATE, MATRIX, PASSING, TITLES, Marker, Status, link_lock
 from coop_substrate.rooms import stamp
 from coop_substrate.rooms.folder import RoomFolder, list_rooms
 from coop_substrate.rooms.post import Overtaken, open_for_posting
@@ -31,7 +31,10 @@ POST_SECONDS = 20.0
 HURRIED_POST_SECONDS = 0.5
 # A running link hears from its service more often than this, news or none.
 STALE_SECONDS = 25.0
+# A command that asks in a loop, as `qm wait` does: after so many times in so many seconds, only this often.
+PACE = {MATRIX: (30, 10.0, 1.0), AGENT_UPDATE: (6, 60.0, 5.0)}
 _FRESH_SECONDS = 1.0
+_ONE_LOOK_SECONDS = 0.1  # A pass over many rooms need not look at their service for each.
 _REFUSAL_STANDS_SECONDS = 30.0
 _PAUSE_SECONDS = 0.01
 
@@ -49,12 +52,15 @@ class Access:
         self._hurried = hurried
         # Only a runner starts an agent in a sandbox. So there a link is running, though it can't be seen.
         self._sees_links = os.access(root.config, os.R_OK)
-        self._own: dict[str, Link] = {}
+        self._asked_at: dict[str, list[float]] = {service: [] for service in TITLES}
+        self._well_until: dict[str, float] = {}
+        self._own: dict[str, tuple[Link, threading.Thread]] = {}
 
     def outage(self, service: str, *, fresh_seconds: float = _FRESH_SECONDS) -> Refusal | None:
         """Why this service's rooms may be behind. None if they were copied to their end just now."""
-        if not self._sees_links:
+        if not self._sees_links or (fresh_seconds and time.monotonic() < self._well_until.get(service, 0)):
             return None
+        self._well_until.pop(service, None)
         try:
             status = self._status(service, fresh_seconds)
         except (Refusal, OSError) as error:
@@ -63,20 +69,31 @@ class Access:
             return Refusal(status.code, status.reason)
         if status.started_at > status.heard_at or abs(time.time() - status.heard_at) > STALE_SECONDS:
             return _slow(service)
+        self._well_until[service] = time.monotonic() + _ONE_LOOK_SECONDS
         return None
 
     def _status(self, service: str, fresh_seconds: float) -> Status:
-        lock = link_lock(self._root, service)
-        status = Status.load(self._root, service)
-        if time.time() >= status.retry_at and not 0 <= time.time() - status.heard_at < fresh_seconds:
+        lock, status = link_lock(self._root, service), Status.load(self._root, service)
+        burst, window_seconds, spacing_seconds = PACE[service]
+        if sum(time.monotonic() - at < window_seconds for at in self._asked_at[service]) >= burst:
+            fresh_seconds = spacing_seconds
+        is_fresh = 0 <= time.time() - status.heard_at < fresh_seconds and not status.started_at
+        if time.time() >= status.retry_at and not is_fresh:
+            self._asked_at[service] = [*self._asked_at[service][-burst:], time.monotonic()]
             self._run_link(service)
+            self._let_link_finish(service)
         while (status := Status.load(self._root, service)).started_at and lock.holder():
             if not 0 <= time.time() - status.started_at < READ_SECONDS:
-                if link := self._own.pop(service, None):
-                    link.give_up_waiting(_slow(service))
                 return status
             time.sleep(_PAUSE_SECONDS)
         return Status.load(self._root, service)
+
+    def _let_link_finish(self, service: str) -> None:
+        if service in self._own:
+            link, thread = self._own.pop(service)
+            thread.join(READ_SECONDS)
+            if thread.is_alive():
+                link.give_up_waiting(_slow(service))
 
     def _run_link(self, service: str) -> None:
         """Unless one is running. It is left behind if it is slow, which is as safe as a crash is."""
@@ -89,8 +106,9 @@ class Access:
             from coop_substrate.remote.link import Link
 
             if (link := Link(self._root, account)).take():
-                self._own[service] = link
-                threading.Thread(target=link.once, name=service, daemon=True).start()
+                thread = threading.Thread(target=link.once, name=service, daemon=True)
+                self._own[service] = link, thread
+                thread.start()
 
     def outages(self) -> dict[str, Refusal]:
         """Ask every service what rooms it has. Returns why, for each that could not say."""
@@ -179,52 +197,55 @@ class Access:
         entry = outgoing.find(folder.name, nonce)  # Before the log: a link fills that first, then clears this.
         if line := find_line(root, folder, nick, nonce):
             return line
-        service = self._check_usable(folder, nick, despite=PASSING).service
+        try:
+            service = self._check_usable(folder, nick, despite=PASSING).service
+        except Refusal as refusal:
+            raise _queued(refusal.reason) if entry and entry.kind != "refused" else refusal from None
         if entry and entry.kind == "refused" and entry.age_seconds > _REFUSAL_STANDS_SECONDS:
             outgoing.remove(entry)
             entry = None
-        patience = 0.0 if self._is_held_up(service, outgoing) else POST_SECONDS
+        patience, is_new = self._patience(service, outgoing), entry is None
         if entry is None:
             if size not in (None, os.path.getsize(folder.log)):
                 raise Overtaken
             entry = outgoing.add(folder.name, nonce, kind, parcel)
+        with outgoing.awaiting(entry):
             with suppress(OSError):
-                os.utime(folder.log)
-        why = self._wait(service, outgoing, entry, min(patience, HURRIED_POST_SECONDS) if self._hurried else patience)
+                if is_new:  # The host's watcher tells the link.
+                    os.utime(folder.log)
+            why = self._wait(service, outgoing, entry, patience)
+        self._let_link_finish(service)
         left = outgoing.find(folder.name, nonce)
         if line := find_line(root, folder, nick, nonce):
             return line
         if left and left.kind == "refused":
             refused = outgoing.parcel(left)
             raise Refusal(refused.code, f"{refused.reason} Nothing was sent.")
-        raise Refusal(
-            "unknown_outcome",
-            f"{why} The post is kept and goes out by itself, once. Do not send it again.",
-            queued=True,
-        )
+        raise _queued(why)
 
-    def _is_held_up(self, service: str, outgoing: Outgoing) -> bool:
-        return self._hurried and (
-            Status.load(self._root, service).send_seconds > HURRIED_POST_SECONDS
-            or any(entry.kind == "post" and outgoing.is_abandoned(entry) for entry in outgoing.entries())
-        )
+    def _patience(self, service: str, outgoing: Outgoing) -> float:
+        """A hurried caller does not wait at all for a service that has shown itself to be slow."""
+        if not self._hurried:
+            return POST_SECONDS
+        held_up = any(entry.kind == "post" and outgoing.is_abandoned(entry) for entry in outgoing.entries())
+        slow = Status.load(self._root, service).send_seconds > HURRIED_POST_SECONDS
+        return 0.0 if held_up or slow else HURRIED_POST_SECONDS
 
     def _wait(self, service: str, outgoing: Outgoing, entry: Entry, seconds: float) -> str:
         """Until the entry has left the queue, or plainly will not in time. Returns what held it up."""
         deadline, path = time.time() + seconds, os.path.join(outgoing.path, entry.file_name)
-        with outgoing.awaiting(entry):
-            while entry.kind != "refused" and os.path.exists(path):
-                status = Status.load(self._root, service)
-                if status.code and (status.code != "rate_limited" or status.retry_at > deadline):
-                    return status.reason
-                if status.send_at > deadline:
-                    return _limited(service)
-                if time.time() >= deadline:
-                    break
-                if time.time() >= max(status.retry_at, status.send_at, status.heard_at + _PAUSE_SECONDS * 5):
-                    with suppress(Refusal):  # The link that was running has stopped, and we have no token.
-                        self._run_link(service)
-                time.sleep(_PAUSE_SECONDS)
+        while entry.kind != "refused" and os.path.exists(path):
+            status = Status.load(self._root, service)
+            if status.code and (status.code != "rate_limited" or status.retry_at > deadline):
+                return status.reason
+            if status.send_at > deadline:
+                return _limited(service)
+            if time.time() >= deadline:
+                break
+            if time.time() >= max(status.retry_at, status.send_at, status.heard_at + _PAUSE_SECONDS * 5):
+                with suppress(Refusal):  # The link that was running has stopped, and we have no token.
+                    self._run_link(service)
+            time.sleep(_PAUSE_SECONDS)
         return f"{TITLES[service]} has not taken the post yet."
 
     def attach(self, folder: RoomFolder, name: str) -> str:
@@ -245,6 +266,11 @@ class Access:
             if marker and marker.service == MATRIX and same(marker.speaker, OVERSEER) and not marker.code:
                 if any(nick == ANY_TEAM or same(nick, far) for far in marker.far):
                     Outgoing(self._root, OVERSEER).add(folder.name, stamp.new_nonce(), "hint", Parcel(f"{nick} {tag}"))
+
+
+def _queued(why: str) -> Refusal:
+    reason = f"{why} The post is kept and goes out by itself, once. Do not send it again."
+    return Refusal("unknown_outcome", reason, queued=True)
 
 
 def _limited(service: str) -> str:

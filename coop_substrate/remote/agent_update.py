@@ -218,7 +218,7 @@ class AgentUpdate:
                     spool.add(spool.places[_DIRECT], self._answer(question, answer))
                 spool.set_note("questions", questions)
 
-    def send(self, place: Place, folder: RoomFolder, entry: Entry, parcel: Parcel) -> None:
+    def send(self, place: Place, folder: RoomFolder, entry: Entry, parcel: Parcel) -> str:
         spool, ours = self._spool, same(entry.nick, OVERSEER)
         parts = parts_of(parcel.text if ours else f"<{entry.nick}> {parcel.text}")
         path = "/messages" if place.id == _DIRECT else f"/rooms/{quote(place.id, safe='')}/messages"
@@ -242,3 +242,4 @@ class AgentUpdate:
                 asked = {"id": parcel.question, "message": str(answer["id"]), "labels": labels, "at": time.time()}
                 watched = [*(spool.note("questions") or []), asked | {"open": True, "looked_at": 0}]
                 spool.set_note("questions", watched[-_WATCHED_QUESTIONS:])
+        return f"sent {key}"

@@ -7,6 +7,7 @@ import time
 from collections.abc import Mapping
 from contextlib import suppress
 from email.utils import parsedate_to_datetime
+from functools import cache
 from typing import Any
 
 import httpx2
@@ -20,6 +21,9 @@ FIRST_BACKOFF_SECONDS = 0.5
 LONGEST_BACKOFF_SECONDS = 30.0
 _MOST_ANSWER_BYTES = 200_000_000
 _LONGEST_REST_SECONDS = 86_400.0
+
+# Loading the certificates takes longer than a call does.
+_trust = cache(httpx2.create_ssl_context)
 
 
 def rest_seconds(failures: int, refusal: Refusal) -> float:
@@ -47,7 +51,8 @@ class Caller:
         self._account = account
         self._token = token
         self._where = f"{account.title} at {account.url}"
-        self._client = httpx2.Client(headers={"Authorization": f"Bearer {token}"})
+        self.date = ""  # The service's own time, from its latest answer.
+        self._client = httpx2.Client(headers={"Authorization": f"Bearer {token}"}, verify=_trust())
 
     def close(self) -> None:
         self._client.close()
@@ -75,6 +80,7 @@ class Caller:
         except (httpx2.HTTPError, httpx2.InvalidURL, UnicodeError) as error:
             why = "it did not answer in time" if isinstance(error, httpx2.TimeoutException) else self._safe(error)
             raise Refusal("remote_unreachable", f"{self._where} can't be reached: {why}.") from None
+        self.date = response.headers.get("Date", "")
         if not response.is_success:
             raise self._refusal(response, bytes(body))
         return bytes(body)

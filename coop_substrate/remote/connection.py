@@ -8,7 +8,7 @@ from contextlib import suppress
 from typing import Any
 
 from coop_substrate.errors import Refusal, refusal_for
-from coop_substrate.members import load_roster
+from coop_substrate.members import Roster
 from coop_substrate.names import OVERSEER, same
 from coop_substrate.remote.accounts import Account
 from coop_substrate.remote.calling import Caller, rest_seconds
@@ -30,16 +30,23 @@ class Connection:
     """Good until the first exception."""
 
     def __init__(
-        self, root: Root, account: Account, caller: Caller, spool: Spool, status: Status, note: Callable[..., None]
+        self,
+        root: Root,
+        roster: Roster,
+        account: Account,
+        caller: Caller,
+        spool: Spool,
+        status: Status,
+        note: Callable[..., None],
     ) -> None:
         self._root = root
         self._account = account
         self._status = status
         self._note = note
-        self._roster = load_roster(root)
+        self._roster = roster
         self._mirror = Mirror(root, self._roster, account, spool)
         self._looked_over_at = float("-inf")
-        self._sent: set[Entry] = set()
+        self._sent: dict[Entry, str] = {}  # The ids of events that are yet to come back.
         self.spool = spool
         self.transport = transport_for(root, self._roster, account, caller, spool)
 
@@ -89,7 +96,12 @@ class Connection:
                 place, folder = rooms[entry.room]
                 if self.spool.has_said(place, entry.nick, entry.nonce):
                     self._done(entry, folder)
-                elif entry not in self._sent and not (place.gone or place.encrypted):
+                elif entry in self._sent and self.spool.has(place, self._sent[entry]):
+                    # It would wait for ever, and hold its room up.
+                    why = f"{self._account.title} took the post, but gave it back emptied or as somebody else's."
+                    Outgoing(self._root, entry.nick).refuse(entry, Refusal("undelivered", why))
+                    del self._sent[entry]
+                elif entry not in self._sent and place.takes_posts:
                     found.append((entry, place, folder))
         return found
 
@@ -102,7 +114,7 @@ class Connection:
                 parcel = outgoing.parcel(entry)
             except OSError as error:
                 raise Refusal("bad_file", refusal_for(error).reason) from None
-            self.transport.send(place, folder, entry, parcel)
+            event_id = self.transport.send(place, folder, entry, parcel)
         except Refusal as refusal:
             if refusal.code not in ("remote_refused", "not_a_participant", "bad_file", "too_long", "empty_text"):
                 raise
@@ -111,7 +123,7 @@ class Connection:
             outgoing.refuse(entry, refusal)
             return
         self._status.send_seconds = time.monotonic() - began
-        self._sent.add(entry)
+        self._sent[entry] = event_id
         if not self.transport.echoes:
             self._copy()
         if entry.kind == "hint" or not self.transport.echoes:
@@ -121,7 +133,7 @@ class Connection:
         outgoing = Outgoing(self._root, entry.nick)
         abandoned = outgoing.is_abandoned(entry)
         outgoing.remove(entry)
-        self._sent.discard(entry)
+        self._sent.pop(entry, None)
         if abandoned:
             with suppress(OSError):  # Wake those who found the room held up by it.
                 os.utime(folder.log)

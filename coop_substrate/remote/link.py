@@ -10,6 +10,7 @@ from contextlib import closing, contextmanager, suppress
 from typing import Any
 
 from coop_substrate.errors import Refusal, refusal_for
+from coop_substrate.members import Roster, load_roster
 from coop_substrate.remote.accounts import Account
 from coop_substrate.remote.calling import Caller, rest_seconds
 from coop_substrate.remote.connection import Connection
@@ -28,15 +29,16 @@ class Link:
         self._root = root
         self._account = account
         self._lock = link_lock(root, account.service)
+        self._roster: Roster | None = None
         self._status = Status()
         self._status_lock = threading.Lock()
         self._bell: queue.SimpleQueue[None] = queue.SimpleQueue()
         self._stopping = threading.Event()
 
-    def take(self) -> bool:
-        """Become this host's link. False if there is one."""
+    def take(self, *, to_stay: bool = False) -> bool:
+        """Become this host's link. False if there is one. One that is `to_stay` waits a little for its turn."""
         os.makedirs(os.path.dirname(self._lock.path), mode=0o700, exist_ok=True)
-        if not self._lock.acquire(0.02, holder="link"):
+        if not self._lock.acquire(0.2 if to_stay else 0.02, holder="link" if to_stay else "one exchange"):
             return False
         try:
             self._status = Status.load(self._root, self._account.service)
@@ -69,10 +71,11 @@ class Link:
     def run(self) -> None:
         """Until `stop`, as soon as no other process is the link."""
         while not self._stopping.is_set():
-            with suppress(OSError):  # A full disk, say. Readers report it, as they try for themselves.
-                if self.take():
+            try:
+                if self.take(to_stay=True):
                     break
-            self._stopping.wait(0.2)
+            except OSError:  # A full disk, say. Readers report it, as they try for themselves.
+                self._stopping.wait(1)
         try:
             # A restart is the owner's way of saying that something is mended. Only the service's own word outlasts it.
             rest = self._status.retry_at - time.time() if self._status.code == "rate_limited" else 0
@@ -135,7 +138,15 @@ class Link:
             closing(Caller(account, account.reveal(root))) as caller,
             Spool.open(link_file(root, account.service, "db")) as spool,
         ):
-            yield Connection(root, account, caller, spool, self._status, self._note)
+            yield Connection(root, self._last_good_roster(), account, caller, spool, self._status, self._note)
+
+    def _last_good_roster(self) -> Roster:
+        try:
+            self._roster = load_roster(self._root)
+        except Refusal:
+            if self._roster is None:
+                raise
+        return self._roster
 
     @contextmanager
     def _guarded(self) -> Iterator[None]:

@@ -74,7 +74,7 @@ class Matrix:
 
     def tend(self, folders: dict[str, RoomFolder]) -> bool:
         for id, folder in folders.items():
-            if not ((place := self._spool.places[id]).gone or place.encrypted):
+            if (place := self._spool.places[id]).takes_posts:
                 if self._account.oversees:
                     self._introduce(place, folder)
                 else:
@@ -108,7 +108,7 @@ class Matrix:
             place.receipts[nick] = event_id
             self._spool.save(place)
 
-    def send(self, place: Place, folder: RoomFolder, entry: Entry, parcel: Parcel) -> None:
+    def send(self, place: Place, folder: RoomFolder, entry: Entry, parcel: Parcel) -> str:
         if entry.kind == "hint":
             nick, _, tag = parcel.text.partition(" ")
             return self._put(place, CLOSED, entry.nonce, {"agent": nick, "id": tag})
@@ -124,10 +124,11 @@ class Matrix:
         transaction = entry.nonce if same(entry.nick, self._account.nick) else f"{entry.nonce}.{entry.nick.lower()}"
         return self._put(place, "m.room.message", transaction, content)
 
-    def _put(self, place: Place, kind: str, transaction: str, content: dict[str, Any]) -> None:
+    def _put(self, place: Place, kind: str, transaction: str, content: dict[str, Any]) -> str:
         answer = self._caller.json("PUT", f"{room_path(place.id)}/send/{kind}/{transaction}", json=content)
         if not field(answer, "event_id", str):
             raise self._caller.garbled()
+        return str(answer["event_id"])
 
     def _upload(self, name: str, data: bytes) -> str:
         kind = "text/plain; charset=utf-8" if name.endswith(".txt") else "application/octet-stream"

@@ -75,7 +75,7 @@ class Timeline:
             spool.set_note("position", answer["next_batch"])
 
     def _is_welcome(self, section: object) -> bool:
-        return any(map(self._invites_us, _events(section, "invite_state")[::-1][:200]))
+        return any(map(self._invites_us, _events(section, "invite_state")))
 
     def _invites_us(self, event: dict[str, Any]) -> bool:
         return (
@@ -139,6 +139,8 @@ class Timeline:
             place.title = one_line(well_formed(field(content, "name", str)))
         elif kind == "m.room.encryption":
             place.encrypted = True
+        elif kind == "m.room.tombstone":
+            place.upgraded = bool(content)
         elif kind == "m.room.history_visibility":
             place.shares_history = field(content, "history_visibility", str) != "joined"
 

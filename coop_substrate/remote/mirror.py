@@ -4,9 +4,10 @@ import os
 import re
 import time
 from contextlib import suppress
+from dataclasses import replace
 
-from coop_substrate.errors import Refusal
-from coop_substrate.files import read_note, write_atomic
+from coop_substrate.errors import Refusal, refusal_for
+from coop_substrate.files import read_note, remove, write_atomic
 from coop_substrate.members import Roster
 from coop_substrate.names import DESK, ELDERS, LOUNGE, OVERSEER, RESERVED, is_name, same
 from coop_substrate.remote.accounts import Account
@@ -72,7 +73,10 @@ class Mirror:
         if holder:
             folder = self._folder_for(holder, folder, marker)
             self.folders[holder.id] = folder
-            self._fill(holder, folder)
+            self._fill(holder, folder, marker)
+            if holder.gone and name == DESK:  # Without a desk the owner could be told nothing, and answer nothing.
+                remove(folder.file(".remote"))
+                del self.folders[holder.id]
 
     def _objection(self, place: Place, marker: Marker | None) -> str:
         account = self._account
@@ -106,33 +110,38 @@ class Mirror:
                 folder.seat(*seated)
         return folder or RoomFolder(self._root, place.name)
 
-    def _fill(self, place: Place, folder: RoomFolder) -> None:
-        account, known = self._account, self._far_agents(place)
-        far = [] if place.name == DESK else [nick for nick, is_here in known.items() if is_here]
-        marker = Marker(account.service, place.id, account.nick, far, *self._trouble(place))
-        # The marker comes before the log, so that nothing is ever posted here as if the room were local.
-        os.makedirs(folder.path, exist_ok=True)
+    def _fill(self, place: Place, folder: RoomFolder, old: Marker | None) -> None:
+        """One folder's trouble is that room's alone. It is tried again when everything is next looked over."""
+        far = [] if place.name == DESK else [nick for nick, is_here in self._far_agents(place).items() if is_here]
+        marker = Marker(self._account.service, place.id, self._account.nick, far, *self._trouble(place))
+        if old is None or old.id != place.id:
+            # Before the log is made, so that nothing is ever posted here as if the room were local.
+            os.makedirs(folder.path, exist_ok=True)
+            (old := replace(marker, code="busy", reason=f"The room {folder.name} is still being copied.")).save(folder)
         try:
-            is_marked = Marker.of(folder) == marker
-        except Refusal:
-            is_marked = False
-        if not is_marked:
+            if not (os.path.exists(folder.log) and read_note(folder.file("room-id"))):
+                folder.make()
+            self._seat(folder, far)
+            copy_out(self._root, self._roster, self._spool, place, folder)
+            for nick in far:
+                line = self._spool.line_through(place, place.receipts.get(nick.lower(), ""))
+                if line and str(line) != read_note(path := folder.file(f".read-{nick.lower()}")):
+                    write_atomic(path, f"{line}\n", durable=False)
+        except (Refusal, OSError) as error:
+            refusal = refusal_for(error)
+            marker = replace(marker, code=refusal.code, reason=refusal.reason)
+        if marker != old:
             marker.save(folder)
-        if not (os.path.exists(folder.log) and read_note(folder.file("room-id"))):
-            folder.make()
-        seated = {nick.lower(): nick for nick in folder.participants()}
+
+    def _seat(self, folder: RoomFolder, far: list[str]) -> None:
+        account, seated = self._account, {nick.lower() for nick in folder.participants()}
         wanted = {nick.lower(): nick for nick in (self._roster.owner, OVERSEER, account.nick, *far)}
-        if wanted.keys() - seated.keys():
+        if wanted.keys() - seated:
             folder.seat(*wanted.values())
         # On the overseer's host, agents with no address of their own keep the seats that the owner gave them.
-        for nick in seated.keys() - wanted.keys():
+        for nick in seated - wanted.keys():
             if not account.oversees or account.address(nick):
                 folder.unseat(nick)
-        copy_out(self._root, self._roster, self._spool, place, folder)
-        for nick in far:
-            line = self._spool.line_through(place, place.receipts.get(nick.lower(), ""))
-            if line and str(line) != read_note(path := folder.file(f".read-{nick.lower()}")):
-                write_atomic(path, f"{line}\n", durable=False)
 
     def _far_agents(self, place: Place) -> dict[str, bool]:
         """Agents of other hosts, and whether each would see a post in this room."""
@@ -150,6 +159,8 @@ class Mirror:
         if place.gone:
             mend = f"Invite it again, or to {again}" if account.service == MATRIX else f"Make {again}"
             return "room_unreadable", f"{room} no longer has {account.nick} in it. {mend}."
+        if place.upgraded:
+            return "room_unreadable", f"{room} has been upgraded. Invite {account.nick} to the new one."
         if place.encrypted:
             return "room_encrypted", f"{room} is encrypted, so it can't be read. Make {again} without encryption."
         for nick, address in {} if account.oversees else place.introduced.get("members", {}).items():

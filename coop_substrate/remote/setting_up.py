@@ -4,6 +4,8 @@ import os
 import time
 from contextlib import closing, suppress
 from dataclasses import replace
+from datetime import timedelta
+from email.utils import parsedate_to_datetime
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -40,10 +42,17 @@ def _checked(service: str, key: str, value: object) -> Any:
         raise Refusal("bad_setting", f"{key}: {error} Nothing was saved.") from None
 
 
-def identify(root: Root, account: Account) -> str:
-    """Whose the token is. This only asks, and changes nothing."""
-    with closing(Caller(account, account.reveal(root))) as caller:
-        return matrix.whoami(caller) if account.service == MATRIX else agent_update.whoami(caller)
+def _identify(account: Account, caller: Caller) -> str:
+    return matrix.whoami(caller) if account.service == MATRIX else agent_update.whoami(caller)
+
+
+def _present(account: Account, caller: Caller) -> str:
+    """Where history ends. A server whose clock is behind ours must not make history of what is said next."""
+    if account.service != MATRIX:
+        return agent_update.latest_message(caller)
+    with suppress(ValueError, TypeError):
+        return iso(min(clock.now(), parsedate_to_datetime(caller.date) + timedelta(seconds=1)))
+    return iso(clock.now())
 
 
 def examine(root: Root, account: Account) -> str:
@@ -53,7 +62,8 @@ def examine(root: Root, account: Account) -> str:
         raise Refusal(status.code, status.reason)
     if link_lock(root, account.service).holder():
         return f"{account.title} at {account.url} is connected."
-    return f"{account.title} at {account.url} takes the token, as {identify(root, account)}."
+    with closing(Caller(account, account.reveal(root))) as caller:
+        return f"{account.title} at {account.url} takes the token, as {_identify(account, caller)}."
 
 
 def _is_resting(status: Status) -> bool:
@@ -69,10 +79,9 @@ def add(root: Root, wanted: Account) -> tuple[Account, list[str]]:
     wanted = replace(wanted, url=_checked(service, "url", wanted.url), token=_checked(service, "token", wanted.token))
     _checked(service, "members", wanted.members)
     try:
-        address, since = identify(root, wanted), earlier.since if earlier else iso(clock.now())
-        if service != MATRIX and not earlier:
-            with closing(Caller(wanted, wanted.reveal(root))) as caller:
-                since = agent_update.latest_message(caller)
+        with closing(Caller(wanted, wanted.reveal(root))) as caller:
+            address = _identify(wanted, caller)
+            since = earlier.since if earlier else _present(wanted, caller)
     except Refusal as refusal:
         raise Refusal(refusal.code, f"{refusal.reason} Nothing was saved.") from None
     if earlier and (earlier.address(earlier.nick), earlier.nick.lower()) != (address, wanted.nick.lower()):

@@ -49,6 +49,7 @@ class Place:
     invited_at: float = 0  # 0 if the owner did not ask us in.
     gone: bool = False
     encrypted: bool = False
+    upgraded: bool = False
     shares_history: bool = True
     members: dict[str, bool] = field(default_factory=dict)  # By address: true once joined, false while invited.
     introduced: dict[str, Any] = field(default_factory=dict)  # Who is who, as the overseer last said in it.
@@ -57,6 +58,10 @@ class Place:
     folder_id: str = ""
     copied_bytes: int = 0
     copied_lines: int = 0
+
+    @property
+    def takes_posts(self) -> bool:
+        return not (self.gone or self.encrypted or self.upgraded)
 
 
 class Spool:

@@ -27,8 +27,8 @@ class Transport(Protocol):
     def tend(self, folders: dict[str, RoomFolder]) -> bool:
         """Do what must precede posts in these rooms, by their ids. True if there is now more to receive."""
 
-    def send(self, place: Place, folder: RoomFolder, entry: Entry, parcel: Parcel) -> None:
-        """Sending the same entry again makes no second message."""
+    def send(self, place: Place, folder: RoomFolder, entry: Entry, parcel: Parcel) -> str:
+        """Returns the id that its event has in the spool. Sending it again makes no second message."""
 
 
 def transport_for(root: Root, roster: Roster, account: Account, caller: Caller, spool: Spool) -> Transport:

@@ -17,7 +17,7 @@ from coop_substrate.rooms import cursor as cursors
 from coop_substrate.rooms.cursor import Cursor
 from coop_substrate.rooms.folder import RoomFolder, existing_room, list_rooms
 from coop_substrate.rooms.parse import LineParser
-from coop_substrate.rooms.post import checked_text, open_for_posting, post
+from coop_substrate.rooms.post import checked_text, goes_to_a_service, open_for_posting, post
 from coop_substrate.rooms.presence import observe
 from coop_substrate.rooms.protocol import Asking, Message, Page, RoomInfo
 from coop_substrate.rooms.stamp import MOST_TEXT_BYTES
@@ -97,7 +97,7 @@ class LocalRooms:
                 log.seek(offset)
                 if cursors.next_line(log):
                     size = offset
-        if (folder := self._folder(room)).is_remote():
+        if goes_to_a_service(folder := self._folder(room), nick):
             return self._remote().post(folder, nick, checked_text(folder, text), nonce, asking, size)
         at = self._epoch_seconds() if self._epoch_seconds else time.time()
         return post(self.root, folder, nick, text, nonce=nonce, epoch_seconds=at, only_at_size=size)

@@ -8,6 +8,7 @@ from contextlib import suppress
 
 from coop_substrate.errors import Refusal, refusal_for
 from coop_substrate.names import DESK, OVERSEER, same
+from coop_substrate.remote.courier import linked
 from coop_substrate.rooms import reading
 from coop_substrate.rooms.stamp import new_nonce
 from coop_substrate.text import well_formed
@@ -100,7 +101,7 @@ def terminal_chat(overseer: Overseer) -> None:
                 worker.wake()
 
     follower = threading.Thread(target=follow, daemon=True)
-    with patch_stdout(), suppress(EOFError):
+    with linked(overseer.home.coop), patch_stdout(), suppress(EOFError):
         follower.start()
         try:
             while True:
