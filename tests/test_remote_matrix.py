@@ -10,6 +10,7 @@ from remote_world import OnMatrix, synapse, troubles, unhurried  # noqa: F401
 from world import REPO, eventually
 
 from coop_substrate.remote import matrix_timeline
+from coop_substrate.remote.matrix import Matrix
 from coop_substrate.remote.standing import Status
 from quartermaster.desk import rounds
 
@@ -128,13 +129,22 @@ def test_a_new_home_does_not_act_on_what_the_owner_told_an_old_one(live, matrix)
     assert live.texts("desk") == ["@bee spend it all"] and live.qm.assignments()["total_open"] == 0
 
 
-def test_a_rate_limit_is_waited_out_and_a_revoked_token_can_be_replaced(live, matrix):
+def test_a_rate_limit_is_waited_out_and_a_revoked_token_can_be_replaced(live, matrix, monkeypatch):
     room = matrix.room("bee", matrix.bee)
     limit = f"/_synapse/admin/v1/users/{matrix.overseer.id}/override_ratelimit"
     matrix.server.user("admin", admin=True).call("POST", limit, {"messages_per_second": 1, "burst_count": 1})
-    posts = 0
+    send, posts = Matrix.send, 0
+
+    def send_with_nothing_left(*arguments):
+        monkeypatch.setattr(Matrix, "send", send)
+        with pytest.raises(AssertionError, match="M_LIMIT_EXCEEDED"):
+            for _ in range(200):
+                matrix.overseer.say(room, "filler", kind="org.example.filler")
+        return send(*arguments)
+
     while not Status.load(live.home.coop, "matrix").send_at:
         posts += 1
+        monkeypatch.setattr(Matrix, "send", send_with_nothing_left)
         assert live.ask() == f"a-{posts}" and posts < 30
     assert len(matrix.owner.texts(room)) == posts
     matrix.overseer.call("POST", "/logout", {})
@@ -156,7 +166,7 @@ def test_a_far_program_gets_long_text_and_files_and_learns_of_a_close_on_prose(l
     live.ask("this one is finished by hand")
     eventually(lambda: far.coop("reply", "a-2", "progress", "nearly", status=None))
     far.coop("say", "bee", "[a-2] it is all filed")
-    eventually(lambda: live.qm.fleet() and "it is all filed" in live.texts()[-1])
+    eventually(lambda: far.coop("remote", "list") and live.qm.fleet() and "it is all filed" in live.texts()[-1])
     live.cli("close", "a-2", "--accept")
     live.qm.fleet()
     eventually(lambda: far.coop("remote", "list") and (far.path / "coop/run/bee/closed").exists())

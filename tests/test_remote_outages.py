@@ -169,6 +169,18 @@ def test_under_qm_up_local_agents_work_while_a_post_hangs(live, service):  # noq
     assert len(service.posted()) == 3
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("variables", [{"AU_TOKEN": ""}, {"AU_TOKEN": "au_live_stale"}])
+def test_a_process_without_a_good_token_does_not_keep_qm_up_from_the_service(live, service, variables):  # noqa: F811
+    live.cli("remote", "add", "agent-update", "--url", service.url, "--token-env", "AU_TOKEN", env={"AU_TOKEN": TOKEN})
+    live.add("counter", command="wc -w")
+    runner = live.start("coop", "run", "counter", env=variables)
+    eventually(lambda: "Running" in runner.log.read_text() and (status(live).code or not variables["AU_TOKEN"]))
+    up = live.up(env={"AU_TOKEN": TOKEN})
+    eventually(lambda: link_lock(live.home.coop, "agent-update").holder() == (up.pid, "link"))
+    eventually(lambda: live.qm.fleet()["unreachable"] == [])
+
+
 @pytest.mark.parametrize("step", ["spool", "log", "after the log"])
 def test_a_crash_while_copying_neither_loses_a_line_nor_doubles_one(home, monkeypatch, step):
     def crash(*_):

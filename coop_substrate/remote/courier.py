@@ -1,6 +1,7 @@
 """Keeping a link up for each service in remote.toml, as part of a host or beside one runner."""
 
 import logging
+import os
 import queue
 import threading
 from collections.abc import Iterator
@@ -47,7 +48,8 @@ class Courier:
             self._keep({})
 
     def _take_up_settings(self) -> None:
-        if (current := signature(self._root.remotes)) != self._signature:
+        # In a sandbox the settings may be visible, but the link is the host's to run.
+        if (current := signature(self._root.remotes)) != self._signature and os.access(self._root.path, os.W_OK):
             self._signature = current
             try:
                 self._keep(load_accounts(self._root))

@@ -69,13 +69,17 @@ class Link:
             self._failed(refusal, at_least_seconds=_SLOW_REST_SECONDS)
 
     def run(self) -> None:
-        """Until `stop`, as soon as no other process is the link."""
-        while not self._stopping.is_set():
+        """Until `stop`, whenever no other process is the link. One that lacks a good token makes way for another."""
+        rest = 0.0
+        while not self._stopping.wait(rest):
             try:
-                if self.take(to_stay=True):
-                    break
-            except OSError:  # A full disk, say. Readers report it, as they try for themselves.
-                self._stopping.wait(1)
+                self._account.reveal(self._root)
+                rest = self._hold() if self.take(to_stay=True) else 0
+            except (Refusal, OSError):  # Readers report it, as they try for themselves.
+                rest = 1.0
+
+    def _hold(self) -> float:
+        """Be the link, and then give up the lock. Returns how long to leave it to others."""
         try:
             # A restart is the owner's way of saying that something is mended. Only the service's own word outlasts it.
             rest = self._status.retry_at - time.time() if self._status.code == "rate_limited" else 0
@@ -83,6 +87,9 @@ class Link:
                 with self._guarded(), self._connected() as connection:
                     self._stay_connected(connection)
                 rest = self._status.retry_at - time.time()
+                if self._status.code in ("no_secret", "token_refused", "bad_config"):
+                    break
+            return max(0, rest)
         finally:
             self._lock.release()
 

@@ -58,9 +58,11 @@ def _present(account: Account, caller: Caller) -> str:
 def examine(root: Root, account: Account) -> str:
     """Says that the service takes the token, or refuses. It sends no post and copies nothing."""
     status = Status.load(root, account.service)
-    if status.code and (link_lock(root, account.service).holder() or _is_resting(status)):
+    if _is_resting(status):
         raise Refusal(status.code, status.reason)
     if link_lock(root, account.service).holder():
+        if outage := Access(root).outage(account.service):
+            raise outage
         return f"{account.title} at {account.url} is connected."
     with closing(Caller(account, account.reveal(root))) as caller:
         return f"{account.title} at {account.url} takes the token, as {_identify(account, caller)}."

@@ -149,7 +149,8 @@ def tail(
 
     root = call.home().coop
     rooms = reading.open_rooms(root, as_stored=True)
-    reading.open_rooms(root).look_for_new_rooms()
+    if not find_room(root, room):
+        reading.open_rooms(root).look_for_new_rooms()
     name = rooms.describe(room).name
     behind = rooms.why_behind(name)
     cursor = rooms.cursor_near_end(name, lines)
