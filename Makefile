@@ -13,7 +13,7 @@ test: .venv/.dev
 
 test-all: test test-slow
 
-test-slow: .venv/.dev .tools/.installed
+test-slow: .venv/.dev .tools/.installed .tools/synapse/.installed
 	$(BIN)/pytest -q -n auto -m slow
 
 lint: .venv/.dev
@@ -22,7 +22,7 @@ lint: .venv/.dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: .venv/.product
+bench: .venv/.product .tools/synapse/.installed
 	$(INSTALL) --editable '.[bench]'
 	$(BIN)/python -m benchmarks
 
@@ -49,4 +49,10 @@ $(BIN)/python:
 	mkdir -p .tools
 	npm install --silent --no-audit --no-fund --no-package-lock --prefix .tools \
 		@anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.3
+	@touch $@
+
+# A real Matrix server, for the slow tests and the benchmark of remote rooms. It is only ever run on loopback.
+.tools/synapse/.installed: tests/synapse-requirements.txt
+	$(PYTHON) -m venv .tools/synapse
+	.tools/synapse/bin/python -m pip install --quiet --disable-pip-version-check --requirement $<
 	@touch $@

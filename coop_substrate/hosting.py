@@ -10,6 +10,7 @@ from coop_substrate.errors import Refusal
 from coop_substrate.files import Lock
 from coop_substrate.mail.rounds import Postman
 from coop_substrate.mesh.watching import MeshService
+from coop_substrate.remote.courier import Courier
 from coop_substrate.root import Root
 from coop_substrate.runtimes import serving
 from coop_substrate.runtimes.crew import Crew
@@ -36,7 +37,8 @@ def hosted(
     if not lock.acquire(0.5, holder=holder):
         pid, what = lock.holder() or (0, "another process")
         raise Refusal("already_up", f"{what} is already running {root.path}, as process {pid}. Stop that first.")
-    services: list[Service] = [Crew(root, holder=holder), Postman(root), MeshService(root)]
+    # They stop in the reverse order, so the courier is still there for the runners' last words.
+    services: list[Service] = [Courier(root), Crew(root, holder=holder), Postman(root), MeshService(root)]
 
     def run(service: Service) -> None:
         try:

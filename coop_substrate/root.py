@@ -16,6 +16,7 @@ class Root:
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self.path = os.path.abspath(path)
         self.config = os.path.join(self.path, "coop.toml")
+        self.remotes = os.path.join(self.path, "remote.toml")
         self.keys = os.path.join(self.path, "keys")
         self.rooms = os.path.join(self.path, "rooms")
         self.mail = os.path.join(self.path, "mail")
@@ -33,6 +34,10 @@ class Root:
 
     def terminal_inbox(self, nick: str) -> str:
         return self.run(nick, "inbox-terminal.db")
+
+    def has_account(self, nick: str) -> str:
+        """A file that is there if this member has its own account on a chat service."""
+        return self.home(nick, ".remote")
 
     def key(self, nick: str) -> str:
         return os.path.join(self.keys, nick.lower())

@@ -36,6 +36,7 @@ def serve(overseer: Overseer, port: int | None, *, web: bool = True) -> None:
     home = overseer.home
     if overseer.coop_missing:
         raise overseer.coop_missing
+    overseer.hurry()
     schedule = Schedule(overseer)
     serving.prepare(schedule.stop)
     with ExitStack() as running:

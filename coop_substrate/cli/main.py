@@ -14,6 +14,7 @@ _GROUPS = {
     "task": ("task", "Keep your own queue of tasks."),
     "mail": ("mail", "Send and fetch mail."),
     "karma": ("karma", "Spend, give and bequeath your karma."),
+    "remote": ("remote", "Put this host's agent on Matrix."),
     "sandbox": ("sandbox", "Set up, check and enter the agents' sandboxes."),
     "mesh": ("mesh", "Take turns with your neighbours on a graph."),
 }

@@ -41,6 +41,10 @@ class RoomFolder:
             raise self.incomplete("room-id")
         return room_id
 
+    def is_remote(self) -> bool:
+        """Whether this is the copy of a room that lives on a chat service."""
+        return os.path.exists(self.file(".remote"))
+
     def incomplete(self, missing: str) -> Refusal:
         return Refusal("room_missing", f"The room {self.name} has no {missing}. Mend it: qm room add {self.name}")
 

@@ -6,7 +6,7 @@ import zlib
 
 from coop_substrate.errors import Refusal, refusal_for
 from coop_substrate.files import flock, open_plain, read_note, write_all
-from coop_substrate.names import LOUNGE, same
+from coop_substrate.names import LOUNGE, POSTMAN, same
 from coop_substrate.rooms import stamp
 from coop_substrate.rooms.folder import RoomFolder
 from coop_substrate.root import Root
@@ -34,13 +34,11 @@ def post(
 
     Repeating a recent `nonce` writes nothing. An older repeat is written, and readers skip it.
     """
-    text = well_formed(text)
-    stamp.check_text(text)
-    if same(folder.name, LOUNGE):
-        from coop_substrate.rooms.teamwork import mentions_too_many
+    text = checked_text(folder, text)
+    if goes_to_a_service(folder, nick):
+        from coop_substrate.remote.access import Access
 
-        if mentions_too_many(text):
-            raise Refusal("too_many_mentions", "A post in the lounge may mention three at most. Nothing was sent.")
+        return Access(root).post(folder, nick, text, nonce or stamp.new_nonce(), size=only_at_size)
     try:
         secret = root.secret_for_posting(nick)
         fd = open_for_posting(folder, nick)
@@ -63,6 +61,22 @@ def post(
             os.close(fd)
     except OSError as error:
         raise refusal_for(error, f"post in the room {folder.name}") from None
+
+
+def goes_to_a_service(folder: RoomFolder, nick: str) -> bool:
+    """The postman speaks of this host's files, so its lines stay in this host's copy of a remote room."""
+    return folder.is_remote() and not same(nick, POSTMAN)
+
+
+def checked_text(folder: RoomFolder, text: str) -> str:
+    text = well_formed(text)
+    stamp.check_text(text)
+    if same(folder.name, LOUNGE):
+        from coop_substrate.rooms.teamwork import mentions_too_many
+
+        if mentions_too_many(text):
+            raise Refusal("too_many_mentions", "A post in the lounge may mention three at most. Nothing was sent.")
+    return text
 
 
 def open_for_posting(folder: RoomFolder, nick: str) -> int:

@@ -9,6 +9,7 @@ from quartermaster.cli import (
     journal,
     karma,
     ledger,
+    remote,
     retiring,
     rooms,
     running,
@@ -31,6 +32,7 @@ app.add_typer(agents.app, name="agent")
 app.add_typer(rooms.app, name="room")
 app.add_typer(schedules.app, name="schedule")
 app.add_typer(karma.app, name="karma")
+app.add_typer(remote.app, name="remote")
 app.add_typer(desk.notify_app, name="notify")
 app.add_typer(service.app)
 app.add_typer(web.app, name="web")

@@ -71,6 +71,8 @@ def catch_up(
             raise
         observation.failed(EVERY_ROOM, refusal)
         return observation
+    for service, why in overseer.rooms.unlisted().items() if only is None else ():
+        observation.failed(f"{service}:{EVERY_ROOM}", why)
     with overseer.ledger.reading():
         pending = overseer.ledger.ids(PENDING)
     for room in rooms:

@@ -4,6 +4,7 @@ from datetime import datetime
 
 from coop_substrate.names import DESK, OVERSEER
 from coop_substrate.rooms.grammar import mentioned_in
+from coop_substrate.rooms.protocol import Asking
 from coop_substrate.rooms.stamp import new_nonce
 from coop_substrate.text import counted, one_line
 from coop_substrate.times import spoken
@@ -33,10 +34,18 @@ _HOME_NEWS = (Alerted, BrainFailed, GapNoticed, KarmaMoved, Retired, RoomReset, 
 
 
 def _tell(
-    overseer: Overseer, stream: str | None, told: OwnerTold, identity: str, *, buzz: bool = True, through_seq: int = 0
+    overseer: Overseer,
+    stream: str | None,
+    told: OwnerTold,
+    identity: str,
+    *,
+    buzz: bool = True,
+    through_seq: int = 0,
+    asking: Asking | None = None,
 ) -> Notice:
     """Posted first and recorded after, so a crash between the two can only lead to a harmless retry."""
-    overseer.rooms.post(DESK, OVERSEER, f"@{overseer.config.owner} {told.text}", new_nonce(f"{identity} {told.key}"))
+    text = f"@{overseer.config.owner} {told.text}"
+    overseer.rooms.post(DESK, OVERSEER, text, new_nonce(f"{identity} {told.key}"), asking=asking)
     targets = [secrets.label(url) for url in overseer.config.notify.urls] if buzz else []
     with overseer.ledger.writing():
         overseer.ledger.record(stream, OVERSEER, told.model_copy(update={"targets": targets}))
@@ -85,7 +94,8 @@ def tell_of_question(overseer: Overseer, question: Question, stage: int, text: s
         urgent=urgent,
         need=question.id if stage < 2 else f"{question.id} expired",
     )
-    return _tell(overseer, None, told, question.at.isoformat()) | {"id": question.id}
+    asking = Asking(question.id, question.asked.options) if stage == 0 else None
+    return _tell(overseer, None, told, question.at.isoformat(), asking=asking) | {"id": question.id}
 
 
 def tell_home_news(overseer: Overseer) -> list[Notice]:

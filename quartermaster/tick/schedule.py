@@ -73,7 +73,9 @@ class Schedule:
                 rooms = {room for item in news if isinstance(item, set) for room in item}
                 if rooms:
                     self._guarded("listen", partial(catch_up, self._overseer, sorted(rooms)))
-                tick_wanted = tick_wanted or _RING in news or bool(rooms and self._has_news())
+                # A post that waited for its service makes no event when it lands, but others may be due behind it.
+                held_up = bool(self._complaints.get("rooms"))
+                tick_wanted = tick_wanted or _RING in news or bool(rooms and (held_up or self._has_news()))
                 if tick_wanted and (_RING in news or time.monotonic() >= tick_not_before):
                     self._guarded("tick", self._tick)
                     tick_wanted, tick_not_before = False, time.monotonic() + TICK_SPACING_SECONDS
@@ -110,7 +112,7 @@ class Schedule:
             log.info("Chased %s.", assignment_id)
         for notice in result["told"]:
             log.info("%s", notice["text"])
-        self._complain("rooms", " ".join(trouble["reason"] for trouble in result["unreachable"]))
+        self._complain("rooms", " ".join(dict.fromkeys(trouble["reason"] for trouble in result["unreachable"])))
         if sweep_is_due(self._overseer) and sweep(self._overseer)["news"]:
             log.info("The sweep has news: qm report")
 
