@@ -6,6 +6,7 @@ import json
 import shutil
 import subprocess
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import quote
 
 import pytest
@@ -46,6 +47,22 @@ def test_a_yes_from_an_outdated_page_does_not_open_a_later_gate(desk, live):
     shown = item(desk, text="yes")
     ask_at_a_gate(live, "Pay $900?")
     assert desk.owner.post("/page/answer", **shown)["code"] == "not_asking" and live.inbox() == [("q-1", "question")]
+
+
+def test_an_answer_sent_from_several_pages_at_once_is_posted_once(desk, live):
+    live.say("bee", f"[{live.ask()}] blocked: Shall I go on?")
+    shown = item(desk, text="yes")
+    with ThreadPoolExecutor(4) as pool:
+        results = list(pool.map(lambda _: desk.owner.post("/page/answer", **shown), range(4)))
+    assert sorted(result.get("code", "") for result in results) == ["", *["not_asking"] * 3]
+    assert live.texts()[2:] == ["@bee [a-1] answer: yes"]
+
+
+def test_dismissing_a_deadline_leaves_the_same_works_question(desk, live):
+    live.say("bee", f"[{live.ask(due='2s')}] blocked: which?")
+    eventually(lambda: ("a-1", "past_due") in live.inbox())
+    assert desk.owner.post("/page/set-aside", id="a-1", shown="a-1 past_due")["ok"]
+    assert live.inbox() == [("a-1", "blocked")]
 
 
 def test_snooze_answer_accept_redo_and_cancel(desk, live):

@@ -4,8 +4,9 @@ from collections.abc import Mapping
 
 from coop_substrate.errors import Refusal
 from coop_substrate.names import is_team_room
-from coop_substrate.times import parse_duration
+from coop_substrate.times import iso, parse_duration
 from quartermaster.desk import inbox
+from quartermaster.journal.events import SetAside
 from quartermaster.overseer import Overseer
 from quartermaster.tick.listen import catch_up
 from quartermaster.tick.needs import needs
@@ -67,15 +68,19 @@ def _check_still_stands(overseer: Overseer, item: Shown) -> None:
 
 
 def answer(overseer: Overseer, item: Shown) -> Mapping[str, object]:
-    _check_still_stands(overseer, item)
-    if question := inbox.question_meant(overseer, item.id):
-        return inbox.answer_question(overseer, question, item.text)
-    return dict(registry.call(overseer, "follow_up", {"id": item.id, "text": item.text}))
+    with overseer.home.lock("answering"):  # Or two pages could both find it unanswered.
+        _check_still_stands(overseer, item)
+        if question := inbox.question_meant(overseer, item.id):
+            return inbox.answer_question(overseer, question, item.text)
+        return dict(registry.call(overseer, "follow_up", {"id": item.id, "text": item.text}))
 
 
 def set_aside(overseer: Overseer, item: Shown) -> Mapping[str, object]:
+    """Only the card that was shown: the same assignment may have others, such as a question."""
     _check_still_stands(overseer, item)
-    inbox.set_aside(overseer, item.id, parse_duration(item.snooze) if item.snooze else None)
+    until = iso(overseer.now() + parse_duration(item.snooze)) if item.snooze else None
+    with overseer.ledger.writing():
+        overseer.ledger.record(None, overseer.actor, SetAside(keys=[item.shown], until=until))
     return {"id": item.id}
 
 
