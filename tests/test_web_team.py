@@ -61,3 +61,18 @@ def test_team_work_is_delegated_and_reassigned_and_a_stranded_request_is_sent_on
     button(page, "Go ahead").click()
     expect(page.get_by_role("heading", level=1)).to_contain_text("posted")
     assert live.texts("ant")[-1].startswith("@ant [a-2] request: announce it")
+
+
+def test_a_held_request_is_on_its_agents_page_and_is_shown_cancelled_once_it_is(page, live):
+    live.add("bee")
+    live.cli("delegate", "bee", "announce it", "--after", live.ask())
+    sign_in(page, live)
+    go(page, "#/agents/bee")
+    expect(page.get_by_role("heading", name="bee", exact=True)).to_be_visible()
+    region(page, "Not asked yet").get_by_role("link", name="announce it").click()
+    expect(page.locator(".heading button")).to_have_text(["Cancel work"])
+    button(page, "Cancel work").click()
+    button(page, "Cancel the work").click()
+    expect(page.get_by_role("heading", level=1)).to_contain_text("cancelled")
+    expect(region(page, "Timeline")).to_contain_text("before it was asked")
+    expect(page.locator(".heading button, #stale:visible")).to_have_count(0)

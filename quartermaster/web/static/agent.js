@@ -6,7 +6,7 @@ import { replyChart } from "./pace.js";
 import { refreshPane } from "./pane.js";
 import { acting, empty, heading, section, unreadable } from "./parts.js";
 import { presence } from "./presence.js";
-import { workList } from "./rows.js";
+import { waitingRows, workList } from "./rows.js";
 import { get, mayAct } from "./server.js";
 import { counted, segment } from "./words.js";
 
@@ -49,6 +49,7 @@ export function agentView(page, nick) {
           work.open.length ? workList(work.open) : empty(work.bound.note),
           !work.bound.complete && h("p.aside", work.bound.note),
         ),
+        work.waiting.length > 0 && section("Not asked yet", work.waiting.length, workList(waitingRows(work))),
         section(
           "Reply times",
           null,

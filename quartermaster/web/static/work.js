@@ -80,9 +80,9 @@ export function workView(page, id) {
             h(
               "div.buttons",
               work.outcome
-                ? button("Take up again", redo)
+                ? work.opened_at && button("Take up again", redo)
                 : [
-                    button("Follow up", followUp),
+                    (work.opened_at || work.turn === "owner") && button("Follow up", followUp),
                     work.opened_at && button("Reassign", reassign),
                     button("Cancel work", cancel),
                   ],
