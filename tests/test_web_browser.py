@@ -244,3 +244,13 @@ def test_the_auditor_searches_replays_verifies_and_exports_and_is_offered_no_cha
     button(page, "Sign out").click()
     expect(page.get_by_label("Token")).to_be_visible()
     assert page.context.cookies() == []
+
+
+def test_work_whose_check_fails_can_be_accepted_anyway(page, live):
+    live.add_program("bee", "wc -w")
+    live.configure_table("checks", tests="false")
+    live.cli("delegate", "bee", "count these", "--check", "tests")
+    sign_in(page, live)
+    button(page, "Accept anyway").click()
+    expect(region(page, "Finished")).to_contain_text("count these")
+    assert live.row()["outcome"] == "done"

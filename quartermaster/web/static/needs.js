@@ -49,6 +49,7 @@ function remedies(need) {
   return [
     need.command.endsWith("--accept") && button("button.option", "Accept as done", accept),
     usual && button("button.option", usual[0].toUpperCase() + usual.slice(1), sayUsual),
+    need.kind === "check_failed" && button("button", "Accept anyway", accept),
     need.kind !== "stranded" &&
       button(need.kind === "unclaimed" ? "button.option" : "button", "Reassign", () => reassign(need.id)),
     button("button", "Follow up", () => followUp(need.id)),
