@@ -254,3 +254,36 @@ def test_work_whose_check_fails_can_be_accepted_anyway(page, live):
     button(page, "Accept anyway").click()
     expect(region(page, "Finished")).to_contain_text("count these")
     assert live.row()["outcome"] == "done"
+
+
+def test_a_dialog_closed_before_its_answer_shows_a_refusal_and_keeps_no_draft_of_what_was_sent(page, live):
+    live.add("bee")
+    sign_in(page, live)
+    held = []
+    page.route("**/page/delegate", lambda route: held.append(route))
+    for due, outcome in (("whenever", "is not a time"), ("2h", "asked bee")):
+        button(page, "Delegate").click()
+        page.get_by_label("Request").fill("file them")
+        page.get_by_label("Due").fill(due)
+        with page.expect_request("**/page/delegate"):
+            button(page, "Send").click()
+        page.keyboard.press("Escape")
+        expect(page.locator("dialog")).to_have_count(0)
+        held.pop().continue_()
+        expect(page.locator("#toast")).to_contain_text(outcome)
+    button(page, "Delegate").click()
+    expect(page.get_by_label("Request")).to_have_value("")
+
+
+def test_quick_arrows_all_reach_a_pane_in_order_and_a_double_enter_counts_once(page, live, tmux):
+    live.add("bee", tmux="workshop")
+    test_web_views.allow_typing(live, "bee")
+    sign_in(page, live)
+    go(page, "#/agents/bee")
+    button(page, "Down").dblclick()
+    button(page, "Enter").dblclick()
+    with page.expect_response(lambda response: "end" in (response.request.post_data or "")):
+        page.get_by_label("Type into the pane").fill("end")
+        page.keyboard.press("Enter")
+    eventually(lambda: (live.path / "typed").read_text().endswith("end\n"))
+    assert (live.path / "typed").read_text() == "\x1b[B\x1b[B\nend\n"

@@ -15,12 +15,15 @@ export function dialog(title, fields, verb, action, { tone = "primary", leave = 
   const submit = async (given) => {
     const said = await action(given);
     form.reset();
+    drafts.delete(title);
     box.close();
     if (said) toast(said);
   };
+  // The dialog may have been closed before the answer came.
+  const refuse = (reason) => (box.open ? draw(refusal, reason) : toast([`${title}: `, reason], true));
   const form = h(
     "form.stack",
-    { onsubmit: acting(submit, (reason) => draw(refusal, reason)) },
+    { onsubmit: acting(submit, refuse) },
     h("h2", title),
     fields,
     refusal,

@@ -1,17 +1,32 @@
 // An agent's live output or tmux pane, and the input that types into the pane.
 
 import { draw, h } from "./dom.js";
-import { acting, banner, empty } from "./parts.js";
+import { acting, banner, empty, toast } from "./parts.js";
 import { get, post } from "./server.js";
 import { segment, sentence, when } from "./words.js";
 
 const KEYS = { Enter: "Enter", Escape: "Esc", Up: "Up", Down: "Down", "C-c": "Ctrl-C" };
+const ARROWS = ["Up", "Down"];
+let sending = Promise.resolve();
+
+/** Keys reach the pane in the order pressed. If one fails, those waiting behind it are not sent. */
+function send(typing) {
+  sending = sending.then(() => post("/page/type", typing));
+  sending.catch(() => (sending = Promise.resolve()));
+  return sending;
+}
 
 function keyboard(agent) {
   const type = async ({ text }, form) => {
-    await post("/page/type", { agent, text });
-    form.reset();
+    await send({ agent, text });
+    const box = form.elements.text;
+    if (box.value.startsWith(text)) box.value = box.value.slice(text.length); // Keep what was typed since.
   };
+  // Every press of an arrow counts, however quick. A double click on Enter must not answer two prompts.
+  const pressing = (press) =>
+    ARROWS.includes(press)
+      ? () => send({ agent, press }).catch((error) => toast(sentence(error.message), true))
+      : acting(() => send({ agent, press }));
   const field = {
     name: "text",
     required: true,
@@ -28,9 +43,7 @@ function keyboard(agent) {
     ),
     h(
       "div.buttons",
-      Object.entries(KEYS).map(([press, label]) =>
-        h("button", { onclick: acting(() => post("/page/type", { agent, press })) }, label),
-      ),
+      Object.entries(KEYS).map(([press, label]) => h("button", { onclick: pressing(press) }, label)),
       h("span.aside", "All that you type here is kept in the journal."),
     ),
   );
