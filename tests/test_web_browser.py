@@ -287,3 +287,13 @@ def test_quick_arrows_all_reach_a_pane_in_order_and_a_double_enter_counts_once(p
         page.keyboard.press("Enter")
     eventually(lambda: (live.path / "typed").read_text().endswith("end\n"))
     assert (live.path / "typed").read_text() == "\x1b[B\x1b[B\nend\n"
+
+
+def test_a_mistyped_address_is_not_called_settled(page, live):
+    live.add("bee")
+    live.ask()
+    sign_in(page, live)
+    go(page, "#/A-1")
+    expect(region(page, "Timeline")).to_be_visible()
+    go(page, "#/room")
+    expect(page.get_by_role("note")).to_contain_text("nothing at that address")

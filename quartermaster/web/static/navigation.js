@@ -41,7 +41,8 @@ export function openView(page) {
     const [tab, view] = VIEWS.get(name);
     return { tab, ...view(page, ...rest) };
   }
-  return { tab: "Today", ...(/^a-\d+$/.test(name) ? workView(page, name) : todayView(page, name)) };
+  const id = name.toLowerCase();
+  return { tab: "Today", ...(/^a-\d+$/.test(id) ? workView(page, id) : todayView(page, id)) };
 }
 
 export function drawTabs(current, needs) {

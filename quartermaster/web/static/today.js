@@ -29,6 +29,11 @@ function nothingOpen(today) {
     : empty("Nothing has been delegated yet", "Choose Delegate, or say what you need in Chat.");
 }
 
+const missing = (item) =>
+  /^[qn]-\d+$/.test(item)
+    ? `${item} is not in the inbox now. It may have been settled, expired or set aside.`
+    : "There is nothing at that address, so this is Today.";
+
 /** `item` is the question or alert that a notice linked to. */
 export function todayView(page, item) {
   const opened = new Set(item ? ["Needs you"] : []);
@@ -121,7 +126,7 @@ export function todayView(page, item) {
         today.warnings.map((warning) => banner(warning)),
         item &&
           !today.needs.some((need) => need.id === item) &&
-          banner(`${item} is not in the inbox now: it was settled, expired or set aside.`, ""),
+          banner(missing(item), ""),
         heading(
           "Today",
           summary(today),
