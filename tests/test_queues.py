@@ -106,7 +106,7 @@ class TestFollowingAnAssignment:
         (path,) = files(world)
         assert path == "bee/issues/open/001-file-the-receipts.md" == world.json("show", "a-1")["task"]["path"][5:]
         assert "from March\n\n## How I'll approach it\n\nby date, then by shop" in text_of(world, path)
-        world.coop("bee", "reply", "a-1", "blocked", "which year?")
+        world.coop("bee", "ask", "which year?")
         assert "on: which year?; for a-1" in world.cli("team").stdout
         world.coop("bee", "reply", "a-1", "progress", "on we go")
         assert files(world) == [path]

@@ -8,6 +8,8 @@ import sys
 from racers import NICKS, by_lot
 from world import eventually
 
+from coop_substrate.cli import speak
+
 
 class TestTeamWork:
     def test_it_is_posted_unaddressed_and_the_first_claim_makes_the_assignee(self, team):
@@ -172,3 +174,11 @@ def test_coop_reply_goes_by_stamped_claims_and_refuses_one_who_has_declined(team
     assert "has declined a-1" in team.coop("cat", "reply", "a-1", "done", status=1)
     team.coop("dog", "reply", "a-1", "ack")
     assert team.row()["agent"] == "dog"
+
+
+def test_of_two_that_ack_at_the_same_moment_one_is_told_that_it_lost(team, monkeypatch):
+    team.ask(agent="den")
+    post = speak.post_or_queue
+    monkeypatch.setattr(speak, "post_or_queue", lambda *given: team.say("cat", "[a-1] ack", "den") and post(*given))
+    assert "just before you" in team.coop("ant", "reply", "a-1", "ack", status=1)
+    assert team.row()["agent"] == "cat" and team.json("team")["open"] == []

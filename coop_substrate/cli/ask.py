@@ -4,12 +4,12 @@ import os
 from argparse import Namespace
 
 from coop_substrate.cli.arguments import text_argument
-from coop_substrate.cli.speak import confirm, post_or_queue
+from coop_substrate.cli.speak import confirm, keep_queue_in_step, post_or_queue
 from coop_substrate.errors import Refusal
 from coop_substrate.identity import find_nick, find_root
 from coop_substrate.inbox import Inbox
 from coop_substrate.rooms.commands import Ask
-from coop_substrate.rooms.folder import existing_room
+from coop_substrate.rooms.folder import own_room
 from coop_substrate.rooms.reading import open_rooms
 from coop_substrate.rooms.reply import check_tag, reply_text
 
@@ -18,7 +18,7 @@ def ask(arguments: Namespace) -> None:
     """The question, and then `blocked` on the work that waits for it, so that nobody is chased meanwhile."""
     root, nick = find_root(), find_nick()
     rooms, named = open_rooms(root), arguments.about or os.environ.get("COOP_TAG")
-    home_room = rooms.roster.agent(nick).room if rooms.roster else nick
+    home_room = rooms.roster.agent(nick).room if rooms.roster else ""
     with Inbox.open(root.home(nick, "inbox-brief.db"), rooms, nick) as inbox:
         inbox.catch_up()
         work = [one for one in inbox.open_threads() if (one.tag == check_tag(named) if named else one.is_active())]
@@ -34,8 +34,9 @@ def ask(arguments: Namespace) -> None:
         arguments.urgent,
         work[0].tag if work else None,
     )
-    folder = existing_room(root, work[0].room if work else home_room)
+    folder = own_room(root, nick, work[0].room if work else home_room)
     line = post_or_queue(root, folder, nick, question.line())
     for thread in work:
-        post_or_queue(root, folder, nick, reply_text(thread.tag, "blocked", question.text))
+        post_or_queue(root, folder, nick, text := reply_text(thread.tag, "blocked", question.text))
+        keep_queue_in_step(root, nick, text)
     confirm(arguments, folder, line)

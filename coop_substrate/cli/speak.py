@@ -8,7 +8,7 @@ from coop_substrate.cli.output import answer, remark
 from coop_substrate.errors import Refusal, refusal_for
 from coop_substrate.identity import find_nick, find_root
 from coop_substrate.names import is_team_room
-from coop_substrate.rooms.folder import RoomFolder, existing_room
+from coop_substrate.rooms.folder import RoomFolder, existing_room, own_room
 from coop_substrate.rooms.post import post
 from coop_substrate.rooms.stamp import new_nonce
 from coop_substrate.root import Root
@@ -37,7 +37,6 @@ def _with_crossings(root: Root, nick: str, folder: RoomFolder, text: str) -> str
 
 
 def reply(arguments: Namespace) -> None:
-    from coop_substrate.mail.following import follow_word
     from coop_substrate.rooms.grammar import Said
     from coop_substrate.rooms.reply import check_tag, reply_text, room_of_request
 
@@ -48,7 +47,20 @@ def reply(arguments: Namespace) -> None:
         folder = existing_room(root, arguments.room)
     else:
         folder = room_of_request(root, nick, tag) or _remembered_room(root, nick, tag)
-    confirm(arguments, folder, post_or_queue(root, folder, nick, text))
+    line = post_or_queue(root, folder, nick, text)
+    if Said(text).verb != "declined" and not arguments.room:
+        try:
+            room_of_request(root, nick, tag)  # Two of a team may have found it free at the same moment.
+        except Refusal:
+            raise Refusal("not_yours", f"A peer took {tag} just before you, so your line counts for nothing.") from None
+    confirm(arguments, folder, line)
+    keep_queue_in_step(root, nick, text)
+
+
+def keep_queue_in_step(root: Root, nick: str, text: str) -> None:
+    from coop_substrate.mail.following import follow_word
+    from coop_substrate.rooms.grammar import Said
+
     try:
         follow_word(root, nick, Said(text))
     except (Refusal, OSError) as error:
@@ -66,7 +78,7 @@ def tick(arguments: Namespace) -> None:
     member = roster.agent(nick) if roster else None
     if member and arguments.action == "start":
         member.check_can_tick()
-    folder = existing_room(root, member.room if member else nick)
+    folder = own_room(root, nick, member.room if member else "")
     confirm(arguments, folder, post_or_queue(root, folder, nick, f"/tick {words}"))
 
 

@@ -100,7 +100,10 @@ def rooms_of(root: Root, nick: str) -> list[RoomFolder]:
 
 def own_room(root: Root, nick: str, home_room: str) -> RoomFolder:
     """Where an agent's commands to the host go. In a sandbox its home room is not known, and any team's will do."""
-    rooms = sorted(rooms_of(root, nick), key=lambda room: (not is_team_room(room.name), not same(room.name, nick)))
+    rooms = sorted(
+        [] if home_room else rooms_of(root, nick),
+        key=lambda room: (not is_team_room(room.name), not same(room.name, nick)),
+    )
     return existing_room(root, home_room or (rooms[0].name if rooms else nick))
 
 
