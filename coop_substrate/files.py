@@ -108,6 +108,15 @@ def flock(fd: int, timeout_seconds: float) -> bool:
             return True
 
 
+def is_locked(fd: int) -> bool:
+    """Whether another holds the exclusive lock. If not, `fd` keeps it from being taken, so close that at once."""
+    try:
+        fcntl.flock(fd, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return True
+    return False
+
+
 class Lock:
     """An exclusive lock that names its holder. The system frees it when the holder dies, however it dies."""
 
@@ -148,12 +157,10 @@ class Lock:
         except (FileNotFoundError, NotADirectoryError):
             return None
         try:
-            fcntl.flock(fd, fcntl.LOCK_SH | fcntl.LOCK_NB)
-        except BlockingIOError:
+            if not is_locked(fd):
+                return None
             pid, _, what = os.read(fd, 500).decode(errors="replace").strip().partition(" ")
             return (int(pid) if pid.isdecimal() else 0, what or "another process")
-        else:
-            return None
         finally:
             os.close(fd)
 

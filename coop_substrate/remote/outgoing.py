@@ -4,7 +4,6 @@ A member's queue is in its own home, which no sandboxed peer can write to. That 
 words it sends, and it is how an agent posts without holding a token.
 """
 
-import fcntl
 import json
 import os
 import re
@@ -15,7 +14,7 @@ from dataclasses import asdict, dataclass, field
 from typing import Literal, NamedTuple
 
 from coop_substrate.errors import Refusal
-from coop_substrate.files import flock, open_plain
+from coop_substrate.files import flock, is_locked, open_plain
 from coop_substrate.folders import Folder
 from coop_substrate.names import NAME, is_the_hosts
 from coop_substrate.rooms.stamp import MOST_TEXT_BYTES, check_text
@@ -127,9 +126,6 @@ class Outgoing:
         except OSError:
             return False
         try:
-            fcntl.flock(fd, fcntl.LOCK_SH | fcntl.LOCK_NB)
-        except BlockingIOError:
-            return False
+            return not is_locked(fd)
         finally:
             os.close(fd)
-        return True
