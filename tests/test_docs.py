@@ -8,9 +8,9 @@ import sys
 import pytest
 from world import REPO
 
-from coop_substrate.members import BRAKE_SETTINGS, MEMBER_SETTINGS
+from coop_substrate.members import BRAKE_SETTINGS, MEMBER_SETTINGS, parse_roster
 from quartermaster import AssignmentRow
-from quartermaster.config import _SETTINGS, BRAIN_SETTINGS, NOTIFY_SETTINGS
+from quartermaster.config import _SETTINGS, BRAIN_SETTINGS, NOTIFY_SETTINGS, parse_config
 from quartermaster.journal.events import KINDS
 
 PAGES = [REPO / "README.md", *sorted(REPO.glob("docs/*.md"))]
@@ -79,6 +79,30 @@ def test_the_attached_agents_examples(live):
     live.ask(agent="scout")
     live.run(sys.executable, "-c", blocks("docs/agents.md", "python")[0].replace("a-7", "a-1"), nick="scout")
     assert live.sql(blocks("docs/journal.md", "sql")[0]) == [("scout", None, 1)] and live.row()["outcome"] == "done"
+
+
+def test_the_examples_of_replying_from_a_shell(live):
+    live.cli("agent", "add", "backup", "--unsigned")
+    live.ask(agent="backup")
+    live.run("sh", "-ec", blocks("docs/agents.md", "sh")[2].replace("a-7", "a-1"), cwd=live.path)
+    assert live.row()["outcome"] == "done"
+    adding, *replying = blocks("docs/agents.md", "sh")[1].replace("a-7", "a-2").splitlines()
+    live.run("sh", "-ec", "\n".join([adding, "qm delegate scout 'compare vendors'", *replying]))
+    assert live.cli("result", "a-2").stdout == "3 vendors compared\n"
+
+
+def test_the_karma_example(live):
+    live.add("ant"), live.add("bee")
+    assert "Paid ant 25, bee 25" in live.run("sh", "-ec", blocks("docs/karma.md", "sh")[0]).stdout
+
+
+def test_the_example_settings_are_accepted():
+    examples = blocks("docs/desk.md", "toml") + blocks("docs/ledger.md", "toml")
+    brain, notices, checks = (parse_config("quartermaster.toml", f'owner = "owner"\n{text}') for text in examples)
+    assert brain.brain.kind == "api" and notices.notify.urgent == ("money", "failed")
+    assert set(checks.checks) == {"tests", "build"}
+    roster = parse_roster("coop.toml", blocks("docs/configuration.md", "toml")[0])
+    assert roster.agent("librarian").command == "./file-receipts.sh"
 
 
 def test_the_example_agent_and_the_example_verifier(live):
