@@ -99,3 +99,12 @@ def test_a_room_that_is_gone_is_reported_and_can_then_be_removed(home):
     assert troubles(home.qm.fleet()) == {"bee": "room_unreadable"}
     home.cli("room", "remove", "bee")
     assert troubles(home.qm.fleet()) == {"bee": "room_missing"}
+
+
+def test_nothing_is_lost_from_a_room_that_was_left_out_of_one_listing(home):
+    home.ask()
+    home.service.say(home.room, "[a-1] done: filed", "Bee")
+    rooms, home.service.rooms = home.service.rooms, {}
+    home.qm.fleet()
+    home.service.rooms = rooms
+    assert home.row()["state"] == "closed"

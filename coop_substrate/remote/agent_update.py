@@ -149,7 +149,7 @@ class AgentUpdate:
     def _is_from_somewhere_new(self, message: dict[str, Any]) -> bool:
         """Whether its room or its speaker has appeared since the rooms were listed."""
         place, name = self._place_of(message), (message.get("from") or {}).get("name")
-        if not message.get("room") or place is None:
+        if not message.get("room") or place is None or place.gone:
             return bool(message.get("room"))
         return message.get("role") != "user" and name not in (*place.members, self._account.address(OVERSEER))
 
@@ -180,7 +180,7 @@ class AgentUpdate:
         for message in page:
             id, place, text = str(message["id"]), self._place_of(message), well_formed(str(message.get("body") or ""))
             name, by_owner = str((message.get("from") or {}).get("name") or ""), message.get("role") == "user"
-            if place is None or place.gone or not text.strip():
+            if place is None or (place.gone and place.id == _DIRECT) or not text.strip():
                 continue
             if not by_owner and (place.id == _DIRECT or name in ("", self._account.address(OVERSEER))):
                 continue  # Our own, which went into the spool as it was sent.
