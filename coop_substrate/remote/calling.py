@@ -14,6 +14,7 @@ import httpx2
 
 from coop_substrate.errors import Refusal
 from coop_substrate.remote.accounts import Account
+from coop_substrate.remote.standing import MATRIX
 from coop_substrate.text import one_line
 
 TIMEOUT_SECONDS = 20.0
@@ -37,10 +38,10 @@ def _retry_after(header: str, body: Mapping[str, Any]) -> float | None:
     asked = []
     with suppress(ValueError):
         asked.append(float(header))
-    with suppress(ValueError, TypeError):
+    with suppress(ValueError, TypeError, OverflowError):
         asked.append(parsedate_to_datetime(header).timestamp() - time.time())
-    if isinstance(milliseconds := body.get("retry_after_ms"), int):
-        asked.append(milliseconds / 1000)
+    with suppress(KeyError, TypeError, OverflowError):
+        asked.append(body["retry_after_ms"] / 1000)
     return min(max(0.0, *asked), _LONGEST_REST_SECONDS) if (asked := list(filter(math.isfinite, asked))) else None
 
 
@@ -52,7 +53,11 @@ class Caller:
         self._token = token
         self._where = f"{account.title} at {account.url}"
         self.date = ""  # The service's own time, from its latest answer.
-        self._client = httpx2.Client(headers={"Authorization": f"Bearer {token}"}, verify=_trust())
+        try:
+            self._client = httpx2.Client(headers={"Authorization": f"Bearer {token}"}, verify=_trust())
+        except (ImportError, ValueError, OSError, httpx2.InvalidURL) as error:  # Its text may hold a proxy's password.
+            what = "SSL_CERT_FILE or SSL_CERT_DIR" if isinstance(error, OSError) else "a *_PROXY variable"
+            raise Refusal("remote_unreachable", f"{self._where} can't be reached: {what} can't be used.") from None
 
     def close(self) -> None:
         self._client.close()
@@ -101,6 +106,8 @@ class Caller:
         if status == 401:
             mend = f'Put a new one in "{self._account.token}".'
             return Refusal("token_refused", f"{self._where} refused the token ({said}). {mend}")
-        if status >= 500 or status == 408:
+        # A proxy answers so while the homeserver behind it is down. Taking that for a refusal would drop a post.
+        is_proxys = self._account.service == MATRIX and "errcode" not in body and (status == 404 or status < 400)
+        if status >= 500 or status == 408 or is_proxys:
             return Refusal("remote_unreachable", f"{self._where} is not working ({said}).", **details)
         return Refusal("remote_refused", f"{self._where} refused ({said}).")
