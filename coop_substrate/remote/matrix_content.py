@@ -14,7 +14,7 @@ from coop_substrate.remote.access import file_reference
 from coop_substrate.remote.accounts import Account
 from coop_substrate.remote.calling import Caller
 from coop_substrate.remote.mirror import guest_nick, name_for
-from coop_substrate.remote.spool import Heard, Place
+from coop_substrate.remote.spool import Heard, Place, Spool
 from coop_substrate.rooms.grammar import mentioned_in
 from coop_substrate.rooms.stamp import EXCERPT_CHARACTERS, MOST_TEXT_BYTES, new_nonce
 from coop_substrate.text import excerpt, one_line, well_formed
@@ -27,6 +27,9 @@ INTRODUCTIONS, CLOSED = "quartermaster.members", "quartermaster.closed"
 # An event may have 65,536 bytes, with all that the server adds.
 _MOST_BODY_BYTES = 50_000
 _MEDIA = ("m.file", "m.image", "m.audio", "m.video")
+MOST_DOWNLOAD_TRIES = 5
+# How long the server may wait for a file that is still being uploaded. Every room waits with it.
+_UPLOAD_WAIT_MILLISECONDS = 2_000
 _LATEST_MILLISECONDS = 250_000_000_000_000
 
 Upload = Callable[[str, bytes], str]
@@ -66,10 +69,11 @@ def read_introductions(content: object) -> dict[str, Any]:
 
 
 class Reader:
-    def __init__(self, roster: Roster, account: Account, caller: Caller) -> None:
+    def __init__(self, roster: Roster, account: Account, caller: Caller, spool: Spool) -> None:
         self._roster = roster
         self._account = account
         self._caller = caller
+        self._spool = spool
         self._since = since.timestamp() if (since := read_iso(account.since)) else 0.0
 
     def nick_of(self, place: Place, address: str) -> str:
@@ -129,13 +133,21 @@ class Reader:
         return heard._replace(text=f"{caption} Attached: {where}", file_name=kept, file=data)
 
     def _download(self, url: str) -> bytes | None:
-        """None if it will never be had. Any other failure is raised, so that the event is read again."""
+        """None if it can't be had. Other failures are raised a few times, so that the event is read again.
+
+        The server has just answered a sync, so one that keeps failing is the file's, and must not stop every room.
+        """
         if not (media := re.fullmatch(r"mxc://([\w\[][^/]*)/([\w-]+)", url, re.ASCII)):
             return None
         path = f"/_matrix/client/v1/media/download/{quote(well_formed(media[1]), safe='')}/{media[2]}"
+        tries, params = self._spool.note("downloads") or {}, {"timeout_ms": _UPLOAD_WAIT_MILLISECONDS}
+        if tries.get(path, 0) >= MOST_DOWNLOAD_TRIES:
+            return None
         try:
-            return self._caller.fetch("GET", path, most_bytes=MOST_TEXT_BYTES, follow_redirects=True)
+            return self._caller.fetch("GET", path, params=params, most_bytes=MOST_TEXT_BYTES, follow_redirects=True)
         except Refusal as refusal:
+            if refusal.code not in ("remote_refused", "rate_limited"):
+                self._spool.set_note("downloads", tries | {path: tries.get(path, 0) + 1})
             if refusal.code != "remote_refused":
                 raise
         return None

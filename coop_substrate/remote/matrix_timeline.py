@@ -43,7 +43,7 @@ class Timeline:
         self._account = account
         self._caller = caller
         self._spool = spool
-        self._reader = Reader(roster, account, caller)
+        self._reader = Reader(roster, account, caller, spool)
         self._me = account.address(account.nick)
         hosts = [roster.owner] if account.oversees else [roster.owner, OVERSEER]
         self.inviters = list(filter(None, map(account.address, hosts)))
@@ -72,6 +72,7 @@ class Timeline:
                 spool.save(place)
             invited = [id for id, section in field(rooms, "invite", dict).items() if self._is_welcome(section)]
             spool.set_note("invitations", sorted({*(spool.note("invitations") or []), *invited}))
+            spool.set_note("downloads", None)
             spool.set_note("position", answer["next_batch"])
 
     def _is_welcome(self, section: object) -> bool:
