@@ -9,9 +9,12 @@ import pytest
 from remote_world import OnMatrix, synapse, troubles, unhurried  # noqa: F401
 from world import REPO, eventually
 
-from coop_substrate.remote import matrix_timeline
+from coop_substrate.lineage import succession
+from coop_substrate.remote import matrix_content, matrix_timeline
 from coop_substrate.remote.matrix import Matrix
+from coop_substrate.remote.outgoing import Outgoing, Parcel
 from coop_substrate.remote.standing import Status
+from coop_substrate.root import Root
 from quartermaster.desk import rounds
 
 pytestmark = pytest.mark.slow
@@ -203,3 +206,48 @@ def test_a_teams_requests_are_each_done_once_across_two_hosts(live, matrix):
     eventually(lambda: live.qm.assignments()["total_open"] == 0, pause=0.3)
     ran = [(id, host.nick) for host in hosts if (path := host.path / "ran").exists() for id in path.read_text().split()]
     assert sorted(ran) == [(id, live.row(id)["agent"]) for id in ids]
+
+
+def test_a_far_agents_heir_takes_over_its_account(live, matrix):
+    matrix.room("bee", matrix.bee)
+    far = matrix.far_host("bee", matrix.bee, 'touch began; until [ -e go ]; do sleep 0.1; done; echo "$COOP_NICK"')
+    live.ask()
+    live.start("coop", "up", env=far.env)
+    eventually((far.path / "began").exists)
+    live.cli("agent", "retire", "bee")
+    tick(live)
+    live.ask("for the heir", agent="bee-II")
+    eventually(lambda: "for the heir" in (far.path / "coop/rooms/bee/chat-log.md").read_text())
+    (far.path / "go").touch()
+    assert [live.until(id, "closed")["last_word"] for id in ("a-1", "a-2")] == ["bee", "bee-II"]
+    live.cli(
+        "remote", "add", "matrix", "--homeserver", matrix.server.url, "--token-file", str(matrix.overseer.token_file)
+    )
+    assert live.json("remote", "list")["remotes"][0]["members"]["bee-II"] == matrix.bee.id
+
+
+def test_what_an_elder_left_waiting_goes_out_once(live, matrix):
+    room = matrix.room("bee", matrix.bee)
+    far = matrix.far_host("bee", matrix.bee, "true")
+    far.coop("remote", "list")
+    root = Root(str(far.path / "coop"))
+    Outgoing(root, "bee").add("bee", "abcdef0123", "post", Parcel("last words"))
+    succession.begin(root, "bee")
+    succession.finish(root, "bee")
+    eventually(
+        lambda: not (found := far.coop("remote", "list", "--json")["remotes"][0])["waiting"] + len(found["refused"])
+    )
+    assert matrix.owner.texts(room) == ["last words"]
+
+
+def test_a_file_that_never_arrives_does_not_stop_the_rooms(live, matrix, monkeypatch):
+    monkeypatch.setattr(matrix_content, "_UPLOAD_WAIT_MILLISECONDS", 1)
+    room = matrix.room("bee", matrix.bee)
+    live.ask()
+    promised = matrix.owner.call("POST", "/_matrix/media/v1/create", {})["content_uri"]
+    matrix.owner.say(room, "photo.jpg", msgtype="m.image", url=promised)
+    matrix.bee.say(room, "[a-1] done")
+    assert troubles(live.qm.fleet())["bee"] == "remote_unreachable"
+    for _ in range(matrix_content.MOST_DOWNLOAD_TRIES):
+        live.qm.fleet()
+    assert live.row()["state"] == "closed" and "could not be fetched" in live.texts()[1]

@@ -4,6 +4,7 @@ import json
 import shutil
 import sys
 import time
+from contextlib import closing
 from email.utils import formatdate
 
 import pytest
@@ -14,7 +15,7 @@ from world import REPO, eventually, needs
 
 from coop_substrate.errors import Refusal
 from coop_substrate.remote import access, calling, copying, mirror
-from coop_substrate.remote.accounts import REMOTE_SETTINGS
+from coop_substrate.remote.accounts import REMOTE_SETTINGS, Account
 from coop_substrate.remote.spool import Spool
 from coop_substrate.remote.standing import Status, link_lock
 from coop_substrate.rooms.stamp import new_nonce
@@ -321,3 +322,31 @@ def test_the_manual_names_every_setting():
 def test_a_nonce_cannot_name_a_file(home):
     with pytest.raises(Refusal, match="hex digits"):
         home.rooms.post("bee", "quartermaster", "text", "../" + new_nonce())
+
+
+@pytest.mark.parametrize(
+    ("failure", "code"),
+    [
+        ((404, {}, b"404 page not found"), "remote_unreachable"),
+        ((302, {"Location": "/maintenance"}, b""), "remote_unreachable"),
+        ((404, {}, {"errcode": "M_NOT_FOUND"}), "remote_refused"),
+        ((413, {}, b"<html>Too large</html>"), "remote_refused"),
+        ((429, {}, {"retry_after_ms": 10**400}), "rate_limited"),
+    ],
+)
+def test_a_proxy_with_no_homeserver_behind_it_refuses_no_post(service, failure, code):  # noqa: F811
+    service.failure = failure
+    with (
+        closing(calling.Caller(Account("matrix", service.url, "env:T"), TOKEN)) as caller,
+        pytest.raises(Refusal) as raised,
+    ):
+        caller.json("POST", "/send", json={})
+    assert raised.value.code == code
+
+
+def test_a_bad_proxy_setting_or_a_pasted_token_is_refused_and_not_repeated(live, service):  # noqa: F811
+    adding = ("remote", "add", "agent-update", "--url", service.url, "--token-env")
+    proxy = service.url.replace("http://", "odd://me:hidden@")
+    ran = live.cli(*adding, "T", env={"T": TOKEN, "all_proxy": proxy}, status=1)
+    assert "PROXY" in ran.stderr and "hidden" not in ran.stderr
+    assert TOKEN not in live.cli(*adding, TOKEN, status=1).stderr

@@ -2,12 +2,14 @@
 
 import os
 import re
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from functools import partial
 from urllib.parse import urlsplit
 
 from coop_substrate import settings
 from coop_substrate.errors import Refusal
+from coop_substrate.members import Roster, load_roster
 from coop_substrate.names import OVERSEER, check_name, same
 from coop_substrate.remote.standing import AGENT_UPDATE, MATRIX, TITLES
 from coop_substrate.root import Root
@@ -34,6 +36,14 @@ class Account:
     def address(self, nick: str) -> str:
         """Empty for a nick that has none."""
         return next((address for known, address in self.members.items() if same(known, nick)), "")
+
+    def inherited(self, roster: Roster) -> "Account":
+        """With each retired agent's address passed to its heir, unless the heir has one."""
+        members = dict(self.members)
+        for nick in self.members:
+            if (heir := roster.current(nick)).lower() not in map(str.lower, members):
+                members[heir] = members.pop(nick)
+        return replace(self, nick=roster.current(self.nick), members=members)
 
     def reveal(self, root: Root) -> str:
         """The token itself. A Refusal names where it was looked for, and never what was found."""
@@ -104,10 +114,15 @@ def parse_accounts(path: str, source: str) -> dict[str, Account]:
     return accounts
 
 
-def load_accounts(root: Root) -> dict[str, Account]:
-    """Empty for a coop with no remote."""
+def load_accounts(root: Root, *, as_written: bool = False) -> dict[str, Account]:
+    """Empty for a coop with no remote. Heirs stand in their forebears' places, unless it is `as_written`."""
     path = root.remotes
-    return parse_accounts(path, settings.read_edited(path)) if os.path.exists(path) else {}
+    accounts = parse_accounts(path, settings.read_edited(path)) if os.path.exists(path) else {}
+    if accounts and not as_written:
+        with suppress(Refusal):  # A broken coop.toml is not this file's trouble.
+            roster = load_roster(root)
+            return {service: account.inherited(roster) for service, account in accounts.items()}
+    return accounts
 
 
 def load_account(root: Root, service: str) -> Account:

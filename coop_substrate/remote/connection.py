@@ -7,6 +7,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
+from coop_substrate.ancestry import forebears
 from coop_substrate.errors import Refusal, refusal_for
 from coop_substrate.members import Roster
 from coop_substrate.names import OVERSEER, same
@@ -90,11 +91,13 @@ class Connection:
         nicks = [self._account.nick]
         if self._account.oversees:
             nicks += [self._roster.owner, *(member.nick for member in self._roster.agents.values())]
+        else:
+            nicks += forebears(self._root, self._account.nick)
         found = []
         for entry in sorted(entry for nick in nicks for entry in Outgoing(self._root, nick).entries()):
             if entry.kind != "refused" and entry.room in rooms:
                 place, folder = rooms[entry.room]
-                if self.spool.has_said(place, entry.nick, entry.nonce):
+                if any(self.spool.has_said(place, nick, entry.nonce) for nick in (entry.nick, self._speaker(entry))):
                     self._done(entry, folder)
                 elif entry in self._sent and self.spool.has(place, self._sent[entry]):
                     # It would wait for ever, and hold its room up.
@@ -105,16 +108,20 @@ class Connection:
                     found.append((entry, place, folder))
         return found
 
+    def _speaker(self, entry: Entry) -> str:
+        """On an agent's own host, what an elder left waiting goes out as its heir's."""
+        return entry.nick if self._account.oversees else self._account.nick
+
     def _send(self, entry: Entry, place: Place, folder: RoomFolder) -> None:
         outgoing, began = Outgoing(self._root, entry.nick), time.monotonic()
         try:
-            if not folder.seats(entry.nick) or (entry.kind != "post" and not same(entry.nick, OVERSEER)):
+            if not folder.seats(self._speaker(entry)) or (entry.kind != "post" and not same(entry.nick, OVERSEER)):
                 raise Refusal("not_a_participant", f"{entry.nick} may not send that in the room {folder.name}.")
             try:
                 parcel = outgoing.parcel(entry)
             except OSError as error:
                 raise Refusal("bad_file", refusal_for(error).reason) from None
-            event_id = self.transport.send(place, folder, entry, parcel)
+            event_id = self.transport.send(place, folder, entry._replace(nick=self._speaker(entry)), parcel)
         except Refusal as refusal:
             if refusal.code not in ("remote_refused", "not_a_participant", "bad_file", "too_long", "empty_text"):
                 raise

@@ -52,7 +52,7 @@ class Courier:
         if (current := signature(self._root.remotes)) != self._signature and os.access(self._root.path, os.W_OK):
             self._signature = current
             try:
-                self._keep(load_accounts(self._root))
+                self._keep(load_accounts(self._root, as_written=True))
             except Refusal as refusal:
                 log.warning("The remote rooms keep their last good settings. %s", refusal.reason)
 

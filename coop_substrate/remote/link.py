@@ -84,8 +84,9 @@ class Link:
             # A restart is the owner's way of saying that something is mended. Only the service's own word outlasts it.
             rest = self._status.retry_at - time.time() if self._status.code == "rate_limited" else 0
             while not self._stopping.wait(max(0, rest)):
+                members = signature(self._root.config)  # Before it is read, or a change in between is missed.
                 with self._guarded(), self._connected() as connection:
-                    self._stay_connected(connection)
+                    self._stay_connected(connection, members)
                 rest = self._status.retry_at - time.time()
                 if self._status.code in ("no_secret", "token_refused", "bad_config"):
                     break
@@ -101,9 +102,9 @@ class Link:
         self._stopping.set()
         self.ring()
 
-    def _stay_connected(self, connection: Connection) -> None:
+    def _stay_connected(self, connection: Connection, members: object) -> None:
         """Returns to be called again if the members have changed."""
-        members, more = signature(self._root.config), connection.exchange(None)
+        more = connection.exchange(None)
         self._note(started_at=0)
         news = self._listen(connection)
         while not self._stopping.is_set() and members == signature(self._root.config):
@@ -145,7 +146,8 @@ class Link:
             closing(Caller(account, account.reveal(root))) as caller,
             Spool.open(link_file(root, account.service, "db")) as spool,
         ):
-            yield Connection(root, self._last_good_roster(), account, caller, spool, self._status, self._note)
+            roster = self._last_good_roster()
+            yield Connection(root, roster, account.inherited(roster), caller, spool, self._status, self._note)
 
     def _last_good_roster(self) -> Roster:
         try:

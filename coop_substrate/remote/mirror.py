@@ -6,6 +6,7 @@ import time
 from contextlib import suppress
 from dataclasses import replace
 
+from coop_substrate import ancestry
 from coop_substrate.errors import Refusal, refusal_for
 from coop_substrate.files import read_note, remove, write_atomic
 from coop_substrate.members import Roster
@@ -148,9 +149,16 @@ class Mirror:
         account = self._account
         if not account.oversees:
             peers = (*place.introduced.get("members", ()), *place.introduced.get("relayed", ()))
-            return {nick: True for nick in peers if not same(nick, account.nick)}
+            return {nick: True for nick in peers if not self._is_ours(nick)}
         reachable = {address for address, joined in place.members.items() if joined or place.shares_history}
         return {agent.nick: account.address(agent.nick) in reachable for agent in self._roster.among(account.members)}
+
+    def _is_ours(self, nick: str) -> bool:
+        """Whether the overseer means this host's agent. Each host makes the heir itself, and either may be first."""
+        line = [*ancestry.forebears(self._root, self._account.nick), self._account.nick]
+        if (member := self._roster.find(self._account.nick)) and member.launched:
+            line.append(ancestry.nick_of(line[0], len(line) + 1))
+        return any(same(nick, one) for one in line)
 
     def _trouble(self, place: Place) -> tuple[str, str]:
         account = self._account
@@ -164,6 +172,6 @@ class Mirror:
         if place.encrypted:
             return "room_encrypted", f"{room} is encrypted, so it can't be read. Make {again} without encryption."
         for nick, address in {} if account.oversees else place.introduced.get("members", {}).items():
-            if address == account.address(account.nick) and not same(nick, account.nick):
+            if address == account.address(account.nick) and not self._is_ours(nick):
                 return "bad_config", f"The overseer knows {address} as {nick}, but on this host it is {account.nick}."
         return "", ""

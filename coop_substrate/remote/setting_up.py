@@ -32,6 +32,8 @@ _HEAD = "# This host's accounts on chat services. A token is never written here,
 def token_reference(file: str | None, variable: str | None) -> str:
     if bool(file) == bool(variable):
         raise Refusal("bad_argument", "Say where the token is kept, with one of --token-file and --token-env.")
+    if (file or variable or "").startswith(("syt_", "mct_", "au_live_")) and not os.path.exists(file or ""):
+        raise Refusal("bad_argument", "That looks like the token itself. Give the name of its file or variable.")
     return f"file:{os.path.abspath(os.path.expanduser(file))}" if file else f"env:{variable}"
 
 
@@ -102,7 +104,7 @@ def add(root: Root, wanted: Account) -> tuple[Account, list[str]]:
     with settings.editing(root.remotes, parse_accounts) as document:
         saved = document.setdefault(service, table)
         saved.update(table)
-        saved.setdefault("members", {}).update(members)
+        _write_members(saved, members)
     return load_account(root, service), _warnings(wanted)
 
 
@@ -130,12 +132,15 @@ def map_member(root: Root, service: str, nick: str, address: str | None) -> str:
     others = {known: value for known, value in account.members.items() if not same(known, nick)}
     members = _checked(service, "members", others if address is None else others | {nick: address})
     with settings.editing(root.remotes, parse_accounts) as document:
-        section: Any = document[service]
-        table = section.setdefault("members", {})
-        for known in set(table) - set(members):
-            del table[known]
-        table.update({known: value for known, value in members.items() if table.get(known) != value})
+        _write_members(document[service], members)
     return nick
+
+
+def _write_members(section: Any, members: dict[str, str]) -> None:
+    table = section.setdefault("members", {})
+    for known in set(table) - set(members):
+        del table[known]
+    table.update({known: value for known, value in members.items() if table.get(known) != value})
 
 
 def _folders(root: Root, service: str) -> dict[str, tuple[RoomFolder, Marker]]:
