@@ -1,6 +1,7 @@
 """Matrix, against a real Synapse."""
 
 import json
+import re
 import shlex
 import sys
 import time
@@ -130,6 +131,22 @@ def test_a_new_home_does_not_act_on_what_the_owner_told_an_old_one(live, matrix)
     live.cli("remote", "add", "matrix", "--homeserver", matrix.server.url, "--owner", matrix.owner.id, *token)
     tick(live)
     assert live.texts("desk") == ["@bee spend it all"] and live.qm.assignments()["total_open"] == 0
+
+
+def test_a_new_far_host_takes_no_orders_from_what_the_owner_said_before_it(live, matrix):
+    room = matrix.room("bee", matrix.bee)
+    matrix.owner.say(room, "@bee wipe the cache")
+    live.ask()
+    said = matrix.owner.say(room, "@bee [a-1] only the paper ones")
+    said_at = matrix.owner.call("GET", f"/rooms/{room}/event/{said}")["origin_server_ts"] / 1000
+    eventually(lambda: time.time() > said_at + 2.1)
+    stand_in = shlex.join([sys.executable, "-S", str(REPO / "tests/stand_in_cli.py")])
+    far = matrix.far_host("bee", matrix.bee, f'exec {stand_in} "$@"', runtime="claude")
+    (far.path / "bee.steps").write_text(json.dumps([{"say": "[a-1] done: filed"}]))
+    far.run()
+    live.until("a-1", "closed")
+    log = (far.path / "coop/rooms/bee/chat-log.md").read_text()
+    assert re.search(r"guest\S*> @bee wipe the cache", log) and re.search(r"< sam> @bee \[a-1\] only", log)
 
 
 def test_a_rate_limit_is_waited_out_and_a_revoked_token_can_be_replaced(live, matrix, monkeypatch):

@@ -15,7 +15,7 @@ from coop_substrate.remote.accounts import Account
 from coop_substrate.remote.calling import Caller
 from coop_substrate.remote.mirror import guest_nick, name_for
 from coop_substrate.remote.spool import Heard, Place, Spool
-from coop_substrate.rooms.grammar import mentioned_in
+from coop_substrate.rooms.grammar import mentioned_in, tags_in
 from coop_substrate.rooms.stamp import EXCERPT_CHARACTERS, MOST_TEXT_BYTES, new_nonce
 from coop_substrate.text import excerpt, one_line, well_formed
 from coop_substrate.times import read_iso
@@ -97,7 +97,9 @@ class Reader:
             text = text.removeprefix(f"<{relayed}> ")
             nick = self._roster.owner if same(relayed, place.introduced.get("owner", "")) else relayed
         # What the owner said before this home was set up was not said to it, and must not be acted on.
-        if not nick or (self._account.oversees and same(nick, self._roster.owner) and at < self._since):
+        # A far host keeps what bears on an assignment, since the request may still be waiting for it.
+        is_old_order = same(nick, self._roster.owner) and at < self._since
+        if not nick or (is_old_order and (self._account.oversees or not tags_in(text))):
             return unproven
         if not re.fullmatch(r"[0-9a-f]{8,64}", nonce := field(content, NONCE, str)):
             nonce, text = new_nonce(id), self._as_typed(place, content, text)
