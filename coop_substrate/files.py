@@ -28,7 +28,9 @@ def read_plain(path: str, most_bytes: int = 1 << 20) -> bytes:
 def read_note(path: str) -> str:
     """A small text file without its BOM or outer white space. Empty if there is no such file."""
     try:
-        return read_plain(path).decode(errors="replace").lstrip("\ufeff").strip()
+        data = read_plain(path)
+        encoding = "utf-16" if data.startswith((b"\xff\xfe", b"\xfe\xff")) else "utf-8"
+        return data.decode(encoding, "replace").lstrip("\ufeff").strip()
     except FileNotFoundError:
         return ""
 

@@ -28,7 +28,8 @@ def _check_after_request(assignment: Assignment, message: Cited) -> None:
 
 def check_word(assignment: Assignment, message: Cited) -> Said:
     """Refuse unless the message could be the assignee's word on this assignment."""
-    if not assignment.agent and Said(message.text).verb != "declined":
+    is_a_new_decline = Said(message.text).verb == "declined" and message.nick.lower() not in assignment.declined
+    if not assignment.agent and not is_a_new_decline:
         raise Refusal("wrong_sender", f"Nobody has claimed {assignment.id}, so {message.place} is no word on it.")
     by_a_forebear = any(same(message.nick, elder) for elder in assignment.forebears)
     speaker = message.nick if by_a_forebear or not assignment.agent else assignment.agent

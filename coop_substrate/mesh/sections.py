@@ -111,7 +111,8 @@ def parse(text: str) -> Transcript:
         fenced ^= line.startswith(_FENCES)
         if not fenced and re.match(r"## \S", line):
             # agent-chat escapes nothing, so a plain heading before the arrow is still part of its author's text.
-            if len(blocks) == 1 or _HEADING.fullmatch(line) or _ARROW.fullmatch(_trimmed(blocks[-1])[-1]):
+            above = next((one for one in reversed(blocks[-1]) if one.strip() not in ("", "---")), "")
+            if len(blocks) == 1 or _HEADING.fullmatch(line) or _ARROW.fullmatch(above):
                 blocks.append([])
         blocks[-1].append(line)
     return Transcript("\n".join(_trimmed(blocks[0])) + "\n", [_section(_trimmed(block)) for block in blocks[1:]])

@@ -68,7 +68,7 @@ class Bookmarks:
         if page.reset:
             old = old._replace(reading=old.reading + 1, reread_lines=page.room_lines, skipped=0)
         fresh, last_heard = [], old.last_heard
-        for message in page.messages:
+        for message in {one.line: one for one in page.messages}.values():  # A transport may deliver a line twice.
             if self._is_repeat(room, message, old):
                 continue
             fresh.append(message)

@@ -77,6 +77,9 @@ def _our_own(overseer: Overseer, message: Cited, said: Said) -> Iterator[Entry]:
     if assignment := ledger.find(said.tag):
         if said.verb == "request" and nick and not assignment.closed:
             yield from _handed_over(overseer, assignment, message, nick)
+            if not same(message.room, assignment.room) and not same(nick, assignment.agent):
+                yield disregard(assignment.id, message, f"it came late, and {assignment.id} is {assignment.party}'s")
+                return
             if not any(same(nick, one) for one in (assignment.agent, *assignment.forebears, *assignment.declined)):
                 return  # An earlier agent's, read late after a backup was restored.
         yield Entry(said.tag, OVERSEER, _SENT[said.verb](message=not_before(message, assignment.terms.message.at)))
@@ -117,7 +120,8 @@ def _terms_laid_down(overseer: Overseer, opened: events.Opened, id: str) -> dict
 def _handed_over(overseer: Overseer, work: Assignment, request: Cited, nick: str) -> Iterator[Entry]:
     """A request that names another agent than the assignee passes the work on, unless it is an old one read late."""
     earlier = (work.agent, *work.forebears, *work.declined)
-    if any(same(nick, one) for one in earlier) or request.at < work.asked.at[:19]:
+    is_ordered = work.ordered_to and same(overseer.roster.current(work.ordered_to.to), nick)  # Whatever the clock says.
+    if any(same(nick, one) for one in earlier) or (request.at < work.asked.at[:19] and not is_ordered):
         return
     member = overseer.roster.find(nick)
     if not work.ordered_to and work.agent and same(overseer.roster.current(work.agent), nick):

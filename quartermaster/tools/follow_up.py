@@ -39,7 +39,8 @@ def run(overseer: Overseer, arguments: Arguments, owners_answer: bool = False) -
     with ledger.reading():
         held = waiting.find(ledger, arguments.id)
     if held and held.needs_owner:
-        asked = chains.release(overseer, held, f"The owner adds: {arguments.text}")
+        speaker = "overseer" if overseer.acting_as else "owner"
+        asked = chains.release(overseer, held, f"The {speaker} adds: {arguments.text}")
         return _result(asked, "request", asked.asked, repeated=False)
     with ledger.reading():
         assignment = ledger.get(arguments.id)
