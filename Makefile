@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: demo test test-all test-slow lint bench docs clean
+.PHONY: demo test test-all test-slow lint bench soak docs clean
 
 demo: .venv/.product
 	$(BIN)/qm demo
@@ -25,6 +25,11 @@ lint: .venv/.dev
 bench: .venv/.product .tools/synapse/.installed
 	$(INSTALL) --editable '.[bench]'
 	$(BIN)/python -m benchmarks
+
+soak: .venv/.dev
+	PYTHONPATH=tests $(BIN)/python -m simulation --days 10000
+	PYTHONPATH=tests $(BIN)/python -m simulation.kills --kills 500
+	PYTHONPATH=tests $(BIN)/python -m simulation.full_disk
 
 docs: .venv/.product
 	$(BIN)/python docs/write_commands.py
