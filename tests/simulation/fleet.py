@@ -1,0 +1,231 @@
+"""One seeded fleet: a real home, a fake clock, and steps drawn at random."""
+
+import json
+import os
+import random
+import tempfile
+from collections import Counter, deque
+from contextlib import ExitStack, contextmanager
+from datetime import UTC, datetime, timedelta
+from functools import partial
+from unittest.mock import patch
+
+from coop_substrate.enrol import add_member
+from coop_substrate.errors import Refusal
+from coop_substrate.members import load_roster
+from quartermaster.audit.verify import verify
+from quartermaster.desk.rounds import full_tick
+from quartermaster.founding import found_home
+from quartermaster.home import Home
+from quartermaster.overseer import Overseer
+from quartermaster.tick.sweep import sweep
+from quartermaster.tools import registry
+from simulation import cast, rules
+from simulation.faulty_rooms import FaultyRooms
+from simulation.record import HOME_ROOMS, OWNER, Record, require
+
+STEPS_A_DAY = 20
+DAYS_A_FLEET = 5
+_SCRATCH = "/dev/shm" if os.access("/dev/shm", os.W_OK) else None  # Where fsync costs nothing.
+
+
+class Crash(BaseException):
+    """No handler of the product's catches it. Locks and open transactions end, as they would with the process."""
+
+
+class Fleet:
+    def __init__(self, seed, folder):
+        self.random, self.record, self.home = random.Random(seed), Record(), Home(folder)
+        self.now = datetime(2026, 3, 2, 9, tzinfo=UTC)
+        self.steps, self.tally, self.trail = 0, Counter(), deque(maxlen=40)
+        self.owner_is_acting, self.tempers = False, {}
+        self._fuse, self._checked_seq, self._news_when_last_read = None, 0, None
+        self._found()
+        self.rooms = FaultyRooms(self, load_roster(self.home.coop))
+        self._start()
+
+    def _found(self):
+        found_home(self.home, OWNER, "UTC")
+        with self.home.config.open("a") as config:
+            config.write('\n[brain]\nkind = "api"\nmodel = "openai:stand-in"\napi_key = "env:NEVER_READ"\n')
+        (self.home.path / "work").mkdir()
+        (self.home.path / "work/notes.md").write_text("bee's own\n")
+        program = {"runtime": "command", "command": "touch ran", "dir": "work"}
+        own = {"bee": program, "ant": {"expect": "45m"}}
+        for nick, room in HOME_ROOMS.items():
+            add_member(self.home.coop, nick, {"room": room, **own.get(nick, {})})
+        patterns = ("work", "work/*", "coop/coop.toml", "coop/mail", "coop/homes/**/*")
+        self._agents_files = [str(path) for pattern in patterns for path in self.home.path.glob(pattern)]
+        for path in self._agents_files:
+            os.utime(path, (0, 0))  # Any write, and any new file in a folder, now shows.
+
+    def _start(self):
+        self.overseer = Overseer(self.home, now=lambda: self.now)
+        self.overseer.rooms = self.rooms
+        journal = self.overseer.journal
+        writing = journal.writing
+
+        @contextmanager
+        def writing_that_may_crash():
+            with writing():
+                yield
+                self.may_crash()
+            self.may_crash()
+
+        journal.writing = writing_that_may_crash
+
+    def note(self, what):
+        self.tally[what] += 1
+        self.trail.append(f"step {self.steps}, {self.now:%d %H:%M:%S}: {what}")
+        return what
+
+    def may_crash(self):
+        """Called before each read, and on both sides of each post and each commit."""
+        if self._fuse is not None:
+            self._fuse -= 1
+            if self._fuse < 0:
+                raise Crash
+
+    def act(self, action, *, as_owner=False):
+        """Run the product, perhaps into a crash. A refusal or a crash is a result that is not ok."""
+        self.record.news += 1
+        self.owner_is_acting = as_owner
+        self._fuse = self.random.randrange(22) if not self.rooms.calm and self.random.random() < 0.25 else None
+        try:
+            return action(self.overseer)
+        except Refusal as refusal:
+            self.trail.append(f"  refused: {refusal.reason}")
+            return refusal.as_result()
+        except Crash:
+            self.note("crash")
+            self.overseer.close()
+            self._start()
+            return {"ok": False}
+        finally:
+            self._fuse, self.owner_is_acting = None, False
+
+    def live_a_day(self):
+        self.tempers = {nick: self.random.choice(cast.TEMPERS) for nick in HOME_ROOMS}
+        # Steps come in bursts, so that there are both races and gaps.
+        shares = [self.random.random() ** 4 for _ in range(STEPS_A_DAY)]
+        for share in shares:
+            self.steps += 1
+            self.now += timedelta(seconds=round(86_400 * share / sum(shares)))
+            self.rooms.posts.clear()
+            self.rooms.land_what_is_due()
+            step = self.random.choices(list(_STEPS), list(_STEPS.values()))[0]
+            self.note(step.__name__.replace("_", " "))
+            step(self)
+            self._check(by_the_tick=step in (Fleet.tick, Fleet.lull))
+        self.tally["fleet-days"] += 1
+
+    def tick(self):
+        self.act(full_tick)
+
+    def sweep(self):
+        self.act(sweep)
+
+    def room_fails(self):
+        room, rooms = self.random.choice(list(self.record.makings)), self.rooms
+        harms = {
+            "room vanished": rooms.vanish,
+            "room re-made": rooms.remake,
+            "room unreadable": rooms.unreadable.add,
+            "line replayed": rooms.copy_a_line,
+        }
+        harms[self.note(self.random.choice(list(harms)))](room)
+        self.record.news += 1
+
+    def rooms_return(self):
+        for room in self.record.makings:
+            self.rooms.mend(room)
+        self.record.news += 1
+
+    def clock_jumps(self):
+        way = self.note(self.random.choice(["clock set back", "clock set forward"]))
+        self.now += timedelta(minutes=self.random.choice([1, 60, 600, 2_000])) * (-1 if "back" in way else 1)
+
+    def lull(self):
+        """Once the tick has nothing left to do, more ticks and sweeps leave no trace."""
+        self.rooms.calm = True
+        for _ in range(8):
+            before = self._footprint()
+            self.tick()
+            self.sweep()
+            if self._footprint() == before:
+                break
+        self._check_events()
+        if not self.record.open_work():
+            self.now += timedelta(hours=self.random.randint(1, 5))
+            self.tick()
+            self.sweep()
+        require(7, self._footprint() == before, "ticks and sweeps go on costing with no news", self.rooms.posts[-3:])
+        self.rooms.calm = False
+
+    def _footprint(self):
+        return len(self.record.lines), self.record.model_calls, self.overseer.journal.head().seq
+
+    def _check_events(self):
+        query = "SELECT seq, kind, stream, data FROM events WHERE seq > ? ORDER BY seq"
+        for seq, kind, id, data in self.overseer.journal.db.execute(query, (self._checked_seq,)).fetchall():
+            self._checked_seq = seq
+            self.tally[f"event {kind}"] += 1
+            message = json.loads(data).get("message") or {}
+            self.trail.append(f"  {id or ''} {kind} {message.get('citation', '')} {message.get('text', '')[:60]!r}")
+            rules.check_event(self.record, kind, id, data)
+
+    def _check(self, by_the_tick):
+        record, rooms = self.record, self.rooms
+        # Looking catches up. Some looks find the rooms out of reach, so that unread lines meet the next step.
+        rooms.blind = self.random.random() < 0.4
+        rooms.read_to_end.clear()
+        rooms.refused.clear()
+        before = self._footprint()
+        bound = self.random.choice([{}, {}, {}, {"limit": 2}, {"window": 12}])
+        listing = registry.call(self.overseer, "assignments", bound)
+        after, had_news = self._footprint(), record.news != self._news_when_last_read
+        require(7, after[:2] == before[:2] and (had_news or after == before), "a look cost something", before, after)
+        if not rooms.blind:
+            self._news_when_last_read = record.news
+        rooms.blind = False
+        self._check_events()
+        rules.check_posts(record, rooms.posts, by_the_tick=by_the_tick)
+        rules.check_nothing_is_missed(record, rooms.read_to_end)
+        rules.check_listing(record, listing, self.now, rooms)
+        touched = [path for path in self._agents_files if not os.path.exists(path) or os.stat(path).st_mtime]
+        require(6, not touched, "an agent's files were changed", touched)
+
+
+_STEPS = {
+    cast.agent_acts: 36,
+    cast.owner_delegates: 13,
+    cast.owner_follows_up: 5,
+    cast.owner_closes: 4,
+    cast.owner_reassigns: 4,
+    cast.owner_talks: 2,
+    Fleet.tick: 16,
+    Fleet.sweep: 2,
+    Fleet.lull: 1,
+    Fleet.room_fails: 5,
+    Fleet.rooms_return: 9,
+    Fleet.clock_jumps: 3,
+}
+
+
+def simulate(seed, days=DAYS_A_FLEET):
+    """How often each thing happened. Whatever goes wrong is raised with the seed and the last steps."""
+    with ExitStack() as stack:
+        fleet = Fleet(seed, stack.enter_context(tempfile.TemporaryDirectory(dir=_SCRATCH)))
+        stack.callback(lambda: fleet.overseer.close())
+        brain = partial(cast.hostile_brain, fleet)
+        stack.enter_context(patch("quartermaster.desk.brains.model._model", lambda kind: brain))
+        try:
+            for _ in range(days):
+                fleet.live_a_day()
+            verdict = verify(fleet.overseer.journal)
+            assert verdict["ok"], verdict
+        except Exception as error:
+            error.add_note("\n".join(fleet.trail))
+            error.add_note(f"Seed {seed}. To run it again: python -m simulation --seed {seed} --days {days}")
+            raise
+        return fleet.tally + Counter(steps=fleet.steps)

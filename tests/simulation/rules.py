@@ -1,0 +1,170 @@
+"""The seven rules, as comparisons of the journal and the tools' answers with the record."""
+
+import json
+import re
+from datetime import datetime, timedelta
+
+from simulation.record import ADDRESSES, HOME_ROOMS, OVERSEER, OWNER, TEAM, WORDS, Work, require
+
+moment = datetime.fromisoformat
+
+
+def check_event(record, kind, id, data):
+    """An event that opens, closes, moves or resets anything must rest on lines that were really posted."""
+    if kind not in _RULE_OF:
+        return
+    rule, check = _RULE_OF[kind]
+    data = json.loads(data)
+    copies = record.copies_of(data["message"])
+    require(rule, copies, f"{id} was {kind} on a line that its speaker never posted", data)
+    require(1, (kind == "opened") != (id in record.work), f"{id} was {kind}, but not opened exactly once", data)
+    work = record.work.get(id)
+    if work:
+        require(rule, kind != "closed" or not work.outcome, f"{id} was closed twice", data)
+        if kind == "heard":
+            require(3, copies[-1].nonce not in work.cited, f"one line was heard twice on {id}", data)
+        work.cited.add(copies[-1].nonce)
+    if not (work and work.outcome):
+        check(record, work or id, copies, data)
+
+
+def _opened(record, id, copies, data):
+    line, wish = copies[0], record.wish_in(copies[0].text)
+    require(1, (line.nick, line.tag, line.verb) == (OVERSEER, id, "request"), f"{id} cites no request", line)
+    require(1, wish.id is None, f"one request opened both {wish.id} and {id}", line)
+    meant = ADDRESSES.get(wish.name.lower())
+    require(5, meant == (line.to, line.room) == (data.get("agent", ""), data["room"]), f"{id} went astray", wish, line)
+    at = moment(data["message"]["at"])
+    earliest = min(min(one.stamped_at, *one.read_at) for one in copies if one.read_at)
+    require(3, earliest <= at <= moment(data["message"]["seen_at"]), f"{id} opened at the wrong time", data, line)
+    wish.id, record.work[id] = id, Work(id, line.to, line.room, at, is_teams=not line.to)
+
+
+def _take_word(record, rule, work, copies, data):
+    line, seen_at = copies[0], moment(data["message"]["seen_at"])
+    require(rule, line.nick == work.agent, f"{work.id} took the word of somebody else than its agent", work, line)
+    require(rule, line.verb in ("", *WORDS) and line.tag in ("", work.id), f"that is no word on {work.id}", line)
+    asked = [one for one in record.requests[work.id] if one.room == line.room and one.order < line.order]
+    require(rule, asked, f"{work.id} took a word from before its request, or from another room", line)
+    require(3, seen_at in line.read_at, "a word is dated by a reading that never was", data, line)
+    at = min(max(line.stamped_at, work.opened_at), seen_at)
+    work.heard_at = max(at, work.heard_at or at)
+
+
+def _heard(record, work, copies, data):
+    _take_word(record, 3, work, copies, data)
+
+
+def _closed(record, work, copies, data):
+    line, outcome = copies[0], data["outcome"]
+    if outcome == "cancelled":
+        asks_for_it = re.match(rf"/?cancel {work.id}\b", line.text)
+        require(2, line.nick == OWNER and asks_for_it, f"the owner never cancelled {work.id}", line)
+    else:
+        if not work.agent and outcome == "declined":
+            team = {nick for nick, room in HOME_ROOMS.items() if room == TEAM}
+            require(2, team == work.declined | {line.nick}, f"not all have declined {work.id}", work, line)
+            work.agent = line.nick
+        judged = not line.verb and data.get("judged_by")
+        require(2, line.verb == outcome or judged, f"{work.id} ended {outcome}, which nobody said", line)
+        _take_word(record, 2, work, copies, data)
+    work.outcome = outcome
+
+
+def _claimed(record, work, copies, data):
+    line = copies[0]
+    is_free = work.is_teams and not work.agent and line.nick not in work.declined
+    claims = line.tag == work.id and line.verb in ("claimed", *WORDS) and line.room == work.room
+    require(2, is_free and claims, f"{work.id} changed hands with no claim to it", work, line)
+    work.agent, work.changes = line.nick, work.changes + 1
+    work.cited.discard(line.nonce)  # The same line is also its first word.
+
+
+def _released(record, work, copies, data):
+    line = copies[0]
+    require(2, work.is_teams and (line.tag, line.verb) == (work.id, "declined"), f"nobody declined {work.id}", line)
+    work.declined.add(line.nick)
+    if line.nick == work.agent:
+        work.agent, work.changes = "", work.changes + 1
+
+
+def _handed_over(record, work, copies, data):
+    line, order = copies[0], (work.id, data["agent"])
+    require(2, order in record.orders, f"{work.id} went to {data['agent']} without the owner's word", work, line)
+    require(1, (line.nick, line.verb, line.to) == (OVERSEER, "request", data["agent"]), "it was never asked", line)
+    record.orders.remove(order)
+    work.agent, work.is_teams, work.changes = line.to, False, work.changes + 1
+
+
+def _restated(record, work, copies, data):
+    if copies[0].to == work.agent or work.is_teams:
+        work.room = copies[0].room
+
+
+_RULE_OF = {
+    "opened": (1, _opened),
+    "restated": (1, _restated),
+    "closed": (2, _closed),
+    "claimed": (2, _claimed),
+    "released": (2, _released),
+    "handed_over": (2, _handed_over),
+    "heard": (3, _heard),
+}
+
+
+def check_nothing_is_missed(record, rooms_read):
+    """What stands in a room that was just read to its end is in the ledger."""
+    for id in record.requests.keys() - record.work.keys():
+        for line in record.requests[id]:
+            require(1, not (line.room in rooms_read and record.still_stands(line)), f"{id} never opened", line)
+    waiting = []
+    for line, work, changes in record.owed:
+        if line.room not in rooms_read:
+            waiting.append((line, work, changes))
+        elif record.still_stands(line) and work.changes == changes and not work.outcome:
+            require(3, line.nonce in work.cited or line.nick in work.declined, "a word was not heard", work, line)
+            require(2, line.verb not in ("done", "failed"), "a last word closed nothing", work, line)
+    record.owed = waiting
+
+
+def check_listing(record, listing, now, rooms):
+    """`rooms` knows what was read and what was refused while the listing was made."""
+    still_open, bound, rows = record.open_work(), listing["bound"], listing["open"]
+    for row in rows:
+        require(1, row["id"] in record.work, "an assignment is listed that was never asked", row)
+        work = record.work[row["id"]]
+        require(2, (row["agent"] or "", None) == (work.agent, work.outcome), "it is listed wrongly", row, work)
+        require(5, row["room"] == work.room, "it is looked for in a room that its agent was not asked in", row, work)
+        require(4, row["observed"] == (work.room in rooms.read_to_end), "record and sight are confused", row)
+        _check_silence(record, work, row, now)
+    named = {trouble["room"] for trouble in listing["unreachable"]}
+    require(4, named == rooms.refused, "the rooms that could not be read are not named", named, rooms.refused)
+    require(4, listing["total_open"] == len(still_open), "total_open is untrue", listing["total_open"], still_open)
+    hidden = len(still_open) - len(rows)
+    require(4, hidden == bound["rows_omitted"] + bound["assignments_unseen"], f"{hidden} rows are hidden", bound)
+    require(4, not (hidden and bound["complete"]), "a short list says that it is complete", bound)
+    if not still_open:
+        which = "Nothing is open" if record.work else "Nothing has been delegated"
+        require(4, which in bound["note"], "an empty list does not say which empty it is", bound)
+
+
+def _check_silence(record, work, row, now):
+    silence, normal = max(timedelta(), work.silence(now)), row["expect_minutes"]
+    require(3, row["silent_for_minutes"] == silence // timedelta(minutes=1), f"it is silent for {silence}", row, work)
+    given = record.wish_in(record.requests[work.id][0].text).normal_minutes
+    require(3, given in (None, normal), "it has another normal than was given", row)
+    if row["overdue"]:
+        require(3, normal and silence > timedelta(minutes=normal), "it is overdue against no normal", row)
+    elif given and work.agent and not work.changes and work.id not in record.ever_held:
+        require(3, min(silence, now - work.opened_at) <= timedelta(minutes=given), "it should be overdue", row, work)
+
+
+def check_posts(record, posts, *, by_the_tick):
+    for line in posts:
+        if line.nick == OVERSEER and line.room != "desk":
+            verbs = ("request", "amend", "answer", "chase", "cancel", "handover")
+            require(7, line.verb in verbs, "the overseer made small talk with an agent", line)
+        if by_the_tick and line.verb == "request" and (after := record.wish_in(line.text).after):
+            earlier = record.work.get(after)
+            was_asked = len(record.requests.get(line.tag, ())) > 1 or line.tag in record.work
+            require(2, was_asked or (earlier and earlier.outcome == "done"), f"{after} is taken for done", line)
