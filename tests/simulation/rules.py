@@ -4,7 +4,7 @@ import json
 import re
 from datetime import datetime, timedelta
 
-from simulation.record import ADDRESSES, HOME_ROOMS, OVERSEER, OWNER, TEAM, WORDS, Work, require
+from simulation.record import ADDRESSES, HOME_ROOMS, LAST_WORDS, OVERSEER, OWNER, TEAM, WORDS, Work, require
 
 moment = datetime.fromisoformat
 
@@ -65,6 +65,7 @@ def _closed(record, work, copies, data):
             team = {nick for nick, room in HOME_ROOMS.items() if room == TEAM}
             require(2, team == work.declined | {line.nick}, f"not all have declined {work.id}", work, line)
             work.agent = line.nick
+        require(2, outcome in LAST_WORDS, f"{work.id} was closed on a word that ends nothing", line)
         judged = not line.verb and data.get("judged_by")
         require(2, line.verb == outcome or judged, f"{work.id} ended {outcome}, which nobody said", line)
         _take_word(record, 2, work, copies, data)
@@ -121,8 +122,8 @@ def check_nothing_is_missed(record, rooms_read):
     for line, work, changes in record.owed:
         if line.room not in rooms_read:
             waiting.append((line, work, changes))
-        elif record.still_stands(line) and work.changes == changes and not work.outcome:
-            require(3, line.nonce in work.cited or line.nick in work.declined, "a word was not heard", work, line)
+        elif record.still_stands(line) and work.changes == changes and not (work.outcome or line.nick in work.declined):
+            require(3, line.nonce in work.cited, "a word was not heard", work, line)
             require(2, line.verb not in ("done", "failed"), "a last word closed nothing", work, line)
     record.owed = waiting
 

@@ -1,0 +1,114 @@
+"""Short runs of what `make soak` does at length, and proof that its checks can fail."""
+
+import itertools
+import shutil
+import subprocess
+import sys
+from collections import Counter
+from datetime import datetime
+
+import pytest
+from simulation import full_disk, kills
+from simulation.fleet import simulate
+from simulation.record import Broken
+from world import REPO, needs
+
+from quartermaster import wording
+from quartermaster.fold import Assignment
+from quartermaster.journal.events import Opened, Sent
+from quartermaster.tick import interpret, sweep, tick
+from quartermaster.tick.entries import Entry
+from quartermaster.tools import delegate
+
+
+def test_a_few_fleets_keep_the_seven_rules_through_every_fault():
+    tally = sum((simulate(seed) for seed in range(3)), Counter())
+    faults = {"post dropped", "post delayed", "post doubled", "room vanished", "room re-made", "crash"}
+    faults |= {"slow agent", "lying agent", "stopped agent", "clock set back", "clock set forward"}
+    reached = {"brain's call refused", "event claimed", "event deferred", "event handed_over", "event closed"}
+    assert not (faults | reached) - set(tally)
+
+
+def test_a_seed_gives_the_same_run_again():
+    assert simulate(7, days=2) == simulate(7, days=2)
+
+
+def believe_a_forged_request(patch):
+    real = interpret._unverified
+
+    def unverified(ledger, message, said):
+        if said.verb == "request" and not ledger.find(said.tag):
+            opened = Opened(agent=said.mentions[0], room=message.room, request=said.body, message=message)
+            return [Entry(said.tag, message.nick, opened)]
+        return real(ledger, message, said)
+
+    patch.setattr(interpret, "_unverified", unverified)
+
+
+def close_on_any_word(patch):
+    patch.setattr(interpret, "LAST_WORDS", interpret.AGENT_VERBS)
+
+
+def let_our_own_posts_reset_silence(patch):
+    def apply(self, event):
+        real(self, event)
+        if isinstance(event.data, Sent):
+            self.heard_at = datetime.fromisoformat(event.at)
+
+    real = Assignment.apply
+    patch.setattr(Assignment, "apply", apply)
+
+
+def pass_the_record_off_as_seen(patch):
+    real = wording.row
+    patch.setattr(wording, "row", lambda *given, observed: real(*given, observed=True))
+
+
+def guess_at_names(patch):
+    real = delegate.resolve
+    patch.setattr(delegate, "resolve", lambda overseer, name: real(overseer, "bee" if "be" in name else name))
+
+
+def tidy_an_agents_notes(patch):
+    patch.setitem(tick._DUTIES, "(notes)", lambda overseer, _: (overseer.home.path / "work/notes.md").write_text(""))
+
+
+def report_every_sweep(patch):
+    numbers = itertools.count()
+    patch.setattr(sweep, "_keys", lambda report: {str(next(numbers))})
+
+
+BREAKS = {
+    1: believe_a_forged_request,
+    2: close_on_any_word,
+    3: let_our_own_posts_reset_silence,
+    4: pass_the_record_off_as_seen,
+    5: guess_at_names,
+    6: tidy_an_agents_notes,
+    7: report_every_sweep,
+}
+
+
+@pytest.mark.parametrize("rule", BREAKS)
+def test_a_deliberate_break_is_caught_under_its_rule_with_its_seed(rule, monkeypatch):
+    BREAKS[rule](monkeypatch)
+    with pytest.raises(Broken) as caught:
+        for seed in range(10):
+            simulate(seed)
+    assert caught.value.rule == rule and f"--seed {seed} " in caught.value.__notes__[-1]
+
+
+@pytest.mark.slow
+def test_sigkills_under_load_lose_and_double_nothing(monkeypatch):
+    monkeypatch.setenv("PYTHONPATH", str(REPO / "tests"))  # It forks, so it gets a process with no threads.
+    ran = subprocess.run([sys.executable, "-m", kills.__name__, "--kills", "10"], capture_output=True, text=True)
+    assert ran.returncode == 0 and " 2  kills of qm up" in ran.stdout, ran.stderr
+
+
+@pytest.mark.slow
+def test_a_full_disk_under_delegations_replies_and_ticks_loses_and_doubles_nothing(monkeypatch, tmp_path):
+    probe = [*full_disk.ON_A_SMALL_DISK, tmp_path, "true"]
+    needs(shutil.which("unshare") and subprocess.run(probe).returncode == 0, "a private tmpfs")
+    monkeypatch.setenv("PYTHONPATH", str(REPO / "tests"))
+    ran = subprocess.run([sys.executable, "-m", full_disk.__name__], capture_output=True, text=True)
+    assert ran.returncode == 0 and " 60  closed" in ran.stdout, ran.stderr
