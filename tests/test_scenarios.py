@@ -1,9 +1,12 @@
 """The faults that people who run fleets meet, and the tests that hold each one off."""
 
 import re
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
+
+from quartermaster.tools import owners_word
 
 # Each fault, and its tests as FILE:START OF THE NAME.
 FAULTS = {
@@ -50,3 +53,28 @@ def test_an_echo_at_the_desk_is_not_put_to_the_brain(world):
     world.say("sam", world.log("desk").read_text().rstrip(), "desk")
     before = world.footprint()
     assert world.qm.tick()["ok"] and world.footprint() == before
+
+
+def test_work_can_be_reassigned_after_the_clock_was_set_back(world):
+    world.add("ant")
+    world.ask()
+    world.wait(hours=-1)
+    owners_word.reassign(world.overseer, "a-1", "ant")
+    assert (world.row()["agent"], world.row()["room"]) == ("ant", "ant")
+
+
+def test_one_members_decline_cannot_be_cited_for_the_whole_team(world):
+    world.add("ant", room="hive")
+    world.add("wasp", room="hive")
+    world.ask(agent="hive")
+    decline = world.say("ant", "[a-1] declined: not mine", "hive")
+    answers = [world.qm.heard("a-1", decline), world.qm.close_assignment("a-1", decline, "declined")]
+    assert [answer.get("code") for answer in answers] == ["wrong_sender"] * 2
+
+
+def test_a_plain_line_delivered_twice_in_one_page_counts_once(world):
+    world.echo("09:00 < bee> hello")
+    page = world.rooms.read("bee", None)
+    with world.overseer.ledger.writing():
+        taken = world.overseer.bookmarks.take("bee", replace(page, messages=page.messages * 2), "2026-03-02T09:00:00Z")
+    assert taken == page.messages
