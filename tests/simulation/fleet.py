@@ -116,7 +116,7 @@ class Fleet:
             step = self.random.choices(list(_STEPS), list(_STEPS.values()))[0]
             self.note(step.__name__.replace("_", " "))
             step(self)
-            self._check(by_the_tick=step in (Fleet.tick, Fleet.lull))
+            self._check()
         self.tally["fleet-days"] += 1
 
     def tick(self):
@@ -174,7 +174,7 @@ class Fleet:
             self.trail.append(f"  {id or ''} {kind} {message.get('citation', '')} {message.get('text', '')[:60]!r}")
             rules.check_event(self.record, kind, id, data)
 
-    def _check(self, by_the_tick):
+    def _check(self):
         record, rooms = self.record, self.rooms
         # Looking catches up. Some looks find the rooms out of reach, so that unread lines meet the next step.
         rooms.blind = self.random.random() < 0.4
@@ -189,7 +189,7 @@ class Fleet:
             self._news_when_last_read = record.news
         rooms.blind = False
         self._check_events()
-        rules.check_posts(record, rooms.posts, by_the_tick=by_the_tick)
+        rules.check_posts(record, rooms.posts)
         rules.check_nothing_is_missed(record, rooms.read_to_end)
         rules.check_listing(record, listing, self.now, rooms)
         touched = [path for path in self._agents_files if not os.path.exists(path) or os.stat(path).st_mtime]

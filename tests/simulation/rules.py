@@ -160,12 +160,13 @@ def _check_silence(record, work, row, now):
         require(3, min(silence, now - work.opened_at) <= timedelta(minutes=given), "it should be overdue", row, work)
 
 
-def check_posts(record, posts, *, by_the_tick):
+def check_posts(record, posts):
     for line in posts:
         if line.nick == OVERSEER and line.room != "desk":
             verbs = ("request", "amend", "answer", "chase", "cancel", "handover")
             require(7, line.verb in verbs, "the overseer made small talk with an agent", line)
-        if by_the_tick and line.verb == "request" and (after := record.wish_in(line.text).after):
+        if line.verb == "request" and (after := record.wish_in(line.text).after):
             earlier = record.work.get(after)
-            was_asked = len(record.requests.get(line.tag, ())) > 1 or line.tag in record.work
-            require(2, was_asked or (earlier and earlier.outcome == "done"), f"{after} is taken for done", line)
+            # Only a follow-up sends a request whose earlier work ended otherwise, and it must say so.
+            followed_up = "This waited for work that ended" in line.text and " adds: " in line.text
+            require(2, followed_up or (earlier and earlier.outcome == "done"), f"{after} is taken for done", line)
