@@ -257,8 +257,9 @@ class Assignment:
                     self.is_off_the_table, self.checks = bool(self.checks), []
                     self._change_hands("", data.message, event.seq)
             case ReassignOrdered():
-                spent = same(data.to, self.agent) or data.message.at[:19] < self.asked.at[:19]
-                self.ordered_to = None if spent else data
+                # A request that is dated even after we saw the order did not follow it: the clock was set back.
+                overtaken = data.message.at[:19] < self.asked.at[:19] <= data.message.seen_at[:19]
+                self.ordered_to = None if overtaken or same(data.to, self.agent) else data
             case HandedOver(why="retirement"):
                 self.agent, self.forebears = data.agent, (*self.forebears, self.agent)
             case HandedOver():

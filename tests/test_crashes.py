@@ -6,6 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
 from world import eventually
 
 from quartermaster import Quartermaster
@@ -13,14 +14,14 @@ from quartermaster.audit.verify import verify
 from quartermaster.journal.events import Intended
 from quartermaster.tick.listen import send_lock
 
+pytestmark = pytest.mark.slow
+
 # Calls that change a file, or begin or end a transaction.
 EFFECTS = {"execute", "write", "fsync", "flock", "unlink", "close", "rollback"}
 
 DELEGATOR = """
 import sys
 from quartermaster import Quartermaster
-
-pytestmark = pytest.mark.slow
 with Quartermaster.open() as qm:
     for number in range(25):
         assert qm.delegate("bee", f"{sys.argv[1]} {number}", key=sys.argv[2] and f"key {number}" or None)["ok"]

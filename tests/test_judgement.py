@@ -160,6 +160,13 @@ class TestChains:
         assert world.texts("ant") == ["@ant [a-2] request: sum them\n\nThe result of a-1, from bee:\n3, 4"]
         assert world.row("a-2")["after"] == "a-1" and world.verify()["ok"]
 
+    def test_words_that_the_overseer_adds_are_not_passed_off_as_the_owners(self, world):
+        world.ask()
+        world.cli("delegate", "bee", "sum them", "--after", "a-1")
+        world.say("bee", "[a-1] failed: no disk")
+        world.tick_through(3)
+        assert world.qm.follow_up("a-2", "guess")["ok"] and world.texts()[-1].endswith("The overseer adds: guess")
+
     @pytest.mark.parametrize("choice", ["send", "drop"])
     def test_if_the_earlier_work_ends_otherwise_the_owner_is_asked(self, world, choice):
         world.ask()

@@ -40,10 +40,10 @@ def test_each_fault_names_tests_that_exist(fault):
 
 
 def test_nothing_can_type_into_a_terminal():
-    """The tick's chases are posts, and the modules that it is made of hold none of the ways to send keys."""
+    """A chase is a post. Only the pane that the owner types in, on the web desk, has a way to send keys."""
     sources = [*TESTS.parent.glob("quartermaster/**/*.py"), *TESTS.parent.glob("coop_substrate/runtimes/**/*.py")]
     ways = r"send-keys|paste-buffer|TIOCSTI|xdotool|keystroke|/dev/pts"
-    assert sources and [path.name for path in sources if re.search(ways, path.read_text())] == []
+    assert [path.name for path in sources if re.search(ways, path.read_text())] == ["panes.py"]
 
 
 def test_an_echo_at_the_desk_is_not_put_to_the_brain(world):

@@ -55,7 +55,7 @@ class FaultyRooms:
             return replace(page, messages=[*page.messages, *page.messages])
         return page
 
-    def post(self, room, nick, text, nonce):
+    def post(self, room, nick, text, nonce, *, asking=None):
         speaks_for = OWNER if self._fleet.owner_is_acting else OVERSEER
         require(6, nick in (OVERSEER, speaks_for), f"the overseer spoke as {nick}", text)
         self._fleet.may_crash()
