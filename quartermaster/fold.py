@@ -249,6 +249,8 @@ class Assignment:
                     self._hear(data.message, data.outcome, event.seq)
             case Claimed():
                 self.agent, self.picked_up = data.message.nick, True
+                if self.ordered_to and same(self.ordered_to.to, self.agent):  # It took the work before it was given it.
+                    self.ordered_to = None
                 self.expectation = self.terms if self.terms.expect_minutes else data
                 self._restart_clock(datetime.fromisoformat(data.message.at), event.seq)
             case Released():

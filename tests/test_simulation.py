@@ -29,6 +29,11 @@ def test_a_few_fleets_keep_the_seven_rules_through_every_fault():
     assert not (faults | reached) - set(tally)
 
 
+@pytest.mark.parametrize("seed", [31, 147], ids=["a claim meets a reassignment", "a request arrives late"])
+def test_fleets_that_reach_rare_orders_of_events(seed):
+    assert simulate(seed)["event reassign_ordered"]
+
+
 def test_a_seed_gives_the_same_run_again():
     assert simulate(7, days=2) == simulate(7, days=2)
 
