@@ -212,3 +212,13 @@ def test_the_overview_is_empty_with_no_mesh_and_says_what_it_cannot_read(world):
     assert [(row["turn"], row["since"][:19]) for row in edges["edges"]] == [("bee", said_at[:19])]
     assert len(graphs["topologies"][0]["links"]) == 3 and agent["seats"][0]["dots"]["believability"] == 0.5
     assert [hit["excerpt"] for hit in search["hits"]] == ["the tide is out"]
+
+
+def test_the_owners_commands_show_turns_roles_and_dots_and_search_the_mesh(world):
+    world.add("ant")
+    mesh = in_coop(world, "pair", "ant", "bee")
+    mesh.do("ant", "send", "bee", 'the tide is out\n<role>reads tides</role>\n<dot peer="bee" clarity="8" />')
+    assert "pair/ant-bee  bee's turn for " in world.cli("fleet").stdout
+    assert "pair: reads tides; not rated" in world.cli("agent", "show", "ant").stdout
+    assert "pair: no role; rated " in world.cli("agent", "show", "bee").stdout
+    assert "pair/ant-bee  ant  the tide is out" in world.cli("search", "tide").stdout
