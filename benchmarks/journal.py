@@ -18,9 +18,12 @@ from benchmarks.measuring import Figure, new_home
 from coop_substrate import clock
 from coop_substrate.times import iso
 from quartermaster.fold import fold
+from quartermaster.journal import words
 from quartermaster.journal.store import Journal
 
-ROUNDS, APPENDS_A_ROUND, REPLAYED = 15, 100, 100_000
+ROUNDS, REPLAYED = 15, 100_000
+# Whole batches of the search index, and sums over a round, so that what is paid only now and then is counted.
+APPENDS_A_ROUND = 5 * words.BATCH
 
 
 class Work(Aggregate):
@@ -41,6 +44,11 @@ def _seconds(action: Callable[[], object]) -> float:
     start = time.perf_counter()
     action()
     return time.perf_counter() - start
+
+
+def _median_rate(seconds: list[float]) -> float:
+    rounds = (seconds[start : start + APPENDS_A_ROUND] for start in range(0, len(seconds), APPENDS_A_ROUND))
+    return statistics.median(len(one) / sum(one) for one in rounds)
 
 
 def _appending(scratch: Path) -> list[Figure]:
@@ -75,7 +83,7 @@ def _appending(scratch: Path) -> list[Figure]:
             ):
                 taken[name].append(seconds)
     journal.close(), raw.close(), library.close()
-    rate = {name: 1 / statistics.median(seconds) for name, seconds in taken.items()}
+    rate = {name: _median_rate(seconds) for name, seconds in taken.items()}
     detail = f"{rate['ours']:,.0f} a second; sqlite3 {rate['raw']:,.0f}; eventsourcing {rate['library']:,.0f}"
     why = "Each append also keeps the hash chain, the assignment index and the search index, in the same commit."
     return [

@@ -12,6 +12,11 @@ class Refusal(Exception):
         self.reason = reason
         self.details = details
 
+    @property
+    def is_the_machines(self) -> bool:
+        """Whether the fault is with the disk, a lock or the journal, so that what was asked should wait for it."""
+        return self.code in ("busy", "disk_full") or self.code.startswith("journal_")
+
     def as_result(self) -> dict[str, object]:
         return {"ok": False, "code": self.code, "reason": self.reason, **self.details}
 

@@ -4,7 +4,6 @@ import os
 import shlex
 from collections.abc import Iterator
 from contextlib import suppress
-from datetime import datetime
 from typing import Literal, NamedTuple
 
 from coop_substrate.errors import Refusal
@@ -15,6 +14,7 @@ from coop_substrate.remote.standing import MATRIX, Marker
 from coop_substrate.rooms.folder import RoomFolder, existing_room
 from coop_substrate.rooms.local import LocalRooms
 from coop_substrate.rooms.reading import history
+from coop_substrate.root import Root
 from coop_substrate.runtimes.brakes import FLEET, paused_nicks
 from coop_substrate.runtimes.briefing import gates
 from coop_substrate.runtimes.kinds import runtime_for
@@ -41,7 +41,7 @@ class Finding(NamedTuple):
 
 def examine_home(overseer: Overseer) -> Iterator[Finding]:
     with overseer.journal.reading():
-        head, last_tick = overseer.journal.head(), overseer.journal.mark("last_tick")
+        head, last_tick = overseer.journal.head(), overseer.last_tick()
         still_open = overseer.ledger.count(OPEN)
     yield Finding(
         "ok",
@@ -58,7 +58,7 @@ def examine_home(overseer: Overseer) -> Iterator[Finding]:
         yield Finding(
             "note", "gates", f"{overseer.home.northstar} has no section headed Gates, so agents are told of none."
         )
-    since_tick = overseer.now() - datetime.fromisoformat(last_tick) if last_tick else None
+    since_tick = overseer.now() - last_tick if last_tick else None
     if holder := overseer.home.up_holder():
         yield Finding("ok", "up", f"qm up is running, as process {holder[0]}.")
     elif since_tick is not None and since_tick <= overseer.config.gap_after:
@@ -107,15 +107,9 @@ def _address(overseer: Overseer, nick: str) -> str:
 def examine_agent(overseer: Overseer, member: Member) -> Iterator[Finding]:
     root, nick = overseer.home.coop, member.nick
     address = _address(overseer, nick)
-    try:
-        if root.secret_for_posting(nick) not in root.secrets_for_checking(nick):
-            raise Refusal("no_secret", "")
-    except Refusal:
+    if not _secrets_agree(root, nick):
         yield Finding(
-            "problem",
-            "secret",
-            f"{nick}'s secret is missing or differs from the host's copy.",
-            "qm init --yes",
+            "problem", "secret", f"{nick}'s secret is missing or differs from the host's copy.", "qm init --yes"
         )
     if member.launched:
         yield from _launched(overseer, member)
@@ -159,6 +153,12 @@ def examine_agent(overseer: Overseer, member: Member) -> Iterator[Finding]:
         )
         if log := "" if planted else tail(path, 800):
             yield Finding("note", "log", f"The end of {path}:\n{log}")
+
+
+def _secrets_agree(root: Root, nick: str) -> bool:
+    with suppress(Refusal):
+        return root.secret_for_posting(nick) in root.secrets_for_checking(nick)
+    return False
 
 
 def _launched(overseer: Overseer, member: Member) -> Iterator[Finding]:

@@ -24,6 +24,7 @@ from quartermaster.journal.store import Journal
 from quartermaster.results import Usage
 
 OPEN = "closed_seq IS NULL AND opened_seq IS NOT NULL"
+CLOSED = "closed_seq IS NOT NULL"
 PENDING = "closed_seq IS NULL AND pending"
 
 
@@ -149,11 +150,7 @@ class Ledger:
 
     def notes(self) -> dict[str, AgentNoted]:
         """The latest note on each agent, by its nick in lower case."""
-        return {
-            one.agent.lower(): one
-            for event in self.journal.home_events(AgentNoted)
-            if isinstance(one := event.data, AgentNoted)
-        }
+        return {event.data.agent.lower(): event.data for event in self.journal.home_events(AgentNoted)}
 
     def loose_words(self, agent: str | None, after_seq: int) -> list[tuple[int, Cited]]:
         """Text that is still unattributed, oldest first."""

@@ -58,6 +58,5 @@ def _gaps(overseer: Overseer, since: datetime) -> list[tuple[datetime, datetime]
     for event in overseer.journal.home_events(GapNoticed, newest_first=True):
         if (end := datetime.fromisoformat(event.at)) < since:
             break
-        assert isinstance(event.data, GapNoticed)
         found.append((datetime.fromisoformat(event.data.since), end))
     return found

@@ -12,6 +12,7 @@ from coop_substrate.rooms.local import LocalRooms
 from coop_substrate.rooms.protocol import Rooms
 from coop_substrate.rooms.watcher import signature
 from coop_substrate.runtimes.liveness import runner_holder
+from coop_substrate.times import read_iso
 from quartermaster.config import Config
 from quartermaster.home import Home
 from quartermaster.journal.store import Journal
@@ -77,6 +78,10 @@ class Overseer:
 
     def _open_rooms(self) -> None:
         self.rooms = LocalRooms(self.home.coop, self.roster, lambda: self.now().timestamp(), hurried=self._hurried)
+
+    def last_tick(self) -> datetime | None:
+        with self.journal.reading():
+            return read_iso(self.journal.mark("last_tick") or "")
 
     def runner_is_live(self, member: Member) -> bool:
         return runner_holder(self.home.coop, member.nick) is not None

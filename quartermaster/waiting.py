@@ -62,7 +62,7 @@ def find(ledger: Ledger, id: str) -> Waiting | None:
         outcome = "cancelled"
     obstacle = next((one.text.partition(") ")[2] for one in reversed(told) if one.about == "undelivered"), "")
     for retired in (event.data for event in ledger.journal.home_events(Retired)):
-        if isinstance(retired, Retired) and same(retired.agent, terms.agent):
+        if same(retired.agent, terms.agent):
             terms = terms.model_copy(update={"agent": retired.heir})
     return Waiting(id, terms, events[0].actor, frozenset(one.key for one in told), earlier, outcome, obstacle)
 

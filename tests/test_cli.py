@@ -6,14 +6,21 @@ import re
 import shlex
 import shutil
 import subprocess
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, suppress
 
 import pytest
 from typer.main import get_command
 from world import eventually, needs
 
+from coop_substrate.errors import Refusal
 from quartermaster.cli.commands import app
 from quartermaster.cli.main import QUICK
+from quartermaster.desk import inbox
 from quartermaster.journal.events import OwnerNamed
+from quartermaster.overseer import Overseer
+from quartermaster.tools import follow_up
 
 HOSTILE = "[bold red]markup[/] \x1b]0;title\x07\x1b[2J \x9b31m \u202e"
 
@@ -235,3 +242,49 @@ def test_the_owners_views_cover_the_mesh(live):
 def test_the_commands_with_a_quick_start_are_where_it_looks_for_them(module):
     declared = importlib.import_module(f"quartermaster.cli.{module}").app.registered_commands
     assert set(QUICK[module]) <= {one.name for one in declared}
+
+
+def test_status_counts_all_that_the_inbox_holds(live):
+    live.add("bee")
+    live.coop("bee", "ask", "Shall I buy a hive?")
+    assert live.json("status")["needs_you"] == ["q-1"] and "1 for you" in live.cli("status").stdout
+    live.cli("inbox", "--dismiss", "q-1")
+    assert live.json("status")["needs_you"] == []
+
+
+def test_a_cancel_whose_reason_is_too_long_cancels_nothing(live):
+    live.add("bee")
+    live.ask()
+    assert live.json("close", "a-1", "--cancel", "--summary", "x" * 2_001, status=1)["code"] == "too_long"
+    assert live.row()["state"] == "posted"
+
+
+def test_show_tells_the_story_of_a_request_that_was_never_asked(live):
+    live.add("bee")
+    live.ask()
+    live.cli("delegate", "bee", "add them up", "--after", "a-1")
+    assert "it waits for a-1" in live.cli("show", "a-2").stdout and live.json("show", "a-2")["state"] == "waiting"
+    live.cli("close", "a-2", "--cancel")
+    assert [step["kind"] for step in live.json("show", "a-2")["timeline"]] == ["deferred", "dropped"]
+    assert "cancelled by sam before it was asked" in live.cli("show", "a-2").stdout
+
+
+def test_of_two_answers_at_once_only_one_is_sent(live, monkeypatch):
+    live.add("bee")
+    live.ask()
+    live.coop("bee", "reply", "a-1", "blocked", "which folder?")
+    both_about_to_send, send = threading.Barrier(2), follow_up.send
+
+    def send_together(*arguments):
+        with suppress(threading.BrokenBarrierError):
+            both_about_to_send.wait(0.3)
+        return send(*arguments)
+
+    def answer(words):
+        with closing(Overseer(live.home)) as overseer, suppress(Refusal):
+            inbox.answer(overseer, "a-1", words)
+
+    monkeypatch.setattr(follow_up, "send", send_together)
+    with ThreadPoolExecutor(2) as threads:
+        list(threads.map(answer, ["2024", "2025"]))
+    assert [kind for kind in live.kinds() if kind in ("answered", "chased")] == ["answered"]

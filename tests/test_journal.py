@@ -7,7 +7,7 @@ import sqlite3
 
 import pytest
 
-from quartermaster.journal import schema
+from quartermaster.journal import schema, words
 
 
 @pytest.fixture
@@ -87,7 +87,7 @@ def test_verify_names_the_first_bad_seq(history, statement, rechain, expected):
     [
         ("UPDATE assignment_index SET closed_seq = 6 WHERE id = 'a-2'", ("index_mismatch", 4)),
         ("DROP TABLE assignment_index", ("index_mismatch", None)),
-        ("INSERT INTO search (search) VALUES ('delete-all')", ("index_mismatch", 3)),
+        ("INSERT INTO search (rowid, text) VALUES (3, 'planted')", ("index_mismatch", 3)),
         ("DROP TRIGGER events_are_never_deleted", ("guard_missing", None)),
     ],
 )
@@ -164,7 +164,7 @@ def test_the_ledger_as_of_a_time(history):
 
 
 @pytest.mark.parametrize(
-    ("words", "seqs"),
+    ("wanted", "seqs"),
     [
         ("amber-fox", [3]),
         ("filing", [7, 3]),
@@ -175,8 +175,24 @@ def test_the_ledger_as_of_a_time(history):
         ("-", []),
     ],
 )
-def test_search_takes_words_not_syntax(history, words, seqs):
-    assert [one["seq"] for one in history.json("search", "--limit", "5", f" {words}")["matches"]] == seqs
+def test_search_takes_words_not_syntax(history, wanted, seqs):
+    assert [one["seq"] for one in history.json("search", "--limit", "5", f" {wanted}")["matches"]] == seqs
+
+
+def test_search_finds_each_message_once_whether_or_not_its_batch_is_indexed(history):
+    def found():
+        return [one["text"] for one in history.json("search", "boxes", "--limit", "999")["matches"]]
+
+    said = []
+    for count in (words.BATCH - 8, 1, 1, words.BATCH):  # Up to a batch's end, onto it, past it, and past the next.
+        for _ in range(count):
+            said.insert(0, f"box {len(said)}")
+            history.say("bee", f"[a-2] progress: {said[0]}")
+        assert found() == said and history.verify()["ok"]
+    history.sql("INSERT INTO search (search) VALUES ('delete-all')")
+    assert fault(history) == ("index_mismatch", 3) and found() == said[:1]
+    history.cli("journal", "reindex")
+    assert found() == said and history.verify()["ok"]
 
 
 def test_an_export_holds_what_was_hashed_and_no_formula(history):

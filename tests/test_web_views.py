@@ -115,13 +115,6 @@ def test_a_rooms_lines_say_whose_word_they_are(desk, live):
     assert desk.owner.get("/page/rooms/bee/5")["text"] == "x" * 9_000
 
 
-class Elsewhere:
-    """Rooms with nothing but the protocol."""
-
-    def __init__(self, rooms):
-        self.describe, self.read = rooms.describe, rooms.read
-
-
 @settings(max_examples=60, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(
     st.lists(st.sampled_from(["< bee> short\n", "\n", "noise\r\n", f"< bee> {'long ' * 30}\n"]), max_size=25),
@@ -139,15 +132,8 @@ def test_any_stretch_is_what_reading_from_the_top_gives(world, monkeypatch, line
     world.log().write_text("x" * replaced + "".join(lines) + torn)
     start = first or max(1, len(lines) - count + 1)
     expected = [message for message in history(rooms, "bee") if start <= message.line < start + count]
-    for kind in (rooms, Elsewhere(rooms)):
-        found = backwards.stretch(kind, "bee", lambda message: message, count, first, landmark)
-        assert (found.messages, found.room_lines, found.note) == (expected, len(lines), None)
-
-
-def test_a_long_room_that_is_elsewhere_says_that_it_was_not_all_read(world, monkeypatch):
-    monkeypatch.setattr(backwards, "MOST_PAGES_FROM_THE_TOP", 1)
-    world.log().write_text("< bee> hello\n" * 2_001)
-    assert "only its first 2,000 lines" in backwards.stretch(Elsewhere(world.rooms), "bee", str, 5, None, None).note
+    found = backwards.stretch(rooms.root, rooms.roster, "bee", lambda message: message, count, first, landmark)
+    assert (found.messages, found.room_lines) == (expected, len(lines))
 
 
 def test_the_journal_is_filtered_searched_paged_and_replayed(desk, live, monkeypatch):

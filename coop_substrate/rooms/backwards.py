@@ -1,23 +1,20 @@
 """Reading some lines of a room for show, at a cost that follows how far from its end they are."""
 
 import os
-from collections import deque
 from collections.abc import Callable, Iterator
 from typing import BinaryIO, Generic, NamedTuple, TypeVar
 
 from coop_substrate.errors import Refusal
 from coop_substrate.files import open_plain
+from coop_substrate.members import Roster
 from coop_substrate.rooms import cursor as cursors
 from coop_substrate.rooms.cursor import Cursor
-from coop_substrate.rooms.folder import RoomFolder
-from coop_substrate.rooms.local import LocalRooms
+from coop_substrate.rooms.folder import existing_room
 from coop_substrate.rooms.parse import LineParser
-from coop_substrate.rooms.protocol import Message, Rooms
-from coop_substrate.rooms.reading import pages
+from coop_substrate.rooms.protocol import Message
+from coop_substrate.root import Root
 
 _CHUNK_BYTES = 1 << 16
-MOST_PAGES_FROM_THE_TOP = 50
-
 T = TypeVar("T")
 
 
@@ -28,21 +25,23 @@ class Stretch(NamedTuple, Generic[T]):
     first: int
     last: int
     room_lines: int
-    note: str | None = None
 
 
 def stretch(
-    rooms: Rooms, room: str, keep: Callable[[Message], T], lines: int, first: int | None, landmark: str | None
+    root: Root,
+    roster: Roster,
+    room: str,
+    keep: Callable[[Message], T],
+    lines: int,
+    first: int | None,
+    landmark: str | None,
 ) -> Stretch[T]:
     """Up to `lines` lines from line `first` on, or with None the last `lines`.
 
     A message may hold 10 MB, so only what `keep` makes of each is held.
     `landmark` is any reader's cursor. Lines are counted from it if it still fits the room, and else from the top.
     """
-    name = rooms.describe(room).name
-    if not isinstance(rooms, LocalRooms):
-        return _from_the_top(rooms, name, keep, lines, first)
-    folder = RoomFolder(rooms.root, name)
+    folder = existing_room(root, room)
     try:
         with open(open_plain(folder.log), "rb") as log:
             room_id, size = folder.id(), os.fstat(log.fileno()).st_size
@@ -55,7 +54,7 @@ def stretch(
                 cursors.seek_line(log, first)
             else:
                 log.seek(_after_break(log, size, room_lines - first + 2))
-            parser, messages = LineParser(rooms.root, rooms.roster, folder, room_id), []
+            parser, messages = LineParser(root, roster, folder, room_id), []
             for number in range(first, last + 1):
                 if (line := cursors.next_line(log)) and (message := parser.parse(number, line[0])):
                     messages.append(keep(message))
@@ -83,16 +82,3 @@ def _after_break(log: BinaryIO, end: int, breaks: int) -> int:
             return start + len(chunk.rsplit(b"\n", breaks)[0]) + 1
         end, breaks = start, breaks - held
     return 0
-
-
-def _from_the_top(rooms: Rooms, room: str, keep: Callable[[Message], T], lines: int, first: int | None) -> Stretch[T]:
-    """All that the protocol offers, for a room that is not a folder here."""
-    kept: deque[Message] = deque(maxlen=lines)
-    room_lines, note = 0, None
-    for _, page in zip(range(MOST_PAGES_FROM_THE_TOP), pages(rooms, room), strict=False):
-        kept.extend(one for one in page.messages if first is None or first <= one.line < first + lines)
-        room_lines = page.last_line
-        cut = f"This room is not on this machine, and only its first {room_lines:,} lines were read. It has more."
-        note = cut if page.more else None
-    first, last = _span(room_lines, lines, first)
-    return Stretch([keep(one) for one in kept if one.line >= first], first, last, room_lines, note)

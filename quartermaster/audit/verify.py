@@ -7,15 +7,11 @@ from itertools import zip_longest
 from typing import Any
 
 from coop_substrate.errors import Refusal
-from coop_substrate.names import OVERSEER, is_the_hosts, same
-from coop_substrate.rooms.grammar import LAST_WORDS, Said
-from quartermaster import rules
-from quartermaster.fold import Fold
-from quartermaster.journal import chain, desk_indexes, events, indexes, schema
+from quartermaster.audit.evidence import Examiner
+from quartermaster.journal import chain, desk_indexes, events, indexes, schema, words
 from quartermaster.journal.chain import Anchor
-from quartermaster.journal.events import Closed, Event, Heard, Opened, OwnerNamed, Unknown
+from quartermaster.journal.events import Event, Opened
 from quartermaster.journal.store import Journal
-from quartermaster.karma import book as karma
 
 _REINDEX = "The events are sound; `qm journal reindex` rebuilds it."
 
@@ -25,80 +21,17 @@ def _fault(code: str, seq: int | None, what: str) -> Refusal:
     return Refusal(code, f"The journal does not verify{where}: {what}", seq=seq)
 
 
-class _Replay:
-    """Holds only the open assignments and karma, so memory does not grow with finished work."""
-
-    def __init__(self, scratch: sqlite3.Connection) -> None:
-        self._scratch = scratch
-        self._open = Fold()
-        self._book = karma.Book()
-        self._owner = ""
-        self.closes = 0
-        self.unknown_kinds: set[str] = set()
-
-    def take(self, event: Event) -> None:
-        try:
-            self._check(event)
-            self._open.apply(event)
-            self._book.apply(event)
-            indexes.add(self._scratch, event)
-        except Refusal as refusal:
-            raise _fault("bad_evidence", event.seq, refusal.reason) from None
-        except (ValueError, TypeError, OverflowError, sqlite3.IntegrityError) as error:
-            raise _fault("bad_event", event.seq, f"its data can't be replayed ({error}).") from None
-        if isinstance(event.data, Closed):
-            del self._open.assignments[event.stream or ""]
-
-    def _check(self, event: Event) -> None:
-        assignment = self._open.assignments.get(event.stream or "")
-        match event.data:
-            case Opened(message=message, agent=agent):
-                said = Said(message.text)
-                asks = (said.tag, said.verb, said.mentions[:1]) == (
-                    event.stream,
-                    "request",
-                    tuple(agent.lower().split()),
-                )
-                if not (asks and same(message.nick, OVERSEER) and message.trust == "verified"):
-                    raise Refusal("", f"{event.stream} opens without the overseer's request to {agent or 'a team'}.")
-                if self._scratch.execute(
-                    "SELECT 1 FROM assignment_index WHERE id = ? AND opened_seq", (event.stream,)
-                ).fetchone():
-                    raise Refusal("", f"{event.stream} opens a second time.")
-            case Closed(message=message, outcome=outcome, judged_by=judged_by):
-                if assignment is None or outcome not in (*LAST_WORDS, "cancelled"):
-                    raise Refusal(
-                        "",
-                        f'{event.stream} was not open, or can never end "{outcome}".',
-                    )
-                if rules.check_close(assignment, message, outcome, self._owner) and not judged_by:
-                    raise Refusal("", f"{event.stream} is closed on prose, and nobody is named as having judged it.")
-                if assignment.terms.check and outcome == "done" and not judged_by:
-                    if not any(one.passed and one.citation == message.citation for one in assignment.checks):
-                        raise Refusal("", f"{event.stream} is closed as done, and its check has not passed.")
-                self.closes += 1
-            case events.HandedOver(message=message, agent=agent):
-                if not (
-                    is_the_hosts(message.nick) and message.trust == "verified" and agent.lower() in message.text.lower()
-                ):
-                    raise Refusal("", f"{event.stream} passes to {agent} without the host's line that says so.")
-            case events.ReassignOrdered(message=message) | events.Dropped(message=message):
-                if not same(message.nick, self._owner) or message.trust != "verified":
-                    raise Refusal("", f"{event.stream} is reassigned or dropped without the owner's verified word.")
-            case events.KarmaMoved() as moved:
-                karma.check(self._book, moved)
-            case events.Claimed(message=message):
-                if assignment is None or assignment.agent or message.trust not in ("verified", "unsigned"):
-                    raise Refusal("", f"{event.stream} was not there for {message.nick} to claim.")
-            case Heard(message=message) if assignment and not same(message.nick, assignment.agent):
-                raise Refusal("", f"{message.nick}'s message is counted as the word of {assignment.agent}.")
-            case events.QuestionAnswered(message=message, id=id):
-                if not same(message.nick, self._owner) or message.trust != "verified":
-                    raise Refusal("", f"{id} is answered without the owner's verified word.")
-            case OwnerNamed(owner=owner):
-                self._owner = owner
-            case Unknown():
-                self.unknown_kinds.add(event.kind)
+def _replay(event: Event, examiner: Examiner, scratch: sqlite3.Connection) -> None:
+    was_opened = "SELECT 1 FROM assignment_index WHERE id = ? AND opened_seq"
+    if isinstance(event.data, Opened) and scratch.execute(was_opened, (event.stream,)).fetchone():
+        raise _fault("bad_evidence", event.seq, f"{event.stream} opens a second time.")
+    try:
+        examiner.take(event)
+        indexes.add(scratch, event)
+    except Refusal as refusal:
+        raise _fault("bad_evidence", event.seq, refusal.reason) from None
+    except (ValueError, TypeError, OverflowError, sqlite3.IntegrityError) as error:
+        raise _fault("bad_event", event.seq, f"its data can't be replayed ({error}).") from None
 
 
 def verify(
@@ -110,12 +43,14 @@ def verify(
         scratch.execute("PRAGMA journal_mode = OFF")
         scratch.execute("BEGIN")
         indexes.start_over(scratch)
-        replay, head = _Replay(scratch), Anchor()
+        examiner, head, searchable = Examiner(), Anchor(), words.indexed_through(journal.head().seq)
         for event, head in _chained(journal):
             if anchor and head.seq == anchor.seq and head != anchor:
                 what = "its hash is not the anchor's. History up to here was rewritten, or this is another journal."
                 raise _fault("anchor_mismatch", head.seq, what)
-            replay.take(event)
+            _replay(event, examiner, scratch)
+            if event.seq <= searchable:
+                words.add(scratch, [event])
             if progress and head.seq % 2_000 == 0:
                 progress(head.seq)
         if anchor and head.seq < anchor.seq:
@@ -127,10 +62,10 @@ def verify(
     return {
         "ok": True,
         "events": head.seq,
-        "closes": replay.closes,
+        "closes": examiner.closes,
         "head": str(head),
         "anchor": str(anchor) if anchor else None,
-        "unknown_kinds": sorted(replay.unknown_kinds),
+        "unknown_kinds": sorted(examiner.unknown_kinds),
     }
 
 

@@ -2,7 +2,7 @@
 
 import os
 import shlex
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import Annotated, Any, Literal
 
 import typer
 
@@ -10,48 +10,12 @@ from coop_substrate.errors import Refusal
 from coop_substrate.text import one_line
 from quartermaster.cli.agent_settings import as_changes, options
 from quartermaster.cli.completion import Nick
+from quartermaster.cli.fleet import presence_in_words, show_agents
 from quartermaster.cli.frame import Call, command, group
-from quartermaster.cli.ledger import caught_up, presence_in_words, show_agents
 from quartermaster.cli.output import heading, table
-
-if TYPE_CHECKING:
-    from coop_substrate.members import Member
-    from quartermaster.overseer import Overseer
+from quartermaster.cli.showing import caught_up
 
 app = group("Add, change and inspect agents.")
-
-
-def _details(overseer: "Overseer", member: "Member") -> dict[str, Any]:
-    from coop_substrate.runtimes.brakes import paused_nicks
-    from coop_substrate.runtimes.kinds import runtime_for
-    from coop_substrate.runtimes.terminal.attach import attachment
-    from quartermaster.journal.events import StandingTickSet
-    from quartermaster.ledger import OPEN
-    from quartermaster.tools.fleet import agent_row
-
-    root = overseer.home.coop
-    with overseer.ledger.reading():
-        still_open = overseer.ledger.ids(f"{OPEN} AND agent = ?", member.nick)
-        kept = overseer.ledger.notes().get(member.nick.lower())
-        ticks = [event.data for event in overseer.journal.home_events(StandingTickSet)]
-    every = [one.every_seconds for one in ticks if isinstance(one, StandingTickSet) and one.agent == member.nick]
-    attached = attachment(root, member.nick) or {}
-    details = {
-        "ok": True,
-        **agent_row(overseer, member, len(still_open), paused_nicks(root)),
-        "open": still_open,
-        "dir": attached.get("dir") or member.folder(root),
-        "attached_to": attached.get("cli"),
-        **{name: getattr(member, name) or None for name in ("command", "model", "permission_mode")},
-        **{name: list(getattr(member, name)) for name in ("args", "allowed_tools", "logs", "sees")},
-        **{name: getattr(member, name) for name in ("unsigned", "isolation", "turns_per_hour", "spend_per_day")},
-        "overseers_note": kept.model_dump(exclude={"agent"}, exclude_none=True) if kept else None,
-        "timeout_seconds": member.timeout.total_seconds() if member.timeout else None,
-        "tick_every_seconds": every[-1] if every else None,
-    }
-    obstacle = runtime_for(root, member).obstacle() if member.launched else ""
-    notes = [f"As things stand {member.nick} can't start: {obstacle}." if obstacle else "", member.warning()]
-    return details | ({"note": " ".join(filter(None, notes))} if any(notes) else {})
 
 
 @command(app, "add", 'qm agent add coder --runtime claude --dir ~/src/shop --owns "checkout, tests"', options)
@@ -60,6 +24,7 @@ def add(
 ) -> None:
     """Add an agent, with its secret and its room."""
     from coop_substrate.enrol import add_member
+    from quartermaster.views import agent as view
 
     overseer = call.as_owner()
     given["runtime"] = given["runtime"] or ("command" if given["command"] else "attached")
@@ -74,13 +39,15 @@ def add(
         how = "qm up is running and takes it on." if overseer.home.up_holder() else "`qm up` runs it."
     else:
         how = f'You start it: see `qm agent attach`, or in its shell run\n  eval "$(qm agent env {member.nick})"'
-    call.answer(_details(overseer, member), f"Added {member.nick}, in the room {member.room}. {how}")
+    call.answer(view.details(overseer, member), f"Added {member.nick}, in the room {member.room}. {how}")
 
 
 @command(app, "set", 'qm agent set coder --expect 1h --allow "Bash(npm test:*)"', options)
 def set_(call: Call, nick: Nick, **given: Any) -> None:
     """Change an agent's settings. An empty value removes one."""
     from coop_substrate.enrol import change_member
+    from quartermaster.ledger import CLOSED
+    from quartermaster.views import agent as view
 
     if all(value is None for value in given.values()):
         raise typer.BadParameter("give a setting to change, such as --expect 30m.")
@@ -97,12 +64,12 @@ def set_(call: Call, nick: Nick, **given: Any) -> None:
         given["dir"] = given["dir"] or (None if before.dir else ".")
         caught_up(overseer)
         with overseer.ledger.reading():
-            closed = overseer.ledger.ids("closed_seq IS NOT NULL AND agent = ?", before.nick)
+            closed = overseer.ledger.ids(f"{CLOSED} AND agent = ?", before.nick)
         for assignment_id in closed:
             overseer.rooms.note_closed(before.nick, assignment_id)
     changes = as_changes(overseer.home, given, before.allowed_tools)
     member = change_member(overseer.home.coop, nick, changes)
-    call.answer(_details(overseer, member), f"Changed {member.nick}: {', '.join(changes)}.")
+    call.answer(view.details(overseer, member), f"Changed {member.nick}: {', '.join(changes)}.")
 
 
 @command(app, "tick", "qm agent tick manager stop")
@@ -141,6 +108,7 @@ def list_(call: Call) -> None:
 def show(call: Call, nick: Nick) -> None:
     """Show one agent's settings and open work."""
     from coop_substrate.mesh import overview
+    from quartermaster.views import agent as view
     from quartermaster.wording import usage_in_words
 
     def show_it(details: Any) -> None:
@@ -167,7 +135,7 @@ def show(call: Call, nick: Nick) -> None:
     caught_up(overseer)
     member = overseer.roster.agent(nick)
     call.answer(
-        _details(overseer, member) | {"mesh": overview.agent(overseer.home.coop, member.nick)["seats"]}, show_it
+        view.details(overseer, member) | {"mesh": overview.agent(overseer.home.coop, member.nick)["seats"]}, show_it
     )
 
 
@@ -176,10 +144,11 @@ def remove(call: Call, nick: Nick) -> None:
     """Remove an agent. Its key, home, room and history stay."""
     from coop_substrate.enrol import remove_member
     from coop_substrate.runtimes.terminal import attach
+    from quartermaster.views import agent as view
 
     overseer = call.as_owner()
     caught_up(overseer)
-    still_open = _details(overseer, overseer.roster.agent(nick))["open"]
+    still_open = view.details(overseer, overseer.roster.agent(nick))["open"]
     attach.carry_out(overseer.home.coop, nick, attach.plan(overseer.home.coop, nick))
     member = remove_member(overseer.home.coop, nick)
     result = {"ok": True, "nick": member.nick, "open": still_open}

@@ -121,9 +121,7 @@ def terminal_chat(overseer: Overseer) -> None:
             leaving.set()
             follower.join()
             worker.stop()
-    with overseer.ledger.reading():
-        unanswered = overseer.journal.db.execute("SELECT 1 FROM desk_queue WHERE peer IS NULL").fetchone()
-    if unanswered:
+    if conversation.owes_a_reply(overseer):
         remark("Finishing your last message. Ctrl-C leaves it for the next tick.")
     catch_up(overseer)
     conversation.attend(overseer, wait_seconds=overseer.config.brain.timeout.total_seconds() + 30, owner_only=True)

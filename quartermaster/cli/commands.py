@@ -5,6 +5,8 @@ from quartermaster.cli import (
     attaching,
     braking,
     desk,
+    doctor,
+    fleet,
     homes,
     journal,
     karma,
@@ -17,6 +19,7 @@ from quartermaster.cli import (
     service,
     stats,
     team,
+    ticking,
     waiting,
     web,
     work,
@@ -24,8 +27,8 @@ from quartermaster.cli import (
 from quartermaster.cli.frame import top
 
 app = top()
-for commands in (homes.app, desk.app, work.app, waiting.app, ledger.app, stats.app, team.app, running.app, braking.app):
-    app.add_typer(commands)
+for module in (homes, desk, work, waiting, fleet, ledger, stats, team, running, doctor, ticking, braking):
+    app.add_typer(module.app)
 agents.app.add_typer(attaching.app)
 agents.app.add_typer(retiring.app)
 app.add_typer(agents.app, name="agent")

@@ -36,11 +36,11 @@ def _rooms(home: Home) -> list[str]:
 def _ids(home: Home) -> list[str]:
     from coop_substrate.clock import now
     from quartermaster.journal.store import Journal
-    from quartermaster.ledger import OPEN, Ledger
+    from quartermaster.ledger import CLOSED, OPEN, Ledger
 
     with closing(Journal(home.journal)) as journal, journal.reading():
         ledger = Ledger(journal, now)
-        return ledger.ids(OPEN) + ledger.ids("closed_seq IS NOT NULL", order="closed_seq DESC LIMIT 20")
+        return ledger.ids(OPEN) + ledger.ids(CLOSED, order="closed_seq DESC LIMIT 20")
 
 
 complete_nick = _from_home(_nicks)

@@ -12,8 +12,8 @@ from coop_substrate.text import indented
 from coop_substrate.times import iso, parse_duration
 from quartermaster.cli.completion import Words
 from quartermaster.cli.frame import Call, command, group
-from quartermaster.cli.ledger import caught_up, show_unreachable
 from quartermaster.cli.output import Cell, table
+from quartermaster.cli.showing import caught_up, show_unreachable
 
 app = group("")
 notify_app = group("Notices to your phone.")
@@ -90,16 +90,11 @@ def answer(
     call: Call, id: Annotated[str, typer.Argument(metavar="ID", help="An assignment or a question.")], text: Words
 ) -> None:
     """Answer an agent, or a question by option number or whole text."""
-    from quartermaster.cli.work import send_follow_up
-    from quartermaster.desk.inbox import answer_question, question_meant
+    from quartermaster.cli.work import follow_up_in_words
+    from quartermaster.desk import inbox
 
-    overseer, words = call.as_owner(), text_argument(text)
-    caught_up(overseer)
-    if not (asked := question_meant(overseer, id)):
-        send_follow_up(call, overseer, {"id": id, "text": words})
-        return
-    result = answer_question(overseer, asked, words)
-    call.answer(result, indented(result["reply"], "  "))
+    result = inbox.answer(call.as_owner(), id, text_argument(text))
+    call.answer(result, indented(result["reply"], "  ") if "reply" in result else follow_up_in_words(result))
 
 
 @command(app, "mcp", "claude mcp add quartermaster -- qm mcp --home ~/fleet")

@@ -11,8 +11,8 @@ from coop_substrate.errors import Refusal
 from coop_substrate.names import listed, nearest
 from coop_substrate.text import counted
 from quartermaster.cli.frame import Call, command, group
-from quartermaster.cli.ledger import show_steps
 from quartermaster.cli.output import progress
+from quartermaster.cli.showing import show_steps
 
 app = group("Read, check, export and back up the journal.")
 
@@ -34,19 +34,16 @@ def log(
     """List events, oldest first."""
     import json
 
+    from quartermaster.audit.search import find
     from quartermaster.audit.timeline import step
     from quartermaster.journal.events import KINDS
-    from quartermaster.ledger import canonical_id
 
     journal = call.journal(file)
-    filters = {"stream = ?": id and canonical_id(id), "kind = ?": kind}
-    condition = " AND ".join(test for test, value in filters.items() if value) or "1"
-    values = [value for value in filters.values() if value]
     with journal.reading():
-        total = journal.db.execute(f"SELECT count(*) FROM events WHERE {condition}", values).fetchone()[0]
+        found, total = find(journal, limit, id=id or "", kind=kind or "")
         events = []
-        for event in sorted(journal.select(condition, *values, order=f"seq DESC LIMIT {limit}")):
-            data, digest = journal.db.execute("SELECT data, hash FROM events WHERE seq = ?", (event.seq,)).fetchone()
+        for event in reversed(found):
+            data, digest = journal.as_stored(event.seq)
             events.append(step(event) | {"stream": event.stream, "data": json.loads(data), "hash": digest})
     if kind and not total and kind not in KINDS:
         raise Refusal(

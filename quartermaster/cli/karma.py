@@ -7,8 +7,8 @@ import typer
 from coop_substrate.text import well_formed
 from quartermaster.cli.completion import complete_nick
 from quartermaster.cli.frame import Call, command, group
-from quartermaster.cli.ledger import caught_up
 from quartermaster.cli.output import heading, table
+from quartermaster.cli.showing import caught_up
 
 app = group("Fund karma, ship units, and see who holds what.")
 

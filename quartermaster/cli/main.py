@@ -6,8 +6,10 @@ import sys
 
 # By the module that declares them. A command that is missing here only starts more slowly.
 QUICK = {
-    "ledger": ("assignments", "fleet", "result", "show"),
-    "running": ("status", "tick"),
+    "fleet": ("fleet",),
+    "ledger": ("assignments", "result", "show"),
+    "running": ("status",),
+    "ticking": ("tick",),
     "waiting": ("wait",),
     "work": ("close", "delegate", "follow-up"),
 }

@@ -5,8 +5,8 @@ from typing import Any
 
 from quartermaster.cli.completion import Nick
 from quartermaster.cli.frame import Call, command, group
-from quartermaster.cli.ledger import caught_up
 from quartermaster.cli.output import table
+from quartermaster.cli.showing import caught_up
 
 app = group("")
 

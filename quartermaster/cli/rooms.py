@@ -13,8 +13,9 @@ from coop_substrate.names import DESK, ELDERS, LOUNGE, RESERVED, check_new_name,
 from coop_substrate.rooms.folder import existing_room, find_room
 from coop_substrate.text import counted
 from quartermaster.cli.completion import Nick, RoomName, Words
+from quartermaster.cli.fleet import show_rooms
 from quartermaster.cli.frame import Call, command, group, remark
-from quartermaster.cli.ledger import caught_up, show_rooms, show_unreachable
+from quartermaster.cli.showing import caught_up, show_unreachable
 
 if TYPE_CHECKING:
     from coop_substrate.rooms.local import LocalRooms

@@ -9,8 +9,8 @@ from coop_substrate.errors import Refusal
 from coop_substrate.text import excerpt, one_line
 from coop_substrate.times import iso
 from quartermaster.cli.frame import Call, command, group, minutes
-from quartermaster.cli.ledger import caught_up
 from quartermaster.cli.output import Cell, table
+from quartermaster.cli.showing import caught_up
 from quartermaster.cli.work import Agent, Check, Expect, Request, Value
 
 if TYPE_CHECKING:
@@ -56,7 +56,8 @@ def add(
     from quartermaster.cron import parse_cron
     from quartermaster.journal.events import ScheduleAdded
     from quartermaster.tick import asking, repeating
-    from quartermaster.tools import delegate, registry
+    from quartermaster.tools import delegate
+    from quartermaster.tools.arguments import validated
 
     overseer = call.as_owner()
     try:
@@ -68,7 +69,7 @@ def add(
     asking.deadline(overseer, due)
     given = {"agent": agent, "request": text_argument(request, keep_line_break=True), "expect_minutes": minutes(expect)}
     terms = delegate.terms_for(
-        overseer, registry.validated(delegate.Arguments, given), delegate.OwnersTerms(None, check, value)
+        overseer, validated(delegate.Arguments, given), delegate.OwnersTerms(check=check, value=value)
     )
     with overseer.ledger.writing():
         id = repeating.next_id(overseer)

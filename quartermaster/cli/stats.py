@@ -10,8 +10,8 @@ from coop_substrate.text import counted
 from coop_substrate.times import spoken
 from quartermaster.cli.completion import complete_nick
 from quartermaster.cli.frame import Call, command, group
-from quartermaster.cli.ledger import caught_up
 from quartermaster.cli.output import heading, table
+from quartermaster.cli.showing import caught_up
 
 app = group("")
 

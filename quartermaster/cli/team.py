@@ -7,8 +7,8 @@ import typer
 from coop_substrate.rooms.grammar import short_form
 from coop_substrate.text import counted, one_line, well_formed
 from quartermaster.cli.frame import Call, command, group, remark
-from quartermaster.cli.ledger import caught_up, show_steps
 from quartermaster.cli.output import Cell, heading, table
+from quartermaster.cli.showing import caught_up, show_steps
 
 app = group("")
 
@@ -56,14 +56,13 @@ def search(
     limit: Annotated[int, typer.Option(metavar="N", min=1, max=10**9, help="At most N matches, newest first.")] = 50,
 ) -> None:
     """Find messages in the journal, and what the agents said among themselves."""
-    from quartermaster.audit.search import cited_by_matches
-    from quartermaster.audit.search import search as find
+    from quartermaster.audit.search import cited_by_matches, find
     from quartermaster.audit.timeline import step
     from quartermaster.views.talk import search_talk
 
     overseer, wanted = call.overseer(), well_formed(" ".join(words)).replace("\0", " ")
     observation = caught_up(overseer)
-    events, total = find(overseer.journal, wanted, limit)
+    events, total = find(overseer.journal, limit, text=wanted)
     elsewhere = search_talk(overseer, wanted, limit, cited_by_matches(overseer.journal, wanted))
     found = {
         "ok": True,

@@ -58,15 +58,12 @@ def delegate(
 ) -> None:
     """Ask an agent to do something."""
     from quartermaster.tools import delegate as tool
-    from quartermaster.tools import registry
+    from quartermaster.tools.arguments import validated
 
     overseer, patience = call.as_owner(), minutes(timeout)
     given = {"agent": agent, "expect_minutes": minutes(expect), "due": due, "key": key}
     text = _with_files(overseer, agent, text_argument(request, keep_line_break=True), file or [])
-    arguments, more = (
-        registry.validated(tool.Arguments, given | {"request": text}),
-        tool.OwnersTerms(None, check, value),
-    )
+    arguments, more = validated(tool.Arguments, given | {"request": text}), tool.OwnersTerms(check=check, value=value)
     result: Any = (
         tool.run(overseer, arguments, more) if after is None else tool.run_after(overseer, arguments, more, after)
     )
@@ -141,18 +138,19 @@ def follow_up(
     key: Key = None,
 ) -> None:
     """Answer an agent, chase it, or change the work."""
-    send_follow_up(call, call.as_owner(), {"id": id, "text": text_argument(text), "amend": amend, "key": key})
-
-
-def send_follow_up(call: Call, overseer: "Overseer", given: dict[str, object]) -> None:
     from quartermaster.tools import registry
 
-    result = registry.call(overseer, "follow_up", given)
+    given = {"id": id, "text": text_argument(text), "amend": amend, "key": key}
+    result = registry.call(call.as_owner(), "follow_up", given)
+    call.answer(result, follow_up_in_words(result))
+
+
+def follow_up_in_words(result: Mapping[str, Any]) -> str:
     did = {"chase": "chased", "answer": "answered", "amend": "sent the change to", "request": "asked"}[result["verb"]]
     said = _sent(result, did)
     if "rebound_from" in result:
         said += f" The request was restated, since the room {result['rebound_from']} was re-made or left."
-    call.answer(result, said)
+    return said
 
 
 @command(app, "heard", "qm heard a-7 --message librarian:12")

@@ -13,7 +13,7 @@ from quartermaster.overseer import Overseer
 from quartermaster.questions import Question
 from quartermaster.tick.needs import needs
 from quartermaster.tools import follow_up
-from quartermaster.tools.registry import validated
+from quartermaster.tools.arguments import validated
 
 
 def recognise(overseer: Overseer, message: Cited, seq: int) -> QuestionAnswered | None:

@@ -54,11 +54,17 @@ def say(overseer: Overseer, text: str) -> Handled:
     attend(overseer, wait_seconds=overseer.config.brain.timeout.total_seconds() * 2 + 30, owner_only=True)
     with overseer.ledger.reading():
         for event in overseer.journal.home_events(Handled, max(0, head - 1_000), newest_first=True):
-            if isinstance(event.data, Handled) and message and event.data.citation == message.citation:
+            if message and event.data.citation == message.citation:
                 return event.data
     raise Refusal(
         "not_answered", f"Your words are stored at {DESK}:{line}, but have no reply. See `qm room tail desk`."
     )
+
+
+def owes_a_reply(overseer: Overseer) -> bool:
+    """Whether something that the owner said has yet to be handled."""
+    with overseer.ledger.reading():
+        return _next(overseer, owner_only=True) is not None
 
 
 def _next(overseer: Overseer, owner_only: bool) -> Event | None:

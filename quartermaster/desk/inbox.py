@@ -11,37 +11,50 @@ from quartermaster.journal.events import SetAside
 from quartermaster.ledger import canonical_id
 from quartermaster.overseer import Overseer
 from quartermaster.questions import Question
+from quartermaster.tick.listen import catch_up
 from quartermaster.tick.needs import needs
+from quartermaster.tools import registry
 
 
-def question_meant(overseer: Overseer, id: str) -> Question | None:
-    """The question that an answer to `id` answers. None where a plain follow-up is the answer.
+def check_still_stands(overseer: Overseer, id: str, shown: str) -> None:
+    """`shown` is the item's key on a page. A page may be out of date, and a "yes" must not land on the next item."""
+    catch_up(overseer)
+    with overseer.ledger.reading():
+        if not any((need.id, need.key) == (id, shown) for need in needs(overseer, with_set_aside=True)):
+            raise Refusal("not_asking", f"{id[:40]} has moved on since this was shown. Nothing was done.")
+
+
+def answer(overseer: Overseer, id: str, words: str, shown: str | None = None) -> dict[str, Any]:
+    """For a question, the desk's `reply`. For work that asked in plain words, the result of `follow_up`.
 
     Raises Refusal if nothing is being asked.
     """
-    id = canonical_id(id)
+    with overseer.home.lock("answering"):  # Or two answers at once could both find it unanswered.
+        catch_up(overseer) if shown is None else check_still_stands(overseer, id, shown)
+        if not (question := _question_meant(overseer, canonical_id(id))):
+            return dict(registry.call(overseer, "follow_up", {"id": id, "text": words}))
+        question.check_answer(words)
+        handled = conversation.say(overseer, f"/answer {question.id} {words}")
+    return {"ok": True, "id": question.id, "message": handled.citation, "reply": handled.reply, "did": handled.did}
+
+
+def _question_meant(overseer: Overseer, id: str) -> Question | None:
+    """None where a plain follow-up is the answer."""
     with overseer.ledger.reading():
         if id.startswith("q-"):
             return questions.get(overseer.journal, id)
         if (work := overseer.ledger.get_open(id)).turn(overseer.now()) == "owner":
             return questions.meant_by(overseer.journal, work)
     raise Refusal(
-        "not_asking", f"{work.agent} has asked nothing on {id}. To chase or amend it: qm follow-up {id} TEXT [--amend]"
+        "not_asking", f"{work.party} has asked nothing on {id}. To chase or amend it: qm follow-up {id} TEXT [--amend]"
     )
 
 
-def answer_question(overseer: Overseer, question: Question, words: str) -> dict[str, Any]:
-    """Post the owner's answer at the desk, and return what came of it."""
-    question.check_answer(words)
-    handled = conversation.say(overseer, f"/answer {question.id} {words}")
-    return {"ok": True, "id": question.id, "message": handled.citation, "reply": handled.reply, "did": handled.did}
-
-
-def set_aside(overseer: Overseer, id: str, span: timedelta | None) -> None:
-    """Hide an item for `span`, or with None until something new happens to it."""
+def set_aside(overseer: Overseer, id: str, span: timedelta | None, shown: str | None = None) -> None:
+    """Hide all that stands under this id, or only the item `shown`: for `span`, or with None until it changes."""
     with overseer.ledger.writing():
-        keys = [need.key for need in needs(overseer, with_set_aside=True) if need.id == canonical_id(id)]
-        if not keys:
+        listed = [need.key for need in needs(overseer, with_set_aside=True) if need.id == canonical_id(id)]
+        if not (keys := [key for key in listed if shown in (None, key)]):
             raise Refusal("unknown_id", f'"{id[:40]}" is not in the inbox. `qm inbox` lists what is.')
         until = iso(overseer.now() + span) if span else None
         overseer.ledger.record(None, overseer.actor, SetAside(keys=keys, until=until))

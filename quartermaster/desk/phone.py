@@ -80,7 +80,8 @@ def _deliver_to(overseer: Overseer, label: str, reference: str | None) -> None:
     had = {target for event in waiting for target in told(event).targets}
     reference = reference or next((url for url in overseer.config.notify.urls if secrets.label(url) not in had), None)
     if reference is None:
-        return settle(waiting, "target_removed")
+        settle(waiting, "target_removed")
+        return
     if quiet and quiet.covers(now, zone):
         waiting = [event for event in waiting if told(event).urgent]
     newest = {told(event).need: event for event in waiting}
@@ -107,4 +108,3 @@ def _deliver_to(overseer: Overseer, label: str, reference: str | None) -> None:
             item = event.stream or (told(event).need or "").partition(" ")[0]
             buzz(overseer, reference, "Quartermaster", _with_link(overseer, told(event).text, item))
             settle([event], "sent")
-    return None

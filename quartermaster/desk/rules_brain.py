@@ -48,7 +48,7 @@ class RulesBrain:
         try:
             return self._act(intent)
         except Refusal as refusal:
-            if refusal.code.startswith("journal_") or refusal.code in ("busy", "disk_full"):
+            if refusal.is_the_machines:
                 raise  # The message stays in the queue, and is taken up when this has passed.
             return refusal.reason
 

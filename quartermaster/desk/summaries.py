@@ -1,8 +1,10 @@
 """The ledger in a few lines of chat."""
 
 from coop_substrate.text import counted, one_line
+from quartermaster import wording
 from quartermaster.overseer import Overseer
 from quartermaster.results import AssignmentRow
+from quartermaster.tick.listen import catch_up
 from quartermaster.tick.needs import needs
 from quartermaster.tools import registry
 
@@ -46,9 +48,6 @@ def of_work(overseer: Overseer, kind: str, agent: str = "") -> str:
 
 
 def of_assignment(overseer: Overseer, id: str) -> str:
-    from quartermaster import wording
-    from quartermaster.tick.listen import catch_up
-
     observation = catch_up(overseer)
     with overseer.ledger.reading():
         one = overseer.ledger.get(id)

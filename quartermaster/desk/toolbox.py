@@ -17,7 +17,7 @@ from quartermaster.desk.language import asks_to_cancel
 from quartermaster.journal.events import AgentNoted, QuestionAsked
 from quartermaster.overseer import Overseer
 from quartermaster.tools import registry
-from quartermaster.tools.arguments import Text, ToolArguments
+from quartermaster.tools.arguments import Text, ToolArguments, validated
 from quartermaster.tools.citing import resolve
 from quartermaster.tools.registry import Tool
 
@@ -129,7 +129,7 @@ class Toolbox:
         if name == "assignments" and given.get("limit") is None:
             given["limit"] = ROWS_FOR_A_MODEL
         tool = self.tools[name]
-        arguments = registry.validated(tool.arguments, given)
+        arguments = validated(tool.arguments, given)
         if self._turn:
             arguments = self._within_turn(self._turn, name, arguments)
         result: dict[str, Any] = tool.run(self._overseer, arguments)

@@ -3,9 +3,10 @@
 Times are ISO strings here and become datetimes in the fold.
 """
 
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, Generic, NamedTuple
 
 from pydantic import BaseModel, ConfigDict
+from typing_extensions import TypeVar
 
 KINDS: dict[str, type["Payload"]] = {}
 
@@ -401,13 +402,20 @@ class KarmaNoted(WithMessage, kind="karma_noted"):
     reason: str | None = None
 
 
-class Event(NamedTuple):
+P = TypeVar("P", bound=Payload, default=Payload, covariant=True)
+
+
+class Event(NamedTuple, Generic[P]):
     seq: int
     at: str
     kind: str
     stream: str | None
     actor: str
-    data: Payload
+    data: P
+
+
+def encode(data: Payload) -> str:
+    return data.__pydantic_serializer__.to_json(data, exclude_defaults=True).decode()
 
 
 def decode(kind: str, data: str) -> Payload:

@@ -3,7 +3,7 @@
 import sqlite3
 
 from coop_substrate.names import OVERSEER
-from quartermaster.journal import desk_indexes
+from quartermaster.journal import desk_indexes, words
 from quartermaster.journal.events import (
     CancelPosted,
     Claimed,
@@ -57,7 +57,7 @@ SCHEMA = (
     cached_tokens INTEGER NOT NULL, output_tokens INTEGER NOT NULL, cost_usd REAL, context_tokens INTEGER,
     context_window INTEGER
 ) STRICT, WITHOUT ROWID""",
-    "CREATE VIRTUAL TABLE search USING fts5 (text, content='', tokenize='porter unicode61')",
+    words.SCHEMA,
     *desk_indexes.SCHEMA,
 )
 
@@ -68,7 +68,7 @@ def number_of(assignment_id: str) -> int:
 
 
 def add(db: sqlite3.Connection, event: Event) -> None:
-    """Bring every index up to this event, in the caller's transaction."""
+    """Bring every index but the full-text one up to this event, in the caller's transaction."""
     seq, stream, data = event.seq, event.stream or "", event.data
 
     def update(changes: str, *values: object) -> None:
@@ -77,7 +77,9 @@ def add(db: sqlite3.Connection, event: Event) -> None:
     def begin(terms: Terms, nonce: str | None) -> None:
         db.execute(
             "INSERT INTO assignment_index (id, number, first_seq, nonce, agent, room) VALUES (?1, ?2, ?3, ?4, ?5, ?6) "
-            "ON CONFLICT DO UPDATE SET nonce = ?4, agent = ?5, room = ?6",
+            "ON CONFLICT DO UPDATE SET nonce = ?4, agent = ?5, room = ?6 "
+            # Even an update that changes nothing would write a page of each index on these.
+            "WHERE (nonce, agent COLLATE BINARY, room COLLATE BINARY) IS NOT (?4, ?5, ?6)",
             (stream, number_of(stream), seq, nonce, terms.agent, terms.room),
         )
         if terms.schedule or terms.check or terms.value:
@@ -121,7 +123,8 @@ def add(db: sqlite3.Connection, event: Event) -> None:
             owed = data.outcome == "cancelled" or (judge.partition("/")[0] == OVERSEER and judge != f"{OVERSEER}/rules")
             update("closed_seq = ?, unread = 0, owed = ?, unpaid = unpaid AND ?", seq, owed, data.outcome == "done")
             if data.outcome != "cancelled":  # The last of a team to decline had never claimed it.
-                update("agent = iif(agent = '', ?, agent)", data.message.nick)
+                query = "UPDATE assignment_index SET agent = ? WHERE id = ? AND agent = ''"
+                db.execute(query, (data.message.nick, stream))
         case CancelPosted() | OwnerTold(about="closed"):
             update("owed = 0")
         case UsageReported():
@@ -136,8 +139,6 @@ def add(db: sqlite3.Connection, event: Event) -> None:
     if isinstance(data, Heard | Closed) and data.judged_by:
         db.execute("DELETE FROM loose_words WHERE citation = ?", (data.message.citation,))
     desk_indexes.add(db, event)
-    if text := data.searchable():
-        db.execute("INSERT INTO search (rowid, text) VALUES (?, ?)", (seq, text))
 
 
 def _add_usage(db: sqlite3.Connection, seq: int, subject: str, turn: UsageReported, shares: int) -> None:

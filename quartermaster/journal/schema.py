@@ -1,6 +1,6 @@
 """The journal file's format: its version, the guards on its events, and the views for auditors."""
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 APPLICATION_ID = 0x514D4A4C  # "QMJL"
 
 # Refusing any seq but the next is what stops INSERT OR REPLACE, which skips DELETE triggers.

@@ -6,14 +6,15 @@ from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, nullcontext
 from datetime import datetime
 from pathlib import Path
+from typing import cast
 
 from coop_substrate.errors import Refusal
 from coop_substrate.files import Lock, remove, sync_folder
 from coop_substrate.rooms.watcher import signature
 from coop_substrate.times import iso
-from quartermaster.journal import chain, events, indexes, schema
+from quartermaster.journal import chain, events, indexes, schema, words
 from quartermaster.journal.chain import Anchor
-from quartermaster.journal.events import Event, Payload
+from quartermaster.journal.events import Event, P, Payload
 
 _WHEN_DAMAGED = "`qm journal verify` says where; `qm journal reindex` mends indexes; else restore a backup."
 
@@ -108,8 +109,11 @@ class Journal:
             self.db.execute(f"DROP VIEW IF EXISTS {name}")
             self.db.execute(f"CREATE VIEW {name} AS{select}")
         indexes.start_over(self.db)
+        searchable = words.indexed_through(self.head().seq)
         for count, event in enumerate(self.select(), 1):
             indexes.add(self.db, event)
+            if event.seq <= searchable:
+                words.add(self.db, [event])
             if progress and count % 2_000 == 0:
                 progress(count)
         return count
@@ -144,20 +148,25 @@ class Journal:
         """All of it is on disk when this ends, or none of it is."""
         if self._read_only:
             raise Refusal("not_permitted", f"Could not write to {self.path}: it is read-only or not yours.")
-        with self._lock, self._translating():
+        with self._lock:
             if (signature(str(self.path)) or (None,))[0] != self._inode:
                 raise Refusal("journal_replaced", f"{self.path} was moved or replaced while in use. Start again.")
-            self.db.execute("BEGIN IMMEDIATE")
-            with self.db:
-                yield
+            try:
+                self.db.execute("BEGIN IMMEDIATE")
+                with self.db:
+                    yield
+            except sqlite3.Error as error:
+                raise refusal_for_sqlite(self.path, error) from None
 
     def append(self, at: datetime, stream: str | None, actor: str, data: Payload) -> Event:
         assert self.db.in_transaction
         head = self.head()
         event = Event(head.seq + 1, iso(at), data.kind, stream, actor, data)
-        row = (*event[:5], data.model_dump_json(exclude_defaults=True))
+        row = (*event[:5], events.encode(data))
         self.db.execute("INSERT INTO events VALUES (?, ?, ?, ?, ?, ?, ?)", (*row, chain.link(head.hash, *row)))
         indexes.add(self.db, event)
+        if words.indexed_through(event.seq) == event.seq:
+            words.add(self.db, self.select("seq > ?", event.seq - words.BATCH))
         return event
 
     def head(self) -> Anchor:
@@ -165,6 +174,11 @@ class Journal:
 
     def anchor_at(self, seq: int) -> Anchor:
         return Anchor(*(self.db.execute("SELECT seq, hash FROM events WHERE seq = ?", (seq,)).fetchone() or ()))
+
+    def as_stored(self, seq: int) -> tuple[str, str]:
+        """An event's data as it was hashed, and its hash."""
+        data, digest = self.db.execute("SELECT data, hash FROM events WHERE seq = ?", (seq,)).fetchone()
+        return data, digest
 
     def select(self, condition: str = "1", *values: object, order: str = "seq") -> Iterator[Event]:
         """`condition` and `order` are SQL of ours; anything from outside goes in `values`."""
@@ -176,12 +190,13 @@ class Journal:
                 raise Refusal("journal_damaged", f"Event {seq} in {self.path} is damaged. {_WHEN_DAMAGED}") from None
             yield Event(seq, at, kind, stream, actor, payload)
 
-    def home_events(self, kind: type[Payload], after_seq: int = 0, *, newest_first: bool = False) -> Iterator[Event]:
+    def home_events(self, kind: type[P], after_seq: int = 0, *, newest_first: bool = False) -> Iterator[Event[P]]:
         """Events of this kind that belong to no assignment."""
         order = "seq DESC" if newest_first else "seq"
-        return self.select("stream IS NULL AND kind = ? AND seq > ?", kind.kind, after_seq, order=order)
+        found = self.select("stream IS NULL AND kind = ? AND seq > ?", kind.kind, after_seq, order=order)
+        return cast(Iterator[Event[P]], found)
 
-    def latest(self, kind: type[Payload]) -> Event | None:
+    def latest(self, kind: type[P]) -> Event[P] | None:
         return next(self.home_events(kind, newest_first=True), None)
 
     def mark(self, name: str) -> str | None:

@@ -107,9 +107,9 @@ def _terms_laid_down(overseer: Overseer, opened: events.Opened, id: str) -> dict
     """What the journal still knows of a recovered request: it may have been held, or be a schedule's."""
     known = [event.data for event in overseer.ledger.events_of(id) if isinstance(event.data, events.Deferred)]
     repeats = [
-        one
+        event.data
         for event in overseer.journal.home_events(events.ScheduleAdded)
-        if isinstance(one := event.data, events.Terms) and (one.request, one.room) == (opened.request, opened.room)
+        if (event.data.request, event.data.room) == (opened.request, opened.room)
     ]
     for terms in (*known, *repeats[-1:]):
         normal = {"expect_minutes", "expect_source"} if terms.expect_minutes else set()

@@ -98,7 +98,6 @@ def _alerts(overseer: Overseer, assignments: list[Assignment]) -> list[Need]:
     for event in overseer.journal.home_events(Alerted, newest_first=True):
         if now - datetime.fromisoformat(event.at) > ALERTS_STAY:
             break
-        assert isinstance(event.data, Alerted)
         nick, about = event.data.message.nick, event.data.about
         member = overseer.roster.find(nick)
         ran = overseer.journal.db.execute(

@@ -56,7 +56,7 @@ def of_a_member(overseer: Overseer, message: Cited, said: Said) -> Iterator[Entr
 
 def _retired(overseer: Overseer, message: Cited, elder: str = "", heir: str = "") -> Iterator[Entry]:
     """The host posts this in each of the elder's rooms, and each passes on the work that was asked there."""
-    if not any(getattr(event.data, "heir", "") == heir for event in overseer.journal.home_events(events.Retired)):
+    if not any(event.data.heir == heir for event in overseer.journal.home_events(events.Retired)):
         yield Entry(None, OVERSEER, events.Retired(message=message, agent=elder, heir=heir))
     for id in overseer.ledger.ids(f"{OPEN} AND room = ? AND agent = ?", message.room, elder):
         yield Entry(id, OVERSEER, events.HandedOver(message=message, agent=heir, why="retirement"))

@@ -23,7 +23,7 @@ from quartermaster.tick import notices
 
 def settle_up(overseer: Overseer, result: TickResult) -> None:
     with overseer.ledger.reading():
-        if not (overseer.journal.latest(KarmaMoved) or overseer.journal.latest(KarmaNoted)):
+        if not any(overseer.journal.latest(kind) for kind in (KarmaMoved, KarmaNoted)):
             return
     with overseer.ledger.writing():
         short = record_due(overseer, book := read_book(overseer.journal))

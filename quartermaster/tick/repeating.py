@@ -27,9 +27,9 @@ class Repeating:
 def schedules(overseer: Overseer) -> list[Repeating]:
     """Inside a transaction."""
     journal, found = overseer.journal, []
-    removed = {one.data.id for one in journal.home_events(ScheduleRemoved) if isinstance(one.data, ScheduleRemoved)}
+    removed = {one.data.id for one in journal.home_events(ScheduleRemoved)}
     for event in list(journal.home_events(ScheduleAdded)):
-        if isinstance(terms := event.data, ScheduleAdded) and terms.id not in removed:
+        if (terms := event.data).id not in removed:
             last = datetime.fromisoformat(journal.mark(f"schedule {terms.id}") or event.at)
             trigger = parse_cron(terms.cron).trigger(overseer.config.timezone)
             next_at = trigger.get_next_fire_time(None, last + timedelta(milliseconds=1))
@@ -65,7 +65,7 @@ def _ask(overseer: Overseer, one: Repeating, result: TickResult) -> str:
     try:
         assignment, repeated = asking.ask(overseer, one.terms, nonce, one.actor, due=one.terms.due)
     except Refusal as refusal:
-        if refusal.code.startswith("journal_") or refusal.code in ("busy", "disk_full", "unknown_outcome"):
+        if refusal.is_the_machines or refusal.code == "unknown_outcome":
             raise
         return refusal.reason
     result["asked"] += [] if repeated else [assignment.id]

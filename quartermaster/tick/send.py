@@ -53,6 +53,12 @@ def send(overseer: Overseer, assignment: Assignment, verb: str, text: str, nonce
     return Delivery(post_line(overseer, assignment, room, verb, text, nonce), assignment.room if rebound else None)
 
 
+def post_cancel(overseer: Overseer, assignment: Assignment) -> None:
+    assert assignment.closed is not None
+    text = f"stop work on this; the owner withdrew it ({assignment.closed.message.place})"
+    send(overseer, assignment, "cancel", text, new_nonce(f"{assignment.terms.message.citation} cancel"))
+
+
 def restate(overseer: Overseer, assignment: Assignment, room: str) -> bool:
     """Post the request again, unless this is still the room that it was asked in."""
     with overseer.ledger.reading():

@@ -1,6 +1,7 @@
 """The sweep: a report of everything that stands, kept and announced only if it holds news."""
 
 from datetime import datetime, timedelta
+from itertools import islice
 from typing import Any
 
 from coop_substrate.errors import Refusal
@@ -29,7 +30,7 @@ def sweep(overseer: Overseer) -> dict[str, Any]:
         with overseer.ledger.writing():
             last = overseer.journal.latest(Swept)
             report = _draw_up(overseer, observation, last)
-            known = _keys(last.data) if last and isinstance(last.data, Swept) else set()
+            known = _keys(last.data) if last else set()
             # A room that has come back is news too: otherwise its next outage would pass as the same one.
             mended = any(key.startswith("unreachable ") for key in known - _keys(report))
             if news := bool(_keys(report) - known) or mended:
@@ -50,7 +51,7 @@ def earlier_reports(overseer: Overseer, most: int) -> list[dict[str, Any]]:
     """Newest first. Empty if no sweep has had news yet."""
     journal = overseer.journal
     with journal.reading():
-        events = [event for _, event in zip(range(most), journal.home_events(Swept, newest_first=True), strict=False)]
+        events = list(islice(journal.home_events(Swept, newest_first=True), most))
         return [
             {"at": one.at, "news": True, **one.data.model_dump(), "head": str(journal.anchor_at(one.seq))}
             for one in events

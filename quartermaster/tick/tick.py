@@ -16,7 +16,7 @@ from quartermaster.results import TickResult
 from quartermaster.tick import chains, checking, handing, notices, paying, reminders, repeating
 from quartermaster.tick.chase import Action, Gap, decide
 from quartermaster.tick.listen import Observation, catch_up
-from quartermaster.tick.send import restate, send
+from quartermaster.tick.send import post_cancel, restate, send
 
 _DUTIES = {
     "(heirs)": handing.make_heirs,
@@ -88,11 +88,11 @@ def _note_the_time(overseer: Overseer) -> Gap | None:
     """Record a gap, if there was one while work was open. The time of a tick is a mark, not an event."""
     now, ledger = overseer.now(), overseer.ledger
     with ledger.writing():
-        last_tick = overseer.journal.mark("last_tick")
+        last_tick = overseer.last_tick()
         overseer.journal.set_mark("last_tick", iso(now))
-        if not last_tick or now - datetime.fromisoformat(last_tick) <= overseer.config.gap_after:
+        if not last_tick or now - last_tick <= overseer.config.gap_after:
             return None
-        since = max(datetime.fromisoformat(last_tick), min((one.opened_at for one in ledger.where(OPEN)), default=now))
+        since = max(last_tick, min((one.opened_at for one in ledger.where(OPEN)), default=now))
         if now - since <= overseer.config.gap_after:
             return None
         event = ledger.record(None, OVERSEER, GapNoticed(since=iso(since)))
@@ -101,7 +101,7 @@ def _note_the_time(overseer: Overseer) -> Gap | None:
 
 def _latest_gap(overseer: Overseer) -> Gap | None:
     event = overseer.journal.latest(GapNoticed)
-    if event and isinstance(event.data, GapNoticed):
+    if event:
         return Gap(datetime.fromisoformat(event.data.since), datetime.fromisoformat(event.at))
     return None
 
@@ -121,12 +121,6 @@ def _room_to_restate_in(overseer: Overseer, observation: Observation, assignment
     with overseer.ledger.reading():
         reread = overseer.bookmarks.get(assignment.room).reading != assignment.asked.reading
     return assignment.room if reread else None
-
-
-def post_cancel(overseer: Overseer, assignment: Assignment) -> None:
-    assert assignment.closed is not None
-    text = f"stop work on this; the owner withdrew it ({assignment.closed.message.place})"
-    send(overseer, assignment, "cancel", text, new_nonce(f"{assignment.terms.message.citation} cancel"))
 
 
 def _act(

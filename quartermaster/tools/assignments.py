@@ -10,7 +10,7 @@ from coop_substrate.text import counted, excerpt
 from coop_substrate.times import iso
 from quartermaster import waiting, wording
 from quartermaster.fold import Assignment, Fold, body_of, fold
-from quartermaster.ledger import OPEN, PENDING, Ledger
+from quartermaster.ledger import CLOSED, OPEN, PENDING, Ledger
 from quartermaster.overseer import Overseer
 from quartermaster.results import AssignmentsResult, LooseWord
 from quartermaster.tick.listen import Observation, catch_up
@@ -119,7 +119,7 @@ def run(overseer: Overseer, arguments: Arguments, as_of: datetime | None = None)
 
 def _scope(overseer: Overseer, arguments: Arguments, as_of: datetime | None) -> _Scope:
     last = overseer.journal.head().seq
-    scope = _Scope(last, OPEN, "closed_seq IS NOT NULL", ())
+    scope = _Scope(last, OPEN, CLOSED, ())
     if as_of:
         # The clock may have been set back, so the record "then" ends before the first event that is later.
         later = overseer.journal.db.execute("SELECT seq FROM events WHERE at > ? ORDER BY seq LIMIT 1", (iso(as_of),))

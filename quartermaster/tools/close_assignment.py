@@ -15,7 +15,7 @@ from quartermaster.overseer import Overseer
 from quartermaster.results import CloseResult
 from quartermaster.tick.entries import not_before
 from quartermaster.tick.listen import catch_up
-from quartermaster.tick.tick import post_cancel
+from quartermaster.tick.send import post_cancel
 from quartermaster.tools.arguments import Citation, Id, Text, ToolArguments
 from quartermaster.tools.citing import resolve
 
@@ -25,11 +25,16 @@ DESCRIPTION = (
 )
 
 
+MOST_SUMMARY_CHARACTERS = 2_000
+
+
 class Arguments(ToolArguments):
     id: Id
     message: Citation
     outcome: Literal["done", "failed", "declined", "cancelled"] = "done"
-    summary: Text | None = Field(None, max_length=2_000, description="Kept beside the evidence, never in its place.")
+    summary: Text | None = Field(
+        None, max_length=MOST_SUMMARY_CHARACTERS, description="Kept beside the evidence, never in its place."
+    )
 
 
 def run(overseer: Overseer, arguments: Arguments) -> CloseResult:

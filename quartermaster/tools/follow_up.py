@@ -62,7 +62,7 @@ def run(overseer: Overseer, arguments: Arguments, owners_answer: bool = False) -
         for question in [] if owners_answer else asked_so_far + questions.behind_hold(overseer.journal, assignment):
             if question.asked.gate:
                 raise Refusal(
-                    "gate_open", f"{assignment.id} waits at a gate that only the owner opens: qm answer {question.id} N"
+                    "gate_open", f"{assignment.id} waits at a gate that only the owner opens: {question.command}"
                 )
     verb = "amend" if arguments.amend else "answer" if assignment.turn(overseer.now()) == "owner" else "chase"
     delivery = send(overseer, assignment, verb, arguments.text, nonce)

@@ -13,7 +13,7 @@ from quartermaster.tick import handing
 from quartermaster.tick.listen import catch_up
 from quartermaster.tick.send import check_seated
 from quartermaster.tools import close_assignment, delegate
-from quartermaster.tools.registry import validated
+from quartermaster.tools.arguments import validated
 
 
 def _close(overseer: Overseer, assignment_id: str, message: str, outcome: str, summary: str | None) -> CloseResult:
@@ -48,6 +48,8 @@ def accept(overseer: Overseer, id: str, outcome: str = "done", summary: str | No
 
 def cancel(overseer: Overseer, id: str, summary: str | None = None) -> CloseResult:
     """Post the owner's word at the desk, and close on it."""
+    if len(summary or "") > close_assignment.MOST_SUMMARY_CHARACTERS:  # The line, once posted, cancels by itself.
+        raise Refusal("too_long", "The reason is over 2,000 characters. Nothing was cancelled.")
     catch_up(overseer)
     with overseer.ledger.reading():
         held = waiting.find(overseer.ledger, id)

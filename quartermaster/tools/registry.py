@@ -1,4 +1,4 @@
-"""The one list of tools. The CLI and the Python API are faces over it."""
+"""The one list of tools. The CLI, MCP, the web desk and the Python API are faces over it."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -7,8 +7,6 @@ from typing import Any
 from quartermaster.overseer import Overseer
 from quartermaster.tools import assignments, close_assignment, delegate, fleet, follow_up, heard
 from quartermaster.tools.arguments import ToolArguments, validated
-
-__all__ = ["TOOLS", "Tool", "call", "validated"]
 
 
 @dataclass(frozen=True)

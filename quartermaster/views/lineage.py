@@ -9,16 +9,8 @@ from quartermaster.overseer import Overseer
 def lineages(overseer: Overseer) -> dict[str, Any]:
     """An agent that never retired is a line of one. What agents remember is theirs, and is not shown."""
     with overseer.ledger.reading():
-        retired = {
-            one.data.agent.lower(): (one.data, one.at)
-            for one in overseer.journal.home_events(Retired)
-            if isinstance(one.data, Retired)
-        }
-        asked = {
-            one.data.agent.lower()
-            for one in overseer.journal.home_events(RetirementAsked)
-            if isinstance(one.data, RetirementAsked)
-        }
+        retired = {one.data.agent.lower(): (one.data, one.at) for one in overseer.journal.home_events(Retired)}
+        asked = {one.data.agent.lower() for one in overseer.journal.home_events(RetirementAsked)}
     heirs = {data.heir.lower() for data, _ in retired.values()}
     everyone = {nick: data.agent for nick, (data, _) in retired.items()}
     everyone |= {nick: member.nick for nick, member in overseer.roster.agents.items()}

@@ -2,11 +2,34 @@
 
 from typing import Any
 
-from quartermaster import questions
+from quartermaster import questions, waiting
 from quartermaster.audit.timeline import step
 from quartermaster.fold import Assignment
-from quartermaster.journal.events import QuestionAnswered, QuestionAsked, QuestionExpired
+from quartermaster.journal.events import Deferred, Dropped, QuestionAnswered, QuestionAsked, QuestionExpired
+from quartermaster.ledger import canonical_id
 from quartermaster.overseer import Overseer
+
+
+def unasked(overseer: Overseer, id: str) -> dict[str, Any] | None:
+    """A request that is held, or was cancelled while it was. None for any other id. Inside a transaction."""
+    events = list(overseer.ledger.events_of(id := canonical_id(id)))
+    if not events or not isinstance(terms := events[0].data, Deferred):
+        return None
+    whole = {"request": terms.request, "timeline": [step(event) for event in events]}
+    if held := waiting.find(overseer.ledger, id):
+        return {**held.row(), "state": "waiting", **whole}
+    for withdrawal in (event.data for event in events if isinstance(event.data, Dropped)):
+        asked = {"id": id, "agent": terms.agent or None, "room": terms.room, "after": terms.after}
+        ending = {"state": "closed", "outcome": "cancelled", "evidence": withdrawal.message.citation}
+        return {
+            **asked,
+            **ending,
+            "turn": "nobody",
+            "standing": "cancelled before it was asked",
+            "next_step": None,
+            **whole,
+        }
+    return None
 
 
 def timeline(overseer: Overseer, work: Assignment) -> list[dict[str, Any]]:

@@ -19,6 +19,7 @@ from coop_substrate.errors import Refusal
 from coop_substrate.names import listed, nearest
 from quartermaster.overseer import Overseer
 from quartermaster.tools import registry
+from quartermaster.tools.arguments import validated
 from quartermaster.views.lineage import lineages
 from quartermaster.views.team import team as queues
 from quartermaster.web import actions, audit, metrics, panes, rooms, team, today, work
@@ -81,7 +82,7 @@ class _Endpoints:
             if owner_only and request.state.role != "owner":
                 raise Refusal("read_only", "Only the owner sees an agent's pane.")
             given = await arguments(request)
-            taken = [registry.validated(model, given) for model in models]
+            taken = [validated(model, given) for model in models]
             return as_json({"ok": True, **await self._with_overseer(lambda overseer: view(overseer, *taken))})
 
         return endpoint
@@ -100,7 +101,7 @@ class _Endpoints:
         return PlainTextResponse(await self._with_overseer(metrics.exposition), media_type=metrics.MEDIA_TYPE)
 
     async def export(self, request: Request) -> Response:
-        style = registry.validated(audit.Export, await arguments(request)).format
+        style = validated(audit.Export, await arguments(request)).format
         return StreamingResponse(
             await self._with_overseer(lambda overseer: audit.exported(overseer, style)),
             media_type="text/csv" if style == "csv" else "application/x-ndjson",

@@ -9,19 +9,16 @@ from pydantic import Field
 
 from coop_substrate.times import parse_moment
 from quartermaster.audit.export import export
-from quartermaster.audit.search import search
+from quartermaster.audit.search import find
 from quartermaster.audit.timeline import step
 from quartermaster.audit.verify import verify
 from quartermaster.journal.chain import Anchor
 from quartermaster.journal.events import KINDS
-from quartermaster.ledger import canonical_id
 from quartermaster.overseer import Overseer
 from quartermaster.tools import assignments
-from quartermaster.tools.arguments import Text, ToolArguments
-from quartermaster.tools.registry import validated
+from quartermaster.tools.arguments import Text, ToolArguments, validated
 
 PAGE_EVENTS = 50
-MOST_MATCHES = 2_000
 MOST_ROWS_AS_OF = 500
 
 
@@ -47,26 +44,14 @@ class Export(ToolArguments):
 
 def events(overseer: Overseer, wanted: Filter) -> dict[str, Any]:
     """The newest page of what matches, before the seq `before`. `total` counts all pages."""
-    journal, note = overseer.journal, None
-    tests = {"stream = ?": canonical_id(wanted.id), "kind = ?": wanted.kind, "actor = ? COLLATE NOCASE": wanted.actor}
-    conditions = ["1", *(test for test, value in tests.items() if value.strip())]
-    values = [value.strip() for value in tests.values() if value.strip()]
-    with journal.reading():
-        if wanted.words.strip():
-            matches, matching = search(journal, wanted.words, MOST_MATCHES)
-            conditions.append(f"seq IN ({', '.join(str(event.seq) for event in matches)})")
-            if matching > len(matches):
-                note = f"Only the newest {len(matches):,} of {matching:,} events with those words were looked at."
-        condition = " AND ".join(conditions)
-        (total,) = journal.db.execute(f"SELECT count(*) FROM events WHERE {condition}", values).fetchone()
-        order = f"seq DESC LIMIT {PAGE_EVENTS + 1}"
-        found = list(journal.select(f"{condition} AND seq < ?", *values, wanted.before, order=order))
+    tests = wanted.model_dump(exclude={"words"})
+    with overseer.journal.reading():
+        found, total = find(overseer.journal, PAGE_EVENTS + 1, text=wanted.words.strip() or None, **tests)
         return {
             "events": [step(event) for event in found[:PAGE_EVENTS]],
             "older": len(found) > PAGE_EVENTS,
             "total": total,
-            "note": note,
-            "head": str(journal.head()),
+            "head": str(overseer.journal.head()),
             "kinds": sorted(KINDS),
         }
 

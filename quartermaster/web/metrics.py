@@ -1,7 +1,6 @@
 """The fleet in Prometheus's text format. Every figure is worked out from the journal when it is asked for."""
 
-from datetime import datetime
-
+from quartermaster.ledger import CLOSED
 from quartermaster.overseer import Overseer
 from quartermaster.tick.needs import needs
 from quartermaster.tools import registry
@@ -22,13 +21,13 @@ def _family(name: str, meaning: str, samples: float | dict[str, float] | None) -
 def exposition(overseer: Overseer) -> str:
     listing = registry.call(overseer, "assignments", {})
     with overseer.ledger.reading():
-        waiting, closed = len(needs(overseer)), overseer.ledger.count("closed_seq IS NOT NULL")
-        head, last_tick = overseer.journal.head(), overseer.journal.mark("last_tick")
+        waiting, closed = len(needs(overseer)), overseer.ledger.count(CLOSED)
+        head, last_tick = overseer.journal.head(), overseer.last_tick()
     silences: dict[str, list[int]] = {nick: [] for nick in overseer.roster.agents}
     for row in listing["open"]:
         if row["agent"]:
             silences.setdefault(row["agent"].lower(), []).append(row["silent_for_minutes"] * 60)
-    ticked_at = datetime.fromisoformat(last_tick).timestamp() if last_tick else None
+    ticked_at = last_tick.timestamp() if last_tick else None
     families: list[tuple[str, str, float | dict[str, float] | None]] = [
         ("assignments_open", "Open assignments.", listing["total_open"]),
         ("assignments_overdue", "Open assignments that are silent past their normal.", len(listing["overdue"])),

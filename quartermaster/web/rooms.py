@@ -13,6 +13,7 @@ from coop_substrate.rooms.backwards import stretch
 from coop_substrate.rooms.grammar import mentioned_in
 from coop_substrate.rooms.protocol import Message
 from coop_substrate.rooms.stamp import new_nonce
+from quartermaster.desk.conversation import owes_a_reply
 from quartermaster.overseer import Overseer
 from quartermaster.tools.arguments import Key, Text, ToolArguments
 
@@ -66,14 +67,15 @@ def lines(overseer: Overseer, wanted: Lines) -> dict[str, Any]:
     with overseer.ledger.reading():
         bookmark = overseer.bookmarks.get(room.name)
         shown = partial(_shown, overseer, bookmark.reading)
-        found = stretch(overseer.rooms, room.name, shown, wanted.lines, wanted.first, bookmark.cursor)
-        unanswered = overseer.journal.db.execute("SELECT 1 FROM desk_queue WHERE peer IS NULL").fetchone()
+        found = stretch(
+            overseer.home.coop, overseer.roster, room.name, shown, wanted.lines, wanted.first, bookmark.cursor
+        )
         return found._asdict() | {
             "room": room.name,
             "members": list(room.members),
             "presence": _presence(overseer, room.name, room.members),
             "reading": bookmark.reading,
-            "thinking": same(room.name, DESK) and unanswered is not None,
+            "thinking": same(room.name, DESK) and owes_a_reply(overseer),
         }
 
 

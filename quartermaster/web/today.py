@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import asdict
-from datetime import datetime, timedelta
+from datetime import timedelta
 from typing import Any
 
 from coop_substrate.errors import Refusal
@@ -10,13 +10,13 @@ from coop_substrate.runtimes.brakes import FLEET, paused_nicks
 from coop_substrate.times import spoken
 from quartermaster import questions, waiting, wording
 from quartermaster.fold import body_of
+from quartermaster.ledger import CLOSED
 from quartermaster.overseer import Overseer
 from quartermaster.tick.needs import Need, needs
 from quartermaster.tools import registry
 
 MOST_OPEN = 1_000
 MOST_FINISHED = 20
-_CLOSED = "closed_seq IS NOT NULL"
 
 
 def need_card(overseer: Overseer, need: Need) -> dict[str, Any]:
@@ -46,8 +46,7 @@ def _warnings(overseer: Overseer) -> list[str]:
         overseer.refresh()
     except Refusal as refusal:
         found.append(f"{refusal.reason} The last good settings stay in force.")
-    last_tick = overseer.journal.mark("last_tick")
-    since = overseer.now() - datetime.fromisoformat(last_tick) if last_tick else timedelta(0)
+    since = overseer.now() - (overseer.last_tick() or overseer.now())
     if since > overseer.config.tick_every * 2 + timedelta(minutes=1):
         found.append(f"The last tick was {spoken(since)} ago, so nobody is being chased. The log of qm up says why.")
     if FLEET in paused_nicks(overseer.home.coop):
@@ -68,11 +67,11 @@ def today(overseer: Overseer) -> dict[str, Any]:
     ledger, now, zone = overseer.ledger, overseer.now(), overseer.config.timezone
     with ledger.reading():
         inbox = sorted(needs(overseer), key=lambda need: need.kind not in ("question", "blocked"))
-        finished = ledger.where(_CLOSED, order=f"closed_seq DESC LIMIT {MOST_FINISHED}")
+        finished = ledger.where(CLOSED, order=f"closed_seq DESC LIMIT {MOST_FINISHED}")
         return {
             **listing,
             "closed": [wording.row(one, now, zone, observed=True) for one in finished],
-            "total_closed": ledger.count(_CLOSED),
+            "total_closed": ledger.count(CLOSED),
             "needs": [need_card(overseer, need) for need in inbox],
             "set_aside": len(needs(overseer, with_set_aside=True)) - len(inbox),
             "agents": len(overseer.roster.agents),

@@ -52,7 +52,6 @@ function journal(holder) {
     );
     draw(
       found,
-      result.note && banner(result.note),
       section(
         "Events",
         result.total,

@@ -103,10 +103,7 @@ export function roomLog(room, { cited = "", asChat = false, placeholder, whenEmp
       if (at && (item.day ??= day(at)) !== today) item.dataset.day = today = item.day;
       else delete item.dataset.day;
     }
-    draw(
-      notes,
-      [remark, page.note].map((note) => note && banner(note)),
-    );
+    draw(notes, remark && banner(remark));
     draw(
       above,
       held.first > 1

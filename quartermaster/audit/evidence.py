@@ -1,0 +1,85 @@
+"""Whether each event rests on the right party's word, given the events before it. Pure."""
+
+from coop_substrate.errors import Refusal
+from coop_substrate.names import OVERSEER, is_the_hosts, same
+from coop_substrate.rooms.grammar import LAST_WORDS, Said
+from quartermaster import rules
+from quartermaster.fold import Assignment, Fold
+from quartermaster.journal import events
+from quartermaster.journal.events import Cited, Closed, Event, Opened
+from quartermaster.karma import book as karma
+
+
+def _require(holds: object, otherwise: str) -> None:
+    if not holds:
+        raise Refusal("bad_evidence", otherwise)
+
+
+class Examiner:
+    """Holds only the open assignments and karma, so memory does not grow with finished work."""
+
+    def __init__(self) -> None:
+        self._open = Fold()
+        self._book = karma.Book()
+        self._owner = ""
+        self.closes = 0
+
+    @property
+    def unknown_kinds(self) -> set[str]:
+        return self._open.unknown_kinds
+
+    def take(self, event: Event) -> None:
+        """Events come oldest first. Raises Refusal for one that should never have been written."""
+        self._check(event, event.stream or "")
+        self._open.apply(event)
+        self._book.apply(event)
+        if isinstance(event.data, events.OwnerNamed):
+            self._owner = event.data.owner
+        elif isinstance(event.data, Closed):
+            self.closes += 1
+            del self._open.assignments[event.stream or ""]
+
+    def _check(self, event: Event, id: str) -> None:
+        work = self._open.assignments.get(id)
+        match event.data:
+            case Opened() as opened:
+                _check_opening(id, opened)
+            case Closed() as closed:
+                if work is None or closed.outcome not in (*LAST_WORDS, "cancelled"):
+                    raise Refusal("bad_evidence", f'{id} was not open, or can never end "{closed.outcome}".')
+                self._check_close(work, closed)
+            case events.Heard(message=message) if work:
+                said_by_it = same(message.nick, work.agent)
+                _require(said_by_it, f"{message.nick}'s message is counted as the word of {work.agent}.")
+            case events.Claimed(message=message):
+                was_free = work and not work.agent and message.trust in ("verified", "unsigned")
+                _require(was_free, f"{id} was not there for {message.nick} to claim.")
+            case events.HandedOver(message=message, agent=agent):
+                by_the_host = is_the_hosts(message.nick) and message.trust == "verified"
+                says_so = by_the_host and agent.lower() in message.text.lower()
+                _require(says_so, f"{id} passes to {agent} without the host's line that says so.")
+            case events.ReassignOrdered(message=message) | events.Dropped(message=message):
+                _require(self._is_owners(message), f"{id} is reassigned or dropped without the owner's verified word.")
+            case events.QuestionAnswered(message=message, id=question):
+                _require(self._is_owners(message), f"{question} is answered without the owner's verified word.")
+            case events.KarmaMoved() as moved:
+                karma.check(self._book, moved)
+
+    def _is_owners(self, message: Cited) -> bool:
+        return same(message.nick, self._owner) and message.trust == "verified"
+
+    def _check_close(self, work: Assignment, closed: Closed) -> None:
+        takes_judgement = rules.check_close(work, closed.message, closed.outcome, self._owner)
+        if closed.judged_by:
+            return
+        _require(not takes_judgement, f"{work.id} is closed on prose, and nobody is named as having judged it.")
+        if work.terms.check and closed.outcome == "done":
+            passed = any(one.passed and one.citation == closed.message.citation for one in work.checks)
+            _require(passed, f"{work.id} is closed as done, and its check has not passed.")
+
+
+def _check_opening(id: str, opened: Opened) -> None:
+    message, said = opened.message, Said(opened.message.text)
+    asks = (said.tag, said.verb, said.mentions[:1]) == (id, "request", tuple(opened.agent.lower().split()))
+    is_ours = same(message.nick, OVERSEER) and message.trust == "verified"
+    _require(asks and is_ours, f"{id} opens without the overseer's request to {opened.agent or 'a team'}.")

@@ -1,0 +1,71 @@
+"""`qm fleet`, and the tables of agents and rooms."""
+
+import sys
+from collections.abc import Sequence
+from datetime import timedelta
+from typing import TYPE_CHECKING
+
+from coop_substrate.times import spoken
+from quartermaster.cli.frame import Call, command, group
+from quartermaster.cli.output import Cell, table
+from quartermaster.cli.showing import ago, caught_up, show_unreachable
+
+if TYPE_CHECKING:
+    from quartermaster.results import AgentRow, FleetResult, RoomRow
+
+app = group("")
+
+
+def presence_in_words(agent: "AgentRow") -> str:
+    seen = agent["presence"]
+    shown = [f"{seen['status']}, {spoken(timedelta(seconds=seen['age_seconds']))} ago"] if seen else []
+    return "; ".join(["paused"] * agent["paused"] + (["no runner"] if agent["runner"] == "stopped" else shown)) or "-"
+
+
+def show_agents(agents: Sequence["AgentRow"]) -> None:
+    from quartermaster.wording import usage_in_words
+
+    def about(agent: "AgentRow") -> Cell:
+        facts = [f"retired; {agent['heir']} carries on"] if agent["heir"] else []
+        facts += [f"owns {', '.join(agent['owns'])}"] if agent["owns"] else []
+        facts += [f"normal {spoken(timedelta(minutes=agent['expect_minutes']))}"] if agent["expect_minutes"] else []
+        facts += [usage_in_words(agent["usage"])] if agent["usage"] else []
+        return Cell(agent["role"], more="; ".join(facts))
+
+    def seen(agent: "AgentRow") -> Cell:
+        return Cell(presence_in_words(agent), "yellow" if agent["paused"] or agent["runner"] == "stopped" else "")
+
+    rows = [(one["nick"], one["runtime"], seen(one), str(one["open_assignments"]), about(one)) for one in agents]
+    table(("Agent", "Runs as", "Seen", "Open", "About"), rows)
+
+
+def show_rooms(rooms: Sequence["RoomRow"]) -> None:
+    rows = [
+        (
+            room["name"],
+            str(room["open_assignments"]),
+            ago(room["last_heard"]),
+            Cell(", ".join(room["members"]), more=room["note"] or ""),
+        )
+        for room in rooms
+    ]
+    table(("Room", "Open", "Last heard", "Members"), rows)
+
+
+@command(app, "fleet", "qm fleet")
+def fleet(call: Call) -> None:
+    """List the agents and rooms as they are right now."""
+    from quartermaster.tools import registry
+
+    def show(result: "FleetResult") -> None:
+        show_agents(result["agents"])
+        print(end="\n" if result["agents"] else "")
+        show_rooms(result["rooms"])
+        print(end="\n" if result["mesh"] else "")
+        table(("Mesh edge", "Turn"), [(f"{one['topology']}/{one['edge']}", one["standing"]) for one in result["mesh"]])
+        show_unreachable(result)
+
+    overseer = call.overseer()
+    if sys.stderr.isatty():
+        caught_up(overseer)
+    call.answer(registry.call(overseer, "fleet", {}), show)

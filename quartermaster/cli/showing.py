@@ -1,0 +1,44 @@
+"""What several commands show alike: catching up, how long ago, what could not be read, and a timeline."""
+
+from collections.abc import Mapping, Sequence
+from datetime import datetime, tzinfo
+from typing import TYPE_CHECKING, Any
+
+from coop_substrate import clock
+from coop_substrate.rooms.grammar import short_form
+from coop_substrate.text import one_line
+from coop_substrate.times import spoken
+from quartermaster.cli.output import Cell, heading, progress, table
+
+if TYPE_CHECKING:
+    from quartermaster.overseer import Overseer
+    from quartermaster.tick.listen import Observation
+
+
+def caught_up(overseer: "Overseer") -> "Observation":
+    """Catch up, with a progress bar if a room has a long backlog."""
+    from quartermaster.tick.listen import catch_up
+
+    with progress("Reading the rooms") as update:
+        return catch_up(overseer, progress=lambda room, line: update(line))
+
+
+def ago(moment: str | None) -> str:
+    return f"{spoken(clock.now() - datetime.fromisoformat(moment))} ago" if moment else "never"
+
+
+def show_unreachable(result: Mapping[str, Any]) -> None:
+    if result["unreachable"]:
+        heading("Could not be read")
+        table((), [(one["room"], one["reason"]) for one in result["unreachable"]])
+
+
+def show_steps(steps: Sequence[Mapping[str, Any]], zone: tzinfo, *, with_ids: bool) -> None:
+    rows = []
+    for step in steps:
+        at = datetime.fromisoformat(step["said_at"] or step["at"]).astimezone(zone)
+        when = f"{at:%H:%M:%S}" if at.date() == clock.now().astimezone(zone).date() else f"{at:%Y-%m-%d %H:%M}"
+        place = short_form(step["message"] or "")
+        ids = (str(step["seq"]), step["id"] or "-") if with_ids else ()
+        rows.append((*ids, when, place or "-", Cell(step["what"], more=one_line(step["text"], 300))))
+    table((*(("Seq", "ID") if with_ids else ()), "When", "Message", "What"), rows)

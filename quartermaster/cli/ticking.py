@@ -1,0 +1,101 @@
+"""`qm tick`, `qm sweep` and `qm report`."""
+
+from collections.abc import Mapping
+from datetime import tzinfo
+from typing import Annotated, Any
+
+import typer
+
+from coop_substrate import clock
+from coop_substrate.rooms.grammar import short_form
+from coop_substrate.text import printable
+from quartermaster.cli.frame import Call, command, group
+from quartermaster.cli.output import Cell, heading, table, wrapped
+from quartermaster.cli.showing import show_unreachable
+
+app = group("")
+
+
+@command(app, "tick", "qm tick")
+def tick(call: Call) -> None:
+    """Read the rooms, chase what is late and tell you what is new, once."""
+    from quartermaster.desk.rounds import full_tick
+
+    def show(result: Mapping[str, Any]) -> None:
+        for line in [notice["text"] for notice in result["told"]] + [f"Chased {one}." for one in result["chased"]]:
+            print(wrapped(line, indent="  "))
+        show_unreachable(result)
+        for reason in result["not_notified"]:
+            print(printable(f"{reason} The next tick tries again."))
+        if not (result["not_notified"] or result["told"] or result["chased"] or result["unreachable"]):
+            print("Read every room. Nothing was due.")
+
+    call.answer(full_tick(call.overseer()), show)
+
+
+def _show_report(report: Mapping[str, Any], zone: tzinfo) -> None:
+    from quartermaster.wording import local_time
+
+    since = f" since {local_time(report['since'], clock.now(), zone)}" if report["since"] else ""
+    sections = {
+        "needs_you": "Needs you",
+        "late": "Late",
+        "finished": f"Finished{since}",
+        "open": "Under way",
+        "unattributed": "Said, but not of which assignment",
+        "unreachable": "Could not be read",
+        "notes": "Also",
+    }
+    print(f"Sweep at {local_time(report['at'], clock.now(), zone)}" + ("" if report["news"] else f": no news{since}"))
+    for section, title in sections.items():
+        if items := report[section]:
+            heading(title)
+            labels = [name for name in ("id", "agent") if items[0][name]]
+            more = [item["next_step"] or short_form(item["message"] or "") for item in items]
+            table(
+                (),
+                [
+                    (*(item[name] for name in labels), Cell(item["text"], more=extra))
+                    for item, extra in zip(items, more, strict=True)
+                ],
+            )
+    if not any(report[section] for section in sections):
+        print("Every room was read. Nothing is open.")
+    print(f"Journal head {report['head']}")
+
+
+@command(app, "sweep", "qm sweep")
+def sweep(call: Call) -> None:
+    """Report what needs you, what is late and what has finished."""
+    from quartermaster.desk import phone
+    from quartermaster.tick.sweep import sweep as one_sweep
+
+    overseer = call.overseer()
+    result = one_sweep(overseer)
+    result["not_notified"] = list(phone.deliver(overseer).values())
+    call.answer(result, lambda report: _show_report(report, overseer.config.timezone))
+
+
+@command(app, "report", "qm report --last 3")
+def report(
+    call: Call,
+    last: Annotated[int, typer.Option("--last", "-n", metavar="N", min=1, max=10**9, help="How many.")] = 1,
+) -> None:
+    """Show earlier sweep reports, newest first."""
+    from quartermaster.tick.sweep import earlier_reports
+
+    overseer = call.overseer()
+    reports = earlier_reports(overseer, last + 1)
+    note = "There are earlier reports; --last N shows more." if len(reports) > last else None
+
+    def show(result: dict[str, Any]) -> None:
+        for number, one in enumerate(result["reports"]):
+            print(end="\n" if number else "")
+            _show_report(one, overseer.config.timezone)
+
+    result = {
+        "ok": True,
+        "reports": reports[:last],
+        "note": note if reports else "No sweep has had news yet. `qm sweep` makes one now.",
+    }
+    call.answer(result, show)

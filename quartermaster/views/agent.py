@@ -1,0 +1,38 @@
+"""One agent: its settings, its open work and whatever stands in its way."""
+
+from typing import Any
+
+from coop_substrate.members import Member
+from coop_substrate.runtimes.brakes import paused_nicks
+from coop_substrate.runtimes.kinds import runtime_for
+from coop_substrate.runtimes.terminal.attach import attachment
+from quartermaster.journal.events import StandingTickSet
+from quartermaster.ledger import OPEN
+from quartermaster.overseer import Overseer
+from quartermaster.tools.fleet import agent_row
+
+
+def details(overseer: Overseer, member: Member) -> dict[str, Any]:
+    root = overseer.home.coop
+    with overseer.ledger.reading():
+        still_open = overseer.ledger.ids(f"{OPEN} AND agent = ?", member.nick)
+        kept = overseer.ledger.notes().get(member.nick.lower())
+        ticks = [event.data for event in overseer.journal.home_events(StandingTickSet)]
+    every = [one.every_seconds for one in ticks if one.agent == member.nick]
+    attached = attachment(root, member.nick) or {}
+    found = {
+        "ok": True,
+        **agent_row(overseer, member, len(still_open), paused_nicks(root)),
+        "open": still_open,
+        "dir": attached.get("dir") or member.folder(root),
+        "attached_to": attached.get("cli"),
+        **{name: getattr(member, name) or None for name in ("command", "model", "permission_mode")},
+        **{name: list(getattr(member, name)) for name in ("args", "allowed_tools", "logs", "sees")},
+        **{name: getattr(member, name) for name in ("unsigned", "isolation", "turns_per_hour", "spend_per_day")},
+        "overseers_note": kept.model_dump(exclude={"agent"}, exclude_none=True) if kept else None,
+        "timeout_seconds": member.timeout.total_seconds() if member.timeout else None,
+        "tick_every_seconds": every[-1] if every else None,
+    }
+    obstacle = runtime_for(root, member).obstacle() if member.launched else ""
+    notes = [f"As things stand {member.nick} can't start: {obstacle}." if obstacle else "", member.warning()]
+    return found | ({"note": " ".join(filter(None, notes))} if any(notes) else {})
