@@ -1,23 +1,22 @@
-"""The manual's examples run, and it names everything that users can meet."""
+"""The manual names everything that users can meet, and nothing that they can't."""
 
+import argparse
+import ast
 import re
 import runpy
-import subprocess
-import sys
+import shlex
 
 import pytest
+from manual import PAGES, blocks
+from typer.main import get_command
 from world import REPO
 
-from coop_substrate.members import BRAKE_SETTINGS, MEMBER_SETTINGS, parse_roster
+from coop_substrate.cli.main import build_parser
+from coop_substrate.members import BRAKE_SETTINGS, MEMBER_SETTINGS
 from quartermaster import AssignmentRow
-from quartermaster.config import _SETTINGS, BRAIN_SETTINGS, NOTIFY_SETTINGS, parse_config
+from quartermaster.cli.commands import app
+from quartermaster.config import _SETTINGS, BRAIN_SETTINGS, NOTIFY_SETTINGS
 from quartermaster.journal.events import KINDS
-
-PAGES = [REPO / "README.md", *sorted(REPO.glob("docs/*.md"))]
-
-
-def blocks(page, language):
-    return re.findall(rf"```{language}\n(.*?)```", (REPO / page).read_text(), re.DOTALL)
 
 
 def test_the_command_reference_is_current():
@@ -57,63 +56,56 @@ def test_links_lead_somewhere(page):
         ]
 
 
-def test_the_readmes_first_delegation_and_then_the_python_example():
-    try:
-        ran = subprocess.run(["sh", "-ec", blocks("README.md", "sh")[1]], capture_output=True, text=True, timeout=60)
-    finally:
-        subprocess.run(["qm", "down", "--home", "fleet"], capture_output=True)
-    assert ran.returncode == 0 and re.search(r"counter said done \| +5", ran.stdout), ran.stderr
-    assert subprocess.check_output([sys.executable, "-c", blocks("docs/scripting.md", "python")[0]]) == b"a-2\n1\n"
+def qm_commands(command):
+    below = {name: qm_commands(one) for name, one in getattr(command, "commands", {}).items()}
+    return {flag for one in command.params for flag in (*one.opts, *one.secondary_opts)}, below
 
 
-@pytest.mark.slow
-def test_the_teams_example(live):
-    try:
-        assert live.run("sh", "-ec", blocks("docs/teams.md", "sh")[0]).stdout.count("\n4\n") == 1
-    finally:
-        live.cli("down")
+def coop_commands(parser):
+    groups = [one.choices for one in parser._actions if isinstance(one, argparse._SubParsersAction)]
+    return set(parser._option_string_actions), {
+        name: coop_commands(one) for group in groups for name, one in group.items()
+    }
 
 
-def test_the_attached_agents_examples(live):
-    live.add("scout")
-    live.ask(agent="scout")
-    live.run(sys.executable, "-c", blocks("docs/agents.md", "python")[0].replace("a-7", "a-1"), nick="scout")
-    assert live.sql(blocks("docs/journal.md", "sql")[0]) == [("scout", None, 1)] and live.row()["outcome"] == "done"
+def texts_in(path):
+    if path.suffix == ".md":
+        return [path.read_text()]
+    nodes = ast.walk(ast.parse(path.read_text()))
+    return [node.value for node in nodes if isinstance(node, ast.Constant) and isinstance(node.value, str)]
 
 
-def test_the_examples_of_replying_from_a_shell(live):
-    live.cli("agent", "add", "backup", "--unsigned")
-    live.ask(agent="backup")
-    live.run("sh", "-ec", blocks("docs/agents.md", "sh")[2].replace("a-7", "a-1"), cwd=live.path)
-    assert live.row()["outcome"] == "done"
-    adding, *replying = blocks("docs/agents.md", "sh")[1].replace("a-7", "a-2").splitlines()
-    live.run("sh", "-ec", "\n".join([adding, "qm delegate scout 'compare vendors'", *replying]))
-    assert live.cli("result", "a-2").stdout == "3 vendors compared\n"
+def test_every_command_that_the_manual_or_a_message_suggests_exists_with_its_flags():
+    tops = {"qm": qm_commands(get_command(app)), "coop": coop_commands(build_parser())}
+    paths = [*PAGES, *REPO.glob("coop_substrate/**/*.py"), *REPO.glob("quartermaster/**/*.py")]
+    pattern = r"(?:`|: )(qm|coop) ((?:[^`\n\"'(),.;|]|\.\w)*)"
+    suggested = {
+        (path.name, *found) for path in paths for text in texts_in(path) for found in re.findall(pattern, text)
+    }
+    wrong = []
+    for where, program, rest in suggested:
+        (flags, below), words = tops[program], rest.split()
+        while words and words[0] in below:
+            flags, below = below[words.pop(0)]
+        unknown_command = below and words and re.fullmatch("[a-z][a-z-]*", words[0])
+        if unknown_command or {word for word in words if re.fullmatch("--[a-z-]+", word)} - flags - {"--help"}:
+            wrong.append(f"{where}: {program} {rest}")
+    assert len(suggested) > 300 and wrong == []
 
 
-def test_the_karma_example(live):
-    live.add("ant"), live.add("bee")
-    assert "Paid ant 25, bee 25" in live.run("sh", "-ec", blocks("docs/karma.md", "sh")[0]).stdout
-
-
-def test_the_example_settings_are_accepted():
-    examples = blocks("docs/desk.md", "toml") + blocks("docs/ledger.md", "toml")
-    brain, notices, checks = (parse_config("quartermaster.toml", f'owner = "owner"\n{text}') for text in examples)
-    assert brain.brain.kind == "api" and notices.notify.urgent == ("money", "failed")
-    assert set(checks.checks) == {"tests", "build"}
-    roster = parse_roster("coop.toml", blocks("docs/configuration.md", "toml")[0])
-    assert roster.agent("librarian").command == "./file-receipts.sh"
-
-
-def test_the_example_agent_and_the_example_verifier(live):
-    live.cli("agent", "add", "converter", "--command", str(REPO / "examples/convert.sh"))
-    live.ask("451", agent="converter")
-    live.run_once("converter")
-    live.cli("follow-up", "a-1", "Kelvin")
-    live.run_once("converter")
-    assert live.cli("result", "a-1").stdout == "505.9\n"
-    verifier = [sys.executable, "-I", "-S", REPO / "examples/verify_journal.py", live.home.journal]
-    assert live.run(*verifier).stdout == live.cli("journal", "anchor").stdout
-    live.sql("DROP TRIGGER events_are_never_changed")
-    live.sql("UPDATE events SET actor = 'x' WHERE seq = 3")
-    assert "seq 3" in live.run(*verifier, status=1).stderr
+def test_each_commands_own_example_parses_and_loses_no_text_to_the_shell():
+    examples = [block.strip() for block in blocks(REPO / "docs/commands.md")]
+    top, parser = get_command(app), build_parser()
+    for example in examples:
+        assert not re.search(r'"[^"]*\$\d', example)
+        program, *words = shlex.split(
+            re.split(" [<>] ", example.removeprefix('eval "$(').removesuffix(')"' * ("eval" in example)))[0]
+        )
+        if program == "coop":
+            parser.parse_args(words)
+        elif program == "qm":
+            command = top
+            while hasattr(command, "commands"):
+                command = command.commands[words.pop(0)]
+            command.make_context("qm", words)
+    assert len(examples) > 120

@@ -52,7 +52,7 @@ def build_parser(only_group: str | None = None) -> argparse.ArgumentParser:
     watch.add_argument("--once", action="store_true", help="exit after the first messages")
     watch.add_argument("--mine", action="store_true", help="race for unaddressed lines, and print only what is yours")
 
-    init = command("init", "host:init", "Make a coop that has no overseer.", "coop init --owner sam")
+    init = command("init", "host:init", "Make a coop that has no overseer.", "coop init --owner captain")
     init.add_argument("dir", metavar="DIR", nargs="?", help="by default COOP_ROOT, else ./coop")
     init.add_argument("--owner", metavar="NICK", help="your nick; owner by default")
     command("up", "host:up", "Run every launched agent and the postman, with no overseer.", "coop up")
@@ -63,7 +63,7 @@ def build_parser(only_group: str | None = None) -> argparse.ArgumentParser:
     run.add_argument("--once", action="store_true", help="handle what waits, then exit")
 
     ask = command(
-        "ask", "ask:ask", "Put a decision to the owner.", 'coop ask --gate money "Pay $90?" --option yes --option no'
+        "ask", "ask:ask", "Put a decision to the owner.", "coop ask --gate money 'Pay $90?' --option yes --option no"
     )
     ask.add_argument("text", metavar="TEXT", nargs="+", help=parsing.TEXT_HELP)
     ask.add_argument("--option", action="append", default=[], help="an answer to offer; up to six")

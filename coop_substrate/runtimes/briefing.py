@@ -38,8 +38,9 @@ and the text above it becomes the result. Say done only of what you have finishe
 
 How the work is done is for you and your peers to settle. What is done, and anything behind a gate, is the owner's:
 
-    {coop} ask --gate money|customers|direction|hard-no "the decision" --option yes --option no
+    {coop} ask --gate money|customers|direction|hard-no 'the decision' --option yes --option no
 
+Use single quotes, or the shell will make "$90" into "0".
 Then end your turn; the answer wakes you. Only the owner's answer approves. Silence or expiry never does.
 
 To ask a peer: {coop} say ROOM "@nick ...". That wakes it, so don't mention a peer just to thank it.

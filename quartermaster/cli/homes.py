@@ -12,7 +12,7 @@ from quartermaster.home import Home
 app = group("")
 
 
-@command(app, "init", "qm init --owner sam --timezone Europe/Berlin --yes")
+@command(app, "init", "qm init --owner captain --timezone Europe/Berlin --yes")
 def init(
     call: Call,
     owner: Annotated[str | None, typer.Option(metavar="NICK", help="Your nick. Default: your login name.")] = None,
