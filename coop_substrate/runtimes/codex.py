@@ -5,11 +5,13 @@ import json
 import os
 import re
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime, timedelta
 from typing import Any
 
 from coop_substrate import isolation
+from coop_substrate.folders import Folder
 from coop_substrate.members import Member
 from coop_substrate.rooms.commands import Usage
 from coop_substrate.rooms.folder import RoomFolder, rooms_of
@@ -21,6 +23,7 @@ _COUNTERS = {"input_tokens": "input_tokens", "cached_tokens": "cached_input_toke
 _ROLLOUT_BYTES = 4 << 20
 _SANDBOX_SAID_NO = (
     r'[^\n"]{0,200}(?:Read-only file system|Operation not permitted)|(?:patch rejected|approval policy is)[^\n"]{0,200}'
+    r'|(?<![^\n])bwrap: [^\n"]{0,200}'  # It could not be set up at all.
 )
 
 
@@ -53,15 +56,21 @@ class Codex:
     name = "codex"
     how_to_allow = "Its sandbox is set by: qm agent set {nick} --permission-mode MODE"
 
+    def __init__(self, own_home: str = "") -> None:
+        """`own_home` is the HOME of an isolated agent, where its Codex keeps its sessions."""
+        self._own_home = own_home
+
     def arguments(self, root: Root, member: Member, conversation: str | None) -> list[str]:
         # A login shell would reset PATH and lose `coop`. `exec resume` takes these only as -c settings.
         variables = identity(root, member.nick) | {
             "PATH": isolation.search_path(root) if member.is_isolated else search_path()
         }
+        # Codex makes files in each folder that it is given, and our walls keep a room's own folder read-only.
+        writable = [root.path] if member.is_isolated else writable_for_coop(root, member.nick, member.room)
         settings = {
             "approval_policy": "never",
             "sandbox_mode": member.permission_mode or "workspace-write",
-            "sandbox_workspace_write.writable_roots": writable_for_coop(root, member.nick, member.room),
+            "sandbox_workspace_write.writable_roots": writable,
             **{f"shell_environment_policy.set.{name}": value for name, value in variables.items()},
             **({"model": member.model} if member.model else {}),
         }
@@ -98,23 +107,28 @@ class Codex:
             self._read_rollout(report, report.conversation, report.usage)
         return report
 
+    def _rollout(self, conversation: str) -> Iterator[dict[str, Any]]:
+        """Empty if it can't be read. No link is followed below `top`, since an isolated agent can write there."""
+        ours = os.path.join(os.environ.get("CODEX_HOME") or os.path.expanduser("~/.codex"), "sessions")
+        top, below = (self._own_home, ".codex/sessions/") if self._own_home else (ours, "")
+        for path in sorted(glob.glob(f"{below}*/*/*/rollout-*{glob.escape(conversation)}.jsonl", root_dir=top))[-1:]:
+            *folders, name = path.split("/")
+            with suppress(OSError), Folder.open(top, *folders) as day:
+                yield from json_lines(name, _ROLLOUT_BYTES, dir_fd=day.fd)
+
     def _read_rollout(self, report: Report, conversation: str, usage: Usage) -> None:
         """Codex keeps the context's fill, and commands that its sandbox stopped, out of its stdout."""
-        sessions = os.path.join(os.environ.get("CODEX_HOME") or os.path.expanduser("~/.codex"), "sessions")
-        for path in sorted(glob.glob(f"*/*/*/rollout-*{glob.escape(conversation)}.jsonl", root_dir=sessions))[-1:]:
-            for entry in json_lines(os.path.join(sessions, path), _ROLLOUT_BYTES):
-                payload = entry["payload"] if isinstance(entry.get("payload"), dict) else {}
-                kind, output = str(payload.get("type")), str(payload.get("output"))[-2_000:].replace("\\n", "\n")
-                if kind == "task_started":
-                    report.denied = []
-                elif kind == "token_count" and (info := payload.get("info")):
-                    tokens = (info.get("last_token_usage") or {}).get("input_tokens")
-                    report.usage = replace(
-                        usage, context_tokens=tokens, context_window=info.get("model_context_window")
-                    )
-                elif kind.endswith("call_output") and not re.search(
-                    r'exited with code 0|"exit_code": ?0', str(payload.get("output"))[:500]
-                ):
-                    report.denied += [
-                        f'by its sandbox ("{said.strip()}")' for said in re.findall(_SANDBOX_SAID_NO, output)[:1]
-                    ]
+        for entry in self._rollout(conversation):
+            payload = entry["payload"] if isinstance(entry.get("payload"), dict) else {}
+            kind, output = str(payload.get("type")), str(payload.get("output"))[-2_000:].replace("\\n", "\n")
+            if kind == "task_started":
+                report.denied = []
+            elif kind == "token_count" and (info := payload.get("info")):
+                tokens = (info.get("last_token_usage") or {}).get("input_tokens")
+                report.usage = replace(usage, context_tokens=tokens, context_window=info.get("model_context_window"))
+            elif kind.endswith("call_output") and not re.search(
+                r'exited with code 0|"exit_code": ?0', str(payload.get("output"))[:500]
+            ):
+                report.denied += [
+                    f'by its sandbox ("{said.strip()}")' for said in re.findall(_SANDBOX_SAID_NO, output)[:1]
+                ]

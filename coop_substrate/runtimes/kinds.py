@@ -11,5 +11,12 @@ from coop_substrate.runtimes.runtime import Runtime
 CLIS: dict[str, Cli] = {"claude": Claude(), "codex": Codex()}
 
 
+def cli_for(root: Root, member: Member) -> Cli | None:
+    """None for a `command` agent."""
+    if member.runtime == "codex" and member.is_isolated:
+        return Codex(root.home(member.nick))
+    return CLIS.get(member.runtime)
+
+
 def runtime_for(root: Root, member: Member) -> Runtime:
-    return ModelRuntime(root, member, CLIS[member.runtime]) if member.runtime in CLIS else CommandRuntime(root, member)
+    return ModelRuntime(root, member, cli) if (cli := cli_for(root, member)) else CommandRuntime(root, member)

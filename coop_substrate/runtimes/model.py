@@ -53,9 +53,9 @@ class Cli(Protocol):
         """`totals` are the counters as the conversation's last turn left them."""
 
 
-def json_lines(path: str, last_bytes: int | None = None) -> Iterator[dict[str, Any]]:
+def json_lines(path: str, last_bytes: int | None = None, dir_fd: int | None = None) -> Iterator[dict[str, Any]]:
     """The JSON objects in a file of one a line. Anything else in it is passed over."""
-    with suppress(FileNotFoundError), open(open_plain(path), "rb") as file:
+    with suppress(FileNotFoundError), open(open_plain(path, dir_fd=dir_fd), "rb") as file:
         file.seek(max(0, file.seek(0, 2) - last_bytes) if last_bytes else 0)
         for line in file:
             try:
