@@ -15,6 +15,7 @@ from coop_substrate.identity import find_root
 from coop_substrate.isolation import accounts, container
 from coop_substrate.members import Member, Roster, load_roster
 from coop_substrate.root import Root
+from coop_substrate.runtimes.command import command_argv
 from coop_substrate.runtimes.program import environment
 
 _NONE = "No agent is isolated. To wall one in: qm agent set NICK --isolation bwrap"
@@ -74,13 +75,17 @@ def _report(arguments: Namespace, rows: list[dict[str, object]], all_well: str) 
     answer(arguments, "\n".join(map(line, rows)) or _NONE, sandboxes=rows)
 
 
+def _program(member: Member) -> str:
+    return (member.program() if member.runs_a_cli else command_argv(member.command))[0]
+
+
 def up(arguments: Namespace) -> None:
     root, roster, members = _isolated(arguments)
     settle_newcomers(root, roster)
     rows = []
     for member in members:
         try:
-            isolation.put_up(root, member, environment(root, member))
+            isolation.put_up(root, member, environment(root, member), _program(member))
             rows.append(_row(root, roster, member))
         except (Refusal, OSError) as error:
             rows.append(_row(root, roster, member, refusal_for(error).reason))
@@ -112,7 +117,10 @@ def run(arguments: Namespace) -> None:
     root, roster, (member,) = _isolated(arguments)
     settle_newcomers(root, roster)
     argv = arguments.argv[arguments.argv[:1] == ["--"] :] or ["/bin/sh"]
-    walls = isolation.put_up(root, member, environment(root, member), argv[0])
+    try:
+        walls = isolation.put_up(root, member, environment(root, member), argv[0])
+    except Refusal as refusal:
+        raise Refusal(refusal.code, f"Nothing was run. {member.nick}: {refusal.reason}") from None
     before = list(walls.argv)
     if member.isolation == "container" and sys.stdin.isatty():
         before.insert(-1, "--tty")

@@ -6,7 +6,7 @@ import subprocess
 import sys
 from collections.abc import Mapping, Sequence
 
-from coop_substrate.isolation import accounts, bubblewrap, container, kit, reach
+from coop_substrate.isolation import accounts, bubblewrap, container, kit, programs, reach
 from coop_substrate.isolation.walls import Walls, no_isolation
 from coop_substrate.members import Member, load_roster
 from coop_substrate.root import Root
@@ -20,12 +20,12 @@ _PASSED_IN = (
 
 # Run behind the walls before each turn, so that their failure is never taken for the agent's.
 _PROBE = """
-no() { echo "$1" >&2; exit 1; }
+no() { printf '%s\\n' "$1" >&2; exit 1; }
 [ -r "$1" ] || no "it can't reach $1. Every folder above that needs the permission o+x"
 [ -w . ] || no "it can't write to its folder $PWD"
-[ -z "$2" ] || [ -x "$(command -v "$2")" ] || no "the program $2 can't be run in there; see the setting sees"
+[ -z "$2" ] || [ -x "$(command -v "$2")" ] || no "$3"
 coop --help >/dev/null || no "coop needs Python 3.11 or newer in there"
-shift 2
+shift 3
 for secret; do [ ! -r "$secret" ] || no "it could read $secret"; done
 """
 
@@ -68,7 +68,8 @@ def put_up(root: Root, member: Member, env: Mapping[str, str], program: str = ""
             if member.isolation == "container"
             else accounts.walls(account, inside)
         )
-    _try(root, member, walls, [root.home(member.nick, "secret"), program, *reach.secrets(root, roster)])
+    missing = programs.why_missing(root, member, program, inside["PATH"]) if program else ""
+    _try(root, member, walls, [root.home(member.nick, "secret"), program, missing, *reach.secrets(root, roster)])
     return walls
 
 

@@ -11,15 +11,17 @@ from coop_substrate.members import Member
 from coop_substrate.rooms.folder import rooms_of
 from coop_substrate.root import Root
 
-_SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/etc", "/nix/store")
+SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/etc", "/nix/store")
 # Started by root, the agent would own these.
 _ROOTS_SECRETS = ("/etc/shadow", "/etc/shadow-", "/etc/gshadow", "/etc/gshadow-", "/etc/ssh", "/etc/ssl/private")
+# As uid 0, Codex can't make its own sandbox in there and Claude Code refuses `bypassPermissions`. Its rights stay.
+_NOT_ROOT = ("--unshare-user", "--uid", "65534", "--gid", "65534")
 
 
 def walls(root: Root, member: Member, env: dict[str, str]) -> Walls:
     rooms, guarded = rooms_of(root, member.nick), reach.guarded(root)
     outside = [
-        *_SYSTEM,
+        *SYSTEM,
         os.path.realpath("/etc/resolv.conf"),
         os.path.realpath(sys.base_prefix),
         *reach.also_seen(root, member),
@@ -36,6 +38,7 @@ def walls(root: Root, member: Member, env: dict[str, str]) -> Walls:
     argv = [
         shutil.which("bwrap", path=admin_path()) or "bwrap",
         *("--unshare-all", "--share-net", "--die-with-parent", "--cap-drop", "ALL", "--proc", "/proc", "--dev", "/dev"),
+        *(() if os.geteuid() else _NOT_ROOT),
         *(part for path in sorted(mounts, key=len) for part in mounts[path]),
         *("--chdir", member.folder(root), "--"),
     ]

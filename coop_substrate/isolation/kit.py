@@ -28,6 +28,11 @@ def bin_folder(root: Root) -> str:
     return os.path.join(folder(root), "bin")
 
 
+def is_running(root: Root) -> bool:
+    """Whether this process is that copy, and so is behind walls."""
+    return os.path.dirname(os.path.dirname(PACKAGE)) == folder(root)
+
+
 @cache
 def _fingerprint() -> str:
     sources = [os.path.join(top, name) for top, _, names in os.walk(PACKAGE) for name in names if name.endswith(".py")]

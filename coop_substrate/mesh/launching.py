@@ -17,7 +17,7 @@ from coop_substrate.rooms.stamp import MOST_TEXT_BYTES
 from coop_substrate.root import Root
 from coop_substrate.runtimes.brakes import mesh_folder
 from coop_substrate.runtimes.command import command_argv
-from coop_substrate.runtimes.kinds import CLIS, runtime_for
+from coop_substrate.runtimes.kinds import cli_for, runtime_for
 from coop_substrate.runtimes.model import Report, json_lines
 from coop_substrate.runtimes.process import describe_exit, tail
 from coop_substrate.runtimes.runtime import Launch
@@ -55,7 +55,8 @@ def ask(mesh: Mesh, member: Member, name: str, peer: str, prompt: str, stop: thr
 
     Each turn is a new conversation for a CLI: the prompt holds all that it needs, and its rooms' is left alone.
     """
-    root, cli = host(mesh.place), CLIS.get(member.runtime)
+    root = host(mesh.place)
+    cli = cli_for(root, member)
     if obstacle := runtime_for(root, member).obstacle():
         return Report(error=f"can't start: {obstacle}")
     files = mesh_folder(root, member.nick)

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from coop_substrate.errors import Refusal
 from coop_substrate.files import write_atomic
 from coop_substrate.identity import find_root
+from coop_substrate.isolation import kit
 from coop_substrate.members import Member, Roster, load_roster
 from coop_substrate.mesh import topology_files
 from coop_substrate.mesh.edge import Edge
@@ -42,6 +43,12 @@ class Place:
         root = None
         with suppress(Refusal):
             root = find_root()
+        if root and kit.is_running(root):
+            raise Refusal(
+                "no_mesh",
+                "The mesh can't be seen from inside a sandbox. The host takes your turns: "
+                "the prompt holds the conversation, and your final text is the reply.",
+            )
         root = root if root and os.path.exists(root.config) else None
         folder = given or os.environ.get("AGENT_CHAT_CONVERSATIONS_DIR") or (root and conversations_of(root))
         folder = folder or read_record(os.path.expanduser(AGENT_CHAT_CONFIG)).get("conversations_dir")

@@ -1,0 +1,76 @@
+"""Claude Code and Codex behind bubblewrap, set up as the first example of docs/sandboxes.md has it."""
+
+import json
+import shlex
+import shutil
+from pathlib import Path
+
+import pytest
+from mesh_world import in_coop
+from scripted_model import INPUT_TOKENS, Shell
+
+PASSED_IN = ["SCRIPTED_KEY", "DISABLE_TELEMETRY", "DISABLE_AUTOUPDATER", "DISABLE_ERROR_REPORTING"]
+
+
+@pytest.fixture
+def coder(live, model, project, cli):
+    live.cli("agent", "add", "coder", "--runtime", cli, "--dir", str(project), "--isolation", "bwrap")
+    with open(live.home.coop.config, "a") as config:
+        config.write(f"\n[sandbox]\nenv = {json.dumps(PASSED_IN)}\n")
+    # Neither CLI is among the system's programs here, so this says what the agent has to be shown.
+    live.cli(*shlex.split(live.run("coop", "sandbox", "up", status=1).stderr.partition("To show it: qm ")[2]))
+    live.run("coop", "sandbox", "up")
+    settings = {"claude": ".claude.json", "codex": ".codex/config.toml"}[cli]
+    home = Path(live.home.coop.home("coder"))
+    (home / settings).parent.mkdir(exist_ok=True)
+    shutil.copy(Path.home() / settings, home / settings)  # In place of signing in.
+    assert cli in live.run("coop", "sandbox", "run", "coder", cli, "--version").stdout.lower()
+
+    def work(request, *steps):
+        model.steps[:] = steps
+        id = live.ask(request, agent="coder")
+        live.run_once("coder")
+        return live.row(id)
+
+    return work
+
+
+def test_an_isolated_cli_edits_a_file_says_done_and_resumes(live, model, project, coder):
+    row = coder("create it", Shell("echo hi > hello.txt"), Shell('coop reply a-1 done "wrote it"'), "Swordfish.")
+    assert (project / "hello.txt").read_text() == "hi\n"
+    assert (row["outcome"], row["last_word"]) == ("done", "wrote it") and live.verify()["closes"] == 1
+    errands = ["coop remember 'the flux is off'", "coop task open 'its own'", "coop mail send sam hi there"]
+    row = coder("note it", *map(Shell, errands), Shell(f"coop say coder {'x' * 8_001}"), "[a-2] done")
+    assert row["outcome"] == "done" and "Swordfish." in model.seen()
+    assert "the flux is off" in live.coop("coder", "recall", "flux") and "its own" in live.coop("coder", "task", "list")
+    assert len(live.coop("sam", "mail", "deliver", "--json")["mail"]) == 1 and "x" * 8_001 in live.texts("coder")
+    usage = live.json("show", "a-2")["usage"]
+    assert (usage["input_tokens"], usage["context_tokens"]) == (5 * INPUT_TOKENS, INPUT_TOKENS)
+
+
+def test_an_isolated_cli_stalls_on_a_denial_and_with_prompts_off_still_has_its_walls(live, model, project, coder, cli):
+    row = coder("make it", Shell("/usr/bin/install /dev/null /etc/made"), "I was not allowed to.")
+    assert row["state"] == "stalled" and {"claude": "denied Bash", "codex": "/etc/made"}[cli] in row["standing"]
+    mode = {"claude": "bypassPermissions", "codex": "danger-full-access"}[cli]
+    live.cli("agent", "set", "coder", "--permission-mode", mode)
+    row = coder("look around", Shell(f"ls {live.path} {live.home.coop.path} > seen"), "[a-2] done")
+    assert row["outcome"] == "done", row["standing"]
+    seen = set((project / "seen").read_text().split())
+    assert "rooms" in seen and not seen & {"keys", "journal.db", "coop.toml"}
+
+
+@pytest.mark.parametrize("cli", ["codex"])
+def test_codex_stalls_with_the_cause_if_it_cannot_make_its_own_sandbox(live, project, coder):
+    (project / "file").touch()
+    live.cli("agent", "set", "coder", "--args", f"""-c 'sandbox_workspace_write.writable_roots=["{project}/file"]'""")
+    row = coder("look", Shell("ls"), "Nothing runs.")
+    assert row["state"] == "stalled" and "bwrap: " in row["standing"], row["standing"]
+
+
+def test_an_isolated_cli_takes_a_turn_in_the_mesh(live, model, project, coder):
+    mesh = in_coop(live, "pair", "coder", "scout")
+    mesh.do("sam", "send", "coder", "Which colour?")
+    model.steps[:] = [Shell("echo blue > colour.txt"), Shell("coop mesh read sam"), "Blue.\n<scratch>asked</scratch>"]
+    live.run("coop", "mesh", "run", nick="coder")
+    assert "can't be seen from inside a sandbox" in model.seen() and "Traceback" not in model.seen()
+    assert mesh.bodies("sam", "coder") == ["Which colour?", "Blue."] and (project / "colour.txt").exists()
