@@ -1,11 +1,11 @@
 """`qm chat`. The conversation is the room `desk`: this only posts there, and prints what the overseer posts."""
 
 import json
-import sys
 import threading
 import time
 from contextlib import suppress
 
+from coop_substrate.cli.arguments import piped_lines
 from coop_substrate.errors import Refusal, refusal_for
 from coop_substrate.names import DESK, OVERSEER, same
 from coop_substrate.remote.courier import linked
@@ -47,8 +47,7 @@ class _Screen:
 def piped_chat(overseer: Overseer, *, as_json: bool) -> None:
     """A message a line. Each is answered before the next is read."""
     screen, failed = _Screen(overseer, as_json), None
-    for raw in sys.stdin.buffer:
-        line = raw.decode(errors="replace").lstrip("\ufeff").strip()
+    for line in piped_lines():
         if line.lower() in _LEAVING:
             break
         try:
