@@ -132,11 +132,11 @@ class Access:
         # Until an abandoned post is settled, nobody may conclude from the room that it was never made.
         while entry := next(self._abandoned(folder, marker), None):
             if self._hurried or not 0 <= entry.age_seconds < _FRESH_SECONDS:
-                limited = Status.load(self._root, marker.service).send_at > time.time()
+                status = Status.load(self._root, marker.service)
                 waiting = f"A post in {folder.name} is still waiting for {TITLES[marker.service]}"
-                if limited:
+                if status.send_at > time.time():
                     return Refusal("rate_limited", f"{waiting}, which is limiting this account's rate.")
-                return Refusal("busy", f"{waiting}.")
+                return status.failing_in(folder.name, marker.id) or Refusal("busy", f"{waiting}.")
             time.sleep(_PAUSE_SECONDS)
         return None
 
@@ -153,6 +153,8 @@ class Access:
         status = Status.load(self._root, marker.service)
         if max(status.retry_at, status.send_at) > time.time() + POST_SECONDS:
             raise Refusal("rate_limited", status.reason or _limited(marker.service))
+        if failing := status.failing_in(folder.name, marker.id):
+            raise failing
         return marker
 
     def _check_usable(self, folder: RoomFolder, nick: str, *, despite: tuple[str, ...]) -> Marker:
@@ -198,13 +200,13 @@ class Access:
         if line := find_line(root, folder, nick, nonce):
             return line
         try:
-            service = self._check_usable(folder, nick, despite=PASSING).service
+            marker = self._check_usable(folder, nick, despite=PASSING)
         except Refusal as refusal:
             raise _queued(refusal.reason) if entry and entry.kind != "refused" else refusal from None
         if entry and entry.kind == "refused" and entry.age_seconds > _REFUSAL_STANDS_SECONDS:
             outgoing.remove(entry)
             entry = None
-        patience, is_new = self._patience(service, outgoing), entry is None
+        patience, is_new = self._patience(marker, outgoing), entry is None
         if entry is None:
             if size not in (None, os.path.getsize(folder.log)):
                 raise Overtaken
@@ -213,8 +215,8 @@ class Access:
             with suppress(OSError):
                 if is_new:  # The host's watcher tells the link.
                     os.utime(folder.log)
-            why = self._wait(service, outgoing, entry, patience)
-        self._let_link_finish(service)
+            why = self._wait(marker, outgoing, entry, patience)
+        self._let_link_finish(marker.service)
         left = outgoing.find(folder.name, nonce)
         if line := find_line(root, folder, nick, nonce):
             return line
@@ -223,23 +225,34 @@ class Access:
             raise Refusal(refused.code, f"{refused.reason} Nothing was sent.")
         raise _queued(why)
 
-    def _patience(self, service: str, outgoing: Outgoing) -> float:
+    def _patience(self, marker: Marker, outgoing: Outgoing) -> float:
         """A hurried caller does not wait at all for a service that has shown itself to be slow."""
         if not self._hurried:
             return POST_SECONDS
-        held_up = any(entry.kind == "post" and outgoing.is_abandoned(entry) for entry in outgoing.entries())
-        slow = Status.load(self._root, service).send_seconds > HURRIED_POST_SECONDS
-        return 0.0 if held_up or slow else HURRIED_POST_SECONDS
+        status = Status.load(self._root, marker.service)
+        left = {entry.room for entry in outgoing.entries() if entry.kind == "post" and outgoing.is_abandoned(entry)}
+        # A post that waits in another room, for trouble of that room's own, says nothing about this one.
+        elsewhere = status.setbacks.keys() - {marker.id}
+        held_up = any(self._id_of(room) not in elsewhere for room in left)
+        return 0.0 if held_up or status.send_seconds > HURRIED_POST_SECONDS else HURRIED_POST_SECONDS
 
-    def _wait(self, service: str, outgoing: Outgoing, entry: Entry, seconds: float) -> str:
+    def _id_of(self, room: str) -> str:
+        with suppress(Refusal):
+            return marker.id if (marker := Marker.of(RoomFolder(self._root, room))) else ""
+        return ""
+
+    def _wait(self, marker: Marker, outgoing: Outgoing, entry: Entry, seconds: float) -> str:
         """Until the entry has left the queue, or plainly will not in time. Returns what held it up."""
-        deadline, path = time.time() + seconds, os.path.join(outgoing.path, entry.file_name)
+        service, began = marker.service, time.time()
+        deadline, path = began + seconds, os.path.join(outgoing.path, entry.file_name)
         while entry.kind != "refused" and os.path.exists(path):
             status = Status.load(self._root, service)
             if status.code and (status.code != "rate_limited" or status.retry_at > deadline):
                 return status.reason
             if status.send_at > deadline:
                 return _limited(service)
+            if (setback := status.setbacks.get(marker.id)) and setback["retry_at"] > began:
+                return setback["reason"]
             if time.time() >= deadline:
                 break
             if time.time() >= max(status.retry_at, status.send_at, status.heard_at + _PAUSE_SECONDS * 5):

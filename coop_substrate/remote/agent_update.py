@@ -15,6 +15,7 @@ from coop_substrate.remote.accounts import Account
 from coop_substrate.remote.calling import Caller
 from coop_substrate.remote.mirror import guest_nick
 from coop_substrate.remote.outgoing import Entry, Parcel
+from coop_substrate.remote.setbacks import Setbacks
 from coop_substrate.remote.spool import Heard, Place, Spool
 from coop_substrate.rooms.folder import RoomFolder
 from coop_substrate.rooms.stamp import new_nonce
@@ -107,7 +108,7 @@ class AgentUpdate:
     def listen(self, position: Any) -> Any:
         time.sleep(POLL_SECONDS)
 
-    def tend(self, folders: dict[str, RoomFolder]) -> bool:
+    def tend(self, folders: dict[str, RoomFolder], setbacks: Setbacks) -> bool:
         return False
 
     def _call(self, method: str, path: str, **request: Any) -> Any:

@@ -84,7 +84,8 @@ class Caller:
                         raise Refusal("remote_refused", f"{self._where} sent over {most_bytes:,} bytes.")
         except (httpx2.HTTPError, httpx2.InvalidURL, UnicodeError) as error:
             why = "it did not answer in time" if isinstance(error, httpx2.TimeoutException) else self._safe(error)
-            raise Refusal("remote_unreachable", f"{self._where} can't be reached: {why}.") from None
+            hung = isinstance(error, httpx2.ReadTimeout)
+            raise Refusal("remote_unreachable", f"{self._where} can't be reached: {why}.", hung=hung) from None
         self.date = response.headers.get("Date", "")
         if not response.is_success:
             raise self._refusal(response, bytes(body))
@@ -109,5 +110,7 @@ class Caller:
         # A proxy answers so while the homeserver behind it is down. Taking that for a refusal would drop a post.
         is_proxys = self._account.service == MATRIX and "errcode" not in body and (status == 404 or status < 400)
         if status >= 500 or status == 408 or is_proxys:
-            return Refusal("remote_unreachable", f"{self._where} is not working ({said}).", **details)
+            server_error = status >= 500 and rest is None  # With a time to come back, it speaks for every room.
+            reason = f"{self._where} is not working ({said})."
+            return Refusal("remote_unreachable", reason, server_error=server_error, **details)
         return Refusal("remote_refused", f"{self._where} refused ({said}).")

@@ -3,8 +3,10 @@
 import logging
 import os
 import time
+from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 from coop_substrate.ancestry import forebears
@@ -15,6 +17,7 @@ from coop_substrate.remote.accounts import Account
 from coop_substrate.remote.calling import Caller, rest_seconds
 from coop_substrate.remote.mirror import Mirror
 from coop_substrate.remote.outgoing import Entry, Outgoing
+from coop_substrate.remote.setbacks import Setbacks
 from coop_substrate.remote.spool import Place, Spool
 from coop_substrate.remote.standing import Status
 from coop_substrate.remote.transport import transport_for
@@ -44,6 +47,7 @@ class Connection:
         self._account = account
         self._status = status
         self._note = note
+        self._setbacks = Setbacks(status, note)
         self._roster = roster
         self._mirror = Mirror(root, self._roster, account, spool)
         self._looked_over_at = float("-inf")
@@ -72,18 +76,25 @@ class Connection:
 
     def send(self) -> bool:
         """One round of what waits, oldest first. True if anything went out."""
-        waiting, went = self._waiting(), 0
+        waiting, went = deque(self._waiting()), 0
         try:
             if time.time() >= self._status.send_at:
-                went += self.transport.tend(self._mirror.folders)
-                for entry, place, folder in waiting[:_MOST_POSTS_A_ROUND]:
-                    self._send(entry, place, folder)
-                    went += 1
+                self._setbacks.begin_round()
+                went += self.transport.tend(self._mirror.folders, self._setbacks)
+                while waiting and went < _MOST_POSTS_A_ROUND:
+                    went += self._attempt(*waiting.popleft())
+                self._setbacks.end_round(place.id for _, place, _ in waiting)
         except Refusal as refusal:
             if refusal.code != "rate_limited" or not self.transport.echoes:
                 raise
             self._note(send_at=time.time() + rest_seconds(1, refusal))
         return bool(went)
+
+    def _attempt(self, entry: Entry, place: Place, folder: RoomFolder) -> bool:
+        if self.transport.echoes:
+            return self._setbacks.attempt(place.id, partial(self._send, entry, place, folder))
+        self._send(entry, place, folder)  # With no echo, nothing may be read until we know that it is there.
+        return True
 
     def _waiting(self) -> list[tuple[Entry, Place, RoomFolder]]:
         """Those for a room that can't be used stay where they are, until it is made again."""

@@ -1,7 +1,7 @@
 """Matrix, through the client-server API: the `Transport`, and all that we write to a homeserver."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 from urllib.parse import quote
 
@@ -14,6 +14,7 @@ from coop_substrate.remote.calling import Caller
 from coop_substrate.remote.matrix_content import CLOSED, INTRODUCTIONS, field, file_content, text_content
 from coop_substrate.remote.matrix_timeline import API, Timeline, room_path
 from coop_substrate.remote.outgoing import Entry, Parcel
+from coop_substrate.remote.setbacks import Setbacks
 from coop_substrate.remote.spool import Place, Spool
 from coop_substrate.rooms.folder import RoomFolder
 from coop_substrate.rooms.stamp import MOST_TEXT_BYTES, new_nonce
@@ -28,14 +29,14 @@ def whoami(caller: Caller) -> str:
     raise caller.garbled()
 
 
-@contextmanager
-def _unless_forbidden() -> Iterator[None]:
-    """For what is not worth stopping every room for, and would be refused again."""
+def _attempt(setbacks: Setbacks, key: str, call: Callable[[], object]) -> bool:
+    """False if it is to be tried again. What is forbidden counts as done, since it would be refused again."""
     try:
-        yield
+        return setbacks.attempt(key, call)
     except Refusal as refusal:
         if refusal.code != "remote_refused":
             raise
+    return True
 
 
 class Matrix:
@@ -72,41 +73,41 @@ class Matrix:
             position = answer["next_batch"]
         return None
 
-    def tend(self, folders: dict[str, RoomFolder]) -> bool:
+    def tend(self, folders: dict[str, RoomFolder], setbacks: Setbacks) -> bool:
         for id, folder in folders.items():
             if (place := self._spool.places[id]).takes_posts:
                 if self._account.oversees:
-                    self._introduce(place, folder)
+                    self._introduce(place, folder, setbacks)
                 else:
-                    self._show_read(place, folder)
-        invitations = self._spool.note("invitations") or []
-        for done, id in enumerate(invitations, 1):
-            with _unless_forbidden():
-                self._caller.json("POST", f"{room_path(id)}/join", json={})
-            self._spool.set_note("invitations", invitations[done:])
-        return bool(invitations)
+                    self._show_read(place, folder, setbacks)
+        joined = False
+        for id in self._spool.note("invitations") or []:
+            if _attempt(setbacks, id, partial(self._caller.json, "POST", f"{room_path(id)}/join", json={})):
+                self._spool.set_note("invitations", [one for one in self._spool.note("invitations") if one != id])
+                joined = True
+        return joined
 
-    def _introduce(self, place: Place, folder: RoomFolder) -> None:
+    def _introduce(self, place: Place, folder: RoomFolder, setbacks: Setbacks) -> None:
         """Other hosts must agree with this one on who is who, or two could each think that they won a race."""
         account, seated = self._account, self._roster.among(folder.participants())
         members = {one.nick: address for one in seated if (address := account.address(one.nick))}
         relayed = [one.nick for one in seated if one.nick not in members]
         content = {"owner": self._roster.owner, "members": members, "relayed": relayed}
         if members and content != place.introduced:
-            with _unless_forbidden():
-                self._put(place, INTRODUCTIONS, new_nonce(), content)
-            place.introduced = content
-            self._spool.save(place)
+            if _attempt(setbacks, place.id, partial(self._put, place, INTRODUCTIONS, new_nonce(), content)):
+                place.introduced = content
+                self._spool.save(place)
 
-    def _show_read(self, place: Place, folder: RoomFolder) -> None:
+    def _show_read(self, place: Place, folder: RoomFolder, setbacks: Setbacks) -> None:
+        """No post waits for a receipt, so its setback has a key of its own."""
         nick = self._account.nick.lower()
         line = read_note(folder.file(f".read-{nick}")).partition(" ")[0][:12]
         event_id = self._spool.event_through(place, int(line), not_by=nick) if line.isdecimal() else ""
         if event_id and event_id != place.receipts.get(nick):
-            with _unless_forbidden():
-                self._caller.json("POST", f"{room_path(place.id)}/receipt/m.read/{quote(event_id, safe='')}", json={})
-            place.receipts[nick] = event_id
-            self._spool.save(place)
+            path = f"{room_path(place.id)}/receipt/m.read/{quote(event_id, safe='')}"
+            if _attempt(setbacks, f"receipt {place.id}", partial(self._caller.json, "POST", path, json={})):
+                place.receipts[nick] = event_id
+                self._spool.save(place)
 
     def send(self, place: Place, folder: RoomFolder, entry: Entry, parcel: Parcel) -> str:
         if entry.kind == "hint":

@@ -71,7 +71,8 @@ class Timeline:
                 place.gone = True
                 spool.save(place)
             invited = [id for id, section in field(rooms, "invite", dict).items() if self._is_welcome(section)]
-            spool.set_note("invitations", sorted({*(spool.note("invitations") or []), *invited}))
+            standing = set(spool.note("invitations") or []) - {*joined, *left}
+            spool.set_note("invitations", sorted({*standing, *invited}))
             spool.set_note("downloads", None)
             spool.set_note("position", answer["next_batch"])
 

@@ -196,11 +196,15 @@ def survey(root: Root, account: Account) -> dict[str, Any]:
             if (link := Link(root, account)).take():
                 link.once(relist=True)
     outage, folders = Access(root).outage(service), _folders(root, service)
-    ignored = []
+    status, ignored = Status.load(root, service), []
     if os.path.exists(path := link_file(root, service, "db")):
         with Spool.open(path) as spool:
             passed_over = [place for place in spool.places.values() if place.ignored and not place.gone]
+            unjoined = [id for id in spool.note("invitations") or [] if id in status.setbacks]
         ignored = [{"id": place.id, "title": place.title, "reason": place.ignored} for place in passed_over]
+        for id in unjoined:
+            why = f"joining it failed, and is tried again. {status.setbacks[id]['reason']}"
+            ignored.append({"id": id, "title": "", "reason": why})
     entries = unsent(root, service)
     return {
         "service": service,
@@ -209,16 +213,18 @@ def survey(root: Root, account: Account) -> dict[str, Any]:
         "members": account.members,
         "code": outage.code if outage else None,
         "reason": outage.reason if outage else None,
-        "rooms": [
-            {"name": name, "id": marker.id, "code": marker.code or None, "reason": marker.reason or None}
-            for name, (_, marker) in folders.items()
-        ],
+        "rooms": [_room_row(name, marker, status) for name, (_, marker) in folders.items()],
         "ignored": ignored,
         "waiting": sum(entry.kind != "refused" for entry in entries),
         "refused": [
             os.path.join(Outgoing(root, one.nick).path, one.file_name) for one in entries if one.kind == "refused"
         ],
     }
+
+
+def _room_row(name: str, marker: Marker, status: Status) -> dict[str, str | None]:
+    trouble = marker if marker.code else status.failing_in(name, marker.id) or marker
+    return {"name": name, "id": marker.id, "code": trouble.code or None, "reason": trouble.reason or None}
 
 
 def in_words(found: dict[str, Any]) -> str:

@@ -3,7 +3,7 @@
 import json
 import os
 from dataclasses import asdict, dataclass, field, fields
-from typing import Any
+from typing import Any, TypedDict
 
 from coop_substrate.errors import Refusal
 from coop_substrate.files import Lock, read_note, write_atomic
@@ -29,6 +29,14 @@ def _known(kind: Any, source: str) -> dict[str, Any]:
     return {one.name: found[one.name] for one in fields(kind) if one.name in found}
 
 
+class Setback(TypedDict):
+    """The service is failing in one room, and that room's posts wait."""
+
+    failures: int
+    retry_at: float
+    reason: str
+
+
 @dataclass
 class Status:
     """Times are epoch seconds."""
@@ -41,6 +49,12 @@ class Status:
     retry_at: float = 0
     send_at: float = 0  # Before this the service takes no posts, though it can be read.
     send_seconds: float = 0  # How long the last post took.
+    setbacks: dict[str, Setback] = field(default_factory=dict)  # By the room's id.
+
+    def failing_in(self, room: str, id: str) -> Refusal | None:
+        if setback := self.setbacks.get(id):
+            return Refusal("remote_unreachable", f"Posts in the room {room} are failing. {setback['reason']}")
+        return None
 
     @classmethod
     def load(cls, root: Root, service: str) -> "Status":

@@ -6,6 +6,7 @@ from coop_substrate.members import Roster
 from coop_substrate.remote.accounts import Account
 from coop_substrate.remote.calling import Caller
 from coop_substrate.remote.outgoing import Entry, Parcel
+from coop_substrate.remote.setbacks import Setbacks
 from coop_substrate.remote.spool import Place, Spool
 from coop_substrate.remote.standing import MATRIX
 from coop_substrate.rooms.folder import RoomFolder
@@ -24,7 +25,7 @@ class Transport(Protocol):
     def receive(self, news: Any = None) -> None:
         """Put all that is new in the spool, with the note `position`. With no `news`, it asks now."""
 
-    def tend(self, folders: dict[str, RoomFolder]) -> bool:
+    def tend(self, folders: dict[str, RoomFolder], setbacks: Setbacks) -> bool:
         """Do what must precede posts in these rooms, by their ids. True if there is now more to receive."""
 
     def send(self, place: Place, folder: RoomFolder, entry: Entry, parcel: Parcel) -> str:
