@@ -129,3 +129,10 @@ def load_account(root: Root, service: str) -> Account:
     if account := load_accounts(root).get(service):
         return account
     raise Refusal("bad_config", f"{root.remotes} has no [{service}]. See `qm remote add {service} --help`.")
+
+
+def far_address(root: Root, nick: str) -> str:
+    """Who an agent is on a service. Empty for one that is on this host, and while the settings can't be read."""
+    with suppress(Refusal):
+        return next(filter(None, (account.address(nick) for account in load_accounts(root).values())), "")
+    return ""

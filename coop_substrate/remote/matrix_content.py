@@ -13,7 +13,7 @@ from coop_substrate.names import DESK, OVERSEER, is_name, same
 from coop_substrate.remote.access import file_reference
 from coop_substrate.remote.accounts import Account
 from coop_substrate.remote.calling import Caller
-from coop_substrate.remote.mirror import guest_nick, name_for
+from coop_substrate.remote.mirror import AN_EDIT, guest_nick, name_for
 from coop_substrate.remote.spool import Heard, Place, Spool
 from coop_substrate.rooms.grammar import mentioned_in, tags_in
 from coop_substrate.rooms.stamp import EXCERPT_CHARACTERS, MOST_TEXT_BYTES, new_nonce
@@ -92,7 +92,7 @@ class Reader:
         unproven = Heard(id, guest_nick(self._roster, sender), False, new_nonce(id), at, text)
         if relation.get("rel_type") == "m.replace":
             edited = excerpt(well_formed(field(field(content, "m.new_content", dict), "body", str)) or text)
-            return unproven._replace(text=f"(an edit, which changes nothing that was heard) {edited}")
+            return unproven._replace(text=f"{AN_EDIT} {edited}")
         if same(nick, OVERSEER) and is_name(relayed := field(content, RELAYED_FOR, str)):
             text = text.removeprefix(f"<{relayed}> ")
             nick = self._roster.owner if same(relayed, place.introduced.get("owner", "")) else relayed

@@ -18,6 +18,9 @@ from coop_substrate.remote.standing import MATRIX, TITLES, Marker
 from coop_substrate.rooms.folder import RoomFolder, find_room
 from coop_substrate.root import Root
 
+GUEST = "guest."  # How the nick of a speaker who is no member starts.
+AN_EDIT = "(an edit, which changes nothing that was heard)"
+
 
 def name_for(title: str) -> str:
     """What a room with this title is called here. Empty if no name can be made of it."""
@@ -29,7 +32,7 @@ def name_for(title: str) -> str:
 
 def guest_nick(roster: Roster, who: str) -> str:
     """A nick that no member has, for a speaker who is not one."""
-    nick = "guest." + re.sub(r"[^A-Za-z0-9._-]+", ".", who).strip(".")[:30]
+    nick = GUEST + re.sub(r"[^A-Za-z0-9._-]+", ".", who).strip(".")[:30]
     while roster.knows(nick):
         nick += "_"
     return nick[:40]

@@ -13,7 +13,7 @@ from coop_substrate import clock, settings
 from coop_substrate.errors import Refusal
 from coop_substrate.files import LOCK_TIMEOUT_SECONDS, remove, write_atomic
 from coop_substrate.members import load_roster
-from coop_substrate.names import OVERSEER, same
+from coop_substrate.names import OVERSEER, listed, same
 from coop_substrate.remote import accounts, agent_update, matrix
 from coop_substrate.remote.access import Access
 from coop_substrate.remote.accounts import Account, load_account, load_accounts, parse_accounts
@@ -24,6 +24,7 @@ from coop_substrate.remote.spool import Spool
 from coop_substrate.remote.standing import MATRIX, TITLES, Marker, Status, link_file, link_lock
 from coop_substrate.rooms.folder import RoomFolder, list_rooms
 from coop_substrate.root import Root
+from coop_substrate.text import one_line
 from coop_substrate.times import iso
 
 _HEAD = "# This host's accounts on chat services. A token is never written here, only where it is kept.\n"
@@ -134,6 +135,20 @@ def map_member(root: Root, service: str, nick: str, address: str | None) -> str:
     with settings.editing(root.remotes, parse_accounts) as document:
         _write_members(document[service], members)
     return nick
+
+
+def absence(root: Root, service: str, room: str, address: str) -> str:
+    """Says so if that is a room of the service's, and had no such member when it was last read. Else empty."""
+    markers = {name.lower(): marker for name, (_, marker) in _folders(root, service).items()}
+    if room.lower() not in markers or not os.path.exists(path := link_file(root, service, "db")):
+        return ""
+    with Spool.open(path) as spool:
+        place = spool.places.get(markers[room.lower()].id)
+    if place is None or address in place.members:
+        return ""
+    others = one_line(listed(sorted(place.members)), 400) or "nobody else"
+    mend = f"Invite it, or check the spelling: the room had {others}."
+    return f"{address} was not in the room {room} when that was last read. {mend}"
 
 
 def _write_members(section: Any, members: dict[str, str]) -> None:

@@ -89,14 +89,20 @@ def map_(
 ) -> None:
     """Say whose word a sender's messages are, from now on."""
     from coop_substrate.enrol import settle_newcomers
-    from coop_substrate.remote.setting_up import map_member
+    from coop_substrate.remote.setting_up import absence, map_member
+    from quartermaster import far
 
     if remove == (address is not None):
         raise Refusal("bad_argument", "Give either an address or --remove.")
     overseer = call.as_owner()
     settle_newcomers(overseer.home.coop, overseer.roster)
     nick = map_member(overseer.home.coop, service.value, nick, address)
-    result = {"ok": True, "service": service.value, "nick": nick, "address": address}
+    notes = []
+    if address and (member := overseer.roster.find(nick)):
+        notes.append(absence(overseer.home.coop, service.value, member.room, address.strip()))
+        notes += [one.text for one in far.unheard(overseer, member)]
+    note = "\n".join(filter(None, notes)) or None
+    result = {"ok": True, "service": service.value, "nick": nick, "address": address, "note": note}
     call.answer(result, f"On {service.value}, {nick} is {address or 'nobody'}.")
 
 

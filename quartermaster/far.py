@@ -1,0 +1,83 @@
+"""What the owner should know about agents on other hosts."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import NamedTuple
+
+from coop_substrate.errors import Refusal
+from coop_substrate.members import Member
+from coop_substrate.names import listed, same
+from coop_substrate.remote.accounts import far_address
+from coop_substrate.remote.mirror import AN_EDIT, GUEST, guest_nick
+from coop_substrate.remote.standing import MATRIX, Marker
+from coop_substrate.rooms.folder import existing_room
+from coop_substrate.rooms.local import LocalRooms
+from coop_substrate.rooms.reading import history
+from coop_substrate.text import one_line
+from quartermaster.ledger import OPEN
+from quartermaster.overseer import Overseer
+
+_RECENT_LINES = 1_000
+
+
+class Unheard(NamedTuple):
+    text: str
+    command: str | None = None
+
+
+def check_warning(overseer: Overseer, check: str | None, agent: str, room: str) -> str:
+    """Empty unless the work has a check and may be done on another host. With no `agent` it is the room's team's."""
+    root = overseer.home.coop
+    if not check:
+        return ""
+    with suppress(Refusal):
+        nicks = [agent] if agent else [one.nick for one in overseer.roster.among(overseer.rooms.describe(room).members)]
+        if far := [nick for nick in nicks if far_address(root, nick)]:
+            return (
+                f"The check {check} runs on this host, with the result on stdin. "
+                f"It can't see the files of {listed(far)}, on another host."
+            )
+    return ""
+
+
+def who_starts(overseer: Overseer, heir: str) -> str:
+    """Empty for an heir on this host."""
+    address = far_address(overseer.home.coop, heir)
+    return address and f"It takes over {address}, and runs on that account's host."
+
+
+def unheard(overseer: Overseer, member: Member) -> Iterator[Unheard]:
+    """For each of its open assignments whose latest word was read as a guest's. It asks no service."""
+    root, nick = overseer.home.coop, member.nick
+    rooms, address = LocalRooms(root, overseer.roster, as_stored=True), far_address(root, nick)
+    with overseer.ledger.reading():
+        work = overseer.ledger.where(f"{OPEN} AND agent = ?", nick)
+    for room in sorted({one.room for one in work}):
+        try:
+            if member.launched or not (marker := Marker.of(existing_room(root, room))):
+                continue
+            recent = history(rooms, room, rooms.cursor_near_end(room, _RECENT_LINES))
+            guests = [said for said in recent if not said.proven and said.nick.startswith(GUEST)]
+        except Refusal:  # A room that can't be read is reported as that.
+            continue
+        itself = guest_nick(overseer.roster, address) if address else ""
+        for one in (one for one in work if one.room == room):
+            last = one.last_word if one.last_word and one.last_word.follows(one.asked) else one.asked
+            words = [
+                said
+                for said in guests
+                if said.line > last.line
+                and (same(said.nick, itself) or not address)
+                and (said.said.tag == one.id or (address and not said.said.tag))
+                and not said.text.startswith(AN_EDIT)
+                and not said.said.command
+            ]
+            for said in ([said for said in words if said.said.verb] or words)[-1:]:
+                quoted = f'{one.id} stays open: "{one_line(said.text, 100)}", at {said.place},'
+                if not address:
+                    why = f"is from {said.nick}, who is mapped to no member. If that is {nick}:"
+                    yield Unheard(f"{quoted} {why}", f"qm remote map {marker.service} {nick} ADDRESS")
+                else:
+                    why = f"was read before {nick} was mapped, so it is a guest's for good. {nick} must say it again"
+                    how = f", as with `coop reply {one.id} STATUS TEXT` on its host" if marker.service == MATRIX else ""
+                    yield Unheard(f"{quoted} {why}{how}. Or withdraw it: qm close {one.id} --cancel")
