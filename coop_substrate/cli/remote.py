@@ -38,7 +38,7 @@ def add(arguments: Namespace) -> None:
 
     root = find_root()
     roster = load_roster(root)
-    if not (member := roster.find(arguments.nick)):
+    if not (member := roster.find(roster.current(arguments.nick))):
         raise Refusal("unknown_agent", f"Write [members.{arguments.nick[:40]}] into {root.config} first.")
     token = setting_up.token_reference(arguments.token_file, arguments.token_env)
     members = {roster.owner: arguments.owner, OVERSEER: arguments.overseer}
