@@ -1,6 +1,7 @@
 """Telling the owner, with a line in the room `desk`."""
 
 from datetime import datetime
+from typing import NamedTuple
 
 from coop_substrate.names import DESK, OVERSEER
 from coop_substrate.rooms.grammar import mentioned_in
@@ -8,7 +9,7 @@ from coop_substrate.rooms.protocol import Asking
 from coop_substrate.rooms.stamp import new_nonce
 from coop_substrate.text import counted, one_line
 from coop_substrate.times import spoken
-from quartermaster import questions, secrets, wording
+from quartermaster import far, questions, secrets, wording
 from quartermaster.fold import Assignment, body_of
 from quartermaster.journal.events import (
     Alerted,
@@ -27,6 +28,7 @@ from quartermaster.karma.book import CHARITY
 from quartermaster.overseer import Overseer
 from quartermaster.questions import Question
 from quartermaster.results import Notice
+from quartermaster.tick import ahead, desk_words
 from quartermaster.tick.chase import Action
 
 _OPENINGS = {"late": "is still silent: ", "past_due": "is past its deadline: "}
@@ -46,8 +48,9 @@ def _tell(
     """Posted first and recorded after, so a crash between the two can only lead to a harmless retry."""
     text = f"@{overseer.config.owner} {told.text}"
     overseer.rooms.post(DESK, OVERSEER, text, new_nonce(f"{identity} {told.key}"), asking=asking)
-    targets = [secrets.label(url) for url in overseer.config.notify.urls] if buzz else []
     with overseer.ledger.writing():
+        buzz = not ahead.caught_up_with(overseer, stream, told) and buzz
+        targets = [secrets.label(url) for url in overseer.config.notify.urls] if buzz else []
         overseer.ledger.record(stream, OVERSEER, told.model_copy(update={"targets": targets}))
         if through_seq:
             overseer.journal.set_mark("told_through", through_seq)
@@ -55,12 +58,16 @@ def _tell(
 
 
 def tell_about(overseer: Overseer, assignment: Assignment, action: Action) -> Notice:
-    now, closed = overseer.now(), assignment.closed
     if action.what == "said" and (said := assignment.said_to_us):
         text = f"{assignment.id} ({assignment.party}) says{wording.quoted(said, 400)} ({said.place})"
         return _tell(
             overseer, assignment.id, OwnerTold(about="said", key=action.key, text=text), assignment.id, buzz=False
         )
+    return _tell(overseer, assignment.id, _about(overseer, assignment, action), assignment.terms.message.citation)
+
+
+def _about(overseer: Overseer, assignment: Assignment, action: Action) -> OwnerTold:
+    now, closed = overseer.now(), assignment.closed
     how = _OPENINGS.get(action.what, "") + wording.standing(assignment, now, overseer.config.timezone)
     if closed:
         with overseer.ledger.reading():
@@ -68,15 +75,20 @@ def tell_about(overseer: Overseer, assignment: Assignment, action: Action) -> No
         gates = ", ".join(f"{one.id} ({one.asked.gate})" for one in asked if one.asked.gate)
         pointer = f" ({closed.message.place})" + (f". You never answered its gate {gates}." if gates else "")
     else:
-        pointer = f" -> {step}" if (step := wording.next_step(assignment, now)) else ""
-    told = OwnerTold(
+        pointer = f" -> {desk_words.step(overseer, step)}" if (step := wording.next_step(assignment, now)) else ""
+    return OwnerTold(
         about=action.what,
         key=action.key,
         text=f"{assignment.id} ({assignment.party}) {how}{pointer}",
         urgent=(closed.outcome if closed else action.what) in overseer.config.notify.urgent,
         need=None if closed else f"{assignment.id} {action.key}",
     )
-    return _tell(overseer, assignment.id, told, assignment.terms.message.citation)
+
+
+def buzz_about(overseer: Overseer, assignment: Assignment, action: Action) -> None:
+    """In place of `tell_about`, while the desk is down."""
+    if action.what != "said":
+        ahead.buzz(overseer, [(assignment.id, _about(overseer, assignment, action))])
 
 
 def tell_once(overseer: Overseer, id: str, about: str, key: str, text: str, need: str | None = None) -> Notice:
@@ -86,21 +98,37 @@ def tell_once(overseer: Overseer, id: str, about: str, key: str, text: str, need
     return _tell(overseer, id, OwnerTold(about=about, key=key, text=text, need=need), identity)
 
 
-def tell_of_question(overseer: Overseer, question: Question, stage: int, text: str, *, urgent: bool) -> Notice:
-    told = OwnerTold(
+def _of_question(question: Question, stage: int, text: str, urgent: bool) -> OwnerTold:
+    return OwnerTold(
         about="question",
         key=f"{question.id} {stage}",
         text=text,
         urgent=urgent,
         need=question.id if stage < 2 else f"{question.id} expired",
     )
+
+
+def tell_of_question(overseer: Overseer, question: Question, stage: int, text: str, *, urgent: bool) -> Notice:
+    told = _of_question(question, stage, text, urgent)
     asking = Asking(question.id, question.asked.options) if stage == 0 else None
     return _tell(overseer, None, told, question.at.isoformat(), asking=asking) | {"id": question.id}
 
 
-def tell_home_news(overseer: Overseer) -> list[Notice]:
-    """News that belongs to no assignment and that the owner has not been told, in order."""
-    journal, notices = overseer.journal, []
+def buzz_of_question(overseer: Overseer, question: Question, text: str, *, urgent: bool) -> None:
+    """In place of its first notice, while the desk is down."""
+    ahead.buzz(overseer, [(None, _of_question(question, 0, text, urgent))])
+
+
+class _News(NamedTuple):
+    seq: int
+    identity: str
+    told: OwnerTold
+    buzzes: bool
+
+
+def _home_news(overseer: Overseer) -> tuple[list[_News], int]:
+    """What is untold, in order, and the last event that was looked at for it; 0 if none was."""
+    journal, news = overseer.journal, []
     with overseer.ledger.reading():
         told_through = int(journal.mark("told_through") or 0)
         untold = sorted(event for kind in _HOME_NEWS for event in journal.home_events(kind, told_through))
@@ -121,12 +149,23 @@ def tell_home_news(overseer: Overseer) -> list[Notice]:
                 update={"need": f"n-{event.seq}", "urgent": data.about in overseer.config.notify.urgent}
             )
         buzz = isinstance(data, Alerted) or (isinstance(data, Swept) and (sweep_buzzes or bool(data.unreachable)))
-        notices.append(_tell(overseer, None, told, anchor.hash, buzz=buzz, through_seq=event.seq))
-        told_through = event.seq
-    if untold and told_through < untold[-1].seq:
-        with journal.writing():
-            journal.set_mark("told_through", untold[-1].seq)
+        news.append(_News(event.seq, anchor.hash, told, buzz))
+    return news, untold[-1].seq if untold else 0
+
+
+def tell_home_news(overseer: Overseer) -> list[Notice]:
+    """News that belongs to no assignment and that the owner has not been told, in order."""
+    news, last_seq = _home_news(overseer)
+    notices = [_tell(overseer, None, one.told, one.identity, buzz=one.buzzes, through_seq=one.seq) for one in news]
+    if last_seq > (news[-1].seq if news else 0):
+        with overseer.journal.writing():
+            overseer.journal.set_mark("told_through", last_seq)
     return notices
+
+
+def buzz_home_news(overseer: Overseer) -> None:
+    """In place of `tell_home_news`, while the desk is down."""
+    ahead.buzz(overseer, [(None, one.told) for one in _home_news(overseer)[0] if one.buzzes])
 
 
 def describe_home_news(overseer: Overseer, event: Event) -> str:
@@ -147,8 +186,9 @@ def describe_home_news(overseer: Overseer, event: Event) -> str:
             return f"{id} was due, and was not asked: {why}"
         case Retired(agent=elder, heir=heir):
             member = overseer.roster.find(heir)
-            start = f" You start it: see `qm agent attach {heir}`." if member and not member.launched else ""
-            return f"{elder} has retired, and {heir} carries on its work.{start}"
+            start = f"You start it: see `qm agent attach {heir}`." if member and not member.launched else ""
+            start = far.who_starts(overseer, overseer.roster.current(heir)) or start
+            return f"{elder} has retired, and {heir} carries on its work. {start}".rstrip()
         case KarmaMoved() as moved:
             gift = next(move for move in moved.moves if move.to == CHARITY)
             purpose = f': "{one_line(moved.purpose, 300)}"' if moved.purpose else ""

@@ -1,0 +1,39 @@
+"""A next step as the owner can take it at a remote desk, where there is no shell."""
+
+import re
+
+from coop_substrate.names import DESK
+from coop_substrate.rooms.folder import RoomFolder
+from quartermaster.overseer import Overseer
+from quartermaster.questions import Question
+
+_MOST_OPTIONS_SPELLED = 3
+_PHRASES = {
+    r"qm answer (q-\d+) (.+)": r"\1 \2",
+    r"qm answer (a-\d+) TEXT": r"\1: TEXT",
+    r'qm follow-up (a-\d+) "try again"': r"answer \1: try again",
+    r"qm close (a-\d+) --(accept|cancel)": r"\2 \1",
+}
+
+
+def _is_remote(overseer: Overseer) -> bool:
+    return RoomFolder(overseer.home.coop, DESK).is_remote()
+
+
+def step(overseer: Overseer, command: str) -> str:
+    """The command itself at a local desk."""
+    if not _is_remote(overseer):
+        return command
+    for pattern, phrase in _PHRASES.items():
+        if match := re.fullmatch(pattern, command):
+            return f'at the desk, say "{match.expand(phrase)}"'
+    return f"in a terminal: {command}"
+
+
+def answering(overseer: Overseer, question: Question) -> str:
+    options = question.asked.options
+    if not (options and _is_remote(overseer)):
+        return step(overseer, question.command)
+    if len(options) <= _MOST_OPTIONS_SPELLED and all(re.fullmatch(r"\w{1,20}", one) for one in options):
+        return "at the desk, say " + " or ".join(f'"{question.id} {one}"' for one in options)
+    return f"{step(overseer, question.command)}, with an option's number for N"
