@@ -21,6 +21,7 @@ from quartermaster.desk.toolbox import Turn
 from quartermaster.journal.events import Cited, Event, Handled, OwnerSaid, QuestionAnswered, WithMessage
 from quartermaster.ledger import OPEN
 from quartermaster.overseer import Overseer
+from quartermaster.tick import desk_words
 from quartermaster.tick.listen import catch_up
 from quartermaster.tick.needs import standing_questions
 
@@ -182,7 +183,8 @@ def _offer_to_track(overseer: Overseer, message: Cited, nick: str) -> str:
     with overseer.ledger.reading():
         for question in standing_questions(overseer):
             if same(question.asked.asker, nick) and question.choose(intent.text) is not None:
-                return f"That does not answer {question.id} by itself. This does: qm answer {question.id} {intent.text}"
+                how = desk_words.step(overseer, f"qm answer {question.id} {intent.text}")
+                return f"That does not answer {question.id} by itself. This does: {how}"
     if intent.kind != "work" or member is None:
         return ""
     # Any agent but a program has seen the line already, and must not take the request for a second job.
@@ -197,4 +199,5 @@ def _offer_to_track(overseer: Overseer, message: Cited, nick: str) -> str:
     ]
     text = f"Track what you asked {member.nick} at {message.place}?"
     question = toolbox.ask(overseer, text, options=["yes", "no"], choices=choices, message=message, offer=True)
-    return f"That is not on the ledger. Shall I track it? qm answer {question.id} yes"
+    how = desk_words.step(overseer, f"qm answer {question.id} yes")
+    return f"That is not on the ledger. Shall I track it? {how}"

@@ -12,7 +12,7 @@ from quartermaster.journal.events import QuestionExpired
 from quartermaster.overseer import Overseer
 from quartermaster.questions import Question
 from quartermaster.results import Notice
-from quartermaster.tick import needs, notices
+from quartermaster.tick import desk_words, needs, notices
 
 REMIND_AFTER = timedelta(minutes=20)
 EXPIRE_AFTER = timedelta(minutes=60)
@@ -32,20 +32,33 @@ def _waited(overseer: Overseer, question: Question) -> timedelta:
     return quiet.waking_time(since, now, overseer.config.timezone)
 
 
-def remind(overseer: Overseer) -> list[Notice]:
+def _standing(overseer: Overseer) -> list[tuple[Question, timedelta, bool]]:
+    """Each timed question, how long it has waited, and whether its notices are withheld."""
     with overseer.ledger.reading():
         # One that holds a request of the owner's own waits for as long as it takes.
         timed = [one for one in needs.standing_questions(overseer) if one.asked.offer or not one.asked.choices]
-        standing = [
-            (one, _waited(overseer, one), one.asked.offer or needs.is_set_aside(overseer, one.id)) for one in timed
-        ]
+        return [(one, _waited(overseer, one), one.asked.offer or needs.is_set_aside(overseer, one.id)) for one in timed]
+
+
+def _text(overseer: Overseer, question: Question, stage: int) -> str:
+    how = desk_words.answering(overseer, question)
+    return f"{question.id} ({question.asked.asker}) {_OPENINGS[stage]}: {question.wording()} -> {how}"
+
+
+def buzz_untold(overseer: Overseer) -> None:
+    """While the desk is down. No reminder is given and nothing expires, since an answer may be waiting there."""
+    for question, _, silent in _standing(overseer):
+        if not (silent or question.told):
+            text = _text(overseer, question, 0)
+            notices.buzz_of_question(overseer, question, text, urgent=is_urgent(overseer, question))
+
+
+def remind(overseer: Overseer) -> list[Notice]:
     told = []
-    for question, waited, silent in standing:
+    for question, waited, silent in _standing(overseer):
         stage = (waited >= REMIND_AFTER) + (waited >= EXPIRE_AFTER) if question.told or silent else 0
         if not silent and question.told <= stage:
-            text = (
-                f"{question.id} ({question.asked.asker}) {_OPENINGS[stage]}: {question.wording()} -> {question.command}"
-            )
+            text = _text(overseer, question, stage)
             told.append(notices.tell_of_question(overseer, question, stage, text, urgent=is_urgent(overseer, question)))
         if stage == 2:
             _expire(overseer, question)

@@ -13,11 +13,12 @@ from quartermaster.journal.events import GapNoticed
 from quartermaster.ledger import OPEN
 from quartermaster.overseer import Overseer
 from quartermaster.results import TickResult
-from quartermaster.tick import chains, checking, handing, notices, paying, reminders, repeating
+from quartermaster.tick import ahead, chains, checking, handing, notices, paying, reminders, repeating
 from quartermaster.tick.chase import Action, Gap, decide
 from quartermaster.tick.listen import Observation, catch_up
 from quartermaster.tick.send import post_cancel, restate, send
 
+_FOR_THE_AGENT = ("chase", "cancel", "send_back")
 _DUTIES = {
     "(heirs)": handing.make_heirs,
     "(chains)": chains.move_on,
@@ -48,6 +49,9 @@ def tick(overseer: Overseer) -> TickResult:
                 result["told"] += reminders.remind(overseer)
             except Refusal as refusal:
                 observation.failed(DESK, refusal)
+        if ahead.is_wanted(overseer, observation):
+            notices.buzz_home_news(overseer)
+            reminders.buzz_untold(overseer)
         with overseer.ledger.reading():
             gap = _latest_gap(overseer)
             assignments = overseer.ledger.where(OPEN) + overseer.ledger.where("owed = 1")
@@ -127,8 +131,10 @@ def _act(
     overseer: Overseer, observation: Observation, assignment: Assignment, action: Action, result: TickResult
 ) -> None:
     """Whatever can't be posted now stays due, and the next tick tries again."""
-    room = assignment.room if action.what in ("chase", "cancel", "send_back") else DESK
+    room = assignment.room if action.what in _FOR_THE_AGENT else DESK
     if any(trouble["room"] in (room, "*") for trouble in observation.unreachable):
+        if action.what not in _FOR_THE_AGENT and ahead.is_wanted(overseer, observation):
+            notices.buzz_about(overseer, assignment, action)
         return
     try:
         if action.what == "chase":
