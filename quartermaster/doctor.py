@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 from coop_substrate.errors import Refusal
 from coop_substrate.members import Member
 from coop_substrate.names import DESK, OVERSEER, same
-from coop_substrate.remote.accounts import load_accounts
+from coop_substrate.remote.accounts import far_address, load_accounts
 from coop_substrate.remote.standing import MATRIX, Marker
 from coop_substrate.rooms.folder import RoomFolder, existing_room
 from coop_substrate.rooms.local import LocalRooms
@@ -23,7 +23,7 @@ from coop_substrate.runtimes.process import tail
 from coop_substrate.runtimes.terminal.attach import attachment
 from coop_substrate.text import counted, one_line
 from coop_substrate.times import spoken
-from quartermaster import wording
+from quartermaster import far, wording
 from quartermaster.fold import OWNERS_TURN
 from quartermaster.ledger import OPEN
 from quartermaster.overseer import Overseer
@@ -97,16 +97,9 @@ def _services(overseer: Overseer) -> Iterator[Finding]:
             yield Finding("note", "remote", text, "qm remote list")
 
 
-def _address(overseer: Overseer, nick: str) -> str:
-    """Who the agent is on a service. Empty for one that is on this host."""
-    with suppress(Refusal):
-        return next(filter(None, (one.address(nick) for one in load_accounts(overseer.home.coop).values())), "")
-    return ""
-
-
 def examine_agent(overseer: Overseer, member: Member) -> Iterator[Finding]:
     root, nick = overseer.home.coop, member.nick
-    address = _address(overseer, nick)
+    address = far_address(root, nick)
     if not _secrets_agree(root, nick):
         yield Finding(
             "problem", "secret", f"{nick}'s secret is missing or differs from the host's copy.", "qm init --yes"
@@ -144,6 +137,7 @@ def examine_agent(overseer: Overseer, member: Member) -> Iterator[Finding]:
         mine = one.turn(now) == "owner"
         text = f"On record, {one.id}: {wording.standing(one, now, overseer.config.timezone)}"
         yield Finding("problem" if mine else "note", "assignment", text, wording.next_step(one, now) if mine else None)
+    yield from (Finding("problem", "guest", *one) for one in far.unheard(overseer, member))
     for path in (
         root.run(nick, "stderr"),
         *(os.path.join(member.folder(root), os.path.expanduser(one)) for one in member.logs),
@@ -189,7 +183,7 @@ def _room_trouble(overseer: Overseer, room: str, nick: str) -> Finding | None:
         if (marker := Marker.of(existing_room(root, room))) and marker.code:
             return Finding("problem", "room", marker.reason)
         if not seats(overseer, room, nick):
-            if marker and (address := _address(overseer, nick)):
+            if marker and (address := far_address(root, nick)):
                 return Finding("problem", "room", f"{nick} is not in the room {room}. Invite {address} from your app.")
             return Finding("problem", "room", f"{nick} is not in the room {room}.", f"qm room invite {room} {nick}")
     except Refusal as refusal:
@@ -210,7 +204,7 @@ def _room_contents(overseer: Overseer, member: Member) -> Iterator[Finding]:
         return
     spoke_at = max((one.line for one in recent if one.proven and same(one.nick, nick)), default=0)
     unread = [one for one in recent if one.line > max(read_up_to, spoke_at) and nick.lower() in one.said.mentions]
-    if unread and _address(overseer, nick):
+    if unread and far_address(overseer.home.coop, nick):
         text = f"No receipt has come for {counted(len(unread), 'message')}, from {unread[0].place}. Is its host up?"
         yield Finding("note", "cursor", text)
     elif unread:

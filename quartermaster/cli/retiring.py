@@ -17,6 +17,7 @@ _PATIENCE_SECONDS = 5
 def retire(call: Call, nick: Nick) -> None:
     """Have an heir take over, between the agent's turns."""
     from coop_substrate.rooms.stamp import new_nonce
+    from quartermaster.far import who_starts
     from quartermaster.tick.handing import make_heirs
 
     overseer = call.as_owner()
@@ -32,6 +33,7 @@ def retire(call: Call, nick: Nick) -> None:
     said = f"{member.nick} is in a turn, and retires when that has ended. You will be told."
     if heir:
         start = "" if member.launched else f" You start it: see `qm agent attach {heir}` or `qm agent env {heir}`."
+        start = f" {elsewhere}" if (elsewhere := who_starts(overseer, heir)) else start
         said = f"{member.nick} has retired to the room elders, and {heir} carries on.{start}"
     call.answer({"ok": True, "nick": member.nick, "heir": heir or None, "message": f"{member.room}:{line}"}, said)
 

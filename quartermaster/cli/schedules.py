@@ -53,6 +53,7 @@ def add(
     value: Value = None,
 ) -> None:
     """Ask for something again and again. A time is skipped while the last one is open."""
+    from quartermaster import far
     from quartermaster.cron import parse_cron
     from quartermaster.journal.events import ScheduleAdded
     from quartermaster.tick import asking, repeating
@@ -76,10 +77,11 @@ def add(
         added = ScheduleAdded.model_validate(terms.model_dump() | {"schedule": id, "id": id, "cron": cron, "due": due})
         overseer.ledger.record(None, overseer.actor, added)
     row = next(row for row in _rows(overseer) if row["id"] == id)
+    idle = "" if overseer.home.up_holder() else "qm up is not running. Without it, each `qm tick` asks what is due."
     note = (
-        {}
-        if overseer.home.up_holder()
-        else {"note": "qm up is not running. Without it, each `qm tick` asks what is due."}
+        {"note": text}
+        if (text := f"{far.check_warning(overseer, check, terms.agent, terms.room)} {idle}".strip())
+        else {}
     )
     call.answer(
         {"ok": True, **row, **note},

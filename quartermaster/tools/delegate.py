@@ -10,7 +10,7 @@ from coop_substrate.errors import Refusal
 from coop_substrate.names import listed, nearest
 from coop_substrate.rooms.stamp import check_text, new_nonce
 from coop_substrate.times import LONGEST
-from quartermaster import waiting
+from quartermaster import far, waiting
 from quartermaster.fold import Assignment
 from quartermaster.journal.events import Terms
 from quartermaster.karma.book import check_on
@@ -93,7 +93,8 @@ def run_after(overseer: Overseer, arguments: Arguments, more: OwnersTerms, after
     with ledger.reading():
         held = waiting.find(ledger, id)
     if held and not held.is_ready:
-        return {"ok": True, **held.row(), "state": "waiting", "repeated": repeated}
+        note = {"note": text} if (text := far.check_warning(overseer, terms.check, terms.agent, terms.room)) else {}
+        return {"ok": True, **held.row(), "state": "waiting", "repeated": repeated, **note}
     if held:
         chains.release(overseer, held)
     with ledger.reading():
@@ -114,4 +115,6 @@ def _result(overseer: Overseer, assignment: Assignment, *, repeated: bool) -> De
     member = overseer.roster.find(assignment.agent)
     if member and member.launched and not assignment.picked_up and not overseer.runner_is_live(member):
         result["note"] = f"{member.nick} has no runner just now, so the request waits until `qm up` starts one."
+    elif warning := far.check_warning(overseer, assignment.terms.check, assignment.agent, assignment.room):
+        result["note"] = warning
     return result

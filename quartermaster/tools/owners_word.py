@@ -4,7 +4,7 @@ from coop_substrate.errors import Refusal
 from coop_substrate.names import DESK, same
 from coop_substrate.rooms.stamp import check_text, new_nonce
 from coop_substrate.text import one_line
-from quartermaster import rules, waiting
+from quartermaster import far, rules, waiting
 from quartermaster.fold import AT_THE_CHECK, body_of
 from quartermaster.journal.events import Dropped
 from quartermaster.overseer import Overseer
@@ -92,7 +92,8 @@ def reassign(overseer: Overseer, id: str, agent: str) -> dict[str, object]:
         if not same(after.agent, member.nick):
             overseer.ledger.get_open(id)  # Its agent finished first, and this says so.
     moved = {"agent": after.agent, "from": before.agent or None, "room": after.room, "message": after.asked.citation}
-    return {"ok": True, "id": after.id, **moved}
+    note = {"note": text} if (text := far.check_warning(overseer, after.terms.check, after.agent, after.room)) else {}
+    return {"ok": True, "id": after.id, **moved, **note}
 
 
 def redo(overseer: Overseer, id: str, text: str, **terms: object) -> DelegateResult:
