@@ -143,6 +143,22 @@ def test_an_heir_does_not_run_again_what_its_elder_finished_or_was_waiting_on(li
     assert (live.path / "ran").read_text() == "bee a-1\nbee a-2\nbee-II a-3\n"
 
 
+@pytest.mark.slow
+def test_coop_run_goes_on_with_the_heir(live):
+    live.add_program("bee", 'echo "$COOP_NICK"')
+    live.add_program("beekeeper", "true")
+    live.say("sam", "@bee /retire", "bee")
+    live.ask(), live.ask(agent="beekeeper")
+    live.run_once("bee")
+    assert (live.row()["last_word"], live.row("a-2")["state"]) == ("bee-II", "posted")
+    runner = live.start("coop", "run", "bee-II")
+    eventually(lambda: "Running" in runner.log.read_text())
+    live.cli("agent", "retire", "bee-II")
+    eventually(lambda: load_roster(live.home.coop).find("bee-III"))
+    assert live.until(live.ask(agent="bee-III"), "closed")["last_word"] == "bee-III"
+    live.run_once("bee")  # It leaves alone heirs that have a runner.
+
+
 def test_the_owner_cannot_retire_an_agent_in_mid_turn(live, monkeypatch):
     monkeypatch.setattr("quartermaster.cli.retiring._PATIENCE_SECONDS", 0)
     live.add_program("bee", "touch began; until [ -e go ]; do sleep 0.05; done; echo fine")

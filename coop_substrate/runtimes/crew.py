@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 
+from coop_substrate.ancestry import forebears
 from coop_substrate.enrol import settle_newcomers
 from coop_substrate.errors import Refusal, refusal_for
 from coop_substrate.members import Member, load_roster
@@ -15,6 +16,7 @@ from coop_substrate.rooms.local import LocalRooms
 from coop_substrate.rooms.presence import HEARTBEAT_SECONDS
 from coop_substrate.rooms.watcher import signature
 from coop_substrate.root import Root
+from coop_substrate.runtimes.liveness import runner_holder
 from coop_substrate.runtimes.runner import Runner
 from coop_substrate.runtimes.serving import drain
 
@@ -25,7 +27,7 @@ RETRY_SECONDS = 2.0
 
 class Crew:
     def __init__(self, root: Root, *, holder: str, only: str | None = None) -> None:
-        """Run every launched agent, or `only` one, in which case that one must be free to run."""
+        """Run every launched agent, or `only` one and its heirs, in which case that one must be free to run."""
         self._root = root
         self._holder = holder
         self._only = only
@@ -62,12 +64,19 @@ class Crew:
     def run_until_idle(self) -> None:
         """Handle what waits, and raise whatever stands in the way."""
         try:
-            for runner in self._runners.values():
-                runner.step()
-                while runner.busy and self._news.get() is not None:  # The watcher speaks at least once a second.
+            handled: set[str] = set()
+            while member := next((one for nick, one in self._wanted().items() if nick not in handled), None):
+                handled.add(nick := member.nick.lower())
+                if nick not in self._runners and runner_holder(self._root, nick):
+                    continue  # An heir with a runner of its own.
+                (runner := self._runner(member)).step()
+                while runner.busy:
+                    if self._news.get() is None:  # The watcher speaks at least once a second.
+                        return
                     runner.step()
                 for refusal in runner.unreadable.values():
                     raise refusal
+                self._reload()  # It may have retired just now.
         finally:
             self._close()
 
@@ -88,7 +97,9 @@ class Crew:
         return {nick: member for nick, member in self._rooms.roster.agents.items() if self._is_wanted(member)}
 
     def _is_wanted(self, member: Member) -> bool:
-        return member.launched and same(member.nick, self._only or member.nick)
+        if not member.launched or self._only is None:
+            return member.launched
+        return any(same(nick, self._only) for nick in (member.nick, *forebears(self._root, member.nick)))
 
     def _next_due(self) -> set[str] | None:
         """Wait for something to happen, and return the nicks that it concerns. None means stop."""
