@@ -268,3 +268,16 @@ def test_a_file_that_never_arrives_does_not_stop_the_rooms(live, matrix, monkeyp
     for _ in range(matrix_content.MOST_DOWNLOAD_TRIES):
         live.qm.fleet()
     assert live.row()["state"] == "closed" and "could not be fetched" in live.texts()[1]
+
+
+def test_a_far_agent_that_finished_before_it_was_mapped_can_say_so_again(live, matrix):
+    ant = matrix.server.user("ant")
+    live.add("ant")
+    matrix.room("ant", ant)
+    far = matrix.far_host("ant", ant, "echo filed")
+    live.ask(agent="ant")
+    far.coop("run", "ant", "--once")
+    eventually(lambda: live.qm.fleet() and "done: filed" in live.texts("ant")[-1])
+    assert "`coop reply a-1 STATUS TEXT`" in live.json("remote", "map", "matrix", "ant", ant.id)["note"]
+    far.coop("reply", "a-1", "done", "filed")
+    assert live.until("a-1", "closed")["last_word"] == "filed"

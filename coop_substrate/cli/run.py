@@ -31,7 +31,8 @@ def run(arguments: Namespace) -> None:
             if arguments.once:
                 crew.run_until_idle()
             else:
-                serving.log.info("Running %s. Ctrl-C stops it.", member.nick)
+                heir = f", which has retired, and {roster.current(member.nick)}" if member.heir else ""
+                serving.log.info("Running %s%s. Ctrl-C stops it.", member.nick, heir)
                 crew.run()
         finally:
             stop.set()
