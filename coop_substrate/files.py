@@ -1,4 +1,4 @@
-"""The one way to lock, to write atomically, and to open a file that an agent could have swapped."""
+"""The one way to lock, to write atomically, and to read a file that an agent could have swapped."""
 
 import errno
 import fcntl
@@ -25,14 +25,39 @@ def read_plain(path: str, most_bytes: int = 1 << 20) -> bytes:
         return file.read(most_bytes)
 
 
+def decode(data: bytes, errors: str = "replace") -> str:
+    """Text as editors save it: UTF-8 with or without a BOM, or UTF-16 with one. The BOM is dropped."""
+    if data.startswith((b"\xff\xfe", b"\xfe\xff")):
+        return data.decode("utf-16", "strict" if errors == "strict" else "replace").lstrip("\ufeff")
+    return data.decode("utf-8", errors).lstrip("\ufeff")
+
+
 def read_note(path: str) -> str:
     """A small text file without its BOM or outer white space. Empty if there is no such file."""
     try:
-        data = read_plain(path)
-        encoding = "utf-16" if data.startswith((b"\xff\xfe", b"\xfe\xff")) else "utf-8"
-        return data.decode(encoding, "replace").lstrip("\ufeff").strip()
+        return decode(read_plain(path)).strip()
     except FileNotFoundError:
         return ""
+
+
+def tail(path: str, most_bytes: int = 2_000) -> str:
+    """The end of a file, marked if there is more. Empty if there is no such file."""
+    try:
+        with open(open_plain(path), "rb") as file:
+            start = max(0, os.fstat(file.fileno()).st_size - most_bytes)
+            file.seek(start)
+            return ("…" if start else "") + file.read(most_bytes).decode(errors="replace").strip()
+    except OSError:
+        return ""
+
+
+def signature(path: str) -> tuple[int, int, int] | None:
+    """Differs whenever the file has been changed or swapped. None if it is not there."""
+    try:
+        status = os.stat(path, follow_symlinks=True)
+    except OSError:
+        return None
+    return status.st_ino, status.st_size, status.st_ctime_ns
 
 
 def write_all(fd: int, data: bytes) -> None:
@@ -110,6 +135,16 @@ def flock(fd: int, timeout_seconds: float) -> bool:
             return True
 
 
+def hold(fd: int, path: str) -> None:
+    """Take the exclusive lock on `fd`, which is open on `path`, or refuse after a long wait."""
+    if not flock(fd, LOCK_TIMEOUT_SECONDS):
+        raise _busy(path)
+
+
+def _busy(path: str) -> Refusal:
+    return Refusal("busy", f"Another process has held {path} for too long. Try again.")
+
+
 def is_locked(fd: int) -> bool:
     """Whether another holds the exclusive lock. If not, `fd` keeps it from being taken, so close that at once."""
     try:
@@ -168,7 +203,7 @@ class Lock:
 
     def __enter__(self) -> "Lock":
         if not self.acquire(LOCK_TIMEOUT_SECONDS):
-            raise Refusal("busy", f"Another process has held {self.path} for too long. Try again.")
+            raise _busy(self.path)
         return self
 
     def __exit__(self, *_: object) -> None:

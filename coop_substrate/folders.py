@@ -4,8 +4,7 @@ import errno
 import os
 import stat
 
-from coop_substrate.errors import Refusal
-from coop_substrate.files import LOCK_TIMEOUT_SECONDS, flock, open_plain, write_atomic
+from coop_substrate.files import hold, open_plain, write_atomic
 
 _A_FOLDER = os.O_RDONLY | os.O_DIRECTORY
 
@@ -53,8 +52,7 @@ class Folder:
 
     def lock(self) -> None:
         """Held until the folder is closed."""
-        if not flock(self.fd, LOCK_TIMEOUT_SECONDS):
-            raise Refusal("busy", f"Another process has held {self.path} for too long. Try again.")
+        hold(self.fd, self.path)
 
     def status(self, name: str) -> os.stat_result:
         return os.stat(name, dir_fd=self.fd, follow_symlinks=False)

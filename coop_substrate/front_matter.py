@@ -3,8 +3,9 @@
 An edit touches only its own line, so comments, lists and unknown keys stay as they were.
 """
 
-import codecs
 import re
+
+from coop_substrate.files import decode
 
 _KEY = re.compile(r"([A-Za-z_][\w-]*)[ \t]*:(.*)")
 
@@ -20,10 +21,7 @@ class Document:
     @classmethod
     def decode(cls, content: bytes, *, exact: bool = False) -> "Document":
         """With `exact`, bytes that are not UTF-8 are kept, to be written back with `surrogateescape`."""
-        utf16 = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-        return cls(
-            content.decode("utf-16" if utf16 else "utf-8", "surrogateescape" if exact and not utf16 else "replace")
-        )
+        return cls(decode(content, "surrogateescape" if exact else "replace"))
 
     def _find(self, key: str) -> int | None:
         for number, line in enumerate(self._head):

@@ -32,8 +32,8 @@ def hosted(
     root: Root, holder: str, on_end: Callable[[], None], *listeners: Callable[[set[str]], None]
 ) -> Iterator[None]:
     """`on_end` is called when any part stops, since half a host would look healthy and do nothing."""
-    os.makedirs(os.path.join(root.path, "run"), exist_ok=True)
-    lock = Lock(os.path.join(root.path, "run", ".host.lock"))
+    os.makedirs(root.running(), exist_ok=True)
+    lock = Lock(root.running(".host.lock"))
     if not lock.acquire(0.5, holder=holder):
         pid, what = lock.holder() or (0, "another process")
         raise Refusal("already_up", f"{what} is already running {root.path}, as process {pid}. Stop that first.")

@@ -25,9 +25,16 @@ class Root:
         """Inside the folder that is the member's own."""
         return os.path.join(self.path, "homes", nick.lower(), *parts)
 
+    def running(self, *parts: str) -> str:
+        """Inside the folder of state that only a running process needs. What is no agent's has a name with a dot."""
+        return os.path.join(self.path, "run", *parts)
+
     def run(self, nick: str, *parts: str) -> str:
         """Inside the folder where the host keeps the state of an agent's runner or hooks."""
-        return os.path.join(self.path, "run", nick.lower(), *parts)
+        return self.running(nick.lower(), *parts)
+
+    def make_run(self, nick: str) -> None:
+        os.makedirs(self.run(nick), mode=0o700, exist_ok=True)
 
     def runner_inbox(self, nick: str) -> str:
         return self.run(nick, "inbox.db")

@@ -1,6 +1,5 @@
 """Reading and editing TOML files that people also edit."""
 
-import codecs
 import os
 import tomllib
 from collections.abc import Callable, Iterator, Mapping
@@ -9,7 +8,7 @@ from datetime import timedelta
 from typing import TYPE_CHECKING, Any
 
 from coop_substrate.errors import Refusal, refusal_for
-from coop_substrate.files import Lock, write_atomic
+from coop_substrate.files import Lock, decode, write_atomic
 from coop_substrate.names import check_name, listed, nearest
 from coop_substrate.times import parse_duration
 
@@ -21,12 +20,10 @@ Reader = Callable[[Any], Any]
 
 
 def read_edited(path: str) -> str:
-    """A file as editors save it: UTF-8 with or without a BOM, or UTF-16 with one."""
+    """A file that people edit. Refuses one that is missing or not text, and says where."""
     try:
         with open(path, "rb") as file:
-            data = file.read()
-        utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-        return data.decode("utf-16" if utf16 else "utf-8-sig")
+            return decode(file.read(), "strict")
     except UnicodeDecodeError as error:
         line = error.object[: error.start].count(b"\n") + 1
         raise Refusal("bad_config", f"{path}, line {line}, is not UTF-8. Save the file as UTF-8.") from None

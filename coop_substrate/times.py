@@ -55,6 +55,10 @@ def iso(moment: datetime) -> str:
     return moment.astimezone(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
 
+def iso_seconds(moment: datetime) -> str:
+    return f"{moment.astimezone(UTC):%Y-%m-%dT%H:%M:%SZ}"
+
+
 def read_iso(text: str, zone: tzinfo = UTC) -> datetime | None:
     """The moment that ISO 8601 `text` names, in `zone` if it gives no offset. None if it names none."""
     try:

@@ -7,8 +7,10 @@ from contextlib import suppress
 from typing import Literal, NamedTuple
 
 from coop_substrate.errors import Refusal
+from coop_substrate.files import tail
 from coop_substrate.members import Member
 from coop_substrate.names import DESK, OVERSEER, same
+from coop_substrate.north_star import gates
 from coop_substrate.remote.accounts import far_address, load_accounts
 from coop_substrate.remote.standing import MATRIX, Marker
 from coop_substrate.rooms.folder import RoomFolder, existing_room
@@ -16,10 +18,8 @@ from coop_substrate.rooms.local import LocalRooms
 from coop_substrate.rooms.reading import history
 from coop_substrate.root import Root
 from coop_substrate.runtimes.brakes import FLEET, paused_nicks
-from coop_substrate.runtimes.briefing import gates
 from coop_substrate.runtimes.kinds import runtime_for
 from coop_substrate.runtimes.liveness import live_terminal, runner_holder
-from coop_substrate.runtimes.process import tail
 from coop_substrate.runtimes.terminal.attach import attachment
 from coop_substrate.text import counted, one_line
 from coop_substrate.times import spoken

@@ -1,6 +1,7 @@
 """A home: the folder that holds one owner's config, journal and coop."""
 
 import os
+import sys
 from pathlib import Path
 
 from coop_substrate import settings
@@ -11,6 +12,8 @@ from coop_substrate.root import Root
 from quartermaster.config import Config, parse_config
 
 CONFIG_NAME = "quartermaster.toml"
+# This installation's `qm`. With -P, no module in the working folder can stand in for one of ours.
+QM_PROGRAM = (sys.executable, "-P", "-m", "quartermaster")
 
 
 class Home:

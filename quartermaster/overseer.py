@@ -5,12 +5,12 @@ from datetime import datetime
 
 from coop_substrate import clock
 from coop_substrate.errors import Refusal
+from coop_substrate.files import signature
 from coop_substrate.members import Member, Roster, load_roster
 from coop_substrate.names import OVERSEER, same
 from coop_substrate.rooms.bookmarks import Bookmarks
 from coop_substrate.rooms.local import LocalRooms
 from coop_substrate.rooms.protocol import Rooms
-from coop_substrate.rooms.watcher import signature
 from coop_substrate.runtimes.liveness import runner_holder
 from coop_substrate.times import read_iso
 from quartermaster.config import Config

@@ -3,16 +3,15 @@
 import os
 import signal
 import subprocess
-import sys
 import time
 from contextlib import ExitStack, suppress
 
 from coop_substrate.errors import Refusal
+from coop_substrate.files import tail
 from coop_substrate.hosting import hosted
 from coop_substrate.runtimes import serving
-from coop_substrate.runtimes.process import tail
 from coop_substrate.text import counted
-from quartermaster.home import Home
+from quartermaster.home import QM_PROGRAM, Home
 from quartermaster.overseer import Overseer
 
 _READY = "Quartermaster is up"
@@ -73,7 +72,7 @@ def detach(home: Home, port: int | None, *, web: bool = True) -> int:
     """Start `qm up` in the background and return its process id once it is ready."""
     _refuse_second(home)
     home.run.mkdir(exist_ok=True)
-    argv = [sys.executable, "-P", "-m", "quartermaster", "up", "--home", str(home.path)]
+    argv = [*QM_PROGRAM, "up", "--home", str(home.path)]
     argv += ([] if port is None else ["--port", str(port)]) + ([] if web else ["--no-web"])
     with open(home.run / "up.log", "w") as log:
         child = subprocess.Popen(

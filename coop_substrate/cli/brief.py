@@ -1,14 +1,13 @@
 """`coop brief`."""
 
-import json
 from argparse import Namespace
 
+from coop_substrate.cli.output import answer
 from coop_substrate.identity import find_nick, find_root
 from coop_substrate.inbox import Inbox
 from coop_substrate.members import Member
 from coop_substrate.rooms.reading import UNCHECKED_NOTE, open_rooms
 from coop_substrate.runtimes import briefing
-from coop_substrate.text import printable
 
 
 def brief(arguments: Namespace) -> None:
@@ -19,4 +18,4 @@ def brief(arguments: Namespace) -> None:
         inbox.catch_up()
         text = briefing.brief(inbox, member) + ("" if rooms.roster else f"\n{UNCHECKED_NOTE}\n")
         tags = [thread.tag for thread in inbox.open_threads()]
-    print(json.dumps({"ok": True, "briefing": text, "open": tags}) if arguments.json else printable(text).rstrip())
+    answer(arguments, text.rstrip(), briefing=text, open=tags)

@@ -6,7 +6,7 @@ import sys
 from argparse import Namespace
 
 from coop_substrate.errors import Refusal, refusal_for
-from coop_substrate.identity import find_nick, find_root
+from coop_substrate.identity import find_member
 from coop_substrate.runtimes.terminal.seat import Seat
 from coop_substrate.text import printable
 
@@ -31,9 +31,7 @@ def hook(arguments: Namespace) -> None:
     if headless or os.environ.get("COOP_LAUNCHED"):
         return
     name, event = arguments.event, _event()
-    seat = Seat(find_root(), find_nick(), str(event["session_id"]))
-    if not os.path.isdir(seat.root.home(seat.nick)):
-        raise Refusal("unknown_agent", f'"{seat.nick}" has no home in {seat.root.path}. Check COOP_NICK.')
+    seat = Seat(*find_member(), str(event["session_id"]))
     if name in ("session-start", "prompt", "wait"):
         # Codex runs all its terminals' hooks from one daemon and does not say when one closes. So there, a new
         # session takes over from an idle one.

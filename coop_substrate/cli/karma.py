@@ -4,11 +4,10 @@ import json
 import re
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 
-from coop_substrate.cli.output import answer
 from coop_substrate.cli.parsing import command, subcommands
+from coop_substrate.cli.speak import confirm, post_or_queue
 from coop_substrate.identity import find_member
 from coop_substrate.rooms.folder import own_room
-from coop_substrate.rooms.post import post
 from coop_substrate.rooms.reading import open_rooms
 from coop_substrate.rooms.stamp import new_nonce
 
@@ -57,6 +56,5 @@ def send(arguments: Namespace) -> None:
     room = own_room(root, nick, roster.agent(nick).room if roster else "")
     given = {name: value for name in _FIELDS if (value := getattr(arguments, name, None)) is not None}
     nonce = arguments.key and new_nonce(f"karma {arguments.key}")
-    place = f"{room.name}:{post(root, room, nick, '/karma ' + json.dumps(given, ensure_ascii=False), nonce=nonce)}"
-    said = f"Posted ({place}). The overseer answers there, with your next turn or `coop read`."
-    answer(arguments, said, message=place)
+    line = post_or_queue(root, room, nick, "/karma " + json.dumps(given, ensure_ascii=False), nonce)
+    confirm(arguments, room, line, "Posted ({place}). The overseer answers there, with your next turn or `coop read`.")

@@ -4,12 +4,12 @@ from argparse import Namespace
 
 from coop_substrate.cli.arguments import text_argument
 from coop_substrate.cli.output import answer
+from coop_substrate.cli.speak import confirm, post_or_queue
 from coop_substrate.identity import find_member
 from coop_substrate.lineage import commons, memory
 from coop_substrate.lineage.memory import Note
 from coop_substrate.mail import commits
 from coop_substrate.rooms.folder import own_room
-from coop_substrate.rooms.post import post
 from coop_substrate.rooms.reading import open_rooms
 from coop_substrate.text import excerpt, indented
 
@@ -60,9 +60,5 @@ def retire(arguments: Namespace) -> None:
     memory.write_diary(root, nick, letter, ", on retiring")
     with memory.opened(root, nick) as lineage:
         lineage.write(memory.LETTER, letter.strip() + "\n")
-    place = f"{room.name}:{post(root, room, nick, '/retire')}"
-    answer(
-        arguments,
-        f"Asked ({place}). Your heir is made when this turn ends, and takes over what is open.",
-        message=place,
-    )
+    said = "Asked ({place}). Your heir is made when this turn ends, and takes over what is open."
+    confirm(arguments, room, post_or_queue(root, room, nick, "/retire"), said)

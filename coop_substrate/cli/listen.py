@@ -7,7 +7,7 @@ import threading
 from argparse import Namespace
 from collections.abc import Callable
 
-from coop_substrate.cli.output import remark
+from coop_substrate.cli.output import answer, remark
 from coop_substrate.errors import Refusal
 from coop_substrate.identity import find_nick, find_root
 from coop_substrate.inbox import Inbox
@@ -78,7 +78,7 @@ def read(arguments: Namespace) -> None:
     if not shown:
         notes.append(f"Nothing {'has been said' if arguments.all else 'new'} in {', '.join(names)}.")
     if arguments.json:
-        print(json.dumps({"ok": True, "messages": shown, "notes": notes}))
+        answer(arguments, "", messages=shown, notes=notes)
     else:
         remark(notes)
 

@@ -6,13 +6,13 @@ from argparse import Namespace
 from coop_substrate.text import printable
 
 
-def answer(arguments: Namespace, text: str, **result: object) -> None:
+def answer(arguments: Namespace, text: str, /, **result: object) -> None:
     if arguments.json:
         import json
 
-        print(json.dumps({"ok": True, **result}))
+        print(json.dumps({"ok": True, **result}), flush=True)
     elif text:
-        print(printable(text))
+        print(printable(text), flush=True)
 
 
 def remark(notes: list[str]) -> None:

@@ -1,9 +1,9 @@
 """`coop run`."""
 
-import json
 import threading
 from argparse import Namespace
 
+from coop_substrate.cli.output import answer
 from coop_substrate.errors import Refusal
 from coop_substrate.identity import find_root
 from coop_substrate.members import load_roster
@@ -37,5 +37,4 @@ def run(arguments: Namespace) -> None:
         finally:
             stop.set()
             watcher.join()
-    if arguments.json:
-        print(json.dumps({"ok": True, "nick": member.nick}))
+    answer(arguments, "", nick=member.nick)

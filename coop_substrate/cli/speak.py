@@ -118,8 +118,9 @@ def post_or_queue(root: Root, folder: RoomFolder, nick: str, text: str, nonce: s
         return refusal
 
 
-def confirm(arguments: Namespace, folder: RoomFolder, line: int | Refusal) -> None:
+def confirm(arguments: Namespace, folder: RoomFolder, line: int | Refusal, wording: str = "{place}") -> None:
     if isinstance(line, Refusal):
         answer(arguments, f"Queued. {line.reason}", room=folder.name, line=None, message=None, queued=True)
         return
-    answer(arguments, f"{folder.name}:{line}", room=folder.name, line=line, message=f"{folder.name}:{line}")
+    place = f"{folder.name}:{line}"
+    answer(arguments, wording.format(place=place), room=folder.name, line=line, message=place)

@@ -57,7 +57,7 @@ def remove(root: Root, roster: Roster, room: str) -> bool:
 
 
 def _marker(root: Root) -> str:
-    return os.path.join(root.path, "run", ".containers")
+    return root.running(".containers")
 
 
 def was_used(root: Root) -> bool:

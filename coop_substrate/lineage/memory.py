@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from coop_substrate import clock
 from coop_substrate.errors import Refusal
+from coop_substrate.files import decode
 from coop_substrate.folders import Folder
 from coop_substrate.front_matter import Document, slug
 from coop_substrate.root import Root
@@ -51,7 +52,7 @@ def opened(root: Root, nick: str) -> Iterator[Folder]:
 def read_text(folder: Folder, name: str) -> str:
     """Empty if there is no such file."""
     with suppress(FileNotFoundError):
-        return folder.read(name, MOST_FILE_BYTES).decode("utf-8-sig", errors="replace").replace("\r\n", "\n")
+        return decode(folder.read(name, MOST_FILE_BYTES)).replace("\r\n", "\n")
     return ""
 
 

@@ -41,7 +41,7 @@ def begin(root: Root, nick: str) -> str:
     generation = len(line) + 1
     while roster.knows(heir := ancestry.nick_of(line[0], generation)) or os.path.exists(root.key(heir)):
         generation += 1
-    os.makedirs(root.run(nick), mode=0o700, exist_ok=True)
+    root.make_run(nick)
     write_atomic(root.run(nick, "retiring"), heir + "\n")
     return heir
 
@@ -129,7 +129,7 @@ def _pass_queue(root: Root, elder: Member, heir: str) -> None:
         if old.has("issues"):
             with Folder.open(root.mail, heir.lower(), make=True) as new:
                 old.move("issues", new, new.free_name("issues"))
-    os.makedirs(root.run(heir), mode=0o700, exist_ok=True)
+    root.make_run(heir)
     with suppress(FileNotFoundError):
         shutil.copyfile(root.run(elder.nick, "closed"), root.run(heir, "closed"))
 

@@ -8,6 +8,7 @@ from dataclasses import asdict, dataclass
 
 from coop_substrate import clock
 from coop_substrate.errors import Refusal
+from coop_substrate.files import decode
 from coop_substrate.folders import Folder
 from coop_substrate.front_matter import slug
 from coop_substrate.mail.tasks import keepers, number_named, number_of, own_folder
@@ -61,7 +62,7 @@ def _read(root: Root, parts: tuple[str, ...], name: str, to: str, state: str) ->
     path = well_formed("/".join(["mail", *parts, name]))
     try:
         with Folder.open(root.mail, *parts) as folder:
-            text = folder.read(name, _MOST_BYTES).decode("utf-8-sig", errors="replace")
+            text = decode(folder.read(name, _MOST_BYTES))
     except OSError as error:
         return Letter(well_formed(name), path, state, "", to, f"(can't be read: {error.strerror})", "", "", "", "")
     # Only the head goes to the parser: the body is Markdown, whatever it looks like.

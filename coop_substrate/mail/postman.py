@@ -40,9 +40,9 @@ def make_round(root: Root, roster: Roster, rooms: Iterable[str] | None = None) -
     result = Round([], [], set())
     for room in list_rooms(root) if rooms is None else filter(is_name, rooms):
         if _holds_any(root, room, "outbox") or _holds_any(root, room, ".sending"):
-            os.makedirs(os.path.join(root.path, "run"), exist_ok=True)
+            os.makedirs(root.running(), exist_ok=True)
             try:
-                with Lock(os.path.join(root.path, "run", ".postman.lock")), Folder.open(root.rooms, room) as folder:
+                with Lock(root.running(".postman.lock")), Folder.open(root.rooms, room) as folder:
                     _empty_outbox(root, roster, room, folder, result)
             except (OSError, Refusal) as error:
                 result.troubles.append(refusal_for(error).reason)

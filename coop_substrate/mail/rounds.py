@@ -5,12 +5,13 @@ import os
 import queue
 import time
 
+from coop_substrate.complaints import Complaints
 from coop_substrate.errors import Refusal
+from coop_substrate.files import signature
 from coop_substrate.mail.addresses import write_rosters
 from coop_substrate.mail.postman import make_round
 from coop_substrate.members import load_roster
 from coop_substrate.rooms.folder import list_rooms
-from coop_substrate.rooms.watcher import signature
 from coop_substrate.root import Root
 
 log = logging.getLogger("coop")
@@ -26,7 +27,7 @@ class Postman:
         self._news: queue.SimpleQueue[set[str] | None] = queue.SimpleQueue()
         self._config = signature(root.config)
         self._seating: object = None
-        self._troubles: set[str] = set()
+        self._complaints = Complaints("The postman: ")
 
     def notice(self, rooms: set[str]) -> None:
         self._news.put(rooms)
@@ -63,6 +64,5 @@ class Postman:
         return result.too_fresh
 
     def _complain(self, troubles: list[str]) -> None:
-        for trouble in set(troubles) - self._troubles:
-            log.warning("The postman: %s", trouble)
-        self._troubles.update(troubles)
+        for trouble in troubles:
+            self._complaints.about(trouble, trouble)

@@ -20,8 +20,9 @@ _MOST_SECTION_CHARACTERS = 100_000
 
 def _now() -> str:
     from coop_substrate import clock
+    from coop_substrate.times import iso_seconds
 
-    return f"{clock.now():%Y-%m-%dT%H:%M:%SZ}"
+    return iso_seconds(clock.now())
 
 
 def number_of(file_name: str) -> int | None:

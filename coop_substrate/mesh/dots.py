@@ -8,10 +8,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from coop_substrate.errors import Refusal
+from coop_substrate.json_lines import append_line, json_lines
 from coop_substrate.mesh.place import AGENT_CHAT_CONFIG, Mesh, Place
-from coop_substrate.mesh.records import append_line, read_record, stamp
+from coop_substrate.mesh.records import read_record, stamp
 from coop_substrate.names import nearest
-from coop_substrate.runtimes.model import json_lines
 from coop_substrate.text import excerpt, well_formed
 
 log = logging.getLogger("coop")

@@ -1,14 +1,14 @@
 """Running an agent's program for one turn, with the runtimes that rooms use."""
 
+import math
 import os
 import shutil
 import threading
-import time
 from dataclasses import replace
 
 from coop_substrate import clock
 from coop_substrate.errors import Refusal, refusal_for
-from coop_substrate.files import read_plain, remove
+from coop_substrate.files import read_plain, tail
 from coop_substrate.members import Member
 from coop_substrate.mesh.locks import INSIDE_A_TURN
 from coop_substrate.mesh.place import Mesh, Place
@@ -18,8 +18,8 @@ from coop_substrate.root import Root
 from coop_substrate.runtimes.brakes import mesh_folder
 from coop_substrate.runtimes.command import command_argv
 from coop_substrate.runtimes.kinds import cli_for, runtime_for
-from coop_substrate.runtimes.model import Report, json_lines
-from coop_substrate.runtimes.process import describe_exit, tail
+from coop_substrate.runtimes.model import Report, read_report
+from coop_substrate.runtimes.process import clear_output, describe_exit
 from coop_substrate.runtimes.runtime import Launch
 from coop_substrate.runtimes.starting import start
 from coop_substrate.times import spoken
@@ -60,33 +60,22 @@ def ask(mesh: Mesh, member: Member, name: str, peer: str, prompt: str, stop: thr
     if obstacle := runtime_for(root, member).obstacle():
         return Report(error=f"can't start: {obstacle}")
     files = mesh_folder(root, member.nick)
-    stdout, stderr = (os.path.join(files, stream) for stream in ("stdout", "stderr"))
     argv = [*member.program(), *cli.arguments(root, member, None)] if cli else command_argv(member.command)
     env = {"AGENT_NAME": name, "AGENT_TOPOLOGY": mesh.topology.name, "COOP_MESH_PEER": peer, INSIDE_A_TURN: "1"}
     env["AGENT_CHAT_CONVERSATIONS_DIR"] = mesh.place.folder
-    ended, started, trouble = threading.Event(), clock.now(), ""
-    deadline = time.monotonic() + (member.timeout.total_seconds() if member.timeout else float("inf"))
+    started = clock.now()
     try:
-        remove(stdout)
-        remove(stderr)
-        process = start(root, member, Launch(argv, prompt, env), files=files, on_exit=ended.set)
+        stdout, stderr = clear_output(files)
+        process = start(root, member, Launch(argv, prompt, env), files=files)
     except (OSError, Refusal) as error:
         return Report(error=f"can't start: {refusal_for(error).reason}")
-    try:
-        while not ended.wait(0.1) and not trouble:
-            if stop.is_set():
-                trouble = INTERRUPTED
-            elif member.timeout and time.monotonic() > deadline:
-                trouble = f"stopped at its timeout of {spoken(member.timeout)}, and may be partly done"
-    finally:
-        process.stop()
-        process.join()
+    process.finish(member.timeout.total_seconds() if member.timeout else math.inf, stop)
+    trouble = INTERRUPTED
+    if member.timeout and not stop.is_set():
+        trouble = f"stopped at its timeout of {spoken(member.timeout)}, and may be partly done"
     crash = f"{tail(stderr, 400)} ({describe_exit(process.exit_status or 0)})".strip()
     if cli:
-        try:
-            report = cli.read(json_lines(stdout), tail(stderr), {}, started)
-        except (TypeError, KeyError, AttributeError, ValueError, OverflowError) as error:
-            report = Report(error=f"the output of {cli.name} is not in the form that was expected ({error!r})")
+        report = read_report(cli, files, {}, started)
     elif len(output := read_plain(stdout, MOST_TEXT_BYTES + 1)) > MOST_TEXT_BYTES:
         report = Report(error=f"its reply is over 10 MB; it is in {stdout}")
     else:

@@ -13,7 +13,8 @@ from dataclasses import dataclass
 from urllib.parse import quote, unquote
 
 from coop_substrate.errors import Refusal
-from coop_substrate.files import LOCK_TIMEOUT_SECONDS, flock, read_plain, remove, write_atomic
+from coop_substrate.files import read_plain, remove, write_atomic
+from coop_substrate.folders import Folder
 from coop_substrate.mesh.edge import Edge
 from coop_substrate.mesh.processes import Owner
 from coop_substrate.mesh.records import stamp
@@ -85,13 +86,9 @@ def check_not_inside_a_turn() -> None:
 def deciding(edge: Edge) -> Iterator[None]:
     """While one of our processes judges the lock file and acts on that, no other does."""
     os.makedirs(edge.folder, exist_ok=True)
-    fd = os.open(edge.folder, os.O_RDONLY)
-    try:
-        if not flock(fd, LOCK_TIMEOUT_SECONDS):
-            raise Refusal("busy", f"Another process has held {edge.folder} for too long. Try again.")
+    with Folder.open(edge.folder) as folder:
+        folder.lock()
         yield
-    finally:
-        os.close(fd)
 
 
 def _line(agent: str, session: str, owner: Owner) -> str:
@@ -100,15 +97,11 @@ def _line(agent: str, session: str, owner: Owner) -> str:
 
 
 def create(edge: Edge, agent: str, session: str, owner: Owner) -> bool:
-    """False if there is a lock. It is linked into place, so nobody ever finds it empty."""
-    draft = edge.path(f".lock.{os.urandom(4).hex()}.tmp")
-    write_atomic(draft, _line(agent, session, owner), durable=False)
+    """False if there is a lock. Nobody ever finds the new one empty."""
     try:
-        os.link(draft, edge.lock_file)
+        write_atomic(edge.lock_file, _line(agent, session, owner), durable=False, replace=False)
     except FileExistsError:
         return False
-    finally:
-        remove(draft)
     return True
 
 

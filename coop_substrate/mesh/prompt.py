@@ -5,7 +5,7 @@ from coop_substrate.mesh.edge import Edge
 from coop_substrate.mesh.place import Mesh
 from coop_substrate.mesh.sealing import FRESH_TAIL
 from coop_substrate.mesh.sections import Section
-from coop_substrate.runtimes.briefing import gates
+from coop_substrate.north_star import gates
 from coop_substrate.text import excerpt, one_line, quoted, well_formed
 
 MOST_LISTED = 40

@@ -4,12 +4,12 @@ import hashlib
 from itertools import pairwise
 
 from coop_substrate.errors import Refusal
+from coop_substrate.json_lines import append_line, json_lines
 from coop_substrate.mesh import locks, sealing, sessions
 from coop_substrate.mesh.edge import Edge, Entry
 from coop_substrate.mesh.identity import Me
-from coop_substrate.mesh.records import append_line, stamp
+from coop_substrate.mesh.records import stamp
 from coop_substrate.mesh.topology import PARKED
-from coop_substrate.runtimes.model import json_lines
 from coop_substrate.text import well_formed
 
 

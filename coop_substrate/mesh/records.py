@@ -1,17 +1,17 @@
-"""The mesh's small JSON files and its ledgers of one JSON object a line."""
+"""The mesh's small JSON files."""
 
 import json
 import os
 from collections.abc import Mapping
-from datetime import UTC
 from typing import Any
 
 from coop_substrate import clock
-from coop_substrate.files import LOCK_TIMEOUT_SECONDS, flock, open_plain, read_note, write_all, write_atomic
+from coop_substrate.files import read_note, write_atomic
+from coop_substrate.times import iso_seconds
 
 
 def stamp() -> str:
-    return f"{clock.now().astimezone(UTC):%Y-%m-%dT%H:%M:%SZ}"
+    return iso_seconds(clock.now())
 
 
 def read_record(path: str) -> dict[str, Any]:
@@ -30,17 +30,3 @@ def write_private(path: str, text: str) -> None:
 
 def write_record(path: str, record: Mapping[str, object]) -> None:
     write_private(path, json.dumps(record, indent=2) + "\n")
-
-
-def append_line(path: str, entry: Mapping[str, object], mode: int = 0o600) -> None:
-    """A last line that a crash tore is ended first, so that it spoils only itself."""
-    os.makedirs(os.path.dirname(path), exist_ok=True)
-    fd = open_plain(path, os.O_RDWR | os.O_CREAT | os.O_APPEND, mode)
-    try:
-        flock(fd, LOCK_TIMEOUT_SECONDS)
-        size = os.fstat(fd).st_size
-        torn = size and os.pread(fd, 1, size - 1) != b"\n"
-        write_all(fd, (b"\n" if torn else b"") + json.dumps(entry, separators=(",", ":")).encode() + b"\n")
-        os.fsync(fd)
-    finally:
-        os.close(fd)

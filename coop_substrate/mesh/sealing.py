@@ -11,9 +11,10 @@ from typing import Any
 
 from coop_substrate.errors import Refusal
 from coop_substrate.files import sync_folder, write_atomic
+from coop_substrate.json_lines import append_line
 from coop_substrate.mesh import sections, shelf, summaries
 from coop_substrate.mesh.edge import Edge, as_bytes
-from coop_substrate.mesh.records import append_line, stamp
+from coop_substrate.mesh.records import stamp
 from coop_substrate.mesh.shelf import PENDING, SEALED, Archive
 from coop_substrate.mesh.topology import PARKED
 from coop_substrate.settings import read_edited

@@ -14,10 +14,10 @@ from typing import Any
 
 from coop_substrate.errors import Refusal
 from coop_substrate.files import read_note
+from coop_substrate.json_lines import json_lines
 from coop_substrate.mesh import sections, summaries
 from coop_substrate.mesh.edge import Edge, as_bytes, read_whole
 from coop_substrate.mesh.sections import Section, Transcript
-from coop_substrate.runtimes.model import json_lines
 
 ID = r"arch_[LCS]_[0-9.]{1,30}Z?_[0-9a-f]{8}"
 PENDING, SEALED = "pending-commit", "sealed"

@@ -7,13 +7,15 @@ import threading
 import time
 from collections.abc import Iterable, Iterator
 
-from coop_substrate.errors import Refusal, refusal_for
+from coop_substrate.complaints import Complaints
+from coop_substrate.errors import Refusal
+from coop_substrate.files import signature
 from coop_substrate.mesh import holds, locks, running
 from coop_substrate.mesh.edge import Edge
 from coop_substrate.mesh.place import Mesh, Place, conversations_of
 from coop_substrate.mesh.running import Outcome
 from coop_substrate.mesh.topology_files import USERS_FILE
-from coop_substrate.rooms.watcher import POLL_SECONDS, signature
+from coop_substrate.rooms.watcher import POLL_SECONDS
 from coop_substrate.root import Root
 from coop_substrate.runtimes.serving import drain
 
@@ -44,20 +46,6 @@ class _Floors:
         return self._seen[edge.folder][1]
 
 
-class _Complaints:
-    """Each trouble is logged once, however often it is met."""
-
-    def __init__(self) -> None:
-        self._last: dict[str, str] = {}
-
-    def about(self, subject: str, trouble: str | Exception) -> None:
-        text = str(refusal_for(trouble) if isinstance(trouble, OSError) else trouble)
-        if text and self._last.get(subject) != text:
-            unexpected = isinstance(trouble, Exception) and not isinstance(trouble, Refusal | OSError)
-            log.warning("mesh: %s", text, exc_info=trouble if isinstance(trouble, Exception) and unexpected else None)
-        self._last[subject] = text
-
-
 class MeshService:
     """A `hosting.Service`. While the coop has no conversations folder, a notice costs it one `stat`."""
 
@@ -68,7 +56,7 @@ class MeshService:
         self._settings: object = None
         self._meshes: dict[str, Mesh] = {}
         self._floors = _Floors()
-        self._complaints = _Complaints()
+        self._complaints = Complaints("mesh: ")
         self._busy: dict[str, threading.Thread] = {}
         self._tried: dict[str, tuple[str, float]] = {}  # By edge: for whom, and when to try again.
         self._looked_at = float("-inf")
@@ -182,7 +170,7 @@ def arrivals(mesh: Mesh, me: str, peers: list[str], stop: threading.Event) -> It
 
 def keep_running(mesh: Mesh, me: str, peers: list[str], stop: threading.Event) -> Iterator[Outcome]:
     """Take one agent's turns until `stop`. A hold is told of once."""
-    floors, complaints = _Floors(), _Complaints()
+    floors, complaints = _Floors(), Complaints("mesh: ")
     again_at: dict[str, float] = {}
     told: dict[tuple[str, str], str] = {}
     while not stop.is_set():

@@ -9,8 +9,8 @@ from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING
 
 from coop_substrate.errors import Refusal
+from coop_substrate.files import signature
 from coop_substrate.remote.accounts import Account, load_accounts
-from coop_substrate.rooms.watcher import signature
 from coop_substrate.root import Root
 
 if TYPE_CHECKING:

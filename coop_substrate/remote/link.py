@@ -10,13 +10,13 @@ from contextlib import closing, contextmanager, suppress
 from typing import Any
 
 from coop_substrate.errors import Refusal, refusal_for
+from coop_substrate.files import signature
 from coop_substrate.members import Roster, load_roster
 from coop_substrate.remote.accounts import Account
 from coop_substrate.remote.calling import Caller, rest_seconds
 from coop_substrate.remote.connection import Connection
 from coop_substrate.remote.spool import Spool
 from coop_substrate.remote.standing import Status, link_file, link_lock
-from coop_substrate.rooms.watcher import signature
 from coop_substrate.root import Root
 
 log = logging.getLogger("coop")

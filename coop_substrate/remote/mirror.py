@@ -2,7 +2,6 @@
 
 import os
 import re
-import time
 from contextlib import suppress
 from dataclasses import replace
 
@@ -15,7 +14,7 @@ from coop_substrate.remote.accounts import Account
 from coop_substrate.remote.copying import copy_out
 from coop_substrate.remote.spool import Place, Spool
 from coop_substrate.remote.standing import MATRIX, TITLES, Marker
-from coop_substrate.rooms.folder import RoomFolder, find_room
+from coop_substrate.rooms.folder import RoomFolder, find_room, set_aside
 from coop_substrate.root import Root
 
 GUEST = "guest."  # How the nick of a speaker who is no member starts.
@@ -107,9 +106,7 @@ class Mirror:
             has_lines = os.path.isfile(folder.log) and os.path.getsize(folder.log) > 0
             if has_lines and (marker or place.name != DESK) and read_note(folder.file("room-id")) != place.folder_id:
                 seated = folder.participants()
-                kept = os.path.join(self._root.path, "removed", f"{folder.name}-{time.time_ns()}")
-                os.makedirs(os.path.dirname(kept), exist_ok=True)
-                os.rename(folder.path, kept)
+                set_aside(self._root, folder)
                 os.mkdir(folder.path)
                 folder.seat(*seated)
         return folder or RoomFolder(self._root, place.name)

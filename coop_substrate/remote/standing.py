@@ -1,7 +1,6 @@
 """What a link leaves for other processes to see: how its service stands, and which folders are its rooms."""
 
 import json
-import os
 from dataclasses import asdict, dataclass, field, fields
 from typing import Any, TypedDict
 
@@ -17,7 +16,7 @@ PASSING = ("remote_unreachable", "rate_limited")
 
 
 def link_file(root: Root, service: str, ending: str) -> str:
-    return os.path.join(root.path, "run", ".remote", f"{service}.{ending}")
+    return root.running(".remote", f"{service}.{ending}")
 
 
 def link_lock(root: Root, service: str) -> Lock:

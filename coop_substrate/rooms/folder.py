@@ -2,6 +2,7 @@
 
 import os
 import re
+import time
 
 from coop_substrate.errors import Refusal
 from coop_substrate.files import Lock, open_plain, read_note, write_atomic
@@ -105,6 +106,15 @@ def own_room(root: Root, nick: str, home_room: str) -> RoomFolder:
         key=lambda room: (not is_team_room(room.name), not same(room.name, nick)),
     )
     return existing_room(root, home_room or (rooms[0].name if rooms else nick))
+
+
+def set_aside(root: Root, folder: RoomFolder) -> str:
+    """Take a room out of use, and return where it is kept. No log is ever deleted."""
+    name = f"{folder.name}-{time.strftime('%Y%m%dT%H%M%S', time.gmtime())}-{os.urandom(3).hex()}"
+    kept = os.path.join(root.path, "removed", name)
+    os.makedirs(os.path.dirname(kept), exist_ok=True)
+    os.rename(folder.path, kept)
+    return kept
 
 
 def find_room(root: Root, name: str) -> RoomFolder | None:

@@ -177,7 +177,7 @@ class LocalRooms:
 
     def note_closed(self, nick: str, tag: str) -> None:
         with suppress(OSError):
-            os.makedirs(self.root.run(nick), mode=0o700, exist_ok=True)
+            self.root.make_run(nick)
             with open(open_plain(self.root.run(nick, "closed"), os.O_WRONLY | os.O_CREAT | os.O_APPEND), "w") as file:
                 file.write(tag + "\n")
         with suppress(Refusal, OSError):

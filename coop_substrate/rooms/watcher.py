@@ -5,20 +5,12 @@ import threading
 import time
 from collections.abc import Iterable, Iterator
 
+from coop_substrate.files import signature
 from coop_substrate.root import Root
 
 POLL_SECONDS = 0.2
 # Some file systems accept a watch and then stay silent, so every room is also looked at this often.
 RECHECK_SECONDS = 2.0
-
-
-def signature(path: str) -> tuple[int, int, int] | None:
-    """Differs whenever the file has been changed or swapped. None if it is not there."""
-    try:
-        status = os.stat(path, follow_symlinks=True)
-    except OSError:
-        return None
-    return status.st_ino, status.st_size, status.st_ctime_ns
 
 
 class Watcher:

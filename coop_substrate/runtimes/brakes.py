@@ -34,11 +34,10 @@ _SCHEMA = (
     "CREATE INDEX IF NOT EXISTS turns_by_start ON turns (started)",
     "CREATE TABLE IF NOT EXISTS switches (nick TEXT PRIMARY KEY, paused INT NOT NULL, resumed REAL NOT NULL) STRICT",
     "CREATE TABLE IF NOT EXISTS trips (name TEXT PRIMARY KEY, teller TEXT, at REAL NOT NULL) STRICT",
-)
-# Made on first use, because a file from before the mesh has had its schema already.
-_EXCHANGES = """CREATE TABLE IF NOT EXISTS exchanges (
+    """CREATE TABLE IF NOT EXISTS exchanges (
     edge TEXT PRIMARY KEY, turns INTEGER NOT NULL, wrote TEXT NOT NULL, at REAL NOT NULL
-) STRICT"""
+) STRICT""",
+)
 _MESH = "mesh "  # Begins the id of a turn in the mesh.
 
 
@@ -54,7 +53,7 @@ class Chain(NamedTuple):
 
 
 def _path(root: Root) -> str:
-    return os.path.join(root.path, "run", ".brakes.db")
+    return root.running(".brakes.db")
 
 
 def mesh_folder(root: Root, nick: str) -> str:
@@ -84,7 +83,7 @@ class Brakes:
     @contextmanager
     def open(cls, root: Root) -> Iterator["Brakes"]:
         os.makedirs(os.path.dirname(_path(root)), exist_ok=True)
-        with open_state(_path(root), _SCHEMA) as db:
+        with open_state(_path(root), _SCHEMA, version=2) as db:
             yield cls(db, root)
 
     def paused(self) -> set[str]:
@@ -154,7 +153,6 @@ class Brakes:
         self.end_turn(_MESH + turn_id, cost_usd)
 
     def _in_a_row(self, edge: str, answering: str, nick: str) -> int:
-        self._db.execute(_EXCHANGES)
         query = "SELECT total(turns) FROM exchanges WHERE edge = ? AND wrote = ? AND at >= ?"
         return int(self._db.execute(query, (edge, answering, self._resumed_at(nick))).fetchone()[0])
 

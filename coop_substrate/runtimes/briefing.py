@@ -1,20 +1,16 @@
 """What a model agent is told: who it is, how to reply, the gates, its open work and its new messages."""
 
-import os
-import re
 import shlex
 
 from coop_substrate import clock
-from coop_substrate.errors import Refusal
 from coop_substrate.inbox import FYI, RUNNER, Inbox, Line, Thread
 from coop_substrate.mail.letters import in_transit
 from coop_substrate.members import Member
 from coop_substrate.names import OVERSEER, listed
+from coop_substrate.north_star import gates
 from coop_substrate.rooms.folder import rooms_of
-from coop_substrate.root import Root
 from coop_substrate.runtimes import inheritance
 from coop_substrate.runtimes.program import coop_program
-from coop_substrate.settings import read_edited
 from coop_substrate.text import counted, excerpt, quoted
 
 MOST_LISTED = 20
@@ -56,37 +52,6 @@ _STANDING = {
     "stalled": "stalled; the owner has been told",
     "idle": "your turn ended without a status; the owner has been told",
 }
-
-
-def gates(root: Root) -> str:
-    """The north star's section with "gates" in its heading. Empty if there is no north star, or no such section."""
-    path = os.path.join(os.path.dirname(root.path), "northstar.md")
-    if not os.path.exists(path):
-        return ""
-    try:
-        charter = "\n".join(read_edited(path).splitlines())
-    except Refusal as refusal:
-        return f"The owner's gates could not be read, so ask before anything that is hard to undo. {refusal.reason}"
-    lines, level, section, fenced = charter.split("\n"), 0, [], False
-    for line, following in zip(lines, [*lines[1:], ""], strict=True):
-        fenced ^= line.lstrip().startswith(("```", "~~~"))
-        hashes, underline = re.match(r" {0,3}(#{1,6})\s", line), re.fullmatch(r"(=|-)\1{2,}\s*", following)
-        depth = (
-            0
-            if fenced
-            else len(hashes[1])
-            if hashes
-            else 1 + (underline[1] == "-")
-            if underline and line.strip()
-            else 0
-        )
-        if level and 0 < depth <= level:
-            break
-        if level:
-            section.append(line)
-        elif depth and re.search(r"(?i)\bgates\b", line):
-            level = depth
-    return re.sub(r"\A[-=]{3,}\s*\n", "", "\n".join(section)).strip()
 
 
 def coop_as_typed(member: Member) -> str:

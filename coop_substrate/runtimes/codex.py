@@ -12,11 +12,12 @@ from typing import Any
 
 from coop_substrate import isolation
 from coop_substrate.folders import Folder
+from coop_substrate.json_lines import json_lines
 from coop_substrate.members import Member
 from coop_substrate.rooms.commands import Usage
 from coop_substrate.rooms.folder import RoomFolder, rooms_of
 from coop_substrate.root import Root
-from coop_substrate.runtimes.model import Report, json_lines, since
+from coop_substrate.runtimes.model import Report, since
 from coop_substrate.runtimes.program import identity, search_path
 
 _COUNTERS = {"input_tokens": "input_tokens", "cached_tokens": "cached_input_tokens", "output_tokens": "output_tokens"}

@@ -5,13 +5,13 @@ import re
 import shlex
 from contextlib import suppress
 
-from coop_substrate.files import read_plain
+from coop_substrate.files import read_plain, tail
 from coop_substrate.inbox import Inbox, Line, Thread
 from coop_substrate.members import Member
 from coop_substrate.rooms.grammar import AGENT_VERBS, WORK
 from coop_substrate.rooms.stamp import MOST_TEXT_BYTES
 from coop_substrate.root import Root
-from coop_substrate.runtimes.process import describe_exit, tail
+from coop_substrate.runtimes.process import describe_exit
 from coop_substrate.runtimes.program import obstacle_to_starting
 from coop_substrate.runtimes.runtime import Conclusion, Launch, Turn, last_word, stalled, word
 

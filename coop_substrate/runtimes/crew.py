@@ -7,14 +7,15 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 
 from coop_substrate.ancestry import forebears
+from coop_substrate.complaints import Complaints
 from coop_substrate.enrol import settle_newcomers
-from coop_substrate.errors import Refusal, refusal_for
+from coop_substrate.errors import Refusal
+from coop_substrate.files import signature
 from coop_substrate.members import Member, load_roster
 from coop_substrate.names import same
 from coop_substrate.rooms.folder import RoomFolder
 from coop_substrate.rooms.local import LocalRooms
 from coop_substrate.rooms.presence import HEARTBEAT_SECONDS
-from coop_substrate.rooms.watcher import signature
 from coop_substrate.root import Root
 from coop_substrate.runtimes.liveness import runner_holder
 from coop_substrate.runtimes.runner import Runner
@@ -39,7 +40,7 @@ class Crew:
         self._news: queue.SimpleQueue[str | set[str] | None] = queue.SimpleQueue()
         self._retry_at: dict[str, float] = dict.fromkeys(self._wanted(), 0.0)
         self._beat_at = time.monotonic()
-        self._complaints: dict[str, str] = {}
+        self._complaints = Complaints("{subject}: ")
         if only:
             self._runner(self._wanted()[only.lower()])
 
@@ -156,12 +157,9 @@ class Crew:
         self._retry_at.pop(nick, None)
         try:
             action(nick)
-            self._complaints.pop(nick, None)
+            self._complaints.clear(nick)
         except Exception as error:
-            expected = isinstance(error, Refusal | OSError)
-            complaint = str(refusal_for(error) if isinstance(error, OSError) else error)
             on_its_way = isinstance(error, Refusal) and error.details.get("queued")
-            if self._complaints.get(nick) != complaint and not on_its_way:
-                log.warning("%s: %s", nick, complaint, exc_info=not expected)
-            self._complaints[nick] = complaint
+            if not on_its_way:
+                self._complaints.about(nick, error)
             self._retry_at[nick] = time.monotonic() + RETRY_SECONDS

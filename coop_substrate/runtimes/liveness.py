@@ -65,7 +65,7 @@ def take_nick(root: Root, nick: str, holder: str) -> Lock:
     """The runner's lock, held. Refuses, naming the holder, if the nick is in use."""
     if terminal := live_terminal(root, nick):
         raise Refusal("nick_in_use", f"{nick} is in use by {terminal}. Close that first.")
-    os.makedirs(root.run(nick), mode=0o700, exist_ok=True)
+    root.make_run(nick)
     lock = runner_lock(root, nick)
     if not lock.acquire(0.1, holder=holder):
         pid, what = lock.holder() or (0, "another process")

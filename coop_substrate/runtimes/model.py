@@ -1,20 +1,20 @@
 """The runtime for a coding agent's CLI: one headless turn per batch of messages, resuming its conversation."""
 
-import json
+import os
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from typing import Any, Protocol
 
-from coop_substrate.files import open_plain
+from coop_substrate.files import tail
 from coop_substrate.inbox import RIDES_ALONG, WAKES, Inbox, Line
+from coop_substrate.json_lines import json_lines
 from coop_substrate.members import Member
 from coop_substrate.rooms.commands import Usage
 from coop_substrate.root import Root
 from coop_substrate.runtimes import closing
 from coop_substrate.runtimes.briefing import brief
-from coop_substrate.runtimes.process import describe_exit, tail
+from coop_substrate.runtimes.process import describe_exit
 from coop_substrate.runtimes.program import obstacle_to_starting
 from coop_substrate.runtimes.runtime import Conclusion, Launch, Turn, stalled, word
 from coop_substrate.runtimes.speaking import alert
@@ -53,17 +53,12 @@ class Cli(Protocol):
         """`totals` are the counters as the conversation's last turn left them."""
 
 
-def json_lines(path: str, last_bytes: int | None = None, dir_fd: int | None = None) -> Iterator[dict[str, Any]]:
-    """The JSON objects in a file of one a line. Anything else in it is passed over."""
-    with suppress(FileNotFoundError), open(open_plain(path, dir_fd=dir_fd), "rb") as file:
-        file.seek(max(0, file.seek(0, 2) - last_bytes) if last_bytes else 0)
-        for line in file:
-            try:
-                event = json.loads(line)
-            except (ValueError, RecursionError):
-                continue
-            if isinstance(event, dict):
-                yield event
+def read_report(cli: Cli, files: str, totals: dict[str, float], started: datetime) -> Report:
+    """What the run whose streams are in `files` came to, whatever the CLI printed."""
+    try:
+        return cli.read(json_lines(os.path.join(files, "stdout")), tail(os.path.join(files, "stderr")), totals, started)
+    except (TypeError, KeyError, AttributeError, ValueError, OverflowError) as error:
+        return Report(error=f"the output of {cli.name} is not in the form that was expected ({error!r})")
 
 
 def since(total: float, before: float) -> float:
@@ -99,11 +94,7 @@ class ModelRuntime:
 
     def conclude(self, inbox: Inbox, turn: Turn) -> Conclusion:
         before, stderr = self._conversation(inbox), tail(self._root.run(self._member.nick, "stderr"))
-        events = json_lines(self._root.run(self._member.nick, "stdout"))
-        try:
-            report = self._cli.read(events, stderr, before["totals"], turn.started())
-        except (TypeError, KeyError, AttributeError, ValueError, OverflowError) as error:
-            report = Report(error=f"the output of {self._cli.name} is not in the form that was expected ({error!r})")
+        report = read_report(self._cli, self._root.run(self._member.nick), before["totals"], turn.started())
         after = before | {"id": report.conversation or before["id"], "totals": report.totals or before["totals"]}
         if report.finished:
             denied = ", ".join(one_line(what, 240) for what in list(dict.fromkeys(report.denied))[:3])

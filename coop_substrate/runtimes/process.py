@@ -4,10 +4,11 @@ import os
 import signal
 import subprocess
 import threading
+import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 
-from coop_substrate.files import Lock, open_plain, write_atomic
+from coop_substrate.files import Lock, open_plain, remove, write_atomic
 
 STOP_GRACE_SECONDS = 3
 
@@ -40,7 +41,7 @@ class Process:
         cwd: str,
         env: Mapping[str, str],
         files: str,
-        on_exit: Callable[[], None],
+        on_exit: Callable[[], None] = lambda: None,
         stop_argv: Sequence[str] = (),
         owner: tuple[int, int] | None = None,
     ) -> None:
@@ -94,6 +95,18 @@ class Process:
     def join(self) -> None:
         self._waiter.join()
 
+    def finish(self, seconds: float, stop: threading.Event | None = None) -> None:
+        """Wait that long at most, or until `stop`, and then end the group. `was_stopped` tells if it came to that."""
+        deadline = time.monotonic() + seconds
+        try:
+            while (
+                self._waiter.is_alive() and (left := deadline - time.monotonic()) > 0 and not (stop and stop.is_set())
+            ):
+                self._waiter.join(min(left, 0.1))
+        finally:
+            self.stop()
+            self.join()
+
     def _wait(self, on_exit: Callable[[], None]) -> None:
         status = self._child.wait()
         self._tell_guard("finished\n", hang_up=True)
@@ -110,18 +123,16 @@ class Process:
                     pipe.close()
 
 
+def clear_output(files: str) -> tuple[str, str]:
+    """Make `files` ready for the next run. Returns where its stdout and stderr will be."""
+    os.makedirs(files, exist_ok=True)
+    stdout, stderr = os.path.join(files, "stdout"), os.path.join(files, "stderr")
+    remove(stdout)
+    remove(stderr)
+    return stdout, stderr
+
+
 def describe_exit(status: int) -> str:
     if status >= 0:
         return f"exit status {status}"
     return f"killed by signal {-status} ({signal.strsignal(-status)})"
-
-
-def tail(path: str, most_bytes: int = 2_000) -> str:
-    """The end of a file, marked if there is more. Empty if there is no such file."""
-    try:
-        with open(open_plain(path), "rb") as file:
-            start = max(0, os.fstat(file.fileno()).st_size - most_bytes)
-            file.seek(start)
-            return ("…" if start else "") + file.read(most_bytes).decode(errors="replace").strip()
-    except OSError:
-        return ""

@@ -57,7 +57,7 @@ def retire_unattended(root: Root, nick: str) -> bool:
     terminal = live_terminal(root, nick)
     if terminal and Seat(root, nick, terminal.session).activity() != "idle":
         return False
-    os.makedirs(root.run(nick), mode=0o700, exist_ok=True)
+    root.make_run(nick)
     if not (lock := runner_lock(root, nick)).acquire(holder="its retirement"):
         return False
     try:

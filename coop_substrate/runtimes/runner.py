@@ -28,7 +28,7 @@ from coop_substrate.runtimes import alarms, racing, retiring, speaking
 from coop_substrate.runtimes.brakes import Brakes, Hold
 from coop_substrate.runtimes.kinds import runtime_for
 from coop_substrate.runtimes.liveness import take_nick
-from coop_substrate.runtimes.process import Process, describe_exit
+from coop_substrate.runtimes.process import Process, clear_output, describe_exit
 from coop_substrate.runtimes.runtime import Runtime, Turn, word
 from coop_substrate.runtimes.starting import start
 from coop_substrate.times import iso, spoken
@@ -160,9 +160,8 @@ class Runner:
         obstacle = runtime.obstacle()
         if not all(line.whole for thread in inbox.threads(tags) for line in thread.lines if line.nick == OVERSEER):
             obstacle = "the full text of a long message is missing from the room's files/ folder, or was altered"
-        for stream in ("stdout", "stderr"):
-            # A crash from here on must not leave the last turn's output to be read as this one's.
-            remove(self._root.run(self.member.nick, stream))
+        # A crash from here on must not leave the last turn's output to be read as this one's.
+        clear_output(self._root.run(self.member.nick))
         with inbox.transaction():
             inbox.mark(lines, TAKEN)
             inbox.set_note("turn", asdict(turn))

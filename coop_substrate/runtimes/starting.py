@@ -11,7 +11,9 @@ from coop_substrate.runtimes.program import environment
 from coop_substrate.runtimes.runtime import Launch
 
 
-def start(root: Root, member: Member, launch: Launch, *, files: str, on_exit: Callable[[], None]) -> Process:
+def start(
+    root: Root, member: Member, launch: Launch, *, files: str, on_exit: Callable[[], None] = lambda: None
+) -> Process:
     """`files` is a folder of the host's, for the program's streams. Raises OSError or Refusal if it can't start."""
     walls = Walls([], environment(root, member) | launch.env)
     if member.is_isolated:

@@ -1,7 +1,6 @@
 """`qm room`."""
 
 import json
-import os
 import threading
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -10,7 +9,7 @@ import typer
 from coop_substrate.cli.arguments import text_argument
 from coop_substrate.errors import Refusal
 from coop_substrate.names import DESK, ELDERS, LOUNGE, RESERVED, check_new_name, same
-from coop_substrate.rooms.folder import existing_room, find_room
+from coop_substrate.rooms.folder import existing_room, find_room, set_aside
 from coop_substrate.text import counted
 from quartermaster.cli.completion import Nick, RoomName, Words
 from quartermaster.cli.fleet import show_rooms
@@ -71,9 +70,7 @@ def remove(call: Call, room: RoomName) -> None:
         raise Refusal(
             "still_open", f"The room {folder.name} is on {TITLES[marker.service]}, and would come back. {mend}"
         )
-    kept = os.path.join(overseer.home.coop.path, "removed", f"{folder.name}-{overseer.now():%Y%m%dT%H%M%S.%f}")
-    os.makedirs(os.path.dirname(kept), exist_ok=True)
-    os.rename(folder.path, kept)
+    kept = set_aside(overseer.home.coop, folder)
     with overseer.ledger.reading():
         still_open = overseer.ledger.count(f"{OPEN} AND room = ?", folder.name)
     residents = [member.nick for member in overseer.roster.agents.values() if same(member.room, folder.name)]

@@ -13,7 +13,7 @@ import typer
 from coop_substrate.errors import Refusal
 from coop_substrate.files import write_atomic
 from quartermaster.cli.frame import Call, command, group
-from quartermaster.home import Home
+from quartermaster.home import QM_PROGRAM, Home
 
 app = group("")
 
@@ -70,7 +70,7 @@ def _launchd(name: str, argv: list[str], search_path: str, home: Home) -> _Servi
 
 
 def _service_for(home: Home, kind: str) -> _Service:
-    argv = [sys.executable, "-P", "-m", "quartermaster", "up", "--home", str(home.path)]
+    argv = [*QM_PROGRAM, "up", "--home", str(home.path)]
     search_path = os.environ.get("PATH", os.defpath)  # A service's own is too bare to find the agents' programs.
     if not "".join([*argv, search_path]).isprintable():
         raise Refusal("bad_argument", "A service file can't hold the control character in the home's path or in PATH.")

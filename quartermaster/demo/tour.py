@@ -11,14 +11,13 @@ from typing import Any
 
 from coop_substrate.enrol import add_member
 from coop_substrate.errors import Refusal
+from coop_substrate.files import tail
 from coop_substrate.runtimes.liveness import runner_holder
-from coop_substrate.runtimes.process import tail
 from quartermaster.api import Quartermaster
 from quartermaster.cli.output import heading
 from quartermaster.founding import found_home
-from quartermaster.home import Home
+from quartermaster.home import QM_PROGRAM, Home
 
-_QM = [sys.executable, "-P", "-m", "quartermaster"]
 _PROGRAMS = {"counter": "counts words", "sieve": "finds primes, slowly", "converter": "converts units"}
 
 
@@ -38,7 +37,7 @@ class _Tour:
             print(f"$ qm {shlex.join(arguments)}", flush=True)
         output = None if self.narrate else subprocess.DEVNULL
         ran = subprocess.run(
-            [*_QM, *arguments], cwd=self.home.path, env=self.env, stdout=output, stderr=subprocess.STDOUT
+            [*QM_PROGRAM, *arguments], cwd=self.home.path, env=self.env, stdout=output, stderr=subprocess.STDOUT
         )
         if ran.returncode != status:
             log = tail(str(self.home.path / "up.log"))
@@ -51,7 +50,7 @@ def run_demo(*, keep: bool, narrate: bool) -> dict[str, Any]:
     try:
         _set_up(home)
         with open(home.path / "up.log", "w") as log:
-            server = subprocess.Popen([*_QM, "up"], cwd=home.path, env=tour.env, stdout=log, stderr=log)
+            server = subprocess.Popen([*QM_PROGRAM, "up"], cwd=home.path, env=tour.env, stdout=log, stderr=log)
         try:
             while server.poll() is None and not all(runner_holder(home.coop, nick) for nick in _PROGRAMS):
                 time.sleep(0.05)

@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable
 from contextlib import closing, suppress
 
+from coop_substrate.complaints import Complaints
 from coop_substrate.errors import Refusal
 from quartermaster.desk import conversation, phone
 from quartermaster.home import Home
@@ -74,7 +75,7 @@ class Worker:
         self._thread.join(3)
 
     def _run(self) -> None:
-        complaint = ""
+        complaints = Complaints()
         with closing(self._overseer):
             while self._wanted.wait() and not self._stopping:
                 self._wanted.clear()
@@ -82,8 +83,6 @@ class Worker:
                     with suppress(Refusal):  # The schedule reports a bad edit.
                         self._overseer.refresh()
                     self._job(self._overseer)
-                    complaint = ""
+                    complaints.clear("job")
                 except Exception as error:
-                    if str(error) != complaint:
-                        log.warning("%s", error, exc_info=not isinstance(error, Refusal | OSError))
-                    complaint = str(error)
+                    complaints.about("job", error)

@@ -9,8 +9,7 @@ from pathlib import Path
 from typing import cast
 
 from coop_substrate.errors import Refusal
-from coop_substrate.files import Lock, remove, sync_folder
-from coop_substrate.rooms.watcher import signature
+from coop_substrate.files import Lock, remove, signature, sync_folder
 from coop_substrate.times import iso
 from quartermaster.journal import chain, events, indexes, schema, words
 from quartermaster.journal.chain import Anchor

@@ -1,16 +1,14 @@
 """Running the owner's check on a `done`: a pass closes the work, and a failure goes back to the agent."""
 
 import math
-import os
-import threading
 import time
 
 from coop_substrate.errors import Refusal, refusal_for
-from coop_substrate.files import remove
+from coop_substrate.files import tail
 from coop_substrate.names import OVERSEER
 from coop_substrate.rooms.stamp import new_nonce
 from coop_substrate.runtimes.command import command_argv
-from coop_substrate.runtimes.process import describe_exit, tail
+from coop_substrate.runtimes.process import clear_output, describe_exit
 from coop_substrate.runtimes.runtime import Launch
 from coop_substrate.runtimes.starting import start
 from coop_substrate.times import spoken
@@ -57,21 +55,15 @@ def _run(overseer: Overseer, work: Assignment, done: Cited, give_up_at: float) -
     if not (check and member):
         gone = "it is no longer under [checks]" if member else f"{work.agent} is no longer an agent here"
         return Checked(citation=done.citation, trouble=gone)
-    files, ended = overseer.home.run / "check", threading.Event()
-    streams = [str(files / name) for name in ("stdout", "stderr")]
+    files = str(overseer.home.run / "check")
     try:
-        os.makedirs(files, exist_ok=True)
-        for stream in streams:
-            remove(stream)
+        streams = clear_output(files)
         launch = Launch(command_argv(check.command), body_of(done), {"COOP_TAG": work.id})
-        process = start(overseer.home.coop, member, launch, files=str(files), on_exit=ended.set)
+        process = start(overseer.home.coop, member, launch, files=files)
     except (OSError, Refusal) as error:
         return Checked(citation=done.citation, command=check.command, trouble=refusal_for(error).reason)
-    try:
-        in_time = ended.wait(min(check.timeout.total_seconds(), give_up_at - time.monotonic()))
-    finally:
-        process.stop()
-        process.join()
+    process.finish(min(check.timeout.total_seconds(), give_up_at - time.monotonic()))
+    in_time = not process.was_stopped
     ending = (
         describe_exit(process.exit_status or 0) if in_time else f"stopped at its timeout of {spoken(check.timeout)}"
     )

@@ -69,10 +69,8 @@ def make_heirs(overseer: Overseer, _: object = None) -> None:
     """Retirements that no runner will see to: an attached agent's, or one whose runner has stopped."""
     root = overseer.home.coop
     with overseer.ledger.reading():
-        asked, retired = (
-            {getattr(event.data, "agent", "") for event in overseer.journal.home_events(kind)}
-            for kind in (RetirementAsked, Retired)
-        )
+        asked = {event.data.agent for event in overseer.journal.home_events(RetirementAsked)}
+        retired = {event.data.agent for event in overseer.journal.home_events(Retired)}
     for member in overseer.roster.among(asked):
         is_due = succession.under_way(root, member.nick) or not (member.heir or member.nick in retired)
         if is_due and retire_unattended(root, member.nick):

@@ -10,6 +10,7 @@ from functools import partial
 
 from apscheduler.schedulers.background import BackgroundScheduler
 
+from coop_substrate.complaints import Complaints
 from coop_substrate.errors import Refusal, refusal_for
 from coop_substrate.runtimes.serving import drain
 from quartermaster.overseer import Overseer
@@ -48,7 +49,7 @@ class Schedule:
             timezone="UTC", job_defaults={"misfire_grace_time": None, "coalesce": True}
         )
         self._looked_through = 0
-        self._complaints: dict[str, str] = {}
+        self._complaints = Complaints()
 
     def notice(self, rooms: set[str]) -> None:
         """From any thread: these rooms have changed. An empty set still has the settings looked at."""
@@ -74,7 +75,7 @@ class Schedule:
                 if rooms:
                     self._guarded("listen", partial(catch_up, self._overseer, sorted(rooms)))
                 # A post that waited for its service makes no event when it lands, but others may be due behind it.
-                held_up = bool(self._complaints.get("rooms"))
+                held_up = self._complaints.stands("rooms")
                 tick_wanted = tick_wanted or _RING in news or bool(rooms and (held_up or self._has_news()))
                 if tick_wanted and (_RING in news or time.monotonic() >= tick_not_before):
                     self._guarded("tick", self._tick)
@@ -112,7 +113,7 @@ class Schedule:
             log.info("Chased %s.", assignment_id)
         for notice in result["told"]:
             log.info("%s", notice["text"])
-        self._complain("rooms", " ".join(dict.fromkeys(trouble["reason"] for trouble in result["unreachable"])))
+        self._complaints.about("rooms", " ".join(dict.fromkeys(trouble["reason"] for trouble in result["unreachable"])))
         if sweep_is_due(self._overseer) and sweep(self._overseer)["news"]:
             log.info("The sweep has news: qm report")
 
@@ -120,16 +121,11 @@ class Schedule:
         """A full disk or a bad edit passes, so it is logged once and the next wake tries again."""
         try:
             action()
-            self._complain(job, "")
+            self._complaints.clear(job)
         except (Refusal, OSError) as error:
             refusal = refusal_for(error)
             if refusal.code == "journal_replaced":
                 raise refusal from None
-            self._complain(
+            self._complaints.about(
                 job, refusal.reason + (" The last good settings stay in force." if job == "settings" else "")
             )
-
-    def _complain(self, job: str, complaint: str) -> None:
-        if complaint and complaint != self._complaints.get(job):
-            log.warning("%s", complaint)
-        self._complaints[job] = complaint

@@ -10,9 +10,8 @@ from typing import Any, Literal
 from pydantic import Field
 
 from coop_substrate.errors import Refusal
+from coop_substrate.files import signature, tail
 from coop_substrate.members import Member
-from coop_substrate.rooms.watcher import signature
-from coop_substrate.runtimes.process import tail
 from coop_substrate.text import excerpt, one_line, printable
 from coop_substrate.times import iso
 from quartermaster.journal.events import PaneTyped

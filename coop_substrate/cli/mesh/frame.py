@@ -1,15 +1,15 @@
 """What every mesh command does first and last: find out who and where, and print the answer."""
 
-import json
 from argparse import Namespace
 from collections.abc import Iterable, Mapping
 
+from coop_substrate.cli import output
 from coop_substrate.mesh import identity, sessions
 from coop_substrate.mesh.edge import Edge
 from coop_substrate.mesh.identity import Me
 from coop_substrate.mesh.place import Mesh, Place
 from coop_substrate.mesh.sections import Section
-from coop_substrate.text import indented, one_line, printable
+from coop_substrate.text import indented, one_line
 
 
 def find_mesh(arguments: Namespace) -> Mesh:
@@ -32,7 +32,7 @@ def edges_asked_for(arguments: Namespace) -> list[Edge]:
 
 
 def answer(arguments: Namespace, result: Mapping[str, object], *lines: str) -> None:
-    print(json.dumps({"ok": True, **result}) if arguments.json else printable("\n".join(lines)), flush=True)
+    output.answer(arguments, "\n".join(lines), **result)
 
 
 def shown(sections: Iterable[Section]) -> list[str]:

@@ -206,7 +206,7 @@ def carry_out(root: Root, nick: str, chosen: Plan) -> None:
                 "not_permitted", f"Could not write {change.path}: its folder is read-only. Nothing was changed."
             )
     if chosen.record:  # Before the changes, so that a detach can undo them however far they got.
-        os.makedirs(root.run(nick), mode=0o700, exist_ok=True)
+        root.make_run(nick)
         write_atomic(record_path, json.dumps(chosen.record), mode=0o600)
     for change in chosen.changes:
         if change.after is None:

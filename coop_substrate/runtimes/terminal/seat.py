@@ -29,7 +29,7 @@ class Seat:
             raise Refusal("nick_in_use", f"{self.nick} already has a runner: {runner[1]}, process {runner[0]}.")
         if self.is_mine():
             return
-        os.makedirs(self.root.run(self.nick), mode=0o700, exist_ok=True)
+        self.root.make_run(self.nick)
         with self.lock():
             holder, parent = live_terminal(self.root, self.nick), os.getppid()
             if holder and holder.session != self.session and not (same_terminal and holder.pid == parent):

@@ -7,10 +7,10 @@ from datetime import datetime
 
 from coop_substrate import clock
 from coop_substrate.errors import Refusal
-from coop_substrate.files import read_note, write_atomic
+from coop_substrate.files import read_note, signature, write_atomic
 from coop_substrate.rooms.folder import rooms_of
 from coop_substrate.rooms.presence import HEARTBEAT_SECONDS
-from coop_substrate.rooms.watcher import POLL_SECONDS, RECHECK_SECONDS, signature
+from coop_substrate.rooms.watcher import POLL_SECONDS, RECHECK_SECONDS
 from coop_substrate.runtimes.terminal import hooks
 from coop_substrate.runtimes.terminal.seat import Seat
 from coop_substrate.text import one_line

@@ -1,20 +1,20 @@
 """The owner's own Claude Code or Codex as the brain, over our MCP server, with their own tools off."""
 
 import json
-import sys
-import threading
 
 from coop_substrate.errors import Refusal
-from coop_substrate.files import remove
+from coop_substrate.files import tail
+from coop_substrate.json_lines import json_lines
 from coop_substrate.members import cli_program
 from coop_substrate.runtimes.claude import Claude
 from coop_substrate.runtimes.codex import Codex, setting_flags
-from coop_substrate.runtimes.model import json_lines
-from coop_substrate.runtimes.process import Process, describe_exit, tail
+from coop_substrate.runtimes.model import read_report
+from coop_substrate.runtimes.process import Process, clear_output, describe_exit
 from coop_substrate.runtimes.program import inherited_environment
 from coop_substrate.times import spoken
 from quartermaster.config import BrainSettings
 from quartermaster.desk.brains.model import Briefing
+from quartermaster.home import QM_PROGRAM
 from quartermaster.overseer import Overseer
 
 # Codex can't be stripped bare. What remains of its tools is left in its read-only sandbox.
@@ -55,15 +55,22 @@ def _codex(brain: BrainSettings, server: list[str]) -> list[str]:
     ]
 
 
+def _had_no_tools(stdout: str) -> bool:
+    for event in json_lines(stdout):
+        match event:
+            case {"mcp_servers": [{"status": "failed"}]}:
+                return True
+    return False
+
+
 def think_with_cli(overseer: Overseer, briefing: Briefing) -> str:
     brain, files = overseer.config.brain, overseer.home.run / "brain"
     (files / "empty").mkdir(parents=True, exist_ok=True)
-    for stream in ("stdout", "stderr"):
-        remove(str(files / stream))
-    server = [sys.executable, "-P", "-m", "quartermaster", "mcp", "--home", str(overseer.home.path)]
+    stdout, stderr = clear_output(str(files))
+    server = [*QM_PROGRAM, "mcp", "--home", str(overseer.home.path)]
     server += ["--desk-turn", f"{briefing.turn.citation} {briefing.turn.peer}".strip()]
     program = cli_program(brain.command, brain.kind)
-    ended, started = threading.Event(), overseer.now()
+    started = overseer.now()
     try:
         process = Process(
             program + (_claude if brain.kind == "claude" else _codex)(brain, server),
@@ -71,21 +78,15 @@ def think_with_cli(overseer: Overseer, briefing: Briefing) -> str:
             cwd=str(files / "empty"),
             env=inherited_environment(overseer.home.coop) | {"COOP_LAUNCHED": "1"},
             files=str(files),
-            on_exit=ended.set,
         )
     except OSError as error:
         raise Refusal("brain_down", f"{program[0]} can't be started ({error.strerror}).") from None
-    try:
-        in_time = ended.wait(brain.timeout.total_seconds())
-    finally:
-        process.stop()
-        process.join()
-    if not in_time:
+    process.finish(brain.timeout.total_seconds())
+    if process.was_stopped:
         raise Refusal("brain_down", f"it took longer than {spoken(brain.timeout)}.")
-    events, stderr = list(json_lines(str(files / "stdout"))), tail(str(files / "stderr"), 300)
-    if any(server.get("status") == "failed" for event in events for server in event.get("mcp_servers") or []):
+    if _had_no_tools(stdout):
         raise Refusal("brain_down", "it could not start `qm mcp`, so it had no tools.")
-    report = (Claude() if brain.kind == "claude" else Codex()).read(iter(events), stderr, {}, started)
+    report = read_report(Claude() if brain.kind == "claude" else Codex(), str(files), {}, started)
     if not report.finished:
-        raise Refusal("brain_down", report.error or f"{describe_exit(process.exit_status or 0)}: {stderr}")
+        raise Refusal("brain_down", report.error or f"{describe_exit(process.exit_status or 0)}: {tail(stderr, 300)}")
     return report.final_text

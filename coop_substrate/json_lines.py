@@ -1,0 +1,36 @@
+"""Files of one JSON object a line."""
+
+import json
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from typing import Any
+
+from coop_substrate.files import hold, open_plain, write_all
+
+
+def json_lines(path: str, last_bytes: int | None = None, dir_fd: int | None = None) -> Iterator[dict[str, Any]]:
+    """Anything but an object is passed over, and a missing file is empty."""
+    with suppress(FileNotFoundError), open(open_plain(path, dir_fd=dir_fd), "rb") as file:
+        file.seek(max(0, file.seek(0, 2) - last_bytes) if last_bytes else 0)
+        for line in file:
+            try:
+                event = json.loads(line)
+            except (ValueError, RecursionError):
+                continue
+            if isinstance(event, dict):
+                yield event
+
+
+def append_line(path: str, entry: Mapping[str, object], mode: int = 0o600) -> None:
+    """A last line that a crash tore is ended first, so that it spoils only itself."""
+    os.makedirs(os.path.dirname(path), exist_ok=True)
+    fd = open_plain(path, os.O_RDWR | os.O_CREAT | os.O_APPEND, mode)
+    try:
+        hold(fd, path)
+        size = os.fstat(fd).st_size
+        torn = size and os.pread(fd, 1, size - 1) != b"\n"
+        write_all(fd, (b"\n" if torn else b"") + json.dumps(entry, separators=(",", ":")).encode() + b"\n")
+        os.fsync(fd)
+    finally:
+        os.close(fd)
