@@ -73,11 +73,15 @@ def settle_in(root: Root, roster: Roster, member: Member) -> None:
         pass
 
 
+def has_lounge(root: Root, roster: Roster, *new_rooms: str) -> bool:
+    """Whether there is one, or is about to be."""
+    teams = {room.lower() for room in (*new_rooms, *(one.room for one in roster.agents.values() if not one.heir))}
+    return len(teams) > 1 or find_room(root, LOUNGE) is not None
+
+
 def introduce(root: Root, roster: Roster) -> None:
     """Let the agents find one another: in the lounge, once there is more than one team, and in each ROSTER.md."""
-    if len({member.room.lower() for member in roster.agents.values() if not member.heir}) > 1 or find_room(
-        root, LOUNGE
-    ):
+    if has_lounge(root, roster):
         make_room(root, roster, LOUNGE)
     if find_room(root, ELDERS):
         make_room(root, roster, ELDERS)

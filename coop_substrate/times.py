@@ -14,6 +14,8 @@ _UNITS = {
 }
 _UNIT_SECONDS = {spelling: seconds for seconds, spellings in _UNITS.items() for spelling in spellings}
 _NUMBER = r"[0-9]+(?:\.[0-9]+)?"
+_CLOCK = r"(?:[01]?[0-9]|2[0-3]):[0-5][0-9]"
+DAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday", "today", "tomorrow")
 LONGEST = timedelta(days=3650)
 
 
@@ -69,12 +71,24 @@ def read_iso(text: str, zone: tzinfo = UTC) -> datetime | None:
     return moment if 1970 <= moment.year < 9000 else None
 
 
+def _on_day(day: str, clock: str | None, now: datetime) -> datetime:
+    """A weekday is the next such day on which that time is still to come."""
+    at = time.fromisoformat(clock.zfill(5)) if clock else time(23, 59, 59, 999_000)
+    today = datetime.combine(now.date(), at, now.tzinfo)
+    if day in ("today", "tomorrow"):
+        return today + timedelta(days=day == "tomorrow")
+    days = (DAYS.index(day) - now.weekday()) % 7
+    return today + timedelta(days=days if days or today > now else 7)
+
+
 def parse_moment(text: str, now: datetime, zone: tzinfo, *, ahead: bool) -> datetime:
     """A duration from `now`, a time of day, or an ISO time. The first two count forwards if `ahead`.
 
-    A date alone means the end of that day.
+    If `ahead`, a day may be named, as in "tomorrow" or "friday 17:00". A day or a date alone means its end.
     """
-    if re.fullmatch(r"([01]?[0-9]|2[0-3]):[0-5][0-9]", text.strip()):
+    if ahead and (named_day := re.fullmatch(rf"({'|'.join(DAYS)})(?: ({_CLOCK}))?", text.strip().lower())):
+        return _on_day(named_day[1], named_day[2], now.astimezone(zone)).astimezone(UTC)
+    if re.fullmatch(_CLOCK, text.strip()):
         hour, minute = map(int, text.split(":"))
         moment = datetime.combine(now.astimezone(zone).date(), time(hour, minute), zone)
         if (moment > now) != ahead:

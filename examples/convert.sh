@@ -3,6 +3,7 @@
 #   qm agent add converter --command examples/convert.sh
 #   qm delegate converter 451
 thread=$(cat)
+printf '%s\n' "$thread" | head -n 1 | grep -Eq '^-?[0-9]' || { echo "Begin with a number." >&2; exit 1; }
 case "$thread" in
     *"answer: "[Cc]*) offset=0 ;;
     *"answer: "[Kk]*) offset=273.15 ;;

@@ -180,7 +180,7 @@ def parse_config(path: str, source: str) -> Config:
     found = settings.read_table(path, "", settings.parse_toml(path, source), _SETTINGS)
     if "owner" not in found:
         raise Refusal("bad_config", f'{path} names no owner. Add a first line such as: owner = "owner"')
-    for table in ("brain", "notify"):
+    for table in ("checks", "karma", "brain", "notify", "web"):
         if isinstance(found.get(table), dict) and "quiet_hours" in found[table]:
             raise Refusal("bad_config", f"{path}: quiet_hours belongs at the top, above [{table}].")
     found["checks"] = _checks(path, found.get("checks", {}))

@@ -20,13 +20,15 @@ from coop_substrate.root import Root
 from coop_substrate.runtimes.brakes import FLEET, paused_nicks
 from coop_substrate.runtimes.kinds import runtime_for
 from coop_substrate.runtimes.liveness import live_terminal, runner_holder
-from coop_substrate.runtimes.terminal.attach import attachment
+from coop_substrate.runtimes.terminal.attach import attachment, plan
 from coop_substrate.text import counted, one_line
 from coop_substrate.times import spoken
-from quartermaster import far, wording
+from quartermaster import far
+from quartermaster.desk import phone
 from quartermaster.fold import OWNERS_TURN
 from quartermaster.ledger import OPEN
 from quartermaster.overseer import Overseer
+from quartermaster.rows import row_of
 from quartermaster.tick.send import seats
 
 _RECENT_LINES = 200
@@ -54,6 +56,8 @@ def examine_home(overseer: Overseer) -> Iterator[Finding]:
         yield trouble
     if os.path.exists(overseer.home.coop.remotes):
         yield from _services(overseer)
+    for reason in phone.failing(overseer):
+        yield Finding("problem", "phone", reason, "qm notify test")
     if not gates(overseer.home.coop):
         yield Finding(
             "note", "gates", f"{overseer.home.northstar} has no section headed Gates, so agents are told of none."
@@ -120,6 +124,9 @@ def examine_agent(overseer: Overseer, member: Member) -> Iterator[Finding]:
         yield Finding(
             "note", "runner", f"Somebody else starts {nick}. It has no hooks, so a silence has no known cause."
         )
+    if not member.launched and _hooks_are_behind(root, member):
+        text = f"{nick}'s hooks or rooms have changed since it was attached."
+        yield Finding("problem", "hooks", text, f"qm agent attach {nick}")
     if paused := paused_nicks(root) & {FLEET, nick.lower()}:
         yield Finding(
             "problem", "paused", f"{nick} is paused.", "qm resume" if FLEET in paused else f"qm resume {nick}"
@@ -134,9 +141,9 @@ def examine_agent(overseer: Overseer, member: Member) -> Iterator[Finding]:
         assignments = overseer.ledger.where(f"{OPEN} AND agent = ?", nick)
     now = overseer.now()
     for one in assignments:
-        mine = one.turn(now) == "owner"
-        text = f"On record, {one.id}: {wording.standing(one, now, overseer.config.timezone)}"
-        yield Finding("problem" if mine else "note", "assignment", text, wording.next_step(one, now) if mine else None)
+        row = row_of(overseer, one, now, observed=False)
+        mine, text = row["turn"] == "owner", f"On record, {one.id}: {row['standing']}"
+        yield Finding("problem" if mine else "note", "assignment", text, row["next_step"] if mine else None)
     yield from (Finding("problem", "guest", *one) for one in far.unheard(overseer, member))
     for path in (
         root.run(nick, "stderr"),
@@ -147,6 +154,18 @@ def examine_agent(overseer: Overseer, member: Member) -> Iterator[Finding]:
         )
         if log := "" if planted else tail(path, 800):
             yield Finding("note", "log", f"The end of {path}:\n{log}")
+
+
+def _ticks_without_up(overseer: Overseer) -> bool:
+    last_tick = overseer.last_tick()
+    return bool(last_tick and overseer.now() - last_tick <= overseer.config.gap_after and not overseer.home.up_holder())
+
+
+def _hooks_are_behind(root: Root, member: Member) -> bool:
+    with suppress(Refusal, OSError):
+        if attached := attachment(root, member.nick):
+            return bool(plan(root, member.nick, attached["cli"], attached["dir"], [member.room]).changes)
+    return False
 
 
 def _secrets_agree(root: Root, nick: str) -> bool:
@@ -171,6 +190,8 @@ def _launched(overseer: Overseer, member: Member) -> Iterator[Finding]:
         yield Finding("problem", "program", f"{nick} can't start: {obstacle}.", fix)
     if holder := runner_holder(root, nick):
         yield Finding("ok", "runner", f"{nick} has a runner: {holder[1]}, process {holder[0]}.")
+    elif _ticks_without_up(overseer):
+        yield Finding("note", "runner", f"{nick} has no runner just now. Cron can run it: coop run {nick} --once")
     else:
         fix = "qm down && qm up --detach" if overseer.home.up_holder() else "qm up --detach"
         yield Finding("problem", "runner", f"{nick} has no runner, so nothing hands it its requests.", fix)

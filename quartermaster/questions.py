@@ -32,10 +32,10 @@ class Question:
     def command(self) -> str:
         return f"qm answer {self.id} {'N' if self.asked.options else 'TEXT'}"
 
-    def wording(self) -> str:
+    def wording(self, most: int = 2_100) -> str:
         asked = self.asked
         options = "".join(f" ({number}) {one_line(option)}" for number, option in enumerate(asked.options, 1))
-        return f"{f'[{asked.gate}] ' if asked.gate else ''}{one_line(asked.text, 2_100)}{options}"
+        return f"{f'[{asked.gate}] ' if asked.gate else ''}{one_line(asked.text, most)}{options}"
 
     def choose(self, text: str) -> int | None:
         """The option that `text` names by its whole text or its number, from 0. None if it names none."""
@@ -85,6 +85,19 @@ def behind_hold(journal: Journal, work: Assignment) -> list[Question]:
     hold = work.hold if work.hold and work.hold.verb == "blocked" and not work.closed else None
     asked = where(journal, f"about = ? AND {UNANSWERED}", work.id) if hold else []
     return [one for one in asked if hold and one.asked.text.strip() == body_of(hold.message).strip()]
+
+
+def speaks_for_hold(journal: Journal, work: Assignment) -> bool:
+    """Whether a question has the notices for this block. It still has while its answer is on the way to the agent."""
+    if not (work.hold and work.hold.verb == "blocked"):
+        return False
+    replies = [sent.message for sent in work.sent if sent.verb in ("answer", "amend")]
+    return bool(behind_hold(journal, work)) or any(
+        one.asked.text.strip() == body_of(work.hold.message).strip()
+        and one.asked.message
+        and not any(reply.follows(one.asked.message) for reply in replies)
+        for one in where(journal, "about = ? AND state = 'answered'", work.id)
+    )
 
 
 def meant_by(journal: Journal, work: Assignment) -> Question | None:

@@ -3,6 +3,7 @@
 from datetime import datetime, timedelta, tzinfo
 
 from coop_substrate.names import listed
+from coop_substrate.rooms.grammar import AT_A_PROMPT, TRY_AGAIN
 from coop_substrate.text import counted, excerpt, one_line
 from coop_substrate.times import iso, spoken
 from quartermaster.fold import AT_THE_CHECK, Assignment, body_of
@@ -54,7 +55,7 @@ def result_of(assignment: Assignment) -> str:
     )
 
 
-def standing(assignment: Assignment, now: datetime, zone: tzinfo) -> str:
+def standing(assignment: Assignment, now: datetime, zone: tzinfo, question: str = "") -> str:
     if closed := assignment.closed:
         when = local_time(closed.message.at, now, zone)
         if closed.outcome == "cancelled":
@@ -68,7 +69,7 @@ def standing(assignment: Assignment, now: datetime, zone: tzinfo) -> str:
             words = f"from its words at {when}{quoted(closed.message)}"
             return f"taken as {closed.outcome} by {closed.judged_by}{unchecked} {words}"
         return f"said {closed.outcome} at {when}{quoted(closed.message)}"
-    sentence = _held(assignment, now, zone) or _awaited(assignment, now)
+    sentence = _HOLDS["blocked"] + question if question else _held(assignment, now, zone) or _awaited(assignment, now)
     if due_at := assignment.due_at:
         sentence += f"; {'was due' if assignment.past_due(now) else 'due'} {local_time(due_at, now, zone)}"
     return sentence
@@ -127,8 +128,10 @@ def next_step(assignment: Assignment, now: datetime) -> str | None:
         return f"qm reassign {assignment.id} AGENT"
     if state == "blocked":
         return f"qm answer {assignment.id} TEXT"
+    if state == "stalled" and assignment.hold and body_of(assignment.hold.message).startswith(AT_A_PROMPT):
+        return None
     if assignment.turn(now) == "owner":
-        return f'qm follow-up {assignment.id} "try again"'
+        return f'qm follow-up {assignment.id} "{TRY_AGAIN}"'
     if assignment.late_by(now) is not None or assignment.past_due(now):
         return f"qm doctor {assignment.agent}".strip()
     return None

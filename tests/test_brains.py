@@ -241,3 +241,12 @@ def test_the_owner_is_told_once_when_prose_goes_unjudged(world):
         world.say("bee", text)
         told += world.tick_through(2)
     assert told == [(1, "brain_failed")] and world.row()["state"] == "heard"
+
+
+def test_a_cli_that_prints_nonsense_counts_as_down(world):
+    (world.path / "odd").write_text(
+        '{"type": "assistant", "message": 5, "mcp_servers": [5]}\n{"type": "result", "usage": 5}\n'
+    )
+    world.configure_table("brain", kind="claude", command=f"sh -c 'cat {world.path}/odd'")
+    reply = world.tell("@bee file the receipts")
+    assert "not in the form that was expected" in reply and world.row()["state"] == "posted"

@@ -137,3 +137,17 @@ def test_a_tripped_brake_is_in_the_inbox_until_the_agent_runs_again(live):
     live.cli("resume")
     live.run_once("bee")
     assert live.inbox() == []
+
+
+def test_the_inboxs_command_for_one_agents_brake_lifts_no_other_pause(live):
+    live.add_model("bee", {"text": "[a-1] done: filed"}, turns_per_hour=1)
+    live.add_program("ant", "cat")
+    live.cli("pause", "ant")
+    for request in ("one", "two"):
+        live.ask(request)
+        live.run_once("bee")
+    (brake,) = [item for item in live.json("inbox")["items"] if item["kind"] == "brake"]
+    live.run("sh", "-c", brake["command"])
+    assert live.json("status")["paused"] == ["ant"]
+    live.run_once("bee")
+    assert len(live.prompts("bee")) > 1

@@ -162,7 +162,17 @@ def test_a_removed_room_is_kept(world):
 
 def test_the_shell_completes_nicks_and_ids(world):
     world.ask()
-    for words, expected in [("qm delegate b", "bee"), ("qm show a", "a-1"), ("qm ass", "assignments")]:
+    world.coop("bee", "ask", "--gate", "money", "Pay?")
+    world.cli("schedule", "add", "0 9 * * *", "bee", "file them")
+    world.inbox()
+    for words, expected in [
+        ("qm delegate b", "bee"),
+        ("qm show a", "a-1"),
+        ("qm ass", "assignments"),
+        ("qm delegate bee more --after a", "a-1"),
+        ("qm answer q", "q-1"),
+        ("qm schedule remove s", "s-1"),
+    ]:
         env = world.env() | {"_QM_COMPLETE": "complete_bash", "COMP_WORDS": words, "COMP_CWORD": str(words.count(" "))}
         assert subprocess.run(["qm"], env=env, capture_output=True, text=True).stdout.split() == [expected]
 
@@ -288,3 +298,24 @@ def test_of_two_answers_at_once_only_one_is_sent(live, monkeypatch):
     with ThreadPoolExecutor(2) as threads:
         list(threads.map(answer, ["2024", "2025"]))
     assert [kind for kind in live.kinds() if kind in ("answered", "chased")] == ["answered"]
+
+
+def test_an_option_that_is_given_twice_counts_twice(world):
+    world.cli("agent", "set", "bee", "--owns", "receipts, tax", "--owns", "post")
+    assert world.json("agent", "show", "bee")["owns"] == ["receipts", "tax", "post"]
+    for question in ("Red?", "Blue?"):
+        world.coop("bee", "ask", question)
+    assert world.json("inbox", "--dismiss", "q-1", "--dismiss", "q-2")["set_aside"] == 2
+
+
+@pytest.mark.parametrize(
+    ("due", "expected"),
+    [
+        ("tomorrow", "2026-03-03T23:59:59.999Z"),
+        ("Friday 9:30", "2026-03-06T09:30:00.000Z"),
+        ("monday", "2026-03-02T23:59:59.999Z"),
+        ("monday 08:00", "2026-03-09T08:00:00.000Z"),
+    ],
+)
+def test_a_deadline_may_name_a_day(world, due, expected):
+    assert world.qm.delegate("bee", "file them", due=due)["due_at"] == expected

@@ -8,10 +8,11 @@ from real_clis import Terminal
 from world import BIN, eventually
 
 from coop_substrate.errors import Refusal
+from coop_substrate.north_star import gates
 from coop_substrate.root import Root
-from coop_substrate.runtimes.briefing import gates
-from quartermaster.desk import conversation
+from quartermaster.desk import answers, conversation
 from quartermaster.journal.events import SetAside
+from quartermaster.tick.tick import tick
 
 
 @pytest.fixture
@@ -316,3 +317,36 @@ def test_after_a_restored_backup_an_old_answer_opens_no_other_gate(world):
     world.reopen()
     world.qm.tick()
     assert answered(world) == [] and len(world.inbox()) == 2
+
+
+@pytest.mark.parametrize(
+    ("words", "reply"),
+    [
+        ("redo a-1: March too", "qm redo a-1 TEXT"),
+        ("reassign a-1 to ant", "qm reassign a-1 AGENT"),
+        ("result a-1", "14"),
+    ],
+)
+def test_a_command_said_in_chat_is_not_offered_as_work(world, words, reply):
+    world.say("bee", f"[{world.ask()}] done: 14")
+    assert reply in world.tell(words) and world.inbox() == []
+
+
+def test_a_tick_between_an_answer_and_its_delivery_tells_of_no_new_block(world, monkeypatch):
+    world.ask()
+    world.coop("bee", "ask", "--gate", "money", "Pay?")
+    world.qm.tick()
+    carry, told = answers.carry_to_agent, []
+    monkeypatch.setattr(answers, "carry_to_agent", lambda *given: told.append(tick(given[0])["told"]) or carry(*given))
+    world.tell("q-1 yes")
+    assert told == [[]] and world.row()["turn"] == "agent"
+    world.say("bee", "[a-1] blocked: Pay?")
+    assert [notice["about"] for notice in world.qm.tick()["told"]] == ["blocked"]
+
+
+def test_every_view_of_gated_work_shows_the_gate_and_the_options(world):
+    world.ask()
+    world.coop("bee", "ask", "--gate", "money", "Pay?")
+    for command in ("assignments", "show a-1", "wait a-1", "doctor"):
+        shown = " ".join(world.cli(*command.split(), status=None).output.split())
+        assert "[money] Pay? (1) yes (2) no" in shown and "answer q-1 N" in shown, command

@@ -53,3 +53,20 @@ def test_a_healthy_agent_passes(live):
 def test_a_missing_program_is_named(live):
     live.add("bee", command="no-such-program")
     assert problems(live)["program"].endswith("agent set bee --command PROGRAM")
+
+
+def test_an_idle_agent_that_cron_runs_is_no_problem_until_work_waits(live):
+    live.add_program("bee", "cat")
+    live.qm.tick()
+    live.cli("doctor", "bee")
+    live.ask()
+    assert problems(live).keys() == {"cursor"}
+
+
+def test_codex_may_write_to_each_of_its_rooms_or_the_doctor_says_to_attach_again(live):
+    live.add("ant")
+    live.cli("agent", "attach", "bee", "--to", "codex", "--dir", str(live.path), "--yes")
+    assert "rooms/lounge" in (live.path / ".codex/config.toml").read_text() and "hooks" not in problems(live)
+    live.cli("room", "invite", "ant", "bee")
+    live.run("sh", "-c", problems(live)["hooks"] + " --yes")
+    assert "hooks" not in problems(live)

@@ -64,7 +64,8 @@ def test_a_program_is_run_by_the_lines_for_cron(fleet):
     shell(fleet, example("agents", "qm agent add librarian"))
     fleet.ask(agent="librarian")
     commands = [line.split(maxsplit=5)[5] for line in example("ledger", "*/5").splitlines()]
-    printed = shell(fleet, "\n".join(["unset QM_HOME COOP_ROOT", *commands * 2]), cwd="/")
+    shell(fleet, "\n".join(["unset QM_HOME COOP_ROOT", *commands * 2]), cwd="/")
+    printed = (fleet.path / "cron.log").read_text()
     assert re.search(r'a-1 \(librarian\) said done at \S+: "14 filed"', printed) and "Finished" in printed
 
 
@@ -185,3 +186,27 @@ def test_the_example_agent_and_the_example_verifier(live):
     live.sql("DROP TRIGGER events_are_never_changed")
     live.sql("UPDATE events SET actor = 'x' WHERE seq = 3")
     assert "seq 3" in live.run(*verifier, status=1).stderr
+
+
+def test_the_example_verifier_follows_work_from_hand_to_hand(world):
+    for nick in ("ant", "wasp"):
+        world.add(nick, room="den")
+    world.cli("reassign", world.ask(), "ant")
+    world.say("ant", "[a-1] done", "den")
+    for last_word in ("done", "declined"):
+        id = world.ask(agent="den")
+        for nick, verb in (("ant", "claimed"), ("ant", "declined"), ("wasp", last_word)):
+            world.say(nick, f"[{id}] {verb}", "den")
+    world.cli("close", world.ask(agent="den"), "--cancel")
+    world.ask()
+    world.cli("agent", "retire", "bee")
+    world.say("bee-II", "[a-5] done", "bee")
+    assert world.qm.assignments()["total_open"] == 0 and "handed_over" in world.kinds("a-5")
+    verifier = [sys.executable, "-I", "-S", REPO / "examples/verify_journal.py", world.home.journal]
+    assert world.run(*verifier).stdout == world.cli("journal", "anchor").stdout
+    with world.overseer.ledger.reading():
+        others_word = world.overseer.ledger.get("a-1").closed
+    id = world.ask(agent="wasp")
+    with world.overseer.ledger.writing():
+        world.overseer.ledger.record(id, "sam", others_word)
+    assert "right party" in world.run(*verifier, status=1).stderr

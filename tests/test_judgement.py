@@ -345,3 +345,22 @@ def test_a_wait_that_runs_the_check_itself_keeps_to_its_timeout(live):
     live.say("bee", "[a-1] done")
     live.cli("wait", "a-1", "--timeout", "0.5s", status=4)
     assert "checked" not in live.kinds()
+
+
+def test_after_a_restore_work_that_failed_its_check_does_not_close_on_the_rejected_done(live, tmp_path):
+    live.configure_table("checks", three="grep -qx 3")
+    live.add("bee")
+    live.cli("journal", "backup", str(tmp_path / "backup.db"))
+    live.cli("delegate", "bee", "count", "--check", "three")
+    live.say("bee", "[a-1] done: 2")
+    live.qm.tick()
+    live.qm.close()
+    for leftover in live.path.glob("journal.db-*"):
+        leftover.unlink()
+    live.home.journal.write_bytes((tmp_path / "backup.db").read_bytes())
+    live.reopen()
+    live.qm.tick()
+    assert live.row()["turn"] == "agent"
+    live.say("bee", "[a-1] done: 3")
+    live.qm.tick()
+    assert "the check three passed" in live.row()["standing"] and live.verify()

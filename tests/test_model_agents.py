@@ -8,7 +8,7 @@ import pytest
 from freezegun import freeze_time
 from world import eventually
 
-from coop_substrate.runtimes.briefing import gates
+from coop_substrate.north_star import gates
 from coop_substrate.runtimes.claude import Claude
 from coop_substrate.runtimes.closing import closing_lines
 from coop_substrate.runtimes.crew import Crew

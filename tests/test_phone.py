@@ -169,3 +169,16 @@ def test_the_digest_counts_what_is_done_and_spells_out_what_failed(world, phones
     world.say("bee", f"[{world.ask()}] failed: they said done but were not")
     ((_, digest),) = buzzes_until(world, phones[0], "2026-03-03T08:10Z")
     assert "a-2 (bee) said failed" in digest and "1 assignment finished" in digest
+
+
+def test_status_doctor_and_the_sweep_say_when_a_target_is_failing(world, phones):
+    world.configure_table("notify", urls=[phones[0].url])
+    phones[0].down = True
+    world.say("bee", f"[{world.ask()}] done: 14")
+    world.qm.tick()
+    for command in ("status", "doctor", "sweep"):
+        shown = " ".join(world.cli(command, status=None).stdout.split())
+        assert "did not take the notice" in shown and "s3cret" not in shown
+    phones[0].down = False
+    world.qm.tick()
+    assert world.json("status")["not_notified"] == []

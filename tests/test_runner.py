@@ -284,3 +284,14 @@ def test_a_question_whose_answer_was_lost_with_the_room_is_asked_again(live):
     live.qm.follow_up("a-1", "well?")
     live.run_once("bee")
     assert live.row()["state"] == "blocked"
+
+
+def test_the_suggested_retry_gives_a_program_the_request_and_no_more(live):
+    live.add("bee", runtime="command", command="./count", dir=".")
+    live.ask("one two three")
+    live.run_once("bee")
+    (live.path / "count").write_text("#!/bin/sh\nwc -w\n")
+    (live.path / "count").chmod(0o755)
+    live.run("sh", "-c", live.row()["next_step"])
+    live.run_once("bee")
+    assert live.cli("result", "a-1").stdout.strip() == "3"

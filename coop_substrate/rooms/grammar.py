@@ -12,6 +12,10 @@ OBSERVATIONS = ("claimed", "queued", "held", "stalled", "resumed", "idle")
 ALL_WORK = "*"
 # Opens an amendment or an answer that takes work up again after the agent's `done`.
 NOT_CLOSED = "Not closed: "
+# The whole of an answer that only has stalled work run once more.
+TRY_AGAIN = "try again"
+# Opens a runner's `stalled` that no answer through the room can end.
+AT_A_PROMPT = "waiting at a permission prompt in its terminal"
 TAG = r"[a-z]-[0-9]{1,18}"
 
 # Only these, so that prose may start with a path.

@@ -223,7 +223,8 @@ class Brakes:
         if chain.depth <= (cap := limits.chain_on_assignment if serves else limits.chain):
             return None
         first = next(line for line in lines if line.waiting == WAKES)
-        why = f"agents woke one another {cap} times in a row, so {first.place} waits for a word of yours or `qm resume`"
+        lift = f"a word of yours or `qm resume {inbox.nick}`"
+        why = f"agents woke one another {cap} times in a row, so {first.place} waits for {lift}"
         return Hold(why, f"chain {chain.origin}")
 
     def _is_open(self, inbox: Inbox, nick: str, tag: str) -> bool:

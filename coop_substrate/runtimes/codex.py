@@ -28,9 +28,9 @@ _SANDBOX_SAID_NO = (
 )
 
 
-def writable_for_coop(root: Root, nick: str, home_room: str) -> list[str]:
-    """What Codex's sandbox must let `coop` write to."""
-    rooms = sorted({folder.path for folder in (RoomFolder(root, home_room), *rooms_of(root, nick))})
+def writable_for_coop(root: Root, nick: str, *joining: str) -> list[str]:
+    """What Codex's sandbox must let `coop` write to. `joining` are rooms that may not seat the agent yet."""
+    rooms = sorted({folder.path for folder in (*(RoomFolder(root, room) for room in joining), *rooms_of(root, nick))})
     return [root.home(nick), root.mail, *rooms]
 
 

@@ -8,7 +8,7 @@ from contextlib import suppress
 from coop_substrate.files import read_plain, tail
 from coop_substrate.inbox import Inbox, Line, Thread
 from coop_substrate.members import Member
-from coop_substrate.rooms.grammar import AGENT_VERBS, WORK
+from coop_substrate.rooms.grammar import AGENT_VERBS, NOT_CLOSED, TRY_AGAIN, WORK
 from coop_substrate.rooms.stamp import MOST_TEXT_BYTES
 from coop_substrate.root import Root
 from coop_substrate.runtimes.process import describe_exit
@@ -29,9 +29,14 @@ def command_argv(command: str) -> list[str]:
 def thread_as_input(thread: Thread) -> str:
     """The request, exactly. If work on it has been changed or answered, what was said since follows."""
     request, *later = thread.lines
-    if not any(line.verb in WORK for line in later):
+    said: list[Line] = []
+    for line in later:
+        was_asked = bool(said) and said[-1].verb == "blocked"
+        is_a_retry = line.verb == "answer" and line.body.removeprefix(NOT_CLOSED) == TRY_AGAIN and not was_asked
+        if line.verb in (*WORK, *AGENT_VERBS, "") and not is_a_retry:
+            said.append(line)
+    if not any(line.verb in WORK for line in said):
         return request.body
-    said = [line for line in later if line.verb in (*WORK, *AGENT_VERBS, "")]
     entries = [f"{line.verb or 'said'}: " + line.body.replace("\n", "\n  ") for line in said]
     return request.body + "\n\n" + "\n".join(entries) + "\n"
 

@@ -23,7 +23,7 @@ def options(
     dir: Annotated[str | None, _option("DIR", "Where it works. Default: this folder.")] = None,
     room: Annotated[str | None, _option("ROOM", "Its home room. Default: its nick.")] = None,
     role: Annotated[str | None, _option("TEXT", "What it is for.")] = None,
-    owns: Annotated[str | None, _option("TERMS", "The subjects it looks after, with commas between.")] = None,
+    owns: Annotated[list[str] | None, _option("TERMS", "The subjects it looks after, with commas between.")] = None,
     expect: Annotated[str | None, _option("DURATION", "Its normal silence, after which it is chased.")] = None,
     unsigned: Annotated[
         bool | None, typer.Option("--unsigned/--signed", help="Whether its `echo` lines count.")
@@ -54,7 +54,7 @@ def as_changes(home: Home, given: dict[str, Any], allowed_so_far: tuple[str, ...
             raise Refusal("bad_setting", f"--dir {folder} is not a folder. Nothing was changed.")
         changes["dir"] = str(folder.relative_to(home.path) if folder.is_relative_to(home.path) else folder)
     if "owns" in changes:
-        changes["owns"] = list(terms(changes["owns"]))
+        changes["owns"] = list(terms(",".join(changes["owns"])))
     for key in {"logs", "sees"} & changes.keys():
         changes[key] = [os.path.abspath(os.path.expanduser(path)) for path in changes[key] if path]
     if "args" in changes:

@@ -50,7 +50,8 @@ def attach(
 
     The agent is added if it is new. Run again, it brings the hooks up to date and frees the nick.
     """
-    from coop_substrate.enrol import add_member, check_free, settle_newcomers
+    from coop_substrate.enrol import add_member, check_free, has_lounge, settle_newcomers
+    from coop_substrate.names import LOUNGE
     from coop_substrate.runtimes.terminal import attach as hooks
 
     overseer = call.as_owner()
@@ -68,7 +69,8 @@ def attach(
     folder = os.path.abspath(dir or earlier.get("dir") or (member.folder(root) if member and member.dir else "."))
     if not os.path.isdir(folder):
         raise Refusal("bad_setting", f"--dir {folder} is not a folder. Nothing was changed.")
-    plan = hooks.plan(root, nick, cli, folder, home_room=member.room if member else nick)
+    room = member.room if member else nick
+    plan = hooks.plan(root, nick, cli, folder, [room, LOUNGE] if has_lounge(root, overseer.roster, room) else [room])
     if plan.changes and not call.as_json:
         print(printable(_preview(plan)), end="\n\n")
     if plan.changes and not yes:

@@ -43,9 +43,27 @@ def _ids(home: Home) -> list[str]:
         return ledger.ids(OPEN) + ledger.ids(CLOSED, order="closed_seq DESC LIMIT 20")
 
 
-complete_nick = _from_home(_nicks)
+def _asking(home: Home) -> list[str]:
+    from quartermaster.overseer import Overseer
+    from quartermaster.tick.needs import needs
 
+    with closing(Overseer(home)) as overseer, overseer.ledger.reading():
+        return [need.id for need in needs(overseer) if need.command.startswith("qm answer")]
+
+
+def _schedules(home: Home) -> list[str]:
+    from quartermaster.overseer import Overseer
+    from quartermaster.tick.repeating import schedules
+
+    with closing(Overseer(home)) as overseer, overseer.ledger.reading():
+        return [one.terms.id for one in schedules(overseer)]
+
+
+complete_nick = _from_home(_nicks)
+complete_id = _from_home(_ids)
+complete_asking = _from_home(_asking)
+complete_schedule = _from_home(_schedules)
 Nick = Annotated[str, typer.Argument(metavar="NICK", help="An agent's nick.", autocompletion=complete_nick)]
 RoomName = Annotated[str, typer.Argument(metavar="ROOM", help="A room's name.", autocompletion=_from_home(_rooms))]
-Id = Annotated[str, typer.Argument(metavar="ID", help="An assignment, such as a-7.", autocompletion=_from_home(_ids))]
+Id = Annotated[str, typer.Argument(metavar="ID", help="An assignment, such as a-7.", autocompletion=complete_id)]
 Words = Annotated[str, typer.Argument(metavar="TEXT", help="The text, or - to read it from stdin.")]

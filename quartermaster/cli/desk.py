@@ -10,7 +10,7 @@ from coop_substrate.cli.arguments import text_argument
 from coop_substrate.errors import Refusal
 from coop_substrate.text import indented
 from coop_substrate.times import iso, parse_duration
-from quartermaster.cli.completion import Words
+from quartermaster.cli.completion import Words, complete_asking
 from quartermaster.cli.frame import Call, command, group
 from quartermaster.cli.output import Cell, table
 from quartermaster.cli.showing import caught_up, show_unreachable
@@ -49,9 +49,9 @@ def chat(call: Call) -> None:
 def inbox(
     call: Call,
     dismiss: Annotated[
-        str | None, typer.Option(metavar="ID", help="Hide an item until something new happens to it.")
+        list[str] | None, typer.Option(metavar="ID", help="Hide an item until something new happens to it.")
     ] = None,
-    snooze: Annotated[str | None, typer.Option(metavar="ID", help="Hide an item for a while.")] = None,
+    snooze: Annotated[list[str] | None, typer.Option(metavar="ID", help="Hide an item for a while.")] = None,
     duration: Annotated[str, typer.Option("--for", metavar="DURATION", help="How long to snooze.")] = "1h",
     all: Annotated[bool, typer.Option("--all", "-a", help="Dismissed and snoozed items too.")] = False,
 ) -> None:
@@ -61,8 +61,8 @@ def inbox(
 
     overseer = call.as_owner() if dismiss or snooze else call.overseer()
     observation = caught_up(overseer)
-    for id, span in ((dismiss, None), (snooze, parse_duration(duration))):
-        if id:
+    for ids, span in ((dismiss, None), (snooze, parse_duration(duration))):
+        for id in dict.fromkeys(ids or ()):
             set_aside(overseer, id, span)
     with overseer.ledger.reading():
         everything, shown = needs(overseer, with_set_aside=True), needs(overseer, with_set_aside=all)
@@ -87,7 +87,11 @@ def inbox(
 
 @command(app, "answer", "qm answer q-3 2")
 def answer(
-    call: Call, id: Annotated[str, typer.Argument(metavar="ID", help="An assignment or a question.")], text: Words
+    call: Call,
+    id: Annotated[
+        str, typer.Argument(metavar="ID", help="An assignment or a question.", autocompletion=complete_asking)
+    ],
+    text: Words,
 ) -> None:
     """Answer an agent, or a question by option number or whole text."""
     from quartermaster.cli.work import follow_up_in_words
@@ -122,7 +126,7 @@ def test(call: Call) -> None:
     overseer, targets = call.as_owner(), []
     if not overseer.config.notify.urls:
         raise Refusal(
-            "bad_config", f'No target is set. In {overseer.home.config}, add: [notify] urls = ["ntfys://..."]'
+            "bad_config", f'No target is set. In {overseer.home.config}, put urls = ["ntfys://..."] under [notify].'
         )
     for reference in overseer.config.notify.urls:
         try:

@@ -57,7 +57,7 @@ def interview(home: Home, owner: str | None, timezone: str | None) -> Answers:
     def describe(nick: str, given: dict[str, object]) -> None:
         if given["runtime"] != "attached":
             given["dir"] = _ask("  Which folder does it work in", ".", lambda dir: as_changes(home, {"dir": dir}))
-        given["owns"] = _ask("  What does it own (words, with commas)")
+        given["owns"] = [_ask("  What does it own (words, with commas)")]
         given["expect"] = _ask("  How long does it usually take (such as 30m)", check=settings.duration)
         answers.agents[nick] = as_changes(home, given)
 

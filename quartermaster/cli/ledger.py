@@ -100,6 +100,7 @@ def _show_assignments(result: "AssignmentsResult", zone: tzinfo) -> None:
 def show(call: Call, id: Id) -> None:
     """Show one assignment's timeline, with the message behind each step."""
     from quartermaster import wording
+    from quartermaster.rows import row_of
     from quartermaster.views.story import timeline, unasked
     from quartermaster.views.team import task_of
 
@@ -115,7 +116,7 @@ def show(call: Call, id: Id) -> None:
         steps = timeline(overseer, assignment)
         usage = overseer.ledger.usage(assignment.id)
         remade = overseer.bookmarks.get(assignment.terms.message.room).reading != assignment.terms.message.reading
-    row = wording.row(assignment, observation.at, zone, observed=observation.saw(assignment.room))
+    row = row_of(overseer, assignment, observation.at, observed=observation.saw(assignment.room))
     task = task_of(overseer, assignment.agent, assignment.id)
     result = {"ok": True, **row, "request": assignment.terms.request, "usage": usage, "task": task, "timeline": steps}
     if not row["observed"]:

@@ -22,6 +22,7 @@ def retire(call: Call, nick: Nick) -> None:
 
     overseer = call.as_owner()
     member = overseer.roster.active_agent(nick)
+    caught_up(overseer)  # A room that was just made on a service takes the local one's place first.
     line = overseer.rooms.post(member.room, overseer.config.owner, f"@{member.nick} /retire", new_nonce())
     caught_up(overseer)
     deadline = time.monotonic() + _PATIENCE_SECONDS

@@ -57,6 +57,7 @@ def down(call: Call) -> None:
 def status(call: Call) -> None:
     """Say whether `qm up` is running, and how much is open."""
     from coop_substrate.runtimes.brakes import FLEET, paused_nicks
+    from quartermaster.desk import phone
     from quartermaster.desk.links import listening_at
     from quartermaster.tick.needs import needs
     from quartermaster.tools import registry
@@ -79,6 +80,7 @@ def status(call: Call) -> None:
         "needs_you": list(dict.fromkeys(need.id for need in inbox)),
         "without_runner": stopped,
         "paused": sorted(paused_nicks(overseer.home.coop)),
+        "not_notified": phone.failing(overseer),
         "unreachable": ledger["unreachable"],
         "head": str(head),
     }
@@ -95,6 +97,8 @@ def status(call: Call) -> None:
             print(f"Paused: {', '.join(result['paused']).replace(FLEET, 'the whole fleet')}.")
         if stopped:
             print(f"No runner: {', '.join(stopped)}.")
+        for reason in result["not_notified"]:
+            print(printable(reason))
         show_unreachable(result)
 
     call.answer(result, show)

@@ -8,6 +8,7 @@ from coop_substrate.cli.arguments import text_argument
 from coop_substrate.errors import Refusal
 from coop_substrate.text import excerpt, one_line
 from coop_substrate.times import iso
+from quartermaster.cli.completion import complete_schedule
 from quartermaster.cli.frame import Call, command, group, minutes
 from quartermaster.cli.output import Cell, table
 from quartermaster.cli.showing import caught_up
@@ -109,7 +110,10 @@ def list_(call: Call) -> None:
 
 
 @command(app, "remove", "qm schedule remove s-1")
-def remove(call: Call, id: Annotated[str, typer.Argument(metavar="ID", help="A schedule, such as s-1.")]) -> None:
+def remove(
+    call: Call,
+    id: Annotated[str, typer.Argument(metavar="ID", help="A schedule, such as s-1.", autocompletion=complete_schedule)],
+) -> None:
     """End a schedule. What it has asked for stays open."""
     from quartermaster.journal.events import ScheduleRemoved
     from quartermaster.tick.repeating import schedules

@@ -61,6 +61,8 @@ def _show_report(report: Mapping[str, Any], zone: tzinfo) -> None:
             )
     if not any(report[section] for section in sections):
         print("Every room was read. Nothing is open.")
+    for reason in report.get("not_notified", ()):
+        print(printable(f"{reason} The next tick tries again."))
     print(f"Journal head {report['head']}")
 
 

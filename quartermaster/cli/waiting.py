@@ -33,6 +33,7 @@ def wait(call: Call, id: Id, timeout: Timeout = None) -> None:
 
 def wait_for(call: Call, overseer: "Overseer", id: str, patience_minutes: float | None, known: dict[str, Any]) -> None:
     from quartermaster import wording
+    from quartermaster.rows import row_of
     from quartermaster.tick.listen import catch_up
 
     deadline = time.monotonic() + (patience_minutes or float("inf")) * 60
@@ -52,7 +53,7 @@ def wait_for(call: Call, overseer: "Overseer", id: str, patience_minutes: float 
         with suppress(Refusal):  # A config in mid-edit leaves the last good one in force.
             overseer.refresh()
         observation = catch_up(overseer, [assignment.room])
-    row = wording.row(assignment, overseer.now(), overseer.config.timezone, observed=observation.saw(assignment.room))
+    row = row_of(overseer, assignment, overseer.now(), observed=observation.saw(assignment.room))
     closed = assignment.closed
     status = int(closed.outcome != "done") if closed else 3 if row["turn"] == "owner" else 4
     said = f"{assignment.id} ({assignment.party}) {row['standing']}"

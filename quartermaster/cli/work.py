@@ -9,7 +9,7 @@ import typer
 from coop_substrate.cli.arguments import text_argument
 from coop_substrate.errors import Refusal
 from coop_substrate.rooms.grammar import short_form
-from quartermaster.cli.completion import Id, Words, complete_nick
+from quartermaster.cli.completion import Id, Words, complete_id, complete_nick
 from quartermaster.cli.frame import Call, command, group, minutes, remark
 from quartermaster.cli.waiting import Timeout, wait_for
 
@@ -49,7 +49,8 @@ def delegate(
     ] = None,
     check: Check = None,
     after: Annotated[
-        str | None, typer.Option(metavar="ID", help="Hold it until that is done, and add its result.")
+        str | None,
+        typer.Option(metavar="ID", help="Hold it until that is done, and add its result.", autocompletion=complete_id),
     ] = None,
     value: Value = None,
     key: Key = None,

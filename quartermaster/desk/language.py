@@ -21,8 +21,8 @@ _NOT_NOUNS = phrases.DETERMINERS | phrases.PARTICLES
 
 @dataclass(frozen=True)
 class Intent:
-    """`kind` is work, remark, reply, amend, chase, cancel, accept, status, late, inbox, finished, fleet,
-    greeting, thanks, help, negation or question. A remark may or may not be a request."""
+    """`kind` is work, remark, reply, amend, chase, cancel, accept, redo, reassign, status, late, inbox,
+    finished, fleet, greeting, thanks, help, negation or question. A remark may or may not be a request."""
 
     kind: str
     agent: str = ""  # As the owner spelled it. It may name nobody.
@@ -36,6 +36,10 @@ def understand(text: str, nicks: Collection[str]) -> Intent:
     text = _without_pleasantry(_after(phrases.CALLS_THE_OVERSEER, text.strip()))
     if phrases.HELP.match(_bare(text)):
         return Intent("help")
+    if first := phrases.DEADLINE_FIRST.match(text[:_DEADLINE_CHARS]):
+        rest = _addressed(text[first.end() :], nicks)
+        if rest and rest.kind == "work" and not rest.due and (due := _due(first)):
+            return replace(rest, due=due)
     return _small_talk(text) or _about_an_id(text) or _addressed(text, nicks) or _unaddressed(text, nicks)
 
 
@@ -71,6 +75,8 @@ def _about_an_id(text: str) -> Intent | None:
     for kind, pattern in phrases.ID_ALONE.items():
         if match := pattern.match(_bare(text)):
             return Intent(kind, id=match["id"].lower())
+    if match := phrases.FOR_A_TERMINAL.match(text):
+        return Intent(match["command"].lower(), id=match["id"].lower())
     for kind, pattern in phrases.ID_WITH_WORDS:
         if match := pattern.match(text):
             return Intent(kind, id=match["id"].lower(), text=match["words"])
@@ -233,8 +239,19 @@ def _split_deadline(text: str) -> tuple[str, str]:
     if not (match := last or phrases.DEADLINE_FIRST.match(text[:_DEADLINE_CHARS])):
         return text, ""
     request = (text[: match.start()] + text[match.end() :]).strip()
-    due = _time_of_day(match["clock"].lower()) if match["clock"] else _duration(match["span"].lower())
-    return (request, due) if request and due else (text, "")
+    stands_apart = last or match["pause"] or not phrases.VERBS.isdisjoint(_words(_gist(request))[:1])
+    return (request, due) if request and stands_apart and (due := _due(match)) else (text, "")
+
+
+def _due(deadline: re.Match[str]) -> str:
+    """As `parse_moment` reads it. Empty if it names no time."""
+    if deadline["span"]:
+        return _duration(deadline["span"].lower())
+    clock, day = deadline["clock"] or deadline["clock_last"], (deadline["day"] or deadline["day_first"] or "").lower()
+    if not clock:
+        return day
+    at = _time_of_day(clock.lower())
+    return at if day in ("", "today") or not at else f"{day} {at}"
 
 
 def _time_of_day(clock: str) -> str:

@@ -17,6 +17,7 @@ from quartermaster.overseer import Overseer
 from quartermaster.tick.needs import needs
 
 TIMEOUT_SECONDS = 20
+_FAILED = "notify_failed "
 
 
 def buzz(overseer: Overseer, reference: str, title: str, body: str) -> None:
@@ -48,9 +49,27 @@ def deliver(overseer: Overseer, skip: Collection[str] = ()) -> dict[str, str]:
                 _deliver_to(overseer, label, references.get(label))
             except Refusal as refusal:
                 failures[label] = refusal.reason
+            _note_failure(overseer, label, failures.get(label, ""))
     finally:
         lock.release()
     return failures
+
+
+def _note_failure(overseer: Overseer, label: str, reason: str) -> None:
+    if (overseer.journal.mark(_FAILED + label) or "") != reason:
+        with overseer.journal.writing():
+            overseer.journal.set_mark(_FAILED + label, reason)
+
+
+def failing(overseer: Overseer) -> list[str]:
+    """Why notices wait, for each target that refused its last one. Whichever process tried."""
+    with overseer.journal.reading():
+        waiting = overseer.journal.db.execute("SELECT target, count(*) FROM outbox GROUP BY 1").fetchall()
+        return [
+            f"{reason} Waiting for it: {counted(count, 'notice')}."
+            for label, count in waiting
+            if (reason := overseer.journal.mark(_FAILED + label))
+        ]
 
 
 def _with_link(overseer: Overseer, text: str, item: str) -> str:

@@ -7,6 +7,7 @@ it is matched from the start of a sentence that has single spaces, straight quot
 import re
 
 from coop_substrate.names import NAME
+from coop_substrate.times import DAYS
 
 
 def _either(*alternatives: str) -> str:
@@ -59,7 +60,7 @@ THANKS = _whole(
     rf"(?:{_THANK_YOU}[^,.;!]{{0,20}}[,.! ]+)?(?:that'?s|that is|you'?re|you are) (?:{_FINE}|a star|the best)",
 )
 YES_OR_NO = _whole(rf"{_YES_OR_NO}(?:[,.! ]+(?:please|thanks|go ahead|do it))?")
-CHOICE = _whole(r"(?:go with |use )?(?:(?:option|number|choice) \w|\d+|the (?:first|second|third|last)(?: one)?)")
+CHOICE = _whole(r"(?:go with |use )?(?:(?:option|number|choice) \w|\d\d?|the (?:first|second|third|last)(?: one)?)")
 OPENS_WITH_AN_ANSWER = _pattern(rf"{_YES_OR_NO}(?:[,.!:;]| -| but) ", "(?:yes|yeah|yep|yup|nope|nah) ")
 HELP = _whole("/?help(?: me)?", "what can (?:you do|i say|i ask)", "how does this work")
 
@@ -156,7 +157,10 @@ TOPICS = {
         "inbox|blocked|stuck|questions?",
     ),
     "fleet": _anywhere("who(?:'?s| is| are)? (?:here|there|around|available|online|free)|who do i have|agents|fleet"),
-    "finished": _anywhere("what(?:'?s| has| have| was| got| is)?(?: been)? (?:finished|done|closed|completed)"),
+    "finished": _anywhere(
+        "what(?:'?s| has| have| was| got| is)?(?: been)? (?:finished|done|closed|completed)",
+        r"what did \S+ (?:say|find|report)\Z",
+    ),
 }
 OPEN_WORK = _anywhere("open|status|outstanding|pending|in progress|under way|left")
 QUESTION = _starts(
@@ -177,7 +181,7 @@ ID_ALONE = {
     "cancel": _whole(rf"{_STOP}(?: work(?:ing)? on| on)? {_ID}(?:[,:;].*)?"),
     "accept": _whole(f"(?:accept|close) {_ID}"),
     "chase": _whole(rf"(?:chase|nudge|ping|poke|prod|follow[- ]up(?: on)?)(?: up)?(?: \S+ (?:on|about))? {_ID}"),
-    "status": _whole(f"(?:show(?: me)? |result of )?{_ID}(?: status)?"),
+    "status": _whole(f"(?:show(?: me)? |result (?:of )?)?{_ID}(?: status)?"),
 }
 CANCEL_WITH_A_REASON = _starts(
     f"(?:please )?{_STOP} {_ID}[,:] (?:(?:we|i) (?:don'?t|no longer) need|(?:it'?s |it is )?(?:not|no longer) needed)"
@@ -188,6 +192,7 @@ ID_WITH_WORDS = (
     ("reply", _pattern(f"(?:answer|reply to|re|tell) {_ID}[:,]? +(?:with +)?(?P<words>.+)")),
     ("reply", _pattern(rf"(?=q)(?:{_ID})(?:[:,]| -)? +(?P<words>.+)")),
 )
+FOR_A_TERMINAL = _starts(f"(?P<command>redo|reassign) {_ID}")
 ID_AS_LABEL = _pattern(rf"\[?{_ID}\]?(?:[:,]| -) +(?P<words>.+)")
 
 # Naming an agent
@@ -207,12 +212,16 @@ NOT_NICKS = _words("me us you him her them it someone somebody anyone everyone")
 # Deadlines
 
 NUMBERS = {"a": 1, "an": 1, "one": 1, "two": 2, "three": 3, "four": 4, "five": 5, "six": 6, "ten": 10, "twenty": 20}
+_UNIT = "(?:s|secs?|seconds?|m|mins?|minutes?|h|hrs?|hours?|d|days?|w|weeks?)(?![a-z])"
+_CLOCK = r"\d{1,2}:\d\d(?: ?[ap]m)?|\d{1,2} ?[ap]m|noon"
+_DAY = "|".join(DAYS)
 _DEADLINE = _either(
     "(?:within|in the next) (?:the next )?"
-    rf"(?P<span>half an hour|hour|(?:{'|'.join(NUMBERS)}) [a-z]+|\d[\d. a-z]{{0,30}}?)",
-    r"(?:by|before) (?P<clock>\d{1,2}:\d\d|\d{1,2}(?::\d\d)? ?[ap]m|noon)(?: today)?",
+    rf"(?P<span>half an hour|hour|(?:{'|'.join(NUMBERS)}) [a-z]+|(?: ?\d[\d.]{{0,8}} ?{_UNIT}){{1,3}})",
+    rf"(?:by|before) (?P<clock>{_CLOCK})(?: (?:on )?(?P<day>{_DAY}))?",
+    rf"by (?P<day_first>{_DAY})(?: (?:at )?(?P<clock_last>{_CLOCK}))?",
 )
-DEADLINE_FIRST = _pattern(f"{_DEADLINE}[,:] +")
+DEADLINE_FIRST = _pattern(f"{_DEADLINE}(?P<pause>[,:])? +")
 DEADLINE_LAST = _pattern(rf"[, ]+{_DEADLINE}(?:,? (?:please|pls|thanks))?[.!? ]*\Z")  # For `search`.
 
 # Telling an order from a statement

@@ -33,6 +33,7 @@ _SET_PHRASES = {
     "question": 'I know only the ledger. Nothing was sent. To put it to an agent: "@nick ...".',
     "nothing": "Nothing was sent.",
 }
+_IN_A_TERMINAL = {"redo": "TEXT", "reassign": "AGENT"}
 
 
 class RulesBrain:
@@ -58,6 +59,8 @@ class RulesBrain:
             return self._on_an_assignment(Intent("reply", id=asking[0].id, text=intent.text))
         if kind in _SET_PHRASES:
             return _SET_PHRASES[kind]
+        if kind in _IN_A_TERMINAL:
+            return f"Nothing was sent. That takes a terminal: qm {kind} {intent.id} {_IN_A_TERMINAL[kind]}"
         if intent.agent:
             nick, room = resolve(overseer, intent.agent)
             intent = replace(intent, agent=nick or room)

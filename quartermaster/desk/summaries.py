@@ -1,9 +1,9 @@
 """The ledger in a few lines of chat."""
 
 from coop_substrate.text import counted, one_line
-from quartermaster import wording
 from quartermaster.overseer import Overseer
 from quartermaster.results import AssignmentRow
+from quartermaster.rows import row_of
 from quartermaster.tick.listen import catch_up
 from quartermaster.tick.needs import needs
 from quartermaster.tools import registry
@@ -51,7 +51,7 @@ def of_assignment(overseer: Overseer, id: str) -> str:
     observation = catch_up(overseer)
     with overseer.ledger.reading():
         one = overseer.ledger.get(id)
-    return _line(wording.row(one, observation.at, overseer.config.timezone, observed=observation.saw(one.room)))
+    return _line(row_of(overseer, one, observation.at, observed=observation.saw(one.room)))
 
 
 def of_inbox(overseer: Overseer) -> str:

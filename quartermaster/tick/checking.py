@@ -17,6 +17,7 @@ from quartermaster.journal.events import Checked, Cited, Closed
 from quartermaster.ledger import OPEN
 from quartermaster.overseer import Overseer
 from quartermaster.tick.listen import catch_up
+from quartermaster.tick.recovering import CHECK_FAILED
 from quartermaster.tick.send import send
 
 _MOST_OUTPUT_BYTES = 4_000
@@ -86,5 +87,5 @@ def _record(overseer: Overseer, id: str, done: Cited, verdict: Checked) -> None:
 def send_back(overseer: Overseer, work: Assignment) -> None:
     verdict = work.verdict()
     assert verdict is not None
-    text = f"the check {work.terms.check} failed. Mend that, and say done again. Its output:\n{verdict.output}"
+    text = f"{CHECK_FAILED.format(work.terms.check)} Mend that, and say done again. Its output:\n{verdict.output}"
     send(overseer, work, "amend", text, new_nonce(f"check {work.id} {verdict.citation}"))

@@ -24,7 +24,7 @@ from quartermaster.journal.events import Cited, Payload
 from quartermaster.ledger import OPEN, Ledger
 from quartermaster.normals import expectation
 from quartermaster.overseer import Overseer
-from quartermaster.tick import orders
+from quartermaster.tick import orders, recovering
 from quartermaster.tick.entries import Entry, disregard, not_before
 
 _SENT = {
@@ -73,7 +73,7 @@ def _our_own(overseer: Overseer, message: Cited, said: Said) -> Iterator[Entry]:
     """Sends are recorded only here, on being seen in the room. That is what makes "asked" mean "posted"."""
     if not said.tag.startswith("a-") or said.verb not in _SENT:
         return
-    ledger, roster, nick = overseer.ledger, overseer.roster, "".join(said.mentions[:1])
+    ledger, nick = overseer.ledger, "".join(said.mentions[:1])
     if assignment := ledger.find(said.tag):
         if said.verb == "request" and nick and not assignment.closed:
             yield from _handed_over(overseer, assignment, message, nick)
@@ -88,33 +88,7 @@ def _our_own(overseer: Overseer, message: Cited, said: Said) -> Iterator[Entry]:
         terms = intent.model_dump(exclude={"nonce"})
         yield Entry(said.tag, event.actor, events.Opened(**terms, message=not_before(message, event.at)))
     elif said.verb == "request":
-        # The journal was restored from before this was asked. The room still proves that it was.
-        member = roster.find(nick)
-        minutes = member.expect_minutes if member else None
-        opened = events.Opened(
-            agent=member.nick if member else nick,
-            room=message.room,
-            request=said.body,
-            expect_minutes=minutes,
-            expect_source="agent" if minutes else None,
-            message=message,
-            recovered=True,
-        )
-        yield Entry(said.tag, OVERSEER, opened.model_copy(update=_terms_laid_down(overseer, opened, said.tag)))
-
-
-def _terms_laid_down(overseer: Overseer, opened: events.Opened, id: str) -> dict[str, object]:
-    """What the journal still knows of a recovered request: it may have been held, or be a schedule's."""
-    known = [event.data for event in overseer.ledger.events_of(id) if isinstance(event.data, events.Deferred)]
-    repeats = [
-        event.data
-        for event in overseer.journal.home_events(events.ScheduleAdded)
-        if (event.data.request, event.data.room) == (opened.request, opened.room)
-    ]
-    for terms in (*known, *repeats[-1:]):
-        normal = {"expect_minutes", "expect_source"} if terms.expect_minutes else set()
-        return terms.model_dump(include={"check", "value", "after", "schedule", "due_at", *normal})
-    return {}
+        yield Entry(said.tag, OVERSEER, recovering.opening(overseer, message, said))
 
 
 def _handed_over(overseer: Overseer, work: Assignment, request: Cited, nick: str) -> Iterator[Entry]:

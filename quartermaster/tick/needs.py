@@ -106,8 +106,7 @@ def _alerts(overseer: Overseer, assignments: list[Assignment]) -> list[Need]:
         reports_usage = member and member.runs_a_cli
         over = ran.fetchone() is not None if reports_usage else about == "brake" and nick.lower() not in held
         if not (over and about in ("brake", "stalled", "paused")):
-            command = {"brake": "qm resume", "stalled": f"qm doctor {nick}"}.get(
-                about, f"qm inbox --dismiss n-{event.seq}"
-            )
+            resume = "qm resume" if "`qm resume`" in event.data.text else f"qm resume {nick}"
+            command = {"brake": resume, "stalled": f"qm doctor {nick}"}.get(about, f"qm inbox --dismiss n-{event.seq}")
             found.append(Need(f"n-{event.seq}", f"n-{event.seq}", about, nick, one_line(event.data.text, 400), command))
     return found[::-1]

@@ -4,7 +4,9 @@ from typing import NamedTuple
 
 from coop_substrate.errors import Refusal
 from coop_substrate.names import OVERSEER, same
-from coop_substrate.rooms.grammar import NOT_CLOSED, WORK, tagged
+from coop_substrate.remote.accounts import far_address
+from coop_substrate.rooms.folder import RoomFolder
+from coop_substrate.rooms.grammar import NOT_CLOSED, TRY_AGAIN, WORK, tagged
 from coop_substrate.rooms.stamp import new_nonce
 from quartermaster.fold import AT_THE_CHECK, Assignment, body_of
 from quartermaster.journal.events import Amended, Answered, Cited
@@ -37,10 +39,9 @@ def seats(overseer: Overseer, room: str, nick: str) -> bool:
 def check_seated(overseer: Overseer, room: str, nick: str) -> str:
     """The room's name as it is spelled, if `nick` would see a post there."""
     if not seats(overseer, room, nick):
-        raise Refusal(
-            "not_a_participant",
-            f"{nick} is not in the room {room}. Nothing was sent. Run: qm room invite {room} {nick}",
-        )
+        address = RoomFolder(overseer.home.coop, room).is_remote() and far_address(overseer.home.coop, nick)
+        mend = f"Invite {address} from your app." if address else f"Run: qm room invite {room} {nick}"
+        raise Refusal("not_a_participant", f"{nick} is not in the room {room}. Nothing was sent. {mend}")
     return overseer.rooms.describe(room).name
 
 
@@ -72,7 +73,9 @@ def restate(overseer: Overseer, assignment: Assignment, room: str) -> bool:
 
 def request_so_far(assignment: Assignment) -> str:
     changes = [
-        f"{sent.verb}: {body_of(sent.message)}" for sent in assignment.sent if isinstance(sent, Amended | Answered)
+        f"{sent.verb}: {body_of(sent.message)}"
+        for sent in assignment.sent
+        if isinstance(sent, Amended | Answered) and body_of(sent.message) != TRY_AGAIN
     ]
     return "\n\n".join([assignment.terms.request, *changes])
 

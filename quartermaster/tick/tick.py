@@ -55,7 +55,7 @@ def tick(overseer: Overseer) -> TickResult:
         with overseer.ledger.reading():
             gap = _latest_gap(overseer)
             assignments = overseer.ledger.where(OPEN) + overseer.ledger.where("owed = 1")
-            asking = {one.id for one in assignments if questions.behind_hold(overseer.journal, one)}
+            asking = {one.id for one in assignments if questions.speaks_for_hold(overseer.journal, one)}
         for assignment in assignments:
             if handing.is_to_pass(overseer, assignment):
                 try:
@@ -70,7 +70,7 @@ def tick(overseer: Overseer) -> TickResult:
                 except Refusal as refusal:
                     observation.failed(room, refusal)
             for action in decide(assignment, overseer.now(), gap, room_was_read=observation.saw(assignment.room)):
-                if not (action.what == "blocked" and assignment.id in asking):  # Its question has the notices.
+                if not (action.what == "blocked" and assignment.id in asking):
                     _act(overseer, observation, assignment, action, result)
         return result
 

@@ -8,11 +8,12 @@ from pydantic import Field
 from coop_substrate.names import listed, same
 from coop_substrate.text import counted, excerpt
 from coop_substrate.times import iso
-from quartermaster import waiting, wording
+from quartermaster import waiting
 from quartermaster.fold import Assignment, Fold, body_of, fold
 from quartermaster.ledger import CLOSED, OPEN, PENDING, Ledger
 from quartermaster.overseer import Overseer
 from quartermaster.results import AssignmentsResult, LooseWord
+from quartermaster.rows import row_of
 from quartermaster.tick.listen import Observation, catch_up
 from quartermaster.tools.arguments import Text, ToolArguments
 
@@ -64,7 +65,7 @@ def run(overseer: Overseer, arguments: Arguments, as_of: datetime | None = None)
         ever_opened = bool(seen) or bool(ledger.ids(f"opened_seq <= {scope.through_seq}", order="number LIMIT 1"))
 
     shown = (still_open + closed)[: arguments.limit]
-    rows = [wording.row(one, now, overseer.config.timezone, observed=observation.saw(one.room)) for one in shown]
+    rows = [row_of(overseer, one, now, observed=observation.saw(one.room)) for one in shown]
     unseen = total_open + total_closed - len(still_open) - len(closed) if arguments.window else 0
     omitted = total_open + total_closed - unseen - len(shown)
     whose = f" for {arguments.agent}" if arguments.agent else ""

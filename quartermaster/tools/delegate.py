@@ -33,7 +33,9 @@ class Arguments(ToolArguments):
     expect_minutes: float | None = Field(
         None, gt=0.00001, le=LONGEST.days * 1440, description="The normal silence, after which it is chased."
     )
-    due: Text | None = Field(None, description="A deadline: a duration such as 2h, 17:00, or an ISO time.")
+    due: Text | None = Field(
+        None, description="A deadline: a duration such as 2h, 17:00, a day such as friday, or an ISO time."
+    )
     key: Key = None
 
 

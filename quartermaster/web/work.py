@@ -6,6 +6,7 @@ from coop_substrate.text import excerpt
 from quartermaster import wording
 from quartermaster.ledger import canonical_id
 from quartermaster.overseer import Overseer
+from quartermaster.rows import row_of
 from quartermaster.tick.listen import catch_up
 from quartermaster.tick.needs import needs
 from quartermaster.tools.arguments import Id, ToolArguments
@@ -29,7 +30,7 @@ def assignment(overseer: Overseer, which: Which) -> dict[str, Any]:
         work = overseer.ledger.get(which.id)
         usage = overseer.ledger.usage(work.id)
         return {
-            **wording.row(work, observation.at, overseer.config.timezone, observed=observation.saw(work.room)),
+            **row_of(overseer, work, observation.at, observed=observation.saw(work.room)),
             "request": excerpt(work.terms.request, MOST_SHOWN_CHARACTERS),
             "result": excerpt(wording.result_of(work), MOST_SHOWN_CHARACTERS) if work.closed else None,
             "usage": wording.usage_in_words(usage) if usage else None,

@@ -4,7 +4,7 @@ import codecs
 import json
 import os
 import shlex
-from collections.abc import MutableMapping
+from collections.abc import MutableMapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
@@ -54,7 +54,7 @@ def attachment(root: Root, nick: str) -> dict[str, Any] | None:
     return json.loads(text) if text else None
 
 
-def _additions(root: Root, nick: str, cli: str, folder: str, home_room: str) -> list[Addition]:
+def _additions(root: Root, nick: str, cli: str, folder: str, joining: Sequence[str]) -> list[Addition]:
     variables = identity(root, nick)
 
     def hook(event: str, **options: object) -> dict[str, object]:
@@ -76,7 +76,7 @@ def _additions(root: Root, nick: str, cli: str, folder: str, home_room: str) -> 
             *([hooks, ["hooks", theirs], "append", hook(ours)] for theirs, ours in _EVENTS.items()),
             *(
                 [config, ["sandbox_workspace_write", "writable_roots"], "append", path]
-                for path in writable_for_coop(root, nick, home_room)
+                for path in writable_for_coop(root, nick, *joining)
             ),
             *([config, ["shell_environment_policy", "set", name], "set", value] for name, value in variables.items()),
         ]
@@ -180,10 +180,10 @@ def _meaning(path: str, text: str) -> str:
     return json.dumps(tree, default=str, sort_keys=True)
 
 
-def plan(root: Root, nick: str, cli: str | None = None, folder: str = "", home_room: str = "") -> Plan:
+def plan(root: Root, nick: str, cli: str | None = None, folder: str = "", joining: Sequence[str] = ()) -> Plan:
     """Take out what an earlier attachment added, and add what this one needs. With no `cli` that is a detach."""
     earlier = attachment(root, nick) or {"added": [], "originals": {}}
-    wanted = _additions(root, nick, cli, folder, home_room) if cli else []
+    wanted = _additions(root, nick, cli, folder, joining) if cli else []
     files = {path: _Settings(path) for path in dict.fromkeys(one[0] for one in earlier["added"] + wanted)}
     removing = [one for one in earlier["added"] if one not in wanted]
     for path, *addition in removing:

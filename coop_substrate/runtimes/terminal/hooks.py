@@ -10,7 +10,7 @@ from coop_substrate.errors import Refusal
 from coop_substrate.inbox import RIDES_ALONG, TAKEN, WAKES, Inbox
 from coop_substrate.members import Member, load_roster
 from coop_substrate.rooms import crossing
-from coop_substrate.rooms.grammar import LAST_WORDS
+from coop_substrate.rooms.grammar import AT_A_PROMPT, LAST_WORDS
 from coop_substrate.rooms.local import LocalRooms
 from coop_substrate.rooms.stamp import new_nonce
 from coop_substrate.runtimes import alarms, closing, racing, retiring, speaking
@@ -19,8 +19,6 @@ from coop_substrate.runtimes.briefing import brief, new_messages, reply_reminder
 from coop_substrate.runtimes.runtime import Conclusion, Turn, last_word, stalled, word
 from coop_substrate.runtimes.terminal.seat import Seat
 from coop_substrate.text import one_line
-
-_AT_A_PROMPT = "waiting at a permission prompt in its terminal"
 
 
 @contextmanager
@@ -87,7 +85,7 @@ def permission(seat: Seat, tool: str) -> None:
         for thread in inbox.open_threads():
             if thread.is_active():
                 speaking.speak(
-                    inbox, member, word(thread, "stalled", f"{_AT_A_PROMPT} ({one_line(tool, 60)})"), new_nonce()
+                    inbox, member, word(thread, "stalled", f"{AT_A_PROMPT} ({one_line(tool, 60)})"), new_nonce()
                 )
 
 
@@ -99,7 +97,7 @@ def permission_answered(seat: Seat) -> None:
 def _report_resumed(inbox: Inbox, member: Member) -> None:
     for thread in inbox.open_threads():
         last = [line for line in thread.own_lines() if line.verb][-1:]
-        if last and last[0].verb == "stalled" and last[0].body.startswith(_AT_A_PROMPT):
+        if last and last[0].verb == "stalled" and last[0].body.startswith(AT_A_PROMPT):
             speaking.speak(inbox, member, word(thread, "resumed"), (last[0].place, last[0].at))
 
 
