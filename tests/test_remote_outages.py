@@ -350,3 +350,11 @@ def test_a_bad_proxy_setting_or_a_pasted_token_is_refused_and_not_repeated(live,
     ran = live.cli(*adding, "T", env={"T": TOKEN, "all_proxy": proxy}, status=1)
     assert "PROXY" in ran.stderr and "hidden" not in ran.stderr
     assert TOKEN not in live.cli(*adding, TOKEN, status=1).stderr
+
+
+def test_a_karma_order_or_a_retirement_that_waits_for_the_service_is_not_called_a_failure(home):
+    home.cli("agent", "set", "ant", "--room", "bee")
+    home.service.failure = DOWN
+    home.qm.fleet()
+    for command in (("karma", "page", "on"), ("retire", "dear heir")):
+        assert home.coop("ant", *command, "--json")["queued"]
