@@ -15,6 +15,7 @@ import pytest
 from coop_substrate.cli.main import build_parser, main
 from coop_substrate.mesh.place import Place
 
+TEN = [f"n{number}" for number in range(10)]
 # Passes "for NAME: ..." on by the roster's hint, answers it if it is NAME, and repeats anything else.
 RELAY = r"""
 prompt=$(cat); new=$(printf '%s\n' "$prompt" | sed -n '/^## To answer/,$s/^> //p')
@@ -119,3 +120,10 @@ def no_mesh_of_the_users(monkeypatch, tmp_path):
 def ring_of_five(tmp_path):
     """ant, bee, cat, dog and elk in a ring, with no coop."""
     return MeshWorld(tmp_path / "conversations").create("ring", "ant", "bee", "cat", "dog", "elk")
+
+
+@pytest.fixture(name="petersen")
+def petersen_of_relays(live):
+    for nick in TEN:
+        live.add_program(nick, RELAY)
+    return in_coop(live, "petersen", *TEN)

@@ -11,7 +11,7 @@ from datetime import timedelta
 
 import pytest
 from freezegun import freeze_time
-from mesh_world import RELAY, in_coop, no_mesh_of_the_users, ring_of_five  # noqa: F401
+from mesh_world import RELAY, TEN, in_coop, no_mesh_of_the_users, petersen_of_relays, ring_of_five  # noqa: F401
 from world import REPO, eventually, is_alive
 
 from coop_substrate import clock
@@ -20,7 +20,6 @@ from coop_substrate.mesh.watching import MeshService
 from coop_substrate.runtimes import serving
 from coop_substrate.runtimes.crew import Crew
 
-TEN = [f"n{number}" for number in range(10)]
 WAIT_FOR_GO = "echo $$ > started; while [ ! -e go ]; do sleep 0.02; done; echo finished"
 
 
@@ -54,13 +53,6 @@ def alerts(world, room):
 def started(world):
     path = world.path / "started"
     return int(eventually(lambda: path.exists() and path.read_text()))
-
-
-@pytest.fixture
-def petersen(live):
-    for nick in TEN:
-        live.add_program(nick, RELAY)
-    return in_coop(live, "petersen", *TEN)
 
 
 def test_ten_programs_on_the_petersen_graph_relay_a_request_and_its_answer(petersen):

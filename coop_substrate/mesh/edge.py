@@ -79,9 +79,9 @@ class Edge:
             self.transcript_file, as_bytes(text), mode=os.stat(self.transcript_file).st_mode & 0o777 if there else 0o644
         )
 
-    def write(self, *entries: Entry) -> None:
+    def write(self, *entries: Entry, at: str = "") -> None:
         """Append and flip. The file is replaced whole, so that a kill or a full disk leaves no half section."""
-        at = stamp()
+        at = at or stamp()
         added = [sections.render(entry.author, entry.topic, at, entry.body, entry.arrow) for entry in entries]
         self.replace_text(sections.closed(self.text()) + "".join(added))
         self.set_turn(entries[-1].arrow)

@@ -38,7 +38,8 @@ def edge_row(mesh: Mesh, edge: Edge) -> dict[str, Any]:
     standing = standing if not turn or edge.holder_named(turn) else f'its turn file says "{one_line(turn)}"'
     standing += f" for {spoken(clock.now() - since)}" if since else ""
     standing += f", waiting for {', '.join(waiting)}" if waiting else ""
-    standing += " (queued until that edge is free)" if waiting and any(relay.undelivered(edge).values()) else ""
+    if waiting and any(relay.undelivered(mesh, edge, turn).values()):
+        standing += " (queued until that edge is free)"
     standing += f"; locked by {one_line(str(lock), 200)}" if lock else ""
     standing += f"; {'stalled' if held.stalled else 'held'}: {one_line(str(held.why), 300)}" if held else ""
     return {

@@ -92,14 +92,14 @@ def for_turn(mesh: Mesh, edge: Edge, me: str) -> str:
     if awaited:
         parts.append(f"Those you asked have had their turn. Now reply to {peer}.")
         for name in awaited:
-            if name in relay.undelivered(edge):
+            if name in relay.undelivered(mesh, edge, me):
                 why = (
                     f"Not sent to {name}: that edge was held by a request that waited for this one. You may ask again."
                 )
                 parts.append(quoted(why))
             else:
-                answer = relay.answer(mesh, me, name)
-                parts.append(_shown(answer, whole=True) if answer else f"{name} parked it without an answer.")
+                answers = [_shown(one, whole=True) for one in relay.answers(mesh, me, name)]
+                parts += answers or [f"{name} parked it without an answer."]
     else:
         parts.append(_shown(sections[-1], whole=True) if sections else f"Open the conversation with {peer}.")
     return well_formed("\n\n".join(parts) + "\n")

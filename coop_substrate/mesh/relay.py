@@ -2,23 +2,27 @@
 
 It works like a call. The asker keeps the floor on the edge that it was answering, under the topic
 "waiting for NAME". When all whom it asked have answered it gets that turn again, with their answers.
-All of this is read from the headings, so it needs no process to stay alive. Only a dispatch that has to wait
-for its edge is kept in a file.
+All of this is read from the headings, so it needs no process to stay alive. Only a dispatch that is yet to be
+sent is kept in a file. Just before it goes, that file is told which section it will be. So after a kill the
+peer's transcript says whether it went, and it is never sent twice.
 """
 
 import re
 from contextlib import suppress
+from itertools import pairwise, takewhile
 
 from coop_substrate.errors import Refusal
 from coop_substrate.files import remove
-from coop_substrate.mesh import locks, sealing
+from coop_substrate.mesh import locks, sealing, sections, shelf
 from coop_substrate.mesh.edge import Edge, Entry
 from coop_substrate.mesh.place import Mesh
-from coop_substrate.mesh.records import read_record, write_record
+from coop_substrate.mesh.records import read_record, stamp, write_record
 from coop_substrate.mesh.sections import Section
 from coop_substrate.mesh.topology import PARKED
 
 _QUEUE_FILE = "queued.json"
+_SENT_AS = " is sent as"  # After a peer's name, a key of that file.
+_GAVE_UP = " · gave up on "
 _TOPIC = re.compile(r"(dispatch to|waiting for) ([\w, -]+?)(?: · via ([\w, -]+))?")
 
 
@@ -51,9 +55,23 @@ def awaited(mesh: Mesh, edge: Edge, me: str) -> list[str]:
     return [name for name in names if name in mesh.topology.neighbours(me) and name != edge.other(me)]
 
 
-def undelivered(edge: Edge) -> dict[str, str]:
+def _marks(written: list[Section]) -> list[str]:
+    """Each names a section by the one before it too, since the same words can be written twice in a second."""
+    return [f"{before} {own}" for before, own in pairwise(["", *(one.digest for one in written)])]
+
+
+def undelivered(mesh: Mesh, edge: Edge, me: str) -> dict[str, str]:
     """By peer, the text of each dispatch that waits for its edge. An empty text is one that was given up."""
-    return {peer: str(text) for peer, text in read_record(edge.path(_QUEUE_FILE)).items()}
+    record = read_record(edge.path(_QUEUE_FILE))
+
+    def has_gone(peer: str) -> bool:
+        if not (mark := record.get(peer + _SENT_AS)):
+            return False
+        asked = mesh.edge(me, peer)
+        return mark in _marks(asked.transcript().sections) or mark in _marks(shelf.history(asked))
+
+    names = awaited(mesh, edge, me) if record else []
+    return {peer: str(record[peer]) for peer in names if peer in record and not has_gone(peer)}
 
 
 def set_undelivered(edge: Edge, texts: dict[str, str]) -> None:
@@ -64,12 +82,13 @@ def set_undelivered(edge: Edge, texts: dict[str, str]) -> None:
 
 
 def delivered(mesh: Mesh, edge: Edge, me: str) -> list[str]:
-    return [name for name in awaited(mesh, edge, me) if name not in undelivered(edge)]
+    queue = undelivered(mesh, edge, me)
+    return [name for name in awaited(mesh, edge, me) if name not in queue]
 
 
 def unanswered(mesh: Mesh, edge: Edge, me: str) -> list[str]:
     names = awaited(mesh, edge, me)
-    queue = undelivered(edge) if names else {}
+    queue = undelivered(mesh, edge, me) if names else {}
     return [name for name in names if (queue[name] if name in queue else mesh.edge(me, name).turn() == name)]
 
 
@@ -78,10 +97,21 @@ def asked_for(mesh: Mesh, me: str, peer: str) -> Edge | None:
     return next((edge for edge in mesh.begun_edges(me) if peer in delivered(mesh, edge, me)), None)
 
 
-def answer(mesh: Mesh, me: str, peer: str) -> Section | None:
-    """The peer's last word, if it came after mine."""
-    last = mesh.edge(me, peer).last()
-    return last if last and not last.is_by(me) else None
+def answers(mesh: Mesh, me: str, peer: str) -> list[Section]:
+    """What the peer has said since my last word, but for saying whom it waited for."""
+    since = takewhile(lambda one: not one.is_by(me), reversed(mesh.edge(me, peer).transcript().sections))
+    return [one for one in since if not _read(one, "waiting for")[0]][::-1]
+
+
+def given_up(mesh: Mesh, edge: Edge, me: str) -> list[str]:
+    """Whom a dispatch on behalf of this edge did not reach, be it mine or one further along."""
+    topics = [one.topic for peer in delivered(mesh, edge, me) for one in answers(mesh, me, peer)]
+    further = [name for topic in topics for name in topic.partition(_GAVE_UP)[2].split(", ")]
+    return list(dict.fromkeys([*undelivered(mesh, edge, me), *filter(None, map(mesh.topology.find, further))]))
+
+
+def giving_up_topic(topic: str, names: list[str]) -> str:
+    return topic + _GAVE_UP + ", ".join(names)
 
 
 def check(mesh: Mesh, origin: Edge, me: str, chain: list[str], name: str, text: str) -> str:
@@ -104,13 +134,15 @@ def _in_use(mesh: Mesh, origin: Edge, me: str, peer: str) -> str:
     # A dispatch would use up the turn that is owed to the peer's message, and that would go unanswered.
     if turn == me and last and not last.is_by(me) and (chain_of(last) or not following_up):
         return f"A message of {peer}'s waits on {edge.id}. Answer or park that first."
-    if turn not in (me, PARKED, "") or awaited(mesh, edge, me) or (asker and not following_up):
+    # An answer that parked the edge keeps it in use until its asker, on whichever side, has read it.
+    unread = (asker and not following_up) or asked_for(mesh, peer, me)
+    if turn not in (me, PARKED, "") or awaited(mesh, edge, me) or unread:
         return f"{edge.id} is in the middle of another exchange. Ask again later."
     return ""
 
 
 def deliver(mesh: Mesh, origin: Edge, me: str, chain: list[str], peer: str, text: str) -> str:
-    """Hand `text` to the peer. If its edge is in use, say how instead."""
+    """Hand `text` to the peer. If its edge is in use, say how instead. The caller holds the lock of `origin`."""
     edge = mesh.edge(me, peer)
     locks.clear_stale(edge)
     if why := _in_use(mesh, origin, me, peer):
@@ -118,7 +150,11 @@ def deliver(mesh: Mesh, origin: Edge, me: str, chain: list[str], peer: str, text
     try:
         with locks.holding(edge, me):
             if not (why := _in_use(mesh, origin, me, peer)):
-                edge.write(Entry(me, _topic("dispatch to", [peer], chain), text, peer))
+                topic, at = _topic("dispatch to", [peer], chain), stamp()
+                if peer in (queue := undelivered(mesh, origin, me)):
+                    to_be = sections.parse(sections.closed(edge.text()) + sections.render(me, topic, at, text, peer))
+                    set_undelivered(origin, queue | {peer + _SENT_AS: _marks(to_be.sections[-2:])[-1]})
+                edge.write(Entry(me, topic, text, peer), at=at)
     except Refusal as refusal:
         return refusal.reason
     return why
@@ -128,27 +164,33 @@ def _waits_on(mesh: Mesh, start: Edge, origin: Edge) -> bool:
     """Whether `start` can't come free until `origin` has moved."""
     waiting, seen = [start], set()
     for edge in waiting:
-        if edge.id not in seen and (holder := edge.turn()) in edge.participants:
+        if edge.id not in seen:
             seen.add(edge.id)
-            waiting += [mesh.edge(holder, name) for name in unanswered(mesh, edge, holder)]
-            waiting += filter(None, [asked_for(mesh, holder, edge.other(holder))])
+            for one in edge.participants:
+                waiting += [mesh.edge(one, name) for name in unanswered(mesh, edge, one)]
+                if edge.turn() in (one, PARKED):
+                    waiting += filter(None, [asked_for(mesh, one, edge.other(one))])
     return origin.id in seen
+
+
+def send_what_can_go(mesh: Mesh, origin: Edge, me: str, *, or_give_up: bool = False) -> None:
+    """The caller holds the lock of `origin`."""
+    for peer, text in undelivered(mesh, origin, me).items():
+        if text and deliver(mesh, origin, me, chain_of(origin.last()), peer, text):
+            if or_give_up and _waits_on(mesh, mesh.edge(me, peer), origin):
+                set_undelivered(origin, undelivered(mesh, origin, me) | {peer: ""})
+    set_undelivered(origin, undelivered(mesh, origin, me))
 
 
 def deliver_queued(mesh: Mesh, origin: Edge, me: str) -> None:
     """Send what waited for its edge. Where two requests each hold the edge that the other needs, one gives up."""
-    for peer in [peer for peer, text in undelivered(origin).items() if text]:
-        edge = mesh.edge(me, peer) if peer in awaited(mesh, origin, me) else None
-        if not edge or (_in_use(mesh, origin, me, peer) and not _waits_on(mesh, edge, origin)):
-            continue
+    locks.clear_stale(origin)
+    for peer in awaited(mesh, origin, me):  # A kill may have left a dispatch written, and the turn not yet flipped.
+        locks.clear_stale(mesh.edge(me, peer))
+    peers = [peer for peer, text in undelivered(mesh, origin, me).items() if text]
+    if any(not _in_use(mesh, origin, me, peer) or _waits_on(mesh, mesh.edge(me, peer), origin) for peer in peers):
         with suppress(Refusal), locks.holding(origin, me):
-            queue = undelivered(origin)
-            if queue.get(peer) and peer in awaited(mesh, origin, me):
-                if not deliver(mesh, origin, me, chain_of(origin.last()), peer, queue[peer]):
-                    del queue[peer]
-                elif _waits_on(mesh, edge, origin):
-                    queue[peer] = ""
-                set_undelivered(origin, queue)
+            send_what_can_go(mesh, origin, me, or_give_up=True)
 
 
 def close(mesh: Mesh, origin: Edge, me: str, peer: str) -> None:

@@ -90,7 +90,7 @@ def take_turn(mesh: Mesh, edge: Edge, me: str, stop: threading.Event, *, retry: 
         report = Report()
         try:
             with locks.holding(edge, me):
-                if edge.turn() != me or holds.answering(edge) != answering:
+                if edge.turn() != me or holds.answering(edge) != answering or relay.unanswered(mesh, edge, me):
                     return None
                 text = prompt.for_turn(mesh, edge, me)
                 # Noted first, so that a host that dies from here on finds the turn cut off and not new.

@@ -84,7 +84,9 @@ def speak(mesh: Mesh, edge: Edge, me: str, text: str, topic: str, *, park: bool,
                 raise Refusal("bad_argument", "Only the first in a message counts.")
             if directive.kind == "dispatch":
                 peer = relay.check(mesh, edge, me, chain, directive.attributes.get("peer", ""), directive.text)
-                if in_use := relay.deliver(mesh, edge, me, chain, peer, directive.text):
+                if is_reply and peer not in asked_before:  # It goes after the reply that waits for it is written.
+                    queued[peer] = directive.text
+                elif in_use := relay.deliver(mesh, edge, me, chain, peer, directive.text):
                     if not is_reply:  # Nothing would be running to send it later.
                         raise Refusal("bad_dispatch", in_use)
                     queued[peer] = directive.text
@@ -101,14 +103,19 @@ def speak(mesh: Mesh, edge: Edge, me: str, text: str, topic: str, *, park: bool,
         spoken.next, topic = me, relay.waiting_topic(spoken.waiting_for, chain)
         body = body or f"Asking {', '.join(spoken.waiting_for)}."
     else:
+        if lost := relay.given_up(mesh, edge, me):  # Said by us, since an agent may not pass it on.
+            topic = relay.giving_up_topic(topic, lost)
+            why = "was never sent, because the edge was in use. Ask again."
+            notes += [quoted(f"Given up: a dispatch to {name} {why}") for name in lost]
         spoken.next = PARKED if park and (body or not notes) else edge.other(me)
     spoken.body = "\n\n".join(filter(None, [body, *notes])) or NO_REPLY
-    relay.set_undelivered(edge, queued)
+    relay.set_undelivered(edge, relay.undelivered(mesh, edge, me) | queued)
     edge.write(Entry(me, topic, spoken.body, spoken.next))
     try:
         for peer in asked_before:
             if peer not in spoken.waiting_for:
                 relay.close(mesh, edge, me, peer)
+        relay.send_what_can_go(mesh, edge, me)
         asked = sealing.seal(edge, keep=1, most_recent=archive[0], summary=archive[1]) if archive else None
         spoken.archived = [one.id for one in (asked, sealing.archive_if_due(edge)) if one]
     except (Refusal, OSError) as error:  # The section is written, so this must not read as a failure to send.
