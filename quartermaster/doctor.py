@@ -9,6 +9,7 @@ from typing import Literal, NamedTuple
 from coop_substrate.errors import Refusal
 from coop_substrate.files import tail
 from coop_substrate.members import Member
+from coop_substrate.mesh import overview
 from coop_substrate.names import DESK, OVERSEER, same
 from coop_substrate.north_star import gates
 from coop_substrate.remote.accounts import far_address, load_accounts
@@ -195,6 +196,10 @@ def _launched(overseer: Overseer, member: Member) -> Iterator[Finding]:
     else:
         fix = "qm down && qm up --detach" if overseer.home.up_holder() else "qm up --detach"
         yield Finding("problem", "runner", f"{nick} has no runner, so nothing hands it its requests.", fix)
+    for seat in overview.agent(root, nick)["seats"]:
+        for row in (row for row in seat["edges"] if row["held"] and row["turn"] == seat["name"]):
+            text = f"In the mesh, on {row['topology']}/{row['edge']}: {row['standing']}"
+            yield Finding("problem", "mesh", text, f"qm resume {nick}")
 
 
 def _room_trouble(overseer: Overseer, room: str, nick: str) -> Finding | None:
