@@ -3,6 +3,8 @@
 import io
 import json
 import os
+import re
+import shlex
 import shutil
 import subprocess
 import tarfile
@@ -179,3 +181,46 @@ def test_a_check_runs_behind_its_agents_walls(walled):
 def test_an_isolated_agent_added_in_the_home_works_in_its_own_folder(live, monkeypatch):
     monkeypatch.chdir(live.path)
     assert live.json("agent", "add", "bee", "--command", "cat", "--isolation", "bwrap")["dir"].endswith("homes/bee")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("walled", ["user"], indirect=True)
+def test_an_account_that_gets_a_removed_ones_number_does_not_get_its_home(walled):
+    walled.run("coop", "sandbox", "up")
+    account, secret = accounts.find(walled.home.coop, "bee"), walled.path / "coop/homes/peer/secret"
+    for path in (secret.parent, secret):  # As `userdel` leaves them.
+        os.chown(path, account.pw_uid, account.pw_gid)
+    assert "denied" in walled.run("coop", "sandbox", "run", "bee", "cat", str(secret), status=1).stderr
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("walled", ["user"], indirect=True)
+def test_status_says_how_to_remove_a_spare_account_with_its_rights(walled):
+    walled.run("coop", "sandbox", "up")
+    uid = accounts.find(walled.home.coop, "bee").pw_uid
+    walled.cli("agent", "remove", "bee")
+    walled.run("sh", "-c", "PATH=$PATH:/usr/sbin;" + walled.run("coop", "sandbox", "status").stderr.splitlines()[-1])
+    assert not accounts.find(walled.home.coop, "bee")
+    assert not re.search(rf"(user:|owner: ){uid}\b", walled.run("getfacl", "-Rnp", str(walled.path)).stdout)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("walled", ["container"], indirect=True)
+def test_status_says_that_the_image_is_missing(walled):
+    with open(walled.home.coop.config, "a") as config:
+        config.write('image = "not-built"\n')
+    assert "there is no image not-built. To build it" in walled.coop("", "sandbox", "status", status=1)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("walled", ["bwrap"], indirect=True)
+def test_up_tries_the_program_and_says_what_the_agent_must_see(walled):
+    tool = walled.project.with_name("tool")
+    tool.write_text("#!/bin/sh\ncoop sandbox status; coop mesh show\n")
+    tool.chmod(0o755)
+    walled.cli("agent", "set", "bee", "--command", str(tool), "--sees", f"{tool}-mistyped")
+    said = walled.coop("", "sandbox", "up", status=1)
+    assert f"is to see {tool}-mistyped, but there is nothing there" in said
+    walled.cli(*shlex.split(said.partition("To show it: qm ")[2]))
+    said = walled.run("coop", "sandbox", "run", "bee", str(tool), status=1).stderr
+    assert "is for the owner" in said and "The mesh can't be seen from inside a sandbox" in said

@@ -12,7 +12,7 @@ from coop_substrate.cli.parsing import command, subcommands
 from coop_substrate.enrol import settle_newcomers
 from coop_substrate.errors import Refusal, refusal_for
 from coop_substrate.identity import find_root
-from coop_substrate.isolation import accounts, container
+from coop_substrate.isolation import accounts, container, kit, reach
 from coop_substrate.members import Member, Roster, load_roster
 from coop_substrate.root import Root
 from coop_substrate.runtimes.command import command_argv
@@ -38,7 +38,9 @@ def define(group: ArgumentParser) -> None:
 
 
 def _isolated(arguments: Namespace) -> tuple[Root, Roster, list[Member]]:
-    roster = load_roster(root := find_root())
+    if kit.is_running(root := find_root()):
+        raise Refusal("no_isolation", "This is the inside of a sandbox. `coop sandbox` is for the owner, on the host.")
+    roster = load_roster(root)
     members = [roster.agent(arguments.nick)] if arguments.nick else list(roster.agents.values())
     if arguments.nick and not members[0].is_isolated:
         raise Refusal("no_isolation", f"{members[0].nick} is not isolated: see `qm agent set NICK --isolation KIND`.")
@@ -52,6 +54,8 @@ def _row(root: Root, roster: Roster, member: Member, problem: str = "") -> dict[
         name = container.name_of(root, member.room)
         try:
             running = bool((found := container.inspect(root, roster, member.room)) and found["State"]["Running"])
+            if not running:
+                container.check_image(roster)
         except Refusal as refusal:
             problem = problem or refusal.reason
     return {
@@ -79,8 +83,15 @@ def _program(member: Member) -> str:
     return (member.program() if member.runs_a_cli else command_argv(member.command))[0]
 
 
+def _remark_on_sees(root: Root, members: list[Member]) -> None:
+    for member in members:
+        missing = [path for path in reach.also_seen(root, member) if not os.path.exists(path)]
+        remark([f"{member.nick} is to see {path}, but there is nothing there." for path in missing])
+
+
 def up(arguments: Namespace) -> None:
     root, roster, members = _isolated(arguments)
+    _remark_on_sees(root, members)
     settle_newcomers(root, roster)
     rows = []
     for member in members:
@@ -94,12 +105,14 @@ def up(arguments: Namespace) -> None:
 
 def status(arguments: Namespace) -> None:
     root, roster, members = _isolated(arguments)
+    _remark_on_sees(root, members)
     rows = [_row(root, roster, member) for member in members]
     in_use = {
         accounts.name_of(root, one.nick) for one in roster.agents.values() if one.isolation in ("user", "container")
     }
     if spare := [name for name in accounts.of_this_coop(root) if name not in in_use]:
-        remark([f"No agent needs these accounts now, and `userdel` removes one: {', '.join(spare)}"])
+        remark(["No agent needs these accounts now. To remove one, adding any dir that it had to the first two steps:"])
+        remark([f"  {accounts.removal(root, name)}" for name in spare])
     _report(arguments, rows, "nothing is seen to be in the way")
 
 

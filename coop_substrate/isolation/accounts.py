@@ -3,6 +3,7 @@
 import hashlib
 import os
 import pwd
+import shlex
 import shutil
 import struct
 from collections.abc import Iterable
@@ -49,6 +50,16 @@ def of_this_coop(root: Root) -> list[str]:
     return sorted(one.pw_name for one in pwd.getpwall() if os.path.dirname(one.pw_dir) == homes)
 
 
+def removal(root: Root, name: str) -> str:
+    """The command line that removes an account. Its number is given out again, so its rights must go first."""
+    home, owner = shlex.quote(reach.guarded(root)), os.stat(root.path)
+    steps = [
+        f"setfacl -RP -x u:{name},d:u:{name} {home}",
+        f"chown -RPh --from={name} {owner.st_uid}:{owner.st_gid} {home}",
+    ]
+    return " && ".join([*steps, f"userdel {name}"])
+
+
 def take_back(root: Root, member: Member) -> None:
     """The folders of an agent that once had an account."""
     for folder in reach.own_folders(root, member) if not os.geteuid() else ():
@@ -63,6 +74,7 @@ def provide(root: Root, member: Member) -> Account:
             options = ("--system", "--user-group", "--no-create-home", "--shell", "/bin/sh")
             run_tool(_tool("useradd"), *options, "--home-dir", root.home(member.nick), name_of(root, member.nick))
         account = pwd.getpwnam(name_of(root, member.nick))
+        _disinherit(root, member, account)
         _shut_out(root, member, account)
         _let_in(root, member, account)
     return account
@@ -88,6 +100,13 @@ def _set(entries: str, paths: Iterable[str], *options: str) -> None:
 
 def _inside(folder: str) -> list[str]:
     return [os.path.join(folder, name) for name in os.listdir(folder)]
+
+
+def _disinherit(root: Root, member: Member, account: Account) -> None:
+    """After a bare `userdel`, a new account can get the old one's number, and with it that agent's home and secret."""
+    others = set(_inside(os.path.dirname(own := root.home(member.nick)))) - {own}
+    if any(os.lstat(home).st_uid == account.pw_uid for home in others):
+        run_tool("chown", "-R", "-P", "-h", f"--from={account.pw_uid}", f"--reference={root.path}", "--", root.path)
 
 
 def _shut_out(root: Root, member: Member, account: Account) -> None:

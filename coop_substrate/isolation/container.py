@@ -96,6 +96,16 @@ def _options(root: Root, roster: Roster, room: str) -> list[str]:
     ]
 
 
+def check_image(roster: Roster) -> None:
+    """Refuses, with the command that builds it, unless the image is on this machine."""
+    argv, image = engine(roster), roster.sandbox.image
+    try:
+        run_tool(*argv, "image", "inspect", image)
+    except Refusal:
+        build = [*argv, "build", "-t", image, "-f", CONTAINERFILE, os.path.dirname(CONTAINERFILE)]
+        raise no_isolation(f"there is no image {image}. To build it: {shlex.join(build)}") from None
+
+
 def bring_up(root: Root, roster: Roster, room: str) -> None:
     """A container whose settings have changed is made anew, unless a turn is running in it."""
     options = _options(root, roster, room)
@@ -110,19 +120,7 @@ def bring_up(root: Root, roster: Roster, room: str) -> None:
                     "its team's container has to be made anew, and is in use; `coop sandbox down` ends it"
                 )
         remove(root, roster, room)
-        try:
-            run_tool(*engine(roster), "image", "inspect", roster.sandbox.image)
-        except Refusal:
-            build = [
-                *engine(roster),
-                "build",
-                "-t",
-                roster.sandbox.image,
-                "-f",
-                CONTAINERFILE,
-                os.path.dirname(CONTAINERFILE),
-            ]
-            raise no_isolation(f"there is no image {roster.sandbox.image}. To build it: {shlex.join(build)}") from None
+        check_image(roster)
         named = ("--name", name_of(root, room), "--label", f"coop.settings={digest}", "--label", _label(root))
         os.makedirs(os.path.dirname(_marker(root)), exist_ok=True)
         write_atomic(_marker(root), "")

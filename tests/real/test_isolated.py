@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 from mesh_world import in_coop
+from real_clis import Terminal
 from scripted_model import INPUT_TOKENS, Shell
 
 PASSED_IN = ["SCRIPTED_KEY", "DISABLE_TELEMETRY", "DISABLE_AUTOUPDATER", "DISABLE_ERROR_REPORTING"]
@@ -65,6 +66,15 @@ def test_codex_stalls_with_the_cause_if_it_cannot_make_its_own_sandbox(live, pro
     live.cli("agent", "set", "coder", "--args", f"""-c 'sandbox_workspace_write.writable_roots=["{project}/file"]'""")
     row = coder("look", Shell("ls"), "Nothing runs.")
     assert row["state"] == "stalled" and "bwrap: " in row["standing"], row["standing"]
+
+
+def test_sandbox_run_opens_the_clis_own_interface(live, model, project, coder, cli):
+    opened = Terminal("coop", "sandbox", "run", "coder", cli, cwd=project, env=live.env())
+    opened.until("Ask Codex" if cli == "codex" else "for agents")
+    model.steps[:] = ["Good morning to you."]
+    opened.type("hello there")
+    opened.until("Good morning to you.")
+    opened.child.close(force=True)
 
 
 def test_an_isolated_cli_takes_a_turn_in_the_mesh(live, model, project, coder):
