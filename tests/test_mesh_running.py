@@ -147,6 +147,7 @@ def test_a_failed_turn_stays_put_and_is_not_run_again_unasked(live, script, sett
     live.cli("agent", "set", "bee", "--command", "echo mended", "--timeout", "1h")
     assert unattended(mesh, "bee", "ant").state == "held" and len(alerts(live, "bee")) == 1
     assert why in overview.edges(live.home.coop)["edges"][0]["held"]
+    assert "In the mesh, on pair/ant-bee" in live.cli("doctor", "bee", status=1).stdout
     live.cli("resume", "bee")
     assert unattended(mesh, "bee", "ant").state == "replied" and mesh.bodies("ant", "bee") == ["hello", "mended"]
 
@@ -285,3 +286,15 @@ def test_the_manuals_first_example(live):
     assert re.search(
         r"counter .* reply  → sam\n +3\n", live.run("sh", "-ec", "OWNER=sam\n" + example, cwd=live.path).stdout
     )
+
+
+def test_a_new_users_mistakes_are_met_with_what_to_do(live):
+    live.add_program("bee", "echo '<dispatch>well?</dispatch>'")
+    mesh = in_coop(live, "pair", "ant", "bee")
+    assert "sam is a human" in mesh.text(None, "create", "pair", "cat", "sam", "--name", "review")
+    assert "Edit " in mesh.refused(None, "create", "pair", "ant", "cat")["reason"]
+    assert "--topology review" in mesh.refused("sam", "send", "cat", "hello")["reason"]
+    assert "COOP_NICK=NICK coop mesh run" in mesh.refused("sam", "run")["reason"]
+    assert "ant is not in the coop" in mesh.text("sam", "send", "ant", "hello")
+    assert "ant is not in the coop" in mesh.text("sam", "show") and "coop" not in mesh.text("sam", "send", "bee", "hi")
+    assert "It names nobody" in unattended(mesh, "bee", "sam").spoken.body

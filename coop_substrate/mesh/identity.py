@@ -22,6 +22,20 @@ class Me:
     source: str  # Where the name came from.
 
     def edge(self, peer: str) -> Edge:
+        """Refuses unless `peer` is a neighbour, naming another topology if it is one there."""
+        place = self.mesh.place
+        for other in () if self.mesh.topology.find(peer) else place.topology_files():
+            try:
+                there = place.mesh(other).topology
+                there.neighbour(there.named(self.name), peer)
+            except Refusal:
+                continue
+            raise Refusal(
+                "unknown_agent",
+                f"{peer} is on the topology {other}, and you are on {self.mesh.topology.name}. "
+                f"Write `coop mesh --topology {other} ...`.",
+                candidates=sorted(self.mesh.topology.everyone),
+            )
         return self.mesh.edge(self.name, peer)
 
 

@@ -42,7 +42,11 @@ def program_of(mesh: Mesh, name: str) -> Member:
     if member.launched:
         return member
     if name in mesh.topology.humans:
-        raise Refusal("not_launched", f"{name} is a human, so there is nothing to run. Use `coop mesh send`.")
+        raise Refusal(
+            "not_launched",
+            f"{name} is a human, so there is nothing to run. To speak, use `coop mesh send`. "
+            "To have an agent answer, use `COOP_NICK=NICK coop mesh run`.",
+        )
     runtime = os.environ.get("AGENT_CHAT_RUNTIME") or mesh.topology.runtimes.get(name)
     runtime = runtime or next(filter(shutil.which, RUNTIMES), RUNTIMES[0])
     if runtime not in RUNTIMES:

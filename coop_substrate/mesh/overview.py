@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 
 from coop_substrate import clock
 from coop_substrate.errors import Refusal
-from coop_substrate.mesh import dots, holds, locks, memory, relay
+from coop_substrate.mesh import dots, holds, locks, memory, relay, sessions
 from coop_substrate.mesh import search as searching
 from coop_substrate.mesh.edge import Edge
 from coop_substrate.mesh.place import Mesh, Place, conversations_of
@@ -24,6 +24,13 @@ from coop_substrate.times import iso, read_iso, spoken
 
 Troubles = list[dict[str, str]]
 T = TypeVar("T")
+
+
+def nobody_plays(mesh: Mesh, name: str) -> str:
+    """Why a turn of this participant's may never be taken. Empty if somebody can be expected to."""
+    if not mesh.place.roster or name in mesh.topology.humans or mesh.place.member(name):
+        return ""
+    return "" if sessions.presence(mesh.place, name) else f"{name} is not in the coop, and no session has that name"
 
 
 def edge_row(mesh: Mesh, edge: Edge) -> dict[str, Any]:
@@ -40,6 +47,7 @@ def edge_row(mesh: Mesh, edge: Edge) -> dict[str, Any]:
     standing += f", waiting for {', '.join(waiting)}" if waiting else ""
     if waiting and any(relay.undelivered(mesh, edge, turn).values()):
         standing += " (queued until that edge is free)"
+    standing += f"; {why}" if turn in edge.participants and (why := nobody_plays(mesh, turn)) else ""
     standing += f"; locked by {one_line(str(lock), 200)}" if lock else ""
     standing += f"; {'stalled' if held.stalled else 'held'}: {one_line(str(held.why), 300)}" if held else ""
     return {

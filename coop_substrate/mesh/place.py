@@ -102,7 +102,8 @@ class Place:
         if topology_files.check_name(name) == "users":
             raise Refusal("reserved_name", f"{USERS_FILE} lists the humans. Choose another --name.")
         if name in self.topology_files():
-            raise Refusal("file_exists", f"The topology {name} is in use in {self.folder}. Choose another --name.")
+            edit = f"Edit {own}, or choose" if os.path.exists(own := file_in(self.folder, name)) else "Choose"
+            raise Refusal("file_exists", f"The topology {name} is in use already. {edit} another --name.")
         agents = [topology_files.check_name(self.name_for(nick)) for nick in nicks]
         if twice := [one for number, one in enumerate(agents) if one.lower() in map(str.lower, agents[:number])]:
             raise Refusal("bad_argument", f"{twice[0]} is named twice. Nothing was written.")

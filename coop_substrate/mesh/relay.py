@@ -116,6 +116,8 @@ def giving_up_topic(topic: str, names: list[str]) -> str:
 
 def check(mesh: Mesh, origin: Edge, me: str, chain: list[str], name: str, text: str) -> str:
     """The name of the neighbour to dispatch to. Refuses anyone else, a cycle, and too many hops."""
+    if not name:
+        raise Refusal("bad_dispatch", 'It names nobody. Write <dispatch peer="NAME">.')
     peer = mesh.topology.neighbour(me, name)
     if not text:
         raise Refusal("empty_text", f"The dispatch to {peer} is empty.")

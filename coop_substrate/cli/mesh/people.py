@@ -18,6 +18,8 @@ def create(arguments: Namespace) -> None:
     topology = place.create(arguments.shape, arguments.name or arguments.shape, arguments.nicks).topology
     lines = [f"Wrote {topology.path}", "", *draw(topology), ""]
     lines += [f"In the mesh, {nick} is called {topology.find(nick)}." for nick in arguments.nicks if "." in nick]
+    humans = [name for name in map(topology.find, arguments.nicks) if name in topology.humans]
+    lines += [f"{name} is a human, and so is not on the graph but is everyone's neighbour." for name in humans]
     if place.roster and (strangers := [name for name in topology.agents if not place.member(name)]):
         lines.append(f"Not in the coop, so `qm up` takes no turns for: {listed(strangers)}.")
     lines.append(f"Next: coop mesh init {topology.default_human or 'NAME'} {topology.name}")

@@ -37,6 +37,8 @@ def send(arguments: Namespace) -> None:
     if spoken.waiting_for:
         then = f"You keep the turn while you wait for {', '.join(spoken.waiting_for)}."
     lines = [f"Sent on {edge.id}. {then}", *(f"Not applied, {why}" for why in spoken.not_applied)]
+    if spoken.next == edge.other(me.name) and (why := overview.nobody_plays(me.mesh, spoken.next)):
+        lines.append(f"It may wait: {why}.")
     answer(arguments, {"edge": edge.id, **asdict(spoken)}, *lines)
 
 
