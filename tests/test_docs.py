@@ -109,3 +109,17 @@ def test_each_commands_own_example_parses_and_loses_no_text_to_the_shell():
                 command = command.commands[words.pop(0)]
             command.make_context("qm", words)
     assert len(examples) > 120
+
+
+def test_every_example_is_run_by_some_test():
+    tests = "".join(path.read_text() for path in REPO.glob("tests/**/test_*.py"))
+    run = re.findall(r'example\("([\w-]+)", "([^"]+)"\)', tests)
+    pictures = [("architecture", "    "), ("configuration", "quartermaster.toml")]
+    make = [("README", "make demo")]  # test_packaging.py runs the one target, and this is run by the other.
+    assert [
+        (page.stem, block[:40])
+        for page in PAGES
+        for block in blocks(page)
+        if page.stem != "commands"
+        and not any(page.stem == on and block.startswith(so) for on, so in run + pictures + make)
+    ] == []

@@ -11,6 +11,7 @@ from datetime import timedelta
 
 import pytest
 from freezegun import freeze_time
+from manual import example
 from mesh_world import RELAY, TEN, in_coop, no_mesh_of_the_users, petersen_of_relays, ring_of_five  # noqa: F401
 from world import REPO, eventually, is_alive
 
@@ -282,9 +283,9 @@ def test_the_hooks_record_what_the_owner_typed_once_that_is_switched_on(live):
 
 @pytest.mark.slow
 def test_the_manuals_first_example(live):
-    example = re.search(r"```sh\n(.*?)```", (REPO / "docs/mesh.md").read_text(), re.DOTALL)[1]
+    script = example("mesh", "qm agent add counter")
     assert re.search(
-        r"counter .* reply  → sam\n +3\n", live.run("sh", "-ec", "OWNER=sam\n" + example, cwd=live.path).stdout
+        r"counter .* reply  → sam\n +3\n", live.run("sh", "-ec", "OWNER=sam\n" + script, cwd=live.path).stdout
     )
 
 

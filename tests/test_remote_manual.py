@@ -6,13 +6,16 @@ import subprocess
 
 import pytest
 from agent_update_stand_in import TOKEN, StandIn
+from manual import example
 from remote_world import synapse  # noqa: F401
 from world import REPO, eventually
 
 pytestmark = pytest.mark.slow
 
 PAGE = (REPO / "docs/remote.md").read_text()
-ON_THE_OVERSEERS, ON_THE_AGENTS, ON_AGENT_UPDATE = re.findall(r"```sh\n(.*?)```", PAGE, re.DOTALL)
+ON_THE_OVERSEERS = example("remote", "qm remote add matrix")
+ON_THE_AGENTS = example("remote", "coop init")
+ON_AGENT_UPDATE = example("remote", "qm remote add agent-update")
 
 
 class Host:

@@ -6,6 +6,7 @@ import shutil
 from pathlib import Path
 
 import pytest
+from manual import example
 from mesh_world import in_coop
 from real_clis import Terminal
 from scripted_model import INPUT_TOKENS, Shell
@@ -15,17 +16,19 @@ PASSED_IN = ["SCRIPTED_KEY", "DISABLE_TELEMETRY", "DISABLE_AUTOUPDATER", "DISABL
 
 @pytest.fixture
 def coder(live, model, project, cli):
-    live.cli("agent", "add", "coder", "--runtime", cli, "--dir", str(project), "--isolation", "bwrap")
+    written = example("sandboxes", "qm agent add").replace("claude", cli).replace("~/src/shop", str(project))
+    add, put_up, sign_in = (shlex.split(line, comments=True) for line in written.splitlines())
+    live.run(*add)
     with open(live.home.coop.config, "a") as config:
         config.write(f"\n[sandbox]\nenv = {json.dumps(PASSED_IN)}\n")
     # Neither CLI is among the system's programs here, so this says what the agent has to be shown.
-    live.cli(*shlex.split(live.run("coop", "sandbox", "up", status=1).stderr.partition("To show it: qm ")[2]))
-    live.run("coop", "sandbox", "up")
+    live.cli(*shlex.split(live.run(*put_up, status=1).stderr.partition("To show it: qm ")[2]))
+    live.run(*put_up)
     settings = {"claude": ".claude.json", "codex": ".codex/config.toml"}[cli]
     home = Path(live.home.coop.home("coder"))
     (home / settings).parent.mkdir(exist_ok=True)
     shutil.copy(Path.home() / settings, home / settings)  # In place of signing in.
-    assert cli in live.run("coop", "sandbox", "run", "coder", cli, "--version").stdout.lower()
+    assert cli in live.run(*sign_in, "--version").stdout.lower()
 
     def work(request, *steps):
         model.steps[:] = steps
