@@ -125,7 +125,7 @@ def examine_agent(overseer: Overseer, member: Member) -> Iterator[Finding]:
         yield Finding(
             "note", "runner", f"Somebody else starts {nick}. It has no hooks, so a silence has no known cause."
         )
-    if not member.launched and _hooks_are_behind(root, member):
+    if not (member.launched or member.heir) and _hooks_are_behind(root, member):
         text = f"{nick}'s hooks or rooms have changed since it was attached."
         yield Finding("problem", "hooks", text, f"qm agent attach {nick}")
     if paused := paused_nicks(root) & {FLEET, nick.lower()}:

@@ -55,3 +55,8 @@ class Home:
     def up_holder(self) -> tuple[int, str] | None:
         """The live `qm up` of this home, if there is one."""
         return Lock(str(self.run / "up.lock")).holder()
+
+    def check_no_older_up(self) -> None:
+        """Before the journal is upgraded: a `qm up` that opened it earlier would go on writing the old format."""
+        if (holder := self.up_holder()) and holder[0] != os.getpid():
+            raise Refusal("busy", "An older qm up is still running. Run `qm down`, and then this again.")

@@ -35,7 +35,7 @@ class Overseer:
         self._hurried = False
         self.coop_missing: Refusal | None = None
         self.refresh()
-        self.journal = Journal(home.journal)
+        self.journal = Journal(home.journal, before_upgrade=home.check_no_older_up)
         self.ledger = Ledger(self.journal, now)
 
     @property

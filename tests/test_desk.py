@@ -350,3 +350,10 @@ def test_every_view_of_gated_work_shows_the_gate_and_the_options(world):
     for command in ("assignments", "show a-1", "wait a-1", "doctor"):
         shown = " ".join(world.cli(*command.split(), status=None).output.split())
         assert "[money] Pay? (1) yes (2) no" in shown and "answer q-1 N" in shown, command
+
+
+def test_a_number_answers_an_agent_that_has_asked_and_is_else_offered_as_work(world):
+    assert "What shall I do" in world.tell("@bee 451") and "Asked bee" in world.tell("q-1 bee")
+    world.coop("bee", "ask", "What is the budget?")
+    world.qm.tick()
+    assert 'q-2 is answered "450"' in world.tell("@bee 450")

@@ -351,14 +351,12 @@ def test_after_a_restore_work_that_failed_its_check_does_not_close_on_the_reject
     live.configure_table("checks", three="grep -qx 3")
     live.add("bee")
     live.cli("journal", "backup", str(tmp_path / "backup.db"))
-    live.cli("delegate", "bee", "count", "--check", "three")
+    live.add("ant")
+    live.cli("delegate", "ant", "count", "--check", "three")
+    live.cli("reassign", "a-1", "bee")
     live.say("bee", "[a-1] done: 2")
     live.qm.tick()
-    live.qm.close()
-    for leftover in live.path.glob("journal.db-*"):
-        leftover.unlink()
-    live.home.journal.write_bytes((tmp_path / "backup.db").read_bytes())
-    live.reopen()
+    live.restore(tmp_path / "backup.db")
     live.qm.tick()
     assert live.row()["turn"] == "agent"
     live.say("bee", "[a-1] done: 3")

@@ -102,3 +102,17 @@ def test_of_sixty_relays_at_once_each_is_answered_or_said_to_be_given_up(live, p
         answer = mesh.edge(human, nick).last().body
         assert answer == f"{target} says 42" or "> Given up: a dispatch to" in answer
     assert not any(row["held"] or row["turn"] in TEN for row in overview.edges(live.home.coop)["edges"])
+
+
+def test_word_of_a_give_up_outlasts_a_dispatch_to_someone_else(petersen):
+    mesh, crossing = petersen.mesh, (("n0", "n9"), ("n9", "n0"))
+    for asker, _ in crossing:
+        petersen.do("sam", "send", asker, "well?")
+        reply(mesh, asker, "sam", '<dispatch peer="n3">pass it on</dispatch>')
+    for asker, target in crossing:
+        reply(mesh, "n3", asker, f'<dispatch peer="{target}">well?</dispatch>')
+    relay.deliver_queued(mesh, mesh.edge("n3", "n0"), "n3")
+    reply(mesh, "n3", "n0", "")
+    reply(mesh, "n0", "sam", '<dispatch peer="n1">and you?</dispatch>')
+    reply(mesh, "n1", "n0", "fine")
+    assert "Given up: a dispatch to n9" in reply(mesh, "n0", "sam", "All is well.").body

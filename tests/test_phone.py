@@ -172,13 +172,17 @@ def test_the_digest_counts_what_is_done_and_spells_out_what_failed(world, phones
 
 
 def test_status_doctor_and_the_sweep_say_when_a_target_is_failing(world, phones):
-    world.configure_table("notify", urls=[phones[0].url])
+    set_up(world, phones[0], "UTC", "2026-03-02T22:50+00:00")
     phones[0].down = True
     world.say("bee", f"[{world.ask()}] done: 14")
     world.qm.tick()
-    for command in ("status", "doctor", "sweep"):
+    world.wait(minutes=14)  # Quiet hours have begun, so nothing is tried.
+    world.qm.tick()
+    for command in ("status", "doctor"):
         shown = " ".join(world.cli(command, status=None).stdout.split())
         assert "did not take the notice" in shown and "s3cret" not in shown
+    world.home.config.write_text(world.home.config.read_text().replace("23:00-08:00", ""))
+    assert "did not take the notice" in world.cli("sweep").stdout
     phones[0].down = False
     world.qm.tick()
     assert world.json("status")["not_notified"] == []

@@ -358,3 +358,12 @@ def test_a_karma_order_or_a_retirement_that_waits_for_the_service_is_not_called_
     home.qm.fleet()
     for command in (("karma", "page", "on"), ("retire", "dear heir")):
         assert home.coop("ant", *command, "--json")["queued"]
+
+
+def test_after_a_restore_an_outage_holds_up_no_local_work(home, tmp_path):
+    home.configure_table("checks", tests="true")
+    home.cli("journal", "backup", str(tmp_path / "backup.db"))
+    home.ask()
+    home.restore(tmp_path / "backup.db")
+    home.service.failure = DOWN
+    assert home.ask(agent="ant") == "a-2"

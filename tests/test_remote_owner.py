@@ -113,6 +113,15 @@ def test_the_phone_hears_while_the_desk_is_down_and_not_again_when_it_is_back(ho
     assert len(phone.bodies) == 3 and home.verify()["ok"]
 
 
+def test_the_phone_hears_each_notice_that_the_desk_refuses(home, phone):
+    home.ask(agent="ant"), home.ask(agent="ant")
+    home.service.post_failure = (403, {}, {"error": "no"})
+    home.say("ant", "[a-1] failed: no ink")
+    home.say("ant", "[a-2] done: filed")
+    tick(home)
+    assert sorted(body.split()[0] for body in phone.bodies) == ["a-1", "a-2"]
+
+
 def test_a_yes_that_waited_at_the_desk_opens_no_gate_that_only_the_phone_has_seen(home, phone):
     home.ask(agent="ant")
     ask(home)

@@ -75,3 +75,14 @@ def test_a_format_2_home_opens_whole_and_its_work_goes_on(tmp_path):
 def test_everything_that_a_release_offered_is_still_offered():
     offered = {line for path in REPO.glob("tests/homes/surfaces-*.txt") for line in path.read_text().splitlines()}
     assert offered and sorted(offered - surfaces.surfaces()) == []
+
+
+def test_two_releases_never_write_to_one_journal(world):
+    world.sql("PRAGMA user_version = 99")
+    assert world.qm.delegate("bee", "file them")["code"] == "journal_replaced"
+    world.sql("PRAGMA user_version = 2")
+    older_up = world.home.lock("up")
+    assert older_up.acquire(holder="qm up")
+    assert "qm down" in world.run("qm", "assignments", status=1).stderr
+    older_up.release()
+    world.run("qm", "assignments")

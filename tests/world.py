@@ -81,6 +81,13 @@ class World:
             child.wait(30)
         self.qm.close()
 
+    def restore(self, backup):
+        self.qm.close()
+        for leftover in self.path.glob("journal.db-*"):
+            leftover.unlink()
+        shutil.copy(backup, self.home.journal)
+        self.reopen()
+
     def now(self):
         return self.time or clock.now()
 

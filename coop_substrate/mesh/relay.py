@@ -23,6 +23,7 @@ from coop_substrate.mesh.topology import PARKED
 _QUEUE_FILE = "queued.json"
 _SENT_AS = " is sent as"  # After a peer's name, a key of that file.
 _GAVE_UP = " · gave up on "
+_GIVEN_UP = "Given up: a dispatch to "
 _TOPIC = re.compile(r"(dispatch to|waiting for) ([\w, -]+?)(?: · via ([\w, -]+))?")
 
 
@@ -103,11 +104,19 @@ def answers(mesh: Mesh, me: str, peer: str) -> list[Section]:
     return [one for one in since if not _read(one, "waiting for")[0]][::-1]
 
 
-def given_up(mesh: Mesh, edge: Edge, me: str) -> list[str]:
+def given_up(mesh: Mesh, edge: Edge, me: str, asked_again: list[str]) -> list[str]:
     """Whom a dispatch on behalf of this edge did not reach, be it mine or one further along."""
-    topics = [one.topic for peer in delivered(mesh, edge, me) for one in answers(mesh, me, peer)]
+    peers = [peer for peer in delivered(mesh, edge, me) if peer not in asked_again]
+    topics = [one.topic for peer in peers for one in answers(mesh, me, peer)]
     further = [name for topic in topics for name in topic.partition(_GAVE_UP)[2].split(", ")]
-    return list(dict.fromkeys([*undelivered(mesh, edge, me), *filter(None, map(mesh.topology.find, further))]))
+    if awaited(mesh, edge, me) and (last := edge.last()):  # What I noted when I went on to ask someone else.
+        further += re.findall(rf"(?m)^> {_GIVEN_UP}(\S+)", last.body)
+    names = [*undelivered(mesh, edge, me), *filter(None, map(mesh.topology.find, further))]
+    return [name for name in dict.fromkeys(names) if name not in asked_again]
+
+
+def giving_up_note(name: str) -> str:
+    return f"{_GIVEN_UP}{name} was never sent, because the edge was in use. Ask again."
 
 
 def giving_up_topic(topic: str, names: list[str]) -> str:

@@ -99,14 +99,13 @@ def speak(mesh: Mesh, edge: Edge, me: str, text: str, topic: str, *, park: bool,
         except (Refusal, OSError) as error:
             spoken.not_applied.append(f"{directive.kind}: {refusal_for(error).reason}")
             notes.append(quoted(f"Not applied, {spoken.not_applied[-1]}\n{directive.source}"))
+    lost = relay.given_up(mesh, edge, me, spoken.waiting_for)  # Said by us, since an agent may not pass it on.
+    notes += [quoted(relay.giving_up_note(name)) for name in lost]
     if spoken.waiting_for:
         spoken.next, topic = me, relay.waiting_topic(spoken.waiting_for, chain)
         body = body or f"Asking {', '.join(spoken.waiting_for)}."
     else:
-        if lost := relay.given_up(mesh, edge, me):  # Said by us, since an agent may not pass it on.
-            topic = relay.giving_up_topic(topic, lost)
-            why = "was never sent, because the edge was in use. Ask again."
-            notes += [quoted(f"Given up: a dispatch to {name} {why}") for name in lost]
+        topic = relay.giving_up_topic(topic, lost) if lost else topic
         spoken.next = PARKED if park and (body or not notes) else edge.other(me)
     spoken.body = "\n\n".join(filter(None, [body, *notes])) or NO_REPLY
     relay.set_undelivered(edge, relay.undelivered(mesh, edge, me) | queued)

@@ -70,7 +70,8 @@ def attach(
     if not os.path.isdir(folder):
         raise Refusal("bad_setting", f"--dir {folder} is not a folder. Nothing was changed.")
     room = member.room if member else nick
-    plan = hooks.plan(root, nick, cli, folder, [room, LOUNGE] if has_lounge(root, overseer.roster, room) else [room])
+    joins_lounge = not (member and member.heir) and has_lounge(root, overseer.roster, room)
+    plan = hooks.plan(root, nick, cli, folder, [room, LOUNGE] if joins_lounge else [room])
     if plan.changes and not call.as_json:
         print(printable(_preview(plan)), end="\n\n")
     if plan.changes and not yes:

@@ -38,7 +38,7 @@ def _ids(home: Home) -> list[str]:
     from quartermaster.journal.store import Journal
     from quartermaster.ledger import CLOSED, OPEN, Ledger
 
-    with closing(Journal(home.journal)) as journal, journal.reading():
+    with closing(Journal(home.journal, before_upgrade=home.check_no_older_up)) as journal, journal.reading():
         ledger = Ledger(journal, now)
         return ledger.ids(OPEN) + ledger.ids(CLOSED, order="closed_seq DESC LIMIT 20")
 

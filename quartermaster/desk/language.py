@@ -239,6 +239,13 @@ def _split_deadline(text: str) -> tuple[str, str]:
     if not (match := last or phrases.DEADLINE_FIRST.match(text[:_DEADLINE_CHARS])):
         return text, ""
     request = (text[: match.start()] + text[match.end() :]).strip()
+    names_a_day = match["day_first"] or (match["day"] or "today").lower() != "today"
+    if last and names_a_day:  # That is often part of the work, so its words stay.
+        gist = _gist(request)
+        is_about_a_date = phrases.DATES_A_THING.search(request[-_DEADLINE_CHARS:]) and not phrases.WANTS_IT_DONE.match(
+            gist
+        )
+        return text, "" if is_about_a_date or phrases.QUESTION.match(gist) else _due(match)
     stands_apart = last or match["pause"] or not phrases.VERBS.isdisjoint(_words(_gist(request))[:1])
     return (request, due) if request and stands_apart and (due := _due(match)) else (text, "")
 

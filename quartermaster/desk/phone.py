@@ -18,6 +18,7 @@ from quartermaster.tick.needs import needs
 
 TIMEOUT_SECONDS = 20
 _FAILED = "notify_failed "
+_WAITS = "SELECT 1 FROM outbox WHERE target = ?"
 
 
 def buzz(overseer: Overseer, reference: str, title: str, body: str) -> None:
@@ -49,7 +50,7 @@ def deliver(overseer: Overseer, skip: Collection[str] = ()) -> dict[str, str]:
                 _deliver_to(overseer, label, references.get(label))
             except Refusal as refusal:
                 failures[label] = refusal.reason
-            _note_failure(overseer, label, failures.get(label, ""))
+                _note_failure(overseer, label, refusal.reason)
     finally:
         lock.release()
     return failures
@@ -94,6 +95,8 @@ def _deliver_to(overseer: Overseer, label: str, reference: str | None) -> None:
                 overseer.ledger.record(
                     None, OVERSEER, NoticesSettled(notices=[one.seq for one in events], target=label, how=how)
                 )
+                if how != "no_longer_true" or not overseer.journal.db.execute(_WAITS, (label,)).fetchone():
+                    overseer.journal.set_mark(_FAILED + label, "")
 
     # A URL that was corrected has a new label. What waited for the old one goes to a target that is new since.
     had = {target for event in waiting for target in told(event).targets}

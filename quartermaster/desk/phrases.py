@@ -60,7 +60,7 @@ THANKS = _whole(
     rf"(?:{_THANK_YOU}[^,.;!]{{0,20}}[,.! ]+)?(?:that'?s|that is|you'?re|you are) (?:{_FINE}|a star|the best)",
 )
 YES_OR_NO = _whole(rf"{_YES_OR_NO}(?:[,.! ]+(?:please|thanks|go ahead|do it))?")
-CHOICE = _whole(r"(?:go with |use )?(?:(?:option|number|choice) \w|\d\d?|the (?:first|second|third|last)(?: one)?)")
+CHOICE = _whole(r"(?:go with |use )?(?:(?:option|number|choice) \w|\d+|the (?:first|second|third|last)(?: one)?)")
 OPENS_WITH_AN_ANSWER = _pattern(rf"{_YES_OR_NO}(?:[,.!:;]| -| but) ", "(?:yes|yeah|yep|yup|nope|nah) ")
 HELP = _whole("/?help(?: me)?", "what can (?:you do|i say|i ask)", "how does this work")
 
@@ -222,6 +222,9 @@ _DEADLINE = _either(
     rf"by (?P<day_first>{_DAY})(?: (?:at )?(?P<clock_last>{_CLOCK}))?",
 )
 DEADLINE_FIRST = _pattern(f"{_DEADLINE}(?P<pause>[,:])? +")
+# For `search`. What follows one of these dates a thing, as in "count the orders placed by Friday".
+DATES_A_THING = _pattern(r"\b(?:due|paid|sent|made|\w+ed)\Z")
+WANTS_IT_DONE = _starts("get|have|(?:i|we) (?:need|want)")
 DEADLINE_LAST = _pattern(rf"[, ]+{_DEADLINE}(?:,? (?:please|pls|thanks))?[.!? ]*\Z")  # For `search`.
 
 # Telling an order from a statement

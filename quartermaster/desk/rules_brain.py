@@ -123,6 +123,8 @@ class RulesBrain:
         if not id:
             candidates = self._open(intent.agent, owners_turn=kind == "reply")
             whose = f" for {intent.agent}" if intent.agent else ""
+            if not candidates and kind == "reply" and intent.agent and intent.text.isdecimal():
+                return self._work(replace(intent, kind="remark"))  # A program may take a number as its request.
             if not candidates:
                 return (
                     f"Nothing is {'waiting for an answer' if kind == 'reply' else 'open'}{whose}, so nothing was sent."

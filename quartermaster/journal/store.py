@@ -21,7 +21,9 @@ _WHEN_DAMAGED = "`qm journal verify` says where; `qm journal reindex` mends inde
 class Journal:
     """Every query belongs inside `reading()` or `writing()`, which turn SQLite's errors into Refusals."""
 
-    def __init__(self, path: Path, *, read_only: bool = False) -> None:
+    def __init__(
+        self, path: Path, *, read_only: bool = False, before_upgrade: Callable[[], None] = lambda: None
+    ) -> None:
         self.path = path
         self._read_only = read_only or not (os.access(path, os.W_OK) and os.access(path.parent, os.W_OK))
         self._lock = Lock(f"{path}.lock")
@@ -41,6 +43,7 @@ class Journal:
                 self.db.execute("PRAGMA synchronous = FULL")
                 self.db.execute("PRAGMA fullfsync = ON")  # Without it, macOS leaves writes in the drive's cache.
                 if is_older:
+                    before_upgrade()
                     self._upgrade()
             except BaseException:
                 self.db.close()
@@ -153,6 +156,8 @@ class Journal:
             try:
                 self.db.execute("BEGIN IMMEDIATE")
                 with self.db:
+                    if self.db.execute("PRAGMA user_version").fetchone()[0] != schema.FORMAT_VERSION:
+                        raise Refusal("journal_replaced", f"{self.path} was upgraded while in use. Start again.")
                     yield
             except sqlite3.Error as error:
                 raise refusal_for_sqlite(self.path, error) from None

@@ -6,7 +6,7 @@ from coop_substrate.errors import Refusal
 from coop_substrate.names import OVERSEER, same
 from coop_substrate.remote.accounts import far_address
 from coop_substrate.rooms.folder import RoomFolder
-from coop_substrate.rooms.grammar import NOT_CLOSED, TRY_AGAIN, WORK, tagged
+from coop_substrate.rooms.grammar import NOT_CLOSED, WORK, tagged
 from coop_substrate.rooms.stamp import new_nonce
 from quartermaster.fold import AT_THE_CHECK, Assignment, body_of
 from quartermaster.journal.events import Amended, Answered, Cited
@@ -73,9 +73,7 @@ def restate(overseer: Overseer, assignment: Assignment, room: str) -> bool:
 
 def request_so_far(assignment: Assignment) -> str:
     changes = [
-        f"{sent.verb}: {body_of(sent.message)}"
-        for sent in assignment.sent
-        if isinstance(sent, Amended | Answered) and body_of(sent.message) != TRY_AGAIN
+        f"{sent.verb}: {body_of(sent.message)}" for sent in assignment.sent if isinstance(sent, Amended | Answered)
     ]
     return "\n\n".join([assignment.terms.request, *changes])
 

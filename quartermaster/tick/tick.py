@@ -133,8 +133,7 @@ def _act(
     """Whatever can't be posted now stays due, and the next tick tries again."""
     room = assignment.room if action.what in _FOR_THE_AGENT else DESK
     if any(trouble["room"] in (room, "*") for trouble in observation.unreachable):
-        if action.what not in _FOR_THE_AGENT and ahead.is_wanted(overseer, observation):
-            notices.buzz_about(overseer, assignment, action)
+        _buzz_ahead(overseer, observation, assignment, action)
         return
     try:
         if action.what == "chase":
@@ -156,3 +155,9 @@ def _act(
             result["told"].append(notices.tell_about(overseer, assignment, action))
     except Refusal as refusal:
         observation.failed(room, refusal)
+        _buzz_ahead(overseer, observation, assignment, action)
+
+
+def _buzz_ahead(overseer: Overseer, observation: Observation, assignment: Assignment, action: Action) -> None:
+    if action.what not in _FOR_THE_AGENT and ahead.is_wanted(overseer, observation):
+        notices.buzz_about(overseer, assignment, action)
