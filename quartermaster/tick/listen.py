@@ -114,12 +114,10 @@ def _read_room(overseer: Overseer, room: str, progress: Callable[[str, int], Non
             with ledger.writing():
                 if overseer.bookmarks.get(room).cursor != cursor:
                     continue
-                for assignment_id, line in receipts.items():
-                    if ledger.ids("id = ? AND unread", assignment_id):
-                        ledger.record(assignment_id, OVERSEER, PickedUp(read_up_to=line))
+                _note_picked_up(overseer, receipts)
                 _take(overseer, room, page)
         if not page.more:
-            return None
+            return _look_at_receipts_again(overseer, room, page)
         if progress:
             progress(room, page.last_line)
 
@@ -130,6 +128,24 @@ def _receipts(overseer: Overseer, room: str) -> dict[str, int]:
         unread = overseer.ledger.unread(room, overseer.bookmarks.get(room).reading)
     reached = {agent: overseer.rooms.read_up_to(room, agent) for agent in {agent for _, agent, _ in unread if agent}}
     return {assignment_id: reached[agent] for assignment_id, agent, line in unread if reached.get(agent, 0) >= line}
+
+
+def _look_at_receipts_again(overseer: Overseer, room: str, page: Page) -> Refusal | None:
+    """A request that we have come upon late may have been read by its agent already."""
+    try:
+        receipts = _receipts(overseer, room) if any(one.said.verb == "request" for one in page.messages) else {}
+    except Refusal as refusal:
+        return refusal
+    if receipts:
+        with overseer.ledger.writing():
+            _note_picked_up(overseer, receipts)
+    return None
+
+
+def _note_picked_up(overseer: Overseer, receipts: dict[str, int]) -> None:
+    for assignment_id, line in receipts.items():
+        if overseer.ledger.ids("id = ? AND unread", assignment_id):
+            overseer.ledger.record(assignment_id, OVERSEER, PickedUp(read_up_to=line))
 
 
 def _take(overseer: Overseer, room: str, page: Page) -> None:
