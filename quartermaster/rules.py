@@ -1,10 +1,12 @@
 """What a message may be cited for. Checked before each write, and again by `qm journal verify`. Pure."""
 
+from collections.abc import Callable
+
 from coop_substrate.errors import Refusal
 from coop_substrate.names import same
 from coop_substrate.rooms.grammar import AGENT_VERBS, ALL_WORK, OBSERVATIONS, Said, names_id, tags_in
 from quartermaster.fold import Assignment
-from quartermaster.journal.events import Cited
+from quartermaster.journal.events import Cited, ReassignOrdered
 
 
 def _check_speaker(message: Cited, nick: str, role: str) -> None:
@@ -69,6 +71,14 @@ def check_reassign(assignment: Assignment, to: str) -> None:
         raise Refusal("bad_argument", f"{assignment.id} is {to}'s already. Nothing was changed.")
     if to.lower() in assignment.declined:
         raise Refusal("bad_argument", f"{to} has declined {assignment.id}, and work is opt-in. Nothing was changed.")
+
+
+def standing_order(assignment: Assignment, current: Callable[[str], str]) -> ReassignOrdered | None:
+    """The owner's order to pass it on, unless whoever carries on for that agent has since got it or declined it."""
+    order = assignment.ordered_to
+    return (
+        order if order and current(order.to).lower() not in (assignment.agent.lower(), *assignment.declined) else None
+    )
 
 
 def reopened_by(assignment: Assignment, prose: Cited) -> Cited | None:

@@ -2,6 +2,11 @@
 
 import shutil
 
+import pytest
+
+from coop_substrate.errors import Refusal
+from quartermaster.tools.owners_word import reassign
+
 
 def restore(world):
     world.qm.close()
@@ -15,3 +20,46 @@ def test_a_request_that_is_recovered_is_picked_up_at_the_first_look(world):
     world.coop("bee", "read")
     restore(world)
     assert world.row()["state"] == "picked_up"
+
+
+@pytest.fixture
+def hive(world):
+    """a-1 is asked of the team of ant and wasp."""
+    world.add("ant", room="hive"), world.add("wasp", room="hive")
+    world.ask(agent="hive")
+    return world
+
+
+def assert_ticks_come_to_rest(world):
+    world.qm.tick()
+    before = world.footprint()
+    world.qm.tick()
+    assert world.footprint() == before
+
+
+def test_an_order_to_reassign_lapses_if_that_agent_declines_first(hive):
+    hive.say("sam", "/reassign a-1 ant", "desk")
+    hive.say("ant", "[a-1] declined: not mine", "hive")
+    assert_ticks_come_to_rest(hive)
+    assert hive.row()["agent"] is None and len(hive.texts("hive")) == 2
+
+
+def test_the_owner_is_told_when_a_decline_crosses_the_order(hive, monkeypatch):
+    def post(room, *rest):
+        if room == "desk":
+            hive.say("ant", "[a-1] declined: not mine", "hive")
+        return real(room, *rest)
+
+    hive.qm.fleet()
+    real = hive.overseer.rooms.post
+    monkeypatch.setattr(hive.overseer.rooms, "post", post)
+    with pytest.raises(Refusal, match="ant has declined a-1"):
+        reassign(hive.overseer, "a-1", "ant")
+
+
+def test_an_order_to_reassign_lapses_if_that_agents_heir_has_the_work(world):
+    world.ask()
+    world.say("bee", "/retire"), world.qm.tick()
+    world.say("sam", "/reassign a-1 bee", "desk")
+    assert_ticks_come_to_rest(world)
+    assert world.row()["agent"] == "bee-II"

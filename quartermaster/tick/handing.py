@@ -7,6 +7,7 @@ from coop_substrate.lineage import succession
 from coop_substrate.rooms.stamp import new_nonce
 from coop_substrate.runtimes.retiring import retire_unattended
 from coop_substrate.text import excerpt
+from quartermaster import rules
 from quartermaster.fold import Assignment, body_of
 from quartermaster.journal.events import Amended, Answered, Closed, Heard, Opened, Retired, RetirementAsked
 from quartermaster.overseer import Overseer
@@ -31,12 +32,13 @@ def thread_of(overseer: Overseer, assignment: Assignment, *, with_request: bool)
 
 def is_to_pass(overseer: Overseer, assignment: Assignment) -> bool:
     member = overseer.roster.find(assignment.agent)
-    return not assignment.closed and bool(assignment.ordered_to or (member and member.heir))
+    order = rules.standing_order(assignment, overseer.roster.current)
+    return not assignment.closed and bool(order or (member and member.heir))
 
 
 def pass_on(overseer: Overseer, assignment: Assignment) -> None:
     """The listener records the change, on seeing the request addressed to the new agent. Raises Refusal."""
-    order = assignment.ordered_to
+    order = rules.standing_order(assignment, overseer.roster.current)
     member = overseer.roster.agent(overseer.roster.current(order.to if order else assignment.agent))
     occasion = f"{order.message.citation if order else ''} {assignment.asked.citation} {member.nick}"
     room, request = member.room, request_so_far(assignment)

@@ -18,6 +18,7 @@ from coop_substrate.rooms.grammar import (
 )
 from coop_substrate.rooms.teamwork import ANY_TEAM, after_word
 from coop_substrate.times import iso, read_iso
+from quartermaster import rules
 from quartermaster.fold import Assignment
 from quartermaster.journal import events
 from quartermaster.journal.events import Cited, Payload
@@ -94,11 +95,12 @@ def _our_own(overseer: Overseer, message: Cited, said: Said) -> Iterator[Entry]:
 def _handed_over(overseer: Overseer, work: Assignment, request: Cited, nick: str) -> Iterator[Entry]:
     """A request that names another agent than the assignee passes the work on, unless it is an old one read late."""
     earlier = (work.agent, *work.forebears, *work.declined)
-    is_ordered = work.ordered_to and same(overseer.roster.current(work.ordered_to.to), nick)  # Whatever the clock says.
+    order = rules.standing_order(work, overseer.roster.current)
+    is_ordered = order and same(overseer.roster.current(order.to), nick)  # Whatever the clock says.
     if any(same(nick, one) for one in earlier) or (request.at < work.asked.at[:19] and not is_ordered):
         return
     member = overseer.roster.find(nick)
-    if not work.ordered_to and work.agent and same(overseer.roster.current(work.agent), nick):
+    if not order and work.agent and same(overseer.roster.current(work.agent), nick):
         handed = events.HandedOver(message=request, agent=member.nick if member else nick, why="retirement")
     else:
         normal = expectation(overseer, member).model_dump() if member else {}

@@ -91,6 +91,7 @@ def reassign(overseer: Overseer, id: str, agent: str) -> dict[str, object]:
         after = overseer.ledger.get(id)
         if not same(after.agent, member.nick):
             overseer.ledger.get_open(id)  # Its agent finished first, and this says so.
+            rules.check_reassign(after, member.nick)  # Or the new one declined first.
     moved = {"agent": after.agent, "from": before.agent or None, "room": after.room, "message": after.asked.citation}
     note = {"note": text} if (text := far.check_warning(overseer, after.terms.check, after.agent, after.room)) else {}
     return {"ok": True, "id": after.id, **moved, **note}
