@@ -63,3 +63,15 @@ def test_an_order_to_reassign_lapses_if_that_agents_heir_has_the_work(world):
     world.say("sam", "/reassign a-1 bee", "desk")
     assert_ticks_come_to_rest(world)
     assert world.row()["agent"] == "bee-II"
+
+
+def test_a_teams_request_that_is_read_late_does_not_move_reassigned_work_back(world):
+    world.add("ant", room="hive"), world.add("wasp", room="hive")
+    world.cli("journal", "backup", "old.db")
+    world.ask(agent="hive")
+    world.wait(minutes=1)
+    reassign(world.overseer, "a-1", "bee")
+    restore(world)
+    assert (world.row()["agent"], world.row()["room"]) == ("bee", "bee")
+    world.say("bee", "[a-1] done")
+    assert world.row()["outcome"] == "done" and world.verify()["ok"]

@@ -83,6 +83,8 @@ def _our_own(overseer: Overseer, message: Cited, said: Said) -> Iterator[Entry]:
                 return
             if not any(same(nick, one) for one in (assignment.agent, *assignment.forebears, *assignment.declined)):
                 return  # An earlier agent's, read late after a backup was restored.
+        elif said.verb == "request" and not (nick or assignment.is_teams):
+            return  # The team's, read late, when the work has since been given to one agent.
         yield Entry(said.tag, OVERSEER, _SENT[said.verb](message=not_before(message, assignment.terms.message.at)))
     elif said.verb == "request" and (found := ledger.intent(said.tag)) and found[1].nonce == message.nonce:
         event, intent = found
