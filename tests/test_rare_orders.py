@@ -75,3 +75,12 @@ def test_a_teams_request_that_is_read_late_does_not_move_reassigned_work_back(wo
     assert (world.row()["agent"], world.row()["room"]) == ("bee", "bee")
     world.say("bee", "[a-1] done")
     assert world.row()["outcome"] == "done" and world.verify()["ok"]
+
+
+def test_a_bare_yes_opens_no_gate_that_only_the_journal_takes_for_the_last_thing_shown(world):
+    world.say("bee", '/ask {"text": "Pay $900?", "options": ["yes", "no"], "gate": "money"}'), world.qm.tick()
+    world.cli("journal", "backup", "old.db")
+    world.say("bee", '/ask {"text": "Use tabs?", "options": ["yes", "no"]}'), world.qm.tick()
+    restore(world)
+    assert "I took that as no answer" in world.tell("yes")
+    assert world.sql("SELECT id FROM questions WHERE state = 'answered'") == []

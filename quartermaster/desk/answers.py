@@ -1,7 +1,7 @@
 """The owner's answer to a question: recognising one in plain words, and carrying it to whoever asked."""
 
 from coop_substrate.errors import Refusal
-from coop_substrate.names import OVERSEER, same
+from coop_substrate.names import DESK, OVERSEER, same
 from coop_substrate.rooms.grammar import tagged
 from coop_substrate.rooms.stamp import new_nonce
 from coop_substrate.text import one_line
@@ -14,6 +14,8 @@ from quartermaster.questions import Question
 from quartermaster.tick.needs import needs
 from quartermaster.tools import follow_up
 from quartermaster.tools.arguments import validated
+
+_MOST_LINES_BACK = 20
 
 
 def recognise(overseer: Overseer, message: Cited, seq: int) -> QuestionAnswered | None:
@@ -39,7 +41,9 @@ def recognise(overseer: Overseer, message: Cited, seq: int) -> QuestionAnswered 
             len(asked) == 1 and question.told > 0 if addressed else waiting == [question.id] and not question.asked.gate
         )
         # A bare "yes" opens a gate only straight after it was shown: it may have been meant for anything since.
-        if question.id == just_put or alone:
+        if alone or (
+            question.id == just_put and (not question.asked.gate or _stands_above(overseer, question, message))
+        ):
             return question.answer(words, message)
     if fitting:
         last = fitting[-1]
@@ -60,6 +64,16 @@ def _just_put(overseer: Overseer, seq: int) -> str | None:
         if isinstance(event.data, Handled) and event.data.reply:
             return event.data.asked
     return None
+
+
+def _stands_above(overseer: Overseer, question: Question, message: Cited) -> bool:
+    """Whether the desk agrees. After a crash or a restored backup, it has shown more than the journal knows of."""
+    if not same(message.room, DESK):
+        return True
+    for line in range(message.line - 1, max(0, message.line - _MOST_LINES_BACK), -1):
+        if (above := overseer.rooms.fetch(DESK, line)) and above.proven and same(above.nick, OVERSEER):
+            return question.wording() in above.text
+    return False
 
 
 def carry_to_agent(overseer: Overseer, question: Question, answered: QuestionAnswered) -> str:
