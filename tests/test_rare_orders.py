@@ -1,10 +1,12 @@
 """Orders of events that the simulator found, each in its shortest form."""
 
 import shutil
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
 from coop_substrate.errors import Refusal
+from coop_substrate.rooms.local import LocalRooms
 from quartermaster.tools.owners_word import reassign
 
 
@@ -84,3 +86,24 @@ def test_a_bare_yes_opens_no_gate_that_only_the_journal_takes_for_the_last_thing
     restore(world)
     assert "I took that as no answer" in world.tell("yes")
     assert world.sql("SELECT id FROM questions WHERE state = 'answered'") == []
+
+
+@pytest.mark.parametrize(
+    "command", [["delegate", "ant", "next", "--after", "a-1"], ["schedule", "add", "@hourly", "ant", "next"]]
+)
+def test_ticks_do_not_send_a_request_again_while_its_room_cannot_be_read(world, monkeypatch, command):
+    def read(rooms, room, cursor):
+        if room == "ant":
+            raise Refusal("room_unreadable", "It did not answer.")
+        return real(rooms, room, cursor)
+
+    world.add("ant"), world.ask()
+    world.cli(*command)
+    world.time = datetime.now(UTC) + timedelta(hours=2)  # Commands go by the real clock.
+    world.say("bee", "[a-1] done")
+    real = LocalRooms.read
+    with monkeypatch.context() as outage:
+        outage.setattr(LocalRooms, "read", read)
+        assert_ticks_come_to_rest(world)
+    world.qm.tick()
+    assert world.kinds("a-2").count("intended") == 1 and world.row("a-2")["state"] == "posted"

@@ -30,6 +30,7 @@ def ask(
         with overseer.ledger.reading():
             if earlier := overseer.ledger.find(earlier_id):
                 return earlier, True
+            _check_not_pending(overseer, earlier_id)
         settled = _as_things_stand(overseer, terms) | {
             "due_at": terms.due_at or deadline(overseer, due),
             "nonce": nonce,
@@ -117,6 +118,17 @@ def _earlier_attempt(overseer: Overseer, nonce: str, same_as: Terms | None) -> s
     return assignment_id
 
 
+def _check_not_pending(overseer: Overseer, assignment_id: str) -> None:
+    """Inside a transaction, after an attempt to settle it."""
+    if overseer.ledger.ids(f"id = ? AND {PENDING}", assignment_id) and (found := overseer.ledger.intent(assignment_id)):
+        raise Refusal(
+            "unknown_outcome",
+            f"The room {found[1].room} can't be read, so it is not known whether {assignment_id} was posted. "
+            "Do not send it again: it opens by itself if the request turns out to be there.",
+            id=assignment_id,
+        )
+
+
 def _new_id(overseer: Overseer) -> str:
     """Runners remember ids that neither a restored journal nor a re-made room does, so the last is kept with them."""
     folder = os.path.join(overseer.home.coop.path, "run")
@@ -155,12 +167,6 @@ def _send(overseer: Overseer, earlier_id: str, intent: Intended, actor: str) -> 
     with ledger.reading():
         if assignment := ledger.find(assignment_id):
             return assignment
-        if ledger.ids(f"id = ? AND {PENDING}", assignment_id):
-            raise Refusal(
-                "unknown_outcome",
-                f"The room {intent.room} can't be read, so it is not known whether {assignment_id} was posted. "
-                "Do not send it again: it opens by itself if the request turns out to be there.",
-                id=assignment_id,
-            )
+        _check_not_pending(overseer, assignment_id)
     cause = trouble or Refusal("undelivered", f"The room {intent.room} lost the request as it was posted.")
     raise Refusal(cause.code, f"{cause.reason} No assignment was opened.")
