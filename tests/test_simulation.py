@@ -8,8 +8,8 @@ from collections import Counter
 from datetime import datetime
 
 import pytest
-from simulation import full_disk, kills
-from simulation.fleet import simulate
+from simulation import breaks, full_disk, kills
+from simulation.fleet import PARTS, parts_of, simulate
 from simulation.record import Broken
 from world import REPO, needs
 
@@ -22,20 +22,39 @@ from quartermaster.tools import delegate
 
 
 def test_a_few_fleets_keep_the_seven_rules_through_every_fault():
-    tally = sum((simulate(seed) for seed in range(3)), Counter())
+    tally = sum((simulate(seed, parts=()) for seed in range(3)), Counter())
     faults = {"post dropped", "post delayed", "post doubled", "room vanished", "room re-made", "crash"}
     faults |= {"slow agent", "lying agent", "stopped agent", "clock set back", "clock set forward"}
     reached = {"brain's call refused", "event claimed", "event deferred", "event handed_over", "event closed"}
     assert not (faults | reached) - set(tally)
 
 
+# For each part: a seed, and what that fleet must come upon.
+REACHED = {
+    "gates": (0, {"event question_answered", "event question_expired", "agent answers itself"}),
+    "chains": (0, {"event deferred", "event dropped"}),
+    "schedules": (1, {"event schedule_skipped", "event schedule_removed"}),
+    "heirs": (0, {"event retired"}),
+    "karma": (0, {"event karma_moved", "event karma_noted"}),
+    "checks": (0, {"check passed", "check failed", "check not run"}),
+    "backups": (0, {"backup restored"}),
+}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("part", PARTS)
+def test_a_fleet_with_one_part_reaches_into_it_and_breaks_nothing(part):
+    seed, reached = REACHED[part]
+    assert not reached - set(simulate(seed, parts=[part])) and any(part in parts_of(seed) for seed in range(20))
+
+
 @pytest.mark.parametrize("seed", [31, 147], ids=["a claim meets a reassignment", "a request arrives late"])
 def test_fleets_that_reach_rare_orders_of_events(seed):
-    assert simulate(seed)["event reassign_ordered"]
+    assert simulate(seed, parts=())["event reassign_ordered"]
 
 
 def test_a_seed_gives_the_same_run_again():
-    assert simulate(7, days=2) == simulate(7, days=2)
+    assert simulate(7, days=2, parts=PARTS) == simulate(7, days=2, parts=PARTS)
 
 
 def believe_a_forged_request(patch):
@@ -92,15 +111,25 @@ BREAKS = {
     6: tidy_an_agents_notes,
     7: report_every_sweep,
 }
+FIRST_SEEDS = {1: 1, 7: 1}  # Earlier ones don't meet the break.
 
 
 @pytest.mark.parametrize("rule", BREAKS)
 def test_a_deliberate_break_is_caught_under_its_rule_with_its_seed(rule, monkeypatch):
     BREAKS[rule](monkeypatch)
     with pytest.raises(Broken) as caught:
-        for seed in range(10):
-            simulate(seed)
+        for seed in range(FIRST_SEEDS.get(rule, 0), 10):
+            simulate(seed, parts=())
     assert caught.value.rule == rule and f"--seed {seed} " in caught.value.__notes__[-1]
+
+
+@pytest.mark.parametrize("damage", [pytest.param(one, marks=one.marks, id=one.name) for one in breaks.ALL])
+def test_a_deliberate_break_in_a_part_is_caught_by_that_parts_oracle(damage, monkeypatch):
+    damage.do(monkeypatch)
+    with pytest.raises(Broken, match=damage.complaint) as caught:
+        for seed in range(damage.first_seed, damage.first_seed + 60):
+            simulate(seed, parts=[damage.part])
+    assert caught.value.rule == damage.part
 
 
 @pytest.mark.slow

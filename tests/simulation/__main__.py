@@ -6,13 +6,14 @@ import time
 import traceback
 from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 
-from simulation.fleet import DAYS_A_FLEET, STEPS_A_DAY, simulate
+from simulation.fleet import DAYS_A_FLEET, PARTS, STEPS_A_DAY, simulate
 
 
-def attempt(seed, days):
+def attempt(parts, seed, days):
     try:
-        return simulate(seed, days), None
+        return simulate(seed, days, parts), None
     except Exception:
         return Counter(), traceback.format_exc()
 
@@ -25,12 +26,13 @@ def main():
     )
     parser.add_argument("--days", type=int, required=True)
     parser.add_argument("--seed", type=int, default=0, help="of the first fleet")
+    parser.add_argument("--parts", nargs="*", choices=PARTS, help="for every fleet; else each draws its own")
     options = parser.parse_args()
     lives = [min(DAYS_A_FLEET, options.days - day) for day in range(0, options.days, DAYS_A_FLEET)]
     seeds = range(options.seed, options.seed + len(lives))
     began, tally, failed = time.monotonic(), Counter(), []
     with ProcessPoolExecutor() as pool:
-        for seed, (counts, failure) in zip(seeds, pool.map(attempt, seeds, lives), strict=True):
+        for seed, (counts, failure) in zip(seeds, pool.map(partial(attempt, options.parts), seeds, lives), strict=True):
             tally += counts
             if failure:
                 failed.append(seed)

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from contextlib import suppress
 from dataclasses import replace
 from datetime import timedelta
 
@@ -17,17 +18,23 @@ _FAULT_RATE = 0.12
 class FaultyRooms:
     """The `Rooms` protocol for the overseer, and the ways in which everybody else acts on the rooms."""
 
-    def __init__(self, fleet, roster):
+    def __init__(self, fleet):
         self._fleet, self._record, self._random = fleet, fleet.record, fleet.random
-        self._root, self._roster = fleet.home.coop, roster
+        self._root = fleet.home.coop
         self._stamp_at = fleet.now
-        self._real = LocalRooms(self._root, roster, lambda: self._stamp_at.timestamp())
+        self._roster = self._real = None
         self._in_flight = []
         self.vanished, self.unreadable = set(), set()
         self.blind = False
         self.calm = False
         self.posts = []  # What the overseer has tried to post in this step.
         self.read_to_end, self.refused = set(), set()
+
+    def take_up(self, roster):
+        self._roster, self._real = roster, LocalRooms(self._root, roster, lambda: self._stamp_at.timestamp())
+        for member in roster.agents.values():
+            if member.heir:
+                self._record.enrolled(member.nick)
 
     def __getattr__(self, name):
         return getattr(self._real, name)
@@ -60,6 +67,7 @@ class FaultyRooms:
         require(6, nick in (OVERSEER, speaks_for), f"the overseer spoke as {nick}", text)
         self._fleet.may_crash()
         self.posts.append(line := Line(room, nick, text, nonce, self._fleet.now))
+        self._fleet.judge_post(line)
         number = self.send(line)
         self._fleet.may_crash()
         return number
@@ -72,7 +80,7 @@ class FaultyRooms:
             self._in_flight.append((self._fleet.steps + self._random.randint(1, 8), line))
         if fault in ("post refused", "post delayed"):
             raise Refusal("busy", "Timed out.")
-        number = self._store(line)
+        number = self.store(line)
         if fault == "post doubled":
             self.copy_a_line(line.room, number)
         if fault == "post stored but timed out":
@@ -83,8 +91,8 @@ class FaultyRooms:
         due = [line for step, line in self._in_flight if step <= self._fleet.steps]
         self._in_flight = [entry for entry in self._in_flight if entry[0] > self._fleet.steps]
         for line in due:
-            if line.room not in self.vanished:
-                self._store(line)
+            with suppress(Refusal):  # Its room has gone, or its speaker has retired.
+                self.store(line)
 
     def say(self, room, nick, text, clock_is_off_by=timedelta()):
         """Somebody else's post. They don't try again."""
@@ -127,13 +135,32 @@ class FaultyRooms:
             os.rename(self._away(room), os.path.join(self._root.rooms, room))
             self.vanished.remove(room)
 
+    def forget(self, room):
+        """A room that had vanished was made afresh by the product."""
+        shutil.rmtree(self._away(room))
+        self.vanished.remove(room)
+        self._record.makings[room] += 1
+
+    def is_sound(self, room):
+        return room not in self.vanished and room not in self.unreadable
+
+    def holds(self, line):
+        return self.is_sound(line.room) and self._record.still_stands(line)
+
+    def reaches(self, nick, room):
+        """An heir has no seat in a room that was away when it was made."""
+        if not self.is_sound(room):
+            return False
+        with open(os.path.join(self._root.rooms, room, "participants.txt")) as seats:
+            return not nick or nick in seats.read().split()
+
     def remake(self, room):
         self.mend(room)
         shutil.rmtree(os.path.join(self._root.rooms, room))
         make_room(self._root, self._roster, room)
         self._record.makings[room] += 1
 
-    def _store(self, line):
+    def store(self, line):
         self._stamp_at = line.stamped_at
         number = self._real.post(line.room, line.nick, line.text, line.nonce)
         self._record.stored(line)

@@ -4,10 +4,9 @@ import re
 from dataclasses import dataclass, field
 from datetime import datetime
 
-OWNER, OVERSEER = "sam", "quartermaster"
+OWNER, OVERSEER, POSTMAN = "sam", "quartermaster", "postman"
 HOME_ROOMS = {"bee": "bee", "beekeeper": "beekeeper", "ant": "hive", "amber-fox-II": "hive"}
 TEAM = "hive"
-ADDRESSES = {nick.lower(): (nick, room) for nick, room in HOME_ROOMS.items()} | {TEAM: ("", TEAM)}
 LAST_WORDS = ("done", "failed", "declined")
 WORDS = ("ack", "progress", "blocked", "paused", *LAST_WORDS)
 OBSERVATIONS = ("claimed", "queued", "held", "stalled", "resumed", "idle")
@@ -15,7 +14,7 @@ OBSERVATIONS = ("claimed", "queued", "held", "stalled", "resumed", "idle")
 
 class Broken(AssertionError):
     def __init__(self, rule, what):
-        super().__init__(f"rule {rule} is broken: {what}")
+        super().__init__(f"the rule {rule!r} is broken: {what}")
         self.rule = rule
 
 
@@ -38,7 +37,7 @@ class Line:
     read_at: set = field(default_factory=set)
 
     def __post_init__(self):
-        found = re.match(r"(?:@(\S+) )?\[(a-\d+|\*)\] (?:([a-z]+):)?", self.text)
+        found = re.match(r"(?:@(\S+) )?\[([aqk]-\d+|\*)\] (?:([a-z]+):)?", self.text)
         self.to, self.tag, self.verb = found.groups("") if found else ("", "", "")
 
 
@@ -47,13 +46,19 @@ class Work:
     """An assignment as it should stand. Only an event that the lines bear out changes it."""
 
     id: str
+    asked: Line  # The latest request.
     agent: str
     room: str
     opened_at: datetime
     is_teams: bool
+    normal_minutes: int | None
+    has_check: bool
     heard_at: datetime | None = None
     outcome: str | None = None
     changes: int = 0  # Of hands.
+    has_spoken: bool = False  # Since it last changed hands.
+    spoke_before: tuple = ()  # Agents that had, when the owner took it from them.
+    forebears: tuple = ()
     declined: set = field(default_factory=set)
     cited: set = field(default_factory=set)  # Nonces.
 
@@ -68,25 +73,54 @@ class Wish:
     name: str
     normal_minutes: int | None = None
     after: str | None = None
+    check: str | None = None
+    value: int | None = None
+    repeats: bool = False
     id: str | None = None
 
 
 class Record:
+    JOURNALLED = ("work", "owed")
+
     def __init__(self):
         self.lines = []
         self.by_nonce = {}
         self.requests = {}  # By id: the lines that asked for it.
         self.makings = dict.fromkeys([*HOME_ROOMS.values(), "desk", "lounge"], 0)
+        self.home_rooms = dict(HOME_ROOMS)  # Of those who have not retired.
+        self.heirs = {}  # From the host's first line about one.
+        self.follow_ups = {}  # By id: the latest that anyone has tried.
+        self.restores = 0
         self.work = {}
         self.wishes = []
         self.orders = []  # The owner's reassignments, as (id, nick), until they are carried out.
+        self.rightly_asked = set()  # Nonces of later requests to whoever had the work. A restored journal meets them.
         self.ever_held = set()  # Ids of which anyone has said something that may stop the clock.
         self.owed = []  # (line, work, its changes then): an assignee's tagged words, until the ledger has them.
         self.model_calls = 0
         self.news = 0  # Goes up with anything that a reader of the rooms could notice.
 
-    def wish(self, *terms):
-        self.wishes.append(Wish(*terms))
+    def current(self, nick):
+        return self.current(self.heirs[nick]) if nick in self.heirs else nick
+
+    def enrolled(self, elder):
+        if elder in self.home_rooms:
+            self.home_rooms[self.heirs[elder]] = self.home_rooms.pop(elder)
+
+    def address_of(self, name):
+        """Who carries on for that name, and where. None for a name that was never anyone's."""
+        known = {one.lower(): one for one in (*HOME_ROOMS, *self.heirs.values())}
+        if not (nick := known.get(name.lower())):
+            return ("", TEAM) if name == TEAM else None
+        while nick not in self.home_rooms and nick in self.heirs:
+            nick = self.heirs[nick]
+        return nick, self.home_rooms.get(nick)
+
+    def outcome_of(self, id):
+        return self.work[id].outcome if id in self.work else None
+
+    def wish(self, *terms, **more):
+        self.wishes.append(Wish(*terms, **more))
         return f"job #{len(self.wishes) - 1}"
 
     def wish_in(self, text):
@@ -104,11 +138,11 @@ class Record:
             self.requests.setdefault(line.tag, []).append(line)
         elif line.nick == OWNER and line.text.startswith("/reassign "):
             self.orders.append(tuple(line.text.split()[1:]))
-        elif line.verb in ("blocked", "paused", *OBSERVATIONS):
+        elif line.verb in ("blocked", "paused", "cancel", *OBSERVATIONS):
             self.ever_held |= set(self.requests) if line.tag == "*" else {line.tag}
         work = self.work.get(line.tag)
         if work and line.verb in WORDS and line.room == work.room and line.nick not in work.declined:
-            if line.nick == work.agent or (not work.agent and HOME_ROOMS.get(line.nick) == TEAM):
+            if line.nick == work.agent or (not work.agent and self.home_rooms.get(line.nick) == TEAM):
                 self.owed.append((line, work, work.changes))
 
     def copies_of(self, message):

@@ -1,10 +1,9 @@
 """The seven rules, as comparisons of the journal and the tools' answers with the record."""
 
-import json
 import re
 from datetime import datetime, timedelta
 
-from simulation.record import ADDRESSES, HOME_ROOMS, LAST_WORDS, OVERSEER, OWNER, TEAM, WORDS, Work, require
+from simulation.record import LAST_WORDS, OVERSEER, OWNER, POSTMAN, TEAM, WORDS, Work, require
 
 moment = datetime.fromisoformat
 
@@ -14,7 +13,6 @@ def check_event(record, kind, id, data):
     if kind not in _RULE_OF:
         return
     rule, check = _RULE_OF[kind]
-    data = json.loads(data)
     copies = record.copies_of(data["message"])
     require(rule, copies, f"{id} was {kind} on a line that its speaker never posted", data)
     require(1, (kind == "opened") != (id in record.work), f"{id} was {kind}, but not opened exactly once", data)
@@ -31,24 +29,36 @@ def check_event(record, kind, id, data):
 def _opened(record, id, copies, data):
     line, wish = copies[0], record.wish_in(copies[0].text)
     require(1, (line.nick, line.tag, line.verb) == (OVERSEER, id, "request"), f"{id} cites no request", line)
-    require(1, wish.id is None, f"one request opened both {wish.id} and {id}", line)
-    meant = ADDRESSES.get(wish.name.lower())
-    require(5, meant == (line.to, line.room) == (data.get("agent", ""), data["room"]), f"{id} went astray", wish, line)
+    require(1, wish.id in (None, id) or wish.repeats, f"one request opened both {wish.id} and {id}", line)
+    meant, room = record.address_of(wish.name) or (None, None)
+    is_meant = (record.current(meant), room) == (record.current(line.to), line.room)
+    is_passed_on = data.get("recovered") and line is not record.requests[id][0]
+    require(5, is_meant or is_passed_on, f"{id} went astray", wish, line)
+    require(5, (line.to, line.room) == (data.get("agent", ""), data["room"]), f"{id} is recorded astray", data, line)
+    # A restored journal may have lost the terms, which the room does not hold.
+    normal, check = (None, data.get("check")) if data.get("recovered") else (wish.normal_minutes, wish.check)
+    require(1, record.restores or not data.get("recovered"), f"{id} lost its terms", data)
     at = moment(data["message"]["at"])
     earliest = min(min(one.stamped_at, *one.read_at) for one in copies if one.read_at)
     require(3, earliest <= at <= moment(data["message"]["seen_at"]), f"{id} opened at the wrong time", data, line)
-    wish.id, record.work[id] = id, Work(id, line.to, line.room, at, is_teams=not line.to)
+    wish.id, record.work[id] = id, Work(id, line, line.to, line.room, at, not line.to, normal, bool(check))
 
 
 def _take_word(record, rule, work, copies, data):
     line, seen_at = copies[0], moment(data["message"]["seen_at"])
-    require(rule, line.nick == work.agent, f"{work.id} took the word of somebody else than its agent", work, line)
+    require(
+        rule,
+        line.nick in (work.agent, *work.forebears),
+        f"{work.id} took the word of somebody else than its agent",
+        work,
+        line,
+    )
     require(rule, line.verb in ("", *WORDS) and line.tag in ("", work.id), f"that is no word on {work.id}", line)
     asked = [one for one in record.requests[work.id] if one.room == line.room and one.order < line.order]
     require(rule, asked, f"{work.id} took a word from before its request, or from another room", line)
     require(3, seen_at in line.read_at, "a word is dated by a reading that never was", data, line)
     at = min(max(line.stamped_at, work.opened_at), seen_at)
-    work.heard_at = max(at, work.heard_at or at)
+    work.heard_at, work.has_spoken = max(at, work.heard_at or at), True
 
 
 def _heard(record, work, copies, data):
@@ -62,8 +72,8 @@ def _closed(record, work, copies, data):
         require(2, line.nick == OWNER and asks_for_it, f"the owner never cancelled {work.id}", line)
     else:
         if not work.agent and outcome == "declined":
-            team = {nick for nick, room in HOME_ROOMS.items() if room == TEAM}
-            require(2, team == work.declined | {line.nick}, f"not all have declined {work.id}", work, line)
+            team = {nick for nick, room in record.home_rooms.items() if room == TEAM}
+            require(2, team <= work.declined | {line.nick}, f"not all have declined {work.id}", work, line)
             work.agent = line.nick
         require(2, outcome in LAST_WORDS, f"{work.id} was closed on a word that ends nothing", line)
         judged = not line.verb and data.get("judged_by")
@@ -86,20 +96,33 @@ def _released(record, work, copies, data):
     require(2, work.is_teams and (line.tag, line.verb) == (work.id, "declined"), f"nobody declined {work.id}", line)
     work.declined.add(line.nick)
     if line.nick == work.agent:
-        work.agent, work.changes = "", work.changes + 1
+        work.agent, work.changes, work.has_spoken = "", work.changes + 1, False
 
 
 def _handed_over(record, work, copies, data):
-    line, order = copies[0], (work.id, data["agent"])
-    require(2, order in record.orders, f"{work.id} went to {data['agent']} without the owner's word", work, line)
-    require(1, (line.nick, line.verb, line.to) == (OVERSEER, "request", data["agent"]), "it was never asked", line)
-    record.orders.remove(order)
+    line, to = copies[0], data["agent"]
+    is_asked = (line.nick, line.verb, line.to) == (OVERSEER, "request", to)
+    if data["why"] == "retirement":
+        is_heir = work.agent in record.heirs and record.current(work.agent) == record.current(to)
+        require("heirs", is_heir and (is_asked or line.nick == POSTMAN), f"{to} is not its agent's heir", work, line)
+        work.agent, work.forebears = to, (*work.forebears, work.agent)
+        return
+    orders = [one for one in record.orders if (one[0], record.current(one[1])) == (work.id, record.current(to))]
+    is_read_again = record.restores and line.nonce in record.rightly_asked
+    require(2, orders or is_read_again, f"{work.id} went to {to} without the owner's word", work, line)
+    require(1, is_asked, "it was never asked", line)
+    require(2, not is_read_again or line.order > work.asked.order, f"{work.id} went back to an earlier agent", line)
+    if not is_read_again:
+        record.orders.remove(orders[0])
+    work.spoke_before += (work.agent,) * work.has_spoken
+    work.has_spoken, work.forebears = False, ()
     work.agent, work.is_teams, work.changes = line.to, False, work.changes + 1
 
 
 def _restated(record, work, copies, data):
     if copies[0].to == work.agent or work.is_teams:
-        work.room = copies[0].room
+        work.room, work.asked = copies[0].room, copies[0]
+        record.rightly_asked.add(copies[0].nonce)
 
 
 _RULE_OF = {
@@ -124,7 +147,8 @@ def check_nothing_is_missed(record, rooms_read):
             waiting.append((line, work, changes))
         elif record.still_stands(line) and work.changes == changes and not (work.outcome or line.nick in work.declined):
             require(3, line.nonce in work.cited, "a word was not heard", work, line)
-            require(2, line.verb not in ("done", "failed"), "a last word closed nothing", work, line)
+            closes = ("failed",) if work.has_check else ("done", "failed")
+            require(2, line.verb not in closes, "a last word closed nothing", work, line)
     record.owed = waiting
 
 
@@ -152,21 +176,16 @@ def check_listing(record, listing, now, rooms):
 def _check_silence(record, work, row, now):
     silence, normal = max(timedelta(), work.silence(now)), row["expect_minutes"]
     require(3, row["silent_for_minutes"] == silence // timedelta(minutes=1), f"it is silent for {silence}", row, work)
-    given = record.wish_in(record.requests[work.id][0].text).normal_minutes
+    given = work.normal_minutes
     require(3, given in (None, normal), "it has another normal than was given", row)
     if row["overdue"]:
         require(3, normal and silence > timedelta(minutes=normal), "it is overdue against no normal", row)
-    elif given and work.agent and not work.changes and work.id not in record.ever_held:
+    elif given and work.agent and not (work.changes or work.has_check) and work.id not in record.ever_held:
         require(3, min(silence, now - work.opened_at) <= timedelta(minutes=given), "it should be overdue", row, work)
 
 
-def check_posts(record, posts):
-    for line in posts:
-        if line.nick == OVERSEER and line.room != "desk":
-            verbs = ("request", "amend", "answer", "chase", "cancel", "handover")
-            require(7, line.verb in verbs, "the overseer made small talk with an agent", line)
-        if line.verb == "request" and (after := record.wish_in(line.text).after):
-            earlier = record.work.get(after)
-            # Only a follow-up sends a request whose earlier work ended otherwise, and it must say so.
-            followed_up = "This waited for work that ended" in line.text and " adds: " in line.text
-            require(2, followed_up or (earlier and earlier.outcome == "done"), f"{after} is taken for done", line)
+def check_post(line):
+    if line.nick == OVERSEER and line.room != "desk":
+        verbs = ("request", "amend", "answer", "chase", "cancel", "handover")
+        is_owed = line.tag.startswith(("q-", "k-"))  # The end of a question, or the receipt for an order.
+        require(7, line.verb in verbs or is_owed, "the overseer made small talk with an agent", line)

@@ -1,0 +1,198 @@
+"""Deliberate faults in the product, each with the complaint that a part's oracle must make of it."""
+
+import dataclasses
+from collections.abc import Callable
+from datetime import timedelta
+from types import SimpleNamespace
+
+import pytest
+
+from quartermaster import fold, questions, waiting
+from quartermaster.desk import answers
+from quartermaster.journal import events
+from quartermaster.karma import orders as karma_orders
+from quartermaster.karma import shares
+from quartermaster.karma.book import Book
+from quartermaster.ledger import Ledger
+from quartermaster.tick import checking, handing, interpret, listen, orders, reminders, repeating, tick
+from quartermaster.tick.entries import Entry
+from quartermaster.tools import follow_up
+
+
+@dataclasses.dataclass
+class Break:
+    do: Callable
+    part: str
+    complaint: str
+    first_seed: int  # One that catches it early. The search goes on from there, should the dice change.
+    marks: tuple
+
+    @property
+    def name(self):
+        return self.do.__name__
+
+
+ALL = []
+
+
+def breaks(part, complaint, first_seed, quick=False):
+    return lambda do: ALL.append(Break(do, part, complaint, first_seed, () if quick else (pytest.mark.slow,)))
+
+
+def _nothing(*_):
+    return []
+
+
+def wrap(patch, owner, name, wrapper):
+    real = getattr(owner, name)
+    patch.setattr(owner, name, lambda *given, **named: wrapper(real, *given, **named))
+
+
+@breaks("gates", "somebody else than the owner", first_seed=7, quick=True)
+def take_an_agents_answer(patch):
+    def of_a_member(real, overseer, message, said):
+        entry = said.command == "answer" and orders.of_the_owner(overseer, message, said)
+        return [entry] if entry else real(overseer, message, said)
+
+    wrap(patch, orders, "of_a_member", of_a_member)
+
+
+@breaks("gates", "never posted", first_seed=4)
+def take_an_unstamped_answer(patch):
+    def read(real, overseer, message):
+        is_answer = "/answer" in message.text and message.nick == "sam"
+        return real(overseer, message.model_copy(update={"trust": "verified"}) if is_answer else message)
+
+    wrap(patch, listen, "interpret", read)
+
+
+@breaks("gates", "did not say", first_seed=0)
+def take_any_answer_for_yes(patch):
+    patch.setattr(questions.Question, "choose", lambda self, text: 0)
+
+
+@breaks("gates", "bare word", first_seed=3)
+def open_a_gate_on_any_bare_word(patch):
+    patch.setattr(answers, "_just_put", lambda overseer, _: f"q-{int(questions.next_id(overseer.journal)[2:]) - 1}")
+    patch.setattr(answers, "_stands_above", lambda *_: True)
+
+
+@breaks("gates", "round the gate", first_seed=8)
+def follow_up_through_a_gate(patch):
+    patch.setattr(follow_up, "questions", SimpleNamespace(OPEN="", where=_nothing, behind_hold=_nothing))
+
+
+@breaks("gates", "expired early", first_seed=1)
+def expire_at_once(patch):
+    patch.setattr(reminders, "REMIND_AFTER", timedelta()), patch.setattr(reminders, "EXPIRE_AFTER", timedelta())
+
+
+@breaks("gates", "never put", first_seed=3)
+def keep_questions_from_the_owner(patch):
+    patch.setattr(reminders, "remind", _nothing)
+
+
+@breaks("chains", "had ended", first_seed=2, quick=True)
+def post_held_work_at_once(patch):
+    patch.setattr(waiting.Waiting, "is_ready", True)
+
+
+@breaks("chains", "taken for done", first_seed=2)
+def take_any_ending_for_done(patch):
+    patch.setattr(waiting.Waiting, "is_ready", property(lambda self: bool(self.earlier_outcome)))
+
+
+@breaks("chains", "still held", first_seed=4)
+def hold_work_for_ever(patch):
+    patch.delitem(tick._DUTIES, "(chains)")
+
+
+@breaks("schedules", "stacked", first_seed=4)
+def stack_on_an_open_one(patch):
+    wrap(patch, repeating, "schedules", lambda real, it: [dataclasses.replace(one, still_open=[]) for one in real(it)])
+
+
+@breaks("schedules", "no time due", first_seed=1, quick=True)
+def ask_at_every_tick(patch):
+    def schedules(real, overseer):
+        return [dataclasses.replace(one, next_at=overseer.now()) for one in real(overseer)]
+
+    wrap(patch, repeating, "schedules", schedules)
+
+
+@breaks("schedules", "let a time pass", first_seed=1)
+def never_ask(patch):
+    patch.delitem(tick._DUTIES, "(schedules)")
+
+
+@breaks("heirs", "never posted", first_seed=5, quick=True)
+def retire_on_an_unstamped_line(patch):
+    def unverified(real, ledger, message, said):
+        asked = Entry(None, message.nick, events.RetirementAsked(message=message, agent=message.nick))
+        return [asked] if said.command == "retire" else real(ledger, message, said)
+
+    wrap(patch, interpret, "_unverified", unverified)
+
+
+@breaks("heirs", "left with an elder", first_seed=6)
+def leave_work_with_the_elder(patch):
+    wrap(patch, orders, "_retired", lambda real, *given: (entry for entry in real(*given) if not entry.stream))
+    patch.setattr(handing, "is_to_pass", lambda overseer, work: bool(work.ordered_to and not work.closed))
+
+
+@breaks("karma", "below nothing", first_seed=2, quick=True)
+def spend_more_than_is_held(patch):
+    patch.setattr(karma_orders, "check", lambda book, moved: moved)
+
+
+@breaks("karma", "nobody ordered or earned", first_seed=2)
+def pay_a_little_over(patch):
+    wrap(
+        patch, shares, "shipping", lambda real, book, unit, value, percent, by: real(book, unit, value, percent + 1, by)
+    )
+
+
+@breaks("karma", "not the sum of its moves", first_seed=3)
+def grant_without_taking_from_the_commons(patch):
+    def apply(real, book, event):
+        real(book, event)
+        for move in getattr(event.data, "moves", ()):
+            book.balances[move.source] += move.amount * (move.source == "commons")
+
+    wrap(patch, Book, "apply", apply)
+
+
+@breaks("checks", "no check passed", first_seed=2, quick=True)
+def pass_a_failed_check(patch):
+    wrap(patch, checking, "_run", lambda real, *given: real(*given).model_copy(update={"passed": True}))
+
+
+@breaks("checks", "changed since its check", first_seed=1)
+def close_on_a_stale_check(patch):
+    def record(real, overseer, id, done, verdict):
+        with overseer.ledger.writing():
+            if verdict.passed and not overseer.ledger.get(id).closed:
+                overseer.ledger.record(id, "quartermaster", events.Closed(message=done, outcome="done", checked=True))
+        real(overseer, id, done, verdict)
+
+    wrap(patch, checking, "_record", record)
+
+
+@breaks("checks", "too often", first_seed=2)
+def send_it_back_for_ever(patch):
+    patch.setattr(fold, "MOST_RETURNS", 99)
+
+
+@breaks("backups", "given out again", first_seed=9, quick=True)
+def number_by_the_journal_alone(patch):
+    wrap(patch, Ledger, "next_id", lambda real, ledger, past: real(ledger, ""))
+
+
+@breaks("backups", "open again", first_seed=6)
+def pass_over_last_words_on_recovered_work(patch):
+    def word(real, work, message, said):
+        entry = real(work, message, said)
+        is_old = work.terms.recovered and message.at < work.terms.message.seen_at and said.verb == "done"
+        return Entry(work.id, message.nick, events.Heard(message=entry.data.message)) if is_old else entry
+
+    wrap(patch, interpret, "_word", word)
