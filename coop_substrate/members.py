@@ -132,6 +132,8 @@ class Roster:
             return member
         nicks = [member.nick for member in self.agents.values()]
         known = f"Known agents: {listed(nicks)}." if nicks else "There are none yet: see `qm agent add --help`."
+        if team := [member.nick for member in self.agents.values() if same(member.room, nick)]:
+            known = f"That is the room of {listed(team)}."
         sentences = (f'No agent is called "{nick[:60]}".', outcome, known)
         raise Refusal("unknown_agent", " ".join(filter(None, sentences)), candidates=sorted(nicks))
 

@@ -86,6 +86,8 @@ class Ledger:
                 )
             if isinstance(event.data, Undelivered):
                 raise Refusal("unknown_id", f"{assignment_id} never opened: {event.data.reason}")
+        if assignment_id.startswith("q-"):
+            raise Refusal("unknown_id", f'"{text[:40]}" would be a question, not an assignment. See `qm inbox`.')
         still_open = self.ids(OPEN)
         known = ", ".join(still_open[:10]) + (f" and {len(still_open) - 10} more" if len(still_open) > 10 else "")
         hint = f"Open now: {known}." if still_open else "Nothing is open."

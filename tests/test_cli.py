@@ -319,3 +319,14 @@ def test_an_option_that_is_given_twice_counts_twice(world):
 )
 def test_a_deadline_may_name_a_day(world, due, expected):
     assert world.qm.delegate("bee", "file them", due=due)["due_at"] == expected
+
+
+def test_an_agent_cannot_stop_the_fleet(world):
+    assert world.json("down", env={"COOP_NICK": "bee"}, status=1)["code"] == "not_the_owner"
+
+
+def test_work_that_is_past_due_and_chased_out_is_one_thing_to_read(world):
+    world.ask(expect_minutes=1, due="2m")
+    world.tick_through(5)
+    assert len(world.inbox()) == 2 and "1 thing for you" in world.tell("what needs me?")
+    assert world.cli("inbox").stdout.count("a-1") == 1

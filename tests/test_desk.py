@@ -347,7 +347,10 @@ def test_a_tick_between_an_answer_and_its_delivery_tells_of_no_new_block(world, 
 def test_every_view_of_gated_work_shows_the_gate_and_the_options(world):
     world.ask()
     world.coop("bee", "ask", "--gate", "money", "Pay?")
-    for command in ("assignments", "show a-1", "wait a-1", "doctor"):
+    world.qm.tick()
+    world.wait(minutes=61)
+    world.qm.tick()  # It has expired, and can still be answered.
+    for command in ("assignments", "show a-1", "wait a-1", "doctor", "inbox"):
         shown = " ".join(world.cli(*command.split(), status=None).output.split())
         assert "[money] Pay? (1) yes (2) no" in shown and "answer q-1 N" in shown, command
 

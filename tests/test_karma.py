@@ -315,3 +315,16 @@ def test_pay_that_is_due_can_be_spent_before_any_tick_and_a_split_pays_no_outsid
     funded.coop("ant", "karma", "split", "a-1", "bee=1"), funded.say("ant", "[a-1] done")
     assert order(funded, "spend", "projects", "20", "a game", nick="ant").endswith("You hold 0.")
     assert held(funded) == {"bee": 100} and "Accepted" in funded.texts("ant")[-1]
+
+
+def test_owed_pay_is_listed_and_every_contributor_that_is_named_is_paid(world):
+    world.add("ant")
+    world.cli("karma", "fund", "100")
+    world.cli("delegate", "bee", "file them", "--value", "900000")
+    world.say("bee", "[a-1] done")
+    world.qm.tick()
+    assert "worth 900,000" in world.cli("karma", "show").stdout
+    paid = world.json("karma", "ship", "three", "500", "--by", "ant", "--by", "bee")["moves"]
+    assert sorted(move["to"] for move in paid) == ["@ant", "@bee"]
+    world.coop("ant", "karma", "spend", "charity", "3", "the", "bees")
+    assert world.json("karma", "show")["charity"][0]["purpose"] == "the bees"

@@ -182,3 +182,18 @@ def test_of_two_that_ack_at_the_same_moment_one_is_told_that_it_lost(team, monke
     monkeypatch.setattr(speak, "post_or_queue", lambda *given: team.say("cat", "[a-1] ack", "den") and post(*given))
     assert "just before you" in team.coop("ant", "reply", "a-1", "ack", status=1)
     assert team.row()["agent"] == "cat" and team.json("team")["open"] == []
+
+
+def test_a_teams_name_is_pointed_out_where_it_is_missed_or_taken(world):
+    for nick in ("ant", "wasp"):
+        world.add(nick, room="den")
+    assert "Teams: den." in world.qm.delegate("dne", "sweep")["reason"]
+    assert "the room of ant" in world.json("doctor", "den", status=1)["reason"]
+    assert "a-1" in world.tell("ask the den team to sweep the floor") and world.row()["room"] == "den"
+    assert "not that team" in " ".join(world.cli("agent", "add", "den").stderr.split())
+
+
+def test_the_sweep_says_how_the_owner_reads_its_mail(world):
+    world.coop("bee", "mail", "send", "sam", "receipts", "they are in the box")
+    (note,) = [one["text"] for one in world.sweep()["notes"] if "1 mail for you" in one["text"]]
+    assert "in the box" in world.run("sh", "-c", note.partition("for you: ")[2]).stdout

@@ -12,7 +12,7 @@ from coop_substrate.files import write_atomic
 from coop_substrate.identity import find_root
 from coop_substrate.mail import postman
 from coop_substrate.members import load_roster
-from coop_substrate.names import check_new_name
+from coop_substrate.names import check_new_name, listed
 from coop_substrate.root import NOT_FOR_GIT, Root
 from coop_substrate.text import counted
 
@@ -36,12 +36,14 @@ def up(arguments: Namespace) -> None:
     from coop_substrate.runtimes import serving
 
     root, stop = find_root(), threading.Event()
-    launched = sum(member.launched for member in load_roster(root).agents.values())
+    launched = [member for member in load_roster(root).agents.values() if member.launched]
     serving.prepare(stop.set)
     with hosted(root, "coop up", stop.set):
         serving.log.info(
-            "The coop is up in %s, with %s. Ctrl-C stops it.", root.path, counted(launched, "launched agent")
+            "The coop is up in %s, with %s. Ctrl-C stops it.", root.path, counted(len(launched), "launched agent")
         )
+        if programs := [member.nick for member in launched if not member.runs_a_cli]:
+            serving.log.info("Only an overseer's request or a mesh turn runs a command agent: %s.", listed(programs))
         stop.wait()
     answer(arguments, "")
 

@@ -36,7 +36,7 @@ def define(group: ArgumentParser) -> None:
     gift.add_argument("to", metavar="NICK")
     for parser in (spend, gift):
         parser.add_argument("amount", metavar="AMOUNT", type=int)
-        parser.add_argument("purpose", metavar="PURPOSE")
+        parser.add_argument("purpose", metavar="PURPOSE", nargs="+")
     gift.add_argument("--when", metavar="ID", help="hold it until this assignment is done")
     gift.add_argument("--by", metavar="D|TIME", help="and take it back if that is not done by then")
     will = order(
@@ -55,6 +55,7 @@ def send(arguments: Namespace) -> None:
     roster = open_rooms(root).roster
     room = own_room(root, nick, roster.agent(nick).room if roster else "")
     given = {name: value for name in _FIELDS if (value := getattr(arguments, name, None)) is not None}
+    given |= {"purpose": " ".join(given["purpose"])} if "purpose" in given else {}
     nonce = arguments.key and new_nonce(f"karma {arguments.key}")
     line = post_or_queue(root, room, nick, "/karma " + json.dumps(given, ensure_ascii=False), nonce)
     confirm(arguments, room, line, "Posted ({place}). The overseer answers there, with your next turn or `coop read`.")

@@ -7,11 +7,12 @@ from typing import Annotated, Any, Literal
 import typer
 
 from coop_substrate.errors import Refusal
+from coop_substrate.names import listed, same
 from coop_substrate.text import one_line
 from quartermaster.cli.agent_settings import as_changes, options
 from quartermaster.cli.completion import Nick
 from quartermaster.cli.fleet import presence_in_words, show_agents
-from quartermaster.cli.frame import Call, command, group
+from quartermaster.cli.frame import Call, command, group, remark
 from quartermaster.cli.output import heading, table
 from quartermaster.cli.showing import caught_up
 
@@ -40,6 +41,13 @@ def add(
     else:
         how = f'You start it: see `qm agent attach`, or in its shell run\n  eval "$(qm agent env {member.nick})"'
     call.answer(view.details(overseer, member), f"Added {member.nick}, in the room {member.room}. {how}")
+    if team := [
+        one.nick for one in overseer.roster.agents.values() if same(one.room, nick) and not same(one.nick, nick)
+    ]:
+        remark(
+            f"{nick} was the room of {listed(team)}. `qm delegate {nick}` now asks this agent, and not that team. "
+            f"To undo that: qm agent remove {nick}"
+        )
 
 
 @command(app, "set", 'qm agent set coder --expect 1h --allow "Bash(npm test:*)"', options)

@@ -57,7 +57,7 @@ def inbox(
 ) -> None:
     """List all that needs you, each with the command that answers it."""
     from quartermaster.desk.inbox import set_aside
-    from quartermaster.tick.needs import needs
+    from quartermaster.tick.needs import for_reading, needs
 
     overseer = call.as_owner() if dismiss or snooze else call.overseer()
     observation = caught_up(overseer)
@@ -77,7 +77,10 @@ def inbox(
     }
 
     def show(result: dict[str, Any]) -> None:
-        table(("ID", "Agent", "What"), [(need.id, need.agent, Cell(need.text, more=need.command)) for need in shown])
+        table(
+            ("ID", "Agent", "What"),
+            [(need.id, need.agent, Cell(need.text, more=need.command)) for need in for_reading(shown)],
+        )
         show_unreachable(result)
         ending = ["" if shown else "Nothing needs you.", f"{hidden} set aside; --all lists them." if hidden else ""]
         print(" ".join(filter(None, ending)), end="\n" if any(ending) else "")

@@ -49,13 +49,17 @@ def ship(
     call: Call,
     unit: Annotated[str, typer.Argument(metavar="UNIT", help="A name, or the id of an assignment that ended done.")],
     value: Annotated[int, typer.Argument(metavar="VALUE", min=1, max=10**12, help="What it is worth.")],
-    by: Annotated[str, typer.Option(metavar="NICKS", help="Its contributors, with commas between.")] = "",
+    by: Annotated[
+        list[str] | None, typer.Option(metavar="NICKS", help="Its contributors, with commas between.")
+    ] = None,
 ) -> None:
     """Pay a unit's contributors their percentage of its value, once."""
     from coop_substrate.settings import terms
     from quartermaster.tools import owners_karma
 
-    result: dict[str, Any] = owners_karma.ship(call.as_owner(), well_formed(unit), value, list(terms(by)))
+    result: dict[str, Any] = owners_karma.ship(
+        call.as_owner(), well_formed(unit), value, list(terms(",".join(by or ())))
+    )
     paid = (
         ", ".join(f"{move['to'][1:]} {move['amount']:,}" for move in result["moves"])
         or "nothing, as it is under a whole unit each"
@@ -72,6 +76,7 @@ def show(call: Call) -> None:
         sections: dict[str, list[tuple[str, ...]]] = {
             "Pools": [(name, f"{result[name]:,}") for name in ("funded", "operational", "commons")],
             "Agents": [(one["nick"], f"{one['balance']:,}") for one in result["agents"]],
+            "Pay that is owed": [(one["id"], f"worth {one['value']:,}") for one in result["owed"]],
             "Held gifts": [
                 (one["from"], f"{one['amount']:,} to {one['to']} if {one['when']} is done by {one['by'][:16]}Z")
                 for one in result["held"]

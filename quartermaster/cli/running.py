@@ -1,12 +1,13 @@
 """`qm up`, `qm down` and `qm status`."""
 
+import os
 import sys
 from typing import Annotated, Any
 
 import typer
 
 from coop_substrate.text import printable
-from quartermaster.cli.frame import Call, command, group
+from quartermaster.cli.frame import Call, command, group, refuse_agents
 from quartermaster.cli.showing import ago, show_unreachable
 
 app = group("")
@@ -46,6 +47,8 @@ def down(call: Call) -> None:
     """Stop `qm up`. Jobs that this cuts short are reported as stalled."""
     from quartermaster.up import bring_down
 
+    if os.environ.get("COOP_NICK"):  # Otherwise the config is not read, so that a broken one can't keep it up.
+        refuse_agents(call.home().load_config().owner)
     pid = bring_down(call.home())
     call.answer(
         {"ok": True, "was_running": pid is not None},

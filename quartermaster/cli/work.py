@@ -200,7 +200,7 @@ def close(
     if not (closed := work.closed if work else None):
         call.answer(result, f"{result['id']}: cancelled before it was asked.")
         return
-    cited = f"{closed.message.nick}'s word at {closed.message.place}{quoted(closed.message)}"
+    cited = f"{closed.message.nick}'s word at {closed.message.place}{'' if cancel else quoted(closed.message)}"
     call.answer(result, f"{result['id']}: closed as {result['outcome']}, on {cited}")
 
 

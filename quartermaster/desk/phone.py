@@ -121,7 +121,11 @@ def _deliver_to(overseer: Overseer, label: str, reference: str | None) -> None:
     if overnight:
         ended = {seq: one.closed.outcome for seq, one in work.items() if one and one.closed}
         finished = [one for one in overnight if told(one).about == "closed" and ended.get(one.seq) == "done"]
-        lines = [told(one).text for one in overnight if one not in finished]
+        lines = [
+            f"{datetime.fromisoformat(one.at).astimezone(zone):%H:%M} {told(one).text}"
+            for one in overnight
+            if one not in finished
+        ]
         lines += [f"{counted(len(finished), 'assignment')} finished: qm assignments --all"] if finished else []
         buzz(overseer, reference, "Quartermaster: since quiet hours began", _with_link(overseer, "\n".join(lines), ""))
         settle(overnight, "digest")

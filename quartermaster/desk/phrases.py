@@ -201,7 +201,7 @@ _NICK = f"(?:the )?@?(?P<nick>{NAME})"
 _ASK = "(?:ask|tell|get|remind|i need|i want|i['\u2019]d like)"
 
 AT_NICK = _whole(rf"@(?P<nick>{NAME})[,:]?(?:\s+(?P<words>.*))?")
-ASK_NICK_TO = _pattern(rf"{_ASK} {_NICK},? (?:to |(?=not to |never to ))(?P<words>.*)")
+ASK_NICK_TO = _pattern(rf"{_ASK} {_NICK}(?: team)?,? (?:to |(?=not to |never to ))(?P<words>.*)")
 TELL_NICK = _pattern(rf"(?:tell|let|remind) {_NICK}[,:]? (?:know )?(?:that )?(?P<words>.*)")
 NICK_FIRST = (
     _pattern(rf"(?:ask|have) {_NICK}[,:]? (?P<words>.*)"),

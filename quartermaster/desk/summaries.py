@@ -5,7 +5,7 @@ from quartermaster.overseer import Overseer
 from quartermaster.results import AssignmentRow
 from quartermaster.rows import row_of
 from quartermaster.tick.listen import catch_up
-from quartermaster.tick.needs import needs
+from quartermaster.tick.needs import for_reading, needs
 from quartermaster.tools import registry
 
 MOST_LINES = 12
@@ -56,7 +56,7 @@ def of_assignment(overseer: Overseer, id: str) -> str:
 
 def of_inbox(overseer: Overseer) -> str:
     with overseer.ledger.reading():
-        lines = [f"{need.id} {need.agent}: {need.text}" for need in needs(overseer)]
+        lines = [f"{need.id} {need.agent}: {need.text}" for need in for_reading(needs(overseer))]
     return _listing(f"{counted(len(lines), 'thing')} for you:", lines, "Nothing needs you.", "qm inbox")
 
 

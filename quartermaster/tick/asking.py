@@ -131,7 +131,7 @@ def _check_not_pending(overseer: Overseer, assignment_id: str) -> None:
 
 def _new_id(overseer: Overseer) -> str:
     """Runners remember ids that neither a restored journal nor a re-made room does, so the last is kept with them."""
-    folder = os.path.join(overseer.home.coop.path, "run")
+    folder = overseer.home.coop.running()
     os.makedirs(folder, exist_ok=True)
     assignment_id = overseer.ledger.next_id(past=read_note(os.path.join(folder, ".last-id")))
     write_atomic(os.path.join(folder, ".last-id"), assignment_id, durable=False)

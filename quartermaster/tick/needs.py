@@ -4,12 +4,13 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from coop_substrate.text import one_line
-from quartermaster import questions, waiting, wording
+from quartermaster import questions, waiting
 from quartermaster.fold import Assignment
 from quartermaster.journal.events import Alerted
 from quartermaster.ledger import OPEN
 from quartermaster.overseer import Overseer
 from quartermaster.questions import Question
+from quartermaster.rows import row_of
 from quartermaster.tick.chase import owners_business
 
 ALERTS_STAY = timedelta(days=7)
@@ -54,6 +55,11 @@ def needs(overseer: Overseer, *, with_set_aside: bool = False) -> list[Need]:
     return found if with_set_aside else [need for need in found if not is_set_aside(overseer, need.key)]
 
 
+def for_reading(found: list[Need]) -> list[Need]:
+    """Work that is both past due and chased out is two needs with the same words."""
+    return list({(need.id, need.text): need for need in found}.values())
+
+
 def standing_questions(overseer: Overseer) -> list[Question]:
     """Open ones, but for those whose work has closed, or has had a plain answer that was enough."""
 
@@ -78,16 +84,14 @@ def is_set_aside(overseer: Overseer, key: str) -> bool:
 
 
 def _about_work(overseer: Overseer, assignment: Assignment, kind: str, key: str) -> Need:
-    now = overseer.now()
-    text = wording.standing(assignment, now, overseer.config.timezone)
-    command = wording.next_step(assignment, now) or f"qm show {assignment.id}"
+    row = row_of(overseer, assignment, overseer.now(), observed=False)
     return Need(
         assignment.id,
         f"{assignment.id} {key}",
         "chased_out" if kind == "late" else kind,
         assignment.party,
-        text,
-        command,
+        row["standing"],
+        row["next_step"] or f"qm show {assignment.id}",
     )
 
 

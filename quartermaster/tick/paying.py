@@ -93,7 +93,7 @@ def _send_receipts(overseer: Overseer, book: Book) -> None:
     for event in news:
         if isinstance(data := event.data, KarmaMoved | KarmaNoted) and (order := data.message):
             reason = data.reason if isinstance(data, KarmaNoted) else None
-            verdict = f"Refused {order.place}. {reason}" if reason else f"Accepted {order.place}."
+            verdict = f"Refused {order.place}. {reason.rstrip('.')}." if reason else f"Accepted {order.place}."
             text = f"@{order.nick} [k-{event.seq}] {verdict} You hold {book.balances[account(order.nick)]:,}."
             with suppress(Refusal):  # The verdict is on record, whatever has become of the room.
                 overseer.rooms.post(order.room, OVERSEER, text, new_nonce(f"karma {order.citation}"))

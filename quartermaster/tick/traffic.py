@@ -41,8 +41,12 @@ def start_counting_afresh(overseer: Overseer) -> None:
 def talk_since(overseer: Overseer, last_report: Event | None) -> str:
     """Empty if there has been none."""
     counts = {"room line": _so_far(overseer, "lines"), "letter": _so_far(overseer, "letters")}
+    root, owner, for_the_owner = overseer.home.coop, overseer.config.owner, 0
     with suppress(OSError):
+        for_the_owner = len(list(letters.received(root, owner, ("in_transit",))))
         since = datetime.fromisoformat(last_report.at).timestamp() if last_report else 0
-        counts["mail"] = letters.count_sent_since(overseer.home.coop, since)
+        counts["mail"] = letters.count_sent_since(root, since)
     parts = [counted(number, noun) for noun, number in counts.items() if number]
-    return f"Among the agents: {', '.join(parts)}." if parts else ""
+    talk = f"Among the agents: {', '.join(parts)}." if parts else ""
+    mail = f" {counted(for_the_owner, 'mail')} for you: COOP_NICK={owner} coop mail deliver" if for_the_owner else ""
+    return (talk + mail).strip()

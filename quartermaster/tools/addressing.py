@@ -1,6 +1,7 @@
 """Who a name means. It resolves whole or is refused; nothing is guessed."""
 
 import re
+from collections import Counter
 
 from coop_substrate.errors import Refusal
 from coop_substrate.names import is_team_room, listed
@@ -32,4 +33,9 @@ def resolve(overseer: Overseer, name: str) -> tuple[str, str]:
     agents = roster.among(overseer.rooms.describe(rooms[0]).members) if rooms else []
     if len(agents) > 1:
         return "", rooms[0]
-    return (agents[0] if agents else roster.agent(wanted, "Nothing was sent.")).nick, rooms[0]
+    if agents:
+        return agents[0].nick, rooms[0]
+    homes = Counter(member.room for member in roster.agents.values() if not member.heir)
+    teams = [room for room, size in homes.items() if size > 1]
+    member = roster.agent(wanted, "Nothing was sent." + (f" Teams: {listed(teams)}." if teams else ""))
+    return member.nick, member.room

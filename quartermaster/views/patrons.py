@@ -43,9 +43,12 @@ def pools(overseer: Overseer) -> dict[str, Any]:
         for move in moved.moves
         if move.to == CHARITY
     ]
+    with overseer.ledger.reading():
+        owed = [{"id": work.id, "value": work.terms.value} for work in overseer.ledger.where("unpaid = 1")]
     return {
         "ok": True,
         "on": book.is_on,
+        "owed": owed,
         "funded": -book.balances[OWNER],
         "operational": book.balances[OPERATIONAL],
         "commons": book.balances[COMMONS],
