@@ -1,6 +1,7 @@
 """Notices through Apprise to a receiver on loopback."""
 
 import json
+import re
 import threading
 from datetime import UTC, datetime
 from http.server import BaseHTTPRequestHandler, HTTPServer
@@ -73,7 +74,11 @@ def test_a_night_in_shanghai_with_a_restart_ends_in_one_digest_of_what_is_still_
     restart(world)
     world.say("bee", "[a-2] progress: found it myself")
     ((at, digest),) = buzzes_until(world, phones[0], "2026-03-03T12:00+08:00")
-    assert at == "08:00" and [line[:3] for line in digest.splitlines()] == ["a-1", "a-3"] and world.verify()["ok"]
+    assert (
+        at == "08:00"
+        and [line[:3] + line[6:9] for line in digest.splitlines()] == ["23:a-1", "23:a-3"]
+        and world.verify()["ok"]
+    )
 
 
 def test_a_question_buzzes_when_asked_at_20_minutes_and_at_60(world, phones):
@@ -99,7 +104,7 @@ def test_only_what_is_urgent_buzzes_at_night(world, phones, marked):
     ask(world, **marked)
     ask(world, gate="direction")
     heard = buzzes_until(world, phones[0], "2026-03-03T08:00Z")
-    assert [(at, text[:3]) for at, text in heard] == [
+    assert [(at, re.search(r"[aq]-\d", text)[0]) for at, text in heard] == [
         ("23:55", "q-1"),
         ("00:15", "q-1"),
         ("00:55", "q-1"),

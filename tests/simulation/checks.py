@@ -31,7 +31,7 @@ class Checks(Part):
             if self.random.random() < 0.7:
                 self.fleet.tick()
 
-    def _run(self, root, member, launch, *, files, on_exit):
+    def _run(self, root, member, launch, *, files):
         """In the place of the check's process. The agent may speak while it runs."""
         self.fleet.judge_events()
         self.fleet.may_crash()
@@ -47,8 +47,9 @@ class Checks(Part):
             self._failures[work.id] += 1
         if not self.rooms.calm and self.random.random() < 0.2:
             self.rooms.say(work.room, work.agent, f"[{work.id}] {self.random.choice(['progress', 'done'])}: changed it")
-        on_exit()
-        return SimpleNamespace(exit_status=int(ending == "check failed"), stop=lambda: None, join=lambda: None)
+        return SimpleNamespace(
+            exit_status=int(ending == "check failed"), was_stopped=False, finish=lambda seconds: None
+        )
 
     def event(self, kind, id, data):
         work = self.record.work.get(id)

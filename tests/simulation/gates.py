@@ -5,6 +5,7 @@ import re
 from dataclasses import dataclass
 from datetime import timedelta
 
+from quartermaster import questions
 from quartermaster.desk import inbox
 from simulation.part import Part
 from simulation.record import OVERSEER, OWNER, Line, require
@@ -55,8 +56,9 @@ class Gates(Part):
         name = self.random.choice([id, id, (question and question.about) or id])
 
         def answer(overseer):
-            meant = inbox.question_meant(overseer, name)
-            return inbox.answer_question(overseer, meant, word) if meant else {}
+            with overseer.ledger.reading():
+                is_a_question = name.startswith("q-") or questions.meant_by(overseer.journal, overseer.ledger.get(name))
+            return inbox.answer(overseer, name, word) if is_a_question else {}
 
         if self.random.random() < 0.4:
             self.fleet.act(answer, as_owner=True)
