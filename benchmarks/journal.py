@@ -85,7 +85,7 @@ def _appending(scratch: Path) -> list[Figure]:
     journal.close(), raw.close(), library.close()
     rate = {name: _median_rate(seconds) for name, seconds in taken.items()}
     detail = f"{rate['ours']:,.0f} a second; sqlite3 {rate['raw']:,.0f}; eventsourcing {rate['library']:,.0f}"
-    why = "Each append also keeps the hash chain, the assignment index and the search index, in the same commit."
+    why = "Each append also takes the file lock, and keeps the hash chain and the indexes in the same commit."
     return [
         Figure(
             "One durable append: our rate against raw sqlite3's", rate["ours"] / rate["raw"], 0.7, detail, True, why
