@@ -1,6 +1,6 @@
 """Does the day's work cost the same however long the history is, and does verifying grow only in step with it?"""
 
-import os
+import statistics
 import subprocess
 import sys
 import time
@@ -60,14 +60,21 @@ app()
 """
 
 
+# Linux starts a child's peak memory at its parent's size, so the parent must be a small process.
+_PEAK_OF = """
+import resource, subprocess, sys
+subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
+
+
 def _verify(home: Home) -> tuple[float, float]:
     """Seconds, and peak resident megabytes."""
     start = time.perf_counter()
-    child = subprocess.Popen([BIN / "qm", "journal", "verify", "--home", home.path], stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(child.pid, 0)
-    child.returncode = status
-    assert status == 0, "the journal does not verify"
-    return time.perf_counter() - start, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6
+    peak = subprocess.check_output(
+        [sys.executable, "-c", _PEAK_OF, BIN / "qm", "journal", "verify", "--home", home.path]
+    )
+    return time.perf_counter() - start, int(peak) * (1 if sys.platform == "darwin" else 1024) / 1e6
 
 
 def run(scratch: Path) -> list[Figure]:
@@ -83,11 +90,15 @@ def run(scratch: Path) -> list[Figure]:
         )
         what = f"qm {command[0]}: 1,000,000 events against 1,000"
         figures.append(Figure(what, long / short, 1.2, f"medians {long:.0f} ms and {short:.0f} ms"))
-    (long, megabytes), (short, _) = _verify(longest), _verify(middling)
+    runs = [(*_verify(longest), _verify(middling)[0]) for _ in range(3)]
+    long, megabytes, short = (statistics.median(column) for column in zip(*runs, strict=True))
     return [
         *figures,
         Figure(
-            "qm journal verify: 1,000,000 events against 100,000", long / short, 11, f"{long:.1f} s and {short:.1f} s"
+            "qm journal verify: 1,000,000 events against 100,000",
+            long / short,
+            11,
+            f"medians {long:.1f} s and {short:.1f} s",
         ),
         Figure("qm journal verify: peak resident memory, in MB", megabytes, 200, "at 1,000,000 events"),
     ]
