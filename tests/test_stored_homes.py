@@ -2,6 +2,7 @@
 
 import subprocess
 
+import pytest
 import surfaces
 from world import REPO, World
 
@@ -42,10 +43,16 @@ def test_an_older_backup_verifies_without_being_changed(tmp_path, world):
     assert (tmp_path / "journal.db").read_bytes() == before
 
 
-def test_a_format_2_home_opens_whole_and_its_work_goes_on(tmp_path):
-    subprocess.run(["tar", "-xzf", REPO / "tests/homes/format-2.tar.gz"], check=True)
+@pytest.mark.parametrize(
+    ("version", "anchor"),
+    [
+        (2, "51:479f230a18916f62cc1b749cb539c1ec81403717ec83d413cc60d9864cc139dc"),
+        (3, "83:d252c45917f805e9ff48a0b3971d1ae4e548cf08ad35c74c13341958581066ee"),
+    ],
+)
+def test_a_home_with_some_of_everything_opens_whole_and_its_work_goes_on(tmp_path, version, anchor):
+    subprocess.run(["tar", "-xzf", REPO / f"tests/homes/format-{version}.tar.gz"], check=True)
     with World(tmp_path / "home", stopped_clock=False, existing=True) as home:
-        anchor = "51:479f230a18916f62cc1b749cb539c1ec81403717ec83d413cc60d9864cc139dc"
         assert home.json("journal", "verify", "--anchor", anchor)["closes"] == 2
         ledger = home.qm.assignments(include_closed=True)
         assert [(row["id"], row["agent"]) for row in ledger["open"] + ledger["waiting"]] == [
