@@ -133,7 +133,7 @@ def test_a_tripped_brake_is_in_the_inbox_until_the_agent_runs_again(live):
     for _ in range(2):
         live.ask()
         live.run_once("bee")
-    assert [(item["kind"], item["command"]) for item in live.json("inbox")["items"]] == [("brake", "qm resume")]
+    assert [(item["kind"], item["command"]) for item in live.json("inbox")["items"]] == [("brake", "qm resume bee")]
     live.cli("resume")
     live.run_once("bee")
     assert live.inbox() == []
