@@ -71,7 +71,8 @@ def found_home(home: Home, owner: str | None = None, timezone: str | None = None
     config = home.load_config()
     if not home.northstar.exists():
         write_atomic(str(home.northstar), northstar_template())
-    with closing(Journal.create(home.journal)) as journal:
+    Journal.create(home.journal)
+    with closing(home.open_journal()) as journal:
         found_coop(home.coop, config.owner)
         with journal.writing():
             named = journal.latest(OwnerNamed)

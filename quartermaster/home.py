@@ -3,6 +3,7 @@
 import os
 import sys
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from coop_substrate import settings
 from coop_substrate.errors import Refusal
@@ -10,6 +11,9 @@ from coop_substrate.files import Lock
 from coop_substrate.identity import find_upward
 from coop_substrate.root import Root
 from quartermaster.config import Config, parse_config
+
+if TYPE_CHECKING:
+    from quartermaster.journal.store import Journal
 
 CONFIG_NAME = "quartermaster.toml"
 # This installation's `qm`. With -P, no module in the working folder can stand in for one of ours.
@@ -56,7 +60,12 @@ class Home:
         """The live `qm up` of this home, if there is one."""
         return Lock(str(self.run / "up.lock")).holder()
 
-    def check_no_older_up(self) -> None:
-        """Before the journal is upgraded: a `qm up` that opened it earlier would go on writing the old format."""
+    def open_journal(self) -> "Journal":
+        from quartermaster.journal.store import Journal
+
+        return Journal(self.journal, before_upgrade=self._check_no_older_up)
+
+    def _check_no_older_up(self) -> None:
+        """A `qm up` that opened the journal earlier would go on writing the old format."""
         if (holder := self.up_holder()) and holder[0] != os.getpid():
             raise Refusal("busy", "An older qm up is still running. Run `qm down`, and then this again.")

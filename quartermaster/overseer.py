@@ -15,7 +15,6 @@ from coop_substrate.runtimes.liveness import runner_holder
 from coop_substrate.times import read_iso
 from quartermaster.config import Config
 from quartermaster.home import Home
-from quartermaster.journal.store import Journal
 from quartermaster.ledger import Ledger
 
 
@@ -35,7 +34,7 @@ class Overseer:
         self._hurried = False
         self.coop_missing: Refusal | None = None
         self.refresh()
-        self.journal = Journal(home.journal, before_upgrade=home.check_no_older_up)
+        self.journal = home.open_journal()
         self.ledger = Ledger(self.journal, now)
 
     @property

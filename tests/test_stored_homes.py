@@ -91,5 +91,6 @@ def test_two_releases_never_write_to_one_journal(world):
     older_up = world.home.lock("up")
     assert older_up.acquire(holder="qm up")
     assert "qm down" in world.run("qm", "assignments", status=1).stderr
+    assert "qm down" in world.run("qm", "init", "--yes", status=1).stderr
     older_up.release()
     world.run("qm", "assignments")

@@ -35,10 +35,9 @@ def _rooms(home: Home) -> list[str]:
 
 def _ids(home: Home) -> list[str]:
     from coop_substrate.clock import now
-    from quartermaster.journal.store import Journal
     from quartermaster.ledger import CLOSED, OPEN, Ledger
 
-    with closing(Journal(home.journal, before_upgrade=home.check_no_older_up)) as journal, journal.reading():
+    with closing(home.open_journal()) as journal, journal.reading():
         ledger = Ledger(journal, now)
         return ledger.ids(OPEN) + ledger.ids(CLOSED, order="closed_seq DESC LIMIT 20")
 

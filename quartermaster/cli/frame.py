@@ -89,10 +89,7 @@ class Call:
     def journal(self, file: Path | None = None) -> "Journal":
         from quartermaster.journal.store import Journal
 
-        if file:
-            journal = Journal(file, read_only=True)
-        else:
-            journal = Journal((home := self.home()).journal, before_upgrade=home.check_no_older_up)
+        journal = Journal(file, read_only=True) if file else self.home().open_journal()
         return self._opened.enter_context(closing(journal))
 
     def answer(self, result: R, show: Callable[[R], object] | str) -> None:

@@ -49,9 +49,9 @@ class Journal:
                 self.db.close()
                 raise
 
-    @classmethod
-    def create(cls, path: Path) -> "Journal":
-        """Open the journal, making it first if there is none. It appears whole or not at all."""
+    @staticmethod
+    def create(path: Path) -> None:
+        """Make the file if there is none. It appears whole or not at all."""
         with Lock(f"{path}.lock"):
             if not path.exists():
                 from quartermaster.journal.migrations import migrate
@@ -66,7 +66,6 @@ class Journal:
                     raise refusal_for_sqlite(path, error) from None
                 os.replace(draft, path)
                 sync_folder(str(path.parent))
-        return cls(path)
 
     def _connect(self) -> sqlite3.Connection:
         mode = "ro" if self._read_only else "rw"
