@@ -126,13 +126,17 @@ class Roster:
     def find(self, nick: str) -> Member | None:
         return self.agents.get(nick.lower())
 
+    def residents(self, room: str) -> list[str]:
+        """The nicks of the agents whose home room this is."""
+        return [member.nick for member in self.agents.values() if same(member.room, room)]
+
     def agent(self, nick: str, outcome: str = "") -> Member:
         """Raises Refusal, with the real names, for anything but an agent's whole nick."""
         if member := self.find(nick):
             return member
         nicks = [member.nick for member in self.agents.values()]
         known = f"Known agents: {listed(nicks)}." if nicks else "There are none yet: see `qm agent add --help`."
-        if team := [member.nick for member in self.agents.values() if same(member.room, nick)]:
+        if team := self.residents(nick):
             known = f"That is the room of {listed(team)}."
         sentences = (f'No agent is called "{nick[:60]}".', outcome, known)
         raise Refusal("unknown_agent", " ".join(filter(None, sentences)), candidates=sorted(nicks))

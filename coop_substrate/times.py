@@ -12,7 +12,7 @@ _UNITS = {
     86400: ("d", "day", "days"),
     604800: ("w", "week", "weeks"),
 }
-_UNIT_SECONDS = {spelling: seconds for seconds, spellings in _UNITS.items() for spelling in spellings}
+UNIT_SECONDS = {spelling: seconds for seconds, spellings in _UNITS.items() for spelling in spellings}
 _NUMBER = r"[0-9]+(?:\.[0-9]+)?"
 _CLOCK = r"(?:[01]?[0-9]|2[0-3]):[0-5][0-9]"
 DAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday", "today", "tomorrow")
@@ -27,8 +27,8 @@ def parse_duration(text: str) -> timedelta:
             words += "m"
         if re.fullmatch(rf"(?:{_NUMBER} *[a-z]+ *)+", words):
             parts = re.findall(rf"({_NUMBER}) *([a-z]+)", words)
-            if all(unit in _UNIT_SECONDS for _, unit in parts):
-                seconds = sum(float(number) * _UNIT_SECONDS[unit] for number, unit in parts)
+            if all(unit in UNIT_SECONDS for _, unit in parts):
+                seconds = sum(float(number) * UNIT_SECONDS[unit] for number, unit in parts)
                 if 0.001 <= seconds <= LONGEST.total_seconds():
                     return timedelta(seconds=seconds)
     raise Refusal(

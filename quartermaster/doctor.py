@@ -4,6 +4,7 @@ import os
 import shlex
 from collections.abc import Iterator
 from contextlib import suppress
+from datetime import timedelta
 from typing import Literal, NamedTuple
 
 from coop_substrate.errors import Refusal
@@ -44,7 +45,7 @@ class Finding(NamedTuple):
 
 def examine_home(overseer: Overseer) -> Iterator[Finding]:
     with overseer.journal.reading():
-        head, last_tick = overseer.journal.head(), overseer.last_tick()
+        head = overseer.journal.head()
         still_open = overseer.ledger.count(OPEN)
     yield Finding(
         "ok",
@@ -63,10 +64,9 @@ def examine_home(overseer: Overseer) -> Iterator[Finding]:
         yield Finding(
             "note", "gates", f"{overseer.home.northstar} has no section headed Gates, so agents are told of none."
         )
-    since_tick = overseer.now() - last_tick if last_tick else None
     if holder := overseer.home.up_holder():
         yield Finding("ok", "up", f"qm up is running, as process {holder[0]}.")
-    elif since_tick is not None and since_tick <= overseer.config.gap_after:
+    elif (since_tick := _since_a_recent_tick(overseer)) is not None:
         yield Finding(
             "note",
             "up",
@@ -157,9 +157,10 @@ def examine_agent(overseer: Overseer, member: Member) -> Iterator[Finding]:
             yield Finding("note", "log", f"The end of {path}:\n{log}")
 
 
-def _ticks_without_up(overseer: Overseer) -> bool:
+def _since_a_recent_tick(overseer: Overseer) -> timedelta | None:
+    """None if there has been none, or so long ago that it counts as a gap."""
     last_tick = overseer.last_tick()
-    return bool(last_tick and overseer.now() - last_tick <= overseer.config.gap_after and not overseer.home.up_holder())
+    return since if last_tick and (since := overseer.now() - last_tick) <= overseer.config.gap_after else None
 
 
 def _hooks_are_behind(root: Root, member: Member) -> bool:
@@ -191,7 +192,7 @@ def _launched(overseer: Overseer, member: Member) -> Iterator[Finding]:
         yield Finding("problem", "program", f"{nick} can't start: {obstacle}.", fix)
     if holder := runner_holder(root, nick):
         yield Finding("ok", "runner", f"{nick} has a runner: {holder[1]}, process {holder[0]}.")
-    elif _ticks_without_up(overseer):
+    elif not overseer.home.up_holder() and _since_a_recent_tick(overseer) is not None:
         yield Finding("note", "runner", f"{nick} has no runner just now. Cron can run it: coop run {nick} --once")
     else:
         fix = "qm down && qm up --detach" if overseer.home.up_holder() else "qm up --detach"

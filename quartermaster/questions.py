@@ -80,23 +80,25 @@ def where(journal: Journal, condition: str, *values: object) -> list[Question]:
     return found
 
 
-def behind_hold(journal: Journal, work: Assignment) -> list[Question]:
-    """Unanswered questions that are what this work is blocked on now. `coop ask` posts the same words as both."""
+def _worded_as_hold(journal: Journal, work: Assignment) -> list[Question]:
+    """Questions that are what this work is blocked on now. `coop ask` posts the same words as both."""
     hold = work.hold if work.hold and work.hold.verb == "blocked" and not work.closed else None
-    asked = where(journal, f"about = ? AND {UNANSWERED}", work.id) if hold else []
+    asked = where(journal, "about = ?", work.id) if hold else []
     return [one for one in asked if hold and one.asked.text.strip() == body_of(hold.message).strip()]
+
+
+def behind_hold(journal: Journal, work: Assignment) -> list[Question]:
+    """Unanswered questions that this work is blocked on now."""
+    return [one for one in _worded_as_hold(journal, work) if one.state != "answered"]
 
 
 def speaks_for_hold(journal: Journal, work: Assignment) -> bool:
     """Whether a question has the notices for this block. It still has while its answer is on the way to the agent."""
-    if not (work.hold and work.hold.verb == "blocked"):
-        return False
     replies = [sent.message for sent in work.sent if sent.verb in ("answer", "amend")]
-    return bool(behind_hold(journal, work)) or any(
-        one.asked.text.strip() == body_of(work.hold.message).strip()
-        and one.asked.message
-        and not any(reply.follows(one.asked.message) for reply in replies)
-        for one in where(journal, "about = ? AND state = 'answered'", work.id)
+    return any(
+        one.state != "answered"
+        or (one.asked.message and not any(reply.follows(one.asked.message) for reply in replies))
+        for one in _worded_as_hold(journal, work)
     )
 
 

@@ -4,14 +4,16 @@ import json
 import re
 import threading
 import uuid
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import BaseHTTPRequestHandler
 from urllib.parse import parse_qsl, urlsplit
+
+from loopback import Loopback
 
 TOKEN = "au_live_0123456789abcdef"
 NAME = "Overseer"
 
 
-class StandIn:
+class StandIn(Loopback):
     def __init__(self, *, wraps_lists=True, echoes=True):
         self.wraps_lists, self.echoes = wraps_lists, echoes
         self.token = TOKEN
@@ -22,19 +24,11 @@ class StandIn:
         self.awake = threading.Event()
         self.awake.set()
         self._lock = threading.Lock()
-        self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
-        self._server.stand_in = self
-        self._server.handle_error = lambda *_: None  # A caller that has given up. It reports that itself.
-        self.url = f"http://127.0.0.1:{self._server.server_port}"
-
-    def __enter__(self):
-        threading.Thread(target=self._server.serve_forever, args=(0.01,), daemon=True).start()
-        return self
+        super().__init__(_Handler)
 
     def __exit__(self, *_):
         self.awake.set()
-        self._server.shutdown()
-        self._server.server_close()
+        super().__exit__()
 
     def make_room(self, name, *agents):
         id = f"room-{uuid.uuid4().hex[:8]}"
@@ -95,7 +89,7 @@ def _public(message):
 
 class _Handler(BaseHTTPRequestHandler):
     def do_GET(self):
-        service, target = self.server.stand_in, urlsplit(self.path)
+        service, target = self.server.owner, urlsplit(self.path)
         body = json.loads(self.rfile.read(int(self.headers.get("Content-Length", 0))) or "null")
         service.calls.append(f"{self.command} {target.path}")
         service.awake.wait()

@@ -5,12 +5,9 @@ import json
 import os
 import socket
 import subprocess
-import threading
 import time
 from contextlib import suppress
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
-from urllib.parse import unquote
 
 import httpx2
 
@@ -125,53 +122,3 @@ class User:
 
     def rooms(self):
         return self.call("GET", "/joined_rooms")["joined_rooms"]
-
-
-class Gateway:
-    """Stands before a Synapse and spoils each call whose path has one of some texts in it."""
-
-    def __init__(self, server):
-        self.server, self.user, self.spoiled = server, server.user, []
-        self.failing = []  # Answered with a server error.
-        self.failing_late = []  # The same, after Synapse has taken it.
-        self.hanging = []  # Never answered.
-        self.closing = threading.Event()
-        self._listener = ThreadingHTTPServer(("127.0.0.1", 0), _Relay)
-        self._listener.gateway = self
-        self._listener.handle_error = lambda *_: None  # A caller that has given up. It reports that itself.
-        self.url = f"http://127.0.0.1:{self._listener.server_port}"
-
-    def __enter__(self):
-        threading.Thread(target=self._listener.serve_forever, args=(0.01,), daemon=True).start()
-        return self
-
-    def __exit__(self, *_):
-        self.closing.set()
-        self._listener.shutdown()
-        self._listener.server_close()
-
-
-class _Relay(BaseHTTPRequestHandler):
-    def do_GET(self):
-        gateway, body = self.server.gateway, self.rfile.read(int(self.headers.get("Content-Length", 0)))
-        fails, fails_late, hangs = (
-            any(text in unquote(self.path) for text in texts)
-            for texts in (gateway.failing, gateway.failing_late, gateway.hanging)
-        )
-        gateway.spoiled += [self.path] * (fails or fails_late or hangs)
-        if hangs:
-            gateway.closing.wait()
-            return
-        if not fails:
-            headers = {name: self.headers[name] for name in ("Authorization", "Content-Type") if name in self.headers}
-            answer = gateway.server.http.request(self.command, self.path, content=body, headers=headers)
-        if fails or fails_late:
-            answer = httpx2.Response(500, json={"errcode": "M_UNKNOWN", "error": "Internal server error"})
-        self.send_response(answer.status_code)
-        self.end_headers()
-        self.wfile.write(answer.content)
-
-    do_POST = do_PUT = do_GET
-
-    def log_message(self, *_):
-        """The tests look at `spoiled`."""

@@ -1,8 +1,8 @@
 """One room that a real Synapse, behind a gateway, keeps failing in."""
 
 import pytest
+from gateway import Gateway
 from remote_world import OnMatrix, synapse, troubles, unhurried  # noqa: F401
-from synapse_server import Gateway
 from world import eventually
 
 from coop_substrate.remote import calling, setbacks

@@ -93,7 +93,7 @@ class ModelRuntime:
         return Launch([*self._member.program(), *arguments], brief(inbox, self._member, lines))
 
     def conclude(self, inbox: Inbox, turn: Turn) -> Conclusion:
-        before, stderr = self._conversation(inbox), tail(self._root.run(self._member.nick, "stderr"))
+        before = self._conversation(inbox)
         report = read_report(self._cli, self._root.run(self._member.nick), before["totals"], turn.started())
         after = before | {"id": report.conversation or before["id"], "totals": report.totals or before["totals"]}
         if report.finished:
@@ -108,6 +108,7 @@ class ModelRuntime:
         elif report.limit_resets_at and not turn.trouble:
             conclusion = self._paused(inbox, turn, max(report.limit_resets_at, turn.started() + SHORTEST_PAUSE))
         else:
+            stderr = tail(self._root.run(self._member.nick, "stderr"))
             crash = f"{self._cli.name} ended early ({describe_exit(turn.exit_status or 0)}): {stderr[-400:]}"
             conclusion = self._failed(inbox, turn, turn.trouble or report.error or crash)
         conclusion.notes.setdefault("last_failure", None)

@@ -41,9 +41,7 @@ def add(
     else:
         how = f'You start it: see `qm agent attach`, or in its shell run\n  eval "$(qm agent env {member.nick})"'
     call.answer(view.details(overseer, member), f"Added {member.nick}, in the room {member.room}. {how}")
-    if team := [
-        one.nick for one in overseer.roster.agents.values() if same(one.room, nick) and not same(one.nick, nick)
-    ]:
+    if team := [one for one in overseer.roster.residents(nick) if not same(one, nick)]:
         remark(
             f"{nick} was the room of {listed(team)}. `qm delegate {nick}` now asks this agent, and not that team. "
             f"To undo that: qm agent remove {nick}"

@@ -73,7 +73,7 @@ def remove(call: Call, room: RoomName) -> None:
     kept = set_aside(overseer.home.coop, folder)
     with overseer.ledger.reading():
         still_open = overseer.ledger.count(f"{OPEN} AND room = ?", folder.name)
-    residents = [member.nick for member in overseer.roster.agents.values() if same(member.room, folder.name)]
+    residents = overseer.roster.residents(folder.name)
     notes = [
         *(
             [f"It was the home room of {', '.join(residents)}; see `qm agent set NICK --room ROOM`."]

@@ -7,7 +7,7 @@ it is matched from the start of a sentence that has single spaces, straight quot
 import re
 
 from coop_substrate.names import NAME
-from coop_substrate.times import DAYS
+from coop_substrate.times import DAYS, UNIT_SECONDS
 
 
 def _either(*alternatives: str) -> str:
@@ -212,7 +212,7 @@ NOT_NICKS = _words("me us you him her them it someone somebody anyone everyone")
 # Deadlines
 
 NUMBERS = {"a": 1, "an": 1, "one": 1, "two": 2, "three": 3, "four": 4, "five": 5, "six": 6, "ten": 10, "twenty": 20}
-_UNIT = "(?:s|secs?|seconds?|m|mins?|minutes?|h|hrs?|hours?|d|days?|w|weeks?)(?![a-z])"
+_UNIT = f"{_either(*UNIT_SECONDS)}(?![a-z])"
 _CLOCK = r"\d{1,2}:\d\d(?: ?[ap]m)?|\d{1,2} ?[ap]m|noon"
 _DAY = "|".join(DAYS)
 _DEADLINE = _either(

@@ -23,3 +23,16 @@ def model(project, monkeypatch):
 @pytest.fixture(params=["claude", "codex"])
 def cli(request):
     return request.param
+
+
+@pytest.fixture
+def work(live, model):
+    """Delegate to `coder`, run it through these steps of the model, and return the row."""
+
+    def work(request, *steps):
+        model.steps[:] = steps
+        id = live.ask(request, agent="coder")
+        live.run_once("coder")
+        return live.row(id)
+
+    return work

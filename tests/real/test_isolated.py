@@ -15,7 +15,7 @@ PASSED_IN = ["SCRIPTED_KEY", "DISABLE_TELEMETRY", "DISABLE_AUTOUPDATER", "DISABL
 
 
 @pytest.fixture
-def coder(live, model, project, cli):
+def coder(live, work, project, cli):
     written = example("sandboxes", "qm agent add").replace("claude", cli).replace("~/src/shop", str(project))
     add, put_up, sign_in = (shlex.split(line, comments=True) for line in written.splitlines())
     live.run(*add)
@@ -29,13 +29,6 @@ def coder(live, model, project, cli):
     (home / settings).parent.mkdir(exist_ok=True)
     shutil.copy(Path.home() / settings, home / settings)  # In place of signing in.
     assert cli in live.run(*sign_in, "--version").stdout.lower()
-
-    def work(request, *steps):
-        model.steps[:] = steps
-        id = live.ask(request, agent="coder")
-        live.run_once("coder")
-        return live.row(id)
-
     return work
 
 

@@ -10,15 +10,8 @@ from scripted_model import INPUT_TOKENS, Call, Failure, Shell
 
 
 @pytest.fixture
-def coder(live, model, project, cli):
+def coder(live, work, project, cli):
     live.cli("agent", "add", "coder", "--runtime", cli, "--dir", str(project), "--role", "keeps the shop's code")
-
-    def work(request, *steps):
-        model.steps[:] = steps
-        id = live.ask(request, agent="coder")
-        live.run_once("coder")
-        return live.row(id)
-
     return work
 
 

@@ -1,0 +1,50 @@
+"""A proxy for Synapse that fails on demand."""
+
+import threading
+from http.server import BaseHTTPRequestHandler
+from urllib.parse import unquote
+
+import httpx2
+from loopback import Loopback
+
+
+class Gateway(Loopback):
+    """Stands before a Synapse and spoils each call whose path has one of some texts in it."""
+
+    def __init__(self, server):
+        self.server, self.user, self.spoiled = server, server.user, []
+        self.failing = []  # Answered with a server error.
+        self.failing_late = []  # The same, after Synapse has taken it.
+        self.hanging = []  # Never answered.
+        self.closing = threading.Event()
+        super().__init__(_Relay)
+
+    def __exit__(self, *_):
+        self.closing.set()
+        super().__exit__()
+
+
+class _Relay(BaseHTTPRequestHandler):
+    def do_GET(self):
+        gateway, body = self.server.owner, self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        fails, fails_late, hangs = (
+            any(text in unquote(self.path) for text in texts)
+            for texts in (gateway.failing, gateway.failing_late, gateway.hanging)
+        )
+        gateway.spoiled += [self.path] * (fails or fails_late or hangs)
+        if hangs:
+            gateway.closing.wait()
+            return
+        if not fails:
+            headers = {name: self.headers[name] for name in ("Authorization", "Content-Type") if name in self.headers}
+            answer = gateway.server.http.request(self.command, self.path, content=body, headers=headers)
+        if fails or fails_late:
+            answer = httpx2.Response(500, json={"errcode": "M_UNKNOWN", "error": "Internal server error"})
+        self.send_response(answer.status_code)
+        self.end_headers()
+        self.wfile.write(answer.content)
+
+    do_POST = do_PUT = do_GET
+
+    def log_message(self, *_):
+        """The tests look at `spoiled`."""
