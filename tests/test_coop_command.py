@@ -1,8 +1,10 @@
 import json
 import shutil
+import socket
 import subprocess
 import sys
 
+import pytest
 from world import REPO, eventually
 
 
@@ -85,3 +87,18 @@ def test_watch_delivers_once_what_was_posted_while_it_was_stopped(live):
     watcher = live.start("coop", "watch", "--json", nick="bee")
     live.ask("second")
     assert json.loads(eventually(watcher.log.read_text))["text"].endswith("second")
+
+
+@pytest.mark.parametrize(
+    "command", ["coop watch", "coop watch --mine", "qm room tail bee -f"], ids=["watch", "mine", "tail"]
+)
+def test_a_follower_writes_a_line_and_its_end_together_even_when_python_is_unbuffered(live, command):
+    live.add("bee")
+    live.ask("first")
+    ours, theirs = socket.socketpair(socket.AF_UNIX, socket.SOCK_DGRAM)  # Each write arrives by itself.
+    with ours, theirs:
+        env = live.env("bee") | {"PYTHONUNBUFFERED": "1"}
+        live.children.append(subprocess.Popen([*command.split(), "--json"], env=env, stdout=theirs))
+        ours.settimeout(60)
+        written = ours.recv(10_000)
+    assert written.endswith(b"\n") and json.loads(written)["text"].endswith("first")

@@ -137,7 +137,7 @@ def test_five_watchers_answer_a_thousand_lines_once_each_and_share_them_evenly(l
         before = watchers.sizes()
         rooms.post("den", "sam", f"line {number}", f"{number:020}")
         eventually(lambda before=before: watchers.sizes() != before, pause=0.002)
-    answers = watchers.answers()
+    answers = eventually(lambda: len(so_far := watchers.answers()) >= 1_000 and so_far)
     assert sorted(line for _, line in answers) == list(range(1, 1_001))
     wins = Counter(nick for nick, _ in answers)
     assert all(150 <= wins[nick] <= 250 for nick in watchers.nicks), wins

@@ -7,7 +7,7 @@ import threading
 from argparse import Namespace
 from collections.abc import Callable
 
-from coop_substrate.cli.output import answer, remark
+from coop_substrate.cli.output import answer, print_whole, remark
 from coop_substrate.errors import Refusal
 from coop_substrate.identity import find_nick, find_root
 from coop_substrate.inbox import Inbox
@@ -106,7 +106,7 @@ def _watch(arguments: Namespace, root: Root, nick: str) -> None:
         if message.trust == "unverified":
             remark([as_line(message)])  # Whatever reads stdout is woken by it, and this must wake nobody.
         elif not same(message.nick, nick):
-            print(json.dumps(as_json(message)) if arguments.json else as_line(message))
+            print_whole(json.dumps(as_json(message)) if arguments.json else as_line(message))
             shown += 1
 
     for changed in filter(None, Watcher(root, threading.Event()).changes()):

@@ -15,6 +15,12 @@ def answer(arguments: Namespace, text: str, /, **result: object) -> None:
         print(printable(text), flush=True)
 
 
+def print_whole(line: str) -> None:
+    """For output that is read as it comes. Unbuffered, `print` writes the end apart, and a kill can lose it."""
+    sys.stdout.write(line + "\n")
+    sys.stdout.flush()
+
+
 def remark(notes: list[str]) -> None:
     for note in notes:
         print(printable(note), file=sys.stderr, flush=True)

@@ -6,6 +6,7 @@ import threading
 import time
 from argparse import Namespace
 
+from coop_substrate.cli.output import print_whole
 from coop_substrate.errors import Refusal
 from coop_substrate.inbox import FYI, TAKEN, WAKES, Inbox, Line
 from coop_substrate.members import Member, load_roster
@@ -53,7 +54,7 @@ def _step(inbox: Inbox, member: Member, *, as_json: bool) -> tuple[bool, float]:
     with inbox.transaction():  # Before printing, so that no line is ever handed over twice.
         inbox.mark(waiting, TAKEN)
         inbox.set_note("printing", [line.place for line in waiting if line.waiting == WAKES])
-    print("\n".join(_shown(line, as_json) for line in waiting), flush=True)
+    print_whole("\n".join(_shown(line, as_json) for line in waiting))
     inbox.set_note("printing", None)
     for room in inbox.room_names:
         crossing.note_seen(inbox.rooms.root, member.nick, room, inbox.cursor(room))

@@ -6,6 +6,7 @@ import time
 from contextlib import suppress
 
 from coop_substrate.cli.arguments import piped_lines
+from coop_substrate.cli.output import print_whole
 from coop_substrate.errors import Refusal, refusal_for
 from coop_substrate.names import DESK, OVERSEER, same
 from coop_substrate.remote.courier import linked
@@ -41,7 +42,7 @@ class _Screen:
             for message in reading.without_repeats(page, self._counted):
                 if message.proven and same(message.nick, OVERSEER):
                     plain = wrapped(message.text.removeprefix(self._greeting), "qm: ", "    ")
-                    print(json.dumps(reading.as_json(message)) if self._as_json else plain, flush=True)
+                    print_whole(json.dumps(reading.as_json(message)) if self._as_json else plain)
 
 
 def piped_chat(overseer: Overseer, *, as_json: bool) -> None:

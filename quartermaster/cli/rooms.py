@@ -174,6 +174,7 @@ def tail(
 
 
 def _follow(call: Call, rooms: "LocalRooms", name: str, cursor: str, notes: list[str]) -> None:
+    from coop_substrate.cli.output import print_whole
     from coop_substrate.rooms import reading
     from coop_substrate.rooms.watcher import Watcher
 
@@ -185,10 +186,7 @@ def _follow(call: Call, rooms: "LocalRooms", name: str, cursor: str, notes: list
                 if page.reset:
                     notes.append(f"The room {name} was {page.reset}, so it is read afresh.")
                 for message in reading.without_repeats(page, counted_nonces):
-                    print(
-                        json.dumps(reading.as_json(message)) if call.as_json else reading.as_line(message),
-                        flush=True,
-                    )
+                    print_whole(json.dumps(reading.as_json(message)) if call.as_json else reading.as_line(message))
         except Refusal as refusal:
             notes.append(refusal.reason)
         while notes:
