@@ -116,3 +116,16 @@ def test_word_of_a_give_up_outlasts_a_dispatch_to_someone_else(petersen):
     reply(mesh, "n0", "sam", '<dispatch peer="n1">and you?</dispatch>')
     reply(mesh, "n1", "n0", "fine")
     assert "Given up: a dispatch to n9" in reply(mesh, "n0", "sam", "All is well.").body
+
+
+@forks
+@pytest.mark.slow
+def test_after_a_kill_at_any_step_of_using_an_answer_its_edge_is_parked_and_it_gets_no_reply(petersen):
+    mesh = petersen.mesh
+    petersen.do("sam", "send", "n0", ASKING)
+    reply(mesh, "n0", "sam", f'<dispatch peer="n1">{ASKING}</dispatch>')
+    reply(mesh, "n1", "n0", "n1 says 42")
+    for _ in after_each_kill(petersen, lambda: reply(mesh, "n0", "sam", "n1 says 42")):
+        petersen.do("n0", "run")
+        assert petersen.bodies("n0", "n1") == [ASKING, "n1 says 42", "Used in the conversation with sam."]
+        assert petersen.bodies("sam", "n0")[2:] == ["n1 says 42"] and petersen.turn("n0-n1") == "parked"

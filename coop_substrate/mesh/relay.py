@@ -4,7 +4,8 @@ It works like a call. The asker keeps the floor on the edge that it was answerin
 "waiting for NAME". When all whom it asked have answered it gets that turn again, with their answers.
 All of this is read from the headings, so it needs no process to stay alive. Only a dispatch that is yet to be
 sent is kept in a file. Just before it goes, that file is told which section it will be. So after a kill the
-peer's transcript says whether it went, and it is never sent twice.
+peer's transcript says whether it went, and it is never sent twice. An answer is noted as used just before the
+reply that uses it, so that after a kill its edge is parked and the answer is not taken for a new message.
 """
 
 import re
@@ -13,7 +14,7 @@ from itertools import pairwise, takewhile
 
 from coop_substrate.errors import Refusal
 from coop_substrate.files import remove
-from coop_substrate.mesh import locks, sealing, sections, shelf
+from coop_substrate.mesh import holds, locks, sealing, sections, shelf
 from coop_substrate.mesh.edge import Edge, Entry
 from coop_substrate.mesh.place import Mesh
 from coop_substrate.mesh.records import read_record, stamp, write_record
@@ -21,6 +22,7 @@ from coop_substrate.mesh.sections import Section
 from coop_substrate.mesh.topology import PARKED
 
 _QUEUE_FILE = "queued.json"
+_USED_FILE = "used.json"
 _SENT_AS = " is sent as"  # After a peer's name, a key of that file.
 _GAVE_UP = " · gave up on "
 _GIVEN_UP = "Given up: a dispatch to "
@@ -204,11 +206,20 @@ def deliver_queued(mesh: Mesh, origin: Edge, me: str) -> None:
             send_what_can_go(mesh, origin, me, or_give_up=True)
 
 
-def close(mesh: Mesh, origin: Edge, me: str, peer: str) -> None:
-    """Park an edge whose answer has been used. If that can't be done, it is merely my turn there."""
+def note_used(mesh: Mesh, origin: Edge, me: str, peer: str) -> None:
     edge = mesh.edge(me, peer)
-    if edge.turn() == me:
-        with suppress(Refusal), locks.holding(edge, me):
-            if edge.turn() == me and not chain_of(edge.last()):
-                edge.write(Entry(me, "received", f"Used in the conversation with {origin.other(me)}.", PARKED))
-                sealing.archive_if_due(edge)
+    if edge.turn() == me and not chain_of(edge.last()):
+        write_record(edge.path(_USED_FILE), {"answer": holds.answering(edge), "with": origin.other(me)})
+
+
+def park_if_used(edge: Edge, me: str) -> bool:
+    """For an edge that no other waits for. True if its answer was used, even if a lock keeps it from being parked."""
+    used = read_record(edge.path(_USED_FILE))
+    if not used or used.get("answer") != holds.answering(edge):
+        return False
+    with suppress(Refusal), locks.holding(edge, me):
+        if used["answer"] == holds.answering(edge):
+            edge.write(Entry(me, "received", f"Used in the conversation with {used.get('with')}.", PARKED))
+            remove(edge.path(_USED_FILE))
+            sealing.archive_if_due(edge)
+    return True

@@ -76,6 +76,8 @@ def take_turn(mesh: Mesh, edge: Edge, me: str, stop: threading.Event, *, retry: 
     relay.deliver_queued(mesh, edge, me)
     if not_due := _not_due(mesh, edge, me):
         return not_due
+    if relay.park_if_used(edge, me):
+        return None
     member, root = launching.program_of(mesh, me), launching.host(mesh.place)
     os.makedirs(mesh_folder(root, member.nick), mode=0o700, exist_ok=True)
     one_at_a_time = mesh_lock(root, member.nick)

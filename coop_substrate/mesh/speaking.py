@@ -109,11 +109,13 @@ def speak(mesh: Mesh, edge: Edge, me: str, text: str, topic: str, *, park: bool,
         spoken.next = PARKED if park and (body or not notes) else edge.other(me)
     spoken.body = "\n\n".join(filter(None, [body, *notes])) or NO_REPLY
     relay.set_undelivered(edge, relay.undelivered(mesh, edge, me) | queued)
+    done_with = [peer for peer in asked_before if peer not in spoken.waiting_for]
+    for peer in done_with:
+        relay.note_used(mesh, edge, me, peer)
     edge.write(Entry(me, topic, spoken.body, spoken.next))
     try:
-        for peer in asked_before:
-            if peer not in spoken.waiting_for:
-                relay.close(mesh, edge, me, peer)
+        for peer in done_with:
+            relay.park_if_used(mesh.edge(me, peer), me)
         relay.send_what_can_go(mesh, edge, me)
         asked = sealing.seal(edge, keep=1, most_recent=archive[0], summary=archive[1]) if archive else None
         spoken.archived = [one.id for one in (asked, sealing.archive_if_due(edge)) if one]
