@@ -318,6 +318,31 @@ class TestAfterARestoredBackup:
         world.say(agents[-1], "[a-1] done")
         assert (world.row()["agent"], world.row()["outcome"]) == (agents[-1], "done") and world.verify()["ok"]
 
+    @pytest.mark.parametrize("to", ["ant", "zed"])  # Rooms are read in the order of their names.
+    def test_a_schedules_request_that_was_reassigned_is_still_the_schedules(self, world, to):
+        world.add(to), world.configure_table("checks", never="false")
+        with freeze_time(world.time):
+            world.cli("schedule", "add", "@hourly", "bee", "sweep up", "--check", "never")
+        self.back_up(world)
+        world.wait(minutes=61), world.qm.tick()
+        world.say("bee", "[a-1] progress: half of it"), world.wait(minutes=1)
+        reassign(world.overseer, "a-1", to)
+        self.restore(world)
+        world.wait(hours=1)
+        assert world.qm.tick()["asked"] == []
+        world.say(to, "[a-1] done")
+        assert (world.row()["agent"], world.row()["state"]) == (to, "checking") and world.verify()["ok"]
+
+    def test_the_same_words_asked_of_another_agent_are_not_the_schedules(self, world):
+        world.add("ant")
+        with freeze_time(world.time):
+            world.cli("schedule", "add", "@hourly", "bee", "sweep up")
+        self.back_up(world)
+        world.ask("sweep up", agent="ant")
+        self.restore(world)
+        world.wait(minutes=61)
+        assert world.qm.tick()["asked"] == ["a-2"]
+
     def test_a_held_request_keeps_its_check(self, world):
         world.configure_table("checks", never="false")
         world.ask()

@@ -1,7 +1,9 @@
 """Opening again what was asked after the backup that the journal was restored from. The room proves that it was."""
 
 import re
+from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import dataclass, field
 from functools import lru_cache
 
 from coop_substrate.errors import Refusal
@@ -9,6 +11,7 @@ from coop_substrate.names import OVERSEER, same
 from coop_substrate.rooms.folder import list_rooms
 from coop_substrate.rooms.grammar import NOT_CLOSED, Said
 from coop_substrate.rooms.local import LocalRooms
+from coop_substrate.rooms.protocol import Message
 from coop_substrate.rooms.reading import history
 from quartermaster.journal.events import Cited, Deferred, Opened, ScheduleAdded
 from quartermaster.overseer import Overseer
@@ -25,36 +28,52 @@ def opening(overseer: Overseer, message: Cited, said: Said) -> Opened:
         request=said.body,
         expect_minutes=minutes,
         expect_source="agent" if minutes else None,
-        check=_failed_checks(overseer).get(said.tag),
+        check=_traces(overseer).failed_checks.get(said.tag),
         message=message,
         recovered=True,
     )
     return opened.model_copy(update=_terms_laid_down(overseer, opened, said.tag))
 
 
+@dataclass
+class _Traces:
+    """What other lines than the one in hand tell of an assignment, by its id."""
+
+    # The check that has sent it back. Without it, the `done` that it rejected would close the work.
+    failed_checks: dict[str, str] = field(default_factory=dict)
+    # The schedule that first asked it. The request that passed it on to another agent may be read before that one.
+    schedules: dict[str, ScheduleAdded] = field(default_factory=dict)
+
+
+def _schedules(overseer: Overseer) -> dict[tuple[str, str], ScheduleAdded]:
+    return {(event.data.request, event.data.room): event.data for event in overseer.journal.home_events(ScheduleAdded)}
+
+
 @lru_cache(maxsize=1)  # All that is recovered was said before the restore, so one look will do.
-def _failed_checks(overseer: Overseer) -> dict[str, str]:
-    """By id, the check that has sent work back. Without it, the `done` that it rejected would close that work."""
-    failed, pattern = {}, re.compile(NOT_CLOSED + CHECK_FAILED.format(r"(.{1,200}?)"))
+def _traces(overseer: Overseer) -> _Traces:
+    traces, schedules = _Traces(), _schedules(overseer)
+    pattern = re.compile(NOT_CLOSED + CHECK_FAILED.format(r"(.{1,200}?)"))
+    for message in _our_lines(overseer) if overseer.config.checks or schedules else ():
+        said = message.said
+        if said.verb == "amend" and overseer.config.checks and (found := pattern.match(said.body)):
+            traces.failed_checks[said.tag] = found[1]
+        elif said.verb == "request" and (schedule := schedules.get((said.body, message.room))):
+            traces.schedules[said.tag] = schedule
+    return traces
+
+
+def _our_lines(overseer: Overseer) -> Iterator[Message]:
     rooms = LocalRooms(overseer.home.coop, overseer.roster, as_stored=True)  # No service is waited for.
-    for room in list_rooms(rooms.root) if overseer.config.checks else ():
+    for room in list_rooms(rooms.root):
         with suppress(Refusal):
-            for message in history(rooms, room):
-                is_ours = message.trust == "verified" and same(message.nick, OVERSEER)
-                if is_ours and message.said.verb == "amend" and (found := pattern.match(message.said.body)):
-                    failed[message.said.tag] = found[1]
-    return failed
+            yield from (one for one in history(rooms, room) if one.trust == "verified" and same(one.nick, OVERSEER))
 
 
 def _terms_laid_down(overseer: Overseer, opened: Opened, id: str) -> dict[str, object]:
     """What the journal still knows of a recovered request: it may have been held, or be a schedule's."""
-    known = [event.data for event in overseer.ledger.events_of(id) if isinstance(event.data, Deferred)]
-    repeats = [
-        event.data
-        for event in overseer.journal.home_events(ScheduleAdded)
-        if (event.data.request, event.data.room) == (opened.request, opened.room)
-    ]
-    for terms in (*known, *repeats[-1:]):
-        normal = {"expect_minutes", "expect_source"} if terms.expect_minutes else set()
-        return terms.model_dump(include={"check", "value", "after", "schedule", "due_at", *normal}, exclude_none=True)
-    return {}
+    held = (event.data for event in overseer.ledger.events_of(id) if isinstance(event.data, Deferred))
+    schedule = _schedules(overseer).get((opened.request, opened.room)) or _traces(overseer).schedules.get(id)
+    if not (terms := next(held, None) or schedule):
+        return {}
+    normal = {"expect_minutes", "expect_source"} if terms.expect_minutes else set()
+    return terms.model_dump(include={"check", "value", "after", "schedule", "due_at", *normal}, exclude_none=True)

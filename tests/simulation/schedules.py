@@ -64,6 +64,11 @@ class Schedules(Part):
             # A restored journal knows a schedule's request again by its text, in the schedule's own room.
             if kind == "opened" and data["room"] == self._address_for(data["request"])[1]:
                 self.intended.setdefault(id, data["request"])
+            elif kind == "opened" and data.get("schedule"):  # It was passed on, and that room could be looked into.
+                schedule = self.schedules[data["schedule"]]
+                is_its = self.record.wish_in(data["request"]) is self.record.wish_in(schedule.request)
+                require("schedules", is_its, f"{id} was put down to a schedule that never asked it", schedule)
+                self.intended.setdefault(id, schedule.request)
         elif kind == "intended" and self.record.wish_in(data["request"]).repeats:
             self._intended(id, self.schedules[data["schedule"]], data["request"])
             self.intended[id] = data["request"]
