@@ -13,7 +13,8 @@ class Gateway(Loopback):
 
     def __init__(self, server):
         self.server, self.user, self.spoiled = server, server.user, []
-        self.failing = []  # Answered with a server error.
+        self.failure = 500, {"errcode": "M_UNKNOWN", "error": "Internal server error"}
+        self.failing = []  # Answered with `failure`.
         self.failing_late = []  # The same, after Synapse has taken it.
         self.hanging = []  # Never answered.
         self.closing = threading.Event()
@@ -22,6 +23,17 @@ class Gateway(Loopback):
     def __exit__(self, *_):
         self.closing.set()
         super().__exit__()
+
+    def impatient(self, monkeypatch):
+        """This process soon gives up on a call that hangs. Any other has its usual time, however busy the machine."""
+        stream = httpx2.Client.stream
+
+        def briefly(client, method, url, **request):
+            if any(text in unquote(url) for text in self.hanging):
+                request["timeout"] = httpx2.Timeout(60, read=0.1)
+            return stream(client, method, url, **request)
+
+        monkeypatch.setattr(httpx2.Client, "stream", briefly)
 
 
 class _Relay(BaseHTTPRequestHandler):
@@ -39,7 +51,7 @@ class _Relay(BaseHTTPRequestHandler):
             headers = {name: self.headers[name] for name in ("Authorization", "Content-Type") if name in self.headers}
             answer = gateway.server.http.request(self.command, self.path, content=body, headers=headers)
         if fails or fails_late:
-            answer = httpx2.Response(500, json={"errcode": "M_UNKNOWN", "error": "Internal server error"})
+            answer = httpx2.Response(gateway.failure[0], json=gateway.failure[1])
         self.send_response(answer.status_code)
         self.end_headers()
         self.wfile.write(answer.content)

@@ -165,7 +165,7 @@ class Access:
             raise Refusal("room_missing", f"The room {folder.name} has just been replaced. Try again.")
         if outage and outage.code not in despite:
             raise outage
-        if marker.code:
+        if marker.code and marker.code not in despite:
             raise Refusal(marker.code, marker.reason)
         if not (same(marker.speaker, OVERSEER) or same(marker.speaker, nick)):
             raise Refusal("not_a_participant", f"On this host only {marker.speaker} speaks in the room {folder.name}.")
@@ -233,13 +233,13 @@ class Access:
         left = {entry.room for entry in outgoing.entries() if entry.kind == "post" and outgoing.is_abandoned(entry)}
         # A post that waits in another room, for trouble of that room's own, says nothing about this one.
         elsewhere = status.setbacks.keys() - {marker.id}
-        held_up = any(self._id_of(room) not in elsewhere for room in left)
+        held_up = any(not one or not (one.code or one.id in elsewhere) for one in map(self._marker_of, left))
         return 0.0 if held_up or status.send_seconds > HURRIED_POST_SECONDS else HURRIED_POST_SECONDS
 
-    def _id_of(self, room: str) -> str:
+    def _marker_of(self, room: str) -> Marker | None:
         with suppress(Refusal):
-            return marker.id if (marker := Marker.of(RoomFolder(self._root, room))) else ""
-        return ""
+            return Marker.of(RoomFolder(self._root, room))
+        return None
 
     def _wait(self, marker: Marker, outgoing: Outgoing, entry: Entry, seconds: float) -> str:
         """Until the entry has left the queue, or plainly will not in time. Returns what held it up."""
@@ -253,6 +253,8 @@ class Access:
                 return _limited(service)
             if (setback := status.setbacks.get(marker.id)) and setback["retry_at"] > began:
                 return setback["reason"]
+            if (room := self._marker_of(entry.room)) and room.code in PASSING:
+                return room.reason
             if time.time() >= deadline:
                 break
             if time.time() >= max(status.retry_at, status.send_at, status.heard_at + _PAUSE_SECONDS * 5):
@@ -276,7 +278,7 @@ class Access:
         """Queue the hint for the hosts that need it. This never waits, so the journal's lock may be held."""
         for folder in (RoomFolder(self._root, name) for name in list_rooms(self._root)):
             marker = Marker.of(folder)
-            if marker and marker.service == MATRIX and same(marker.speaker, OVERSEER) and not marker.code:
+            if marker and marker.service == MATRIX and same(marker.speaker, OVERSEER) and marker.code in ("", *PASSING):
                 if any(nick == ANY_TEAM or same(nick, far) for far in marker.far):
                     Outgoing(self._root, OVERSEER).add(folder.name, stamp.new_nonce(), "hint", Parcel(f"{nick} {tag}"))
 

@@ -115,7 +115,7 @@ class Connection:
                     why = f"{self._account.title} took the post, but gave it back emptied or as somebody else's."
                     Outgoing(self._root, entry.nick).refuse(entry, Refusal("undelivered", why))
                     del self._sent[entry]
-                elif entry not in self._sent and place.takes_posts:
+                elif entry not in self._sent and place.takes_posts and not place.behind:  # It may be in the gap.
                     found.append((entry, place, folder))
         return found
 

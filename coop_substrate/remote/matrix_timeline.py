@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import quote
 
 from coop_substrate.errors import Refusal
@@ -11,7 +11,9 @@ from coop_substrate.names import OVERSEER, is_name
 from coop_substrate.remote.accounts import Account
 from coop_substrate.remote.calling import Caller
 from coop_substrate.remote.matrix_content import CLOSED, INTRODUCTIONS, Reader, field, read_introductions
+from coop_substrate.remote.setbacks import is_resting, setback_after
 from coop_substrate.remote.spool import Heard, Place, Spool
+from coop_substrate.remote.standing import Setback
 from coop_substrate.rooms.local import LocalRooms
 from coop_substrate.rooms.teamwork import ANY_TEAM
 from coop_substrate.root import Root
@@ -37,6 +39,13 @@ def _events(section: object, key: str) -> list[dict[str, Any]]:
     return list(field(field(section, key, dict), "events", list))
 
 
+class _Gap(NamedTuple):
+    """History that the server would not give. Until it does, nothing later is taken from that room."""
+
+    since: str | None  # The position that the room was last whole at. None to read it from its start.
+    setback: Setback
+
+
 class Timeline:
     def __init__(self, root: Root, roster: Roster, account: Account, caller: Caller, spool: Spool) -> None:
         self._root = root
@@ -60,12 +69,23 @@ class Timeline:
         """Everything is fetched first, so that the spool is never held while a server is waited for."""
         spool, rooms = self._spool, field(answer, "rooms", dict)
         joined, left = field(rooms, "join", dict), field(rooms, "leave", dict)
-        taken = [self._room(id, section, position, gone=False) for id, section in joined.items()]
-        taken += [self._room(id, section, position, gone=True) for id, section in left.items() if id in spool.places]
+        gaps = {id: _Gap(*gap) for id, gap in (spool.note("gaps") or {}).items()}
+        sections = {id: section for id, section in left.items() if id in spool.places} | joined
+        due = {id: None for id, gap in gaps.items() if not is_resting(gap.setback)}
+        taken = []
+        for id, section in (due | sections).items():
+            place = spool.places.get(id) or Place(id, gone=True)
+            is_new = id in joined and (place.gone or not position)
+            place.gone = id not in joined and (place.gone or id in left or not position)
+            self._take_states(place, section, afresh=is_new)
+            events = self._unbroken(place, section, None if is_new else position, answer["next_batch"], gaps)
+            place.behind = f"Its history can't be fetched. {gaps[id].setback['reason']}" if id in gaps else ""
+            taken.append((place, [self._event(place, event) for event in events]))
+            self._take_receipts(place, section)
         with spool.transaction():
-            for place, events in taken:
+            for place, news in taken:
                 spool.save(place)
-                for heard in events:
+                for heard in news:
                     spool.add(place, heard)
             for place in [] if position else [one for one in spool.places.values() if one.id not in joined]:
                 place.gone = True
@@ -74,6 +94,7 @@ class Timeline:
             standing = set(spool.note("invitations") or []) - {*joined, *left}
             spool.set_note("invitations", sorted({*standing, *invited}))
             spool.set_note("downloads", None)
+            spool.set_note("gaps", gaps or None)
             spool.set_note("position", answer["next_batch"])
 
     def _is_welcome(self, section: object) -> bool:
@@ -86,32 +107,45 @@ class Timeline:
             and event.get("sender") in self.inviters
         )
 
-    def _room(self, id: str, section: object, position: str | None, *, gone: bool) -> tuple[Place, list[Heard]]:
-        place = self._spool.places.get(id) or Place(id, gone=True)
-        is_new, place.gone = not gone and (place.gone or not position), gone
-        timeline, recent = field(section, "timeline", dict), _events(section, "timeline")
-        if is_new:
-            place.members, place.invited_at = {}, self._invited_at(id) or place.invited_at
-        for event in (*_events(section, "state"), *recent):
+    def _take_states(self, place: Place, section: object, *, afresh: bool) -> None:
+        if afresh:
+            place.members = {}
+        for event in (*_events(section, "state"), *_events(section, "timeline")):
             if "state_key" in event:
                 self._take_state(place, event)
-        if not place.invited_at:
-            return place, []
-        hole: list[dict[str, Any]] = []
-        if (is_new or timeline.get("limited")) and (end := timeline.get("prev_batch")):
-            try:
-                hole = list(self._messages(id, None if is_new else position, dir="f", to=end))
-            except Refusal as refusal:
-                if not (gone and refusal.code == "remote_refused"):
-                    raise
-        events = {event["event_id"]: event for event in (*hole, *recent)}
-        heard = [self._event(place, event) for key, event in events.items() if not self._spool.has(place, key)]
+
+    def _unbroken(
+        self, place: Place, section: object, since: str | None, until: str, gaps: dict[str, _Gap]
+    ) -> list[dict[str, Any]]:
+        """The events that follow those in the spool. If some can't be had, none, and the room is left in `gaps`."""
+        timeline, hole = field(section, "timeline", dict), []
+        if gap := gaps.pop(place.id, None):
+            since, end = since and gap.since, until
+        else:
+            end = field(timeline, "prev_batch", str) if timeline.get("limited") or not since else ""
+        if gap and is_resting(gap.setback):
+            gaps[place.id] = _Gap(since, gap.setback)
+            return []
+        try:
+            if not since:
+                place.invited_at = self._invited_at(place.id) or place.invited_at
+            if place.invited_at and end:
+                hole = list(self._messages(place.id, since, dir="f", to=end))
+        except Refusal as refusal:
+            if refusal.code in ("rate_limited", "token_refused") or "retry_after_seconds" in refusal.details:
+                raise  # These speak for every room. Any other is this room's, since a sync has just been answered.
+            if not (place.gone and refusal.code == "remote_refused"):
+                gaps[place.id] = _Gap(since, setback_after(gap.setback if gap else None, refusal))
+                return []
+        events = {event["event_id"]: event for event in (*hole, *_events(section, "timeline"))}
+        return [event for key, event in events.items() if place.invited_at and not self._spool.has(place, key)]
+
+    def _take_receipts(self, place: Place, section: object) -> None:
         for receipts in _events(section, "ephemeral"):
             for event_id, kinds in field(receipts, "content", dict).items():
                 for address in field(kinds, "m.read", dict):
                     if (nick := self._reader.nick_of(place, address)) and address != self._me:
                         place.receipts[nick.lower()] = event_id
-        return place, heard
 
     def _invited_at(self, id: str) -> float:
         """An account may be in rooms for other reasons, such as a server that puts everybody in one."""
@@ -124,6 +158,8 @@ class Timeline:
         while True:
             asked = params | {"limit": "500"} | ({"from": start} if start else {})
             page = self._caller.json("GET", f"{room_path(id)}/messages", params=asked)
+            if not isinstance(page, dict) or not isinstance(page.get("chunk"), list):
+                raise self._caller.garbled()
             yield from page["chunk"]
             if page.get("end") in (None, start):
                 return

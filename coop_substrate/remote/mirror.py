@@ -1,5 +1,6 @@
 """Giving each remote room its folder, and keeping that folder in step with the spool."""
 
+import math
 import os
 import re
 from contextlib import suppress
@@ -37,6 +38,11 @@ def guest_nick(roster: Roster, who: str) -> str:
     return nick[:40]
 
 
+def _asked_in_at(place: Place, marker: Marker | None) -> float:
+    """0 if we were not. With a new spool, a room keeps the folder that it had until its history can say when."""
+    return place.invited_at or (math.inf if place.behind and marker and marker.id == place.id else 0)
+
+
 class Mirror:
     def __init__(self, root: Root, roster: Roster, account: Account, spool: Spool) -> None:
         self._root = root
@@ -51,7 +57,7 @@ class Mirror:
         if everything and not self._account.oversees and not os.path.exists(flag):
             write_atomic(flag, self._account.service + "\n")
         for place in list(spool.places.values()):
-            if place.invited_at and not place.name and name_for(place.title):
+            if (place.invited_at or place.behind) and not place.name and name_for(place.title):
                 place.name = name_for(place.title)
                 spool.save(place)
         names = {place.name.lower() for place in spool.places.values() if everything or place.id in spool.changed}
@@ -66,8 +72,9 @@ class Mirror:
         marker = None
         with suppress(Refusal):  # A damaged marker is written again.
             marker = Marker.of(folder) if folder else None
-        for place in sorted(namesakes, key=lambda one: (not one.gone, one.invited_at), reverse=True):
-            why = "a newer room has its name" if holder else self._objection(place, marker)
+        for place in sorted(namesakes, key=lambda one: (not one.gone, _asked_in_at(one, marker)), reverse=True):
+            is_older = holder and _asked_in_at(place, marker)
+            why = "a newer room has its name" if is_older else self._objection(place, marker)
             if why != place.ignored:
                 place.ignored = why
                 self._spool.save(place)
@@ -83,8 +90,9 @@ class Mirror:
 
     def _objection(self, place: Place, marker: Marker | None) -> str:
         account = self._account
-        if not place.invited_at:
-            return "the owner did not invite this account to it"
+        if not _asked_in_at(place, marker):
+            unknown = place.behind and f"who invited this account is not known yet. {place.behind}"
+            return unknown or "the owner did not invite this account to it"
         if marker and marker.id == place.id:
             return ""
         if place.gone:
@@ -171,6 +179,8 @@ class Mirror:
             return "room_unreadable", f"{room} has been upgraded. Invite {account.nick} to the new one."
         if place.encrypted:
             return "room_encrypted", f"{room} is encrypted, so it can't be read. Make {again} without encryption."
+        if place.behind:
+            return "remote_unreachable", f"{room} is held up. {place.behind}"
         for nick, address in {} if account.oversees else place.introduced.get("members", {}).items():
             if address == account.address(account.nick) and not self._is_ours(nick):
                 return "bad_config", f"The overseer knows {address} as {nick}, but on this host it is {account.nick}."

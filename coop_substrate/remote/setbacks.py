@@ -11,6 +11,16 @@ from coop_substrate.remote.standing import Setback, Status
 _LONGEST_REST_SECONDS = 300.0
 
 
+def setback_after(earlier: Setback | None, refusal: Refusal) -> Setback:
+    failures = earlier["failures"] + 1 if earlier else 1
+    rest = LONGEST_BACKOFF_SECONDS * failures if refusal.details.get("hung") else rest_seconds(failures, refusal)
+    return Setback(failures=failures, retry_at=time.time() + min(rest, _LONGEST_REST_SECONDS), reason=refusal.reason)
+
+
+def is_resting(setback: Setback) -> bool:
+    return 0 < setback["retry_at"] - time.time() <= _LONGEST_REST_SECONDS
+
+
 class Setbacks:
     """They are kept in the status, where posters and the next command find them. A room's key is its id."""
 
@@ -28,18 +38,14 @@ class Setbacks:
         A refusal that may be the whole service's is raised. If a server error is, reading will show that.
         """
         earlier = self._status.setbacks.get(key)
-        if key in self._put_off or (earlier and 0 < earlier["retry_at"] - time.time() <= _LONGEST_REST_SECONDS):
+        if key in self._put_off or (earlier and is_resting(earlier)):
             self._put_off.add(key)
             return False
         try:
             call()
         except Refusal as refusal:
-            hung, failures = refusal.details.get("hung"), earlier["failures"] + 1 if earlier else 1
-            if hung or refusal.details.get("server_error"):
-                rest = LONGEST_BACKOFF_SECONDS * failures if hung else rest_seconds(failures, refusal)
-                retry_at = time.time() + min(rest, _LONGEST_REST_SECONDS)
-                setback = Setback(failures=failures, retry_at=retry_at, reason=refusal.reason)
-                self._note(setbacks=self._status.setbacks | {key: setback})
+            if refusal.details.get("hung") or refusal.details.get("server_error"):
+                self._note(setbacks=self._status.setbacks | {key: setback_after(earlier, refusal)})
             if not refusal.details.get("server_error"):
                 raise
             self._put_off.add(key)

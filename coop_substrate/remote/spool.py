@@ -55,6 +55,7 @@ class Place:
     introduced: dict[str, Any] = field(default_factory=dict)  # Who is who, as the overseer last said in it.
     receipts: dict[str, str] = field(default_factory=dict)  # The last event that each nick has read.
     ignored: str = ""  # Why it has no folder.
+    behind: str = ""  # Why the spool may lack its latest lines, though the position has passed them.
     folder_id: str = ""
     copied_bytes: int = 0
     copied_lines: int = 0
