@@ -20,6 +20,8 @@ class StandIn(Loopback):
         self.rooms, self.messages, self.calls, self.answers = {}, [], [], {}
         self.failure = None  # A status, headers and a body to answer everything with.
         self.post_failure = None  # The same, for posts alone.
+        self.spoils = None  # Says, of a post's path and body, whether it gets a server error.
+        self.stores_spoiled = False  # Such a post is stored all the same.
         self.loses_answers = False  # A post is stored, and the connection is then dropped.
         self.awake = threading.Event()
         self.awake.set()
@@ -93,13 +95,16 @@ class _Handler(BaseHTTPRequestHandler):
         body = json.loads(self.rfile.read(int(self.headers.get("Content-Length", 0))) or "null")
         service.calls.append(f"{self.command} {target.path}")
         service.awake.wait()
-        posting, headers = self.command == "POST", {}
+        posting, headers, path = self.command == "POST", {}, target.path.removeprefix("/v1/agent")
         if failure := service.failure or (posting and service.post_failure):
             status, headers, answer = failure
         elif self.headers["Authorization"] != f"Bearer {service.token}":
             status, answer = 401, {"error": f"unknown {self.headers['Authorization']}"}
+        elif posting and (spoils := service.spoils) and spoils(target.path, body):
+            if service.stores_spoiled:
+                service.answer("POST", path, {}, body)
+            status, answer = 500, {"error": "it broke"}
         else:
-            path = target.path.removeprefix("/v1/agent")
             status, answer = service.answer(self.command, path, dict(parse_qsl(target.query)), body)
         if not (posting and service.loses_answers):
             self.send_response(status)

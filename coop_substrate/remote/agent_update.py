@@ -126,6 +126,20 @@ class AgentUpdate:
                 refusal.details.setdefault("retry_after_seconds", _UNTIMED_REST_SECONDS)
             raise
 
+    def hold(self, rooms: dict[str, str]) -> None:
+        """One position serves every room, so a held room's messages are kept aside as it passes them.
+
+        They are kept as they came: what a tap means is known only once its question has been posted.
+        """
+        spool = self._spool
+        for place in [one for one in spool.places.values() if one.behind != rooms.get(one.id, "")]:
+            with spool.transaction():
+                place.behind = rooms.get(place.id, "")
+                spool.save(place)
+                held = spool.note(f"held {place.id}") or []
+                spool.set_note(f"held {place.id}", None)
+                self._take(held)
+
     def receive(self, news: Any = None) -> None:
         spool, full = self._spool, True
         if not 0 <= time.time() - (spool.note("listed_at") or 0) < ROOMS_EVERY_SECONDS:
@@ -138,11 +152,20 @@ class AgentUpdate:
             if any(self._is_from_somewhere_new(message) for message in page):
                 self._list_rooms()
             with spool.transaction():
-                for place, heard in self._heard(page):
-                    spool.add(place, heard)
+                self._take(page)
                 spool.set_note("position", str(page[-1]["id"]))
             full = len(page) >= PAGE_MESSAGES
-        self._look_for_an_answer()
+        if not (_DIRECT in spool.places and spool.places[_DIRECT].behind):
+            self._look_for_an_answer()
+
+    def _take(self, messages: list[dict[str, Any]]) -> None:
+        spool = self._spool
+        for message in messages:
+            if (place := self._place_of(message)) and place.behind:
+                spool.set_note(f"held {place.id}", [*(spool.note(f"held {place.id}") or []), message])
+        for place, heard in self._heard(messages):
+            if not place.behind:
+                spool.add(place, heard)
 
     def _place_of(self, message: dict[str, Any]) -> Place | None:
         return self._spool.places.get(str(message["room"]["id"]) if message.get("room") else _DIRECT)
@@ -226,7 +249,7 @@ class AgentUpdate:
         asks = ours and place.id == _DIRECT and bool(parcel.question)
         labels, key = option_labels(parcel.question, parcel.options), f"{place.id} {entry.nick.lower()} {entry.nonce}"
         # Going on from the last part that was taken keeps a long text from using up the minute's calls again.
-        earlier, taken = spool.note("parts") or ("", 0)
+        earlier, taken = spool.note(f"parts {place.id}") or spool.note("parts") or ("", 0)  # An older spool has one.
         answer = None
         for number in range(taken if earlier == key else 0, len(parts)):
             nonce = uuid.UUID(bytes=hashlib.sha256(f"{key} {number}".encode()).digest()[:16], version=4)
@@ -236,7 +259,7 @@ class AgentUpdate:
             if (answer := self._call("POST", path, json=body)) is None:
                 raise self._caller.garbled()
             if number < len(parts) - 1:
-                spool.set_note("parts", [key, number + 1])
+                spool.set_note(f"parts {place.id}", [key, number + 1])
         with spool.transaction():
             spool.add(place, Heard(f"sent {key}", entry.nick, True, entry.nonce, time.time(), parcel.text))
             if asks and isinstance(answer, dict) and "id" in answer:

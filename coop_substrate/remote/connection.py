@@ -62,6 +62,8 @@ class Connection:
             self._copy()
             while self.send():
                 pass
+            failing = self._status.setbacks.items()
+            self.transport.hold({id: f"A post in it is failing. {setback['reason']}" for id, setback in failing})
         self.transport.receive(news)
         self._copy()
         heard_at = time.time()
@@ -82,19 +84,14 @@ class Connection:
                 self._setbacks.begin_round()
                 went += self.transport.tend(self._mirror.folders, self._setbacks)
                 while waiting and went < _MOST_POSTS_A_ROUND:
-                    went += self._attempt(*waiting.popleft())
+                    entry, place, folder = waiting.popleft()
+                    went += self._setbacks.attempt(place.id, partial(self._send, entry, place, folder))
                 self._setbacks.end_round(place.id for _, place, _ in waiting)
         except Refusal as refusal:
             if refusal.code != "rate_limited" or not self.transport.echoes:
                 raise
             self._note(send_at=time.time() + rest_seconds(1, refusal))
         return bool(went)
-
-    def _attempt(self, entry: Entry, place: Place, folder: RoomFolder) -> bool:
-        if self.transport.echoes:
-            return self._setbacks.attempt(place.id, partial(self._send, entry, place, folder))
-        self._send(entry, place, folder)  # With no echo, nothing may be read until we know that it is there.
-        return True
 
     def _waiting(self) -> list[tuple[Entry, Place, RoomFolder]]:
         """Those for a room that can't be used stay where they are, until it is made again."""
@@ -115,9 +112,13 @@ class Connection:
                     why = f"{self._account.title} took the post, but gave it back emptied or as somebody else's."
                     Outgoing(self._root, entry.nick).refuse(entry, Refusal("undelivered", why))
                     del self._sent[entry]
-                elif entry not in self._sent and place.takes_posts and not place.behind:  # It may be in the gap.
+                elif entry not in self._sent and self._may_post(place):
                     found.append((entry, place, folder))
         return found
+
+    def _may_post(self, place: Place) -> bool:
+        """A room that is behind may hide a post's echo. With no echoes it waits for its post, even if it seems gone."""
+        return not self.transport.echoes if place.behind else place.takes_posts
 
     def _speaker(self, entry: Entry) -> str:
         """On an agent's own host, what an elder left waiting goes out as its heir's."""

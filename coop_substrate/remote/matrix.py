@@ -61,6 +61,9 @@ class Matrix:
     def listen(self, position: Any) -> Any:
         return position, self._timeline.fetch(position, LISTEN_SECONDS)
 
+    def hold(self, rooms: dict[str, str]) -> None:
+        """A post comes back in its place, so no reply can be read before it."""
+
     def receive(self, news: Any = None) -> None:
         position = self._spool.note("position")
         if news and news[0] == position:

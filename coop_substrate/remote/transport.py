@@ -22,6 +22,9 @@ class Transport(Protocol):
     def listen(self, position: Any) -> Any:
         """Wait for news, on another thread and without the spool. The result is for `receive`."""
 
+    def hold(self, rooms: dict[str, str]) -> None:
+        """With no echoes: keep back what is said in these rooms, each by its id with why, and let in all the rest."""
+
     def receive(self, news: Any = None) -> None:
         """Put all that is new in the spool, with the note `position`. With no `news`, it asks now."""
 
