@@ -14,7 +14,7 @@ from coop_substrate.members import load_roster
 from coop_substrate.remote import access, agent_update, calling
 from coop_substrate.remote.accounts import Account
 from coop_substrate.remote.setting_up import add, map_member
-from coop_substrate.remote.standing import TITLES
+from coop_substrate.remote.standing import TITLES, Status, link_lock
 
 
 @pytest.fixture
@@ -22,6 +22,7 @@ def unhurried(monkeypatch):
     """In this process, a busy machine is not taken for a slow server, and no failure is rested after."""
     monkeypatch.setattr(access, "READ_SECONDS", 60)
     monkeypatch.setattr(access, "POST_SECONDS", 60)
+    monkeypatch.setattr(access, "STALE_SECONDS", 600)
     monkeypatch.setattr(access, "PACE", dict.fromkeys(TITLES, (10**6, 0, 0)))
     monkeypatch.setattr(calling, "FIRST_BACKOFF_SECONDS", 0)
     monkeypatch.setattr(agent_update, "ROOMS_EVERY_SECONDS", 0)
@@ -108,6 +109,13 @@ class FarHost:
 
     def run(self):
         return self._world.start("env", "-u", "QM_HOME", "coop", "run", self.nick, env=self.env)
+
+
+def linked(world, service, up):
+    """Wait until this `qm up` is the link, and is past whatever a slow start made it say of the service."""
+    eventually(lambda: link_lock(world.home.coop, service).holder() == (up.pid, "link"))
+    eventually(lambda: not ((status := Status.load(world.home.coop, service)).started_at or status.code))
+    return up
 
 
 def troubles(result):

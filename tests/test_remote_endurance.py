@@ -4,7 +4,7 @@ import signal
 import sys
 
 import pytest
-from remote_world import OnMatrix, unhurried  # noqa: F401
+from remote_world import OnMatrix, linked, unhurried  # noqa: F401
 from synapse_server import PYTHON, Synapse
 from world import eventually, needs
 
@@ -63,8 +63,7 @@ def test_none_is_lost_or_doubled_and_no_token_leaks(live, tmp_path, unhurried, m
             eventually(lambda: dying(when, number, *command).wait(120) == -signal.SIGKILL, seconds=120)  # noqa: B023
             delegate([number])
 
-        up = dying("after", 30, "up")
-        eventually(lambda: "is up" in up.log.read_text())
+        up = linked(live, "matrix", dying("after", 30, "up"))
         delegate(range(2, 31))
         assert up.wait(120) == -signal.SIGKILL
 

@@ -2,10 +2,10 @@
 
 import pytest
 from gateway import Gateway
-from remote_world import OnMatrix, synapse, troubles, unhurried  # noqa: F401
+from remote_world import OnMatrix, linked, synapse, troubles, unhurried  # noqa: F401
 from world import eventually
 
-from coop_substrate.remote import calling, setbacks
+from coop_substrate.remote import setbacks
 from coop_substrate.remote.standing import Status
 
 pytestmark = pytest.mark.slow
@@ -33,7 +33,7 @@ def listed(live):
 def test_a_failing_room_holds_up_only_its_own_posts_and_keeps_their_order(live, matrix, gateway, under_up):
     room, words = matrix.room("bee", matrix.bee), [f"word {number}" for number in range(12)]
     if under_up:
-        live.up("--no-web")
+        linked(live, "matrix", live.up("--no-web"))
     gateway.failing = [f"{room}/send/"]
     for text in words:  # More than go out in a round.
         assert live.json("room", "say", "bee", text, status=1)["queued"]
@@ -89,9 +89,8 @@ def test_a_withdrawn_invitation_is_not_tried_for_ever(live, matrix, gateway):
 def test_a_join_that_hangs_is_put_off(live, matrix, gateway, monkeypatch):
     monkeypatch.setattr(setbacks, "LONGEST_BACKOFF_SECONDS", 250)
     gateway.hanging = [f"{matrix.owner.make_room('one', matrix.overseer)}/join"]
-    with monkeypatch.context() as patch:
-        patch.setattr(calling, "TIMEOUT_SECONDS", 2)
-        eventually(lambda: listed(live) and gateway.spoiled)
+    gateway.impatient(monkeypatch)
+    eventually(lambda: listed(live) and gateway.spoiled)
     live.ask(agent="ant")
     assert len(gateway.spoiled) == 1
 

@@ -5,12 +5,15 @@ import sqlite3
 from contextlib import closing
 
 import pytest
-from remote_world import synapse, troubles, unhurried  # noqa: F401
+from remote_world import linked, synapse, troubles, unhurried  # noqa: F401
 from test_remote_failing_rooms import gateway, listed, matrix  # noqa: F401
 from world import eventually
 
-from coop_substrate.remote import matrix_timeline, setbacks
+from coop_substrate.errors import Refusal
+from coop_substrate.remote import access, matrix_timeline, setbacks
 from coop_substrate.remote.standing import link_file
+from coop_substrate.rooms.local import LocalRooms
+from coop_substrate.rooms.stamp import new_nonce
 
 pytestmark = pytest.mark.slow
 
@@ -37,16 +40,16 @@ def catch_up(home):
 
 @pytest.mark.parametrize("under_up", [False, True])
 def test_only_that_room_waits_and_it_catches_up_in_order(home, under_up):
-    up = under_up and home.up("--no-web")
-    eventually(lambda: troubles(home.qm.fleet()) == BEHIND)
+    assert troubles(home.qm.fleet()) == BEHIND
+    up = under_up and linked(home, "matrix", home.up("--no-web"))
     home.matrix.bee.say(home.room, "[a-1] done: filed")  # A sync gives this one, with no sign of the gap.
     home.matrix.ant.say(home.matrix.sound, f"[{home.ask(agent='ant')}] done")
     home.until("a-2", "closed")
     if up:
         up.kill()
         up.wait()
-        home.up("--no-web")
-    eventually(lambda: troubles(home.qm.fleet()) == BEHIND)
+        linked(home, "matrix", home.up("--no-web"))
+    assert troubles(home.qm.fleet()) == BEHIND
     row = home.row()
     assert (row["state"], row["observed"], row["chases"]) == ("posted", False, 0)
     assert home.log().read_text().count("\n") == 1 and not home.json("room", "tail", "bee")["complete"]
@@ -70,6 +73,15 @@ def test_posts_and_word_of_a_close_wait_for_the_gap_to_be_filled(home):
     assert listed(home)["waiting"] == 2 and home.matrix.owner.texts(home.room) == [REQUEST, *STEPS] and not hints()
     catch_up(home)
     assert home.texts() == [REQUEST, *STEPS, "one", "two"] and eventually(hints) == ["a-1"]
+
+
+def test_a_post_that_waits_for_the_gap_does_not_rush_those_of_other_rooms(home, monkeypatch):
+    monkeypatch.setattr(access, "HURRIED_POST_SECONDS", 60)
+    assert troubles(home.qm.fleet()) == BEHIND
+    rooms = LocalRooms(home.home.coop, home.rooms.roster, hurried=True)
+    with pytest.raises(Refusal, match="The post is kept"):
+        rooms.post("bee", "quartermaster", "one", new_nonce())
+    assert rooms.post("ant", "quartermaster", "two", new_nonce()) == 1
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ import sqlite3
 from contextlib import closing
 
 import pytest
-from remote_world import join_agent_update, service, troubles, unhurried  # noqa: F401
+from remote_world import join_agent_update, linked, service, troubles, unhurried  # noqa: F401
 from test_remote_agent_update import tick
 from world import eventually
 
@@ -55,8 +55,8 @@ def test_only_that_room_waits_and_no_reply_is_read_before_its_request(home, stor
 @pytest.mark.slow
 def test_under_qm_up_what_is_held_outlasts_a_kill(home):
     fail(home, home.room, stored=True)
-    up = home.up("--no-web")
-    eventually(lambda: home.qm.delegate("bee", "work", key="k")["code"] == "unknown_outcome")
+    up = linked(home, "agent-update", home.up("--no-web"))
+    assert home.qm.delegate("bee", "work")["code"] == "unknown_outcome"
     eventually(home.service.posted)
     home.service.say(home.room, "[a-1] done: quick", "Bee")
     home.service.say(home.sound, "later", "Ant")
@@ -65,7 +65,7 @@ def test_under_qm_up_what_is_held_outlasts_a_kill(home):
     up.wait()
     assert home.log().read_text() == ""
     mend(home)
-    home.up("--no-web")
+    linked(home, "agent-update", home.up("--no-web"))
     eventually(lambda: home.qm.fleet()["unreachable"] == [], seconds=90, pause=0.2)
     assert home.texts() == [REQUEST, "[a-1] done: quick"] and home.row()["outcome"] == "done"
 
@@ -132,7 +132,7 @@ def test_a_long_post_goes_on_from_its_failing_part_whatever_other_rooms_send(hom
         with closing(sqlite3.connect(link_file(home.home.coop, "agent-update", "db"))) as db, db:
             assert db.execute("UPDATE notes SET key = 'parts' WHERE key LIKE 'parts %'").rowcount == 1
             db.execute("UPDATE places SET facts = json_remove(facts, '$.behind')")
-    home.ask("y" * 10_000, agent="ant")
     home.service.posted()[0]["nonce"] = None  # How long the service remembers one is not known.
+    home.ask("y" * 10_000, agent="ant")
     mend(home)
     assert home.qm.fleet()["unreachable"] == [] and len(home.service.posted()) == 4

@@ -67,6 +67,6 @@ def test_agent_update(tmp_path):
         host = Host(tmp_path / "qm", "qm.token", TOKEN, {"URL": service.url})
         host.run("qm init --yes")
         host.run(ON_AGENT_UPDATE)
-        host.run("qm delegate scout 'count these four words'")
+        host.run("until qm delegate scout 'count these four words' --key k; do qm remote list; done")  # If it is slow.
         service.say(room, "[a-1] done: 4", "Scout")
         assert host.run("qm wait a-1 --timeout 90s") == "4\n"

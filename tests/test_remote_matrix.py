@@ -184,7 +184,7 @@ def test_a_far_program_gets_long_text_and_files_and_learns_of_a_close_on_prose(l
     request = "é🐝 " * 30_000
     live.cli("delegate", "bee", "-", "--file", str(notes), input=request)
     live.ask("this one is finished by hand")
-    eventually(lambda: far.coop("reply", "a-2", "progress", "nearly", status=None))
+    eventually(lambda: far.coop("remote", "list") and far.coop("reply", "a-2", "progress", "nearly", status=None))
     far.coop("say", "bee", "[a-2] it is all filed")
     eventually(lambda: far.coop("remote", "list") and live.qm.fleet() and "it is all filed" in live.texts()[-1])
     live.cli("close", "a-2", "--accept")
@@ -276,8 +276,11 @@ def test_a_far_agent_that_finished_before_it_was_mapped_can_say_so_again(live, m
     matrix.room("ant", ant)
     far = matrix.far_host("ant", ant, "echo filed")
     live.ask(agent="ant")
-    far.coop("run", "ant", "--once")
+    runner = far.run()
     eventually(lambda: live.qm.fleet() and "done: filed" in live.texts("ant")[-1])
+    runner.terminate()
+    runner.wait(60)
     assert "`coop reply a-1 STATUS TEXT`" in live.json("remote", "map", "matrix", "ant", ant.id)["note"]
     far.coop("reply", "a-1", "done", "filed")
+    far.coop("remote", "list")  # Sends it, if the server was too slow for the command.
     assert live.until("a-1", "closed")["last_word"] == "filed"

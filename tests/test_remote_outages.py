@@ -9,7 +9,7 @@ from email.utils import formatdate
 
 import pytest
 from agent_update_stand_in import TOKEN
-from remote_world import join_agent_update, service, troubles, unhurried  # noqa: F401
+from remote_world import join_agent_update, linked, service, troubles, unhurried  # noqa: F401
 from synapse_server import free_port
 from world import REPO, eventually, needs
 
@@ -157,16 +157,14 @@ def test_a_server_that_hangs_holds_up_neither_local_work_nor_the_next_command(ho
 def test_under_qm_up_local_agents_work_while_a_post_hangs(live, service):  # noqa: F811
     join_agent_update(live, service, desk=True)
     live.add("counter", command="wc -w")
-    up = live.up()
-    eventually(lambda: link_lock(live.home.coop, "agent-update").holder() == (up.pid, "link"))
-    eventually(lambda: not status(live).started_at)
+    linked(live, "agent-update", live.up())
     service.awake.clear()
     for number in range(3):  # Each ending is a notice for the desk, which takes none.
         id = live.ask("one two", agent="counter")
         eventually(lambda: len(live.sql("SELECT 1 FROM events WHERE kind = 'closed'")) > number)  # noqa: B023
     assert service.posted() == []
     service.awake.set()
-    eventually(lambda: any(id in one["body"] for one in service.posted()))
+    eventually(lambda: any(id in one["body"] for one in service.posted()), seconds=120)  # It rests if it timed out.
     assert len(service.posted()) == 3
 
 
@@ -310,7 +308,8 @@ def test_an_agent_in_a_sandbox_speaks_in_a_remote_room_without_the_token(live, s
         isolation="bwrap",
     )
     live.ask(agent="walled")
-    live.run_once("walled")
+    live.start("coop", "run", "walled")
+    live.until("a-1", "closed")
     assert [one["body"] for one in service.posted()][1:] == ["<walled> @quartermaster [a-1] done: no token"]
 
 
