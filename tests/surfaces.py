@@ -7,6 +7,7 @@ import tempfile
 from pathlib import Path
 from typing import get_type_hints
 
+from freezegun import freeze_time
 from typer.main import get_command
 from typing_extensions import is_typeddict
 from world import REPO, World
@@ -29,6 +30,8 @@ _QM_JSON = (
 )
 _COOP_JSON = ("read --all", "brief", "say den hello", "task list --team --all", "mail list --all", "recall shared")
 _DATA = ("data", "outcomes", "will", "mail_in_transit")
+# Just after that home was stored. Some lists, such as the tasks finished this week, empty as it ages.
+_SEEN_AT = "2026-12-25T16:00Z"
 
 
 def _qm(command, path):
@@ -93,7 +96,7 @@ def _of_a_home(home):
 def surfaces():
     events = (f"event: {kind}.{field}" for kind, model in KINDS.items() for field in model.model_fields)
     found = {*_qm(get_command(app), "qm"), *_coop(build_parser(), "coop"), *_python(), *events}
-    with tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory() as folder, freeze_time(_SEEN_AT, tick=True):
         subprocess.run(["tar", "-xzf", REPO / "tests/homes/format-2.tar.gz", "-C", folder], check=True)
         with World(Path(folder, "home"), stopped_clock=False, existing=True) as home:
             return found | set(_of_a_home(home))

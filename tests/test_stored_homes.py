@@ -71,6 +71,7 @@ def test_a_home_with_some_of_everything_opens_whole_and_its_work_goes_on(tmp_pat
         assert "dear heir" in home.coop("bee-II", "brief") and "[[deploys]]" in home.coop("scout", "recall", "staging")
         home.coop("scout", "mesh", "send", "ant", "yes")
 
+        home.cli("schedule", "remove", "s-1")  # From the next leap day on, the tick would ask it too.
         home.coop("ant", "reply", "a-4", "done", "12")
         assert home.qm.tick()["asked"] == ["a-5"]
         home.run_once("bee-II")
