@@ -39,6 +39,11 @@ def world(tmp_path):
 
 @pytest.fixture
 def live(tmp_path):
-    """An empty home on the real clock, for tests that run real processes."""
+    """An empty home on the real clock, for tests that run real processes.
+
+    Its sweep is half a day away. An hourly one would add a notice to whichever test is running on the hour.
+    """
     with World(tmp_path / "home", stopped_clock=False) as made:
+        config, hour = made.home.config, (made.now().hour + 12) % 24
+        config.write_text(config.read_text().replace('sweep = "0 * * * *"', f'sweep = "0 {hour} * * *"'))
         yield made
