@@ -131,7 +131,8 @@ def survive(folder, kills, seed=0):
     home, receipts, dice = folder / "home", Receipts(folder / "receipts"), random.Random(seed)
     found_home(Home(home), "sam", "UTC")
     add_member(Home(home).coop, "bee", {})
-    add_member(Home(home).coop, "ant", {"runtime": "command", "command": "tee -a runs; echo >> runs", "dir": "."})
+    # A line and its end in one write: a job cut off between two would join its request to the next one's.
+    add_member(Home(home).coop, "ant", {"runtime": "command", "command": 'echo "$(cat)" | tee -a runs', "dir": "."})
     (home / "runs").touch()
     jobs = {"first": write_for_bee, "second": write_for_bee, "third": write_for_ant}
     writers = [Writer(write, home, receipts, name) for name, write in jobs.items()]
