@@ -246,7 +246,7 @@ class TestReassigning:
         runner = live.start("coop", "run", "bee")
         eventually((live.path / "once").exists)
         live.cli("reassign", "a-1", "ant")
-        eventually(lambda: "bee ended" in runner.log.read_text())
+        eventually(lambda: "bee stalled: its work was cancelled" in runner.log.read_text())
         live.cli("reassign", "a-1", "bee")
         assert live.until("a-1", "closed")["last_word"] == "again"
 

@@ -99,8 +99,8 @@ def test_the_owner_is_warned_when_the_agents_own_done_crossed_an_amendment(live)
 def test_a_crash_or_a_timeout_is_stalled_and_not_tried_again(live, step, settings, cause):
     live.add_model("bee", step, **settings)
     live.ask()
-    live.run_once("bee")
-    assert cause in live.row()["standing"] and live.row()["state"] == "stalled" and len(live.prompts("bee")) == 1
+    starts = live.run_once("bee").stderr.count("bee started on")  # It may be stopped before it notes its prompt.
+    assert cause in live.row()["standing"] and live.row()["state"] == "stalled" and starts == 1
 
 
 def test_a_failed_turn_with_no_assignment_reaches_the_owner_and_its_message_is_kept(live):
@@ -150,7 +150,7 @@ def test_presence_is_an_observation_with_its_age(world):
 
 
 def test_a_standing_tick_runs_until_the_agent_or_the_owner_stops_it(live):
-    live.add_model("bee", "Nothing to do.", {"run": "coop tick stop"}, "Nothing to do.")
+    live.add_model("bee", "Nothing to do.", {"run": "coop tick stop"}, {"run": WAIT_FOR_GO, "say": "Nothing to do."})
     live.run("coop", "tick", "start", "--every", "1s", nick="bee")
     assert live.json("agent", "show", "bee")["tick_every_seconds"] == 1
     runner = live.start("coop", "run", "bee")
@@ -159,7 +159,9 @@ def test_a_standing_tick_runs_until_the_agent_or_the_owner_stops_it(live):
     assert len(live.prompts("bee")) == 2 and live.spoken() == ["/tick start 1s", "/tick stop"]
     live.cli("agent", "tick", "bee", "start", "--every", "1s")
     eventually(lambda: len(live.prompts("bee")) == 3)
-    live.cli("agent", "tick", "bee", "stop")
+    live.cli("agent", "tick", "bee", "stop")  # During the turn, so that no further tick can come before it.
+    (live.path / "go").touch()
+    eventually(lambda: sum(text.startswith("/usage") for text in live.texts()) == 3)
     time.sleep(1.3)
     assert len(live.prompts("bee")) == 3 and runner.poll() is None
 

@@ -148,12 +148,10 @@ def test_with_watchers_killed_at_random_no_line_is_answered_twice_or_dropped_unr
     watchers, rooms, dice = Watchers(live), live.rooms, random.Random(5)
     lines = set()
     for number in range(1_000):
+        before = watchers.sizes()  # Ahead of the post, so that at least its answer is still to come.
         lines.add(rooms.post("den", "sam", f"line {number}", f"{number:020}"))
         if number % 25 == 24:
-            before = watchers.sizes()
-            eventually(
-                lambda before=before: watchers.sizes() != before or len(watchers.answers()) >= len(lines), pause=0.002
-            )
+            eventually(lambda before=before: watchers.sizes() != before, pause=0.002)
             victim = watchers.running[nick := dice.choice(watchers.nicks)]
             victim.kill()
             assert victim.wait() == -signal.SIGKILL

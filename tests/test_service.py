@@ -64,8 +64,8 @@ def test_caddy_validates_the_example_and_carries_a_sign_in_and_live_events_over_
     subprocess.run(["caddy", "validate", "--adapter", "caddyfile", "--config", example], check=True)
     with closing(socket.create_server(("127.0.0.1", 0))) as spare:
         site = f"localhost:{spare.getsockname()[1]}"
-    live.configure_table("web", url=f"https://{site}")
-    live.up("--port", "0")
+        live.configure_table("web", url=f"https://{site}")
+        live.up("--port", "0")  # While the site's port is held, so that the desk gets another.
     ours = (
         example.read_text().replace("desk.example.com", site).replace("# tls internal", "tls internal\nbind 127.0.0.1")
     )

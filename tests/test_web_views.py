@@ -201,6 +201,7 @@ def tmux(live):
     with tempfile.TemporaryDirectory(prefix="qm-") as folder:  # A socket's path must be short.
         program = ["tmux", "-f", "/dev/null", "-S", f"{folder}/tmux"]
         session = ["new-session", "-d", "-s", "workshop", "-n", "shell", "echo '<b>ready</b>'; cat > typed"]
+        (live.path / "typed").touch()  # Tests read it, and the session's shell may be slow to make it.
         subprocess.run([*program, *session], cwd=live.path, check=True)
         try:
             live.configure_table("web", tmux_socket=f"{folder}/tmux")
