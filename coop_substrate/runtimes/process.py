@@ -14,11 +14,17 @@ STOP_GRACE_SECONDS = 3
 
 # Reads the group's id, then waits for a second line. If the pipe closes instead, because the runner
 # asked for a stop or died, it runs its arguments, if any, and ends the group: politely, then not.
+# A runner can die between starting the job and giving its id. So the guard is handed the job's stdout,
+# a file made for this run, and where there is a /proc it then looks for the group that writes to that.
 _GUARD = f"""
 trap '' INT TERM HUP
-read group || exit 0
+read group || for process in /proc/[0-9]*; do
+    pid=${{process#/proc/}}
+    [ "$pid" != $$ ] && [ "$process/fd/1" -ef /proc/$$/fd/1 ] && kill -s 0 -- "-$pid" && group=$pid && break
+done
+[ -n "$group" ] || exit 0
 read finished && exit 0
-[ $# -eq 0 ] || "$@"
+[ $# -eq 0 ] || "$@" >/dev/null
 kill -s TERM -- "-$group" || exit 0
 tries={STOP_GRACE_SECONDS * 20}
 while [ "$tries" -gt 0 ]; do
@@ -64,7 +70,7 @@ class Process:
             self._guard = subprocess.Popen(
                 ["/bin/sh", "-c", _GUARD, "guard", *stop_argv],
                 stdin=subprocess.PIPE,
-                stdout=subprocess.DEVNULL,
+                stdout=fds[1],
                 stderr=subprocess.DEVNULL,
                 bufsize=0,
                 env=env if stop_argv else {"PATH": os.defpath + os.pathsep + os.environ.get("PATH", "")},
