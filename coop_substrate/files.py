@@ -164,7 +164,7 @@ class Lock:
     def acquire(self, timeout_seconds: float = 0.0, *, holder: str = "") -> bool:
         while True:
             fd = open_plain(self.path, os.O_RDWR | os.O_CREAT, 0o600)
-            if not flock(fd, timeout_seconds):
+            if not (flock(fd, timeout_seconds) or self._outwait_lookers(fd)):
                 os.close(fd)
                 return False
             if os.fstat(fd).st_nlink:
@@ -175,6 +175,14 @@ class Lock:
             os.ftruncate(fd, 0)
             write_all(fd, f"{os.getpid()} {holder}\n".encode())
         return True
+
+    def _outwait_lookers(self, fd: int) -> bool:
+        """One who only asks for the `holder` is in the way too, for as long as a busy machine makes that take."""
+        deadline = time.monotonic() + LOCK_TIMEOUT_SECONDS
+        while not self.holder() and time.monotonic() < deadline:
+            if flock(fd, 0.01):
+                return True
+        return False
 
     def release(self, *, discard: bool = False) -> None:
         if self._fd >= 0:

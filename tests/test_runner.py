@@ -1,11 +1,15 @@
 import json
 import signal
+import sys
+import threading
 from pathlib import Path
 
 import pytest
 from world import eventually, is_alive
 
+from coop_substrate.files import is_locked
 from coop_substrate.runtimes.command import command_argv
+from coop_substrate.runtimes.liveness import runner_lock, take_nick
 
 WAIT_FOR_GO = 'cat >> seen; echo $$ > pid; while [ ! -e go ]; do sleep 0.02; done; echo "finished $COOP_TAG"'
 
@@ -114,6 +118,34 @@ def test_a_job_that_is_cut_off_is_reported_stalled_and_not_run_again(live, endin
     live.qm.follow_up("a-1", "try again")
     live.run_once("bee")
     assert live.row()["outcome"] == "done"
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="the guard finds such a job through /proc")
+def test_a_runner_that_is_killed_before_it_has_named_its_job_to_the_guard_leaves_no_orphan(live):
+    live.add_program("bee", WAIT_FOR_GO)
+    live.ask()
+    stuck = (
+        "import time; from coop_substrate.cli.main import main; from coop_substrate.runtimes.process import Process\n"
+        "Process._tell_guard = lambda *_, **__: time.sleep(600); main()"
+    )
+    bystander, runner = live.start("setsid", "sleep", "600"), live.start(sys.executable, "-c", stuck, "run", "bee")
+    job = pid_in(live)
+    runner.kill()
+    try:
+        eventually(lambda: not is_alive(job))
+    finally:
+        (live.path / "go").touch()
+    assert bystander.poll() is None
+
+
+def test_a_runner_starts_though_somebody_is_slow_in_looking_whether_there_is_one(live):
+    live.add_program("bee", "true")
+    live.run_once("bee")
+    with open(runner_lock(live.home.coop, "bee").path) as looker:
+        assert not is_locked(looker.fileno())
+        threading.Timer(0.3, looker.close).start()
+        take_nick(live.home.coop, "bee", "a test").release()
+        assert looker.closed
 
 
 def test_a_program_that_cannot_start_is_stalled_not_failed(live):
