@@ -246,9 +246,22 @@ class TestReassigning:
         runner = live.start("coop", "run", "bee")
         eventually((live.path / "once").exists)
         live.cli("reassign", "a-1", "ant")
-        eventually(lambda: "bee stalled: its work was cancelled" in runner.log.read_text())
+        eventually(lambda: "bee ended" in runner.log.read_text())
         live.cli("reassign", "a-1", "bee")
         assert live.until("a-1", "closed")["last_word"] == "again"
+
+    def test_work_that_comes_back_while_its_job_is_being_stopped_is_run_again(self, live):
+        slow_to_stop = "trap 'touch stopping' TERM; touch once; until [ -e go ]; do sleep 0.05; done"
+        live.add("ant"), live.add_program("bee", f"[ -e once ] && cat || {{ {slow_to_stop}; }}")
+        live.ask("again")
+        live.start("coop", "run", "bee")
+        eventually((live.path / "once").exists)
+        live.cli("reassign", "a-1", "ant")
+        eventually((live.path / "stopping").exists)
+        live.cli("reassign", "a-1", "bee")
+        (live.path / "go").touch()
+        row = eventually(lambda: (row := live.row())["state"] in ("closed", "stalled") and row)
+        assert row["last_word"] == "again" and not any("stalled" in text for text in live.texts())
 
 
 class TestSchedules:

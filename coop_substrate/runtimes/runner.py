@@ -38,6 +38,7 @@ log = logging.getLogger("coop")
 HELD_RETRY_SECONDS = 1.0
 # How long an agent whose turn broke down leaves unaddressed lines to its peers.
 AILING_FOR = timedelta(minutes=5)
+_CANCELLED = "its work was cancelled"
 _PARTLY_DONE = "It may be partly done, and was not run again"
 
 
@@ -200,7 +201,7 @@ class Runner:
         threads = inbox.threads(turn.tags)
         spoken_to = any(line.wants_reply for line in inbox.lines(turn.taken))
         if threads and not spoken_to and all(thread.ending in ("cancel", "handover") for thread in threads):
-            self._end_turn("its work was cancelled")
+            self._end_turn(_CANCELLED)
         for thread in inbox.threads(line.tag for line in inbox.waiting() if line.waiting == WAKES):
             if thread.tag not in turn.tags and thread.has_new_work() and thread.latest_verb() != "queued":
                 behind = f"behind {', '.join(turn.tags) or 'another turn'}"
@@ -227,7 +228,10 @@ class Runner:
             conclusion.notes.get("last_failure") and not turn.trouble
         )
         conclusion.notes["ailing until"] = iso(clock.now() + AILING_FOR) if broke_down else None
-        if turn.trouble:
+        if turn.trouble == _CANCELLED:  # Any of it that is open has been asked for again since, and waits to be run.
+            log.info("%s was stopped: %s", self.member.nick, turn.trouble)
+            conclusion.posts = [post for post in conclusion.posts if Said(post.text).verb != "stalled"]
+        elif turn.trouble:
             log.warning("%s stalled: %s", self.member.nick, turn.trouble)
             # Not even an amendment that was waiting reruns it. The thread keeps that for the next follow-up.
             conclusion.put_back[TAKEN] = [line for line in inbox.waiting() if line.tag in turn.tags]
