@@ -135,15 +135,13 @@ def test_a_new_room_is_passed_over_until_its_history_shows_who_invited_us(live, 
     assert live.texts() == ["early"]
 
 
-def test_with_the_spool_lost_it_keeps_its_folder_and_is_not_taken_for_whole(live, matrix, gateway, monkeypatch):  # noqa: F811
+def test_with_the_spool_lost_it_keeps_its_folder_and_is_not_taken_for_whole(live, matrix, gateway):  # noqa: F811
     matrix.room("bee", matrix.bee)  # An older one of its name, which must not come back.
     room = matrix.room("bee", matrix.bee)
     live.ask()
     matrix.bee.say(room, "[a-1] done")
     gateway.failing = [f"{room}/messages"]
     shutil.rmtree(live.path / "coop/run/.remote")
-    # Synapse answers a sync from its cache for two minutes, if it is worded as an earlier one was.
-    monkeypatch.setattr(matrix_timeline, "_FILTER", matrix_timeline._FILTER + " ")
     assert troubles(live.qm.fleet()) == BEHIND
     gateway.failing = []
     assert live.row()["evidence"].startswith("bee:2@") and live.texts() == [REQUEST, "[a-1] done"]

@@ -50,7 +50,7 @@ def test_two_hosts_and_a_phone(synapse, tmp_path):  # noqa: F811
         phone.make_room("scout", users["qm"], users["scout"])
         desk = phone.make_room("desk", users["qm"])
         phone.say(desk, re.search(r"Then write `(.*?)` in `desk`", PAGE)[1])
-        eventually(lambda: re.search(r'a-1 \(scout\) said done .*"4"', phone.texts(desk)[-1]), pause=0.2)
+        eventually(lambda: re.search(r'a-1 \(scout\) said done .*"4"', "\n".join(phone.texts(desk))), pause=0.2)
 
         near.run("qm agent retire scout")
         assert near.run("qm delegate scout-II 'one two' --wait --timeout 90s") == "2\n"

@@ -63,9 +63,7 @@ def test_receipts_holes_edits_redactions_and_repeats(live, matrix, monkeypatch):
     bee.call("POST", f"/rooms/{room}/receipt/m.read/{request['event_id']}", {})
     assert live.row()["state"] == "picked_up"
 
-    small = matrix_timeline._FILTER.replace('"limit": 50', '"limit": 3')
-    assert small != matrix_timeline._FILTER
-    monkeypatch.setattr(matrix_timeline, "_FILTER", small)
+    monkeypatch.setattr(matrix_timeline, "EVENTS_A_SYNC", 3)
     steps = [f"[a-1] progress: step {number}" for number in range(10)]
     said = [bee.say(room, text) for text in steps]
     live.qm.fleet()

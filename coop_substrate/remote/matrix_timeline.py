@@ -15,6 +15,7 @@ from coop_substrate.remote.setbacks import is_resting, setback_after
 from coop_substrate.remote.spool import Heard, Place, Spool
 from coop_substrate.remote.standing import Setback
 from coop_substrate.rooms.local import LocalRooms
+from coop_substrate.rooms.stamp import new_nonce
 from coop_substrate.rooms.teamwork import ANY_TEAM
 from coop_substrate.root import Root
 from coop_substrate.text import one_line, well_formed
@@ -22,13 +23,13 @@ from coop_substrate.text import one_line, well_formed
 API = "/_matrix/client/v3"
 EVENTS_A_SYNC = 50
 _NOTHING: dict[str, list[str]] = {"types": []}
-_FILTER = json.dumps(
-    {
-        "presence": _NOTHING,
-        "account_data": _NOTHING,
-        "room": {"timeline": {"limit": EVENTS_A_SYNC}, "ephemeral": {"types": ["m.receipt"]}, "account_data": _NOTHING},
-    }
-)
+
+
+def _filter(*, is_first: bool) -> str:
+    """Synapse answers a sync from its cache for two minutes if it is worded as an earlier one, so no first one is."""
+    room = {"timeline": {"limit": EVENTS_A_SYNC}, "ephemeral": {"types": ["m.receipt"]}, "account_data": _NOTHING}
+    presence = _NOTHING | {"not_types": [new_nonce()]} if is_first else _NOTHING
+    return json.dumps({"presence": presence, "account_data": _NOTHING, "room": room})
 
 
 def room_path(room_id: str) -> str:
@@ -58,7 +59,11 @@ class Timeline:
         self.inviters = list(filter(None, map(account.address, hosts)))
 
     def fetch(self, position: str | None, wait_seconds: float) -> dict[str, Any]:
-        asked = {"filter": _FILTER, "set_presence": "offline", "timeout": int(wait_seconds * 1000)}
+        asked = {
+            "filter": _filter(is_first=not position),
+            "set_presence": "offline",
+            "timeout": int(wait_seconds * 1000),
+        }
         params = asked | {"since": position} if position else asked
         answer: dict[str, Any] = self._caller.json("GET", f"{API}/sync", params=params, wait_seconds=wait_seconds)
         if not field(answer, "next_batch", str):
