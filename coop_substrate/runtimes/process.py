@@ -20,7 +20,7 @@ _GUARD = f"""
 trap '' INT TERM HUP
 read group || for process in /proc/[0-9]*; do
     pid=${{process#/proc/}}
-    [ "$pid" != $$ ] && [ "$process/fd/1" -ef /proc/$$/fd/1 ] && kill -s 0 -- "-$pid" && group=$pid && break
+    [ "$pid" != $$ ] && [ "$process/fd/1" -ef /proc/self/fd/1 ] && kill -s 0 -- "-$pid" && group=$pid && break
 done
 [ -n "$group" ] || exit 0
 read finished && exit 0
