@@ -160,9 +160,9 @@ class AgentUpdate:
 
     def _take(self, messages: list[dict[str, Any]]) -> None:
         spool = self._spool
-        for message in messages:
-            if (place := self._place_of(message)) and place.behind:
-                spool.set_note(f"held {place.id}", [*(spool.note(f"held {place.id}") or []), message])
+        for behind in (one for one in spool.places.values() if one.behind):
+            if held := [message for message in messages if self._place_of(message) is behind]:
+                spool.set_note(f"held {behind.id}", [*(spool.note(f"held {behind.id}") or []), *held])
         for place, heard in self._heard(messages):
             if not place.behind:
                 spool.add(place, heard)
