@@ -305,11 +305,6 @@ class TestSchedules:
 
 
 class TestAfterARestoredBackup:
-    def restore(self, world):
-        world.qm.close()
-        (world.path / "old.db").replace(world.home.journal)
-        world.reopen()
-
     def back_up(self, world):
         world.cli("journal", "backup", str(world.path / "old.db"))
 
@@ -325,7 +320,7 @@ class TestAfterARestoredBackup:
             world.wait(minutes=1)
             reassign(world.overseer, "a-1", nick)
         before = {nick: world.texts(nick) for nick in ("bee", "desk", *agents)}
-        self.restore(world)
+        world.restore(world.path / "old.db")
         world.tick_through(2)
         assert {nick: world.texts(nick) for nick in before} == before
         world.say(agents[-1], "[a-1] done")
@@ -340,7 +335,7 @@ class TestAfterARestoredBackup:
         world.wait(minutes=61), world.qm.tick()
         world.say("bee", "[a-1] progress: half of it"), world.wait(minutes=1)
         reassign(world.overseer, "a-1", to)
-        self.restore(world)
+        world.restore(world.path / "old.db")
         world.wait(hours=1)
         assert world.qm.tick()["asked"] == []
         world.say(to, "[a-1] done")
@@ -352,7 +347,7 @@ class TestAfterARestoredBackup:
             world.cli("schedule", "add", "@hourly", "bee", "sweep up")
         self.back_up(world)
         world.ask("sweep up", agent="ant")
-        self.restore(world)
+        world.restore(world.path / "old.db")
         world.wait(minutes=61)
         assert world.qm.tick()["asked"] == ["a-2"]
 
@@ -362,7 +357,7 @@ class TestAfterARestoredBackup:
         world.cli("delegate", "bee", "next", "--after", "a-1", "--check", "never")
         self.back_up(world)
         world.say("bee", "[a-1] done"), world.qm.tick()
-        self.restore(world)
+        world.restore(world.path / "old.db")
         world.say("bee", "[a-2] done")
         assert world.row("a-2")["state"] == "checking"
 

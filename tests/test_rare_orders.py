@@ -1,6 +1,5 @@
 """Orders of events that the simulator found, each in its shortest form."""
 
-import shutil
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -10,17 +9,11 @@ from coop_substrate.rooms.local import LocalRooms
 from quartermaster.tools.owners_word import reassign
 
 
-def restore(world):
-    world.qm.close()
-    shutil.copy("old.db", world.home.journal)
-    world.reopen()
-
-
 def test_a_request_that_is_recovered_is_picked_up_at_the_first_look(world):
     world.cli("journal", "backup", "old.db")
     world.ask()
     world.coop("bee", "read")
-    restore(world)
+    world.restore("old.db")
     assert world.row()["state"] == "picked_up"
 
 
@@ -73,7 +66,7 @@ def test_a_teams_request_that_is_read_late_does_not_move_reassigned_work_back(wo
     world.ask(agent="hive")
     world.wait(minutes=1)
     reassign(world.overseer, "a-1", "bee")
-    restore(world)
+    world.restore("old.db")
     assert (world.row()["agent"], world.row()["room"]) == ("bee", "bee")
     world.say("bee", "[a-1] done")
     assert world.row()["outcome"] == "done" and world.verify()["ok"]
@@ -83,7 +76,7 @@ def test_a_bare_yes_opens_no_gate_that_only_the_journal_takes_for_the_last_thing
     world.say("bee", '/ask {"text": "Pay $900?", "options": ["yes", "no"], "gate": "money"}'), world.qm.tick()
     world.cli("journal", "backup", "old.db")
     world.say("bee", '/ask {"text": "Use tabs?", "options": ["yes", "no"]}'), world.qm.tick()
-    restore(world)
+    world.restore("old.db")
     assert "I took that as no answer" in world.tell("yes")
     assert world.sql("SELECT id FROM questions WHERE state = 'answered'") == []
 
