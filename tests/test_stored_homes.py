@@ -80,8 +80,42 @@ def test_a_home_with_some_of_everything_opens_whole_and_its_work_goes_on(tmp_pat
         assert balances == {"ant": 20, "bee-II": 86, "scout": 10} and home.verify()["ok"]
 
 
+def outcomes(home):
+    ledger = home.qm.assignments(include_closed=True)
+    return {row["id"]: row.get("outcome") for row in ledger["open"] + ledger["waiting"] + ledger["closed"]}
+
+
+def test_all_the_unfinished_work_of_a_format_1_home_finishes(tmp_path):
+    subprocess.run(["tar", "-xzf", REPO / "tests/homes/format-1.tar.gz"], check=True)
+    with World(tmp_path / "home", stopped_clock=False, existing=True) as home:
+        home.run_once("counter")
+        home.cli("answer", "q-1", "yes")
+        for id in ("a-4", "a-5"):
+            home.coop(home.row(id)["agent"], "reply", id, "done", "finished")
+        home.qm.tick()
+        assert outcomes(home) == {f"a-{number}": "done" for number in range(1, 8)} | {"a-6": "cancelled"}
+        assert home.json("journal", "verify", "--anchor", ANCHOR)["closes"] == 7
+
+
+@pytest.mark.parametrize("version", [2, 3])
+def test_all_the_unfinished_work_of_a_home_with_some_of_everything_finishes(tmp_path, version):
+    subprocess.run(["tar", "-xzf", REPO / f"tests/homes/format-{version}.tar.gz"], check=True)
+    with World(tmp_path / "home", stopped_clock=False, existing=True) as home:
+        home.cli("schedule", "remove", "s-1")  # From the next leap day on, the tick would ask it too.
+        home.cli("answer", "q-1", "yes")
+        home.coop("scout", "reply", "a-3", "done", "the cheapest")
+        home.coop("ant", "reply", "a-4", "done", "12")
+        home.qm.tick()
+        home.run_once("bee-II")
+        home.coop("scout", "task", "close", "2", "tidied")
+        home.qm.tick()
+        assert outcomes(home) == {f"a-{number}": "done" for number in range(1, 7)}
+        assert home.json("team")["urgent"] == []
+        assert home.json("journal", "verify")["closes"] == 6
+
+
 def test_everything_that_a_release_offered_is_still_offered():
-    offered = {line for path in REPO.glob("tests/homes/surfaces-*.txt") for line in path.read_text().splitlines()}
+    offered = surfaces.pinned()
     assert offered and sorted(offered - surfaces.surfaces()) == []
 
 
