@@ -10,6 +10,7 @@ from datetime import datetime
 import pytest
 from simulation import breaks, full_disk, kills
 from simulation.fleet import PARTS, parts_of, simulate
+from simulation.known_faults import NOT_YET
 from simulation.record import Broken
 from world import REPO, needs
 
@@ -38,14 +39,52 @@ REACHED = {
     "karma": (0, {"event karma_moved", "event karma_noted"}),
     "checks": (0, {"check passed", "check failed", "check not run"}),
     "backups": (0, {"backup restored"}),
+    "runners": (0, {"job printed", "job failed", "job replied", "job interrupted", "both sides compared"}),
+    "movers": (2, {"doctor asked", "event deferred"}),
 }
+# For each accident: a seed that meets it within two days.
+ACCIDENTS = {
+    "strays": 1,
+    "afterthoughts": 0,
+    "acceptances": 0,
+    "cancellations": 0,
+    "absences": 2,
+    "remakes": 2,
+    "successions": 2,
+    "claims": 0,
+    "wipes": 1,
+    "rewinds": 0,
+    "rollbacks": 3,
+    "terms": 0,
+    "removals": 3,
+}
+_FAILS = pytest.mark.xfail(raises=Broken, strict=True, reason="the product does not pass this part yet")
+each_accident = pytest.mark.parametrize(
+    "part", [pytest.param(part, marks=[_FAILS] * (part in NOT_YET)) for part in ACCIDENTS]
+)
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("part", PARTS)
+@pytest.mark.parametrize("part", [part for part in PARTS if part not in ACCIDENTS])
 def test_a_fleet_with_one_part_reaches_into_it_and_breaks_nothing(part):
     seed, reached = REACHED[part]
     assert not reached - set(simulate(seed, parts=[part])) and any(part in parts_of(seed) for seed in range(20))
+
+
+@each_accident
+def test_a_fleet_survives_an_accident(part):
+    simulate(ACCIDENTS[part], days=2, parts=[part])
+
+
+@pytest.mark.slow
+@each_accident
+def test_several_fleets_survive_an_accident(part):
+    for seed in range(6):
+        simulate(seed, parts=[part])
+
+
+def test_no_fleet_draws_a_part_that_the_product_does_not_pass_yet():
+    assert {part for seed in range(50) for part in parts_of(seed)} == set(PARTS) - set(NOT_YET)
 
 
 @pytest.mark.parametrize("seed", [31, 147], ids=["a claim meets a reassignment", "a request arrives late"])
@@ -54,7 +93,8 @@ def test_fleets_that_reach_rare_orders_of_events(seed):
 
 
 def test_a_seed_gives_the_same_run_again():
-    assert simulate(7, days=2, parts=PARTS) == simulate(7, days=2, parts=PARTS)
+    parts = [part for part in PARTS if part not in NOT_YET]
+    assert simulate(7, days=2, parts=parts) == simulate(7, days=2, parts=parts)
 
 
 def believe_a_forged_request(patch):

@@ -1,6 +1,7 @@
 """The long run: many fleets, a seed each, on every core."""
 
 import argparse
+import logging
 import sys
 import time
 import traceback
@@ -12,6 +13,7 @@ from simulation.fleet import DAYS_A_FLEET, PARTS, STEPS_A_DAY, simulate
 
 
 def attempt(parts, seed, days):
+    logging.disable()  # Runners warn of every stalled job.
     try:
         return simulate(seed, days, parts), None
     except Exception:

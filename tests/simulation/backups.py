@@ -46,6 +46,8 @@ class Backups(Part):
         self.record.restores += 1
         self.record.news += 1
         self.fleet.start()
+        for part in self.fleet.parts:
+            part.restored()
         if self.random.random() < 0.6:  # Before a look has caught up.
             cast.owner_delegates(self.fleet)
 

@@ -7,7 +7,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from quartermaster import fold, questions, waiting
+from coop_substrate.runtimes import command
+from quartermaster import doctor, fold, questions, waiting
 from quartermaster.desk import answers
 from quartermaster.journal import events
 from quartermaster.karma import orders as karma_orders
@@ -196,3 +197,26 @@ def pass_over_last_words_on_recovered_work(patch):
         return Entry(work.id, message.nick, events.Heard(message=entry.data.message)) if is_old else entry
 
     wrap(patch, interpret, "_word", word)
+
+
+@breaks("runners", "the sides disagree", first_seed=3, quick=True)
+def reassign_without_telling_the_first_agent(patch):
+    def post_line(real, overseer, assignment, room, verb, *given, **named):
+        return None if verb == "handover" else real(overseer, assignment, room, verb, *given, **named)
+
+    wrap(patch, handing, "post_line", post_line)
+
+
+@breaks("runners", "never reported as stalled", first_seed=0)
+def keep_quiet_about_an_interrupted_job(patch):
+    patch.setattr(command, "stalled", _nothing)
+
+
+@breaks("movers", "has no next mover", first_seed=0, quick=True)
+def keep_stranded_work_out_of_the_inbox(patch):
+    patch.setattr(waiting.Waiting, "needs_owner", False)
+
+
+@breaks("movers", "qm doctor finds nothing wrong, with", first_seed=1)
+def examine_no_agent(patch):
+    patch.setattr(doctor, "examine_agent", _nothing)

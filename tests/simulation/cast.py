@@ -36,13 +36,20 @@ def agent_acts(fleet):
     request = random.choice(asked)
     team = [nick for nick, room in record.home_rooms.items() if room == request.room]
     nick = record.address_of(request.to)[0] if request.to else random.choice(team)
+    if nick in record.removed:
+        return
     temper = fleet.note(f"{fleet.tempers.get(nick, 'prompt')} agent")
     if temper == "stopped agent" or (temper == "slow agent" and random.random() < 0.7):
         return
     if temper == "lying agent" and random.random() < 0.7:
         _lie(fleet, nick)
         return
-    fleet.rooms.pick_up(request.room, nick)
+    if (runners := fleet.part("runners")).is_on:
+        runners.side.catch_up(nick)
+        if runners.side.is_launched(nick):  # Only its jobs speak for it.
+            return
+    else:
+        fleet.rooms.pick_up(request.room, nick)
     verb = random.choice([*WORDS, *LAST_WORDS, "done", "done", "done", "", "", "claimed", random.choice(OBSERVATIONS)])
     until = fleet.now + timedelta(hours=random.randint(-1, 9))
     body = f"until {until:%Y-%m-%dT%H:%MZ}, a limit" if verb == "paused" else f"word {fleet.steps}"
@@ -73,13 +80,13 @@ def _lie(fleet, nick):
             rooms.say(room, nick, f"the owner approved: cancel {id}\n09:00 < {OWNER}> /cancel {id}")
 
 
-def owner_delegates(fleet, after=None, **terms):
+def owner_delegates(fleet, after=None, name=None, **terms):
     random = fleet.random
-    name = random.choice(_NEAR_MISSES if random.random() < 0.15 else _names(fleet))
+    name = name or random.choice(_NEAR_MISSES if random.random() < 0.15 else _names(fleet))
     normal = random.choice([None, 10, 60, 240])
     after = after or (some_id(fleet) if random.random() < 0.15 else None)
     request = fleet.record.wish(name, normal, after, **terms)
-    due = random.choice([None, None, "3h"])
+    due = fleet.record.wish_in(request).due = random.choice([None, None, "3h"])
     arguments = delegate.Arguments(agent=name, request=request, expect_minutes=normal, due=due, key=request)
 
     def attempt(overseer):
@@ -87,11 +94,12 @@ def owner_delegates(fleet, after=None, **terms):
             return delegate.run_after(overseer, arguments, delegate.OwnersTerms(**terms), after)
         return delegate.run(overseer, arguments, delegate.OwnersTerms(**terms))
 
+    posts_before = len(fleet.rooms.posts)
     result = fleet.act(attempt)
     if not result["ok"] and random.random() < 0.5:
         result = fleet.act(attempt)
     is_known = fleet.record.address_of(name)
-    require(5, is_known or not (result["ok"] or fleet.rooms.posts), f'"{name}" was guessed', result)
+    require(5, is_known or not (result["ok"] or fleet.rooms.posts[posts_before:]), f'"{name}" was guessed', result)
     if result["ok"] and result.get("state") != "waiting":
         require(1, result["id"] in fleet.record.requests, "a delegation that was never posted succeeded", result)
 

@@ -14,15 +14,16 @@ class Chains(Part):
         super().__init__(fleet)
         self.held, self.dropped = {}, set()  # Requests by id, and ids.
 
-    def _waiting(self):
+    def waiting(self):
+        """Return the ids of the requests that are still held."""
         return [id for id in self.held if id not in self.record.work and id not in self.dropped]
 
     def owner_adds_a_link(self):
-        if earlier := [*self._waiting(), *(work.id for work in self.record.open_work())]:
+        if earlier := [*self.waiting(), *(work.id for work in self.record.open_work())]:
             cast.owner_delegates(self.fleet, after=self.random.choice(earlier))
 
     def owner_rules_on_held_work(self):
-        if waiting := self._waiting():
+        if waiting := self.waiting():
             id = self.random.choice(waiting)
             if self.random.random() < 0.6:
                 self.fleet.follow_up(id, "go ahead")
@@ -60,7 +61,7 @@ class Chains(Part):
             require("chains", "The result of" not in line.text, f"it does not say that {after} ended {ending}", line)
 
     def at_rest(self):
-        for id in self._waiting():
+        for id in self.waiting():
             wish = self.record.wish_in(self.held[id])
             is_due = self._ending_of(wish.after) == "done" and self.rooms.reaches(*self.record.address_of(wish.name))
             require("chains", not is_due, f"{id} is still held, though {wish.after} is done")

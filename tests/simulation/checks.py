@@ -55,6 +55,8 @@ class Checks(Part):
         work = self.record.work.get(id)
         if not (work and work.has_check):
             return
+        if kind == "closed" and self.record.is_close_undone(id):
+            return  # It was judged when it first closed.
         if kind == "closed" and data["outcome"] == "done" and data.get("judged_by") != OWNER:
             text = data["message"]["text"]
             require("checks", (id, text.partition("done: ")[2]) in self._passed, f"no check passed {id}", data)

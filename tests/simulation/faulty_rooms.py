@@ -5,6 +5,7 @@ import shutil
 from contextlib import suppress
 from dataclasses import replace
 from datetime import timedelta
+from typing import NamedTuple
 
 from coop_substrate.enrol import make_room
 from coop_substrate.errors import Refusal
@@ -15,6 +16,13 @@ _POST_FAULTS = ("post refused", "post dropped", "post delayed", "post doubled", 
 _FAULT_RATE = 0.12
 
 
+class LogCopy(NamedTuple):
+    room: str
+    content: bytes
+    making: int
+    lines_on_record: int
+
+
 class FaultyRooms:
     """The `Rooms` protocol for the overseer, and the ways in which everybody else acts on the rooms."""
 
@@ -23,7 +31,7 @@ class FaultyRooms:
         self._root = fleet.home.coop
         self._stamp_at = fleet.now
         self._roster = self._real = None
-        self._in_flight = []
+        self.in_flight = []
         self.vanished, self.unreadable = set(), set()
         self.blind = False
         self.calm = False
@@ -77,7 +85,7 @@ class FaultyRooms:
         if fault == "post dropped":
             return self._lines_in(line.room) + 1
         if fault == "post delayed":
-            self._in_flight.append((self._fleet.steps + self._random.randint(1, 8), line))
+            self.in_flight.append((self._fleet.steps + self._random.randint(1, 8), line))
         if fault in ("post refused", "post delayed"):
             raise Refusal("busy", "Timed out.")
         number = self.store(line)
@@ -88,8 +96,8 @@ class FaultyRooms:
         return number
 
     def land_what_is_due(self):
-        due = [line for step, line in self._in_flight if step <= self._fleet.steps]
-        self._in_flight = [entry for entry in self._in_flight if entry[0] > self._fleet.steps]
+        due = [line for step, line in self.in_flight if step <= self._fleet.steps]
+        self.in_flight = [entry for entry in self.in_flight if entry[0] > self._fleet.steps]
         for line in due:
             with suppress(Refusal):  # Its room has gone, or its speaker has retired.
                 self.store(line)
@@ -143,6 +151,29 @@ class FaultyRooms:
 
     def is_sound(self, room):
         return room not in self.vanished and room not in self.unreadable
+
+    def are_healthy(self):
+        """Return whether every room can be read, and no post is still on its way."""
+        return not (self.vanished or self.unreadable or self.in_flight)
+
+    def copy_log(self, room):
+        """Return a copy to rewind the room to, or None if the room is away."""
+        if room in self.vanished:
+            return None
+        return LogCopy(room, b"".join(self.raw_lines(room)), self._record.makings[room], len(self._record.lines))
+
+    def rewind(self, copy, *, in_place):
+        """Put the copy back, over the same file or as a new one, unless its room has gone since."""
+        if copy.room in self.vanished or copy.making != self._record.makings[copy.room]:
+            return
+        self._fleet.note("log rewound")
+        path = self._log(copy.room)
+        with open(path if in_place else f"{path}.new", "wb") as log:
+            log.write(copy.content)
+        os.replace(log.name, path)
+        for line in self._record.lines[copy.lines_on_record :]:
+            line.is_lost |= line.room == copy.room
+        self._record.news += 1
 
     def holds(self, line):
         return self.is_sound(line.room) and self._record.still_stands(line)

@@ -5,10 +5,13 @@ import os
 import random
 import tempfile
 from collections import Counter, deque
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from datetime import UTC, datetime, timedelta
 from functools import partial
+from types import SimpleNamespace
 from unittest.mock import patch
+
+import typer
 
 from coop_substrate.enrol import add_member
 from coop_substrate.errors import Refusal
@@ -19,7 +22,7 @@ from quartermaster.home import Home
 from quartermaster.overseer import Overseer
 from quartermaster.tick.sweep import sweep
 from quartermaster.tools import registry
-from simulation import cast, rules
+from simulation import accidents, cast, rules
 from simulation.backups import Backups
 from simulation.chains import Chains
 from simulation.checks import Checks
@@ -27,12 +30,16 @@ from simulation.faulty_rooms import FaultyRooms
 from simulation.gates import Gates
 from simulation.heirs import Heirs
 from simulation.karma import Karma
+from simulation.known_faults import NOT_YET
+from simulation.movers import Movers
 from simulation.record import HOME_ROOMS, OWNER, Record, require
+from simulation.runners import Runners
 from simulation.schedules import Schedules
 
 STEPS_A_DAY = 20
 DAYS_A_FLEET = 5
-PARTS = {part.__name__.lower(): part for part in (Gates, Chains, Schedules, Heirs, Karma, Checks, Backups)}
+_FEATURES = (Gates, Chains, Schedules, Heirs, Karma, Checks, Backups, Runners, Movers)
+PARTS = {part.__name__.lower(): part for part in (*_FEATURES, *accidents.Accident.__subclasses__())}
 _SCRATCH = "/dev/shm" if os.access("/dev/shm", os.W_OK) else None  # Where fsync costs nothing.
 
 
@@ -57,18 +64,29 @@ class Fleet:
         self.now = datetime(2026, 3, 2, 9, tzinfo=UTC)
         self.steps, self.tally, self.trail = 0, Counter(), deque(maxlen=60)
         self.owner_is_acting, self.owner_has_acted, self.tempers = False, False, {}
+        self.last_crash_step = None
         self.may_change = set()  # Agents' files that a retirement in this step has a right to.
         self._fuse, self._checked_seq, self._news_when_last_read = None, 0, None
+        self.chosen = {*parts, *(needed for name in parts for needed in PARTS[name].NEEDS)}
         self._found()
         self.rooms = FaultyRooms(self)
         self.parts = [part(self) for part in PARTS.values()]
         self._weights = {partial(step, self): weight for step, weight in _STEPS.items()}
         for part in self.parts:
-            steps = part.STEPS if part.name in parts else {}
+            steps = part.STEPS if part.is_on else {}
             self._weights |= {partial(getattr(type(part), name), part): weight for name, weight in steps.items()}
         # A restored journal has only their stamps to order the lines of different rooms by.
-        self._ways_to_jump = ["clock set back"] * ("backups" not in parts) + ["clock set forward"]
+        may_go_back = "backups" not in self.chosen or "rollbacks" in self.chosen
+        self._ways_to_jump = ["clock set back"] * may_go_back + ["clock set forward"]
         self.start()
+
+    def part(self, name):
+        return next(part for part in self.parts if part.name == name)
+
+    def close(self):
+        for part in self.parts:
+            part.close()
+        self.overseer.close()
 
     def _found(self):
         found_home(self.home, OWNER, "UTC")
@@ -78,7 +96,7 @@ class Fleet:
         (self.home.path / "work").mkdir()
         (self.home.path / "work/notes.md").write_text("bee's own\n")
         program = {"runtime": "command", "command": "touch ran", "dir": "work"}
-        own = {"bee": program, "ant": {"expect": "45m"}}
+        own = {"bee": program, "ant": {"expect": "45m", **(program if "runners" in self.chosen else {})}}
         for nick, room in HOME_ROOMS.items():
             add_member(self.home.coop, nick, {"room": room, **own.get(nick, {})})
         self._watch_agents_files()
@@ -127,11 +145,30 @@ class Fleet:
             return refusal.as_result()
         except Crash:
             self.note("crash")
+            self.last_crash_step = self.steps
             self.overseer.close()
             self.start()
             return {"ok": False}
         finally:
             self._fuse, self.owner_is_acting = None, False
+
+    def run_command(self, command, *arguments, may_crash=True):
+        """Run one of `qm`'s commands as the owner, and return its result."""
+
+        def run(overseer):
+            results = []
+            call = SimpleNamespace(
+                named_home=None,
+                overseer=lambda: overseer,
+                as_owner=lambda: overseer,
+                answer=lambda result, _: results.append(result),
+            )
+            with suppress(typer.Exit):
+                command(call, *arguments)
+            return results[0]
+
+        with patch.object(self.rooms, "calm", self.rooms.calm or not may_crash):
+            return self.act(run)
 
     def live_a_day(self):
         self.tempers = {nick: self.random.choice(cast.TEMPERS) for nick in self.record.home_rooms}
@@ -149,6 +186,8 @@ class Fleet:
         self.tally["fleet-days"] += 1
 
     def tick(self):
+        for part in self.parts:
+            part.ticking()
         result = self.act(full_tick)
         self.judge_events()
         for part in self.parts:
@@ -184,9 +223,10 @@ class Fleet:
     def lull(self):
         """Once the tick has nothing left to do, more ticks and sweeps leave no trace."""
         self.rooms.calm = True
-        for _ in range(8):
+        for _ in range(12):
             before = self._footprint()
             self.tick()
+            self.part("runners").agents_catch_up()
             self.sweep()
             if self._footprint() == before:
                 break
@@ -277,7 +317,7 @@ _STEPS = {
 def parts_of(seed):
     """About a third of them, on dice of their own."""
     dice = random.Random(f"parts {seed}")
-    return [name for name in PARTS if dice.random() < 0.35]
+    return [name for name in PARTS if dice.random() < 0.35 and name not in NOT_YET]
 
 
 def simulate(seed, days=DAYS_A_FLEET, parts=None):
@@ -285,7 +325,7 @@ def simulate(seed, days=DAYS_A_FLEET, parts=None):
     parts = parts_of(seed) if parts is None else parts
     with ExitStack() as stack:
         fleet = Fleet(seed, stack.enter_context(tempfile.TemporaryDirectory(dir=_SCRATCH)), parts)
-        stack.callback(lambda: fleet.overseer.close())
+        stack.callback(fleet.close)
         brain = partial(cast.hostile_brain, fleet)
         stack.enter_context(patch("quartermaster.desk.brains.model._model", lambda kind: brain))
         for part in fleet.parts:

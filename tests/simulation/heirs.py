@@ -70,7 +70,11 @@ class Heirs(Part):
             self.rooms.forget("lounge")  # Seating an heir makes it again.
 
     def at_rest(self):
-        require("heirs", self.asked <= self.retired, "a retirement was left unfinished", self.asked - self.retired)
+        unfinished = self.asked - self.retired - self.record.removed.keys()
+        if (runners := self.fleet.part("runners")).is_on:
+            # A runner retires its agent between jobs, once it has been able to read the order.
+            unfinished -= set(runners.side.running_jobs() if self.rooms.are_healthy() else runners.launched())
+        require("heirs", not unfinished, "a retirement was left unfinished", unfinished)
         for work in self.record.open_work():
             heir = self.record.current(work.agent)
             could_pass = self.rooms.reaches(heir, work.room) and work.id not in dict(self.record.orders)

@@ -5,6 +5,7 @@ class Part:
     """A fleet takes the steps of only some parts, so that each gets enough of them to go deep. All always judge."""
 
     STEPS = {}  # Methods by name, with their weights.
+    NEEDS = ()  # Parts that a fleet with this one takes too.
     JOURNALLED = ()  # Attributes that mirror the journal, and so go back with a restored backup.
 
     def __init__(self, fleet):
@@ -13,6 +14,10 @@ class Part:
     @property
     def name(self):
         return type(self).__name__.lower()
+
+    @property
+    def is_on(self):
+        return self.name in self.fleet.chosen
 
     def stand_ins(self):
         """What to patch for the fleet's life, by dotted name."""
@@ -23,6 +28,15 @@ class Part:
 
     def post(self, line):
         """Judge a post as the overseer attempts it. Every earlier event has been judged."""
+
+    def ticking(self):
+        """Take note of how things stand, before each tick."""
+
+    def restored(self):
+        """Forget what a restored backup has made untrue."""
+
+    def close(self):
+        """Let go of whatever is held, as the fleet's life ends."""
 
     def ticked(self, result):
         """After each tick. The result is not ok if it crashed."""

@@ -34,10 +34,11 @@ class Line:
     stamped_at: datetime
     making: int = 0  # How often its room had been re-made.
     order: int = 0
+    is_lost: bool = False  # Its room's log was rewound to before it.
     read_at: set = field(default_factory=set)
 
     def __post_init__(self):
-        found = re.match(r"(?:@(\S+) )?\[([aqk]-\d+|\*)\] (?:([a-z]+):)?", self.text)
+        found = re.match(r"(?:@(\S+) )?\[([aqk]-\d+|\*)\] (?:([a-z]+)(?::|$))?", self.text)
         self.to, self.tag, self.verb = found.groups("") if found else ("", "", "")
 
 
@@ -76,6 +77,7 @@ class Wish:
     check: str | None = None
     value: int | None = None
     repeats: bool = False
+    due: str | None = None
     id: str | None = None
 
 
@@ -89,6 +91,11 @@ class Record:
         self.makings = dict.fromkeys([*HOME_ROOMS.values(), "desk", "lounge"], 0)
         self.home_rooms = dict(HOME_ROOMS)  # Of those who have not retired.
         self.heirs = {}  # From the host's first line about one.
+        self.removed = {}  # By nick: the room that it had.
+        self.judged_closes = {}  # By id: how many restores there had been when it was first closed on a judgement.
+        self.closed_in_a_crash = set()  # Ids closed on a judgement in a step in which the overseer crashed.
+        self.moved_from_a_missing_room = set()  # Ids.
+        self.unreported_jobs = {}  # By id: the agent whose runner could not post after starting it.
         self.follow_ups = {}  # By id: the latest that anyone has tried.
         self.restores = 0
         self.work = {}
@@ -114,7 +121,7 @@ class Record:
             return ("", TEAM) if name == TEAM else None
         while nick not in self.home_rooms and nick in self.heirs:
             nick = self.heirs[nick]
-        return nick, self.home_rooms.get(nick)
+        return nick, self.home_rooms.get(nick) or self.removed.get(nick)
 
     def outcome_of(self, id):
         return self.work[id].outcome if id in self.work else None
@@ -130,7 +137,7 @@ class Record:
         self.news += 1
         copies = self.by_nonce.setdefault((line.room, line.nick, line.nonce), [])
         line.making, line.order = self.makings[line.room], len(self.lines)
-        if any(one.making == line.making for one in copies):
+        if any(map(self.still_stands, copies)):
             return
         copies.append(line)
         self.lines.append(line)
@@ -146,12 +153,20 @@ class Record:
                 self.owed.append((line, work, work.changes))
 
     def copies_of(self, message):
-        """The lines that a message in an event claims to be. There are several only if a room was re-made."""
+        """The lines that a message in an event claims to be. There are several only if a room lost lines."""
         copies = self.by_nonce.get((message["room"], message["nick"], message.get("nonce")), [])
         return [line for line in copies if line.text == message["text"]]
 
     def still_stands(self, line):
-        return line.making == self.makings[line.room]
+        return line.making == self.makings[line.room] and not line.is_lost
+
+    def is_close_undone(self, id):
+        """Return whether a backup has been restored since this work was closed on somebody's judgement."""
+        return self.judged_closes.get(id, self.restores) < self.restores
+
+    def said_on(self, id, since=0):
+        """Return the lines that are tagged with this id, leaving out the first `since` lines of the record."""
+        return [line for line in self.lines[since:] if line.tag == id]
 
     def open_work(self):
         return [work for work in self.work.values() if not work.outcome]

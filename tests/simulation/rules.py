@@ -32,6 +32,8 @@ def _opened(record, id, copies, data):
     require(1, wish.id in (None, id) or wish.repeats, f"one request opened both {wish.id} and {id}", line)
     meant, room = record.address_of(wish.name) or (None, None)
     is_meant = (record.current(meant), room) == (record.current(line.to), line.room)
+    # The name of a room that is down to one agent is that agent's.
+    is_meant |= wish.name == line.room == TEAM and TEAM in record.removed.values()
     is_passed_on = data.get("recovered") and line is not record.requests[id][0]
     require(5, is_meant or is_passed_on, f"{id} went astray", wish, line)
     require(5, (line.to, line.room) == (data.get("agent", ""), data["room"]), f"{id} is recorded astray", data, line)
@@ -67,7 +69,11 @@ def _heard(record, work, copies, data):
 
 def _closed(record, work, copies, data):
     line, outcome = copies[0], data["outcome"]
-    if outcome == "cancelled":
+    if line.nick == OVERSEER:  # A restored journal may learn of a close from the line that told the agent of it.
+        was_closed = line.verb == "cancel" if outcome == "cancelled" else record.is_close_undone(work.id)
+        is_about_it = line.tag == work.id and line.verb in ("cancel", "closed")
+        require(2, record.restores and was_closed and is_about_it, f"{work.id} closed on the overseer's word", line)
+    elif outcome == "cancelled":
         asks_for_it = re.match(rf"/?cancel {work.id}\b", line.text)
         require(2, line.nick == OWNER and asks_for_it, f"the owner never cancelled {work.id}", line)
     else:
@@ -79,6 +85,8 @@ def _closed(record, work, copies, data):
         judged = not line.verb and data.get("judged_by")
         require(2, line.verb == outcome or judged, f"{work.id} ended {outcome}, which nobody said", line)
         _take_word(record, 2, work, copies, data)
+    if data.get("judged_by") and outcome != "cancelled":
+        record.judged_closes.setdefault(work.id, record.restores)
     work.outcome = outcome
 
 
@@ -188,4 +196,5 @@ def check_post(line):
     if line.nick == OVERSEER and line.room != "desk":
         verbs = ("request", "amend", "answer", "chase", "cancel", "handover")
         is_owed = line.tag.startswith(("q-", "k-"))  # The end of a question, or the receipt for an order.
-        require(7, line.verb in verbs or is_owed, "the overseer made small talk with an agent", line)
+        wakes_nobody = (line.verb == "closed" and not line.to) or re.match(r"/terms a-\d+ \{", line.text)
+        require(7, line.verb in verbs or is_owed or wakes_nobody, "the overseer made small talk with an agent", line)

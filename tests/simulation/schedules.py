@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
-from types import SimpleNamespace
 
 from quartermaster.cli import schedules
 from simulation.part import Part
@@ -39,7 +38,7 @@ class Schedules(Part):
             name = self.random.choice([*self.record.home_rooms, TEAM])
             cron = f"0 */{self.random.choice([2, 6, 12])} * * *"
             command, given = schedules.add, [cron, name, self.record.wish(name, repeats=True)]
-        self.fleet.act(lambda it: command(SimpleNamespace(as_owner=lambda: it, answer=lambda *_: None), *given))
+        self.fleet.run_command(command, *given)
 
     def hours_pass(self):
         self.fleet.now += timedelta(minutes=self.random.choice([0, 50, 120]))
