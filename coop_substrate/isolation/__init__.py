@@ -1,4 +1,4 @@
-"""Walling an agent in. Isolation that can't be had is a Refusal, never a silent `none`."""
+"""Run an agent in a sandbox. Isolation that is unavailable is a Refusal, never a silent fallback to `none`."""
 
 import os
 import shutil
@@ -18,7 +18,7 @@ _PASSED_IN = (
     *("HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "no_proxy", "SSL_CERT_"),
 )
 
-# Run behind the walls before each turn, so that their failure is never taken for the agent's.
+# Run inside the sandbox before each turn, so that a broken sandbox is never mistaken for the agent's failure.
 _PROBE = """
 no() { printf '%s\\n' "$1" >&2; exit 1; }
 [ -r "$1" ] || no "it can't reach $1. Every folder above that needs the permission o+x"
@@ -31,7 +31,7 @@ for secret; do [ ! -r "$secret" ] || no "it could read $secret"; done
 
 
 def obstacle(root: Root, member: Member) -> str:
-    """Why this agent's walls can't be put up, as far as can be told without trying. Empty if they can."""
+    """Explain why this agent's sandbox can't be started, as far as is known without trying. Empty if it can."""
     if sys.platform != "linux":
         return f"{member.isolation} isolation needs Linux"
     if member.isolation != "bwrap" and os.geteuid():
@@ -39,18 +39,18 @@ def obstacle(root: Root, member: Member) -> str:
     needed = ("bwrap",) if member.isolation == "bwrap" else ("useradd", "setfacl", "setpriv")
     if missing := [tool for tool in needed if not shutil.which(tool, path=accounts.admin_path())]:
         return f"{member.isolation} isolation needs {' and '.join(missing)}, which is not on PATH"
-    return reach.trouble_with_folder(root, member)
+    return reach.folder_problem(root, member)
 
 
 def search_path(root: Root) -> str:
-    """A sandbox's PATH: our `coop`, then the host's folders, as far as they are there."""
+    """Return a sandbox's PATH: our `coop` first, then the host's folders, which may not all exist inside."""
     return os.pathsep.join(
         dict.fromkeys([kit.bin_folder(root), *os.get_exec_path(), "/usr/local/bin", "/usr/bin", "/bin"])
     )
 
 
 def put_up(root: Root, member: Member, env: Mapping[str, str], program: str = "") -> Walls:
-    """Make the walls, and try them from inside. `program` is looked for in there too."""
+    """Prepare the agent's sandbox, and check from inside that it isolates the agent and can run `program`."""
     if why := obstacle(root, member):
         raise no_isolation(why)
     roster = load_roster(root)
@@ -59,25 +59,25 @@ def put_up(root: Root, member: Member, env: Mapping[str, str], program: str = ""
     kit.install(root)
     reach.make_folders(root, roster, member)
     if member.isolation == "bwrap":
-        accounts.take_back(root, member)
-        walls = bubblewrap.walls(root, member, inside)
+        accounts.reclaim_folders(root, member)
+        sandbox = bubblewrap.make_sandbox(root, member, inside)
     else:
-        account = accounts.provide(root, member)
-        walls = (
-            container.walls(root, roster, member, account, inside)
+        account = accounts.ensure_account(root, member)
+        sandbox = (
+            container.make_sandbox(root, roster, member, account, inside)
             if member.isolation == "container"
-            else accounts.walls(account, inside)
+            else accounts.make_sandbox(account, inside)
         )
     missing = programs.why_missing(root, member, program, inside["PATH"]) if program else ""
-    _try(root, member, walls, [root.home(member.nick, "secret"), program, missing, *reach.secrets(root, roster)])
-    return walls
+    _probe(root, member, sandbox, [root.home(member.nick, "secret"), program, missing, *reach.secrets(root, roster)])
+    return sandbox
 
 
-def _try(root: Root, member: Member, walls: Walls, arguments: Sequence[str]) -> None:
-    argv = [*walls.argv, "/bin/sh", "-c", _PROBE, "sh", *arguments]
+def _probe(root: Root, member: Member, sandbox: Walls, arguments: Sequence[str]) -> None:
+    argv = [*sandbox.argv, "/bin/sh", "-c", _PROBE, "sh", *arguments]
     try:
         ran = subprocess.run(
-            argv, env=walls.env, cwd=member.folder(root), stdin=subprocess.DEVNULL, capture_output=True, timeout=30
+            argv, env=sandbox.env, cwd=member.folder(root), stdin=subprocess.DEVNULL, capture_output=True, timeout=30
         )
     except subprocess.TimeoutExpired:
         raise no_isolation("its sandbox did not answer within 30 seconds") from None

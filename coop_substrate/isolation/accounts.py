@@ -1,4 +1,4 @@
-"""`user`: a Linux account for each agent. Access control lists say what it may reach."""
+"""`user` isolation: a Linux account for each agent, with access control lists for what it may read and write."""
 
 import hashlib
 import os
@@ -30,7 +30,7 @@ def _tool(name: str) -> str:
 
 
 def short_hash(root: Root, name: str) -> str:
-    """Tells this coop's accounts and containers from those of another coop on the machine."""
+    """Return a suffix that tells this coop's accounts and containers from those of another coop on the machine."""
     return hashlib.sha256(f"{root.path} {name.lower()}".encode(errors="replace")).hexdigest()[:8]
 
 
@@ -45,14 +45,14 @@ def find(root: Root, nick: str) -> Account | None:
 
 
 def of_this_coop(root: Root) -> list[str]:
-    """The names of all its accounts, those of removed agents too."""
+    """Return the names of all this coop's accounts, including those of removed agents."""
     homes = os.path.join(root.path, "homes")
-    return sorted(one.pw_name for one in pwd.getpwall() if os.path.dirname(one.pw_dir) == homes)
+    return sorted(account.pw_name for account in pwd.getpwall() if os.path.dirname(account.pw_dir) == homes)
 
 
 def removal(root: Root, name: str) -> str:
-    """The command line that removes an account. Its number is given out again, so its rights must go first."""
-    home, owner = shlex.quote(reach.guarded(root)), os.stat(root.path)
+    """Return the command line that removes an account. Its uid will be reused, so its rights are removed first."""
+    home, owner = shlex.quote(reach.protected_folder(root)), os.stat(root.path)
     steps = [
         f"setfacl -RP -x u:{name},d:u:{name} {home}",
         f"chown -RPh --from={name} {owner.st_uid}:{owner.st_gid} {home}",
@@ -60,34 +60,37 @@ def removal(root: Root, name: str) -> str:
     return " && ".join([*steps, f"userdel {name}"])
 
 
-def take_back(root: Root, member: Member) -> None:
-    """The folders of an agent that once had an account."""
+def reclaim_folders(root: Root, member: Member) -> None:
+    """Give the folders of an agent that once had an account back to the coop's owner."""
     for folder in reach.own_folders(root, member) if not os.geteuid() else ():
         if os.lstat(folder).st_uid != os.stat(root.path).st_uid:
             run_tool("chown", "-R", "-P", "-h", f"--reference={root.path}", "--", folder)
 
 
-def provide(root: Root, member: Member) -> Account:
-    """Make the account if need be, and bring its rights up to date."""
+def ensure_account(root: Root, member: Member) -> Account:
+    """Create the agent's account if needed, and bring its rights up to date."""
     with Lock(os.path.join(kit.folder(root), ".lock")):
         if not find(root, member.nick):
             options = ("--system", "--user-group", "--no-create-home", "--shell", "/bin/sh")
             run_tool(_tool("useradd"), *options, "--home-dir", root.home(member.nick), name_of(root, member.nick))
         account = pwd.getpwnam(name_of(root, member.nick))
-        _disinherit(root, member, account)
-        _shut_out(root, member, account)
-        _let_in(root, member, account)
+        _revoke_reused_uid(root, member, account)
+        _deny_access(root, member, account)
+        _grant_access(root, member, account)
     return account
 
 
-def walls(account: Account, env: dict[str, str]) -> Walls:
+def make_sandbox(account: Account, env: dict[str, str]) -> Walls:
     ids = (f"--reuid={account.pw_uid}", f"--regid={account.pw_gid}", "--clear-groups", "--no-new-privs")
     names = {"USER": account.pw_name, "LOGNAME": account.pw_name}
     return Walls([_tool("setpriv"), *ids, "--"], env | names, owner=(account.pw_uid, account.pw_gid))
 
 
-def _set(entries: str, paths: Iterable[str], *options: str) -> None:
-    """A file that goes away meanwhile, such as a draft or a write-ahead log, needs no entry."""
+def _set_acl(entries: str, paths: Iterable[str], *options: str) -> None:
+    """Set ACL entries on these paths.
+
+    A file that disappears meanwhile, such as a draft or a write-ahead log, needs no entry.
+    """
     for last_try in (False, False, True):
         try:
             if present := [path for path in paths if os.path.exists(path) and not os.path.islink(path)]:
@@ -98,36 +101,42 @@ def _set(entries: str, paths: Iterable[str], *options: str) -> None:
                 raise
 
 
-def _inside(folder: str) -> list[str]:
+def _children(folder: str) -> list[str]:
     return [os.path.join(folder, name) for name in os.listdir(folder)]
 
 
-def _disinherit(root: Root, member: Member, account: Account) -> None:
-    """After a bare `userdel`, a new account can get the old one's number, and with it that agent's home and secret."""
-    others = set(_inside(os.path.dirname(own := root.home(member.nick)))) - {own}
+def _revoke_reused_uid(root: Root, member: Member, account: Account) -> None:
+    """Take other agents' files away from this account, if it owns any.
+
+    After a bare `userdel`, a new account can get the old one's uid, and with it that agent's home and secret.
+    """
+    others = set(_children(os.path.dirname(own := root.home(member.nick)))) - {own}
     if any(os.lstat(home).st_uid == account.pw_uid for home in others):
         run_tool("chown", "-R", "-P", "-h", f"--from={account.pw_uid}", f"--reference={root.path}", "--", root.path)
 
 
-def _shut_out(root: Root, member: Member, account: Account) -> None:
-    """The default entries are for what is made later: a new room, a saved config, a backup."""
-    user, guarded = f"u:{account.pw_uid}", reach.guarded(root)
+def _deny_access(root: Root, member: Member, account: Account) -> None:
+    """Deny the account everything in the home that it does not need.
+
+    The default entries cover what is created later: a new room, a saved config, a backup.
+    """
+    user, guarded = f"u:{account.pw_uid}", reach.protected_folder(root)
     on_the_way = [root.path, root.rooms, root.mail, root.home(member.nick), kit.folder(root), member.folder(root)]
     on_the_way += reach.also_seen(root, member)
     others = [room.path for name in list_rooms(root) if not (room := RoomFolder(root, name)).seats(member.nick)]
     closed = [
         path
-        for path in {*_inside(guarded), *_inside(root.path)}
-        if not any(reach.holds(path, one) for one in on_the_way)
+        for path in {*_children(guarded), *_children(root.path)}
+        if not any(reach.contains(path, needed) for needed in on_the_way)
     ]
-    _set(f"{user}:---", closed + others, "--no-mask")
-    _set(f"{user}:r-x,d:{user}:---", [guarded, root.path, root.rooms])
+    _set_acl(f"{user}:---", closed + others, "--no-mask")
+    _set_acl(f"{user}:r-x,d:{user}:---", [guarded, root.path, root.rooms])
     # An entry for an account may have been handed down to these from the folders above.
-    _set(f"{user}:r-x,d:{user}:r-x", [os.path.dirname(root.home(member.nick))])
-    _set(f"{user}:rX", [kit.folder(root)], "--recursive")
+    _set_acl(f"{user}:r-x,d:{user}:r-x", [os.path.dirname(root.home(member.nick))])
+    _set_acl(f"{user}:rX", [kit.folder(root)], "--recursive")
 
 
-def _let_in(root: Root, member: Member, account: Account) -> None:
+def _grant_access(root: Root, member: Member, account: Account) -> None:
     user, nick, ids = f"u:{account.pw_uid}", member.nick.lower(), f"{account.pw_uid}:{account.pw_gid}"
     for folder in reach.own_folders(root, member):
         if os.lstat(folder).st_uid != account.pw_uid:
@@ -139,20 +148,20 @@ def _let_in(root: Root, member: Member, account: Account) -> None:
                 if name == nick:
                     os.fchown(mailbox.fd, account.pw_uid, account.pw_gid)
     rooms = [room for name in list_rooms(root) if (room := RoomFolder(root, name)).seats(nick)]
-    new = [room.path for room in rooms if _rights(room.path, account) != 0o5] + [root.mail] * (
-        _rights(root.mail, account) != 0o5
+    new = [room.path for room in rooms if _acl_bits(room.path, account) != 0o5] + [root.mail] * (
+        _acl_bits(root.mail, account) != 0o5
     )
-    _set(f"{user}:rX,d:{user}:rX", new, "--recursive")
+    _set_acl(f"{user}:rX,d:{user}:rX", new, "--recursive")
     writable = [path for room in rooms for path in reach.writable_in(room)]
-    _set(f"{user}:rwX", [*writable, *reach.mailboxes(root)])
+    _set_acl(f"{user}:rwX", [*writable, *reach.mailboxes(root)])
     for folder in filter(os.path.isdir, writable):
         os.chmod(folder, os.stat(folder).st_mode | 0o1000)
-    if member.folder(root) != root.home(nick) and _rights(member.folder(root), account) != 0o7:
-        _set(f"{user}:rwX,d:{user}:rwX", [member.folder(root)], "--recursive")
+    if member.folder(root) != root.home(nick) and _acl_bits(member.folder(root), account) != 0o7:
+        _set_acl(f"{user}:rwX,d:{user}:rwX", [member.folder(root)], "--recursive")
 
 
-def _rights(path: str, account: Account) -> int | None:
-    """The permission bits of the account's own entry on this folder, if it has one."""
+def _acl_bits(path: str, account: Account) -> int | None:
+    """Return the permission bits of the account's own ACL entry on this folder, if it has one."""
     with suppress(OSError):
         for tag, bits, uid in struct.iter_unpack("<HHI", os.getxattr(path, "system.posix_acl_access")[4:]):
             if (tag, uid) == (2, account.pw_uid):

@@ -1,4 +1,4 @@
-"""`bwrap`: the owner's own account, in a file system that holds only what the agent needs."""
+"""`bwrap` isolation: the owner's own account, in a file system that contains only what the agent needs."""
 
 import os
 import shutil
@@ -18,8 +18,8 @@ _ROOTS_SECRETS = ("/etc/shadow", "/etc/shadow-", "/etc/gshadow", "/etc/gshadow-"
 _NOT_ROOT = ("--unshare-user", "--uid", "65534", "--gid", "65534")
 
 
-def walls(root: Root, member: Member, env: dict[str, str]) -> Walls:
-    rooms, guarded = rooms_of(root, member.nick), reach.guarded(root)
+def make_sandbox(root: Root, member: Member, env: dict[str, str]) -> Walls:
+    rooms, guarded = rooms_of(root, member.nick), reach.protected_folder(root)
     outside = [
         *SYSTEM,
         os.path.realpath("/etc/resolv.conf"),

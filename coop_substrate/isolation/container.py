@@ -1,4 +1,4 @@
-"""`container`: one long-lived container for each team, and each turn an `exec` under the agent's own account."""
+"""`container` isolation: a long-lived container for each team. Each turn is an `exec` under the agent's account."""
 
 import hashlib
 import json
@@ -20,7 +20,7 @@ CONTAINERFILE = os.path.join(os.path.dirname(os.path.abspath(__file__)), "Contai
 
 # As process 1, the shell also reaps whatever a turn leaves behind.
 _KEEP_ALIVE = "trap exit TERM; while :; do sleep 3600 & wait; done"
-# The agent may have a check or a turn in the mesh running too, so one turn's processes are told by a variable.
+# The agent may have a check or a turn in the mesh running too, so one turn's processes are marked by a variable.
 _END_TURN = """
 mine() { grep -l "COOP_TURN=$1" /proc/[0-9]*/environ 2>/dev/null | cut -d/ -f3; }
 kill -s TERM $(mine "$1"); sleep 2; kill -s KILL $(mine "$1")
@@ -40,7 +40,7 @@ def name_of(root: Root, room: str) -> str:
 
 
 def inspect(root: Root, roster: Roster, room: str) -> dict[str, Any] | None:
-    """None if the team has no container."""
+    """Return the engine's description of the team's container. None if the team has none."""
     try:
         return dict(json.loads(run_tool(*engine(roster), "container", "inspect", name_of(root, room)))[0])
     except Refusal as refusal:
@@ -50,7 +50,7 @@ def inspect(root: Root, roster: Roster, room: str) -> dict[str, Any] | None:
 
 
 def remove(root: Root, roster: Roster, room: str) -> bool:
-    """Whether there was one."""
+    """Remove the team's container. Return whether there was one."""
     if found := inspect(root, roster, room) is not None:
         run_tool(*engine(roster), "rm", "--force", name_of(root, room))
     return found
@@ -61,7 +61,7 @@ def _marker(root: Root) -> str:
 
 
 def was_used(root: Root) -> bool:
-    """So that a coop with no containers needs no engine."""
+    """Return whether this coop has ever started a container, so that one that has not needs no engine."""
     return os.path.exists(_marker(root))
 
 
@@ -70,7 +70,7 @@ def _label(root: Root) -> str:
 
 
 def remove_all(root: Root, roster: Roster) -> list[str]:
-    """This coop's containers, whether or not an agent still needs them. Returns their names."""
+    """Remove all this coop's containers, whether or not an agent still needs them. Return their names."""
     names = run_tool(
         *engine(roster), "ps", "--all", "--filter", f"label={_label(root)}", "--format", "{{.Names}}"
     ).split()
@@ -80,10 +80,13 @@ def remove_all(root: Root, roster: Roster) -> list[str]:
 
 
 def _options(root: Root, roster: Roster, room: str) -> list[str]:
-    """Whole folders are mounted, and accounts keep agents apart in them. So a new room needs no new container."""
-    team = [one for one in roster.agents.values() if one.isolation == "container" and same(one.room, room)]
-    folders = [one.folder(root) for one in team if one.dir and not reach.trouble_with_folder(root, one)]
-    readable = [kit.folder(root), *(path for one in team for path in reach.also_seen(root, one))]
+    """Return the engine's `run` arguments for a team's container.
+
+    Whole folders are mounted, and accounts keep agents apart in them. So a new room needs no new container.
+    """
+    team = [member for member in roster.agents.values() if member.isolation == "container" and same(member.room, room)]
+    folders = [member.folder(root) for member in team if member.dir and not reach.folder_problem(root, member)]
+    readable = [kit.folder(root), *(path for member in team for path in reach.also_seen(root, member))]
     mounts = dict.fromkeys(filter(os.path.exists, readable), ":ro")
     mounts |= dict.fromkeys([root.rooms, root.mail, os.path.join(root.path, "homes"), *folders], "")
     if odd := [path for path in mounts if ":" in path]:
@@ -97,7 +100,7 @@ def _options(root: Root, roster: Roster, room: str) -> list[str]:
 
 
 def check_image(roster: Roster) -> None:
-    """Refuses, with the command that builds it, unless the image is on this machine."""
+    """Refuse unless the image is on this machine, giving the command that builds it."""
     argv, image = engine(roster), roster.sandbox.image
     try:
         run_tool(*argv, "image", "inspect", image)
@@ -106,8 +109,8 @@ def check_image(roster: Roster) -> None:
         raise no_isolation(f"there is no image {image}. To build it: {shlex.join(build)}") from None
 
 
-def bring_up(root: Root, roster: Roster, room: str) -> None:
-    """A container whose settings have changed is made anew, unless a turn is running in it."""
+def ensure_running(root: Root, roster: Roster, room: str) -> None:
+    """Start the team's container if needed. One whose settings changed is recreated, unless a turn is running in it."""
     options = _options(root, roster, room)
     digest = hashlib.sha256(repr(options).encode()).hexdigest()[:16]
     with Lock(os.path.join(kit.folder(root), ".lock")):
@@ -127,12 +130,19 @@ def bring_up(root: Root, roster: Roster, room: str) -> None:
         run_tool(*engine(roster), "run", "--detach", *named, *options)
 
 
-def walls(root: Root, roster: Roster, member: Member, account: Account, env: dict[str, str]) -> Walls:
-    bring_up(root, roster, member.room)
+def make_sandbox(root: Root, roster: Roster, member: Member, account: Account, env: dict[str, str]) -> Walls:
+    ensure_running(root, roster, member.room)
     enter = [*engine(roster), "exec", "--user", f"{account.pw_uid}:{account.pw_gid}"]
     # A bare name takes its value from the engine's own environment, which keeps keys off the command line.
     own = {name: value for name, value in env.items() if name not in ("HOME", "PATH", "PWD")}
     variables = [*own, f"HOME={env['HOME']}", f"PATH={env['PATH']}", f"COOP_TURN={(turn := os.urandom(8).hex())}"]
     name = name_of(root, member.room)
-    argv = [*enter, "--interactive", "--workdir", member.folder(root), *(f"--env={one}" for one in variables), name]
+    argv = [
+        *enter,
+        "--interactive",
+        "--workdir",
+        member.folder(root),
+        *(f"--env={variable}" for variable in variables),
+        name,
+    ]
     return Walls(argv, dict(os.environ) | own, stop_argv=[*enter, name, "/bin/sh", "-c", _END_TURN, "sh", turn])

@@ -1,4 +1,4 @@
-"""`coop/sandbox/`: a copy of this package that any account can run with any Python 3.11, as `coop`."""
+"""Install `coop/sandbox/`: a copy of this package that any account can run as `coop`, with any Python 3.11."""
 
 import hashlib
 import os
@@ -29,7 +29,7 @@ def bin_folder(root: Root) -> str:
 
 
 def is_running(root: Root) -> bool:
-    """Whether this process is that copy, and so is behind walls."""
+    """Return whether this process runs from that copy, and so is inside a sandbox."""
     return os.path.dirname(os.path.dirname(PACKAGE)) == folder(root)
 
 
@@ -40,7 +40,10 @@ def _fingerprint() -> str:
 
 
 def install(root: Root) -> None:
-    """The script is written last, so it never names a copy that is not whole."""
+    """Install the copy and its `coop` script, unless they are current.
+
+    The script is written last, so it never names an incomplete copy.
+    """
     library, script = os.path.join(folder(root), _fingerprint()), os.path.join(bin_folder(root), "coop")
     text = _SCRIPT.format(python=shlex.quote(os.path.realpath(sys.executable)), library=shlex.quote(library))
     os.makedirs(bin_folder(root), exist_ok=True)

@@ -1,4 +1,4 @@
-"""What every kind of isolation comes down to."""
+"""What every kind of isolation shares: the `Sandbox` that it produces, and running system tools."""
 
 import subprocess
 from collections.abc import Sequence
@@ -10,6 +10,8 @@ from coop_substrate.text import one_line
 
 @dataclass(frozen=True)
 class Walls:
+    """How to run a command inside an agent's sandbox."""
+
     argv: Sequence[str]  # Goes before the agent's own command line.
     env: dict[str, str]
     stop_argv: Sequence[str] = ()  # Ends what runs inside, where a signal to our child does not reach it.
@@ -21,7 +23,7 @@ def no_isolation(why: str) -> Refusal:
 
 
 def run_tool(*argv: str, timeout_seconds: float = 120) -> str:
-    """The output of one of the system's tools. Refuses with its complaint."""
+    """Run a system tool and return its output. If it fails, refuse with its error message."""
     try:
         ran = subprocess.run(
             argv, stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace", timeout=timeout_seconds

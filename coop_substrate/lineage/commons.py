@@ -1,4 +1,4 @@
-"""What all agents go by: the collaboration agreement, and the calibrations that they have banked."""
+"""Guidance shared by all agents: the collaboration agreement, and the calibrations that they have recorded."""
 
 import os
 from contextlib import suppress
@@ -12,7 +12,7 @@ from coop_substrate.settings import read_edited
 from coop_substrate.text import one_line
 
 _SHIPPED = os.path.join(os.path.dirname(os.path.abspath(__file__)), "agreement.md")
-_BANK = "calibrations.md"
+_CALIBRATIONS_FILE = "calibrations.md"
 
 
 def agreement_path(root: Root) -> str:
@@ -20,7 +20,7 @@ def agreement_path(root: Root) -> str:
 
 
 def agreement(root: Root) -> str:
-    """The owner's copy, or the one that we ship where that can't be seen."""
+    """Return the agreement's text: the owner's copy, or the shipped one where that is not readable."""
     try:
         return read_edited(agreement_path(root) if os.access(agreement_path(root), os.R_OK) else _SHIPPED).strip()
     except Refusal as refusal:
@@ -28,7 +28,10 @@ def agreement(root: Root) -> str:
 
 
 def bank(root: Root, nick: str, text: str) -> str:
-    """Each agent has a file of its own, so who wrote a line is plain even among sandboxes. Returns its path."""
+    """Append a calibration to the agent's file, and return the file's path.
+
+    Each agent has its own file, so a line's author is clear even across sandboxes.
+    """
     check_note(text, "calibration")
     if len(text) > 500:
         raise Refusal(
@@ -36,20 +39,23 @@ def bank(root: Root, nick: str, text: str) -> str:
         )
     with Folder.open(root.path, "mail", "sessions", nick.lower(), make=True) as own:
         own.lock()
-        earlier = read_text(own, _BANK).splitlines()
+        earlier = read_text(own, _CALIBRATIONS_FILE).splitlines()
         own.write(
-            _BANK, "".join(f"{line}\n" for line in [*earlier, f"- {clock.now():%Y-%m-%dT%H:%MZ} {one_line(text, 501)}"])
+            _CALIBRATIONS_FILE,
+            "".join(f"{line}\n" for line in [*earlier, f"- {clock.now():%Y-%m-%dT%H:%MZ} {one_line(text, 501)}"]),
         )
-    return f"mail/sessions/{nick.lower()}/{_BANK}"
+    return f"mail/sessions/{nick.lower()}/{_CALIBRATIONS_FILE}"
 
 
 def calibrations(root: Root) -> list[str]:
-    """Everyone's, oldest first, each ending with its author."""
+    """Return every agent's calibrations, oldest first, each ending with its author."""
     found = []
     with suppress(OSError), Folder.open(root.mail, "sessions") as sessions:
         for nick in sessions.folders():
             with suppress(OSError), sessions.below(nick) as own:
                 found += [
-                    f"{one_line(line, 540)} ({nick})" for line in read_text(own, _BANK).splitlines() if line.strip()
+                    f"{one_line(line, 540)} ({nick})"
+                    for line in read_text(own, _CALIBRATIONS_FILE).splitlines()
+                    if line.strip()
                 ]
     return sorted(found)

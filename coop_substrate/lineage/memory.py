@@ -32,7 +32,7 @@ def identity_text(lineage: str, generation: int, nick: str) -> str:
 
 @contextmanager
 def opened(root: Root, nick: str) -> Iterator[Folder]:
-    """The lineage folder, locked, with whatever was missing from it made."""
+    """Open and lock the agent's lineage folder, creating whatever is missing from it."""
     with Folder.open(root.home(nick), "lineage", make=True, mode=0o700) as lineage:
         lineage.lock()
         founding = f"# {nick}\n\nThe first of its line, since {clock.now():%Y-%m-%d}.\n"
@@ -50,7 +50,7 @@ def opened(root: Root, nick: str) -> Iterator[Folder]:
 
 
 def read_text(folder: Folder, name: str) -> str:
-    """Empty if there is no such file."""
+    """Read a text file in `folder`. Empty if there is no such file."""
     with suppress(FileNotFoundError):
         return decode(folder.read(name, MOST_FILE_BYTES)).replace("\r\n", "\n")
     return ""
@@ -64,7 +64,10 @@ def check_note(text: str, what: str) -> None:
 
 
 def remember(root: Root, nick: str, summary: str, detail: str, name: str | None) -> str:
-    """Returns the file's path. With a `name` it replaces that memory; without, it overwrites none."""
+    """Write a memory, add it to the index, and return its path.
+
+    With a `name`, it replaces that memory. Without one, it overwrites none.
+    """
     check_note(summary, "summary")
     check_note(summary + detail, "memory")
     line = one_line(summary, 200)
@@ -84,7 +87,7 @@ def remember(root: Root, nick: str, summary: str, detail: str, name: str | None)
         memory.write(file_name, str(document))
         entry = f"- [[{file_name[:-3]}]]"
         kept = [old for old in read_text(memory, INDEX).splitlines() if not old.startswith(entry)]
-        memory.write(INDEX, "".join(f"{one}\n" for one in [*kept, f"{entry} {line}"]))
+        memory.write(INDEX, "".join(f"{index_line}\n" for index_line in [*kept, f"{entry} {line}"]))
     return f"homes/{nick.lower()}/lineage/memory/{file_name}"
 
 
@@ -98,14 +101,14 @@ def write_diary(root: Root, nick: str, text: str, heading: str = "") -> str:
 
 
 def index(root: Root, nick: str) -> list[str]:
-    """A line for each memory, oldest first. Empty if there are none, or they can't be read."""
+    """Return a line for each memory, oldest first. Empty if there are none, or they can't be read."""
     with suppress(OSError), Folder.open(root.home(nick), "lineage", "memory") as memory:
         return [one_line(line, 300) for line in read_text(memory, INDEX).splitlines() if line.strip()]
     return []
 
 
 def notes(root: Root, nick: str) -> Iterator[Note]:
-    """Every memory, and then every day of the diary."""
+    """Yield every memory, and then every day of the diary."""
     for kind in ("memory", "journal"):
         with suppress(FileNotFoundError), Folder.open(root.home(nick), "lineage", kind) as folder:
             for name in (name for name in folder.names(".md") if name != INDEX):

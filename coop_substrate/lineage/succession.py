@@ -1,4 +1,4 @@
-"""Making an heir. The caller holds the elder's nick, so no turn is running.
+"""Create a retiring agent's heir. The caller holds the lock on the elder's nick, so no turn is running.
 
 `begin` notes the heir's name, and `finish` can be run any number of times after that, from the top. The
 change to coop.toml is the one step that others act on: before it the heir is nobody, and after it only the
@@ -28,11 +28,12 @@ from coop_substrate.times import iso
 
 
 def under_way(root: Root, nick: str) -> str:
-    """The heir's name, from `begin` until `finish` has ended. Else empty."""
+    """Return the heir's name if a succession has begun and not finished. Otherwise empty."""
     return read_note(root.run(nick, "retiring"))
 
 
 def begin(root: Root, nick: str) -> str:
+    """Choose and record the heir's name, and return it. A repeated call returns the same name."""
     if heir := under_way(root, nick):
         return heir
     roster = load_roster(root)
@@ -47,11 +48,12 @@ def begin(root: Root, nick: str) -> str:
 
 
 def finish(root: Root, nick: str) -> None:
+    """Create the heir and retire the elder. It is safe to run again after a crash."""
     heir, elder = under_way(root, nick), load_roster(root).agent(nick)
     if not elder.heir:
         _make_home(root, elder, heir)
         _pass_queue(root, elder, heir)
-        _take_seats(root, elder, heir)
+        _join_rooms(root, elder, heir)
         _enrol(root, elder, heir)
     with Folder.open(root.home(nick)) as home:
         if not home.has("retired.flag"):
@@ -73,25 +75,25 @@ def _make_home(root: Root, elder: Member, heir: str) -> None:
         path = os.path.join(home, name)
         shutil.rmtree(path) if stat.S_ISDIR(os.lstat(path).st_mode) else os.unlink(path)
     with Folder.open(root.home(elder.nick)) as old, Folder.open(home) as new:
-        _copy(old, new, [name for name in os.listdir(old.fd) if not _is_the_elders_own(name)])
+        _copy(old, new, [name for name in os.listdir(old.fd) if not _is_not_inherited(name)])
     try:
-        _sign(root, heir, line)
+        _write_lineage(root, heir, line)
     except OSError as error:
         if error.errno not in (errno.ELOOP, errno.ENOTDIR, errno.EISDIR, errno.EINVAL):
             raise
         # A link, or a file where a folder should be. It is kept, and the heir starts a sound one.
         os.rename(root.home(heir, "lineage"), root.home(heir, f"lineage-{os.urandom(3).hex()}"))
-        _sign(root, heir, line)
+        _write_lineage(root, heir, line)
 
 
-def _is_the_elders_own(name: str) -> bool:
+def _is_not_inherited(name: str) -> bool:
     return name in ("secret", "retired.flag", "messages.md") or name.startswith(
         (".seen-", "inbox.db", "inbox-brief.db")
     )
 
 
 def _copy(old: Folder, new: Folder, names: list[str]) -> None:
-    """Links are copied as links. Sockets, pipes and what can't be read stay with the elder."""
+    """Copy these entries recursively, links as links. Sockets, pipes and unreadable files stay with the elder."""
     for name in names:
         with suppress(FileNotFoundError, PermissionError):
             mode = old.status(name).st_mode
@@ -111,15 +113,19 @@ def _copy(old: Folder, new: Folder, names: list[str]) -> None:
                         os.fsync(copy.fileno())
 
 
-def _sign(root: Root, heir: str, line: list[str]) -> None:
+def _write_lineage(root: Root, heir: str, forebears: list[str]) -> None:
     with memory.opened(root, heir) as lineage:
         letter = memory.read_text(lineage, memory.LETTER).strip()
-        handed = f"{line[-1]}'s hand-off letter:\n\n{letter}" if letter else f"{line[-1]} left no hand-off letter."
-        header = f"# {heir}\n\nGeneration {len(line) + 1} of {line[0]}, since {clock.now():%Y-%m-%d}. {handed}"
+        handed = (
+            f"{forebears[-1]}'s hand-off letter:\n\n{letter}" if letter else f"{forebears[-1]} left no hand-off letter."
+        )
+        header = (
+            f"# {heir}\n\nGeneration {len(forebears) + 1} of {forebears[0]}, since {clock.now():%Y-%m-%d}. {handed}"
+        )
         header = header.replace("\n---\n", "\n* * *\n")  # The first --- is where the earlier generations begin.
         lineage.write("LINEAGE.md", f"{header}\n\n---\n\n{memory.read_text(lineage, 'LINEAGE.md')}")
-        lineage.write("identity.txt", memory.identity_text(line[0], len(line) + 1, heir))
-        lineage.write("ancestry.txt", "".join(f"{nick}\n" for nick in line))
+        lineage.write("identity.txt", memory.identity_text(forebears[0], len(forebears) + 1, heir))
+        lineage.write("ancestry.txt", "".join(f"{nick}\n" for nick in forebears))
         if lineage.has(memory.LETTER):
             lineage.remove(memory.LETTER)
 
@@ -134,8 +140,11 @@ def _pass_queue(root: Root, elder: Member, heir: str) -> None:
         shutil.copyfile(root.run(elder.nick, "closed"), root.run(heir, "closed"))
 
 
-def _take_seats(root: Root, elder: Member, heir: str) -> None:
-    """The line comes before any word of the heir's, in each room that may hold the elder's work."""
+def _join_rooms(root: Root, elder: Member, heir: str) -> None:
+    """Add the heir to the elder's rooms, and post `/retired` in each that may have the elder's work.
+
+    That line comes before any message from the heir.
+    """
     root.issue_secret(POSTMAN)
     rooms = LocalRooms(root, roster := load_roster(root))
     text, nonce = f"/retired {elder.nick} {heir}", new_nonce(f"retired {heir}")

@@ -1,4 +1,4 @@
-"""`ROSTER.md`: in each room, whom a letter can reach."""
+"""Write each room's `ROSTER.md`, which lists the addresses that a letter can reach."""
 
 from contextlib import suppress
 

@@ -1,4 +1,4 @@
-"""With `mail_in_git`, committing each change to a queue or to mail under its agent's name."""
+"""With `mail_in_git`, commit each change to a task queue or to mail under its agent's name."""
 
 import os
 import subprocess
@@ -11,7 +11,10 @@ from coop_substrate.text import one_line
 
 
 def record(root: Root, nick: str, what: str) -> None:
-    """Does nothing inside a sandbox, whose runner calls this after the turn. Raises Refusal if git fails."""
+    """Commit the agent's changed task and mail files. Raise Refusal if git fails.
+
+    Inside a sandbox this does nothing, and the runner calls it after the turn.
+    """
     roster = open_rooms(root).roster
     if not (roster and roster.mail_in_git and os.path.isdir(root.mail)):
         return

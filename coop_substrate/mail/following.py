@@ -1,4 +1,4 @@
-"""Keeping an agent's task in step with its own words on an assignment."""
+"""Keep an agent's task in step with what it says on an assignment."""
 
 import os
 
@@ -9,7 +9,10 @@ _ENDINGS = ("done", "failed", "declined", "cancel", "handover")
 
 
 def follow_word(root: Root, nick: str, said: Said) -> str:
-    """`ack` opens the task, and later words move it. Returns its path if it changed. Raises Refusal or OSError."""
+    """Update the agent's task for one of its replies: `ack` opens it, and later verbs change its state.
+
+    Return the task's path if it changed. Raise Refusal or OSError.
+    """
     has_queue = os.path.isdir(os.path.join(root.mail, nick.lower(), "issues"))
     if said.verb != "ack" and not (has_queue and said.verb in (*AGENT_VERBS, *_ENDINGS)):
         return ""
@@ -20,7 +23,9 @@ def follow_word(root: Root, nick: str, said: Said) -> str:
     with tasks.own_folder(root, nick) as own:
         queue = tasks.Queue(root, nick, own)
         known = tasks.read_queue(root, nick, tasks.STATES if said.verb == "ack" else ("open", "blocked"))
-        task = next((one for one in known if one.document.get("assignment").lower() == said.tag), None)
+        task = next(
+            (candidate for candidate in known if candidate.document.get("assignment").lower() == said.tag), None
+        )
         if task is None and said.verb == "ack":
             room, request = request_text(root, nick, said.tag)
             sections = {"What needs doing": request, "How I'll approach it": said.body}

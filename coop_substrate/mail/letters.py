@@ -1,4 +1,4 @@
-"""Mail between agents, as `.eml` files. Where one lies is its state: in transit, delivered or handled."""
+"""Mail between agents, as `.eml` files. A file's folder is its state: in transit, delivered or handled."""
 
 import errno
 import os
@@ -40,7 +40,7 @@ class Letter:
         return {name: value for name, value in asdict(self).items() if name != "references"}
 
 
-def _places(nick: str) -> dict[str, tuple[str, ...]]:
+def _folders_by_state(nick: str) -> dict[str, tuple[str, ...]]:
     return {"in_transit": ("mailroom", nick), "delivered": (nick, "inbox"), "handled": (nick, "done")}
 
 
@@ -81,15 +81,15 @@ def _read(root: Root, parts: tuple[str, ...], name: str, to: str, state: str) ->
 
 
 def received(root: Root, nick: str, states: tuple[str, ...] | None = None) -> Iterator[Letter]:
-    for state, parts in _places(nick.lower()).items():
+    for state, parts in _folders_by_state(nick.lower()).items():
         for name in _names(root, *parts) if states is None or state in states else ():
             yield _read(root, parts, name, nick.lower(), state)
 
 
 def sent(root: Root, nick: str) -> Iterator[Letter]:
-    """Each with the state that its recipient's copy is in."""
+    """Yield the agent's sent mail, each with the state of its recipient's copy."""
     for to in _recipients_of(root, nick):
-        states = {name: state for state, parts in _places(to).items() for name in _names(root, *parts)}
+        states = {name: state for state, parts in _folders_by_state(to).items() for name in _names(root, *parts)}
         for name in _names(root, nick.lower(), "outbox", to):
             yield _read(root, (nick.lower(), "outbox", to), name, to, states.get(name, "missing"))
 
@@ -101,7 +101,7 @@ def _recipients_of(root: Root, nick: str) -> list[str]:
 
 
 def addressable(root: Root) -> list[str]:
-    """Whoever has a home or a mailbox. In a sandbox only the mailboxes can be seen."""
+    """Return everyone who has a home or a mailbox. In a sandbox only the mailboxes are visible."""
     found = set()
     for parts in (("homes",), ("mail", "mailroom")):
         with suppress(OSError), Folder.open(root.path, *parts) as folder:
@@ -110,7 +110,7 @@ def addressable(root: Root) -> list[str]:
 
 
 def everything(root: Root) -> Iterator[Letter]:
-    """Every mail once: the recipient's copy, or the sender's if that is all there is."""
+    """Yield every mail once: the recipient's copy, or the sender's if that is all there is."""
     for nick in sorted({*addressable(root), *keepers(root)}):
         yield from received(root, nick)
         yield from (letter for letter in sent(root, nick) if letter.state == "missing")
@@ -126,12 +126,14 @@ def count_sent_since(root: Root, epoch_seconds: float) -> int:
 
 
 def find(root: Root, nick: str, named: str) -> Letter:
-    """One of this agent's own mails, by its file's name or, if that leaves no doubt, its number."""
+    """Find a mail that this agent received, by its file's name or, if that is unambiguous, its number."""
     wanted = os.path.basename(named.strip()).removesuffix(".eml")
     number = number_named(wanted)
-    found = [one for one in received(root, nick) if one.name[:-4] == wanted or number_of(one.name) == number]
+    found = [
+        letter for letter in received(root, nick) if letter.name[:-4] == wanted or number_of(letter.name) == number
+    ]
     if len(found) > 1:
-        names = [one.name for one in found]
+        names = [letter.name for letter in found]
         raise Refusal("ambiguous_name", f"That could be {listed(names)}. Give the file's name.", candidates=names)
     if not found:
         raise Refusal("unknown_id", f'{nick} has no mail "{named[:60]}". `coop mail list --all` lists it.')
@@ -139,7 +141,7 @@ def find(root: Root, nick: str, named: str) -> Letter:
 
 
 def send(root: Root, nick: str, to: str, subject: str, body: str, headers: dict[str, str]) -> Letter:
-    """The recipient's copy is written first, so that a mail in the outbox has really been sent."""
+    """Send a mail. The recipient's copy is written first, so that a mail in the outbox has really been sent."""
     sender, to, known = nick.lower(), to.strip().removeprefix("@").lower(), addressable(root)
     if to not in known:
         raise Refusal("unknown_agent", f'Nobody is called "{to[:60]}". Nothing was sent. Known: {listed(known)}.')
@@ -152,7 +154,7 @@ def send(root: Root, nick: str, to: str, subject: str, body: str, headers: dict[
     ):
         number = max((number_of(name) or 0 for name in outbox.names(".eml")), default=0) + 1
         for name in _fresh_names(root, f"{number:03}-{slug(subject, 'mail')}", sender, to):
-            content = _composed(name, sender, to, subject, body, headers)
+            content = _compose(name, sender, to, subject, body, headers)
             with suppress(FileExistsError):
                 mailroom.write(name, content, replace=False)
                 break
@@ -161,8 +163,8 @@ def send(root: Root, nick: str, to: str, subject: str, body: str, headers: dict[
 
 
 def _fresh_names(root: Root, stem: str, sender: str, to: str) -> Iterator[str]:
-    """The name is also the Message-ID, so it must differ from every other sender's and recipient's."""
-    taken = {name for parts in _places(to).values() for name in _names(root, *parts)}
+    """Yield unused file names. A name is also the Message-ID, so it must be unique across senders and recipients."""
+    taken = {name for parts in _folders_by_state(to).values() for name in _names(root, *parts)}
     for keeper in keepers(root):
         taken.update(name for other in _recipients_of(root, keeper) for name in _names(root, keeper, "outbox", other))
     yield from (name for name in (f"{stem}.eml", f"{stem}-{sender}-{to}.eml") if name not in taken)
@@ -170,7 +172,7 @@ def _fresh_names(root: Root, stem: str, sender: str, to: str) -> Iterator[str]:
         yield f"{stem}-{os.urandom(3).hex()}.eml"
 
 
-def _composed(name: str, sender: str, to: str, subject: str, body: str, more: dict[str, str]) -> str:
+def _compose(name: str, sender: str, to: str, subject: str, body: str, more: dict[str, str]) -> str:
     from email.header import Header
     from email.utils import format_datetime
 
@@ -187,8 +189,11 @@ def _composed(name: str, sender: str, to: str, subject: str, body: str, more: di
     return "".join(f"{key}: {value}\n" for key, value in headers.items()) + f"\n{body}\n"
 
 
-def _carry(name: str, old: Folder, new: Folder) -> str:
-    """Returns its new name. In a sandbox the two may be separate mounts, and then it is copied."""
+def _move(name: str, old: Folder, new: Folder) -> str:
+    """Move a mail to another folder, and return its new name.
+
+    In a sandbox the two folders may be separate mounts, and then it is copied.
+    """
     try:
         old.move(name, new, new_name := new.free_name(name))
     except OSError as error:
@@ -203,12 +208,12 @@ def _carry(name: str, old: Folder, new: Folder) -> str:
 
 
 def deliver(root: Root, nick: str) -> list[Letter]:
-    """Move what is in transit to the inbox, which is the receipt."""
+    """Move the agent's mail in transit to its inbox. That move is the delivery receipt."""
     nick, moved = nick.lower(), []
     with own_folder(root, nick) as own:
         for name in _names(root, "mailroom", nick):
             with Folder.open(root.mail, "mailroom", nick) as mailroom, own.below("inbox", make=True) as inbox:
-                new_name = _carry(name, mailroom, inbox)
+                new_name = _move(name, mailroom, inbox)
             moved.append(_read(root, (nick, "inbox"), new_name, nick, "delivered"))
     return moved
 
@@ -219,6 +224,9 @@ def mark_done(root: Root, nick: str, named: str) -> Letter:
         letter = find(root, nick, named)
         if letter.state == "handled":
             return letter
-        with Folder.open(root.mail, *_places(nick)[letter.state]) as old, own.below("done", make=True) as done:
-            name = _carry(letter.name, old, done)
+        with (
+            Folder.open(root.mail, *_folders_by_state(nick)[letter.state]) as old,
+            own.below("done", make=True) as done,
+        ):
+            name = _move(letter.name, old, done)
     return _read(root, (nick, "done"), name, nick, "handled")

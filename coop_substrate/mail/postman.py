@@ -24,22 +24,27 @@ from coop_substrate.rooms.stamp import MOST_TEXT_BYTES, new_nonce
 from coop_substrate.root import Root
 from coop_substrate.text import one_line
 
-# A file that was written this lately may still be growing.
+# A file that was written this recently may still be growing.
 SETTLE_SECONDS = 0.5
 _DRAFTS = (".tmp", ".swp", ".part", "~")
 
 
 class Round(NamedTuple):
+    """The result of one pass over the rooms' outboxes."""
+
     done: list[dict[str, str]]  # For each letter: `room`, `file`, `outcome`, and `to` or `reason`.
     troubles: list[str]
     too_fresh: set[str]  # Rooms with a letter that was left for the next round.
 
 
 def make_round(root: Root, roster: Roster, rooms: Iterable[str] | None = None) -> Round:
-    """What can't be delivered or bounced just now stays where it is, and is named in `troubles`."""
+    """Deliver or bounce the letters in these rooms' outboxes, or in every room's.
+
+    A letter that can't be handled now stays where it is, and is named in `errors`.
+    """
     result = Round([], [], set())
     for room in list_rooms(root) if rooms is None else filter(is_name, rooms):
-        if _holds_any(root, room, "outbox") or _holds_any(root, room, ".sending"):
+        if _has_files(root, room, "outbox") or _has_files(root, room, ".sending"):
             os.makedirs(root.running(), exist_ok=True)
             try:
                 with Lock(root.running(".postman.lock")), Folder.open(root.rooms, room) as folder:
@@ -49,7 +54,7 @@ def make_round(root: Root, roster: Roster, rooms: Iterable[str] | None = None) -
     return result
 
 
-def _holds_any(root: Root, room: str, folder: str) -> bool:
+def _has_files(root: Root, room: str, folder: str) -> bool:
     with suppress(OSError):
         return bool(os.listdir(os.path.join(root.rooms, room, folder)))
     return False
@@ -61,16 +66,16 @@ def _empty_outbox(root: Root, roster: Roster, room: str, folder: Folder, result:
             if 0 <= time.time() - outbox.status(name).st_mtime < SETTLE_SECONDS:
                 result.too_fresh.add(room)
             else:
-                stamp = f"{time.strftime('%Y%m%dT%H%M%S', time.gmtime())}-{os.urandom(3).hex()}"
-                outbox.move(name, sending, f"{stamp}-{re.sub(r'[^A-Za-z0-9._-]+', '_', name)[-80:]}")
+                letter_id = f"{time.strftime('%Y%m%dT%H%M%S', time.gmtime())}-{os.urandom(3).hex()}"
+                outbox.move(name, sending, f"{letter_id}-{re.sub(r'[^A-Za-z0-9._-]+', '_', name)[-80:]}")
         for name in sending.names():
             try:
-                result.done.append(_handle(root, roster, RoomFolder(root, room), folder, sending, name))
+                result.done.append(_deliver_or_bounce(root, roster, RoomFolder(root, room), folder, sending, name))
             except (OSError, Refusal) as error:
                 result.troubles.append(f"{room}/.sending/{name} waits. {refusal_for(error).reason}")
 
 
-def _handle(
+def _deliver_or_bounce(
     root: Root, roster: Roster, origin: RoomFolder, folder: Folder, sending: Folder, name: str
 ) -> dict[str, str]:
     root.issue_secret(POSTMAN)
@@ -78,7 +83,7 @@ def _handle(
     try:
         content = _read(sending, name)
         letter = Document.decode(content)
-        nick, room = _address(root, roster, letter.get("to"))
+        nick, room = _resolve_address(root, roster, letter.get("to"))
     except ValueError as error:
         writer = roster.find(letter.get("from").partition("@")[0])
         greeting = f"@{writer.nick} " if writer and origin.seats(writer.nick) else ""
@@ -88,8 +93,8 @@ def _handle(
     else:
         with Folder.open(root.rooms, room.name, "inbox", make=True) as inbox:
             inbox.write(name, content)
-        signed = f', signed "{_defused(letter.get("from"), 60)}"' if letter.get("from") else ""
-        subject = _defused(letter.get("subject") or letter.title(), 200)
+        signed = f', signed "{_strip_mentions(letter.get("from"), 60)}"' if letter.get("from") else ""
+        subject = _strip_mentions(letter.get("subject") or letter.title(), 200)
         text = f'@{nick} A letter from the room {origin.name}{signed}: "{subject}" {room.file("inbox", name)}'
         post(root, room, POSTMAN, text, nonce=new_nonce(f"letter {name}"))
         outcome = {"outcome": "sent", "to": f"{nick}@{room.name}"}
@@ -98,13 +103,13 @@ def _handle(
     return {"room": origin.name, "file": name, **outcome}
 
 
-def _defused(text: str, most: int) -> str:
-    """The writer's words must not wake anybody in the postman's name."""
+def _strip_mentions(text: str, most: int) -> str:
+    """Shorten the writer's text and remove its @mentions, so that it can't wake anybody in the postman's name."""
     return re.sub(r"(?<!\w)@+", "", one_line(text, most))
 
 
 def _read(sending: Folder, name: str) -> bytes:
-    """Raises ValueError, with the reason, for what can never be sent."""
+    """Read a letter. Raise ValueError, with the reason, if it can never be sent."""
     status = sending.status(name)
     if not stat.S_ISREG(status.st_mode) or status.st_nlink > 1:
         raise ValueError("it is a link or a folder, and only a plain file is sent.")
@@ -113,10 +118,12 @@ def _read(sending: Folder, name: str) -> bytes:
     return sending.read(name, MOST_TEXT_BYTES)
 
 
-def _address(root: Root, roster: Roster, to: str) -> tuple[str, RoomFolder]:
-    """Raises ValueError, with the reason."""
+def _resolve_address(root: Root, roster: Roster, to: str) -> tuple[str, RoomFolder]:
+    """Resolve `nick@room` to a nick and a room. Raise ValueError, with the reason, if it can't be."""
     if not (parts := re.fullmatch(rf"@?({NAME})@({NAME})", to)):
-        found = f'"{_defused(to, 90)}" is not an address' if to else "it has no `to:` line between two `---` lines"
+        found = (
+            f'"{_strip_mentions(to, 90)}" is not an address' if to else "it has no `to:` line between two `---` lines"
+        )
         raise ValueError(f"{found}. Write `to: nick@room`; ROSTER.md lists them.")
     room, member = find_room(root, parts[2]), roster.find(parts[1])
     if room is None or same(room.name, DESK):

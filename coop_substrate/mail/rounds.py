@@ -1,4 +1,4 @@
-"""The postman's rounds, for as long as a host is up."""
+"""The host's service that runs the postman's delivery rounds for as long as the host is up."""
 
 import logging
 import os
@@ -16,7 +16,7 @@ from coop_substrate.root import Root
 
 log = logging.getLogger("coop")
 
-# Where the rooms are polled, a new letter is no news. So every outbox is looked in this often.
+# Where the rooms are polled, a new letter causes no notice. So every outbox is checked this often.
 FULL_ROUND_SECONDS = 5.0
 
 
@@ -63,6 +63,6 @@ class Postman:
         self._complain(result.troubles)
         return result.too_fresh
 
-    def _complain(self, troubles: list[str]) -> None:
-        for trouble in troubles:
-            self._complaints.about(trouble, trouble)
+    def _complain(self, errors: list[str]) -> None:
+        for error in errors:
+            self._complaints.about(error, error)

@@ -31,7 +31,7 @@ def number_of(file_name: str) -> int | None:
 
 
 def number_named(text: str) -> int:
-    """The number that `text` is. -1, which no file has, if it is none."""
+    """Parse `text` as a file's number. Return -1, which no file has, if it is not a number."""
     return int(text) if re.fullmatch(r"[0-9]{1,9}", text) else -1
 
 
@@ -42,11 +42,11 @@ class Task:
     name: str
     document: Document
     changed_at: float
-    trouble: str = ""  # Why the file could not be read, if it could not.
+    read_error: str = ""  # Why the file could not be read, if it could not.
 
     @property
     def path(self) -> str:
-        """From COOP_ROOT."""
+        """The file's path, relative to COOP_ROOT."""
         return well_formed(f"mail/{self.agent}/issues/{self.state}/{self.name}")
 
     @property
@@ -71,12 +71,12 @@ class Task:
             "blocked_on": (get("blocked_on") or None) if self.state == "blocked" else None,
             "assignment": get("assignment").lower() or None,
             "path": self.path,
-            "trouble": self.trouble or None,
+            "trouble": self.read_error or None,
         }
 
 
 def read_queue(root: Root, nick: str, states: tuple[str, ...] = STATES) -> list[Task]:
-    """Empty if the agent has kept none. Raises OSError if a folder of it can't be read."""
+    """Read an agent's tasks in these states. Empty if it has none. Raise OSError if a folder can't be read."""
     found = []
     for state in states:
         with suppress(FileNotFoundError), Folder.open(root.mail, nick.lower(), "issues", state) as folder:
@@ -92,7 +92,7 @@ def read_queue(root: Root, nick: str, states: tuple[str, ...] = STATES) -> list[
 
 
 def keepers(root: Root) -> list[str]:
-    """Everyone with a folder under mail/, in lower case."""
+    """Return everyone with a folder under mail/, in lower case."""
     with suppress(FileNotFoundError), Folder.open(root.mail) as mail:
         return [name for name in mail.folders() if name not in ("mailroom", "sessions")]
     return []
@@ -100,7 +100,7 @@ def keepers(root: Root) -> list[str]:
 
 @contextmanager
 def own_folder(root: Root, nick: str) -> Iterator[Folder]:
-    """`mail/NICK`, locked against its owner's other commands."""
+    """Open `mail/NICK`, locked against that agent's other commands."""
     os.makedirs(root.mail, exist_ok=True)
     with Folder.open(root.mail, nick.lower(), make=True) as own:
         own.lock()
@@ -108,7 +108,7 @@ def own_folder(root: Root, nick: str) -> Iterator[Folder]:
 
 
 class Queue:
-    """For its owner to change, inside `own_folder`."""
+    """An agent's task queue, opened for changes by that agent. Use it inside `own_folder`."""
 
     def __init__(self, root: Root, nick: str, own: Folder) -> None:
         self._root = root
@@ -138,7 +138,7 @@ class Queue:
         return Task(self._nick, "open", name, document, time.time())
 
     def get(self, named: str) -> Task:
-        """By its number, its file's name or its assignment's id."""
+        """Find a task by its number, its file's name or its assignment's id."""
         tasks, wanted = read_queue(self._root, self._nick), os.path.basename(named.strip()).lower()
         number = number_named(wanted)
         found = [
@@ -153,8 +153,8 @@ class Queue:
             )
         if not found:
             raise Refusal("unknown_id", f'{self._nick} has no task "{named[:60]}". `coop task list --all` lists them.')
-        if found[0].trouble:
-            raise Refusal("bad_file", f"{found[0].path} can't be read: {found[0].trouble}. Nothing was changed.")
+        if found[0].read_error:
+            raise Refusal("bad_file", f"{found[0].path} can't be read: {found[0].read_error}. Nothing was changed.")
         return found[0]
 
     def block(self, task: Task, on: str) -> Task:
@@ -175,7 +175,10 @@ class Queue:
         return self._move(task, "done", "Outcome", outcome)
 
     def _move(self, task: Task, state: str, heading: str, text: str) -> Task:
-        """Edited and then renamed, so that a crash between the two leaves one file, which the retry moves."""
+        """Append a section to a task and move it to `state`.
+
+        It is edited and then renamed, so a crash between the two leaves one file, which the retry moves.
+        """
         if task.state == "done":
             raise Refusal("already_closed", f"{task.name} is done, and is never reopened. Open a new task.")
         task.document.add_section(f"{heading} ({_now()})", excerpt(text, _MOST_SECTION_CHARACTERS))

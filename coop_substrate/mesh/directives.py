@@ -1,4 +1,4 @@
-"""Finding the directives in an agent's own words. Pure."""
+"""Parse the directives, such as `<scratch>`, in an agent's message. Quoted text is ignored. No I/O."""
 
 import re
 from dataclasses import dataclass
@@ -11,14 +11,16 @@ _HIDDEN = "\0"
 
 @dataclass(frozen=True)
 class Directive:
+    """One tag in an agent's message that asks the mesh to do something."""
+
     kind: str
     attributes: dict[str, str]
     text: str
     source: str  # As it was written.
 
 
-def _own_words(text: str) -> str:
-    """`text`, at the same length, with code fences, code spans and quoted lines blotted out."""
+def _mask_quoted(text: str) -> str:
+    """Return `text` at the same length, with code fences, code spans and quoted lines masked out."""
     lines, fence = [], ""
     for line in text.split("\n"):
         mark = re.match(r"\s*(?:(?:[-*+]|\d+[.)])\s+)?(`{3,}(?=[^`]*$)|~{3,})(.*)", line)
@@ -34,8 +36,11 @@ def _own_words(text: str) -> str:
 
 
 def split(text: str) -> tuple[str, list[Directive]]:
-    """What is left without the directives, and those. One inside another is only that one's text."""
-    visible, found, kept = _own_words(text), [], []
+    """Return the text without its directives, and the directives.
+
+    A directive inside another counts only as the outer one's text.
+    """
+    visible, found, kept = _mask_quoted(text), [], []
     unclosed: set[str] = set()
     done = position = 0
     while opening := _OPENING.search(visible, position):
@@ -60,9 +65,12 @@ def split(text: str) -> tuple[str, list[Directive]]:
 
 
 def closing_arrow(text: str) -> tuple[str, str]:
-    """The text above an arrow that ends it, and whom that names. One that is quoted or fenced is not one."""
+    """Split off a final `→ NAME` line, returning the text above it and the name.
+
+    A quoted or fenced arrow does not count.
+    """
     text = text.rstrip()
-    last = _own_words(text).rpartition("\n")[2]
+    last = _mask_quoted(text).rpartition("\n")[2]
     if arrow := re.fullmatch(r"\s*\**(?:→|->)\s*([\w-]+)\.?\**", last):
         return text[: -len(last)].rstrip(), arrow[1]
     return text, ""

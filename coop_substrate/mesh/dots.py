@@ -1,4 +1,4 @@
-"""Ratings that participants give one another, and the believability that weighs them."""
+"""Peer ratings: the scores ("dots") that participants give one another, weighted by each grader's believability."""
 
 import logging
 import math
@@ -10,18 +10,20 @@ from dataclasses import dataclass
 from coop_substrate.errors import Refusal
 from coop_substrate.json_lines import append_line, json_lines
 from coop_substrate.mesh.place import AGENT_CHAT_CONFIG, Mesh, Place
-from coop_substrate.mesh.records import read_record, stamp
+from coop_substrate.mesh.records import read_record, timestamp
 from coop_substrate.names import nearest
 from coop_substrate.text import excerpt, well_formed
 
 log = logging.getLogger("coop")
 
-USUAL_AXES = ("clarity", "depth", "reliability", "speed")
+DEFAULT_AXES = ("clarity", "depth", "reliability", "speed")
 NEUTRAL_SCORE, NEUTRAL_BELIEVABILITY = 5, 0.5
 
 
 @dataclass(frozen=True)
 class Dot:
+    """One grader's scores for one participant, by axis."""
+
     grader: str
     scores: dict[str, float]
     at: str = ""
@@ -30,6 +32,8 @@ class Dot:
 
 @dataclass(frozen=True)
 class Rating:
+    """The totals of all the dots that one participant has received."""
+
     count: int
     believability: float
     composite: float | None  # None until somebody has rated it.
@@ -37,26 +41,29 @@ class Rating:
     unweighted: dict[str, float]
 
 
-def axes(place: Place) -> tuple[str, ...]:
-    """`dot_axes` in the folder's config.json, else in agent-chat's. A bad list is warned of and passed over."""
-    for path in (place.path("config.json"), os.path.expanduser(AGENT_CHAT_CONFIG)):
+def load_axes(store: Place) -> tuple[str, ...]:
+    """Return the rating axes: `dot_axes` in the folder's config.json, else in agent-chat's, else the defaults.
+
+    An invalid list is skipped with a warning.
+    """
+    for path in (store.path("config.json"), os.path.expanduser(AGENT_CHAT_CONFIG)):
         config = read_record(path)
         given = config.get("dot_axes")
         names = [str(name).lower() for name in given] if isinstance(given, list) else []
-        if 1 <= len(names) == len(set(names)) <= 8 and all(re.fullmatch(r"[a-z0-9_-]{1,32}", one) for one in names):
+        if 1 <= len(names) == len(set(names)) <= 8 and all(re.fullmatch(r"[a-z0-9_-]{1,32}", name) for name in names):
             return tuple(names)
         if given is not None or (not config and os.path.isfile(path) and os.path.getsize(path) > 3):
             log.warning('%s is passed over. It should hold JSON such as {"dot_axes": ["clarity"]}: 1 to 8 names.', path)
-    return USUAL_AXES
+    return DEFAULT_AXES
 
 
-def _file(place: Place, name: str) -> str:
-    return place.path(".dots", f"{name}.jsonl")
+def _file(store: Place, name: str) -> str:
+    return store.path(".dots", f"{name}.jsonl")
 
 
-def give(mesh: Mesh, grader: str, gradee: str, given: Mapping[str, str], note: str = "") -> Dot:
-    """An axis that is left out counts as 5."""
-    gradee, known = mesh.topology.named(gradee), axes(mesh.place)
+def rate(mesh: Mesh, grader: str, gradee: str, given: Mapping[str, str], note: str = "") -> Dot:
+    """Validate and store a grader's scores for another participant. An axis that is left out counts as 5."""
+    gradee, known = mesh.topology.named(gradee), load_axes(mesh.place)
     if gradee == grader:
         raise Refusal("bad_argument", f"{grader} can't rate itself. Name another participant.")
     if not given:
@@ -70,7 +77,7 @@ def give(mesh: Mesh, grader: str, gradee: str, given: Mapping[str, str], note: s
         if not re.fullmatch(r"[0-9]{1,2}(\.[0-9]{1,9})?", score.strip()) or not 1 <= float(score) <= 10:
             raise Refusal("bad_argument", f'The score for {axis} should be from 1 to 10, not "{score[:20]}".')
         scores[axis.lower()] = float(score) if "." in score else int(score)
-    dot = Dot(grader, scores, stamp(), excerpt(well_formed(note), 2_000))
+    dot = Dot(grader, scores, timestamp(), excerpt(well_formed(note), 2_000))
     entry = {"ts": dot.at, "grader": grader, "axes": scores}
     append_line(_file(mesh.place, gradee), entry | ({"note": dot.note} if note else {}))
     return dot
@@ -80,9 +87,9 @@ def _is_score(value: object) -> bool:
     return isinstance(value, int | float) and not isinstance(value, bool) and abs(value) < 1e9 and not math.isnan(value)
 
 
-def received(place: Place) -> dict[str, list[Dot]]:
-    """By gradee, across topologies. Lines that are not dots, and self-ratings, are passed over."""
-    files = sorted(os.listdir(place.path(".dots"))) if os.path.isdir(place.path(".dots")) else []
+def load_dots(store: Place) -> dict[str, list[Dot]]:
+    """Read every dot by gradee, across topologies. Malformed lines and self-ratings are skipped."""
+    files = sorted(os.listdir(store.path(".dots"))) if os.path.isdir(store.path(".dots")) else []
     return {
         name: [
             Dot(
@@ -91,7 +98,7 @@ def received(place: Place) -> dict[str, list[Dot]]:
                 str(line.get("ts") or ""),
                 str(line.get("note") or ""),
             )
-            for line in json_lines(_file(place, name))
+            for line in json_lines(_file(store, name))
             if isinstance(line.get("grader"), str) and isinstance(line.get("axes"), dict) and line["grader"] != name
         ]
         for name in (file.removesuffix(".jsonl") for file in files if file.endswith(".jsonl"))
@@ -110,7 +117,11 @@ def _mean(dots: Sequence[Dot], over: Sequence[str], weights: Mapping[str, float]
 
 
 def believability(dots: Mapping[str, Sequence[Dot]], over: Sequence[str]) -> dict[str, float]:
-    """The fixed point at which each one's standing is the mean of its scores, weighted by its graders' standing."""
+    """Compute each participant's weight as a grader, from 0 to 1.
+
+    It is the fixed point at which each weight is the mean of that participant's scores, weighted by its graders'
+    weights.
+    """
     current = dict.fromkeys(dots, NEUTRAL_BELIEVABILITY)
     for _ in range(20):
         means = {name: _mean(own, over, current) for name, own in dots.items()}
@@ -124,8 +135,8 @@ def believability(dots: Mapping[str, Sequence[Dot]], over: Sequence[str]) -> dic
     return current
 
 
-def ratings(place: Place, names: Sequence[str]) -> dict[str, Rating]:
-    dots, over = received(place), axes(place)
+def compute_ratings(store: Place, names: Sequence[str]) -> dict[str, Rating]:
+    dots, over = load_dots(store), load_axes(store)
     weights = believability(dots, over)
 
     def rating(name: str) -> Rating:
@@ -139,6 +150,6 @@ def ratings(place: Place, names: Sequence[str]) -> dict[str, Rating]:
     return {name: rating(name) for name in names}
 
 
-def in_words(rating: Rating) -> str:
+def describe_rating(rating: Rating) -> str:
     score = "not rated" if rating.composite is None else f"rated {rating.composite:.1f}/10"
     return f"{score}, believability {rating.believability:.2f}"

@@ -1,4 +1,4 @@
-"""A topology as text: a row for each agent, and an upright line for each edge. Pure."""
+"""Draw a topology as text: a row for each agent, and a vertical line for each edge. No I/O."""
 
 from coop_substrate.mesh.topology import Topology
 from coop_substrate.names import listed
@@ -7,9 +7,12 @@ MOST_LANES = 24
 
 
 def draw(topology: Topology) -> list[str]:
-    """The humans are left out, being joined to everyone. A graph too dense to draw is only listed."""
+    """Return the lines of the diagram.
+
+    Humans are left out, since they are joined to everyone. A graph too dense to draw is only listed.
+    """
     row = {name: number for number, name in enumerate(topology.agents)}
-    spans = [sorted((row[one], row[other])) for one, other in topology.edges]
+    spans = [sorted((row[first], row[second])) for first, second in topology.edges]
     lanes: list[dict[int, str]] = []
     for top, bottom in sorted(spans, key=lambda span: (span[1] - span[0], span[0])):
         marks = dict.fromkeys(range(top, bottom), "│") | {top: "┐", bottom: "┘"}

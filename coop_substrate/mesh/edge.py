@@ -5,12 +5,14 @@ from typing import NamedTuple
 
 from coop_substrate.files import read_note, read_plain, write_atomic
 from coop_substrate.mesh import sections
-from coop_substrate.mesh.records import stamp
+from coop_substrate.mesh.records import timestamp
 from coop_substrate.mesh.sections import Section, Transcript
 from coop_substrate.mesh.topology import PARKED, edge_id
 
 
-class Entry(NamedTuple):
+class NewSection(NamedTuple):
+    """A section that is about to be appended to a transcript."""
+
     author: str
     topic: str
     body: str
@@ -18,7 +20,7 @@ class Entry(NamedTuple):
 
 
 def read_whole(path: str) -> str:
-    """Bytes that are not UTF-8 survive being written back with `as_bytes`."""
+    """Read a whole file as text. Bytes that are not UTF-8 survive being written back with `as_bytes`."""
     return read_plain(path, -1).decode(errors="surrogateescape")
 
 
@@ -27,12 +29,15 @@ def as_bytes(text: str) -> bytes:
 
 
 class Edge:
-    """Paths only: making one touches no file. Whoever calls a method that writes must hold the lock."""
+    """The files of the conversation between two participants.
 
-    def __init__(self, conversations: str, topology: str, one: str, other: str) -> None:
+    Constructing one touches no file. The caller of a method that writes must hold the edge's lock.
+    """
+
+    def __init__(self, conversations: str, topology: str, first: str, second: str) -> None:
         self.topology = topology
-        self.participants = sorted((one, other))
-        self.id = edge_id(one, other)
+        self.participants = sorted((first, second))
+        self.id = edge_id(first, second)
         self.key = f"{topology}/{self.id}"
         self.folder = os.path.join(conversations, topology, self.id)
         self.transcript_file = self.path("CONVO.md")
@@ -45,14 +50,14 @@ class Edge:
     def other(self, name: str) -> str:
         return self.participants[self.participants[0] == name]
 
-    def holder_named(self, word: str) -> str:
-        """The participant, or PARKED, that `word` names. Empty if it names neither."""
-        return next((name for name in (*self.participants, PARKED) if name.lower() == word.lower()), "")
+    def holder_named(self, text: str) -> str:
+        """Return the participant, or PARKED, that `text` names. Empty if it names neither."""
+        return next((name for name in (*self.participants, PARKED) if name.lower() == text.lower()), "")
 
     def turn(self) -> str:
-        """A participant, PARKED, empty if it has not begun, or whatever else a damaged file says."""
-        word = read_note(self.turn_file)
-        return self.holder_named(word) or word[:60]
+        """Return whose turn it is: a participant, PARKED, empty if not begun, or whatever a damaged file says."""
+        content = read_note(self.turn_file)
+        return self.holder_named(content) or content[:60]
 
     def text(self) -> str:
         try:
@@ -67,7 +72,7 @@ class Edge:
         return self.transcript().last
 
     def arrow(self) -> str:
-        """Whom the last section hands over to. Empty if there is none, or it names nobody here."""
+        """Return whom the last section hands over to. Empty if there is no section, or it names nobody here."""
         return self.holder_named(last.arrow) if (last := self.last()) else ""
 
     def set_turn(self, holder: str) -> None:
@@ -79,9 +84,12 @@ class Edge:
             self.transcript_file, as_bytes(text), mode=os.stat(self.transcript_file).st_mode & 0o777 if there else 0o644
         )
 
-    def write(self, *entries: Entry, at: str = "") -> None:
-        """Append and flip. The file is replaced whole, so that a kill or a full disk leaves no half section."""
-        at = at or stamp()
+    def write(self, *entries: NewSection, at: str = "") -> None:
+        """Append sections, and give the turn to the last one's arrow.
+
+        The file is replaced whole, so that a kill or a full disk leaves no half section.
+        """
+        at = at or timestamp()
         added = [sections.render(entry.author, entry.topic, at, entry.body, entry.arrow) for entry in entries]
         self.replace_text(sections.closed(self.text()) + "".join(added))
         self.set_turn(entries[-1].arrow)

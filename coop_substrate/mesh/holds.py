@@ -1,4 +1,7 @@
-"""Why a launched agent has not taken its turn. It is noted beside the transcript, and lapses when that moves on."""
+"""Record why a launched agent has not taken its mesh turn.
+
+The record is kept beside the transcript, and expires when the conversation moves on.
+"""
 
 from dataclasses import asdict, dataclass
 
@@ -8,7 +11,9 @@ from coop_substrate.mesh.records import read_record, write_record
 
 
 @dataclass(frozen=True)
-class Held:
+class Delay:
+    """The reason why a mesh turn has not been taken. `answering` is the `turn_key` that it applies to."""
+
     answering: str
     why: str
     since: float
@@ -21,21 +26,22 @@ def _file(edge: Edge) -> str:
     return edge.path("held.json")
 
 
-def answering(edge: Edge) -> str:
-    """Names what the next turn would answer."""
+def turn_key(edge: Edge) -> str:
+    """Identify the pending turn, by whose it is and the digest of the section that it would answer."""
     return f"{edge.turn()} {last.digest if (last := edge.last()) else ''}"
 
 
-def read(edge: Edge) -> Held | None:
+def read(edge: Edge) -> Delay | None:
+    """Return the delay of the pending turn. None if there is none, or it was recorded for an earlier turn."""
     try:
-        held = Held(**read_record(_file(edge)))
+        delay = Delay(**read_record(_file(edge)))
     except TypeError:
         return None
-    return held if held.answering == answering(edge) else None
+    return delay if delay.answering == turn_key(edge) else None
 
 
-def note(edge: Edge, held: Held) -> None:
-    write_record(_file(edge), asdict(held))
+def save(edge: Edge, delay: Delay) -> None:
+    write_record(_file(edge), asdict(delay))
 
 
 def clear(edge: Edge) -> None:

@@ -1,4 +1,4 @@
-"""Running an agent's program for one turn, with the runtimes that rooms use."""
+"""Run an agent's program for one mesh turn, with the same runtimes that rooms use."""
 
 import math
 import os
@@ -27,17 +27,20 @@ from coop_substrate.times import spoken
 INTERRUPTED = "interrupted during this turn, which may be partly done"
 
 
-def host(place: Place) -> Root:
-    """Where streams and brakes are kept: the coop or, with none, a folder among the conversations."""
-    if place.root:
-        return place.root
-    root = Root(place.path(".coop"))
+def host_root(store: Place) -> Root:
+    """Return the root for output streams and brakes: the coop or, with none, a folder among the conversations."""
+    if store.root:
+        return store.root
+    root = Root(store.path(".coop"))
     os.makedirs(root.rooms, exist_ok=True)
     return root
 
 
 def program_of(mesh: Mesh, name: str) -> Member:
-    """A launched member as it is. Anyone else is played by a headless CLI, chosen as agent-chat chooses."""
+    """Return the member whose program takes this participant's turns.
+
+    A launched member is returned unchanged. Any other agent gets a headless CLI, chosen as agent-chat chooses.
+    """
     member = mesh.place.member(name) or Member(name, name)
     if member.launched:
         return member
@@ -54,12 +57,13 @@ def program_of(mesh: Mesh, name: str) -> Member:
     return replace(member, runtime=runtime, command="", dir=member.dir or os.getcwd())
 
 
-def ask(mesh: Mesh, member: Member, name: str, peer: str, prompt: str, stop: threading.Event) -> Report:
-    """Wait for the program's reply. A report that is not `finished` says why in `error`.
+def run_program(mesh: Mesh, member: Member, name: str, peer: str, prompt: str, stop: threading.Event) -> Report:
+    """Run the program on `prompt` and wait for its reply. A report that is not `finished` says why in `error`.
 
-    Each turn is a new conversation for a CLI: the prompt holds all that it needs, and its rooms' is left alone.
+    Each mesh turn is a new conversation for a CLI: the prompt has all that it needs, and the conversation that it uses
+    for rooms is left alone.
     """
-    root = host(mesh.place)
+    root = host_root(mesh.place)
     cli = cli_for(root, member)
     if obstacle := runtime_for(root, member).obstacle():
         return Report(error=f"can't start: {obstacle}")
@@ -74,9 +78,9 @@ def ask(mesh: Mesh, member: Member, name: str, peer: str, prompt: str, stop: thr
     except (OSError, Refusal) as error:
         return Report(error=f"can't start: {refusal_for(error).reason}")
     process.finish(member.timeout.total_seconds() if member.timeout else math.inf, stop)
-    trouble = INTERRUPTED
+    stop_reason = INTERRUPTED
     if member.timeout and not stop.is_set():
-        trouble = f"stopped at its timeout of {spoken(member.timeout)}, and may be partly done"
+        stop_reason = f"stopped at its timeout of {spoken(member.timeout)}, and may be partly done"
     crash = f"{tail(stderr, 400)} ({describe_exit(process.exit_status or 0)})".strip()
     if cli:
         report = read_report(cli, files, {}, started)
@@ -86,5 +90,5 @@ def ask(mesh: Mesh, member: Member, name: str, peer: str, prompt: str, stop: thr
         finished = process.exit_status == 0 and not process.was_stopped
         report = Report(finished=finished, final_text=output.decode(errors="replace"))
     if not report.finished:
-        report.error = (trouble if process.was_stopped else "") or report.error or crash
+        report.error = (stop_reason if process.was_stopped else "") or report.error or crash
     return report

@@ -1,7 +1,7 @@
 """An edge's lock, in the form that agent-chat honours: a file that names a process.
 
 The lock outlives a killed writer. That is the sign that the turn file may lag behind the last arrow, so
-whoever clears such a lock first brings the turn into line.
+whoever clears such a lock first corrects the turn file.
 """
 
 import os
@@ -16,27 +16,29 @@ from coop_substrate.errors import Refusal
 from coop_substrate.files import read_plain, remove, write_atomic
 from coop_substrate.folders import Folder
 from coop_substrate.mesh.edge import Edge
-from coop_substrate.mesh.processes import Owner
-from coop_substrate.mesh.records import stamp
+from coop_substrate.mesh.processes import ProcessId
+from coop_substrate.mesh.records import timestamp
 from coop_substrate.mesh.topology import NAME, PARKED
 
 INSIDE_A_TURN = "AGENT_CHAT_INSIDE_LLM_CALL"
 # The turn flips a moment before the lock goes, so a prompt answer can meet the lock of a write that is ending.
-PATIENCE_SECONDS = 2.0
+LOCK_WAIT_SECONDS = 2.0
 _ONE_WRITE = "eph:"
 
 
 @dataclass(frozen=True)
 class EdgeLock:
+    """The parsed content of an edge's lock file."""
+
     text: str
     agent: str = ""  # Empty, with no owner, if the file can't be understood.
-    owner: Owner | None = None
+    owner: ProcessId | None = None
     session: str = ""
 
     def is_stale(self) -> bool:
         return self.owner is not None and self.owner.is_gone()
 
-    def belongs_to(self, agent: str, session: str, owner: Owner) -> bool:
+    def belongs_to(self, agent: str, session: str, owner: ProcessId) -> bool:
         mine = self.owner is not None and self.owner.is_here() and self.agent.lower() == agent.lower()
         return mine and (self.session == session if self.session else self.owner in (owner, owner._replace(started=0)))
 
@@ -57,7 +59,7 @@ def read_lock(edge: Edge) -> EdgeLock | None:
     except FileNotFoundError:
         return None
     if found := re.fullmatch(rf"({NAME})@([^:\s]+):(\d{{1,18}})(?::(\d{{1,18}}))?(?::(\S+))? \S+", text):
-        return EdgeLock(text, found[1], Owner(found[2], int(found[3]), int(found[4] or 0)), unquote(found[5] or ""))
+        return EdgeLock(text, found[1], ProcessId(found[2], int(found[3]), int(found[4] or 0)), unquote(found[5] or ""))
     return EdgeLock(text)
 
 
@@ -83,30 +85,33 @@ def check_not_inside_a_turn() -> None:
 
 
 @contextmanager
-def deciding(edge: Edge) -> Iterator[None]:
-    """While one of our processes judges the lock file and acts on that, no other does."""
+def guard_lock_file(edge: Edge) -> Iterator[None]:
+    """Keep our other processes out while this one reads the lock file and acts on what it says."""
     os.makedirs(edge.folder, exist_ok=True)
     with Folder.open(edge.folder) as folder:
         folder.lock()
         yield
 
 
-def _line(agent: str, session: str, owner: Owner) -> str:
+def _lock_text(agent: str, session: str, owner: ProcessId) -> str:
     key = quote(session, safe="!*'()")
-    return f"{agent}@{owner.host}:{owner.pid}:{owner.started}:{key} {stamp()}\n"
+    return f"{agent}@{owner.host}:{owner.pid}:{owner.started}:{key} {timestamp()}\n"
 
 
-def create(edge: Edge, agent: str, session: str, owner: Owner) -> bool:
-    """False if there is a lock. Nobody ever finds the new one empty."""
+def create(edge: Edge, agent: str, session: str, owner: ProcessId) -> bool:
+    """Create the lock file atomically, so that it is never seen empty. Return False if one exists."""
     try:
-        write_atomic(edge.lock_file, _line(agent, session, owner), durable=False, replace=False)
+        write_atomic(edge.lock_file, _lock_text(agent, session, owner), durable=False, replace=False)
     except FileExistsError:
         return False
     return True
 
 
-def lagging(edge: Edge, lock: EdgeLock | None) -> str:
-    """Whom the turn file should name and does not. agent-chat parks with no section, and that is no lag."""
+def corrected_turn(edge: Edge, lock: EdgeLock | None) -> str:
+    """Return whom the turn file should name, if an interrupted write left it out of date. Otherwise empty.
+
+    agent-chat parks an edge without writing a section, which does not count as out of date.
+    """
     last, arrow, turn = edge.last(), edge.arrow(), edge.turn()
     if not last or not arrow:
         return PARKED if turn and not edge.holder_named(turn) else ""
@@ -116,27 +121,30 @@ def lagging(edge: Edge, lock: EdgeLock | None) -> str:
 
 
 def clear_stale(edge: Edge, only_of: str = "") -> None:
-    """Finish what a killed writer began. Does nothing unless the lock is stale (and is that agent's)."""
+    """Remove a killed writer's lock, after correcting the turn file.
+
+    Do nothing unless the lock is stale and, if `only_of` is given, belongs to that agent.
+    """
     if os.path.lexists(edge.lock_file):
-        with deciding(edge):
+        with guard_lock_file(edge):
             lock = read_lock(edge)
             if lock and lock.is_stale() and only_of.lower() in ("", lock.agent.lower()):
-                if holder := lagging(edge, lock):
+                if holder := corrected_turn(edge, lock):
                     edge.set_turn(holder)
                 remove(edge.lock_file)
 
 
-def _take(edge: Edge, agent: str, session: str, owner: Owner | None) -> EdgeLock | None:
-    """Returns the session's own lock, if that was there and is now borrowed."""
-    key, this = _ONE_WRITE + os.urandom(8).hex(), Owner.of(os.getpid())
-    deadline = time.monotonic() + PATIENCE_SECONDS
+def _acquire(edge: Edge, agent: str, session: str, owner: ProcessId | None) -> EdgeLock | None:
+    """Acquire the lock for one write. Return the session's own lock, if that was there and is now borrowed."""
+    key, this = _ONE_WRITE + os.urandom(8).hex(), ProcessId.of(os.getpid())
+    deadline = time.monotonic() + LOCK_WAIT_SECONDS
     while True:
-        with deciding(edge):
+        with guard_lock_file(edge):
             lock = read_lock(edge)
             if not lock and create(edge, agent, key, this):
                 return None
             if lock and owner and lock.belongs_to(agent, session, owner):
-                write_atomic(edge.lock_file, _line(agent, key, this), durable=False)
+                write_atomic(edge.lock_file, _lock_text(agent, key, this), durable=False)
                 return lock
         if lock and (not lock.session.startswith(_ONE_WRITE) or lock.is_stale() or time.monotonic() > deadline):
             raise refusal_for_lock(edge, lock, agent)
@@ -144,14 +152,14 @@ def _take(edge: Edge, agent: str, session: str, owner: Owner | None) -> EdgeLock
 
 
 @contextmanager
-def holding(edge: Edge, agent: str, session: str = "", owner: Owner | None = None) -> Iterator[None]:
-    """Hold the lock in this process's name. Refuses anyone else's, stale or not.
+def holding(edge: Edge, agent: str, session: str = "", owner: ProcessId | None = None) -> Iterator[None]:
+    """Lock the edge in this process's name. Refuse if anyone else has the lock, stale or not.
 
     A lock that `session` took by hand is used up by a write, and left as it was by a refusal.
     """
     check_not_inside_a_turn()
     clear_stale(edge, only_of=agent)
-    borrowed = _take(edge, agent, session, owner)
+    borrowed = _acquire(edge, agent, session, owner)
     try:
         before = edge.last()
         try:

@@ -8,7 +8,7 @@ from coop_substrate.errors import Refusal
 from coop_substrate.files import read_note, remove
 from coop_substrate.mesh.edge import read_whole
 from coop_substrate.mesh.place import Mesh, Place
-from coop_substrate.mesh.records import stamp, write_private
+from coop_substrate.mesh.records import timestamp, write_private
 from coop_substrate.mesh.shelf import meta_text
 from coop_substrate.text import one_line, well_formed
 
@@ -17,30 +17,36 @@ MOST_SCRATCH_BYTES, MOST_ROLE_BYTES, MOST_LESSON_BYTES = 8192, 4096, 8192
 _MOST_LESSON_CHARACTERS_SHOWN = 2048
 
 
-def scratchpad(place: Place, name: str) -> str:
-    return read_note(place.path(".scratch", f"{name}.md"))
+def scratchpad(store: Place, name: str) -> str:
+    return read_note(store.path(".scratch", f"{name}.md"))
 
 
-def scratch_archive(place: Place, name: str, archive_id: str) -> str:
-    return place.path(".scratch", f"{name}.archives", "d0", archive_id)
+def scratch_archive(store: Place, name: str, archive_id: str) -> str:
+    return store.path(".scratch", f"{name}.archives", "d0", archive_id)
 
 
-def set_scratchpad(place: Place, name: str, text: str) -> None:
-    """A text that is too long is archived whole, and its start is kept with a pointer to the rest."""
+def set_scratchpad(store: Place, name: str, text: str) -> None:
+    """Replace an agent's scratchpad.
+
+    A text that is too long is archived whole, and its start is kept with a pointer to the rest.
+    """
     if len(data := text.encode()) > MOST_SCRATCH_BYTES:
-        at = stamp()
+        at = timestamp()
         archive_id = f"arch_S_{re.sub('[^0-9]', '', at)}_{hashlib.sha256(data).hexdigest()[:8]}"
         meta = {"id": archive_id, "kind": "scratch", "agent": name, "created_at": at, "body_bytes": len(data)}
         summary = f"# SUMMARY — {name} · scratch\n\n## TL;DR\n\n{one_line(text, 240)}\n"
         for file, content in (("BODY.md", text), ("SUMMARY.md", summary), ("META.yaml", meta_text(meta))):
-            write_private(os.path.join(scratch_archive(place, name, archive_id), file), content)
+            write_private(os.path.join(scratch_archive(store, name, archive_id), file), content)
         pointer = f"\n<!-- TRUNCATED. All of it: coop mesh search expand {archive_id} -->"
         text = data[: MOST_SCRATCH_BYTES - len(pointer)].decode(errors="ignore") + pointer
-    write_private(place.path(".scratch", f"{name}.md"), text)
+    write_private(store.path(".scratch", f"{name}.md"), text)
 
 
 def role(mesh: Mesh, name: str) -> tuple[str, str]:
-    """The text, and who set it: the `agent` itself, else the `topology`, else the `coop`. Both may be empty."""
+    """Return an agent's role and who set it: the `agent` itself, else the `topology`, else the `coop`.
+
+    Both may be empty.
+    """
     member = mesh.place.member(name)
     sources = (
         (read_note(mesh.place.path(".roles", f"{name}.md")), "agent"),
@@ -50,38 +56,38 @@ def role(mesh: Mesh, name: str) -> tuple[str, str]:
     return next((source for source in sources if source[0]), ("", ""))
 
 
-def set_role(place: Place, name: str, text: str) -> None:
-    """An empty text goes back to the role that it was given."""
+def set_role(store: Place, name: str, text: str) -> None:
+    """Store the role that an agent gives itself. An empty text restores the role that it was given."""
     if (size := len(text.encode())) > MOST_ROLE_BYTES:
         raise Refusal("too_long", f"A role holds {MOST_ROLE_BYTES:,} bytes, and this has {size:,}.")
     if text:
-        write_private(place.path(".roles", f"{name}.md"), text)
+        write_private(store.path(".roles", f"{name}.md"), text)
     else:
-        remove(place.path(".roles", f"{name}.md"))
+        remove(store.path(".roles", f"{name}.md"))
 
 
-def add_lesson(place: Place, name: str, topic: str, text: str) -> None:
+def add_lesson(store: Place, name: str, topic: str, text: str) -> None:
     if not re.fullmatch(r"[A-Za-z0-9_-]{1,64}", topic):
         raise Refusal("bad_argument", 'A lesson needs a topic of up to 64 letters, digits, "_" or "-".')
     if not 1 <= len(text.encode()) <= MOST_LESSON_BYTES:
         raise Refusal("bad_argument", f"A lesson holds from 1 to {MOST_LESSON_BYTES:,} bytes.")
-    path = place.path(".lessons", name, f"{topic}.md")
+    path = store.path(".lessons", name, f"{topic}.md")
     earlier = well_formed(read_whole(path)) + "\n\n" if os.path.exists(path) else ""
     text = re.sub(r"(?m)^## ", "### ", text)  # At level 2 it would begin another entry.
-    write_private(path, f"{earlier}## {stamp()}\n\n{text}\n")
+    write_private(path, f"{earlier}## {timestamp()}\n\n{text}\n")
 
 
-def lessons(place: Place, name: str) -> list[str]:
-    """The first line of each topic's latest entry, newest first, as many as a prompt has room for."""
-    folder, latest = place.path(".lessons", name), []
+def lessons(store: Place, name: str) -> list[str]:
+    """Return the first line of each topic's latest lesson, newest first, as many as fit in a prompt."""
+    folder, latest = store.path(".lessons", name), []
     for file in os.listdir(folder) if os.path.isdir(folder) else []:
         if file.endswith(".md"):
             entries = re.findall(r"(?m)^## (\d{4}-\S+)\s+(.+)", read_whole(os.path.join(folder, file)))
             latest += [(at, f"{file.removesuffix('.md')}: {one_line(line, 240)}") for at, line in entries[-1:]]
     shown: list[str] = []
-    room = _MOST_LESSON_CHARACTERS_SHOWN
+    characters_left = _MOST_LESSON_CHARACTERS_SHOWN
     for _, line in sorted(latest, reverse=True):
-        if (room := room - len(line)) < 0:
+        if (characters_left := characters_left - len(line)) < 0:
             return [*shown, f"({len(latest) - len(shown)} older topics are not shown)"]
         shown.append(line)
     return shown

@@ -1,4 +1,4 @@
-"""Finding the conversations folder, its topologies, and the coop that they belong to, if any."""
+"""Locate the conversations folder, its topologies, and the coop that they belong to, if any."""
 
 import os
 import re
@@ -28,7 +28,7 @@ def conversations_of(root: Root) -> str:
 
 @dataclass(frozen=True)
 class Place:
-    """A conversations folder. It need not exist yet."""
+    """A conversations folder, with its coop and roster if it has them. The folder need not exist yet."""
 
     folder: str
     root: Root | None = None
@@ -64,7 +64,7 @@ class Place:
         return os.path.join(self.folder, *parts)
 
     def topology_files(self) -> dict[str, str]:
-        """Those in use, by name: the owner's files here, and shipped ones that hold conversations."""
+        """Map each topology in use to its file: the owner's files here, and shipped ones with conversations."""
         try:
             entries = sorted(os.listdir(self.folder))
         except FileNotFoundError:
@@ -89,7 +89,10 @@ class Place:
         return Mesh(self, topology)
 
     def _parse(self, path: str, source: str) -> Topology:
-        """The humans are listed beside the topology, else in this folder. With no list, the owner is the only one."""
+        """Parse a topology, together with its list of humans.
+
+        That list is beside the topology's file, else in this folder. With no list, the owner is the only human.
+        """
         for folder in (os.path.dirname(os.path.realpath(path)), self.folder):
             if os.path.exists(users := os.path.join(folder, USERS_FILE)):
                 return topology_files.parse_topology(path, source, *topology_files.read_users(users))
@@ -105,16 +108,16 @@ class Place:
             edit = f"Edit {own}, or choose" if os.path.exists(own := file_in(self.folder, name)) else "Choose"
             raise Refusal("file_exists", f"The topology {name} is in use already. {edit} another --name.")
         agents = [topology_files.check_name(self.name_for(nick)) for nick in nicks]
-        if twice := [one for number, one in enumerate(agents) if one.lower() in map(str.lower, agents[:number])]:
+        if twice := [agent for number, agent in enumerate(agents) if agent.lower() in map(str.lower, agents[:number])]:
             raise Refusal("bad_argument", f"{twice[0]} is named twice. Nothing was written.")
-        path, source = file_in(self.folder, name), topology_files.shaped(shape, name, agents)
+        path, source = file_in(self.folder, name), topology_files.render_topology(shape, name, agents)
         topology = self._parse(path, source)
         os.makedirs(self.folder, exist_ok=True)
         write_atomic(path, source)
         return Mesh(self, topology)
 
     def member(self, name: str) -> Member | None:
-        """The member whom a mesh name stands for. An exact nick wins, and a name that fits two fits none."""
+        """Return the member whom a mesh name stands for. An exact nick wins, and a name that fits two fits none."""
         if not self.roster:
             return None
         if exact := self.roster.find(name):
@@ -123,7 +126,7 @@ class Place:
         return fitting[0] if len(fitting) == 1 else None
 
     def name_for(self, nick: str) -> str:
-        """Refuses a nick whose mesh name would be another member's too."""
+        """Return a nick's name in the mesh. Refuse if another member would have the same one."""
         member = self.roster.find(nick) if self.roster else None
         if member and self.member(mesh_name(nick)) != member:
             raise Refusal(
@@ -142,11 +145,11 @@ class Mesh:
     topology: Topology
 
     def edge(self, me: str, peer: str) -> Edge:
-        """Refuses unless `peer` is a neighbour."""
+        """Return the edge between two participants. Refuse unless `peer` is a neighbour."""
         return Edge(self.place.folder, self.topology.name, me, self.topology.neighbour(me, peer))
 
     def begun_edges(self, name: str = "") -> list[Edge]:
-        """Those that have a folder: all of them, or one participant's."""
+        """Return the edges that have a folder: all of them, or one participant's."""
         try:
             there = set(os.listdir(self.place.path(self.topology.name)))
         except FileNotFoundError:

@@ -1,4 +1,4 @@
-"""Which process a session or a lock belongs to, and whether it is still there."""
+"""Identify the process that a session or a lock belongs to, and check whether it is still running."""
 
 import os
 import socket
@@ -11,20 +11,25 @@ from coop_substrate.files import read_note
 from coop_substrate.runtimes.liveness import birth_of
 
 
-class Owner(NamedTuple):
+class ProcessId(NamedTuple):
+    """A process, identified by host, pid and start time so that a reused pid is not mistaken for it."""
+
     host: str
     pid: int
     started: int  # In agent-chat's units: clock ticks on Linux, epoch milliseconds elsewhere. 0 is unknown.
 
     @classmethod
-    def of(cls, pid: int) -> "Owner":
+    def of(cls, pid: int) -> "ProcessId":
         return cls(socket.gethostname(), pid, _start_time(pid))
 
     def is_here(self) -> bool:
         return self.host == socket.gethostname()
 
     def is_gone(self) -> bool:
-        """Age plays no part. A process on another machine can't be seen, so it is never called gone."""
+        """Return whether the process has ended.
+
+        Age plays no part. A process on another machine can't be checked, so it never counts as ended.
+        """
         if not self.is_here():
             return False
         try:
@@ -58,7 +63,7 @@ def _start_time(pid: int) -> int:
 
 
 def ancestors() -> Iterator[tuple[int, str]]:
-    """The id and program of this process's parent, of its parent, and so on, as far as they can be seen."""
+    """Yield the pid and program of this process's parent, of its parent, and so on, while they are visible."""
     pid = os.getppid()
     while pid > 1:
         try:
@@ -79,7 +84,10 @@ def is_a_cli(program: str) -> bool:
 
 
 def session_pid() -> int:
-    """Claude Code and Codex run each command in a shell of its own, so under them it is the CLI that lasts."""
+    """Return the pid of the process that lasts as long as this terminal session.
+
+    That is the parent, except under Claude Code and Codex. They run each command in a new shell, so it is the CLI.
+    """
     if any(name.startswith(("CLAUDECODE", "CLAUDE_CODE_SESSION", "CODEX_")) for name in os.environ):
         for pid, program in ancestors():
             if is_a_cli(program):

@@ -1,4 +1,7 @@
-"""What an agent is told for a turn. Everything that others wrote is quoted, so an echo of it is inert."""
+"""Build an agent's prompt for a mesh turn.
+
+Everything that others wrote is quoted, so a directive in it does nothing if the agent repeats it.
+"""
 
 from coop_substrate.mesh import dots, memory, relay, shelf
 from coop_substrate.mesh.edge import Edge
@@ -40,26 +43,26 @@ def roster(mesh: Mesh, me: str) -> str:
     further = [name for name in topology.agents if name != me and name not in neighbours]
     names = [me, *neighbours, *sorted(further, key=lambda name: len(routes.get(name, topology.agents)))]
     shown = names[: max(MOST_LISTED, 1 + len(neighbours))]
-    ratings, lines = dots.ratings(mesh.place, shown), []
+    ratings, lines = dots.compute_ratings(mesh.place, shown), []
     for name in shown:
         if name == me or name in neighbours:
             reach = "you" if name == me else "a human, your neighbour" if name in topology.humans else "your neighbour"
         else:
             reach = f"relay through {routes[name][0]}" if name in routes else "out of reach"
         role = one_line(memory.role(mesh, name)[0], 160).replace("<", "&lt;")
-        lines.append(f"- {name} ({reach}; {dots.in_words(ratings[name])}){role and ': ' + role}")
+        lines.append(f"- {name} ({reach}; {dots.describe_rating(ratings[name])}){role and ': ' + role}")
     lines += [f"{len(names) - len(shown)} more are further away."] if len(shown) < len(names) else []
     return "\n".join(["## Roster", "", *lines])
 
 
 def briefing(mesh: Mesh, me: str) -> list[str]:
-    """The parts that are the same on every edge."""
+    """Return the parts of the prompt that are the same on every edge."""
     role, pad, lessons = memory.role(mesh, me)[0], memory.scratchpad(mesh.place, me), memory.lessons(mesh.place, me)
     charter = gates(mesh.place.root) if mesh.place.root else ""
     parts = [
         roster(mesh, me),
         f"You are {me}, on the topology {mesh.topology.name}." + (role and f" Your role:\n{quoted(role)}"),
-        _HOW_TO_REPLY.format(axes=" ".join(f'{axis}="N"' for axis in dots.axes(mesh.place))),
+        _HOW_TO_REPLY.format(axes=" ".join(f'{axis}="N"' for axis in dots.load_axes(mesh.place))),
         charter and f"## Gates\n\n{charter}",
         pad and f"## Your scratchpad\n\n{quoted(pad)}",
         "\n".join(["## Your lessons", "", *map(quoted, lessons)]) if lessons else "",
@@ -67,24 +70,26 @@ def briefing(mesh: Mesh, me: str) -> list[str]:
     return list(filter(None, parts))
 
 
-def _shown(section: Section, *, whole: bool) -> str:
+def _format_section(section: Section, *, whole: bool) -> str:
     body = section.body if whole else excerpt(section.body, _MOST_EARLIER_CHARACTERS)
     return f"From {section.author}, at {section.at or 'an unknown time'}:\n{quoted(body)}"
 
 
 def for_turn(mesh: Mesh, edge: Edge, me: str) -> str:
-    """It ends with the heading "To answer", and under that only what is new."""
-    (transcript, archives), peer = shelf.survey(edge), edge.other(me)
+    """Build the prompt for one turn. It ends with the heading "To answer", and under that only what is new."""
+    (transcript, archives), peer = shelf.load_edge(edge), edge.other(me)
     parts, sections = briefing(mesh, me), transcript.sections
-    gists = [f"{one.id}: {one.entry.get('tldr')}" for one in archives if one.entry and not one.depth]
+    gists = [
+        f"{archive.id}: {archive.entry.get('tldr')}" for archive in archives if archive.entry and not archive.depth
+    ]
     if gists:
         parts.append("\n".join(["## Archived earlier", "", *map(quoted, gists[-_MOST_ARCHIVES:])]))
     awaited = relay.awaited(mesh, edge, me)
     new = 0 if awaited else min(1, len(sections))
-    request = max((number for number, one in enumerate(sections) if not one.is_by(me)), default=-1)
+    request = max((number for number, section in enumerate(sections) if not section.is_by(me)), default=-1)
     earlier = [
-        _shown(one, whole=number == request)
-        for number, one in enumerate(sections[: len(sections) - new])
+        _format_section(section, whole=number == request)
+        for number, section in enumerate(sections[: len(sections) - new])
         if number == request or number >= len(sections) - FRESH_TAIL
     ]
     parts += [f"## Your conversation with {peer} so far", *earlier] if earlier else []
@@ -98,8 +103,8 @@ def for_turn(mesh: Mesh, edge: Edge, me: str) -> str:
                 )
                 parts.append(quoted(why))
             else:
-                answers = [_shown(one, whole=True) for one in relay.answers(mesh, me, name)]
+                answers = [_format_section(section, whole=True) for section in relay.answers(mesh, me, name)]
                 parts += answers or [f"{name} parked it without an answer."]
     else:
-        parts.append(_shown(sections[-1], whole=True) if sections else f"Open the conversation with {peer}.")
+        parts.append(_format_section(sections[-1], whole=True) if sections else f"Open the conversation with {peer}.")
     return well_formed("\n\n".join(parts) + "\n")

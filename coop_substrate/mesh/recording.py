@@ -1,4 +1,4 @@
-"""Putting an exchange between a human and an agent on their edge, after the fact."""
+"""Record an exchange between a human and an agent on their edge, after it has happened."""
 
 import hashlib
 from itertools import pairwise
@@ -6,9 +6,9 @@ from itertools import pairwise
 from coop_substrate.errors import Refusal
 from coop_substrate.json_lines import append_line, json_lines
 from coop_substrate.mesh import locks, sealing, sessions
-from coop_substrate.mesh.edge import Edge, Entry
+from coop_substrate.mesh.edge import Edge, NewSection
 from coop_substrate.mesh.identity import Me
-from coop_substrate.mesh.records import stamp
+from coop_substrate.mesh.records import timestamp
 from coop_substrate.mesh.topology import PARKED
 from coop_substrate.text import well_formed
 
@@ -18,7 +18,7 @@ def exchange_hash(speaker: str, user: str, assistant: str) -> str:
 
 
 def current_speaker(me: Me) -> str:
-    """The session's choice or, with no session, the default. Empty if there is none."""
+    """Return the human at the keyboard: the session's choice or, with no session, the default. Empty if none."""
     return me.session.speaker() if me.session.record() else sessions.default_speaker(me.mesh.topology)
 
 
@@ -29,13 +29,14 @@ def _hand_off(me: Me, speaker: str) -> None:
         locks.clear_stale(edge)
         with locks.holding(edge, me.name):
             if not ((last := edge.last()) and last.topic == topic):
-                edge.write(Entry(previous, topic, f"{speaker} is at the keyboard now.", PARKED))
+                edge.write(NewSection(previous, topic, f"{speaker} is at the keyboard now.", PARKED))
 
 
 def record(me: Me, user: str, assistant: str, key: str = "") -> tuple[Edge, str, bool]:
-    """The edge, the exchange's hash, and whether it was there already. The floor is taken whoever has it.
+    """Append a human's prompt and the agent's answer to their edge, whoever's turn it is.
 
-    The same words count once, however often they are given, unless each time has a `key` of its own.
+    Return the edge, the exchange's hash, and whether it was recorded already. The same text counts once, however often
+    it is given, unless each time has a `key` of its own.
     """
     if me.name in me.mesh.topology.humans:
         raise Refusal("bad_argument", f"{me.name} is a human. A turn is recorded in the agent's session.")
@@ -50,13 +51,19 @@ def record(me: Me, user: str, assistant: str, key: str = "") -> tuple[Edge, str,
         if any(not key or line.get("key") == key for line in earlier):
             return edge, digest, True
         _hand_off(me, speaker)
-        entries = (Entry(speaker, "user turn", user, me.name), Entry(me.name, "assistant response", assistant, speaker))
-        said = [Entry(one.author, one.topic, one.body, one.arrow) for one in edge.transcript().sections]
+        entries = (
+            NewSection(speaker, "user turn", user, me.name),
+            NewSection(me.name, "assistant response", assistant, speaker),
+        )
+        said = [
+            NewSection(section.author, section.topic, section.body, section.arrow)
+            for section in edge.transcript().sections
+        ]
         # More copies in the transcript than in the ledger means a crash between the two writes.
         if not (repeated := list(pairwise(said)).count(entries) > len(earlier)):
             edge.write(*entries)
         me.session.note(last_recorded_speaker=speaker)
-        entry = {"sha256": digest, "ts": stamp(), "speaker": speaker, "agent": me.name}
+        entry = {"sha256": digest, "ts": timestamp(), "speaker": speaker, "agent": me.name}
         append_line(ledger, entry | ({"key": key} if key else {}))
         sealing.archive_if_due(edge)
     return edge, digest, repeated

@@ -1,4 +1,4 @@
-"""The mesh's small JSON files."""
+"""Read and write the mesh's small JSON files."""
 
 import json
 import os
@@ -10,12 +10,12 @@ from coop_substrate.files import read_note, write_atomic
 from coop_substrate.times import iso_seconds
 
 
-def stamp() -> str:
+def timestamp() -> str:
     return iso_seconds(clock.now())
 
 
 def read_record(path: str) -> dict[str, Any]:
-    """Empty if the file is missing or holds no JSON object."""
+    """Read a JSON object from a file. Empty if the file is missing or contains no object."""
     try:
         record = json.loads(read_note(os.path.realpath(path)))
     except (ValueError, RecursionError):

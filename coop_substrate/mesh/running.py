@@ -1,4 +1,4 @@
-"""Taking an agent's turn for it: the brakes, the lock, its program, and its reply."""
+"""Take an agent's mesh turn for it: check the brakes, lock the edge, run its program and append the reply."""
 
 import logging
 import os
@@ -11,9 +11,9 @@ from coop_substrate.errors import Refusal
 from coop_substrate.members import Limits, Member
 from coop_substrate.mesh import holds, launching, locks, prompt, relay, sessions, speaking
 from coop_substrate.mesh.edge import Edge
-from coop_substrate.mesh.holds import Held
+from coop_substrate.mesh.holds import Delay
 from coop_substrate.mesh.place import Mesh, Place
-from coop_substrate.mesh.speaking import Spoken
+from coop_substrate.mesh.speaking import SendResult
 from coop_substrate.rooms.commands import alert_line, usage_line
 from coop_substrate.rooms.local import LocalRooms
 from coop_substrate.rooms.stamp import new_nonce
@@ -26,12 +26,14 @@ log = logging.getLogger("coop")
 
 
 @dataclass(frozen=True)
-class Outcome:
+class MeshTurnOutcome:
+    """The result of one attempt to take a mesh turn."""
+
     agent: str
     edge: Edge
     state: str  # replied, waiting (for a dispatch), locked, held or failed.
     why: str = ""
-    spoken: Spoken = field(default_factory=Spoken)
+    spoken: SendResult = field(default_factory=SendResult)
 
     def __str__(self) -> str:
         if self.state != "replied":
@@ -41,35 +43,41 @@ class Outcome:
         return f"{self.agent} on {self.edge.id}: {one_line(self.spoken.body)} ({then})"
 
 
-def _post(place: Place, member: Member, line: str, occasion: str) -> None:
-    """Rooms are the only way up to the overseer. With no coop, or no membership, there is nobody to tell."""
-    if place.root and place.roster and place.roster.find(member.nick):
+def _post(store: Place, member: Member, line: str, occasion: str) -> None:
+    """Post a line in the member's room, which is the only way to reach the overseer.
+
+    Do nothing if there is no coop, or the agent is not a member.
+    """
+    if store.root and store.roster and store.roster.find(member.nick):
         try:
-            LocalRooms(place.root, place.roster).post(member.room, member.nick, line, new_nonce(occasion))
+            LocalRooms(store.root, store.roster).post(member.room, member.nick, line, new_nonce(occasion))
         except Refusal as refusal:
             log.warning("%s: %s", member.nick, refusal.reason)
 
 
-def _stall(place: Place, member: Member, edge: Edge, held: Held) -> None:
-    if not held.told:
-        again = "" if held.until else f". `qm resume {member.nick}` has it try again"
-        line = alert_line("paused" if held.until else "stalled", f"in the mesh, on {edge.key}: {held.why}{again}")
-        _post(place, member, line, f"{edge.key} {held.answering} {held.since}")
-        holds.note(edge, replace(held, told=True))
+def _report_stall(store: Place, member: Member, edge: Edge, delay: Delay) -> None:
+    if not delay.told:
+        again = "" if delay.until else f". `qm resume {member.nick}` has it try again"
+        line = alert_line("paused" if delay.until else "stalled", f"in the mesh, on {edge.key}: {delay.why}{again}")
+        _post(store, member, line, f"{edge.key} {delay.answering} {delay.since}")
+        holds.save(edge, replace(delay, told=True))
 
 
-def _not_due(mesh: Mesh, edge: Edge, me: str) -> Outcome | None:
+def _not_due(mesh: Mesh, edge: Edge, me: str) -> MeshTurnOutcome | None:
     if lock := locks.read_lock(edge):
-        return Outcome(me, edge, "locked", f"by {lock}")
+        return MeshTurnOutcome(me, edge, "locked", f"by {lock}")
     if names := relay.unanswered(mesh, edge, me):
-        return Outcome(me, edge, "waiting", f"for {', '.join(names)}")
+        return MeshTurnOutcome(me, edge, "waiting", f"for {', '.join(names)}")
     if asker := relay.asked_for(mesh, me, edge.other(me)):
-        return Outcome(me, edge, "waiting", f"this answer is for its turn on {asker.id}")
+        return MeshTurnOutcome(me, edge, "waiting", f"this answer is for its turn on {asker.id}")
     return None
 
 
-def take_turn(mesh: Mesh, edge: Edge, me: str, stop: threading.Event, *, retry: bool) -> Outcome | None:
-    """None if it is not my turn. A turn that failed is run again only with `retry`, or after `qm resume`."""
+def take_turn(mesh: Mesh, edge: Edge, me: str, stop: threading.Event, *, retry: bool) -> MeshTurnOutcome | None:
+    """Run one turn of `me` on this edge. Return None if it is not that agent's turn.
+
+    A turn that failed is run again only with `retry`, or after `qm resume`.
+    """
     locks.clear_stale(edge)
     if edge.turn() != me or stop.is_set():
         return None
@@ -78,36 +86,38 @@ def take_turn(mesh: Mesh, edge: Edge, me: str, stop: threading.Event, *, retry: 
         return not_due
     if relay.park_if_used(edge, me):
         return None
-    member, root = launching.program_of(mesh, me), launching.host(mesh.place)
+    member, root = launching.program_of(mesh, me), launching.host_root(mesh.place)
     os.makedirs(mesh_folder(root, member.nick), mode=0o700, exist_ok=True)
     one_at_a_time = mesh_lock(root, member.nick)
     if not one_at_a_time.acquire(0.1, holder=edge.key):
-        return Outcome(me, edge, "held", "it is taking another turn in the mesh")
+        return MeshTurnOutcome(me, edge, "held", "it is taking another turn in the mesh")
     try:
-        turn_id, answering = new_nonce(), holds.answering(edge)
+        turn_id, answering = new_nonce(), holds.turn_key(edge)
         if not_due := _not_due(mesh, edge, me):  # Another process may have taken a turn of mine since that look.
             return not_due
-        if why := _held(mesh, edge, member, turn_id, retry=retry):
-            return Outcome(me, edge, "held", why)
+        if why := _admit(mesh, edge, member, turn_id, retry=retry):
+            return MeshTurnOutcome(me, edge, "held", why)
         report = Report()
         try:
             with locks.holding(edge, me):
-                if edge.turn() != me or holds.answering(edge) != answering or relay.unanswered(mesh, edge, me):
+                if edge.turn() != me or holds.turn_key(edge) != answering or relay.unanswered(mesh, edge, me):
                     return None
                 text = prompt.for_turn(mesh, edge, me)
                 # Noted first, so that a host that dies from here on finds the turn cut off and not new.
-                cut_off = Held(answering, launching.INTERRUPTED, clock.now().timestamp(), stalled=True)
-                holds.note(edge, cut_off)
-                report = launching.ask(mesh, member, me, edge.other(me), text, stop)
+                cut_off = Delay(answering, launching.INTERRUPTED, clock.now().timestamp(), stalled=True)
+                holds.save(edge, cut_off)
+                report = launching.run_program(mesh, member, me, edge.other(me), text, stop)
                 if not report.finished:
-                    return Outcome(me, edge, "failed", _fail(mesh.place, member, edge, cut_off, report))
-                spoken = speaking.speak(mesh, edge, me, report.final_text.strip(), "reply", park=False, is_reply=True)
+                    return MeshTurnOutcome(
+                        me, edge, "failed", _record_failure(mesh.place, member, edge, cut_off, report)
+                    )
+                sent = speaking.speak(mesh, edge, me, report.final_text.strip(), "reply", park=False, is_reply=True)
                 holds.clear(edge)
-                wrote = holds.answering(edge)
+                wrote = holds.turn_key(edge)
                 # Before the lock goes, or the next turn could start without counting this one.
                 with Brakes.open(root) as brakes:
                     brakes.count_exchange(edge.key, answering, wrote, member.nick)
-                return Outcome(me, edge, "replied", spoken=spoken)
+                return MeshTurnOutcome(me, edge, "replied", spoken=sent)
         finally:
             with Brakes.open(root) as brakes:
                 brakes.end_mesh_turn(turn_id, report.usage.cost_usd if report.usage else None)
@@ -117,50 +127,53 @@ def take_turn(mesh: Mesh, edge: Edge, me: str, stop: threading.Event, *, retry: 
         one_at_a_time.release()
 
 
-def _held(mesh: Mesh, edge: Edge, member: Member, turn_id: str, *, retry: bool) -> str:
-    """Why the turn may not start. If that is empty, it has been counted as begun."""
+def _admit(mesh: Mesh, edge: Edge, member: Member, turn_id: str, *, retry: bool) -> str:
+    """Check earlier failures and the brakes. Return why the turn may not start.
+
+    If that is empty, the turn has been counted as begun.
+    """
     earlier, now = holds.read(edge), clock.now().timestamp()
-    with Brakes.open(launching.host(mesh.place)) as brakes:
+    with Brakes.open(launching.host_root(mesh.place)) as brakes:
         if earlier and earlier.stalled and not retry and not 0 < earlier.until <= now:
             if not brakes.resumed_since(member.nick, earlier.since):
-                _stall(mesh.place, member, edge, earlier)
+                _report_stall(mesh.place, member, edge, earlier)
                 return earlier.why
         limits = mesh.place.roster.brakes if mesh.place.roster else Limits()
-        hold = brakes.admit_to_mesh(limits, member, turn_id, edge.key, holds.answering(edge))
-        if not hold:
+        brake = brakes.admit_to_mesh(limits, member, turn_id, edge.key, holds.turn_key(edge))
+        if not brake:
             return ""
-        if hold.trip and brakes.is_mine_to_tell(hold.trip, member.nick):
-            _post(mesh.place, member, alert_line("brake", hold.why), hold.trip)
-            brakes.mark_told(hold.trip)
-    if not earlier or (earlier.why != hold.why and not earlier.stalled):
-        holds.note(edge, Held(holds.answering(edge), hold.why, now))
-    return hold.why
+        if brake.trip and brakes.is_mine_to_tell(brake.trip, member.nick):
+            _post(mesh.place, member, alert_line("brake", brake.why), brake.trip)
+            brakes.mark_told(brake.trip)
+    if not earlier or (earlier.why != brake.why and not earlier.stalled):
+        holds.save(edge, Delay(holds.turn_key(edge), brake.why, now))
+    return brake.why
 
 
-def _fail(place: Place, member: Member, edge: Edge, cut_off: Held, report: Report) -> str:
-    held = replace(cut_off, why=one_line(report.error, 500))
+def _record_failure(store: Place, member: Member, edge: Edge, cut_off: Delay, report: Report) -> str:
+    delay = replace(cut_off, why=one_line(report.error, 500))
     if report.limit_resets_at:
         until = max(report.limit_resets_at, clock.now() + SHORTEST_PAUSE)
-        held = replace(held, why=f"a usage limit, until {iso(until)}", until=until.timestamp())
-    _stall(place, member, edge, held)
-    return held.why
+        delay = replace(delay, why=f"a usage limit, until {iso(until)}", until=until.timestamp())
+    _report_stall(store, member, edge, delay)
+    return delay.why
 
 
 def answers_by_itself(mesh: Mesh, name: str) -> bool:
-    """Whether a turn may be taken for this agent without its asking: it is launched, and no session has its name."""
+    """Return whether this agent's turns may be taken unattended: it is launched, and no session has its name."""
     member = mesh.place.member(name)
     launched = member.launched if member else not mesh.place.root  # With no coop, all are, as in agent-chat.
     return launched and name not in mesh.topology.humans and not sessions.presence(mesh.place, name)
 
 
-def run(mesh: Mesh, edge: Edge, me: str, stop: threading.Event, *, retry: bool) -> Iterator[Outcome]:
-    """My turn, then the turns of those whom I dispatch to, then mine again with their answers."""
+def run(mesh: Mesh, edge: Edge, me: str, stop: threading.Event, *, retry: bool) -> Iterator[MeshTurnOutcome]:
+    """Take the turn of `me`, then the turns of those it dispatches to, then its turn again with their answers."""
     while True:
         relay.deliver_queued(mesh, edge, me)
         for name in relay.delivered(mesh, edge, me):
             asked = mesh.edge(me, name)
             # Two agents whose transcripts say that each waits for the other must not be followed for ever.
-            if answers_by_itself(mesh, name) and len(relay.chain_of(asked.last())) > len(relay.chain_of(edge.last())):
+            if answers_by_itself(mesh, name) and len(relay.askers_of(asked.last())) > len(relay.askers_of(edge.last())):
                 yield from run(mesh, asked, name, stop, retry=retry)
         outcome = take_turn(mesh, edge, me, stop, retry=retry)
         if outcome:

@@ -1,4 +1,4 @@
-"""Moving sections into archives, and folding archives into higher ones. Callers hold the edge's lock."""
+"""Move old sections into archives, and condense archives into higher ones. Callers must hold the edge's lock."""
 
 import logging
 import os
@@ -14,7 +14,7 @@ from coop_substrate.files import sync_folder, write_atomic
 from coop_substrate.json_lines import append_line
 from coop_substrate.mesh import sections, shelf, summaries
 from coop_substrate.mesh.edge import Edge, as_bytes
-from coop_substrate.mesh.records import stamp
+from coop_substrate.mesh.records import timestamp
 from coop_substrate.mesh.shelf import PENDING, SEALED, Archive
 from coop_substrate.mesh.topology import PARKED
 from coop_substrate.settings import read_edited
@@ -28,7 +28,7 @@ _INDEXED = ("id", "edge_id", "topology", "kind", "depth", "earliest_at", "latest
 
 
 def plan(edge: Edge, keep: int = FRESH_TAIL) -> dict[str, Any]:
-    """What a seal would take now, and whether one is due."""
+    """Report what a seal would archive now, and whether one is due."""
     text, turn = edge.text(), edge.turn()
     transcript = sections.parse(text)
     # Breadcrumbs never leave the header, so counting them would in time make every turn due.
@@ -51,23 +51,23 @@ def archive_if_due(edge: Edge) -> Archive | None:
     return seal(edge) if plan(edge)["due"] else None
 
 
-def _meta(edge: Edge, depth: int, stamps: Sequence[str], hashed: str) -> dict[str, Any]:
-    stamps = sorted(filter(None, stamps)) or [stamp()]
+def _new_meta(edge: Edge, depth: int, timestamps: Sequence[str], hashed: str) -> dict[str, Any]:
+    timestamps = sorted(filter(None, timestamps)) or [timestamp()]
     return {
-        "id": f"arch_{'C' if depth else 'L'}_{re.sub('[^0-9.]', '', stamps[-1])}_{shelf.sha256(hashed)[:8]}",
+        "id": f"arch_{'C' if depth else 'L'}_{re.sub('[^0-9.]', '', timestamps[-1])}_{shelf.sha256(hashed)[:8]}",
         "edge_id": edge.id,
         "topology": edge.topology,
         "kind": "condensed" if depth else "leaf",
         "depth": depth,
         "participants": edge.participants,
-        "earliest_at": stamps[0],
-        "latest_at": stamps[-1],
-        "created_at": stamp(),
+        "earliest_at": timestamps[0],
+        "latest_at": timestamps[-1],
+        "created_at": timestamp(),
     }
 
 
-def _put(edge: Edge, meta: Mapping[str, Any], files: Mapping[str, str]) -> Archive:
-    """The folder appears whole, and is on disk before this returns."""
+def _write_archive(edge: Edge, meta: Mapping[str, Any], files: Mapping[str, str]) -> Archive:
+    """Write an archive's folder atomically. It is on disk before this returns."""
     archive, draft = Archive(edge, meta["id"], meta["depth"], {}), edge.path("archives", ".draft")
     for folder in (draft, archive.folder):
         shutil.rmtree(folder, ignore_errors=True)
@@ -83,9 +83,9 @@ def _put(edge: Edge, meta: Mapping[str, Any], files: Mapping[str, str]) -> Archi
 
 def finish_interrupted(edge: Edge) -> None:
     """Drop a leaf whose seal was cut off before it took effect, and index one that was cut off after."""
-    transcript, archives = shelf.survey(edge)
+    transcript, archives = shelf.load_edge(edge)
     for draft in shelf.unclaimed(edge, archives):
-        if shelf.is_spare(draft, transcript):
+        if shelf.is_redundant(draft, transcript):
             shutil.rmtree(draft.folder)
     for archive in archives:
         if not archive.entry and (meta := shelf.read_meta(archive.folder)).get("status") == SEALED:
@@ -100,15 +100,15 @@ def seal(
     The archive is committed at once, unless its summary is to be written `by_hand`.
     """
     finish_interrupted(edge)
-    transcript, archives = shelf.survey(edge)
+    transcript, archives = shelf.load_edge(edge)
     end = len(transcript.sections) - keep
     start = max(0, end - most_recent) if most_recent else 0
     if end <= 0:
         return None
     taken = transcript.sections[start:end]
-    body, used = sections.joined(taken), {one.id for one in (*archives, *shelf.unclaimed(edge, archives))}
+    body, used = sections.joined(taken), {existing.id for existing in (*archives, *shelf.unclaimed(edge, archives))}
     # The same words, twice in one second, would get the id of an archive that exists.
-    while (meta := _meta(edge, 0, [one.at for one in taken], body))["id"] in used:
+    while (meta := _new_meta(edge, 0, [section.at for section in taken], body))["id"] in used:
         body += "\n"
     meta |= {
         "status": PENDING if by_hand else SEALED,
@@ -118,10 +118,10 @@ def seal(
         "offset": start,
     }
     text = summaries.stub(meta, taken) if by_hand else summaries.of_sections(meta, taken, summary)
-    archive = _put(edge, meta, {"BODY.md": body, "SUMMARY.md": text})
+    archive = _write_archive(edge, meta, {"BODY.md": body, "SUMMARY.md": text})
     how = "" if by_hand else " (agent-authored)" if summary else " (auto)"
     crumb = (
-        f"\n<!-- archive breadcrumb: {archive.id} sealed{how} at {stamp()} ({len(taken)} sections, "
+        f"\n<!-- archive breadcrumb: {archive.id} sealed{how} at {timestamp()} ({len(taken)} sections, "
         f"{meta['earliest_at']} → {meta['latest_at']}) — see archives/leaf/{archive.id}/ -->\n\n"
     )
     rest = [*transcript.sections[:start], *transcript.sections[end:]]
@@ -129,15 +129,15 @@ def seal(
     return archive if by_hand else _index(archive, meta)
 
 
-def counted_archive(edge: Edge, archive_id: str) -> Archive:
-    if archive := next((one for one in shelf.survey(edge)[1] if one.id == archive_id), None):
+def find_archive(edge: Edge, archive_id: str) -> Archive:
+    if archive := next((candidate for candidate in shelf.load_edge(edge)[1] if candidate.id == archive_id), None):
         return archive
     raise Refusal("unknown_archive", f'{edge.id} has no archive "{archive_id[:60]}". See `coop mesh archive list`.')
 
 
 def commit(edge: Edge, archive_id: str) -> Archive:
     """Check a summary that was written by hand, and index its archive. Repeating this changes nothing."""
-    archive = counted_archive(edge, archive_id)
+    archive = find_archive(edge, archive_id)
     if archive.entry:
         return archive
     text, meta = read_edited(archive.summary_file), shelf.read_meta(archive.folder)
@@ -145,7 +145,7 @@ def commit(edge: Edge, archive_id: str) -> Archive:
         reason = f"{archive.summary_file} is not ready: {'; '.join(problems)}. Edit it, and commit again."
         raise Refusal("bad_summary", reason, problems=problems)
     if shelf.sha256(archive.body()) != meta.get("body_sha256") or not all(key in meta for key in _INDEXED):
-        raise shelf.damaged(edge, [f"{archive.id}: BODY.md or META.yaml is not what was sealed"])
+        raise shelf.damage_refusal(edge, [f"{archive.id}: BODY.md or META.yaml is not what was sealed"])
     write_atomic(archive.summary_file, summaries.without_comments(text))
     return _index(archive, meta)
 
@@ -157,7 +157,7 @@ def _index(archive: Archive, meta: Mapping[str, Any]) -> Archive:
         "keywords": summaries.listed_keywords(summaries.first_line(parts, summaries.KEYWORDS)),
         "tldr": summaries.first_line(parts, summaries.TLDR)[:240],
     }
-    sealed = {**meta, **gist, "status": SEALED, "committed_at": stamp()}
+    sealed = {**meta, **gist, "status": SEALED, "committed_at": timestamp()}
     write_atomic(os.path.join(archive.folder, "META.yaml"), shelf.meta_text(sealed))
     entry = {
         **{key: meta.get(key) for key in _INDEXED},
@@ -174,7 +174,10 @@ def _index(archive: Archive, meta: Mapping[str, Any]) -> Archive:
 
 
 def _add_to_full_text_index(edge: Edge, entry: Mapping[str, Any], summary: str, expand: str) -> None:
-    """Where agent-chat keeps one it searches nothing else, so it would miss our archives."""
+    """Add an archive to agent-chat's full-text index, if there is one.
+
+    agent-chat then searches nothing else, so it would miss our archives.
+    """
     if not os.path.isfile(path := edge.path("fts.db")):
         return
     row = {key: entry[key] for key in ("edge_id", "kind", "depth", "earliest_at", "latest_at", "tldr")}
@@ -189,21 +192,24 @@ def _add_to_full_text_index(edge: Edge, entry: Mapping[str, Any], summary: str, 
 
 
 def condense(edge: Edge, depth: int, limit: int) -> Archive | None:
-    """Fold the oldest archives of one depth that nothing folds yet. They stay. None if there are not two."""
+    """Summarise the oldest uncondensed archives of one depth in a new archive. The originals stay.
+
+    Return None if there are fewer than two.
+    """
     finish_interrupted(edge)
     index = shelf.indexed(edge)
-    folded = {parent for one in index.values() for parent in one.parents}
-    free = [one for one in index.values() if one.depth == depth and one.id not in folded]
-    inputs = sorted(free, key=lambda one: str(one.entry.get("earliest_at")))[:limit]
+    folded = {parent for archive in index.values() for parent in archive.parents}
+    free = [archive for archive in index.values() if archive.depth == depth and archive.id not in folded]
+    inputs = sorted(free, key=lambda archive: str(archive.entry.get("earliest_at")))[:limit]
     if len(inputs) < 2:
         return None
-    texts = {one.id: one.summary() for one in inputs}
-    stamps = [str(one.entry.get(key) or "") for one in inputs for key in ("earliest_at", "latest_at")]
+    texts = {archive.id: archive.summary() for archive in inputs}
+    timestamps = [str(archive.entry.get(key) or "") for archive in inputs for key in ("earliest_at", "latest_at")]
 
     def total(key: str) -> int:
-        return sum(one.entry[key] for one in inputs if isinstance(one.entry.get(key), int))
+        return sum(archive.entry[key] for archive in inputs if isinstance(archive.entry.get(key), int))
 
-    meta = _meta(edge, depth + 1, stamps, "\n".join(texts[key] for key in sorted(texts))) | {
+    meta = _new_meta(edge, depth + 1, timestamps, "\n".join(texts[key] for key in sorted(texts))) | {
         "status": SEALED,
         "parents": list(texts),
         "descendant_count": total("descendant_count") if depth else len(inputs),
@@ -211,4 +217,4 @@ def condense(edge: Edge, depth: int, limit: int) -> Archive | None:
     }
     if meta["id"] in index:
         return index[meta["id"]]
-    return _index(_put(edge, meta, {"SUMMARY.md": summaries.of_summaries(meta, texts)}), meta)
+    return _index(_write_archive(edge, meta, {"SUMMARY.md": summaries.of_summaries(meta, texts)}), meta)

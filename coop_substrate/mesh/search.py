@@ -1,4 +1,4 @@
-"""Finding words in transcripts, in archived sections and in summaries."""
+"""Search transcripts, archived sections and summaries."""
 
 import os
 import re
@@ -15,11 +15,14 @@ from coop_substrate.text import one_line
 
 
 def patterns(query: str, *, regex: bool = False) -> list[re.Pattern[str]]:
-    """A text must match them all. Unless `regex`, they are the query's words, and none of it is syntax."""
+    """Compile a query into patterns that a text must all match.
+
+    Unless `regex` is set, each word of the query is a literal pattern.
+    """
     if not query.strip():
         raise Refusal("empty_text", "There is nothing to search for. Give one or more words.")
     try:
-        return [re.compile(one, re.I | re.M) for one in ([query] if regex else map(re.escape, query.split()))]
+        return [re.compile(term, re.I | re.M) for term in ([query] if regex else map(re.escape, query.split()))]
     except (re.error, RecursionError, OverflowError) as error:
         raise Refusal("bad_argument", f"That is not a regular expression: {error}. Leave out --regex.") from None
 
@@ -34,21 +37,21 @@ def _hit(wanted: Sequence[re.Pattern[str]], text: str, edge: Edge, where: str, *
 
 
 def grep(edges: Iterable[Edge], wanted: Sequence[re.Pattern[str]], limit: int) -> dict[str, Any]:
-    """`hits`, newest first; their `total`; and what was `unreadable`."""
+    """Search these edges. Return the `hits`, newest first, their `total`, and what was `unreadable`."""
     hits: list[dict[str, Any]] = []
     unreadable = []
 
     def among(found: list[Section], edge: Edge, where: str, archive: str | None) -> Iterator[dict[str, Any]]:
-        for one in found:
-            about = {"archive": archive, "author": one.author, "at": one.at or None}
-            body, with_topic = one.body, f"{one.topic}: {one.body}"
+        for section in found:
+            about = {"archive": archive, "author": section.author, "at": section.at or None}
+            body, with_topic = section.body, f"{section.topic}: {section.body}"
             yield from _hit(wanted, body, edge, where, **about) or _hit(wanted, with_topic, edge, where, **about)
 
     for edge in edges:
         try:
-            transcript, archives = shelf.survey(edge)
+            transcript, archives = shelf.load_edge(edge)
         except OSError as error:
-            unreadable.append(trouble(edge.key, error))
+            unreadable.append(read_error(edge.key, error))
             continue
         for archive in archives:
             try:
@@ -57,19 +60,19 @@ def grep(edges: Iterable[Edge], wanted: Sequence[re.Pattern[str]], limit: int) -
                 # A summary quotes its sections, so it is a hit of its own only where they are not.
                 hits += bodies or _hit(wanted, archive.summary(), edge, "summary", archive=archive.id, at=at)
             except OSError as error:
-                unreadable.append(trouble(f"{edge.key}/{archive.id}", error))
+                unreadable.append(read_error(f"{edge.key}/{archive.id}", error))
         hits += among(transcript.sections, edge, "transcript", None)
     hits.sort(key=lambda hit: str(hit["at"] or ""))
     return {"hits": hits[::-1][:limit], "total": len(hits), "unreadable": unreadable}
 
 
-def trouble(what: str, error: OSError | Refusal) -> dict[str, str]:
+def read_error(what: str, error: OSError | Refusal) -> dict[str, str]:
     refusal = refusal_for(error)
     return {"what": what, "code": refusal.code, "reason": refusal.reason}
 
 
 def archives(edges: Iterable[Edge]) -> list[Archive]:
-    return [archive for edge in edges for archive in shelf.survey(edge)[1]]
+    return [archive for edge in edges for archive in shelf.load_edge(edge)[1]]
 
 
 def find(mesh: Mesh, archive_id: str) -> Archive:
@@ -82,17 +85,19 @@ def find(mesh: Mesh, archive_id: str) -> Archive:
 
 
 def expand(archive: Archive) -> list[Section]:
-    """The sections of a leaf, or of every leaf below a condensed archive."""
+    """Return the sections of a leaf archive, or of every leaf below a condensed one."""
     if not archive.depth:
         return archive.sections()
     index = shelf.indexed(archive.edge)
-    if lost := [one for one in archive.parents if one not in index or index[one].depth >= archive.depth]:
-        raise shelf.damaged(archive.edge, [f"{archive.id}: it folds {one}, which is not below it" for one in lost])
+    if lost := [parent for parent in archive.parents if parent not in index or index[parent].depth >= archive.depth]:
+        raise shelf.damage_refusal(
+            archive.edge, [f"{archive.id}: it folds {parent}, which is not below it" for parent in lost]
+        )
     return [section for parent in archive.parents for section in expand(index[parent])]
 
 
 def scratch_overflow(mesh: Mesh, archive_id: str) -> str | None:
-    """The whole text of a scratchpad that was too long. None if this id is not one's."""
+    """Return the whole text of a scratchpad that was too long. None if the id is not a scratchpad archive's."""
     for name in mesh.topology.everyone if re.fullmatch(shelf.ID, archive_id) else ():
         if os.path.isfile(path := os.path.join(memory.scratch_archive(mesh.place, name, archive_id), "BODY.md")):
             return read_whole(path)

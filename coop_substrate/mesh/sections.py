@@ -1,4 +1,7 @@
-"""The text of a transcript. Any body comes back exactly, and none reads as structure, to us or to agent-chat. Pure."""
+"""Parse and render a transcript's text. No I/O.
+
+Any body is read back exactly as written, and is never mistaken for structure, by us or by agent-chat.
+"""
 
 import hashlib
 import re
@@ -17,6 +20,8 @@ _STRUCTURE = r"(?:##(?:\s|$)|→|```|~~~)"
 
 @dataclass(frozen=True)
 class Section:
+    """One message in a transcript: a heading, a body, and an arrow to whoever is next."""
+
     raw: str  # As it stands in the file, without the separator after it.
     author: str  # "unknown" if the heading is not in the usual form. Then there is no `at` either.
     topic: str
@@ -51,16 +56,16 @@ class Transcript:
         return self.sections[-1] if self.sections else None
 
 
-def header(one: str, other: str) -> str:
+def header(first: str, second: str) -> str:
     return (
-        f"# CONVO — {one} ↔ {other}\n\nProtocol: agent-chat\nParticipants: {one}, {other}\n\n"
+        f"# CONVO — {first} ↔ {second}\n\nProtocol: agent-chat\nParticipants: {first}, {second}\n\n"
         "Write here only while CONVO.md.turn names you, and end with an arrow to whoever is next.\n"
         "When nothing more needs saying, point the arrow at parked.\n"
     )
 
 
 def _escaped(body: str) -> str:
-    """A backslash goes before a heading, an arrow, a fence left open, and a line that looks escaped already."""
+    """Put a backslash before a heading, an arrow, an unclosed fence, and any line that looks escaped already."""
     lines = body.split("\n")
     fences = [number for number, line in enumerate(lines) if line.startswith(_FENCES)]
     paired = set(fences[: len(fences) // 2 * 2])
@@ -71,13 +76,13 @@ def _escaped(body: str) -> str:
 
 
 def render(author: str, topic: str, at: str, body: str, arrow: str) -> str:
-    """What one append adds to the file."""
+    """Return the text that appending one section adds to the file."""
     topic = one_line(topic, 2_000).replace("(UTC", "( UTC")
     return f"\n---\n\n## {author} — {topic} (UTC {at})\n\n{_escaped(well_formed(body))}\n\n→ {arrow}\n"
 
 
 def closed(text: str) -> str:
-    """With its last line ended, and any fence that another writer left open closed, so that more can follow."""
+    """Make `text` safe to append to: end its last line, and close any fence that another writer left open."""
     text += "" if text.endswith("\n") else "\n"
     return text + "```\n" * (sum(line.startswith(_FENCES) for line in text.split("\n")) % 2)
 
@@ -111,7 +116,7 @@ def parse(text: str) -> Transcript:
         fenced ^= line.startswith(_FENCES)
         if not fenced and re.match(r"## \S", line):
             # agent-chat escapes nothing, so a plain heading before the arrow is still part of its author's text.
-            above = next((one for one in reversed(blocks[-1]) if one.strip() not in ("", "---")), "")
+            above = next((earlier for earlier in reversed(blocks[-1]) if earlier.strip() not in ("", "---")), "")
             if len(blocks) == 1 or _HEADING.fullmatch(line) or _ARROW.fullmatch(above):
                 blocks.append([])
         blocks[-1].append(line)

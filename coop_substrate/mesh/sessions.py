@@ -10,8 +10,8 @@ from typing import Any
 from coop_substrate.errors import Refusal
 from coop_substrate.files import Lock, remove
 from coop_substrate.mesh.place import Mesh, Place
-from coop_substrate.mesh.processes import Owner, ancestors, session_pid
-from coop_substrate.mesh.records import read_record, stamp, write_record
+from coop_substrate.mesh.processes import ProcessId, ancestors, session_pid
+from coop_substrate.mesh.records import read_record, timestamp, write_record
 from coop_substrate.mesh.topology import Topology, mesh_name
 from coop_substrate.names import listed, same
 from coop_substrate.runtimes.liveness import runner_holder
@@ -24,21 +24,24 @@ _DRAFTS_LAST_SECONDS = 300
 class Session:
     place: Place
     key: str
-    owner: Owner
+    owner: ProcessId
 
     @classmethod
-    def current(cls, place: Place) -> "Session":
+    def current(cls, store: Place) -> "Session":
         pid = session_pid()
         key = os.environ.get("CLAUDE_SESSION_ID") or os.environ.get("CLAUDE_CODE_SESSION_ID") or f"pid:{pid}"
-        return cls(place, key, Owner.of(pid))
+        return cls(store, key, ProcessId.of(pid))
 
     def _file(self, suffix: str = ".json") -> str:
         return self.place.path(".sessions", re.sub(r"[^A-Za-z0-9_:.-]", "_", self.key)[:200] + suffix)
 
     def record(self) -> dict[str, Any]:
-        """Empty if `init` was not run here. One left by an earlier process with this id does not count."""
+        """Return this session's record. Empty if `init` was not run here.
+
+        A record left by an earlier process with the same pid does not count.
+        """
         record = read_record(self._file())
-        owner = _owner(record)
+        owner = _process_of(record)
         outlived = self.key.startswith("pid:") and not (owner and owner.is_here() and not owner.is_gone())
         return {} if outlived or not owner else record
 
@@ -47,7 +50,7 @@ class Session:
 
     def set_speaker(self, name: str) -> None:
         if name:
-            write_record(self._file(_SPEAKER_SUFFIX), {"name": name, "set_at": stamp()})
+            write_record(self._file(_SPEAKER_SUFFIX), {"name": name, "set_at": timestamp()})
         else:
             remove(self._file(_SPEAKER_SUFFIX))
 
@@ -77,7 +80,7 @@ class Session:
                 "host": self.owner.host,
                 "pid": self.owner.pid,
                 **({"pid_starttime": self.owner.started} if self.owner.started else {}),
-                "started_at": stamp(),
+                "started_at": timestamp(),
                 "cwd": os.getcwd(),
                 **({"coop_nick": nick} if (nick := os.environ.get("COOP_NICK")) else {}),
             }
@@ -94,39 +97,41 @@ class Session:
         self.set_speaker("")
 
 
-def _owner(record: dict[str, Any]) -> Owner | None:
-    """None unless this is a whole session record."""
+def _process_of(record: dict[str, Any]) -> ProcessId | None:
+    """Return the process that a session record names. None if the record is incomplete."""
     started = record.get("pid_starttime")
     texts = all(isinstance(record.get(key), str) for key in ("agent", "topology", "session_key", "host"))
     if texts and isinstance(record.get("pid"), int):
-        return Owner(record["host"], record["pid"], started if isinstance(started, int) else 0)
+        return ProcessId(record["host"], record["pid"], started if isinstance(started, int) else 0)
     return None
 
 
-def _presence_file(place: Place, name: str) -> str:
-    return place.path(".presence", f"{name}.json")
+def _presence_file(store: Place, name: str) -> str:
+    return store.path(".presence", f"{name}.json")
 
 
-def _records(place: Place, kind: str) -> list[tuple[str, dict[str, Any]]]:
-    names = sorted(os.listdir(place.path(kind))) if os.path.isdir(place.path(kind)) else []
-    found = [(place.path(kind, name), read_record(place.path(kind, name))) for name in names if name.endswith(".json")]
-    return [(path, record) for path, record in found if _owner(record)]
+def _records(store: Place, kind: str) -> list[tuple[str, dict[str, Any]]]:
+    names = sorted(os.listdir(store.path(kind))) if os.path.isdir(store.path(kind)) else []
+    found = [(store.path(kind, name), read_record(store.path(kind, name))) for name in names if name.endswith(".json")]
+    return [(path, record) for path, record in found if _process_of(record)]
 
 
 def _state(record: dict[str, Any]) -> str:
-    owner = _owner(record)
+    owner = _process_of(record)
     return "ended" if not owner or owner.is_gone() else "live" if owner.is_here() else "elsewhere"
 
 
-def presence(place: Place, name: str) -> dict[str, Any]:
-    """The record of the session that has this name. Empty if there is none, or it has ended."""
-    record = read_record(_presence_file(place, name))
+def presence(store: Place, name: str) -> dict[str, Any]:
+    """Return the record of the session that has this name. Empty if there is none, or it has ended."""
+    record = read_record(_presence_file(store, name))
     return {} if _state(record) == "ended" else record
 
 
-def present(place: Place) -> list[dict[str, Any]]:
+def present(store: Place) -> list[dict[str, Any]]:
     keys = ("agent", "topology", "host", "pid", "started_at")
-    return [{key: one.get(key) for key in keys} | {"state": _state(one)} for _, one in _records(place, ".presence")]
+    return [
+        {key: record.get(key) for key in keys} | {"state": _state(record)} for _, record in _records(store, ".presence")
+    ]
 
 
 def _in_use(name: str, holder: str) -> Refusal:
@@ -135,7 +140,7 @@ def _in_use(name: str, holder: str) -> Refusal:
 
 
 def check_free(session: Session, name: str) -> None:
-    """Refuses if another session has the name. A subshell of the one that has it is not another."""
+    """Refuse if another session has the name. A subshell of the session that has it is allowed."""
     record = presence(session.place, name)
     if record and record["session_key"] != session.key:
         if _state(record) != "live" or record["session_key"] not in (f"pid:{pid}" for pid, _ in ancestors()):
@@ -149,7 +154,7 @@ def check_not_posing(mesh: Mesh, name: str) -> None:
 
 
 def default_speaker(topology: Topology) -> str:
-    """Empty if nobody is."""
+    """Return the human assumed to be at the keyboard: AGENT_CHAT_USER, the login name, or the default. May be empty."""
     if asked := os.environ.get("AGENT_CHAT_USER"):
         return human(topology, asked)
     login = topology.find(os.environ.get("USER", ""))
@@ -165,15 +170,15 @@ def human(topology: Topology, name: str) -> str:
     )
 
 
-def collect_garbage(place: Place) -> list[str]:
+def collect_garbage(store: Place) -> list[str]:
     """Remove the records of this machine's ended sessions, and drafts that a crash left. Returns their paths."""
-    if not os.path.isdir(place.folder):
+    if not os.path.isdir(store.folder):
         return []
-    os.makedirs(place.path(".presence"), exist_ok=True)
-    with Lock(place.path(".presence", ".lock")):
-        records = [*_records(place, ".presence"), *_records(place, ".sessions")]
+    os.makedirs(store.path(".presence"), exist_ok=True)
+    with Lock(store.path(".presence", ".lock")):
+        records = [*_records(store, ".presence"), *_records(store, ".sessions")]
         garbage = [path for path, record in records if _state(record) == "ended"]
-        for folder, _, names in os.walk(place.folder):
+        for folder, _, names in os.walk(store.folder):
             for path in (os.path.join(folder, name) for name in names):
                 if path.endswith(_SPEAKER_SUFFIX):
                     session = path.removesuffix(_SPEAKER_SUFFIX) + ".json"

@@ -1,7 +1,7 @@
-"""An edge's archives as they lie on disk, and reading a whole conversation back from them.
+"""Read and verify an edge's archives, and rebuild a whole conversation from them.
 
-A leaf counts from the moment that the transcript's header names it, since that same write takes its sections
-out of the transcript. Before it, the leaf is a draft; after it, only the index may be behind.
+A leaf archive takes effect when the transcript's header names it, since that same write takes its sections out of the
+transcript. Before that write the leaf is a draft; after it, only the index may be behind.
 """
 
 import hashlib
@@ -42,12 +42,14 @@ def read_meta(folder: str) -> dict[str, Any]:
 
 
 def folder_of(edge: Edge, archive_id: str, depth: int) -> str:
-    """Worked out, and not read from the index, so that a conversations folder can move."""
+    """Return an archive's folder. It is computed, not read from the index, so that a conversations folder can move."""
     return edge.path("archives", *(("condensed", f"d{min(depth, 3)}") if depth else ("leaf",)), archive_id)
 
 
 @dataclass(frozen=True)
 class Archive:
+    """A leaf (depth 0) of sections moved out of a transcript, or a summary that condenses other archives."""
+
     edge: Edge
     id: str
     depth: int
@@ -64,7 +66,7 @@ class Archive:
     @property
     def parents(self) -> list[str]:
         parents = self.entry.get("parents")
-        return [str(one) for one in parents] if isinstance(parents, list) else []
+        return [str(parent) for parent in parents] if isinstance(parents, list) else []
 
     def summary(self) -> str:
         return read_whole(self.summary_file)
@@ -92,7 +94,7 @@ class Archive:
 
 
 def indexed(edge: Edge) -> dict[str, Archive]:
-    """By id. Lines that are not entries are passed over."""
+    """Read the index of archives, by id. Malformed lines are skipped."""
     return {
         entry["id"]: Archive(edge, entry["id"], entry["depth"], entry)
         for entry in json_lines(edge.path("index.jsonl"))
@@ -100,69 +102,74 @@ def indexed(edge: Edge) -> dict[str, Archive]:
     }
 
 
-def survey(edge: Edge) -> tuple[Transcript, list[Archive]]:
-    """The transcript, and every archive that counts: leaves in the order of their sealing, then the rest."""
+def load_edge(edge: Edge) -> tuple[Transcript, list[Archive]]:
+    """Return the transcript and every archive in effect: leaves in the order they were sealed, then the rest."""
     index = indexed(edge)  # First, so that a seal between the two reads is not counted twice.
     transcript = edge.transcript()
     named = dict.fromkeys(re.findall(rf"<!-- archive breadcrumb: ({ID}) ", transcript.header))
-    unnamed = [one for one in index.values() if not one.depth and one.id not in named]
+    unnamed = [archive for archive in index.values() if not archive.depth and archive.id not in named]
     leaves = [index.get(archive_id) or Archive(edge, archive_id, 0, {}) for archive_id in named]
-    return transcript, [*unnamed, *leaves, *(one for one in index.values() if one.depth)]
+    return transcript, [*unnamed, *leaves, *(archive for archive in index.values() if archive.depth)]
 
 
-def unclaimed(edge: Edge, counting: list[Archive]) -> list[Archive]:
-    """Leaf folders that neither the transcript nor the index names."""
-    folder, known = edge.path("archives", "leaf"), {one.id for one in counting}
+def unclaimed(edge: Edge, archives: list[Archive]) -> list[Archive]:
+    """Return the leaf folders that neither the transcript nor the index names."""
+    folder, known = edge.path("archives", "leaf"), {archive.id for archive in archives}
     names = sorted(os.listdir(folder)) if os.path.isdir(folder) else []
     return [Archive(edge, name, 0, {}) for name in names if name not in known and re.fullmatch(ID, name)]
 
 
-def is_spare(draft: Archive, transcript: Transcript) -> bool:
-    """Whether the transcript still holds all that this unclaimed leaf does."""
-    held = {section.raw for section in transcript.sections}
+def is_redundant(draft: Archive, transcript: Transcript) -> bool:
+    """Return whether the transcript still contains every section of this unclaimed leaf."""
+    present = {section.raw for section in transcript.sections}
     try:
-        return all(section.raw in held for section in draft.sections())
+        return all(section.raw in present for section in draft.sections())
     except FileNotFoundError:
         return True
 
 
 def history(edge: Edge) -> list[Section]:
-    """Every section, once, in the order written. Refuses if an archive can't be read."""
-    transcript, archives = survey(edge)
+    """Return every section once, archived or not, in the order written. Refuse if an archive can't be read."""
+    transcript, archives = load_edge(edge)
     found = list(transcript.sections)
-    for leaf in reversed([one for one in archives if not one.depth]):
+    for leaf in reversed([archive for archive in archives if not archive.depth]):
         offset = read_meta(leaf.folder).get("offset")
         offset = offset if isinstance(offset, int) else 0
         try:
             found[offset:offset] = leaf.sections()
         except OSError as error:
-            raise damaged(edge, [f"{leaf.id}: {error.filename}: {error.strerror}"]) from None
+            raise damage_refusal(edge, [f"{leaf.id}: {error.filename}: {error.strerror}"]) from None
     return found
 
 
-def damaged(edge: Edge, problems: list[str]) -> Refusal:
+def damage_refusal(edge: Edge, problems: list[str]) -> Refusal:
     reason = f"The archives of {edge.id} are damaged. Restore these from a backup:\n  " + "\n  ".join(problems)
     return Refusal("archive_damaged", reason, problems=problems)
 
 
 def verify(edge: Edge) -> int:
-    """How many archives were checked. Refuses, listing them, if any is missing, altered or badly summarised."""
-    transcript, archives = survey(edge)
-    known = {one.id for one in archives}
+    """Check every archive, and return how many there are.
+
+    Refuse, listing them, if any is missing, altered or badly summarised.
+    """
+    transcript, archives = load_edge(edge)
+    known = {archive.id for archive in archives}
     problems = [
-        f"{one.id}: neither the index nor the transcript names it"
-        for one in unclaimed(edge, archives)
-        if not is_spare(one, transcript)
+        f"{archive.id}: neither the index nor the transcript names it"
+        for archive in unclaimed(edge, archives)
+        if not is_redundant(archive, transcript)
     ]
-    for one in archives:
-        found = [f"it folds {parent}, which is not there" for parent in one.parents if parent not in known]
+    for archive in archives:
+        found = [f"it folds {parent}, which is not there" for parent in archive.parents if parent not in known]
         try:
-            found += [f"SUMMARY.md: {problem}" for problem in summaries.problems(one.summary()) if one.entry]
-            if not one.depth and sha256(one.body()) != (one.entry or read_meta(one.folder)).get("body_sha256"):
+            found += [f"SUMMARY.md: {problem}" for problem in summaries.problems(archive.summary()) if archive.entry]
+            if not archive.depth and sha256(archive.body()) != (archive.entry or read_meta(archive.folder)).get(
+                "body_sha256"
+            ):
                 found.append("BODY.md is not what was sealed")
         except OSError as error:
             found.append(f"{os.path.basename(error.filename)}: {error.strerror}")
-        problems += [f"{one.id}: {problem}" for problem in found]
+        problems += [f"{archive.id}: {problem}" for problem in found]
     if problems:
-        raise damaged(edge, problems)
+        raise damage_refusal(edge, problems)
     return len(archives)

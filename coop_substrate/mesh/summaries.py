@@ -1,4 +1,4 @@
-"""An archive's SUMMARY.md: writing one with no model, and checking one that somebody else wrote. Pure."""
+"""Write an archive's SUMMARY.md without a model, and validate one that somebody else wrote. No I/O."""
 
 import re
 from collections import Counter
@@ -28,21 +28,21 @@ _MOST_ITEMS = 8
 
 
 def keywords(texts: Iterable[str], spare: Iterable[str] = ()) -> list[str]:
-    """The twelve commonest telling words, topped up so that there are never fewer than three."""
+    """Return the twelve most frequent distinctive words, padded so that there are never fewer than three."""
     common = set(_COMMON.split())
     counts = Counter(word for text in texts for word in re.findall(r"[^\W_][\w-]{3,39}", text.lower()))
-    words = [word for word in sorted(counts, key=lambda one: (-counts[one], one)) if word not in common]
+    words = [word for word in sorted(counts, key=lambda word: (-counts[word], word)) if word not in common]
     words = [word for word in words if not re.search(_UNFINISHED, word)][:12]
     filler = [word.lower() for word in (*spare, "conversation", "archive", "sections") if len(word) >= 3]
     return words if len(words) >= 3 else list(dict.fromkeys([*words, *filler]))
 
 
-def _harmless(text: str, most: int) -> str:
-    """One line of other people's words that can open no comment, fence or heading."""
+def _sanitise(text: str, most: int) -> str:
+    """Reduce quoted text to one line that can't open a comment, a fence or a heading."""
     return one_line(re.sub(r"`|~{3,}|<!--|-->", " ", text), most).lstrip("# ")
 
 
-def _written(meta: Mapping[str, Any], source: str, parts: Mapping[str, Sequence[str]]) -> str:
+def _render(meta: Mapping[str, Any], source: str, parts: Mapping[str, Sequence[str]]) -> str:
     title = f"{meta['edge_id']} · {meta['kind']} · depth {meta['depth']} · {meta['earliest_at']} → {meta['latest_at']}"
     blocks = [
         f"# SUMMARY — {title}",
@@ -57,7 +57,7 @@ def _written(meta: Mapping[str, Any], source: str, parts: Mapping[str, Sequence[
 
 
 def of_sections(meta: Mapping[str, Any], sections: Sequence[Section], authored: str = "") -> str:
-    """It only quotes. An `authored` summary is kept whole, and its start is the TL;DR."""
+    """Summarise sections by quoting from them. An `authored` summary is kept whole, and its start is the TL;DR."""
     sentences = [
         (section.author, sentence)
         for section in sections
@@ -65,48 +65,50 @@ def of_sections(meta: Mapping[str, Any], sections: Sequence[Section], authored: 
         if sentence.strip()
     ]
     parts: dict[str, list[str]] = {
-        heading: [_harmless(f"{author}: {text}", 200) for author, text in sentences if re.search(cue, text.lower())]
+        heading: [_sanitise(f"{author}: {text}", 200) for author, text in sentences if re.search(cue, text.lower())]
         for heading, cue in _CUES.items()
     }
     parts[DECISIONS] = parts[DECISIONS] or ["No sentence here states a decision."]
     opening = f", beginning: {sentences[0][1]}" if sentences else "."
     extract = f"{counted(len(sections), 'section')} between {' and '.join(meta['participants'])}{opening}"
-    parts[TLDR] = [_harmless(authored, 240) if _says_something(_harmless(authored, 240)) else _harmless(extract, 240)]
+    parts[TLDR] = [_sanitise(authored, 240) if _says_something(_sanitise(authored, 240)) else _sanitise(extract, 240)]
     if len(authored) > 240 or "\n" in authored:
-        parts[TLDR].append("\n" + "\n".join("> " + _harmless(line, len(line) * 6 + 1) for line in authored.split("\n")))
+        parts[TLDR].append("\n" + "\n".join("> " + _sanitise(line, len(line) * 6 + 1) for line in authored.split("\n")))
     parts["Artifacts referenced"] = [
-        _harmless(one, 200) for _, text in sentences for one in re.findall(_ARTIFACT, text)
+        _sanitise(artifact, 200) for _, text in sentences for artifact in re.findall(_ARTIFACT, text)
     ]
-    parts[KEYWORDS] = [", ".join(keywords([authored, *(one.body for one in sections)], meta["participants"]))]
-    parts[EXPAND] = [_harmless(f"From {one.author}, {one.topic}: {one.body}", 120) for one in sections]
-    return _written(meta, "the agent's own summary" if authored else "extracted with no model", parts)
+    parts[KEYWORDS] = [", ".join(keywords([authored, *(section.body for section in sections)], meta["participants"]))]
+    parts[EXPAND] = [_sanitise(f"From {section.author}, {section.topic}: {section.body}", 120) for section in sections]
+    return _render(meta, "the agent's own summary" if authored else "extracted with no model", parts)
 
 
 def stub(meta: Mapping[str, Any], sections: Sequence[Section]) -> str:
-    """For a person or an agent to finish. It fails `problems` until they do."""
+    """Return a draft summary for a person or an agent to finish. `problems` rejects it until they do."""
     return re.sub(rf"(?m)^(## {TLDR}\n\n).*", rf"\g<1>{UNWRITTEN}", of_sections(meta, sections), count=1).replace(
         "<source: extracted with no model>", "<source: written by hand>"
     )
 
 
 def of_summaries(meta: Mapping[str, Any], summaries: Mapping[str, str]) -> str:
-    """One summary over several, by id."""
+    """Combine several archives' summaries, given by id, into one."""
     read = {archive_id: parts_of(text) for archive_id, text in summaries.items()}
     parts = {
         heading: [
-            _harmless(line.removeprefix("- "), 200)
-            for one in read.values()
-            for line in one.get(heading, "").split("\n")
+            _sanitise(line.removeprefix("- "), 200)
+            for summary in read.values()
+            for line in summary.get(heading, "").split("\n")
             if _says_something(line)
         ]
         for heading in HEADINGS
     }
-    firsts = {archive_id: first_line(one, TLDR) for archive_id, one in read.items()}
-    parts[TLDR] = [_harmless(f"{len(read)} archives: " + " | ".join(one_line(one, 55) for one in firsts.values()), 240)]
+    firsts = {archive_id: first_line(summary, TLDR) for archive_id, summary in read.items()}
+    parts[TLDR] = [
+        _sanitise(f"{len(read)} archives: " + " | ".join(one_line(first, 55) for first in firsts.values()), 240)
+    ]
     parts[DECISIONS] = parts[DECISIONS] or ["No sentence here states a decision."]
     parts[KEYWORDS] = [", ".join(keywords(parts[KEYWORDS], meta["participants"]))]
-    parts[EXPAND] = [_harmless(f"{archive_id}: {first}", 200) for archive_id, first in firsts.items()]
-    return _written(meta, "condensed with no model", parts)
+    parts[EXPAND] = [_sanitise(f"{archive_id}: {first}", 200) for archive_id, first in firsts.items()]
+    return _render(meta, "condensed with no model", parts)
 
 
 def without_comments(text: str) -> str:
@@ -136,7 +138,7 @@ def _says_something(text: str) -> bool:
 
 
 def problems(text: str) -> list[str]:
-    """Why agent-chat would not accept this summary. Empty if it would."""
+    """List the reasons why agent-chat would reject this summary. Empty if it would accept it."""
     checked, parts = _checked_text(text), parts_of(text)
     counts = Counter(heading.strip() for heading in re.findall(r"(?m)^## +(.*)$", checked))
     found = [f'it needs the heading "## {heading}" exactly once' for heading in HEADINGS if counts[heading] != 1]

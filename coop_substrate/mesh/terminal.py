@@ -1,4 +1,4 @@
-"""Recording an attached terminal's exchanges from its hooks. The prompt and the answer come in separate events."""
+"""Record an attached terminal's exchanges from its hooks. The prompt and the answer come in separate events."""
 
 import os
 from collections.abc import Mapping
@@ -9,7 +9,7 @@ from coop_substrate.members import load_roster
 from coop_substrate.mesh import recording
 from coop_substrate.mesh.identity import Me
 from coop_substrate.mesh.place import Place
-from coop_substrate.mesh.processes import Owner
+from coop_substrate.mesh.processes import ProcessId
 from coop_substrate.mesh.records import read_record, write_record
 from coop_substrate.mesh.sessions import Session
 from coop_substrate.root import Root
@@ -18,30 +18,36 @@ STATE_FILE = "mesh-recording.json"  # cli/hook.py looks for it by name, to spare
 
 
 def switch(me: Me, *, on: bool) -> None:
-    place = me.mesh.place
-    member = place.member(me.name)
-    if not place.root or not member or member.launched:
+    store = me.mesh.place
+    member = store.member(me.name)
+    if not store.root or not member or member.launched:
         raise Refusal(
             "not_attached", f"{me.name} is not an attached agent of a coop, so it has no hooks. See `qm agent attach`."
         )
     if on and not me.mesh.topology.humans:
         raise Refusal("no_speaker", f"{me.mesh.topology.name} has no humans. List them in agents.users.yaml.")
-    path = place.root.run(member.nick, STATE_FILE)
+    path = store.root.run(member.nick, STATE_FILE)
     if on:
-        write_record(path, read_record(path) | {"conversations": place.folder, "topology": me.mesh.topology.path})
+        write_record(path, read_record(path) | {"conversations": store.folder, "topology": me.mesh.topology.path})
     else:
         remove(path)
 
 
 def _with_prompt(typed: list[str], prompt: str) -> list[str]:
-    """Prompts pile up when the owner interrupts, or types while the agent works. One answer serves them all."""
+    """Add a prompt to those that await an answer.
+
+    Prompts pile up when the owner interrupts, or types while the agent works. One answer serves them all.
+    """
     if "not typed by the user (wake " in prompt[:2_000]:
         return []  # The next answer is to a room.
     return [*typed, prompt] if prompt.strip() and not prompt.startswith("<task-notification>") else typed
 
 
 def on_event(root: Root, nick: str, name: str, event: Mapping[str, object]) -> None:
-    """`name` is `prompt` or `stop`. An exchange that can't be recorded now is kept, and tried at the next stop."""
+    """Handle a hook event: save the prompt if `name` is `prompt`, and record the exchange if it is `stop`.
+
+    An exchange that can't be recorded now is kept, and retried at the next stop.
+    """
     path, session_id = root.run(nick, STATE_FILE), str(event["session_id"])
     with Lock(root.run(nick, "mesh-recording.lock")):
         if not (state := read_record(path)):
@@ -56,11 +62,13 @@ def on_event(root: Root, nick: str, name: str, event: Mapping[str, object]) -> N
             owed, typed = [*owed, ["\n\n".join(typed), answer, os.urandom(8).hex()]], []
             write_record(path, state := state | {"typed": typed, "owed": owed})
         if owed:
-            place = Place(state["conversations"], root, load_roster(root))
-            mesh, parent = place.mesh(state["topology"]), Owner.of(os.getppid())
-            agent = mesh.topology.named(place.name_for(nick))
-            sessions = [Session(place, key, parent) for key in (session_id, f"pid:{parent.pid}")]
-            session = next((one for one in sessions if one.record().get("agent") == agent), sessions[0])
+            store = Place(state["conversations"], root, load_roster(root))
+            mesh, parent = store.mesh(state["topology"]), ProcessId.of(os.getppid())
+            agent = mesh.topology.named(store.name_for(nick))
+            sessions = [Session(store, key, parent) for key in (session_id, f"pid:{parent.pid}")]
+            session = next(
+                (candidate for candidate in sessions if candidate.record().get("agent") == agent), sessions[0]
+            )
             me = Me(mesh, agent, session, "hook")
             for number, (user, assistant, key) in enumerate(owed, 1):
                 if recording.current_speaker(me) or not session.record():  # `speaker --clear` is off the record.

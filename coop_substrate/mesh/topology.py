@@ -1,4 +1,4 @@
-"""Who may talk to whom. Pure."""
+"""The graph of who may talk to whom. No I/O."""
 
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -12,17 +12,17 @@ PARKED = "parked"
 
 
 def mesh_name(nick: str) -> str:
-    """What a member is called in the mesh, whose files can't hold a dot."""
+    """Return a nick's name in the mesh, whose files don't allow a dot in a name."""
     return nick.replace(".", "_")
 
 
-def edge_id(one: str, other: str) -> str:
-    return "-".join(sorted((one, other)))
+def edge_id(first: str, second: str) -> str:
+    return "-".join(sorted((first, second)))
 
 
 @dataclass(frozen=True)
 class Topology:
-    """`agents` and `edges` leave out the humans, each of whom is everyone's neighbour."""
+    """A named graph of participants. `agents` and `edges` leave out the humans, who are everyone's neighbours."""
 
     name: str
     path: str
@@ -40,7 +40,7 @@ class Topology:
 
     @cached_property
     def pairs(self) -> tuple[tuple[str, str], ...]:
-        """Every edge, with the humans laid over."""
+        """Every edge, including those to and between humans."""
         overlay = [(human, agent) for human in self.humans for agent in self.agents]
         return (*self.edges, *overlay, *combinations(self.humans, 2))
 
@@ -51,13 +51,13 @@ class Topology:
     @cached_property
     def _neighbours(self) -> dict[str, list[str]]:
         found: dict[str, list[str]] = {name: [] for name in self.everyone}
-        for one, other in self.pairs:
-            found[one].append(other)
-            found[other].append(one)
+        for first, second in self.pairs:
+            found[first].append(second)
+            found[second].append(first)
         return found
 
     def find(self, name: str) -> str:
-        """As the topology spells it. Empty for a stranger."""
+        """Return `name` as the topology spells it. Empty if it is not a participant."""
         return self._spellings.get(mesh_name(name).lower(), "")
 
     def named(self, name: str) -> str:
@@ -74,7 +74,7 @@ class Topology:
         return self._neighbours[name]
 
     def neighbour(self, me: str, name: str) -> str:
-        """Refuses anyone else, saying whom to relay through."""
+        """Return a neighbour's name as the topology spells it. Refuse anyone else, saying whom to relay through."""
         peer = self.named(name)
         if peer in self.neighbours(me):
             return peer
@@ -87,7 +87,7 @@ class Topology:
         )
 
     def routes(self, start: str) -> dict[str, list[str]]:
-        """A shortest way to each agent that can be reached, ending with it. None leads through a human."""
+        """Return a shortest path to each reachable agent, ending with that agent. No path leads through a human."""
         found: dict[str, list[str]] = {start: []}
         waiting = [start]
         for name in waiting:

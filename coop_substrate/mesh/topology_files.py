@@ -31,7 +31,7 @@ def check_name(name: str) -> str:
 
 
 class _Document:
-    """A YAML file as nodes. They keep their line, and `no` or `007` stay names."""
+    """A YAML file parsed into nodes, which keep their line numbers and leave `no` or `007` as text."""
 
     def __init__(self, path: str, source: str) -> None:
         import yaml
@@ -93,7 +93,7 @@ class _Document:
 
 
 def read_users(path: str) -> tuple[tuple[str, ...], str]:
-    """The humans, and the default one if there is one."""
+    """Read a users file. Return the humans, and the default one if there is one."""
     document = _Document(path, read_edited(path))
     top = document.table(document.top, "a users file", ("description", "users"))
     names: list[str] = []
@@ -113,7 +113,7 @@ def read_users(path: str) -> tuple[tuple[str, ...], str]:
 
 
 def parse_topology(path: str, source: str, humans: tuple[str, ...] = (), default_human: str = "") -> Topology:
-    """Refuses with the file, the line and the nearest valid spelling."""
+    """Parse a topology file. A refusal gives the file, the line and the nearest valid spelling."""
     document = _Document(path, source)
     keys = ("topology", "description", "agents", "edges", "roles", "runtimes")
     top = document.table(document.top, "a topology", keys)
@@ -156,17 +156,17 @@ def parse_topology(path: str, source: str, humans: tuple[str, ...] = (), default
 def _edge(document: _Document, node: Any, names: list[str]) -> tuple[str, str]:
     if node.id != "sequence" or len(node.value) != 2:
         raise document.fault(node, "an edge should be two names in brackets, such as [scout, coder].")
-    one, other = map(document.name, node.value)
-    for end in (one, other):
+    first, second = map(document.name, node.value)
+    for end in (first, second):
         if end not in names:
             raise document.fault(node, f'"{end}" is not among the agents.{nearest(end, names)}')
-    if one == other:
-        raise document.fault(node, f"an edge joins {one} to itself.")
-    return one, other
+    if first == second:
+        raise document.fault(node, f"an edge joins {first} to itself.")
+    return first, second
 
 
-def shaped(shape: str, name: str, agents: Sequence[str]) -> str:
-    """The text of a topology with a shipped one's shape, in the narrow form that agent-chat reads."""
+def render_topology(shape: str, name: str, agents: Sequence[str]) -> str:
+    """Return the text of a topology with a shipped one's shape, in the subset of YAML that agent-chat reads."""
     path = file_in(SHIPPED_FOLDER, shape)
     model = parse_topology(path, read_edited(path))
     agents = agents or model.agents
@@ -176,9 +176,9 @@ def shaped(shape: str, name: str, agents: Sequence[str]) -> str:
         edges = [(agents[0], spoke) for spoke in agents[1:]]
     elif len(agents) == len(model.agents):
         seat = dict(zip(model.agents, agents, strict=True))
-        edges = [(seat[one], seat[other]) for one, other in model.edges]
+        edges = [(seat[first], seat[second]) for first, second in model.edges]
     else:
         needed = {"ring": "3 or more", "star": "2 or more"}.get(shape, len(model.agents))
         raise Refusal("bad_argument", f"A {shape} takes {needed} agents, not {len(agents)}. Nothing was written.")
-    lines = [f"topology: {name}", f"description: {model.description}", "agents:", *(f"  - {one}" for one in agents)]
-    return "\n".join([*lines, "edges:", *(f"  - [{one}, {other}]" for one, other in edges), ""])
+    lines = [f"topology: {name}", f"description: {model.description}", "agents:", *(f"  - {agent}" for agent in agents)]
+    return "\n".join([*lines, "edges:", *(f"  - [{first}, {second}]" for first, second in edges), ""])

@@ -1,17 +1,17 @@
-"""The steps of a turn, one at a time, for those who write their sections by hand."""
+"""The separate steps of a mesh turn, for participants who write their sections by hand."""
 
 import os
 
 from coop_substrate.errors import Refusal
 from coop_substrate.files import remove
 from coop_substrate.mesh import locks
-from coop_substrate.mesh.edge import Edge, Entry
+from coop_substrate.mesh.edge import Edge, NewSection
 from coop_substrate.mesh.identity import Me
 from coop_substrate.mesh.topology import PARKED, mesh_name
 
 
 def check_turn(edge: Edge, me: str, *also: str) -> None:
-    """Refuses unless the turn is mine, or is one of `also`."""
+    """Refuse unless it is the turn of `me`, or the turn is one of `also`."""
     if (turn := edge.turn()) in (me, *also):
         return
     peer = edge.other(me)
@@ -25,7 +25,7 @@ def check_turn(edge: Edge, me: str, *also: str) -> None:
 
 
 def check_can_write(edge: Edge, me: str, *also: str) -> None:
-    """Before the lock is taken, so that a wrong turn is refused as that and touches nothing."""
+    """Check the lock and turn before locking, so that a write out of turn is refused as such and changes nothing."""
     locks.check_not_inside_a_turn()
     locks.clear_stale(edge, only_of=me)
     if (lock := locks.read_lock(edge)) and lock.is_stale():
@@ -33,11 +33,11 @@ def check_can_write(edge: Edge, me: str, *also: str) -> None:
     check_turn(edge, me, *also)
 
 
-def _holder(edge: Edge, word: str, *, or_parked: bool = False) -> str:
-    holder = edge.holder_named(mesh_name(word))
+def _holder(edge: Edge, name: str, *, or_parked: bool = False) -> str:
+    holder = edge.holder_named(mesh_name(name))
     if not holder or (holder == PARKED and not or_parked):
         choices = " or ".join([*edge.participants, *([PARKED] if or_parked else [])])
-        raise Refusal("bad_argument", f'"{word[:60]}" can\'t have the turn on {edge.id}. Write {choices}.')
+        raise Refusal("bad_argument", f'"{name[:60]}" can\'t have the turn on {edge.id}. Write {choices}.')
     return holder
 
 
@@ -62,9 +62,9 @@ def begin(me: Me, edge: Edge, first: str) -> None:
 
 
 def lock(me: Me, edge: Edge) -> None:
-    """It lasts until `unlock`, or until the session ends."""
+    """Lock the edge for this session, until `unlock` or until the session ends."""
     check_can_write(edge, me.name, "")
-    with locks.deciding(edge):
+    with locks.guard_lock_file(edge):
         if not locks.create(edge, me.name, me.session.key, me.session.owner):
             _check_lock_is_mine(me, edge)
     if not os.path.exists(edge.transcript_file):
@@ -77,28 +77,28 @@ def _check_lock_is_mine(me: Me, edge: Edge) -> None:
 
 
 def flip(me: Me, edge: Edge, to: str) -> None:
-    """Only to where the last arrow points. The lock stays."""
+    """Hand over the turn, which may only go where the last arrow points. The lock stays."""
     holder = _holder(edge, to, or_parked=True)
     check_can_write(edge, me.name, *([""] if edge.last() else []))
-    with locks.deciding(edge):
+    with locks.guard_lock_file(edge):
         _check_lock_is_mine(me, edge)
         _check_arrow(edge, me.name, holder)
         edge.set_turn(holder)
 
 
 def park(me: Me, edge: Edge) -> None:
-    """Unless the last arrow says so already, a short section does."""
+    """Park the edge, appending a short section unless the last arrow says so already."""
     check_can_write(edge, me.name)
     with locks.holding(edge, me.name, me.session.key, me.session.owner):
         check_turn(edge, me.name)
         if edge.arrow() == PARKED:
             edge.set_turn(PARKED)
         else:
-            edge.write(Entry(me.name, "parked", "Nothing more for now.", PARKED))
+            edge.write(NewSection(me.name, "parked", "Nothing more for now.", PARKED))
 
 
 def resume(me: Me, edge: Edge, first: str) -> None:
-    """Either participant may."""
+    """Resume a parked edge, giving the turn to `first`. Either participant may."""
     first = _holder(edge, first)
 
     def check_parked() -> None:
@@ -110,32 +110,35 @@ def resume(me: Me, edge: Edge, first: str) -> None:
     check_parked()
     with locks.holding(edge, me.name):
         check_parked()
-        edge.write(Entry(me.name, "resumed", "Taking this up again.", first))
+        edge.write(NewSection(me.name, "resumed", "Taking this up again.", first))
 
 
 def unlock(me: Me, edge: Edge, *, force_stale: bool) -> None:
-    """Having no lock is success. A section that was appended and not flipped is flipped now."""
+    """Release the lock, and hand over the turn if a section was appended without that. No lock is not an error."""
     if not locks.read_lock(edge):
         return
-    with locks.deciding(edge):
+    with locks.guard_lock_file(edge):
         found = locks.read_lock(edge)
         if found and not (found.is_stale() and (force_stale or found.agent.lower() == me.name.lower())):
             if found.owner or not force_stale:
                 _check_lock_is_mine(me, edge)
-        if holder := locks.lagging(edge, found):
+        if holder := locks.corrected_turn(edge, found):
             edge.set_turn(holder)
         remove(edge.lock_file)
 
 
 def recover(me: Me, edge: Edge, *, apply: bool) -> list[str]:
-    """The repairs that an interrupted write calls for, done if `apply`. Refuses while its writer may be at work."""
+    """List the repairs that an interrupted write needs, and make them if `apply`.
+
+    Refuse while the writer may still be running.
+    """
     if not os.path.isdir(edge.folder):
         return []
-    with locks.deciding(edge):
+    with locks.guard_lock_file(edge):
         found = locks.read_lock(edge)
         if found and not found.is_stale():
             _check_lock_is_mine(me, edge)
-        holder = locks.lagging(edge, found)
+        holder = locks.corrected_turn(edge, found)
         if apply and holder:
             edge.set_turn(holder)
         if apply:

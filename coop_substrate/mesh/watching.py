@@ -1,4 +1,4 @@
-"""Taking turns unattended. `MeshService` does so for a coop's launched agents, on the host's one watcher."""
+"""Watch edges and take turns unattended. `MeshService` does so for a coop's launched agents, on the host's watcher."""
 
 import logging
 import os
@@ -13,7 +13,7 @@ from coop_substrate.files import signature
 from coop_substrate.mesh import holds, locks, running
 from coop_substrate.mesh.edge import Edge
 from coop_substrate.mesh.place import Mesh, Place, conversations_of
-from coop_substrate.mesh.running import Outcome
+from coop_substrate.mesh.running import MeshTurnOutcome
 from coop_substrate.mesh.topology_files import USERS_FILE
 from coop_substrate.rooms.watcher import POLL_SECONDS
 from coop_substrate.root import Root
@@ -26,15 +26,15 @@ RETRY_SECONDS = 2.0
 _RECHECK_SECONDS = 10.0
 
 
-class _Floors:
-    """Whose turn each edge is, at the cost of one `stat` for an edge where nothing has happened."""
+class _TurnCache:
+    """A cache of whose turn each edge is. An edge where nothing has happened costs one `stat`."""
 
     def __init__(self) -> None:
         self._seen: dict[str, tuple[object, str]] = {}
         self._recheck_at = 0.0
 
     def holder(self, edge: Edge) -> str:
-        """Empty while the edge is locked."""
+        """Return whose turn it is. Empty while the edge is locked."""
         if time.monotonic() > self._recheck_at:
             self._seen, self._recheck_at = {}, time.monotonic() + _RECHECK_SECONDS
         current = signature(edge.folder)
@@ -47,7 +47,10 @@ class _Floors:
 
 
 class MeshService:
-    """A `hosting.Service`. While the coop has no conversations folder, a notice costs it one `stat`."""
+    """The host's service that takes launched agents' mesh turns.
+
+    While the coop has no conversations folder, a notice costs it one `stat`.
+    """
 
     def __init__(self, root: Root) -> None:
         self._root = root
@@ -55,7 +58,7 @@ class MeshService:
         self._stop = threading.Event()
         self._settings: object = None
         self._meshes: dict[str, Mesh] = {}
-        self._floors = _Floors()
+        self._turn_cache = _TurnCache()
         self._complaints = Complaints("mesh: ")
         self._busy: dict[str, threading.Thread] = {}
         self._tried: dict[str, tuple[str, float]] = {}  # By edge: for whom, and when to try again.
@@ -70,7 +73,7 @@ class MeshService:
         self._news.put(None)
 
     def run(self) -> None:
-        """Until `stop`. Turns still running then are ended and reported."""
+        """Take turns as they fall due, until `stop`. Turns still running then are ended and reported."""
         try:
             while True:
                 ended = list(filter(None, drain(self._news, None)))
@@ -87,20 +90,20 @@ class MeshService:
                 thread.join()
 
     def _reload(self) -> None:
-        """Take up changed settings. A topology with a mistake in it keeps its last good form."""
+        """Reload the settings if they have changed. A topology with a mistake in it keeps its last good form."""
         files = Place(conversations_of(self._root)).topology_files()
-        folders = [conversations_of(self._root), *(os.path.dirname(os.path.realpath(one)) for one in files.values())]
+        folders = [conversations_of(self._root), *(os.path.dirname(os.path.realpath(file)) for file in files.values())]
         paths = [self._root.config, *files.values(), *(os.path.join(folder, USERS_FILE) for folder in folders)]
         if (settings := [(path, signature(path)) for path in paths]) == self._settings:
             return
         self._settings = settings
-        place, meshes = Place.of(self._root), {}
+        store, meshes = Place.of(self._root), {}
         for name in files:
             try:
-                meshes[name] = place.mesh(name)
+                meshes[name] = store.mesh(name)
             except (Refusal, OSError) as error:
                 self._complaints.about(name, error)
-                meshes |= {name: Mesh(place, self._meshes[name].topology)} if name in self._meshes else {}
+                meshes |= {name: Mesh(store, self._meshes[name].topology)} if name in self._meshes else {}
         self._meshes = meshes
 
     def _look(self) -> None:
@@ -115,7 +118,7 @@ class MeshService:
             except OSError as error:
                 self._complaints.about(mesh.topology.name, error)
         # The edge that has gone longest without a try comes first, so a lively one starves no other.
-        for mesh, edge, name in sorted(due, key=lambda one: self._tried.get(one[1].key, ("", 0))[1]):
+        for mesh, edge, name in sorted(due, key=lambda candidate: self._tried.get(candidate[1].key, ("", 0))[1]):
             if name.lower() not in self._busy:
                 thread = threading.Thread(target=self._take_turn, args=(mesh, edge, name), name=f"mesh {name}")
                 self._busy[name.lower()] = thread
@@ -124,7 +127,7 @@ class MeshService:
     def _due(self, mesh: Mesh) -> Iterator[tuple[Mesh, Edge, str]]:
         for edge in mesh.begun_edges():
             try:
-                name = self._floors.holder(edge)
+                name = self._turn_cache.holder(edge)
                 tried_for, again_at = self._tried.get(edge.key, ("", 0))
                 if name in edge.participants and (tried_for != name or again_at <= time.monotonic()):
                     if running.answers_by_itself(mesh, name):
@@ -133,7 +136,7 @@ class MeshService:
                 self._complaints.about(edge.key, error)
 
     def _take_turn(self, mesh: Mesh, edge: Edge, name: str) -> None:
-        """One agent's trouble stops no other."""
+        """Take one turn on a worker thread. Errors are logged, so that one agent's failure stops no other."""
         pause_seconds = RETRY_SECONDS
         try:
             outcome = running.take_turn(mesh, edge, name, self._stop, retry=False)
@@ -155,28 +158,28 @@ def _my_edges(mesh: Mesh, me: str, peers: Iterable[str]) -> list[Edge]:
 
 
 def arrivals(mesh: Mesh, me: str, peers: list[str], stop: threading.Event) -> Iterator[Edge]:
-    """Each edge as it becomes my turn, and at first those that are. It changes nothing."""
+    """Yield each edge on which it is the turn of `me`, now and whenever it becomes so. This changes nothing."""
     seen: dict[str, object] = {}
     told: dict[str, str] = {}
     while not stop.is_set():
         for edge in _my_edges(mesh, me, peers):
             if (current := signature(edge.turn_file)) != seen.get(edge.id):
                 seen[edge.id] = current
-                if edge.turn() == me and (answering := holds.answering(edge)) != told.get(edge.id):
+                if edge.turn() == me and (answering := holds.turn_key(edge)) != told.get(edge.id):
                     told[edge.id] = answering
                     yield edge
         stop.wait(POLL_SECONDS)
 
 
-def keep_running(mesh: Mesh, me: str, peers: list[str], stop: threading.Event) -> Iterator[Outcome]:
-    """Take one agent's turns until `stop`. A hold is told of once."""
-    floors, complaints = _Floors(), Complaints("mesh: ")
+def keep_running(mesh: Mesh, me: str, peers: list[str], stop: threading.Event) -> Iterator[MeshTurnOutcome]:
+    """Take one agent's turns until `stop`. A delay is reported once."""
+    turn_cache, complaints = _TurnCache(), Complaints("mesh: ")
     again_at: dict[str, float] = {}
     told: dict[tuple[str, str], str] = {}
     while not stop.is_set():
         for edge in _my_edges(mesh, me, peers):
             try:
-                if floors.holder(edge) != me or again_at.get(edge.id, 0) > time.monotonic():
+                if turn_cache.holder(edge) != me or again_at.get(edge.id, 0) > time.monotonic():
                     continue
                 again_at[edge.id] = time.monotonic() + RETRY_SECONDS
                 for outcome in running.run(mesh, edge, me, stop, retry=False):

@@ -1,4 +1,4 @@
-"""`coop mesh`: declaring its commands. Each one's module is imported only when it runs."""
+"""Declare the `coop mesh` commands. Each one's module is imported only when it runs."""
 
 import argparse
 from collections.abc import Callable
@@ -37,8 +37,8 @@ def define(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--conversations", metavar="DIR", help="the conversations folder; the coop's by default")
     parser.add_argument("--topology", metavar="NAME|FILE", help="needed if several are in use, or none is yet")
     commands = parsing.subcommands(parser)
-    _define_people(commands)
-    _define_talking(commands)
+    _define_participants(commands)
+    _define_conversation(commands)
     _define_turn(_group(commands, "turn", "Take a turn step by step, or repair one."))
     _define_archive(_group(commands, "archive", "Move old sections out of a transcript."))
     condense = _on_edge(commands, "condense", "archives:condense", "Fold archives into one summary.", "condense coder")
@@ -47,7 +47,7 @@ def define(parser: argparse.ArgumentParser) -> None:
     _define_search(_group(commands, "search", "Look through a topology's transcripts and archives."))
 
 
-def _define_people(commands: "Commands") -> None:
+def _define_participants(commands: "Commands") -> None:
     create = _command(commands, "create", "people:create", "Put agents on a graph.", "create ring scout coder critic")
     shapes = ("pair", "ring", "star", "petersen")
     create.add_argument("shape", metavar="SHAPE", choices=shapes, help=", ".join(shapes))
@@ -77,7 +77,7 @@ def _define_people(commands: "Commands") -> None:
     _command(commands, "dots", "people:ratings", "List everyone's rating and believability.", "dots")
 
 
-def _define_talking(commands: "Commands") -> None:
+def _define_conversation(commands: "Commands") -> None:
     send = _on_edge(commands, "send", "talking:send", "Say something and hand over.", 'send coder "Is it safe?"')
     send.add_argument("text", metavar="TEXT", nargs="+", help=parsing.TEXT_HELP)
     send.add_argument("--topic", default="message", help="a few words for the section's heading")

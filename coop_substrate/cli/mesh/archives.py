@@ -18,8 +18,8 @@ def plan(arguments: Namespace) -> None:
     answer(arguments, found, f"{found['edge']} has {size}. A seal would take {found['would_seal']}. {due}")
 
 
-def _made(arguments: Namespace, archive: Archive | None, words: str) -> None:
-    answer(arguments, {"archive": archive.as_result() if archive else None}, words)
+def _report_archive(arguments: Namespace, archive: Archive | None, message: str) -> None:
+    answer(arguments, {"archive": archive.as_result() if archive else None}, message)
 
 
 def _seal(arguments: Namespace, *, by_hand: bool) -> None:
@@ -31,13 +31,13 @@ def _seal(arguments: Namespace, *, by_hand: bool) -> None:
                 raise Refusal("not_parked", f"{edge.id} is not parked. Nothing was sealed. Park it, or add --force.")
             archive = sealing.seal(edge, keep=arguments.keep, by_hand=by_hand)
     if not archive:
-        words = f"Nothing was sealed: {edge.id} has no more than the {counted(arguments.keep, 'section')} to keep."
+        message = f"Nothing was sealed: {edge.id} has no more than the {counted(arguments.keep, 'section')} to keep."
     elif by_hand:
         then = f"coop mesh archive commit {edge.other(me.name)} {archive.id}"
-        words = f"Sealed {archive.id}.\nFinish {archive.summary_file}\nThen run: {then}"
+        message = f"Sealed {archive.id}.\nFinish {archive.summary_file}\nThen run: {then}"
     else:
-        words = f"Sealed {archive.id}: {archive.entry['tldr']}"
-    _made(arguments, archive, words)
+        message = f"Sealed {archive.id}: {archive.entry['tldr']}"
+    _report_archive(arguments, archive, message)
 
 
 def seal(arguments: Namespace) -> None:
@@ -51,10 +51,10 @@ def auto(arguments: Namespace) -> None:
 def commit(arguments: Namespace) -> None:
     me = writer(arguments)
     edge = me.edge(arguments.peer)
-    sealing.counted_archive(edge, arguments.id)
+    sealing.find_archive(edge, arguments.id)
     with locks.holding(edge, me.name):
         archive = sealing.commit(edge, arguments.id)
-    _made(arguments, archive, f"Committed {archive.id}: {archive.entry.get('tldr')}")
+    _report_archive(arguments, archive, f"Committed {archive.id}: {archive.entry.get('tldr')}")
 
 
 def condense(arguments: Namespace) -> None:
@@ -64,7 +64,9 @@ def condense(arguments: Namespace) -> None:
         with locks.holding(edge, me.name):
             archive = sealing.condense(edge, arguments.depth, arguments.limit)
     nothing = f"Nothing was folded: {edge.id} has fewer than two unfolded archives at depth {arguments.depth}."
-    _made(arguments, archive, f"Folded {len(archive.parents)} archives into {archive.id}." if archive else nothing)
+    _report_archive(
+        arguments, archive, f"Folded {len(archive.parents)} archives into {archive.id}." if archive else nothing
+    )
 
 
 def listing(arguments: Namespace) -> None:
@@ -79,5 +81,5 @@ def listing(arguments: Namespace) -> None:
 def verify(arguments: Namespace) -> None:
     edge = reader(arguments).edge(arguments.peer)
     checked = shelf.verify(edge)
-    words = f"{counted(checked, 'archive')} of {edge.id} checked: all is as it was sealed."
-    answer(arguments, {"edge": edge.id, "checked": checked}, words if checked else f"{edge.id} has no archives.")
+    message = f"{counted(checked, 'archive')} of {edge.id} checked: all is as it was sealed."
+    answer(arguments, {"edge": edge.id, "checked": checked}, message if checked else f"{edge.id} has no archives.")

@@ -1,4 +1,4 @@
-"""What every mesh command does first and last: find out who and where, and print the answer."""
+"""Helpers for every mesh command: find the caller and the topology, and print the answer."""
 
 from argparse import Namespace
 from collections.abc import Iterable, Mapping
@@ -17,11 +17,12 @@ def find_mesh(arguments: Namespace) -> Mesh:
 
 
 def reader(arguments: Namespace) -> Me:
+    """Identify the caller of a command that only reads."""
     return identity.find_me(Place.find(arguments.conversations), arguments.topology)
 
 
 def writer(arguments: Namespace) -> Me:
-    """Refuses a name that is live in another session."""
+    """Identify the caller of a command that writes. Refuse a name that is live in another session."""
     me = reader(arguments)
     sessions.check_free(me.session, me.name)
     return me
@@ -35,10 +36,10 @@ def answer(arguments: Namespace, result: Mapping[str, object], *lines: str) -> N
     output.answer(arguments, "\n".join(lines), **result)
 
 
-def shown(sections: Iterable[Section]) -> list[str]:
-    """Bodies are set in, so that none can pose as a heading."""
+def format_sections(sections: Iterable[Section]) -> list[str]:
+    """Format sections for the terminal. Bodies are indented, so that none can pose as a heading."""
     return [
-        f"{one.author}  {one.at}  {one_line(one.topic, 200)}{one.arrow and '  → ' + one.arrow}\n"
-        f"    {indented(one.body)}\n"
-        for one in sections
+        f"{section.author}  {section.at}  {one_line(section.topic, 200)}{section.arrow and '  → ' + section.arrow}\n"
+        f"    {indented(section.body)}\n"
+        for section in sections
     ]

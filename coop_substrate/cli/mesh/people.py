@@ -14,13 +14,13 @@ from coop_substrate.text import counted, one_line
 
 
 def create(arguments: Namespace) -> None:
-    place = Place.find(arguments.conversations)
-    topology = place.create(arguments.shape, arguments.name or arguments.shape, arguments.nicks).topology
+    store = Place.find(arguments.conversations)
+    topology = store.create(arguments.shape, arguments.name or arguments.shape, arguments.nicks).topology
     lines = [f"Wrote {topology.path}", "", *draw(topology), ""]
     lines += [f"In the mesh, {nick} is called {topology.find(nick)}." for nick in arguments.nicks if "." in nick]
     humans = [name for name in map(topology.find, arguments.nicks) if name in topology.humans]
     lines += [f"{name} is a human, and so is not on the graph but is everyone's neighbour." for name in humans]
-    if place.roster and (strangers := [name for name in topology.agents if not place.member(name)]):
+    if store.roster and (strangers := [name for name in topology.agents if not store.member(name)]):
         lines.append(f"Not in the coop, so `qm up` takes no turns for: {listed(strangers)}.")
     lines.append(f"Next: coop mesh init {topology.default_human or 'NAME'} {topology.name}")
     answer(arguments, {"topology": topology.name, "file": topology.path, "agents": topology.agents}, *lines)
@@ -28,7 +28,7 @@ def create(arguments: Namespace) -> None:
 
 def show(arguments: Namespace) -> None:
     mesh = find_mesh(arguments)
-    unreadable: overview.Troubles = []
+    unreadable: overview.ReadErrors = []
     topology, graph = mesh.topology, overview.graph(mesh, unreadable)
     size = f"{counted(len(topology.agents), 'agent')}, {counted(len(topology.edges), 'edge')}"
     lines = [f"{topology.name}: {size}, diameter {topology.diameter}. {one_line(topology.description, 200)}".strip()]
@@ -36,16 +36,16 @@ def show(arguments: Namespace) -> None:
     lines += [f"Humans, each a neighbour of everyone: {listed(topology.humans)}"] if topology.humans else []
     width = max((len(row["edge"]) for row in graph["edges"]), default=0)
     lines += [f"{row['edge']:{width}}  {row['standing']}" for row in graph["edges"]]
-    lines += [f"{one['what']}: {one['reason']}" for one in unreadable]
+    lines += [f"{error['what']}: {error['reason']}" for error in unreadable]
     lines += [] if graph["edges"] or unreadable else ["No conversation has begun."]
     answer(arguments, graph | {"unreadable": unreadable}, *lines)
 
 
 def init(arguments: Namespace) -> None:
     locks.check_not_inside_a_turn()
-    place, named = Place.find(arguments.conversations), arguments.topology or arguments.on
-    mesh = place.mesh(named) if named else identity.choose_mesh(place, arguments.name)
-    name, session = mesh.topology.named(place.name_for(arguments.name)), Session.current(place)
+    store, named = Place.find(arguments.conversations), arguments.topology or arguments.on
+    mesh = store.mesh(named) if named else identity.choose_mesh(store, arguments.name)
+    name, session = mesh.topology.named(store.name_for(arguments.name)), Session.current(store)
     session.begin(mesh, name, take_over=arguments.force)
     neighbours, speaker = mesh.topology.neighbours(name), session.speaker()
     answer(
@@ -57,8 +57,8 @@ def init(arguments: Namespace) -> None:
 
 def leave(arguments: Namespace) -> None:
     locks.check_not_inside_a_turn()
-    place, archived = Place.find(arguments.conversations), []
-    session = identity.recorded_session(place)
+    store, archived = Place.find(arguments.conversations), []
+    session = identity.recorded_session(store)
     if not session:
         answer(
             arguments, {"agent": None, "archived": []}, "This session has taken no name, so there is none to give up."
@@ -70,7 +70,7 @@ def leave(arguments: Namespace) -> None:
     except Refusal as refusal:  # A topology that has been edited since must not trap the session.
         lines.append(f"Archiving was left for later. {refusal.reason}")
     session.end()
-    lines += [f"Archived {one}." for one in archived]
+    lines += [f"Archived {archive_id}." for archive_id in archived]
     answer(arguments, {"agent": name, "archived": archived}, *lines, f"This session is no longer {name}.")
 
 
@@ -83,8 +83,8 @@ def who(arguments: Namespace) -> None:
     except Refusal as refusal:
         first = refusal.reason
     lines = [
-        one_line("{agent} on {topology}: {state}, process {pid} on {host}, since {started_at}".format(**one), 200)
-        for one in found
+        one_line("{agent} on {topology}: {state}, process {pid} on {host}, since {started_at}".format(**session), 200)
+        for session in found
     ]
     answer(arguments, {"you": you, "sessions": found}, first, *(lines or ["No session has taken a name."]))
 
@@ -107,17 +107,17 @@ def speaker(arguments: Namespace) -> None:
 
 def dot(arguments: Namespace) -> None:
     me = writer(arguments)
-    given = {axis: score for axis, _, score in (word.partition("=") for word in arguments.scores)}
-    scores = dots.give(me.mesh, me.name, arguments.peer, given, arguments.note).scores
-    peer, words = me.mesh.topology.named(arguments.peer), ", ".join(f"{axis} {n:g}" for axis, n in scores.items())
-    answer(arguments, {"agent": peer, "axes": scores}, f"Rated {peer}: {words}.")
+    given = {axis: score for axis, _, score in (pair.partition("=") for pair in arguments.scores)}
+    scores = dots.rate(me.mesh, me.name, arguments.peer, given, arguments.note).scores
+    peer, described = me.mesh.topology.named(arguments.peer), ", ".join(f"{axis} {n:g}" for axis, n in scores.items())
+    answer(arguments, {"agent": peer, "axes": scores}, f"Rated {peer}: {described}.")
 
 
 def ratings(arguments: Namespace) -> None:
     mesh = find_mesh(arguments)
-    found, lines = dots.ratings(mesh.place, mesh.topology.everyone), []
+    found, lines = dots.compute_ratings(mesh.place, mesh.topology.everyone), []
     for name, rating in found.items():
         means = ", ".join(f"{axis} {mean:.1f}" for axis, mean in rating.weighted.items())
         detail = f" ({counted(rating.count, 'dot')}: {means})" if rating.count else ""
-        lines.append(f"{name:{max(map(len, found))}}  {dots.in_words(rating)}{detail}")
+        lines.append(f"{name:{max(map(len, found))}}  {dots.describe_rating(rating)}{detail}")
     answer(arguments, {"ratings": {name: asdict(rating) for name, rating in found.items()}}, *lines)

@@ -2,7 +2,7 @@
 
 from argparse import Namespace
 
-from coop_substrate.cli.mesh.frame import answer, edges_asked_for, find_mesh, shown
+from coop_substrate.cli.mesh.frame import answer, edges_asked_for, find_mesh, format_sections
 from coop_substrate.mesh import search
 from coop_substrate.text import counted
 
@@ -16,7 +16,12 @@ def grep(arguments: Namespace) -> None:
     if len(lines) < found["total"]:
         lines.append(f"The newest {len(lines)} of {found['total']}. --limit shows more.")
     lines = lines or [f"Nothing matches in {counted(len(edges), 'conversation')}."]
-    answer(arguments, found, *lines, *(f"Not searched: {one['what']}: {one['reason']}" for one in found["unreadable"]))
+    answer(
+        arguments,
+        found,
+        *lines,
+        *(f"Not searched: {error['what']}: {error['reason']}" for error in found["unreadable"]),
+    )
 
 
 def describe(arguments: Namespace) -> None:
@@ -31,4 +36,8 @@ def expand(arguments: Namespace) -> None:
         answer(arguments, {"id": arguments.id, "sections": [], "scratchpad": text}, text)
         return
     sections = search.expand(search.find(mesh, arguments.id))
-    answer(arguments, {"id": arguments.id, "sections": [one.as_result() for one in sections]}, *shown(sections))
+    answer(
+        arguments,
+        {"id": arguments.id, "sections": [section.as_result() for section in sections]},
+        *format_sections(sections),
+    )

@@ -1,4 +1,4 @@
-"""`coop mesh` commands that say something, or have an agent's program say it."""
+"""`coop mesh` commands that send and read messages, or have an agent's program reply."""
 
 import json
 import signal
@@ -7,7 +7,7 @@ from argparse import Namespace
 from dataclasses import asdict
 
 from coop_substrate.cli.arguments import text_argument
-from coop_substrate.cli.mesh.frame import answer, reader, shown, writer
+from coop_substrate.cli.mesh.frame import answer, format_sections, reader, writer
 from coop_substrate.errors import Refusal
 from coop_substrate.mesh import (
     launching,
@@ -22,7 +22,7 @@ from coop_substrate.mesh import (
     watching,
 )
 from coop_substrate.mesh.identity import Me
-from coop_substrate.mesh.running import Outcome
+from coop_substrate.mesh.running import MeshTurnOutcome
 from coop_substrate.mesh.topology import PARKED
 from coop_substrate.rooms.stamp import MOST_TEXT_BYTES
 from coop_substrate.runtimes import serving
@@ -32,25 +32,25 @@ from coop_substrate.text import one_line, printable
 def send(arguments: Namespace) -> None:
     me = writer(arguments)
     edge, text = me.edge(arguments.peer), text_argument(" ".join(arguments.text))
-    spoken = speaking.send(me, edge, text, one_line(arguments.topic, 200) or "message", park=arguments.park)
-    then = "It is parked." if spoken.next == PARKED else f"It is {spoken.next}'s turn."
-    if spoken.waiting_for:
-        then = f"You keep the turn while you wait for {', '.join(spoken.waiting_for)}."
-    lines = [f"Sent on {edge.id}. {then}", *(f"Not applied, {why}" for why in spoken.not_applied)]
-    if spoken.next == edge.other(me.name) and (why := overview.nobody_plays(me.mesh, spoken.next)):
+    result = speaking.send(me, edge, text, one_line(arguments.topic, 200) or "message", park=arguments.park)
+    then = "It is parked." if result.next == PARKED else f"It is {result.next}'s turn."
+    if result.waiting_for:
+        then = f"You keep the turn while you wait for {', '.join(result.waiting_for)}."
+    lines = [f"Sent on {edge.id}. {then}", *(f"Not applied, {why}" for why in result.not_applied)]
+    if result.next == edge.other(me.name) and (why := overview.why_unattended(me.mesh, result.next)):
         lines.append(f"It may wait: {why}.")
-    answer(arguments, {"edge": edge.id, **asdict(spoken)}, *lines)
+    answer(arguments, {"edge": edge.id, **asdict(result)}, *lines)
 
 
 def read(arguments: Namespace) -> None:
     me = reader(arguments)
     edge = me.edge(arguments.peer)
-    transcript, archives = shelf.survey(edge)
+    transcript, archives = shelf.load_edge(edge)
     sections, row = shelf.history(edge) if arguments.all else transcript.sections, overview.edge_row(me.mesh, edge)
     complete = arguments.all or not archives
     lines = [] if complete else ["Some sections are archived. --all prints them too.\n"]
-    result = row | {"sections": [one.as_result() for one in sections], "complete": complete}
-    answer(arguments, result, *lines, *shown(sections), f"{edge.id}: {row['standing']}")
+    result = row | {"sections": [section.as_result() for section in sections], "complete": complete}
+    answer(arguments, result, *lines, *format_sections(sections), f"{edge.id}: {row['standing']}")
 
 
 def brief(arguments: Namespace) -> None:
@@ -62,7 +62,7 @@ def brief(arguments: Namespace) -> None:
     answer(arguments, {"prompt": text}, text.rstrip())
 
 
-def _result(outcome: Outcome) -> dict[str, object]:
+def _result(outcome: MeshTurnOutcome) -> dict[str, object]:
     result = {"agent": outcome.agent, "edge": outcome.edge.id, "state": outcome.state, "why": outcome.why or None}
     return result | asdict(outcome.spoken)
 
@@ -88,7 +88,7 @@ def run(arguments: Namespace) -> None:
     finally:
         signal.signal(signal.SIGTERM, before)
     turns, archived = list(map(_result, outcomes)), speaking.archive_what_is_due(me)
-    if failed := [f"{one.agent} on {one.edge.id}" for one in outcomes if one.state == "failed"]:
+    if failed := [f"{outcome.agent} on {outcome.edge.id}" for outcome in outcomes if outcome.state == "failed"]:
         reason = f"No reply came from {', '.join(failed)}. The turn has not moved, so `coop mesh run` tries again."
         raise Refusal("turn_failed", reason, turns=turns)
     if arguments.json or not outcomes:
@@ -131,12 +131,14 @@ def record_turn(arguments: Namespace) -> None:
             "bad_argument", 'Nothing was recorded. Stdin should be JSON such as {"user": "hi", "assistant": "hello"}.'
         )
     edge, digest, repeated = recording.record(me, given["user"], given["assistant"], arguments.key)
-    words = f"That is on {edge.id} already." if repeated else f"Recorded on {edge.id}."
-    answer(arguments, {"edge": edge.id, "sha256": digest, "repeated": repeated}, words)
+    message = f"That is on {edge.id} already." if repeated else f"Recorded on {edge.id}."
+    answer(arguments, {"edge": edge.id, "sha256": digest, "repeated": repeated}, message)
 
 
 def switch_recording(arguments: Namespace) -> None:
     me, on = reader(arguments), arguments.action == "on"
     terminal.switch(me, on=on)
-    words = f"What is typed in {me.name}'s terminal, and its answers, {'are now' if on else 'are no longer'} recorded."
-    answer(arguments, {"agent": me.name, "recording": on}, words)
+    message = (
+        f"What is typed in {me.name}'s terminal, and its answers, {'are now' if on else 'are no longer'} recorded."
+    )
+    answer(arguments, {"agent": me.name, "recording": on}, message)

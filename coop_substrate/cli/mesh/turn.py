@@ -1,4 +1,4 @@
-"""`coop mesh turn`. Every step answers with how the edge stands afterwards."""
+"""`coop mesh turn`. Every step prints the edge's state afterwards."""
 
 from argparse import Namespace
 
@@ -64,6 +64,6 @@ def unlock(arguments: Namespace) -> None:
 def recover(arguments: Namespace) -> None:
     me, edge = _open(arguments)
     repairs = turns.recover(me, edge, apply=arguments.apply)
-    words = f"{'Done' if arguments.apply else '--apply would'}: {'; '.join(repairs)}."
+    message = f"{'Done' if arguments.apply else '--apply would'}: {'; '.join(repairs)}."
     applied = arguments.apply and bool(repairs)
-    _report(arguments, me, edge, words if repairs else "Nothing needs repair.", repairs=repairs, applied=applied)
+    _report(arguments, me, edge, message if repairs else "Nothing needs repair.", repairs=repairs, applied=applied)
