@@ -1,4 +1,4 @@
-"""The plain-file ground that agents stand on. `Room` is its only public Python name.
+"""The file-based layer that agents use: rooms, inboxes, mail and runners. `Room` is its only public Python name.
 
 Agents run `coop` all day, so the modules behind `coop say` and `coop reply` keep paths as strings
 and stay clear of `typing`, `dataclasses` and `pathlib`: together those double the start-up time.

@@ -1,4 +1,4 @@
-"""Generations and their names: `amber-fox`, `amber-fox-II`, `amber-fox-III`."""
+"""Name the generations of an agent (`amber-fox`, `amber-fox-II`, `amber-fox-III`) and record its predecessors."""
 
 import os
 from contextlib import suppress
@@ -21,17 +21,18 @@ def roman(number: int) -> str:
 
 
 def nick_of(lineage: str, generation: int) -> str:
+    """Return the nick of a generation: the lineage's name with a Roman numeral from the second on, cut to fit."""
     suffix = f"-{roman(generation)}" if generation > 1 else ""
     return lineage[: _LONGEST_NICK - len(suffix)] + suffix
 
 
 def _ancestry_file(root: Root, nick: str) -> str:
-    """The host's own copy. The one in the agent's home is the agent's to alter."""
+    """Return the path of the host's copy of an agent's ancestry. The agent can alter the copy in its home."""
     return os.path.join(root.keys, f".ancestry-{nick.lower()}")
 
 
 def forebears(root: Root, nick: str) -> list[str]:
-    """Its predecessors, oldest first. In a sandbox this goes by the agent's own file."""
+    """Return an agent's predecessors, oldest first. In a sandbox, read them from the agent's own file."""
     on_host = os.access(root.keys, os.R_OK | os.X_OK)
     folder, name = (
         os.path.split(_ancestry_file(root, nick)) if on_host else (root.home(nick, "lineage"), "ancestry.txt")
@@ -44,4 +45,4 @@ def forebears(root: Root, nick: str) -> list[str]:
 def record_forebears(root: Root, nick: str, nicks: list[str]) -> None:
     folder, name = os.path.split(_ancestry_file(root, nick))
     with Folder.open(folder) as keys:
-        keys.write(name, "".join(f"{one}\n" for one in nicks), mode=0o600)
+        keys.write(name, "".join(f"{predecessor}\n" for predecessor in nicks), mode=0o600)

@@ -1,4 +1,4 @@
-"""The one place that asks what time it is."""
+"""The single source of the current time."""
 
 from datetime import UTC, datetime
 

@@ -1,4 +1,4 @@
-"""Logging for loops that try again: each trouble is told once, however often it is met."""
+"""Logging for retry loops: each problem is logged once, however often it recurs."""
 
 import logging
 
@@ -8,24 +8,30 @@ log = logging.getLogger("coop")
 
 
 class Complaints:
-    def __init__(self, prefix: str = "") -> None:
-        """`prefix` begins each line of the log, and may name the `{subject}`."""
-        self._prefix = prefix
-        self._standing: dict[str, str] = {}
+    """A log that remembers the current problem of each subject, and writes only when it changes."""
 
-    def about(self, subject: str, trouble: str | Exception) -> None:
-        """An empty `trouble` clears the subject. An error that is not a refusal or the system's gets a traceback."""
-        text = str(refusal_for(trouble) if isinstance(trouble, OSError) else trouble)
-        unexpected = None if isinstance(trouble, str | Refusal | OSError) else trouble
-        if trouble == "":
+    def __init__(self, prefix: str = "") -> None:
+        """Start each log line with `prefix`, which may contain `{subject}`."""
+        self._prefix = prefix
+        self._current: dict[str, str] = {}
+
+    def about(self, subject: str, problem: str | Exception) -> None:
+        """Log a problem with `subject`, unless it is the one already logged.
+
+        An empty `problem` clears the subject. An exception other than Refusal or OSError is logged with its traceback.
+        """
+        text = str(refusal_for(problem) if isinstance(problem, OSError) else problem)
+        unexpected = None if isinstance(problem, str | Refusal | OSError) else problem
+        if problem == "":
             self.clear(subject)
-        elif self._standing.get(subject) != text:
-            self._standing[subject] = text
+        elif self._current.get(subject) != text:
+            self._current[subject] = text
             log.warning("%s%s", self._prefix.format(subject=subject), text, exc_info=unexpected)
 
     def clear(self, subject: str) -> None:
-        """It has passed, so it is news if it comes back."""
-        self._standing.pop(subject, None)
+        """Forget the subject's problem, so that it is logged again if it comes back."""
+        self._current.pop(subject, None)
 
     def stands(self, subject: str) -> bool:
-        return subject in self._standing
+        """Return whether the subject has a problem that has not been cleared."""
+        return subject in self._current

@@ -1,4 +1,4 @@
-"""Setting up a coop, and adding, changing and removing its members. Every step can be repeated."""
+"""Create a coop, and add, change and remove its members. Every step is safe to repeat."""
 
 import os
 import re
@@ -30,7 +30,7 @@ owner = "{owner}"
 
 
 def found_coop(root: Root, owner: str) -> None:
-    """Make whatever is missing: the config, secrets, the desk and the members' rooms."""
+    """Create whatever the coop lacks: the config, secrets, the desk and the members' rooms."""
     os.makedirs(root.rooms, exist_ok=True)
     if not os.path.exists(root.config):
         write_atomic(root.config, _TEMPLATE.format(owner=owner))
@@ -46,12 +46,12 @@ def found_coop(root: Root, owner: str) -> None:
     for name in {DESK, *list_rooms(root)}:
         make_room(root, roster, name)
     for member in roster.agents.values():
-        settle_in(root, roster, member)
+        provision_member(root, roster, member)
     introduce(root, roster)
 
 
 def make_room(root: Root, roster: Roster, name: str) -> RoomFolder:
-    """Make a room, or its missing files, and seat the owner, the overseer and those whose home it is."""
+    """Create a room, or its missing files, and add the owner, the overseer and the agents whose home room it is."""
     folder = find_room(root, name) or RoomFolder(root, name)
     folder.make()
     residents = [
@@ -63,24 +63,28 @@ def make_room(root: Root, roster: Roster, name: str) -> RoomFolder:
     return folder
 
 
-def settle_in(root: Root, roster: Roster, member: Member) -> None:
+def provision_member(root: Root, roster: Roster, member: Member) -> None:
+    """Create a member's home room, secret and memory folder, where they are missing."""
     make_room(root, roster, member.room)
     root.issue_secret(member.nick)
     with (
         suppress(OSError),
         memory.opened(root, member.nick),
-    ):  # An agent that has spoilt it is told when it next writes.
+    ):  # If the agent has damaged this folder, it is told when it next writes.
         pass
 
 
 def has_lounge(root: Root, roster: Roster, *new_rooms: str) -> bool:
-    """Whether there is one, or is about to be."""
-    teams = {room.lower() for room in (*new_rooms, *(one.room for one in roster.agents.values() if not one.heir))}
+    """Return whether the lounge exists, or is needed because there will be more than one team."""
+    teams = {room.lower() for room in (*new_rooms, *(agent.room for agent in roster.agents.values() if not agent.heir))}
     return len(teams) > 1 or find_room(root, LOUNGE) is not None
 
 
 def introduce(root: Root, roster: Roster) -> None:
-    """Let the agents find one another: in the lounge, once there is more than one team, and in each ROSTER.md."""
+    """Let the agents find one another: update the shared rooms and each ROSTER.md.
+
+    The lounge is created once there is more than one team.
+    """
     if has_lounge(root, roster):
         make_room(root, roster, LOUNGE)
     if find_room(root, ELDERS):
@@ -89,7 +93,7 @@ def introduce(root: Root, roster: Roster) -> None:
 
 
 def settle_newcomers(root: Root, roster: Roster) -> None:
-    """Give a secret and a room to members who were written into coop.toml by hand."""
+    """Give a secret and a room to members who were added to coop.toml by hand."""
     if not os.path.isdir(root.keys):
         return
     keyed = set(os.listdir(root.keys))
@@ -97,13 +101,13 @@ def settle_newcomers(root: Root, roster: Roster) -> None:
         member for nick, member in roster.agents.items() if nick not in keyed and not os.path.exists(root.home(nick))
     ]
     for member in new:
-        settle_in(root, roster, member)
+        provision_member(root, roster, member)
     if new:
         introduce(root, roster)
 
 
 def _apply(table: Any, changes: Mapping[str, object]) -> None:
-    """An empty value removes its setting."""
+    """Validate `changes` and write them to a member's TOML table. An empty value removes its setting."""
     for key, value in changes.items():
         if value is False or value in ("", []):
             table.pop(key, None)
@@ -116,6 +120,7 @@ def _apply(table: Any, changes: Mapping[str, object]) -> None:
 
 
 def check_free(roster: Roster, nick: str) -> None:
+    """Raise Refusal if `nick` is invalid, reserved or taken."""
     check_new_name(nick, "an agent")
     if roster.knows(nick):
         hint = f" To change it: qm agent set {nick}" if roster.find(nick) else " That is the owner."
@@ -134,7 +139,7 @@ def add_member(root: Root, nick: str, changes: Mapping[str, object]) -> Member:
         _apply(table, changes)
         members[nick] = table
     roster = load_roster(root)
-    settle_in(root, roster, roster.agent(nick))
+    provision_member(root, roster, roster.agent(nick))
     introduce(root, roster)
     return roster.agent(nick)
 
@@ -145,14 +150,17 @@ def change_member(root: Root, nick: str, changes: Mapping[str, object]) -> Membe
         _apply(members[parse_roster(root.config, document.as_string()).agent(nick).nick], changes)
     roster = load_roster(root)
     if "room" in changes:
-        settle_in(root, roster, roster.agent(nick))
+        provision_member(root, roster, roster.agent(nick))
     introduce(root, roster)
     return roster.agent(nick)
 
 
 def remove_member(root: Root, nick: str) -> Member:
-    """Its key, home and rooms stay, so what it said can still be checked."""
-    # A comment above the next table belongs, for tomlkit, to this one. So the table is emptied, not deleted.
+    """Remove a member from coop.toml and from every room's participants, and return it.
+
+    Its key, home and rooms stay, so its messages can still be verified.
+    """
+    # tomlkit counts a comment above the next table as part of this one. So the table is emptied, not deleted.
     heading = rf"""(?im)^[ \t]*\[\s*members\s*\.\s*["']?{re.escape(nick)}["']?\s*\].*\n?"""
     with settings.editing(root.config, parse_roster, lambda text: re.sub(heading, "", text)) as document:
         member = parse_roster(root.config, document.as_string()).agent(nick)

@@ -1,10 +1,10 @@
-"""The one way to say no."""
+"""`Refusal`, the exception for every expected failure, and its conversion from OSError."""
 
 import errno
 
 
 class Refusal(Exception):
-    """Something was not done. `code` is stable; `reason` says what was found and what to do next."""
+    """An operation that was not carried out. `code` is stable; `reason` says what was found and what to do next."""
 
     def __init__(self, code: str, reason: str, **details: object) -> None:
         super().__init__(reason)
@@ -14,7 +14,7 @@ class Refusal(Exception):
 
     @property
     def is_the_machines(self) -> bool:
-        """Whether the fault is with the disk, a lock or the journal, so that what was asked should wait for it."""
+        """Whether the fault is with the disk, a lock or the journal, so the operation should be retried later."""
         return self.code in ("busy", "disk_full") or self.code.startswith("journal_")
 
     def as_result(self) -> dict[str, object]:
@@ -22,7 +22,10 @@ class Refusal(Exception):
 
 
 def refusal_for(error: OSError | Refusal, trying_to: str = "") -> Refusal:
-    """Word an operating-system error. `trying_to` completes "Could not ...". A Refusal is worded already."""
+    """Convert an OSError to a Refusal. A Refusal is returned unchanged.
+
+    `trying_to` completes the sentence "Could not ...".
+    """
     if isinstance(error, Refusal):
         return error
     tried = f"Could not {trying_to or 'use ' + str(error.filename or 'a file')}"

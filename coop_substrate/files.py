@@ -1,4 +1,4 @@
-"""The one way to lock, to write atomically, and to read a file that an agent could have swapped."""
+"""File primitives: locks, atomic writes, and safe reads of files that an agent could have swapped."""
 
 import errno
 import fcntl
@@ -12,7 +12,7 @@ LOCK_TIMEOUT_SECONDS = 30.0
 
 
 def open_plain(path: str, flags: int = os.O_RDONLY, mode: int = 0o644, *, dir_fd: int | None = None) -> int:
-    """Open a regular file. A link is not followed and a pipe is not waited for: both raise OSError."""
+    """Open a regular file and return its descriptor. Raise OSError for a symlink or a pipe, without blocking."""
     fd = os.open(path, flags | os.O_NOFOLLOW | os.O_NONBLOCK, mode, dir_fd=dir_fd)
     if not stat.S_ISREG(os.fstat(fd).st_mode):
         os.close(fd)
@@ -21,19 +21,20 @@ def open_plain(path: str, flags: int = os.O_RDONLY, mode: int = 0o644, *, dir_fd
 
 
 def read_plain(path: str, most_bytes: int = 1 << 20) -> bytes:
+    """Read up to `most_bytes` of a regular file, without following a symlink."""
     with open(open_plain(path), "rb") as file:
         return file.read(most_bytes)
 
 
 def decode(data: bytes, errors: str = "replace") -> str:
-    """Text as editors save it: UTF-8 with or without a BOM, or UTF-16 with one. The BOM is dropped."""
+    """Decode text as editors save it: UTF-8 with or without a BOM, or UTF-16 with one. The BOM is dropped."""
     if data.startswith((b"\xff\xfe", b"\xfe\xff")):
         return data.decode("utf-16", "strict" if errors == "strict" else "replace").lstrip("\ufeff")
     return data.decode("utf-8", errors).lstrip("\ufeff")
 
 
 def read_note(path: str) -> str:
-    """A small text file without its BOM or outer white space. Empty if there is no such file."""
+    """Read a small text file, without its BOM or outer white space. Return "" if it is missing."""
     try:
         return decode(read_plain(path)).strip()
     except FileNotFoundError:
@@ -41,7 +42,7 @@ def read_note(path: str) -> str:
 
 
 def tail(path: str, most_bytes: int = 2_000) -> str:
-    """The end of a file, marked if there is more. Empty if there is no such file."""
+    """Return the end of a file, starting with "…" if there is more. Return "" if it can't be read."""
     try:
         with open(open_plain(path), "rb") as file:
             start = max(0, os.fstat(file.fileno()).st_size - most_bytes)
@@ -52,7 +53,7 @@ def tail(path: str, most_bytes: int = 2_000) -> str:
 
 
 def signature(path: str) -> tuple[int, int, int] | None:
-    """Differs whenever the file has been changed or swapped. None if it is not there."""
+    """Return a value that differs whenever the file is changed or replaced, or None if it is missing."""
     try:
         status = os.stat(path, follow_symlinks=True)
     except OSError:
@@ -84,9 +85,10 @@ def write_atomic(
     replace: bool = True,
     owner: tuple[int, int] | None = None,
 ) -> None:
-    """Readers see the old content or the new, never a mixture. A link at `path` is replaced, not followed.
+    """Write a file atomically: readers see the old content or the new, never a mixture.
 
-    Without `replace`, a file that is there raises FileExistsError. `owner` is a uid and a gid.
+    A symlink at `path` is replaced, not followed. Without `replace`, an existing file raises FileExistsError. `owner`
+    is a uid and a gid.
     """
     folder, name = os.path.split(path)
     draft = os.path.join(folder, f".{name[:100]}.{os.urandom(4).hex()}.tmp")
@@ -120,7 +122,7 @@ def remove(path: str) -> None:
 
 
 def flock(fd: int, timeout_seconds: float) -> bool:
-    """Take the exclusive lock on `fd`. False if someone else held it for the whole timeout."""
+    """Take the exclusive lock on `fd`. Return False if another process had it for the whole timeout."""
     deadline = time.monotonic() + timeout_seconds
     pause_seconds = 0.0005
     while True:
@@ -136,7 +138,7 @@ def flock(fd: int, timeout_seconds: float) -> bool:
 
 
 def hold(fd: int, path: str) -> None:
-    """Take the exclusive lock on `fd`, which is open on `path`, or refuse after a long wait."""
+    """Take the exclusive lock on `fd`, which is open on `path`. Raise Refusal (`busy`) after a long wait."""
     if not flock(fd, LOCK_TIMEOUT_SECONDS):
         raise _busy(path)
 
@@ -146,7 +148,10 @@ def _busy(path: str) -> Refusal:
 
 
 def is_locked(fd: int) -> bool:
-    """Whether another holds the exclusive lock. If not, `fd` keeps it from being taken, so close that at once."""
+    """Return whether another process has the exclusive lock on `fd`.
+
+    If not, `fd` now has a shared lock that blocks others, so close it at once.
+    """
     try:
         fcntl.flock(fd, fcntl.LOCK_SH | fcntl.LOCK_NB)
     except BlockingIOError:
@@ -155,29 +160,33 @@ def is_locked(fd: int) -> bool:
 
 
 class Lock:
-    """An exclusive lock that names its holder. The system frees it when the holder dies, however it dies."""
+    """An exclusive file lock that records its owner. The system releases it when the owner dies, however it dies."""
 
     def __init__(self, path: str) -> None:
         self.path = path
         self._fd = -1
 
     def acquire(self, timeout_seconds: float = 0.0, *, holder: str = "") -> bool:
+        """Take the lock, and record `holder` as its owner's description. Return False on timeout."""
         while True:
             fd = open_plain(self.path, os.O_RDWR | os.O_CREAT, 0o600)
-            if not (flock(fd, timeout_seconds) or self._outwait_lookers(fd)):
+            if not (flock(fd, timeout_seconds) or self._wait_out_shared_locks(fd)):
                 os.close(fd)
                 return False
             if os.fstat(fd).st_nlink:
                 break
-            os.close(fd)  # The last holder discarded this file, so it no longer excludes anyone.
+            os.close(fd)  # The last owner discarded this file, so it no longer excludes anyone.
         self._fd = fd
         if holder:
             os.ftruncate(fd, 0)
             write_all(fd, f"{os.getpid()} {holder}\n".encode())
         return True
 
-    def _outwait_lookers(self, fd: int) -> bool:
-        """One who only asks for the `holder` is in the way too, for as long as a busy machine makes that take."""
+    def _wait_out_shared_locks(self, fd: int) -> bool:
+        """Keep trying for the lock while it has no owner, and return whether it was taken.
+
+        A process that only calls `holder` takes a brief shared lock, which can last a while on a busy machine.
+        """
         deadline = time.monotonic() + LOCK_TIMEOUT_SECONDS
         while not self.holder() and time.monotonic() < deadline:
             if flock(fd, 0.01):
@@ -185,6 +194,7 @@ class Lock:
         return False
 
     def release(self, *, discard: bool = False) -> None:
+        """Release the lock. With `discard`, also delete its file."""
         if self._fd >= 0:
             if discard:
                 remove(self.path)
@@ -192,11 +202,11 @@ class Lock:
             self._fd = -1
 
     def descriptors(self) -> tuple[int, ...]:
-        """For `pass_fds`: a child that inherits these keeps the lock held until it exits."""
+        """Return the lock's descriptors for `pass_fds`. A child that inherits them keeps the lock until it exits."""
         return (self._fd,) if self._fd >= 0 else ()
 
     def holder(self) -> tuple[int, str] | None:
-        """The process id and description of the live holder, or None if it is free. Creates nothing."""
+        """Return the process id and description of the lock's owner, or None if it is free. Creates no file."""
         try:
             fd = open_plain(self.path)
         except (FileNotFoundError, NotADirectoryError):

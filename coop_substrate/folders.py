@@ -1,4 +1,4 @@
-"""Working in folders that agents can write to. No link is followed, even one that is planted meanwhile."""
+"""Work in folders that agents can write to, without following any symlink, even one planted meanwhile."""
 
 import errno
 import os
@@ -6,11 +6,14 @@ import stat
 
 from coop_substrate.files import hold, open_plain, write_atomic
 
-_A_FOLDER = os.O_RDONLY | os.O_DIRECTORY
+_DIRECTORY_FLAGS = os.O_RDONLY | os.O_DIRECTORY
 
 
 class Folder:
-    """An open folder, to be used in a `with`. What root makes in one is given to the folder's owner."""
+    """An open directory, for use in a `with`.
+
+    When running as root, what it creates is given to the directory's owner.
+    """
 
     def __init__(self, path: str, fd: int) -> None:
         self.path = path
@@ -20,14 +23,18 @@ class Folder:
 
     @classmethod
     def open(cls, trusted: str, *parts: str, make: bool = False, mode: int = 0o755) -> "Folder":
-        """`trusted` is a path that no agent can alter. Raises OSError if one of `parts` is a link or is missing."""
-        folder = cls(trusted, os.open(trusted, _A_FOLDER))
+        """Open the folder `parts` under `trusted`, a path that no agent can alter.
+
+        Raises OSError if one of `parts` is a symlink or, without `make`, is missing.
+        """
+        folder = cls(trusted, os.open(trusted, _DIRECTORY_FLAGS))
         for part in parts:
             with folder:
                 folder = folder.below(part, make=make, mode=mode)
         return folder
 
     def below(self, name: str, *, make: bool = False, mode: int = 0o755) -> "Folder":
+        """Open a subfolder. With `make`, create it if it is missing."""
         path = os.path.join(self.path, name)
         try:
             if made := make and not self.has(name):
@@ -35,7 +42,7 @@ class Folder:
         except FileExistsError:
             made = False
         try:
-            fd = os.open(name, _A_FOLDER | os.O_NOFOLLOW, dir_fd=self.fd)
+            fd = os.open(name, _DIRECTORY_FLAGS | os.O_NOFOLLOW, dir_fd=self.fd)
         except OSError as error:
             odd = error.errno in (errno.ELOOP, errno.ENOTDIR)
             why = "it is a link or a file, not a folder" if odd else error.strerror
@@ -51,7 +58,7 @@ class Folder:
         os.close(self.fd)
 
     def lock(self) -> None:
-        """Held until the folder is closed."""
+        """Lock the folder exclusively until it is closed."""
         hold(self.fd, self.path)
 
     def status(self, name: str) -> os.stat_result:
@@ -65,11 +72,11 @@ class Folder:
         return True
 
     def names(self, suffix: str = "") -> list[str]:
-        """Sorted, without hidden ones."""
+        """List the entries that end in `suffix`, sorted, without hidden ones."""
         return sorted(name for name in os.listdir(self.fd) if name.lower().endswith(suffix) and name[0] != ".")
 
     def free_name(self, name: str) -> str:
-        """`name`, or that with a number before its ending if it is taken."""
+        """Return `name` if it is unused, and otherwise `name` with a number before its extension."""
         (stem, ending), number = os.path.splitext(name), 1
         while self.has(name):
             number += 1
@@ -80,7 +87,7 @@ class Folder:
         return [name for name in self.names() if stat.S_ISDIR(self.status(name).st_mode)]
 
     def read(self, name: str, most_bytes: int = 1 << 20) -> bytes:
-        """Raises OSError for anything but a plain file that is no longer than that."""
+        """Read a file. Raise OSError unless it is a regular file of at most `most_bytes`."""
         try:
             with open(open_plain(name, dir_fd=self.fd), "rb") as file:
                 content = file.read(most_bytes + 1)
@@ -100,7 +107,7 @@ class Folder:
             raise OSError(error.errno, error.strerror, os.path.join(self.path, name)) from None
 
     def move(self, name: str, to: "Folder", new_name: str = "") -> None:
-        """Raises FileExistsError rather than overwrite."""
+        """Move an entry to another folder. Raise FileExistsError rather than overwrite."""
         if to.has(new_name or name):
             raise FileExistsError(errno.EEXIST, "it exists already", os.path.join(to.path, new_name or name))
         os.rename(name, new_name or name, src_dir_fd=self.fd, dst_dir_fd=to.fd)

@@ -1,4 +1,4 @@
-"""Markdown files that open with `key: value` lines between two `---`, as people write them. Pure.
+"""Read and edit Markdown front matter: hand-written `key: value` lines between two `---`. No I/O.
 
 An edit touches only its own line, so comments, lists and unknown keys stay as they were.
 """
@@ -11,6 +11,8 @@ _KEY = re.compile(r"([A-Za-z_][\w-]*)[ \t]*:(.*)")
 
 
 class Document:
+    """A Markdown file, split into its front matter and its `body`."""
+
     def __init__(self, text: str = "") -> None:
         lines = text.lstrip("\ufeff").replace("\r\n", "\n").lstrip("\n").split("\n")
         fences = [number for number, line in enumerate(lines[:500]) if line.rstrip() == "---"][:2]
@@ -20,7 +22,7 @@ class Document:
 
     @classmethod
     def decode(cls, content: bytes, *, exact: bool = False) -> "Document":
-        """With `exact`, bytes that are not UTF-8 are kept, to be written back with `surrogateescape`."""
+        """Parse a file's bytes. With `exact`, keep invalid UTF-8, to be written back with `surrogateescape`."""
         return cls(decode(content, "surrogateescape" if exact else "replace"))
 
     def _find(self, key: str) -> int | None:
@@ -30,7 +32,7 @@ class Document:
         return None
 
     def get(self, key: str) -> str:
-        """Empty if there is no such key. A value may be quoted, or go on over indented lines."""
+        """Return a key's value, or "" if it is missing. A value may be quoted, or continue over indented lines."""
         if (number := self._find(key)) is None:
             return ""
         value = self._head[number].partition(":")[2].strip()
@@ -45,14 +47,14 @@ class Document:
         return end
 
     def set(self, key: str, value: str | None) -> None:
-        """On one line and unquoted, so that grep finds it. None removes the key."""
+        """Set a key, on one line and unquoted so that grep finds it. None removes the key."""
         line = [] if value is None else [" ".join([f"{key}:", *value.split()])]
         number = self._find(key)
         span = slice(len(self._head), None) if number is None else slice(number, self._end_of(number))
         self._head[span] = line
 
     def title(self) -> str:
-        """The first heading. Empty if there is none."""
+        """Return the first heading, or "" if there is none."""
         return next((line.lstrip("#").strip() for line in self.body.split("\n") if line.startswith("#")), "")
 
     def add_section(self, heading: str, text: str) -> None:
@@ -63,7 +65,7 @@ class Document:
 
 
 def slug(text: str, fallback: str) -> str:
-    """Up to six of its words in lower case, with dashes between."""
+    """Make a slug from up to six words of `text`, in lower case, joined by dashes."""
     import unicodedata
 
     plain = unicodedata.normalize("NFKD", text[:500]).encode("ascii", "ignore").decode().lower().replace("'", "")

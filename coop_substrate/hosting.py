@@ -1,4 +1,4 @@
-"""All that a host does for a coop while it is up, behind one file watcher. `coop up` and `qm up` share it."""
+"""Run a coop's background services behind one file watcher. `coop up` and `qm up` share this."""
 
 import os
 import threading
@@ -17,27 +17,32 @@ from coop_substrate.runtimes.crew import Crew
 
 
 class Service(Protocol):
+    """A background service that a host runs."""
+
     def run(self) -> None:
-        """Until `stop`, on a thread of its own."""
+        """Run until `stop` is called. Each service has its own thread."""
 
     def stop(self) -> None:
-        """From any thread."""
+        """Ask the service to stop. Safe to call from any thread."""
 
     def notice(self, rooms: set[str]) -> None:
-        """From the watcher's thread, at least once a second: these rooms have changed, if any."""
+        """Take note of the rooms that have changed, if any. The watcher's thread calls this at least once a second."""
 
 
 @contextmanager
 def hosted(
     root: Root, holder: str, on_end: Callable[[], None], *listeners: Callable[[set[str]], None]
 ) -> Iterator[None]:
-    """`on_end` is called when any part stops, since half a host would look healthy and do nothing."""
+    """Take the host lock and run every service for the length of the `with` block.
+
+    `on_end` is called when any service stops, since a partly running host would look healthy and do nothing.
+    """
     os.makedirs(root.running(), exist_ok=True)
     lock = Lock(root.running(".host.lock"))
     if not lock.acquire(0.5, holder=holder):
         pid, what = lock.holder() or (0, "another process")
         raise Refusal("already_up", f"{what} is already running {root.path}, as process {pid}. Stop that first.")
-    # They stop in the reverse order, so the courier is still there for the runners' last words.
+    # They stop in the reverse order, so the links are still up for the runners' final posts.
     services: list[Service] = [Courier(root), Crew(root, holder=holder), Postman(root), MeshService(root)]
 
     def run(service: Service) -> None:

@@ -1,4 +1,4 @@
-"""Who is running `coop`. It never guesses."""
+"""Work out which coop and which member a `coop` command is for. It refuses rather than guesses."""
 
 import os
 
@@ -11,7 +11,7 @@ NAME_FILE = ".agent-name"
 
 
 def find_upward(*parts: str) -> str | None:
-    """The nearest folder, from the working directory up, that holds this file."""
+    """Return the nearest folder, from the working directory up, that contains this file."""
     folder = os.getcwd()
     while not os.path.isfile(os.path.join(folder, *parts)):
         if folder == os.path.dirname(folder):
@@ -21,7 +21,10 @@ def find_upward(*parts: str) -> str | None:
 
 
 def from_name_file() -> dict[str, str]:
-    """`name:` and `root:` lines, or just a nick. A relative root counts from the file."""
+    """Read the nearest `.agent-name` file, which has `name:` and `root:` lines, or just a nick.
+
+    A relative root is resolved from the file's folder.
+    """
     folder = find_upward(NAME_FILE)
     if folder is None:
         return {}
@@ -61,7 +64,10 @@ def find_nick() -> str:
 
 
 def find_member() -> tuple[Root, str]:
-    """For a command that would otherwise make files for a misspelt nick."""
+    """Return the root and the caller's nick, and refuse a nick that has no home.
+
+    For commands that would otherwise create files for a misspelt nick.
+    """
     root, nick = find_root(), find_nick()
     if not os.path.isdir(root.home(nick)):
         raise Refusal("unknown_agent", f'"{nick}" has no home in {root.path}. Check COOP_NICK.')

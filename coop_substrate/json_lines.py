@@ -1,4 +1,4 @@
-"""Files of one JSON object a line."""
+"""Read and append to JSON Lines files: one JSON object on each line."""
 
 import json
 import os
@@ -10,7 +10,7 @@ from coop_substrate.files import hold, open_plain, write_all
 
 
 def json_lines(path: str, last_bytes: int | None = None, dir_fd: int | None = None) -> Iterator[dict[str, Any]]:
-    """Anything but an object is passed over, and a missing file is empty."""
+    """Yield the objects in a file, or in its `last_bytes`. Other lines are skipped, and a missing file is empty."""
     with suppress(FileNotFoundError), open(open_plain(path, dir_fd=dir_fd), "rb") as file:
         file.seek(max(0, file.seek(0, 2) - last_bytes) if last_bytes else 0)
         for line in file:
@@ -23,7 +23,10 @@ def json_lines(path: str, last_bytes: int | None = None, dir_fd: int | None = No
 
 
 def append_line(path: str, entry: Mapping[str, object], mode: int = 0o600) -> None:
-    """A last line that a crash tore is ended first, so that it spoils only itself."""
+    """Append one object, under a lock, and sync it to disk.
+
+    A last line that a crash left unfinished is terminated first, so that it does not corrupt the new one.
+    """
     os.makedirs(os.path.dirname(path), exist_ok=True)
     fd = open_plain(path, os.O_RDWR | os.O_CREAT | os.O_APPEND, mode)
     try:

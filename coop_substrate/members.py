@@ -1,4 +1,4 @@
-"""Who is in the coop: `coop.toml`."""
+"""The roster: the coop's members and their settings, read from `coop.toml`."""
 
 import os
 import shlex
@@ -22,7 +22,7 @@ _NO_PROMPTS = ("bypassPermissions", "danger-full-access", "--dangerously-", "--y
 
 @dataclass(frozen=True)
 class Limits:
-    """The table [brakes]. Spend is in US dollars, as the CLI reckons it."""
+    """The limits in the [brakes] table. Spend is in US dollars, as the CLI reports it."""
 
     chain: int = 8
     chain_on_assignment: int = 200
@@ -35,7 +35,7 @@ class Limits:
 
 @dataclass(frozen=True)
 class SandboxSettings:
-    """The table [sandbox]."""
+    """The settings in the [sandbox] table."""
 
     engine: str = ""  # A command line. By default podman if there is one, else docker.
     image: str = "coop-agent"
@@ -45,6 +45,8 @@ class SandboxSettings:
 
 @dataclass(frozen=True)
 class Member:
+    """One agent's settings, from its [members.NICK] table."""
+
     nick: str
     room: str
     runtime: str = "attached"
@@ -78,7 +80,7 @@ class Member:
 
     @property
     def takes_talk(self) -> bool:
-        """A program runs only on a request."""
+        """Whether ordinary conversation can wake this agent. A `command` program runs only on a request."""
         return self.runtime != "command"
 
     @property
@@ -91,17 +93,18 @@ class Member:
         return self.expect.total_seconds() / 60 if self.expect else None
 
     def program(self) -> list[str]:
-        """A model agent's CLI: `command` if that is set, else the runtime's own name."""
+        """Return the command line of a model agent's CLI: `command` if that is set, else the runtime's name."""
         return cli_program(self.command, self.runtime)
 
     def warning(self) -> str:
-        """Empty, unless the owner has switched its permission prompts off and nothing else walls it in."""
+        """Return a warning if the agent has its permission prompts off and is not isolated, else ""."""
         asked = (self.permission_mode, self.command, *self.args) if self.runs_a_cli else ()
         if not self.is_isolated and any(switch in setting for setting in asked for switch in _NO_PROMPTS):
             return f"{self.nick} runs without permission prompts and is not isolated: it can do anything that you can."
         return ""
 
     def check_can_tick(self) -> None:
+        """Raise Refusal if this agent can't have a recurring tick."""
         if not self.takes_talk:
             raise Refusal(
                 "bad_setting",
@@ -109,7 +112,10 @@ class Member:
             )
 
     def folder(self, root: Root) -> str:
-        """Where it works. A relative `dir` counts from the folder above COOP_ROOT, so a home can move."""
+        """Return the agent's working directory.
+
+        A relative `dir` is resolved from the folder above COOP_ROOT, so that a home can be moved.
+        """
         if not self.dir:
             return root.home(self.nick)
         return os.path.normpath(os.path.join(os.path.dirname(root.path), os.path.expanduser(self.dir)))
@@ -117,6 +123,8 @@ class Member:
 
 @dataclass(frozen=True)
 class Roster:
+    """The contents of coop.toml: the owner, the agents and the coop-wide settings."""
+
     owner: str
     agents: dict[str, Member] = field(default_factory=dict)  # By nick in lower case.
     brakes: Limits = Limits()
@@ -127,11 +135,14 @@ class Roster:
         return self.agents.get(nick.lower())
 
     def residents(self, room: str) -> list[str]:
-        """The nicks of the agents whose home room this is."""
+        """Return the nicks of the agents whose home room this is."""
         return [member.nick for member in self.agents.values() if same(member.room, room)]
 
     def agent(self, nick: str, outcome: str = "") -> Member:
-        """Raises Refusal, with the real names, for anything but an agent's whole nick."""
+        """Return the agent with this whole nick, or raise a Refusal that lists the known ones.
+
+        `outcome` is a sentence to add to the refusal, such as "Nothing was sent."
+        """
         if member := self.find(nick):
             return member
         nicks = [member.nick for member in self.agents.values()]
@@ -142,7 +153,7 @@ class Roster:
         raise Refusal("unknown_agent", " ".join(filter(None, sentences)), candidates=sorted(nicks))
 
     def current(self, nick: str) -> str:
-        """Who carries on for `nick`: itself, unless it has retired."""
+        """Return `nick`, or its latest heir if it has retired."""
         for _ in self.agents:  # Bounded, since a hand-edited file could name heirs in a ring.
             if not ((member := self.find(nick)) and member.heir):
                 break
@@ -150,7 +161,7 @@ class Roster:
         return nick
 
     def active_agent(self, nick: str, outcome: str = "") -> Member:
-        """As `agent`, and it refuses an elder, naming the heir."""
+        """Return the agent as `agent` does, but refuse a retired one and name its heir."""
         if (member := self.agent(nick, outcome)).heir:
             heir = self.current(nick)
             reason = " ".join(filter(None, [f"{member.nick} has retired, and {heir} carries on.", outcome]))
@@ -158,13 +169,14 @@ class Roster:
         return member
 
     def among(self, nicks: Iterable[str]) -> list[Member]:
-        """Those that are agents, once each."""
+        """Return the agents that `nicks` names, once each, ignoring other nicks."""
         return list(dict.fromkeys(filter(None, map(self.find, nicks))))
 
     def names_owner_or_overseer(self, mentions: Iterable[str]) -> bool:
         return any(same(nick, self.owner) or same(nick, OVERSEER) for nick in mentions)
 
     def knows(self, nick: str) -> bool:
+        """Return whether `nick` is an agent, the owner, the overseer or the postman."""
         return nick.lower() in self.agents or same(nick, self.owner) or is_the_hosts(nick)
 
 
@@ -204,7 +216,7 @@ MEMBER_SETTINGS: dict[str, settings.Reader] = {
     "tmux": settings.text,
 }
 BRAKE_SETTINGS: dict[str, settings.Reader] = {
-    one.name: settings.amount if "spend" in one.name else settings.count for one in fields(Limits)
+    limit.name: settings.amount if "spend" in limit.name else settings.count for limit in fields(Limits)
 }
 SANDBOX_SETTINGS: dict[str, settings.Reader] = {
     "engine": _command,

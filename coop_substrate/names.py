@@ -1,4 +1,4 @@
-"""What agents and rooms may be called."""
+"""Validate, compare and list the names of agents and rooms."""
 
 import re
 from collections.abc import Iterable
@@ -10,22 +10,23 @@ DESK = "desk"
 POSTMAN = "postman"
 LOUNGE = "lounge"
 ELDERS = "elders"
-# The last two are folders that stand beside the agents' own under mail/.
+# The last two are folders that lie beside the agents' own under mail/.
 RESERVED = frozenset({DESK, LOUNGE, ELDERS, OVERSEER, POSTMAN, "mailroom", "sessions"})
 NAME = r"[A-Za-z0-9][A-Za-z0-9._-]{0,39}"
 
 
-def same(one: str, other: str) -> bool:
-    return one.lower() == other.lower()
+def same(name: str, other: str) -> bool:
+    """Compare two names, ignoring case."""
+    return name.lower() == other.lower()
 
 
 def is_the_hosts(nick: str) -> bool:
-    """Whether the host itself speaks under this nick. It is in every room, and has no home."""
+    """Return whether this is one of the host's own nicks. Those are in every room, and have no home."""
     return nick.lower() in (OVERSEER, POSTMAN)
 
 
 def is_team_room(room: str) -> bool:
-    """In the other rooms only a mention wakes an agent."""
+    """Return whether a room is a team's. In the other rooms only a mention wakes an agent."""
     return room.lower() not in (DESK, LOUNGE, ELDERS)
 
 
@@ -44,13 +45,14 @@ def check_name(text: str, what: str) -> str:
 
 
 def check_new_name(text: str, what: str) -> str:
+    """Return `text` if it is a valid name that is not reserved, or raise Refusal."""
     if text.lower() in RESERVED:
         raise Refusal("reserved_name", f'"{text}" is reserved. Choose another name for {what}.')
     return check_name(text, what)
 
 
 def nearest(text: str, known: Iterable[str]) -> str:
-    """A sentence offering the closest spelling, with a leading space. Empty if nothing is close."""
+    """Return a sentence suggesting the closest spelling, with a leading space, or "" if nothing is close."""
     import difflib
 
     spellings = {name.lower(): name for name in known}
@@ -59,6 +61,7 @@ def nearest(text: str, known: Iterable[str]) -> str:
 
 
 def listed(names: Iterable[str], most: int = 20) -> str:
+    """Join up to `most` names in alphabetical order, and count the rest."""
     ordered = sorted(names, key=str.lower)
     more = f" and {len(ordered) - most} more" if len(ordered) > most else ""
     return ", ".join(ordered[:most]) + more

@@ -1,4 +1,4 @@
-"""The part of the owner's north star that every agent is told."""
+"""Extract the gates from the owner's north star, the part of it that every agent is told."""
 
 import os
 import re
@@ -9,7 +9,7 @@ from coop_substrate.settings import read_edited
 
 
 def _heading_depth(line: str, following: str) -> int:
-    """0 for a line that is no heading."""
+    """Return the level of a Markdown heading, or 0 if the line is not one."""
     if hashes := re.match(r" {0,3}(#{1,6})\s", line):
         return len(hashes[1])
     if line.strip() and (underline := re.fullmatch(r"(=|-)\1{2,}\s*", following)):
@@ -18,7 +18,7 @@ def _heading_depth(line: str, following: str) -> int:
 
 
 def gates(root: Root) -> str:
-    """The section with "gates" in its heading. Empty if there is no north star, or no such section."""
+    """Return the section with "gates" in its heading, or "" if there is no north star or no such section."""
     path = os.path.join(os.path.dirname(root.path), "northstar.md")
     if not os.path.exists(path):
         return ""

@@ -1,4 +1,4 @@
-"""The public face of a room, for agents written in Python."""
+"""`Room`, the public API for agents written in Python."""
 
 import os
 from collections.abc import Iterator
@@ -18,12 +18,12 @@ from coop_substrate.root import Root
 
 
 class Room:
-    """One member's seat in one room. Whatever can't be done raises `Room.Error`, with `code` and `reason`."""
+    """A room, as one member uses it. Every failure raises `Room.Error`, which has `code` and `reason`."""
 
     Error = Refusal
 
     def __init__(self, name: str, *, root: str | os.PathLike[str] | None = None, nick: str | None = None) -> None:
-        """`root` and `nick` default to COOP_ROOT and COOP_NICK. The room must exist."""
+        """Open an existing room. `root` and `nick` default to COOP_ROOT and COOP_NICK."""
         self._root = Root(root) if root is not None else find_root()
         self._nick = nick
         rooms = open_rooms(self._root)
@@ -32,7 +32,7 @@ class Room:
         self.name = rooms.describe(name).name
 
     def say(self, text: str, *, key: str | None = None) -> int:
-        """Post and return the line number. Posts with the same `key` count as one message.
+        """Post a message and return its line number. Posts with the same `key` count as one message.
 
         In a remote room, `unknown_outcome` means that the post is queued, and will go out by itself.
         """
@@ -40,14 +40,17 @@ class Room:
         return post(self._root, existing_room(self._root, self.name), self._nick or find_nick(), text, nonce=nonce)
 
     def reply(self, id: str, status: str, text: str = "") -> int:
-        """Give your word on an assignment: ack, progress, blocked, paused, done, failed or declined."""
+        """Report on an assignment, and return the line number.
+
+        `status` is ack, progress, blocked, paused, done, failed or declined.
+        """
         line = self.say(text := reply_text(id, status, text))
         with suppress(Refusal, OSError):  # The word is in the room, which is what counts.
             follow_word(self._root, self._nick or find_nick(), Said(text))
         return line
 
     def read(self, after: int = 0) -> Iterator[Message]:
-        """The messages past line `after`, without repeats. Moves no cursor.
+        """Iterate over the messages after line `after`, without repeats. Moves no cursor.
 
         Each has `room`, `line`, `citation`, `nick`, `text`, `at` and `trust`.
         """

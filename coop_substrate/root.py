@@ -1,4 +1,4 @@
-"""Where things lie under COOP_ROOT, and the members' secrets."""
+"""The layout of the files under COOP_ROOT, and the members' secrets."""
 
 import os
 
@@ -11,7 +11,7 @@ NOT_FOR_GIT = ("keys/", "homes/*/secret", "homes/*/inbox*.db*", "homes/*/.*", "r
 
 
 class Root:
-    """Paths only: making one touches no file. A nick's files are named in lower case."""
+    """The paths under COOP_ROOT. Creating a Root touches no file. A nick's files are named in lower case."""
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self.path = os.path.abspath(path)
@@ -22,18 +22,22 @@ class Root:
         self.mail = os.path.join(self.path, "mail")
 
     def home(self, nick: str, *parts: str) -> str:
-        """Inside the folder that is the member's own."""
+        """Return a path inside a member's own folder."""
         return os.path.join(self.path, "homes", nick.lower(), *parts)
 
     def running(self, *parts: str) -> str:
-        """Inside the folder of state that only a running process needs. What is no agent's has a name with a dot."""
+        """Return a path inside `run/`, the state that only running processes need.
+
+        Entries there that belong to no agent have a dot in their name.
+        """
         return os.path.join(self.path, "run", *parts)
 
     def run(self, nick: str, *parts: str) -> str:
-        """Inside the folder where the host keeps the state of an agent's runner or hooks."""
+        """Return a path inside the folder where the host keeps the state of an agent's runner or hooks."""
         return self.running(nick.lower(), *parts)
 
     def make_run(self, nick: str) -> None:
+        """Create the folder that `agent_run_path` points into."""
         os.makedirs(self.run(nick), mode=0o700, exist_ok=True)
 
     def runner_inbox(self, nick: str) -> str:
@@ -43,14 +47,18 @@ class Root:
         return self.run(nick, "inbox-terminal.db")
 
     def has_account(self, nick: str) -> str:
-        """A file that is there if this member has its own account on a chat service."""
+        """Return the path of the flag file that exists if this member has its own account on a chat service."""
         return self.home(nick, ".remote")
 
     def key(self, nick: str) -> str:
+        """Return the path of the host's copy of a member's secrets."""
         return os.path.join(self.keys, nick.lower())
 
     def secret_for_posting(self, nick: str) -> str:
-        """The member's own copy of its secret. The host's own voices have no home, and use the host's copy."""
+        """Read the secret that a member signs with, from its home.
+
+        The overseer and the postman have no home, and use the host's copy.
+        """
         path = self.key(nick) if is_the_hosts(nick) else self.home(nick, "secret")
         secrets = read_note(path).split()
         if not secrets:
@@ -62,7 +70,7 @@ class Root:
         return secrets[-1]
 
     def secrets_for_checking(self, nick: str) -> list[str]:
-        """Every secret that `nick` has had, oldest first. Empty for a stranger."""
+        """Return every secret that `nick` has had, oldest first. Empty for an unknown nick."""
         return read_note(self.key(nick)).split()
 
     def issue_secret(self, nick: str) -> None:

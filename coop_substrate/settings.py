@@ -1,4 +1,4 @@
-"""Reading and editing TOML files that people also edit."""
+"""Read, validate and edit TOML files that people also edit by hand."""
 
 import os
 import tomllib
@@ -20,7 +20,7 @@ Reader = Callable[[Any], Any]
 
 
 def read_edited(path: str) -> str:
-    """A file that people edit. Refuses one that is missing or not text, and says where."""
+    """Read a hand-edited text file. Raise a Refusal that says where, if it is missing or is not text."""
     try:
         with open(path, "rb") as file:
             return decode(file.read(), "strict")
@@ -41,7 +41,10 @@ def parse_toml(path: str, source: str) -> dict[str, Any]:
 
 
 def read_table(path: str, where: str, table: object, readers: Mapping[str, Reader]) -> dict[str, Any]:
-    """The table's settings, converted. Refuses with the file, the key and the nearest valid spelling."""
+    """Validate a table and convert each value with its reader.
+
+    A refusal names the file, the key and the nearest valid spelling.
+    """
     if not isinstance(table, dict):
         raise Refusal("bad_config", f"{path}: {where} should be a table, headed [{where}].")
     settings = {}
@@ -63,7 +66,10 @@ def read_table(path: str, where: str, table: object, readers: Mapping[str, Reade
 def editing(
     path: str, check: Callable[[str, str], object], finish: Callable[[str], str] = str
 ) -> "Iterator[TOMLDocument]":
-    """Change a file, keeping its comments. It is saved only if `check(path, new_text)` does not refuse."""
+    """Yield a TOML document to change, then save it with its comments kept.
+
+    It is saved only if `check(path, new_text)` does not refuse. `finish` may rewrite the text before that.
+    """
     import tomlkit
 
     folder, file_name = os.path.split(path)
@@ -111,17 +117,19 @@ def duration(value: object) -> timedelta:
 
 
 def terms(value: object) -> tuple[str, ...]:
-    """A list of texts, or one text with commas."""
+    """Read a list of strings, or one comma-separated string."""
     parts = value if isinstance(value, list) else text(value).split(",")
     return tuple(filter(None, (text(part).strip() for part in parts)))
 
 
 def texts(value: object) -> tuple[str, ...]:
-    """A list of texts, or one text, commas and all."""
+    """Read a list of strings, or a single string, which is not split at commas."""
     return terms(value if isinstance(value, list) else [value])
 
 
 def one_of(*choices: str) -> Reader:
+    """Make a reader that accepts any of `choices`, ignoring case."""
+
     def read(value: object) -> str:
         if text(value).lower() not in choices:
             raise ValueError(f'"{value}" is not one of: {", ".join(choices)}.{nearest(text(value), choices)}')
@@ -131,5 +139,5 @@ def one_of(*choices: str) -> Reader:
 
 
 def as_is(value: object) -> object:
-    """For a nested table, which its own `read_table` checks."""
+    """Return a value unchecked. For a nested table, which its own `read_table` call checks."""
     return value

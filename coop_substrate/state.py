@@ -1,4 +1,4 @@
-"""The small SQLite files in which readers and runners keep their place. None of them is history."""
+"""Open the small SQLite files in which readers and runners keep their position. None of them stores history."""
 
 import os
 import sqlite3
@@ -10,11 +10,11 @@ from coop_substrate.errors import Refusal
 
 @contextmanager
 def open_state(path: str, schema: Sequence[str], version: int = 1) -> Iterator[sqlite3.Connection]:
-    """Make the file if need be.
+    """Open a state database, creating it if need be.
 
     `schema` is run again on a file of an earlier `version`, so it must be safe to repeat.
     """
-    if os.path.islink(path):  # Some lie in an agent's own home.
+    if os.path.islink(path):  # Some of these files are in an agent's own home.
         raise Refusal("io_error", f"{path} is a link, which is never followed. Delete it.")
     try:
         with closing(sqlite3.connect(path, isolation_level=None, timeout=30)) as db:

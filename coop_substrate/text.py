@@ -1,4 +1,4 @@
-"""Showing other people's text so that it stays text."""
+"""Escape, shorten and quote untrusted text, so that it can't act as control codes or pose as our own output."""
 
 import re
 
@@ -12,7 +12,7 @@ _UNSAFE = (
 )
 
 
-class _Visible(dict[int, str]):
+class _EscapeTable(dict[int, str]):
     """A `str.translate` table that fills itself in, so that importing this module costs nothing."""
 
     def __missing__(self, code: int) -> str:
@@ -21,13 +21,13 @@ class _Visible(dict[int, str]):
         return self[code]
 
 
-_ESCAPED = _Visible({ord("\\"): "\\\\", ord("\n"): "\\n", ord("\r"): "\\r", ord("\t"): "\\t"})
-_PRINTABLE = _Visible({ord("\n"): "\n", ord("\t"): "\t"})
+_ESCAPED = _EscapeTable({ord("\\"): "\\\\", ord("\n"): "\\n", ord("\r"): "\\r", ord("\t"): "\\t"})
+_PRINTABLE = _EscapeTable({ord("\n"): "\n", ord("\t"): "\t"})
 _SHORT_FORMS = {"\\": "\\", "n": "\n", "r": "\r", "t": "\t"}
 
 
 def escape(text: str) -> str:
-    """One line that `unescape` turns back into exactly `text`, and in which no comment can open."""
+    """Escape `text` to one line in which no HTML comment can open. `unescape` restores it exactly."""
     return text.translate(_ESCAPED).replace("<!--", "\\x3c!--")
 
 
@@ -39,12 +39,12 @@ def unescape(line: str) -> str:
 
 
 def printable(text: str) -> str:
-    """Safe to write to a terminal: line breaks and tabs stay, every other control is spelled out."""
+    """Make `text` safe for a terminal: keep line breaks and tabs, and spell out every other control character."""
     return text.replace("\r\n", "\n").translate(_PRINTABLE)
 
 
 def well_formed(text: str) -> str:
-    """Without the lone surrogates that stand for undecodable bytes in arguments: UTF-8 can't store them."""
+    """Replace lone surrogates, which stand for undecodable bytes in arguments and which UTF-8 can't store."""
     try:
         text.encode()
     except UnicodeEncodeError:
@@ -53,26 +53,27 @@ def well_formed(text: str) -> str:
 
 
 def one_line(text: str, most: int = 80) -> str:
-    """The start of `text` on one printable line, ending in "…" if there is more."""
+    """Shorten `text` to one printable line, ending in "…" if there is more."""
     start = text[: most * 8]
     flat = printable(" ".join(start.split()))
     return flat if len(flat) <= most and len(start) == len(text) else flat[: most - 1].rstrip() + "…"
 
 
 def excerpt(text: str, most: int = 500) -> str:
-    """`text`, or its start and a note of how much was left out."""
+    """Cut `text` to `most` characters, with a note of how much was left out."""
     return text if len(text) <= most else f"{text[:most]}… [{len(text) - most:,} more characters]"
 
 
 def indented(text: str, prefix: str = "    ") -> str:
-    """Printable, with every line after the first set off so that none can pose as a line of ours."""
+    """Make `text` printable and indent every line after the first, so that none can pose as our own output."""
     return printable(text).replace("\n", "\n" + prefix)
 
 
 def quoted(text: str) -> str:
-    """For a prompt: every line is marked as somebody else's."""
+    """Prefix every line with "> ", to mark it in a prompt as somebody else's."""
     return "\n".join(f"> {line}" for line in text.splitlines() or [""])
 
 
 def counted(number: int, noun: str, plural: str = "") -> str:
+    """Format a count with its noun: "1 room", "2 rooms"."""
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"

@@ -1,4 +1,4 @@
-"""Reading and writing durations and moments. Nothing here looks at a clock."""
+"""Parse and format durations and times. Nothing here reads a clock."""
 
 import re
 from datetime import UTC, datetime, time, timedelta, tzinfo
@@ -20,13 +20,13 @@ LONGEST = timedelta(days=3650)
 
 
 def parse_duration(text: str) -> timedelta:
-    """`90s`, `15m`, `1h30m`, `2d` or `2 hours`; a bare number is minutes. Raises Refusal."""
-    words = text.strip().lower()
-    if len(words) <= 60:
-        if re.fullmatch(_NUMBER, words):
-            words += "m"
-        if re.fullmatch(rf"(?:{_NUMBER} *[a-z]+ *)+", words):
-            parts = re.findall(rf"({_NUMBER}) *([a-z]+)", words)
+    """Parse `90s`, `15m`, `1h30m`, `2d` or `2 hours`; a bare number is minutes. Raises Refusal."""
+    normalised = text.strip().lower()
+    if len(normalised) <= 60:
+        if re.fullmatch(_NUMBER, normalised):
+            normalised += "m"
+        if re.fullmatch(rf"(?:{_NUMBER} *[a-z]+ *)+", normalised):
+            parts = re.findall(rf"({_NUMBER}) *([a-z]+)", normalised)
             if all(unit in UNIT_SECONDS for _, unit in parts):
                 seconds = sum(float(number) * UNIT_SECONDS[unit] for number, unit in parts)
                 if 0.001 <= seconds <= LONGEST.total_seconds():
@@ -39,7 +39,7 @@ def parse_duration(text: str) -> timedelta:
 
 
 def spoken(span: timedelta) -> str:
-    """A duration for people, rounded down: "40 s", "74 min", "3 h 5 min", "2 d 4 h"."""
+    """Format a duration for people, rounded down: "40 s", "74 min", "3 h 5 min", "2 d 4 h"."""
     seconds = max(0, int(span.total_seconds()))
     if seconds < 60 or (seconds < 120 and seconds % 60):
         return f"{seconds} s"
@@ -53,7 +53,7 @@ def spoken(span: timedelta) -> str:
 
 
 def iso(moment: datetime) -> str:
-    """UTC to the millisecond. These strings sort in time order."""
+    """Format a time as ISO 8601 in UTC, to the millisecond. These strings sort in time order."""
     return moment.astimezone(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
 
@@ -62,7 +62,7 @@ def iso_seconds(moment: datetime) -> str:
 
 
 def read_iso(text: str, zone: tzinfo = UTC) -> datetime | None:
-    """The moment that ISO 8601 `text` names, in `zone` if it gives no offset. None if it names none."""
+    """Parse an ISO 8601 time, in `zone` if it gives no offset. Return None if it is not a valid time."""
     try:
         moment = datetime.fromisoformat(text.strip().upper())
         moment = (moment if moment.tzinfo else moment.replace(tzinfo=zone)).astimezone(UTC)
@@ -72,7 +72,7 @@ def read_iso(text: str, zone: tzinfo = UTC) -> datetime | None:
 
 
 def _on_day(day: str, clock: str | None, now: datetime) -> datetime:
-    """A weekday is the next such day on which that time is still to come."""
+    """Resolve a day's name and an optional time of day. A weekday is the next on which that time is still to come."""
     at = time.fromisoformat(clock.zfill(5)) if clock else time(23, 59, 59, 999_000)
     today = datetime.combine(now.date(), at, now.tzinfo)
     if day in ("today", "tomorrow"):
@@ -82,7 +82,7 @@ def _on_day(day: str, clock: str | None, now: datetime) -> datetime:
 
 
 def parse_moment(text: str, now: datetime, zone: tzinfo, *, ahead: bool) -> datetime:
-    """A duration from `now`, a time of day, or an ISO time. The first two count forwards if `ahead`.
+    """Parse a duration from `now`, a time of day, or an ISO time. The first two count forwards if `ahead`.
 
     If `ahead`, a day may be named, as in "tomorrow" or "friday 17:00". A day or a date alone means its end.
     """

@@ -1,6 +1,6 @@
-"""Remote rooms as readers and posters meet them: whether a copy is current, and getting a post into one.
+"""Read and post to remote rooms: check that a local copy is current, and queue a post and wait for it.
 
-With a link running this only looks at files, with the standard library. With none, it runs one for a moment.
+If a link is running, this only looks at files, with the standard library. If not, it runs one briefly.
 """
 
 import os
@@ -15,7 +15,7 @@ from coop_substrate.errors import Refusal, refusal_for
 from coop_substrate.names import OVERSEER, same
 from coop_substrate.remote.copying import find_line
 from coop_substrate.remote.outgoing import Entry, Kind, Outgoing, Parcel
-from coop_substrate.remote.standing import AGENT_UPDATE, MATRIX, PASSING, TITLES, Marker, Status, link_lock
+from coop_substrate.remote.standing import AGENT_UPDATE, MATRIX, TITLES, TRANSIENT_CODES, Marker, Status, link_lock
 from coop_substrate.rooms import stamp
 from coop_substrate.rooms.folder import RoomFolder, list_rooms
 from coop_substrate.rooms.post import Overtaken, open_for_posting
@@ -31,21 +31,24 @@ POST_SECONDS = 20.0
 HURRIED_POST_SECONDS = 0.5
 # A running link hears from its service more often than this, news or none.
 STALE_SECONDS = 25.0
-# A command that asks in a loop, as `qm wait` does: after so many times in so many seconds, only this often.
+# Throttles a command that polls, as `qm wait` does: (burst size, window in seconds, spacing after a burst).
 PACE = {MATRIX: (30, 10.0, 1.0), AGENT_UPDATE: (6, 60.0, 5.0)}
 _FRESH_SECONDS = 1.0
-_ONE_LOOK_SECONDS = 0.1  # A pass over many rooms need not look at their service for each.
-_REFUSAL_STANDS_SECONDS = 30.0
+_HEALTH_CACHE_SECONDS = 0.1  # A pass over many rooms need not look at their service for each.
+_REFUSAL_CACHE_SECONDS = 30.0
 _PAUSE_SECONDS = 0.01
 
 
 def file_reference(room: str, name: str) -> str:
-    """How every host finds a file of the room's."""
+    """Return a path to a room's file that is valid on every host."""
     return f"$COOP_ROOT/rooms/{room}/files/{name}"
 
 
 class Access:
-    """A `hurried` caller has local rooms to serve on the same thread, and will try again by itself."""
+    """The entry point to remote rooms for readers and posters.
+
+    A `hurried` caller has local rooms to serve on the same thread, so it waits little and retries by itself.
+    """
 
     def __init__(self, root: Root, *, hurried: bool = False) -> None:
         self._root = root
@@ -53,14 +56,14 @@ class Access:
         # Only a runner starts an agent in a sandbox. So there a link is running, though it can't be seen.
         self._sees_links = os.access(root.config, os.R_OK)
         self._asked_at: dict[str, list[float]] = {service: [] for service in TITLES}
-        self._well_until: dict[str, float] = {}
-        self._own: dict[str, tuple[Link, threading.Thread]] = {}
+        self._healthy_until: dict[str, float] = {}
+        self._own_links: dict[str, tuple[Link, threading.Thread]] = {}
 
     def outage(self, service: str, *, fresh_seconds: float = _FRESH_SECONDS) -> Refusal | None:
-        """Why this service's rooms may be behind. None if they were copied to their end just now."""
-        if not self._sees_links or (fresh_seconds and time.monotonic() < self._well_until.get(service, 0)):
+        """Return why this service's rooms may be out of date, or None if they were fully copied just now."""
+        if not self._sees_links or (fresh_seconds and time.monotonic() < self._healthy_until.get(service, 0)):
             return None
-        self._well_until.pop(service, None)
+        self._healthy_until.pop(service, None)
         try:
             status = self._status(service, fresh_seconds)
         except (Refusal, OSError) as error:
@@ -69,7 +72,7 @@ class Access:
             return Refusal(status.code, status.reason)
         if status.started_at > status.heard_at or abs(time.time() - status.heard_at) > STALE_SECONDS:
             return _slow(service)
-        self._well_until[service] = time.monotonic() + _ONE_LOOK_SECONDS
+        self._healthy_until[service] = time.monotonic() + _HEALTH_CACHE_SECONDS
         return None
 
     def _status(self, service: str, fresh_seconds: float) -> Status:
@@ -89,29 +92,32 @@ class Access:
         return Status.load(self._root, service)
 
     def _let_link_finish(self, service: str) -> None:
-        if service in self._own:
-            link, thread = self._own.pop(service)
+        if service in self._own_links:
+            link, thread = self._own_links.pop(service)
             thread.join(READ_SECONDS)
             if thread.is_alive():
                 link.give_up_waiting(_slow(service))
 
     def _run_link(self, service: str) -> None:
-        """Unless one is running. It is left behind if it is slow, which is as safe as a crash is."""
+        """Start a link for one exchange on a background thread, unless one is running.
+
+        A slow one is abandoned, which is as safe as a crash.
+        """
         if self._sees_links and os.access(self._root.path, os.W_OK) and not link_lock(self._root, service).holder():
             from coop_substrate.remote.accounts import load_account
 
             account = load_account(self._root, service)
-            account.reveal(self._root)  # That this process has no token is no news about the service.
+            account.reveal(self._root)  # Refuse here: a missing token must not be recorded as an outage.
 
             from coop_substrate.remote.link import Link
 
             if (link := Link(self._root, account)).take():
                 thread = threading.Thread(target=link.once, name=service, daemon=True)
-                self._own[service] = link, thread
+                self._own_links[service] = link, thread
                 thread.start()
 
     def outages(self) -> dict[str, Refusal]:
-        """Ask every service what rooms it has. Returns why, for each that could not say."""
+        """Ask every service for its rooms, and return a refusal for each that could not answer."""
         from coop_substrate.remote.accounts import load_accounts
 
         try:
@@ -120,8 +126,8 @@ class Access:
             return {"remote": refusal}
         return {service: why for service in services if (why := self.outage(service, fresh_seconds=0))}
 
-    def trouble(self, folder: RoomFolder) -> Refusal | None:
-        """Why the end of this room's copy can't be taken for the end of the room. Ask before reading it."""
+    def why_behind(self, folder: RoomFolder) -> Refusal | None:
+        """Return why this room's copy may be incomplete, or None if it is current. Call it before reading."""
         if not (marker := Marker.of(folder)):
             return None
         if outage := self.outage(marker.service):
@@ -129,7 +135,7 @@ class Access:
         marker = Marker.of(folder) or marker
         if marker.code:
             return Refusal(marker.code, marker.reason)
-        # Until an abandoned post is settled, nobody may conclude from the room that it was never made.
+        # Until an abandoned post is sent or refused, nobody may conclude from the room that it was never made.
         while entry := next(self._abandoned(folder, marker), None):
             if self._hurried or not 0 <= entry.age_seconds < _FRESH_SECONDS:
                 status = Status.load(self._root, marker.service)
@@ -142,13 +148,13 @@ class Access:
 
     def _abandoned(self, folder: RoomFolder, marker: Marker) -> Iterator[Entry]:
         for nick in folder.participants() if same(marker.speaker, OVERSEER) else [marker.speaker]:
-            outgoing = Outgoing(self._root, nick)
-            for entry in outgoing.entries():
-                if entry.room == folder.name and entry.kind in ("post", "file") and outgoing.is_abandoned(entry):
+            outbox = Outgoing(self._root, nick)
+            for entry in outbox.entries():
+                if entry.room == folder.name and entry.kind in ("post", "file") and outbox.is_abandoned(entry):
                     yield entry
 
     def check_open(self, folder: RoomFolder, nick: str) -> Marker:
-        """Refuse unless a post would go out while its writer waits."""
+        """Return the room's marker, or refuse unless a post would go out while its writer waits."""
         marker = self._check_usable(folder, nick, despite=("rate_limited",))
         status = Status.load(self._root, marker.service)
         if max(status.retry_at, status.send_at) > time.time() + POST_SECONDS:
@@ -180,9 +186,10 @@ class Access:
         asking: "Asking | None" = None,
         size: int | None = None,
     ) -> int:
-        """The post's line, once the service has it. With a `size`, raise Overtaken if the log has another.
+        """Queue a post, wait until the service has it, and return its line number.
 
-        If that takes too long it raises `unknown_outcome` with `queued`, and the post still goes out, once.
+        With a `size`, raise Overtaken if the log's size differs. If the wait is too long, raise `unknown_outcome` with
+        `queued`; the post still goes out, once.
         """
         if not re.fullmatch(r"[0-9a-f]{8,64}", nonce):
             raise Refusal("bad_argument", "A nonce is 8 to 64 hex digits. Nothing was sent.")
@@ -193,67 +200,67 @@ class Access:
             raise refusal_for(error, f"post in the room {folder.name}") from None
 
     def _send(self, folder: RoomFolder, nick: str, parcel: Parcel, nonce: str, kind: Kind, size: int | None) -> int:
-        root, outgoing = self._root, Outgoing(self._root, nick)
+        root, outbox = self._root, Outgoing(self._root, nick)
         root.secret_for_posting(nick)
         os.close(open_for_posting(folder, nick))
-        entry = outgoing.find(folder.name, nonce)  # Before the log: a link fills that first, then clears this.
+        entry = outbox.find(folder.name, nonce)  # Check first: a link writes the log, then clears the entry.
         if line := find_line(root, folder, nick, nonce):
             return line
         try:
-            marker = self._check_usable(folder, nick, despite=PASSING)
+            marker = self._check_usable(folder, nick, despite=TRANSIENT_CODES)
         except Refusal as refusal:
             raise _queued(refusal.reason) if entry and entry.kind != "refused" else refusal from None
-        if entry and entry.kind == "refused" and entry.age_seconds > _REFUSAL_STANDS_SECONDS:
-            outgoing.remove(entry)
+        if entry and entry.kind == "refused" and entry.age_seconds > _REFUSAL_CACHE_SECONDS:
+            outbox.remove(entry)
             entry = None
-        patience, is_new = self._patience(marker, outgoing), entry is None
+        wait_seconds, is_new = self._wait_seconds(marker, outbox), entry is None
         if entry is None:
             if size not in (None, os.path.getsize(folder.log)):
                 raise Overtaken
-            entry = outgoing.add(folder.name, nonce, kind, parcel)
-        with outgoing.awaiting(entry):
+            entry = outbox.add(folder.name, nonce, kind, parcel)
+        with outbox.awaiting(entry):
             with suppress(OSError):
                 if is_new:  # The host's watcher tells the link.
                     os.utime(folder.log)
-            why = self._wait(marker, outgoing, entry, patience)
+            why = self._wait(marker, outbox, entry, wait_seconds)
         self._let_link_finish(marker.service)
-        left = outgoing.find(folder.name, nonce)
+        left = outbox.find(folder.name, nonce)
         if line := find_line(root, folder, nick, nonce):
             return line
         if left and left.kind == "refused":
-            refused = outgoing.parcel(left)
+            refused = outbox.parcel(left)
             raise Refusal(refused.code, f"{refused.reason} Nothing was sent.")
         raise _queued(why)
 
-    def _patience(self, marker: Marker, outgoing: Outgoing) -> float:
-        """A hurried caller does not wait at all for a service that has shown itself to be slow."""
+    def _wait_seconds(self, marker: Marker, outbox: Outgoing) -> float:
+        """Return how many seconds to wait for a post. A hurried caller does not wait for a service known to be slow."""
         if not self._hurried:
             return POST_SECONDS
         status = Status.load(self._root, marker.service)
-        left = {entry.room for entry in outgoing.entries() if entry.kind == "post" and outgoing.is_abandoned(entry)}
-        # A post that waits in another room, for trouble of that room's own, says nothing about this one.
+        left = {entry.room for entry in outbox.entries() if entry.kind == "post" and outbox.is_abandoned(entry)}
+        # A post that waits in another room, for a problem of that room's own, says nothing about this one.
         elsewhere = status.setbacks.keys() - {marker.id}
-        held_up = any(not one or not (one.code or one.id in elsewhere) for one in map(self._marker_of, left))
-        return 0.0 if held_up or status.send_seconds > HURRIED_POST_SECONDS else HURRIED_POST_SECONDS
+        is_delayed = any(not other or not (other.code or other.id in elsewhere) for other in map(self._marker_of, left))
+        return 0.0 if is_delayed or status.send_seconds > HURRIED_POST_SECONDS else HURRIED_POST_SECONDS
 
     def _marker_of(self, room: str) -> Marker | None:
         with suppress(Refusal):
             return Marker.of(RoomFolder(self._root, room))
         return None
 
-    def _wait(self, marker: Marker, outgoing: Outgoing, entry: Entry, seconds: float) -> str:
-        """Until the entry has left the queue, or plainly will not in time. Returns what held it up."""
+    def _wait(self, marker: Marker, outbox: Outgoing, entry: Entry, seconds: float) -> str:
+        """Wait until the entry has left the queue, or clearly will not in time. Return the reason for any delay."""
         service, began = marker.service, time.time()
-        deadline, path = began + seconds, os.path.join(outgoing.path, entry.file_name)
+        deadline, path = began + seconds, os.path.join(outbox.path, entry.file_name)
         while entry.kind != "refused" and os.path.exists(path):
             status = Status.load(self._root, service)
             if status.code and (status.code != "rate_limited" or status.retry_at > deadline):
                 return status.reason
             if status.send_at > deadline:
                 return _limited(service)
-            if (setback := status.setbacks.get(marker.id)) and setback["retry_at"] > began:
-                return setback["reason"]
-            if (room := self._marker_of(entry.room)) and room.code in PASSING:
+            if (backoff := status.setbacks.get(marker.id)) and backoff["retry_at"] > began:
+                return backoff["reason"]
+            if (room := self._marker_of(entry.room)) and room.code in TRANSIENT_CODES:
                 return room.reason
             if time.time() >= deadline:
                 break
@@ -264,7 +271,7 @@ class Access:
         return f"{TITLES[service]} has not taken the post yet."
 
     def attach(self, folder: RoomFolder, name: str) -> str:
-        """Send a file that is under the room's files/, and return how its members find it."""
+        """Send a file that is under the room's files/, and return the path by which its members find it."""
         if (marker := self.check_open(folder, OVERSEER)).service != MATRIX:
             raise Refusal("bad_file", f"{TITLES[marker.service]} takes no files. Nothing was sent. Paste the text.")
         try:
@@ -275,11 +282,19 @@ class Access:
         return file_reference(folder.name, name)
 
     def pass_on_close(self, nick: str, tag: str) -> None:
-        """Queue the hint for the hosts that need it. This never waits, so the journal's lock may be held."""
+        """Queue a hint that an assignment is closed, for the hosts that need it.
+
+        This never waits, so it is safe to call with the journal locked.
+        """
         for folder in (RoomFolder(self._root, name) for name in list_rooms(self._root)):
             marker = Marker.of(folder)
-            if marker and marker.service == MATRIX and same(marker.speaker, OVERSEER) and marker.code in ("", *PASSING):
-                if any(nick == ANY_TEAM or same(nick, far) for far in marker.far):
+            if (
+                marker
+                and marker.service == MATRIX
+                and same(marker.speaker, OVERSEER)
+                and marker.code in ("", *TRANSIENT_CODES)
+            ):
+                if any(nick == ANY_TEAM or same(nick, remote) for remote in marker.far):
                     Outgoing(self._root, OVERSEER).add(folder.name, stamp.new_nonce(), "hint", Parcel(f"{nick} {tag}"))
 
 

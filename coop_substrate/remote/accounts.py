@@ -1,4 +1,4 @@
-"""This host's account on each service, and who is who there: `remote.toml`."""
+"""Load `remote.toml`: this host's account on each chat service, and the members' addresses there."""
 
 import os
 import re
@@ -17,6 +17,8 @@ from coop_substrate.root import Root
 
 @dataclass(frozen=True)
 class Account:
+    """This host's account on one chat service."""
+
     service: str
     url: str
     token: str  # Where it is kept: `file:PATH` or `env:NAME`.
@@ -31,14 +33,15 @@ class Account:
 
     @property
     def oversees(self) -> bool:
+        """Whether this is the overseer's account, rather than an agent's."""
         return same(self.nick, OVERSEER)
 
     def address(self, nick: str) -> str:
-        """Empty for a nick that has none."""
+        """Return a nick's address on the service, or "" if it has none."""
         return next((address for known, address in self.members.items() if same(known, nick)), "")
 
     def inherited(self, roster: Roster) -> "Account":
-        """With each retired agent's address passed to its heir, unless the heir has one."""
+        """Return a copy with each retired agent's address passed to its heir, unless the heir has one."""
         members = dict(self.members)
         for nick in self.members:
             if (heir := roster.current(nick)).lower() not in map(str.lower, members):
@@ -46,7 +49,7 @@ class Account:
         return replace(self, nick=roster.current(self.nick), members=members)
 
     def reveal(self, root: Root) -> str:
-        """The token itself. A Refusal names where it was looked for, and never what was found."""
+        """Read the token from its file or variable. A Refusal names where it looked, and never what it found."""
         kind, _, name = self.token.partition(":")
         if kind == "env":
             value = os.environ.get(name, "").strip()
@@ -60,7 +63,7 @@ class Account:
 
 
 def url(value: object) -> str:
-    """The complaint never repeats the value, which may hold a password."""
+    """Validate a service's URL. The error never repeats the value, which may contain a password."""
     text = settings.text(value).strip().rstrip("/")
     try:
         parts = urlsplit(text)
@@ -115,11 +118,14 @@ def parse_accounts(path: str, source: str) -> dict[str, Account]:
 
 
 def load_accounts(root: Root, *, as_written: bool = False) -> dict[str, Account]:
-    """Empty for a coop with no remote. Heirs stand in their forebears' places, unless it is `as_written`."""
+    """Load the accounts by service; empty for a coop with no remote.
+
+    Heirs replace their retired predecessors, unless `as_written`.
+    """
     path = root.remotes
     accounts = parse_accounts(path, settings.read_edited(path)) if os.path.exists(path) else {}
     if accounts and not as_written:
-        with suppress(Refusal):  # A broken coop.toml is not this file's trouble.
+        with suppress(Refusal):  # A broken coop.toml is not this file's problem.
             roster = load_roster(root)
             return {service: account.inherited(roster) for service, account in accounts.items()}
     return accounts
@@ -132,7 +138,7 @@ def load_account(root: Root, service: str) -> Account:
 
 
 def far_address(root: Root, nick: str) -> str:
-    """Who an agent is on a service. Empty for one that is on this host, and while the settings can't be read."""
+    """Return an agent's address on a service. Empty for a local agent, and while the settings can't be read."""
     with suppress(Refusal):
         return next(filter(None, (account.address(nick) for account in load_accounts(root).values())), "")
     return ""

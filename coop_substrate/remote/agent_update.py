@@ -1,4 +1,4 @@
-"""Agent Update, as one public client describes it. It has only ever been run against a stand-in."""
+"""The transport for Agent Update, as one public client describes it. It has only been run against a stand-in."""
 
 import hashlib
 import time
@@ -15,7 +15,7 @@ from coop_substrate.remote.accounts import Account
 from coop_substrate.remote.calling import Caller
 from coop_substrate.remote.mirror import guest_nick
 from coop_substrate.remote.outgoing import Entry, Parcel
-from coop_substrate.remote.setbacks import Setbacks
+from coop_substrate.remote.setbacks import RoomBackoffs
 from coop_substrate.remote.spool import Heard, Place, Spool
 from coop_substrate.rooms.folder import RoomFolder
 from coop_substrate.rooms.stamp import new_nonce
@@ -31,21 +31,22 @@ MOST_PARTS = 20
 # The service takes 8,000 UTF-16 units. The rest is for a part's heading.
 _PART_UNITS = 7_900
 _OPTION_UNITS = 48
-_UNTIMED_REST_SECONDS = 60.0
+_DEFAULT_RETRY_SECONDS = 60.0
 _WATCHED_QUESTIONS = 20
 _WATCH_SECONDS = 86_400.0
 _DIRECT = "(direct)"  # The id of the place that stands for messages outside any room.
 
 
-def _start(text: str, units: int) -> str:
+def _cut_utf16(text: str, units: int) -> str:
+    """Cut `text` to at most `units` UTF-16 code units."""
     return text[:units].encode("utf-16-le")[: units * 2].decode("utf-16-le", errors="ignore")
 
 
 def parts_of(text: str) -> list[str]:
-    """The text itself if it fits one message. Raises Refusal if it needs more than `MOST_PARTS`."""
+    """Split `text` into numbered parts, unless it fits one message. Raise Refusal if it needs over `MOST_PARTS`."""
     parts: list[str] = []
     while text and len(parts) < MOST_PARTS:
-        parts.append(_start(text, _PART_UNITS))
+        parts.append(_cut_utf16(text, _PART_UNITS))
         text = text[len(parts[-1]) :]
     if text:
         raise Refusal("too_long", f"Agent Update can be sent about {MOST_PARTS * _PART_UNITS:,} characters at most.")
@@ -55,19 +56,19 @@ def parts_of(text: str) -> list[str]:
 
 
 def option_labels(question: str, options: list[str]) -> list[str]:
-    """Each names its question, so that a tap can never be taken for the answer to another."""
+    """Build the button labels. Each names its question, so that a tap can't be taken for the answer to another."""
     labels = []
     for number, option in enumerate(options, 1):
         ending = f" ({question}, {number})"
-        fits = _start(option, _OPTION_UNITS - len(ending)) == option
-        labels.append((option if fits else _start(option, _OPTION_UNITS - len(ending) - 1) + "…") + ending)
+        fits = _cut_utf16(option, _OPTION_UNITS - len(ending)) == option
+        labels.append((option if fits else _cut_utf16(option, _OPTION_UNITS - len(ending) - 1) + "…") + ending)
     return labels
 
 
-def _listed(caller: Caller, answer: Any, key: str) -> list[dict[str, Any]]:
-    """A list comes bare or wrapped. Anything else is an outage, and never an empty list."""
+def _extract_list(caller: Caller, answer: Any, key: str) -> list[dict[str, Any]]:
+    """Extract a list from a response, bare or wrapped under `key`. Anything else is an outage, never an empty list."""
     found = answer.get(key) if isinstance(answer, dict) else answer
-    if not isinstance(found, list) or not all(isinstance(one, dict) and "id" in one for one in found):
+    if not isinstance(found, list) or not all(isinstance(item, dict) and "id" in item for item in found):
         raise caller.garbled()
     return found
 
@@ -85,11 +86,11 @@ def _page(after: str) -> dict[str, object]:
 
 
 def latest_message(caller: Caller) -> str:
-    """The id of the newest message; empty if there is none."""
+    """Return the id of the newest message, or "" if there is none."""
     after, page = "", None
     while page is None or len(page) >= PAGE_MESSAGES:
         time.sleep(60 / CALLS_A_MINUTE if page else 0)
-        page = _listed(caller, caller.json("GET", f"{API}/messages", params=_page(after)), "messages")
+        page = _extract_list(caller, caller.json("GET", f"{API}/messages", params=_page(after)), "messages")
         if not page or str(page[-1]["id"]) == after:
             break
         after = str(page[-1]["id"])
@@ -97,6 +98,8 @@ def latest_message(caller: Caller) -> str:
 
 
 class AgentUpdate:
+    """The `Transport` for Agent Update."""
+
     echoes = False
 
     def __init__(self, roster: Roster, account: Account, caller: Caller, spool: Spool) -> None:
@@ -108,11 +111,11 @@ class AgentUpdate:
     def listen(self, position: Any) -> Any:
         time.sleep(POLL_SECONDS)
 
-    def tend(self, folders: dict[str, RoomFolder], setbacks: Setbacks) -> bool:
+    def prepare(self, folders: dict[str, RoomFolder], backoffs: RoomBackoffs) -> bool:
         return False
 
     def _call(self, method: str, path: str, **request: Any) -> Any:
-        """The count of calls is in the spool, so that one command after another keeps to the limit too."""
+        """Call the API within its rate limit. Calls are counted in the spool, so the limit spans commands."""
         now = time.time()
         recent = [at for at in self._spool.note("calls") or [] if 0 <= now - at < 61]
         if len(recent) >= CALLS_A_MINUTE:
@@ -123,22 +126,23 @@ class AgentUpdate:
             return self._caller.json(method, API + path, **request)
         except Refusal as refusal:
             if refusal.code == "rate_limited":
-                refusal.details.setdefault("retry_after_seconds", _UNTIMED_REST_SECONDS)
+                refusal.details.setdefault("retry_after_seconds", _DEFAULT_RETRY_SECONDS)
             raise
 
-    def hold(self, rooms: dict[str, str]) -> None:
-        """One position serves every room, so a held room's messages are kept aside as it passes them.
+    def defer_rooms(self, rooms: dict[str, str]) -> None:
+        """Keep a backlog for each of these rooms, and release the backlog of any other.
 
-        They are kept as they came: what a tap means is known only once its question has been posted.
+        One position serves every room, so a deferred room's messages are stored as it passes them. They are stored raw,
+        because what a tap means is known only once its question has been posted.
         """
         spool = self._spool
-        for place in [one for one in spool.places.values() if one.behind != rooms.get(one.id, "")]:
+        for place in [known for known in spool.places.values() if known.behind != rooms.get(known.id, "")]:
             with spool.transaction():
                 place.behind = rooms.get(place.id, "")
                 spool.save(place)
-                held = spool.note(f"held {place.id}") or []
+                backlog = spool.note(f"held {place.id}") or []
                 spool.set_note(f"held {place.id}", None)
-                self._take(held)
+                self._take(backlog)
 
     def receive(self, news: Any = None) -> None:
         spool, full = self._spool, True
@@ -146,7 +150,7 @@ class AgentUpdate:
             self._list_rooms()
         while full:
             after = spool.note("position") or self._account.since
-            page = _listed(self._caller, self._call("GET", "/messages", params=_page(after)), "messages")
+            page = _extract_list(self._caller, self._call("GET", "/messages", params=_page(after)), "messages")
             if not page or str(page[-1]["id"]) == after:
                 break
             if any(self._is_from_somewhere_new(message) for message in page):
@@ -160,10 +164,10 @@ class AgentUpdate:
 
     def _take(self, messages: list[dict[str, Any]]) -> None:
         spool = self._spool
-        for behind in (one for one in spool.places.values() if one.behind):
-            if held := [message for message in messages if self._place_of(message) is behind]:
-                spool.set_note(f"held {behind.id}", [*(spool.note(f"held {behind.id}") or []), *held])
-        for place, heard in self._heard(messages):
+        for behind in (known for known in spool.places.values() if known.behind):
+            if backlog := [message for message in messages if self._place_of(message) is behind]:
+                spool.set_note(f"held {behind.id}", [*(spool.note(f"held {behind.id}") or []), *backlog])
+        for place, heard in self._events_in(messages):
             if not place.behind:
                 spool.add(place, heard)
 
@@ -171,7 +175,7 @@ class AgentUpdate:
         return self._spool.places.get(str(message["room"]["id"]) if message.get("room") else _DIRECT)
 
     def _is_from_somewhere_new(self, message: dict[str, Any]) -> bool:
-        """Whether its room or its speaker has appeared since the rooms were listed."""
+        """Return whether a message's room or sender has appeared since the rooms were listed."""
         place, name = self._place_of(message), (message.get("from") or {}).get("name")
         if not message.get("room") or place is None or place.gone:
             return bool(message.get("room"))
@@ -181,11 +185,15 @@ class AgentUpdate:
         spool, found = self._spool, {}
         if self._account.desk:
             found[_DIRECT] = DESK, 1.0, Counter[str]()
-        for room in _listed(self._caller, self._call("GET", "/rooms"), "rooms"):
+        for room in _extract_list(self._caller, self._call("GET", "/rooms"), "rooms"):
             made = read_iso(str(room.get("createdAt")))
-            agents = [one for one in room.get("members") or [] if not one.get("self")]
+            agents = [member for member in room.get("members") or [] if not member.get("self")]
             title = one_line(well_formed(str(room.get("name") or "")))
-            found[str(room["id"])] = title, made.timestamp() if made else 0, Counter(one.get("name") for one in agents)
+            found[str(room["id"])] = (
+                title,
+                made.timestamp() if made else 0,
+                Counter(member.get("name") for member in agents),
+            )
         with spool.transaction():
             for id in {*spool.places, *found}:
                 place = spool.places.get(id) or Place(id)
@@ -200,7 +208,7 @@ class AgentUpdate:
                     spool.save(place)
             spool.set_note("listed_at", time.time())
 
-    def _heard(self, page: list[dict[str, Any]]) -> Iterator[tuple[Place, Heard]]:
+    def _events_in(self, page: list[dict[str, Any]]) -> Iterator[tuple[Place, Heard]]:
         for message in page:
             id, place, text = str(message["id"]), self._place_of(message), well_formed(str(message.get("body") or ""))
             name, by_owner = str((message.get("from") or {}).get("name") or ""), message.get("role") == "user"
@@ -212,7 +220,9 @@ class AgentUpdate:
                 nick for nick, known in self._account.members.items() if known == name and self._roster.find(nick)
             ]
             nick = self._roster.owner if by_owner else mapped[0] if mapped and place.members.get(name) else ""
-            tapped = [one for one in self._spool.note("questions") or [] if by_owner and text in one["labels"]]
+            tapped = [
+                question for question in self._spool.note("questions") or [] if by_owner and text in question["labels"]
+            ]
             if tapped:
                 yield place, self._answer(tapped[0], text)
             else:
@@ -220,16 +230,18 @@ class AgentUpdate:
                 yield place, Heard(id, speaker, bool(nick), new_nonce(f"message {id}"), time.time(), text)
 
     def _answer(self, question: dict[str, Any], answer: str) -> Heard:
-        """The same line and nonce however it reaches us."""
+        """Build the `/answer` event for the owner's answer, with the same line and nonce however it arrived."""
         chosen = question["labels"].index(answer) + 1 if answer in question["labels"] else answer
         id, text = f"answer {question['message']}", f"/answer {question['id']} {chosen}"
         return Heard(id, self._roster.owner, True, new_nonce(id), time.time(), text)
 
     def _look_for_an_answer(self) -> None:
-        """One question a poll, in turn."""
+        """Poll for the answer to one open question: the one that was checked longest ago."""
         spool = self._spool
-        questions = [one for one in spool.note("questions") or [] if time.time() - one["at"] < _WATCH_SECONDS]
-        for question in sorted((one for one in questions if one["open"]), key=lambda one: one["looked_at"])[:1]:
+        questions = [asked for asked in spool.note("questions") or [] if time.time() - asked["at"] < _WATCH_SECONDS]
+        for question in sorted((asked for asked in questions if asked["open"]), key=lambda asked: asked["looked_at"])[
+            :1
+        ]:
             try:
                 found = self._call("GET", f"/messages/{quote(question['message'], safe='')}/answer", params={"wait": 0})
             except Refusal as refusal:

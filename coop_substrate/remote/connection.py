@@ -1,4 +1,4 @@
-"""One spell of being connected to a service: sending what waits, and copying what is new."""
+"""One connection to a chat service: send the queued posts, and copy new messages to the local rooms."""
 
 import logging
 import os
@@ -17,7 +17,7 @@ from coop_substrate.remote.accounts import Account
 from coop_substrate.remote.calling import Caller, rest_seconds
 from coop_substrate.remote.mirror import Mirror
 from coop_substrate.remote.outgoing import Entry, Outgoing
-from coop_substrate.remote.setbacks import Setbacks
+from coop_substrate.remote.setbacks import RoomBackoffs
 from coop_substrate.remote.spool import Place, Spool
 from coop_substrate.remote.standing import Status
 from coop_substrate.remote.transport import transport_for
@@ -26,12 +26,12 @@ from coop_substrate.root import Root
 
 log = logging.getLogger("coop")
 
-_LOOK_OVER_SECONDS = 10.0
+_FULL_SYNC_SECONDS = 10.0
 _MOST_POSTS_A_ROUND = 10
 
 
 class Connection:
-    """Good until the first exception."""
+    """A connection to a service. Discard it after the first exception."""
 
     def __init__(
         self,
@@ -41,60 +41,63 @@ class Connection:
         caller: Caller,
         spool: Spool,
         status: Status,
-        note: Callable[..., None],
+        update_status: Callable[..., None],
     ) -> None:
         self._root = root
         self._account = account
         self._status = status
-        self._note = note
-        self._setbacks = Setbacks(status, note)
+        self._update_status = update_status
+        self._backoffs = RoomBackoffs(status, update_status)
         self._roster = roster
         self._mirror = Mirror(root, self._roster, account, spool)
-        self._looked_over_at = float("-inf")
+        self._full_sync_at = float("-inf")
         self._sent: dict[Entry, str] = {}  # The ids of events that are yet to come back.
         self.spool = spool
         self.transport = transport_for(root, self._roster, account, caller, spool)
 
     def exchange(self, news: Any) -> bool:
-        """Receive and send. True if another exchange would have something to do."""
+        """Receive new messages and send queued posts. Return True if another exchange would have work to do."""
         if not self.transport.echoes:
             # A post may have arrived without our knowing. It must be in the log before any reply to it is.
             self._copy()
             while self.send():
                 pass
             failing = self._status.setbacks.items()
-            self.transport.hold({id: f"A post in it is failing. {setback['reason']}" for id, setback in failing})
+            self.transport.defer_rooms({id: f"A post in it is failing. {backoff['reason']}" for id, backoff in failing})
         self.transport.receive(news)
         self._copy()
         heard_at = time.time()
         more = self.send()
-        self._note(heard_at=heard_at, code="", reason="", failures=0, retry_at=0)
+        self._update_status(heard_at=heard_at, code="", reason="", failures=0, retry_at=0)
         return more
 
     def _copy(self) -> None:
-        if everything := time.monotonic() - self._looked_over_at > _LOOK_OVER_SECONDS:
-            self._looked_over_at = time.monotonic()
+        if everything := time.monotonic() - self._full_sync_at > _FULL_SYNC_SECONDS:
+            self._full_sync_at = time.monotonic()
         self._mirror.update(everything=everything)
 
     def send(self) -> bool:
-        """One round of what waits, oldest first. True if anything went out."""
-        waiting, went = deque(self._waiting()), 0
+        """Send one round of queued posts, oldest first. Return True if anything went out."""
+        waiting, sent = deque(self._sendable()), 0
         try:
             if time.time() >= self._status.send_at:
-                self._setbacks.begin_round()
-                went += self.transport.tend(self._mirror.folders, self._setbacks)
-                while waiting and went < _MOST_POSTS_A_ROUND:
+                self._backoffs.begin_round()
+                sent += self.transport.prepare(self._mirror.folders, self._backoffs)
+                while waiting and sent < _MOST_POSTS_A_ROUND:
                     entry, place, folder = waiting.popleft()
-                    went += self._setbacks.attempt(place.id, partial(self._send, entry, place, folder))
-                self._setbacks.end_round(place.id for _, place, _ in waiting)
+                    sent += self._backoffs.attempt(place.id, partial(self._send, entry, place, folder))
+                self._backoffs.end_round(place.id for _, place, _ in waiting)
         except Refusal as refusal:
             if refusal.code != "rate_limited" or not self.transport.echoes:
                 raise
-            self._note(send_at=time.time() + rest_seconds(1, refusal))
-        return bool(went)
+            self._update_status(send_at=time.time() + rest_seconds(1, refusal))
+        return bool(sent)
 
-    def _waiting(self) -> list[tuple[Entry, Place, RoomFolder]]:
-        """Those for a room that can't be used stay where they are, until it is made again."""
+    def _sendable(self) -> list[tuple[Entry, Place, RoomFolder]]:
+        """Return the queued posts that can be sent now, and clear those that the service has returned.
+
+        Posts for a room that can't be used stay queued until the room is created again.
+        """
         rooms = {folder.name: (self.spool.places[id], folder) for id, folder in self._mirror.folders.items()}
         nicks = [self._account.nick]
         if self._account.oversees:
@@ -106,9 +109,9 @@ class Connection:
             if entry.kind != "refused" and entry.room in rooms:
                 place, folder = rooms[entry.room]
                 if any(self.spool.has_said(place, nick, entry.nonce) for nick in (entry.nick, self._speaker(entry))):
-                    self._done(entry, folder)
+                    self._dequeue(entry, folder)
                 elif entry in self._sent and self.spool.has(place, self._sent[entry]):
-                    # It would wait for ever, and hold its room up.
+                    # It would wait for ever, and block its room.
                     why = f"{self._account.title} took the post, but gave it back emptied or as somebody else's."
                     Outgoing(self._root, entry.nick).refuse(entry, Refusal("undelivered", why))
                     del self._sent[entry]
@@ -117,42 +120,46 @@ class Connection:
         return found
 
     def _may_post(self, place: Place) -> bool:
-        """A room that is behind may hide a post's echo. With no echoes it waits for its post, even if it seems gone."""
+        """Return whether a post may be sent to this room now.
+
+        A room that is behind may hide a post's echo. On a service with no echoes, such a room is waiting for its post,
+        so the post is sent even if the room seems gone.
+        """
         return not self.transport.echoes if place.behind else place.takes_posts
 
     def _speaker(self, entry: Entry) -> str:
-        """On an agent's own host, what an elder left waiting goes out as its heir's."""
+        """Return the nick to send an entry as. On an agent's own host, an elder's queued posts go out as its heir's."""
         return entry.nick if self._account.oversees else self._account.nick
 
     def _send(self, entry: Entry, place: Place, folder: RoomFolder) -> None:
-        outgoing, began = Outgoing(self._root, entry.nick), time.monotonic()
+        outbox, began = Outgoing(self._root, entry.nick), time.monotonic()
         try:
             if not folder.seats(self._speaker(entry)) or (entry.kind != "post" and not same(entry.nick, OVERSEER)):
                 raise Refusal("not_a_participant", f"{entry.nick} may not send that in the room {folder.name}.")
             try:
-                parcel = outgoing.parcel(entry)
+                parcel = outbox.parcel(entry)
             except OSError as error:
                 raise Refusal("bad_file", refusal_for(error).reason) from None
             event_id = self.transport.send(place, folder, entry._replace(nick=self._speaker(entry)), parcel)
         except Refusal as refusal:
             if refusal.code not in ("remote_refused", "not_a_participant", "bad_file", "too_long", "empty_text"):
                 raise
-            if outgoing.is_abandoned(entry):
+            if outbox.is_abandoned(entry):
                 log.warning("A post by %s in %s was not sent. %s", entry.nick, folder.name, refusal.reason)
-            outgoing.refuse(entry, refusal)
+            outbox.refuse(entry, refusal)
             return
         self._status.send_seconds = time.monotonic() - began
         self._sent[entry] = event_id
         if not self.transport.echoes:
             self._copy()
         if entry.kind == "hint" or not self.transport.echoes:
-            self._done(entry, folder)
+            self._dequeue(entry, folder)
 
-    def _done(self, entry: Entry, folder: RoomFolder) -> None:
-        outgoing = Outgoing(self._root, entry.nick)
-        abandoned = outgoing.is_abandoned(entry)
-        outgoing.remove(entry)
+    def _dequeue(self, entry: Entry, folder: RoomFolder) -> None:
+        outbox = Outgoing(self._root, entry.nick)
+        abandoned = outbox.is_abandoned(entry)
+        outbox.remove(entry)
         self._sent.pop(entry, None)
         if abandoned:
-            with suppress(OSError):  # Wake those who found the room held up by it.
+            with suppress(OSError):  # Wake the readers that this post was blocking.
                 os.utime(folder.log)

@@ -1,4 +1,4 @@
-"""Lines of a remote room's chat-log: appending them once each, and finding one again."""
+"""Append a remote room's messages to its local chat-log, once each, and find a line there by its nonce."""
 
 import mmap
 import os
@@ -21,7 +21,7 @@ _NO_SECRET = ""
 
 
 def copy_out(root: Root, roster: Roster, spool: Spool, place: Place, folder: RoomFolder) -> None:
-    """Append what the log lacks, stamped with this host's key for whoever the service says spoke."""
+    """Append the spooled messages that the log lacks, stamped with this host's key for the sender the service names."""
     fd = open_plain(folder.log, os.O_RDWR | os.O_APPEND)
     try:
         if not flock(fd, POST_TIMEOUT_SECONDS):
@@ -83,7 +83,7 @@ def _written(folder: RoomFolder, heard: Heard) -> str:
 
 
 def _parts(line: bytes) -> tuple[str, ...]:
-    """The nick, the text as written, the time, the nonce and the MAC. Empty for a line with no stamp."""
+    """Split a line into its nick, text as written, time, nonce and MAC. Empty for a line with no stamp."""
     match = re.fullmatch(rf"\S+ < ({NAME})> (.*) <!-- v1 (\S+) (\S+) (\S+) -->", line.decode(errors="replace"))
     return match.groups() if match else ()
 
@@ -100,7 +100,7 @@ def _is_stamped(line: bytes, secrets: Iterable[str], room_id: str) -> bool:
 
 
 def find_line(root: Root, folder: RoomFolder, nick: str, nonce: str) -> int:
-    """The number of this member's own line with this nonce; 0 if the room has none."""
+    """Return the number of this member's own line with this nonce, or 0 if the room has none."""
     try:
         secrets = root.secrets_for_checking(nick) or [root.secret_for_posting(nick)]
     except PermissionError:  # In a sandbox.

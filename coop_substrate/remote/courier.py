@@ -1,4 +1,4 @@
-"""Keeping a link up for each service in remote.toml, as part of a host or beside one runner."""
+"""Keep a link running for each service in remote.toml, as part of a host or beside a single runner."""
 
 import logging
 import os
@@ -18,11 +18,11 @@ if TYPE_CHECKING:
 
 log = logging.getLogger("coop")
 
-_PARTING_SECONDS = 3.0
+_STOP_TIMEOUT_SECONDS = 3.0
 
 
 class Courier:
-    """A `hosting.Service`. With no remote it costs one `stat` a second."""
+    """The host `Service` that runs the links. With no remote it costs one `stat` a second."""
 
     def __init__(self, root: Root) -> None:
         self._root = root
@@ -31,9 +31,9 @@ class Courier:
         self._stops: queue.SimpleQueue[None] = queue.SimpleQueue()
 
     def notice(self, rooms: set[str]) -> None:
-        """A poster touches its room's log, so this is how a link hears of a post at once."""
+        """Wake every link if a room has changed. A poster touches its room's log, so its post goes out at once."""
         for _, link, _ in list(self._links.values()) if rooms else ():
-            link.ring()
+            link.wake()
 
     def stop(self) -> None:
         self._stops.put(None)
@@ -45,22 +45,23 @@ class Courier:
                 with suppress(queue.Empty):
                     return self._stops.get(timeout=1)
         finally:
-            self._keep({})
+            self._reconcile_links({})
 
     def _take_up_settings(self) -> None:
         # In a sandbox the settings may be visible, but the link is the host's to run.
         if (current := signature(self._root.remotes)) != self._signature and os.access(self._root.path, os.W_OK):
             self._signature = current
             try:
-                self._keep(load_accounts(self._root, as_written=True))
+                self._reconcile_links(load_accounts(self._root, as_written=True))
             except Refusal as refusal:
                 log.warning("The remote rooms keep their last good settings. %s", refusal.reason)
 
-    def _keep(self, accounts: dict[str, Account]) -> None:
+    def _reconcile_links(self, accounts: dict[str, Account]) -> None:
+        """Stop and start links so that exactly these accounts have one."""
         for service, (account, link, thread) in list(self._links.items()):
             if accounts.get(service) != account:
                 link.stop()
-                thread.join(_PARTING_SECONDS)  # One that is stuck in a call is as safe to leave as to kill.
+                thread.join(_STOP_TIMEOUT_SECONDS)  # One that is stuck in a call is as safe to leave as to kill.
                 del self._links[service]
         for service in accounts.keys() - self._links.keys():
             from coop_substrate.remote.link import Link
@@ -73,7 +74,7 @@ class Courier:
 
 @contextmanager
 def linked(root: Root) -> Iterator[Courier]:
-    """For a long-running command that is not a host."""
+    """Run the links for the length of the `with` block. For a long-running command that is not a host."""
     courier = Courier(root)
     thread = threading.Thread(target=courier.run, name="courier", daemon=True)
     thread.start()

@@ -1,4 +1,4 @@
-"""This host's one link to a service: holding the lock, staying connected, and backing off."""
+"""This host's single link to a chat service: take its lock, stay connected, and back off after failures."""
 
 import logging
 import os
@@ -21,10 +21,12 @@ from coop_substrate.root import Root
 
 log = logging.getLogger("coop")
 
-_SLOW_REST_SECONDS = 15.0
+_SLOW_RETRY_SECONDS = 15.0
 
 
 class Link:
+    """The worker that talks to one service for this host. A lock allows one at a time."""
+
     def __init__(self, root: Root, account: Account) -> None:
         self._root = root
         self._account = account
@@ -32,26 +34,26 @@ class Link:
         self._roster: Roster | None = None
         self._status = Status()
         self._status_lock = threading.Lock()
-        self._bell: queue.SimpleQueue[None] = queue.SimpleQueue()
+        self._wakeups: queue.SimpleQueue[None] = queue.SimpleQueue()
         self._stopping = threading.Event()
 
     def take(self, *, to_stay: bool = False) -> bool:
-        """Become this host's link. False if there is one. One that is `to_stay` waits a little for its turn."""
+        """Take the link's lock, or return False if another process has it. With `to_stay`, wait a little longer."""
         os.makedirs(os.path.dirname(self._lock.path), mode=0o700, exist_ok=True)
         if not self._lock.acquire(0.2 if to_stay else 0.02, holder="link" if to_stay else "one exchange"):
             return False
         try:
             self._status = Status.load(self._root, self._account.service)
-            self._note(started_at=time.time())
+            self._update_status(started_at=time.time())
         except OSError:
             self._lock.release()
             raise
         return True
 
     def once(self, *, relist: bool = False) -> None:
-        """After `take`: one exchange, and the lock is given up. The status has the outcome.
+        """Exchange until nothing is left to send, then release the lock. Call `take` first. The status has the outcome.
 
-        With `relist`, a service that is asked for its rooms only now and then is asked now.
+        With `relist`, a service whose rooms are listed only now and then has them listed now.
         """
         try:
             with self._guarded(), self._connected() as connection:
@@ -59,60 +61,63 @@ class Link:
                     connection.spool.set_note("listed_at", None)
                 while connection.exchange(None) and time.time() >= self._status.send_at:
                     pass
-                self._note(started_at=0)
+                self._update_status(started_at=0)
         finally:
             self._lock.release()
 
     def give_up_waiting(self, refusal: Refusal) -> None:
-        """From another thread: `once` is taking too long, and the next command should not wait for it again."""
+        """Record, from another thread, that `once` is too slow, so that the next command does not wait for it."""
         if self._status.started_at > self._status.heard_at:
-            self._failed(refusal, at_least_seconds=_SLOW_REST_SECONDS)
+            self._failed(refusal, at_least_seconds=_SLOW_RETRY_SECONDS)
 
     def run(self) -> None:
-        """Until `stop`, whenever no other process is the link. One that lacks a good token makes way for another."""
-        rest = 0.0
-        while not self._stopping.wait(rest):
+        """Act as the link until `stop`, whenever no other process does. Without a valid token, make way for another."""
+        delay = 0.0
+        while not self._stopping.wait(delay):
             try:
                 self._account.reveal(self._root)
-                rest = self._hold() if self.take(to_stay=True) else 0
+                delay = self._serve() if self.take(to_stay=True) else 0
             except (Refusal, OSError):  # Readers report it, as they try for themselves.
-                rest = 1.0
+                delay = 1.0
 
-    def _hold(self) -> float:
-        """Be the link, and then give up the lock. Returns how long to leave it to others."""
+    def _serve(self) -> float:
+        """Stay connected, retrying after failures, then release the lock.
+
+        Return how many seconds to leave it to others.
+        """
         try:
-            # A restart is the owner's way of saying that something is mended. Only the service's own word outlasts it.
-            rest = self._status.retry_at - time.time() if self._status.code == "rate_limited" else 0
-            while not self._stopping.wait(max(0, rest)):
+            # A restart means that the owner has fixed something, so only a rate limit's delay survives it.
+            delay = self._status.retry_at - time.time() if self._status.code == "rate_limited" else 0
+            while not self._stopping.wait(max(0, delay)):
                 members = signature(self._root.config)  # Before it is read, or a change in between is missed.
                 with self._guarded(), self._connected() as connection:
                     self._stay_connected(connection, members)
-                rest = self._status.retry_at - time.time()
+                delay = self._status.retry_at - time.time()
                 if self._status.code in ("no_secret", "token_refused", "bad_config"):
                     break
-            return max(0, rest)
+            return max(0, delay)
         finally:
             self._lock.release()
 
-    def ring(self) -> None:
-        """From any thread: something may be waiting to go out."""
-        self._bell.put(None)
+    def wake(self) -> None:
+        """Wake the link because a post may be queued. Safe to call from any thread."""
+        self._wakeups.put(None)
 
     def stop(self) -> None:
         self._stopping.set()
-        self.ring()
+        self.wake()
 
     def _stay_connected(self, connection: Connection, members: object) -> None:
-        """Returns to be called again if the members have changed."""
+        """Receive and send until stopped. Return early if coop.toml changes, so that the caller reconnects."""
         more = connection.exchange(None)
-        self._note(started_at=0)
+        self._update_status(started_at=0)
         news = self._listen(connection)
         while not self._stopping.is_set() and members == signature(self._root.config):
-            held_seconds = self._status.send_at - time.time()
+            send_delay = self._status.send_at - time.time()
             with suppress(queue.Empty):
-                self._bell.get(timeout=min(1.0, held_seconds) if held_seconds > 0 else 0 if more else 1.0)
+                self._wakeups.get(timeout=min(1.0, send_delay) if send_delay > 0 else 0 if more else 1.0)
                 while True:
-                    self._bell.get_nowait()
+                    self._wakeups.get_nowait()
             if not news:
                 more = connection.send()
             elif isinstance(news[0], Exception):
@@ -120,11 +125,11 @@ class Link:
             else:
                 more = connection.exchange(news[0])
                 news = self._listen(connection)
-        if connection.send() and self._stopping.is_set():  # A runner's last words, as it stops.
+        if connection.send() and self._stopping.is_set():  # A runner's final posts, as it stops.
             connection.exchange(None)
 
     def _listen(self, connection: Connection) -> list[Any]:
-        """The list gets what the service says next, or the exception."""
+        """Start a long poll on another thread, and return a list that will receive its result or exception."""
         news: list[Any] = []
         position = connection.spool.note("position")
 
@@ -133,21 +138,21 @@ class Link:
                 news.append(connection.transport.listen(position))
             except Exception as error:
                 news.append(error)
-            self.ring()
+            self.wake()
 
         threading.Thread(target=listen, name="listener", daemon=True).start()
         return news
 
     @contextmanager
     def _connected(self) -> Iterator[Connection]:
-        """The token is read afresh each time, so a new one is taken up without a restart."""
+        """Open a connection. The token is read each time, so a new one takes effect without a restart."""
         root, account = self._root, self._account
         with (
             closing(Caller(account, account.reveal(root))) as caller,
             Spool.open(link_file(root, account.service, "db")) as spool,
         ):
             roster = self._last_good_roster()
-            yield Connection(root, roster, account.inherited(roster), caller, spool, self._status, self._note)
+            yield Connection(root, roster, account.inherited(roster), caller, spool, self._status, self._update_status)
 
     def _last_good_roster(self) -> Roster:
         try:
@@ -159,6 +164,7 @@ class Link:
 
     @contextmanager
     def _guarded(self) -> Iterator[None]:
+        """Record any exception in the status as a failure, instead of raising it."""
         try:
             yield
         except (Refusal, OSError) as error:
@@ -172,9 +178,11 @@ class Link:
         failures = self._status.failures + 1
         retry_at = time.time() + max(at_least_seconds, rest_seconds(failures, refusal))
         with suppress(OSError):  # Then the status goes stale, which readers take for an outage too.
-            self._note(started_at=0, code=refusal.code, reason=refusal.reason, failures=failures, retry_at=retry_at)
+            self._update_status(
+                started_at=0, code=refusal.code, reason=refusal.reason, failures=failures, retry_at=retry_at
+            )
 
-    def _note(self, **changes: Any) -> None:
+    def _update_status(self, **changes: Any) -> None:
         with self._status_lock:
             vars(self._status).update(changes)
             self._status.save(self._root, self._account.service)

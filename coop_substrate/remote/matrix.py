@@ -1,4 +1,4 @@
-"""Matrix, through the client-server API: the `Transport`, and all that we write to a homeserver."""
+"""The `Transport` for Matrix, through the client-server API. Every write to a homeserver is here."""
 
 from collections.abc import Callable
 from functools import partial
@@ -14,7 +14,7 @@ from coop_substrate.remote.calling import Caller
 from coop_substrate.remote.matrix_content import CLOSED, INTRODUCTIONS, field, file_content, text_content
 from coop_substrate.remote.matrix_timeline import API, Timeline, room_path
 from coop_substrate.remote.outgoing import Entry, Parcel
-from coop_substrate.remote.setbacks import Setbacks
+from coop_substrate.remote.setbacks import RoomBackoffs
 from coop_substrate.remote.spool import Place, Spool
 from coop_substrate.rooms.folder import RoomFolder
 from coop_substrate.rooms.stamp import MOST_TEXT_BYTES, new_nonce
@@ -29,10 +29,13 @@ def whoami(caller: Caller) -> str:
     raise caller.garbled()
 
 
-def _attempt(setbacks: Setbacks, key: str, call: Callable[[], object]) -> bool:
-    """False if it is to be tried again. What is forbidden counts as done, since it would be refused again."""
+def _attempt(backoffs: RoomBackoffs, key: str, call: Callable[[], object]) -> bool:
+    """Make a call with backoff, and return False if it is to be retried.
+
+    A forbidden call counts as done, since it would be refused again.
+    """
     try:
-        return setbacks.attempt(key, call)
+        return backoffs.attempt(key, call)
     except Refusal as refusal:
         if refusal.code != "remote_refused":
             raise
@@ -40,6 +43,8 @@ def _attempt(setbacks: Setbacks, key: str, call: Callable[[], object]) -> bool:
 
 
 class Matrix:
+    """The `Transport` for Matrix."""
+
     echoes = True
 
     def __init__(self, root: Root, roster: Roster, account: Account, caller: Caller, spool: Spool) -> None:
@@ -61,8 +66,8 @@ class Matrix:
     def listen(self, position: Any) -> Any:
         return position, self._timeline.fetch(position, LISTEN_SECONDS)
 
-    def hold(self, rooms: dict[str, str]) -> None:
-        """A post comes back in its place, so no reply can be read before it."""
+    def defer_rooms(self, rooms: dict[str, str]) -> None:
+        """Do nothing: Matrix echoes a post in timeline order, so no reply can be read before it."""
 
     def receive(self, news: Any = None) -> None:
         position = self._spool.note("position")
@@ -76,39 +81,44 @@ class Matrix:
             position = answer["next_batch"]
         return None
 
-    def tend(self, folders: dict[str, RoomFolder], setbacks: Setbacks) -> bool:
+    def prepare(self, folders: dict[str, RoomFolder], backoffs: RoomBackoffs) -> bool:
         for id, folder in folders.items():
             if (place := self._spool.places[id]).takes_posts:
                 if self._account.oversees:
-                    self._introduce(place, folder, setbacks)
+                    self._introduce(place, folder, backoffs)
                 else:
-                    self._show_read(place, folder, setbacks)
+                    self._send_receipt(place, folder, backoffs)
         joined = False
         for id in self._spool.note("invitations") or []:
-            if _attempt(setbacks, id, partial(self._caller.json, "POST", f"{room_path(id)}/join", json={})):
-                self._spool.set_note("invitations", [one for one in self._spool.note("invitations") if one != id])
+            if _attempt(backoffs, id, partial(self._caller.json, "POST", f"{room_path(id)}/join", json={})):
+                self._spool.set_note(
+                    "invitations", [invited for invited in self._spool.note("invitations") if invited != id]
+                )
                 joined = True
         return joined
 
-    def _introduce(self, place: Place, folder: RoomFolder, setbacks: Setbacks) -> None:
-        """Other hosts must agree with this one on who is who, or two could each think that they won a race."""
+    def _introduce(self, place: Place, folder: RoomFolder, backoffs: RoomBackoffs) -> None:
+        """Publish who is who in the room, if that has changed.
+
+        Other hosts must agree with this one, or two could each think that they won a race.
+        """
         account, seated = self._account, self._roster.among(folder.participants())
-        members = {one.nick: address for one in seated if (address := account.address(one.nick))}
-        relayed = [one.nick for one in seated if one.nick not in members]
+        members = {agent.nick: address for agent in seated if (address := account.address(agent.nick))}
+        relayed = [agent.nick for agent in seated if agent.nick not in members]
         content = {"owner": self._roster.owner, "members": members, "relayed": relayed}
         if members and content != place.introduced:
-            if _attempt(setbacks, place.id, partial(self._put, place, INTRODUCTIONS, new_nonce(), content)):
+            if _attempt(backoffs, place.id, partial(self._put, place, INTRODUCTIONS, new_nonce(), content)):
                 place.introduced = content
                 self._spool.save(place)
 
-    def _show_read(self, place: Place, folder: RoomFolder, setbacks: Setbacks) -> None:
-        """No post waits for a receipt, so its setback has a key of its own."""
+    def _send_receipt(self, place: Place, folder: RoomFolder, backoffs: RoomBackoffs) -> None:
+        """Send the agent's read receipt. No post waits for a receipt, so it backs off under a key of its own."""
         nick = self._account.nick.lower()
         line = read_note(folder.file(f".read-{nick}")).partition(" ")[0][:12]
         event_id = self._spool.event_through(place, int(line), not_by=nick) if line.isdecimal() else ""
         if event_id and event_id != place.receipts.get(nick):
             path = f"{room_path(place.id)}/receipt/m.read/{quote(event_id, safe='')}"
-            if _attempt(setbacks, f"receipt {place.id}", partial(self._caller.json, "POST", path, json={})):
+            if _attempt(backoffs, f"receipt {place.id}", partial(self._caller.json, "POST", path, json={})):
                 place.receipts[nick] = event_id
                 self._spool.save(place)
 

@@ -1,4 +1,4 @@
-"""What we put in Matrix events, and what the events that we find mean. The sender is the only proof of who spoke."""
+"""Build the content of our Matrix events, and interpret incoming ones. Only the sender proves who spoke."""
 
 import hashlib
 import json
@@ -36,13 +36,16 @@ Upload = Callable[[str, bytes], str]
 
 
 def field(holder: object, key: str, kind: type) -> Any:
-    """A server does not check what is inside an event. Anything missing or of another type is taken for empty."""
+    """Return `holder[key]`, or an empty `kind` if it is missing or of another type.
+
+    A server does not validate the content of an event.
+    """
     value = holder.get(key) if isinstance(holder, dict) else None
     return value if isinstance(value, kind) else kind()
 
 
 def text_content(account: Account, nick: str, nonce: str, text: str, upload: Upload) -> dict[str, Any]:
-    # With `m.mentions` present, an "@room" in an agent's text buzzes nobody.
+    # With `m.mentions` present, an "@room" in an agent's text notifies nobody.
     mentioned = [address for other in mentioned_in(text)[:20] if (address := account.address(other))]
     content: dict[str, Any] = {"msgtype": "m.text", NONCE: nonce, "m.mentions": {"user_ids": mentioned}}
     if len(json.dumps(text)) > _MOST_BODY_BYTES:
@@ -68,7 +71,9 @@ def read_introductions(content: object) -> dict[str, Any]:
     }
 
 
-class Reader:
+class EventReader:
+    """A converter from Matrix events to the spool's events."""
+
     def __init__(self, roster: Roster, account: Account, caller: Caller, spool: Spool) -> None:
         self._roster = roster
         self._account = account
@@ -77,12 +82,13 @@ class Reader:
         self._since = since.timestamp() if (since := read_iso(account.since)) else 0.0
 
     def nick_of(self, place: Place, address: str) -> str:
-        """Empty for a stranger. This host's own settings come before what the overseer has said."""
+        """Return the nick for an address, or "" for a stranger. This host's settings override the overseer's list."""
         introduced = {} if self._account.oversees else place.introduced.get("members", {})
         told = {nick: known for nick, known in introduced.items() if not self._account.address(nick)}
         return next((nick for nick, known in (*self._account.members.items(), *told.items()) if known == address), "")
 
     def heard(self, place: Place, event: dict[str, Any]) -> Heard:
+        """Convert a Matrix event for the spool: identify its sender, and fetch any attached file."""
         id, content, sender = event["event_id"], event.get("content"), event["sender"]
         text = well_formed(field(content, "body", str))
         if event["type"] != "m.room.message" or not text.strip():  # A redaction empties the content.
@@ -97,7 +103,7 @@ class Reader:
             text = text.removeprefix(f"<{relayed}> ")
             nick = self._roster.owner if same(relayed, place.introduced.get("owner", "")) else relayed
         # What the owner said before this home was set up was not said to it, and must not be acted on.
-        # A far host keeps what bears on an assignment, since the request may still be waiting for it.
+        # An agent's own host keeps what bears on an assignment, since the request may still be waiting for it.
         is_old_order = same(nick, self._roster.owner) and at < self._since
         if not nick or (is_old_order and (self._account.oversees or not tags_in(text))):
             return unproven
@@ -107,7 +113,7 @@ class Reader:
         return self._with_file(place, heard, content) if field(content, "msgtype", str) in _MEDIA else heard
 
     def _as_typed(self, place: Place, content: object, text: str) -> str:
-        """An app's reply without its quotation, and with its mentions as `@nick`."""
+        """Normalise a message typed in an app: drop a reply's quotation, and write its mentions as `@nick`."""
         is_reply = "m.in_reply_to" in field(content, "m.relates_to", dict)
         if is_reply:
             text = re.sub(r"\A(?:>[^\n]*\n)+\n(?=\s*\S)", "", text)
@@ -135,9 +141,10 @@ class Reader:
         return heard._replace(text=f"{caption} Attached: {where}", file_name=kept, file=data)
 
     def _download(self, url: str) -> bytes | None:
-        """None if it can't be had. Other failures are raised a few times, so that the event is read again.
+        """Download a file, or return None if it is unavailable.
 
-        The server has just answered a sync, so one that keeps failing is the file's, and must not stop every room.
+        Other failures are raised a few times, so that the event is read again. The server has just answered a sync, so
+        a lasting failure is this file's alone, and must not stop every room.
         """
         if not (media := re.fullmatch(r"mxc://([\w\[][^/]*)/([\w-]+)", url, re.ASCII)):
             return None

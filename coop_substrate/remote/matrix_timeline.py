@@ -1,4 +1,4 @@
-"""Turning `/sync` into the spool: rooms, invitations, receipts, and timelines with their holes filled."""
+"""Store Matrix `/sync` responses in the spool: rooms, invitations, receipts, and timelines with gaps filled."""
 
 import json
 from collections.abc import Iterator
@@ -10,10 +10,10 @@ from coop_substrate.members import Roster
 from coop_substrate.names import OVERSEER, is_name
 from coop_substrate.remote.accounts import Account
 from coop_substrate.remote.calling import Caller
-from coop_substrate.remote.matrix_content import CLOSED, INTRODUCTIONS, Reader, field, read_introductions
-from coop_substrate.remote.setbacks import is_resting, setback_after
+from coop_substrate.remote.matrix_content import CLOSED, INTRODUCTIONS, EventReader, field, read_introductions
+from coop_substrate.remote.setbacks import backoff_after, is_backing_off
 from coop_substrate.remote.spool import Heard, Place, Spool
-from coop_substrate.remote.standing import Setback
+from coop_substrate.remote.standing import RoomBackoff
 from coop_substrate.rooms.local import LocalRooms
 from coop_substrate.rooms.stamp import new_nonce
 from coop_substrate.rooms.teamwork import ANY_TEAM
@@ -26,7 +26,10 @@ _NOTHING: dict[str, list[str]] = {"types": []}
 
 
 def _filter(*, is_first: bool) -> str:
-    """Synapse answers a sync from its cache for two minutes if it is worded as an earlier one, so no first one is."""
+    """Build the filter for a sync.
+
+    Synapse answers a sync identical to an earlier one from its cache for two minutes, so each first sync is unique.
+    """
     room = {"timeline": {"limit": EVENTS_A_SYNC}, "ephemeral": {"types": ["m.receipt"]}, "account_data": _NOTHING}
     presence = _NOTHING | {"not_types": [new_nonce()]} if is_first else _NOTHING
     return json.dumps({"presence": presence, "account_data": _NOTHING, "room": room})
@@ -41,10 +44,10 @@ def _events(section: object, key: str) -> list[dict[str, Any]]:
 
 
 class _Gap(NamedTuple):
-    """History that the server would not give. Until it does, nothing later is taken from that room."""
+    """History that the server failed to return. Until it does, nothing later is taken from that room."""
 
     since: str | None  # The position that the room was last whole at. None to read it from its start.
-    setback: Setback
+    backoff: RoomBackoff
 
 
 class Timeline:
@@ -53,7 +56,7 @@ class Timeline:
         self._account = account
         self._caller = caller
         self._spool = spool
-        self._reader = Reader(roster, account, caller, spool)
+        self._reader = EventReader(roster, account, caller, spool)
         self._me = account.address(account.nick)
         hosts = [roster.owner] if account.oversees else [roster.owner, OVERSEER]
         self.inviters = list(filter(None, map(account.address, hosts)))
@@ -71,20 +74,23 @@ class Timeline:
         return answer
 
     def take(self, position: str | None, answer: dict[str, Any]) -> None:
-        """Everything is fetched first, so that the spool is never held while a server is waited for."""
+        """Store a sync response in the spool.
+
+        Everything is fetched first, so that the spool is never locked while waiting for the server.
+        """
         spool, rooms = self._spool, field(answer, "rooms", dict)
         joined, left = field(rooms, "join", dict), field(rooms, "leave", dict)
         gaps = {id: _Gap(*gap) for id, gap in (spool.note("gaps") or {}).items()}
         sections = {id: section for id, section in left.items() if id in spool.places} | joined
-        due = {id: None for id, gap in gaps.items() if not is_resting(gap.setback)}
+        due = {id: None for id, gap in gaps.items() if not is_backing_off(gap.backoff)}
         taken = []
         for id, section in (due | sections).items():
             place = spool.places.get(id) or Place(id, gone=True)
             is_new = id in joined and (place.gone or not position)
             place.gone = id not in joined and (place.gone or id in left or not position)
             self._take_states(place, section, afresh=is_new)
-            events = self._unbroken(place, section, None if is_new else position, answer["next_batch"], gaps)
-            place.behind = f"Its history can't be fetched. {gaps[id].setback['reason']}" if id in gaps else ""
+            events = self._contiguous_events(place, section, None if is_new else position, answer["next_batch"], gaps)
+            place.behind = f"Its history can't be fetched. {gaps[id].backoff['reason']}" if id in gaps else ""
             taken.append((place, [self._event(place, event) for event in events]))
             self._take_receipts(place, section)
         with spool.transaction():
@@ -92,12 +98,12 @@ class Timeline:
                 spool.save(place)
                 for heard in news:
                     spool.add(place, heard)
-            for place in [] if position else [one for one in spool.places.values() if one.id not in joined]:
+            for place in [] if position else [known for known in spool.places.values() if known.id not in joined]:
                 place.gone = True
                 spool.save(place)
             invited = [id for id, section in field(rooms, "invite", dict).items() if self._is_welcome(section)]
-            standing = set(spool.note("invitations") or []) - {*joined, *left}
-            spool.set_note("invitations", sorted({*standing, *invited}))
+            pending = set(spool.note("invitations") or []) - {*joined, *left}
+            spool.set_note("invitations", sorted({*pending, *invited}))
             spool.set_note("downloads", None)
             spool.set_note("gaps", gaps or None)
             spool.set_note("position", answer["next_batch"])
@@ -119,17 +125,20 @@ class Timeline:
             if "state_key" in event:
                 self._take_state(place, event)
 
-    def _unbroken(
+    def _contiguous_events(
         self, place: Place, section: object, since: str | None, until: str, gaps: dict[str, _Gap]
     ) -> list[dict[str, Any]]:
-        """The events that follow those in the spool. If some can't be had, none, and the room is left in `gaps`."""
+        """Return the events that follow those in the spool, fetching any that the sync skipped.
+
+        If some can't be fetched, return none and record the room in `gaps`.
+        """
         timeline, hole = field(section, "timeline", dict), []
         if gap := gaps.pop(place.id, None):
             since, end = since and gap.since, until
         else:
             end = field(timeline, "prev_batch", str) if timeline.get("limited") or not since else ""
-        if gap and is_resting(gap.setback):
-            gaps[place.id] = _Gap(since, gap.setback)
+        if gap and is_backing_off(gap.backoff):
+            gaps[place.id] = _Gap(since, gap.backoff)
             return []
         try:
             if not since:
@@ -138,9 +147,9 @@ class Timeline:
                 hole = list(self._messages(place.id, since, dir="f", to=end))
         except Refusal as refusal:
             if refusal.code in ("rate_limited", "token_refused") or "retry_after_seconds" in refusal.details:
-                raise  # These speak for every room. Any other is this room's, since a sync has just been answered.
+                raise  # These apply to every room. Any other is this room's, since a sync has just been answered.
             if not (place.gone and refusal.code == "remote_refused"):
-                gaps[place.id] = _Gap(since, setback_after(gap.setback if gap else None, refusal))
+                gaps[place.id] = _Gap(since, backoff_after(gap.backoff if gap else None, refusal))
                 return []
         events = {event["event_id"]: event for event in (*hole, *_events(section, "timeline"))}
         return [event for key, event in events.items() if place.invited_at and not self._spool.has(place, key)]
@@ -153,13 +162,16 @@ class Timeline:
                         place.receipts[nick.lower()] = event_id
 
     def _invited_at(self, id: str) -> float:
-        """An account may be in rooms for other reasons, such as a server that puts everybody in one."""
+        """Return when the owner or the overseer last invited this account to a room, or 0 if neither did.
+
+        An account may be in rooms for other reasons, such as a server that puts everybody in one.
+        """
         only = json.dumps({"types": ["m.room.member"], "senders": self.inviters})
         found = filter(self._invites_us, self._messages(id, None, dir="b", filter=only) if self.inviters else ())
         return next((field(event, "origin_server_ts", int) / 1000 for event in found), 0.0)
 
     def _messages(self, id: str, start: str | None, **params: str) -> Iterator[dict[str, Any]]:
-        """An empty page is not the end; only a missing `end` is."""
+        """Yield a room's events page by page. An empty page is not the end; only a missing `end` is."""
         while True:
             asked = params | {"limit": "500"} | ({"from": start} if start else {})
             page = self._caller.json("GET", f"{room_path(id)}/messages", params=asked)

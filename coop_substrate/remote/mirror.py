@@ -1,4 +1,4 @@
-"""Giving each remote room its folder, and keeping that folder in step with the spool."""
+"""Give each remote room a local folder, and keep that folder in step with the spool."""
 
 import math
 import os
@@ -23,7 +23,7 @@ AN_EDIT = "(an edit, which changes nothing that was heard)"
 
 
 def name_for(title: str) -> str:
-    """What a room with this title is called here. Empty if no name can be made of it."""
+    """Derive a local room name from a remote room's title, or return "" if none can be made."""
     name = re.sub(r"[^A-Za-z0-9._-]+", "-", title).strip("._-")[:40]
     if name.lower() in (DESK, LOUNGE, ELDERS):
         return name.lower()
@@ -31,19 +31,24 @@ def name_for(title: str) -> str:
 
 
 def guest_nick(roster: Roster, who: str) -> str:
-    """A nick that no member has, for a speaker who is not one."""
+    """Make a nick that no member has, for a sender who is not a member."""
     nick = GUEST + re.sub(r"[^A-Za-z0-9._-]+", ".", who).strip(".")[:30]
     while roster.knows(nick):
         nick += "_"
     return nick[:40]
 
 
-def _asked_in_at(place: Place, marker: Marker | None) -> float:
-    """0 if we were not. With a new spool, a room keeps the folder that it had until its history can say when."""
+def _invited_at(place: Place, marker: Marker | None) -> float:
+    """Return when this account was invited to a room, or 0 if it was not.
+
+    With a new spool, a room keeps the folder that it had until its history gives the time.
+    """
     return place.invited_at or (math.inf if place.behind and marker and marker.id == place.id else 0)
 
 
 class Mirror:
+    """The local folders of one account's rooms."""
+
     def __init__(self, root: Root, roster: Roster, account: Account, spool: Spool) -> None:
         self._root = root
         self._roster = roster
@@ -52,7 +57,10 @@ class Mirror:
         self.folders: dict[str, RoomFolder] = {}  # By the id of the place that has each.
 
     def update(self, *, everything: bool) -> None:
-        """With `everything`, rooms that have no news are looked at too, in case their folders were disturbed."""
+        """Update the folders of rooms that have changed.
+
+        With `everything`, check the other rooms too, in case their folders were disturbed.
+        """
         spool, flag = self._spool, self._root.has_account(self._account.nick)
         if everything and not self._account.oversees and not os.path.exists(flag):
             write_atomic(flag, self._account.service + "\n")
@@ -62,18 +70,20 @@ class Mirror:
                 spool.save(place)
         names = {place.name.lower() for place in spool.places.values() if everything or place.id in spool.changed}
         for name in names:
-            self._settle([place for place in spool.places.values() if place.name.lower() == name])
+            self._assign_folder([place for place in spool.places.values() if place.name.lower() == name])
         spool.changed.clear()
 
-    def _settle(self, namesakes: list[Place]) -> None:
-        """The room that the owner last asked us into has the name."""
+    def _assign_folder(self, namesakes: list[Place]) -> None:
+        """Choose which of the rooms with one name gets the folder, and fill it. The latest invitation wins."""
         name, holder = namesakes[0].name, None
         folder = find_room(self._root, name) if name else None
         marker = None
         with suppress(Refusal):  # A damaged marker is written again.
             marker = Marker.of(folder) if folder else None
-        for place in sorted(namesakes, key=lambda one: (not one.gone, _asked_in_at(one, marker)), reverse=True):
-            is_older = holder and _asked_in_at(place, marker)
+        for place in sorted(
+            namesakes, key=lambda namesake: (not namesake.gone, _invited_at(namesake, marker)), reverse=True
+        ):
+            is_older = holder and _invited_at(place, marker)
             why = "a newer room has its name" if is_older else self._objection(place, marker)
             if why != place.ignored:
                 place.ignored = why
@@ -89,8 +99,9 @@ class Mirror:
                 del self.folders[holder.id]
 
     def _objection(self, place: Place, marker: Marker | None) -> str:
+        """Return why a room may not have a folder, or "" if it may."""
         account = self._account
-        if not _asked_in_at(place, marker):
+        if not _invited_at(place, marker):
             unknown = place.behind and f"who invited this account is not known yet. {place.behind}"
             return unknown or "the owner did not invite this account to it"
         if marker and marker.id == place.id:
@@ -109,7 +120,10 @@ class Mirror:
         return ""
 
     def _folder_for(self, place: Place, folder: RoomFolder | None, marker: Marker | None) -> RoomFolder:
-        """A log that others can't see is set aside, so that the work asked in it is restated. The desk's goes on."""
+        """Return the folder for a room, first archiving any log there that the room's other members can't see.
+
+        The work requested in an archived log is then restated. The desk's local log is continued instead.
+        """
         if folder and not (marker and marker.id == place.id):
             has_lines = os.path.isfile(folder.log) and os.path.getsize(folder.log) > 0
             if has_lines and (marker or place.name != DESK) and read_note(folder.file("room-id")) != place.folder_id:
@@ -120,9 +134,14 @@ class Mirror:
         return folder or RoomFolder(self._root, place.name)
 
     def _fill(self, place: Place, folder: RoomFolder, old: Marker | None) -> None:
-        """One folder's trouble is that room's alone. It is tried again when everything is next looked over."""
-        far = [] if place.name == DESK else [nick for nick, is_here in self._far_agents(place).items() if is_here]
-        marker = Marker(self._account.service, place.id, self._account.nick, far, *self._trouble(place))
+        """Update a folder's participants, log, read receipts and marker.
+
+        An error affects only this room, which is tried again at the next full sync.
+        """
+        remote_nicks = (
+            [] if place.name == DESK else [nick for nick, is_here in self._remote_agents(place).items() if is_here]
+        )
+        marker = Marker(self._account.service, place.id, self._account.nick, remote_nicks, *self._problem(place))
         if old is None or old.id != place.id:
             # Before the log is made, so that nothing is ever posted here as if the room were local.
             os.makedirs(folder.path, exist_ok=True)
@@ -130,9 +149,9 @@ class Mirror:
         try:
             if not (os.path.exists(folder.log) and read_note(folder.file("room-id"))):
                 folder.make()
-            self._seat(folder, far)
+            self._seat(folder, remote_nicks)
             copy_out(self._root, self._roster, self._spool, place, folder)
-            for nick in far:
+            for nick in remote_nicks:
                 line = self._spool.line_through(place, place.receipts.get(nick.lower(), ""))
                 if line and str(line) != read_note(path := folder.file(f".read-{nick.lower()}")):
                     write_atomic(path, f"{line}\n", durable=False)
@@ -142,9 +161,9 @@ class Mirror:
         if marker != old:
             marker.save(folder)
 
-    def _seat(self, folder: RoomFolder, far: list[str]) -> None:
+    def _seat(self, folder: RoomFolder, remote_nicks: list[str]) -> None:
         account, seated = self._account, {nick.lower() for nick in folder.participants()}
-        wanted = {nick.lower(): nick for nick in (self._roster.owner, OVERSEER, account.nick, *far)}
+        wanted = {nick.lower(): nick for nick in (self._roster.owner, OVERSEER, account.nick, *remote_nicks)}
         if wanted.keys() - seated:
             folder.seat(*wanted.values())
         # On the overseer's host, agents with no address of their own keep the seats that the owner gave them.
@@ -152,8 +171,8 @@ class Mirror:
             if not account.oversees or account.address(nick):
                 folder.unseat(nick)
 
-    def _far_agents(self, place: Place) -> dict[str, bool]:
-        """Agents of other hosts, and whether each would see a post in this room."""
+    def _remote_agents(self, place: Place) -> dict[str, bool]:
+        """Return the agents on other hosts, and whether each would see a post in this room."""
         account = self._account
         if not account.oversees:
             peers = (*place.introduced.get("members", ()), *place.introduced.get("relayed", ()))
@@ -162,19 +181,23 @@ class Mirror:
         return {agent.nick: account.address(agent.nick) in reachable for agent in self._roster.among(account.members)}
 
     def _is_ours(self, nick: str) -> bool:
-        """Whether the overseer means this host's agent. Each host makes the heir itself, and either may be first."""
-        line = [*ancestry.forebears(self._root, self._account.nick), self._account.nick]
-        if (member := self._roster.find(self._account.nick)) and member.launched:
-            line.append(ancestry.nick_of(line[0], len(line) + 1))
-        return any(same(nick, one) for one in line)
+        """Return whether the overseer means this host's agent by `nick`.
 
-    def _trouble(self, place: Place) -> tuple[str, str]:
+        Each host creates the heir itself, and either may be first.
+        """
+        lineage = [*ancestry.forebears(self._root, self._account.nick), self._account.nick]
+        if (member := self._roster.find(self._account.nick)) and member.launched:
+            lineage.append(ancestry.nick_of(lineage[0], len(lineage) + 1))
+        return any(same(nick, generation) for generation in lineage)
+
+    def _problem(self, place: Place) -> tuple[str, str]:
+        """Return the refusal code and reason that make a room unusable. Both are empty if it is usable."""
         account = self._account
         room = f"The {account.title} room {place.name}"
         again = f"a new room called {place.name}"
         if place.gone:
-            mend = f"Invite it again, or to {again}" if account.service == MATRIX else f"Make {again}"
-            return "room_unreadable", f"{room} no longer has {account.nick} in it. {mend}."
+            fix = f"Invite it again, or to {again}" if account.service == MATRIX else f"Make {again}"
+            return "room_unreadable", f"{room} no longer has {account.nick} in it. {fix}."
         if place.upgraded:
             return "room_unreadable", f"{room} has been upgraded. Invite {account.nick} to the new one."
         if place.encrypted:

@@ -1,7 +1,7 @@
-"""Posts on their way to a service: a file each, until the room's copy shows it.
+"""The outbox of posts for a chat service: one file each, kept until the room's local copy shows the post.
 
-A member's queue is in its own home, which no sandboxed peer can write to. That is the link's proof of whose
-words it sends, and it is how an agent posts without holding a token.
+A member's queue is in its own home, which no sandboxed peer can write to. That proves to the link who wrote a post, and
+lets an agent post without having a token.
 """
 
 import json
@@ -28,6 +28,8 @@ _FILE_NAME = re.compile(rf"([0-9]{{20}})\+({NAME})\+([0-9a-f]{{8,64}})\.(post|fi
 
 @dataclass(frozen=True)
 class Parcel:
+    """The content of a queued post."""
+
     text: str
     question: str = ""  # The id of the question that the text puts, if it puts one.
     options: list[str] = field(default_factory=list)
@@ -36,6 +38,8 @@ class Parcel:
 
 
 class Entry(NamedTuple):
+    """A post in an outbox, as its file name describes it."""
+
     queued_ns: int
     nick: str
     room: str
@@ -52,33 +56,35 @@ class Entry(NamedTuple):
 
 
 class Outgoing:
+    """One member's queue of posts."""
+
     def __init__(self, root: Root, nick: str) -> None:
         self._nick = nick
         self._base = root.run(nick) if is_the_hosts(nick) else root.home(nick)
         self.path = os.path.join(self._base, ".outgoing")
 
     def entries(self) -> list[Entry]:
-        """Oldest first, with those that were refused. Empty where the queue can't be seen."""
+        """List the entries, oldest first, including refused ones. Empty if the queue can't be read."""
         try:
             found = filter(None, map(_FILE_NAME.fullmatch, sorted(os.listdir(self.path))))
         except OSError:
             return []
-        return [Entry(int(one[1]), self._nick, one[2], one[3], one[4]) for one in found]
+        return [Entry(int(match[1]), self._nick, match[2], match[3], match[4]) for match in found]
 
     def find(self, room: str, nonce: str) -> Entry | None:
-        return next((one for one in self.entries() if (one.room, one.nonce) == (room, nonce)), None)
+        return next((queued for queued in self.entries() if (queued.room, queued.nonce) == (room, nonce)), None)
 
     def add(self, room: str, nonce: str, kind: Kind, parcel: Parcel) -> Entry:
         os.makedirs(self._base, mode=0o700, exist_ok=True)
         # A clock that was set back must not let a post overtake those that wait.
-        queued_ns = max([time.time_ns(), *(one.queued_ns + 1 for one in self.entries())])
+        queued_ns = max([time.time_ns(), *(queued.queued_ns + 1 for queued in self.entries())])
         entry = Entry(queued_ns, self._nick, room, nonce, kind)
         with Folder.open(self._base, ".outgoing", make=True) as folder:
             folder.write(entry.file_name, json.dumps(asdict(parcel), ensure_ascii=False), mode=0o600)
         return entry
 
     def parcel(self, entry: Entry) -> Parcel:
-        """Raises Refusal for a file that `add` did not write, and OSError for one that is gone."""
+        """Read an entry's content. Raise Refusal for a file that `add` did not write, and OSError if it is gone."""
         with Folder.open(self._base, ".outgoing") as folder:
             content = folder.read(entry.file_name, MOST_TEXT_BYTES * 7)
         try:
@@ -95,7 +101,7 @@ class Outgoing:
             folder.remove(entry.file_name)
 
     def refuse(self, entry: Entry, refusal: Refusal) -> None:
-        """The text is kept beside the reason, since its writer may no longer be waiting."""
+        """Mark an entry as refused. Its text is kept with the reason, since its writer may no longer be waiting."""
         text = "(unreadable)"
         with suppress(Refusal, OSError):
             text = self.parcel(entry).text
@@ -107,7 +113,7 @@ class Outgoing:
 
     @contextmanager
     def awaiting(self, entry: Entry) -> Iterator[None]:
-        """While this lasts, the entry is not abandoned."""
+        """Lock the entry for the length of the `with` block, so that it does not count as abandoned."""
         try:
             fd = open_plain(os.path.join(self.path, entry.file_name))
         except FileNotFoundError:
@@ -120,7 +126,7 @@ class Outgoing:
             os.close(fd)
 
     def is_abandoned(self, entry: Entry) -> bool:
-        """Whether it is still here, and its writer has stopped waiting for it or has died."""
+        """Return whether the entry is still queued, and its writer has stopped waiting or has died."""
         try:
             fd = open_plain(os.path.join(self.path, entry.file_name))
         except OSError:

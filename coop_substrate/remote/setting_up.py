@@ -1,4 +1,4 @@
-"""Adding, changing, listing and removing a host's services. Nothing is saved that was not checked."""
+"""Add, change, list and remove a host's accounts on chat services. Nothing is saved until it has been checked."""
 
 import os
 import time
@@ -49,8 +49,11 @@ def _identify(account: Account, caller: Caller) -> str:
     return matrix.whoami(caller) if account.service == MATRIX else agent_update.whoami(caller)
 
 
-def _present(account: Account, caller: Caller) -> str:
-    """Where history ends. A server whose clock is behind ours must not make history of what is said next."""
+def _current_position(account: Account, caller: Caller) -> str:
+    """Return the service's current position, before which messages count as history.
+
+    If the server's clock is behind ours, use its time, so that new messages are not taken for history.
+    """
     if account.service != MATRIX:
         return agent_update.latest_message(caller)
     with suppress(ValueError, TypeError):
@@ -59,9 +62,12 @@ def _present(account: Account, caller: Caller) -> str:
 
 
 def examine(root: Root, account: Account) -> str:
-    """Says that the service takes the token, or refuses. It sends no post and copies nothing."""
+    """Check that the service accepts the token, and return a sentence that says so, or raise Refusal.
+
+    It sends no post and copies nothing.
+    """
     status = Status.load(root, account.service)
-    if _is_resting(status):
+    if _is_rate_limited(status):
         raise Refusal(status.code, status.reason)
     if link_lock(root, account.service).holder():
         if outage := Access(root).outage(account.service):
@@ -71,7 +77,7 @@ def examine(root: Root, account: Account) -> str:
         return f"{account.title} at {account.url} takes the token, as {_identify(account, caller)}."
 
 
-def _is_resting(status: Status) -> bool:
+def _is_rate_limited(status: Status) -> bool:
     return status.code == "rate_limited" and status.retry_at > time.time()
 
 
@@ -86,12 +92,12 @@ def add(root: Root, wanted: Account) -> tuple[Account, list[str]]:
     try:
         with closing(Caller(wanted, wanted.reveal(root))) as caller:
             address = _identify(wanted, caller)
-            since = earlier.since if earlier else _present(wanted, caller)
+            since = earlier.since if earlier else _current_position(wanted, caller)
     except Refusal as refusal:
         raise Refusal(refusal.code, f"{refusal.reason} Nothing was saved.") from None
     if earlier and (earlier.address(earlier.nick), earlier.nick.lower()) != (address, wanted.nick.lower()):
-        held = f"This host is on {wanted.title} already, as {earlier.nick} ({earlier.address(earlier.nick)})"
-        raise Refusal("name_taken", f"{held}. Nothing was saved. Remove that account first.")
+        existing = f"This host is on {wanted.title} already, as {earlier.nick} ({earlier.address(earlier.nick)})"
+        raise Refusal("name_taken", f"{existing}. Nothing was saved. Remove that account first.")
     if other := next((nick for nick, known in wanted.members.items() if known == address), None):
         raise Refusal("bad_argument", f"That token is {other}'s. {wanted.nick} needs an account of its own.")
     members = _checked(
@@ -119,15 +125,15 @@ def _warnings(account: Account) -> list[str]:
 
 
 def map_member(root: Root, service: str, nick: str, address: str | None) -> str:
-    """Say who a member is on the service or, with None, that it is nobody there. Returns the nick as spelled."""
+    """Set a member's address on the service, or remove it with None. Return the nick as the roster spells it."""
     account, roster = load_account(root, service), load_roster(root)
     if same(nick, roster.owner) and service == MATRIX:
         nick = roster.owner
     elif address is None and account.address(nick) and not same(nick, account.nick):
         pass  # It may be an agent no longer.
     elif (member := roster.agent(nick, "Nothing was saved.")).launched and address:
-        mend = f"If another host runs it: qm agent set {member.nick} --runtime attached"
-        raise Refusal("not_attached", f"{member.nick} is launched on this host, so it needs no address. {mend}")
+        fix = f"If another host runs it: qm agent set {member.nick} --runtime attached"
+        raise Refusal("not_attached", f"{member.nick} is launched on this host, so it needs no address. {fix}")
     else:
         nick = member.nick
     others = {known: value for known, value in account.members.items() if not same(known, nick)}
@@ -138,7 +144,7 @@ def map_member(root: Root, service: str, nick: str, address: str | None) -> str:
 
 
 def absence(root: Root, service: str, room: str, address: str) -> str:
-    """Says so if that is a room of the service's, and had no such member when it was last read. Else empty."""
+    """Return a warning if `room` is on this service and did not have `address` in it when last read, else ""."""
     markers = {name.lower(): marker for name, (_, marker) in _folders(root, service).items()}
     if room.lower() not in markers or not os.path.exists(path := link_file(root, service, "db")):
         return ""
@@ -147,8 +153,8 @@ def absence(root: Root, service: str, room: str, address: str) -> str:
     if place is None or address in place.members:
         return ""
     others = one_line(listed(sorted(place.members)), 400) or "nobody else"
-    mend = f"Invite it, or check the spelling: the room had {others}."
-    return f"{address} was not in the room {room} when that was last read. {mend}"
+    fix = f"Invite it, or check the spelling: the room had {others}."
+    return f"{address} was not in the room {room} when that was last read. {fix}"
 
 
 def _write_members(section: Any, members: dict[str, str]) -> None:
@@ -168,7 +174,7 @@ def _folders(root: Root, service: str) -> dict[str, tuple[RoomFolder, Marker]]:
 
 
 def unsent(root: Root, service: str) -> list[Entry]:
-    """Posts for this service's rooms that are waiting, or that it refused."""
+    """List the posts for this service's rooms that are queued, or that it refused."""
     roster, rooms = load_roster(root), _folders(root, service)
     nicks = (OVERSEER, roster.owner, *(member.nick for member in roster.agents.values()))
     entries = (entry for nick in nicks for entry in Outgoing(root, nick).entries())
@@ -176,7 +182,10 @@ def unsent(root: Root, service: str) -> list[Entry]:
 
 
 def remove_account(root: Root, service: str) -> list[str]:
-    """Its rooms become local ones, with all their lines. Returns their names. The service is told nothing."""
+    """Remove an account, and return the names of its rooms, which become local and keep their lines.
+
+    The service is not told.
+    """
     if service not in load_accounts(root) and not _folders(root, service):
         load_account(root, service)
     if os.path.exists(root.remotes):
@@ -203,9 +212,12 @@ def remove_account(root: Root, service: str) -> list[str]:
 
 
 def survey(root: Root, account: Account) -> dict[str, Any]:
-    """How a service stands now. With no link running it makes a whole exchange, however long that takes."""
+    """Report a service's current status, rooms and unsent posts.
+
+    With no link running it makes a whole exchange, however long that takes.
+    """
     service, status = account.service, Status.load(root, account.service)
-    if not _is_resting(status):
+    if not _is_rate_limited(status):
         with suppress(Refusal):  # With no token in this process, a running link may still have one.
             account.reveal(root)
             if (link := Link(root, account)).take():
@@ -232,25 +244,27 @@ def survey(root: Root, account: Account) -> dict[str, Any]:
         "ignored": ignored,
         "waiting": sum(entry.kind != "refused" for entry in entries),
         "refused": [
-            os.path.join(Outgoing(root, one.nick).path, one.file_name) for one in entries if one.kind == "refused"
+            os.path.join(Outgoing(root, entry.nick).path, entry.file_name)
+            for entry in entries
+            if entry.kind == "refused"
         ],
     }
 
 
 def _room_row(name: str, marker: Marker, status: Status) -> dict[str, str | None]:
-    trouble = marker if marker.code else status.failing_in(name, marker.id) or marker
-    return {"name": name, "id": marker.id, "code": trouble.code or None, "reason": trouble.reason or None}
+    problem = marker if marker.code else status.failing_in(name, marker.id) or marker
+    return {"name": name, "id": marker.id, "code": problem.code or None, "reason": problem.reason or None}
 
 
 def in_words(found: dict[str, Any]) -> str:
-    """What `survey` found."""
+    """Format the result of `survey` for a terminal."""
     title, address = TITLES[found["service"]], found["members"].get(found["nick"], found["nick"])
     lines = [f"{title} at {found['url']}, as {address}"]
     if found["code"]:
         lines.append(f"  Could not be read, so the rest is only on record. {found['reason']}")
     elif not found["rooms"]:
-        mend = f"Invite {address} to one" if found["service"] == MATRIX else "Make one in the app"
-        lines.append(f"  It answered, and has no room for this host yet. {mend}.")
+        fix = f"Invite {address} to one" if found["service"] == MATRIX else "Make one in the app"
+        lines.append(f"  It answered, and has no room for this host yet. {fix}.")
     lines += [f"  room     {room['name']}  {room['reason'] or room['id']}" for room in found["rooms"]]
     lines += [f"  ignored  {room['title'] or room['id']}: {room['reason']}" for room in found["ignored"]]
     lines += [f"  member   {nick}  {address}" for nick, address in found["members"].items()]

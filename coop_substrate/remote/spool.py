@@ -1,6 +1,6 @@
-"""A link's own record: the rooms that it knows, all that was said in them, and its position on the service.
+"""A link's database: the rooms that it knows, every message in them, and its position on the service.
 
-A position commits with the messages that it passed, so a crash neither skips one nor takes one twice.
+A position commits with the messages that it passed, so a crash neither skips nor repeats one.
 """
 
 import json
@@ -26,7 +26,7 @@ _SCHEMA = (
 
 
 class Heard(NamedTuple):
-    """One event. With no `text` it is no line of the room, but a read receipt may still point at it."""
+    """One event from a service. With no `text` it is not a line of the room, but a read receipt may point at it."""
 
     id: str
     nick: str = ""
@@ -41,12 +41,12 @@ class Heard(NamedTuple):
 
 @dataclass
 class Place:
-    """A room as the service has it."""
+    """A room on the service, and how much of it has been copied."""
 
     id: str
     title: str = ""
-    name: str = ""  # Its folder's. Once given it stays, so renaming a room can't make it pose as another.
-    invited_at: float = 0  # 0 if the owner did not ask us in.
+    name: str = ""  # Its folder's name. Once given it stays, so renaming a room can't make it pose as another.
+    invited_at: float = 0  # 0 if the owner did not invite this account.
     gone: bool = False
     encrypted: bool = False
     upgraded: bool = False
@@ -66,7 +66,10 @@ class Place:
 
 
 class Spool:
-    """For the holder of the link's lock. After an exception, open it afresh: `places` may be ahead of the file."""
+    """An open spool, for the owner of the link's lock.
+
+    After an exception, reopen it: `places` may be ahead of the file.
+    """
 
     def __init__(self, db: sqlite3.Connection) -> None:
         self._db = db
@@ -85,6 +88,7 @@ class Spool:
             yield
 
     def note(self, key: str) -> Any:
+        """Return the JSON value stored under `key`, or None."""
         row = self._db.execute("SELECT value FROM notes WHERE key = ?", (key,)).fetchone()
         return json.loads(row[0]) if row else None
 
@@ -98,14 +102,17 @@ class Spool:
         self._db.execute("INSERT OR REPLACE INTO places VALUES (?, ?)", (place.id, json.dumps(asdict(place))))
 
     def has(self, place: Place, event_id: str) -> bool:
-        return self._one("SELECT 1 FROM events WHERE place = ? AND id = ?", place.id, event_id) is not None
+        return self._scalar("SELECT 1 FROM events WHERE place = ? AND id = ?", place.id, event_id) is not None
 
     def has_said(self, place: Place, nick: str, nonce: str) -> bool:
         query = "SELECT 1 FROM events WHERE place = ? AND nonce = ? AND nick = ? AND proven"
-        return self._one(query, place.id, nonce, nick) is not None
+        return self._scalar(query, place.id, nonce, nick) is not None
 
     def add(self, place: Place, heard: Heard) -> None:
-        """A server forgets transaction ids in time, so a repeated nonce is dropped here, on every host alike."""
+        """Store an event. A repeated nonce is stored without its text.
+
+        A server forgets transaction ids in time, so repeats are dropped here, in the same way on every host.
+        """
         if heard.proven and self.has_said(place, heard.nick, heard.nonce):
             heard = Heard(heard.id)
         values = (place.id, *heard, None if heard.text else 0)
@@ -123,16 +130,16 @@ class Spool:
         self._db.execute("UPDATE events SET line = NULL WHERE place = ? AND line > 0", (place.id,))
 
     def line_through(self, place: Place, event_id: str) -> int:
-        """The last line at or before that event; 0 if there is none."""
+        """Return the last line at or before that event, or 0 if there is none."""
         before = "seq <= (SELECT seq FROM events WHERE place = ?1 AND id = ?2)"
         query = f"SELECT line FROM events WHERE place = ?1 AND line > 0 AND {before} ORDER BY line DESC LIMIT 1"
-        return int(self._one(query, place.id, event_id) or 0)
+        return int(self._scalar(query, place.id, event_id) or 0)
 
     def event_through(self, place: Place, line: int, *, not_by: str) -> str:
-        """Somebody else's last event at or before that line; empty if there is none."""
+        """Return the id of the last event at or before that line that is not by `not_by`, or ""."""
         query = "SELECT id FROM events WHERE place = ? AND line BETWEEN 1 AND ? AND nick != ? ORDER BY line DESC"
-        return str(self._one(query + " LIMIT 1", place.id, line, not_by) or "")
+        return str(self._scalar(query + " LIMIT 1", place.id, line, not_by) or "")
 
-    def _one(self, query: str, *values: object) -> Any:
+    def _scalar(self, query: str, *values: object) -> Any:
         row = self._db.execute(query, values).fetchone()
         return row[0] if row else None

@@ -1,4 +1,4 @@
-"""What a link leaves for other processes to see: how its service stands, and which folders are its rooms."""
+"""The files that a link writes for other processes: its service's status, and a marker in each room's folder."""
 
 import json
 from dataclasses import asdict, dataclass, field, fields
@@ -11,8 +11,8 @@ from coop_substrate.root import Root
 
 MATRIX, AGENT_UPDATE = "matrix", "agent-update"
 TITLES = {MATRIX: "Matrix", AGENT_UPDATE: "Agent Update"}
-# Troubles that mend by themselves, so that a post may wait them out.
-PASSING = ("remote_unreachable", "rate_limited")
+# Refusal codes of transient failures, which a post may wait out.
+TRANSIENT_CODES = ("remote_unreachable", "rate_limited")
 
 
 def link_file(root: Root, service: str, ending: str) -> str:
@@ -23,13 +23,13 @@ def link_lock(root: Root, service: str) -> Lock:
     return Lock(link_file(root, service, "lock"))
 
 
-def _known(kind: Any, source: str) -> dict[str, Any]:
+def _known_fields(kind: Any, source: str) -> dict[str, Any]:
     found = json.loads(source)
-    return {one.name: found[one.name] for one in fields(kind) if one.name in found}
+    return {declared.name: found[declared.name] for declared in fields(kind) if declared.name in found}
 
 
-class Setback(TypedDict):
-    """The service is failing in one room, and that room's posts wait."""
+class RoomBackoff(TypedDict):
+    """The backoff state of one room in which the service is failing. That room's posts wait."""
 
     failures: int
     retry_at: float
@@ -38,7 +38,7 @@ class Setback(TypedDict):
 
 @dataclass
 class Status:
-    """Times are epoch seconds."""
+    """The status of a link to a service. Times are epoch seconds."""
 
     started_at: float = 0  # Of a link that has not finished its first exchange; else 0.
     heard_at: float = 0  # When every room was last copied to its end.
@@ -48,17 +48,18 @@ class Status:
     retry_at: float = 0
     send_at: float = 0  # Before this the service takes no posts, though it can be read.
     send_seconds: float = 0  # How long the last post took.
-    setbacks: dict[str, Setback] = field(default_factory=dict)  # By the room's id.
+    setbacks: dict[str, RoomBackoff] = field(default_factory=dict)  # By the room's id.
 
     def failing_in(self, room: str, id: str) -> Refusal | None:
-        if setback := self.setbacks.get(id):
-            return Refusal("remote_unreachable", f"Posts in the room {room} are failing. {setback['reason']}")
+        """Return a refusal if posts to this room are backing off, else None."""
+        if backoff := self.setbacks.get(id):
+            return Refusal("remote_unreachable", f"Posts in the room {room} are failing. {backoff['reason']}")
         return None
 
     @classmethod
     def load(cls, root: Root, service: str) -> "Status":
         try:
-            return cls(**_known(cls, read_note(link_file(root, service, "json"))))
+            return cls(**_known_fields(cls, read_note(link_file(root, service, "json"))))
         except (OSError, ValueError, TypeError):
             return cls()
 
@@ -68,7 +69,7 @@ class Status:
 
 @dataclass(frozen=True)
 class Marker:
-    """`.remote`, in a room's folder. With a `code`, this room can't be used even while its service can."""
+    """The `.remote` file in a room's folder. With a `code`, this room can't be used even while its service can."""
 
     service: str
     id: str
@@ -79,9 +80,9 @@ class Marker:
 
     @classmethod
     def of(cls, folder: RoomFolder) -> "Marker | None":
-        """None for a local room."""
+        """Read a folder's marker, or return None for a local room."""
         try:
-            marker = cls(**_known(cls, source)) if (source := read_note(folder.file(".remote"))) else None
+            marker = cls(**_known_fields(cls, source)) if (source := read_note(folder.file(".remote"))) else None
             if marker is None or marker.service in TITLES:
                 return marker
         except (ValueError, TypeError):

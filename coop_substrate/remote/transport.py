@@ -1,4 +1,4 @@
-"""What a link needs of a service."""
+"""The interface that a link needs from a chat service."""
 
 from typing import Any, Protocol
 
@@ -6,7 +6,7 @@ from coop_substrate.members import Roster
 from coop_substrate.remote.accounts import Account
 from coop_substrate.remote.calling import Caller
 from coop_substrate.remote.outgoing import Entry, Parcel
-from coop_substrate.remote.setbacks import Setbacks
+from coop_substrate.remote.setbacks import RoomBackoffs
 from coop_substrate.remote.spool import Place, Spool
 from coop_substrate.remote.standing import MATRIX
 from coop_substrate.rooms.folder import RoomFolder
@@ -14,25 +14,28 @@ from coop_substrate.root import Root
 
 
 class Transport(Protocol):
-    """Each method raises Refusal for what the service would not or could not do."""
+    """A client for one chat service. Each method raises Refusal for what the service would not or could not do."""
 
     # Whether our own posts come back with their nonces. If not, `send` puts each in the spool itself.
     echoes: bool
 
     def listen(self, position: Any) -> Any:
-        """Wait for news, on another thread and without the spool. The result is for `receive`."""
+        """Wait for new events and return a result for `receive`. Runs on another thread, without the spool."""
 
-    def hold(self, rooms: dict[str, str]) -> None:
-        """With no echoes: keep back what is said in these rooms, each by its id with why, and let in all the rest."""
+    def defer_rooms(self, rooms: dict[str, str]) -> None:
+        """Keep incoming messages for these rooms in a backlog, and release the backlog of every other room.
+
+        `rooms` maps each room's id to the reason. Called only on a transport without echoes.
+        """
 
     def receive(self, news: Any = None) -> None:
-        """Put all that is new in the spool, with the note `position`. With no `news`, it asks now."""
+        """Store all new events in the spool, and update the note `position`. With no `news`, ask the service now."""
 
-    def tend(self, folders: dict[str, RoomFolder], setbacks: Setbacks) -> bool:
-        """Do what must precede posts in these rooms, by their ids. True if there is now more to receive."""
+    def prepare(self, folders: dict[str, RoomFolder], backoffs: RoomBackoffs) -> bool:
+        """Do what must precede posts in these rooms, keyed by id. Return True if there is now more to receive."""
 
     def send(self, place: Place, folder: RoomFolder, entry: Entry, parcel: Parcel) -> str:
-        """Returns the id that its event has in the spool. Sending it again makes no second message."""
+        """Send a post, and return the id of its event in the spool. Sending it again makes no second message."""
 
 
 def transport_for(root: Root, roster: Roster, account: Account, caller: Caller, spool: Spool) -> Transport:

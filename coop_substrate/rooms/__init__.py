@@ -1,1 +1,1 @@
-"""Rooms: append-only chat-logs with stamped lines, and the protocol that other kinds of room follow."""
+"""Rooms: append-only chat-logs with stamped lines, and the interface that every kind of room implements."""

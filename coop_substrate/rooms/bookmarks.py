@@ -1,4 +1,4 @@
-"""A reader's memory: where it stands in each room, and which messages it has already counted.
+"""Track a reader's position in each room, and which messages it has already counted.
 
 The tables live in the reader's own SQLite file, so its position commits with whatever it made of
 the messages. Each time a room is read afresh its *reading* number goes up, so `(reading, line)`
@@ -25,6 +25,8 @@ SCHEMA = (
 
 
 class Bookmark(NamedTuple):
+    """A reader's position in one room."""
+
     cursor: str | None = None
     line: int = 0
     reading: int = 1
@@ -52,7 +54,7 @@ def _key(message: Message) -> str:
 
 
 class Bookmarks:
-    """Writes belong inside the caller's transaction."""
+    """A reader's positions and seen messages. Call the methods that write inside the caller's own transaction."""
 
     def __init__(self, connection: sqlite3.Connection, owner: str = "") -> None:
         self._db = connection
@@ -63,12 +65,14 @@ class Bookmarks:
         return Bookmark(*(row.fetchone() or ()))
 
     def take(self, room: str, page: Page, seen_at: str, mark: int = 0) -> list[Message]:
-        """Move past a page, and return those of its messages that are not repeats."""
+        """Advance the bookmark past a page, and return those of its messages that are not repeats."""
         old = self.get(room)
         if page.reset:
             old = old._replace(reading=old.reading + 1, reread_lines=page.room_lines, skipped=0)
         fresh, last_heard = [], old.last_heard
-        for message in {one.line: one for one in page.messages}.values():  # A transport may deliver a line twice.
+        for message in {
+            delivered.line: delivered for delivered in page.messages
+        }.values():  # A transport may deliver a line twice.
             if self._is_repeat(room, message, old):
                 continue
             fresh.append(message)
@@ -91,7 +95,7 @@ class Bookmarks:
         return fresh
 
     def first_sighting(self, message: Message) -> Sighting | None:
-        """Of this message or, if it is a repeat, of its original. None if it was never counted."""
+        """Return where this message, or the original of a repeat, was first seen. None if never counted."""
         if not message.nonce:  # Two plain lines may be alike to the letter and still be two messages.
             here = (self.get(message.room).reading, message.line)
             if exact := self._find(message.room, _key(message), "AND reading = ? AND line = ?", *here):
@@ -110,7 +114,7 @@ class Bookmarks:
         return reread and self._find(room, _key(message), "AND reading < ?", bookmark.reading) is not None
 
     def _is_echo(self, room: str, message: Message) -> bool:
-        """A bridge may repeat the overseer's post under the owner's name, old stamp and all."""
+        """Return whether a bridge has repeated the overseer's post under the owner's name, old stamp and all."""
         quoted = closing_stamp(message.text)[1]
         nonces = filter(None, (message.nonce, quoted and quoted[2]))
         return any(self.has_counted(room, OVERSEER, nonce) for nonce in nonces)

@@ -1,6 +1,7 @@
-"""`claims/`: one file for each line that agents have raced for. It is what makes a win final.
+"""Claim files in a room's `claims/`: one for each line that agents have raced for, which makes a win final.
 
-The winner holds the file's lock until it has begun. If it dies first the lock goes with it, and the line passes on.
+The winner keeps the file locked until it has started. If it dies first, the lock is released and another agent can take
+the line.
 """
 
 import os
@@ -16,19 +17,21 @@ STARTED, DONE, REPORTED = "started", "done", "reported"
 
 
 class Claim:
+    """The claim file of one line."""
+
     def __init__(self, room: RoomFolder, key: str) -> None:
         self._room = room
         self._key = key
         self._fd = -1
 
     def read(self) -> tuple[str, str]:
-        """The state and whose it is. Both are empty while the line is free."""
+        """Return the claim's state and its owner's nick. Both are empty while the line is free."""
         state, _, nick = read_note(self._room.file("claims", self._key)).partition(" ")
         return state, nick
 
     @contextmanager
     def exclusive(self) -> Iterator[bool]:
-        """Yields whether the lock was had. It does not wait."""
+        """Try to lock the claim file without waiting, and yield whether that succeeded."""
         with Folder.open(self._room.path, "claims", make=True) as claims:
             self._fd = open_plain(self._key, os.O_RDWR | os.O_CREAT, dir_fd=claims.fd)
         try:
@@ -37,14 +40,17 @@ class Claim:
             os.close(self._fd)
 
     def write(self, state: str, nick: str) -> None:
-        """With the lock held. One write of a fixed length, so that a reader never sees half."""
+        """Record the state and its owner. Call it inside `exclusive`.
+
+        It is one write of a fixed length, so that a reader never sees half.
+        """
         os.pwrite(self._fd, f"{state} {nick}".ljust(63).encode() + b"\n", 0)
         if state == STARTED:
             os.fsync(self._fd)
 
 
 def show_last_speaker(room: RoomFolder, nick: str) -> None:
-    """`delayed-instance.txt` names the agent that is listening for a beat, and is empty when none is."""
+    """Write to `delayed-instance.txt` the nick of the agent that is waiting a beat, or nothing if none is."""
     with suppress(OSError):
         if read_note(room.file("delayed-instance.txt")) != nick:
             with Folder.open(room.path) as folder:

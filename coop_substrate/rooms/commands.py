@@ -1,4 +1,4 @@
-"""`/command` lines: what an agent or its runner asks of the host, or wants on record. Pure."""
+"""Format and parse `/command` lines, by which an agent or its runner asks or informs the host. No I/O."""
 
 import json
 import re
@@ -18,9 +18,9 @@ SHORTEST_TICK = timedelta(seconds=1)
 
 @dataclass(frozen=True)
 class Usage:
-    """What one turn used. None stands for a figure that the CLI did not report."""
+    """The tokens and cost of one turn. None stands for a figure that the CLI did not report."""
 
-    input_tokens: int = 0  # With the cached ones.
+    input_tokens: int = 0  # Includes the cached tokens.
     cached_tokens: int = 0
     output_tokens: int = 0
     cost_usd: float | None = None
@@ -38,16 +38,19 @@ def usage_line(usage: Usage, tags: list[str]) -> str:
 
 
 def read_usage(arguments: str) -> tuple[Usage, list[str]]:
-    """The figures, and the assignments that the turn served. Figures of a later release are passed over."""
+    """Parse the arguments of `/usage` into the figures and the assignments that the turn served.
+
+    Unknown figures, as from a later release, are ignored.
+    """
     known, figures, tags = {field.name for field in fields(Usage)}, {}, []
-    for word in arguments.split():
-        if figure := re.fullmatch(r"([a-z_]+)=([0-9]{1,12}(?:\.[0-9]{1,9})?)", word):
+    for token in arguments.split():
+        if figure := re.fullmatch(r"([a-z_]+)=([0-9]{1,12}(?:\.[0-9]{1,9})?)", token):
             if figure[1] in known:
                 figures[figure[1]] = float(figure[2]) if figure[1] == "cost_usd" else int(float(figure[2]))
-        elif re.fullmatch(TAG, word):
-            tags.append(word)
+        elif re.fullmatch(TAG, token):
+            tags.append(token)
         else:
-            raise Refusal("bad_argument", f'"{word[:40]}" is neither an id nor NAME=NUMBER')
+            raise Refusal("bad_argument", f'"{token[:40]}" is neither an id nor NAME=NUMBER')
     return Usage(**figures), list(dict.fromkeys(tags))  # type: ignore[arg-type]
 
 
@@ -56,6 +59,7 @@ def alert_line(about: str, text: str) -> str:
 
 
 def read_alert(arguments: str) -> tuple[str, str]:
+    """Parse the arguments of `/alert` into the topic and the text."""
     if match := re.fullmatch(r"(?s)([a-z]{1,20}): (.*\S.*)", arguments[:2_000]):
         return match[1], match[2]
     raise Refusal("bad_argument", "an alert reads /alert TOPIC: text")
@@ -75,9 +79,9 @@ class Ask:
         if not (isinstance(self.text, str) and 0 < len(self.text.strip()) <= 2_000):
             raise Refusal("bad_argument", "A question needs a text, of up to 2,000 characters.")
         options = self.options if isinstance(self.options, list | tuple) else [None]
-        if len(options) > 6 or not all(isinstance(one, str) and 0 < len(one.strip()) <= 80 for one in options):
+        if len(options) > 6 or not all(isinstance(option, str) and 0 < len(option.strip()) <= 80 for option in options):
             raise Refusal("bad_argument", "A question takes up to 6 options, each of up to 80 characters.")
-        if len({one.strip().casefold() for one in self.options}) < len(options):
+        if len({option.strip().casefold() for option in self.options}) < len(options):
             raise Refusal("bad_argument", "Two of the options are the same.")
         if (
             self.gate not in (None, *GATES)
@@ -93,13 +97,13 @@ class Ask:
 def read_ask(arguments: str) -> Ask:
     try:
         given = json.loads(well_formed(json.dumps(json.loads(arguments[:20_000]), ensure_ascii=False)))
-        return Ask(**{one.name: given[one.name] for one in fields(Ask) if one.name in given})
+        return Ask(**{field.name: given[field.name] for field in fields(Ask) if field.name in given})
     except (ValueError, TypeError, RecursionError):
         raise Refusal("bad_argument", "/ask takes a JSON object with a text; `coop ask` writes one.") from None
 
 
 def read_tick(arguments: str) -> timedelta | None:
-    """How often to wake, for `start [DURATION]`. None for `stop`."""
+    """Parse the arguments of `/tick`: return the interval for `start [DURATION]`, or None for `stop`."""
     action, _, every = arguments.strip().lower().partition(" ")
     if action == "stop" and not every:
         return None

@@ -1,4 +1,4 @@
-"""Crossed messages: lines that arrived after an agent last saw a room, and before it spoke there."""
+"""Detect crossed messages: lines that arrived after an agent last saw a room, and before it posted there."""
 
 import os
 import re
@@ -14,14 +14,17 @@ _MOST_NAMED = 5
 
 
 def note_seen(root: Root, nick: str, room: str, cursor: str | None) -> None:
-    """The agent itself, not just its runner, has been shown the room this far."""
+    """Record that the agent itself, not just its runner, has been shown the room up to `cursor`."""
     with suppress(OSError):
         if cursor and cursor != read_note(path := root.home(nick, f".seen-{room}")):
             write_atomic(path, cursor, durable=False)
 
 
 def seen(root: Root, nick: str, room: RoomFolder) -> tuple[int, int] | None:
-    """The line and the byte offset. None if the agent has never been shown the room as it is now."""
+    """Return the line and byte offset that the agent has seen up to.
+
+    Return None if it has not been shown the room since the room was last created.
+    """
     with suppress(OSError, ValueError):
         line, offset, room_id, *_ = read_note(root.home(nick, f".seen-{room.name}")).split()
         if room_id == read_note(room.file("room-id")) and 0 <= int(line) <= int(offset) < 1 << 62:
@@ -30,7 +33,7 @@ def seen(root: Root, nick: str, room: RoomFolder) -> tuple[int, int] | None:
 
 
 def unseen_lines(root: Root, nick: str, room: RoomFolder) -> list[int]:
-    """Others' lines since the agent last saw the room or spoke in it."""
+    """Return the numbers of others' lines since the agent last saw the room or posted in it."""
     found: list[int] = []
     if place := seen(root, nick, room):
         with suppress(OSError), open(open_plain(room.log), "rb") as log:
@@ -43,5 +46,6 @@ def unseen_lines(root: Root, nick: str, room: RoomFolder) -> list[int]:
 
 
 def with_crossings(text: str, room: str, lines: list[int]) -> str:
+    """Append to `text` a note of the lines that it crossed with, if any."""
     named = ", ".join(f"{room}:{line}" for line in lines[:_MOST_NAMED])
     return f"{text} (crossed {named}{' and more' if len(lines) > _MOST_NAMED else ''})" if lines else text

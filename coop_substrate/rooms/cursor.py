@@ -1,4 +1,4 @@
-"""A reader's place in a chat-log, and moving it. Cost follows the new lines only."""
+"""A reader's position in a chat-log, and reading on from it at a cost that depends only on the new lines."""
 
 import os
 import zlib
@@ -12,6 +12,8 @@ _EDGE_BYTES = 256
 
 
 class Cursor(NamedTuple):
+    """A position in a chat-log, with checksums that show whether the log has been replaced."""
+
     line: int = 0
     offset: int = 0
     room_id: str = ""
@@ -24,7 +26,7 @@ class Cursor(NamedTuple):
 
     @classmethod
     def parse(cls, text: str) -> "Cursor":
-        """Raises ValueError for anything that `str(cursor)` did not write."""
+        """Parse the output of `str(cursor)`. Raise ValueError for anything else."""
         line, offset, room_id, *numbers = text.split()
         inode, checksum, edges = map(int, numbers)
         if not 0 <= int(line) <= int(offset) < 1 << 62:
@@ -33,6 +35,7 @@ class Cursor(NamedTuple):
 
 
 def edges_of(log: BinaryIO, offset: int) -> int:
+    """Return a checksum of the first and last few bytes before `offset`."""
     size = min(offset, _EDGE_BYTES)
     return zlib.crc32(os.pread(log.fileno(), size, 0) + os.pread(log.fileno(), size, offset - size))
 
@@ -43,7 +46,7 @@ def chunks(log: BinaryIO, end: int) -> Iterator[bytes]:
 
 
 def what_changed(log: BinaryIO, room_id: str, cursor: Cursor) -> str | None:
-    """Why the cursor no longer fits this log; None if it does. An identical copy of the log fits."""
+    """Return why the cursor is no longer valid for this log, or None if it is. An identical copy is valid."""
     status = os.fstat(log.fileno())
     if room_id != cursor.room_id:
         return "re-made"
@@ -61,9 +64,10 @@ def what_changed(log: BinaryIO, room_id: str, cursor: Cursor) -> str | None:
 
 
 def next_line(log: BinaryIO, checksum: int = 0) -> tuple[bytes, int] | None:
-    """The next whole line and the checksum after it; None at the end or before a half-written line.
+    """Read the next whole line, and return it with the updated checksum.
 
-    A line too long to be a message comes back as a stand-in, without ever being held in memory.
+    Return None at the end of the log or before a half-written line. A line too long to be a message is returned as a
+    placeholder, without being loaded whole.
     """
     raw = piece = log.readline(MOST_TEXT_BYTES)
     while len(piece) == MOST_TEXT_BYTES and not piece.endswith(b"\n"):
@@ -73,7 +77,7 @@ def next_line(log: BinaryIO, checksum: int = 0) -> tuple[bytes, int] | None:
 
 
 def seek_line(log: BinaryIO, number: int) -> bool:
-    """Stand at the start of that line. False if the log ends before it."""
+    """Seek to the start of a line. Return False if the log ends before it."""
     offset, to_pass = 0, number - 1
     for chunk in chunks(log, os.fstat(log.fileno()).st_size):
         if (breaks := chunk.count(b"\n")) >= to_pass:

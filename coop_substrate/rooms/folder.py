@@ -1,4 +1,4 @@
-"""A room's folder: its files, its id and who is in it."""
+"""Create, find and archive room folders, and manage their ids and participants."""
 
 import os
 import re
@@ -11,6 +11,8 @@ from coop_substrate.root import Root
 
 
 class RoomFolder:
+    """A room's folder on disk."""
+
     def __init__(self, root: Root, name: str) -> None:
         self.name = name
         self.path = os.path.join(root.rooms, name)
@@ -20,7 +22,7 @@ class RoomFolder:
         return os.path.join(self.path, *parts)
 
     def make(self) -> None:
-        """Make whatever is missing. The log comes last, because a room with a log is open for posts."""
+        """Create whatever files are missing. The log comes last, because a room with a log is open for posts."""
         for name in ("files", "outbox"):
             os.makedirs(self.file(name), exist_ok=True)
         with Lock(self.file(".lock")):
@@ -36,38 +38,42 @@ class RoomFolder:
             os.close(open_plain(self.log, os.O_WRONLY | os.O_CREAT))
 
     def id(self) -> str:
-        """Differs each time a room of this name is made."""
+        """Return the room's id, which differs each time a room of this name is created."""
         room_id = read_note(self.file("room-id"))
         if not re.fullmatch(r"[!-~]{1,64}", room_id):
             raise self.incomplete("room-id")
         return room_id
 
     def is_remote(self) -> bool:
-        """Whether this is the copy of a room that lives on a chat service."""
+        """Return whether this is the local copy of a room on a chat service."""
         return os.path.exists(self.file(".remote"))
 
     def incomplete(self, missing: str) -> Refusal:
+        """Build the refusal for a room that lacks one of its files."""
         return Refusal("room_missing", f"The room {self.name} has no {missing}. Mend it: qm room add {self.name}")
 
     def participants(self) -> list[str]:
-        """One nick a line; `#` starts a comment."""
+        """Read the nicks in participants.txt. It has one on each line, and `#` starts a comment."""
         return re.findall(r"[^\s,;@]+", re.sub(r"#[^\r\n]*", "", read_note(self.file("participants.txt"))))
 
     def seats(self, nick: str) -> bool:
+        """Return whether `nick` is a participant. The host's own nicks always are."""
         return is_the_hosts(nick) or any(same(nick, seated) for seated in self.participants())
 
     def seat(self, *nicks: str) -> None:
+        """Add nicks to the participants."""
         with Lock(self.file(".lock")):
             seated = {nick.lower() for nick in self.participants()}
             if new := [nick for nick in nicks if nick.lower() not in seated]:
                 self._write_participants([*read_note(self.file("participants.txt")).splitlines(), *new])
 
     def unseat(self, nick: str) -> None:
+        """Remove a nick from the participants."""
         if self.seats(nick):
             with Lock(self.file(".lock")):
-                word = rf"(?i)(?<![^\s,;])@?{re.escape(nick)}(?![^\s,;#])"
+                pattern = rf"(?i)(?<![^\s,;])@?{re.escape(nick)}(?![^\s,;#])"
                 lines = read_note(self.file("participants.txt")).splitlines()
-                self._write_participants([re.sub(word, "", line) for line in lines])
+                self._write_participants([re.sub(pattern, "", line) for line in lines])
 
     def _write_participants(self, lines: list[str]) -> None:
         write_atomic(self.file("participants.txt"), "".join(f"{line}\n" for line in lines if line.strip()))
@@ -88,7 +94,7 @@ def list_rooms(root: Root) -> list[str]:
 
 
 def rooms_of(root: Root, nick: str) -> list[RoomFolder]:
-    """The rooms that `nick` is in. In a sandbox some may be closed to it; those are not its own."""
+    """Return the rooms that `nick` is in. Rooms that a sandbox makes unreadable are not its own, and are skipped."""
     found = []
     for name in list_rooms(root):
         try:
@@ -100,7 +106,10 @@ def rooms_of(root: Root, nick: str) -> list[RoomFolder]:
 
 
 def own_room(root: Root, nick: str, home_room: str) -> RoomFolder:
-    """Where an agent's commands to the host go. In a sandbox its home room is not known, and any team's will do."""
+    """Return the room in which an agent posts its commands to the host.
+
+    In a sandbox its home room is not known, and any of its team rooms will do.
+    """
     rooms = sorted(
         [] if home_room else rooms_of(root, nick),
         key=lambda room: (not is_team_room(room.name), not same(room.name, nick)),
@@ -109,7 +118,7 @@ def own_room(root: Root, nick: str, home_room: str) -> RoomFolder:
 
 
 def set_aside(root: Root, folder: RoomFolder) -> str:
-    """Take a room out of use, and return where it is kept. No log is ever deleted."""
+    """Move a room to `removed/`, and return its new path. No log is ever deleted."""
     name = f"{folder.name}-{time.strftime('%Y%m%dT%H%M%S', time.gmtime())}-{os.urandom(3).hex()}"
     kept = os.path.join(root.path, "removed", name)
     os.makedirs(os.path.dirname(kept), exist_ok=True)
@@ -118,6 +127,7 @@ def set_aside(root: Root, folder: RoomFolder) -> str:
 
 
 def find_room(root: Root, name: str) -> RoomFolder | None:
+    """Find a room by name, ignoring case. Return None if there is none, and refuse if several match."""
     matches = [known for known in list_rooms(root) if same(known, name)]
     if len(matches) > 1:
         raise Refusal(
@@ -129,6 +139,7 @@ def find_room(root: Root, name: str) -> RoomFolder | None:
 
 
 def existing_room(root: Root, name: str) -> RoomFolder:
+    """Find a room by name, or raise a Refusal that lists the known rooms."""
     if folder := find_room(root, name):
         return folder
     known = list_rooms(root)

@@ -1,4 +1,4 @@
-"""Tagged lines: `[ID] VERB: text`, at the very start or after leading mentions. Pure."""
+"""Parse and format tagged lines: `[ID] VERB: text`, at the very start or after leading mentions. No I/O."""
 
 import re
 
@@ -12,13 +12,13 @@ OBSERVATIONS = ("claimed", "queued", "held", "stalled", "resumed", "idle")
 ALL_WORK = "*"
 # Opens an amendment or an answer that takes work up again after the agent's `done`.
 NOT_CLOSED = "Not closed: "
-# The whole of an answer that only has stalled work run once more.
+# The whole text of an answer that just reruns stalled work.
 TRY_AGAIN = "try again"
 # Opens a runner's `stalled` that no answer through the room can end.
 AT_A_PROMPT = "waiting at a permission prompt in its terminal"
 TAG = r"[a-z]-[0-9]{1,18}"
 
-# Only these, so that prose may start with a path.
+# Only these count as commands, so that prose may start with a path.
 _COMMAND = r"/(alert|answer|ask|cancel|karma|reassign|retired|retire|tick|usage)(?: +|\Z)"
 _VERBS = "|".join((*OVERSEER_VERBS, *AGENT_VERBS, *OBSERVATIONS))
 _OPENING = (
@@ -28,7 +28,10 @@ _OPENING = (
 
 
 class Said:
-    """A text taken apart. `tag`, `verb` and `command` are lower case, and empty where the text has none."""
+    """A message's text, parsed into its mentions, tag, verb, command and body.
+
+    `tag`, `verb` and `command` are lower case, and empty where the text has none.
+    """
 
     __slots__ = ("body", "command", "mentions", "tag", "verb")
 
@@ -45,7 +48,7 @@ class Said:
 
 
 def tagged(to: str, tag: str, verb: str, body: str = "") -> str:
-    """The text of a tagged line. With no `verb` it is prose that carries the tag."""
+    """Format a tagged line. With no `verb` it is prose that carries the tag."""
     opening = f"@{to} [{tag}]" if to else f"[{tag}]"
     if verb:
         return f"{opening} {verb}: {body}" if body else f"{opening} {verb}"
@@ -54,34 +57,40 @@ def tagged(to: str, tag: str, verb: str, body: str = "") -> str:
 
 
 def mentioned_in(text: str) -> list[str]:
-    """Every `@nick` in the text, in lower case. A full stop after one may or may not be part of the nick."""
+    """Return every `@nick` in the text, in lower case.
+
+    A full stop after one may or may not be part of the nick, so both spellings are returned.
+    """
     found = [nick.lower() for nick in re.findall(rf"(?<![\w@./-])@({NAME})(?![\w-])", text)]
     return list(dict.fromkeys(spelling for nick in found for spelling in (nick, nick.rstrip("."))))
 
 
 def replies_to(text: str) -> str:
-    """ROOM:LINE, if it opens `re ROOM:LINE:` as a runner's post of an answer to one particular message does."""
+    """Return ROOM:LINE if the text opens with `re ROOM:LINE:`, else "".
+
+    A runner posts an answer to one particular message in that form.
+    """
     match = re.match(r"(?:@\S+ ){0,50}re (\S+:\d+): ", text)
     return match[1] if match else ""
 
 
 def tags_in(text: str) -> list[str]:
-    """Every `[ID]` in the text, once each, in order."""
+    """Return every `[ID]` in the text, once each, in order."""
     return list(dict.fromkeys(tag.lower() for tag in re.findall(rf"(?ai)\[({TAG})\]", text)))
 
 
 def names_id(text: str, tag: str) -> bool:
-    """Whether the id stands in the text as a whole word: `a-7` is not in `a-70`."""
+    """Return whether the id appears in the text as a whole token: `a-7` is not in `a-70`."""
     return re.search(rf"(?i)(?<![\w-]){re.escape(tag)}(?![\w-])", text) is not None
 
 
 def pause_end(body: str) -> str:
-    """The ISO time in `until ISO-TIME, why`. Empty if the body does not start that way."""
+    """Return the ISO time in `until ISO-TIME, why`, or "" if the body does not start that way."""
     date_and_time = r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?(?:Z|[+-]\d\d(?::?\d\d)?)?)?"
     match = re.match(rf"(?ai)\s*until\s+({date_and_time})", body)
     return match[1] if match else ""
 
 
 def short_form(citation: str) -> str:
-    """ROOM:LINE, as people see and type it."""
+    """Shorten a citation to ROOM:LINE, the form that people see and type."""
     return citation.partition("@")[0]

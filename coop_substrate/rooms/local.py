@@ -1,4 +1,4 @@
-"""Rooms as this machine has them: folders, some of which are copies of rooms on a chat service."""
+"""Read and post to the room folders on this machine, some of which are copies of rooms on a chat service."""
 
 import hashlib
 import os
@@ -30,7 +30,7 @@ _PAGE_LINES = 2_000
 
 
 class LocalRooms:
-    """The `Rooms` protocol on files. With no roster, stamps are not checked."""
+    """The file-based implementation of `Rooms`. With no roster, stamps are not checked."""
 
     def __init__(
         self,
@@ -41,7 +41,11 @@ class LocalRooms:
         hurried: bool = False,
         as_stored: bool = False,
     ) -> None:
-        """A `hurried` caller hardly waits for a service. With `as_stored`, reading asks none, and may be behind."""
+        """Open the rooms under `root`.
+
+        With `hurried`, posts hardly wait for a chat service. With `as_stored`, reads contact no service, and may be out
+        of date.
+        """
         self.root = root
         self.roster = roster
         self._epoch_seconds = epoch_seconds
@@ -51,7 +55,10 @@ class LocalRooms:
         self._unlisted: dict[str, Refusal] = {}
 
     def look_for_new_rooms(self, nick: str | None = None) -> None:
-        """Ask the services, if any; for a `nick`, only if it has an account of its own. See `unlisted`."""
+        """Ask the chat services, if any, for their rooms. `unlisted` then gives the failures.
+
+        With a `nick`, ask only if that member has an account of its own.
+        """
         asks = self._has_remotes() if nick is None else os.path.exists(self.root.has_account(nick))
         self._unlisted = self._remote().outages() if asks and not self._as_stored else {}
 
@@ -66,11 +73,11 @@ class LocalRooms:
         return self._unlisted
 
     def describe(self, room: str) -> RoomInfo:
-        with self._visit(room) as (folder, _, _):
+        with self._open_log(room) as (folder, _, _):
             return RoomInfo(folder.name, folder.participants())
 
     def check_open(self, room: str, nick: str) -> None:
-        with self._visit(room) as (folder, _, _):
+        with self._open_log(room) as (folder, _, _):
             try:
                 os.close(open_for_posting(folder, nick))
                 if folder.is_remote() and not self._as_stored:
@@ -88,10 +95,13 @@ class LocalRooms:
         asking: Asking | None = None,
         only_after: str | None = None,
     ) -> int:
-        """With `only_after`, raise Overtaken instead if the room holds whole lines past that cursor."""
+        """Post a message and return its line number.
+
+        With `only_after`, raise Overtaken instead if the room has whole lines past that cursor.
+        """
         size = None
         if only_after:
-            with self._visit(room) as (_, log, _):
+            with self._open_log(room) as (_, log, _):
                 offset = Cursor.parse(only_after).offset
                 size = os.fstat(log.fileno()).st_size
                 log.seek(offset)
@@ -103,38 +113,38 @@ class LocalRooms:
         return post(self.root, folder, nick, text, nonce=nonce, epoch_seconds=at, only_at_size=size)
 
     def read(self, room: str, cursor: str | None) -> Page:
-        trouble = None if self._as_stored else self.why_behind(room)
+        problem = None if self._as_stored else self.why_behind(room)
         page = self._read(room, cursor)
-        if trouble and page.cursor == cursor:
-            raise trouble
-        return replace(page, more=True) if trouble else page
+        if problem and page.cursor == cursor:
+            raise problem
+        return replace(page, more=True) if problem else page
 
     def why_behind(self, room: str) -> Refusal | None:
-        """Why the end of a remote room's copy may not be the end of the room. None for a local room."""
+        """Return why a remote room's copy may be out of date. None if it is current, or the room is local."""
         try:
             folder = self._folder(room)
-            return self._remote().trouble(folder) if folder.is_remote() else None
+            return self._remote().why_behind(folder) if folder.is_remote() else None
         except OSError as error:
             raise _unreadable(error, room) from None
 
     def _read(self, room: str, cursor: str | None) -> Page:
-        with self._visit(room) as (folder, log, room_id):
+        with self._open_log(room) as (folder, log, room_id):
             place = Cursor.parse(cursor) if cursor else Cursor(room_id=room_id)
             if reset := cursors.what_changed(log, room_id, place):
                 place = Cursor(room_id=room_id)
             parser = LineParser(self.root, self.roster, folder, room_id)
             number, offset, checksum = place.line, place.offset, place.checksum
-            messages, skipped, held_characters = [], 0, 0
+            messages, skipped, page_characters = [], 0, 0
             log.seek(offset)
             more = True
-            while number < place.line + _PAGE_LINES and held_characters < MOST_TEXT_BYTES:
+            while number < place.line + _PAGE_LINES and page_characters < MOST_TEXT_BYTES:
                 if not (line := cursors.next_line(log, checksum)):
                     more = False
                     break
                 number, offset, checksum = number + 1, log.tell(), line[1]
                 if message := parser.parse(number, line[0]):
                     messages.append(message)
-                    held_characters += len(message.text)
+                    page_characters += len(message.text)
                 elif line[0].strip():
                     skipped += 1
             inode = os.fstat(log.fileno()).st_ino
@@ -143,20 +153,20 @@ class LocalRooms:
             return Page(messages, str(after), number, room_lines, skipped, reset, more)
 
     def fetch(self, room: str, line: int) -> Message | None:
-        with self._visit(room) as (folder, log, room_id):
+        with self._open_log(room) as (folder, log, room_id):
             found = cursors.next_line(log) if line > 0 and cursors.seek_line(log, line) else None
             return LineParser(self.root, self.roster, folder, room_id).parse(line, found[0]) if found else None
 
     def cursor_near_end(self, room: str, lines: int) -> str:
-        """A cursor from which a read gives the last `lines` lines. For showing, not for keeping."""
-        with self._visit(room) as (_, log, room_id):
+        """Return a cursor from which a read gives the last `lines` lines. For display: do not store it."""
+        with self._open_log(room) as (_, log, room_id):
             before = max(0, cursors.count_lines(log) - lines)
             offset = log.tell() if cursors.seek_line(log, before + 1) else 0
             inode = os.fstat(log.fileno()).st_ino
             return str(Cursor(before, offset, room_id, inode, 0, cursors.edges_of(log, offset)))
 
     def read_up_to(self, room: str, nick: str) -> int:
-        with self._visit(room) as (folder, log, room_id):
+        with self._open_log(room) as (folder, log, room_id):
             try:
                 receipt = read_note(folder.file(f".read-{nick.lower()}"))
                 if receipt.isdecimal():  # A shell agent may keep its place with `wc -l`.
@@ -167,7 +177,7 @@ class LocalRooms:
             return 0 if cursors.what_changed(log, room_id, place) else place.line
 
     def leave_receipt(self, room: str, nick: str, cursor: str) -> None:
-        """Let others see how far `nick` has read. Reading goes on even where this can't be written."""
+        """Record how far `nick` has read, for others to see. A failure to write is ignored."""
         with suppress(OSError):
             if Cursor.parse(cursor).line > self.read_up_to(room, nick):
                 write_atomic(self._folder(room).file(f".read-{nick.lower()}"), cursor + "\n", durable=False)
@@ -185,7 +195,7 @@ class LocalRooms:
                 self._remote().pass_on_close(nick, tag)
 
     def closed_unsaid(self, nick: str) -> set[str]:
-        """The tags given to `note_closed`. Empty where they can't be seen."""
+        """Return the tags that were given to `note_closed`. Empty if the file can't be read."""
         try:
             return set(read_plain(self.root.run(nick, "closed"), MOST_TEXT_BYTES).decode(errors="replace").split())
         except OSError:
@@ -215,7 +225,7 @@ class LocalRooms:
         return existing_room(self.root, room)
 
     @contextmanager
-    def _visit(self, room: str) -> Iterator[tuple[RoomFolder, BinaryIO, str]]:
+    def _open_log(self, room: str) -> Iterator[tuple[RoomFolder, BinaryIO, str]]:
         try:
             folder = self._folder(room)
             if not os.path.lexists(folder.log):

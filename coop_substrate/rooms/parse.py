@@ -1,4 +1,4 @@
-"""Reading one line of a chat-log, and judging whose word it is."""
+"""Parse one line of a chat-log, and verify who wrote it."""
 
 import hashlib
 import hmac
@@ -21,14 +21,14 @@ _SPILLED = re.compile(r"([0-9a-f]{64})\.txt\)")
 
 
 def closing_stamp(text: str) -> tuple[str, re.Match[str] | None]:
-    """The text before a stamp that ends it, and that stamp. The whole text and None if there is none."""
+    """Split text into what precedes its final stamp, and that stamp. With no stamp, return the text and None."""
     start = text.rfind(" <!-- v1 ")
     match = _STAMP.fullmatch(text[start + 1 :].rstrip()) if start >= 0 else None
     return (text[:start], match) if match else (text, None)
 
 
 class LineParser:
-    """Good for one visit to one room. With no roster it checks nothing, as inside a sandbox."""
+    """A parser for one pass over one room. With no roster it verifies nothing, as inside a sandbox."""
 
     def __init__(self, root: Root, roster: Roster | None, folder: RoomFolder, room_id: str) -> None:
         self._root = root
@@ -38,7 +38,7 @@ class LineParser:
         self._secrets: dict[str, list[str]] = {}
 
     def parse(self, number: int, raw: bytes) -> Message | None:
-        """None for a line that is not a message."""
+        """Parse a line into a Message, or return None if it is not one."""
         line = raw.decode(errors="replace").lstrip("\ufeff").rstrip("\r\n")
         speaker = _SPEAKER.match(line)
         if not speaker:
@@ -64,7 +64,7 @@ class LineParser:
         if nick not in self._secrets:
             self._secrets[nick] = self._root.secrets_for_checking(nick)
         if not self._secrets[nick] and self._roster.knows(nick):
-            # Reading on would pass over this member's real words as forgeries, for good.
+            # Reading on would permanently skip this member's real messages as forgeries.
             raise Refusal(
                 "no_key",
                 f"{self._root.key(nick)} is missing, so stamps can't be checked. Restore it, or run `qm init`.",
@@ -77,6 +77,7 @@ class LineParser:
         return "verified" if genuine else "unverified"
 
     def _text(self, written: str, trust: Trust) -> tuple[str, bool]:
+        """Return the message's text, read from its file if it is long, and whether that is the whole text."""
         start, _, rest = written.rpartition(stamp.SPILL_MARK)
         spilled = _SPILLED.fullmatch(rest) if start else None
         if not spilled:

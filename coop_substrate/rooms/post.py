@@ -1,4 +1,4 @@
-"""Appending to a chat-log: one write under a lock, then fsync."""
+"""Append to a chat-log: one write under a lock, then fsync."""
 
 import os
 import time
@@ -17,7 +17,7 @@ _RETRY_WINDOW_BYTES = 1 << 18
 
 
 class Overtaken(Exception):
-    """The room grew past what the poster had read, and the post was conditional on that not happening."""
+    """Raised by a conditional post when the room has grown past what the poster had read."""
 
 
 def post(
@@ -64,11 +64,15 @@ def post(
 
 
 def goes_to_a_service(folder: RoomFolder, nick: str) -> bool:
-    """The postman speaks of this host's files, so its lines stay in this host's copy of a remote room."""
+    """Return whether a post must be sent to a chat service.
+
+    The postman writes about this host's files, so its lines stay in this host's copy of a remote room.
+    """
     return folder.is_remote() and not same(nick, POSTMAN)
 
 
 def checked_text(folder: RoomFolder, text: str) -> str:
+    """Return `text` as valid Unicode, or refuse it if this room can't take it."""
     text = well_formed(text)
     stamp.check_text(text)
     if same(folder.name, LOUNGE):
@@ -80,6 +84,7 @@ def checked_text(folder: RoomFolder, text: str) -> str:
 
 
 def open_for_posting(folder: RoomFolder, nick: str) -> int:
+    """Open the log for appending. Refuse if `nick` is not a participant; raise OSError if it is read-only."""
     try:
         fd = open_plain(folder.log, os.O_RDWR | os.O_APPEND)
     except FileNotFoundError:
@@ -114,7 +119,7 @@ def _append(fd: int, size: int, line: bytes) -> int:
 
 
 def _end_of_repeat(fd: int, size: int, secret: str, room_id: str, nick: str, nonce: str) -> int:
-    """Where this member's own line with this nonce ends, if it is near the end of the log. Else 0."""
+    """Return the end offset of this member's own line with this nonce, or 0 if none is near the log's end."""
     start = max(0, size - _RETRY_WINDOW_BYTES)
     tail = os.pread(fd, size - start, start)
     found = tail.find(f"Z {nonce} ".encode())
@@ -129,7 +134,7 @@ def _end_of_repeat(fd: int, size: int, secret: str, room_id: str, nick: str, non
 
 
 def _lines_before(fd: int, folder: RoomFolder, end: int) -> int:
-    """Count lines, going on from where the last poster stopped. The tally is only a hint to posters."""
+    """Count the lines before `end`, going on from the last poster's tally. The tally is only a hint to posters."""
 
     def mark(offset: int) -> int:
         return zlib.crc32(os.pread(fd, min(offset, 200), max(0, offset - 200)), os.fstat(fd).st_ino & 0xFFFFFFFF)

@@ -1,4 +1,4 @@
-"""`.status-NICK`: what an agent is doing. The file's modification time is its sign of life."""
+"""Write and read `.status-NICK`, which says what an agent is doing. Its modification time is a heartbeat."""
 
 import os
 import re
@@ -12,7 +12,7 @@ HEARTBEAT_SECONDS = 30.0
 
 
 def show(root: Root, nick: str, status: str, rooms: list[str] | None = None) -> None:
-    """In each of the agent's rooms. Work goes on where this can't be written."""
+    """Write the agent's status in `rooms`, by default all of its rooms. A failure to write is ignored."""
     for folder in rooms_of(root, nick) if rooms is None else [RoomFolder(root, room) for room in rooms]:
         with suppress(OSError):
             # Written in place: a rename would change the folder, and wake every watcher for nothing.
@@ -24,13 +24,16 @@ def show(root: Root, nick: str, status: str, rooms: list[str] | None = None) -> 
 
 
 def show_racing(root: Root, nick: str, status: str, rooms: list[str], claiming: tuple[str, int] | None) -> None:
-    """`claiming` is the room and number of a line that the agent is in the running for."""
+    """Write the agent's status in each room, but `claiming:LINE` where it is competing for a line.
+
+    `claiming` is the room and number of that line.
+    """
     for room in rooms:
         show(root, nick, f"claiming:{claiming[1]}" if claiming and claiming[0] == room else status, [room])
 
 
 def observe(folder: RoomFolder, nick: str) -> tuple[str, float] | None:
-    """The status and when it was last shown, in epoch seconds. None if the agent shows none."""
+    """Return an agent's status and when it was written, in epoch seconds, or None if it has none."""
     path = folder.file(f".status-{nick.lower()}")
     with suppress(OSError):
         if match := re.match(r"(idle|busy|claiming:[0-9]{1,12})(?:\s|$)", read_note(path)):

@@ -1,4 +1,4 @@
-"""What the overseer and the runners need of any kind of room."""
+"""The interface that the overseer and the runners need from any kind of room, and its data types."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -15,6 +15,8 @@ Trust = Literal["verified", "unsigned", "unverified", "unchecked"]
 
 @dataclass(frozen=True)
 class Message:
+    """One message in a room."""
+
     room: str
     line: int
     citation: str
@@ -24,15 +26,16 @@ class Message:
     at: str | None = None  # From the stamp, if there is one.
     nonce: str | None = None
     whole: bool = True  # False if the text is an excerpt whose file is missing or altered.
-    digest: str = field(default="", repr=False)  # Of the line alone, wherever it stands.
+    digest: str = field(default="", repr=False)  # A hash of the line alone, whatever its position.
 
     @property
     def proven(self) -> bool:
-        """Whether this is the word of the member whose nick it bears."""
+        """Whether the message can be trusted to come from the member whose nick it bears."""
         return self.trust in ("verified", "unsigned")
 
     @property
     def place(self) -> str:
+        """The short citation, ROOM:LINE."""
         return f"{self.room}:{self.line}"
 
     @cached_property
@@ -42,10 +45,12 @@ class Message:
 
 @dataclass(frozen=True)
 class Page:
+    """The result of one read: a batch of messages, and the cursor after them."""
+
     messages: Sequence[Message]
     cursor: str
     last_line: int  # The line that the cursor stands after.
-    room_lines: int = 0  # With `reset`: how many lines the room held when that was noticed.
+    room_lines: int = 0  # With `reset`: how many lines the room had when that was noticed.
     skipped: int = 0  # Lines that are not messages.
     reset: str | None = None  # "re-made", "cut short" or "replaced": this page starts from the top.
     more: bool = False
@@ -59,19 +64,19 @@ class RoomInfo:
 
 @dataclass(frozen=True)
 class Asking:
-    """The question that a post puts, for a service that can offer its options as buttons."""
+    """The question that a post asks, for a service that can offer its options as buttons."""
 
     id: str
     options: Sequence[str]
 
 
 class Rooms(Protocol):
-    """Each method raises Refusal for a room that can't be reached. That is never an empty answer."""
+    """A store of rooms. Each method raises Refusal for a room that can't be reached, and never an empty result."""
 
     def list(self) -> Sequence[str]: ...
 
     def unlisted(self) -> Mapping[str, Refusal]:
-        """Why the last `list` may have been short: a refusal for each service that could not say what rooms it has."""
+        """Return a refusal for each service whose rooms the last `list` could not get."""
 
     def describe(self, room: str) -> RoomInfo: ...
 
@@ -85,22 +90,23 @@ class Rooms(Protocol):
         """
 
     def read(self, room: str, cursor: str | None) -> Page:
-        """The next messages after an opaque cursor; from the top for None.
+        """Read the next messages after an opaque cursor, or from the top for None.
 
-        What has reached this host of a remote room is given first, and only the read after that is refused.
+        If a remote room is unreachable, what has reached this host is returned first, and only the next read is
+        refused.
         """
 
     def fetch(self, room: str, line: int) -> Message | None:
-        """The message on that line of the room as it is now, if the line is one."""
+        """Return the message now on that line of the room, or None if the line is not a message."""
 
     def read_up_to(self, room: str, nick: str) -> int:
-        """The last line that `nick` is known to have been handed; 0 for none."""
+        """Return the last line that `nick` is known to have been given, or 0."""
 
     def presence(self, room: str, nick: str) -> tuple[str, float] | None:
-        """What `nick` last showed itself to be doing, and when, in epoch seconds. None if it shows nothing."""
+        """Return the last status of `nick` and its time, in epoch seconds, or None if it has none."""
 
     def note_closed(self, nick: str, tag: str) -> None:
-        """Let the agent's runner know of a close that no line in a room shows. It is a hint, and may be lost."""
+        """Tell the agent's runner of a close that no line in a room shows. It is a hint, and may be lost."""
 
     def attach(self, room: str, name: str, content: bytes) -> str:
-        """Keep a file with the room, and return how its members find it."""
+        """Store a file with the room, and return the path by which its members find it."""

@@ -1,4 +1,4 @@
-"""Reading a room for show, without keeping a place in it."""
+"""Read and format a room's history for display, without storing a position."""
 
 import os
 from collections.abc import Iterator
@@ -13,7 +13,7 @@ UNCHECKED_NOTE = "The keys are not visible from here, so stamps were not checked
 
 
 def open_rooms(root: Root, *, as_stored: bool = False) -> LocalRooms:
-    """Rooms that check stamps where the keys are visible, as on the host, and say so where not."""
+    """Open the coop's rooms. Stamps are checked where the keys are readable, as on the host, else marked unchecked."""
     on_host = os.access(root.keys, os.R_OK | os.X_OK) and os.path.exists(root.config)
     return LocalRooms(root, load_roster(root) if on_host else None, as_stored=as_stored)
 
@@ -28,6 +28,7 @@ def pages(rooms: Rooms, room: str, cursor: str | None = None) -> Iterator[Page]:
 
 
 def without_repeats(page: Page, counted: set[tuple[str, str]]) -> Iterator[Message]:
+    """Yield the page's messages whose sender and nonce are not yet in `counted`, and add them to it."""
     for message in page.messages:
         key = (message.nick.lower(), message.nonce or "")
         if key not in counted:
@@ -37,6 +38,7 @@ def without_repeats(page: Page, counted: set[tuple[str, str]]) -> Iterator[Messa
 
 
 def history(rooms: Rooms, room: str, cursor: str | None = None) -> Iterator[Message]:
+    """Yield every message after `cursor`, without repeats."""
     counted: set[tuple[str, str]] = set()
     for page in pages(rooms, room, cursor):
         yield from without_repeats(page, counted)
@@ -48,6 +50,6 @@ def as_json(message: Message) -> dict[str, object]:
 
 
 def as_line(message: Message) -> str:
-    """For a terminal. Only the first line of a message starts at the margin."""
+    """Format a message for a terminal. Only its first line starts at the margin."""
     warning = " (unverified)" if message.trust == "unverified" else ""
     return f"{message.place} <{message.nick}>{warning} {indented(message.text)}"

@@ -1,4 +1,4 @@
-"""An agent's word on an assignment: what to write, and where."""
+"""Compose an agent's reply on an assignment, and find the room to post it in."""
 
 import mmap
 import os
@@ -15,6 +15,7 @@ from coop_substrate.text import unescape, well_formed
 
 
 def check_tag(text: str) -> str:
+    """Normalise an assignment id, or raise Refusal if `text` is not one."""
     tag = text.strip().strip("[]").lower()
     if not re.fullmatch(TAG, tag):
         raise Refusal("unknown_id", f'"{text[:40]}" is not an assignment id. Ids look like a-7.')
@@ -22,6 +23,7 @@ def check_tag(text: str) -> str:
 
 
 def reply_text(tag: str, status: str, body: str) -> str:
+    """Validate a reply and format it as a tagged line to the overseer."""
     verb = status.lower().rstrip(":")
     if verb not in AGENT_VERBS:
         raise Refusal(
@@ -39,44 +41,50 @@ def reply_text(tag: str, status: str, body: str) -> str:
     return tagged(OVERSEER, check_tag(tag), verb, body)
 
 
-class _Asked:
-    """A request as its room shows it."""
+class _Request:
+    """A request, as found in its room's log."""
 
     def __init__(self, folder: RoomFolder, addressee: str, written: str) -> None:
         self.folder = folder
-        self.whose = addressee  # For a team's: who has taken it, if anyone has.
+        self.assignee = addressee  # For a team's request: who has taken it, if anyone has.
         self.written = written
         self.declined = frozenset[str]()
 
 
 def room_of_request(root: Root, nick: str, tag: str) -> RoomFolder | None:
-    """Where `nick`, or its team, was asked for this. Refuses if the work is somebody else's."""
-    asked = [found for folder in rooms_of(root, nick) if (found := _request(root, folder, tag))]
-    mine = [one for one in asked if same(one.whose or nick, nick)]
-    if asked and not mine:
+    """Find the room where `nick`, or its team, was given this request. Refuse if it is somebody else's."""
+    requests = [found for folder in rooms_of(root, nick) if (found := _find_request(root, folder, tag))]
+    mine = [request for request in requests if same(request.assignee or nick, nick)]
+    if requests and not mine:
         from coop_substrate.ancestry import forebears
 
-        inherited = {one.lower() for one in forebears(root, nick)}
-        mine = [one for one in asked if one.whose.lower() in inherited]
-    if asked and not mine:
-        raise Refusal("not_yours", f"{tag} is {listed(one.whose for one in asked)}'s, not {nick}'s. Nothing was sent.")
+        inherited = {request.lower() for request in forebears(root, nick)}
+        mine = [request for request in requests if request.assignee.lower() in inherited]
+    if requests and not mine:
+        raise Refusal(
+            "not_yours",
+            f"{tag} is {listed(request.assignee for request in requests)}'s, not {nick}'s. Nothing was sent.",
+        )
     # A request is restated when its agent moves, so the room that changed last is the one that counts.
-    found = max(mine, key=lambda one: os.stat(one.folder.log).st_mtime, default=None)
+    found = max(mine, key=lambda request: os.stat(request.folder.log).st_mtime, default=None)
     if found and nick.lower() in found.declined:
         raise Refusal("not_yours", f"{nick} has declined {tag}, which left it to the others. Nothing was sent.")
     return found.folder if found else None
 
 
 def request_text(root: Root, nick: str, tag: str) -> tuple[str, str]:
-    """The room, and the request or the start of a long one. Both are empty if the agent's rooms have lost it."""
+    """Return the room's name and the request's text, or the start of a long one.
+
+    Both are empty if the request is no longer in the agent's rooms.
+    """
     for folder in rooms_of(root, nick):
-        if found := _request(root, folder, tag):
+        if found := _find_request(root, folder, tag):
             written = found.written.rpartition(" <!-- v1 ")[0].replace(SPILL_MARK, " (files/")
             return folder.name, well_formed(unescape(written))
     return "", ""
 
 
-def _request(root: Root, folder: RoomFolder, tag: str) -> _Asked | None:
+def _find_request(root: Root, folder: RoomFolder, tag: str) -> _Request | None:
     try:
         with open(open_plain(folder.log), "rb") as file:
             log = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
@@ -88,14 +96,15 @@ def _request(root: Root, folder: RoomFolder, tag: str) -> _Asked | None:
             opening = log[log.rfind(b"\n", 0, found) + 1 : found]
             if match := re.fullmatch(rb"\S+ < %b>(?: @(\S+))?" % OVERSEER.encode(), opening):
                 written = log[found + len(marker) : log.find(b"\n", found)].decode(errors="replace")
-                asked = _Asked(folder, (match[1] or b"").decode(errors="replace"), written)
-                if not asked.whose:
+                asked = _Request(folder, (match[1] or b"").decode(errors="replace"), written)
+                if not asked.assignee:
                     _follow_team(root, asked, re.compile(rb"(?im)^.*?\[%b\].*" % tag.encode()).findall(log, found), tag)
                 return asked
     return None
 
 
-def _follow_team(root: Root, asked: _Asked, lines: list[bytes], tag: str) -> None:
+def _follow_team(root: Root, asked: _Request, lines: list[bytes], tag: str) -> None:
+    """Replay the lines after a team's request, to set who has taken it and who has declined."""
     from coop_substrate.rooms.parse import LineParser
     from coop_substrate.rooms.reading import open_rooms
     from coop_substrate.rooms.teamwork import after_word
@@ -103,6 +112,6 @@ def _follow_team(root: Root, asked: _Asked, lines: list[bytes], tag: str) -> Non
     parser = LineParser(root, open_rooms(root).roster, asked.folder, asked.folder.id())
     for message in filter(None, (parser.parse(0, line) for line in lines)):
         if message.trust != "unverified" and message.said.tag == tag:
-            asked.whose, asked.declined = after_word(
-                asked.whose, asked.declined, message.nick.lower(), message.said.verb
+            asked.assignee, asked.declined = after_word(
+                asked.assignee, asked.declined, message.nick.lower(), message.said.verb
             )

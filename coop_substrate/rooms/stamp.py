@@ -1,4 +1,4 @@
-"""Writing one line of a chat-log, with the stamp that proves who wrote it."""
+"""Format one line of a chat-log, with the stamp (an HMAC signature) that proves who wrote it."""
 
 import hashlib
 import hmac
@@ -16,7 +16,7 @@ SPILL_MARK = " \\(whole text: files/"
 
 
 def new_nonce(key: str | None = None) -> str:
-    """Random, or the same for the same `key`, so that a retry is not a second message."""
+    """Return a random nonce, or one derived from `key` so that a retry is not a second message."""
     if key is None:
         return os.urandom(10).hex()
     return hashlib.sha256(key.encode(errors="replace")).hexdigest()[:20]
@@ -36,7 +36,7 @@ def mac(secret: str, room_id: str, at: str, nonce: str, nick: str, written: str)
 
 
 def written_form(text: str) -> tuple[str, tuple[str, bytes] | None]:
-    """The text as it stands in the line, and the name and content of its file if it is too long for one."""
+    """Return the text as it is written in the line and, if it is too long, its file's name and content."""
     if len(text) <= SPILL_OVER_CHARACTERS:
         return escape(text), None
     whole = text.encode()

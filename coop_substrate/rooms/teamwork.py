@@ -1,4 +1,4 @@
-"""The rules of rooms that several agents share. Pure, so that every agent and the overseer come to the same view."""
+"""The rules of rooms that several agents share. Pure functions, so that every agent and the overseer agree."""
 
 import hashlib
 import re
@@ -7,19 +7,22 @@ from coop_substrate.names import NAME
 from coop_substrate.rooms.grammar import AGENT_VERBS, mentioned_in
 
 MOST_LOUNGE_MENTIONS = 3
-# Stands for a nick in a hint that is for every agent.
+# Used in place of a nick in a hint that is for every agent.
 ANY_TEAM = ".teams"
 
 
 def lot(line: int, nick: str) -> bytes:
-    """The lowest wins the line. A checksum would not do: with nicks that are much alike it has favourites."""
+    """Return an agent's draw in the race for a line. The lowest wins.
+
+    A checksum would not do: it is biased between nicks that are much alike.
+    """
     return hashlib.sha256(f"{line} {nick.lower()}".encode()).digest()
 
 
 def after_word(taker: str, declined: frozenset[str], nick: str, verb: str) -> tuple[str, frozenset[str]]:
-    """Whose a team's request is (empty: nobody's) and who has declined it, once `nick` has said `verb` of it.
+    """Apply one reply to a team's request, and return who has it (empty for nobody) and who has declined it.
 
-    The first to claim it or give any word on it has it, until that one declines. Nicks are in lower case.
+    The first agent to claim it or give any word on it has it, until that agent declines. Nicks are in lower case.
     """
     if verb == "declined":
         return "" if taker == nick else taker, declined | {nick}
@@ -37,6 +40,6 @@ def mentions_too_many(text: str) -> bool:
 
 
 def fit_for_lounge(text: str) -> str:
-    """With the `@` taken off every nick but the first few."""
+    """Remove the `@` from every mention beyond the number that the lounge allows."""
     surplus = set(_named(text)[MOST_LOUNGE_MENTIONS:])
     return re.sub(rf"@({NAME})", lambda found: found[found[1].lower().rstrip(".") in surplus], text)

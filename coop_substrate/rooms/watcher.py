@@ -1,4 +1,4 @@
-"""Noticing that rooms have changed: file notifications where they work, polling in any case."""
+"""Detect changes to rooms, by file notifications where they work, and by polling in any case."""
 
 import os
 import threading
@@ -49,7 +49,7 @@ class Watcher:
             raise_interrupt=False,
             force_polling=False,
         ):
-            changed = {os.path.relpath(path, rooms).split(os.sep)[0] for _, path in batch if _matters(path)}
+            changed = {os.path.relpath(path, rooms).split(os.sep)[0] for _, path in batch if _is_relevant(path)}
             self._changed(changed)
             if time.monotonic() >= recheck_at:
                 recheck_at = time.monotonic() + RECHECK_SECONDS
@@ -72,6 +72,6 @@ class Watcher:
         return changed
 
 
-def _matters(path: str) -> bool:
+def _is_relevant(path: str) -> bool:
     name = os.path.basename(path)
     return not name.endswith(".tmp") and (not name.startswith(".") or name.startswith(".read-"))
