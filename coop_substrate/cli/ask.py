@@ -1,4 +1,4 @@
-"""`coop ask`."""
+"""`coop ask`: put a decision to the owner."""
 
 import os
 from argparse import Namespace
@@ -15,17 +15,23 @@ from coop_substrate.rooms.reply import check_tag, reply_text
 
 
 def ask(arguments: Namespace) -> None:
-    """The question, and then `blocked` on the work that waits for it, so that nobody is chased meanwhile."""
+    """Post the question, then mark the work that waits for it as `blocked`, so that nobody is chased meanwhile."""
     root, nick = find_root(), find_nick()
     rooms, named = open_rooms(root), arguments.about or os.environ.get("COOP_TAG")
     home_room = rooms.roster.agent(nick).room if rooms.roster else ""
     with Inbox.open(root.home(nick, "inbox-brief.db"), rooms, nick) as inbox:
         inbox.catch_up()
-        work = [one for one in inbox.open_threads() if (one.tag == check_tag(named) if named else one.is_active())]
+        work = [
+            thread
+            for thread in inbox.open_threads()
+            if (thread.tag == check_tag(named) if named else thread.is_active())
+        ]
     if named and not work:
         raise Refusal("unknown_id", f"{named} is not open work of {nick}'s. Nothing was sent.")
     if len(work) > 1:
-        raise Refusal("ambiguous_name", f"Say which work waits for this: --for {' or '.join(one.tag for one in work)}")
+        raise Refusal(
+            "ambiguous_name", f"Say which work waits for this: --for {' or '.join(thread.tag for thread in work)}"
+        )
     options = arguments.option or (["yes", "no"] if arguments.gate else [])
     question = Ask(
         text_argument(" ".join(arguments.text)),

@@ -1,4 +1,4 @@
-"""`coop brief`."""
+"""`coop brief`: print the agent's briefing."""
 
 from argparse import Namespace
 

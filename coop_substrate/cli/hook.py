@@ -13,7 +13,7 @@ from coop_substrate.text import printable
 _CONTEXT_EVENTS = {"session-start": "SessionStart", "prompt": "UserPromptSubmit"}
 
 
-def _event() -> dict[str, object]:
+def _read_event() -> dict[str, object]:
     try:
         event = json.loads(sys.stdin.buffer.read())
         if isinstance(event, dict) and event.get("session_id"):
@@ -30,7 +30,7 @@ def hook(arguments: Namespace) -> None:
     headless = arguments.cli == "claude" and os.environ.get("CLAUDE_CODE_ENTRYPOINT", "").startswith("sdk")
     if headless or os.environ.get("COOP_LAUNCHED"):
         return
-    name, event = arguments.event, _event()
+    name, event = arguments.event, _read_event()
     seat = Seat(*find_member(), str(event["session_id"]))
     if name in ("session-start", "prompt", "wait"):
         # Codex runs all its terminals' hooks from one daemon and does not say when one closes. So there, a new
@@ -38,13 +38,13 @@ def hook(arguments: Namespace) -> None:
         moves_on = arguments.cli == "codex" and name != "wait" and seat.activity() == "idle"
         seat.take(same_terminal=moves_on or event.get("source") in ("clear", "resume"))
     elif not seat.is_mine():
-        return  # It was told so when it started. Saying it at every tool call would only be noise.
+        return  # The session was told at its start that the nick is taken. Repeating that would be noise.
     if name == "tool" and not seat.was_prompting():
         seat.set_activity("busy")
         return
     if name in ("prompt", "stop") and os.path.exists(seat.root.run(seat.nick, "mesh-recording.json")):
         _record_in_mesh(seat, name, event)
-    context = _act(seat, name, event, arguments.cli)
+    context = _dispatch(seat, name, event, arguments.cli)
     if context and name in _CONTEXT_EVENTS:
         print(
             json.dumps({"hookSpecificOutput": {"hookEventName": _CONTEXT_EVENTS[name], "additionalContext": context}})
@@ -63,7 +63,8 @@ def _record_in_mesh(seat: Seat, name: str, event: dict[str, object]) -> None:
         print(printable(f"This turn is not in the mesh yet. {refusal_for(error).reason}"), file=sys.stderr)
 
 
-def _act(seat: Seat, name: str, event: dict[str, object], cli: str | None) -> str:
+def _dispatch(seat: Seat, name: str, event: dict[str, object], cli: str | None) -> str:
+    """Run the handler for a hook event. Returns the text to show the agent, if any."""
     from coop_substrate.runtimes.terminal import hooks
 
     if name == "wait":
@@ -99,7 +100,10 @@ def _act(seat: Seat, name: str, event: dict[str, object], cli: str | None) -> st
 
 
 def _start_waiter(seat: Seat, cli: str | None) -> None:
-    """Codex has no hook that waits in the background, so a process of ours does. It ends with the session."""
+    """Start a background process that waits for messages, for Codex only.
+
+    Codex has no hook that can wait in the background. The process ends with the session.
+    """
     if cli == "codex":
         import subprocess
 

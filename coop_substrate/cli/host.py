@@ -1,4 +1,4 @@
-"""`coop init`, `coop up` and `coop postman`: a coop with no overseer."""
+"""`coop init`, `coop up` and `coop postman`: create and run a coop with no overseer."""
 
 import os
 import threading
@@ -55,7 +55,10 @@ def post_round(arguments: Namespace) -> None:
         time.sleep(postman.SETTLE_SECONDS)
         later = postman.make_round(root, roster)
         result = later._replace(done=result.done + later.done)
-    lines = [f"{one['room']}: {one['file']} {one['outcome']}: {one.get('to') or one['reason']}" for one in result.done]
+    lines = [
+        f"{letter['room']}: {letter['file']} {letter['outcome']}: {letter.get('to') or letter['reason']}"
+        for letter in result.done
+    ]
     if result.troubles:
         remark([] if arguments.json else lines)
         raise Refusal("undelivered", " ".join(result.troubles), letters=result.done)

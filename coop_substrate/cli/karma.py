@@ -1,4 +1,4 @@
-"""`coop karma`. Each posts a stamped line, which the overseer accepts or refuses on record."""
+"""`coop karma`. Each command posts a stamped line, which the overseer accepts or refuses on record."""
 
 import json
 import re

@@ -1,4 +1,4 @@
-"""`coop remember`, `recall`, `diary` and `retire`."""
+"""`coop remember`, `recall`, `diary` and `retire`: an agent's memory and its hand-off to an heir."""
 
 from argparse import Namespace
 

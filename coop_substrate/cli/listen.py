@@ -1,4 +1,4 @@
-"""`coop read` and `coop watch`. They share the agent's own place in each room."""
+"""`coop read` and `coop watch`: print new messages. They share the agent's read cursor in each room."""
 
 import json
 import os
@@ -31,8 +31,8 @@ def _my_rooms(root: Root, nick: str, only: str | None) -> list[str]:
     return [name] if only else mine
 
 
-def _take_new(rooms: LocalRooms, nick: str, names: list[str], show: Callable[[Message], None]) -> list[str]:
-    """Show each new message, move the agent's place, and return notes on what could not be shown."""
+def _show_new(rooms: LocalRooms, nick: str, names: list[str], show: Callable[[Message], None]) -> list[str]:
+    """Show each new message, advance the agent's cursors, and return notes on what could not be shown."""
     notes, shown = [], []
 
     def show_page(room: str, page: Page, messages: list[Message]) -> None:
@@ -73,7 +73,7 @@ def read(arguments: Namespace) -> None:
             for message in history(open_rooms(root, as_stored=True), name):
                 show(message)
     else:
-        notes += _take_new(rooms, nick, names, show)
+        notes += _show_new(rooms, nick, names, show)
     notes += [why.reason for why in rooms.unlisted().values() if why.reason not in notes]
     if not shown:
         notes.append(f"Nothing {'has been said' if arguments.all else 'new'} in {', '.join(names)}.")
@@ -112,7 +112,7 @@ def _watch(arguments: Namespace, root: Root, nick: str) -> None:
     for changed in filter(None, Watcher(root, threading.Event()).changes()):
         try:
             names = [name for name in _my_rooms(root, nick, arguments.room) if name in changed]
-            notes = _take_new(open_rooms(root), nick, names, show)
+            notes = _show_new(open_rooms(root), nick, names, show)
         except Refusal as refusal:
             notes = [refusal.reason]
         remark([note for note in notes if note not in last_notes])

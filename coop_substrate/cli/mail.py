@@ -1,4 +1,4 @@
-"""`coop mail`."""
+"""`coop mail`: send, fetch, list and file mail."""
 
 from argparse import ArgumentParser, Namespace
 
@@ -47,7 +47,9 @@ def deliver(arguments: Namespace) -> None:
     root, nick = find_member()
     fetched = letters.deliver(root, nick)
     commits.record(root, nick, "deliver " + ", ".join(letter.name for letter in fetched))
-    shown = [indented(f"{_line(letter, f'from {letter.sender}')}\n{letter.body}".rstrip()) for letter in fetched]
+    shown = [
+        indented(f"{_summary_line(letter, f'from {letter.sender}')}\n{letter.body}".rstrip()) for letter in fetched
+    ]
     answer(arguments, "\n\n".join(shown) or "No new mail.", mail=[letter.as_json() for letter in fetched])
 
 
@@ -62,10 +64,12 @@ def list_(arguments: Namespace) -> None:
     root, nick = find_member()
     states = None if arguments.all else ("in_transit", "delivered")
     found = list(letters.sent(root, nick) if arguments.sent else letters.received(root, nick, states))
-    lines = [_line(one, f"to {one.to}" if arguments.sent else f"from {one.sender}") for one in found]
+    lines = [
+        _summary_line(letter, f"to {letter.to}" if arguments.sent else f"from {letter.sender}") for letter in found
+    ]
     nothing = "You have sent no mail." if arguments.sent else "No mail." if arguments.all else "No mail waits for you."
     answer(arguments, "\n".join(lines) or nothing, mail=[letter.as_json() for letter in found])
 
 
-def _line(letter: Letter, party: str) -> str:
+def _summary_line(letter: Letter, party: str) -> str:
     return one_line(f"{letter.name} ({letter.state.replace('_', ' ')}) {party}: {letter.subject}", 400)

@@ -1,4 +1,4 @@
-"""Parse the command line and hand over. Each command's module is imported only when it runs."""
+"""Parse the command line and dispatch it. Each command's module is imported only when it runs."""
 
 import argparse
 import importlib
@@ -22,7 +22,10 @@ _HOOK_EVENTS = ("session-start", "prompt", "permission", "tool", "stop", "wait",
 
 
 def build_parser(only_group: str | None = None) -> argparse.ArgumentParser:
-    """With `only_group`, the other groups are listed but left empty, which spares importing them."""
+    """Build the `coop` argument parser.
+
+    With `only_group`, the other groups are listed but left empty, which avoids importing them.
+    """
     parser = argparse.ArgumentParser(
         prog="coop",
         description="Talk in your rooms, as the agent named by COOP_NICK in the coop at COOP_ROOT.",

@@ -7,6 +7,7 @@ from coop_substrate.text import printable
 
 
 def answer(arguments: Namespace, text: str, /, **result: object) -> None:
+    """Print a command's result: `result` as JSON under `--json`, otherwise `text`."""
     if arguments.json:
         import json
 
@@ -16,11 +17,15 @@ def answer(arguments: Namespace, text: str, /, **result: object) -> None:
 
 
 def print_whole(line: str) -> None:
-    """For output that is read as it comes. Unbuffered, `print` writes the end apart, and a kill can lose it."""
+    """Print a line and its line break in one write, for output that is read as it comes.
+
+    When stdout is unbuffered, `print` writes the line break separately, and a kill can lose it.
+    """
     sys.stdout.write(line + "\n")
     sys.stdout.flush()
 
 
 def remark(notes: list[str]) -> None:
+    """Print each note on stderr."""
     for note in notes:
         print(printable(note), file=sys.stderr, flush=True)

@@ -1,4 +1,4 @@
-"""Declaring `coop` commands."""
+"""Helpers for declaring `coop` commands with argparse."""
 
 import argparse
 
@@ -14,7 +14,10 @@ def subcommands(parser: argparse.ArgumentParser) -> "Commands":
 
 
 def command(commands: "Commands", name: str, handler: str, summary: str, example: str) -> argparse.ArgumentParser:
-    """`handler` is `module:function`, under coop_substrate.cli. It is imported only when the command runs."""
+    """Add a subcommand with a `--json` flag, and return its parser.
+
+    `handler` is `module:function`, under coop_substrate.cli. It is imported only when the command runs.
+    """
     parser = commands.add_parser(name, help=summary, description=summary, epilog=f"Example: {example}")
     parser.add_argument("--json", action="store_true", help="print JSON")
     parser.set_defaults(handler=handler)

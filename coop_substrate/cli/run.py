@@ -1,4 +1,4 @@
-"""`coop run`."""
+"""`coop run`: be the runner of one launched agent."""
 
 import threading
 from argparse import Namespace

@@ -1,4 +1,4 @@
-"""`coop sandbox`."""
+"""`coop sandbox`: set up, check, enter and remove the agents' sandboxes."""
 
 import os
 import signal
@@ -18,7 +18,7 @@ from coop_substrate.root import Root
 from coop_substrate.runtimes.command import command_argv
 from coop_substrate.runtimes.program import environment
 
-_NONE = "No agent is isolated. To wall one in: qm agent set NICK --isolation bwrap"
+_NONE_ISOLATED = "No agent is isolated. To wall one in: qm agent set NICK --isolation bwrap"
 
 
 def define(group: ArgumentParser) -> None:
@@ -37,7 +37,7 @@ def define(group: ArgumentParser) -> None:
     run.add_argument("argv", metavar="COMMAND", nargs=REMAINDER)
 
 
-def _isolated(arguments: Namespace) -> tuple[Root, Roster, list[Member]]:
+def _isolated_members(arguments: Namespace) -> tuple[Root, Roster, list[Member]]:
     if kit.is_running(root := find_root()):
         raise Refusal("no_isolation", "This is the inside of a sandbox. `coop sandbox` is for the owner, on the host.")
     roster = load_roster(root)
@@ -68,30 +68,30 @@ def _row(root: Root, roster: Roster, member: Member, problem: str = "") -> dict[
     }
 
 
-def _report(arguments: Namespace, rows: list[dict[str, object]], all_well: str) -> None:
+def _report(arguments: Namespace, rows: list[dict[str, object]], ok_text: str) -> None:
     def line(row: dict[str, object]) -> str:
         facts = [row["isolation"], row["account"] and f"account {row['account']}"]
         facts.append(row["container"] and f"container {row['container']} {'running' if row['running'] else 'down'}")
-        return f"{row['nick']}: {', '.join(map(str, filter(None, facts)))}; {row['problem'] or all_well}"
+        return f"{row['nick']}: {', '.join(map(str, filter(None, facts)))}; {row['problem'] or ok_text}"
 
     if any(row["problem"] for row in rows):
         raise Refusal("no_isolation", "\n".join(map(line, rows)), sandboxes=rows)
-    answer(arguments, "\n".join(map(line, rows)) or _NONE, sandboxes=rows)
+    answer(arguments, "\n".join(map(line, rows)) or _NONE_ISOLATED, sandboxes=rows)
 
 
 def _program(member: Member) -> str:
     return (member.program() if member.runs_a_cli else command_argv(member.command))[0]
 
 
-def _remark_on_sees(root: Root, members: list[Member]) -> None:
+def _warn_of_missing_paths(root: Root, members: list[Member]) -> None:
     for member in members:
         missing = [path for path in reach.also_seen(root, member) if not os.path.exists(path)]
         remark([f"{member.nick} is to see {path}, but there is nothing there." for path in missing])
 
 
 def up(arguments: Namespace) -> None:
-    root, roster, members = _isolated(arguments)
-    _remark_on_sees(root, members)
+    root, roster, members = _isolated_members(arguments)
+    _warn_of_missing_paths(root, members)
     settle_newcomers(root, roster)
     rows = []
     for member in members:
@@ -104,11 +104,13 @@ def up(arguments: Namespace) -> None:
 
 
 def status(arguments: Namespace) -> None:
-    root, roster, members = _isolated(arguments)
-    _remark_on_sees(root, members)
+    root, roster, members = _isolated_members(arguments)
+    _warn_of_missing_paths(root, members)
     rows = [_row(root, roster, member) for member in members]
     in_use = {
-        accounts.name_of(root, one.nick) for one in roster.agents.values() if one.isolation in ("user", "container")
+        accounts.name_of(root, agent.nick)
+        for agent in roster.agents.values()
+        if agent.isolation in ("user", "container")
     }
     if spare := [name for name in accounts.of_this_coop(root) if name not in in_use]:
         remark(["No agent needs these accounts now. To remove one, adding any dir that it had to the first two steps:"])
@@ -117,7 +119,7 @@ def status(arguments: Namespace) -> None:
 
 
 def down(arguments: Namespace) -> None:
-    root, roster, members = _isolated(arguments)
+    root, roster, members = _isolated_members(arguments)
     if arguments.nick:
         rooms = [member.room for member in members if member.isolation == "container"]
         removed = [container.name_of(root, room) for room in rooms if container.remove(root, roster, room)]
@@ -127,18 +129,18 @@ def down(arguments: Namespace) -> None:
 
 
 def run(arguments: Namespace) -> None:
-    root, roster, (member,) = _isolated(arguments)
+    root, roster, (member,) = _isolated_members(arguments)
     settle_newcomers(root, roster)
     argv = arguments.argv[arguments.argv[:1] == ["--"] :] or ["/bin/sh"]
     try:
-        walls = isolation.put_up(root, member, environment(root, member), argv[0])
+        sandbox = isolation.put_up(root, member, environment(root, member), argv[0])
     except Refusal as refusal:
         raise Refusal(refusal.code, f"Nothing was run. {member.nick}: {refusal.reason}") from None
-    before = list(walls.argv)
+    before = list(sandbox.argv)
     if member.isolation == "container" and sys.stdin.isatty():
         before.insert(-1, "--tty")
     # In a session of its own, it can't type into the terminal that it was started from.
-    child = subprocess.Popen([*before, *argv], env=walls.env, cwd=member.folder(root), start_new_session=True)
+    child = subprocess.Popen([*before, *argv], env=sandbox.env, cwd=member.folder(root), start_new_session=True)
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGWINCH):
         signal.signal(number, lambda number, _: os.killpg(child.pid, number))
     sys.exit(child.returncode if child.wait() >= 0 else 128 - child.returncode)

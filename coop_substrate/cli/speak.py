@@ -1,4 +1,4 @@
-"""`coop say` and `coop reply`."""
+"""`coop say`, `coop reply` and `coop tick`: post in a room as an agent."""
 
 import os
 from argparse import Namespace
@@ -26,7 +26,10 @@ def say(arguments: Namespace) -> None:
 
 
 def _with_crossings(root: Root, nick: str, folder: RoomFolder, text: str) -> str:
-    """Only talk in a team's room gets the note. A result or a command stays exactly as it was written."""
+    """Add a note to `text` that lists the lines which the agent has not read yet.
+
+    Only conversation in a team's room gets the note. A result or a command stays exactly as it was written.
+    """
     from coop_substrate.rooms import crossing
     from coop_substrate.rooms.grammar import Said
 
@@ -58,6 +61,7 @@ def reply(arguments: Namespace) -> None:
 
 
 def keep_queue_in_step(root: Root, nick: str, text: str) -> None:
+    """Update the agent's task queue to match a reply that it posted. A failure only prints a warning."""
     from coop_substrate.mail.following import follow_word
     from coop_substrate.rooms.grammar import Said
 
@@ -83,7 +87,7 @@ def tick(arguments: Namespace) -> None:
 
 
 def _remembered_room(root: Root, nick: str, tag: str) -> RoomFolder:
-    """Where this agent once read the request, for when the room has since lost it."""
+    """Find the request's room in the agent's inboxes, for when the room itself has lost the request."""
     from coop_substrate.inbox import Inbox
     from coop_substrate.rooms.local import LocalRooms
 
@@ -101,7 +105,10 @@ def _remembered_room(root: Root, nick: str, tag: str) -> RoomFolder:
 
 
 def _look_for_new_rooms(root: Root, nick: str) -> None:
-    """With no link running, a room or a request may be on the service and not here yet."""
+    """Sync with the agent's remote service, if it has an account on one.
+
+    With no link running, a room or a request may be on the service and not here yet.
+    """
     if os.path.exists(root.has_account(nick)):
         from coop_substrate.remote.access import Access
 
@@ -109,7 +116,10 @@ def _look_for_new_rooms(root: Root, nick: str) -> None:
 
 
 def post_or_queue(root: Root, folder: RoomFolder, nick: str, text: str, nonce: str | None = None) -> int | Refusal:
-    """The line, or why the post is waiting for its service. An agent that was told it had failed would say it twice."""
+    """Post `text`. Return its line number, or the Refusal that says why it is queued for its remote service.
+
+    A queued post does not raise, because an agent that was told it had failed would post it twice.
+    """
     try:
         return post(root, folder, nick, text, nonce=nonce)
     except Refusal as refusal:
@@ -119,6 +129,7 @@ def post_or_queue(root: Root, folder: RoomFolder, nick: str, text: str, nonce: s
 
 
 def confirm(arguments: Namespace, folder: RoomFolder, line: int | Refusal, wording: str = "{place}") -> None:
+    """Print where a message was posted, or that it is queued."""
     if isinstance(line, Refusal):
         answer(arguments, f"Queued. {line.reason}", room=folder.name, line=None, message=None, queued=True)
         return

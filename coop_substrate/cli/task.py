@@ -1,4 +1,4 @@
-"""`coop task`."""
+"""`coop task`: manage an agent's own task queue."""
 
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable
@@ -13,7 +13,7 @@ from coop_substrate.mail.tasks import Queue, Task
 from coop_substrate.names import listed
 from coop_substrate.text import one_line
 
-_WHICH = "its number, its file's name, or its assignment's id"
+_TASK_HELP = "its number, its file's name, or its assignment's id"
 
 
 def define(group: ArgumentParser) -> None:
@@ -31,7 +31,7 @@ def define(group: ArgumentParser) -> None:
         ("close", "Close a task, with its outcome.", 'coop task close 3 "indexed 1,200 files"'),
     ):
         change = command(commands, name, f"task:{name}", summary, example)
-        change.add_argument("task", metavar="TASK", help=_WHICH)
+        change.add_argument("task", metavar="TASK", help=_TASK_HELP)
         change.add_argument("text", metavar="TEXT", nargs="+" if name == "block" else "*", help=TEXT_HELP)
     show = command(commands, "list", "task:list_", "List open and blocked tasks.", "coop task list --team")
     show.add_argument("--all", action="store_true", help="done ones too")

@@ -1,4 +1,4 @@
-"""`coop watch --mine`: what would wake a launched agent, for one that somebody else runs."""
+"""`coop watch --mine`: print, for an attached agent, only the lines that would wake a launched one."""
 
 import json
 import queue
@@ -41,7 +41,7 @@ def watch_mine(arguments: Namespace, root: Root, nick: str) -> None:
 
 
 def _step(inbox: Inbox, member: Member, *, as_json: bool) -> tuple[bool, float]:
-    """Whether anything was printed, and how long the next step may wait."""
+    """Print the lines that wait for the agent. Returns whether any were, and the seconds until the next step."""
     inbox.catch_up()
     if cut_off := inbox.note("printing"):
         text = f"its watch was stopped as it handed over {', '.join(cut_off)}, which may have had no answer"
@@ -54,7 +54,7 @@ def _step(inbox: Inbox, member: Member, *, as_json: bool) -> tuple[bool, float]:
     with inbox.transaction():  # Before printing, so that no line is ever handed over twice.
         inbox.mark(waiting, TAKEN)
         inbox.set_note("printing", [line.place for line in waiting if line.waiting == WAKES])
-    print_whole("\n".join(_shown(line, as_json) for line in waiting))
+    print_whole("\n".join(_format_line(line, as_json) for line in waiting))
     inbox.set_note("printing", None)
     for room in inbox.room_names:
         crossing.note_seen(inbox.rooms.root, member.nick, room, inbox.cursor(room))
@@ -62,7 +62,7 @@ def _step(inbox: Inbox, member: Member, *, as_json: bool) -> tuple[bool, float]:
     return True, 0
 
 
-def _shown(line: Line, as_json: bool) -> str:
+def _format_line(line: Line, as_json: bool) -> str:
     text, fyi = tagged("", line.tag, line.verb, line.body) if line.tag else line.body, line.verb == FYI
     if as_json:
         return json.dumps(

@@ -1,7 +1,7 @@
-"""What one agent has been asked and has answered, worked out from the lines in its rooms.
+"""An agent's inbox: what it has been asked and has answered, derived from the lines in its rooms.
 
-A runner, a terminal's hooks and `coop read` each keep their own inbox, so none takes a message from
-another. An inbox is only a place-keeper: a lost one is rebuilt from the rooms.
+A runner, a terminal's hooks and `coop read` each keep their own inbox, so none takes a message from another. An inbox
+is only a cache with read cursors: a lost one is rebuilt from the rooms.
 """
 
 import sqlite3
@@ -27,6 +27,8 @@ Show = Callable[[str, Page, list[Message]], None]
 
 
 class Inbox(store.Store):
+    """One agent's inbox database, together with the rooms that feed it."""
+
     def __init__(self, connection: sqlite3.Connection, rooms: LocalRooms, nick: str) -> None:
         super().__init__(connection, nick)
         self.rooms = rooms
@@ -43,9 +45,9 @@ class Inbox(store.Store):
             yield cls(connection, rooms, nick)
 
     def catch_up(self, only: Iterable[str] | None = None, show: Show | None = None) -> None:
-        """Read new lines. Rooms that can't be read are left in `unreadable`.
+        """Read new lines from the agent's rooms. Rooms that can't be read are listed in `unreadable`.
 
-        `show` is handed each page before the place is saved, so a reader that dies gets it again.
+        `show` is given each page before the cursor is saved, so a reader that dies gets the page again.
         """
         if only is None:
             self.rooms.look_for_new_rooms(self.nick)
@@ -64,12 +66,13 @@ class Inbox(store.Store):
             self.end(tag, "closed")
 
     def open_offers(self) -> list[Offer]:
-        """Oldest first, without requests that are somebody's already."""
+        """Return the offers that can still be claimed, oldest first. Requests that have a taker are left out."""
         offers = [offer for offer in self.offers() if not offer.taker and offer.room in self.room_names]
         closed = self.rooms.closed_unsaid(ANY_TEAM) if any(offer.declined for offer in offers) else ()
         return [offer for offer in offers if offer.tag not in closed]
 
     def _read_page(self, room: str, show: Show | None, room_is_new: bool) -> bool:
+        """Read and classify one page of a room. Returns whether there may be more."""
         cursor = self.cursor(room)
         page = self.rooms.read(room, cursor)
         if page.cursor != cursor:

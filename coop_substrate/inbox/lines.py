@@ -1,4 +1,4 @@
-"""The lines that an inbox keeps, and the threads that they make up."""
+"""The records that an inbox keeps: lines, offers, and the threads that lines make up."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -8,15 +8,18 @@ from coop_substrate.names import OVERSEER
 from coop_substrate.rooms.grammar import WORK, pause_end
 from coop_substrate.times import read_iso
 
-# What a line is waiting for. One that is OFFERED is for whichever agent of its room claims it.
+# A line's `waiting` state. TAKEN: dealt with. WAKES: starts a turn. RIDES_ALONG: goes with the next turn, but starts
+# none. OFFERED: is for whichever agent of its room claims it.
 TAKEN, WAKES, RIDES_ALONG, OFFERED = 0, 1, 2, 3
-# The sender of lines that an inbox adds for itself: a reminder, the end of a pause, a standing tick.
+# The sender of lines that an inbox adds for itself: a reminder, the end of a pause, a recurring tick.
 RUNNER = "(runner)"
 # The verb of a line that was said to others, or that another agent has claimed.
 FYI = "fyi"
 
 
 class Line(NamedTuple):
+    """A room's message, or a reminder from the runner, as stored in an inbox."""
+
     seq: int
     room: str
     line: int
@@ -40,7 +43,7 @@ class Line(NamedTuple):
 
 
 class Offer(NamedTuple):
-    """An unaddressed line in a shared room, for as long as it may yet fall to this agent."""
+    """An unaddressed line in a shared room, kept for as long as this agent might still get it."""
 
     seq: int
     room: str
@@ -59,27 +62,31 @@ class Offer(NamedTuple):
 
 @dataclass(frozen=True)
 class Thread:
+    """The lines of one assignment, as its agent sees them."""
+
     tag: str
     room: str
     ending: str | None  # A last word, "cancel", "handover", or "closed" on somebody's judgement.
     lines: list[Line]
 
     def own_lines(self) -> list[Line]:
+        """Return the lines that are neither the overseer's nor reminders."""
         return [line for line in self.lines if line.nick not in (OVERSEER, RUNNER)]
 
     def latest_verb(self) -> str:
-        """Of the agent and its runner. Empty if neither has used one."""
+        """Return the last verb that the agent or its runner posted. Empty if neither has used one."""
         return next((line.verb for line in reversed(self.own_lines()) if line.verb), "")
 
     def has_new_work(self) -> bool:
+        """Return whether a line that asks for work has yet to be handed to the agent."""
         return any(line.waiting and line.verb in WORK for line in self.lines)
 
     def is_active(self) -> bool:
-        """Whether the agent has it in hand, rather than waiting for the owner or for a time."""
+        """Return whether the agent is working on it, rather than waiting for the owner or for a time."""
         verbs = [line.verb for line in self.lines if line.verb not in ("", "chase")]
         return not self.ending and verbs[-1] not in ("blocked", "paused", "stalled", "idle")
 
     def paused_until(self) -> datetime | None:
-        """The end of the pause that is the agent's latest word, if that is one. It may have passed."""
+        """Return when the agent's pause ends, if its latest word is a pause. The time may have passed."""
         pauses = [line for line in self.own_lines() if line.verb == "paused"]
         return read_iso(pause_end(pauses[-1].body)) if self.latest_verb() == "paused" else None

@@ -1,4 +1,4 @@
-"""What each new message means for one agent: it wakes it, rides along, is on offer, or is none of its business."""
+"""Classify each new message for one agent: it wakes it, goes with its next turn, is on offer, or is ignored."""
 
 from contextlib import suppress
 from dataclasses import replace
@@ -19,12 +19,12 @@ from coop_substrate.times import iso, read_iso
 if TYPE_CHECKING:
     from coop_substrate.inbox import Inbox
 
-# To an agent that is new to a room, talk this old which others have since talked past is history.
+# To an agent that is new to a room, an unaddressed line this old is not offered once an agent has spoken after it.
 _HISTORY_AFTER = timedelta(minutes=1)
 
 
 class Sorter:
-    """Good for one page of one room, inside the inbox's transaction."""
+    """A classifier for the messages of one page of one room. Use it inside the inbox's transaction."""
 
     def __init__(self, store: "Inbox", owner: str, members: list[str], *, new_inbox: bool, new_room: bool) -> None:
         self._store = store
@@ -36,6 +36,7 @@ class Sorter:
         self._new_room = new_room
 
     def take(self, message: Message) -> None:
+        """Classify one message and update the inbox. Unverified messages are ignored."""
         if message.trust == "unverified":
             return
         if message.said.command == "retire" and message.trust != "unsigned" and self._is_order_for_me(message):
@@ -47,7 +48,7 @@ class Sorter:
                 self._set_tick(message)
             return
         if sender not in (OVERSEER, POSTMAN, self._owner):
-            self._from_an_agent(message)
+            self._update_offers(message)
         if sender == OVERSEER:
             self._from_overseer(message)
         elif sender == self._me:
@@ -59,7 +60,10 @@ class Sorter:
         return same(message.nick, self._me) or (same(message.nick, self._owner) and self._me in message.said.mentions)
 
     def _as_heir(self, message: Message) -> Message:
-        """To an heir, what its forebears said and were asked is its own. Only among the elders are they others."""
+        """Rewrite a message from or to one of the agent's forebears as if it were from or to the agent.
+
+        In the elders' room, forebears count as other agents and nothing is rewritten.
+        """
         if not self._forebears or same(message.room, ELDERS):
             return message
         text, addressees = message.text, message.said.mentions
@@ -74,13 +78,13 @@ class Sorter:
             every = read_tick(message.said.body)
             self._store.set_note("tick", every and {"seconds": every.total_seconds(), "last": iso(clock.now())})
 
-    def _overhear(self, message: Message) -> None:
+    def _keep_as_fyi(self, message: Message) -> None:
         if self._has_peers and is_team_room(message.room):
             self._store.make_fyi(self._store.keep(message, "", OFFERED))
 
     def _offer(self, message: Message, tag: str) -> None:
         seq = self._store.keep(message, tag, OFFERED)
-        self._store.put_offer(Offer(seq, message.room, message.line, _key(message), tag, message.nick.lower()))
+        self._store.put_offer(Offer(seq, message.room, message.line, _offer_key(message), tag, message.nick.lower()))
 
     def _from_another(self, message: Message) -> None:
         said, mentions, by_owner = message.said, mentioned_in(message.text), same(message.nick, self._owner)
@@ -89,22 +93,22 @@ class Sorter:
         if self._me in mentions:
             self._store.keep(message, "", RIDES_ALONG if said.verb and not by_owner else WAKES)
         elif mentions or (not by_owner and (said.tag or replies_to(message.text))):
-            self._overhear(message)
+            self._keep_as_fyi(message)
         elif is_team_room(message.room):  # Even alone it claims the line, or an agent who joins would answer it too.
             self._offer(message, "")
 
-    def _from_an_agent(self, message: Message) -> None:
-        """What any agent's line, this one's too, does to the offers in its room."""
+    def _update_offers(self, message: Message) -> None:
+        """Update the room's offers and last speaker after a line from any agent, this one included."""
         said, store, sender = message.said, self._store, message.nick.lower()
         for offer in store.offers(said.tag) if said.tag else ():
             if same(offer.room, message.room):
-                self._follow(offer, sender, said.verb)
+                self._update_taker(offer, sender, said.verb)
         if self._has_peers and not said.tag:
             at = read_iso(message.at or "") or clock.now()
             store.set_note(f"last speaker {message.room}", [sender, min(at, clock.now()).timestamp()])
         answered = replies_to(message.text)
         for offer in store.offers("") if answered or self._new_room else ():
-            # Its own answer is left to its runner, which still has the claim to settle.
+            # Its own answer is left to its runner, which still has to mark the claim done.
             if offer.room == message.room and ((offer.place == answered and sender != self._me) or self._is_old(offer)):
                 store.drop_offer(offer)
 
@@ -112,7 +116,7 @@ class Sorter:
         said_at = self._new_room and read_iso(self._store.lines([offer.seq])[0].at)
         return bool(said_at and (clock.now() - said_at > _HISTORY_AFTER or not self._has_peers))
 
-    def _follow(self, offer: Offer, sender: str, verb: str) -> None:
+    def _update_taker(self, offer: Offer, sender: str, verb: str) -> None:
         store = self._store
         taker, declined = teamwork.after_word(offer.taker, frozenset(offer.declined.split()), sender, verb)
         if taker == self._me:
@@ -134,7 +138,7 @@ class Sorter:
         elif about_work and to_me:
             self._on_own_work(message)
         elif said.mentions and not to_me:
-            self._overhear(message)
+            self._keep_as_fyi(message)
 
     def _on_team_work(self, message: Message) -> None:
         said, store = message.said, self._store
@@ -144,7 +148,9 @@ class Sorter:
                 store.drop_offer(offer)
             elif said.verb == "request":  # Restated in a re-made room.
                 taker = "".join(said.mentions[:1])
-                store.put_offer(offer._replace(room=message.room, line=message.line, key=_key(message), taker=taker))
+                store.put_offer(
+                    offer._replace(room=message.room, line=message.line, key=_offer_key(message), taker=taker)
+                )
             elif said.verb != "chase":  # Whoever takes it next needs to know.
                 store.keep(message, said.tag, OFFERED)
         if said.verb == "request" and not (offers or said.mentions) and store.ending(said.tag) is None:
@@ -159,7 +165,7 @@ class Sorter:
             store.begin(tag, message.room)
             store.keep(message, tag, WAKES)
         elif verb == "request":
-            # Restated in a re-made room. It is not new work, but a word lost with the old room is owed.
+            # Restated in a re-made room. It is not new work, but a word lost with the old room must be reposted.
             store.move(tag, message.room)
             if ending in ("", *LAST_WORDS):
                 store.set_note("owed", [*(store.note("owed") or []), [tag, message.citation]])
@@ -190,5 +196,5 @@ class Sorter:
             store.stop_waiting("tag = ? AND verb = 'chase'", said.tag)
 
 
-def _key(message: Message) -> str:
+def _offer_key(message: Message) -> str:
     return f"{message.line}-{message.digest[:12]}"

@@ -1,4 +1,4 @@
-"""An inbox's tables. Nothing here reads a room."""
+"""An inbox's SQLite tables and the queries on them. Nothing here reads a room."""
 
 import json
 import sqlite3
@@ -43,6 +43,8 @@ _FORGET = "UPDATE lines SET waiting = 0, tag = '', body = '' WHERE"
 
 
 class Store:
+    """The lines, threads, offers and notes of one inbox."""
+
     def __init__(self, connection: sqlite3.Connection, nick: str) -> None:
         self._db = connection
         self.nick = nick
@@ -51,7 +53,7 @@ class Store:
         return transaction(self._db)
 
     def keep(self, message: Message, tag: str, waiting: int) -> int:
-        """Returns the line's seq."""
+        """Store a message as a line, and return the line's seq."""
         said = message.said
         verb, body = (said.verb, said.body) if tag else ("", message.text)
         sender, mentions = message.nick.lower(), " ".join(mentioned_in(message.text))
@@ -59,14 +61,14 @@ class Store:
         return self._add(message.room, message.line, at, sender, tag, verb, body, mentions, message.whole, waiting)
 
     def remind(self, room: str, tag: str, verb: str, text: str) -> None:
-        """Add a line from RUNNER that wakes the agent. It is in no room."""
+        """Add a line from RUNNER that wakes the agent. It is not posted in any room."""
         self._add(room, 0, iso(clock.now()), RUNNER, tag, verb, text, "", True, WAKES)
 
     def _add(self, *values: object) -> int:
         return self._db.execute("INSERT INTO lines VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", values).lastrowid or 0
 
     def make_fyi(self, seq: int) -> None:
-        """The line comes along with the next turn, unless too many newer ones do."""
+        """Turn an offered line into an FYI for the next turn. Only the newest MOST_FYI of those are kept."""
         for line in self._lines("seq = ? AND waiting = ?", seq, OFFERED):
             values = (RIDES_ALONG, FYI, excerpt(line.body), seq)
             self._db.execute("UPDATE lines SET waiting = ?, verb = ?, body = ? WHERE seq = ?", values)
@@ -74,7 +76,7 @@ class Store:
             self._db.execute(f"{_FORGET} seq IN ({surplus})", (FYI,))
 
     def begin(self, tag: str, room: str) -> None:
-        """Start a thread, afresh if the work had been handed to another."""
+        """Start a thread. If the work had been handed to another agent, its earlier lines are cleared."""
         self._db.execute(f"{_FORGET} tag = ? AND waiting != ?", (tag, OFFERED))
         self._db.execute("INSERT OR REPLACE INTO threads VALUES (?, ?, NULL)", (tag, room))
 
@@ -89,7 +91,7 @@ class Store:
         self._db.execute("UPDATE threads SET ending = ? WHERE tag = ? AND ending IS NULL", (ending, tag))
 
     def ending(self, tag: str) -> str | None:
-        """Empty for an open thread, and None for a tag that is not this agent's."""
+        """Return how a thread ended: empty if it is open, and None if the tag is not this agent's."""
         row = self._db.execute("SELECT coalesce(ending, '') FROM threads WHERE tag = ?", (tag,)).fetchone()
         return str(row[0]) if row else None
 
@@ -107,16 +109,17 @@ class Store:
         return self.threads(self.open_tags())
 
     def waiting(self) -> list[Line]:
+        """Return the lines that have yet to be handed to the agent, without those on offer."""
         return self._lines("waiting AND waiting != ?", OFFERED)
 
     def stop_waiting(self, condition: str, *values: object) -> None:
-        """`condition` is SQL of ours."""
+        """Mark the waiting lines that match `condition` as taken. `condition` must be trusted SQL."""
         self._db.execute(
             f"UPDATE lines SET waiting = {TAKEN} WHERE waiting AND waiting != {OFFERED} AND {condition}", values
         )
 
     def offers(self, tag: str | None = None) -> list[Offer]:
-        """Oldest first: all of them, or those with this tag."""
+        """Return all offers, or those with this tag, oldest first."""
         rows = self._db.execute("SELECT * FROM offers WHERE ?1 IS NULL OR tag = ?1 ORDER BY seq", (tag,))
         return [Offer(*row) for row in rows]
 
@@ -124,7 +127,7 @@ class Store:
         self._db.execute("INSERT OR REPLACE INTO offers VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", offer)
 
     def accept(self, offer: Offer, waiting: int) -> None:
-        """Its line, and for a request the amendments too, now wait for this agent. Repeating it changes nothing."""
+        """Move an offer's line, and a request's amendments too, to the state `waiting`. Idempotent."""
         self._db.execute(
             "UPDATE lines SET waiting = ?1 WHERE waiting AND waiting = ?2 AND (seq = ?3 OR (tag = ?4 AND ?4 != ''))",
             (waiting, OFFERED, offer.seq, offer.tag),
@@ -137,13 +140,14 @@ class Store:
         self._db.execute("DELETE FROM offers WHERE seq = ?", (offer.seq,))
 
     def heard_since(self, seq: int, room: str) -> list[Line]:
-        """Others' lines in this room."""
+        """Return the lines that others posted in this room after `seq`."""
         return self._lines("seq > ? AND room = ? AND nick NOT IN (?, ?)", seq, room, self.nick.lower(), RUNNER)
 
     def lines(self, seqs: Iterable[int]) -> list[Line]:
         return [line for seq in seqs for line in self._lines("seq = ?", seq)]
 
     def said_since(self, seq: int) -> list[Line]:
+        """Return the agent's own lines after `seq`."""
         return [line for line in self._lines("seq > ?", seq) if same(line.nick, self.nick)]
 
     def _lines(self, condition: str, *values: object) -> list[Line]:
@@ -156,7 +160,7 @@ class Store:
         self._db.executemany("UPDATE lines SET waiting = ? WHERE seq = ?", [(waiting, line.seq) for line in lines])
 
     def note(self, key: str) -> Any:
-        """What `set_note` stored, or None."""
+        """Return the value that `set_note` stored under `key`, or None."""
         row = self._db.execute("SELECT value FROM notes WHERE key = ?", (key,)).fetchone()
         return json.loads(row[0]) if row else None
 

@@ -1,1 +1,1 @@
-"""Starting agents: the runner that feeds each one its messages, and the kinds of program it can run."""
+"""The kinds of program that an agent can be: how each is started, briefed and read."""

@@ -1,4 +1,4 @@
-"""Wakes that come from the clock: the end of an agent's own pause, a peer's silence, and its standing tick."""
+"""Timers that wake an agent: the end of its own pause, a peer's silence, and its recurring tick."""
 
 from datetime import datetime, timedelta
 
@@ -8,16 +8,16 @@ from coop_substrate.members import Member
 from coop_substrate.runtimes.speaking import STATUS_QUESTION
 from coop_substrate.times import iso
 
-PEERS_TIME = timedelta(minutes=30)
-_LOOK_AROUND = (
+PEER_REPLY_TIMEOUT = timedelta(minutes=30)
+_TICK_PROMPT = (
     "This is your standing tick. Look around with `coop read`, and act only if something needs it. "
     "Your final text is not posted. `coop tick stop` ends these."
 )
 
 
 def ring(inbox: Inbox, member: Member) -> datetime | None:
-    """Add a waking line for each alarm that is due, once, and return when the next one is."""
-    now, coming = clock.now(), []
+    """Add one waking line for each timer that is due, and return when the next timer is due."""
+    now, upcoming = clock.now(), []
     for thread in inbox.open_threads():
         last = thread.lines[-1]
         if until := thread.paused_until():
@@ -30,14 +30,14 @@ def ring(inbox: Inbox, member: Member) -> datetime | None:
         elif member.launched and thread.is_active() and not any(line.waiting for line in thread.lines):
             # Nothing is running, so it can only be waiting for a peer, who may never answer.
             due, verb, text = (
-                datetime.fromisoformat(last.at) + PEERS_TIME,
+                datetime.fromisoformat(last.at) + PEER_REPLY_TIMEOUT,
                 "status?",
                 f"No peer has answered. {STATUS_QUESTION}",
             )
         else:
             continue
         if due > now:
-            coming.append(due)
+            upcoming.append(due)
         else:
             inbox.remind(thread.room, thread.tag, verb, text)
     if tick := inbox.note("tick"):
@@ -46,7 +46,7 @@ def ring(inbox: Inbox, member: Member) -> datetime | None:
         if due <= now:
             with inbox.transaction():
                 if not any(line.verb == "tick" for line in inbox.waiting()):
-                    inbox.remind(member.room, "", "tick", _LOOK_AROUND)
+                    inbox.remind(member.room, "", "tick", _TICK_PROMPT)
                 inbox.set_note("tick", tick | {"last": iso(now)})
-        coming.append(due if due > now else now + every)
-    return min(coming, default=None)
+        upcoming.append(due if due > now else now + every)
+    return min(upcoming, default=None)

@@ -1,7 +1,7 @@
-"""Brakes that need no model. They count the fleet's turns in one file that every runner shares.
+"""Brakes: pauses and limits on turns, which need no model. Turns are counted in one file that every runner shares.
 
-A brake only ever delays: the lines stay waiting, and are handed over when it lifts.
-Turns in the mesh count with those in rooms, and a launched agent takes one turn at a time across both.
+A brake only ever delays: the lines stay waiting, and are handed over when it lifts. Turns in the mesh count with those
+in rooms, and a launched agent takes one turn at a time across both.
 """
 
 import os
@@ -38,16 +38,20 @@ _SCHEMA = (
     edge TEXT PRIMARY KEY, turns INTEGER NOT NULL, wrote TEXT NOT NULL, at REAL NOT NULL
 ) STRICT""",
 )
-_MESH = "mesh "  # Begins the id of a turn in the mesh.
+_MESH_PREFIX = "mesh "  # Begins the id of a turn in the mesh.
 
 
 class Hold(NamedTuple):
+    """The reason why a turn may not start now."""
+
     why: str
     trip: str = ""  # Names this trip of the brake, if the owner should be told of it.
 
 
-class Chain(NamedTuple):
-    depth: int  # How many agent-to-agent wakes lie between this turn and a word of the owner's or the overseer's.
+class WakeDepth(NamedTuple):
+    """A turn's position in a run of agents waking one another."""
+
+    depth: int  # How many agent-to-agent wakes lie between this turn and a message from the owner or overseer.
     origin: str  # The turn that began it.
     serving: str | None  # "nick tag" of the assignment that it serves.
 
@@ -61,12 +65,12 @@ def mesh_folder(root: Root, nick: str) -> str:
 
 
 def mesh_lock(root: Root, nick: str) -> Lock:
-    """Held for the length of the agent's turn in the mesh."""
+    """Return the lock that is held for the length of the agent's turn in the mesh."""
     return Lock(os.path.join(mesh_folder(root, nick), "turn.lock"))
 
 
 def paused_nicks(root: Root) -> set[str]:
-    """In lower case, with FLEET if everyone is. Creates nothing."""
+    """Return the paused nicks in lower case, with FLEET if everyone is paused. Creates no file."""
     if not os.path.exists(_path(root)):
         return set()
     with Brakes.open(root) as brakes:
@@ -74,6 +78,8 @@ def paused_nicks(root: Root) -> set[str]:
 
 
 class Brakes:
+    """The fleet's shared database of turns, pauses and tripped brakes."""
+
     def __init__(self, db: sqlite3.Connection, root: Root) -> None:
         self._db = db
         self._root = root
@@ -93,82 +99,96 @@ class Brakes:
         self._db.execute("INSERT INTO switches VALUES (?, 1, 0) ON CONFLICT DO UPDATE SET paused = 1", (nick.lower(),))
 
     def resume(self, nick: str) -> None:
-        """Lift the pause, and have every count for this agent (or for all) start afresh."""
+        """Lift the pause, and reset every count for this agent (or, with FLEET, for all)."""
         with transaction(self._db):
             if nick == FLEET:
                 self._db.execute("DELETE FROM switches")
             self._db.execute("INSERT OR REPLACE INTO switches VALUES (?, 0, ?)", (nick.lower(), self._now))
 
     def admit(self, inbox: Inbox, member: Member, turn: Turn, lines: list[Line], *, uses_model: bool) -> Hold | None:
-        """Count the turn as begun, unless a brake holds it."""
+        """Record the turn as started, or return the brake that stops it."""
         assert inbox.rooms.roster is not None
         nick = member.nick.lower()
         with transaction(self._db):
-            if any(one.startswith(_MESH) for one in self._under_way(nick)):
+            if any(turn_id.startswith(_MESH_PREFIX) for turn_id in self._running_turns(nick)):
                 return Hold("it is taking a turn in the mesh, and starts on this when that ends")
             self._db.execute("UPDATE turns SET ended = started WHERE nick = ? AND ended IS NULL", (nick,))
-            chain = self._chain(inbox, turn, lines)
-            hold = self._pause_hold(nick) or self._chain_hold(inbox, chain, lines)
-            if hold := hold or self._cap_hold(inbox.rooms.roster.brakes, member, uses_model):
-                return hold
+            wake = self._wake_depth(inbox, turn, lines)
+            brake = self._pause_brake(nick) or self._depth_brake(inbox, wake, lines)
+            if brake := brake or self._cap_brake(inbox.rooms.roster.brakes, member, uses_model):
+                return brake
             kind = "attached" if not member.launched else "model" if uses_model else "program"
-            self._begin(turn.id, nick, kind, chain)
+            self._begin(turn.id, nick, kind, wake)
         return None
 
     def is_at_a_cap(self, limits: Limits, member: Member, *, uses_model: bool) -> bool:
-        """Whether a turn would be held for longer than it takes another to end."""
-        hold = self._cap_hold(limits, member, uses_model)
-        return bool(hold and not hold.trip.startswith("at once"))
+        """Return whether a cap on turns or spending would stop a turn.
+
+        The cap on agents running at once does not count, since it lifts as soon as another turn ends.
+        """
+        brake = self._cap_brake(limits, member, uses_model)
+        return bool(brake and not brake.trip.startswith("at once"))
 
     def admit_to_mesh(self, limits: Limits, member: Member, turn_id: str, edge: str, answering: str) -> Hold | None:
-        """Like `admit`. The caller holds the `mesh_lock`, and `answering` names the section to be answered."""
+        """Record a mesh turn as started, or return the brake that stops it.
+
+        The caller holds the `mesh_lock`, and `answering` names the section to be answered.
+        """
         nick = member.nick.lower()
         with transaction(self._db):
             self._db.execute(
-                "UPDATE turns SET ended = started WHERE nick = ? AND ended IS NULL AND id LIKE ?", (nick, _MESH + "%")
+                "UPDATE turns SET ended = started WHERE nick = ? AND ended IS NULL AND id LIKE ?",
+                (nick, _MESH_PREFIX + "%"),
             )
             in_a_row = self._in_a_row(edge, answering, nick)
-            if hold := self._pause_hold(nick):
-                return hold
+            if brake := self._pause_brake(nick):
+                return brake
             if in_a_row >= limits.chain:
                 why = (
                     f"agents took {in_a_row} turns in a row on {edge}, so it waits for `qm resume {member.nick}` "
                     "or a message sent by hand"
                 )
                 return Hold(why, f"exchange {edge} {answering}")
-            if self._under_way(nick):
+            if self._running_turns(nick):
                 return Hold("it is at work on a turn from its rooms, and starts on this when that ends")
-            if hold := self._cap_hold(limits, member, member.runs_a_cli):
-                return hold
+            if brake := self._cap_brake(limits, member, member.runs_a_cli):
+                return brake
             kind = "model" if member.runs_a_cli else "program"
-            self._begin(_MESH + turn_id, nick, kind, Chain(in_a_row, turn_id, None))
+            self._begin(_MESH_PREFIX + turn_id, nick, kind, WakeDepth(in_a_row, turn_id, None))
         return None
 
     def count_exchange(self, edge: str, answered: str, wrote: str, nick: str) -> None:
-        """A launched turn wrote a section. Answering that one continues the count; any other starts it afresh."""
+        """Count a section that a launched agent's turn wrote on an edge.
+
+        Answering that section continues the count of turns in a row. Answering any other restarts it.
+        """
         turns = self._in_a_row(edge, answered, nick.lower()) + 1
         self._db.execute("INSERT OR REPLACE INTO exchanges VALUES (?, ?, ?, ?)", (edge, turns, wrote, self._now))
 
     def end_mesh_turn(self, turn_id: str, cost_usd: float | None) -> None:
-        self.end_turn(_MESH + turn_id, cost_usd)
+        self.end_turn(_MESH_PREFIX + turn_id, cost_usd)
 
     def _in_a_row(self, edge: str, answering: str, nick: str) -> int:
         query = "SELECT total(turns) FROM exchanges WHERE edge = ? AND wrote = ? AND at >= ?"
         return int(self._db.execute(query, (edge, answering, self._resumed_at(nick))).fetchone()[0])
 
-    def _begin(self, turn_id: str, nick: str, kind: str, chain: Chain) -> None:
+    def _begin(self, turn_id: str, nick: str, kind: str, wake: WakeDepth) -> None:
         self._db.execute(
-            "INSERT INTO turns VALUES (?, ?, ?, ?, NULL, ?, ?, ?, 0)", (turn_id, nick, kind, self._now, *chain)
+            "INSERT INTO turns VALUES (?, ?, ?, ?, NULL, ?, ?, ?, 0)", (turn_id, nick, kind, self._now, *wake)
         )
         self._db.execute("DELETE FROM turns WHERE started < ?", (self._now - 7 * DAY_SECONDS,))
         self._db.execute("DELETE FROM trips WHERE at < ?", (self._now - 365 * DAY_SECONDS,))
 
     def _is_running(self, turn_id: str, nick: str) -> bool:
-        """A turn with no end on record may only have been cut off. Its lock says which."""
-        holder = mesh_lock(self._root, nick).holder() if turn_id.startswith(_MESH) else runner_holder(self._root, nick)
+        """Check by its lock whether a turn is still running. One with no recorded end may have been cut off."""
+        holder = (
+            mesh_lock(self._root, nick).holder()
+            if turn_id.startswith(_MESH_PREFIX)
+            else runner_holder(self._root, nick)
+        )
         return holder is not None
 
-    def _under_way(self, nick: str) -> list[str]:
+    def _running_turns(self, nick: str) -> list[str]:
         query = "SELECT id FROM turns WHERE nick = ? AND ended IS NULL AND kind != 'attached'"
         unended = self._db.execute(query, (nick,)).fetchall()
         return [turn_id for (turn_id,) in unended if self._is_running(turn_id, nick)]
@@ -177,7 +197,10 @@ class Brakes:
         self._db.execute("UPDATE turns SET ended = ?, cost = ? WHERE id = ?", (self._now, cost_usd or 0.0, turn_id))
 
     def is_mine_to_tell(self, trip: str, nick: str) -> bool:
-        """True for the first agent that a trip holds, until that agent has told the owner."""
+        """Return whether this agent should tell the owner that a brake has tripped.
+
+        True for the first agent that the trip stops, until that agent has told the owner.
+        """
         self._db.execute("INSERT OR IGNORE INTO trips VALUES (?, ?, ?)", (trip, nick, self._now))
         return bool(self._db.execute("SELECT teller IS ? FROM trips WHERE name = ?", (nick, trip)).fetchone()[0])
 
@@ -191,18 +214,21 @@ class Brakes:
         query = "SELECT coalesce(max(resumed), 0) FROM switches WHERE nick IN (?, ?)"
         return float(self._db.execute(query, (nick, FLEET)).fetchone()[0])
 
-    def _pause_hold(self, nick: str) -> Hold | None:
+    def _pause_brake(self, nick: str) -> Hold | None:
         paused = self.paused()
         if FLEET in paused:
             return Hold("the owner paused the fleet; `qm resume` lifts that")
         return Hold(f"the owner paused it; `qm resume {nick}` lifts that") if nick in paused else None
 
-    def _chain(self, inbox: Inbox, turn: Turn, lines: list[Line]) -> Chain:
-        """The shortest of the chains that lead to this turn. A peer's line goes on from the turn that wrote it."""
-        nick, chains = inbox.nick.lower(), []
+    def _wake_depth(self, inbox: Inbox, turn: Turn, lines: list[Line]) -> WakeDepth:
+        """Return the smallest wake depth among the lines that woke this turn.
+
+        A peer's line continues from the depth of the turn that wrote it.
+        """
+        nick, candidates = inbox.nick.lower(), []
         for line in (line for line in lines if line.waiting == WAKES):
             at = datetime.fromisoformat(line.at).timestamp()
-            # A reminder is part of the agent's own last turn, and a tick is no excuse for lines that are held.
+            # A reminder is part of the agent's own last turn, and a tick must not let braked lines through.
             reminder = line.verb == "status?"
             if line.verb == "tick" and any(other.waiting == WAKES and other.nick != RUNNER for other in lines):
                 continue
@@ -212,20 +238,20 @@ class Brakes:
                 (nick if reminder else line.nick, self._resumed_at(nick), at + 1, at - _SLACK_SECONDS, not reminder),
             ).fetchone()
             from_a_peer = line.nick not in (OVERSEER, RUNNER, inbox.owner)
-            chains.append(Chain(*written_in) if written_in else Chain(int(from_a_peer), turn.id, None))
-        chain = min(chains, key=lambda one: one.depth)
-        return chain._replace(serving=f"{nick} {turn.tags[0]}") if turn.tags else chain
+            candidates.append(WakeDepth(*written_in) if written_in else WakeDepth(int(from_a_peer), turn.id, None))
+        wake = min(candidates, key=lambda candidate: candidate.depth)
+        return wake._replace(serving=f"{nick} {turn.tags[0]}") if turn.tags else wake
 
-    def _chain_hold(self, inbox: Inbox, chain: Chain, lines: list[Line]) -> Hold | None:
+    def _depth_brake(self, inbox: Inbox, wake: WakeDepth, lines: list[Line]) -> Hold | None:
         assert inbox.rooms.roster is not None
         limits = inbox.rooms.roster.brakes
-        serves = chain.serving and self._is_open(inbox, *chain.serving.split())
-        if chain.depth <= (cap := limits.chain_on_assignment if serves else limits.chain):
+        serves = wake.serving and self._is_open(inbox, *wake.serving.split())
+        if wake.depth <= (cap := limits.chain_on_assignment if serves else limits.chain):
             return None
         first = next(line for line in lines if line.waiting == WAKES)
         lift = f"a word of yours or `qm resume {inbox.nick}`"
         why = f"agents woke one another {cap} times in a row, so {first.place} waits for {lift}"
-        return Hold(why, f"chain {chain.origin}")
+        return Hold(why, f"chain {wake.origin}")
 
     def _is_open(self, inbox: Inbox, nick: str, tag: str) -> bool:
         if nick == inbox.nick.lower():
@@ -236,7 +262,7 @@ class Brakes:
                     return not threads[0].ending and tag not in inbox.rooms.closed_unsaid(nick)
         return False
 
-    def _cap_hold(self, limits: Limits, member: Member, uses_model: bool) -> Hold | None:
+    def _cap_brake(self, limits: Limits, member: Member, uses_model: bool) -> Hold | None:
         nick = member.nick.lower()
         # A program costs no tokens, so only a cap set on it by name applies.
         caps: list[tuple[str, int | None, float | None]] = [(nick, member.turns_per_hour, None)]

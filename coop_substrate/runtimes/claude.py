@@ -1,4 +1,4 @@
-"""Claude Code, headless."""
+"""Run Claude Code headless: build its arguments and parse its output."""
 
 import json
 import re
@@ -14,7 +14,7 @@ from coop_substrate.runtimes.model import Report, since
 from coop_substrate.runtimes.program import coop_program, identity
 
 # What an agent needs in order to take part. `coop run` and `coop hook` are not among them.
-AGENTS_COMMANDS = (
+AGENT_COMMANDS = (
     "reply",
     "ask",
     "say",
@@ -36,8 +36,9 @@ AGENTS_COMMANDS = (
 
 
 def coop_rules() -> list[str]:
+    """Return the Claude Code permission rules that allow an agent's `coop` commands."""
     programs = dict.fromkeys(["coop", shlex.join(coop_program())])
-    return [f"Bash({program} {command}:*)" for program in programs for command in AGENTS_COMMANDS]
+    return [f"Bash({program} {command}:*)" for program in programs for command in AGENT_COMMANDS]
 
 
 def _prompt_tokens(usage: dict[str, Any]) -> int:
@@ -113,7 +114,7 @@ class Claude:
         if _prompt_tokens(usage):
             total_cost = result.get("total_cost_usd")
             report.totals = {} if total_cost is None else {"cost_usd": float(total_cost)}
-            windows = [one.get("contextWindow") or 0 for one in by_model.values()]
+            windows = [model_usage.get("contextWindow") or 0 for model_usage in by_model.values()]
             report.usage = Usage(
                 input_tokens=_prompt_tokens(usage),
                 cached_tokens=int(usage.get("cache_read_input_tokens") or 0),

@@ -1,4 +1,7 @@
-"""What follows when a model's turn ends. The end of a turn is not "done": only the agent's word is."""
+"""Choose the lines for a model's turn, and work out what to post when it ends.
+
+The end of a turn is not "done": only the agent's word is.
+"""
 
 import re
 
@@ -14,11 +17,14 @@ from coop_substrate.text import excerpt, well_formed
 from coop_substrate.times import read_iso
 
 MOST_LINES_A_TURN = 50
-_SETTLING = (*LAST_WORDS, "blocked", "paused")
+_CONCLUSIVE_VERBS = (*LAST_WORDS, "blocked", "paused")
 
 
 def choose_batch(inbox: Inbox, waiting: list[Line]) -> tuple[list[Line], list[str]]:
-    """All that waits, up to a limit. A word from a peer or the owner may be what earlier work was waiting for."""
+    """Pick the waiting lines for the next turn, up to a limit, and the assignments that it serves.
+
+    A message from a peer or the owner may be what earlier work was waiting for, so that work is included.
+    """
     waking = [line for line in waiting if line.waiting == WAKES]
     # The final text is the reply, so a turn answers one room. Those who spoke in another get the next turn.
     answering = next((line.room for line in waking if line.wants_reply), None)
@@ -31,19 +37,22 @@ def choose_batch(inbox: Inbox, waiting: list[Line]) -> tuple[list[Line], list[st
 
 
 def _without_emphasis(line: str) -> str:
-    """Markdown around the whole line, or around just its tag and verb."""
+    """Strip Markdown emphasis from around the whole line, or from around just its tag and verb."""
     wrapped = re.match(r"(\*\*|`)(\[[^\]]{1,30}\][^`*]{0,15})\1(.*)", line) or re.fullmatch(r"(\*\*|`)(.*)\1()", line)
     return wrapped[2] + wrapped[3] if wrapped else line
 
 
-def _meaning(status: Line | Said) -> str:
-    """A pause that has no end, or whose end has passed, settles nothing."""
+def _effective_verb(status: Line | Said) -> str:
+    """Return a status's verb, counting a pause that has no end, or whose end has passed, as `progress`."""
     lapsed = status.verb == "paused" and (read_iso(pause_end(status.body)) or clock.now()) <= clock.now()
     return "progress" if lapsed else status.verb
 
 
 def closing_lines(final_text: str) -> tuple[str, dict[str, Said]]:
-    """The text above the status lines that end it, and those lines by tag. One that is quoted or fenced is not one."""
+    """Split a final text into its prose and the status lines that end it, by tag.
+
+    A line that is quoted or in a code fence is not a status line.
+    """
     lines = final_text.rstrip().split("\n")
     found: dict[str, Said] = {}
     while lines:
@@ -59,7 +68,10 @@ def closing_lines(final_text: str) -> tuple[str, dict[str, Said]]:
 
 
 def conclude(inbox: Inbox, turn: Turn, final_text: str, *, denied: str = "", stays_running: bool = False) -> Conclusion:
-    """`denied` says what the agent was not allowed to do. An agent that `stays_running` may well go on by itself."""
+    """Work out what to post after a turn, and which assignments to ask the agent for a status on.
+
+    `denied` says what the agent was not allowed to do. An agent that `stays_running` may well go on by itself.
+    """
     final_text = excerpt(well_formed(final_text), MOST_TEXT_BYTES // 5)
     final_text = "" if final_text.strip(" \n.*`_").lower() == "(no reply)" else final_text
     prose, statuses = closing_lines(final_text)
@@ -67,20 +79,22 @@ def conclude(inbox: Inbox, turn: Turn, final_text: str, *, denied: str = "", sta
     reminded = {line.tag for line in taken if line.verb == "status?"}
     conclusion = Conclusion()
     for thread in inbox.threads([*turn.tags, *statuses]):
-        verbs = [_meaning(line) for line in said if line.tag == thread.tag and line.verb in AGENT_VERBS]
-        if thread.ending or (verbs and verbs[-1] in _SETTLING):
+        verbs = [_effective_verb(line) for line in said if line.tag == thread.tag and line.verb in AGENT_VERBS]
+        if thread.ending or (verbs and verbs[-1] in _CONCLUSIVE_VERBS):
             continue
         if status := statuses.get(thread.tag):
             body = "\n\n".join(filter(None, [status.body, prose, _earlier_answer(thread, reminded, status.verb)]))
-            conclusion.posts.append((last_word if status.verb in LAST_WORDS else word)(thread, _meaning(status), body))
-            verbs.append(_meaning(status))
+            conclusion.posts.append(
+                (last_word if status.verb in LAST_WORDS else word)(thread, _effective_verb(status), body)
+            )
+            verbs.append(_effective_verb(status))
         elif prose and not statuses and not (thread.tag in reminded and _latest_prose(thread, turn.after_seq)):
             # The answer to a reminder is not posted, so that `qm close --accept` takes the real result.
             conclusion.posts.append(word(thread, "", prose))
         if (
             thread.tag not in turn.tags
             or thread.has_new_work()
-            or (verbs and (verbs[-1] in _SETTLING or stays_running))
+            or (verbs and (verbs[-1] in _CONCLUSIVE_VERBS or stays_running))
         ):
             continue
         if denied:
@@ -98,12 +112,12 @@ def _latest_prose(thread: Thread, through_seq: int) -> str:
 
 
 def _earlier_answer(thread: Thread, reminded: set[str], verb: str) -> str:
-    """A `done` that comes only on being reminded refers to the final text of the turn before."""
+    """Return the previous turn's final text if this `done` answers a reminder, since it refers to that."""
     return _latest_prose(thread, thread.lines[-1].seq) if thread.tag in reminded and verb == "done" else ""
 
 
 def _asked_a_peer(inbox: Inbox, said: list[Line], prose: str, room: str) -> bool:
-    """Whether one of these lines, or `prose` once it is posted in `room`, wakes another agent."""
+    """Return whether one of these lines, or `prose` once it is posted in `room`, wakes another agent."""
     roster = inbox.rooms.roster
     asking = [(line.room, line.mentions.split()) for line in said if not line.verb and not replies_to(line.body)]
     named = {(where, nick) for where, nicks in (*asking, (room, mentioned_in(prose))) for nick in nicks}
@@ -112,7 +126,10 @@ def _asked_a_peer(inbox: Inbox, said: list[Line], prose: str, room: str) -> bool
 
 
 def _replies(inbox: Inbox, turn: Turn, taken: list[Line], said: list[Line], prose: str) -> list[Post]:
-    """The final text goes back to whoever spoke to the agent. A reply to a reply mentions nobody, so it ends there."""
+    """Build the posts that send the final text back to whoever spoke to the agent.
+
+    A reply to a reply mentions nobody, so the exchange ends there.
+    """
     latest = {(line.room, line.nick): line for line in taken if line.wants_reply and line.nick != OVERSEER}
     posts = []
     for room in dict.fromkeys(room for room, _ in latest):

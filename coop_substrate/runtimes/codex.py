@@ -1,4 +1,4 @@
-"""Codex, headless."""
+"""Run Codex headless: build its arguments and parse its output."""
 
 import glob
 import json
@@ -22,27 +22,33 @@ from coop_substrate.runtimes.program import identity, search_path
 
 _COUNTERS = {"input_tokens": "input_tokens", "cached_tokens": "cached_input_tokens", "output_tokens": "output_tokens"}
 _ROLLOUT_BYTES = 4 << 20
-_SANDBOX_SAID_NO = (
+_SANDBOX_DENIAL = (
     r'[^\n"]{0,200}(?:Read-only file system|Operation not permitted)|(?:patch rejected|approval policy is)[^\n"]{0,200}'
     r'|(?<![^\n])bwrap: [^\n"]{0,200}'  # It could not be set up at all.
 )
 
 
 def writable_for_coop(root: Root, nick: str, *joining: str) -> list[str]:
-    """What Codex's sandbox must let `coop` write to. `joining` are rooms that may not seat the agent yet."""
+    """List the paths that Codex's sandbox must let `coop` write to.
+
+    `joining` are rooms that the agent may not be a participant of yet.
+    """
     rooms = sorted({folder.path for folder in (*(RoomFolder(root, room) for room in joining), *rooms_of(root, nick))})
     return [root.home(nick), root.mail, *rooms]
 
 
 def setting_flags(settings: Mapping[str, object]) -> list[str]:
-    """Codex reads each value as TOML, and for these kinds of value JSON is that."""
+    """Turn settings into `-c name=value` flags. Codex reads each value as TOML, which JSON is for these types."""
     return [
         part for name, value in settings.items() for part in ("-c", f"{name}={json.dumps(value, ensure_ascii=False)}")
     ]
 
 
 def limit_reset(message: str, now: datetime) -> datetime | None:
-    """The time in "try again at 3:45 PM" or "at Dec 27th, 2026 7:02 PM": local, and cut to the minute."""
+    """Parse when a usage limit resets from Codex's error message, or return None.
+
+    The message says "try again at 3:45 PM" or "at Dec 27th, 2026 7:02 PM": local time, cut to the minute.
+    """
     match = re.search(
         r"(?i)usage limit.*try again at (?:([a-z]{3} \d\d?)[a-z]{2}, (\d{4}) )?(\d\d?):(\d\d) ([AP])M", message
     )
@@ -58,7 +64,7 @@ class Codex:
     how_to_allow = "Its sandbox is set by: qm agent set {nick} --permission-mode MODE"
 
     def __init__(self, own_home: str = "") -> None:
-        """`own_home` is the HOME of an isolated agent, where its Codex keeps its sessions."""
+        """Set where sessions are read from. `own_home` is an isolated agent's HOME, where its Codex keeps them."""
         self._own_home = own_home
 
     def arguments(self, root: Root, member: Member, conversation: str | None) -> list[str]:
@@ -66,7 +72,7 @@ class Codex:
         variables = identity(root, member.nick) | {
             "PATH": isolation.search_path(root) if member.is_isolated else search_path()
         }
-        # Codex makes files in each folder that it is given, and our walls keep a room's own folder read-only.
+        # Codex makes files in each folder that it is given, and our sandbox keeps a room's own folder read-only.
         writable = [root.path] if member.is_isolated else writable_for_coop(root, member.nick, member.room)
         settings = {
             "approval_policy": "never",
@@ -109,7 +115,10 @@ class Codex:
         return report
 
     def _rollout(self, conversation: str) -> Iterator[dict[str, Any]]:
-        """Empty if it can't be read. No link is followed below `top`, since an isolated agent can write there."""
+        """Yield the entries of a conversation's session log, or nothing if it can't be read.
+
+        No symlink is followed below `top`, since an isolated agent can write there.
+        """
         ours = os.path.join(os.environ.get("CODEX_HOME") or os.path.expanduser("~/.codex"), "sessions")
         top, below = (self._own_home, ".codex/sessions/") if self._own_home else (ours, "")
         for path in sorted(glob.glob(f"{below}*/*/*/rollout-*{glob.escape(conversation)}.jsonl", root_dir=top))[-1:]:
@@ -118,7 +127,7 @@ class Codex:
                 yield from json_lines(name, _ROLLOUT_BYTES, dir_fd=day.fd)
 
     def _read_rollout(self, report: Report, conversation: str, usage: Usage) -> None:
-        """Codex keeps the context's fill, and commands that its sandbox stopped, out of its stdout."""
+        """Add the context size and the sandbox's denials to `report`. Codex leaves both out of its stdout."""
         for entry in self._rollout(conversation):
             payload = entry["payload"] if isinstance(entry.get("payload"), dict) else {}
             kind, output = str(payload.get("type")), str(payload.get("output"))[-2_000:].replace("\\n", "\n")
@@ -131,5 +140,5 @@ class Codex:
                 r'exited with code 0|"exit_code": ?0', str(payload.get("output"))[:500]
             ):
                 report.denied += [
-                    f'by its sandbox ("{said.strip()}")' for said in re.findall(_SANDBOX_SAID_NO, output)[:1]
+                    f'by its sandbox ("{said.strip()}")' for said in re.findall(_SANDBOX_DENIAL, output)[:1]
                 ]

@@ -21,13 +21,16 @@ _SHELL_SYNTAX = r"[|&;<>()$`*?\[\]{}~#!\\\n]|^\w+=|^(?:exit|exec|cd|read|\.|:)(?
 
 
 def command_argv(command: str) -> list[str]:
-    """The owner's command line. It gets a shell only if it needs one, so a missing program is plain to see."""
+    """Turn the owner's command line into an argv.
+
+    It gets a shell only if it needs one, so that a missing program is easy to detect.
+    """
     needs_shell = re.search(_SHELL_SYNTAX, re.sub(_QUOTED, "quoted", command))
     return ["/bin/sh", "-c", command] if needs_shell else shlex.split(command)
 
 
 def thread_as_input(thread: Thread) -> str:
-    """The request, exactly. If work on it has been changed or answered, what was said since follows."""
+    """Build the program's stdin: the exact request, then the later lines if it was amended or answered."""
     request, *later = thread.lines
     said: list[Line] = []
     for line in later:
@@ -74,8 +77,8 @@ class CommandRuntime:
         if turn.exit_status == 0:
             verb, body = "done", self._output(turn)
         else:
-            complaint = tail(self._root.run(self._member.nick, "stderr"))
-            verb, body = "failed", f"{complaint} ({describe_exit(turn.exit_status)})".strip()
+            stderr = tail(self._root.run(self._member.nick, "stderr"))
+            verb, body = "failed", f"{stderr} ({describe_exit(turn.exit_status)})".strip()
         return Conclusion([last_word(thread, verb, body)])
 
     def _output(self, turn: Turn) -> str:

@@ -1,4 +1,4 @@
-"""The runners of one process, driven from one thread. An idle agent costs a lock and nothing more."""
+"""Drive all of a process's runners from one thread. An idle agent costs a lock and nothing more."""
 
 import logging
 import queue
@@ -27,8 +27,10 @@ RETRY_SECONDS = 2.0
 
 
 class Crew:
+    """The runners of one process, and the loop that steps each when it has something to do."""
+
     def __init__(self, root: Root, *, holder: str, only: str | None = None) -> None:
-        """Run every launched agent, or `only` one and its heirs, in which case that one must be free to run."""
+        """Prepare to run every launched agent, or `only` one and its heirs. That one's nick must not be in use."""
         self._root = root
         self._holder = holder
         self._only = only
@@ -37,42 +39,42 @@ class Crew:
         settle_newcomers(root, roster)
         self._rooms = LocalRooms(root, roster, hurried=only is None)  # One agent's slow service must stop no other.
         self._runners: dict[str, Runner] = {}
-        self._news: queue.SimpleQueue[str | set[str] | None] = queue.SimpleQueue()
+        self._events: queue.SimpleQueue[str | set[str] | None] = queue.SimpleQueue()
         self._retry_at: dict[str, float] = dict.fromkeys(self._wanted(), 0.0)
-        self._beat_at = time.monotonic()
+        self._heartbeat_at = time.monotonic()
         self._complaints = Complaints("{subject}: ")
         if only:
             self._runner(self._wanted()[only.lower()])
 
     def notice(self, rooms: set[str]) -> None:
-        """From any thread: these rooms have changed. An empty set still has the config looked at."""
-        self._news.put(rooms)
+        """Report, from any thread, that these rooms have changed. An empty set still triggers a config check."""
+        self._events.put(rooms)
 
     def stop(self) -> None:
-        """From any thread, or a signal handler."""
-        self._news.put(None)
+        """Ask the loop to stop. Safe from any thread or a signal handler."""
+        self._events.put(None)
 
     def run(self) -> None:
-        """Until `stop`. Turns still running then are ended and reported."""
+        """Step the runners until `stop` is called. Turns still running then are ended and reported."""
         try:
             while (due := self._next_due()) is not None:
                 for nick in due:
                     self._guarded(nick, self._step)
-                self._beat()
+                self._heartbeat()
         finally:
             self._close()
 
     def run_until_idle(self) -> None:
-        """Handle what waits, and raise whatever stands in the way."""
+        """Handle all waiting work and return. Errors are raised, not retried."""
         try:
             handled: set[str] = set()
-            while member := next((one for nick, one in self._wanted().items() if nick not in handled), None):
+            while member := next((agent for nick, agent in self._wanted().items() if nick not in handled), None):
                 handled.add(nick := member.nick.lower())
                 if nick not in self._runners and runner_holder(self._root, nick):
                     continue  # An heir with a runner of its own.
                 (runner := self._runner(member)).step()
                 while runner.busy:
-                    if self._news.get() is None:  # The watcher speaks at least once a second.
+                    if self._events.get() is None:  # The watcher reports at least once a second.
                         return
                     runner.step()
                 for refusal in runner.unreadable.values():
@@ -81,9 +83,9 @@ class Crew:
         finally:
             self._close()
 
-    def _beat(self) -> None:
-        if time.monotonic() - self._beat_at > HEARTBEAT_SECONDS:
-            self._beat_at = time.monotonic()
+    def _heartbeat(self) -> None:
+        if time.monotonic() - self._heartbeat_at > HEARTBEAT_SECONDS:
+            self._heartbeat_at = time.monotonic()
             for runner in self._runners.values():
                 runner.show_presence()
 
@@ -104,22 +106,22 @@ class Crew:
 
     def _next_due(self) -> set[str] | None:
         """Wait for something to happen, and return the nicks that it concerns. None means stop."""
-        news = drain(self._news, min(self._retry_at.values(), default=None))
-        if None in news:
+        events = drain(self._events, min(self._retry_at.values(), default=None))
+        if None in events:
             return None
-        due = self._reload() | {item for item in news if isinstance(item, str)}
-        due |= self._seated_in({room for item in news if isinstance(item, set) for room in item})
+        due = self._reload() | {item for item in events if isinstance(item, str)}
+        due |= self._participants_of({room for item in events if isinstance(item, set) for room in item})
         return due | {nick for nick, at in self._retry_at.items() if at <= time.monotonic()}
 
-    def _seated_in(self, rooms: Iterable[str]) -> set[str]:
-        seated: set[str] = set()
+    def _participants_of(self, rooms: Iterable[str]) -> set[str]:
+        participants: set[str] = set()
         for room in rooms:
             with suppress(OSError):
-                seated.update(nick.lower() for nick in RoomFolder(self._root, room).participants())
-        return seated & self._runners.keys()
+                participants.update(nick.lower() for nick in RoomFolder(self._root, room).participants())
+        return participants & self._runners.keys()
 
     def _reload(self) -> set[str]:
-        """Take up a changed coop.toml, keeping the last good one. Returns the nicks to look at again."""
+        """Reload coop.toml if it has changed, keeping the last good one on error. Returns the nicks to step."""
         if (current := signature(self._root.config)) == self._config_signature:
             return set()
         self._config_signature = current
@@ -135,7 +137,7 @@ class Crew:
     def _runner(self, member: Member) -> Runner:
         nick = member.nick.lower()
         if nick not in self._runners:
-            self._runners[nick] = Runner(self._rooms, member, holder=self._holder, wake=lambda: self._news.put(nick))
+            self._runners[nick] = Runner(self._rooms, member, holder=self._holder, wake=lambda: self._events.put(nick))
             if warning := member.warning():
                 log.warning("%s", warning)
         self._runners[nick].member = member
@@ -153,13 +155,13 @@ class Crew:
             self._runners.pop(nick).close()
 
     def _guarded(self, nick: str, action: Callable[[str], None]) -> None:
-        """One agent's trouble stops no other. It is logged once and tried again."""
+        """Run `action` for one agent. An error is logged once and retried, and stops no other agent."""
         self._retry_at.pop(nick, None)
         try:
             action(nick)
             self._complaints.clear(nick)
         except Exception as error:
-            on_its_way = isinstance(error, Refusal) and error.details.get("queued")
-            if not on_its_way:
+            is_queued = isinstance(error, Refusal) and error.details.get("queued")
+            if not is_queued:
                 self._complaints.about(nick, error)
             self._retry_at[nick] = time.monotonic() + RETRY_SECONDS

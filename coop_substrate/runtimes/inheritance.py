@@ -1,4 +1,4 @@
-"""The part of a briefing that outlives a conversation: the agreement, the agent's memory, its line and its karma."""
+"""Build the briefing's sections that outlive a conversation: the team's agreement, memory, lineage and karma."""
 
 import json
 from contextlib import suppress
@@ -14,7 +14,7 @@ from coop_substrate.text import excerpt, quoted
 
 INDEX_LINES = 50
 MOST_CALIBRATIONS = 20
-FILLING_FROM = 0.75
+CONTEXT_WARNING_FILL = 0.75
 
 _MEMORY = """\
 ## Your memory
@@ -22,7 +22,7 @@ _MEMORY = """\
 Keep what surprised you with `{coop} remember "one line" "the detail"`, and write to your next self with
 `{coop} diary`. `{coop} recall WORDS` searches both. None of it is posted in any room."""
 
-_FILLING = """\
+_CONTEXT_WARNING = """\
 ## Your context is {fill:.0%} full
 
 You may go on; nothing forces you to stop. When you judge it time, bank what matters and run
@@ -35,25 +35,26 @@ You hold {balance}. It is yours alone to spend, give or bequeath: see `{coop} ka
 
 
 def standing_path(root: Root, nick: str) -> str:
-    """Where an overseer leaves an agent's `balance` and the `index_lines` that it has bought."""
+    """Return the file where an overseer writes an agent's `balance` and the `index_lines` that it has bought."""
     return root.run(nick, "karma.json")
 
 
-def _standing(root: Root, nick: str) -> dict[str, int]:
+def _read_karma(root: Root, nick: str) -> dict[str, int]:
     with suppress(OSError, ValueError):
         return dict(json.loads(read_note(standing_path(root, nick))))
     return {}
 
 
 def sections(inbox: Inbox, member: Member, coop: str) -> list[str]:
+    """Return the briefing's lasting sections. One that does not apply is an empty string."""
     root, fill = inbox.rooms.root, inbox.note("context_fill") or 0
-    standing = _standing(root, member.nick)
+    karma = _read_karma(root, member.nick)
     return [
         _agreement(root),
-        _memory(root, member, coop, INDEX_LINES + standing.get("index_lines", 0)),
-        _line(inbox, member),
-        _KARMA.format(coop=coop, **standing) if "balance" in standing and not member.heir else "",
-        _FILLING.format(coop=coop, fill=fill) if fill >= FILLING_FROM and not member.heir else "",
+        _memory(root, member, coop, INDEX_LINES + karma.get("index_lines", 0)),
+        _lineage(inbox, member),
+        _KARMA.format(coop=coop, **karma) if "balance" in karma and not member.heir else "",
+        _CONTEXT_WARNING.format(coop=coop, fill=fill) if fill >= CONTEXT_WARNING_FILL and not member.heir else "",
     ]
 
 
@@ -69,7 +70,7 @@ def _memory(root: Root, member: Member, coop: str, most: int) -> str:
     return "\n\n".join(filter(None, [_MEMORY.format(coop=coop), "\n".join(lines[-most:]), more]))
 
 
-def _line(inbox: Inbox, member: Member) -> str:
+def _lineage(inbox: Inbox, member: Member) -> str:
     root = inbox.rooms.root
     if member.heir:
         return f"## You have retired\n\n{member.heir} has your work. Answer what you are asked, and take on nothing."

@@ -1,4 +1,4 @@
-"""The kinds of launched agent, by their name in coop.toml."""
+"""Look up a launched agent's runtime by its name in coop.toml."""
 
 from coop_substrate.members import Member
 from coop_substrate.root import Root
@@ -12,7 +12,7 @@ CLIS: dict[str, Cli] = {"claude": Claude(), "codex": Codex()}
 
 
 def cli_for(root: Root, member: Member) -> Cli | None:
-    """None for a `command` agent."""
+    """Return the adapter for the member's CLI, or None for a `command` agent."""
     if member.runtime == "codex" and member.is_isolated:
         return Codex(root.home(member.nick))
     return CLIS.get(member.runtime)

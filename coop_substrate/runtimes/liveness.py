@@ -1,4 +1,4 @@
-"""Who has an agent's nick right now: a runner, or a terminal through its hooks."""
+"""Find out or take ownership of an agent's nick. Its user is a runner, or a terminal through its hooks."""
 
 import json
 import os
@@ -13,7 +13,7 @@ def runner_lock(root: Root, nick: str) -> Lock:
 
 
 def runner_holder(root: Root, nick: str) -> tuple[int, str] | None:
-    """The answer comes from a lock, so it is never stale."""
+    """Return the pid and description of the agent's runner, if any. It comes from a lock, so is never stale."""
     return runner_lock(root, nick).holder()
 
 
@@ -37,7 +37,7 @@ class Terminal:
 
 
 def birth_of(pid: int) -> str:
-    """Tells a process from a later one with its id, where the system has /proc. Else empty."""
+    """Return a process's start time, which tells it from a later one with the same id. Empty without /proc."""
     try:
         state, *fields = read_note(f"/proc/{pid}/stat").rpartition(")")[2].split() or [""]
     except OSError:
@@ -50,6 +50,7 @@ def terminal_file(root: Root, nick: str) -> str:
 
 
 def live_terminal(root: Root, nick: str) -> Terminal | None:
+    """Return the terminal that has the nick, if its process is still alive."""
     try:
         terminal = Terminal(**json.loads(read_note(terminal_file(root, nick))))
     except (ValueError, TypeError):
@@ -58,11 +59,12 @@ def live_terminal(root: Root, nick: str) -> Terminal | None:
 
 
 def is_live(root: Root, nick: str) -> bool:
+    """Return whether a runner or a terminal has the nick."""
     return bool(runner_holder(root, nick) or live_terminal(root, nick))
 
 
 def take_nick(root: Root, nick: str, holder: str) -> Lock:
-    """The runner's lock, held. Refuses, naming the holder, if the nick is in use."""
+    """Acquire and return the runner's lock. Refuses, naming the lock's owner, if the nick is in use."""
     if terminal := live_terminal(root, nick):
         raise Refusal("nick_in_use", f"{nick} is in use by {terminal}. Close that first.")
     root.make_run(nick)

@@ -41,20 +41,22 @@ class Report:
 
 
 class Cli(Protocol):
+    """An adapter for one coding agent's CLI."""
+
     name: str
     how_to_allow: str
 
     def arguments(self, root: Root, member: Member, conversation: str | None) -> Sequence[str]:
-        """For a turn that reads its prompt from stdin."""
+        """Return the arguments for a turn that reads its prompt from stdin."""
 
     def read(
         self, events: Iterator[dict[str, Any]], stderr: str, totals: dict[str, float], started: datetime
     ) -> Report:
-        """`totals` are the counters as the conversation's last turn left them."""
+        """Parse a turn's output. `totals` are the counters as the conversation's last turn left them."""
 
 
 def read_report(cli: Cli, files: str, totals: dict[str, float], started: datetime) -> Report:
-    """What the run whose streams are in `files` came to, whatever the CLI printed."""
+    """Parse the output streams in the folder `files`. Malformed output gives a report with an error."""
     try:
         return cli.read(json_lines(os.path.join(files, "stdout")), tail(os.path.join(files, "stderr")), totals, started)
     except (TypeError, KeyError, AttributeError, ValueError, OverflowError) as error:
@@ -62,7 +64,7 @@ def read_report(cli: Cli, files: str, totals: dict[str, float], started: datetim
 
 
 def since(total: float, before: float) -> float:
-    """A running counter's growth. One that has gone down was started again."""
+    """Return how much a running counter has grown. One that has gone down is taken to have restarted from zero."""
     return total - before if total >= before else total
 
 
@@ -128,7 +130,10 @@ class ModelRuntime:
         return Conclusion(posts, put_back={WAKES: inbox.lines(turn.taken)}, notes={"limit": limit})
 
     def _failed(self, inbox: Inbox, turn: Turn, why: str) -> Conclusion:
-        """Nothing is tried again by itself. Messages that went unanswered come along with the next turn."""
+        """Build the conclusion of a turn that failed.
+
+        Nothing is retried automatically. Messages that went unanswered are included in the next turn.
+        """
         unanswered = [line for line in inbox.lines(turn.taken) if line.wants_reply]
         posts, is_news = stalled(inbox, turn, why), why != inbox.note("last_failure")
         # Whoever mentions an agent sees that no answer comes. Of a line that it won, nobody else would know.

@@ -1,4 +1,4 @@
-"""One run of an agent's program, in a process group that does not outlive its runner."""
+"""Run a program in a process group that does not outlive its runner."""
 
 import os
 import signal
@@ -37,7 +37,10 @@ kill -s KILL -- "-$group"
 
 
 class Process:
-    """Its stdin, stdout and stderr are files of those names in `files`, so it never blocks on a pipe."""
+    """A running program, with a guard process that ends its group if the runner dies.
+
+    Its stdin, stdout and stderr are files of those names in the folder `files`, so it never blocks on a pipe.
+    """
 
     def __init__(
         self,
@@ -51,7 +54,7 @@ class Process:
         stop_argv: Sequence[str] = (),
         owner: tuple[int, int] | None = None,
     ) -> None:
-        """Raises OSError if the program can't be started, or if an earlier run's output is still there."""
+        """Start the program. Raises OSError if it can't start, or if an earlier run's output is still there."""
         self.exit_status: int | None = None
         self.was_stopped = False
         self._hangup = threading.Lock()
@@ -102,7 +105,7 @@ class Process:
         self._waiter.join()
 
     def finish(self, seconds: float, stop: threading.Event | None = None) -> None:
-        """Wait that long at most, or until `stop`, and then end the group. `was_stopped` tells if it came to that."""
+        """Wait up to `seconds`, or until `stop` is set, then end the group. `was_stopped` says if it was cut off."""
         deadline = time.monotonic() + seconds
         try:
             while (
@@ -130,7 +133,7 @@ class Process:
 
 
 def clear_output(files: str) -> tuple[str, str]:
-    """Make `files` ready for the next run. Returns where its stdout and stderr will be."""
+    """Remove the last run's output from the folder `files`. Returns the paths of stdout and stderr."""
     os.makedirs(files, exist_ok=True)
     stdout, stderr = os.path.join(files, "stdout"), os.path.join(files, "stderr")
     remove(stdout)

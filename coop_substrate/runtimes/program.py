@@ -1,4 +1,4 @@
-"""Finding an agent's program, and the environment that it runs in."""
+"""Find an agent's program, and build the environment that it runs in."""
 
 import os
 import re
@@ -15,23 +15,24 @@ from coop_substrate.settings import read_edited
 
 
 def search_path() -> str:
-    """The runner's own PATH, and after it the folder that holds `coop`."""
+    """Return the PATH for agents: the runner's own, then the folder that contains `coop`."""
     folders = [*os.get_exec_path(), os.path.dirname(sys.executable), sysconfig.get_path("scripts")]
     return os.pathsep.join(dict.fromkeys(folders))
 
 
 def coop_program() -> list[str]:
-    """How to run this installation's `coop`, whatever PATH says."""
+    """Return the argv that runs this installation's `coop`, whatever PATH says."""
     script = os.path.join(sysconfig.get_path("scripts"), "coop")
     return [script] if os.path.isfile(script) else [sys.executable, "-m", "coop_substrate"]
 
 
 def identity(root: Root, nick: str) -> dict[str, str]:
+    """Return the environment variables that tell `coop` which agent it is acting as."""
     return {"COOP_ROOT": root.path, "COOP_NICK": nick}
 
 
 def inherited_environment(root: Root) -> dict[str, str]:
-    """Ours, without our identity and without any variable that the home's settings name as a secret."""
+    """Return our environment without QM_ and COOP_ variables, or any that settings name as a secret."""
     secret: list[str] = []
     for path in (os.path.join(os.path.dirname(root.path), "quartermaster.toml"), root.remotes):
         with suppress(Refusal):  # A coop may have neither file.
@@ -50,6 +51,7 @@ def environment(root: Root, member: Member) -> dict[str, str]:
 
 
 def obstacle_to_starting(root: Root, member: Member, program: str) -> str:
+    """Return why the agent's program can't be started. Empty if nothing is seen to prevent it."""
     if member.is_isolated:  # Its program is looked for from inside, as it starts.
         return isolation.obstacle(root, member)
     folder = member.folder(root)

@@ -1,4 +1,4 @@
-"""Settling who takes an unaddressed line, before any model runs.
+"""Decide which agent takes an unaddressed line, before any model runs.
 
 Among the agents that are free, the lowest lot wins, and takes the line's claim file at once. The others
 give it a moment for each place that they stand behind it, and then try the file themselves. So lots make
@@ -29,31 +29,37 @@ GRACE_SECONDS = 1.2
 BEAT_SECONDS = 20.0
 _RETRY_SECONDS = 0.2
 _UNABLE_SECONDS = 2.0
-_LOOK_IN_SECONDS = 10.0  # On a line that a peer is answering, in case the peer dies.
+_CHECK_WINNER_SECONDS = 10.0  # On a line that a peer is answering, in case the peer dies.
 
 
 @dataclass
 class Outcome:
+    """The state of an agent's claims after one pass over its offers."""
+
     claiming: tuple[str, int] | None = None  # The room and number of a line that it is still in the running for.
     again_in_seconds: float | None = None
 
     def look_again(self, seconds: float) -> None:
+        """Ask for another pass within `seconds`."""
         self.again_in_seconds = seconds if self.again_in_seconds is None else min(seconds, self.again_in_seconds)
 
 
 def race(
     inbox: Inbox, member: Member, *, takes_more: bool = True, is_fit: Callable[[], bool] = lambda: True
 ) -> Outcome:
-    """For an agent between turns, whose inbox has caught up. A line that it wins is left waiting to wake it."""
+    """Try to claim the unaddressed lines on offer. A line that the agent wins is left waiting to wake it.
+
+    Call it between turns, once the inbox has caught up.
+    """
     outcome, me = Outcome(), member.nick.lower()
-    listening = _listening(inbox, outcome)
+    last_speakers = _last_speakers(inbox, outcome)
     free_lines = [offer for offer in inbox.open_offers() if offer.tag or _is_free(inbox, member, offer, outcome)]
     if not (free_lines and takes_more):
         return outcome
     # With no peer to leave them to, it takes every line at once. The owner then learns of anything in the way.
     has_peers = cache(lambda room: bool(_peers(inbox, room)))
     for offer in (offer for offer in free_lines if not has_peers(offer.room)):
-        if me not in (offer.author, *offer.declined.split()) and not _take(inbox, member, offer):
+        if me not in (offer.author, *offer.declined.split()) and not _try_claim(inbox, member, offer):
             outcome.look_again(_RETRY_SECONDS)
     free_lines = [offer for offer in free_lines if has_peers(offer.room)]
     if not free_lines or any(line.waiting == WAKES for line in inbox.waiting()):
@@ -65,22 +71,22 @@ def race(
     free_in = cache(lambda room: _free_peers(inbox, room, paused))
     spoken_for: set[str] = set()
     for offer in free_lines:
-        runners = [one.nick.lower() for one in (member, *free_in(offer.room)) if one.takes_talk or offer.tag]
-        out = {offer.author, listening.get(offer.room), *offer.declined.split(), *spoken_for}
-        order = sorted((nick for nick in runners if nick not in out), key=lambda nick: lot(offer.line, nick))
+        contenders = [agent.nick.lower() for agent in (member, *free_in(offer.room)) if agent.takes_talk or offer.tag]
+        out = {offer.author, last_speakers.get(offer.room), *offer.declined.split(), *spoken_for}
+        order = sorted((nick for nick in contenders if nick not in out), key=lambda nick: lot(offer.line, nick))
         if me in order:
             if not outcome.claiming:
                 outcome.claiming = offer.room, offer.line
                 presence.show_racing(inbox.rooms.root, me, "idle", [offer.room], outcome.claiming)
-            if _has_waited(inbox, offer, order.index(me)) and _take(inbox, member, offer):
+            if _has_waited(inbox, offer, order.index(me)) and _try_claim(inbox, member, offer):
                 return Outcome()
             outcome.look_again(_RETRY_SECONDS)
         spoken_for.update(nick for nick in order[:1] if nick != me)
     return outcome
 
 
-def _listening(inbox: Inbox, outcome: Outcome) -> dict[str, str]:
-    """By room, the agent that spoke last and sits out races for now."""
+def _last_speakers(inbox: Inbox, outcome: Outcome) -> dict[str, str]:
+    """Return, for each room, the agent that spoke last and so sits out races for now."""
     found = {}
     for room in filter(is_team_room, inbox.room_names):
         if last := inbox.note(f"last speaker {room}"):
@@ -96,7 +102,10 @@ def _claim(inbox: Inbox, offer: Offer) -> Claim:
 
 
 def _is_free(inbox: Inbox, member: Member, offer: Offer, outcome: Outcome) -> bool:
-    """Whether nobody has this line of talk yet. If somebody has, this does what follows from that."""
+    """Return whether an offered line that is not a request is unclaimed.
+
+    If it is claimed, act on that: accept our own win, report a winner that has died, or drop the offer.
+    """
     claim, me = _claim(inbox, offer), member.nick.lower()
     state, winner = claim.read()
     if not state and member.takes_talk:
@@ -112,15 +121,18 @@ def _is_free(inbox: Inbox, member: Member, offer: Offer, outcome: Outcome) -> bo
             claim.write(claims.DONE, me)
     elif state == claims.STARTED:
         inbox.make_fyi(offer.seq)
-        if is_live(inbox.rooms.root, winner) or not _report(inbox, member, offer, claim):
-            outcome.look_again(_LOOK_IN_SECONDS)
+        if is_live(inbox.rooms.root, winner) or not _report_abandoned(inbox, member, offer, claim):
+            outcome.look_again(_CHECK_WINNER_SECONDS)
             return False
     inbox.drop_offer(offer)
     return False
 
 
-def _report(inbox: Inbox, member: Member, offer: Offer, claim: Claim) -> bool:
-    """Its answer may be half given, so the line is not passed on. False if another agent is seeing to it."""
+def _report_abandoned(inbox: Inbox, member: Member, offer: Offer, claim: Claim) -> bool:
+    """Alert the owner that a line's winner stopped. Returns False if another agent is handling that.
+
+    The answer may be half given, so the line is not passed to another agent.
+    """
     with claim.exclusive() as mine:
         state, winner = claim.read()
         if mine and state == claims.STARTED:
@@ -155,7 +167,8 @@ def _has_waited(inbox: Inbox, offer: Offer, places_behind: int) -> bool:
     return now - (offer.deferred_at or now) >= places_behind * GRACE_SECONDS or not places_behind
 
 
-def _take(inbox: Inbox, member: Member, offer: Offer) -> bool:
+def _try_claim(inbox: Inbox, member: Member, offer: Offer) -> bool:
+    """Try to claim an offer, and return whether this agent got it."""
     claim = _claim(inbox, offer)
     with claim.exclusive() as mine:
         if mine and offer.tag:

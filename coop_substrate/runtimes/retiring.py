@@ -1,4 +1,4 @@
-"""Retirement, as a runner or the host carries it out between turns."""
+"""Retire an agent between turns, from its runner or from the host."""
 
 import os
 
@@ -14,7 +14,7 @@ from coop_substrate.runtimes.liveness import live_terminal, runner_lock
 from coop_substrate.runtimes.terminal.seat import Seat
 
 
-def _carry_out(root: Root, nick: str) -> None:
+def _retire(root: Root, nick: str) -> None:
     if not load_roster(root).agent(nick).heir or succession.under_way(root, nick):
         heir = succession.begin(root, nick)
         with Brakes.open(root) as brakes:
@@ -24,13 +24,16 @@ def _carry_out(root: Root, nick: str) -> None:
 
 
 def retire_if_asked(inbox: Inbox, member: Member) -> bool:
-    """For a runner with no turn on record. True if the agent has retired just now."""
+    """Retire the agent if that was asked for, and return whether it has just retired.
+
+    Only for a runner with no turn on record.
+    """
     root = inbox.rooms.root
     if asked := bool(inbox.note("retire") or succession.under_way(root, member.nick)):
         if mesh_lock(root, member.nick).holder():
             raise Refusal("busy", "its retirement waits for its turn in the mesh to end.")
         try:
-            _carry_out(root, member.nick)
+            _retire(root, member.nick)
         except (Refusal, OSError) as error:
             text = f"its retirement is stuck, and its work waits. {refusal_for(error).reason}"
             speaking.speak(inbox, member, speaking.alert(member, "retiring", text), text)
@@ -40,7 +43,10 @@ def retire_if_asked(inbox: Inbox, member: Member) -> bool:
 
 
 def let_go(inbox: Inbox) -> None:
-    """An elder keeps its conversation and nothing else. Its heir finds the work in the rooms."""
+    """Clear a retired agent's open work, offers and recurring tick from its inbox.
+
+    It keeps its conversation and nothing else. Its heir finds the work in the rooms.
+    """
     if inbox.note("retire") or not inbox.note("retired"):
         with inbox.transaction():
             for tag in inbox.open_tags():
@@ -53,7 +59,7 @@ def let_go(inbox: Inbox) -> None:
 
 
 def retire_unattended(root: Root, nick: str) -> bool:
-    """For an agent that no runner has. False if it has one, or is in a turn that has yet to be settled."""
+    """Retire an agent that has no runner. Returns False if it has one, or is in an unfinished turn."""
     terminal = live_terminal(root, nick)
     if terminal and Seat(root, nick, terminal.session).activity() != "idle":
         return False
@@ -62,7 +68,7 @@ def retire_unattended(root: Root, nick: str) -> bool:
         return False
     try:
         if between_turns := not (os.path.exists(root.run(nick, "started")) or mesh_lock(root, nick).holder()):
-            _carry_out(root, nick)
+            _retire(root, nick)
         return between_turns
     finally:
         lock.release()

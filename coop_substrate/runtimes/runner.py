@@ -35,16 +35,18 @@ from coop_substrate.times import iso, spoken
 
 log = logging.getLogger("coop")
 
-HELD_RETRY_SECONDS = 1.0
+BRAKE_RETRY_SECONDS = 1.0
 # How long an agent whose turn broke down leaves unaddressed lines to its peers.
-AILING_FOR = timedelta(minutes=5)
+FAILURE_COOLDOWN = timedelta(minutes=5)
 _CANCELLED = "its work was cancelled"
 _PARTLY_DONE = "It may be partly done, and was not run again"
 
 
 class Runner:
+    """The owner of one launched agent's nick, which starts its turns and posts their outcomes."""
+
     def __init__(self, rooms: LocalRooms, member: Member, *, holder: str, wake: Callable[[], None]) -> None:
-        """Refuses if this nick is in use. `wake` is called, from any thread, when a turn ends."""
+        """Take the agent's nick, or refuse if it is in use. `wake` is called, from any thread, when a turn ends."""
         self.rooms = rooms
         self.member = member
         self.unreadable: dict[str, Refusal] = {}
@@ -53,7 +55,7 @@ class Runner:
         self._process: Process | None = None
         self._stopped_because = ""
         self._stopping = False
-        self._hold: Hold | None = None
+        self._brake: Hold | None = None
         self._present_in: list[str] = []
         self._claiming: tuple[str, int] | None = None
         self._lock = take_nick(self._root, member.nick, holder)
@@ -111,7 +113,9 @@ class Runner:
                 retiring.let_go(inbox)
             alarm = alarms.ring(inbox, self.member) if runtime.uses_model else None
             staying = not (self._stopping or self.member.heir or inbox.note("retire"))
-            race = racing.race(inbox, self.member, takes_more=staying, is_fit=partial(self._is_fit, inbox, runtime))
+            race = racing.race(
+                inbox, self.member, takes_more=staying, is_fit=partial(self._can_take_work, inbox, runtime)
+            )
             if retiring.retire_if_asked(inbox, self.member):
                 log.info("%s has retired.", self.member.nick)
                 return 0.0  # Its settings have changed, and the next step has the new ones.
@@ -123,10 +127,10 @@ class Runner:
                     race.look_again((alarm - clock.now()).total_seconds())
                 return race.again_in_seconds
             if not self._start(inbox, runtime, waiting):
-                return HELD_RETRY_SECONDS
+                return BRAKE_RETRY_SECONDS
 
-    def _is_fit(self, inbox: Inbox, runtime: Runtime) -> bool:
-        """One that is not would only keep a line from a peer that is."""
+    def _can_take_work(self, inbox: Inbox, runtime: Runtime) -> bool:
+        """Return whether the agent could start a turn now. If not, its claim would keep a line from a fit peer."""
         if self._usage_limit(inbox) or runtime.obstacle() or (inbox.note("ailing until") or "") > iso(clock.now()):
             return False
         assert self.rooms.roster is not None
@@ -134,7 +138,10 @@ class Runner:
             return not brakes.is_at_a_cap(self.rooms.roster.brakes, self.member, uses_model=runtime.uses_model)
 
     def _turn_on_record(self, inbox: Inbox) -> Turn | None:
-        """The spare copy matters if the inbox was lost: a rebuilt one would take started work for new."""
+        """Return the unfinished turn from the inbox or, failing that, from the `started` file.
+
+        The file matters if the inbox was lost: a rebuilt one would take started work for new.
+        """
         noted = inbox.note("turn") or json.loads(read_note(self._root.run(self.member.nick, "started")) or "null")
         return Turn(**noted) if noted else None
 
@@ -144,19 +151,19 @@ class Runner:
             self._process.stop()
 
     def _start(self, inbox: Inbox, runtime: Runtime, waiting: list[Line]) -> bool:
-        """False if a brake or a usage limit holds the work."""
+        """Start a turn on the waiting lines. Returns False if a brake or a usage limit delays it."""
         lines, tags = runtime.choose(inbox, waiting)
         now = clock.now()
         turn = Turn(
             new_nonce(), tags, [line.seq for line in lines], inbox.last_seq(), now.timestamp(), self.member.runtime
         )
-        if hold := self._held(inbox, turn, lines, runtime):
-            if hold != self._hold:
-                log.info("%s is held: %s.", self.member.nick, hold.why)
-            self._hold = hold
-            speaking.report_hold(inbox, self.member, hold, [*tags, *(line.tag for line in waiting)])
+        if brake := self._admit(inbox, turn, lines, runtime):
+            if brake != self._brake:
+                log.info("%s is held: %s.", self.member.nick, brake.why)
+            self._brake = brake
+            speaking.report_hold(inbox, self.member, brake, [*tags, *(line.tag for line in waiting)])
             return False
-        self._hold = None
+        self._brake = None
         launch = runtime.launch(inbox, lines)
         obstacle = runtime.obstacle()
         if not all(line.whole for thread in inbox.threads(tags) for line in thread.lines if line.nick == OVERSEER):
@@ -191,13 +198,14 @@ class Runner:
                     return Hold(f"a usage limit, until {limit['until']}")
         return None
 
-    def _held(self, inbox: Inbox, turn: Turn, lines: list[Line], runtime: Runtime) -> Hold | None:
-        if hold := self._usage_limit(inbox):
-            return hold
+    def _admit(self, inbox: Inbox, turn: Turn, lines: list[Line], runtime: Runtime) -> Hold | None:
+        if brake := self._usage_limit(inbox):
+            return brake
         with Brakes.open(self._root) as brakes:
             return brakes.admit(inbox, self.member, turn, lines, uses_model=runtime.uses_model)
 
     def _while_running(self, inbox: Inbox, turn: Turn) -> float | None:
+        """Stop a cancelled or timed-out turn, and mark new work `queued`. Returns the seconds to timeout."""
         threads = inbox.threads(turn.tags)
         spoken_to = any(line.wants_reply for line in inbox.lines(turn.taken))
         if threads and not spoken_to and all(thread.ending in ("cancel", "handover") for thread in threads):
@@ -214,6 +222,7 @@ class Runner:
         return None
 
     def _finish(self, inbox: Inbox, turn: Turn) -> None:
+        """Conclude a turn that has ended or was cut off, and post its outcome."""
         if self._process:
             turn.exit_status = self._process.exit_status
             turn.trouble = self._stopped_because if self._process.was_stopped else ""
@@ -227,7 +236,7 @@ class Runner:
         broke_down = turn.trouble.startswith("can't start") or (
             conclusion.notes.get("last_failure") and not turn.trouble
         )
-        conclusion.notes["ailing until"] = iso(clock.now() + AILING_FOR) if broke_down else None
+        conclusion.notes["ailing until"] = iso(clock.now() + FAILURE_COOLDOWN) if broke_down else None
         if turn.trouble == _CANCELLED:  # Any of it that is open has been asked for again since, and waits to be run.
             log.info("%s was stopped: %s", self.member.nick, turn.trouble)
             conclusion.posts = [post for post in conclusion.posts if Said(post.text).verb != "stalled"]
@@ -238,10 +247,10 @@ class Runner:
         inbox.set_note("turn", asdict(turn))
         remove(self._root.run(self.member.nick, "started"))
         if speaking.settle(inbox, self.member, turn, conclusion):
-            self._tidy_queue(inbox, turn)
+            self._sync_task_queue(inbox, turn)
 
-    def _tidy_queue(self, inbox: Inbox, turn: Turn) -> None:
-        """What the agent could not do itself: close the task of withdrawn work, and commit from a sandbox."""
+    def _sync_task_queue(self, inbox: Inbox, turn: Turn) -> None:
+        """Close the tasks of withdrawn work, and commit a sandboxed agent's changes. It can't do so itself."""
         try:
             for thread in inbox.threads(turn.tags):
                 if thread.ending in ("cancel", "handover"):

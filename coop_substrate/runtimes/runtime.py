@@ -1,4 +1,4 @@
-"""What the runner needs of a kind of agent."""
+"""The interface between the runner and a kind of agent, and the values that pass through it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -13,6 +13,8 @@ from coop_substrate.rooms.grammar import tagged
 
 @dataclass(frozen=True)
 class Launch:
+    """The argv, stdin and extra environment for one run of an agent's program."""
+
     argv: Sequence[str]
     stdin: str
     env: dict[str, str] = field(default_factory=dict)
@@ -37,12 +39,15 @@ class Turn:
 
 
 class Post(NamedTuple):
+    """A message to be posted in the agent's name."""
+
     room: str
     text: str
     key: str  # Tells it from the turn's other posts, so that posting it again makes no second message.
 
 
 def word(thread: Thread, verb: str, body: str = "") -> Post:
+    """Build the post that gives the overseer a status on a thread."""
     return Post(thread.room, tagged(OVERSEER, thread.tag, verb, body), f"{thread.tag} {verb}")
 
 
@@ -58,29 +63,35 @@ class Conclusion:
 
 
 class Runtime(Protocol):
+    """A kind of agent: how it chooses, launches and concludes a turn."""
+
     uses_model: bool
 
     def obstacle(self) -> str:
-        """Why no turn could start right now, as far as can be told without trying. Empty if one could."""
+        """Return why no turn could start now, as far as can be told without trying. Empty if one could."""
 
     def takes(self, line: Line) -> bool:
-        """Whether this kind of agent has any use for the line."""
+        """Return whether this kind of agent has any use for the line."""
 
     def choose(self, inbox: Inbox, waiting: list[Line]) -> tuple[list[Line], list[str]]:
-        """Which of the waiting lines the next turn is handed, and the assignments that it serves."""
+        """Pick the waiting lines to hand to the next turn, and the assignments that it serves."""
 
     def launch(self, inbox: Inbox, lines: list[Line]) -> Launch: ...
 
     def conclude(self, inbox: Inbox, turn: Turn) -> Conclusion:
-        """It changes nothing, and may be asked again after a crash or a new line."""
+        """Work out a turn's outcome. It changes nothing, and may be called again after a crash or a new line."""
 
 
 def stalled(inbox: Inbox, turn: Turn, why: str) -> list[Post]:
+    """Build a `stalled` post for each of the turn's assignments that is still open."""
     return [word(thread, "stalled", why) for thread in inbox.threads(turn.tags) if not thread.ending]
 
 
 def last_word(thread: Thread, verb: str, body: str) -> Post:
-    """As said, unless the work has changed under the agent: then it would close what was never seen."""
+    """Build the post that ends a thread, or a `progress` post if the work has changed meanwhile.
+
+    A last word would then close work that the agent has never seen.
+    """
     if thread.has_new_work():
         return word(thread, "progress", f"before the latest message, {verb}: {body}")
     return word(thread, verb, body)

@@ -1,4 +1,4 @@
-"""What every long-running process needs: a log, room for many locks, and a clean way to stop."""
+"""Set up a long-running process: logging, signals, the open-file limit and the room watcher."""
 
 import logging
 import queue
@@ -60,7 +60,7 @@ def watch_in_background(root: Root, stop: threading.Event, *listeners: Callable[
 
 
 def drain(news: "queue.SimpleQueue[T]", until: float | None) -> list[T]:
-    """All that is queued, after waiting for the first item until the monotonic time `until`, or for ever."""
+    """Return all that is queued, waiting for the first item until the monotonic time `until`, or for ever."""
     items = []
     with suppress(queue.Empty):
         items.append(news.get(timeout=None if until is None else max(0, until - time.monotonic())))

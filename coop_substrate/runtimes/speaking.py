@@ -1,4 +1,4 @@
-"""Posting for an agent, and settling its turn. A runner and a terminal's hooks share this."""
+"""Post in an agent's name, and finish its turns. A runner and a terminal's hooks share this."""
 
 from contextlib import suppress
 
@@ -42,12 +42,15 @@ def speak(inbox: Inbox, member: Member, post: Post, occasion: object, *, if_noth
 
 
 def alert(member: Member, about: str, text: str) -> Post:
-    """Something for the owner that belongs to no open assignment."""
+    """Build a post that tells the owner something which belongs to no open assignment."""
     return Post(member.room, alert_line(about, text), about)
 
 
 def settle(inbox: Inbox, member: Member, turn: Turn, conclusion: Conclusion) -> bool:
-    """Post what came of a turn and take it off the record. False if a new line means concluding again."""
+    """Post a turn's outcome and clear the turn from the inbox.
+
+    Returns False if a new line arrived first, in which case the caller must conclude the turn again.
+    """
     try:
         for post in conclusion.posts:
             speak(inbox, member, post, turn.id, if_nothing_new=Said(post.text).verb in LAST_WORDS)
@@ -69,34 +72,41 @@ def settle(inbox: Inbox, member: Member, turn: Turn, conclusion: Conclusion) -> 
     return True
 
 
-def report_hold(inbox: Inbox, member: Member, hold: Hold, tags: list[str]) -> None:
-    """Mark the work as held, so that it is not chased, and tell the owner if nobody has."""
+def report_hold(inbox: Inbox, member: Member, brake: Hold, tags: list[str]) -> None:
+    """Post `held` on the work that a brake delays, so that it is not chased, and tell the owner if nobody has."""
     for thread in inbox.threads(tags):
         still_paused = (thread.paused_until() or clock.now()) > clock.now()
         if not (thread.ending or still_paused or thread.latest_verb() == "held"):
-            speak(inbox, member, word(thread, "held", hold.why), (thread.lines[-1].seq, thread.lines[-1].at))
-    if hold.trip:
+            speak(inbox, member, word(thread, "held", brake.why), (thread.lines[-1].seq, thread.lines[-1].at))
+    if brake.trip:
         with Brakes.open(inbox.rooms.root) as brakes:
-            if brakes.is_mine_to_tell(hold.trip, member.nick):
-                speak(inbox, member, alert(member, "brake", hold.why), hold.trip)
-                brakes.mark_told(hold.trip)
+            if brakes.is_mine_to_tell(brake.trip, member.nick):
+                speak(inbox, member, alert(member, "brake", brake.why), brake.trip)
+                brakes.mark_told(brake.trip)
 
 
 def report_resumed(inbox: Inbox, member: Member, turn: Turn) -> None:
+    """Post `resumed` on each of the turn's assignments that was `queued` or `held`."""
     for thread in inbox.threads(turn.tags):
         if thread.latest_verb() in ("queued", "held"):
             speak(inbox, member, word(thread, "resumed"), turn.id)
 
 
 def report_deserted(inbox: Inbox, member: Member, why: str) -> None:
-    """Nobody is left to lift a hold. Left queued or held, the work would never be late."""
+    """Post `resumed` on all `queued` or `held` work, as the runner or terminal goes away.
+
+    Nobody would be left to lift the hold, so the work would never become overdue.
+    """
     for thread in inbox.open_threads():
         if thread.latest_verb() in ("queued", "held"):
             speak(inbox, member, word(thread, "resumed", why), (thread.lines[-1].place, thread.lines[-1].at))
 
 
 def say_what_is_owed(inbox: Inbox, member: Member) -> None:
-    """Last words and questions that were lost with their room, and warnings that one crossed an amendment."""
+    """Repost last words and questions that were lost with their room.
+
+    Also alert the owner to each last word that was posted before the agent had seen an amendment.
+    """
     for tag, citation in (owed := inbox.note("owed") or []):
         for thread in inbox.threads([tag]):
             ending = [line for line in thread.own_lines() if line.verb == thread.ending]

@@ -1,4 +1,4 @@
-"""Starting a member's program: in its folder, under its name, and behind its walls."""
+"""Start an agent's program in its folder, with its identity, and inside its sandbox if it has one."""
 
 from collections.abc import Callable
 
@@ -14,17 +14,20 @@ from coop_substrate.runtimes.runtime import Launch
 def start(
     root: Root, member: Member, launch: Launch, *, files: str, on_exit: Callable[[], None] = lambda: None
 ) -> Process:
-    """`files` is a folder of the host's, for the program's streams. Raises OSError or Refusal if it can't start."""
-    walls = Walls([], environment(root, member) | launch.env)
+    """Start the agent's program. Raises OSError or Refusal if it can't start.
+
+    `files` is a folder on the host for the program's stdin, stdout and stderr.
+    """
+    sandbox = Walls([], environment(root, member) | launch.env)
     if member.is_isolated:
-        walls = isolation.put_up(root, member, walls.env, launch.argv[0])
+        sandbox = isolation.put_up(root, member, sandbox.env, launch.argv[0])
     return Process(
-        [*walls.argv, *launch.argv],
+        [*sandbox.argv, *launch.argv],
         stdin=launch.stdin,
         cwd=member.folder(root),
-        env=walls.env,
+        env=sandbox.env,
         files=files,
         on_exit=on_exit,
-        stop_argv=walls.stop_argv,
-        owner=walls.owner,
+        stop_argv=sandbox.stop_argv,
+        owner=sandbox.owner,
     )

@@ -1,4 +1,4 @@
-"""Whether each event rests on the right party's word, given the events before it. Pure."""
+"""Check that each event cites the right party's message, given the events before it. No I/O."""
 
 from coop_substrate.errors import Refusal
 from coop_substrate.names import OVERSEER, is_the_hosts, same
@@ -10,13 +10,16 @@ from quartermaster.journal.events import Cited, Closed, Event, Opened
 from quartermaster.karma import book as karma
 
 
-def _require(holds: object, otherwise: str) -> None:
-    if not holds:
+def _require(condition: object, otherwise: str) -> None:
+    if not condition:
         raise Refusal("bad_evidence", otherwise)
 
 
 class Examiner:
-    """Holds only the open assignments and karma, so memory does not grow with finished work."""
+    """A checker of each event's evidence, fed the journal in order.
+
+    It keeps only the open assignments and karma, so memory does not grow with finished work.
+    """
 
     def __init__(self) -> None:
         self._open = Fold()
@@ -29,7 +32,7 @@ class Examiner:
         return self._open.unknown_kinds
 
     def take(self, event: Event) -> None:
-        """Events come oldest first. Raises Refusal for one that should never have been written."""
+        """Check and apply the next event, oldest first. Raises Refusal for one that should never have been written."""
         self._check(event, event.stream or "")
         self._open.apply(event)
         self._book.apply(event)
@@ -74,7 +77,7 @@ class Examiner:
             return
         _require(not takes_judgement, f"{work.id} is closed on prose, and nobody is named as having judged it.")
         if work.terms.check and closed.outcome == "done":
-            passed = any(one.passed and one.citation == closed.message.citation for one in work.checks)
+            passed = any(check.passed and check.citation == closed.message.citation for check in work.checks)
             _require(passed, f"{work.id} is closed as done, and its check has not passed.")
 
 

@@ -1,4 +1,4 @@
-"""The events as JSON lines or CSV. `data` stays the exact text that was hashed, so an export can be verified."""
+"""Export the events as JSON lines or CSV. `data` stays the exact text that was hashed, so it can be verified."""
 
 import csv
 import json
@@ -9,8 +9,8 @@ from quartermaster.journal.store import Journal
 COLUMNS = ("seq", "at", "kind", "stream", "actor", "data", "hash")
 
 
-def _inert(cell: object) -> object:
-    """No cell that we write starts like a formula. One in a tampered journal might."""
+def _escape_formula(cell: object) -> object:
+    """Escape a cell that a spreadsheet would read as a formula. Only a tampered journal could contain one."""
     return f"'{cell}" if isinstance(cell, str) and cell.lstrip()[:1] in ("=", "+", "-", "@") else cell
 
 
@@ -20,6 +20,6 @@ def export(journal: Journal, out: TextIO, style: str) -> None:
         if style == "csv":
             writer = csv.writer(out)
             writer.writerow(COLUMNS)
-            writer.writerows(map(_inert, row) for row in rows)
+            writer.writerows(map(_escape_formula, row) for row in rows)
         else:
             out.writelines(json.dumps(dict(zip(COLUMNS, row, strict=True))) + "\n" for row in rows)

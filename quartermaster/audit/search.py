@@ -1,4 +1,4 @@
-"""Finding events: by their words, their assignment, their kind or their actor."""
+"""Search events by their text, assignment, kind or actor."""
 
 import json
 from typing import NamedTuple
@@ -10,10 +10,12 @@ from quartermaster.journal.store import Journal
 from quartermaster.ledger import canonical_id
 from quartermaster.matching import Texts, phrase
 
-_HOLDS_THE_WORDS = "seq IN (SELECT rowid FROM search WHERE search MATCH ? UNION ALL SELECT value FROM json_each(?))"
+_MATCHES_TEXT = "seq IN (SELECT rowid FROM search WHERE search MATCH ? UNION ALL SELECT value FROM json_each(?))"
 
 
 class Found(NamedTuple):
+    """One page of matching events, and the count of all matches."""
+
     events: list[Event]  # The newest first.
     total: int  # Whatever the limit, and wherever the page begins.
 
@@ -28,29 +30,32 @@ def find(
     actor: str = "",
     before: int = 1 << 62,
 ) -> Found:
-    """The events before that seq that pass every test that is given. `text` is words, and never FTS syntax."""
+    """Return up to `limit` events with a seq below `before` that match every filter given.
+
+    `text` is plain words, and never FTS syntax.
+    """
     tests = {"stream = ?": canonical_id(id), "kind = ?": kind.strip(), "actor = ? COLLATE NOCASE": actor.strip()}
     with journal.reading():
         condition = " AND ".join(["1", *(test for test, value in tests.items() if value)])
         values = list(filter(None, tests.values()))
         if text is not None:
-            condition, values = f"{condition} AND {_HOLDS_THE_WORDS}", [*values, *_word_values(journal, text)]
+            condition, values = f"{condition} AND {_MATCHES_TEXT}", [*values, *_fulltext_params(journal, text)]
         (total,) = journal.db.execute(f"SELECT count(*) FROM events WHERE {condition}", values).fetchone()
         page = journal.select(f"{condition} AND seq < ?", *values, before, order=f"seq DESC LIMIT {limit}")
         return Found(list(page), total)
 
 
 def cited_by_matches(journal: Journal, text: str) -> set[str]:
-    """The citations of all the messages that hold these words."""
+    """Return the citations of all the messages that contain these words."""
     with journal.reading():
         rows = journal.db.execute(
-            f"SELECT citation FROM messages WHERE {_HOLDS_THE_WORDS}", _word_values(journal, text)
+            f"SELECT citation FROM messages WHERE {_MATCHES_TEXT}", _fulltext_params(journal, text)
         )
         return {citation for (citation,) in rows}
 
 
-def _word_values(journal: Journal, text: str) -> tuple[str, str]:
-    """The query for the index, and the seqs that match among the events that it does not hold yet."""
+def _fulltext_params(journal: Journal, text: str) -> tuple[str, str]:
+    """Return the full-text query, and a JSON list of the matching seqs that are not indexed yet."""
     if not (wanted := text.replace("\0", " ").split()):
         raise Refusal("empty_text", "There is nothing to search for. Give one or more words.")
     recent = list(journal.select("seq > ?", words.indexed_through(journal.head().seq)))

@@ -1,4 +1,4 @@
-"""One event in words, with the message behind it."""
+"""Describe one event for a reader, with the message behind it."""
 
 from typing import Any
 
@@ -9,7 +9,7 @@ from quartermaster.journal.events import Event, WithMessage
 
 
 def _describe(event: Event) -> tuple[str, str]:
-    """What happened, and the text that goes with it."""
+    """Return a phrase for what happened, and the text that goes with it."""
     data = event.data
     text = body_of(data.message) if isinstance(data, WithMessage) else ""
     match data:
@@ -98,6 +98,7 @@ def _describe(event: Event) -> tuple[str, str]:
 
 
 def step(event: Event) -> dict[str, Any]:
+    """Return an event as one row of a timeline."""
     what, text = _describe(event)
     message = (
         event.data.message if isinstance(event.data, WithMessage | events.QuestionAsked | events.KarmaMoved) else None

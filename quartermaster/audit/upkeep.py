@@ -1,4 +1,4 @@
-"""Backing a journal up while it is in use, and rebuilding its indexes."""
+"""Back up a journal while it is in use, and rebuild its indexes."""
 
 import os
 import sqlite3

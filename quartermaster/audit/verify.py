@@ -1,4 +1,4 @@
-"""Checking a journal from its first event: the chain, each close, and the indexes."""
+"""Verify a journal from its first event: the hash chain, each close, and the indexes."""
 
 import sqlite3
 from collections.abc import Callable, Iterator
@@ -37,14 +37,17 @@ def _replay(event: Event, examiner: Examiner, scratch: sqlite3.Connection) -> No
 def verify(
     journal: Journal, anchor: Anchor | None = None, progress: Callable[[int], None] | None = None
 ) -> dict[str, Any]:
-    """What was checked. Raises Refusal with the first bad `seq`, where the fault has one."""
+    """Verify the whole journal, and return a summary of what was checked.
+
+    Raises Refusal with the first bad `seq`, where the fault has one.
+    """
     # An unnamed database lives in a temporary file, which keeps a long replay out of memory.
     with journal.reading(), closing(sqlite3.connect("", isolation_level=None)) as scratch:
         scratch.execute("PRAGMA journal_mode = OFF")
         scratch.execute("BEGIN")
         indexes.start_over(scratch)
         examiner, head, searchable = Examiner(), Anchor(), words.indexed_through(journal.head().seq)
-        for event, head in _chained(journal):
+        for event, head in _walk_chain(journal):
             if anchor and head.seq == anchor.seq and head != anchor:
                 what = "its hash is not the anchor's. History up to here was rewritten, or this is another journal."
                 raise _fault("anchor_mismatch", head.seq, what)
@@ -69,7 +72,8 @@ def verify(
     }
 
 
-def _chained(journal: Journal) -> Iterator[tuple[Event, Anchor]]:
+def _walk_chain(journal: Journal) -> Iterator[tuple[Event, Anchor]]:
+    """Yield each event with its anchor, checking the hash chain on the way."""
     head = Anchor()
     try:
         for seq, at, kind, stream, actor, data, stored in journal.db.execute(
@@ -114,8 +118,8 @@ def _compare_indexes(stored: sqlite3.Connection, replayed: sqlite3.Connection) -
                     raise _fault("index_mismatch", seq, f"the index {name} differs from a full replay. {_REINDEX}")
         except sqlite3.DatabaseError as error:
             raise _fault("index_mismatch", None, f"the index {name} can't be read ({error}). {_REINDEX}") from None
-    if (complaint := stored.execute("PRAGMA integrity_check(events)").fetchone()[0]) != "ok":
-        raise _fault("index_mismatch", None, f"SQLite's own index of the events is damaged ({complaint}). {_REINDEX}")
+    if (integrity := stored.execute("PRAGMA integrity_check(events)").fetchone()[0]) != "ok":
+        raise _fault("index_mismatch", None, f"SQLite's own index of the events is damaged ({integrity}). {_REINDEX}")
 
 
 def _check_guards(db: sqlite3.Connection) -> None:

@@ -8,12 +8,13 @@ from coop_substrate.errors import Refusal
 
 
 def link(previous_hash: str, seq: int, at: str, kind: str, stream: str | None, actor: str, data: str) -> str:
+    """Compute an event's hash from its fields and the previous event's hash."""
     joined = f"{previous_hash}\n{seq}\n{at}\n{kind}\n{stream or ''}\n{actor}\n{data}"
     return hashlib.sha256(joined.encode(errors="surrogateescape")).hexdigest()
 
 
 class Anchor(NamedTuple):
-    """A place in the chain. Kept elsewhere, it vouches for every event up to it."""
+    """An event's seq and hash. A copy kept elsewhere vouches for every event up to it."""
 
     seq: int = 0
     hash: str = ""

@@ -1,4 +1,7 @@
-"""The indexes behind the owner's side. Like the others, they are a function of the events."""
+"""The projections for the desk: its queue, questions, the notice outbox and what is set aside.
+
+Like the other projections, they are derived from the events alone.
+"""
 
 import sqlite3
 
@@ -25,6 +28,7 @@ SCHEMA = (
 
 
 def add(db: sqlite3.Connection, event: Event) -> None:
+    """Apply one event to the desk's projections, in the caller's transaction."""
     seq, data = event.seq, event.data
 
     def enqueue(message: events.Cited, peer: str | None) -> None:
@@ -59,7 +63,7 @@ def add(db: sqlite3.Connection, event: Event) -> None:
                 )
         case events.NoticesSettled():
             db.executemany(
-                "DELETE FROM outbox WHERE seq = ? AND target = ?", [(one, data.target) for one in data.notices]
+                "DELETE FROM outbox WHERE seq = ? AND target = ?", [(notice, data.target) for notice in data.notices]
             )
         case events.SetAside():
             db.executemany(

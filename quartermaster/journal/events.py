@@ -35,11 +35,13 @@ class Cited(Record):
         return f"{self.room}:{self.line}"
 
     def follows(self, other: "Cited") -> bool:
-        """By position. Both are taken to be in the same room."""
+        """Return whether this message comes after `other`. Both are taken to be in the same room."""
         return (self.reading, self.line) > (other.reading, other.line)
 
 
 class Payload(Record):
+    """The data of an event. A subclass that gives a `kind` is registered in KINDS."""
+
     kind: ClassVar[str] = ""
 
     def __init_subclass__(cls, kind: str = "", **options: Any) -> None:
@@ -49,12 +51,12 @@ class Payload(Record):
             KINDS[kind] = cls
 
     def searchable(self) -> str:
-        """The words that `qm search` finds this event by."""
+        """Return the text that `qm search` finds this event by."""
         return ""
 
 
 class Unknown(Payload):
-    """Stands for a kind that a later release wrote."""
+    """A placeholder for a kind of event that a later release wrote."""
 
 
 class WithMessage(Payload):
@@ -65,12 +67,16 @@ class WithMessage(Payload):
 
 
 class Expectation(Payload):
+    """The fields that give an assignment's normal: how long its agent may be silent."""
+
     expect_minutes: float | None = None
     expect_source: str | None = None  # delegation, agent or learned.
     expect_samples: int | None = None  # How many waits it was learned from.
 
 
 class Terms(Expectation):
+    """The fields that say what is asked, of whom, and on what conditions."""
+
     agent: str = ""  # Empty for a request to the room's team.
     room: str
     request: str
@@ -90,13 +96,13 @@ class Intended(Terms, kind="intended"):
 
 
 class Deferred(Terms, kind="deferred"):
-    """A request that is held until another assignment is done. Nobody has been asked."""
+    """A request is deferred until another assignment is done. Nobody has been asked."""
 
     nonce: str
 
 
 class Dropped(WithMessage, kind="dropped"):
-    """The owner withdrew a request that was still held."""
+    """The owner withdrew a request that was still deferred."""
 
 
 class Undelivered(Payload, kind="undelivered"):
@@ -110,11 +116,11 @@ class Opened(Terms, WithMessage, kind="opened"):
 
 
 class Claimed(Expectation, WithMessage, kind="claimed"):
-    """Its speaker took a team's request. The normal is that agent's, if the request named none."""
+    """An agent took a team's request. The normal is that agent's, if the request named none."""
 
 
 class Released(WithMessage, kind="released"):
-    """Its speaker declined a team's request, which is left to the others."""
+    """An agent declined a team's request, which is left to the others."""
 
     was_taker: bool = False
 
@@ -124,7 +130,10 @@ class PickedUp(Payload, kind="picked_up"):
 
 
 class Heard(WithMessage, kind="heard"):
-    """The assignee's word. `verb` is None for prose; `judged_by` attributed it, if no rule could."""
+    """The assignee spoke on the assignment.
+
+    `verb` is None for prose. `judged_by` names who attributed the message, if no rule could.
+    """
 
     verb: str | None = None
     until: str | None = None
@@ -132,11 +141,13 @@ class Heard(WithMessage, kind="heard"):
 
 
 class Observed(WithMessage, kind="observed"):
+    """The agent's runner reported a status, such as `queued` or `stalled`."""
+
     verb: str
 
 
 class Sent(WithMessage):
-    """A later line of the overseer's, as seen in the room."""
+    """A line that the overseer posted after the request, as seen in the room."""
 
     verb: ClassVar[str]
 
@@ -170,14 +181,14 @@ class ReassignOrdered(WithMessage, kind="reassign_ordered"):
 
 
 class HandedOver(Expectation, WithMessage, kind="handed_over"):
-    """The work is now `agent`'s, by the owner's word or a `retirement`. `message` is the line that passed it on."""
+    """The work passed to `agent`, by the owner's order or a `retirement`. `message` is the line that did it."""
 
     agent: str
     why: str
 
 
 class Checked(Payload, kind="checked"):
-    """The owner's check was run on the `done` at `citation`. `trouble` says why it could not be."""
+    """The owner's check was run on the `done` at `citation`. `trouble` says why, if it could not be run."""
 
     citation: str
     command: str = ""
@@ -207,7 +218,7 @@ class Disregarded(WithMessage, kind="disregarded"):
 
 
 class OwnerTold(Payload, kind="owner_told"):
-    """A notice was posted at the desk. It waits in the outbox for each of `targets`, while `need` holds true."""
+    """A notice was posted at the desk. It waits in the outbox for each of `targets`, while `need` still applies."""
 
     about: str
     key: str
@@ -231,7 +242,7 @@ class GapNoticed(Payload, kind="gap_noticed"):
 
 
 class UsageReported(Payload, kind="usage_reported"):
-    """One turn's use, as the agent's runner reported it. It is shared equally among `assignments`."""
+    """An agent's runner reported one turn's tokens and cost. They are shared equally among `assignments`."""
 
     agent: str
     citation: str
@@ -245,7 +256,7 @@ class UsageReported(Payload, kind="usage_reported"):
 
 
 class Alerted(WithMessage, kind="alerted"):
-    """A runner has something for the owner that belongs to no open assignment."""
+    """A runner told the owner something that belongs to no open assignment."""
 
     about: str
     text: str
@@ -281,7 +292,10 @@ class BrainFailed(Payload, kind="brain_failed"):
 
 
 class QuestionAsked(Payload, kind="question_asked"):
-    """`choices` says, for a question of the rules', what each option does. An `offer` lapses without a notice."""
+    """A question was put to the owner.
+
+    For a question from the rules, `choices` says what each option does. An `offer` lapses without a notice.
+    """
 
     id: str
     asker: str
@@ -379,21 +393,21 @@ class Move(Record):
 
 
 class KarmaMoved(Payload, kind="karma_moved"):
-    """`karma/book.py` has the accounts, and which of them each `why` may move between."""
+    """Karma moved between accounts. `karma/book.py` has the accounts, and which of them each `why` may use."""
 
     why: str
     moves: list[Move] = []
     key: str | None = None
     purpose: str | None = None
     about: str | None = None  # A unit that shipped, or the assignment that a gift waits for.
-    agents: list[str] = []  # A unit's contributors, the recipient of a held gift, or whose will this is.
+    agents: list[str] = []  # A unit's contributors, the recipient of a gift in escrow, or whose will this is.
     value: int | None = None
     until: str | None = None
     message: Cited | None = None
 
 
 class KarmaNoted(WithMessage, kind="karma_noted"):
-    """Its speaker's `will`, `split`, `page` or question about its `balance`, or an order that was `refused`."""
+    """A karma order that moved nothing: a `will`, `split`, `page` or `balance` query, or one that was `refused`."""
 
     what: str
     shares: dict[str, int] = {}
@@ -406,6 +420,8 @@ P = TypeVar("P", bound=Payload, default=Payload, covariant=True)
 
 
 class Event(NamedTuple, Generic[P]):
+    """One row of the journal, with its payload decoded. `stream` is its assignment's id, if it has one."""
+
     seq: int
     at: str
     kind: str
@@ -419,9 +435,9 @@ def encode(data: Payload) -> str:
 
 
 def decode(kind: str, data: str) -> Payload:
-    """Raises ValueError if a known kind's data is not what that kind holds."""
+    """Parse an event's stored JSON. Raises ValueError if it does not fit its kind; an unknown kind gives Unknown."""
     model = KINDS.get(kind)
     if model is None:
         return Unknown()
-    payload: Payload = model.__pydantic_validator__.validate_json(data)  # A tenth of a replay went on the wrapper.
+    payload: Payload = model.__pydantic_validator__.validate_json(data)  # The wrapper took a tenth of a replay.
     return payload

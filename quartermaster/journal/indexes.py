@@ -1,4 +1,4 @@
-"""Tables that only speed up reading. Each is a function of the events, and can be rebuilt from them."""
+"""Projections: tables that only speed up reading. Each is derived from the events, and can be rebuilt from them."""
 
 import sqlite3
 
@@ -32,7 +32,7 @@ TABLES = ("assignment_index", "loose_words", "usage", "search", *desk_indexes.TA
 SCHEMA = (
     # pending: intended, outcome unknown. unread: the request, at (reading, line), is not yet picked up.
     # owed: closed, and the owner is yet to be told, or the agent is yet to be sent the cancel.
-    # waiting: held until another is done. unpaid: done, with a value that has not been paid out.
+    # waiting: deferred until another is done. unpaid: done, with a value that has not been paid out.
     """CREATE TABLE assignment_index (
     id TEXT PRIMARY KEY, number INTEGER NOT NULL, nonce TEXT, first_seq INTEGER NOT NULL,
     agent TEXT COLLATE NOCASE, room TEXT NOT NULL COLLATE NOCASE, opened_seq INTEGER, closed_seq INTEGER,
@@ -68,7 +68,7 @@ def number_of(assignment_id: str) -> int:
 
 
 def add(db: sqlite3.Connection, event: Event) -> None:
-    """Bring every index but the full-text one up to this event, in the caller's transaction."""
+    """Apply one event to every projection but the full-text index, in the caller's transaction."""
     seq, stream, data = event.seq, event.stream or "", event.data
 
     def update(changes: str, *values: object) -> None:
@@ -154,6 +154,7 @@ def _add_usage(db: sqlite3.Connection, seq: int, subject: str, turn: UsageReport
 
 
 def start_over(db: sqlite3.Connection) -> None:
+    """Drop every projection's table and create it empty."""
     for table in TABLES:
         db.execute(f"DROP TABLE IF EXISTS {table}")
     for statement in SCHEMA:

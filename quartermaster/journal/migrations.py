@@ -1,6 +1,6 @@
-"""The steps from an empty file to today's format. A released step is never edited; a change is a new step.
+"""The migrations from an empty file to today's format. A released step is never edited; a change is a new step.
 
-Steps make only what holds facts. Indexes and views follow from the events, so they are rebuilt afterwards.
+Steps create only the tables that store facts. Indexes and views follow from the events, so they are rebuilt afterwards.
 """
 
 import sqlite3

@@ -15,7 +15,7 @@ def guard_sql(name: str) -> str:
     return f"CREATE TRIGGER {name} {GUARDS[name]} BEGIN SELECT RAISE(ABORT, 'the journal is append-only'); END"
 
 
-# The views read `events` alone, so they hold whatever state the indexes are in.
+# The views read `events` alone, so they are right whatever state the indexes are in.
 VIEWS = {
     "messages": """
 SELECT seq, stream AS assignment, kind,

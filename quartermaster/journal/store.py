@@ -19,7 +19,10 @@ _WHEN_DAMAGED = "`qm journal verify` says where; `qm journal reindex` mends inde
 
 
 class Journal:
-    """Every query belongs inside `reading()` or `writing()`, which turn SQLite's errors into Refusals."""
+    """An open journal file.
+
+    Every query belongs inside `reading()` or `writing()`, which turn SQLite's errors into Refusals.
+    """
 
     def __init__(
         self, path: Path, *, read_only: bool = False, before_upgrade: Callable[[], None] = lambda: None
@@ -33,7 +36,7 @@ class Journal:
                 f"There is no journal at {path}. Restore a backup, or run `qm init` to begin a new one from the rooms.",
             )
         self._inode = path.stat().st_ino
-        with self._translating():
+        with self._translating_errors():
             self.db = self._connect()
             try:
                 is_older = self._format() < schema.FORMAT_VERSION
@@ -51,7 +54,7 @@ class Journal:
 
     @staticmethod
     def create(path: Path) -> None:
-        """Make the file if there is none. It appears whole or not at all."""
+        """Create the file atomically, if there is none."""
         with Lock(f"{path}.lock"):
             if not path.exists():
                 from quartermaster.journal.migrations import migrate
@@ -88,7 +91,10 @@ class Journal:
         return int(version)
 
     def _upgrade(self) -> None:
-        """No event is touched. A file that is only being read stays as it is, and a scratch copy is upgraded."""
+        """Migrate the file to the current format, touching no event.
+
+        A read-only file stays as it is, and a scratch copy is upgraded instead.
+        """
         from quartermaster.journal.migrations import migrate
 
         if self._read_only:
@@ -104,7 +110,7 @@ class Journal:
                     self.db.execute(f"PRAGMA user_version = {schema.FORMAT_VERSION}")
 
     def rebuild_indexes(self, progress: Callable[[int], None] | None = None) -> int:
-        """And the views, inside the caller's transaction. Returns the number of events."""
+        """Rebuild the projections and views, in the caller's transaction. Returns the number of events."""
         count = 0
         for name, select in schema.VIEWS.items():
             self.db.execute(f"DROP VIEW IF EXISTS {name}")
@@ -125,7 +131,7 @@ class Journal:
             self.db.close()
 
     @contextmanager
-    def _translating(self) -> Iterator[None]:
+    def _translating_errors(self) -> Iterator[None]:
         try:
             yield
         except sqlite3.Error as error:
@@ -133,11 +139,11 @@ class Journal:
 
     @contextmanager
     def reading(self) -> Iterator[None]:
-        """One consistent view, which holds up no writer."""
+        """Open a read transaction: one consistent view, which blocks no writer."""
         if self.db.in_transaction:
             yield
             return
-        with self._translating():
+        with self._translating_errors():
             self.db.execute("BEGIN")
             try:
                 yield
@@ -146,7 +152,7 @@ class Journal:
 
     @contextmanager
     def writing(self) -> Iterator[None]:
-        """All of it is on disk when this ends, or none of it is."""
+        """Open a write transaction. When it ends, all of it is on disk or none of it is."""
         if self._read_only:
             raise Refusal("not_permitted", f"Could not write to {self.path}: it is read-only or not yours.")
         with self._lock:
@@ -162,6 +168,7 @@ class Journal:
                 raise refusal_for_sqlite(self.path, error) from None
 
     def append(self, at: datetime, stream: str | None, actor: str, data: Payload) -> Event:
+        """Append an event, extend the hash chain and update the projections. Call it inside `writing()`."""
         assert self.db.in_transaction
         head = self.head()
         event = Event(head.seq + 1, iso(at), data.kind, stream, actor, data)
@@ -179,12 +186,15 @@ class Journal:
         return Anchor(*(self.db.execute("SELECT seq, hash FROM events WHERE seq = ?", (seq,)).fetchone() or ()))
 
     def as_stored(self, seq: int) -> tuple[str, str]:
-        """An event's data as it was hashed, and its hash."""
+        """Return an event's data as it was hashed, and its hash."""
         data, digest = self.db.execute("SELECT data, hash FROM events WHERE seq = ?", (seq,)).fetchone()
         return data, digest
 
     def select(self, condition: str = "1", *values: object, order: str = "seq") -> Iterator[Event]:
-        """`condition` and `order` are SQL of ours; anything from outside goes in `values`."""
+        """Yield the events that match `condition`.
+
+        `condition` and `order` must be trusted SQL. Anything from outside goes in `values`.
+        """
         query = f"SELECT seq, at, kind, stream, actor, data FROM events WHERE {condition} ORDER BY {order}"
         for seq, at, kind, stream, actor, data in self.db.execute(query, values):
             try:
@@ -194,16 +204,17 @@ class Journal:
             yield Event(seq, at, kind, stream, actor, payload)
 
     def home_events(self, kind: type[P], after_seq: int = 0, *, newest_first: bool = False) -> Iterator[Event[P]]:
-        """Events of this kind that belong to no assignment."""
+        """Yield the events of this kind that belong to no assignment."""
         order = "seq DESC" if newest_first else "seq"
         found = self.select("stream IS NULL AND kind = ? AND seq > ?", kind.kind, after_seq, order=order)
         return cast(Iterator[Event[P]], found)
 
     def latest(self, kind: type[P]) -> Event[P] | None:
+        """Return the newest event of this kind that belongs to no assignment, if any."""
         return next(self.home_events(kind, newest_first=True), None)
 
     def mark(self, name: str) -> str | None:
-        """A place-keeper such as the time of the last tick. Marks are not history."""
+        """Return a stored bookmark, such as the time of the last tick. Marks are not part of the history."""
         row = self.db.execute("SELECT value FROM marks WHERE name = ?", (name,)).fetchone()
         return str(row[0]) if row else None
 

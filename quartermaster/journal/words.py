@@ -1,4 +1,4 @@
-"""The full-text index. It takes events in whole batches, and a search looks through the few since then itself.
+"""The full-text index. Events are added in whole batches, and a search scans the few newer ones directly.
 
 Indexing one event at a time wrote six more pages with each commit, and took a fifth of an append.
 """
@@ -13,7 +13,7 @@ SCHEMA = "CREATE VIRTUAL TABLE search USING fts5 (text, content='', tokenize='po
 
 
 def indexed_through(head_seq: int) -> int:
-    """The last event that the index holds, in a journal of this length."""
+    """Return the seq of the last event in the full-text index, for a journal of this length."""
     return head_seq - head_seq % BATCH
 
 

@@ -1,4 +1,4 @@
-"""Adding our hooks to a project's Claude Code or Codex settings, and taking exactly those out again."""
+"""Add our hooks to a project's Claude Code or Codex settings, and remove exactly those again."""
 
 import codecs
 import json
@@ -35,6 +35,8 @@ Addition = list[Any]
 
 @dataclass(frozen=True)
 class Change:
+    """One file's text before and after an edit."""
+
     path: str
     before: str | None  # None: there is no such file.
     after: str | None
@@ -42,6 +44,8 @@ class Change:
 
 @dataclass(frozen=True)
 class Plan:
+    """The edits that attach or detach an agent, worked out but not yet written."""
+
     changes: list[Change]
     adding: list[Addition]
     removing: list[Addition]
@@ -49,7 +53,7 @@ class Plan:
 
 
 def attachment(root: Root, nick: str) -> dict[str, Any] | None:
-    """`cli`, `dir` and what was `added`, if the agent is attached to a project."""
+    """Return the attachment record (`cli`, `dir` and what was `added`), or None if there is none."""
     text = read_note(root.run(nick, "attachment.json"))
     return json.loads(text) if text else None
 
@@ -97,7 +101,7 @@ def _additions(root: Root, nick: str, cli: str, folder: str, joining: Sequence[s
 
 
 class _Settings:
-    """One of a CLI's files, being edited in memory."""
+    """One of a CLI's settings files, being edited in memory."""
 
     def __init__(self, path: str) -> None:
         import tomlkit
@@ -113,15 +117,15 @@ class _Settings:
             )
         except ValueError as error:
             raise Refusal("bad_config", f"{path} can't be read: {error}. Mend it first; nothing was changed.") from None
-        self._as_found = self._plain()
+        self._as_found = self._canonical()
 
-    def _plain(self) -> str:
+    def _canonical(self) -> str:
         return json.dumps(
             self._tree.unwrap() if hasattr(self._tree, "unwrap") else self._tree, default=str, sort_keys=True
         )
 
     def add(self, keys: list[str], how: str, value: object) -> bool:
-        """False if it was there already, and so is the owner's to keep."""
+        """Set or append a value. Returns False if it was there already, and so is the owner's to keep."""
         table = self._tree
         for key in keys[:-1]:
             if isinstance(table, MutableMapping):
@@ -143,7 +147,7 @@ class _Settings:
             raise Refusal("bad_config", f"{self.path}: {'.'.join(keys)} is in the way. Nothing was changed.{other}")
         return present != value
 
-    def take_out(self, keys: list[str], how: str, value: object) -> None:
+    def remove(self, keys: list[str], how: str, value: object) -> None:
         with suppress(KeyError, TypeError, ValueError, AttributeError):  # The owner has taken it out by hand.
             tables = [self._tree]
             for key in keys[:-1]:
@@ -157,10 +161,14 @@ class _Settings:
                     del table[key]
 
     def change(self, originals: dict[str, str | None]) -> Change:
-        """A file that is back to what it meant before we came gets its very bytes back, or goes again."""
-        if self._plain() == self._as_found:
+        """Return the file's change.
+
+        A file whose settings are back to what they were before we attached gets its exact bytes back, or is removed if
+        it did not exist then.
+        """
+        if self._canonical() == self._as_found:
             return Change(self.path, self.before, self.before)
-        if self.path in originals and self._plain() == _meaning(
+        if self.path in originals and self._canonical() == _canonical_json(
             self.path, (originals[self.path] or "").lstrip("\ufeff")
         ):
             return Change(self.path, self.before, originals[self.path])
@@ -173,7 +181,7 @@ class _Settings:
         return Change(self.path, self.before, text.replace("\n", "\r\n") if "\r\n" in (self.before or "") else text)
 
 
-def _meaning(path: str, text: str) -> str:
+def _canonical_json(path: str, text: str) -> str:
     import tomllib
 
     tree = tomllib.loads(text) if path.endswith(".toml") else json.loads(text.strip() or "{}")
@@ -181,15 +189,15 @@ def _meaning(path: str, text: str) -> str:
 
 
 def plan(root: Root, nick: str, cli: str | None = None, folder: str = "", joining: Sequence[str] = ()) -> Plan:
-    """Take out what an earlier attachment added, and add what this one needs. With no `cli` that is a detach."""
+    """Plan the edits that remove an earlier attachment and add this one. With no `cli` that is a detach."""
     earlier = attachment(root, nick) or {"added": [], "originals": {}}
     wanted = _additions(root, nick, cli, folder, joining) if cli else []
-    files = {path: _Settings(path) for path in dict.fromkeys(one[0] for one in earlier["added"] + wanted)}
-    removing = [one for one in earlier["added"] if one not in wanted]
+    files = {path: _Settings(path) for path in dict.fromkeys(addition[0] for addition in earlier["added"] + wanted)}
+    removing = [addition for addition in earlier["added"] if addition not in wanted]
     for path, *addition in removing:
-        files[path].take_out(*addition)
-    adding = [one for one in wanted if files[one[0]].add(*one[1:])]
-    added = [one for one in wanted if one in adding or one in earlier["added"]]
+        files[path].remove(*addition)
+    adding = [addition for addition in wanted if files[addition[0]].add(*addition[1:])]
+    added = [addition for addition in wanted if addition in adding or addition in earlier["added"]]
     changes = [settings.change(earlier["originals"]) for settings in files.values()]
     originals = {path: earlier["originals"].get(path, files[path].before) for path, *_ in wanted}
     record = {"cli": cli, "dir": folder, "added": added, "originals": originals} if cli else None
@@ -197,7 +205,7 @@ def plan(root: Root, nick: str, cli: str | None = None, folder: str = "", joinin
 
 
 def carry_out(root: Root, nick: str, chosen: Plan) -> None:
-    """Whichever terminal had the nick loses it, so the next one to speak can take it."""
+    """Write a plan's changes. Whichever terminal had the nick loses it, so the next one to speak can take it."""
     record_path = root.run(nick, "attachment.json")
     for change in chosen.changes:
         os.makedirs(os.path.dirname(change.path), exist_ok=True)

@@ -1,4 +1,4 @@
-"""What each hook does with the agent's inbox."""
+"""The handlers for a terminal's hook events, which work on the agent's inbox."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -42,7 +42,7 @@ def _turn(inbox: Inbox) -> Turn | None:
 
 
 def session_start(seat: Seat) -> str:
-    """The briefing. It comes again after each compaction."""
+    """Return the briefing, after ending any turn of an earlier session. It runs again after each compaction."""
     with _inbox(seat) as (inbox, member):
         if inbox.note("briefed") != seat.session:
             _abandon_turn(inbox, member, "interrupted: its terminal session ended during this work")
@@ -51,20 +51,24 @@ def session_start(seat: Seat) -> str:
 
 
 def _abandon_turn(inbox: Inbox, member: Member, why: str) -> None:
-    """A wake that the agent never began on is handed over again. Work that it had begun is reported."""
+    """End the turn on record: requeue its lines if the agent never began, or else report it as stalled."""
     if turn := _turn(inbox):
         unbegun = Conclusion(put_back={WAKES: inbox.lines(turn.taken)})
         speaking.settle(inbox, member, turn, Conclusion(stalled(inbox, turn, why)) if turn.begun else unbegun)
 
 
 def session_end(seat: Seat) -> None:
+    """Report the work that the closing terminal leaves unfinished."""
     with _inbox(seat) as (inbox, member):
         _abandon_turn(inbox, member, "interrupted: its terminal was closed during this work")
         speaking.report_deserted(inbox, member, "it no longer waits for a brake, but its terminal is closed")
 
 
 def prompt(seat: Seat, text: str) -> str:
-    """What the agent should also know as a turn begins: news that woke nobody, such as a cancel."""
+    """Note that a turn begins, and return the news that woke nobody, such as a cancel.
+
+    A session that has had no briefing gets that too.
+    """
     with _inbox(seat) as (inbox, member):
         _report_resumed(inbox, member)
         if (turn := _turn(inbox)) and turn.id in text:
@@ -81,6 +85,7 @@ def prompt(seat: Seat, text: str) -> str:
 
 
 def permission(seat: Seat, tool: str) -> None:
+    """Mark the active assignments as stalled at a permission prompt."""
     with _inbox(seat) as (inbox, member):
         for thread in inbox.open_threads():
             if thread.is_active():
@@ -102,7 +107,10 @@ def _report_resumed(inbox: Inbox, member: Member) -> None:
 
 
 def stop(seat: Seat, final_text: str, error: str = "") -> None:
-    """The final text is posted only for a turn that we woke. The owner's own conversation stays in the terminal."""
+    """Post the outcome of a turn that has ended.
+
+    The final text is posted only for a turn that we woke. The owner's own conversation stays in the terminal.
+    """
     with _inbox(seat) as (inbox, member):
         _report_resumed(inbox, member)
         turn = _turn(inbox)
@@ -127,7 +135,10 @@ def _conclusion(inbox: Inbox, turn: Turn, final_text: str, error: str) -> Conclu
 
 
 def take_wake(seat: Seat) -> tuple[str, datetime | None]:
-    """The text to wake the agent with, if there is cause and no brake holds; else when to look again."""
+    """Start a turn if a line wakes the agent and no brake applies.
+
+    Returns the text to wake it with or, if there is none, when to check again.
+    """
     with _inbox(seat) as (inbox, member):
         speaking.say_what_is_owed(inbox, member)
         alarm, race, waiting = (
@@ -160,6 +171,7 @@ def take_wake(seat: Seat) -> tuple[str, datetime | None]:
 
 
 def wake_failed(seat: Seat, why: str) -> None:
+    """Report the turn's work as stalled, and keep its lines for the next turn."""
     with _inbox(seat) as (inbox, member):
         if turn := _turn(inbox):
             conclusion = Conclusion(stalled(inbox, turn, why), put_back={RIDES_ALONG: inbox.lines(turn.taken)})

@@ -1,4 +1,4 @@
-"""Which terminal session has the nick, and what it is doing. This is on every hook's path, so it stays light."""
+"""Track which terminal session has the nick, and what it is doing. Every hook imports this, so it stays light."""
 
 import json
 import os
@@ -15,15 +15,17 @@ BUSY_FOR_SECONDS = 300
 
 
 class Seat:
+    """One terminal session's use of an agent's nick."""
+
     def __init__(self, root: Root, nick: str, session: str) -> None:
         self.root = root
         self.nick = nick
         self.session = session
 
     def take(self, *, same_terminal: bool = False) -> None:
-        """Refuses, naming the holder, if a runner or another live session has the nick.
+        """Take the nick for this session. Refuses, naming its user, if a runner or another live session has it.
 
-        With `same_terminal`, a new session of the holder's own process takes over, as after /clear.
+        With `same_terminal`, a new session of that user's own process takes over, as after /clear.
         """
         if runner := runner_holder(self.root, self.nick):
             raise Refusal("nick_in_use", f"{self.nick} already has a runner: {runner[1]}, process {runner[0]}.")
@@ -53,18 +55,18 @@ class Seat:
             remove(terminal_file(self.root, self.nick))
 
     def lock(self) -> Lock:
-        """A CLI runs its hooks side by side. Those that read and then change state take turns."""
+        """Return the lock for hooks that read and then change state, since a CLI runs its hooks concurrently."""
         return Lock(self.root.run(self.nick, "hooks.lock"))
 
     def activity(self) -> str:
-        """`idle`, `busy`, or `prompting` while a permission prompt is open."""
+        """Return `idle`, `busy`, or `prompting` while a permission prompt is open."""
         path = self.root.run(self.nick, "activity")
         activity = read_note(path) or "idle"
         stale = activity != "idle" and time.time() - os.stat(path).st_mtime > BUSY_FOR_SECONDS
         return "idle" if stale else activity
 
     def was_prompting(self) -> bool:
-        """However long ago."""
+        """Return whether the last recorded activity is a permission prompt, however old the record is."""
         return read_note(self.root.run(self.nick, "activity")) == "prompting"
 
     def set_activity(self, activity: str) -> None:

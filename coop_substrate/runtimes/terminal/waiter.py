@@ -1,4 +1,4 @@
-"""Waiting for a message on behalf of an idle terminal. Nothing here types into one."""
+"""Wait for a message on behalf of an idle terminal. Nothing here types into one."""
 
 import os
 import subprocess
@@ -20,7 +20,10 @@ MOST_WAKE_CHARACTERS = 8_000
 
 
 def wait_for_wake(seat: Seat) -> str:
-    """The text to wake the agent with. Empty once a newer waiter has taken over or the session is gone."""
+    """Block until the agent should wake, and return the text to wake it with.
+
+    Returns an empty string once a newer waiter has taken over or the session is gone.
+    """
     marker, token = seat.root.run(seat.nick, "waiter"), os.urandom(8).hex()
     write_atomic(marker, token, durable=False)
     logs: list[str] = []
@@ -39,17 +42,17 @@ def wait_for_wake(seat: Seat) -> str:
             seen = now
             try:
                 text, look_at = hooks.take_wake(seat)
-            except (Refusal, OSError):  # A config in mid-edit or a full disk passes. `qm doctor` names it.
+            except (Refusal, OSError):  # A config in mid-edit or a full disk is temporary. `qm doctor` names it.
                 text, look_at = "", clock.now()
             if text:
                 seat.set_activity("busy")
-                return _fitted(seat, text)
+                return _fit_to_limit(seat, text)
             time.sleep(1 if look_at and look_at <= clock.now() else 0)
         time.sleep(POLL_SECONDS)
     return ""
 
 
-def _fitted(seat: Seat, text: str) -> str:
+def _fit_to_limit(seat: Seat, text: str) -> str:
     if len(text) <= MOST_WAKE_CHARACTERS:
         return text.replace("\0", "")
     path = seat.root.home(seat.nick, "messages.md")
