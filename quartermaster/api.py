@@ -1,4 +1,4 @@
-"""The Python face of the six tools."""
+"""The Python API: the `Quartermaster` class, which wraps the six tools."""
 
 import os
 import threading
@@ -26,7 +26,7 @@ from quartermaster.tools import registry
 
 
 class Quartermaster:
-    """One home. Each method first catches up on the rooms, and returns a dictionary with `ok`.
+    """A connection to one home. Each method first catches up on the rooms, and returns a dictionary with `ok`.
 
     A refusal is a result, not an exception. An instance may be shared between threads.
     """
@@ -34,22 +34,25 @@ class Quartermaster:
     Error = Refusal
 
     def __init__(self, _overseer: Overseer) -> None:
-        """Use `Quartermaster.open`."""
+        """Wrap an open overseer. Callers use `Quartermaster.open` instead."""
         self._overseer = _overseer
-        self._one_at_a_time = threading.Lock()
+        self._lock = threading.Lock()
         self._closed = False
 
     @classmethod
     def open(cls, home: str | os.PathLike[str] | None = None) -> "Quartermaster":
-        """`home`, else QM_HOME, else the nearest one upward. Raises `Quartermaster.Error` if it can't be used."""
+        """Open the home at `home`, else at QM_HOME, else the nearest one in this folder or above it.
+
+        Raises `Quartermaster.Error` if it can't be used.
+        """
         try:
             return cls(Overseer(Home.find(home), actor=OVERSEER))
         except OSError as error:
             raise refusal_for(error) from None
 
     def fleet(self) -> FleetResult | Refused:
-        """The agents and rooms as they are right now."""
-        result: FleetResult | Refused = self._tool("fleet")
+        """List the agents and rooms as they are right now."""
+        result: FleetResult | Refused = self._call_tool("fleet")
         return result
 
     def delegate(
@@ -62,26 +65,26 @@ class Quartermaster:
     ) -> DelegateResult | Refused:
         """Post a request and open its assignment. The same `key` returns the same assignment."""
         when = due.isoformat() if isinstance(due, datetime) else due
-        result: DelegateResult | Refused = self._tool(
+        result: DelegateResult | Refused = self._call_tool(
             "delegate", agent=agent, request=request, expect_minutes=expect_minutes, due=when, key=key
         )
         return result
 
     def follow_up(self, id: str, text: str, amend: bool = False, key: str | None = None) -> FollowUpResult | Refused:
         """Answer if it is the owner's turn, chase if it is the agent's, or `amend` the work."""
-        result: FollowUpResult | Refused = self._tool("follow_up", id=id, text=text, amend=amend, key=key)
+        result: FollowUpResult | Refused = self._call_tool("follow_up", id=id, text=text, amend=amend, key=key)
         return result
 
     def heard(self, id: str, message: str) -> HeardResult | Refused:
         """Attribute a message of the assignee's, given as a citation or ROOM:LINE."""
-        result: HeardResult | Refused = self._tool("heard", id=id, message=message)
+        result: HeardResult | Refused = self._call_tool("heard", id=id, message=message)
         return result
 
     def close_assignment(
         self, id: str, message: str, outcome: str = "done", summary: str | None = None
     ) -> CloseResult | Refused:
-        """Close on a stored message: the assignee's, or for `cancelled` the owner's."""
-        result: CloseResult | Refused = self._tool(
+        """Close an assignment on a stored message: the assignee's, or for `cancelled` the owner's."""
+        result: CloseResult | Refused = self._call_tool(
             "close_assignment", id=id, message=message, outcome=outcome, summary=summary
         )
         return result
@@ -93,20 +96,20 @@ class Quartermaster:
         window: int | None = None,
         limit: int | None = None,
     ) -> AssignmentsResult | Refused:
-        """The ledger, overdue first. `bound` says what the list leaves out."""
-        result: AssignmentsResult | Refused = self._tool(
+        """List the assignments, overdue first. `bound` says what the list leaves out."""
+        result: AssignmentsResult | Refused = self._call_tool(
             "assignments", include_closed=include_closed, agent=agent, window=window, limit=limit
         )
         return result
 
     def tick(self) -> TickResult | Refused:
         """Chase what is late, answer the desk and tell the owner what is new, once. It starts no agent."""
-        result: TickResult | Refused = self._answer(full_tick)
+        result: TickResult | Refused = self._run_locked(full_tick)
         return result
 
     def close(self) -> None:
-        """Let go of the journal. `with Quartermaster.open() as qm:` does so by itself."""
-        with self._one_at_a_time:
+        """Close the journal. `with Quartermaster.open() as qm:` does so by itself."""
+        with self._lock:
             self._closed = True
             self._overseer.close()
 
@@ -118,11 +121,11 @@ class Quartermaster:
     ) -> None:
         self.close()
 
-    def _tool(self, name: str, **arguments: object) -> Any:
-        return self._answer(lambda overseer: registry.call(overseer, name, arguments))
+    def _call_tool(self, name: str, **arguments: object) -> Any:
+        return self._run_locked(lambda overseer: registry.call(overseer, name, arguments))
 
-    def _answer(self, action: Callable[[Overseer], object]) -> Any:
-        with self._one_at_a_time:
+    def _run_locked(self, action: Callable[[Overseer], object]) -> Any:
+        with self._lock:
             if self._closed:
                 raise ValueError("This Quartermaster is closed. Open another.")
             try:

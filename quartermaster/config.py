@@ -1,4 +1,4 @@
-"""The owner's settings: `quartermaster.toml`."""
+"""Parse and validate the owner's settings in `quartermaster.toml`."""
 
 import re
 from dataclasses import dataclass, field
@@ -93,16 +93,16 @@ def read_urgent(value: object) -> tuple[str, ...]:
     return tuple(map(settings.one_of(*URGENT_KINDS), settings.terms(value)))
 
 
-def _key_reference(value: object) -> str:
+def _read_key_reference(value: object) -> str:
     if not (isinstance(value, str) and value.startswith(("env:", "file:"))):
         raise ValueError('it should be "env:NAME" or "file:PATH", not the key itself.')
     return value
 
 
-def _urls(value: object) -> tuple[str, ...]:
+def _read_urls(value: object) -> tuple[str, ...]:
     if not all(
-        isinstance(one, str) and re.match(r"env:|file:|\w+://", one)
-        for one in (value if isinstance(value, list) else [value])
+        isinstance(url, str) and re.match(r"env:|file:|\w+://", url)
+        for url in (value if isinstance(value, list) else [value])
     ):
         raise ValueError('each should be an Apprise URL in quotes, "env:NAME" or "file:PATH".')  # Never echo one.
     return tuple(dict.fromkeys(settings.texts(value)))
@@ -113,28 +113,28 @@ BRAIN_SETTINGS: dict[str, settings.Reader] = {
     "model": settings.text,
     "command": MEMBER_SETTINGS["command"],
     "base_url": settings.text,
-    "api_key": _key_reference,
+    "api_key": _read_key_reference,
     "steps": settings.count,
     "timeout": settings.duration,
 }
-NOTIFY_SETTINGS: dict[str, settings.Reader] = {"urls": _urls, "urgent": read_urgent}
+NOTIFY_SETTINGS: dict[str, settings.Reader] = {"urls": _read_urls, "urgent": read_urgent}
 CHECK_SETTINGS: dict[str, settings.Reader] = {"command": MEMBER_SETTINGS["command"], "timeout": settings.duration}
 
 
-def _percent(value: object) -> int:
+def _read_percent(value: object) -> int:
     if settings.count(value) > 100:
         raise ValueError(f"{value} is over 100.")
     return settings.count(value)
 
 
 KARMA_SETTINGS: dict[str, settings.Reader] = {
-    "percent": _percent,
+    "percent": _read_percent,
     "joining_grant": lambda value: 0 if value == 0 else settings.count(value),
     "conflicts": settings.terms,
 }
 
 
-def _checks(path: str, table: object) -> dict[str, Check]:
+def _read_checks(path: str, table: object) -> dict[str, Check]:
     checks = {}
     for name, given in settings.read_table(
         path, "checks", table, dict.fromkeys(table if isinstance(table, dict) else (), settings.as_is)
@@ -148,7 +148,7 @@ def _checks(path: str, table: object) -> dict[str, Check]:
     return checks
 
 
-def _brain(path: str, table: object) -> BrainSettings:
+def _read_brain(path: str, table: object) -> BrainSettings:
     brain = BrainSettings(
         **settings.read_table(path, "brain", {"kind": table} if isinstance(table, str) else table, BRAIN_SETTINGS)
     )
@@ -183,9 +183,9 @@ def parse_config(path: str, source: str) -> Config:
     for table in ("checks", "karma", "brain", "notify", "web"):
         if isinstance(found.get(table), dict) and "quiet_hours" in found[table]:
             raise Refusal("bad_config", f"{path}: quiet_hours belongs at the top, above [{table}].")
-    found["checks"] = _checks(path, found.get("checks", {}))
+    found["checks"] = _read_checks(path, found.get("checks", {}))
     found["karma"] = KarmaSettings(**settings.read_table(path, "karma", found.get("karma", {}), KARMA_SETTINGS))
-    found["brain"] = _brain(path, found.get("brain", {}))
+    found["brain"] = _read_brain(path, found.get("brain", {}))
     found["notify"] = NotifySettings(**settings.read_table(path, "notify", found.get("notify", {}), NOTIFY_SETTINGS))
     found["web"] = WebSettings(**settings.read_table(path, "web", found.get("web", {}), WEB_SETTINGS))
     config = Config(**found)

@@ -1,4 +1,4 @@
-"""Standard five-field cron lines. apscheduler's own reader counts Monday as 0, so it is given day names."""
+"""Parse standard five-field cron lines. apscheduler's own parser counts Monday as 0, so it is given day names."""
 
 import re
 from dataclasses import dataclass
@@ -24,6 +24,7 @@ class Cron:
     either_day: bool  # With both day fields given, cron runs on a match of either.
 
     def trigger(self, zone: tzinfo) -> Any:
+        """Build the apscheduler trigger for this line in a timezone."""
         from apscheduler.triggers.combining import OrTrigger
         from apscheduler.triggers.cron import CronTrigger
 
@@ -36,11 +37,11 @@ class Cron:
 
 
 def parse_cron(line: str) -> Cron:
-    """Raises ValueError, naming the field."""
+    """Parse a cron line, or a shorthand such as `@daily`. Raises ValueError, naming the bad field."""
     fields = _SHORTHANDS.get(line.strip().lower(), line).lower().split()
     if len(fields) != len(_FIELDS):
         raise ValueError(f'"{line}" is not a cron line. It takes minute, hour, day, month and weekday: "0 9 * * 1-5".')
-    values = tuple(_expand(text, *field) for text, field in zip(fields, _FIELDS, strict=True))
+    values = tuple(_expand_field(text, *field) for text, field in zip(fields, _FIELDS, strict=True))
     cron = Cron(line, values, not fields[2].startswith("*") and not fields[4].startswith("*"))
     longest_month = max(29 if month == 2 else 30 if month in (4, 6, 9, 11) else 31 for month in values[3])
     if values[2][0] > longest_month:
@@ -48,7 +49,7 @@ def parse_cron(line: str) -> Cron:
     return cron
 
 
-def _expand(text: str, what: str, lowest: int, highest: int, names: tuple[str, ...]) -> tuple[int, ...]:
+def _expand_field(text: str, what: str, lowest: int, highest: int, names: tuple[str, ...]) -> tuple[int, ...]:
     numbered = text
     for number, name in enumerate(names, lowest):
         numbered = numbered.replace(name, str(number))

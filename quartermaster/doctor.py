@@ -1,4 +1,4 @@
-"""Why an agent may be quiet, and the command that would mend it. Looking changes nothing."""
+"""Diagnose why an agent may be quiet, and suggest the command that would fix it. It changes nothing."""
 
 import os
 import shlex
@@ -54,10 +54,10 @@ def examine_home(overseer: Overseer) -> Iterator[Finding]:
     )
     if overseer.coop_missing:
         yield Finding("problem", "coop", overseer.coop_missing.reason, "qm init --yes")
-    elif trouble := _room_trouble(overseer, DESK, overseer.config.owner):
-        yield trouble
+    elif problem := _room_problem(overseer, DESK, overseer.config.owner):
+        yield problem
     if os.path.exists(overseer.home.coop.remotes):
-        yield from _services(overseer)
+        yield from _examine_services(overseer)
     for reason in phone.failing(overseer):
         yield Finding("problem", "phone", reason, "qm notify test")
     if not gates(overseer.home.coop):
@@ -80,7 +80,7 @@ def examine_home(overseer: Overseer) -> Iterator[Finding]:
         )
 
 
-def _services(overseer: Overseer) -> Iterator[Finding]:
+def _examine_services(overseer: Overseer) -> Iterator[Finding]:
     from coop_substrate.remote import setting_up
 
     root = overseer.home.coop
@@ -110,10 +110,10 @@ def examine_agent(overseer: Overseer, member: Member) -> Iterator[Finding]:
             "problem", "secret", f"{nick}'s secret is missing or differs from the host's copy.", "qm init --yes"
         )
     if member.launched:
-        yield from _launched(overseer, member)
+        yield from _examine_launched(overseer, member)
     elif address and not RoomFolder(root, member.room).is_remote():
-        mend = f"Make a room called {member.room} there, with {address} and the overseer in it."
-        yield Finding("problem", "room", f"{nick} is on a service, but its room {member.room} is local. {mend}")
+        advice = f"Make a room called {member.room} there, with {address} and the overseer in it."
+        yield Finding("problem", "room", f"{nick} is on a service, but its room {member.room} is local. {advice}")
     elif address:
         yield Finding("note", "runner", f"{nick} is {address}, on another host. Only that host knows how it runs.")
     elif terminal := live_terminal(root, nick):
@@ -125,7 +125,7 @@ def examine_agent(overseer: Overseer, member: Member) -> Iterator[Finding]:
         yield Finding(
             "note", "runner", f"Somebody else starts {nick}. It has no hooks, so a silence has no known cause."
         )
-    if not (member.launched or member.heir) and _hooks_are_behind(root, member):
+    if not (member.launched or member.heir) and _hooks_are_outdated(root, member):
         text = f"{nick}'s hooks or rooms have changed since it was attached."
         yield Finding("problem", "hooks", text, f"qm agent attach {nick}")
     if paused := paused_nicks(root) & {FLEET, nick.lower()}:
@@ -134,36 +134,38 @@ def examine_agent(overseer: Overseer, member: Member) -> Iterator[Finding]:
         )
     if warning := member.warning():
         yield Finding("note", "permissions", warning)
-    if trouble := _room_trouble(overseer, member.room, nick):
-        yield trouble
+    if problem := _room_problem(overseer, member.room, nick):
+        yield problem
     else:
-        yield from _room_contents(overseer, member)
+        yield from _examine_room_contents(overseer, member)
     with overseer.ledger.reading():
         assignments = overseer.ledger.where(f"{OPEN} AND agent = ?", nick)
     now = overseer.now()
-    for one in assignments:
-        row = row_of(overseer, one, now, observed=False)
-        mine, text = row["turn"] == "owner", f"On record, {one.id}: {row['standing']}"
-        yield Finding("problem" if mine else "note", "assignment", text, row["next_step"] if mine else None)
-    yield from (Finding("problem", "guest", *one) for one in far.unheard(overseer, member))
+    for assignment in assignments:
+        row = row_of(overseer, assignment, now, observed=False)
+        is_owners_turn, text = row["turn"] == "owner", f"On record, {assignment.id}: {row['standing']}"
+        yield Finding(
+            "problem" if is_owners_turn else "note", "assignment", text, row["next_step"] if is_owners_turn else None
+        )
+    yield from (Finding("problem", "guest", *unheard) for unheard in far.unheard(overseer, member))
     for path in (
         root.run(nick, "stderr"),
-        *(os.path.join(member.folder(root), os.path.expanduser(one)) for one in member.logs),
+        *(os.path.join(member.folder(root), os.path.expanduser(log_path)) for log_path in member.logs),
     ):
-        planted = (
+        is_symlinked = (
             member.is_isolated and os.path.realpath(path) != os.path.normpath(path) and path != root.run(nick, "stderr")
         )
-        if log := "" if planted else tail(path, 800):
+        if log := "" if is_symlinked else tail(path, 800):
             yield Finding("note", "log", f"The end of {path}:\n{log}")
 
 
 def _since_a_recent_tick(overseer: Overseer) -> timedelta | None:
-    """None if there has been none, or so long ago that it counts as a gap."""
+    """Return the time since the last tick. None if there was none, or so long ago that it counts as a gap."""
     last_tick = overseer.last_tick()
     return since if last_tick and (since := overseer.now() - last_tick) <= overseer.config.gap_after else None
 
 
-def _hooks_are_behind(root: Root, member: Member) -> bool:
+def _hooks_are_outdated(root: Root, member: Member) -> bool:
     with suppress(Refusal, OSError):
         if attached := attachment(root, member.nick):
             return bool(plan(root, member.nick, attached["cli"], attached["dir"], [member.room]).changes)
@@ -176,7 +178,7 @@ def _secrets_agree(root: Root, nick: str) -> bool:
     return False
 
 
-def _launched(overseer: Overseer, member: Member) -> Iterator[Finding]:
+def _examine_launched(overseer: Overseer, member: Member) -> Iterator[Finding]:
     root, nick = overseer.home.coop, member.nick
     if obstacle := runtime_for(root, member).obstacle():
         fix: str | None
@@ -203,7 +205,7 @@ def _launched(overseer: Overseer, member: Member) -> Iterator[Finding]:
             yield Finding("problem", "mesh", text, f"qm resume {nick}")
 
 
-def _room_trouble(overseer: Overseer, room: str, nick: str) -> Finding | None:
+def _room_problem(overseer: Overseer, room: str, nick: str) -> Finding | None:
     root = overseer.home.coop
     try:
         LocalRooms(root, overseer.roster, as_stored=True).check_open(room, OVERSEER)
@@ -221,7 +223,7 @@ def _room_trouble(overseer: Overseer, room: str, nick: str) -> Finding | None:
     return None
 
 
-def _room_contents(overseer: Overseer, member: Member) -> Iterator[Finding]:
+def _examine_room_contents(overseer: Overseer, member: Member) -> Iterator[Finding]:
     rooms, room, nick = LocalRooms(overseer.home.coop, overseer.roster, as_stored=True), member.room, member.nick
     try:
         recent = list(history(rooms, room, rooms.cursor_near_end(room, _RECENT_LINES)))
@@ -229,8 +231,12 @@ def _room_contents(overseer: Overseer, member: Member) -> Iterator[Finding]:
     except Refusal as refusal:
         yield Finding("problem", "room", refusal.reason, "qm init --yes")
         return
-    spoke_at = max((one.line for one in recent if one.proven and same(one.nick, nick)), default=0)
-    unread = [one for one in recent if one.line > max(read_up_to, spoke_at) and nick.lower() in one.said.mentions]
+    spoke_at = max((message.line for message in recent if message.proven and same(message.nick, nick)), default=0)
+    unread = [
+        message
+        for message in recent
+        if message.line > max(read_up_to, spoke_at) and nick.lower() in message.said.mentions
+    ]
     if unread and far_address(overseer.home.coop, nick):
         text = f"No receipt has come for {counted(len(unread), 'message')}, from {unread[0].place}. Is its host up?"
         yield Finding("note", "cursor", text)
@@ -244,9 +250,15 @@ def _room_contents(overseer: Overseer, member: Member) -> Iterator[Finding]:
         yield Finding("ok", "cursor", f"No message for {nick} is waiting in the room {room}.")
     with overseer.journal.reading():
         recorded_through = overseer.bookmarks.get(room).line
-    for one in [one for one in recent if one.proven and same(one.nick, nick) and one.said.verb][-1:]:
-        if one.said.verb in OWNERS_TURN and one.line > recorded_through:
-            yield Finding("problem", "unrecorded", f"Just seen at {one.place}: {one_line(one.text, 300)}", "qm tick")
-    if unstamped := [one for one in recent if one.line > spoke_at and not one.proven and same(one.nick, nick)]:
+    for message in [message for message in recent if message.proven and same(message.nick, nick) and message.said.verb][
+        -1:
+    ]:
+        if message.said.verb in OWNERS_TURN and message.line > recorded_through:
+            yield Finding(
+                "problem", "unrecorded", f"Just seen at {message.place}: {one_line(message.text, 300)}", "qm tick"
+            )
+    if unstamped := [
+        message for message in recent if message.line > spoke_at and not message.proven and same(message.nick, nick)
+    ]:
         text = f"{unstamped[-1].place} bears its name but no valid stamp, so it is not its word. If it uses echo:"
         yield Finding("problem", "stamps", text, f"qm agent set {nick} --unsigned")

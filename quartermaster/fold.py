@@ -2,7 +2,7 @@
 
 An open assignment is the agent's turn unless something *holds* it. A hold is set or lifted by a
 verb, and `_EFFECTS` is the whole of that logic: each verb sets one hold (or none), except that it
-leaves certain holds standing. So small talk does not withdraw a question, and a runner's remark does
+leaves certain holds in place. So small talk does not withdraw a question, and a runner's remark does
 not overrule the agent's own word. The agent's clock restarts when it speaks and when a hold lifts.
 
 The fold refuses nothing. Rules are checked before an event is written, so old history always folds.
@@ -41,18 +41,18 @@ from quartermaster.journal.events import (
 )
 
 _PROSE = ""
-_NOT_THE_OWNERS = ("paused", "queued", "held")
+_NOBODYS_TURN = ("paused", "queued", "held")
 OWNERS_TURN = ("blocked", "stalled", "idle", "check_failed")
 # The agent has said `done`, and the check stands between that and the close.
 AT_THE_CHECK = ("checking", "check_failed")
 MOST_RETURNS = 2
 TIME_TO_CLAIM = timedelta(minutes=10)
 
-# verb: (the hold that it sets, the holds that it leaves standing)
+# verb: (the hold that it sets, the holds that it leaves in place)
 _EFFECTS: dict[str, tuple[str | None, tuple[str, ...]]] = {
     "ack": (None, ()),
     "progress": (None, ()),
-    _PROSE: (None, ("blocked", *_NOT_THE_OWNERS, *AT_THE_CHECK)),
+    _PROSE: (None, ("blocked", *_NOBODYS_TURN, *AT_THE_CHECK)),
     "blocked": ("blocked", ()),
     "paused": ("paused", ()),
     "done": ("checking", ()),  # Without a check it is a close, and never gets here.
@@ -61,14 +61,16 @@ _EFFECTS: dict[str, tuple[str | None, tuple[str, ...]]] = {
     "stalled": ("stalled", ("blocked", *AT_THE_CHECK)),
     "idle": ("idle", ("blocked", "paused", *AT_THE_CHECK)),
     "resumed": (None, ("blocked", "paused", *AT_THE_CHECK)),
-    "answer": (None, _NOT_THE_OWNERS),
-    "amend": (None, _NOT_THE_OWNERS),
+    "answer": (None, _NOBODYS_TURN),
+    "amend": (None, _NOBODYS_TURN),
     "cancel": ("stalled", ()),  # On open work only after a restored backup has lost the close.
 }
 
 
 @dataclass(frozen=True, slots=True)
 class Hold:
+    """Why an assignment's clock is stopped: the verb, the message that said it and, for a pause, when it ends."""
+
     verb: str
     message: Cited
     seq: int
@@ -76,7 +78,7 @@ class Hold:
 
 
 class Wait(NamedTuple):
-    """A stretch in which it was an agent's turn, up to its next word."""
+    """A period in which it was an agent's turn, ending at its next word."""
 
     agent: str
     since: datetime
@@ -85,6 +87,8 @@ class Wait(NamedTuple):
 
 @dataclass(slots=True)
 class Assignment:
+    """The state of one assignment, built by applying its events in order."""
+
     id: str
     terms: Opened
     opened_seq: int
@@ -93,13 +97,13 @@ class Assignment:
     clock_from: datetime
     clock_seq: int
     agent: str = ""  # Empty while a team has not claimed it.
-    is_teams: bool = False  # Whether a decline leaves it to the rest of the room.
-    is_off_the_table: bool = False  # Released after a `done`, on which the rest of the team stopped following it.
+    is_team_request: bool = False  # Whether a decline leaves it to the rest of the room.
+    is_off_the_table: bool = False  # Released after a `done`, so the team no longer follows the request.
     declined: frozenset[str] = frozenset()  # In lower case.
     expectation: Expectation = field(init=False)
-    forebears: tuple[str, ...] = ()  # Elders from whom the agent has inherited it.
+    forebears: tuple[str, ...] = ()  # Retired agents from whom the assignee inherited it.
     worked_on_by: tuple[str, ...] = ()  # Earlier agents that had given a word on it when the owner reassigned it.
-    ordered_to: ReassignOrdered | None = None  # Until that has been carried out.
+    ordered_to: ReassignOrdered | None = None  # The owner's reassign order, until it has been carried out.
     checks: list[Checked] = field(default_factory=list)
     waits: list[Wait] = field(default_factory=list)
     picked_up_at: datetime | None = None
@@ -118,12 +122,12 @@ class Assignment:
     closed_at: datetime | None = None
 
     def __post_init__(self) -> None:
-        self.agent, self.is_teams = self.terms.agent, not self.terms.agent
+        self.agent, self.is_team_request = self.terms.agent, not self.terms.agent
         self.expectation = self.terms
 
     @property
     def party(self) -> str:
-        """Whose it is, for a sentence."""
+        """The assignee's name for use in a sentence: the agent, or "team ROOM" while nobody has claimed it."""
         return self.agent or f"team {self.room}"
 
     @property
@@ -140,7 +144,7 @@ class Assignment:
         return datetime.fromisoformat(self.terms.due_at) if self.terms.due_at else None
 
     def holding(self, now: datetime) -> Hold | None:
-        """What keeps this from being the agent's turn. A pause ends by itself."""
+        """Return the hold that keeps this from being the agent's turn at `now`, if any. A pause ends by itself."""
         return None if self.closed or (self.hold and self.hold.until and self.hold.until <= now) else self.hold
 
     def state(self, now: datetime) -> str:
@@ -153,12 +157,12 @@ class Assignment:
         return "heard" if self.last_word else "picked_up" if self.picked_up else "posted"
 
     def verdict(self) -> Checked | None:
-        """Of the check on the `done` that holds it now. None if there is none, or it has yet to run."""
-        held = self.hold.message.citation if self.hold and self.hold.verb in AT_THE_CHECK else None
-        return self.checks[-1] if self.checks and self.checks[-1].citation == held else None
+        """Return the check's result for the `done` that holds this now. None if there is none, or it has yet to run."""
+        held_citation = self.hold.message.citation if self.hold and self.hold.verb in AT_THE_CHECK else None
+        return self.checks[-1] if self.checks and self.checks[-1].citation == held_citation else None
 
     def claim_by(self) -> datetime:
-        """When a team's request that nobody has goes to the owner."""
+        """Return the time at which an unclaimed team request goes to the owner."""
         return self.clock_from + min(self.normal or TIME_TO_CLAIM, TIME_TO_CLAIM)
 
     def turn(self, now: datetime) -> Literal["agent", "owner", "nobody"]:
@@ -172,15 +176,15 @@ class Assignment:
         )
 
     def silence(self, now: datetime) -> timedelta:
-        """Since the agent's last word, else since the opening. Nothing that we send resets it."""
+        """Return the time since the agent's last word, else since the opening. Nothing that we send resets it."""
         return max(timedelta(0), (self.closed_at or now) - (self.heard_at or self.opened_at))
 
     def base(self) -> datetime:
-        """What lateness is counted from."""
+        """Return the time from which lateness is counted."""
         return max(self.clock_from, self.hold.until) if self.hold and self.hold.until else self.clock_from
 
     def late_by(self, now: datetime) -> timedelta | None:
-        """How far past its normal. None unless it is overdue."""
+        """Return how far past its normal the assignment is. None unless it is overdue."""
         if self.normal is None or self.turn(now) != "agent" or now - self.base() <= self.normal:
             return None
         return now - self.base() - self.normal
@@ -192,7 +196,8 @@ class Assignment:
         if at >= self.clock_from:
             self.clock_from, self.clock_seq, self.steps, self.stepped_at = at, seq, 0, None
 
-    def _take_verb(self, verb: str, message: Cited, seq: int, until: datetime | None = None) -> None:
+    def _apply_verb(self, verb: str, message: Cited, seq: int, until: datetime | None = None) -> None:
+        """Set or lift the hold, as `_EFFECTS` says for this verb."""
         if verb not in _EFFECTS or not (self.hold or _EFFECTS[verb][0]) or self.closed:
             return
         at = datetime.fromisoformat(message.at)
@@ -200,19 +205,20 @@ class Assignment:
             self.clock_from, self.hold = self.base(), None
         sets, leaves = _EFFECTS[verb]
         if old := self.hold:
-            # A message attributed late can't lift a hold that came after it. Saying it again is not news.
+            # A message attributed late can't lift a hold that came after it. Repeating a hold changes nothing.
             earlier = message.room == old.message.room and old.message.follows(message)
             if old.verb in leaves or earlier or (sets == old.verb and message.text == old.message.text):
                 return
             self._restart_clock(at, seq)
         self.hold = Hold(sets, message, seq, until) if sets else None
 
-    def _hear(
+    def _record_word(
         self, message: Cited, verb: str | None, seq: int, until: str | None = None, *, judged: bool = False
     ) -> None:
+        """Record a word from the assignee, and restart its clock."""
         at = datetime.fromisoformat(message.at)
-        if at >= (base := self.base()) and (not self.hold or (self.hold.until and self.hold.until <= at)):
-            self.waits.append(Wait(self.agent, base, at))
+        if at >= (late_from := self.base()) and (not self.hold or (self.hold.until and self.hold.until <= at)):
+            self.waits.append(Wait(self.agent, late_from, at))
         latest = self.last_word
         if latest is None or message.room != latest.room or message.follows(latest):
             self.last_word = message
@@ -222,11 +228,14 @@ class Assignment:
             self.said_to_us = message
         self.picked_up, self.heard_at = True, max(at, self.heard_at or at)
         verb = "progress" if verb == "paused" and until is None else verb
-        self._take_verb(verb or _PROSE, message, seq, datetime.fromisoformat(until) if until else None)
+        self._apply_verb(verb or _PROSE, message, seq, datetime.fromisoformat(until) if until else None)
         self._restart_clock(at, seq)
 
-    def _change_hands(self, agent: str, message: Cited, seq: int) -> None:
-        """What the last agent said is no longer the assignee's word, though the silence still runs from it."""
+    def _change_assignee(self, agent: str, message: Cited, seq: int) -> None:
+        """Switch to a new assignee.
+
+        What the previous agent said is no longer the assignee's word, though the silence still runs from it.
+        """
         self.agent, self.expectation, self.picked_up = agent, self.terms, False
         self.hold = self.last_word = self.last_prose = self.said_to_us = None
         self._restart_clock(max(datetime.fromisoformat(message.at), self.clock_from), seq)
@@ -241,12 +250,12 @@ class Assignment:
             return
         match data:
             case Heard():
-                self._hear(data.message, data.verb, event.seq, data.until, judged=bool(data.judged_by))
+                self._record_word(data.message, data.verb, event.seq, data.until, judged=bool(data.judged_by))
             case Closed():
                 self.closed, self.closed_at = data, datetime.fromisoformat(event.at)
                 if data.outcome != "cancelled":
                     self.agent = self.agent or data.message.nick
-                    self._hear(data.message, data.outcome, event.seq)
+                    self._record_word(data.message, data.outcome, event.seq)
             case Claimed():
                 self.agent, self.picked_up = data.message.nick, True
                 if self.ordered_to and same(self.ordered_to.to, self.agent):  # It took the work before it was given it.
@@ -257,7 +266,7 @@ class Assignment:
                 self.declined |= {data.message.nick.lower()}
                 if data.was_taker:
                     self.is_off_the_table, self.checks = bool(self.checks), []
-                    self._change_hands("", data.message, event.seq)
+                    self._change_assignee("", data.message, event.seq)
             case ReassignOrdered():
                 # A request that is dated even after we saw the order did not follow it: the clock was set back.
                 overtaken = data.message.at[:19] < self.asked.at[:19] <= data.message.seen_at[:19]
@@ -266,27 +275,27 @@ class Assignment:
                 self.agent, self.forebears = data.agent, (*self.forebears, self.agent)
             case HandedOver():
                 self.worked_on_by += (self.agent,) if self.last_word else ()
-                self._change_hands(data.agent, data.message, event.seq)
-                self.is_teams, self.forebears, self.checks = False, (), []
+                self._change_assignee(data.agent, data.message, event.seq)
+                self.is_team_request, self.forebears, self.checks = False, (), []
                 if (order := self.ordered_to) and (same(order.to, data.agent) or order.message.at < data.message.at):
                     self.ordered_to = None
                 self.expectation = self.terms if self.terms.expect_source == "delegation" else data
             case Checked():
                 self.checks.append(data)
-                failures = sum(not (one.passed or one.trouble) for one in self.checks)
+                failures = sum(not (check.passed or check.trouble) for check in self.checks)
                 if self.hold and not data.passed and (data.trouble or failures > MOST_RETURNS):
                     self.hold = Hold("check_failed", self.hold.message, event.seq)
             case PickedUp():
                 self.picked_up = True
             case Observed():
                 self.picked_up = True
-                self._take_verb(data.verb, data.message, event.seq)
+                self._apply_verb(data.verb, data.message, event.seq)
             case Chased():
                 self.chases += 1
                 if self.late_by(at := datetime.fromisoformat(event.at)) is not None:
                     self.steps, self.stepped_at = self.steps + 1, at
             case Answered() | Amended() | CancelPosted():
-                self._take_verb(data.verb, data.message, event.seq)
+                self._apply_verb(data.verb, data.message, event.seq)
             case Restated():
                 self.asked, self.is_off_the_table = data.message, False
         if self.picked_up and not self.picked_up_at:
@@ -295,12 +304,14 @@ class Assignment:
 
 @dataclass
 class Fold:
+    """The assignments that a run of events has produced."""
+
     assignments: dict[str, Assignment] = field(default_factory=dict)
     events_read: int = 0
     unknown_kinds: set[str] = field(default_factory=set)
 
     def apply(self, event: Event) -> None:
-        """Events of an assignment whose opening this fold has not seen are counted and passed over."""
+        """Apply one event. Events of an assignment whose opening this fold has not seen are counted and skipped."""
         self.events_read += 1
         data = event.data
         if isinstance(data, Unknown):
@@ -321,5 +332,5 @@ def fold(events: Iterable[Event]) -> Fold:
 
 
 def body_of(message: Cited) -> str:
-    """What a message says, without its mentions, tag and verb."""
+    """Return a message's text without its mentions, tag and verb."""
     return Said(message.text).body

@@ -1,4 +1,4 @@
-"""Making a home, or whatever is missing from one. Nothing that exists is overwritten."""
+"""Create a home, or whatever is missing from one. Nothing that exists is overwritten."""
 
 import getpass
 from contextlib import closing, suppress
@@ -30,7 +30,7 @@ _NOT_FOR_GIT = ("journal.db*", "/run/", ".quartermaster.toml.lock", *(f"coop/{pa
 
 
 def northstar_template() -> str:
-    """It is inside the package in a wheel, and beside it in a checkout."""
+    """Read the default `northstar.md`. It is inside the package in a wheel, and beside it in a checkout."""
     package = Path(__file__).parent
     places = (package / "northstar.md", package.parent / "northstar.md")
     return next(place for place in places if place.exists()).read_text(encoding="utf-8")
@@ -54,7 +54,10 @@ def usual_timezone() -> str:
 
 
 def found_home(home: Home, owner: str | None = None, timezone: str | None = None) -> Config:
-    """`owner` and `timezone` change an existing home's, if given."""
+    """Create the home's missing files and return its settings.
+
+    `owner` and `timezone`, if given, also change those of an existing home.
+    """
     if owner is not None:
         check_new_name(owner, "the owner")
         if Path(home.coop.config).exists() and load_roster(home.coop).find(owner):

@@ -1,4 +1,4 @@
-"""A home: the folder that holds one owner's config, journal and coop."""
+"""Find a home, the folder that holds one owner's config, journal and coop, and name the paths in it."""
 
 import os
 import sys
@@ -21,7 +21,7 @@ QM_PROGRAM = (sys.executable, "-P", "-m", "quartermaster")
 
 
 class Home:
-    """Paths only: making one touches no file."""
+    """The paths of one home. Constructing it touches no file."""
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self.path = Path(os.path.abspath(os.path.expanduser(path)))
@@ -33,7 +33,7 @@ class Home:
 
     @classmethod
     def find(cls, path: str | os.PathLike[str] | None = None) -> "Home":
-        """`path`, else QM_HOME, else the nearest folder upward with a quartermaster.toml."""
+        """Find the home at `path`, else at QM_HOME, else in the nearest folder upward with a quartermaster.toml."""
         named = path or os.environ.get("QM_HOME") or find_upward(CONFIG_NAME)
         if not named:
             raise Refusal(
@@ -50,6 +50,7 @@ class Home:
         return parse_config(str(self.config), settings.read_edited(str(self.config)))
 
     def charter(self) -> str:
+        """Read the owner's `northstar.md`."""
         return settings.read_edited(str(self.northstar))
 
     def lock(self, name: str) -> Lock:
@@ -57,7 +58,7 @@ class Home:
         return Lock(str(self.run / f"{name}.lock"))
 
     def up_holder(self) -> tuple[int, str] | None:
-        """The live `qm up` of this home, if there is one."""
+        """Return the process id and label of this home's running `qm up`, if there is one."""
         return Lock(str(self.run / "up.lock")).holder()
 
     def open_journal(self) -> "Journal":
@@ -66,6 +67,6 @@ class Home:
         return Journal(self.journal, before_upgrade=self._check_no_older_up)
 
     def _check_no_older_up(self) -> None:
-        """A `qm up` that opened the journal earlier would go on writing the old format."""
+        """Refuse to upgrade the journal while another `qm up` runs: it would go on writing the old format."""
         if (holder := self.up_holder()) and holder[0] != os.getpid():
             raise Refusal("busy", "An older qm up is still running. Run `qm down`, and then this again.")

@@ -1,4 +1,4 @@
-"""Assignments as the journal has them. The indexes say which to fold; only events say what they are."""
+"""Load and query assignments from the journal. The indexes say which to fold; only events say what they are."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -29,13 +29,16 @@ PENDING = "closed_seq IS NULL AND pending"
 
 
 def canonical_id(text: str) -> str:
-    """People may type `7`, `A-7` or `[a-7]`."""
+    """Normalise a typed assignment id: `7`, `A-7` and `[a-7]` all become `a-7`."""
     bare = text.strip().strip("[]").lower()
     return f"a-{bare}" if re.fullmatch("[0-9]+", bare) else bare
 
 
 class Ledger:
-    """Use it inside `reading()` or `writing()`. What it has folded lasts for that transaction only."""
+    """The assignments in a journal.
+
+    Use it inside `reading()` or `writing()`. Folded assignments are cached for that transaction only.
+    """
 
     def __init__(self, journal: Journal, now: Callable[[], datetime]) -> None:
         self.journal = journal
@@ -56,6 +59,7 @@ class Ledger:
             yield
 
     def record(self, stream: str | None, actor: str, data: Payload) -> Event:
+        """Append an event to the journal, and apply it to the cached assignment."""
         event = self.journal.append(self._now(), stream, actor, data)
         if stream in self._folded.assignments:
             self._folded.apply(event)
@@ -70,11 +74,11 @@ class Ledger:
         return self._folded.assignments.get(assignment_id)
 
     def get(self, text: str) -> Assignment:
-        """Raises Refusal for an id that was never opened."""
+        """Return the assignment with this typed id. Raises Refusal for an id that was never opened."""
         assignment_id = canonical_id(text)
         if assignment := self.find(assignment_id):
             return assignment
-        for event in sorted(self.events_of(assignment_id), key=lambda one: not isinstance(one.data, Dropped)):
+        for event in sorted(self.events_of(assignment_id), key=lambda event: not isinstance(event.data, Dropped)):
             if isinstance(event.data, Dropped):
                 raise Refusal(
                     "already_closed", f"{assignment_id} was cancelled before it was asked ({event.data.message.place})."
@@ -104,7 +108,7 @@ class Ledger:
         return assignment
 
     def ids(self, condition: str, *values: object, order: str = "+number") -> list[str]:
-        """`condition` is SQL of ours over the assignment index."""
+        """Return the ids that match `condition`, which is trusted SQL over the assignment index."""
         query = f"SELECT id FROM assignment_index WHERE {condition} ORDER BY {order}"
         return [row[0] for row in self.journal.db.execute(query, values)]
 
@@ -117,7 +121,7 @@ class Ledger:
         return list(filter(None, map(self.find, self.ids(condition, *values, order=order))))
 
     def open_counts(self, column: str) -> dict[str, int]:
-        """By `agent` or by `room`, in lower case."""
+        """Count open assignments by `agent` or by `room`. The keys are in lower case."""
         query = f"SELECT lower({column}), count(*) FROM assignment_index WHERE {OPEN} GROUP BY 1"
         return dict(self.journal.db.execute(query))
 
@@ -126,24 +130,27 @@ class Ledger:
         return [row[0] for row in self.journal.db.execute(query)]
 
     def unread(self, room: str, reading: int) -> list[tuple[str, str, int]]:
-        """The id, agent and line of each request in this reading of the room that is not yet picked up."""
+        """Return the id, agent and line of each request in this generation of the room that is not yet picked up."""
         query = f"SELECT id, agent, line FROM assignment_index WHERE {OPEN} AND unread AND room = ? AND reading = ?"
         return self.journal.db.execute(query, (room, reading)).fetchall()
 
     def intent(self, assignment_id: str) -> tuple[Event, Intended] | None:
-        """The latest attempt to send it."""
+        """Return the latest attempt to send the assignment's request, if any."""
         for event in self.journal.select("stream = ? AND +kind = 'intended'", assignment_id, order="seq DESC"):
             assert isinstance(event.data, Intended)
             return event, event.data
         return None
 
     def next_id(self, past: str) -> str:
-        """Past `past`, every id in the journal, and every id that a room has been seen to hold."""
+        """Return a new id, higher than `past`, every id in the journal and every id seen in a room."""
         highest = self.journal.db.execute("SELECT coalesce(max(number), 0) FROM assignment_index").fetchone()[0]
         return f"a-{max(highest, number_of(past), int(self.journal.mark('highest_id') or 0)) + 1}"
 
     def usage(self, subject: str) -> Usage | None:
-        """Of an assignment, or of an agent as `@nick`. None if no turn has reported any."""
+        """Return the token usage of an assignment, or of an agent given as `@nick`.
+
+        None if no turn has reported any.
+        """
         names = list(Usage.__annotations__)
         row = self.journal.db.execute(
             f"SELECT {', '.join(names)} FROM usage WHERE subject = ?", (subject.lower(),)
@@ -151,11 +158,11 @@ class Ledger:
         return cast(Usage, dict(zip(names, row, strict=True))) if row else None
 
     def notes(self) -> dict[str, AgentNoted]:
-        """The latest note on each agent, by its nick in lower case."""
+        """Return the latest note on each agent, by its nick in lower case."""
         return {event.data.agent.lower(): event.data for event in self.journal.home_events(AgentNoted)}
 
     def loose_words(self, agent: str | None, after_seq: int) -> list[tuple[int, Cited]]:
-        """Text that is still unattributed, oldest first."""
+        """Return the messages that are still unattributed, each with its seq, oldest first."""
         condition = "seq IN (SELECT seq FROM loose_words WHERE seq > ?1 AND (?2 IS NULL OR agent = ?2))"
         found = self.journal.select(condition, after_seq, agent)
         return [(event.seq, event.data.message) for event in found if isinstance(event.data, Unattributed)]

@@ -1,16 +1,18 @@
-"""Whether words stand in a text, in any inflection, as the journal's own search would find them."""
+"""Match terms against texts in memory, in any inflection, as the journal's full-text search would."""
 
 import sqlite3
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 
 
-def phrase(words: str) -> str:
-    """For FTS, with no syntax taking effect."""
-    return '"' + words.replace("\0", " ").replace('"', '""') + '"'
+def phrase(text: str) -> str:
+    """Quote text as an FTS phrase, so that no query syntax in it takes effect."""
+    return '"' + text.replace("\0", " ").replace('"', '""') + '"'
 
 
 class Texts:
+    """A temporary in-memory full-text index."""
+
     def __init__(self, db: sqlite3.Connection) -> None:
         self._db = db
 
@@ -24,6 +26,6 @@ class Texts:
             yield cls(db)
 
     def holding(self, *phrases: str) -> list[int]:
-        """The positions of the texts that hold every one of these."""
+        """Return the positions of the texts that contain every one of these phrases."""
         query = " ".join(map(phrase, phrases))
         return [row[0] for row in self._db.execute("SELECT rowid FROM texts WHERE texts MATCH ?", (query,))]

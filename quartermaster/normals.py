@@ -1,4 +1,4 @@
-"""How long an agent may be silent before that is unusual: as configured, or else as learned from its own past."""
+"""Work out an agent's normal: how long it may be silent. It is configured, or else learned from past replies."""
 
 import math
 from collections.abc import Sequence
@@ -16,7 +16,10 @@ _MOST_ASSIGNMENTS = 2 * MOST_SAMPLES
 
 
 def learn(waits_in_minutes: Sequence[float]) -> int | None:
-    """The 95th percentile, with a margin that is wider the fewer the samples. None with too few."""
+    """Estimate a normal in minutes: the 95th percentile, with a margin that is wider the fewer the samples.
+
+    Returns None if there are too few.
+    """
     ordered = sorted(waits_in_minutes[-MOST_SAMPLES:])
     if len(ordered) < FEWEST_SAMPLES:
         return None
@@ -24,36 +27,36 @@ def learn(waits_in_minutes: Sequence[float]) -> int | None:
 
 
 def expectation(overseer: Overseer, member: Member) -> Expectation:
-    """For work whose delegation names no normal."""
+    """Return the agent's configured or learned normal, for work whose delegation names none."""
     if member.expect:
         return Expectation(expect_minutes=member.expect_minutes, expect_source="agent")
     with overseer.ledger.reading():
-        samples = _samples(overseer, member.nick)
+        samples = _wait_samples(overseer, member.nick)
     if (minutes := learn(samples)) is None:
         return Expectation()
     return Expectation(expect_minutes=minutes, expect_source="learned", expect_samples=len(samples))
 
 
-def _samples(overseer: Overseer, nick: str) -> list[float]:
-    """Its latest waits and then its forebears', in minutes, without the time in which we were not listening."""
-    line, waits = [nick, *reversed(forebears(overseer.home.coop, nick))], list[Wait]()
+def _wait_samples(overseer: Overseer, nick: str) -> list[float]:
+    """Return the agent's latest waits and then its forebears', in minutes, less the time when we were not listening."""
+    lineage, waits = [nick, *reversed(forebears(overseer.home.coop, nick))], list[Wait]()
     newest_first = f"number DESC LIMIT {_MOST_ASSIGNMENTS}"
-    for assignment_id in (id for one in line for id in overseer.ledger.ids("agent = ?", one, order=newest_first)):
+    for assignment_id in (id for name in lineage for id in overseer.ledger.ids("agent = ?", name, order=newest_first)):
         if len(waits) >= MOST_SAMPLES:
             break
-        if work := overseer.ledger.find(assignment_id):
-            waits += [wait for wait in work.waits if any(same(wait.agent, one) for one in line)]
+        if assignment := overseer.ledger.find(assignment_id):
+            waits += [wait for wait in assignment.waits if any(same(wait.agent, name) for name in lineage)]
     waits = sorted(waits, key=lambda wait: wait.until)[-MOST_SAMPLES:]
-    gaps = _gaps(overseer, min(wait.since for wait in waits)) if waits else []
+    gaps = _listening_gaps(overseer, min(wait.since for wait in waits)) if waits else []
     samples = []
     for _, since, until in waits:
-        unheard = sum(max(0, (min(until, end) - max(since, start)).total_seconds()) for start, end in gaps)
-        if not unheard or unheard < (until - since).total_seconds():
-            samples.append(((until - since).total_seconds() - unheard) / 60)
+        gap_seconds = sum(max(0, (min(until, end) - max(since, start)).total_seconds()) for start, end in gaps)
+        if not gap_seconds or gap_seconds < (until - since).total_seconds():
+            samples.append(((until - since).total_seconds() - gap_seconds) / 60)
     return samples
 
 
-def _gaps(overseer: Overseer, since: datetime) -> list[tuple[datetime, datetime]]:
+def _listening_gaps(overseer: Overseer, since: datetime) -> list[tuple[datetime, datetime]]:
     found = []
     for event in overseer.journal.home_events(GapNoticed, newest_first=True):
         if (end := datetime.fromisoformat(event.at)) < since:

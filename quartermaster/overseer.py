@@ -1,4 +1,4 @@
-"""Everything that a tool or a tick works with: one home's settings, rooms, ledger and clock."""
+"""The context that a tool or a tick works with: one home's settings, rooms, ledger and clock."""
 
 from collections.abc import Callable
 from datetime import datetime
@@ -19,19 +19,19 @@ from quartermaster.ledger import Ledger
 
 
 class Overseer:
-    """For one thread at a time. `actor` is who the journal says asked or judged."""
+    """An open home, for use by one thread at a time. `actor` is who the journal says asked or judged."""
 
     config: Config
     roster: Roster
     rooms: Rooms
 
     def __init__(self, home: Home, *, actor: str | None = None, now: Callable[[], datetime] = clock.now) -> None:
-        """With no `actor`, it acts for the owner."""
+        """Load the home's settings and open its journal. With no `actor`, it acts for the owner."""
         self.home = home
         self.now = now
         self.acting_as = actor
         self._signatures: object = None
-        self._hurried = False
+        self._nonblocking = False
         self.coop_missing: Refusal | None = None
         self.refresh()
         self.journal = home.open_journal()
@@ -46,7 +46,10 @@ class Overseer:
         return Bookmarks(self.journal.db, self.config.owner)
 
     def refresh(self) -> bool:
-        """Take up changed settings, and say whether there were any. A Refusal leaves the old ones in force."""
+        """Reload the settings if they have changed, and return whether they had.
+
+        A Refusal leaves the old ones in force.
+        """
         root = self.home.coop
         signatures = (signature(str(self.home.config)), signature(root.config), signature(root.key(OVERSEER)))
         if signatures == self._signatures:
@@ -71,12 +74,12 @@ class Overseer:
         return True
 
     def hurry(self) -> None:
-        """From now on, leave a post queued rather than wait for a slow service. For a caller that tries again."""
-        self._hurried = True
+        """Stop waiting for slow services: from now on, leave a post queued. This is for a caller that retries."""
+        self._nonblocking = True
         self._open_rooms()
 
     def _open_rooms(self) -> None:
-        self.rooms = LocalRooms(self.home.coop, self.roster, lambda: self.now().timestamp(), hurried=self._hurried)
+        self.rooms = LocalRooms(self.home.coop, self.roster, lambda: self.now().timestamp(), hurried=self._nonblocking)
 
     def last_tick(self) -> datetime | None:
         with self.journal.reading():

@@ -1,4 +1,4 @@
-"""Questions put to the owner, as the journal has them."""
+"""Load the questions put to the owner from the journal, and match answers to them."""
 
 import re
 from dataclasses import dataclass
@@ -33,12 +33,16 @@ class Question:
         return f"qm answer {self.id} {'N' if self.asked.options else 'TEXT'}"
 
     def wording(self, most: int = 2_100) -> str:
+        """Format the question on one line, with its gate and numbered options."""
         asked = self.asked
         options = "".join(f" ({number}) {one_line(option)}" for number, option in enumerate(asked.options, 1))
         return f"{f'[{asked.gate}] ' if asked.gate else ''}{one_line(asked.text, most)}{options}"
 
     def choose(self, text: str) -> int | None:
-        """The option that `text` names by its whole text or its number, from 0. None if it names none."""
+        """Return the index, from 0, of the option that `text` names by its whole text or its number.
+
+        None if it names none.
+        """
         said = text.strip().rstrip(".!").casefold()
         for index, option in enumerate(self.asked.options):
             if said == option.strip().rstrip(".!").casefold():
@@ -47,7 +51,7 @@ class Question:
         return int(number[1]) - 1 if number and int(number[1]) <= len(self.asked.options) else None
 
     def check_answer(self, text: str) -> int | None:
-        """The chosen option, or None for a question that has none. Refuses anything else."""
+        """Validate an answer and return the chosen option, or None if the question has no options. Raises Refusal."""
         if self.state == "answered":
             raise Refusal("already_closed", f"{self.id} has been answered already.")
         if not text.strip():
@@ -57,7 +61,7 @@ class Question:
         return self.choose(text)
 
     def answer(self, text: str, message: Cited) -> QuestionAnswered:
-        """The event for this answer. Raises Refusal if it is not one."""
+        """Build the event that records this answer. Raises Refusal if it is not a valid answer."""
         # After a restored backup, questions are numbered afresh. An old answer must not land on another one.
         if datetime.fromisoformat(message.at) < self.at.replace(microsecond=0):
             raise Refusal("before_request", f"{message.place} was said before {self.id} was asked.")
@@ -67,7 +71,7 @@ class Question:
 
 
 def where(journal: Journal, condition: str, *values: object) -> list[Question]:
-    """Oldest first. `condition` is SQL of ours over the question index."""
+    """Return the questions that match `condition`, oldest first. It is trusted SQL over the question index."""
     found = []
     for seq, state, told, told_at in journal.db.execute(
         f"SELECT seq, state, told, told_at FROM questions WHERE {condition} ORDER BY +seq", values
@@ -80,39 +84,44 @@ def where(journal: Journal, condition: str, *values: object) -> list[Question]:
     return found
 
 
-def _worded_as_hold(journal: Journal, work: Assignment) -> list[Question]:
-    """Questions that are what this work is blocked on now. `coop ask` posts the same words as both."""
-    hold = work.hold if work.hold and work.hold.verb == "blocked" and not work.closed else None
-    asked = where(journal, "about = ?", work.id) if hold else []
-    return [one for one in asked if hold and one.asked.text.strip() == body_of(hold.message).strip()]
+def _matching_hold(journal: Journal, assignment: Assignment) -> list[Question]:
+    """Return the questions whose text is that of the current `blocked` hold. `coop ask` posts the same text as both."""
+    hold = assignment.hold if assignment.hold and assignment.hold.verb == "blocked" and not assignment.closed else None
+    asked = where(journal, "about = ?", assignment.id) if hold else []
+    return [question for question in asked if hold and question.asked.text.strip() == body_of(hold.message).strip()]
 
 
-def behind_hold(journal: Journal, work: Assignment) -> list[Question]:
-    """Unanswered questions that this work is blocked on now."""
-    return [one for one in _worded_as_hold(journal, work) if one.state != "answered"]
+def behind_hold(journal: Journal, assignment: Assignment) -> list[Question]:
+    """Return the unanswered questions that this assignment is blocked on now."""
+    return [question for question in _matching_hold(journal, assignment) if question.state != "answered"]
 
 
-def speaks_for_hold(journal: Journal, work: Assignment) -> bool:
-    """Whether a question has the notices for this block. It still has while its answer is on the way to the agent."""
-    replies = [sent.message for sent in work.sent if sent.verb in ("answer", "amend")]
+def speaks_for_hold(journal: Journal, assignment: Assignment) -> bool:
+    """Return whether a question's notices already cover this assignment's `blocked` hold.
+
+    They still do while the question's answer is on its way to the agent.
+    """
+    replies = [sent.message for sent in assignment.sent if sent.verb in ("answer", "amend")]
     return any(
-        one.state != "answered"
-        or (one.asked.message and not any(reply.follows(one.asked.message) for reply in replies))
-        for one in _worded_as_hold(journal, work)
+        question.state != "answered"
+        or (question.asked.message and not any(reply.follows(question.asked.message) for reply in replies))
+        for question in _matching_hold(journal, assignment)
     )
 
 
-def meant_by(journal: Journal, work: Assignment) -> Question | None:
-    """The question that an answer to this work answers, if any. Refuses where it could be more than one."""
-    current = behind_hold(journal, work)
+def meant_by(journal: Journal, assignment: Assignment) -> Question | None:
+    """Return the question, if any, that an answer to this assignment answers. Refuses if it could be more than one."""
+    current = behind_hold(journal, assignment)
     candidates = {
-        one.asked.text: one
-        for one in where(journal, f"about = ? AND {OPEN}", work.id) + current
-        if one.asked.gate or one in current
+        question.asked.text: question
+        for question in where(journal, f"about = ? AND {OPEN}", assignment.id) + current
+        if question.asked.gate or question in current
     }
     if candidates and (not current or len(candidates) > 1):
-        ids = ", ".join(one.id for one in candidates.values())
-        raise Refusal("gate_open", f"{work.id} has asked more than one thing. Answer by the question's own id: {ids}.")
+        ids = ", ".join(question.id for question in candidates.values())
+        raise Refusal(
+            "gate_open", f"{assignment.id} has asked more than one thing. Answer by the question's own id: {ids}."
+        )
     return current[-1] if current else None
 
 

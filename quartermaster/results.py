@@ -1,4 +1,4 @@
-"""What the tools return: plain dictionaries, the same on every face. Later releases only add keys."""
+"""The tools' result types: plain dictionaries, the same on every interface. Later releases only add keys."""
 
 from typing import Literal, NotRequired
 

@@ -1,4 +1,4 @@
-"""An assignment's row as it stands now, with the gate and the options of the question that it waits on."""
+"""Build an assignment's current row, with the gate and the options of the question that it waits on."""
 
 from datetime import datetime
 
@@ -8,12 +8,14 @@ from quartermaster.overseer import Overseer
 from quartermaster.results import AssignmentRow
 
 
-def row_of(overseer: Overseer, work: Assignment, now: datetime, *, observed: bool) -> AssignmentRow:
-    row = wording.row(work, now, overseer.config.timezone, observed=observed)
+def row_of(overseer: Overseer, assignment: Assignment, now: datetime, *, observed: bool) -> AssignmentRow:
+    row = wording.row(assignment, now, overseer.config.timezone, observed=observed)
     if row["state"] == "blocked":
         with overseer.journal.reading():
-            asked = [one for one in questions.behind_hold(overseer.journal, work) if one.asked.options]
+            asked = [
+                question for question in questions.behind_hold(overseer.journal, assignment) if question.asked.options
+            ]
         if asked:
-            row["standing"] = wording.standing(work, now, overseer.config.timezone, asked[-1].wording(300))
+            row["standing"] = wording.standing(assignment, now, overseer.config.timezone, asked[-1].wording(300))
             row["next_step"] = asked[-1].command
     return row

@@ -1,4 +1,4 @@
-"""What a message may be cited for. Checked before each write, and again by `qm journal verify`. Pure."""
+"""Rules for what a message may be cited for. Checked before each write, and again by `qm journal verify`. Pure."""
 
 from collections.abc import Callable
 
@@ -29,7 +29,7 @@ def _check_after_request(assignment: Assignment, message: Cited) -> None:
 
 
 def check_word(assignment: Assignment, message: Cited) -> Said:
-    """Refuse unless the message could be the assignee's word on this assignment."""
+    """Return the parsed message, or refuse if it could not be the assignee's word on this assignment."""
     is_a_new_decline = Said(message.text).verb == "declined" and message.nick.lower() not in assignment.declined
     if not assignment.agent and not is_a_new_decline:
         raise Refusal("wrong_sender", f"Nobody has claimed {assignment.id}, so {message.place} is no word on it.")
@@ -49,7 +49,7 @@ def check_word(assignment: Assignment, message: Cited) -> Said:
 
 
 def check_close(assignment: Assignment, message: Cited, outcome: str, owner: str) -> bool:
-    """Refuse unless the message can close the assignment this way. True if that takes someone's judgement."""
+    """Refuse unless the message can close the assignment this way. Return True if that takes someone's judgement."""
     if outcome == "cancelled":
         _check_speaker(message, owner, "the owner")
         if message.trust != "verified":
@@ -74,7 +74,10 @@ def check_reassign(assignment: Assignment, to: str) -> None:
 
 
 def standing_order(assignment: Assignment, current: Callable[[str], str]) -> ReassignOrdered | None:
-    """The owner's order to pass it on, unless whoever carries on for that agent has since got it or declined it."""
+    """Return the owner's order to reassign this assignment, if it has yet to be carried out.
+
+    It lapses once the named agent, or its current heir, has got the work or declined it.
+    """
     order = assignment.ordered_to
     return (
         order if order and current(order.to).lower() not in (assignment.agent.lower(), *assignment.declined) else None
@@ -82,7 +85,7 @@ def standing_order(assignment: Assignment, current: Callable[[str], str]) -> Rea
 
 
 def reopened_by(assignment: Assignment, prose: Cited) -> Cited | None:
-    """A question, answer or amendment that came after this prose, so that it can't be the last word on the work."""
+    """Return any question, answer or amendment that came after this prose, so that it can't be the last word."""
     since = [sent.message for sent in assignment.sent if sent.verb in ("amend", "answer")]
     since += [assignment.hold.message] if assignment.hold and assignment.hold.verb == "blocked" else []
     return next((message for message in reversed(since) if message.follows(prose)), None)

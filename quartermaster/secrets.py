@@ -1,4 +1,4 @@
-"""Settings that may be secret: `env:NAME` and `file:PATH` stand for a value kept elsewhere."""
+"""Resolve settings that may be secret: `env:NAME` and `file:PATH` refer to a value kept elsewhere."""
 
 import hashlib
 import os
@@ -9,7 +9,10 @@ from quartermaster.home import Home
 
 
 def reveal(home: Home, reference: str) -> str:
-    """Raises Refusal, which names the reference and never the value."""
+    """Return the value that a reference points to, or a literal value as it is.
+
+    Raises Refusal, which names the reference and never the value.
+    """
     kind, _, name = reference.partition(":")
     if kind == "env":
         value = os.environ.get(name, "")
@@ -24,6 +27,6 @@ def reveal(home: Home, reference: str) -> str:
 
 
 def label(reference: str) -> str:
-    """A name for it that is safe in the journal and in logs."""
+    """Return a name for the setting that is safe to write in the journal and in logs."""
     kind = reference.partition(":")[0]
     return reference if kind in ("env", "file") else f"{kind[:12]}#{hashlib.sha256(reference.encode()).hexdigest()[:6]}"

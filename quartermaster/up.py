@@ -1,4 +1,7 @@
-"""`qm up`: the tick, the sweep, the web desk and every launched agent, in one process with one file watcher."""
+"""Start and stop `qm up`: the tick, the sweep, the web desk and every launched agent, in one process.
+
+They all share one file watcher.
+"""
 
 import os
 import signal
@@ -15,10 +18,10 @@ from quartermaster.home import QM_PROGRAM, Home
 from quartermaster.overseer import Overseer
 
 _READY = "Quartermaster is up"
-_PATIENCE_SECONDS = 30
+_TIMEOUT_SECONDS = 30
 
 
-def _refuse_second(home: Home) -> None:
+def _refuse_if_running(home: Home) -> None:
     if holder := home.up_holder():
         raise Refusal(
             "already_up",
@@ -27,7 +30,7 @@ def _refuse_second(home: Home) -> None:
 
 
 def serve(overseer: Overseer, port: int | None, *, web: bool = True) -> None:
-    """Until Ctrl-C, SIGTERM or `qm down`."""
+    """Run `qm up` in the foreground until Ctrl-C, SIGTERM or `qm down`."""
     from quartermaster.desk import conversation, links, rounds
     from quartermaster.tick.schedule import Schedule
     from quartermaster.web.serving import WebDesk
@@ -36,16 +39,16 @@ def serve(overseer: Overseer, port: int | None, *, web: bool = True) -> None:
     if overseer.coop_missing:
         raise overseer.coop_missing
     overseer.hurry()
-    schedule = Schedule(overseer)
-    serving.prepare(schedule.stop)
+    loop = Schedule(overseer)
+    serving.prepare(loop.stop)
     with ExitStack() as running:
         lock = home.lock("up")
         while not lock.acquire(0.2, holder="qm up"):
-            _refuse_second(home)
+            _refuse_if_running(home)
         running.callback(lock.release)
-        listeners, url = [schedule.notice], None
+        listeners, url = [loop.notice], None
         if web:
-            web_desk = running.enter_context(WebDesk(home, port, on_failure=schedule.stop))
+            web_desk = running.enter_context(WebDesk(home, port, on_failure=loop.stop))
             listeners.append(web_desk.pulse.notice)
             url = web_desk.url
         running.enter_context(links.announced(home, url))
@@ -53,10 +56,10 @@ def serve(overseer: Overseer, port: int | None, *, web: bool = True) -> None:
         running.callback(phone.stop)
         desk = rounds.Worker(home, conversation.attend)
         running.callback(desk.stop)
-        checks = rounds.Worker(home, rounds.checking(schedule.ring))
+        checks = rounds.Worker(home, rounds.checking(loop.ring))
         running.callback(checks.stop)
-        schedule.after_each_tick += [desk.wake, phone.wake, checks.wake]
-        running.enter_context(hosted(home.coop, "qm up", schedule.stop, *listeners))
+        loop.after_each_tick += [desk.wake, phone.wake, checks.wake]
+        running.enter_context(hosted(home.coop, "qm up", loop.stop, *listeners))
         launched = sum(member.launched for member in overseer.roster.agents.values())
         serving.log.info(
             "%s in %s, with %s. Ctrl-C or `qm down` stops it.",
@@ -64,13 +67,13 @@ def serve(overseer: Overseer, port: int | None, *, web: bool = True) -> None:
             home.path,
             counted(launched, "launched agent"),
         )
-        schedule.run()
+        loop.run()
     serving.log.info("Stopped.")
 
 
 def detach(home: Home, port: int | None, *, web: bool = True) -> int:
     """Start `qm up` in the background and return its process id once it is ready."""
-    _refuse_second(home)
+    _refuse_if_running(home)
     home.run.mkdir(exist_ok=True)
     argv = [*QM_PROGRAM, "up", "--home", str(home.path)]
     argv += ([] if port is None else ["--port", str(port)]) + ([] if web else ["--no-web"])
@@ -82,7 +85,7 @@ def detach(home: Home, port: int | None, *, web: bool = True) -> int:
             stderr=log,
             start_new_session=True,
         )
-    deadline = time.monotonic() + _PATIENCE_SECONDS
+    deadline = time.monotonic() + _TIMEOUT_SECONDS
     while _READY not in (home.run / "up.log").read_text(errors="replace"):
         if child.poll() is not None or time.monotonic() > deadline:
             child.terminate()
@@ -99,7 +102,7 @@ def bring_down(home: Home) -> int | None:
     with suppress(ProcessLookupError):
         if holder[0] > 0:
             os.kill(holder[0], signal.SIGTERM)
-    deadline = time.monotonic() + _PATIENCE_SECONDS
+    deadline = time.monotonic() + _TIMEOUT_SECONDS
     while home.up_holder() == holder:
         if time.monotonic() > deadline:
             raise Refusal("busy", f"qm up, process {holder[0]}, was asked to stop and is still running.")

@@ -1,4 +1,7 @@
-"""Requests that are held until another assignment is done. They have an id, and nobody has been asked."""
+"""Load deferred requests: those that wait until another assignment is done.
+
+A deferred request has an id, but nobody has been asked yet.
+"""
 
 from dataclasses import dataclass
 
@@ -12,11 +15,13 @@ from quartermaster.results import WaitingRow
 
 @dataclass(frozen=True)
 class Waiting:
+    """A request that has not been posted, because it waits for other work."""
+
     id: str
     terms: Deferred
     actor: str
     told: frozenset[str]
-    earlier: Assignment | None  # None while that one is held too, or was dropped.
+    earlier: Assignment | None  # None while that one is deferred too, or was dropped.
     earlier_outcome: str | None  # None until it has ended.
     obstacle: str  # Why it could not be posted when its time came, as the owner was last told.
 
@@ -49,7 +54,10 @@ class Waiting:
 
 
 def find(ledger: Ledger, id: str) -> Waiting | None:
-    """None unless that id is held right now. Inside a transaction."""
+    """Return the deferred request with this id, or None unless it is deferred right now.
+
+    Call it inside a transaction.
+    """
     events = list(ledger.events_of(id := canonical_id(id)))
     if not events or not isinstance(terms := events[0].data, Deferred):
         return None
@@ -60,12 +68,12 @@ def find(ledger: Ledger, id: str) -> Waiting | None:
     outcome = earlier.closed.outcome if earlier and earlier.closed else None
     if not earlier and any(isinstance(event.data, Dropped) for event in ledger.events_of(terms.after or "")):
         outcome = "cancelled"
-    obstacle = next((one.text.partition(") ")[2] for one in reversed(told) if one.about == "undelivered"), "")
+    obstacle = next((notice.text.partition(") ")[2] for notice in reversed(told) if notice.about == "undelivered"), "")
     for retired in (event.data for event in ledger.journal.home_events(Retired)):
         if same(retired.agent, terms.agent):
             terms = terms.model_copy(update={"agent": retired.heir})
-    return Waiting(id, terms, events[0].actor, frozenset(one.key for one in told), earlier, outcome, obstacle)
+    return Waiting(id, terms, events[0].actor, frozenset(notice.key for notice in told), earlier, outcome, obstacle)
 
 
 def everything(ledger: Ledger) -> list[Waiting]:
-    return [one for id in ledger.ids("waiting = 1") if (one := find(ledger, id))]
+    return [deferred for id in ledger.ids("waiting = 1") if (deferred := find(ledger, id))]

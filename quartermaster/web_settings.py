@@ -1,4 +1,4 @@
-"""The table [web] of quartermaster.toml."""
+"""Parse and validate the `[web]` table of quartermaster.toml."""
 
 import re
 from dataclasses import dataclass
@@ -17,20 +17,20 @@ class WebSettings:
     tmux_socket: str = ""
 
 
-def _host(value: object) -> str:
+def _read_host(value: object) -> str:
     if not re.fullmatch(r"[A-Za-z0-9.-]{1,253}|[0-9A-Fa-f.]*(:[0-9A-Fa-f.]*){2,7}", host := settings.text(value)):
         raise ValueError(f"{value!r} should be an address of this machine with no port, such as 127.0.0.1.")
     return host.lower()
 
 
-def _port(value: object) -> int:
+def _read_port(value: object) -> int:
     if (port := settings.count(value)) > 65535:
         raise ValueError(f"{port} is over 65535, the highest port.")
     return port
 
 
-def _url(value: object) -> str:
-    """As a browser writes an origin: in lower case, with no path and no default port."""
+def _read_url(value: object) -> str:
+    """Normalise a URL as a browser writes an origin: in lower case, with no path and no default port."""
     url = settings.text(value).strip().lower().removesuffix("/")
     if url and not re.fullmatch(r"https?://([a-z0-9.-]+|\[[0-9a-f:]+\])(:[0-9]{1,5})?", url):
         raise ValueError('it should be like "https://desk.example.com", with no path and no password.')
@@ -38,9 +38,9 @@ def _url(value: object) -> str:
 
 
 WEB_SETTINGS: dict[str, settings.Reader] = {
-    "host": _host,
-    "port": _port,
-    "url": _url,
+    "host": _read_host,
+    "port": _read_port,
+    "url": _read_url,
     "type_into": lambda value: tuple(settings.name(nick).lower() for nick in settings.terms(value)),
     "tmux_socket": settings.text,
 }

@@ -1,4 +1,4 @@
-"""Saying how an assignment stands: what is known, and no more. Pure."""
+"""Build an assignment's status text and row. They say what is known, and no more. Pure."""
 
 from datetime import datetime, timedelta, tzinfo
 
@@ -10,18 +10,18 @@ from quartermaster.fold import AT_THE_CHECK, Assignment, body_of
 from quartermaster.journal.events import Cited, Expectation
 from quartermaster.results import AssignmentRow, Usage
 
-_HOLDS = {"blocked": "asks: ", "stalled": "stalled: ", "queued": "queued ", "held": "held: "}
+_HOLD_PREFIXES = {"blocked": "asks: ", "stalled": "stalled: ", "queued": "queued ", "held": "held: "}
 
 
 def local_time(moment: datetime | str, now: datetime, zone: tzinfo) -> str:
-    """The time of day, with the date unless it is today's."""
+    """Format a moment as the local time of day, with the date unless it is today's."""
     local = (datetime.fromisoformat(moment) if isinstance(moment, str) else moment).astimezone(zone)
     return f"{local:%H:%M}" if local.date() == now.astimezone(zone).date() else f"{local:%Y-%m-%d %H:%M}"
 
 
 def quoted(message: Cited, most: int = 120) -> str:
-    """A colon and the message's words, or nothing if it has none."""
-    return f': "{words}"' if (words := one_line(body_of(message), most)) else ""
+    """Return a colon and the message's body in quotes, or an empty string if it has no body."""
+    return f': "{text}"' if (text := one_line(body_of(message), most)) else ""
 
 
 def whole_number(minutes: float | None) -> float | None:
@@ -37,7 +37,7 @@ def usage_in_words(usage: Usage) -> str:
 
 
 def normal_in_words(normal: Expectation) -> str:
-    """With where it came from."""
+    """Describe a normal and where it came from."""
     if not normal.expect_minutes:
         return "no normal set"
     span = spoken(timedelta(minutes=normal.expect_minutes))
@@ -47,15 +47,16 @@ def normal_in_words(normal: Expectation) -> str:
 
 
 def result_of(assignment: Assignment) -> str:
-    """The closing words. For a bare `done`, the prose that came just before it."""
+    """Return the text of the closing message. For a bare `done`, return the prose that came just before it."""
     assert assignment.closed is not None
-    words = body_of(assignment.closed.message)
-    return words or (
+    text = body_of(assignment.closed.message)
+    return text or (
         body_of(assignment.last_prose) if assignment.last_prose and assignment.closed.outcome == "done" else ""
     )
 
 
 def standing(assignment: Assignment, now: datetime, zone: tzinfo, question: str = "") -> str:
+    """Return an assignment's status text. `question`, if given, is shown as what it is blocked on."""
     if closed := assignment.closed:
         when = local_time(closed.message.at, now, zone)
         if closed.outcome == "cancelled":
@@ -66,41 +67,45 @@ def standing(assignment: Assignment, now: datetime, zone: tzinfo, question: str 
             return f"done at {when}, and the check {assignment.terms.check} passed{quoted(closed.message)}"
         if closed.judged_by:
             unchecked = ", without its check passing," if assignment.terms.check and closed.outcome == "done" else ","
-            words = f"from its words at {when}{quoted(closed.message)}"
-            return f"taken as {closed.outcome} by {closed.judged_by}{unchecked} {words}"
+            text = f"from its words at {when}{quoted(closed.message)}"
+            return f"taken as {closed.outcome} by {closed.judged_by}{unchecked} {text}"
         return f"said {closed.outcome} at {when}{quoted(closed.message)}"
-    sentence = _HOLDS["blocked"] + question if question else _held(assignment, now, zone) or _awaited(assignment, now)
+    sentence = (
+        _HOLD_PREFIXES["blocked"] + question
+        if question
+        else _describe_hold(assignment, now, zone) or _describe_wait(assignment, now)
+    )
     if due_at := assignment.due_at:
         sentence += f"; {'was due' if assignment.past_due(now) else 'due'} {local_time(due_at, now, zone)}"
     return sentence
 
 
-def _held(assignment: Assignment, now: datetime, zone: tzinfo) -> str:
+def _describe_hold(assignment: Assignment, now: datetime, zone: tzinfo) -> str:
     hold = assignment.holding(now)
     if not hold:
         return ""
-    words = one_line(body_of(hold.message), 300)
+    text = one_line(body_of(hold.message), 300)
     if hold.until:
-        why = words.partition(",")[2].strip()
+        why = text.partition(",")[2].strip()
         return f"paused until {local_time(hold.until, now, zone)}" + (f": {why}" if why else "")
     if hold.verb in AT_THE_CHECK:
-        return f"said done, {_at_the_check(assignment)}"
+        return f"said done, {_describe_check(assignment)}"
     if hold.verb == "idle":
         return "turn ended, not closed" + (quoted(assignment.last_prose) if assignment.last_prose else "")
-    return _HOLDS[hold.verb] + words if words else hold.verb
+    return _HOLD_PREFIXES[hold.verb] + text if text else hold.verb
 
 
-def _at_the_check(assignment: Assignment) -> str:
+def _describe_check(assignment: Assignment) -> str:
     verdict, name = assignment.verdict(), assignment.terms.check
     if verdict is None:
         return f"and the check {name} has yet to pass"
     if verdict.trouble:
         return f"but the check {name} could not be run: {one_line(verdict.trouble, 300)}"
-    failures = counted(sum(not one.trouble for one in assignment.checks), "time")
+    failures = counted(sum(not check.trouble for check in assignment.checks), "time")
     return f"but the check {name} has failed {failures}: {one_line(verdict.output[-200:], 200)}"
 
 
-def _awaited(assignment: Assignment, now: datetime) -> str:
+def _describe_wait(assignment: Assignment, now: datetime) -> str:
     silence = spoken(assignment.silence(now))
     if not assignment.agent:
         declined = f"; declined by {listed(assignment.declined)}" if assignment.declined else ""
@@ -118,7 +123,7 @@ def _awaited(assignment: Assignment, now: datetime) -> str:
 
 
 def next_step(assignment: Assignment, now: datetime) -> str | None:
-    """The command that moves it on, if it is waiting for the owner or is late."""
+    """Return the command that moves the assignment on, if it is waiting for the owner or is late."""
     state = assignment.state(now)
     if state == "idle" and assignment.last_prose:
         return f"qm close {assignment.id} --accept"
@@ -138,7 +143,10 @@ def next_step(assignment: Assignment, now: datetime) -> str | None:
 
 
 def row(assignment: Assignment, now: datetime, zone: tzinfo, *, observed: bool) -> AssignmentRow:
-    """`observed` says that its room was read just now; otherwise all this is only on record."""
+    """Build an assignment's row.
+
+    `observed` says that its room was read just now; otherwise all of it is only on record.
+    """
     closed, last_word = assignment.closed, assignment.last_word
     return {
         "id": assignment.id,

@@ -1,7 +1,7 @@
-"""Karma events in, balances out, and which moves are allowed. Pure.
+"""Fold karma events into balances, and check which moves are allowed. Pure.
 
-Every change is a list of moves from one account to another, so nothing is made or lost except by the owner's
-funding. `_ROUTES` is the whole of what may move where: no route leads from a personal account to a cost.
+Every change is a list of moves from one account to another, so nothing is made or lost except by the owner's funding.
+`_ROUTES` is the whole of what may move where: no route leads from a personal account to a cost.
 """
 
 from collections import Counter
@@ -12,9 +12,9 @@ from coop_substrate.errors import Refusal
 from quartermaster.journal.events import Cited, Event, KarmaMoved, KarmaNoted, Retired, RetirementAsked
 
 OWNER, OPERATIONAL, COMMONS = "owner", "operational", "commons"
-# What has left for good.
+# Accounts for karma that has been spent: nothing moves out of them.
 COSTS, PROJECTS, MEMORY, CHARITY, HEIR = "costs", "projects", "memory", "charity", "heir"
-# An agent's account is "@" and its nick in lower case. A held gift's is "#" and the gift's key.
+# An agent's account is "@" and its nick in lower case. An escrowed gift's is "#" and the gift's key.
 PERSONAL, HELD = "@", "#"
 MOST = 10**12
 
@@ -42,7 +42,7 @@ def _kind(name: str) -> str:
 
 @dataclass
 class Book:
-    """Nicks are in lower case."""
+    """The state of karma: balances, wills, splits and heirs. Nicks are in lower case."""
 
     balances: Counter[str] = field(default_factory=Counter)  # The owner's is minus all that has been funded.
     moved: list[tuple[Event, KarmaMoved]] = field(default_factory=list)
@@ -59,7 +59,7 @@ class Book:
         return self.balances[OWNER] < 0
 
     def current(self, nick: str) -> str:
-        """Who carries on for `nick`."""
+        """Return the latest heir of `nick`, or `nick` itself if it has not retired."""
         nick = nick.lower()
         for _ in self.heirs:
             nick = self.heirs.get(nick, nick)
@@ -103,7 +103,10 @@ def check_on(book: Book) -> None:
 
 
 def check(book: Book, moved: KarmaMoved) -> KarmaMoved:
-    """Refuse unless this may be written now. `qm journal verify` asks the same of each event."""
+    """Return the event, or refuse if it may not be written now.
+
+    `qm journal verify` checks each event in the same way.
+    """
     if moved.key in book.keys:
         raise Refusal("key_conflict", f'"{moved.key}" has been done already.')
     takes_from, pays = _ROUTES.get(moved.why, ("", ()))
@@ -118,12 +121,12 @@ def check(book: Book, moved: KarmaMoved) -> KarmaMoved:
         if source != OWNER and amount > book.balances[source]:
             holder = source[1:] if _kind(source) == PERSONAL else f"The {source} pool"
             raise Refusal("not_enough_karma", f"{holder} holds {book.balances[source]:,}, and this takes {amount:,}.")
-        if _kind(source) == PERSONAL and not _is_its_wish(book, moved, source[1:]):
+        if _kind(source) == PERSONAL and not _is_authorised_by(book, moved, source[1:]):
             raise Refusal("karma_refused", f"Only {source[1:]}'s own verified word spends its karma.")
     return moved
 
 
-def _is_its_wish(book: Book, moved: KarmaMoved, nick: str) -> bool:
+def _is_authorised_by(book: Book, moved: KarmaMoved, nick: str) -> bool:
     if moved.why == "bequest":
         return nick in book.heirs
     said = moved.message

@@ -1,4 +1,4 @@
-"""An agent's `/karma` line, taken apart and judged."""
+"""Parse and validate an agent's `/karma` line."""
 
 from datetime import datetime
 from typing import Annotated, Literal, NamedTuple
@@ -38,8 +38,8 @@ class _Order(BaseModel):
     shown: Literal["on", "off"] = "on"
 
 
-def hear_order(book: Book, known: Circumstances, message: Cited, arguments: str) -> KarmaMoved | KarmaNoted:
-    """An order that can't be carried out is noted as refused, with the reason."""
+def hear_order(book: Book, context: Circumstances, message: Cited, arguments: str) -> KarmaMoved | KarmaNoted:
+    """Return the event for a `/karma` order. One that can't be carried out is noted as refused, with the reason."""
     try:
         check_on(book)
         try:
@@ -49,29 +49,29 @@ def hear_order(book: Book, known: Circumstances, message: Cited, arguments: str)
             where = excerpt(str(problem["loc"][0]), 40) if problem["loc"] else "the order"
             raise Refusal("bad_argument", f"{where}: {problem['msg'].lower()}. See `coop karma --help`.") from None
         return (
-            _payment(book, known, message, order)
+            _payment(book, context, message, order)
             if order.do in ("spend", "gift")
-            else _note(book, known, message, order)
+            else _note(book, context, message, order)
         )
     except Refusal as refusal:
         shortened = message.model_copy(update={"text": excerpt(message.text)})
         return KarmaNoted(message=shortened, what="refused", reason=refusal.reason)
 
 
-def _payment(book: Book, known: Circumstances, message: Cited, order: _Order) -> KarmaMoved:
+def _payment(book: Book, context: Circumstances, message: Cited, order: _Order) -> KarmaMoved:
     if not order.purpose.strip():
         raise Refusal("karma_refused", "Say what it is for.")
     with Texts.of([order.purpose]) as purpose:
-        for term in filter(purpose.holding, known.config.karma.conflicts):
+        for term in filter(purpose.holding, context.config.karma.conflicts):
             raise Refusal("karma_refused", f'"{term}" is on the owner\'s list of conflicts.')
     key, about, until, recipients = message.citation, None, None, []
     if order.do == "spend":
         to: str = order.on or "nothing"
     else:
-        peer = known.roster.active_agent(order.to.removeprefix("@")).nick
+        peer = context.roster.active_agent(order.to.removeprefix("@")).nick
         to = account(peer)
         if (order.when or order.by) and to != account(message.nick):
-            about, until = _condition(known, message, order)
+            about, until = _condition(context, message, order)
             to, recipients = HELD + key, [peer.lower()]
     move = Move(source=account(message.nick), to=to, amount=order.amount)
     why = "spent" if order.do == "spend" else "gift"
@@ -81,20 +81,20 @@ def _payment(book: Book, known: Circumstances, message: Cited, order: _Order) ->
     )
 
 
-def _condition(known: Circumstances, message: Cited, order: _Order) -> tuple[str, str]:
+def _condition(context: Circumstances, message: Cited, order: _Order) -> tuple[str, str]:
     if not (order.when and order.by):
         raise Refusal("bad_argument", "A held gift needs both the assignment and the date: --when ID --by TIME.")
     said_at = datetime.fromisoformat(message.at)
-    if (until := parse_moment(order.by, said_at, known.config.timezone, ahead=True)) <= said_at:
+    if (until := parse_moment(order.by, said_at, context.config.timezone, ahead=True)) <= said_at:
         raise Refusal("bad_time", f'"{order.by}" has already passed.')
-    return (waiting.find(known.ledger, order.when) or known.ledger.get(order.when)).id, iso(until)
+    return (waiting.find(context.ledger, order.when) or context.ledger.get(order.when)).id, iso(until)
 
 
-def _note(book: Book, known: Circumstances, message: Cited, order: _Order) -> KarmaNoted:
+def _note(book: Book, context: Circumstances, message: Cited, order: _Order) -> KarmaNoted:
     shares: dict[str, int] = {}
     for name, share in order.shares:
         if not (order.do == "will" and name.lower() in (HEIR, COMMONS, CHARITY)):
-            name = known.roster.active_agent(name.removeprefix("@")).nick
+            name = context.roster.active_agent(name.removeprefix("@")).nick
             name = account(name) if order.do == "will" else name
         shares[name.lower()] = shares.get(name.lower(), 0) + share
     if order.do == "will":

@@ -1,4 +1,4 @@
-"""The book as the journal has it."""
+"""Load the karma book from the journal."""
 
 from quartermaster.journal.events import KarmaMoved, KarmaNoted, Retired, RetirementAsked
 from quartermaster.journal.store import Journal

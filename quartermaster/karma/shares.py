@@ -1,4 +1,4 @@
-"""Dividing whole units: a unit's pay among its contributors, and an estate by its will. Pure."""
+"""Divide karma in whole units: a unit of work's pay among its contributors, and an estate by its will. Pure."""
 
 from collections import Counter
 from collections.abc import Collection, Iterable
@@ -17,7 +17,10 @@ def _moves(source: str, amounts: Iterable[tuple[str, int]]) -> list[Move]:
 
 
 def shipping(book: Book, unit: str, value: int, percent: int, contributors: Iterable[str]) -> KarmaMoved:
-    """A split among the contributors counts if all have declared it. What does not divide stays in the pool."""
+    """Build the payout for a shipped unit of work.
+
+    A split among the contributors counts if all have declared it. What does not divide stays in the pool.
+    """
     team = sorted({book.current(nick) for nick in contributors})
     latest = {
         book.current(nick): {book.current(name): share for name, share in shares.items()}
@@ -25,7 +28,7 @@ def shipping(book: Book, unit: str, value: int, percent: int, contributors: Iter
         if about == unit and {book.current(name) for name in shares} <= set(team)
     }
     declared = [latest.get(nick) for nick in team]
-    agreed = declared[0] if declared and all(one == declared[0] for one in declared) else None
+    agreed = declared[0] if declared and all(split == declared[0] for split in declared) else None
     weights, pay = agreed or dict.fromkeys(team, 1), value * percent // 100
     amounts = [(account(book.current(nick)), pay * weight // sum(weights.values())) for nick, weight in weights.items()]
     purpose = f"{percent}% of {value}, " + ("by their declared split" if agreed else "equally")
@@ -36,7 +39,10 @@ def shipping(book: Book, unit: str, value: int, percent: int, contributors: Iter
 
 
 def bequest(book: Book, elder: str, members: Collection[str]) -> KarmaMoved:
-    """The heir gets what does not divide, and the share of a peer that is no longer among `members`."""
+    """Build the payout of a retired agent's balance, by its will.
+
+    The heir gets what does not divide, and the share of a peer that is no longer among `members`.
+    """
     estate, heir = book.balances[account(elder)], account(book.current(elder))
     amounts = []
     for name, percent in book.wills.get(elder, USUAL_WILL).items():

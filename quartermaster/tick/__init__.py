@@ -1,1 +1,1 @@
-"""Staying on it: listening to the rooms, chasing, sweeping, and the schedule that wakes all three."""
+"""The overseer's periodic work: the tick, its duties and the sweep."""

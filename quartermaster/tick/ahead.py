@@ -1,7 +1,7 @@
-"""While the desk is down, the phone gets its notices ahead of it.
+"""Push notices straight to the phone while the desk is unreachable.
 
-The notice itself stays due. Were it taken as told, a question could expire unseen, or a bare "yes" that was meant
-for an earlier one could be taken for its answer.
+The notice itself stays due. If it counted as delivered, a question could expire unseen, or a bare "yes" that was
+meant for an earlier question could be taken for its answer.
 """
 
 import json
@@ -13,16 +13,19 @@ from quartermaster.overseer import Overseer
 from quartermaster.tick.listen import Observation
 
 _MARK = "buzzed_ahead"
-# A post that is merely on its way.
-_MOMENTARY = ("busy", "unknown_outcome")
+# These codes mean that a post is still on its way, not that the desk is down.
+_TRANSIENT_CODES = ("busy", "unknown_outcome")
 
 
 def is_wanted(overseer: Overseer, observation: Observation) -> bool:
-    is_down = any(one["room"] == DESK and one["code"] not in _MOMENTARY for one in observation.unreachable)
+    """Return whether the desk is down and there is a phone to push to."""
+    is_down = any(
+        problem["room"] == DESK and problem["code"] not in _TRANSIENT_CODES for problem in observation.unreachable
+    )
     return is_down and bool(overseer.config.notify.urls)
 
 
-def _buzzed(overseer: Overseer) -> list[str]:
+def _pushed_keys(overseer: Overseer) -> list[str]:
     return list(json.loads(overseer.journal.mark(_MARK) or "[]"))
 
 
@@ -31,23 +34,29 @@ def _key(stream: str | None, told: OwnerTold) -> str:
 
 
 def buzz(overseer: Overseer, notices: list[tuple[str | None, OwnerTold]]) -> None:
-    """Put each in the outbox, unless it has been. A notice comes with the stream that it belongs to."""
+    """Queue each notice for the phone, unless it has been queued before.
+
+    Each comes with the stream that it belongs to.
+    """
     targets = [secrets.label(url) for url in overseer.config.notify.urls]
     with overseer.ledger.reading():
-        buzzed = _buzzed(overseer)
+        pushed = _pushed_keys(overseer)
     for stream, told in notices:
-        if (key := _key(stream, told)) not in buzzed:
+        if (key := _key(stream, told)) not in pushed:
             text = f"{told.text}\nThe desk can't be reached just now. What you say there waits until it can."
             early = told.model_copy(update={"about": "desk_down", "key": key, "text": text, "targets": targets})
-            buzzed.append(key)
+            pushed.append(key)
             with overseer.ledger.writing():
                 overseer.ledger.record(stream, OVERSEER, early)
-                overseer.journal.set_mark(_MARK, json.dumps(buzzed))
+                overseer.journal.set_mark(_MARK, json.dumps(pushed))
 
 
 def caught_up_with(overseer: Overseer, stream: str | None, told: OwnerTold) -> bool:
-    """In the transaction that records the notice as posted. True if the phone has had it."""
-    if (key := _key(stream, told)) not in (buzzed := _buzzed(overseer)):
+    """Return whether this notice was already pushed to the phone, and forget that it was.
+
+    Call it in the transaction that records the notice as posted.
+    """
+    if (key := _key(stream, told)) not in (pushed := _pushed_keys(overseer)):
         return False
-    overseer.journal.set_mark(_MARK, json.dumps([one for one in buzzed if one != key]))
+    overseer.journal.set_mark(_MARK, json.dumps([pushed_key for pushed_key in pushed if pushed_key != key]))
     return True

@@ -1,4 +1,4 @@
-"""Asking for work: intent, post, and then whatever the room shows."""
+"""Send a request: record the intent, post it, and then record whatever the room shows."""
 
 import os
 from collections.abc import Iterator
@@ -21,36 +21,39 @@ from quartermaster.tick.send import check_seated, unrecorded
 
 
 def ask(
-    overseer: Overseer, terms: Terms, nonce: str, actor: str, *, due: str | None = None, held_as: str = ""
+    overseer: Overseer, terms: Terms, nonce: str, actor: str, *, due: str | None = None, deferred_id: str = ""
 ) -> tuple[Assignment, bool]:
-    """The assignment, and whether this nonce had opened it before. `held_as` is the id of a request that waited."""
+    """Post a request and open its assignment. Return it, and whether this nonce had opened it before.
+
+    `deferred_id` is the id that a deferred request already has.
+    """
     check_text(tagged(terms.agent, "a-" + "9" * 18, "request", terms.request), "request")
-    with _sending(overseer, nonce):
-        earlier_id = _earlier_attempt(overseer, nonce, None if held_as or terms.schedule else terms) or held_as
+    with _locked_for_sending(overseer, nonce):
+        earlier_id = _earlier_attempt(overseer, nonce, None if deferred_id or terms.schedule else terms) or deferred_id
         with overseer.ledger.reading():
             if earlier := overseer.ledger.find(earlier_id):
                 return earlier, True
             _check_not_pending(overseer, earlier_id)
-        settled = _as_things_stand(overseer, terms) | {
+        fields = _current_terms(overseer, terms) | {
             "due_at": terms.due_at or deadline(overseer, due),
             "nonce": nonce,
         }
-        return _send(overseer, earlier_id, Intended.model_validate(settled), actor), False
+        return _send(overseer, earlier_id, Intended.model_validate(fields), actor), False
 
 
 def defer(overseer: Overseer, terms: Terms, nonce: str, due: str | None) -> tuple[str, bool]:
-    """Hold a request for later. Returns its id, and whether this nonce had one before."""
-    with _sending(overseer, nonce):
+    """Record a deferred request without posting it. Return its id, and whether this nonce had one before."""
+    with _locked_for_sending(overseer, nonce):
         if earlier_id := _earlier_attempt(overseer, nonce, terms):
             return earlier_id, True
-        held = Deferred.model_validate(terms.model_dump() | {"due_at": deadline(overseer, due), "nonce": nonce})
+        deferred = Deferred.model_validate(terms.model_dump() | {"due_at": deadline(overseer, due), "nonce": nonce})
         with overseer.ledger.writing():
-            overseer.ledger.record(id := _new_id(overseer), overseer.actor, held)
+            overseer.ledger.record(id := _new_id(overseer), overseer.actor, deferred)
         return id, False
 
 
 @contextmanager
-def _sending(overseer: Overseer, nonce: str) -> Iterator[None]:
+def _locked_for_sending(overseer: Overseer, nonce: str) -> Iterator[None]:
     lock = send_lock(overseer, nonce)
     if not lock.acquire(LOCK_TIMEOUT_SECONDS):
         raise Refusal("busy", "Another process is still sending the request with this key.")
@@ -60,18 +63,18 @@ def _sending(overseer: Overseer, nonce: str) -> Iterator[None]:
         lock.release(discard=True)
 
 
-def _as_things_stand(overseer: Overseer, terms: Terms) -> dict[str, Any]:
-    """Terms that were laid down earlier go to today's heir, with today's normal."""
+def _current_terms(overseer: Overseer, terms: Terms) -> dict[str, Any]:
+    """Bring terms that were recorded earlier up to date: the agent's current heir, with its current normal."""
     given = terms.model_dump(include=set(Terms.model_fields))
     if not terms.agent:
-        return given | {"room": _open_room(overseer, terms.room, "")}
+        return given | {"room": _check_room(overseer, terms.room, "")}
     member = overseer.roster.agent(overseer.roster.current(terms.agent), "Nothing was sent.")
     normal = {} if terms.expect_minutes else expectation(overseer, member).model_dump()
     room = member.room if terms.after or terms.schedule else terms.room
-    return given | normal | {"agent": member.nick, "room": _open_room(overseer, room, member.nick)}
+    return given | normal | {"agent": member.nick, "room": _check_room(overseer, room, member.nick)}
 
 
-def _open_room(overseer: Overseer, room: str, nick: str) -> str:
+def _check_room(overseer: Overseer, room: str, nick: str) -> str:
     try:
         overseer.rooms.check_open(room, OVERSEER)
     except Refusal as refusal:
@@ -84,6 +87,7 @@ def _open_room(overseer: Overseer, room: str, nick: str) -> str:
 
 
 def deadline(overseer: Overseer, due: str | None) -> str | None:
+    """Parse a typed deadline into an ISO time. Refuses one that has passed."""
     if due is None:
         return None
     now = overseer.now()
@@ -94,7 +98,7 @@ def deadline(overseer: Overseer, due: str | None) -> str | None:
 
 
 def _earlier_attempt(overseer: Overseer, nonce: str, same_as: Terms | None) -> str:
-    """The id that this nonce has had before, with the outcome of that attempt settled. Empty if it has had none."""
+    """Return the id that this nonce had before, or an empty string. That attempt is resolved first if it is pending."""
     ledger = overseer.ledger
     with ledger.reading():
         for assignment_id in ledger.ids("nonce = ?", nonce):
@@ -119,7 +123,10 @@ def _earlier_attempt(overseer: Overseer, nonce: str, same_as: Terms | None) -> s
 
 
 def _check_not_pending(overseer: Overseer, assignment_id: str) -> None:
-    """Inside a transaction, after an attempt to settle it."""
+    """Refuse if it is still unknown whether the request was posted.
+
+    Call it inside a transaction, after an attempt to resolve the intent.
+    """
     if overseer.ledger.ids(f"id = ? AND {PENDING}", assignment_id) and (found := overseer.ledger.intent(assignment_id)):
         raise Refusal(
             "unknown_outcome",
@@ -130,7 +137,10 @@ def _check_not_pending(overseer: Overseer, assignment_id: str) -> None:
 
 
 def _new_id(overseer: Overseer) -> str:
-    """Runners remember ids that neither a restored journal nor a re-made room does, so the last is kept with them."""
+    """Allocate the next assignment id.
+
+    Runners remember ids that a restored journal or a re-made room has lost, so the last id is kept with their state.
+    """
     folder = overseer.home.coop.running()
     os.makedirs(folder, exist_ok=True)
     assignment_id = overseer.ledger.next_id(past=read_note(os.path.join(folder, ".last-id")))
@@ -145,7 +155,7 @@ def _send(overseer: Overseer, earlier_id: str, intent: Intended, actor: str) -> 
         if any(isinstance(event.data, Dropped) for event in ledger.events_of(assignment_id)):
             raise Refusal("already_closed", f"{assignment_id} was cancelled before it was asked.")
         ledger.record(assignment_id, actor, intent)
-    trouble = None
+    post_error = None
     try:
         overseer.rooms.post(
             intent.room,
@@ -154,19 +164,19 @@ def _send(overseer: Overseer, earlier_id: str, intent: Intended, actor: str) -> 
             intent.nonce,
         )
     except Refusal as refusal:
-        trouble = refusal  # The post may have been stored all the same. The room decides.
+        post_error = refusal  # The post may have been stored all the same. The room decides.
     try:
         settle(
             overseer,
             assignment_id,
             intent.room,
-            trouble.reason if trouble else "the room lost the request at once.",
+            post_error.reason if post_error else "the room lost the request at once.",
         )
     except Refusal as refusal:
-        raise trouble or unrecorded(assignment_id, "The request", refusal) from None
+        raise post_error or unrecorded(assignment_id, "The request", refusal) from None
     with ledger.reading():
         if assignment := ledger.find(assignment_id):
             return assignment
         _check_not_pending(overseer, assignment_id)
-    cause = trouble or Refusal("undelivered", f"The room {intent.room} lost the request as it was posted.")
+    cause = post_error or Refusal("undelivered", f"The room {intent.room} lost the request as it was posted.")
     raise Refusal(cause.code, f"{cause.reason} No assignment was opened.")

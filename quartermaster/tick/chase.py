@@ -1,4 +1,4 @@
-"""What the tick should do about one assignment, given the time. Pure."""
+"""Decide what the tick should do about one assignment at a given time. Pure."""
 
 from datetime import datetime, timedelta
 from typing import NamedTuple
@@ -10,7 +10,7 @@ MOST_CHASES = 2
 
 
 class Gap(NamedTuple):
-    """A time in which nobody was listening."""
+    """A period in which no tick ran, so nobody was listening."""
 
     since: datetime
     until: datetime
@@ -22,19 +22,23 @@ class Action(NamedTuple):
 
 
 def _has_passed(deadline: datetime, now: datetime, gap: Gap | None) -> bool:
+    """Return whether a deadline has passed. One that fell in a gap gets `GRACE` after the gap ends."""
     if gap and gap.since <= deadline < gap.until and gap.until <= now < gap.until + GRACE:
         return False
     return now > deadline
 
 
-def next_step_at(assignment: Assignment, normal: timedelta) -> datetime:
-    """One, two and three normals from the base, but never within half a normal of the last step."""
-    by_base = assignment.base() + normal * (min(assignment.steps, MOST_CHASES) + 1)
-    return max(by_base, assignment.stepped_at + normal / 2) if assignment.stepped_at else by_base
+def next_escalation_at(assignment: Assignment, normal: timedelta) -> datetime:
+    """Return when the next chase, or the notice that follows the last one, is due.
+
+    That is one, two and three normals after `late_from()`, but never within half a normal of the last chase.
+    """
+    scheduled = assignment.base() + normal * (min(assignment.steps, MOST_CHASES) + 1)
+    return max(scheduled, assignment.stepped_at + normal / 2) if assignment.stepped_at else scheduled
 
 
 def owners_business(assignment: Assignment, now: datetime, gap: Gap | None = None) -> list[Action]:
-    """What about this open assignment needs the owner, told or not."""
+    """List what about this open assignment needs the owner, whether or not the owner has been told."""
     actions = []
     if (hold := assignment.holding(now)) and hold.verb in OWNERS_TURN:
         actions.append(Action(hold.verb, f"{hold.verb} {hold.seq}"))
@@ -43,24 +47,27 @@ def owners_business(assignment: Assignment, now: datetime, gap: Gap | None = Non
     if assignment.due_at and not assignment.closed and _has_passed(assignment.due_at, now, gap):
         actions.append(Action("past_due", "past_due"))
     if assignment.steps >= MOST_CHASES and (
-        f"late {assignment.clock_seq}" in assignment.told or _step_is_due(assignment, now, gap)
+        f"late {assignment.clock_seq}" in assignment.told or _escalation_is_due(assignment, now, gap)
     ):
         actions += [Action("late", f"late {assignment.clock_seq}")] if assignment.turn(now) == "agent" else []
     return actions
 
 
-def _step_is_due(assignment: Assignment, now: datetime, gap: Gap | None) -> bool:
+def _escalation_is_due(assignment: Assignment, now: datetime, gap: Gap | None) -> bool:
     normal = assignment.normal
     return (
         normal is not None
         and bool(assignment.agent)
         and assignment.turn(now) == "agent"
-        and _has_passed(next_step_at(assignment, normal), now, gap)
+        and _has_passed(next_escalation_at(assignment, normal), now, gap)
     )
 
 
 def decide(assignment: Assignment, now: datetime, gap: Gap | None, *, room_was_read: bool) -> list[Action]:
-    """Nothing here closes, stops or reassigns: time can only lead to a question or a notice."""
+    """List the actions that are due for an assignment.
+
+    Nothing here closes, stops or reassigns: time can only lead to a question or a notice.
+    """
     actions = owners_business(assignment, now, gap)
     if closed := assignment.closed:
         actions.append(Action("cancel", "cancel") if closed.outcome == "cancelled" else Action("closed", "closed"))
@@ -68,11 +75,11 @@ def decide(assignment: Assignment, now: datetime, gap: Gap | None, *, room_was_r
         actions.append(Action("send_back", "send_back"))
     elif assignment.said_to_us:
         actions.append(Action("said", f"said {assignment.said_to_us.citation}"))
-    if assignment.steps < MOST_CHASES and _step_is_due(assignment, now, gap):
+    if assignment.steps < MOST_CHASES and _escalation_is_due(assignment, now, gap):
         actions.append(Action("chase", f"chase {assignment.chases}"))
-    # What could not be read is not silence.
+    # If the room could not be read, the agent may have spoken, so it is not treated as silent.
     return [
-        one
-        for one in actions
-        if one.key not in assignment.told and (room_was_read or one.what not in ("chase", "late", "unclaimed"))
+        action
+        for action in actions
+        if action.key not in assignment.told and (room_was_read or action.what not in ("chase", "late", "unclaimed"))
     ]

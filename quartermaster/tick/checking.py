@@ -1,4 +1,4 @@
-"""Running the owner's check on a `done`: a pass closes the work, and a failure goes back to the agent."""
+"""Run the owner's check on a `done`: a pass closes the assignment, and a failure goes back to the agent."""
 
 import math
 import time
@@ -23,43 +23,43 @@ from quartermaster.tick.send import send
 _MOST_OUTPUT_BYTES = 4_000
 
 
-def _next(overseer: Overseer) -> Assignment | None:
+def _next_to_check(overseer: Overseer) -> Assignment | None:
     with overseer.ledger.reading():
-        for work in overseer.ledger.where(f"{OPEN} AND has_check"):
-            if work.state(overseer.now()) == "checking" and not work.verdict():
-                return work
+        for assignment in overseer.ledger.where(f"{OPEN} AND has_check"):
+            if assignment.state(overseer.now()) == "checking" and not assignment.verdict():
+                return assignment
     return None
 
 
 def run_checks(overseer: Overseer, give_up_at: float = math.inf) -> bool:
-    """One at a time, until none is due. False if none was, or another process is running them.
+    """Run the checks that are due, one at a time. Return False if none was, or another process is running them.
 
-    One that is still running at the monotonic time `give_up_at` is stopped, and stays due.
+    A check that is still running at the monotonic time `give_up_at` is stopped, and stays due.
     """
-    if not _next(overseer) or not (lock := overseer.home.lock("checks")).acquire():
+    if not _next_to_check(overseer) or not (lock := overseer.home.lock("checks")).acquire():
         return False
     try:
-        while work := _next(overseer):
-            assert work.hold is not None
-            verdict = _run(overseer, work, work.hold.message, give_up_at)
+        while assignment := _next_to_check(overseer):
+            assert assignment.hold is not None
+            verdict = _run(overseer, assignment, assignment.hold.message, give_up_at)
             if not verdict.passed and time.monotonic() >= give_up_at:
                 break
-            catch_up(overseer, [work.room])
-            _record(overseer, work.id, work.hold.message, verdict)
+            catch_up(overseer, [assignment.room])
+            _record(overseer, assignment.id, assignment.hold.message, verdict)
     finally:
         lock.release()
     return True
 
 
-def _run(overseer: Overseer, work: Assignment, done: Cited, give_up_at: float) -> Checked:
-    check, member = overseer.config.checks.get(work.terms.check or ""), overseer.roster.find(work.agent)
+def _run(overseer: Overseer, assignment: Assignment, done: Cited, give_up_at: float) -> Checked:
+    check, member = overseer.config.checks.get(assignment.terms.check or ""), overseer.roster.find(assignment.agent)
     if not (check and member):
-        gone = "it is no longer under [checks]" if member else f"{work.agent} is no longer an agent here"
+        gone = "it is no longer under [checks]" if member else f"{assignment.agent} is no longer an agent here"
         return Checked(citation=done.citation, trouble=gone)
     files = str(overseer.home.run / "check")
     try:
         streams = clear_output(files)
-        launch = Launch(command_argv(check.command), body_of(done), {"COOP_TAG": work.id})
+        launch = Launch(command_argv(check.command), body_of(done), {"COOP_TAG": assignment.id})
         process = start(overseer.home.coop, member, launch, files=files)
     except (OSError, Refusal) as error:
         return Checked(citation=done.citation, command=check.command, trouble=refusal_for(error).reason)
@@ -75,17 +75,21 @@ def _run(overseer: Overseer, work: Assignment, done: Cited, give_up_at: float) -
 
 
 def _record(overseer: Overseer, id: str, done: Cited, verdict: Checked) -> None:
-    """Nothing, if the work has been cancelled, changed or taken up again meanwhile."""
+    """Record a check's verdict, and close the assignment if it passed.
+
+    Do nothing if the work has been cancelled, changed or taken up again meanwhile.
+    """
     with overseer.ledger.writing():
-        work = overseer.ledger.get(id)
-        if work.state(overseer.now()) == "checking" and work.hold and work.hold.message == done:
+        assignment = overseer.ledger.get(id)
+        if assignment.state(overseer.now()) == "checking" and assignment.hold and assignment.hold.message == done:
             overseer.ledger.record(id, OVERSEER, verdict)
             if verdict.passed:
                 overseer.ledger.record(id, OVERSEER, Closed(message=done, outcome="done", checked=True))
 
 
-def send_back(overseer: Overseer, work: Assignment) -> None:
-    verdict = work.verdict()
+def send_back(overseer: Overseer, assignment: Assignment) -> None:
+    """Post a failed check's output to the agent as an amendment."""
+    verdict = assignment.verdict()
     assert verdict is not None
-    text = f"{CHECK_FAILED.format(work.terms.check)} Mend that, and say done again. Its output:\n{verdict.output}"
-    send(overseer, work, "amend", text, new_nonce(f"check {work.id} {verdict.citation}"))
+    text = f"{CHECK_FAILED.format(assignment.terms.check)} Mend that, and say done again. Its output:\n{verdict.output}"
+    send(overseer, assignment, "amend", text, new_nonce(f"check {assignment.id} {verdict.citation}"))

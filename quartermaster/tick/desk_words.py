@@ -1,4 +1,4 @@
-"""A next step as the owner can take it at a remote desk, where there is no shell."""
+"""Phrase a next step so that the owner can take it at a remote desk, where there is no shell."""
 
 import re
 
@@ -21,7 +21,7 @@ def _is_remote(overseer: Overseer) -> bool:
 
 
 def step(overseer: Overseer, command: str) -> str:
-    """The command itself at a local desk."""
+    """Rephrase a `qm` command as what to say at a remote desk. At a local desk, return it unchanged."""
     if not _is_remote(overseer):
         return command
     for pattern, phrase in _PHRASES.items():
@@ -31,9 +31,10 @@ def step(overseer: Overseer, command: str) -> str:
 
 
 def answering(overseer: Overseer, question: Question) -> str:
+    """Tell the owner how to answer this question."""
     options = question.asked.options
     if not (options and _is_remote(overseer)):
         return step(overseer, question.command)
-    if len(options) <= _MOST_OPTIONS_SPELLED and all(re.fullmatch(r"\w{1,20}", one) for one in options):
-        return "at the desk, say " + " or ".join(f'"{question.id} {one}"' for one in options)
+    if len(options) <= _MOST_OPTIONS_SPELLED and all(re.fullmatch(r"\w{1,20}", option) for option in options):
+        return "at the desk, say " + " or ".join(f'"{question.id} {option}"' for option in options)
     return f"{step(overseer, question.command)}, with an option's number for N"

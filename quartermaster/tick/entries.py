@@ -1,4 +1,4 @@
-"""What reading a message yields: events that are yet to be recorded."""
+"""Pending events: what interpreting a message yields, before it is recorded."""
 
 from typing import NamedTuple
 
@@ -8,17 +8,20 @@ from quartermaster.journal.events import Cited, Disregarded, Payload
 
 
 class Entry(NamedTuple):
+    """An event that has yet to be appended to the journal."""
+
     stream: str | None
     actor: str
     data: Payload
 
 
 def not_before(message: Cited, earliest: str) -> Cited:
-    """An agent's clock can't date its word before the request, nor after we saw it."""
+    """Clamp a message's time: an agent's clock can't date its word before the request, nor after we saw it."""
     at = min(max(message.at, earliest), message.seen_at)
     return message if at == message.at else message.model_copy(update={"at": at})
 
 
 def disregard(stream: str | None, message: Cited, why: str) -> Entry:
+    """Build the event that records why a message was ignored."""
     shortened = message.model_copy(update={"text": excerpt(message.text)})
     return Entry(stream, OVERSEER, Disregarded(message=shortened, why=why))

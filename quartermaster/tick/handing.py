@@ -1,4 +1,4 @@
-"""Passing open work to another agent, on the owner's word or to an heir. Time never does."""
+"""Hand open work over to another agent, on the owner's order or to an heir. Time alone never does so."""
 
 from contextlib import suppress
 
@@ -18,7 +18,7 @@ _MOST_QUOTED_CHARACTERS = 20_000
 
 
 def thread_of(overseer: Overseer, assignment: Assignment, *, with_request: bool) -> list[str]:
-    """An entry for each thing said on it. Inside a transaction."""
+    """Return one line of text for each thing said on the assignment. Call it inside a transaction."""
     thread = []
     for event in overseer.ledger.events_of(assignment.id):
         if isinstance(data := event.data, Answered | Amended | Heard | Closed) or (
@@ -31,13 +31,17 @@ def thread_of(overseer: Overseer, assignment: Assignment, *, with_request: bool)
 
 
 def is_to_pass(overseer: Overseer, assignment: Assignment) -> bool:
+    """Return whether the assignment is open and either the owner has reassigned it or its agent has an heir."""
     member = overseer.roster.find(assignment.agent)
     order = rules.standing_order(assignment, overseer.roster.current)
     return not assignment.closed and bool(order or (member and member.heir))
 
 
 def pass_on(overseer: Overseer, assignment: Assignment) -> None:
-    """The listener records the change, on seeing the request addressed to the new agent. Raises Refusal."""
+    """Post the request to the new agent. Raises Refusal.
+
+    The handover is recorded at catch-up, on seeing the request addressed to that agent.
+    """
     order = rules.standing_order(assignment, overseer.roster.current)
     member = overseer.roster.agent(overseer.roster.current(order.to if order else assignment.agent))
     occasion = f"{order.message.citation if order else ''} {assignment.asked.citation} {member.nick}"
@@ -63,12 +67,12 @@ def _tell_to_stop(overseer: Overseer, assignment: Assignment, text: str, occasio
     try:
         post_line(overseer, assignment, assignment.room, "handover", text, new_nonce(f"handover {occasion}"))
     except Refusal as refusal:
-        if refusal.code != "room_missing":  # In any other case it may be at work, and two would be.
+        if refusal.code != "room_missing":  # Otherwise it may still be working, and two agents would do the job.
             raise
 
 
 def make_heirs(overseer: Overseer, _: object = None) -> None:
-    """Retirements that no runner will see to: an attached agent's, or one whose runner has stopped."""
+    """Complete the retirements that no runner will: an attached agent's, or one whose runner has stopped."""
     root = overseer.home.coop
     with overseer.ledger.reading():
         asked = {event.data.agent for event in overseer.journal.home_events(RetirementAsked)}

@@ -1,4 +1,4 @@
-"""What one new message means for the ledger. It reads assignments, and writes nothing itself."""
+"""Turn one new message into ledger events. It reads assignments, and writes nothing itself."""
 
 from collections.abc import Iterator
 
@@ -28,7 +28,7 @@ from quartermaster.overseer import Overseer
 from quartermaster.tick import orders, recovering
 from quartermaster.tick.entries import Entry, disregard, not_before
 
-_SENT = {
+_SENT_EVENTS = {
     kind.verb: kind
     for kind in (
         events.Chased,
@@ -42,50 +42,63 @@ _SENT = {
 
 
 def interpret(overseer: Overseer, message: Cited) -> Iterator[Entry]:
-    """Each entry must be recorded before the next is asked for."""
+    """Yield the events that a message gives rise to. Each must be recorded before the next is asked for."""
     ledger, roster, said = overseer.ledger, overseer.roster, Said(message.text)
     by_owner = same(message.nick, roster.owner)
     if message.trust == "unverified":
         yield from _unverified(ledger, message, said)
     elif same(message.nick, OVERSEER):
-        yield from _our_own(overseer, message, said)
-    elif by_owner and (entry := orders.of_the_owner(overseer, message, said) or _owners(roster, message, said)):
+        yield from _from_overseer(overseer, message, said)
+    elif by_owner and (entry := orders.of_the_owner(overseer, message, said) or _from_owner(roster, message, said)):
         yield entry
     elif said.command:
         yield from orders.of_a_member(overseer, message, said)
-    elif (work := ledger.find(said.tag)) and work.is_teams and _is_for_the_team(roster, work, message, said):
-        yield from _on_team_work(overseer, work, message, said)
+    elif (
+        (assignment := ledger.find(said.tag))
+        and assignment.is_team_request
+        and _is_claim_or_decline(roster, assignment, message, said)
+    ):
+        yield from _claim_or_decline(overseer, assignment, message, said)
     elif not same(message.nick, POSTMAN):
-        yield from _members(ledger, roster, message, said)
+        yield from _from_agent(ledger, roster, message, said)
 
 
-def _open_here(ledger: Ledger, message: Cited) -> list[str]:
+def _open_in_room(ledger: Ledger, message: Cited) -> list[str]:
     return ledger.ids(f"{OPEN} AND room = ? AND agent = ?", message.room, message.nick)
 
 
 def _unverified(ledger: Ledger, message: Cited, said: Said) -> Iterator[Entry]:
-    """Recorded where somebody might take it for a word on an assignment, so that they can see why it wasn't."""
-    concerned = [said.tag] if ledger.find(said.tag) else _open_here(ledger, message)
+    """Disregard a message that has no valid stamp.
+
+    That is recorded only where somebody might take it for a word on an assignment, so that they can see why it
+    wasn't.
+    """
+    concerned = [said.tag] if ledger.find(said.tag) else _open_in_room(ledger, message)
     if concerned:
         yield disregard(concerned[0] if len(concerned) == 1 else None, message, "it has no valid stamp")
 
 
-def _our_own(overseer: Overseer, message: Cited, said: Said) -> Iterator[Entry]:
-    """Sends are recorded only here, on being seen in the room. That is what makes "asked" mean "posted"."""
-    if not said.tag.startswith("a-") or said.verb not in _SENT:
+def _from_overseer(overseer: Overseer, message: Cited, said: Said) -> Iterator[Entry]:
+    """Interpret a line that the overseer posted.
+
+    Sends are recorded only here, on being seen in the room. That is what makes "asked" mean "posted".
+    """
+    if not said.tag.startswith("a-") or said.verb not in _SENT_EVENTS:
         return
     ledger, nick = overseer.ledger, "".join(said.mentions[:1])
     if assignment := ledger.find(said.tag):
         if said.verb == "request" and nick and not assignment.closed:
-            yield from _handed_over(overseer, assignment, message, nick)
+            yield from _handover(overseer, assignment, message, nick)
             if not same(message.room, assignment.room) and not same(nick, assignment.agent):
                 yield disregard(assignment.id, message, f"it came late, and {assignment.id} is {assignment.party}'s")
                 return
-            if not any(same(nick, one) for one in (assignment.agent, *assignment.forebears, *assignment.declined)):
+            if not any(same(nick, name) for name in (assignment.agent, *assignment.forebears, *assignment.declined)):
                 return  # An earlier agent's, read late after a backup was restored.
-        elif said.verb == "request" and not (nick or assignment.is_teams):
+        elif said.verb == "request" and not (nick or assignment.is_team_request):
             return  # The team's, read late, when the work has since been given to one agent.
-        yield Entry(said.tag, OVERSEER, _SENT[said.verb](message=not_before(message, assignment.terms.message.at)))
+        yield Entry(
+            said.tag, OVERSEER, _SENT_EVENTS[said.verb](message=not_before(message, assignment.terms.message.at))
+        )
     elif said.verb == "request" and (found := ledger.intent(said.tag)) and found[1].nonce == message.nonce:
         event, intent = found
         terms = intent.model_dump(exclude={"nonce"})
@@ -94,24 +107,27 @@ def _our_own(overseer: Overseer, message: Cited, said: Said) -> Iterator[Entry]:
         yield Entry(said.tag, OVERSEER, recovering.opening(overseer, message, said))
 
 
-def _handed_over(overseer: Overseer, work: Assignment, request: Cited, nick: str) -> Iterator[Entry]:
-    """A request that names another agent than the assignee passes the work on, unless it is an old one read late."""
-    earlier = (work.agent, *work.forebears, *work.declined)
-    order = rules.standing_order(work, overseer.roster.current)
+def _handover(overseer: Overseer, assignment: Assignment, request: Cited, nick: str) -> Iterator[Entry]:
+    """Yield a handover if the request names an agent other than the assignee, unless it is an old request read late."""
+    earlier = (assignment.agent, *assignment.forebears, *assignment.declined)
+    order = rules.standing_order(assignment, overseer.roster.current)
     is_ordered = order and same(overseer.roster.current(order.to), nick)  # Whatever the clock says.
-    if any(same(nick, one) for one in earlier) or (request.at < work.asked.at[:19] and not is_ordered):
+    if any(same(nick, name) for name in earlier) or (request.at < assignment.asked.at[:19] and not is_ordered):
         return
     member = overseer.roster.find(nick)
-    if not order and work.agent and same(overseer.roster.current(work.agent), nick):
+    if not order and assignment.agent and same(overseer.roster.current(assignment.agent), nick):
         handed = events.HandedOver(message=request, agent=member.nick if member else nick, why="retirement")
     else:
         normal = expectation(overseer, member).model_dump() if member else {}
         handed = events.HandedOver(message=request, agent=member.nick if member else nick, why="owner", **normal)
-    yield Entry(work.id, OVERSEER, handed)
+    yield Entry(assignment.id, OVERSEER, handed)
 
 
-def _owners(roster: Roster, message: Cited, said: Said) -> Entry | None:
-    """What the owner says to the overseer, or to an agent over its head. None for any other line of the owner's."""
+def _from_owner(roster: Roster, message: Cited, said: Said) -> Entry | None:
+    """Interpret what the owner says to the overseer, or directly to an agent.
+
+    None for any other line of the owner's.
+    """
     if same(message.room, DESK) or OVERSEER in mentioned_in(message.text):
         return Entry(None, message.nick, events.OwnerSaid(message=message))
     member = roster.find(said.mentions[0]) if len(said.mentions) == 1 else None
@@ -120,9 +136,10 @@ def _owners(roster: Roster, message: Cited, said: Said) -> Entry | None:
     return None
 
 
-def _members(ledger: Ledger, roster: Roster, message: Cited, said: Said) -> Iterator[Entry]:
+def _from_agent(ledger: Ledger, roster: Roster, message: Cited, said: Said) -> Iterator[Entry]:
+    """Attribute an agent's line to its assignments, or record it as disregarded or unattributed."""
     if said.tag == ALL_WORK and said.verb in OBSERVATIONS:
-        for assignment in filter(None, map(ledger.find, _open_here(ledger, message))):
+        for assignment in filter(None, map(ledger.find, _open_in_room(ledger, message))):
             yield _word(assignment, message, said)
         return
     if said.verb in (*AGENT_VERBS, *OBSERVATIONS) and (named := ledger.find(said.tag)):
@@ -136,11 +153,15 @@ def _members(ledger: Ledger, roster: Roster, message: Cited, said: Said) -> Iter
     tags = (
         [said.tag] if said.verb else [tag for tag in tags_in(message.text) if tag.startswith("a-")][: orders.MOST_TAGS]
     )
-    open_here = _open_here(ledger, message)
+    open_here = _open_in_room(ledger, message)
     candidates = filter(
         None, map(ledger.find, tags or (open_here if len(open_here) == 1 and not replies_to(message.text) else []))
     )
-    own = [one for one in candidates if same(one.agent, message.nick) and same(one.room, message.room)]
+    own = [
+        candidate
+        for candidate in candidates
+        if same(candidate.agent, message.nick) and same(candidate.room, message.room)
+    ]
     for assignment in own:
         yield Entry(
             assignment.id,
@@ -152,39 +173,40 @@ def _members(ledger: Ledger, roster: Roster, message: Cited, said: Said) -> Iter
         yield Entry(None, message.nick, events.Unattributed(message=message))
 
 
-def _is_for_the_team(roster: Roster, work: Assignment, message: Cited, said: Said) -> bool:
-    """Whether the line claims a team's request or declines it."""
-    if work.closed or not same(work.room, message.room) or not roster.find(message.nick):
+def _is_claim_or_decline(roster: Roster, assignment: Assignment, message: Cited, said: Said) -> bool:
+    """Return whether the line claims a team's request or declines it."""
+    if assignment.closed or not same(assignment.room, message.room) or not roster.find(message.nick):
         return False
-    before = work.agent.lower(), work.declined
+    before = assignment.agent.lower(), assignment.declined
     return after_word(*before, message.nick.lower(), said.verb) != before
 
 
-def _on_team_work(overseer: Overseer, work: Assignment, message: Cited, said: Said) -> Iterator[Entry]:
-    member, cited = overseer.roster.agent(message.nick), not_before(message, work.terms.message.at)
+def _claim_or_decline(overseer: Overseer, assignment: Assignment, message: Cited, said: Said) -> Iterator[Entry]:
+    member, cited = overseer.roster.agent(message.nick), not_before(message, assignment.terms.message.at)
     if said.verb != "declined":
-        normal = expectation(overseer, member).model_dump() if not work.terms.expect_minutes else {}
-        yield Entry(work.id, member.nick, events.Claimed(message=cited, **normal))
+        normal = expectation(overseer, member).model_dump() if not assignment.terms.expect_minutes else {}
+        yield Entry(assignment.id, member.nick, events.Claimed(message=cited, **normal))
         if said.verb != "claimed":
-            yield _word(work, message, said)
+            yield _word(assignment, message, said)
         return
-    was_taker = same(work.agent, member.nick)
-    if (work.agent and not was_taker) or _anyone_left(overseer, work, member.nick):
-        yield Entry(work.id, member.nick, events.Released(message=cited, was_taker=was_taker))
+    was_taker = same(assignment.agent, member.nick)
+    if (assignment.agent and not was_taker) or _anyone_left(overseer, assignment, member.nick):
+        yield Entry(assignment.id, member.nick, events.Released(message=cited, was_taker=was_taker))
     else:
-        overseer.rooms.note_closed(ANY_TEAM, work.id)  # An agent who joins later would take it for open.
-        yield _word(work, message, said)
+        overseer.rooms.note_closed(ANY_TEAM, assignment.id)  # An agent who joins later would take it for open.
+        yield _word(assignment, message, said)
 
 
-def _anyone_left(overseer: Overseer, work: Assignment, but: str) -> bool:
+def _anyone_left(overseer: Overseer, assignment: Assignment, but: str) -> bool:
     try:
-        team = overseer.roster.among(overseer.rooms.describe(work.room).members)
+        team = overseer.roster.among(overseer.rooms.describe(assignment.room).members)
     except Refusal:
         return True
-    return any(one.nick.lower() not in (*work.declined, but.lower()) for one in team)
+    return any(member.nick.lower() not in (*assignment.declined, but.lower()) for member in team)
 
 
 def _word(assignment: Assignment, message: Cited, said: Said) -> Entry:
+    """Build the event for a line with a verb: a runner's observation, a close or a word from the assignee."""
     message = not_before(message, assignment.terms.message.at)
     data: Payload
     if said.verb in OBSERVATIONS:

@@ -1,4 +1,4 @@
-"""Catching up on the rooms. It only records: it never posts, chases or starts anything."""
+"""Catch up on the rooms: read what is new and record it. It never posts, chases or starts anything."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
@@ -23,7 +23,7 @@ EVERY_ROOM = "*"
 
 @dataclass
 class Observation:
-    """What one catch-up saw: the rooms that it read to their end, and those that it could not."""
+    """The result of one catch-up: the rooms that it read to their end, and those that it could not."""
 
     at: datetime
     read: dict[str, str] = field(default_factory=dict)  # Names, by their lower case.
@@ -37,6 +37,7 @@ class Observation:
 
 
 def copy_of(message: Message, sighting: Sighting) -> Cited:
+    """Build the copy of a room message that the journal stores as evidence."""
     stamped = read_iso(message.at) if message.at and message.trust == "verified" else None
     return Cited(
         citation=message.citation,
@@ -53,14 +54,14 @@ def copy_of(message: Message, sighting: Sighting) -> Cited:
 
 
 def send_lock(overseer: Overseer, nonce: str) -> Lock:
-    """Held by a sender from before its intent until its outcome is recorded."""
+    """Return the lock that a sender owns from before its intent until its outcome is recorded."""
     return overseer.home.lock(f"send-{nonce}")
 
 
 def catch_up(
     overseer: Overseer, only: Iterable[str] | None = None, progress: Callable[[str, int], None] | None = None
 ) -> Observation:
-    """Record what is new in every room, or `only` in some. Raises Refusal only for the journal's sake."""
+    """Record what is new in every room, or `only` in some. Raises Refusal only if the journal fails."""
     observation = Observation(overseer.now())
     try:
         if overseer.coop_missing:
@@ -76,18 +77,18 @@ def catch_up(
     with overseer.ledger.reading():
         pending = overseer.ledger.ids(PENDING)
     for room in rooms:
-        if trouble := _read_room(overseer, room, progress):
-            observation.failed(room, trouble)
+        if read_error := _read_room(overseer, room, progress):
+            observation.failed(room, read_error)
         else:
             observation.read[room.lower()] = room
     for assignment_id in pending:
-        _settle_if_abandoned(overseer, assignment_id)
+        _resolve_if_abandoned(overseer, assignment_id)
     observation.at = overseer.now()
     return observation
 
 
 def _known_rooms(overseer: Overseer) -> list[str]:
-    """Those that exist, and those that should."""
+    """List the rooms that exist, and those that should."""
     existing = list(overseer.rooms.list())
     with overseer.ledger.reading():
         expected = [
@@ -100,7 +101,10 @@ def _known_rooms(overseer: Overseer) -> list[str]:
 
 
 def _read_room(overseer: Overseer, room: str, progress: Callable[[str, int], None] | None = None) -> Refusal | None:
-    """Rooms are read outside the journal's lock; a page is taken only if nobody else took it meanwhile."""
+    """Read a room to its end and record it. Return the Refusal if it can't be read.
+
+    Rooms are read outside the journal's lock, so a page is recorded only if nobody else recorded it meanwhile.
+    """
     ledger = overseer.ledger
     while True:
         with ledger.reading():
@@ -115,25 +119,25 @@ def _read_room(overseer: Overseer, room: str, progress: Callable[[str, int], Non
                 if overseer.bookmarks.get(room).cursor != cursor:
                     continue
                 _note_picked_up(overseer, receipts)
-                _take(overseer, room, page)
+                _record_page(overseer, room, page)
         if not page.more:
-            return _look_at_receipts_again(overseer, room, page)
+            return _recheck_receipts(overseer, room, page)
         if progress:
             progress(room, page.last_line)
 
 
 def _receipts(overseer: Overseer, room: str) -> dict[str, int]:
-    """Assignments whose agent's cursor has passed the request, with how far it has got."""
+    """Return the assignments whose agent's cursor has passed the request, each with the line that it has reached."""
     with overseer.ledger.reading():
         unread = overseer.ledger.unread(room, overseer.bookmarks.get(room).reading)
     reached = {agent: overseer.rooms.read_up_to(room, agent) for agent in {agent for _, agent, _ in unread if agent}}
     return {assignment_id: reached[agent] for assignment_id, agent, line in unread if reached.get(agent, 0) >= line}
 
 
-def _look_at_receipts_again(overseer: Overseer, room: str, page: Page) -> Refusal | None:
-    """A request that we have come upon late may have been read by its agent already."""
+def _recheck_receipts(overseer: Overseer, room: str, page: Page) -> Refusal | None:
+    """Check read receipts again if the page had a request: one seen late may have been read by its agent already."""
     try:
-        receipts = _receipts(overseer, room) if any(one.said.verb == "request" for one in page.messages) else {}
+        receipts = _receipts(overseer, room) if any(message.said.verb == "request" for message in page.messages) else {}
     except Refusal as refusal:
         return refusal
     if receipts:
@@ -148,7 +152,7 @@ def _note_picked_up(overseer: Overseer, receipts: dict[str, int]) -> None:
             overseer.ledger.record(assignment_id, OVERSEER, PickedUp(read_up_to=line))
 
 
-def _take(overseer: Overseer, room: str, page: Page) -> None:
+def _record_page(overseer: Overseer, room: str, page: Page) -> None:
     ledger, journal, seen_at = overseer.ledger, overseer.journal, iso(overseer.now())
     if page.reset:
         ledger.record(None, OVERSEER, RoomReset(room=room, how=page.reset))
@@ -166,7 +170,7 @@ def _take(overseer: Overseer, room: str, page: Page) -> None:
     traffic.count(overseer, fresh)
 
 
-def _settle_if_abandoned(overseer: Overseer, assignment_id: str) -> None:
+def _resolve_if_abandoned(overseer: Overseer, assignment_id: str) -> None:
     with overseer.ledger.reading():
         found = overseer.ledger.intent(assignment_id)
     if found and (lock := send_lock(overseer, found[1].nonce)).acquire():
@@ -177,14 +181,14 @@ def _settle_if_abandoned(overseer: Overseer, assignment_id: str) -> None:
 
 
 def settle(overseer: Overseer, assignment_id: str, room: str, reason: str) -> None:
-    """With the send lock held: open the assignment if its request is in the room, else record why not.
+    """Resolve a pending send: open the assignment if its request is in the room, else record why not.
 
-    While the room exists but can't be read, the outcome stays unknown.
+    The caller must own the send lock. While the room exists but can't be read, the outcome stays unknown.
     """
-    trouble = _read_room(overseer, room)
+    read_error = _read_room(overseer, room)
     with overseer.ledger.reading():
         undecided = overseer.ledger.ids(f"id = ? AND {PENDING}", assignment_id)
-    if undecided and (trouble is None or trouble.code == "room_missing"):
+    if undecided and (read_error is None or read_error.code == "room_missing"):
         with overseer.ledger.writing():
             if overseer.ledger.ids(f"id = ? AND {PENDING}", assignment_id):
                 overseer.ledger.record(assignment_id, OVERSEER, Undelivered(reason=reason))

@@ -1,4 +1,4 @@
-"""All that needs the owner, in one list. The inbox, the sweep and the phone go by it."""
+"""The owner inbox: one list of all that needs the owner. `qm inbox`, the sweep and the phone use it."""
 
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -18,8 +18,10 @@ ALERTS_STAY = timedelta(days=7)
 
 @dataclass(frozen=True)
 class Need:
+    """One item in the owner inbox."""
+
     id: str  # An assignment's, a question's, or n-SEQ for an alert.
-    key: str  # The same for as long as this is the same trouble, so that a dismissal holds just that long.
+    key: str  # Unchanged while this is the same problem, so that a dismissal lasts just that long.
     kind: str
     agent: str
     text: str
@@ -27,28 +29,28 @@ class Need:
 
 
 def needs(overseer: Overseer, *, with_set_aside: bool = False) -> list[Need]:
-    """Inside a transaction. Empty means that nothing on record waits for the owner."""
+    """List what needs the owner. Empty means that nothing on record does. Call it inside a transaction."""
     now, assignments = overseer.now(), overseer.ledger.where(OPEN)
     asked = standing_questions(overseer)
     open_ids = {question.id for question in asked}
     found = [
         Need(
-            one.id,
-            one.id,
+            question.id,
+            question.id,
             "question",
-            one.asked.asker,
-            one.wording(),
-            one.command,
+            question.asked.asker,
+            question.wording(),
+            question.command,
         )
-        for one in asked
+        for question in asked
     ]
     for assignment in assignments:
         for action in owners_business(assignment, now):
             if action.what != "blocked" or not open_ids & {
-                one.id for one in questions.behind_hold(overseer.journal, assignment)
+                question.id for question in questions.behind_hold(overseer.journal, assignment)
             }:
-                found.append(_about_work(overseer, assignment, action.what, action.key))
-    for row in (one.row() for one in waiting.everything(overseer.ledger) if one.needs_owner):
+                found.append(_assignment_need(overseer, assignment, action.what, action.key))
+    for row in (deferred.row() for deferred in waiting.everything(overseer.ledger) if deferred.needs_owner):
         whose, step = row["agent"] or f"team {row['room']}", row["next_step"] or ""
         found.append(Need(row["id"], f"{row['id']} stranded", "stranded", whose, row["standing"], step))
     found += _alerts(overseer, assignments)
@@ -56,21 +58,21 @@ def needs(overseer: Overseer, *, with_set_aside: bool = False) -> list[Need]:
 
 
 def for_reading(found: list[Need]) -> list[Need]:
-    """Work that is both past due and chased out is two needs with the same words."""
+    """Drop duplicates for display: work that is both past due and chased out gives two needs with the same text."""
     return list({(need.id, need.text): need for need in found}.values())
 
 
 def standing_questions(overseer: Overseer) -> list[Question]:
-    """Open ones, but for those whose work has closed, or has had a plain answer that was enough."""
+    """List the open questions, except those whose work has closed or has had a plain answer that was enough."""
 
-    def stands(question: Question) -> bool:
-        work, message = overseer.ledger.find(question.asked.about or ""), question.asked.message
-        if work is None or message is None:
+    def is_open(question: Question) -> bool:
+        assignment, message = overseer.ledger.find(question.asked.about or ""), question.asked.message
+        if assignment is None or message is None:
             return True
-        answered = any(sent.verb == "answer" and sent.message.follows(message) for sent in work.sent)
-        return not work.closed and (question.asked.gate is not None or not answered)
+        answered = any(sent.verb == "answer" and sent.message.follows(message) for sent in assignment.sent)
+        return not assignment.closed and (question.asked.gate is not None or not answered)
 
-    return list(filter(stands, questions.where(overseer.journal, questions.OPEN)))
+    return list(filter(is_open, questions.where(overseer.journal, questions.OPEN)))
 
 
 def snoozed_until(overseer: Overseer, key: str) -> datetime | None:
@@ -83,7 +85,7 @@ def is_set_aside(overseer: Overseer, key: str) -> bool:
     return row is not None and (row[0] is None or datetime.fromisoformat(row[0]) > overseer.now())
 
 
-def _about_work(overseer: Overseer, assignment: Assignment, kind: str, key: str) -> Need:
+def _assignment_need(overseer: Overseer, assignment: Assignment, kind: str, key: str) -> Need:
     row = row_of(overseer, assignment, overseer.now(), observed=False)
     return Need(
         assignment.id,
@@ -96,9 +98,9 @@ def _about_work(overseer: Overseer, assignment: Assignment, kind: str, key: str)
 
 
 def _alerts(overseer: Overseer, assignments: list[Assignment]) -> list[Need]:
-    """A brake or a stall stands until its agent has been seen to run again."""
+    """List recent alerts as needs. A brake or a stall stays listed until its agent has been seen to run again."""
     now, found = overseer.now(), []
-    held = {one.agent.lower() for one in assignments if one.state(now) == "held"}
+    braked_agents = {assignment.agent.lower() for assignment in assignments if assignment.state(now) == "held"}
     for event in overseer.journal.home_events(Alerted, newest_first=True):
         if now - datetime.fromisoformat(event.at) > ALERTS_STAY:
             break
@@ -108,7 +110,7 @@ def _alerts(overseer: Overseer, assignments: list[Assignment]) -> list[Need]:
             "SELECT 1 FROM usage WHERE subject = ? AND seq > ?", (f"@{nick.lower()}", event.seq + 1)
         )
         reports_usage = member and member.runs_a_cli
-        over = ran.fetchone() is not None if reports_usage else about == "brake" and nick.lower() not in held
+        over = ran.fetchone() is not None if reports_usage else about == "brake" and nick.lower() not in braked_agents
         if not (over and about in ("brake", "stalled", "paused")):
             resume = "qm resume" if "`qm resume`" in event.data.text else f"qm resume {nick}"
             command = {"brake": resume, "stalled": f"qm doctor {nick}"}.get(about, f"qm inbox --dismiss n-{event.seq}")

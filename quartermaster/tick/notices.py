@@ -1,4 +1,4 @@
-"""Telling the owner, with a line in the room `desk`."""
+"""Tell the owner things by posting notices in the room `desk`."""
 
 from datetime import datetime
 from typing import NamedTuple
@@ -35,22 +35,25 @@ _OPENINGS = {"late": "is still silent: ", "past_due": "is past its deadline: "}
 _HOME_NEWS = (Alerted, BrainFailed, GapNoticed, KarmaMoved, Retired, RoomReset, ScheduleSkipped, Swept, Unattributed)
 
 
-def _tell(
+def _post_notice(
     overseer: Overseer,
     stream: str | None,
     told: OwnerTold,
     identity: str,
     *,
-    buzz: bool = True,
+    push: bool = True,
     through_seq: int = 0,
     asking: Asking | None = None,
 ) -> Notice:
-    """Posted first and recorded after, so a crash between the two can only lead to a harmless retry."""
+    """Post a notice at the desk and record it.
+
+    It is posted first and recorded after, so a crash between the two can only lead to a harmless retry.
+    """
     text = f"@{overseer.config.owner} {told.text}"
     overseer.rooms.post(DESK, OVERSEER, text, new_nonce(f"{identity} {told.key}"), asking=asking)
     with overseer.ledger.writing():
-        buzz = not ahead.caught_up_with(overseer, stream, told) and buzz
-        targets = [secrets.label(url) for url in overseer.config.notify.urls] if buzz else []
+        push = not ahead.caught_up_with(overseer, stream, told) and push
+        targets = [secrets.label(url) for url in overseer.config.notify.urls] if push else []
         overseer.ledger.record(stream, OVERSEER, told.model_copy(update={"targets": targets}))
         if through_seq:
             overseer.journal.set_mark("told_through", through_seq)
@@ -60,19 +63,21 @@ def _tell(
 def tell_about(overseer: Overseer, assignment: Assignment, action: Action) -> Notice:
     if action.what == "said" and (said := assignment.said_to_us):
         text = f"{assignment.id} ({assignment.party}) says{wording.quoted(said, 400)} ({said.place})"
-        return _tell(
-            overseer, assignment.id, OwnerTold(about="said", key=action.key, text=text), assignment.id, buzz=False
+        return _post_notice(
+            overseer, assignment.id, OwnerTold(about="said", key=action.key, text=text), assignment.id, push=False
         )
-    return _tell(overseer, assignment.id, _about(overseer, assignment, action), assignment.terms.message.citation)
+    return _post_notice(
+        overseer, assignment.id, _assignment_notice(overseer, assignment, action), assignment.terms.message.citation
+    )
 
 
-def _about(overseer: Overseer, assignment: Assignment, action: Action) -> OwnerTold:
+def _assignment_notice(overseer: Overseer, assignment: Assignment, action: Action) -> OwnerTold:
     now, closed = overseer.now(), assignment.closed
     how = _OPENINGS.get(action.what, "") + wording.standing(assignment, now, overseer.config.timezone)
     if closed:
         with overseer.ledger.reading():
             asked = questions.where(overseer.journal, f"about = ? AND {questions.UNANSWERED}", assignment.id)
-        gates = ", ".join(f"{one.id} ({one.asked.gate})" for one in asked if one.asked.gate)
+        gates = ", ".join(f"{question.id} ({question.asked.gate})" for question in asked if question.asked.gate)
         pointer = f" ({closed.message.place})" + (f". You never answered its gate {gates}." if gates else "")
     else:
         pointer = f" -> {desk_words.step(overseer, step)}" if (step := wording.next_step(assignment, now)) else ""
@@ -86,19 +91,22 @@ def _about(overseer: Overseer, assignment: Assignment, action: Action) -> OwnerT
 
 
 def buzz_about(overseer: Overseer, assignment: Assignment, action: Action) -> None:
-    """In place of `tell_about`, while the desk is down."""
+    """Push a notice about an assignment to the phone. This replaces `tell_about` while the desk is down."""
     if action.what != "said":
-        ahead.buzz(overseer, [(assignment.id, _about(overseer, assignment, action))])
+        ahead.buzz(overseer, [(assignment.id, _assignment_notice(overseer, assignment, action))])
 
 
 def tell_once(overseer: Overseer, id: str, about: str, key: str, text: str, need: str | None = None) -> Notice:
-    """Of an assignment or a held request. The caller has seen that `key` is not among what was told."""
+    """Post a notice about an assignment or a deferred request.
+
+    The caller has checked that `key` was not told before.
+    """
     with overseer.ledger.reading():
         identity = overseer.journal.anchor_at(next(overseer.ledger.events_of(id)).seq).hash
-    return _tell(overseer, id, OwnerTold(about=about, key=key, text=text, need=need), identity)
+    return _post_notice(overseer, id, OwnerTold(about=about, key=key, text=text, need=need), identity)
 
 
-def _of_question(question: Question, stage: int, text: str, urgent: bool) -> OwnerTold:
+def _question_notice(question: Question, stage: int, text: str, urgent: bool) -> OwnerTold:
     return OwnerTold(
         about="question",
         key=f"{question.id} {stage}",
@@ -109,32 +117,32 @@ def _of_question(question: Question, stage: int, text: str, urgent: bool) -> Own
 
 
 def tell_of_question(overseer: Overseer, question: Question, stage: int, text: str, *, urgent: bool) -> Notice:
-    told = _of_question(question, stage, text, urgent)
+    told = _question_notice(question, stage, text, urgent)
     asking = Asking(question.id, question.asked.options) if stage == 0 else None
-    return _tell(overseer, None, told, question.at.isoformat(), asking=asking) | {"id": question.id}
+    return _post_notice(overseer, None, told, question.at.isoformat(), asking=asking) | {"id": question.id}
 
 
 def buzz_of_question(overseer: Overseer, question: Question, text: str, *, urgent: bool) -> None:
-    """In place of its first notice, while the desk is down."""
-    ahead.buzz(overseer, [(None, _of_question(question, 0, text, urgent))])
+    """Push a question to the phone. This replaces its first notice while the desk is down."""
+    ahead.buzz(overseer, [(None, _question_notice(question, 0, text, urgent))])
 
 
 class _News(NamedTuple):
     seq: int
     identity: str
     told: OwnerTold
-    buzzes: bool
+    should_push: bool
 
 
-def _home_news(overseer: Overseer) -> tuple[list[_News], int]:
-    """What is untold, in order, and the last event that was looked at for it; 0 if none was."""
+def _untold_home_news(overseer: Overseer) -> tuple[list[_News], int]:
+    """Return the untold news in order, and the seq of the last event that was examined, or 0 if none was."""
     journal, news = overseer.journal, []
     with overseer.ledger.reading():
         told_through = int(journal.mark("told_through") or 0)
         untold = sorted(event for kind in _HOME_NEWS for event in journal.home_events(kind, told_through))
         anchors = [journal.anchor_at(event.seq) for event in untold]
-        # With ticks running, each item of a sweep has buzzed by itself already.
-        sweep_buzzes = bool(overseer.ledger.ids("owed = 1")) or journal.mark("last_tick") is None
+        # With ticks running, each item of a sweep has been pushed by itself already.
+        push_sweep = bool(overseer.ledger.ids("owed = 1")) or journal.mark("last_tick") is None
     for event, anchor in zip(untold, anchors, strict=True):
         data = event.data
         if isinstance(data, Unattributed):
@@ -148,15 +156,18 @@ def _home_news(overseer: Overseer) -> tuple[list[_News], int]:
             told = told.model_copy(
                 update={"need": f"n-{event.seq}", "urgent": data.about in overseer.config.notify.urgent}
             )
-        buzz = isinstance(data, Alerted) or (isinstance(data, Swept) and (sweep_buzzes or bool(data.unreachable)))
-        news.append(_News(event.seq, anchor.hash, told, buzz))
+        push = isinstance(data, Alerted) or (isinstance(data, Swept) and (push_sweep or bool(data.unreachable)))
+        news.append(_News(event.seq, anchor.hash, told, push))
     return news, untold[-1].seq if untold else 0
 
 
 def tell_home_news(overseer: Overseer) -> list[Notice]:
-    """News that belongs to no assignment and that the owner has not been told, in order."""
-    news, last_seq = _home_news(overseer)
-    notices = [_tell(overseer, None, one.told, one.identity, buzz=one.buzzes, through_seq=one.seq) for one in news]
+    """Post, in order, the news that belongs to no assignment and that the owner has not been told."""
+    news, last_seq = _untold_home_news(overseer)
+    notices = [
+        _post_notice(overseer, None, item.told, item.identity, push=item.should_push, through_seq=item.seq)
+        for item in news
+    ]
     if last_seq > (news[-1].seq if news else 0):
         with overseer.journal.writing():
             overseer.journal.set_mark("told_through", last_seq)
@@ -164,8 +175,8 @@ def tell_home_news(overseer: Overseer) -> list[Notice]:
 
 
 def buzz_home_news(overseer: Overseer) -> None:
-    """In place of `tell_home_news`, while the desk is down."""
-    ahead.buzz(overseer, [(None, one.told) for one in _home_news(overseer)[0] if one.buzzes])
+    """Push untold news to the phone. This replaces `tell_home_news` while the desk is down."""
+    ahead.buzz(overseer, [(None, item.told) for item in _untold_home_news(overseer)[0] if item.should_push])
 
 
 def describe_home_news(overseer: Overseer, event: Event) -> str:

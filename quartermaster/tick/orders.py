@@ -1,4 +1,4 @@
-"""What a `/command` line means for the record. Each is accepted or refused there."""
+"""Turn a `/command` line into ledger events. Whether it is accepted or refused is decided here."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -19,50 +19,57 @@ MOST_TAGS = 50
 
 
 def of_the_owner(overseer: Overseer, message: Cited, said: Said) -> Entry | None:
-    """None for a command that can't be carried out. The desk takes that up, and says why."""
+    """Return the event for the owner's /answer, /cancel or /reassign.
+
+    Returns None for a command that can't be carried out. The desk then handles it, and says why.
+    """
     ledger, (id, _, text) = overseer.ledger, said.body.partition(" ")
     with suppress(Refusal):
         if said.command == "answer":
             return Entry(None, message.nick, questions.get(ledger.journal, id).answer(text, message))
         if (
             said.command == "cancel"
-            and (held := waiting.find(ledger, id))
-            and not ledger.ids("id = ? AND pending", held.id)
+            and (deferred := waiting.find(ledger, id))
+            and not ledger.ids("id = ? AND pending", deferred.id)
         ):
-            return Entry(held.id, message.nick, events.Dropped(message=message))
+            return Entry(deferred.id, message.nick, events.Dropped(message=message))
         if said.command == "cancel":
-            work = ledger.get_open(id)
-            rules.check_close(work, message, "cancelled", overseer.roster.owner)
-            cited = not_before(message, work.terms.message.at)
+            assignment = ledger.get_open(id)
+            rules.check_close(assignment, message, "cancelled", overseer.roster.owner)
+            cited = not_before(message, assignment.terms.message.at)
             closed = events.Closed(message=cited, outcome="cancelled", judged_by=message.nick, summary=text or None)
-            return Entry(work.id, message.nick, closed)
+            return Entry(assignment.id, message.nick, closed)
         if said.command == "reassign":
-            work, to = ledger.get_open(id), overseer.roster.agent(text.strip().removeprefix("@")).nick
-            if not same(work.agent, to):  # After a restored backup, the new request may have been read first.
-                rules.check_reassign(work, to)
-            return Entry(work.id, message.nick, events.ReassignOrdered(message=message, to=to))
+            assignment, to = ledger.get_open(id), overseer.roster.agent(text.strip().removeprefix("@")).nick
+            if not same(assignment.agent, to):  # After a restored backup, the new request may have been read first.
+                rules.check_reassign(assignment, to)
+            return Entry(assignment.id, message.nick, events.ReassignOrdered(message=message, to=to))
     return None
 
 
 def of_a_member(overseer: Overseer, message: Cited, said: Said) -> Iterator[Entry]:
+    """Yield the events for any other slash command, or one that records why it was refused."""
     try:
         if said.command == "retired" and same(message.nick, POSTMAN):
             yield from _retired(overseer, message, *said.body.split()[:2])
         else:
-            yield Entry(None, message.nick, _accepted(overseer, message, said))
+            yield Entry(None, message.nick, _event_for_command(overseer, message, said))
     except Refusal as refusal:
         yield disregard(None, message, f"/{said.command} was refused: {refusal.reason}")
 
 
 def _retired(overseer: Overseer, message: Cited, elder: str = "", heir: str = "") -> Iterator[Entry]:
-    """The host posts this in each of the elder's rooms, and each passes on the work that was asked there."""
+    """Record a retirement, and hand the elder's open work in this room to its heir.
+
+    The host posts `/retired` in each of the elder's rooms.
+    """
     if not any(event.data.heir == heir for event in overseer.journal.home_events(events.Retired)):
         yield Entry(None, OVERSEER, events.Retired(message=message, agent=elder, heir=heir))
     for id in overseer.ledger.ids(f"{OPEN} AND room = ? AND agent = ?", message.room, elder):
         yield Entry(id, OVERSEER, events.HandedOver(message=message, agent=heir, why="retirement"))
 
 
-def _accepted(overseer: Overseer, message: Cited, said: Said) -> Payload:
+def _event_for_command(overseer: Overseer, message: Cited, said: Said) -> Payload:
     ledger, roster = overseer.ledger, overseer.roster
     by_owner = same(message.nick, roster.owner) and said.command in ("tick", "retire")
     member = roster.agent(said.mentions[0] if by_owner and said.mentions else message.nick)
@@ -81,7 +88,7 @@ def _accepted(overseer: Overseer, message: Cited, said: Said) -> Payload:
         from quartermaster.karma.reading import read_book
         from quartermaster.tick.paying import record_due
 
-        # What it has earned is its to spend, whether or not a tick has come round since.
+        # Pay income first, so that the agent can spend what it has earned without waiting for a tick.
         record_due(overseer, book := read_book(ledger.journal), income_only=True)
         return hear_order(book, Circumstances(overseer.config, roster, ledger), message, said.body)
     if said.command == "ask":

@@ -1,4 +1,4 @@
-"""What falls due in karma: pay, grants, held gifts and wills, and telling the agents."""
+"""Pay out the karma that is due (earnings, grants, escrowed gifts and wills), and tell the agents."""
 
 import json
 import os
@@ -22,41 +22,42 @@ from quartermaster.tick import notices
 
 
 def settle_up(overseer: Overseer, result: TickResult) -> None:
+    """Record the payouts that are due, tell the owner of unpaid work, send receipts and write each agent's balance."""
     with overseer.ledger.reading():
         if not any(overseer.journal.latest(kind) for kind in (KarmaMoved, KarmaNoted)):
             return
     with overseer.ledger.writing():
-        short = record_due(overseer, book := read_book(overseer.journal))
-        untold = {id: why for id, why in short.items() if "unpaid" not in overseer.ledger.get(id).told}
+        unpaid = record_due(overseer, book := read_book(overseer.journal))
+        untold = {id: why for id, why in unpaid.items() if "unpaid" not in overseer.ledger.get(id).told}
     for id, why in untold.items():
         text = f"{id} is done, and its karma is not paid yet. {why} -> qm karma fund AMOUNT"
         result["told"].append(notices.tell_once(overseer, id, "unpaid", "unpaid", text))
     _send_receipts(overseer, book)
-    _leave_standings(overseer, book)
+    _write_balances(overseer, book)
 
 
 def record_due(overseer: Overseer, book: Book, *, income_only: bool = False) -> dict[str, str]:
-    """Inside a transaction. Returns, by assignment, why its pay has to wait."""
-    short = {}
-    for moved in _due(overseer, book):
+    """Record the payouts that are due. Return, by assignment, why its pay has to wait. Call it inside a transaction."""
+    unpaid = {}
+    for moved in _due_payouts(overseer, book):
         if income_only and moved.why not in ("shipped", "grant", "gift_released"):
             continue
         try:
             book.apply(overseer.ledger.record(None, OVERSEER, check(book, moved)))
         except Refusal as refusal:
             if moved.about and moved.why == "shipped":
-                short[moved.about] = refusal.reason
-    return short
+                unpaid[moved.about] = refusal.reason
+    return unpaid
 
 
-def _due(overseer: Overseer, book: Book) -> Iterator[KarmaMoved]:
-    """Each is worked out only once the one before it is in the book."""
+def _due_payouts(overseer: Overseer, book: Book) -> Iterator[KarmaMoved]:
+    """Yield the payouts that are due. Each is worked out only once the one before it is in the book."""
     settings, agents = overseer.config.karma, overseer.roster.agents
-    for work in overseer.ledger.where("unpaid = 1"):
-        contributors = [work.agent, *work.worked_on_by]
-        yield shares.shipping(book, work.id, work.terms.value or 0, settings.percent, contributors)
+    for assignment in overseer.ledger.where("unpaid = 1"):
+        contributors = [assignment.agent, *assignment.worked_on_by]
+        yield shares.shipping(book, assignment.id, assignment.terms.value or 0, settings.percent, contributors)
     for gift in [moved for _, moved in book.moved if book.balances[HELD + (moved.key or "")]]:
-        yield from _settled(overseer, book, gift)
+        yield from _resolve_escrow(overseer, book, gift)
     for elder in book.heirs:
         if book.balances[account(elder)]:
             yield shares.bequest(book, elder, agents)
@@ -67,25 +68,31 @@ def _due(overseer: Overseer, book: Book) -> Iterator[KarmaMoved]:
             yield KarmaMoved(why="grant", key=f"grant {nick}", moves=[grant])
 
 
-def _settled(overseer: Overseer, book: Book, gift: KarmaMoved) -> Iterator[KarmaMoved]:
-    (held,), until = gift.moves, datetime.fromisoformat(gift.until or "")
-    work = overseer.ledger.find(gift.about or "")
-    closed = work.closed if work else None
+def _resolve_escrow(overseer: Overseer, book: Book, gift: KarmaMoved) -> Iterator[KarmaMoved]:
+    """Yield the move that releases or returns an escrowed gift, if its outcome is known."""
+    (escrow,), until = gift.moves, datetime.fromisoformat(gift.until or "")
+    assignment = overseer.ledger.find(gift.about or "")
+    closed = assignment.closed if assignment else None
     if closed and closed.outcome == "done" and datetime.fromisoformat(closed.message.at) <= until:
         why, to = "gift_released", gift.agents[0]
-    elif work and work.state(overseer.now()) == "checking" and work.hold and work.hold.message.at <= (gift.until or ""):
+    elif (
+        assignment
+        and assignment.state(overseer.now()) == "checking"
+        and assignment.hold
+        and assignment.hold.message.at <= (gift.until or "")
+    ):
         return  # It said done in time, and only the check is outstanding.
-    elif closed or overseer.now() > until or not (work or waiting.find(overseer.ledger, gift.about or "")):
-        why, to = "gift_returned", held.source[1:]
+    elif closed or overseer.now() > until or not (assignment or waiting.find(overseer.ledger, gift.about or "")):
+        why, to = "gift_returned", escrow.source[1:]
     else:
         return
     yield KarmaMoved(
-        why=why, about=gift.about, moves=[Move(source=held.to, to=account(book.current(to)), amount=held.amount)]
+        why=why, about=gift.about, moves=[Move(source=escrow.to, to=account(book.current(to)), amount=escrow.amount)]
     )
 
 
 def _send_receipts(overseer: Overseer, book: Book) -> None:
-    """Each order gets one line back. It comes along with the agent's next turn, and starts none."""
+    """Post one reply to each `/karma` order. It is delivered with the agent's next turn, and starts none."""
     journal = overseer.journal
     with journal.reading():
         through = int(journal.mark("karma_told_through") or 0)
@@ -102,8 +109,11 @@ def _send_receipts(overseer: Overseer, book: Book) -> None:
             journal.set_mark("karma_told_through", news[-1].seq)
 
 
-def _leave_standings(overseer: Overseer, book: Book) -> None:
-    """For briefings. Each unit spent on memory, or by its elder on its heir, is one more line of its index."""
+def _write_balances(overseer: Overseer, book: Book) -> None:
+    """Write each agent's balance to the file that its briefings read.
+
+    Each unit that it spent on memory, or that its elder spent on its heir, adds one line to its memory index.
+    """
     for nick in overseer.roster.agents if book.is_on else ():
         bought = book.total("spent", source=account(nick), to=MEMORY)
         bought += sum(

@@ -1,4 +1,4 @@
-"""Opening again what was asked after the backup that the journal was restored from. The room proves that it was."""
+"""Reopen requests that were made after the backup that the journal was restored from. The room is the proof."""
 
 import re
 from collections.abc import Iterator
@@ -20,6 +20,7 @@ CHECK_FAILED = "the check {} failed."
 
 
 def opening(overseer: Overseer, message: Cited, said: Said) -> Opened:
+    """Rebuild the `Opened` event for a request that is in a room but not in the journal."""
     member = overseer.roster.find(nick := "".join(said.mentions[:1]))
     minutes = member.expect_minutes if member else None
     opened = Opened(
@@ -32,12 +33,12 @@ def opening(overseer: Overseer, message: Cited, said: Said) -> Opened:
         message=message,
         recovered=True,
     )
-    return opened.model_copy(update=_terms_laid_down(overseer, opened, said.tag))
+    return opened.model_copy(update=_recorded_terms(overseer, opened, said.tag))
 
 
 @dataclass
 class _Traces:
-    """What other lines than the one in hand tell of an assignment, by its id."""
+    """What the overseer's other lines in the rooms reveal about each assignment, by its id."""
 
     # The check that has sent it back. Without it, the `done` that it rejected would close the work.
     failed_checks: dict[str, str] = field(default_factory=dict)
@@ -53,7 +54,7 @@ def _schedules(overseer: Overseer) -> dict[tuple[str, str], ScheduleAdded]:
 def _traces(overseer: Overseer) -> _Traces:
     traces, schedules = _Traces(), _schedules(overseer)
     pattern = re.compile(NOT_CLOSED + CHECK_FAILED.format(r"(.{1,200}?)"))
-    for message in _our_lines(overseer) if overseer.config.checks or schedules else ():
+    for message in _overseer_messages(overseer) if overseer.config.checks or schedules else ():
         said = message.said
         if said.verb == "amend" and overseer.config.checks and (found := pattern.match(said.body)):
             traces.failed_checks[said.tag] = found[1]
@@ -62,18 +63,22 @@ def _traces(overseer: Overseer) -> _Traces:
     return traces
 
 
-def _our_lines(overseer: Overseer) -> Iterator[Message]:
+def _overseer_messages(overseer: Overseer) -> Iterator[Message]:
     rooms = LocalRooms(overseer.home.coop, overseer.roster, as_stored=True)  # No service is waited for.
     for room in list_rooms(rooms.root):
         with suppress(Refusal):
-            yield from (one for one in history(rooms, room) if one.trust == "verified" and same(one.nick, OVERSEER))
+            yield from (
+                message
+                for message in history(rooms, room)
+                if message.trust == "verified" and same(message.nick, OVERSEER)
+            )
 
 
-def _terms_laid_down(overseer: Overseer, opened: Opened, id: str) -> dict[str, object]:
-    """What the journal still knows of a recovered request: it may have been held, or be a schedule's."""
-    held = (event.data for event in overseer.ledger.events_of(id) if isinstance(event.data, Deferred))
+def _recorded_terms(overseer: Overseer, opened: Opened, id: str) -> dict[str, object]:
+    """Return the terms that the journal still has for a recovered request that was deferred or scheduled."""
+    deferred = (event.data for event in overseer.ledger.events_of(id) if isinstance(event.data, Deferred))
     schedule = _schedules(overseer).get((opened.request, opened.room)) or _traces(overseer).schedules.get(id)
-    if not (terms := next(held, None) or schedule):
+    if not (terms := next(deferred, None) or schedule):
         return {}
     normal = {"expect_minutes", "expect_source"} if terms.expect_minutes else set()
     return terms.model_dump(include={"check", "value", "after", "schedule", "due_at", *normal}, exclude_none=True)

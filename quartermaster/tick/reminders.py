@@ -1,4 +1,4 @@
-"""A question's three notices: when asked, at 20 minutes, and when it expires at 60. Expiry approves nothing."""
+"""Send a question's three notices: when asked, at 20 minutes, and when it expires at 60. Expiry approves nothing."""
 
 from contextlib import suppress
 from datetime import timedelta
@@ -24,7 +24,10 @@ def is_urgent(overseer: Overseer, question: Question) -> bool:
 
 
 def _waited(overseer: Overseer, question: Question) -> timedelta:
-    """Since the owner was told. It does not age while snoozed, nor, unless it may wake the owner, in quiet hours."""
+    """Return how long the question has waited since the owner was told.
+
+    Time while it is snoozed does not count. Nor do quiet hours, unless it is urgent enough to wake the owner.
+    """
     quiet, now = overseer.config.quiet_hours, overseer.now()
     since = max(question.first_told_at or question.at, needs.snoozed_until(overseer, question.id) or question.at)
     if quiet is None or since > now or is_urgent(overseer, question):
@@ -32,12 +35,19 @@ def _waited(overseer: Overseer, question: Question) -> timedelta:
     return quiet.waking_time(since, now, overseer.config.timezone)
 
 
-def _standing(overseer: Overseer) -> list[tuple[Question, timedelta, bool]]:
-    """Each timed question, how long it has waited, and whether its notices are withheld."""
+def _timed_questions(overseer: Overseer) -> list[tuple[Question, timedelta, bool]]:
+    """List each open question that can expire, how long it has waited, and whether its notices are suppressed."""
     with overseer.ledger.reading():
-        # One that holds a request of the owner's own waits for as long as it takes.
-        timed = [one for one in needs.standing_questions(overseer) if one.asked.offer or not one.asked.choices]
-        return [(one, _waited(overseer, one), one.asked.offer or needs.is_set_aside(overseer, one.id)) for one in timed]
+        # A question that keeps back one of the owner's own requests never expires.
+        timed = [
+            question
+            for question in needs.standing_questions(overseer)
+            if question.asked.offer or not question.asked.choices
+        ]
+        return [
+            (question, _waited(overseer, question), question.asked.offer or needs.is_set_aside(overseer, question.id))
+            for question in timed
+        ]
 
 
 def _text(overseer: Overseer, question: Question, stage: int) -> str:
@@ -46,16 +56,20 @@ def _text(overseer: Overseer, question: Question, stage: int) -> str:
 
 
 def buzz_untold(overseer: Overseer) -> None:
-    """While the desk is down. No reminder is given and nothing expires, since an answer may be waiting there."""
-    for question, _, silent in _standing(overseer):
+    """Push new questions to the phone while the desk is down.
+
+    No reminder is sent and nothing expires, since an answer may be waiting at the desk.
+    """
+    for question, _, silent in _timed_questions(overseer):
         if not (silent or question.told):
             text = _text(overseer, question, 0)
             notices.buzz_of_question(overseer, question, text, urgent=is_urgent(overseer, question))
 
 
 def remind(overseer: Overseer) -> list[Notice]:
+    """Post the question notices that are due, and expire the questions whose time is up."""
     told = []
-    for question, waited, silent in _standing(overseer):
+    for question, waited, silent in _timed_questions(overseer):
         stage = (waited >= REMIND_AFTER) + (waited >= EXPIRE_AFTER) if question.told or silent else 0
         if not silent and question.told <= stage:
             text = _text(overseer, question, stage)

@@ -1,4 +1,7 @@
-"""Delegations that repeat on a cron line. Missed times become one, and none is stacked on an open one."""
+"""Schedules: delegations that repeat on a cron line.
+
+Several missed times cause one request, and none is made while the schedule's previous one is open.
+"""
 
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -17,6 +20,8 @@ from quartermaster.tick import asking
 
 @dataclass(frozen=True)
 class Repeating:
+    """A schedule that has not been removed, with its next time and its open assignments."""
+
     terms: ScheduleAdded
     actor: str
     added_at: str
@@ -25,9 +30,9 @@ class Repeating:
 
 
 def schedules(overseer: Overseer) -> list[Repeating]:
-    """Inside a transaction."""
+    """List the active schedules. Call it inside a transaction."""
     journal, found = overseer.journal, []
-    removed = {one.data.id for one in journal.home_events(ScheduleRemoved)}
+    removed = {event.data.id for event in journal.home_events(ScheduleRemoved)}
     for event in list(journal.home_events(ScheduleAdded)):
         if (terms := event.data).id not in removed:
             last = datetime.fromisoformat(journal.mark(f"schedule {terms.id}") or event.at)
@@ -43,27 +48,28 @@ def next_id(overseer: Overseer) -> str:
 
 
 def fire(overseer: Overseer, result: TickResult) -> None:
+    """Post the request of each schedule that is due, or record why it was skipped."""
     with overseer.ledger.reading():
-        due = [one for one in schedules(overseer) if one.next_at and one.next_at <= overseer.now()]
-    for one in due:
-        why_not = _ask(overseer, one, result)
+        due = [schedule for schedule in schedules(overseer) if schedule.next_at and schedule.next_at <= overseer.now()]
+    for schedule in due:
+        why_not = _post_request(overseer, schedule, result)
         with overseer.ledger.writing():
-            overseer.journal.set_mark(f"schedule {one.terms.id}", iso(overseer.now()))
-            # The same reason again is no news.
-            if why_not and why_not != overseer.journal.mark(f"skipped {one.terms.id}"):
-                overseer.ledger.record(None, OVERSEER, ScheduleSkipped(id=one.terms.id, why=why_not))
-            overseer.journal.set_mark(f"skipped {one.terms.id}", why_not)
+            overseer.journal.set_mark(f"schedule {schedule.terms.id}", iso(overseer.now()))
+            # Record a skip only when its reason changes.
+            if why_not and why_not != overseer.journal.mark(f"skipped {schedule.terms.id}"):
+                overseer.ledger.record(None, OVERSEER, ScheduleSkipped(id=schedule.terms.id, why=why_not))
+            overseer.journal.set_mark(f"skipped {schedule.terms.id}", why_not)
 
 
-def _ask(overseer: Overseer, one: Repeating, result: TickResult) -> str:
-    """Why nothing was asked. Empty if something was, now or just before a crash."""
-    assert one.next_at is not None
-    nonce = new_nonce(f"schedule {one.terms.id} {one.added_at} {iso(one.next_at)}")
+def _post_request(overseer: Overseer, schedule: Repeating, result: TickResult) -> str:
+    """Post a schedule's request, or return why not. Empty if it was posted, now or just before a crash."""
+    assert schedule.next_at is not None
+    nonce = new_nonce(f"schedule {schedule.terms.id} {schedule.added_at} {iso(schedule.next_at)}")
     with overseer.ledger.reading():
-        if earlier := set(one.still_open) - set(overseer.ledger.ids("nonce = ?", nonce)):
+        if earlier := set(schedule.still_open) - set(overseer.ledger.ids("nonce = ?", nonce)):
             return f"{', '.join(sorted(earlier))} from an earlier time is still open."
     try:
-        assignment, repeated = asking.ask(overseer, one.terms, nonce, one.actor, due=one.terms.due)
+        assignment, repeated = asking.ask(overseer, schedule.terms, nonce, schedule.actor, due=schedule.terms.due)
     except Refusal as refusal:
         if refusal.is_the_machines or refusal.code == "unknown_outcome":
             raise

@@ -1,4 +1,7 @@
-"""Keeping the tick and the sweep going. apscheduler only rings; what is due is worked out afresh each time."""
+"""The daemon's loop, which runs the tick and the sweep.
+
+apscheduler only wakes the loop; what is due is worked out afresh each time.
+"""
 
 import logging
 import queue
@@ -22,13 +25,13 @@ log = logging.getLogger("coop")
 
 # Traffic is recorded at once. The rest of a tick looks at all open work, so in a burst it waits this long.
 TICK_SPACING_SECONDS = 0.5
-_RING = "ring"
-_NEWS = """SELECT 1 FROM events WHERE seq > ? AND kind NOT IN ('picked_up', 'usage_reported', 'owner_told')
+_TICK_NOW = "ring"
+_NEWS_QUERY = """SELECT 1 FROM events WHERE seq > ? AND kind NOT IN ('picked_up', 'usage_reported', 'owner_told')
 AND NOT (kind = 'heard' AND coalesce(json_extract(data, '$.verb'), '') IN ('ack', 'progress')) LIMIT 1"""
 
 
 def sweep_is_due(overseer: Overseer) -> bool:
-    """However many were missed, one is due. The first time, this only starts the count."""
+    """Return whether a sweep is due. However many were missed, only one is. The first call only starts the count."""
     with overseer.journal.reading():
         last = overseer.journal.mark("last_sweep")
     if last is None or datetime.fromisoformat(last) > overseer.now():
@@ -41,67 +44,73 @@ def sweep_is_due(overseer: Overseer) -> bool:
 
 
 class Schedule:
+    """The loop that catches up when rooms change, and runs ticks and sweeps when they are due."""
+
     def __init__(self, overseer: Overseer) -> None:
         self.after_each_tick: list[Callable[[], None]] = []
         self._overseer = overseer
-        self._news: queue.SimpleQueue[set[str] | str | None] = queue.SimpleQueue()
+        self._wakeups: queue.SimpleQueue[set[str] | str | None] = queue.SimpleQueue()
         self._scheduler = BackgroundScheduler(
             timezone="UTC", job_defaults={"misfire_grace_time": None, "coalesce": True}
         )
-        self._looked_through = 0
+        self._checked_through_seq = 0
         self._complaints = Complaints()
 
     def notice(self, rooms: set[str]) -> None:
-        """From any thread: these rooms have changed. An empty set still has the settings looked at."""
-        self._news.put(rooms)
+        """Report that these rooms have changed, from any thread. An empty set still has the settings checked."""
+        self._wakeups.put(rooms)
 
     def ring(self) -> None:
-        """From any thread: tick now."""
-        self._news.put(_RING)
+        """Request a tick now, from any thread."""
+        self._wakeups.put(_TICK_NOW)
 
     def stop(self) -> None:
-        """From any thread, or a signal handler."""
-        self._news.put(None)
+        """Stop the loop, from any thread or a signal handler."""
+        self._wakeups.put(None)
 
     def run(self) -> None:
-        """Until `stop`. Raises Refusal if the journal is swapped underneath."""
-        self._set_alarms()
+        """Run the loop until `stop` is called. Raises Refusal if the journal file is replaced meanwhile."""
+        self._set_timers()
         self._scheduler.start()
         tick_wanted, tick_not_before = True, 0.0
         try:
-            while None not in (news := drain(self._news, tick_not_before if tick_wanted else None)):
-                self._guarded("settings", self._take_up_settings)
-                rooms = {room for item in news if isinstance(item, set) for room in item}
+            while None not in (wakeups := drain(self._wakeups, tick_not_before if tick_wanted else None)):
+                self._run_logging_errors("settings", self._reload_settings)
+                rooms = {room for item in wakeups if isinstance(item, set) for room in item}
                 if rooms:
-                    self._guarded("listen", partial(catch_up, self._overseer, sorted(rooms)))
+                    self._run_logging_errors("listen", partial(catch_up, self._overseer, sorted(rooms)))
                 # A post that waited for its service makes no event when it lands, but others may be due behind it.
-                held_up = self._complaints.stands("rooms")
-                tick_wanted = tick_wanted or _RING in news or bool(rooms and (held_up or self._has_news()))
-                if tick_wanted and (_RING in news or time.monotonic() >= tick_not_before):
-                    self._guarded("tick", self._tick)
+                was_unreachable = self._complaints.stands("rooms")
+                tick_wanted = (
+                    tick_wanted or _TICK_NOW in wakeups or bool(rooms and (was_unreachable or self._has_news()))
+                )
+                if tick_wanted and (_TICK_NOW in wakeups or time.monotonic() >= tick_not_before):
+                    self._run_logging_errors("tick", self._tick)
                     tick_wanted, tick_not_before = False, time.monotonic() + TICK_SPACING_SECONDS
                     for wake in self.after_each_tick:
                         wake()
         finally:
             self._scheduler.shutdown()
 
-    def _set_alarms(self) -> None:
-        config = self._alarms_set_for = self._overseer.config
+    def _set_timers(self) -> None:
+        config = self._timers_set_for = self._overseer.config
         self._scheduler.remove_all_jobs()
-        self._scheduler.add_job(self._news.put, "interval", args=[_RING], seconds=config.tick_every.total_seconds())
-        self._scheduler.add_job(self._news.put, config.sweep.trigger(config.timezone), args=[_RING])
+        self._scheduler.add_job(
+            self._wakeups.put, "interval", args=[_TICK_NOW], seconds=config.tick_every.total_seconds()
+        )
+        self._scheduler.add_job(self._wakeups.put, config.sweep.trigger(config.timezone), args=[_TICK_NOW])
 
-    def _take_up_settings(self) -> None:
-        if self._overseer.refresh() or self._overseer.config is not self._alarms_set_for:
-            self._set_alarms()
+    def _reload_settings(self) -> None:
+        if self._overseer.refresh() or self._overseer.config is not self._timers_set_for:
+            self._set_timers()
             log.info("Took up the changed settings.")
 
     def _has_news(self) -> bool:
-        """Whether anything on record since the last tick could call for a post. A mere sign of life never does."""
+        """Return whether any event since the last look could call for a post. A mere sign of life never does."""
         with suppress(Refusal), self._overseer.journal.reading():
             head = self._overseer.journal.head().seq
-            found = self._overseer.journal.db.execute(_NEWS, (self._looked_through,)).fetchone()
-            self._looked_through = head
+            found = self._overseer.journal.db.execute(_NEWS_QUERY, (self._checked_through_seq,)).fetchone()
+            self._checked_through_seq = head
             return found is not None
         return True
 
@@ -113,12 +122,15 @@ class Schedule:
             log.info("Chased %s.", assignment_id)
         for notice in result["told"]:
             log.info("%s", notice["text"])
-        self._complaints.about("rooms", " ".join(dict.fromkeys(trouble["reason"] for trouble in result["unreachable"])))
+        self._complaints.about("rooms", " ".join(dict.fromkeys(problem["reason"] for problem in result["unreachable"])))
         if sweep_is_due(self._overseer) and sweep(self._overseer)["news"]:
             log.info("The sweep has news: qm report")
 
-    def _guarded(self, job: str, action: Callable[[], object]) -> None:
-        """A full disk or a bad edit passes, so it is logged once and the next wake tries again."""
+    def _run_logging_errors(self, job: str, action: Callable[[], object]) -> None:
+        """Run an action and log its failure once.
+
+        A full disk or a bad edit is temporary, so the next wake tries again.
+        """
         try:
             action()
             self._complaints.clear(job)

@@ -1,4 +1,4 @@
-"""Posting a later line on an assignment, in the room where it now belongs."""
+"""Post a follow-up line on an assignment, in the room where it now belongs."""
 
 from typing import NamedTuple
 
@@ -20,7 +20,7 @@ class Delivery(NamedTuple):
 
 
 def find_room(overseer: Overseer, assignment: Assignment) -> str:
-    """Its own room if the agent is still there, else the agent's home room. Raises Refusal."""
+    """Return the assignment's room if the agent is still in it, else the agent's home room. Raises Refusal."""
     member = overseer.roster.find(assignment.agent)
     try:
         if member is None or seats(overseer, assignment.room, member.nick):
@@ -33,23 +33,27 @@ def find_room(overseer: Overseer, assignment: Assignment) -> str:
 
 
 def seats(overseer: Overseer, room: str, nick: str) -> bool:
+    """Return whether `nick` is a member of the room."""
     return any(same(nick, seated) for seated in overseer.rooms.describe(room).members)
 
 
 def check_seated(overseer: Overseer, room: str, nick: str) -> str:
-    """The room's name as it is spelled, if `nick` would see a post there."""
+    """Refuse unless `nick` would see a post in the room. Return the room's name as it is spelled."""
     if not seats(overseer, room, nick):
         address = RoomFolder(overseer.home.coop, room).is_remote() and far_address(overseer.home.coop, nick)
-        mend = f"Invite {address} from your app." if address else f"Run: qm room invite {room} {nick}"
-        raise Refusal("not_a_participant", f"{nick} is not in the room {room}. Nothing was sent. {mend}")
+        fix = f"Invite {address} from your app." if address else f"Run: qm room invite {room} {nick}"
+        raise Refusal("not_a_participant", f"{nick} is not in the room {room}. Nothing was sent. {fix}")
     return overseer.rooms.describe(room).name
 
 
 def send(overseer: Overseer, assignment: Assignment, verb: str, text: str, nonce: str) -> Delivery:
-    """Raises Refusal unless the line was seen in the room. The same `nonce` never makes a second message."""
+    """Post a follow-up, after restating the request if that is needed.
+
+    Raises Refusal unless the line was seen in the room. The same `nonce` never makes a second message.
+    """
     room = find_room(overseer, assignment)
     if verb in WORK and assignment.hold and assignment.hold.verb in AT_THE_CHECK:
-        text = NOT_CLOSED + text  # To the agent's runner, its `done` had ended the matter.
+        text = NOT_CLOSED + text  # The agent's runner took the `done` to have closed the work.
     rebound = verb != "cancel" and restate(overseer, assignment, room)
     return Delivery(post_line(overseer, assignment, room, verb, text, nonce), assignment.room if rebound else None)
 
@@ -61,7 +65,7 @@ def post_cancel(overseer: Overseer, assignment: Assignment) -> None:
 
 
 def restate(overseer: Overseer, assignment: Assignment, room: str) -> bool:
-    """Post the request again, unless this is still the room that it was asked in."""
+    """Post the request again, unless it is still current in this room. Return whether it was posted."""
     with overseer.ledger.reading():
         reading = overseer.bookmarks.get(room).reading
     if same(room, assignment.room) and reading == assignment.asked.reading and not assignment.is_off_the_table:
@@ -72,6 +76,7 @@ def restate(overseer: Overseer, assignment: Assignment, room: str) -> bool:
 
 
 def request_so_far(assignment: Assignment) -> str:
+    """Return the request's text, followed by its amendments and answers."""
     changes = [
         f"{sent.verb}: {body_of(sent.message)}" for sent in assignment.sent if isinstance(sent, Amended | Answered)
     ]
@@ -81,24 +86,27 @@ def request_so_far(assignment: Assignment) -> str:
 def post_line(
     overseer: Overseer, assignment: Assignment, room: str, verb: str, text: str, nonce: str, *, to: str = ""
 ) -> Cited:
-    """To the assignee, unless `to` names another. Returns the line as the journal has it."""
-    trouble = None
+    """Post a tagged line to the assignee, or to `to` if given. Return the line as the journal has it."""
+    post_error = None
     try:
         overseer.rooms.post(room, OVERSEER, tagged(to or assignment.agent, assignment.id, verb, text), nonce)
     except Refusal as refusal:
-        trouble = refusal  # The post may have been stored all the same, so look before believing it.
+        post_error = refusal  # The post may have been stored all the same, so look before believing it.
     try:
         catch_up(overseer, [room])
     except Refusal as refusal:
-        raise trouble or unrecorded(assignment.id, f"The {verb}", refusal) from None
+        raise post_error or unrecorded(assignment.id, f"The {verb}", refusal) from None
     with overseer.ledger.reading():
         for sent in overseer.ledger.get(assignment.id).sent:
             if sent.message.nonce == nonce:
                 return sent.message
-    raise trouble or Refusal("unknown_outcome", f"The {verb} was posted, but the room {room} could not be read back.")
+    raise post_error or Refusal(
+        "unknown_outcome", f"The {verb} was posted, but the room {room} could not be read back."
+    )
 
 
 def unrecorded(assignment_id: str, what: str, cause: Refusal) -> Refusal:
+    """Build the refusal for a line that was posted but could not be recorded."""
     return Refusal(
         "unknown_outcome",
         f"{what} for {assignment_id} was posted, but is not in the journal yet. {cause.reason} "

@@ -1,4 +1,4 @@
-"""The sweep: a report of everything that stands, kept and announced only if it holds news."""
+"""The sweep: a report on the state of all work, which is stored and announced only if it contains news."""
 
 from datetime import datetime, timedelta
 from itertools import islice
@@ -25,15 +25,16 @@ _NOT_NEWS = ""
 
 
 def sweep(overseer: Overseer) -> dict[str, Any]:
+    """Catch up and build the report. If it has news, record it and tell the owner."""
     with overseer.home.lock("tick"):
         observation = catch_up(overseer)
         with overseer.ledger.writing():
             last = overseer.journal.latest(Swept)
-            report = _draw_up(overseer, observation, last)
+            report = _build_report(overseer, observation, last)
             known = _keys(last.data) if last else set()
             # A room that has come back is news too: otherwise its next outage would pass as the same one.
-            mended = any(key.startswith("unreachable ") for key in known - _keys(report))
-            if news := bool(_keys(report) - known) or mended:
+            recovered = any(key.startswith("unreachable ") for key in known - _keys(report))
+            if news := bool(_keys(report) - known) or recovered:
                 overseer.ledger.record(None, OVERSEER, report)
                 start_counting_afresh(overseer)
             overseer.journal.set_mark("last_sweep", iso(observation.at))
@@ -48,13 +49,13 @@ def sweep(overseer: Overseer) -> dict[str, Any]:
 
 
 def earlier_reports(overseer: Overseer, most: int) -> list[dict[str, Any]]:
-    """Newest first. Empty if no sweep has had news yet."""
+    """Return up to `most` stored reports, newest first. Empty if no sweep has had news yet."""
     journal = overseer.journal
     with journal.reading():
         events = list(islice(journal.home_events(Swept, newest_first=True), most))
         return [
-            {"at": one.at, "news": True, **one.data.model_dump(), "head": str(journal.anchor_at(one.seq))}
-            for one in events
+            {"at": event.at, "news": True, **event.data.model_dump(), "head": str(journal.anchor_at(event.seq))}
+            for event in events
         ]
 
 
@@ -67,24 +68,24 @@ def _unreachable(room: str, code: str, reason: str) -> ReportItem:
     return ReportItem(key=f"unreachable {room} {code}", text=reason)
 
 
-def _draw_up(overseer: Overseer, observation: Observation, last: Event | None) -> Swept:
+def _build_report(overseer: Overseer, observation: Observation, last: Event | None) -> Swept:
     ledger, after_seq = overseer.ledger, last.seq if last else 0
     sections: dict[str, list[ReportItem]] = {"needs_you": [], "late": [], "open": []}
-    waiting = needs(overseer)
-    for need in waiting:
+    owner_needs = needs(overseer)
+    for need in owner_needs:
         if not need.id.startswith("a-") or need.kind == "stranded":
             sections["needs_you"].append(
                 ReportItem(key=need.key, id=need.id, agent=need.agent, text=need.text, next_step=need.command)
             )
     for assignment in ledger.where(OPEN):
         section, item = _open_item(overseer, observation, assignment)
-        if item.key.startswith("held ") and assignment.id not in {need.id for need in waiting}:
+        if item.key.startswith("held ") and assignment.id not in {need.id for need in owner_needs}:
             if assignment.id in {question.asked.about for question in standing_questions(overseer)}:
-                continue  # Its question stands for it.
+                continue  # Its question is listed instead.
             section, item = "open", item.model_copy(update={"key": _NOT_NEWS, "text": f"{item.text} (set aside)"})
         sections[section].append(item)
     finished = ledger.where("closed_seq > ?", after_seq, order=f"closed_seq DESC LIMIT {MOST_LISTED}")
-    loose = ledger.loose_words(None, after_seq)
+    unattributed = ledger.loose_words(None, after_seq)
     home_news = sorted(
         event for kind in (GapNoticed, RoomReset) for event in overseer.journal.home_events(kind, after_seq)
     )
@@ -95,7 +96,7 @@ def _draw_up(overseer: Overseer, observation: Observation, last: Event | None) -
         notes.append(ReportItem(key=_NOT_NEWS, text=traffic, next_step="qm search WORDS"))
     for total, what, command in (
         (ledger.count("closed_seq > ?", after_seq), "finished", "qm assignments --all"),
-        (len(loose), "unattributed", "qm journal log --kind unattributed"),
+        (len(unattributed), "unattributed", "qm journal log --kind unattributed"),
     ):
         if total > MOST_LISTED:
             notes.append(
@@ -108,12 +109,14 @@ def _draw_up(overseer: Overseer, observation: Observation, last: Event | None) -
     return Swept(
         since=last.at if last else None,
         **sections,
-        finished=[_item(overseer, one, f"closed {one.id}", observation.at) for one in reversed(finished)],
+        finished=[
+            _item(overseer, assignment, f"closed {assignment.id}", observation.at) for assignment in reversed(finished)
+        ],
         unattributed=[
             ReportItem(key=f"loose {seq}", agent=said.nick, text=one_line(body_of(said), 200), message=said.citation)
-            for seq, said in loose[-MOST_LISTED:]
+            for seq, said in unattributed[-MOST_LISTED:]
         ],
-        unreachable=[_unreachable(**trouble) for trouble in observation.unreachable],
+        unreachable=[_unreachable(**problem) for problem in observation.unreachable],
         notes=notes,
     )
 

@@ -1,4 +1,4 @@
-"""One tick: read the rooms, then do what has fallen due."""
+"""Run one tick: read the rooms, then do what has fallen due."""
 
 from datetime import datetime
 
@@ -30,7 +30,7 @@ _DUTIES = {
 def tick(overseer: Overseer) -> TickResult:
     with overseer.home.lock("tick"):
         settle_newcomers(overseer.home.coop, overseer.roster)
-        noticed = _note_the_time(overseer)
+        noticed = _record_tick_time(overseer)
         observation = catch_up(overseer)
         result: TickResult = {
             "ok": True,
@@ -42,7 +42,7 @@ def tick(overseer: Overseer) -> TickResult:
             "not_notified": [],
             "unreachable": observation.unreachable,
         }
-        _move_things_on(overseer, observation, result)
+        _run_duties(overseer, observation, result)
         if observation.saw(DESK):
             try:
                 result["told"] += notices.tell_home_news(overseer)
@@ -55,7 +55,9 @@ def tick(overseer: Overseer) -> TickResult:
         with overseer.ledger.reading():
             gap = _latest_gap(overseer)
             assignments = overseer.ledger.where(OPEN) + overseer.ledger.where("owed = 1")
-            asking = {one.id for one in assignments if questions.speaks_for_hold(overseer.journal, one)}
+            covered_by_question = {
+                assignment.id for assignment in assignments if questions.speaks_for_hold(overseer.journal, assignment)
+            }
         for assignment in assignments:
             if handing.is_to_pass(overseer, assignment):
                 try:
@@ -70,13 +72,13 @@ def tick(overseer: Overseer) -> TickResult:
                 except Refusal as refusal:
                     observation.failed(room, refusal)
             for action in decide(assignment, overseer.now(), gap, room_was_read=observation.saw(assignment.room)):
-                if not (action.what == "blocked" and assignment.id in asking):
+                if not (action.what == "blocked" and assignment.id in covered_by_question):
                     _act(overseer, observation, assignment, action, result)
         return result
 
 
-def _move_things_on(overseer: Overseer, observation: Observation, result: TickResult) -> None:
-    """One duty's trouble holds up no other, and the next tick tries again."""
+def _run_duties(overseer: Overseer, observation: Observation, result: TickResult) -> None:
+    """Run each periodic duty. One that fails does not stop the others, and the next tick tries it again."""
     if overseer.coop_missing:
         return
     for name, duty in _DUTIES.items():
@@ -88,15 +90,18 @@ def _move_things_on(overseer: Overseer, observation: Observation, result: TickRe
             observation.failed(name, refusal)
 
 
-def _note_the_time(overseer: Overseer) -> Gap | None:
-    """Record a gap, if there was one while work was open. The time of a tick is a mark, not an event."""
+def _record_tick_time(overseer: Overseer) -> Gap | None:
+    """Store the time of this tick, and record a gap if there was one while work was open.
+
+    The time of a tick is a mark, not an event.
+    """
     now, ledger = overseer.now(), overseer.ledger
     with ledger.writing():
         last_tick = overseer.last_tick()
         overseer.journal.set_mark("last_tick", iso(now))
         if not last_tick or now - last_tick <= overseer.config.gap_after:
             return None
-        since = max(last_tick, min((one.opened_at for one in ledger.where(OPEN)), default=now))
+        since = max(last_tick, min((assignment.opened_at for assignment in ledger.where(OPEN)), default=now))
         if now - since <= overseer.config.gap_after:
             return None
         event = ledger.record(None, OVERSEER, GapNoticed(since=iso(since)))
@@ -111,12 +116,18 @@ def _latest_gap(overseer: Overseer) -> Gap | None:
 
 
 def _room_to_restate_in(overseer: Overseer, observation: Observation, assignment: Assignment) -> str | None:
-    """Where nothing else would ever bring it up: the request was lost unread, or its agent has moved on."""
+    """Return the room in which to post the request again, if any.
+
+    That is needed where nothing else would ever bring it up: the request was lost unread, or its agent has moved on.
+    """
     member = overseer.roster.find(assignment.agent)
     if assignment.closed or (assignment.agent and not member):
         return None
     if not observation.saw(assignment.room):
-        gone = any((one["room"], one["code"]) == (assignment.room, "room_missing") for one in observation.unreachable)
+        gone = any(
+            (problem["room"], problem["code"]) == (assignment.room, "room_missing")
+            for problem in observation.unreachable
+        )
         return observation.read.get(member.room.lower()) if gone and member else None
     if assignment.is_off_the_table:
         return assignment.room
@@ -130,10 +141,10 @@ def _room_to_restate_in(overseer: Overseer, observation: Observation, assignment
 def _act(
     overseer: Overseer, observation: Observation, assignment: Assignment, action: Action, result: TickResult
 ) -> None:
-    """Whatever can't be posted now stays due, and the next tick tries again."""
+    """Carry out one action. Whatever can't be posted now stays due, and the next tick tries again."""
     room = assignment.room if action.what in _FOR_THE_AGENT else DESK
-    if any(trouble["room"] in (room, "*") for trouble in observation.unreachable):
-        _buzz_ahead(overseer, observation, assignment, action)
+    if any(problem["room"] in (room, "*") for problem in observation.unreachable):
+        _push_if_desk_down(overseer, observation, assignment, action)
         return
     try:
         if action.what == "chase":
@@ -155,9 +166,9 @@ def _act(
             result["told"].append(notices.tell_about(overseer, assignment, action))
     except Refusal as refusal:
         observation.failed(room, refusal)
-        _buzz_ahead(overseer, observation, assignment, action)
+        _push_if_desk_down(overseer, observation, assignment, action)
 
 
-def _buzz_ahead(overseer: Overseer, observation: Observation, assignment: Assignment, action: Action) -> None:
+def _push_if_desk_down(overseer: Overseer, observation: Observation, assignment: Assignment, action: Action) -> None:
     if action.what not in _FOR_THE_AGENT and ahead.is_wanted(overseer, observation):
         notices.buzz_about(overseer, assignment, action)

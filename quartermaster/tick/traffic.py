@@ -1,4 +1,4 @@
-"""Counting the talk between agents, which the journal does not copy. The counts are marks, so they make no news."""
+"""Count the messages between agents, which the journal does not copy. The counts are marks, so they make no news."""
 
 from contextlib import suppress
 from datetime import datetime
@@ -26,10 +26,10 @@ def _kind(roster: Roster, message: Message) -> str:
 def count(overseer: Overseer, messages: list[Message]) -> None:
     kinds = [_kind(overseer.roster, message) for message in messages]
     for kind in filter(None, set(kinds)):
-        overseer.journal.set_mark(f"talk {kind}", _so_far(overseer, kind) + kinds.count(kind))
+        overseer.journal.set_mark(f"talk {kind}", _stored_count(overseer, kind) + kinds.count(kind))
 
 
-def _so_far(overseer: Overseer, kind: str) -> int:
+def _stored_count(overseer: Overseer, kind: str) -> int:
     return int(overseer.journal.mark(f"talk {kind}") or 0)
 
 
@@ -39,8 +39,8 @@ def start_counting_afresh(overseer: Overseer) -> None:
 
 
 def talk_since(overseer: Overseer, last_report: Event | None) -> str:
-    """Empty if there has been none."""
-    counts = {"room line": _so_far(overseer, "lines"), "letter": _so_far(overseer, "letters")}
+    """Summarise the traffic between agents since the last report. Empty if there has been none."""
+    counts = {"room line": _stored_count(overseer, "lines"), "letter": _stored_count(overseer, "letters")}
     root, owner, for_the_owner = overseer.home.coop, overseer.config.owner, 0
     with suppress(OSError):
         for_the_owner = len(list(letters.received(root, owner, ("in_transit",))))

@@ -1,1 +1,1 @@
-"""The six tools, a file each, and the registry through which every face calls them."""
+"""The six tools, a file each, and the registry through which every interface calls them."""

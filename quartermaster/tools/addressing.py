@@ -1,4 +1,4 @@
-"""Who a name means. It resolves whole or is refused; nothing is guessed."""
+"""Resolve a typed name to an agent or a team. It matches exactly or is refused; nothing is guessed."""
 
 import re
 from collections import Counter
@@ -9,9 +9,9 @@ from quartermaster.overseer import Overseer
 
 
 def resolve(overseer: Overseer, name: str) -> tuple[str, str]:
-    """The agent and the room to ask it in: by exact nick, else by a whole word of one room's name.
+    """Return the agent and the room to ask it in: by exact nick, else by a whole word of one room's name.
 
-    The agent is empty for a room of several, whose team settles who takes the work.
+    The agent is empty for a room of several, whose team decides who takes the work.
     """
     if overseer.coop_missing:
         raise overseer.coop_missing

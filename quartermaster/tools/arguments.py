@@ -1,4 +1,4 @@
-"""What the tools' arguments have in common."""
+"""The base model, field types and validation that the tools' arguments share."""
 
 from collections.abc import Mapping
 from typing import Annotated, TypeVar
@@ -25,7 +25,7 @@ A = TypeVar("A", bound=ToolArguments)
 
 
 def validated(model: type[A], given: Mapping[str, object]) -> A:
-    """None stands for an argument left out."""
+    """Validate a tool's arguments, or raise Refusal. None stands for an argument left out."""
     try:
         return model.model_validate({name: value for name, value in given.items() if value is not None})
     except ValidationError as error:

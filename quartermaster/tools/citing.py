@@ -1,4 +1,4 @@
-"""Turning a citation into the stored message that it names."""
+"""Resolve a citation to the stored message that it names."""
 
 import re
 
@@ -13,7 +13,10 @@ _CITATION = rf"({NAME}):([0-9]{{1,12}})(@[0-9a-f]+)?"
 
 
 def resolve(overseer: Overseer, assignment: Assignment, citation: str) -> tuple[Cited, int]:
-    """The message, and the journal's last seq before it was first seen. A repeat resolves to its original."""
+    """Return the cited message, and the journal's last seq before it was first seen.
+
+    A repeat resolves to its original.
+    """
     match = re.fullmatch(_CITATION, citation.strip())
     if not match:
         raise Refusal(
@@ -35,7 +38,7 @@ def resolve(overseer: Overseer, assignment: Assignment, citation: str) -> tuple[
 
 
 def _from_journal(overseer: Overseer, assignment: Assignment, citation: str) -> tuple[Cited, int] | None:
-    """A full citation still names its message after the room has lost it, if the journal has the copy."""
+    """Find the journal's copy of a message, so that a full citation still works after the room has lost it."""
     with overseer.ledger.reading():
         for event in overseer.journal.select(
             "(stream = ?1 AND kind IN ('heard', 'closed')) OR seq = (SELECT seq FROM loose_words WHERE citation = ?2)",

@@ -1,4 +1,4 @@
-"""The `close_assignment` tool."""
+"""The `close_assignment` tool: close an assignment on a stored message."""
 
 from typing import Literal
 
@@ -56,7 +56,7 @@ def run(overseer: Overseer, arguments: Arguments) -> CloseResult:
                 reason = f"Only its check, {assignment.terms.check}, or the owner closes {assignment.id} as done."
                 raise Refusal("check_pending", reason)
             judged = True
-        # Positions in different rooms don't compare, so there the order in which we saw them settles it.
+        # Positions in different rooms don't compare, so there the order in which we saw them decides.
         if arguments.outcome == "cancelled" and seen_after_seq < next(ledger.events_of(assignment.id)).seq:
             if not assignment.terms.recovered or message.at < assignment.terms.message.at:
                 raise Refusal("before_request", f"{message.place} was said before {assignment.id} was asked.")

@@ -1,4 +1,4 @@
-"""The `delegate` tool."""
+"""The `delegate` tool: post a request and open its assignment, or defer it until other work is done."""
 
 from dataclasses import asdict, dataclass
 from typing import Any
@@ -41,35 +41,38 @@ class Arguments(ToolArguments):
 
 @dataclass(frozen=True)
 class OwnersTerms:
-    """What only the owner's own commands add. None of it is an argument of the tool, so no model can supply it."""
+    """The terms that only the owner's own commands add. None is an argument of the tool, so no model can supply it."""
 
     redo_of: str | None = None
     check: str | None = None
     value: int | None = None
 
 
-def terms_for(overseer: Overseer, arguments: Arguments, more: OwnersTerms) -> Terms:
-    """Refuses whatever would be refused later, as far as can be told now."""
+def terms_for(overseer: Overseer, arguments: Arguments, owners_terms: OwnersTerms) -> Terms:
+    """Build a request's terms. Refuses whatever would be refused later, as far as can be told now."""
     check_text(arguments.request, "request")
     settle_newcomers(overseer.home.coop, overseer.roster)
     catch_up(overseer)
     nick, room = resolve(overseer, arguments.agent)
-    if more.check is not None and more.check not in (checks := overseer.config.checks):
-        hint = nearest(more.check, checks) or f" Under [checks] in {overseer.home.config}: {listed(checks) or 'none'}."
-        raise Refusal("unknown_check", f'There is no check "{more.check[:60]}". Nothing was sent.{hint}')
-    if more.value:
+    if owners_terms.check is not None and owners_terms.check not in (checks := overseer.config.checks):
+        hint = (
+            nearest(owners_terms.check, checks)
+            or f" Under [checks] in {overseer.home.config}: {listed(checks) or 'none'}."
+        )
+        raise Refusal("unknown_check", f'There is no check "{owners_terms.check[:60]}". Nothing was sent.{hint}')
+    if owners_terms.value:
         check_on(read_book(overseer.journal))
     source = "delegation" if arguments.expect_minutes else None
     given = arguments.model_dump(include={"request", "key", "expect_minutes"})
-    return Terms(agent=nick, room=room, expect_source=source, **given, **asdict(more))
+    return Terms(agent=nick, room=room, expect_source=source, **given, **asdict(owners_terms))
 
 
 def _nonce(arguments: Arguments) -> str:
     return new_nonce(arguments.key and f"delegate {arguments.key}")
 
 
-def run(overseer: Overseer, arguments: Arguments, more: OwnersTerms | None = None) -> DelegateResult:
-    terms = terms_for(overseer, arguments, more or OwnersTerms())
+def run(overseer: Overseer, arguments: Arguments, owners_terms: OwnersTerms | None = None) -> DelegateResult:
+    terms = terms_for(overseer, arguments, owners_terms or OwnersTerms())
     with overseer.ledger.reading():
         for id in overseer.ledger.ids("nonce = ? AND waiting = 1", _nonce(arguments)):
             raise Refusal(
@@ -79,9 +82,12 @@ def run(overseer: Overseer, arguments: Arguments, more: OwnersTerms | None = Non
     return _result(overseer, assignment, repeated=repeated)
 
 
-def run_after(overseer: Overseer, arguments: Arguments, more: OwnersTerms, after: str) -> dict[str, Any]:
-    """Hold the request until `after` is done. If it is already, this is the result of `run`; else a waiting row."""
-    terms, ledger = terms_for(overseer, arguments, more), overseer.ledger
+def run_after(overseer: Overseer, arguments: Arguments, owners_terms: OwnersTerms, after: str) -> dict[str, Any]:
+    """Defer the request until `after` is done, and return its row.
+
+    If `after` is done already, return what `run` does.
+    """
+    terms, ledger = terms_for(overseer, arguments, owners_terms), overseer.ledger
     with ledger.reading():
         earlier = None if waiting.find(ledger, after) else ledger.get(after)
         is_retry = bool(ledger.ids("nonce = ?", _nonce(arguments)))
@@ -93,12 +99,12 @@ def run_after(overseer: Overseer, arguments: Arguments, more: OwnersTerms, after
     terms = terms.model_copy(update={"after": canonical_id(after)})
     id, repeated = asking.defer(overseer, terms, _nonce(arguments), arguments.due)
     with ledger.reading():
-        held = waiting.find(ledger, id)
-    if held and not held.is_ready:
+        deferred = waiting.find(ledger, id)
+    if deferred and not deferred.is_ready:
         note = {"note": text} if (text := far.check_warning(overseer, terms.check, terms.agent, terms.room)) else {}
-        return {"ok": True, **held.row(), "state": "waiting", "repeated": repeated, **note}
-    if held:
-        chains.release(overseer, held)
+        return {"ok": True, **deferred.row(), "state": "waiting", "repeated": repeated, **note}
+    if deferred:
+        chains.release(overseer, deferred)
     with ledger.reading():
         return dict(_result(overseer, ledger.get(id), repeated=repeated))
 

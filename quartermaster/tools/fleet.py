@@ -1,4 +1,4 @@
-"""The `fleet` tool."""
+"""The `fleet` tool: list the agents and rooms."""
 
 import os
 from contextlib import suppress
@@ -60,8 +60,8 @@ def _edges(overseer: Overseer, observation: Observation) -> list[EdgeRow]:
     from coop_substrate.mesh.overview import edges
 
     found = edges(overseer.home.coop)
-    for trouble in found["unreadable"]:
-        observation.failed(f"(mesh) {trouble['what']}", Refusal(trouble["code"], trouble["reason"]))
+    for problem in found["unreadable"]:
+        observation.failed(f"(mesh) {problem['what']}", Refusal(problem["code"], problem["reason"]))
     return [cast(EdgeRow, {name: row[name] for name in EdgeRow.__annotations__}) for row in found["edges"]]
 
 

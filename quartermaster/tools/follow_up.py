@@ -1,4 +1,4 @@
-"""The `follow_up` tool."""
+"""The `follow_up` tool: answer, chase or amend an open assignment."""
 
 from pydantic import Field
 
@@ -37,10 +37,10 @@ def run(overseer: Overseer, arguments: Arguments, owners_answer: bool = False) -
     catch_up(overseer)
     ledger = overseer.ledger
     with ledger.reading():
-        held = waiting.find(ledger, arguments.id)
-    if held and held.needs_owner:
+        deferred = waiting.find(ledger, arguments.id)
+    if deferred and deferred.needs_owner:
         speaker = "overseer" if overseer.acting_as else "owner"
-        asked = chains.release(overseer, held, f"The {speaker} adds: {arguments.text}")
+        asked = chains.release(overseer, deferred, f"The {speaker} adds: {arguments.text}")
         return _result(asked, "request", asked.asked, repeated=False)
     with ledger.reading():
         assignment = ledger.get(arguments.id)

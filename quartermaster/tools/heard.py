@@ -1,4 +1,4 @@
-"""The `heard` tool."""
+"""The `heard` tool: attribute a message to an assignment."""
 
 from quartermaster import rules
 from quartermaster.journal.events import Closed, Heard
@@ -30,7 +30,8 @@ def run(overseer: Overseer, arguments: Arguments) -> HeardResult:
             event.data.message for event in ledger.events_of(assignment.id) if isinstance(event.data, Heard | Closed)
         ]
         repeated = any(
-            (one.room, one.reading, one.line) == (message.room, message.reading, message.line) for one in counted
+            (earlier.room, earlier.reading, earlier.line) == (message.room, message.reading, message.line)
+            for earlier in counted
         )
         if not repeated:
             ledger.record(assignment.id, overseer.actor, Heard(message=message, judged_by=overseer.actor))

@@ -1,4 +1,4 @@
-"""What the owner does with karma: fund it, pay costs from the operational pool, and ship a unit."""
+"""The owner's karma commands: fund it, pay costs from the operational pool, and ship a unit of work."""
 
 import re
 
@@ -13,7 +13,7 @@ from quartermaster.tick.listen import catch_up
 
 
 def _record(overseer: Overseer, book: Book, moved: KarmaMoved) -> dict[str, object]:
-    """The same key with the same terms is a retry, and changes nothing."""
+    """Record a karma move and return the result. The same key with the same terms is a retry, and changes nothing."""
     earlier = book.keys.get(moved.key or "")
     same_unit = earlier and moved.why == "shipped" and (earlier.value, earlier.agents) == (moved.value, moved.agents)
     if not (repeated := bool(earlier == moved or same_unit)):
@@ -43,7 +43,7 @@ def pay_cost(overseer: Overseer, amount: int, purpose: str, key: str | None) -> 
 
 
 def ship(overseer: Overseer, unit: str, value: int, contributors: list[str]) -> dict[str, object]:
-    """A unit is paid once, by its name."""
+    """Pay the contributors of a unit of work. A unit is paid once, by its name."""
     catch_up(overseer)
     nicks = [overseer.roster.agent(nick.removeprefix("@"), "Nothing was paid.").nick for nick in contributors]
     if not (unit := unit_name(unit)):
@@ -51,10 +51,10 @@ def ship(overseer: Overseer, unit: str, value: int, contributors: list[str]) -> 
     with overseer.ledger.writing():
         check_on(book := read_book(overseer.journal))
         if re.fullmatch(r"a-\d+", unit):
-            work = overseer.ledger.get(unit)
-            if not work.closed or work.closed.outcome != "done":
+            assignment = overseer.ledger.get(unit)
+            if not assignment.closed or assignment.closed.outcome != "done":
                 raise Refusal("still_open", f"{unit} has not ended done, so it has shipped nothing. Nothing was paid.")
-            nicks = nicks or [work.agent, *work.worked_on_by]
+            nicks = nicks or [assignment.agent, *assignment.worked_on_by]
         if not nicks:
             raise Refusal("bad_argument", "Name the contributors with --by. Nothing was paid.")
         return _record(overseer, book, shares.shipping(book, unit, value, overseer.config.karma.percent, nicks))

@@ -1,4 +1,4 @@
-"""What the owner does in one step, built from the six tools: accept, cancel, reassign and redo."""
+"""The owner's one-step commands on assignments, built from the six tools: accept, cancel, reassign and redo."""
 
 from coop_substrate.errors import Refusal
 from coop_substrate.names import DESK, same
@@ -22,11 +22,11 @@ def _close(overseer: Overseer, assignment_id: str, message: str, outcome: str, s
 
 
 def accept(overseer: Overseer, id: str, outcome: str = "done", summary: str | None = None) -> CloseResult:
-    """Close on the agent's latest prose about this assignment."""
+    """Close an assignment on the agent's latest prose about it."""
     catch_up(overseer)
     with overseer.ledger.reading():
         assignment = overseer.ledger.get_open(id)
-        loose = [said for _, said in overseer.ledger.loose_words(assignment.agent, assignment.opened_seq)]
+        unattributed = [said for _, said in overseer.ledger.loose_words(assignment.agent, assignment.opened_seq)]
     if assignment.hold and assignment.hold.verb in AT_THE_CHECK:
         return _close(overseer, assignment.id, assignment.hold.message.citation, outcome, summary)
     if prose := assignment.last_prose:
@@ -38,26 +38,26 @@ def accept(overseer: Overseer, id: str, outcome: str = "done", summary: str | No
             )
         return _close(overseer, assignment.id, prose.citation, outcome, summary)
     reason = f"{assignment.party} has said nothing in prose about {assignment.id}, so there is nothing to accept."
-    if loose := [said for said in loose if same(said.room, assignment.room)]:
+    if unattributed := [said for said in unattributed if same(said.room, assignment.room)]:
         reason += (
-            f' It did say "{one_line(body_of(loose[-1]))}" without saying of what. '
-            f"If that is about this: qm close {assignment.id} --message {loose[-1].place}"
+            f' It did say "{one_line(body_of(unattributed[-1]))}" without saying of what. '
+            f"If that is about this: qm close {assignment.id} --message {unattributed[-1].place}"
         )
     raise Refusal("nothing_to_accept", reason)
 
 
 def cancel(overseer: Overseer, id: str, summary: str | None = None) -> CloseResult:
-    """Post the owner's word at the desk, and close on it."""
+    """Post the owner's `/cancel` at the desk, and close the assignment on that line."""
     if len(summary or "") > close_assignment.MOST_SUMMARY_CHARACTERS:  # The line, once posted, cancels by itself.
         raise Refusal("too_long", "The reason is over 2,000 characters. Nothing was cancelled.")
     catch_up(overseer)
     with overseer.ledger.reading():
-        held = waiting.find(overseer.ledger, id)
-        id = held.id if held else overseer.ledger.get_open(id).id
+        deferred = waiting.find(overseer.ledger, id)
+        id = deferred.id if deferred else overseer.ledger.get_open(id).id
     line = overseer.rooms.post(DESK, overseer.config.owner, f"/cancel {id} {summary or ''}".strip(), new_nonce())
     catch_up(overseer, [DESK])
     with overseer.ledger.reading():
-        for event in overseer.ledger.events_of(id) if held else ():
+        for event in overseer.ledger.events_of(id) if deferred else ():
             if isinstance(event.data, Dropped):
                 evidence = event.data.message.citation
                 return {
@@ -68,12 +68,12 @@ def cancel(overseer: Overseer, id: str, summary: str | None = None) -> CloseResu
                     "judged_by": event.actor,
                     "repeated": False,
                 }
-    # The listener closes on that line, so a crash from here on loses nothing. The tool then tells the agent.
+    # Catch-up closes on that line, so a crash from here on loses nothing. The tool then tells the agent.
     return _close(overseer, id, f"{DESK}:{line}", "cancelled", summary) | {"repeated": False}
 
 
 def reassign(overseer: Overseer, id: str, agent: str) -> dict[str, object]:
-    """Post the owner's word at the desk, and pass the work on with its thread."""
+    """Post the owner's `/reassign` at the desk, and hand the work over with its thread."""
     catch_up(overseer)
     with overseer.ledger.reading():
         before = overseer.ledger.get_open(id)

@@ -1,4 +1,4 @@
-"""The one list of tools. The CLI, MCP, the web desk and the Python API are faces over it."""
+"""The one list of tools. The CLI, MCP, the web desk and the Python API are interfaces over it."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -23,6 +23,9 @@ TOOLS = {
 
 
 def call(overseer: Overseer, name: str, given: Mapping[str, object]) -> Any:
-    """The tool's result. Raises Refusal or OSError; each face turns those into its own kind of no."""
+    """Validate the arguments, run a tool and return its result.
+
+    Raises Refusal or OSError, which each interface reports in its own way.
+    """
     tool = TOOLS[name]
     return tool.run(overseer, validated(tool.arguments, given))
