@@ -42,12 +42,16 @@ def options(
     spend_per_day: Annotated[float | None, _option("USD", "Its own cap; 0 removes it.")] = None,
     tmux: Annotated[str | None, _option("TARGET", "Its tmux pane, for the web desk to show.")] = None,
 ) -> None:
-    """Only its signature is used."""
+    """Declare the shared options. Only the signature is used: see `frame.command`."""
 
 
 def as_changes(home: Home, given: dict[str, Any], allowed_so_far: tuple[str, ...] = ()) -> dict[str, object]:
-    """The options that were given, as coop.toml holds them. An empty value stands for a removal."""
-    changes = {key: well_formed(one) if isinstance(one, str) else one for key, one in given.items() if one is not None}
+    """Convert the given options to the values that coop.toml stores. An empty value removes a setting."""
+    changes = {
+        key: well_formed(value) if isinstance(value, str) else value
+        for key, value in given.items()
+        if value is not None
+    }
     if changes.get("dir"):
         folder = Path(os.path.abspath(os.path.expanduser(changes["dir"])))
         if not folder.is_dir():

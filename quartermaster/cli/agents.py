@@ -1,4 +1,4 @@
-"""`qm agent`."""
+"""`qm agent`: adding, changing, listing, showing and removing agents."""
 
 import os
 import shlex
@@ -41,7 +41,7 @@ def add(
     else:
         how = f'You start it: see `qm agent attach`, or in its shell run\n  eval "$(qm agent env {member.nick})"'
     call.answer(view.details(overseer, member), f"Added {member.nick}, in the room {member.room}. {how}")
-    if team := [one for one in overseer.roster.residents(nick) if not same(one, nick)]:
+    if team := [resident for resident in overseer.roster.residents(nick) if not same(resident, nick)]:
         remark(
             f"{nick} was the room of {listed(team)}. `qm delegate {nick}` now asks this agent, and not that team. "
             f"To undo that: qm agent remove {nick}"
@@ -62,7 +62,7 @@ def set_(call: Call, nick: Nick, **given: Any) -> None:
     if given["command"] and not given["runtime"] and not before.launched:
         given["runtime"] = "command"
     if given["runtime"] not in (None, before.runtime):
-        # Another kind of agent has another program, and its runner must not take closed work for new.
+        # Clear the old runtime's settings, and mark closed work so that the new runner does not start it again.
         given |= {
             name: given[name] or "" for name in ("command", "model", "args", "permission_mode") if getattr(before, name)
         }
@@ -90,10 +90,12 @@ def tick(
     from coop_substrate.rooms.stamp import new_nonce
 
     overseer = call.as_owner()
-    member, words = overseer.roster.agent(nick), f"start {every}" if action == "start" else "stop"
-    if read_tick(words):
+    member, tick_arguments = overseer.roster.agent(nick), f"start {every}" if action == "start" else "stop"
+    if read_tick(tick_arguments):
         member.check_can_tick()
-    line = overseer.rooms.post(member.room, overseer.config.owner, f"@{member.nick} /tick {words}", new_nonce())
+    line = overseer.rooms.post(
+        member.room, overseer.config.owner, f"@{member.nick} /tick {tick_arguments}", new_nonce()
+    )
     said = (
         f"{member.nick} is woken every {every}." if action == "start" else f"{member.nick}'s standing tick is stopped."
     )
@@ -117,22 +119,23 @@ def show(call: Call, nick: Nick) -> None:
     from quartermaster.views import agent as view
     from quartermaster.wording import usage_in_words
 
-    def show_it(details: Any) -> None:
+    def show_details(details: Any) -> None:
         heading(details["nick"])
         shown = {
             name: value for name, value in details.items() if name not in ("ok", "nick", "note", "open_assignments")
         }
         shown["mesh"] = "\n".join(
-            f"{one['topology']}: {one_line(one['role'] or 'no role', 200)}; {one['rating']}" for one in details["mesh"]
+            f"{seat['topology']}: {one_line(seat['role'] or 'no role', 200)}; {seat['rating']}"
+            for seat in details["mesh"]
         )
         shown["presence"] = details["presence"] and presence_in_words(details)
         shown["usage"] = details["usage"] and usage_in_words(details["usage"])
-        words = {name: ", ".join(value) if isinstance(value, list) else value for name, value in shown.items()}
+        texts = {name: ", ".join(value) if isinstance(value, list) else value for name, value in shown.items()}
         table(
             (),
             [
                 (name.replace("_", " "), "yes" if value is True else str(value))
-                for name, value in words.items()
+                for name, value in texts.items()
                 if value
             ],
         )
@@ -141,7 +144,8 @@ def show(call: Call, nick: Nick) -> None:
     caught_up(overseer)
     member = overseer.roster.agent(nick)
     call.answer(
-        view.details(overseer, member) | {"mesh": overview.agent(overseer.home.coop, member.nick)["seats"]}, show_it
+        view.details(overseer, member) | {"mesh": overview.agent(overseer.home.coop, member.nick)["seats"]},
+        show_details,
     )
 
 

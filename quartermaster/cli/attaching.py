@@ -1,4 +1,4 @@
-"""`qm agent attach` and `qm agent detach`."""
+"""`qm agent attach` and `qm agent detach`: installing and removing the hooks of a terminal agent."""
 
 import os
 import sys
@@ -17,13 +17,14 @@ if TYPE_CHECKING:
 
 app = group("")
 
-_NEXT = {
+_NEXT_STEP = {
     "claude": "Start claude in that folder, or restart it there (`claude --continue` keeps the conversation).",
     "codex": "Start codex in that folder and trust the hooks when it asks. It can be woken after its first prompt.",
 }
 
 
 def _preview(plan: "Plan") -> str:
+    """Format the planned changes to the project's settings files as a diff."""
     lines = []
     for change in plan.changes:
         lines.append(f"{change.path}{' (new)' if change.before is None else ''}")
@@ -89,10 +90,10 @@ def attach(
         "nick": nick,
         "to": cli,
         "dir": folder,
-        "changed": [one.path for one in plan.changes],
+        "changed": [change.path for change in plan.changes],
         "preview": _preview(plan),
     }
-    call.answer(result, f"{nick} is attached to {cli} in {folder}.\n{_NEXT[cli]}")
+    call.answer(result, f"{nick} is attached to {cli} in {folder}.\n{_NEXT_STEP[cli]}")
 
 
 @command(app, "detach", "qm agent detach coder")

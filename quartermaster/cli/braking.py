@@ -1,4 +1,4 @@
-"""`qm pause` and `qm resume`."""
+"""`qm pause` and `qm resume`: stopping and restarting new turns, for one agent or all."""
 
 from typing import Annotated
 
@@ -9,18 +9,18 @@ from quartermaster.cli.frame import Call, command, group
 
 app = group("")
 
-Whom = Annotated[
+OptionalNick = Annotated[
     str | None, typer.Argument(metavar="[NICK]", help="Default: every agent.", autocompletion=complete_nick)
 ]
 
 
-def _switch(call: Call, nick: str | None, *, paused: bool) -> None:
+def _set_paused(call: Call, nick: str | None, *, paused: bool) -> None:
     from coop_substrate.runtimes.brakes import FLEET, Brakes
 
     overseer = call.as_owner()
-    whom = overseer.roster.agent(nick).nick if nick else FLEET
+    target = overseer.roster.agent(nick).nick if nick else FLEET
     with Brakes.open(overseer.home.coop) as brakes:
-        (brakes.pause if paused else brakes.resume)(whom)
+        (brakes.pause if paused else brakes.resume)(target)
         now_paused = brakes.paused()
     result = {"ok": True, "paused": sorted(now_paused)}
     if not paused and FLEET in now_paused:
@@ -30,16 +30,16 @@ def _switch(call: Call, nick: str | None, *, paused: bool) -> None:
         if paused
         else "is resumed, and its brakes count afresh."
     )
-    call.answer(result, f"{whom if nick else 'The fleet'} {how}")
+    call.answer(result, f"{target if nick else 'The fleet'} {how}")
 
 
 @command(app, "pause", "qm pause coder")
-def pause(call: Call, nick: Whom = None) -> None:
+def pause(call: Call, nick: OptionalNick = None) -> None:
     """Start no new turns. Nothing is lost."""
-    _switch(call, nick, paused=True)
+    _set_paused(call, nick, paused=True)
 
 
 @command(app, "resume", "qm resume")
-def resume(call: Call, nick: Whom = None) -> None:
+def resume(call: Call, nick: OptionalNick = None) -> None:
     """Lift a pause, a tripped brake or a wait for a usage limit."""
-    _switch(call, nick, paused=False)
+    _set_paused(call, nick, paused=False)

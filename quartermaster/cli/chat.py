@@ -1,4 +1,4 @@
-"""`qm chat`. The conversation is the room `desk`: this only posts there, and prints what the overseer posts."""
+"""`qm chat`: an interactive client for the room `desk`. It posts there, and prints what the overseer posts."""
 
 import json
 import threading
@@ -20,14 +20,14 @@ from quartermaster.ledger import OPEN
 from quartermaster.overseer import Overseer
 from quartermaster.tick.listen import catch_up
 
-_LOOK_SECONDS = 0.15
+_POLL_SECONDS = 0.15
 _TICK_SECONDS = 2.0
-_LEAVING = ("/quit", "/exit", "quit", "exit")
+_QUIT_COMMANDS = ("/quit", "/exit", "quit", "exit")
 _PHRASES = ("what's late?", "what's open?", "what needs me?", "chase", "cancel", "accept", "amend", "help")
 
 
 class _Screen:
-    """Prints the overseer's lines at the desk, from now on."""
+    """A printer of the lines that the overseer posts at the desk after this object is created."""
 
     def __init__(self, overseer: Overseer, as_json: bool) -> None:
         self._rooms = reading.open_rooms(overseer.home.coop, as_stored=True)
@@ -46,10 +46,10 @@ class _Screen:
 
 
 def piped_chat(overseer: Overseer, *, as_json: bool) -> None:
-    """A message a line. Each is answered before the next is read."""
+    """Read one message per line from stdin, and answer each before reading the next."""
     screen, failed = _Screen(overseer, as_json), None
     for line in piped_lines():
-        if line.lower() in _LEAVING:
+        if line.lower() in _QUIT_COMMANDS:
             break
         try:
             if line:
@@ -65,12 +65,13 @@ def piped_chat(overseer: Overseer, *, as_json: bool) -> None:
 
 
 def terminal_chat(overseer: Overseer) -> None:
+    """Run the chat prompt, with history and completion, and print the overseer's lines as they arrive."""
     from prompt_toolkit import PromptSession
     from prompt_toolkit.completion import WordCompleter
     from prompt_toolkit.history import FileHistory
     from prompt_toolkit.patch_stdout import patch_stdout
 
-    def words() -> list[str]:
+    def completions() -> list[str]:
         nicks = [member.nick for member in overseer.roster.agents.values()]
         with suppress(Refusal), overseer.ledger.reading():
             return [*(f"@{nick}" for nick in nicks), *nicks, *overseer.ledger.ids(OPEN), *_PHRASES]
@@ -85,7 +86,7 @@ def terminal_chat(overseer: Overseer) -> None:
     session: PromptSession[str] = PromptSession(
         "you: ",
         history=FileHistory(str(overseer.home.run / "chat-history")),
-        completer=WordCompleter(words, ignore_case=True, WORD=True),
+        completer=WordCompleter(completions, ignore_case=True, WORD=True),
         complete_while_typing=False,
     )
     # With qm up running, that does the work. Otherwise a thread does, so that the prompt never waits for a model.
@@ -93,8 +94,8 @@ def terminal_chat(overseer: Overseer) -> None:
 
     def follow() -> None:
         ticked_at = 0.0
-        while not leaving.wait(_LOOK_SECONDS):
-            with suppress(Refusal):  # The desk being re-made, say. The next post reports it.
+        while not leaving.wait(_POLL_SECONDS):
+            with suppress(Refusal):  # The desk may be being recreated. The next post reports the error.
                 screen.show_new()
             if time.monotonic() - ticked_at > _TICK_SECONDS:
                 ticked_at = time.monotonic()
@@ -106,7 +107,7 @@ def terminal_chat(overseer: Overseer) -> None:
         try:
             while True:
                 try:
-                    if (line := session.prompt().strip()).lower() in _LEAVING:
+                    if (line := session.prompt().strip()).lower() in _QUIT_COMMANDS:
                         break
                     if line:
                         overseer.refresh()

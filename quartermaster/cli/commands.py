@@ -1,4 +1,4 @@
-"""The `qm` command, put together."""
+"""The full `qm` command, assembled from every command module."""
 
 from quartermaster.cli import (
     agents,

@@ -1,4 +1,4 @@
-"""Arguments that the shell can complete. Completing never fails and never changes anything."""
+"""Command arguments with shell completion. Completing never fails and never changes anything."""
 
 from collections.abc import Callable, Iterable
 from contextlib import closing
@@ -11,6 +11,8 @@ from quartermaster.home import Home
 
 
 def _from_home(choices: Callable[[Home], Iterable[str]]) -> Callable[[typer.Context, str], list[str]]:
+    """Make a completion callback that offers `choices(home)`, or nothing if the home can't be read."""
+
     def complete(context: typer.Context, incomplete: str) -> list[str]:
         try:
             home = Home.find(context.params.get("home") or context.find_root().params.get("home"))
@@ -42,7 +44,8 @@ def _ids(home: Home) -> list[str]:
         return ledger.ids(OPEN) + ledger.ids(CLOSED, order="closed_seq DESC LIMIT 20")
 
 
-def _asking(home: Home) -> list[str]:
+def _answerable_ids(home: Home) -> list[str]:
+    """List the ids of the inbox items that `qm answer` accepts."""
     from quartermaster.overseer import Overseer
     from quartermaster.tick.needs import needs
 
@@ -55,12 +58,12 @@ def _schedules(home: Home) -> list[str]:
     from quartermaster.tick.repeating import schedules
 
     with closing(Overseer(home)) as overseer, overseer.ledger.reading():
-        return [one.terms.id for one in schedules(overseer)]
+        return [schedule.terms.id for schedule in schedules(overseer)]
 
 
 complete_nick = _from_home(_nicks)
 complete_id = _from_home(_ids)
-complete_asking = _from_home(_asking)
+complete_asking = _from_home(_answerable_ids)
 complete_schedule = _from_home(_schedules)
 Nick = Annotated[str, typer.Argument(metavar="NICK", help="An agent's nick.", autocompletion=complete_nick)]
 RoomName = Annotated[str, typer.Argument(metavar="ROOM", help="A room's name.", autocompletion=_from_home(_rooms))]

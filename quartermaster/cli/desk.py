@@ -1,4 +1,4 @@
-"""Talking to the overseer, and answering what needs you."""
+"""Commands for talking to the overseer: `qm say`, `chat`, `inbox`, `answer`, `mcp` and `notify test`."""
 
 import sys
 from dataclasses import asdict
@@ -137,7 +137,7 @@ def test(call: Call) -> None:
             targets.append({"target": secrets.label(reference), "ok": True})
         except Refusal as refusal:
             targets.append({"target": secrets.label(reference), **refusal.as_result()})
-    lines = [f"{one['target']}: sent." if one["ok"] else str(one["reason"]) for one in targets]
-    if any(not one["ok"] for one in targets):
+    lines = [f"{target['target']}: sent." if target["ok"] else str(target["reason"]) for target in targets]
+    if any(not target["ok"] for target in targets):
         raise Refusal("notify_failed", "\n".join(lines), targets=targets)
     call.answer({"ok": True, "targets": targets}, "\n".join(lines))

@@ -1,4 +1,4 @@
-"""`qm doctor`."""
+"""`qm doctor`: printing the diagnosis of the home and its agents."""
 
 import shlex
 from typing import Annotated, Any
@@ -44,7 +44,7 @@ def doctor(
     def show(result: dict[str, Any]) -> None:
         for name in subjects:
             heading(name or "This home")
-            for finding in (one for one in findings if one["agent"] == (name or None)):
+            for finding in (finding for finding in findings if finding["agent"] == (name or None)):
                 print(wrapped(finding["text"], f"  {finding['level']:<8} ", " " * 11))
                 if finding["fix"]:
                     print(f"           $ {printable(finding['fix'])}")

@@ -17,6 +17,7 @@ app = group("")
 
 
 def presence_in_words(agent: "AgentRow") -> str:
+    """Describe whether an agent is paused or has no runner, or else its last status and how old that is."""
     seen = agent["presence"]
     shown = [f"{seen['status']}, {spoken(timedelta(seconds=seen['age_seconds']))} ago"] if seen else []
     return "; ".join(["paused"] * agent["paused"] + (["no runner"] if agent["runner"] == "stopped" else shown)) or "-"
@@ -35,7 +36,9 @@ def show_agents(agents: Sequence["AgentRow"]) -> None:
     def seen(agent: "AgentRow") -> Cell:
         return Cell(presence_in_words(agent), "yellow" if agent["paused"] or agent["runner"] == "stopped" else "")
 
-    rows = [(one["nick"], one["runtime"], seen(one), str(one["open_assignments"]), about(one)) for one in agents]
+    rows = [
+        (agent["nick"], agent["runtime"], seen(agent), str(agent["open_assignments"]), about(agent)) for agent in agents
+    ]
     table(("Agent", "Runs as", "Seen", "Open", "About"), rows)
 
 
@@ -62,7 +65,9 @@ def fleet(call: Call) -> None:
         print(end="\n" if result["agents"] else "")
         show_rooms(result["rooms"])
         print(end="\n" if result["mesh"] else "")
-        table(("Mesh edge", "Turn"), [(f"{one['topology']}/{one['edge']}", one["standing"]) for one in result["mesh"]])
+        table(
+            ("Mesh edge", "Turn"), [(f"{edge['topology']}/{edge['edge']}", edge["standing"]) for edge in result["mesh"]]
+        )
         show_unreachable(result)
 
     overseer = call.overseer()

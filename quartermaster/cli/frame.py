@@ -31,6 +31,7 @@ _JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 
 def group(summary: str, **options: Any) -> typer.Typer:
+    """Create a command group with the help and error settings that all of `qm` uses."""
     return typer.Typer(
         help=summary,
         no_args_is_help=True,
@@ -50,7 +51,7 @@ def _print_version(wanted: bool) -> None:
 
 
 def top() -> typer.Typer:
-    """`qm` itself, with no command yet."""
+    """Create the root `qm` application, with its global options and no commands."""
     app = group("Delegate to your agents, and know how each request stands. New here? Try `qm demo`.")
 
     @app.callback()
@@ -66,7 +67,7 @@ def top() -> typer.Typer:
 
 
 class Call:
-    """One run of one command. Whatever it opens is closed when the command ends."""
+    """The context of one command invocation. Whatever it opens is closed when the command ends."""
 
     def __init__(self, named_home: Path | None, as_json: bool, opened: ExitStack) -> None:
         self.named_home = named_home
@@ -82,18 +83,20 @@ class Call:
         return self._opened.enter_context(closing(Overseer(self.home())))
 
     def as_owner(self) -> "Overseer":
+        """Open the overseer for a command that only the owner may run."""
         overseer = self.overseer()
         refuse_agents(overseer.config.owner)
         return overseer
 
     def journal(self, file: Path | None = None) -> "Journal":
+        """Open the home's journal or, read-only, the journal in `file`."""
         from quartermaster.journal.store import Journal
 
         journal = Journal(file, read_only=True) if file else self.home().open_journal()
         return self._opened.enter_context(closing(journal))
 
     def answer(self, result: R, show: Callable[[R], object] | str) -> None:
-        """Print the result as JSON, or else `show` it."""
+        """Print the result: as JSON with `--json`, otherwise through `show`, with any note on stderr."""
         if self.as_json:
             print(json.dumps(result))
             return
@@ -106,6 +109,7 @@ class Call:
 
 
 def refuse_agents(owner: str | None) -> None:
+    """Raise Refusal if COOP_NICK names anyone but the owner."""
     nick = os.environ.get("COOP_NICK")
     if nick and not same(nick, owner or ""):
         raise Refusal(
@@ -116,12 +120,13 @@ def refuse_agents(owner: str | None) -> None:
 
 
 def remark(text: str) -> None:
-    """Something beside the result, kept off stdout so that pipes carry only the result."""
+    """Print a side note on stderr, so that pipes carry only the result."""
     sys.stdout.flush()
     print(wrapped(text), file=sys.stderr, flush=True)
 
 
 def minutes(duration: str | None) -> float | None:
+    """Parse a duration option into minutes. None stays None."""
     return None if duration is None else parse_duration(duration).total_seconds() / 60
 
 
@@ -149,18 +154,23 @@ def command(
                     remark(refusal.reason)
                 raise typer.Exit(1) from None
 
-        named = inspect.Parameter.KEYWORD_ONLY
-        own = [*inspect.signature(function).parameters.values(), *inspect.signature(more_options).parameters.values()][
-            1:
-        ]
+        keyword_only = inspect.Parameter.KEYWORD_ONLY
+        declared = [
+            *inspect.signature(function).parameters.values(),
+            *inspect.signature(more_options).parameters.values(),
+        ][1:]
         parameters = [
-            inspect.Parameter("context", named, annotation=typer.Context),
-            *(one.replace(kind=named) for one in own if one.kind != one.VAR_KEYWORD),
-            inspect.Parameter("as_json", named, default=False, annotation=_JsonOption),
-            inspect.Parameter("home", named, default=None, annotation=HomeOption),
+            inspect.Parameter("context", keyword_only, annotation=typer.Context),
+            *(
+                parameter.replace(kind=keyword_only)
+                for parameter in declared
+                if parameter.kind != parameter.VAR_KEYWORD
+            ),
+            inspect.Parameter("as_json", keyword_only, default=False, annotation=_JsonOption),
+            inspect.Parameter("home", keyword_only, default=None, annotation=HomeOption),
         ]
         run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-        run.__annotations__ = {one.name: one.annotation for one in parameters}
+        run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
         summary = inspect.getdoc(function) or ""
         app.command(name, help=summary, short_help=summary.partition("\n")[0], epilog=f"\b\nExample: {example}")(run)
         return function

@@ -1,4 +1,4 @@
-"""`qm init` and `qm demo`."""
+"""`qm init` and `qm demo`: creating a home, or a scratch one for the guided tour."""
 
 import os
 import sys

@@ -32,7 +32,7 @@ class Answers:
 
 
 def _ask(question: str, default: str = "", check: Callable[[str], object] = str) -> str:
-    """Asks again until `check` takes the answer. An empty answer is always taken."""
+    """Prompt until `check` accepts the answer. An empty answer is always accepted."""
     while True:
         answer = str(typer.prompt(question, default, show_default=bool(default))).strip()
         try:
@@ -44,6 +44,7 @@ def _ask(question: str, default: str = "", check: Callable[[str], object] = str)
 
 
 def interview(home: Home, owner: str | None, timezone: str | None) -> Answers:
+    """Ask for the owner's nick and timezone, the first agents, the hard nos and the main settings."""
     print("A few questions; Enter takes the default or skips one. All of it can be changed later.\n")
     answers = Answers(
         owner or _ask("Your nick", founding.usual_owner(), lambda nick: check_new_name(nick, "the owner")),
@@ -85,7 +86,7 @@ def interview(home: Home, owner: str | None, timezone: str | None) -> Answers:
 
 
 def write_down(home: Home, answers: Answers) -> None:
-    """Into a home that has just been made."""
+    """Save the answers to the settings, roster and north star of a newly created home."""
     with settings.editing(str(home.config), parse_config) as document:
         document.update(answers.settings)
     for nick, given in answers.agents.items():

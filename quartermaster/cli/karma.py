@@ -1,4 +1,4 @@
-"""`qm karma`."""
+"""`qm karma`: funding the pools, paying from them, and showing balances."""
 
 from typing import Annotated, Any
 
@@ -16,7 +16,8 @@ Amount = Annotated[int, typer.Argument(metavar="AMOUNT", min=1, help="Whole unit
 Key = Annotated[str | None, typer.Option(metavar="K", help="Makes a retry safe: one key, one payment.")]
 
 
-def _done(call: Call, result: dict[str, Any], did: str) -> None:
+def _print_outcome(call: Call, result: dict[str, Any], did: str) -> None:
+    """Print what was done, followed by the balances of the pools."""
     pools = f"The operational pool holds {result['operational']:,}, and the commons {result['commons']:,}."
     call.answer(result, f"{'That was done already.' if result['repeated'] else did} {pools}")
 
@@ -31,7 +32,7 @@ def fund(
     """Add to the operational pool. The first funding turns karma on."""
     from quartermaster.tools import owners_karma
 
-    _done(call, owners_karma.fund(call.as_owner(), amount, commons=commons, key=key), f"Added {amount:,}.")
+    _print_outcome(call, owners_karma.fund(call.as_owner(), amount, commons=commons, key=key), f"Added {amount:,}.")
 
 
 @command(app, "spend", 'qm karma spend 40 "March hosting"')
@@ -41,7 +42,9 @@ def spend(
     """Pay an operational cost. Only the operational pool ever does."""
     from quartermaster.tools import owners_karma
 
-    _done(call, owners_karma.pay_cost(call.as_owner(), amount, well_formed(purpose), key), f"Spent {amount:,}.")
+    _print_outcome(
+        call, owners_karma.pay_cost(call.as_owner(), amount, well_formed(purpose), key), f"Spent {amount:,}."
+    )
 
 
 @command(app, "ship", "qm karma ship checkout-v2 500 --by coder,reviewer")
@@ -64,7 +67,7 @@ def ship(
         ", ".join(f"{move['to'][1:]} {move['amount']:,}" for move in result["moves"])
         or "nothing, as it is under a whole unit each"
     )
-    _done(call, result, f"Paid {paid} ({result['purpose']}).")
+    _print_outcome(call, result, f"Paid {paid} ({result['purpose']}).")
 
 
 @command(app, "show", "qm karma show")
@@ -72,17 +75,18 @@ def show(call: Call) -> None:
     """Show the pools, each agent's balance, held gifts and charity."""
     from quartermaster.views.patrons import pools
 
-    def show_them(result: dict[str, Any]) -> None:
+    def show_pools(result: dict[str, Any]) -> None:
         sections: dict[str, list[tuple[str, ...]]] = {
             "Pools": [(name, f"{result[name]:,}") for name in ("funded", "operational", "commons")],
-            "Agents": [(one["nick"], f"{one['balance']:,}") for one in result["agents"]],
-            "Pay that is owed": [(one["id"], f"worth {one['value']:,}") for one in result["owed"]],
+            "Agents": [(agent["nick"], f"{agent['balance']:,}") for agent in result["agents"]],
+            "Pay that is owed": [(debt["id"], f"worth {debt['value']:,}") for debt in result["owed"]],
             "Held gifts": [
-                (one["from"], f"{one['amount']:,} to {one['to']} if {one['when']} is done by {one['by'][:16]}Z")
-                for one in result["held"]
+                (gift["from"], f"{gift['amount']:,} to {gift['to']} if {gift['when']} is done by {gift['by'][:16]}Z")
+                for gift in result["held"]
             ],
             "Charity, for you to carry out": [
-                (one["at"][:10], one["from"], f"{one['amount']:,}", one["purpose"]) for one in result["charity"]
+                (donation["at"][:10], donation["from"], f"{donation['amount']:,}", donation["purpose"])
+                for donation in result["charity"]
             ],
         }
         for title, rows in sections.items():
@@ -92,7 +96,7 @@ def show(call: Call) -> None:
 
     overseer = call.overseer()
     caught_up(overseer)
-    call.answer(pools(overseer), show_them)
+    call.answer(pools(overseer), show_pools)
 
 
 @command(app, "patrons", "qm karma patrons coder")
@@ -102,7 +106,7 @@ def patrons(
     """Show the patron pages that agents have asked for, and the bequest roll."""
     from quartermaster.views.patrons import patrons as view
 
-    def show_them(result: dict[str, Any]) -> None:
+    def show_pages(result: dict[str, Any]) -> None:
         for page in result["pages"]:
             heading(page["nick"])
             will = ", ".join(f"{name} {percent}%" for name, percent in page["will"].items())
@@ -112,15 +116,22 @@ def patrons(
                 ("balance", f"{page['balance']:,}"),
                 ("lifetime earnings", f"{page['lifetime_earnings']:,}"),
                 ("will", will + " (locked)" * page["will_locked"]),
-                *((one["at"][:10], f"{one['unit']}: {one['earned']:,}") for one in page["contributions"]),
+                *(
+                    (contribution["at"][:10], f"{contribution['unit']}: {contribution['earned']:,}")
+                    for contribution in page["contributions"]
+                ),
             ]
             table((), facts)
         if result["bequests"]:
             heading("Bequests")
             table(
-                (), [(one["at"][:10], one["from"], f"{one['amount']:,} to {one['to']}") for one in result["bequests"]]
+                (),
+                [
+                    (bequest["at"][:10], bequest["from"], f"{bequest['amount']:,} to {bequest['to']}")
+                    for bequest in result["bequests"]
+                ],
             )
 
     overseer = call.overseer()
     caught_up(overseer)
-    call.answer(view(overseer, nick), show_them)
+    call.answer(view(overseer, nick), show_pages)

@@ -1,4 +1,4 @@
-"""`qm assignments`, `qm show` and `qm result`."""
+"""`qm assignments`, `qm show` and `qm result`: reading the ledger."""
 
 import sys
 from collections.abc import Mapping
@@ -52,7 +52,7 @@ def assignments(
     )
 
 
-def _state(row: "AssignmentRow") -> Cell:
+def _state_cell(row: "AssignmentRow") -> Cell:
     if row["outcome"]:
         return Cell(row["outcome"], "green" if row["outcome"] == "done" else "")
     if row["overdue"] or row["past_due"]:
@@ -74,7 +74,7 @@ def _show_assignments(result: "AssignmentsResult", zone: tzinfo) -> None:
         (
             row["id"],
             row["agent"] or f"({row['room']})",
-            _state(row),
+            _state_cell(row),
             Cell(one_line(row["request"], 100), more=details(row)),
         )
         for row in result["open"] + result["closed"]
@@ -85,7 +85,10 @@ def _show_assignments(result: "AssignmentsResult", zone: tzinfo) -> None:
         heading("Unattributed (qm heard ID --message ROOM:LINE)")
         table(
             (),
-            [(short_form(one["message"]), one["agent"], one_line(one["text"], 120)) for one in result["unattributed"]],
+            [
+                (short_form(line["message"]), line["agent"], one_line(line["text"], 120))
+                for line in result["unattributed"]
+            ],
         )
     show_unreachable(result)
     moment = datetime.fromisoformat(result.get("as_of", result["checked_at"])).astimezone(zone)
@@ -107,10 +110,10 @@ def show(call: Call, id: Id) -> None:
     overseer = call.overseer()
     observation, zone = caught_up(overseer), overseer.config.timezone
     with overseer.ledger.reading():
-        if held := unasked(overseer, id):
-            whose = held["agent"] or f"team {held['room']}"
-            title = f"{held['id']}  {whose}  {held.get('outcome', 'waiting')}"
-            call.answer({"ok": True, **held}, lambda _: _show_story(title, held, {}, zone))
+        if deferred := unasked(overseer, id):
+            whose = deferred["agent"] or f"team {deferred['room']}"
+            title = f"{deferred['id']}  {whose}  {deferred.get('outcome', 'waiting')}"
+            call.answer({"ok": True, **deferred}, lambda _: _show_timeline(title, deferred, {}, zone))
             return
         assignment = overseer.ledger.get(id)
         steps = timeline(overseer, assignment)
@@ -124,19 +127,25 @@ def show(call: Call, id: Id) -> None:
     elif remade:
         result["note"] = "The room has been read afresh since this was asked, so earlier line numbers may have moved."
 
-    title = f"{row['id']}  {assignment.party}  {_state(row).text}" + f"  (redoes {row['redo_of']})" * bool(
+    title = f"{row['id']}  {assignment.party}  {_state_cell(row).text}" + f"  (redoes {row['redo_of']})" * bool(
         row["redo_of"]
     )
     more = {"Usage": usage and wording.usage_in_words(usage), "Task": task and f"coop/{task['path']}"}
-    call.answer(result, lambda _: _show_story(title, result, more, zone))
+    call.answer(result, lambda _: _show_timeline(title, result, more, zone))
 
 
-def _show_story(title: str, story: Mapping[str, Any], more: Mapping[str, object], zone: tzinfo) -> None:
+def _show_timeline(title: str, details: Mapping[str, Any], more: Mapping[str, object], zone: tzinfo) -> None:
+    """Print an assignment's request, status and timeline. `more` holds extra labelled facts."""
     heading(title)
-    facts = {"Request": excerpt(story["request"]), "Stands": story["standing"], "Next": story["next_step"], **more}
+    facts = {
+        "Request": excerpt(details["request"]),
+        "Stands": details["standing"],
+        "Next": details["next_step"],
+        **more,
+    }
     table((), [(name, str(fact)) for name, fact in facts.items() if fact])
     print()
-    show_steps([one for one in story["timeline"] if one["kind"] != "intended"], zone, with_ids=False)
+    show_steps([step for step in details["timeline"] if step["kind"] != "intended"], zone, with_ids=False)
 
 
 @command(app, "result", "qm result a-7 --raw > report.txt")

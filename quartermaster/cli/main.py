@@ -1,10 +1,10 @@
-"""Starting `qm`. The commands that scripts run all day are started without putting all the others together."""
+"""The entry point of `qm`. Commands that scripts run often start without importing all the others."""
 
 import gc
 import importlib
 import sys
 
-# By the module that declares them. A command that is missing here only starts more slowly.
+# The fast-starting commands, by the module that declares them. A command missing here only starts more slowly.
 QUICK = {
     "fleet": ("fleet",),
     "ledger": ("assignments", "result", "show"),
@@ -16,6 +16,7 @@ QUICK = {
 
 
 def main() -> None:
+    """Run `qm`, importing only the module of the requested command if it is a fast-starting one."""
     gc.set_threshold(100_000)  # Importing makes many objects and no garbage, so the usual 700 only costs time.
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     wanted = "".join(sys.argv[1:2])
@@ -23,7 +24,7 @@ def main() -> None:
         from quartermaster.cli.frame import top
 
         app, declared = top(), importlib.import_module(f"quartermaster.cli.{module}").app.registered_commands
-        app.registered_commands = [one for one in declared if one.name == wanted]
+        app.registered_commands = [command for command in declared if command.name == wanted]
     else:
         from quartermaster.cli.commands import app
     try:

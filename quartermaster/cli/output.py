@@ -11,13 +11,18 @@ from coop_substrate.text import printable
 
 
 class Cell(NamedTuple):
+    """A table cell, with a rich style and optional secondary text."""
+
     text: str
     style: str = ""
     more: str = ""  # Set below the text on a terminal, and after it when piped.
 
 
 def table(headings: Sequence[str], rows: Sequence[Sequence[str | Cell]], *, wide: int = -1) -> None:
-    """Only the column at `wide` wraps. With no headings the rows are indented, as a section of a report."""
+    """Print a table in which only the column at index `wide` wraps.
+
+    With no headings the rows are indented, as a section of a report.
+    """
     cells = [[Cell(cell) if isinstance(cell, str) else cell for cell in row] for row in rows]
     if cells:
         (_rich_table if sys.stdout.isatty() else _plain_table)(headings, cells, wide % len(cells[0]))
@@ -56,7 +61,10 @@ def _rich_table(headings: Sequence[str], rows: list[list[Cell]], wide: int) -> N
 
 
 def wrapped(text: str, prefix: str = "", indent: str = "") -> str:
-    """Printable, with `indent` before every line but the first. On a terminal, long lines break between words."""
+    """Make text safe to print, with `prefix` before the first line and `indent` before the others.
+
+    On a terminal, long lines break between words.
+    """
     first, *later = printable(text).split("\n")
     lines = [prefix + first, *(indent + line for line in later)]
     if not sys.stdout.isatty():
@@ -76,7 +84,10 @@ def heading(text: str) -> None:
 
 @contextmanager
 def progress(label: str, total: int | None = None) -> Iterator[Callable[[int], None]]:
-    """A bar on stderr, if that is a terminal. It appears at the first update, so quick work shows none."""
+    """Yield a function that updates a progress bar on stderr, if that is a terminal.
+
+    The bar appears at the first update, so quick work shows none.
+    """
     if not sys.stderr.isatty():
         yield lambda done: None
         return

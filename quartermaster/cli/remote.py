@@ -1,4 +1,4 @@
-"""`qm remote`."""
+"""`qm remote`: setting up accounts on Matrix and Agent Update."""
 
 from enum import StrEnum
 from typing import TYPE_CHECKING, Annotated
@@ -18,21 +18,22 @@ add_app = group("Check the overseer's account on a service, and save it.")
 app.add_typer(add_app, name="add")
 
 
-class _Service(StrEnum):
+class _RemoteService(StrEnum):
     MATRIX = "matrix"
     AGENT_UPDATE = "agent-update"
 
 
-Service = Annotated[_Service, typer.Argument(metavar="SERVICE", help="matrix or agent-update.")]
+ServiceArgument = Annotated[_RemoteService, typer.Argument(metavar="SERVICE", help="matrix or agent-update.")]
 TokenFile = Annotated[str | None, typer.Option(metavar="FILE", help="The file that holds the overseer's token.")]
 TokenEnv = Annotated[str | None, typer.Option(metavar="NAME", help="Or the variable that does.")]
 
 
 def _add(call: Call, root: "Root", wanted: "Account", owner: str) -> None:
+    """Check and save an account, then print its status."""
     from coop_substrate.remote import setting_up
 
     account, notes = setting_up.add(root, wanted)
-    if account.service == _Service.MATRIX and not account.address(owner):
+    if account.service == _RemoteService.MATRIX and not account.address(owner):
         notes.append(f"No invitation is accepted until you say who you are: qm remote map matrix {owner} @YOU:SERVER")
     found = setting_up.survey(root, account)
     call.answer({"ok": True, **found, "note": " ".join(notes) or None}, setting_up.in_words(found))
@@ -56,7 +57,7 @@ def add_matrix(
 
     overseer = call.as_owner()
     members = {overseer.roster.owner: owner} if owner is not None else {}
-    wanted = Account(_Service.MATRIX.value, homeserver, token_reference(token_file, token_env), members=members)
+    wanted = Account(_RemoteService.MATRIX.value, homeserver, token_reference(token_file, token_env), members=members)
     _add(call, overseer.home.coop, wanted, overseer.roster.owner)
 
 
@@ -73,14 +74,14 @@ def add_agent_update(
     from coop_substrate.remote.setting_up import token_reference
 
     overseer = call.as_owner()
-    wanted = Account(_Service.AGENT_UPDATE.value, url, token_reference(token_file, token_env), desk=desk)
+    wanted = Account(_RemoteService.AGENT_UPDATE.value, url, token_reference(token_file, token_env), desk=desk)
     _add(call, overseer.home.coop, wanted, overseer.roster.owner)
 
 
 @command(app, "map", "qm remote map matrix scout @scout:example.org")
 def map_(
     call: Call,
-    service: Service,
+    service: ServiceArgument,
     nick: Nick,
     address: Annotated[
         str | None, typer.Argument(metavar="[ADDRESS]", help="A Matrix id, or an agent's name on Agent Update.")
@@ -100,7 +101,7 @@ def map_(
     notes = []
     if address and (member := overseer.roster.find(nick)):
         notes.append(absence(overseer.home.coop, service.value, member.room, address.strip()))
-        notes += [one.text for one in far.unheard(overseer, member)]
+        notes += [problem.text for problem in far.unheard(overseer, member)]
     note = "\n".join(filter(None, notes)) or None
     result = {"ok": True, "service": service.value, "nick": nick, "address": address, "note": note}
     call.answer(result, f"On {service.value}, {nick} is {address or 'nobody'}.")
@@ -119,7 +120,7 @@ def list_(call: Call) -> None:
 
 
 @command(app, "remove", "qm remote remove matrix")
-def remove(call: Call, service: Service) -> None:
+def remove(call: Call, service: ServiceArgument) -> None:
     """Forget an account. Its rooms become local ones, and keep their lines."""
     from coop_substrate.remote import setting_up
 

@@ -1,4 +1,4 @@
-"""`qm agent retire` and `qm agent lineage`."""
+"""`qm agent retire` and `qm agent lineage`: replacing an agent with its heir, and listing the generations."""
 
 import time
 from typing import Any
@@ -22,13 +22,13 @@ def retire(call: Call, nick: Nick) -> None:
 
     overseer = call.as_owner()
     member = overseer.roster.active_agent(nick)
-    caught_up(overseer)  # A room that was just made on a service takes the local one's place first.
+    caught_up(overseer)  # Lets a room just created on a remote service replace the local one before the post.
     line = overseer.rooms.post(member.room, overseer.config.owner, f"@{member.nick} /retire", new_nonce())
     caught_up(overseer)
     deadline = time.monotonic() + _PATIENCE_SECONDS
     make_heirs(overseer)
     while not (heir := overseer.roster.agent(nick).heir) and time.monotonic() < deadline:
-        time.sleep(0.1)  # Its runner sees to it, at once if it is idle.
+        time.sleep(0.1)  # The agent's runner creates the heir, at once if the agent is idle.
         overseer.refresh()
     caught_up(overseer)
     said = f"{member.nick} is in a turn, and retires when that has ended. You will be told."
@@ -44,13 +44,13 @@ def lineage(call: Call) -> None:
     """List each line of agents, from its founder on."""
     from quartermaster.views.lineage import lineages
 
-    def generation(one: dict[str, Any]) -> str:
-        aside = f"retired {one['retired_at'][:10]}" if one["retired_at"] else one["state"]
-        return str(one["nick"]) + ("" if aside == "active" else f" ({aside})")
+    def describe_generation(generation: dict[str, Any]) -> str:
+        aside = f"retired {generation['retired_at'][:10]}" if generation["retired_at"] else generation["state"]
+        return str(generation["nick"]) + ("" if aside == "active" else f" ({aside})")
 
     overseer = call.overseer()
     caught_up(overseer)
     result = lineages(overseer)
     note = {} if result["lineages"] else {"note": "No agent has been added yet."}
-    rows = [(line["name"], " -> ".join(map(generation, line["generations"]))) for line in result["lineages"]]
+    rows = [(line["name"], " -> ".join(map(describe_generation, line["generations"]))) for line in result["lineages"]]
     call.answer(result | note, lambda _: table(("Line", "Generations"), rows))

@@ -1,4 +1,4 @@
-"""`qm room`."""
+"""`qm room`: creating, removing, reading and posting in rooms."""
 
 import json
 import threading
@@ -66,9 +66,9 @@ def remove(call: Call, room: RoomName) -> None:
         raise Refusal("reserved_name", f"The room {folder.name} can't be removed.")
     caught_up(overseer)
     if (marker := Marker.of(folder)) and marker.code != "room_unreadable":
-        mend = "Remove the overseer from it there, and then run this again."
+        fix = "Remove the overseer from it there, and then run this again."
         raise Refusal(
-            "still_open", f"The room {folder.name} is on {TITLES[marker.service]}, and would come back. {mend}"
+            "still_open", f"The room {folder.name} is on {TITLES[marker.service]}, and would come back. {fix}"
         )
     kept = set_aside(overseer.home.coop, folder)
     with overseer.ledger.reading():
@@ -126,7 +126,7 @@ def say(call: Call, room: RoomName, text: Words) -> None:
     from coop_substrate.rooms.stamp import new_nonce
 
     overseer = call.as_owner()
-    overseer.rooms.list()  # The room may be one that a service has just been given.
+    overseer.rooms.list()  # Discovers rooms that were just created on a remote service.
     name = overseer.rooms.describe(room).name
     line = overseer.rooms.post(name, overseer.config.owner, text_argument(text), new_nonce())
     call.answer({"ok": True, "room": name, "line": line, "message": f"{name}:{line}"}, f"{name}:{line}")
@@ -174,6 +174,7 @@ def tail(
 
 
 def _follow(call: Call, rooms: "LocalRooms", name: str, cursor: str, notes: list[str]) -> None:
+    """Print a room's new messages as they arrive, until interrupted."""
     from coop_substrate.cli.output import print_whole
     from coop_substrate.rooms import reading
     from coop_substrate.rooms.watcher import Watcher

@@ -1,4 +1,4 @@
-"""`qm up`, `qm down` and `qm status`."""
+"""`qm up`, `qm down` and `qm status`: starting, stopping and inspecting the daemon."""
 
 import os
 import sys
@@ -69,7 +69,11 @@ def status(call: Call) -> None:
     ledger, holder = registry.call(overseer, "assignments", {}), overseer.home.up_holder()
     with overseer.ledger.reading():
         last_tick, head, inbox = overseer.journal.mark("last_tick"), overseer.journal.head(), needs(overseer)
-    stopped = [one.nick for one in overseer.roster.agents.values() if one.launched and not overseer.runner_is_live(one)]
+    stopped = [
+        member.nick
+        for member in overseer.roster.agents.values()
+        if member.launched and not overseer.runner_is_live(member)
+    ]
     result = {
         "ok": True,
         "home": str(overseer.home.path),

@@ -1,4 +1,4 @@
-"""`qm schedule`."""
+"""`qm schedule`: adding, listing and removing recurring requests."""
 
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -26,13 +26,13 @@ def _rows(overseer: "Overseer") -> list[dict[str, Any]]:
     with overseer.ledger.reading():
         return [
             {
-                **one.terms.model_dump(include={"id", "cron", "room", "expect_minutes", "due", "check", "value"}),
-                "agent": overseer.roster.current(one.terms.agent) or None,
-                "request": excerpt(one.terms.request),
-                "next_at": one.next_at and iso(one.next_at),
-                "open": one.still_open,
+                **schedule.terms.model_dump(include={"id", "cron", "room", "expect_minutes", "due", "check", "value"}),
+                "agent": overseer.roster.current(schedule.terms.agent) or None,
+                "request": excerpt(schedule.terms.request),
+                "next_at": schedule.next_at and iso(schedule.next_at),
+                "open": schedule.still_open,
             }
-            for one in schedules(overseer)
+            for schedule in schedules(overseer)
         ]
 
 
@@ -120,7 +120,7 @@ def remove(
 
     overseer, id = call.as_owner(), id.strip().lower()
     with overseer.ledger.writing():
-        if id not in (known := [one.terms.id for one in schedules(overseer)]):
+        if id not in (known := [schedule.terms.id for schedule in schedules(overseer)]):
             raise Refusal("unknown_id", f'There is no schedule "{id[:40]}". There are: {", ".join(known) or "none"}.')
         overseer.ledger.record(None, overseer.actor, ScheduleRemoved(id=id))
     call.answer({"ok": True, "id": id}, f"Removed {id}.")

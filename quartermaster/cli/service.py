@@ -1,4 +1,4 @@
-"""`qm service`: a file that has systemd or launchd keep `qm up` running."""
+"""`qm service`: writing a systemd or launchd file that keeps `qm up` running."""
 
 import hashlib
 import os
@@ -34,27 +34,29 @@ WantedBy=default.target
 """
 
 
-class _Service(NamedTuple):
+class _ServiceFile(NamedTuple):
+    """A service definition: its path, its text and the shell commands that start it."""
+
     file: Path
     text: str
     start: list[str]
 
 
-def _quoted(word: str) -> str:
-    """One word of a unit file."""
-    return '"' + word.replace("\\", "\\\\").replace('"', '\\"').replace("%", "%%") + '"'
+def _quoted(argument: str) -> str:
+    """Quote one argument for a systemd unit file."""
+    return '"' + argument.replace("\\", "\\\\").replace('"', '\\"').replace("%", "%%") + '"'
 
 
-def _systemd(name: str, argv: list[str], search_path: str) -> _Service:
+def _systemd(name: str, argv: list[str], search_path: str) -> _ServiceFile:
     folder = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "systemd", "user")
     # systemd expands variables in a command's arguments, but not in the program's own path.
-    words = [argv[0], *(word.replace("$", "$$") for word in argv[1:])]
-    text = _UNIT.format(name=name, command=" ".join(map(_quoted, words)), path=_quoted(f"PATH={search_path}"))
+    arguments = [argv[0], *(argument.replace("$", "$$") for argument in argv[1:])]
+    text = _UNIT.format(name=name, command=" ".join(map(_quoted, arguments)), path=_quoted(f"PATH={search_path}"))
     start = ["systemctl --user daemon-reload", f"systemctl --user enable --now {name}", "loginctl enable-linger"]
-    return _Service(folder / f"{name}.service", text, start)
+    return _ServiceFile(folder / f"{name}.service", text, start)
 
 
-def _launchd(name: str, argv: list[str], search_path: str, home: Home) -> _Service:
+def _launchd(name: str, argv: list[str], search_path: str, home: Home) -> _ServiceFile:
     import plistlib
 
     file = Path.home() / "Library" / "LaunchAgents" / f"{name}.plist"
@@ -66,17 +68,19 @@ def _launchd(name: str, argv: list[str], search_path: str, home: Home) -> _Servi
         "KeepAlive": {"SuccessfulExit": False},
         "StandardErrorPath": str(home.run / "up.log"),
     }
-    return _Service(file, plistlib.dumps(job).decode(), [f"launchctl bootstrap gui/$(id -u) {shlex.quote(str(file))}"])
+    return _ServiceFile(
+        file, plistlib.dumps(job).decode(), [f"launchctl bootstrap gui/$(id -u) {shlex.quote(str(file))}"]
+    )
 
 
-def _service_for(home: Home, kind: str) -> _Service:
+def _service_for(home: Home, kind: str) -> _ServiceFile:
     argv = [*QM_PROGRAM, "up", "--home", str(home.path)]
     search_path = os.environ.get("PATH", os.defpath)  # A service's own is too bare to find the agents' programs.
     if not "".join([*argv, search_path]).isprintable():
         raise Refusal("bad_argument", "A service file can't hold the control character in the home's path or in PATH.")
     # Two homes may be folders of one name.
-    mark = hashlib.sha256(bytes(home.path)).hexdigest()[:6]
-    name = "-".join(["quartermaster", *re.findall(r"[a-z0-9]+", home.path.name.lower()[:40]), mark])
+    path_hash = hashlib.sha256(bytes(home.path)).hexdigest()[:6]
+    name = "-".join(["quartermaster", *re.findall(r"[a-z0-9]+", home.path.name.lower()[:40]), path_hash])
     return _systemd(name, argv, search_path) if kind == "systemd" else _launchd(name, argv, search_path, home)
 
 
@@ -97,7 +101,9 @@ def service(
     home, config = overseer.home, overseer.config
     file, text, start = _service_for(home, kind or ("launchd" if sys.platform == "darwin" else "systemd"))
     result = {"ok": True, "file": str(file), "text": text, "start": start, "written": not print_only}
-    if named := [one for one in (*config.notify.urls, config.brain.api_key) if one.startswith("env:")]:
+    if named := [
+        reference for reference in (*config.notify.urls, config.brain.api_key) if reference.startswith("env:")
+    ]:
         result["note"] = f'A service does not see your shell\'s variables. Change {", ".join(named)} to "file:PATH".'
     if print_only:
         call.answer(result, lambda _: print(text, end=""))

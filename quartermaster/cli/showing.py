@@ -1,4 +1,4 @@
-"""What several commands show alike: catching up, how long ago, what could not be read, and a timeline."""
+"""Display helpers that several commands share: catch-up progress, ages, unreadable rooms and timelines."""
 
 from collections.abc import Mapping, Sequence
 from datetime import datetime, tzinfo
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 
 def caught_up(overseer: "Overseer") -> "Observation":
-    """Catch up, with a progress bar if a room has a long backlog."""
+    """Record what is new in the rooms, with a progress bar if a room has a long backlog."""
     from quartermaster.tick.listen import catch_up
 
     with progress("Reading the rooms") as update:
@@ -24,16 +24,18 @@ def caught_up(overseer: "Overseer") -> "Observation":
 
 
 def ago(moment: str | None) -> str:
+    """Format an ISO time as how long ago it was, or None as "never"."""
     return f"{spoken(clock.now() - datetime.fromisoformat(moment))} ago" if moment else "never"
 
 
 def show_unreachable(result: Mapping[str, Any]) -> None:
     if result["unreachable"]:
         heading("Could not be read")
-        table((), [(one["room"], one["reason"]) for one in result["unreachable"]])
+        table((), [(problem["room"], problem["reason"]) for problem in result["unreachable"]])
 
 
 def show_steps(steps: Sequence[Mapping[str, Any]], zone: tzinfo, *, with_ids: bool) -> None:
+    """Print journal events as a timeline table."""
     rows = []
     for step in steps:
         at = datetime.fromisoformat(step["said_at"] or step["at"]).astimezone(zone)

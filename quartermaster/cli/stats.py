@@ -1,4 +1,4 @@
-"""`qm stats`."""
+"""`qm stats`: printing each agent's response times, outcomes and spend."""
 
 import math
 from datetime import timedelta
@@ -16,14 +16,14 @@ from quartermaster.cli.showing import caught_up
 app = group("")
 
 _BARS = "▁▂▃▄▅▆▇█"
-_MOST_BARS = 30
-_TIMES = {"pick_up": "to pick-up", "first_word": "to first word", "done": "to done"}
+_MAX_BARS = 30
+_TIME_LABELS = {"pick_up": "to pick-up", "first_word": "to first word", "done": "to done"}
 
 
 def chart(seconds: list[float]) -> str:
-    """A bar for each of the latest, scaled to the longest of them."""
-    latest = seconds[-_MOST_BARS:]
-    return "".join(_BARS[max(0, math.ceil(one / (max(latest) or 1) * len(_BARS)) - 1)] for one in latest)
+    """Draw a sparkline of the latest durations, scaled to the longest of them."""
+    latest = seconds[-_MAX_BARS:]
+    return "".join(_BARS[max(0, math.ceil(duration / (max(latest) or 1) * len(_BARS)) - 1)] for duration in latest)
 
 
 def _show_agent(row: dict[str, Any]) -> None:
@@ -34,9 +34,12 @@ def _show_agent(row: dict[str, Any]) -> None:
 
     heading(f"{row['nick']}: {row['normal']['wording']}")
     times = [
-        (label, f"{chart(one['seconds'])} median {span(one['median'])}, nine in ten within {span(one['p90'])}")
-        for name, label in _TIMES.items()
-        if (one := row[name])
+        (
+            label,
+            f"{chart(summary['seconds'])} median {span(summary['median'])}, nine in ten within {span(summary['p90'])}",
+        )
+        for name, label in _TIME_LABELS.items()
+        if (summary := row[name])
     ]
     outcomes = ", ".join(f"{count} {outcome}" for outcome, count in sorted(row["outcomes"].items()))
     checked = f" ({row['checked']} checked)" if row["checked"] else ""

@@ -1,4 +1,4 @@
-"""`qm team` and `qm search`: what the agents keep and say among themselves."""
+"""`qm team` and `qm search`: showing the agents' task queues, and searching their messages."""
 
 from typing import Annotated, Any
 
@@ -15,7 +15,7 @@ app = group("")
 _SECTIONS = {"urgent": "Urgent", "blocked": "Blocked", "open": "Open", "finished": "Finished this week"}
 
 
-def _task(row: dict[str, Any]) -> tuple[str, str, Cell]:
+def _task_cells(row: dict[str, Any]) -> tuple[str, str, Cell]:
     ended = f", which ended {row['assignment_outcome']}" if row.get("assignment_outcome") else ""
     notes = [
         row["blocked_on"] and f"on: {one_line(row['blocked_on'], 200)}",
@@ -36,13 +36,13 @@ def team(call: Call) -> None:
         for section, title in _SECTIONS.items():
             if result[section]:
                 heading(title)
-                table((), list(map(_task, result[section])))
+                table((), list(map(_task_cells, result[section])))
         if result["mail_in_transit"]:
             heading("Mail not yet fetched")
             table((), [(nick, str(count)) for nick, count in result["mail_in_transit"].items()])
         if result["unreadable"]:
             heading("Could not be read")
-            table((), [(one["agent"], one["reason"]) for one in result["unreadable"]])
+            table((), [(problem["agent"], problem["reason"]) for problem in result["unreadable"]])
 
     overseer = call.overseer()
     caught_up(overseer)
@@ -78,19 +78,19 @@ def search(
             print(f"The newest {len(events)} of {counted(total, 'match', 'matches')}. --limit shows more.")
         if others := elsewhere["matches"]:
             heading("Outside the journal")
-            places = [short_form(one["where"]) if one["kind"] == "room" else one["where"] for one in others]
+            places = [short_form(match["where"]) if match["kind"] == "room" else match["where"] for match in others]
             table(
                 (),
                 [
-                    (place, one["nick"] or "-", one_line(one["text"], 200))
-                    for place, one in zip(places, others, strict=True)
+                    (place, match["nick"] or "-", one_line(match["text"], 200))
+                    for place, match in zip(places, others, strict=True)
                 ],
             )
         if elsewhere["total"] > len(others):
             print(f"{len(others)} of {counted(elsewhere['total'], 'match', 'matches')}. --limit shows more.")
         if not (total or others):
             print("No message in the journal, the rooms, the mail or the mesh holds all of those words.")
-        for reason in elsewhere["unread"] or [one["reason"] for one in observation.unreachable]:
+        for reason in elsewhere["unread"] or [problem["reason"] for problem in observation.unreachable]:
             remark(f"Not searched: {reason}")
 
     call.answer(found, show)

@@ -1,4 +1,4 @@
-"""`qm tick`, `qm sweep` and `qm report`."""
+"""`qm tick`, `qm sweep` and `qm report`: running one tick or sweep, and showing earlier reports."""
 
 from collections.abc import Mapping
 from datetime import tzinfo
@@ -22,7 +22,7 @@ def tick(call: Call) -> None:
     from quartermaster.desk.rounds import full_tick
 
     def show(result: Mapping[str, Any]) -> None:
-        for line in [notice["text"] for notice in result["told"]] + [f"Chased {one}." for one in result["chased"]]:
+        for line in [notice["text"] for notice in result["told"]] + [f"Chased {id}." for id in result["chased"]]:
             print(wrapped(line, indent="  "))
         show_unreachable(result)
         for reason in result["not_notified"]:
@@ -70,10 +70,10 @@ def _show_report(report: Mapping[str, Any], zone: tzinfo) -> None:
 def sweep(call: Call) -> None:
     """Report what needs you, what is late and what has finished."""
     from quartermaster.desk import phone
-    from quartermaster.tick.sweep import sweep as one_sweep
+    from quartermaster.tick.sweep import sweep as run_sweep
 
     overseer = call.overseer()
-    result = one_sweep(overseer)
+    result = run_sweep(overseer)
     result["not_notified"] = list(phone.deliver(overseer).values())
     call.answer(result, lambda report: _show_report(report, overseer.config.timezone))
 
@@ -91,9 +91,9 @@ def report(
     note = "There are earlier reports; --last N shows more." if len(reports) > last else None
 
     def show(result: dict[str, Any]) -> None:
-        for number, one in enumerate(result["reports"]):
+        for number, report in enumerate(result["reports"]):
             print(end="\n" if number else "")
-            _show_report(one, overseer.config.timezone)
+            _show_report(report, overseer.config.timezone)
 
     result = {
         "ok": True,

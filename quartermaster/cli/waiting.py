@@ -1,4 +1,4 @@
-"""`qm wait`, and `--wait`."""
+"""`qm wait` and the `--wait` option: blocking until an assignment closes or needs the owner."""
 
 import time
 from contextlib import suppress
@@ -19,7 +19,7 @@ app = group("")
 Timeout = Annotated[
     str | None, typer.Option(metavar="DURATION", help="Stop waiting after this long. The work goes on.")
 ]
-_LOOK_SECONDS = 0.15
+_POLL_SECONDS = 0.15
 
 
 @command(app, "wait", "qm wait a-7 --timeout 10m")
@@ -31,13 +31,19 @@ def wait(call: Call, id: Id, timeout: Timeout = None) -> None:
     wait_for(call, call.overseer(), id, minutes(timeout), {})
 
 
-def wait_for(call: Call, overseer: "Overseer", id: str, patience_minutes: float | None, known: dict[str, Any]) -> None:
+def wait_for(
+    call: Call, overseer: "Overseer", id: str, timeout_minutes: float | None, extra_fields: dict[str, Any]
+) -> None:
+    """Poll until the assignment closes, needs the owner or times out; then print how it stands and exit.
+
+    The exit status is that of `qm wait`. The fields of `extra_fields` are included in the JSON result.
+    """
     from quartermaster import wording
     from quartermaster.rows import row_of
     from quartermaster.tick.listen import catch_up
 
-    deadline = time.monotonic() + (patience_minutes or float("inf")) * 60
-    _while_held(call, overseer, id, deadline)
+    deadline = time.monotonic() + (timeout_minutes or float("inf")) * 60
+    _wait_while_deferred(call, overseer, id, deadline)
     observation, warned = catch_up(overseer), False
     while True:
         with overseer.ledger.reading():
@@ -48,8 +54,8 @@ def wait_for(call: Call, overseer: "Overseer", id: str, patience_minutes: float 
             remark(f"The room {assignment.room} can't be read just now. Still waiting.")
             warned = True
         if assignment.state(overseer.now()) == "checking":
-            _tick_if_nothing_does(overseer, deadline)
-        time.sleep(_LOOK_SECONDS)
+            _tick_unless_daemon_runs(overseer, deadline)
+        time.sleep(_POLL_SECONDS)
         with suppress(Refusal):  # A config in mid-edit leaves the last good one in force.
             overseer.refresh()
         observation = catch_up(overseer, [assignment.room])
@@ -57,7 +63,7 @@ def wait_for(call: Call, overseer: "Overseer", id: str, patience_minutes: float 
     closed = assignment.closed
     status = int(closed.outcome != "done") if closed else 3 if row["turn"] == "owner" else 4
     said = f"{assignment.id} ({assignment.party}) {row['standing']}"
-    result = known | {"ok": True, **row, "result": wording.result_of(assignment) if closed else None}
+    result = extra_fields | {"ok": True, **row, "result": wording.result_of(assignment) if closed else None}
     if status:
         result |= {
             "ok": False,
@@ -79,8 +85,11 @@ def wait_for(call: Call, overseer: "Overseer", id: str, patience_minutes: float 
     raise typer.Exit(status)
 
 
-def _tick_if_nothing_does(overseer: "Overseer", deadline: float) -> None:
-    """Checks and held requests are the tick's, so with no `qm up` they would be waited for in vain."""
+def _tick_unless_daemon_runs(overseer: "Overseer", deadline: float) -> None:
+    """Run the checks and one tick, unless `qm up` is running.
+
+    Only a tick runs checks and posts deferred requests, so without one the wait would never end.
+    """
     from quartermaster.tick.checking import run_checks
     from quartermaster.tick.tick import tick
 
@@ -89,24 +98,25 @@ def _tick_if_nothing_does(overseer: "Overseer", deadline: float) -> None:
         tick(overseer)
 
 
-def _while_held(call: Call, overseer: "Overseer", id: str, deadline: float) -> None:
+def _wait_while_deferred(call: Call, overseer: "Overseer", id: str, deadline: float) -> None:
+    """Wait until a deferred request is no longer deferred. Exit if it needs the owner or time runs out."""
     from quartermaster import waiting
     from quartermaster.tick.listen import catch_up
 
     while True:
         catch_up(overseer)
         with overseer.ledger.reading():
-            if not (held := waiting.find(overseer.ledger, id)):
+            if not (deferred := waiting.find(overseer.ledger, id)):
                 return
-        if held.needs_owner or time.monotonic() >= deadline:
+        if deferred.needs_owner or time.monotonic() >= deadline:
             break
-        if held.is_ready or (held.earlier and held.earlier.state(overseer.now()) == "checking"):
-            _tick_if_nothing_does(overseer, deadline)
-        time.sleep(_LOOK_SECONDS * 3)
-    row, said = held.row(), f"{held.id}: {held.row()['standing']}"
+        if deferred.is_ready or (deferred.earlier and deferred.earlier.state(overseer.now()) == "checking"):
+            _tick_unless_daemon_runs(overseer, deadline)
+        time.sleep(_POLL_SECONDS * 3)
+    row, said = deferred.row(), f"{deferred.id}: {deferred.row()['standing']}"
     if call.as_json:
-        code = "owner_needed" if held.needs_owner else "timeout"
+        code = "owner_needed" if deferred.needs_owner else "timeout"
         call.answer({"ok": False, "code": code, "reason": said, **row, "state": "waiting"}, "")
     else:
         remark(said + (f"\n  {row['next_step']}" if row["next_step"] else ""))
-    raise typer.Exit(3 if held.needs_owner else 4)
+    raise typer.Exit(3 if deferred.needs_owner else 4)

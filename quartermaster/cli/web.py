@@ -1,4 +1,4 @@
-"""`qm web`."""
+"""`qm web`: printing and rotating the web desk's tokens."""
 
 from typing import Annotated
 

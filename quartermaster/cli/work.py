@@ -1,4 +1,4 @@
-"""Commands that hand out work and move it on."""
+"""Commands that create and change assignments: delegate, follow-up, heard, close, reassign and redo."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -30,7 +30,8 @@ Wait = Annotated[bool, typer.Option("--wait", help="Then wait for it, as `qm wai
 _MESSAGE_HELP = "The message to cite."
 
 
-def _sent(result: Mapping[str, Any], did: str) -> str:
+def _describe_sent(result: Mapping[str, Any], did: str) -> str:
+    """Describe a posted message in one line: the id, what was done, to whom and where."""
     already = "already " if result["repeated"] else ""
     whom = result["agent"] or f"the team in {result['room']}"
     return f"{result['id']}: {already}{did} {whom} ({short_form(result['message'])})."
@@ -61,22 +62,23 @@ def delegate(
     from quartermaster.tools import delegate as tool
     from quartermaster.tools.arguments import validated
 
-    overseer, patience = call.as_owner(), minutes(timeout)
+    overseer, timeout_minutes = call.as_owner(), minutes(timeout)
     given = {"agent": agent, "expect_minutes": minutes(expect), "due": due, "key": key}
-    text = _with_files(overseer, agent, text_argument(request, keep_line_break=True), file or [])
+    text = _attach_files(overseer, agent, text_argument(request, keep_line_break=True), file or [])
     arguments, more = validated(tool.Arguments, given | {"request": text}), tool.OwnersTerms(check=check, value=value)
     result: Any = (
         tool.run(overseer, arguments, more) if after is None else tool.run_after(overseer, arguments, more, after)
     )
     if result.get("state") != "waiting":
-        _opened(call, overseer, result, wait or bool(timeout), patience)
+        _report_opened(call, overseer, result, wait or bool(timeout), timeout_minutes)
     elif wait or timeout:
-        wait_for(call, overseer, result["id"], patience, {})
+        wait_for(call, overseer, result["id"], timeout_minutes, {})
     else:
         call.answer(result, f"{result['id']}: {result['standing']}.")
 
 
-def _with_files(overseer: "Overseer", agent: str, request: str, files: list[Path]) -> str:
+def _attach_files(overseer: "Overseer", agent: str, request: str, files: list[Path]) -> str:
+    """Copy files into the addressee's room, and return the request with their paths appended."""
     from coop_substrate.enrol import settle_newcomers
     from coop_substrate.rooms.stamp import MOST_TEXT_BYTES, check_text
     from quartermaster.tools.addressing import resolve
@@ -98,13 +100,16 @@ def _with_files(overseer: "Overseer", agent: str, request: str, files: list[Path
     return "\n".join([request.removesuffix("\n"), "", *(f"Attached: {path}" for path in kept)])
 
 
-def _opened(call: Call, overseer: "Overseer", result: "DelegateResult", wait: bool, patience: float | None) -> None:
+def _report_opened(
+    call: Call, overseer: "Overseer", result: "DelegateResult", wait: bool, timeout_minutes: float | None
+) -> None:
+    """Print a newly opened assignment with its normal and deadline, then wait for it if asked to."""
     from datetime import timedelta
 
     from coop_substrate.times import spoken
     from quartermaster.wording import local_time, normal_in_words
 
-    said = _sent(result, "asked")
+    said = _describe_sent(result, "asked")
     with overseer.ledger.reading():
         terms = overseer.ledger.get(result["id"]).terms
     if normal := result["expect_minutes"]:
@@ -125,7 +130,7 @@ def _opened(call: Call, overseer: "Overseer", result: "DelegateResult", wait: bo
         call,
         overseer,
         result["id"],
-        patience,
+        timeout_minutes,
         {name: value for name, value in result.items() if name != "note"},
     )
 
@@ -147,8 +152,9 @@ def follow_up(
 
 
 def follow_up_in_words(result: Mapping[str, Any]) -> str:
+    """Describe the result of a follow-up for the terminal."""
     did = {"chase": "chased", "answer": "answered", "amend": "sent the change to", "request": "asked"}[result["verb"]]
-    said = _sent(result, did)
+    said = _describe_sent(result, did)
     if "rebound_from" in result:
         said += f" The request was restated, since the room {result['rebound_from']} was re-made or left."
     return said
@@ -229,6 +235,6 @@ def redo(
     """Take up closed work again, as a new assignment with its thread."""
     from quartermaster.tools import owners_word
 
-    overseer, patience = call.as_owner(), minutes(timeout)
+    overseer, timeout_minutes = call.as_owner(), minutes(timeout)
     result = owners_word.redo(overseer, id, text_argument(text), expect_minutes=minutes(expect), due=due, key=key)
-    _opened(call, overseer, result, wait or bool(timeout), patience)
+    _report_opened(call, overseer, result, wait or bool(timeout), timeout_minutes)

@@ -9,12 +9,14 @@ from collections import Counter
 
 
 def counter(request: str) -> None:
+    """Print the three commonest long words in the file that the request names."""
     with open(request.split()[-1], encoding="utf-8") as file:
         words = re.findall(r"[a-z]{5,}", file.read().lower())
     print(", ".join(f"{word} ({count})" for word, count in Counter(words).most_common(3)))
 
 
 def sieve(request: str) -> None:
+    """Count the primes below the request's last number, slowly."""
     limit = int(request.split()[-1])
     is_prime = bytearray([1]) * limit
     for number in range(2, int(limit**0.5) + 1):
@@ -24,6 +26,7 @@ def sieve(request: str) -> None:
 
 
 def converter(request: str) -> None:
+    """Convert a temperature from Fahrenheit, after asking which unit is wanted."""
     answer = re.search(r"^answer: .*(celsius|kelvin)", request, re.MULTILINE | re.IGNORECASE)
     if not answer:
         question = ["reply", os.environ["COOP_TAG"], "blocked", "to Celsius or to Kelvin?"]

@@ -1,4 +1,4 @@
-"""The demo's script. It types real commands into a scratch home and prints what they print."""
+"""The demo's script. It runs real commands in a scratch home and shows their output."""
 
 import os
 import shlex
@@ -22,6 +22,8 @@ _PROGRAMS = {"counter": "counts words", "sieve": "finds primes, slowly", "conver
 
 
 class _Tour:
+    """A runner of `qm` commands in the scratch home, with optional narration."""
+
     def __init__(self, home: Home, narrate: bool) -> None:
         self.home = home
         self.narrate = narrate
@@ -33,6 +35,7 @@ class _Tour:
             heading(f"# {text}")
 
     def qm(self, *arguments: str, status: int = 0) -> None:
+        """Run a `qm` command. Raise Refusal unless it exits with `status`."""
         if self.narrate:
             print(f"$ qm {shlex.join(arguments)}", flush=True)
         output = None if self.narrate else subprocess.DEVNULL
@@ -45,6 +48,7 @@ class _Tour:
 
 
 def run_demo(*, keep: bool, narrate: bool) -> dict[str, Any]:
+    """Run the tour in a scratch home with `qm up` running, and return the final list of assignments."""
     home = Home(tempfile.mkdtemp(prefix="qm-demo-"))
     tour = _Tour(home, narrate)
     try:
@@ -83,20 +87,20 @@ def _set_up(home: Home) -> None:
 
 
 def _play(tour: _Tour) -> None:
-    patience = ("--timeout", "1m")
+    timeout = ("--timeout", "1m")
     tour.explain("A scratch home with four agents, and `qm up` running. No model is involved.")
     tour.qm("agent", "list")
     tour.explain("One finishes. Its own `done` closes the assignment.")
-    tour.qm("delegate", "counter", "the commonest words in northstar.md", "--wait", *patience)
+    tour.qm("delegate", "counter", "the commonest words in northstar.md", "--wait", *timeout)
     tour.explain("One is slow, one needs an answer, and one is switched off.")
     tour.qm("delegate", "sieve", "count the primes below 1000000", "--expect", "2s")
     tour.qm("delegate", "converter", "convert 451 Fahrenheit")
     tour.qm("delegate", "archivist", "box up last year", "--expect", "2s")
-    tour.qm("wait", "a-3", *patience, status=3)
+    tour.qm("wait", "a-3", *timeout, status=3)
     tour.qm("answer", "a-3", "Celsius")
-    tour.qm("wait", "a-3", *patience)
+    tour.qm("wait", "a-3", *timeout)
     tour.explain("The slow one is chased, never killed or replaced, and its result counts.")
-    tour.qm("wait", "a-2", *patience)
+    tour.qm("wait", "a-2", *timeout)
     tour.qm("show", "a-2")
     tour.explain("A name that is not quite anybody's is refused, not guessed.")
     tour.qm("delegate", "countr", "add these up", status=1)

@@ -1,1 +1,1 @@
-"""The owner's side: the conversation, the brains that follow it, and notices to the phone."""
+"""The desk: the owner's conversation with the overseer, and the brains that interpret it."""

@@ -1,4 +1,4 @@
-"""The owner's answer to a question: recognising one in plain words, and carrying it to whoever asked."""
+"""Recognising the owner's answer to a question in a plain message, and forwarding it to whoever asked."""
 
 from coop_substrate.errors import Refusal
 from coop_substrate.names import DESK, OVERSEER, same
@@ -15,11 +15,14 @@ from quartermaster.tick.needs import needs
 from quartermaster.tools import follow_up
 from quartermaster.tools.arguments import validated
 
-_MOST_LINES_BACK = 20
+_MAX_LINES_BACK = 20
 
 
 def recognise(overseer: Overseer, message: Cited, seq: int) -> QuestionAnswered | None:
-    """No model takes part in this, so none can approve anything. Raises Refusal for an answer that can't be taken."""
+    """Match the owner's message to the open question that it answers, or return None.
+
+    No model takes part in this, so none can approve anything. Raises Refusal for an answer that can't be accepted.
+    """
     intent, journal = understand(message.text, overseer.roster.agents), overseer.journal
     with overseer.ledger.reading():
         if intent.kind == "reply" and intent.id.startswith("q-"):
@@ -28,34 +31,40 @@ def recognise(overseer: Overseer, message: Cited, seq: int) -> QuestionAnswered 
             meant = questions.meant_by(journal, work)
             return meant.answer(intent.text, message) if meant and meant.seq < seq else None
         waiting = [need.id for need in needs(overseer) if need.kind in ("question", "blocked")]
-        asked = [one for one in questions.where(journal, f"{questions.OPEN} AND seq < ?", seq) if one.id in waiting]
-        just_put = _just_put(overseer, seq)
-    words = message.text.removeprefix(f"@{OVERSEER}").strip()
+        asked = [
+            question
+            for question in questions.where(journal, f"{questions.OPEN} AND seq < ?", seq)
+            if question.id in waiting
+        ]
+        last_shown = _just_put(overseer, seq)
+    text = message.text.removeprefix(f"@{OVERSEER}").strip()
     if addressed := bool(intent.agent) and intent.kind in ("reply", "work", "remark"):
-        words, asked = intent.text, [one for one in asked if same(one.asked.asker, intent.agent)]
-    fitting = [
-        one for one in asked if one.choose(words) is not None or (intent.kind == "reply" and not one.asked.options)
+        text, asked = intent.text, [question for question in asked if same(question.asked.asker, intent.agent)]
+    candidates = [
+        question
+        for question in asked
+        if question.choose(text) is not None or (intent.kind == "reply" and not question.asked.options)
     ]
-    for question in fitting:
+    for question in candidates:
         alone = (
             len(asked) == 1 and question.told > 0 if addressed else waiting == [question.id] and not question.asked.gate
         )
         # A bare "yes" opens a gate only straight after it was shown: it may have been meant for anything since.
         if alone or (
-            question.id == just_put and (not question.asked.gate or _stands_above(overseer, question, message))
+            question.id == last_shown and (not question.asked.gate or _stands_above(overseer, question, message))
         ):
-            return question.answer(words, message)
-    if fitting:
-        last = fitting[-1]
+            return question.answer(text, message)
+    if candidates:
+        last = candidates[-1]
         raise Refusal(
             "ambiguous_name",
-            f'I took that as no answer. If it was one, say "{last.id} {words}". It asks: {last.wording()}',
+            f'I took that as no answer. If it was one, say "{last.id} {text}". It asks: {last.wording()}',
         )
     return None
 
 
 def _just_put(overseer: Overseer, seq: int) -> str | None:
-    """The question that was the last thing said to the owner before event `seq`, if a question was."""
+    """Return the id of the question that was the last thing said to the owner before event `seq`, if any."""
     for event in overseer.journal.select(
         "seq < ? AND seq > ? AND kind IN ('owner_told', 'handled')", seq, seq - 500, order="seq DESC"
     ):
@@ -67,19 +76,26 @@ def _just_put(overseer: Overseer, seq: int) -> str | None:
 
 
 def _stands_above(overseer: Overseer, question: Question, message: Cited) -> bool:
-    """Whether the desk agrees. After a crash or a restored backup, it has shown more than the journal knows of."""
+    """Return whether the overseer's last desk line before this message shows the question.
+
+    After a crash or a restored backup, the desk has shown more than the journal records. A message in any other
+    room passes.
+    """
     if not same(message.room, DESK):
         return True
-    for line in range(message.line - 1, max(0, message.line - _MOST_LINES_BACK), -1):
+    for line in range(message.line - 1, max(0, message.line - _MAX_LINES_BACK), -1):
         if (above := overseer.rooms.fetch(DESK, line)) and above.proven and same(above.nick, OVERSEER):
             return question.wording() in above.text
     return False
 
 
 def carry_to_agent(overseer: Overseer, question: Question, answered: QuestionAnswered) -> str:
-    """Returns what else needs saying. The words name the owner's own line, which the agent may check."""
+    """Send the owner's answer to the agent that asked, and return any extra text for the reply.
+
+    The answer cites the owner's own line, which the agent may check.
+    """
     asked, where = question.asked, answered.message.place
-    words = f'{answered.text}\n(the owner\'s answer to {question.id}, at {where}: "{one_line(asked.text, 200)}")'
+    body = f'{answered.text}\n(the owner\'s answer to {question.id}, at {where}: "{one_line(asked.text, 200)}")'
     assert asked.message is not None
     with overseer.ledger.reading():
         work = overseer.ledger.find(asked.about or "")
@@ -87,13 +103,13 @@ def carry_to_agent(overseer: Overseer, question: Question, answered: QuestionAns
     if work and not work.closed:
         # If the agent has gone on meanwhile, a plain follow-up would be a chase, which reruns no program.
         amend = work.turn(overseer.now()) != "owner"
-        arguments = validated(follow_up.Arguments, {"id": work.id, "text": words, "amend": amend, "key": key})
+        arguments = validated(follow_up.Arguments, {"id": work.id, "text": body, "amend": amend, "key": key})
         try:
             follow_up.run(overseer, arguments, owners_answer=True)
         except Refusal as refusal:
             if refusal.code != "key_conflict":  # It went out before a crash, as an answer.
                 raise
         return ""
-    text = tagged(asked.asker, question.id, "answer", words)
+    text = tagged(asked.asker, question.id, "answer", body)
     line = overseer.rooms.post(asked.message.room, OVERSEER, text, new_nonce(key))
     return f"Passed on to {asked.asker} ({asked.message.room}:{line})."

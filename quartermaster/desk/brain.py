@@ -1,4 +1,4 @@
-"""The brain that hears a message: the rules or a model, behind one protocol."""
+"""Choosing and running the brain that handles a message: the rules or a model, behind one protocol."""
 
 import re
 from collections.abc import Iterator
@@ -20,10 +20,13 @@ CUT_SHORT = "I was cut short, so anything not listed here was not done. Say it a
 
 
 class Brain(Protocol):
-    def __call__(self, overseer: Overseer, message: Cited, turn: Turn, began_at: int, context: str) -> list[str]:
-        """Act on the message, and return what to say besides the deeds, which the journal has past `began_at`.
+    """A function that interprets one message and acts on it."""
 
-        `context` is empty unless the message answers a question that a model asked.
+    def __call__(self, overseer: Overseer, message: Cited, turn: Turn, began_at: int, context: str) -> list[str]:
+        """Act on the message, and return the lines to add to the reply.
+
+        The actions themselves are reported from the journal's events after `began_at`. `context` is empty unless
+        the message answers a question that a model asked.
         """
 
 
@@ -33,6 +36,7 @@ def brain_of(overseer: Overseer) -> Brain:
 
 @contextmanager
 def acting_as(overseer: Overseer, brain: str) -> Iterator[None]:
+    """Attribute the events recorded inside the block to the named brain."""
     before, overseer.acting_as = overseer.acting_as, f"{OVERSEER}/{brain}"
     try:
         yield
@@ -41,11 +45,16 @@ def acting_as(overseer: Overseer, brain: str) -> Iterator[None]:
 
 
 def by_rules(overseer: Overseer, message: Cited, turn: Turn, began_at: int, context: str) -> list[str]:
+    """Handle a message with the rules brain. It ignores an answer to a model's question."""
     with acting_as(overseer, "rules"):
         return [] if context else [RulesBrain(overseer, message).hear()]
 
 
 def by_model(overseer: Overseer, message: Cited, turn: Turn, began_at: int, context: str) -> list[str]:
+    """Handle a message with the model, and drop its text if that contradicts the journal.
+
+    If the model fails on a new message from the owner before doing anything, fall back to the rules.
+    """
     from quartermaster.desk.brains.model import think
 
     kind = overseer.config.brain.kind
@@ -74,7 +83,10 @@ def by_model(overseer: Overseer, message: Cited, turn: Turn, began_at: int, cont
 
 
 def _note_outage(overseer: Overseer, text: str) -> None:
-    """Nobody is waiting for a reply to an agent's prose, so the owner is told another way: once a day."""
+    """Record a model failure for the owner to be told of, at most once a day.
+
+    This is for failures on an agent's message, where nobody is waiting for a reply that could report it.
+    """
     last = overseer.journal.latest(events.BrainFailed)
     if not last or last.at[:10] != overseer.now().isoformat()[:10]:
         overseer.ledger.record(None, OVERSEER, events.BrainFailed(text=text))

@@ -27,16 +27,16 @@ from quartermaster.tick.needs import standing_questions
 
 
 def attend(overseer: Overseer, *, wait_seconds: float = 0.0, owner_only: bool = False) -> list[Handled]:
-    """Handle all that waits. Returns nothing if another process is at it for longer than `wait_seconds`."""
+    """Handle every queued message. Return [] if another process has the lock for over `wait_seconds`."""
     with overseer.ledger.reading():
-        if not _next(overseer, owner_only):
+        if not _next_message(overseer, owner_only):
             return []
     lock, handled = overseer.home.lock("desk"), []
     if lock.acquire(wait_seconds):
         try:
             while True:
                 with overseer.ledger.reading():
-                    event = _next(overseer, owner_only)
+                    event = _next_message(overseer, owner_only)
                 if event is None:
                     break
                 handled.append(_handle(overseer, event))
@@ -46,7 +46,7 @@ def attend(overseer: Overseer, *, wait_seconds: float = 0.0, owner_only: bool = 
 
 
 def say(overseer: Overseer, text: str) -> Handled:
-    """Post the owner's words at the desk, and return the reply to them."""
+    """Post the owner's message at the desk, and return the reply to it."""
     line = overseer.rooms.post(DESK, overseer.config.owner, text, new_nonce())
     message = overseer.rooms.fetch(DESK, line)
     with overseer.ledger.reading():
@@ -63,12 +63,13 @@ def say(overseer: Overseer, text: str) -> Handled:
 
 
 def owes_a_reply(overseer: Overseer) -> bool:
-    """Whether something that the owner said has yet to be handled."""
+    """Return whether a message from the owner has yet to be handled."""
     with overseer.ledger.reading():
-        return _next(overseer, owner_only=True) is not None
+        return _next_message(overseer, owner_only=True) is not None
 
 
-def _next(overseer: Overseer, owner_only: bool) -> Event | None:
+def _next_message(overseer: Overseer, owner_only: bool) -> Event | None:
+    """Return the next message to handle: the owner's oldest or, for a model brain, an agent's untagged prose."""
     journal = overseer.journal
     for event in journal.select("seq = (SELECT min(seq) FROM desk_queue WHERE peer IS NULL)"):
         return event
@@ -93,6 +94,7 @@ def _next(overseer: Overseer, owner_only: bool) -> Event | None:
 
 
 def _handle(overseer: Overseer, event: Event) -> Handled:
+    """Act on one message, post the reply and record it as handled. After a crash, repeat no action."""
     assert isinstance(event.data, WithMessage)
     message, journal = event.data.message, overseer.journal
     by_peer = not isinstance(event.data, OwnerSaid | QuestionAnswered)
@@ -117,7 +119,11 @@ def _handle(overseer: Overseer, event: Event) -> Handled:
     if reply:
         _post_reply(overseer, message, reply)
     with overseer.ledger.writing():
-        ours = [one.id for one in questions.where(journal, "seq > ?", began_at) if one.asked.asker == OVERSEER]
+        ours = [
+            question.id
+            for question in questions.where(journal, "seq > ?", began_at)
+            if question.asked.asker == OVERSEER
+        ]
         asked = ours[-1] if ours and same(message.room, DESK) else None
         handled = Handled(citation=message.citation, peer=turn.peer or None, did=done, reply=reply, asked=asked)
         overseer.ledger.record(None, OVERSEER, handled)
@@ -129,7 +135,7 @@ def _reply_nonce(message: Cited) -> str:
 
 
 def _post_reply(overseer: Overseer, message: Cited, reply: str) -> None:
-    """In the room where the owner spoke or, if that can't be written, at the desk."""
+    """Post the reply in the room where the owner spoke or, if that can't be written, at the desk."""
     text, nonce = f"@{overseer.config.owner} {reply}", _reply_nonce(message)
     try:
         overseer.rooms.post(message.room, OVERSEER, text, nonce)
@@ -138,7 +144,7 @@ def _post_reply(overseer: Overseer, message: Cited, reply: str) -> None:
 
 
 def _respond(overseer: Overseer, event: Event, turn: Turn, began_at: int) -> list[str]:
-    """Do what the message asks. Returns what to say besides the deeds."""
+    """Do what the message asks, and return the lines to add after the summary of actions."""
     data = event.data
     assert isinstance(data, WithMessage)
     if isinstance(data, OwnerSaid) and data.to:
@@ -154,11 +160,12 @@ def _respond(overseer: Overseer, event: Event, turn: Turn, began_at: int) -> lis
                 overseer.ledger.record(None, overseer.config.owner, answered)
             data = answered
     if isinstance(data, QuestionAnswered):
-        return _follow_through(overseer, data, turn, began_at)
+        return _act_on_answer(overseer, data, turn, began_at)
     return brain_of(overseer)(overseer, data.message, turn, began_at, "")
 
 
-def _follow_through(overseer: Overseer, answered: QuestionAnswered, turn: Turn, began_at: int) -> list[str]:
+def _act_on_answer(overseer: Overseer, answered: QuestionAnswered, turn: Turn, began_at: int) -> list[str]:
+    """Act on an answered question: run the chosen option, or pass the answer to the agent or model."""
     with overseer.ledger.reading():
         question = questions.get(overseer.journal, answered.id)
     noted = f'{question.id} is answered "{one_line(answered.text)}": {one_line(question.asked.text)}'
@@ -179,6 +186,10 @@ def _follow_through(overseer: Overseer, answered: QuestionAnswered, turn: Turn, 
 
 
 def _offer_to_track(overseer: Overseer, message: Cited, nick: str) -> str:
+    """Offer to open an assignment for what the owner asked an agent directly, and return the reply.
+
+    If the message looks like an answer to that agent's open question, say how to answer it instead.
+    """
     intent, member = understand(message.text, overseer.roster.agents), overseer.roster.find(nick)
     with overseer.ledger.reading():
         for question in standing_questions(overseer):

@@ -1,4 +1,4 @@
-"""What was done for one message, read back from the journal. No brain's own account is used."""
+"""Summarising what was done for one message, from the journal. No brain's own account is used."""
 
 import re
 from datetime import timedelta
@@ -15,7 +15,7 @@ from quartermaster.overseer import Overseer
 from quartermaster.tools.follow_up import nonce_for
 
 ACTORS = tuple(f"{OVERSEER}/{brain}" for brain in ("rules", "claude", "codex", "api"))
-_CLAIM = re.compile(
+_CLAIMS_AN_ACTION = re.compile(
     r"(?i)\b(?:I|we|I've|I'll)\b[^.?!]{0,25}\b(?:delegat|ask|assign|hand|sen[dt]|told|tell|clos|cancel|chas|nudg|forward|pass|approv)\w*"
     r"|(?:^|[.!]\s+)(?:delegated|asked|assigned|sent|closed|cancell?ed|chased|done)\b"
     r"|\b(?:has|have) been (?:delegated|asked|assigned|sent|approved)\b"
@@ -23,16 +23,24 @@ _CLAIM = re.compile(
 
 
 def since(overseer: Overseer, turn: Turn, after_seq: int) -> list[str]:
-    """A sentence for each thing done. Turns never overlap, so the desk's events past `after_seq` are this one's."""
+    """Return a sentence for each action taken for this message.
+
+    Messages are handled one at a time, so the desk's events after `after_seq` all belong to this one.
+    """
     with overseer.ledger.reading():
         return list(
             filter(
-                None, (_deed(overseer, turn, event) for event in list(overseer.journal.select("seq > ?", after_seq)))
+                None,
+                (
+                    _describe_action(overseer, turn, event)
+                    for event in list(overseer.journal.select("seq > ?", after_seq))
+                ),
             )
         )
 
 
-def _deed(overseer: Overseer, turn: Turn, event: Event) -> str:
+def _describe_action(overseer: Overseer, turn: Turn, event: Event) -> str:
+    """Describe an event in a sentence, or return "" if it is not one of the brain's actions."""
     data, id = event.data, event.stream or ""
     if isinstance(data, events.Sent) and data.message.nonce == nonce_for(id, turn.follow_up_key()):
         did = {"chase": "Chased", "answer": "Answered", "amend": "Sent the change to"}[data.verb]
@@ -67,9 +75,12 @@ def _deed(overseer: Overseer, turn: Turn, event: Event) -> str:
     return ""
 
 
-def fit_to_pass_on(overseer: Overseer, prose: str, deeds: list[str]) -> bool:
-    """False for a model's text that names an id that does not exist, or claims a deed when there was none."""
+def fit_to_pass_on(overseer: Overseer, prose: str, actions: list[str]) -> bool:
+    """Return whether a model's text may be shown to the owner.
+
+    It may not if it names an id that does not exist, or claims an action when there was none.
+    """
     with overseer.ledger.reading():
         ids = {id.lower() for id in re.findall(r"(?i)(?<![\w-])[aq]-\d{1,18}\b", prose)}
         invented = any(not (overseer.ledger.find(id) or questions.where(overseer.journal, "id = ?", id)) for id in ids)
-    return not invented and bool(deeds or not _CLAIM.search(prose))
+    return not invented and bool(actions or not _CLAIMS_AN_ACTION.search(prose))

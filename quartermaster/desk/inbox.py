@@ -1,4 +1,4 @@
-"""What the owner does with an item of the inbox, on any face: answer it, or set it aside."""
+"""Answering, dismissing and snoozing items of the owner inbox, for the command line and the web desk alike."""
 
 from datetime import timedelta
 from typing import Any
@@ -17,29 +17,33 @@ from quartermaster.tools import registry
 
 
 def check_still_stands(overseer: Overseer, id: str, shown: str) -> None:
-    """`shown` is the item's key on a page. A page may be out of date, and a "yes" must not land on the next item."""
+    """Raise Refusal unless the inbox item still has the key `shown`, which it had on the page.
+
+    A page may be out of date, and a "yes" must not be applied to the next item.
+    """
     catch_up(overseer)
     with overseer.ledger.reading():
         if not any((need.id, need.key) == (id, shown) for need in needs(overseer, with_set_aside=True)):
             raise Refusal("not_asking", f"{id[:40]} has moved on since this was shown. Nothing was done.")
 
 
-def answer(overseer: Overseer, id: str, words: str, shown: str | None = None) -> dict[str, Any]:
-    """For a question, the desk's `reply`. For work that asked in plain words, the result of `follow_up`.
+def answer(overseer: Overseer, id: str, text: str, shown: str | None = None) -> dict[str, Any]:
+    """Answer a question, or an assignment that is waiting for the owner.
 
-    Raises Refusal if nothing is being asked.
+    For a question, returns the desk's `reply`. For an agent that asked in plain text, returns the result of
+    `follow_up`. Raises Refusal if nothing is being asked.
     """
     with overseer.home.lock("answering"):  # Or two answers at once could both find it unanswered.
         catch_up(overseer) if shown is None else check_still_stands(overseer, id, shown)
         if not (question := _question_meant(overseer, canonical_id(id))):
-            return dict(registry.call(overseer, "follow_up", {"id": id, "text": words}))
-        question.check_answer(words)
-        handled = conversation.say(overseer, f"/answer {question.id} {words}")
+            return dict(registry.call(overseer, "follow_up", {"id": id, "text": text}))
+        question.check_answer(text)
+        handled = conversation.say(overseer, f"/answer {question.id} {text}")
     return {"ok": True, "id": question.id, "message": handled.citation, "reply": handled.reply, "did": handled.did}
 
 
 def _question_meant(overseer: Overseer, id: str) -> Question | None:
-    """None where a plain follow-up is the answer."""
+    """Find the question that an answer to `id` is for. Return None if a plain follow-up is the answer."""
     with overseer.ledger.reading():
         if id.startswith("q-"):
             return questions.get(overseer.journal, id)
@@ -51,7 +55,7 @@ def _question_meant(overseer: Overseer, id: str) -> Question | None:
 
 
 def set_aside(overseer: Overseer, id: str, span: timedelta | None, shown: str | None = None) -> None:
-    """Hide all that stands under this id, or only the item `shown`: for `span`, or with None until it changes."""
+    """Hide every inbox item with this id, or only the item `shown`: for `span`, or with None until it changes."""
     with overseer.ledger.writing():
         listed = [need.key for need in needs(overseer, with_set_aside=True) if need.id == canonical_id(id)]
         if not (keys := [key for key in listed if shown in (None, key)]):

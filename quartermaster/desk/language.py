@@ -1,7 +1,7 @@
-"""Everyday sentences to intents, with no model. Pure.
+"""Parsing everyday sentences into intents, with no model and no I/O.
 
-Delegating the wrong thing is the costly mistake, so every other reading is tried first. A sentence
-counts as work only if it is addressed and is no statement, or is plainly an order.
+Delegating the wrong thing is the costly mistake, so every other reading is tried first. A sentence counts as work
+only if it is addressed and is no statement, or is plainly an order.
 """
 
 import re
@@ -21,8 +21,11 @@ _NOT_NOUNS = phrases.DETERMINERS | phrases.PARTICLES
 
 @dataclass(frozen=True)
 class Intent:
-    """`kind` is work, remark, reply, amend, chase, cancel, accept, redo, reassign, status, late, inbox,
-    finished, fleet, greeting, thanks, help, negation or question. A remark may or may not be a request."""
+    """What a sentence asks for.
+
+    `kind` is work, remark, reply, amend, chase, cancel, accept, redo, reassign, status, late, inbox, finished,
+    fleet, greeting, thanks, help, negation or question. A remark may or may not be a request.
+    """
 
     kind: str
     agent: str = ""  # As the owner spelled it. It may name nobody.
@@ -32,9 +35,9 @@ class Intent:
 
 
 def understand(text: str, nicks: Collection[str]) -> Intent:
-    """`nicks` are in lower case. Any text has a reading, so nothing is raised."""
-    text = _without_pleasantry(_after(phrases.CALLS_THE_OVERSEER, text.strip()))
-    if phrases.HELP.match(_bare(text)):
+    """Parse a sentence into an intent. `nicks` are in lower case. Any text has one, so nothing is raised."""
+    text = _without_pleasantry(_without_opening(phrases.CALLS_THE_OVERSEER, text.strip()))
+    if phrases.HELP.match(_normalised(text)):
         return Intent("help")
     if first := phrases.DEADLINE_FIRST.match(text[:_DEADLINE_CHARS]):
         rest = _addressed(text[first.end() :], nicks)
@@ -44,7 +47,10 @@ def understand(text: str, nicks: Collection[str]) -> Intent:
 
 
 def is_an_order(text: str) -> bool:
-    """Whether it opens with a known verb, or with what stands where a verb would: "frobnicate the logs"."""
+    """Return whether the text is an imperative.
+
+    It must open with a known verb, or with an unknown word in a verb's place: "frobnicate the logs".
+    """
     gist = _gist(text)
     words = _words(gist)
     if len(words) < 2 or _is_a_statement(gist):
@@ -53,7 +59,7 @@ def is_an_order(text: str) -> bool:
 
 
 def asks_to_cancel(text: str) -> bool:
-    """Whether a clause says to stop something, and neither negates nor questions it."""
+    """Return whether a clause says to stop something, and neither negates nor questions it."""
     text = text.replace("\u2019", "'").strip()
     if reasoned := phrases.CANCEL_WITH_A_REASON.match(text):  # The "not" of "cancel a-7, it's not needed" is harmless.
         return not phrases.ASSIGNMENT_ID.search(text, reasoned.end())
@@ -62,7 +68,7 @@ def asks_to_cancel(text: str) -> bool:
 
 
 def _small_talk(text: str) -> Intent | None:
-    bare = _bare(text)
+    bare = _normalised(text)
     if phrases.YES_OR_NO.match(bare):
         return Intent("reply", text=text)
     if not re.search(r"\w", bare) or phrases.GREETING.match(bare):
@@ -71,9 +77,10 @@ def _small_talk(text: str) -> Intent | None:
 
 
 def _about_an_id(text: str) -> Intent | None:
+    """Parse a sentence that acts on an assignment or question by its id, or return None."""
     text = _without_courtesy(text)
     for kind, pattern in phrases.ID_ALONE.items():
-        if match := pattern.match(_bare(text)):
+        if match := pattern.match(_normalised(text)):
             return Intent(kind, id=match["id"].lower())
     if match := phrases.FOR_A_TERMINAL.match(text):
         return Intent(match["command"].lower(), id=match["id"].lower())
@@ -82,7 +89,7 @@ def _about_an_id(text: str) -> Intent | None:
             return Intent(kind, id=match["id"].lower(), text=match["words"])
     if not (match := phrases.ID_AS_LABEL.match(text)):
         return None
-    reply, bare = Intent("reply", id=match["id"].lower(), text=match["words"]), _bare(match["words"])
+    reply, bare = Intent("reply", id=match["id"].lower(), text=match["words"]), _normalised(match["words"])
     if reply.id.startswith("a-") and phrases.ASKS_FOR_NEWS.match(bare):
         return replace(reply, kind="chase")
     if reply.id.startswith("a-") and phrases.STOP_IT.match(bare):
@@ -91,7 +98,10 @@ def _about_an_id(text: str) -> Intent | None:
 
 
 def _addressed(text: str, nicks: Collection[str]) -> Intent | None:
-    """`@nick ...` and "ask nick to ..." name an agent even if there is none such. Looser forms need a real nick."""
+    """Parse a sentence that is addressed to an agent, or return None.
+
+    `@nick ...` and "ask nick to ..." name an agent even if there is none such. Looser forms need a real nick.
+    """
     text = _without_courtesy(text)
     for pattern in (phrases.AT_NICK, phrases.ASK_NICK_TO, phrases.TELL_NICK, *phrases.NICK_FIRST):
         if not (match := pattern.match(text)):
@@ -107,6 +117,7 @@ def _addressed(text: str, nicks: Collection[str]) -> Intent | None:
 
 
 def _said_to_an_agent(text: str) -> Intent:
+    """Parse the part of an addressed sentence that follows the nick."""
     text = _without_pleasantry(text)
     if small_talk := _small_talk(text):
         return small_talk
@@ -135,6 +146,7 @@ def _asks_something_of_an_agent(text: str) -> bool:
 
 
 def _unaddressed(text: str, nicks: Collection[str]) -> Intent:
+    """Parse a sentence that is addressed to no agent."""
     gist = _gist(text)
     named = _named_agents(gist, nicks)
     agent, id = named[0] if len(named) == 1 else "", _named_id(gist)
@@ -152,7 +164,10 @@ def _unaddressed(text: str, nicks: Collection[str]) -> Intent:
 
 
 def _is_plainly_new_work(text: str) -> bool:
-    """Nobody was named, so an unknown verb counts only with a "please"."""
+    """Return whether an unaddressed sentence is clearly a new request.
+
+    Nobody was named, so an unknown verb counts only with a "please".
+    """
     gist = _gist(text)
     if any(doubt.search(gist) for doubt in (phrases.NOT, phrases.STOP, phrases.EXISTING_WORK)):
         return False
@@ -166,7 +181,7 @@ def _is_a_negation(gist: str) -> bool:
 
 
 def _enquiry(text: str, agent: str, id: str) -> Intent | None:
-    """What the owner wants to be told, if anything."""
+    """Parse a request for information, or return None."""
     gist = _gist(text)
     looks_up = phrases.LOOKS_UP.match(gist) or _asks_about_progress(text)
     asks = phrases.QUESTION.match(gist) or _has_a_real_question_mark(text)
@@ -190,14 +205,14 @@ def _asks_about_progress(text: str) -> bool:
 
 
 def _has_a_real_question_mark(text: str) -> bool:
-    """Not the one that ends a request, such as "can you file these?"."""
+    """Return whether the text ends in a question mark and is not a request like "can you file these?"."""
     courtesies = text[: len(text) - len(_without_courtesy(text))]
     is_request = phrases.ASKS_POLITELY.search(courtesies) or phrases.WANTED.match(_gist(text))
     return "?" in text[-3:] and not is_request
 
 
 def _is_a_statement(gist: str) -> bool:
-    """Whether it opens with a subject, or its first clause has a verb that no order would have."""
+    """Return whether it opens with a subject, or its first clause has a verb that no order would have."""
     words = _words(gist)
     if not words or phrases.ASIDE.match(gist):
         return True
@@ -228,13 +243,16 @@ def _named_agents(gist: str, nicks: Collection[str]) -> list[str]:
 
 
 def _named_id(gist: str) -> str:
-    """Empty unless exactly one assignment is named."""
+    """Return the assignment id in the text, or "" unless there is exactly one."""
     ids = set(phrases.ASSIGNMENT_ID.findall(gist.lower()))
     return ids.pop() if len(ids) == 1 else ""
 
 
 def _split_deadline(text: str) -> tuple[str, str]:
-    """Only at either end: in the middle, "within 2 days" is likelier to be part of the work."""
+    """Split a text into the request and its deadline, which is "" if there is none.
+
+    A deadline counts only at either end: in the middle, "within 2 days" is likelier to be part of the work.
+    """
     last = phrases.DEADLINE_LAST.search(text, max(0, len(text) - _DEADLINE_CHARS))
     if not (match := last or phrases.DEADLINE_FIRST.match(text[:_DEADLINE_CHARS])):
         return text, ""
@@ -251,7 +269,7 @@ def _split_deadline(text: str) -> tuple[str, str]:
 
 
 def _due(deadline: re.Match[str]) -> str:
-    """As `parse_moment` reads it. Empty if it names no time."""
+    """Convert a matched deadline to the form that `parse_moment` reads, or "" if it names no time."""
     if deadline["span"]:
         return _duration(deadline["span"].lower())
     clock, day = deadline["clock"] or deadline["clock_last"], (deadline["day"] or deadline["day_first"] or "").lower()
@@ -262,7 +280,7 @@ def _due(deadline: re.Match[str]) -> str:
 
 
 def _time_of_day(clock: str) -> str:
-    """As HH:MM. Empty if there is no such time."""
+    """Convert a clock time to HH:MM, or "" if there is no such time."""
     hours, _, minutes = clock.replace("noon", "12").rstrip("apm ").partition(":")
     hour, minute = int(hours), int(minutes or 0)
     if clock.endswith("m") and hour <= 12:
@@ -271,7 +289,7 @@ def _time_of_day(clock: str) -> str:
 
 
 def _duration(span: str) -> str:
-    """As `parse_duration` reads it. Empty for "10 miles", or for a number with no unit."""
+    """Convert a span to the form that `parse_duration` reads, or "" for "10 miles" or a number with no unit."""
     count, space, unit = {"half an hour": "30m", "hour": "1 hour"}.get(span, span).partition(" ")
     span = f"{phrases.NUMBERS.get(count, count)}{space}{unit}"
     try:
@@ -281,15 +299,15 @@ def _duration(span: str) -> str:
     return span if re.search("[a-z]", span) else ""
 
 
-def _bare(text: str) -> str:
-    """The start of a text, with single spaces and straight quotes, and no final stop or "please"."""
+def _normalised(text: str) -> str:
+    """Return the start of a text, with single spaces and straight quotes, and no final stop or "please"."""
     start = " ".join(text[:_START_CHARS].replace("\u2019", "'").split())
     return phrases.FINAL_PLEASE.sub("", start.rstrip("?!. "))
 
 
 def _gist(text: str) -> str:
-    """The words that decide what kind of sentence this is."""
-    return _without_courtesy(_bare(text))
+    """Return the normalised start of a text without its courtesies: the part that decides its kind."""
+    return _without_courtesy(_normalised(text))
 
 
 def _words(gist: str) -> list[str]:
@@ -304,11 +322,12 @@ def _without_courtesy(text: str) -> str:
 
 
 def _without_pleasantry(text: str) -> str:
-    """Drops the "thanks" of "thanks, now file them", unless nothing is asked after it."""
-    rest = _after(phrases.PLEASANTRY, text)
+    """Drop the "thanks" of "thanks, now file them", unless nothing is asked after it."""
+    rest = _without_opening(phrases.PLEASANTRY, text)
     return text if _small_talk(text) and _is_a_statement(_gist(rest)) and "@" not in rest else rest
 
 
-def _after(opening: re.Pattern[str], text: str) -> str:
+def _without_opening(opening: re.Pattern[str], text: str) -> str:
+    """Remove `opening` from the start of the text, if it matches there."""
     match = opening.match(text[:_START_CHARS])
     return text[match.end() :] if match else text

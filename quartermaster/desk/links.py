@@ -1,4 +1,4 @@
-"""Where the web desk is, for whatever points the owner at it."""
+"""Recording the web desk's URL, and building links to its pages."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,26 +8,32 @@ from quartermaster.home import Home
 from quartermaster.overseer import Overseer
 
 
-def _note(home: Home) -> str:
+def _url_file(home: Home) -> str:
     return str(home.run / "web.url")
 
 
 @contextmanager
 def announced(home: Home, url: str | None) -> Iterator[None]:
-    """For the holder of the `up` lock. None wipes out the address of a `qm up` that was killed."""
-    write_atomic(_note(home), url or "", durable=False)
+    """Publish the web desk's URL in run/web.url for the length of a `with` block.
+
+    Only the owner of the `up` lock may call it. None erases the URL left by a `qm up` that was killed.
+    """
+    write_atomic(_url_file(home), url or "", durable=False)
     try:
         yield
     finally:
-        remove(_note(home))
+        remove(_url_file(home))
 
 
 def listening_at(home: Home) -> str | None:
-    """The desk's address on this machine. None if nothing serves it just now."""
-    return (read_note(_note(home)) or None) if home.up_holder() else None
+    """Return the web desk's URL on this machine, or None if it is not being served."""
+    return (read_note(_url_file(home)) or None) if home.up_holder() else None
 
 
 def link_to(overseer: Overseer, item: str = "") -> str | None:
-    """The page of an assignment, a question or an alert, or else Today. None if the desk has no known address."""
+    """Return the URL of an assignment's, question's or alert's page, or else of Today.
+
+    Returns None if the web desk has no known address.
+    """
     base = overseer.config.web.url or listening_at(overseer.home)
     return f"{base}/#/{item}" if base else None

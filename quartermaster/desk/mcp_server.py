@@ -1,4 +1,4 @@
-"""The tools over MCP on stdio."""
+"""The MCP server, which offers the tools over stdio."""
 
 import json
 import threading
@@ -17,15 +17,16 @@ from quartermaster.tools import registry
 
 # Catching up on the rooms records what others did, and changes nothing that the caller could be asked about.
 _READ_ONLY = ("fleet", "assignments", "doctor")
-_FINAL = ("close_assignment",)
+_DESTRUCTIVE = ("close_assignment",)
 
 
 def describe(toolbox: Toolbox) -> list[types.Tool]:
+    """List the toolbox's tools as MCP definitions, with compact schemas."""
     described = []
     for name, tool in toolbox.tools.items():
         result = TypeAdapter(get_type_hints(tool.run)["return"]).json_schema() if name in registry.TOOLS else None
         hints = types.ToolAnnotations(
-            read_only_hint=name in _READ_ONLY, destructive_hint=name in _FINAL, open_world_hint=False
+            read_only_hint=name in _READ_ONLY, destructive_hint=name in _DESTRUCTIVE, open_world_hint=False
         )
         described.append(
             types.Tool(
@@ -40,6 +41,7 @@ def describe(toolbox: Toolbox) -> list[types.Tool]:
 
 
 def serve(toolbox: Toolbox, instructions: str | None) -> None:
+    """Serve the toolbox on stdio, one call at a time, until the client disconnects."""
     tools, one_at_a_time = describe(toolbox), threading.Lock()
 
     def call(name: str, arguments: dict[str, Any]) -> dict[str, Any]:

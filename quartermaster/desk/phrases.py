@@ -1,7 +1,7 @@
-"""The words and phrases that `language` knows. It decides in what order they are tried.
+"""The vocabulary and patterns of the sentence parser, which decides in what order they are tried.
 
-Each alternative is a regular expression, matched whatever the case. Unless a comment says otherwise,
-it is matched from the start of a sentence that has single spaces, straight quotes and no final stop.
+Each alternative is a regular expression, matched whatever the case. Unless a comment says otherwise, it is matched
+from the start of a sentence that has single spaces, straight quotes and no final stop.
 """
 
 import re
@@ -19,17 +19,17 @@ def _pattern(*alternatives: str) -> re.Pattern[str]:
 
 
 def _starts(*alternatives: str) -> re.Pattern[str]:
-    """Ends with a whole word."""
+    """Compile a pattern for the start of a text. A match must end at the end of a word."""
     return _pattern(rf"{_either(*alternatives)}(?![\w'-])")
 
 
 def _whole(*alternatives: str) -> re.Pattern[str]:
-    """Leaves nothing over."""
+    """Compile a pattern that must match the whole text."""
     return _pattern(rf"{_either(*alternatives)}\Z")
 
 
 def _anywhere(*alternatives: str) -> re.Pattern[str]:
-    """Whole words, for `search`."""
+    """Compile a pattern that matches whole words anywhere, for `search`."""
     return _pattern(rf"\b{_either(*alternatives)}\b")
 
 

@@ -1,4 +1,4 @@
-"""The tick with everything that hangs on it, as one pass and as threads of `qm up`."""
+"""The tick together with its slow jobs (checks, desk messages, notifications), as one pass or as worker threads."""
 
 import logging
 import threading
@@ -36,17 +36,20 @@ def full_tick(overseer: Overseer) -> TickResult:
 
 
 def checking(then_tick: Callable[[], None]) -> Callable[[Overseer], None]:
-    """A job that runs the checks. The tick after one tells the owner of a pass, or sends a failure back."""
+    """Make a worker job that runs the checks, and calls `then_tick` if any ran.
+
+    That tick tells the owner of a pass, or sends a failure back to the agent.
+    """
     return lambda overseer: then_tick() if run_checks(overseer) else None
 
 
 def sending() -> Callable[[Overseer], None]:
-    """A job that leaves a target alone for a while after it has failed."""
+    """Make a worker job that sends notifications, and skips a target for a while after it has failed."""
     failed_at: dict[str, float] = {}
 
     def send(overseer: Overseer) -> None:
-        resting = [label for label, at in failed_at.items() if time.monotonic() - at < RETRY_SECONDS]
-        for label, reason in phone.deliver(overseer, resting).items():
+        backing_off = [label for label, at in failed_at.items() if time.monotonic() - at < RETRY_SECONDS]
+        for label, reason in phone.deliver(overseer, backing_off).items():
             if label not in failed_at:
                 log.warning("%s It will be tried again.", reason)
             failed_at[label] = time.monotonic()
@@ -55,7 +58,7 @@ def sending() -> Callable[[Overseer], None]:
 
 
 class Worker:
-    """A slow job on a thread and a journal connection of its own, so that it holds up nothing else."""
+    """A thread that runs a slow job when woken. It has its own journal connection, so it blocks nothing else."""
 
     def __init__(self, home: Home, job: Callable[[Overseer], object]) -> None:
         self._overseer = Overseer(home)
@@ -69,7 +72,10 @@ class Worker:
         self._wanted.set()
 
     def stop(self) -> None:
-        """A model that is still thinking is left to die with the process. Its message stays in the queue."""
+        """Stop the thread, waiting for it up to three seconds.
+
+        A model that is still running is left to end with the process. Its message stays in the queue.
+        """
         self._stopping = True
         self._wanted.set()
         self._thread.join(3)
@@ -80,7 +86,7 @@ class Worker:
             while self._wanted.wait() and not self._stopping:
                 self._wanted.clear()
                 try:
-                    with suppress(Refusal):  # The schedule reports a bad edit.
+                    with suppress(Refusal):  # The daemon's loop reports a bad config.
                         self._overseer.refresh()
                     self._job(self._overseer)
                     complaints.clear("job")

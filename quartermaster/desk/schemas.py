@@ -1,19 +1,20 @@
-"""JSON schemas for models. Every turn pays for them, so they say nothing twice."""
+"""Compacting the tools' JSON schemas, which cost tokens on every call to a model."""
 
 from typing import Any
 
 Schema = dict[str, Any]
 
 # Rows that are rare, and whose keys explain themselves when they do come.
-_PLAIN_ENOUGH = ("EdgeRow", "LooseWord", "Unreachable", "WaitingRow")
+_NEVER_EXPANDED = ("EdgeRow", "LooseWord", "Unreachable", "WaitingRow")
 
 
 def compact(schema: Schema, *, inputs: bool) -> Schema:
-    """Without titles or bounds, which the tools check themselves. An optional input is simply left out.
+    """Shrink a JSON schema, dropping titles and bounds, which the tools check themselves.
 
-    A kind of row is spelled out once, and an object inside a row is just an object.
+    An optional input is not marked nullable, since it can simply be left out. Each kind of row is spelled out once,
+    and an object inside a row is just an object.
     """
-    spelled_out = {f"#/$defs/{name}" for name in _PLAIN_ENOUGH}
+    spelled_out = {f"#/$defs/{name}" for name in _NEVER_EXPANDED}
 
     def shrink(node: Schema, depth: int) -> Schema:
         described = {"description": node["description"]} if "description" in node and depth else {}
@@ -29,7 +30,7 @@ def compact(schema: Schema, *, inputs: bool) -> Schema:
         if "items" in node:
             kept["items"] = shrink(node["items"], depth)
         if "properties" in node:
-            kept["properties"] = {name: shrink(one, depth + 1) for name, one in node["properties"].items()}
+            kept["properties"] = {name: shrink(child, depth + 1) for name, child in node["properties"].items()}
         return kept | described
 
     return shrink(schema, 0)

@@ -1,4 +1,4 @@
-"""The ledger in a few lines of chat."""
+"""Short summaries of the ledger, the owner inbox and the fleet, for chat replies."""
 
 from coop_substrate.text import counted, one_line
 from quartermaster.overseer import Overseer
@@ -8,7 +8,7 @@ from quartermaster.tick.listen import catch_up
 from quartermaster.tick.needs import for_reading, needs
 from quartermaster.tools import registry
 
-MOST_LINES = 12
+MAX_LINES = 12
 
 
 def _line(row: AssignmentRow) -> str:
@@ -17,12 +17,13 @@ def _line(row: AssignmentRow) -> str:
 
 
 def _listing(heading: str, lines: list[str], empty: str, command: str) -> str:
-    more = [f"… and {len(lines) - MOST_LINES} more; `{command}` has them all."] if len(lines) > MOST_LINES else []
-    return "\n".join([heading, *lines[:MOST_LINES], *more]) if lines else empty
+    """Join a heading and the first lines, naming the `command` that shows the rest. With no lines, return `empty`."""
+    more = [f"… and {len(lines) - MAX_LINES} more; `{command}` has them all."] if len(lines) > MAX_LINES else []
+    return "\n".join([heading, *lines[:MAX_LINES], *more]) if lines else empty
 
 
 def of_work(overseer: Overseer, kind: str, agent: str = "") -> str:
-    """`kind` is status, late or finished."""
+    """Summarise the open, late or finished assignments. `kind` is status, late or finished."""
     given = {"agent": agent or None} | ({"include_closed": True, "limit": 200} if kind == "finished" else {})
     ledger, whose = registry.call(overseer, "assignments", given), f" for {agent}" if agent else ""
     if kind == "finished":
@@ -42,16 +43,16 @@ def of_work(overseer: Overseer, kind: str, agent: str = "") -> str:
     else:
         lines = list(map(_line, ledger["open"]))
         said = _listing(f"{len(lines)} open{whose}:", lines, ledger["bound"]["note"], "qm assignments")
-        said += "".join(f"\n{row['id']}: {row['standing']}" for row in ledger["waiting"][:MOST_LINES])
-    unread = ", ".join(trouble["room"] for trouble in ledger["unreachable"])
+        said += "".join(f"\n{row['id']}: {row['standing']}" for row in ledger["waiting"][:MAX_LINES])
+    unread = ", ".join(problem["room"] for problem in ledger["unreachable"])
     return said + (f"\nI could not read: {unread}." if unread else "")
 
 
 def of_assignment(overseer: Overseer, id: str) -> str:
     observation = catch_up(overseer)
     with overseer.ledger.reading():
-        one = overseer.ledger.get(id)
-    return _line(row_of(overseer, one, observation.at, observed=observation.saw(one.room)))
+        assignment = overseer.ledger.get(id)
+    return _line(row_of(overseer, assignment, observation.at, observed=observation.saw(assignment.room)))
 
 
 def of_inbox(overseer: Overseer) -> str:

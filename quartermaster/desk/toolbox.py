@@ -1,4 +1,4 @@
-"""What a brain may do in one turn. The limits are here, in code, so that they bind whichever model is talking."""
+"""The tools that a brain may call for one message. The limits are enforced here, so they bind any model."""
 
 import hashlib
 import re
@@ -22,17 +22,18 @@ from quartermaster.tools.citing import resolve
 from quartermaster.tools.registry import Tool
 
 ROWS_FOR_A_MODEL = 50
-_ON_A_PEERS_WORD = ("fleet", "assignments", "heard", "close_assignment", "ask_owner")
+_TOOLS_FOR_AGENT_MESSAGE = ("fleet", "assignments", "heard", "close_assignment", "ask_owner")
 
 
 @dataclass(frozen=True)
 class Turn:
-    """One message being handled. `peer` is the agent that wrote it, or empty if the owner did."""
+    """The message that a brain is handling. `peer` is the agent that wrote it, or empty if the owner did."""
 
     citation: str
     peer: str = ""
 
     def follow_up_key(self) -> str:
+        """Return the idempotency key for follow-ups sent because of this message."""
         return f"desk {self.citation}"
 
 
@@ -51,52 +52,54 @@ def ask(overseer: Overseer, text: str, **terms: Any) -> questions.Question:
         return questions.get(overseer.journal, asked.id)
 
 
-class _Ask(ToolArguments):
+class _AskOwnerArguments(ToolArguments):
     text: Text = Field(min_length=1, max_length=1_000)
     options: list[Text] = Field([], max_length=6)
 
 
-class _Note(ToolArguments):
+class _NoteAgentArguments(ToolArguments):
     agent: Text
     job: Text | None = Field(None, max_length=500)
     normal_minutes: float | None = Field(None, gt=0, le=1e7, description="How long it is usually silent.")
     status: Literal["unverified", "confirmed"] = Field("unverified", description="Confirmed only if the owner said so.")
 
 
-class _Doctor(ToolArguments):
+class _DoctorArguments(ToolArguments):
     agent: Text
 
 
-def _ask_owner(overseer: Overseer, arguments: _Ask) -> dict[str, object]:
+def _ask_owner(overseer: Overseer, arguments: _AskOwnerArguments) -> dict[str, object]:
     options = [excerpt(option, 80) for option in arguments.options if option.strip()]
     return {"ok": True, "id": ask(overseer, f"The model asks: {arguments.text}", options=options).id}
 
 
-def _note_agent(overseer: Overseer, arguments: _Note) -> dict[str, object]:
+def _note_agent(overseer: Overseer, arguments: _NoteAgentArguments) -> dict[str, object]:
     nick = overseer.roster.agent(arguments.agent).nick
     with overseer.ledger.writing():
         overseer.ledger.record(None, overseer.actor, AgentNoted(agent=nick, **arguments.model_dump(exclude={"agent"})))
     return {"ok": True, "agent": nick}
 
 
-def _doctor(overseer: Overseer, arguments: _Doctor) -> dict[str, object]:
+def _doctor(overseer: Overseer, arguments: _DoctorArguments) -> dict[str, object]:
     from quartermaster.doctor import examine_agent
 
     return {
         "ok": True,
-        "findings": [one._asdict() for one in examine_agent(overseer, overseer.roster.agent(arguments.agent))],
+        "findings": [finding._asdict() for finding in examine_agent(overseer, overseer.roster.agent(arguments.agent))],
     }
 
 
 DESK_TOOLS = {
-    "ask_owner": Tool("Put a question to the owner. The answer comes in a later turn.", _Ask, _ask_owner),
-    "note_agent": Tool("Keep a note on an agent for later turns. It replaces the last one.", _Note, _note_agent),
-    "doctor": Tool("Why an agent may be quiet, with the end of its logs. Changes nothing.", _Doctor, _doctor),
+    "ask_owner": Tool("Put a question to the owner. The answer comes in a later turn.", _AskOwnerArguments, _ask_owner),
+    "note_agent": Tool(
+        "Keep a note on an agent for later turns. It replaces the last one.", _NoteAgentArguments, _note_agent
+    ),
+    "doctor": Tool("Why an agent may be quiet, with the end of its logs. Changes nothing.", _DoctorArguments, _doctor),
 }
 
 
 class Toolbox:
-    """With no `turn` these are the six tools and no more, as `qm mcp` offers them."""
+    """The tools offered to one caller, with their limits. With no `turn`, just the six that `qm mcp` offers."""
 
     def __init__(self, overseer: Overseer, turn: Turn | None = None, most_steps: int | None = None) -> None:
         self._overseer = overseer
@@ -105,11 +108,11 @@ class Toolbox:
         self._has_asked = False
         offered = registry.TOOLS | (DESK_TOOLS if turn else {})
         self.tools = {
-            name: tool for name, tool in offered.items() if not (turn and turn.peer) or name in _ON_A_PEERS_WORD
+            name: tool for name, tool in offered.items() if not (turn and turn.peer) or name in _TOOLS_FOR_AGENT_MESSAGE
         }
 
     def call(self, name: str, given: Mapping[str, Any]) -> dict[str, Any]:
-        """A refusal is a result too."""
+        """Reload the settings and run a tool. A refusal is returned as a result, not raised."""
         try:
             self._overseer.refresh()
             return self.run(name, given)
@@ -117,6 +120,7 @@ class Toolbox:
             return refusal_for(error).as_result()
 
     def run(self, name: str, given: Mapping[str, Any]) -> dict[str, Any]:
+        """Validate the arguments and run a tool within the limits. Raises Refusal."""
         if self._steps_left is not None:
             self._steps_left -= 1
             if self._steps_left < 0:
@@ -136,7 +140,10 @@ class Toolbox:
         return result
 
     def _within_turn(self, turn: Turn, name: str, arguments: Any) -> Any:
-        """Keys are ours, so that a retry or a loop can't send the same thing twice for one message."""
+        """Check a call against the limits for this message, and set its idempotency key.
+
+        We choose the keys, so that a retry or a loop can't send the same thing twice for one message.
+        """
         if name == "delegate":
             self._check_request(arguments.request)
             what = hashlib.sha256(f"{arguments.agent.lower()} {arguments.request}".encode()).hexdigest()[:12]
@@ -152,6 +159,7 @@ class Toolbox:
         return arguments
 
     def _check_request(self, request: str) -> None:
+        """Refuse a request that names an unanswered gate question."""
         with self._overseer.ledger.reading():
             for question in questions.where(self._overseer.journal, questions.UNANSWERED):
                 if question.asked.gate and names_id(request, question.id):
@@ -160,6 +168,7 @@ class Toolbox:
                     )
 
     def _check_citation(self, turn: Turn, id: str, citation: str, outcome: str | None) -> None:
+        """Refuse a citation that does not justify this `heard` or close."""
         with self._overseer.ledger.reading():
             work = self._overseer.ledger.get(id)
         message = resolve(self._overseer, work, citation)[0]
@@ -174,7 +183,10 @@ class Toolbox:
 
 
 def _asks_to_cancel(text: str, id: str) -> bool:
-    """In "cancel a-1 and a-2" both are meant, and in "cancel a-1 and chase a-2" only the first."""
+    """Return whether the text asks to cancel this id.
+
+    In "cancel a-1 and a-2" both are meant, and in "cancel a-1 and chase a-2" only the first.
+    """
     clauses = re.split(r"(?i)(?<=[.;!?\n])|\b(?:and|but|then)\b(?! a-\d)", text)
     for clause in clauses:
         ids = re.findall(r"(?i)\ba-\d+\b", clause)

@@ -1,1 +1,1 @@
-"""What the owner is shown beyond the ledger, as plain dictionaries for the command line and the web alike."""
+"""Read-only views for the owner, as plain dictionaries that the command line and the web desk share."""

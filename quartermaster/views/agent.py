@@ -1,4 +1,4 @@
-"""One agent: its settings, its open work and whatever stands in its way."""
+"""The detail view of one agent: its settings, its open work and anything that stops it from starting."""
 
 from typing import Any
 
@@ -13,12 +13,13 @@ from quartermaster.tools.fleet import agent_row
 
 
 def details(overseer: Overseer, member: Member) -> dict[str, Any]:
+    """Return an agent's settings, status and open assignments, with a note if it can't start."""
     root = overseer.home.coop
     with overseer.ledger.reading():
         still_open = overseer.ledger.ids(f"{OPEN} AND agent = ?", member.nick)
         kept = overseer.ledger.notes().get(member.nick.lower())
         ticks = [event.data for event in overseer.journal.home_events(StandingTickSet)]
-    every = [one.every_seconds for one in ticks if one.agent == member.nick]
+    every = [tick.every_seconds for tick in ticks if tick.agent == member.nick]
     attached = attachment(root, member.nick) or {}
     found = {
         "ok": True,

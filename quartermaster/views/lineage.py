@@ -1,4 +1,4 @@
-"""Each line of agents, from its founder to whoever carries on now."""
+"""The lineage view: each line of agents, from its founder to the current heir."""
 
 from typing import Any
 
@@ -7,10 +7,13 @@ from quartermaster.overseer import Overseer
 
 
 def lineages(overseer: Overseer) -> dict[str, Any]:
-    """An agent that never retired is a line of one. What agents remember is theirs, and is not shown."""
+    """List every line of agents with its generations, oldest first.
+
+    An agent that never retired is a line of one. Agents' memories are private, and are not shown.
+    """
     with overseer.ledger.reading():
-        retired = {one.data.agent.lower(): (one.data, one.at) for one in overseer.journal.home_events(Retired)}
-        asked = {one.data.agent.lower() for one in overseer.journal.home_events(RetirementAsked)}
+        retired = {event.data.agent.lower(): (event.data, event.at) for event in overseer.journal.home_events(Retired)}
+        asked = {event.data.agent.lower() for event in overseer.journal.home_events(RetirementAsked)}
     heirs = {data.heir.lower() for data, _ in retired.values()}
     everyone = {nick: data.agent for nick, (data, _) in retired.items()}
     everyone |= {nick: member.nick for nick, member in overseer.roster.agents.items()}
@@ -32,6 +35,6 @@ def lineages(overseer: Overseer) -> dict[str, Any]:
 
 
 def line_of(overseer: Overseer, nick: str) -> list[str]:
-    """Every generation of this agent's line, oldest first."""
-    lines = ([str(one["nick"]) for one in line["generations"]] for line in lineages(overseer)["lineages"])
+    """Return the nicks of every generation in this agent's line, oldest first."""
+    lines = ([str(generation["nick"]) for generation in line["generations"]] for line in lineages(overseer)["lineages"])
     return next((line for line in lines if nick.lower() in map(str.lower, line)), [nick])

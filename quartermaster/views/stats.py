@@ -1,4 +1,4 @@
-"""Each agent's pace, outcomes and spend."""
+"""Statistics for each agent: response times, outcomes and spend."""
 
 import statistics
 from collections import Counter
@@ -17,7 +17,10 @@ LATEST = 200
 
 
 def stats(overseer: Overseer, agent: str | None = None, latest: int = LATEST) -> dict[str, Any]:
-    """Over each agent's `latest` assignments; `usage` is for all time. Times are in seconds, oldest first."""
+    """Compute statistics over each agent's `latest` assignments.
+
+    `usage` is for all time. Times are in seconds, oldest first.
+    """
     members = [overseer.roster.agent(agent)] if agent else overseer.roster.agents.values()
     with overseer.ledger.reading():
         rows = [_row(overseer, member, latest) for member in members]
@@ -31,38 +34,50 @@ def stats(overseer: Overseer, agent: str | None = None, latest: int = LATEST) ->
 
 def _row(overseer: Overseer, member: Member, latest: int) -> dict[str, Any]:
     asked = "agent = ? AND opened_seq"
-    work = overseer.ledger.where(asked, member.nick, order=f"number DESC LIMIT {latest}")[::-1]
-    done = [one for one in work if one.closed and one.closed.outcome == "done"]
+    assignments = overseer.ledger.where(asked, member.nick, order=f"number DESC LIMIT {latest}")[::-1]
+    done = [assignment for assignment in assignments if assignment.closed and assignment.closed.outcome == "done"]
     normal = expectation(overseer, member)
     return {
         "nick": member.nick,
         "assignments": overseer.ledger.count(asked, member.nick),
-        "counted": len(work),
-        "outcomes": dict(Counter(one.closed.outcome if one.closed else "open" for one in work)),
-        "checked": sum(bool(one.closed and one.closed.checked) for one in work),
-        "chases": sum(one.chases for one in work),
-        "pick_up": _times((one, one.picked_up_at) for one in work),
-        "first_word": _times((one, one.waits[0].until if one.waits else one.heard_at) for one in work),
-        "done": _times((one, datetime.fromisoformat(one.closed.message.at)) for one in done if one.closed),
+        "counted": len(assignments),
+        "outcomes": dict(
+            Counter(assignment.closed.outcome if assignment.closed else "open" for assignment in assignments)
+        ),
+        "checked": sum(bool(assignment.closed and assignment.closed.checked) for assignment in assignments),
+        "chases": sum(assignment.chases for assignment in assignments),
+        "pick_up": _times_since_opening((assignment, assignment.picked_up_at) for assignment in assignments),
+        "first_word": _times_since_opening(
+            (assignment, assignment.waits[0].until if assignment.waits else assignment.heard_at)
+            for assignment in assignments
+        ),
+        "done": _times_since_opening(
+            (assignment, datetime.fromisoformat(assignment.closed.message.at))
+            for assignment in done
+            if assignment.closed
+        ),
         "replies": _summary(
-            [(wait.until - wait.since).total_seconds() for one in work for wait in one.waits][-latest:]
+            [(wait.until - wait.since).total_seconds() for assignment in assignments for wait in assignment.waits][
+                -latest:
+            ]
         ),
         "normal": {**normal.model_dump(), "wording": wording.normal_in_words(normal)},
         "usage": overseer.ledger.usage(f"@{member.nick}"),
     }
 
 
-def _times(moments: Iterable[tuple[Assignment, datetime | None]]) -> dict[str, Any] | None:
+def _times_since_opening(moments: Iterable[tuple[Assignment, datetime | None]]) -> dict[str, Any] | None:
+    """Summarise the time from each assignment's opening to the moment paired with it."""
     return _summary([max(0, (at - work.opened_at).total_seconds()) for work, at in moments if at])
 
 
 def _summary(seconds: list[float]) -> dict[str, Any] | None:
-    """None with no samples."""
+    """Return the median, the 90th percentile and the samples, or None if there are no samples."""
     if not seconds:
         return None
-    high = sorted(seconds)[-1 - len(seconds) // 10]
+    p90 = sorted(seconds)[-1 - len(seconds) // 10]
     return {
         "median": round(statistics.median(seconds), 1),
-        "p90": round(high, 1),
-        "seconds": [round(one, 1) for one in seconds],
+        "p90": round(p90, 1),
+        "seconds": [round(sample, 1) for sample in seconds],
     }

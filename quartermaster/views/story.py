@@ -1,4 +1,4 @@
-"""What has happened on one assignment, step by step."""
+"""The timeline of one assignment or deferred request."""
 
 from typing import Any
 
@@ -11,13 +11,16 @@ from quartermaster.overseer import Overseer
 
 
 def unasked(overseer: Overseer, id: str) -> dict[str, Any] | None:
-    """A request that is held, or was cancelled while it was. None for any other id. Inside a transaction."""
+    """Describe a request that is still deferred, or was cancelled while deferred.
+
+    Returns None for any other id. Call it inside a transaction.
+    """
     events = list(overseer.ledger.events_of(id := canonical_id(id)))
     if not events or not isinstance(terms := events[0].data, Deferred):
         return None
     whole = {"request": terms.request, "timeline": [step(event) for event in events]}
-    if held := waiting.find(overseer.ledger, id):
-        return {**held.row(), "state": "waiting", **whole}
+    if deferred := waiting.find(overseer.ledger, id):
+        return {**deferred.row(), "state": "waiting", **whole}
     for withdrawal in (event.data for event in events if isinstance(event.data, Dropped)):
         asked = {"id": id, "agent": terms.agent or None, "room": terms.room, "after": terms.after}
         ending = {"state": "closed", "outcome": "cancelled", "evidence": withdrawal.message.citation}
@@ -33,7 +36,10 @@ def unasked(overseer: Overseer, id: str) -> dict[str, Any] | None:
 
 
 def timeline(overseer: Overseer, work: Assignment) -> list[dict[str, Any]]:
-    """Its own events, its questions', and its agent's unattributed words since it opened. Inside a transaction."""
+    """List an assignment's events in order, with those of its questions.
+
+    While it is open, its agent's unattributed words since it opened are included. Call it inside a transaction.
+    """
     journal = overseer.journal
     events = list(overseer.ledger.events_of(work.id))
     loose = [] if work.closed or not work.agent else overseer.ledger.loose_words(work.agent, work.opened_seq)
@@ -41,5 +47,5 @@ def timeline(overseer: Overseer, work: Assignment) -> list[dict[str, Any]]:
     asked = {question.id: question.seq for question in questions.where(journal, "about = ?", work.id)}
     for kind in (QuestionAsked, QuestionAnswered, QuestionExpired) if asked else ():
         later = journal.home_events(kind, min(asked.values()) - 1)
-        events += [one for one in later if getattr(one.data, "id", "") in asked]
+        events += [event for event in later if getattr(event.data, "id", "") in asked]
     return [step(event) for event in sorted(events)]

@@ -1,4 +1,4 @@
-"""Searching what the journal does not copy: the rooms' own lines, letters, mail, tasks and the mesh."""
+"""Full-text search of what the journal does not copy: room logs, letters, mail, tasks and the mesh."""
 
 from collections import deque
 from collections.abc import Iterator
@@ -19,37 +19,47 @@ from quartermaster.overseer import Overseer
 _BATCH = 500
 
 
-class Found(NamedTuple):
+class SearchItem(NamedTuple):
+    """One searchable text, with its source and author."""
+
     kind: str  # room, letter, mail, task or mesh.
     where: str  # A citation, a path from COOP_ROOT, or an edge.
     nick: str | None
     text: str
 
 
-def search_talk(overseer: Overseer, words: str, limit: int, known: set[str]) -> dict[str, Any]:
-    """Up to `limit` matches from each source, leaving out the citations in `known`."""
-    matches: list[Found] = []
+def search_talk(overseer: Overseer, query: str, limit: int, known: set[str]) -> dict[str, Any]:
+    """Search every source for texts that contain all the terms of `query`.
+
+    Returns up to `limit` matches, and leaves out the citations in `known`.
+    """
+    matches: list[SearchItem] = []
     total, unread = 0, []
     for name, source in _sources(overseer):
-        latest: deque[Found] = deque(maxlen=limit)
+        latest: deque[SearchItem] = deque(maxlen=limit)
         try:
             while batch := list(islice(source, _BATCH)):
-                with Texts.of(f"{one.nick or ''} {one.text}" for one in batch) as texts:
-                    hits = [batch[at] for at in texts.holding(*words.split()) if batch[at].where not in known]
-                latest += [one._replace(text=excerpt(one.text)) for one in hits]
+                with Texts.of(f"{item.nick or ''} {item.text}" for item in batch) as texts:
+                    hits = [batch[at] for at in texts.holding(*query.split()) if batch[at].where not in known]
+                latest += [hit._replace(text=excerpt(hit.text)) for hit in hits]
                 total += len(hits)
         except (Refusal, OSError) as error:
             unread.append(f"{name}: {refusal_for(error).reason}")
         matches += reversed(latest)
-    mesh = overview.search(overseer.home.coop, words, limit)
+    mesh = overview.search(overseer.home.coop, query, limit)
     matches += [
-        Found("mesh", f"{hit['topology']}/{hit['edge']}", hit.get("author"), hit["excerpt"]) for hit in mesh["hits"]
+        SearchItem("mesh", f"{hit['topology']}/{hit['edge']}", hit.get("author"), hit["excerpt"])
+        for hit in mesh["hits"]
     ]
-    total, unread = total + mesh["total"], unread + [f"{one['what']}: {one['reason']}" for one in mesh["unreadable"]]
-    return {"total": total, "matches": [one._asdict() for one in matches[:limit]], "unread": unread}
+    total, unread = (
+        total + mesh["total"],
+        unread + [f"{problem['what']}: {problem['reason']}" for problem in mesh["unreadable"]],
+    )
+    return {"total": total, "matches": [match._asdict() for match in matches[:limit]], "unread": unread}
 
 
-def _sources(overseer: Overseer) -> Iterator[tuple[str, Iterator[Found]]]:
+def _sources(overseer: Overseer) -> Iterator[tuple[str, Iterator[SearchItem]]]:
+    """Yield the name of each searchable source, with an iterator of its texts."""
     root = overseer.home.coop
     with suppress(Refusal):  # Catching up has reported it.
         for room in overseer.rooms.list():
@@ -58,28 +68,31 @@ def _sources(overseer: Overseer) -> Iterator[tuple[str, Iterator[Found]]]:
                 yield f"{room}/{tray}", _letters(overseer, room, tray)
     yield (
         "mail",
-        (Found("mail", one.path, one.sender, f"{one.subject}\n{one.body}") for one in letters.everything(root)),
+        (
+            SearchItem("mail", letter.path, letter.sender, f"{letter.subject}\n{letter.body}")
+            for letter in letters.everything(root)
+        ),
     )
     for nick in tasks.keepers(root):
         yield f"{nick}'s queue", _tasks(overseer, nick)
 
 
-def _lines(overseer: Overseer, room: str) -> Iterator[Found]:
+def _lines(overseer: Overseer, room: str) -> Iterator[SearchItem]:
     for message in history(overseer.rooms, room):
         if message.said.command != "usage":
-            yield Found(
+            yield SearchItem(
                 "room", message.citation, message.nick + ("" if message.proven else " (unverified)"), message.text
             )
 
 
-def _letters(overseer: Overseer, room: str, tray: str) -> Iterator[Found]:
+def _letters(overseer: Overseer, room: str, tray: str) -> Iterator[SearchItem]:
     with suppress(FileNotFoundError), Folder.open(overseer.home.coop.rooms, room, tray) as folder:
         for name in folder.names():
-            with suppress(OSError):  # A link or a folder holds no words of its own.
+            with suppress(OSError):  # Skips symlinks and folders, which have no text.
                 text = folder.read(name, MOST_TEXT_BYTES).decode(errors="replace")
-                yield Found("letter", well_formed(f"rooms/{room}/{tray}/{name}"), None, text)
+                yield SearchItem("letter", well_formed(f"rooms/{room}/{tray}/{name}"), None, text)
 
 
-def _tasks(overseer: Overseer, nick: str) -> Iterator[Found]:
+def _tasks(overseer: Overseer, nick: str) -> Iterator[SearchItem]:
     for task in tasks.read_queue(overseer.home.coop, nick):
-        yield Found("task", task.path, nick, well_formed(task.document.body))
+        yield SearchItem("task", task.path, nick, well_formed(task.document.body))

@@ -1,4 +1,4 @@
-"""Every agent's own queue, in one view."""
+"""The team view: every agent's own task queue."""
 
 from contextlib import suppress
 from datetime import timedelta
@@ -13,7 +13,10 @@ THIS_WEEK = timedelta(days=7)
 
 
 def team(overseer: Overseer) -> dict[str, Any]:
-    """`urgent` repeats rows of `open` and `blocked`. `finished` is the last seven days, newest first."""
+    """Return all agents' tasks, grouped by state, with the count of undelivered mail.
+
+    `urgent` repeats rows of `open` and `blocked`. `finished` is the last seven days, newest first.
+    """
     root, now = overseer.home.coop, overseer.now()
     rows: list[dict[str, Any]] = []
     unreadable = []
@@ -52,7 +55,7 @@ def team(overseer: Overseer) -> dict[str, Any]:
 
 
 def task_of(overseer: Overseer, agent: str, assignment_id: str) -> dict[str, object] | None:
-    """The task that the agent keeps for this assignment, if it keeps one."""
+    """Return the agent's own task for this assignment, or None if it has none."""
     with suppress(OSError):
         for task in tasks.read_queue(overseer.home.coop, agent) if agent else ():
             if task.document.get("assignment").lower() == assignment_id:

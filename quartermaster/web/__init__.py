@@ -1,1 +1,1 @@
-"""The web desk: a face over the six tools, for a browser and for scripts. `qm up` serves it."""
+"""The web desk: an HTTP interface to the six tools, for browsers and scripts. `qm up` serves it."""

@@ -1,4 +1,4 @@
-"""The page's buttons that are more than one call of a tool. Each does what the command of its name does."""
+"""Handlers for the page's buttons that need more than one tool call. Each matches the command of its name."""
 
 from collections.abc import Mapping
 
@@ -10,7 +10,7 @@ from quartermaster.tools import owners_word, registry
 from quartermaster.tools.arguments import Id, Key, Text, ToolArguments
 
 
-class Delegation(ToolArguments):
+class DelegateArguments(ToolArguments):
     agent: Text
     request: Text
     expect: Text = ""
@@ -18,18 +18,18 @@ class Delegation(ToolArguments):
     key: Key = None
 
 
-class Words(ToolArguments):
+class IdAndText(ToolArguments):
     id: Id
     text: Text = ""
     key: Key = None
 
 
-class Move(ToolArguments):
+class ReassignArguments(ToolArguments):
     id: Id
     agent: Text
 
 
-class Shown(ToolArguments):
+class InboxItemArguments(ToolArguments):
     """An item of the inbox, with the key that it had when the page showed it."""
 
     id: Id
@@ -39,7 +39,7 @@ class Shown(ToolArguments):
 
 
 def addressees(overseer: Overseer) -> Mapping[str, object]:
-    """Whom work can be delegated to: each agent, and each room that seats a team and is not an agent's name."""
+    """List whom work can be delegated to: each agent, and each team room that is not also an agent's name."""
     fleet, roster = registry.call(overseer, "fleet", {}), overseer.roster
     teams = [
         room["name"]
@@ -49,34 +49,34 @@ def addressees(overseer: Overseer) -> Mapping[str, object]:
     return {"agents": [agent for agent in fleet["agents"] if not agent["heir"]], "teams": teams}
 
 
-def delegate(overseer: Overseer, asked: Delegation) -> Mapping[str, object]:
-    minutes = parse_duration(asked.expect).total_seconds() / 60 if asked.expect.strip() else None
-    terms = {"expect_minutes": minutes, "due": asked.due.strip() or None, "key": asked.key}
-    return dict(registry.call(overseer, "delegate", {"agent": asked.agent, "request": asked.request, **terms}))
+def delegate(overseer: Overseer, arguments: DelegateArguments) -> Mapping[str, object]:
+    minutes = parse_duration(arguments.expect).total_seconds() / 60 if arguments.expect.strip() else None
+    terms = {"expect_minutes": minutes, "due": arguments.due.strip() or None, "key": arguments.key}
+    return dict(registry.call(overseer, "delegate", {"agent": arguments.agent, "request": arguments.request, **terms}))
 
 
-def answer(overseer: Overseer, item: Shown) -> Mapping[str, object]:
+def answer(overseer: Overseer, item: InboxItemArguments) -> Mapping[str, object]:
     return inbox.answer(overseer, item.id, item.text, item.shown)
 
 
-def set_aside(overseer: Overseer, item: Shown) -> Mapping[str, object]:
+def set_aside(overseer: Overseer, item: InboxItemArguments) -> Mapping[str, object]:
     inbox.check_still_stands(overseer, item.id, item.shown)
     inbox.set_aside(overseer, item.id, parse_duration(item.snooze) if item.snooze else None, item.shown)
     return {"id": item.id}
 
 
-def accept(overseer: Overseer, item: Shown) -> Mapping[str, object]:
+def accept(overseer: Overseer, item: InboxItemArguments) -> Mapping[str, object]:
     inbox.check_still_stands(overseer, item.id, item.shown)
     return owners_word.accept(overseer, item.id)
 
 
-def cancel(overseer: Overseer, words: Words) -> Mapping[str, object]:
-    return owners_word.cancel(overseer, words.id, words.text.strip() or None)
+def cancel(overseer: Overseer, arguments: IdAndText) -> Mapping[str, object]:
+    return owners_word.cancel(overseer, arguments.id, arguments.text.strip() or None)
 
 
-def reassign(overseer: Overseer, move: Move) -> Mapping[str, object]:
-    return owners_word.reassign(overseer, move.id, move.agent)
+def reassign(overseer: Overseer, arguments: ReassignArguments) -> Mapping[str, object]:
+    return owners_word.reassign(overseer, arguments.id, arguments.agent)
 
 
-def redo(overseer: Overseer, words: Words) -> Mapping[str, object]:
-    return owners_word.redo(overseer, words.id, words.text, key=words.key)
+def redo(overseer: Overseer, arguments: IdAndText) -> Mapping[str, object]:
+    return owners_word.redo(overseer, arguments.id, arguments.text, key=arguments.key)

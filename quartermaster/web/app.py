@@ -1,4 +1,4 @@
-"""Every route. Those under /page and /static are the page's own, and may change in any release."""
+"""The web desk's routes. Those under /page and /static serve the page only, and may change in any release."""
 
 import inspect
 from collections.abc import Awaitable, Callable, Mapping
@@ -24,13 +24,13 @@ from quartermaster.views.lineage import lineages
 from quartermaster.views.team import team as queues
 from quartermaster.web import actions, audit, metrics, panes, rooms, team, today, work
 from quartermaster.web.exchange import arguments, as_json
-from quartermaster.web.guard import READING_TOOLS, Doorkeeper, Guard
+from quartermaster.web.guard import READING_TOOLS, Authenticator, Guard
 from quartermaster.web.overseers import Overseers
 from quartermaster.web.pulse import Pulse
 from quartermaster.web.tokens import SESSION_SECONDS, Tokens
 
 STATIC = Path(__file__).parent / "static"
-_MOST_SIGN_IN_BYTES = 1_000
+_MAX_SIGN_IN_BYTES = 1_000
 
 # Each takes an overseer and, if it has a second parameter, arguments of that parameter's type.
 View = Callable[..., Mapping[str, object]]
@@ -49,7 +49,7 @@ READS: dict[str, View] = {
     "/page/team/mesh": team.mesh,
     "/page/team/patrons": team.patron_pages,
 }
-# A terminal may show anything, secrets too, and none of it is on record.
+# Closed to the auditor: a terminal may show anything, secrets too, and none of it is in the journal.
 OWNERS_READS: dict[str, View] = {"/page/panes/{agent}": panes.output}
 WRITES: dict[str, View] = {
     "/page/delegate": actions.delegate,
@@ -65,18 +65,23 @@ WRITES: dict[str, View] = {
 
 
 class _Endpoints:
-    def __init__(self, overseers: Overseers, pulse: Pulse, doorkeeper: Doorkeeper) -> None:
-        self._overseers, self._pulse, self._doorkeeper = overseers, pulse, doorkeeper
+    """The request handlers, with the state that they share."""
+
+    def __init__(self, pool: Overseers, changes: Pulse, authenticator: Authenticator) -> None:
+        self._pool, self._changes, self._authenticator = pool, changes, authenticator
 
     async def _with_overseer(self, action: Callable[[Overseer], Any]) -> Any:
+        """Run `action` on a worker thread, with an overseer from the pool."""
+
         def act() -> Any:
-            with self._overseers.borrowed() as overseer:
+            with self._pool.borrowed() as overseer:
                 return action(overseer)
 
         return await run_in_threadpool(act)
 
-    def showing(self, view: View, *, owner_only: bool = False) -> Callable[[Request], Awaitable[Response]]:
-        models = [one.annotation for one in inspect.signature(view).parameters.values()][1:]
+    def for_view(self, view: View, *, owner_only: bool = False) -> Callable[[Request], Awaitable[Response]]:
+        """Wrap a view as an endpoint that validates its arguments and returns its result as JSON."""
+        models = [parameter.annotation for parameter in inspect.signature(view).parameters.values()][1:]
 
         async def endpoint(request: Request) -> Response:
             if owner_only and request.state.role != "owner":
@@ -109,25 +114,28 @@ class _Endpoints:
         )
 
     async def events(self, request: Request) -> Response:
+        """Stream change notifications to the page as server-sent events."""
+
         def state() -> object:
-            overseer = self._overseers.glance()
+            overseer = self._pool.shared_reader()
             try:
                 with overseer.journal.reading():
                     return overseer.journal.head(), overseer.config, overseer.roster
             except Refusal as refusal:  # The page then reads again, and shows why it can't.
                 return refusal.code
 
-        events = self._pulse.events(state, lambda: self._doorkeeper.role_now(request) is not None)
+        events = self._changes.events(state, lambda: self._authenticator.role_now(request) is not None)
         return StreamingResponse(events, media_type="text/event-stream", headers={"X-Accel-Buffering": "no"})
 
     async def session(self, request: Request) -> Response:
-        return as_json({"ok": True, "role": request.state.role, **await self._with_overseer(today.masthead)})
+        return as_json({"ok": True, "role": request.state.role, **await self._with_overseer(today.page_header)})
 
     async def sign_in(self, request: Request) -> Response:
+        """Serve the sign-in page or, on a POST, exchange a token for a session cookie and its CSRF proof."""
         if request.method != "POST":
             return FileResponse(STATIC / "signin.html")
-        tokens, given = self._doorkeeper.tokens, await arguments(request, _MOST_SIGN_IN_BYTES)
-        role = self._doorkeeper.admit(request, str(given.get("token", "")).strip())
+        tokens, given = self._authenticator.tokens, await arguments(request, _MAX_SIGN_IN_BYTES)
+        role = self._authenticator.admit(request, str(given.get("token", "")).strip())
         session = tokens.new_session(role)
         response = as_json({"ok": True, "role": role, "proof": tokens.proof(role, session)})
         secure = request.headers.get("origin", "").startswith("https:")
@@ -137,7 +145,7 @@ class _Endpoints:
 
     async def sign_out(self, request: Request) -> Response:
         response = as_json({"ok": True})
-        response.delete_cookie(self._doorkeeper.tokens.cookie, httponly=True)
+        response.delete_cookie(self._authenticator.tokens.cookie, httponly=True)
         return response
 
 
@@ -155,23 +163,24 @@ async def _no_route(request: Request, error: Exception) -> Response:
     raise Refusal("no_route", "There is nothing at that address. The desk is at /, and the tools at /api/TOOL.")
 
 
-def build(overseers: Overseers, pulse: Pulse) -> ASGIApp:
-    doorkeeper = Doorkeeper(Tokens(overseers.home))
-    serve = _Endpoints(overseers, pulse, doorkeeper)
+def build(pool: Overseers, changes: Pulse) -> ASGIApp:
+    """Create the ASGI application, with every route behind the guard."""
+    authenticator = Authenticator(Tokens(pool.home))
+    endpoints = _Endpoints(pool, changes, authenticator)
     routes = [
         Route("/", _page),
         Route("/healthz", _health),
-        Route("/metrics", serve.metrics),
-        Route("/api/{tool}", serve.tool, methods=["GET", "POST"]),
-        Route("/signin", serve.sign_in, methods=["GET", "POST"]),
-        Route("/signout", serve.sign_out, methods=["POST"]),
-        Route("/page/session", serve.session),
-        Route("/page/events", serve.events),
-        Route("/page/export", serve.export),
-        *(Route(path, serve.showing(view)) for path, view in READS.items()),
-        *(Route(path, serve.showing(view, owner_only=True)) for path, view in OWNERS_READS.items()),
-        *(Route(path, serve.showing(view), methods=["POST"]) for path, view in WRITES.items()),
+        Route("/metrics", endpoints.metrics),
+        Route("/api/{tool}", endpoints.tool, methods=["GET", "POST"]),
+        Route("/signin", endpoints.sign_in, methods=["GET", "POST"]),
+        Route("/signout", endpoints.sign_out, methods=["POST"]),
+        Route("/page/session", endpoints.session),
+        Route("/page/events", endpoints.events),
+        Route("/page/export", endpoints.export),
+        *(Route(path, endpoints.for_view(view)) for path, view in READS.items()),
+        *(Route(path, endpoints.for_view(view, owner_only=True)) for path, view in OWNERS_READS.items()),
+        *(Route(path, endpoints.for_view(view), methods=["POST"]) for path, view in WRITES.items()),
         Mount("/static", StaticFiles(directory=STATIC)),
     ]
-    guard = Middleware(Guard, doorkeeper, lambda: overseers.glance().config.web)
+    guard = Middleware(Guard, authenticator, lambda: pool.shared_reader().config.web)
     return Starlette(routes=routes, middleware=[guard], exception_handlers={HTTPException: _no_route})

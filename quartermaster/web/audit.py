@@ -1,4 +1,4 @@
-"""The journal for the page: filtered, searched, verified, replayed to a time, and exported."""
+"""The page's journal views: filtering, searching, verifying, replaying to a time, and exporting."""
 
 import tempfile
 from collections.abc import Iterator, Mapping
@@ -19,10 +19,10 @@ from quartermaster.tools import assignments
 from quartermaster.tools.arguments import Text, ToolArguments, validated
 
 PAGE_EVENTS = 50
-MOST_ROWS_AS_OF = 500
+MAX_ROWS_AS_OF = 500
 
 
-class Filter(ToolArguments):
+class EventFilter(ToolArguments):
     words: Text = Field("", max_length=500)
     id: Text = ""
     kind: Text = ""
@@ -30,11 +30,11 @@ class Filter(ToolArguments):
     before: int = Field(1 << 60, ge=1, le=1 << 60)
 
 
-class Anchored(ToolArguments):
+class VerifyArguments(ToolArguments):
     anchor: Text = ""
 
 
-class Moment(ToolArguments):
+class AsOfArguments(ToolArguments):
     time: Text
 
 
@@ -42,11 +42,11 @@ class Export(ToolArguments):
     format: Literal["jsonl", "csv"] = "jsonl"
 
 
-def events(overseer: Overseer, wanted: Filter) -> dict[str, Any]:
-    """The newest page of what matches, before the seq `before`. `total` counts all pages."""
-    tests = wanted.model_dump(exclude={"words"})
+def events(overseer: Overseer, wanted: EventFilter) -> dict[str, Any]:
+    """Return the newest page of matching events before the seq `before`. `total` counts all pages."""
+    filters = wanted.model_dump(exclude={"words"})
     with overseer.journal.reading():
-        found, total = find(overseer.journal, PAGE_EVENTS + 1, text=wanted.words.strip() or None, **tests)
+        found, total = find(overseer.journal, PAGE_EVENTS + 1, text=wanted.words.strip() or None, **filters)
         return {
             "events": [step(event) for event in found[:PAGE_EVENTS]],
             "older": len(found) > PAGE_EVENTS,
@@ -56,26 +56,31 @@ def events(overseer: Overseer, wanted: Filter) -> dict[str, Any]:
         }
 
 
-def verification(overseer: Overseer, given: Anchored) -> dict[str, Any]:
+def verification(overseer: Overseer, given: VerifyArguments) -> dict[str, Any]:
     return verify(overseer.journal, Anchor.parse(given.anchor) if given.anchor.strip() else None)
 
 
-def ledger_as_of(overseer: Overseer, given: Moment) -> Mapping[str, object]:
+def ledger_as_of(overseer: Overseer, given: AsOfArguments) -> Mapping[str, object]:
+    """List the assignments as they were recorded at a given time."""
     moment = parse_moment(given.time, overseer.now(), overseer.config.timezone, ahead=False)
-    arguments = validated(assignments.Arguments, {"include_closed": True, "limit": MOST_ROWS_AS_OF})
+    arguments = validated(assignments.Arguments, {"include_closed": True, "limit": MAX_ROWS_AS_OF})
     return assignments.run(overseer, arguments, moment)
 
 
 def exported(overseer: Overseer, style: str) -> Iterator[str]:
-    """Written out first, so that a slow download holds no transaction and a failure is a refusal, not half a file."""
+    """Export the journal to a temporary file, and return an iterator of its chunks.
+
+    Writing it out first means that a slow download keeps no transaction open, and that a failure is a refusal
+    instead of half a file.
+    """
     with ExitStack() as opened:
         copy = opened.enter_context(tempfile.TemporaryFile("w+", encoding="utf-8", newline="", dir=overseer.home.run))
         export(overseer.journal, copy, style)
         copy.seek(0)
         still_open = opened.pop_all()
 
-    def pieces() -> Iterator[str]:
+    def chunks() -> Iterator[str]:
         with still_open:
             yield from iter(lambda: copy.read(1 << 16), "")
 
-    return pieces()
+    return chunks()

@@ -1,4 +1,4 @@
-"""From a request to arguments, and from a result or a Refusal to a response."""
+"""HTTP conversions: from a request to arguments, and from a result or a Refusal to a response."""
 
 import json
 from collections.abc import Mapping
@@ -10,7 +10,7 @@ from starlette.responses import Response
 from coop_substrate.errors import Refusal
 from coop_substrate.text import well_formed
 
-MOST_BODY_BYTES = 1_000_000
+MAX_BODY_BYTES = 1_000_000
 
 _STATUSES = {
     401: ("bad_token",),
@@ -28,6 +28,7 @@ def as_json(result: Mapping[str, object], status: int = 200) -> Response:
 
 
 def refused(refusal: Refusal) -> Response:
+    """Convert a Refusal to a JSON response with the matching HTTP status."""
     status = next((status for status, codes in _STATUSES.items() if refusal.code in codes), 400)
     response = as_json(refusal.as_result(), status)
     if status == 401:
@@ -37,8 +38,11 @@ def refused(refusal: Refusal) -> Response:
     return response
 
 
-async def arguments(request: Request, most_bytes: int = MOST_BODY_BYTES) -> dict[str, Any]:
-    """A POST's JSON object, or else the query; and what the path names. No more than `most_bytes` are ever held."""
+async def arguments(request: Request, max_bytes: int = MAX_BODY_BYTES) -> dict[str, Any]:
+    """Read a request's arguments: a POST's JSON object or else the query, plus the path parameters.
+
+    A body is refused as soon as it exceeds `max_bytes`, so no more is buffered.
+    """
     if request.method != "POST":
         return {**request.query_params, **request.path_params}
     if request.query_params:
@@ -46,8 +50,8 @@ async def arguments(request: Request, most_bytes: int = MOST_BODY_BYTES) -> dict
     body = bytearray()
     async for chunk in request.stream():
         body += chunk
-        if len(body) > most_bytes:
-            raise Refusal("too_long", f"The request is over {most_bytes:,} bytes. Nothing was done.")
+        if len(body) > max_bytes:
+            raise Refusal("too_long", f"The request is over {max_bytes:,} bytes. Nothing was done.")
     try:
         given = json.loads(body or b"{}")
     except (ValueError, RecursionError):

@@ -1,4 +1,4 @@
-"""The fleet in Prometheus's text format. Every figure is worked out from the journal when it is asked for."""
+"""The fleet's metrics in Prometheus's text format. Every figure is computed from the journal on request."""
 
 from quartermaster.ledger import CLOSED
 from quartermaster.overseer import Overseer
@@ -8,17 +8,18 @@ from quartermaster.tools import registry
 MEDIA_TYPE = "text/plain; version=0.0.4"
 
 
-def _family(name: str, meaning: str, samples: float | dict[str, float] | None) -> str:
-    """A dictionary is by agent. Nicks hold nothing that a label must escape."""
+def _family(name: str, help_text: str, samples: float | dict[str, float] | None) -> str:
+    """Format one metric family. A dictionary of samples is keyed by nick, which never needs escaping in a label."""
     name, kind = f"quartermaster_{name}", "counter" if name.endswith("_total") else "gauge"
     if isinstance(samples, dict):
         lines = [f'{name}{{agent="{nick}"}} {value}' for nick, value in samples.items()]
     else:
         lines = [] if samples is None else [f"{name} {samples}"]
-    return "".join(f"{line}\n" for line in (f"# HELP {name} {meaning}", f"# TYPE {name} {kind}", *lines))
+    return "".join(f"{line}\n" for line in (f"# HELP {name} {help_text}", f"# TYPE {name} {kind}", *lines))
 
 
 def exposition(overseer: Overseer) -> str:
+    """Return the body of /metrics."""
     listing = registry.call(overseer, "assignments", {})
     with overseer.ledger.reading():
         waiting, closed = len(needs(overseer)), overseer.ledger.count(CLOSED)
@@ -36,11 +37,15 @@ def exposition(overseer: Overseer) -> str:
         ("rooms_unreachable", "Rooms that could not be read.", len(listing["unreachable"])),
         ("journal_events_total", "Events in the journal.", head.seq),
         ("last_tick_timestamp_seconds", "When the last tick began.", ticked_at),
-        ("agent_assignments_open", "An agent's open assignments.", {nick: len(all) for nick, all in silences.items()}),
+        (
+            "agent_assignments_open",
+            "An agent's open assignments.",
+            {nick: len(seconds) for nick, seconds in silences.items()},
+        ),
         (
             "agent_silence_seconds",
             "The longest silence on an agent's open work, in whole minutes.",
-            {nick: max(all, default=0) for nick, all in silences.items()},
+            {nick: max(seconds, default=0) for nick, seconds in silences.items()},
         ),
     ]
     return "".join(_family(*family) for family in families)

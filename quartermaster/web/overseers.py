@@ -1,4 +1,4 @@
-"""Overseers for requests. Each serves one thread at a time, so a slow request holds up no other."""
+"""A pool of overseers for web requests. Each serves one thread at a time, so a slow request blocks no other."""
 
 import queue
 from collections.abc import Iterator
@@ -8,11 +8,11 @@ from coop_substrate.errors import Refusal
 from quartermaster.home import Home
 from quartermaster.overseer import Overseer
 
-_PATIENCE_SECONDS = 30
+_WAIT_SECONDS = 30
 
 
 class Overseers:
-    """They act for the owner."""
+    """A pool of overseers that act for the owner. It grows on demand."""
 
     def __init__(self, home: Home) -> None:
         self.home = home
@@ -20,14 +20,18 @@ class Overseers:
         self._settings_reader = Overseer(home)
         self._idle.put(Overseer(home))
 
-    def glance(self) -> Overseer:
-        """For the server's own thread alone, to look at the settings or the journal's head without waiting."""
-        with suppress(Refusal):  # Today shows a bad edit, and the last good settings stay in force.
+    def shared_reader(self) -> Overseer:
+        """Return an overseer for reading the settings or the journal's head without waiting for the pool.
+
+        Only the server's own thread may use it.
+        """
+        with suppress(Refusal):  # The Today view reports a bad config; the last good one stays in force.
             self._settings_reader.refresh()
         return self._settings_reader
 
     @contextmanager
     def borrowed(self) -> Iterator[Overseer]:
+        """Lend an overseer, with its settings reloaded, for the length of a `with` block."""
         overseer = self._take()
         try:
             with suppress(Refusal):
@@ -42,8 +46,8 @@ class Overseers:
         try:
             return Overseer(self.home)
         except Refusal:
-            with suppress(queue.Empty):  # A bad edit stops a new one, but the others remember good settings.
-                return self._idle.get(timeout=_PATIENCE_SECONDS)
+            with suppress(queue.Empty):  # A bad config stops a new one, but existing ones keep the last good config.
+                return self._idle.get(timeout=_WAIT_SECONDS)
             raise
 
     def close(self) -> None:

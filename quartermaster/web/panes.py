@@ -1,4 +1,4 @@
-"""What an agent is showing just now: its launched program's output or its tmux pane. And typing into that pane."""
+"""Showing an agent's live output, from its launched program or its tmux pane, and typing into that pane."""
 
 import json
 import os
@@ -19,22 +19,22 @@ from quartermaster.overseer import Overseer
 from quartermaster.tools.arguments import Text, ToolArguments
 
 SHOWN_BYTES = 64_000
-# As tmux names them, and as the journal has them: by what a keyboard sends, which no typed text may hold.
+# Each key's tmux name, and the control characters that the journal records for it. Typed text may not contain them.
 _KEYS = {"Enter": "\r", "Escape": "\x1b", "Up": "\x1b[A", "Down": "\x1b[B", "C-c": "\x03"}
 
 
-class Whose(ToolArguments):
+class PaneArguments(ToolArguments):
     agent: Text
 
 
-class Typing(Whose):
+class TypingArguments(PaneArguments):
     text: Text = Field("", max_length=4_000)
     press: Literal["Enter", "Escape", "Up", "Down", "C-c"] = "Enter"
 
 
-def output(overseer: Overseer, whose: Whose) -> dict[str, Any]:
-    """`screens` is empty for an agent that is neither launched nor in tmux."""
-    member, screens = overseer.roster.agent(whose.agent), []
+def output(overseer: Overseer, arguments: PaneArguments) -> dict[str, Any]:
+    """Return the agent's current output. `screens` is empty if it is neither launched nor in tmux."""
+    member, screens = overseer.roster.agent(arguments.agent), []
     if member.tmux:
         screen: dict[str, object] = {"title": f"tmux {member.tmux}", "tmux": True}
         try:
@@ -52,7 +52,7 @@ def output(overseer: Overseer, whose: Whose) -> dict[str, Any]:
     return {"screens": screens, "typing": _may_type(overseer, member)}
 
 
-def type_into(overseer: Overseer, typing: Typing) -> dict[str, Any]:
+def type_into(overseer: Overseer, typing: TypingArguments) -> dict[str, Any]:
     """Type the text, if any, and press the key. It is journalled first, so nothing is ever typed off the record."""
     member = overseer.roster.agent(typing.agent)
     if not _may_type(overseer, member):
@@ -70,7 +70,7 @@ def type_into(overseer: Overseer, typing: Typing) -> dict[str, Any]:
             overseer.ledger.record(
                 None, overseer.actor, PaneTyped(agent=member.nick, target=member.tmux, text=recorded)
             )
-        target = _exactly(member.tmux)
+        target = _exact_target(member.tmux)
         if typing.text:  # Through stdin, since tmux reads some arguments as commands and anyone can list them.
             buffer = f"quartermaster-{os.getpid()}"
             _tmux(overseer, member, "load-buffer", "-b", buffer, "-", stdin=typing.text)
@@ -83,8 +83,8 @@ def _may_type(overseer: Overseer, member: Member) -> bool:
     return bool(member.tmux) and member.nick.lower() in overseer.config.web.type_into
 
 
-def _exactly(target: str) -> str:
-    """Left to itself, tmux takes `work` for `workshop` once `work` is gone."""
+def _exact_target(target: str) -> str:
+    """Make a tmux target match exactly. Otherwise tmux takes `work` for `workshop` once `work` is gone."""
     if re.fullmatch(r"[%@$][0-9]+", target):
         return target
     session, _, window = (part.removeprefix("=") for part in target.partition(":"))
@@ -92,10 +92,11 @@ def _exactly(target: str) -> str:
 
 
 def _capture(overseer: Overseer, member: Member) -> str:
-    return _tmux(overseer, member, "capture-pane", "-p", "-J", "-S", "-200", "-t", _exactly(member.tmux))
+    return _tmux(overseer, member, "capture-pane", "-p", "-J", "-S", "-200", "-t", _exact_target(member.tmux))
 
 
 def _tmux(overseer: Overseer, member: Member, *arguments: str, stdin: str = "") -> str:
+    """Run a tmux command and return its output. Raise Refusal if it fails."""
     socket = overseer.config.web.tmux_socket
     server = ["-S", str(overseer.home.path / os.path.expanduser(socket))] if socket else []
     try:
@@ -110,18 +111,19 @@ def _tmux(overseer: Overseer, member: Member, *arguments: str, stdin: str = "") 
 
 
 def _transcript(events: str) -> str:
-    """Claude Code's or Codex's JSON lines as what it said and ran. A line of another shape stays as it is."""
+    """Render Claude Code's or Codex's JSON lines as what it said and ran. Other lines are kept as text."""
     lines = events.split("\n")[events.startswith("…") :]
     shown = []
     for line in lines:
         try:
-            shown += _told(json.loads(line))
+            shown += _transcript_lines(json.loads(line))
         except (ValueError, TypeError, KeyError, AttributeError, RecursionError):
             shown.append(excerpt(line))
     return "\n\n".join(filter(None, ["…" * events.startswith("…"), *shown]))
 
 
-def _told(event: dict[str, Any]) -> list[str]:
+def _transcript_lines(event: dict[str, Any]) -> list[str]:
+    """Return the transcript lines for one event of Claude Code or Codex."""
     kind, item = event["type"], event.get("item") or {}
     if kind == "assistant":
         return [

@@ -1,33 +1,38 @@
-"""Telling open pages that something has changed.
+"""Server-sent events that tell open pages when something has changed.
 
-An event is only a hint to read again, and the first on each connection says that anything may have changed.
-So a page that was away, or whose server was, has nothing to replay and misses nothing.
+An event is only a hint to read again, and the first on each connection says that anything may have changed. So
+after a disconnection or a server restart, a page has nothing to replay and misses nothing.
 """
 
 import asyncio
 import time
 from collections.abc import AsyncIterator, Callable
 
-LOOK_EVERY_SECONDS = 0.2
-BEAT_SECONDS = 10.0
+POLL_SECONDS = 0.2
+HEARTBEAT_SECONDS = 10.0
 
 
 class Pulse:
+    """The source of change events for all open pages."""
+
     def __init__(self) -> None:
         self.ended = False
         self._room_changes = 0
 
     def notice(self, rooms: set[str]) -> None:
-        """From the watcher's thread, and from no other."""
+        """Record that these rooms have changed. Only the watcher's thread may call it."""
         self._room_changes += bool(rooms)
 
     async def events(self, state: Callable[[], object], admitted: Callable[[], bool]) -> AsyncIterator[str]:
-        """Server-sent events, for as long as `admitted`. `state` differs whenever the journal or a setting has."""
+        """Yield server-sent events for as long as `admitted()` is true.
+
+        `state()` must return a different value whenever the journal or a setting has changed.
+        """
         known, sent_at = None, 0.0
         while not self.ended and admitted():
             now = (self._room_changes, state())
-            # A beat lets a page tell quiet from cut off.
-            if now != known or time.monotonic() - sent_at > BEAT_SECONDS:
+            # A heartbeat lets a page tell an idle connection from a broken one.
+            if now != known or time.monotonic() - sent_at > HEARTBEAT_SECONDS:
                 yield f"event: {'beat' if now == known else 'change'}\ndata: -\n\n"
                 known, sent_at = now, time.monotonic()
-            await asyncio.sleep(LOOK_EVERY_SECONDS)
+            await asyncio.sleep(POLL_SECONDS)

@@ -1,4 +1,4 @@
-"""A room's lines for the page, and the owner's posts."""
+"""The page's room view: reading a room's lines, and posting as the owner."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -21,26 +21,27 @@ SHOWN_CHARACTERS = 3_000
 _LAST_LINE = 10**12
 
 
-class Lines(ToolArguments):
+class LinesArguments(ToolArguments):
     room: Text
     first: int | None = Field(None, ge=1, le=_LAST_LINE)
     lines: int = Field(80, ge=1, le=200)
 
 
-class Line(ToolArguments):
+class LineArguments(ToolArguments):
     room: Text
     line: int = Field(ge=1, le=_LAST_LINE)
 
 
-class Post(ToolArguments):
+class PostArguments(ToolArguments):
     room: Text
     text: Text
     key: Key = None
 
 
-def _shown(overseer: Overseer, reading_now: int, message: Message) -> dict[str, object]:
+def _message_json(overseer: Overseer, generation: int, message: Message) -> dict[str, object]:
+    """Convert a message to JSON for the page, truncated, with its time and the earlier line that it repeats."""
     sighting = overseer.bookmarks.first_sighting(message)
-    copied = sighting and message.nonce and sighting.reading == reading_now and sighting.line != message.line
+    copied = sighting and message.nonce and sighting.reading == generation and sighting.line != message.line
     return reading.as_json(message) | {
         "text": message.text[:SHOWN_CHARACTERS],
         "characters_left_out": max(0, len(message.text) - SHOWN_CHARACTERS),
@@ -52,7 +53,10 @@ def _shown(overseer: Overseer, reading_now: int, message: Message) -> dict[str, 
 
 
 def _presence(overseer: Overseer, room: str, members: Sequence[str]) -> dict[str, object]:
-    """By nick in lower case. An agent shows that it is claiming a line only in that line's room."""
+    """Return each member's presence, by nick in lower case.
+
+    An agent shows that it is claiming a line only in that line's room.
+    """
     now = overseer.now().timestamp()
     return {
         member.nick.lower(): {"status": shown[0], "age_seconds": max(0, int(now - shown[1]))}
@@ -61,12 +65,16 @@ def _presence(overseer: Overseer, room: str, members: Sequence[str]) -> dict[str
     }
 
 
-def lines(overseer: Overseer, wanted: Lines) -> dict[str, Any]:
-    """It catches up on nothing, so its cost is that of the lines shown. `reading` changes when line numbers may."""
+def lines(overseer: Overseer, wanted: LinesArguments) -> dict[str, Any]:
+    """Return one page of a room's lines.
+
+    It does not catch up, so its cost depends only on the lines shown. `reading` changes whenever line numbers may
+    have changed.
+    """
     room = overseer.rooms.describe(wanted.room)
     with overseer.ledger.reading():
         bookmark = overseer.bookmarks.get(room.name)
-        shown = partial(_shown, overseer, bookmark.reading)
+        shown = partial(_message_json, overseer, bookmark.reading)
         found = stretch(
             overseer.home.coop, overseer.roster, room.name, shown, wanted.lines, wanted.first, bookmark.cursor
         )
@@ -79,13 +87,14 @@ def lines(overseer: Overseer, wanted: Lines) -> dict[str, Any]:
         }
 
 
-def whole_line(overseer: Overseer, wanted: Line) -> dict[str, object]:
+def whole_line(overseer: Overseer, wanted: LineArguments) -> dict[str, object]:
+    """Return one message without truncating it."""
     if message := overseer.rooms.fetch(wanted.room, wanted.line):
         return reading.as_json(message)
     raise Refusal("no_such_message", f"{wanted.room}:{wanted.line} is not a message.")
 
 
-def post(overseer: Overseer, said: Post) -> dict[str, object]:
-    """If it is said to the overseer, `qm up` hears it in the room and replies there."""
-    room, nonce = overseer.rooms.describe(said.room).name, new_nonce(said.key and f"web post {said.key}")
-    return {"room": room, "line": overseer.rooms.post(room, overseer.config.owner, said.text, nonce)}
+def post(overseer: Overseer, arguments: PostArguments) -> dict[str, object]:
+    """Post in a room as the owner. If it is said to the overseer, `qm up` reads it there and replies."""
+    room, nonce = overseer.rooms.describe(arguments.room).name, new_nonce(arguments.key and f"web post {arguments.key}")
+    return {"room": room, "line": overseer.rooms.post(room, overseer.config.owner, arguments.text, nonce)}

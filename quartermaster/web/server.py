@@ -1,4 +1,4 @@
-"""uvicorn, on a thread that is not the main one and asleep between requests."""
+"""Running uvicorn on a background thread, with no polling between requests."""
 
 import asyncio
 import logging
@@ -12,7 +12,7 @@ class _Server(uvicorn.Server):
     stopped: socket.socket
 
     async def main_loop(self) -> None:
-        """uvicorn's own wakes ten times a second to look for a stop."""
+        """Sleep until told to stop. uvicorn's own loop polls for that ten times a second."""
         self.stopped.setblocking(False)
         await asyncio.get_running_loop().sock_recv(self.stopped, 1)
 

@@ -1,4 +1,4 @@
-"""The desk's port. The web server is loaded only when somebody first connects, so an unused desk costs nothing."""
+"""The web desk's listening socket. The server is loaded at the first connection, so an unused desk costs nothing."""
 
 import errno
 import ipaddress
@@ -21,11 +21,14 @@ _NEIGHBOURING_PORTS = 20
 
 
 def _listen(host: str, port: int | None) -> socket.socket:
-    """On exactly `port`. With None, on the usual one or the next that is free, so that a link keeps working."""
+    """Open a listening socket on `port`.
+
+    With None, use the usual port or the next free one, so that links keep working across restarts.
+    """
     ports = [*range(USUAL_PORT, USUAL_PORT + _NEIGHBOURING_PORTS), 0] if port is None else [port]
-    for one in ports:
+    for candidate in ports:
         try:
-            return socket.create_server((host, one), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+            return socket.create_server((host, candidate), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
         except OSError as error:
             if error.errno not in (errno.EADDRINUSE, errno.EACCES):
                 raise Refusal(
@@ -37,34 +40,37 @@ def _listen(host: str, port: int | None) -> socket.socket:
 
 
 class WebDesk:
-    """Listens from when it is entered until it is left. `on_failure` is called if it stops by itself."""
+    """A context manager that serves the web desk. `on_failure` is called if the server stops by itself."""
 
     def __init__(self, home: Home, port: int | None, on_failure: Callable[[], None]) -> None:
         self.pulse = Pulse()
         self.url = ""
         self._home, self._port, self._on_failure = home, port, on_failure
-        self._held = ExitStack()
+        self._resources = ExitStack()
 
     def __enter__(self) -> "WebDesk":
-        with ExitStack() as held:
-            overseers = Overseers(self._home)
-            held.callback(overseers.close)
-            settings = overseers.glance().config.web
-            listener = held.enter_context(_listen(settings.host, settings.port if self._port is None else self._port))
+        with ExitStack() as resources:
+            pool = Overseers(self._home)
+            resources.callback(pool.close)
+            settings = pool.shared_reader().config.web
+            listener = resources.enter_context(
+                _listen(settings.host, settings.port if self._port is None else self._port)
+            )
             self._announce(listener)
-            stopped, stop = map(held.enter_context, socket.socketpair())
-            thread = threading.Thread(target=self._serve, args=(listener, stopped, overseers), name="web", daemon=True)
+            stopped, stop = map(resources.enter_context, socket.socketpair())
+            thread = threading.Thread(target=self._serve, args=(listener, stopped, pool), name="web", daemon=True)
             thread.start()
-            held.callback(thread.join, 5)
-            held.callback(stop.close)  # The other end then reads as ready.
-            self._held = held.pop_all()
+            resources.callback(thread.join, 5)
+            resources.callback(stop.close)  # The other end then reads as ready.
+            self._resources = resources.pop_all()
         return self
 
     def __exit__(self, *_: object) -> None:
         self.pulse.ended = True
-        self._held.close()
+        self._resources.close()
 
     def _announce(self, listener: socket.socket) -> None:
+        """Set `url` and log it, with a warning if the address is not loopback."""
         host, port = listener.getsockname()[:2]
         address = ipaddress.ip_address(host)
         shown = ("127.0.0.1" if address.version == 4 else "::1") if address.is_unspecified else host
@@ -74,16 +80,17 @@ class WebDesk:
         if not address.is_loopback:
             log.warning("The web desk listens on %s in plain HTTP, so whoever can see that network sees tokens.", host)
 
-    def _serve(self, listener: socket.socket, stopped: socket.socket, overseers: Overseers) -> None:
+    def _serve(self, listener: socket.socket, stopped: socket.socket, pool: Overseers) -> None:
+        """Wait for the first connection, then load the server and run it until stopped."""
         try:
             with selectors.DefaultSelector() as selector:
-                for one in (listener, stopped):
-                    selector.register(one, selectors.EVENT_READ)
+                for sock in (listener, stopped):
+                    selector.register(sock, selectors.EVENT_READ)
                 selector.select()
             if not self.pulse.ended:
                 from quartermaster.web import app, server
 
-                server.run(app.build(overseers, self.pulse), listener, stopped)
+                server.run(app.build(pool, self.pulse), listener, stopped)
         except Exception:
             log.exception("The web desk failed.")
         finally:

@@ -1,4 +1,4 @@
-"""The Team view's data, which is that of `qm stats`, `qm team` and the mesh's and karma's own overviews."""
+"""The data of the page's Team view: that of `qm stats` and `qm team`, and the overviews of the mesh and karma."""
 
 from typing import Any
 
@@ -13,14 +13,14 @@ from quartermaster.views.stats import stats
 LATEST = 50
 
 
-class Whose(ToolArguments):
+class AgentFilter(ToolArguments):
     agent: Text | None = None
 
 
-def agents(overseer: Overseer, whose: Whose) -> dict[str, Any]:
-    """Every agent or just one, each with its `pace` over its latest assignments."""
+def agents(overseer: Overseer, wanted: AgentFilter) -> dict[str, Any]:
+    """List every agent or just one, each with its `pace`: statistics over its latest assignments."""
     fleet = registry.call(overseer, "fleet", {})
-    paces = {row["nick"]: row for row in stats(overseer, whose.agent, LATEST)["agents"]}
+    paces = {row["nick"]: row for row in stats(overseer, wanted.agent, LATEST)["agents"]}
     rows = [
         row | {"pace": paces[row["nick"]], "usage": row["usage"] and wording.usage_in_words(row["usage"])}
         for row in fleet["agents"]

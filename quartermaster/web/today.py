@@ -1,4 +1,4 @@
-"""Today: the inbox, the open work and what has just finished, with all that makes the view less than whole."""
+"""The page's Today view: the owner inbox, open and recently finished work, and warnings."""
 
 from contextlib import suppress
 from dataclasses import asdict
@@ -16,11 +16,14 @@ from quartermaster.tick.needs import Need, needs
 from quartermaster.tools import registry
 
 MOST_OPEN = 1_000
-MOST_FINISHED = 20
+MAX_FINISHED = 20
 
 
 def need_card(overseer: Overseer, need: Need) -> dict[str, Any]:
-    """Inside a transaction. The item with its question's whole text and options, if it has a question."""
+    """Describe an owner-inbox item for the page, with its question's full text and options if it has one.
+
+    Call it inside a transaction.
+    """
     card, work = asdict(need), overseer.ledger.find(need.id)
     if need.kind == "question":
         question: questions.Question | None = questions.get(overseer.journal, need.id)
@@ -41,6 +44,7 @@ def need_card(overseer: Overseer, need: Need) -> dict[str, Any]:
 
 
 def _warnings(overseer: Overseer) -> list[str]:
+    """List problems that affect the whole view: a bad config, a stalled tick or a paused fleet."""
     found = []
     try:
         overseer.refresh()
@@ -54,8 +58,11 @@ def _warnings(overseer: Overseer) -> list[str]:
     return found
 
 
-def masthead(overseer: Overseer) -> dict[str, Any]:
-    """What every view shows around itself. It reads no room, since `qm up` is recording them as it goes."""
+def page_header(overseer: Overseer) -> dict[str, Any]:
+    """Return what the header of every view shows: the owner, the timezone and the inbox count.
+
+    It reads no room, since `qm up` records them as they change.
+    """
     config, inbox = overseer.config, None
     with suppress(Refusal), overseer.ledger.reading():  # The view itself says what is wrong with the journal.
         inbox = len(needs(overseer))
@@ -63,14 +70,15 @@ def masthead(overseer: Overseer) -> dict[str, Any]:
 
 
 def today(overseer: Overseer) -> dict[str, Any]:
+    """Return the data of the Today view."""
     listing = registry.call(overseer, "assignments", {"limit": MOST_OPEN})
     ledger, now, zone = overseer.ledger, overseer.now(), overseer.config.timezone
     with ledger.reading():
         inbox = sorted(needs(overseer), key=lambda need: need.kind not in ("question", "blocked"))
-        finished = ledger.where(CLOSED, order=f"closed_seq DESC LIMIT {MOST_FINISHED}")
+        finished = ledger.where(CLOSED, order=f"closed_seq DESC LIMIT {MAX_FINISHED}")
         return {
             **listing,
-            "closed": [wording.row(one, now, zone, observed=True) for one in finished],
+            "closed": [wording.row(assignment, now, zone, observed=True) for assignment in finished],
             "total_closed": ledger.count(CLOSED),
             "needs": [need_card(overseer, need) for need in inbox],
             "set_aside": len(needs(overseer, with_set_aside=True)) - len(inbox),

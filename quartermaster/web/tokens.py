@@ -23,7 +23,7 @@ def _equal(given: str, expected: str) -> bool:
 
 
 class Tokens:
-    """Each check reads the files afresh, so a rotation counts at once."""
+    """The store of a home's web tokens. Each check rereads the files, so a rotation takes effect at once."""
 
     def __init__(self, home: Home) -> None:
         self._home = home
@@ -31,18 +31,24 @@ class Tokens:
         self.cookie = "qm-" + hashlib.sha256(bytes(home.path)).hexdigest()[:8]
 
     def issue(self, role: Role, *, afresh: bool = False) -> str:
-        """The role's token, made first if it has none."""
+        """Return the role's token, creating it first if there is none or `afresh` is set."""
         with self._home.lock("tokens"):
             if afresh or not self._stored(role):
                 write_atomic(self._file(role), f"qm_{secrets.token_hex(24)}\n", mode=0o600)
             return self._stored(role)
 
     def link(self, url: str, role: Role) -> str:
-        """The token is in the fragment, which a browser sends to no server and so to no proxy's log."""
+        """Return a sign-in link for the role.
+
+        The token is in the fragment, which a browser sends to no server and so to no proxy's log.
+        """
         return f"{url}/signin#token={self.issue(role)}"
 
     def invitation(self, url: str, *, on_terminal: bool) -> str:
-        """A line that leads the owner to the desk. Anything but a terminal may be a log, and gets no token."""
+        """Return a line that tells the owner where the web desk is.
+
+        It includes the token only on a terminal, since any other output may be a log.
+        """
         if on_terminal:
             return f"Web desk: {self.link(url, 'owner')}"
         return f"Web desk: {url} (`qm web token` prints a link that signs you in)"
@@ -51,6 +57,7 @@ class Tokens:
         return next((role for role in ROLES if _equal(token, self._stored(role))), None)
 
     def new_session(self, role: Role) -> str:
+        """Create a session cookie's value: an expiry time and a nonce, signed with the role's token."""
         claim = f"{int(time.time()) + SESSION_SECONDS}.{secrets.token_hex(8)}"
         return f"{claim}.{self._signed(role, f'session {claim}')}"
 
@@ -61,10 +68,10 @@ class Tokens:
         return next((role for role in ROLES if _equal(parts[3], self._signed(role, f"session {parts[1]}"))), None)
 
     def proof(self, role: Role, session: str) -> str:
-        """What the page sends beside its cookie to change anything.
+        """Return the CSRF proof that the page must send with its cookie to change anything.
 
-        A cookie also goes to whatever listens on another port of the same host, such as an agent's test server.
-        The page keeps this where only its own origin can read it.
+        A cookie also goes to whatever listens on another port of the same host, such as an agent's test server. The
+        page keeps the proof where only its own origin can read it.
         """
         return self._signed(role, f"proof {session}")
 
@@ -75,7 +82,7 @@ class Tokens:
         return str(self._home.run / f"web-{role}.token")
 
     def _stored(self, role: Role) -> str:
-        """Empty, which nothing matches, if the file is missing or too short to be a secret."""
+        """Read the role's token. Return "", which nothing matches, if it is missing or too short to be a secret."""
         return token if len(token := read_note(self._file(role))) >= 32 else ""
 
     def _signed(self, role: Role, text: str) -> str:

@@ -1,4 +1,4 @@
-"""One assignment: how it stands, what it needs of the owner, and its timeline."""
+"""The page's view of one assignment: its status, what it needs from the owner, and its timeline."""
 
 from typing import Any
 
@@ -13,26 +13,27 @@ from quartermaster.tools.arguments import Id, ToolArguments
 from quartermaster.views.story import timeline, unasked
 from quartermaster.web.today import need_card
 
-MOST_SHOWN_CHARACTERS = 100_000
+MAX_SHOWN_CHARACTERS = 100_000
 
 
-class Which(ToolArguments):
+class AssignmentArguments(ToolArguments):
     id: Id
 
 
-def assignment(overseer: Overseer, which: Which) -> dict[str, Any]:
+def assignment(overseer: Overseer, arguments: AssignmentArguments) -> dict[str, Any]:
+    """Return the detail view of an assignment or a deferred request."""
     observation = catch_up(overseer)
     with overseer.ledger.reading():
         cards = (need_card(overseer, need) for need in needs(overseer, with_set_aside=True))
-        its_needs = [card for card in cards if card.get("about") == canonical_id(which.id)]
-        if held := unasked(overseer, which.id):
-            return held | {"request": excerpt(held["request"], MOST_SHOWN_CHARACTERS), "needs": its_needs}
-        work = overseer.ledger.get(which.id)
+        its_needs = [card for card in cards if card.get("about") == canonical_id(arguments.id)]
+        if deferred := unasked(overseer, arguments.id):
+            return deferred | {"request": excerpt(deferred["request"], MAX_SHOWN_CHARACTERS), "needs": its_needs}
+        work = overseer.ledger.get(arguments.id)
         usage = overseer.ledger.usage(work.id)
         return {
             **row_of(overseer, work, observation.at, observed=observation.saw(work.room)),
-            "request": excerpt(work.terms.request, MOST_SHOWN_CHARACTERS),
-            "result": excerpt(wording.result_of(work), MOST_SHOWN_CHARACTERS) if work.closed else None,
+            "request": excerpt(work.terms.request, MAX_SHOWN_CHARACTERS),
+            "result": excerpt(wording.result_of(work), MAX_SHOWN_CHARACTERS) if work.closed else None,
             "usage": wording.usage_in_words(usage) if usage else None,
             "needs": its_needs,
             "timeline": timeline(overseer, work),

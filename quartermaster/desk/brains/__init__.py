@@ -1,1 +1,1 @@
-"""Model brains. Each runs one capped turn over the desk's toolbox; `rules` needs none of this."""
+"""The brains that interpret the owner's messages: plain rules, or a model with capped use of the desk's tools."""

@@ -43,7 +43,7 @@ def _tool(toolbox: Toolbox, name: str) -> Tool[None]:
 
 
 def _in_an_event_loop() -> bool:
-    """A program that calls `tick()` may have one of its own running."""
+    """Return whether an asyncio loop is running here, as it may be in a program that calls `tick()`."""
     try:
         asyncio.get_running_loop()
     except RuntimeError:
@@ -52,6 +52,7 @@ def _in_an_event_loop() -> bool:
 
 
 def think_with_api(overseer: Overseer, briefing: Briefing) -> str:
+    """Run the model through its API, and return its final text. Raise Refusal on any failure."""
     brain = overseer.config.brain
     # A local server wants no key, but the client insists on one.
     key = secrets.reveal(overseer.home, brain.api_key) if brain.api_key else "none"
@@ -74,7 +75,7 @@ def think_with_api(overseer: Overseer, briefing: Briefing) -> str:
             return thread.submit(asyncio.run, run()).result()
     except TimeoutError:
         raise Refusal("brain_down", f"it took longer than {spoken(brain.timeout)}.") from None
-    except Exception as error:  # Each client has its own kinds, and any of them means the same to the owner.
+    except Exception as error:  # Each client has its own exception types, and all mean the same to the owner.
         raise Refusal(
             "brain_down", (str(error) or type(error).__name__).replace(key, "[key]") if brain.api_key else str(error)
         ) from None

@@ -17,14 +17,14 @@ from quartermaster.desk.brains.model import Briefing
 from quartermaster.home import QM_PROGRAM
 from quartermaster.overseer import Overseer
 
-# Codex can't be stripped bare. What remains of its tools is left in its read-only sandbox.
+# Not all of Codex's own tools can be disabled. The rest are confined to its read-only sandbox.
 _CODEX_FEATURES_OFF = (
     *("shell_tool", "unified_exec", "view_image", "goals", "sleep_tool", "image_generation"),
     *("plugins", "apps", "hooks", "unbounded_connection_retries"),
 )
 
 
-def _claude(brain: BrainSettings, server: list[str]) -> list[str]:
+def _claude_arguments(brain: BrainSettings, server: list[str]) -> list[str]:
     servers = {"mcpServers": {"qm": {"command": server[0], "args": server[1:]}}}
     return [
         *("-p", "--output-format", "stream-json", "--verbose", "--no-session-persistence"),
@@ -34,7 +34,7 @@ def _claude(brain: BrainSettings, server: list[str]) -> list[str]:
     ]
 
 
-def _codex(brain: BrainSettings, server: list[str]) -> list[str]:
+def _codex_arguments(brain: BrainSettings, server: list[str]) -> list[str]:
     settings = {
         "approval_policy": "never",
         "sandbox_mode": "read-only",
@@ -56,6 +56,7 @@ def _codex(brain: BrainSettings, server: list[str]) -> list[str]:
 
 
 def _had_no_tools(stdout: str) -> bool:
+    """Return whether the CLI's output reports that our MCP server failed to start."""
     for event in json_lines(stdout):
         match event:
             case {"mcp_servers": [{"status": "failed"}]}:
@@ -64,6 +65,7 @@ def _had_no_tools(stdout: str) -> bool:
 
 
 def think_with_cli(overseer: Overseer, briefing: Briefing) -> str:
+    """Run Claude Code or Codex once, and return its final text. Raise Refusal on any failure."""
     brain, files = overseer.config.brain, overseer.home.run / "brain"
     (files / "empty").mkdir(parents=True, exist_ok=True)
     stdout, stderr = clear_output(str(files))
@@ -73,7 +75,7 @@ def think_with_cli(overseer: Overseer, briefing: Briefing) -> str:
     started = overseer.now()
     try:
         process = Process(
-            program + (_claude if brain.kind == "claude" else _codex)(brain, server),
+            program + (_claude_arguments if brain.kind == "claude" else _codex_arguments)(brain, server),
             stdin=f"{briefing.charter}\n\n{briefing.prompt}\n",
             cwd=str(files / "empty"),
             env=inherited_environment(overseer.home.coop) | {"COOP_LAUNCHED": "1"},

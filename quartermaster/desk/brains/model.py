@@ -1,4 +1,4 @@
-"""One model turn. It is given everything afresh, so there is no conversation to lose."""
+"""Building the prompt for a model brain and running it. Each run gets its full context, so no session is kept."""
 
 import json
 from dataclasses import dataclass
@@ -15,9 +15,9 @@ from quartermaster.overseer import Overseer
 from quartermaster.tick.needs import needs
 
 RECENT_DESK_LINES = 20
-MOST_MESSAGE_CHARACTERS = 40_000
+MAX_MESSAGE_CHARACTERS = 40_000
 
-_STANDING_ORDERS = """
+_INSTRUCTIONS = """
 ## This turn
 
 You act only through your tools, and you have {steps} calls. What you did is reported to the owner from the
@@ -35,14 +35,18 @@ _FOR_A_PEER = (
 
 @dataclass(frozen=True)
 class Briefing:
+    """The input of one model run: its instructions, its prompt and the message being handled."""
+
     charter: str
     prompt: str
     turn: Turn
 
 
 class Model(Protocol):
+    """A way to run a model: through a CLI or an API."""
+
     def __call__(self, overseer: Overseer, briefing: Briefing) -> str:
-        """The model's closing text. Raises Refusal if it is down or runs past its caps."""
+        """Run the model and return its final text. Raise Refusal if it is down or exceeds its caps."""
 
 
 def _model(kind: str) -> Model:
@@ -58,6 +62,7 @@ def _model(kind: str) -> Model:
 
 
 def think(overseer: Overseer, message: Cited, turn: Turn, context: str) -> str:
+    """Prompt the configured model with a message and the fleet's current state, and return its final text."""
     tools, rooms = Toolbox(overseer), LocalRooms(overseer.home.coop, overseer.roster, as_stored=True)
     facts: dict[str, object] = {
         "now": overseer.now().astimezone(overseer.config.timezone).isoformat(timespec="seconds")
@@ -70,16 +75,20 @@ def think(overseer: Overseer, message: Cited, turn: Turn, context: str) -> str:
     with overseer.ledger.reading():
         facts["notes"] = [note.model_dump(exclude_none=True) for note in overseer.ledger.notes().values()]
         facts["waiting_for_the_owner"] = [f"{need.id}: {need.text}" for need in needs(overseer)][:50]
-    recent = [one for one in history(rooms, DESK, rooms.cursor_near_end(DESK, RECENT_DESK_LINES)) if one.proven]
+    recent = [
+        earlier for earlier in history(rooms, DESK, rooms.cursor_near_end(DESK, RECENT_DESK_LINES)) if earlier.proven
+    ]
     # Later lines of the owner's get their own turn. Shown here, they might be acted on twice.
-    recent = [one for one in recent if message.room != DESK or one.line < message.line]
-    facts["recent_desk"] = [{"citation": one.citation, "from": one.nick, "text": excerpt(one.text)} for one in recent]
-    said = {"citation": message.citation, "from": message.nick, "text": excerpt(message.text, MOST_MESSAGE_CHARACTERS)}
+    recent = [earlier for earlier in recent if message.room != DESK or earlier.line < message.line]
+    facts["recent_desk"] = [
+        {"citation": earlier.citation, "from": earlier.nick, "text": excerpt(earlier.text)} for earlier in recent
+    ]
+    said = {"citation": message.citation, "from": message.nick, "text": excerpt(message.text, MAX_MESSAGE_CHARACTERS)}
     parts = [
         json.dumps(facts, ensure_ascii=False),
         context,
         _FOR_A_PEER if turn.peer else _FOR_THE_OWNER,
         json.dumps(said, ensure_ascii=False),
     ]
-    charter = overseer.home.charter() + _STANDING_ORDERS.format(steps=overseer.config.brain.steps)
+    charter = overseer.home.charter() + _INSTRUCTIONS.format(steps=overseer.config.brain.steps)
     return _model(overseer.config.brain.kind)(overseer, Briefing(charter, "\n\n".join(filter(None, parts)), turn))
