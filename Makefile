@@ -57,7 +57,7 @@ $(BIN)/python:
 	@touch $@
 
 # A real Matrix server, for the slow tests and the benchmark of remote rooms. It is only ever run on loopback.
-.tools/synapse/.installed: tests/synapse-requirements.txt
+.tools/synapse/.installed: tests/support/synapse-requirements.txt
 	$(PYTHON) -m venv .tools/synapse
 	.tools/synapse/bin/python -m pip install --quiet --disable-pip-version-check --requirement $<
 	@touch $@

@@ -1,10 +1,10 @@
 import os
 
 import pytest
-import sealed
 from hypothesis import settings
-from racers import racers, team  # noqa: F401
-from world import BIN, World
+from support import sealed
+from support.reply_race import racers, team  # noqa: F401
+from support.world import BIN, World
 
 # These drive the real agent CLIs, so they are collected only inside the namespaces that test_sealed.py makes.
 collect_ignore = [] if sealed.INSIDE else ["real"]

@@ -5,8 +5,8 @@ import subprocess
 import sys
 
 import pytest
-from sealed import REPO, SCRATCH, can_seal, sealed_command
-from world import needs
+from support.sealed import REPO, SCRATCH, can_seal, sealed_command
+from support.world import needs
 
 TESTS = [
     f"{path.relative_to(REPO)}::{name}"

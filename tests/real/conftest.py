@@ -1,7 +1,7 @@
 import pytest
-from real_clis import configure_clis
-from scripted_model import ScriptedModel
-from sealed import bring_loopback_up
+from support.real_clis import configure_clis
+from support.scripted_model import ScriptedModel
+from support.sealed import bring_loopback_up
 
 
 @pytest.fixture

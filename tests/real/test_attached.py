@@ -1,7 +1,7 @@
 import pytest
-from real_clis import Terminal
-from scripted_model import Call, Shell
-from world import BIN
+from support.real_clis import Terminal
+from support.scripted_model import Call, Shell
+from support.world import BIN
 
 from coop_substrate.runtimes.liveness import live_terminal
 

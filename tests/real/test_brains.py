@@ -1,6 +1,6 @@
 import json
 
-from scripted_model import Call, Failure
+from support.scripted_model import Call, Failure
 
 
 def tool(name, **arguments):

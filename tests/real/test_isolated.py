@@ -6,10 +6,10 @@ import shutil
 from pathlib import Path
 
 import pytest
-from manual import example
-from mesh_world import in_coop
-from real_clis import Terminal
-from scripted_model import INPUT_TOKENS, Shell
+from support.manual_examples import example
+from support.mesh_world import in_coop
+from support.real_clis import Terminal
+from support.scripted_model import INPUT_TOKENS, Shell
 
 PASSED_IN = ["SCRIPTED_KEY", "DISABLE_TELEMETRY", "DISABLE_AUTOUPDATER", "DISABLE_ERROR_REPORTING"]
 

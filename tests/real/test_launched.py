@@ -5,8 +5,8 @@ from datetime import datetime
 from pathlib import Path
 
 import pytest
-from real_clis import KEY
-from scripted_model import INPUT_TOKENS, Call, Failure, Shell
+from support.real_clis import KEY
+from support.scripted_model import INPUT_TOKENS, Call, Failure, Shell
 
 
 @pytest.fixture

@@ -3,7 +3,7 @@
 import subprocess
 from pathlib import Path
 
-from manual import example
+from support.manual_examples import example
 
 
 def test_the_first_example_for_coding_agents(model):

@@ -1,8 +1,8 @@
 """Claude Code and Codex taking turns in the mesh."""
 
-from mesh_world import MeshWorld, in_coop
-from scripted_model import INPUT_TOKENS, Failure, Shell
-from world import eventually
+from support.mesh_world import MeshWorld, in_coop
+from support.scripted_model import INPUT_TOKENS, Failure, Shell
+from support.world import eventually
 
 
 def test_a_launched_cli_takes_a_mesh_turn_with_its_tools_and_directives(live, model, project, cli):

@@ -11,7 +11,7 @@ import time
 from contextlib import ExitStack, closing
 from pathlib import Path
 
-from world import eventually
+from support.world import eventually
 
 from coop_substrate import Room
 from coop_substrate.enrol import add_member

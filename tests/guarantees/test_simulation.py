@@ -1,0 +1,188 @@
+"""Short runs of what `make soak` does at length, and proof that its checks can fail."""
+
+import itertools
+import shutil
+import subprocess
+import sys
+from collections import Counter
+from datetime import datetime
+
+import pytest
+from simulation import breaks, full_disk, kills
+from simulation.fleet import PARTS, parts_of, simulate
+from simulation.known_faults import NOT_YET
+from simulation.record import Broken
+from support.world import REPO, needs
+
+from quartermaster import wording
+from quartermaster.fold import Assignment
+from quartermaster.journal.events import Opened, Sent
+from quartermaster.tick import interpret, sweep, tick
+from quartermaster.tick.entries import Entry
+from quartermaster.tools import delegate
+
+
+def test_a_few_fleets_keep_the_seven_rules_through_every_fault():
+    tally = sum((simulate(seed, parts=()) for seed in range(3)), Counter())
+    faults = {"post dropped", "post delayed", "post doubled", "room vanished", "room re-made", "crash"}
+    faults |= {"slow agent", "lying agent", "stopped agent", "clock set back", "clock set forward"}
+    reached = {"brain's call refused", "event claimed", "event deferred", "event handed_over", "event closed"}
+    assert not (faults | reached) - set(tally)
+
+
+# For each part: a seed, and what that fleet must come upon.
+REACHED = {
+    "gates": (0, {"event question_answered", "event question_expired", "agent answers itself"}),
+    "chains": (0, {"event deferred", "event dropped"}),
+    "schedules": (1, {"event schedule_skipped", "event schedule_removed"}),
+    "heirs": (0, {"event retired"}),
+    "karma": (0, {"event karma_moved", "event karma_noted"}),
+    "checks": (0, {"check passed", "check failed", "check not run"}),
+    "backups": (0, {"backup restored"}),
+    "runners": (0, {"job printed", "job failed", "job replied", "job interrupted", "both sides compared"}),
+    "movers": (2, {"doctor asked", "event deferred"}),
+}
+# For each accident: a seed that meets it within two days.
+ACCIDENTS = {
+    "strays": 1,
+    "afterthoughts": 0,
+    "acceptances": 0,
+    "cancellations": 0,
+    "absences": 2,
+    "remakes": 2,
+    "successions": 2,
+    "claims": 0,
+    "wipes": 1,
+    "rewinds": 0,
+    "rollbacks": 3,
+    "terms": 0,
+    "removals": 3,
+}
+_FAILS = pytest.mark.xfail(raises=Broken, strict=True, reason="the product does not pass this part yet")
+each_accident = pytest.mark.parametrize(
+    "part", [pytest.param(part, marks=[_FAILS] * (part in NOT_YET)) for part in ACCIDENTS]
+)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("part", [part for part in PARTS if part not in ACCIDENTS])
+def test_a_fleet_with_one_part_reaches_into_it_and_breaks_nothing(part):
+    seed, reached = REACHED[part]
+    assert not reached - set(simulate(seed, parts=[part])) and any(part in parts_of(seed) for seed in range(20))
+
+
+@each_accident
+def test_a_fleet_survives_an_accident(part):
+    simulate(ACCIDENTS[part], days=2, parts=[part])
+
+
+@pytest.mark.slow
+@each_accident
+def test_several_fleets_survive_an_accident(part):
+    for seed in range(6):
+        simulate(seed, parts=[part])
+
+
+def test_no_fleet_draws_a_part_that_the_product_does_not_pass_yet():
+    assert {part for seed in range(50) for part in parts_of(seed)} == set(PARTS) - set(NOT_YET)
+
+
+@pytest.mark.parametrize("seed", [31, 147], ids=["a claim meets a reassignment", "a request arrives late"])
+def test_fleets_that_reach_rare_orders_of_events(seed):
+    assert simulate(seed, parts=())["event reassign_ordered"]
+
+
+def test_a_seed_gives_the_same_run_again():
+    parts = [part for part in PARTS if part not in NOT_YET]
+    assert simulate(7, days=2, parts=parts) == simulate(7, days=2, parts=parts)
+
+
+def believe_a_forged_request(patch):
+    real = interpret._unverified
+
+    def unverified(ledger, message, said):
+        if said.verb == "request" and not ledger.find(said.tag):
+            opened = Opened(agent=said.mentions[0], room=message.room, request=said.body, message=message)
+            return [Entry(said.tag, message.nick, opened)]
+        return real(ledger, message, said)
+
+    patch.setattr(interpret, "_unverified", unverified)
+
+
+def close_on_any_word(patch):
+    patch.setattr(interpret, "LAST_WORDS", interpret.AGENT_VERBS)
+
+
+def let_our_own_posts_reset_silence(patch):
+    def apply(self, event):
+        real(self, event)
+        if isinstance(event.data, Sent):
+            self.heard_at = datetime.fromisoformat(event.at)
+
+    real = Assignment.apply
+    patch.setattr(Assignment, "apply", apply)
+
+
+def pass_the_record_off_as_seen(patch):
+    real = wording.row
+    patch.setattr(wording, "row", lambda *given, observed: real(*given, observed=True))
+
+
+def guess_at_names(patch):
+    real = delegate.resolve
+    patch.setattr(delegate, "resolve", lambda overseer, name: real(overseer, "bee" if "be" in name else name))
+
+
+def tidy_an_agents_notes(patch):
+    patch.setitem(tick._DUTIES, "(notes)", lambda overseer, _: (overseer.home.path / "work/notes.md").write_text(""))
+
+
+def report_every_sweep(patch):
+    numbers = itertools.count()
+    patch.setattr(sweep, "_keys", lambda report: {str(next(numbers))})
+
+
+BREAKS = {
+    1: believe_a_forged_request,
+    2: close_on_any_word,
+    3: let_our_own_posts_reset_silence,
+    4: pass_the_record_off_as_seen,
+    5: guess_at_names,
+    6: tidy_an_agents_notes,
+    7: report_every_sweep,
+}
+FIRST_SEEDS = {1: 1, 7: 1}  # Earlier ones don't meet the break.
+
+
+@pytest.mark.parametrize("rule", BREAKS)
+def test_a_deliberate_break_is_caught_under_its_rule_with_its_seed(rule, monkeypatch):
+    BREAKS[rule](monkeypatch)
+    with pytest.raises(Broken) as caught:
+        for seed in range(FIRST_SEEDS.get(rule, 0), 10):
+            simulate(seed, parts=())
+    assert caught.value.rule == rule and f"--seed {seed} " in caught.value.__notes__[-1]
+
+
+@pytest.mark.parametrize("damage", [pytest.param(one, marks=one.marks, id=one.name) for one in breaks.ALL])
+def test_a_deliberate_break_in_a_part_is_caught_by_that_parts_oracle(damage, monkeypatch):
+    damage.do(monkeypatch)
+    with pytest.raises(Broken, match=damage.complaint) as caught:
+        for seed in range(damage.first_seed, damage.first_seed + 60):
+            simulate(seed, parts=[damage.part])
+    assert caught.value.rule == damage.part
+
+
+@pytest.mark.slow
+def test_sigkills_under_load_lose_and_double_nothing(monkeypatch):
+    monkeypatch.setenv("PYTHONPATH", str(REPO / "tests"))  # It forks, so it gets a process with no threads.
+    ran = subprocess.run([sys.executable, "-m", kills.__name__, "--kills", "10"], capture_output=True, text=True)
+    assert ran.returncode == 0 and " 2  kills of qm up" in ran.stdout, ran.stderr
+
+
+@pytest.mark.slow
+def test_a_full_disk_under_delegations_replies_and_ticks_loses_and_doubles_nothing(monkeypatch, tmp_path):
+    probe = [*full_disk.ON_A_SMALL_DISK, tmp_path, "true"]
+    needs(shutil.which("unshare") and subprocess.run(probe).returncode == 0, "a private tmpfs")
+    monkeypatch.setenv("PYTHONPATH", str(REPO / "tests"))
+    ran = subprocess.run([sys.executable, "-m", full_disk.__name__], capture_output=True, text=True)
+    assert ran.returncode == 0 and " 60  closed" in ran.stdout, ran.stderr

@@ -1,0 +1,38 @@
+import os
+import tomllib
+
+from support.real_clis import Terminal
+from support.world import BIN
+
+from coop_substrate.north_star import gates
+from coop_substrate.root import Root
+
+
+def test_the_interview_writes_the_config_the_agents_and_the_north_star(tmp_path):
+    (tmp_path / "bin").mkdir()
+    (tmp_path / "bin/claude").touch(0o755)
+    init = Terminal(str(BIN / "qm"), "init", cwd=tmp_path, env=os.environ | {"PATH": f"{tmp_path}/bin"})
+    for question, answer in [
+        ("Your nick", "sam"),
+        ("Your timezone", "Berlin"),
+        ('mean "Europe/Berlin"', "Europe/Berlin"),
+        ("Claude Code is on your PATH", "y"),
+        ("Its nick", "coder"),
+        ("Which folder", ""),
+        ("What does it own", "tests, checkout"),
+        ("usually take", "30m"),
+        ("Another agent's nick", ""),
+        ("A hard no", "never email a customer"),
+        ("Another hard no", ""),
+        ("Quiet hours", "23:00-07:00"),
+        ("worth waking", "money, failed"),
+        ("overseer's brain", ""),
+    ]:
+        init.until(question)
+        init.child.sendline(answer)
+    init.until("Made a home")
+    config = tomllib.loads((tmp_path / "quartermaster.toml").read_text())
+    assert (config["quiet_hours"], config["notify"]["urgent"]) == ("23:00-07:00", ["money", "failed"])
+    coder = tomllib.loads((tmp_path / "coop/coop.toml").read_text())["members"]["coder"]
+    assert coder == {"runtime": "claude", "dir": ".", "owns": ["tests", "checkout"], "expect": "30m"}
+    assert gates(Root(tmp_path / "coop")).endswith("never email a customer")

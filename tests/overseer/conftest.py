@@ -1,0 +1,2 @@
+from support.journal import history  # noqa: F401
+from support.phones import phones  # noqa: F401

@@ -1,0 +1,75 @@
+import pytest
+
+from coop_substrate.runtimes.command import command_argv
+
+
+def test_only_the_request_arrives_on_stdin_and_stdout_is_the_result(live):
+    live.add_program("bee", 'cat > seen; echo "$COOP_NICK $COOP_TAG $COOP_ROOT $# ${QM_HOME:-no home}"')
+    request = "$(touch owned); `touch owned`\n  'quoted' \\n é" + "x" * 9_000
+    live.ask(request)
+    live.run_once("bee")
+    assert (live.path / "seen").read_text() == request and not (live.path / "owned").exists()
+    assert (live.row()["outcome"], live.row()["last_word"]) == ("done", f"bee a-1 {live.home.coop.path} 0 no home")
+
+
+def test_a_failure_posts_the_end_of_stderr(live):
+    live.add_program("bee", "seq 1 5000 >&2; echo out; exit 3")
+    live.ask()
+    live.run_once("bee")
+    result = live.json("result", "a-1")
+    assert result["outcome"] == "failed" and result["result"].endswith("4999\n5000 (exit status 3)")
+    assert len(result["result"]) < 2_100
+
+
+def test_a_last_word_of_the_programs_own_stands(live):
+    live.add_program("bee", 'coop reply "$COOP_TAG" declined "not my job"')
+    live.ask()
+    live.run_once("bee")
+    assert live.texts()[1:] == ["@quartermaster [a-1] declined: not my job"]
+
+
+def test_a_program_that_cannot_start_is_stalled_not_failed(live):
+    live.add("bee", runtime="command", command="no-such-program --flag")
+    live.ask()
+    live.run_once("bee")
+    assert live.row()["standing"] == 'stalled: can\'t start: the program "no-such-program" is not on PATH'
+
+
+def test_output_over_the_limit_is_cut_with_a_mark_and_kept_whole(live):
+    live.add_program("bee", "head -c 11000000 /dev/zero | tr '\\0' x")
+    live.ask()
+    live.run_once("bee")
+    kept = live.json("result", "a-1")["result"].rpartition("All of it is in ")[2].rstrip("]")
+    assert (live.path / kept).stat().st_size == 11_000_000
+
+
+@pytest.mark.parametrize(
+    ("command", "shell"),
+    [
+        ("wc -w", False),
+        ("python -c 'print(1); x|y'", False),
+        ("sort | uniq", True),
+        ("A=1 env", True),
+        ('echo "$X"', True),
+    ],
+)
+def test_a_command_gets_a_shell_only_if_it_needs_one(command, shell):
+    assert (command_argv(command)[0] == "/bin/sh") == shell
+
+
+def test_piped_lines_arrive_with_their_last_line_break(live):
+    live.add_program("bee", 'while read line; do echo "got $line"; done')
+    live.cli("delegate", "bee", "-", input="a\nb\n")
+    live.run_once("bee")
+    assert live.row()["last_word"] == "got a\ngot b"
+
+
+def test_the_suggested_retry_gives_a_program_the_request_and_no_more(live):
+    live.add("bee", runtime="command", command="./count", dir=".")
+    live.ask("one two three")
+    live.run_once("bee")
+    (live.path / "count").write_text("#!/bin/sh\nwc -w\n")
+    (live.path / "count").chmod(0o755)
+    live.run("sh", "-c", live.row()["next_step"])
+    live.run_once("bee")
+    assert live.cli("result", "a-1").stdout.strip() == "3"

@@ -1,0 +1,62 @@
+"""Chromium, and short ways to act on the web desk in it."""
+
+import shutil
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from quartermaster.web.tokens import Tokens
+from support.world import needs
+
+PATIENCE_MS = 60_000
+MARKUP = '<script>window.ran = 1</script><img src="x" onerror="window.ran = 1">'
+
+
+@pytest.fixture(scope="module")
+def chromium():
+    program = shutil.which("chromium") or shutil.which("chromium-browser")
+    needs(program, "chromium")
+    expect.set_options(timeout=PATIENCE_MS)
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program)
+
+
+@pytest.fixture
+def page(chromium):
+    """Any script error or breach of the content policy fails the test."""
+    with chromium.new_context(viewport={"width": 1280, "height": 800}) as context:
+        context.set_default_timeout(PATIENCE_MS)
+        made, errors = context.new_page(), []
+        made.on("pageerror", lambda error: errors.append(error))
+        made.on(
+            "console",
+            lambda said: said.type == "error" and "Failed to load" not in said.text and errors.append(said.text),
+        )
+        yield made
+        assert errors == []
+
+
+def serve(live):
+    live.up("--port", "0")
+    return live.json("status")["web"]
+
+
+def sign_in(page, live, role="owner"):
+    url = serve(live)
+    page.goto(Tokens(live.home).link(url, role))
+    expect(page.get_by_role("heading", name="Today")).to_be_visible()
+    assert "token" not in page.url
+    page.evaluate("window.neverReloaded = true")
+    return url
+
+
+def go(page, address):
+    page.evaluate("address => { location.hash = address }", address)
+
+
+def region(page, name):
+    return page.get_by_role("region", name=name, exact=True)
+
+
+def button(page, name):
+    return page.get_by_role("button", name=name, exact=True)

@@ -1,0 +1,91 @@
+"""Pointing the real Claude Code and Codex at a scripted model, and driving their terminal interfaces."""
+
+import json
+import os
+import time
+from pathlib import Path
+
+import pexpect
+import pyte
+
+from support.world import eventually
+
+KEY = "sk-made-up-0123456789abcdefghij"
+
+_CODEX_CONFIG = """
+model_provider = "scripted"
+check_for_update_on_startup = false
+[analytics]
+enabled = false
+[feedback]
+enabled = false
+[model_providers.scripted]
+name = "scripted"
+base_url = "{url}/v1"
+env_key = "SCRIPTED_KEY"
+wire_api = "responses"
+request_max_retries = 0
+stream_max_retries = 0
+[projects."{project}"]
+trust_level = "trusted"
+"""
+
+
+def configure_clis(url, project):
+    """Write both CLIs' settings into the scratch HOME, and return the variables that they need."""
+    assert os.environ.get("SEALED") == "1"
+    (Path.home() / ".codex").mkdir(exist_ok=True)
+    (Path.home() / ".codex/config.toml").write_text(_CODEX_CONFIG.format(url=url, project=project))
+    onboarded = {
+        "hasCompletedOnboarding": True,
+        "theme": "dark",
+        "customApiKeyResponses": {"approved": [KEY[-20:]]},
+        "projects": {str(project): {"hasTrustDialogAccepted": True}},
+    }
+    (Path.home() / ".claude.json").write_text(json.dumps(onboarded))
+    quiet = (
+        "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC",
+        "DISABLE_TELEMETRY",
+        "DISABLE_AUTOUPDATER",
+        "DISABLE_ERROR_REPORTING",
+    )
+    return {
+        "ANTHROPIC_API_KEY": KEY,
+        "ANTHROPIC_BASE_URL": url,
+        "SCRIPTED_KEY": KEY,
+        "CLAUDE_CODE_MAX_RETRIES": "0",
+    } | dict.fromkeys(quiet, "1")
+
+
+class Terminal:
+    def __init__(self, *argv, cwd, env=None):
+        self.screen = pyte.Screen(140, 50)
+        self.stream = pyte.ByteStream(self.screen)
+        env = {**(env or os.environ), "TERM": "xterm-256color"}
+        self.child = pexpect.spawn(argv[0], list(argv[1:]), cwd=cwd, env=env, dimensions=(50, 140))
+        self.screen.write_process_input = self.child.send
+        self.screen.report_device_status = lambda mode, private=False: (
+            private or pyte.Screen.report_device_status(self.screen, mode)
+        )
+
+    def text(self):
+        try:
+            while True:
+                self.stream.feed(self.child.read_nonblocking(65536, 0.02))
+        except (pexpect.TIMEOUT, pexpect.EOF):
+            return "\n".join(line.rstrip() for line in self.screen.display).rstrip()
+
+    def until(self, check, seconds=40):
+        """Keep the screen drained until `check`, a text to show or a function, comes true."""
+        try:
+            return eventually(
+                lambda: (shown := self.text(), check() if callable(check) else check in shown)[1], seconds
+            )
+        except AssertionError:
+            raise AssertionError(f"Waited in vain for {check}. The screen:\n{self.text()}") from None
+
+    def type(self, line):
+        self.child.send(line)
+        self.until(line)
+        time.sleep(0.4)  # Codex takes a quick Enter for part of a paste.
+        self.child.send("\r")
