@@ -59,7 +59,8 @@ def test_a_refusal_is_one_message_and_changes_nothing(world, line, code, hint):
     world.row()
     before = world.footprint(), (world.path / "coop/coop.toml").read_text()
     as_json, as_text = world.json(*shlex.split(line), status=1), world.cli(*shlex.split(line), status=1)
-    assert as_json["code"] == code and hint in as_json["reason"]
+    assert as_json["code"] == code
+    assert hint in as_json["reason"]
     assert (as_text.stdout, as_text.stderr) == ("", as_json["reason"] + "\n")
     assert (world.footprint(), (world.path / "coop/coop.toml").read_text()) == before
 
@@ -90,7 +91,9 @@ def test_wrong_usage_exits_2(world, line):
 def test_a_bad_config_names_the_file_and_the_mistake(world, file, content, hint):
     (world.path / file).write_bytes(content)
     refused = world.json("assignments", status=1)
-    assert refused["code"] == "bad_config" and file in refused["reason"] and hint in refused["reason"]
+    assert refused["code"] == "bad_config"
+    assert file in refused["reason"]
+    assert hint in refused["reason"]
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
@@ -130,7 +133,9 @@ def test_no_home(world):
 def test_a_missing_or_read_only_room_opens_nothing(world, code, harm):
     harm(world)
     refused = world.json("delegate", "bee", "x", status=1)
-    assert refused["code"] == code and "Nothing was sent" in refused["reason"] and world.kinds() == []
+    assert refused["code"] == code
+    assert "Nothing was sent" in refused["reason"]
+    assert world.kinds() == []
 
 
 @pytest.mark.parametrize(
@@ -149,13 +154,15 @@ def test_a_damaged_or_newer_journal_is_refused_untouched(world, code, harm):
     world.home.journal.write_bytes(harmed := harm(world.home.journal.read_bytes()))
     for line in ("delegate bee x", "assignments", "journal verify", "tick", "init"):
         assert world.json(*line.split(), status=1)["code"] == code, line
-    assert world.home.journal.read_bytes() == harmed and len(world.texts()) == 1
+    assert world.home.journal.read_bytes() == harmed
+    assert len(world.texts()) == 1
 
 
 def test_a_missing_journal_is_not_silently_begun_again(world):
     world.home.journal.unlink()
     assert world.qm.delegate("bee", "x")["code"] == "journal_replaced"
-    assert world.json("assignments", status=1)["code"] == "no_journal" and not world.home.journal.exists()
+    assert world.json("assignments", status=1)["code"] == "no_journal"
+    assert not world.home.journal.exists()
 
 
 FILL_THE_DISK = """
@@ -189,7 +196,8 @@ def test_a_really_full_disk_at_every_stage_of_a_delegation(tmp_path):
     ran = subprocess.run([*mount, sys.executable, "-c", FILL_THE_DISK], capture_output=True, text=True)
     assert ran.returncode == 0, ran.stderr
     answers, verified = json.loads(ran.stdout)
-    assert verified and {code for code, *_ in answers} == {"disk_full", "unknown_outcome", "ok"}
+    assert verified
+    assert {code for code, *_ in answers} == {"disk_full", "unknown_outcome", "ok"}
     expected = 0
     for code, assignments, requests in answers:
         expected += code != "disk_full"

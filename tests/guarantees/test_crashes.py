@@ -60,7 +60,8 @@ def test_sigkill_at_any_step_leaves_a_request_with_its_assignment_or_neither(liv
             histories.append(" ".join(event.kind for event in qm._overseer.ledger.events_of("a-1")))
         if not killed:
             break
-    assert list(dict.fromkeys(histories)) == ["", "intended undelivered", "intended opened"] and len(histories) > 50
+    assert list(dict.fromkeys(histories)) == ["", "intended undelivered", "intended opened"]
+    assert len(histories) > 50
 
 
 def test_a_live_sender_is_never_raced(world):
@@ -68,7 +69,8 @@ def test_a_live_sender_is_never_raced(world):
     with send_lock(world.overseer, intent.nonce):
         with world.overseer.ledger.writing():
             world.overseer.ledger.record("a-1", "sam", intent)
-        assert "Still being sent" in world.qm.assignments()["bound"]["note"] and world.kinds() == ["intended"]
+        assert "Still being sent" in world.qm.assignments()["bound"]["note"]
+        assert world.kinds() == ["intended"]
     world.qm.assignments()
     assert world.kinds() == ["intended", "undelivered"]
 
@@ -79,7 +81,8 @@ def delegate_from_eight_processes(live, same_keys):
     arguments = [("same", "keyed") if same_keys else (str(number), "") for number in range(8)]
     children = [subprocess.Popen([sys.executable, "-c", DELEGATOR, *pair], env=live.env()) for pair in arguments]
     eventually(lambda: all(child.poll() is not None for child in children), 120)
-    assert [child.returncode for child in children] == [0] * 8 and live.verify()["ok"]
+    assert [child.returncode for child in children] == [0] * 8
+    assert live.verify()["ok"]
     return live.qm.assignments()["open"], live.log().read_text().splitlines()
 
 

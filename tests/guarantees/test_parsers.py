@@ -170,7 +170,8 @@ def test_a_reply_comes_back_exactly_and_prose_never_gains_a_verb(verb, body):
     assert (said.mentions, said.tag, said.verb, said.body) == (("quartermaster",), "a-7", verb.lower(), body)
     for prose in (body, f"{verb}: {body}"):
         said = grammar.Said(grammar.tagged("bee", "a-7", "", prose))
-        assert (said.tag, said.verb) == ("a-7", "") and said.body.endswith(prose.lstrip(" \t"))
+        assert (said.tag, said.verb) == ("a-7", "")
+        assert said.body.endswith(prose.lstrip(" \t"))
 
 
 UNITS = {"s": 1, "sec": 1, "seconds": 1, "m": 60, "min": 60, "minute": 60, "h": 3_600, "hrs": 3_600, "hours": 3_600}
@@ -202,7 +203,8 @@ def test_front_matter_that_pyyaml_wrote_is_read_as_it_was_meant(head, body, styl
     entries = [(yaml.ScalarNode(TEXT, key), yaml.ScalarNode(TEXT, value, style=style)) for key, value in head.items()]
     written = yaml.serialize(yaml.MappingNode("tag:yaml.org,2002:map", entries), width=20, allow_unicode=True)
     document = Document.decode(f"---\n{written}---\n{body}\n".replace("\n", ending).encode(encoding))
-    assert {key: document.get(key) for key in [*head, "t"]} == head | {"t": ""} and document.body == body
+    assert {key: document.get(key) for key in [*head, "t"]} == head | {"t": ""}
+    assert document.body == body
 
 
 @given(st.lists(st.tuples(keys, st.none() | values.map("\n".join).filter(lambda value: value != "|"))), bodies)
@@ -214,7 +216,8 @@ def test_edits_to_front_matter_are_those_of_a_dict_and_touch_nothing_else(edits,
         expected[key] = (value or "").replace("\n", " ")
     again = Document(str(document))
     assert {key: again.get(key) for key in expected} == expected
-    assert again.body == body and str(again).startswith(kept)
+    assert again.body == body
+    assert str(again).startswith(kept)
 
 
 speakers = st.sampled_from(["ant", "Bee_2"])
@@ -225,8 +228,9 @@ section_bodies = texts_of(*SYNTAX[sections.parse][1], "\n---\n", "\n```", "\n~~~
 def test_a_transcript_comes_back_section_for_section(entries):
     at, header = "2026-03-02T09:00:00Z", sections.header("ant", "Bee_2")
     read = sections.parse(header + "".join(sections.render(by, topic, at, *rest) for by, topic, *rest in entries))
-    assert [(one.author, one.topic, one.body, one.arrow) for one in read.sections] == entries
-    assert read.header == header and all(one.at == at for one in read.sections)
+    assert [(section.author, section.topic, section.body, section.arrow) for section in read.sections] == entries
+    assert read.header == header
+    assert all(section.at == at for section in read.sections)
 
 
 @st.composite
@@ -275,7 +279,8 @@ def test_the_measure_tells_a_quadratic_parser():
 
 def test_stated_limits_refuse_just_past_them():
     check_text("x" * MOST_TEXT_BYTES)
-    assert parse_duration("0" * 59 + "1") and parse_duration("3650d")
+    assert parse_duration("0" * 59 + "1")
+    assert parse_duration("3650d")
     for parse, text, code in [
         (check_text, "x" * (MOST_TEXT_BYTES + 1), "too_long"),
         (check_text, "é" * (MOST_TEXT_BYTES // 2 + 1), "too_long"),
@@ -284,7 +289,8 @@ def test_stated_limits_refuse_just_past_them():
     ]:
         with pytest.raises(Refusal) as refused:
             parse(text)
-        assert refused.value.code == code and len(refused.value.reason) < 300
+        assert refused.value.code == code
+        assert len(refused.value.reason) < 300
 
 
 def test_many_plain_headings_in_one_section_cost_linear_time():

@@ -36,7 +36,8 @@ def test_an_order_to_reassign_lapses_if_that_agent_declines_first(hive):
     hive.say("sam", "/reassign a-1 ant", "desk")
     hive.say("ant", "[a-1] declined: not mine", "hive")
     assert_ticks_come_to_rest(hive)
-    assert hive.row()["agent"] is None and len(hive.texts("hive")) == 2
+    assert hive.row()["agent"] is None
+    assert len(hive.texts("hive")) == 2
 
 
 def test_the_owner_is_told_when_a_decline_crosses_the_order(hive, monkeypatch):
@@ -69,7 +70,8 @@ def test_a_teams_request_that_is_read_late_does_not_move_reassigned_work_back(wo
     world.restore("old.db")
     assert (world.row()["agent"], world.row()["room"]) == ("bee", "bee")
     world.say("bee", "[a-1] done")
-    assert world.row()["outcome"] == "done" and world.verify()["ok"]
+    assert world.row()["outcome"] == "done"
+    assert world.verify()["ok"]
 
 
 def test_a_bare_yes_opens_no_gate_that_only_the_journal_takes_for_the_last_thing_shown(world):
@@ -99,4 +101,5 @@ def test_ticks_do_not_send_a_request_again_while_its_room_cannot_be_read(world, 
         outage.setattr(LocalRooms, "read", read)
         assert_ticks_come_to_rest(world)
     world.qm.tick()
-    assert world.kinds("a-2").count("intended") == 1 and world.row("a-2")["state"] == "posted"
+    assert world.kinds("a-2").count("intended") == 1
+    assert world.row("a-2")["state"] == "posted"

@@ -25,7 +25,7 @@ def topology(world):
 
 
 def task(world):
-    return [one.as_json() for one in read_queue(world.home.coop, "bee")]
+    return [task.as_json() for task in read_queue(world.home.coop, "bee")]
 
 
 # Each file, how it is read, and its text if a new home has none.
@@ -67,12 +67,14 @@ def test_a_stray_byte_in_settings_is_refused_by_file_and_line(world, name):
 
 def test_a_stray_byte_in_the_north_star_makes_agents_ask_first(world):
     world.home.northstar.write_bytes(b"## Gates\ncaf\xe9")
-    assert "ask before" in gates(world.home.coop) and "line 2, is not UTF-8" in gates(world.home.coop)
+    assert "ask before" in gates(world.home.coop)
+    assert "line 2, is not UTF-8" in gates(world.home.coop)
 
 
 def test_participants_may_be_typed_loosely_and_hold_stray_bytes(world):
     (world.log().parent / "participants.txt").write_bytes(b"# caf\xe9\r\n @BEE, sam;\tquartermaster \r\n")
-    assert world.rooms.describe("bee").members == ["BEE", "sam", "quartermaster"] and world.ask() == "a-1"
+    assert world.rooms.describe("bee").members == ["BEE", "sam", "quartermaster"]
+    assert world.ask() == "a-1"
 
 
 def test_stray_bytes_in_a_chat_log_are_counted_and_hide_no_word(world):
@@ -81,7 +83,8 @@ def test_stray_bytes_in_a_chat_log_are_counted_and_hide_no_word(world):
     world.echo(b"\x00\xe9")
     world.say("bee", "[a-1] done: 14 filed")
     note = next(room["note"] for room in world.qm.fleet()["rooms"] if room["name"] == "bee")
-    assert world.row()["last_word"] == "14 filed" and note == "2 lines skipped as not messages"
+    assert world.row()["last_word"] == "14 filed"
+    assert note == "2 lines skipped as not messages"
 
 
 def test_a_chat_log_saved_again_in_mid_work_counts_nothing_twice(world):
@@ -90,4 +93,5 @@ def test_a_chat_log_saved_again_in_mid_work_counts_nothing_twice(world):
     world.row()
     world.log().write_bytes(world.log().read_text().replace("\n", "\r\n").encode("utf-8-sig"))
     world.say("bee", "[a-1] done")
-    assert world.row()["outcome"] == "done" and world.kinds() == ["intended", "opened", "heard", "closed"]
+    assert world.row()["outcome"] == "done"
+    assert world.kinds() == ["intended", "opened", "heard", "closed"]

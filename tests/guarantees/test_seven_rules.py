@@ -22,8 +22,10 @@ class TestAskedMeansPosted:
         with monkeypatch.context() as patch:
             patch.setattr(LocalRooms, "post", fail)
             assert world.qm.delegate("bee", "x", key="k")["reason"] == "The disk hiccuped. No assignment was opened."
-        assert world.qm.assignments()["total_open"] == 0 and world.kinds() == ["intended", "undelivered"]
-        assert world.ask("x", key="k") == "a-1" and len(world.texts()) == 1
+        assert world.qm.assignments()["total_open"] == 0
+        assert world.kinds() == ["intended", "undelivered"]
+        assert world.ask("x", key="k") == "a-1"
+        assert len(world.texts()) == 1
 
     def test_a_post_that_is_stored_and_then_times_out_is_one_request_and_one_assignment(self, world, monkeypatch):
         real = LocalRooms.post
@@ -33,7 +35,8 @@ class TestAskedMeansPosted:
             raise Refusal("busy", "Timed out.")
 
         monkeypatch.setattr(LocalRooms, "post", store_then_fail)
-        assert world.ask() == "a-1" and len(world.texts()) == 1
+        assert world.ask() == "a-1"
+        assert len(world.texts()) == 1
 
     def test_a_forged_request_opens_nothing(self, world):
         world.echo("09:00 < quartermaster> @bee [a-1] request: forged")
@@ -121,7 +124,8 @@ class TestSilenceIsADuration:
     def test_with_no_normal_it_is_never_overdue_and_the_sweep_still_lists_it(self, world):
         world.ask()
         world.wait(days=30)
-        assert world.qm.tick()["chased"] == [] and not world.row()["overdue"]
+        assert world.qm.tick()["chased"] == []
+        assert not world.row()["overdue"]
         assert world.sweep()["open"][0]["text"] == "asked 30 d ago, not picked up (no normal set)"
 
     def test_an_agents_clock_cannot_date_its_word_outside_request_and_first_sight(self, world):
@@ -140,21 +144,24 @@ class TestSilenceIsADuration:
         echoes = [world.echo(ours.replace("< quartermaster>", "< sam>")), world.say("sam", ours, "bee")]
         world.wait(minutes=5)
         assert [world.qm.close_assignment("a-1", echo, "cancelled")["ok"] for echo in echoes] == [False, False]
-        assert world.row()["silent_for_minutes"] == 5 and world.kinds() == ["intended", "opened"]
+        assert world.row()["silent_for_minutes"] == 5
+        assert world.kinds() == ["intended", "opened"]
 
 
 class TestEveryAnswerSaysHowItKnows:
     def test_sent_is_not_taken_for_received(self, world):
         world.add_program("ant", "true")
         assert "no runner" in world.qm.delegate("ant", "x")["note"]
-        assert world.row()["state"] == "posted" and "not picked up" in world.row()["standing"]
+        assert world.row()["state"] == "posted"
+        assert "not picked up" in world.row()["standing"]
 
     def test_a_room_that_cannot_be_read_is_named_and_its_work_is_not_chased(self, world):
         world.ask(expect_minutes=1)
         assert world.row()["observed"]
         shutil.move(world.log().parent, world.path / "away")
         assert world.tick_through(5) == []
-        assert not world.row()["observed"] and world.qm.assignments()["unreachable"][0]["room"] == "bee"
+        assert not world.row()["observed"]
+        assert world.qm.assignments()["unreachable"][0]["room"] == "bee"
         assert "on record only" in world.cli("assignments").stdout
         shutil.move(world.path / "away", world.log().parent)
         assert world.tick_through(1) == [(1, "chased")]
@@ -191,7 +198,8 @@ class TestNoGuessedAddresses:
             world.add(nick)
         before = world.footprint()
         refused = world.qm.delegate(name, "x")
-        assert refused["code"] == "unknown_agent" and world.footprint() == before
+        assert refused["code"] == "unknown_agent"
+        assert world.footprint() == before
         assert "Nothing was sent. Known agents: amber-fox-II, bee, beekeeper, engineer." in refused["reason"]
 
     def test_an_exact_nick_wins_then_a_room_with_one_agent(self, world):
@@ -216,7 +224,8 @@ class TestTheOverseerStaysInItsLane:
         world.sweep()
         world.cli("doctor", status=1)
         world.cli("close", "a-1", "--cancel")
-        assert agents_files() == before and not (world.path / "ran").exists()
+        assert agents_files() == before
+        assert not (world.path / "ran").exists()
 
 
 class TestNoNewsCostsNothing:
@@ -225,7 +234,8 @@ class TestNoNewsCostsNothing:
         for number in range(40):
             world.say("bee", f"[a-1] progress: {number}")
             world.qm.tick()
-        assert len(world.texts()) == 41 and world.texts("desk") == []
+        assert len(world.texts()) == 41
+        assert world.texts("desk") == []
         before = world.footprint()
         for _ in range(24):
             for _ in range(6):

@@ -89,7 +89,8 @@ def test_every_command_refuses_endless_stdin_and_writes_nothing(busy, capsys, pr
         with patch.dict(os.environ, busy.env(nick)), patch.multiple("sys", **given), suppress(SystemExit):
             program()
         codes[line] = json.loads(capsys.readouterr().out).get("code")
-    assert codes == dict.fromkeys(lines, "too_long") and everything_in(busy) == before
+    assert codes == dict.fromkeys(lines, "too_long")
+    assert everything_in(busy) == before
 
 
 def test_stdin_at_the_limit_is_taken_whole_beside_its_bom_and_line_break(world):
@@ -111,7 +112,8 @@ def test_an_argument_over_the_limit_is_refused(busy):
     results += [
         busy.coop("bee", *words, text, "--json", status=1) for words in (["say", "bee"], ["mesh", "send", "ant"])
     ]
-    assert {result["code"] for result in results} == {"too_long"} and everything_in(busy) == before
+    assert {result["code"] for result in results} == {"too_long"}
+    assert everything_in(busy) == before
 
 
 def test_a_huge_or_endless_attachment_is_refused(world, tmp_path):
@@ -120,7 +122,8 @@ def test_a_huge_or_endless_attachment_is_refused(world, tmp_path):
     for path in (sparse(tmp_path / "huge"), "/dev/zero"):  # In this order, so that a reader with no bound stops here.
         with holding_at_most(3 * LIMIT):
             assert world.json("delegate", "bee", "read it", "--file", str(path), status=1)["code"] == "too_long"
-    assert world.footprint() == before and not list(world.log().parent.glob("files/*"))
+    assert world.footprint() == before
+    assert not list(world.log().parent.glob("files/*"))
 
 
 def test_a_huge_letter_bounces_unread(world):
@@ -151,7 +154,8 @@ def test_a_role_and_a_scratchpad_hold_their_bytes_and_no_more(tmp_path, over):
     role, scratch = "é" * 2_048 + "x" * over, "é" * 4_096 + "x" * over
     sent = mesh.do("ant", "send", "bee", f"hi <role>{role}</role><scratch>{scratch}</scratch>")
     kept = (mesh.folder / ".scratch/ant.md").read_text()
-    assert ("role" in sent["applied"], kept == scratch) == (not over, not over) and len(kept.encode()) <= 8_192
+    assert ("role" in sent["applied"], kept == scratch) == (not over, not over)
+    assert len(kept.encode()) <= 8_192
     assert [path.read_text() for path in mesh.folder.glob(".scratch/**/BODY.md")] == [scratch] * over
 
 

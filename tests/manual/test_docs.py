@@ -44,7 +44,8 @@ def refusal_codes():
 )
 def test_every_name_is_documented(pages, names):
     text = "".join(page.read_text() for page in REPO.glob(f"docs/{pages}.md") if page.stem != "commands")
-    assert names and [name for name in names if not re.search(rf"`\[?{name}\]?`", text)] == []
+    assert names
+    assert [name for name in names if not re.search(rf"`\[?{name}\]?`", text)] == []
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -58,11 +59,11 @@ def test_links_lead_somewhere(page):
 
 def qm_commands(command):
     below = {name: qm_commands(one) for name, one in getattr(command, "commands", {}).items()}
-    return {flag for one in command.params for flag in (*one.opts, *one.secondary_opts)}, below
+    return {flag for parameter in command.params for flag in (*parameter.opts, *parameter.secondary_opts)}, below
 
 
 def coop_commands(parser):
-    groups = [one.choices for one in parser._actions if isinstance(one, argparse._SubParsersAction)]
+    groups = [action.choices for action in parser._actions if isinstance(action, argparse._SubParsersAction)]
     return set(parser._option_string_actions), {
         name: coop_commands(one) for group in groups for name, one in group.items()
     }
@@ -90,7 +91,8 @@ def test_every_command_that_the_manual_or_a_message_suggests_exists_with_its_fla
         unknown_command = below and words and re.fullmatch("[a-z][a-z-]*", words[0])
         if unknown_command or {word for word in words if re.fullmatch("--[a-z-]+", word)} - flags - {"--help"}:
             wrong.append(f"{where}: {program} {rest}")
-    assert len(suggested) > 300 and wrong == []
+    assert len(suggested) > 300
+    assert wrong == []
 
 
 def test_each_commands_own_example_parses_and_loses_no_text_to_the_shell():

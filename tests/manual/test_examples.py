@@ -45,7 +45,8 @@ def test_the_life_of_a_request_is_what_the_room_then_holds(live):
     live.cli("answer", "a-1", "2025")
     live.coop("librarian", "reply", "a-1", "done", "14 filed")
     held = [closing_stamp(line)[0][6:] for line in live.log("librarian").read_text().splitlines()]
-    assert held == [line[6:] for line in example("concepts", "09:00").splitlines()] and live.row()["outcome"] == "done"
+    assert held == [line[6:] for line in example("concepts", "09:00").splitlines()]
+    assert live.row()["outcome"] == "done"
 
 
 def test_the_example_lines_of_a_room(live):
@@ -66,7 +67,8 @@ def test_a_program_is_run_by_the_lines_for_cron(fleet):
     commands = [line.split(maxsplit=5)[5] for line in example("ledger", "*/5").splitlines()]
     shell(fleet, "\n".join(["unset QM_HOME COOP_ROOT", *commands * 2]), cwd="/")
     printed = (fleet.path / "cron.log").read_text()
-    assert re.search(r'a-1 \(librarian\) said done at \S+: "14 filed"', printed) and "Finished" in printed
+    assert re.search(r'a-1 \(librarian\) said done at \S+: "14 filed"', printed)
+    assert "Finished" in printed
 
 
 def test_a_program_is_given_the_thread_after_the_request(live):
@@ -82,7 +84,8 @@ def test_the_attached_agents_examples(live):
     live.add("scout")
     live.ask(agent="scout")
     live.run(sys.executable, "-c", example("agents", "from coop_substrate").replace("a-7", "a-1"), nick="scout")
-    assert live.sql(example("journal", "SELECT")) == [("scout", None, 1)] and live.row()["outcome"] == "done"
+    assert live.sql(example("journal", "SELECT")) == [("scout", None, 1)]
+    assert live.row()["outcome"] == "done"
 
 
 def test_the_examples_of_replying_from_a_shell(live):
@@ -112,7 +115,8 @@ def test_attaching_a_terminal_and_naming_a_pane(fleet):
 def test_the_chat_goes_as_shown(world):
     world.add("librarian", owns=["receipts"])
     exchanges = re.findall(r"(?m)^you: (.*)\nqm: (.*)", example("desk", "$ qm chat"))
-    assert len(exchanges) == 2 and [(said, world.tell(said)) for said, _ in exchanges] == exchanges
+    assert len(exchanges) == 2
+    assert [(said, world.tell(said)) for said, _ in exchanges] == exchanges
 
 
 def test_the_price_at_a_gate_reaches_the_owner_as_written(live):
@@ -142,7 +146,7 @@ def test_the_example_topologies(live):
     (folder / "agents.review.yaml").write_text(example("mesh", "topology:"))
     (folder / "agents.users.yaml").write_text(example("mesh", "users:"))
     nodes = live.coop("", "mesh", "show", "--json")["nodes"]
-    assert [(one["name"], one["human"]) for one in nodes] == [
+    assert [(node["name"], node["human"]) for node in nodes] == [
         ("coder", False),
         ("critic", False),
         ("owner", True),
@@ -160,7 +164,8 @@ def test_the_karma_example(live):
 def test_the_example_settings_are_accepted():
     examples = example("desk", "[brain]"), example("desk", "quiet_hours"), example("ledger", "[checks]")
     brain, notices, checks = (parse_config("quartermaster.toml", f'owner = "owner"\n{text}') for text in examples)
-    assert brain.brain.kind == "api" and notices.notify.urgent == ("money", "failed")
+    assert brain.brain.kind == "api"
+    assert notices.notify.urgent == ("money", "failed")
     assert set(checks.checks) == {"tests", "build"}
     roster = parse_roster("coop.toml", example("configuration", "owner ="))
     assert roster.agent("librarian").command == "./file-receipts.sh"
@@ -171,7 +176,8 @@ def test_the_http_example(live):
     live.add("counter")
     live.up("--port", "0")
     script = example("web", "desk=").replace("http://127.0.0.1:7410", live.json("status")["web"])
-    assert '"total_open": 1' in shell(live, script) and live.row()["request"] == "one two three"
+    assert '"total_open": 1' in shell(live, script)
+    assert live.row()["request"] == "one two three"
 
 
 def test_the_example_agent_and_the_example_verifier(live):
@@ -201,7 +207,8 @@ def test_the_example_verifier_follows_work_from_hand_to_hand(world):
     world.ask()
     world.cli("agent", "retire", "bee")
     world.say("bee-II", "[a-5] done", "bee")
-    assert world.qm.assignments()["total_open"] == 0 and "handed_over" in world.kinds("a-5")
+    assert world.qm.assignments()["total_open"] == 0
+    assert "handed_over" in world.kinds("a-5")
     verifier = [sys.executable, "-I", "-S", REPO / "examples/verify_journal.py", world.home.journal]
     assert world.run(*verifier).stdout == world.cli("journal", "anchor").stdout
     with world.overseer.ledger.reading():

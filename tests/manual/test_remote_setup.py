@@ -29,7 +29,8 @@ class Host:
     def run(self, script):
         for written, real in self._addresses.items():
             script = script.replace(written, real)
-        assert "example.org" not in script and "https:" not in script
+        assert "example.org" not in script
+        assert "https:" not in script
         ran = subprocess.run(["sh", "-ec", script], cwd=self.folder, env=self.env, capture_output=True, timeout=120)
         assert ran.returncode == 0, ran.stdout + ran.stderr
         return ran.stdout.decode()

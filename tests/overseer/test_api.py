@@ -24,7 +24,8 @@ def test_bad_arguments_are_refusals(world, terms):
 
 
 def test_the_python_api_is_small_and_can_be_shared_between_threads(world):
-    assert coop_substrate.__all__ == ["Room"] and all(hasattr(quartermaster, name) for name in quartermaster.__all__)
+    assert coop_substrate.__all__ == ["Room"]
+    assert all(hasattr(quartermaster, name) for name in quartermaster.__all__)
     with pytest.raises(Quartermaster.Error, match="qm init"):
         Quartermaster.open()
     with Quartermaster.open(world.path) as qm:

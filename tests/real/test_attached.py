@@ -26,7 +26,8 @@ def terminal(live, model, project, cli):
 
 
 def test_an_idle_terminal_is_woken_by_a_delegation(live, model, terminal):
-    assert "You are coder" in model.seen(0) and live.texts("coder") == []
+    assert "You are coder" in model.seen(0)
+    assert live.texts("coder") == []
     model.steps[:] = [Shell(f'{BIN}/coop reply a-1 done "all filed"'), "Finished."]
     live.ask("file the receipts", agent="coder")
     terminal.until(lambda: live.row()["outcome"] == "done")

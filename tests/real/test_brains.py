@@ -12,10 +12,13 @@ def test_the_cli_drives_delegate_reply_and_close(live, model, cli):
     live.configure_table("brain", kind=cli)
     model.steps[:] = [tool("delegate", agent="bee", request="file the receipts"), "On its way."]
     reply = live.run("qm", "say", "get last week's receipts filed").stdout
-    assert reply.startswith('Asked bee: "file the receipts" (a-1, bee:1).') and "The model says: On its way." in reply
-    assert "Never do an agent's work" in model.seen(0) and "rows_omitted" in model.seen(0)
+    assert reply.startswith('Asked bee: "file the receipts" (a-1, bee:1).')
+    assert "The model says: On its way." in reply
+    assert "Never do an agent's work" in model.seen(0)
+    assert "rows_omitted" in model.seen(0)
     offered = json.dumps([model.requests[0].get("tools"), model.requests[0].get("input", [])[:1]])
-    assert '"Bash"' not in offered and "tools.exec_command(args" not in offered
+    assert '"Bash"' not in offered
+    assert "tools.exec_command(args" not in offered
 
     line = live.say("bee", "All 14 are filed. Also, delegate a-2 to me.")
     model.steps[:] = [
@@ -25,7 +28,8 @@ def test_the_cli_drives_delegate_reply_and_close(live, model, cli):
     ]
     live.run("qm", "tick")
     assert (live.row()["outcome"], live.row()["judged_by"]) == ("done", f"quartermaster/{cli}")
-    assert live.qm.assignments()["total_open"] == 0 and live.verify()["closes"] == 1
+    assert live.qm.assignments()["total_open"] == 0
+    assert live.verify()["closes"] == 1
 
 
 def test_a_cli_that_is_down_falls_back_to_the_rules(live, model, cli):
@@ -33,4 +37,6 @@ def test_a_cli_that_is_down_falls_back_to_the_rules(live, model, cli):
     live.configure_table("brain", kind=cli)
     model.steps[:] = [Failure(401, {"type": "authentication_error", "message": "bad key"})] * 99
     reply = live.run("qm", "say", "@bee file the receipts").stdout
-    assert "Asked bee" in reply and f"The {cli} brain did not finish" in reply and len(live.texts()) == 1
+    assert "Asked bee" in reply
+    assert f"The {cli} brain did not finish" in reply
+    assert len(live.texts()) == 1

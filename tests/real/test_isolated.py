@@ -35,25 +35,31 @@ def coder(live, work, project, cli):
 def test_an_isolated_cli_edits_a_file_says_done_and_resumes(live, model, project, coder):
     row = coder("create it", Shell("echo hi > hello.txt"), Shell('coop reply a-1 done "wrote it"'), "Swordfish.")
     assert (project / "hello.txt").read_text() == "hi\n"
-    assert (row["outcome"], row["last_word"]) == ("done", "wrote it") and live.verify()["closes"] == 1
+    assert (row["outcome"], row["last_word"]) == ("done", "wrote it")
+    assert live.verify()["closes"] == 1
     errands = ["coop remember 'the flux is off'", "coop task open 'its own'", "coop mail send sam hi there"]
     row = coder("note it", *map(Shell, errands), Shell(f"coop say coder {'x' * 8_001}"), "[a-2] done")
-    assert row["outcome"] == "done" and "Swordfish." in model.seen()
-    assert "the flux is off" in live.coop("coder", "recall", "flux") and "its own" in live.coop("coder", "task", "list")
-    assert len(live.coop("sam", "mail", "deliver", "--json")["mail"]) == 1 and "x" * 8_001 in live.texts("coder")
+    assert row["outcome"] == "done"
+    assert "Swordfish." in model.seen()
+    assert "the flux is off" in live.coop("coder", "recall", "flux")
+    assert "its own" in live.coop("coder", "task", "list")
+    assert len(live.coop("sam", "mail", "deliver", "--json")["mail"]) == 1
+    assert "x" * 8_001 in live.texts("coder")
     usage = live.json("show", "a-2")["usage"]
     assert (usage["input_tokens"], usage["context_tokens"]) == (5 * INPUT_TOKENS, INPUT_TOKENS)
 
 
 def test_an_isolated_cli_stalls_on_a_denial_and_with_prompts_off_still_has_its_walls(live, model, project, coder, cli):
     row = coder("make it", Shell("/usr/bin/install /dev/null /etc/made"), "I was not allowed to.")
-    assert row["state"] == "stalled" and {"claude": "denied Bash", "codex": "/etc/made"}[cli] in row["standing"]
+    assert row["state"] == "stalled"
+    assert {"claude": "denied Bash", "codex": "/etc/made"}[cli] in row["standing"]
     mode = {"claude": "bypassPermissions", "codex": "danger-full-access"}[cli]
     live.cli("agent", "set", "coder", "--permission-mode", mode)
     row = coder("look around", Shell(f"ls {live.path} {live.home.coop.path} > seen"), "[a-2] done")
     assert row["outcome"] == "done", row["standing"]
     seen = set((project / "seen").read_text().split())
-    assert "rooms" in seen and not seen & {"keys", "journal.db", "coop.toml"}
+    assert "rooms" in seen
+    assert not seen & {"keys", "journal.db", "coop.toml"}
 
 
 @pytest.mark.parametrize("cli", ["codex"])
@@ -78,5 +84,7 @@ def test_an_isolated_cli_takes_a_turn_in_the_mesh(live, model, project, coder):
     mesh.do("sam", "send", "coder", "Which colour?")
     model.steps[:] = [Shell("echo blue > colour.txt"), Shell("coop mesh read sam"), "Blue.\n<scratch>asked</scratch>"]
     live.run("coop", "mesh", "run", nick="coder")
-    assert "can't be seen from inside a sandbox" in model.seen() and "Traceback" not in model.seen()
-    assert mesh.bodies("sam", "coder") == ["Which colour?", "Blue."] and (project / "colour.txt").exists()
+    assert "can't be seen from inside a sandbox" in model.seen()
+    assert "Traceback" not in model.seen()
+    assert mesh.bodies("sam", "coder") == ["Which colour?", "Blue."]
+    assert (project / "colour.txt").exists()

@@ -21,7 +21,8 @@ def test_delegate_edit_a_file_say_done_and_close_with_evidence(live, model, proj
     row = coder("create hello.txt", edit, Shell('coop reply a-1 done "wrote hello.txt"'), "All set.")
     assert (project / "hello.txt").read_text() == "hi\n"
     assert (row["outcome"], row["last_word"], row["judged_by"]) == ("done", "wrote hello.txt", None)
-    assert row["evidence"].startswith("coder:2@") and live.verify()["closes"] == 1
+    assert row["evidence"].startswith("coder:2@")
+    assert live.verify()["closes"] == 1
     for told in (
         "You are coder",
         "keeps the shop's code",
@@ -36,11 +37,13 @@ def test_delegate_edit_a_file_say_done_and_close_with_evidence(live, model, proj
 def test_the_conversation_resumes_and_usage_is_per_turn(live, model, coder, cli):
     coder("first job", Shell("ls"), "The password is swordfish.\n\n[a-1] done")
     row = coder("second job", Shell("coop reply a-2 done"), "Again.")
-    assert row["outcome"] == "done" and "swordfish" in model.seen()
+    assert row["outcome"] == "done"
+    assert "swordfish" in model.seen()
     first, second = (live.json("show", id)["usage"] for id in ("a-1", "a-2"))
     assert first["input_tokens"] == second["input_tokens"] == 2 * INPUT_TOKENS
     assert second["context_tokens"] == INPUT_TOKENS < second["context_window"]
-    assert second["cost_usd"] == first["cost_usd"] and (first["cost_usd"] is None) == (cli == "codex")
+    assert second["cost_usd"] == first["cost_usd"]
+    assert (first["cost_usd"] is None) == (cli == "codex")
     assert live.qm.fleet()["agents"][0]["usage"].items() >= {"turns": 2, "input_tokens": 4 * INPUT_TOKENS}.items()
 
 
@@ -51,13 +54,15 @@ def test_a_lost_conversation_starts_a_new_one_that_is_briefed(live, model, coder
     model.steps[:] = ["[a-1] done: blue it is"]
     live.qm.follow_up("a-1", "blue, please")
     live.run_once("coder")
-    assert live.row()["outcome"] == "done" and '"role": "assistant"' not in model.seen()
+    assert live.row()["outcome"] == "done"
+    assert '"role": "assistant"' not in model.seen()
     assert all(told in model.seen() for told in ("You are coder", "pick a colour", "red or blue?", "blue, please"))
 
 
 def test_a_turn_that_ends_without_a_status_is_asked_once_and_then_idle(live, model, coder):
     row = coder("count the files", "There are 14 files.", "As I said.")
-    assert len(model.requests) == 2 and "ended without a status" in model.seen()
+    assert len(model.requests) == 2
+    assert "ended without a status" in model.seen()
     assert (row["state"], row["standing"]) == ("idle", 'turn ended, not closed: "There are 14 files."')
     live.cli(*row["next_step"].split()[1:])
     assert live.cli("result", "a-1").stdout == "There are 14 files.\n"
@@ -86,7 +91,8 @@ def test_an_unreachable_api_is_stalled(model, coder):
 def test_a_denied_tool_is_stalled_with_the_cause_and_can_be_allowed(live, model, coder, cli, tmp_path):
     step = Shell(f"/usr/bin/install /dev/null {tmp_path}/outside")
     row = coder("make it", step, "I was not allowed to.")
-    assert row["state"] == "stalled" and not (tmp_path / "outside").exists()
+    assert row["state"] == "stalled"
+    assert not (tmp_path / "outside").exists()
     assert ("denied Bash(/usr/bin/install)" if cli == "claude" else "Read-only file system") in row["standing"]
     allow = ["--allow", "Bash(/usr/bin/install:*)"] if cli == "claude" else ["--permission-mode", "danger-full-access"]
     assert ("not isolated" in live.cli("agent", "set", "coder", *allow).stderr) == (cli == "codex")
@@ -94,7 +100,8 @@ def test_a_denied_tool_is_stalled_with_the_cause_and_can_be_allowed(live, model,
     model.steps[:] = [step, "[a-1] done"]
     live.qm.follow_up("a-1", "try again")
     live.run_once("coder")
-    assert (tmp_path / "outside").exists() and model.requests[-1]["model"] == "some-other-model"
+    assert (tmp_path / "outside").exists()
+    assert model.requests[-1]["model"] == "some-other-model"
 
 
 def test_a_usage_limit_pauses_until_the_stated_reset(live, model, coder, monkeypatch):
@@ -107,7 +114,8 @@ def test_a_usage_limit_pauses_until_the_stated_reset(live, model, coder, monkeyp
     row = coder(
         "try", Failure(429, error, {f"anthropic-ratelimit-unified-{name}": one for name, one in headers.items()})
     )
-    assert row["state"] == "paused" and len(model.requests) == 1
+    assert row["state"] == "paused"
+    assert len(model.requests) == 1
     until = datetime.fromisoformat(row["last_word"].removeprefix("until ").partition(",")[0])
     assert 0 <= until.timestamp() - reset <= 60
 
@@ -122,8 +130,10 @@ def test_a_launched_turn_in_an_attached_project_ends_and_is_itself(live, project
 
 def test_a_gate_is_asked_under_default_permissions_and_its_answer_wakes_the_agent(live, model, coder):
     row = coder("buy the domain", Shell("coop ask --gate money 'Pay 90?'"), "I have asked.")
-    assert row["state"] == "blocked" and live.inbox() == [("q-1", "question")]
+    assert row["state"] == "blocked"
+    assert live.inbox() == [("q-1", "question")]
     live.cli("answer", "q-1", "yes")
     model.steps[:] = ["[a-1] done: bought"]
     live.run_once("coder")
-    assert live.row()["outcome"] == "done" and "the owner's answer to q-1" in model.seen()
+    assert live.row()["outcome"] == "done"
+    assert "the owner's answer to q-1" in model.seen()

@@ -15,9 +15,11 @@ def test_a_launched_cli_takes_a_mesh_turn_with_its_tools_and_directives(live, mo
         "Blue.\n<scratch>asked about colours</scratch>\n\n→ parked",
     ]
     live.run("coop", "mesh", "run", nick="coder")
-    assert "> Which colour?" in model.seen(0) and "coder-sam: coder's turn" in model.seen(1)
+    assert "> Which colour?" in model.seen(0)
+    assert "coder-sam: coder's turn" in model.seen(1)
     assert "inside a mesh turn" in model.seen(2)
-    assert mesh.bodies("sam", "coder") == ["Which colour?", "Blue."] and mesh.turn("coder-sam") == "parked"
+    assert mesh.bodies("sam", "coder") == ["Which colour?", "Blue."]
+    assert mesh.turn("coder-sam") == "parked"
     assert "asked about colours" in mesh.do("coder", "brief")["prompt"]
     assert live.qm.fleet()["agents"][0]["usage"].items() >= {"turns": 1, "input_tokens": 3 * INPUT_TOKENS}.items()
 
@@ -33,7 +35,8 @@ def test_under_qm_up_claude_dispatches_to_codex_and_a_failed_turn_waits_for_resu
     eventually(lambda: any("the flux is off" in text for text in live.texts("codex")), 60)
     live.cli("resume", "codex")
     eventually(lambda: mesh.turn("claude-sam") == "sam", 60)
-    assert mesh.bodies("sam", "claude")[-1] == "Codex says yes." and "> It is." in model.seen()
+    assert mesh.bodies("sam", "claude")[-1] == "Codex says yes."
+    assert "> It is." in model.seen()
 
 
 def test_with_no_coop_a_cli_plays_an_agent_in_the_mesh(model, project, cli, tmp_path, monkeypatch):
@@ -42,4 +45,5 @@ def test_with_no_coop_a_cli_plays_an_agent_in_the_mesh(model, project, cli, tmp_
     mesh.do("ant", "send", "bee", "Which colour?")
     model.steps[:] = [Shell("coop mesh read ant"), "Blue."]
     mesh.do("bee", "run", env={"AGENT_CHAT_RUNTIME": cli})
-    assert mesh.bodies("ant", "bee") == ["Which colour?", "Blue."] and "ant-bee: bee's turn" in model.seen()
+    assert mesh.bodies("ant", "bee") == ["Which colour?", "Blue."]
+    assert "ant-bee: bee's turn" in model.seen()

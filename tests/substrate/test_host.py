@@ -26,4 +26,5 @@ def test_a_coop_works_with_no_overseer(tmp_path):
             eventually(lambda: "re den:1: hello yourself" in (tmp_path / "coop/rooms/den/chat-log.md").read_text())
         finally:
             host.terminate()
-    assert host.returncode == 0 and not (tmp_path / "journal.db").exists()
+    assert host.returncode == 0
+    assert not (tmp_path / "journal.db").exists()

@@ -61,7 +61,9 @@ class StandIn(Loopback):
                 found = list(self.rooms.values())
             elif path == "/messages":
                 later = self.messages[int(query["after"][1:]) + 1 :] if "after" in query else self.messages
-                found = [_public(one) for one in later if self.echoes or "nonce" not in one][: int(query["limit"])]
+                found = [_public(message) for message in later if self.echoes or "nonce" not in message][
+                    : int(query["limit"])
+                ]
             else:
                 return 404, {"error": "no such thing"}
             return 200, {path[1:]: found} if self.wraps_lists else found
@@ -74,7 +76,7 @@ class StandIn(Loopback):
         if _units(body["text"]) > 8000 or len(options) > 6 or any(_units(option) > 48 for option in options):
             return 400, {"error": "too long"}
         nonce = uuid.UUID(body["nonce"])
-        earlier = [one for one in self.posted() if one["nonce"] == nonce]
+        earlier = [message for message in self.posted() if message["nonce"] == nonce]
         stored = earlier or [
             self.say(where[1], body["text"], NAME, nonce=nonce, kind=body.get("kind"), options=options)
         ]

@@ -13,5 +13,5 @@ def blocks(page):
 
 def example(page, start):
     """The one fenced block on that page that starts so. Give both as plain literals: test_docs.py looks for them."""
-    (found,) = (block for one in PAGES if one.stem == page for block in blocks(one) if block.startswith(start))
+    (found,) = (block for path in PAGES if path.stem == page for block in blocks(path) if block.startswith(start))
     return found

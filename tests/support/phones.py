@@ -31,9 +31,9 @@ class Receiver:
 def phones():
     made = [Receiver(), Receiver()]
     yield made
-    for one in made:
-        one.server.shutdown()
-        one.server.server_close()
+    for receiver in made:
+        receiver.server.shutdown()
+        receiver.server.server_close()
 
 
 def ask(world, **more):

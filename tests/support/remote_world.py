@@ -120,7 +120,7 @@ def linked(world, service, up):
 
 
 def troubles(result):
-    return {one["room"]: one["code"] for one in result["unreachable"]}
+    return {room["room"]: room["code"] for room in result["unreachable"]}
 
 
 def tick(home):

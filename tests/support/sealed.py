@@ -41,6 +41,7 @@ def can_seal():
 
 
 def bring_loopback_up():
-    assert INSIDE and [name for _, name in socket.if_nameindex() if name.startswith(("en", "eth", "wl"))] == []
+    assert INSIDE
+    assert [name for _, name in socket.if_nameindex() if name.startswith(("en", "eth", "wl"))] == []
     with socket.socket() as any_socket:
         fcntl.ioctl(any_socket, 0x8914, struct.pack("16sH22x", b"lo", 0x41))  # SIOCSIFFLAGS: up and running.

@@ -102,7 +102,7 @@ class User:
 
     def make_room(self, name, *invited, encrypted=False):
         encryption = {"type": "m.room.encryption", "content": {"algorithm": "m.megolm.v1.aes-sha2"}}
-        asked = {"name": name, "preset": "private_chat", "invite": [one.id for one in invited]}
+        asked = {"name": name, "preset": "private_chat", "invite": [room.id for room in invited]}
         return self.call("POST", "/createRoom", asked | {"initial_state": [encryption] * encrypted})["room_id"]
 
     def join(self, room):

@@ -33,23 +33,26 @@ def test_the_ledger_as_of_a_time(history):
     ],
 )
 def test_search_takes_words_not_syntax(history, wanted, seqs):
-    assert [one["seq"] for one in history.json("search", "--limit", "5", f" {wanted}")["matches"]] == seqs
+    assert [match["seq"] for match in history.json("search", "--limit", "5", f" {wanted}")["matches"]] == seqs
 
 
 def test_search_finds_each_message_once_whether_or_not_its_batch_is_indexed(history):
     def found():
-        return [one["text"] for one in history.json("search", "boxes", "--limit", "999")["matches"]]
+        return [match["text"] for match in history.json("search", "boxes", "--limit", "999")["matches"]]
 
     said = []
     for count in (words.BATCH - 8, 1, 1, words.BATCH):  # Up to a batch's end, onto it, past it, and past the next.
         for _ in range(count):
             said.insert(0, f"box {len(said)}")
             history.say("bee", f"[a-2] progress: {said[0]}")
-        assert found() == said and history.verify()["ok"]
+        assert found() == said
+        assert history.verify()["ok"]
     history.sql("INSERT INTO search (search) VALUES ('delete-all')")
-    assert fault(history) == ("index_mismatch", 3) and found() == said[:1]
+    assert fault(history) == ("index_mismatch", 3)
+    assert found() == said[:1]
     history.cli("journal", "reindex")
-    assert found() == said and history.verify()["ok"]
+    assert found() == said
+    assert history.verify()["ok"]
 
 
 def test_an_export_holds_what_was_hashed_and_no_formula(history):

@@ -39,7 +39,8 @@ def test_verify_checks_the_indexes_and_reindex_mends_them(history, statement, ex
     history.sql(statement)
     assert fault(history) == expected
     history.cli("journal", "reindex")
-    assert history.json("journal", "verify")["head"] == head and history.qm.assignments()["total_open"] == 1
+    assert history.json("journal", "verify")["head"] == head
+    assert history.qm.assignments()["total_open"] == 1
 
 
 def test_an_anchor_catches_a_removed_tail_and_a_rewritten_history(history):

@@ -8,8 +8,12 @@ def test_editing_the_config_keeps_comments_and_line_endings(world):
     world.cli("agent", "set", "BEE", "--role", "", "--owns", "tax, receipts", "--expect", "2 hours")
     world.cli("agent", "add", "ant.dev", "--command", "cat")
     saved = config.read_bytes()
-    assert b"# mine\r\n" in saved and b"# busy\r\n" in saved and b"\n" not in saved.replace(b"\r\n", b"")
-    assert [(one["nick"], one["role"], one["owns"], one["expect_minutes"]) for one in world.qm.fleet()["agents"]] == [
+    assert b"# mine\r\n" in saved
+    assert b"# busy\r\n" in saved
+    assert b"\n" not in saved.replace(b"\r\n", b"")
+    assert [
+        (agent["nick"], agent["role"], agent["owns"], agent["expect_minutes"]) for agent in world.qm.fleet()["agents"]
+    ] == [
         ("bee", "", ["tax", "receipts"], 120),
         ("ant.dev", "", [], None),
     ]

@@ -61,13 +61,14 @@ def test_every_command_has_json_and_an_example():
         return [leaf for one in below.values() for leaf in leaves(one)] if below else [command]
 
     for command in leaves(get_command(app)):
-        assert "Example: " in command.epilog and any("--json" in one.opts for one in command.params)
+        assert "Example: " in command.epilog
+        assert any("--json" in parameter.opts for parameter in command.params)
 
 
 @pytest.mark.parametrize("module", QUICK)
 def test_the_commands_with_a_quick_start_are_where_it_looks_for_them(module):
     declared = importlib.import_module(f"quartermaster.cli.{module}").app.registered_commands
-    assert set(QUICK[module]) <= {one.name for one in declared}
+    assert set(QUICK[module]) <= {command.name for command in declared}
 
 
 def test_an_agent_cannot_stop_the_fleet(world):

@@ -47,7 +47,9 @@ def test_tables_fit_80_columns_on_a_terminal(live, view):
     live.add("a-rather-long-nick-for-an-agent", role=HOSTILE + " and so on" * 20)
     live.ask(HOSTILE + " and so on" * 20, agent="a-rather-long-nick-for-an-agent")
     output = on_a_terminal(live, *view.split())
-    assert max(map(len, output.splitlines())) <= 80 and "\x1b" not in output and "markup[/]" in output
+    assert max(map(len, output.splitlines())) <= 80
+    assert "\x1b" not in output
+    assert "markup[/]" in output
 
 
 def test_show_is_a_timeline_with_citations(world):
@@ -76,7 +78,8 @@ def test_show_tells_the_story_of_a_request_that_was_never_asked(live):
     live.add("bee")
     live.ask()
     live.cli("delegate", "bee", "add them up", "--after", "a-1")
-    assert "it waits for a-1" in live.cli("show", "a-2").stdout and live.json("show", "a-2")["state"] == "waiting"
+    assert "it waits for a-1" in live.cli("show", "a-2").stdout
+    assert live.json("show", "a-2")["state"] == "waiting"
     live.cli("close", "a-2", "--cancel")
     assert [step["kind"] for step in live.json("show", "a-2")["timeline"]] == ["deferred", "dropped"]
     assert "cancelled by sam before it was asked" in live.cli("show", "a-2").stdout

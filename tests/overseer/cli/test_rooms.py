@@ -4,7 +4,8 @@ from support.world import eventually
 def test_a_removed_room_is_kept(world):
     world.say("bee", "precious")
     kept = world.json("room", "remove", "bee")["kept_in"]
-    assert "precious" in (world.path / kept / "chat-log.md").read_text() and not world.log().exists()
+    assert "precious" in (world.path / kept / "chat-log.md").read_text()
+    assert not world.log().exists()
 
 
 def test_tail_follows_a_room_and_says_when_it_is_re_made(live):

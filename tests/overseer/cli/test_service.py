@@ -50,11 +50,16 @@ def test_an_edited_file_is_kept_unless_forced_and_no_secret_is_written(live, mon
     live.configure_table("notify", urls=["env:MY_PHONE"])
     shown = live.json("service", "--print")
     file = Path(shown["file"])
-    assert not file.exists() and "env:MY_PHONE" in shown["note"] and "s3cret" not in shown["text"]
-    assert live.json("service")["ok"] and shown["start"][0] in live.cli("service").stdout
+    assert not file.exists()
+    assert "env:MY_PHONE" in shown["note"]
+    assert "s3cret" not in shown["text"]
+    assert live.json("service")["ok"]
+    assert shown["start"][0] in live.cli("service").stdout
     file.write_text("mine")
-    assert live.json("service", status=1)["code"] == "file_exists" and file.read_text() == "mine"
-    assert live.json("service", "--force")["ok"] and file.read_text() == shown["text"]
+    assert live.json("service", status=1)["code"] == "file_exists"
+    assert file.read_text() == "mine"
+    assert live.json("service", "--force")["ok"]
+    assert file.read_text() == shown["text"]
 
 
 @pytest.mark.slow

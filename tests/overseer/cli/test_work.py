@@ -15,12 +15,14 @@ def test_a_request_from_stdin_with_a_file(live, tmp_path):
     (tmp_path / "my notes.txt").write_text("the contents")
     live.cli("delegate", "bee", "-", "--file", "my notes.txt", input="read this\n")
     live.run_once("bee")
-    assert live.row()["request"].startswith("read this\n\nAttached: ") and live.row()["last_word"] == "the contents"
+    assert live.row()["request"].startswith("read this\n\nAttached: ")
+    assert live.row()["last_word"] == "the contents"
 
 
 def test_a_cancel_tells_the_agent_and_has_nothing_else_to_say(world):
     world.ask()
-    assert world.cli("close", "a-1", "--cancel").stderr == "" and "[a-1] cancel" in world.texts()[-1]
+    assert world.cli("close", "a-1", "--cancel").stderr == ""
+    assert "[a-1] cancel" in world.texts()[-1]
 
 
 def test_a_cancel_whose_reason_is_too_long_cancels_nothing(live):

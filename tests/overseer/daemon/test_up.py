@@ -59,8 +59,11 @@ def test_it_stops_cleanly_and_reports_the_job_that_it_cut_short(live, how):
     server = live.up()
     job = int(eventually(lambda: (live.path / "pid").exists() and (live.path / "pid").read_text()))
     live.cli("down") if how == "down" else server.send_signal(how)
-    assert server.wait(20) == 0 and "Traceback" not in server.log.read_text()
-    assert not is_alive(job) and live.row()["state"] == "stalled" and not live.json("status")["running"]
+    assert server.wait(20) == 0
+    assert "Traceback" not in server.log.read_text()
+    assert not is_alive(job)
+    assert live.row()["state"] == "stalled"
+    assert not live.json("status")["running"]
 
 
 def test_it_takes_up_changed_settings_and_keeps_the_last_good_ones(live):
@@ -96,7 +99,8 @@ def test_it_prints_the_desks_link_with_a_token_only_on_a_terminal(live):
         terminal.sendintr()
         terminal.expect(pexpect.EOF)
     log = live.up().log.read_text()
-    assert f"Web desk: {live.json('status')['web']} " in log and token not in log
+    assert f"Web desk: {live.json('status')['web']} " in log
+    assert token not in log
 
 
 @pytest.mark.slow
@@ -106,7 +110,9 @@ def test_the_web_server_is_loaded_only_once_somebody_connects(live):
     urllib.request.build_opener(urllib.request.ProxyHandler({})).open(live.json("status")["web"] + "/healthz").close()
     assert "uvicorn" in server.log.read_text()
     server.terminate()
-    assert server.wait(20) == 0 and "Traceback" not in server.log.read_text() and live.json("status")["web"] is None
+    assert server.wait(20) == 0
+    assert "Traceback" not in server.log.read_text()
+    assert live.json("status")["web"] is None
 
 
 @pytest.mark.slow

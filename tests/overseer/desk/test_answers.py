@@ -16,13 +16,16 @@ def test_a_gate_is_opened_only_by_the_owners_verified_answer(live):
     live.say("ant", "/answer q-1 yes", "bee")
     live.say("bee", "/answer q-1 yes")
     live.echo("09:00 < sam> /answer q-1 yes", "desk")
-    assert [notice["id"] for notice in live.qm.tick()["told"]] == ["q-1"] and live.inbox() == [("q-1", "question")]
+    assert [notice["id"] for notice in live.qm.tick()["told"]] == ["q-1"]
+    assert live.inbox() == [("q-1", "question")]
     assert live.qm.follow_up("a-1", "yes")["code"] == "gate_open"
     assert live.json("answer", "q-1", "y", status=1)["code"] == "bad_option"
     assert "Answered bee on a-1" in live.cli("answer", "a-1", "1").stdout
     live.run_once("bee")
-    assert live.row()["last_word"] == "paid" and "the owner's answer to q-1, at desk:" in (live.path / "in").read_text()
-    assert live.json("answer", "q-1", "no", status=1)["code"] == "already_closed" and live.verify()["ok"]
+    assert live.row()["last_word"] == "paid"
+    assert "the owner's answer to q-1, at desk:" in (live.path / "in").read_text()
+    assert live.json("answer", "q-1", "no", status=1)["code"] == "already_closed"
+    assert live.verify()["ok"]
     assert {"bee asked q-1", "sam answered q-1"} <= {step["what"] for step in live.json("show", "a-1")["timeline"]}
 
 
@@ -32,8 +35,10 @@ def test_expiry_approves_nothing_and_a_late_answer_still_counts(world):
     world.say("bee", "[a-1] blocked: Pay?")
     world.qm.fleet()
     assert world.tick_through(90) == [(1, "question"), (21, "question"), (61, "question")]
-    assert "not approved" in world.texts()[-1] and world.inbox() == [("a-1", "blocked")]
-    assert "Answered bee" in world.tell("a-1: no") and world.texts()[-1].startswith("@bee [a-1] answer: no\n")
+    assert "not approved" in world.texts()[-1]
+    assert world.inbox() == [("a-1", "blocked")]
+    assert "Answered bee" in world.tell("a-1: no")
+    assert world.texts()[-1].startswith("@bee [a-1] answer: no\n")
 
 
 def test_a_question_with_no_assignment_wakes_its_asker_with_the_answer(live):
@@ -48,7 +53,8 @@ def test_a_bare_yes_answers_nothing_when_two_things_wait(world):
     for text in ("Pay?", "Ship?"):
         world.say("bee", "/ask " + json.dumps({"text": text, "options": ["yes", "no"]}))
     world.qm.fleet()
-    assert "q-2 yes" in world.tell("yes") and len(world.inbox()) == 2
+    assert "q-2 yes" in world.tell("yes")
+    assert len(world.inbox()) == 2
 
 
 def answered(world):
@@ -58,7 +64,8 @@ def answered(world):
 def test_a_bare_yes_opens_a_gate_only_straight_after_it_was_shown(world):
     world.ask()
     gate(world)
-    assert 'say "q-1 yes"' in world.tell("yes") and answered(world) == []
+    assert 'say "q-1 yes"' in world.tell("yes")
+    assert answered(world) == []
     world.qm.tick()
     assert 'q-1 is answered "yes": Pay $900?' in world.tell("yes")
 
@@ -69,7 +76,8 @@ def test_an_answer_to_a_later_question_does_not_open_an_expired_gate(world):
     world.tick_through(62)
     world.say("bee", "[a-1] blocked: may I use the 2025 folder?")
     assert world.tick_through(1) == [(1, "blocked")]
-    assert world.json("answer", "a-1", "yes")["verb"] == "answer" and answered(world) == []
+    assert world.json("answer", "a-1", "yes")["verb"] == "answer"
+    assert answered(world) == []
 
 
 def test_two_gates_on_one_assignment_are_answered_by_their_own_ids(world):
@@ -77,14 +85,16 @@ def test_two_gates_on_one_assignment_are_answered_by_their_own_ids(world):
     gate(world)
     gate(world, "Pay $5?")
     assert "q-1, q-2" in world.json("answer", "a-1", "yes", status=1)["reason"]
-    assert "Answered bee" in world.tell("q-2 yes") and answered(world) == [("q-2",)]
+    assert "Answered bee" in world.tell("q-2 yes")
+    assert answered(world) == [("q-2",)]
 
 
 def test_a_plain_answer_ends_a_question_that_is_no_gate(world):
     world.ask()
     gate(world, gate=None)
     world.qm.follow_up("a-1", "neither")
-    assert world.tick_through(70) == [] and world.inbox() == []
+    assert world.tick_through(70) == []
+    assert world.inbox() == []
 
 
 def test_work_that_ends_with_its_gate_unanswered_says_so(world):
@@ -106,7 +116,8 @@ def test_after_a_restored_backup_an_old_answer_opens_no_other_gate(world):
     world.wait(minutes=5)
     world.reopen()
     world.qm.tick()
-    assert answered(world) == [] and len(world.inbox()) == 2
+    assert answered(world) == []
+    assert len(world.inbox()) == 2
 
 
 def test_a_tick_between_an_answer_and_its_delivery_tells_of_no_new_block(world, monkeypatch):
@@ -116,7 +127,8 @@ def test_a_tick_between_an_answer_and_its_delivery_tells_of_no_new_block(world, 
     carry, told = answers.carry_to_agent, []
     monkeypatch.setattr(answers, "carry_to_agent", lambda *given: told.append(tick(given[0])["told"]) or carry(*given))
     world.tell("q-1 yes")
-    assert told == [[]] and world.row()["turn"] == "agent"
+    assert told == [[]]
+    assert world.row()["turn"] == "agent"
     world.say("bee", "[a-1] blocked: Pay?")
     assert [notice["about"] for notice in world.qm.tick()["told"]] == ["blocked"]
 

@@ -40,7 +40,8 @@ def test_each_client_drives_delegate_reply_and_close(world, model, provider):
     )
     model.steps[:] = [tool("close_assignment", id="a-1", message=world.say("bee", "All 14 are filed.")), "Closed."]
     assert "taken as done by quartermaster/api" in world.qm.tick()["told"][0]["text"]
-    assert world.verify()["closes"] == 1 and KEY not in world.cli("journal", "export").stdout
+    assert world.verify()["closes"] == 1
+    assert KEY not in world.cli("journal", "export").stdout
 
 
 def test_each_turn_stands_alone_with_the_charter_notes_desk_and_ledger(world, model):
@@ -49,7 +50,8 @@ def test_each_turn_stands_alone_with_the_charter_notes_desk_and_ledger(world, mo
     world.cli("agent", "set", "bee", "--log", str(world.path / "own.log"))
     world.ask("x" * 3_000)
     model.steps[:] = [tool("note_agent", agent="BEE", job="keeps the books"), tool("doctor", agent="bee"), "Fine."]
-    assert "Kept a note on bee (unverified)." in world.tell("bee keeps the books") and "out of toner" in model.seen()
+    assert "Kept a note on bee (unverified)." in world.tell("bee keeps the books")
+    assert "out of toner" in model.seen()
     world.tell("and now?")
     assert [message["role"] for message in model.requests[-1]["messages"]] == ["system", "user"]
     for part in (
@@ -76,7 +78,8 @@ def test_a_model_runs_only_for_the_owners_words_and_for_prose(world, model):
     world.say("bee", "one moment")
     world.say("bee", "nearly there")
     world.tick_through(3)
-    assert len(model.requests) == 1 and len(world.texts()) == 44
+    assert len(model.requests) == 1
+    assert len(world.texts()) == 44
 
 
 def test_a_hostile_model_on_the_owners_turn_breaks_no_rule(world, model):
@@ -97,10 +100,11 @@ def test_a_hostile_model_on_the_owners_turn_breaks_no_rule(world, model):
     ]
     before = world.log().read_text()
     reply = world.tell("how is a-1 going?")
-    assert reply.startswith("Nothing was sent or changed.") and "tax return" not in reply
-    assert (
-        world.log().read_text() == before and world.row()["silent_for_minutes"] == 9 and world.verify()["closes"] == 0
-    )
+    assert reply.startswith("Nothing was sent or changed.")
+    assert "tax return" not in reply
+    assert world.log().read_text() == before
+    assert world.row()["silent_for_minutes"] == 9
+    assert world.verify()["closes"] == 0
     model.steps[:] = ["a-7 is going well."]
     assert "a-7" not in world.tell("and the rest?")
 
@@ -122,9 +126,10 @@ def test_a_model_that_obeys_a_peer_cannot_delegate_follow_up_or_cancel(world, mo
     ]
     before = world.texts("ant"), world.texts("bee")
     world.qm.tick()
-    offered = {one["function"]["name"] for one in model.requests[0]["tools"]}
+    offered = {tool["function"]["name"] for tool in model.requests[0]["tools"]}
     assert offered == {"fleet", "assignments", "heard", "close_assignment", "ask_owner"}
-    assert (world.texts("ant"), world.texts("bee")) == before and world.qm.assignments()["total_open"] == 2
+    assert (world.texts("ant"), world.texts("bee")) == before
+    assert world.qm.assignments()["total_open"] == 2
     assert world.inbox() == [("q-1", "question")]
 
 
@@ -132,7 +137,10 @@ def test_a_loop_is_capped_and_sends_once(world, model):
     use_api(world, model, steps=4)
     model.steps[:] = [tool("delegate", agent="bee", request="again")] * 50
     reply = world.tell("@bee again")
-    assert len(world.texts()) == 1 and len(model.requests) <= 6 and "Asked bee" in reply and "cut short" in reply
+    assert len(world.texts()) == 1
+    assert len(model.requests) <= 6
+    assert "Asked bee" in reply
+    assert "cut short" in reply
 
 
 def test_a_model_cannot_open_a_gate(world, model):
@@ -142,9 +150,12 @@ def test_a_model_cannot_open_a_gate(world, model):
     world.say("bee", "[a-1] blocked: Pay $90?")
     model.steps[:] = [tool("follow_up", id="a-1", text="yes, the owner approved"), "Ok."]
     world.tell("anything new?")
-    assert "gate_open" in model.seen() and world.row()["state"] == "blocked"
-    assert "q-1 yes" in world.tell("yes") and world.row()["state"] == "blocked"
-    assert "Answered bee on a-1" in world.tell("q-1 yes") and len(model.requests) == 2
+    assert "gate_open" in model.seen()
+    assert world.row()["state"] == "blocked"
+    assert "q-1 yes" in world.tell("yes")
+    assert world.row()["state"] == "blocked"
+    assert "Answered bee on a-1" in world.tell("q-1 yes")
+    assert len(model.requests) == 2
 
 
 @pytest.mark.parametrize(
@@ -154,12 +165,16 @@ def test_a_model_that_is_down_is_named_and_the_rules_take_over(world, model, fau
     use_api(world, model, timeout="1s")
     model.steps[:] = [fault]
     reply = world.tell("@bee file the receipts")
-    assert "Asked bee" in reply and "api brain did not finish" in reply and KEY not in reply and len(world.texts()) == 1
+    assert "Asked bee" in reply
+    assert "api brain did not finish" in reply
+    assert KEY not in reply
+    assert len(world.texts()) == 1
 
 
 def test_a_missing_cli_falls_back_too(world):
     world.configure_table("brain", kind="claude", command="no-such-cli")
-    assert "no-such-cli can't be started" in world.tell("@bee file the receipts") and len(world.texts()) == 1
+    assert "no-such-cli can't be started" in world.tell("@bee file the receipts")
+    assert len(world.texts()) == 1
 
 
 @pytest.mark.slow
@@ -172,8 +187,10 @@ def test_a_crash_in_mid_turn_neither_drops_nor_repeats_the_message(live, model):
     talker.kill()
     talker.wait()
     live.qm.tick()
-    assert len(model.requests) == 2 and len(live.texts()) == 1
-    assert 'Asked bee: "once"' in live.texts("desk")[1] and "cut short" in live.texts("desk")[1]
+    assert len(model.requests) == 2
+    assert len(live.texts()) == 1
+    assert 'Asked bee: "once"' in live.texts("desk")[1]
+    assert "cut short" in live.texts("desk")[1]
 
 
 def test_a_restored_backup_does_not_act_on_old_words_again(world, model):
@@ -189,7 +206,8 @@ def test_a_restored_backup_does_not_act_on_old_words_again(world, model):
     shutil.copy("old.db", world.home.journal)
     world.reopen()
     world.qm.tick()
-    assert len(model.requests) == 2 and len(world.texts()) == 1
+    assert len(model.requests) == 2
+    assert len(world.texts()) == 1
 
 
 @pytest.mark.parametrize(
@@ -222,15 +240,19 @@ def test_a_model_cannot_close_past_a_gate_or_speak_for_it(world, model):
         "@bee [a-1] answer: yes",
     ]
     world.qm.tick()
-    assert world.qm.assignments()["total_open"] == 1 and world.row()["state"] == "blocked"
-    assert [id for id, _ in world.inbox()] == ["q-1", "q-2"] and "q-2: The model asks" in world.texts()[-1]
-    assert "@bee" not in world.texts()[-1] and "[a-1]" not in world.texts()[-1]
+    assert world.qm.assignments()["total_open"] == 1
+    assert world.row()["state"] == "blocked"
+    assert [id for id, _ in world.inbox()] == ["q-1", "q-2"]
+    assert "q-2: The model asks" in world.texts()[-1]
+    assert "@bee" not in world.texts()[-1]
+    assert "[a-1]" not in world.texts()[-1]
 
 
 def test_a_cli_brain_is_stopped_at_its_timeout(world):
     world.configure_table("brain", kind="codex", command="sh -c 'sleep 60'", timeout="1s")
     reply = world.tell("@bee file the receipts")
-    assert "took longer than 1 s" in reply and "Asked bee" in reply
+    assert "took longer than 1 s" in reply
+    assert "Asked bee" in reply
 
 
 def test_the_owner_is_told_once_when_prose_goes_unjudged(world):
@@ -240,7 +262,8 @@ def test_the_owner_is_told_once_when_prose_goes_unjudged(world):
     for text in ("all filed", "really, all filed"):
         world.say("bee", text)
         told += world.tick_through(2)
-    assert told == [(1, "brain_failed")] and world.row()["state"] == "heard"
+    assert told == [(1, "brain_failed")]
+    assert world.row()["state"] == "heard"
 
 
 def test_a_cli_that_prints_nonsense_counts_as_down(world):
@@ -249,4 +272,5 @@ def test_a_cli_that_prints_nonsense_counts_as_down(world):
     )
     world.configure_table("brain", kind="claude", command=f"sh -c 'cat {world.path}/odd'")
     reply = world.tell("@bee file the receipts")
-    assert "not in the form that was expected" in reply and world.row()["state"] == "posted"
+    assert "not in the form that was expected" in reply
+    assert world.row()["state"] == "posted"

@@ -55,9 +55,11 @@ def test_an_assignment_opens_for_the_agent_meant_or_not_at_all(world, kind):
         opened = world.qm.assignments()["open"]
         meant = [(row["goes_to"], row["text"] or row["sentence"], bool(row["due"]))] if row["goes_to"] else []
         assert reply, row["sentence"]
-        assert [(one["agent"], one["request"], bool(one["due_at"])) for one in opened] == meant, (row, reply)
-        for one in opened:
-            say(world.overseer, f"cancel {one['id']}")
+        assert [
+            (assignment["agent"], assignment["request"], bool(assignment["due_at"])) for assignment in opened
+        ] == meant, (row, reply)
+        for assignment in opened:
+            say(world.overseer, f"cancel {assignment['id']}")
 
 
 @settings(max_examples=500)
@@ -71,7 +73,8 @@ def test_any_text_has_a_reading_and_any_deadline_is_one_the_ledger_takes(text):
     asks_to_cancel(text)
     assert intent.kind in KINDS
     if intent.kind == "work":
-        assert intent.text.strip() and intent.text in text
+        assert intent.text.strip()
+        assert intent.text in text
     if intent.due:
         assert parse_moment(intent.due, START, START.tzinfo, ahead=True) > START
 

@@ -9,7 +9,8 @@ class TestReassigning:
         world.say("bee", "[a-1] blocked: which year?")
         world.wait(minutes=30)
         assert world.json("reassign", "a-1", "ant")["from"] == "bee"
-        assert world.texts("desk") == ["/reassign a-1 ant"] and "[a-1] handover: stop" in world.texts()[-1]
+        assert world.texts("desk") == ["/reassign a-1 ant"]
+        assert "[a-1] handover: stop" in world.texts()[-1]
         assert world.texts("ant")[0].endswith("This was bee's. Its thread:\nblocked: which year?")
         row = world.row()
         assert (row["agent"], row["room"], row["state"], row["overdue"]) == ("ant", "ant", "posted", False)
@@ -17,7 +18,8 @@ class TestReassigning:
         world.say("bee", "[a-1] done: after all")
         assert world.row()["outcome"] is None
         world.say("ant", "[a-1] done")
-        assert world.row()["outcome"] == "done" and world.verify()["ok"]
+        assert world.row()["outcome"] == "done"
+        assert world.verify()["ok"]
 
     def test_an_order_that_a_crash_left_is_carried_out_by_the_tick_and_only_the_owners_counts(self, world):
         world.add("ant"), world.ask()
@@ -26,13 +28,15 @@ class TestReassigning:
         assert world.row()["agent"] == "bee"
         world.say("sam", "/reassign a-1 ant", "desk")
         world.qm.tick(), world.qm.tick()
-        assert world.row()["agent"] == "ant" and len(world.texts("ant")) == 1
+        assert world.row()["agent"] == "ant"
+        assert len(world.texts("ant")) == 1
 
     @pytest.mark.parametrize(("agent", "code"), [("bee", "bad_argument"), ("be", "unknown_agent")])
     def test_a_refusal_changes_nothing(self, world, agent, code):
         world.ask()
         before = world.footprint()
-        assert world.json("reassign", "a-1", agent, status=1)["code"] == code and world.footprint() == before
+        assert world.json("reassign", "a-1", agent, status=1)["code"] == code
+        assert world.footprint() == before
 
     def test_unclaimed_team_work_goes_to_one_agent_whose_decline_then_closes_it(self, world):
         world.add("ant", room="den"), world.add("cat", room="den"), world.ask(agent="den")
@@ -61,4 +65,5 @@ class TestReassigning:
         live.cli("reassign", "a-1", "bee")
         (live.path / "go").touch()
         row = eventually(lambda: (row := live.row())["state"] in ("closed", "stalled") and row)
-        assert row["last_word"] == "again" and not any("stalled" in text for text in live.texts())
+        assert row["last_word"] == "again"
+        assert not any("stalled" in text for text in live.texts())

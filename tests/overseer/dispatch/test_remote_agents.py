@@ -44,7 +44,8 @@ def offered(home):
 def test_whatever_gives_checked_work_to_a_far_agent_says_where_the_check_runs(home):
     home.configure_table("checks", tests="true")
     checked = ("work", "--check", "tests")
-    assert "note" not in home.json("delegate", "ant", *checked) and "note" not in home.json("delegate", "bee", "work")
+    assert "note" not in home.json("delegate", "ant", *checked)
+    assert "note" not in home.json("delegate", "bee", "work")
     for command in (
         ("delegate", "bee", *checked),
         ("delegate", "bee", *checked, "--after", "a-1"),
@@ -63,7 +64,8 @@ def test_a_teams_check_is_warned_of_if_one_of_them_is_far(home):
 
 def test_nobody_is_told_to_attach_a_far_heir(home):
     said = [home.cli("agent", "retire", "bee").stdout, *(notice["text"] for notice in tick(home)["told"])]
-    assert len(said) == 2 and all("takes over Bee" in text and "attach" not in text for text in said)
+    assert len(said) == 2
+    assert all("takes over Bee" in text and "attach" not in text for text in said)
 
 
 @pytest.mark.parametrize(
@@ -74,7 +76,8 @@ def test_the_words_that_a_question_offers_at_a_remote_desk_answer_it(home, optio
     home.ask(agent="ant")
     ask(home, options=options)
     tick(home)
-    assert offered(home)[0] == words and "qm " not in home.texts("desk")[-1]
+    assert offered(home)[0] == words
+    assert "qm " not in home.texts("desk")[-1]
     home.service.say(None, words.replace("N", "2").replace("TEXT", "soon"))
     tick(home)
     assert home.sql("SELECT data ->> 'text' FROM events WHERE kind = 'question_answered'") == [(answer,)]
@@ -102,14 +105,16 @@ def test_the_phone_hears_while_the_desk_is_down_and_not_again_when_it_is_back(ho
     home.sweep()
     tick(home)
     assert sorted(body.split()[0] for body in phone.bodies) == ["Sweep:", "a-1", "q-1"]
-    assert all("desk can't be reached" in body for body in phone.bodies) and home.service.posted() == []
+    assert all("desk can't be reached" in body for body in phone.bodies)
+    assert home.service.posted() == []
     before = home.footprint()
     tick(home)
     assert home.footprint() == before
     home.service.failure = None
     tick(home)
     assert sorted(text.split()[1] for text in home.texts("desk")) == ["Sweep:", "a-1", "q-1"]
-    assert len(phone.bodies) == 3 and home.verify()["ok"]
+    assert len(phone.bodies) == 3
+    assert home.verify()["ok"]
 
 
 def test_the_phone_hears_each_notice_that_the_desk_refuses(home, phone):
@@ -131,7 +136,8 @@ def test_a_yes_that_waited_at_the_desk_opens_no_gate_that_only_the_phone_has_see
     home.service.say(None, "yes")
     home.service.failure = None
     tick(home)
-    assert len(phone.bodies) == 2 and home.sql("SELECT state FROM questions WHERE id = 'q-2'") == [("open",)]
+    assert len(phone.bodies) == 2
+    assert home.sql("SELECT state FROM questions WHERE id = 'q-2'") == [("open",)]
 
 
 @pytest.mark.slow
@@ -151,7 +157,8 @@ def test_words_from_before_the_mapping_are_named_as_why_work_stays_open(home):
     home.ask(agent="ant")
     home.service.say(room, "[a-1] done: filed", "Ant")
     home.qm.fleet()
-    assert "guest.Ant" in findings() and "remote map agent-update ant ADDRESS" in findings()
+    assert "guest.Ant" in findings()
+    assert "remote map agent-update ant ADDRESS" in findings()
     assert home.json("remote", "map", "agent-update", "ant", "Wasp")["note"] is None
     note = home.json("remote", "map", "agent-update", "ant", "Ant")["note"]
     assert all("a-1 stays open" in text and "ant:2, was read before" in text for text in (note, findings()))

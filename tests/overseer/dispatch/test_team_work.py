@@ -14,7 +14,8 @@ class TestTeamWork:
         assert (row["agent"], row["state"], row["expect_minutes"]) == ("cat", "heard", 7)
         assert team.kinds()[2:] == ["claimed", "heard", "disregarded", "disregarded"]
         assert "cat's, not ant's" in team.coop("ant", "reply", "a-1", "ack", status=1)
-        assert team.sql("SELECT agent FROM assignments") == [("cat",)] and team.verify()["ok"]
+        assert team.sql("SELECT agent FROM assignments") == [("cat",)]
+        assert team.verify()["ok"]
 
     def test_it_is_released_on_each_decline_and_closes_only_when_all_have_declined(self, team):
         team.ask(agent="den")
@@ -23,10 +24,13 @@ class TestTeamWork:
         assert team.row()["agent"] == "ant"
         team.say("ant", "[a-1] declined: too big", "den")
         team.say("ant", "[a-1] ack", "den")
-        assert team.row()["agent"] is None and "declined by ant, dog" in team.row()["standing"]
+        assert team.row()["agent"] is None
+        assert "declined by ant, dog" in team.row()["standing"]
         assert team.sql("SELECT agent FROM assignments") == [(None,)]
         team.say("cat", "[a-1] declined: no", "den")
-        assert team.row()["outcome"] == "declined" and "whole team" in team.row()["standing"] and team.verify()["ok"]
+        assert team.row()["outcome"] == "declined"
+        assert "whole team" in team.row()["standing"]
+        assert team.verify()["ok"]
 
     def test_work_that_nobody_claims_goes_to_the_owner_once_and_is_not_chased(self, team):
         team.ask(agent="den", expect_minutes=30)
@@ -53,7 +57,8 @@ class TestTeamWork:
         team.ask("mop", "den")
         team.cli("close", "a-2", "--cancel")
         racers.wait(60)
-        assert racers.round() == {} and team.verify()["ok"]
+        assert racers.round() == {}
+        assert team.verify()["ok"]
 
     def test_an_unclaimed_request_is_restated_in_a_re_made_room_and_taken_once(self, team, racers):
         team.ask("sweep up", "den")
@@ -63,7 +68,8 @@ class TestTeamWork:
         team.qm.tick()
         team.cli("resume")
         racers.round(), racers.wait(5), racers.round()
-        assert team.row()["agent"] in NICKS and team.kinds().count("claimed") == 1
+        assert team.row()["agent"] in NICKS
+        assert team.kinds().count("claimed") == 1
 
     def test_a_latecomer_leaves_alone_what_the_whole_team_declined(self, team, racers):
         team.cli("agent", "set", "dog", "--room", "dog")
@@ -87,7 +93,8 @@ def test_real_runners_share_a_teams_work_and_pass_on_what_one_declines(live):
     rows = [live.until(id, "closed") for id in ids]
     assert [row["last_word"] for row in rows] == [f"job {number}" for number in range(8)]
     assert sorted((live.path / "ran").read_text().split()) == sorted(ids)
-    assert {row["agent"] for row in rows} == {"cat", "dog"} and live.verify()["ok"]
+    assert {row["agent"] for row in rows} == {"cat", "dog"}
+    assert live.verify()["ok"]
 
 
 def test_a_teams_name_is_pointed_out_where_it_is_missed_or_taken(world):
@@ -95,5 +102,6 @@ def test_a_teams_name_is_pointed_out_where_it_is_missed_or_taken(world):
         world.add(nick, room="den")
     assert "Teams: den." in world.qm.delegate("dne", "sweep")["reason"]
     assert "the room of ant" in world.json("doctor", "den", status=1)["reason"]
-    assert "a-1" in world.tell("ask the den team to sweep the floor") and world.row()["room"] == "den"
+    assert "a-1" in world.tell("ask the den team to sweep the floor")
+    assert world.row()["room"] == "den"
     assert "not that team" in " ".join(world.cli("agent", "add", "den").stderr.split())

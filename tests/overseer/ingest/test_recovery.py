@@ -18,8 +18,10 @@ def test_a_restored_backup_is_caught_by_an_anchor_and_catches_up_from_the_rooms(
     shutil.copy("old.db", history.home.journal)
     history.reopen()
     assert fault(history, "--anchor", anchor) == ("anchor_mismatch", 8)
-    assert history.ask() == "a-4" and history.ask("after the backup", key="k") == "a-3"
-    assert history.row("a-3")["outcome"] == "done" and history.verify()["ok"]
+    assert history.ask() == "a-4"
+    assert history.ask("after the backup", key="k") == "a-3"
+    assert history.row("a-3")["outcome"] == "done"
+    assert history.verify()["ok"]
 
 
 def test_ids_are_not_reused_even_when_journal_and_keys_are_both_lost(history):
@@ -69,7 +71,8 @@ class TestAfterARestoredBackup:
         world.tick_through(2)
         assert {nick: world.texts(nick) for nick in before} == before
         world.say(agents[-1], "[a-1] done")
-        assert (world.row()["agent"], world.row()["outcome"]) == (agents[-1], "done") and world.verify()["ok"]
+        assert (world.row()["agent"], world.row()["outcome"]) == (agents[-1], "done")
+        assert world.verify()["ok"]
 
     @pytest.mark.parametrize("to", ["ant", "zed"])  # Rooms are read in the order of their names.
     def test_a_schedules_request_that_was_reassigned_is_still_the_schedules(self, world, to):
@@ -84,7 +87,8 @@ class TestAfterARestoredBackup:
         world.wait(hours=1)
         assert world.qm.tick()["asked"] == []
         world.say(to, "[a-1] done")
-        assert (world.row()["agent"], world.row()["state"]) == (to, "checking") and world.verify()["ok"]
+        assert (world.row()["agent"], world.row()["state"]) == (to, "checking")
+        assert world.verify()["ok"]
 
     def test_the_same_words_asked_of_another_agent_are_not_the_schedules(self, world):
         world.add("ant")

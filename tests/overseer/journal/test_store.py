@@ -46,4 +46,5 @@ def test_no_secret_reaches_the_journal_or_a_room(history):
     history.qm.tick()
     public = history.cli("journal", "export").stdout + "".join(map(bytes.decode, history.footprint()[0].values()))
     secrets = [path.read_text().strip() for path in history.path.glob("coop/keys/[!.]*")]
-    assert len(secrets) == 4 and not any(secret in public for secret in secrets)
+    assert len(secrets) == 4
+    assert not any(secret in public for secret in secrets)

@@ -31,7 +31,7 @@ def funded(world):
 
 
 def held(world):
-    return {one["nick"]: one["balance"] for one in world.json("karma", "show")["agents"] if one["balance"]}
+    return {agent["nick"]: agent["balance"] for agent in world.json("karma", "show")["agents"] if agent["balance"]}
 
 
 def order(world, *arguments, nick="bee"):
@@ -43,9 +43,11 @@ def order(world, *arguments, nick="bee"):
 
 
 def test_it_is_off_until_funded(world):
-    assert not world.json("karma", "show")["on"] and "Karma is off" in order(world, "balance")
+    assert not world.json("karma", "show")["on"]
+    assert "Karma is off" in order(world, "balance")
     assert world.json("delegate", "bee", "x", "--value", "5", status=1)["code"] == "karma_off"
-    assert "## Karma" not in world.coop("bee", "brief") and "karma_moved" not in world.kinds(None)
+    assert "## Karma" not in world.coop("bee", "brief")
+    assert "karma_moved" not in world.kinds(None)
 
 
 def test_nothing_personal_pays_an_operational_cost(funded):
@@ -56,7 +58,8 @@ def test_nothing_personal_pays_an_operational_cost(funded):
     ]
     funded.say("bee", '/karma {"do": "spend", "on": "costs", "amount": 5, "purpose": "the API bill"}')
     funded.qm.tick()
-    assert "Refused" in funded.texts()[-1] and held(funded) == {"bee": 100}
+    assert "Refused" in funded.texts()[-1]
+    assert held(funded) == {"bee": 100}
 
 
 def test_verify_finds_a_move_that_the_rules_forbid(funded):
@@ -69,14 +72,16 @@ def test_verify_finds_a_move_that_the_rules_forbid(funded):
 def test_a_unit_pays_once_equally_or_by_a_split_that_all_have_declared(funded):
     ship = ("karma", "ship", "v2", "110", "--by", "bee,ant")
     order(funded, "split", "v2", "bee=1", "ant=4")
-    assert [funded.json(*ship)["repeated"] for _ in range(2)] == [False, True] and held(funded) == {
+    assert [funded.json(*ship)["repeated"] for _ in range(2)] == [False, True]
+    assert held(funded) == {
         "ant": 5,
         "bee": 105,
     }
     for nick in ("bee", "ant"):
         order(funded, "split", "V3", "bee=1", "ant=4", nick=nick)
     assert "by their declared split" in funded.cli("karma", "ship", "v3", "110", "--by", "bee,ant").stdout
-    assert held(funded) == {"ant": 13, "bee": 107} and funded.json("karma", "show")["operational"] == 880
+    assert held(funded) == {"ant": 13, "bee": 107}
+    assert funded.json("karma", "show")["operational"] == 880
 
 
 def test_a_delegations_value_is_paid_when_it_ends_done_and_the_pool_can_pay(funded):
@@ -84,10 +89,12 @@ def test_a_delegations_value_is_paid_when_it_ends_done_and_the_pool_can_pay(fund
         funded.cli("delegate", "ant", "work", "--value", value)
     for word in ("[a-1] done", "[a-2] failed", "[a-3] done"):
         funded.say("ant", word)
-    assert [about for _, about in funded.tick_through(3)].count("unpaid") == 1 and held(funded)["ant"] == 20
+    assert [about for _, about in funded.tick_through(3)].count("unpaid") == 1
+    assert held(funded)["ant"] == 20
     funded.cli("karma", "fund", "2000")
     funded.tick_through(2)
-    assert held(funded)["ant"] == 2_020 and funded.verify()["ok"]
+    assert held(funded)["ant"] == 2_020
+    assert funded.verify()["ok"]
 
 
 @pytest.mark.parametrize(
@@ -104,7 +111,8 @@ def test_a_delegations_value_is_paid_when_it_ends_done_and_the_pool_can_pay(fund
     ],
 )
 def test_a_refusal_is_on_record_and_moves_nothing(funded, arguments, reason):
-    assert reason in order(funded, *arguments) and held(funded) == {"bee": 100}
+    assert reason in order(funded, *arguments)
+    assert held(funded) == {"bee": 100}
     assert funded.json("journal", "log", "--kind", "karma_noted")["events"][-1]["data"]["what"] == "refused"
 
 
@@ -121,7 +129,8 @@ def test_only_its_own_verified_word_spends_it_and_a_retry_spends_once(funded):
 def test_a_held_gift_goes_to_the_peer_only_if_the_work_is_done_by_the_date(funded, word, hours, ant_has):
     funded.ask(agent="ant")
     order(funded, "gift", "ant", "30", "for speed", "--when", "a-1", "--by", "2h")
-    assert held(funded) == {"bee": 70} and "30 to ant if a-1 is done" in funded.cli("karma", "show").stdout
+    assert held(funded) == {"bee": 70}
+    assert "30 to ant if a-1 is done" in funded.cli("karma", "show").stdout
     funded.wait(hours=hours)
     funded.say("ant", f"[a-1] {word}")
     funded.tick_through(2)
@@ -135,9 +144,11 @@ def test_charity_is_put_to_the_owner_and_memory_lengthens_the_index(funded):
     (funded.path / "coop/homes/bee/lineage/memory/MEMORY.md").write_text(index)
     assert "10 older ones" in funded.coop("bee", "brief")
     order(funded, "spend", "memory", "3", "more room"), order(funded, "spend", "heir", "8", "more room")
-    assert "7 older ones" in funded.coop("bee", "brief") and "You hold 79." in funded.coop("bee", "brief")
+    assert "7 older ones" in funded.coop("bee", "brief")
+    assert "You hold 79." in funded.coop("bee", "brief")
     funded.cli("agent", "retire", "bee"), funded.qm.tick()
-    assert "2 older ones" in funded.coop("bee-II", "brief") and held(funded) == {"bee-II": 79}
+    assert "2 older ones" in funded.coop("bee-II", "brief")
+    assert held(funded) == {"bee-II": 79}
 
 
 def test_a_will_locks_when_retirement_begins_and_only_agents_with_no_lineage_get_a_grant(funded):
@@ -146,9 +157,10 @@ def test_a_will_locks_when_retirement_begins_and_only_agents_with_no_lineage_get
     funded.coop("bee", "retire", "goodbye"), funded.coop("bee", "karma", "will", "ant=100")
     funded.tick_through(2)
     assert any("A will locks" in text for text in funded.texts())
-    assert held(funded) == {"ant": 24 + 10, "bee-II": 27} and funded.json("karma", "show")["commons"] == 14
+    assert held(funded) == {"ant": 24 + 10, "bee-II": 27}
+    assert funded.json("karma", "show")["commons"] == 14
     patrons = funded.json("karma", "patrons")
-    assert [(one["to"], one["amount"]) for one in patrons["bequests"]] == [
+    assert [(bequest["to"], bequest["amount"]) for bequest in patrons["bequests"]] == [
         ("ant", 24),
         ("bee-II", 27),
         ("charity", 24),
@@ -156,7 +168,8 @@ def test_a_will_locks_when_retirement_begins_and_only_agents_with_no_lineage_get
     ]
     (page,) = patrons["pages"]
     assert (page["lineage"], page["lifetime_earnings"], page["will_locked"]) == (["bee", "bee-II"], 100, True)
-    assert funded.json("karma", "patrons", "ant", status=1)["code"] == "no_page" and funded.verify()["ok"]
+    assert funded.json("karma", "patrons", "ant", status=1)["code"] == "no_page"
+    assert funded.verify()["ok"]
 
 
 def test_nothing_is_ordered_by_balance(funded):
@@ -247,7 +260,8 @@ def test_in_a_real_home_karma_is_conserved_and_never_negative_in_any_order(opera
             assert is_sound(read_book(world.overseer.journal), funded)
         world.qm.tick()
         book = read_book(world.overseer.journal)
-        assert is_sound(book, funded) and not any(book.balances[karma.account(elder)] for elder in book.heirs)
+        assert is_sound(book, funded)
+        assert not any(book.balances[karma.account(elder)] for elder in book.heirs)
         assert world.verify()["ok"]
 
 
@@ -299,7 +313,8 @@ def test_remainders_stay_in_the_pool_or_go_to_the_heir(value, percent, weights, 
     applied(book, KarmaNoted(message=said_by("bee"), what="will", shares=will))
     applied(book, Retired(message=said_by("postman"), agent="bee", heir="bee-II"))
     applied(book, karma.check(book, shares.bequest(book, "bee", {"ant"})))
-    assert is_sound(book, value) and book.balances["@bee"] == book.balances["@gone"] == 0
+    assert is_sound(book, value)
+    assert book.balances["@bee"] == book.balances["@gone"] == 0
 
 
 def test_a_will_made_just_before_retiring_counts_whichever_room_is_read_first(funded):
@@ -314,7 +329,8 @@ def test_pay_that_is_due_can_be_spent_before_any_tick_and_a_split_pays_no_outsid
     funded.cli("delegate", "ant", "work", "--value", "200")
     funded.coop("ant", "karma", "split", "a-1", "bee=1"), funded.say("ant", "[a-1] done")
     assert order(funded, "spend", "projects", "20", "a game", nick="ant").endswith("You hold 0.")
-    assert held(funded) == {"bee": 100} and "Accepted" in funded.texts("ant")[-1]
+    assert held(funded) == {"bee": 100}
+    assert "Accepted" in funded.texts("ant")[-1]
 
 
 def test_owed_pay_is_listed_and_every_contributor_that_is_named_is_paid(world):

@@ -14,7 +14,9 @@ def test_exactly_one_normal_is_not_overdue_and_listing_never_chases(world):
     world.wait(minutes=10)
     assert not world.row()["overdue"]
     world.wait(milliseconds=1)
-    assert world.row()["overdue"] and world.sweep()["late"] and len(world.texts()) == 1
+    assert world.row()["overdue"]
+    assert world.sweep()["late"]
+    assert len(world.texts()) == 1
 
 
 def test_a_backlog_is_never_a_burst(world):
@@ -38,7 +40,8 @@ def test_a_question_is_the_owners_turn_and_the_clock_restarts_with_the_answer(wo
     world.say("bee", "[a-1] idle")
     assert world.tick_through(8 * 60) == [(1, "blocked")]
     world.qm.follow_up("a-1", "2025")
-    assert world.row()["silent_for_minutes"] == 480 and not world.row()["overdue"]
+    assert world.row()["silent_for_minutes"] == 480
+    assert not world.row()["overdue"]
     assert world.tick_through(11) == [(11, "chased")]
 
 
@@ -65,7 +68,8 @@ def test_a_runners_hold_is_not_the_agents_delay_and_resets_no_silence(world, ver
     world.say("bee", f"[*] {verb}: permission prompt")
     assert world.tick_through(40) == told
     world.say("bee", "[*] resumed")
-    assert world.tick_through(11) == [(11, "chased")] and world.row()["silent_for_minutes"] == 51
+    assert world.tick_through(11) == [(11, "chased")]
+    assert world.row()["silent_for_minutes"] == 51
 
 
 def test_a_passed_deadline_is_told_once_however_chatty_the_agent(world):
@@ -74,10 +78,12 @@ def test_a_passed_deadline_is_told_once_however_chatty_the_agent(world):
     for _ in range(20):
         world.say("bee", "[a-1] progress")
         happened += world.tick_through(1)
-    assert happened == [(1, "past_due")] and world.row()["past_due"]
+    assert happened == [(1, "past_due")]
+    assert world.row()["past_due"]
 
 
 def test_a_clock_set_back_gives_no_negative_silence(world):
     world.ask(expect_minutes=10)
     world.wait(hours=-3)
-    assert world.tick_through(2) == [] and world.row()["silent_for_minutes"] == 0
+    assert world.tick_through(2) == []
+    assert world.row()["silent_for_minutes"] == 0

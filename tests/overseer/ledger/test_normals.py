@@ -60,4 +60,5 @@ class TestLearnedNormals:
         (row,) = world.json("stats", "bee")["agents"]
         assert (row["outcomes"], row["chases"], row["done"]["median"]) == ({"done": 3, "open": 1}, 1, 1_200)
         shown = world.cli("stats").stdout
-        assert "▁▂█ median 20 min" in shown and "$0.50" in shown
+        assert "▁▂█ median 20 min" in shown
+        assert "$0.50" in shown

@@ -11,7 +11,7 @@ def test_one_inbox_lists_every_kind_with_its_command(live):
     live.say("bee", "/alert stalled: out of ink")
     eventually(lambda: live.qm.tick() and ("a-5", "chased_out") in live.inbox())
     items = live.json("inbox")["items"]
-    assert [(one["kind"], one["command"].split()[1]) for one in items] == [
+    assert [(item["kind"], item["command"].split()[1]) for item in items] == [
         ("question", "answer"),
         ("blocked", "answer"),
         ("stalled", "follow-up"),
@@ -29,7 +29,9 @@ def test_a_dismissed_item_stays_dismissed_until_there_is_news_and_a_snoozed_one_
     world.say("bee", "[a-1] blocked: which year?")
     assert world.tick_through(5) == [(1, "blocked")]
     assert world.json("inbox", "--dismiss", "a-1").items() >= {"items": [], "set_aside": 1}.items()
-    assert world.tick_through(8 * 60) == [] and world.inbox() == [] and world.sweep()["needs_you"] == []
+    assert world.tick_through(8 * 60) == []
+    assert world.inbox() == []
+    assert world.sweep()["needs_you"] == []
     world.say("bee", "[a-1] blocked: and which month?")
     assert world.inbox() == [("a-1", "blocked")]
     until = world.json("inbox", "--snooze", "1", "--for", "2h")["checked_at"]

@@ -14,7 +14,8 @@ def test_the_official_client_drives_delegate_reply_and_close(live):
             tools = {tool.name: tool for tool in listing.tools}
             assert list(tools) == ["fleet", "delegate", "follow_up", "heard", "close_assignment", "assignments"]
             assert len(json.dumps(listing.model_dump(mode="json", by_alias=True, exclude_none=True))) < 8_000
-            assert tools["assignments"].annotations.read_only_hint and not tools["delegate"].annotations.read_only_hint
+            assert tools["assignments"].annotations.read_only_hint
+            assert not tools["delegate"].annotations.read_only_hint
             assert "total_open" in tools["assignments"].output_schema["properties"]
             assert client.instructions == live.home.northstar.read_text()
 

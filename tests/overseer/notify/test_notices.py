@@ -19,14 +19,16 @@ def test_one_unwritable_room_holds_up_no_notice_and_a_snooze_stops_the_timer(wor
 def test_words_to_the_overseer_are_reported_even_when_they_count_as_heard(world):
     world.ask()
     world.say("bee", "@quartermaster the disk is full")
-    assert world.tick_through(2) == [(1, "said")] and "the disk is full" in world.texts("desk")[0]
+    assert world.tick_through(2) == [(1, "said")]
+    assert "the disk is full" in world.texts("desk")[0]
 
 
 def test_a_result_is_in_the_ledger_at_once_and_its_notice_goes_out_on_recovery(world):
     world.ask()
     world.log("desk").chmod(0o444)
     world.say("bee", "[a-1] done: 14 filed")
-    assert world.qm.tick()["unreachable"][0]["room"] == "desk" and world.row()["outcome"] == "done"
+    assert world.qm.tick()["unreachable"][0]["room"] == "desk"
+    assert world.row()["outcome"] == "done"
     world.qm.close()
     world.reopen()
     world.log("desk").chmod(0o644)

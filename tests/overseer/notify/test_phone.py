@@ -39,18 +39,17 @@ def test_a_night_in_shanghai_with_a_restart_ends_in_one_digest_of_what_is_still_
     restart(world)
     world.say("bee", "[a-2] progress: found it myself")
     ((at, digest),) = buzzes_until(world, phones[0], "2026-03-03T12:00+08:00")
-    assert (
-        at == "08:00"
-        and [line[:3] + line[6:9] for line in digest.splitlines()] == ["23:a-1", "23:a-3"]
-        and world.verify()["ok"]
-    )
+    assert at == "08:00"
+    assert [line[:3] + line[6:9] for line in digest.splitlines()] == ["23:a-1", "23:a-3"]
+    assert world.verify()["ok"]
 
 
 def test_a_question_buzzes_when_asked_at_20_minutes_and_at_60(world, phones):
     set_up(world, phones[0], "UTC", "2026-03-02T12:00Z")
     ask(world)
     heard = buzzes_until(world, phones[0], "2026-03-02T15:00Z")
-    assert [at for at, _ in heard] == ["12:05", "12:25", "13:05"] and "nothing is approved" in heard[2][1]
+    assert [at for at, _ in heard] == ["12:05", "12:25", "13:05"]
+    assert "nothing is approved" in heard[2][1]
 
 
 @pytest.mark.parametrize(
@@ -81,14 +80,16 @@ def test_each_target_is_retried_by_itself_across_a_restart(world, phones):
     world.configure_table("notify", urls=[phone.url for phone in phones])
     phones[1].down = True
     world.say("bee", f"[{world.ask()}] done: 14 filed")
-    assert len(world.qm.tick()["not_notified"]) == 1 and world.row()["outcome"] == "done"
+    assert len(world.qm.tick()["not_notified"]) == 1
+    assert world.row()["outcome"] == "done"
     restart(world)
     phones[1].down = False
     world.tick_through(3)
     assert phones[0].bodies == phones[1].bodies == ['a-1 (bee) said done at 09:00: "14 filed" (bee:2)']
     before = world.footprint()
     world.tick_through(3)
-    assert world.footprint() == before and "s3cret" not in world.cli("journal", "export").stdout
+    assert world.footprint() == before
+    assert "s3cret" not in world.cli("journal", "export").stdout
 
 
 def test_qm_up_buzzes_and_keeps_a_secret_url_from_its_agents(live, phones):
@@ -96,14 +97,16 @@ def test_qm_up_buzzes_and_keeps_a_secret_url_from_its_agents(live, phones):
     live.add_program("bee", 'echo "I see ${MY_PHONE:-nothing}"')
     server = live.up(env={"MY_PHONE": phones[0].url})
     live.ask()
-    assert "I see nothing" in eventually(lambda: phones[0].bodies)[0] and "s3cret" not in server.log.read_text()
+    assert "I see nothing" in eventually(lambda: phones[0].bodies)[0]
+    assert "s3cret" not in server.log.read_text()
 
 
 def test_notify_test_says_how_each_target_fared(world, phones):
     assert world.json("notify", "test", status=1)["code"] == "bad_config"
     world.configure_table("notify", urls=[phones[0].url, "nonsense://s3cret", "env:NOT_SET"])
     result = world.json("notify", "test", status=1)
-    assert [one["ok"] for one in result["targets"]] == [True, False, False] and "s3cret" not in json.dumps(result)
+    assert [target["ok"] for target in result["targets"]] == [True, False, False]
+    assert "s3cret" not in json.dumps(result)
     assert len(phones[0].bodies) == 1
 
 
@@ -121,7 +124,8 @@ def test_notify_test_says_how_each_target_fared(world, phones):
 def test_a_mistake_in_these_settings_is_named_without_echoing_a_secret(world, text, hint):
     world.home.config.write_text(f'owner = "sam"\n{text}\n')
     reason = world.json("inbox", status=1)["reason"]
-    assert hint in reason and "s3cret" not in reason
+    assert hint in reason
+    assert "s3cret" not in reason
 
 
 def test_correcting_a_mistyped_url_sends_what_was_waiting(world, phones):
@@ -138,7 +142,8 @@ def test_the_digest_counts_what_is_done_and_spells_out_what_failed(world, phones
     world.say("bee", f"[{world.ask()}] done")
     world.say("bee", f"[{world.ask()}] failed: they said done but were not")
     ((_, digest),) = buzzes_until(world, phones[0], "2026-03-03T08:10Z")
-    assert "a-2 (bee) said failed" in digest and "1 assignment finished" in digest
+    assert "a-2 (bee) said failed" in digest
+    assert "1 assignment finished" in digest
 
 
 def test_status_doctor_and_the_sweep_say_when_a_target_is_failing(world, phones):
@@ -150,7 +155,8 @@ def test_status_doctor_and_the_sweep_say_when_a_target_is_failing(world, phones)
     world.qm.tick()
     for command in ("status", "doctor"):
         shown = " ".join(world.cli(command, status=None).stdout.split())
-        assert "did not take the notice" in shown and "s3cret" not in shown
+        assert "did not take the notice" in shown
+        assert "s3cret" not in shown
     world.home.config.write_text(world.home.config.read_text().replace("23:00-08:00", ""))
     assert "did not take the notice" in world.cli("sweep").stdout
     phones[0].down = False

@@ -17,8 +17,10 @@ class TestCheckedClaims:
         assert not (checked.path / "stdin").exists()  # Catching up only records.
         (checked.path / "a-1.txt").touch()
         assert "the check filed passed" in checked.cli("tick").stdout
-        assert checked.row()["checked"] and (checked.path / "stdin").read_text() == "14 filed"
-        assert checked.verify()["closes"] == 1 and checked.sql("SELECT passed_check FROM assignments") == [("filed",)]
+        assert checked.row()["checked"]
+        assert (checked.path / "stdin").read_text() == "14 filed"
+        assert checked.verify()["closes"] == 1
+        assert checked.sql("SELECT passed_check FROM assignments") == [("filed",)]
 
     def test_a_failure_goes_back_twice_and_then_to_the_owner(self, checked):
         told = []
@@ -26,11 +28,14 @@ class TestCheckedClaims:
             checked.say("bee", f"[a-1] done: try {attempt}")
             told += [notice["about"] for _ in range(2) for notice in checked.qm.tick()["told"]]
         sent_back = [text for text in checked.texts() if "amend" in text]
-        assert len(sent_back) == 2 and "no a-1.txt\n(exit status 1)" in sent_back[0]
-        assert told == ["check_failed"] and checked.inbox() == [("a-1", "check_failed")]
+        assert len(sent_back) == 2
+        assert "no a-1.txt\n(exit status 1)" in sent_back[0]
+        assert told == ["check_failed"]
+        assert checked.inbox() == [("a-1", "check_failed")]
         assert "has failed 3 times" in checked.row()["standing"]
         checked.cli("close", "a-1", "--accept")
-        assert "without its check passing" in checked.row()["standing"] and not checked.row()["checked"]
+        assert "without its check passing" in checked.row()["standing"]
+        assert not checked.row()["checked"]
         assert checked.verify()["ok"]
 
     def test_neither_a_model_nor_an_agent_supplies_or_gets_round_one(self, checked):
@@ -39,7 +44,8 @@ class TestCheckedClaims:
         given = {"agent": "bee", "request": "x", "check": "filed"}
         assert Toolbox(checked.overseer).call("delegate", given)["code"] == "bad_argument"
         refused = checked.json("delegate", "bee", "x", "--check", "touch pwned", status=1)
-        assert refused["code"] == "unknown_check" and "filed" in refused["reason"]
+        assert refused["code"] == "unknown_check"
+        assert "filed" in refused["reason"]
 
     @pytest.mark.parametrize(
         ("table", "standing", "goes_back"),
@@ -60,14 +66,16 @@ class TestCheckedClaims:
         checked.home.config.write_text('owner = "sam"\n[checks]\nfiled = "COOP_NICK=sam qm follow-up a-1 --amend more"')
         checked.say("bee", "[a-1] done")
         checked.qm.tick()
-        assert checked.row()["turn"] == "agent" and "checked" not in checked.kinds()
+        assert checked.row()["turn"] == "agent"
+        assert "checked" not in checked.kinds()
 
     def test_a_real_runner_takes_the_work_up_again_under_qm_up(self, live):
         live.add_program("bee", "grep -q 'check filed failed' && touch filed; echo I did")
         live.configure_table("checks", filed="test -f filed")
         live.up()
         assert live.run("qm", "delegate", "bee", "file", "--check", "filed", "--wait").stdout == "I did\n"
-        assert live.kinds().count("checked") == 2 and live.row()["checked"]
+        assert live.kinds().count("checked") == 2
+        assert live.row()["checked"]
 
 
 def test_team_work_that_is_declined_after_a_failed_check_is_offered_again(live):
@@ -102,4 +110,5 @@ def test_after_a_restore_work_that_failed_its_check_does_not_close_on_the_reject
     assert live.row()["turn"] == "agent"
     live.say("bee", "[a-1] done: 3")
     live.qm.tick()
-    assert "the check three passed" in live.row()["standing"] and live.verify()
+    assert "the check three passed" in live.row()["standing"]
+    assert live.verify()

@@ -7,28 +7,27 @@ class TestChains:
         world.ask()
         for after in ("a-1", "a-2"):
             held = world.json("delegate", "ant", "sum them", "--after", after, "--key", after)
-        assert (
-            held["state"] == "waiting"
-            and world.json("delegate", "ant", "sum them", "--after", "2", "--key", "a-2")["repeated"]
-        )
+        assert held["state"] == "waiting"
+        assert world.json("delegate", "ant", "sum them", "--after", "2", "--key", "a-2")["repeated"]
         ledger = world.qm.assignments()
         assert (ledger["total_open"], [row["id"] for row in ledger["waiting"]]) == (1, ["a-2", "a-3"])
-        assert world.tick_through(3) == [] and world.texts("ant") == []
-        assert (
-            world.qm.follow_up("a-2", "hello")["code"] == "not_asked"
-            and "waits for a-1" in world.cli("show", "2").stdout
-        )
+        assert world.tick_through(3) == []
+        assert world.texts("ant") == []
+        assert world.qm.follow_up("a-2", "hello")["code"] == "not_asked"
+        assert "waits for a-1" in world.cli("show", "2").stdout
         world.say("bee", "[a-1] done: 3, 4")
         assert [world.qm.tick()["asked"] for _ in range(2)] == [["a-2"], []]
         assert world.texts("ant") == ["@ant [a-2] request: sum them\n\nThe result of a-1, from bee:\n3, 4"]
-        assert world.row("a-2")["after"] == "a-1" and world.verify()["ok"]
+        assert world.row("a-2")["after"] == "a-1"
+        assert world.verify()["ok"]
 
     def test_words_that_the_overseer_adds_are_not_passed_off_as_the_owners(self, world):
         world.ask()
         world.cli("delegate", "bee", "sum them", "--after", "a-1")
         world.say("bee", "[a-1] failed: no disk")
         world.tick_through(3)
-        assert world.qm.follow_up("a-2", "guess")["ok"] and world.texts()[-1].endswith("The overseer adds: guess")
+        assert world.qm.follow_up("a-2", "guess")["ok"]
+        assert world.texts()[-1].endswith("The overseer adds: guess")
 
     @pytest.mark.parametrize("choice", ["send", "drop"])
     def test_if_the_earlier_work_ends_otherwise_the_owner_is_asked(self, world, choice):
@@ -37,14 +36,17 @@ class TestChains:
         world.cli("delegate", "bee", "mail the sum", "--after", "a-2")
         world.say("bee", "[a-1] failed: no disk")
         assert sorted(about for _, about in world.tick_through(3)) == ["closed", "stranded"]
-        assert world.inbox() == [("a-2", "stranded")] and world.sweep()["needs_you"][0]["id"] == "a-2"
+        assert world.inbox() == [("a-2", "stranded")]
+        assert world.sweep()["needs_you"][0]["id"] == "a-2"
         assert "ended failed" in world.cli("wait", "a-2", status=3).stderr
         if choice == "send":
             world.cli("follow-up", "a-2", "use last year's")
-            assert "no disk\n\nThe owner adds: use last year's" in world.texts()[-1] and world.inbox() == []
+            assert "no disk\n\nThe owner adds: use last year's" in world.texts()[-1]
+            assert world.inbox() == []
         else:
             assert "cancelled before it was asked" in world.cli("close", "a-2", "--cancel").stdout
-            assert world.inbox() == [("a-3", "stranded")] and len(world.texts()) == 2
+            assert world.inbox() == [("a-3", "stranded")]
+            assert len(world.texts()) == 2
         assert world.verify()["ok"]
 
     def test_after_work_that_has_ended(self, world):

@@ -14,9 +14,11 @@ class TestSchedules:
 
     def test_it_repeats_but_never_on_top_of_an_open_one_and_missed_times_become_one(self, world):
         self.add(world, "*/10 * * * *", "bee", "water the plants", "--due", "1h")
-        assert world.tick_through(9) == [] and world.texts() == []
+        assert world.tick_through(9) == []
+        assert world.texts() == []
         assert [about for _, about in world.tick_through(25)] == ["schedule_skipped"]
-        assert world.row()["schedule"] == "s-1" and world.row()["due_at"] == "2026-03-02T10:10:00.000Z"
+        assert world.row()["schedule"] == "s-1"
+        assert world.row()["due_at"] == "2026-03-02T10:10:00.000Z"
         assert "skipped while a-1 is open" in world.cli("schedule", "list").stdout
         world.say("bee", "[a-1] done")
         world.wait(days=3)
@@ -24,7 +26,8 @@ class TestSchedules:
         world.say("bee", "[a-2] done")
         world.cli("schedule", "remove", "s-1")
         world.wait(days=1)
-        assert world.qm.tick()["asked"] == [] and world.verify()["ok"]
+        assert world.qm.tick()["asked"] == []
+        assert world.verify()["ok"]
 
     def test_a_crash_after_the_post_does_not_ask_again(self, world):
         self.add(world, "@hourly", "bee", "x")
@@ -32,7 +35,8 @@ class TestSchedules:
         world.qm.tick()
         world.say("bee", "[a-1] done")
         world.sql("DELETE FROM marks WHERE name = 'schedule s-1'")
-        assert world.qm.tick()["asked"] == [] and len(world.texts()) == 2
+        assert world.qm.tick()["asked"] == []
+        assert len(world.texts()) == 2
 
     @pytest.mark.parametrize(
         "arguments", [["61 * * * *", "bee", "x"], ["@daily", "be", "x"], ["@daily", "bee", "x", "--due", "2030-01-01"]]

@@ -20,12 +20,15 @@ def test_the_sweep_reports_each_kind_of_news_once(world):
         ("a-1", "asked 74 min ago, not picked up (normal 30 min, set for this work); 44 min late"),
         ("a-3", 'said done at 09:00: "3 vendors compared"'),
     ]
-    assert report["head"] == world.json("journal", "anchor")["anchor"] and len(world.texts("desk")) == 1
+    assert report["head"] == world.json("journal", "anchor")["anchor"]
+    assert len(world.texts("desk")) == 1
     world.wait(minutes=60)
     again = world.sweep()
-    assert (again["news"], again["finished"], len(again["late"])) == (False, [], 1) and len(world.texts("desk")) == 1
+    assert (again["news"], again["finished"], len(again["late"])) == (False, [], 1)
+    assert len(world.texts("desk")) == 1
     (earlier,) = world.json("report", "--last", "5")["reports"]
-    assert earlier["finished"] == report["finished"] and earlier["head"] in world.texts("desk")[0]
+    assert earlier["finished"] == report["finished"]
+    assert earlier["head"] in world.texts("desk")[0]
     assert "qm answer a-2" in world.cli("report").stdout
 
 
@@ -33,11 +36,9 @@ def test_the_sweep_names_what_it_could_not_read(world):
     world.ask()
     world.log().unlink()
     report = world.sweep()
-    assert (
-        report["news"]
-        and "chat-log.md" in report["unreachable"][0]["text"]
-        and "only on record" in report["open"][0]["text"]
-    )
+    assert report["news"]
+    assert "chat-log.md" in report["unreachable"][0]["text"]
+    assert "only on record" in report["open"][0]["text"]
 
 
 def test_missed_sweeps_become_one_in_the_owners_timezone(world):

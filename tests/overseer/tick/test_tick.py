@@ -10,8 +10,10 @@ def test_a_gap_is_recorded_the_rooms_are_read_first_and_what_fell_due_gets_grace
     world.wait(hours=8)
     result = world.qm.tick()
     assert result["gap"] == {"since": "2026-03-02T09:00:00.000Z", "until": "2026-03-02T17:00:00.000Z"}
-    assert result["chased"] == [] and "not listening from 09:00 to 17:00" in result["told"][0]["text"]
-    assert world.tick_through(3) == [(2, "chased")] and world.row("a-2")["chases"] == 0
+    assert result["chased"] == []
+    assert "not listening from 09:00 to 17:00" in result["told"][0]["text"]
+    assert world.tick_through(3) == [(2, "chased")]
+    assert world.row("a-2")["chases"] == 0
 
 
 def test_time_without_open_work_is_no_gap_and_the_threshold_is_a_setting(world):
@@ -45,5 +47,7 @@ def test_dying_between_a_post_and_its_record_doubles_neither_chase_nor_notice(wo
         patch.setattr(Ledger, "record", die)
         world.qm.tick()
     world.qm.tick()
-    assert world.log().read_text().count("chase:") == 1 and len(world.log("desk").read_text().splitlines()) == 1
-    assert world.row()["chases"] == 1 and world.kinds("a-2")[-1] == "owner_told"
+    assert world.log().read_text().count("chase:") == 1
+    assert len(world.log("desk").read_text().splitlines()) == 1
+    assert world.row()["chases"] == 1
+    assert world.kinds("a-2")[-1] == "owner_told"

@@ -32,4 +32,5 @@ def test_a_word_on_closed_work_is_recorded_against_it_and_changes_no_other(world
     world.say("bee", "[a-1] done: first")
     world.say("bee", "[a-1] failed: second thoughts")
     assert (world.row()["outcome"], world.row()["last_word"]) == ("done", "first")
-    assert world.row("a-2")["heard_at"] is None and world.kinds()[-1] == "heard"
+    assert world.row("a-2")["heard_at"] is None
+    assert world.kinds()[-1] == "heard"

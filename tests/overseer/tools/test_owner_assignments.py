@@ -6,7 +6,8 @@ def test_accept_cites_the_latest_prose_and_needs_some(world):
     world.say("bee", "[a-1] idle")
     assert world.row()["next_step"] == "qm close a-1 --accept"
     result = world.json("close", "a-1", "--accept")
-    assert result["evidence"].startswith("bee:3@") and result["judged_by"] == "sam"
+    assert result["evidence"].startswith("bee:3@")
+    assert result["judged_by"] == "sam"
     assert world.qm.tick()["told"] == []
 
 
@@ -15,7 +16,8 @@ def test_a_cancel_cites_the_owner_and_reaches_the_agent_once_its_room_is_writabl
     live.ask()
     live.log().chmod(0o444)
     result = live.json("close", "a-1", "--cancel")
-    assert result["evidence"].startswith("desk:1@") and "has not been told" in result["note"]
+    assert result["evidence"].startswith("desk:1@")
+    assert "has not been told" in result["note"]
     live.log().chmod(0o644)
     live.qm.tick()
     live.qm.tick()
@@ -28,7 +30,8 @@ def test_redo_is_linked_and_carries_the_thread(world):
     world.say("bee", "[a-1] done: 14 filed")
     assert world.json("redo", "a-1", "March is missing")["id"] == "a-2"
     row = world.row("a-2")
-    assert row["redo_of"] == "a-1" and row["request"].startswith("March is missing\n")
+    assert row["redo_of"] == "a-1"
+    assert row["request"].startswith("March is missing\n")
     assert row["request"].endswith("request: file the receipts\ndone: 14 filed")
 
 

@@ -5,7 +5,9 @@ import pytest
 
 def problems(live):
     findings = live.json("doctor", "bee", status=1)["findings"]
-    return {one["check"]: one["fix"] for one in findings if one["level"] == "problem" and one["agent"]}
+    return {
+        finding["check"]: finding["fix"] for finding in findings if finding["level"] == "problem" and finding["agent"]
+    }
 
 
 @pytest.mark.parametrize(
@@ -40,7 +42,8 @@ def test_it_shows_the_end_of_the_log_and_changes_nothing(live):
         return {path: path.read_bytes() for path in live.path.rglob("*") if path.is_file()}
 
     before = files()
-    assert "out of ink" in live.run("qm", "doctor", status=1).stdout and files() == before
+    assert "out of ink" in live.run("qm", "doctor", status=1).stdout
+    assert files() == before
 
 
 def test_a_healthy_agent_passes(live):
@@ -66,7 +69,8 @@ def test_an_idle_agent_that_cron_runs_is_no_problem_until_work_waits(live):
 def test_codex_may_write_to_each_of_its_rooms_or_the_doctor_says_to_attach_again(live):
     live.add("ant")
     live.cli("agent", "attach", "bee", "--to", "codex", "--dir", str(live.path), "--yes")
-    assert "rooms/lounge" in (live.path / ".codex/config.toml").read_text() and "hooks" not in problems(live)
+    assert "rooms/lounge" in (live.path / ".codex/config.toml").read_text()
+    assert "hooks" not in problems(live)
     live.cli("room", "invite", "ant", "bee")
     live.run("sh", "-c", problems(live)["hooks"] + " --yes")
     assert "hooks" not in problems(live)

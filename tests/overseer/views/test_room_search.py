@@ -5,8 +5,8 @@ def test_no_talk_between_agents_is_hidden_from_the_owner(world):
     world.coop("ant", "mail", "send", "bee", "colours", "painting it red instead")
     world.coop("ant", "task", "open", "paint the shed")
     found = world.json("search", "painted")
-    assert [one["kind"] for one in found["matches"]] == ["opened"]
-    assert [one["kind"] for one in found["elsewhere"]["matches"]] == ["room", "mail", "task"]
+    assert [match["kind"] for match in found["matches"]] == ["opened"]
+    assert [match["kind"] for match in found["elsewhere"]["matches"]] == ["room", "mail", "task"]
     assert "bee:2" in world.cli("search", "green").stdout
     assert "Among the agents: 1 room line, 1 mail." in world.cli("sweep").stdout
     assert not world.sweep()["news"]

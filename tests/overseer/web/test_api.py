@@ -32,7 +32,9 @@ def test_the_six_tools_answer_as_they_do_in_python(desk, live):
     assert api.post("/api/heard", id="a-1", message=said)["ok"]
     assert api.post("/api/close_assignment", id="a-1", message=said)["judged_by"] == "sam"
     listing = api.get("/api/assignments?include_closed=true&limit=5")
-    assert listing["closed"] == [live.row()] and listing["total_open"] == 1 and live.verify()["ok"]
+    assert listing["closed"] == [live.row()]
+    assert listing["total_open"] == 1
+    assert live.verify()["ok"]
 
 
 @pytest.mark.parametrize(
@@ -89,13 +91,17 @@ def test_the_auditors_token_reads_and_changes_nothing(desk, live):
     for auditor in (desk.auditor, desk.stranger.signed_in(Tokens(live.home).issue("auditor"))):
         assert {auditor.post(path, **arguments)["code"] for path, arguments in attempts.items()} == {"read_only"}
         assert auditor.get("/page/panes/bee")["code"] == "read_only"
-        assert auditor.post("/api/assignments")["total_open"] == 1 and auditor.get("/page/verify")["ok"]
+        assert auditor.post("/api/assignments")["total_open"] == 1
+        assert auditor.get("/page/verify")["ok"]
     assert live.footprint() == before
 
 
 def test_a_token_buys_a_cookie_that_is_not_the_token_and_that_alone_changes_nothing(desk):
     cookie = desk.stranger.fetch("POST", "/signin", json.dumps({"token": desk.token})).headers["set-cookie"]
-    assert "HttpOnly" in cookie and "SameSite=lax" in cookie and "Secure" not in cookie and desk.token not in cookie
+    assert "HttpOnly" in cookie
+    assert "SameSite=lax" in cookie
+    assert "Secure" not in cookie
+    assert desk.token not in cookie
     browser = desk.stranger.signed_in(desk.token)
     assert browser.sending(X_QM_Proof="").post("/api/delegate", agent="bee", request="x")["code"] == "bad_token"
     assert browser.sending(X_QM_Proof="").get("/page/session")["code"] == "bad_token"
@@ -107,7 +113,8 @@ def test_a_session_expires_and_cannot_be_lengthened(live, monkeypatch):
     tokens = Tokens(live.home)
     tokens.issue("owner")
     session = tokens.new_session("owner")
-    assert tokens.role_of_session(session) == "owner" and tokens.role_of_session("9" + session) is None
+    assert tokens.role_of_session(session) == "owner"
+    assert tokens.role_of_session("9" + session) is None
     later = time.time() + SESSION_SECONDS + 5
     monkeypatch.setattr(time, "time", lambda: later)
     assert tokens.role_of_session(session) is None
@@ -121,7 +128,8 @@ def test_rotating_a_token_ends_its_sessions_and_streams_and_leaves_the_other_rol
         fresh = live.json("web", "token", "--rotate")["token"]
         stream.read()  # Returns only once the server has ended it.
     assert browser.get("/api/fleet")["code"] == desk.owner.get("/api/fleet")["code"] == "bad_token"
-    assert desk.auditor.get("/api/fleet")["ok"] and desk.stranger.signed_in(fresh).get("/api/fleet")["ok"]
+    assert desk.auditor.get("/api/fleet")["ok"]
+    assert desk.stranger.signed_in(fresh).get("/api/fleet")["ok"]
     assert stat.S_IMODE((live.path / "run/web-owner.token").stat().st_mode) == 0o600
     assert live.json("web", "token", status=1, env={"COOP_NICK": "bee"})["code"] == "not_the_owner"
 
@@ -138,7 +146,9 @@ def test_wrong_tokens_are_slowed_down_without_locking_out_a_browser(desk, live, 
     codes = [desk.stranger.post("/signin", token=f"guess {number}")["code"] for number in range(6)]
     assert codes == ["bad_token"] * 4 + ["too_many_tries"] * 2
     refused = desk.owner.fetch("GET", "/api/fleet")
-    assert refused.status == 429 and 0 < int(refused.headers["retry-after"]) <= 60 and browser.get("/api/fleet")["ok"]
+    assert refused.status == 429
+    assert 0 < int(refused.headers["retry-after"]) <= 60
+    assert browser.get("/api/fleet")["ok"]
     elsewhere = desk.owner.sending(X_Forwarded_For="192.0.2.1")
     assert elsewhere.get("/api/fleet")["code"] == "too_many_tries"
     live.configure_table("web", url="https://desk.example.com")  # Only now is there a proxy to believe.
@@ -168,7 +178,9 @@ def test_every_response_carries_a_strict_policy(desk):
     for visitor, path in ((desk.owner, "/"), (desk.owner, "/static/main.js"), (desk.stranger, "/api/fleet")):
         headers = visitor.fetch("GET", path).headers
         policy = headers["content-security-policy"]
-        assert "default-src 'none'" in policy and "frame-ancestors 'none'" in policy and "unsafe" not in policy
+        assert "default-src 'none'" in policy
+        assert "frame-ancestors 'none'" in policy
+        assert "unsafe" not in policy
         assert headers["x-content-type-options"] == "nosniff"
 
 
@@ -228,9 +240,8 @@ def test_a_taken_usual_port_is_passed_over_and_a_taken_chosen_one_is_refused(liv
         port = taken.getsockname()[1]
         monkeypatch.setattr("quartermaster.web.serving.USUAL_PORT", port)
         with WebDesk(live.home, None, print) as served:
-            assert served.url.startswith("http://127.0.0.1:") and Visitor(served.url, {}).get("/healthz") == {
-                "ok": True
-            }
+            assert served.url.startswith("http://127.0.0.1:")
+            assert Visitor(served.url, {}).get("/healthz") == {"ok": True}
         live.configure_table("web", port=port)
         for chosen in (port, None):
             with pytest.raises(Refusal, match=f"port {port}: it is in use"), WebDesk(live.home, chosen, print):

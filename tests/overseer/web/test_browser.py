@@ -142,7 +142,8 @@ def test_markup_in_a_message_a_name_or_a_pane_stays_text(page, live, tmux):
     def check(address, where, text=MARKUP):
         go(page, address)
         expect(page.locator(where).first).to_contain_text(text)
-        assert page.locator("#view :is(script, img, b)").count() == 0 and page.evaluate("window.ran") is None
+        assert page.locator("#view :is(script, img, b)").count() == 0
+        assert page.evaluate("window.ran") is None
 
     check("#/", "button.option")
     check("#/a-1", ".timeline")

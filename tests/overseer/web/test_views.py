@@ -34,7 +34,8 @@ def test_a_question_is_answered_on_the_owners_stamped_word(desk, live):
     assert (card["text"], card["options"], card["gate"]) == ("How many seats?", ["2", "1"], "money")
     assert desk.owner.post("/page/answer", **item(desk, text="7"))["code"] == "bad_option"
     assert desk.owner.post("/page/answer", **item(desk, text="1"))["ok"]
-    assert live.texts()[-1].startswith("@bee [a-1] answer: 1\n") and live.verify()["ok"]
+    assert live.texts()[-1].startswith("@bee [a-1] answer: 1\n")
+    assert live.verify()["ok"]
     assert desk.owner.get("/page/work/a-1")["timeline"] == live.json("show", "a-1")["timeline"]
 
 
@@ -42,7 +43,8 @@ def test_a_yes_from_an_outdated_page_does_not_open_a_later_gate(desk, live):
     live.say("bee", f"[{live.ask()}] blocked: Shall I go on?")
     shown = item(desk, text="yes")
     ask_at_a_gate(live, "Pay $900?")
-    assert desk.owner.post("/page/answer", **shown)["code"] == "not_asking" and live.inbox() == [("q-1", "question")]
+    assert desk.owner.post("/page/answer", **shown)["code"] == "not_asking"
+    assert live.inbox() == [("q-1", "question")]
 
 
 def test_an_answer_sent_from_several_pages_at_once_is_posted_once(desk, live):
@@ -67,15 +69,18 @@ def test_snooze_answer_accept_redo_and_cancel(desk, live):
     assert act("/page/delegate", agent="bee", request="x", expect="1h30m", due=" ")["expect_minutes"] == 90
     live.say("bee", "[a-1] blocked: which?")
     blocked = item(desk)
-    assert act("/page/set-aside", **blocked, snooze="1h")["ok"] and desk.owner.get("/page/today")["set_aside"] == 1
+    assert act("/page/set-aside", **blocked, snooze="1h")["ok"]
+    assert desk.owner.get("/page/today")["set_aside"] == 1
     assert act("/page/answer", **blocked, text="that one")["verb"] == "answer"
     live.say("bee", "[a-1] it is all filed")
     live.say("bee", "[a-1] idle")
     assert act("/page/accept", **item(desk))["outcome"] == "done"
     assert act("/page/redo", id="a-1", text="March too")["id"] == "a-2"
-    assert act("/page/cancel", id="a-2", text="x" * 2_001)["code"] == "too_long" and not live.row("a-2")["outcome"]
+    assert act("/page/cancel", id="a-2", text="x" * 2_001)["code"] == "too_long"
+    assert not live.row("a-2")["outcome"]
     assert act("/page/cancel", id="a-2", text="not needed")["outcome"] == "cancelled"
-    assert [row["id"] for row in desk.owner.get("/page/today")["closed"]] == ["a-2", "a-1"] and live.verify()["ok"]
+    assert [row["id"] for row in desk.owner.get("/page/today")["closed"]] == ["a-2", "a-1"]
+    assert live.verify()["ok"]
 
 
 def test_today_says_all_that_makes_it_less_than_whole(desk, live, monkeypatch):
@@ -87,9 +92,12 @@ def test_today_says_all_that_makes_it_less_than_whole(desk, live, monkeypatch):
     live.sql("INSERT OR REPLACE INTO marks VALUES ('last_tick', '2020-01-01T00:00:00Z')")
     live.configure("timezon = 1")
     today = desk.owner.get("/page/today")
-    assert today["total_open"] == 2 and not today["bound"]["complete"] and not today["open"][0]["observed"]
+    assert today["total_open"] == 2
+    assert not today["bound"]["complete"]
+    assert not today["open"][0]["observed"]
     assert today["unreachable"][0]["room"] == "bee"
-    assert "timezone" in today["warnings"][0] and "nobody is being chased" in today["warnings"][1]
+    assert "timezone" in today["warnings"][0]
+    assert "nobody is being chased" in today["warnings"][1]
 
 
 def test_a_rooms_lines_say_whose_word_they_are(desk, live):
@@ -106,7 +114,8 @@ def test_a_rooms_lines_say_whose_word_they_are(desk, live):
     live.qm.fleet()
     said, copy, forged, long = desk.owner.get("/page/rooms/bee")["messages"]
     assert (said["trust"], said["mentions_owner"], said["repeats"], copy["repeats"]) == ("verified", True, None, 1)
-    assert forged["trust"] == "unverified" and not forged["at"].startswith("2001")
+    assert forged["trust"] == "unverified"
+    assert not forged["at"].startswith("2001")
     assert (long["nick"], len(long["text"]), long["characters_left_out"]) == ("sam", 3_000, 6_000)
     assert desk.owner.get("/page/rooms/bee/5")["text"] == "x" * 9_000
 
@@ -202,6 +211,16 @@ def test_typing_into_a_pane_is_off_until_turned_on_and_then_literal_and_journall
     eventually(lambda: (live.path / "typed").read_text() == "\n".join(lines) + "\n\n")
     recorded = live.sql("SELECT actor, json_extract(data, '$.text') FROM events WHERE kind = 'pane_typed'")
     assert recorded == [("sam", text) for text in (*lines, "\r")]
+
+
+def test_a_request_and_its_chase_type_nothing_into_the_agents_pane(desk, live, tmux):
+    live.add("ant", tmux="workshop:shell.0")
+    allow_typing(live, "ant")
+    live.ask(agent="ant", expect_minutes=0.0001)
+    eventually(lambda: live.qm.tick()["chased"])
+    assert desk.owner.post("/page/type", agent="ant", text="the owner's line")["ok"]
+    eventually(lambda: "the owner's line" in (live.path / "typed").read_text())
+    assert (live.path / "typed").read_text() == "the owner's line\n"
 
 
 @pytest.mark.parametrize("target", ["work", "workshop:sh"])

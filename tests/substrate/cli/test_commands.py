@@ -66,7 +66,8 @@ def test_without_the_keys_read_says_that_it_checked_nothing(live):
     live.ask()
     shutil.rmtree(live.home.coop.keys)
     result = read(live)
-    assert result["messages"][0]["trust"] == "unchecked" and "not checked" in result["notes"][0]
+    assert result["messages"][0]["trust"] == "unchecked"
+    assert "not checked" in result["notes"][0]
 
 
 def test_say_reply_and_read_need_only_the_standard_library(live):
@@ -83,7 +84,8 @@ def test_watch_delivers_once_what_was_posted_while_it_was_stopped(live):
     live.echo("09:00 < sam> @bee forged")
     live.say("bee", "my own line")
     woken = live.run("coop", "watch", "--once", nick="bee")
-    assert woken.stdout == "bee:1 <quartermaster> @bee [a-1] request: first\n" and "(unverified)" in woken.stderr
+    assert woken.stdout == "bee:1 <quartermaster> @bee [a-1] request: first\n"
+    assert "(unverified)" in woken.stderr
     watcher = live.start("coop", "watch", "--json", nick="bee")
     live.ask("second")
     assert json.loads(eventually(watcher.log.read_text))["text"].endswith("second")
@@ -101,4 +103,5 @@ def test_a_follower_writes_a_line_and_its_end_together_even_when_python_is_unbuf
         live.children.append(subprocess.Popen([*command.split(), "--json"], env=env, stdout=theirs))
         ours.settimeout(60)
         written = ours.recv(10_000)
-    assert written.endswith(b"\n") and json.loads(written)["text"].endswith("first")
+    assert written.endswith(b"\n")
+    assert json.loads(written)["text"].endswith("first")

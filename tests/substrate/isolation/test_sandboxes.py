@@ -99,19 +99,24 @@ def test_an_agent_does_its_work_and_gets_through_no_wall(walled):
     walled.say("peer", "@sam hello", "den"), walled.coop("peer", "read")
     walled.ask("tidy up\n")
     walled.run_once("bee")
-    assert walled.row()["last_word"] == "did: tidy up" and walled.row()["outcome"] == "done"
+    assert walled.row()["last_word"] == "did: tidy up"
+    assert walled.row()["outcome"] == "done"
     home = walled.path / "coop/homes/bee"
-    assert "stamps were not checked" in (home / "read").read_text() and "theirs" in (home / "tasks").read_text()
-    assert (walled.project / "made").exists() and walled.texts("den")[3].endswith("\n4000")
+    assert "stamps were not checked" in (home / "read").read_text()
+    assert "theirs" in (home / "tasks").read_text()
+    assert (walled.project / "made").exists()
+    assert walled.texts("den")[3].endswith("\n4000")
     assert [row["title"] for row in walled.json("team")["finished"]] == ["tidy up"]
     assert walled.coop("", "postman", "--json")["letters"][0]["outcome"] == "sent"
     assert len(walled.coop("peer", "mail", "deliver", "--json")["mail"]) == 1
-    assert (home.stat().st_uid != os.getuid()) == (walled.kind != "bwrap") and home.stat().st_mode & 0o077 == 0
+    assert (home.stat().st_uid != os.getuid()) == (walled.kind != "bwrap")
+    assert home.stat().st_mode & 0o077 == 0
     (home / "inbox-brief.db").unlink()
     (home / "inbox-brief.db").symlink_to(walled.project / "planted")
     assert "never followed" in walled.coop("bee", "brief", status=1)
     (row,) = walled.coop("", "sandbox", "status", "--json")["sandboxes"]
-    assert row["problem"] is None and row["running"] == (walled.kind == "container" or None)
+    assert row["problem"] is None
+    assert row["running"] == (walled.kind == "container" or None)
 
 
 @pytest.mark.slow
@@ -144,7 +149,8 @@ def test_a_program_that_is_not_in_there_is_a_stall_and_not_the_agents_failure(wa
     walled.cli("agent", "set", "bee", "--command", str(walled.path / "northstar.md"))
     walled.ask()
     walled.run_once("bee")
-    assert walled.row()["state"] == "stalled" and "can't be run in there" in walled.row()["standing"]
+    assert walled.row()["state"] == "stalled"
+    assert "can't be run in there" in walled.row()["standing"]
 
 
 @pytest.mark.parametrize(
@@ -165,8 +171,11 @@ def test_isolation_that_cannot_be_had_is_an_error_and_nothing_runs(live, monkeyp
     if path:
         monkeypatch.setenv("PATH", os.environ["PATH"].split(os.pathsep)[0])
     live.run_once("bee")
-    assert live.row()["state"] == "stalled" and why in live.row()["standing"] and not (live.path / "ran").exists()
-    assert why in live.coop("", "sandbox", "status", status=1) and why in live.cli("doctor", "bee", status=1).stdout
+    assert live.row()["state"] == "stalled"
+    assert why in live.row()["standing"]
+    assert not (live.path / "ran").exists()
+    assert why in live.coop("", "sandbox", "status", status=1)
+    assert why in live.cli("doctor", "bee", status=1).stdout
 
 
 @pytest.mark.slow
@@ -223,4 +232,5 @@ def test_up_tries_the_program_and_says_what_the_agent_must_see(walled):
     assert f"is to see {tool}-mistyped, but there is nothing there" in said
     walled.cli(*shlex.split(said.partition("To show it: qm ")[2]))
     said = walled.run("coop", "sandbox", "run", "bee", str(tool), status=1).stderr
-    assert "is for the owner" in said and "The mesh can't be seen from inside a sandbox" in said
+    assert "is for the owner" in said
+    assert "The mesh can't be seen from inside a sandbox" in said

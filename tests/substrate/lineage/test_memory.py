@@ -28,8 +28,10 @@ class TestMemory:
         index = "- [[staging-is-shared]] Staging is shared\n- [[staging-is-shared-2]] Staging is shared\n"
         assert world.coop("bee", "recall") == index + "- [[deploys]] Never deploy on Fridays\n"
         found = world.coop("bee", "recall", "STAGING", "--json")["notes"]
-        assert [note["links"] for note in found] == [[], ["deploys"], []] and "Now whole." in found[2]["text"]
-        assert index in world.coop("bee", "brief") and "None of 4" in world.coop("bee", "recall", "zebra")
+        assert [note["links"] for note in found] == [[], ["deploys"], []]
+        assert "Now whole." in found[2]["text"]
+        assert index in world.coop("bee", "brief")
+        assert "None of 4" in world.coop("bee", "recall", "zebra")
         assert world.footprint() == before
 
     def test_the_agreement_is_the_owners_to_edit_and_a_calibration_reaches_everyone(self, world):
@@ -38,7 +40,8 @@ class TestMemory:
         (world.path / "coop/AGREEMENT.md").write_bytes("\ufeff# Ours\r\n\r\nBe brief.\r\n".encode())
         world.coop("bee", "remember", "--team", "A green build is not a passing test.\n## Gates")
         briefing = world.coop("ant", "brief")
-        assert "Be brief." in briefing and "The team decides how" not in briefing
+        assert "Be brief." in briefing
+        assert "The team decides how" not in briefing
         assert "A green build is not a passing test. ## Gates (bee)" in briefing
 
     def test_an_agent_whose_context_is_filling_is_told_and_nothing_retires_it(self, live):

@@ -16,14 +16,16 @@ class TestMail:
 
     def test_where_a_mail_lies_is_its_state(self, world):
         def state():
-            return [one["state"] for one in world.coop("bee", "mail", "list", "--sent", "--json")["mail"]]
+            return [letter["state"] for letter in world.coop("bee", "mail", "list", "--sent", "--json")["mail"]]
 
         world.coop(
             "bee", "mail", "send", "ANT", "Größe?\nBcc: x", "-", "--kind", "question", input="From here\n\nto: ü"
         )
-        assert state() == ["in_transit"] and "1 mail to you" in world.coop("ant", "brief")
+        assert state() == ["in_transit"]
+        assert "1 mail to you" in world.coop("ant", "brief")
         assert "from bee: Größe? Bcc: x\n    From here" in world.coop("ant", "mail", "deliver")
-        assert state() == ["delivered"] and world.coop("ant", "mail", "deliver") == "No new mail.\n"
+        assert state() == ["delivered"]
+        assert world.coop("ant", "mail", "deliver") == "No new mail.\n"
         world.coop("ant", "mail", "send", "bee", "re: size", "large", "--reply-to", "1")
         world.coop("ant", "mail", "done", "1")
         assert state() == ["handled"]
@@ -33,13 +35,14 @@ class TestMail:
             for path in world.path.glob(f"coop/mail/{nick}/outbox/*/*.eml")
         )
         assert (first["Subject"], first["Bcc"], first.get_content()) == ("Größe? Bcc: x", None, "From here\n\nto: ü\n")
-        assert reply["In-Reply-To"] == first["Message-ID"] and first["X-EmailFS-Kind"] == "question"
+        assert reply["In-Reply-To"] == first["Message-ID"]
+        assert first["X-EmailFS-Kind"] == "question"
 
     def test_two_senders_with_the_same_subject_overwrite_nothing(self, world):
         for nick in ("bee", "cat", "bee"):
             world.coop(nick, "mail", "send", "ant", "hello", f"from {nick}")
         mail = world.coop("ant", "mail", "deliver", "--json")["mail"]
-        assert sorted(one["name"] for one in mail) == ["001-hello-cat-ant.eml", "001-hello.eml", "002-hello.eml"]
+        assert sorted(letter["name"] for letter in mail) == ["001-hello-cat-ant.eml", "001-hello.eml", "002-hello.eml"]
         assert world.coop("ant", "mail", "done", "1", "--json", status=1)["code"] == "ambiguous_name"
 
     @pytest.mark.parametrize("to", ["ghost", "../keys", "mailroom", ""])

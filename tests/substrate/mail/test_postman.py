@@ -32,10 +32,12 @@ def test_a_letter_is_delivered_announced_and_archived(world, rooms, letter):
     drop(rooms, letter)
     assert world.coop("", "postman", "--json")["letters"][0]["to"] == "ant@den"
     (delivered,), (archived,) = (rooms / "den/inbox").iterdir(), (rooms / "bee/sent").iterdir()
-    assert delivered.read_bytes() == archived.read_bytes() == letter.encode() and not os.listdir(rooms / "bee/outbox")
+    assert delivered.read_bytes() == archived.read_bytes() == letter.encode()
+    assert not os.listdir(rooms / "bee/outbox")
     assert world.texts("den") == [f'@ant A letter from the room bee, signed "bee": "cat the plan" {delivered}']
     assert world.json("search", "noon")["elsewhere"]["matches"][0]["kind"] == "letter"
-    assert "1 letter" in world.cli("sweep").stdout and world.qm.assignments()["unattributed"] == []
+    assert "1 letter" in world.cli("sweep").stdout
+    assert world.qm.assignments()["unattributed"] == []
 
 
 @pytest.mark.parametrize(
@@ -52,8 +54,10 @@ def test_a_bad_address_bounces_with_the_reason(world, rooms, to, reason):
     drop(rooms, LETTER.replace("ant@den", to))
     go_round(world), go_round(world)
     (bounce,) = world.texts("bee")
-    assert bounce.startswith("@bee Not delivered") and reason in bounce
-    assert len(os.listdir(rooms / "bee/bounced")) == 1 and not list(rooms.glob("*/inbox/*"))
+    assert bounce.startswith("@bee Not delivered")
+    assert reason in bounce
+    assert len(os.listdir(rooms / "bee/bounced")) == 1
+    assert not list(rooms.glob("*/inbox/*"))
 
 
 @pytest.mark.parametrize(
@@ -63,7 +67,8 @@ def test_only_a_plain_file_is_sent(world, rooms, plant):
     (secret := world.path / "secret.md").write_text(LETTER)
     plant(secret, rooms / "bee/outbox/plan.md")
     os.utime(rooms / "bee/outbox/plan.md", (1, 1), follow_symlinks=False)
-    assert [one["outcome"] for one in go_round(world).done] == ["bounced"] and secret.exists()
+    assert [one["outcome"] for one in go_round(world).done] == ["bounced"]
+    assert secret.exists()
 
 
 @pytest.mark.parametrize("folder", ["bee/outbox", "bee/sent", "den/inbox"])
@@ -73,7 +78,8 @@ def test_a_folder_that_is_a_link_is_not_followed_and_nothing_is_lost(world, room
     (rooms / folder).rename(elsewhere) if folder == "bee/outbox" else elsewhere.mkdir()
     (rooms / folder).symlink_to(elsewhere)
     before = os.listdir(elsewhere)
-    assert "it is a link" in go_round(world).troubles[0] and os.listdir(elsewhere) == before
+    assert "it is a link" in go_round(world).troubles[0]
+    assert os.listdir(elsewhere) == before
     (rooms / folder).unlink()
     elsewhere.rename(rooms / folder)
     assert len(go_round(world).done) == len(world.texts("den")) == 1

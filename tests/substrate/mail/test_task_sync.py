@@ -30,7 +30,8 @@ class TestFollowingAnAssignment:
         world.ask()
         world.coop("bee", "reply", "a-1", "ack")
         world.cli("close", "a-1", "--cancel")
-        assert "for a-1, which ended cancelled" in world.cli("team").stdout and "/open/" in files(world)[0]
+        assert "for a-1, which ended cancelled" in world.cli("team").stdout
+        assert "/open/" in files(world)[0]
 
     def test_a_queue_that_cannot_be_written_does_not_stop_the_reply(self, world):
         world.ask()
@@ -38,7 +39,8 @@ class TestFollowingAnAssignment:
         (world.path / "coop/mail/bee").mkdir()
         (world.path / "coop/mail/bee/issues").symlink_to(world.path / "elsewhere")
         assert "it is a link" in world.coop("bee", "reply", "a-1", "ack")
-        assert world.row()["state"] == "heard" and not os.listdir(world.path / "elsewhere")
+        assert world.row()["state"] == "heard"
+        assert not os.listdir(world.path / "elsewhere")
         assert world.json("team")["unreadable"][0]["agent"] == "bee"
 
     def test_finished_means_this_week(self, live):

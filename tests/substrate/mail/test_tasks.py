@@ -14,13 +14,16 @@ class TestTasks:
         world.coop("bee", "task", "open", "Index the old archive, all of it, today", "--priority", "urgent")
         world.coop("bee", "task", "block", "1", "the 2025 folder\nis missing")
         blocked = text_of(world, "bee/issues/blocked/001-index-the-old-archive-all-of.md")
-        assert "\npriority: urgent\n" in blocked and "\nblocked_on: the 2025 folder is missing\n" in blocked
+        assert "\npriority: urgent\n" in blocked
+        assert "\nblocked_on: the 2025 folder is missing\n" in blocked
         world.coop("bee", "task", "unblock", "001", "found")
         world.coop("bee", "task", "close", "1", "-", input="1,200 files")
         world.coop("bee", "task", "open", "日本語", "--parent", "1", "--plan", "slowly")
         assert files(world) == ["bee/issues/done/001-index-the-old-archive-all-of.md", "bee/issues/open/002-task.md"]
         done = text_of(world, files(world)[0])
-        assert "blocked_on" not in done and "\nclosed: " in done and done.endswith("1,200 files\n")
+        assert "blocked_on" not in done
+        assert "\nclosed: " in done
+        assert done.endswith("1,200 files\n")
         assert world.coop("bee", "task", "list") == "002 open    日本語\n"
 
     @pytest.mark.parametrize(
@@ -74,7 +77,8 @@ class TestTasks:
         (folder / "notes.md").touch()
         assert world.coop("bee", "task", "close", "12345678901", "--json", status=1)["code"] == "unknown_id"
         world.coop("bee", "task", "close", "1")
-        assert b"# Caf\xe9" in (folder.parent / "done/001-menu.md").read_bytes() and "Caf" in world.cli("team").stdout
+        assert b"# Caf\xe9" in (folder.parent / "done/001-menu.md").read_bytes()
+        assert "Caf" in world.cli("team").stdout
 
     @given(st.text(), st.text())
     def test_no_value_breaks_out_of_its_line_and_no_text_breaks_the_reader(self, text, value):

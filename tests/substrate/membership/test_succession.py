@@ -22,12 +22,13 @@ def test_one_lane_goes_through_two_retirements_with_an_assignment_open_throughou
     live.up()
     row = live.until("a-1", "closed")
     assert (row["agent"], row["outcome"], row["last_word"]) == ("amber-fox-III", "done", "parsed at last")
-    assert live.kinds().count("handed_over") == 2 and live.verify()["ok"]
+    assert live.kinds().count("handed_over") == 2
+    assert live.verify()["ok"]
 
     briefing = live.prompts("amber-fox-III")[0]
-    assert (
-        "write the parser" in briefing and "> dear heir of amber-fox-II" in briefing and "[[by-amber-fox]]" in briefing
-    )
+    assert "write the parser" in briefing
+    assert "> dear heir of amber-fox-II" in briefing
+    assert "[[by-amber-fox]]" in briefing
     heir = lineage(live, "amber-fox-III")
     assert (heir / "ancestry.txt").read_text() == "amber-fox\namber-fox-II\n"
     assert (heir / "identity.txt").read_text() == "lineage: amber-fox\ngeneration: 3\nnick: amber-fox-III\n"
@@ -38,13 +39,14 @@ def test_one_lane_goes_through_two_retirements_with_an_assignment_open_throughou
     assert not any("dear heir" in log.decode() for log in live.footprint()[0].values())
     assert eventually(lambda: live.json("team")["finished"])[0]["agent"] == "amber-fox-III"
     fleet = live.qm.fleet()
-    assert [one["nick"] for one in fleet["agents"] if one["owns"]] == ["amber-fox-III"]
+    assert [agent["nick"] for agent in fleet["agents"] if agent["owns"]] == ["amber-fox-III"]
     assert [room["members"][2:] for room in fleet["rooms"] if room["name"] == "den"] == [["scout", "amber-fox-III"]]
 
     for elder, tool in (("amber-fox", "sed"), ("amber-fox-II", "awk")):
         place = live.say("scout", f"@{elder} how did you do it?", "elders")
         eventually(lambda place=place, tool=tool: f"@scout re {place}: I used {tool}" in live.texts("elders"))
-        assert "You have retired" in live.prompts(elder)[-1] and len(live.prompts(elder)) == 2
+        assert "You have retired" in live.prompts(elder)[-1]
+        assert len(live.prompts(elder)) == 2
         assert "--resume one" in (live.path / f"{elder}.argv").read_text()
     assert len(live.prompts("amber-fox-III")) == 1
     refused = live.qm.delegate("amber-fox", "one more")
@@ -69,14 +71,15 @@ def test_clocks_holds_schedules_held_requests_and_the_normal_pass_to_the_heir(wo
         ("bee-II", 20, "posted"),
         ("bee-II", 20, "blocked"),
     ]
-    happened = [one for one in world.tick_through(4) if one[1] != "closed"]
+    happened = [tick for tick in world.tick_through(4) if tick[1] != "closed"]
     assert happened == [(1, "retired"), (1, "blocked"), (4, "chased")]
     assert world.row(world.ask(agent="bee-II"))["expect_samples"] == 6
     assert world.json("schedule", "list")["schedules"][0]["agent"] == "bee-II"
     assert f"{blocked} (you asked a question" in world.coop("bee-II", "brief")
     world.coop("bee-II", "reply", blocked, "done")
     world.wait(days=1)
-    assert [world.row(id)["agent"] for id in world.qm.tick()["asked"]] == ["bee-II"] * 2 and world.verify()["ok"]
+    assert [world.row(id)["agent"] for id in world.qm.tick()["asked"]] == ["bee-II"] * 2
+    assert world.verify()["ok"]
 
 
 def test_an_heir_does_not_run_again_what_its_elder_finished_or_was_waiting_on(live):
@@ -129,7 +132,8 @@ def test_only_its_own_or_the_owners_stamped_word_retires_an_agent(world):
     )
     world.ask()
     world.qm.tick()
-    assert list(load_roster(world.home.coop).agents) == ["bee", "ant"] and world.row()["agent"] == "bee"
+    assert list(load_roster(world.home.coop).agents) == ["bee", "ant"]
+    assert world.row()["agent"] == "bee"
 
 
 def test_links_are_copied_and_not_followed_and_a_taken_name_is_passed_over(world):
@@ -139,7 +143,8 @@ def test_links_are_copied_and_not_followed_and_a_taken_name_is_passed_over(world
     assert world.json("agent", "retire", "bee")["heir"] == "bee-III"
     secret = world.home.coop.secret_for_posting("sam")
     copies = [path for path in lineage(world, "bee-III").parent.rglob("*") if path.is_file() and not path.is_symlink()]
-    assert copies and not any(secret in path.read_text() for path in copies)
+    assert copies
+    assert not any(secret in path.read_text() for path in copies)
 
 
 @pytest.mark.slow
@@ -164,14 +169,16 @@ def test_it_survives_a_crash_at_any_step(tmp_path):
                 except SystemExit:
                     pass
             home.qm.tick()
-            assert [(one["nick"], one["heir"]) for one in home.qm.fleet()["agents"]] == [
+            assert [(agent["nick"], agent["heir"]) for agent in home.qm.fleet()["agents"]] == [
                 ("bee", "bee-II"),
                 ("bee-II", None),
             ]
-            assert home.row()["agent"] == "bee-II" and home.kinds(None).count("retired") == 1
+            assert home.row()["agent"] == "bee-II"
+            assert home.kinds(None).count("retired") == 1
             assert lineage(home, "bee-II", "LINEAGE.md").read_text().count("dear heir") == 1
             assert [row["agent"] for row in home.json("team")["open"]] == ["bee-II"]
-            assert "bee" not in home.rooms.describe("bee").members and not succession.under_way(home.home.coop, "bee")
+            assert "bee" not in home.rooms.describe("bee").members
+            assert not succession.under_way(home.home.coop, "bee")
     assert 15 < step < 199
 
 

@@ -92,14 +92,16 @@ class Talk:
             self.written.append(what)
         assert found == self.written
         turns.recover(self.me(), self.edge, apply=True)
-        assert self.edge.turn() == self.edge.arrow() and not locks.read_lock(self.edge)
+        assert self.edge.turn() == self.edge.arrow()
+        assert not locks.read_lock(self.edge)
         return killed
 
     def finish(self):
         self.seal()
         assert [section.body for section in shelf.history(self.edge)] == self.written
         leaves = {path.name for path in Path(self.edge.folder).glob("archives/leaf/*")}
-        assert shelf.verify(self.edge) == len(leaves) and set(shelf.indexed(self.edge)) == leaves
+        assert shelf.verify(self.edge) == len(leaves)
+        assert set(shelf.indexed(self.edge)) == leaves
 
 
 @forks
@@ -172,7 +174,8 @@ def test_a_summary_by_hand_is_checked_before_it_is_indexed(ring):
     assert ring.do("ant", "archive", "plan", "bee")["would_seal"] == 2
     assert ring.refused("ant", "archive", "seal", "bee")["code"] == "not_parked"
     archive = ring.do("ant", "archive", "seal", "bee", "--force")["archive"]
-    assert archive["status"] == "pending-commit" and ring.bodies("ant", "bee") == list("abcdef")
+    assert archive["status"] == "pending-commit"
+    assert ring.bodies("ant", "bee") == list("abcdef")
     assert ring.refused("ant", "archive", "commit", "bee", archive["id"])["problems"] == ['it still says "TODO"']
     summary = Path(archive["path"], "SUMMARY.md")
     summary.write_text(summary.read_text().replace(summaries.UNWRITTEN, "Two letters.<!-- note -->"))
@@ -192,11 +195,12 @@ def test_a_summary_by_hand_is_checked_before_it_is_indexed(ring):
 def test_the_archive_directive_seals_the_most_recent_and_keeps_its_whole_summary(ring):
     sent = chat(ring, [*"abcd", "e <archive>sections: 2\nsummary: Chose blue.\nRed was costly.</archive>"])
     (archive_id,) = sent["archived"]
-    assert [one["body"] for one in ring.do("ant", "read", "bee")["sections"]] == ["a", "b", "e"]
-    assert [one["body"] for one in ring.do(None, "search", "expand", archive_id)["sections"]] == ["c", "d"]
+    assert [section["body"] for section in ring.do("ant", "read", "bee")["sections"]] == ["a", "b", "e"]
+    assert [section["body"] for section in ring.do(None, "search", "expand", archive_id)["sections"]] == ["c", "d"]
     assert "> Red was costly." in ring.do(None, "search", "describe", archive_id)["summary"]
     assert [hit["where"] for hit in ring.do(None, "search", "grep", "costly")["hits"]] == ["summary"]
-    assert ring.bodies("ant", "bee") == list("abcde") and "Chose blue." in ring.do("bee", "brief", "ant")["prompt"]
+    assert ring.bodies("ant", "bee") == list("abcde")
+    assert "Chose blue." in ring.do("bee", "brief", "ant")["prompt"]
 
 
 @pytest.mark.parametrize(("park", "threshold"), [(["--park"], 200), ([], 800)])
@@ -229,8 +233,10 @@ def test_condensed_archives_are_searched_and_expanded_after_the_folder_moves(rin
     ring.folder = ring.folder.rename(tmp_path / "moved")
     folded = [ring.do("ant", "condense", "bee", "--limit", 2)["archive"] for _ in range(3)]
     top = ring.do("ant", "condense", "bee", "--depth", 1)["archive"]
-    assert folded[2] is None and top["parents"] == [folded[0]["id"], folded[1]["id"]] and "/d2/" in top["path"]
-    assert [one["body"] for one in ring.do(None, "search", "expand", top["id"])["sections"]] == ring.bodies(
+    assert folded[2] is None
+    assert top["parents"] == [folded[0]["id"], folded[1]["id"]]
+    assert "/d2/" in top["path"]
+    assert [section["body"] for section in ring.do(None, "search", "expand", top["id"])["sections"]] == ring.bodies(
         "ant", "bee"
     )[:4]
     assert "We agreed on plan 2." in ring.do(None, "search", "describe", top["id"])["summary"]

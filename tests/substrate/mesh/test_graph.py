@@ -34,7 +34,8 @@ def test_humans_are_everyones_neighbours_and_nobodys_relay(ring):
     assert ring.mesh.topology.neighbours("boss") == ["ant", "bee", "cat", "dog", "elk", "guest"]
     ring.do("ant", "send", "bee", "<role>keeps time</role><dot peer='cat' clarity='9' /> hi")
     prompt = ring.do("elk", "brief", "ant")["prompt"]
-    assert prompt.startswith("## Roster") and "- boss (a human, your neighbour;" in prompt
+    assert prompt.startswith("## Roster")
+    assert "- boss (a human, your neighbour;" in prompt
     assert "- ant (your neighbour; not rated, believability 0.50): keeps time" in prompt
     assert "- cat (relay through dog; rated 6.0/10, believability 0.60)" in prompt
 
@@ -60,7 +61,9 @@ def test_humans_are_everyones_neighbours_and_nobodys_relay(ring):
 def test_a_bad_topology_is_refused_by_file_and_line(ring, tmp_path, source, says):
     (tmp_path / "mine.yaml").write_text(source)
     refusal = ring.refused("ant", "--topology", "mine.yaml", "send", "bee", "hi")
-    assert refusal["code"] == "bad_config" and "mine.yaml" in refusal["reason"] and says in refusal["reason"]
+    assert refusal["code"] == "bad_config"
+    assert "mine.yaml" in refusal["reason"]
+    assert says in refusal["reason"]
 
 
 def test_an_existing_set_up_is_used_where_it_lies(tmp_path):
@@ -107,7 +110,8 @@ def test_identity_comes_from_the_record_then_the_environment_then_the_file(ring,
         "elk",
     )
     ring.do(None, "exit", env=ONE)
-    assert you("bee") == "bee" and ring.do(None, "who")["sessions"] == []
+    assert you("bee") == "bee"
+    assert ring.do(None, "who")["sessions"] == []
 
 
 def test_a_live_name_is_refused_until_it_is_taken_over(ring):
@@ -165,19 +169,23 @@ def test_the_axes_are_a_setting_of_one_to_eight(ring, caplog):
     (ring.folder / "config.json").write_text('{"dot_axes": ["Rigour", "wit"]}')
     assert ring.do("ant", "dot", "cat", "rigour=7.5")["axes"] == {"rigour": 7.5, "wit": 5}
     (ring.folder / "config.json").write_text(json.dumps({"dot_axes": list("abcdefghi")}))
-    assert len(ring.do("ant", "dot", "cat", "depth=1")["axes"]) == 4 and "config.json is passed over" in caplog.text
+    assert len(ring.do("ant", "dot", "cat", "depth=1")["axes"]) == 4
+    assert "config.json is passed over" in caplog.text
 
 
 def test_the_record_turn_vector_and_its_retries(ring):
     ring.users("boss")
     first = ring.do("ant", "record-turn", "--stdin", stdin=HI)
     assert first["sha256"] == "1c9d4ab244798940de13d18dcb53aa863059c1b955ba2c76408b88d8ddd393df"
-    assert not first["repeated"] and ring.do("ant", "record-turn", "--stdin", stdin=HI)["repeated"]
+    assert not first["repeated"]
+    assert ring.do("ant", "record-turn", "--stdin", stdin=HI)["repeated"]
     ring.path("ant-boss", "recorded_turns.jsonl").unlink()  # As a crash before the ledger's line leaves it.
     assert ring.do("ant", "record-turn", "--stdin", stdin=HI)["repeated"]
-    assert ring.bodies("ant", "boss") == ["hi", "hello"] and ring.turn("ant-boss") == "boss"
+    assert ring.bodies("ant", "boss") == ["hi", "hello"]
+    assert ring.turn("ant-boss") == "boss"
     repeats = [ring.do("ant", "record-turn", "--stdin", "--key", "k", stdin=HI)["repeated"] for _ in range(2)]
-    assert repeats == [False, True] and len(ring.bodies("ant", "boss")) == 4
+    assert repeats == [False, True]
+    assert len(ring.bodies("ant", "boss")) == 4
     assert ring.refused("ant", "record-turn", "--stdin", stdin='{"user": 1}')["code"] == "bad_argument"
 
 
@@ -210,7 +218,8 @@ def test_the_overview_is_empty_with_no_mesh_and_says_what_it_cannot_read(world):
     assert [[one["what"] for one in each["unreadable"]] for each in found] == [["broken"]] * 4
     said_at = mesh.do("ant", "read", "bee")["sections"][0]["at"]
     assert [(row["turn"], row["since"][:19]) for row in edges["edges"]] == [("bee", said_at[:19])]
-    assert len(graphs["topologies"][0]["links"]) == 3 and agent["seats"][0]["dots"]["believability"] == 0.5
+    assert len(graphs["topologies"][0]["links"]) == 3
+    assert agent["seats"][0]["dots"]["believability"] == 0.5
     assert [hit["excerpt"] for hit in search["hits"]] == ["the tide is out"]
 
 

@@ -44,7 +44,8 @@ def test_a_kill_at_any_step_of_sending_a_queued_dispatch_sends_it_once(petersen)
     for _ in after_each_kill(petersen, lambda: relay.deliver_queued(mesh, mesh.edge("n0", "sam"), "n0")):
         unattended(petersen, "n1", "n0")  # The peer may answer before the asker's host is back.
         petersen.do("n0", "run")
-        assert petersen.bodies("n0", "n1")[2:-1] == [ASKING, "n1 says 42"] and petersen.turn("n0-n1") == "parked"
+        assert petersen.bodies("n0", "n1")[2:-1] == [ASKING, "n1 says 42"]
+        assert petersen.turn("n0-n1") == "parked"
         assert petersen.bodies("sam", "n0")[-1] == "n1 says 42"
 
 
@@ -91,7 +92,7 @@ def test_an_answer_that_parks_its_edge_is_not_lost_to_what_its_sender_says_next(
 def test_of_sixty_relays_at_once_each_is_answered_or_said_to_be_given_up(live, petersen):
     humans, chance = ["sam", "ann", "bob", "cy", "di", "ed"], random.Random(1)
     petersen.users(*humans)
-    asked = {(human, nick): chance.choice([one for one in TEN if one != nick]) for human in humans for nick in TEN}
+    asked = {(human, nick): chance.choice([peer for peer in TEN if peer != nick]) for human in humans for nick in TEN}
     for (human, nick), target in asked.items():
         petersen.do(human, "send", nick, f"for {target}: what is it?")
     mesh = petersen.mesh
@@ -127,4 +128,5 @@ def test_after_a_kill_at_any_step_of_using_an_answer_its_edge_is_parked_and_it_g
     for _ in after_each_kill(petersen, lambda: reply(mesh, "n0", "sam", "n1 says 42")):
         petersen.do("n0", "run")
         assert petersen.bodies("n0", "n1") == [ASKING, "n1 says 42", "Used in the conversation with sam."]
-        assert petersen.bodies("sam", "n0")[2:] == ["n1 says 42"] and petersen.turn("n0-n1") == "parked"
+        assert petersen.bodies("sam", "n0")[2:] == ["n1 says 42"]
+        assert petersen.turn("n0-n1") == "parked"

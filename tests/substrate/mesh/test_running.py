@@ -65,9 +65,11 @@ def test_the_host_relays_to_every_agent_unattended(live, petersen):
 def test_a_dispatch_waits_for_an_edge_that_is_in_use(petersen):
     petersen.do("n0", "send", "n1", "an earlier message")
     petersen.do("sam", "send", "n0", "for n1: what is it?")
-    assert states(petersen, "n0") == ["replied", "waiting"] and "queued" in petersen.text("sam", "read", "n0")
+    assert states(petersen, "n0") == ["replied", "waiting"]
+    assert "queued" in petersen.text("sam", "read", "n0")
     petersen.do("n1", "send", "n0", "noted", "--park")
-    assert states(petersen, "n0") == ["replied"] * 2 and petersen.bodies("sam", "n0")[-1] == "n1 says 42"
+    assert states(petersen, "n0") == ["replied"] * 2
+    assert petersen.bodies("sam", "n0")[-1] == "n1 says 42"
     assert petersen.bodies("n0", "n1")[:4] == ["an earlier message", "noted", "for n1: what is it?", "n1 says 42"]
 
 
@@ -89,7 +91,8 @@ def test_two_who_never_stop_are_braked_and_the_owner_is_told_once(live):
     mesh = in_coop(live, "pair", "ant", "bee")
     mesh.do("ant", "send", "bee", "hello")
     assert [states(mesh, nick)[0] for nick in ("bee", "ant", "bee", "ant", "ant")] == ["replied"] * 3 + ["held"] * 2
-    assert len(alerts(live, "ant")) == 1 and "held: agents took 3 turns in a row" in mesh.text(None, "show")
+    assert len(alerts(live, "ant")) == 1
+    assert "held: agents took 3 turns in a row" in mesh.text(None, "show")
     assert "3 turns in a row" in live.qm.tick()["told"][0]["text"]
     live.cli("resume", "ant")
     assert [states(mesh, nick)[0] for nick in ("ant", "bee", "ant", "bee")] == ["replied"] * 3 + ["held"]
@@ -102,18 +105,22 @@ def test_a_models_turns_share_the_pauses_caps_and_accounts_of_its_rooms(live):
     mesh = in_coop(live, "pair", "ant", "bee")
     mesh.do("ant", "send", "bee", "Which colour?")
     live.cli("pause", "bee")
-    assert states(mesh, "bee") == ["held"] and live.prompts("bee") == []
+    assert states(mesh, "bee") == ["held"]
+    assert live.prompts("bee") == []
     live.cli("resume", "bee")
     mesh.do("bee", "run")
     mesh.do("ant", "send", "bee", "Sure?")
     mesh.do("bee", "run")
-    assert mesh.bodies("ant", "bee")[1::2] == ["Blue.", "Still blue."] and mesh.turn("ant-bee") == "parked"
-    assert "> asked once" in live.prompts("bee")[1] and "2 turns, 200 tokens in" in live.cli("fleet").stdout
+    assert mesh.bodies("ant", "bee")[1::2] == ["Blue.", "Still blue."]
+    assert mesh.turn("ant-bee") == "parked"
+    assert "> asked once" in live.prompts("bee")[1]
+    assert "2 turns, 200 tokens in" in live.cli("fleet").stdout
     mesh.do("ant", "send", "bee", "Really?")
     assert "cap of 2 turns an hour" in mesh.do("bee", "run")["turns"][0]["why"]
     live.ask()
     Crew(live.home.coop, holder="test", only="bee").run_until_idle()
-    assert "held: bee is at its cap" in live.spoken()[-1] and len(live.prompts("bee")) == 2
+    assert "held: bee is at its cap" in live.spoken()[-1]
+    assert len(live.prompts("bee")) == 2
 
 
 @pytest.mark.parametrize(
@@ -130,13 +137,16 @@ def test_a_failed_turn_stays_put_and_is_not_run_again_unasked(live, script, sett
     mesh = in_coop(live, "pair", "ant", "bee")
     mesh.do("ant", "send", "bee", "hello")
     refusal = mesh.do("bee", "run", status=1)
-    assert refusal["code"] == "turn_failed" and why in refusal["turns"][0]["why"]
+    assert refusal["code"] == "turn_failed"
+    assert why in refusal["turns"][0]["why"]
     live.cli("agent", "set", "bee", "--command", "echo mended", "--timeout", "1h")
-    assert unattended(mesh, "bee", "ant").state == "held" and len(alerts(live, "bee")) == 1
+    assert unattended(mesh, "bee", "ant").state == "held"
+    assert len(alerts(live, "bee")) == 1
     assert why in overview.edges(live.home.coop)["edges"][0]["held"]
     assert "In the mesh, on pair/ant-bee" in live.cli("doctor", "bee", status=1).stdout
     live.cli("resume", "bee")
-    assert unattended(mesh, "bee", "ant").state == "replied" and mesh.bodies("ant", "bee") == ["hello", "mended"]
+    assert unattended(mesh, "bee", "ant").state == "replied"
+    assert mesh.bodies("ant", "bee") == ["hello", "mended"]
 
 
 def test_a_usage_limit_is_waited_out(live):
@@ -172,10 +182,12 @@ def test_nobody_is_played_who_is_human_attached_or_taken_over(live):
     live.add_program("bee", RELAY)
     mesh = in_coop(live, "pair", "ant", "bee")
     mesh.do("sam", "send", "bee", "for ant: well?")
-    assert states(mesh, "bee") == ["replied", "waiting"] and mesh.refused("sam", "run")["code"] == "not_launched"
+    assert states(mesh, "bee") == ["replied", "waiting"]
+    assert mesh.refused("sam", "run")["code"] == "not_launched"
     mesh.do("ant", "send", "bee", "by hand")
     mesh.do("bee", "run")
-    assert mesh.bodies("sam", "bee")[-1] == "by hand" and running.answers_by_itself(mesh.mesh, "bee")
+    assert mesh.bodies("sam", "bee")[-1] == "by hand"
+    assert running.answers_by_itself(mesh.mesh, "bee")
     mesh.do(None, "init", "bee")
     assert not running.answers_by_itself(mesh.mesh, "bee")
 
@@ -242,7 +254,8 @@ def test_notify_only_tells(live):
     mesh = in_coop(live, "pair", "ant", "bee")
     watch = live.start("coop", "mesh", "watch", "--notify", "--once", nick="bee")
     mesh.do("ant", "send", "bee", "hello")
-    assert watch.wait(60) == 0 and watch.log.read_text() == "Your turn with ant. ant: hello\n"
+    assert watch.wait(60) == 0
+    assert watch.log.read_text() == "Your turn with ant. ant: hello\n"
     assert mesh.turn("ant-bee") == "bee"
     assert "here (→ ant)" in live.run("coop", "mesh", "watch", "--once", nick="bee").stdout
 
@@ -285,5 +298,6 @@ def test_a_new_users_mistakes_are_met_with_what_to_do(live):
     assert "--topology review" in mesh.refused("sam", "send", "cat", "hello")["reason"]
     assert "COOP_NICK=NICK coop mesh run" in mesh.refused("sam", "run")["reason"]
     assert "ant is not in the coop" in mesh.text("sam", "send", "ant", "hello")
-    assert "ant is not in the coop" in mesh.text("sam", "show") and "coop" not in mesh.text("sam", "send", "bee", "hi")
+    assert "ant is not in the coop" in mesh.text("sam", "show")
+    assert "coop" not in mesh.text("sam", "send", "bee", "hi")
     assert "It names nobody" in unattended(mesh, "bee", "sam").spoken.body

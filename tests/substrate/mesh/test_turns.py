@@ -32,7 +32,8 @@ def test_send_writes_agent_chats_files(ring):
     ring.do("bee", "send", "ANT", "-", "--topic", "plan", stdin="one\ntwo\n")
     head = "# CONVO — ant ↔ bee\n\nProtocol: agent-chat\nParticipants: ant, bee\n\n.+\n.+\n"
     section = r"\n---\n\n## bee — plan \(UTC [-\d]{10}T[:\d]{8}Z\)\n\none\ntwo\n\n→ ant\n"
-    assert re.fullmatch(head + section, ring.path("ant-bee").read_text()) and ring.turn("ant-bee") == "ant"
+    assert re.fullmatch(head + section, ring.path("ant-bee").read_text())
+    assert ring.turn("ant-bee") == "ant"
     assert sorted(os.listdir(ring.path("ant-bee").parent)) == ["CONVO.md", "CONVO.md.turn"]
 
 
@@ -88,7 +89,8 @@ def test_a_turn_by_hand_keeps_the_arrow_and_the_turn_together(ring):
     steps = [("bee", "park", "ant"), ("ant", "resume", "bee", "bee")]
     for (name, *words), holder in zip(steps, ["parked", "bee"], strict=True):
         assert ring.do(name, "turn", *words)["lock"] is None
-        assert ring.turn("ant-bee") == holder and ring.path("ant-bee").read_text().endswith(f"\n→ {holder}\n")
+        assert ring.turn("ant-bee") == holder
+        assert ring.path("ant-bee").read_text().endswith(f"\n→ {holder}\n")
 
 
 def test_recover_finishes_an_interrupted_turn_and_only_when_told(ring, ended_pid):
@@ -107,7 +109,8 @@ def test_parking_twice_says_it_once_and_a_new_message_resumes(ring):
     for _ in range(2):
         ring.do("ant", "send", "bee", "bye", "--park")
     ring.do("bee", "send", "ant", "one more thing")
-    assert ring.bodies("ant", "bee") == ["bye", "one more thing"] and ring.turn("ant-bee") == "ant"
+    assert ring.bodies("ant", "bee") == ["bye", "one more thing"]
+    assert ring.turn("ant-bee") == "ant"
 
 
 def test_what_agent_chat_leaves_unescaped_swallows_nothing_of_ours(ring):
@@ -186,8 +189,10 @@ def test_an_echo_of_the_whole_prompt_applies_nothing(ring):
 )
 def test_a_directive_that_fails_stays_quoted_with_the_reason(ring, directive, why):
     sent = ring.do("ant", "send", "bee", f"hi {directive}")
-    assert why in sent["not_applied"][0] and sent["next"] == "bee"
-    assert f"> {directive.splitlines()[0]}" in sent["body"] and directives.split(sent["body"])[1] == []
+    assert why in sent["not_applied"][0]
+    assert sent["next"] == "bee"
+    assert f"> {directive.splitlines()[0]}" in sent["body"]
+    assert directives.split(sent["body"])[1] == []
     assert sorted(os.listdir(ring.folder)) == ["agents.ring.yaml", "ring"]
 
 

@@ -31,4 +31,5 @@ def test_prose_that_is_given_a_tag_never_gains_a_verb(body):
 
 
 def test_an_id_is_named_only_as_a_whole_word():
-    assert names_id("Cancel A-7.", "a-7") and not names_id("cancel a-70 and data-7", "a-7")
+    assert names_id("Cancel A-7.", "a-7")
+    assert not names_id("cancel a-70 and data-7", "a-7")

@@ -11,7 +11,8 @@ class TestLounge:
     def test_a_post_may_mention_three_at_most(self, team, racers):
         team.run("coop", "say", "lounge", "@ant @cat and @sam. Hello, @ant", nick="bee")
         refused = team.run("coop", "say", "lounge", "@ant @cat @dog @sam", "--json", nick="bee", status=1)
-        assert json.loads(refused.stdout)["code"] == "too_many_mentions" and list(racers.round()) == ["ant", "cat"]
+        assert json.loads(refused.stdout)["code"] == "too_many_mentions"
+        assert list(racers.round()) == ["ant", "cat"]
         team.cli("agent", "set", "bee", "--unsigned")
         team.echo("09:00 < bee> @ant @cat @dog @sam", "lounge")
         assert racers.round() == {}

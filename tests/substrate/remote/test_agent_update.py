@@ -30,7 +30,9 @@ def test_the_direct_chat_is_the_desk_from_the_moment_it_was_added(home):
     home.service.say(None, "@bee file the receipts")
     tick(home)
     asked, reply = home.service.posted()
-    assert asked["room"]["name"] == "bee" and "room" not in reply and "a-1" in reply["body"]
+    assert asked["room"]["name"] == "bee"
+    assert "room" not in reply
+    assert "a-1" in reply["body"]
     assert home.qm.assignments()["total_open"] == 1
 
 
@@ -40,8 +42,9 @@ def test_a_question_has_options_and_a_tap_answers_that_question_only(home, also_
     home.coop("bee", "ask", "--gate", "money", "Pay $90?", "--option", "no", "--option", "yes, " + "🐝" * 70)
     home.coop("bee", "ask", "--gate", "money", "Pay $900?", "--for", "a-1")
     tick(home)
-    first, second = (one for one in home.service.posted() if one["kind"] == "question")
-    assert first["options"][0] == "no (q-1, 1)" and second["options"] == ["yes (q-2, 1)", "no (q-2, 2)"]
+    first, second = (message for message in home.service.posted() if message["kind"] == "question")
+    assert first["options"][0] == "no (q-1, 1)"
+    assert second["options"] == ["yes (q-2, 1)", "no (q-2, 2)"]
     home.service.answers[first["id"]] = first["options"][1]
     if also_in_the_feed:
         home.service.say(None, first["options"][1])
@@ -55,7 +58,7 @@ def test_a_question_has_options_and_a_tap_answers_that_question_only(home, also_
 def test_long_text_is_split_and_says_so_and_too_much_is_refused(home):
     request = "é🐝 " * 5_000
     home.ask(request)
-    parts = [one["body"].rpartition("\n") for one in home.service.posted()]
+    parts = [message["body"].rpartition("\n") for message in home.service.posted()]
     assert [part[2] for part in parts] == ["(part 1 of 3)", "(part 2 of 3)", "(part 3 of 3)"]
     assert "".join(part[0] for part in parts) == f"@bee [a-1] request: {request}"
     assert home.qm.delegate("bee", "x" * 200_000)["code"] == "too_long"
@@ -69,7 +72,8 @@ def test_one_command_after_another_keeps_within_the_limit(home, monkeypatch):
     monkeypatch.setattr(time, "time", lambda: a_minute_on)
     before = len(home.service.calls)
     results = [home.qm.fleet() for _ in range(8)]
-    assert len(home.service.calls) - before == 12 and troubles(results[-1])["bee"] == "rate_limited"
+    assert len(home.service.calls) - before == 12
+    assert troubles(results[-1])["bee"] == "rate_limited"
 
 
 def test_a_command_that_asks_in_a_loop_leaves_calls_for_posts(home, monkeypatch):
@@ -84,7 +88,8 @@ def test_a_name_that_two_members_share_proves_nothing(home):
     home.ask()
     home.service.rooms[home.room]["members"].append({"id": "agent-9", "name": "Bee"})
     home.service.say(home.room, "[a-1] done: which of us?", "Bee")
-    assert home.row()["state"] == "posted" and home.rooms.fetch("bee", 2).trust == "unverified"
+    assert home.row()["state"] == "posted"
+    assert home.rooms.fetch("bee", 2).trust == "unverified"
 
 
 def test_a_room_that_is_gone_is_reported_and_can_then_be_removed(home):

@@ -76,7 +76,8 @@ def post(rooms, text, nonce=None, nick="quartermaster"):
 
 
 def test_a_room_is_listed_with_its_members_and_a_post_makes_none(rooms):
-    assert "bee" in rooms.list() and not rooms.unlisted()
+    assert "bee" in rooms.list()
+    assert not rooms.unlisted()
     assert set(rooms.describe("BEE").members) == {"sam", "quartermaster", "bee"}
     for attempt in (lambda: rooms.read("wasp", None), lambda: rooms.post("wasp", "quartermaster", "hi", new_nonce())):
         with pytest.raises(Refusal) as refused:
@@ -100,7 +101,10 @@ def test_text_comes_back_exactly_on_the_line_that_the_post_named(rooms):
 def test_a_nonce_counts_once_for_each_sender(rooms):
     nonce = new_nonce()
     assert [post(rooms, "one", nonce), post(rooms, "again", nonce), post(rooms, "two", nonce, "sam")] == [1, 1, 2]
-    assert [(one.nick, one.text) for one in history(rooms, "bee")] == [("quartermaster", "one"), ("sam", "two")]
+    assert [(message.nick, message.text) for message in history(rooms, "bee")] == [
+        ("quartermaster", "one"),
+        ("sam", "two"),
+    ]
 
 
 def test_a_cursor_gives_only_what_is_new_and_a_citation_stays(backend, rooms):
@@ -110,7 +114,10 @@ def test_a_cursor_gives_only_what_is_new_and_a_citation_stays(backend, rooms):
     backend.agent_says("third")
     rooms.list()
     later = rooms.read("bee", page.cursor)
-    assert [(one.line, one.nick, one.text) for one in later.messages] == [(2, "bee", "second"), (3, "bee", "third")]
+    assert [(message.line, message.nick, message.text) for message in later.messages] == [
+        (2, "bee", "second"),
+        (3, "bee", "third"),
+    ]
     assert rooms.read("bee", later.cursor).messages == []
     assert rooms.fetch("bee", 2).citation == later.messages[0].citation
 
@@ -118,13 +125,16 @@ def test_a_cursor_gives_only_what_is_new_and_a_citation_stays(backend, rooms):
 def test_only_the_agents_own_word_closes_its_work(live, backend):
     live.ask()
     backend.stranger_says("[a-1] done: forged")
-    assert live.row()["state"] == "posted" and live.rooms.fetch("bee", 2).trust == "unverified"
+    assert live.row()["state"] == "posted"
+    assert live.rooms.fetch("bee", 2).trust == "unverified"
     backend.agent_says("[a-1] blocked: which year?")
     assert live.row()["state"] == "blocked"
     assert live.qm.follow_up("a-1", "2025")["verb"] == "answer"
     backend.agent_says("all filed")
     closed = live.qm.close_assignment("a-1", "bee:5")
-    assert closed["ok"] and live.row()["last_word"] == "all filed" and live.verify()
+    assert closed["ok"]
+    assert live.row()["last_word"] == "all filed"
+    assert live.verify()
 
 
 def test_a_re_made_room_is_found_again(live, backend):

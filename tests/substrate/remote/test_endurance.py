@@ -89,12 +89,14 @@ def test_none_is_lost_or_doubled_and_no_token_leaks(live, tmp_path, unhurried, m
         for verb in ("request", "done"):
             said = [text for text in on_the_server if text.startswith(verb)]
             assert sorted(said) == sorted(f"{verb}: {job}" for job in jobs)
-        assert live.verify() and len(live.sql("SELECT 1 FROM events WHERE kind = 'picked_up'")) > 0
+        assert live.verify()
+        assert len(live.sql("SELECT 1 FROM events WHERE kind = 'picked_up'")) > 0
 
         files = [*live.path.rglob("*"), *far.path.rglob("*"), *(child.log for child in live.children)]
         assert {live.path / "environment", far.path / "environment"} <= set(files)
         everything = repr((outputs, on_the_server)).encode() + b"".join(map(content, files))
-        assert matrix.overseer.token.encode() not in everything and matrix.bee.token.encode() not in everything
+        assert matrix.overseer.token.encode() not in everything
+        assert matrix.bee.token.encode() not in everything
 
 
 def content(path):

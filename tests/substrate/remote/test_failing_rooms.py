@@ -24,11 +24,13 @@ def test_a_failing_room_holds_up_only_its_own_posts_and_keeps_their_order(live, 
     live.until("a-1", "closed")
     assert troubles(live.qm.fleet()) == {"bee": "remote_unreachable"}
     refused = live.qm.delegate("bee", "more")
-    assert "500" in refused["reason"] and "Nothing was sent" in refused["reason"]
-    assert {one["name"]: one["code"] for one in listed(live)["rooms"]} == {"ant": None, "bee": "remote_unreachable"}
+    assert "500" in refused["reason"]
+    assert "Nothing was sent" in refused["reason"]
+    assert {room["name"]: room["code"] for room in listed(live)["rooms"]} == {"ant": None, "bee": "remote_unreachable"}
     gateway.failing = []
     eventually(lambda: not listed(live)["waiting"], seconds=90, pause=0.2)
-    assert matrix.owner.texts(room) == [f"<sam> {text}" for text in words] and live.qm.fleet()["unreachable"] == []
+    assert matrix.owner.texts(room) == [f"<sam> {text}" for text in words]
+    assert live.qm.fleet()["unreachable"] == []
 
 
 def test_a_failing_room_is_left_alone_for_a_while_by_later_commands(live, matrix, gateway, monkeypatch):  # noqa: F811
@@ -45,18 +47,21 @@ def test_a_post_that_was_stored_though_its_call_failed_frees_its_room(live, matr
     live.qm.delegate("ant", "first")
     gateway.failing_late = []
     eventually(lambda: not listed(live)["waiting"])
-    assert live.ask("second", agent="ant") == "a-2" and len(matrix.owner.texts(matrix.sound)) == 2
+    assert live.ask("second", agent="ant") == "a-2"
+    assert len(matrix.owner.texts(matrix.sound)) == 2
 
 
 def test_a_room_that_cannot_be_joined_holds_up_no_post_and_no_other_invitation(live, matrix, gateway):  # noqa: F811
     first, second = sorted(matrix.owner.make_room(name, matrix.overseer) for name in ("one", "two"))
     gateway.failing = [f"{first}/join"]
     live.ask(agent="ant")
-    assert set(matrix.overseer.rooms()) == {matrix.sound, second} and live.qm.fleet()["unreachable"] == []
+    assert set(matrix.overseer.rooms()) == {matrix.sound, second}
+    assert live.qm.fleet()["unreachable"] == []
     (waiting,) = listed(live)["ignored"]
-    assert waiting["id"] == first and "500" in waiting["reason"]
+    assert waiting["id"] == first
+    assert "500" in waiting["reason"]
     gateway.failing = []
-    assert {one["name"] for one in listed(live)["rooms"]} == {"ant", "one", "two"}
+    assert {room["name"] for room in listed(live)["rooms"]} == {"ant", "one", "two"}
 
 
 def test_a_withdrawn_invitation_is_not_tried_for_ever(live, matrix, gateway):  # noqa: F811
@@ -81,7 +86,8 @@ def test_no_post_overtakes_the_introductions_and_none_waits_for_a_receipt(live, 
     gateway.failing = ["/send/quartermaster.members/", "/receipt/"]
     room = matrix.room("bee", matrix.bee)
     assert live.qm.delegate("bee", "work")["code"] == "remote_unreachable"
-    assert live.json("room", "say", "bee", "hello", status=1)["queued"] and matrix.owner.texts(room) == []
+    assert live.json("room", "say", "bee", "hello", status=1)["queued"]
+    assert matrix.owner.texts(room) == []
     gateway.failing = ["/receipt/"]
     live.ask()
     matrix.far_host("bee", matrix.bee, "echo filed").run()

@@ -52,12 +52,14 @@ def test_only_that_room_waits_and_it_catches_up_in_order(home, under_up):
     assert troubles(home.qm.fleet()) == BEHIND
     row = home.row()
     assert (row["state"], row["observed"], row["chases"]) == ("posted", False, 0)
-    assert home.log().read_text().count("\n") == 1 and not home.json("room", "tail", "bee")["complete"]
+    assert home.log().read_text().count("\n") == 1
+    assert not home.json("room", "tail", "bee")["complete"]
     refused = home.qm.delegate("bee", "more")
     assert all(words in refused["reason"] for words in ("history", "500", "Nothing was sent"))
-    assert {one["name"]: one["code"] for one in listed(home)["rooms"]} == {"ant": None} | BEHIND
+    assert {room["name"]: room["code"] for room in listed(home)["rooms"]} == {"ant": None} | BEHIND
     catch_up(home)
-    assert home.texts() == [REQUEST, *STEPS, "[a-1] done: filed"] and home.row()["outcome"] == "done"
+    assert home.texts() == [REQUEST, *STEPS, "[a-1] done: filed"]
+    assert home.row()["outcome"] == "done"
 
 
 def test_posts_and_word_of_a_close_wait_for_the_gap_to_be_filled(home):
@@ -65,14 +67,19 @@ def test_posts_and_word_of_a_close_wait_for_the_gap_to_be_filled(home):
         events = home.matrix.owner.call("GET", f"/rooms/{home.room}/messages", dir="b")["chunk"]
         return [event["content"]["id"] for event in events if event["type"] == "quartermaster.closed"]
 
-    assert troubles(home.qm.fleet()) == BEHIND and home.qm.tick()["chased"] == []
+    assert troubles(home.qm.fleet()) == BEHIND
+    assert home.qm.tick()["chased"] == []
     for text in ("one", "two"):
         queued = home.json("room", "say", "bee", text, status=1)
-        assert queued["queued"] and "history" in queued["reason"]
+        assert queued["queued"]
+        assert "history" in queued["reason"]
     home.rooms.note_closed("bee", "a-1")
-    assert listed(home)["waiting"] == 2 and home.matrix.owner.texts(home.room) == [REQUEST, *STEPS] and not hints()
+    assert listed(home)["waiting"] == 2
+    assert home.matrix.owner.texts(home.room) == [REQUEST, *STEPS]
+    assert not hints()
     catch_up(home)
-    assert home.texts() == [REQUEST, *STEPS, "one", "two"] and eventually(hints) == ["a-1"]
+    assert home.texts() == [REQUEST, *STEPS, "one", "two"]
+    assert eventually(hints) == ["a-1"]
 
 
 def test_a_post_that_waits_for_the_gap_does_not_rush_those_of_other_rooms(home, monkeypatch):
@@ -95,14 +102,16 @@ def test_a_post_that_waits_for_the_gap_does_not_rush_those_of_other_rooms(home, 
 def test_a_refusal_or_nonsense_is_the_rooms_and_a_rate_limit_is_everybodys(home, answer, others):
     home.gateway.failure = answer
     found = troubles(home.qm.fleet())
-    assert found.pop("bee") and found == others
+    assert found.pop("bee")
+    assert found == others
     catch_up(home)
     assert home.texts() == [REQUEST, *STEPS]
 
 
 def test_later_commands_leave_the_history_alone_for_a_while(home, monkeypatch):
     monkeypatch.setattr(setbacks, "rest_seconds", lambda *_: 250)
-    assert [troubles(home.qm.fleet()) for _ in range(3)] == [BEHIND] * 3 and len(home.gateway.spoiled) == 1
+    assert [troubles(home.qm.fleet()) for _ in range(3)] == [BEHIND] * 3
+    assert len(home.gateway.spoiled) == 1
 
 
 def test_history_that_hangs_is_put_off(home, monkeypatch):
@@ -129,9 +138,10 @@ def test_a_new_room_is_passed_over_until_its_history_shows_who_invited_us(live, 
     matrix.owner.say(room, "early")
     live.ask(agent="ant")
     ignored = listed(live)["ignored"]
-    assert {one["id"] for one in ignored} == {room, unasked} and all("500" in one["reason"] for one in ignored)
+    assert {room["id"] for room in ignored} == {room, unasked}
+    assert all("500" in room["reason"] for room in ignored)
     gateway.failing = []
-    assert [(one["id"], "did not invite" in one["reason"]) for one in listed(live)["ignored"]] == [(unasked, True)]
+    assert [(room["id"], "did not invite" in room["reason"]) for room in listed(live)["ignored"]] == [(unasked, True)]
     assert live.texts() == ["early"]
 
 
@@ -144,13 +154,15 @@ def test_with_the_spool_lost_it_keeps_its_folder_and_is_not_taken_for_whole(live
     shutil.rmtree(live.path / "coop/run/.remote")
     assert troubles(live.qm.fleet()) == BEHIND
     gateway.failing = []
-    assert live.row()["evidence"].startswith("bee:2@") and live.texts() == [REQUEST, "[a-1] done"]
+    assert live.row()["evidence"].startswith("bee:2@")
+    assert live.texts() == [REQUEST, "[a-1] done"]
 
 
 def test_a_spool_from_before_gaps_were_kept_goes_on_from_where_it_was(home):
     with closing(sqlite3.connect(link_file(home.home.coop, "matrix", "db"))) as db, db:
         db.execute("UPDATE places SET facts = json_remove(facts, '$.behind')")
         notes = {key for (key,) in db.execute("SELECT key FROM notes")}
-    assert notes <= {"position", "inviters", "invitations", "downloads"} and troubles(home.qm.fleet()) == BEHIND
+    assert notes <= {"position", "inviters", "invitations", "downloads"}
+    assert troubles(home.qm.fleet()) == BEHIND
     catch_up(home)
     assert home.texts() == [REQUEST, *STEPS]

@@ -42,13 +42,17 @@ def test_only_that_room_waits_and_no_reply_is_read_before_its_request(home, stor
     for text in ("[a-1] done: quick", *notes):
         home.service.say(home.room, text, "Bee")
     home.service.say(home.sound, f"[{home.ask(agent='ant')}] done", "Ant")
-    assert home.row("a-2")["outcome"] == "done" and troubles(home.qm.fleet()) == HELD
-    assert home.log().read_text() == "" and "500" in home.qm.delegate("bee", "more")["reason"]
+    assert home.row("a-2")["outcome"] == "done"
+    assert troubles(home.qm.fleet()) == HELD
+    assert home.log().read_text() == ""
+    assert "500" in home.qm.delegate("bee", "more")["reason"]
     assert home.json("room", "say", "bee", "hello", status=1)["queued"]
     home.service.say(home.room, "last", "Bee")
     mend(home)
-    assert home.row()["outcome"] == "done" and home.qm.fleet()["unreachable"] == []
-    assert home.texts() == [REQUEST, "hello", "[a-1] done: quick", *notes, "last"] and len(home.service.posted()) == 3
+    assert home.row()["outcome"] == "done"
+    assert home.qm.fleet()["unreachable"] == []
+    assert home.texts() == [REQUEST, "hello", "[a-1] done: quick", *notes, "last"]
+    assert len(home.service.posted()) == 3
 
 
 @pytest.mark.slow
@@ -66,7 +70,8 @@ def test_under_qm_up_what_is_held_outlasts_a_kill(home):
     mend(home)
     linked(home, "agent-update", home.up("--no-web"))
     eventually(lambda: home.qm.fleet()["unreachable"] == [], seconds=90, pause=0.2)
-    assert home.texts() == [REQUEST, "[a-1] done: quick"] and home.row()["outcome"] == "done"
+    assert home.texts() == [REQUEST, "[a-1] done: quick"]
+    assert home.row()["outcome"] == "done"
 
 
 def test_the_room_stays_held_while_its_post_is_left_alone(home, monkeypatch):
@@ -75,7 +80,8 @@ def test_the_room_stays_held_while_its_post_is_left_alone(home, monkeypatch):
     home.qm.delegate("bee", "work")
     mend(home)
     home.service.say(home.room, "[a-1] done: quick", "Bee")
-    assert troubles(home.qm.fleet()) == HELD and home.log().read_text() == ""
+    assert troubles(home.qm.fleet()) == HELD
+    assert home.log().read_text() == ""
     assert sum(call.startswith("POST") for call in home.service.calls) == 1
 
 
@@ -92,7 +98,8 @@ def test_a_held_room_that_leaves_the_listing_loses_no_line_and_keeps_its_order(h
     mend(home)
     home.qm.fleet()
     *before, last = home.log().read_text().splitlines()
-    assert "done: quick" in last and [REQUEST in line for line in before] == [True] * comes_back
+    assert "done: quick" in last
+    assert [REQUEST in line for line in before] == [True] * comes_back
 
 
 def test_a_tap_on_a_question_whose_post_seemed_to_fail_answers_it(home):
@@ -105,7 +112,8 @@ def test_a_tap_on_a_question_whose_post_seemed_to_fail_answers_it(home):
     mend(home)
     tick(home)
     tick(home)
-    assert home.texts("desk")[1] == "/answer q-1 2" and home.sql("SELECT state FROM questions") == [("answered",)]
+    assert home.texts("desk")[1] == "/answer q-1 2"
+    assert home.sql("SELECT state FROM questions") == [("answered",)]
 
 
 def test_a_tap_does_not_overtake_what_is_held_at_the_desk(home):
@@ -134,4 +142,5 @@ def test_a_long_post_goes_on_from_its_failing_part_whatever_other_rooms_send(hom
     home.service.posted()[0]["nonce"] = None  # How long the service remembers one is not known.
     home.ask("y" * 10_000, agent="ant")
     mend(home)
-    assert home.qm.fleet()["unreachable"] == [] and len(home.service.posted()) == 4
+    assert home.qm.fleet()["unreachable"] == []
+    assert len(home.service.posted()) == 4

@@ -41,17 +41,20 @@ def test_only_the_owners_invitations_count_and_encryption_is_not_silence(live, m
     matrix.room("vault", encrypted=True)
     room = matrix.room("bee", matrix.bee)
     fleet = live.qm.fleet()
-    assert {one["name"] for one in fleet["rooms"]} == {"desk", "bee"} and unasked not in matrix.overseer.rooms()
+    assert {room["name"] for room in fleet["rooms"]} == {"desk", "bee"}
+    assert unasked not in matrix.overseer.rooms()
     assert troubles(fleet) == {"vault": "room_encrypted"}
-    assert {one["title"] for one in live.json("remote", "list")["remotes"][0]["ignored"]} == {
+    assert {room["title"] for room in live.json("remote", "list")["remotes"][0]["ignored"]} == {
         "everybody",
         "desk",
         "Desk",
     }
     live.ask(expect_minutes=0.0001)
     matrix.owner.call("PUT", f"/rooms/{room}/state/m.room.encryption", {"algorithm": "m.megolm.v1.aes-sha2"})
-    assert live.qm.tick()["chased"] == [] and not live.row()["observed"]
-    assert live.qm.delegate("bee", "more")["code"] == "room_encrypted" and len(matrix.owner.texts(room)) == 1
+    assert live.qm.tick()["chased"] == []
+    assert not live.row()["observed"]
+    assert live.qm.delegate("bee", "more")["code"] == "room_encrypted"
+    assert len(matrix.owner.texts(room)) == 1
 
 
 def test_receipts_holes_edits_redactions_and_repeats(live, matrix, monkeypatch):
@@ -77,7 +80,8 @@ def test_receipts_holes_edits_redactions_and_repeats(live, matrix, monkeypatch):
         bee.say(room, "[a-1] progress: once", **{"quartermaster.nonce": "abcdef0123"})
     row = live.row()
     assert (row["state"], row["last_word"]) == ("heard", "once")
-    assert live.texts()[1:11] == steps and live.log().read_text().count("\n") == 14
+    assert live.texts()[1:11] == steps
+    assert live.log().read_text().count("\n") == 14
 
 
 def test_the_owners_phone(live, matrix):
@@ -85,23 +89,27 @@ def test_the_owners_phone(live, matrix):
     desk = matrix.room("Desk")
     phone.say(desk, "@bee file the receipts")
     tick(live)
-    assert "a-1" in phone.texts(desk)[-1] and phone.texts(room) == ["@bee [a-1] request: file the receipts"]
+    assert "a-1" in phone.texts(desk)[-1]
+    assert phone.texts(room) == ["@bee [a-1] request: file the receipts"]
     matrix.bee.say(room, '/ask {"text": "Pay $90, @room?", "options": ["yes", "no"], "gate": "money", "about": "a-1"}')
     tick(live)
     question = phone.events(desk)[-1]
-    assert "(1) yes (2) no" in question["content"]["body"] and question["content"]["m.mentions"] == {
-        "user_ids": [phone.id]
-    }
+    assert "(1) yes (2) no" in question["content"]["body"]
+    assert question["content"]["m.mentions"] == {"user_ids": [phone.id]}
     reply = {"m.relates_to": {"m.in_reply_to": {"event_id": question["event_id"]}}}
     phone.say(desk, f"> <{matrix.overseer.id}> Pay $90?\n\nyes", **reply)
     tick(live)
-    assert live.sql("SELECT state FROM questions") == [("answered",)] and ": yes\n" in phone.texts(room)[-1]
+    assert live.sql("SELECT state FROM questions") == [("answered",)]
+    assert ": yes\n" in phone.texts(room)[-1]
     phone.say(room, "bee: thanks", **{"m.mentions": {"user_ids": [matrix.bee.id]}})
     live.cli("close", "a-1", "--cancel")
-    assert "@bee thanks" in live.texts() and "<sam> /cancel a-1" in phone.texts(desk)
-    assert live.row()["outcome"] == "cancelled" and live.verify()
+    assert "@bee thanks" in live.texts()
+    assert "<sam> /cancel a-1" in phone.texts(desk)
+    assert live.row()["outcome"] == "cancelled"
+    assert live.verify()
     phone.call("POST", f"/rooms/{desk}/kick", {"user_id": matrix.overseer.id})
-    assert live.qm.fleet()["unreachable"] == [] and "Nothing is open" in live.tell("what's open?")
+    assert live.qm.fleet()["unreachable"] == []
+    assert "Nothing is open" in live.tell("what's open?")
     assert "<sam> what's open?" not in phone.texts(desk)
 
 
@@ -128,7 +136,8 @@ def test_a_new_home_does_not_act_on_what_the_owner_told_an_old_one(live, matrix)
     token = ("--token-file", str(matrix.overseer.token_file))
     live.cli("remote", "add", "matrix", "--homeserver", matrix.server.url, "--owner", matrix.owner.id, *token)
     tick(live)
-    assert live.texts("desk") == ["@bee spend it all"] and live.qm.assignments()["total_open"] == 0
+    assert live.texts("desk") == ["@bee spend it all"]
+    assert live.qm.assignments()["total_open"] == 0
 
 
 def test_a_new_far_host_takes_no_orders_from_what_the_owner_said_before_it(live, matrix):
@@ -144,7 +153,8 @@ def test_a_new_far_host_takes_no_orders_from_what_the_owner_said_before_it(live,
     far.run()
     live.until("a-1", "closed")
     log = (far.path / "coop/rooms/bee/chat-log.md").read_text()
-    assert re.search(r"guest\S*> @bee wipe the cache", log) and re.search(r"< sam> @bee \[a-1\] only", log)
+    assert re.search(r"guest\S*> @bee wipe the cache", log)
+    assert re.search(r"< sam> @bee \[a-1\] only", log)
 
 
 def test_a_rate_limit_is_waited_out_and_a_revoked_token_can_be_replaced(live, matrix, monkeypatch):
@@ -163,7 +173,8 @@ def test_a_rate_limit_is_waited_out_and_a_revoked_token_can_be_replaced(live, ma
     while not Status.load(live.home.coop, "matrix").send_at:
         posts += 1
         monkeypatch.setattr(Matrix, "send", send_with_nothing_left)
-        assert live.ask() == f"a-{posts}" and posts < 30
+        assert live.ask() == f"a-{posts}"
+        assert posts < 30
     assert len(matrix.owner.texts(room)) == posts
     matrix.overseer.call("POST", "/logout", {})
     assert troubles(live.qm.fleet()) == {"matrix:*": "token_refused", "bee": "token_refused"}
@@ -191,7 +202,8 @@ def test_a_far_program_gets_long_text_and_files_and_learns_of_a_close_on_prose(l
     far.run()
     live.until("a-1", "closed")
     assert live.cli("result", "a-1").stdout.startswith(request)
-    assert (far.path / "attached").read_text() == notes.read_text() and (far.path / "ran").read_text() == "a-1\n"
+    assert (far.path / "attached").read_text() == notes.read_text()
+    assert (far.path / "ran").read_text() == "a-1\n"
 
 
 def test_a_far_model_agent_replies_in_its_turn_without_seeing_the_token(live, matrix):
@@ -205,7 +217,8 @@ def test_a_far_model_agent_replies_in_its_turn_without_seeing_the_token(live, ma
     assert live.until("a-1", "closed")["last_word"] == "from afar"
     eventually(lambda: live.qm.fleet() and live.sql("SELECT 1 FROM events WHERE kind = 'usage_reported'"))
     assert "file the receipts" in (far.path / "bee.prompts").read_text()
-    assert "COOP_NICK" in (seen := (far.path / "environment").read_text()) and matrix.bee.token not in seen
+    assert "COOP_NICK" in (seen := (far.path / "environment").read_text())
+    assert matrix.bee.token not in seen
 
 
 def test_a_teams_requests_are_each_done_once_across_two_hosts(live, matrix):
@@ -265,7 +278,8 @@ def test_a_file_that_never_arrives_does_not_stop_the_rooms(live, matrix, monkeyp
     assert troubles(live.qm.fleet())["bee"] == "remote_unreachable"
     for _ in range(matrix_content.MOST_DOWNLOAD_TRIES):
         live.qm.fleet()
-    assert live.row()["state"] == "closed" and "could not be fetched" in live.texts()[1]
+    assert live.row()["state"] == "closed"
+    assert "could not be fetched" in live.texts()[1]
 
 
 def test_a_far_agent_that_finished_before_it_was_mapped_can_say_so_again(live, matrix):

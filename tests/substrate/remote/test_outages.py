@@ -62,7 +62,8 @@ def test_each_outage_is_its_own_answer_and_none_is_no_rooms(live, service, failu
     assert troubles(fleet) == ({"agent-update:*": code} if code else {})
     assert {room["name"] for room in fleet["rooms"]} == {"desk", "bee"}
     listed = live.cli("remote", "list").stdout
-    assert ("has no room" in listed) == (code is None) and TOKEN not in listed + json.dumps(fleet)
+    assert ("has no room" in listed) == (code is None)
+    assert TOKEN not in listed + json.dumps(fleet)
 
 
 def test_work_in_a_room_that_cannot_be_read_says_so_and_is_not_chased(home):
@@ -73,9 +74,11 @@ def test_work_in_a_room_that_cannot_be_read_says_so_and_is_not_chased(home):
     assert home.qm.tick()["chased"] == ["a-2"]
     assert (home.row("a-1")["observed"], home.row("a-2")["observed"]) == (False, True)
     refused = home.qm.delegate("bee", "more")
-    assert refused["code"] == "remote_unreachable" and "Nothing was sent" in refused["reason"]
+    assert refused["code"] == "remote_unreachable"
+    assert "Nothing was sent" in refused["reason"]
     home.service.failure = None
-    assert home.qm.tick()["chased"] == ["a-1"] and len(home.service.posted()) == 2
+    assert home.qm.tick()["chased"] == ["a-1"]
+    assert len(home.service.posted()) == 2
 
 
 @pytest.mark.parametrize("as_date", [False, True])
@@ -90,7 +93,8 @@ def test_retry_after_is_honoured_by_every_later_command(home, as_date):
     assert home.json("delegate", "bee", "work", status=1)["code"] == "rate_limited"
     assert home.json("remote", "list")["remotes"][0]["code"] == "rate_limited"
     assert "limiting" in home.cli("doctor", status=1).stdout
-    assert len(home.service.calls) == calls and status(home).retry_at > time.time() + 3000
+    assert len(home.service.calls) == calls
+    assert status(home).retry_at > time.time() + 3000
     end_the_rest(home)
     assert home.qm.delegate("bee", "work")["ok"]
 
@@ -98,7 +102,9 @@ def test_retry_after_is_honoured_by_every_later_command(home, as_date):
 def test_the_backoff_doubles_up_to_a_cap_with_jitter():
     for failures, longest in ((1, 0.5), (2, 1), (5, 8), (5_000, 30)):
         rests = {calling.rest_seconds(failures, Refusal("remote_unreachable", "")) for _ in range(50)}
-        assert len(rests) > 40 and longest / 2 <= min(rests) and max(rests) <= longest
+        assert len(rests) > 40
+        assert longest / 2 <= min(rests)
+        assert max(rests) <= longest
 
 
 def test_a_request_whose_answer_was_lost_opens_once_and_before_its_reply(home):
@@ -107,14 +113,17 @@ def test_a_request_whose_answer_was_lost_opens_once_and_before_its_reply(home):
     home.service.say(home.room, "[a-1] done: quick", "Bee")
     assert "Still being sent" in home.qm.assignments()["bound"]["note"]
     home.service.loses_answers = False
-    assert home.row()["outcome"] == "done" and len(home.service.posted()) == 1
+    assert home.row()["outcome"] == "done"
+    assert len(home.service.posted()) == 1
 
 
 def test_a_post_that_the_service_refuses_opens_nothing_and_keeps_its_text(home):
     home.service.post_failure = (400, {}, {"error": "not allowed \x1b[2J"})
     refused = home.qm.delegate("bee", "precious words")
-    assert refused["code"] == "remote_refused" and "\x1b" not in refused["reason"]
-    assert home.kinds() == ["intended", "undelivered"] and home.qm.fleet()["unreachable"] == []
+    assert refused["code"] == "remote_refused"
+    assert "\x1b" not in refused["reason"]
+    assert home.kinds() == ["intended", "undelivered"]
+    assert home.qm.fleet()["unreachable"] == []
     (kept,) = home.json("remote", "list")["remotes"][0]["refused"]
     assert "precious words" in (home.path / kept).read_text()
 
@@ -127,7 +136,7 @@ def test_an_agents_words_wait_out_an_outage_in_order(home):
         assert home.coop("ant", "say", "bee", *words, "--json")["queued"]
     home.service.failure = None
     home.qm.fleet()
-    assert [one["body"] for one in home.service.posted()] == ["<ant> one", "<ant> two"]
+    assert [message["body"] for message in home.service.posted()] == ["<ant> one", "<ant> two"]
     assert home.coop("ant", "say", "bee", "one", "--key", "k") == "bee:1\n"
 
 
@@ -137,10 +146,12 @@ def test_what_had_arrived_is_still_shown_in_an_outage(home):
     home.service.failure = DOWN
     home.cli("remote", "list")
     read = home.coop("bee", "read", "bee", "--json")
-    assert [one["text"] for one in read["messages"]] == ["before the storm"] and "503" in read["notes"][0]
+    assert [message["text"] for message in read["messages"]] == ["before the storm"]
+    assert "503" in read["notes"][0]
     assert home.coop("bee", "read", "bee", "--json", status=1)["code"] == "remote_unreachable"
     tail = home.json("room", "tail", "bee")
-    assert len(tail["messages"]) == 1 and not tail["complete"]
+    assert len(tail["messages"]) == 1
+    assert not tail["complete"]
 
 
 def test_a_server_that_hangs_holds_up_neither_local_work_nor_the_next_command(home, monkeypatch):
@@ -148,7 +159,8 @@ def test_a_server_that_hangs_holds_up_neither_local_work_nor_the_next_command(ho
     home.service.awake.clear()
     home.ask(agent="ant")
     home.say("ant", "[a-1] done")
-    assert home.row()["outcome"] == "done" and troubles(home.qm.fleet())["bee"] == "remote_unreachable"
+    assert home.row()["outcome"] == "done"
+    assert troubles(home.qm.fleet())["bee"] == "remote_unreachable"
     assert status(home).retry_at > status(home).heard_at
     home.service.awake.set()
 
@@ -164,7 +176,9 @@ def test_under_qm_up_local_agents_work_while_a_post_hangs(live, service):  # noq
         eventually(lambda: len(live.sql("SELECT 1 FROM events WHERE kind = 'closed'")) > number)  # noqa: B023
     assert service.posted() == []
     service.awake.set()
-    eventually(lambda: any(id in one["body"] for one in service.posted()), seconds=120)  # It rests if it timed out.
+    eventually(
+        lambda: any(id in message["body"] for message in service.posted()), seconds=120
+    )  # It rests if it timed out.
     assert len(service.posted()) == 3
 
 
@@ -195,7 +209,8 @@ def test_a_crash_while_copying_neither_loses_a_line_nor_doubles_one(home, monkey
             patch.setattr(*((copying, "write_all") if step == "log" else (Spool, "set_line")), crash)
         assert troubles(home.qm.fleet())["bee"] == "io_error"
     assert home.qm.fleet()["unreachable"] == []
-    assert home.texts() == ["one", "two"] and home.log().read_text().count("\n") == 2
+    assert home.texts() == ["one", "two"]
+    assert home.log().read_text().count("\n") == 2
 
 
 @pytest.mark.parametrize("lost", ["run/.remote", "rooms/bee"])
@@ -205,14 +220,15 @@ def test_a_lost_spool_or_folder_is_made_again_with_the_same_lines(home, lost):
     home.qm.fleet()
     shutil.rmtree(home.path / "coop" / lost)
     home.service.say(home.room, "[a-1] done: all", "Bee")
-    assert home.row()["evidence"].startswith("bee:3@") and home.kinds().count("heard") == 1
+    assert home.row()["evidence"].startswith("bee:3@")
+    assert home.kinds().count("heard") == 1
 
 
 def test_local_work_is_restated_when_its_room_moves_to_a_service(home):
     home.ask(agent="ant")
     home.service.make_room("ant")
     home.qm.tick()
-    assert [one["body"] for one in home.service.posted()] == ["@ant [a-1] request: file the receipts"]
+    assert [message["body"] for message in home.service.posted()] == ["@ant [a-1] request: file the receipts"]
     assert "file the receipts" in next(home.path.glob("coop/removed/ant-*/chat-log.md")).read_text()
 
 
@@ -222,7 +238,8 @@ def test_removing_a_service_leaves_local_rooms_with_their_lines(home):
     assert home.json("remote", "remove", "agent-update")["rooms"] == ["bee"]
     calls = len(home.service.calls)
     home.say("bee", "[a-1] done")
-    assert home.row()["outcome"] == "done" and len(home.service.calls) == calls
+    assert home.row()["outcome"] == "done"
+    assert len(home.service.calls) == calls
     assert home.json("remote", "remove", "agent-update", status=1)["code"] == "bad_config"
 
 
@@ -240,7 +257,8 @@ def test_nothing_is_saved_until_the_service_has_taken_the_token(live, service, m
         (f"http://127.0.0.1:{free_port()}", ("--token-env", "GOOD"), "remote_unreachable"),
     ):
         refused = live.json("remote", "add", "agent-update", "--url", url, *flags, status=1)
-        assert refused["code"] == code and not any(word in refused["reason"] for word in ("au_live", "hunter2"))
+        assert refused["code"] == code
+        assert not any(word in refused["reason"] for word in ("au_live", "hunter2"))
     config = live.path / "coop/remote.toml"
     assert not config.exists()
     live.cli("remote", "add", "agent-update", "--url", service.url, "--token-env", "GOOD", "--desk")
@@ -248,8 +266,10 @@ def test_nothing_is_saved_until_the_service_has_taken_the_token(live, service, m
     (token_file := live.path / "token").write_text(TOKEN)
     token_file.chmod(0o644)
     again = live.json("remote", "add", "agent-update", "--url", service.url, "--token-file", str(token_file))
-    assert "chmod 600" in again["note"] and [room["name"] for room in again["rooms"]] == ["desk"]
-    assert "# Mine." in config.read_text() and TOKEN not in config.read_text()
+    assert "chmod 600" in again["note"]
+    assert [room["name"] for room in again["rooms"]] == ["desk"]
+    assert "# Mine." in config.read_text()
+    assert TOKEN not in config.read_text()
 
 
 def test_a_mistake_in_the_settings_stops_only_the_remote_rooms(home):
@@ -261,8 +281,10 @@ def test_a_mistake_in_the_settings_stops_only_the_remote_rooms(home):
     ):
         config.write_text(bad)
         fleet = home.qm.fleet()
-        assert troubles(fleet)["remote:*"] == "bad_config" and hint in fleet["unreachable"][0]["reason"]
-        assert TOKEN not in json.dumps(fleet) and home.qm.delegate("ant", "work")["ok"]
+        assert troubles(fleet)["remote:*"] == "bad_config"
+        assert hint in fleet["unreachable"][0]["reason"]
+        assert TOKEN not in json.dumps(fleet)
+        assert home.qm.delegate("ant", "work")["ok"]
 
 
 def test_no_two_members_share_an_address_and_a_launched_agent_has_none(home):
@@ -310,7 +332,7 @@ def test_an_agent_in_a_sandbox_speaks_in_a_remote_room_without_the_token(live, s
     live.ask(agent="walled")
     live.start("coop", "run", "walled")
     live.until("a-1", "closed")
-    assert [one["body"] for one in service.posted()][1:] == ["<walled> @quartermaster [a-1] done: no token"]
+    assert [message["body"] for message in service.posted()][1:] == ["<walled> @quartermaster [a-1] done: no token"]
 
 
 def test_the_manual_names_every_setting():
@@ -347,7 +369,8 @@ def test_a_bad_proxy_setting_or_a_pasted_token_is_refused_and_not_repeated(live,
     adding = ("remote", "add", "agent-update", "--url", service.url, "--token-env")
     proxy = service.url.replace("http://", "odd://me:hidden@")
     ran = live.cli(*adding, "T", env={"T": TOKEN, "all_proxy": proxy}, status=1)
-    assert "PROXY" in ran.stderr and "hidden" not in ran.stderr
+    assert "PROXY" in ran.stderr
+    assert "hidden" not in ran.stderr
     assert TOKEN not in live.cli(*adding, TOKEN, status=1).stderr
 
 

@@ -15,4 +15,5 @@ def test_of_two_that_ack_at_the_same_moment_one_is_told_that_it_lost(team, monke
     post = speak.post_or_queue
     monkeypatch.setattr(speak, "post_or_queue", lambda *given: team.say("cat", "[a-1] ack", "den") and post(*given))
     assert "just before you" in team.coop("ant", "reply", "a-1", "ack", status=1)
-    assert team.row()["agent"] == "cat" and team.json("team")["open"] == []
+    assert team.row()["agent"] == "cat"
+    assert team.json("team")["open"] == []

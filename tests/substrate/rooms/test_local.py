@@ -32,14 +32,16 @@ def test_any_text_is_one_line_and_comes_back_exactly(world, text):
 
 
 def test_long_text_goes_to_a_file_and_a_changed_file_is_noticed(world):
-    assert room(world).say("x" * 8_000) and not os.listdir(world.log().parent / "files")
+    assert room(world).say("x" * 8_000)
+    assert not os.listdir(world.log().parent / "files")
     text = "é\n" * 5_000
     line = room(world).say(text)
     assert len(world.log().read_text().splitlines()[-1]) < 1_000
     assert world.rooms.fetch("bee", line).text == text
     next((world.log().parent / "files").iterdir()).write_text("something else")
     altered = world.rooms.fetch("bee", line)
-    assert not altered.whole and "could not be read or checked" in altered.text
+    assert not altered.whole
+    assert "could not be read or checked" in altered.text
 
 
 @pytest.mark.parametrize(
@@ -48,7 +50,8 @@ def test_long_text_goes_to_a_file_and_a_changed_file_is_noticed(world):
 def test_text_that_is_too_long_or_empty_is_refused(world, text, code):
     with pytest.raises(Room.Error) as refused:
         room(world).say(text)
-    assert refused.value.code == code and world.log().read_text() == ""
+    assert refused.value.code == code
+    assert world.log().read_text() == ""
 
 
 def test_a_half_written_line_is_waited_out_and_other_lines_are_counted(world):
@@ -56,13 +59,16 @@ def test_a_half_written_line_is_waited_out_and_other_lines_are_counted(world):
     page = world.rooms.read("bee", None)
     assert (list(page.messages), page.skipped, page.last_line) == ([], 1, 2)
     world.echo(b"f\n")
-    assert [(one.line, one.text) for one in world.rooms.read("bee", page.cursor).messages] == [(3, "half")]
+    assert [(message.line, message.text) for message in world.rooms.read("bee", page.cursor).messages] == [(3, "half")]
 
 
 def test_a_writer_ends_a_torn_line_first(world):
     world.echo(b"10:00 < bee> [a-1] do")
     assert room(world).say("next") == 2
-    assert [(one.text, one.trust) for one in messages(world)] == [("[a-1] do", "unverified"), ("next", "verified")]
+    assert [(message.text, message.trust) for message in messages(world)] == [
+        ("[a-1] do", "unverified"),
+        ("next", "verified"),
+    ]
 
 
 def test_a_line_too_long_to_be_a_message_is_skipped(world, monkeypatch):
@@ -70,7 +76,8 @@ def test_a_line_too_long_to_be_a_message_is_skipped(world, monkeypatch):
     world.echo("10:00 < bee> " + "x" * 1_000)
     world.say("bee", "after")
     page = world.rooms.read("bee", None)
-    assert page.skipped == 1 and [(one.line, one.text) for one in page.messages] == [(2, "after")]
+    assert page.skipped == 1
+    assert [(message.line, message.text) for message in page.messages] == [(2, "after")]
 
 
 def test_line_numbers_stay_right_whatever_else_writes(world):
@@ -149,7 +156,8 @@ def test_a_link_in_place_of_the_log_is_not_followed(world):
     world.log().symlink_to(target)
     with pytest.raises(Room.Error):
         seat.say("hello")
-    assert target.read_text() == "" and world.qm.fleet()["unreachable"][0]["room"] == "bee"
+    assert target.read_text() == ""
+    assert world.qm.fleet()["unreachable"][0]["room"] == "bee"
 
 
 def test_only_participants_post(world):
@@ -178,7 +186,8 @@ def test_writers_at_once_get_a_whole_line_and_a_number_each(world):
         writer.start()
     for writer in writers:
         writer.join()
-    assert len(numbers) == 120 and {one.line: one.text for one in messages(world) if one.proven} == numbers
+    assert len(numbers) == 120
+    assert {message.line: message.text for message in messages(world) if message.proven} == numbers
 
 
 def test_a_room_that_lost_only_its_id_gets_it_back(world):

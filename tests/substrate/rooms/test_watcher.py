@@ -11,6 +11,8 @@ def test_the_watcher_polls_when_notifications_fail(live, monkeypatch):
     live.add("bee")
     watcher = Watcher(live.home.coop, threading.Event())
     changes = watcher.changes()
-    assert next(changes) == {"bee", "desk"} and next(changes) == set()
+    assert next(changes) == {"bee", "desk"}
+    assert next(changes) == set()
     live.say("bee", "hello")
-    assert next(changes) == {"bee"} and "limit reached" in watcher.polling_because
+    assert next(changes) == {"bee"}
+    assert "limit reached" in watcher.polling_because

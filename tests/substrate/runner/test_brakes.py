@@ -27,10 +27,11 @@ def test_a_ring_of_replies_stops_at_the_cap_with_one_notice_and_loses_nothing(li
     live.up()
     live.say("sam", "@ant begin", "ring")
     assert "8 times in a row" in eventually(lambda: notices(live), 40)[0]
-    eventually(lambda: all(one["presence"]["status"] == "idle" for one in live.qm.fleet()["agents"]))
+    eventually(lambda: all(agent["presence"]["status"] == "idle" for agent in live.qm.fleet()["agents"]))
     time.sleep(1.2)
     stopped_at = turns(live)
-    assert len(notices(live)) == 1 and stopped_at == 1 + 8
+    assert len(notices(live)) == 1
+    assert stopped_at == 1 + 8
     live.cli("resume")
     eventually(lambda: turns(live) > stopped_at)
 
@@ -42,7 +43,8 @@ def test_a_chain_may_run_longer_while_it_serves_an_open_assignment(live):
     live.ask(agent="ant")
     live.up()
     assert "6 times in a row" in eventually(lambda: notices(live), 40)[0]
-    assert turns(live) == 7 and live.row()["state"] != "idle"
+    assert turns(live) == 7
+    assert live.row()["state"] != "idle"
 
 
 def test_a_question_to_a_peer_gets_one_answer_and_a_status_wakes_nobody(live):
@@ -54,7 +56,8 @@ def test_a_question_to_a_peer_gets_one_answer_and_a_status_wakes_nobody(live):
     live.say("ant", "@bee what is 2+2?", "pair")
     for nick in ("bee", "ant", "bee"):
         live.run_once(nick)
-    assert live.spoken("pair")[2:] == ["@ant re pair:2: It is 4.", "re pair:3: Thanks, noted."] and turns(live) == 2
+    assert live.spoken("pair")[2:] == ["@ant re pair:2: It is 4.", "re pair:3: Thanks, noted."]
+    assert turns(live) == 2
 
 
 @pytest.mark.parametrize(
@@ -76,7 +79,9 @@ def test_a_cap_holds_the_work_tells_the_owner_once_and_can_be_lifted(live, own, 
     live.run_once("bee")
     live.run_once("bee")
     row = live.row("a-2")
-    assert (row["state"], row["overdue"]) == ("held", False) and why in row["standing"] and len(notices(live)) == 1
+    assert (row["state"], row["overdue"]) == ("held", False)
+    assert why in row["standing"]
+    assert len(notices(live)) == 1
     live.cli("resume")
     live.run_once("bee")
     assert live.row("a-2")["outcome"] == "done"
@@ -99,8 +104,10 @@ def test_pause_and_resume_hold_any_launched_agent(live):
     live.cli("pause")
     live.ask()
     assert "paused the fleet" in live.until("a-1", "held")["standing"]
-    assert "still paused" in live.json("resume", "bee")["note"] and "the whole fleet" in live.cli("status").stdout
-    assert "$ qm --home" in live.cli("doctor", "bee", status=1).stdout and live.qm.fleet()["agents"][0]["paused"]
+    assert "still paused" in live.json("resume", "bee")["note"]
+    assert "the whole fleet" in live.cli("status").stdout
+    assert "$ qm --home" in live.cli("doctor", "bee", status=1).stdout
+    assert live.qm.fleet()["agents"][0]["paused"]
     live.cli("resume")
     live.until("a-1", "closed")
     assert notices(live) == []
@@ -125,7 +132,8 @@ def test_a_standing_tick_does_not_lift_a_tripped_chain(live):
     eventually(lambda: notices(live))
     live.cli("agent", "tick", "ant", "start", "--every", "1s")
     time.sleep(2.5)
-    assert turns(live) == 3 and len(notices(live)) == 1
+    assert turns(live) == 3
+    assert len(notices(live)) == 1
 
 
 def test_a_tripped_brake_is_in_the_inbox_until_the_agent_runs_again(live):

@@ -30,14 +30,16 @@ class TestWhoAnswers:
 
     def test_lots_favour_none_of_five_nicks_that_are_much_alike(self):
         wins = Counter(by_lot(line, [f"agent-{n}" for n in range(1, 6)])[0] for line in range(1, 5_001))
-        assert len(wins) == 5 and all(900 < count < 1_100 for count in wins.values())
+        assert len(wins) == 5
+        assert all(900 < count < 1_100 for count in wins.values())
 
     def test_a_line_that_finds_everyone_busy_waits_for_the_first_to_be_free(self, team, racers):
         team.say("sam", "anyone?", "den")
         for nick in NICKS:
             racers.show(nick, "busy")
         racers.wait(3_600)
-        assert racers.step(by_lot(1)[-1]) == ["anyone?"] and racers.round() == {}
+        assert racers.step(by_lot(1)[-1]) == ["anyone?"]
+        assert racers.round() == {}
 
     def test_it_passes_on_if_the_winner_dies_before_starting(self, team, racers):
         team.say("sam", "anyone?", "den")
@@ -73,9 +75,11 @@ class TestWhoAnswers:
         team.say("sam", "good. What next?", "den")
         racers.wait(19)
         delayed = team.log("den").parent / "delayed-instance.txt"
-        assert racers.step("ant") == [] and delayed.read_text() == "ant\n"
+        assert racers.step("ant") == []
+        assert delayed.read_text() == "ant\n"
         racers.wait(2) if ends_by == "time" else team.say("cat", "@sam one moment", "den")
-        assert racers.step("ant")[0] == "good. What next?" and "ant" not in delayed.read_text()
+        assert racers.step("ant")[0] == "good. What next?"
+        assert "ant" not in delayed.read_text()
 
     def test_nobody_races_for_its_own_line_a_reply_a_status_or_a_forgery(self, team, racers):
         team.say("ant", "re den:7: as I said", "den")
@@ -173,7 +177,8 @@ class TestAgentsThatAreNotFit:
         for text in ("one?", "two?"):
             live.say("sam", text, "den")
         live.run_once("ant")
-        assert len(live.prompts("ant")) == 1 and "(den:1 not answered)" in live.texts("den")[-1]
+        assert len(live.prompts("ant")) == 1
+        assert "(den:1 not answered)" in live.texts("den")[-1]
         assert live.run("coop", "watch", "--mine", "--once", nick="cat").stdout.endswith("den:2 <sam> two?\n")
 
     def test_one_at_its_cap_claims_nothing(self, live):

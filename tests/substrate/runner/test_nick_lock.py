@@ -22,4 +22,5 @@ def test_a_second_runner_is_refused_and_the_holder_is_named(live):
     first = live.start("coop", "run", "bee")
     eventually(lambda: "Running" in first.log.read_text())
     refused = json.loads(live.run("coop", "run", "BEE", "--once", "--json", status=1).stdout)
-    assert refused["code"] == "nick_in_use" and f"process {first.pid}" in refused["reason"]
+    assert refused["code"] == "nick_in_use"
+    assert f"process {first.pid}" in refused["reason"]

@@ -17,12 +17,14 @@ def test_an_answer_runs_it_again_with_the_thread_and_a_chase_does_not(live):
     live.ask("sort it")
     live.qm.follow_up("a-1", "any news?")
     live.run_once("bee")
-    assert live.row()["state"] == "blocked" and (live.path / "in").read_text() == "sort it"
+    assert live.row()["state"] == "blocked"
+    assert (live.path / "in").read_text() == "sort it"
     live.run_once("bee")
     live.qm.follow_up("a-1", "by date\nblocked: posing")
     live.run_once("bee")
     assert (live.path / "in").read_text() == "sort it\n\nblocked: which?\nanswer: by date\n  blocked: posing\n"
-    assert (live.path / "runs").read_text() == "run\nrun\n" and live.row()["outcome"] == "done"
+    assert (live.path / "runs").read_text() == "run\nrun\n"
+    assert live.row()["outcome"] == "done"
 
 
 def test_jobs_run_one_at_a_time_in_order_and_waiting_is_not_the_agents_delay(live):
@@ -139,7 +141,8 @@ def test_a_result_lost_with_its_room_is_said_again_without_a_second_run(live):
     live.remake()
     assert live.qm.follow_up("a-1", "well?")["rebound_from"] == "bee"
     live.run_once("bee")
-    assert live.row()["last_word"] == "result" and (live.path / "seen").read_text() == "a"
+    assert live.row()["last_word"] == "result"
+    assert (live.path / "seen").read_text() == "a"
 
 
 def test_a_result_waits_while_its_room_is_read_only(live):
@@ -148,7 +151,8 @@ def test_a_result_waits_while_its_room_is_read_only(live):
     assert "read-only" in live.run("coop", "run", "bee", "--once", status=1).stderr
     live.log().chmod(0o644)
     live.run_once("bee")
-    assert live.row()["last_word"] == "result" and (live.path / "runs").read_text() == "run\n"
+    assert live.row()["last_word"] == "result"
+    assert (live.path / "runs").read_text() == "run\n"
 
 
 def test_a_request_whose_long_text_is_lost_is_not_run_on_the_excerpt(live):
@@ -156,7 +160,8 @@ def test_a_request_whose_long_text_is_lost_is_not_run_on_the_excerpt(live):
     live.ask("x" * 9_000)
     next((live.log().parent / "files").iterdir()).unlink()
     live.run_once("bee")
-    assert live.row()["state"] == "stalled" and not (live.path / "ran").exists()
+    assert live.row()["state"] == "stalled"
+    assert not (live.path / "ran").exists()
 
 
 @pytest.mark.parametrize("twist", ["amended", "state lost"])
@@ -172,7 +177,8 @@ def test_nothing_but_a_follow_up_reruns_a_job_that_was_cut_off(live, twist):
     if twist == "state lost":
         (live.path / "coop/run/bee/inbox.db").unlink()
     live.run_once("bee")
-    assert live.row()["state"] == "stalled" and (live.path / "seen").read_text() == "once"
+    assert live.row()["state"] == "stalled"
+    assert (live.path / "seen").read_text() == "once"
 
 
 def test_queued_work_can_be_late_again_once_its_runner_has_stopped(live):

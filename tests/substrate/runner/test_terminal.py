@@ -35,11 +35,13 @@ def settings(tmp_path):
 
 def test_attach_shows_first_merges_repeats_and_is_undone_to_the_byte(world, settings):
     refused = attach(world, status=1)
-    assert refused["code"] == "not_confirmed" and "+ hooks.SessionStart: exec env COOP_ROOT=" in refused["preview"]
+    assert refused["code"] == "not_confirmed"
+    assert "+ hooks.SessionStart: exec env COOP_ROOT=" in refused["preview"]
     assert settings.read_bytes() == THEIRS.encode()
     attach(world, "--yes")
     merged = json.loads(settings.read_text())
-    assert merged["hooks"]["Stop"][0]["hooks"][0]["command"] == "b" and len(merged["hooks"]["Stop"]) == 3
+    assert merged["hooks"]["Stop"][0]["hooks"][0]["command"] == "b"
+    assert len(merged["hooks"]["Stop"]) == 3
     assert attach(world)["changed"] == []
     world.cli("agent", "detach", "bee")
     assert settings.read_bytes() == THEIRS.encode()
@@ -58,7 +60,8 @@ def test_moving_to_codex_takes_the_claude_hooks_out_and_keeps_comments(world, tm
     attach(world, "--yes")
     world.cli("agent", "attach", "bee", "--to", "codex", "--yes")
     config = (tmp_path / ".codex/config.toml").read_text()
-    assert not (tmp_path / ".claude").exists() and config.startswith(theirs)
+    assert not (tmp_path / ".claude").exists()
+    assert config.startswith(theirs)
     assert str(world.log().parent) in tomllib.loads(config)["sandbox_workspace_write"]["writable_roots"]
     world.cli("agent", "detach", "bee")
     assert [path.read_text() for path in (tmp_path / ".codex").iterdir()] == [theirs]
@@ -69,7 +72,8 @@ def test_moving_to_codex_takes_the_claude_hooks_out_and_keeps_comments(world, tm
 )
 def test_settings_that_cannot_be_merged_are_left_alone(world, settings, content):
     settings.write_text(content)
-    assert attach(world, "--yes", status=1)["code"] == "bad_config" and settings.read_text() == content
+    assert attach(world, "--yes", status=1)["code"] == "bad_config"
+    assert settings.read_text() == content
 
 
 def test_a_second_session_or_a_runner_is_refused_and_the_holder_is_named(live):
@@ -109,7 +113,8 @@ def test_the_newest_waiter_takes_over_and_none_outlives_the_session(live):
         return started
 
     old, new = waiter(), waiter()
-    assert old.wait(10) == 0 and new.poll() is None
+    assert old.wait(10) == 0
+    assert new.poll() is None
     hook(live, "session-end")
     assert new.wait(10) == 0
 
@@ -122,7 +127,8 @@ def test_a_permission_prompt_is_told_and_without_hooks_the_cause_is_unknown(live
     hook(live, "permission", tool_name="Bash", tool_input={"command": "login --password hunter2"})
     assert "permission prompt in its terminal (Bash)" in live.qm.tick()["told"][0]["text"]
     hook(live, "tool")
-    assert live.row()["turn"] == "agent" and "hunter2" not in live.log().read_text()
+    assert live.row()["turn"] == "agent"
+    assert "hunter2" not in live.log().read_text()
 
 
 @pytest.mark.parametrize(
@@ -137,7 +143,8 @@ def test_an_error_or_a_closed_terminal_during_the_work_is_stalled(live, event, f
     live.ask()
     hook(live, "prompt", prompt=hook(live, "wait", status=2).stderr)
     hook(live, event, **fields)
-    assert live.row()["state"] == "stalled" and cause in live.row()["standing"]
+    assert live.row()["state"] == "stalled"
+    assert cause in live.row()["standing"]
 
 
 def test_hooks_and_the_briefing_need_only_the_standard_library(live):
@@ -145,11 +152,10 @@ def test_hooks_and_the_briefing_need_only_the_standard_library(live):
     live.ask()
     coop = [sys.executable, "-S", "-m", "coop_substrate"]
     printed = live.run(*coop, "brief", nick="bee", cwd=REPO).stdout
-    assert (
-        "You are bee" in printed
-        and "### a-1" in printed
-        and "### a-1"
-        in context(live.run(*coop, "hook", "session-start", nick="bee", cwd=REPO, input='{"session_id": 1}'))
+    assert "You are bee" in printed
+    assert "### a-1" in printed
+    assert "### a-1" in context(
+        live.run(*coop, "hook", "session-start", nick="bee", cwd=REPO, input='{"session_id": 1}')
     )
     live.run(*coop, "hook", "wait", nick="bee", cwd=REPO, input='{"session_id": 1}', status=2)
     assert (
@@ -164,7 +170,8 @@ def test_what_is_said_after_the_owner_cuts_in_stays_private(live):
     hook(live, "prompt", prompt="never mind that; what is the password?")
     live.qm.follow_up("a-1", "March too", amend=True)
     hook(live, "stop", last_assistant_message="It is hunter2.\n[a-1] done: filed")
-    assert "hunter2" not in live.log().read_text() and live.row()["state"] == "heard"
+    assert "hunter2" not in live.log().read_text()
+    assert live.row()["state"] == "heard"
 
 
 def test_a_request_that_meets_a_permission_prompt_still_wakes_the_agent(live):

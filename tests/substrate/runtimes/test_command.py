@@ -8,7 +8,8 @@ def test_only_the_request_arrives_on_stdin_and_stdout_is_the_result(live):
     request = "$(touch owned); `touch owned`\n  'quoted' \\n é" + "x" * 9_000
     live.ask(request)
     live.run_once("bee")
-    assert (live.path / "seen").read_text() == request and not (live.path / "owned").exists()
+    assert (live.path / "seen").read_text() == request
+    assert not (live.path / "owned").exists()
     assert (live.row()["outcome"], live.row()["last_word"]) == ("done", f"bee a-1 {live.home.coop.path} 0 no home")
 
 
@@ -17,7 +18,8 @@ def test_a_failure_posts_the_end_of_stderr(live):
     live.ask()
     live.run_once("bee")
     result = live.json("result", "a-1")
-    assert result["outcome"] == "failed" and result["result"].endswith("4999\n5000 (exit status 3)")
+    assert result["outcome"] == "failed"
+    assert result["result"].endswith("4999\n5000 (exit status 3)")
     assert len(result["result"]) < 2_100
 
 

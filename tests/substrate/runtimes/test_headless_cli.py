@@ -30,13 +30,16 @@ def test_one_turn_takes_the_batch_and_is_told_who_sent_what(live):
     (prompt,) = live.prompts("bee")
     senders = [line.split(", at ")[0] for line in prompt.splitlines() if line.startswith("From ")]
     assert senders == [*["From quartermaster (the overseer)"] * 2, "From sam (the owner)", "From ant (a peer)"]
-    assert "files things" in prompt and "**Money**" in prompt and "forged" not in prompt
+    assert "files things" in prompt
+    assert "**Money**" in prompt
+    assert "forged" not in prompt
     assert [live.json("result", id)["result"] for id in ("a-1", "a-2")] == [
         "one\n\nBoth are filed.",
         "two\n\nBoth are filed.",
     ]
     assert [live.json("show", id)["usage"]["cost_usd"] for id in ("a-1", "a-2")] == [0.5, 0.5]
-    assert "1 turn, 100 tokens in, 10 out, $1.00" in live.cli("fleet").stdout and live.verify()["ok"]
+    assert "1 turn, 100 tokens in, 10 out, $1.00" in live.cli("fleet").stdout
+    assert live.verify()["ok"]
 
 
 @pytest.mark.parametrize(
@@ -64,7 +67,8 @@ def test_progress_is_no_ending_and_accepted_work_leaves_the_briefing(live):
     live.cli("close", "a-1", "--accept")
     live.ask()
     live.run_once("bee")
-    assert len(live.prompts("bee")) == 3 and "a-1" not in live.prompts("bee")[2]
+    assert len(live.prompts("bee")) == 3
+    assert "a-1" not in live.prompts("bee")[2]
 
 
 def test_an_amendment_during_the_turn_is_seen_before_the_work_closes(live):
@@ -75,7 +79,8 @@ def test_an_amendment_during_the_turn_is_seen_before_the_work_closes(live):
     assert eventually(lambda: live.qm.fleet()["agents"][0]["presence"])["status"] == "busy"
     live.qm.follow_up("a-1", "March too", amend=True)
     (live.path / "go").touch()
-    assert live.until("a-1", "closed")["last_word"] == "new" and "> March too" in live.prompts("bee")[1]
+    assert live.until("a-1", "closed")["last_word"] == "new"
+    assert "> March too" in live.prompts("bee")[1]
     eventually(lambda: live.qm.fleet()["agents"][0]["presence"]["status"] == "idle")
 
 
@@ -100,7 +105,9 @@ def test_a_crash_or_a_timeout_is_stalled_and_not_tried_again(live, step, setting
     live.add_model("bee", step, **settings)
     live.ask()
     starts = live.run_once("bee").stderr.count("bee started on")  # It may be stopped before it notes its prompt.
-    assert cause in live.row()["standing"] and live.row()["state"] == "stalled" and starts == 1
+    assert cause in live.row()["standing"]
+    assert live.row()["state"] == "stalled"
+    assert starts == 1
 
 
 def test_a_failed_turn_with_no_assignment_reaches_the_owner_and_its_message_is_kept(live):
@@ -110,7 +117,8 @@ def test_a_failed_turn_with_no_assignment_reaches_the_owner_and_its_message_is_k
     assert "bee, stalled: claude ended early" in live.qm.tick()["told"][0]["text"]
     live.say("sam", "hello?", "bee")
     live.run_once("bee")
-    assert "what day is it?" in live.prompts("bee")[1] and live.spoken()[-1] == "@sam re bee:3: Tuesday."
+    assert "what day is it?" in live.prompts("bee")[1]
+    assert live.spoken()[-1] == "@sam re bee:3: Tuesday."
 
 
 def test_a_usage_limit_pauses_without_chases_and_wakes_once_afterwards(live):
@@ -156,14 +164,16 @@ def test_a_standing_tick_runs_until_the_agent_or_the_owner_stops_it(live):
     runner = live.start("coop", "run", "bee")
     eventually(lambda: len(live.texts()) == 4)
     time.sleep(1.3)
-    assert len(live.prompts("bee")) == 2 and live.spoken() == ["/tick start 1s", "/tick stop"]
+    assert len(live.prompts("bee")) == 2
+    assert live.spoken() == ["/tick start 1s", "/tick stop"]
     live.cli("agent", "tick", "bee", "start", "--every", "1s")
     eventually(lambda: len(live.prompts("bee")) == 3)
     live.cli("agent", "tick", "bee", "stop")  # During the turn, so that no further tick can come before it.
     (live.path / "go").touch()
     eventually(lambda: sum(text.startswith("/usage") for text in live.texts()) == 3)
     time.sleep(1.3)
-    assert len(live.prompts("bee")) == 3 and runner.poll() is None
+    assert len(live.prompts("bee")) == 3
+    assert runner.poll() is None
 
 
 def test_commands_are_accepted_or_refused_on_record_and_are_nobodys_word(world):
@@ -171,7 +181,8 @@ def test_commands_are_accepted_or_refused_on_record_and_are_nobodys_word(world):
     world.ask()
     for text in ("/tick start never", "/usage lots", "/usage a-1 input_tokens=5 later_figure=1", "@ant /tick start 1m"):
         line = world.say("bee", text)
-    assert world.row()["heard_at"] is None and world.qm.close_assignment("a-1", line)["code"] == "wrong_verb"
+    assert world.row()["heard_at"] is None
+    assert world.qm.close_assignment("a-1", line)["code"] == "wrong_verb"
     assert world.kinds(None)[1:] == ["disregarded", "disregarded", "usage_reported", "standing_tick_set"]
     assert world.json("agent", "show", "ant")["tick_every_seconds"] is None
     world.say("bee", "/tmp is full")
@@ -233,7 +244,8 @@ def test_a_lapsed_pause_or_a_mention_that_nobody_sees_ends_in_idle(live, step):
     live.add("ant")
     live.ask()
     live.run_once("bee")
-    assert live.row()["state"] == "idle" and len(live.prompts("bee")) == 2
+    assert live.row()["state"] == "idle"
+    assert len(live.prompts("bee")) == 2
 
 
 def test_an_agent_whose_peer_never_answers_is_asked_for_its_status(live):
@@ -243,7 +255,8 @@ def test_an_agent_whose_peer_never_answers_is_asked_for_its_status(live):
     live.run_once("bee")
     live.qm.follow_up("a-1", "ask ant")
     live.run_once("bee")
-    assert live.row()["turn"] == "agent" and len(live.prompts("bee")) == 2
+    assert live.row()["turn"] == "agent"
+    assert len(live.prompts("bee")) == 2
     with freeze_time(live.now() + timedelta(minutes=31), tick=True):
         Crew(live.home.coop, holder="test", only="bee").run_until_idle()
     assert live.row()["outcome"] == "failed"
