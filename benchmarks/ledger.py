@@ -19,10 +19,12 @@ OPEN = 50
 
 
 def finished_assignment(number: int, at: str) -> list[events.Payload]:
-    def said(nick: str, step: int, text: str) -> events.Cited:
+    def said(nick: str, step: int, text: str) -> events.StoredMessage:
         line = number * 3 + step
         place = {"citation": f"old:{line}@{line:012x}", "room": "old", "reading": 1, "line": line}
-        return events.Cited(**place, nick=nick, trust="verified", text=text, at=at, seen_at=at, nonce=f"{line:020x}")
+        return events.StoredMessage(
+            **place, nick=nick, trust="verified", text=text, at=at, seen_at=at, nonce=f"{line:020x}"
+        )
 
     request = f"file the receipts in box {number}"
     asked = said("quartermaster", 0, f"@bee [a-{number}] request: {request}")

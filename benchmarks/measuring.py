@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from coop_substrate.enrol import add_member
-from quartermaster.founding import found_home
+from quartermaster.founding import create_home
 from quartermaster.home import Home
 
 BIN = Path(sys.executable).parent
@@ -29,7 +29,7 @@ class Figure(NamedTuple):
 
 def new_home(path: Path) -> Home:
     home = Home(path)
-    found_home(home, "owner", "UTC")
+    create_home(home, "owner", "UTC")
     add_member(home.coop, "bee", {})
     return home
 

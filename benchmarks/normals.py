@@ -10,11 +10,11 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from benchmarks.measuring import Figure
-from quartermaster.normals import learn
+from quartermaster.normals import learn_normal
 
 FLEETS, AGENTS, JOBS, STOPS_ONE_IN = 20, 20, 100, 50
 POLICIES: dict[str, Callable[[Sequence[float]], float | None]] = {
-    "learned": learn,
+    "learned": learn_normal,
     "fixed 2 min": lambda _: 2,
     "fixed 30 min": lambda _: 30,
 }

@@ -21,7 +21,9 @@ REPLIES = 50
 
 def run(scratch: Path) -> list[Figure]:
     home = new_home(scratch / "home")
-    with runpy.run_path(str(Path(__file__).parent.parent / "tests/support/synapse_server.py"))["Synapse"](scratch / "hs") as hs:
+    with runpy.run_path(str(Path(__file__).parent.parent / "tests/support/synapse_server.py"))["Synapse"](
+        scratch / "hs"
+    ) as hs:
         owner, overseer = hs.user("owner"), hs.user("qm")
         agents = {f"agent{number}": hs.user("agent") for number in range(AGENTS)}
         members = {"owner": owner.id} | {nick: user.id for nick, user in agents.items()}

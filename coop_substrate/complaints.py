@@ -7,7 +7,7 @@ from coop_substrate.errors import Refusal, refusal_for
 log = logging.getLogger("coop")
 
 
-class Complaints:
+class LogOnce:
     """A log that remembers the current problem of each subject, and writes only when it changes."""
 
     def __init__(self, prefix: str = "") -> None:
@@ -32,6 +32,6 @@ class Complaints:
         """Forget the subject's problem, so that it is logged again if it comes back."""
         self._current.pop(subject, None)
 
-    def stands(self, subject: str) -> bool:
+    def has_problem(self, subject: str) -> bool:
         """Return whether the subject has a problem that has not been cleared."""
         return subject in self._current

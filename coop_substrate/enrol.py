@@ -29,7 +29,7 @@ owner = "{owner}"
 """
 
 
-def found_coop(root: Root, owner: str) -> None:
+def create_coop(root: Root, owner: str) -> None:
     """Create whatever the coop lacks: the config, secrets, the desk and the members' rooms."""
     os.makedirs(root.rooms, exist_ok=True)
     if not os.path.exists(root.config):
@@ -69,7 +69,7 @@ def provision_member(root: Root, roster: Roster, member: Member) -> None:
     root.issue_secret(member.nick)
     with (
         suppress(OSError),
-        memory.opened(root, member.nick),
+        memory.open_lineage(root, member.nick),
     ):  # If the agent has damaged this folder, it is told when it next writes.
         pass
 
@@ -92,7 +92,7 @@ def introduce(root: Root, roster: Roster) -> None:
     write_rosters(root, roster)
 
 
-def settle_newcomers(root: Root, roster: Roster) -> None:
+def provision_new_members(root: Root, roster: Roster) -> None:
     """Give a secret and a room to members who were added to coop.toml by hand."""
     if not os.path.isdir(root.keys):
         return

@@ -13,7 +13,7 @@ class Refusal(Exception):
         self.details = details
 
     @property
-    def is_the_machines(self) -> bool:
+    def is_environment_error(self) -> bool:
         """Whether the fault is with the disk, a lock or the journal, so the operation should be retried later."""
         return self.code in ("busy", "disk_full") or self.code.startswith("journal_")
 

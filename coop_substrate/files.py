@@ -137,7 +137,7 @@ def flock(fd: int, timeout_seconds: float) -> bool:
             return True
 
 
-def hold(fd: int, path: str) -> None:
+def lock_or_refuse(fd: int, path: str) -> None:
     """Take the exclusive lock on `fd`, which is open on `path`. Raise Refusal (`busy`) after a long wait."""
     if not flock(fd, LOCK_TIMEOUT_SECONDS):
         raise _busy(path)

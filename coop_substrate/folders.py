@@ -4,7 +4,7 @@ import errno
 import os
 import stat
 
-from coop_substrate.files import hold, open_plain, write_atomic
+from coop_substrate.files import lock_or_refuse, open_plain, write_atomic
 
 _DIRECTORY_FLAGS = os.O_RDONLY | os.O_DIRECTORY
 
@@ -59,7 +59,7 @@ class Folder:
 
     def lock(self) -> None:
         """Lock the folder exclusively until it is closed."""
-        hold(self.fd, self.path)
+        lock_or_refuse(self.fd, self.path)
 
     def status(self, name: str) -> os.stat_result:
         return os.stat(name, dir_fd=self.fd, follow_symlinks=False)

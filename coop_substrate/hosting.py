@@ -13,7 +13,7 @@ from coop_substrate.mesh.watching import MeshService
 from coop_substrate.remote.courier import Courier
 from coop_substrate.root import Root
 from coop_substrate.runtimes import serving
-from coop_substrate.runtimes.crew import Crew
+from coop_substrate.runtimes.crew import RunnerPool
 
 
 class Service(Protocol):
@@ -37,13 +37,13 @@ def hosted(
 
     `on_end` is called when any service stops, since a partly running host would look healthy and do nothing.
     """
-    os.makedirs(root.running(), exist_ok=True)
-    lock = Lock(root.running(".host.lock"))
+    os.makedirs(root.run_path(), exist_ok=True)
+    lock = Lock(root.run_path(".host.lock"))
     if not lock.acquire(0.5, holder=holder):
         pid, what = lock.holder() or (0, "another process")
         raise Refusal("already_up", f"{what} is already running {root.path}, as process {pid}. Stop that first.")
     # They stop in the reverse order, so the links are still up for the runners' final posts.
-    services: list[Service] = [Courier(root), Crew(root, holder=holder), Postman(root), MeshService(root)]
+    services: list[Service] = [Courier(root), RunnerPool(root, holder=holder), Postman(root), MeshService(root)]
 
     def run(service: Service) -> None:
         try:

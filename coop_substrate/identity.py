@@ -4,7 +4,7 @@ import os
 
 from coop_substrate.errors import Refusal
 from coop_substrate.files import read_note
-from coop_substrate.names import check_name, is_the_hosts
+from coop_substrate.names import check_name, is_host_nick
 from coop_substrate.root import Root
 
 NAME_FILE = ".agent-name"
@@ -58,7 +58,7 @@ def find_nick() -> str:
             f"COOP_NICK is not set and there is no {NAME_FILE} file, so coop does not know who you are. "
             "`qm agent env NICK` prints the lines that set it.",
         )
-    if is_the_hosts(nick):
+    if is_host_nick(nick):
         raise Refusal("reserved_name", f"Only the host speaks as {nick}. Set COOP_NICK to your own nick.")
     return check_name(nick, "an agent")
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import Any
 
-from coop_substrate.files import hold, open_plain, write_all
+from coop_substrate.files import lock_or_refuse, open_plain, write_all
 
 
 def json_lines(path: str, last_bytes: int | None = None, dir_fd: int | None = None) -> Iterator[dict[str, Any]]:
@@ -30,7 +30,7 @@ def append_line(path: str, entry: Mapping[str, object], mode: int = 0o600) -> No
     os.makedirs(os.path.dirname(path), exist_ok=True)
     fd = open_plain(path, os.O_RDWR | os.O_CREAT | os.O_APPEND, mode)
     try:
-        hold(fd, path)
+        lock_or_refuse(fd, path)
         size = os.fstat(fd).st_size
         torn = size and os.pread(fd, 1, size - 1) != b"\n"
         write_all(fd, (b"\n" if torn else b"") + json.dumps(entry, separators=(",", ":")).encode() + b"\n")

@@ -8,7 +8,7 @@ from datetime import timedelta
 
 from coop_substrate import settings
 from coop_substrate.errors import Refusal
-from coop_substrate.names import ELDERS, OVERSEER, check_new_name, is_the_hosts, listed, nearest, same
+from coop_substrate.names import ELDERS, OVERSEER, check_new_name, is_host_nick, listed, nearest, same
 from coop_substrate.root import Root
 
 RUNTIMES = ("attached", "command", "claude", "codex")
@@ -177,7 +177,7 @@ class Roster:
 
     def knows(self, nick: str) -> bool:
         """Return whether `nick` is an agent, the owner, the overseer or the postman."""
-        return nick.lower() in self.agents or same(nick, self.owner) or is_the_hosts(nick)
+        return nick.lower() in self.agents or same(nick, self.owner) or is_host_nick(nick)
 
 
 def cli_program(command: str, usual: str) -> list[str]:
@@ -271,7 +271,7 @@ def parse_roster(path: str, source: str) -> Roster:
         mail_in_git=top.get("mail_in_git", False),
     )
     for nick, table in tables.items():
-        if roster.knows(nick) and not is_the_hosts(nick):
+        if roster.knows(nick) and not is_host_nick(nick):
             raise Refusal("bad_config", f'{path}: "{nick}" is named twice. Names compare without case.')
         roster.agents[nick.lower()] = _member(path, nick, table)
     return roster

@@ -20,7 +20,7 @@ def same(name: str, other: str) -> bool:
     return name.lower() == other.lower()
 
 
-def is_the_hosts(nick: str) -> bool:
+def is_host_nick(nick: str) -> bool:
     """Return whether this is one of the host's own nicks. Those are in every room, and have no home."""
     return nick.lower() in (OVERSEER, POSTMAN)
 

@@ -6,9 +6,9 @@ from contextlib import suppress
 
 from coop_substrate.errors import Refusal
 from coop_substrate.identity import find_nick, find_root
-from coop_substrate.mail.following import follow_word
+from coop_substrate.mail.following import sync_task
 from coop_substrate.rooms.folder import existing_room, find_room
-from coop_substrate.rooms.grammar import Said
+from coop_substrate.rooms.grammar import ParsedLine
 from coop_substrate.rooms.post import post
 from coop_substrate.rooms.protocol import Message
 from coop_substrate.rooms.reading import history, open_rooms
@@ -46,7 +46,7 @@ class Room:
         """
         line = self.say(text := reply_text(id, status, text))
         with suppress(Refusal, OSError):  # The word is in the room, which is what counts.
-            follow_word(self._root, self._nick or find_nick(), Said(text))
+            sync_task(self._root, self._nick or find_nick(), ParsedLine(text))
         return line
 
     def read(self, after: int = 0) -> Iterator[Message]:

@@ -4,7 +4,7 @@ import os
 
 from coop_substrate.errors import Refusal
 from coop_substrate.files import Lock, read_note, write_atomic
-from coop_substrate.names import is_the_hosts
+from coop_substrate.names import is_host_nick
 
 # Patterns from COOP_ROOT: secrets, and state that only a running process needs.
 NOT_FOR_GIT = ("keys/", "homes/*/secret", "homes/*/inbox*.db*", "homes/*/.*", "run/", "sandbox/", "**/.*lock")
@@ -25,28 +25,28 @@ class Root:
         """Return a path inside a member's own folder."""
         return os.path.join(self.path, "homes", nick.lower(), *parts)
 
-    def running(self, *parts: str) -> str:
+    def run_path(self, *parts: str) -> str:
         """Return a path inside `run/`, the state that only running processes need.
 
         Entries there that belong to no agent have a dot in their name.
         """
         return os.path.join(self.path, "run", *parts)
 
-    def run(self, nick: str, *parts: str) -> str:
+    def agent_run_path(self, nick: str, *parts: str) -> str:
         """Return a path inside the folder where the host keeps the state of an agent's runner or hooks."""
-        return self.running(nick.lower(), *parts)
+        return self.run_path(nick.lower(), *parts)
 
-    def make_run(self, nick: str) -> None:
+    def make_agent_run_dir(self, nick: str) -> None:
         """Create the folder that `agent_run_path` points into."""
-        os.makedirs(self.run(nick), mode=0o700, exist_ok=True)
+        os.makedirs(self.agent_run_path(nick), mode=0o700, exist_ok=True)
 
     def runner_inbox(self, nick: str) -> str:
-        return self.run(nick, "inbox.db")
+        return self.agent_run_path(nick, "inbox.db")
 
     def terminal_inbox(self, nick: str) -> str:
-        return self.run(nick, "inbox-terminal.db")
+        return self.agent_run_path(nick, "inbox-terminal.db")
 
-    def has_account(self, nick: str) -> str:
+    def account_flag_path(self, nick: str) -> str:
         """Return the path of the flag file that exists if this member has its own account on a chat service."""
         return self.home(nick, ".remote")
 
@@ -59,7 +59,7 @@ class Root:
 
         The overseer and the postman have no home, and use the host's copy.
         """
-        path = self.key(nick) if is_the_hosts(nick) else self.home(nick, "secret")
+        path = self.key(nick) if is_host_nick(nick) else self.home(nick, "secret")
         secrets = read_note(path).split()
         if not secrets:
             raise Refusal(
@@ -83,6 +83,6 @@ class Root:
             if not known:
                 known = [own or os.urandom(32).hex()]
                 write_atomic(self.key(nick), known[0] + "\n", mode=0o600)
-            if own not in known and not is_the_hosts(nick):
+            if own not in known and not is_host_nick(nick):
                 os.makedirs(self.home(nick), mode=0o700, exist_ok=True)
                 write_atomic(self.home(nick, "secret"), known[-1] + "\n", mode=0o600)

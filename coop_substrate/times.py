@@ -38,7 +38,7 @@ def parse_duration(text: str) -> timedelta:
     )
 
 
-def spoken(span: timedelta) -> str:
+def format_duration(span: timedelta) -> str:
     """Format a duration for people, rounded down: "40 s", "74 min", "3 h 5 min", "2 d 4 h"."""
     seconds = max(0, int(span.total_seconds()))
     if seconds < 60 or (seconds < 120 and seconds % 60):

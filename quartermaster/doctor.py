@@ -13,7 +13,7 @@ from coop_substrate.members import Member
 from coop_substrate.mesh import overview
 from coop_substrate.names import DESK, OVERSEER, same
 from coop_substrate.north_star import gates
-from coop_substrate.remote.accounts import far_address, load_accounts
+from coop_substrate.remote.accounts import load_accounts, remote_address
 from coop_substrate.remote.standing import MATRIX, Marker
 from coop_substrate.rooms.folder import RoomFolder, existing_room
 from coop_substrate.rooms.local import LocalRooms
@@ -24,14 +24,14 @@ from coop_substrate.runtimes.kinds import runtime_for
 from coop_substrate.runtimes.liveness import live_terminal, runner_holder
 from coop_substrate.runtimes.terminal.attach import attachment, plan
 from coop_substrate.text import counted, one_line
-from coop_substrate.times import spoken
+from coop_substrate.times import format_duration
 from quartermaster import far
 from quartermaster.desk import phone
 from quartermaster.fold import OWNERS_TURN
 from quartermaster.ledger import OPEN
 from quartermaster.overseer import Overseer
-from quartermaster.rows import row_of
-from quartermaster.tick.send import seats
+from quartermaster.rows import assignment_row
+from quartermaster.tick.send import is_in_room
 
 _RECENT_LINES = 200
 
@@ -58,7 +58,7 @@ def examine_home(overseer: Overseer) -> Iterator[Finding]:
         yield problem
     if os.path.exists(overseer.home.coop.remotes):
         yield from _examine_services(overseer)
-    for reason in phone.failing(overseer):
+    for reason in phone.describe_failures(overseer):
         yield Finding("problem", "phone", reason, "qm notify test")
     if not gates(overseer.home.coop):
         yield Finding(
@@ -70,7 +70,7 @@ def examine_home(overseer: Overseer) -> Iterator[Finding]:
         yield Finding(
             "note",
             "up",
-            f"qm up is not running. The last tick was {spoken(since_tick)} ago.",
+            f"qm up is not running. The last tick was {format_duration(since_tick)} ago.",
             "qm up --detach",
         )
     else:
@@ -91,7 +91,7 @@ def _examine_services(overseer: Overseer) -> Iterator[Finding]:
         return
     for service, account in accounts.items():
         try:
-            yield Finding("ok", "remote", setting_up.examine(root, account))
+            yield Finding("ok", "remote", setting_up.check_account(root, account))
         except Refusal as refusal:
             yield Finding("problem", "remote", refusal.reason)
         if service == MATRIX and not account.address(owner := overseer.roster.owner):
@@ -104,7 +104,7 @@ def _examine_services(overseer: Overseer) -> Iterator[Finding]:
 
 def examine_agent(overseer: Overseer, member: Member) -> Iterator[Finding]:
     root, nick = overseer.home.coop, member.nick
-    address = far_address(root, nick)
+    address = remote_address(root, nick)
     if not _secrets_agree(root, nick):
         yield Finding(
             "problem", "secret", f"{nick}'s secret is missing or differs from the host's copy.", "qm init --yes"
@@ -142,18 +142,20 @@ def examine_agent(overseer: Overseer, member: Member) -> Iterator[Finding]:
         assignments = overseer.ledger.where(f"{OPEN} AND agent = ?", nick)
     now = overseer.now()
     for assignment in assignments:
-        row = row_of(overseer, assignment, now, observed=False)
+        row = assignment_row(overseer, assignment, now, observed=False)
         is_owners_turn, text = row["turn"] == "owner", f"On record, {assignment.id}: {row['standing']}"
         yield Finding(
             "problem" if is_owners_turn else "note", "assignment", text, row["next_step"] if is_owners_turn else None
         )
-    yield from (Finding("problem", "guest", *unheard) for unheard in far.unheard(overseer, member))
+    yield from (Finding("problem", "guest", *unheard) for unheard in far.find_guest_replies(overseer, member))
     for path in (
-        root.run(nick, "stderr"),
+        root.agent_run_path(nick, "stderr"),
         *(os.path.join(member.folder(root), os.path.expanduser(log_path)) for log_path in member.logs),
     ):
         is_symlinked = (
-            member.is_isolated and os.path.realpath(path) != os.path.normpath(path) and path != root.run(nick, "stderr")
+            member.is_isolated
+            and os.path.realpath(path) != os.path.normpath(path)
+            and path != root.agent_run_path(nick, "stderr")
         )
         if log := "" if is_symlinked else tail(path, 800):
             yield Finding("note", "log", f"The end of {path}:\n{log}")
@@ -211,8 +213,8 @@ def _room_problem(overseer: Overseer, room: str, nick: str) -> Finding | None:
         LocalRooms(root, overseer.roster, as_stored=True).check_open(room, OVERSEER)
         if (marker := Marker.of(existing_room(root, room))) and marker.code:
             return Finding("problem", "room", marker.reason)
-        if not seats(overseer, room, nick):
-            if marker and (address := far_address(root, nick)):
+        if not is_in_room(overseer, room, nick):
+            if marker and (address := remote_address(root, nick)):
                 return Finding("problem", "room", f"{nick} is not in the room {room}. Invite {address} from your app.")
             return Finding("problem", "room", f"{nick} is not in the room {room}.", f"qm room invite {room} {nick}")
     except Refusal as refusal:
@@ -237,7 +239,7 @@ def _examine_room_contents(overseer: Overseer, member: Member) -> Iterator[Findi
         for message in recent
         if message.line > max(read_up_to, spoke_at) and nick.lower() in message.said.mentions
     ]
-    if unread and far_address(overseer.home.coop, nick):
+    if unread and remote_address(overseer.home.coop, nick):
         text = f"No receipt has come for {counted(len(unread), 'message')}, from {unread[0].place}. Is its host up?"
         yield Finding("note", "cursor", text)
     elif unread:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from coop_substrate.errors import Refusal
 from coop_substrate.members import Member
 from coop_substrate.names import listed, same
-from coop_substrate.remote.accounts import far_address
+from coop_substrate.remote.accounts import remote_address
 from coop_substrate.remote.mirror import AN_EDIT, GUEST, guest_nick
 from coop_substrate.remote.standing import MATRIX, Marker
 from coop_substrate.rooms.folder import existing_room
@@ -20,14 +20,14 @@ from quartermaster.overseer import Overseer
 _RECENT_LINES = 1_000
 
 
-class Unheard(NamedTuple):
+class GuestReply(NamedTuple):
     """A diagnostic for a reply that was read as a guest's, with the command that would fix it, if any."""
 
     text: str
     command: str | None = None
 
 
-def check_warning(overseer: Overseer, check: str | None, agent: str, room: str) -> str:
+def remote_check_warning(overseer: Overseer, check: str | None, agent: str, room: str) -> str:
     """Return a warning that the check can't see a remote agent's files.
 
     It is empty unless the work has a check and may be done on another host. With no `agent`, every agent in the room
@@ -42,7 +42,7 @@ def check_warning(overseer: Overseer, check: str | None, agent: str, room: str) 
             if agent
             else [member.nick for member in overseer.roster.among(overseer.rooms.describe(room).members)]
         )
-        if remote_nicks := [nick for nick in nicks if far_address(root, nick)]:
+        if remote_nicks := [nick for nick in nicks if remote_address(root, nick)]:
             return (
                 f"The check {check} runs on this host, with the result on stdin. "
                 f"It can't see the files of {listed(remote_nicks)}, on another host."
@@ -50,19 +50,19 @@ def check_warning(overseer: Overseer, check: str | None, agent: str, room: str) 
     return ""
 
 
-def who_starts(overseer: Overseer, heir: str) -> str:
+def describe_remote_heir(overseer: Overseer, heir: str) -> str:
     """Return a sentence that says where a remote heir runs. Empty for an heir on this host."""
-    address = far_address(overseer.home.coop, heir)
+    address = remote_address(overseer.home.coop, heir)
     return address and f"It takes over {address}, and runs on that account's host."
 
 
-def unheard(overseer: Overseer, member: Member) -> Iterator[Unheard]:
+def find_guest_replies(overseer: Overseer, member: Member) -> Iterator[GuestReply]:
     """Yield a diagnostic for each of the agent's open assignments whose latest reply was read as a guest's.
 
     It reads only the stored rooms, and contacts no service.
     """
     root, nick = overseer.home.coop, member.nick
-    rooms, address = LocalRooms(root, overseer.roster, as_stored=True), far_address(root, nick)
+    rooms, address = LocalRooms(root, overseer.roster, as_stored=True), remote_address(root, nick)
     with overseer.ledger.reading():
         assignments = overseer.ledger.where(f"{OPEN} AND agent = ?", nick)
     for room in sorted({assignment.room for assignment in assignments}):
@@ -93,7 +93,7 @@ def unheard(overseer: Overseer, member: Member) -> Iterator[Unheard]:
                 quoted = f'{assignment.id} stays open: "{one_line(said.text, 100)}", at {said.place},'
                 if not address:
                     why = f"is from {said.nick}, who is mapped to no member. If that is {nick}:"
-                    yield Unheard(f"{quoted} {why}", f"qm remote map {marker.service} {nick} ADDRESS")
+                    yield GuestReply(f"{quoted} {why}", f"qm remote map {marker.service} {nick} ADDRESS")
                 else:
                     why = f"was read before {nick} was mapped, so it is a guest's for good. {nick} must say it again"
                     how = (
@@ -101,4 +101,4 @@ def unheard(overseer: Overseer, member: Member) -> Iterator[Unheard]:
                         if marker.service == MATRIX
                         else ""
                     )
-                    yield Unheard(f"{quoted} {why}{how}. Or withdraw it: qm close {assignment.id} --cancel")
+                    yield GuestReply(f"{quoted} {why}{how}. Or withdraw it: qm close {assignment.id} --cancel")

@@ -14,14 +14,13 @@ from datetime import datetime, timedelta
 from typing import Literal, NamedTuple
 
 from coop_substrate.names import OVERSEER, same
-from coop_substrate.rooms.grammar import Said
+from coop_substrate.rooms.grammar import ParsedLine
 from quartermaster.journal.events import (
     Amended,
     Answered,
     CancelPosted,
     Chased,
     Checked,
-    Cited,
     Claimed,
     Closed,
     Event,
@@ -36,6 +35,7 @@ from quartermaster.journal.events import (
     Released,
     Restated,
     Sent,
+    StoredMessage,
     Unknown,
     WithMessage,
 )
@@ -44,23 +44,23 @@ _PROSE = ""
 _NOBODYS_TURN = ("paused", "queued", "held")
 OWNERS_TURN = ("blocked", "stalled", "idle", "check_failed")
 # The agent has said `done`, and the check stands between that and the close.
-AT_THE_CHECK = ("checking", "check_failed")
-MOST_RETURNS = 2
+CHECK_HOLDS = ("checking", "check_failed")
+MAX_CHECK_RETRIES = 2
 TIME_TO_CLAIM = timedelta(minutes=10)
 
 # verb: (the hold that it sets, the holds that it leaves in place)
 _EFFECTS: dict[str, tuple[str | None, tuple[str, ...]]] = {
     "ack": (None, ()),
     "progress": (None, ()),
-    _PROSE: (None, ("blocked", *_NOBODYS_TURN, *AT_THE_CHECK)),
+    _PROSE: (None, ("blocked", *_NOBODYS_TURN, *CHECK_HOLDS)),
     "blocked": ("blocked", ()),
     "paused": ("paused", ()),
     "done": ("checking", ()),  # Without a check it is a close, and never gets here.
-    "queued": ("queued", ("blocked", "paused", *AT_THE_CHECK)),
-    "held": ("held", ("blocked", "paused", *AT_THE_CHECK)),
-    "stalled": ("stalled", ("blocked", *AT_THE_CHECK)),
-    "idle": ("idle", ("blocked", "paused", *AT_THE_CHECK)),
-    "resumed": (None, ("blocked", "paused", *AT_THE_CHECK)),
+    "queued": ("queued", ("blocked", "paused", *CHECK_HOLDS)),
+    "held": ("held", ("blocked", "paused", *CHECK_HOLDS)),
+    "stalled": ("stalled", ("blocked", *CHECK_HOLDS)),
+    "idle": ("idle", ("blocked", "paused", *CHECK_HOLDS)),
+    "resumed": (None, ("blocked", "paused", *CHECK_HOLDS)),
     "answer": (None, _NOBODYS_TURN),
     "amend": (None, _NOBODYS_TURN),
     "cancel": ("stalled", ()),  # On open work only after a restored backup has lost the close.
@@ -72,7 +72,7 @@ class Hold:
     """Why an assignment's clock is stopped: the verb, the message that said it and, for a pause, when it ends."""
 
     verb: str
-    message: Cited
+    message: StoredMessage
     seq: int
     until: datetime | None = None
 
@@ -93,12 +93,12 @@ class Assignment:
     terms: Opened
     opened_seq: int
     opened_at: datetime
-    asked: Cited  # The request as last posted: it is restated when its room is re-made.
+    asked: StoredMessage  # The request as last posted: it is restated when its room is re-made.
     clock_from: datetime
     clock_seq: int
     agent: str = ""  # Empty while a team has not claimed it.
     is_team_request: bool = False  # Whether a decline leaves it to the rest of the room.
-    is_off_the_table: bool = False  # Released after a `done`, so the team no longer follows the request.
+    needs_restating: bool = False  # Released after a `done`, so the team no longer follows the request.
     declined: frozenset[str] = frozenset()  # In lower case.
     expectation: Expectation = field(init=False)
     forebears: tuple[str, ...] = ()  # Retired agents from whom the assignee inherited it.
@@ -109,13 +109,13 @@ class Assignment:
     picked_up_at: datetime | None = None
     picked_up: bool = False
     heard_at: datetime | None = None
-    last_word: Cited | None = None
-    last_prose: Cited | None = None
-    said_to_us: Cited | None = None  # Its latest untagged prose that was addressed to the overseer.
+    last_word: StoredMessage | None = None
+    last_prose: StoredMessage | None = None
+    said_to_us: StoredMessage | None = None  # Its latest untagged prose that was addressed to the overseer.
     hold: Hold | None = None
     chases: int = 0
-    steps: int = 0  # Chases made while overdue, since the clock last restarted.
-    stepped_at: datetime | None = None
+    overdue_chases: int = 0  # Chases made while overdue, since the clock last restarted.
+    last_overdue_chase_at: datetime | None = None
     sent: list[Sent] = field(default_factory=list)
     told: set[str] = field(default_factory=set)
     closed: Closed | None = None
@@ -143,14 +143,14 @@ class Assignment:
     def due_at(self) -> datetime | None:
         return datetime.fromisoformat(self.terms.due_at) if self.terms.due_at else None
 
-    def holding(self, now: datetime) -> Hold | None:
+    def active_hold(self, now: datetime) -> Hold | None:
         """Return the hold that keeps this from being the agent's turn at `now`, if any. A pause ends by itself."""
         return None if self.closed or (self.hold and self.hold.until and self.hold.until <= now) else self.hold
 
     def state(self, now: datetime) -> str:
         if self.closed:
             return "closed"
-        if hold := self.holding(now):
+        if hold := self.active_hold(now):
             return hold.verb
         if not self.agent:
             return "unclaimed" if now > self.claim_by() else "posted"
@@ -158,7 +158,7 @@ class Assignment:
 
     def verdict(self) -> Checked | None:
         """Return the check's result for the `done` that holds this now. None if there is none, or it has yet to run."""
-        held_citation = self.hold.message.citation if self.hold and self.hold.verb in AT_THE_CHECK else None
+        held_citation = self.hold.message.citation if self.hold and self.hold.verb in CHECK_HOLDS else None
         return self.checks[-1] if self.checks and self.checks[-1].citation == held_citation else None
 
     def claim_by(self) -> datetime:
@@ -171,7 +171,7 @@ class Assignment:
             "owner"
             if state in (*OWNERS_TURN, "unclaimed")
             else "nobody"
-            if self.closed or self.holding(now)
+            if self.closed or self.active_hold(now)
             else "agent"
         )
 
@@ -179,30 +179,30 @@ class Assignment:
         """Return the time since the agent's last word, else since the opening. Nothing that we send resets it."""
         return max(timedelta(0), (self.closed_at or now) - (self.heard_at or self.opened_at))
 
-    def base(self) -> datetime:
+    def late_from(self) -> datetime:
         """Return the time from which lateness is counted."""
         return max(self.clock_from, self.hold.until) if self.hold and self.hold.until else self.clock_from
 
     def late_by(self, now: datetime) -> timedelta | None:
         """Return how far past its normal the assignment is. None unless it is overdue."""
-        if self.normal is None or self.turn(now) != "agent" or now - self.base() <= self.normal:
+        if self.normal is None or self.turn(now) != "agent" or now - self.late_from() <= self.normal:
             return None
-        return now - self.base() - self.normal
+        return now - self.late_from() - self.normal
 
     def past_due(self, now: datetime) -> bool:
         return not self.closed and self.due_at is not None and now > self.due_at
 
     def _restart_clock(self, at: datetime, seq: int) -> None:
         if at >= self.clock_from:
-            self.clock_from, self.clock_seq, self.steps, self.stepped_at = at, seq, 0, None
+            self.clock_from, self.clock_seq, self.overdue_chases, self.last_overdue_chase_at = at, seq, 0, None
 
-    def _apply_verb(self, verb: str, message: Cited, seq: int, until: datetime | None = None) -> None:
+    def _apply_verb(self, verb: str, message: StoredMessage, seq: int, until: datetime | None = None) -> None:
         """Set or lift the hold, as `_EFFECTS` says for this verb."""
         if verb not in _EFFECTS or not (self.hold or _EFFECTS[verb][0]) or self.closed:
             return
         at = datetime.fromisoformat(message.at)
-        if self.hold and not self.holding(at):
-            self.clock_from, self.hold = self.base(), None
+        if self.hold and not self.active_hold(at):
+            self.clock_from, self.hold = self.late_from(), None
         sets, leaves = _EFFECTS[verb]
         if old := self.hold:
             # A message attributed late can't lift a hold that came after it. Repeating a hold changes nothing.
@@ -213,25 +213,25 @@ class Assignment:
         self.hold = Hold(sets, message, seq, until) if sets else None
 
     def _record_word(
-        self, message: Cited, verb: str | None, seq: int, until: str | None = None, *, judged: bool = False
+        self, message: StoredMessage, verb: str | None, seq: int, until: str | None = None, *, judged: bool = False
     ) -> None:
         """Record a word from the assignee, and restart its clock."""
         at = datetime.fromisoformat(message.at)
-        if at >= (late_from := self.base()) and (not self.hold or (self.hold.until and self.hold.until <= at)):
+        if at >= (late_from := self.late_from()) and (not self.hold or (self.hold.until and self.hold.until <= at)):
             self.waits.append(Wait(self.agent, late_from, at))
         latest = self.last_word
         if latest is None or message.room != latest.room or message.follows(latest):
             self.last_word = message
         if not verb and (self.last_word is message or self.last_prose is None):
             self.last_prose = message
-        if not (verb or judged) and OVERSEER in (said := Said(message.text)).mentions and not said.tag:
+        if not (verb or judged) and OVERSEER in (said := ParsedLine(message.text)).mentions and not said.tag:
             self.said_to_us = message
         self.picked_up, self.heard_at = True, max(at, self.heard_at or at)
         verb = "progress" if verb == "paused" and until is None else verb
         self._apply_verb(verb or _PROSE, message, seq, datetime.fromisoformat(until) if until else None)
         self._restart_clock(at, seq)
 
-    def _change_assignee(self, agent: str, message: Cited, seq: int) -> None:
+    def _change_assignee(self, agent: str, message: StoredMessage, seq: int) -> None:
         """Switch to a new assignee.
 
         What the previous agent said is no longer the assignee's word, though the silence still runs from it.
@@ -265,7 +265,7 @@ class Assignment:
             case Released():
                 self.declined |= {data.message.nick.lower()}
                 if data.was_taker:
-                    self.is_off_the_table, self.checks = bool(self.checks), []
+                    self.needs_restating, self.checks = bool(self.checks), []
                     self._change_assignee("", data.message, event.seq)
             case ReassignOrdered():
                 # A request that is dated even after we saw the order did not follow it: the clock was set back.
@@ -283,7 +283,7 @@ class Assignment:
             case Checked():
                 self.checks.append(data)
                 failures = sum(not (check.passed or check.trouble) for check in self.checks)
-                if self.hold and not data.passed and (data.trouble or failures > MOST_RETURNS):
+                if self.hold and not data.passed and (data.trouble or failures > MAX_CHECK_RETRIES):
                     self.hold = Hold("check_failed", self.hold.message, event.seq)
             case PickedUp():
                 self.picked_up = True
@@ -293,11 +293,11 @@ class Assignment:
             case Chased():
                 self.chases += 1
                 if self.late_by(at := datetime.fromisoformat(event.at)) is not None:
-                    self.steps, self.stepped_at = self.steps + 1, at
+                    self.overdue_chases, self.last_overdue_chase_at = self.overdue_chases + 1, at
             case Answered() | Amended() | CancelPosted():
                 self._apply_verb(data.verb, data.message, event.seq)
             case Restated():
-                self.asked, self.is_off_the_table = data.message, False
+                self.asked, self.needs_restating = data.message, False
         if self.picked_up and not self.picked_up_at:
             self.picked_up_at = datetime.fromisoformat(data.message.at if isinstance(data, WithMessage) else event.at)
 
@@ -331,6 +331,6 @@ def fold(events: Iterable[Event]) -> Fold:
     return result
 
 
-def body_of(message: Cited) -> str:
+def body_of(message: StoredMessage) -> str:
     """Return a message's text without its mentions, tag and verb."""
-    return Said(message.text).body
+    return ParsedLine(message.text).body

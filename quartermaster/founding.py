@@ -5,7 +5,7 @@ from contextlib import closing, suppress
 from pathlib import Path
 
 from coop_substrate import clock, settings
-from coop_substrate.enrol import found_coop
+from coop_substrate.enrol import create_coop
 from coop_substrate.errors import Refusal
 from coop_substrate.files import write_atomic
 from coop_substrate.members import load_roster
@@ -36,14 +36,14 @@ def northstar_template() -> str:
     return next(place for place in places if place.exists()).read_text(encoding="utf-8")
 
 
-def usual_owner() -> str:
+def default_owner() -> str:
     with suppress(Refusal, KeyError, OSError):
         if (login := getpass.getuser()) != "root":
             return check_new_name(login, "the owner")
     return "owner"
 
 
-def usual_timezone() -> str:
+def default_timezone() -> str:
     import tzlocal
 
     with suppress(Refusal, LookupError, ValueError, OSError):
@@ -53,7 +53,7 @@ def usual_timezone() -> str:
     return "UTC"
 
 
-def found_home(home: Home, owner: str | None = None, timezone: str | None = None) -> Config:
+def create_home(home: Home, owner: str | None = None, timezone: str | None = None) -> Config:
     """Create the home's missing files and return its settings.
 
     `owner` and `timezone`, if given, also change those of an existing home.
@@ -67,7 +67,7 @@ def found_home(home: Home, owner: str | None = None, timezone: str | None = None
     home.path.mkdir(parents=True, exist_ok=True)
     _ignore_secrets(home.path / ".gitignore")
     if not home.config.exists():
-        chosen = _CONFIG.format(owner=owner or usual_owner(), timezone=timezone or usual_timezone())
+        chosen = _CONFIG.format(owner=owner or default_owner(), timezone=timezone or default_timezone())
         write_atomic(str(home.config), chosen)
     with settings.editing(str(home.config), parse_config) as document:
         document.update({key: value for key, value in (("owner", owner), ("timezone", timezone)) if value})
@@ -76,7 +76,7 @@ def found_home(home: Home, owner: str | None = None, timezone: str | None = None
         write_atomic(str(home.northstar), northstar_template())
     Journal.create(home.journal)
     with closing(home.open_journal()) as journal:
-        found_coop(home.coop, config.owner)
+        create_coop(home.coop, config.owner)
         with journal.writing():
             named = journal.latest(OwnerNamed)
             if not named or named.data != OwnerNamed(owner=config.owner):

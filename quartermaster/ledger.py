@@ -10,12 +10,12 @@ from coop_substrate.errors import Refusal
 from quartermaster.fold import Assignment, Fold, fold
 from quartermaster.journal.events import (
     AgentNoted,
-    Cited,
     Deferred,
     Dropped,
     Event,
     Intended,
     Payload,
+    StoredMessage,
     Unattributed,
     Undelivered,
 )
@@ -161,7 +161,7 @@ class Ledger:
         """Return the latest note on each agent, by its nick in lower case."""
         return {event.data.agent.lower(): event.data for event in self.journal.home_events(AgentNoted)}
 
-    def loose_words(self, agent: str | None, after_seq: int) -> list[tuple[int, Cited]]:
+    def unattributed_messages(self, agent: str | None, after_seq: int) -> list[tuple[int, StoredMessage]]:
         """Return the messages that are still unattributed, each with its seq, oldest first."""
         condition = "seq IN (SELECT seq FROM loose_words WHERE seq > ?1 AND (?2 IS NULL OR agent = ?2))"
         found = self.journal.select(condition, after_seq, agent)

@@ -5,12 +5,12 @@ from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 
 
-def phrase(text: str) -> str:
+def fts_phrase(text: str) -> str:
     """Quote text as an FTS phrase, so that no query syntax in it takes effect."""
     return '"' + text.replace("\0", " ").replace('"', '""') + '"'
 
 
-class Texts:
+class TextIndex:
     """A temporary in-memory full-text index."""
 
     def __init__(self, db: sqlite3.Connection) -> None:
@@ -18,14 +18,14 @@ class Texts:
 
     @classmethod
     @contextmanager
-    def of(cls, texts: Iterable[str]) -> Iterator["Texts"]:
+    def of(cls, texts: Iterable[str]) -> Iterator["TextIndex"]:
         # SQLite's full-text index brings a Porter stemmer, so "receipt" finds "receipts" and not "receiptless".
         with closing(sqlite3.connect(":memory:")) as db:
             db.execute("CREATE VIRTUAL TABLE texts USING fts5 (text, content='', tokenize='porter unicode61')")
             db.executemany("INSERT INTO texts (rowid, text) VALUES (?, ?)", enumerate(texts))
             yield cls(db)
 
-    def holding(self, *phrases: str) -> list[int]:
+    def containing(self, *phrases: str) -> list[int]:
         """Return the positions of the texts that contain every one of these phrases."""
-        query = " ".join(map(phrase, phrases))
+        query = " ".join(map(fts_phrase, phrases))
         return [row[0] for row in self._db.execute("SELECT rowid FROM texts WHERE texts MATCH ?", (query,))]

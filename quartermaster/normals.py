@@ -15,7 +15,7 @@ MOST_SAMPLES, FEWEST_SAMPLES = 50, 5
 _MOST_ASSIGNMENTS = 2 * MOST_SAMPLES
 
 
-def learn(waits_in_minutes: Sequence[float]) -> int | None:
+def learn_normal(waits_in_minutes: Sequence[float]) -> int | None:
     """Estimate a normal in minutes: the 95th percentile, with a margin that is wider the fewer the samples.
 
     Returns None if there are too few.
@@ -26,13 +26,13 @@ def learn(waits_in_minutes: Sequence[float]) -> int | None:
     return max(1, math.ceil(ordered[math.ceil(0.95 * len(ordered)) - 1] * (1.25 + 5 / len(ordered))))
 
 
-def expectation(overseer: Overseer, member: Member) -> Expectation:
+def expectation_for(overseer: Overseer, member: Member) -> Expectation:
     """Return the agent's configured or learned normal, for work whose delegation names none."""
     if member.expect:
         return Expectation(expect_minutes=member.expect_minutes, expect_source="agent")
     with overseer.ledger.reading():
         samples = _wait_samples(overseer, member.nick)
-    if (minutes := learn(samples)) is None:
+    if (minutes := learn_normal(samples)) is None:
         return Expectation()
     return Expectation(expect_minutes=minutes, expect_source="learned", expect_samples=len(samples))
 

@@ -73,7 +73,7 @@ class Overseer:
         self._open_rooms()
         return True
 
-    def hurry(self) -> None:
+    def set_nonblocking(self) -> None:
         """Stop waiting for slow services: from now on, leave a post queued. This is for a caller that retries."""
         self._nonblocking = True
         self._open_rooms()

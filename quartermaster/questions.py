@@ -8,7 +8,7 @@ from coop_substrate.errors import Refusal
 from coop_substrate.text import one_line
 from coop_substrate.times import read_iso
 from quartermaster.fold import Assignment, body_of
-from quartermaster.journal.events import Cited, QuestionAnswered, QuestionAsked
+from quartermaster.journal.events import QuestionAnswered, QuestionAsked, StoredMessage
 from quartermaster.journal.store import Journal
 
 OPEN = "state = 'open'"
@@ -60,7 +60,7 @@ class Question:
             raise Refusal("bad_option", f"Answer {self.id} with an option's number or its whole text: {self.wording()}")
         return self.choose(text)
 
-    def answer(self, text: str, message: Cited) -> QuestionAnswered:
+    def answer(self, text: str, message: StoredMessage) -> QuestionAnswered:
         """Build the event that records this answer. Raises Refusal if it is not a valid answer."""
         # After a restored backup, questions are numbered afresh. An old answer must not land on another one.
         if datetime.fromisoformat(message.at) < self.at.replace(microsecond=0):
@@ -96,7 +96,7 @@ def behind_hold(journal: Journal, assignment: Assignment) -> list[Question]:
     return [question for question in _matching_hold(journal, assignment) if question.state != "answered"]
 
 
-def speaks_for_hold(journal: Journal, assignment: Assignment) -> bool:
+def question_covers_hold(journal: Journal, assignment: Assignment) -> bool:
     """Return whether a question's notices already cover this assignment's `blocked` hold.
 
     They still do while the question's answer is on its way to the agent.
@@ -109,7 +109,7 @@ def speaks_for_hold(journal: Journal, assignment: Assignment) -> bool:
     )
 
 
-def meant_by(journal: Journal, assignment: Assignment) -> Question | None:
+def question_to_answer(journal: Journal, assignment: Assignment) -> Question | None:
     """Return the question, if any, that an answer to this assignment answers. Refuses if it could be more than one."""
     current = behind_hold(journal, assignment)
     candidates = {

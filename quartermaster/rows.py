@@ -8,7 +8,7 @@ from quartermaster.overseer import Overseer
 from quartermaster.results import AssignmentRow
 
 
-def row_of(overseer: Overseer, assignment: Assignment, now: datetime, *, observed: bool) -> AssignmentRow:
+def assignment_row(overseer: Overseer, assignment: Assignment, now: datetime, *, observed: bool) -> AssignmentRow:
     row = wording.row(assignment, now, overseer.config.timezone, observed=observed)
     if row["state"] == "blocked":
         with overseer.journal.reading():

@@ -4,12 +4,12 @@ from collections.abc import Callable
 
 from coop_substrate.errors import Refusal
 from coop_substrate.names import same
-from coop_substrate.rooms.grammar import AGENT_VERBS, ALL_WORK, OBSERVATIONS, Said, names_id, tags_in
+from coop_substrate.rooms.grammar import AGENT_VERBS, ALL_WORK, OBSERVATIONS, ParsedLine, names_id, tags_in
 from quartermaster.fold import Assignment
-from quartermaster.journal.events import Cited, ReassignOrdered
+from quartermaster.journal.events import ReassignOrdered, StoredMessage
 
 
-def _check_speaker(message: Cited, nick: str, role: str) -> None:
+def _check_speaker(message: StoredMessage, nick: str, role: str) -> None:
     if not same(message.nick, nick):
         raise Refusal("wrong_sender", f"{message.place} is from {message.nick}, not from {role}, {nick}.")
     if message.trust not in ("verified", "unsigned"):
@@ -19,7 +19,7 @@ def _check_speaker(message: Cited, nick: str, role: str) -> None:
         )
 
 
-def _check_after_request(assignment: Assignment, message: Cited) -> None:
+def _check_after_request(assignment: Assignment, message: StoredMessage) -> None:
     asked = [assignment.terms.message, *(sent.message for sent in assignment.sent if sent.verb == "request")]
     here = [request for request in asked if same(request.room, message.room)]
     if not here:
@@ -28,16 +28,16 @@ def _check_after_request(assignment: Assignment, message: Cited) -> None:
         raise Refusal("before_request", f"{message.place} was said before {assignment.id} was asked ({here[0].place}).")
 
 
-def check_word(assignment: Assignment, message: Cited) -> Said:
+def check_word(assignment: Assignment, message: StoredMessage) -> ParsedLine:
     """Return the parsed message, or refuse if it could not be the assignee's word on this assignment."""
-    is_a_new_decline = Said(message.text).verb == "declined" and message.nick.lower() not in assignment.declined
+    is_a_new_decline = ParsedLine(message.text).verb == "declined" and message.nick.lower() not in assignment.declined
     if not assignment.agent and not is_a_new_decline:
         raise Refusal("wrong_sender", f"Nobody has claimed {assignment.id}, so {message.place} is no word on it.")
     by_a_forebear = any(same(message.nick, elder) for elder in assignment.forebears)
     speaker = message.nick if by_a_forebear or not assignment.agent else assignment.agent
     _check_speaker(message, speaker, f"{assignment.id}'s agent")
     _check_after_request(assignment, message)
-    said = Said(message.text)
+    said = ParsedLine(message.text)
     tags = [said.tag] if said.tag and said.verb else [tag for tag in tags_in(message.text) if tag.startswith("a-")]
     if said.verb in OBSERVATIONS or (said.tag == ALL_WORK and said.verb):
         raise Refusal("wrong_verb", f"{message.place} is a runner's \"{said.verb}\", which is not the agent's word.")
@@ -48,7 +48,7 @@ def check_word(assignment: Assignment, message: Cited) -> Said:
     return said
 
 
-def check_close(assignment: Assignment, message: Cited, outcome: str, owner: str) -> bool:
+def check_close(assignment: Assignment, message: StoredMessage, outcome: str, owner: str) -> bool:
     """Refuse unless the message can close the assignment this way. Return True if that takes someone's judgement."""
     if outcome == "cancelled":
         _check_speaker(message, owner, "the owner")
@@ -73,7 +73,7 @@ def check_reassign(assignment: Assignment, to: str) -> None:
         raise Refusal("bad_argument", f"{to} has declined {assignment.id}, and work is opt-in. Nothing was changed.")
 
 
-def standing_order(assignment: Assignment, current: Callable[[str], str]) -> ReassignOrdered | None:
+def pending_reassignment(assignment: Assignment, current: Callable[[str], str]) -> ReassignOrdered | None:
     """Return the owner's order to reassign this assignment, if it has yet to be carried out.
 
     It lapses once the named agent, or its current heir, has got the work or declined it.
@@ -84,8 +84,8 @@ def standing_order(assignment: Assignment, current: Callable[[str], str]) -> Rea
     )
 
 
-def reopened_by(assignment: Assignment, prose: Cited) -> Cited | None:
-    """Return any question, answer or amendment that came after this prose, so that it can't be the last word."""
+def reopened_by(assignment: Assignment, prose: StoredMessage) -> StoredMessage | None:
+    """Return any question, answer or amendment that came after this prose, so that it is not the last word."""
     since = [sent.message for sent in assignment.sent if sent.verb in ("amend", "answer")]
     since += [assignment.hold.message] if assignment.hold and assignment.hold.verb == "blocked" else []
     return next((message for message in reversed(since) if message.follows(prose)), None)

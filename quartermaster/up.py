@@ -32,15 +32,15 @@ def _refuse_if_running(home: Home) -> None:
 def serve(overseer: Overseer, port: int | None, *, web: bool = True) -> None:
     """Run `qm up` in the foreground until Ctrl-C, SIGTERM or `qm down`."""
     from quartermaster.desk import conversation, links, rounds
-    from quartermaster.tick.schedule import Schedule
+    from quartermaster.tick.schedule import DaemonLoop
     from quartermaster.web.serving import WebDesk
 
     home = overseer.home
     if overseer.coop_missing:
         raise overseer.coop_missing
-    overseer.hurry()
-    loop = Schedule(overseer)
-    serving.prepare(loop.stop)
+    overseer.set_nonblocking()
+    loop = DaemonLoop(overseer)
+    serving.set_up_process(loop.stop)
     with ExitStack() as running:
         lock = home.lock("up")
         while not lock.acquire(0.2, holder="qm up"):
@@ -49,14 +49,14 @@ def serve(overseer: Overseer, port: int | None, *, web: bool = True) -> None:
         listeners, url = [loop.notice], None
         if web:
             web_desk = running.enter_context(WebDesk(home, port, on_failure=loop.stop))
-            listeners.append(web_desk.pulse.notice)
+            listeners.append(web_desk.change_feed.note_room_changes)
             url = web_desk.url
-        running.enter_context(links.announced(home, url))
-        phone = rounds.Worker(home, rounds.sending())
+        running.enter_context(links.publish_url(home, url))
+        phone = rounds.Worker(home, rounds.make_notify_job())
         running.callback(phone.stop)
-        desk = rounds.Worker(home, conversation.attend)
+        desk = rounds.Worker(home, conversation.handle_pending)
         running.callback(desk.stop)
-        checks = rounds.Worker(home, rounds.checking(loop.ring))
+        checks = rounds.Worker(home, rounds.make_check_job(loop.request_tick))
         running.callback(checks.stop)
         loop.after_each_tick += [desk.wake, phone.wake, checks.wake]
         running.enter_context(hosted(home.coop, "qm up", loop.stop, *listeners))

@@ -14,7 +14,7 @@ from quartermaster.results import WaitingRow
 
 
 @dataclass(frozen=True)
-class Waiting:
+class DeferredRequest:
     """A request that has not been posted, because it waits for other work."""
 
     id: str
@@ -53,7 +53,7 @@ class Waiting:
         }
 
 
-def find(ledger: Ledger, id: str) -> Waiting | None:
+def find(ledger: Ledger, id: str) -> DeferredRequest | None:
     """Return the deferred request with this id, or None unless it is deferred right now.
 
     Call it inside a transaction.
@@ -72,8 +72,10 @@ def find(ledger: Ledger, id: str) -> Waiting | None:
     for retired in (event.data for event in ledger.journal.home_events(Retired)):
         if same(retired.agent, terms.agent):
             terms = terms.model_copy(update={"agent": retired.heir})
-    return Waiting(id, terms, events[0].actor, frozenset(notice.key for notice in told), earlier, outcome, obstacle)
+    return DeferredRequest(
+        id, terms, events[0].actor, frozenset(notice.key for notice in told), earlier, outcome, obstacle
+    )
 
 
-def everything(ledger: Ledger) -> list[Waiting]:
+def find_all(ledger: Ledger) -> list[DeferredRequest]:
     return [deferred for id in ledger.ids("waiting = 1") if (deferred := find(ledger, id))]

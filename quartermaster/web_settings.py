@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from coop_substrate import settings
 
-USUAL_PORT = 7410
+DEFAULT_PORT = 7410
 
 
 @dataclass(frozen=True)

@@ -5,9 +5,9 @@ from datetime import datetime, timedelta, tzinfo
 from coop_substrate.names import listed
 from coop_substrate.rooms.grammar import AT_A_PROMPT, TRY_AGAIN
 from coop_substrate.text import counted, excerpt, one_line
-from coop_substrate.times import iso, spoken
-from quartermaster.fold import AT_THE_CHECK, Assignment, body_of
-from quartermaster.journal.events import Cited, Expectation
+from coop_substrate.times import format_duration, iso
+from quartermaster.fold import CHECK_HOLDS, Assignment, body_of
+from quartermaster.journal.events import Expectation, StoredMessage
 from quartermaster.results import AssignmentRow, Usage
 
 _HOLD_PREFIXES = {"blocked": "asks: ", "stalled": "stalled: ", "queued": "queued ", "held": "held: "}
@@ -19,7 +19,7 @@ def local_time(moment: datetime | str, now: datetime, zone: tzinfo) -> str:
     return f"{local:%H:%M}" if local.date() == now.astimezone(zone).date() else f"{local:%Y-%m-%d %H:%M}"
 
 
-def quoted(message: Cited, most: int = 120) -> str:
+def quoted(message: StoredMessage, most: int = 120) -> str:
     """Return a colon and the message's body in quotes, or an empty string if it has no body."""
     return f': "{text}"' if (text := one_line(body_of(message), most)) else ""
 
@@ -28,7 +28,7 @@ def whole_number(minutes: float | None) -> float | None:
     return int(minutes) if minutes is not None and minutes == int(minutes) else minutes
 
 
-def usage_in_words(usage: Usage) -> str:
+def describe_usage(usage: Usage) -> str:
     parts = [counted(usage["turns"], "turn"), f"{usage['input_tokens']:,} tokens in", f"{usage['output_tokens']:,} out"]
     parts.append("cost not reported" if usage["cost_usd"] is None else f"${usage['cost_usd']:.2f}")
     if usage["context_tokens"] and usage["context_window"]:
@@ -36,11 +36,11 @@ def usage_in_words(usage: Usage) -> str:
     return ", ".join(parts)
 
 
-def normal_in_words(normal: Expectation) -> str:
+def describe_normal(normal: Expectation) -> str:
     """Describe a normal and where it came from."""
     if not normal.expect_minutes:
         return "no normal set"
-    span = spoken(timedelta(minutes=normal.expect_minutes))
+    span = format_duration(timedelta(minutes=normal.expect_minutes))
     if normal.expect_source == "learned":
         return f"usually within {span}, from {counted(normal.expect_samples or 0, 'reply', 'replies')}"
     return f"normal {span}, set for {'the agent' if normal.expect_source == 'agent' else 'this work'}"
@@ -81,14 +81,14 @@ def standing(assignment: Assignment, now: datetime, zone: tzinfo, question: str 
 
 
 def _describe_hold(assignment: Assignment, now: datetime, zone: tzinfo) -> str:
-    hold = assignment.holding(now)
+    hold = assignment.active_hold(now)
     if not hold:
         return ""
     text = one_line(body_of(hold.message), 300)
     if hold.until:
         why = text.partition(",")[2].strip()
         return f"paused until {local_time(hold.until, now, zone)}" + (f": {why}" if why else "")
-    if hold.verb in AT_THE_CHECK:
+    if hold.verb in CHECK_HOLDS:
         return f"said done, {_describe_check(assignment)}"
     if hold.verb == "idle":
         return "turn ended, not closed" + (quoted(assignment.last_prose) if assignment.last_prose else "")
@@ -106,17 +106,17 @@ def _describe_check(assignment: Assignment) -> str:
 
 
 def _describe_wait(assignment: Assignment, now: datetime) -> str:
-    silence = spoken(assignment.silence(now))
+    silence = format_duration(assignment.silence(now))
     if not assignment.agent:
         declined = f"; declined by {listed(assignment.declined)}" if assignment.declined else ""
-        return f"asked {spoken(now - assignment.opened_at)} ago, and nobody has claimed it{declined}"
+        return f"asked {format_duration(now - assignment.opened_at)} ago, and nobody has claimed it{declined}"
     if assignment.last_word:
         sentence = f"last word {silence} ago{quoted(assignment.last_word, 60)}"
     else:
-        sentence = f"asked {spoken(now - assignment.opened_at)} ago, " + (
+        sentence = f"asked {format_duration(now - assignment.opened_at)} ago, " + (
             "picked up, nothing yet" if assignment.picked_up else "not picked up"
         )
-    sentence += f" ({normal_in_words(assignment.expectation)})"
+    sentence += f" ({describe_normal(assignment.expectation)})"
     if chases := assignment.chases:
         sentence += "; chased " + {1: "once", 2: "twice"}.get(chases, f"{chases} times")
     return sentence

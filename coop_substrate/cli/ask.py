@@ -4,7 +4,7 @@ import os
 from argparse import Namespace
 
 from coop_substrate.cli.arguments import text_argument
-from coop_substrate.cli.speak import confirm, keep_queue_in_step, post_or_queue
+from coop_substrate.cli.speak import confirm, post_or_queue, sync_task_queue
 from coop_substrate.errors import Refusal
 from coop_substrate.identity import find_nick, find_root
 from coop_substrate.inbox import Inbox
@@ -44,5 +44,5 @@ def ask(arguments: Namespace) -> None:
     line = post_or_queue(root, folder, nick, question.line())
     for thread in work:
         post_or_queue(root, folder, nick, text := reply_text(thread.tag, "blocked", question.text))
-        keep_queue_in_step(root, nick, text)
+        sync_task_queue(root, nick, text)
     confirm(arguments, folder, line)

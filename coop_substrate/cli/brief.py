@@ -2,7 +2,7 @@
 
 from argparse import Namespace
 
-from coop_substrate.cli.output import answer
+from coop_substrate.cli.output import print_result
 from coop_substrate.identity import find_nick, find_root
 from coop_substrate.inbox import Inbox
 from coop_substrate.members import Member
@@ -18,4 +18,4 @@ def brief(arguments: Namespace) -> None:
         inbox.catch_up()
         text = briefing.brief(inbox, member) + ("" if rooms.roster else f"\n{UNCHECKED_NOTE}\n")
         tags = [thread.tag for thread in inbox.open_threads()]
-    answer(arguments, text.rstrip(), briefing=text, open=tags)
+    print_result(arguments, text.rstrip(), briefing=text, open=tags)

@@ -7,7 +7,7 @@ from argparse import Namespace
 
 from coop_substrate.errors import Refusal, refusal_for
 from coop_substrate.identity import find_member
-from coop_substrate.runtimes.terminal.seat import Seat
+from coop_substrate.runtimes.terminal.seat import TerminalSession
 from coop_substrate.text import printable
 
 _CONTEXT_EVENTS = {"session-start": "SessionStart", "prompt": "UserPromptSubmit"}
@@ -31,7 +31,7 @@ def hook(arguments: Namespace) -> None:
     if headless or os.environ.get("COOP_LAUNCHED"):
         return
     name, event = arguments.event, _read_event()
-    seat = Seat(*find_member(), str(event["session_id"]))
+    seat = TerminalSession(*find_member(), str(event["session_id"]))
     if name in ("session-start", "prompt", "wait"):
         # Codex runs all its terminals' hooks from one daemon and does not say when one closes. So there, a new
         # session takes over from an idle one.
@@ -42,7 +42,7 @@ def hook(arguments: Namespace) -> None:
     if name == "tool" and not seat.was_prompting():
         seat.set_activity("busy")
         return
-    if name in ("prompt", "stop") and os.path.exists(seat.root.run(seat.nick, "mesh-recording.json")):
+    if name in ("prompt", "stop") and os.path.exists(seat.root.agent_run_path(seat.nick, "mesh-recording.json")):
         _record_in_mesh(seat, name, event)
     context = _dispatch(seat, name, event, arguments.cli)
     if context and name in _CONTEXT_EVENTS:
@@ -54,7 +54,7 @@ def hook(arguments: Namespace) -> None:
         sys.exit(2)  # This status is how an asyncRewake hook wakes Claude Code.
 
 
-def _record_in_mesh(seat: Seat, name: str, event: dict[str, object]) -> None:
+def _record_in_mesh(seat: TerminalSession, name: str, event: dict[str, object]) -> None:
     from coop_substrate.mesh import terminal
 
     try:
@@ -63,7 +63,7 @@ def _record_in_mesh(seat: Seat, name: str, event: dict[str, object]) -> None:
         print(printable(f"This turn is not in the mesh yet. {refusal_for(error).reason}"), file=sys.stderr)
 
 
-def _dispatch(seat: Seat, name: str, event: dict[str, object], cli: str | None) -> str:
+def _dispatch(seat: TerminalSession, name: str, event: dict[str, object], cli: str | None) -> str:
     """Run the handler for a hook event. Returns the text to show the agent, if any."""
     from coop_substrate.runtimes.terminal import hooks
 
@@ -99,7 +99,7 @@ def _dispatch(seat: Seat, name: str, event: dict[str, object], cli: str | None) 
     return ""
 
 
-def _start_waiter(seat: Seat, cli: str | None) -> None:
+def _start_waiter(seat: TerminalSession, cli: str | None) -> None:
     """Start a background process that waits for messages, for Codex only.
 
     Codex has no hook that can wait in the background. The process ends with the session.

@@ -5,8 +5,8 @@ import threading
 import time
 from argparse import Namespace
 
-from coop_substrate.cli.output import answer, remark
-from coop_substrate.enrol import found_coop
+from coop_substrate.cli.output import print_notes, print_result
+from coop_substrate.enrol import create_coop
 from coop_substrate.errors import Refusal
 from coop_substrate.files import write_atomic
 from coop_substrate.identity import find_root
@@ -23,12 +23,12 @@ def init(arguments: Namespace) -> None:
     owner = load_roster(root).owner if existed else check_new_name(arguments.owner or "owner", "the owner")
     if arguments.owner not in (None, owner):
         raise Refusal("bad_argument", f"The owner of {root.path} is {owner}. Nothing was changed.")
-    found_coop(root, owner)
+    create_coop(root, owner)
     if not os.path.exists(ignore := os.path.join(root.path, ".gitignore")):
         write_atomic(ignore, "".join(f"{pattern}\n" for pattern in NOT_FOR_GIT))
     said = f"Made a coop in {root.path}. Write its agents into {root.config}, then run `coop up`."
     whole = f"The coop in {root.path} is whole. What it held is kept."
-    answer(arguments, whole if existed else said, root=root.path, owner=owner, created=not existed)
+    print_result(arguments, whole if existed else said, root=root.path, owner=owner, created=not existed)
 
 
 def up(arguments: Namespace) -> None:
@@ -37,7 +37,7 @@ def up(arguments: Namespace) -> None:
 
     root, stop = find_root(), threading.Event()
     launched = [member for member in load_roster(root).agents.values() if member.launched]
-    serving.prepare(stop.set)
+    serving.set_up_process(stop.set)
     with hosted(root, "coop up", stop.set):
         serving.log.info(
             "The coop is up in %s, with %s. Ctrl-C stops it.", root.path, counted(len(launched), "launched agent")
@@ -45,21 +45,21 @@ def up(arguments: Namespace) -> None:
         if programs := [member.nick for member in launched if not member.runs_a_cli]:
             serving.log.info("Only an overseer's request or a mesh turn runs a command agent: %s.", listed(programs))
         stop.wait()
-    answer(arguments, "")
+    print_result(arguments, "")
 
 
 def post_round(arguments: Namespace) -> None:
     root = find_root()
     result = postman.make_round(root, roster := load_roster(root))
     if result.too_fresh:
-        time.sleep(postman.SETTLE_SECONDS)
+        time.sleep(postman.MIN_AGE_SECONDS)
         later = postman.make_round(root, roster)
         result = later._replace(done=result.done + later.done)
     lines = [
         f"{letter['room']}: {letter['file']} {letter['outcome']}: {letter.get('to') or letter['reason']}"
         for letter in result.done
     ]
-    if result.troubles:
-        remark([] if arguments.json else lines)
-        raise Refusal("undelivered", " ".join(result.troubles), letters=result.done)
-    answer(arguments, "\n".join(lines) or "No outbox holds a letter.", letters=result.done)
+    if result.errors:
+        print_notes([] if arguments.json else lines)
+        raise Refusal("undelivered", " ".join(result.errors), letters=result.done)
+    print_result(arguments, "\n".join(lines) or "No outbox holds a letter.", letters=result.done)

@@ -3,7 +3,7 @@
 from argparse import Namespace
 
 from coop_substrate.cli.arguments import text_argument
-from coop_substrate.cli.output import answer
+from coop_substrate.cli.output import print_result
 from coop_substrate.cli.speak import confirm, post_or_queue
 from coop_substrate.identity import find_member
 from coop_substrate.lineage import commons, memory
@@ -20,18 +20,18 @@ def remember(arguments: Namespace) -> None:
     root, nick = find_member()
     summary, detail = text_argument(arguments.summary), text_argument(" ".join(arguments.text))
     if arguments.team:
-        path = commons.bank(root, nick, f"{summary} {detail}".strip())
+        path = commons.add_calibration(root, nick, f"{summary} {detail}".strip())
         commits.record(root, nick, "bank a calibration")
     else:
         path = memory.remember(root, nick, summary, detail, arguments.name)
-    answer(arguments, path, path=path)
+    print_result(arguments, path, path=path)
 
 
 def recall(arguments: Namespace) -> None:
     root, nick = find_member()
     if not (words := " ".join(arguments.text).casefold().replace("[[", "").replace("]]", "").split()):
         lines = memory.index(root, nick)
-        answer(arguments, "\n".join(lines) or "You have remembered nothing yet.", index=lines)
+        print_result(arguments, "\n".join(lines) or "You have remembered nothing yet.", index=lines)
         return
     everything = [*memory.notes(root, nick), *(Note("the team's", line, []) for line in commons.calibrations(root))]
     found = [
@@ -42,13 +42,13 @@ def recall(arguments: Namespace) -> None:
     shown = [indented(f"{note.path}\n{excerpt(note.text, 20_000)}") for note in found[:MOST_RECALLED]]
     shown += [f"{len(found) - MOST_RECALLED} more match. Add a word."] if len(found) > MOST_RECALLED else []
     nothing = f"None of {len(everything)} memories, diary days and calibrations holds all of those words."
-    answer(arguments, "\n\n".join(shown) or nothing, notes=[note._asdict() for note in found])
+    print_result(arguments, "\n\n".join(shown) or nothing, notes=[note._asdict() for note in found])
 
 
 def diary(arguments: Namespace) -> None:
     root, nick = find_member()
     path = memory.write_diary(root, nick, text_argument(" ".join(arguments.text)))
-    answer(arguments, path, path=path)
+    print_result(arguments, path, path=path)
 
 
 def retire(arguments: Namespace) -> None:
@@ -58,7 +58,7 @@ def retire(arguments: Namespace) -> None:
     roster = open_rooms(root).roster
     room = own_room(root, nick, roster.active_agent(nick).room if roster else "")
     memory.write_diary(root, nick, letter, ", on retiring")
-    with memory.opened(root, nick) as lineage:
+    with memory.open_lineage(root, nick) as lineage:
         lineage.write(memory.LETTER, letter.strip() + "\n")
     said = "Asked ({place}). Your heir is made when this turn ends, and takes over what is open."
     confirm(arguments, room, post_or_queue(root, room, nick, "/retire"), said)

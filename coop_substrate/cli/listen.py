@@ -7,7 +7,7 @@ import threading
 from argparse import Namespace
 from collections.abc import Callable
 
-from coop_substrate.cli.output import answer, print_whole, remark
+from coop_substrate.cli.output import print_notes, print_result, print_whole
 from coop_substrate.errors import Refusal
 from coop_substrate.identity import find_nick, find_root
 from coop_substrate.inbox import Inbox
@@ -78,9 +78,9 @@ def read(arguments: Namespace) -> None:
     if not shown:
         notes.append(f"Nothing {'has been said' if arguments.all else 'new'} in {', '.join(names)}.")
     if arguments.json:
-        answer(arguments, "", messages=shown, notes=notes)
+        print_result(arguments, "", messages=shown, notes=notes)
     else:
-        remark(notes)
+        print_notes(notes)
 
 
 def watch(arguments: Namespace) -> None:
@@ -98,13 +98,13 @@ def _watch(arguments: Namespace, root: Root, nick: str) -> None:
         from coop_substrate.cli.watch_mine import watch_mine
 
         return watch_mine(arguments, root, nick)
-    remark([] if open_rooms(root).roster else [UNCHECKED_NOTE])
+    print_notes([] if open_rooms(root).roster else [UNCHECKED_NOTE])
     shown, last_notes = 0, []
 
     def show(message: Message) -> None:
         nonlocal shown
         if message.trust == "unverified":
-            remark([as_line(message)])  # Whatever reads stdout is woken by it, and this must wake nobody.
+            print_notes([as_line(message)])  # Whatever reads stdout is woken by it, and this must wake nobody.
         elif not same(message.nick, nick):
             print_whole(json.dumps(as_json(message)) if arguments.json else as_line(message))
             shown += 1
@@ -115,7 +115,7 @@ def _watch(arguments: Namespace, root: Root, nick: str) -> None:
             notes = _show_new(open_rooms(root), nick, names, show)
         except Refusal as refusal:
             notes = [refusal.reason]
-        remark([note for note in notes if note not in last_notes])
+        print_notes([note for note in notes if note not in last_notes])
         last_notes = notes
         if shown and arguments.once:
             break

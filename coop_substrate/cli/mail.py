@@ -3,7 +3,7 @@
 from argparse import ArgumentParser, Namespace
 
 from coop_substrate.cli.arguments import text_argument
-from coop_substrate.cli.output import answer
+from coop_substrate.cli.output import print_result
 from coop_substrate.cli.parsing import TEXT_HELP, command, subcommands
 from coop_substrate.identity import find_member
 from coop_substrate.mail import commits, letters
@@ -40,7 +40,7 @@ def send(arguments: Namespace) -> None:
     body = text_argument(" ".join(arguments.text))
     letter = letters.send(root, nick, arguments.to, well_formed(arguments.subject), body, headers)
     commits.record(root, nick, f"send {letter.name} to {letter.to}")
-    answer(arguments, letter.path, **letter.as_json())
+    print_result(arguments, letter.path, **letter.as_json())
 
 
 def deliver(arguments: Namespace) -> None:
@@ -50,14 +50,14 @@ def deliver(arguments: Namespace) -> None:
     shown = [
         indented(f"{_summary_line(letter, f'from {letter.sender}')}\n{letter.body}".rstrip()) for letter in fetched
     ]
-    answer(arguments, "\n\n".join(shown) or "No new mail.", mail=[letter.as_json() for letter in fetched])
+    print_result(arguments, "\n\n".join(shown) or "No new mail.", mail=[letter.as_json() for letter in fetched])
 
 
 def done(arguments: Namespace) -> None:
     root, nick = find_member()
     letter = letters.mark_done(root, nick, arguments.mail)
     commits.record(root, nick, f"done {letter.name}")
-    answer(arguments, letter.path, **letter.as_json())
+    print_result(arguments, letter.path, **letter.as_json())
 
 
 def list_(arguments: Namespace) -> None:
@@ -68,7 +68,7 @@ def list_(arguments: Namespace) -> None:
         _summary_line(letter, f"to {letter.to}" if arguments.sent else f"from {letter.sender}") for letter in found
     ]
     nothing = "You have sent no mail." if arguments.sent else "No mail." if arguments.all else "No mail waits for you."
-    answer(arguments, "\n".join(lines) or nothing, mail=[letter.as_json() for letter in found])
+    print_result(arguments, "\n".join(lines) or nothing, mail=[letter.as_json() for letter in found])
 
 
 def _summary_line(letter: Letter, party: str) -> str:

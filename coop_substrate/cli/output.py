@@ -6,7 +6,7 @@ from argparse import Namespace
 from coop_substrate.text import printable
 
 
-def answer(arguments: Namespace, text: str, /, **result: object) -> None:
+def print_result(arguments: Namespace, text: str, /, **result: object) -> None:
     """Print a command's result: `result` as JSON under `--json`, otherwise `text`."""
     if arguments.json:
         import json
@@ -25,7 +25,7 @@ def print_whole(line: str) -> None:
     sys.stdout.flush()
 
 
-def remark(notes: list[str]) -> None:
+def print_notes(notes: list[str]) -> None:
     """Print each note on stderr."""
     for note in notes:
         print(printable(note), file=sys.stderr, flush=True)

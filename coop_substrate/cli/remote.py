@@ -4,7 +4,7 @@ import argparse
 from argparse import Namespace
 
 from coop_substrate.cli import parsing
-from coop_substrate.cli.output import answer, remark
+from coop_substrate.cli.output import print_notes, print_result
 from coop_substrate.identity import find_root
 
 
@@ -29,7 +29,7 @@ def define(parser: argparse.ArgumentParser) -> None:
 
 
 def add(arguments: Namespace) -> None:
-    from coop_substrate.enrol import settle_newcomers
+    from coop_substrate.enrol import provision_new_members
     from coop_substrate.errors import Refusal
     from coop_substrate.members import load_roster
     from coop_substrate.names import OVERSEER
@@ -44,10 +44,10 @@ def add(arguments: Namespace) -> None:
     members = {roster.owner: arguments.owner, OVERSEER: arguments.overseer}
     wanted = Account(arguments.service, arguments.homeserver, token, member.nick, members=members)
     account, warnings = setting_up.add(root, wanted)
-    settle_newcomers(root, roster)
+    provision_new_members(root, roster)
     found = setting_up.survey(root, account)
-    answer(arguments, setting_up.in_words(found), **found, note=" ".join(warnings) or None)
-    remark([] if arguments.json else warnings)
+    print_result(arguments, setting_up.format_survey(found), **found, note=" ".join(warnings) or None)
+    print_notes([] if arguments.json else warnings)
 
 
 def list_(arguments: Namespace) -> None:
@@ -56,12 +56,12 @@ def list_(arguments: Namespace) -> None:
 
     root = find_root()
     found = [setting_up.survey(root, account) for account in load_accounts(root).values()]
-    text = "\n".join(map(setting_up.in_words, found)) or "No service has been added, so every room is local."
-    answer(arguments, text, remotes=found)
+    text = "\n".join(map(setting_up.format_survey, found)) or "No service has been added, so every room is local."
+    print_result(arguments, text, remotes=found)
 
 
 def remove(arguments: Namespace) -> None:
     from coop_substrate.remote import setting_up
 
     rooms = setting_up.remove_account(find_root(), arguments.service)
-    answer(arguments, setting_up.removal_in_words(arguments.service, rooms), service=arguments.service, rooms=rooms)
+    print_result(arguments, setting_up.format_removal(arguments.service, rooms), service=arguments.service, rooms=rooms)

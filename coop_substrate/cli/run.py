@@ -3,13 +3,13 @@
 import threading
 from argparse import Namespace
 
-from coop_substrate.cli.output import answer
+from coop_substrate.cli.output import print_result
 from coop_substrate.errors import Refusal
 from coop_substrate.identity import find_root
 from coop_substrate.members import load_roster
 from coop_substrate.remote.courier import linked
 from coop_substrate.runtimes import serving
-from coop_substrate.runtimes.crew import Crew
+from coop_substrate.runtimes.crew import RunnerPool
 
 
 def run(arguments: Namespace) -> None:
@@ -22,8 +22,8 @@ def run(arguments: Namespace) -> None:
             f"{member.nick} is attached: somebody else starts it, so there is nothing to run. "
             f"To give it a program: qm agent set {member.nick} --runtime command --command CMD",
         )
-    crew = Crew(root, holder=f"coop run {member.nick}", only=member.nick)
-    serving.prepare(crew.stop)
+    crew = RunnerPool(root, holder=f"coop run {member.nick}", only=member.nick)
+    serving.set_up_process(crew.stop)
     stop = threading.Event()
     with linked(root) as courier:
         watcher = serving.watch_in_background(root, stop, crew.notice, courier.notice)
@@ -37,4 +37,4 @@ def run(arguments: Namespace) -> None:
         finally:
             stop.set()
             watcher.join()
-    answer(arguments, "", nick=member.nick)
+    print_result(arguments, "", nick=member.nick)

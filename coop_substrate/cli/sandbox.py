@@ -7,9 +7,9 @@ import sys
 from argparse import REMAINDER, ArgumentParser, Namespace
 
 from coop_substrate import isolation
-from coop_substrate.cli.output import answer, remark
+from coop_substrate.cli.output import print_notes, print_result
 from coop_substrate.cli.parsing import command, subcommands
-from coop_substrate.enrol import settle_newcomers
+from coop_substrate.enrol import provision_new_members
 from coop_substrate.errors import Refusal, refusal_for
 from coop_substrate.identity import find_root
 from coop_substrate.isolation import accounts, container, kit, reach
@@ -38,7 +38,7 @@ def define(group: ArgumentParser) -> None:
 
 
 def _isolated_members(arguments: Namespace) -> tuple[Root, Roster, list[Member]]:
-    if kit.is_running(root := find_root()):
+    if kit.is_inside_sandbox(root := find_root()):
         raise Refusal("no_isolation", "This is the inside of a sandbox. `coop sandbox` is for the owner, on the host.")
     roster = load_roster(root)
     members = [roster.agent(arguments.nick)] if arguments.nick else list(roster.agents.values())
@@ -76,7 +76,7 @@ def _report(arguments: Namespace, rows: list[dict[str, object]], ok_text: str) -
 
     if any(row["problem"] for row in rows):
         raise Refusal("no_isolation", "\n".join(map(line, rows)), sandboxes=rows)
-    answer(arguments, "\n".join(map(line, rows)) or _NONE_ISOLATED, sandboxes=rows)
+    print_result(arguments, "\n".join(map(line, rows)) or _NONE_ISOLATED, sandboxes=rows)
 
 
 def _program(member: Member) -> str:
@@ -85,18 +85,18 @@ def _program(member: Member) -> str:
 
 def _warn_of_missing_paths(root: Root, members: list[Member]) -> None:
     for member in members:
-        missing = [path for path in reach.also_seen(root, member) if not os.path.exists(path)]
-        remark([f"{member.nick} is to see {path}, but there is nothing there." for path in missing])
+        missing = [path for path in reach.extra_visible_paths(root, member) if not os.path.exists(path)]
+        print_notes([f"{member.nick} is to see {path}, but there is nothing there." for path in missing])
 
 
 def up(arguments: Namespace) -> None:
     root, roster, members = _isolated_members(arguments)
     _warn_of_missing_paths(root, members)
-    settle_newcomers(root, roster)
+    provision_new_members(root, roster)
     rows = []
     for member in members:
         try:
-            isolation.put_up(root, member, environment(root, member), _program(member))
+            isolation.prepare_sandbox(root, member, environment(root, member), _program(member))
             rows.append(_row(root, roster, member))
         except (Refusal, OSError) as error:
             rows.append(_row(root, roster, member, refusal_for(error).reason))
@@ -113,8 +113,10 @@ def status(arguments: Namespace) -> None:
         if agent.isolation in ("user", "container")
     }
     if spare := [name for name in accounts.of_this_coop(root) if name not in in_use]:
-        remark(["No agent needs these accounts now. To remove one, adding any dir that it had to the first two steps:"])
-        remark([f"  {accounts.removal(root, name)}" for name in spare])
+        print_notes(
+            ["No agent needs these accounts now. To remove one, adding any dir that it had to the first two steps:"]
+        )
+        print_notes([f"  {accounts.removal_command(root, name)}" for name in spare])
     _report(arguments, rows, "nothing is seen to be in the way")
 
 
@@ -125,15 +127,15 @@ def down(arguments: Namespace) -> None:
         removed = [container.name_of(root, room) for room in rooms if container.remove(root, roster, room)]
     else:
         removed = container.remove_all(root, roster) if container.was_used(root) else []
-    answer(arguments, f"Removed {', '.join(removed)}." if removed else "There was no container.", removed=removed)
+    print_result(arguments, f"Removed {', '.join(removed)}." if removed else "There was no container.", removed=removed)
 
 
 def run(arguments: Namespace) -> None:
     root, roster, (member,) = _isolated_members(arguments)
-    settle_newcomers(root, roster)
+    provision_new_members(root, roster)
     argv = arguments.argv[arguments.argv[:1] == ["--"] :] or ["/bin/sh"]
     try:
-        sandbox = isolation.put_up(root, member, environment(root, member), argv[0])
+        sandbox = isolation.prepare_sandbox(root, member, environment(root, member), argv[0])
     except Refusal as refusal:
         raise Refusal(refusal.code, f"Nothing was run. {member.nick}: {refusal.reason}") from None
     before = list(sandbox.argv)

@@ -4,7 +4,7 @@ import os
 from argparse import Namespace
 
 from coop_substrate.cli.arguments import text_argument
-from coop_substrate.cli.output import answer, remark
+from coop_substrate.cli.output import print_notes, print_result
 from coop_substrate.errors import Refusal, refusal_for
 from coop_substrate.identity import find_nick, find_root
 from coop_substrate.names import is_team_room
@@ -31,16 +31,16 @@ def _with_crossings(root: Root, nick: str, folder: RoomFolder, text: str) -> str
     Only conversation in a team's room gets the note. A result or a command stays exactly as it was written.
     """
     from coop_substrate.rooms import crossing
-    from coop_substrate.rooms.grammar import Said
+    from coop_substrate.rooms.grammar import ParsedLine
 
-    said, has_peers = Said(text), len(folder.participants()) > len(("owner", "overseer", "self"))
+    said, has_peers = ParsedLine(text), len(folder.participants()) > len(("owner", "overseer", "self"))
     if said.tag or said.command or not (text.strip() and has_peers and is_team_room(folder.name)):
         return text
     return crossing.with_crossings(text, folder.name, crossing.unseen_lines(root, nick, folder))
 
 
 def reply(arguments: Namespace) -> None:
-    from coop_substrate.rooms.grammar import Said
+    from coop_substrate.rooms.grammar import ParsedLine
     from coop_substrate.rooms.reply import check_tag, reply_text, room_of_request
 
     root, nick, tag = find_root(), find_nick(), check_tag(arguments.id)
@@ -51,24 +51,24 @@ def reply(arguments: Namespace) -> None:
     else:
         folder = room_of_request(root, nick, tag) or _remembered_room(root, nick, tag)
     line = post_or_queue(root, folder, nick, text)
-    if Said(text).verb != "declined" and not arguments.room:
+    if ParsedLine(text).verb != "declined" and not arguments.room:
         try:
             room_of_request(root, nick, tag)  # Two of a team may have found it free at the same moment.
         except Refusal:
             raise Refusal("not_yours", f"A peer took {tag} just before you, so your line counts for nothing.") from None
     confirm(arguments, folder, line)
-    keep_queue_in_step(root, nick, text)
+    sync_task_queue(root, nick, text)
 
 
-def keep_queue_in_step(root: Root, nick: str, text: str) -> None:
+def sync_task_queue(root: Root, nick: str, text: str) -> None:
     """Update the agent's task queue to match a reply that it posted. A failure only prints a warning."""
-    from coop_substrate.mail.following import follow_word
-    from coop_substrate.rooms.grammar import Said
+    from coop_substrate.mail.following import sync_task
+    from coop_substrate.rooms.grammar import ParsedLine
 
     try:
-        follow_word(root, nick, Said(text))
+        sync_task(root, nick, ParsedLine(text))
     except (Refusal, OSError) as error:
-        remark([f"The reply is posted, but your queue may be behind. {refusal_for(error).reason}"])
+        print_notes([f"The reply is posted, but your queue may be behind. {refusal_for(error).reason}"])
 
 
 def tick(arguments: Namespace) -> None:
@@ -109,10 +109,10 @@ def _look_for_new_rooms(root: Root, nick: str) -> None:
 
     With no link running, a room or a request may be on the service and not here yet.
     """
-    if os.path.exists(root.has_account(nick)):
-        from coop_substrate.remote.access import Access
+    if os.path.exists(root.account_flag_path(nick)):
+        from coop_substrate.remote.access import RemoteAccess
 
-        Access(root).outages()
+        RemoteAccess(root).outages()
 
 
 def post_or_queue(root: Root, folder: RoomFolder, nick: str, text: str, nonce: str | None = None) -> int | Refusal:
@@ -131,7 +131,7 @@ def post_or_queue(root: Root, folder: RoomFolder, nick: str, text: str, nonce: s
 def confirm(arguments: Namespace, folder: RoomFolder, line: int | Refusal, wording: str = "{place}") -> None:
     """Print where a message was posted, or that it is queued."""
     if isinstance(line, Refusal):
-        answer(arguments, f"Queued. {line.reason}", room=folder.name, line=None, message=None, queued=True)
+        print_result(arguments, f"Queued. {line.reason}", room=folder.name, line=None, message=None, queued=True)
         return
     place = f"{folder.name}:{line}"
-    answer(arguments, wording.format(place=place), room=folder.name, line=line, message=place)
+    print_result(arguments, wording.format(place=place), room=folder.name, line=line, message=place)

@@ -4,7 +4,7 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Callable
 
 from coop_substrate.cli.arguments import text_argument
-from coop_substrate.cli.output import answer
+from coop_substrate.cli.output import print_result
 from coop_substrate.cli.parsing import TEXT_HELP, command, subcommands
 from coop_substrate.errors import Refusal
 from coop_substrate.identity import find_member, find_nick, find_root
@@ -46,7 +46,7 @@ def _change(arguments: Namespace, verb: str, change: Callable[[Queue, str], Task
     with tasks.own_folder(root, nick) as own:
         task = change(Queue(root, nick, own), text)
     commits.record(root, nick, f"{verb} {task.name}")
-    answer(arguments, task.path, **task.as_json())
+    print_result(arguments, task.path, **task.as_json())
 
 
 def open_(arguments: Namespace) -> None:
@@ -78,7 +78,7 @@ def close(arguments: Namespace) -> None:
 
 def list_(arguments: Namespace) -> None:
     root = find_root()
-    keepers = tasks.keepers(root)
+    keepers = tasks.agents_with_folders(root)
     if arguments.agent and arguments.agent.lower() not in keepers:
         raise Refusal(
             "unknown_agent", f'"{arguments.agent[:60]}" keeps no queue. These do: {listed(keepers) or "none"}.'
@@ -88,7 +88,7 @@ def list_(arguments: Namespace) -> None:
     rows = [task.as_json() for nick in nicks for task in tasks.read_queue(root, nick, states)]
     lines = [_line(row, with_agent=arguments.team) for row in rows]
     nothing = "No task has been opened." if arguments.all else "No task is open or blocked."
-    answer(arguments, "\n".join(lines) or nothing, tasks=rows)
+    print_result(arguments, "\n".join(lines) or nothing, tasks=rows)
 
 
 def _line(row: dict[str, object], *, with_agent: bool) -> str:

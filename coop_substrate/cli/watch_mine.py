@@ -8,7 +8,7 @@ from argparse import Namespace
 
 from coop_substrate.cli.output import print_whole
 from coop_substrate.errors import Refusal
-from coop_substrate.inbox import FYI, TAKEN, WAKES, Inbox, Line
+from coop_substrate.inbox import FYI, TAKEN, WAKES, Inbox, InboxLine
 from coop_substrate.members import Member, load_roster
 from coop_substrate.rooms import crossing, presence
 from coop_substrate.rooms.grammar import tagged
@@ -45,7 +45,7 @@ def _step(inbox: Inbox, member: Member, *, as_json: bool) -> tuple[bool, float]:
     inbox.catch_up()
     if cut_off := inbox.note("printing"):
         text = f"its watch was stopped as it handed over {', '.join(cut_off)}, which may have had no answer"
-        speaking.speak(inbox, member, speaking.alert(member, "unanswered", text), cut_off)
+        speaking.post_once(inbox, member, speaking.alert_post(member, "unanswered", text), cut_off)
         inbox.set_note("printing", None)
     race, waiting = racing.race(inbox, member), inbox.waiting()
     if not any(line.waiting == WAKES for line in waiting):
@@ -62,7 +62,7 @@ def _step(inbox: Inbox, member: Member, *, as_json: bool) -> tuple[bool, float]:
     return True, 0
 
 
-def _format_line(line: Line, as_json: bool) -> str:
+def _format_line(line: InboxLine, as_json: bool) -> str:
     text, fyi = tagged("", line.tag, line.verb, line.body) if line.tag else line.body, line.verb == FYI
     if as_json:
         return json.dumps(

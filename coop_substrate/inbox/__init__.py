@@ -11,8 +11,8 @@ from contextlib import contextmanager
 from coop_substrate import clock
 from coop_substrate.errors import Refusal
 from coop_substrate.inbox import store
-from coop_substrate.inbox.lines import FYI, RIDES_ALONG, RUNNER, TAKEN, WAKES, Line, Offer, Thread
-from coop_substrate.inbox.sorting import Sorter
+from coop_substrate.inbox.lines import FYI, RIDES_ALONG, RUNNER, TAKEN, WAKES, InboxLine, Offer, Thread
+from coop_substrate.inbox.sorting import Classifier
 from coop_substrate.rooms import bookmarks
 from coop_substrate.rooms.folder import rooms_of
 from coop_substrate.rooms.local import LocalRooms
@@ -21,12 +21,12 @@ from coop_substrate.rooms.teamwork import ANY_TEAM
 from coop_substrate.state import open_state
 from coop_substrate.times import iso
 
-__all__ = ["FYI", "RIDES_ALONG", "RUNNER", "TAKEN", "WAKES", "Inbox", "Line", "Offer", "Thread"]
+__all__ = ["FYI", "RIDES_ALONG", "RUNNER", "TAKEN", "WAKES", "Inbox", "InboxLine", "Offer", "Thread"]
 
 Show = Callable[[str, Page, list[Message]], None]
 
 
-class Inbox(store.Store):
+class Inbox(store.InboxStore):
     """One agent's inbox database, together with the rooms that feed it."""
 
     def __init__(self, connection: sqlite3.Connection, rooms: LocalRooms, nick: str) -> None:
@@ -62,13 +62,13 @@ class Inbox(store.Store):
                 self.unreadable[room] = refusal
         self._is_new = False
         still_open = set(self.open_tags())
-        for tag in still_open and still_open & self.rooms.closed_unsaid(self.nick):
+        for tag in still_open and still_open & self.rooms.closed_out_of_band(self.nick):
             self.end(tag, "closed")
 
     def open_offers(self) -> list[Offer]:
         """Return the offers that can still be claimed, oldest first. Requests that have a taker are left out."""
         offers = [offer for offer in self.offers() if not offer.taker and offer.room in self.room_names]
-        closed = self.rooms.closed_unsaid(ANY_TEAM) if any(offer.declined for offer in offers) else ()
+        closed = self.rooms.closed_out_of_band(ANY_TEAM) if any(offer.declined for offer in offers) else ()
         return [offer for offer in offers if offer.tag not in closed]
 
     def _read_page(self, room: str, show: Show | None, room_is_new: bool) -> bool:
@@ -84,7 +84,7 @@ class Inbox(store.Store):
                     if offer.room == room:  # Its claim went with the old room, so it might be answered twice.
                         self.drop_offer(offer)
                 fresh = self._bookmarks.take(room, page, iso(clock.now()))
-                sorter = Sorter(self, self.owner, members, new_inbox=self._is_new, new_room=room_is_new)
+                sorter = Classifier(self, self.owner, members, new_inbox=self._is_new, new_room=room_is_new)
                 for message in fresh:
                     sorter.take(message)
                 if show:

@@ -17,7 +17,7 @@ RUNNER = "(runner)"
 FYI = "fyi"
 
 
-class Line(NamedTuple):
+class InboxLine(NamedTuple):
     """A room's message, or a reminder from the runner, as stored in an inbox."""
 
     seq: int
@@ -67,9 +67,9 @@ class Thread:
     tag: str
     room: str
     ending: str | None  # A last word, "cancel", "handover", or "closed" on somebody's judgement.
-    lines: list[Line]
+    lines: list[InboxLine]
 
-    def own_lines(self) -> list[Line]:
+    def own_lines(self) -> list[InboxLine]:
         """Return the lines that are neither the overseer's nor reminders."""
         return [line for line in self.lines if line.nick not in (OVERSEER, RUNNER)]
 

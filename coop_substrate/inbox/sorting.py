@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 _HISTORY_AFTER = timedelta(minutes=1)
 
 
-class Sorter:
+class Classifier:
     """A classifier for the messages of one page of one room. Use it inside the inbox's transaction."""
 
     def __init__(self, store: "Inbox", owner: str, members: list[str], *, new_inbox: bool, new_room: bool) -> None:
@@ -118,7 +118,7 @@ class Sorter:
 
     def _update_taker(self, offer: Offer, sender: str, verb: str) -> None:
         store = self._store
-        taker, declined = teamwork.after_word(offer.taker, frozenset(offer.declined.split()), sender, verb)
+        taker, declined = teamwork.apply_team_reply(offer.taker, frozenset(offer.declined.split()), sender, verb)
         if taker == self._me:
             store.begin(offer.tag, offer.room)
             # Its runner's claim is a reason to wake it. Any word of its own shows that it has seen the request.

@@ -7,7 +7,7 @@ from contextlib import AbstractContextManager
 from typing import Any
 
 from coop_substrate import clock
-from coop_substrate.inbox.lines import FYI, OFFERED, RIDES_ALONG, RUNNER, TAKEN, WAKES, Line, Offer, Thread
+from coop_substrate.inbox.lines import FYI, OFFERED, RIDES_ALONG, RUNNER, TAKEN, WAKES, InboxLine, Offer, Thread
 from coop_substrate.names import same
 from coop_substrate.rooms import bookmarks
 from coop_substrate.rooms.grammar import mentioned_in
@@ -42,7 +42,7 @@ SCHEMA = (
 _FORGET = "UPDATE lines SET waiting = 0, tag = '', body = '' WHERE"
 
 
-class Store:
+class InboxStore:
     """The lines, threads, offers and notes of one inbox."""
 
     def __init__(self, connection: sqlite3.Connection, nick: str) -> None:
@@ -108,7 +108,7 @@ class Store:
     def open_threads(self) -> list[Thread]:
         return self.threads(self.open_tags())
 
-    def waiting(self) -> list[Line]:
+    def waiting(self) -> list[InboxLine]:
         """Return the lines that have yet to be handed to the agent, without those on offer."""
         return self._lines("waiting AND waiting != ?", OFFERED)
 
@@ -139,24 +139,26 @@ class Store:
         self.make_fyi(offer.seq)
         self._db.execute("DELETE FROM offers WHERE seq = ?", (offer.seq,))
 
-    def heard_since(self, seq: int, room: str) -> list[Line]:
+    def heard_since(self, seq: int, room: str) -> list[InboxLine]:
         """Return the lines that others posted in this room after `seq`."""
         return self._lines("seq > ? AND room = ? AND nick NOT IN (?, ?)", seq, room, self.nick.lower(), RUNNER)
 
-    def lines(self, seqs: Iterable[int]) -> list[Line]:
+    def lines(self, seqs: Iterable[int]) -> list[InboxLine]:
         return [line for seq in seqs for line in self._lines("seq = ?", seq)]
 
-    def said_since(self, seq: int) -> list[Line]:
+    def said_since(self, seq: int) -> list[InboxLine]:
         """Return the agent's own lines after `seq`."""
         return [line for line in self._lines("seq > ?", seq) if same(line.nick, self.nick)]
 
-    def _lines(self, condition: str, *values: object) -> list[Line]:
-        return [Line(*row) for row in self._db.execute(f"SELECT * FROM lines WHERE {condition} ORDER BY seq", values)]
+    def _lines(self, condition: str, *values: object) -> list[InboxLine]:
+        return [
+            InboxLine(*row) for row in self._db.execute(f"SELECT * FROM lines WHERE {condition} ORDER BY seq", values)
+        ]
 
     def last_seq(self) -> int:
         return int(self._db.execute("SELECT coalesce(max(seq), 0) FROM lines").fetchone()[0])
 
-    def mark(self, lines: Iterable[Line], waiting: int) -> None:
+    def mark(self, lines: Iterable[InboxLine], waiting: int) -> None:
         self._db.executemany("UPDATE lines SET waiting = ? WHERE seq = ?", [(waiting, line.seq) for line in lines])
 
     def note(self, key: str) -> Any:

@@ -7,7 +7,7 @@ import sys
 from collections.abc import Mapping, Sequence
 
 from coop_substrate.isolation import accounts, bubblewrap, container, kit, programs, reach
-from coop_substrate.isolation.walls import Walls, no_isolation
+from coop_substrate.isolation.walls import Sandbox, no_isolation
 from coop_substrate.members import Member, load_roster
 from coop_substrate.root import Root
 from coop_substrate.text import one_line
@@ -49,7 +49,7 @@ def search_path(root: Root) -> str:
     )
 
 
-def put_up(root: Root, member: Member, env: Mapping[str, str], program: str = "") -> Walls:
+def prepare_sandbox(root: Root, member: Member, env: Mapping[str, str], program: str = "") -> Sandbox:
     """Prepare the agent's sandbox, and check from inside that it isolates the agent and can run `program`."""
     if why := obstacle(root, member):
         raise no_isolation(why)
@@ -73,7 +73,7 @@ def put_up(root: Root, member: Member, env: Mapping[str, str], program: str = ""
     return sandbox
 
 
-def _probe(root: Root, member: Member, sandbox: Walls, arguments: Sequence[str]) -> None:
+def _probe(root: Root, member: Member, sandbox: Sandbox, arguments: Sequence[str]) -> None:
     argv = [*sandbox.argv, "/bin/sh", "-c", _PROBE, "sh", *arguments]
     try:
         ran = subprocess.run(

@@ -13,7 +13,7 @@ from coop_substrate.errors import Refusal
 from coop_substrate.files import Lock
 from coop_substrate.folders import Folder
 from coop_substrate.isolation import kit, reach
-from coop_substrate.isolation.walls import Walls, run_tool
+from coop_substrate.isolation.walls import Sandbox, run_tool
 from coop_substrate.members import Member
 from coop_substrate.rooms.folder import RoomFolder, list_rooms
 from coop_substrate.root import Root
@@ -50,7 +50,7 @@ def of_this_coop(root: Root) -> list[str]:
     return sorted(account.pw_name for account in pwd.getpwall() if os.path.dirname(account.pw_dir) == homes)
 
 
-def removal(root: Root, name: str) -> str:
+def removal_command(root: Root, name: str) -> str:
     """Return the command line that removes an account. Its uid will be reused, so its rights are removed first."""
     home, owner = shlex.quote(reach.protected_folder(root)), os.stat(root.path)
     steps = [
@@ -80,10 +80,10 @@ def ensure_account(root: Root, member: Member) -> Account:
     return account
 
 
-def make_sandbox(account: Account, env: dict[str, str]) -> Walls:
+def make_sandbox(account: Account, env: dict[str, str]) -> Sandbox:
     ids = (f"--reuid={account.pw_uid}", f"--regid={account.pw_gid}", "--clear-groups", "--no-new-privs")
     names = {"USER": account.pw_name, "LOGNAME": account.pw_name}
-    return Walls([_tool("setpriv"), *ids, "--"], env | names, owner=(account.pw_uid, account.pw_gid))
+    return Sandbox([_tool("setpriv"), *ids, "--"], env | names, owner=(account.pw_uid, account.pw_gid))
 
 
 def _set_acl(entries: str, paths: Iterable[str], *options: str) -> None:
@@ -122,7 +122,7 @@ def _deny_access(root: Root, member: Member, account: Account) -> None:
     """
     user, guarded = f"u:{account.pw_uid}", reach.protected_folder(root)
     on_the_way = [root.path, root.rooms, root.mail, root.home(member.nick), kit.folder(root), member.folder(root)]
-    on_the_way += reach.also_seen(root, member)
+    on_the_way += reach.extra_visible_paths(root, member)
     others = [room.path for name in list_rooms(root) if not (room := RoomFolder(root, name)).seats(member.nick)]
     closed = [
         path

@@ -6,7 +6,7 @@ import sys
 
 from coop_substrate.isolation import kit, reach
 from coop_substrate.isolation.accounts import admin_path
-from coop_substrate.isolation.walls import Walls
+from coop_substrate.isolation.walls import Sandbox
 from coop_substrate.members import Member
 from coop_substrate.rooms.folder import rooms_of
 from coop_substrate.root import Root
@@ -18,13 +18,13 @@ _ROOTS_SECRETS = ("/etc/shadow", "/etc/shadow-", "/etc/gshadow", "/etc/gshadow-"
 _NOT_ROOT = ("--unshare-user", "--uid", "65534", "--gid", "65534")
 
 
-def make_sandbox(root: Root, member: Member, env: dict[str, str]) -> Walls:
+def make_sandbox(root: Root, member: Member, env: dict[str, str]) -> Sandbox:
     rooms, guarded = rooms_of(root, member.nick), reach.protected_folder(root)
     outside = [
         *SYSTEM,
         os.path.realpath("/etc/resolv.conf"),
         os.path.realpath(sys.base_prefix),
-        *reach.also_seen(root, member),
+        *reach.extra_visible_paths(root, member),
     ]
     readable = [*filter(os.path.exists, outside), kit.folder(root), root.mail, *(room.path for room in rooms)]
     writable = [member.folder(root), *reach.own_folders(root, member), *reach.mailboxes(root)]
@@ -42,4 +42,4 @@ def make_sandbox(root: Root, member: Member, env: dict[str, str]) -> Walls:
         *(part for path in sorted(mounts, key=len) for part in mounts[path]),
         *("--chdir", member.folder(root), "--"),
     ]
-    return Walls(argv, env)
+    return Sandbox(argv, env)

@@ -11,7 +11,7 @@ from coop_substrate.errors import Refusal
 from coop_substrate.files import Lock, write_atomic
 from coop_substrate.isolation import kit, reach
 from coop_substrate.isolation.accounts import Account, short_hash
-from coop_substrate.isolation.walls import Walls, no_isolation, run_tool
+from coop_substrate.isolation.walls import Sandbox, no_isolation, run_tool
 from coop_substrate.members import Member, Roster
 from coop_substrate.names import same
 from coop_substrate.root import Root
@@ -57,7 +57,7 @@ def remove(root: Root, roster: Roster, room: str) -> bool:
 
 
 def _marker(root: Root) -> str:
-    return root.running(".containers")
+    return root.run_path(".containers")
 
 
 def was_used(root: Root) -> bool:
@@ -86,7 +86,7 @@ def _options(root: Root, roster: Roster, room: str) -> list[str]:
     """
     team = [member for member in roster.agents.values() if member.isolation == "container" and same(member.room, room)]
     folders = [member.folder(root) for member in team if member.dir and not reach.folder_problem(root, member)]
-    readable = [kit.folder(root), *(path for member in team for path in reach.also_seen(root, member))]
+    readable = [kit.folder(root), *(path for member in team for path in reach.extra_visible_paths(root, member))]
     mounts = dict.fromkeys(filter(os.path.exists, readable), ":ro")
     mounts |= dict.fromkeys([root.rooms, root.mail, os.path.join(root.path, "homes"), *folders], "")
     if odd := [path for path in mounts if ":" in path]:
@@ -130,7 +130,7 @@ def ensure_running(root: Root, roster: Roster, room: str) -> None:
         run_tool(*engine(roster), "run", "--detach", *named, *options)
 
 
-def make_sandbox(root: Root, roster: Roster, member: Member, account: Account, env: dict[str, str]) -> Walls:
+def make_sandbox(root: Root, roster: Roster, member: Member, account: Account, env: dict[str, str]) -> Sandbox:
     ensure_running(root, roster, member.room)
     enter = [*engine(roster), "exec", "--user", f"{account.pw_uid}:{account.pw_gid}"]
     # A bare name takes its value from the engine's own environment, which keeps keys off the command line.
@@ -145,4 +145,4 @@ def make_sandbox(root: Root, roster: Roster, member: Member, account: Account, e
         *(f"--env={variable}" for variable in variables),
         name,
     ]
-    return Walls(argv, dict(os.environ) | own, stop_argv=[*enter, name, "/bin/sh", "-c", _END_TURN, "sh", turn])
+    return Sandbox(argv, dict(os.environ) | own, stop_argv=[*enter, name, "/bin/sh", "-c", _END_TURN, "sh", turn])

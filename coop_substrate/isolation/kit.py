@@ -28,7 +28,7 @@ def bin_folder(root: Root) -> str:
     return os.path.join(folder(root), "bin")
 
 
-def is_running(root: Root) -> bool:
+def is_inside_sandbox(root: Root) -> bool:
     """Return whether this process runs from that copy, and so is inside a sandbox."""
     return os.path.dirname(os.path.dirname(PACKAGE)) == folder(root)
 

@@ -35,6 +35,6 @@ def why_missing(root: Root, member: Member, program: str, search_path: str) -> s
         return f"{problem}, nor out here: it is missing, or is not executable"
     if member.isolation == "user":
         return f"{problem}. It is {found}; install it where any account can run it, such as /usr/local/bin"
-    paths = dict.fromkeys([*reach.also_seen(root, member), *_installation(os.path.abspath(found))])
+    paths = dict.fromkeys([*reach.extra_visible_paths(root, member), *_installation(os.path.abspath(found))])
     flags = shlex.join(part for path in paths or ["PATH"] for part in ("--sees", path))
     return f"{problem}. To show it: qm agent set {member.nick} {flags}"

@@ -41,7 +41,7 @@ def folder_problem(root: Root, member: Member) -> str:
     if not os.path.isdir(folder):
         return f"its folder {folder} does not exist"
     hidden = [root.path, *(os.path.join(protected_folder(root), name) for name in _HOST_FILES)]
-    for path in also_seen(root, member):
+    for path in extra_visible_paths(root, member):
         if any(contains(real(private), real(path)) or real(path).startswith(real(private) + "-") for private in hidden):
             return f"it may not be shown {path}, which is the host's own; take that out of its setting sees"
     if not member.dir or folder == root.home(member.nick):
@@ -64,7 +64,7 @@ def folder_problem(root: Root, member: Member) -> str:
     return ""
 
 
-def also_seen(root: Root, member: Member) -> list[str]:
+def extra_visible_paths(root: Root, member: Member) -> list[str]:
     """Return the paths in the agent's `sees` setting, made absolute."""
     paths = (os.path.join(os.path.dirname(root.path), os.path.expanduser(path)) for path in member.sees)
     return [os.path.normpath(path) for path in paths]

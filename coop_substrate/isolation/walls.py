@@ -9,7 +9,7 @@ from coop_substrate.text import one_line
 
 
 @dataclass(frozen=True)
-class Walls:
+class Sandbox:
     """How to run a command inside an agent's sandbox."""
 
     argv: Sequence[str]  # Goes before the agent's own command line.

@@ -27,7 +27,7 @@ def agreement(root: Root) -> str:
         return f"The agreement could not be read. {refusal.reason}"
 
 
-def bank(root: Root, nick: str, text: str) -> str:
+def add_calibration(root: Root, nick: str, text: str) -> str:
     """Append a calibration to the agent's file, and return the file's path.
 
     Each agent has its own file, so a line's author is clear even across sandboxes.

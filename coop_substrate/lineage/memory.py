@@ -31,7 +31,7 @@ def identity_text(lineage: str, generation: int, nick: str) -> str:
 
 
 @contextmanager
-def opened(root: Root, nick: str) -> Iterator[Folder]:
+def open_lineage(root: Root, nick: str) -> Iterator[Folder]:
     """Open and lock the agent's lineage folder, creating whatever is missing from it."""
     with Folder.open(root.home(nick), "lineage", make=True, mode=0o700) as lineage:
         lineage.lock()
@@ -71,7 +71,7 @@ def remember(root: Root, nick: str, summary: str, detail: str, name: str | None)
     check_note(summary, "summary")
     check_note(summary + detail, "memory")
     line = one_line(summary, 200)
-    with opened(root, nick) as lineage, lineage.below("memory") as memory:
+    with open_lineage(root, nick) as lineage, lineage.below("memory") as memory:
         stem = slug(name or summary, "note")
         file_name = "memory-note.md" if stem == "memory" else f"{stem}.md"  # Some disks would take it for the index.
         file_name = file_name if name else memory.free_name(file_name)
@@ -94,7 +94,7 @@ def remember(root: Root, nick: str, summary: str, detail: str, name: str | None)
 def write_diary(root: Root, nick: str, text: str, heading: str = "") -> str:
     check_note(text, "entry")
     now = clock.now()
-    with opened(root, nick) as lineage, lineage.below("journal") as journal:
+    with open_lineage(root, nick) as lineage, lineage.below("journal") as journal:
         earlier = read_text(journal, name := f"{now:%Y-%m-%d}.md") or f"# {now:%Y-%m-%d}\n"
         journal.write(name, f"{earlier.rstrip()}\n\n## {now:%H:%M} UTC, {nick}{heading}\n\n{text.strip()}\n")
     return f"homes/{nick.lower()}/lineage/journal/{name}"

@@ -27,14 +27,14 @@ from coop_substrate.root import Root
 from coop_substrate.times import iso
 
 
-def under_way(root: Root, nick: str) -> str:
+def pending_heir(root: Root, nick: str) -> str:
     """Return the heir's name if a succession has begun and not finished. Otherwise empty."""
-    return read_note(root.run(nick, "retiring"))
+    return read_note(root.agent_run_path(nick, "retiring"))
 
 
 def begin(root: Root, nick: str) -> str:
     """Choose and record the heir's name, and return it. A repeated call returns the same name."""
-    if heir := under_way(root, nick):
+    if heir := pending_heir(root, nick):
         return heir
     roster = load_roster(root)
     elder = roster.active_agent(nick)
@@ -42,14 +42,14 @@ def begin(root: Root, nick: str) -> str:
     generation = len(line) + 1
     while roster.knows(heir := ancestry.nick_of(line[0], generation)) or os.path.exists(root.key(heir)):
         generation += 1
-    root.make_run(nick)
-    write_atomic(root.run(nick, "retiring"), heir + "\n")
+    root.make_agent_run_dir(nick)
+    write_atomic(root.agent_run_path(nick, "retiring"), heir + "\n")
     return heir
 
 
 def finish(root: Root, nick: str) -> None:
     """Create the heir and retire the elder. It is safe to run again after a crash."""
-    heir, elder = under_way(root, nick), load_roster(root).agent(nick)
+    heir, elder = pending_heir(root, nick), load_roster(root).agent(nick)
     if not elder.heir:
         _make_home(root, elder, heir)
         _pass_queue(root, elder, heir)
@@ -64,7 +64,7 @@ def finish(root: Root, nick: str) -> None:
         if not same(room.name, ELDERS):
             room.unseat(nick)
     introduce(root, roster)
-    remove(root.run(nick, "retiring"))
+    remove(root.agent_run_path(nick, "retiring"))
 
 
 def _make_home(root: Root, elder: Member, heir: str) -> None:
@@ -114,7 +114,7 @@ def _copy(old: Folder, new: Folder, names: list[str]) -> None:
 
 
 def _write_lineage(root: Root, heir: str, forebears: list[str]) -> None:
-    with memory.opened(root, heir) as lineage:
+    with memory.open_lineage(root, heir) as lineage:
         letter = memory.read_text(lineage, memory.LETTER).strip()
         handed = (
             f"{forebears[-1]}'s hand-off letter:\n\n{letter}" if letter else f"{forebears[-1]} left no hand-off letter."
@@ -135,9 +135,9 @@ def _pass_queue(root: Root, elder: Member, heir: str) -> None:
         if old.has("issues"):
             with Folder.open(root.mail, heir.lower(), make=True) as new:
                 old.move("issues", new, new.free_name("issues"))
-    root.make_run(heir)
+    root.make_agent_run_dir(heir)
     with suppress(FileNotFoundError):
-        shutil.copyfile(root.run(elder.nick, "closed"), root.run(heir, "closed"))
+        shutil.copyfile(root.agent_run_path(elder.nick, "closed"), root.agent_run_path(heir, "closed"))
 
 
 def _join_rooms(root: Root, elder: Member, heir: str) -> None:

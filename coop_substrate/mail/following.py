@@ -2,13 +2,13 @@
 
 import os
 
-from coop_substrate.rooms.grammar import AGENT_VERBS, Said
+from coop_substrate.rooms.grammar import AGENT_VERBS, ParsedLine
 from coop_substrate.root import Root
 
 _ENDINGS = ("done", "failed", "declined", "cancel", "handover")
 
 
-def follow_word(root: Root, nick: str, said: Said) -> str:
+def sync_task(root: Root, nick: str, said: ParsedLine) -> str:
     """Update the agent's task for one of its replies: `ack` opens it, and later verbs change its state.
 
     Return the task's path if it changed. Raise Refusal or OSError.

@@ -11,7 +11,7 @@ from coop_substrate.errors import Refusal
 from coop_substrate.files import decode
 from coop_substrate.folders import Folder
 from coop_substrate.front_matter import slug
-from coop_substrate.mail.tasks import keepers, number_named, number_of, own_folder
+from coop_substrate.mail.tasks import agents_with_folders, number_named, number_of, own_folder
 from coop_substrate.names import RESERVED, is_name, listed
 from coop_substrate.rooms.stamp import MOST_TEXT_BYTES, check_text
 from coop_substrate.root import Root
@@ -109,16 +109,16 @@ def addressable(root: Root) -> list[str]:
     return sorted(name for name in found if is_name(name) and name not in RESERVED)
 
 
-def everything(root: Root) -> Iterator[Letter]:
+def all_mail(root: Root) -> Iterator[Letter]:
     """Yield every mail once: the recipient's copy, or the sender's if that is all there is."""
-    for nick in sorted({*addressable(root), *keepers(root)}):
+    for nick in sorted({*addressable(root), *agents_with_folders(root)}):
         yield from received(root, nick)
         yield from (letter for letter in sent(root, nick) if letter.state == "missing")
 
 
 def count_sent_since(root: Root, epoch_seconds: float) -> int:
     count = 0
-    for nick in keepers(root):
+    for nick in agents_with_folders(root):
         for to in _recipients_of(root, nick):
             with suppress(OSError), Folder.open(root.mail, nick, "outbox", to) as folder:
                 count += sum(folder.status(name).st_mtime > epoch_seconds for name in folder.names(".eml"))
@@ -165,7 +165,7 @@ def send(root: Root, nick: str, to: str, subject: str, body: str, headers: dict[
 def _fresh_names(root: Root, stem: str, sender: str, to: str) -> Iterator[str]:
     """Yield unused file names. A name is also the Message-ID, so it must be unique across senders and recipients."""
     taken = {name for parts in _folders_by_state(to).values() for name in _names(root, *parts)}
-    for keeper in keepers(root):
+    for keeper in agents_with_folders(root):
         taken.update(name for other in _recipients_of(root, keeper) for name in _names(root, keeper, "outbox", other))
     yield from (name for name in (f"{stem}.eml", f"{stem}-{sender}-{to}.eml") if name not in taken)
     while True:

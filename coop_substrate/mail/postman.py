@@ -25,7 +25,7 @@ from coop_substrate.root import Root
 from coop_substrate.text import one_line
 
 # A file that was written this recently may still be growing.
-SETTLE_SECONDS = 0.5
+MIN_AGE_SECONDS = 0.5
 _DRAFTS = (".tmp", ".swp", ".part", "~")
 
 
@@ -33,7 +33,7 @@ class Round(NamedTuple):
     """The result of one pass over the rooms' outboxes."""
 
     done: list[dict[str, str]]  # For each letter: `room`, `file`, `outcome`, and `to` or `reason`.
-    troubles: list[str]
+    errors: list[str]
     too_fresh: set[str]  # Rooms with a letter that was left for the next round.
 
 
@@ -45,12 +45,12 @@ def make_round(root: Root, roster: Roster, rooms: Iterable[str] | None = None) -
     result = Round([], [], set())
     for room in list_rooms(root) if rooms is None else filter(is_name, rooms):
         if _has_files(root, room, "outbox") or _has_files(root, room, ".sending"):
-            os.makedirs(root.running(), exist_ok=True)
+            os.makedirs(root.run_path(), exist_ok=True)
             try:
-                with Lock(root.running(".postman.lock")), Folder.open(root.rooms, room) as folder:
+                with Lock(root.run_path(".postman.lock")), Folder.open(root.rooms, room) as folder:
                     _empty_outbox(root, roster, room, folder, result)
             except (OSError, Refusal) as error:
-                result.troubles.append(refusal_for(error).reason)
+                result.errors.append(refusal_for(error).reason)
     return result
 
 
@@ -63,7 +63,7 @@ def _has_files(root: Root, room: str, folder: str) -> bool:
 def _empty_outbox(root: Root, roster: Roster, room: str, folder: Folder, result: Round) -> None:
     with folder.below("outbox", make=True) as outbox, folder.below(".sending", make=True) as sending:
         for name in (name for name in outbox.names() if not name.endswith(_DRAFTS)):
-            if 0 <= time.time() - outbox.status(name).st_mtime < SETTLE_SECONDS:
+            if 0 <= time.time() - outbox.status(name).st_mtime < MIN_AGE_SECONDS:
                 result.too_fresh.add(room)
             else:
                 letter_id = f"{time.strftime('%Y%m%dT%H%M%S', time.gmtime())}-{os.urandom(3).hex()}"
@@ -72,7 +72,7 @@ def _empty_outbox(root: Root, roster: Roster, room: str, folder: Folder, result:
             try:
                 result.done.append(_deliver_or_bounce(root, roster, RoomFolder(root, room), folder, sending, name))
             except (OSError, Refusal) as error:
-                result.troubles.append(f"{room}/.sending/{name} waits. {refusal_for(error).reason}")
+                result.errors.append(f"{room}/.sending/{name} waits. {refusal_for(error).reason}")
 
 
 def _deliver_or_bounce(

@@ -5,7 +5,7 @@ import os
 import queue
 import time
 
-from coop_substrate.complaints import Complaints
+from coop_substrate.complaints import LogOnce
 from coop_substrate.errors import Refusal
 from coop_substrate.files import signature
 from coop_substrate.mail.addresses import write_rosters
@@ -27,7 +27,7 @@ class Postman:
         self._news: queue.SimpleQueue[set[str] | None] = queue.SimpleQueue()
         self._config = signature(root.config)
         self._seating: object = None
-        self._complaints = Complaints("The postman: ")
+        self._complaints = LogOnce("The postman: ")
 
     def notice(self, rooms: set[str]) -> None:
         self._news.put(rooms)
@@ -60,7 +60,7 @@ class Postman:
             log.info(
                 "A letter from %s was %s: %s", letter["room"], letter["outcome"], letter.get("to") or letter["reason"]
             )
-        self._complain(result.troubles)
+        self._complain(result.errors)
         return result.too_fresh
 
     def _complain(self, errors: list[str]) -> None:

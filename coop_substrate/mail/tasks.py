@@ -91,7 +91,7 @@ def read_queue(root: Root, nick: str, states: tuple[str, ...] = STATES) -> list[
     return found
 
 
-def keepers(root: Root) -> list[str]:
+def agents_with_folders(root: Root) -> list[str]:
     """Return everyone with a folder under mail/, in lower case."""
     with suppress(FileNotFoundError), Folder.open(root.mail) as mail:
         return [name for name in mail.folders() if name not in ("mailroom", "sessions")]

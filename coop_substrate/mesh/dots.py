@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from coop_substrate.errors import Refusal
 from coop_substrate.json_lines import append_line, json_lines
-from coop_substrate.mesh.place import AGENT_CHAT_CONFIG, Mesh, Place
+from coop_substrate.mesh.place import AGENT_CHAT_CONFIG, Mesh, MeshStore
 from coop_substrate.mesh.records import read_record, timestamp
 from coop_substrate.names import nearest
 from coop_substrate.text import excerpt, well_formed
@@ -41,7 +41,7 @@ class Rating:
     unweighted: dict[str, float]
 
 
-def load_axes(store: Place) -> tuple[str, ...]:
+def load_axes(store: MeshStore) -> tuple[str, ...]:
     """Return the rating axes: `dot_axes` in the folder's config.json, else in agent-chat's, else the defaults.
 
     An invalid list is skipped with a warning.
@@ -57,13 +57,13 @@ def load_axes(store: Place) -> tuple[str, ...]:
     return DEFAULT_AXES
 
 
-def _file(store: Place, name: str) -> str:
+def _file(store: MeshStore, name: str) -> str:
     return store.path(".dots", f"{name}.jsonl")
 
 
 def rate(mesh: Mesh, grader: str, gradee: str, given: Mapping[str, str], note: str = "") -> Dot:
     """Validate and store a grader's scores for another participant. An axis that is left out counts as 5."""
-    gradee, known = mesh.topology.named(gradee), load_axes(mesh.place)
+    gradee, known = mesh.topology.named(gradee), load_axes(mesh.store)
     if gradee == grader:
         raise Refusal("bad_argument", f"{grader} can't rate itself. Name another participant.")
     if not given:
@@ -79,7 +79,7 @@ def rate(mesh: Mesh, grader: str, gradee: str, given: Mapping[str, str], note: s
         scores[axis.lower()] = float(score) if "." in score else int(score)
     dot = Dot(grader, scores, timestamp(), excerpt(well_formed(note), 2_000))
     entry = {"ts": dot.at, "grader": grader, "axes": scores}
-    append_line(_file(mesh.place, gradee), entry | ({"note": dot.note} if note else {}))
+    append_line(_file(mesh.store, gradee), entry | ({"note": dot.note} if note else {}))
     return dot
 
 
@@ -87,7 +87,7 @@ def _is_score(value: object) -> bool:
     return isinstance(value, int | float) and not isinstance(value, bool) and abs(value) < 1e9 and not math.isnan(value)
 
 
-def load_dots(store: Place) -> dict[str, list[Dot]]:
+def load_dots(store: MeshStore) -> dict[str, list[Dot]]:
     """Read every dot by gradee, across topologies. Malformed lines and self-ratings are skipped."""
     files = sorted(os.listdir(store.path(".dots"))) if os.path.isdir(store.path(".dots")) else []
     return {
@@ -135,7 +135,7 @@ def believability(dots: Mapping[str, Sequence[Dot]], over: Sequence[str]) -> dic
     return current
 
 
-def compute_ratings(store: Place, names: Sequence[str]) -> dict[str, Rating]:
+def compute_ratings(store: MeshStore, names: Sequence[str]) -> dict[str, Rating]:
     dots, over = load_dots(store), load_axes(store)
     weights = believability(dots, over)
 

@@ -7,7 +7,7 @@ from itertools import takewhile
 from coop_substrate.errors import Refusal
 from coop_substrate.identity import NAME_FILE, from_name_file
 from coop_substrate.mesh.edge import Edge
-from coop_substrate.mesh.place import Mesh, Place
+from coop_substrate.mesh.place import Mesh, MeshStore
 from coop_substrate.mesh.processes import ProcessId, ancestors, is_a_cli
 from coop_substrate.mesh.sessions import Session, check_not_posing
 from coop_substrate.mesh.topology import mesh_name
@@ -25,7 +25,7 @@ class Me:
 
     def edge(self, peer: str) -> Edge:
         """Return the edge to `peer`. Refuse unless it is a neighbour, naming another topology where it is one."""
-        store = self.mesh.place
+        store = self.mesh.store
         for other in () if self.mesh.topology.find(peer) else store.topology_files():
             try:
                 there = store.mesh(other).topology
@@ -49,7 +49,7 @@ def _from_record(session: Session) -> tuple[Session, str, str, str] | None:
     return session, record["agent"], topology, "session"
 
 
-def _claimed_identity(store: Place, topology_given: bool) -> tuple[Session, str, str, str] | None:
+def _claimed_identity(store: MeshStore, topology_given: bool) -> tuple[Session, str, str, str] | None:
     """Find the identity that the session record, the environment or the name file claims.
 
     Return the session, the name, the topology if one is named, and the source of the claim.
@@ -76,7 +76,7 @@ def _claimed_identity(store: Place, topology_given: bool) -> tuple[Session, str,
     return next(filter(None, map(_from_record, outer)), None) if session.key.startswith("pid:") else None
 
 
-def choose_mesh(store: Place, name: str = "") -> Mesh:
+def choose_mesh(store: MeshStore, name: str = "") -> Mesh:
     """Return the only topology in use, or the only one with a participant called `name`. Refuse if several fit."""
     meshes = [store.mesh(known) for known in store.topology_files()]
     fitting = [mesh for mesh in meshes if not name or mesh.topology.find(name)] or meshes
@@ -96,7 +96,7 @@ def choose_mesh(store: Place, name: str = "") -> Mesh:
     )
 
 
-def find_mesh(store: Place, topology: str | None) -> Mesh:
+def find_mesh(store: MeshStore, topology: str | None) -> Mesh:
     """Find the topology for a command that needs no identity. If there is an identity, it decides which."""
     if topology:
         return store.mesh(topology)
@@ -104,7 +104,7 @@ def find_mesh(store: Place, topology: str | None) -> Mesh:
     return store.mesh(named) if named else choose_mesh(store, name)
 
 
-def find_me(store: Place, topology: str | None) -> Me:
+def find_me(store: MeshStore, topology: str | None) -> Me:
     if not (claim := _claimed_identity(store, bool(topology))):
         raise Refusal(
             "no_identity",
@@ -118,7 +118,7 @@ def find_me(store: Place, topology: str | None) -> Me:
     return Me(mesh, name, session, source)
 
 
-def recorded_session(store: Place) -> Session | None:
+def recorded_session(store: MeshStore) -> Session | None:
     """Return the session whose record names the caller, if that is where the caller's name comes from."""
     claim = _claimed_identity(store, True)
     return claim[0] if claim and claim[3] == "session" else None

@@ -11,7 +11,7 @@ from coop_substrate.errors import Refusal, refusal_for
 from coop_substrate.files import read_plain, tail
 from coop_substrate.members import Member
 from coop_substrate.mesh.locks import INSIDE_A_TURN
-from coop_substrate.mesh.place import Mesh, Place
+from coop_substrate.mesh.place import Mesh, MeshStore
 from coop_substrate.mesh.topology_files import RUNTIMES
 from coop_substrate.rooms.stamp import MOST_TEXT_BYTES
 from coop_substrate.root import Root
@@ -22,12 +22,12 @@ from coop_substrate.runtimes.model import Report, read_report
 from coop_substrate.runtimes.process import clear_output, describe_exit
 from coop_substrate.runtimes.runtime import Launch
 from coop_substrate.runtimes.starting import start
-from coop_substrate.times import spoken
+from coop_substrate.times import format_duration
 
 INTERRUPTED = "interrupted during this turn, which may be partly done"
 
 
-def host_root(store: Place) -> Root:
+def host_root(store: MeshStore) -> Root:
     """Return the root for output streams and brakes: the coop or, with none, a folder among the conversations."""
     if store.root:
         return store.root
@@ -41,7 +41,7 @@ def program_of(mesh: Mesh, name: str) -> Member:
 
     A launched member is returned unchanged. Any other agent gets a headless CLI, chosen as agent-chat chooses.
     """
-    member = mesh.place.member(name) or Member(name, name)
+    member = mesh.store.member(name) or Member(name, name)
     if member.launched:
         return member
     if name in mesh.topology.humans:
@@ -63,14 +63,14 @@ def run_program(mesh: Mesh, member: Member, name: str, peer: str, prompt: str, s
     Each mesh turn is a new conversation for a CLI: the prompt has all that it needs, and the conversation that it uses
     for rooms is left alone.
     """
-    root = host_root(mesh.place)
+    root = host_root(mesh.store)
     cli = cli_for(root, member)
     if obstacle := runtime_for(root, member).obstacle():
         return Report(error=f"can't start: {obstacle}")
     files = mesh_folder(root, member.nick)
     argv = [*member.program(), *cli.arguments(root, member, None)] if cli else command_argv(member.command)
     env = {"AGENT_NAME": name, "AGENT_TOPOLOGY": mesh.topology.name, "COOP_MESH_PEER": peer, INSIDE_A_TURN: "1"}
-    env["AGENT_CHAT_CONVERSATIONS_DIR"] = mesh.place.folder
+    env["AGENT_CHAT_CONVERSATIONS_DIR"] = mesh.store.folder
     started = clock.now()
     try:
         stdout, stderr = clear_output(files)
@@ -80,7 +80,7 @@ def run_program(mesh: Mesh, member: Member, name: str, peer: str, prompt: str, s
     process.finish(member.timeout.total_seconds() if member.timeout else math.inf, stop)
     stop_reason = INTERRUPTED
     if member.timeout and not stop.is_set():
-        stop_reason = f"stopped at its timeout of {spoken(member.timeout)}, and may be partly done"
+        stop_reason = f"stopped at its timeout of {format_duration(member.timeout)}, and may be partly done"
     crash = f"{tail(stderr, 400)} ({describe_exit(process.exit_status or 0)})".strip()
     if cli:
         report = read_report(cli, files, {}, started)

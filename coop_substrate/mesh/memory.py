@@ -7,7 +7,7 @@ import re
 from coop_substrate.errors import Refusal
 from coop_substrate.files import read_note, remove
 from coop_substrate.mesh.edge import read_whole
-from coop_substrate.mesh.place import Mesh, Place
+from coop_substrate.mesh.place import Mesh, MeshStore
 from coop_substrate.mesh.records import timestamp, write_private
 from coop_substrate.mesh.shelf import meta_text
 from coop_substrate.text import one_line, well_formed
@@ -17,15 +17,15 @@ MOST_SCRATCH_BYTES, MOST_ROLE_BYTES, MOST_LESSON_BYTES = 8192, 4096, 8192
 _MOST_LESSON_CHARACTERS_SHOWN = 2048
 
 
-def scratchpad(store: Place, name: str) -> str:
+def scratchpad(store: MeshStore, name: str) -> str:
     return read_note(store.path(".scratch", f"{name}.md"))
 
 
-def scratch_archive(store: Place, name: str, archive_id: str) -> str:
+def scratch_archive(store: MeshStore, name: str, archive_id: str) -> str:
     return store.path(".scratch", f"{name}.archives", "d0", archive_id)
 
 
-def set_scratchpad(store: Place, name: str, text: str) -> None:
+def set_scratchpad(store: MeshStore, name: str, text: str) -> None:
     """Replace an agent's scratchpad.
 
     A text that is too long is archived whole, and its start is kept with a pointer to the rest.
@@ -47,16 +47,16 @@ def role(mesh: Mesh, name: str) -> tuple[str, str]:
 
     Both may be empty.
     """
-    member = mesh.place.member(name)
+    member = mesh.store.member(name)
     sources = (
-        (read_note(mesh.place.path(".roles", f"{name}.md")), "agent"),
+        (read_note(mesh.store.path(".roles", f"{name}.md")), "agent"),
         (mesh.topology.roles.get(name, ""), "topology"),
         (member.role if member else "", "coop"),
     )
     return next((source for source in sources if source[0]), ("", ""))
 
 
-def set_role(store: Place, name: str, text: str) -> None:
+def set_role(store: MeshStore, name: str, text: str) -> None:
     """Store the role that an agent gives itself. An empty text restores the role that it was given."""
     if (size := len(text.encode())) > MOST_ROLE_BYTES:
         raise Refusal("too_long", f"A role holds {MOST_ROLE_BYTES:,} bytes, and this has {size:,}.")
@@ -66,7 +66,7 @@ def set_role(store: Place, name: str, text: str) -> None:
         remove(store.path(".roles", f"{name}.md"))
 
 
-def add_lesson(store: Place, name: str, topic: str, text: str) -> None:
+def add_lesson(store: MeshStore, name: str, topic: str, text: str) -> None:
     if not re.fullmatch(r"[A-Za-z0-9_-]{1,64}", topic):
         raise Refusal("bad_argument", 'A lesson needs a topic of up to 64 letters, digits, "_" or "-".')
     if not 1 <= len(text.encode()) <= MOST_LESSON_BYTES:
@@ -77,7 +77,7 @@ def add_lesson(store: Place, name: str, topic: str, text: str) -> None:
     write_private(path, f"{earlier}## {timestamp()}\n\n{text}\n")
 
 
-def lessons(store: Place, name: str) -> list[str]:
+def lessons(store: MeshStore, name: str) -> list[str]:
     """Return the first line of each topic's latest lesson, newest first, as many as fit in a prompt."""
     folder, latest = store.path(".lessons", name), []
     for file in os.listdir(folder) if os.path.isdir(folder) else []:

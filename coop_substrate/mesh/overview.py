@@ -15,12 +15,12 @@ from coop_substrate.errors import Refusal
 from coop_substrate.mesh import dots, holds, locks, memory, relay, sessions
 from coop_substrate.mesh import search as searching
 from coop_substrate.mesh.edge import Edge
-from coop_substrate.mesh.place import Mesh, Place, conversations_of
+from coop_substrate.mesh.place import Mesh, MeshStore, conversations_of
 from coop_substrate.mesh.search import read_error
 from coop_substrate.mesh.topology import PARKED, edge_id
 from coop_substrate.root import Root
 from coop_substrate.text import one_line
-from coop_substrate.times import iso, read_iso, spoken
+from coop_substrate.times import format_duration, iso, read_iso
 
 ReadErrors = list[dict[str, str]]
 T = TypeVar("T")
@@ -28,9 +28,9 @@ T = TypeVar("T")
 
 def why_unattended(mesh: Mesh, name: str) -> str:
     """Explain why this participant's turn may never be taken. Empty if somebody can be expected to take it."""
-    if not mesh.place.roster or name in mesh.topology.humans or mesh.place.member(name):
+    if not mesh.store.roster or name in mesh.topology.humans or mesh.store.member(name):
         return ""
-    return "" if sessions.presence(mesh.place, name) else f"{name} is not in the coop, and no session has that name"
+    return "" if sessions.presence(mesh.store, name) else f"{name} is not in the coop, and no session has that name"
 
 
 def edge_row(mesh: Mesh, edge: Edge) -> dict[str, Any]:
@@ -46,7 +46,7 @@ def edge_row(mesh: Mesh, edge: Edge) -> dict[str, Any]:
     delay = holds.read(edge) if not lock or lock.is_stale() else None
     status = PARKED if turn == PARKED else f"{turn}'s turn" if turn else "not begun"
     status = status if not turn or edge.holder_named(turn) else f'its turn file says "{one_line(turn)}"'
-    status += f" for {spoken(clock.now() - since)}" if since else ""
+    status += f" for {format_duration(clock.now() - since)}" if since else ""
     status += f", waiting for {', '.join(waiting)}" if waiting else ""
     if waiting and any(relay.undelivered(mesh, edge, turn).values()):
         status += " (queued until that edge is free)"
@@ -77,9 +77,9 @@ def _edge_rows(mesh: Mesh, unreadable: ReadErrors, name: str = "") -> list[dict[
 
 
 def _nodes(mesh: Mesh, names: tuple[str, ...]) -> list[dict[str, Any]]:
-    ratings, nodes = dots.compute_ratings(mesh.place, names), []
+    ratings, nodes = dots.compute_ratings(mesh.store, names), []
     for name in names:
-        member, (role, source) = mesh.place.member(name), memory.role(mesh, name)
+        member, (role, source) = mesh.store.member(name), memory.role(mesh, name)
         nodes.append(
             {
                 "name": name,
@@ -112,8 +112,8 @@ def _for_each_mesh(root: Root, unreadable: ReadErrors, read: Callable[[Mesh], li
     """Call `read` on each topology in use and concatenate the results. Failures are added to `unreadable`."""
     found: list[T] = []
     try:
-        names = Place(conversations_of(root)).topology_files()
-        store = Place.of(root) if names else Place(conversations_of(root))
+        names = MeshStore(conversations_of(root)).topology_files()
+        store = MeshStore.of(root) if names else MeshStore(conversations_of(root))
     except (Refusal, OSError) as error:
         unreadable.append(read_error("*", error))
         return found
@@ -153,7 +153,7 @@ def agent(root: Root, nick: str) -> dict[str, Any]:
 
     def seat(mesh: Mesh) -> list[dict[str, Any]]:
         name = mesh.topology.find(nick)
-        if not name or mesh.place.name_for(nick).lower() != name.lower():
+        if not name or mesh.store.name_for(nick).lower() != name.lower():
             return []
         (node,) = _nodes(mesh, (name,))
         more = {

@@ -27,7 +27,7 @@ def conversations_of(root: Root) -> str:
 
 
 @dataclass(frozen=True)
-class Place:
+class MeshStore:
     """A conversations folder, with its coop and roster if it has them. The folder need not exist yet."""
 
     folder: str
@@ -35,15 +35,15 @@ class Place:
     roster: Roster | None = None
 
     @classmethod
-    def of(cls, root: Root) -> "Place":
+    def of(cls, root: Root) -> "MeshStore":
         return cls(conversations_of(root), root, load_roster(root))
 
     @classmethod
-    def find(cls, given: str | None) -> "Place":
+    def find(cls, given: str | None) -> "MeshStore":
         root = None
         with suppress(Refusal):
             root = find_root()
-        if root and kit.is_running(root):
+        if root and kit.is_inside_sandbox(root):
             raise Refusal(
                 "no_mesh",
                 "The mesh can't be seen from inside a sandbox. The host takes your turns: "
@@ -141,18 +141,18 @@ class Place:
 class Mesh:
     """One topology's conversations."""
 
-    place: Place
+    store: MeshStore
     topology: Topology
 
     def edge(self, me: str, peer: str) -> Edge:
         """Return the edge between two participants. Refuse unless `peer` is a neighbour."""
-        return Edge(self.place.folder, self.topology.name, me, self.topology.neighbour(me, peer))
+        return Edge(self.store.folder, self.topology.name, me, self.topology.neighbour(me, peer))
 
     def begun_edges(self, name: str = "") -> list[Edge]:
         """Return the edges that have a folder: all of them, or one participant's."""
         try:
-            there = set(os.listdir(self.place.path(self.topology.name)))
+            there = set(os.listdir(self.store.path(self.topology.name)))
         except FileNotFoundError:
             return []
         pairs = [(name, peer) for peer in self.topology.neighbours(name)] if name else self.topology.pairs
-        return [Edge(self.place.folder, self.topology.name, *pair) for pair in pairs if edge_id(*pair) in there]
+        return [Edge(self.store.folder, self.topology.name, *pair) for pair in pairs if edge_id(*pair) in there]

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from coop_substrate.files import read_note
-from coop_substrate.runtimes.liveness import birth_of
+from coop_substrate.runtimes.liveness import process_start_time
 
 
 class ProcessId(NamedTuple):
@@ -38,7 +38,7 @@ class ProcessId(NamedTuple):
             pass
         except (ProcessLookupError, OverflowError):
             return True
-        if self.pid <= 0 or birth_of(self.pid) == "ended":
+        if self.pid <= 0 or process_start_time(self.pid) == "ended":
             return True
         return bool(self.started) and _start_time(self.pid) not in (0, self.started)
 
@@ -57,7 +57,7 @@ def _ps(pid: int, columns: str) -> str:
 
 def _start_time(pid: int) -> int:
     try:
-        return int(birth_of(pid) if _has_proc() else time.mktime(time.strptime(_ps(pid, "lstart="))) * 1000)
+        return int(process_start_time(pid) if _has_proc() else time.mktime(time.strptime(_ps(pid, "lstart="))) * 1000)
     except ValueError:
         return 0
 

@@ -43,7 +43,7 @@ def roster(mesh: Mesh, me: str) -> str:
     further = [name for name in topology.agents if name != me and name not in neighbours]
     names = [me, *neighbours, *sorted(further, key=lambda name: len(routes.get(name, topology.agents)))]
     shown = names[: max(MOST_LISTED, 1 + len(neighbours))]
-    ratings, lines = dots.compute_ratings(mesh.place, shown), []
+    ratings, lines = dots.compute_ratings(mesh.store, shown), []
     for name in shown:
         if name == me or name in neighbours:
             reach = "you" if name == me else "a human, your neighbour" if name in topology.humans else "your neighbour"
@@ -57,12 +57,12 @@ def roster(mesh: Mesh, me: str) -> str:
 
 def briefing(mesh: Mesh, me: str) -> list[str]:
     """Return the parts of the prompt that are the same on every edge."""
-    role, pad, lessons = memory.role(mesh, me)[0], memory.scratchpad(mesh.place, me), memory.lessons(mesh.place, me)
-    charter = gates(mesh.place.root) if mesh.place.root else ""
+    role, pad, lessons = memory.role(mesh, me)[0], memory.scratchpad(mesh.store, me), memory.lessons(mesh.store, me)
+    charter = gates(mesh.store.root) if mesh.store.root else ""
     parts = [
         roster(mesh, me),
         f"You are {me}, on the topology {mesh.topology.name}." + (role and f" Your role:\n{quoted(role)}"),
-        _HOW_TO_REPLY.format(axes=" ".join(f'{axis}="N"' for axis in dots.load_axes(mesh.place))),
+        _HOW_TO_REPLY.format(axes=" ".join(f'{axis}="N"' for axis in dots.load_axes(mesh.store))),
         charter and f"## Gates\n\n{charter}",
         pad and f"## Your scratchpad\n\n{quoted(pad)}",
         "\n".join(["## Your lessons", "", *map(quoted, lessons)]) if lessons else "",

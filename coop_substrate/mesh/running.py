@@ -12,7 +12,7 @@ from coop_substrate.members import Limits, Member
 from coop_substrate.mesh import holds, launching, locks, prompt, relay, sessions, speaking
 from coop_substrate.mesh.edge import Edge
 from coop_substrate.mesh.holds import Delay
-from coop_substrate.mesh.place import Mesh, Place
+from coop_substrate.mesh.place import Mesh, MeshStore
 from coop_substrate.mesh.speaking import SendResult
 from coop_substrate.rooms.commands import alert_line, usage_line
 from coop_substrate.rooms.local import LocalRooms
@@ -33,17 +33,17 @@ class MeshTurnOutcome:
     edge: Edge
     state: str  # replied, waiting (for a dispatch), locked, held or failed.
     why: str = ""
-    spoken: SendResult = field(default_factory=SendResult)
+    sent: SendResult = field(default_factory=SendResult)
 
     def __str__(self) -> str:
         if self.state != "replied":
             return f"{self.agent} on {self.edge.id}: {self.state}: {self.why}"
-        asked = self.spoken.waiting_for
-        then = f"asked {', '.join(asked)}" if asked else f"→ {self.spoken.next}"
-        return f"{self.agent} on {self.edge.id}: {one_line(self.spoken.body)} ({then})"
+        asked = self.sent.waiting_for
+        then = f"asked {', '.join(asked)}" if asked else f"→ {self.sent.next}"
+        return f"{self.agent} on {self.edge.id}: {one_line(self.sent.body)} ({then})"
 
 
-def _post(store: Place, member: Member, line: str, occasion: str) -> None:
+def _post(store: MeshStore, member: Member, line: str, occasion: str) -> None:
     """Post a line in the member's room, which is the only way to reach the overseer.
 
     Do nothing if there is no coop, or the agent is not a member.
@@ -55,7 +55,7 @@ def _post(store: Place, member: Member, line: str, occasion: str) -> None:
             log.warning("%s: %s", member.nick, refusal.reason)
 
 
-def _report_stall(store: Place, member: Member, edge: Edge, delay: Delay) -> None:
+def _report_stall(store: MeshStore, member: Member, edge: Edge, delay: Delay) -> None:
     if not delay.told:
         again = "" if delay.until else f". `qm resume {member.nick}` has it try again"
         line = alert_line("paused" if delay.until else "stalled", f"in the mesh, on {edge.key}: {delay.why}{again}")
@@ -86,7 +86,7 @@ def take_turn(mesh: Mesh, edge: Edge, me: str, stop: threading.Event, *, retry: 
         return not_due
     if relay.park_if_used(edge, me):
         return None
-    member, root = launching.program_of(mesh, me), launching.host_root(mesh.place)
+    member, root = launching.program_of(mesh, me), launching.host_root(mesh.store)
     os.makedirs(mesh_folder(root, member.nick), mode=0o700, exist_ok=True)
     one_at_a_time = mesh_lock(root, member.nick)
     if not one_at_a_time.acquire(0.1, holder=edge.key):
@@ -109,20 +109,22 @@ def take_turn(mesh: Mesh, edge: Edge, me: str, stop: threading.Event, *, retry: 
                 report = launching.run_program(mesh, member, me, edge.other(me), text, stop)
                 if not report.finished:
                     return MeshTurnOutcome(
-                        me, edge, "failed", _record_failure(mesh.place, member, edge, cut_off, report)
+                        me, edge, "failed", _record_failure(mesh.store, member, edge, cut_off, report)
                     )
-                sent = speaking.speak(mesh, edge, me, report.final_text.strip(), "reply", park=False, is_reply=True)
+                sent = speaking.append_message(
+                    mesh, edge, me, report.final_text.strip(), "reply", park=False, is_reply=True
+                )
                 holds.clear(edge)
                 wrote = holds.turn_key(edge)
                 # Before the lock goes, or the next turn could start without counting this one.
                 with Brakes.open(root) as brakes:
                     brakes.count_exchange(edge.key, answering, wrote, member.nick)
-                return MeshTurnOutcome(me, edge, "replied", spoken=sent)
+                return MeshTurnOutcome(me, edge, "replied", sent=sent)
         finally:
             with Brakes.open(root) as brakes:
                 brakes.end_mesh_turn(turn_id, report.usage.cost_usd if report.usage else None)
             if report.usage:
-                _post(mesh.place, member, usage_line(report.usage, []), turn_id)
+                _post(mesh.store, member, usage_line(report.usage, []), turn_id)
     finally:
         one_at_a_time.release()
 
@@ -133,24 +135,24 @@ def _admit(mesh: Mesh, edge: Edge, member: Member, turn_id: str, *, retry: bool)
     If that is empty, the turn has been counted as begun.
     """
     earlier, now = holds.read(edge), clock.now().timestamp()
-    with Brakes.open(launching.host_root(mesh.place)) as brakes:
+    with Brakes.open(launching.host_root(mesh.store)) as brakes:
         if earlier and earlier.stalled and not retry and not 0 < earlier.until <= now:
             if not brakes.resumed_since(member.nick, earlier.since):
-                _report_stall(mesh.place, member, edge, earlier)
+                _report_stall(mesh.store, member, edge, earlier)
                 return earlier.why
-        limits = mesh.place.roster.brakes if mesh.place.roster else Limits()
+        limits = mesh.store.roster.brakes if mesh.store.roster else Limits()
         brake = brakes.admit_to_mesh(limits, member, turn_id, edge.key, holds.turn_key(edge))
         if not brake:
             return ""
         if brake.trip and brakes.is_mine_to_tell(brake.trip, member.nick):
-            _post(mesh.place, member, alert_line("brake", brake.why), brake.trip)
+            _post(mesh.store, member, alert_line("brake", brake.why), brake.trip)
             brakes.mark_told(brake.trip)
     if not earlier or (earlier.why != brake.why and not earlier.stalled):
         holds.save(edge, Delay(holds.turn_key(edge), brake.why, now))
     return brake.why
 
 
-def _record_failure(store: Place, member: Member, edge: Edge, cut_off: Delay, report: Report) -> str:
+def _record_failure(store: MeshStore, member: Member, edge: Edge, cut_off: Delay, report: Report) -> str:
     delay = replace(cut_off, why=one_line(report.error, 500))
     if report.limit_resets_at:
         until = max(report.limit_resets_at, clock.now() + SHORTEST_PAUSE)
@@ -159,11 +161,11 @@ def _record_failure(store: Place, member: Member, edge: Edge, cut_off: Delay, re
     return delay.why
 
 
-def answers_by_itself(mesh: Mesh, name: str) -> bool:
+def runs_unattended(mesh: Mesh, name: str) -> bool:
     """Return whether this agent's turns may be taken unattended: it is launched, and no session has its name."""
-    member = mesh.place.member(name)
-    launched = member.launched if member else not mesh.place.root  # With no coop, all are, as in agent-chat.
-    return launched and name not in mesh.topology.humans and not sessions.presence(mesh.place, name)
+    member = mesh.store.member(name)
+    launched = member.launched if member else not mesh.store.root  # With no coop, all are, as in agent-chat.
+    return launched and name not in mesh.topology.humans and not sessions.presence(mesh.store, name)
 
 
 def run(mesh: Mesh, edge: Edge, me: str, stop: threading.Event, *, retry: bool) -> Iterator[MeshTurnOutcome]:
@@ -173,10 +175,10 @@ def run(mesh: Mesh, edge: Edge, me: str, stop: threading.Event, *, retry: bool) 
         for name in relay.delivered(mesh, edge, me):
             asked = mesh.edge(me, name)
             # Two agents whose transcripts say that each waits for the other must not be followed for ever.
-            if answers_by_itself(mesh, name) and len(relay.askers_of(asked.last())) > len(relay.askers_of(edge.last())):
+            if runs_unattended(mesh, name) and len(relay.askers_of(asked.last())) > len(relay.askers_of(edge.last())):
                 yield from run(mesh, asked, name, stop, retry=retry)
         outcome = take_turn(mesh, edge, me, stop, retry=retry)
         if outcome:
             yield outcome
-        if not outcome or not outcome.spoken.waiting_for:
+        if not outcome or not outcome.sent.waiting_for:
             return

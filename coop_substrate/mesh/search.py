@@ -99,6 +99,6 @@ def expand(archive: Archive) -> list[Section]:
 def scratch_overflow(mesh: Mesh, archive_id: str) -> str | None:
     """Return the whole text of a scratchpad that was too long. None if the id is not a scratchpad archive's."""
     for name in mesh.topology.everyone if re.fullmatch(shelf.ID, archive_id) else ():
-        if os.path.isfile(path := os.path.join(memory.scratch_archive(mesh.place, name, archive_id), "BODY.md")):
+        if os.path.isfile(path := os.path.join(memory.scratch_archive(mesh.store, name, archive_id), "BODY.md")):
             return read_whole(path)
     return None

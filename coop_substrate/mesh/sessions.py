@@ -9,7 +9,7 @@ from typing import Any
 
 from coop_substrate.errors import Refusal
 from coop_substrate.files import Lock, remove
-from coop_substrate.mesh.place import Mesh, Place
+from coop_substrate.mesh.place import Mesh, MeshStore
 from coop_substrate.mesh.processes import ProcessId, ancestors, session_pid
 from coop_substrate.mesh.records import read_record, timestamp, write_record
 from coop_substrate.mesh.topology import Topology, mesh_name
@@ -22,18 +22,18 @@ _DRAFTS_LAST_SECONDS = 300
 
 @dataclass(frozen=True)
 class Session:
-    place: Place
+    store: MeshStore
     key: str
     owner: ProcessId
 
     @classmethod
-    def current(cls, store: Place) -> "Session":
+    def current(cls, store: MeshStore) -> "Session":
         pid = session_pid()
         key = os.environ.get("CLAUDE_SESSION_ID") or os.environ.get("CLAUDE_CODE_SESSION_ID") or f"pid:{pid}"
         return cls(store, key, ProcessId.of(pid))
 
     def _file(self, suffix: str = ".json") -> str:
-        return self.place.path(".sessions", re.sub(r"[^A-Za-z0-9_:.-]", "_", self.key)[:200] + suffix)
+        return self.store.path(".sessions", re.sub(r"[^A-Za-z0-9_:.-]", "_", self.key)[:200] + suffix)
 
     def record(self) -> dict[str, Any]:
         """Return this session's record. Empty if `init` was not run here.
@@ -61,15 +61,15 @@ class Session:
     def begin(self, mesh: Mesh, name: str, *, take_over: bool) -> None:
         speaker = default_speaker(mesh.topology) if name in mesh.topology.agents else ""
         check_not_posing(mesh, name)
-        os.makedirs(self.place.path(".presence"), exist_ok=True)
-        with Lock(self.place.path(".presence", ".lock")):
+        os.makedirs(self.store.path(".presence"), exist_ok=True)
+        with Lock(self.store.path(".presence", ".lock")):
             if not take_over:
                 check_free(self, name)
-                member, root = self.place.member(name), self.place.root
+                member, root = self.store.member(name), self.store.root
                 if member and root and (runner := runner_holder(root, member.nick)):
                     raise _in_use(name, f"{runner[1]}, process {runner[0]}")
-            if earlier := presence(self.place, name):
-                Session(self.place, earlier["session_key"], self.owner).end()
+            if earlier := presence(self.store, name):
+                Session(self.store, earlier["session_key"], self.owner).end()
             self.end()
             record = {
                 "agent": name,
@@ -85,12 +85,12 @@ class Session:
                 **({"coop_nick": nick} if (nick := os.environ.get("COOP_NICK")) else {}),
             }
             write_record(self._file(), record)
-            write_record(_presence_file(self.place, name), record)
+            write_record(_presence_file(self.store, name), record)
             self.set_speaker(speaker)
-        os.makedirs(self.place.path(mesh.topology.name), exist_ok=True)
+        os.makedirs(self.store.path(mesh.topology.name), exist_ok=True)
 
     def end(self) -> None:
-        for path, record in _records(self.place, ".presence"):
+        for path, record in _records(self.store, ".presence"):
             if record["session_key"] == self.key:
                 remove(path)
         remove(self._file())
@@ -106,11 +106,11 @@ def _process_of(record: dict[str, Any]) -> ProcessId | None:
     return None
 
 
-def _presence_file(store: Place, name: str) -> str:
+def _presence_file(store: MeshStore, name: str) -> str:
     return store.path(".presence", f"{name}.json")
 
 
-def _records(store: Place, kind: str) -> list[tuple[str, dict[str, Any]]]:
+def _records(store: MeshStore, kind: str) -> list[tuple[str, dict[str, Any]]]:
     names = sorted(os.listdir(store.path(kind))) if os.path.isdir(store.path(kind)) else []
     found = [(store.path(kind, name), read_record(store.path(kind, name))) for name in names if name.endswith(".json")]
     return [(path, record) for path, record in found if _process_of(record)]
@@ -121,13 +121,13 @@ def _state(record: dict[str, Any]) -> str:
     return "ended" if not owner or owner.is_gone() else "live" if owner.is_here() else "elsewhere"
 
 
-def presence(store: Place, name: str) -> dict[str, Any]:
+def presence(store: MeshStore, name: str) -> dict[str, Any]:
     """Return the record of the session that has this name. Empty if there is none, or it has ended."""
     record = read_record(_presence_file(store, name))
     return {} if _state(record) == "ended" else record
 
 
-def present(store: Place) -> list[dict[str, Any]]:
+def present(store: MeshStore) -> list[dict[str, Any]]:
     keys = ("agent", "topology", "host", "pid", "started_at")
     return [
         {key: record.get(key) for key in keys} | {"state": _state(record)} for _, record in _records(store, ".presence")
@@ -141,7 +141,7 @@ def _in_use(name: str, holder: str) -> Refusal:
 
 def check_free(session: Session, name: str) -> None:
     """Refuse if another session has the name. A subshell of the session that has it is allowed."""
-    record = presence(session.place, name)
+    record = presence(session.store, name)
     if record and record["session_key"] != session.key:
         if _state(record) != "live" or record["session_key"] not in (f"pid:{pid}" for pid, _ in ancestors()):
             raise _in_use(name, f"process {record['pid']} on {record['host']}, since {record.get('started_at')}")
@@ -170,7 +170,7 @@ def human(topology: Topology, name: str) -> str:
     )
 
 
-def collect_garbage(store: Place) -> list[str]:
+def collect_garbage(store: MeshStore) -> list[str]:
     """Remove the records of this machine's ended sessions, and drafts that a crash left. Returns their paths."""
     if not os.path.isdir(store.folder):
         return []

@@ -44,11 +44,11 @@ def _parse_archive_directive(directive: Directive, available: int, waiting: bool
 def _apply_to_self(mesh: Mesh, me: str, directive: Directive) -> None:
     given = dict(directive.attributes)
     if directive.kind == "scratch":
-        memory.set_scratchpad(mesh.place, me, directive.text)
+        memory.set_scratchpad(mesh.store, me, directive.text)
     elif directive.kind == "role":
-        memory.set_role(mesh.place, me, directive.text)
+        memory.set_role(mesh.store, me, directive.text)
     elif directive.kind == "lesson":
-        memory.add_lesson(mesh.place, me, given.get("topic", ""), directive.text)
+        memory.add_lesson(mesh.store, me, given.get("topic", ""), directive.text)
     else:
         peer, note = given.pop("peer", ""), given.pop("note", directive.text)
         dots.rate(mesh, me, peer, given, note)
@@ -70,7 +70,9 @@ def _merge_and_order(found: list[Directive]) -> list[Directive]:
     return sorted(merged.values(), key=lambda directive: directive.kind == "archive")
 
 
-def speak(mesh: Mesh, edge: Edge, me: str, text: str, topic: str, *, park: bool, is_reply: bool = False) -> SendResult:
+def append_message(
+    mesh: Mesh, edge: Edge, me: str, text: str, topic: str, *, park: bool, is_reply: bool = False
+) -> SendResult:
     """Apply a message's directives and append it. The caller must have the lock and the turn.
 
     A directive that can't be applied stays in the text, quoted, with the reason. A program's reply (`is_reply`) parks
@@ -157,4 +159,4 @@ def send(me: Me, edge: Edge, text: str, topic: str, *, park: bool) -> SendResult
         # Any other retry is refused as out of turn. One that parked would go through, and say it twice.
         if park and last and last.is_by(me.name) and (last.body, last.arrow, edge.turn()) == (text, PARKED, PARKED):
             return SendResult(PARKED, text)
-        return speak(me.mesh, edge, me.name, text, topic, park=park)
+        return append_message(me.mesh, edge, me.name, text, topic, park=park)

@@ -8,7 +8,7 @@ from coop_substrate.files import Lock, remove
 from coop_substrate.members import load_roster
 from coop_substrate.mesh import recording
 from coop_substrate.mesh.identity import Me
-from coop_substrate.mesh.place import Place
+from coop_substrate.mesh.place import MeshStore
 from coop_substrate.mesh.processes import ProcessId
 from coop_substrate.mesh.records import read_record, write_record
 from coop_substrate.mesh.sessions import Session
@@ -18,7 +18,7 @@ STATE_FILE = "mesh-recording.json"  # cli/hook.py looks for it by name, to spare
 
 
 def switch(me: Me, *, on: bool) -> None:
-    store = me.mesh.place
+    store = me.mesh.store
     member = store.member(me.name)
     if not store.root or not member or member.launched:
         raise Refusal(
@@ -26,7 +26,7 @@ def switch(me: Me, *, on: bool) -> None:
         )
     if on and not me.mesh.topology.humans:
         raise Refusal("no_speaker", f"{me.mesh.topology.name} has no humans. List them in agents.users.yaml.")
-    path = store.root.run(member.nick, STATE_FILE)
+    path = store.root.agent_run_path(member.nick, STATE_FILE)
     if on:
         write_record(path, read_record(path) | {"conversations": store.folder, "topology": me.mesh.topology.path})
     else:
@@ -48,8 +48,8 @@ def on_event(root: Root, nick: str, name: str, event: Mapping[str, object]) -> N
 
     An exchange that can't be recorded now is kept, and retried at the next stop.
     """
-    path, session_id = root.run(nick, STATE_FILE), str(event["session_id"])
-    with Lock(root.run(nick, "mesh-recording.lock")):
+    path, session_id = root.agent_run_path(nick, STATE_FILE), str(event["session_id"])
+    with Lock(root.agent_run_path(nick, "mesh-recording.lock")):
         if not (state := read_record(path)):
             return
         typed = state.get("typed", []) if state.get("session") == session_id else []
@@ -62,7 +62,7 @@ def on_event(root: Root, nick: str, name: str, event: Mapping[str, object]) -> N
             owed, typed = [*owed, ["\n\n".join(typed), answer, os.urandom(8).hex()]], []
             write_record(path, state := state | {"typed": typed, "owed": owed})
         if owed:
-            store = Place(state["conversations"], root, load_roster(root))
+            store = MeshStore(state["conversations"], root, load_roster(root))
             mesh, parent = store.mesh(state["topology"]), ProcessId.of(os.getppid())
             agent = mesh.topology.named(store.name_for(nick))
             sessions = [Session(store, key, parent) for key in (session_id, f"pid:{parent.pid}")]

@@ -7,12 +7,12 @@ import threading
 import time
 from collections.abc import Iterable, Iterator
 
-from coop_substrate.complaints import Complaints
+from coop_substrate.complaints import LogOnce
 from coop_substrate.errors import Refusal
 from coop_substrate.files import signature
 from coop_substrate.mesh import holds, locks, running
 from coop_substrate.mesh.edge import Edge
-from coop_substrate.mesh.place import Mesh, Place, conversations_of
+from coop_substrate.mesh.place import Mesh, MeshStore, conversations_of
 from coop_substrate.mesh.running import MeshTurnOutcome
 from coop_substrate.mesh.topology_files import USERS_FILE
 from coop_substrate.rooms.watcher import POLL_SECONDS
@@ -59,7 +59,7 @@ class MeshService:
         self._settings: object = None
         self._meshes: dict[str, Mesh] = {}
         self._turn_cache = _TurnCache()
-        self._complaints = Complaints("mesh: ")
+        self._complaints = LogOnce("mesh: ")
         self._busy: dict[str, threading.Thread] = {}
         self._tried: dict[str, tuple[str, float]] = {}  # By edge: for whom, and when to try again.
         self._looked_at = float("-inf")
@@ -91,13 +91,13 @@ class MeshService:
 
     def _reload(self) -> None:
         """Reload the settings if they have changed. A topology with a mistake in it keeps its last good form."""
-        files = Place(conversations_of(self._root)).topology_files()
+        files = MeshStore(conversations_of(self._root)).topology_files()
         folders = [conversations_of(self._root), *(os.path.dirname(os.path.realpath(file)) for file in files.values())]
         paths = [self._root.config, *files.values(), *(os.path.join(folder, USERS_FILE) for folder in folders)]
         if (settings := [(path, signature(path)) for path in paths]) == self._settings:
             return
         self._settings = settings
-        store, meshes = Place.of(self._root), {}
+        store, meshes = MeshStore.of(self._root), {}
         for name in files:
             try:
                 meshes[name] = store.mesh(name)
@@ -130,7 +130,7 @@ class MeshService:
                 name = self._turn_cache.holder(edge)
                 tried_for, again_at = self._tried.get(edge.key, ("", 0))
                 if name in edge.participants and (tried_for != name or again_at <= time.monotonic()):
-                    if running.answers_by_itself(mesh, name):
+                    if running.runs_unattended(mesh, name):
                         yield mesh, edge, name
             except (Refusal, OSError) as error:
                 self._complaints.about(edge.key, error)
@@ -173,7 +173,7 @@ def arrivals(mesh: Mesh, me: str, peers: list[str], stop: threading.Event) -> It
 
 def keep_running(mesh: Mesh, me: str, peers: list[str], stop: threading.Event) -> Iterator[MeshTurnOutcome]:
     """Take one agent's turns until `stop`. A delay is reported once."""
-    turn_cache, complaints = _TurnCache(), Complaints("mesh: ")
+    turn_cache, complaints = _TurnCache(), LogOnce("mesh: ")
     again_at: dict[str, float] = {}
     told: dict[tuple[str, str], str] = {}
     while not stop.is_set():

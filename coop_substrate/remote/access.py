@@ -14,8 +14,8 @@ from typing import TYPE_CHECKING
 from coop_substrate.errors import Refusal, refusal_for
 from coop_substrate.names import OVERSEER, same
 from coop_substrate.remote.copying import find_line
-from coop_substrate.remote.outgoing import Entry, Kind, Outgoing, Parcel
-from coop_substrate.remote.standing import AGENT_UPDATE, MATRIX, TITLES, TRANSIENT_CODES, Marker, Status, link_lock
+from coop_substrate.remote.outgoing import Kind, OutboxEntry, PostPayload, RemoteOutbox
+from coop_substrate.remote.standing import AGENT_UPDATE, MATRIX, TITLES, TRANSIENT_CODES, LinkStatus, Marker, link_lock
 from coop_substrate.rooms import stamp
 from coop_substrate.rooms.folder import RoomFolder, list_rooms
 from coop_substrate.rooms.post import Overtaken, open_for_posting
@@ -24,7 +24,7 @@ from coop_substrate.root import Root
 
 if TYPE_CHECKING:
     from coop_substrate.remote.link import Link
-    from coop_substrate.rooms.protocol import Asking
+    from coop_substrate.rooms.protocol import PostedQuestion
 
 READ_SECONDS = 3.0
 POST_SECONDS = 20.0
@@ -44,7 +44,7 @@ def file_reference(room: str, name: str) -> str:
     return f"$COOP_ROOT/rooms/{room}/files/{name}"
 
 
-class Access:
+class RemoteAccess:
     """The entry point to remote rooms for readers and posters.
 
     A `hurried` caller has local rooms to serve on the same thread, so it waits little and retries by itself.
@@ -75,8 +75,8 @@ class Access:
         self._healthy_until[service] = time.monotonic() + _HEALTH_CACHE_SECONDS
         return None
 
-    def _status(self, service: str, fresh_seconds: float) -> Status:
-        lock, status = link_lock(self._root, service), Status.load(self._root, service)
+    def _status(self, service: str, fresh_seconds: float) -> LinkStatus:
+        lock, status = link_lock(self._root, service), LinkStatus.load(self._root, service)
         burst, window_seconds, spacing_seconds = PACE[service]
         if sum(time.monotonic() - at < window_seconds for at in self._asked_at[service]) >= burst:
             fresh_seconds = spacing_seconds
@@ -85,11 +85,11 @@ class Access:
             self._asked_at[service] = [*self._asked_at[service][-burst:], time.monotonic()]
             self._run_link(service)
             self._let_link_finish(service)
-        while (status := Status.load(self._root, service)).started_at and lock.holder():
+        while (status := LinkStatus.load(self._root, service)).started_at and lock.holder():
             if not 0 <= time.time() - status.started_at < READ_SECONDS:
                 return status
             time.sleep(_PAUSE_SECONDS)
-        return Status.load(self._root, service)
+        return LinkStatus.load(self._root, service)
 
     def _let_link_finish(self, service: str) -> None:
         if service in self._own_links:
@@ -107,7 +107,7 @@ class Access:
             from coop_substrate.remote.accounts import load_account
 
             account = load_account(self._root, service)
-            account.reveal(self._root)  # Refuse here: a missing token must not be recorded as an outage.
+            account.read_token(self._root)  # Refuse here: a missing token must not be recorded as an outage.
 
             from coop_substrate.remote.link import Link
 
@@ -138,7 +138,7 @@ class Access:
         # Until an abandoned post is sent or refused, nobody may conclude from the room that it was never made.
         while entry := next(self._abandoned(folder, marker), None):
             if self._hurried or not 0 <= entry.age_seconds < _FRESH_SECONDS:
-                status = Status.load(self._root, marker.service)
+                status = LinkStatus.load(self._root, marker.service)
                 waiting = f"A post in {folder.name} is still waiting for {TITLES[marker.service]}"
                 if status.send_at > time.time():
                     return Refusal("rate_limited", f"{waiting}, which is limiting this account's rate.")
@@ -146,9 +146,9 @@ class Access:
             time.sleep(_PAUSE_SECONDS)
         return None
 
-    def _abandoned(self, folder: RoomFolder, marker: Marker) -> Iterator[Entry]:
+    def _abandoned(self, folder: RoomFolder, marker: Marker) -> Iterator[OutboxEntry]:
         for nick in folder.participants() if same(marker.speaker, OVERSEER) else [marker.speaker]:
-            outbox = Outgoing(self._root, nick)
+            outbox = RemoteOutbox(self._root, nick)
             for entry in outbox.entries():
                 if entry.room == folder.name and entry.kind in ("post", "file") and outbox.is_abandoned(entry):
                     yield entry
@@ -156,7 +156,7 @@ class Access:
     def check_open(self, folder: RoomFolder, nick: str) -> Marker:
         """Return the room's marker, or refuse unless a post would go out while its writer waits."""
         marker = self._check_usable(folder, nick, despite=("rate_limited",))
-        status = Status.load(self._root, marker.service)
+        status = LinkStatus.load(self._root, marker.service)
         if max(status.retry_at, status.send_at) > time.time() + POST_SECONDS:
             raise Refusal("rate_limited", status.reason or _limited(marker.service))
         if failing := status.failing_in(folder.name, marker.id):
@@ -183,7 +183,7 @@ class Access:
         nick: str,
         text: str,
         nonce: str,
-        asking: "Asking | None" = None,
+        asking: "PostedQuestion | None" = None,
         size: int | None = None,
     ) -> int:
         """Queue a post, wait until the service has it, and return its line number.
@@ -194,13 +194,15 @@ class Access:
         if not re.fullmatch(r"[0-9a-f]{8,64}", nonce):
             raise Refusal("bad_argument", "A nonce is 8 to 64 hex digits. Nothing was sent.")
         try:
-            parcel = Parcel(text, asking.id, list(asking.options)) if asking else Parcel(text)
+            parcel = PostPayload(text, asking.id, list(asking.options)) if asking else PostPayload(text)
             return self._send(folder, nick, parcel, nonce, "post", size)
         except OSError as error:
             raise refusal_for(error, f"post in the room {folder.name}") from None
 
-    def _send(self, folder: RoomFolder, nick: str, parcel: Parcel, nonce: str, kind: Kind, size: int | None) -> int:
-        root, outbox = self._root, Outgoing(self._root, nick)
+    def _send(
+        self, folder: RoomFolder, nick: str, parcel: PostPayload, nonce: str, kind: Kind, size: int | None
+    ) -> int:
+        root, outbox = self._root, RemoteOutbox(self._root, nick)
         root.secret_for_posting(nick)
         os.close(open_for_posting(folder, nick))
         entry = outbox.find(folder.name, nonce)  # Check first: a link writes the log, then clears the entry.
@@ -232,11 +234,11 @@ class Access:
             raise Refusal(refused.code, f"{refused.reason} Nothing was sent.")
         raise _queued(why)
 
-    def _wait_seconds(self, marker: Marker, outbox: Outgoing) -> float:
+    def _wait_seconds(self, marker: Marker, outbox: RemoteOutbox) -> float:
         """Return how many seconds to wait for a post. A hurried caller does not wait for a service known to be slow."""
         if not self._hurried:
             return POST_SECONDS
-        status = Status.load(self._root, marker.service)
+        status = LinkStatus.load(self._root, marker.service)
         left = {entry.room for entry in outbox.entries() if entry.kind == "post" and outbox.is_abandoned(entry)}
         # A post that waits in another room, for a problem of that room's own, says nothing about this one.
         elsewhere = status.setbacks.keys() - {marker.id}
@@ -248,12 +250,12 @@ class Access:
             return Marker.of(RoomFolder(self._root, room))
         return None
 
-    def _wait(self, marker: Marker, outbox: Outgoing, entry: Entry, seconds: float) -> str:
+    def _wait(self, marker: Marker, outbox: RemoteOutbox, entry: OutboxEntry, seconds: float) -> str:
         """Wait until the entry has left the queue, or clearly will not in time. Return the reason for any delay."""
         service, began = marker.service, time.time()
         deadline, path = began + seconds, os.path.join(outbox.path, entry.file_name)
         while entry.kind != "refused" and os.path.exists(path):
-            status = Status.load(self._root, service)
+            status = LinkStatus.load(self._root, service)
             if status.code and (status.code != "rate_limited" or status.retry_at > deadline):
                 return status.reason
             if status.send_at > deadline:
@@ -275,7 +277,7 @@ class Access:
         if (marker := self.check_open(folder, OVERSEER)).service != MATRIX:
             raise Refusal("bad_file", f"{TITLES[marker.service]} takes no files. Nothing was sent. Paste the text.")
         try:
-            self._send(folder, OVERSEER, Parcel(name), stamp.new_nonce(f"file {name}"), "file", None)
+            self._send(folder, OVERSEER, PostPayload(name), stamp.new_nonce(f"file {name}"), "file", None)
         except Refusal as refusal:
             if not refusal.details.get("queued"):  # If it is, the request will queue behind it.
                 raise
@@ -295,7 +297,9 @@ class Access:
                 and marker.code in ("", *TRANSIENT_CODES)
             ):
                 if any(nick == ANY_TEAM or same(nick, remote) for remote in marker.far):
-                    Outgoing(self._root, OVERSEER).add(folder.name, stamp.new_nonce(), "hint", Parcel(f"{nick} {tag}"))
+                    RemoteOutbox(self._root, OVERSEER).add(
+                        folder.name, stamp.new_nonce(), "hint", PostPayload(f"{nick} {tag}")
+                    )
 
 
 def _queued(why: str) -> Refusal:

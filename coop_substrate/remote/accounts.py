@@ -48,7 +48,7 @@ class Account:
                 members[heir] = members.pop(nick)
         return replace(self, nick=roster.current(self.nick), members=members)
 
-    def reveal(self, root: Root) -> str:
+    def read_token(self, root: Root) -> str:
         """Read the token from its file or variable. A Refusal names where it looked, and never what it found."""
         kind, _, name = self.token.partition(":")
         if kind == "env":
@@ -137,7 +137,7 @@ def load_account(root: Root, service: str) -> Account:
     raise Refusal("bad_config", f"{root.remotes} has no [{service}]. See `qm remote add {service} --help`.")
 
 
-def far_address(root: Root, nick: str) -> str:
+def remote_address(root: Root, nick: str) -> str:
     """Return an agent's address on a service. Empty for a local agent, and while the settings can't be read."""
     with suppress(Refusal):
         return next(filter(None, (account.address(nick) for account in load_accounts(root).values())), "")

@@ -12,11 +12,11 @@ from coop_substrate.errors import Refusal
 from coop_substrate.members import Roster
 from coop_substrate.names import DESK, OVERSEER, same
 from coop_substrate.remote.accounts import Account
-from coop_substrate.remote.calling import Caller
+from coop_substrate.remote.calling import HttpClient
 from coop_substrate.remote.mirror import guest_nick
-from coop_substrate.remote.outgoing import Entry, Parcel
+from coop_substrate.remote.outgoing import OutboxEntry, PostPayload
 from coop_substrate.remote.setbacks import RoomBackoffs
-from coop_substrate.remote.spool import Heard, Place, Spool
+from coop_substrate.remote.spool import RemoteEvent, RemoteRoom, Spool
 from coop_substrate.rooms.folder import RoomFolder
 from coop_substrate.rooms.stamp import new_nonce
 from coop_substrate.text import one_line, well_formed
@@ -65,7 +65,7 @@ def option_labels(question: str, options: list[str]) -> list[str]:
     return labels
 
 
-def _extract_list(caller: Caller, answer: Any, key: str) -> list[dict[str, Any]]:
+def _extract_list(caller: HttpClient, answer: Any, key: str) -> list[dict[str, Any]]:
     """Extract a list from a response, bare or wrapped under `key`. Anything else is an outage, never an empty list."""
     found = answer.get(key) if isinstance(answer, dict) else answer
     if not isinstance(found, list) or not all(isinstance(item, dict) and "id" in item for item in found):
@@ -73,7 +73,7 @@ def _extract_list(caller: Caller, answer: Any, key: str) -> list[dict[str, Any]]
     return found
 
 
-def whoami(caller: Caller) -> str:
+def whoami(caller: HttpClient) -> str:
     answer = caller.json("GET", f"{API}/whoami")
     holder = answer.get("agent") or answer if isinstance(answer, dict) else None
     if isinstance(holder, dict) and isinstance(name := holder.get("name"), str) and name:
@@ -85,7 +85,7 @@ def _page(after: str) -> dict[str, object]:
     return {"limit": PAGE_MESSAGES} | ({"after": after} if after else {})
 
 
-def latest_message(caller: Caller) -> str:
+def latest_message(caller: HttpClient) -> str:
     """Return the id of the newest message, or "" if there is none."""
     after, page = "", None
     while page is None or len(page) >= PAGE_MESSAGES:
@@ -102,7 +102,7 @@ class AgentUpdate:
 
     echoes = False
 
-    def __init__(self, roster: Roster, account: Account, caller: Caller, spool: Spool) -> None:
+    def __init__(self, roster: Roster, account: Account, caller: HttpClient, spool: Spool) -> None:
         self._roster = roster
         self._account = account
         self._caller = caller
@@ -171,7 +171,7 @@ class AgentUpdate:
             if not place.behind:
                 spool.add(place, heard)
 
-    def _place_of(self, message: dict[str, Any]) -> Place | None:
+    def _place_of(self, message: dict[str, Any]) -> RemoteRoom | None:
         return self._spool.places.get(str(message["room"]["id"]) if message.get("room") else _DIRECT)
 
     def _is_from_somewhere_new(self, message: dict[str, Any]) -> bool:
@@ -196,7 +196,7 @@ class AgentUpdate:
             )
         with spool.transaction():
             for id in {*spool.places, *found}:
-                place = spool.places.get(id) or Place(id)
+                place = spool.places.get(id) or RemoteRoom(id)
                 before = repr(place)
                 place.gone, place.shares_history = id not in found, False
                 if id in found:
@@ -208,7 +208,7 @@ class AgentUpdate:
                     spool.save(place)
             spool.set_note("listed_at", time.time())
 
-    def _events_in(self, page: list[dict[str, Any]]) -> Iterator[tuple[Place, Heard]]:
+    def _events_in(self, page: list[dict[str, Any]]) -> Iterator[tuple[RemoteRoom, RemoteEvent]]:
         for message in page:
             id, place, text = str(message["id"]), self._place_of(message), well_formed(str(message.get("body") or ""))
             name, by_owner = str((message.get("from") or {}).get("name") or ""), message.get("role") == "user"
@@ -227,13 +227,13 @@ class AgentUpdate:
                 yield place, self._answer(tapped[0], text)
             else:
                 speaker = nick or guest_nick(self._roster, name)
-                yield place, Heard(id, speaker, bool(nick), new_nonce(f"message {id}"), time.time(), text)
+                yield place, RemoteEvent(id, speaker, bool(nick), new_nonce(f"message {id}"), time.time(), text)
 
-    def _answer(self, question: dict[str, Any], answer: str) -> Heard:
+    def _answer(self, question: dict[str, Any], answer: str) -> RemoteEvent:
         """Build the `/answer` event for the owner's answer, with the same line and nonce however it arrived."""
         chosen = question["labels"].index(answer) + 1 if answer in question["labels"] else answer
         id, text = f"answer {question['message']}", f"/answer {question['id']} {chosen}"
-        return Heard(id, self._roster.owner, True, new_nonce(id), time.time(), text)
+        return RemoteEvent(id, self._roster.owner, True, new_nonce(id), time.time(), text)
 
     def _look_for_an_answer(self) -> None:
         """Poll for the answer to one open question: the one that was checked longest ago."""
@@ -254,7 +254,7 @@ class AgentUpdate:
                     spool.add(spool.places[_DIRECT], self._answer(question, answer))
                 spool.set_note("questions", questions)
 
-    def send(self, place: Place, folder: RoomFolder, entry: Entry, parcel: Parcel) -> str:
+    def send(self, place: RemoteRoom, folder: RoomFolder, entry: OutboxEntry, parcel: PostPayload) -> str:
         spool, ours = self._spool, same(entry.nick, OVERSEER)
         parts = parts_of(parcel.text if ours else f"<{entry.nick}> {parcel.text}")
         path = "/messages" if place.id == _DIRECT else f"/rooms/{quote(place.id, safe='')}/messages"
@@ -273,7 +273,7 @@ class AgentUpdate:
             if number < len(parts) - 1:
                 spool.set_note(f"parts {place.id}", [key, number + 1])
         with spool.transaction():
-            spool.add(place, Heard(f"sent {key}", entry.nick, True, entry.nonce, time.time(), parcel.text))
+            spool.add(place, RemoteEvent(f"sent {key}", entry.nick, True, entry.nonce, time.time(), parcel.text))
             if asks and isinstance(answer, dict) and "id" in answer:
                 asked = {"id": parcel.question, "message": str(answer["id"]), "labels": labels, "at": time.time()}
                 watched = [*(spool.note("questions") or []), asked | {"open": True, "looked_at": 0}]

@@ -27,7 +27,7 @@ _LONGEST_RETRY_AFTER_SECONDS = 86_400.0
 _ssl_context = cache(httpx2.create_ssl_context)
 
 
-def rest_seconds(failures: int, refusal: Refusal) -> float:
+def backoff_seconds(failures: int, refusal: Refusal) -> float:
     """Return how long to wait before a retry: exponential backoff, on top of any delay the service asked for.
 
     The jitter keeps a fleet's hosts from all retrying at once.
@@ -50,7 +50,7 @@ def _retry_after(header: str, body: Mapping[str, Any]) -> float | None:
     )
 
 
-class Caller:
+class HttpClient:
     """An HTTP client for one account. Safe to share between threads."""
 
     def __init__(self, account: Account, token: str) -> None:

@@ -14,12 +14,12 @@ from coop_substrate.errors import Refusal, refusal_for
 from coop_substrate.members import Roster
 from coop_substrate.names import OVERSEER, same
 from coop_substrate.remote.accounts import Account
-from coop_substrate.remote.calling import Caller, rest_seconds
+from coop_substrate.remote.calling import HttpClient, backoff_seconds
 from coop_substrate.remote.mirror import Mirror
-from coop_substrate.remote.outgoing import Entry, Outgoing
+from coop_substrate.remote.outgoing import OutboxEntry, RemoteOutbox
 from coop_substrate.remote.setbacks import RoomBackoffs
-from coop_substrate.remote.spool import Place, Spool
-from coop_substrate.remote.standing import Status
+from coop_substrate.remote.spool import RemoteRoom, Spool
+from coop_substrate.remote.standing import LinkStatus
 from coop_substrate.remote.transport import transport_for
 from coop_substrate.rooms.folder import RoomFolder
 from coop_substrate.root import Root
@@ -38,9 +38,9 @@ class Connection:
         root: Root,
         roster: Roster,
         account: Account,
-        caller: Caller,
+        caller: HttpClient,
         spool: Spool,
-        status: Status,
+        status: LinkStatus,
         update_status: Callable[..., None],
     ) -> None:
         self._root = root
@@ -51,7 +51,7 @@ class Connection:
         self._roster = roster
         self._mirror = Mirror(root, self._roster, account, spool)
         self._full_sync_at = float("-inf")
-        self._sent: dict[Entry, str] = {}  # The ids of events that are yet to come back.
+        self._sent: dict[OutboxEntry, str] = {}  # The ids of events that are yet to come back.
         self.spool = spool
         self.transport = transport_for(root, self._roster, account, caller, spool)
 
@@ -90,10 +90,10 @@ class Connection:
         except Refusal as refusal:
             if refusal.code != "rate_limited" or not self.transport.echoes:
                 raise
-            self._update_status(send_at=time.time() + rest_seconds(1, refusal))
+            self._update_status(send_at=time.time() + backoff_seconds(1, refusal))
         return bool(sent)
 
-    def _sendable(self) -> list[tuple[Entry, Place, RoomFolder]]:
+    def _sendable(self) -> list[tuple[OutboxEntry, RemoteRoom, RoomFolder]]:
         """Return the queued posts that can be sent now, and clear those that the service has returned.
 
         Posts for a room that can't be used stay queued until the room is created again.
@@ -105,7 +105,7 @@ class Connection:
         else:
             nicks += forebears(self._root, self._account.nick)
         found = []
-        for entry in sorted(entry for nick in nicks for entry in Outgoing(self._root, nick).entries()):
+        for entry in sorted(entry for nick in nicks for entry in RemoteOutbox(self._root, nick).entries()):
             if entry.kind != "refused" and entry.room in rooms:
                 place, folder = rooms[entry.room]
                 if any(self.spool.has_said(place, nick, entry.nonce) for nick in (entry.nick, self._speaker(entry))):
@@ -113,13 +113,13 @@ class Connection:
                 elif entry in self._sent and self.spool.has(place, self._sent[entry]):
                     # It would wait for ever, and block its room.
                     why = f"{self._account.title} took the post, but gave it back emptied or as somebody else's."
-                    Outgoing(self._root, entry.nick).refuse(entry, Refusal("undelivered", why))
+                    RemoteOutbox(self._root, entry.nick).refuse(entry, Refusal("undelivered", why))
                     del self._sent[entry]
                 elif entry not in self._sent and self._may_post(place):
                     found.append((entry, place, folder))
         return found
 
-    def _may_post(self, place: Place) -> bool:
+    def _may_post(self, place: RemoteRoom) -> bool:
         """Return whether a post may be sent to this room now.
 
         A room that is behind may hide a post's echo. On a service with no echoes, such a room is waiting for its post,
@@ -127,12 +127,12 @@ class Connection:
         """
         return not self.transport.echoes if place.behind else place.takes_posts
 
-    def _speaker(self, entry: Entry) -> str:
+    def _speaker(self, entry: OutboxEntry) -> str:
         """Return the nick to send an entry as. On an agent's own host, an elder's queued posts go out as its heir's."""
         return entry.nick if self._account.oversees else self._account.nick
 
-    def _send(self, entry: Entry, place: Place, folder: RoomFolder) -> None:
-        outbox, began = Outgoing(self._root, entry.nick), time.monotonic()
+    def _send(self, entry: OutboxEntry, place: RemoteRoom, folder: RoomFolder) -> None:
+        outbox, began = RemoteOutbox(self._root, entry.nick), time.monotonic()
         try:
             if not folder.seats(self._speaker(entry)) or (entry.kind != "post" and not same(entry.nick, OVERSEER)):
                 raise Refusal("not_a_participant", f"{entry.nick} may not send that in the room {folder.name}.")
@@ -155,8 +155,8 @@ class Connection:
         if entry.kind == "hint" or not self.transport.echoes:
             self._dequeue(entry, folder)
 
-    def _dequeue(self, entry: Entry, folder: RoomFolder) -> None:
-        outbox = Outgoing(self._root, entry.nick)
+    def _dequeue(self, entry: OutboxEntry, folder: RoomFolder) -> None:
+        outbox = RemoteOutbox(self._root, entry.nick)
         abandoned = outbox.is_abandoned(entry)
         outbox.remove(entry)
         self._sent.pop(entry, None)

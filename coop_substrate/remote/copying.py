@@ -9,7 +9,7 @@ from coop_substrate.errors import Refusal
 from coop_substrate.files import flock, open_plain, write_all
 from coop_substrate.members import Roster
 from coop_substrate.names import NAME
-from coop_substrate.remote.spool import Heard, Place, Spool
+from coop_substrate.remote.spool import RemoteEvent, RemoteRoom, Spool
 from coop_substrate.rooms import stamp
 from coop_substrate.rooms.folder import RoomFolder
 from coop_substrate.rooms.post import POST_TIMEOUT_SECONDS
@@ -20,7 +20,7 @@ from coop_substrate.text import escape
 _NO_SECRET = ""
 
 
-def copy_out(root: Root, roster: Roster, spool: Spool, place: Place, folder: RoomFolder) -> None:
+def copy_out(root: Root, roster: Roster, spool: Spool, place: RemoteRoom, folder: RoomFolder) -> None:
     """Append the spooled messages that the log lacks, stamped with this host's key for the sender the service names."""
     fd = open_plain(folder.log, os.O_RDWR | os.O_APPEND)
     try:
@@ -71,7 +71,7 @@ def _secret(root: Root, roster: Roster, nick: str) -> str:
     raise Refusal("no_key", f"{root.key(nick)} is missing, so {nick}'s words can't be stamped. Run `qm init`.")
 
 
-def _written(folder: RoomFolder, heard: Heard) -> str:
+def _written(folder: RoomFolder, heard: RemoteEvent) -> str:
     if heard.file_name:
         folder.keep(heard.file_name, heard.file)
     if heard.lost:  # Readers find no such file, and so know that they have only the start.

@@ -13,10 +13,10 @@ from coop_substrate.errors import Refusal, refusal_for
 from coop_substrate.files import signature
 from coop_substrate.members import Roster, load_roster
 from coop_substrate.remote.accounts import Account
-from coop_substrate.remote.calling import Caller, rest_seconds
+from coop_substrate.remote.calling import HttpClient, backoff_seconds
 from coop_substrate.remote.connection import Connection
 from coop_substrate.remote.spool import Spool
-from coop_substrate.remote.standing import Status, link_file, link_lock
+from coop_substrate.remote.standing import LinkStatus, link_file, link_lock
 from coop_substrate.root import Root
 
 log = logging.getLogger("coop")
@@ -32,7 +32,7 @@ class Link:
         self._account = account
         self._lock = link_lock(root, account.service)
         self._roster: Roster | None = None
-        self._status = Status()
+        self._status = LinkStatus()
         self._status_lock = threading.Lock()
         self._wakeups: queue.SimpleQueue[None] = queue.SimpleQueue()
         self._stopping = threading.Event()
@@ -43,7 +43,7 @@ class Link:
         if not self._lock.acquire(0.2 if to_stay else 0.02, holder="link" if to_stay else "one exchange"):
             return False
         try:
-            self._status = Status.load(self._root, self._account.service)
+            self._status = LinkStatus.load(self._root, self._account.service)
             self._update_status(started_at=time.time())
         except OSError:
             self._lock.release()
@@ -75,7 +75,7 @@ class Link:
         delay = 0.0
         while not self._stopping.wait(delay):
             try:
-                self._account.reveal(self._root)
+                self._account.read_token(self._root)
                 delay = self._serve() if self.take(to_stay=True) else 0
             except (Refusal, OSError):  # Readers report it, as they try for themselves.
                 delay = 1.0
@@ -148,7 +148,7 @@ class Link:
         """Open a connection. The token is read each time, so a new one takes effect without a restart."""
         root, account = self._root, self._account
         with (
-            closing(Caller(account, account.reveal(root))) as caller,
+            closing(HttpClient(account, account.read_token(root))) as caller,
             Spool.open(link_file(root, account.service, "db")) as spool,
         ):
             roster = self._last_good_roster()
@@ -176,7 +176,7 @@ class Link:
 
     def _failed(self, refusal: Refusal, at_least_seconds: float = 0) -> None:
         failures = self._status.failures + 1
-        retry_at = time.time() + max(at_least_seconds, rest_seconds(failures, refusal))
+        retry_at = time.time() + max(at_least_seconds, backoff_seconds(failures, refusal))
         with suppress(OSError):  # Then the status goes stale, which readers take for an outage too.
             self._update_status(
                 started_at=0, code=refusal.code, reason=refusal.reason, failures=failures, retry_at=retry_at

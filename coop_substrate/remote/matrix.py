@@ -10,12 +10,12 @@ from coop_substrate.files import read_note, read_plain
 from coop_substrate.members import Roster
 from coop_substrate.names import same
 from coop_substrate.remote.accounts import Account
-from coop_substrate.remote.calling import Caller
+from coop_substrate.remote.calling import HttpClient
 from coop_substrate.remote.matrix_content import CLOSED, INTRODUCTIONS, field, file_content, text_content
 from coop_substrate.remote.matrix_timeline import API, Timeline, room_path
-from coop_substrate.remote.outgoing import Entry, Parcel
+from coop_substrate.remote.outgoing import OutboxEntry, PostPayload
 from coop_substrate.remote.setbacks import RoomBackoffs
-from coop_substrate.remote.spool import Place, Spool
+from coop_substrate.remote.spool import RemoteRoom, Spool
 from coop_substrate.rooms.folder import RoomFolder
 from coop_substrate.rooms.stamp import MOST_TEXT_BYTES, new_nonce
 from coop_substrate.root import Root
@@ -23,7 +23,7 @@ from coop_substrate.root import Root
 LISTEN_SECONDS = 10.0
 
 
-def whoami(caller: Caller) -> str:
+def whoami(caller: HttpClient) -> str:
     if user_id := field(caller.json("GET", f"{API}/account/whoami"), "user_id", str):
         return str(user_id)
     raise caller.garbled()
@@ -47,7 +47,7 @@ class Matrix:
 
     echoes = True
 
-    def __init__(self, root: Root, roster: Roster, account: Account, caller: Caller, spool: Spool) -> None:
+    def __init__(self, root: Root, roster: Roster, account: Account, caller: HttpClient, spool: Spool) -> None:
         self._roster = roster
         self._account = account
         self._caller = caller
@@ -97,7 +97,7 @@ class Matrix:
                 joined = True
         return joined
 
-    def _introduce(self, place: Place, folder: RoomFolder, backoffs: RoomBackoffs) -> None:
+    def _introduce(self, place: RemoteRoom, folder: RoomFolder, backoffs: RoomBackoffs) -> None:
         """Publish who is who in the room, if that has changed.
 
         Other hosts must agree with this one, or two could each think that they won a race.
@@ -111,7 +111,7 @@ class Matrix:
                 place.introduced = content
                 self._spool.save(place)
 
-    def _send_receipt(self, place: Place, folder: RoomFolder, backoffs: RoomBackoffs) -> None:
+    def _send_receipt(self, place: RemoteRoom, folder: RoomFolder, backoffs: RoomBackoffs) -> None:
         """Send the agent's read receipt. No post waits for a receipt, so it backs off under a key of its own."""
         nick = self._account.nick.lower()
         line = read_note(folder.file(f".read-{nick}")).partition(" ")[0][:12]
@@ -122,7 +122,7 @@ class Matrix:
                 place.receipts[nick] = event_id
                 self._spool.save(place)
 
-    def send(self, place: Place, folder: RoomFolder, entry: Entry, parcel: Parcel) -> str:
+    def send(self, place: RemoteRoom, folder: RoomFolder, entry: OutboxEntry, parcel: PostPayload) -> str:
         if entry.kind == "hint":
             nick, _, tag = parcel.text.partition(" ")
             return self._put(place, CLOSED, entry.nonce, {"agent": nick, "id": tag})
@@ -138,7 +138,7 @@ class Matrix:
         transaction = entry.nonce if same(entry.nick, self._account.nick) else f"{entry.nonce}.{entry.nick.lower()}"
         return self._put(place, "m.room.message", transaction, content)
 
-    def _put(self, place: Place, kind: str, transaction: str, content: dict[str, Any]) -> str:
+    def _put(self, place: RemoteRoom, kind: str, transaction: str, content: dict[str, Any]) -> str:
         answer = self._caller.json("PUT", f"{room_path(place.id)}/send/{kind}/{transaction}", json=content)
         if not field(answer, "event_id", str):
             raise self._caller.garbled()

@@ -12,9 +12,9 @@ from coop_substrate.members import Roster
 from coop_substrate.names import DESK, OVERSEER, is_name, same
 from coop_substrate.remote.access import file_reference
 from coop_substrate.remote.accounts import Account
-from coop_substrate.remote.calling import Caller
+from coop_substrate.remote.calling import HttpClient
 from coop_substrate.remote.mirror import AN_EDIT, guest_nick, name_for
-from coop_substrate.remote.spool import Heard, Place, Spool
+from coop_substrate.remote.spool import RemoteEvent, RemoteRoom, Spool
 from coop_substrate.rooms.grammar import mentioned_in, tags_in
 from coop_substrate.rooms.stamp import EXCERPT_CHARACTERS, MOST_TEXT_BYTES, new_nonce
 from coop_substrate.text import excerpt, one_line, well_formed
@@ -74,28 +74,28 @@ def read_introductions(content: object) -> dict[str, Any]:
 class EventReader:
     """A converter from Matrix events to the spool's events."""
 
-    def __init__(self, roster: Roster, account: Account, caller: Caller, spool: Spool) -> None:
+    def __init__(self, roster: Roster, account: Account, caller: HttpClient, spool: Spool) -> None:
         self._roster = roster
         self._account = account
         self._caller = caller
         self._spool = spool
         self._since = since.timestamp() if (since := read_iso(account.since)) else 0.0
 
-    def nick_of(self, place: Place, address: str) -> str:
+    def nick_of(self, place: RemoteRoom, address: str) -> str:
         """Return the nick for an address, or "" for a stranger. This host's settings override the overseer's list."""
         introduced = {} if self._account.oversees else place.introduced.get("members", {})
         told = {nick: known for nick, known in introduced.items() if not self._account.address(nick)}
         return next((nick for nick, known in (*self._account.members.items(), *told.items()) if known == address), "")
 
-    def heard(self, place: Place, event: dict[str, Any]) -> Heard:
+    def heard(self, place: RemoteRoom, event: dict[str, Any]) -> RemoteEvent:
         """Convert a Matrix event for the spool: identify its sender, and fetch any attached file."""
         id, content, sender = event["event_id"], event.get("content"), event["sender"]
         text = well_formed(field(content, "body", str))
         if event["type"] != "m.room.message" or not text.strip():  # A redaction empties the content.
-            return Heard(id)
+            return RemoteEvent(id)
         at = min(max(field(event, "origin_server_ts", int), 0), _LATEST_MILLISECONDS) / 1000
         nick, relation = self.nick_of(place, sender), field(content, "m.relates_to", dict)
-        unproven = Heard(id, guest_nick(self._roster, sender), False, new_nonce(id), at, text)
+        unproven = RemoteEvent(id, guest_nick(self._roster, sender), False, new_nonce(id), at, text)
         if relation.get("rel_type") == "m.replace":
             edited = excerpt(well_formed(field(field(content, "m.new_content", dict), "body", str)) or text)
             return unproven._replace(text=f"{AN_EDIT} {edited}")
@@ -109,10 +109,10 @@ class EventReader:
             return unproven
         if not re.fullmatch(r"[0-9a-f]{8,64}", nonce := field(content, NONCE, str)):
             nonce, text = new_nonce(id), self._as_typed(place, content, text)
-        heard = Heard(id, nick, True, nonce, at, text)
+        heard = RemoteEvent(id, nick, True, nonce, at, text)
         return self._with_file(place, heard, content) if field(content, "msgtype", str) in _MEDIA else heard
 
-    def _as_typed(self, place: Place, content: object, text: str) -> str:
+    def _as_typed(self, place: RemoteRoom, content: object, text: str) -> str:
         """Normalise a message typed in an app: drop a reply's quotation, and write its mentions as `@nick`."""
         is_reply = "m.in_reply_to" in field(content, "m.relates_to", dict)
         if is_reply:
@@ -126,7 +126,7 @@ class EventReader:
                 text = f"@{nick} " + re.sub(rf"(?i)\A{re.escape(nick)}: ", "", text)
         return text
 
-    def _with_file(self, place: Place, heard: Heard, content: object) -> Heard:
+    def _with_file(self, place: RemoteRoom, heard: RemoteEvent, content: object) -> RemoteEvent:
         data, digest = self._download(field(content, "url", str)), field(content, WHOLE_TEXT, str)
         if re.fullmatch(r"[0-9a-f]{64}", digest):
             whole = data is not None and hashlib.sha256(data).hexdigest() == digest

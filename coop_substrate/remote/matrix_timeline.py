@@ -9,10 +9,10 @@ from coop_substrate.errors import Refusal
 from coop_substrate.members import Roster
 from coop_substrate.names import OVERSEER, is_name
 from coop_substrate.remote.accounts import Account
-from coop_substrate.remote.calling import Caller
+from coop_substrate.remote.calling import HttpClient
 from coop_substrate.remote.matrix_content import CLOSED, INTRODUCTIONS, EventReader, field, read_introductions
 from coop_substrate.remote.setbacks import backoff_after, is_backing_off
-from coop_substrate.remote.spool import Heard, Place, Spool
+from coop_substrate.remote.spool import RemoteEvent, RemoteRoom, Spool
 from coop_substrate.remote.standing import RoomBackoff
 from coop_substrate.rooms.local import LocalRooms
 from coop_substrate.rooms.stamp import new_nonce
@@ -51,7 +51,7 @@ class _Gap(NamedTuple):
 
 
 class Timeline:
-    def __init__(self, root: Root, roster: Roster, account: Account, caller: Caller, spool: Spool) -> None:
+    def __init__(self, root: Root, roster: Roster, account: Account, caller: HttpClient, spool: Spool) -> None:
         self._root = root
         self._account = account
         self._caller = caller
@@ -85,7 +85,7 @@ class Timeline:
         due = {id: None for id, gap in gaps.items() if not is_backing_off(gap.backoff)}
         taken = []
         for id, section in (due | sections).items():
-            place = spool.places.get(id) or Place(id, gone=True)
+            place = spool.places.get(id) or RemoteRoom(id, gone=True)
             is_new = id in joined and (place.gone or not position)
             place.gone = id not in joined and (place.gone or id in left or not position)
             self._take_states(place, section, afresh=is_new)
@@ -118,7 +118,7 @@ class Timeline:
             and event.get("sender") in self.inviters
         )
 
-    def _take_states(self, place: Place, section: object, *, afresh: bool) -> None:
+    def _take_states(self, place: RemoteRoom, section: object, *, afresh: bool) -> None:
         if afresh:
             place.members = {}
         for event in (*_events(section, "state"), *_events(section, "timeline")):
@@ -126,7 +126,7 @@ class Timeline:
                 self._take_state(place, event)
 
     def _contiguous_events(
-        self, place: Place, section: object, since: str | None, until: str, gaps: dict[str, _Gap]
+        self, place: RemoteRoom, section: object, since: str | None, until: str, gaps: dict[str, _Gap]
     ) -> list[dict[str, Any]]:
         """Return the events that follow those in the spool, fetching any that the sync skipped.
 
@@ -154,7 +154,7 @@ class Timeline:
         events = {event["event_id"]: event for event in (*hole, *_events(section, "timeline"))}
         return [event for key, event in events.items() if place.invited_at and not self._spool.has(place, key)]
 
-    def _take_receipts(self, place: Place, section: object) -> None:
+    def _take_receipts(self, place: RemoteRoom, section: object) -> None:
         for receipts in _events(section, "ephemeral"):
             for event_id, kinds in field(receipts, "content", dict).items():
                 for address in field(kinds, "m.read", dict):
@@ -182,7 +182,7 @@ class Timeline:
                 return
             start = page["end"]
 
-    def _take_state(self, place: Place, event: dict[str, Any]) -> None:
+    def _take_state(self, place: RemoteRoom, event: dict[str, Any]) -> None:
         kind, key, content = event["type"], event["state_key"], event.get("content")
         if kind == "m.room.member":
             place.members.pop(key, None)
@@ -199,7 +199,7 @@ class Timeline:
         elif kind == "m.room.history_visibility":
             place.shares_history = field(content, "history_visibility", str) != "joined"
 
-    def _event(self, place: Place, event: dict[str, Any]) -> Heard:
+    def _event(self, place: RemoteRoom, event: dict[str, Any]) -> RemoteEvent:
         content = event.get("content")
         if event["sender"] == self._account.address(OVERSEER) and not self._account.oversees:
             if event["type"] == INTRODUCTIONS and content:

@@ -13,7 +13,7 @@ from coop_substrate.members import Roster
 from coop_substrate.names import DESK, ELDERS, LOUNGE, OVERSEER, RESERVED, is_name, same
 from coop_substrate.remote.accounts import Account
 from coop_substrate.remote.copying import copy_out
-from coop_substrate.remote.spool import Place, Spool
+from coop_substrate.remote.spool import RemoteRoom, Spool
 from coop_substrate.remote.standing import MATRIX, TITLES, Marker
 from coop_substrate.rooms.folder import RoomFolder, find_room, set_aside
 from coop_substrate.root import Root
@@ -38,7 +38,7 @@ def guest_nick(roster: Roster, who: str) -> str:
     return nick[:40]
 
 
-def _invited_at(place: Place, marker: Marker | None) -> float:
+def _invited_at(place: RemoteRoom, marker: Marker | None) -> float:
     """Return when this account was invited to a room, or 0 if it was not.
 
     With a new spool, a room keeps the folder that it had until its history gives the time.
@@ -61,7 +61,7 @@ class Mirror:
 
         With `everything`, check the other rooms too, in case their folders were disturbed.
         """
-        spool, flag = self._spool, self._root.has_account(self._account.nick)
+        spool, flag = self._spool, self._root.account_flag_path(self._account.nick)
         if everything and not self._account.oversees and not os.path.exists(flag):
             write_atomic(flag, self._account.service + "\n")
         for place in list(spool.places.values()):
@@ -73,7 +73,7 @@ class Mirror:
             self._assign_folder([place for place in spool.places.values() if place.name.lower() == name])
         spool.changed.clear()
 
-    def _assign_folder(self, namesakes: list[Place]) -> None:
+    def _assign_folder(self, namesakes: list[RemoteRoom]) -> None:
         """Choose which of the rooms with one name gets the folder, and fill it. The latest invitation wins."""
         name, holder = namesakes[0].name, None
         folder = find_room(self._root, name) if name else None
@@ -98,7 +98,7 @@ class Mirror:
                 remove(folder.file(".remote"))
                 del self.folders[holder.id]
 
-    def _objection(self, place: Place, marker: Marker | None) -> str:
+    def _objection(self, place: RemoteRoom, marker: Marker | None) -> str:
         """Return why a room may not have a folder, or "" if it may."""
         account = self._account
         if not _invited_at(place, marker):
@@ -119,7 +119,7 @@ class Mirror:
             return "the desk is for the owner and the overseer alone"
         return ""
 
-    def _folder_for(self, place: Place, folder: RoomFolder | None, marker: Marker | None) -> RoomFolder:
+    def _folder_for(self, place: RemoteRoom, folder: RoomFolder | None, marker: Marker | None) -> RoomFolder:
         """Return the folder for a room, first archiving any log there that the room's other members can't see.
 
         The work requested in an archived log is then restated. The desk's local log is continued instead.
@@ -133,7 +133,7 @@ class Mirror:
                 folder.seat(*seated)
         return folder or RoomFolder(self._root, place.name)
 
-    def _fill(self, place: Place, folder: RoomFolder, old: Marker | None) -> None:
+    def _fill(self, place: RemoteRoom, folder: RoomFolder, old: Marker | None) -> None:
         """Update a folder's participants, log, read receipts and marker.
 
         An error affects only this room, which is tried again at the next full sync.
@@ -171,7 +171,7 @@ class Mirror:
             if not account.oversees or account.address(nick):
                 folder.unseat(nick)
 
-    def _remote_agents(self, place: Place) -> dict[str, bool]:
+    def _remote_agents(self, place: RemoteRoom) -> dict[str, bool]:
         """Return the agents on other hosts, and whether each would see a post in this room."""
         account = self._account
         if not account.oversees:
@@ -190,7 +190,7 @@ class Mirror:
             lineage.append(ancestry.nick_of(lineage[0], len(lineage) + 1))
         return any(same(nick, generation) for generation in lineage)
 
-    def _problem(self, place: Place) -> tuple[str, str]:
+    def _problem(self, place: RemoteRoom) -> tuple[str, str]:
         """Return the refusal code and reason that make a room unusable. Both are empty if it is usable."""
         account = self._account
         room = f"The {account.title} room {place.name}"

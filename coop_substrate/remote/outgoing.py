@@ -16,7 +16,7 @@ from typing import Literal, NamedTuple
 from coop_substrate.errors import Refusal
 from coop_substrate.files import flock, is_locked, open_plain
 from coop_substrate.folders import Folder
-from coop_substrate.names import NAME, is_the_hosts
+from coop_substrate.names import NAME, is_host_nick
 from coop_substrate.rooms.stamp import MOST_TEXT_BYTES, check_text
 from coop_substrate.root import Root
 from coop_substrate.text import well_formed
@@ -27,7 +27,7 @@ _FILE_NAME = re.compile(rf"([0-9]{{20}})\+({NAME})\+([0-9a-f]{{8,64}})\.(post|fi
 
 
 @dataclass(frozen=True)
-class Parcel:
+class PostPayload:
     """The content of a queued post."""
 
     text: str
@@ -37,7 +37,7 @@ class Parcel:
     reason: str = ""
 
 
-class Entry(NamedTuple):
+class OutboxEntry(NamedTuple):
     """A post in an outbox, as its file name describes it."""
 
     queued_ns: int
@@ -55,40 +55,40 @@ class Entry(NamedTuple):
         return time.time() - self.queued_ns / 1e9
 
 
-class Outgoing:
+class RemoteOutbox:
     """One member's queue of posts."""
 
     def __init__(self, root: Root, nick: str) -> None:
         self._nick = nick
-        self._base = root.run(nick) if is_the_hosts(nick) else root.home(nick)
+        self._base = root.agent_run_path(nick) if is_host_nick(nick) else root.home(nick)
         self.path = os.path.join(self._base, ".outgoing")
 
-    def entries(self) -> list[Entry]:
+    def entries(self) -> list[OutboxEntry]:
         """List the entries, oldest first, including refused ones. Empty if the queue can't be read."""
         try:
             found = filter(None, map(_FILE_NAME.fullmatch, sorted(os.listdir(self.path))))
         except OSError:
             return []
-        return [Entry(int(match[1]), self._nick, match[2], match[3], match[4]) for match in found]
+        return [OutboxEntry(int(match[1]), self._nick, match[2], match[3], match[4]) for match in found]
 
-    def find(self, room: str, nonce: str) -> Entry | None:
+    def find(self, room: str, nonce: str) -> OutboxEntry | None:
         return next((queued for queued in self.entries() if (queued.room, queued.nonce) == (room, nonce)), None)
 
-    def add(self, room: str, nonce: str, kind: Kind, parcel: Parcel) -> Entry:
+    def add(self, room: str, nonce: str, kind: Kind, parcel: PostPayload) -> OutboxEntry:
         os.makedirs(self._base, mode=0o700, exist_ok=True)
         # A clock that was set back must not let a post overtake those that wait.
         queued_ns = max([time.time_ns(), *(queued.queued_ns + 1 for queued in self.entries())])
-        entry = Entry(queued_ns, self._nick, room, nonce, kind)
+        entry = OutboxEntry(queued_ns, self._nick, room, nonce, kind)
         with Folder.open(self._base, ".outgoing", make=True) as folder:
             folder.write(entry.file_name, json.dumps(asdict(parcel), ensure_ascii=False), mode=0o600)
         return entry
 
-    def parcel(self, entry: Entry) -> Parcel:
+    def parcel(self, entry: OutboxEntry) -> PostPayload:
         """Read an entry's content. Raise Refusal for a file that `add` did not write, and OSError if it is gone."""
         with Folder.open(self._base, ".outgoing") as folder:
             content = folder.read(entry.file_name, MOST_TEXT_BYTES * 7)
         try:
-            parcel = Parcel(**json.loads(content))
+            parcel = PostPayload(**json.loads(content))
             check_text(parcel.text)
             if well_formed(parcel.text) == parcel.text:
                 return parcel
@@ -96,23 +96,23 @@ class Outgoing:
             pass
         raise Refusal("bad_file", f"{os.path.join(self.path, entry.file_name)} is not a post.")
 
-    def remove(self, entry: Entry) -> None:
+    def remove(self, entry: OutboxEntry) -> None:
         with suppress(FileNotFoundError), Folder.open(self._base, ".outgoing") as folder:
             folder.remove(entry.file_name)
 
-    def refuse(self, entry: Entry, refusal: Refusal) -> None:
+    def refuse(self, entry: OutboxEntry, refusal: Refusal) -> None:
         """Mark an entry as refused. Its text is kept with the reason, since its writer may no longer be waiting."""
         text = "(unreadable)"
         with suppress(Refusal, OSError):
             text = self.parcel(entry).text
-        kept = asdict(Parcel(text, code=refusal.code, reason=refusal.reason))
+        kept = asdict(PostPayload(text, code=refusal.code, reason=refusal.reason))
         with Folder.open(self._base, ".outgoing") as folder:
             name = entry._replace(queued_ns=time.time_ns(), kind="refused").file_name
             folder.write(name, json.dumps(kept, ensure_ascii=False), mode=0o600)
         self.remove(entry)
 
     @contextmanager
-    def awaiting(self, entry: Entry) -> Iterator[None]:
+    def awaiting(self, entry: OutboxEntry) -> Iterator[None]:
         """Lock the entry for the length of the `with` block, so that it does not count as abandoned."""
         try:
             fd = open_plain(os.path.join(self.path, entry.file_name))
@@ -125,7 +125,7 @@ class Outgoing:
         finally:
             os.close(fd)
 
-    def is_abandoned(self, entry: Entry) -> bool:
+    def is_abandoned(self, entry: OutboxEntry) -> bool:
         """Return whether the entry is still queued, and its writer has stopped waiting or has died."""
         try:
             fd = open_plain(os.path.join(self.path, entry.file_name))

@@ -4,8 +4,8 @@ import time
 from collections.abc import Callable, Iterable
 
 from coop_substrate.errors import Refusal
-from coop_substrate.remote.calling import LONGEST_BACKOFF_SECONDS, rest_seconds
-from coop_substrate.remote.standing import RoomBackoff, Status
+from coop_substrate.remote.calling import LONGEST_BACKOFF_SECONDS, backoff_seconds
+from coop_substrate.remote.standing import LinkStatus, RoomBackoff
 
 # A call that hangs stops every room while it lasts, so it is made more rarely than one that fails at once.
 _LONGEST_DELAY_SECONDS = 300.0
@@ -14,7 +14,7 @@ _LONGEST_DELAY_SECONDS = 300.0
 def backoff_after(earlier: RoomBackoff | None, refusal: Refusal) -> RoomBackoff:
     """Return a room's backoff state after one more failure."""
     failures = earlier["failures"] + 1 if earlier else 1
-    delay = LONGEST_BACKOFF_SECONDS * failures if refusal.details.get("hung") else rest_seconds(failures, refusal)
+    delay = LONGEST_BACKOFF_SECONDS * failures if refusal.details.get("hung") else backoff_seconds(failures, refusal)
     return RoomBackoff(
         failures=failures, retry_at=time.time() + min(delay, _LONGEST_DELAY_SECONDS), reason=refusal.reason
     )
@@ -28,7 +28,7 @@ def is_backing_off(backoff: RoomBackoff) -> bool:
 class RoomBackoffs:
     """The backoff of every room, by room id. It is stored in the status, for posters and the next command."""
 
-    def __init__(self, status: Status, update_status: Callable[..., None]) -> None:
+    def __init__(self, status: LinkStatus, update_status: Callable[..., None]) -> None:
         self._status = status
         self._update_status = update_status
         self._skipped: set[str] = set()

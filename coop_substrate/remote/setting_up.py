@@ -15,13 +15,13 @@ from coop_substrate.files import LOCK_TIMEOUT_SECONDS, remove, write_atomic
 from coop_substrate.members import load_roster
 from coop_substrate.names import OVERSEER, listed, same
 from coop_substrate.remote import accounts, agent_update, matrix
-from coop_substrate.remote.access import Access
+from coop_substrate.remote.access import RemoteAccess
 from coop_substrate.remote.accounts import Account, load_account, load_accounts, parse_accounts
-from coop_substrate.remote.calling import Caller
+from coop_substrate.remote.calling import HttpClient
 from coop_substrate.remote.link import Link
-from coop_substrate.remote.outgoing import Entry, Outgoing
+from coop_substrate.remote.outgoing import OutboxEntry, RemoteOutbox
 from coop_substrate.remote.spool import Spool
-from coop_substrate.remote.standing import MATRIX, TITLES, Marker, Status, link_file, link_lock
+from coop_substrate.remote.standing import MATRIX, TITLES, LinkStatus, Marker, link_file, link_lock
 from coop_substrate.rooms.folder import RoomFolder, list_rooms
 from coop_substrate.root import Root
 from coop_substrate.text import one_line
@@ -45,11 +45,11 @@ def _checked(service: str, key: str, value: object) -> Any:
         raise Refusal("bad_setting", f"{key}: {error} Nothing was saved.") from None
 
 
-def _identify(account: Account, caller: Caller) -> str:
+def _identify(account: Account, caller: HttpClient) -> str:
     return matrix.whoami(caller) if account.service == MATRIX else agent_update.whoami(caller)
 
 
-def _current_position(account: Account, caller: Caller) -> str:
+def _current_position(account: Account, caller: HttpClient) -> str:
     """Return the service's current position, before which messages count as history.
 
     If the server's clock is behind ours, use its time, so that new messages are not taken for history.
@@ -61,23 +61,23 @@ def _current_position(account: Account, caller: Caller) -> str:
     return iso(clock.now())
 
 
-def examine(root: Root, account: Account) -> str:
+def check_account(root: Root, account: Account) -> str:
     """Check that the service accepts the token, and return a sentence that says so, or raise Refusal.
 
     It sends no post and copies nothing.
     """
-    status = Status.load(root, account.service)
+    status = LinkStatus.load(root, account.service)
     if _is_rate_limited(status):
         raise Refusal(status.code, status.reason)
     if link_lock(root, account.service).holder():
-        if outage := Access(root).outage(account.service):
+        if outage := RemoteAccess(root).outage(account.service):
             raise outage
         return f"{account.title} at {account.url} is connected."
-    with closing(Caller(account, account.reveal(root))) as caller:
+    with closing(HttpClient(account, account.read_token(root))) as caller:
         return f"{account.title} at {account.url} takes the token, as {_identify(account, caller)}."
 
 
-def _is_rate_limited(status: Status) -> bool:
+def _is_rate_limited(status: LinkStatus) -> bool:
     return status.code == "rate_limited" and status.retry_at > time.time()
 
 
@@ -90,7 +90,7 @@ def add(root: Root, wanted: Account) -> tuple[Account, list[str]]:
     wanted = replace(wanted, url=_checked(service, "url", wanted.url), token=_checked(service, "token", wanted.token))
     _checked(service, "members", wanted.members)
     try:
-        with closing(Caller(wanted, wanted.reveal(root))) as caller:
+        with closing(HttpClient(wanted, wanted.read_token(root))) as caller:
             address = _identify(wanted, caller)
             since = earlier.since if earlier else _current_position(wanted, caller)
     except Refusal as refusal:
@@ -143,7 +143,7 @@ def map_member(root: Root, service: str, nick: str, address: str | None) -> str:
     return nick
 
 
-def absence(root: Root, service: str, room: str, address: str) -> str:
+def absence_warning(root: Root, service: str, room: str, address: str) -> str:
     """Return a warning if `room` is on this service and did not have `address` in it when last read, else ""."""
     markers = {name.lower(): marker for name, (_, marker) in _folders(root, service).items()}
     if room.lower() not in markers or not os.path.exists(path := link_file(root, service, "db")):
@@ -173,11 +173,11 @@ def _folders(root: Root, service: str) -> dict[str, tuple[RoomFolder, Marker]]:
     return found
 
 
-def unsent(root: Root, service: str) -> list[Entry]:
+def unsent(root: Root, service: str) -> list[OutboxEntry]:
     """List the posts for this service's rooms that are queued, or that it refused."""
     roster, rooms = load_roster(root), _folders(root, service)
     nicks = (OVERSEER, roster.owner, *(member.nick for member in roster.agents.values()))
-    entries = (entry for nick in nicks for entry in Outgoing(root, nick).entries())
+    entries = (entry for nick in nicks for entry in RemoteOutbox(root, nick).entries())
     return sorted(entry for entry in entries if entry.room in rooms and entry.kind != "hint")
 
 
@@ -198,12 +198,12 @@ def remove_account(root: Root, service: str) -> list[str]:
     try:
         for entry in unsent(root, service):
             if entry.kind != "refused":
-                Outgoing(root, entry.nick).refuse(entry, Refusal("undelivered", f"{TITLES[service]} was removed."))
+                RemoteOutbox(root, entry.nick).refuse(entry, Refusal("undelivered", f"{TITLES[service]} was removed."))
         folders = _folders(root, service)
         for folder, _ in folders.values():
             remove(folder.file(".remote"))
         for member in load_roster(root).agents.values() if service == MATRIX else ():
-            remove(root.has_account(member.nick))
+            remove(root.account_flag_path(member.nick))
         for ending in ("db", "json"):
             remove(link_file(root, service, ending))
     finally:
@@ -216,14 +216,14 @@ def survey(root: Root, account: Account) -> dict[str, Any]:
 
     With no link running it makes a whole exchange, however long that takes.
     """
-    service, status = account.service, Status.load(root, account.service)
+    service, status = account.service, LinkStatus.load(root, account.service)
     if not _is_rate_limited(status):
         with suppress(Refusal):  # With no token in this process, a running link may still have one.
-            account.reveal(root)
+            account.read_token(root)
             if (link := Link(root, account)).take():
                 link.once(relist=True)
-    outage, folders = Access(root).outage(service), _folders(root, service)
-    status, ignored = Status.load(root, service), []
+    outage, folders = RemoteAccess(root).outage(service), _folders(root, service)
+    status, ignored = LinkStatus.load(root, service), []
     if os.path.exists(path := link_file(root, service, "db")):
         with Spool.open(path) as spool:
             passed_over = [place for place in spool.places.values() if place.ignored and not place.gone]
@@ -244,19 +244,19 @@ def survey(root: Root, account: Account) -> dict[str, Any]:
         "ignored": ignored,
         "waiting": sum(entry.kind != "refused" for entry in entries),
         "refused": [
-            os.path.join(Outgoing(root, entry.nick).path, entry.file_name)
+            os.path.join(RemoteOutbox(root, entry.nick).path, entry.file_name)
             for entry in entries
             if entry.kind == "refused"
         ],
     }
 
 
-def _room_row(name: str, marker: Marker, status: Status) -> dict[str, str | None]:
+def _room_row(name: str, marker: Marker, status: LinkStatus) -> dict[str, str | None]:
     problem = marker if marker.code else status.failing_in(name, marker.id) or marker
     return {"name": name, "id": marker.id, "code": problem.code or None, "reason": problem.reason or None}
 
 
-def in_words(found: dict[str, Any]) -> str:
+def format_survey(found: dict[str, Any]) -> str:
     """Format the result of `survey` for a terminal."""
     title, address = TITLES[found["service"]], found["members"].get(found["nick"], found["nick"])
     lines = [f"{title} at {found['url']}, as {address}"]
@@ -273,6 +273,6 @@ def in_words(found: dict[str, Any]) -> str:
     return "\n".join(lines)
 
 
-def removal_in_words(service: str, rooms: list[str]) -> str:
+def format_removal(service: str, rooms: list[str]) -> str:
     local = f" These rooms are local now, and keep their lines: {', '.join(rooms)}." if rooms else ""
     return f"Forgot the {TITLES[service]} account. Its token still works until you revoke it.{local}"

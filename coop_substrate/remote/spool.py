@@ -25,7 +25,7 @@ _SCHEMA = (
 )
 
 
-class Heard(NamedTuple):
+class RemoteEvent(NamedTuple):
     """One event from a service. With no `text` it is not a line of the room, but a read receipt may point at it."""
 
     id: str
@@ -40,7 +40,7 @@ class Heard(NamedTuple):
 
 
 @dataclass
-class Place:
+class RemoteRoom:
     """A room on the service, and how much of it has been copied."""
 
     id: str
@@ -73,7 +73,7 @@ class Spool:
 
     def __init__(self, db: sqlite3.Connection) -> None:
         self._db = db
-        self.places = {id: Place(**json.loads(facts)) for id, facts in db.execute("SELECT id, facts FROM places")}
+        self.places = {id: RemoteRoom(**json.loads(facts)) for id, facts in db.execute("SELECT id, facts FROM places")}
         self.changed: set[str] = set()
 
     @classmethod
@@ -96,46 +96,46 @@ class Spool:
         if value != self.note(key):
             self._db.execute("INSERT OR REPLACE INTO notes VALUES (?, ?)", (key, json.dumps(value)))
 
-    def save(self, place: Place) -> None:
+    def save(self, place: RemoteRoom) -> None:
         self.places[place.id] = place
         self.changed.add(place.id)
         self._db.execute("INSERT OR REPLACE INTO places VALUES (?, ?)", (place.id, json.dumps(asdict(place))))
 
-    def has(self, place: Place, event_id: str) -> bool:
+    def has(self, place: RemoteRoom, event_id: str) -> bool:
         return self._scalar("SELECT 1 FROM events WHERE place = ? AND id = ?", place.id, event_id) is not None
 
-    def has_said(self, place: Place, nick: str, nonce: str) -> bool:
+    def has_said(self, place: RemoteRoom, nick: str, nonce: str) -> bool:
         query = "SELECT 1 FROM events WHERE place = ? AND nonce = ? AND nick = ? AND proven"
         return self._scalar(query, place.id, nonce, nick) is not None
 
-    def add(self, place: Place, heard: Heard) -> None:
+    def add(self, place: RemoteRoom, heard: RemoteEvent) -> None:
         """Store an event. A repeated nonce is stored without its text.
 
         A server forgets transaction ids in time, so repeats are dropped here, in the same way on every host.
         """
         if heard.proven and self.has_said(place, heard.nick, heard.nonce):
-            heard = Heard(heard.id)
+            heard = RemoteEvent(heard.id)
         values = (place.id, *heard, None if heard.text else 0)
         self._db.execute("INSERT OR IGNORE INTO events VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", values)
         self.changed.add(place.id)
 
-    def uncopied(self, place: Place) -> list[Heard]:
-        query = f"SELECT {', '.join(Heard._fields)} FROM events WHERE place = ? AND line IS NULL ORDER BY seq"
-        return [Heard(*row) for row in self._db.execute(query, (place.id,))]
+    def uncopied(self, place: RemoteRoom) -> list[RemoteEvent]:
+        query = f"SELECT {', '.join(RemoteEvent._fields)} FROM events WHERE place = ? AND line IS NULL ORDER BY seq"
+        return [RemoteEvent(*row) for row in self._db.execute(query, (place.id,))]
 
-    def set_line(self, place: Place, event_id: str, line: int) -> None:
+    def set_line(self, place: RemoteRoom, event_id: str, line: int) -> None:
         self._db.execute("UPDATE events SET line = ? WHERE place = ? AND id = ?", (line, place.id, event_id))
 
-    def forget_lines(self, place: Place) -> None:
+    def forget_lines(self, place: RemoteRoom) -> None:
         self._db.execute("UPDATE events SET line = NULL WHERE place = ? AND line > 0", (place.id,))
 
-    def line_through(self, place: Place, event_id: str) -> int:
+    def line_through(self, place: RemoteRoom, event_id: str) -> int:
         """Return the last line at or before that event, or 0 if there is none."""
         before = "seq <= (SELECT seq FROM events WHERE place = ?1 AND id = ?2)"
         query = f"SELECT line FROM events WHERE place = ?1 AND line > 0 AND {before} ORDER BY line DESC LIMIT 1"
         return int(self._scalar(query, place.id, event_id) or 0)
 
-    def event_through(self, place: Place, line: int, *, not_by: str) -> str:
+    def event_through(self, place: RemoteRoom, line: int, *, not_by: str) -> str:
         """Return the id of the last event at or before that line that is not by `not_by`, or ""."""
         query = "SELECT id FROM events WHERE place = ? AND line BETWEEN 1 AND ? AND nick != ? ORDER BY line DESC"
         return str(self._scalar(query + " LIMIT 1", place.id, line, not_by) or "")

@@ -16,7 +16,7 @@ TRANSIENT_CODES = ("remote_unreachable", "rate_limited")
 
 
 def link_file(root: Root, service: str, ending: str) -> str:
-    return root.running(".remote", f"{service}.{ending}")
+    return root.run_path(".remote", f"{service}.{ending}")
 
 
 def link_lock(root: Root, service: str) -> Lock:
@@ -37,7 +37,7 @@ class RoomBackoff(TypedDict):
 
 
 @dataclass
-class Status:
+class LinkStatus:
     """The status of a link to a service. Times are epoch seconds."""
 
     started_at: float = 0  # Of a link that has not finished its first exchange; else 0.
@@ -57,7 +57,7 @@ class Status:
         return None
 
     @classmethod
-    def load(cls, root: Root, service: str) -> "Status":
+    def load(cls, root: Root, service: str) -> "LinkStatus":
         try:
             return cls(**_known_fields(cls, read_note(link_file(root, service, "json"))))
         except (OSError, ValueError, TypeError):

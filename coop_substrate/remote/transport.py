@@ -4,10 +4,10 @@ from typing import Any, Protocol
 
 from coop_substrate.members import Roster
 from coop_substrate.remote.accounts import Account
-from coop_substrate.remote.calling import Caller
-from coop_substrate.remote.outgoing import Entry, Parcel
+from coop_substrate.remote.calling import HttpClient
+from coop_substrate.remote.outgoing import OutboxEntry, PostPayload
 from coop_substrate.remote.setbacks import RoomBackoffs
-from coop_substrate.remote.spool import Place, Spool
+from coop_substrate.remote.spool import RemoteRoom, Spool
 from coop_substrate.remote.standing import MATRIX
 from coop_substrate.rooms.folder import RoomFolder
 from coop_substrate.root import Root
@@ -34,11 +34,11 @@ class Transport(Protocol):
     def prepare(self, folders: dict[str, RoomFolder], backoffs: RoomBackoffs) -> bool:
         """Do what must precede posts in these rooms, keyed by id. Return True if there is now more to receive."""
 
-    def send(self, place: Place, folder: RoomFolder, entry: Entry, parcel: Parcel) -> str:
+    def send(self, place: RemoteRoom, folder: RoomFolder, entry: OutboxEntry, parcel: PostPayload) -> str:
         """Send a post, and return the id of its event in the spool. Sending it again makes no second message."""
 
 
-def transport_for(root: Root, roster: Roster, account: Account, caller: Caller, spool: Spool) -> Transport:
+def transport_for(root: Root, roster: Roster, account: Account, caller: HttpClient, spool: Spool) -> Transport:
     if account.service == MATRIX:
         from coop_substrate.remote.matrix import Matrix
 

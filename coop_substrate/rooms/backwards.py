@@ -27,7 +27,7 @@ class LineRange(NamedTuple, Generic[T]):
     room_lines: int
 
 
-def stretch(
+def read_line_range(
     root: Root,
     roster: Roster,
     room: str,

@@ -17,7 +17,7 @@ SHORTEST_TICK = timedelta(seconds=1)
 
 
 @dataclass(frozen=True)
-class Usage:
+class TurnUsage:
     """The tokens and cost of one turn. None stands for a figure that the CLI did not report."""
 
     input_tokens: int = 0  # Includes the cached tokens.
@@ -28,7 +28,7 @@ class Usage:
     context_window: int | None = None
 
 
-def usage_line(usage: Usage, tags: list[str]) -> str:
+def usage_line(usage: TurnUsage, tags: list[str]) -> str:
     figures = [
         f"{name}={value:.6f}" if name == "cost_usd" else f"{name}={value}"
         for name, value in asdict(usage).items()
@@ -37,12 +37,12 @@ def usage_line(usage: Usage, tags: list[str]) -> str:
     return " ".join(["/usage", *tags, *figures])
 
 
-def read_usage(arguments: str) -> tuple[Usage, list[str]]:
+def read_usage(arguments: str) -> tuple[TurnUsage, list[str]]:
     """Parse the arguments of `/usage` into the figures and the assignments that the turn served.
 
     Unknown figures, as from a later release, are ignored.
     """
-    known, figures, tags = {field.name for field in fields(Usage)}, {}, []
+    known, figures, tags = {field.name for field in fields(TurnUsage)}, {}, []
     for token in arguments.split():
         if figure := re.fullmatch(r"([a-z_]+)=([0-9]{1,12}(?:\.[0-9]{1,9})?)", token):
             if figure[1] in known:
@@ -51,7 +51,7 @@ def read_usage(arguments: str) -> tuple[Usage, list[str]]:
             tags.append(token)
         else:
             raise Refusal("bad_argument", f'"{token[:40]}" is neither an id nor NAME=NUMBER')
-    return Usage(**figures), list(dict.fromkeys(tags))  # type: ignore[arg-type]
+    return TurnUsage(**figures), list(dict.fromkeys(tags))  # type: ignore[arg-type]
 
 
 def alert_line(about: str, text: str) -> str:

@@ -6,7 +6,7 @@ import time
 
 from coop_substrate.errors import Refusal
 from coop_substrate.files import Lock, open_plain, read_note, write_atomic
-from coop_substrate.names import is_name, is_team_room, is_the_hosts, listed, same
+from coop_substrate.names import is_host_nick, is_name, is_team_room, listed, same
 from coop_substrate.root import Root
 
 
@@ -58,7 +58,7 @@ class RoomFolder:
 
     def seats(self, nick: str) -> bool:
         """Return whether `nick` is a participant. The host's own nicks always are."""
-        return is_the_hosts(nick) or any(same(nick, seated) for seated in self.participants())
+        return is_host_nick(nick) or any(same(nick, seated) for seated in self.participants())
 
     def seat(self, *nicks: str) -> None:
         """Add nicks to the participants."""

@@ -27,7 +27,7 @@ _OPENING = (
 )
 
 
-class Said:
+class ParsedLine:
     """A message's text, parsed into its mentions, tag, verb, command and body.
 
     `tag`, `verb` and `command` are lower case, and empty where the text has none.
@@ -53,7 +53,7 @@ def tagged(to: str, tag: str, verb: str, body: str = "") -> str:
     if verb:
         return f"{opening} {verb}: {body}" if body else f"{opening} {verb}"
     # The dash keeps prose that happens to start with a verb from being read as that verb.
-    return f"{opening} - {body}" if Said(f"{opening} {body}").verb else f"{opening} {body}"
+    return f"{opening} - {body}" if ParsedLine(f"{opening} {body}").verb else f"{opening} {body}"
 
 
 def mentioned_in(text: str) -> list[str]:

@@ -19,12 +19,12 @@ from coop_substrate.rooms.folder import RoomFolder, existing_room, list_rooms
 from coop_substrate.rooms.parse import LineParser
 from coop_substrate.rooms.post import checked_text, goes_to_a_service, open_for_posting, post
 from coop_substrate.rooms.presence import observe
-from coop_substrate.rooms.protocol import Asking, Message, Page, RoomInfo
+from coop_substrate.rooms.protocol import Message, Page, PostedQuestion, RoomInfo
 from coop_substrate.rooms.stamp import MOST_TEXT_BYTES
 from coop_substrate.root import Root
 
 if TYPE_CHECKING:
-    from coop_substrate.remote.access import Access
+    from coop_substrate.remote.access import RemoteAccess
 
 _PAGE_LINES = 2_000
 
@@ -51,7 +51,7 @@ class LocalRooms:
         self._epoch_seconds = epoch_seconds
         self._hurried = hurried
         self._as_stored = as_stored
-        self._access: Access | None = None
+        self._access: RemoteAccess | None = None
         self._unlisted: dict[str, Refusal] = {}
 
     def look_for_new_rooms(self, nick: str | None = None) -> None:
@@ -59,7 +59,7 @@ class LocalRooms:
 
         With a `nick`, ask only if that member has an account of its own.
         """
-        asks = self._has_remotes() if nick is None else os.path.exists(self.root.has_account(nick))
+        asks = self._has_remotes() if nick is None else os.path.exists(self.root.account_flag_path(nick))
         self._unlisted = self._remote().outages() if asks and not self._as_stored else {}
 
     def list(self) -> Sequence[str]:
@@ -92,7 +92,7 @@ class LocalRooms:
         text: str,
         nonce: str,
         *,
-        asking: Asking | None = None,
+        asking: PostedQuestion | None = None,
         only_after: str | None = None,
     ) -> int:
         """Post a message and return its line number.
@@ -187,17 +187,21 @@ class LocalRooms:
 
     def note_closed(self, nick: str, tag: str) -> None:
         with suppress(OSError):
-            self.root.make_run(nick)
-            with open(open_plain(self.root.run(nick, "closed"), os.O_WRONLY | os.O_CREAT | os.O_APPEND), "w") as file:
+            self.root.make_agent_run_dir(nick)
+            with open(
+                open_plain(self.root.agent_run_path(nick, "closed"), os.O_WRONLY | os.O_CREAT | os.O_APPEND), "w"
+            ) as file:
                 file.write(tag + "\n")
         with suppress(Refusal, OSError):
             if self._has_remotes():
                 self._remote().pass_on_close(nick, tag)
 
-    def closed_unsaid(self, nick: str) -> set[str]:
+    def closed_out_of_band(self, nick: str) -> set[str]:
         """Return the tags that were given to `note_closed`. Empty if the file can't be read."""
         try:
-            return set(read_plain(self.root.run(nick, "closed"), MOST_TEXT_BYTES).decode(errors="replace").split())
+            return set(
+                read_plain(self.root.agent_run_path(nick, "closed"), MOST_TEXT_BYTES).decode(errors="replace").split()
+            )
         except OSError:
             return set()
 
@@ -212,10 +216,10 @@ class LocalRooms:
     def _has_remotes(self) -> bool:
         return os.path.exists(self.root.remotes)
 
-    def _remote(self) -> "Access":
-        from coop_substrate.remote.access import Access
+    def _remote(self) -> "RemoteAccess":
+        from coop_substrate.remote.access import RemoteAccess
 
-        self._access = self._access or Access(self.root, hurried=self._hurried)
+        self._access = self._access or RemoteAccess(self.root, hurried=self._hurried)
         return self._access
 
     def _folder(self, room: str) -> RoomFolder:

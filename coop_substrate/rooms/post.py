@@ -36,9 +36,9 @@ def post(
     """
     text = checked_text(folder, text)
     if goes_to_a_service(folder, nick):
-        from coop_substrate.remote.access import Access
+        from coop_substrate.remote.access import RemoteAccess
 
-        return Access(root).post(folder, nick, text, nonce or stamp.new_nonce(), size=only_at_size)
+        return RemoteAccess(root).post(folder, nick, text, nonce or stamp.new_nonce(), size=only_at_size)
     try:
         secret = root.secret_for_posting(nick)
         fd = open_for_posting(folder, nick)

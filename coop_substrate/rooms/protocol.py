@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Literal, Protocol
 
 from coop_substrate.errors import Refusal
-from coop_substrate.rooms.grammar import Said
+from coop_substrate.rooms.grammar import ParsedLine
 
 # verified: the stamp checks. unsigned: no stamp, from a member who needs none.
 # unverified: anyone could have written it. unchecked: stamped, but the reader has no keys.
@@ -39,8 +39,8 @@ class Message:
         return f"{self.room}:{self.line}"
 
     @cached_property
-    def said(self) -> Said:
-        return Said(self.text)
+    def said(self) -> ParsedLine:
+        return ParsedLine(self.text)
 
 
 @dataclass(frozen=True)
@@ -63,7 +63,7 @@ class RoomInfo:
 
 
 @dataclass(frozen=True)
-class Asking:
+class PostedQuestion:
     """The question that a post asks, for a service that can offer its options as buttons."""
 
     id: str
@@ -83,7 +83,7 @@ class Rooms(Protocol):
     def check_open(self, room: str, nick: str) -> None:
         """Refuse if a post by `nick` would be refused right now."""
 
-    def post(self, room: str, nick: str, text: str, nonce: str, *, asking: Asking | None = None) -> int:
+    def post(self, room: str, nick: str, text: str, nonce: str, *, asking: PostedQuestion | None = None) -> int:
         """Store a message and return its line. A nonce counts once per sender and room.
 
         After `unknown_outcome` with the detail `queued`, the message is still to be stored, and will be.

@@ -107,11 +107,11 @@ def _follow_team(root: Root, asked: _Request, lines: list[bytes], tag: str) -> N
     """Replay the lines after a team's request, to set who has taken it and who has declined."""
     from coop_substrate.rooms.parse import LineParser
     from coop_substrate.rooms.reading import open_rooms
-    from coop_substrate.rooms.teamwork import after_word
+    from coop_substrate.rooms.teamwork import apply_team_reply
 
     parser = LineParser(root, open_rooms(root).roster, asked.folder, asked.folder.id())
     for message in filter(None, (parser.parse(0, line) for line in lines)):
         if message.trust != "unverified" and message.said.tag == tag:
-            asked.assignee, asked.declined = after_word(
+            asked.assignee, asked.declined = apply_team_reply(
                 asked.assignee, asked.declined, message.nick.lower(), message.said.verb
             )

@@ -11,7 +11,7 @@ MOST_LOUNGE_MENTIONS = 3
 ANY_TEAM = ".teams"
 
 
-def lot(line: int, nick: str) -> bytes:
+def race_draw(line: int, nick: str) -> bytes:
     """Return an agent's draw in the race for a line. The lowest wins.
 
     A checksum would not do: it is biased between nicks that are much alike.
@@ -19,7 +19,7 @@ def lot(line: int, nick: str) -> bytes:
     return hashlib.sha256(f"{line} {nick.lower()}".encode()).digest()
 
 
-def after_word(taker: str, declined: frozenset[str], nick: str, verb: str) -> tuple[str, frozenset[str]]:
+def apply_team_reply(taker: str, declined: frozenset[str], nick: str, verb: str) -> tuple[str, frozenset[str]]:
     """Apply one reply to a team's request, and return who has it (empty for nobody) and who has declined it.
 
     The first agent to claim it or give any word on it has it, until that agent declines. Nicks are in lower case.

@@ -15,7 +15,7 @@ _TICK_PROMPT = (
 )
 
 
-def ring(inbox: Inbox, member: Member) -> datetime | None:
+def fire_due_timers(inbox: Inbox, member: Member) -> datetime | None:
     """Add one waking line for each timer that is due, and return when the next timer is due."""
     now, upcoming = clock.now(), []
     for thread in inbox.open_threads():

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from coop_substrate import clock
 from coop_substrate.files import Lock
-from coop_substrate.inbox import RUNNER, WAKES, Inbox, Line
+from coop_substrate.inbox import RUNNER, WAKES, Inbox, InboxLine
 from coop_substrate.members import Limits, Member
 from coop_substrate.names import OVERSEER
 from coop_substrate.root import Root
@@ -41,7 +41,7 @@ _SCHEMA = (
 _MESH_PREFIX = "mesh "  # Begins the id of a turn in the mesh.
 
 
-class Hold(NamedTuple):
+class Brake(NamedTuple):
     """The reason why a turn may not start now."""
 
     why: str
@@ -57,11 +57,11 @@ class WakeDepth(NamedTuple):
 
 
 def _path(root: Root) -> str:
-    return root.running(".brakes.db")
+    return root.run_path(".brakes.db")
 
 
 def mesh_folder(root: Root, nick: str) -> str:
-    return root.run(nick, "mesh")
+    return root.agent_run_path(nick, "mesh")
 
 
 def mesh_lock(root: Root, nick: str) -> Lock:
@@ -105,13 +105,15 @@ class Brakes:
                 self._db.execute("DELETE FROM switches")
             self._db.execute("INSERT OR REPLACE INTO switches VALUES (?, 0, ?)", (nick.lower(), self._now))
 
-    def admit(self, inbox: Inbox, member: Member, turn: Turn, lines: list[Line], *, uses_model: bool) -> Hold | None:
+    def admit(
+        self, inbox: Inbox, member: Member, turn: Turn, lines: list[InboxLine], *, uses_model: bool
+    ) -> Brake | None:
         """Record the turn as started, or return the brake that stops it."""
         assert inbox.rooms.roster is not None
         nick = member.nick.lower()
         with transaction(self._db):
             if any(turn_id.startswith(_MESH_PREFIX) for turn_id in self._running_turns(nick)):
-                return Hold("it is taking a turn in the mesh, and starts on this when that ends")
+                return Brake("it is taking a turn in the mesh, and starts on this when that ends")
             self._db.execute("UPDATE turns SET ended = started WHERE nick = ? AND ended IS NULL", (nick,))
             wake = self._wake_depth(inbox, turn, lines)
             brake = self._pause_brake(nick) or self._depth_brake(inbox, wake, lines)
@@ -129,7 +131,7 @@ class Brakes:
         brake = self._cap_brake(limits, member, uses_model)
         return bool(brake and not brake.trip.startswith("at once"))
 
-    def admit_to_mesh(self, limits: Limits, member: Member, turn_id: str, edge: str, answering: str) -> Hold | None:
+    def admit_to_mesh(self, limits: Limits, member: Member, turn_id: str, edge: str, answering: str) -> Brake | None:
         """Record a mesh turn as started, or return the brake that stops it.
 
         The caller holds the `mesh_lock`, and `answering` names the section to be answered.
@@ -148,9 +150,9 @@ class Brakes:
                     f"agents took {in_a_row} turns in a row on {edge}, so it waits for `qm resume {member.nick}` "
                     "or a message sent by hand"
                 )
-                return Hold(why, f"exchange {edge} {answering}")
+                return Brake(why, f"exchange {edge} {answering}")
             if self._running_turns(nick):
-                return Hold("it is at work on a turn from its rooms, and starts on this when that ends")
+                return Brake("it is at work on a turn from its rooms, and starts on this when that ends")
             if brake := self._cap_brake(limits, member, member.runs_a_cli):
                 return brake
             kind = "model" if member.runs_a_cli else "program"
@@ -214,13 +216,13 @@ class Brakes:
         query = "SELECT coalesce(max(resumed), 0) FROM switches WHERE nick IN (?, ?)"
         return float(self._db.execute(query, (nick, FLEET)).fetchone()[0])
 
-    def _pause_brake(self, nick: str) -> Hold | None:
+    def _pause_brake(self, nick: str) -> Brake | None:
         paused = self.paused()
         if FLEET in paused:
-            return Hold("the owner paused the fleet; `qm resume` lifts that")
-        return Hold(f"the owner paused it; `qm resume {nick}` lifts that") if nick in paused else None
+            return Brake("the owner paused the fleet; `qm resume` lifts that")
+        return Brake(f"the owner paused it; `qm resume {nick}` lifts that") if nick in paused else None
 
-    def _wake_depth(self, inbox: Inbox, turn: Turn, lines: list[Line]) -> WakeDepth:
+    def _wake_depth(self, inbox: Inbox, turn: Turn, lines: list[InboxLine]) -> WakeDepth:
         """Return the smallest wake depth among the lines that woke this turn.
 
         A peer's line continues from the depth of the turn that wrote it.
@@ -242,7 +244,7 @@ class Brakes:
         wake = min(candidates, key=lambda candidate: candidate.depth)
         return wake._replace(serving=f"{nick} {turn.tags[0]}") if turn.tags else wake
 
-    def _depth_brake(self, inbox: Inbox, wake: WakeDepth, lines: list[Line]) -> Hold | None:
+    def _depth_brake(self, inbox: Inbox, wake: WakeDepth, lines: list[InboxLine]) -> Brake | None:
         assert inbox.rooms.roster is not None
         limits = inbox.rooms.roster.brakes
         serves = wake.serving and self._is_open(inbox, *wake.serving.split())
@@ -251,7 +253,7 @@ class Brakes:
         first = next(line for line in lines if line.waiting == WAKES)
         lift = f"a word of yours or `qm resume {inbox.nick}`"
         why = f"agents woke one another {cap} times in a row, so {first.place} waits for {lift}"
-        return Hold(why, f"chain {wake.origin}")
+        return Brake(why, f"chain {wake.origin}")
 
     def _is_open(self, inbox: Inbox, nick: str, tag: str) -> bool:
         if nick == inbox.nick.lower():
@@ -259,10 +261,10 @@ class Brakes:
         for path in filter(os.path.exists, (self._root.runner_inbox(nick), self._root.terminal_inbox(nick))):
             with Inbox.open(path, inbox.rooms, nick) as other:
                 if threads := other.threads([tag]):
-                    return not threads[0].ending and tag not in inbox.rooms.closed_unsaid(nick)
+                    return not threads[0].ending and tag not in inbox.rooms.closed_out_of_band(nick)
         return False
 
-    def _cap_brake(self, limits: Limits, member: Member, uses_model: bool) -> Hold | None:
+    def _cap_brake(self, limits: Limits, member: Member, uses_model: bool) -> Brake | None:
         nick = member.nick.lower()
         # A program costs no tokens, so only a cap set on it by name applies.
         caps: list[tuple[str, int | None, float | None]] = [(nick, member.turns_per_hour, None)]
@@ -285,11 +287,11 @@ class Brakes:
             whose, lift = ("the fleet", "qm resume") if scope == FLEET else (member.nick, f"qm resume {member.nick}")
             trip = f"{scope} {since} {self._now // DAY_SECONDS}"
             if most_turns and turns >= most_turns:
-                return Hold(
+                return Brake(
                     f"{whose} is at its cap of {most_turns} turns an hour; `{lift}` counts afresh", f"turns {trip}"
                 )
             if most_usd and usd >= most_usd:
-                return Hold(
+                return Brake(
                     f"{whose} has spent ${usd:.2f} in a day, its cap being ${most_usd:g}; `{lift}` counts afresh",
                     f"spend {trip}",
                 )
@@ -299,5 +301,5 @@ class Brakes:
                 why = (
                     f"the cap of {limits.running_at_once} on agents running at once is reached; it starts when one ends"
                 )
-                return Hold(why, f"at once {self._now // DAY_SECONDS}")
+                return Brake(why, f"at once {self._now // DAY_SECONDS}")
         return None

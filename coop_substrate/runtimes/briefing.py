@@ -3,7 +3,7 @@
 import shlex
 
 from coop_substrate import clock
-from coop_substrate.inbox import FYI, RUNNER, Inbox, Line, Thread
+from coop_substrate.inbox import FYI, RUNNER, Inbox, InboxLine, Thread
 from coop_substrate.mail.letters import in_transit
 from coop_substrate.members import Member
 from coop_substrate.names import OVERSEER, listed
@@ -62,7 +62,7 @@ def coop_as_typed(member: Member) -> str:
     return "coop" if member.launched else shlex.join(coop_program())
 
 
-def brief(inbox: Inbox, member: Member, new_lines: list[Line] | None = None) -> str:
+def brief(inbox: Inbox, member: Member, new_lines: list[InboxLine] | None = None) -> str:
     """Build the whole briefing, ending with `new_lines` if there are any. It needs no earlier conversation."""
     root, roster, new_lines = inbox.rooms.root, inbox.rooms.roster, new_lines or []
     owner = roster.owner if roster else "the owner"
@@ -93,7 +93,7 @@ def reply_reminder(member: Member, tags: list[str]) -> str:
     return f'When you stop, give a status: {coop_as_typed(member)} reply {tags[-1]} done|blocked|failed|progress "..."'
 
 
-def _open_work(inbox: Inbox, member: Member, new_lines: list[Line]) -> str:
+def _open_work(inbox: Inbox, member: Member, new_lines: list[InboxLine]) -> str:
     threads, woken = inbox.open_threads(), {line.tag for line in new_lines}
     shown = [thread for thread in threads[:-MOST_LISTED] if thread.tag in woken] + threads[-MOST_LISTED:]
     entries = [_format_thread(inbox, thread, new_lines, whole=thread.tag in woken) for thread in shown]
@@ -106,7 +106,7 @@ def _open_work(inbox: Inbox, member: Member, new_lines: list[Line]) -> str:
     return "\n\n".join(["## Your open assignments", *(entries or ["None."])])
 
 
-def _format_thread(inbox: Inbox, thread: Thread, new_lines: list[Line], *, whole: bool) -> str:
+def _format_thread(inbox: Inbox, thread: Thread, new_lines: list[InboxLine], *, whole: bool) -> str:
     """Format one assignment for the briefing.
 
     Work that this turn is about is given `whole`, in case the conversation that contained it is gone.
@@ -129,7 +129,7 @@ def _format_thread(inbox: Inbox, thread: Thread, new_lines: list[Line], *, whole
     return "\n".join(entries)
 
 
-def new_messages(inbox: Inbox, lines: list[Line]) -> str:
+def new_messages(inbox: Inbox, lines: list[InboxLine]) -> str:
     """Format lines as the "New messages" section of a prompt. Empty if there are none."""
     entries = []
     for line in lines:

@@ -8,9 +8,9 @@ from datetime import UTC, datetime
 from typing import Any
 
 from coop_substrate.members import Member
-from coop_substrate.rooms.commands import Usage
+from coop_substrate.rooms.commands import TurnUsage
 from coop_substrate.root import Root
-from coop_substrate.runtimes.model import Report, since
+from coop_substrate.runtimes.model import Report, counter_growth
 from coop_substrate.runtimes.program import coop_program, identity
 
 # What an agent needs in order to take part. `coop run` and `coop hook` are not among them.
@@ -115,11 +115,11 @@ class Claude:
             total_cost = result.get("total_cost_usd")
             report.totals = {} if total_cost is None else {"cost_usd": float(total_cost)}
             windows = [model_usage.get("contextWindow") or 0 for model_usage in by_model.values()]
-            report.usage = Usage(
+            report.usage = TurnUsage(
                 input_tokens=_prompt_tokens(usage),
                 cached_tokens=int(usage.get("cache_read_input_tokens") or 0),
                 output_tokens=int(usage.get("output_tokens") or 0),
-                cost_usd=None if total_cost is None else since(total_cost, totals.get("cost_usd", 0)),
+                cost_usd=None if total_cost is None else counter_growth(total_cost, totals.get("cost_usd", 0)),
                 context_tokens=context_tokens,
                 context_window=by_model.get(model, {}).get("contextWindow") or max(windows, default=0) or None,
             )

@@ -6,13 +6,13 @@ The end of a turn is not "done": only the agent's word is.
 import re
 
 from coop_substrate import clock
-from coop_substrate.inbox import RUNNER, WAKES, Inbox, Line, Thread
+from coop_substrate.inbox import RUNNER, WAKES, Inbox, InboxLine, Thread
 from coop_substrate.names import OVERSEER, POSTMAN
 from coop_substrate.rooms import crossing
 from coop_substrate.rooms.folder import RoomFolder
-from coop_substrate.rooms.grammar import AGENT_VERBS, LAST_WORDS, Said, mentioned_in, pause_end, replies_to
+from coop_substrate.rooms.grammar import AGENT_VERBS, LAST_WORDS, ParsedLine, mentioned_in, pause_end, replies_to
 from coop_substrate.rooms.stamp import MOST_TEXT_BYTES
-from coop_substrate.runtimes.runtime import Conclusion, Post, Turn, last_word, word
+from coop_substrate.runtimes.runtime import AgentPost, Conclusion, Turn, last_word_post, status_post
 from coop_substrate.text import excerpt, well_formed
 from coop_substrate.times import read_iso
 
@@ -20,7 +20,7 @@ MOST_LINES_A_TURN = 50
 _CONCLUSIVE_VERBS = (*LAST_WORDS, "blocked", "paused")
 
 
-def choose_batch(inbox: Inbox, waiting: list[Line]) -> tuple[list[Line], list[str]]:
+def choose_batch(inbox: Inbox, waiting: list[InboxLine]) -> tuple[list[InboxLine], list[str]]:
     """Pick the waiting lines for the next turn, up to a limit, and the assignments that it serves.
 
     A message from a peer or the owner may be what earlier work was waiting for, so that work is included.
@@ -42,21 +42,21 @@ def _without_emphasis(line: str) -> str:
     return wrapped[2] + wrapped[3] if wrapped else line
 
 
-def _effective_verb(status: Line | Said) -> str:
+def _effective_verb(status: InboxLine | ParsedLine) -> str:
     """Return a status's verb, counting a pause that has no end, or whose end has passed, as `progress`."""
     lapsed = status.verb == "paused" and (read_iso(pause_end(status.body)) or clock.now()) <= clock.now()
     return "progress" if lapsed else status.verb
 
 
-def closing_lines(final_text: str) -> tuple[str, dict[str, Said]]:
+def split_status_lines(final_text: str) -> tuple[str, dict[str, ParsedLine]]:
     """Split a final text into its prose and the status lines that end it, by tag.
 
     A line that is quoted or in a code fence is not a status line.
     """
     lines = final_text.rstrip().split("\n")
-    found: dict[str, Said] = {}
+    found: dict[str, ParsedLine] = {}
     while lines:
-        said = Said(_without_emphasis(lines[-1].strip()))
+        said = ParsedLine(_without_emphasis(lines[-1].strip()))
         if said.verb in AGENT_VERBS and said.tag not in found:
             found[said.tag] = said
         elif lines[-1].strip():
@@ -74,7 +74,7 @@ def conclude(inbox: Inbox, turn: Turn, final_text: str, *, denied: str = "", sta
     """
     final_text = excerpt(well_formed(final_text), MOST_TEXT_BYTES // 5)
     final_text = "" if final_text.strip(" \n.*`_").lower() == "(no reply)" else final_text
-    prose, statuses = closing_lines(final_text)
+    prose, statuses = split_status_lines(final_text)
     taken, said = inbox.lines(turn.taken), inbox.said_since(turn.after_seq)
     reminded = {line.tag for line in taken if line.verb == "status?"}
     conclusion = Conclusion()
@@ -85,12 +85,12 @@ def conclude(inbox: Inbox, turn: Turn, final_text: str, *, denied: str = "", sta
         if status := statuses.get(thread.tag):
             body = "\n\n".join(filter(None, [status.body, prose, _earlier_answer(thread, reminded, status.verb)]))
             conclusion.posts.append(
-                (last_word if status.verb in LAST_WORDS else word)(thread, _effective_verb(status), body)
+                (last_word_post if status.verb in LAST_WORDS else status_post)(thread, _effective_verb(status), body)
             )
             verbs.append(_effective_verb(status))
         elif prose and not statuses and not (thread.tag in reminded and _latest_prose(thread, turn.after_seq)):
             # The answer to a reminder is not posted, so that `qm close --accept` takes the real result.
-            conclusion.posts.append(word(thread, "", prose))
+            conclusion.posts.append(status_post(thread, "", prose))
         if (
             thread.tag not in turn.tags
             or thread.has_new_work()
@@ -98,9 +98,9 @@ def conclude(inbox: Inbox, turn: Turn, final_text: str, *, denied: str = "", sta
         ):
             continue
         if denied:
-            conclusion.posts.append(word(thread, "stalled", denied))
+            conclusion.posts.append(status_post(thread, "stalled", denied))
         elif thread.tag in reminded:
-            conclusion.posts.append(word(thread, "idle", "its turn ended without a last word"))
+            conclusion.posts.append(status_post(thread, "idle", "its turn ended without a last word"))
         elif not _asked_a_peer(inbox, said, "" if statuses else prose, thread.room):
             conclusion.ask_status.append(thread)
     conclusion.posts += _replies(inbox, turn, taken, said, prose) if prose else []
@@ -116,7 +116,7 @@ def _earlier_answer(thread: Thread, reminded: set[str], verb: str) -> str:
     return _latest_prose(thread, thread.lines[-1].seq) if thread.tag in reminded and verb == "done" else ""
 
 
-def _asked_a_peer(inbox: Inbox, said: list[Line], prose: str, room: str) -> bool:
+def _asked_a_peer(inbox: Inbox, said: list[InboxLine], prose: str, room: str) -> bool:
     """Return whether one of these lines, or `prose` once it is posted in `room`, wakes another agent."""
     roster = inbox.rooms.roster
     asking = [(line.room, line.mentions.split()) for line in said if not line.verb and not replies_to(line.body)]
@@ -125,7 +125,7 @@ def _asked_a_peer(inbox: Inbox, said: list[Line], prose: str, room: str) -> bool
     return any(RoomFolder(inbox.rooms.root, where).seats(nick) for where, nick in peers)
 
 
-def _replies(inbox: Inbox, turn: Turn, taken: list[Line], said: list[Line], prose: str) -> list[Post]:
+def _replies(inbox: Inbox, turn: Turn, taken: list[InboxLine], said: list[InboxLine], prose: str) -> list[AgentPost]:
     """Build the posts that send the final text back to whoever spoke to the agent.
 
     A reply to a reply mentions nobody, so the exchange ends there.
@@ -141,5 +141,5 @@ def _replies(inbox: Inbox, turn: Turn, taken: list[Line], said: list[Line], pros
             seen_line, _ = crossing.seen(inbox.rooms.root, inbox.nick, RoomFolder(inbox.rooms.root, room)) or (0, 0)
             crossed = [line.line for line in inbox.heard_since(turn.after_seq, room) if line.line > seen_line]
             text = f"{''.join(asking)}re {unanswered[-1].place}: {prose}"
-            posts.append(Post(room, crossing.with_crossings(text, room, crossed), f"reply {room}"))
+            posts.append(AgentPost(room, crossing.with_crossings(text, room, crossed), f"reply {room}"))
     return posts

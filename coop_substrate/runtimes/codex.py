@@ -14,10 +14,10 @@ from coop_substrate import isolation
 from coop_substrate.folders import Folder
 from coop_substrate.json_lines import json_lines
 from coop_substrate.members import Member
-from coop_substrate.rooms.commands import Usage
+from coop_substrate.rooms.commands import TurnUsage
 from coop_substrate.rooms.folder import RoomFolder, rooms_of
 from coop_substrate.root import Root
-from coop_substrate.runtimes.model import Report, since
+from coop_substrate.runtimes.model import Report, counter_growth
 from coop_substrate.runtimes.program import identity, search_path
 
 _COUNTERS = {"input_tokens": "input_tokens", "cached_tokens": "cached_input_tokens", "output_tokens": "output_tokens"}
@@ -107,8 +107,8 @@ class Codex:
             elif kind == "turn.completed":
                 report.finished = True
                 report.totals = {ours: int(event["usage"].get(theirs) or 0) for ours, theirs in _COUNTERS.items()}
-                report.usage = Usage(
-                    **{name: int(since(total, totals.get(name, 0))) for name, total in report.totals.items()}
+                report.usage = TurnUsage(
+                    **{name: int(counter_growth(total, totals.get(name, 0))) for name, total in report.totals.items()}
                 )
         if report.usage and report.conversation:
             self._read_rollout(report, report.conversation, report.usage)
@@ -126,7 +126,7 @@ class Codex:
             with suppress(OSError), Folder.open(top, *folders) as day:
                 yield from json_lines(name, _ROLLOUT_BYTES, dir_fd=day.fd)
 
-    def _read_rollout(self, report: Report, conversation: str, usage: Usage) -> None:
+    def _read_rollout(self, report: Report, conversation: str, usage: TurnUsage) -> None:
         """Add the context size and the sandbox's denials to `report`. Codex leaves both out of its stdout."""
         for entry in self._rollout(conversation):
             payload = entry["payload"] if isinstance(entry.get("payload"), dict) else {}

@@ -6,14 +6,14 @@ import shlex
 from contextlib import suppress
 
 from coop_substrate.files import read_plain, tail
-from coop_substrate.inbox import Inbox, Line, Thread
+from coop_substrate.inbox import Inbox, InboxLine, Thread
 from coop_substrate.members import Member
 from coop_substrate.rooms.grammar import AGENT_VERBS, NOT_CLOSED, TRY_AGAIN, WORK
 from coop_substrate.rooms.stamp import MOST_TEXT_BYTES
 from coop_substrate.root import Root
 from coop_substrate.runtimes.process import describe_exit
 from coop_substrate.runtimes.program import obstacle_to_starting
-from coop_substrate.runtimes.runtime import Conclusion, Launch, Turn, last_word, stalled, word
+from coop_substrate.runtimes.runtime import Conclusion, Launch, Turn, last_word_post, stalled_posts, status_post
 
 _MOST_OUTPUT_BYTES = MOST_TEXT_BYTES - 5_000
 _QUOTED = r"""'[^']*'|"[^"$`\\]*\""""
@@ -32,7 +32,7 @@ def command_argv(command: str) -> list[str]:
 def thread_as_input(thread: Thread) -> str:
     """Build the program's stdin: the exact request, then the later lines if it was amended or answered."""
     request, *later = thread.lines
-    said: list[Line] = []
+    said: list[InboxLine] = []
     for line in later:
         was_asked = bool(said) and said[-1].verb == "blocked"
         is_a_retry = line.verb == "answer" and line.body.removeprefix(NOT_CLOSED) == TRY_AGAIN and not was_asked
@@ -54,35 +54,35 @@ class CommandRuntime:
     def obstacle(self) -> str:
         return obstacle_to_starting(self._root, self._member, command_argv(self._member.command)[0])
 
-    def takes(self, line: Line) -> bool:
+    def takes(self, line: InboxLine) -> bool:
         return line.verb in WORK
 
-    def choose(self, inbox: Inbox, waiting: list[Line]) -> tuple[list[Line], list[str]]:
+    def choose(self, inbox: Inbox, waiting: list[InboxLine]) -> tuple[list[InboxLine], list[str]]:
         return [line for line in waiting if line.tag == waiting[0].tag], [waiting[0].tag]
 
-    def launch(self, inbox: Inbox, lines: list[Line]) -> Launch:
+    def launch(self, inbox: Inbox, lines: list[InboxLine]) -> Launch:
         thread = inbox.thread(lines[0].tag)
         assert thread is not None
         return Launch(command_argv(self._member.command), thread_as_input(thread), {"COOP_TAG": thread.tag})
 
     def conclude(self, inbox: Inbox, turn: Turn) -> Conclusion:
         if turn.trouble:
-            return Conclusion(stalled(inbox, turn, turn.trouble))
+            return Conclusion(stalled_posts(inbox, turn, turn.trouble))
         thread = inbox.thread(turn.tags[0])
         assert thread is not None and turn.exit_status is not None
         said = [line.verb for line in thread.own_lines() if line.seq > turn.after_seq]
         if thread.ending or "blocked" in said:
             amended = any(line.waiting and line.verb == "amend" for line in thread.lines)
-            return Conclusion([word(thread, "progress", "running again with the amendment")] if amended else [])
+            return Conclusion([status_post(thread, "progress", "running again with the amendment")] if amended else [])
         if turn.exit_status == 0:
             verb, body = "done", self._output(turn)
         else:
-            stderr = tail(self._root.run(self._member.nick, "stderr"))
+            stderr = tail(self._root.agent_run_path(self._member.nick, "stderr"))
             verb, body = "failed", f"{stderr} ({describe_exit(turn.exit_status)})".strip()
-        return Conclusion([last_word(thread, verb, body)])
+        return Conclusion([last_word_post(thread, verb, body)])
 
     def _output(self, turn: Turn) -> str:
-        path = self._root.run(self._member.nick, "stdout")
+        path = self._root.agent_run_path(self._member.nick, "stdout")
         raw = read_plain(path, MOST_TEXT_BYTES)
         output = raw.decode(errors="replace").rstrip("\r\n")
         if len(encoded := output.encode()) <= _MOST_OUTPUT_BYTES and len(raw) < MOST_TEXT_BYTES:

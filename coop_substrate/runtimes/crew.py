@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 
 from coop_substrate.ancestry import forebears
-from coop_substrate.complaints import Complaints
-from coop_substrate.enrol import settle_newcomers
+from coop_substrate.complaints import LogOnce
+from coop_substrate.enrol import provision_new_members
 from coop_substrate.errors import Refusal
 from coop_substrate.files import signature
 from coop_substrate.members import Member, load_roster
@@ -26,7 +26,7 @@ log = logging.getLogger("coop")
 RETRY_SECONDS = 2.0
 
 
-class Crew:
+class RunnerPool:
     """The runners of one process, and the loop that steps each when it has something to do."""
 
     def __init__(self, root: Root, *, holder: str, only: str | None = None) -> None:
@@ -36,13 +36,13 @@ class Crew:
         self._only = only
         self._config_signature = signature(root.config)
         roster = load_roster(root)
-        settle_newcomers(root, roster)
+        provision_new_members(root, roster)
         self._rooms = LocalRooms(root, roster, hurried=only is None)  # One agent's slow service must stop no other.
         self._runners: dict[str, Runner] = {}
         self._events: queue.SimpleQueue[str | set[str] | None] = queue.SimpleQueue()
         self._retry_at: dict[str, float] = dict.fromkeys(self._wanted(), 0.0)
         self._heartbeat_at = time.monotonic()
-        self._complaints = Complaints("{subject}: ")
+        self._complaints = LogOnce("{subject}: ")
         if only:
             self._runner(self._wanted()[only.lower()])
 
@@ -127,7 +127,7 @@ class Crew:
         self._config_signature = current
         try:
             roster = load_roster(self._root)
-            settle_newcomers(self._root, roster)
+            provision_new_members(self._root, roster)
         except (Refusal, OSError) as error:
             log.warning("The agents keep their last good settings. %s", error)
             return set()

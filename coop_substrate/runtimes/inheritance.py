@@ -34,14 +34,14 @@ _KARMA = """\
 You hold {balance}. It is yours alone to spend, give or bequeath: see `{coop} karma --help`."""
 
 
-def standing_path(root: Root, nick: str) -> str:
+def karma_file(root: Root, nick: str) -> str:
     """Return the file where an overseer writes an agent's `balance` and the `index_lines` that it has bought."""
-    return root.run(nick, "karma.json")
+    return root.agent_run_path(nick, "karma.json")
 
 
 def _read_karma(root: Root, nick: str) -> dict[str, int]:
     with suppress(OSError, ValueError):
-        return dict(json.loads(read_note(standing_path(root, nick))))
+        return dict(json.loads(read_note(karma_file(root, nick))))
     return {}
 
 

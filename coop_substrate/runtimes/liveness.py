@@ -9,7 +9,7 @@ from coop_substrate.root import Root
 
 
 def runner_lock(root: Root, nick: str) -> Lock:
-    return Lock(root.run(nick, "runner.lock"))
+    return Lock(root.agent_run_path(nick, "runner.lock"))
 
 
 def runner_holder(root: Root, nick: str) -> tuple[int, str] | None:
@@ -33,10 +33,10 @@ class Terminal:
             os.kill(self.pid, 0)
         except (ProcessLookupError, PermissionError, OverflowError):
             return False
-        return birth_of(self.pid) == self.born
+        return process_start_time(self.pid) == self.born
 
 
-def birth_of(pid: int) -> str:
+def process_start_time(pid: int) -> str:
     """Return a process's start time, which tells it from a later one with the same id. Empty without /proc."""
     try:
         state, *fields = read_note(f"/proc/{pid}/stat").rpartition(")")[2].split() or [""]
@@ -46,7 +46,7 @@ def birth_of(pid: int) -> str:
 
 
 def terminal_file(root: Root, nick: str) -> str:
-    return root.run(nick, "terminal.json")
+    return root.agent_run_path(nick, "terminal.json")
 
 
 def live_terminal(root: Root, nick: str) -> Terminal | None:
@@ -67,7 +67,7 @@ def take_nick(root: Root, nick: str, holder: str) -> Lock:
     """Acquire and return the runner's lock. Refuses, naming the lock's owner, if the nick is in use."""
     if terminal := live_terminal(root, nick):
         raise Refusal("nick_in_use", f"{nick} is in use by {terminal}. Close that first.")
-    root.make_run(nick)
+    root.make_agent_run_dir(nick)
     lock = runner_lock(root, nick)
     if not lock.acquire(0.1, holder=holder):
         pid, what = lock.holder() or (0, "another process")

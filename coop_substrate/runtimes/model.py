@@ -7,17 +7,17 @@ from datetime import datetime, timedelta
 from typing import Any, Protocol
 
 from coop_substrate.files import tail
-from coop_substrate.inbox import RIDES_ALONG, WAKES, Inbox, Line
+from coop_substrate.inbox import RIDES_ALONG, WAKES, Inbox, InboxLine
 from coop_substrate.json_lines import json_lines
 from coop_substrate.members import Member
-from coop_substrate.rooms.commands import Usage
+from coop_substrate.rooms.commands import TurnUsage
 from coop_substrate.root import Root
 from coop_substrate.runtimes import closing
 from coop_substrate.runtimes.briefing import brief
 from coop_substrate.runtimes.process import describe_exit
 from coop_substrate.runtimes.program import obstacle_to_starting
-from coop_substrate.runtimes.runtime import Conclusion, Launch, Turn, stalled, word
-from coop_substrate.runtimes.speaking import alert
+from coop_substrate.runtimes.runtime import Conclusion, Launch, Turn, stalled_posts, status_post
+from coop_substrate.runtimes.speaking import alert_post
 from coop_substrate.text import one_line
 from coop_substrate.times import iso
 
@@ -36,7 +36,7 @@ class Report:
     conversation_lost: bool = False
     limit_resets_at: datetime | None = None
     denied: list[str] = field(default_factory=list)
-    usage: Usage | None = None
+    usage: TurnUsage | None = None
     totals: dict[str, float] = field(default_factory=dict)  # The CLI's counters, which run on across resumes.
 
 
@@ -63,7 +63,7 @@ def read_report(cli: Cli, files: str, totals: dict[str, float], started: datetim
         return Report(error=f"the output of {cli.name} is not in the form that was expected ({error!r})")
 
 
-def since(total: float, before: float) -> float:
+def counter_growth(total: float, before: float) -> float:
     """Return how much a running counter has grown. One that has gone down is taken to have restarted from zero."""
     return total - before if total >= before else total
 
@@ -79,24 +79,24 @@ class ModelRuntime:
     def obstacle(self) -> str:
         return obstacle_to_starting(self._root, self._member, self._member.program()[0])
 
-    def takes(self, line: Line) -> bool:
+    def takes(self, line: InboxLine) -> bool:
         return True
 
-    def choose(self, inbox: Inbox, waiting: list[Line]) -> tuple[list[Line], list[str]]:
+    def choose(self, inbox: Inbox, waiting: list[InboxLine]) -> tuple[list[InboxLine], list[str]]:
         return closing.choose_batch(inbox, waiting)
 
     def _conversation(self, inbox: Inbox) -> dict[str, Any]:
         kept: dict[str, Any] = inbox.note("conversation") or {}
         return kept if kept.get("cli") == self._cli.name else {"cli": self._cli.name, "id": None, "totals": {}}
 
-    def launch(self, inbox: Inbox, lines: list[Line]) -> Launch:
+    def launch(self, inbox: Inbox, lines: list[InboxLine]) -> Launch:
         # Both CLIs keep the first turn's system prompt for good, so everything goes in the user's message.
         arguments = self._cli.arguments(self._root, self._member, self._conversation(inbox)["id"])
         return Launch([*self._member.program(), *arguments], brief(inbox, self._member, lines))
 
     def conclude(self, inbox: Inbox, turn: Turn) -> Conclusion:
         before = self._conversation(inbox)
-        report = read_report(self._cli, self._root.run(self._member.nick), before["totals"], turn.started())
+        report = read_report(self._cli, self._root.agent_run_path(self._member.nick), before["totals"], turn.started())
         after = before | {"id": report.conversation or before["id"], "totals": report.totals or before["totals"]}
         if report.finished:
             denied = ", ".join(one_line(what, 240) for what in list(dict.fromkeys(report.denied))[:3])
@@ -110,7 +110,7 @@ class ModelRuntime:
         elif report.limit_resets_at and not turn.trouble:
             conclusion = self._paused(inbox, turn, max(report.limit_resets_at, turn.started() + SHORTEST_PAUSE))
         else:
-            stderr = tail(self._root.run(self._member.nick, "stderr"))
+            stderr = tail(self._root.agent_run_path(self._member.nick, "stderr"))
             crash = f"{self._cli.name} ended early ({describe_exit(turn.exit_status or 0)}): {stderr[-400:]}"
             conclusion = self._failed(inbox, turn, turn.trouble or report.error or crash)
         conclusion.notes.setdefault("last_failure", None)
@@ -124,8 +124,8 @@ class ModelRuntime:
 
     def _paused(self, inbox: Inbox, turn: Turn, until: datetime) -> Conclusion:
         why = f"until {iso(until)}, usage limit"
-        posts = [word(thread, "paused", why) for thread in inbox.threads(turn.tags) if not thread.ending]
-        posts = posts or [alert(self._member, "paused", why)]
+        posts = [status_post(thread, "paused", why) for thread in inbox.threads(turn.tags) if not thread.ending]
+        posts = posts or [alert_post(self._member, "paused", why)]
         limit = {"since": turn.started_at, "until": iso(until)}
         return Conclusion(posts, put_back={WAKES: inbox.lines(turn.taken)}, notes={"limit": limit})
 
@@ -135,10 +135,10 @@ class ModelRuntime:
         Nothing is retried automatically. Messages that went unanswered are included in the next turn.
         """
         unanswered = [line for line in inbox.lines(turn.taken) if line.wants_reply]
-        posts, is_news = stalled(inbox, turn, why), why != inbox.note("last_failure")
+        posts, is_news = stalled_posts(inbox, turn, why), why != inbox.note("last_failure")
         # Whoever mentions an agent sees that no answer comes. Of a line that it won, nobody else would know.
         won = {offer.seq for offer in inbox.offers("")} & {line.seq for line in unanswered}
         if won or (not posts and (unanswered or not turn.tags) and is_news):
             left = f" ({', '.join(line.place for line in unanswered[-5:])} not answered)" if unanswered else ""
-            posts.append(alert(self._member, "stalled", why + left))
+            posts.append(alert_post(self._member, "stalled", why + left))
         return Conclusion(posts, put_back={RIDES_ALONG: unanswered}, notes={"last_failure": why})

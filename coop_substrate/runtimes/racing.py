@@ -19,11 +19,11 @@ from coop_substrate.rooms.claims import Claim
 from coop_substrate.rooms.folder import RoomFolder
 from coop_substrate.rooms.grammar import tagged
 from coop_substrate.rooms.post import Overtaken
-from coop_substrate.rooms.teamwork import lot
+from coop_substrate.rooms.teamwork import race_draw
 from coop_substrate.runtimes import speaking
 from coop_substrate.runtimes.brakes import FLEET, paused_nicks
 from coop_substrate.runtimes.liveness import is_live
-from coop_substrate.runtimes.runtime import Post
+from coop_substrate.runtimes.runtime import AgentPost
 
 GRACE_SECONDS = 1.2
 BEAT_SECONDS = 20.0
@@ -33,7 +33,7 @@ _CHECK_WINNER_SECONDS = 10.0  # On a line that a peer is answering, in case the 
 
 
 @dataclass
-class Outcome:
+class RaceOutcome:
     """The state of an agent's claims after one pass over its offers."""
 
     claiming: tuple[str, int] | None = None  # The room and number of a line that it is still in the running for.
@@ -46,12 +46,12 @@ class Outcome:
 
 def race(
     inbox: Inbox, member: Member, *, takes_more: bool = True, is_fit: Callable[[], bool] = lambda: True
-) -> Outcome:
+) -> RaceOutcome:
     """Try to claim the unaddressed lines on offer. A line that the agent wins is left waiting to wake it.
 
     Call it between turns, once the inbox has caught up.
     """
-    outcome, me = Outcome(), member.nick.lower()
+    outcome, me = RaceOutcome(), member.nick.lower()
     last_speakers = _last_speakers(inbox, outcome)
     free_lines = [offer for offer in inbox.open_offers() if offer.tag or _is_free(inbox, member, offer, outcome)]
     if not (free_lines and takes_more):
@@ -73,19 +73,19 @@ def race(
     for offer in free_lines:
         contenders = [agent.nick.lower() for agent in (member, *free_in(offer.room)) if agent.takes_talk or offer.tag]
         out = {offer.author, last_speakers.get(offer.room), *offer.declined.split(), *spoken_for}
-        order = sorted((nick for nick in contenders if nick not in out), key=lambda nick: lot(offer.line, nick))
+        order = sorted((nick for nick in contenders if nick not in out), key=lambda nick: race_draw(offer.line, nick))
         if me in order:
             if not outcome.claiming:
                 outcome.claiming = offer.room, offer.line
                 presence.show_racing(inbox.rooms.root, me, "idle", [offer.room], outcome.claiming)
             if _has_waited(inbox, offer, order.index(me)) and _try_claim(inbox, member, offer):
-                return Outcome()
+                return RaceOutcome()
             outcome.look_again(_RETRY_SECONDS)
         spoken_for.update(nick for nick in order[:1] if nick != me)
     return outcome
 
 
-def _last_speakers(inbox: Inbox, outcome: Outcome) -> dict[str, str]:
+def _last_speakers(inbox: Inbox, outcome: RaceOutcome) -> dict[str, str]:
     """Return, for each room, the agent that spoke last and so sits out races for now."""
     found = {}
     for room in filter(is_team_room, inbox.room_names):
@@ -101,7 +101,7 @@ def _claim(inbox: Inbox, offer: Offer) -> Claim:
     return Claim(RoomFolder(inbox.rooms.root, offer.room), offer.key)
 
 
-def _is_free(inbox: Inbox, member: Member, offer: Offer, outcome: Outcome) -> bool:
+def _is_free(inbox: Inbox, member: Member, offer: Offer, outcome: RaceOutcome) -> bool:
     """Return whether an offered line that is not a request is unclaimed.
 
     If it is claimed, act on that: accept our own win, report a winner that has died, or drop the offer.
@@ -137,7 +137,7 @@ def _report_abandoned(inbox: Inbox, member: Member, offer: Offer, claim: Claim) 
         state, winner = claim.read()
         if mine and state == claims.STARTED:
             text = f"{winner} took {offer.place} and stopped, so that line may have had no answer"
-            speaking.speak(inbox, member, speaking.alert(member, "unanswered", text), offer.key)
+            speaking.post_once(inbox, member, speaking.alert_post(member, "unanswered", text), offer.key)
             claim.write(claims.REPORTED, winner)
         return mine
 
@@ -173,9 +173,9 @@ def _try_claim(inbox: Inbox, member: Member, offer: Offer) -> bool:
     with claim.exclusive() as mine:
         if mine and offer.tag:
             # The line in the room is the record, and it is posted only if no peer's has got there first.
-            post = Post(offer.room, tagged(OVERSEER, offer.tag, "claimed"), "claimed")
+            post = AgentPost(offer.room, tagged(OVERSEER, offer.tag, "claimed"), "claimed")
             with suppress(Overtaken):
-                speaking.speak(inbox, member, post, offer.key, if_nothing_new=True)
+                speaking.post_once(inbox, member, post, offer.key, if_nothing_new=True)
             return inbox.ending(offer.tag) == ""
         if mine and not claim.read()[0]:
             claim.write(claims.STARTED, member.nick.lower())

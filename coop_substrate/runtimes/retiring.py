@@ -11,11 +11,11 @@ from coop_substrate.root import Root
 from coop_substrate.runtimes import speaking
 from coop_substrate.runtimes.brakes import Brakes, mesh_lock
 from coop_substrate.runtimes.liveness import live_terminal, runner_lock
-from coop_substrate.runtimes.terminal.seat import Seat
+from coop_substrate.runtimes.terminal.seat import TerminalSession
 
 
 def _retire(root: Root, nick: str) -> None:
-    if not load_roster(root).agent(nick).heir or succession.under_way(root, nick):
+    if not load_roster(root).agent(nick).heir or succession.pending_heir(root, nick):
         heir = succession.begin(root, nick)
         with Brakes.open(root) as brakes:
             if nick.lower() in brakes.paused():
@@ -29,20 +29,20 @@ def retire_if_asked(inbox: Inbox, member: Member) -> bool:
     Only for a runner with no turn on record.
     """
     root = inbox.rooms.root
-    if asked := bool(inbox.note("retire") or succession.under_way(root, member.nick)):
+    if asked := bool(inbox.note("retire") or succession.pending_heir(root, member.nick)):
         if mesh_lock(root, member.nick).holder():
             raise Refusal("busy", "its retirement waits for its turn in the mesh to end.")
         try:
             _retire(root, member.nick)
         except (Refusal, OSError) as error:
             text = f"its retirement is stuck, and its work waits. {refusal_for(error).reason}"
-            speaking.speak(inbox, member, speaking.alert(member, "retiring", text), text)
+            speaking.post_once(inbox, member, speaking.alert_post(member, "retiring", text), text)
             raise
-        let_go(inbox)
+        release_work(inbox)
     return asked
 
 
-def let_go(inbox: Inbox) -> None:
+def release_work(inbox: Inbox) -> None:
     """Clear a retired agent's open work, offers and recurring tick from its inbox.
 
     It keeps its conversation and nothing else. Its heir finds the work in the rooms.
@@ -61,13 +61,15 @@ def let_go(inbox: Inbox) -> None:
 def retire_unattended(root: Root, nick: str) -> bool:
     """Retire an agent that has no runner. Returns False if it has one, or is in an unfinished turn."""
     terminal = live_terminal(root, nick)
-    if terminal and Seat(root, nick, terminal.session).activity() != "idle":
+    if terminal and TerminalSession(root, nick, terminal.session).activity() != "idle":
         return False
-    root.make_run(nick)
+    root.make_agent_run_dir(nick)
     if not (lock := runner_lock(root, nick)).acquire(holder="its retirement"):
         return False
     try:
-        if between_turns := not (os.path.exists(root.run(nick, "started")) or mesh_lock(root, nick).holder()):
+        if between_turns := not (
+            os.path.exists(root.agent_run_path(nick, "started")) or mesh_lock(root, nick).holder()
+        ):
             _retire(root, nick)
         return between_turns
     finally:

@@ -15,23 +15,23 @@ from functools import partial
 from coop_substrate import clock
 from coop_substrate.errors import Refusal, refusal_for
 from coop_substrate.files import read_note, remove, write_atomic
-from coop_substrate.inbox import TAKEN, WAKES, Inbox, Line
+from coop_substrate.inbox import TAKEN, WAKES, Inbox, InboxLine
 from coop_substrate.mail import commits
-from coop_substrate.mail.following import follow_word
+from coop_substrate.mail.following import sync_task
 from coop_substrate.members import Member
 from coop_substrate.names import OVERSEER
 from coop_substrate.rooms import crossing, presence
-from coop_substrate.rooms.grammar import Said, tagged
+from coop_substrate.rooms.grammar import ParsedLine, tagged
 from coop_substrate.rooms.local import LocalRooms
 from coop_substrate.rooms.stamp import new_nonce
 from coop_substrate.runtimes import alarms, racing, retiring, speaking
-from coop_substrate.runtimes.brakes import Brakes, Hold
+from coop_substrate.runtimes.brakes import Brake, Brakes
 from coop_substrate.runtimes.kinds import runtime_for
 from coop_substrate.runtimes.liveness import take_nick
 from coop_substrate.runtimes.process import Process, clear_output, describe_exit
-from coop_substrate.runtimes.runtime import Runtime, Turn, word
+from coop_substrate.runtimes.runtime import Runtime, Turn, status_post
 from coop_substrate.runtimes.starting import start
-from coop_substrate.times import iso, spoken
+from coop_substrate.times import format_duration, iso
 
 log = logging.getLogger("coop")
 
@@ -55,7 +55,7 @@ class Runner:
         self._process: Process | None = None
         self._stopped_because = ""
         self._stopping = False
-        self._brake: Hold | None = None
+        self._brake: Brake | None = None
         self._present_in: list[str] = []
         self._claiming: tuple[str, int] | None = None
         self._lock = take_nick(self._root, member.nick, holder)
@@ -100,7 +100,7 @@ class Runner:
         while True:
             self._claiming = None
             inbox.catch_up()
-            speaking.say_what_is_owed(inbox, self.member)
+            speaking.post_owed_messages(inbox, self.member)
             runtime = runtime_for(self._root, self.member)
             inbox.mark([line for line in inbox.waiting() if not runtime.takes(line)], TAKEN)
             turn = self._turn_on_record(inbox)
@@ -110,8 +110,8 @@ class Runner:
                 self._finish(inbox, turn)
                 continue
             if self.member.heir:
-                retiring.let_go(inbox)
-            alarm = alarms.ring(inbox, self.member) if runtime.uses_model else None
+                retiring.release_work(inbox)
+            alarm = alarms.fire_due_timers(inbox, self.member) if runtime.uses_model else None
             staying = not (self._stopping or self.member.heir or inbox.note("retire"))
             race = racing.race(
                 inbox, self.member, takes_more=staying, is_fit=partial(self._can_take_work, inbox, runtime)
@@ -121,7 +121,7 @@ class Runner:
                 return 0.0  # Its settings have changed, and the next step has the new ones.
             self._claiming, waiting = race.claiming, [line for line in inbox.waiting() if runtime.takes(line)]
             if self._stopping:
-                speaking.report_deserted(inbox, self.member, "it no longer waits its turn, but its runner has stopped")
+                speaking.release_holds(inbox, self.member, "it no longer waits its turn, but its runner has stopped")
             if self._stopping or not any(line.waiting == WAKES for line in waiting):
                 if alarm:
                     race.look_again((alarm - clock.now()).total_seconds())
@@ -142,7 +142,9 @@ class Runner:
 
         The file matters if the inbox was lost: a rebuilt one would take started work for new.
         """
-        noted = inbox.note("turn") or json.loads(read_note(self._root.run(self.member.nick, "started")) or "null")
+        noted = inbox.note("turn") or json.loads(
+            read_note(self._root.agent_run_path(self.member.nick, "started")) or "null"
+        )
         return Turn(**noted) if noted else None
 
     def _end_turn(self, why: str) -> None:
@@ -150,7 +152,7 @@ class Runner:
             self._stopped_because = why
             self._process.stop()
 
-    def _start(self, inbox: Inbox, runtime: Runtime, waiting: list[Line]) -> bool:
+    def _start(self, inbox: Inbox, runtime: Runtime, waiting: list[InboxLine]) -> bool:
         """Start a turn on the waiting lines. Returns False if a brake or a usage limit delays it."""
         lines, tags = runtime.choose(inbox, waiting)
         now = clock.now()
@@ -161,7 +163,7 @@ class Runner:
             if brake != self._brake:
                 log.info("%s is held: %s.", self.member.nick, brake.why)
             self._brake = brake
-            speaking.report_hold(inbox, self.member, brake, [*tags, *(line.tag for line in waiting)])
+            speaking.report_brake(inbox, self.member, brake, [*tags, *(line.tag for line in waiting)])
             return False
         self._brake = None
         launch = runtime.launch(inbox, lines)
@@ -169,18 +171,18 @@ class Runner:
         if not all(line.whole for thread in inbox.threads(tags) for line in thread.lines if line.nick == OVERSEER):
             obstacle = "the full text of a long message is missing from the room's files/ folder, or was altered"
         # A crash from here on must not leave the last turn's output to be read as this one's.
-        clear_output(self._root.run(self.member.nick))
+        clear_output(self._root.agent_run_path(self.member.nick))
         with inbox.transaction():
             inbox.mark(lines, TAKEN)
             inbox.set_note("turn", asdict(turn))
-        write_atomic(self._root.run(self.member.nick, "started"), json.dumps(asdict(turn) | {"taken": []}))
+        write_atomic(self._root.agent_run_path(self.member.nick, "started"), json.dumps(asdict(turn) | {"taken": []}))
         for room in inbox.room_names if runtime.uses_model else ():
             crossing.note_seen(self._root, self.member.nick, room, inbox.cursor(room))
         if not obstacle:
             with suppress(Refusal):  # The agent's next word lifts the hold just as well.
                 speaking.report_resumed(inbox, self.member, turn)
             try:
-                files = self._root.run(self.member.nick)
+                files = self._root.agent_run_path(self.member.nick)
                 self._process = start(self._root, self.member, launch, files=files, on_exit=self._wake)
                 log.info("%s started on %s", self.member.nick, ", ".join(tags) or "its messages")
                 return True
@@ -191,14 +193,14 @@ class Runner:
         inbox.set_note("turn", asdict(replace(turn, trouble=f"can't start: {obstacle}")))
         return True
 
-    def _usage_limit(self, inbox: Inbox) -> Hold | None:
+    def _usage_limit(self, inbox: Inbox) -> Brake | None:
         if (limit := inbox.note("limit")) and datetime.fromisoformat(limit["until"]) > clock.now():
             with Brakes.open(self._root) as brakes:
                 if not brakes.resumed_since(self.member.nick, limit["since"]):
-                    return Hold(f"a usage limit, until {limit['until']}")
+                    return Brake(f"a usage limit, until {limit['until']}")
         return None
 
-    def _admit(self, inbox: Inbox, turn: Turn, lines: list[Line], runtime: Runtime) -> Hold | None:
+    def _admit(self, inbox: Inbox, turn: Turn, lines: list[InboxLine], runtime: Runtime) -> Brake | None:
         if brake := self._usage_limit(inbox):
             return brake
         with Brakes.open(self._root) as brakes:
@@ -213,12 +215,14 @@ class Runner:
         for thread in inbox.threads(line.tag for line in inbox.waiting() if line.waiting == WAKES):
             if thread.tag not in turn.tags and thread.has_new_work() and thread.latest_verb() != "queued":
                 behind = f"behind {', '.join(turn.tags) or 'another turn'}"
-                speaking.speak(inbox, self.member, word(thread, "queued", behind), (turn.id, thread.lines[-1].seq))
+                speaking.post_once(
+                    inbox, self.member, status_post(thread, "queued", behind), (turn.id, thread.lines[-1].seq)
+                )
         if not (timeout := self.member.timeout):
             return None
         if (seconds_left := (turn.started() + timeout - clock.now()).total_seconds()) > 0:
             return seconds_left
-        self._end_turn(f"stopped at its timeout of {spoken(timeout)}. {_PARTLY_DONE}")
+        self._end_turn(f"stopped at its timeout of {format_duration(timeout)}. {_PARTLY_DONE}")
         return None
 
     def _finish(self, inbox: Inbox, turn: Turn) -> None:
@@ -239,14 +243,14 @@ class Runner:
         conclusion.notes["ailing until"] = iso(clock.now() + FAILURE_COOLDOWN) if broke_down else None
         if turn.trouble == _CANCELLED:  # Any of it that is open has been asked for again since, and waits to be run.
             log.info("%s was stopped: %s", self.member.nick, turn.trouble)
-            conclusion.posts = [post for post in conclusion.posts if Said(post.text).verb != "stalled"]
+            conclusion.posts = [post for post in conclusion.posts if ParsedLine(post.text).verb != "stalled"]
         elif turn.trouble:
             log.warning("%s stalled: %s", self.member.nick, turn.trouble)
             # Not even an amendment that was waiting reruns it. The thread keeps that for the next follow-up.
             conclusion.put_back[TAKEN] = [line for line in inbox.waiting() if line.tag in turn.tags]
         inbox.set_note("turn", asdict(turn))
-        remove(self._root.run(self.member.nick, "started"))
-        if speaking.settle(inbox, self.member, turn, conclusion):
+        remove(self._root.agent_run_path(self.member.nick, "started"))
+        if speaking.finish_turn(inbox, self.member, turn, conclusion):
             self._sync_task_queue(inbox, turn)
 
     def _sync_task_queue(self, inbox: Inbox, turn: Turn) -> None:
@@ -254,7 +258,7 @@ class Runner:
         try:
             for thread in inbox.threads(turn.tags):
                 if thread.ending in ("cancel", "handover"):
-                    follow_word(self._root, self.member.nick, Said(tagged("", thread.tag, thread.ending)))
+                    sync_task(self._root, self.member.nick, ParsedLine(tagged("", thread.tag, thread.ending)))
             if self.member.is_isolated:
                 commits.record(self._root, self.member.nick, "the changes of one turn")
         except (Refusal, OSError) as error:

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import NamedTuple, Protocol
 
-from coop_substrate.inbox import Inbox, Line, Thread
+from coop_substrate.inbox import Inbox, InboxLine, Thread
 from coop_substrate.names import OVERSEER
-from coop_substrate.rooms.commands import Usage
+from coop_substrate.rooms.commands import TurnUsage
 from coop_substrate.rooms.grammar import tagged
 
 
@@ -38,7 +38,7 @@ class Turn:
         return datetime.fromtimestamp(self.started_at, UTC)
 
 
-class Post(NamedTuple):
+class AgentPost(NamedTuple):
     """A message to be posted in the agent's name."""
 
     room: str
@@ -46,20 +46,20 @@ class Post(NamedTuple):
     key: str  # Tells it from the turn's other posts, so that posting it again makes no second message.
 
 
-def word(thread: Thread, verb: str, body: str = "") -> Post:
+def status_post(thread: Thread, verb: str, body: str = "") -> AgentPost:
     """Build the post that gives the overseer a status on a thread."""
-    return Post(thread.room, tagged(OVERSEER, thread.tag, verb, body), f"{thread.tag} {verb}")
+    return AgentPost(thread.room, tagged(OVERSEER, thread.tag, verb, body), f"{thread.tag} {verb}")
 
 
 @dataclass
 class Conclusion:
     """Everything that follows from a turn. All but the posts take effect in one transaction."""
 
-    posts: list[Post] = field(default_factory=list)
+    posts: list[AgentPost] = field(default_factory=list)
     ask_status: list[Thread] = field(default_factory=list)
-    put_back: dict[int, list[Line]] = field(default_factory=dict)  # By what they are to wait for.
+    put_back: dict[int, list[InboxLine]] = field(default_factory=dict)  # By what they are to wait for.
     notes: dict[str, object] = field(default_factory=dict)
-    usage: Usage | None = None
+    usage: TurnUsage | None = None
 
 
 class Runtime(Protocol):
@@ -70,28 +70,28 @@ class Runtime(Protocol):
     def obstacle(self) -> str:
         """Return why no turn could start now, as far as can be told without trying. Empty if one could."""
 
-    def takes(self, line: Line) -> bool:
+    def takes(self, line: InboxLine) -> bool:
         """Return whether this kind of agent has any use for the line."""
 
-    def choose(self, inbox: Inbox, waiting: list[Line]) -> tuple[list[Line], list[str]]:
+    def choose(self, inbox: Inbox, waiting: list[InboxLine]) -> tuple[list[InboxLine], list[str]]:
         """Pick the waiting lines to hand to the next turn, and the assignments that it serves."""
 
-    def launch(self, inbox: Inbox, lines: list[Line]) -> Launch: ...
+    def launch(self, inbox: Inbox, lines: list[InboxLine]) -> Launch: ...
 
     def conclude(self, inbox: Inbox, turn: Turn) -> Conclusion:
         """Work out a turn's outcome. It changes nothing, and may be called again after a crash or a new line."""
 
 
-def stalled(inbox: Inbox, turn: Turn, why: str) -> list[Post]:
+def stalled_posts(inbox: Inbox, turn: Turn, why: str) -> list[AgentPost]:
     """Build a `stalled` post for each of the turn's assignments that is still open."""
-    return [word(thread, "stalled", why) for thread in inbox.threads(turn.tags) if not thread.ending]
+    return [status_post(thread, "stalled", why) for thread in inbox.threads(turn.tags) if not thread.ending]
 
 
-def last_word(thread: Thread, verb: str, body: str) -> Post:
+def last_word_post(thread: Thread, verb: str, body: str) -> AgentPost:
     """Build the post that ends a thread, or a `progress` post if the work has changed meanwhile.
 
     A last word would then close work that the agent has never seen.
     """
     if thread.has_new_work():
-        return word(thread, "progress", f"before the latest message, {verb}: {body}")
-    return word(thread, verb, body)
+        return status_post(thread, "progress", f"before the latest message, {verb}: {body}")
+    return status_post(thread, verb, body)

@@ -25,7 +25,7 @@ class _Printable(logging.Formatter):
         return indented(super().format(record))
 
 
-def prepare(stop: Callable[[], None]) -> None:
+def set_up_process(stop: Callable[[], None]) -> None:
     """Log to stderr, and call `stop` on Ctrl-C, SIGTERM or a closed terminal."""
     handler = logging.StreamHandler(sys.stderr)
     handler.setFormatter(_Printable("%(asctime)s %(message)s", "%H:%M:%S"))

@@ -5,16 +5,16 @@ from contextlib import suppress
 from coop_substrate import clock
 from coop_substrate.errors import Refusal
 from coop_substrate.inbox import Inbox
-from coop_substrate.mail.following import follow_word
+from coop_substrate.mail.following import sync_task
 from coop_substrate.members import Member
 from coop_substrate.names import LOUNGE, same
 from coop_substrate.rooms.commands import alert_line, usage_line
-from coop_substrate.rooms.grammar import LAST_WORDS, Said
+from coop_substrate.rooms.grammar import LAST_WORDS, ParsedLine
 from coop_substrate.rooms.post import Overtaken
 from coop_substrate.rooms.stamp import new_nonce
 from coop_substrate.rooms.teamwork import fit_for_lounge
-from coop_substrate.runtimes.brakes import Brakes, Hold
-from coop_substrate.runtimes.runtime import Conclusion, Post, Turn, word
+from coop_substrate.runtimes.brakes import Brake, Brakes
+from coop_substrate.runtimes.runtime import AgentPost, Conclusion, Turn, status_post
 
 STATUS_QUESTION = (
     "Your turn ended without a status for this. Do no more work now; say where it stands: "
@@ -22,7 +22,7 @@ STATUS_QUESTION = (
 )
 
 
-def speak(inbox: Inbox, member: Member, post: Post, occasion: object, *, if_nothing_new: bool = False) -> None:
+def post_once(inbox: Inbox, member: Member, post: AgentPost, occasion: object, *, if_nothing_new: bool = False) -> None:
     """Post once per `occasion`, in the agent's own room if the post's room is gone."""
     room = post.room
     try:
@@ -38,26 +38,26 @@ def speak(inbox: Inbox, member: Member, post: Post, occasion: object, *, if_noth
     inbox.rooms.post(room, member.nick, text, new_nonce(f"{occasion} {post.key}"), only_after=only_after)
     inbox.catch_up([room])
     with suppress(Refusal, OSError):  # The word is in the room, which is what counts.
-        follow_word(inbox.rooms.root, member.nick, Said(text))
+        sync_task(inbox.rooms.root, member.nick, ParsedLine(text))
 
 
-def alert(member: Member, about: str, text: str) -> Post:
+def alert_post(member: Member, about: str, text: str) -> AgentPost:
     """Build a post that tells the owner something which belongs to no open assignment."""
-    return Post(member.room, alert_line(about, text), about)
+    return AgentPost(member.room, alert_line(about, text), about)
 
 
-def settle(inbox: Inbox, member: Member, turn: Turn, conclusion: Conclusion) -> bool:
+def finish_turn(inbox: Inbox, member: Member, turn: Turn, conclusion: Conclusion) -> bool:
     """Post a turn's outcome and clear the turn from the inbox.
 
     Returns False if a new line arrived first, in which case the caller must conclude the turn again.
     """
     try:
         for post in conclusion.posts:
-            speak(inbox, member, post, turn.id, if_nothing_new=Said(post.text).verb in LAST_WORDS)
+            post_once(inbox, member, post, turn.id, if_nothing_new=ParsedLine(post.text).verb in LAST_WORDS)
     except Overtaken:
         return False
     if usage := conclusion.usage:
-        speak(inbox, member, Post(member.room, usage_line(usage, turn.tags), "usage"), turn.id)
+        post_once(inbox, member, AgentPost(member.room, usage_line(usage, turn.tags), "usage"), turn.id)
     with Brakes.open(inbox.rooms.root) as brakes:
         brakes.end_turn(turn.id, usage.cost_usd if usage else None)
     with inbox.transaction():
@@ -72,16 +72,18 @@ def settle(inbox: Inbox, member: Member, turn: Turn, conclusion: Conclusion) -> 
     return True
 
 
-def report_hold(inbox: Inbox, member: Member, brake: Hold, tags: list[str]) -> None:
+def report_brake(inbox: Inbox, member: Member, brake: Brake, tags: list[str]) -> None:
     """Post `held` on the work that a brake delays, so that it is not chased, and tell the owner if nobody has."""
     for thread in inbox.threads(tags):
         still_paused = (thread.paused_until() or clock.now()) > clock.now()
         if not (thread.ending or still_paused or thread.latest_verb() == "held"):
-            speak(inbox, member, word(thread, "held", brake.why), (thread.lines[-1].seq, thread.lines[-1].at))
+            post_once(
+                inbox, member, status_post(thread, "held", brake.why), (thread.lines[-1].seq, thread.lines[-1].at)
+            )
     if brake.trip:
         with Brakes.open(inbox.rooms.root) as brakes:
             if brakes.is_mine_to_tell(brake.trip, member.nick):
-                speak(inbox, member, alert(member, "brake", brake.why), brake.trip)
+                post_once(inbox, member, alert_post(member, "brake", brake.why), brake.trip)
                 brakes.mark_told(brake.trip)
 
 
@@ -89,20 +91,20 @@ def report_resumed(inbox: Inbox, member: Member, turn: Turn) -> None:
     """Post `resumed` on each of the turn's assignments that was `queued` or `held`."""
     for thread in inbox.threads(turn.tags):
         if thread.latest_verb() in ("queued", "held"):
-            speak(inbox, member, word(thread, "resumed"), turn.id)
+            post_once(inbox, member, status_post(thread, "resumed"), turn.id)
 
 
-def report_deserted(inbox: Inbox, member: Member, why: str) -> None:
+def release_holds(inbox: Inbox, member: Member, why: str) -> None:
     """Post `resumed` on all `queued` or `held` work, as the runner or terminal goes away.
 
     Nobody would be left to lift the hold, so the work would never become overdue.
     """
     for thread in inbox.open_threads():
         if thread.latest_verb() in ("queued", "held"):
-            speak(inbox, member, word(thread, "resumed", why), (thread.lines[-1].place, thread.lines[-1].at))
+            post_once(inbox, member, status_post(thread, "resumed", why), (thread.lines[-1].place, thread.lines[-1].at))
 
 
-def say_what_is_owed(inbox: Inbox, member: Member) -> None:
+def post_owed_messages(inbox: Inbox, member: Member) -> None:
     """Repost last words and questions that were lost with their room.
 
     Also alert the owner to each last word that was posted before the agent had seen an amendment.
@@ -112,10 +114,10 @@ def say_what_is_owed(inbox: Inbox, member: Member) -> None:
             ending = [line for line in thread.own_lines() if line.verb == thread.ending]
             unanswered = [line for line in thread.lines if line.verb not in ("", "chase")][-1:]
             for last in ending[:1] or [line for line in unanswered if line.verb in ("blocked", "stalled")]:
-                speak(inbox, member, word(thread, last.verb, last.body), citation)
+                post_once(inbox, member, status_post(thread, last.verb, last.body), citation)
     for tag, place in (crossed := inbox.note("crossed") or []):
         text = f"it ended {tag} before it had seen your change at {place}. To ask again: qm redo {tag} TEXT"
-        speak(inbox, member, alert(member, "crossed", text), (tag, place))
+        post_once(inbox, member, alert_post(member, "crossed", text), (tag, place))
     if owed or crossed:
         inbox.set_note("owed", None)
         inbox.set_note("crossed", None)

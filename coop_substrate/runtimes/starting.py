@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from coop_substrate import isolation
-from coop_substrate.isolation.walls import Walls
+from coop_substrate.isolation.walls import Sandbox
 from coop_substrate.members import Member
 from coop_substrate.root import Root
 from coop_substrate.runtimes.process import Process
@@ -18,9 +18,9 @@ def start(
 
     `files` is a folder on the host for the program's stdin, stdout and stderr.
     """
-    sandbox = Walls([], environment(root, member) | launch.env)
+    sandbox = Sandbox([], environment(root, member) | launch.env)
     if member.is_isolated:
-        sandbox = isolation.put_up(root, member, sandbox.env, launch.argv[0])
+        sandbox = isolation.prepare_sandbox(root, member, sandbox.env, launch.argv[0])
     return Process(
         [*sandbox.argv, *launch.argv],
         stdin=launch.stdin,

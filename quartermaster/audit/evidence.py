@@ -1,12 +1,12 @@
 """Check that each event cites the right party's message, given the events before it. No I/O."""
 
 from coop_substrate.errors import Refusal
-from coop_substrate.names import OVERSEER, is_the_hosts, same
-from coop_substrate.rooms.grammar import LAST_WORDS, Said
+from coop_substrate.names import OVERSEER, is_host_nick, same
+from coop_substrate.rooms.grammar import LAST_WORDS, ParsedLine
 from quartermaster import rules
 from quartermaster.fold import Assignment, Fold
 from quartermaster.journal import events
-from quartermaster.journal.events import Cited, Closed, Event, Opened
+from quartermaster.journal.events import Closed, Event, Opened, StoredMessage
 from quartermaster.karma import book as karma
 
 
@@ -15,7 +15,7 @@ def _require(condition: object, otherwise: str) -> None:
         raise Refusal("bad_evidence", otherwise)
 
 
-class Examiner:
+class EvidenceChecker:
     """A checker of each event's evidence, fed the journal in order.
 
     It keeps only the open assignments and karma, so memory does not grow with finished work.
@@ -58,7 +58,7 @@ class Examiner:
                 was_free = work and not work.agent and message.trust in ("verified", "unsigned")
                 _require(was_free, f"{id} was not there for {message.nick} to claim.")
             case events.HandedOver(message=message, agent=agent):
-                by_the_host = is_the_hosts(message.nick) and message.trust == "verified"
+                by_the_host = is_host_nick(message.nick) and message.trust == "verified"
                 says_so = by_the_host and agent.lower() in message.text.lower()
                 _require(says_so, f"{id} passes to {agent} without the host's line that says so.")
             case events.ReassignOrdered(message=message) | events.Dropped(message=message):
@@ -68,7 +68,7 @@ class Examiner:
             case events.KarmaMoved() as moved:
                 karma.check(self._book, moved)
 
-    def _is_owners(self, message: Cited) -> bool:
+    def _is_owners(self, message: StoredMessage) -> bool:
         return same(message.nick, self._owner) and message.trust == "verified"
 
     def _check_close(self, work: Assignment, closed: Closed) -> None:
@@ -82,7 +82,7 @@ class Examiner:
 
 
 def _check_opening(id: str, opened: Opened) -> None:
-    message, said = opened.message, Said(opened.message.text)
+    message, said = opened.message, ParsedLine(opened.message.text)
     asks = (said.tag, said.verb, said.mentions[:1]) == (id, "request", tuple(opened.agent.lower().split()))
     is_ours = same(message.nick, OVERSEER) and message.trust == "verified"
     _require(asks and is_ours, f"{id} opens without the overseer's request to {opened.agent or 'a team'}.")

@@ -8,12 +8,12 @@ from quartermaster.journal import words
 from quartermaster.journal.events import Event
 from quartermaster.journal.store import Journal
 from quartermaster.ledger import canonical_id
-from quartermaster.matching import Texts, phrase
+from quartermaster.matching import TextIndex, fts_phrase
 
 _MATCHES_TEXT = "seq IN (SELECT rowid FROM search WHERE search MATCH ? UNION ALL SELECT value FROM json_each(?))"
 
 
-class Found(NamedTuple):
+class EventMatches(NamedTuple):
     """One page of matching events, and the count of all matches."""
 
     events: list[Event]  # The newest first.
@@ -29,7 +29,7 @@ def find(
     kind: str = "",
     actor: str = "",
     before: int = 1 << 62,
-) -> Found:
+) -> EventMatches:
     """Return up to `limit` events with a seq below `before` that match every filter given.
 
     `text` is plain words, and never FTS syntax.
@@ -42,7 +42,7 @@ def find(
             condition, values = f"{condition} AND {_MATCHES_TEXT}", [*values, *_fulltext_params(journal, text)]
         (total,) = journal.db.execute(f"SELECT count(*) FROM events WHERE {condition}", values).fetchone()
         page = journal.select(f"{condition} AND seq < ?", *values, before, order=f"seq DESC LIMIT {limit}")
-        return Found(list(page), total)
+        return EventMatches(list(page), total)
 
 
 def cited_by_matches(journal: Journal, text: str) -> set[str]:
@@ -59,5 +59,5 @@ def _fulltext_params(journal: Journal, text: str) -> tuple[str, str]:
     if not (wanted := text.replace("\0", " ").split()):
         raise Refusal("empty_text", "There is nothing to search for. Give one or more words.")
     recent = list(journal.select("seq > ?", words.indexed_through(journal.head().seq)))
-    with Texts.of(event.data.searchable() for event in recent) as texts:
-        return " ".join(map(phrase, wanted)), json.dumps([recent[at].seq for at in texts.holding(*wanted)])
+    with TextIndex.of(event.data.searchable() for event in recent) as texts:
+        return " ".join(map(fts_phrase, wanted)), json.dumps([recent[at].seq for at in texts.containing(*wanted)])

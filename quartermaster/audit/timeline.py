@@ -97,7 +97,7 @@ def _describe(event: Event) -> tuple[str, str]:
     return event.kind.replace("_", " "), text
 
 
-def step(event: Event) -> dict[str, Any]:
+def timeline_row(event: Event) -> dict[str, Any]:
     """Return an event as one row of a timeline."""
     what, text = _describe(event)
     message = (

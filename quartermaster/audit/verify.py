@@ -7,7 +7,7 @@ from itertools import zip_longest
 from typing import Any
 
 from coop_substrate.errors import Refusal
-from quartermaster.audit.evidence import Examiner
+from quartermaster.audit.evidence import EvidenceChecker
 from quartermaster.journal import chain, desk_indexes, events, indexes, schema, words
 from quartermaster.journal.chain import Anchor
 from quartermaster.journal.events import Event, Opened
@@ -21,7 +21,7 @@ def _fault(code: str, seq: int | None, what: str) -> Refusal:
     return Refusal(code, f"The journal does not verify{where}: {what}", seq=seq)
 
 
-def _replay(event: Event, examiner: Examiner, scratch: sqlite3.Connection) -> None:
+def _replay(event: Event, examiner: EvidenceChecker, scratch: sqlite3.Connection) -> None:
     was_opened = "SELECT 1 FROM assignment_index WHERE id = ? AND opened_seq"
     if isinstance(event.data, Opened) and scratch.execute(was_opened, (event.stream,)).fetchone():
         raise _fault("bad_evidence", event.seq, f"{event.stream} opens a second time.")
@@ -45,8 +45,8 @@ def verify(
     with journal.reading(), closing(sqlite3.connect("", isolation_level=None)) as scratch:
         scratch.execute("PRAGMA journal_mode = OFF")
         scratch.execute("BEGIN")
-        indexes.start_over(scratch)
-        examiner, head, searchable = Examiner(), Anchor(), words.indexed_through(journal.head().seq)
+        indexes.reset_tables(scratch)
+        examiner, head, searchable = EvidenceChecker(), Anchor(), words.indexed_through(journal.head().seq)
         for event, head in _walk_chain(journal):
             if anchor and head.seq == anchor.seq and head != anchor:
                 what = "its hash is not the anchor's. History up to here was rewritten, or this is another journal."
@@ -81,7 +81,7 @@ def _walk_chain(journal: Journal) -> Iterator[tuple[Event, Anchor]]:
         ):
             if seq != head.seq + 1:
                 raise _fault("chain_broken", head.seq + 1, f"that event is missing; the next is {seq}.")
-            head = Anchor(seq, chain.link(head.hash, seq, at, kind, stream, actor, data))
+            head = Anchor(seq, chain.event_hash(head.hash, seq, at, kind, stream, actor, data))
             if stored != head.hash:
                 raise _fault("chain_broken", seq, "its hash does not match its content and the event before it.")
             try:

@@ -45,7 +45,7 @@ def options(
     """Declare the shared options. Only the signature is used: see `frame.command`."""
 
 
-def as_changes(home: Home, given: dict[str, Any], allowed_so_far: tuple[str, ...] = ()) -> dict[str, object]:
+def options_to_settings(home: Home, given: dict[str, Any], allowed_so_far: tuple[str, ...] = ()) -> dict[str, object]:
     """Convert the given options to the values that coop.toml stores. An empty value removes a setting."""
     changes = {
         key: well_formed(value) if isinstance(value, str) else value

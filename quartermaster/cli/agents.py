@@ -9,12 +9,12 @@ import typer
 from coop_substrate.errors import Refusal
 from coop_substrate.names import listed, same
 from coop_substrate.text import one_line
-from quartermaster.cli.agent_settings import as_changes, options
+from quartermaster.cli.agent_settings import options, options_to_settings
 from quartermaster.cli.completion import Nick
-from quartermaster.cli.fleet import presence_in_words, show_agents
-from quartermaster.cli.frame import Call, command, group, remark
+from quartermaster.cli.fleet import describe_presence, show_agents
+from quartermaster.cli.frame import Call, command, group, print_note
 from quartermaster.cli.output import heading, table
-from quartermaster.cli.showing import caught_up
+from quartermaster.cli.showing import catch_up_with_progress
 
 app = group("Add, change and inspect agents.")
 
@@ -35,14 +35,14 @@ def add(
     among_keys = given["isolation"] not in (None, "none") and overseer.home.path.is_relative_to(os.getcwd())
     if given["runtime"] != "attached" and not among_keys:
         given["dir"] = given["dir"] or "."
-    member = add_member(overseer.home.coop, nick, as_changes(overseer.home, given))
+    member = add_member(overseer.home.coop, nick, options_to_settings(overseer.home, given))
     if member.launched:
         how = "qm up is running and takes it on." if overseer.home.up_holder() else "`qm up` runs it."
     else:
         how = f'You start it: see `qm agent attach`, or in its shell run\n  eval "$(qm agent env {member.nick})"'
     call.answer(view.details(overseer, member), f"Added {member.nick}, in the room {member.room}. {how}")
     if team := [resident for resident in overseer.roster.residents(nick) if not same(resident, nick)]:
-        remark(
+        print_note(
             f"{nick} was the room of {listed(team)}. `qm delegate {nick}` now asks this agent, and not that team. "
             f"To undo that: qm agent remove {nick}"
         )
@@ -68,12 +68,12 @@ def set_(call: Call, nick: Nick, **given: Any) -> None:
         }
         given["allowed_tools"] = given["allowed_tools"] or ([""] if before.allowed_tools else None)
         given["dir"] = given["dir"] or (None if before.dir else ".")
-        caught_up(overseer)
+        catch_up_with_progress(overseer)
         with overseer.ledger.reading():
             closed = overseer.ledger.ids(f"{CLOSED} AND agent = ?", before.nick)
         for assignment_id in closed:
             overseer.rooms.note_closed(before.nick, assignment_id)
-    changes = as_changes(overseer.home, given, before.allowed_tools)
+    changes = options_to_settings(overseer.home, given, before.allowed_tools)
     member = change_member(overseer.home.coop, nick, changes)
     call.answer(view.details(overseer, member), f"Changed {member.nick}: {', '.join(changes)}.")
 
@@ -117,7 +117,7 @@ def show(call: Call, nick: Nick) -> None:
     """Show one agent's settings and open work."""
     from coop_substrate.mesh import overview
     from quartermaster.views import agent as view
-    from quartermaster.wording import usage_in_words
+    from quartermaster.wording import describe_usage
 
     def show_details(details: Any) -> None:
         heading(details["nick"])
@@ -128,8 +128,8 @@ def show(call: Call, nick: Nick) -> None:
             f"{seat['topology']}: {one_line(seat['role'] or 'no role', 200)}; {seat['rating']}"
             for seat in details["mesh"]
         )
-        shown["presence"] = details["presence"] and presence_in_words(details)
-        shown["usage"] = details["usage"] and usage_in_words(details["usage"])
+        shown["presence"] = details["presence"] and describe_presence(details)
+        shown["usage"] = details["usage"] and describe_usage(details["usage"])
         texts = {name: ", ".join(value) if isinstance(value, list) else value for name, value in shown.items()}
         table(
             (),
@@ -141,7 +141,7 @@ def show(call: Call, nick: Nick) -> None:
         )
 
     overseer = call.overseer()
-    caught_up(overseer)
+    catch_up_with_progress(overseer)
     member = overseer.roster.agent(nick)
     call.answer(
         view.details(overseer, member) | {"mesh": overview.agent(overseer.home.coop, member.nick)["seats"]},
@@ -157,9 +157,9 @@ def remove(call: Call, nick: Nick) -> None:
     from quartermaster.views import agent as view
 
     overseer = call.as_owner()
-    caught_up(overseer)
+    catch_up_with_progress(overseer)
     still_open = view.details(overseer, overseer.roster.agent(nick))["open"]
-    attach.carry_out(overseer.home.coop, nick, attach.plan(overseer.home.coop, nick))
+    attach.apply_plan(overseer.home.coop, nick, attach.plan(overseer.home.coop, nick))
     member = remove_member(overseer.home.coop, nick)
     result = {"ok": True, "nick": member.nick, "open": still_open}
     if still_open:
@@ -170,13 +170,13 @@ def remove(call: Call, nick: Nick) -> None:
 @command(app, "env", 'eval "$(qm agent env librarian)"')
 def env(call: Call, nick: Nick) -> None:
     """Print the shell lines that let `coop` speak as an agent."""
-    from coop_substrate.enrol import settle_newcomers
+    from coop_substrate.enrol import provision_new_members
     from coop_substrate.members import load_roster
 
     root = call.home().coop
     roster = load_roster(root)
     variables = {"COOP_ROOT": root.path, "COOP_NICK": roster.agent(nick).nick}
-    settle_newcomers(root, roster)
+    provision_new_members(root, roster)
     call.answer(
         {"ok": True, "env": variables},
         "\n".join(f"export {name}={shlex.quote(value)}" for name, value in variables.items()),

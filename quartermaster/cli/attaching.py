@@ -51,7 +51,7 @@ def attach(
 
     The agent is added if it is new. Run again, it brings the hooks up to date and frees the nick.
     """
-    from coop_substrate.enrol import add_member, check_free, has_lounge, settle_newcomers
+    from coop_substrate.enrol import add_member, check_free, has_lounge, provision_new_members
     from coop_substrate.names import LOUNGE
     from coop_substrate.runtimes.terminal import attach as hooks
 
@@ -83,8 +83,8 @@ def attach(
         typer.confirm("Make these changes?" if member else f"Add the agent {nick}, and make these changes?", abort=True)
     if member is None:
         add_member(root, nick, {})
-    settle_newcomers(root, overseer.roster)
-    hooks.carry_out(root, nick, plan)
+    provision_new_members(root, overseer.roster)
+    hooks.apply_plan(root, nick, plan)
     result = {
         "ok": True,
         "nick": nick,
@@ -105,7 +105,7 @@ def detach(call: Call, nick: Nick) -> None:
     root, nick = overseer.home.coop, overseer.roster.agent(nick).nick
     was_attached = hooks.attachment(root, nick) is not None
     plan = hooks.plan(root, nick)
-    hooks.carry_out(root, nick, plan)
+    hooks.apply_plan(root, nick, plan)
     changed = [change.path for change in plan.changes]
     said = (
         f"{nick} is detached. Changed: {', '.join(changed) or 'nothing'}."

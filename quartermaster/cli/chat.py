@@ -13,7 +13,7 @@ from coop_substrate.remote.courier import linked
 from coop_substrate.rooms import reading
 from coop_substrate.rooms.stamp import new_nonce
 from coop_substrate.text import well_formed
-from quartermaster.cli.frame import remark
+from quartermaster.cli.frame import print_note
 from quartermaster.cli.output import wrapped
 from quartermaster.desk import conversation, rounds, summaries
 from quartermaster.ledger import OPEN
@@ -57,7 +57,7 @@ def piped_chat(overseer: Overseer, *, as_json: bool) -> None:
                 conversation.say(overseer, line)
                 rounds.full_tick(overseer)
         except Refusal as refusal:
-            remark(refusal.reason)
+            print_note(refusal.reason)
             failed = refusal
         screen.show_new()
     if failed:
@@ -79,9 +79,9 @@ def terminal_chat(overseer: Overseer) -> None:
 
     screen, leaving = _Screen(overseer, as_json=False), threading.Event()
     print(wrapped(summaries.of_inbox(overseer), "qm: ", "    "))
-    remark(f'The brain is {overseer.config.brain.kind}. Say "help" for examples; Ctrl-D leaves.')
+    print_note(f'The brain is {overseer.config.brain.kind}. Say "help" for examples; Ctrl-D leaves.')
     if not overseer.home.up_holder():
-        remark("qm up is not running: this chat ticks while it is open, but starts no agent.")
+        print_note("qm up is not running: this chat ticks while it is open, but starts no agent.")
     overseer.home.run.mkdir(exist_ok=True)
     session: PromptSession[str] = PromptSession(
         "you: ",
@@ -117,13 +117,15 @@ def terminal_chat(overseer: Overseer) -> None:
                     continue
                 except (Refusal, OSError) as error:
                     refusal = refusal_for(error)
-                    remark(refusal.reason if refusal.details.get("queued") else f"Not posted. {refusal.reason}")
+                    print_note(refusal.reason if refusal.details.get("queued") else f"Not posted. {refusal.reason}")
         finally:
             leaving.set()
             follower.join()
             worker.stop()
     if conversation.owes_a_reply(overseer):
-        remark("Finishing your last message. Ctrl-C leaves it for the next tick.")
+        print_note("Finishing your last message. Ctrl-C leaves it for the next tick.")
     catch_up(overseer)
-    conversation.attend(overseer, wait_seconds=overseer.config.brain.timeout.total_seconds() + 30, owner_only=True)
+    conversation.handle_pending(
+        overseer, wait_seconds=overseer.config.brain.timeout.total_seconds() + 30, owner_only=True
+    )
     screen.show_new()

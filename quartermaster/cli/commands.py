@@ -24,9 +24,9 @@ from quartermaster.cli import (
     web,
     work,
 )
-from quartermaster.cli.frame import top
+from quartermaster.cli.frame import create_root_app
 
-app = top()
+app = create_root_app()
 for module in (homes, desk, work, waiting, fleet, ledger, stats, team, running, doctor, ticking, braking):
     app.add_typer(module.app)
 agents.app.add_typer(attaching.app)

@@ -47,25 +47,25 @@ def _ids(home: Home) -> list[str]:
 def _answerable_ids(home: Home) -> list[str]:
     """List the ids of the inbox items that `qm answer` accepts."""
     from quartermaster.overseer import Overseer
-    from quartermaster.tick.needs import needs
+    from quartermaster.tick.needs import list_needs
 
     with closing(Overseer(home)) as overseer, overseer.ledger.reading():
-        return [need.id for need in needs(overseer) if need.command.startswith("qm answer")]
+        return [need.id for need in list_needs(overseer) if need.command.startswith("qm answer")]
 
 
 def _schedules(home: Home) -> list[str]:
     from quartermaster.overseer import Overseer
-    from quartermaster.tick.repeating import schedules
+    from quartermaster.tick.repeating import active_schedules
 
     with closing(Overseer(home)) as overseer, overseer.ledger.reading():
-        return [schedule.terms.id for schedule in schedules(overseer)]
+        return [schedule.terms.id for schedule in active_schedules(overseer)]
 
 
 complete_nick = _from_home(_nicks)
 complete_id = _from_home(_ids)
-complete_asking = _from_home(_answerable_ids)
+complete_answerable = _from_home(_answerable_ids)
 complete_schedule = _from_home(_schedules)
 Nick = Annotated[str, typer.Argument(metavar="NICK", help="An agent's nick.", autocompletion=complete_nick)]
 RoomName = Annotated[str, typer.Argument(metavar="ROOM", help="A room's name.", autocompletion=_from_home(_rooms))]
 Id = Annotated[str, typer.Argument(metavar="ID", help="An assignment, such as a-7.", autocompletion=complete_id)]
-Words = Annotated[str, typer.Argument(metavar="TEXT", help="The text, or - to read it from stdin.")]
+TextArgument = Annotated[str, typer.Argument(metavar="TEXT", help="The text, or - to read it from stdin.")]

@@ -10,10 +10,10 @@ from coop_substrate.cli.arguments import text_argument
 from coop_substrate.errors import Refusal
 from coop_substrate.text import indented
 from coop_substrate.times import iso, parse_duration
-from quartermaster.cli.completion import Words, complete_asking
+from quartermaster.cli.completion import TextArgument, complete_answerable
 from quartermaster.cli.frame import Call, command, group
 from quartermaster.cli.output import Cell, table
-from quartermaster.cli.showing import caught_up, show_unreachable
+from quartermaster.cli.showing import catch_up_with_progress, show_unreachable
 
 app = group("")
 notify_app = group("Notices to your phone.")
@@ -57,15 +57,15 @@ def inbox(
 ) -> None:
     """List all that needs you, each with the command that answers it."""
     from quartermaster.desk.inbox import set_aside
-    from quartermaster.tick.needs import for_reading, needs
+    from quartermaster.tick.needs import dedupe_needs, list_needs
 
     overseer = call.as_owner() if dismiss or snooze else call.overseer()
-    observation = caught_up(overseer)
+    observation = catch_up_with_progress(overseer)
     for ids, span in ((dismiss, None), (snooze, parse_duration(duration))):
         for id in dict.fromkeys(ids or ()):
             set_aside(overseer, id, span)
     with overseer.ledger.reading():
-        everything, shown = needs(overseer, with_set_aside=True), needs(overseer, with_set_aside=all)
+        everything, shown = list_needs(overseer, with_set_aside=True), list_needs(overseer, with_set_aside=all)
     items = [{name: value for name, value in asdict(need).items() if name != "key"} for need in shown]
     hidden = len(everything) - len(shown)
     result = {
@@ -79,7 +79,7 @@ def inbox(
     def show(result: dict[str, Any]) -> None:
         table(
             ("ID", "Agent", "What"),
-            [(need.id, need.agent, Cell(need.text, more=need.command)) for need in for_reading(shown)],
+            [(need.id, need.agent, Cell(need.text, more=need.command)) for need in dedupe_needs(shown)],
         )
         show_unreachable(result)
         ending = ["" if shown else "Nothing needs you.", f"{hidden} set aside; --all lists them." if hidden else ""]
@@ -92,16 +92,16 @@ def inbox(
 def answer(
     call: Call,
     id: Annotated[
-        str, typer.Argument(metavar="ID", help="An assignment or a question.", autocompletion=complete_asking)
+        str, typer.Argument(metavar="ID", help="An assignment or a question.", autocompletion=complete_answerable)
     ],
-    text: Words,
+    text: TextArgument,
 ) -> None:
     """Answer an agent, or a question by option number or whole text."""
-    from quartermaster.cli.work import follow_up_in_words
+    from quartermaster.cli.work import describe_follow_up
     from quartermaster.desk import inbox
 
     result = inbox.answer(call.as_owner(), id, text_argument(text))
-    call.answer(result, indented(result["reply"], "  ") if "reply" in result else follow_up_in_words(result))
+    call.answer(result, indented(result["reply"], "  ") if "reply" in result else describe_follow_up(result))
 
 
 @command(app, "mcp", "claude mcp add quartermaster -- qm mcp --home ~/fleet")
@@ -109,13 +109,13 @@ def mcp(call: Call, desk_turn: Annotated[str | None, typer.Option(hidden=True)] 
     """Serve the six tools over MCP on stdio."""
     from coop_substrate.names import OVERSEER
     from quartermaster.desk.mcp_server import serve
-    from quartermaster.desk.toolbox import Toolbox, Turn
+    from quartermaster.desk.toolbox import BrainTurn, Toolbox
 
     overseer = call.as_owner()
     brain = overseer.config.brain
     overseer.acting_as = f"{OVERSEER}/{brain.kind if desk_turn else 'mcp'}"
     if desk_turn:
-        serve(Toolbox(overseer, Turn(*desk_turn.split()), brain.steps), None)
+        serve(Toolbox(overseer, BrainTurn(*desk_turn.split()), brain.steps), None)
     else:
         serve(Toolbox(overseer), overseer.home.charter())
 
@@ -133,7 +133,9 @@ def test(call: Call) -> None:
         )
     for reference in overseer.config.notify.urls:
         try:
-            phone.buzz(overseer, reference, "Quartermaster", "This is a test. Notices will reach you here.")
+            phone.send_notification(
+                overseer, reference, "Quartermaster", "This is a test. Notices will reach you here."
+            )
             targets.append({"target": secrets.label(reference), "ok": True})
         except Refusal as refusal:
             targets.append({"target": secrets.label(reference), **refusal.as_result()})

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from datetime import timedelta
 from typing import TYPE_CHECKING
 
-from coop_substrate.times import spoken
+from coop_substrate.times import format_duration
 from quartermaster.cli.frame import Call, command, group
 from quartermaster.cli.output import Cell, table
-from quartermaster.cli.showing import ago, caught_up, show_unreachable
+from quartermaster.cli.showing import ago, catch_up_with_progress, show_unreachable
 
 if TYPE_CHECKING:
     from quartermaster.results import AgentRow, FleetResult, RoomRow
@@ -16,25 +16,27 @@ if TYPE_CHECKING:
 app = group("")
 
 
-def presence_in_words(agent: "AgentRow") -> str:
+def describe_presence(agent: "AgentRow") -> str:
     """Describe whether an agent is paused or has no runner, or else its last status and how old that is."""
     seen = agent["presence"]
-    shown = [f"{seen['status']}, {spoken(timedelta(seconds=seen['age_seconds']))} ago"] if seen else []
+    shown = [f"{seen['status']}, {format_duration(timedelta(seconds=seen['age_seconds']))} ago"] if seen else []
     return "; ".join(["paused"] * agent["paused"] + (["no runner"] if agent["runner"] == "stopped" else shown)) or "-"
 
 
 def show_agents(agents: Sequence["AgentRow"]) -> None:
-    from quartermaster.wording import usage_in_words
+    from quartermaster.wording import describe_usage
 
     def about(agent: "AgentRow") -> Cell:
         facts = [f"retired; {agent['heir']} carries on"] if agent["heir"] else []
         facts += [f"owns {', '.join(agent['owns'])}"] if agent["owns"] else []
-        facts += [f"normal {spoken(timedelta(minutes=agent['expect_minutes']))}"] if agent["expect_minutes"] else []
-        facts += [usage_in_words(agent["usage"])] if agent["usage"] else []
+        facts += (
+            [f"normal {format_duration(timedelta(minutes=agent['expect_minutes']))}"] if agent["expect_minutes"] else []
+        )
+        facts += [describe_usage(agent["usage"])] if agent["usage"] else []
         return Cell(agent["role"], more="; ".join(facts))
 
     def seen(agent: "AgentRow") -> Cell:
-        return Cell(presence_in_words(agent), "yellow" if agent["paused"] or agent["runner"] == "stopped" else "")
+        return Cell(describe_presence(agent), "yellow" if agent["paused"] or agent["runner"] == "stopped" else "")
 
     rows = [
         (agent["nick"], agent["runtime"], seen(agent), str(agent["open_assignments"]), about(agent)) for agent in agents
@@ -72,5 +74,5 @@ def fleet(call: Call) -> None:
 
     overseer = call.overseer()
     if sys.stderr.isatty():
-        caught_up(overseer)
+        catch_up_with_progress(overseer)
     call.answer(registry.call(overseer, "fleet", {}), show)

@@ -50,7 +50,7 @@ def _print_version(wanted: bool) -> None:
         raise typer.Exit
 
 
-def top() -> typer.Typer:
+def create_root_app() -> typer.Typer:
     """Create the root `qm` application, with its global options and no commands."""
     app = group("Delegate to your agents, and know how each request stands. New here? Try `qm demo`.")
 
@@ -105,7 +105,7 @@ class Call:
         else:
             show(result)
         if note := result.get("note"):
-            remark(note)
+            print_note(note)
 
 
 def refuse_agents(owner: str | None) -> None:
@@ -119,7 +119,7 @@ def refuse_agents(owner: str | None) -> None:
         )
 
 
-def remark(text: str) -> None:
+def print_note(text: str) -> None:
     """Print a side note on stderr, so that pipes carry only the result."""
     sys.stdout.flush()
     print(wrapped(text), file=sys.stderr, flush=True)
@@ -151,7 +151,7 @@ def command(
                 if as_json:
                     print(json.dumps(refusal.as_result()))
                 else:
-                    remark(refusal.reason)
+                    print_note(refusal.reason)
                 raise typer.Exit(1) from None
 
         keyword_only = inspect.Parameter.KEYWORD_ONLY

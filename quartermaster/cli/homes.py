@@ -21,7 +21,7 @@ def init(
 ) -> None:
     """Make a home here, or restore what is missing from one."""
     from quartermaster import founding
-    from quartermaster.cli.interview import interview, write_down
+    from quartermaster.cli.interview import interview, save_answers
 
     home = Home(call.named_home or os.environ.get("QM_HOME") or ".")
     existed, answers = home.config.exists(), None
@@ -30,9 +30,9 @@ def init(
     elif sys.stdin.isatty() and not (yes or call.as_json):
         answers = interview(home, owner, timezone)
         owner, timezone = answers.owner, answers.timezone
-    config = founding.found_home(home, owner, timezone)
+    config = founding.create_home(home, owner, timezone)
     if answers:
-        write_down(home, answers)
+        save_answers(home, answers)
     result = {
         "ok": True,
         "home": str(home.path),

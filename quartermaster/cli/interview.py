@@ -14,7 +14,7 @@ from coop_substrate.files import write_atomic
 from coop_substrate.members import MEMBER_SETTINGS
 from coop_substrate.names import check_new_name
 from quartermaster import founding
-from quartermaster.cli.agent_settings import as_changes
+from quartermaster.cli.agent_settings import options_to_settings
 from quartermaster.config import URGENT_KINDS, parse_config, parse_timezone, read_urgent
 from quartermaster.home import Home
 from quartermaster.quiet import QuietHours
@@ -47,8 +47,8 @@ def interview(home: Home, owner: str | None, timezone: str | None) -> Answers:
     """Ask for the owner's nick and timezone, the first agents, the hard nos and the main settings."""
     print("A few questions; Enter takes the default or skips one. All of it can be changed later.\n")
     answers = Answers(
-        owner or _ask("Your nick", founding.usual_owner(), lambda nick: check_new_name(nick, "the owner")),
-        timezone or _ask("Your timezone", founding.usual_timezone(), parse_timezone),
+        owner or _ask("Your nick", founding.default_owner(), lambda nick: check_new_name(nick, "the owner")),
+        timezone or _ask("Your timezone", founding.default_timezone(), parse_timezone),
     )
 
     def check_nick(nick: str) -> None:
@@ -57,10 +57,12 @@ def interview(home: Home, owner: str | None, timezone: str | None) -> Answers:
 
     def describe(nick: str, given: dict[str, object]) -> None:
         if given["runtime"] != "attached":
-            given["dir"] = _ask("  Which folder does it work in", ".", lambda dir: as_changes(home, {"dir": dir}))
+            given["dir"] = _ask(
+                "  Which folder does it work in", ".", lambda dir: options_to_settings(home, {"dir": dir})
+            )
         given["owns"] = [_ask("  What does it own (words, with commas)")]
         given["expect"] = _ask("  How long does it usually take (such as 30m)", check=settings.duration)
-        answers.agents[nick] = as_changes(home, given)
+        answers.agents[nick] = options_to_settings(home, given)
 
     found = [cli for cli in _CLIS if shutil.which(cli)]
     for cli in found:
@@ -85,7 +87,7 @@ def interview(home: Home, owner: str | None, timezone: str | None) -> Answers:
     return answers
 
 
-def write_down(home: Home, answers: Answers) -> None:
+def save_answers(home: Home, answers: Answers) -> None:
     """Save the answers to the settings, roster and north star of a newly created home."""
     with settings.editing(str(home.config), parse_config) as document:
         document.update(answers.settings)

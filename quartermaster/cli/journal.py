@@ -35,7 +35,7 @@ def log(
     import json
 
     from quartermaster.audit.search import find
-    from quartermaster.audit.timeline import step
+    from quartermaster.audit.timeline import timeline_row
     from quartermaster.journal.events import KINDS
 
     journal = call.journal(file)
@@ -44,7 +44,7 @@ def log(
         events = []
         for event in reversed(found):
             data, digest = journal.as_stored(event.seq)
-            events.append(step(event) | {"stream": event.stream, "data": json.loads(data), "hash": digest})
+            events.append(timeline_row(event) | {"stream": event.stream, "data": json.loads(data), "hash": digest})
     if kind and not total and kind not in KINDS:
         raise Refusal(
             "bad_argument",

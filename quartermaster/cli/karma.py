@@ -8,7 +8,7 @@ from coop_substrate.text import well_formed
 from quartermaster.cli.completion import complete_nick
 from quartermaster.cli.frame import Call, command, group
 from quartermaster.cli.output import heading, table
-from quartermaster.cli.showing import caught_up
+from quartermaster.cli.showing import catch_up_with_progress
 
 app = group("Fund karma, ship units, and see who holds what.")
 
@@ -95,7 +95,7 @@ def show(call: Call) -> None:
                 table((), rows)
 
     overseer = call.overseer()
-    caught_up(overseer)
+    catch_up_with_progress(overseer)
     call.answer(pools(overseer), show_pools)
 
 
@@ -133,5 +133,5 @@ def patrons(
             )
 
     overseer = call.overseer()
-    caught_up(overseer)
+    catch_up_with_progress(overseer)
     call.answer(view(overseer, nick), show_pages)

@@ -14,7 +14,7 @@ from coop_substrate.times import parse_moment
 from quartermaster.cli.completion import Id, complete_nick
 from quartermaster.cli.frame import Call, command, group
 from quartermaster.cli.output import Cell, heading, table, wrapped
-from quartermaster.cli.showing import caught_up, show_steps, show_unreachable
+from quartermaster.cli.showing import catch_up_with_progress, show_steps, show_unreachable
 
 if TYPE_CHECKING:
     from quartermaster.results import AssignmentRow, AssignmentsResult, WaitingRow
@@ -44,7 +44,7 @@ def assignments(
     overseer = call.overseer()
     moment = parse_moment(as_of, overseer.now(), overseer.config.timezone, ahead=False) if as_of is not None else None
     if sys.stderr.isatty() and not moment:
-        caught_up(overseer)
+        catch_up_with_progress(overseer)
     arguments = validated(tool.Arguments, {"include_closed": all, "agent": agent, "window": window, "limit": limit})
     call.answer(
         tool.run(overseer, arguments, moment),
@@ -103,14 +103,14 @@ def _show_assignments(result: "AssignmentsResult", zone: tzinfo) -> None:
 def show(call: Call, id: Id) -> None:
     """Show one assignment's timeline, with the message behind each step."""
     from quartermaster import wording
-    from quartermaster.rows import row_of
-    from quartermaster.views.story import timeline, unasked
+    from quartermaster.rows import assignment_row
+    from quartermaster.views.story import describe_deferred, timeline
     from quartermaster.views.team import task_of
 
     overseer = call.overseer()
-    observation, zone = caught_up(overseer), overseer.config.timezone
+    observation, zone = catch_up_with_progress(overseer), overseer.config.timezone
     with overseer.ledger.reading():
-        if deferred := unasked(overseer, id):
+        if deferred := describe_deferred(overseer, id):
             whose = deferred["agent"] or f"team {deferred['room']}"
             title = f"{deferred['id']}  {whose}  {deferred.get('outcome', 'waiting')}"
             call.answer({"ok": True, **deferred}, lambda _: _show_timeline(title, deferred, {}, zone))
@@ -119,7 +119,7 @@ def show(call: Call, id: Id) -> None:
         steps = timeline(overseer, assignment)
         usage = overseer.ledger.usage(assignment.id)
         remade = overseer.bookmarks.get(assignment.terms.message.room).reading != assignment.terms.message.reading
-    row = row_of(overseer, assignment, observation.at, observed=observation.saw(assignment.room))
+    row = assignment_row(overseer, assignment, observation.at, observed=observation.saw(assignment.room))
     task = task_of(overseer, assignment.agent, assignment.id)
     result = {"ok": True, **row, "request": assignment.terms.request, "usage": usage, "task": task, "timeline": steps}
     if not row["observed"]:
@@ -130,7 +130,7 @@ def show(call: Call, id: Id) -> None:
     title = f"{row['id']}  {assignment.party}  {_state_cell(row).text}" + f"  (redoes {row['redo_of']})" * bool(
         row["redo_of"]
     )
-    more = {"Usage": usage and wording.usage_in_words(usage), "Task": task and f"coop/{task['path']}"}
+    more = {"Usage": usage and wording.describe_usage(usage), "Task": task and f"coop/{task['path']}"}
     call.answer(result, lambda _: _show_timeline(title, result, more, zone))
 
 
@@ -158,7 +158,7 @@ def result(
     from quartermaster import wording
 
     overseer = call.overseer()
-    observation = caught_up(overseer)
+    observation = catch_up_with_progress(overseer)
     with overseer.ledger.reading():
         assignment = overseer.ledger.get(id)
     if not (closed := assignment.closed):

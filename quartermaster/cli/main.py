@@ -5,7 +5,7 @@ import importlib
 import sys
 
 # The fast-starting commands, by the module that declares them. A command missing here only starts more slowly.
-QUICK = {
+FAST_START_COMMANDS = {
     "fleet": ("fleet",),
     "ledger": ("assignments", "result", "show"),
     "running": ("status",),
@@ -20,10 +20,13 @@ def main() -> None:
     gc.set_threshold(100_000)  # Importing makes many objects and no garbage, so the usual 700 only costs time.
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     wanted = "".join(sys.argv[1:2])
-    if module := next((module for module, names in QUICK.items() if wanted in names), None):
-        from quartermaster.cli.frame import top
+    if module := next((module for module, names in FAST_START_COMMANDS.items() if wanted in names), None):
+        from quartermaster.cli.frame import create_root_app
 
-        app, declared = top(), importlib.import_module(f"quartermaster.cli.{module}").app.registered_commands
+        app, declared = (
+            create_root_app(),
+            importlib.import_module(f"quartermaster.cli.{module}").app.registered_commands,
+        )
         app.registered_commands = [command for command in declared if command.name == wanted]
     else:
         from quartermaster.cli.commands import app

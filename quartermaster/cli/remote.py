@@ -36,7 +36,7 @@ def _add(call: Call, root: "Root", wanted: "Account", owner: str) -> None:
     if account.service == _RemoteService.MATRIX and not account.address(owner):
         notes.append(f"No invitation is accepted until you say who you are: qm remote map matrix {owner} @YOU:SERVER")
     found = setting_up.survey(root, account)
-    call.answer({"ok": True, **found, "note": " ".join(notes) or None}, setting_up.in_words(found))
+    call.answer({"ok": True, **found, "note": " ".join(notes) or None}, setting_up.format_survey(found))
 
 
 @command(
@@ -89,19 +89,19 @@ def map_(
     remove: Annotated[bool, typer.Option("--remove", help="It is nobody there from now on.")] = False,
 ) -> None:
     """Say whose word a sender's messages are, from now on."""
-    from coop_substrate.enrol import settle_newcomers
-    from coop_substrate.remote.setting_up import absence, map_member
+    from coop_substrate.enrol import provision_new_members
+    from coop_substrate.remote.setting_up import absence_warning, map_member
     from quartermaster import far
 
     if remove == (address is not None):
         raise Refusal("bad_argument", "Give either an address or --remove.")
     overseer = call.as_owner()
-    settle_newcomers(overseer.home.coop, overseer.roster)
+    provision_new_members(overseer.home.coop, overseer.roster)
     nick = map_member(overseer.home.coop, service.value, nick, address)
     notes = []
     if address and (member := overseer.roster.find(nick)):
-        notes.append(absence(overseer.home.coop, service.value, member.room, address.strip()))
-        notes += [problem.text for problem in far.unheard(overseer, member)]
+        notes.append(absence_warning(overseer.home.coop, service.value, member.room, address.strip()))
+        notes += [problem.text for problem in far.find_guest_replies(overseer, member)]
     note = "\n".join(filter(None, notes)) or None
     result = {"ok": True, "service": service.value, "nick": nick, "address": address, "note": note}
     call.answer(result, f"On {service.value}, {nick} is {address or 'nobody'}.")
@@ -115,7 +115,7 @@ def list_(call: Call) -> None:
 
     root = call.home().coop
     found = [setting_up.survey(root, account) for account in load_accounts(root).values()]
-    text = "\n".join(map(setting_up.in_words, found)) or "No service has been added, so every room is local."
+    text = "\n".join(map(setting_up.format_survey, found)) or "No service has been added, so every room is local."
     call.answer({"ok": True, "remotes": found}, text)
 
 
@@ -126,4 +126,4 @@ def remove(call: Call, service: ServiceArgument) -> None:
 
     rooms = setting_up.remove_account(call.as_owner().home.coop, service.value)
     result = {"ok": True, "service": service.value, "rooms": rooms}
-    call.answer(result, setting_up.removal_in_words(service.value, rooms))
+    call.answer(result, setting_up.format_removal(service.value, rooms))

@@ -6,7 +6,7 @@ from typing import Any
 from quartermaster.cli.completion import Nick
 from quartermaster.cli.frame import Call, command, group
 from quartermaster.cli.output import table
-from quartermaster.cli.showing import caught_up
+from quartermaster.cli.showing import catch_up_with_progress
 
 app = group("")
 
@@ -17,24 +17,26 @@ _PATIENCE_SECONDS = 5
 def retire(call: Call, nick: Nick) -> None:
     """Have an heir take over, between the agent's turns."""
     from coop_substrate.rooms.stamp import new_nonce
-    from quartermaster.far import who_starts
-    from quartermaster.tick.handing import make_heirs
+    from quartermaster.far import describe_remote_heir
+    from quartermaster.tick.handing import complete_retirements
 
     overseer = call.as_owner()
     member = overseer.roster.active_agent(nick)
-    caught_up(overseer)  # Lets a room just created on a remote service replace the local one before the post.
+    catch_up_with_progress(
+        overseer
+    )  # Lets a room just created on a remote service replace the local one before the post.
     line = overseer.rooms.post(member.room, overseer.config.owner, f"@{member.nick} /retire", new_nonce())
-    caught_up(overseer)
+    catch_up_with_progress(overseer)
     deadline = time.monotonic() + _PATIENCE_SECONDS
-    make_heirs(overseer)
+    complete_retirements(overseer)
     while not (heir := overseer.roster.agent(nick).heir) and time.monotonic() < deadline:
         time.sleep(0.1)  # The agent's runner creates the heir, at once if the agent is idle.
         overseer.refresh()
-    caught_up(overseer)
+    catch_up_with_progress(overseer)
     said = f"{member.nick} is in a turn, and retires when that has ended. You will be told."
     if heir:
         start = "" if member.launched else f" You start it: see `qm agent attach {heir}` or `qm agent env {heir}`."
-        start = f" {elsewhere}" if (elsewhere := who_starts(overseer, heir)) else start
+        start = f" {elsewhere}" if (elsewhere := describe_remote_heir(overseer, heir)) else start
         said = f"{member.nick} has retired to the room elders, and {heir} carries on.{start}"
     call.answer({"ok": True, "nick": member.nick, "heir": heir or None, "message": f"{member.room}:{line}"}, said)
 
@@ -49,7 +51,7 @@ def lineage(call: Call) -> None:
         return str(generation["nick"]) + ("" if aside == "active" else f" ({aside})")
 
     overseer = call.overseer()
-    caught_up(overseer)
+    catch_up_with_progress(overseer)
     result = lineages(overseer)
     note = {} if result["lineages"] else {"note": "No agent has been added yet."}
     rows = [(line["name"], " -> ".join(map(describe_generation, line["generations"]))) for line in result["lineages"]]

@@ -11,10 +11,10 @@ from coop_substrate.errors import Refusal
 from coop_substrate.names import DESK, ELDERS, LOUNGE, RESERVED, check_new_name, same
 from coop_substrate.rooms.folder import existing_room, find_room, set_aside
 from coop_substrate.text import counted
-from quartermaster.cli.completion import Nick, RoomName, Words
+from quartermaster.cli.completion import Nick, RoomName, TextArgument
 from quartermaster.cli.fleet import show_rooms
-from quartermaster.cli.frame import Call, command, group, remark
-from quartermaster.cli.showing import caught_up, show_unreachable
+from quartermaster.cli.frame import Call, command, group, print_note
+from quartermaster.cli.showing import catch_up_with_progress, show_unreachable
 
 if TYPE_CHECKING:
     from coop_substrate.rooms.local import LocalRooms
@@ -64,7 +64,7 @@ def remove(call: Call, room: RoomName) -> None:
     folder = existing_room(overseer.home.coop, room)
     if folder.name.lower() in RESERVED:
         raise Refusal("reserved_name", f"The room {folder.name} can't be removed.")
-    caught_up(overseer)
+    catch_up_with_progress(overseer)
     if (marker := Marker.of(folder)) and marker.code != "room_unreadable":
         fix = "Remove the overseer from it there, and then run this again."
         raise Refusal(
@@ -121,7 +121,7 @@ def invite(call: Call, room: RoomName, nick: Nick) -> None:
 
 
 @command(app, "say", 'qm room say workshop "good morning"')
-def say(call: Call, room: RoomName, text: Words) -> None:
+def say(call: Call, room: RoomName, text: TextArgument) -> None:
     """Post in a room as the owner. This opens no assignment."""
     from coop_substrate.rooms.stamp import new_nonce
 
@@ -191,4 +191,4 @@ def _follow(call: Call, rooms: "LocalRooms", name: str, cursor: str, notes: list
         except Refusal as refusal:
             notes.append(refusal.reason)
         while notes:
-            remark(notes.pop(0))
+            print_note(notes.pop(0))

@@ -26,7 +26,7 @@ def up(
 ) -> None:
     """Run the tick, the sweep, the web desk and every launched agent."""
     from quartermaster import up as server
-    from quartermaster.desk.links import listening_at
+    from quartermaster.desk.links import current_url
     from quartermaster.web.tokens import Tokens
 
     if no_web and port is not None:
@@ -37,7 +37,7 @@ def up(
         return
     pid, log = server.detach(overseer.home, port, web=not no_web), overseer.home.run / "up.log"
     said = f"Quartermaster is up, as process {pid}. `qm down` stops it."
-    if url := listening_at(overseer.home):
+    if url := current_url(overseer.home):
         said += "\n" + Tokens(overseer.home).invitation(url, on_terminal=sys.stdout.isatty())
     call.answer({"ok": True, "pid": pid, "log": str(log), "web": url}, said)
 
@@ -61,14 +61,14 @@ def status(call: Call) -> None:
     """Say whether `qm up` is running, and how much is open."""
     from coop_substrate.runtimes.brakes import FLEET, paused_nicks
     from quartermaster.desk import phone
-    from quartermaster.desk.links import listening_at
-    from quartermaster.tick.needs import needs
+    from quartermaster.desk.links import current_url
+    from quartermaster.tick.needs import list_needs
     from quartermaster.tools import registry
 
     overseer = call.overseer()
     ledger, holder = registry.call(overseer, "assignments", {}), overseer.home.up_holder()
     with overseer.ledger.reading():
-        last_tick, head, inbox = overseer.journal.mark("last_tick"), overseer.journal.head(), needs(overseer)
+        last_tick, head, inbox = overseer.journal.mark("last_tick"), overseer.journal.head(), list_needs(overseer)
     stopped = [
         member.nick
         for member in overseer.roster.agents.values()
@@ -80,14 +80,14 @@ def status(call: Call) -> None:
         "checked_at": ledger["checked_at"],
         "running": holder is not None,
         "pid": holder[0] if holder else None,
-        "web": listening_at(overseer.home),
+        "web": current_url(overseer.home),
         "last_tick": last_tick,
         "total_open": ledger["total_open"],
         "overdue": ledger["overdue"],
         "needs_you": list(dict.fromkeys(need.id for need in inbox)),
         "without_runner": stopped,
         "paused": sorted(paused_nicks(overseer.home.coop)),
-        "not_notified": phone.failing(overseer),
+        "not_notified": phone.describe_failures(overseer),
         "unreachable": ledger["unreachable"],
         "head": str(head),
     }

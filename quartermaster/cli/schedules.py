@@ -11,7 +11,7 @@ from coop_substrate.times import iso
 from quartermaster.cli.completion import complete_schedule
 from quartermaster.cli.frame import Call, command, group, minutes
 from quartermaster.cli.output import Cell, table
-from quartermaster.cli.showing import caught_up
+from quartermaster.cli.showing import catch_up_with_progress
 from quartermaster.cli.work import Agent, Check, Expect, Request, Value
 
 if TYPE_CHECKING:
@@ -21,7 +21,7 @@ app = group("Repeat a delegation on a cron line.")
 
 
 def _rows(overseer: "Overseer") -> list[dict[str, Any]]:
-    from quartermaster.tick.repeating import schedules
+    from quartermaster.tick.repeating import active_schedules
 
     with overseer.ledger.reading():
         return [
@@ -32,7 +32,7 @@ def _rows(overseer: "Overseer") -> list[dict[str, Any]]:
                 "next_at": schedule.next_at and iso(schedule.next_at),
                 "open": schedule.still_open,
             }
-            for schedule in schedules(overseer)
+            for schedule in active_schedules(overseer)
         ]
 
 
@@ -68,7 +68,7 @@ def add(
         raise Refusal("bad_argument", f"{error} Nothing was added.") from None
     if due and "-" in due:
         raise Refusal("bad_time", "A deadline that repeats is a duration or a time of day. Nothing was added.")
-    asking.deadline(overseer, due)
+    asking.parse_deadline(overseer, due)
     given = {"agent": agent, "request": text_argument(request, keep_line_break=True), "expect_minutes": minutes(expect)}
     terms = delegate.terms_for(
         overseer, validated(delegate.Arguments, given), delegate.OwnersTerms(check=check, value=value)
@@ -81,7 +81,7 @@ def add(
     idle = "" if overseer.home.up_holder() else "qm up is not running. Without it, each `qm tick` asks what is due."
     note = (
         {"note": text}
-        if (text := f"{far.check_warning(overseer, check, terms.agent, terms.room)} {idle}".strip())
+        if (text := f"{far.remote_check_warning(overseer, check, terms.agent, terms.room)} {idle}".strip())
         else {}
     )
     call.answer(
@@ -94,7 +94,7 @@ def add(
 def list_(call: Call) -> None:
     """List the schedules, and when each is next due."""
     overseer = call.overseer()
-    caught_up(overseer)
+    catch_up_with_progress(overseer)
 
     def cells(row: dict[str, Any]) -> tuple[str, str, str, str, Cell]:
         skipping = f"skipped while {', '.join(row['open'])} is open" if row["open"] else ""
@@ -116,11 +116,11 @@ def remove(
 ) -> None:
     """End a schedule. What it has asked for stays open."""
     from quartermaster.journal.events import ScheduleRemoved
-    from quartermaster.tick.repeating import schedules
+    from quartermaster.tick.repeating import active_schedules
 
     overseer, id = call.as_owner(), id.strip().lower()
     with overseer.ledger.writing():
-        if id not in (known := [schedule.terms.id for schedule in schedules(overseer)]):
+        if id not in (known := [schedule.terms.id for schedule in active_schedules(overseer)]):
             raise Refusal("unknown_id", f'There is no schedule "{id[:40]}". There are: {", ".join(known) or "none"}.')
         overseer.ledger.record(None, overseer.actor, ScheduleRemoved(id=id))
     call.answer({"ok": True, "id": id}, f"Removed {id}.")

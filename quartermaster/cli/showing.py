@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from coop_substrate import clock
 from coop_substrate.rooms.grammar import short_form
 from coop_substrate.text import one_line
-from coop_substrate.times import spoken
+from coop_substrate.times import format_duration
 from quartermaster.cli.output import Cell, heading, progress, table
 
 if TYPE_CHECKING:
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from quartermaster.tick.listen import Observation
 
 
-def caught_up(overseer: "Overseer") -> "Observation":
+def catch_up_with_progress(overseer: "Overseer") -> "Observation":
     """Record what is new in the rooms, with a progress bar if a room has a long backlog."""
     from quartermaster.tick.listen import catch_up
 
@@ -25,7 +25,7 @@ def caught_up(overseer: "Overseer") -> "Observation":
 
 def ago(moment: str | None) -> str:
     """Format an ISO time as how long ago it was, or None as "never"."""
-    return f"{spoken(clock.now() - datetime.fromisoformat(moment))} ago" if moment else "never"
+    return f"{format_duration(clock.now() - datetime.fromisoformat(moment))} ago" if moment else "never"
 
 
 def show_unreachable(result: Mapping[str, Any]) -> None:

@@ -7,11 +7,11 @@ from typing import Annotated, Any
 import typer
 
 from coop_substrate.text import counted
-from coop_substrate.times import spoken
+from coop_substrate.times import format_duration
 from quartermaster.cli.completion import complete_nick
 from quartermaster.cli.frame import Call, command, group
 from quartermaster.cli.output import heading, table
-from quartermaster.cli.showing import caught_up
+from quartermaster.cli.showing import catch_up_with_progress
 
 app = group("")
 
@@ -27,10 +27,10 @@ def chart(seconds: list[float]) -> str:
 
 
 def _show_agent(row: dict[str, Any]) -> None:
-    from quartermaster.wording import usage_in_words
+    from quartermaster.wording import describe_usage
 
     def span(seconds: float) -> str:
-        return spoken(timedelta(seconds=seconds))
+        return format_duration(timedelta(seconds=seconds))
 
     heading(f"{row['nick']}: {row['normal']['wording']}")
     times = [
@@ -43,7 +43,7 @@ def _show_agent(row: dict[str, Any]) -> None:
     ]
     outcomes = ", ".join(f"{count} {outcome}" for outcome, count in sorted(row["outcomes"].items()))
     checked = f" ({row['checked']} checked)" if row["checked"] else ""
-    spend = [("spend", usage_in_words(row["usage"]))] if row["usage"] else []
+    spend = [("spend", describe_usage(row["usage"]))] if row["usage"] else []
     table((), [*times, ("outcomes", f"{outcomes or 'none'}{checked}; {counted(row['chases'], 'chase')}"), *spend])
 
 
@@ -62,5 +62,5 @@ def stats(
                 _show_agent(row)
 
     overseer = call.overseer()
-    caught_up(overseer)
+    catch_up_with_progress(overseer)
     call.answer(view(overseer, nick, latest), show)

@@ -6,9 +6,9 @@ import typer
 
 from coop_substrate.rooms.grammar import short_form
 from coop_substrate.text import counted, one_line, well_formed
-from quartermaster.cli.frame import Call, command, group, remark
+from quartermaster.cli.frame import Call, command, group, print_note
 from quartermaster.cli.output import Cell, heading, table
-from quartermaster.cli.showing import caught_up, show_steps
+from quartermaster.cli.showing import catch_up_with_progress, show_steps
 
 app = group("")
 
@@ -45,7 +45,7 @@ def team(call: Call) -> None:
             table((), [(problem["agent"], problem["reason"]) for problem in result["unreadable"]])
 
     overseer = call.overseer()
-    caught_up(overseer)
+    catch_up_with_progress(overseer)
     call.answer(view(overseer), show)
 
 
@@ -57,17 +57,17 @@ def search(
 ) -> None:
     """Find messages in the journal, and what the agents said among themselves."""
     from quartermaster.audit.search import cited_by_matches, find
-    from quartermaster.audit.timeline import step
-    from quartermaster.views.talk import search_talk
+    from quartermaster.audit.timeline import timeline_row
+    from quartermaster.views.talk import search_outside_journal
 
     overseer, wanted = call.overseer(), well_formed(" ".join(words)).replace("\0", " ")
-    observation = caught_up(overseer)
+    observation = catch_up_with_progress(overseer)
     events, total = find(overseer.journal, limit, text=wanted)
-    elsewhere = search_talk(overseer, wanted, limit, cited_by_matches(overseer.journal, wanted))
+    elsewhere = search_outside_journal(overseer, wanted, limit, cited_by_matches(overseer.journal, wanted))
     found = {
         "ok": True,
         "total": total,
-        "matches": [step(event) for event in events],
+        "matches": [timeline_row(event) for event in events],
         "elsewhere": elsewhere,
         "unreachable": observation.unreachable,
     }
@@ -91,6 +91,6 @@ def search(
         if not (total or others):
             print("No message in the journal, the rooms, the mail or the mesh holds all of those words.")
         for reason in elsewhere["unread"] or [problem["reason"] for problem in observation.unreachable]:
-            remark(f"Not searched: {reason}")
+            print_note(f"Not searched: {reason}")
 
     call.answer(found, show)

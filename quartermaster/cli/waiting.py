@@ -9,7 +9,7 @@ import typer
 from coop_substrate.errors import Refusal
 from coop_substrate.text import one_line, printable
 from quartermaster.cli.completion import Id
-from quartermaster.cli.frame import Call, command, group, minutes, remark
+from quartermaster.cli.frame import Call, command, group, minutes, print_note
 
 if TYPE_CHECKING:
     from quartermaster.overseer import Overseer
@@ -39,7 +39,7 @@ def wait_for(
     The exit status is that of `qm wait`. The fields of `extra_fields` are included in the JSON result.
     """
     from quartermaster import wording
-    from quartermaster.rows import row_of
+    from quartermaster.rows import assignment_row
     from quartermaster.tick.listen import catch_up
 
     deadline = time.monotonic() + (timeout_minutes or float("inf")) * 60
@@ -51,7 +51,7 @@ def wait_for(
         if assignment.turn(overseer.now()) == "owner" or assignment.closed or time.monotonic() >= deadline:
             break
         if not (observation.saw(assignment.room) or warned):
-            remark(f"The room {assignment.room} can't be read just now. Still waiting.")
+            print_note(f"The room {assignment.room} can't be read just now. Still waiting.")
             warned = True
         if assignment.state(overseer.now()) == "checking":
             _tick_unless_daemon_runs(overseer, deadline)
@@ -59,7 +59,7 @@ def wait_for(
         with suppress(Refusal):  # A config in mid-edit leaves the last good one in force.
             overseer.refresh()
         observation = catch_up(overseer, [assignment.room])
-    row = row_of(overseer, assignment, overseer.now(), observed=observation.saw(assignment.room))
+    row = assignment_row(overseer, assignment, overseer.now(), observed=observation.saw(assignment.room))
     closed = assignment.closed
     status = int(closed.outcome != "done") if closed else 3 if row["turn"] == "owner" else 4
     said = f"{assignment.id} ({assignment.party}) {row['standing']}"
@@ -75,9 +75,9 @@ def wait_for(
     elif status == 0:
         print(printable(str(result["result"])))
     elif closed:
-        remark(f"{assignment.id} ended {closed.outcome} ({closed.message.place}): {result['result']}")
+        print_note(f"{assignment.id} ended {closed.outcome} ({closed.message.place}): {result['result']}")
     else:
-        remark(
+        print_note(
             ("Still open: " if status == 4 else "")
             + one_line(said, 500)
             + (f"\n  {row['next_step']}" if row["next_step"] else "")
@@ -118,5 +118,5 @@ def _wait_while_deferred(call: Call, overseer: "Overseer", id: str, deadline: fl
         code = "owner_needed" if deferred.needs_owner else "timeout"
         call.answer({"ok": False, "code": code, "reason": said, **row, "state": "waiting"}, "")
     else:
-        remark(said + (f"\n  {row['next_step']}" if row["next_step"] else ""))
+        print_note(said + (f"\n  {row['next_step']}" if row["next_step"] else ""))
     raise typer.Exit(3 if deferred.needs_owner else 4)

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from quartermaster.cli.frame import Call, command, group, remark
+from quartermaster.cli.frame import Call, command, group, print_note
 
 app = group("The web desk, which `qm up` serves.")
 
@@ -18,17 +18,17 @@ def token(
     ] = False,
 ) -> None:
     """Print a token for the web desk and its API, and a link that signs in with it."""
-    from quartermaster.desk.links import listening_at
+    from quartermaster.desk.links import current_url
     from quartermaster.web.tokens import Role, Tokens
 
     overseer = call.as_owner()
     tokens = Tokens(overseer.home)
     role: Role = "auditor" if auditor else "owner"
     secret = tokens.issue(role, afresh=rotate)
-    url = overseer.config.web.url or listening_at(overseer.home)
+    url = overseer.config.web.url or current_url(overseer.home)
     link = tokens.link(url, role) if url else None
     call.answer({"ok": True, "role": role, "token": secret, "link": link, "rotated": rotate}, secret)
     if not call.as_json:
         if rotate:
-            remark(f"The {role}'s old token no longer works, and whoever used it is signed out.")
-        remark(f"Sign in as the {role}: {link}" if link else "The web desk is not being served. `qm up` serves it.")
+            print_note(f"The {role}'s old token no longer works, and whoever used it is signed out.")
+        print_note(f"Sign in as the {role}: {link}" if link else "The web desk is not being served. `qm up` serves it.")

@@ -9,8 +9,8 @@ import typer
 from coop_substrate.cli.arguments import text_argument
 from coop_substrate.errors import Refusal
 from coop_substrate.rooms.grammar import short_form
-from quartermaster.cli.completion import Id, Words, complete_id, complete_nick
-from quartermaster.cli.frame import Call, command, group, minutes, remark
+from quartermaster.cli.completion import Id, TextArgument, complete_id, complete_nick
+from quartermaster.cli.frame import Call, command, group, minutes, print_note
 from quartermaster.cli.waiting import Timeout, wait_for
 
 if TYPE_CHECKING:
@@ -79,15 +79,15 @@ def delegate(
 
 def _attach_files(overseer: "Overseer", agent: str, request: str, files: list[Path]) -> str:
     """Copy files into the addressee's room, and return the request with their paths appended."""
-    from coop_substrate.enrol import settle_newcomers
+    from coop_substrate.enrol import provision_new_members
     from coop_substrate.rooms.stamp import MOST_TEXT_BYTES, check_text
-    from quartermaster.tools.addressing import resolve
+    from quartermaster.tools.addressing import resolve_addressee
 
     if not files:
         return request
     check_text(request, "request")
-    settle_newcomers(overseer.home.coop, overseer.roster)
-    room, contents = resolve(overseer, agent)[1], []
+    provision_new_members(overseer.home.coop, overseer.roster)
+    room, contents = resolve_addressee(overseer, agent)[1], []
     for path in files:
         try:
             with path.open("rb") as source:
@@ -106,15 +106,15 @@ def _report_opened(
     """Print a newly opened assignment with its normal and deadline, then wait for it if asked to."""
     from datetime import timedelta
 
-    from coop_substrate.times import spoken
-    from quartermaster.wording import local_time, normal_in_words
+    from coop_substrate.times import format_duration
+    from quartermaster.wording import describe_normal, local_time
 
     said = _describe_sent(result, "asked")
     with overseer.ledger.reading():
         terms = overseer.ledger.get(result["id"]).terms
     if normal := result["expect_minutes"]:
-        source = f" ({normal_in_words(terms)})" if terms.expect_source == "learned" else ""
-        said += f" It is chased after {spoken(timedelta(minutes=normal))} of silence{source}."
+        source = f" ({describe_normal(terms)})" if terms.expect_source == "learned" else ""
+        said += f" It is chased after {format_duration(timedelta(minutes=normal))} of silence{source}."
     elif not result["agent"]:
         said += " The first of them that is free takes it."
     elif not wait:
@@ -125,7 +125,7 @@ def _report_opened(
         call.answer(result, said)
         return
     if not call.as_json:
-        remark(f"{said} {result.get('note', '')}".strip())
+        print_note(f"{said} {result.get('note', '')}".strip())
     wait_for(
         call,
         overseer,
@@ -139,7 +139,7 @@ def _report_opened(
 def follow_up(
     call: Call,
     id: Id,
-    text: Words,
+    text: TextArgument,
     amend: Annotated[bool, typer.Option("--amend", help="The text changes the work.")] = False,
     key: Key = None,
 ) -> None:
@@ -148,10 +148,10 @@ def follow_up(
 
     given = {"id": id, "text": text_argument(text), "amend": amend, "key": key}
     result = registry.call(call.as_owner(), "follow_up", given)
-    call.answer(result, follow_up_in_words(result))
+    call.answer(result, describe_follow_up(result))
 
 
-def follow_up_in_words(result: Mapping[str, Any]) -> str:
+def describe_follow_up(result: Mapping[str, Any]) -> str:
     """Describe the result of a follow-up for the terminal."""
     did = {"chase": "chased", "answer": "answered", "amend": "sent the change to", "request": "asked"}[result["verb"]]
     said = _describe_sent(result, did)
@@ -225,7 +225,7 @@ def reassign(
 def redo(
     call: Call,
     id: Id,
-    text: Words,
+    text: TextArgument,
     expect: Expect = None,
     due: Due = None,
     key: Key = None,

@@ -15,7 +15,7 @@ from coop_substrate.files import tail
 from coop_substrate.runtimes.liveness import runner_holder
 from quartermaster.api import Quartermaster
 from quartermaster.cli.output import heading
-from quartermaster.founding import found_home
+from quartermaster.founding import create_home
 from quartermaster.home import QM_PROGRAM, Home
 
 _PROGRAMS = {"counter": "counts words", "sieve": "finds primes, slowly", "converter": "converts units"}
@@ -73,7 +73,7 @@ def run_demo(*, keep: bool, narrate: bool) -> dict[str, Any]:
 
 
 def _set_up(home: Home) -> None:
-    found_home(home, owner="you")
+    create_home(home, owner="you")
     with home.config.open("a") as config:
         config.write('tick_every = "0.5s"\n')
     for nick, role in _PROGRAMS.items():

@@ -6,37 +6,37 @@ from coop_substrate.rooms.grammar import tagged
 from coop_substrate.rooms.stamp import new_nonce
 from coop_substrate.text import one_line
 from quartermaster import questions
-from quartermaster.desk.language import understand
-from quartermaster.desk.toolbox import Turn
-from quartermaster.journal.events import Cited, Handled, OwnerTold, QuestionAnswered
+from quartermaster.desk.language import parse_intent
+from quartermaster.desk.toolbox import BrainTurn
+from quartermaster.journal.events import Handled, OwnerTold, QuestionAnswered, StoredMessage
 from quartermaster.overseer import Overseer
 from quartermaster.questions import Question
-from quartermaster.tick.needs import needs
+from quartermaster.tick.needs import list_needs
 from quartermaster.tools import follow_up
 from quartermaster.tools.arguments import validated
 
 _MAX_LINES_BACK = 20
 
 
-def recognise(overseer: Overseer, message: Cited, seq: int) -> QuestionAnswered | None:
+def recognise_answer(overseer: Overseer, message: StoredMessage, seq: int) -> QuestionAnswered | None:
     """Match the owner's message to the open question that it answers, or return None.
 
     No model takes part in this, so none can approve anything. Raises Refusal for an answer that can't be accepted.
     """
-    intent, journal = understand(message.text, overseer.roster.agents), overseer.journal
+    intent, journal = parse_intent(message.text, overseer.roster.agents), overseer.journal
     with overseer.ledger.reading():
         if intent.kind == "reply" and intent.id.startswith("q-"):
             return questions.get(journal, intent.id).answer(intent.text, message)
         if intent.kind == "reply" and (work := overseer.ledger.find(intent.id)):
-            meant = questions.meant_by(journal, work)
+            meant = questions.question_to_answer(journal, work)
             return meant.answer(intent.text, message) if meant and meant.seq < seq else None
-        waiting = [need.id for need in needs(overseer) if need.kind in ("question", "blocked")]
+        waiting = [need.id for need in list_needs(overseer) if need.kind in ("question", "blocked")]
         asked = [
             question
             for question in questions.where(journal, f"{questions.OPEN} AND seq < ?", seq)
             if question.id in waiting
         ]
-        last_shown = _just_put(overseer, seq)
+        last_shown = _last_question_shown(overseer, seq)
     text = message.text.removeprefix(f"@{OVERSEER}").strip()
     if addressed := bool(intent.agent) and intent.kind in ("reply", "work", "remark"):
         text, asked = intent.text, [question for question in asked if same(question.asked.asker, intent.agent)]
@@ -51,7 +51,7 @@ def recognise(overseer: Overseer, message: Cited, seq: int) -> QuestionAnswered 
         )
         # A bare "yes" opens a gate only straight after it was shown: it may have been meant for anything since.
         if alone or (
-            question.id == last_shown and (not question.asked.gate or _stands_above(overseer, question, message))
+            question.id == last_shown and (not question.asked.gate or _is_shown_above(overseer, question, message))
         ):
             return question.answer(text, message)
     if candidates:
@@ -63,7 +63,7 @@ def recognise(overseer: Overseer, message: Cited, seq: int) -> QuestionAnswered 
     return None
 
 
-def _just_put(overseer: Overseer, seq: int) -> str | None:
+def _last_question_shown(overseer: Overseer, seq: int) -> str | None:
     """Return the id of the question that was the last thing said to the owner before event `seq`, if any."""
     for event in overseer.journal.select(
         "seq < ? AND seq > ? AND kind IN ('owner_told', 'handled')", seq, seq - 500, order="seq DESC"
@@ -75,7 +75,7 @@ def _just_put(overseer: Overseer, seq: int) -> str | None:
     return None
 
 
-def _stands_above(overseer: Overseer, question: Question, message: Cited) -> bool:
+def _is_shown_above(overseer: Overseer, question: Question, message: StoredMessage) -> bool:
     """Return whether the overseer's last desk line before this message shows the question.
 
     After a crash or a restored backup, the desk has shown more than the journal records. A message in any other
@@ -89,7 +89,7 @@ def _stands_above(overseer: Overseer, question: Question, message: Cited) -> boo
     return False
 
 
-def carry_to_agent(overseer: Overseer, question: Question, answered: QuestionAnswered) -> str:
+def forward_to_agent(overseer: Overseer, question: Question, answered: QuestionAnswered) -> str:
     """Send the owner's answer to the agent that asked, and return any extra text for the reply.
 
     The answer cites the owner's own line, which the agent may check.
@@ -99,7 +99,7 @@ def carry_to_agent(overseer: Overseer, question: Question, answered: QuestionAns
     assert asked.message is not None
     with overseer.ledger.reading():
         work = overseer.ledger.find(asked.about or "")
-    key = Turn(answered.message.citation).follow_up_key()
+    key = BrainTurn(answered.message.citation).follow_up_key()
     if work and not work.closed:
         # If the agent has gone on meanwhile, a plain follow-up would be a chase, which reruns no program.
         amend = work.turn(overseer.now()) != "owner"

@@ -10,9 +10,9 @@ from coop_substrate.names import DESK, OVERSEER, same
 from coop_substrate.text import excerpt, one_line, well_formed
 from quartermaster.desk import deeds
 from quartermaster.desk.rules_brain import RulesBrain
-from quartermaster.desk.toolbox import Turn
+from quartermaster.desk.toolbox import BrainTurn
 from quartermaster.journal import events
-from quartermaster.journal.events import Cited
+from quartermaster.journal.events import StoredMessage
 from quartermaster.overseer import Overseer
 from quartermaster.tick.listen import catch_up
 
@@ -22,7 +22,9 @@ CUT_SHORT = "I was cut short, so anything not listed here was not done. Say it a
 class Brain(Protocol):
     """A function that interprets one message and acts on it."""
 
-    def __call__(self, overseer: Overseer, message: Cited, turn: Turn, began_at: int, context: str) -> list[str]:
+    def __call__(
+        self, overseer: Overseer, message: StoredMessage, turn: BrainTurn, began_at: int, context: str
+    ) -> list[str]:
         """Act on the message, and return the lines to add to the reply.
 
         The actions themselves are reported from the journal's events after `began_at`. `context` is empty unless
@@ -44,13 +46,13 @@ def acting_as(overseer: Overseer, brain: str) -> Iterator[None]:
         overseer.acting_as = before
 
 
-def by_rules(overseer: Overseer, message: Cited, turn: Turn, began_at: int, context: str) -> list[str]:
+def by_rules(overseer: Overseer, message: StoredMessage, turn: BrainTurn, began_at: int, context: str) -> list[str]:
     """Handle a message with the rules brain. It ignores an answer to a model's question."""
     with acting_as(overseer, "rules"):
         return [] if context else [RulesBrain(overseer, message).hear()]
 
 
-def by_model(overseer: Overseer, message: Cited, turn: Turn, began_at: int, context: str) -> list[str]:
+def by_model(overseer: Overseer, message: StoredMessage, turn: BrainTurn, began_at: int, context: str) -> list[str]:
     """Handle a message with the model, and drop its text if that contradicts the journal.
 
     If the model fails on a new message from the owner before doing anything, fall back to the rules.
@@ -67,12 +69,12 @@ def by_model(overseer: Overseer, message: Cited, turn: Turn, began_at: int, cont
         if turn.peer:
             with overseer.ledger.writing():
                 _note_outage(overseer, down)
-        if turn.peer or context or deeds.since(overseer, turn, began_at):
+        if turn.peer or context or deeds.actions_since(overseer, turn, began_at):
             return [down, CUT_SHORT]
         return [f"{down} I went by my plain rules instead.", *by_rules(overseer, message, turn, began_at, context)]
     catch_up(overseer)
-    done = deeds.since(overseer, turn, began_at)
-    if not deeds.fit_to_pass_on(overseer, prose, done):
+    done = deeds.actions_since(overseer, turn, began_at)
+    if not deeds.agrees_with_journal(overseer, prose, done):
         return [
             "" if done else "Nothing was sent or changed.",
             "The model's own account did not match the journal, so I left it out.",

@@ -9,24 +9,24 @@ from dataclasses import asdict
 
 from coop_substrate.errors import Refusal
 from coop_substrate.names import DESK, OVERSEER, same
-from coop_substrate.rooms.grammar import Said
+from coop_substrate.rooms.grammar import ParsedLine
 from coop_substrate.rooms.stamp import new_nonce
 from coop_substrate.text import one_line
 from quartermaster import questions
 from quartermaster.desk import answers, deeds, toolbox
 from quartermaster.desk.brain import CUT_SHORT, acting_as, brain_of
-from quartermaster.desk.language import Intent, understand
+from quartermaster.desk.language import Intent, parse_intent
 from quartermaster.desk.rules_brain import RulesBrain
-from quartermaster.desk.toolbox import Turn
-from quartermaster.journal.events import Cited, Event, Handled, OwnerSaid, QuestionAnswered, WithMessage
+from quartermaster.desk.toolbox import BrainTurn
+from quartermaster.journal.events import Event, Handled, OwnerSaid, QuestionAnswered, StoredMessage, WithMessage
 from quartermaster.ledger import OPEN
 from quartermaster.overseer import Overseer
 from quartermaster.tick import desk_words
 from quartermaster.tick.listen import catch_up
-from quartermaster.tick.needs import standing_questions
+from quartermaster.tick.needs import open_questions
 
 
-def attend(overseer: Overseer, *, wait_seconds: float = 0.0, owner_only: bool = False) -> list[Handled]:
+def handle_pending(overseer: Overseer, *, wait_seconds: float = 0.0, owner_only: bool = False) -> list[Handled]:
     """Handle every queued message. Return [] if another process has the lock for over `wait_seconds`."""
     with overseer.ledger.reading():
         if not _next_message(overseer, owner_only):
@@ -52,7 +52,7 @@ def say(overseer: Overseer, text: str) -> Handled:
     with overseer.ledger.reading():
         head = overseer.journal.head().seq
     catch_up(overseer)
-    attend(overseer, wait_seconds=overseer.config.brain.timeout.total_seconds() * 2 + 30, owner_only=True)
+    handle_pending(overseer, wait_seconds=overseer.config.brain.timeout.total_seconds() * 2 + 30, owner_only=True)
     with overseer.ledger.reading():
         for event in overseer.journal.home_events(Handled, max(0, head - 1_000), newest_first=True):
             if message and event.data.citation == message.citation:
@@ -81,7 +81,7 @@ def _next_message(overseer: Overseer, owner_only: bool) -> Event | None:
     for event in list(journal.select(f"seq IN ({latest})")):
         assert isinstance(event.data, WithMessage)
         work, member = overseer.ledger.find(event.stream or ""), overseer.roster.find(event.data.message.nick)
-        said = Said(event.data.message.text)
+        said = ParsedLine(event.data.message.text)
         if said.mentions and not overseer.roster.names_owner_or_overseer(said.mentions):
             continue  # It was said to a peer.
         if not event.stream:
@@ -98,7 +98,7 @@ def _handle(overseer: Overseer, event: Event) -> Handled:
     assert isinstance(event.data, WithMessage)
     message, journal = event.data.message, overseer.journal
     by_peer = not isinstance(event.data, OwnerSaid | QuestionAnswered)
-    turn = Turn(message.citation, message.nick if by_peer else "")
+    turn = BrainTurn(message.citation, message.nick if by_peer else "")
     with overseer.ledger.writing():
         earlier, _, head = (journal.mark("desk_turn") or "").rpartition(" ")
         began_at = int(head) if (again := earlier == message.citation) else journal.head().seq
@@ -110,11 +110,11 @@ def _handle(overseer: Overseer, event: Event) -> Handled:
         replied = overseer.bookmarks.has_counted(message.room, OVERSEER, _reply_nonce(message))
     if replied:
         remarks = []
-    elif again and deeds.since(overseer, turn, began_at):
+    elif again and deeds.actions_since(overseer, turn, began_at):
         remarks = [CUT_SHORT]
     else:
         remarks = _respond(overseer, event, turn, began_at)
-    done = deeds.since(overseer, turn, began_at)
+    done = deeds.actions_since(overseer, turn, began_at)
     reply = "" if by_peer else "\n".join(filter(None, [*done, *remarks]))
     if reply:
         _post_reply(overseer, message, reply)
@@ -130,11 +130,11 @@ def _handle(overseer: Overseer, event: Event) -> Handled:
     return handled
 
 
-def _reply_nonce(message: Cited) -> str:
+def _reply_nonce(message: StoredMessage) -> str:
     return new_nonce(f"reply {message.citation}")
 
 
-def _post_reply(overseer: Overseer, message: Cited, reply: str) -> None:
+def _post_reply(overseer: Overseer, message: StoredMessage, reply: str) -> None:
     """Post the reply in the room where the owner spoke or, if that can't be written, at the desk."""
     text, nonce = f"@{overseer.config.owner} {reply}", _reply_nonce(message)
     try:
@@ -143,7 +143,7 @@ def _post_reply(overseer: Overseer, message: Cited, reply: str) -> None:
         overseer.rooms.post(DESK, OVERSEER, text, nonce)
 
 
-def _respond(overseer: Overseer, event: Event, turn: Turn, began_at: int) -> list[str]:
+def _respond(overseer: Overseer, event: Event, turn: BrainTurn, began_at: int) -> list[str]:
     """Do what the message asks, and return the lines to add after the summary of actions."""
     data = event.data
     assert isinstance(data, WithMessage)
@@ -151,7 +151,7 @@ def _respond(overseer: Overseer, event: Event, turn: Turn, began_at: int) -> lis
         return [_offer_to_track(overseer, data.message, data.to)]
     if isinstance(data, OwnerSaid):
         try:
-            answered = answers.recognise(overseer, data.message, event.seq)
+            answered = answers.recognise_answer(overseer, data.message, event.seq)
         except Refusal as refusal:
             return [refusal.reason]
         if answered:
@@ -164,7 +164,7 @@ def _respond(overseer: Overseer, event: Event, turn: Turn, began_at: int) -> lis
     return brain_of(overseer)(overseer, data.message, turn, began_at, "")
 
 
-def _act_on_answer(overseer: Overseer, answered: QuestionAnswered, turn: Turn, began_at: int) -> list[str]:
+def _act_on_answer(overseer: Overseer, answered: QuestionAnswered, turn: BrainTurn, began_at: int) -> list[str]:
     """Act on an answered question: run the chosen option, or pass the answer to the agent or model."""
     with overseer.ledger.reading():
         question = questions.get(overseer.journal, answered.id)
@@ -174,7 +174,7 @@ def _act_on_answer(overseer: Overseer, answered: QuestionAnswered, turn: Turn, b
             return [RulesBrain(overseer, answered.message).act(Intent(**question.asked.choices[answered.option - 1]))]
         if question.asked.asker != OVERSEER:
             try:
-                return [noted, answers.carry_to_agent(overseer, question, answered)]
+                return [noted, answers.forward_to_agent(overseer, question, answered)]
             except Refusal as refusal:
                 asked = question.asked
                 again = (
@@ -185,16 +185,16 @@ def _act_on_answer(overseer: Overseer, answered: QuestionAnswered, turn: Turn, b
     return [noted, *brain_of(overseer)(overseer, answered.message, turn, began_at, context)]
 
 
-def _offer_to_track(overseer: Overseer, message: Cited, nick: str) -> str:
+def _offer_to_track(overseer: Overseer, message: StoredMessage, nick: str) -> str:
     """Offer to open an assignment for what the owner asked an agent directly, and return the reply.
 
     If the message looks like an answer to that agent's open question, say how to answer it instead.
     """
-    intent, member = understand(message.text, overseer.roster.agents), overseer.roster.find(nick)
+    intent, member = parse_intent(message.text, overseer.roster.agents), overseer.roster.find(nick)
     with overseer.ledger.reading():
-        for question in standing_questions(overseer):
+        for question in open_questions(overseer):
             if same(question.asked.asker, nick) and question.choose(intent.text) is not None:
-                how = desk_words.step(overseer, f"qm answer {question.id} {intent.text}")
+                how = desk_words.phrase_command(overseer, f"qm answer {question.id} {intent.text}")
                 return f"That does not answer {question.id} by itself. This does: {how}"
     if intent.kind != "work" or member is None:
         return ""
@@ -210,5 +210,5 @@ def _offer_to_track(overseer: Overseer, message: Cited, nick: str) -> str:
     ]
     text = f"Track what you asked {member.nick} at {message.place}?"
     question = toolbox.ask(overseer, text, options=["yes", "no"], choices=choices, message=message, offer=True)
-    how = desk_words.step(overseer, f"qm answer {question.id} yes")
+    how = desk_words.phrase_command(overseer, f"qm answer {question.id} yes")
     return f"That is not on the ledger. Shall I track it? {how}"

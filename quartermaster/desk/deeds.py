@@ -5,9 +5,9 @@ from datetime import timedelta
 
 from coop_substrate.names import OVERSEER
 from coop_substrate.text import one_line
-from coop_substrate.times import spoken
+from coop_substrate.times import format_duration
 from quartermaster import questions, wording
-from quartermaster.desk.toolbox import Turn
+from quartermaster.desk.toolbox import BrainTurn
 from quartermaster.journal import events
 from quartermaster.journal.events import Event
 from quartermaster.ledger import PENDING
@@ -22,7 +22,7 @@ _CLAIMS_AN_ACTION = re.compile(
 )
 
 
-def since(overseer: Overseer, turn: Turn, after_seq: int) -> list[str]:
+def actions_since(overseer: Overseer, turn: BrainTurn, after_seq: int) -> list[str]:
     """Return a sentence for each action taken for this message.
 
     Messages are handled one at a time, so the desk's events after `after_seq` all belong to this one.
@@ -39,7 +39,7 @@ def since(overseer: Overseer, turn: Turn, after_seq: int) -> list[str]:
         )
 
 
-def _describe_action(overseer: Overseer, turn: Turn, event: Event) -> str:
+def _describe_action(overseer: Overseer, turn: BrainTurn, event: Event) -> str:
     """Describe an event in a sentence, or return "" if it is not one of the brain's actions."""
     data, id = event.data, event.stream or ""
     if isinstance(data, events.Sent) and data.message.nonce == nonce_for(id, turn.follow_up_key()):
@@ -55,8 +55,8 @@ def _describe_action(overseer: Overseer, turn: Turn, event: Event) -> str:
                 else ""
             )
             normal = (
-                f" I chase after {spoken(timedelta(minutes=data.expect_minutes))} of silence"
-                + (f" ({wording.normal_in_words(data)})." if data.expect_source == "learned" else ".")
+                f" I chase after {format_duration(timedelta(minutes=data.expect_minutes))} of silence"
+                + (f" ({wording.describe_normal(data)})." if data.expect_source == "learned" else ".")
                 if data.expect_minutes
                 else ""
             )
@@ -75,7 +75,7 @@ def _describe_action(overseer: Overseer, turn: Turn, event: Event) -> str:
     return ""
 
 
-def fit_to_pass_on(overseer: Overseer, prose: str, actions: list[str]) -> bool:
+def agrees_with_journal(overseer: Overseer, prose: str, actions: list[str]) -> bool:
     """Return whether a model's text may be shown to the owner.
 
     It may not if it names an id that does not exist, or claims an action when there was none.

@@ -12,18 +12,18 @@ from quartermaster.ledger import canonical_id
 from quartermaster.overseer import Overseer
 from quartermaster.questions import Question
 from quartermaster.tick.listen import catch_up
-from quartermaster.tick.needs import needs
+from quartermaster.tick.needs import list_needs
 from quartermaster.tools import registry
 
 
-def check_still_stands(overseer: Overseer, id: str, shown: str) -> None:
+def check_unchanged(overseer: Overseer, id: str, shown: str) -> None:
     """Raise Refusal unless the inbox item still has the key `shown`, which it had on the page.
 
     A page may be out of date, and a "yes" must not be applied to the next item.
     """
     catch_up(overseer)
     with overseer.ledger.reading():
-        if not any((need.id, need.key) == (id, shown) for need in needs(overseer, with_set_aside=True)):
+        if not any((need.id, need.key) == (id, shown) for need in list_needs(overseer, with_set_aside=True)):
             raise Refusal("not_asking", f"{id[:40]} has moved on since this was shown. Nothing was done.")
 
 
@@ -34,7 +34,7 @@ def answer(overseer: Overseer, id: str, text: str, shown: str | None = None) -> 
     `follow_up`. Raises Refusal if nothing is being asked.
     """
     with overseer.home.lock("answering"):  # Or two answers at once could both find it unanswered.
-        catch_up(overseer) if shown is None else check_still_stands(overseer, id, shown)
+        catch_up(overseer) if shown is None else check_unchanged(overseer, id, shown)
         if not (question := _question_meant(overseer, canonical_id(id))):
             return dict(registry.call(overseer, "follow_up", {"id": id, "text": text}))
         question.check_answer(text)
@@ -48,7 +48,7 @@ def _question_meant(overseer: Overseer, id: str) -> Question | None:
         if id.startswith("q-"):
             return questions.get(overseer.journal, id)
         if (work := overseer.ledger.get_open(id)).turn(overseer.now()) == "owner":
-            return questions.meant_by(overseer.journal, work)
+            return questions.question_to_answer(overseer.journal, work)
     raise Refusal(
         "not_asking", f"{work.party} has asked nothing on {id}. To chase or amend it: qm follow-up {id} TEXT [--amend]"
     )
@@ -57,7 +57,7 @@ def _question_meant(overseer: Overseer, id: str) -> Question | None:
 def set_aside(overseer: Overseer, id: str, span: timedelta | None, shown: str | None = None) -> None:
     """Hide every inbox item with this id, or only the item `shown`: for `span`, or with None until it changes."""
     with overseer.ledger.writing():
-        listed = [need.key for need in needs(overseer, with_set_aside=True) if need.id == canonical_id(id)]
+        listed = [need.key for need in list_needs(overseer, with_set_aside=True) if need.id == canonical_id(id)]
         if not (keys := [key for key in listed if shown in (None, key)]):
             raise Refusal("unknown_id", f'"{id[:40]}" is not in the inbox. `qm inbox` lists what is.')
         until = iso(overseer.now() + span) if span else None

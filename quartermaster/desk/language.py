@@ -34,7 +34,7 @@ class Intent:
     due: str = ""
 
 
-def understand(text: str, nicks: Collection[str]) -> Intent:
+def parse_intent(text: str, nicks: Collection[str]) -> Intent:
     """Parse a sentence into an intent. `nicks` are in lower case. Any text has one, so nothing is raised."""
     text = _without_pleasantry(_without_opening(phrases.CALLS_THE_OVERSEER, text.strip()))
     if phrases.HELP.match(_normalised(text)):

@@ -13,7 +13,7 @@ def _url_file(home: Home) -> str:
 
 
 @contextmanager
-def announced(home: Home, url: str | None) -> Iterator[None]:
+def publish_url(home: Home, url: str | None) -> Iterator[None]:
     """Publish the web desk's URL in run/web.url for the length of a `with` block.
 
     Only the owner of the `up` lock may call it. None erases the URL left by a `qm up` that was killed.
@@ -25,7 +25,7 @@ def announced(home: Home, url: str | None) -> Iterator[None]:
         remove(_url_file(home))
 
 
-def listening_at(home: Home) -> str | None:
+def current_url(home: Home) -> str | None:
     """Return the web desk's URL on this machine, or None if it is not being served."""
     return (read_note(_url_file(home)) or None) if home.up_holder() else None
 
@@ -35,5 +35,5 @@ def link_to(overseer: Overseer, item: str = "") -> str | None:
 
     Returns None if the web desk has no known address.
     """
-    base = overseer.config.web.url or listening_at(overseer.home)
+    base = overseer.config.web.url or current_url(overseer.home)
     return f"{base}/#/{item}" if base else None

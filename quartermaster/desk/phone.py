@@ -14,14 +14,14 @@ from quartermaster import questions, secrets
 from quartermaster.desk.links import link_to
 from quartermaster.journal.events import Event, NoticesSettled, OwnerTold
 from quartermaster.overseer import Overseer
-from quartermaster.tick.needs import needs
+from quartermaster.tick.needs import list_needs
 
 TIMEOUT_SECONDS = 20
 _FAILURE_MARK_PREFIX = "notify_failed "
 _ANY_QUEUED_SQL = "SELECT 1 FROM outbox WHERE target = ?"
 
 
-def buzz(overseer: Overseer, reference: str, title: str, body: str) -> None:
+def send_notification(overseer: Overseer, reference: str, title: str, body: str) -> None:
     """Send one notification to the target that `reference` names.
 
     On failure it raises Refusal, which never contains the URL: that is usually a secret.
@@ -68,7 +68,7 @@ def _note_failure(overseer: Overseer, label: str, reason: str) -> None:
             overseer.journal.set_mark(_FAILURE_MARK_PREFIX + label, reason)
 
 
-def failing(overseer: Overseer) -> list[str]:
+def describe_failures(overseer: Overseer) -> list[str]:
     """Describe each target that refused its last notice, whichever process tried it, and how many notices wait."""
     with overseer.journal.reading():
         waiting = overseer.journal.db.execute("SELECT target, count(*) FROM outbox GROUP BY 1").fetchall()
@@ -91,7 +91,7 @@ def _deliver_to(overseer: Overseer, label: str, reference: str | None) -> None:
     now, quiet, zone = overseer.now(), overseer.config.quiet_hours, overseer.config.timezone
     with overseer.ledger.reading():
         waiting = list(overseer.journal.select("seq IN (SELECT seq FROM outbox WHERE target = ?)", label))
-        true_now = {need.key for need in needs(overseer)}
+        true_now = {need.key for need in list_needs(overseer)}
         true_now |= {f"{question.id} expired" for question in questions.where(overseer.journal, "state = 'expired'")}
         work = {event.seq: overseer.ledger.find(event.stream or "") for event in waiting}
 
@@ -144,10 +144,12 @@ def _deliver_to(overseer: Overseer, label: str, reference: str | None) -> None:
             if event not in finished
         ]
         lines += [f"{counted(len(finished), 'assignment')} finished: qm assignments --all"] if finished else []
-        buzz(overseer, reference, "Quartermaster: since quiet hours began", _with_link(overseer, "\n".join(lines), ""))
+        send_notification(
+            overseer, reference, "Quartermaster: since quiet hours began", _with_link(overseer, "\n".join(lines), "")
+        )
         mark_handled(overnight, "digest")
     for event in waiting:
         if event not in overnight:
             item = event.stream or (notice_of(event).need or "").partition(" ")[0]
-            buzz(overseer, reference, "Quartermaster", _with_link(overseer, notice_of(event).text, item))
+            send_notification(overseer, reference, "Quartermaster", _with_link(overseer, notice_of(event).text, item))
             mark_handled([event], "sent")

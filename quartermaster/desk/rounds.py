@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable
 from contextlib import closing, suppress
 
-from coop_substrate.complaints import Complaints
+from coop_substrate.complaints import LogOnce
 from coop_substrate.errors import Refusal
 from quartermaster.desk import conversation, phone
 from quartermaster.home import Home
@@ -25,7 +25,7 @@ def full_tick(overseer: Overseer) -> TickResult:
     result = tick(overseer)
     try:
         checked = run_checks(overseer)
-        if conversation.attend(overseer) or checked:
+        if conversation.handle_pending(overseer) or checked:
             later = tick(overseer)
             result["told"] += later["told"]
             result["asked"] += later["asked"]
@@ -35,7 +35,7 @@ def full_tick(overseer: Overseer) -> TickResult:
     return result
 
 
-def checking(then_tick: Callable[[], None]) -> Callable[[Overseer], None]:
+def make_check_job(then_tick: Callable[[], None]) -> Callable[[Overseer], None]:
     """Make a worker job that runs the checks, and calls `then_tick` if any ran.
 
     That tick tells the owner of a pass, or sends a failure back to the agent.
@@ -43,7 +43,7 @@ def checking(then_tick: Callable[[], None]) -> Callable[[Overseer], None]:
     return lambda overseer: then_tick() if run_checks(overseer) else None
 
 
-def sending() -> Callable[[Overseer], None]:
+def make_notify_job() -> Callable[[Overseer], None]:
     """Make a worker job that sends notifications, and skips a target for a while after it has failed."""
     failed_at: dict[str, float] = {}
 
@@ -81,7 +81,7 @@ class Worker:
         self._thread.join(3)
 
     def _run(self) -> None:
-        complaints = Complaints()
+        complaints = LogOnce()
         with closing(self._overseer):
             while self._wanted.wait() and not self._stopping:
                 self._wanted.clear()

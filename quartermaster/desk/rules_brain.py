@@ -11,15 +11,15 @@ from coop_substrate.names import listed, same
 from coop_substrate.text import one_line
 from quartermaster import questions
 from quartermaster.desk import summaries, toolbox
-from quartermaster.desk.language import Intent, is_an_order, understand
-from quartermaster.desk.routing import owners_of
-from quartermaster.desk.toolbox import Toolbox, Turn
+from quartermaster.desk.language import Intent, is_an_order, parse_intent
+from quartermaster.desk.routing import agents_owning
+from quartermaster.desk.toolbox import BrainTurn, Toolbox
 from quartermaster.fold import Assignment
-from quartermaster.journal.events import Cited
+from quartermaster.journal.events import StoredMessage
 from quartermaster.ledger import OPEN
 from quartermaster.overseer import Overseer
 from quartermaster.tools import owners_word
-from quartermaster.tools.addressing import resolve
+from quartermaster.tools.addressing import resolve_addressee
 
 MAX_OPTIONS = 9
 HELP = """\
@@ -43,14 +43,14 @@ _TERMINAL_ONLY = {"redo": "TEXT", "reassign": "AGENT"}
 class RulesBrain:
     """The handler of one message from the owner."""
 
-    def __init__(self, overseer: Overseer, message: Cited) -> None:
+    def __init__(self, overseer: Overseer, message: StoredMessage) -> None:
         self._overseer = overseer
         self._message = message
-        self._tools = Toolbox(overseer, Turn(message.citation))
+        self._tools = Toolbox(overseer, BrainTurn(message.citation))
 
     def hear(self) -> str:
         """Parse the message and act on it. Return any extra text for the reply."""
-        return self.act(understand(self._message.text, self._overseer.roster.agents))
+        return self.act(parse_intent(self._message.text, self._overseer.roster.agents))
 
     def act(self, intent: Intent) -> str:
         """Carry out an intent, and return any extra text for the reply.
@@ -60,7 +60,7 @@ class RulesBrain:
         try:
             return self._act(intent)
         except Refusal as refusal:
-            if refusal.is_the_machines:
+            if refusal.is_environment_error:
                 raise  # The message stays in the queue, and is retried when the error has cleared.
             return refusal.reason
 
@@ -73,7 +73,7 @@ class RulesBrain:
         if kind in _TERMINAL_ONLY:
             return f"Nothing was sent. That takes a terminal: qm {kind} {intent.id} {_TERMINAL_ONLY[kind]}"
         if intent.agent:
-            nick, room = resolve(overseer, intent.agent)
+            nick, room = resolve_addressee(overseer, intent.agent)
             intent = replace(intent, agent=nick or room)
         if kind in ("work", "remark"):
             return self._route_request(intent)
@@ -115,7 +115,7 @@ class RulesBrain:
     def _route_request(self, intent: Intent) -> str:
         """Delegate a request, pass it on as an answer, or ask the owner which is meant."""
         roster, order = self._overseer.roster, replace(intent, kind="delegate")
-        matches = [intent.agent] if intent.agent else [member.nick for member in owners_of(roster, intent.text)]
+        matches = [intent.agent] if intent.agent else [member.nick for member in agents_owning(roster, intent.text)]
         # Words to an agent that has asked a question may be its answer, unless they are plainly about other things.
         asking = self._blocked_assignments(intent.agent) if intent.agent or intent.kind == "remark" else []
         if intent.kind == "work" and len(matches) == 1 and not asking:

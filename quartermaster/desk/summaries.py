@@ -3,9 +3,9 @@
 from coop_substrate.text import counted, one_line
 from quartermaster.overseer import Overseer
 from quartermaster.results import AssignmentRow
-from quartermaster.rows import row_of
+from quartermaster.rows import assignment_row
 from quartermaster.tick.listen import catch_up
-from quartermaster.tick.needs import for_reading, needs
+from quartermaster.tick.needs import dedupe_needs, list_needs
 from quartermaster.tools import registry
 
 MAX_LINES = 12
@@ -52,12 +52,12 @@ def of_assignment(overseer: Overseer, id: str) -> str:
     observation = catch_up(overseer)
     with overseer.ledger.reading():
         assignment = overseer.ledger.get(id)
-    return _line(row_of(overseer, assignment, observation.at, observed=observation.saw(assignment.room)))
+    return _line(assignment_row(overseer, assignment, observation.at, observed=observation.saw(assignment.room)))
 
 
 def of_inbox(overseer: Overseer) -> str:
     with overseer.ledger.reading():
-        lines = [f"{need.id} {need.agent}: {need.text}" for need in for_reading(needs(overseer))]
+        lines = [f"{need.id} {need.agent}: {need.text}" for need in dedupe_needs(list_needs(overseer))]
     return _listing(f"{counted(len(lines), 'thing')} for you:", lines, "Nothing needs you.", "qm inbox")
 
 

@@ -18,7 +18,7 @@ from quartermaster.journal.events import AgentNoted, QuestionAsked
 from quartermaster.overseer import Overseer
 from quartermaster.tools import registry
 from quartermaster.tools.arguments import Text, ToolArguments, validated
-from quartermaster.tools.citing import resolve
+from quartermaster.tools.citing import resolve_citation
 from quartermaster.tools.registry import Tool
 
 ROWS_FOR_A_MODEL = 50
@@ -26,7 +26,7 @@ _TOOLS_FOR_AGENT_MESSAGE = ("fleet", "assignments", "heard", "close_assignment",
 
 
 @dataclass(frozen=True)
-class Turn:
+class BrainTurn:
     """The message that a brain is handling. `peer` is the agent that wrote it, or empty if the owner did."""
 
     citation: str
@@ -101,7 +101,7 @@ DESK_TOOLS = {
 class Toolbox:
     """The tools offered to one caller, with their limits. With no `turn`, just the six that `qm mcp` offers."""
 
-    def __init__(self, overseer: Overseer, turn: Turn | None = None, most_steps: int | None = None) -> None:
+    def __init__(self, overseer: Overseer, turn: BrainTurn | None = None, most_steps: int | None = None) -> None:
         self._overseer = overseer
         self._turn = turn
         self._steps_left = most_steps
@@ -139,7 +139,7 @@ class Toolbox:
         result: dict[str, Any] = tool.run(self._overseer, arguments)
         return result
 
-    def _within_turn(self, turn: Turn, name: str, arguments: Any) -> Any:
+    def _within_turn(self, turn: BrainTurn, name: str, arguments: Any) -> Any:
         """Check a call against the limits for this message, and set its idempotency key.
 
         We choose the keys, so that a retry or a loop can't send the same thing twice for one message.
@@ -167,11 +167,11 @@ class Toolbox:
                         "gate_open", f"{question.id} is unanswered, and only the owner's answer speaks to it."
                     )
 
-    def _check_citation(self, turn: Turn, id: str, citation: str, outcome: str | None) -> None:
+    def _check_citation(self, turn: BrainTurn, id: str, citation: str, outcome: str | None) -> None:
         """Refuse a citation that does not justify this `heard` or close."""
         with self._overseer.ledger.reading():
             work = self._overseer.ledger.get(id)
-        message = resolve(self._overseer, work, citation)[0]
+        message = resolve_citation(self._overseer, work, citation)[0]
         if turn.peer and (
             outcome == "cancelled" or not same(turn.peer, work.agent) or message.citation != turn.citation
         ):

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from coop_substrate.errors import Refusal
 
 
-def link(previous_hash: str, seq: int, at: str, kind: str, stream: str | None, actor: str, data: str) -> str:
+def event_hash(previous_hash: str, seq: int, at: str, kind: str, stream: str | None, actor: str, data: str) -> str:
     """Compute an event's hash from its fields and the previous event's hash."""
     joined = f"{previous_hash}\n{seq}\n{at}\n{kind}\n{stream or ''}\n{actor}\n{data}"
     return hashlib.sha256(joined.encode(errors="surrogateescape")).hexdigest()

@@ -31,7 +31,7 @@ def add(db: sqlite3.Connection, event: Event) -> None:
     """Apply one event to the desk's projections, in the caller's transaction."""
     seq, data = event.seq, event.data
 
-    def enqueue(message: events.Cited, peer: str | None) -> None:
+    def enqueue(message: events.StoredMessage, peer: str | None) -> None:
         if peer:  # Only an agent's latest prose on a matter is ever judged.
             db.execute("DELETE FROM desk_queue WHERE peer = ? AND stream IS ?", (peer, event.stream))
         db.execute("INSERT INTO desk_queue VALUES (?, ?, ?, ?)", (seq, message.citation, peer, event.stream))

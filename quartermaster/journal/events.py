@@ -16,7 +16,7 @@ class Record(BaseModel):
     model_config = ConfigDict(frozen=True, defer_build=True)
 
 
-class Cited(Record):
+class StoredMessage(Record):
     """A message copied out of its room, so that the evidence outlives the room."""
 
     citation: str
@@ -34,7 +34,7 @@ class Cited(Record):
     def place(self) -> str:
         return f"{self.room}:{self.line}"
 
-    def follows(self, other: "Cited") -> bool:
+    def follows(self, other: "StoredMessage") -> bool:
         """Return whether this message comes after `other`. Both are taken to be in the same room."""
         return (self.reading, self.line) > (other.reading, other.line)
 
@@ -60,7 +60,7 @@ class Unknown(Payload):
 
 
 class WithMessage(Payload):
-    message: Cited
+    message: StoredMessage
 
     def searchable(self) -> str:
         return f"{self.message.nick} {self.message.text}"
@@ -304,7 +304,7 @@ class QuestionAsked(Payload, kind="question_asked"):
     gate: str | None = None
     urgent: bool = False
     about: str | None = None
-    message: Cited | None = None
+    message: StoredMessage | None = None
     choices: list[dict[str, str]] = []
     offer: bool = False
 
@@ -403,7 +403,7 @@ class KarmaMoved(Payload, kind="karma_moved"):
     agents: list[str] = []  # A unit's contributors, the recipient of a gift in escrow, or whose will this is.
     value: int | None = None
     until: str | None = None
-    message: Cited | None = None
+    message: StoredMessage | None = None
 
 
 class KarmaNoted(WithMessage, kind="karma_noted"):

@@ -153,7 +153,7 @@ def _add_usage(db: sqlite3.Connection, seq: int, subject: str, turn: UsageReport
     )
 
 
-def start_over(db: sqlite3.Connection) -> None:
+def reset_tables(db: sqlite3.Connection) -> None:
     """Drop every projection's table and create it empty."""
     for table in TABLES:
         db.execute(f"DROP TABLE IF EXISTS {table}")

@@ -115,7 +115,7 @@ class Journal:
         for name, select in schema.VIEWS.items():
             self.db.execute(f"DROP VIEW IF EXISTS {name}")
             self.db.execute(f"CREATE VIEW {name} AS{select}")
-        indexes.start_over(self.db)
+        indexes.reset_tables(self.db)
         searchable = words.indexed_through(self.head().seq)
         for count, event in enumerate(self.select(), 1):
             indexes.add(self.db, event)
@@ -173,7 +173,7 @@ class Journal:
         head = self.head()
         event = Event(head.seq + 1, iso(at), data.kind, stream, actor, data)
         row = (*event[:5], events.encode(data))
-        self.db.execute("INSERT INTO events VALUES (?, ?, ?, ?, ?, ?, ?)", (*row, chain.link(head.hash, *row)))
+        self.db.execute("INSERT INTO events VALUES (?, ?, ?, ?, ?, ?, ?)", (*row, chain.event_hash(head.hash, *row)))
         indexes.add(self.db, event)
         if words.indexed_through(event.seq) == event.seq:
             words.add(self.db, self.select("seq > ?", event.seq - words.BATCH))

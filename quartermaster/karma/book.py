@@ -9,14 +9,14 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from coop_substrate.errors import Refusal
-from quartermaster.journal.events import Cited, Event, KarmaMoved, KarmaNoted, Retired, RetirementAsked
+from quartermaster.journal.events import Event, KarmaMoved, KarmaNoted, Retired, RetirementAsked, StoredMessage
 
 OWNER, OPERATIONAL, COMMONS = "owner", "operational", "commons"
 # Accounts for karma that has been spent: nothing moves out of them.
 COSTS, PROJECTS, MEMORY, CHARITY, HEIR = "costs", "projects", "memory", "charity", "heir"
 # An agent's account is "@" and its nick in lower case. An escrowed gift's is "#" and the gift's key.
-PERSONAL, HELD = "@", "#"
-MOST = 10**12
+PERSONAL, ESCROW = "@", "#"
+MAX_AMOUNT = 10**12
 
 # why: (the kind of account that it takes from, the kinds that it may pay)
 _ROUTES: dict[str, tuple[str, tuple[str, ...]]] = {
@@ -25,9 +25,9 @@ _ROUTES: dict[str, tuple[str, tuple[str, ...]]] = {
     "shipped": (OPERATIONAL, (PERSONAL,)),
     "grant": (COMMONS, (PERSONAL,)),
     "spent": (PERSONAL, (PROJECTS, MEMORY, CHARITY, HEIR)),
-    "gift": (PERSONAL, (PERSONAL, HELD)),
-    "gift_released": (HELD, (PERSONAL,)),
-    "gift_returned": (HELD, (PERSONAL,)),
+    "gift": (PERSONAL, (PERSONAL, ESCROW)),
+    "gift_released": (ESCROW, (PERSONAL,)),
+    "gift_returned": (ESCROW, (PERSONAL,)),
     "bequest": (PERSONAL, (PERSONAL, COMMONS, CHARITY)),
 }
 
@@ -37,7 +37,7 @@ def account(nick: str) -> str:
 
 
 def _kind(name: str) -> str:
-    return name[0] if name[:1] in (PERSONAL, HELD) else name
+    return name[0] if name[:1] in (PERSONAL, ESCROW) else name
 
 
 @dataclass
@@ -48,7 +48,7 @@ class Book:
     moved: list[tuple[Event, KarmaMoved]] = field(default_factory=list)
     keys: dict[str, KarmaMoved] = field(default_factory=dict)
     wills: dict[str, dict[str, int]] = field(default_factory=dict)
-    retiring: dict[str, Cited] = field(default_factory=dict)  # With the line that began it.
+    retiring: dict[str, StoredMessage] = field(default_factory=dict)  # With the line that began it.
     heirs: dict[str, str] = field(default_factory=dict)
     splits: dict[tuple[str, str], dict[str, int]] = field(default_factory=dict)  # By unit and who declared it.
     pages: set[str] = field(default_factory=set)
@@ -112,8 +112,8 @@ def check(book: Book, moved: KarmaMoved) -> KarmaMoved:
     takes_from, pays = _ROUTES.get(moved.why, ("", ()))
     taken: Counter[str] = Counter()
     for move in moved.moves:
-        if not 0 < move.amount <= MOST:
-            raise Refusal("bad_argument", f"An amount is a whole number from 1 to {MOST:,}.")
+        if not 0 < move.amount <= MAX_AMOUNT:
+            raise Refusal("bad_argument", f"An amount is a whole number from 1 to {MAX_AMOUNT:,}.")
         if _kind(move.source) != takes_from or _kind(move.to) not in pays or move.source == move.to:
             raise Refusal("karma_refused", f'Karma can\'t go from {move.source} to {move.to} as "{moved.why}".')
         taken[move.source] += move.amount

@@ -11,13 +11,13 @@ from coop_substrate.text import excerpt
 from coop_substrate.times import iso, parse_moment
 from quartermaster import waiting
 from quartermaster.config import Config
-from quartermaster.journal.events import Cited, KarmaMoved, KarmaNoted, Move
-from quartermaster.karma.book import CHARITY, COMMONS, HEIR, HELD, MOST, Book, account, check, check_on
+from quartermaster.journal.events import KarmaMoved, KarmaNoted, Move, StoredMessage
+from quartermaster.karma.book import CHARITY, COMMONS, ESCROW, HEIR, MAX_AMOUNT, Book, account, check, check_on
 from quartermaster.ledger import Ledger
-from quartermaster.matching import Texts
+from quartermaster.matching import TextIndex
 
 
-class Circumstances(NamedTuple):
+class OrderContext(NamedTuple):
     config: Config
     roster: Roster
     ledger: Ledger
@@ -34,11 +34,13 @@ class _Order(BaseModel):
     when: str = ""
     by: str = ""
     unit: str = ""
-    shares: list[tuple[str, Annotated[int, Field(ge=1, le=MOST)]]] = Field([], max_length=50)
+    shares: list[tuple[str, Annotated[int, Field(ge=1, le=MAX_AMOUNT)]]] = Field([], max_length=50)
     shown: Literal["on", "off"] = "on"
 
 
-def hear_order(book: Book, context: Circumstances, message: Cited, arguments: str) -> KarmaMoved | KarmaNoted:
+def interpret_order(
+    book: Book, context: OrderContext, message: StoredMessage, arguments: str
+) -> KarmaMoved | KarmaNoted:
     """Return the event for a `/karma` order. One that can't be carried out is noted as refused, with the reason."""
     try:
         check_on(book)
@@ -58,11 +60,11 @@ def hear_order(book: Book, context: Circumstances, message: Cited, arguments: st
         return KarmaNoted(message=shortened, what="refused", reason=refusal.reason)
 
 
-def _payment(book: Book, context: Circumstances, message: Cited, order: _Order) -> KarmaMoved:
+def _payment(book: Book, context: OrderContext, message: StoredMessage, order: _Order) -> KarmaMoved:
     if not order.purpose.strip():
         raise Refusal("karma_refused", "Say what it is for.")
-    with Texts.of([order.purpose]) as purpose:
-        for term in filter(purpose.holding, context.config.karma.conflicts):
+    with TextIndex.of([order.purpose]) as purpose:
+        for term in filter(purpose.containing, context.config.karma.conflicts):
             raise Refusal("karma_refused", f'"{term}" is on the owner\'s list of conflicts.')
     key, about, until, recipients = message.citation, None, None, []
     if order.do == "spend":
@@ -72,7 +74,7 @@ def _payment(book: Book, context: Circumstances, message: Cited, order: _Order) 
         to = account(peer)
         if (order.when or order.by) and to != account(message.nick):
             about, until = _condition(context, message, order)
-            to, recipients = HELD + key, [peer.lower()]
+            to, recipients = ESCROW + key, [peer.lower()]
     move = Move(source=account(message.nick), to=to, amount=order.amount)
     why = "spent" if order.do == "spend" else "gift"
     terms = {"purpose": order.purpose, "about": about, "until": until, "agents": recipients}
@@ -81,7 +83,7 @@ def _payment(book: Book, context: Circumstances, message: Cited, order: _Order) 
     )
 
 
-def _condition(context: Circumstances, message: Cited, order: _Order) -> tuple[str, str]:
+def _condition(context: OrderContext, message: StoredMessage, order: _Order) -> tuple[str, str]:
     if not (order.when and order.by):
         raise Refusal("bad_argument", "A held gift needs both the assignment and the date: --when ID --by TIME.")
     said_at = datetime.fromisoformat(message.at)
@@ -90,7 +92,7 @@ def _condition(context: Circumstances, message: Cited, order: _Order) -> tuple[s
     return (waiting.find(context.ledger, order.when) or context.ledger.get(order.when)).id, iso(until)
 
 
-def _note(book: Book, context: Circumstances, message: Cited, order: _Order) -> KarmaNoted:
+def _note(book: Book, context: OrderContext, message: StoredMessage, order: _Order) -> KarmaNoted:
     shares: dict[str, int] = {}
     for name, share in order.shares:
         if not (order.do == "will" and name.lower() in (HEIR, COMMONS, CHARITY)):

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable
 from quartermaster.journal.events import KarmaMoved, Move
 from quartermaster.karma.book import CHARITY, COMMONS, HEIR, OPERATIONAL, PERSONAL, Book, account
 
-USUAL_WILL = {HEIR: 100}
+DEFAULT_WILL = {HEIR: 100}
 
 
 def _moves(source: str, amounts: Iterable[tuple[str, int]]) -> list[Move]:
@@ -45,7 +45,7 @@ def bequest(book: Book, elder: str, members: Collection[str]) -> KarmaMoved:
     """
     estate, heir = book.balances[account(elder)], account(book.current(elder))
     amounts = []
-    for name, percent in book.wills.get(elder, USUAL_WILL).items():
+    for name, percent in book.wills.get(elder, DEFAULT_WILL).items():
         peer = book.current(name[1:]) if name.startswith(PERSONAL) else None
         to = name if name in (COMMONS, CHARITY) else account(peer) if peer and peer in members else heir
         amounts.append((to, estate * percent // 100))

@@ -17,7 +17,7 @@ _MARK = "buzzed_ahead"
 _TRANSIENT_CODES = ("busy", "unknown_outcome")
 
 
-def is_wanted(overseer: Overseer, observation: Observation) -> bool:
+def should_push_early(overseer: Overseer, observation: Observation) -> bool:
     """Return whether the desk is down and there is a phone to push to."""
     is_down = any(
         problem["room"] == DESK and problem["code"] not in _TRANSIENT_CODES for problem in observation.unreachable
@@ -33,7 +33,7 @@ def _key(stream: str | None, told: OwnerTold) -> str:
     return f"{stream or told.about} {told.key}"
 
 
-def buzz(overseer: Overseer, notices: list[tuple[str | None, OwnerTold]]) -> None:
+def push_early(overseer: Overseer, notices: list[tuple[str | None, OwnerTold]]) -> None:
     """Queue each notice for the phone, unless it has been queued before.
 
     Each comes with the stream that it belongs to.
@@ -51,7 +51,7 @@ def buzz(overseer: Overseer, notices: list[tuple[str | None, OwnerTold]]) -> Non
                 overseer.journal.set_mark(_MARK, json.dumps(pushed))
 
 
-def caught_up_with(overseer: Overseer, stream: str | None, told: OwnerTold) -> bool:
+def clear_pushed(overseer: Overseer, stream: str | None, told: OwnerTold) -> bool:
     """Return whether this notice was already pushed to the phone, and forget that it was.
 
     Call it in the transaction that records the notice as posted.

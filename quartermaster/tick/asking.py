@@ -14,13 +14,13 @@ from coop_substrate.times import iso, parse_moment
 from quartermaster.fold import Assignment
 from quartermaster.journal.events import Deferred, Dropped, Intended, Terms
 from quartermaster.ledger import PENDING
-from quartermaster.normals import expectation
+from quartermaster.normals import expectation_for
 from quartermaster.overseer import Overseer
-from quartermaster.tick.listen import send_lock, settle
-from quartermaster.tick.send import check_seated, unrecorded
+from quartermaster.tick.listen import resolve_intent, send_lock
+from quartermaster.tick.send import check_in_room, unrecorded_refusal
 
 
-def ask(
+def send_request(
     overseer: Overseer, terms: Terms, nonce: str, actor: str, *, due: str | None = None, deferred_id: str = ""
 ) -> tuple[Assignment, bool]:
     """Post a request and open its assignment. Return it, and whether this nonce had opened it before.
@@ -35,18 +35,20 @@ def ask(
                 return earlier, True
             _check_not_pending(overseer, earlier_id)
         fields = _current_terms(overseer, terms) | {
-            "due_at": terms.due_at or deadline(overseer, due),
+            "due_at": terms.due_at or parse_deadline(overseer, due),
             "nonce": nonce,
         }
         return _send(overseer, earlier_id, Intended.model_validate(fields), actor), False
 
 
-def defer(overseer: Overseer, terms: Terms, nonce: str, due: str | None) -> tuple[str, bool]:
+def defer_request(overseer: Overseer, terms: Terms, nonce: str, due: str | None) -> tuple[str, bool]:
     """Record a deferred request without posting it. Return its id, and whether this nonce had one before."""
     with _locked_for_sending(overseer, nonce):
         if earlier_id := _earlier_attempt(overseer, nonce, terms):
             return earlier_id, True
-        deferred = Deferred.model_validate(terms.model_dump() | {"due_at": deadline(overseer, due), "nonce": nonce})
+        deferred = Deferred.model_validate(
+            terms.model_dump() | {"due_at": parse_deadline(overseer, due), "nonce": nonce}
+        )
         with overseer.ledger.writing():
             overseer.ledger.record(id := _new_id(overseer), overseer.actor, deferred)
         return id, False
@@ -69,7 +71,7 @@ def _current_terms(overseer: Overseer, terms: Terms) -> dict[str, Any]:
     if not terms.agent:
         return given | {"room": _check_room(overseer, terms.room, "")}
     member = overseer.roster.agent(overseer.roster.current(terms.agent), "Nothing was sent.")
-    normal = {} if terms.expect_minutes else expectation(overseer, member).model_dump()
+    normal = {} if terms.expect_minutes else expectation_for(overseer, member).model_dump()
     room = member.room if terms.after or terms.schedule else terms.room
     return given | normal | {"agent": member.nick, "room": _check_room(overseer, room, member.nick)}
 
@@ -83,10 +85,10 @@ def _check_room(overseer: Overseer, room: str, nick: str) -> str:
         )
         reason = missing if refusal.code == "room_missing" else f"{refusal.reason} Nothing was sent."
         raise Refusal(refusal.code, reason) from None
-    return check_seated(overseer, room, nick) if nick else room
+    return check_in_room(overseer, room, nick) if nick else room
 
 
-def deadline(overseer: Overseer, due: str | None) -> str | None:
+def parse_deadline(overseer: Overseer, due: str | None) -> str | None:
     """Parse a typed deadline into an ISO time. Refuses one that has passed."""
     if due is None:
         return None
@@ -118,7 +120,7 @@ def _earlier_attempt(overseer: Overseer, nonce: str, same_as: Terms | None) -> s
             id=assignment_id,
         )
     if pending:
-        settle(overseer, assignment_id, attempts[-1].room, "its sender stopped before the request was posted.")
+        resolve_intent(overseer, assignment_id, attempts[-1].room, "its sender stopped before the request was posted.")
     return assignment_id
 
 
@@ -141,7 +143,7 @@ def _new_id(overseer: Overseer) -> str:
 
     Runners remember ids that a restored journal or a re-made room has lost, so the last id is kept with their state.
     """
-    folder = overseer.home.coop.running()
+    folder = overseer.home.coop.run_path()
     os.makedirs(folder, exist_ok=True)
     assignment_id = overseer.ledger.next_id(past=read_note(os.path.join(folder, ".last-id")))
     write_atomic(os.path.join(folder, ".last-id"), assignment_id, durable=False)
@@ -166,14 +168,14 @@ def _send(overseer: Overseer, earlier_id: str, intent: Intended, actor: str) -> 
     except Refusal as refusal:
         post_error = refusal  # The post may have been stored all the same. The room decides.
     try:
-        settle(
+        resolve_intent(
             overseer,
             assignment_id,
             intent.room,
             post_error.reason if post_error else "the room lost the request at once.",
         )
     except Refusal as refusal:
-        raise post_error or unrecorded(assignment_id, "The request", refusal) from None
+        raise post_error or unrecorded_refusal(assignment_id, "The request", refusal) from None
     with ledger.reading():
         if assignment := ledger.find(assignment_id):
             return assignment

@@ -7,12 +7,12 @@ from quartermaster.fold import Assignment
 from quartermaster.overseer import Overseer
 from quartermaster.results import TickResult
 from quartermaster.tick import asking, notices
-from quartermaster.waiting import Waiting
+from quartermaster.waiting import DeferredRequest
 
 _MOST_RESULT_CHARACTERS = 1_000_000
 
 
-def release(overseer: Overseer, deferred: Waiting, owners_note: str = "") -> Assignment:
+def post_deferred_request(overseer: Overseer, deferred: DeferredRequest, owners_note: str = "") -> Assignment:
     """Post a deferred request, with the result of the work that it waited for attached.
 
     If that work did not end in `done`, say how it ended instead.
@@ -25,18 +25,18 @@ def release(overseer: Overseer, deferred: Waiting, owners_note: str = "") -> Ass
         result = excerpt(wording.result_of(earlier), _MOST_RESULT_CHARACTERS)
         parts.append(f"{ending} {earlier.id}, from {earlier.closed.message.nick}:\n{result}")
     terms = deferred.terms.model_copy(update={"request": "\n\n".join(filter(None, [*parts, owners_note]))})
-    return asking.ask(overseer, terms, deferred.terms.nonce, deferred.actor, deferred_id=deferred.id)[0]
+    return asking.send_request(overseer, terms, deferred.terms.nonce, deferred.actor, deferred_id=deferred.id)[0]
 
 
-def move_on(overseer: Overseer, result: TickResult) -> None:
+def post_ready_requests(overseer: Overseer, result: TickResult) -> None:
     """Post every deferred request that is ready, and tell the owner once about each that is stuck."""
     with overseer.ledger.reading():
-        requests = waiting.everything(overseer.ledger)
+        requests = waiting.find_all(overseer.ledger)
     for deferred in requests:
         about, key, text = "stranded", "stranded", f"{deferred.row()['standing']} -> {deferred.row()['next_step']}"
         if deferred.is_ready:
             try:
-                result["asked"].append(release(overseer, deferred).id)
+                result["asked"].append(post_deferred_request(overseer, deferred).id)
                 continue
             except Refusal as refusal:
                 about, key, text = "undelivered", f"undelivered {refusal.code}", f"could not be asked. {refusal.reason}"

@@ -9,7 +9,7 @@ GRACE = timedelta(minutes=2)
 MOST_CHASES = 2
 
 
-class Gap(NamedTuple):
+class ListeningGap(NamedTuple):
     """A period in which no tick ran, so nobody was listening."""
 
     since: datetime
@@ -21,7 +21,7 @@ class Action(NamedTuple):
     key: str  # The same until it has been done, so that doing it again after a crash does not double it.
 
 
-def _has_passed(deadline: datetime, now: datetime, gap: Gap | None) -> bool:
+def _has_passed(deadline: datetime, now: datetime, gap: ListeningGap | None) -> bool:
     """Return whether a deadline has passed. One that fell in a gap gets `GRACE` after the gap ends."""
     if gap and gap.since <= deadline < gap.until and gap.until <= now < gap.until + GRACE:
         return False
@@ -33,27 +33,29 @@ def next_escalation_at(assignment: Assignment, normal: timedelta) -> datetime:
 
     That is one, two and three normals after `late_from()`, but never within half a normal of the last chase.
     """
-    scheduled = assignment.base() + normal * (min(assignment.steps, MOST_CHASES) + 1)
-    return max(scheduled, assignment.stepped_at + normal / 2) if assignment.stepped_at else scheduled
+    scheduled = assignment.late_from() + normal * (min(assignment.overdue_chases, MOST_CHASES) + 1)
+    return (
+        max(scheduled, assignment.last_overdue_chase_at + normal / 2) if assignment.last_overdue_chase_at else scheduled
+    )
 
 
-def owners_business(assignment: Assignment, now: datetime, gap: Gap | None = None) -> list[Action]:
+def actions_for_owner(assignment: Assignment, now: datetime, gap: ListeningGap | None = None) -> list[Action]:
     """List what about this open assignment needs the owner, whether or not the owner has been told."""
     actions = []
-    if (hold := assignment.holding(now)) and hold.verb in OWNERS_TURN:
+    if (hold := assignment.active_hold(now)) and hold.verb in OWNERS_TURN:
         actions.append(Action(hold.verb, f"{hold.verb} {hold.seq}"))
     if assignment.state(now) == "unclaimed" and _has_passed(assignment.claim_by(), now, gap):
         actions.append(Action("unclaimed", f"unclaimed {assignment.clock_seq}"))
     if assignment.due_at and not assignment.closed and _has_passed(assignment.due_at, now, gap):
         actions.append(Action("past_due", "past_due"))
-    if assignment.steps >= MOST_CHASES and (
+    if assignment.overdue_chases >= MOST_CHASES and (
         f"late {assignment.clock_seq}" in assignment.told or _escalation_is_due(assignment, now, gap)
     ):
         actions += [Action("late", f"late {assignment.clock_seq}")] if assignment.turn(now) == "agent" else []
     return actions
 
 
-def _escalation_is_due(assignment: Assignment, now: datetime, gap: Gap | None) -> bool:
+def _escalation_is_due(assignment: Assignment, now: datetime, gap: ListeningGap | None) -> bool:
     normal = assignment.normal
     return (
         normal is not None
@@ -63,19 +65,19 @@ def _escalation_is_due(assignment: Assignment, now: datetime, gap: Gap | None) -
     )
 
 
-def decide(assignment: Assignment, now: datetime, gap: Gap | None, *, room_was_read: bool) -> list[Action]:
+def decide(assignment: Assignment, now: datetime, gap: ListeningGap | None, *, room_was_read: bool) -> list[Action]:
     """List the actions that are due for an assignment.
 
     Nothing here closes, stops or reassigns: time can only lead to a question or a notice.
     """
-    actions = owners_business(assignment, now, gap)
+    actions = actions_for_owner(assignment, now, gap)
     if closed := assignment.closed:
         actions.append(Action("cancel", "cancel") if closed.outcome == "cancelled" else Action("closed", "closed"))
     elif assignment.state(now) == "checking" and assignment.verdict():
         actions.append(Action("send_back", "send_back"))
     elif assignment.said_to_us:
         actions.append(Action("said", f"said {assignment.said_to_us.citation}"))
-    if assignment.steps < MOST_CHASES and _escalation_is_due(assignment, now, gap):
+    if assignment.overdue_chases < MOST_CHASES and _escalation_is_due(assignment, now, gap):
         actions.append(Action("chase", f"chase {assignment.chases}"))
     # If the room could not be read, the agent may have spoken, so it is not treated as silent.
     return [

@@ -11,14 +11,14 @@ from coop_substrate.runtimes.command import command_argv
 from coop_substrate.runtimes.process import clear_output, describe_exit
 from coop_substrate.runtimes.runtime import Launch
 from coop_substrate.runtimes.starting import start
-from coop_substrate.times import spoken
+from coop_substrate.times import format_duration
 from quartermaster.fold import Assignment, body_of
-from quartermaster.journal.events import Checked, Cited, Closed
+from quartermaster.journal.events import Checked, Closed, StoredMessage
 from quartermaster.ledger import OPEN
 from quartermaster.overseer import Overseer
 from quartermaster.tick.listen import catch_up
 from quartermaster.tick.recovering import CHECK_FAILED
-from quartermaster.tick.send import send
+from quartermaster.tick.send import send_follow_up
 
 _MOST_OUTPUT_BYTES = 4_000
 
@@ -41,17 +41,17 @@ def run_checks(overseer: Overseer, give_up_at: float = math.inf) -> bool:
     try:
         while assignment := _next_to_check(overseer):
             assert assignment.hold is not None
-            verdict = _run(overseer, assignment, assignment.hold.message, give_up_at)
+            verdict = _run_check(overseer, assignment, assignment.hold.message, give_up_at)
             if not verdict.passed and time.monotonic() >= give_up_at:
                 break
             catch_up(overseer, [assignment.room])
-            _record(overseer, assignment.id, assignment.hold.message, verdict)
+            _record_verdict(overseer, assignment.id, assignment.hold.message, verdict)
     finally:
         lock.release()
     return True
 
 
-def _run(overseer: Overseer, assignment: Assignment, done: Cited, give_up_at: float) -> Checked:
+def _run_check(overseer: Overseer, assignment: Assignment, done: StoredMessage, give_up_at: float) -> Checked:
     check, member = overseer.config.checks.get(assignment.terms.check or ""), overseer.roster.find(assignment.agent)
     if not (check and member):
         gone = "it is no longer under [checks]" if member else f"{assignment.agent} is no longer an agent here"
@@ -66,7 +66,9 @@ def _run(overseer: Overseer, assignment: Assignment, done: Cited, give_up_at: fl
     process.finish(min(check.timeout.total_seconds(), give_up_at - time.monotonic()))
     in_time = not process.was_stopped
     ending = (
-        describe_exit(process.exit_status or 0) if in_time else f"stopped at its timeout of {spoken(check.timeout)}"
+        describe_exit(process.exit_status or 0)
+        if in_time
+        else f"stopped at its timeout of {format_duration(check.timeout)}"
     )
     output = "\n".join([*filter(None, (tail(stream, _MOST_OUTPUT_BYTES) for stream in streams)), f"({ending})"])
     return Checked(
@@ -74,7 +76,7 @@ def _run(overseer: Overseer, assignment: Assignment, done: Cited, give_up_at: fl
     )
 
 
-def _record(overseer: Overseer, id: str, done: Cited, verdict: Checked) -> None:
+def _record_verdict(overseer: Overseer, id: str, done: StoredMessage, verdict: Checked) -> None:
     """Record a check's verdict, and close the assignment if it passed.
 
     Do nothing if the work has been cancelled, changed or taken up again meanwhile.
@@ -92,4 +94,4 @@ def send_back(overseer: Overseer, assignment: Assignment) -> None:
     verdict = assignment.verdict()
     assert verdict is not None
     text = f"{CHECK_FAILED.format(assignment.terms.check)} Mend that, and say done again. Its output:\n{verdict.output}"
-    send(overseer, assignment, "amend", text, new_nonce(f"check {assignment.id} {verdict.citation}"))
+    send_follow_up(overseer, assignment, "amend", text, new_nonce(f"check {assignment.id} {verdict.citation}"))

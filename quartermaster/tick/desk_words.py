@@ -20,7 +20,7 @@ def _is_remote(overseer: Overseer) -> bool:
     return RoomFolder(overseer.home.coop, DESK).is_remote()
 
 
-def step(overseer: Overseer, command: str) -> str:
+def phrase_command(overseer: Overseer, command: str) -> str:
     """Rephrase a `qm` command as what to say at a remote desk. At a local desk, return it unchanged."""
     if not _is_remote(overseer):
         return command
@@ -30,11 +30,11 @@ def step(overseer: Overseer, command: str) -> str:
     return f"in a terminal: {command}"
 
 
-def answering(overseer: Overseer, question: Question) -> str:
+def how_to_answer(overseer: Overseer, question: Question) -> str:
     """Tell the owner how to answer this question."""
     options = question.asked.options
     if not (options and _is_remote(overseer)):
-        return step(overseer, question.command)
+        return phrase_command(overseer, question.command)
     if len(options) <= _MOST_OPTIONS_SPELLED and all(re.fullmatch(r"\w{1,20}", option) for option in options):
         return "at the desk, say " + " or ".join(f'"{question.id} {option}"' for option in options)
-    return f"{step(overseer, question.command)}, with an option's number for N"
+    return f"{phrase_command(overseer, question.command)}, with an option's number for N"

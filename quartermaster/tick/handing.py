@@ -12,7 +12,7 @@ from quartermaster.fold import Assignment, body_of
 from quartermaster.journal.events import Amended, Answered, Closed, Heard, Opened, Retired, RetirementAsked
 from quartermaster.overseer import Overseer
 from quartermaster.tick.listen import catch_up
-from quartermaster.tick.send import check_seated, post_line, request_so_far, seats
+from quartermaster.tick.send import check_in_room, is_in_room, post_line, request_so_far
 
 _MOST_QUOTED_CHARACTERS = 20_000
 
@@ -30,24 +30,24 @@ def thread_of(overseer: Overseer, assignment: Assignment, *, with_request: bool)
     return thread
 
 
-def is_to_pass(overseer: Overseer, assignment: Assignment) -> bool:
+def needs_handover(overseer: Overseer, assignment: Assignment) -> bool:
     """Return whether the assignment is open and either the owner has reassigned it or its agent has an heir."""
     member = overseer.roster.find(assignment.agent)
-    order = rules.standing_order(assignment, overseer.roster.current)
+    order = rules.pending_reassignment(assignment, overseer.roster.current)
     return not assignment.closed and bool(order or (member and member.heir))
 
 
-def pass_on(overseer: Overseer, assignment: Assignment) -> None:
+def hand_over(overseer: Overseer, assignment: Assignment) -> None:
     """Post the request to the new agent. Raises Refusal.
 
     The handover is recorded at catch-up, on seeing the request addressed to that agent.
     """
-    order = rules.standing_order(assignment, overseer.roster.current)
+    order = rules.pending_reassignment(assignment, overseer.roster.current)
     member = overseer.roster.agent(overseer.roster.current(order.to if order else assignment.agent))
     occasion = f"{order.message.citation if order else ''} {assignment.asked.citation} {member.nick}"
     room, request = member.room, request_so_far(assignment)
     if order:
-        room = check_seated(overseer, room, member.nick)
+        room = check_in_room(overseer, room, member.nick)
         _tell_to_stop(
             overseer, assignment, f"stop work on this; it is now {member.nick}'s ({order.message.place})", occasion
         )
@@ -59,7 +59,7 @@ def pass_on(overseer: Overseer, assignment: Assignment) -> None:
             request = "\n".join([assignment.terms.request, "", f"This was {assignment.party}'s. Its thread:", *thread])
     else:
         with suppress(Refusal):
-            room = assignment.room if seats(overseer, assignment.room, member.nick) else room
+            room = assignment.room if is_in_room(overseer, assignment.room, member.nick) else room
     post_line(overseer, assignment, room, "request", request, new_nonce(f"pass {occasion}"), to=member.nick)
 
 
@@ -71,14 +71,14 @@ def _tell_to_stop(overseer: Overseer, assignment: Assignment, text: str, occasio
             raise
 
 
-def make_heirs(overseer: Overseer, _: object = None) -> None:
+def complete_retirements(overseer: Overseer, _: object = None) -> None:
     """Complete the retirements that no runner will: an attached agent's, or one whose runner has stopped."""
     root = overseer.home.coop
     with overseer.ledger.reading():
         asked = {event.data.agent for event in overseer.journal.home_events(RetirementAsked)}
         retired = {event.data.agent for event in overseer.journal.home_events(Retired)}
     for member in overseer.roster.among(asked):
-        is_due = succession.under_way(root, member.nick) or not (member.heir or member.nick in retired)
+        is_due = succession.pending_heir(root, member.nick) or not (member.heir or member.nick in retired)
         if is_due and retire_unattended(root, member.nick):
             overseer.refresh()
             catch_up(overseer)

@@ -10,23 +10,23 @@ from coop_substrate.rooms.grammar import (
     ALL_WORK,
     LAST_WORDS,
     OBSERVATIONS,
-    Said,
+    ParsedLine,
     mentioned_in,
     pause_end,
     replies_to,
     tags_in,
 )
-from coop_substrate.rooms.teamwork import ANY_TEAM, after_word
+from coop_substrate.rooms.teamwork import ANY_TEAM, apply_team_reply
 from coop_substrate.times import iso, read_iso
 from quartermaster import rules
 from quartermaster.fold import Assignment
 from quartermaster.journal import events
-from quartermaster.journal.events import Cited, Payload
+from quartermaster.journal.events import Payload, StoredMessage
 from quartermaster.ledger import OPEN, Ledger
-from quartermaster.normals import expectation
+from quartermaster.normals import expectation_for
 from quartermaster.overseer import Overseer
 from quartermaster.tick import orders, recovering
-from quartermaster.tick.entries import Entry, disregard, not_before
+from quartermaster.tick.entries import PendingEvent, clamp_time, disregard
 
 _SENT_EVENTS = {
     kind.verb: kind
@@ -41,18 +41,18 @@ _SENT_EVENTS = {
 }
 
 
-def interpret(overseer: Overseer, message: Cited) -> Iterator[Entry]:
+def interpret(overseer: Overseer, message: StoredMessage) -> Iterator[PendingEvent]:
     """Yield the events that a message gives rise to. Each must be recorded before the next is asked for."""
-    ledger, roster, said = overseer.ledger, overseer.roster, Said(message.text)
+    ledger, roster, said = overseer.ledger, overseer.roster, ParsedLine(message.text)
     by_owner = same(message.nick, roster.owner)
     if message.trust == "unverified":
-        yield from _unverified(ledger, message, said)
+        yield from _from_unverified(ledger, message, said)
     elif same(message.nick, OVERSEER):
         yield from _from_overseer(overseer, message, said)
-    elif by_owner and (entry := orders.of_the_owner(overseer, message, said) or _from_owner(roster, message, said)):
+    elif by_owner and (entry := orders.owner_command(overseer, message, said) or _from_owner(roster, message, said)):
         yield entry
     elif said.command:
-        yield from orders.of_a_member(overseer, message, said)
+        yield from orders.member_command(overseer, message, said)
     elif (
         (assignment := ledger.find(said.tag))
         and assignment.is_team_request
@@ -63,11 +63,11 @@ def interpret(overseer: Overseer, message: Cited) -> Iterator[Entry]:
         yield from _from_agent(ledger, roster, message, said)
 
 
-def _open_in_room(ledger: Ledger, message: Cited) -> list[str]:
+def _open_in_room(ledger: Ledger, message: StoredMessage) -> list[str]:
     return ledger.ids(f"{OPEN} AND room = ? AND agent = ?", message.room, message.nick)
 
 
-def _unverified(ledger: Ledger, message: Cited, said: Said) -> Iterator[Entry]:
+def _from_unverified(ledger: Ledger, message: StoredMessage, said: ParsedLine) -> Iterator[PendingEvent]:
     """Disregard a message that has no valid stamp.
 
     That is recorded only where somebody might take it for a word on an assignment, so that they can see why it
@@ -78,7 +78,7 @@ def _unverified(ledger: Ledger, message: Cited, said: Said) -> Iterator[Entry]:
         yield disregard(concerned[0] if len(concerned) == 1 else None, message, "it has no valid stamp")
 
 
-def _from_overseer(overseer: Overseer, message: Cited, said: Said) -> Iterator[Entry]:
+def _from_overseer(overseer: Overseer, message: StoredMessage, said: ParsedLine) -> Iterator[PendingEvent]:
     """Interpret a line that the overseer posted.
 
     Sends are recorded only here, on being seen in the room. That is what makes "asked" mean "posted".
@@ -96,21 +96,21 @@ def _from_overseer(overseer: Overseer, message: Cited, said: Said) -> Iterator[E
                 return  # An earlier agent's, read late after a backup was restored.
         elif said.verb == "request" and not (nick or assignment.is_team_request):
             return  # The team's, read late, when the work has since been given to one agent.
-        yield Entry(
-            said.tag, OVERSEER, _SENT_EVENTS[said.verb](message=not_before(message, assignment.terms.message.at))
+        yield PendingEvent(
+            said.tag, OVERSEER, _SENT_EVENTS[said.verb](message=clamp_time(message, assignment.terms.message.at))
         )
     elif said.verb == "request" and (found := ledger.intent(said.tag)) and found[1].nonce == message.nonce:
         event, intent = found
         terms = intent.model_dump(exclude={"nonce"})
-        yield Entry(said.tag, event.actor, events.Opened(**terms, message=not_before(message, event.at)))
+        yield PendingEvent(said.tag, event.actor, events.Opened(**terms, message=clamp_time(message, event.at)))
     elif said.verb == "request":
-        yield Entry(said.tag, OVERSEER, recovering.opening(overseer, message, said))
+        yield PendingEvent(said.tag, OVERSEER, recovering.recover_opening(overseer, message, said))
 
 
-def _handover(overseer: Overseer, assignment: Assignment, request: Cited, nick: str) -> Iterator[Entry]:
+def _handover(overseer: Overseer, assignment: Assignment, request: StoredMessage, nick: str) -> Iterator[PendingEvent]:
     """Yield a handover if the request names an agent other than the assignee, unless it is an old request read late."""
     earlier = (assignment.agent, *assignment.forebears, *assignment.declined)
-    order = rules.standing_order(assignment, overseer.roster.current)
+    order = rules.pending_reassignment(assignment, overseer.roster.current)
     is_ordered = order and same(overseer.roster.current(order.to), nick)  # Whatever the clock says.
     if any(same(nick, name) for name in earlier) or (request.at < assignment.asked.at[:19] and not is_ordered):
         return
@@ -118,29 +118,29 @@ def _handover(overseer: Overseer, assignment: Assignment, request: Cited, nick: 
     if not order and assignment.agent and same(overseer.roster.current(assignment.agent), nick):
         handed = events.HandedOver(message=request, agent=member.nick if member else nick, why="retirement")
     else:
-        normal = expectation(overseer, member).model_dump() if member else {}
+        normal = expectation_for(overseer, member).model_dump() if member else {}
         handed = events.HandedOver(message=request, agent=member.nick if member else nick, why="owner", **normal)
-    yield Entry(assignment.id, OVERSEER, handed)
+    yield PendingEvent(assignment.id, OVERSEER, handed)
 
 
-def _from_owner(roster: Roster, message: Cited, said: Said) -> Entry | None:
+def _from_owner(roster: Roster, message: StoredMessage, said: ParsedLine) -> PendingEvent | None:
     """Interpret what the owner says to the overseer, or directly to an agent.
 
     None for any other line of the owner's.
     """
     if same(message.room, DESK) or OVERSEER in mentioned_in(message.text):
-        return Entry(None, message.nick, events.OwnerSaid(message=message))
+        return PendingEvent(None, message.nick, events.OwnerSaid(message=message))
     member = roster.find(said.mentions[0]) if len(said.mentions) == 1 else None
     if member and not (said.command or tags_in(message.text)):
-        return Entry(None, message.nick, events.OwnerSaid(message=message, to=member.nick))
+        return PendingEvent(None, message.nick, events.OwnerSaid(message=message, to=member.nick))
     return None
 
 
-def _from_agent(ledger: Ledger, roster: Roster, message: Cited, said: Said) -> Iterator[Entry]:
+def _from_agent(ledger: Ledger, roster: Roster, message: StoredMessage, said: ParsedLine) -> Iterator[PendingEvent]:
     """Attribute an agent's line to its assignments, or record it as disregarded or unattributed."""
     if said.tag == ALL_WORK and said.verb in OBSERVATIONS:
         for assignment in filter(None, map(ledger.find, _open_in_room(ledger, message))):
-            yield _word(assignment, message, said)
+            yield _event_for_verb(assignment, message, said)
         return
     if said.verb in (*AGENT_VERBS, *OBSERVATIONS) and (named := ledger.find(said.tag)):
         if not same(named.agent, message.nick):
@@ -148,7 +148,7 @@ def _from_agent(ledger: Ledger, roster: Roster, message: Cited, said: Said) -> I
         elif not same(named.room, message.room):
             yield disregard(named.id, message, f"{named.id} was asked in the room {named.room}")
         else:
-            yield _word(named, message, said)
+            yield _event_for_verb(named, message, said)
         return
     tags = (
         [said.tag] if said.verb else [tag for tag in tags_in(message.text) if tag.startswith("a-")][: orders.MOST_TAGS]
@@ -163,38 +163,40 @@ def _from_agent(ledger: Ledger, roster: Roster, message: Cited, said: Said) -> I
         if same(candidate.agent, message.nick) and same(candidate.room, message.room)
     ]
     for assignment in own:
-        yield Entry(
+        yield PendingEvent(
             assignment.id,
             message.nick,
-            events.Heard(message=not_before(message, assignment.terms.message.at)),
+            events.Heard(message=clamp_time(message, assignment.terms.message.at)),
         )
     among_peers = said.mentions and not roster.names_owner_or_overseer(said.mentions)
     if not own and not same(message.nick, roster.owner) and (open_here or not among_peers):
-        yield Entry(None, message.nick, events.Unattributed(message=message))
+        yield PendingEvent(None, message.nick, events.Unattributed(message=message))
 
 
-def _is_claim_or_decline(roster: Roster, assignment: Assignment, message: Cited, said: Said) -> bool:
+def _is_claim_or_decline(roster: Roster, assignment: Assignment, message: StoredMessage, said: ParsedLine) -> bool:
     """Return whether the line claims a team's request or declines it."""
     if assignment.closed or not same(assignment.room, message.room) or not roster.find(message.nick):
         return False
     before = assignment.agent.lower(), assignment.declined
-    return after_word(*before, message.nick.lower(), said.verb) != before
+    return apply_team_reply(*before, message.nick.lower(), said.verb) != before
 
 
-def _claim_or_decline(overseer: Overseer, assignment: Assignment, message: Cited, said: Said) -> Iterator[Entry]:
-    member, cited = overseer.roster.agent(message.nick), not_before(message, assignment.terms.message.at)
+def _claim_or_decline(
+    overseer: Overseer, assignment: Assignment, message: StoredMessage, said: ParsedLine
+) -> Iterator[PendingEvent]:
+    member, cited = overseer.roster.agent(message.nick), clamp_time(message, assignment.terms.message.at)
     if said.verb != "declined":
-        normal = expectation(overseer, member).model_dump() if not assignment.terms.expect_minutes else {}
-        yield Entry(assignment.id, member.nick, events.Claimed(message=cited, **normal))
+        normal = expectation_for(overseer, member).model_dump() if not assignment.terms.expect_minutes else {}
+        yield PendingEvent(assignment.id, member.nick, events.Claimed(message=cited, **normal))
         if said.verb != "claimed":
-            yield _word(assignment, message, said)
+            yield _event_for_verb(assignment, message, said)
         return
     was_taker = same(assignment.agent, member.nick)
     if (assignment.agent and not was_taker) or _anyone_left(overseer, assignment, member.nick):
-        yield Entry(assignment.id, member.nick, events.Released(message=cited, was_taker=was_taker))
+        yield PendingEvent(assignment.id, member.nick, events.Released(message=cited, was_taker=was_taker))
     else:
         overseer.rooms.note_closed(ANY_TEAM, assignment.id)  # An agent who joins later would take it for open.
-        yield _word(assignment, message, said)
+        yield _event_for_verb(assignment, message, said)
 
 
 def _anyone_left(overseer: Overseer, assignment: Assignment, but: str) -> bool:
@@ -205,9 +207,9 @@ def _anyone_left(overseer: Overseer, assignment: Assignment, but: str) -> bool:
     return any(member.nick.lower() not in (*assignment.declined, but.lower()) for member in team)
 
 
-def _word(assignment: Assignment, message: Cited, said: Said) -> Entry:
+def _event_for_verb(assignment: Assignment, message: StoredMessage, said: ParsedLine) -> PendingEvent:
     """Build the event for a line with a verb: a runner's observation, a close or a word from the assignee."""
-    message = not_before(message, assignment.terms.message.at)
+    message = clamp_time(message, assignment.terms.message.at)
     data: Payload
     if said.verb in OBSERVATIONS:
         data = events.Observed(message=message, verb=said.verb)
@@ -216,4 +218,4 @@ def _word(assignment: Assignment, message: Cited, said: Said) -> Entry:
     else:
         until = read_iso(pause_end(said.body)) if said.verb == "paused" else None
         data = events.Heard(message=message, verb=said.verb, until=iso(until) if until else None)
-    return Entry(assignment.id, message.nick, data)
+    return PendingEvent(assignment.id, message.nick, data)

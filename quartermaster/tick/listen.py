@@ -10,7 +10,7 @@ from coop_substrate.names import DESK, OVERSEER, same
 from coop_substrate.rooms.bookmarks import Sighting
 from coop_substrate.rooms.protocol import Message, Page
 from coop_substrate.times import iso, read_iso
-from quartermaster.journal.events import Cited, PickedUp, RoomReset, Undelivered
+from quartermaster.journal.events import PickedUp, RoomReset, StoredMessage, Undelivered
 from quartermaster.journal.indexes import number_of
 from quartermaster.ledger import PENDING
 from quartermaster.overseer import Overseer
@@ -36,10 +36,10 @@ class Observation:
         self.unreachable.append({"room": room, "code": refusal.code, "reason": refusal.reason})
 
 
-def copy_of(message: Message, sighting: Sighting) -> Cited:
+def stored_copy(message: Message, sighting: Sighting) -> StoredMessage:
     """Build the copy of a room message that the journal stores as evidence."""
     stamped = read_iso(message.at) if message.at and message.trust == "verified" else None
-    return Cited(
+    return StoredMessage(
         citation=message.citation,
         room=message.room,
         reading=sighting.reading,
@@ -135,7 +135,7 @@ def _receipts(overseer: Overseer, room: str) -> dict[str, int]:
 
 
 def _recheck_receipts(overseer: Overseer, room: str, page: Page) -> Refusal | None:
-    """Check read receipts again if the page had a request: one seen late may have been read by its agent already."""
+    """Check read receipts again if the page had a request, which its agent may have read before we did."""
     try:
         receipts = _receipts(overseer, room) if any(message.said.verb == "request" for message in page.messages) else {}
     except Refusal as refusal:
@@ -164,7 +164,7 @@ def _record_page(overseer: Overseer, room: str, page: Page) -> None:
             # Perhaps stamped with a key that is lost. Its id is not reused, unless it is absurdly high.
             if int(journal.mark("highest_id") or 0) < (number := number_of(message.said.tag)) < 10**9:
                 journal.set_mark("highest_id", number)
-        cited = copy_of(message, Sighting(reading, message.line, seen_at, head_seq))
+        cited = stored_copy(message, Sighting(reading, message.line, seen_at, head_seq))
         for entry in interpret(overseer, cited):
             ledger.record(*entry)
     traffic.count(overseer, fresh)
@@ -175,12 +175,12 @@ def _resolve_if_abandoned(overseer: Overseer, assignment_id: str) -> None:
         found = overseer.ledger.intent(assignment_id)
     if found and (lock := send_lock(overseer, found[1].nonce)).acquire():
         try:
-            settle(overseer, assignment_id, found[1].room, "its sender stopped before the request was posted.")
+            resolve_intent(overseer, assignment_id, found[1].room, "its sender stopped before the request was posted.")
         finally:
             lock.release(discard=True)
 
 
-def settle(overseer: Overseer, assignment_id: str, room: str, reason: str) -> None:
+def resolve_intent(overseer: Overseer, assignment_id: str, room: str, reason: str) -> None:
     """Resolve a pending send: open the assignment if its request is in the room, else record why not.
 
     The caller must own the send lock. While the room exists but can't be read, the outcome stays unknown.

@@ -10,10 +10,10 @@ from quartermaster.journal.events import Alerted
 from quartermaster.ledger import OPEN
 from quartermaster.overseer import Overseer
 from quartermaster.questions import Question
-from quartermaster.rows import row_of
-from quartermaster.tick.chase import owners_business
+from quartermaster.rows import assignment_row
+from quartermaster.tick.chase import actions_for_owner
 
-ALERTS_STAY = timedelta(days=7)
+ALERT_LIFETIME = timedelta(days=7)
 
 
 @dataclass(frozen=True)
@@ -28,41 +28,41 @@ class Need:
     command: str
 
 
-def needs(overseer: Overseer, *, with_set_aside: bool = False) -> list[Need]:
+def list_needs(overseer: Overseer, *, with_set_aside: bool = False) -> list[Need]:
     """List what needs the owner. Empty means that nothing on record does. Call it inside a transaction."""
     now, assignments = overseer.now(), overseer.ledger.where(OPEN)
-    asked = standing_questions(overseer)
+    asked = open_questions(overseer)
     open_ids = {question.id for question in asked}
     found = [
         Need(
-            question.id,
-            question.id,
+            one.id,
+            one.id,
             "question",
-            question.asked.asker,
-            question.wording(),
-            question.command,
+            one.asked.asker,
+            one.wording(),
+            one.command,
         )
-        for question in asked
+        for one in asked
     ]
     for assignment in assignments:
-        for action in owners_business(assignment, now):
+        for action in actions_for_owner(assignment, now):
             if action.what != "blocked" or not open_ids & {
-                question.id for question in questions.behind_hold(overseer.journal, assignment)
+                one.id for one in questions.behind_hold(overseer.journal, assignment)
             }:
                 found.append(_assignment_need(overseer, assignment, action.what, action.key))
-    for row in (deferred.row() for deferred in waiting.everything(overseer.ledger) if deferred.needs_owner):
+    for row in (one.row() for one in waiting.find_all(overseer.ledger) if one.needs_owner):
         whose, step = row["agent"] or f"team {row['room']}", row["next_step"] or ""
         found.append(Need(row["id"], f"{row['id']} stranded", "stranded", whose, row["standing"], step))
     found += _alerts(overseer, assignments)
     return found if with_set_aside else [need for need in found if not is_set_aside(overseer, need.key)]
 
 
-def for_reading(found: list[Need]) -> list[Need]:
+def dedupe_needs(found: list[Need]) -> list[Need]:
     """Drop duplicates for display: work that is both past due and chased out gives two needs with the same text."""
     return list({(need.id, need.text): need for need in found}.values())
 
 
-def standing_questions(overseer: Overseer) -> list[Question]:
+def open_questions(overseer: Overseer) -> list[Question]:
     """List the open questions, except those whose work has closed or has had a plain answer that was enough."""
 
     def is_open(question: Question) -> bool:
@@ -86,7 +86,7 @@ def is_set_aside(overseer: Overseer, key: str) -> bool:
 
 
 def _assignment_need(overseer: Overseer, assignment: Assignment, kind: str, key: str) -> Need:
-    row = row_of(overseer, assignment, overseer.now(), observed=False)
+    row = assignment_row(overseer, assignment, overseer.now(), observed=False)
     return Need(
         assignment.id,
         f"{assignment.id} {key}",
@@ -102,7 +102,7 @@ def _alerts(overseer: Overseer, assignments: list[Assignment]) -> list[Need]:
     now, found = overseer.now(), []
     braked_agents = {assignment.agent.lower() for assignment in assignments if assignment.state(now) == "held"}
     for event in overseer.journal.home_events(Alerted, newest_first=True):
-        if now - datetime.fromisoformat(event.at) > ALERTS_STAY:
+        if now - datetime.fromisoformat(event.at) > ALERT_LIFETIME:
             break
         nick, about = event.data.message.nick, event.data.about
         member = overseer.roster.find(nick)

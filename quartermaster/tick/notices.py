@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 from coop_substrate.names import DESK, OVERSEER
 from coop_substrate.rooms.grammar import mentioned_in
-from coop_substrate.rooms.protocol import Asking
+from coop_substrate.rooms.protocol import PostedQuestion
 from coop_substrate.rooms.stamp import new_nonce
 from coop_substrate.text import counted, one_line
-from coop_substrate.times import spoken
+from coop_substrate.times import format_duration
 from quartermaster import far, questions, secrets, wording
 from quartermaster.fold import Assignment, body_of
 from quartermaster.journal.events import (
@@ -43,7 +43,7 @@ def _post_notice(
     *,
     push: bool = True,
     through_seq: int = 0,
-    asking: Asking | None = None,
+    asking: PostedQuestion | None = None,
 ) -> Notice:
     """Post a notice at the desk and record it.
 
@@ -52,7 +52,7 @@ def _post_notice(
     text = f"@{overseer.config.owner} {told.text}"
     overseer.rooms.post(DESK, OVERSEER, text, new_nonce(f"{identity} {told.key}"), asking=asking)
     with overseer.ledger.writing():
-        push = not ahead.caught_up_with(overseer, stream, told) and push
+        push = not ahead.clear_pushed(overseer, stream, told) and push
         targets = [secrets.label(url) for url in overseer.config.notify.urls] if push else []
         overseer.ledger.record(stream, OVERSEER, told.model_copy(update={"targets": targets}))
         if through_seq:
@@ -80,7 +80,9 @@ def _assignment_notice(overseer: Overseer, assignment: Assignment, action: Actio
         gates = ", ".join(f"{question.id} ({question.asked.gate})" for question in asked if question.asked.gate)
         pointer = f" ({closed.message.place})" + (f". You never answered its gate {gates}." if gates else "")
     else:
-        pointer = f" -> {desk_words.step(overseer, step)}" if (step := wording.next_step(assignment, now)) else ""
+        pointer = (
+            f" -> {desk_words.phrase_command(overseer, step)}" if (step := wording.next_step(assignment, now)) else ""
+        )
     return OwnerTold(
         about=action.what,
         key=action.key,
@@ -90,10 +92,10 @@ def _assignment_notice(overseer: Overseer, assignment: Assignment, action: Actio
     )
 
 
-def buzz_about(overseer: Overseer, assignment: Assignment, action: Action) -> None:
+def push_about(overseer: Overseer, assignment: Assignment, action: Action) -> None:
     """Push a notice about an assignment to the phone. This replaces `tell_about` while the desk is down."""
     if action.what != "said":
-        ahead.buzz(overseer, [(assignment.id, _assignment_notice(overseer, assignment, action))])
+        ahead.push_early(overseer, [(assignment.id, _assignment_notice(overseer, assignment, action))])
 
 
 def tell_once(overseer: Overseer, id: str, about: str, key: str, text: str, need: str | None = None) -> Notice:
@@ -118,13 +120,13 @@ def _question_notice(question: Question, stage: int, text: str, urgent: bool) ->
 
 def tell_of_question(overseer: Overseer, question: Question, stage: int, text: str, *, urgent: bool) -> Notice:
     told = _question_notice(question, stage, text, urgent)
-    asking = Asking(question.id, question.asked.options) if stage == 0 else None
+    asking = PostedQuestion(question.id, question.asked.options) if stage == 0 else None
     return _post_notice(overseer, None, told, question.at.isoformat(), asking=asking) | {"id": question.id}
 
 
-def buzz_of_question(overseer: Overseer, question: Question, text: str, *, urgent: bool) -> None:
+def push_question(overseer: Overseer, question: Question, text: str, *, urgent: bool) -> None:
     """Push a question to the phone. This replaces its first notice while the desk is down."""
-    ahead.buzz(overseer, [(None, _question_notice(question, 0, text, urgent))])
+    ahead.push_early(overseer, [(None, _question_notice(question, 0, text, urgent))])
 
 
 class _News(NamedTuple):
@@ -174,9 +176,9 @@ def tell_home_news(overseer: Overseer) -> list[Notice]:
     return notices
 
 
-def buzz_home_news(overseer: Overseer) -> None:
+def push_home_news(overseer: Overseer) -> None:
     """Push untold news to the phone. This replaces `tell_home_news` while the desk is down."""
-    ahead.buzz(overseer, [(None, item.told) for item in _untold_home_news(overseer)[0] if item.should_push])
+    ahead.push_early(overseer, [(None, item.told) for item in _untold_home_news(overseer)[0] if item.should_push])
 
 
 def describe_home_news(overseer: Overseer, event: Event) -> str:
@@ -185,7 +187,7 @@ def describe_home_news(overseer: Overseer, event: Event) -> str:
 
     match event.data:
         case GapNoticed(since=since):
-            length = spoken(datetime.fromisoformat(event.at) - datetime.fromisoformat(since))
+            length = format_duration(datetime.fromisoformat(event.at) - datetime.fromisoformat(since))
             return f"I was not listening from {local(since)} to {local(event.at)} ({length}); nobody was chased."
         case RoomReset(room=room, how=how):
             return f"The room {room} was found {how} at {local(event.at)}, and was read afresh."
@@ -198,7 +200,7 @@ def describe_home_news(overseer: Overseer, event: Event) -> str:
         case Retired(agent=elder, heir=heir):
             member = overseer.roster.find(heir)
             start = f"You start it: see `qm agent attach {heir}`." if member and not member.launched else ""
-            start = far.who_starts(overseer, overseer.roster.current(heir)) or start
+            start = far.describe_remote_heir(overseer, overseer.roster.current(heir)) or start
             return f"{elder} has retired, and {heir} carries on its work. {start}".rstrip()
         case KarmaMoved() as moved:
             gift = next(move for move in moved.moves if move.to == CHARITY)

@@ -7,18 +7,18 @@ from dataclasses import asdict, replace
 from coop_substrate.errors import Refusal
 from coop_substrate.names import OVERSEER, POSTMAN, same
 from coop_substrate.rooms import commands
-from coop_substrate.rooms.grammar import Said
+from coop_substrate.rooms.grammar import ParsedLine
 from quartermaster import questions, rules, waiting
 from quartermaster.journal import events
-from quartermaster.journal.events import Cited, Payload
+from quartermaster.journal.events import Payload, StoredMessage
 from quartermaster.ledger import OPEN
 from quartermaster.overseer import Overseer
-from quartermaster.tick.entries import Entry, disregard, not_before
+from quartermaster.tick.entries import PendingEvent, clamp_time, disregard
 
 MOST_TAGS = 50
 
 
-def of_the_owner(overseer: Overseer, message: Cited, said: Said) -> Entry | None:
+def owner_command(overseer: Overseer, message: StoredMessage, said: ParsedLine) -> PendingEvent | None:
     """Return the event for the owner's /answer, /cancel or /reassign.
 
     Returns None for a command that can't be carried out. The desk then handles it, and says why.
@@ -26,50 +26,50 @@ def of_the_owner(overseer: Overseer, message: Cited, said: Said) -> Entry | None
     ledger, (id, _, text) = overseer.ledger, said.body.partition(" ")
     with suppress(Refusal):
         if said.command == "answer":
-            return Entry(None, message.nick, questions.get(ledger.journal, id).answer(text, message))
+            return PendingEvent(None, message.nick, questions.get(ledger.journal, id).answer(text, message))
         if (
             said.command == "cancel"
             and (deferred := waiting.find(ledger, id))
             and not ledger.ids("id = ? AND pending", deferred.id)
         ):
-            return Entry(deferred.id, message.nick, events.Dropped(message=message))
+            return PendingEvent(deferred.id, message.nick, events.Dropped(message=message))
         if said.command == "cancel":
             assignment = ledger.get_open(id)
             rules.check_close(assignment, message, "cancelled", overseer.roster.owner)
-            cited = not_before(message, assignment.terms.message.at)
+            cited = clamp_time(message, assignment.terms.message.at)
             closed = events.Closed(message=cited, outcome="cancelled", judged_by=message.nick, summary=text or None)
-            return Entry(assignment.id, message.nick, closed)
+            return PendingEvent(assignment.id, message.nick, closed)
         if said.command == "reassign":
             assignment, to = ledger.get_open(id), overseer.roster.agent(text.strip().removeprefix("@")).nick
             if not same(assignment.agent, to):  # After a restored backup, the new request may have been read first.
                 rules.check_reassign(assignment, to)
-            return Entry(assignment.id, message.nick, events.ReassignOrdered(message=message, to=to))
+            return PendingEvent(assignment.id, message.nick, events.ReassignOrdered(message=message, to=to))
     return None
 
 
-def of_a_member(overseer: Overseer, message: Cited, said: Said) -> Iterator[Entry]:
+def member_command(overseer: Overseer, message: StoredMessage, said: ParsedLine) -> Iterator[PendingEvent]:
     """Yield the events for any other slash command, or one that records why it was refused."""
     try:
         if said.command == "retired" and same(message.nick, POSTMAN):
             yield from _retired(overseer, message, *said.body.split()[:2])
         else:
-            yield Entry(None, message.nick, _event_for_command(overseer, message, said))
+            yield PendingEvent(None, message.nick, _event_for_command(overseer, message, said))
     except Refusal as refusal:
         yield disregard(None, message, f"/{said.command} was refused: {refusal.reason}")
 
 
-def _retired(overseer: Overseer, message: Cited, elder: str = "", heir: str = "") -> Iterator[Entry]:
+def _retired(overseer: Overseer, message: StoredMessage, elder: str = "", heir: str = "") -> Iterator[PendingEvent]:
     """Record a retirement, and hand the elder's open work in this room to its heir.
 
     The host posts `/retired` in each of the elder's rooms.
     """
     if not any(event.data.heir == heir for event in overseer.journal.home_events(events.Retired)):
-        yield Entry(None, OVERSEER, events.Retired(message=message, agent=elder, heir=heir))
+        yield PendingEvent(None, OVERSEER, events.Retired(message=message, agent=elder, heir=heir))
     for id in overseer.ledger.ids(f"{OPEN} AND room = ? AND agent = ?", message.room, elder):
-        yield Entry(id, OVERSEER, events.HandedOver(message=message, agent=heir, why="retirement"))
+        yield PendingEvent(id, OVERSEER, events.HandedOver(message=message, agent=heir, why="retirement"))
 
 
-def _event_for_command(overseer: Overseer, message: Cited, said: Said) -> Payload:
+def _event_for_command(overseer: Overseer, message: StoredMessage, said: ParsedLine) -> Payload:
     ledger, roster = overseer.ledger, overseer.roster
     by_owner = same(message.nick, roster.owner) and said.command in ("tick", "retire")
     member = roster.agent(said.mentions[0] if by_owner and said.mentions else message.nick)
@@ -84,13 +84,13 @@ def _event_for_command(overseer: Overseer, message: Cited, said: Said) -> Payloa
     if said.command == "retire":
         return events.RetirementAsked(message=message, agent=member.nick)
     if said.command == "karma":
-        from quartermaster.karma.orders import Circumstances, hear_order
+        from quartermaster.karma.orders import OrderContext, interpret_order
         from quartermaster.karma.reading import read_book
         from quartermaster.tick.paying import record_due
 
         # Pay income first, so that the agent can spend what it has earned without waiting for a tick.
         record_due(overseer, book := read_book(ledger.journal), income_only=True)
-        return hear_order(book, Circumstances(overseer.config, roster, ledger), message, said.body)
+        return interpret_order(book, OrderContext(overseer.config, roster, ledger), message, said.body)
     if said.command == "ask":
         ask = commands.read_ask(said.body)
         if ask.about and not ledger.ids(f"{OPEN} AND id = ? AND agent = ?", ask.about, member.nick):

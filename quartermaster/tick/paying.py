@@ -10,18 +10,18 @@ from coop_substrate.errors import Refusal
 from coop_substrate.files import read_note, write_atomic
 from coop_substrate.names import OVERSEER
 from coop_substrate.rooms.stamp import new_nonce
-from coop_substrate.runtimes.inheritance import standing_path
+from coop_substrate.runtimes.inheritance import karma_file
 from quartermaster import waiting
 from quartermaster.journal.events import KarmaMoved, KarmaNoted, Move
 from quartermaster.karma import shares
-from quartermaster.karma.book import COMMONS, HEIR, HELD, MEMORY, Book, account, check
+from quartermaster.karma.book import COMMONS, ESCROW, HEIR, MEMORY, Book, account, check
 from quartermaster.karma.reading import read_book
 from quartermaster.overseer import Overseer
 from quartermaster.results import TickResult
 from quartermaster.tick import notices
 
 
-def settle_up(overseer: Overseer, result: TickResult) -> None:
+def pay_due(overseer: Overseer, result: TickResult) -> None:
     """Record the payouts that are due, tell the owner of unpaid work, send receipts and write each agent's balance."""
     with overseer.ledger.reading():
         if not any(overseer.journal.latest(kind) for kind in (KarmaMoved, KarmaNoted)):
@@ -56,7 +56,7 @@ def _due_payouts(overseer: Overseer, book: Book) -> Iterator[KarmaMoved]:
     for assignment in overseer.ledger.where("unpaid = 1"):
         contributors = [assignment.agent, *assignment.worked_on_by]
         yield shares.shipping(book, assignment.id, assignment.terms.value or 0, settings.percent, contributors)
-    for gift in [moved for _, moved in book.moved if book.balances[HELD + (moved.key or "")]]:
+    for gift in [moved for _, moved in book.moved if book.balances[ESCROW + (moved.key or "")]]:
         yield from _resolve_escrow(overseer, book, gift)
     for elder in book.heirs:
         if book.balances[account(elder)]:
@@ -120,6 +120,6 @@ def _write_balances(overseer: Overseer, book: Book) -> None:
             book.total("spent", source=account(old), to=HEIR) for old, new in book.heirs.items() if new == nick
         )
         text = json.dumps({"balance": book.balances[account(nick)], "index_lines": bought})
-        if read_note(path := standing_path(overseer.home.coop, nick)) != text:
+        if read_note(path := karma_file(overseer.home.coop, nick)) != text:
             os.makedirs(os.path.dirname(path), mode=0o700, exist_ok=True)
             write_atomic(path, text, durable=False)

@@ -9,17 +9,17 @@ from functools import lru_cache
 from coop_substrate.errors import Refusal
 from coop_substrate.names import OVERSEER, same
 from coop_substrate.rooms.folder import list_rooms
-from coop_substrate.rooms.grammar import NOT_CLOSED, Said
+from coop_substrate.rooms.grammar import NOT_CLOSED, ParsedLine
 from coop_substrate.rooms.local import LocalRooms
 from coop_substrate.rooms.protocol import Message
 from coop_substrate.rooms.reading import history
-from quartermaster.journal.events import Cited, Deferred, Opened, ScheduleAdded
+from quartermaster.journal.events import Deferred, Opened, ScheduleAdded, StoredMessage
 from quartermaster.overseer import Overseer
 
 CHECK_FAILED = "the check {} failed."
 
 
-def opening(overseer: Overseer, message: Cited, said: Said) -> Opened:
+def recover_opening(overseer: Overseer, message: StoredMessage, said: ParsedLine) -> Opened:
     """Rebuild the `Opened` event for a request that is in a room but not in the journal."""
     member = overseer.roster.find(nick := "".join(said.mentions[:1]))
     minutes = member.expect_minutes if member else None

@@ -41,7 +41,7 @@ def _timed_questions(overseer: Overseer) -> list[tuple[Question, timedelta, bool
         # A question that keeps back one of the owner's own requests never expires.
         timed = [
             question
-            for question in needs.standing_questions(overseer)
+            for question in needs.open_questions(overseer)
             if question.asked.offer or not question.asked.choices
         ]
         return [
@@ -51,11 +51,11 @@ def _timed_questions(overseer: Overseer) -> list[tuple[Question, timedelta, bool
 
 
 def _text(overseer: Overseer, question: Question, stage: int) -> str:
-    how = desk_words.answering(overseer, question)
+    how = desk_words.how_to_answer(overseer, question)
     return f"{question.id} ({question.asked.asker}) {_OPENINGS[stage]}: {question.wording()} -> {how}"
 
 
-def buzz_untold(overseer: Overseer) -> None:
+def push_untold(overseer: Overseer) -> None:
     """Push new questions to the phone while the desk is down.
 
     No reminder is sent and nothing expires, since an answer may be waiting at the desk.
@@ -63,7 +63,7 @@ def buzz_untold(overseer: Overseer) -> None:
     for question, _, silent in _timed_questions(overseer):
         if not (silent or question.told):
             text = _text(overseer, question, 0)
-            notices.buzz_of_question(overseer, question, text, urgent=is_urgent(overseer, question))
+            notices.push_question(overseer, question, text, urgent=is_urgent(overseer, question))
 
 
 def remind(overseer: Overseer) -> list[Notice]:

@@ -19,7 +19,7 @@ from quartermaster.tick import asking
 
 
 @dataclass(frozen=True)
-class Repeating:
+class ActiveSchedule:
     """A schedule that has not been removed, with its next time and its open assignments."""
 
     terms: ScheduleAdded
@@ -29,7 +29,7 @@ class Repeating:
     still_open: list[str]
 
 
-def schedules(overseer: Overseer) -> list[Repeating]:
+def active_schedules(overseer: Overseer) -> list[ActiveSchedule]:
     """List the active schedules. Call it inside a transaction."""
     journal, found = overseer.journal, []
     removed = {event.data.id for event in journal.home_events(ScheduleRemoved)}
@@ -39,7 +39,7 @@ def schedules(overseer: Overseer) -> list[Repeating]:
             trigger = parse_cron(terms.cron).trigger(overseer.config.timezone)
             next_at = trigger.get_next_fire_time(None, last + timedelta(milliseconds=1))
             still_open = overseer.ledger.ids(f"schedule = ? AND (({OPEN}) OR ({PENDING}))", terms.id)
-            found.append(Repeating(terms, event.actor, event.at, next_at, still_open))
+            found.append(ActiveSchedule(terms, event.actor, event.at, next_at, still_open))
     return found
 
 
@@ -47,10 +47,14 @@ def next_id(overseer: Overseer) -> str:
     return f"s-{sum(1 for _ in overseer.journal.home_events(ScheduleAdded)) + 1}"
 
 
-def fire(overseer: Overseer, result: TickResult) -> None:
+def run_due_schedules(overseer: Overseer, result: TickResult) -> None:
     """Post the request of each schedule that is due, or record why it was skipped."""
     with overseer.ledger.reading():
-        due = [schedule for schedule in schedules(overseer) if schedule.next_at and schedule.next_at <= overseer.now()]
+        due = [
+            schedule
+            for schedule in active_schedules(overseer)
+            if schedule.next_at and schedule.next_at <= overseer.now()
+        ]
     for schedule in due:
         why_not = _post_request(overseer, schedule, result)
         with overseer.ledger.writing():
@@ -61,7 +65,7 @@ def fire(overseer: Overseer, result: TickResult) -> None:
             overseer.journal.set_mark(f"skipped {schedule.terms.id}", why_not)
 
 
-def _post_request(overseer: Overseer, schedule: Repeating, result: TickResult) -> str:
+def _post_request(overseer: Overseer, schedule: ActiveSchedule, result: TickResult) -> str:
     """Post a schedule's request, or return why not. Empty if it was posted, now or just before a crash."""
     assert schedule.next_at is not None
     nonce = new_nonce(f"schedule {schedule.terms.id} {schedule.added_at} {iso(schedule.next_at)}")
@@ -69,9 +73,11 @@ def _post_request(overseer: Overseer, schedule: Repeating, result: TickResult) -
         if earlier := set(schedule.still_open) - set(overseer.ledger.ids("nonce = ?", nonce)):
             return f"{', '.join(sorted(earlier))} from an earlier time is still open."
     try:
-        assignment, repeated = asking.ask(overseer, schedule.terms, nonce, schedule.actor, due=schedule.terms.due)
+        assignment, repeated = asking.send_request(
+            overseer, schedule.terms, nonce, schedule.actor, due=schedule.terms.due
+        )
     except Refusal as refusal:
-        if refusal.is_the_machines or refusal.code == "unknown_outcome":
+        if refusal.is_environment_error or refusal.code == "unknown_outcome":
             raise
         return refusal.reason
     result["asked"] += [] if repeated else [assignment.id]

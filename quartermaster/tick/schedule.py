@@ -13,7 +13,7 @@ from functools import partial
 
 from apscheduler.schedulers.background import BackgroundScheduler
 
-from coop_substrate.complaints import Complaints
+from coop_substrate.complaints import LogOnce
 from coop_substrate.errors import Refusal, refusal_for
 from coop_substrate.runtimes.serving import drain
 from quartermaster.overseer import Overseer
@@ -43,7 +43,7 @@ def sweep_is_due(overseer: Overseer) -> bool:
     return next_at is not None and bool(next_at <= overseer.now())
 
 
-class Schedule:
+class DaemonLoop:
     """The loop that catches up when rooms change, and runs ticks and sweeps when they are due."""
 
     def __init__(self, overseer: Overseer) -> None:
@@ -54,13 +54,13 @@ class Schedule:
             timezone="UTC", job_defaults={"misfire_grace_time": None, "coalesce": True}
         )
         self._checked_through_seq = 0
-        self._complaints = Complaints()
+        self._complaints = LogOnce()
 
     def notice(self, rooms: set[str]) -> None:
         """Report that these rooms have changed, from any thread. An empty set still has the settings checked."""
         self._wakeups.put(rooms)
 
-    def ring(self) -> None:
+    def request_tick(self) -> None:
         """Request a tick now, from any thread."""
         self._wakeups.put(_TICK_NOW)
 
@@ -80,7 +80,7 @@ class Schedule:
                 if rooms:
                     self._run_logging_errors("listen", partial(catch_up, self._overseer, sorted(rooms)))
                 # A post that waited for its service makes no event when it lands, but others may be due behind it.
-                was_unreachable = self._complaints.stands("rooms")
+                was_unreachable = self._complaints.has_problem("rooms")
                 tick_wanted = (
                     tick_wanted or _TICK_NOW in wakeups or bool(rooms and (was_unreachable or self._has_news()))
                 )

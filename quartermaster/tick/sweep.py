@@ -7,7 +7,7 @@ from typing import Any
 from coop_substrate.errors import Refusal
 from coop_substrate.names import DESK, OVERSEER
 from coop_substrate.text import one_line
-from coop_substrate.times import iso, spoken
+from coop_substrate.times import format_duration, iso
 from quartermaster import wording
 from quartermaster.fold import Assignment, body_of
 from quartermaster.journal.events import Event, GapNoticed, ReportItem, RoomReset, Swept
@@ -15,8 +15,8 @@ from quartermaster.ledger import OPEN
 from quartermaster.overseer import Overseer
 from quartermaster.tick import notices
 from quartermaster.tick.listen import Observation, catch_up
-from quartermaster.tick.needs import needs, standing_questions
-from quartermaster.tick.traffic import start_counting_afresh, talk_since
+from quartermaster.tick.needs import list_needs, open_questions
+from quartermaster.tick.traffic import describe_traffic, reset_traffic_counts
 
 MOST_LISTED = 100
 # Work with no normal is never late, but a silence this long is worth a mention, once.
@@ -36,7 +36,7 @@ def sweep(overseer: Overseer) -> dict[str, Any]:
             recovered = any(key.startswith("unreachable ") for key in known - _keys(report))
             if news := bool(_keys(report) - known) or recovered:
                 overseer.ledger.record(None, OVERSEER, report)
-                start_counting_afresh(overseer)
+                reset_traffic_counts(overseer)
             overseer.journal.set_mark("last_sweep", iso(observation.at))
         result = {"ok": True, "at": iso(observation.at), "news": news, **report.model_dump()}
         try:
@@ -71,7 +71,7 @@ def _unreachable(room: str, code: str, reason: str) -> ReportItem:
 def _build_report(overseer: Overseer, observation: Observation, last: Event | None) -> Swept:
     ledger, after_seq = overseer.ledger, last.seq if last else 0
     sections: dict[str, list[ReportItem]] = {"needs_you": [], "late": [], "open": []}
-    owner_needs = needs(overseer)
+    owner_needs = list_needs(overseer)
     for need in owner_needs:
         if not need.id.startswith("a-") or need.kind == "stranded":
             sections["needs_you"].append(
@@ -80,19 +80,19 @@ def _build_report(overseer: Overseer, observation: Observation, last: Event | No
     for assignment in ledger.where(OPEN):
         section, item = _open_item(overseer, observation, assignment)
         if item.key.startswith("held ") and assignment.id not in {need.id for need in owner_needs}:
-            if assignment.id in {question.asked.about for question in standing_questions(overseer)}:
+            if assignment.id in {question.asked.about for question in open_questions(overseer)}:
                 continue  # Its question is listed instead.
             section, item = "open", item.model_copy(update={"key": _NOT_NEWS, "text": f"{item.text} (set aside)"})
         sections[section].append(item)
     finished = ledger.where("closed_seq > ?", after_seq, order=f"closed_seq DESC LIMIT {MOST_LISTED}")
-    unattributed = ledger.loose_words(None, after_seq)
+    unattributed = ledger.unattributed_messages(None, after_seq)
     home_news = sorted(
         event for kind in (GapNoticed, RoomReset) for event in overseer.journal.home_events(kind, after_seq)
     )
     notes = [
         ReportItem(key=f"note {event.seq}", text=notices.describe_home_news(overseer, event)) for event in home_news
     ]
-    if traffic := talk_since(overseer, last):
+    if traffic := describe_traffic(overseer, last):
         notes.append(ReportItem(key=_NOT_NEWS, text=traffic, next_step="qm search WORDS"))
     for total, what, command in (
         (ledger.count("closed_seq > ?", after_seq), "finished", "qm assignments --all"),
@@ -152,10 +152,10 @@ def _open_item(overseer: Overseer, observation: Observation, assignment: Assignm
         )
     elif (late_by := assignment.late_by(now)) is not None:
         section, key = "late", f"late {assignment.clock_seq} {assignment.past_due(now)}"
-        remark = f"; {spoken(late_by)} late{remark}"
+        remark = f"; {format_duration(late_by)} late{remark}"
     elif assignment.due_at and assignment.past_due(now):
         section, key = "late", f"due {assignment.id}"
-        remark = f", {spoken(now - assignment.due_at)} ago{remark}"
+        remark = f", {format_duration(now - assignment.due_at)} ago{remark}"
     else:
         forgotten = assignment.silence(now) > LONG_SILENCE and assignment.state(now) != "paused"
         section, key = "open", f"long {assignment.clock_seq}" if forgotten else _NOT_NEWS

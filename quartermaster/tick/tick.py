@@ -2,11 +2,11 @@
 
 from datetime import datetime
 
-from coop_substrate.enrol import settle_newcomers
+from coop_substrate.enrol import provision_new_members
 from coop_substrate.errors import Refusal, refusal_for
 from coop_substrate.names import DESK, OVERSEER
 from coop_substrate.rooms.stamp import new_nonce
-from coop_substrate.times import iso, spoken
+from coop_substrate.times import format_duration, iso
 from quartermaster import questions
 from quartermaster.fold import Assignment
 from quartermaster.journal.events import GapNoticed
@@ -14,22 +14,22 @@ from quartermaster.ledger import OPEN
 from quartermaster.overseer import Overseer
 from quartermaster.results import TickResult
 from quartermaster.tick import ahead, chains, checking, handing, notices, paying, reminders, repeating
-from quartermaster.tick.chase import Action, Gap, decide
+from quartermaster.tick.chase import Action, ListeningGap, decide
 from quartermaster.tick.listen import Observation, catch_up
-from quartermaster.tick.send import post_cancel, restate, send
+from quartermaster.tick.send import post_cancel, restate, send_follow_up
 
 _FOR_THE_AGENT = ("chase", "cancel", "send_back")
 _DUTIES = {
-    "(heirs)": handing.make_heirs,
-    "(chains)": chains.move_on,
-    "(schedules)": repeating.fire,
-    "(karma)": paying.settle_up,
+    "(heirs)": handing.complete_retirements,
+    "(chains)": chains.post_ready_requests,
+    "(schedules)": repeating.run_due_schedules,
+    "(karma)": paying.pay_due,
 }
 
 
 def tick(overseer: Overseer) -> TickResult:
     with overseer.home.lock("tick"):
-        settle_newcomers(overseer.home.coop, overseer.roster)
+        provision_new_members(overseer.home.coop, overseer.roster)
         noticed = _record_tick_time(overseer)
         observation = catch_up(overseer)
         result: TickResult = {
@@ -49,19 +49,21 @@ def tick(overseer: Overseer) -> TickResult:
                 result["told"] += reminders.remind(overseer)
             except Refusal as refusal:
                 observation.failed(DESK, refusal)
-        if ahead.is_wanted(overseer, observation):
-            notices.buzz_home_news(overseer)
-            reminders.buzz_untold(overseer)
+        if ahead.should_push_early(overseer, observation):
+            notices.push_home_news(overseer)
+            reminders.push_untold(overseer)
         with overseer.ledger.reading():
             gap = _latest_gap(overseer)
             assignments = overseer.ledger.where(OPEN) + overseer.ledger.where("owed = 1")
             covered_by_question = {
-                assignment.id for assignment in assignments if questions.speaks_for_hold(overseer.journal, assignment)
+                assignment.id
+                for assignment in assignments
+                if questions.question_covers_hold(overseer.journal, assignment)
             }
         for assignment in assignments:
-            if handing.is_to_pass(overseer, assignment):
+            if handing.needs_handover(overseer, assignment):
                 try:
-                    handing.pass_on(overseer, assignment)
+                    handing.hand_over(overseer, assignment)
                     continue
                 except Refusal as refusal:
                     observation.failed(assignment.room, refusal)
@@ -90,7 +92,7 @@ def _run_duties(overseer: Overseer, observation: Observation, result: TickResult
             observation.failed(name, refusal)
 
 
-def _record_tick_time(overseer: Overseer) -> Gap | None:
+def _record_tick_time(overseer: Overseer) -> ListeningGap | None:
     """Store the time of this tick, and record a gap if there was one while work was open.
 
     The time of a tick is a mark, not an event.
@@ -105,13 +107,13 @@ def _record_tick_time(overseer: Overseer) -> Gap | None:
         if now - since <= overseer.config.gap_after:
             return None
         event = ledger.record(None, OVERSEER, GapNoticed(since=iso(since)))
-        return Gap(since, datetime.fromisoformat(event.at))
+        return ListeningGap(since, datetime.fromisoformat(event.at))
 
 
-def _latest_gap(overseer: Overseer) -> Gap | None:
+def _latest_gap(overseer: Overseer) -> ListeningGap | None:
     event = overseer.journal.latest(GapNoticed)
     if event:
-        return Gap(datetime.fromisoformat(event.data.since), datetime.fromisoformat(event.at))
+        return ListeningGap(datetime.fromisoformat(event.data.since), datetime.fromisoformat(event.at))
     return None
 
 
@@ -129,7 +131,7 @@ def _room_to_restate_in(overseer: Overseer, observation: Observation, assignment
             for problem in observation.unreachable
         )
         return observation.read.get(member.room.lower()) if gone and member else None
-    if assignment.is_off_the_table:
+    if assignment.needs_restating:
         return assignment.room
     if assignment.picked_up:
         return None
@@ -148,8 +150,8 @@ def _act(
         return
     try:
         if action.what == "chase":
-            text = f"any news? Nothing heard for {spoken(assignment.silence(overseer.now()))}."
-            send(
+            text = f"any news? Nothing heard for {format_duration(assignment.silence(overseer.now()))}."
+            send_follow_up(
                 overseer,
                 assignment,
                 "chase",
@@ -170,5 +172,5 @@ def _act(
 
 
 def _push_if_desk_down(overseer: Overseer, observation: Observation, assignment: Assignment, action: Action) -> None:
-    if action.what not in _FOR_THE_AGENT and ahead.is_wanted(overseer, observation):
-        notices.buzz_about(overseer, assignment, action)
+    if action.what not in _FOR_THE_AGENT and ahead.should_push_early(overseer, observation):
+        notices.push_about(overseer, assignment, action)

@@ -33,12 +33,12 @@ def _stored_count(overseer: Overseer, kind: str) -> int:
     return int(overseer.journal.mark(f"talk {kind}") or 0)
 
 
-def start_counting_afresh(overseer: Overseer) -> None:
+def reset_traffic_counts(overseer: Overseer) -> None:
     for kind in ("lines", "letters"):
         overseer.journal.set_mark(f"talk {kind}", 0)
 
 
-def talk_since(overseer: Overseer, last_report: Event | None) -> str:
+def describe_traffic(overseer: Overseer, last_report: Event | None) -> str:
     """Summarise the traffic between agents since the last report. Empty if there has been none."""
     counts = {"room line": _stored_count(overseer, "lines"), "letter": _stored_count(overseer, "letters")}
     root, owner, for_the_owner = overseer.home.coop, overseer.config.owner, 0

@@ -8,7 +8,7 @@ from coop_substrate.names import is_team_room, listed
 from quartermaster.overseer import Overseer
 
 
-def resolve(overseer: Overseer, name: str) -> tuple[str, str]:
+def resolve_addressee(overseer: Overseer, name: str) -> tuple[str, str]:
     """Return the agent and the room to ask it in: by exact nick, else by a whole word of one room's name.
 
     The agent is empty for a room of several, whose team decides who takes the work.

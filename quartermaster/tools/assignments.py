@@ -13,7 +13,7 @@ from quartermaster.fold import Assignment, Fold, body_of, fold
 from quartermaster.ledger import CLOSED, OPEN, PENDING, Ledger
 from quartermaster.overseer import Overseer
 from quartermaster.results import AssignmentsResult, LooseWord
-from quartermaster.rows import row_of
+from quartermaster.rows import assignment_row
 from quartermaster.tick.listen import Observation, catch_up
 from quartermaster.tools.arguments import Text, ToolArguments
 
@@ -66,7 +66,7 @@ def run(overseer: Overseer, arguments: Arguments, as_of: datetime | None = None)
         closed = [assignment for assignment in seen if assignment.closed and arguments.include_closed]
         closed.sort(key=lambda assignment: (assignment.closed_at, assignment.opened_seq), reverse=True)
         unattributed = [] if as_of else _unattributed_rows(ledger, still_open)
-        deferred_rows = [] if as_of else [deferred.row() for deferred in waiting.everything(ledger)]
+        deferred_rows = [] if as_of else [deferred.row() for deferred in waiting.find_all(ledger)]
         deferred_rows = [
             row for row in deferred_rows if same(row["agent"] or "", arguments.agent or row["agent"] or "")
         ]
@@ -74,7 +74,9 @@ def run(overseer: Overseer, arguments: Arguments, as_of: datetime | None = None)
         ever_opened = bool(seen) or bool(ledger.ids(f"opened_seq <= {scope.through_seq}", order="number LIMIT 1"))
 
     shown = (still_open + closed)[: arguments.limit]
-    rows = [row_of(overseer, assignment, now, observed=observation.saw(assignment.room)) for assignment in shown]
+    rows = [
+        assignment_row(overseer, assignment, now, observed=observation.saw(assignment.room)) for assignment in shown
+    ]
     unseen = total_open + total_closed - len(still_open) - len(closed) if arguments.window else 0
     omitted = total_open + total_closed - unseen - len(shown)
     whose = f" for {arguments.agent}" if arguments.agent else ""
@@ -182,6 +184,6 @@ def _unattributed_rows(ledger: Ledger, still_open: list[Assignment]) -> list[Loo
         )
     return [
         {"agent": said.nick, "message": said.citation, "at": said.at, "text": excerpt(body_of(said))}
-        for seq, said in (ledger.loose_words(None, min(oldest.values())) if oldest else [])
+        for seq, said in (ledger.unattributed_messages(None, min(oldest.values())) if oldest else [])
         if seq > oldest.get(said.nick.lower(), seq)
     ]

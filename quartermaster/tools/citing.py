@@ -5,14 +5,14 @@ import re
 from coop_substrate.errors import Refusal
 from coop_substrate.names import NAME
 from quartermaster.fold import Assignment
-from quartermaster.journal.events import Cited, WithMessage
+from quartermaster.journal.events import StoredMessage, WithMessage
 from quartermaster.overseer import Overseer
-from quartermaster.tick.listen import catch_up, copy_of
+from quartermaster.tick.listen import catch_up, stored_copy
 
 _CITATION = rf"({NAME}):([0-9]{{1,12}})(@[0-9a-f]+)?"
 
 
-def resolve(overseer: Overseer, assignment: Assignment, citation: str) -> tuple[Cited, int]:
+def resolve_citation(overseer: Overseer, assignment: Assignment, citation: str) -> tuple[StoredMessage, int]:
     """Return the cited message, and the journal's last seq before it was first seen.
 
     A repeat resolves to its original.
@@ -34,10 +34,10 @@ def resolve(overseer: Overseer, assignment: Assignment, citation: str) -> tuple[
         sighting = overseer.bookmarks.first_sighting(message)
     if sighting is None:
         raise Refusal("unverified", f"{message.place} only repeats an earlier line, so it is nobody's word.")
-    return copy_of(message, sighting), sighting.mark
+    return stored_copy(message, sighting), sighting.mark
 
 
-def _from_journal(overseer: Overseer, assignment: Assignment, citation: str) -> tuple[Cited, int] | None:
+def _from_journal(overseer: Overseer, assignment: Assignment, citation: str) -> tuple[StoredMessage, int] | None:
     """Find the journal's copy of a message, so that a full citation still works after the room has lost it."""
     with overseer.ledger.reading():
         for event in overseer.journal.select(

@@ -13,11 +13,11 @@ from quartermaster.fold import Assignment
 from quartermaster.journal.events import Closed
 from quartermaster.overseer import Overseer
 from quartermaster.results import CloseResult
-from quartermaster.tick.entries import not_before
+from quartermaster.tick.entries import clamp_time
 from quartermaster.tick.listen import catch_up
 from quartermaster.tick.send import post_cancel
 from quartermaster.tools.arguments import Citation, Id, Text, ToolArguments
-from quartermaster.tools.citing import resolve
+from quartermaster.tools.citing import resolve_citation
 
 DESCRIPTION = (
     "Close an assignment on a stored message: the assignee's for done, failed or declined; for cancelled, "
@@ -47,7 +47,7 @@ def run(overseer: Overseer, arguments: Arguments) -> CloseResult:
             return _tell_the_agent(overseer, assignment, closed, repeated=True)
     with ledger.reading():
         ledger.get_open(assignment.id)
-    message, seen_after_seq = resolve(overseer, assignment, arguments.message)
+    message, seen_after_seq = resolve_citation(overseer, assignment, arguments.message)
     with ledger.writing():
         assignment = ledger.get_open(assignment.id)
         judged = rules.check_close(assignment, message, arguments.outcome, overseer.config.owner)
@@ -61,7 +61,7 @@ def run(overseer: Overseer, arguments: Arguments) -> CloseResult:
             if not assignment.terms.recovered or message.at < assignment.terms.message.at:
                 raise Refusal("before_request", f"{message.place} was said before {assignment.id} was asked.")
         closed = Closed(
-            message=not_before(message, assignment.terms.message.at),
+            message=clamp_time(message, assignment.terms.message.at),
             outcome=arguments.outcome,
             judged_by=overseer.actor if judged else None,
             summary=arguments.summary,

@@ -5,7 +5,7 @@ from typing import Any
 
 from pydantic import Field
 
-from coop_substrate.enrol import settle_newcomers
+from coop_substrate.enrol import provision_new_members
 from coop_substrate.errors import Refusal
 from coop_substrate.names import listed, nearest
 from coop_substrate.rooms.stamp import check_text, new_nonce
@@ -20,7 +20,7 @@ from quartermaster.overseer import Overseer
 from quartermaster.results import DelegateResult
 from quartermaster.tick import asking, chains
 from quartermaster.tick.listen import catch_up
-from quartermaster.tools.addressing import resolve
+from quartermaster.tools.addressing import resolve_addressee
 from quartermaster.tools.arguments import Key, Text, ToolArguments
 from quartermaster.wording import whole_number
 
@@ -51,9 +51,9 @@ class OwnersTerms:
 def terms_for(overseer: Overseer, arguments: Arguments, owners_terms: OwnersTerms) -> Terms:
     """Build a request's terms. Refuses whatever would be refused later, as far as can be told now."""
     check_text(arguments.request, "request")
-    settle_newcomers(overseer.home.coop, overseer.roster)
+    provision_new_members(overseer.home.coop, overseer.roster)
     catch_up(overseer)
-    nick, room = resolve(overseer, arguments.agent)
+    nick, room = resolve_addressee(overseer, arguments.agent)
     if owners_terms.check is not None and owners_terms.check not in (checks := overseer.config.checks):
         hint = (
             nearest(owners_terms.check, checks)
@@ -78,7 +78,7 @@ def run(overseer: Overseer, arguments: Arguments, owners_terms: OwnersTerms | No
             raise Refusal(
                 "key_conflict", f'The key "{arguments.key}" belongs to {id}, which is held. Nothing was sent.', id=id
             )
-    assignment, repeated = asking.ask(overseer, terms, _nonce(arguments), overseer.actor, due=arguments.due)
+    assignment, repeated = asking.send_request(overseer, terms, _nonce(arguments), overseer.actor, due=arguments.due)
     return _result(overseer, assignment, repeated=repeated)
 
 
@@ -97,14 +97,16 @@ def run_after(overseer: Overseer, arguments: Arguments, owners_terms: OwnersTerm
             f"{earlier.id} ended {earlier.closed.outcome}, so it will never be done. Nothing was held.",
         )
     terms = terms.model_copy(update={"after": canonical_id(after)})
-    id, repeated = asking.defer(overseer, terms, _nonce(arguments), arguments.due)
+    id, repeated = asking.defer_request(overseer, terms, _nonce(arguments), arguments.due)
     with ledger.reading():
         deferred = waiting.find(ledger, id)
     if deferred and not deferred.is_ready:
-        note = {"note": text} if (text := far.check_warning(overseer, terms.check, terms.agent, terms.room)) else {}
+        note = (
+            {"note": text} if (text := far.remote_check_warning(overseer, terms.check, terms.agent, terms.room)) else {}
+        )
         return {"ok": True, **deferred.row(), "state": "waiting", "repeated": repeated, **note}
     if deferred:
-        chains.release(overseer, deferred)
+        chains.post_deferred_request(overseer, deferred)
     with ledger.reading():
         return dict(_result(overseer, ledger.get(id), repeated=repeated))
 
@@ -123,6 +125,6 @@ def _result(overseer: Overseer, assignment: Assignment, *, repeated: bool) -> De
     member = overseer.roster.find(assignment.agent)
     if member and member.launched and not assignment.picked_up and not overseer.runner_is_live(member):
         result["note"] = f"{member.nick} has no runner just now, so the request waits until `qm up` starts one."
-    elif warning := far.check_warning(overseer, assignment.terms.check, assignment.agent, assignment.room):
+    elif warning := far.remote_check_warning(overseer, assignment.terms.check, assignment.agent, assignment.room):
         result["note"] = warning
     return result

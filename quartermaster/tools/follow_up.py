@@ -7,12 +7,12 @@ from coop_substrate.rooms.grammar import NOT_CLOSED
 from coop_substrate.rooms.stamp import check_text, new_nonce
 from quartermaster import questions, waiting
 from quartermaster.fold import Assignment, body_of
-from quartermaster.journal.events import Cited
+from quartermaster.journal.events import StoredMessage
 from quartermaster.overseer import Overseer
 from quartermaster.results import FollowUpResult
 from quartermaster.tick import chains
 from quartermaster.tick.listen import catch_up
-from quartermaster.tick.send import send
+from quartermaster.tick.send import send_follow_up
 from quartermaster.tools.arguments import Id, Key, Text, ToolArguments
 
 DESCRIPTION = (
@@ -40,7 +40,7 @@ def run(overseer: Overseer, arguments: Arguments, owners_answer: bool = False) -
         deferred = waiting.find(ledger, arguments.id)
     if deferred and deferred.needs_owner:
         speaker = "overseer" if overseer.acting_as else "owner"
-        asked = chains.release(overseer, deferred, f"The {speaker} adds: {arguments.text}")
+        asked = chains.post_deferred_request(overseer, deferred, f"The {speaker} adds: {arguments.text}")
         return _result(asked, "request", asked.asked, repeated=False)
     with ledger.reading():
         assignment = ledger.get(arguments.id)
@@ -65,7 +65,7 @@ def run(overseer: Overseer, arguments: Arguments, owners_answer: bool = False) -
                     "gate_open", f"{assignment.id} waits at a gate that only the owner opens: {question.command}"
                 )
     verb = "amend" if arguments.amend else "answer" if assignment.turn(overseer.now()) == "owner" else "chase"
-    delivery = send(overseer, assignment, verb, arguments.text, nonce)
+    delivery = send_follow_up(overseer, assignment, verb, arguments.text, nonce)
     result = _result(assignment, verb, delivery.message, repeated=False)
     if assignment.agent and not overseer.roster.find(assignment.agent):
         result["note"] = f"{assignment.agent} is no longer an agent here, so nobody may read this."
@@ -80,7 +80,7 @@ def run(overseer: Overseer, arguments: Arguments, owners_answer: bool = False) -
     return result
 
 
-def _result(assignment: Assignment, verb: str, message: Cited, *, repeated: bool) -> FollowUpResult:
+def _result(assignment: Assignment, verb: str, message: StoredMessage, *, repeated: bool) -> FollowUpResult:
     return {
         "ok": True,
         "id": assignment.id,

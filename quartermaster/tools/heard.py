@@ -4,10 +4,10 @@ from quartermaster import rules
 from quartermaster.journal.events import Closed, Heard
 from quartermaster.overseer import Overseer
 from quartermaster.results import HeardResult
-from quartermaster.tick.entries import not_before
+from quartermaster.tick.entries import clamp_time
 from quartermaster.tick.listen import catch_up
 from quartermaster.tools.arguments import Citation, Id, ToolArguments
-from quartermaster.tools.citing import resolve
+from quartermaster.tools.citing import resolve_citation
 
 DESCRIPTION = "Attribute an unattributed message of the assignee's to an assignment. It counts from its own time."
 
@@ -22,7 +22,7 @@ def run(overseer: Overseer, arguments: Arguments) -> HeardResult:
     ledger = overseer.ledger
     with ledger.reading():
         assignment = ledger.get_open(arguments.id)
-    message = not_before(resolve(overseer, assignment, arguments.message)[0], assignment.terms.message.at)
+    message = clamp_time(resolve_citation(overseer, assignment, arguments.message)[0], assignment.terms.message.at)
     with ledger.writing():
         assignment = ledger.get_open(assignment.id)
         rules.check_word(assignment, message)

@@ -5,13 +5,13 @@ from coop_substrate.names import DESK, same
 from coop_substrate.rooms.stamp import check_text, new_nonce
 from coop_substrate.text import one_line
 from quartermaster import far, rules, waiting
-from quartermaster.fold import AT_THE_CHECK, body_of
+from quartermaster.fold import CHECK_HOLDS, body_of
 from quartermaster.journal.events import Dropped
 from quartermaster.overseer import Overseer
 from quartermaster.results import CloseResult, DelegateResult
 from quartermaster.tick import handing
 from quartermaster.tick.listen import catch_up
-from quartermaster.tick.send import check_seated
+from quartermaster.tick.send import check_in_room
 from quartermaster.tools import close_assignment, delegate
 from quartermaster.tools.arguments import validated
 
@@ -26,8 +26,10 @@ def accept(overseer: Overseer, id: str, outcome: str = "done", summary: str | No
     catch_up(overseer)
     with overseer.ledger.reading():
         assignment = overseer.ledger.get_open(id)
-        unattributed = [said for _, said in overseer.ledger.loose_words(assignment.agent, assignment.opened_seq)]
-    if assignment.hold and assignment.hold.verb in AT_THE_CHECK:
+        unattributed = [
+            said for _, said in overseer.ledger.unattributed_messages(assignment.agent, assignment.opened_seq)
+        ]
+    if assignment.hold and assignment.hold.verb in CHECK_HOLDS:
         return _close(overseer, assignment.id, assignment.hold.message.citation, outcome, summary)
     if prose := assignment.last_prose:
         if later := rules.reopened_by(assignment, prose):
@@ -79,21 +81,25 @@ def reassign(overseer: Overseer, id: str, agent: str) -> dict[str, object]:
         before = overseer.ledger.get_open(id)
     member = overseer.roster.active_agent(agent.removeprefix("@"), "Nothing was changed.")
     rules.check_reassign(before, member.nick)
-    check_seated(overseer, member.room, member.nick)
+    check_in_room(overseer, member.room, member.nick)
     overseer.rooms.post(DESK, overseer.config.owner, f"/reassign {before.id} {member.nick}", new_nonce())
     with overseer.home.lock("tick"):  # From here on, any tick would carry it out.
         catch_up(overseer, [DESK])
         with overseer.ledger.reading():
             ordered = overseer.ledger.get(id)
-        if handing.is_to_pass(overseer, ordered):
-            handing.pass_on(overseer, ordered)
+        if handing.needs_handover(overseer, ordered):
+            handing.hand_over(overseer, ordered)
     with overseer.ledger.reading():
         after = overseer.ledger.get(id)
         if not same(after.agent, member.nick):
             overseer.ledger.get_open(id)  # Its agent finished first, and this says so.
             rules.check_reassign(after, member.nick)  # Or the new one declined first.
     moved = {"agent": after.agent, "from": before.agent or None, "room": after.room, "message": after.asked.citation}
-    note = {"note": text} if (text := far.check_warning(overseer, after.terms.check, after.agent, after.room)) else {}
+    note = (
+        {"note": text}
+        if (text := far.remote_check_warning(overseer, after.terms.check, after.agent, after.room))
+        else {}
+    )
     return {"ok": True, "id": after.id, **moved, **note}
 
 

@@ -34,7 +34,7 @@ def lineages(overseer: Overseer) -> dict[str, Any]:
     return {"ok": True, "lineages": lines}
 
 
-def line_of(overseer: Overseer, nick: str) -> list[str]:
+def lineage_of(overseer: Overseer, nick: str) -> list[str]:
     """Return the nicks of every generation in this agent's line, oldest first."""
     lines = ([str(generation["nick"]) for generation in line["generations"]] for line in lineages(overseer)["lineages"])
     return next((line for line in lines if nick.lower() in map(str.lower, line)), [nick])

@@ -3,11 +3,11 @@
 from typing import Any
 
 from coop_substrate.errors import Refusal
-from quartermaster.karma.book import CHARITY, COMMONS, HELD, OPERATIONAL, OWNER, PERSONAL, Book, account
+from quartermaster.karma.book import CHARITY, COMMONS, ESCROW, OPERATIONAL, OWNER, PERSONAL, Book, account
 from quartermaster.karma.reading import read_book
-from quartermaster.karma.shares import USUAL_WILL
+from quartermaster.karma.shares import DEFAULT_WILL
 from quartermaster.overseer import Overseer
-from quartermaster.views.lineage import line_of
+from quartermaster.views.lineage import lineage_of
 
 _OFF = "Karma is off. `qm karma fund AMOUNT` turns it on."
 
@@ -32,7 +32,7 @@ def pools(overseer: Overseer) -> dict[str, Any]:
             "by": gift.until,
         }
         for _, gift in book.moved
-        if (amount := book.balances[HELD + (gift.key or "")])
+        if (amount := book.balances[ESCROW + (gift.key or "")])
     ]
     charity = [
         {
@@ -74,11 +74,11 @@ def _page(overseer: Overseer, book: Book, nick: str) -> dict[str, Any]:
     return {
         "nick": _holder_name(overseer, own),
         "model": (member.model or member.runtime) if member else None,
-        "lineage": line_of(overseer, nick),
+        "lineage": lineage_of(overseer, nick),
         "balance": book.balances[own],
         "lifetime_earnings": book.total("shipped", source=OPERATIONAL, to=own),
         "contributions": contributions,
-        "will": {_holder_name(overseer, name): percent for name, percent in book.wills.get(nick, USUAL_WILL).items()},
+        "will": {_holder_name(overseer, name): percent for name, percent in book.wills.get(nick, DEFAULT_WILL).items()},
         "will_locked": nick in book.retiring,
     }
 

@@ -10,7 +10,7 @@ from coop_substrate.members import Member
 from coop_substrate.times import iso
 from quartermaster import wording
 from quartermaster.fold import Assignment
-from quartermaster.normals import expectation
+from quartermaster.normals import expectation_for
 from quartermaster.overseer import Overseer
 
 LATEST = 200
@@ -36,7 +36,7 @@ def _row(overseer: Overseer, member: Member, latest: int) -> dict[str, Any]:
     asked = "agent = ? AND opened_seq"
     assignments = overseer.ledger.where(asked, member.nick, order=f"number DESC LIMIT {latest}")[::-1]
     done = [assignment for assignment in assignments if assignment.closed and assignment.closed.outcome == "done"]
-    normal = expectation(overseer, member)
+    normal = expectation_for(overseer, member)
     return {
         "nick": member.nick,
         "assignments": overseer.ledger.count(asked, member.nick),
@@ -61,7 +61,7 @@ def _row(overseer: Overseer, member: Member, latest: int) -> dict[str, Any]:
                 -latest:
             ]
         ),
-        "normal": {**normal.model_dump(), "wording": wording.normal_in_words(normal)},
+        "normal": {**normal.model_dump(), "wording": wording.describe_normal(normal)},
         "usage": overseer.ledger.usage(f"@{member.nick}"),
     }
 

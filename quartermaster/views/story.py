@@ -3,14 +3,14 @@
 from typing import Any
 
 from quartermaster import questions, waiting
-from quartermaster.audit.timeline import step
+from quartermaster.audit.timeline import timeline_row
 from quartermaster.fold import Assignment
 from quartermaster.journal.events import Deferred, Dropped, QuestionAnswered, QuestionAsked, QuestionExpired
 from quartermaster.ledger import canonical_id
 from quartermaster.overseer import Overseer
 
 
-def unasked(overseer: Overseer, id: str) -> dict[str, Any] | None:
+def describe_deferred(overseer: Overseer, id: str) -> dict[str, Any] | None:
     """Describe a request that is still deferred, or was cancelled while deferred.
 
     Returns None for any other id. Call it inside a transaction.
@@ -18,7 +18,7 @@ def unasked(overseer: Overseer, id: str) -> dict[str, Any] | None:
     events = list(overseer.ledger.events_of(id := canonical_id(id)))
     if not events or not isinstance(terms := events[0].data, Deferred):
         return None
-    whole = {"request": terms.request, "timeline": [step(event) for event in events]}
+    whole = {"request": terms.request, "timeline": [timeline_row(event) for event in events]}
     if deferred := waiting.find(overseer.ledger, id):
         return {**deferred.row(), "state": "waiting", **whole}
     for withdrawal in (event.data for event in events if isinstance(event.data, Dropped)):
@@ -42,10 +42,10 @@ def timeline(overseer: Overseer, work: Assignment) -> list[dict[str, Any]]:
     """
     journal = overseer.journal
     events = list(overseer.ledger.events_of(work.id))
-    loose = [] if work.closed or not work.agent else overseer.ledger.loose_words(work.agent, work.opened_seq)
+    loose = [] if work.closed or not work.agent else overseer.ledger.unattributed_messages(work.agent, work.opened_seq)
     events += [event for seq, _ in loose for event in journal.select("seq = ?", seq)]
     asked = {question.id: question.seq for question in questions.where(journal, "about = ?", work.id)}
     for kind in (QuestionAsked, QuestionAnswered, QuestionExpired) if asked else ():
         later = journal.home_events(kind, min(asked.values()) - 1)
         events += [event for event in later if getattr(event.data, "id", "") in asked]
-    return [step(event) for event in sorted(events)]
+    return [timeline_row(event) for event in sorted(events)]

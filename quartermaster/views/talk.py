@@ -13,7 +13,7 @@ from coop_substrate.mesh import overview
 from coop_substrate.rooms.reading import history
 from coop_substrate.rooms.stamp import MOST_TEXT_BYTES
 from coop_substrate.text import excerpt, well_formed
-from quartermaster.matching import Texts
+from quartermaster.matching import TextIndex
 from quartermaster.overseer import Overseer
 
 _BATCH = 500
@@ -28,7 +28,7 @@ class SearchItem(NamedTuple):
     text: str
 
 
-def search_talk(overseer: Overseer, query: str, limit: int, known: set[str]) -> dict[str, Any]:
+def search_outside_journal(overseer: Overseer, query: str, limit: int, known: set[str]) -> dict[str, Any]:
     """Search every source for texts that contain all the terms of `query`.
 
     Returns up to `limit` matches, and leaves out the citations in `known`.
@@ -39,8 +39,8 @@ def search_talk(overseer: Overseer, query: str, limit: int, known: set[str]) -> 
         latest: deque[SearchItem] = deque(maxlen=limit)
         try:
             while batch := list(islice(source, _BATCH)):
-                with Texts.of(f"{item.nick or ''} {item.text}" for item in batch) as texts:
-                    hits = [batch[at] for at in texts.holding(*query.split()) if batch[at].where not in known]
+                with TextIndex.of(f"{item.nick or ''} {item.text}" for item in batch) as texts:
+                    hits = [batch[at] for at in texts.containing(*query.split()) if batch[at].where not in known]
                 latest += [hit._replace(text=excerpt(hit.text)) for hit in hits]
                 total += len(hits)
         except (Refusal, OSError) as error:
@@ -70,10 +70,10 @@ def _sources(overseer: Overseer) -> Iterator[tuple[str, Iterator[SearchItem]]]:
         "mail",
         (
             SearchItem("mail", letter.path, letter.sender, f"{letter.subject}\n{letter.body}")
-            for letter in letters.everything(root)
+            for letter in letters.all_mail(root)
         ),
     )
-    for nick in tasks.keepers(root):
+    for nick in tasks.agents_with_folders(root):
         yield f"{nick}'s queue", _tasks(overseer, nick)
 
 

@@ -20,7 +20,7 @@ def team(overseer: Overseer) -> dict[str, Any]:
     root, now = overseer.home.coop, overseer.now()
     rows: list[dict[str, Any]] = []
     unreadable = []
-    for nick in tasks.keepers(root):
+    for nick in tasks.agents_with_folders(root):
         try:
             member = overseer.roster.find(nick)
             rows += [

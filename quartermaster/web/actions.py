@@ -60,13 +60,13 @@ def answer(overseer: Overseer, item: InboxItemArguments) -> Mapping[str, object]
 
 
 def set_aside(overseer: Overseer, item: InboxItemArguments) -> Mapping[str, object]:
-    inbox.check_still_stands(overseer, item.id, item.shown)
+    inbox.check_unchanged(overseer, item.id, item.shown)
     inbox.set_aside(overseer, item.id, parse_duration(item.snooze) if item.snooze else None, item.shown)
     return {"id": item.id}
 
 
 def accept(overseer: Overseer, item: InboxItemArguments) -> Mapping[str, object]:
-    inbox.check_still_stands(overseer, item.id, item.shown)
+    inbox.check_unchanged(overseer, item.id, item.shown)
     return owners_word.accept(overseer, item.id)
 
 

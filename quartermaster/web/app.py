@@ -23,10 +23,10 @@ from quartermaster.tools.arguments import validated
 from quartermaster.views.lineage import lineages
 from quartermaster.views.team import team as queues
 from quartermaster.web import actions, audit, metrics, panes, rooms, team, today, work
-from quartermaster.web.exchange import arguments, as_json
+from quartermaster.web.exchange import arguments, json_response
 from quartermaster.web.guard import READING_TOOLS, Authenticator, Guard
-from quartermaster.web.overseers import Overseers
-from quartermaster.web.pulse import Pulse
+from quartermaster.web.overseers import OverseerPool
+from quartermaster.web.pulse import ChangeFeed
 from quartermaster.web.tokens import SESSION_SECONDS, Tokens
 
 STATIC = Path(__file__).parent / "static"
@@ -67,7 +67,7 @@ WRITES: dict[str, View] = {
 class _Endpoints:
     """The request handlers, with the state that they share."""
 
-    def __init__(self, pool: Overseers, changes: Pulse, authenticator: Authenticator) -> None:
+    def __init__(self, pool: OverseerPool, changes: ChangeFeed, authenticator: Authenticator) -> None:
         self._pool, self._changes, self._authenticator = pool, changes, authenticator
 
     async def _with_overseer(self, action: Callable[[Overseer], Any]) -> Any:
@@ -88,7 +88,7 @@ class _Endpoints:
                 raise Refusal("read_only", "Only the owner sees an agent's pane.")
             given = await arguments(request)
             taken = [validated(model, given) for model in models]
-            return as_json({"ok": True, **await self._with_overseer(lambda overseer: view(overseer, *taken))})
+            return json_response({"ok": True, **await self._with_overseer(lambda overseer: view(overseer, *taken))})
 
         return endpoint
 
@@ -100,7 +100,7 @@ class _Endpoints:
         if request.method != "POST" and name not in READING_TOOLS:
             raise Refusal("bad_method", f"{name} changes things, so it takes a POST. Nothing was done.")
         given = await arguments(request)
-        return as_json(await self._with_overseer(lambda overseer: registry.call(overseer, name, given)))
+        return json_response(await self._with_overseer(lambda overseer: registry.call(overseer, name, given)))
 
     async def metrics(self, request: Request) -> Response:
         return PlainTextResponse(await self._with_overseer(metrics.exposition), media_type=metrics.MEDIA_TYPE)
@@ -128,7 +128,7 @@ class _Endpoints:
         return StreamingResponse(events, media_type="text/event-stream", headers={"X-Accel-Buffering": "no"})
 
     async def session(self, request: Request) -> Response:
-        return as_json({"ok": True, "role": request.state.role, **await self._with_overseer(today.page_header)})
+        return json_response({"ok": True, "role": request.state.role, **await self._with_overseer(today.page_header)})
 
     async def sign_in(self, request: Request) -> Response:
         """Serve the sign-in page or, on a POST, exchange a token for a session cookie and its CSRF proof."""
@@ -137,20 +137,20 @@ class _Endpoints:
         tokens, given = self._authenticator.tokens, await arguments(request, _MAX_SIGN_IN_BYTES)
         role = self._authenticator.admit(request, str(given.get("token", "")).strip())
         session = tokens.new_session(role)
-        response = as_json({"ok": True, "role": role, "proof": tokens.proof(role, session)})
+        response = json_response({"ok": True, "role": role, "proof": tokens.proof(role, session)})
         secure = request.headers.get("origin", "").startswith("https:")
         # Lax, since a notice's link is opened from another app. No GET changes anything.
         response.set_cookie(tokens.cookie, session, SESSION_SECONDS, secure=secure, httponly=True, samesite="lax")
         return response
 
     async def sign_out(self, request: Request) -> Response:
-        response = as_json({"ok": True})
+        response = json_response({"ok": True})
         response.delete_cookie(self._authenticator.tokens.cookie, httponly=True)
         return response
 
 
 async def _health(request: Request) -> Response:
-    return as_json({"ok": True})
+    return json_response({"ok": True})
 
 
 async def _page(request: Request) -> Response:
@@ -163,7 +163,7 @@ async def _no_route(request: Request, error: Exception) -> Response:
     raise Refusal("no_route", "There is nothing at that address. The desk is at /, and the tools at /api/TOOL.")
 
 
-def build(pool: Overseers, changes: Pulse) -> ASGIApp:
+def build(pool: OverseerPool, changes: ChangeFeed) -> ASGIApp:
     """Create the ASGI application, with every route behind the guard."""
     authenticator = Authenticator(Tokens(pool.home))
     endpoints = _Endpoints(pool, changes, authenticator)

@@ -10,7 +10,7 @@ from pydantic import Field
 from coop_substrate.times import parse_moment
 from quartermaster.audit.export import export
 from quartermaster.audit.search import find
-from quartermaster.audit.timeline import step
+from quartermaster.audit.timeline import timeline_row
 from quartermaster.audit.verify import verify
 from quartermaster.journal.chain import Anchor
 from quartermaster.journal.events import KINDS
@@ -48,7 +48,7 @@ def events(overseer: Overseer, wanted: EventFilter) -> dict[str, Any]:
     with overseer.journal.reading():
         found, total = find(overseer.journal, PAGE_EVENTS + 1, text=wanted.words.strip() or None, **filters)
         return {
-            "events": [step(event) for event in found[:PAGE_EVENTS]],
+            "events": [timeline_row(event) for event in found[:PAGE_EVENTS]],
             "older": len(found) > PAGE_EVENTS,
             "total": total,
             "head": str(overseer.journal.head()),

@@ -23,14 +23,14 @@ _STATUSES = {
 }
 
 
-def as_json(result: Mapping[str, object], status: int = 200) -> Response:
+def json_response(result: Mapping[str, object], status: int = 200) -> Response:
     return Response(json.dumps(result), status, media_type="application/json")
 
 
-def refused(refusal: Refusal) -> Response:
+def refusal_response(refusal: Refusal) -> Response:
     """Convert a Refusal to a JSON response with the matching HTTP status."""
     status = next((status for status, codes in _STATUSES.items() if refusal.code in codes), 400)
-    response = as_json(refusal.as_result(), status)
+    response = json_response(refusal.as_result(), status)
     if status == 401:
         response.headers["WWW-Authenticate"] = "Bearer"
     if status == 429:

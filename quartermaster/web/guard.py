@@ -12,7 +12,7 @@ from starlette.responses import RedirectResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from coop_substrate.errors import Refusal, refusal_for
-from quartermaster.web.exchange import refused
+from quartermaster.web.exchange import refusal_response
 from quartermaster.web.tokens import Role, Tokens
 from quartermaster.web_settings import WebSettings
 
@@ -150,7 +150,9 @@ class Guard:
         except (Refusal, OSError) as error:
             refusal = refusal_for(error)
             needs_sign_in = refusal.code == "bad_token" and scope["path"] == "/"
-            await (RedirectResponse("/signin", 303) if needs_sign_in else refused(refusal))(scope, receive, send_safely)
+            await (RedirectResponse("/signin", 303) if needs_sign_in else refusal_response(refusal))(
+                scope, receive, send_safely
+            )
         except ClientDisconnect:
             return  # It hung up before its request was whole, so nothing was done.
 

@@ -2,7 +2,7 @@
 
 from quartermaster.ledger import CLOSED
 from quartermaster.overseer import Overseer
-from quartermaster.tick.needs import needs
+from quartermaster.tick.needs import list_needs
 from quartermaster.tools import registry
 
 MEDIA_TYPE = "text/plain; version=0.0.4"
@@ -22,7 +22,7 @@ def exposition(overseer: Overseer) -> str:
     """Return the body of /metrics."""
     listing = registry.call(overseer, "assignments", {})
     with overseer.ledger.reading():
-        waiting, closed = len(needs(overseer)), overseer.ledger.count(CLOSED)
+        waiting, closed = len(list_needs(overseer)), overseer.ledger.count(CLOSED)
         head, last_tick = overseer.journal.head(), overseer.last_tick()
     silences: dict[str, list[int]] = {nick: [] for nick in overseer.roster.agents}
     for row in listing["open"]:

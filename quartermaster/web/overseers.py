@@ -11,7 +11,7 @@ from quartermaster.overseer import Overseer
 _WAIT_SECONDS = 30
 
 
-class Overseers:
+class OverseerPool:
     """A pool of overseers that act for the owner. It grows on demand."""
 
     def __init__(self, home: Home) -> None:

@@ -43,7 +43,7 @@ def output(overseer: Overseer, arguments: PaneArguments) -> dict[str, Any]:
             screen["trouble"] = refusal.reason
         screens.append(screen)
     for stream, title in (("stdout", "Output"), ("stderr", "Errors")) if member.launched else ():
-        path = overseer.home.coop.run(member.nick, stream)
+        path = overseer.home.coop.agent_run_path(member.nick, stream)
         if (text := tail(path, SHOWN_BYTES)) or stream == "stdout":
             text = _transcript(text) if member.runs_a_cli and stream == "stdout" else text
             written_at = iso(datetime.fromtimestamp(found[2] / 1e9, UTC)) if (found := signature(path)) else None

@@ -12,14 +12,14 @@ POLL_SECONDS = 0.2
 HEARTBEAT_SECONDS = 10.0
 
 
-class Pulse:
+class ChangeFeed:
     """The source of change events for all open pages."""
 
     def __init__(self) -> None:
         self.ended = False
         self._room_changes = 0
 
-    def notice(self, rooms: set[str]) -> None:
+    def note_room_changes(self, rooms: set[str]) -> None:
         """Record that these rooms have changed. Only the watcher's thread may call it."""
         self._room_changes += bool(rooms)
 

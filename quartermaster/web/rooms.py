@@ -9,7 +9,7 @@ from pydantic import Field
 from coop_substrate.errors import Refusal
 from coop_substrate.names import DESK, same
 from coop_substrate.rooms import reading
-from coop_substrate.rooms.backwards import stretch
+from coop_substrate.rooms.backwards import read_line_range
 from coop_substrate.rooms.grammar import mentioned_in
 from coop_substrate.rooms.protocol import Message
 from coop_substrate.rooms.stamp import new_nonce
@@ -75,7 +75,7 @@ def lines(overseer: Overseer, wanted: LinesArguments) -> dict[str, Any]:
     with overseer.ledger.reading():
         bookmark = overseer.bookmarks.get(room.name)
         shown = partial(_message_json, overseer, bookmark.reading)
-        found = stretch(
+        found = read_line_range(
             overseer.home.coop, overseer.roster, room.name, shown, wanted.lines, wanted.first, bookmark.cursor
         )
         return found._asdict() | {

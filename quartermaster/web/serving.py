@@ -12,10 +12,10 @@ from contextlib import ExitStack
 from coop_substrate.errors import Refusal
 from coop_substrate.runtimes.serving import log
 from quartermaster.home import Home
-from quartermaster.web.overseers import Overseers
-from quartermaster.web.pulse import Pulse
+from quartermaster.web.overseers import OverseerPool
+from quartermaster.web.pulse import ChangeFeed
 from quartermaster.web.tokens import Tokens
-from quartermaster.web_settings import USUAL_PORT
+from quartermaster.web_settings import DEFAULT_PORT
 
 _NEIGHBOURING_PORTS = 20
 
@@ -25,7 +25,7 @@ def _listen(host: str, port: int | None) -> socket.socket:
 
     With None, use the usual port or the next free one, so that links keep working across restarts.
     """
-    ports = [*range(USUAL_PORT, USUAL_PORT + _NEIGHBOURING_PORTS), 0] if port is None else [port]
+    ports = [*range(DEFAULT_PORT, DEFAULT_PORT + _NEIGHBOURING_PORTS), 0] if port is None else [port]
     for candidate in ports:
         try:
             return socket.create_server((host, candidate), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
@@ -43,14 +43,14 @@ class WebDesk:
     """A context manager that serves the web desk. `on_failure` is called if the server stops by itself."""
 
     def __init__(self, home: Home, port: int | None, on_failure: Callable[[], None]) -> None:
-        self.pulse = Pulse()
+        self.change_feed = ChangeFeed()
         self.url = ""
         self._home, self._port, self._on_failure = home, port, on_failure
         self._resources = ExitStack()
 
     def __enter__(self) -> "WebDesk":
         with ExitStack() as resources:
-            pool = Overseers(self._home)
+            pool = OverseerPool(self._home)
             resources.callback(pool.close)
             settings = pool.shared_reader().config.web
             listener = resources.enter_context(
@@ -66,7 +66,7 @@ class WebDesk:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self.pulse.ended = True
+        self.change_feed.ended = True
         self._resources.close()
 
     def _announce(self, listener: socket.socket) -> None:
@@ -80,19 +80,19 @@ class WebDesk:
         if not address.is_loopback:
             log.warning("The web desk listens on %s in plain HTTP, so whoever can see that network sees tokens.", host)
 
-    def _serve(self, listener: socket.socket, stopped: socket.socket, pool: Overseers) -> None:
+    def _serve(self, listener: socket.socket, stopped: socket.socket, pool: OverseerPool) -> None:
         """Wait for the first connection, then load the server and run it until stopped."""
         try:
             with selectors.DefaultSelector() as selector:
                 for sock in (listener, stopped):
                     selector.register(sock, selectors.EVENT_READ)
                 selector.select()
-            if not self.pulse.ended:
+            if not self.change_feed.ended:
                 from quartermaster.web import app, server
 
-                server.run(app.build(pool, self.pulse), listener, stopped)
+                server.run(app.build(pool, self.change_feed), listener, stopped)
         except Exception:
             log.exception("The web desk failed.")
         finally:
-            if not self.pulse.ended:
+            if not self.change_feed.ended:
                 self._on_failure()

@@ -22,7 +22,7 @@ def agents(overseer: Overseer, wanted: AgentFilter) -> dict[str, Any]:
     fleet = registry.call(overseer, "fleet", {})
     paces = {row["nick"]: row for row in stats(overseer, wanted.agent, LATEST)["agents"]}
     rows = [
-        row | {"pace": paces[row["nick"]], "usage": row["usage"] and wording.usage_in_words(row["usage"])}
+        row | {"pace": paces[row["nick"]], "usage": row["usage"] and wording.describe_usage(row["usage"])}
         for row in fleet["agents"]
         if row["nick"] in paces
     ]

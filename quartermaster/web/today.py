@@ -7,15 +7,15 @@ from typing import Any
 
 from coop_substrate.errors import Refusal
 from coop_substrate.runtimes.brakes import FLEET, paused_nicks
-from coop_substrate.times import spoken
+from coop_substrate.times import format_duration
 from quartermaster import questions, waiting, wording
 from quartermaster.fold import body_of
 from quartermaster.ledger import CLOSED
 from quartermaster.overseer import Overseer
-from quartermaster.tick.needs import Need, needs
+from quartermaster.tick.needs import Need, list_needs
 from quartermaster.tools import registry
 
-MOST_OPEN = 1_000
+MAX_OPEN = 1_000
 MAX_FINISHED = 20
 
 
@@ -52,7 +52,9 @@ def _warnings(overseer: Overseer) -> list[str]:
         found.append(f"{refusal.reason} The last good settings stay in force.")
     since = overseer.now() - (overseer.last_tick() or overseer.now())
     if since > overseer.config.tick_every * 2 + timedelta(minutes=1):
-        found.append(f"The last tick was {spoken(since)} ago, so nobody is being chased. The log of qm up says why.")
+        found.append(
+            f"The last tick was {format_duration(since)} ago, so nobody is being chased. The log of qm up says why."
+        )
     if FLEET in paused_nicks(overseer.home.coop):
         found.append("The whole fleet is paused. `qm resume` lets it go on.")
     return found
@@ -65,23 +67,23 @@ def page_header(overseer: Overseer) -> dict[str, Any]:
     """
     config, inbox = overseer.config, None
     with suppress(Refusal), overseer.ledger.reading():  # The view itself says what is wrong with the journal.
-        inbox = len(needs(overseer))
+        inbox = len(list_needs(overseer))
     return {"owner": config.owner, "zone": str(config.timezone), "needs": inbox}
 
 
 def today(overseer: Overseer) -> dict[str, Any]:
     """Return the data of the Today view."""
-    listing = registry.call(overseer, "assignments", {"limit": MOST_OPEN})
+    listing = registry.call(overseer, "assignments", {"limit": MAX_OPEN})
     ledger, now, zone = overseer.ledger, overseer.now(), overseer.config.timezone
     with ledger.reading():
-        inbox = sorted(needs(overseer), key=lambda need: need.kind not in ("question", "blocked"))
+        inbox = sorted(list_needs(overseer), key=lambda need: need.kind not in ("question", "blocked"))
         finished = ledger.where(CLOSED, order=f"closed_seq DESC LIMIT {MAX_FINISHED}")
         return {
             **listing,
             "closed": [wording.row(assignment, now, zone, observed=True) for assignment in finished],
             "total_closed": ledger.count(CLOSED),
             "needs": [need_card(overseer, need) for need in inbox],
-            "set_aside": len(needs(overseer, with_set_aside=True)) - len(inbox),
+            "set_aside": len(list_needs(overseer, with_set_aside=True)) - len(inbox),
             "agents": len(overseer.roster.agents),
             "warnings": _warnings(overseer),
         }

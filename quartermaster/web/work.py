@@ -6,11 +6,11 @@ from coop_substrate.text import excerpt
 from quartermaster import wording
 from quartermaster.ledger import canonical_id
 from quartermaster.overseer import Overseer
-from quartermaster.rows import row_of
+from quartermaster.rows import assignment_row
 from quartermaster.tick.listen import catch_up
-from quartermaster.tick.needs import needs
+from quartermaster.tick.needs import list_needs
 from quartermaster.tools.arguments import Id, ToolArguments
-from quartermaster.views.story import timeline, unasked
+from quartermaster.views.story import describe_deferred, timeline
 from quartermaster.web.today import need_card
 
 MAX_SHOWN_CHARACTERS = 100_000
@@ -24,17 +24,17 @@ def assignment(overseer: Overseer, arguments: AssignmentArguments) -> dict[str, 
     """Return the detail view of an assignment or a deferred request."""
     observation = catch_up(overseer)
     with overseer.ledger.reading():
-        cards = (need_card(overseer, need) for need in needs(overseer, with_set_aside=True))
+        cards = (need_card(overseer, need) for need in list_needs(overseer, with_set_aside=True))
         its_needs = [card for card in cards if card.get("about") == canonical_id(arguments.id)]
-        if deferred := unasked(overseer, arguments.id):
+        if deferred := describe_deferred(overseer, arguments.id):
             return deferred | {"request": excerpt(deferred["request"], MAX_SHOWN_CHARACTERS), "needs": its_needs}
         work = overseer.ledger.get(arguments.id)
         usage = overseer.ledger.usage(work.id)
         return {
-            **row_of(overseer, work, observation.at, observed=observation.saw(work.room)),
+            **assignment_row(overseer, work, observation.at, observed=observation.saw(work.room)),
             "request": excerpt(work.terms.request, MAX_SHOWN_CHARACTERS),
             "result": excerpt(wording.result_of(work), MAX_SHOWN_CHARACTERS) if work.closed else None,
-            "usage": wording.usage_in_words(usage) if usage else None,
+            "usage": wording.describe_usage(usage) if usage else None,
             "needs": its_needs,
             "timeline": timeline(overseer, work),
         }

@@ -27,7 +27,7 @@ from coop_substrate.rooms.parse import LineParser
 from coop_substrate.rooms.reply import reply_text
 from coop_substrate.rooms.stamp import MOST_TEXT_BYTES, check_text, stamped_line, written_form
 from coop_substrate.root import Root
-from coop_substrate.runtimes.closing import closing_lines
+from coop_substrate.runtimes.closing import split_status_lines
 from coop_substrate.times import parse_duration
 
 STAMP = f" <!-- v1 2026-03-02T09:00:00Z {'a' * 20} {'b' * 32} -->"
@@ -42,7 +42,7 @@ def chat_line(text):
 def reply(text):
     with suppress(Refusal):
         reply_text("a-1", "paused", text)
-    return grammar.Said(text), grammar.mentioned_in(text), grammar.tags_in(text), closing_lines(text)
+    return grammar.ParsedLine(text), grammar.mentioned_in(text), grammar.tags_in(text), split_status_lines(text)
 
 
 def duration(text):
@@ -157,19 +157,19 @@ def test_a_tagged_line_is_read_as_the_parts_that_it_was_made_of(mentions, tag, v
         (opening, verb.lower(), ""),
         (f"{opening} not{body}", "", f"{verb} not{body}"),
     ]:
-        said = grammar.Said(text)
+        said = grammar.ParsedLine(text)
         assert said.mentions == tuple(map(str.lower, mentions))
         assert (said.tag, said.verb, said.body, said.command) == (tag.lower(), its_verb, its_body, "")
-    quoted = grammar.Said(f"you said {opening}: {body}")
+    quoted = grammar.ParsedLine(f"you said {opening}: {body}")
     assert (quoted.mentions, quoted.tag, quoted.verb) == ((), "", "")
 
 
 @given(in_any_case(AGENTS_VERBS), reply_bodies.filter(str.strip))
 def test_a_reply_comes_back_exactly_and_prose_never_gains_a_verb(verb, body):
-    said = grammar.Said(reply_text("a-7", verb, body))
+    said = grammar.ParsedLine(reply_text("a-7", verb, body))
     assert (said.mentions, said.tag, said.verb, said.body) == (("quartermaster",), "a-7", verb.lower(), body)
     for prose in (body, f"{verb}: {body}"):
-        said = grammar.Said(grammar.tagged("bee", "a-7", "", prose))
+        said = grammar.ParsedLine(grammar.tagged("bee", "a-7", "", prose))
         assert (said.tag, said.verb) == ("a-7", "")
         assert said.body.endswith(prose.lstrip(" \t"))
 

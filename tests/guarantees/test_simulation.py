@@ -18,7 +18,7 @@ from quartermaster import wording
 from quartermaster.fold import Assignment
 from quartermaster.journal.events import Opened, Sent
 from quartermaster.tick import interpret, sweep, tick
-from quartermaster.tick.entries import Entry
+from quartermaster.tick.entries import PendingEvent
 from quartermaster.tools import delegate
 
 
@@ -98,15 +98,15 @@ def test_a_seed_gives_the_same_run_again():
 
 
 def believe_a_forged_request(patch):
-    real = interpret._unverified
+    real = interpret._from_unverified
 
     def unverified(ledger, message, said):
         if said.verb == "request" and not ledger.find(said.tag):
             opened = Opened(agent=said.mentions[0], room=message.room, request=said.body, message=message)
-            return [Entry(said.tag, message.nick, opened)]
+            return [PendingEvent(said.tag, message.nick, opened)]
         return real(ledger, message, said)
 
-    patch.setattr(interpret, "_unverified", unverified)
+    patch.setattr(interpret, "_from_unverified", unverified)
 
 
 def close_on_any_word(patch):
@@ -129,8 +129,8 @@ def pass_the_record_off_as_seen(patch):
 
 
 def guess_at_names(patch):
-    real = delegate.resolve
-    patch.setattr(delegate, "resolve", lambda overseer, name: real(overseer, "bee" if "be" in name else name))
+    real = delegate.resolve_addressee
+    patch.setattr(delegate, "resolve_addressee", lambda overseer, name: real(overseer, "bee" if "be" in name else name))
 
 
 def tidy_an_agents_notes(patch):

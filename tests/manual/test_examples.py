@@ -11,7 +11,7 @@ from support.world import REPO, World
 
 from coop_substrate.members import parse_roster
 from coop_substrate.mesh.topology_files import SHIPPED_FOLDER
-from coop_substrate.rooms.grammar import Said
+from coop_substrate.rooms.grammar import ParsedLine
 from coop_substrate.rooms.parse import closing_stamp
 from quartermaster.config import parse_config
 
@@ -52,7 +52,7 @@ def test_the_life_of_a_request_is_what_the_room_then_holds(live):
 def test_the_example_lines_of_a_room(live):
     live.add("librarian")
     live.log("librarian").write_text(example("rooms", "14:23"))
-    assert [(said.tag, said.verb) for said in map(Said, live.texts("librarian"))] == [
+    assert [(said.tag, said.verb) for said in map(ParsedLine, live.texts("librarian"))] == [
         ("a-7", "request"),
         ("a-7", "done"),
     ]

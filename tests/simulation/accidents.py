@@ -150,7 +150,7 @@ class Wipes(Accident):
         for nick in self.runners.launched():
             self.runners.kill(nick)
         self.runners.side.kill_all()
-        shutil.rmtree(self.fleet.home.coop.running(), ignore_errors=True)
+        shutil.rmtree(self.fleet.home.coop.run_path(), ignore_errors=True)
         self.runners.forget_ticks()
         if self.random.random() < 0.5:
             self.fleet.tick()

@@ -140,7 +140,7 @@ class AgentsSide:
 
     @contextmanager
     def _inbox(self, nick):
-        self._root.make_run(nick)
+        self._root.make_agent_run_dir(nick)
         path = self._root.runner_inbox(nick) if self.is_launched(nick) else self._root.terminal_inbox(nick)
         with Inbox.open(path, _RecordedRooms(self._fleet), nick) as inbox:
             yield inbox

@@ -16,7 +16,7 @@ from quartermaster.karma import shares
 from quartermaster.karma.book import Book
 from quartermaster.ledger import Ledger
 from quartermaster.tick import checking, handing, interpret, listen, orders, reminders, repeating, tick
-from quartermaster.tick.entries import Entry
+from quartermaster.tick.entries import PendingEvent
 from quartermaster.tools import follow_up
 
 
@@ -52,10 +52,10 @@ def wrap(patch, owner, name, wrapper):
 @breaks("gates", "somebody else than the owner", first_seed=7, quick=True)
 def take_an_agents_answer(patch):
     def of_a_member(real, overseer, message, said):
-        entry = said.command == "answer" and orders.of_the_owner(overseer, message, said)
+        entry = said.command == "answer" and orders.owner_command(overseer, message, said)
         return [entry] if entry else real(overseer, message, said)
 
-    wrap(patch, orders, "of_a_member", of_a_member)
+    wrap(patch, orders, "member_command", of_a_member)
 
 
 @breaks("gates", "never posted", first_seed=4)
@@ -74,8 +74,10 @@ def take_any_answer_for_yes(patch):
 
 @breaks("gates", "bare word", first_seed=3)
 def open_a_gate_on_any_bare_word(patch):
-    patch.setattr(answers, "_just_put", lambda overseer, _: f"q-{int(questions.next_id(overseer.journal)[2:]) - 1}")
-    patch.setattr(answers, "_stands_above", lambda *_: True)
+    patch.setattr(
+        answers, "_last_question_shown", lambda overseer, _: f"q-{int(questions.next_id(overseer.journal)[2:]) - 1}"
+    )
+    patch.setattr(answers, "_is_shown_above", lambda *_: True)
 
 
 @breaks("gates", "round the gate", first_seed=8)
@@ -95,12 +97,12 @@ def keep_questions_from_the_owner(patch):
 
 @breaks("chains", "had ended", first_seed=2, quick=True)
 def post_held_work_at_once(patch):
-    patch.setattr(waiting.Waiting, "is_ready", True)
+    patch.setattr(waiting.DeferredRequest, "is_ready", True)
 
 
 @breaks("chains", "taken for done", first_seed=2)
 def take_any_ending_for_done(patch):
-    patch.setattr(waiting.Waiting, "is_ready", property(lambda self: bool(self.earlier_outcome)))
+    patch.setattr(waiting.DeferredRequest, "is_ready", property(lambda self: bool(self.earlier_outcome)))
 
 
 @breaks("chains", "still held", first_seed=4)
@@ -110,7 +112,12 @@ def hold_work_for_ever(patch):
 
 @breaks("schedules", "stacked", first_seed=4)
 def stack_on_an_open_one(patch):
-    wrap(patch, repeating, "schedules", lambda real, it: [dataclasses.replace(one, still_open=[]) for one in real(it)])
+    wrap(
+        patch,
+        repeating,
+        "active_schedules",
+        lambda real, it: [dataclasses.replace(one, still_open=[]) for one in real(it)],
+    )
 
 
 @breaks("schedules", "no time due", first_seed=1, quick=True)
@@ -118,7 +125,7 @@ def ask_at_every_tick(patch):
     def schedules(real, overseer):
         return [dataclasses.replace(one, next_at=overseer.now()) for one in real(overseer)]
 
-    wrap(patch, repeating, "schedules", schedules)
+    wrap(patch, repeating, "active_schedules", schedules)
 
 
 @breaks("schedules", "let a time pass", first_seed=1)
@@ -129,16 +136,16 @@ def never_ask(patch):
 @breaks("heirs", "never posted", first_seed=5, quick=True)
 def retire_on_an_unstamped_line(patch):
     def unverified(real, ledger, message, said):
-        asked = Entry(None, message.nick, events.RetirementAsked(message=message, agent=message.nick))
+        asked = PendingEvent(None, message.nick, events.RetirementAsked(message=message, agent=message.nick))
         return [asked] if said.command == "retire" else real(ledger, message, said)
 
-    wrap(patch, interpret, "_unverified", unverified)
+    wrap(patch, interpret, "_from_unverified", unverified)
 
 
 @breaks("heirs", "left with an elder", first_seed=6)
 def leave_work_with_the_elder(patch):
     wrap(patch, orders, "_retired", lambda real, *given: (entry for entry in real(*given) if not entry.stream))
-    patch.setattr(handing, "is_to_pass", lambda overseer, work: bool(work.ordered_to and not work.closed))
+    patch.setattr(handing, "needs_handover", lambda overseer, work: bool(work.ordered_to and not work.closed))
 
 
 @breaks("karma", "below nothing", first_seed=2, quick=True)
@@ -165,7 +172,7 @@ def grant_without_taking_from_the_commons(patch):
 
 @breaks("checks", "no check passed", first_seed=2, quick=True)
 def pass_a_failed_check(patch):
-    wrap(patch, checking, "_run", lambda real, *given: real(*given).model_copy(update={"passed": True}))
+    wrap(patch, checking, "_run_check", lambda real, *given: real(*given).model_copy(update={"passed": True}))
 
 
 @breaks("checks", "changed since its check", first_seed=1)
@@ -176,12 +183,12 @@ def close_on_a_stale_check(patch):
                 overseer.ledger.record(id, "quartermaster", events.Closed(message=done, outcome="done", checked=True))
         real(overseer, id, done, verdict)
 
-    wrap(patch, checking, "_record", record)
+    wrap(patch, checking, "_record_verdict", record)
 
 
 @breaks("checks", "too often", first_seed=2)
 def send_it_back_for_ever(patch):
-    patch.setattr(fold, "MOST_RETURNS", 99)
+    patch.setattr(fold, "MAX_CHECK_RETRIES", 99)
 
 
 @breaks("backups", "given out again", first_seed=9, quick=True)
@@ -194,9 +201,9 @@ def pass_over_last_words_on_recovered_work(patch):
     def word(real, work, message, said):
         entry = real(work, message, said)
         is_old = work.terms.recovered and message.at < work.terms.message.seen_at and said.verb == "done"
-        return Entry(work.id, message.nick, events.Heard(message=entry.data.message)) if is_old else entry
+        return PendingEvent(work.id, message.nick, events.Heard(message=entry.data.message)) if is_old else entry
 
-    wrap(patch, interpret, "_word", word)
+    wrap(patch, interpret, "_event_for_verb", word)
 
 
 @breaks("runners", "the sides disagree", first_seed=3, quick=True)
@@ -209,12 +216,12 @@ def reassign_without_telling_the_first_agent(patch):
 
 @breaks("runners", "never reported as stalled", first_seed=0)
 def keep_quiet_about_an_interrupted_job(patch):
-    patch.setattr(command, "stalled", _nothing)
+    patch.setattr(command, "stalled_posts", _nothing)
 
 
 @breaks("movers", "has no next mover", first_seed=0, quick=True)
 def keep_stranded_work_out_of_the_inbox(patch):
-    patch.setattr(waiting.Waiting, "needs_owner", False)
+    patch.setattr(waiting.DeferredRequest, "needs_owner", False)
 
 
 @breaks("movers", "qm doctor finds nothing wrong, with", first_seed=1)

@@ -17,7 +17,7 @@ from coop_substrate.enrol import add_member
 from coop_substrate.errors import Refusal
 from quartermaster.audit.verify import verify
 from quartermaster.desk.rounds import full_tick
-from quartermaster.founding import found_home
+from quartermaster.founding import create_home
 from quartermaster.home import Home
 from quartermaster.overseer import Overseer
 from quartermaster.tick.sweep import sweep
@@ -89,7 +89,7 @@ class Fleet:
         self.overseer.close()
 
     def _found(self):
-        found_home(self.home, OWNER, "UTC")
+        create_home(self.home, OWNER, "UTC")
         with self.home.config.open("a") as config:
             config.write('\n[brain]\nkind = "api"\nmodel = "openai:stand-in"\napi_key = "env:NEVER_READ"\n')
             config.write('\n[checks]\ntests = "false"\n')

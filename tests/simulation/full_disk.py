@@ -11,7 +11,7 @@ from pathlib import Path
 from coop_substrate import Room
 from coop_substrate.enrol import add_member
 from quartermaster import Quartermaster
-from quartermaster.founding import found_home
+from quartermaster.founding import create_home
 from quartermaster.home import Home
 from simulation.receipts import Receipts, audit
 
@@ -33,7 +33,7 @@ def _nearly_full(disk, free_pages):
 
 def _survive(disk, receipts):
     home, answers = disk / "home", Counter()
-    found_home(Home(home), "sam", "UTC")
+    create_home(Home(home), "sam", "UTC")
     add_member(Home(home).coop, "bee", {})
 
     def delegate(qm):

@@ -57,7 +57,9 @@ class Gates(Part):
 
         def answer(overseer):
             with overseer.ledger.reading():
-                is_a_question = name.startswith("q-") or questions.meant_by(overseer.journal, overseer.ledger.get(name))
+                is_a_question = name.startswith("q-") or questions.question_to_answer(
+                    overseer.journal, overseer.ledger.get(name)
+                )
             return inbox.answer(overseer, name, word) if is_a_question else {}
 
         if self.random.random() < 0.4:

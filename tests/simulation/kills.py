@@ -16,7 +16,7 @@ from support.world import eventually
 from coop_substrate import Room
 from coop_substrate.enrol import add_member
 from quartermaster import Quartermaster
-from quartermaster.founding import found_home
+from quartermaster.founding import create_home
 from quartermaster.home import Home
 from simulation.receipts import QM, Receipts, audit, events, none_lost, none_twice
 
@@ -129,7 +129,7 @@ def _round(home, writers, dice):
 def survive(folder, kills, seed=0):
     """What was counted. Raises AssertionError if anything acknowledged is lost or doubled."""
     home, receipts, dice = folder / "home", Receipts(folder / "receipts"), random.Random(seed)
-    found_home(Home(home), "sam", "UTC")
+    create_home(Home(home), "sam", "UTC")
     add_member(Home(home).coop, "bee", {})
     # A line and its end in one write: a job cut off between two would join its request to the next one's.
     add_member(Home(home).coop, "ant", {"runtime": "command", "command": 'echo "$(cat)" | tee -a runs', "dir": "."})

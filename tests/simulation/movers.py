@@ -3,7 +3,7 @@
 import re
 
 from quartermaster.cli import doctor
-from quartermaster.tick.needs import needs
+from quartermaster.tick.needs import list_needs
 from quartermaster.tools import owners_word
 from simulation import cast, known_faults
 from simulation.part import Part
@@ -54,7 +54,7 @@ class Movers(Part):
     def in_owners_inbox(self, ids):
         """Return those ids that an item names, or that fall under one item about a removed agent."""
         with self.fleet.overseer.ledger.reading():
-            items = needs(self.fleet.overseer)
+            items = list_needs(self.fleet.overseer)
         named = {id for item in items for id in re.findall(r"\ba-\d+", f"{item.id} {item.command}")}
         removed = {item.agent for item in items if "remov" in f"{item.kind} {item.text}".lower()}
         return {id for id in ids if id in named or self._agent_of(id) in removed & self.record.removed.keys()}

@@ -15,7 +15,7 @@ import pytest
 
 from coop_substrate.cli.main import build_parser, main
 from coop_substrate.mesh import running
-from coop_substrate.mesh.place import Place
+from coop_substrate.mesh.place import MeshStore
 from coop_substrate.mesh.watching import MeshService
 from coop_substrate.runtimes import serving
 
@@ -83,7 +83,7 @@ class MeshWorld:
 
     @property
     def mesh(self):
-        return (Place.of(self.coop) if self.coop else Place(str(self.folder))).mesh(self.topology)
+        return (MeshStore.of(self.coop) if self.coop else MeshStore(str(self.folder))).mesh(self.topology)
 
     def path(self, edge, name="CONVO.md"):
         return self.folder / self.topology / edge / name

@@ -11,7 +11,7 @@ from coop_substrate.members import load_roster
 from coop_substrate.remote import access, agent_update, calling
 from coop_substrate.remote.accounts import Account
 from coop_substrate.remote.setting_up import add, map_member
-from coop_substrate.remote.standing import TITLES, Status, link_lock
+from coop_substrate.remote.standing import TITLES, LinkStatus, link_lock
 from quartermaster.desk import rounds
 from support.agent_update_stand_in import TOKEN, StandIn
 from support.synapse_server import PYTHON, Synapse
@@ -115,7 +115,7 @@ class FarHost:
 def linked(world, service, up):
     """Wait until this `qm up` is the link, and is past whatever a slow start made it say of the service."""
     eventually(lambda: link_lock(world.home.coop, service).holder() == (up.pid, "link"))
-    eventually(lambda: not ((status := Status.load(world.home.coop, service)).started_at or status.code))
+    eventually(lambda: not ((status := LinkStatus.load(world.home.coop, service)).started_at or status.code))
     return up
 
 

@@ -8,7 +8,7 @@ from freezegun import freeze_time
 from coop_substrate.inbox import FYI, TAKEN, WAKES, Inbox
 from coop_substrate.members import load_roster
 from coop_substrate.rooms import presence
-from coop_substrate.rooms.teamwork import lot
+from coop_substrate.rooms.teamwork import race_draw
 from coop_substrate.runtimes import racing
 from coop_substrate.runtimes.liveness import take_nick
 from support.world import START
@@ -58,4 +58,4 @@ def racers(team):
 
 
 def by_lot(line, nicks=NICKS):
-    return sorted(nicks, key=lambda nick: lot(line, nick))
+    return sorted(nicks, key=lambda nick: race_draw(line, nick))

@@ -50,6 +50,6 @@ def desk(live):
             role: stranger.sending(Authorization=f"Bearer {tokens.issue(role)}") for role in ("owner", "auditor")
         }
         yield SimpleNamespace(
-            url=served.url, pulse=served.pulse, token=tokens.issue("owner"), stranger=stranger, **visitors
+            url=served.url, change_feed=served.change_feed, token=tokens.issue("owner"), stranger=stranger, **visitors
         )
     assert not failures

@@ -24,15 +24,15 @@ from coop_substrate.members import load_roster
 from coop_substrate.rooms.local import LocalRooms
 from coop_substrate.rooms.reading import history
 from coop_substrate.rooms.stamp import new_nonce
-from coop_substrate.runtimes.liveness import Terminal, birth_of
+from coop_substrate.runtimes.liveness import Terminal, process_start_time
 from quartermaster import Quartermaster
 from quartermaster.audit.verify import verify
 from quartermaster.cli.commands import app
 from quartermaster.desk import conversation
-from quartermaster.founding import found_home
+from quartermaster.founding import create_home
 from quartermaster.home import Home
 from quartermaster.overseer import Overseer
-from quartermaster.tick.needs import needs as _needs
+from quartermaster.tick.needs import list_needs as _needs
 from quartermaster.tick.sweep import sweep
 
 BIN = Path(sys.executable).parent
@@ -55,7 +55,7 @@ def eventually(check, seconds=40, pause=0.02):
 
 
 def is_alive(pid):
-    return Terminal("", pid, birth_of(pid)).is_alive() and birth_of(pid) != "ended"
+    return Terminal("", pid, process_start_time(pid)).is_alive() and process_start_time(pid) != "ended"
 
 
 class World:
@@ -64,7 +64,7 @@ class World:
         self.time = START if stopped_clock else None
         self.children = []
         if not existing:
-            found_home(self.home, "sam", "UTC")
+            create_home(self.home, "sam", "UTC")
         self.reopen()
 
     def reopen(self):

@@ -7,18 +7,18 @@ from coop_substrate.cli import output
 from coop_substrate.mesh import identity, sessions
 from coop_substrate.mesh.edge import Edge
 from coop_substrate.mesh.identity import Me
-from coop_substrate.mesh.place import Mesh, Place
+from coop_substrate.mesh.place import Mesh, MeshStore
 from coop_substrate.mesh.sections import Section
 from coop_substrate.text import indented, one_line
 
 
 def find_mesh(arguments: Namespace) -> Mesh:
-    return identity.find_mesh(Place.find(arguments.conversations), arguments.topology)
+    return identity.find_mesh(MeshStore.find(arguments.conversations), arguments.topology)
 
 
 def reader(arguments: Namespace) -> Me:
     """Identify the caller of a command that only reads."""
-    return identity.find_me(Place.find(arguments.conversations), arguments.topology)
+    return identity.find_me(MeshStore.find(arguments.conversations), arguments.topology)
 
 
 def writer(arguments: Namespace) -> Me:
@@ -33,7 +33,7 @@ def edges_asked_for(arguments: Namespace) -> list[Edge]:
 
 
 def answer(arguments: Namespace, result: Mapping[str, object], *lines: str) -> None:
-    output.answer(arguments, "\n".join(lines), **result)
+    output.print_result(arguments, "\n".join(lines), **result)
 
 
 def format_sections(sections: Iterable[Section]) -> list[str]:

@@ -7,14 +7,14 @@ from coop_substrate.cli.mesh.frame import answer, find_mesh, reader, writer
 from coop_substrate.errors import Refusal
 from coop_substrate.mesh import dots, identity, locks, overview, recording, sessions, speaking
 from coop_substrate.mesh.drawing import draw
-from coop_substrate.mesh.place import Place
+from coop_substrate.mesh.place import MeshStore
 from coop_substrate.mesh.sessions import Session
 from coop_substrate.names import listed
 from coop_substrate.text import counted, one_line
 
 
 def create(arguments: Namespace) -> None:
-    store = Place.find(arguments.conversations)
+    store = MeshStore.find(arguments.conversations)
     topology = store.create(arguments.shape, arguments.name or arguments.shape, arguments.nicks).topology
     lines = [f"Wrote {topology.path}", "", *draw(topology), ""]
     lines += [f"In the mesh, {nick} is called {topology.find(nick)}." for nick in arguments.nicks if "." in nick]
@@ -43,7 +43,7 @@ def show(arguments: Namespace) -> None:
 
 def init(arguments: Namespace) -> None:
     locks.check_not_inside_a_turn()
-    store, named = Place.find(arguments.conversations), arguments.topology or arguments.on
+    store, named = MeshStore.find(arguments.conversations), arguments.topology or arguments.on
     mesh = store.mesh(named) if named else identity.choose_mesh(store, arguments.name)
     name, session = mesh.topology.named(store.name_for(arguments.name)), Session.current(store)
     session.begin(mesh, name, take_over=arguments.force)
@@ -57,7 +57,7 @@ def init(arguments: Namespace) -> None:
 
 def leave(arguments: Namespace) -> None:
     locks.check_not_inside_a_turn()
-    store, archived = Place.find(arguments.conversations), []
+    store, archived = MeshStore.find(arguments.conversations), []
     session = identity.recorded_session(store)
     if not session:
         answer(
@@ -75,7 +75,7 @@ def leave(arguments: Namespace) -> None:
 
 
 def who(arguments: Namespace) -> None:
-    found, you = sessions.present(Place.find(arguments.conversations)), None
+    found, you = sessions.present(MeshStore.find(arguments.conversations)), None
     try:
         me = reader(arguments)
         you = {"agent": me.name, "topology": me.mesh.topology.name, "source": me.source}
@@ -90,7 +90,7 @@ def who(arguments: Namespace) -> None:
 
 
 def gc(arguments: Namespace) -> None:
-    removed = sessions.collect_garbage(Place.find(arguments.conversations))
+    removed = sessions.collect_garbage(MeshStore.find(arguments.conversations))
     answer(arguments, {"removed": removed}, *([f"Removed {path}" for path in removed] or ["Nothing was left over."]))
 
 
@@ -115,7 +115,7 @@ def dot(arguments: Namespace) -> None:
 
 def ratings(arguments: Namespace) -> None:
     mesh = find_mesh(arguments)
-    found, lines = dots.compute_ratings(mesh.place, mesh.topology.everyone), []
+    found, lines = dots.compute_ratings(mesh.store, mesh.topology.everyone), []
     for name, rating in found.items():
         means = ", ".join(f"{axis} {mean:.1f}" for axis, mean in rating.weighted.items())
         detail = f" ({counted(rating.count, 'dot')}: {means})" if rating.count else ""

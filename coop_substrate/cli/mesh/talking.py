@@ -64,7 +64,7 @@ def brief(arguments: Namespace) -> None:
 
 def _result(outcome: MeshTurnOutcome) -> dict[str, object]:
     result = {"agent": outcome.agent, "edge": outcome.edge.id, "state": outcome.state, "why": outcome.why or None}
-    return result | asdict(outcome.spoken)
+    return result | asdict(outcome.sent)
 
 
 def _runner(arguments: Namespace) -> Me:
@@ -99,7 +99,7 @@ def run(arguments: Namespace) -> None:
 def watch(arguments: Namespace) -> None:
     me, stop = reader(arguments) if arguments.notify else _runner(arguments), threading.Event()
     peers = [me.mesh.topology.neighbour(me.name, peer) for peer in arguments.peers]
-    serving.prepare(stop.set)
+    serving.set_up_process(stop.set)
     if arguments.notify:
         for edge in watching.arrivals(me.mesh, me.name, peers, stop):
             last, peer = edge.last(), edge.other(me.name)
@@ -114,7 +114,7 @@ def watch(arguments: Namespace) -> None:
         answer(arguments, _result(outcome), str(outcome))
         if arguments.once and outcome.state == "failed":
             raise Refusal("turn_failed", f"No reply came from {outcome.agent}. `coop mesh run` tries again.")
-        if arguments.once and outcome.agent == me.name and outcome.spoken.next not in ("", me.name):
+        if arguments.once and outcome.agent == me.name and outcome.sent.next not in ("", me.name):
             return
 
 

@@ -54,7 +54,7 @@ class Plan:
 
 def attachment(root: Root, nick: str) -> dict[str, Any] | None:
     """Return the attachment record (`cli`, `dir` and what was `added`), or None if there is none."""
-    text = read_note(root.run(nick, "attachment.json"))
+    text = read_note(root.agent_run_path(nick, "attachment.json"))
     return json.loads(text) if text else None
 
 
@@ -204,9 +204,9 @@ def plan(root: Root, nick: str, cli: str | None = None, folder: str = "", joinin
     return Plan([change for change in changes if change.before != change.after], adding, removing, record)
 
 
-def carry_out(root: Root, nick: str, chosen: Plan) -> None:
+def apply_plan(root: Root, nick: str, chosen: Plan) -> None:
     """Write a plan's changes. Whichever terminal had the nick loses it, so the next one to speak can take it."""
-    record_path = root.run(nick, "attachment.json")
+    record_path = root.agent_run_path(nick, "attachment.json")
     for change in chosen.changes:
         os.makedirs(os.path.dirname(change.path), exist_ok=True)
         if not os.access(os.path.dirname(change.path), os.W_OK):
@@ -214,7 +214,7 @@ def carry_out(root: Root, nick: str, chosen: Plan) -> None:
                 "not_permitted", f"Could not write {change.path}: its folder is read-only. Nothing was changed."
             )
     if chosen.record:  # Before the changes, so that a detach can undo them however far they got.
-        root.make_run(nick)
+        root.make_agent_run_dir(nick)
         write_atomic(record_path, json.dumps(chosen.record), mode=0o600)
     for change in chosen.changes:
         if change.after is None:

@@ -16,13 +16,13 @@ from coop_substrate.rooms.stamp import new_nonce
 from coop_substrate.runtimes import alarms, closing, racing, retiring, speaking
 from coop_substrate.runtimes.brakes import Brakes
 from coop_substrate.runtimes.briefing import brief, new_messages, reply_reminder
-from coop_substrate.runtimes.runtime import Conclusion, Turn, last_word, stalled, word
-from coop_substrate.runtimes.terminal.seat import Seat
+from coop_substrate.runtimes.runtime import Conclusion, Turn, last_word_post, stalled_posts, status_post
+from coop_substrate.runtimes.terminal.seat import TerminalSession
 from coop_substrate.text import one_line
 
 
 @contextmanager
-def _inbox(seat: Seat) -> Iterator[tuple[Inbox, Member]]:
+def _inbox(seat: TerminalSession) -> Iterator[tuple[Inbox, Member]]:
     roster = load_roster(seat.root)
     member = roster.agent(seat.nick)
     if member.launched:
@@ -33,7 +33,7 @@ def _inbox(seat: Seat) -> Iterator[tuple[Inbox, Member]]:
     ):
         inbox.catch_up()
         if member.heir:
-            retiring.let_go(inbox)
+            retiring.release_work(inbox)
         yield inbox, member
 
 
@@ -41,7 +41,7 @@ def _turn(inbox: Inbox) -> Turn | None:
     return Turn(**noted) if (noted := inbox.note("turn")) else None
 
 
-def session_start(seat: Seat) -> str:
+def session_start(seat: TerminalSession) -> str:
     """Return the briefing, after ending any turn of an earlier session. It runs again after each compaction."""
     with _inbox(seat) as (inbox, member):
         if inbox.note("briefed") != seat.session:
@@ -54,17 +54,19 @@ def _abandon_turn(inbox: Inbox, member: Member, why: str) -> None:
     """End the turn on record: requeue its lines if the agent never began, or else report it as stalled."""
     if turn := _turn(inbox):
         unbegun = Conclusion(put_back={WAKES: inbox.lines(turn.taken)})
-        speaking.settle(inbox, member, turn, Conclusion(stalled(inbox, turn, why)) if turn.begun else unbegun)
+        speaking.finish_turn(
+            inbox, member, turn, Conclusion(stalled_posts(inbox, turn, why)) if turn.begun else unbegun
+        )
 
 
-def session_end(seat: Seat) -> None:
+def session_end(seat: TerminalSession) -> None:
     """Report the work that the closing terminal leaves unfinished."""
     with _inbox(seat) as (inbox, member):
         _abandon_turn(inbox, member, "interrupted: its terminal was closed during this work")
-        speaking.report_deserted(inbox, member, "it no longer waits for a brake, but its terminal is closed")
+        speaking.release_holds(inbox, member, "it no longer waits for a brake, but its terminal is closed")
 
 
-def prompt(seat: Seat, text: str) -> str:
+def prompt(seat: TerminalSession, text: str) -> str:
     """Note that a turn begins, and return the news that woke nobody, such as a cancel.
 
     A session that has had no briefing gets that too.
@@ -84,17 +86,17 @@ def prompt(seat: Seat, text: str) -> str:
         return brief(inbox, member, riding)
 
 
-def permission(seat: Seat, tool: str) -> None:
+def permission(seat: TerminalSession, tool: str) -> None:
     """Mark the active assignments as stalled at a permission prompt."""
     with _inbox(seat) as (inbox, member):
         for thread in inbox.open_threads():
             if thread.is_active():
-                speaking.speak(
-                    inbox, member, word(thread, "stalled", f"{AT_A_PROMPT} ({one_line(tool, 60)})"), new_nonce()
+                speaking.post_once(
+                    inbox, member, status_post(thread, "stalled", f"{AT_A_PROMPT} ({one_line(tool, 60)})"), new_nonce()
                 )
 
 
-def permission_answered(seat: Seat) -> None:
+def permission_answered(seat: TerminalSession) -> None:
     with _inbox(seat) as (inbox, member):
         _report_resumed(inbox, member)
 
@@ -103,10 +105,10 @@ def _report_resumed(inbox: Inbox, member: Member) -> None:
     for thread in inbox.open_threads():
         last = [line for line in thread.own_lines() if line.verb][-1:]
         if last and last[0].verb == "stalled" and last[0].body.startswith(AT_A_PROMPT):
-            speaking.speak(inbox, member, word(thread, "resumed"), (last[0].place, last[0].at))
+            speaking.post_once(inbox, member, status_post(thread, "resumed"), (last[0].place, last[0].at))
 
 
-def stop(seat: Seat, final_text: str, error: str = "") -> None:
+def stop(seat: TerminalSession, final_text: str, error: str = "") -> None:
     """Post the outcome of a turn that has ended.
 
     The final text is posted only for a turn that we woke. The owner's own conversation stays in the terminal.
@@ -115,34 +117,36 @@ def stop(seat: Seat, final_text: str, error: str = "") -> None:
         _report_resumed(inbox, member)
         turn = _turn(inbox)
         if turn and turn.trouble:
-            speaking.settle(inbox, member, turn, Conclusion())
+            speaking.finish_turn(inbox, member, turn, Conclusion())
         if turn and turn.begun and not turn.trouble:
-            while not speaking.settle(inbox, member, turn, _conclusion(inbox, turn, final_text, error)):
+            while not speaking.finish_turn(inbox, member, turn, _conclusion(inbox, turn, final_text, error)):
                 inbox.catch_up()
         elif not error:
             occasion = new_nonce()
-            for tag, status in closing.closing_lines(final_text)[1].items():
+            for tag, status in closing.split_status_lines(final_text)[1].items():
                 for thread in inbox.threads([tag]):
                     if not thread.ending:
-                        post = (last_word if status.verb in LAST_WORDS else word)(thread, status.verb, status.body)
-                        speaking.speak(inbox, member, post, occasion)
+                        post = (last_word_post if status.verb in LAST_WORDS else status_post)(
+                            thread, status.verb, status.body
+                        )
+                        speaking.post_once(inbox, member, post, occasion)
 
 
 def _conclusion(inbox: Inbox, turn: Turn, final_text: str, error: str) -> Conclusion:
     if error:
-        return Conclusion(stalled(inbox, turn, one_line(final_text or error, 400)))
+        return Conclusion(stalled_posts(inbox, turn, one_line(final_text or error, 400)))
     return closing.conclude(inbox, turn, final_text, stays_running=True)
 
 
-def take_wake(seat: Seat) -> tuple[str, datetime | None]:
+def take_wake(seat: TerminalSession) -> tuple[str, datetime | None]:
     """Start a turn if a line wakes the agent and no brake applies.
 
     Returns the text to wake it with or, if there is none, when to check again.
     """
     with _inbox(seat) as (inbox, member):
-        speaking.say_what_is_owed(inbox, member)
+        speaking.post_owed_messages(inbox, member)
         alarm, race, waiting = (
-            alarms.ring(inbox, member),
+            alarms.fire_due_timers(inbox, member),
             racing.race(inbox, member, takes_more=not member.heir),
             inbox.waiting(),
         )
@@ -158,7 +162,7 @@ def take_wake(seat: Seat) -> tuple[str, datetime | None]:
         with Brakes.open(seat.root) as brakes:
             hold = brakes.admit(inbox, member, turn, lines, uses_model=True)
         if hold:
-            speaking.report_hold(inbox, member, hold, tags)
+            speaking.report_brake(inbox, member, hold, tags)
             return "", clock.now()
         speaking.report_resumed(inbox, member, turn)
         with inbox.transaction():
@@ -170,9 +174,9 @@ def take_wake(seat: Seat) -> tuple[str, datetime | None]:
         return "\n\n".join(filter(None, [opening, new_messages(inbox, lines), reply_reminder(member, tags)])), None
 
 
-def wake_failed(seat: Seat, why: str) -> None:
+def wake_failed(seat: TerminalSession, why: str) -> None:
     """Report the turn's work as stalled, and keep its lines for the next turn."""
     with _inbox(seat) as (inbox, member):
         if turn := _turn(inbox):
-            conclusion = Conclusion(stalled(inbox, turn, why), put_back={RIDES_ALONG: inbox.lines(turn.taken)})
-            speaking.settle(inbox, member, turn, conclusion)
+            conclusion = Conclusion(stalled_posts(inbox, turn, why), put_back={RIDES_ALONG: inbox.lines(turn.taken)})
+            speaking.finish_turn(inbox, member, turn, conclusion)

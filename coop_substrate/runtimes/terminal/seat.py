@@ -8,13 +8,13 @@ from coop_substrate.errors import Refusal
 from coop_substrate.files import Lock, read_note, remove, write_atomic
 from coop_substrate.rooms import presence
 from coop_substrate.root import Root
-from coop_substrate.runtimes.liveness import Terminal, birth_of, live_terminal, runner_holder, terminal_file
+from coop_substrate.runtimes.liveness import Terminal, live_terminal, process_start_time, runner_holder, terminal_file
 
 # No hook fires when the owner interrupts a turn, so being busy is believed only this long after its last sign.
 BUSY_FOR_SECONDS = 300
 
 
-class Seat:
+class TerminalSession:
     """One terminal session's use of an agent's nick."""
 
     def __init__(self, root: Root, nick: str, session: str) -> None:
@@ -31,7 +31,7 @@ class Seat:
             raise Refusal("nick_in_use", f"{self.nick} already has a runner: {runner[1]}, process {runner[0]}.")
         if self.is_mine():
             return
-        self.root.make_run(self.nick)
+        self.root.make_agent_run_dir(self.nick)
         with self.lock():
             holder, parent = live_terminal(self.root, self.nick), os.getppid()
             if holder and holder.session != self.session and not (same_terminal and holder.pid == parent):
@@ -42,7 +42,7 @@ class Seat:
                 )
             if not (holder and holder.session == self.session):
                 self.set_activity("idle")
-                mine = Terminal(self.session, parent, birth_of(parent))
+                mine = Terminal(self.session, parent, process_start_time(parent))
                 write_atomic(terminal_file(self.root, self.nick), json.dumps(vars(mine)), durable=False)
 
     def is_mine(self) -> bool:
@@ -56,21 +56,21 @@ class Seat:
 
     def lock(self) -> Lock:
         """Return the lock for hooks that read and then change state, since a CLI runs its hooks concurrently."""
-        return Lock(self.root.run(self.nick, "hooks.lock"))
+        return Lock(self.root.agent_run_path(self.nick, "hooks.lock"))
 
     def activity(self) -> str:
         """Return `idle`, `busy`, or `prompting` while a permission prompt is open."""
-        path = self.root.run(self.nick, "activity")
+        path = self.root.agent_run_path(self.nick, "activity")
         activity = read_note(path) or "idle"
         stale = activity != "idle" and time.time() - os.stat(path).st_mtime > BUSY_FOR_SECONDS
         return "idle" if stale else activity
 
     def was_prompting(self) -> bool:
         """Return whether the last recorded activity is a permission prompt, however old the record is."""
-        return read_note(self.root.run(self.nick, "activity")) == "prompting"
+        return read_note(self.root.agent_run_path(self.nick, "activity")) == "prompting"
 
     def set_activity(self, activity: str) -> None:
-        write_atomic(self.root.run(self.nick, "activity"), activity, durable=False)
+        write_atomic(self.root.agent_run_path(self.nick, "activity"), activity, durable=False)
         self.show_presence()
 
     def show_presence(self) -> None:

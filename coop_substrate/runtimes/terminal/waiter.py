@@ -12,19 +12,19 @@ from coop_substrate.rooms.folder import rooms_of
 from coop_substrate.rooms.presence import HEARTBEAT_SECONDS
 from coop_substrate.rooms.watcher import POLL_SECONDS, RECHECK_SECONDS
 from coop_substrate.runtimes.terminal import hooks
-from coop_substrate.runtimes.terminal.seat import Seat
+from coop_substrate.runtimes.terminal.seat import TerminalSession
 from coop_substrate.text import one_line
 
 # Claude Code cuts a hook's output, and Codex takes the text as one argument.
 MOST_WAKE_CHARACTERS = 8_000
 
 
-def wait_for_wake(seat: Seat) -> str:
+def wait_for_wake(seat: TerminalSession) -> str:
     """Block until the agent should wake, and return the text to wake it with.
 
     Returns an empty string once a newer waiter has taken over or the session is gone.
     """
-    marker, token = seat.root.run(seat.nick, "waiter"), os.urandom(8).hex()
+    marker, token = seat.root.agent_run_path(seat.nick, "waiter"), os.urandom(8).hex()
     write_atomic(marker, token, durable=False)
     logs: list[str] = []
     seen: object = None
@@ -37,7 +37,7 @@ def wait_for_wake(seat: Seat) -> str:
             seat.show_presence()
             shown_at = time.monotonic()
         # A finished turn may have left a reminder, which is in no room; the change of activity shows that.
-        now = [signature(path) for path in (*logs, seat.root.run(seat.nick, "activity"))]
+        now = [signature(path) for path in (*logs, seat.root.agent_run_path(seat.nick, "activity"))]
         if seat.activity() == "idle" and (now != seen or (look_at and look_at <= clock.now())):
             seen = now
             try:
@@ -52,7 +52,7 @@ def wait_for_wake(seat: Seat) -> str:
     return ""
 
 
-def _fit_to_limit(seat: Seat, text: str) -> str:
+def _fit_to_limit(seat: TerminalSession, text: str) -> str:
     if len(text) <= MOST_WAKE_CHARACTERS:
         return text.replace("\0", "")
     path = seat.root.home(seat.nick, "messages.md")
@@ -60,7 +60,7 @@ def _fit_to_limit(seat: Seat, text: str) -> str:
     return text[:2_000].replace("\0", "") + f"\n\n[Cut here. Read all of it, in {path}, before you act.]"
 
 
-def queue_for_codex(seat: Seat) -> None:
+def queue_for_codex(seat: TerminalSession) -> None:
     """Hand each wake to `codex queue`, for as long as this is the session's waiter."""
     while text := wait_for_wake(seat):
         try:

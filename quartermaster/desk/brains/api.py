@@ -8,7 +8,7 @@ from pydantic_ai import Agent, Tool, UsageLimits
 from pydantic_ai.models import Model
 
 from coop_substrate.errors import Refusal
-from coop_substrate.times import spoken
+from coop_substrate.times import format_duration
 from quartermaster import secrets
 from quartermaster.config import BrainSettings
 from quartermaster.desk.brains.model import Briefing
@@ -74,7 +74,7 @@ def think_with_api(overseer: Overseer, briefing: Briefing) -> str:
         with ThreadPoolExecutor(1) as thread:
             return thread.submit(asyncio.run, run()).result()
     except TimeoutError:
-        raise Refusal("brain_down", f"it took longer than {spoken(brain.timeout)}.") from None
+        raise Refusal("brain_down", f"it took longer than {format_duration(brain.timeout)}.") from None
     except Exception as error:  # Each client has its own exception types, and all mean the same to the owner.
         raise Refusal(
             "brain_down", (str(error) or type(error).__name__).replace(key, "[key]") if brain.api_key else str(error)

@@ -11,7 +11,7 @@ from coop_substrate.runtimes.codex import Codex, setting_flags
 from coop_substrate.runtimes.model import read_report
 from coop_substrate.runtimes.process import Process, clear_output, describe_exit
 from coop_substrate.runtimes.program import inherited_environment
-from coop_substrate.times import spoken
+from coop_substrate.times import format_duration
 from quartermaster.config import BrainSettings
 from quartermaster.desk.brains.model import Briefing
 from quartermaster.home import QM_PROGRAM
@@ -85,7 +85,7 @@ def think_with_cli(overseer: Overseer, briefing: Briefing) -> str:
         raise Refusal("brain_down", f"{program[0]} can't be started ({error.strerror}).") from None
     process.finish(brain.timeout.total_seconds())
     if process.was_stopped:
-        raise Refusal("brain_down", f"it took longer than {spoken(brain.timeout)}.")
+        raise Refusal("brain_down", f"it took longer than {format_duration(brain.timeout)}.")
     if _had_no_tools(stdout):
         raise Refusal("brain_down", "it could not start `qm mcp`, so it had no tools.")
     report = read_report(Claude() if brain.kind == "claude" else Codex(), str(files), {}, started)

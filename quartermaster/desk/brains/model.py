@@ -9,10 +9,10 @@ from coop_substrate.names import DESK
 from coop_substrate.rooms.local import LocalRooms
 from coop_substrate.rooms.reading import history
 from coop_substrate.text import excerpt
-from quartermaster.desk.toolbox import Toolbox, Turn
-from quartermaster.journal.events import Cited
+from quartermaster.desk.toolbox import BrainTurn, Toolbox
+from quartermaster.journal.events import StoredMessage
 from quartermaster.overseer import Overseer
-from quartermaster.tick.needs import needs
+from quartermaster.tick.needs import list_needs
 
 RECENT_DESK_LINES = 20
 MAX_MESSAGE_CHARACTERS = 40_000
@@ -39,7 +39,7 @@ class Briefing:
 
     charter: str
     prompt: str
-    turn: Turn
+    turn: BrainTurn
 
 
 class Model(Protocol):
@@ -61,7 +61,7 @@ def _model(kind: str) -> Model:
     return think_with_api
 
 
-def think(overseer: Overseer, message: Cited, turn: Turn, context: str) -> str:
+def think(overseer: Overseer, message: StoredMessage, turn: BrainTurn, context: str) -> str:
     """Prompt the configured model with a message and the fleet's current state, and return its final text."""
     tools, rooms = Toolbox(overseer), LocalRooms(overseer.home.coop, overseer.roster, as_stored=True)
     facts: dict[str, object] = {
@@ -74,7 +74,7 @@ def think(overseer: Overseer, message: Cited, turn: Turn, context: str) -> str:
     }
     with overseer.ledger.reading():
         facts["notes"] = [note.model_dump(exclude_none=True) for note in overseer.ledger.notes().values()]
-        facts["waiting_for_the_owner"] = [f"{need.id}: {need.text}" for need in needs(overseer)][:50]
+        facts["waiting_for_the_owner"] = [f"{need.id}: {need.text}" for need in list_needs(overseer)][:50]
     recent = [
         earlier for earlier in history(rooms, DESK, rooms.cursor_near_end(DESK, RECENT_DESK_LINES)) if earlier.proven
     ]

@@ -7,7 +7,7 @@ import pytest
 from typer.main import get_command
 
 from quartermaster.cli.commands import app
-from quartermaster.cli.main import QUICK
+from quartermaster.cli.main import FAST_START_COMMANDS
 
 
 @pytest.mark.parametrize(
@@ -65,10 +65,10 @@ def test_every_command_has_json_and_an_example():
         assert any("--json" in parameter.opts for parameter in command.params)
 
 
-@pytest.mark.parametrize("module", QUICK)
+@pytest.mark.parametrize("module", FAST_START_COMMANDS)
 def test_the_commands_with_a_quick_start_are_where_it_looks_for_them(module):
     declared = importlib.import_module(f"quartermaster.cli.{module}").app.registered_commands
-    assert set(QUICK[module]) <= {command.name for command in declared}
+    assert set(FAST_START_COMMANDS[module]) <= {command.name for command in declared}
 
 
 def test_an_agent_cannot_stop_the_fleet(world):

@@ -36,7 +36,7 @@ def test_of_two_answers_at_once_only_one_is_sent(live, monkeypatch):
     live.add("bee")
     live.ask()
     live.coop("bee", "reply", "a-1", "blocked", "which folder?")
-    both_about_to_send, send = threading.Barrier(2), follow_up.send
+    both_about_to_send, send = threading.Barrier(2), follow_up.send_follow_up
 
     def send_together(*arguments):
         with suppress(threading.BrokenBarrierError):
@@ -47,7 +47,7 @@ def test_of_two_answers_at_once_only_one_is_sent(live, monkeypatch):
         with closing(Overseer(live.home)) as overseer, suppress(Refusal):
             inbox.answer(overseer, "a-1", words)
 
-    monkeypatch.setattr(follow_up, "send", send_together)
+    monkeypatch.setattr(follow_up, "send_follow_up", send_together)
     with ThreadPoolExecutor(2) as threads:
         list(threads.map(answer, ["2024", "2025"]))
     assert [kind for kind in live.kinds() if kind in ("answered", "chased")] == ["answered"]

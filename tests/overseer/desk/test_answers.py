@@ -124,8 +124,10 @@ def test_a_tick_between_an_answer_and_its_delivery_tells_of_no_new_block(world, 
     world.ask()
     world.coop("bee", "ask", "--gate", "money", "Pay?")
     world.qm.tick()
-    carry, told = answers.carry_to_agent, []
-    monkeypatch.setattr(answers, "carry_to_agent", lambda *given: told.append(tick(given[0])["told"]) or carry(*given))
+    carry, told = answers.forward_to_agent, []
+    monkeypatch.setattr(
+        answers, "forward_to_agent", lambda *given: told.append(tick(given[0])["told"]) or carry(*given)
+    )
     world.tell("q-1 yes")
     assert told == [[]]
     assert world.row()["turn"] == "agent"

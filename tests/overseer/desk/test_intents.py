@@ -11,7 +11,7 @@ from support.world import START
 
 from coop_substrate.times import parse_moment
 from quartermaster.desk.conversation import say
-from quartermaster.desk.language import asks_to_cancel, is_an_order, understand
+from quartermaster.desk.language import asks_to_cancel, is_an_order, parse_intent
 
 OWNS = {
     "librarian": ["receipts", "invoices", "filing"],
@@ -32,7 +32,7 @@ each_sentence = pytest.mark.parametrize("row", ROWS, ids=lambda row: row["senten
 
 @each_sentence
 def test_a_sentence_is_read_as_it_was_meant(row):
-    intent = understand(row["sentence"], OWNS)
+    intent = parse_intent(row["sentence"], OWNS)
     assert (intent.kind, intent.agent, intent.id, intent.due) == (row["kind"], row["agent"], row["id"], row["due"])
     if row["text"] or row["kind"] in ("work", "remark", "reply"):
         assert intent.text == (row["text"] or row["sentence"])
@@ -41,7 +41,7 @@ def test_a_sentence_is_read_as_it_was_meant(row):
 @each_sentence
 def test_capitals_and_stray_spaces_do_not_change_the_kind(row):
     for typed in (row["sentence"].upper(), row["sentence"].lower(), f"  {row['sentence']} \n"):
-        assert understand(typed, OWNS).kind == row["kind"]
+        assert parse_intent(typed, OWNS).kind == row["kind"]
 
 
 @pytest.mark.parametrize("kind", sorted(KINDS))
@@ -68,7 +68,7 @@ def test_an_assignment_opens_for_the_agent_meant_or_not_at_all(world, kind):
 @example("@coder ship it by 99pm")
 @example("@coder ship it within 0h")
 def test_any_text_has_a_reading_and_any_deadline_is_one_the_ledger_takes(text):
-    intent = understand(text, OWNS)
+    intent = parse_intent(text, OWNS)
     is_an_order(text)
     asks_to_cancel(text)
     assert intent.kind in KINDS
@@ -84,7 +84,7 @@ def test_any_text_has_a_reading_and_any_deadline_is_one_the_ledger_takes(text):
 def test_a_long_paste_is_read_at_once(opening, filler):
     text = opening + filler * 100_000 + "x"
     began = time.process_time()
-    understand(text, OWNS)
+    parse_intent(text, OWNS)
     asks_to_cancel("stop " + text)
     assert time.process_time() - began < 2
 

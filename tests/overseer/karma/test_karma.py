@@ -14,7 +14,7 @@ from coop_substrate.errors import Refusal
 from coop_substrate.members import load_roster
 from coop_substrate.rooms.stamp import new_nonce
 from coop_substrate.runtimes.retiring import retire_unattended
-from quartermaster.journal.events import Cited, Event, KarmaMoved, KarmaNoted, Move, Retired
+from quartermaster.journal.events import Event, KarmaMoved, KarmaNoted, Move, Retired, StoredMessage
 from quartermaster.karma import book as karma
 from quartermaster.karma import shares
 from quartermaster.karma.reading import read_book
@@ -267,7 +267,7 @@ def test_in_a_real_home_karma_is_conserved_and_never_negative_in_any_order(opera
 
 def said_by(nick):
     place = {"citation": "r:1", "room": "r", "reading": 1, "line": 1, "at": "", "seen_at": ""}
-    return Cited(nick=nick, trust="verified", text="", **place)
+    return StoredMessage(nick=nick, trust="verified", text="", **place)
 
 
 def applied(book, data):

@@ -1,4 +1,4 @@
-from quartermaster.normals import learn
+from quartermaster.normals import learn_normal
 
 
 def finish_after(world, minutes, agent="bee"):
@@ -44,11 +44,11 @@ class TestLearnedNormals:
         world.wait(minutes=4)
         world.say("bee", f"[{id}] done")
         finish_after(world, 4)
-        assert world.row(world.ask())["expect_minutes"] == learn([4] * 5) == 9
+        assert world.row(world.ask())["expect_minutes"] == learn_normal([4] * 5) == 9
 
     def test_only_the_last_fifty_count_and_one_freak_among_them_does_not(self):
-        assert learn([600] * 30 + [10] * 49 + [600]) == learn([10] * 50) == 14
-        assert learn([0.01] * 50) == 1
+        assert learn_normal([600] * 30 + [10] * 49 + [600]) == learn_normal([10] * 50) == 14
+        assert learn_normal([0.01] * 50) == 1
 
     def test_stats(self, world):
         assert "Nothing has been asked" in world.json("stats")["note"]

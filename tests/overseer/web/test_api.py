@@ -191,7 +191,7 @@ def test_the_stream_tells_of_a_new_event_and_of_a_changed_room(desk, live):
         live.say("bee", "one event, so one change")
         live.qm.fleet()
         assert next(changes)
-        desk.pulse.notice({"bee"})
+        desk.change_feed.note_room_changes({"bee"})
         assert next(changes)
 
 
@@ -238,7 +238,7 @@ def test_a_bad_setting_is_named(live, setting):
 def test_a_taken_usual_port_is_passed_over_and_a_taken_chosen_one_is_refused(live, monkeypatch):
     with closing(socket.create_server(("127.0.0.1", 0))) as taken:
         port = taken.getsockname()[1]
-        monkeypatch.setattr("quartermaster.web.serving.USUAL_PORT", port)
+        monkeypatch.setattr("quartermaster.web.serving.DEFAULT_PORT", port)
         with WebDesk(live.home, None, print) as served:
             assert served.url.startswith("http://127.0.0.1:")
             assert Visitor(served.url, {}).get("/healthz") == {"ok": True}

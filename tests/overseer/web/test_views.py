@@ -84,7 +84,7 @@ def test_snooze_answer_accept_redo_and_cancel(desk, live):
 
 
 def test_today_says_all_that_makes_it_less_than_whole(desk, live, monkeypatch):
-    monkeypatch.setattr("quartermaster.web.today.MOST_OPEN", 1)
+    monkeypatch.setattr("quartermaster.web.today.MAX_OPEN", 1)
     live.ask()
     live.ask()
     assert desk.owner.get("/page/today")["warnings"] == []
@@ -137,7 +137,7 @@ def test_any_stretch_is_what_reading_from_the_top_gives(world, monkeypatch, line
     world.log().write_text("x" * replaced + "".join(lines) + torn)
     start = first or max(1, len(lines) - count + 1)
     expected = [message for message in history(rooms, "bee") if start <= message.line < start + count]
-    found = backwards.stretch(rooms.root, rooms.roster, "bee", lambda message: message, count, first, landmark)
+    found = backwards.read_line_range(rooms.root, rooms.roster, "bee", lambda message: message, count, first, landmark)
     assert (found.messages, found.room_lines) == (expected, len(lines))
 
 

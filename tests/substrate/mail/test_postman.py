@@ -78,7 +78,7 @@ def test_a_folder_that_is_a_link_is_not_followed_and_nothing_is_lost(world, room
     (rooms / folder).rename(elsewhere) if folder == "bee/outbox" else elsewhere.mkdir()
     (rooms / folder).symlink_to(elsewhere)
     before = os.listdir(elsewhere)
-    assert "it is a link" in go_round(world).troubles[0]
+    assert "it is a link" in go_round(world).errors[0]
     assert os.listdir(elsewhere) == before
     (rooms / folder).unlink()
     elsewhere.rename(rooms / folder)
@@ -89,7 +89,7 @@ def test_a_draft_and_a_file_still_being_written_wait(world, rooms):
     drop(rooms, name="plan.md.tmp")
     (rooms / "bee/outbox/fresh.md").write_text("---\nto: a")
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("coop_substrate.mail.postman.SETTLE_SECONDS", 600)
+        patch.setattr("coop_substrate.mail.postman.MIN_AGE_SECONDS", 600)
         assert go_round(world) == ([], [], {"bee"})
 
 

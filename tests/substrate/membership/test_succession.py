@@ -178,7 +178,7 @@ def test_it_survives_a_crash_at_any_step(tmp_path):
             assert lineage(home, "bee-II", "LINEAGE.md").read_text().count("dear heir") == 1
             assert [row["agent"] for row in home.json("team")["open"]] == ["bee-II"]
             assert "bee" not in home.rooms.describe("bee").members
-            assert not succession.under_way(home.home.coop, "bee")
+            assert not succession.pending_heir(home.home.coop, "bee")
     assert 15 < step < 199
 
 

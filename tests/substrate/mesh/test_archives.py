@@ -74,7 +74,7 @@ class Talk:
         self.edge = self.mesh.edge("ant", "bee")
 
     def me(self):
-        return Me(self.mesh, "bee" if self.edge.turn() == "bee" else "ant", Session.current(self.mesh.place), "")
+        return Me(self.mesh, "bee" if self.edge.turn() == "bee" else "ant", Session.current(self.mesh.store), "")
 
     def send(self, body):
         speaking.send(self.me(), self.edge, body, "message", park=False)

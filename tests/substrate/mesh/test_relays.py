@@ -17,7 +17,7 @@ ASKING = "for n1: what is it?"
 def reply(mesh, me, peer, text):
     """What the host does with a program's output."""
     with locks.holding(edge := mesh.edge(me, peer), me):
-        return speaking.speak(mesh, edge, me, text, "reply", park=False, is_reply=True)
+        return speaking.append_message(mesh, edge, me, text, "reply", park=False, is_reply=True)
 
 
 def after_each_kill(world, action):

@@ -24,7 +24,7 @@ from support.world import REPO, eventually, is_alive
 
 from coop_substrate import clock
 from coop_substrate.mesh import overview, running
-from coop_substrate.runtimes.crew import Crew
+from coop_substrate.runtimes.crew import RunnerPool
 
 WAIT_FOR_GO = "echo $$ > started; while [ ! -e go ]; do sleep 0.02; done; echo finished"
 
@@ -77,7 +77,7 @@ def test_of_two_requests_that_block_each_other_one_gives_way_and_says_so(peterse
     for asker, target in (("n0", "n9"), ("n9", "n0")):
         petersen.do("sam", "send", asker, f"for {target}: what is it?")
         unattended(petersen, asker, "sam")
-    assert [unattended(petersen, "n3", peer).spoken.waiting_for for peer in ("n0", "n9")] == [["n9"], ["n0"]]
+    assert [unattended(petersen, "n3", peer).sent.waiting_for for peer in ("n0", "n9")] == [["n9"], ["n0"]]
     for asker in ("n0", "n9"):
         petersen.do(asker, "run", "sam")
     assert petersen.bodies("sam", "n0")[-1].startswith("Not sent to n9")
@@ -118,7 +118,7 @@ def test_a_models_turns_share_the_pauses_caps_and_accounts_of_its_rooms(live):
     mesh.do("ant", "send", "bee", "Really?")
     assert "cap of 2 turns an hour" in mesh.do("bee", "run")["turns"][0]["why"]
     live.ask()
-    Crew(live.home.coop, holder="test", only="bee").run_until_idle()
+    RunnerPool(live.home.coop, holder="test", only="bee").run_until_idle()
     assert "held: bee is at its cap" in live.spoken()[-1]
     assert len(live.prompts("bee")) == 2
 
@@ -155,7 +155,7 @@ def test_a_usage_limit_is_waited_out(live):
     mesh.do("ant", "send", "bee", "hello")
     assert [unattended(mesh, "bee", "ant").state for _ in range(2)] == ["failed", "held"]
     with freeze_time(clock.now() + timedelta(hours=2), tick=True):
-        assert unattended(mesh, "bee", "ant").spoken.body == "back"
+        assert unattended(mesh, "bee", "ant").sent.body == "back"
 
 
 def test_with_no_coop_a_cli_on_the_path_plays_each_agent(ring, tmp_path):
@@ -187,9 +187,9 @@ def test_nobody_is_played_who_is_human_attached_or_taken_over(live):
     mesh.do("ant", "send", "bee", "by hand")
     mesh.do("bee", "run")
     assert mesh.bodies("sam", "bee")[-1] == "by hand"
-    assert running.answers_by_itself(mesh.mesh, "bee")
+    assert running.runs_unattended(mesh.mesh, "bee")
     mesh.do(None, "init", "bee")
-    assert not running.answers_by_itself(mesh.mesh, "bee")
+    assert not running.runs_unattended(mesh.mesh, "bee")
 
 
 @pytest.mark.slow
@@ -300,4 +300,4 @@ def test_a_new_users_mistakes_are_met_with_what_to_do(live):
     assert "ant is not in the coop" in mesh.text("sam", "send", "ant", "hello")
     assert "ant is not in the coop" in mesh.text("sam", "show")
     assert "coop" not in mesh.text("sam", "send", "bee", "hi")
-    assert "It names nobody" in unattended(mesh, "bee", "sam").spoken.body
+    assert "It names nobody" in unattended(mesh, "bee", "sam").sent.body

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support.rooms import TRICKY
 
-from coop_substrate.rooms.grammar import Said, names_id, tagged
+from coop_substrate.rooms.grammar import ParsedLine, names_id, tagged
 
 
 @pytest.mark.parametrize(
@@ -20,14 +20,14 @@ from coop_substrate.rooms.grammar import Said, names_id, tagged
     ],
 )
 def test_tagged_lines(text, parts):
-    said = Said(text)
+    said = ParsedLine(text)
     assert (said.tag, said.verb, said.body) == parts
 
 
 @given(TRICKY | st.sampled_from(["done", "done: yes", " Failed:"]))
 def test_prose_that_is_given_a_tag_never_gains_a_verb(body):
-    assert Said(tagged("sam", "a-1", "", body)).verb == ""
-    assert Said(tagged("sam", "a-1", "done", body)).body == body
+    assert ParsedLine(tagged("sam", "a-1", "", body)).verb == ""
+    assert ParsedLine(tagged("sam", "a-1", "done", body)).body == body
 
 
 def test_an_id_is_named_only_as_a_whole_word():

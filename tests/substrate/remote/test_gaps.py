@@ -109,7 +109,7 @@ def test_a_refusal_or_nonsense_is_the_rooms_and_a_rate_limit_is_everybodys(home,
 
 
 def test_later_commands_leave_the_history_alone_for_a_while(home, monkeypatch):
-    monkeypatch.setattr(setbacks, "rest_seconds", lambda *_: 250)
+    monkeypatch.setattr(setbacks, "backoff_seconds", lambda *_: 250)
     assert [troubles(home.qm.fleet()) for _ in range(3)] == [BEHIND] * 3
     assert len(home.gateway.spoiled) == 1
 

@@ -75,7 +75,7 @@ def test_under_qm_up_what_is_held_outlasts_a_kill(home):
 
 
 def test_the_room_stays_held_while_its_post_is_left_alone(home, monkeypatch):
-    monkeypatch.setattr(setbacks, "rest_seconds", lambda *_: 250)
+    monkeypatch.setattr(setbacks, "backoff_seconds", lambda *_: 250)
     fail(home, home.room, stored=True)
     home.qm.delegate("bee", "work")
     mend(home)

@@ -13,8 +13,8 @@ from support.world import REPO, eventually
 from coop_substrate.lineage import succession
 from coop_substrate.remote import matrix_content, matrix_timeline
 from coop_substrate.remote.matrix import Matrix
-from coop_substrate.remote.outgoing import Outgoing, Parcel
-from coop_substrate.remote.standing import Status
+from coop_substrate.remote.outgoing import PostPayload, RemoteOutbox
+from coop_substrate.remote.standing import LinkStatus
 from coop_substrate.root import Root
 from quartermaster.desk import rounds
 
@@ -170,7 +170,7 @@ def test_a_rate_limit_is_waited_out_and_a_revoked_token_can_be_replaced(live, ma
                 matrix.overseer.say(room, "filler", kind="org.example.filler")
         return send(*arguments)
 
-    while not Status.load(live.home.coop, "matrix").send_at:
+    while not LinkStatus.load(live.home.coop, "matrix").send_at:
         posts += 1
         monkeypatch.setattr(Matrix, "send", send_with_nothing_left)
         assert live.ask() == f"a-{posts}"
@@ -259,7 +259,7 @@ def test_what_an_elder_left_waiting_goes_out_once(live, matrix):
     far = matrix.far_host("bee", matrix.bee, "true")
     far.coop("remote", "list")
     root = Root(str(far.path / "coop"))
-    Outgoing(root, "bee").add("bee", "abcdef0123", "post", Parcel("last words"))
+    RemoteOutbox(root, "bee").add("bee", "abcdef0123", "post", PostPayload("last words"))
     succession.begin(root, "bee")
     succession.finish(root, "bee")
     eventually(

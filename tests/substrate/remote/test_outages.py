@@ -17,7 +17,7 @@ from coop_substrate.errors import Refusal
 from coop_substrate.remote import access, calling, copying, mirror
 from coop_substrate.remote.accounts import REMOTE_SETTINGS, Account
 from coop_substrate.remote.spool import Spool
-from coop_substrate.remote.standing import Status, link_lock
+from coop_substrate.remote.standing import LinkStatus, link_lock
 from coop_substrate.rooms.stamp import new_nonce
 
 DOWN = (503, {}, {"error": "down"})
@@ -34,7 +34,7 @@ def home(world, service):  # noqa: F811
 
 
 def status(world):
-    return Status.load(world.home.coop, "agent-update")
+    return LinkStatus.load(world.home.coop, "agent-update")
 
 
 def end_the_rest(world):
@@ -101,7 +101,7 @@ def test_retry_after_is_honoured_by_every_later_command(home, as_date):
 
 def test_the_backoff_doubles_up_to_a_cap_with_jitter():
     for failures, longest in ((1, 0.5), (2, 1), (5, 8), (5_000, 30)):
-        rests = {calling.rest_seconds(failures, Refusal("remote_unreachable", "")) for _ in range(50)}
+        rests = {calling.backoff_seconds(failures, Refusal("remote_unreachable", "")) for _ in range(50)}
         assert len(rests) > 40
         assert longest / 2 <= min(rests)
         assert max(rests) <= longest
@@ -358,7 +358,7 @@ def test_a_nonce_cannot_name_a_file(home):
 def test_a_proxy_with_no_homeserver_behind_it_refuses_no_post(service, failure, code):  # noqa: F811
     service.failure = failure
     with (
-        closing(calling.Caller(Account("matrix", service.url, "env:T"), TOKEN)) as caller,
+        closing(calling.HttpClient(Account("matrix", service.url, "env:T"), TOKEN)) as caller,
         pytest.raises(Refusal) as raised,
     ):
         caller.json("POST", "/send", json={})

@@ -10,8 +10,8 @@ from support.world import eventually
 
 from coop_substrate.north_star import gates
 from coop_substrate.runtimes.claude import Claude
-from coop_substrate.runtimes.closing import closing_lines
-from coop_substrate.runtimes.crew import Crew
+from coop_substrate.runtimes.closing import split_status_lines
+from coop_substrate.runtimes.crew import RunnerPool
 
 pytestmark = pytest.mark.slow
 
@@ -47,7 +47,7 @@ def test_one_turn_takes_the_batch_and_is_told_who_sent_what(live):
     ["[a-1] done\nbut wait", "> [a-1] done", "```\n[a-1] done", "I will say [a-1] done: later", "Done.", "[a-1] idle"],
 )
 def test_only_a_status_line_that_ends_the_text_counts(text):
-    assert closing_lines(text)[1] == {}
+    assert split_status_lines(text)[1] == {}
 
 
 def test_a_done_given_on_being_reminded_keeps_the_first_answer(live):
@@ -258,7 +258,7 @@ def test_an_agent_whose_peer_never_answers_is_asked_for_its_status(live):
     assert live.row()["turn"] == "agent"
     assert len(live.prompts("bee")) == 2
     with freeze_time(live.now() + timedelta(minutes=31), tick=True):
-        Crew(live.home.coop, holder="test", only="bee").run_until_idle()
+        RunnerPool(live.home.coop, holder="test", only="bee").run_until_idle()
     assert live.row()["outcome"] == "failed"
 
 
