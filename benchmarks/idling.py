@@ -6,7 +6,7 @@ import time
 from pathlib import Path
 
 from benchmarks.measuring import BIN, Figure, new_home
-from coop_substrate.runtimes.liveness import runner_holder
+from coop_substrate.runner.nick_lock import runner_holder
 
 AGENTS, TEAM_SIZE, SECONDS = 200, 5, 60
 

@@ -15,15 +15,15 @@ from eventsourcing.domain import Aggregate, event
 
 from benchmarks.ledger import finished_assignment, home_with_history
 from benchmarks.measuring import Figure, new_home
-from coop_substrate import clock
-from coop_substrate.times import iso
+from coop_substrate.formats.times import iso
+from coop_substrate.system import clock
 from quartermaster.fold import fold
-from quartermaster.journal import words
+from quartermaster.journal import fulltext
 from quartermaster.journal.store import Journal
 
 ROUNDS, REPLAYED = 15, 100_000
 # Whole batches of the search index, and sums over a round, so that what is paid only now and then is counted.
-APPENDS_A_ROUND = 5 * words.BATCH
+APPENDS_A_ROUND = 5 * fulltext.BATCH
 
 
 class Work(Aggregate):

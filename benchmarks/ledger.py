@@ -8,10 +8,10 @@ from contextlib import closing
 from pathlib import Path
 
 from benchmarks.measuring import BIN, Figure, median_milliseconds, new_home
-from coop_substrate import clock
-from coop_substrate.times import iso
+from coop_substrate.formats.times import iso
+from coop_substrate.system import clock
 from quartermaster import Quartermaster
-from quartermaster.home import Home
+from quartermaster.home.paths import Home
 from quartermaster.journal import events
 from quartermaster.journal.store import Journal
 

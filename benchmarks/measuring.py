@@ -7,9 +7,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from coop_substrate.enrol import add_member
-from quartermaster.founding import create_home
-from quartermaster.home import Home
+from coop_substrate.membership.enrol import add_member
+from quartermaster.home.create import create_home
+from quartermaster.home.paths import Home
 
 BIN = Path(sys.executable).parent
 

@@ -10,7 +10,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from benchmarks.measuring import Figure
-from quartermaster.normals import learn_normal
+from quartermaster.ledger.normals import learn_normal
 
 FLEETS, AGENTS, JOBS, STOPS_ONE_IN = 20, 20, 100, 50
 POLICIES: dict[str, Callable[[Sequence[float]], float | None]] = {

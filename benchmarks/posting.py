@@ -10,7 +10,7 @@ from pathlib import Path
 
 from benchmarks.measuring import BIN, Figure, median_milliseconds, new_home
 from coop_substrate import Room
-from coop_substrate.enrol import add_member
+from coop_substrate.membership.enrol import add_member
 
 _EVENT = b'{"session_id": "one", "tool_name": "Bash"}'
 

@@ -9,8 +9,8 @@ from contextlib import closing
 from pathlib import Path
 
 from benchmarks.measuring import BIN, Figure, new_home
-from coop_substrate.enrol import add_member
-from coop_substrate.remote import setting_up
+from coop_substrate.membership.enrol import add_member
+from coop_substrate.remote import setup
 from coop_substrate.remote.accounts import Account
 from quartermaster import Quartermaster
 
@@ -32,10 +32,8 @@ def run(scratch: Path) -> list[Figure]:
             add_member(home.coop, nick, {})
             rooms[nick] = owner.make_room(nick, overseer, user)
             user.join(rooms[nick])
-        account, _ = setting_up.add(
-            home.coop, Account("matrix", hs.url, f"file:{overseer.token_file}", members=members)
-        )
-        assert len(setting_up.survey(home.coop, account)["rooms"]) == AGENTS
+        account, _ = setup.add(home.coop, Account("matrix", hs.url, f"file:{overseer.token_file}", members=members))
+        assert len(setup.survey(home.coop, account)["rooms"]) == AGENTS
         server = subprocess.Popen([BIN / "qm", "up", "--home", home.path], stderr=subprocess.DEVNULL)
         try:
             with Quartermaster.open(home.path) as qm, closing(sqlite3.connect(home.journal)) as db:

@@ -4,17 +4,17 @@ import os
 from collections.abc import Iterator
 from contextlib import suppress
 
-from coop_substrate.errors import Refusal
-from coop_substrate.identity import find_nick, find_root
-from coop_substrate.mail.following import sync_task
+from coop_substrate.formats.errors import Refusal
+from coop_substrate.mail.task_sync import sync_task
+from coop_substrate.protocol.grammar import ParsedLine
 from coop_substrate.rooms.folder import existing_room, find_room
-from coop_substrate.rooms.grammar import ParsedLine
+from coop_substrate.rooms.history import history, open_rooms
+from coop_substrate.rooms.interface import Message
 from coop_substrate.rooms.post import post
-from coop_substrate.rooms.protocol import Message
-from coop_substrate.rooms.reading import history, open_rooms
 from coop_substrate.rooms.reply import reply_text
 from coop_substrate.rooms.stamp import new_nonce
-from coop_substrate.root import Root
+from coop_substrate.roster.identity import find_nick, find_root
+from coop_substrate.roster.paths import Root
 
 
 class Room:

@@ -7,10 +7,10 @@ from datetime import datetime
 from types import TracebackType
 from typing import Any
 
-from coop_substrate.errors import Refusal, refusal_for
-from coop_substrate.names import OVERSEER
-from quartermaster.desk.rounds import full_tick
-from quartermaster.home import Home
+from coop_substrate.formats.errors import Refusal, refusal_for
+from coop_substrate.formats.names import OVERSEER
+from quartermaster.daemon.workers import full_tick
+from quartermaster.home.paths import Home
 from quartermaster.overseer import Overseer
 from quartermaster.results import (
     AssignmentsResult,

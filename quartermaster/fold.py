@@ -13,8 +13,8 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from typing import Literal, NamedTuple
 
-from coop_substrate.names import OVERSEER, same
-from coop_substrate.rooms.grammar import ParsedLine
+from coop_substrate.formats.names import OVERSEER, same
+from coop_substrate.protocol.grammar import ParsedLine
 from quartermaster.journal.events import (
     Amended,
     Answered,

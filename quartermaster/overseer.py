@@ -3,19 +3,19 @@
 from collections.abc import Callable
 from datetime import datetime
 
-from coop_substrate import clock
-from coop_substrate.errors import Refusal
-from coop_substrate.files import signature
-from coop_substrate.members import Member, Roster, load_roster
-from coop_substrate.names import OVERSEER, same
+from coop_substrate.formats.errors import Refusal
+from coop_substrate.formats.names import OVERSEER, same
+from coop_substrate.formats.times import read_iso
 from coop_substrate.rooms.bookmarks import Bookmarks
+from coop_substrate.rooms.interface import Rooms
 from coop_substrate.rooms.local import LocalRooms
-from coop_substrate.rooms.protocol import Rooms
-from coop_substrate.runtimes.liveness import runner_holder
-from coop_substrate.times import read_iso
-from quartermaster.config import Config
-from quartermaster.home import Home
-from quartermaster.ledger import Ledger
+from coop_substrate.roster.members import Member, Roster, load_roster
+from coop_substrate.runner.nick_lock import runner_holder
+from coop_substrate.system import clock
+from coop_substrate.system.files import signature
+from quartermaster.home.config import Config
+from quartermaster.home.paths import Home
+from quartermaster.ledger.assignments import Ledger
 
 
 class Overseer:

@@ -3,9 +3,9 @@
 import sys
 from collections.abc import Iterator
 
-from coop_substrate.errors import Refusal
+from coop_substrate.formats.errors import Refusal
+from coop_substrate.formats.text import well_formed
 from coop_substrate.rooms.stamp import MOST_TEXT_BYTES
-from coop_substrate.text import well_formed
 
 _MOST_PIPED_BYTES = MOST_TEXT_BYTES + len("\ufeff\r\n".encode())
 

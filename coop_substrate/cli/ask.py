@@ -5,13 +5,13 @@ from argparse import Namespace
 
 from coop_substrate.cli.arguments import text_argument
 from coop_substrate.cli.speak import confirm, post_or_queue, sync_task_queue
-from coop_substrate.errors import Refusal
-from coop_substrate.identity import find_nick, find_root
+from coop_substrate.formats.errors import Refusal
 from coop_substrate.inbox import Inbox
-from coop_substrate.rooms.commands import Ask
+from coop_substrate.protocol.slash_commands import Ask
 from coop_substrate.rooms.folder import own_room
-from coop_substrate.rooms.reading import open_rooms
+from coop_substrate.rooms.history import open_rooms
 from coop_substrate.rooms.reply import check_tag, reply_text
+from coop_substrate.roster.identity import find_nick, find_root
 
 
 def ask(arguments: Namespace) -> None:

@@ -3,10 +3,10 @@
 from argparse import Namespace
 
 from coop_substrate.cli.output import print_result
-from coop_substrate.identity import find_nick, find_root
 from coop_substrate.inbox import Inbox
-from coop_substrate.members import Member
-from coop_substrate.rooms.reading import UNCHECKED_NOTE, open_rooms
+from coop_substrate.rooms.history import UNCHECKED_NOTE, open_rooms
+from coop_substrate.roster.identity import find_nick, find_root
+from coop_substrate.roster.members import Member
 from coop_substrate.runtimes import briefing
 
 

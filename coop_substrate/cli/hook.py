@@ -5,10 +5,10 @@ import os
 import sys
 from argparse import Namespace
 
-from coop_substrate.errors import Refusal, refusal_for
-from coop_substrate.identity import find_member
-from coop_substrate.runtimes.terminal.seat import TerminalSession
-from coop_substrate.text import printable
+from coop_substrate.formats.errors import Refusal, refusal_for
+from coop_substrate.formats.text import printable
+from coop_substrate.roster.identity import find_member
+from coop_substrate.runner.terminal.session import TerminalSession
 
 _CONTEXT_EVENTS = {"session-start": "SessionStart", "prompt": "UserPromptSubmit"}
 
@@ -65,10 +65,10 @@ def _record_in_mesh(seat: TerminalSession, name: str, event: dict[str, object]) 
 
 def _dispatch(seat: TerminalSession, name: str, event: dict[str, object], cli: str | None) -> str:
     """Run the handler for a hook event. Returns the text to show the agent, if any."""
-    from coop_substrate.runtimes.terminal import hooks
+    from coop_substrate.runner.terminal import hooks
 
     if name == "wait":
-        from coop_substrate.runtimes.terminal import waiter
+        from coop_substrate.runner.terminal import waiter
 
         if cli != "codex":
             return waiter.wait_for_wake(seat)

@@ -6,15 +6,15 @@ import time
 from argparse import Namespace
 
 from coop_substrate.cli.output import print_notes, print_result
-from coop_substrate.enrol import create_coop
-from coop_substrate.errors import Refusal
-from coop_substrate.files import write_atomic
-from coop_substrate.identity import find_root
+from coop_substrate.formats.errors import Refusal
+from coop_substrate.formats.names import check_new_name, listed
+from coop_substrate.formats.text import counted
 from coop_substrate.mail import postman
-from coop_substrate.members import load_roster
-from coop_substrate.names import check_new_name, listed
-from coop_substrate.root import NOT_FOR_GIT, Root
-from coop_substrate.text import counted
+from coop_substrate.membership.enrol import create_coop
+from coop_substrate.roster.identity import find_root
+from coop_substrate.roster.members import load_roster
+from coop_substrate.roster.paths import NOT_FOR_GIT, Root
+from coop_substrate.system.files import write_atomic
 
 
 def init(arguments: Namespace) -> None:
@@ -32,18 +32,18 @@ def init(arguments: Namespace) -> None:
 
 
 def up(arguments: Namespace) -> None:
-    from coop_substrate.hosting import hosted
-    from coop_substrate.runtimes import serving
+    from coop_substrate.host import hosted
+    from coop_substrate.runner import daemon
 
     root, stop = find_root(), threading.Event()
     launched = [member for member in load_roster(root).agents.values() if member.launched]
-    serving.set_up_process(stop.set)
+    daemon.set_up_process(stop.set)
     with hosted(root, "coop up", stop.set):
-        serving.log.info(
+        daemon.log.info(
             "The coop is up in %s, with %s. Ctrl-C stops it.", root.path, counted(len(launched), "launched agent")
         )
         if programs := [member.nick for member in launched if not member.runs_a_cli]:
-            serving.log.info("Only an overseer's request or a mesh turn runs a command agent: %s.", listed(programs))
+            daemon.log.info("Only an overseer's request or a mesh turn runs a command agent: %s.", listed(programs))
         stop.wait()
     print_result(arguments, "")
 

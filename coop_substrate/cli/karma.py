@@ -6,10 +6,10 @@ from argparse import ArgumentParser, ArgumentTypeError, Namespace
 
 from coop_substrate.cli.parsing import command, subcommands
 from coop_substrate.cli.speak import confirm, post_or_queue
-from coop_substrate.identity import find_member
 from coop_substrate.rooms.folder import own_room
-from coop_substrate.rooms.reading import open_rooms
+from coop_substrate.rooms.history import open_rooms
 from coop_substrate.rooms.stamp import new_nonce
+from coop_substrate.roster.identity import find_member
 
 _FIELDS = ("do", "on", "amount", "purpose", "to", "when", "by", "unit", "shares", "shown")
 

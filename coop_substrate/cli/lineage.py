@@ -5,13 +5,13 @@ from argparse import Namespace
 from coop_substrate.cli.arguments import text_argument
 from coop_substrate.cli.output import print_result
 from coop_substrate.cli.speak import confirm, post_or_queue
-from coop_substrate.identity import find_member
-from coop_substrate.lineage import commons, memory
+from coop_substrate.formats.text import excerpt, indented
+from coop_substrate.lineage import guidance, memory
 from coop_substrate.lineage.memory import Note
 from coop_substrate.mail import commits
 from coop_substrate.rooms.folder import own_room
-from coop_substrate.rooms.reading import open_rooms
-from coop_substrate.text import excerpt, indented
+from coop_substrate.rooms.history import open_rooms
+from coop_substrate.roster.identity import find_member
 
 MOST_RECALLED = 20
 
@@ -20,7 +20,7 @@ def remember(arguments: Namespace) -> None:
     root, nick = find_member()
     summary, detail = text_argument(arguments.summary), text_argument(" ".join(arguments.text))
     if arguments.team:
-        path = commons.add_calibration(root, nick, f"{summary} {detail}".strip())
+        path = guidance.add_calibration(root, nick, f"{summary} {detail}".strip())
         commits.record(root, nick, "bank a calibration")
     else:
         path = memory.remember(root, nick, summary, detail, arguments.name)
@@ -33,7 +33,7 @@ def recall(arguments: Namespace) -> None:
         lines = memory.index(root, nick)
         print_result(arguments, "\n".join(lines) or "You have remembered nothing yet.", index=lines)
         return
-    everything = [*memory.notes(root, nick), *(Note("the team's", line, []) for line in commons.calibrations(root))]
+    everything = [*memory.notes(root, nick), *(Note("the team's", line, []) for line in guidance.calibrations(root))]
     found = [
         note
         for note in everything

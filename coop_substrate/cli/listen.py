@@ -8,18 +8,18 @@ from argparse import Namespace
 from collections.abc import Callable
 
 from coop_substrate.cli.output import print_notes, print_result, print_whole
-from coop_substrate.errors import Refusal
-from coop_substrate.identity import find_nick, find_root
+from coop_substrate.formats.errors import Refusal
+from coop_substrate.formats.names import same
+from coop_substrate.formats.text import counted
 from coop_substrate.inbox import Inbox
-from coop_substrate.names import same
 from coop_substrate.rooms import crossing
 from coop_substrate.rooms.folder import existing_room, rooms_of
+from coop_substrate.rooms.history import UNCHECKED_NOTE, as_json, as_line, history, open_rooms
+from coop_substrate.rooms.interface import Message, Page
 from coop_substrate.rooms.local import LocalRooms
-from coop_substrate.rooms.protocol import Message, Page
-from coop_substrate.rooms.reading import UNCHECKED_NOTE, as_json, as_line, history, open_rooms
 from coop_substrate.rooms.watcher import Watcher
-from coop_substrate.root import Root
-from coop_substrate.text import counted
+from coop_substrate.roster.identity import find_nick, find_root
+from coop_substrate.roster.paths import Root
 
 
 def _my_rooms(root: Root, nick: str, only: str | None) -> list[str]:
@@ -84,7 +84,7 @@ def read(arguments: Namespace) -> None:
 
 
 def watch(arguments: Namespace) -> None:
-    from coop_substrate.remote.courier import linked
+    from coop_substrate.remote.service import linked
 
     root, nick = find_root(), find_nick()
     open_rooms(root).look_for_new_rooms(nick)

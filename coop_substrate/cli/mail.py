@@ -5,11 +5,11 @@ from argparse import ArgumentParser, Namespace
 from coop_substrate.cli.arguments import text_argument
 from coop_substrate.cli.output import print_result
 from coop_substrate.cli.parsing import TEXT_HELP, command, subcommands
-from coop_substrate.identity import find_member
+from coop_substrate.formats.text import indented, one_line, well_formed
 from coop_substrate.mail import commits, letters
 from coop_substrate.mail.letters import Letter
 from coop_substrate.mail.tasks import PRIORITIES
-from coop_substrate.text import indented, one_line, well_formed
+from coop_substrate.roster.identity import find_member
 
 
 def define(group: ArgumentParser) -> None:

@@ -6,8 +6,8 @@ import os
 import sys
 
 from coop_substrate.cli import parsing
-from coop_substrate.errors import Refusal, refusal_for
-from coop_substrate.text import printable
+from coop_substrate.formats.errors import Refusal, refusal_for
+from coop_substrate.formats.text import printable
 
 # Each module's `define(parser)` declares the commands of its group.
 _GROUPS = {

@@ -3,7 +3,7 @@
 import sys
 from argparse import Namespace
 
-from coop_substrate.text import printable
+from coop_substrate.formats.text import printable
 
 
 def print_result(arguments: Namespace, text: str, /, **result: object) -> None:

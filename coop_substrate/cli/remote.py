@@ -5,7 +5,7 @@ from argparse import Namespace
 
 from coop_substrate.cli import parsing
 from coop_substrate.cli.output import print_notes, print_result
-from coop_substrate.identity import find_root
+from coop_substrate.roster.identity import find_root
 
 
 def define(parser: argparse.ArgumentParser) -> None:
@@ -29,39 +29,39 @@ def define(parser: argparse.ArgumentParser) -> None:
 
 
 def add(arguments: Namespace) -> None:
-    from coop_substrate.enrol import provision_new_members
-    from coop_substrate.errors import Refusal
-    from coop_substrate.members import load_roster
-    from coop_substrate.names import OVERSEER
-    from coop_substrate.remote import setting_up
+    from coop_substrate.formats.errors import Refusal
+    from coop_substrate.formats.names import OVERSEER
+    from coop_substrate.membership.enrol import provision_new_members
+    from coop_substrate.remote import setup
     from coop_substrate.remote.accounts import Account
+    from coop_substrate.roster.members import load_roster
 
     root = find_root()
     roster = load_roster(root)
     if not (member := roster.find(roster.current(arguments.nick))):
         raise Refusal("unknown_agent", f"Write [members.{arguments.nick[:40]}] into {root.config} first.")
-    token = setting_up.token_reference(arguments.token_file, arguments.token_env)
+    token = setup.token_reference(arguments.token_file, arguments.token_env)
     members = {roster.owner: arguments.owner, OVERSEER: arguments.overseer}
     wanted = Account(arguments.service, arguments.homeserver, token, member.nick, members=members)
-    account, warnings = setting_up.add(root, wanted)
+    account, warnings = setup.add(root, wanted)
     provision_new_members(root, roster)
-    found = setting_up.survey(root, account)
-    print_result(arguments, setting_up.format_survey(found), **found, note=" ".join(warnings) or None)
+    found = setup.survey(root, account)
+    print_result(arguments, setup.format_survey(found), **found, note=" ".join(warnings) or None)
     print_notes([] if arguments.json else warnings)
 
 
 def list_(arguments: Namespace) -> None:
-    from coop_substrate.remote import setting_up
+    from coop_substrate.remote import setup
     from coop_substrate.remote.accounts import load_accounts
 
     root = find_root()
-    found = [setting_up.survey(root, account) for account in load_accounts(root).values()]
-    text = "\n".join(map(setting_up.format_survey, found)) or "No service has been added, so every room is local."
+    found = [setup.survey(root, account) for account in load_accounts(root).values()]
+    text = "\n".join(map(setup.format_survey, found)) or "No service has been added, so every room is local."
     print_result(arguments, text, remotes=found)
 
 
 def remove(arguments: Namespace) -> None:
-    from coop_substrate.remote import setting_up
+    from coop_substrate.remote import setup
 
-    rooms = setting_up.remove_account(find_root(), arguments.service)
-    print_result(arguments, setting_up.format_removal(arguments.service, rooms), service=arguments.service, rooms=rooms)
+    rooms = setup.remove_account(find_root(), arguments.service)
+    print_result(arguments, setup.format_removal(arguments.service, rooms), service=arguments.service, rooms=rooms)

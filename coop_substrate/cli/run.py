@@ -4,12 +4,12 @@ import threading
 from argparse import Namespace
 
 from coop_substrate.cli.output import print_result
-from coop_substrate.errors import Refusal
-from coop_substrate.identity import find_root
-from coop_substrate.members import load_roster
-from coop_substrate.remote.courier import linked
-from coop_substrate.runtimes import serving
-from coop_substrate.runtimes.crew import RunnerPool
+from coop_substrate.formats.errors import Refusal
+from coop_substrate.remote.service import linked
+from coop_substrate.roster.identity import find_root
+from coop_substrate.roster.members import load_roster
+from coop_substrate.runner import daemon
+from coop_substrate.runner.pool import RunnerPool
 
 
 def run(arguments: Namespace) -> None:
@@ -23,16 +23,16 @@ def run(arguments: Namespace) -> None:
             f"To give it a program: qm agent set {member.nick} --runtime command --command CMD",
         )
     crew = RunnerPool(root, holder=f"coop run {member.nick}", only=member.nick)
-    serving.set_up_process(crew.stop)
+    daemon.set_up_process(crew.stop)
     stop = threading.Event()
     with linked(root) as courier:
-        watcher = serving.watch_in_background(root, stop, crew.notice, courier.notice)
+        watcher = daemon.watch_in_background(root, stop, crew.notice, courier.notice)
         try:
             if arguments.once:
                 crew.run_until_idle()
             else:
                 heir = f", which has retired, and {roster.current(member.nick)}" if member.heir else ""
-                serving.log.info("Running %s%s. Ctrl-C stops it.", member.nick, heir)
+                daemon.log.info("Running %s%s. Ctrl-C stops it.", member.nick, heir)
                 crew.run()
         finally:
             stop.set()

@@ -9,12 +9,12 @@ from argparse import REMAINDER, ArgumentParser, Namespace
 from coop_substrate import isolation
 from coop_substrate.cli.output import print_notes, print_result
 from coop_substrate.cli.parsing import command, subcommands
-from coop_substrate.enrol import provision_new_members
-from coop_substrate.errors import Refusal, refusal_for
-from coop_substrate.identity import find_root
-from coop_substrate.isolation import accounts, container, kit, reach
-from coop_substrate.members import Member, Roster, load_roster
-from coop_substrate.root import Root
+from coop_substrate.formats.errors import Refusal, refusal_for
+from coop_substrate.isolation import access, accounts, bundle, container
+from coop_substrate.membership.enrol import provision_new_members
+from coop_substrate.roster.identity import find_root
+from coop_substrate.roster.members import Member, Roster, load_roster
+from coop_substrate.roster.paths import Root
 from coop_substrate.runtimes.command import command_argv
 from coop_substrate.runtimes.program import environment
 
@@ -38,7 +38,7 @@ def define(group: ArgumentParser) -> None:
 
 
 def _isolated_members(arguments: Namespace) -> tuple[Root, Roster, list[Member]]:
-    if kit.is_inside_sandbox(root := find_root()):
+    if bundle.is_inside_sandbox(root := find_root()):
         raise Refusal("no_isolation", "This is the inside of a sandbox. `coop sandbox` is for the owner, on the host.")
     roster = load_roster(root)
     members = [roster.agent(arguments.nick)] if arguments.nick else list(roster.agents.values())
@@ -85,7 +85,7 @@ def _program(member: Member) -> str:
 
 def _warn_of_missing_paths(root: Root, members: list[Member]) -> None:
     for member in members:
-        missing = [path for path in reach.extra_visible_paths(root, member) if not os.path.exists(path)]
+        missing = [path for path in access.extra_visible_paths(root, member) if not os.path.exists(path)]
         print_notes([f"{member.nick} is to see {path}, but there is nothing there." for path in missing])
 
 

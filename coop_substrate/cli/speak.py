@@ -5,13 +5,13 @@ from argparse import Namespace
 
 from coop_substrate.cli.arguments import text_argument
 from coop_substrate.cli.output import print_notes, print_result
-from coop_substrate.errors import Refusal, refusal_for
-from coop_substrate.identity import find_nick, find_root
-from coop_substrate.names import is_team_room
+from coop_substrate.formats.errors import Refusal, refusal_for
+from coop_substrate.formats.names import is_team_room
 from coop_substrate.rooms.folder import RoomFolder, existing_room, own_room
 from coop_substrate.rooms.post import post
 from coop_substrate.rooms.stamp import new_nonce
-from coop_substrate.root import Root
+from coop_substrate.roster.identity import find_nick, find_root
+from coop_substrate.roster.paths import Root
 
 
 def say(arguments: Namespace) -> None:
@@ -30,8 +30,8 @@ def _with_crossings(root: Root, nick: str, folder: RoomFolder, text: str) -> str
 
     Only conversation in a team's room gets the note. A result or a command stays exactly as it was written.
     """
+    from coop_substrate.protocol.grammar import ParsedLine
     from coop_substrate.rooms import crossing
-    from coop_substrate.rooms.grammar import ParsedLine
 
     said, has_peers = ParsedLine(text), len(folder.participants()) > len(("owner", "overseer", "self"))
     if said.tag or said.command or not (text.strip() and has_peers and is_team_room(folder.name)):
@@ -40,7 +40,7 @@ def _with_crossings(root: Root, nick: str, folder: RoomFolder, text: str) -> str
 
 
 def reply(arguments: Namespace) -> None:
-    from coop_substrate.rooms.grammar import ParsedLine
+    from coop_substrate.protocol.grammar import ParsedLine
     from coop_substrate.rooms.reply import check_tag, reply_text, room_of_request
 
     root, nick, tag = find_root(), find_nick(), check_tag(arguments.id)
@@ -62,8 +62,8 @@ def reply(arguments: Namespace) -> None:
 
 def sync_task_queue(root: Root, nick: str, text: str) -> None:
     """Update the agent's task queue to match a reply that it posted. A failure only prints a warning."""
-    from coop_substrate.mail.following import sync_task
-    from coop_substrate.rooms.grammar import ParsedLine
+    from coop_substrate.mail.task_sync import sync_task
+    from coop_substrate.protocol.grammar import ParsedLine
 
     try:
         sync_task(root, nick, ParsedLine(text))
@@ -72,8 +72,8 @@ def sync_task_queue(root: Root, nick: str, text: str) -> None:
 
 
 def tick(arguments: Namespace) -> None:
-    from coop_substrate.rooms.commands import read_tick
-    from coop_substrate.rooms.reading import open_rooms
+    from coop_substrate.protocol.slash_commands import read_tick
+    from coop_substrate.rooms.history import open_rooms
 
     root, nick = find_root(), find_nick()
     words = f"start {arguments.every}" if arguments.action == "start" else "stop"

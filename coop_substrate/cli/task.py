@@ -6,12 +6,12 @@ from collections.abc import Callable
 from coop_substrate.cli.arguments import text_argument
 from coop_substrate.cli.output import print_result
 from coop_substrate.cli.parsing import TEXT_HELP, command, subcommands
-from coop_substrate.errors import Refusal
-from coop_substrate.identity import find_member, find_nick, find_root
+from coop_substrate.formats.errors import Refusal
+from coop_substrate.formats.names import listed
+from coop_substrate.formats.text import one_line
 from coop_substrate.mail import commits, tasks
 from coop_substrate.mail.tasks import Queue, Task
-from coop_substrate.names import listed
-from coop_substrate.text import one_line
+from coop_substrate.roster.identity import find_member, find_nick, find_root
 
 _TASK_HELP = "its number, its file's name, or its assignment's id"
 

@@ -7,16 +7,16 @@ import time
 from argparse import Namespace
 
 from coop_substrate.cli.output import print_whole
-from coop_substrate.errors import Refusal
+from coop_substrate.formats.errors import Refusal
+from coop_substrate.formats.text import indented
 from coop_substrate.inbox import FYI, TAKEN, WAKES, Inbox, InboxLine
-from coop_substrate.members import Member, load_roster
+from coop_substrate.protocol.grammar import tagged
 from coop_substrate.rooms import crossing, presence
-from coop_substrate.rooms.grammar import tagged
 from coop_substrate.rooms.local import LocalRooms
-from coop_substrate.root import Root
-from coop_substrate.runtimes import racing, serving, speaking
-from coop_substrate.runtimes.liveness import take_nick
-from coop_substrate.text import indented
+from coop_substrate.roster.members import Member, load_roster
+from coop_substrate.roster.paths import Root
+from coop_substrate.runner import claims, daemon, replies
+from coop_substrate.runner.nick_lock import take_nick
 
 
 def watch_mine(arguments: Namespace, root: Root, nick: str) -> None:
@@ -26,14 +26,14 @@ def watch_mine(arguments: Namespace, root: Root, nick: str) -> None:
         raise Refusal("bad_argument", "--mine is for an attached agent, and covers all of its rooms.")
     lock, stop = take_nick(root, member.nick, "coop watch --mine"), threading.Event()
     news: queue.SimpleQueue[bool] = queue.SimpleQueue()
-    watcher = serving.watch_in_background(root, stop, lambda changed: news.put(True) if changed else None)
+    watcher = daemon.watch_in_background(root, stop, lambda changed: news.put(True) if changed else None)
     try:
         while True:
             with Inbox.open(root.terminal_inbox(nick), rooms, member.nick) as inbox:
                 shown, seconds = _step(inbox, member, as_json=arguments.json)
             if shown and arguments.once:
                 return
-            serving.drain(news, time.monotonic() + seconds)
+            daemon.drain(news, time.monotonic() + seconds)
     finally:
         stop.set()
         watcher.join()
@@ -45,9 +45,9 @@ def _step(inbox: Inbox, member: Member, *, as_json: bool) -> tuple[bool, float]:
     inbox.catch_up()
     if cut_off := inbox.note("printing"):
         text = f"its watch was stopped as it handed over {', '.join(cut_off)}, which may have had no answer"
-        speaking.post_once(inbox, member, speaking.alert_post(member, "unanswered", text), cut_off)
+        replies.post_once(inbox, member, replies.alert_post(member, "unanswered", text), cut_off)
         inbox.set_note("printing", None)
-    race, waiting = racing.race(inbox, member), inbox.waiting()
+    race, waiting = claims.race(inbox, member), inbox.waiting()
     if not any(line.waiting == WAKES for line in waiting):
         presence.show_racing(inbox.rooms.root, member.nick, "idle", inbox.room_names, race.claiming)
         return False, min(presence.HEARTBEAT_SECONDS, race.again_in_seconds or presence.HEARTBEAT_SECONDS)
@@ -58,7 +58,7 @@ def _step(inbox: Inbox, member: Member, *, as_json: bool) -> tuple[bool, float]:
     inbox.set_note("printing", None)
     for room in inbox.room_names:
         crossing.note_seen(inbox.rooms.root, member.nick, room, inbox.cursor(room))
-    racing.race(inbox, member, takes_more=False)  # This marks what it won as dealt with.
+    claims.race(inbox, member, takes_more=False)  # This marks what it won as dealt with.
     return True, 0
 
 

@@ -8,18 +8,18 @@ import sqlite3
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 
-from coop_substrate import clock
-from coop_substrate.errors import Refusal
+from coop_substrate.formats.errors import Refusal
+from coop_substrate.formats.times import iso
 from coop_substrate.inbox import store
+from coop_substrate.inbox.classify import Classifier
 from coop_substrate.inbox.lines import FYI, RIDES_ALONG, RUNNER, TAKEN, WAKES, InboxLine, Offer, Thread
-from coop_substrate.inbox.sorting import Classifier
+from coop_substrate.protocol.team_rules import ANY_TEAM
 from coop_substrate.rooms import bookmarks
 from coop_substrate.rooms.folder import rooms_of
+from coop_substrate.rooms.interface import Message, Page
 from coop_substrate.rooms.local import LocalRooms
-from coop_substrate.rooms.protocol import Message, Page
-from coop_substrate.rooms.teamwork import ANY_TEAM
-from coop_substrate.state import open_state
-from coop_substrate.times import iso
+from coop_substrate.system import clock
+from coop_substrate.system.state_db import open_state
 
 __all__ = ["FYI", "RIDES_ALONG", "RUNNER", "TAKEN", "WAKES", "Inbox", "InboxLine", "Offer", "Thread"]
 

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import NamedTuple
 
-from coop_substrate.names import OVERSEER
-from coop_substrate.rooms.grammar import WORK, pause_end
-from coop_substrate.times import read_iso
+from coop_substrate.formats.names import OVERSEER
+from coop_substrate.formats.times import read_iso
+from coop_substrate.protocol.grammar import WORK, pause_end
 
 # A line's `waiting` state. TAKEN: dealt with. WAKES: starts a turn. RIDES_ALONG: goes with the next turn, but starts
 # none. OFFERED: is for whichever agent of its room claims it.

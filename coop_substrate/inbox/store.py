@@ -6,15 +6,15 @@ from collections.abc import Iterable
 from contextlib import AbstractContextManager
 from typing import Any
 
-from coop_substrate import clock
+from coop_substrate.formats.names import same
+from coop_substrate.formats.text import excerpt
+from coop_substrate.formats.times import iso
 from coop_substrate.inbox.lines import FYI, OFFERED, RIDES_ALONG, RUNNER, TAKEN, WAKES, InboxLine, Offer, Thread
-from coop_substrate.names import same
+from coop_substrate.protocol.grammar import mentioned_in
 from coop_substrate.rooms import bookmarks
-from coop_substrate.rooms.grammar import mentioned_in
-from coop_substrate.rooms.protocol import Message
-from coop_substrate.state import transaction
-from coop_substrate.text import excerpt
-from coop_substrate.times import iso
+from coop_substrate.rooms.interface import Message
+from coop_substrate.system import clock
+from coop_substrate.system.state_db import transaction
 
 MOST_FYI = 30
 

@@ -6,11 +6,11 @@ import subprocess
 import sys
 from collections.abc import Mapping, Sequence
 
-from coop_substrate.isolation import accounts, bubblewrap, container, kit, programs, reach
-from coop_substrate.isolation.walls import Sandbox, no_isolation
-from coop_substrate.members import Member, load_roster
-from coop_substrate.root import Root
-from coop_substrate.text import one_line
+from coop_substrate.formats.text import one_line
+from coop_substrate.isolation import access, accounts, bubblewrap, bundle, container, missing_program
+from coop_substrate.isolation.sandbox import Sandbox, no_isolation
+from coop_substrate.roster.members import Member, load_roster
+from coop_substrate.roster.paths import Root
 
 # What a sandbox is given of the host's environment, by the start of the name.
 _PASSED_IN = (
@@ -39,13 +39,13 @@ def obstacle(root: Root, member: Member) -> str:
     needed = ("bwrap",) if member.isolation == "bwrap" else ("useradd", "setfacl", "setpriv")
     if missing := [tool for tool in needed if not shutil.which(tool, path=accounts.admin_path())]:
         return f"{member.isolation} isolation needs {' and '.join(missing)}, which is not on PATH"
-    return reach.folder_problem(root, member)
+    return access.folder_problem(root, member)
 
 
 def search_path(root: Root) -> str:
     """Return a sandbox's PATH: our `coop` first, then the host's folders, which may not all exist inside."""
     return os.pathsep.join(
-        dict.fromkeys([kit.bin_folder(root), *os.get_exec_path(), "/usr/local/bin", "/usr/bin", "/bin"])
+        dict.fromkeys([bundle.bin_folder(root), *os.get_exec_path(), "/usr/local/bin", "/usr/bin", "/bin"])
     )
 
 
@@ -56,8 +56,8 @@ def prepare_sandbox(root: Root, member: Member, env: Mapping[str, str], program:
     roster = load_roster(root)
     passed = {name: value for name, value in env.items() if name.startswith(_PASSED_IN) or name in roster.sandbox.env}
     inside = passed | {"HOME": root.home(member.nick), "PATH": search_path(root), "PWD": member.folder(root)}
-    kit.install(root)
-    reach.make_folders(root, roster, member)
+    bundle.install(root)
+    access.make_folders(root, roster, member)
     if member.isolation == "bwrap":
         accounts.reclaim_folders(root, member)
         sandbox = bubblewrap.make_sandbox(root, member, inside)
@@ -68,8 +68,8 @@ def prepare_sandbox(root: Root, member: Member, env: Mapping[str, str], program:
             if member.isolation == "container"
             else accounts.make_sandbox(account, inside)
         )
-    missing = programs.why_missing(root, member, program, inside["PATH"]) if program else ""
-    _probe(root, member, sandbox, [root.home(member.nick, "secret"), program, missing, *reach.secrets(root, roster)])
+    missing = missing_program.why_missing(root, member, program, inside["PATH"]) if program else ""
+    _probe(root, member, sandbox, [root.home(member.nick, "secret"), program, missing, *access.secrets(root, roster)])
     return sandbox
 
 

@@ -9,14 +9,14 @@ import struct
 from collections.abc import Iterable
 from contextlib import suppress
 
-from coop_substrate.errors import Refusal
-from coop_substrate.files import Lock
-from coop_substrate.folders import Folder
-from coop_substrate.isolation import kit, reach
-from coop_substrate.isolation.walls import Sandbox, run_tool
-from coop_substrate.members import Member
+from coop_substrate.formats.errors import Refusal
+from coop_substrate.isolation import access, bundle
+from coop_substrate.isolation.sandbox import Sandbox, run_tool
 from coop_substrate.rooms.folder import RoomFolder, list_rooms
-from coop_substrate.root import Root
+from coop_substrate.roster.members import Member
+from coop_substrate.roster.paths import Root
+from coop_substrate.system.files import Lock
+from coop_substrate.system.nofollow import Folder
 
 Account = pwd.struct_passwd
 
@@ -52,7 +52,7 @@ def of_this_coop(root: Root) -> list[str]:
 
 def removal_command(root: Root, name: str) -> str:
     """Return the command line that removes an account. Its uid will be reused, so its rights are removed first."""
-    home, owner = shlex.quote(reach.protected_folder(root)), os.stat(root.path)
+    home, owner = shlex.quote(access.protected_folder(root)), os.stat(root.path)
     steps = [
         f"setfacl -RP -x u:{name},d:u:{name} {home}",
         f"chown -RPh --from={name} {owner.st_uid}:{owner.st_gid} {home}",
@@ -62,14 +62,14 @@ def removal_command(root: Root, name: str) -> str:
 
 def reclaim_folders(root: Root, member: Member) -> None:
     """Give the folders of an agent that once had an account back to the coop's owner."""
-    for folder in reach.own_folders(root, member) if not os.geteuid() else ():
+    for folder in access.own_folders(root, member) if not os.geteuid() else ():
         if os.lstat(folder).st_uid != os.stat(root.path).st_uid:
             run_tool("chown", "-R", "-P", "-h", f"--reference={root.path}", "--", folder)
 
 
 def ensure_account(root: Root, member: Member) -> Account:
     """Create the agent's account if needed, and bring its rights up to date."""
-    with Lock(os.path.join(kit.folder(root), ".lock")):
+    with Lock(os.path.join(bundle.folder(root), ".lock")):
         if not find(root, member.nick):
             options = ("--system", "--user-group", "--no-create-home", "--shell", "/bin/sh")
             run_tool(_tool("useradd"), *options, "--home-dir", root.home(member.nick), name_of(root, member.nick))
@@ -120,25 +120,25 @@ def _deny_access(root: Root, member: Member, account: Account) -> None:
 
     The default entries cover what is created later: a new room, a saved config, a backup.
     """
-    user, guarded = f"u:{account.pw_uid}", reach.protected_folder(root)
-    on_the_way = [root.path, root.rooms, root.mail, root.home(member.nick), kit.folder(root), member.folder(root)]
-    on_the_way += reach.extra_visible_paths(root, member)
+    user, guarded = f"u:{account.pw_uid}", access.protected_folder(root)
+    on_the_way = [root.path, root.rooms, root.mail, root.home(member.nick), bundle.folder(root), member.folder(root)]
+    on_the_way += access.extra_visible_paths(root, member)
     others = [room.path for name in list_rooms(root) if not (room := RoomFolder(root, name)).seats(member.nick)]
     closed = [
         path
         for path in {*_children(guarded), *_children(root.path)}
-        if not any(reach.contains(path, needed) for needed in on_the_way)
+        if not any(access.contains(path, needed) for needed in on_the_way)
     ]
     _set_acl(f"{user}:---", closed + others, "--no-mask")
     _set_acl(f"{user}:r-x,d:{user}:---", [guarded, root.path, root.rooms])
     # An entry for an account may have been handed down to these from the folders above.
     _set_acl(f"{user}:r-x,d:{user}:r-x", [os.path.dirname(root.home(member.nick))])
-    _set_acl(f"{user}:rX", [kit.folder(root)], "--recursive")
+    _set_acl(f"{user}:rX", [bundle.folder(root)], "--recursive")
 
 
 def _grant_access(root: Root, member: Member, account: Account) -> None:
     user, nick, ids = f"u:{account.pw_uid}", member.nick.lower(), f"{account.pw_uid}:{account.pw_gid}"
-    for folder in reach.own_folders(root, member):
+    for folder in access.own_folders(root, member):
         if os.lstat(folder).st_uid != account.pw_uid:
             run_tool("chown", "-R", "-P", "-h", ids, "--", folder)
     with Folder.open(root.mail, "mailroom") as mailroom:
@@ -152,8 +152,8 @@ def _grant_access(root: Root, member: Member, account: Account) -> None:
         _acl_bits(root.mail, account) != 0o5
     )
     _set_acl(f"{user}:rX,d:{user}:rX", new, "--recursive")
-    writable = [path for room in rooms for path in reach.writable_in(room)]
-    _set_acl(f"{user}:rwX", [*writable, *reach.mailboxes(root)])
+    writable = [path for room in rooms for path in access.writable_in(room)]
+    _set_acl(f"{user}:rwX", [*writable, *access.mailboxes(root)])
     for folder in filter(os.path.isdir, writable):
         os.chmod(folder, os.stat(folder).st_mode | 0o1000)
     if member.folder(root) != root.home(nick) and _acl_bits(member.folder(root), account) != 0o7:

@@ -4,12 +4,12 @@ import os
 import shutil
 import sys
 
-from coop_substrate.isolation import kit, reach
+from coop_substrate.isolation import access, bundle
 from coop_substrate.isolation.accounts import admin_path
-from coop_substrate.isolation.walls import Sandbox
-from coop_substrate.members import Member
+from coop_substrate.isolation.sandbox import Sandbox
 from coop_substrate.rooms.folder import rooms_of
-from coop_substrate.root import Root
+from coop_substrate.roster.members import Member
+from coop_substrate.roster.paths import Root
 
 SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/etc", "/nix/store")
 # Started by root, the agent would own these.
@@ -19,16 +19,16 @@ _NOT_ROOT = ("--unshare-user", "--uid", "65534", "--gid", "65534")
 
 
 def make_sandbox(root: Root, member: Member, env: dict[str, str]) -> Sandbox:
-    rooms, guarded = rooms_of(root, member.nick), reach.protected_folder(root)
+    rooms, guarded = rooms_of(root, member.nick), access.protected_folder(root)
     outside = [
         *SYSTEM,
         os.path.realpath("/etc/resolv.conf"),
         os.path.realpath(sys.base_prefix),
-        *reach.extra_visible_paths(root, member),
+        *access.extra_visible_paths(root, member),
     ]
-    readable = [*filter(os.path.exists, outside), kit.folder(root), root.mail, *(room.path for room in rooms)]
-    writable = [member.folder(root), *reach.own_folders(root, member), *reach.mailboxes(root)]
-    writable += [path for room in rooms for path in reach.writable_in(room)]
+    readable = [*filter(os.path.exists, outside), bundle.folder(root), root.mail, *(room.path for room in rooms)]
+    writable = [member.folder(root), *access.own_folders(root, member), *access.mailboxes(root)]
+    writable += [path for room in rooms for path in access.writable_in(room)]
     mounts = {path: ["--ro-bind", path, path] for path in readable} | {
         path: ["--bind", path, path] for path in writable
     }

@@ -7,14 +7,14 @@ import shlex
 import shutil
 from typing import Any
 
-from coop_substrate.errors import Refusal
-from coop_substrate.files import Lock, write_atomic
-from coop_substrate.isolation import kit, reach
+from coop_substrate.formats.errors import Refusal
+from coop_substrate.formats.names import same
+from coop_substrate.isolation import access, bundle
 from coop_substrate.isolation.accounts import Account, short_hash
-from coop_substrate.isolation.walls import Sandbox, no_isolation, run_tool
-from coop_substrate.members import Member, Roster
-from coop_substrate.names import same
-from coop_substrate.root import Root
+from coop_substrate.isolation.sandbox import Sandbox, no_isolation, run_tool
+from coop_substrate.roster.members import Member, Roster
+from coop_substrate.roster.paths import Root
+from coop_substrate.system.files import Lock, write_atomic
 
 CONTAINERFILE = os.path.join(os.path.dirname(os.path.abspath(__file__)), "Containerfile")
 
@@ -85,8 +85,8 @@ def _options(root: Root, roster: Roster, room: str) -> list[str]:
     Whole folders are mounted, and accounts keep agents apart in them. So a new room needs no new container.
     """
     team = [member for member in roster.agents.values() if member.isolation == "container" and same(member.room, room)]
-    folders = [member.folder(root) for member in team if member.dir and not reach.folder_problem(root, member)]
-    readable = [kit.folder(root), *(path for member in team for path in reach.extra_visible_paths(root, member))]
+    folders = [member.folder(root) for member in team if member.dir and not access.folder_problem(root, member)]
+    readable = [bundle.folder(root), *(path for member in team for path in access.extra_visible_paths(root, member))]
     mounts = dict.fromkeys(filter(os.path.exists, readable), ":ro")
     mounts |= dict.fromkeys([root.rooms, root.mail, os.path.join(root.path, "homes"), *folders], "")
     if odd := [path for path in mounts if ":" in path]:
@@ -113,7 +113,7 @@ def ensure_running(root: Root, roster: Roster, room: str) -> None:
     """Start the team's container if needed. One whose settings changed is recreated, unless a turn is running in it."""
     options = _options(root, roster, room)
     digest = hashlib.sha256(repr(options).encode()).hexdigest()[:16]
-    with Lock(os.path.join(kit.folder(root), ".lock")):
+    with Lock(os.path.join(bundle.folder(root), ".lock")):
         found = inspect(root, roster, room)
         if found and found["State"]["Running"]:
             if (found["Config"]["Labels"] or {}).get("coop.settings") == digest:

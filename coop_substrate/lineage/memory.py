@@ -6,13 +6,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
-from coop_substrate import clock
-from coop_substrate.errors import Refusal
-from coop_substrate.files import decode
-from coop_substrate.folders import Folder
-from coop_substrate.front_matter import Document, slug
-from coop_substrate.root import Root
-from coop_substrate.text import one_line, well_formed
+from coop_substrate.formats.errors import Refusal
+from coop_substrate.formats.front_matter import Document, slug
+from coop_substrate.formats.text import one_line, well_formed
+from coop_substrate.roster.paths import Root
+from coop_substrate.system import clock
+from coop_substrate.system.files import decode
+from coop_substrate.system.nofollow import Folder
 
 INDEX = "MEMORY.md"
 LETTER = "HANDOFF.md"  # From `coop retire` until the heir is made.

@@ -2,12 +2,12 @@
 
 from contextlib import suppress
 
-from coop_substrate.files import read_note, write_atomic
-from coop_substrate.members import Roster
-from coop_substrate.names import DESK, LOUNGE, same
+from coop_substrate.formats.names import DESK, LOUNGE, same
+from coop_substrate.formats.text import one_line
 from coop_substrate.rooms.folder import RoomFolder, list_rooms
-from coop_substrate.root import Root
-from coop_substrate.text import one_line
+from coop_substrate.roster.members import Roster
+from coop_substrate.roster.paths import Root
+from coop_substrate.system.files import read_note, write_atomic
 
 _HEAD = """\
 # Who can be reached

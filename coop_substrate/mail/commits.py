@@ -3,11 +3,11 @@
 import os
 import subprocess
 
-from coop_substrate.errors import Refusal
-from coop_substrate.folders import Folder
-from coop_substrate.rooms.reading import open_rooms
-from coop_substrate.root import Root
-from coop_substrate.text import one_line
+from coop_substrate.formats.errors import Refusal
+from coop_substrate.formats.text import one_line
+from coop_substrate.rooms.history import open_rooms
+from coop_substrate.roster.paths import Root
+from coop_substrate.system.nofollow import Folder
 
 
 def record(root: Root, nick: str, what: str) -> None:

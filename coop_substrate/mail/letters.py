@@ -6,16 +6,16 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import asdict, dataclass
 
-from coop_substrate import clock
-from coop_substrate.errors import Refusal
-from coop_substrate.files import decode
-from coop_substrate.folders import Folder
-from coop_substrate.front_matter import slug
+from coop_substrate.formats.errors import Refusal
+from coop_substrate.formats.front_matter import slug
+from coop_substrate.formats.names import RESERVED, is_name, listed
+from coop_substrate.formats.text import one_line, well_formed
 from coop_substrate.mail.tasks import agents_with_folders, number_named, number_of, own_folder
-from coop_substrate.names import RESERVED, is_name, listed
 from coop_substrate.rooms.stamp import MOST_TEXT_BYTES, check_text
-from coop_substrate.root import Root
-from coop_substrate.text import one_line, well_formed
+from coop_substrate.roster.paths import Root
+from coop_substrate.system import clock
+from coop_substrate.system.files import decode
+from coop_substrate.system.nofollow import Folder
 
 KINDS = ("task", "reply", "notification", "question", "handoff", "debrief")
 # The layout fixes this domain for addresses and ids. Nothing is ever sent to it.

@@ -7,11 +7,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 
-from coop_substrate.errors import Refusal
-from coop_substrate.folders import Folder
-from coop_substrate.front_matter import Document, slug
-from coop_substrate.root import Root
-from coop_substrate.text import excerpt, one_line, well_formed
+from coop_substrate.formats.errors import Refusal
+from coop_substrate.formats.front_matter import Document, slug
+from coop_substrate.formats.text import excerpt, one_line, well_formed
+from coop_substrate.roster.paths import Root
+from coop_substrate.system.nofollow import Folder
 
 STATES = ("open", "blocked", "done")
 PRIORITIES = ("low", "normal", "high", "urgent")
@@ -19,8 +19,8 @@ _MOST_SECTION_CHARACTERS = 100_000
 
 
 def _now() -> str:
-    from coop_substrate import clock
-    from coop_substrate.times import iso_seconds
+    from coop_substrate.formats.times import iso_seconds
+    from coop_substrate.system import clock
 
     return iso_seconds(clock.now())
 

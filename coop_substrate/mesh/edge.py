@@ -3,11 +3,11 @@
 import os
 from typing import NamedTuple
 
-from coop_substrate.files import read_note, read_plain, write_atomic
 from coop_substrate.mesh import sections
-from coop_substrate.mesh.records import timestamp
+from coop_substrate.mesh.json_files import timestamp
 from coop_substrate.mesh.sections import Section, Transcript
 from coop_substrate.mesh.topology import PARKED, edge_id
+from coop_substrate.system.files import read_note, read_plain, write_atomic
 
 
 class NewSection(NamedTuple):

@@ -4,14 +4,14 @@ import os
 from dataclasses import dataclass
 from itertools import takewhile
 
-from coop_substrate.errors import Refusal
-from coop_substrate.identity import NAME_FILE, from_name_file
+from coop_substrate.formats.errors import Refusal
+from coop_substrate.formats.names import listed, same
 from coop_substrate.mesh.edge import Edge
-from coop_substrate.mesh.place import Mesh, MeshStore
 from coop_substrate.mesh.processes import ProcessId, ancestors, is_a_cli
 from coop_substrate.mesh.sessions import Session, check_not_posing
+from coop_substrate.mesh.store import Mesh, MeshStore
 from coop_substrate.mesh.topology import mesh_name
-from coop_substrate.names import listed, same
+from coop_substrate.roster.identity import NAME_FILE, from_name_file
 
 
 @dataclass(frozen=True)

@@ -12,13 +12,13 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from urllib.parse import quote, unquote
 
-from coop_substrate.errors import Refusal
-from coop_substrate.files import read_plain, remove, write_atomic
-from coop_substrate.folders import Folder
+from coop_substrate.formats.errors import Refusal
 from coop_substrate.mesh.edge import Edge
+from coop_substrate.mesh.json_files import timestamp
 from coop_substrate.mesh.processes import ProcessId
-from coop_substrate.mesh.records import timestamp
 from coop_substrate.mesh.topology import NAME, PARKED
+from coop_substrate.system.files import read_plain, remove, write_atomic
+from coop_substrate.system.nofollow import Folder
 
 INSIDE_A_TURN = "AGENT_CHAT_INSIDE_LLM_CALL"
 # The turn flips a moment before the lock goes, so a prompt answer can meet the lock of a write that is ending.

@@ -4,13 +4,13 @@ import hashlib
 import os
 import re
 
-from coop_substrate.errors import Refusal
-from coop_substrate.files import read_note, remove
+from coop_substrate.formats.errors import Refusal
+from coop_substrate.formats.text import one_line, well_formed
+from coop_substrate.mesh.archive_store import meta_text
 from coop_substrate.mesh.edge import read_whole
-from coop_substrate.mesh.place import Mesh, MeshStore
-from coop_substrate.mesh.records import timestamp, write_private
-from coop_substrate.mesh.shelf import meta_text
-from coop_substrate.text import one_line, well_formed
+from coop_substrate.mesh.json_files import timestamp, write_private
+from coop_substrate.mesh.store import Mesh, MeshStore
+from coop_substrate.system.files import read_note, remove
 
 # A text's UTF-8 bytes are never fewer than its UTF-16 units, so what fits here fits agent-chat's caps too.
 MOST_SCRATCH_BYTES, MOST_ROLE_BYTES, MOST_LESSON_BYTES = 8192, 4096, 8192

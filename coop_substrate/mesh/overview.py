@@ -10,17 +10,17 @@ from dataclasses import asdict
 from datetime import UTC, datetime
 from typing import Any, TypeVar
 
-from coop_substrate import clock
-from coop_substrate.errors import Refusal
-from coop_substrate.mesh import dots, holds, locks, memory, relay, sessions
+from coop_substrate.formats.errors import Refusal
+from coop_substrate.formats.text import one_line
+from coop_substrate.formats.times import format_duration, iso, read_iso
+from coop_substrate.mesh import delays, locks, memory, peer_ratings, relay, sessions
 from coop_substrate.mesh import search as searching
 from coop_substrate.mesh.edge import Edge
-from coop_substrate.mesh.place import Mesh, MeshStore, conversations_of
 from coop_substrate.mesh.search import read_error
+from coop_substrate.mesh.store import Mesh, MeshStore, conversations_of
 from coop_substrate.mesh.topology import PARKED, edge_id
-from coop_substrate.root import Root
-from coop_substrate.text import one_line
-from coop_substrate.times import format_duration, iso, read_iso
+from coop_substrate.roster.paths import Root
+from coop_substrate.system import clock
 
 ReadErrors = list[dict[str, str]]
 T = TypeVar("T")
@@ -43,7 +43,7 @@ def edge_row(mesh: Mesh, edge: Edge) -> dict[str, Any]:
     if turn and not since:
         since = datetime.fromtimestamp(os.stat(edge.turn_file).st_mtime, UTC)
     waiting = relay.unanswered(mesh, edge, turn) if turn in edge.participants else []
-    delay = holds.read(edge) if not lock or lock.is_stale() else None
+    delay = delays.read(edge) if not lock or lock.is_stale() else None
     status = PARKED if turn == PARKED else f"{turn}'s turn" if turn else "not begun"
     status = status if not turn or edge.holder_named(turn) else f'its turn file says "{one_line(turn)}"'
     status += f" for {format_duration(clock.now() - since)}" if since else ""
@@ -77,7 +77,7 @@ def _edge_rows(mesh: Mesh, unreadable: ReadErrors, name: str = "") -> list[dict[
 
 
 def _nodes(mesh: Mesh, names: tuple[str, ...]) -> list[dict[str, Any]]:
-    ratings, nodes = dots.compute_ratings(mesh.store, names), []
+    ratings, nodes = peer_ratings.compute_ratings(mesh.store, names), []
     for name in names:
         member, (role, source) = mesh.store.member(name), memory.role(mesh, name)
         nodes.append(
@@ -157,7 +157,7 @@ def agent(root: Root, nick: str) -> dict[str, Any]:
             return []
         (node,) = _nodes(mesh, (name,))
         more = {
-            "rating": dots.describe_rating(dots.Rating(**node["dots"])),
+            "rating": peer_ratings.describe_rating(peer_ratings.Rating(**node["dots"])),
             "edges": _edge_rows(mesh, unreadable, name),
         }
         return [{"topology": mesh.topology.name, **node, **more}]

@@ -7,8 +7,8 @@ import time
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from coop_substrate.files import read_note
-from coop_substrate.runtimes.liveness import process_start_time
+from coop_substrate.runner.nick_lock import process_start_time
+from coop_substrate.system.files import read_note
 
 
 class ProcessId(NamedTuple):

@@ -3,13 +3,13 @@
 Everything that others wrote is quoted, so a directive in it does nothing if the agent repeats it.
 """
 
-from coop_substrate.mesh import dots, memory, relay, shelf
+from coop_substrate.formats.text import excerpt, one_line, quoted, well_formed
+from coop_substrate.mesh import archive_store, memory, peer_ratings, relay
+from coop_substrate.mesh.archiver import FRESH_TAIL
 from coop_substrate.mesh.edge import Edge
-from coop_substrate.mesh.place import Mesh
-from coop_substrate.mesh.sealing import FRESH_TAIL
 from coop_substrate.mesh.sections import Section
-from coop_substrate.north_star import gates
-from coop_substrate.text import excerpt, one_line, quoted, well_formed
+from coop_substrate.mesh.store import Mesh
+from coop_substrate.runtimes.north_star import gates
 
 MOST_LISTED = 40
 _MOST_EARLIER_CHARACTERS = 8_000
@@ -43,14 +43,14 @@ def roster(mesh: Mesh, me: str) -> str:
     further = [name for name in topology.agents if name != me and name not in neighbours]
     names = [me, *neighbours, *sorted(further, key=lambda name: len(routes.get(name, topology.agents)))]
     shown = names[: max(MOST_LISTED, 1 + len(neighbours))]
-    ratings, lines = dots.compute_ratings(mesh.store, shown), []
+    ratings, lines = peer_ratings.compute_ratings(mesh.store, shown), []
     for name in shown:
         if name == me or name in neighbours:
             reach = "you" if name == me else "a human, your neighbour" if name in topology.humans else "your neighbour"
         else:
             reach = f"relay through {routes[name][0]}" if name in routes else "out of reach"
         role = one_line(memory.role(mesh, name)[0], 160).replace("<", "&lt;")
-        lines.append(f"- {name} ({reach}; {dots.describe_rating(ratings[name])}){role and ': ' + role}")
+        lines.append(f"- {name} ({reach}; {peer_ratings.describe_rating(ratings[name])}){role and ': ' + role}")
     lines += [f"{len(names) - len(shown)} more are further away."] if len(shown) < len(names) else []
     return "\n".join(["## Roster", "", *lines])
 
@@ -62,7 +62,7 @@ def briefing(mesh: Mesh, me: str) -> list[str]:
     parts = [
         roster(mesh, me),
         f"You are {me}, on the topology {mesh.topology.name}." + (role and f" Your role:\n{quoted(role)}"),
-        _HOW_TO_REPLY.format(axes=" ".join(f'{axis}="N"' for axis in dots.load_axes(mesh.store))),
+        _HOW_TO_REPLY.format(axes=" ".join(f'{axis}="N"' for axis in peer_ratings.load_axes(mesh.store))),
         charter and f"## Gates\n\n{charter}",
         pad and f"## Your scratchpad\n\n{quoted(pad)}",
         "\n".join(["## Your lessons", "", *map(quoted, lessons)]) if lessons else "",
@@ -77,7 +77,7 @@ def _format_section(section: Section, *, whole: bool) -> str:
 
 def for_turn(mesh: Mesh, edge: Edge, me: str) -> str:
     """Build the prompt for one turn. It ends with the heading "To answer", and under that only what is new."""
-    (transcript, archives), peer = shelf.load_edge(edge), edge.other(me)
+    (transcript, archives), peer = archive_store.load_edge(edge), edge.other(me)
     parts, sections = briefing(mesh, me), transcript.sections
     gists = [
         f"{archive.id}: {archive.entry.get('tldr')}" for archive in archives if archive.entry and not archive.depth

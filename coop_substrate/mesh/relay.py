@@ -12,14 +12,14 @@ import re
 from contextlib import suppress
 from itertools import pairwise, takewhile
 
-from coop_substrate.errors import Refusal
-from coop_substrate.files import remove
-from coop_substrate.mesh import holds, locks, sealing, sections, shelf
+from coop_substrate.formats.errors import Refusal
+from coop_substrate.mesh import archive_store, archiver, delays, locks, sections
 from coop_substrate.mesh.edge import Edge, NewSection
-from coop_substrate.mesh.place import Mesh
-from coop_substrate.mesh.records import read_record, timestamp, write_record
+from coop_substrate.mesh.json_files import read_record, timestamp, write_record
 from coop_substrate.mesh.sections import Section
+from coop_substrate.mesh.store import Mesh
 from coop_substrate.mesh.topology import PARKED
+from coop_substrate.system.files import remove
 
 _QUEUE_FILE = "queued.json"
 _USED_FILE = "used.json"
@@ -77,7 +77,7 @@ def undelivered(mesh: Mesh, edge: Edge, me: str) -> dict[str, str]:
         if not (mark := record.get(peer + _SENT_AS)):
             return False
         asked = mesh.edge(me, peer)
-        return mark in _section_keys(asked.transcript().sections) or mark in _section_keys(shelf.history(asked))
+        return mark in _section_keys(asked.transcript().sections) or mark in _section_keys(archive_store.history(asked))
 
     names = awaited(mesh, edge, me) if record else []
     return {peer: str(record[peer]) for peer in names if peer in record and not has_gone(peer)}
@@ -222,7 +222,7 @@ def deliver_queued(mesh: Mesh, origin: Edge, me: str) -> None:
 def note_used(mesh: Mesh, origin: Edge, me: str, peer: str) -> None:
     edge = mesh.edge(me, peer)
     if edge.turn() == me and not askers_of(edge.last()):
-        write_record(edge.path(_USED_FILE), {"answer": holds.turn_key(edge), "with": origin.other(me)})
+        write_record(edge.path(_USED_FILE), {"answer": delays.turn_key(edge), "with": origin.other(me)})
 
 
 def park_if_used(edge: Edge, me: str) -> bool:
@@ -231,11 +231,11 @@ def park_if_used(edge: Edge, me: str) -> bool:
     Return True if the answer was used, even if a lock prevents parking.
     """
     used = read_record(edge.path(_USED_FILE))
-    if not used or used.get("answer") != holds.turn_key(edge):
+    if not used or used.get("answer") != delays.turn_key(edge):
         return False
     with suppress(Refusal), locks.holding(edge, me):
-        if used["answer"] == holds.turn_key(edge):
+        if used["answer"] == delays.turn_key(edge):
             edge.write(NewSection(me, "received", f"Used in the conversation with {used.get('with')}.", PARKED))
             remove(edge.path(_USED_FILE))
-            sealing.archive_if_due(edge)
+            archiver.archive_if_due(edge)
     return True

@@ -5,13 +5,13 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from coop_substrate.errors import Refusal, refusal_for
-from coop_substrate.mesh import memory, shelf
+from coop_substrate.formats.errors import Refusal, refusal_for
+from coop_substrate.formats.text import one_line
+from coop_substrate.mesh import archive_store, memory
+from coop_substrate.mesh.archive_store import Archive
 from coop_substrate.mesh.edge import Edge, read_whole
-from coop_substrate.mesh.place import Mesh
 from coop_substrate.mesh.sections import Section
-from coop_substrate.mesh.shelf import Archive
-from coop_substrate.text import one_line
+from coop_substrate.mesh.store import Mesh
 
 
 def patterns(query: str, *, regex: bool = False) -> list[re.Pattern[str]]:
@@ -49,7 +49,7 @@ def grep(edges: Iterable[Edge], wanted: Sequence[re.Pattern[str]], limit: int) -
 
     for edge in edges:
         try:
-            transcript, archives = shelf.load_edge(edge)
+            transcript, archives = archive_store.load_edge(edge)
         except OSError as error:
             unreadable.append(read_error(edge.key, error))
             continue
@@ -72,7 +72,7 @@ def read_error(what: str, error: OSError | Refusal) -> dict[str, str]:
 
 
 def archives(edges: Iterable[Edge]) -> list[Archive]:
-    return [archive for edge in edges for archive in shelf.load_edge(edge)[1]]
+    return [archive for edge in edges for archive in archive_store.load_edge(edge)[1]]
 
 
 def find(mesh: Mesh, archive_id: str) -> Archive:
@@ -88,9 +88,9 @@ def expand(archive: Archive) -> list[Section]:
     """Return the sections of a leaf archive, or of every leaf below a condensed one."""
     if not archive.depth:
         return archive.sections()
-    index = shelf.indexed(archive.edge)
+    index = archive_store.indexed(archive.edge)
     if lost := [parent for parent in archive.parents if parent not in index or index[parent].depth >= archive.depth]:
-        raise shelf.damage_refusal(
+        raise archive_store.damage_refusal(
             archive.edge, [f"{archive.id}: it folds {parent}, which is not below it" for parent in lost]
         )
     return [section for parent in archive.parents for section in expand(index[parent])]
@@ -98,7 +98,7 @@ def expand(archive: Archive) -> list[Section]:
 
 def scratch_overflow(mesh: Mesh, archive_id: str) -> str | None:
     """Return the whole text of a scratchpad that was too long. None if the id is not a scratchpad archive's."""
-    for name in mesh.topology.everyone if re.fullmatch(shelf.ID, archive_id) else ():
+    for name in mesh.topology.everyone if re.fullmatch(archive_store.ID, archive_id) else ():
         if os.path.isfile(path := os.path.join(memory.scratch_archive(mesh.store, name, archive_id), "BODY.md")):
             return read_whole(path)
     return None

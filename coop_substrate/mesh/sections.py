@@ -8,8 +8,8 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from coop_substrate.formats.text import one_line, well_formed
 from coop_substrate.mesh.topology import NAME
-from coop_substrate.text import one_line, well_formed
 
 SEPARATOR = "\n\n---\n\n"
 _FENCES = ("```", "~~~")

@@ -7,14 +7,14 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from coop_substrate.errors import Refusal
-from coop_substrate.files import Lock, remove
-from coop_substrate.mesh.place import Mesh, MeshStore
+from coop_substrate.formats.errors import Refusal
+from coop_substrate.formats.names import listed, same
+from coop_substrate.mesh.json_files import read_record, timestamp, write_record
 from coop_substrate.mesh.processes import ProcessId, ancestors, session_pid
-from coop_substrate.mesh.records import read_record, timestamp, write_record
+from coop_substrate.mesh.store import Mesh, MeshStore
 from coop_substrate.mesh.topology import Topology, mesh_name
-from coop_substrate.names import listed, same
-from coop_substrate.runtimes.liveness import runner_holder
+from coop_substrate.runner.nick_lock import runner_holder
+from coop_substrate.system.files import Lock, remove
 
 _SPEAKER_SUFFIX = ".current_speaker.json"
 _DRAFTS_LAST_SECONDS = 300

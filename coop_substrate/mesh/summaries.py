@@ -5,8 +5,8 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+from coop_substrate.formats.text import counted, one_line
 from coop_substrate.mesh.sections import Section
-from coop_substrate.text import counted, one_line
 
 TLDR, DECISIONS, KEYWORDS, EXPAND = "TL;DR", "Decisions", "Keywords", "Expand for details about:"
 HEADINGS = (TLDR, DECISIONS, "Blockers", "Follow-ups", "Artifacts referenced", KEYWORDS, EXPAND)

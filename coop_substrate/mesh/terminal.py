@@ -3,16 +3,16 @@
 import os
 from collections.abc import Mapping
 
-from coop_substrate.errors import Refusal
-from coop_substrate.files import Lock, remove
-from coop_substrate.members import load_roster
-from coop_substrate.mesh import recording
+from coop_substrate.formats.errors import Refusal
+from coop_substrate.mesh import recorder
 from coop_substrate.mesh.identity import Me
-from coop_substrate.mesh.place import MeshStore
+from coop_substrate.mesh.json_files import read_record, write_record
 from coop_substrate.mesh.processes import ProcessId
-from coop_substrate.mesh.records import read_record, write_record
 from coop_substrate.mesh.sessions import Session
-from coop_substrate.root import Root
+from coop_substrate.mesh.store import MeshStore
+from coop_substrate.roster.members import load_roster
+from coop_substrate.roster.paths import Root
+from coop_substrate.system.files import Lock, remove
 
 STATE_FILE = "mesh-recording.json"  # cli/hook.py looks for it by name, to spare importing this.
 
@@ -71,6 +71,6 @@ def on_event(root: Root, nick: str, name: str, event: Mapping[str, object]) -> N
             )
             me = Me(mesh, agent, session, "hook")
             for number, (user, assistant, key) in enumerate(owed, 1):
-                if recording.current_speaker(me) or not session.record():  # `speaker --clear` is off the record.
-                    recording.record(me, user, assistant, key)
+                if recorder.current_speaker(me) or not session.record():  # `speaker --clear` is off the record.
+                    recorder.record(me, user, assistant, key)
                 write_record(path, state | {"owed": owed[number:]})

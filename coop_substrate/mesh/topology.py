@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import combinations
 
-from coop_substrate.errors import Refusal
-from coop_substrate.names import listed, nearest
+from coop_substrate.formats.errors import Refusal
+from coop_substrate.formats.names import listed, nearest
 
 NAME = r"[A-Za-z0-9_-]{1,40}"
 PARKED = "parked"

@@ -6,10 +6,10 @@ import re
 from collections.abc import Collection, Sequence
 from typing import Any
 
-from coop_substrate.errors import Refusal
+from coop_substrate.formats.errors import Refusal
+from coop_substrate.formats.names import listed, nearest
 from coop_substrate.mesh.topology import NAME, PARKED, Topology, edge_id, mesh_name
-from coop_substrate.names import listed, nearest
-from coop_substrate.settings import read_edited
+from coop_substrate.system.toml_file import read_edited
 
 SHIPPED_FOLDER = os.path.join(os.path.dirname(__file__), "topologies")
 SHIPPED = ("pair", "ring", "star", "petersen")

@@ -2,12 +2,12 @@
 
 import os
 
-from coop_substrate.errors import Refusal
-from coop_substrate.files import remove
+from coop_substrate.formats.errors import Refusal
 from coop_substrate.mesh import locks
 from coop_substrate.mesh.edge import Edge, NewSection
 from coop_substrate.mesh.identity import Me
 from coop_substrate.mesh.topology import PARKED, mesh_name
+from coop_substrate.system.files import remove
 
 
 def check_turn(edge: Edge, me: str, *also: str) -> None:

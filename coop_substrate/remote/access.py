@@ -11,20 +11,20 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from coop_substrate.errors import Refusal, refusal_for
-from coop_substrate.names import OVERSEER, same
-from coop_substrate.remote.copying import find_line
-from coop_substrate.remote.outgoing import Kind, OutboxEntry, PostPayload, RemoteOutbox
-from coop_substrate.remote.standing import AGENT_UPDATE, MATRIX, TITLES, TRANSIENT_CODES, LinkStatus, Marker, link_lock
+from coop_substrate.formats.errors import Refusal, refusal_for
+from coop_substrate.formats.names import OVERSEER, same
+from coop_substrate.protocol.team_rules import ANY_TEAM
+from coop_substrate.remote.local_log import find_line
+from coop_substrate.remote.outbox import Kind, OutboxEntry, PostPayload, RemoteOutbox
+from coop_substrate.remote.status import AGENT_UPDATE, MATRIX, TITLES, TRANSIENT_CODES, LinkStatus, Marker, link_lock
 from coop_substrate.rooms import stamp
 from coop_substrate.rooms.folder import RoomFolder, list_rooms
 from coop_substrate.rooms.post import Overtaken, open_for_posting
-from coop_substrate.rooms.teamwork import ANY_TEAM
-from coop_substrate.root import Root
+from coop_substrate.roster.paths import Root
 
 if TYPE_CHECKING:
     from coop_substrate.remote.link import Link
-    from coop_substrate.rooms.protocol import PostedQuestion
+    from coop_substrate.rooms.interface import PostedQuestion
 
 READ_SECONDS = 3.0
 POST_SECONDS = 20.0

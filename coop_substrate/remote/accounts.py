@@ -7,12 +7,12 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from urllib.parse import urlsplit
 
-from coop_substrate import settings
-from coop_substrate.errors import Refusal
-from coop_substrate.members import Roster, load_roster
-from coop_substrate.names import OVERSEER, check_name, same
-from coop_substrate.remote.standing import AGENT_UPDATE, MATRIX, TITLES
-from coop_substrate.root import Root
+from coop_substrate.formats.errors import Refusal
+from coop_substrate.formats.names import OVERSEER, check_name, same
+from coop_substrate.remote.status import AGENT_UPDATE, MATRIX, TITLES
+from coop_substrate.roster.members import Roster, load_roster
+from coop_substrate.roster.paths import Root
+from coop_substrate.system import toml_file
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,7 @@ class Account:
             value = os.environ.get(name, "").strip()
         else:
             path = os.path.join(root.path, os.path.expanduser(name))
-            value = settings.read_edited(path).strip() if os.path.exists(path) else ""
+            value = toml_file.read_edited(path).strip() if os.path.exists(path) else ""
         if not re.fullmatch(r"[!-~]{1,4096}", value):
             found = "holds more than a token" if value else "is missing or empty"
             raise Refusal("no_secret", f'The {self.title} token should be in "{self.token}", which {found}.')
@@ -64,7 +64,7 @@ class Account:
 
 def url(value: object) -> str:
     """Validate a service's URL. The error never repeats the value, which may contain a password."""
-    text = settings.text(value).strip().rstrip("/")
+    text = toml_file.text(value).strip().rstrip("/")
     try:
         parts = urlsplit(text)
         plain = parts.hostname and parts.port != 0 and not (parts.username or parts.password)
@@ -82,7 +82,7 @@ def _reference(value: object) -> str:
 
 
 def address(service: str, value: object) -> str:
-    text = settings.text(value).strip()
+    text = toml_file.text(value).strip()
     if service == MATRIX and not re.fullmatch(r"@[!-9;-~]+:[!-~]+", text):
         raise ValueError(f'"{text[:60]}" is not a Matrix id. One looks like @scout:example.org.')
     if not text:
@@ -99,18 +99,18 @@ def _members(service: str, table: object) -> dict[str, str]:
     return found
 
 
-_SHARED: dict[str, settings.Reader] = {"url": url, "token": _reference, "since": settings.text}
-REMOTE_SETTINGS: dict[str, dict[str, settings.Reader]] = {
-    MATRIX: {**_SHARED, "nick": settings.name, "members": partial(_members, MATRIX)},
-    AGENT_UPDATE: {**_SHARED, "desk": settings.flag, "members": partial(_members, AGENT_UPDATE)},
+_SHARED: dict[str, toml_file.Reader] = {"url": url, "token": _reference, "since": toml_file.text}
+REMOTE_SETTINGS: dict[str, dict[str, toml_file.Reader]] = {
+    MATRIX: {**_SHARED, "nick": toml_file.name, "members": partial(_members, MATRIX)},
+    AGENT_UPDATE: {**_SHARED, "desk": toml_file.flag, "members": partial(_members, AGENT_UPDATE)},
 }
 
 
 def parse_accounts(path: str, source: str) -> dict[str, Account]:
-    tables = settings.read_table(path, "", settings.parse_toml(path, source), dict.fromkeys(TITLES, settings.as_is))
+    tables = toml_file.read_table(path, "", toml_file.parse_toml(path, source), dict.fromkeys(TITLES, toml_file.as_is))
     accounts = {}
     for service, table in tables.items():
-        found = settings.read_table(path, service, table, REMOTE_SETTINGS[service])
+        found = toml_file.read_table(path, service, table, REMOTE_SETTINGS[service])
         if missing := [key for key in ("url", "token") if key not in found]:
             raise Refusal("bad_config", f"{path}: [{service}] has no {missing[0]}.")
         accounts[service] = Account(service, **found)
@@ -123,7 +123,7 @@ def load_accounts(root: Root, *, as_written: bool = False) -> dict[str, Account]
     Heirs replace their retired predecessors, unless `as_written`.
     """
     path = root.remotes
-    accounts = parse_accounts(path, settings.read_edited(path)) if os.path.exists(path) else {}
+    accounts = parse_accounts(path, toml_file.read_edited(path)) if os.path.exists(path) else {}
     if accounts and not as_written:
         with suppress(Refusal):  # A broken coop.toml is not this file's problem.
             roster = load_roster(root)

@@ -8,19 +8,19 @@ from collections.abc import Iterator
 from typing import Any
 from urllib.parse import quote
 
-from coop_substrate.errors import Refusal
-from coop_substrate.members import Roster
-from coop_substrate.names import DESK, OVERSEER, same
+from coop_substrate.formats.errors import Refusal
+from coop_substrate.formats.names import DESK, OVERSEER, same
+from coop_substrate.formats.text import one_line, well_formed
+from coop_substrate.formats.times import read_iso
 from coop_substrate.remote.accounts import Account
-from coop_substrate.remote.calling import HttpClient
+from coop_substrate.remote.backoff import RoomBackoffs
+from coop_substrate.remote.http import HttpClient
 from coop_substrate.remote.mirror import guest_nick
-from coop_substrate.remote.outgoing import OutboxEntry, PostPayload
-from coop_substrate.remote.setbacks import RoomBackoffs
+from coop_substrate.remote.outbox import OutboxEntry, PostPayload
 from coop_substrate.remote.spool import RemoteEvent, RemoteRoom, Spool
 from coop_substrate.rooms.folder import RoomFolder
 from coop_substrate.rooms.stamp import new_nonce
-from coop_substrate.text import one_line, well_formed
-from coop_substrate.times import read_iso
+from coop_substrate.roster.members import Roster
 
 API = "/v1/agent"
 CALLS_A_MINUTE = 60

@@ -9,20 +9,20 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
-from coop_substrate.ancestry import forebears
-from coop_substrate.errors import Refusal, refusal_for
-from coop_substrate.members import Roster
-from coop_substrate.names import OVERSEER, same
+from coop_substrate.formats.errors import Refusal, refusal_for
+from coop_substrate.formats.names import OVERSEER, same
 from coop_substrate.remote.accounts import Account
-from coop_substrate.remote.calling import HttpClient, backoff_seconds
+from coop_substrate.remote.backoff import RoomBackoffs
+from coop_substrate.remote.http import HttpClient, backoff_seconds
 from coop_substrate.remote.mirror import Mirror
-from coop_substrate.remote.outgoing import OutboxEntry, RemoteOutbox
-from coop_substrate.remote.setbacks import RoomBackoffs
+from coop_substrate.remote.outbox import OutboxEntry, RemoteOutbox
 from coop_substrate.remote.spool import RemoteRoom, Spool
-from coop_substrate.remote.standing import LinkStatus
+from coop_substrate.remote.status import LinkStatus
 from coop_substrate.remote.transport import transport_for
 from coop_substrate.rooms.folder import RoomFolder
-from coop_substrate.root import Root
+from coop_substrate.roster.generations import forebears
+from coop_substrate.roster.members import Roster
+from coop_substrate.roster.paths import Root
 
 log = logging.getLogger("coop")
 

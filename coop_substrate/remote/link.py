@@ -9,15 +9,15 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from typing import Any
 
-from coop_substrate.errors import Refusal, refusal_for
-from coop_substrate.files import signature
-from coop_substrate.members import Roster, load_roster
+from coop_substrate.formats.errors import Refusal, refusal_for
 from coop_substrate.remote.accounts import Account
-from coop_substrate.remote.calling import HttpClient, backoff_seconds
 from coop_substrate.remote.connection import Connection
+from coop_substrate.remote.http import HttpClient, backoff_seconds
 from coop_substrate.remote.spool import Spool
-from coop_substrate.remote.standing import LinkStatus, link_file, link_lock
-from coop_substrate.root import Root
+from coop_substrate.remote.status import LinkStatus, link_file, link_lock
+from coop_substrate.roster.members import Roster, load_roster
+from coop_substrate.roster.paths import Root
+from coop_substrate.system.files import signature
 
 log = logging.getLogger("coop")
 

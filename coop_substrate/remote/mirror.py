@@ -6,17 +6,17 @@ import re
 from contextlib import suppress
 from dataclasses import replace
 
-from coop_substrate import ancestry
-from coop_substrate.errors import Refusal, refusal_for
-from coop_substrate.files import read_note, remove, write_atomic
-from coop_substrate.members import Roster
-from coop_substrate.names import DESK, ELDERS, LOUNGE, OVERSEER, RESERVED, is_name, same
+from coop_substrate.formats.errors import Refusal, refusal_for
+from coop_substrate.formats.names import DESK, ELDERS, LOUNGE, OVERSEER, RESERVED, is_name, same
 from coop_substrate.remote.accounts import Account
-from coop_substrate.remote.copying import copy_out
+from coop_substrate.remote.local_log import copy_out
 from coop_substrate.remote.spool import RemoteRoom, Spool
-from coop_substrate.remote.standing import MATRIX, TITLES, Marker
+from coop_substrate.remote.status import MATRIX, TITLES, Marker
 from coop_substrate.rooms.folder import RoomFolder, find_room, set_aside
-from coop_substrate.root import Root
+from coop_substrate.roster import generations
+from coop_substrate.roster.members import Roster
+from coop_substrate.roster.paths import Root
+from coop_substrate.system.files import read_note, remove, write_atomic
 
 GUEST = "guest."  # How the nick of a speaker who is no member starts.
 AN_EDIT = "(an edit, which changes nothing that was heard)"
@@ -185,9 +185,9 @@ class Mirror:
 
         Each host creates the heir itself, and either may be first.
         """
-        lineage = [*ancestry.forebears(self._root, self._account.nick), self._account.nick]
+        lineage = [*generations.forebears(self._root, self._account.nick), self._account.nick]
         if (member := self._roster.find(self._account.nick)) and member.launched:
-            lineage.append(ancestry.nick_of(lineage[0], len(lineage) + 1))
+            lineage.append(generations.nick_of(lineage[0], len(lineage) + 1))
         return any(same(nick, generation) for generation in lineage)
 
     def _problem(self, place: RemoteRoom) -> tuple[str, str]:

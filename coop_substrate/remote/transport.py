@@ -2,15 +2,15 @@
 
 from typing import Any, Protocol
 
-from coop_substrate.members import Roster
 from coop_substrate.remote.accounts import Account
-from coop_substrate.remote.calling import HttpClient
-from coop_substrate.remote.outgoing import OutboxEntry, PostPayload
-from coop_substrate.remote.setbacks import RoomBackoffs
+from coop_substrate.remote.backoff import RoomBackoffs
+from coop_substrate.remote.http import HttpClient
+from coop_substrate.remote.outbox import OutboxEntry, PostPayload
 from coop_substrate.remote.spool import RemoteRoom, Spool
-from coop_substrate.remote.standing import MATRIX
+from coop_substrate.remote.status import MATRIX
 from coop_substrate.rooms.folder import RoomFolder
-from coop_substrate.root import Root
+from coop_substrate.roster.members import Roster
+from coop_substrate.roster.paths import Root
 
 
 class Transport(Protocol):
@@ -40,7 +40,7 @@ class Transport(Protocol):
 
 def transport_for(root: Root, roster: Roster, account: Account, caller: HttpClient, spool: Spool) -> Transport:
     if account.service == MATRIX:
-        from coop_substrate.remote.matrix import Matrix
+        from coop_substrate.remote.matrix.transport import Matrix
 
         return Matrix(root, roster, account, caller, spool)
     from coop_substrate.remote.agent_update import AgentUpdate

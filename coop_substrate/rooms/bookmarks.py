@@ -8,9 +8,9 @@ orders every message that a room of that name has ever held.
 import sqlite3
 from typing import NamedTuple
 
-from coop_substrate.names import OVERSEER, same
+from coop_substrate.formats.names import OVERSEER, same
+from coop_substrate.rooms.interface import Message, Page
 from coop_substrate.rooms.parse import closing_stamp
-from coop_substrate.rooms.protocol import Message, Page
 
 SCHEMA = (
     """CREATE TABLE IF NOT EXISTS bookmarks (

@@ -8,9 +8,9 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
-from coop_substrate.files import flock, open_plain, read_note
-from coop_substrate.folders import Folder
 from coop_substrate.rooms.folder import RoomFolder
+from coop_substrate.system.files import flock, open_plain, read_note
+from coop_substrate.system.nofollow import Folder
 
 # A file holds one of these and a nick. An empty file, like none, means that the line is free.
 STARTED, DONE, REPORTED = "started", "done", "reported"

@@ -4,10 +4,10 @@ import os
 import re
 from contextlib import suppress
 
-from coop_substrate.files import open_plain, read_note, write_atomic
-from coop_substrate.names import same
+from coop_substrate.formats.names import same
 from coop_substrate.rooms.folder import RoomFolder
-from coop_substrate.root import Root
+from coop_substrate.roster.paths import Root
+from coop_substrate.system.files import open_plain, read_note, write_atomic
 
 _MOST_BYTES = 1 << 20
 _MOST_NAMED = 5

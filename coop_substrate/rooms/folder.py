@@ -4,10 +4,10 @@ import os
 import re
 import time
 
-from coop_substrate.errors import Refusal
-from coop_substrate.files import Lock, open_plain, read_note, write_atomic
-from coop_substrate.names import is_host_nick, is_name, is_team_room, listed, same
-from coop_substrate.root import Root
+from coop_substrate.formats.errors import Refusal
+from coop_substrate.formats.names import is_host_nick, is_name, is_team_room, listed, same
+from coop_substrate.roster.paths import Root
+from coop_substrate.system.files import Lock, open_plain, read_note, write_atomic
 
 
 class RoomFolder:

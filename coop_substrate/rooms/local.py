@@ -9,19 +9,19 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING, BinaryIO
 
-from coop_substrate.errors import Refusal, refusal_for
-from coop_substrate.files import open_plain, read_note, read_plain, write_atomic
-from coop_substrate.members import Roster
-from coop_substrate.names import is_name
+from coop_substrate.formats.errors import Refusal, refusal_for
+from coop_substrate.formats.names import is_name
 from coop_substrate.rooms import cursor as cursors
 from coop_substrate.rooms.cursor import Cursor
 from coop_substrate.rooms.folder import RoomFolder, existing_room, list_rooms
+from coop_substrate.rooms.interface import Message, Page, PostedQuestion, RoomInfo
 from coop_substrate.rooms.parse import LineParser
 from coop_substrate.rooms.post import checked_text, goes_to_a_service, open_for_posting, post
 from coop_substrate.rooms.presence import observe
-from coop_substrate.rooms.protocol import Message, Page, PostedQuestion, RoomInfo
 from coop_substrate.rooms.stamp import MOST_TEXT_BYTES
-from coop_substrate.root import Root
+from coop_substrate.roster.members import Roster
+from coop_substrate.roster.paths import Root
+from coop_substrate.system.files import open_plain, read_note, read_plain, write_atomic
 
 if TYPE_CHECKING:
     from coop_substrate.remote.access import RemoteAccess

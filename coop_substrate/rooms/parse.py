@@ -5,15 +5,15 @@ import hmac
 import os
 import re
 
-from coop_substrate.errors import Refusal
-from coop_substrate.files import read_plain
-from coop_substrate.members import Roster
-from coop_substrate.names import NAME
+from coop_substrate.formats.errors import Refusal
+from coop_substrate.formats.names import NAME
+from coop_substrate.formats.text import unescape, well_formed
 from coop_substrate.rooms import stamp
 from coop_substrate.rooms.folder import RoomFolder
-from coop_substrate.rooms.protocol import Message, Trust
-from coop_substrate.root import Root
-from coop_substrate.text import unescape, well_formed
+from coop_substrate.rooms.interface import Message, Trust
+from coop_substrate.roster.members import Roster
+from coop_substrate.roster.paths import Root
+from coop_substrate.system.files import read_plain
 
 _SPEAKER = re.compile(rf"(?:[0-9]{{1,2}}:[0-9]{{2}}(?::[0-9]{{2}})? +)?< ?({NAME})> ")
 _STAMP = re.compile(r"<!-- v1 (\d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ) ([0-9a-f]{8,64}) ([0-9a-f]{32}) -->", re.ASCII)

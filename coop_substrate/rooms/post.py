@@ -4,13 +4,13 @@ import os
 import time
 import zlib
 
-from coop_substrate.errors import Refusal, refusal_for
-from coop_substrate.files import flock, open_plain, read_note, write_all
-from coop_substrate.names import LOUNGE, POSTMAN, same
+from coop_substrate.formats.errors import Refusal, refusal_for
+from coop_substrate.formats.names import LOUNGE, POSTMAN, same
+from coop_substrate.formats.text import well_formed
 from coop_substrate.rooms import stamp
 from coop_substrate.rooms.folder import RoomFolder
-from coop_substrate.root import Root
-from coop_substrate.text import well_formed
+from coop_substrate.roster.paths import Root
+from coop_substrate.system.files import flock, open_plain, read_note, write_all
 
 POST_TIMEOUT_SECONDS = 10.0
 _RETRY_WINDOW_BYTES = 1 << 18
@@ -76,7 +76,7 @@ def checked_text(folder: RoomFolder, text: str) -> str:
     text = well_formed(text)
     stamp.check_text(text)
     if same(folder.name, LOUNGE):
-        from coop_substrate.rooms.teamwork import mentions_too_many
+        from coop_substrate.protocol.team_rules import mentions_too_many
 
         if mentions_too_many(text):
             raise Refusal("too_many_mentions", "A post in the lounge may mention three at most. Nothing was sent.")

@@ -4,9 +4,9 @@ import os
 import re
 from contextlib import suppress
 
-from coop_substrate.files import open_plain, read_note
 from coop_substrate.rooms.folder import RoomFolder, rooms_of
-from coop_substrate.root import Root
+from coop_substrate.roster.paths import Root
+from coop_substrate.system.files import open_plain, read_note
 
 HEARTBEAT_SECONDS = 30.0
 

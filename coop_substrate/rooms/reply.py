@@ -4,14 +4,14 @@ import mmap
 import os
 import re
 
-from coop_substrate.errors import Refusal
-from coop_substrate.files import open_plain
-from coop_substrate.names import OVERSEER, listed, nearest, same
+from coop_substrate.formats.errors import Refusal
+from coop_substrate.formats.names import OVERSEER, listed, nearest, same
+from coop_substrate.formats.text import unescape, well_formed
+from coop_substrate.protocol.grammar import AGENT_VERBS, TAG, pause_end, tagged
 from coop_substrate.rooms.folder import RoomFolder, rooms_of
-from coop_substrate.rooms.grammar import AGENT_VERBS, TAG, pause_end, tagged
 from coop_substrate.rooms.stamp import SPILL_MARK
-from coop_substrate.root import Root
-from coop_substrate.text import unescape, well_formed
+from coop_substrate.roster.paths import Root
+from coop_substrate.system.files import open_plain
 
 
 def check_tag(text: str) -> str:
@@ -33,7 +33,7 @@ def reply_text(tag: str, status: str, body: str) -> str:
     if verb == "blocked" and not body.strip():
         raise Refusal("empty_text", f'Say what you need: coop reply {tag} blocked "your question"')
     if verb == "paused":
-        from coop_substrate.times import read_iso
+        from coop_substrate.formats.times import read_iso
 
         if not read_iso(pause_end(body)):
             example = f'coop reply {tag} paused "until 2027-01-31T17:00Z, waiting for the bank"'
@@ -56,7 +56,7 @@ def room_of_request(root: Root, nick: str, tag: str) -> RoomFolder | None:
     requests = [found for folder in rooms_of(root, nick) if (found := _find_request(root, folder, tag))]
     mine = [request for request in requests if same(request.assignee or nick, nick)]
     if requests and not mine:
-        from coop_substrate.ancestry import forebears
+        from coop_substrate.roster.generations import forebears
 
         inherited = {request.lower() for request in forebears(root, nick)}
         mine = [request for request in requests if request.assignee.lower() in inherited]
@@ -105,9 +105,9 @@ def _find_request(root: Root, folder: RoomFolder, tag: str) -> _Request | None:
 
 def _follow_team(root: Root, asked: _Request, lines: list[bytes], tag: str) -> None:
     """Replay the lines after a team's request, to set who has taken it and who has declined."""
+    from coop_substrate.protocol.team_rules import apply_team_reply
+    from coop_substrate.rooms.history import open_rooms
     from coop_substrate.rooms.parse import LineParser
-    from coop_substrate.rooms.reading import open_rooms
-    from coop_substrate.rooms.teamwork import apply_team_reply
 
     parser = LineParser(root, open_rooms(root).roster, asked.folder, asked.folder.id())
     for message in filter(None, (parser.parse(0, line) for line in lines)):

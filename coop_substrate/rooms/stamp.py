@@ -5,8 +5,8 @@ import hmac
 import os
 import time
 
-from coop_substrate.errors import Refusal
-from coop_substrate.text import escape
+from coop_substrate.formats.errors import Refusal
+from coop_substrate.formats.text import escape
 
 SPILL_OVER_CHARACTERS = 8_000
 EXCERPT_CHARACTERS = 500

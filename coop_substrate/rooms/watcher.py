@@ -5,8 +5,8 @@ import threading
 import time
 from collections.abc import Iterable, Iterator
 
-from coop_substrate.files import signature
-from coop_substrate.root import Root
+from coop_substrate.roster.paths import Root
+from coop_substrate.system.files import signature
 
 POLL_SECONDS = 0.2
 # Some file systems accept a watch and then stay silent, so every room is also looked at this often.

@@ -1,1 +1,1 @@
-"""The kinds of program that an agent can be: how each is started, briefed and read."""
+"""The kinds of program that can be an agent: how each is started, and how its output is read."""

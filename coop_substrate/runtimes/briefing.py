@@ -2,16 +2,16 @@
 
 import shlex
 
-from coop_substrate import clock
+from coop_substrate.formats.names import OVERSEER, listed
+from coop_substrate.formats.text import counted, excerpt, quoted
 from coop_substrate.inbox import FYI, RUNNER, Inbox, InboxLine, Thread
 from coop_substrate.mail.letters import in_transit
-from coop_substrate.members import Member
-from coop_substrate.names import OVERSEER, listed
-from coop_substrate.north_star import gates
 from coop_substrate.rooms.folder import rooms_of
+from coop_substrate.roster.members import Member
 from coop_substrate.runtimes import inheritance
+from coop_substrate.runtimes.north_star import gates
 from coop_substrate.runtimes.program import coop_program
-from coop_substrate.text import counted, excerpt, quoted
+from coop_substrate.system import clock
 
 MOST_LISTED = 20
 _REMINDER_CHARACTERS = 1_500

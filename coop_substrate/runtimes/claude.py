@@ -7,10 +7,10 @@ from collections.abc import Iterator
 from datetime import UTC, datetime
 from typing import Any
 
-from coop_substrate.members import Member
-from coop_substrate.rooms.commands import TurnUsage
-from coop_substrate.root import Root
-from coop_substrate.runtimes.model import Report, counter_growth
+from coop_substrate.protocol.slash_commands import TurnUsage
+from coop_substrate.roster.members import Member
+from coop_substrate.roster.paths import Root
+from coop_substrate.runtimes.headless_cli import Report, counter_growth
 from coop_substrate.runtimes.program import coop_program, identity
 
 # What an agent needs in order to take part. `coop run` and `coop hook` are not among them.

@@ -11,14 +11,14 @@ from datetime import datetime, timedelta
 from typing import Any
 
 from coop_substrate import isolation
-from coop_substrate.folders import Folder
-from coop_substrate.json_lines import json_lines
-from coop_substrate.members import Member
-from coop_substrate.rooms.commands import TurnUsage
+from coop_substrate.protocol.slash_commands import TurnUsage
 from coop_substrate.rooms.folder import RoomFolder, rooms_of
-from coop_substrate.root import Root
-from coop_substrate.runtimes.model import Report, counter_growth
+from coop_substrate.roster.members import Member
+from coop_substrate.roster.paths import Root
+from coop_substrate.runtimes.headless_cli import Report, counter_growth
 from coop_substrate.runtimes.program import identity, search_path
+from coop_substrate.system.json_lines import json_lines
+from coop_substrate.system.nofollow import Folder
 
 _COUNTERS = {"input_tokens": "input_tokens", "cached_tokens": "cached_input_tokens", "output_tokens": "output_tokens"}
 _ROLLOUT_BYTES = 4 << 20

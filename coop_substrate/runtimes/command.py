@@ -5,15 +5,15 @@ import re
 import shlex
 from contextlib import suppress
 
-from coop_substrate.files import read_plain, tail
 from coop_substrate.inbox import Inbox, InboxLine, Thread
-from coop_substrate.members import Member
-from coop_substrate.rooms.grammar import AGENT_VERBS, NOT_CLOSED, TRY_AGAIN, WORK
+from coop_substrate.protocol.grammar import AGENT_VERBS, NOT_CLOSED, TRY_AGAIN, WORK
 from coop_substrate.rooms.stamp import MOST_TEXT_BYTES
-from coop_substrate.root import Root
-from coop_substrate.runtimes.process import describe_exit
+from coop_substrate.roster.members import Member
+from coop_substrate.roster.paths import Root
 from coop_substrate.runtimes.program import obstacle_to_starting
 from coop_substrate.runtimes.runtime import Conclusion, Launch, Turn, last_word_post, stalled_posts, status_post
+from coop_substrate.system.files import read_plain, tail
+from coop_substrate.system.process import describe_exit
 
 _MOST_OUTPUT_BYTES = MOST_TEXT_BYTES - 5_000
 _QUOTED = r"""'[^']*'|"[^"$`\\]*\""""

@@ -3,14 +3,14 @@
 import json
 from contextlib import suppress
 
-from coop_substrate.ancestry import forebears
-from coop_substrate.files import read_note
-from coop_substrate.folders import Folder
+from coop_substrate.formats.text import excerpt, quoted
 from coop_substrate.inbox import Inbox
-from coop_substrate.lineage import commons, memory
-from coop_substrate.members import Member
-from coop_substrate.root import Root
-from coop_substrate.text import excerpt, quoted
+from coop_substrate.lineage import guidance, memory
+from coop_substrate.roster.generations import forebears
+from coop_substrate.roster.members import Member
+from coop_substrate.roster.paths import Root
+from coop_substrate.system.files import read_note
+from coop_substrate.system.nofollow import Folder
 
 INDEX_LINES = 50
 MOST_CALIBRATIONS = 20
@@ -59,7 +59,7 @@ def sections(inbox: Inbox, member: Member, coop: str) -> list[str]:
 
 
 def _agreement(root: Root) -> str:
-    text, banked = commons.agreement(root), commons.calibrations(root)[-MOST_CALIBRATIONS:]
+    text, banked = guidance.agreement(root), guidance.calibrations(root)[-MOST_CALIBRATIONS:]
     lessons = "What your peers have caught, in their words:\n" + quoted("\n".join(banked)) if banked else ""
     return "\n\n".join(filter(None, ["#" + text if text.startswith("# ") else text, lessons]))
 

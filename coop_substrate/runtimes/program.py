@@ -8,10 +8,10 @@ import sysconfig
 from contextlib import suppress
 
 from coop_substrate import isolation
-from coop_substrate.errors import Refusal
-from coop_substrate.members import Member
-from coop_substrate.root import Root
-from coop_substrate.settings import read_edited
+from coop_substrate.formats.errors import Refusal
+from coop_substrate.roster.members import Member
+from coop_substrate.roster.paths import Root
+from coop_substrate.system.toml_file import read_edited
 
 
 def search_path() -> str:

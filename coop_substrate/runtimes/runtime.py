@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import NamedTuple, Protocol
 
+from coop_substrate.formats.names import OVERSEER
 from coop_substrate.inbox import Inbox, InboxLine, Thread
-from coop_substrate.names import OVERSEER
-from coop_substrate.rooms.commands import TurnUsage
-from coop_substrate.rooms.grammar import tagged
+from coop_substrate.protocol.grammar import tagged
+from coop_substrate.protocol.slash_commands import TurnUsage
 
 
 @dataclass(frozen=True)

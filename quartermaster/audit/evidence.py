@@ -1,13 +1,13 @@
 """Check that each event cites the right party's message, given the events before it. No I/O."""
 
-from coop_substrate.errors import Refusal
-from coop_substrate.names import OVERSEER, is_host_nick, same
-from coop_substrate.rooms.grammar import LAST_WORDS, ParsedLine
-from quartermaster import rules
+from coop_substrate.formats.errors import Refusal
+from coop_substrate.formats.names import OVERSEER, is_host_nick, same
+from coop_substrate.protocol.grammar import LAST_WORDS, ParsedLine
 from quartermaster.fold import Assignment, Fold
 from quartermaster.journal import events
 from quartermaster.journal.events import Closed, Event, Opened, StoredMessage
 from quartermaster.karma import book as karma
+from quartermaster.ledger import citation_rules
 
 
 def _require(condition: object, otherwise: str) -> None:
@@ -72,7 +72,7 @@ class EvidenceChecker:
         return same(message.nick, self._owner) and message.trust == "verified"
 
     def _check_close(self, work: Assignment, closed: Closed) -> None:
-        takes_judgement = rules.check_close(work, closed.message, closed.outcome, self._owner)
+        takes_judgement = citation_rules.check_close(work, closed.message, closed.outcome, self._owner)
         if closed.judged_by:
             return
         _require(not takes_judgement, f"{work.id} is closed on prose, and nobody is named as having judged it.")

@@ -3,12 +3,12 @@
 import json
 from typing import NamedTuple
 
-from coop_substrate.errors import Refusal
-from quartermaster.journal import words
+from coop_substrate.formats.errors import Refusal
+from quartermaster.journal import fulltext
 from quartermaster.journal.events import Event
 from quartermaster.journal.store import Journal
-from quartermaster.ledger import canonical_id
-from quartermaster.matching import TextIndex, fts_phrase
+from quartermaster.journal.text_match import TextIndex, fts_phrase
+from quartermaster.ledger.assignments import canonical_id
 
 _MATCHES_TEXT = "seq IN (SELECT rowid FROM search WHERE search MATCH ? UNION ALL SELECT value FROM json_each(?))"
 
@@ -58,6 +58,6 @@ def _fulltext_params(journal: Journal, text: str) -> tuple[str, str]:
     """Return the full-text query, and a JSON list of the matching seqs that are not indexed yet."""
     if not (wanted := text.replace("\0", " ").split()):
         raise Refusal("empty_text", "There is nothing to search for. Give one or more words.")
-    recent = list(journal.select("seq > ?", words.indexed_through(journal.head().seq)))
+    recent = list(journal.select("seq > ?", fulltext.indexed_through(journal.head().seq)))
     with TextIndex.of(event.data.searchable() for event in recent) as texts:
         return " ".join(map(fts_phrase, wanted)), json.dumps([recent[at].seq for at in texts.containing(*wanted)])

@@ -6,9 +6,9 @@ from contextlib import closing
 from itertools import zip_longest
 from typing import Any
 
-from coop_substrate.errors import Refusal
+from coop_substrate.formats.errors import Refusal
 from quartermaster.audit.evidence import EvidenceChecker
-from quartermaster.journal import chain, desk_indexes, events, indexes, schema, words
+from quartermaster.journal import chain, desk_projections, events, fulltext, projections, schema
 from quartermaster.journal.chain import Anchor
 from quartermaster.journal.events import Event, Opened
 from quartermaster.journal.store import Journal
@@ -27,7 +27,7 @@ def _replay(event: Event, examiner: EvidenceChecker, scratch: sqlite3.Connection
         raise _fault("bad_evidence", event.seq, f"{event.stream} opens a second time.")
     try:
         examiner.take(event)
-        indexes.add(scratch, event)
+        projections.add(scratch, event)
     except Refusal as refusal:
         raise _fault("bad_evidence", event.seq, refusal.reason) from None
     except (ValueError, TypeError, OverflowError, sqlite3.IntegrityError) as error:
@@ -45,15 +45,15 @@ def verify(
     with journal.reading(), closing(sqlite3.connect("", isolation_level=None)) as scratch:
         scratch.execute("PRAGMA journal_mode = OFF")
         scratch.execute("BEGIN")
-        indexes.reset_tables(scratch)
-        examiner, head, searchable = EvidenceChecker(), Anchor(), words.indexed_through(journal.head().seq)
+        projections.reset_tables(scratch)
+        examiner, head, searchable = EvidenceChecker(), Anchor(), fulltext.indexed_through(journal.head().seq)
         for event, head in _walk_chain(journal):
             if anchor and head.seq == anchor.seq and head != anchor:
                 what = "its hash is not the anchor's. History up to here was rewritten, or this is another journal."
                 raise _fault("anchor_mismatch", head.seq, what)
             _replay(event, examiner, scratch)
             if event.seq <= searchable:
-                words.add(scratch, [event])
+                fulltext.add(scratch, [event])
             if progress and head.seq % 2_000 == 0:
                 progress(head.seq)
         if anchor and head.seq < anchor.seq:
@@ -98,7 +98,7 @@ _INDEX_ROWS = {
     "assignment_index": "SELECT first_seq, * FROM assignment_index ORDER BY first_seq, id",
     "loose_words": "SELECT seq, * FROM loose_words ORDER BY seq, citation",
     "usage": "SELECT seq, * FROM usage ORDER BY seq, subject",
-    **{table: f"SELECT seq, * FROM {table} ORDER BY 1, 2, 3" for table in desk_indexes.TABLES},
+    **{table: f"SELECT seq, * FROM {table} ORDER BY 1, 2, 3" for table in desk_projections.TABLES},
     "search": "SELECT id, sz FROM search_docsize ORDER BY id",
     "search words": "SELECT NULL, term, doc, cnt FROM temp.search_words",
 }

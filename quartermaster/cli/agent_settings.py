@@ -7,10 +7,10 @@ from typing import Annotated, Any
 
 import typer
 
-from coop_substrate.errors import Refusal
-from coop_substrate.settings import terms
-from coop_substrate.text import well_formed
-from quartermaster.home import Home
+from coop_substrate.formats.errors import Refusal
+from coop_substrate.formats.text import well_formed
+from coop_substrate.system.toml_file import terms
+from quartermaster.home.paths import Home
 
 
 def _option(metavar: str, summary: str, *names: str) -> Any:

@@ -6,15 +6,15 @@ from typing import Annotated, Any, Literal
 
 import typer
 
-from coop_substrate.errors import Refusal
-from coop_substrate.names import listed, same
-from coop_substrate.text import one_line
+from coop_substrate.formats.errors import Refusal
+from coop_substrate.formats.names import listed, same
+from coop_substrate.formats.text import one_line
 from quartermaster.cli.agent_settings import options, options_to_settings
 from quartermaster.cli.completion import Nick
+from quartermaster.cli.display import catch_up_with_progress
 from quartermaster.cli.fleet import describe_presence, show_agents
 from quartermaster.cli.frame import Call, command, group, print_note
 from quartermaster.cli.output import heading, table
-from quartermaster.cli.showing import catch_up_with_progress
 
 app = group("Add, change and inspect agents.")
 
@@ -24,7 +24,7 @@ def add(
     call: Call, nick: Annotated[str, typer.Argument(metavar="NICK", help="What to call it.")], **given: Any
 ) -> None:
     """Add an agent, with its secret and its room."""
-    from coop_substrate.enrol import add_member
+    from coop_substrate.membership.enrol import add_member
     from quartermaster.views import agent as view
 
     overseer = call.as_owner()
@@ -51,8 +51,8 @@ def add(
 @command(app, "set", 'qm agent set coder --expect 1h --allow "Bash(npm test:*)"', options)
 def set_(call: Call, nick: Nick, **given: Any) -> None:
     """Change an agent's settings. An empty value removes one."""
-    from coop_substrate.enrol import change_member
-    from quartermaster.ledger import CLOSED
+    from coop_substrate.membership.enrol import change_member
+    from quartermaster.ledger.assignments import CLOSED
     from quartermaster.views import agent as view
 
     if all(value is None for value in given.values()):
@@ -86,7 +86,7 @@ def tick(
     every: Annotated[str, typer.Option(metavar="DURATION", help="How often.")] = "5m",
 ) -> None:
     """Have an agent woken now and then to look around."""
-    from coop_substrate.rooms.commands import read_tick
+    from coop_substrate.protocol.slash_commands import read_tick
     from coop_substrate.rooms.stamp import new_nonce
 
     overseer = call.as_owner()
@@ -116,8 +116,8 @@ def list_(call: Call) -> None:
 def show(call: Call, nick: Nick) -> None:
     """Show one agent's settings and open work."""
     from coop_substrate.mesh import overview
+    from quartermaster.ledger.status_text import describe_usage
     from quartermaster.views import agent as view
-    from quartermaster.wording import describe_usage
 
     def show_details(details: Any) -> None:
         heading(details["nick"])
@@ -152,8 +152,8 @@ def show(call: Call, nick: Nick) -> None:
 @command(app, "remove", "qm agent remove librarian")
 def remove(call: Call, nick: Nick) -> None:
     """Remove an agent. Its key, home, room and history stay."""
-    from coop_substrate.enrol import remove_member
-    from coop_substrate.runtimes.terminal import attach
+    from coop_substrate.membership.enrol import remove_member
+    from coop_substrate.runner.terminal import attach
     from quartermaster.views import agent as view
 
     overseer = call.as_owner()
@@ -170,8 +170,8 @@ def remove(call: Call, nick: Nick) -> None:
 @command(app, "env", 'eval "$(qm agent env librarian)"')
 def env(call: Call, nick: Nick) -> None:
     """Print the shell lines that let `coop` speak as an agent."""
-    from coop_substrate.enrol import provision_new_members
-    from coop_substrate.members import load_roster
+    from coop_substrate.membership.enrol import provision_new_members
+    from coop_substrate.roster.members import load_roster
 
     root = call.home().coop
     roster = load_roster(root)

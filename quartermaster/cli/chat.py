@@ -7,18 +7,19 @@ from contextlib import suppress
 
 from coop_substrate.cli.arguments import piped_lines
 from coop_substrate.cli.output import print_whole
-from coop_substrate.errors import Refusal, refusal_for
-from coop_substrate.names import DESK, OVERSEER, same
-from coop_substrate.remote.courier import linked
-from coop_substrate.rooms import reading
+from coop_substrate.formats.errors import Refusal, refusal_for
+from coop_substrate.formats.names import DESK, OVERSEER, same
+from coop_substrate.formats.text import well_formed
+from coop_substrate.remote.service import linked
+from coop_substrate.rooms import history
 from coop_substrate.rooms.stamp import new_nonce
-from coop_substrate.text import well_formed
 from quartermaster.cli.frame import print_note
 from quartermaster.cli.output import wrapped
-from quartermaster.desk import conversation, rounds, summaries
-from quartermaster.ledger import OPEN
+from quartermaster.daemon import workers
+from quartermaster.desk import conversation, summaries
+from quartermaster.ingest.catch_up import catch_up
+from quartermaster.ledger.assignments import OPEN
 from quartermaster.overseer import Overseer
-from quartermaster.tick.listen import catch_up
 
 _POLL_SECONDS = 0.15
 _TICK_SECONDS = 2.0
@@ -30,19 +31,19 @@ class _Screen:
     """A printer of the lines that the overseer posts at the desk after this object is created."""
 
     def __init__(self, overseer: Overseer, as_json: bool) -> None:
-        self._rooms = reading.open_rooms(overseer.home.coop, as_stored=True)
+        self._rooms = history.open_rooms(overseer.home.coop, as_stored=True)
         self._cursor = self._rooms.cursor_near_end(DESK, 0)
         self._greeting = f"@{overseer.config.owner} "
         self._as_json = as_json
         self._counted: set[tuple[str, str]] = set()
 
     def show_new(self) -> None:
-        for page in reading.pages(self._rooms, DESK, self._cursor):
+        for page in history.pages(self._rooms, DESK, self._cursor):
             self._cursor = page.cursor
-            for message in reading.without_repeats(page, self._counted):
+            for message in history.without_repeats(page, self._counted):
                 if message.proven and same(message.nick, OVERSEER):
                     plain = wrapped(message.text.removeprefix(self._greeting), "qm: ", "    ")
-                    print_whole(json.dumps(reading.as_json(message)) if self._as_json else plain)
+                    print_whole(json.dumps(history.as_json(message)) if self._as_json else plain)
 
 
 def piped_chat(overseer: Overseer, *, as_json: bool) -> None:
@@ -55,7 +56,7 @@ def piped_chat(overseer: Overseer, *, as_json: bool) -> None:
             if line:
                 overseer.refresh()
                 conversation.say(overseer, line)
-                rounds.full_tick(overseer)
+                workers.full_tick(overseer)
         except Refusal as refusal:
             print_note(refusal.reason)
             failed = refusal
@@ -90,7 +91,7 @@ def terminal_chat(overseer: Overseer) -> None:
         complete_while_typing=False,
     )
     # With qm up running, that does the work. Otherwise a thread does, so that the prompt never waits for a model.
-    worker = rounds.Worker(overseer.home, lambda own: own.home.up_holder() or rounds.full_tick(own))
+    worker = workers.Worker(overseer.home, lambda own: own.home.up_holder() or workers.full_tick(own))
 
     def follow() -> None:
         ticked_at = 0.0

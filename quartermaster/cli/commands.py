@@ -2,35 +2,35 @@
 
 from quartermaster.cli import (
     agents,
-    attaching,
-    braking,
+    attach,
+    daemon,
     desk,
     doctor,
     fleet,
-    homes,
+    init,
     journal,
     karma,
     ledger,
+    pause,
     remote,
-    retiring,
+    retire,
     rooms,
-    running,
     schedules,
     service,
     stats,
     team,
-    ticking,
-    waiting,
+    tick,
+    wait,
     web,
     work,
 )
 from quartermaster.cli.frame import create_root_app
 
 app = create_root_app()
-for module in (homes, desk, work, waiting, fleet, ledger, stats, team, running, doctor, ticking, braking):
+for module in (init, desk, work, wait, fleet, ledger, stats, team, daemon, doctor, tick, pause):
     app.add_typer(module.app)
-agents.app.add_typer(attaching.app)
-agents.app.add_typer(retiring.app)
+agents.app.add_typer(attach.app)
+agents.app.add_typer(retire.app)
 app.add_typer(agents.app, name="agent")
 app.add_typer(rooms.app, name="room")
 app.add_typer(schedules.app, name="schedule")

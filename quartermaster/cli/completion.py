@@ -6,8 +6,8 @@ from typing import Annotated
 
 import typer
 
-from coop_substrate.errors import Refusal
-from quartermaster.home import Home
+from coop_substrate.formats.errors import Refusal
+from quartermaster.home.paths import Home
 
 
 def _from_home(choices: Callable[[Home], Iterable[str]]) -> Callable[[typer.Context, str], list[str]]:
@@ -24,7 +24,7 @@ def _from_home(choices: Callable[[Home], Iterable[str]]) -> Callable[[typer.Cont
 
 
 def _nicks(home: Home) -> list[str]:
-    from coop_substrate.members import load_roster
+    from coop_substrate.roster.members import load_roster
 
     return [member.nick for member in load_roster(home.coop).agents.values()]
 
@@ -36,8 +36,8 @@ def _rooms(home: Home) -> list[str]:
 
 
 def _ids(home: Home) -> list[str]:
-    from coop_substrate.clock import now
-    from quartermaster.ledger import CLOSED, OPEN, Ledger
+    from coop_substrate.system.clock import now
+    from quartermaster.ledger.assignments import CLOSED, OPEN, Ledger
 
     with closing(home.open_journal()) as journal, journal.reading():
         ledger = Ledger(journal, now)
@@ -46,8 +46,8 @@ def _ids(home: Home) -> list[str]:
 
 def _answerable_ids(home: Home) -> list[str]:
     """List the ids of the inbox items that `qm answer` accepts."""
+    from quartermaster.ledger.owner_inbox import list_needs
     from quartermaster.overseer import Overseer
-    from quartermaster.tick.needs import list_needs
 
     with closing(Overseer(home)) as overseer, overseer.ledger.reading():
         return [need.id for need in list_needs(overseer) if need.command.startswith("qm answer")]
@@ -55,7 +55,7 @@ def _answerable_ids(home: Home) -> list[str]:
 
 def _schedules(home: Home) -> list[str]:
     from quartermaster.overseer import Overseer
-    from quartermaster.tick.repeating import active_schedules
+    from quartermaster.tick.schedules import active_schedules
 
     with closing(Overseer(home)) as overseer, overseer.ledger.reading():
         return [schedule.terms.id for schedule in active_schedules(overseer)]

@@ -7,13 +7,13 @@ from typing import Annotated, Any
 import typer
 
 from coop_substrate.cli.arguments import text_argument
-from coop_substrate.errors import Refusal
-from coop_substrate.text import indented
-from coop_substrate.times import iso, parse_duration
+from coop_substrate.formats.errors import Refusal
+from coop_substrate.formats.text import indented
+from coop_substrate.formats.times import iso, parse_duration
 from quartermaster.cli.completion import TextArgument, complete_answerable
+from quartermaster.cli.display import catch_up_with_progress, show_unreachable
 from quartermaster.cli.frame import Call, command, group
 from quartermaster.cli.output import Cell, table
-from quartermaster.cli.showing import catch_up_with_progress, show_unreachable
 
 app = group("")
 notify_app = group("Notices to your phone.")
@@ -56,8 +56,8 @@ def inbox(
     all: Annotated[bool, typer.Option("--all", "-a", help="Dismissed and snoozed items too.")] = False,
 ) -> None:
     """List all that needs you, each with the command that answers it."""
-    from quartermaster.desk.inbox import set_aside
-    from quartermaster.tick.needs import dedupe_needs, list_needs
+    from quartermaster.desk.inbox_actions import set_aside
+    from quartermaster.ledger.owner_inbox import dedupe_needs, list_needs
 
     overseer = call.as_owner() if dismiss or snooze else call.overseer()
     observation = catch_up_with_progress(overseer)
@@ -98,18 +98,18 @@ def answer(
 ) -> None:
     """Answer an agent, or a question by option number or whole text."""
     from quartermaster.cli.work import describe_follow_up
-    from quartermaster.desk import inbox
+    from quartermaster.desk import inbox_actions
 
-    result = inbox.answer(call.as_owner(), id, text_argument(text))
+    result = inbox_actions.answer(call.as_owner(), id, text_argument(text))
     call.answer(result, indented(result["reply"], "  ") if "reply" in result else describe_follow_up(result))
 
 
 @command(app, "mcp", "claude mcp add quartermaster -- qm mcp --home ~/fleet")
 def mcp(call: Call, desk_turn: Annotated[str | None, typer.Option(hidden=True)] = None) -> None:
     """Serve the six tools over MCP on stdio."""
-    from coop_substrate.names import OVERSEER
-    from quartermaster.desk.mcp_server import serve
+    from coop_substrate.formats.names import OVERSEER
     from quartermaster.desk.toolbox import BrainTurn, Toolbox
+    from quartermaster.mcp.server import serve
 
     overseer = call.as_owner()
     brain = overseer.config.brain
@@ -123,8 +123,8 @@ def mcp(call: Call, desk_turn: Annotated[str | None, typer.Option(hidden=True)] 
 @command(notify_app, "test", "qm notify test")
 def test(call: Call) -> None:
     """Send a test notice to each target, quiet hours or not."""
-    from quartermaster import secrets
-    from quartermaster.desk import phone
+    from quartermaster.home import secret_refs
+    from quartermaster.notify import phone
 
     overseer, targets = call.as_owner(), []
     if not overseer.config.notify.urls:
@@ -136,9 +136,9 @@ def test(call: Call) -> None:
             phone.send_notification(
                 overseer, reference, "Quartermaster", "This is a test. Notices will reach you here."
             )
-            targets.append({"target": secrets.label(reference), "ok": True})
+            targets.append({"target": secret_refs.label(reference), "ok": True})
         except Refusal as refusal:
-            targets.append({"target": secrets.label(reference), **refusal.as_result()})
+            targets.append({"target": secret_refs.label(reference), **refusal.as_result()})
     lines = [f"{target['target']}: sent." if target["ok"] else str(target["reason"]) for target in targets]
     if any(not target["ok"] for target in targets):
         raise Refusal("notify_failed", "\n".join(lines), targets=targets)

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from coop_substrate.text import counted, printable
+from coop_substrate.formats.text import counted, printable
 from quartermaster.cli.completion import complete_nick
 from quartermaster.cli.frame import Call, command, group
 from quartermaster.cli.output import heading, wrapped
@@ -25,7 +25,7 @@ def doctor(
 
     It changes nothing, and exits 1 if it finds a problem.
     """
-    from quartermaster.doctor import examine_agent, examine_home
+    from quartermaster.views.doctor import examine_agent, examine_home
 
     overseer = call.overseer()
     members = [overseer.roster.agent(nick)] if nick else overseer.roster.agents.values()

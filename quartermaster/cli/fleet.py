@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from datetime import timedelta
 from typing import TYPE_CHECKING
 
-from coop_substrate.times import format_duration
+from coop_substrate.formats.times import format_duration
+from quartermaster.cli.display import ago, catch_up_with_progress, show_unreachable
 from quartermaster.cli.frame import Call, command, group
 from quartermaster.cli.output import Cell, table
-from quartermaster.cli.showing import ago, catch_up_with_progress, show_unreachable
 
 if TYPE_CHECKING:
     from quartermaster.results import AgentRow, FleetResult, RoomRow
@@ -24,7 +24,7 @@ def describe_presence(agent: "AgentRow") -> str:
 
 
 def show_agents(agents: Sequence["AgentRow"]) -> None:
-    from quartermaster.wording import describe_usage
+    from quartermaster.ledger.status_text import describe_usage
 
     def about(agent: "AgentRow") -> Cell:
         facts = [f"retired; {agent['heir']} carries on"] if agent["heir"] else []

@@ -11,11 +11,11 @@ from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 import typer
 
-from coop_substrate.errors import Refusal, refusal_for
-from coop_substrate.names import same
-from coop_substrate.times import parse_duration
+from coop_substrate.formats.errors import Refusal, refusal_for
+from coop_substrate.formats.names import same
+from coop_substrate.formats.times import parse_duration
 from quartermaster.cli.output import wrapped
-from quartermaster.home import Home
+from quartermaster.home.paths import Home
 
 if TYPE_CHECKING:
     from quartermaster.journal.store import Journal

@@ -7,17 +7,17 @@ from typing import Any
 
 import typer
 
-from coop_substrate import settings
-from coop_substrate.enrol import add_member
-from coop_substrate.errors import Refusal
-from coop_substrate.files import write_atomic
-from coop_substrate.members import MEMBER_SETTINGS
-from coop_substrate.names import check_new_name
-from quartermaster import founding
+from coop_substrate.formats.errors import Refusal
+from coop_substrate.formats.names import check_new_name
+from coop_substrate.membership.enrol import add_member
+from coop_substrate.roster.members import MEMBER_SETTINGS
+from coop_substrate.system import toml_file
+from coop_substrate.system.files import write_atomic
 from quartermaster.cli.agent_settings import options_to_settings
-from quartermaster.config import URGENT_KINDS, parse_config, parse_timezone, read_urgent
-from quartermaster.home import Home
-from quartermaster.quiet import QuietHours
+from quartermaster.home import create
+from quartermaster.home.config import URGENT_KINDS, parse_config, parse_timezone, read_urgent
+from quartermaster.home.paths import Home
+from quartermaster.home.quiet_hours import QuietHours
 
 _CLIS = {"claude": "Claude Code", "codex": "Codex"}
 
@@ -47,8 +47,8 @@ def interview(home: Home, owner: str | None, timezone: str | None) -> Answers:
     """Ask for the owner's nick and timezone, the first agents, the hard nos and the main settings."""
     print("A few questions; Enter takes the default or skips one. All of it can be changed later.\n")
     answers = Answers(
-        owner or _ask("Your nick", founding.default_owner(), lambda nick: check_new_name(nick, "the owner")),
-        timezone or _ask("Your timezone", founding.default_timezone(), parse_timezone),
+        owner or _ask("Your nick", create.default_owner(), lambda nick: check_new_name(nick, "the owner")),
+        timezone or _ask("Your timezone", create.default_timezone(), parse_timezone),
     )
 
     def check_nick(nick: str) -> None:
@@ -61,7 +61,7 @@ def interview(home: Home, owner: str | None, timezone: str | None) -> Answers:
                 "  Which folder does it work in", ".", lambda dir: options_to_settings(home, {"dir": dir})
             )
         given["owns"] = [_ask("  What does it own (words, with commas)")]
-        given["expect"] = _ask("  How long does it usually take (such as 30m)", check=settings.duration)
+        given["expect"] = _ask("  How long does it usually take (such as 30m)", check=toml_file.duration)
         answers.agents[nick] = options_to_settings(home, given)
 
     found = [cli for cli in _CLIS if shutil.which(cli)]
@@ -80,7 +80,7 @@ def interview(home: Home, owner: str | None, timezone: str | None) -> Answers:
     brains = ("rules", *found)
     if found and (
         brain := _ask(
-            f"The overseer's brain ({', '.join(brains)}; rules uses no model)", "rules", settings.one_of(*brains)
+            f"The overseer's brain ({', '.join(brains)}; rules uses no model)", "rules", toml_file.one_of(*brains)
         )
     ):
         answers.settings["brain"] = {"kind": brain.lower()}
@@ -89,7 +89,7 @@ def interview(home: Home, owner: str | None, timezone: str | None) -> Answers:
 
 def save_answers(home: Home, answers: Answers) -> None:
     """Save the answers to the settings, roster and north star of a newly created home."""
-    with settings.editing(str(home.config), parse_config) as document:
+    with toml_file.editing(str(home.config), parse_config) as document:
         document.update(answers.settings)
     for nick, given in answers.agents.items():
         add_member(home.coop, nick, given)

@@ -7,12 +7,12 @@ from typing import Annotated, Any, Literal
 
 import typer
 
-from coop_substrate.errors import Refusal
-from coop_substrate.names import listed, nearest
-from coop_substrate.text import counted
+from coop_substrate.formats.errors import Refusal
+from coop_substrate.formats.names import listed, nearest
+from coop_substrate.formats.text import counted
+from quartermaster.cli.display import show_steps
 from quartermaster.cli.frame import Call, command, group
 from quartermaster.cli.output import progress
-from quartermaster.cli.showing import show_steps
 
 app = group("Read, check, export and back up the journal.")
 
@@ -34,8 +34,8 @@ def log(
     """List events, oldest first."""
     import json
 
+    from quartermaster.audit.event_text import timeline_row
     from quartermaster.audit.search import find
-    from quartermaster.audit.timeline import timeline_row
     from quartermaster.journal.events import KINDS
 
     journal = call.journal(file)
@@ -116,7 +116,7 @@ def backup(
     target: Annotated[Path, typer.Argument(metavar="FILE", help="A file that does not exist yet.")],
 ) -> None:
     """Copy the journal. It is safe while `qm up` runs."""
-    from quartermaster.audit.upkeep import backup as copy
+    from quartermaster.audit.backup import backup as copy
 
     head = copy(call.journal(), target.absolute())
     call.answer(
@@ -128,7 +128,7 @@ def backup(
 @command(app, "reindex", "qm journal reindex")
 def reindex(call: Call) -> None:
     """Rebuild the indexes from the events, which are not touched."""
-    from quartermaster.audit.upkeep import reindex as rebuild
+    from quartermaster.audit.backup import reindex as rebuild
 
     journal = call.journal()
     with journal.reading():

@@ -4,11 +4,11 @@ from typing import Annotated, Any
 
 import typer
 
-from coop_substrate.text import well_formed
+from coop_substrate.formats.text import well_formed
 from quartermaster.cli.completion import complete_nick
+from quartermaster.cli.display import catch_up_with_progress
 from quartermaster.cli.frame import Call, command, group
 from quartermaster.cli.output import heading, table
-from quartermaster.cli.showing import catch_up_with_progress
 
 app = group("Fund karma, ship units, and see who holds what.")
 
@@ -30,9 +30,9 @@ def fund(
     key: Key = None,
 ) -> None:
     """Add to the operational pool. The first funding turns karma on."""
-    from quartermaster.tools import owners_karma
+    from quartermaster.tools.owner import karma
 
-    _print_outcome(call, owners_karma.fund(call.as_owner(), amount, commons=commons, key=key), f"Added {amount:,}.")
+    _print_outcome(call, karma.fund(call.as_owner(), amount, commons=commons, key=key), f"Added {amount:,}.")
 
 
 @command(app, "spend", 'qm karma spend 40 "March hosting"')
@@ -40,11 +40,9 @@ def spend(
     call: Call, amount: Amount, purpose: Annotated[str, typer.Argument(metavar="PURPOSE")], key: Key = None
 ) -> None:
     """Pay an operational cost. Only the operational pool ever does."""
-    from quartermaster.tools import owners_karma
+    from quartermaster.tools.owner import karma
 
-    _print_outcome(
-        call, owners_karma.pay_cost(call.as_owner(), amount, well_formed(purpose), key), f"Spent {amount:,}."
-    )
+    _print_outcome(call, karma.pay_cost(call.as_owner(), amount, well_formed(purpose), key), f"Spent {amount:,}.")
 
 
 @command(app, "ship", "qm karma ship checkout-v2 500 --by coder,reviewer")
@@ -57,12 +55,10 @@ def ship(
     ] = None,
 ) -> None:
     """Pay a unit's contributors their percentage of its value, once."""
-    from coop_substrate.settings import terms
-    from quartermaster.tools import owners_karma
+    from coop_substrate.system.toml_file import terms
+    from quartermaster.tools.owner import karma
 
-    result: dict[str, Any] = owners_karma.ship(
-        call.as_owner(), well_formed(unit), value, list(terms(",".join(by or ())))
-    )
+    result: dict[str, Any] = karma.ship(call.as_owner(), well_formed(unit), value, list(terms(",".join(by or ()))))
     paid = (
         ", ".join(f"{move['to'][1:]} {move['amount']:,}" for move in result["moves"])
         or "nothing, as it is under a whole unit each"

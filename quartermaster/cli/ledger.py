@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from coop_substrate.errors import Refusal
-from coop_substrate.rooms.grammar import short_form
-from coop_substrate.text import excerpt, one_line, printable
-from coop_substrate.times import parse_moment
+from coop_substrate.formats.errors import Refusal
+from coop_substrate.formats.text import excerpt, one_line, printable
+from coop_substrate.formats.times import parse_moment
+from coop_substrate.protocol.grammar import short_form
 from quartermaster.cli.completion import Id, complete_nick
+from quartermaster.cli.display import catch_up_with_progress, show_steps, show_unreachable
 from quartermaster.cli.frame import Call, command, group
 from quartermaster.cli.output import Cell, heading, table, wrapped
-from quartermaster.cli.showing import catch_up_with_progress, show_steps, show_unreachable
 
 if TYPE_CHECKING:
     from quartermaster.results import AssignmentRow, AssignmentsResult, WaitingRow
@@ -102,10 +102,10 @@ def _show_assignments(result: "AssignmentsResult", zone: tzinfo) -> None:
 @command(app, "show", "qm show a-7")
 def show(call: Call, id: Id) -> None:
     """Show one assignment's timeline, with the message behind each step."""
-    from quartermaster import wording
-    from quartermaster.rows import assignment_row
-    from quartermaster.views.story import describe_deferred, timeline
+    from quartermaster.ledger import status_text
+    from quartermaster.ledger.rows import assignment_row
     from quartermaster.views.team import task_of
+    from quartermaster.views.timeline import describe_deferred, timeline
 
     overseer = call.overseer()
     observation, zone = catch_up_with_progress(overseer), overseer.config.timezone
@@ -130,7 +130,7 @@ def show(call: Call, id: Id) -> None:
     title = f"{row['id']}  {assignment.party}  {_state_cell(row).text}" + f"  (redoes {row['redo_of']})" * bool(
         row["redo_of"]
     )
-    more = {"Usage": usage and wording.describe_usage(usage), "Task": task and f"coop/{task['path']}"}
+    more = {"Usage": usage and status_text.describe_usage(usage), "Task": task and f"coop/{task['path']}"}
     call.answer(result, lambda _: _show_timeline(title, result, more, zone))
 
 
@@ -155,18 +155,18 @@ def result(
     raw: Annotated[bool, typer.Option("--raw", help="Leave control characters as they are.")] = False,
 ) -> None:
     """Print the words that closed an assignment, whole."""
-    from quartermaster import wording
+    from quartermaster.ledger import status_text
 
     overseer = call.overseer()
     observation = catch_up_with_progress(overseer)
     with overseer.ledger.reading():
         assignment = overseer.ledger.get(id)
     if not (closed := assignment.closed):
-        how = wording.standing(assignment, observation.at, overseer.config.timezone)
+        how = status_text.standing(assignment, observation.at, overseer.config.timezone)
         raise Refusal(
             "still_open", f"{assignment.id} has no result yet: {how}. To wait for it: qm wait {assignment.id}"
         )
-    text = wording.result_of(assignment)
+    text = status_text.result_of(assignment)
     found = {
         "ok": True,
         "id": assignment.id,

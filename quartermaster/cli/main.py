@@ -8,9 +8,9 @@ import sys
 FAST_START_COMMANDS = {
     "fleet": ("fleet",),
     "ledger": ("assignments", "result", "show"),
-    "running": ("status",),
-    "ticking": ("tick",),
-    "waiting": ("wait",),
+    "daemon": ("status",),
+    "tick": ("tick",),
+    "wait": ("wait",),
     "work": ("close", "delegate", "follow-up"),
 }
 

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
-from coop_substrate.text import printable
+from coop_substrate.formats.text import printable
 
 
 class Cell(NamedTuple):

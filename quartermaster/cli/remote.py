@@ -5,13 +5,13 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from coop_substrate.errors import Refusal
+from coop_substrate.formats.errors import Refusal
 from quartermaster.cli.completion import Nick
 from quartermaster.cli.frame import Call, command, group
 
 if TYPE_CHECKING:
     from coop_substrate.remote.accounts import Account
-    from coop_substrate.root import Root
+    from coop_substrate.roster.paths import Root
 
 app = group("Keep rooms on Matrix or Agent Update, for other hosts and your phone.")
 add_app = group("Check the overseer's account on a service, and save it.")
@@ -30,13 +30,13 @@ TokenEnv = Annotated[str | None, typer.Option(metavar="NAME", help="Or the varia
 
 def _add(call: Call, root: "Root", wanted: "Account", owner: str) -> None:
     """Check and save an account, then print its status."""
-    from coop_substrate.remote import setting_up
+    from coop_substrate.remote import setup
 
-    account, notes = setting_up.add(root, wanted)
+    account, notes = setup.add(root, wanted)
     if account.service == _RemoteService.MATRIX and not account.address(owner):
         notes.append(f"No invitation is accepted until you say who you are: qm remote map matrix {owner} @YOU:SERVER")
-    found = setting_up.survey(root, account)
-    call.answer({"ok": True, **found, "note": " ".join(notes) or None}, setting_up.format_survey(found))
+    found = setup.survey(root, account)
+    call.answer({"ok": True, **found, "note": " ".join(notes) or None}, setup.format_survey(found))
 
 
 @command(
@@ -53,7 +53,7 @@ def add_matrix(
 ) -> None:
     """Put the overseer on Matrix. It joins the rooms that you invite it to."""
     from coop_substrate.remote.accounts import Account
-    from coop_substrate.remote.setting_up import token_reference
+    from coop_substrate.remote.setup import token_reference
 
     overseer = call.as_owner()
     members = {overseer.roster.owner: owner} if owner is not None else {}
@@ -71,7 +71,7 @@ def add_agent_update(
 ) -> None:
     """Put the overseer on Agent Update. This has only been run against a stand-in."""
     from coop_substrate.remote.accounts import Account
-    from coop_substrate.remote.setting_up import token_reference
+    from coop_substrate.remote.setup import token_reference
 
     overseer = call.as_owner()
     wanted = Account(_RemoteService.AGENT_UPDATE.value, url, token_reference(token_file, token_env), desk=desk)
@@ -89,9 +89,9 @@ def map_(
     remove: Annotated[bool, typer.Option("--remove", help="It is nobody there from now on.")] = False,
 ) -> None:
     """Say whose word a sender's messages are, from now on."""
-    from coop_substrate.enrol import provision_new_members
-    from coop_substrate.remote.setting_up import absence_warning, map_member
-    from quartermaster import far
+    from coop_substrate.membership.enrol import provision_new_members
+    from coop_substrate.remote.setup import absence_warning, map_member
+    from quartermaster.dispatch import remote_agents
 
     if remove == (address is not None):
         raise Refusal("bad_argument", "Give either an address or --remove.")
@@ -101,7 +101,7 @@ def map_(
     notes = []
     if address and (member := overseer.roster.find(nick)):
         notes.append(absence_warning(overseer.home.coop, service.value, member.room, address.strip()))
-        notes += [problem.text for problem in far.find_guest_replies(overseer, member)]
+        notes += [problem.text for problem in remote_agents.find_guest_replies(overseer, member)]
     note = "\n".join(filter(None, notes)) or None
     result = {"ok": True, "service": service.value, "nick": nick, "address": address, "note": note}
     call.answer(result, f"On {service.value}, {nick} is {address or 'nobody'}.")
@@ -110,20 +110,20 @@ def map_(
 @command(app, "list", "qm remote list")
 def list_(call: Call) -> None:
     """Show how each service stands, its rooms, and those that were passed over."""
-    from coop_substrate.remote import setting_up
+    from coop_substrate.remote import setup
     from coop_substrate.remote.accounts import load_accounts
 
     root = call.home().coop
-    found = [setting_up.survey(root, account) for account in load_accounts(root).values()]
-    text = "\n".join(map(setting_up.format_survey, found)) or "No service has been added, so every room is local."
+    found = [setup.survey(root, account) for account in load_accounts(root).values()]
+    text = "\n".join(map(setup.format_survey, found)) or "No service has been added, so every room is local."
     call.answer({"ok": True, "remotes": found}, text)
 
 
 @command(app, "remove", "qm remote remove matrix")
 def remove(call: Call, service: ServiceArgument) -> None:
     """Forget an account. Its rooms become local ones, and keep their lines."""
-    from coop_substrate.remote import setting_up
+    from coop_substrate.remote import setup
 
-    rooms = setting_up.remove_account(call.as_owner().home.coop, service.value)
+    rooms = setup.remove_account(call.as_owner().home.coop, service.value)
     result = {"ok": True, "service": service.value, "rooms": rooms}
-    call.answer(result, setting_up.format_removal(service.value, rooms))
+    call.answer(result, setup.format_removal(service.value, rooms))

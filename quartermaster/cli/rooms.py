@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from coop_substrate.cli.arguments import text_argument
-from coop_substrate.errors import Refusal
-from coop_substrate.names import DESK, ELDERS, LOUNGE, RESERVED, check_new_name, same
+from coop_substrate.formats.errors import Refusal
+from coop_substrate.formats.names import DESK, ELDERS, LOUNGE, RESERVED, check_new_name, same
+from coop_substrate.formats.text import counted
 from coop_substrate.rooms.folder import existing_room, find_room, set_aside
-from coop_substrate.text import counted
 from quartermaster.cli.completion import Nick, RoomName, TextArgument
+from quartermaster.cli.display import catch_up_with_progress, show_unreachable
 from quartermaster.cli.fleet import show_rooms
 from quartermaster.cli.frame import Call, command, group, print_note
-from quartermaster.cli.showing import catch_up_with_progress, show_unreachable
 
 if TYPE_CHECKING:
     from coop_substrate.rooms.local import LocalRooms
@@ -25,7 +25,7 @@ app = group("Make, read and speak in rooms.")
 @command(app, "add", "qm room add workshop")
 def add(call: Call, room: Annotated[str, typer.Argument(metavar="ROOM", help="What to call it.")]) -> None:
     """Make a room, or restore its missing files."""
-    from coop_substrate.enrol import introduce, make_room
+    from coop_substrate.membership.enrol import introduce, make_room
 
     overseer = call.as_owner()
     name = room.lower() if room.lower() in (DESK, LOUNGE, ELDERS) else check_new_name(room, "a room")
@@ -57,8 +57,8 @@ def list_(call: Call) -> None:
 @command(app, "remove", "qm room remove workshop")
 def remove(call: Call, room: RoomName) -> None:
     """Move a room to coop/removed. Nothing in it is deleted."""
-    from coop_substrate.remote.standing import TITLES, Marker
-    from quartermaster.ledger import OPEN
+    from coop_substrate.remote.status import TITLES, Marker
+    from quartermaster.ledger.assignments import OPEN
 
     overseer = call.as_owner()
     folder = existing_room(overseer.home.coop, room)
@@ -95,7 +95,7 @@ def invite(call: Call, room: RoomName, nick: Nick) -> None:
     """Seat an agent in a room."""
     from coop_substrate.mail.addresses import write_rosters
     from coop_substrate.remote.accounts import load_account
-    from coop_substrate.remote.standing import TITLES, Marker
+    from coop_substrate.remote.status import TITLES, Marker
 
     overseer = call.as_owner()
     folder = existing_room(overseer.home.coop, room)
@@ -142,20 +142,20 @@ def tail(
     lines: Annotated[int, typer.Option("--lines", "-n", metavar="N", min=0, help="How many lines to start with.")] = 20,
 ) -> None:
     """Print the end of a room."""
-    from coop_substrate.remote.courier import linked
-    from coop_substrate.rooms import reading
+    from coop_substrate.remote.service import linked
+    from coop_substrate.rooms import history
 
     root = call.home().coop
-    rooms = reading.open_rooms(root, as_stored=True)
+    rooms = history.open_rooms(root, as_stored=True)
     if not find_room(root, room):
-        reading.open_rooms(root).look_for_new_rooms()
+        history.open_rooms(root).look_for_new_rooms()
     name = rooms.describe(room).name
     behind = rooms.why_behind(name)
     cursor = rooms.cursor_near_end(name, lines)
-    notes = [] if rooms.roster else [reading.UNCHECKED_NOTE]
+    notes = [] if rooms.roster else [history.UNCHECKED_NOTE]
     notes += [f"This is as far as the room has reached this host. {behind.reason}"] if behind else []
     if not follow:
-        messages = list(reading.history(rooms, name, cursor))
+        messages = list(history.history(rooms, name, cursor))
         if earlier := rooms.read(name, rooms.cursor_near_end(name, 0)).last_line - lines > 0:
             notes.append(f"These are the last {counted(lines, 'line')}; --lines N shows more.")
         elif not (messages or behind):
@@ -163,11 +163,11 @@ def tail(
         result = {
             "ok": True,
             "room": name,
-            "messages": list(map(reading.as_json, messages)),
+            "messages": list(map(history.as_json, messages)),
             "complete": not (earlier or behind),
             "note": " ".join(notes) or None,
         }
-        call.answer(result, lambda _: [print(reading.as_line(message)) for message in messages])
+        call.answer(result, lambda _: [print(history.as_line(message)) for message in messages])
         return
     with linked(root):
         _follow(call, rooms, name, cursor, notes)
@@ -176,18 +176,18 @@ def tail(
 def _follow(call: Call, rooms: "LocalRooms", name: str, cursor: str, notes: list[str]) -> None:
     """Print a room's new messages as they arrive, until interrupted."""
     from coop_substrate.cli.output import print_whole
-    from coop_substrate.rooms import reading
+    from coop_substrate.rooms import history
     from coop_substrate.rooms.watcher import Watcher
 
     counted_nonces: set[tuple[str, str]] = set()
     for changed in Watcher(rooms.root, threading.Event()).changes():
         try:
-            for page in reading.pages(rooms, name, cursor) if name in changed else ():
+            for page in history.pages(rooms, name, cursor) if name in changed else ():
                 cursor = page.cursor
                 if page.reset:
                     notes.append(f"The room {name} was {page.reset}, so it is read afresh.")
-                for message in reading.without_repeats(page, counted_nonces):
-                    print_whole(json.dumps(reading.as_json(message)) if call.as_json else reading.as_line(message))
+                for message in history.without_repeats(page, counted_nonces):
+                    print_whole(json.dumps(history.as_json(message)) if call.as_json else history.as_line(message))
         except Refusal as refusal:
             notes.append(refusal.reason)
         while notes:

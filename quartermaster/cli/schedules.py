@@ -5,13 +5,13 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from coop_substrate.cli.arguments import text_argument
-from coop_substrate.errors import Refusal
-from coop_substrate.text import excerpt, one_line
-from coop_substrate.times import iso
+from coop_substrate.formats.errors import Refusal
+from coop_substrate.formats.text import excerpt, one_line
+from coop_substrate.formats.times import iso
 from quartermaster.cli.completion import complete_schedule
+from quartermaster.cli.display import catch_up_with_progress
 from quartermaster.cli.frame import Call, command, group, minutes
 from quartermaster.cli.output import Cell, table
-from quartermaster.cli.showing import catch_up_with_progress
 from quartermaster.cli.work import Agent, Check, Expect, Request, Value
 
 if TYPE_CHECKING:
@@ -21,7 +21,7 @@ app = group("Repeat a delegation on a cron line.")
 
 
 def _rows(overseer: "Overseer") -> list[dict[str, Any]]:
-    from quartermaster.tick.repeating import active_schedules
+    from quartermaster.tick.schedules import active_schedules
 
     with overseer.ledger.reading():
         return [
@@ -37,7 +37,7 @@ def _rows(overseer: "Overseer") -> list[dict[str, Any]]:
 
 
 def _next_time(overseer: "Overseer", row: dict[str, Any]) -> str:
-    from quartermaster.wording import local_time
+    from quartermaster.ledger.status_text import local_time
 
     return local_time(row["next_at"], overseer.now(), overseer.config.timezone) if row["next_at"] else "never"
 
@@ -54,10 +54,11 @@ def add(
     value: Value = None,
 ) -> None:
     """Ask for something again and again. A time is skipped while the last one is open."""
-    from quartermaster import far
-    from quartermaster.cron import parse_cron
+    from quartermaster.dispatch import remote_agents
+    from quartermaster.dispatch import request as dispatch_request
+    from quartermaster.home.cron import parse_cron
     from quartermaster.journal.events import ScheduleAdded
-    from quartermaster.tick import asking, repeating
+    from quartermaster.tick import schedules
     from quartermaster.tools import delegate
     from quartermaster.tools.arguments import validated
 
@@ -68,20 +69,20 @@ def add(
         raise Refusal("bad_argument", f"{error} Nothing was added.") from None
     if due and "-" in due:
         raise Refusal("bad_time", "A deadline that repeats is a duration or a time of day. Nothing was added.")
-    asking.parse_deadline(overseer, due)
+    dispatch_request.parse_deadline(overseer, due)
     given = {"agent": agent, "request": text_argument(request, keep_line_break=True), "expect_minutes": minutes(expect)}
     terms = delegate.terms_for(
         overseer, validated(delegate.Arguments, given), delegate.OwnersTerms(check=check, value=value)
     )
     with overseer.ledger.writing():
-        id = repeating.next_id(overseer)
+        id = schedules.next_id(overseer)
         added = ScheduleAdded.model_validate(terms.model_dump() | {"schedule": id, "id": id, "cron": cron, "due": due})
         overseer.ledger.record(None, overseer.actor, added)
     row = next(row for row in _rows(overseer) if row["id"] == id)
     idle = "" if overseer.home.up_holder() else "qm up is not running. Without it, each `qm tick` asks what is due."
     note = (
         {"note": text}
-        if (text := f"{far.remote_check_warning(overseer, check, terms.agent, terms.room)} {idle}".strip())
+        if (text := f"{remote_agents.remote_check_warning(overseer, check, terms.agent, terms.room)} {idle}".strip())
         else {}
     )
     call.answer(
@@ -116,7 +117,7 @@ def remove(
 ) -> None:
     """End a schedule. What it has asked for stays open."""
     from quartermaster.journal.events import ScheduleRemoved
-    from quartermaster.tick.repeating import active_schedules
+    from quartermaster.tick.schedules import active_schedules
 
     overseer, id = call.as_owner(), id.strip().lower()
     with overseer.ledger.writing():

@@ -10,10 +10,10 @@ from typing import Annotated, Literal, NamedTuple
 
 import typer
 
-from coop_substrate.errors import Refusal
-from coop_substrate.files import write_atomic
+from coop_substrate.formats.errors import Refusal
+from coop_substrate.system.files import write_atomic
 from quartermaster.cli.frame import Call, command, group
-from quartermaster.home import QM_PROGRAM, Home
+from quartermaster.home.paths import QM_PROGRAM, Home
 
 app = group("")
 

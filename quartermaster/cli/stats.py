@@ -6,12 +6,12 @@ from typing import Annotated, Any
 
 import typer
 
-from coop_substrate.text import counted
-from coop_substrate.times import format_duration
+from coop_substrate.formats.text import counted
+from coop_substrate.formats.times import format_duration
 from quartermaster.cli.completion import complete_nick
+from quartermaster.cli.display import catch_up_with_progress
 from quartermaster.cli.frame import Call, command, group
 from quartermaster.cli.output import heading, table
-from quartermaster.cli.showing import catch_up_with_progress
 
 app = group("")
 
@@ -27,7 +27,7 @@ def chart(seconds: list[float]) -> str:
 
 
 def _show_agent(row: dict[str, Any]) -> None:
-    from quartermaster.wording import describe_usage
+    from quartermaster.ledger.status_text import describe_usage
 
     def span(seconds: float) -> str:
         return format_duration(timedelta(seconds=seconds))

@@ -4,11 +4,11 @@ from typing import Annotated, Any
 
 import typer
 
-from coop_substrate.rooms.grammar import short_form
-from coop_substrate.text import counted, one_line, well_formed
+from coop_substrate.formats.text import counted, one_line, well_formed
+from coop_substrate.protocol.grammar import short_form
+from quartermaster.cli.display import catch_up_with_progress, show_steps
 from quartermaster.cli.frame import Call, command, group, print_note
 from quartermaster.cli.output import Cell, heading, table
-from quartermaster.cli.showing import catch_up_with_progress, show_steps
 
 app = group("")
 
@@ -56,9 +56,9 @@ def search(
     limit: Annotated[int, typer.Option(metavar="N", min=1, max=10**9, help="At most N matches, newest first.")] = 50,
 ) -> None:
     """Find messages in the journal, and what the agents said among themselves."""
+    from quartermaster.audit.event_text import timeline_row
     from quartermaster.audit.search import cited_by_matches, find
-    from quartermaster.audit.timeline import timeline_row
-    from quartermaster.views.talk import search_outside_journal
+    from quartermaster.views.room_search import search_outside_journal
 
     overseer, wanted = call.overseer(), well_formed(" ".join(words)).replace("\0", " ")
     observation = catch_up_with_progress(overseer)

@@ -18,7 +18,7 @@ def token(
     ] = False,
 ) -> None:
     """Print a token for the web desk and its API, and a link that signs in with it."""
-    from quartermaster.desk.links import current_url
+    from quartermaster.notify.web_url import current_url
     from quartermaster.web.tokens import Role, Tokens
 
     overseer = call.as_owner()

@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from coop_substrate.cli.arguments import text_argument
-from coop_substrate.errors import Refusal
-from coop_substrate.rooms.grammar import short_form
+from coop_substrate.formats.errors import Refusal
+from coop_substrate.protocol.grammar import short_form
 from quartermaster.cli.completion import Id, TextArgument, complete_id, complete_nick
 from quartermaster.cli.frame import Call, command, group, minutes, print_note
-from quartermaster.cli.waiting import Timeout, wait_for
+from quartermaster.cli.wait import Timeout, wait_for
 
 if TYPE_CHECKING:
     from quartermaster.overseer import Overseer
@@ -79,9 +79,9 @@ def delegate(
 
 def _attach_files(overseer: "Overseer", agent: str, request: str, files: list[Path]) -> str:
     """Copy files into the addressee's room, and return the request with their paths appended."""
-    from coop_substrate.enrol import provision_new_members
+    from coop_substrate.membership.enrol import provision_new_members
     from coop_substrate.rooms.stamp import MOST_TEXT_BYTES, check_text
-    from quartermaster.tools.addressing import resolve_addressee
+    from quartermaster.tools.addressees import resolve_addressee
 
     if not files:
         return request
@@ -106,8 +106,8 @@ def _report_opened(
     """Print a newly opened assignment with its normal and deadline, then wait for it if asked to."""
     from datetime import timedelta
 
-    from coop_substrate.times import format_duration
-    from quartermaster.wording import describe_normal, local_time
+    from coop_substrate.formats.times import format_duration
+    from quartermaster.ledger.status_text import describe_normal, local_time
 
     said = _describe_sent(result, "asked")
     with overseer.ledger.reading():
@@ -187,14 +187,15 @@ def close(
     """Close an assignment on a message, or cancel it."""
     if (message is not None) + accept + cancel != 1 or (cancel and outcome not in (None, "cancelled")):
         raise typer.BadParameter("give one of --message ROOM:LINE [--outcome O], --accept or --cancel.")
-    from quartermaster.tools import owners_word, registry
-    from quartermaster.wording import quoted
+    from quartermaster.ledger.status_text import quoted
+    from quartermaster.tools import registry
+    from quartermaster.tools.owner import assignments
 
     overseer = call.as_owner()
     if cancel:
-        result = owners_word.cancel(overseer, id, summary)
+        result = assignments.cancel(overseer, id, summary)
     elif accept:
-        result = owners_word.accept(overseer, id, outcome or "done", summary)
+        result = assignments.accept(overseer, id, outcome or "done", summary)
     else:
         result = registry.call(
             overseer,
@@ -215,9 +216,9 @@ def reassign(
     call: Call, id: Id, agent: Annotated[str, typer.Argument(metavar="AGENT", autocompletion=complete_nick)]
 ) -> None:
     """Give open work to another agent, with its thread. The first is told to stop."""
-    from quartermaster.tools import owners_word
+    from quartermaster.tools.owner import assignments
 
-    result = owners_word.reassign(call.as_owner(), id, agent)
+    result = assignments.reassign(call.as_owner(), id, agent)
     call.answer(result, f"{result['id']}: passed to {result['agent']} ({short_form(str(result['message']))}).")
 
 
@@ -233,8 +234,8 @@ def redo(
     timeout: Timeout = None,
 ) -> None:
     """Take up closed work again, as a new assignment with its thread."""
-    from quartermaster.tools import owners_word
+    from quartermaster.tools.owner import assignments
 
     overseer, timeout_minutes = call.as_owner(), minutes(timeout)
-    result = owners_word.redo(overseer, id, text_argument(text), expect_minutes=minutes(expect), due=due, key=key)
+    result = assignments.redo(overseer, id, text_argument(text), expect_minutes=minutes(expect), due=due, key=key)
     _report_opened(call, overseer, result, wait or bool(timeout), timeout_minutes)

@@ -9,14 +9,14 @@ import tempfile
 import time
 from typing import Any
 
-from coop_substrate.enrol import add_member
-from coop_substrate.errors import Refusal
-from coop_substrate.files import tail
-from coop_substrate.runtimes.liveness import runner_holder
+from coop_substrate.formats.errors import Refusal
+from coop_substrate.membership.enrol import add_member
+from coop_substrate.runner.nick_lock import runner_holder
+from coop_substrate.system.files import tail
 from quartermaster.api import Quartermaster
 from quartermaster.cli.output import heading
-from quartermaster.founding import create_home
-from quartermaster.home import QM_PROGRAM, Home
+from quartermaster.home.create import create_home
+from quartermaster.home.paths import QM_PROGRAM, Home
 
 _PROGRAMS = {"counter": "counts words", "sieve": "finds primes, slowly", "converter": "converts units"}
 

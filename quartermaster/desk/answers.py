@@ -1,17 +1,17 @@
 """Recognising the owner's answer to a question in a plain message, and forwarding it to whoever asked."""
 
-from coop_substrate.errors import Refusal
-from coop_substrate.names import DESK, OVERSEER, same
-from coop_substrate.rooms.grammar import tagged
+from coop_substrate.formats.errors import Refusal
+from coop_substrate.formats.names import DESK, OVERSEER, same
+from coop_substrate.formats.text import one_line
+from coop_substrate.protocol.grammar import tagged
 from coop_substrate.rooms.stamp import new_nonce
-from coop_substrate.text import one_line
-from quartermaster import questions
-from quartermaster.desk.language import parse_intent
+from quartermaster.desk.brains.intents import parse_intent
 from quartermaster.desk.toolbox import BrainTurn
 from quartermaster.journal.events import Handled, OwnerTold, QuestionAnswered, StoredMessage
+from quartermaster.ledger import questions
+from quartermaster.ledger.owner_inbox import list_needs
+from quartermaster.ledger.questions import Question
 from quartermaster.overseer import Overseer
-from quartermaster.questions import Question
-from quartermaster.tick.needs import list_needs
 from quartermaster.tools import follow_up
 from quartermaster.tools.arguments import validated
 

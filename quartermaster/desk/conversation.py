@@ -7,23 +7,23 @@ done: if so that is reported and nothing is run again, and if not the message is
 
 from dataclasses import asdict
 
-from coop_substrate.errors import Refusal
-from coop_substrate.names import DESK, OVERSEER, same
-from coop_substrate.rooms.grammar import ParsedLine
+from coop_substrate.formats.errors import Refusal
+from coop_substrate.formats.names import DESK, OVERSEER, same
+from coop_substrate.formats.text import one_line
+from coop_substrate.protocol.grammar import ParsedLine
 from coop_substrate.rooms.stamp import new_nonce
-from coop_substrate.text import one_line
-from quartermaster import questions
-from quartermaster.desk import answers, deeds, toolbox
-from quartermaster.desk.brain import CUT_SHORT, acting_as, brain_of
-from quartermaster.desk.language import Intent, parse_intent
-from quartermaster.desk.rules_brain import RulesBrain
+from quartermaster.desk import answers, toolbox, turn_summary
+from quartermaster.desk.brains.intents import Intent, parse_intent
+from quartermaster.desk.brains.interface import CUT_SHORT, acting_as, brain_of
+from quartermaster.desk.brains.rules import RulesBrain
 from quartermaster.desk.toolbox import BrainTurn
+from quartermaster.ingest.catch_up import catch_up
 from quartermaster.journal.events import Event, Handled, OwnerSaid, QuestionAnswered, StoredMessage, WithMessage
-from quartermaster.ledger import OPEN
+from quartermaster.ledger import questions
+from quartermaster.ledger.assignments import OPEN
+from quartermaster.ledger.owner_inbox import open_questions
+from quartermaster.notify import next_step
 from quartermaster.overseer import Overseer
-from quartermaster.tick import desk_words
-from quartermaster.tick.listen import catch_up
-from quartermaster.tick.needs import open_questions
 
 
 def handle_pending(overseer: Overseer, *, wait_seconds: float = 0.0, owner_only: bool = False) -> list[Handled]:
@@ -110,11 +110,11 @@ def _handle(overseer: Overseer, event: Event) -> Handled:
         replied = overseer.bookmarks.has_counted(message.room, OVERSEER, _reply_nonce(message))
     if replied:
         remarks = []
-    elif again and deeds.actions_since(overseer, turn, began_at):
+    elif again and turn_summary.actions_since(overseer, turn, began_at):
         remarks = [CUT_SHORT]
     else:
         remarks = _respond(overseer, event, turn, began_at)
-    done = deeds.actions_since(overseer, turn, began_at)
+    done = turn_summary.actions_since(overseer, turn, began_at)
     reply = "" if by_peer else "\n".join(filter(None, [*done, *remarks]))
     if reply:
         _post_reply(overseer, message, reply)
@@ -194,7 +194,7 @@ def _offer_to_track(overseer: Overseer, message: StoredMessage, nick: str) -> st
     with overseer.ledger.reading():
         for question in open_questions(overseer):
             if same(question.asked.asker, nick) and question.choose(intent.text) is not None:
-                how = desk_words.phrase_command(overseer, f"qm answer {question.id} {intent.text}")
+                how = next_step.phrase_command(overseer, f"qm answer {question.id} {intent.text}")
                 return f"That does not answer {question.id} by itself. This does: {how}"
     if intent.kind != "work" or member is None:
         return ""
@@ -210,5 +210,5 @@ def _offer_to_track(overseer: Overseer, message: StoredMessage, nick: str) -> st
     ]
     text = f"Track what you asked {member.nick} at {message.place}?"
     question = toolbox.ask(overseer, text, options=["yes", "no"], choices=choices, message=message, offer=True)
-    how = desk_words.phrase_command(overseer, f"qm answer {question.id} yes")
+    how = next_step.phrase_command(overseer, f"qm answer {question.id} yes")
     return f"That is not on the ledger. Shall I track it? {how}"

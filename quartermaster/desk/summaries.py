@@ -1,11 +1,11 @@
 """Short summaries of the ledger, the owner inbox and the fleet, for chat replies."""
 
-from coop_substrate.text import counted, one_line
+from coop_substrate.formats.text import counted, one_line
+from quartermaster.ingest.catch_up import catch_up
+from quartermaster.ledger.owner_inbox import dedupe_needs, list_needs
+from quartermaster.ledger.rows import assignment_row
 from quartermaster.overseer import Overseer
 from quartermaster.results import AssignmentRow
-from quartermaster.rows import assignment_row
-from quartermaster.tick.listen import catch_up
-from quartermaster.tick.needs import dedupe_needs, list_needs
 from quartermaster.tools import registry
 
 MAX_LINES = 12

@@ -8,17 +8,17 @@ from typing import Any, Literal
 
 from pydantic import Field
 
-from coop_substrate.errors import Refusal, refusal_for
-from coop_substrate.names import OVERSEER, listed, same
-from coop_substrate.rooms.grammar import names_id
-from coop_substrate.text import excerpt
-from quartermaster import questions, rules
-from quartermaster.desk.language import asks_to_cancel
+from coop_substrate.formats.errors import Refusal, refusal_for
+from coop_substrate.formats.names import OVERSEER, listed, same
+from coop_substrate.formats.text import excerpt
+from coop_substrate.protocol.grammar import names_id
+from quartermaster.desk.brains.intents import asks_to_cancel
 from quartermaster.journal.events import AgentNoted, QuestionAsked
+from quartermaster.ledger import citation_rules, questions
 from quartermaster.overseer import Overseer
 from quartermaster.tools import registry
 from quartermaster.tools.arguments import Text, ToolArguments, validated
-from quartermaster.tools.citing import resolve_citation
+from quartermaster.tools.citations import resolve_citation
 from quartermaster.tools.registry import Tool
 
 ROWS_FOR_A_MODEL = 50
@@ -81,7 +81,7 @@ def _note_agent(overseer: Overseer, arguments: _NoteAgentArguments) -> dict[str,
 
 
 def _doctor(overseer: Overseer, arguments: _DoctorArguments) -> dict[str, object]:
-    from quartermaster.doctor import examine_agent
+    from quartermaster.views.doctor import examine_agent
 
     return {
         "ok": True,
@@ -178,7 +178,7 @@ class Toolbox:
             raise Refusal("not_the_owner", f"This turn rests on one message of {turn.peer}'s, about its own work.")
         if outcome == "cancelled" and not _asks_to_cancel(message.text, work.id):
             raise Refusal("wrong_verb", f'That line does not ask to cancel it. The owner can say "cancel {work.id}".')
-        if outcome not in (None, "cancelled") and (later := rules.reopened_by(work, message)):
+        if outcome not in (None, "cancelled") and (later := citation_rules.reopened_by(work, message)):
             raise Refusal("before_request", f"{message.place} came before {later.place}, which reopened the matter.")
 
 

@@ -4,7 +4,7 @@ import hashlib
 import re
 from typing import NamedTuple
 
-from coop_substrate.errors import Refusal
+from coop_substrate.formats.errors import Refusal
 
 
 def event_hash(previous_hash: str, seq: int, at: str, kind: str, stream: str | None, actor: str, data: str) -> str:

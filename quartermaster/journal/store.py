@@ -8,10 +8,10 @@ from datetime import datetime
 from pathlib import Path
 from typing import cast
 
-from coop_substrate.errors import Refusal
-from coop_substrate.files import Lock, remove, signature, sync_folder
-from coop_substrate.times import iso
-from quartermaster.journal import chain, events, indexes, schema, words
+from coop_substrate.formats.errors import Refusal
+from coop_substrate.formats.times import iso
+from coop_substrate.system.files import Lock, remove, signature, sync_folder
+from quartermaster.journal import chain, events, fulltext, projections, schema
 from quartermaster.journal.chain import Anchor
 from quartermaster.journal.events import Event, P, Payload
 
@@ -115,12 +115,12 @@ class Journal:
         for name, select in schema.VIEWS.items():
             self.db.execute(f"DROP VIEW IF EXISTS {name}")
             self.db.execute(f"CREATE VIEW {name} AS{select}")
-        indexes.reset_tables(self.db)
-        searchable = words.indexed_through(self.head().seq)
+        projections.reset_tables(self.db)
+        searchable = fulltext.indexed_through(self.head().seq)
         for count, event in enumerate(self.select(), 1):
-            indexes.add(self.db, event)
+            projections.add(self.db, event)
             if event.seq <= searchable:
-                words.add(self.db, [event])
+                fulltext.add(self.db, [event])
             if progress and count % 2_000 == 0:
                 progress(count)
         return count
@@ -174,9 +174,9 @@ class Journal:
         event = Event(head.seq + 1, iso(at), data.kind, stream, actor, data)
         row = (*event[:5], events.encode(data))
         self.db.execute("INSERT INTO events VALUES (?, ?, ?, ?, ?, ?, ?)", (*row, chain.event_hash(head.hash, *row)))
-        indexes.add(self.db, event)
-        if words.indexed_through(event.seq) == event.seq:
-            words.add(self.db, self.select("seq > ?", event.seq - words.BATCH))
+        projections.add(self.db, event)
+        if fulltext.indexed_through(event.seq) == event.seq:
+            fulltext.add(self.db, self.select("seq > ?", event.seq - fulltext.BATCH))
         return event
 
     def head(self) -> Anchor:

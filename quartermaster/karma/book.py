@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from coop_substrate.errors import Refusal
+from coop_substrate.formats.errors import Refusal
 from quartermaster.journal.events import Event, KarmaMoved, KarmaNoted, Retired, RetirementAsked, StoredMessage
 
 OWNER, OPERATIONAL, COMMONS = "owner", "operational", "commons"

@@ -5,16 +5,16 @@ from typing import Annotated, Literal, NamedTuple
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from coop_substrate.errors import Refusal
-from coop_substrate.members import Roster
-from coop_substrate.text import excerpt
-from coop_substrate.times import iso, parse_moment
-from quartermaster import waiting
-from quartermaster.config import Config
+from coop_substrate.formats.errors import Refusal
+from coop_substrate.formats.text import excerpt
+from coop_substrate.formats.times import iso, parse_moment
+from coop_substrate.roster.members import Roster
+from quartermaster.home.config import Config
 from quartermaster.journal.events import KarmaMoved, KarmaNoted, Move, StoredMessage
+from quartermaster.journal.text_match import TextIndex
 from quartermaster.karma.book import CHARITY, COMMONS, ESCROW, HEIR, MAX_AMOUNT, Book, account, check, check_on
-from quartermaster.ledger import Ledger
-from quartermaster.matching import TextIndex
+from quartermaster.ledger import deferred
+from quartermaster.ledger.assignments import Ledger
 
 
 class OrderContext(NamedTuple):
@@ -89,7 +89,7 @@ def _condition(context: OrderContext, message: StoredMessage, order: _Order) -> 
     said_at = datetime.fromisoformat(message.at)
     if (until := parse_moment(order.by, said_at, context.config.timezone, ahead=True)) <= said_at:
         raise Refusal("bad_time", f'"{order.by}" has already passed.')
-    return (waiting.find(context.ledger, order.when) or context.ledger.get(order.when)).id, iso(until)
+    return (deferred.find(context.ledger, order.when) or context.ledger.get(order.when)).id, iso(until)
 
 
 def _note(book: Book, context: OrderContext, message: StoredMessage, order: _Order) -> KarmaNoted:

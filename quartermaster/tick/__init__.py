@@ -1,1 +1,1 @@
-"""The overseer's periodic work: the tick, its duties and the sweep."""
+"""The tick, which does whatever has fallen due: chases, checks, deferred requests, schedules and the sweep."""

@@ -4,19 +4,19 @@ from datetime import datetime, timedelta
 from itertools import islice
 from typing import Any
 
-from coop_substrate.errors import Refusal
-from coop_substrate.names import DESK, OVERSEER
-from coop_substrate.text import one_line
-from coop_substrate.times import format_duration, iso
-from quartermaster import wording
+from coop_substrate.formats.errors import Refusal
+from coop_substrate.formats.names import DESK, OVERSEER
+from coop_substrate.formats.text import one_line
+from coop_substrate.formats.times import format_duration, iso
 from quartermaster.fold import Assignment, body_of
+from quartermaster.ingest.catch_up import Observation, catch_up
+from quartermaster.ingest.traffic import describe_traffic, reset_traffic_counts
 from quartermaster.journal.events import Event, GapNoticed, ReportItem, RoomReset, Swept
-from quartermaster.ledger import OPEN
+from quartermaster.ledger import status_text
+from quartermaster.ledger.assignments import OPEN
+from quartermaster.ledger.owner_inbox import list_needs, open_questions
+from quartermaster.notify import notices
 from quartermaster.overseer import Overseer
-from quartermaster.tick import notices
-from quartermaster.tick.listen import Observation, catch_up
-from quartermaster.tick.needs import list_needs, open_questions
-from quartermaster.tick.traffic import describe_traffic, reset_traffic_counts
 
 MOST_LISTED = 100
 # Work with no normal is never late, but a silence this long is worth a mention, once.
@@ -126,8 +126,8 @@ def _item(overseer: Overseer, assignment: Assignment, key: str, now: datetime, r
         key=key,
         id=assignment.id,
         agent=assignment.party,
-        text=wording.standing(assignment, now, overseer.config.timezone) + remark,
-        next_step=wording.next_step(assignment, now),
+        text=status_text.standing(assignment, now, overseer.config.timezone) + remark,
+        next_step=status_text.next_step(assignment, now),
         message=assignment.closed.message.citation if assignment.closed else None,
     )
 

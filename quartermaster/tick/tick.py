@@ -2,28 +2,31 @@
 
 from datetime import datetime
 
-from coop_substrate.enrol import provision_new_members
-from coop_substrate.errors import Refusal, refusal_for
-from coop_substrate.names import DESK, OVERSEER
+from coop_substrate.formats.errors import Refusal, refusal_for
+from coop_substrate.formats.names import DESK, OVERSEER
+from coop_substrate.formats.times import format_duration, iso
+from coop_substrate.membership.enrol import provision_new_members
 from coop_substrate.rooms.stamp import new_nonce
-from coop_substrate.times import format_duration, iso
-from quartermaster import questions
+from quartermaster.dispatch import handover
+from quartermaster.dispatch.follow_up import post_cancel, restate, send_follow_up
 from quartermaster.fold import Assignment
+from quartermaster.ingest.catch_up import Observation, catch_up
 from quartermaster.journal.events import GapNoticed
-from quartermaster.ledger import OPEN
+from quartermaster.karma import payouts
+from quartermaster.ledger import questions
+from quartermaster.ledger.assignments import OPEN
+from quartermaster.ledger.decide import Action, ListeningGap, decide
+from quartermaster.notify import desk_outage, notices, reminders
 from quartermaster.overseer import Overseer
 from quartermaster.results import TickResult
-from quartermaster.tick import ahead, chains, checking, handing, notices, paying, reminders, repeating
-from quartermaster.tick.chase import Action, ListeningGap, decide
-from quartermaster.tick.listen import Observation, catch_up
-from quartermaster.tick.send import post_cancel, restate, send_follow_up
+from quartermaster.tick import checks, dependencies, schedules
 
 _FOR_THE_AGENT = ("chase", "cancel", "send_back")
 _DUTIES = {
-    "(heirs)": handing.complete_retirements,
-    "(chains)": chains.post_ready_requests,
-    "(schedules)": repeating.run_due_schedules,
-    "(karma)": paying.pay_due,
+    "(heirs)": handover.complete_retirements,
+    "(chains)": dependencies.post_ready_requests,
+    "(schedules)": schedules.run_due_schedules,
+    "(karma)": payouts.pay_due,
 }
 
 
@@ -49,7 +52,7 @@ def tick(overseer: Overseer) -> TickResult:
                 result["told"] += reminders.remind(overseer)
             except Refusal as refusal:
                 observation.failed(DESK, refusal)
-        if ahead.should_push_early(overseer, observation):
+        if desk_outage.should_push_early(overseer, observation):
             notices.push_home_news(overseer)
             reminders.push_untold(overseer)
         with overseer.ledger.reading():
@@ -61,9 +64,9 @@ def tick(overseer: Overseer) -> TickResult:
                 if questions.question_covers_hold(overseer.journal, assignment)
             }
         for assignment in assignments:
-            if handing.needs_handover(overseer, assignment):
+            if handover.needs_handover(overseer, assignment):
                 try:
-                    handing.hand_over(overseer, assignment)
+                    handover.hand_over(overseer, assignment)
                     continue
                 except Refusal as refusal:
                     observation.failed(assignment.room, refusal)
@@ -160,7 +163,7 @@ def _act(
             )
             result["chased"].append(assignment.id)
         elif action.what == "send_back":
-            checking.send_back(overseer, assignment)
+            checks.send_back(overseer, assignment)
         elif action.what == "cancel":
             if overseer.roster.find(assignment.agent) or not assignment.agent:
                 post_cancel(overseer, assignment)
@@ -172,5 +175,5 @@ def _act(
 
 
 def _push_if_desk_down(overseer: Overseer, observation: Observation, assignment: Assignment, action: Action) -> None:
-    if action.what not in _FOR_THE_AGENT and ahead.should_push_early(overseer, observation):
+    if action.what not in _FOR_THE_AGENT and desk_outage.should_push_early(overseer, observation):
         notices.push_about(overseer, assignment, action)

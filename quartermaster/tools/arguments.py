@@ -5,9 +5,9 @@ from typing import Annotated, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
-from coop_substrate.errors import Refusal
-from coop_substrate.names import nearest
-from coop_substrate.text import well_formed
+from coop_substrate.formats.errors import Refusal
+from coop_substrate.formats.names import nearest
+from coop_substrate.formats.text import well_formed
 
 Text = Annotated[str, BeforeValidator(lambda value: well_formed(value) if isinstance(value, str) else value)]
 Id = Annotated[Text, Field(description="An assignment id, such as a-7.")]

@@ -5,16 +5,16 @@ from datetime import datetime
 
 from pydantic import Field
 
-from coop_substrate.names import listed, same
-from coop_substrate.text import counted, excerpt
-from coop_substrate.times import iso
-from quartermaster import waiting
+from coop_substrate.formats.names import listed, same
+from coop_substrate.formats.text import counted, excerpt
+from coop_substrate.formats.times import iso
 from quartermaster.fold import Assignment, Fold, body_of, fold
-from quartermaster.ledger import CLOSED, OPEN, PENDING, Ledger
+from quartermaster.ingest.catch_up import Observation, catch_up
+from quartermaster.ledger import deferred
+from quartermaster.ledger.assignments import CLOSED, OPEN, PENDING, Ledger
+from quartermaster.ledger.rows import assignment_row
 from quartermaster.overseer import Overseer
 from quartermaster.results import AssignmentsResult, LooseWord
-from quartermaster.rows import assignment_row
-from quartermaster.tick.listen import Observation, catch_up
 from quartermaster.tools.arguments import Text, ToolArguments
 
 DESCRIPTION = "List assignments, overdue first. `bound` says what the list leaves out; `total_open` is always true."
@@ -66,7 +66,7 @@ def run(overseer: Overseer, arguments: Arguments, as_of: datetime | None = None)
         closed = [assignment for assignment in seen if assignment.closed and arguments.include_closed]
         closed.sort(key=lambda assignment: (assignment.closed_at, assignment.opened_seq), reverse=True)
         unattributed = [] if as_of else _unattributed_rows(ledger, still_open)
-        deferred_rows = [] if as_of else [deferred.row() for deferred in waiting.find_all(ledger)]
+        deferred_rows = [] if as_of else [deferred.row() for deferred in deferred.find_all(ledger)]
         deferred_rows = [
             row for row in deferred_rows if same(row["agent"] or "", arguments.agent or row["agent"] or "")
         ]

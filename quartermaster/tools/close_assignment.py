@@ -4,20 +4,20 @@ from typing import Literal
 
 from pydantic import Field
 
-from coop_substrate.errors import Refusal
-from coop_substrate.names import OVERSEER
-from coop_substrate.rooms.grammar import short_form
-from coop_substrate.rooms.teamwork import ANY_TEAM
-from quartermaster import rules
+from coop_substrate.formats.errors import Refusal
+from coop_substrate.formats.names import OVERSEER
+from coop_substrate.protocol.grammar import short_form
+from coop_substrate.protocol.team_rules import ANY_TEAM
+from quartermaster.dispatch.follow_up import post_cancel
 from quartermaster.fold import Assignment
+from quartermaster.ingest.catch_up import catch_up
+from quartermaster.ingest.pending_event import clamp_time
 from quartermaster.journal.events import Closed
+from quartermaster.ledger import citation_rules
 from quartermaster.overseer import Overseer
 from quartermaster.results import CloseResult
-from quartermaster.tick.entries import clamp_time
-from quartermaster.tick.listen import catch_up
-from quartermaster.tick.send import post_cancel
 from quartermaster.tools.arguments import Citation, Id, Text, ToolArguments
-from quartermaster.tools.citing import resolve_citation
+from quartermaster.tools.citations import resolve_citation
 
 DESCRIPTION = (
     "Close an assignment on a stored message: the assignee's for done, failed or declined; for cancelled, "
@@ -50,7 +50,7 @@ def run(overseer: Overseer, arguments: Arguments) -> CloseResult:
     message, seen_after_seq = resolve_citation(overseer, assignment, arguments.message)
     with ledger.writing():
         assignment = ledger.get_open(assignment.id)
-        judged = rules.check_close(assignment, message, arguments.outcome, overseer.config.owner)
+        judged = citation_rules.check_close(assignment, message, arguments.outcome, overseer.config.owner)
         if assignment.terms.check and arguments.outcome == "done":
             if overseer.actor not in (overseer.config.owner, f"{OVERSEER}/rules"):
                 reason = f"Only its check, {assignment.terms.check}, or the owner closes {assignment.id} as done."

@@ -5,24 +5,25 @@ from typing import Any
 
 from pydantic import Field
 
-from coop_substrate.enrol import provision_new_members
-from coop_substrate.errors import Refusal
-from coop_substrate.names import listed, nearest
+from coop_substrate.formats.errors import Refusal
+from coop_substrate.formats.names import listed, nearest
+from coop_substrate.formats.times import LONGEST
+from coop_substrate.membership.enrol import provision_new_members
 from coop_substrate.rooms.stamp import check_text, new_nonce
-from coop_substrate.times import LONGEST
-from quartermaster import far, waiting
+from quartermaster.dispatch import remote_agents, request
 from quartermaster.fold import Assignment
+from quartermaster.ingest.catch_up import catch_up
 from quartermaster.journal.events import Terms
 from quartermaster.karma.book import check_on
-from quartermaster.karma.reading import read_book
-from quartermaster.ledger import canonical_id
+from quartermaster.karma.load import read_book
+from quartermaster.ledger import deferred as ledger_deferred
+from quartermaster.ledger.assignments import canonical_id
+from quartermaster.ledger.status_text import whole_number
 from quartermaster.overseer import Overseer
 from quartermaster.results import DelegateResult
-from quartermaster.tick import asking, chains
-from quartermaster.tick.listen import catch_up
-from quartermaster.tools.addressing import resolve_addressee
+from quartermaster.tick import dependencies
+from quartermaster.tools.addressees import resolve_addressee
 from quartermaster.tools.arguments import Key, Text, ToolArguments
-from quartermaster.wording import whole_number
 
 DESCRIPTION = "Post a request in an agent's room and open an assignment for it. Does not wait for the agent."
 
@@ -78,7 +79,7 @@ def run(overseer: Overseer, arguments: Arguments, owners_terms: OwnersTerms | No
             raise Refusal(
                 "key_conflict", f'The key "{arguments.key}" belongs to {id}, which is held. Nothing was sent.', id=id
             )
-    assignment, repeated = asking.send_request(overseer, terms, _nonce(arguments), overseer.actor, due=arguments.due)
+    assignment, repeated = request.send_request(overseer, terms, _nonce(arguments), overseer.actor, due=arguments.due)
     return _result(overseer, assignment, repeated=repeated)
 
 
@@ -89,7 +90,7 @@ def run_after(overseer: Overseer, arguments: Arguments, owners_terms: OwnersTerm
     """
     terms, ledger = terms_for(overseer, arguments, owners_terms), overseer.ledger
     with ledger.reading():
-        earlier = None if waiting.find(ledger, after) else ledger.get(after)
+        earlier = None if ledger_deferred.find(ledger, after) else ledger.get(after)
         is_retry = bool(ledger.ids("nonce = ?", _nonce(arguments)))
     if earlier and earlier.closed and earlier.closed.outcome != "done" and not is_retry:
         raise Refusal(
@@ -97,16 +98,18 @@ def run_after(overseer: Overseer, arguments: Arguments, owners_terms: OwnersTerm
             f"{earlier.id} ended {earlier.closed.outcome}, so it will never be done. Nothing was held.",
         )
     terms = terms.model_copy(update={"after": canonical_id(after)})
-    id, repeated = asking.defer_request(overseer, terms, _nonce(arguments), arguments.due)
+    id, repeated = request.defer_request(overseer, terms, _nonce(arguments), arguments.due)
     with ledger.reading():
-        deferred = waiting.find(ledger, id)
+        deferred = ledger_deferred.find(ledger, id)
     if deferred and not deferred.is_ready:
         note = (
-            {"note": text} if (text := far.remote_check_warning(overseer, terms.check, terms.agent, terms.room)) else {}
+            {"note": text}
+            if (text := remote_agents.remote_check_warning(overseer, terms.check, terms.agent, terms.room))
+            else {}
         )
         return {"ok": True, **deferred.row(), "state": "waiting", "repeated": repeated, **note}
     if deferred:
-        chains.post_deferred_request(overseer, deferred)
+        dependencies.post_deferred_request(overseer, deferred)
     with ledger.reading():
         return dict(_result(overseer, ledger.get(id), repeated=repeated))
 
@@ -125,6 +128,8 @@ def _result(overseer: Overseer, assignment: Assignment, *, repeated: bool) -> De
     member = overseer.roster.find(assignment.agent)
     if member and member.launched and not assignment.picked_up and not overseer.runner_is_live(member):
         result["note"] = f"{member.nick} has no runner just now, so the request waits until `qm up` starts one."
-    elif warning := far.remote_check_warning(overseer, assignment.terms.check, assignment.agent, assignment.room):
+    elif warning := remote_agents.remote_check_warning(
+        overseer, assignment.terms.check, assignment.agent, assignment.room
+    ):
         result["note"] = warning
     return result

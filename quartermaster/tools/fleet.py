@@ -5,16 +5,16 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from typing import cast
 
-from coop_substrate.errors import Refusal
-from coop_substrate.members import Member
-from coop_substrate.runtimes.brakes import FLEET, paused_nicks
-from coop_substrate.text import counted
-from coop_substrate.times import iso
+from coop_substrate.formats.errors import Refusal
+from coop_substrate.formats.text import counted
+from coop_substrate.formats.times import iso
+from coop_substrate.roster.members import Member
+from coop_substrate.runner.brakes import FLEET, paused_nicks
+from quartermaster.ingest.catch_up import Observation, catch_up
+from quartermaster.ledger.status_text import whole_number
 from quartermaster.overseer import Overseer
 from quartermaster.results import AgentRow, EdgeRow, FleetResult, Presence, RoomRow
-from quartermaster.tick.listen import Observation, catch_up
 from quartermaster.tools.arguments import ToolArguments
-from quartermaster.wording import whole_number
 
 DESCRIPTION = "List the agents and rooms as they are right now, and any room that could not be read."
 

@@ -2,17 +2,18 @@
 
 from pydantic import Field
 
-from coop_substrate.errors import Refusal
-from coop_substrate.rooms.grammar import NOT_CLOSED
+from coop_substrate.formats.errors import Refusal
+from coop_substrate.protocol.grammar import NOT_CLOSED
 from coop_substrate.rooms.stamp import check_text, new_nonce
-from quartermaster import questions, waiting
+from quartermaster.dispatch.follow_up import send_follow_up
 from quartermaster.fold import Assignment, body_of
+from quartermaster.ingest.catch_up import catch_up
 from quartermaster.journal.events import StoredMessage
+from quartermaster.ledger import deferred as ledger_deferred
+from quartermaster.ledger import questions
 from quartermaster.overseer import Overseer
 from quartermaster.results import FollowUpResult
-from quartermaster.tick import chains
-from quartermaster.tick.listen import catch_up
-from quartermaster.tick.send import send_follow_up
+from quartermaster.tick import dependencies
 from quartermaster.tools.arguments import Id, Key, Text, ToolArguments
 
 DESCRIPTION = (
@@ -37,10 +38,10 @@ def run(overseer: Overseer, arguments: Arguments, owners_answer: bool = False) -
     catch_up(overseer)
     ledger = overseer.ledger
     with ledger.reading():
-        deferred = waiting.find(ledger, arguments.id)
+        deferred = ledger_deferred.find(ledger, arguments.id)
     if deferred and deferred.needs_owner:
         speaker = "overseer" if overseer.acting_as else "owner"
-        asked = chains.post_deferred_request(overseer, deferred, f"The {speaker} adds: {arguments.text}")
+        asked = dependencies.post_deferred_request(overseer, deferred, f"The {speaker} adds: {arguments.text}")
         return _result(asked, "request", asked.asked, repeated=False)
     with ledger.reading():
         assignment = ledger.get(arguments.id)

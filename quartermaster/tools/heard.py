@@ -1,13 +1,13 @@
 """The `heard` tool: attribute a message to an assignment."""
 
-from quartermaster import rules
+from quartermaster.ingest.catch_up import catch_up
+from quartermaster.ingest.pending_event import clamp_time
 from quartermaster.journal.events import Closed, Heard
+from quartermaster.ledger import citation_rules
 from quartermaster.overseer import Overseer
 from quartermaster.results import HeardResult
-from quartermaster.tick.entries import clamp_time
-from quartermaster.tick.listen import catch_up
 from quartermaster.tools.arguments import Citation, Id, ToolArguments
-from quartermaster.tools.citing import resolve_citation
+from quartermaster.tools.citations import resolve_citation
 
 DESCRIPTION = "Attribute an unattributed message of the assignee's to an assignment. It counts from its own time."
 
@@ -25,7 +25,7 @@ def run(overseer: Overseer, arguments: Arguments) -> HeardResult:
     message = clamp_time(resolve_citation(overseer, assignment, arguments.message)[0], assignment.terms.message.at)
     with ledger.writing():
         assignment = ledger.get_open(assignment.id)
-        rules.check_word(assignment, message)
+        citation_rules.check_word(assignment, message)
         counted = [
             event.data.message for event in ledger.events_of(assignment.id) if isinstance(event.data, Heard | Closed)
         ]

@@ -2,12 +2,12 @@
 
 from typing import Any
 
-from coop_substrate.members import Member
-from coop_substrate.runtimes.brakes import paused_nicks
-from coop_substrate.runtimes.kinds import runtime_for
-from coop_substrate.runtimes.terminal.attach import attachment
+from coop_substrate.roster.members import Member
+from coop_substrate.runner.brakes import paused_nicks
+from coop_substrate.runner.terminal.attach import attachment
+from coop_substrate.runtimes.registry import runtime_for
 from quartermaster.journal.events import StandingTickSet
-from quartermaster.ledger import OPEN
+from quartermaster.ledger.assignments import OPEN
 from quartermaster.overseer import Overseer
 from quartermaster.tools.fleet import agent_row
 

@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from coop_substrate.errors import Refusal
+from coop_substrate.formats.errors import Refusal
 from quartermaster.karma.book import CHARITY, COMMONS, ESCROW, OPERATIONAL, OWNER, PERSONAL, Book, account
-from quartermaster.karma.reading import read_book
+from quartermaster.karma.load import read_book
 from quartermaster.karma.shares import DEFAULT_WILL
 from quartermaster.overseer import Overseer
 from quartermaster.views.lineage import lineage_of

@@ -6,11 +6,11 @@ from collections.abc import Iterable
 from datetime import datetime
 from typing import Any
 
-from coop_substrate.members import Member
-from coop_substrate.times import iso
-from quartermaster import wording
+from coop_substrate.formats.times import iso
+from coop_substrate.roster.members import Member
 from quartermaster.fold import Assignment
-from quartermaster.normals import expectation_for
+from quartermaster.ledger import status_text
+from quartermaster.ledger.normals import expectation_for
 from quartermaster.overseer import Overseer
 
 LATEST = 200
@@ -61,7 +61,7 @@ def _row(overseer: Overseer, member: Member, latest: int) -> dict[str, Any]:
                 -latest:
             ]
         ),
-        "normal": {**normal.model_dump(), "wording": wording.describe_normal(normal)},
+        "normal": {**normal.model_dump(), "wording": status_text.describe_normal(normal)},
         "usage": overseer.ledger.usage(f"@{member.nick}"),
     }
 

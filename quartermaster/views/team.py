@@ -4,9 +4,9 @@ from contextlib import suppress
 from datetime import timedelta
 from typing import Any
 
-from coop_substrate.errors import refusal_for
+from coop_substrate.formats.errors import refusal_for
+from coop_substrate.formats.times import iso, read_iso
 from coop_substrate.mail import letters, tasks
-from coop_substrate.times import iso, read_iso
 from quartermaster.overseer import Overseer
 
 THIS_WEEK = timedelta(days=7)

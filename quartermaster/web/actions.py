@@ -2,12 +2,13 @@
 
 from collections.abc import Mapping
 
-from coop_substrate.names import is_team_room
-from coop_substrate.times import parse_duration
-from quartermaster.desk import inbox
+from coop_substrate.formats.names import is_team_room
+from coop_substrate.formats.times import parse_duration
+from quartermaster.desk import inbox_actions
 from quartermaster.overseer import Overseer
-from quartermaster.tools import owners_word, registry
+from quartermaster.tools import registry
 from quartermaster.tools.arguments import Id, Key, Text, ToolArguments
+from quartermaster.tools.owner import assignments
 
 
 class DelegateArguments(ToolArguments):
@@ -56,27 +57,27 @@ def delegate(overseer: Overseer, arguments: DelegateArguments) -> Mapping[str, o
 
 
 def answer(overseer: Overseer, item: InboxItemArguments) -> Mapping[str, object]:
-    return inbox.answer(overseer, item.id, item.text, item.shown)
+    return inbox_actions.answer(overseer, item.id, item.text, item.shown)
 
 
 def set_aside(overseer: Overseer, item: InboxItemArguments) -> Mapping[str, object]:
-    inbox.check_unchanged(overseer, item.id, item.shown)
-    inbox.set_aside(overseer, item.id, parse_duration(item.snooze) if item.snooze else None, item.shown)
+    inbox_actions.check_unchanged(overseer, item.id, item.shown)
+    inbox_actions.set_aside(overseer, item.id, parse_duration(item.snooze) if item.snooze else None, item.shown)
     return {"id": item.id}
 
 
 def accept(overseer: Overseer, item: InboxItemArguments) -> Mapping[str, object]:
-    inbox.check_unchanged(overseer, item.id, item.shown)
-    return owners_word.accept(overseer, item.id)
+    inbox_actions.check_unchanged(overseer, item.id, item.shown)
+    return assignments.accept(overseer, item.id)
 
 
 def cancel(overseer: Overseer, arguments: IdAndText) -> Mapping[str, object]:
-    return owners_word.cancel(overseer, arguments.id, arguments.text.strip() or None)
+    return assignments.cancel(overseer, arguments.id, arguments.text.strip() or None)
 
 
 def reassign(overseer: Overseer, arguments: ReassignArguments) -> Mapping[str, object]:
-    return owners_word.reassign(overseer, arguments.id, arguments.agent)
+    return assignments.reassign(overseer, arguments.id, arguments.agent)
 
 
 def redo(overseer: Overseer, arguments: IdAndText) -> Mapping[str, object]:
-    return owners_word.redo(overseer, arguments.id, arguments.text, key=arguments.key)
+    return assignments.redo(overseer, arguments.id, arguments.text, key=arguments.key)

@@ -15,18 +15,18 @@ from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 from starlette.types import ASGIApp
 
-from coop_substrate.errors import Refusal
-from coop_substrate.names import listed, nearest
+from coop_substrate.formats.errors import Refusal
+from coop_substrate.formats.names import listed, nearest
 from quartermaster.overseer import Overseer
 from quartermaster.tools import registry
 from quartermaster.tools.arguments import validated
 from quartermaster.views.lineage import lineages
 from quartermaster.views.team import team as queues
-from quartermaster.web import actions, audit, metrics, panes, rooms, team, today, work
-from quartermaster.web.exchange import arguments, json_response
+from quartermaster.web import actions, assignment, audit, metrics, panes, rooms, team, today
 from quartermaster.web.guard import READING_TOOLS, Authenticator, Guard
-from quartermaster.web.overseers import OverseerPool
-from quartermaster.web.pulse import ChangeFeed
+from quartermaster.web.http import arguments, json_response
+from quartermaster.web.pool import OverseerPool
+from quartermaster.web.sse import ChangeFeed
 from quartermaster.web.tokens import SESSION_SECONDS, Tokens
 
 STATIC = Path(__file__).parent / "static"
@@ -37,7 +37,7 @@ View = Callable[..., Mapping[str, object]]
 READS: dict[str, View] = {
     "/page/today": today.today,
     "/page/addressees": actions.addressees,
-    "/page/work/{id}": work.assignment,
+    "/page/work/{id}": assignment.assignment,
     "/page/rooms/{room}": rooms.lines,
     "/page/rooms/{room}/{line}": rooms.whole_line,
     "/page/journal": audit.events,

@@ -7,10 +7,10 @@ from typing import Any, Literal
 
 from pydantic import Field
 
-from coop_substrate.times import parse_moment
+from coop_substrate.formats.times import parse_moment
+from quartermaster.audit.event_text import timeline_row
 from quartermaster.audit.export import export
 from quartermaster.audit.search import find
-from quartermaster.audit.timeline import timeline_row
 from quartermaster.audit.verify import verify
 from quartermaster.journal.chain import Anchor
 from quartermaster.journal.events import KINDS

@@ -11,10 +11,10 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import RedirectResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from coop_substrate.errors import Refusal, refusal_for
-from quartermaster.web.exchange import refusal_response
+from coop_substrate.formats.errors import Refusal, refusal_for
+from quartermaster.home.web_config import WebSettings
+from quartermaster.web.http import refusal_response
 from quartermaster.web.tokens import Role, Tokens
-from quartermaster.web_settings import WebSettings
 
 OPEN_TO_ALL = ("/healthz", "/signin", "/static/signin.js", "/static/base.css", "/static/icon.svg")
 READING_TOOLS = ("fleet", "assignments")

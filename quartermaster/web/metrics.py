@@ -1,8 +1,8 @@
 """The fleet's metrics in Prometheus's text format. Every figure is computed from the journal on request."""
 
-from quartermaster.ledger import CLOSED
+from quartermaster.ledger.assignments import CLOSED
+from quartermaster.ledger.owner_inbox import list_needs
 from quartermaster.overseer import Overseer
-from quartermaster.tick.needs import list_needs
 from quartermaster.tools import registry
 
 MEDIA_TYPE = "text/plain; version=0.0.4"

@@ -9,11 +9,11 @@ from typing import Any, Literal
 
 from pydantic import Field
 
-from coop_substrate.errors import Refusal
-from coop_substrate.files import signature, tail
-from coop_substrate.members import Member
-from coop_substrate.text import excerpt, one_line, printable
-from coop_substrate.times import iso
+from coop_substrate.formats.errors import Refusal
+from coop_substrate.formats.text import excerpt, one_line, printable
+from coop_substrate.formats.times import iso
+from coop_substrate.roster.members import Member
+from coop_substrate.system.files import signature, tail
 from quartermaster.journal.events import PaneTyped
 from quartermaster.overseer import Overseer
 from quartermaster.tools.arguments import Text, ToolArguments

@@ -6,12 +6,12 @@ from typing import Any
 
 from pydantic import Field
 
-from coop_substrate.errors import Refusal
-from coop_substrate.names import DESK, same
-from coop_substrate.rooms import reading
-from coop_substrate.rooms.backwards import read_line_range
-from coop_substrate.rooms.grammar import mentioned_in
-from coop_substrate.rooms.protocol import Message
+from coop_substrate.formats.errors import Refusal
+from coop_substrate.formats.names import DESK, same
+from coop_substrate.protocol.grammar import mentioned_in
+from coop_substrate.rooms import history
+from coop_substrate.rooms.interface import Message
+from coop_substrate.rooms.paging import read_line_range
 from coop_substrate.rooms.stamp import new_nonce
 from quartermaster.desk.conversation import owes_a_reply
 from quartermaster.overseer import Overseer
@@ -42,7 +42,7 @@ def _message_json(overseer: Overseer, generation: int, message: Message) -> dict
     """Convert a message to JSON for the page, truncated, with its time and the earlier line that it repeats."""
     sighting = overseer.bookmarks.first_sighting(message)
     copied = sighting and message.nonce and sighting.reading == generation and sighting.line != message.line
-    return reading.as_json(message) | {
+    return history.as_json(message) | {
         "text": message.text[:SHOWN_CHARACTERS],
         "characters_left_out": max(0, len(message.text) - SHOWN_CHARACTERS),
         # Anybody can write a stamp that does not check, with any time in it.
@@ -90,7 +90,7 @@ def lines(overseer: Overseer, wanted: LinesArguments) -> dict[str, Any]:
 def whole_line(overseer: Overseer, wanted: LineArguments) -> dict[str, object]:
     """Return one message without truncating it."""
     if message := overseer.rooms.fetch(wanted.room, wanted.line):
-        return reading.as_json(message)
+        return history.as_json(message)
     raise Refusal("no_such_message", f"{wanted.room}:{wanted.line} is not a message.")
 
 

@@ -3,7 +3,7 @@
 from typing import Any
 
 from coop_substrate.mesh import overview
-from quartermaster import wording
+from quartermaster.ledger import status_text
 from quartermaster.overseer import Overseer
 from quartermaster.tools import registry
 from quartermaster.tools.arguments import Text, ToolArguments
@@ -22,7 +22,7 @@ def agents(overseer: Overseer, wanted: AgentFilter) -> dict[str, Any]:
     fleet = registry.call(overseer, "fleet", {})
     paces = {row["nick"]: row for row in stats(overseer, wanted.agent, LATEST)["agents"]}
     rows = [
-        row | {"pace": paces[row["nick"]], "usage": row["usage"] and wording.describe_usage(row["usage"])}
+        row | {"pace": paces[row["nick"]], "usage": row["usage"] and status_text.describe_usage(row["usage"])}
         for row in fleet["agents"]
         if row["nick"] in paces
     ]

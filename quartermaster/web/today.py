@@ -5,14 +5,14 @@ from dataclasses import asdict
 from datetime import timedelta
 from typing import Any
 
-from coop_substrate.errors import Refusal
-from coop_substrate.runtimes.brakes import FLEET, paused_nicks
-from coop_substrate.times import format_duration
-from quartermaster import questions, waiting, wording
+from coop_substrate.formats.errors import Refusal
+from coop_substrate.formats.times import format_duration
+from coop_substrate.runner.brakes import FLEET, paused_nicks
 from quartermaster.fold import body_of
-from quartermaster.ledger import CLOSED
+from quartermaster.ledger import deferred, questions, status_text
+from quartermaster.ledger.assignments import CLOSED
+from quartermaster.ledger.owner_inbox import Need, list_needs
 from quartermaster.overseer import Overseer
-from quartermaster.tick.needs import Need, list_needs
 from quartermaster.tools import registry
 
 MAX_OPEN = 1_000
@@ -36,7 +36,7 @@ def need_card(overseer: Overseer, need: Need) -> dict[str, Any]:
         work = work or overseer.ledger.find(asked.about or "")
     elif work and work.hold and need.kind == "blocked":
         card["text"] = body_of(work.hold.message)[:4_000] or need.text
-    if about := work or waiting.find(overseer.ledger, need.id):
+    if about := work or deferred.find(overseer.ledger, need.id):
         card |= {"about": about.id, "request": about.terms.request[:300]}
         if not (work or about.terms).agent:
             card |= {"agent": None, "team": (work or about.terms).room}
@@ -80,7 +80,7 @@ def today(overseer: Overseer) -> dict[str, Any]:
         finished = ledger.where(CLOSED, order=f"closed_seq DESC LIMIT {MAX_FINISHED}")
         return {
             **listing,
-            "closed": [wording.row(assignment, now, zone, observed=True) for assignment in finished],
+            "closed": [status_text.row(assignment, now, zone, observed=True) for assignment in finished],
             "total_closed": ledger.count(CLOSED),
             "needs": [need_card(overseer, need) for need in inbox],
             "set_aside": len(list_needs(overseer, with_set_aside=True)) - len(inbox),

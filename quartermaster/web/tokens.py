@@ -10,8 +10,8 @@ import secrets
 import time
 from typing import Literal
 
-from coop_substrate.files import read_note, write_atomic
-from quartermaster.home import Home
+from coop_substrate.system.files import read_note, write_atomic
+from quartermaster.home.paths import Home
 
 Role = Literal["owner", "auditor"]
 ROLES: tuple[Role, ...] = ("owner", "auditor")

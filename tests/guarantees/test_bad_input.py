@@ -12,8 +12,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support.world import needs
 
-from coop_substrate.errors import Refusal
-from coop_substrate.times import parse_duration
+from coop_substrate.formats.errors import Refusal
+from coop_substrate.formats.times import parse_duration
 
 
 @pytest.mark.parametrize(

@@ -11,8 +11,8 @@ from support.world import eventually
 
 from quartermaster import Quartermaster
 from quartermaster.audit.verify import verify
+from quartermaster.ingest.catch_up import send_lock
 from quartermaster.journal.events import Intended
-from quartermaster.tick.listen import send_lock
 
 pytestmark = pytest.mark.slow
 

@@ -17,18 +17,18 @@ import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from coop_substrate.errors import Refusal
-from coop_substrate.front_matter import Document
-from coop_substrate.members import Roster
+from coop_substrate.formats.errors import Refusal
+from coop_substrate.formats.front_matter import Document
+from coop_substrate.formats.times import parse_duration
 from coop_substrate.mesh import directives, sections
-from coop_substrate.rooms import grammar
+from coop_substrate.protocol import grammar
 from coop_substrate.rooms.folder import RoomFolder
 from coop_substrate.rooms.parse import LineParser
 from coop_substrate.rooms.reply import reply_text
 from coop_substrate.rooms.stamp import MOST_TEXT_BYTES, check_text, stamped_line, written_form
-from coop_substrate.root import Root
-from coop_substrate.runtimes.closing import split_status_lines
-from coop_substrate.times import parse_duration
+from coop_substrate.roster.members import Roster
+from coop_substrate.roster.paths import Root
+from coop_substrate.runtimes.turn_outcome import split_status_lines
 
 STAMP = f" <!-- v1 2026-03-02T09:00:00Z {'a' * 20} {'b' * 32} -->"
 HEADING = "## ant — x (UTC 2026-03-02T09:00:00Z)\n"

@@ -4,12 +4,12 @@ from pathlib import Path
 
 import pytest
 
-from coop_substrate.errors import Refusal
+from coop_substrate.formats.errors import Refusal
 from coop_substrate.mail.tasks import read_queue
-from coop_substrate.members import load_roster
 from coop_substrate.mesh.topology_files import SHIPPED_FOLDER, file_in, parse_topology
-from coop_substrate.north_star import gates
-from coop_substrate.settings import read_edited
+from coop_substrate.roster.members import load_roster
+from coop_substrate.runtimes.north_star import gates
+from coop_substrate.system.toml_file import read_edited
 
 SAVED = {
     "crlf": lambda text: text.replace("\n", "\r\n").encode(),

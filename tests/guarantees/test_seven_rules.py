@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from coop_substrate.errors import Refusal
+from coop_substrate.formats.errors import Refusal
 from coop_substrate.rooms.local import LocalRooms
 
 

@@ -14,11 +14,12 @@ from simulation.known_faults import NOT_YET
 from simulation.record import Broken
 from support.world import REPO, needs
 
-from quartermaster import wording
 from quartermaster.fold import Assignment
+from quartermaster.ingest import interpret
+from quartermaster.ingest.pending_event import PendingEvent
 from quartermaster.journal.events import Opened, Sent
-from quartermaster.tick import interpret, sweep, tick
-from quartermaster.tick.entries import PendingEvent
+from quartermaster.ledger import status_text
+from quartermaster.tick import sweep, tick
 from quartermaster.tools import delegate
 
 
@@ -124,8 +125,8 @@ def let_our_own_posts_reset_silence(patch):
 
 
 def pass_the_record_off_as_seen(patch):
-    real = wording.row
-    patch.setattr(wording, "row", lambda *given, observed: real(*given, observed=True))
+    real = status_text.row
+    patch.setattr(status_text, "row", lambda *given, observed: real(*given, observed=True))
 
 
 def guess_at_names(patch):

@@ -16,7 +16,7 @@ from support.web_client import desk  # noqa: F401
 
 from coop_substrate.cli.main import main as coop_main
 from coop_substrate.mail.postman import make_round
-from coop_substrate.members import load_roster
+from coop_substrate.roster.members import load_roster
 from quartermaster.cli.commands import app
 
 LIMIT = 10_000_000

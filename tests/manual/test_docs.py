@@ -12,10 +12,10 @@ from support.world import REPO
 from typer.main import get_command
 
 from coop_substrate.cli.main import build_parser
-from coop_substrate.members import BRAKE_SETTINGS, MEMBER_SETTINGS
+from coop_substrate.roster.members import BRAKE_SETTINGS, MEMBER_SETTINGS
 from quartermaster import AssignmentRow
 from quartermaster.cli.commands import app
-from quartermaster.config import _SETTINGS, BRAIN_SETTINGS, NOTIFY_SETTINGS
+from quartermaster.home.config import _SETTINGS, BRAIN_SETTINGS, NOTIFY_SETTINGS
 from quartermaster.journal.events import KINDS
 
 

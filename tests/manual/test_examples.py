@@ -9,11 +9,11 @@ import pytest
 from support.manual_examples import example
 from support.world import REPO, World
 
-from coop_substrate.members import parse_roster
 from coop_substrate.mesh.topology_files import SHIPPED_FOLDER
-from coop_substrate.rooms.grammar import ParsedLine
+from coop_substrate.protocol.grammar import ParsedLine
 from coop_substrate.rooms.parse import closing_stamp
-from quartermaster.config import parse_config
+from coop_substrate.roster.members import parse_roster
+from quartermaster.home.config import parse_config
 
 
 def shell(home, script, **options):

@@ -3,7 +3,7 @@ from support.real_clis import Terminal
 from support.scripted_model import Call, Shell
 from support.world import BIN
 
-from coop_substrate.runtimes.liveness import live_terminal
+from coop_substrate.runner.nick_lock import live_terminal
 
 
 @pytest.fixture

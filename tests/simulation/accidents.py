@@ -4,7 +4,8 @@ import shutil
 from datetime import timedelta
 
 from quartermaster.cli import agents, schedules
-from quartermaster.tools import owners_word, registry
+from quartermaster.tools import registry
+from quartermaster.tools.owner import assignments
 from simulation import cast
 from simulation.part import Part
 from simulation.record import TEAM, require
@@ -65,7 +66,7 @@ class Acceptances(Accident):
         if work := self.some_assignment():
             self.rooms.say(work.room, work.agent, f"[{work.id}] all finished")
             self.fleet.part("backups").owner_backs_up()
-            self.owner_does(owners_word.accept, work.id)
+            self.owner_does(assignments.accept, work.id)
             self.runners.agents_catch_up()
             self.fleet.part("backups").owner_restores()
 
@@ -79,7 +80,7 @@ class Cancellations(Accident):
     def cancelled_work_is_restored(self):
         if work := self.some_assignment():
             self.fleet.part("backups").owner_backs_up()
-            self.owner_does(owners_word.cancel, work.id)
+            self.owner_does(assignments.cancel, work.id)
             self.rooms.remake("desk")
             self.fleet.part("backups").owner_restores()
 
@@ -92,7 +93,7 @@ class Absences(Accident):
     def work_is_reassigned_from_a_missing_room(self):
         if work := self.some_assignment():
             self.rooms.vanish(work.room)
-            self.owner_does(owners_word.reassign, work.id, self.random.choice(list(self.record.home_rooms)))
+            self.owner_does(assignments.reassign, work.id, self.random.choice(list(self.record.home_rooms)))
 
 
 class Remakes(Accident):
@@ -103,7 +104,7 @@ class Remakes(Accident):
     def cancel_goes_with_its_room(self):
         if work := self.some_assignment():
             self.runners.agents_catch_up()
-            self.owner_does(owners_word.cancel, work.id)
+            self.owner_does(assignments.cancel, work.id)
             self.rooms.remake(work.room)
 
 
@@ -137,7 +138,7 @@ class Claims(Accident):
         for work in [work for work in self.record.open_work() if not work.agent][-1:]:
             self.rooms.say(TEAM, self.random.choice(team), f"[{work.id}] claimed")
             self.rooms.unreadable.add(TEAM)
-            self.owner_does(owners_word.cancel, work.id)
+            self.owner_does(assignments.cancel, work.id)
             self.rooms.mend(TEAM)
 
 
@@ -171,9 +172,9 @@ class Rewinds(Accident):
             return
         match self.random.randrange(3):
             case 0:
-                self.owner_does(owners_word.cancel, work.id)
+                self.owner_does(assignments.cancel, work.id)
             case 1:
-                self.owner_does(owners_word.reassign, work.id, self.random.choice(list(self.record.home_rooms)))
+                self.owner_does(assignments.reassign, work.id, self.random.choice(list(self.record.home_rooms)))
             case _:
                 self.fleet.follow_up(work.id, f"but not part {self.fleet.steps}", amend=True)
         self._rewind(copy)
@@ -204,7 +205,7 @@ class Rollbacks(Accident):
             return
         for _ in range(self.random.randint(1, 2)):
             self.fleet.now -= timedelta(minutes=self.random.choice([1, 60]))
-            self.owner_does(owners_word.reassign, work.id, self.random.choice(list(self.record.home_rooms)))
+            self.owner_does(assignments.reassign, work.id, self.random.choice(list(self.record.home_rooms)))
         self.fleet.part("backups").owner_restores()
 
     def at_rest(self):

@@ -3,12 +3,12 @@
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from coop_substrate.errors import Refusal
+from coop_substrate.formats.errors import Refusal
 from coop_substrate.inbox import Inbox
 from coop_substrate.rooms.local import LocalRooms
 from coop_substrate.rooms.reply import reply_text, room_of_request
-from coop_substrate.runtimes.liveness import take_nick
-from coop_substrate.runtimes.runner import Runner
+from coop_substrate.runner.nick_lock import take_nick
+from coop_substrate.runner.runner import Runner
 from simulation.record import Line
 
 
@@ -55,9 +55,9 @@ class AgentsSide:
 
     def stand_ins(self):
         return {
-            "coop_substrate.clock.now": lambda: self._fleet.now,
-            "coop_substrate.runtimes.runner.start": self._start_job,
-            "coop_substrate.runtimes.runner.take_nick": self._take_nick,
+            "coop_substrate.system.clock.now": lambda: self._fleet.now,
+            "coop_substrate.runner.runner.start": self._start_job,
+            "coop_substrate.runner.runner.take_nick": self._take_nick,
         }
 
     def _start_job(self, root, member, launch, *, files, **_):

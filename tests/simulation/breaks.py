@@ -8,16 +8,22 @@ from types import SimpleNamespace
 import pytest
 
 from coop_substrate.runtimes import command
-from quartermaster import doctor, fold, questions, waiting
+from quartermaster import fold
 from quartermaster.desk import answers
+from quartermaster.dispatch import handover
+from quartermaster.ingest import catch_up, interpret, slash_commands
+from quartermaster.ingest.pending_event import PendingEvent
 from quartermaster.journal import events
 from quartermaster.karma import orders as karma_orders
 from quartermaster.karma import shares
 from quartermaster.karma.book import Book
-from quartermaster.ledger import Ledger
-from quartermaster.tick import checking, handing, interpret, listen, orders, reminders, repeating, tick
-from quartermaster.tick.entries import PendingEvent
+from quartermaster.ledger import deferred, questions
+from quartermaster.ledger.assignments import Ledger
+from quartermaster.notify import reminders
+from quartermaster.tick import checks, tick
+from quartermaster.tick import schedules as tick_schedules
 from quartermaster.tools import follow_up
+from quartermaster.views import doctor
 
 
 @dataclasses.dataclass
@@ -52,10 +58,10 @@ def wrap(patch, owner, name, wrapper):
 @breaks("gates", "somebody else than the owner", first_seed=7, quick=True)
 def take_an_agents_answer(patch):
     def of_a_member(real, overseer, message, said):
-        entry = said.command == "answer" and orders.owner_command(overseer, message, said)
+        entry = said.command == "answer" and slash_commands.owner_command(overseer, message, said)
         return [entry] if entry else real(overseer, message, said)
 
-    wrap(patch, orders, "member_command", of_a_member)
+    wrap(patch, slash_commands, "member_command", of_a_member)
 
 
 @breaks("gates", "never posted", first_seed=4)
@@ -64,7 +70,7 @@ def take_an_unstamped_answer(patch):
         is_answer = "/answer" in message.text and message.nick == "sam"
         return real(overseer, message.model_copy(update={"trust": "verified"}) if is_answer else message)
 
-    wrap(patch, listen, "interpret", read)
+    wrap(patch, catch_up, "interpret", read)
 
 
 @breaks("gates", "did not say", first_seed=0)
@@ -97,12 +103,12 @@ def keep_questions_from_the_owner(patch):
 
 @breaks("chains", "had ended", first_seed=2, quick=True)
 def post_held_work_at_once(patch):
-    patch.setattr(waiting.DeferredRequest, "is_ready", True)
+    patch.setattr(deferred.DeferredRequest, "is_ready", True)
 
 
 @breaks("chains", "taken for done", first_seed=2)
 def take_any_ending_for_done(patch):
-    patch.setattr(waiting.DeferredRequest, "is_ready", property(lambda self: bool(self.earlier_outcome)))
+    patch.setattr(deferred.DeferredRequest, "is_ready", property(lambda self: bool(self.earlier_outcome)))
 
 
 @breaks("chains", "still held", first_seed=4)
@@ -114,7 +120,7 @@ def hold_work_for_ever(patch):
 def stack_on_an_open_one(patch):
     wrap(
         patch,
-        repeating,
+        tick_schedules,
         "active_schedules",
         lambda real, it: [dataclasses.replace(one, still_open=[]) for one in real(it)],
     )
@@ -125,7 +131,7 @@ def ask_at_every_tick(patch):
     def schedules(real, overseer):
         return [dataclasses.replace(one, next_at=overseer.now()) for one in real(overseer)]
 
-    wrap(patch, repeating, "active_schedules", schedules)
+    wrap(patch, tick_schedules, "active_schedules", schedules)
 
 
 @breaks("schedules", "let a time pass", first_seed=1)
@@ -144,8 +150,8 @@ def retire_on_an_unstamped_line(patch):
 
 @breaks("heirs", "left with an elder", first_seed=6)
 def leave_work_with_the_elder(patch):
-    wrap(patch, orders, "_retired", lambda real, *given: (entry for entry in real(*given) if not entry.stream))
-    patch.setattr(handing, "needs_handover", lambda overseer, work: bool(work.ordered_to and not work.closed))
+    wrap(patch, slash_commands, "_retired", lambda real, *given: (entry for entry in real(*given) if not entry.stream))
+    patch.setattr(handover, "needs_handover", lambda overseer, work: bool(work.ordered_to and not work.closed))
 
 
 @breaks("karma", "below nothing", first_seed=2, quick=True)
@@ -172,7 +178,7 @@ def grant_without_taking_from_the_commons(patch):
 
 @breaks("checks", "no check passed", first_seed=2, quick=True)
 def pass_a_failed_check(patch):
-    wrap(patch, checking, "_run_check", lambda real, *given: real(*given).model_copy(update={"passed": True}))
+    wrap(patch, checks, "_run_check", lambda real, *given: real(*given).model_copy(update={"passed": True}))
 
 
 @breaks("checks", "changed since its check", first_seed=1)
@@ -183,7 +189,7 @@ def close_on_a_stale_check(patch):
                 overseer.ledger.record(id, "quartermaster", events.Closed(message=done, outcome="done", checked=True))
         real(overseer, id, done, verdict)
 
-    wrap(patch, checking, "_record_verdict", record)
+    wrap(patch, checks, "_record_verdict", record)
 
 
 @breaks("checks", "too often", first_seed=2)
@@ -211,7 +217,7 @@ def reassign_without_telling_the_first_agent(patch):
     def post_line(real, overseer, assignment, room, verb, *given, **named):
         return None if verb == "handover" else real(overseer, assignment, room, verb, *given, **named)
 
-    wrap(patch, handing, "post_line", post_line)
+    wrap(patch, handover, "post_line", post_line)
 
 
 @breaks("runners", "never reported as stalled", first_seed=0)
@@ -221,7 +227,7 @@ def keep_quiet_about_an_interrupted_job(patch):
 
 @breaks("movers", "has no next mover", first_seed=0, quick=True)
 def keep_stranded_work_out_of_the_inbox(patch):
-    patch.setattr(waiting.DeferredRequest, "needs_owner", False)
+    patch.setattr(deferred.DeferredRequest, "needs_owner", False)
 
 
 @breaks("movers", "qm doctor finds nothing wrong, with", first_seed=1)

@@ -3,7 +3,8 @@
 from datetime import timedelta
 
 from quartermaster.desk.toolbox import Toolbox
-from quartermaster.tools import delegate, owners_word
+from quartermaster.tools import delegate
+from quartermaster.tools.owner import assignments
 from simulation.record import LAST_WORDS, OBSERVATIONS, OWNER, WORDS, require
 
 TEMPERS = ("prompt", "prompt", "slow", "lying", "stopped")
@@ -109,13 +110,13 @@ def owner_follows_up(fleet):
 
 
 def owner_closes(fleet):
-    id, how = some_id(fleet), fleet.random.choice([owners_word.cancel, owners_word.cancel, owners_word.accept])
+    id, how = some_id(fleet), fleet.random.choice([assignments.cancel, assignments.cancel, assignments.accept])
     fleet.act(lambda overseer: how(overseer, id), as_owner=True)
 
 
 def owner_reassigns(fleet):
     id, nick = some_id(fleet), fleet.random.choice([*fleet.record.home_rooms, "beekeep"])
-    result = fleet.act(lambda overseer: owners_word.reassign(overseer, id, nick), as_owner=True)
+    result = fleet.act(lambda overseer: assignments.reassign(overseer, id, nick), as_owner=True)
     require(5, nick in fleet.record.home_rooms or not result["ok"], f'"{nick}" was guessed', result)
 
 

@@ -3,7 +3,7 @@
 from collections import Counter
 from types import SimpleNamespace
 
-from coop_substrate.errors import Refusal
+from coop_substrate.formats.errors import Refusal
 from simulation import cast
 from simulation.part import Part
 from simulation.record import OWNER, require
@@ -19,7 +19,7 @@ class Checks(Part):
         self._passed, self._failures, self._sent_back = set(), Counter(), {}
 
     def stand_ins(self):
-        return {"quartermaster.tick.checking.start": self._run}
+        return {"quartermaster.tick.checks.start": self._run}
 
     def owner_names_a_check(self):
         cast.owner_delegates(self.fleet, check="tests")

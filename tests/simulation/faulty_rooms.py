@@ -7,8 +7,8 @@ from dataclasses import replace
 from datetime import timedelta
 from typing import NamedTuple
 
-from coop_substrate.enrol import make_room
-from coop_substrate.errors import Refusal
+from coop_substrate.formats.errors import Refusal
+from coop_substrate.membership.enrol import make_room
 from coop_substrate.rooms.local import LocalRooms
 from simulation.record import OVERSEER, OWNER, Line, require
 

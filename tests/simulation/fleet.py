@@ -13,12 +13,12 @@ from unittest.mock import patch
 
 import typer
 
-from coop_substrate.enrol import add_member
-from coop_substrate.errors import Refusal
+from coop_substrate.formats.errors import Refusal
+from coop_substrate.membership.enrol import add_member
 from quartermaster.audit.verify import verify
-from quartermaster.desk.rounds import full_tick
-from quartermaster.founding import create_home
-from quartermaster.home import Home
+from quartermaster.daemon.workers import full_tick
+from quartermaster.home.create import create_home
+from quartermaster.home.paths import Home
 from quartermaster.overseer import Overseer
 from quartermaster.tick.sweep import sweep
 from quartermaster.tools import registry

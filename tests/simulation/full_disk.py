@@ -9,10 +9,10 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from coop_substrate import Room
-from coop_substrate.enrol import add_member
+from coop_substrate.membership.enrol import add_member
 from quartermaster import Quartermaster
-from quartermaster.founding import create_home
-from quartermaster.home import Home
+from quartermaster.home.create import create_home
+from quartermaster.home.paths import Home
 from simulation.receipts import Receipts, audit
 
 # Mounts a small disk on $0 that only the command after it can see.

@@ -3,8 +3,8 @@
 import json
 from collections import Counter
 
-from quartermaster.karma.reading import read_book
-from quartermaster.tools import owners_karma
+from quartermaster.karma.load import read_book
+from quartermaster.tools.owner import karma
 from simulation import cast
 from simulation.part import Part
 from simulation.record import require
@@ -32,11 +32,11 @@ class Karma(Part):
         choices = [
             (
                 [("owner", "operational", amount * 9)],
-                lambda it: owners_karma.fund(it, amount * 9, commons=False, key=key),
+                lambda it: karma.fund(it, amount * 9, commons=False, key=key),
             ),
-            ([("owner", "commons", amount)], lambda it: owners_karma.fund(it, amount, commons=True, key=key)),
-            ([("operational", "costs", amount * 4)], lambda it: owners_karma.pay_cost(it, amount * 4, "rent", key)),
-            (sorted(pay), lambda it: owners_karma.ship(it, key, amount * 100, nicks)),
+            ([("owner", "commons", amount)], lambda it: karma.fund(it, amount, commons=True, key=key)),
+            ([("operational", "costs", amount * 4)], lambda it: karma.pay_cost(it, amount * 4, "rent", key)),
+            (sorted(pay), lambda it: karma.ship(it, key, amount * 100, nicks)),
         ]
         self._ordered, action = self.random.choice(choices if self.balances else choices[:2])
         for _ in range(self.random.randint(1, 2)):  # The second is a retry.

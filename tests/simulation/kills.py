@@ -14,10 +14,10 @@ from pathlib import Path
 from support.world import eventually
 
 from coop_substrate import Room
-from coop_substrate.enrol import add_member
+from coop_substrate.membership.enrol import add_member
 from quartermaster import Quartermaster
-from quartermaster.founding import create_home
-from quartermaster.home import Home
+from quartermaster.home.create import create_home
+from quartermaster.home.paths import Home
 from simulation.receipts import QM, Receipts, audit, events, none_lost, none_twice
 
 KILLS_A_ROUND = 5  # The last is of `qm up`.

@@ -3,8 +3,8 @@
 import re
 
 from quartermaster.cli import doctor
-from quartermaster.tick.needs import list_needs
-from quartermaster.tools import owners_word
+from quartermaster.ledger.owner_inbox import list_needs
+from quartermaster.tools.owner import assignments
 from simulation import cast, known_faults
 from simulation.part import Part
 from simulation.record import require
@@ -20,7 +20,7 @@ class Movers(Part):
         if still_open := self.record.open_work():
             id = self.random.choice(still_open).id
             cast.owner_delegates(self.fleet, after=id)
-            self.fleet.act(lambda overseer: owners_word.cancel(overseer, id), as_owner=True)
+            self.fleet.act(lambda overseer: assignments.cancel(overseer, id), as_owner=True)
 
     def room_goes_before_it_is_read(self):
         cast.owner_delegates(self.fleet)

@@ -2,8 +2,8 @@
 
 from copy import deepcopy
 
-from quartermaster.cli import braking
-from quartermaster.tools import owners_word
+from quartermaster.cli import pause
+from quartermaster.tools.owner import assignments
 from simulation import cast, known_faults
 from simulation.agents_side import AgentsSide
 from simulation.part import Part
@@ -86,7 +86,7 @@ class Runners(Part):
             return
         nick = self.random.choice(nicks)
         self._paused = {other for other in self._paused if self.record.current(other) != nick}
-        if self.fleet.run_command(braking.resume if paused else braking.pause, nick)["ok"] and not paused:
+        if self.fleet.run_command(pause.resume if paused else pause.pause, nick)["ok"] and not paused:
             self._paused.add(nick)
 
     def _is_paused(self, nick):
@@ -96,7 +96,7 @@ class Runners(Part):
         if assigned := [work for work in self.record.open_work() if work.agent]:
             work = self.random.choice(assigned)
             self.rooms.say(work.room, work.agent, f"[{work.id}] all finished")
-            self.fleet.act(lambda overseer: owners_word.accept(overseer, work.id), as_owner=True)
+            self.fleet.act(lambda overseer: assignments.accept(overseer, work.id), as_owner=True)
 
     def both_sides_catch_up(self):
         self.fleet.rooms_return()

@@ -14,10 +14,10 @@ from unittest import mock
 import pytest
 
 from coop_substrate.cli.main import build_parser, main
-from coop_substrate.mesh import running
-from coop_substrate.mesh.place import MeshStore
-from coop_substrate.mesh.watching import MeshService
-from coop_substrate.runtimes import serving
+from coop_substrate.mesh import turn_runner
+from coop_substrate.mesh.service import MeshService
+from coop_substrate.mesh.store import MeshStore
+from coop_substrate.runner import daemon
 
 TEN = [f"n{number}" for number in range(10)]
 # Passes "for NAME: ..." on by the roster's hint, answers it if it is NAME, and repeats anything else.
@@ -137,7 +137,7 @@ def petersen_of_relays(live):
 def watching(world):
     """The service as a host runs it."""
     service, stop = MeshService(world.home.coop), threading.Event()
-    threads = [threading.Thread(target=service.run), serving.watch_in_background(world.home.coop, stop, service.notice)]
+    threads = [threading.Thread(target=service.run), daemon.watch_in_background(world.home.coop, stop, service.notice)]
     threads[0].start()
     try:
         yield
@@ -149,4 +149,4 @@ def watching(world):
 
 
 def unattended(mesh, name, peer):
-    return running.take_turn(mesh.mesh, mesh.mesh.edge(name, peer), name, threading.Event(), retry=False)
+    return turn_runner.take_turn(mesh.mesh, mesh.mesh.edge(name, peer), name, threading.Event(), retry=False)

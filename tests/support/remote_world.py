@@ -7,12 +7,12 @@ import threading
 
 import pytest
 
-from coop_substrate.members import load_roster
-from coop_substrate.remote import access, agent_update, calling
+from coop_substrate.remote import access, agent_update, http
 from coop_substrate.remote.accounts import Account
-from coop_substrate.remote.setting_up import add, map_member
-from coop_substrate.remote.standing import TITLES, LinkStatus, link_lock
-from quartermaster.desk import rounds
+from coop_substrate.remote.setup import add, map_member
+from coop_substrate.remote.status import TITLES, LinkStatus, link_lock
+from coop_substrate.roster.members import load_roster
+from quartermaster.daemon import workers
 from support.agent_update_stand_in import TOKEN, StandIn
 from support.synapse_server import PYTHON, Synapse
 from support.world import eventually, needs
@@ -25,7 +25,7 @@ def unhurried(monkeypatch):
     monkeypatch.setattr(access, "POST_SECONDS", 60)
     monkeypatch.setattr(access, "STALE_SECONDS", 600)
     monkeypatch.setattr(access, "PACE", dict.fromkeys(TITLES, (10**6, 0, 0)))
-    monkeypatch.setattr(calling, "FIRST_BACKOFF_SECONDS", 0)
+    monkeypatch.setattr(http, "FIRST_BACKOFF_SECONDS", 0)
     monkeypatch.setattr(agent_update, "ROOMS_EVERY_SECONDS", 0)
     monkeypatch.setattr(agent_update, "CALLS_A_MINUTE", 100_000)
     yield
@@ -125,4 +125,4 @@ def troubles(result):
 
 def tick(home):
     home.overseer.refresh()
-    return rounds.full_tick(home.overseer)
+    return workers.full_tick(home.overseer)

@@ -6,11 +6,11 @@ import pytest
 from freezegun import freeze_time
 
 from coop_substrate.inbox import FYI, TAKEN, WAKES, Inbox
-from coop_substrate.members import load_roster
+from coop_substrate.protocol.team_rules import race_draw
 from coop_substrate.rooms import presence
-from coop_substrate.rooms.teamwork import race_draw
-from coop_substrate.runtimes import racing
-from coop_substrate.runtimes.liveness import take_nick
+from coop_substrate.roster.members import load_roster
+from coop_substrate.runner import claims
+from coop_substrate.runner.nick_lock import take_nick
 from support.world import START
 
 NICKS = ("ant", "cat", "dog")
@@ -33,7 +33,7 @@ class Racers:
         """What it is handed, if anything wakes it."""
         with Inbox.open(self.root.runner_inbox(nick), self.world.rooms, nick) as inbox:
             inbox.catch_up()
-            racing.race(inbox, load_roster(self.root).agent(nick))
+            claims.race(inbox, load_roster(self.root).agent(nick))
             lines = inbox.waiting() if any(line.waiting == WAKES for line in inbox.waiting()) else []
             inbox.mark(lines, TAKEN)
         return ["[fyi] " * (line.verb == FYI) + line.body for line in lines]

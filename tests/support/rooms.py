@@ -3,7 +3,7 @@
 from hypothesis import strategies as st
 
 from coop_substrate import Room
-from coop_substrate.rooms.reading import history
+from coop_substrate.rooms.history import history
 
 TRICKY = st.lists(
     st.sampled_from(

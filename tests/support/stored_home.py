@@ -1,7 +1,9 @@
 """Keep a home as today's code writes it. It is made in the folder that is named, whose path it then holds.
 
-    PYTHONPATH=tests python -m support.stored_home /srv/fleet            some of everything in the journal, as format-N.tar.gz
-    PYTHONPATH=tests python -m support.stored_home /srv/fleet COMMIT     every kind of unfinished work, as release-COMMIT.tar.gz
+Run `PYTHONPATH=tests python -m support.stored_home` with:
+
+    /srv/fleet            for some of everything in the journal, as format-N.tar.gz
+    /srv/fleet COMMIT     for every kind of unfinished work, as release-COMMIT.tar.gz
 
 A terminal's hooks name the installation too. So for the second, link /srv/fleet/venv to yours and use its python.
 """
@@ -14,7 +16,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from quartermaster.journal import words
+from quartermaster.journal import fulltext
 from quartermaster.journal.schema import FORMAT_VERSION
 from support import agent_update_stand_in
 from support.world import BIN, REPO, World, eventually, is_alive
@@ -60,7 +62,7 @@ def _work(home):
     home.coop("scout", "reply", "a-3", "ack", "by price")
     home.coop("scout", "ask", "--gate", "money", "--for", "a-3", "Pay $9?")
     home.ask("count the ants", "ant")
-    for count in range(words.BATCH // 2):  # So that the search index holds some events, and not yet the rest.
+    for count in range(fulltext.BATCH // 2):  # So that the search index holds some events, and not yet the rest.
         home.coop("ant", "reply", "a-4", "progress", f"{count} so far")
     home.cli("delegate", "bee", "add them up", "--after", "a-4")
     home.cli("schedule", "add", "0 9 29 2 *", "bee", "leap day receipts")

@@ -6,7 +6,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from quartermaster.web.serving import WebDesk
+from quartermaster.web.listener import WebDesk
 from quartermaster.web.tokens import Tokens
 
 

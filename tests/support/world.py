@@ -17,22 +17,22 @@ from unittest.mock import patch
 import pytest
 from typer.testing import CliRunner
 
-from coop_substrate import clock
 from coop_substrate.cli.main import main as coop_main
-from coop_substrate.enrol import add_member, make_room
-from coop_substrate.members import load_roster
+from coop_substrate.membership.enrol import add_member, make_room
+from coop_substrate.rooms.history import history
 from coop_substrate.rooms.local import LocalRooms
-from coop_substrate.rooms.reading import history
 from coop_substrate.rooms.stamp import new_nonce
-from coop_substrate.runtimes.liveness import Terminal, process_start_time
+from coop_substrate.roster.members import load_roster
+from coop_substrate.runner.nick_lock import Terminal, process_start_time
+from coop_substrate.system import clock
 from quartermaster import Quartermaster
 from quartermaster.audit.verify import verify
 from quartermaster.cli.commands import app
 from quartermaster.desk import conversation
-from quartermaster.founding import create_home
-from quartermaster.home import Home
+from quartermaster.home.create import create_home
+from quartermaster.home.paths import Home
+from quartermaster.ledger.owner_inbox import list_needs as _needs
 from quartermaster.overseer import Overseer
-from quartermaster.tick.needs import list_needs as _needs
 from quartermaster.tick.sweep import sweep
 
 BIN = Path(sys.executable).parent

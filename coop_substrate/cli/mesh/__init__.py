@@ -48,62 +48,66 @@ def define(parser: argparse.ArgumentParser) -> None:
 
 
 def _define_participants(commands: "Commands") -> None:
-    create = _command(commands, "create", "people:create", "Put agents on a graph.", "create ring scout coder critic")
+    create = _command(
+        commands, "create", "participants:create", "Put agents on a graph.", "create ring scout coder critic"
+    )
     shapes = ("pair", "ring", "star", "petersen")
     create.add_argument("shape", metavar="SHAPE", choices=shapes, help=", ".join(shapes))
     create.add_argument("nicks", metavar="NICK", nargs="*")
     create.add_argument("--name", help="what to call the topology; its shape by default")
 
-    _command(commands, "show", "people:show", "Draw the graph, and say whose turn each edge is.", "show")
+    _command(commands, "show", "participants:show", "Draw the graph, and say whose turn each edge is.", "show")
 
-    init = _command(commands, "init", "people:init", "Take a name for this terminal session.", "init scout")
+    init = _command(commands, "init", "participants:init", "Take a name for this terminal session.", "init scout")
     init.add_argument("name", metavar="NAME")
     init.add_argument("on", metavar="TOPOLOGY", nargs="?")
     init.add_argument("--force", action="store_true", help="take the name over from wherever it is live")
 
-    _command(commands, "exit", "people:leave", "Archive what is due, and give up this session's name.", "exit")
-    _command(commands, "who", "people:who", "Say who you are, and which names are live.", "who")
-    _command(commands, "gc", "people:gc", "Remove ended sessions' records and abandoned drafts.", "gc")
+    _command(commands, "exit", "participants:leave", "Archive what is due, and give up this session's name.", "exit")
+    _command(commands, "who", "participants:who", "Say who you are, and which names are live.", "who")
+    _command(commands, "gc", "participants:gc", "Remove ended sessions' records and abandoned drafts.", "gc")
 
-    speaker = _command(commands, "speaker", "people:speaker", "Show or set the human at the keyboard.", "speaker")
+    speaker = _command(commands, "speaker", "participants:speaker", "Show or set the human at the keyboard.", "speaker")
     either = speaker.add_mutually_exclusive_group()
     either.add_argument("name", metavar="NAME", nargs="?")
     either.add_argument("--clear", action="store_true", help="nobody is, so nothing is recorded")
 
-    dot = _on_edge(commands, "dot", "people:dot", "Rate another participant.", "dot coder clarity=8 depth=6")
+    dot = _on_edge(commands, "dot", "participants:dot", "Rate another participant.", "dot coder clarity=8 depth=6")
     dot.add_argument("scores", metavar="AXIS=SCORE", nargs="+", help="scores are from 1 to 10")
     dot.add_argument("--note", default="", help="why")
 
-    _command(commands, "dots", "people:ratings", "List everyone's rating and believability.", "dots")
+    _command(commands, "dots", "participants:ratings", "List everyone's rating and believability.", "dots")
 
 
 def _define_conversation(commands: "Commands") -> None:
-    send = _on_edge(commands, "send", "talking:send", "Say something and hand over.", 'send coder "Is it safe?"')
+    send = _on_edge(commands, "send", "conversation:send", "Say something and hand over.", 'send coder "Is it safe?"')
     send.add_argument("text", metavar="TEXT", nargs="+", help=parsing.TEXT_HELP)
     send.add_argument("--topic", default="message", help="a few words for the section's heading")
     send.add_argument("--park", action="store_true", help="it needs no answer")
 
-    read = _on_edge(commands, "read", "talking:read", "Print a conversation.", "read coder")
+    read = _on_edge(commands, "read", "conversation:read", "Print a conversation.", "read coder")
     read.add_argument("--all", action="store_true", help="with its archived sections")
 
-    brief = _command(commands, "brief", "talking:brief", "Print the prompt that a turn of yours gets.", "brief coder")
+    brief = _command(
+        commands, "brief", "conversation:brief", "Print the prompt that a turn of yours gets.", "brief coder"
+    )
     brief.add_argument("peer", metavar="PEER", nargs="?")
 
-    run = _command(commands, "run", "talking:run", "Have your program take the turns that are yours.", "run")
+    run = _command(commands, "run", "conversation:run", "Have your program take the turns that are yours.", "run")
     run.add_argument("peers", metavar="PEER", nargs="*")
 
-    watch = _command(commands, "watch", "talking:watch", "Keep taking your turns as they come.", "watch --notify")
+    watch = _command(commands, "watch", "conversation:watch", "Keep taking your turns as they come.", "watch --notify")
     watch.add_argument("peers", metavar="PEER", nargs="*")
     watch.add_argument("--notify", action="store_true", help="only say when it is your turn")
     watch.add_argument("--once", action="store_true", help="exit after the first turn")
 
     summary = "Record an exchange between the speaker and you."
-    record = _command(commands, "record-turn", "talking:record_turn", summary, "record-turn --stdin < turn.json")
+    record = _command(commands, "record-turn", "conversation:record_turn", summary, "record-turn --stdin < turn.json")
     record.add_argument("--stdin", action="store_true", required=True, help='read {"user": ..., "assistant": ...}')
     record.add_argument("--key", default="", help="tells a real repeat of the same words from a retry")
 
     summary = "Have your attached terminal's hooks record every exchange."
-    hooks = _command(commands, "recording", "talking:switch_recording", summary, "recording on")
+    hooks = _command(commands, "recording", "conversation:switch_recording", summary, "recording on")
     hooks.add_argument("action", metavar="on|off", choices=("on", "off"))
 
 

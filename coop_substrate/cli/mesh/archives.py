@@ -3,16 +3,16 @@
 import os
 from argparse import Namespace
 
-from coop_substrate.cli.mesh.frame import answer, edges_asked_for, reader, writer
-from coop_substrate.errors import Refusal
-from coop_substrate.mesh import locks, sealing, search, shelf
-from coop_substrate.mesh.shelf import Archive
+from coop_substrate.cli.mesh.common import answer, edges_asked_for, reader, writer
+from coop_substrate.formats.errors import Refusal
+from coop_substrate.formats.text import counted, one_line
+from coop_substrate.mesh import archive_store, archiver, locks, search
+from coop_substrate.mesh.archive_store import Archive
 from coop_substrate.mesh.topology import PARKED
-from coop_substrate.text import counted, one_line
 
 
 def plan(arguments: Namespace) -> None:
-    found = sealing.plan(reader(arguments).edge(arguments.peer), arguments.keep)
+    found = archiver.plan(reader(arguments).edge(arguments.peer), arguments.keep)
     size = f"{counted(found['sections'], 'section')} in {counted(found['lines'], 'line')}"
     due = "One is due." if found["due"] else f"One is due at {found['due_at_lines']} lines."
     answer(arguments, found, f"{found['edge']} has {size}. A seal would take {found['would_seal']}. {due}")
@@ -29,7 +29,7 @@ def _seal(arguments: Namespace, *, by_hand: bool) -> None:
         with locks.holding(edge, me.name):
             if edge.turn() != PARKED and not arguments.force:
                 raise Refusal("not_parked", f"{edge.id} is not parked. Nothing was sealed. Park it, or add --force.")
-            archive = sealing.seal(edge, keep=arguments.keep, by_hand=by_hand)
+            archive = archiver.seal(edge, keep=arguments.keep, by_hand=by_hand)
     if not archive:
         message = f"Nothing was sealed: {edge.id} has no more than the {counted(arguments.keep, 'section')} to keep."
     elif by_hand:
@@ -51,9 +51,9 @@ def auto(arguments: Namespace) -> None:
 def commit(arguments: Namespace) -> None:
     me = writer(arguments)
     edge = me.edge(arguments.peer)
-    sealing.find_archive(edge, arguments.id)
+    archiver.find_archive(edge, arguments.id)
     with locks.holding(edge, me.name):
-        archive = sealing.commit(edge, arguments.id)
+        archive = archiver.commit(edge, arguments.id)
     _report_archive(arguments, archive, f"Committed {archive.id}: {archive.entry.get('tldr')}")
 
 
@@ -62,7 +62,7 @@ def condense(arguments: Namespace) -> None:
     edge, archive = me.edge(arguments.peer), None
     if os.path.exists(edge.transcript_file):
         with locks.holding(edge, me.name):
-            archive = sealing.condense(edge, arguments.depth, arguments.limit)
+            archive = archiver.condense(edge, arguments.depth, arguments.limit)
     nothing = f"Nothing was folded: {edge.id} has fewer than two unfolded archives at depth {arguments.depth}."
     _report_archive(
         arguments, archive, f"Folded {len(archive.parents)} archives into {archive.id}." if archive else nothing
@@ -80,6 +80,6 @@ def listing(arguments: Namespace) -> None:
 
 def verify(arguments: Namespace) -> None:
     edge = reader(arguments).edge(arguments.peer)
-    checked = shelf.verify(edge)
+    checked = archive_store.verify(edge)
     message = f"{counted(checked, 'archive')} of {edge.id} checked: all is as it was sealed."
     answer(arguments, {"edge": edge.id, "checked": checked}, message if checked else f"{edge.id} has no archives.")

@@ -2,9 +2,9 @@
 
 from argparse import Namespace
 
-from coop_substrate.cli.mesh.frame import answer, edges_asked_for, find_mesh, format_sections
+from coop_substrate.cli.mesh.common import answer, edges_asked_for, find_mesh, format_sections
+from coop_substrate.formats.text import counted
 from coop_substrate.mesh import search
-from coop_substrate.text import counted
 
 
 def grep(arguments: Namespace) -> None:

@@ -2,7 +2,7 @@
 
 from argparse import Namespace
 
-from coop_substrate.cli.mesh.frame import answer, reader, writer
+from coop_substrate.cli.mesh.common import answer, reader, writer
 from coop_substrate.mesh import locks, overview, turns
 from coop_substrate.mesh.edge import Edge
 from coop_substrate.mesh.identity import Me

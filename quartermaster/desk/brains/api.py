@@ -7,14 +7,14 @@ from typing import Any
 from pydantic_ai import Agent, Tool, UsageLimits
 from pydantic_ai.models import Model
 
-from coop_substrate.errors import Refusal
-from coop_substrate.times import format_duration
-from quartermaster import secrets
-from quartermaster.config import BrainSettings
+from coop_substrate.formats.errors import Refusal
+from coop_substrate.formats.times import format_duration
 from quartermaster.desk.brains.model import Briefing
-from quartermaster.desk.schemas import compact
 from quartermaster.desk.toolbox import Toolbox
+from quartermaster.home import secret_refs
+from quartermaster.home.config import BrainSettings
 from quartermaster.overseer import Overseer
+from quartermaster.tools.schemas import compact
 
 
 def _model(brain: BrainSettings, key: str) -> Model:
@@ -55,7 +55,7 @@ def think_with_api(overseer: Overseer, briefing: Briefing) -> str:
     """Run the model through its API, and return its final text. Raise Refusal on any failure."""
     brain = overseer.config.brain
     # A local server wants no key, but the client insists on one.
-    key = secrets.reveal(overseer.home, brain.api_key) if brain.api_key else "none"
+    key = secret_refs.reveal(overseer.home, brain.api_key) if brain.api_key else "none"
     toolbox = Toolbox(overseer, briefing.turn, brain.steps)
 
     async def run() -> str:

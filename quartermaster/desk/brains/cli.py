@@ -2,19 +2,19 @@
 
 import json
 
-from coop_substrate.errors import Refusal
-from coop_substrate.files import tail
-from coop_substrate.json_lines import json_lines
-from coop_substrate.members import cli_program
+from coop_substrate.formats.errors import Refusal
+from coop_substrate.formats.times import format_duration
+from coop_substrate.roster.members import cli_program
 from coop_substrate.runtimes.claude import Claude
 from coop_substrate.runtimes.codex import Codex, setting_flags
-from coop_substrate.runtimes.model import read_report
-from coop_substrate.runtimes.process import Process, clear_output, describe_exit
+from coop_substrate.runtimes.headless_cli import read_report
 from coop_substrate.runtimes.program import inherited_environment
-from coop_substrate.times import format_duration
-from quartermaster.config import BrainSettings
+from coop_substrate.system.files import tail
+from coop_substrate.system.json_lines import json_lines
+from coop_substrate.system.process import Process, clear_output, describe_exit
 from quartermaster.desk.brains.model import Briefing
-from quartermaster.home import QM_PROGRAM
+from quartermaster.home.config import BrainSettings
+from quartermaster.home.paths import QM_PROGRAM
 from quartermaster.overseer import Overseer
 
 # Not all of Codex's own tools can be disabled. The rest are confined to its read-only sandbox.

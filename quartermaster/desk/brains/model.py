@@ -4,15 +4,15 @@ import json
 from dataclasses import dataclass
 from typing import Protocol
 
-from coop_substrate.errors import Refusal
-from coop_substrate.names import DESK
+from coop_substrate.formats.errors import Refusal
+from coop_substrate.formats.names import DESK
+from coop_substrate.formats.text import excerpt
+from coop_substrate.rooms.history import history
 from coop_substrate.rooms.local import LocalRooms
-from coop_substrate.rooms.reading import history
-from coop_substrate.text import excerpt
 from quartermaster.desk.toolbox import BrainTurn, Toolbox
 from quartermaster.journal.events import StoredMessage
+from quartermaster.ledger.owner_inbox import list_needs
 from quartermaster.overseer import Overseer
-from quartermaster.tick.needs import list_needs
 
 RECENT_DESK_LINES = 20
 MAX_MESSAGE_CHARACTERS = 40_000

@@ -6,7 +6,7 @@ import shutil
 import pytest
 from support.journal import fault, tamper
 
-from quartermaster.journal import words
+from quartermaster.journal import fulltext
 
 
 def test_the_ledger_as_of_a_time(history):
@@ -41,7 +41,12 @@ def test_search_finds_each_message_once_whether_or_not_its_batch_is_indexed(hist
         return [match["text"] for match in history.json("search", "boxes", "--limit", "999")["matches"]]
 
     said = []
-    for count in (words.BATCH - 8, 1, 1, words.BATCH):  # Up to a batch's end, onto it, past it, and past the next.
+    for count in (
+        fulltext.BATCH - 8,
+        1,
+        1,
+        fulltext.BATCH,
+    ):  # Up to a batch's end, onto it, past it, and past the next.
         for _ in range(count):
             said.insert(0, f"box {len(said)}")
             history.say("bee", f"[a-2] progress: {said[0]}")

@@ -4,8 +4,8 @@ import tomllib
 from support.real_clis import Terminal
 from support.world import BIN
 
-from coop_substrate.north_star import gates
-from coop_substrate.root import Root
+from coop_substrate.roster.paths import Root
+from coop_substrate.runtimes.north_star import gates
 
 
 def test_the_interview_writes_the_config_the_agents_and_the_north_star(tmp_path):

@@ -4,8 +4,8 @@ from contextlib import closing, suppress
 
 import pytest
 
-from coop_substrate.errors import Refusal
-from quartermaster.desk import inbox
+from coop_substrate.formats.errors import Refusal
+from quartermaster.desk import inbox_actions
 from quartermaster.overseer import Overseer
 from quartermaster.tools import follow_up
 
@@ -45,7 +45,7 @@ def test_of_two_answers_at_once_only_one_is_sent(live, monkeypatch):
 
     def answer(words):
         with closing(Overseer(live.home)) as overseer, suppress(Refusal):
-            inbox.answer(overseer, "a-1", words)
+            inbox_actions.answer(overseer, "a-1", words)
 
     monkeypatch.setattr(follow_up, "send_follow_up", send_together)
     with ThreadPoolExecutor(2) as threads:

@@ -1,6 +1,6 @@
 import pytest
 
-from coop_substrate.errors import Refusal
+from coop_substrate.formats.errors import Refusal
 from quartermaster.desk import conversation
 
 

@@ -9,9 +9,9 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from support.world import START
 
-from coop_substrate.times import parse_moment
+from coop_substrate.formats.times import parse_moment
+from quartermaster.desk.brains.intents import asks_to_cancel, is_an_order, parse_intent
 from quartermaster.desk.conversation import say
-from quartermaster.desk.language import asks_to_cancel, is_an_order, parse_intent
 
 OWNS = {
     "librarian": ["receipts", "invoices", "filing"],

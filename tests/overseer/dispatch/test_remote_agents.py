@@ -7,7 +7,7 @@ import pytest
 from support.remote_world import join_agent_update, service, unhurried  # noqa: F401
 from support.world import eventually
 
-from quartermaster.desk import rounds
+from quartermaster.daemon import workers
 
 DOWN = (503, {}, {"error": "down"})
 
@@ -30,7 +30,7 @@ def phone(home, phones):
 
 def tick(home):
     home.overseer.refresh()
-    return rounds.full_tick(home.overseer)
+    return workers.full_tick(home.overseer)
 
 
 def ask(home, **more):

@@ -2,7 +2,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from quartermaster.cron import parse_cron
+from quartermaster.home.cron import parse_cron
 
 
 @pytest.mark.parametrize(

@@ -10,15 +10,15 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from support.world import World
 
-from coop_substrate.errors import Refusal
-from coop_substrate.members import load_roster
+from coop_substrate.formats.errors import Refusal
 from coop_substrate.rooms.stamp import new_nonce
-from coop_substrate.runtimes.retiring import retire_unattended
+from coop_substrate.roster.members import load_roster
+from coop_substrate.runner.retirement import retire_unattended
 from quartermaster.journal.events import Event, KarmaMoved, KarmaNoted, Move, Retired, StoredMessage
 from quartermaster.karma import book as karma
 from quartermaster.karma import shares
-from quartermaster.karma.reading import read_book
-from quartermaster.tools import owners_karma
+from quartermaster.karma.load import read_book
+from quartermaster.tools.owner import karma as owner_karma
 
 
 @pytest.fixture
@@ -237,13 +237,13 @@ def test_in_a_real_home_karma_is_conserved_and_never_negative_in_any_order(opera
                 if name == "fund":
                     funded += (
                         0
-                        if owners_karma.fund(world.overseer, terms[0], commons=terms[1], key=terms[2])["repeated"]
+                        if owner_karma.fund(world.overseer, terms[0], commons=terms[1], key=terms[2])["repeated"]
                         else terms[0]
                     )
                 elif name == "cost":
-                    owners_karma.pay_cost(world.overseer, terms[0], "hosting", terms[1])
+                    owner_karma.pay_cost(world.overseer, terms[0], "hosting", terms[1])
                 elif name == "ship":
-                    owners_karma.ship(world.overseer, *terms)
+                    owner_karma.ship(world.overseer, *terms)
                 elif name == "retire":
                     retire_unattended(world.home.coop, roster.current(terms[0]))
                 elif name == "finish":

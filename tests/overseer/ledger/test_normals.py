@@ -1,4 +1,4 @@
-from quartermaster.normals import learn_normal
+from quartermaster.ledger.normals import learn_normal
 
 
 def finish_after(world, minutes, agent="bee"):

@@ -1,4 +1,4 @@
-from quartermaster.tick.schedule import sweep_is_due
+from quartermaster.daemon.loop import sweep_is_due
 
 
 def test_the_sweep_says_how_the_owner_reads_its_mail(world):

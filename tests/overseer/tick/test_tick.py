@@ -1,5 +1,5 @@
-from coop_substrate.errors import Refusal
-from quartermaster.ledger import Ledger
+from coop_substrate.formats.errors import Refusal
+from quartermaster.ledger.assignments import Ledger
 
 
 def test_a_gap_is_recorded_the_rooms_are_read_first_and_what_fell_due_gets_grace(world):

@@ -13,12 +13,12 @@ import pytest
 from support.web_client import Visitor
 from support.world import REPO
 
-from coop_substrate.errors import Refusal
+from coop_substrate.formats.errors import Refusal
+from quartermaster.home.web_config import WEB_SETTINGS
 from quartermaster.tools.registry import TOOLS
 from quartermaster.web import app, guard
-from quartermaster.web.serving import WebDesk
+from quartermaster.web.listener import WebDesk
 from quartermaster.web.tokens import SESSION_SECONDS, Tokens
-from quartermaster.web_settings import WEB_SETTINGS
 
 
 def test_the_six_tools_answer_as_they_do_in_python(desk, live):
@@ -238,7 +238,7 @@ def test_a_bad_setting_is_named(live, setting):
 def test_a_taken_usual_port_is_passed_over_and_a_taken_chosen_one_is_refused(live, monkeypatch):
     with closing(socket.create_server(("127.0.0.1", 0))) as taken:
         port = taken.getsockname()[1]
-        monkeypatch.setattr("quartermaster.web.serving.DEFAULT_PORT", port)
+        monkeypatch.setattr("quartermaster.web.listener.DEFAULT_PORT", port)
         with WebDesk(live.home, None, print) as served:
             assert served.url.startswith("http://127.0.0.1:")
             assert Visitor(served.url, {}).get("/healthz") == {"ok": True}

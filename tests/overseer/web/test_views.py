@@ -13,8 +13,8 @@ from hypothesis import strategies as st
 from support.tmux import allow_typing
 from support.world import eventually
 
-from coop_substrate.rooms import backwards
-from coop_substrate.rooms.reading import history, pages
+from coop_substrate.rooms import paging
+from coop_substrate.rooms.history import history, pages
 
 
 def ask_at_a_gate(live, text, options=("yes", "no")):
@@ -130,14 +130,14 @@ def test_a_rooms_lines_say_whose_word_they_are(desk, live):
     st.booleans(),
 )
 def test_any_stretch_is_what_reading_from_the_top_gives(world, monkeypatch, lines, torn, known, first, count, replaced):
-    monkeypatch.setattr(backwards, "_CHUNK_BYTES", 40)
+    monkeypatch.setattr(paging, "_CHUNK_BYTES", 40)
     world.log().write_text("\n\n\n" * replaced + "".join(lines[:known]))
     rooms = world.rooms
     landmark = list(pages(rooms, "bee"))[-1].cursor
     world.log().write_text("x" * replaced + "".join(lines) + torn)
     start = first or max(1, len(lines) - count + 1)
     expected = [message for message in history(rooms, "bee") if start <= message.line < start + count]
-    found = backwards.read_line_range(rooms.root, rooms.roster, "bee", lambda message: message, count, first, landmark)
+    found = paging.read_line_range(rooms.root, rooms.roster, "bee", lambda message: message, count, first, landmark)
     assert (found.messages, found.room_lines) == (expected, len(lines))
 
 

@@ -3,7 +3,7 @@ import stat
 
 from support.lineage import lineage
 
-from coop_substrate.members import load_roster
+from coop_substrate.roster.members import load_roster
 
 
 class TestMemory:

@@ -51,7 +51,7 @@ class TestMail:
 
     @given(st.binary(max_size=300))
     def test_any_file_can_be_listed(self, tmp_path_factory, content):
-        from coop_substrate.root import Root
+        from coop_substrate.roster.paths import Root
 
         root = Root(tmp_path_factory.mktemp("coop"))
         os.makedirs(inbox := f"{root.mail}/ant/inbox")

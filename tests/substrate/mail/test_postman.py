@@ -7,7 +7,7 @@ import pytest
 from support.world import eventually
 
 from coop_substrate.mail.postman import make_round
-from coop_substrate.members import load_roster
+from coop_substrate.roster.members import load_roster
 
 LETTER = "---\nto: ant@den\nfrom: bee\nsubject: @cat the plan\n---\nMeet at noon.\n"
 

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support.mail import files, text_of
 
-from coop_substrate.front_matter import Document
+from coop_substrate.formats.front_matter import Document
 from coop_substrate.mail import tasks
 
 

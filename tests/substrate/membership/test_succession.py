@@ -6,8 +6,8 @@ from freezegun import freeze_time
 from support.lineage import lineage
 from support.world import World, eventually
 
-from coop_substrate.lineage import succession
-from coop_substrate.members import load_roster
+from coop_substrate.membership import succession
+from coop_substrate.roster.members import load_roster
 
 
 def test_one_lane_goes_through_two_retirements_with_an_assignment_open_throughout(live):
@@ -113,7 +113,7 @@ def test_coop_run_goes_on_with_the_heir(live):
 
 
 def test_the_owner_cannot_retire_an_agent_in_mid_turn(live, monkeypatch):
-    monkeypatch.setattr("quartermaster.cli.retiring._PATIENCE_SECONDS", 0)
+    monkeypatch.setattr("quartermaster.cli.retire._PATIENCE_SECONDS", 0)
     live.add_program("bee", "touch began; until [ -e go ]; do sleep 0.05; done; echo fine")
     live.ask(), live.up()
     eventually((live.path / "began").exists)

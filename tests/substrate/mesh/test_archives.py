@@ -17,8 +17,8 @@ from hypothesis import strategies as st
 from support.crashes import forks, killed_at
 from support.mesh_world import MeshWorld, headings_as_agent_chat_reads, no_mesh_of_the_users, ring_of_five  # noqa: F401
 
-from coop_substrate.errors import Refusal
-from coop_substrate.mesh import locks, sealing, sections, shelf, speaking, summaries, turns
+from coop_substrate.formats.errors import Refusal
+from coop_substrate.mesh import archive_store, archiver, locks, messaging, sections, summaries, turns
 from coop_substrate.mesh.identity import Me
 from coop_substrate.mesh.sessions import Session
 
@@ -77,17 +77,17 @@ class Talk:
         return Me(self.mesh, "bee" if self.edge.turn() == "bee" else "ant", Session.current(self.mesh.store), "")
 
     def send(self, body):
-        speaking.send(self.me(), self.edge, body, "message", park=False)
+        messaging.send(self.me(), self.edge, body, "message", park=False)
 
     def seal(self, most_recent=0):
         with locks.holding(self.edge, self.me().name):
-            sealing.seal(self.edge, keep=1, most_recent=most_recent)
+            archiver.seal(self.edge, keep=1, most_recent=most_recent)
 
     def step(self, what, kill_at):
         """A text is sent, and a number seals. Then the history is checked, before recovery and after."""
         sending = isinstance(what, str)
         killed = killed_at(kill_at, lambda: self.send(what) if sending else self.seal(what))
-        found = [section.body for section in shelf.history(self.edge)]
+        found = [section.body for section in archive_store.history(self.edge)]
         if sending and (not killed or len(found) > len(self.written)):
             self.written.append(what)
         assert found == self.written
@@ -98,10 +98,10 @@ class Talk:
 
     def finish(self):
         self.seal()
-        assert [section.body for section in shelf.history(self.edge)] == self.written
+        assert [section.body for section in archive_store.history(self.edge)] == self.written
         leaves = {path.name for path in Path(self.edge.folder).glob("archives/leaf/*")}
-        assert shelf.verify(self.edge) == len(leaves)
-        assert set(shelf.indexed(self.edge)) == leaves
+        assert archive_store.verify(self.edge) == len(leaves)
+        assert set(archive_store.indexed(self.edge)) == leaves
 
 
 @forks
@@ -139,7 +139,7 @@ def test_racing_senders_get_one_turn_between_them(tmp_path):
         if not (pid := os.fork()):
             status = 2
             try:
-                speaking.send(me, talk.edge, f"racer {number}", "message", park=False)
+                messaging.send(me, talk.edge, f"racer {number}", "message", park=False)
                 status = 0
             except Refusal:
                 status = 1
@@ -148,7 +148,7 @@ def test_racing_senders_get_one_turn_between_them(tmp_path):
         children.append(pid)
     statuses = [os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]) for pid in children]
     assert sorted(statuses) == [0, 1, 1, 1, 1, 1]
-    assert [section.body for section in shelf.history(talk.edge)] == [f"racer {statuses.index(0)}"]
+    assert [section.body for section in archive_store.history(talk.edge)] == [f"racer {statuses.index(0)}"]
 
 
 def test_the_same_words_sealed_twice_in_a_second_are_both_kept(tmp_path):

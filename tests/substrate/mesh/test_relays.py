@@ -9,7 +9,7 @@ from support.crashes import forks, killed_at
 from support.mesh_world import TEN, no_mesh_of_the_users, petersen_of_relays, unattended, watching  # noqa: F401
 from support.world import eventually
 
-from coop_substrate.mesh import locks, overview, relay, speaking
+from coop_substrate.mesh import locks, messaging, overview, relay
 
 ASKING = "for n1: what is it?"
 
@@ -17,7 +17,7 @@ ASKING = "for n1: what is it?"
 def reply(mesh, me, peer, text):
     """What the host does with a program's output."""
     with locks.holding(edge := mesh.edge(me, peer), me):
-        return speaking.append_message(mesh, edge, me, text, "reply", park=False, is_reply=True)
+        return messaging.append_message(mesh, edge, me, text, "reply", park=False, is_reply=True)
 
 
 def after_each_kill(world, action):

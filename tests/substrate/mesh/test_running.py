@@ -22,9 +22,9 @@ from support.mesh_world import (  # noqa: F401
 )
 from support.world import REPO, eventually, is_alive
 
-from coop_substrate import clock
-from coop_substrate.mesh import overview, running
-from coop_substrate.runtimes.crew import RunnerPool
+from coop_substrate.mesh import overview, turn_runner
+from coop_substrate.runner.pool import RunnerPool
+from coop_substrate.system import clock
 
 WAIT_FOR_GO = "echo $$ > started; while [ ! -e go ]; do sleep 0.02; done; echo finished"
 
@@ -187,9 +187,9 @@ def test_nobody_is_played_who_is_human_attached_or_taken_over(live):
     mesh.do("ant", "send", "bee", "by hand")
     mesh.do("bee", "run")
     assert mesh.bodies("sam", "bee")[-1] == "by hand"
-    assert running.runs_unattended(mesh.mesh, "bee")
+    assert turn_runner.runs_unattended(mesh.mesh, "bee")
     mesh.do(None, "init", "bee")
-    assert not running.runs_unattended(mesh.mesh, "bee")
+    assert not turn_runner.runs_unattended(mesh.mesh, "bee")
 
 
 @pytest.mark.slow

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support.rooms import TRICKY
 
-from coop_substrate.rooms.grammar import ParsedLine, names_id, tagged
+from coop_substrate.protocol.grammar import ParsedLine, names_id, tagged
 
 
 @pytest.mark.parametrize(

@@ -3,8 +3,8 @@
 import pytest
 from support.remote_world import OnMatrix, join_agent_update, service, synapse, unhurried  # noqa: F401
 
-from coop_substrate.errors import Refusal
-from coop_substrate.rooms.reading import history, pages
+from coop_substrate.formats.errors import Refusal
+from coop_substrate.rooms.history import history, pages
 from coop_substrate.rooms.stamp import new_nonce
 
 AWKWARD = 'two\nlines\\ \t \x1b[31m <!-- v1 --> <b>"é"</b> 🐝\n12:00 < sam> posing '

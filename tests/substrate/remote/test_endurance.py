@@ -13,7 +13,7 @@ pytestmark = pytest.mark.slow
 # `qm`, which is killed just before or just after it hands the request that it is given to the server.
 DYING = """
 import os, signal, sys
-from coop_substrate.remote.matrix import Matrix
+from coop_substrate.remote.matrix.transport import Matrix
 from quartermaster.cli.main import main
 
 when, words, send = sys.argv.pop(1), sys.argv.pop(1), Matrix.send

@@ -5,8 +5,8 @@ from support.failing_proxy import gateway, listed, matrix  # noqa: F401
 from support.remote_world import OnMatrix, linked, synapse, troubles, unhurried  # noqa: F401
 from support.world import eventually
 
-from coop_substrate.remote import setbacks
-from coop_substrate.remote.standing import LinkStatus
+from coop_substrate.remote import backoff
+from coop_substrate.remote.status import LinkStatus
 
 pytestmark = pytest.mark.slow
 
@@ -34,7 +34,7 @@ def test_a_failing_room_holds_up_only_its_own_posts_and_keeps_their_order(live, 
 
 
 def test_a_failing_room_is_left_alone_for_a_while_by_later_commands(live, matrix, gateway, monkeypatch):  # noqa: F811
-    monkeypatch.setattr(setbacks, "backoff_seconds", lambda *_: 250)
+    monkeypatch.setattr(backoff, "backoff_seconds", lambda *_: 250)
     gateway.failing = [f"{matrix.room('bee', matrix.bee)}/send/"]
     assert live.qm.delegate("bee", "work")["code"] == "unknown_outcome"
     live.ask(agent="ant")
@@ -42,7 +42,7 @@ def test_a_failing_room_is_left_alone_for_a_while_by_later_commands(live, matrix
 
 
 def test_a_post_that_was_stored_though_its_call_failed_frees_its_room(live, matrix, gateway, monkeypatch):  # noqa: F811
-    monkeypatch.setattr(setbacks, "backoff_seconds", lambda *_: 250)
+    monkeypatch.setattr(backoff, "backoff_seconds", lambda *_: 250)
     gateway.failing_late = [f"{matrix.sound}/send/"]
     live.qm.delegate("ant", "first")
     gateway.failing_late = []
@@ -74,7 +74,7 @@ def test_a_withdrawn_invitation_is_not_tried_for_ever(live, matrix, gateway):  #
 
 
 def test_a_join_that_hangs_is_put_off(live, matrix, gateway, monkeypatch):  # noqa: F811
-    monkeypatch.setattr(setbacks, "LONGEST_BACKOFF_SECONDS", 250)
+    monkeypatch.setattr(backoff, "LONGEST_BACKOFF_SECONDS", 250)
     gateway.hanging = [f"{matrix.owner.make_room('one', matrix.overseer)}/join"]
     gateway.impatient(monkeypatch)
     eventually(lambda: listed(live) and gateway.spoiled)

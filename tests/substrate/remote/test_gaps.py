@@ -9,16 +9,17 @@ from support.failing_proxy import gateway, listed, matrix  # noqa: F401
 from support.remote_world import linked, synapse, troubles, unhurried  # noqa: F401
 from support.world import eventually
 
-from coop_substrate.errors import Refusal
-from coop_substrate.remote import access, matrix_timeline, setbacks
-from coop_substrate.remote.standing import link_file
+from coop_substrate.formats.errors import Refusal
+from coop_substrate.remote import access, backoff
+from coop_substrate.remote.matrix import timeline
+from coop_substrate.remote.status import link_file
 from coop_substrate.rooms.local import LocalRooms
 from coop_substrate.rooms.stamp import new_nonce
 
 pytestmark = pytest.mark.slow
 
 REQUEST = "@bee [a-1] request: file the receipts"
-STEPS = [f"[a-1] progress: step {number}" for number in range(matrix_timeline.EVENTS_A_SYNC + 3)]
+STEPS = [f"[a-1] progress: step {number}" for number in range(timeline.EVENTS_A_SYNC + 3)]
 BEHIND = {"bee": "remote_unreachable"}
 
 
@@ -109,13 +110,13 @@ def test_a_refusal_or_nonsense_is_the_rooms_and_a_rate_limit_is_everybodys(home,
 
 
 def test_later_commands_leave_the_history_alone_for_a_while(home, monkeypatch):
-    monkeypatch.setattr(setbacks, "backoff_seconds", lambda *_: 250)
+    monkeypatch.setattr(backoff, "backoff_seconds", lambda *_: 250)
     assert [troubles(home.qm.fleet()) for _ in range(3)] == [BEHIND] * 3
     assert len(home.gateway.spoiled) == 1
 
 
 def test_history_that_hangs_is_put_off(home, monkeypatch):
-    monkeypatch.setattr(setbacks, "LONGEST_BACKOFF_SECONDS", 250)
+    monkeypatch.setattr(backoff, "LONGEST_BACKOFF_SECONDS", 250)
     home.gateway.hanging, home.gateway.failing = home.gateway.failing, []
     home.gateway.impatient(monkeypatch)
     assert [troubles(home.qm.fleet()) for _ in range(3)] == [BEHIND] * 3

@@ -7,8 +7,8 @@ import pytest
 from support.remote_world import join_agent_update, linked, service, tick, troubles, unhurried  # noqa: F401
 from support.world import eventually
 
-from coop_substrate.remote import agent_update, setbacks
-from coop_substrate.remote.standing import link_file
+from coop_substrate.remote import agent_update, backoff
+from coop_substrate.remote.status import link_file
 
 REQUEST = "@bee [a-1] request: work"
 HELD = {"bee": "remote_unreachable"}
@@ -75,7 +75,7 @@ def test_under_qm_up_what_is_held_outlasts_a_kill(home):
 
 
 def test_the_room_stays_held_while_its_post_is_left_alone(home, monkeypatch):
-    monkeypatch.setattr(setbacks, "backoff_seconds", lambda *_: 250)
+    monkeypatch.setattr(backoff, "backoff_seconds", lambda *_: 250)
     fail(home, home.room, stored=True)
     home.qm.delegate("bee", "work")
     mend(home)

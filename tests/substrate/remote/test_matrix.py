@@ -10,13 +10,13 @@ import pytest
 from support.remote_world import OnMatrix, synapse, troubles, unhurried  # noqa: F401
 from support.world import REPO, eventually
 
-from coop_substrate.lineage import succession
-from coop_substrate.remote import matrix_content, matrix_timeline
-from coop_substrate.remote.matrix import Matrix
-from coop_substrate.remote.outgoing import PostPayload, RemoteOutbox
-from coop_substrate.remote.standing import LinkStatus
-from coop_substrate.root import Root
-from quartermaster.desk import rounds
+from coop_substrate.membership import succession
+from coop_substrate.remote.matrix import content, timeline
+from coop_substrate.remote.matrix.transport import Matrix
+from coop_substrate.remote.outbox import PostPayload, RemoteOutbox
+from coop_substrate.remote.status import LinkStatus
+from coop_substrate.roster.paths import Root
+from quartermaster.daemon import workers
 
 pytestmark = pytest.mark.slow
 
@@ -28,7 +28,7 @@ def matrix(live, synapse, unhurried):  # noqa: F811
 
 def tick(live):
     live.overseer.refresh()
-    return rounds.full_tick(live.overseer)
+    return workers.full_tick(live.overseer)
 
 
 def test_only_the_owners_invitations_count_and_encryption_is_not_silence(live, matrix):
@@ -66,7 +66,7 @@ def test_receipts_holes_edits_redactions_and_repeats(live, matrix, monkeypatch):
     bee.call("POST", f"/rooms/{room}/receipt/m.read/{request['event_id']}", {})
     assert live.row()["state"] == "picked_up"
 
-    monkeypatch.setattr(matrix_timeline, "EVENTS_A_SYNC", 3)
+    monkeypatch.setattr(timeline, "EVENTS_A_SYNC", 3)
     steps = [f"[a-1] progress: step {number}" for number in range(10)]
     said = [bee.say(room, text) for text in steps]
     live.qm.fleet()
@@ -269,14 +269,14 @@ def test_what_an_elder_left_waiting_goes_out_once(live, matrix):
 
 
 def test_a_file_that_never_arrives_does_not_stop_the_rooms(live, matrix, monkeypatch):
-    monkeypatch.setattr(matrix_content, "_UPLOAD_WAIT_MILLISECONDS", 1)
+    monkeypatch.setattr(content, "_UPLOAD_WAIT_MILLISECONDS", 1)
     room = matrix.room("bee", matrix.bee)
     live.ask()
     promised = matrix.owner.call("POST", "/_matrix/media/v1/create", {})["content_uri"]
     matrix.owner.say(room, "photo.jpg", msgtype="m.image", url=promised)
     matrix.bee.say(room, "[a-1] done")
     assert troubles(live.qm.fleet())["bee"] == "remote_unreachable"
-    for _ in range(matrix_content.MOST_DOWNLOAD_TRIES):
+    for _ in range(content.MOST_DOWNLOAD_TRIES):
         live.qm.fleet()
     assert live.row()["state"] == "closed"
     assert "could not be fetched" in live.texts()[1]

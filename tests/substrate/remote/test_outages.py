@@ -13,11 +13,11 @@ from support.remote_world import join_agent_update, linked, service, troubles, u
 from support.synapse_server import free_port
 from support.world import REPO, eventually, needs
 
-from coop_substrate.errors import Refusal
-from coop_substrate.remote import access, calling, copying, mirror
+from coop_substrate.formats.errors import Refusal
+from coop_substrate.remote import access, http, local_log, mirror
 from coop_substrate.remote.accounts import REMOTE_SETTINGS, Account
 from coop_substrate.remote.spool import Spool
-from coop_substrate.remote.standing import LinkStatus, link_lock
+from coop_substrate.remote.status import LinkStatus, link_lock
 from coop_substrate.rooms.stamp import new_nonce
 
 DOWN = (503, {}, {"error": "down"})
@@ -101,7 +101,7 @@ def test_retry_after_is_honoured_by_every_later_command(home, as_date):
 
 def test_the_backoff_doubles_up_to_a_cap_with_jitter():
     for failures, longest in ((1, 0.5), (2, 1), (5, 8), (5_000, 30)):
-        rests = {calling.backoff_seconds(failures, Refusal("remote_unreachable", "")) for _ in range(50)}
+        rests = {http.backoff_seconds(failures, Refusal("remote_unreachable", "")) for _ in range(50)}
         assert len(rests) > 40
         assert longest / 2 <= min(rests)
         assert max(rests) <= longest
@@ -206,7 +206,7 @@ def test_a_crash_while_copying_neither_loses_a_line_nor_doubles_one(home, monkey
         if step == "spool":
             patch.setattr(Spool, "add", lambda *given: crash() if given[2].text == "two" else add(*given))
         else:
-            patch.setattr(*((copying, "write_all") if step == "log" else (Spool, "set_line")), crash)
+            patch.setattr(*((local_log, "write_all") if step == "log" else (Spool, "set_line")), crash)
         assert troubles(home.qm.fleet())["bee"] == "io_error"
     assert home.qm.fleet()["unreachable"] == []
     assert home.texts() == ["one", "two"]
@@ -311,7 +311,7 @@ def test_a_rooms_title_becomes_a_name_or_none(title, name):
 
 def test_a_local_agent_in_a_home_with_a_remote_needs_only_the_standard_library(home):
     home.ask(agent="ant")
-    calls, package = len(home.service.calls), copying.__file__.rpartition("/coop_substrate/")[0]
+    calls, package = len(home.service.calls), local_log.__file__.rpartition("/coop_substrate/")[0]
     script = f"import sys; sys.path.append({package!r}); from coop_substrate.cli.main import main; main()"
     script += "; assert not [name for name in sys.modules if '.remote' in name]"
     for words in (("say", "ant", "hello"), ("reply", "a-1", "ack"), ("read",)):
@@ -358,7 +358,7 @@ def test_a_nonce_cannot_name_a_file(home):
 def test_a_proxy_with_no_homeserver_behind_it_refuses_no_post(service, failure, code):  # noqa: F811
     service.failure = failure
     with (
-        closing(calling.HttpClient(Account("matrix", service.url, "env:T"), TOKEN)) as caller,
+        closing(http.HttpClient(Account("matrix", service.url, "env:T"), TOKEN)) as caller,
         pytest.raises(Refusal) as raised,
     ):
         caller.json("POST", "/send", json={})

@@ -3,8 +3,8 @@ import threading
 
 from support.world import eventually
 
-from coop_substrate.files import is_locked
-from coop_substrate.runtimes.liveness import runner_lock, take_nick
+from coop_substrate.runner.nick_lock import runner_lock, take_nick
+from coop_substrate.system.files import is_locked
 
 
 def test_a_runner_starts_though_somebody_is_slow_in_looking_whether_there_is_one(live):

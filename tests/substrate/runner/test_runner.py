@@ -96,7 +96,7 @@ def test_a_runner_that_is_killed_before_it_has_named_its_job_to_the_guard_leaves
     live.add_program("bee", WAIT_FOR_GO)
     live.ask()
     stuck = (
-        "import time; from coop_substrate.cli.main import main; from coop_substrate.runtimes.process import Process\n"
+        "import time; from coop_substrate.cli.main import main; from coop_substrate.system.process import Process\n"
         "Process._tell_guard = lambda *_, **__: time.sleep(600); main()"
     )
     bystander, runner = live.start("setsid", "sleep", "600"), live.start(sys.executable, "-c", stuck, "run", "bee")

@@ -8,10 +8,10 @@ import pytest
 from freezegun import freeze_time
 from support.world import eventually
 
-from coop_substrate.north_star import gates
+from coop_substrate.runner.pool import RunnerPool
 from coop_substrate.runtimes.claude import Claude
-from coop_substrate.runtimes.closing import split_status_lines
-from coop_substrate.runtimes.crew import RunnerPool
+from coop_substrate.runtimes.north_star import gates
+from coop_substrate.runtimes.turn_outcome import split_status_lines
 
 pytestmark = pytest.mark.slow
 

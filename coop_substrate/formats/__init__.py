@@ -1,0 +1,1 @@
+"""Names, times, text and errors, as both packages read and write them."""

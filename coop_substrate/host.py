@@ -1,0 +1,65 @@
+"""Run a coop's background services behind one file watcher. `coop up` and `qm up` share this."""
+
+import os
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from typing import Protocol
+
+from coop_substrate.formats.errors import Refusal
+from coop_substrate.mail.service import Postman
+from coop_substrate.mesh.service import MeshService
+from coop_substrate.remote.service import Courier
+from coop_substrate.roster.paths import Root
+from coop_substrate.runner import daemon
+from coop_substrate.runner.pool import RunnerPool
+from coop_substrate.system.files import Lock
+
+
+class Service(Protocol):
+    """A background service that a host runs."""
+
+    def run(self) -> None:
+        """Run until `stop` is called. Each service has its own thread."""
+
+    def stop(self) -> None:
+        """Ask the service to stop. Safe to call from any thread."""
+
+    def notice(self, rooms: set[str]) -> None:
+        """Take note of the rooms that have changed, if any. The watcher's thread calls this at least once a second."""
+
+
+@contextmanager
+def hosted(
+    root: Root, holder: str, on_end: Callable[[], None], *listeners: Callable[[set[str]], None]
+) -> Iterator[None]:
+    """Take the host lock and run every service for the length of the `with` block.
+
+    `on_end` is called when any service stops, since a partly running host would look healthy and do nothing.
+    """
+    os.makedirs(root.run_path(), exist_ok=True)
+    lock = Lock(root.run_path(".host.lock"))
+    if not lock.acquire(0.5, holder=holder):
+        pid, what = lock.holder() or (0, "another process")
+        raise Refusal("already_up", f"{what} is already running {root.path}, as process {pid}. Stop that first.")
+    # They stop in the reverse order, so the links are still up for the runners' final posts.
+    services: list[Service] = [Courier(root), RunnerPool(root, holder=holder), Postman(root), MeshService(root)]
+
+    def run(service: Service) -> None:
+        try:
+            service.run()
+        finally:
+            on_end()
+
+    with ExitStack() as running:
+        running.callback(lock.release)
+        for service in services:
+            thread = threading.Thread(target=run, args=(service,), name=type(service).__name__.lower())
+            thread.start()
+            running.callback(thread.join)
+            running.callback(service.stop)
+        stop = threading.Event()
+        notices = [service.notice for service in services]
+        running.callback(daemon.watch_in_background(root, stop, *listeners, *notices).join)
+        running.callback(stop.set)
+        yield

@@ -1,0 +1,1 @@
+"""What lines in a room mean, to the overseer and to agents alike. Pure."""

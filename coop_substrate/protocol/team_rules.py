@@ -1,0 +1,45 @@
+"""The rules of rooms that several agents share. Pure functions, so that every agent and the overseer agree."""
+
+import hashlib
+import re
+
+from coop_substrate.formats.names import NAME
+from coop_substrate.protocol.grammar import AGENT_VERBS, mentioned_in
+
+MOST_LOUNGE_MENTIONS = 3
+# Used in place of a nick in a hint that is for every agent.
+ANY_TEAM = ".teams"
+
+
+def race_draw(line: int, nick: str) -> bytes:
+    """Return an agent's draw in the race for a line. The lowest wins.
+
+    A checksum would not do: it is biased between nicks that are much alike.
+    """
+    return hashlib.sha256(f"{line} {nick.lower()}".encode()).digest()
+
+
+def apply_team_reply(taker: str, declined: frozenset[str], nick: str, verb: str) -> tuple[str, frozenset[str]]:
+    """Apply one reply to a team's request, and return who has it (empty for nobody) and who has declined it.
+
+    The first agent to claim it or give any word on it has it, until that agent declines. Nicks are in lower case.
+    """
+    if verb == "declined":
+        return "" if taker == nick else taker, declined | {nick}
+    if not taker and nick not in declined and verb in ("claimed", *AGENT_VERBS):
+        return nick, declined
+    return taker, declined
+
+
+def _named(text: str) -> list[str]:
+    return list(dict.fromkeys(nick.rstrip(".") for nick in mentioned_in(text)))
+
+
+def mentions_too_many(text: str) -> bool:
+    return len(_named(text)) > MOST_LOUNGE_MENTIONS
+
+
+def fit_for_lounge(text: str) -> str:
+    """Remove the `@` from every mention beyond the number that the lounge allows."""
+    surplus = set(_named(text)[MOST_LOUNGE_MENTIONS:])
+    return re.sub(rf"@({NAME})", lambda found: found[found[1].lower().rstrip(".") in surplus], text)

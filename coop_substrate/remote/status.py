@@ -1,0 +1,93 @@
+"""The files that a link writes for other processes: its service's status, and a marker in each room's folder."""
+
+import json
+from dataclasses import asdict, dataclass, field, fields
+from typing import Any, TypedDict
+
+from coop_substrate.formats.errors import Refusal
+from coop_substrate.rooms.folder import RoomFolder
+from coop_substrate.roster.paths import Root
+from coop_substrate.system.files import Lock, read_note, write_atomic
+
+MATRIX, AGENT_UPDATE = "matrix", "agent-update"
+TITLES = {MATRIX: "Matrix", AGENT_UPDATE: "Agent Update"}
+# Refusal codes of transient failures, which a post may wait out.
+TRANSIENT_CODES = ("remote_unreachable", "rate_limited")
+
+
+def link_file(root: Root, service: str, ending: str) -> str:
+    return root.run_path(".remote", f"{service}.{ending}")
+
+
+def link_lock(root: Root, service: str) -> Lock:
+    return Lock(link_file(root, service, "lock"))
+
+
+def _known_fields(kind: Any, source: str) -> dict[str, Any]:
+    found = json.loads(source)
+    return {declared.name: found[declared.name] for declared in fields(kind) if declared.name in found}
+
+
+class RoomBackoff(TypedDict):
+    """The backoff state of one room in which the service is failing. That room's posts wait."""
+
+    failures: int
+    retry_at: float
+    reason: str
+
+
+@dataclass
+class LinkStatus:
+    """The status of a link to a service. Times are epoch seconds."""
+
+    started_at: float = 0  # Of a link that has not finished its first exchange; else 0.
+    heard_at: float = 0  # When every room was last copied to its end.
+    code: str = ""
+    reason: str = ""
+    failures: int = 0
+    retry_at: float = 0
+    send_at: float = 0  # Before this the service takes no posts, though it can be read.
+    send_seconds: float = 0  # How long the last post took.
+    setbacks: dict[str, RoomBackoff] = field(default_factory=dict)  # By the room's id.
+
+    def failing_in(self, room: str, id: str) -> Refusal | None:
+        """Return a refusal if posts to this room are backing off, else None."""
+        if backoff := self.setbacks.get(id):
+            return Refusal("remote_unreachable", f"Posts in the room {room} are failing. {backoff['reason']}")
+        return None
+
+    @classmethod
+    def load(cls, root: Root, service: str) -> "LinkStatus":
+        try:
+            return cls(**_known_fields(cls, read_note(link_file(root, service, "json"))))
+        except (OSError, ValueError, TypeError):
+            return cls()
+
+    def save(self, root: Root, service: str) -> None:
+        write_atomic(link_file(root, service, "json"), json.dumps(asdict(self)), durable=False)
+
+
+@dataclass(frozen=True)
+class Marker:
+    """The `.remote` file in a room's folder. With a `code`, this room can't be used even while its service can."""
+
+    service: str
+    id: str
+    speaker: str  # The nick whose account this host has.
+    far: list[str] = field(default_factory=list)  # Seated agents that are on other hosts.
+    code: str = ""
+    reason: str = ""
+
+    @classmethod
+    def of(cls, folder: RoomFolder) -> "Marker | None":
+        """Read a folder's marker, or return None for a local room."""
+        try:
+            marker = cls(**_known_fields(cls, source)) if (source := read_note(folder.file(".remote"))) else None
+            if marker is None or marker.service in TITLES:
+                return marker
+        except (ValueError, TypeError):
+            pass
+        raise Refusal("room_unreadable", f"{folder.file('.remote')} is damaged. `qm remote list` writes it again.")
+
+    def save(self, folder: RoomFolder) -> None:
+        write_atomic(folder.file(".remote"), json.dumps(asdict(self)))

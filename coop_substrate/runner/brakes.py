@@ -1,0 +1,305 @@
+"""Brakes: pauses and limits on turns, which need no model. Turns are counted in one file that every runner shares.
+
+A brake only ever delays: the lines stay waiting, and are handed over when it lifts. Turns in the mesh count with those
+in rooms, and a launched agent takes one turn at a time across both.
+"""
+
+import os
+import sqlite3
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import datetime
+from typing import NamedTuple
+
+from coop_substrate.formats.names import OVERSEER
+from coop_substrate.inbox import RUNNER, WAKES, Inbox, InboxLine
+from coop_substrate.roster.members import Limits, Member
+from coop_substrate.roster.paths import Root
+from coop_substrate.runner.nick_lock import runner_holder
+from coop_substrate.runtimes.runtime import Turn
+from coop_substrate.system import clock
+from coop_substrate.system.files import Lock
+from coop_substrate.system.state_db import open_state, transaction
+
+FLEET = "*"
+HOUR_SECONDS, DAY_SECONDS = 3_600, 86_400
+# A turn's final text is posted just after it ends, and stamps are in whole seconds.
+_SLACK_SECONDS = 5
+
+_SCHEMA = (
+    """CREATE TABLE IF NOT EXISTS turns (
+    id TEXT PRIMARY KEY, nick TEXT NOT NULL, kind TEXT NOT NULL, started REAL NOT NULL, ended REAL,
+    depth INTEGER NOT NULL, origin TEXT NOT NULL, serving TEXT, cost REAL NOT NULL DEFAULT 0
+) STRICT""",
+    "CREATE INDEX IF NOT EXISTS turns_by_start ON turns (started)",
+    "CREATE TABLE IF NOT EXISTS switches (nick TEXT PRIMARY KEY, paused INT NOT NULL, resumed REAL NOT NULL) STRICT",
+    "CREATE TABLE IF NOT EXISTS trips (name TEXT PRIMARY KEY, teller TEXT, at REAL NOT NULL) STRICT",
+    """CREATE TABLE IF NOT EXISTS exchanges (
+    edge TEXT PRIMARY KEY, turns INTEGER NOT NULL, wrote TEXT NOT NULL, at REAL NOT NULL
+) STRICT""",
+)
+_MESH_PREFIX = "mesh "  # Begins the id of a turn in the mesh.
+
+
+class Brake(NamedTuple):
+    """The reason why a turn may not start now."""
+
+    why: str
+    trip: str = ""  # Names this trip of the brake, if the owner should be told of it.
+
+
+class WakeDepth(NamedTuple):
+    """A turn's position in a run of agents waking one another."""
+
+    depth: int  # How many agent-to-agent wakes lie between this turn and a message from the owner or overseer.
+    origin: str  # The turn that began it.
+    serving: str | None  # "nick tag" of the assignment that it serves.
+
+
+def _path(root: Root) -> str:
+    return root.run_path(".brakes.db")
+
+
+def mesh_folder(root: Root, nick: str) -> str:
+    return root.agent_run_path(nick, "mesh")
+
+
+def mesh_lock(root: Root, nick: str) -> Lock:
+    """Return the lock that is held for the length of the agent's turn in the mesh."""
+    return Lock(os.path.join(mesh_folder(root, nick), "turn.lock"))
+
+
+def paused_nicks(root: Root) -> set[str]:
+    """Return the paused nicks in lower case, with FLEET if everyone is paused. Creates no file."""
+    if not os.path.exists(_path(root)):
+        return set()
+    with Brakes.open(root) as brakes:
+        return brakes.paused()
+
+
+class Brakes:
+    """The fleet's shared database of turns, pauses and tripped brakes."""
+
+    def __init__(self, db: sqlite3.Connection, root: Root) -> None:
+        self._db = db
+        self._root = root
+        self._now = clock.now().timestamp()
+
+    @classmethod
+    @contextmanager
+    def open(cls, root: Root) -> Iterator["Brakes"]:
+        os.makedirs(os.path.dirname(_path(root)), exist_ok=True)
+        with open_state(_path(root), _SCHEMA, version=2) as db:
+            yield cls(db, root)
+
+    def paused(self) -> set[str]:
+        return {nick for (nick,) in self._db.execute("SELECT nick FROM switches WHERE paused")}
+
+    def pause(self, nick: str) -> None:
+        self._db.execute("INSERT INTO switches VALUES (?, 1, 0) ON CONFLICT DO UPDATE SET paused = 1", (nick.lower(),))
+
+    def resume(self, nick: str) -> None:
+        """Lift the pause, and reset every count for this agent (or, with FLEET, for all)."""
+        with transaction(self._db):
+            if nick == FLEET:
+                self._db.execute("DELETE FROM switches")
+            self._db.execute("INSERT OR REPLACE INTO switches VALUES (?, 0, ?)", (nick.lower(), self._now))
+
+    def admit(
+        self, inbox: Inbox, member: Member, turn: Turn, lines: list[InboxLine], *, uses_model: bool
+    ) -> Brake | None:
+        """Record the turn as started, or return the brake that stops it."""
+        assert inbox.rooms.roster is not None
+        nick = member.nick.lower()
+        with transaction(self._db):
+            if any(turn_id.startswith(_MESH_PREFIX) for turn_id in self._running_turns(nick)):
+                return Brake("it is taking a turn in the mesh, and starts on this when that ends")
+            self._db.execute("UPDATE turns SET ended = started WHERE nick = ? AND ended IS NULL", (nick,))
+            wake = self._wake_depth(inbox, turn, lines)
+            brake = self._pause_brake(nick) or self._depth_brake(inbox, wake, lines)
+            if brake := brake or self._cap_brake(inbox.rooms.roster.brakes, member, uses_model):
+                return brake
+            kind = "attached" if not member.launched else "model" if uses_model else "program"
+            self._begin(turn.id, nick, kind, wake)
+        return None
+
+    def is_at_a_cap(self, limits: Limits, member: Member, *, uses_model: bool) -> bool:
+        """Return whether a cap on turns or spending would stop a turn.
+
+        The cap on agents running at once does not count, since it lifts as soon as another turn ends.
+        """
+        brake = self._cap_brake(limits, member, uses_model)
+        return bool(brake and not brake.trip.startswith("at once"))
+
+    def admit_to_mesh(self, limits: Limits, member: Member, turn_id: str, edge: str, answering: str) -> Brake | None:
+        """Record a mesh turn as started, or return the brake that stops it.
+
+        The caller holds the `mesh_lock`, and `answering` names the section to be answered.
+        """
+        nick = member.nick.lower()
+        with transaction(self._db):
+            self._db.execute(
+                "UPDATE turns SET ended = started WHERE nick = ? AND ended IS NULL AND id LIKE ?",
+                (nick, _MESH_PREFIX + "%"),
+            )
+            in_a_row = self._in_a_row(edge, answering, nick)
+            if brake := self._pause_brake(nick):
+                return brake
+            if in_a_row >= limits.chain:
+                why = (
+                    f"agents took {in_a_row} turns in a row on {edge}, so it waits for `qm resume {member.nick}` "
+                    "or a message sent by hand"
+                )
+                return Brake(why, f"exchange {edge} {answering}")
+            if self._running_turns(nick):
+                return Brake("it is at work on a turn from its rooms, and starts on this when that ends")
+            if brake := self._cap_brake(limits, member, member.runs_a_cli):
+                return brake
+            kind = "model" if member.runs_a_cli else "program"
+            self._begin(_MESH_PREFIX + turn_id, nick, kind, WakeDepth(in_a_row, turn_id, None))
+        return None
+
+    def count_exchange(self, edge: str, answered: str, wrote: str, nick: str) -> None:
+        """Count a section that a launched agent's turn wrote on an edge.
+
+        Answering that section continues the count of turns in a row. Answering any other restarts it.
+        """
+        turns = self._in_a_row(edge, answered, nick.lower()) + 1
+        self._db.execute("INSERT OR REPLACE INTO exchanges VALUES (?, ?, ?, ?)", (edge, turns, wrote, self._now))
+
+    def end_mesh_turn(self, turn_id: str, cost_usd: float | None) -> None:
+        self.end_turn(_MESH_PREFIX + turn_id, cost_usd)
+
+    def _in_a_row(self, edge: str, answering: str, nick: str) -> int:
+        query = "SELECT total(turns) FROM exchanges WHERE edge = ? AND wrote = ? AND at >= ?"
+        return int(self._db.execute(query, (edge, answering, self._resumed_at(nick))).fetchone()[0])
+
+    def _begin(self, turn_id: str, nick: str, kind: str, wake: WakeDepth) -> None:
+        self._db.execute(
+            "INSERT INTO turns VALUES (?, ?, ?, ?, NULL, ?, ?, ?, 0)", (turn_id, nick, kind, self._now, *wake)
+        )
+        self._db.execute("DELETE FROM turns WHERE started < ?", (self._now - 7 * DAY_SECONDS,))
+        self._db.execute("DELETE FROM trips WHERE at < ?", (self._now - 365 * DAY_SECONDS,))
+
+    def _is_running(self, turn_id: str, nick: str) -> bool:
+        """Check by its lock whether a turn is still running. One with no recorded end may have been cut off."""
+        holder = (
+            mesh_lock(self._root, nick).holder()
+            if turn_id.startswith(_MESH_PREFIX)
+            else runner_holder(self._root, nick)
+        )
+        return holder is not None
+
+    def _running_turns(self, nick: str) -> list[str]:
+        query = "SELECT id FROM turns WHERE nick = ? AND ended IS NULL AND kind != 'attached'"
+        unended = self._db.execute(query, (nick,)).fetchall()
+        return [turn_id for (turn_id,) in unended if self._is_running(turn_id, nick)]
+
+    def end_turn(self, turn_id: str, cost_usd: float | None) -> None:
+        self._db.execute("UPDATE turns SET ended = ?, cost = ? WHERE id = ?", (self._now, cost_usd or 0.0, turn_id))
+
+    def is_mine_to_tell(self, trip: str, nick: str) -> bool:
+        """Return whether this agent should tell the owner that a brake has tripped.
+
+        True for the first agent that the trip stops, until that agent has told the owner.
+        """
+        self._db.execute("INSERT OR IGNORE INTO trips VALUES (?, ?, ?)", (trip, nick, self._now))
+        return bool(self._db.execute("SELECT teller IS ? FROM trips WHERE name = ?", (nick, trip)).fetchone()[0])
+
+    def mark_told(self, trip: str) -> None:
+        self._db.execute("UPDATE trips SET teller = NULL WHERE name = ?", (trip,))
+
+    def resumed_since(self, nick: str, epoch_seconds: float) -> bool:
+        return self._resumed_at(nick.lower()) > epoch_seconds
+
+    def _resumed_at(self, nick: str) -> float:
+        query = "SELECT coalesce(max(resumed), 0) FROM switches WHERE nick IN (?, ?)"
+        return float(self._db.execute(query, (nick, FLEET)).fetchone()[0])
+
+    def _pause_brake(self, nick: str) -> Brake | None:
+        paused = self.paused()
+        if FLEET in paused:
+            return Brake("the owner paused the fleet; `qm resume` lifts that")
+        return Brake(f"the owner paused it; `qm resume {nick}` lifts that") if nick in paused else None
+
+    def _wake_depth(self, inbox: Inbox, turn: Turn, lines: list[InboxLine]) -> WakeDepth:
+        """Return the smallest wake depth among the lines that woke this turn.
+
+        A peer's line continues from the depth of the turn that wrote it.
+        """
+        nick, candidates = inbox.nick.lower(), []
+        for line in (line for line in lines if line.waiting == WAKES):
+            at = datetime.fromisoformat(line.at).timestamp()
+            # A reminder is part of the agent's own last turn, and a tick must not let braked lines through.
+            reminder = line.verb == "status?"
+            if line.verb == "tick" and any(other.waiting == WAKES and other.nick != RUNNER for other in lines):
+                continue
+            written_in = self._db.execute(
+                "SELECT depth + ?5, origin, serving FROM turns WHERE nick = ?1 AND started BETWEEN ?2 AND ?3 "
+                "AND coalesce(ended, ?3) >= ?4 ORDER BY started DESC LIMIT 1",
+                (nick if reminder else line.nick, self._resumed_at(nick), at + 1, at - _SLACK_SECONDS, not reminder),
+            ).fetchone()
+            from_a_peer = line.nick not in (OVERSEER, RUNNER, inbox.owner)
+            candidates.append(WakeDepth(*written_in) if written_in else WakeDepth(int(from_a_peer), turn.id, None))
+        wake = min(candidates, key=lambda candidate: candidate.depth)
+        return wake._replace(serving=f"{nick} {turn.tags[0]}") if turn.tags else wake
+
+    def _depth_brake(self, inbox: Inbox, wake: WakeDepth, lines: list[InboxLine]) -> Brake | None:
+        assert inbox.rooms.roster is not None
+        limits = inbox.rooms.roster.brakes
+        serves = wake.serving and self._is_open(inbox, *wake.serving.split())
+        if wake.depth <= (cap := limits.chain_on_assignment if serves else limits.chain):
+            return None
+        first = next(line for line in lines if line.waiting == WAKES)
+        lift = f"a word of yours or `qm resume {inbox.nick}`"
+        why = f"agents woke one another {cap} times in a row, so {first.place} waits for {lift}"
+        return Brake(why, f"chain {wake.origin}")
+
+    def _is_open(self, inbox: Inbox, nick: str, tag: str) -> bool:
+        if nick == inbox.nick.lower():
+            return any(not thread.ending for thread in inbox.threads([tag]))
+        for path in filter(os.path.exists, (self._root.runner_inbox(nick), self._root.terminal_inbox(nick))):
+            with Inbox.open(path, inbox.rooms, nick) as other:
+                if threads := other.threads([tag]):
+                    return not threads[0].ending and tag not in inbox.rooms.closed_out_of_band(nick)
+        return False
+
+    def _cap_brake(self, limits: Limits, member: Member, uses_model: bool) -> Brake | None:
+        nick = member.nick.lower()
+        # A program costs no tokens, so only a cap set on it by name applies.
+        caps: list[tuple[str, int | None, float | None]] = [(nick, member.turns_per_hour, None)]
+        if uses_model:
+            caps = [
+                (
+                    nick,
+                    member.turns_per_hour or limits.agent_turns_per_hour,
+                    member.spend_per_day or limits.agent_spend_per_day,
+                ),
+                (FLEET, limits.fleet_turns_per_hour, limits.fleet_spend_per_day),
+            ]
+        for scope, most_turns, most_usd in caps:
+            since = self._resumed_at(scope)
+            turns, usd = self._db.execute(
+                "SELECT total(started > ?1), total(cost) FROM turns "
+                "WHERE started > ?2 AND (nick = ?3 OR (?3 = '*' AND kind != 'program'))",
+                (self._now - HOUR_SECONDS, max(since, self._now - DAY_SECONDS), scope),
+            ).fetchone()
+            whose, lift = ("the fleet", "qm resume") if scope == FLEET else (member.nick, f"qm resume {member.nick}")
+            trip = f"{scope} {since} {self._now // DAY_SECONDS}"
+            if most_turns and turns >= most_turns:
+                return Brake(
+                    f"{whose} is at its cap of {most_turns} turns an hour; `{lift}` counts afresh", f"turns {trip}"
+                )
+            if most_usd and usd >= most_usd:
+                return Brake(
+                    f"{whose} has spent ${usd:.2f} in a day, its cap being ${most_usd:g}; `{lift}` counts afresh",
+                    f"spend {trip}",
+                )
+        running = self._db.execute("SELECT id, nick FROM turns WHERE ended IS NULL AND kind = 'model'").fetchall()
+        if uses_model and member.launched and len(running) >= limits.running_at_once:
+            if sum(self._is_running(*other) for other in running) >= limits.running_at_once:
+                why = (
+                    f"the cap of {limits.running_at_once} on agents running at once is reached; it starts when one ends"
+                )
+                return Brake(why, f"at once {self._now // DAY_SECONDS}")
+        return None

@@ -1,0 +1,123 @@
+"""Post in an agent's name, and finish its turns. A runner and a terminal's hooks share this."""
+
+from contextlib import suppress
+
+from coop_substrate.formats.errors import Refusal
+from coop_substrate.formats.names import LOUNGE, same
+from coop_substrate.inbox import Inbox
+from coop_substrate.mail.task_sync import sync_task
+from coop_substrate.protocol.grammar import LAST_WORDS, ParsedLine
+from coop_substrate.protocol.slash_commands import alert_line, usage_line
+from coop_substrate.protocol.team_rules import fit_for_lounge
+from coop_substrate.rooms.post import Overtaken
+from coop_substrate.rooms.stamp import new_nonce
+from coop_substrate.roster.members import Member
+from coop_substrate.runner.brakes import Brake, Brakes
+from coop_substrate.runtimes.runtime import AgentPost, Conclusion, Turn, status_post
+from coop_substrate.system import clock
+
+STATUS_QUESTION = (
+    "Your turn ended without a status for this. Do no more work now; say where it stands: "
+    "done with the result, failed, declined, or blocked with your question."
+)
+
+
+def post_once(inbox: Inbox, member: Member, post: AgentPost, occasion: object, *, if_nothing_new: bool = False) -> None:
+    """Post once per `occasion`, in the agent's own room if the post's room is gone."""
+    room = post.room
+    try:
+        inbox.rooms.check_open(room, member.nick)
+    except Refusal as refusal:
+        if refusal.code not in ("room_missing", "not_a_participant"):
+            raise
+        room = member.room
+    if room in inbox.unreadable:
+        raise inbox.unreadable[room]
+    only_after = inbox.cursor(room) if if_nothing_new else None
+    text = fit_for_lounge(post.text) if same(room, LOUNGE) else post.text
+    inbox.rooms.post(room, member.nick, text, new_nonce(f"{occasion} {post.key}"), only_after=only_after)
+    inbox.catch_up([room])
+    with suppress(Refusal, OSError):  # The word is in the room, which is what counts.
+        sync_task(inbox.rooms.root, member.nick, ParsedLine(text))
+
+
+def alert_post(member: Member, about: str, text: str) -> AgentPost:
+    """Build a post that tells the owner something which belongs to no open assignment."""
+    return AgentPost(member.room, alert_line(about, text), about)
+
+
+def finish_turn(inbox: Inbox, member: Member, turn: Turn, conclusion: Conclusion) -> bool:
+    """Post a turn's outcome and clear the turn from the inbox.
+
+    Returns False if a new line arrived first, in which case the caller must conclude the turn again.
+    """
+    try:
+        for post in conclusion.posts:
+            post_once(inbox, member, post, turn.id, if_nothing_new=ParsedLine(post.text).verb in LAST_WORDS)
+    except Overtaken:
+        return False
+    if usage := conclusion.usage:
+        post_once(inbox, member, AgentPost(member.room, usage_line(usage, turn.tags), "usage"), turn.id)
+    with Brakes.open(inbox.rooms.root) as brakes:
+        brakes.end_turn(turn.id, usage.cost_usd if usage else None)
+    with inbox.transaction():
+        still_open = {"", *(thread.tag for thread in inbox.open_threads())}
+        for waiting, lines in conclusion.put_back.items():
+            inbox.mark([line for line in lines if line.tag in still_open], waiting)
+        for thread in conclusion.ask_status:
+            inbox.remind(thread.room, thread.tag, "status?", STATUS_QUESTION)
+        for key, value in conclusion.notes.items():
+            inbox.set_note(key, value)
+        inbox.set_note("turn", None)
+    return True
+
+
+def report_brake(inbox: Inbox, member: Member, brake: Brake, tags: list[str]) -> None:
+    """Post `held` on the work that a brake delays, so that it is not chased, and tell the owner if nobody has."""
+    for thread in inbox.threads(tags):
+        still_paused = (thread.paused_until() or clock.now()) > clock.now()
+        if not (thread.ending or still_paused or thread.latest_verb() == "held"):
+            post_once(
+                inbox, member, status_post(thread, "held", brake.why), (thread.lines[-1].seq, thread.lines[-1].at)
+            )
+    if brake.trip:
+        with Brakes.open(inbox.rooms.root) as brakes:
+            if brakes.is_mine_to_tell(brake.trip, member.nick):
+                post_once(inbox, member, alert_post(member, "brake", brake.why), brake.trip)
+                brakes.mark_told(brake.trip)
+
+
+def report_resumed(inbox: Inbox, member: Member, turn: Turn) -> None:
+    """Post `resumed` on each of the turn's assignments that was `queued` or `held`."""
+    for thread in inbox.threads(turn.tags):
+        if thread.latest_verb() in ("queued", "held"):
+            post_once(inbox, member, status_post(thread, "resumed"), turn.id)
+
+
+def release_holds(inbox: Inbox, member: Member, why: str) -> None:
+    """Post `resumed` on all `queued` or `held` work, as the runner or terminal goes away.
+
+    Nobody would be left to lift the hold, so the work would never become overdue.
+    """
+    for thread in inbox.open_threads():
+        if thread.latest_verb() in ("queued", "held"):
+            post_once(inbox, member, status_post(thread, "resumed", why), (thread.lines[-1].place, thread.lines[-1].at))
+
+
+def post_owed_messages(inbox: Inbox, member: Member) -> None:
+    """Repost last words and questions that were lost with their room.
+
+    Also alert the owner to each last word that was posted before the agent had seen an amendment.
+    """
+    for tag, citation in (owed := inbox.note("owed") or []):
+        for thread in inbox.threads([tag]):
+            ending = [line for line in thread.own_lines() if line.verb == thread.ending]
+            unanswered = [line for line in thread.lines if line.verb not in ("", "chase")][-1:]
+            for last in ending[:1] or [line for line in unanswered if line.verb in ("blocked", "stalled")]:
+                post_once(inbox, member, status_post(thread, last.verb, last.body), citation)
+    for tag, place in (crossed := inbox.note("crossed") or []):
+        text = f"it ended {tag} before it had seen your change at {place}. To ask again: qm redo {tag} TEXT"
+        post_once(inbox, member, alert_post(member, "crossed", text), (tag, place))
+    if owed or crossed:
+        inbox.set_note("owed", None)
+        inbox.set_note("crossed", None)

@@ -1,0 +1,265 @@
+"""One launched agent's runner: read its rooms, run one turn at a time, and post what came of it.
+
+`step` never waits for the program. The turn is on record before the program starts and until its
+outcome is posted, so a runner that finds a turn it did not start knows that it was cut off.
+"""
+
+import json
+import logging
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import asdict, replace
+from datetime import datetime, timedelta
+from functools import partial
+
+from coop_substrate.formats.errors import Refusal, refusal_for
+from coop_substrate.formats.names import OVERSEER
+from coop_substrate.formats.times import format_duration, iso
+from coop_substrate.inbox import TAKEN, WAKES, Inbox, InboxLine
+from coop_substrate.mail import commits
+from coop_substrate.mail.task_sync import sync_task
+from coop_substrate.protocol.grammar import ParsedLine, tagged
+from coop_substrate.rooms import crossing, presence
+from coop_substrate.rooms.local import LocalRooms
+from coop_substrate.rooms.stamp import new_nonce
+from coop_substrate.roster.members import Member
+from coop_substrate.runner import claims, replies, retirement, timers
+from coop_substrate.runner.brakes import Brake, Brakes
+from coop_substrate.runner.nick_lock import take_nick
+from coop_substrate.runtimes.registry import runtime_for
+from coop_substrate.runtimes.runtime import Runtime, Turn, status_post
+from coop_substrate.runtimes.spawn import start
+from coop_substrate.system import clock
+from coop_substrate.system.files import read_note, remove, write_atomic
+from coop_substrate.system.process import Process, clear_output, describe_exit
+
+log = logging.getLogger("coop")
+
+BRAKE_RETRY_SECONDS = 1.0
+# How long an agent whose turn broke down leaves unaddressed lines to its peers.
+FAILURE_COOLDOWN = timedelta(minutes=5)
+_CANCELLED = "its work was cancelled"
+_PARTLY_DONE = "It may be partly done, and was not run again"
+
+
+class Runner:
+    """The owner of one launched agent's nick, which starts its turns and posts their outcomes."""
+
+    def __init__(self, rooms: LocalRooms, member: Member, *, holder: str, wake: Callable[[], None]) -> None:
+        """Take the agent's nick, or refuse if it is in use. `wake` is called, from any thread, when a turn ends."""
+        self.rooms = rooms
+        self.member = member
+        self.unreadable: dict[str, Refusal] = {}
+        self._root = rooms.root
+        self._wake = wake
+        self._process: Process | None = None
+        self._stopped_because = ""
+        self._stopping = False
+        self._brake: Brake | None = None
+        self._present_in: list[str] = []
+        self._claiming: tuple[str, int] | None = None
+        self._lock = take_nick(self._root, member.nick, holder)
+
+    @property
+    def busy(self) -> bool:
+        return self._process is not None
+
+    def step(self) -> float | None:
+        """Do all that can be done now. Returns the seconds after which to step again even with no news.
+
+        After a Refusal or OSError nothing is lost; call it again later.
+        """
+        with Inbox.open(self._root.runner_inbox(self.member.nick), self.rooms, self.member.nick) as inbox:
+            self.unreadable = inbox.unreadable
+            try:
+                return self._step(inbox)
+            finally:
+                self._present_in = inbox.room_names
+                self.show_presence()
+
+    def show_presence(self) -> None:
+        status = "busy" if self.busy else "idle"
+        presence.show_racing(self._root, self.member.nick, status, self._present_in, self._claiming)
+
+    def stop(self) -> None:
+        """Take no more work, and begin ending the running turn."""
+        self._stopping = True
+        self._end_turn(f"interrupted: the runner was stopped during this job. {_PARTLY_DONE}")
+
+    def close(self) -> None:
+        """Stop, report a turn that this cut short, and give up the nick."""
+        self.stop()
+        try:
+            if self._process:
+                self._process.join()
+                self.step()
+        finally:
+            self._lock.release()
+
+    def _step(self, inbox: Inbox) -> float | None:
+        while True:
+            self._claiming = None
+            inbox.catch_up()
+            replies.post_owed_messages(inbox, self.member)
+            runtime = runtime_for(self._root, self.member)
+            inbox.mark([line for line in inbox.waiting() if not runtime.takes(line)], TAKEN)
+            turn = self._turn_on_record(inbox)
+            if turn and self._process and self._process.exit_status is None:
+                return self._while_running(inbox, turn)
+            if turn:
+                self._finish(inbox, turn)
+                continue
+            if self.member.heir:
+                retirement.release_work(inbox)
+            alarm = timers.fire_due_timers(inbox, self.member) if runtime.uses_model else None
+            staying = not (self._stopping or self.member.heir or inbox.note("retire"))
+            race = claims.race(
+                inbox, self.member, takes_more=staying, is_fit=partial(self._can_take_work, inbox, runtime)
+            )
+            if retirement.retire_if_asked(inbox, self.member):
+                log.info("%s has retired.", self.member.nick)
+                return 0.0  # Its settings have changed, and the next step has the new ones.
+            self._claiming, waiting = race.claiming, [line for line in inbox.waiting() if runtime.takes(line)]
+            if self._stopping:
+                replies.release_holds(inbox, self.member, "it no longer waits its turn, but its runner has stopped")
+            if self._stopping or not any(line.waiting == WAKES for line in waiting):
+                if alarm:
+                    race.look_again((alarm - clock.now()).total_seconds())
+                return race.again_in_seconds
+            if not self._start(inbox, runtime, waiting):
+                return BRAKE_RETRY_SECONDS
+
+    def _can_take_work(self, inbox: Inbox, runtime: Runtime) -> bool:
+        """Return whether the agent could start a turn now. If not, its claim would keep a line from a fit peer."""
+        if self._usage_limit(inbox) or runtime.obstacle() or (inbox.note("ailing until") or "") > iso(clock.now()):
+            return False
+        assert self.rooms.roster is not None
+        with Brakes.open(self._root) as brakes:
+            return not brakes.is_at_a_cap(self.rooms.roster.brakes, self.member, uses_model=runtime.uses_model)
+
+    def _turn_on_record(self, inbox: Inbox) -> Turn | None:
+        """Return the unfinished turn from the inbox or, failing that, from the `started` file.
+
+        The file matters if the inbox was lost: a rebuilt one would take started work for new.
+        """
+        noted = inbox.note("turn") or json.loads(
+            read_note(self._root.agent_run_path(self.member.nick, "started")) or "null"
+        )
+        return Turn(**noted) if noted else None
+
+    def _end_turn(self, why: str) -> None:
+        if self._process and not self._process.was_stopped:
+            self._stopped_because = why
+            self._process.stop()
+
+    def _start(self, inbox: Inbox, runtime: Runtime, waiting: list[InboxLine]) -> bool:
+        """Start a turn on the waiting lines. Returns False if a brake or a usage limit delays it."""
+        lines, tags = runtime.choose(inbox, waiting)
+        now = clock.now()
+        turn = Turn(
+            new_nonce(), tags, [line.seq for line in lines], inbox.last_seq(), now.timestamp(), self.member.runtime
+        )
+        if brake := self._admit(inbox, turn, lines, runtime):
+            if brake != self._brake:
+                log.info("%s is held: %s.", self.member.nick, brake.why)
+            self._brake = brake
+            replies.report_brake(inbox, self.member, brake, [*tags, *(line.tag for line in waiting)])
+            return False
+        self._brake = None
+        launch = runtime.launch(inbox, lines)
+        obstacle = runtime.obstacle()
+        if not all(line.whole for thread in inbox.threads(tags) for line in thread.lines if line.nick == OVERSEER):
+            obstacle = "the full text of a long message is missing from the room's files/ folder, or was altered"
+        # A crash from here on must not leave the last turn's output to be read as this one's.
+        clear_output(self._root.agent_run_path(self.member.nick))
+        with inbox.transaction():
+            inbox.mark(lines, TAKEN)
+            inbox.set_note("turn", asdict(turn))
+        write_atomic(self._root.agent_run_path(self.member.nick, "started"), json.dumps(asdict(turn) | {"taken": []}))
+        for room in inbox.room_names if runtime.uses_model else ():
+            crossing.note_seen(self._root, self.member.nick, room, inbox.cursor(room))
+        if not obstacle:
+            with suppress(Refusal):  # The agent's next word lifts the hold just as well.
+                replies.report_resumed(inbox, self.member, turn)
+            try:
+                files = self._root.agent_run_path(self.member.nick)
+                self._process = start(self._root, self.member, launch, files=files, on_exit=self._wake)
+                log.info("%s started on %s", self.member.nick, ", ".join(tags) or "its messages")
+                return True
+            except OSError as error:
+                obstacle = f"{error.filename or launch.argv[0]}: {error.strerror}"
+            except Refusal as refusal:
+                obstacle = refusal.reason
+        inbox.set_note("turn", asdict(replace(turn, trouble=f"can't start: {obstacle}")))
+        return True
+
+    def _usage_limit(self, inbox: Inbox) -> Brake | None:
+        if (limit := inbox.note("limit")) and datetime.fromisoformat(limit["until"]) > clock.now():
+            with Brakes.open(self._root) as brakes:
+                if not brakes.resumed_since(self.member.nick, limit["since"]):
+                    return Brake(f"a usage limit, until {limit['until']}")
+        return None
+
+    def _admit(self, inbox: Inbox, turn: Turn, lines: list[InboxLine], runtime: Runtime) -> Brake | None:
+        if brake := self._usage_limit(inbox):
+            return brake
+        with Brakes.open(self._root) as brakes:
+            return brakes.admit(inbox, self.member, turn, lines, uses_model=runtime.uses_model)
+
+    def _while_running(self, inbox: Inbox, turn: Turn) -> float | None:
+        """Stop a cancelled or timed-out turn, and mark new work `queued`. Returns the seconds to timeout."""
+        threads = inbox.threads(turn.tags)
+        spoken_to = any(line.wants_reply for line in inbox.lines(turn.taken))
+        if threads and not spoken_to and all(thread.ending in ("cancel", "handover") for thread in threads):
+            self._end_turn(_CANCELLED)
+        for thread in inbox.threads(line.tag for line in inbox.waiting() if line.waiting == WAKES):
+            if thread.tag not in turn.tags and thread.has_new_work() and thread.latest_verb() != "queued":
+                behind = f"behind {', '.join(turn.tags) or 'another turn'}"
+                replies.post_once(
+                    inbox, self.member, status_post(thread, "queued", behind), (turn.id, thread.lines[-1].seq)
+                )
+        if not (timeout := self.member.timeout):
+            return None
+        if (seconds_left := (turn.started() + timeout - clock.now()).total_seconds()) > 0:
+            return seconds_left
+        self._end_turn(f"stopped at its timeout of {format_duration(timeout)}. {_PARTLY_DONE}")
+        return None
+
+    def _finish(self, inbox: Inbox, turn: Turn) -> None:
+        """Conclude a turn that has ended or was cut off, and post its outcome."""
+        if self._process:
+            turn.exit_status = self._process.exit_status
+            turn.trouble = self._stopped_because if self._process.was_stopped else ""
+            inbox.set_note("turn", asdict(turn))
+            self._process = None
+            log.info("%s ended: %s", self.member.nick, describe_exit(turn.exit_status or 0))
+            inbox.catch_up()  # The program's own last lines may have landed since this step began.
+        elif turn.exit_status is None and not turn.trouble:
+            turn.trouble = f"interrupted: the runner died during this job. {_PARTLY_DONE}"
+        conclusion = runtime_for(self._root, replace(self.member, runtime=turn.runtime)).conclude(inbox, turn)
+        broke_down = turn.trouble.startswith("can't start") or (
+            conclusion.notes.get("last_failure") and not turn.trouble
+        )
+        conclusion.notes["ailing until"] = iso(clock.now() + FAILURE_COOLDOWN) if broke_down else None
+        if turn.trouble == _CANCELLED:  # Any of it that is open has been asked for again since, and waits to be run.
+            log.info("%s was stopped: %s", self.member.nick, turn.trouble)
+            conclusion.posts = [post for post in conclusion.posts if ParsedLine(post.text).verb != "stalled"]
+        elif turn.trouble:
+            log.warning("%s stalled: %s", self.member.nick, turn.trouble)
+            # Not even an amendment that was waiting reruns it. The thread keeps that for the next follow-up.
+            conclusion.put_back[TAKEN] = [line for line in inbox.waiting() if line.tag in turn.tags]
+        inbox.set_note("turn", asdict(turn))
+        remove(self._root.agent_run_path(self.member.nick, "started"))
+        if replies.finish_turn(inbox, self.member, turn, conclusion):
+            self._sync_task_queue(inbox, turn)
+
+    def _sync_task_queue(self, inbox: Inbox, turn: Turn) -> None:
+        """Close the tasks of withdrawn work, and commit a sandboxed agent's changes. It can't do so itself."""
+        try:
+            for thread in inbox.threads(turn.tags):
+                if thread.ending in ("cancel", "handover"):
+                    sync_task(self._root, self.member.nick, ParsedLine(tagged("", thread.tag, thread.ending)))
+            if self.member.is_isolated:
+                commits.record(self._root, self.member.nick, "the changes of one turn")
+        except (Refusal, OSError) as error:
+            log.warning("%s: %s", self.member.nick, refusal_for(error).reason)

@@ -1,0 +1,229 @@
+"""Add our hooks to a project's Claude Code or Codex settings, and remove exactly those again."""
+
+import codecs
+import json
+import os
+import shlex
+from collections.abc import MutableMapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+from coop_substrate.formats.errors import Refusal
+from coop_substrate.roster.paths import Root
+from coop_substrate.runner.nick_lock import terminal_file
+from coop_substrate.runtimes.claude import coop_rules
+from coop_substrate.runtimes.codex import writable_for_coop
+from coop_substrate.runtimes.program import coop_program, identity
+from coop_substrate.system.files import read_note, read_plain, remove, write_atomic
+from coop_substrate.system.toml_file import read_edited
+
+_WAIT_SECONDS = 20 * 86_400  # Claude Code ends a hook at its timeout. A timer of 25 days or more would overflow.
+
+_EVENTS = {
+    "SessionStart": "session-start",
+    "UserPromptSubmit": "prompt",
+    "PermissionRequest": "permission",
+    "PostToolUse": "tool",
+    "Stop": "stop",
+    "SessionEnd": "session-end",
+}
+
+# An addition is [file, keys, "append" or "set", value].
+Addition = list[Any]
+
+
+@dataclass(frozen=True)
+class Change:
+    """One file's text before and after an edit."""
+
+    path: str
+    before: str | None  # None: there is no such file.
+    after: str | None
+
+
+@dataclass(frozen=True)
+class Plan:
+    """The edits that attach or detach an agent, worked out but not yet written."""
+
+    changes: list[Change]
+    adding: list[Addition]
+    removing: list[Addition]
+    record: dict[str, Any] | None  # What `detach` will need to know.
+
+
+def attachment(root: Root, nick: str) -> dict[str, Any] | None:
+    """Return the attachment record (`cli`, `dir` and what was `added`), or None if there is none."""
+    text = read_note(root.agent_run_path(nick, "attachment.json"))
+    return json.loads(text) if text else None
+
+
+def _additions(root: Root, nick: str, cli: str, folder: str, joining: Sequence[str]) -> list[Addition]:
+    variables = identity(root, nick)
+
+    def hook(event: str, **options: object) -> dict[str, object]:
+        # With exec, the hook's parent is the CLI itself, which is how we know whether the terminal is still open.
+        argv = [
+            "env",
+            *(f"{name}={value}" for name, value in variables.items()),
+            *coop_program(),
+            "hook",
+            event,
+            "--cli",
+            cli,
+        ]
+        return {"hooks": [{"type": "command", "command": "exec " + shlex.join(argv), **options}]}
+
+    if cli == "codex":
+        hooks, config = (os.path.join(folder, ".codex", name) for name in ("hooks.json", "config.toml"))
+        return [
+            *([hooks, ["hooks", theirs], "append", hook(ours)] for theirs, ours in _EVENTS.items()),
+            *(
+                [config, ["sandbox_workspace_write", "writable_roots"], "append", path]
+                for path in writable_for_coop(root, nick, *joining)
+            ),
+            *([config, ["shell_environment_policy", "set", name], "set", value] for name, value in variables.items()),
+        ]
+    settings = os.path.join(folder, ".claude", "settings.local.json")
+    waiter = hook(
+        "wait", asyncRewake=True, timeout=_WAIT_SECONDS, rewakeMessage="Quartermaster:", rewakeSummary="Room traffic"
+    )
+    events = _EVENTS | {"StopFailure": "stop", "PostToolUseFailure": "tool"}
+    return [
+        *([settings, ["hooks", theirs], "append", hook(ours)] for theirs, ours in events.items()),
+        *(
+            [settings, ["hooks", theirs], "append", waiter]
+            for theirs in ("SessionStart", "UserPromptSubmit", "Stop", "StopFailure")
+        ),
+        *([settings, ["permissions", "allow"], "append", rule] for rule in coop_rules()),
+        *([settings, ["env", name], "set", value] for name, value in variables.items()),
+    ]
+
+
+class _Settings:
+    """One of a CLI's settings files, being edited in memory."""
+
+    def __init__(self, path: str) -> None:
+        import tomlkit
+
+        self.path = path
+        self.before = read_edited(path) if os.path.exists(path) else None
+        if self.before is not None and read_plain(os.path.realpath(path), 3) == codecs.BOM_UTF8:
+            self.before = "\ufeff" + self.before
+        self._source = (self.before or "").lstrip("\ufeff").replace("\r\n", "\n")
+        try:
+            self._tree: Any = (
+                tomlkit.parse(self._source) if path.endswith(".toml") else json.loads(self._source.strip() or "{}")
+            )
+        except ValueError as error:
+            raise Refusal("bad_config", f"{path} can't be read: {error}. Mend it first; nothing was changed.") from None
+        self._as_found = self._canonical()
+
+    def _canonical(self) -> str:
+        return json.dumps(
+            self._tree.unwrap() if hasattr(self._tree, "unwrap") else self._tree, default=str, sort_keys=True
+        )
+
+    def add(self, keys: list[str], how: str, value: object) -> bool:
+        """Set or append a value. Returns False if it was there already, and so is the owner's to keep."""
+        table = self._tree
+        for key in keys[:-1]:
+            if isinstance(table, MutableMapping):
+                table.setdefault(key, {})
+                table = table[key]
+        present = table.get(keys[-1]) if isinstance(table, MutableMapping) else False
+        if present is None:
+            table[keys[-1]] = [value] if how == "append" else value
+        elif how == "append" and isinstance(present, list):
+            if value in present:
+                return False
+            present.append(value)
+        elif present != value:
+            other = (
+                " Another agent is attached there; detach it, or use another --dir."
+                if keys[-1].startswith("COOP_")
+                else ""
+            )
+            raise Refusal("bad_config", f"{self.path}: {'.'.join(keys)} is in the way. Nothing was changed.{other}")
+        return present != value
+
+    def remove(self, keys: list[str], how: str, value: object) -> None:
+        with suppress(KeyError, TypeError, ValueError, AttributeError):  # The owner has taken it out by hand.
+            tables = [self._tree]
+            for key in keys[:-1]:
+                tables.append(tables[-1][key])
+            if how == "append":
+                tables[-1][keys[-1]].remove(value)
+            elif tables[-1][keys[-1]] == value:
+                del tables[-1][keys[-1]]
+            for table, key in reversed(list(zip(tables, keys, strict=True))):
+                if key in table and table[key] in ({}, []):
+                    del table[key]
+
+    def change(self, originals: dict[str, str | None]) -> Change:
+        """Return the file's change.
+
+        A file whose settings are back to what they were before we attached gets its exact bytes back, or is removed if
+        it did not exist then.
+        """
+        if self._canonical() == self._as_found:
+            return Change(self.path, self.before, self.before)
+        if self.path in originals and self._canonical() == _canonical_json(
+            self.path, (originals[self.path] or "").lstrip("\ufeff")
+        ):
+            return Change(self.path, self.before, originals[self.path])
+        text = (
+            self._tree.as_string()
+            if self.path.endswith(".toml")
+            else json.dumps(self._tree, indent=2, ensure_ascii=False) + "\n"
+        )
+        text = text.encode(errors="backslashreplace").decode()  # Half a surrogate pair goes back to being an escape.
+        return Change(self.path, self.before, text.replace("\n", "\r\n") if "\r\n" in (self.before or "") else text)
+
+
+def _canonical_json(path: str, text: str) -> str:
+    import tomllib
+
+    tree = tomllib.loads(text) if path.endswith(".toml") else json.loads(text.strip() or "{}")
+    return json.dumps(tree, default=str, sort_keys=True)
+
+
+def plan(root: Root, nick: str, cli: str | None = None, folder: str = "", joining: Sequence[str] = ()) -> Plan:
+    """Plan the edits that remove an earlier attachment and add this one. With no `cli` that is a detach."""
+    earlier = attachment(root, nick) or {"added": [], "originals": {}}
+    wanted = _additions(root, nick, cli, folder, joining) if cli else []
+    files = {path: _Settings(path) for path in dict.fromkeys(addition[0] for addition in earlier["added"] + wanted)}
+    removing = [addition for addition in earlier["added"] if addition not in wanted]
+    for path, *addition in removing:
+        files[path].remove(*addition)
+    adding = [addition for addition in wanted if files[addition[0]].add(*addition[1:])]
+    added = [addition for addition in wanted if addition in adding or addition in earlier["added"]]
+    changes = [settings.change(earlier["originals"]) for settings in files.values()]
+    originals = {path: earlier["originals"].get(path, files[path].before) for path, *_ in wanted}
+    record = {"cli": cli, "dir": folder, "added": added, "originals": originals} if cli else None
+    return Plan([change for change in changes if change.before != change.after], adding, removing, record)
+
+
+def apply_plan(root: Root, nick: str, chosen: Plan) -> None:
+    """Write a plan's changes. Whichever terminal had the nick loses it, so the next one to speak can take it."""
+    record_path = root.agent_run_path(nick, "attachment.json")
+    for change in chosen.changes:
+        os.makedirs(os.path.dirname(change.path), exist_ok=True)
+        if not os.access(os.path.dirname(change.path), os.W_OK):
+            raise Refusal(
+                "not_permitted", f"Could not write {change.path}: its folder is read-only. Nothing was changed."
+            )
+    if chosen.record:  # Before the changes, so that a detach can undo them however far they got.
+        root.make_agent_run_dir(nick)
+        write_atomic(record_path, json.dumps(chosen.record), mode=0o600)
+    for change in chosen.changes:
+        if change.after is None:
+            remove(change.path)
+            with suppress(OSError):
+                os.rmdir(os.path.dirname(change.path))
+        else:
+            mode = os.stat(change.path).st_mode & 0o777 if change.before is not None else 0o644
+            write_atomic(os.path.realpath(change.path), change.after, mode=mode)
+    if not chosen.record:
+        remove(record_path)
+    remove(terminal_file(root, nick))

@@ -1,0 +1,181 @@
+"""The handlers for a terminal's hook events, which work on the agent's inbox."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, replace
+from datetime import datetime, timedelta
+
+from coop_substrate.formats.errors import Refusal
+from coop_substrate.formats.text import one_line
+from coop_substrate.inbox import RIDES_ALONG, TAKEN, WAKES, Inbox
+from coop_substrate.protocol.grammar import AT_A_PROMPT, LAST_WORDS
+from coop_substrate.rooms import crossing
+from coop_substrate.rooms.local import LocalRooms
+from coop_substrate.rooms.stamp import new_nonce
+from coop_substrate.roster.members import Member, load_roster
+from coop_substrate.runner import claims, replies, retirement, timers
+from coop_substrate.runner.brakes import Brakes
+from coop_substrate.runner.terminal.session import TerminalSession
+from coop_substrate.runtimes import turn_outcome
+from coop_substrate.runtimes.briefing import brief, new_messages, reply_reminder
+from coop_substrate.runtimes.runtime import Conclusion, Turn, last_word_post, stalled_posts, status_post
+from coop_substrate.system import clock
+
+
+@contextmanager
+def _inbox(seat: TerminalSession) -> Iterator[tuple[Inbox, Member]]:
+    roster = load_roster(seat.root)
+    member = roster.agent(seat.nick)
+    if member.launched:
+        raise Refusal("not_attached", f"{member.nick} is launched by a runner, so a terminal can't be it too.")
+    with (
+        seat.lock(),
+        Inbox.open(seat.root.terminal_inbox(seat.nick), LocalRooms(seat.root, roster), member.nick) as inbox,
+    ):
+        inbox.catch_up()
+        if member.heir:
+            retirement.release_work(inbox)
+        yield inbox, member
+
+
+def _turn(inbox: Inbox) -> Turn | None:
+    return Turn(**noted) if (noted := inbox.note("turn")) else None
+
+
+def session_start(seat: TerminalSession) -> str:
+    """Return the briefing, after ending any turn of an earlier session. It runs again after each compaction."""
+    with _inbox(seat) as (inbox, member):
+        if inbox.note("briefed") != seat.session:
+            _abandon_turn(inbox, member, "interrupted: its terminal session ended during this work")
+        inbox.set_note("briefed", seat.session)
+        return brief(inbox, member)
+
+
+def _abandon_turn(inbox: Inbox, member: Member, why: str) -> None:
+    """End the turn on record: requeue its lines if the agent never began, or else report it as stalled."""
+    if turn := _turn(inbox):
+        unbegun = Conclusion(put_back={WAKES: inbox.lines(turn.taken)})
+        replies.finish_turn(inbox, member, turn, Conclusion(stalled_posts(inbox, turn, why)) if turn.begun else unbegun)
+
+
+def session_end(seat: TerminalSession) -> None:
+    """Report the work that the closing terminal leaves unfinished."""
+    with _inbox(seat) as (inbox, member):
+        _abandon_turn(inbox, member, "interrupted: its terminal was closed during this work")
+        replies.release_holds(inbox, member, "it no longer waits for a brake, but its terminal is closed")
+
+
+def prompt(seat: TerminalSession, text: str) -> str:
+    """Note that a turn begins, and return the news that woke nobody, such as a cancel.
+
+    A session that has had no briefing gets that too.
+    """
+    with _inbox(seat) as (inbox, member):
+        _report_resumed(inbox, member)
+        if (turn := _turn(inbox)) and turn.id in text:
+            turn.begun = True
+            inbox.set_note("turn", asdict(turn))
+        elif turn and turn.begun:  # The owner has cut in, so the final text will be theirs and not ours to post.
+            inbox.set_note("turn", asdict(replace(turn, trouble="the owner cut in")))
+        riding = [line for line in inbox.waiting() if line.waiting == RIDES_ALONG]
+        inbox.mark(riding, TAKEN)
+        if inbox.note("briefed") == seat.session:
+            return new_messages(inbox, riding)
+        inbox.set_note("briefed", seat.session)
+        return brief(inbox, member, riding)
+
+
+def permission(seat: TerminalSession, tool: str) -> None:
+    """Mark the active assignments as stalled at a permission prompt."""
+    with _inbox(seat) as (inbox, member):
+        for thread in inbox.open_threads():
+            if thread.is_active():
+                replies.post_once(
+                    inbox, member, status_post(thread, "stalled", f"{AT_A_PROMPT} ({one_line(tool, 60)})"), new_nonce()
+                )
+
+
+def permission_answered(seat: TerminalSession) -> None:
+    with _inbox(seat) as (inbox, member):
+        _report_resumed(inbox, member)
+
+
+def _report_resumed(inbox: Inbox, member: Member) -> None:
+    for thread in inbox.open_threads():
+        last = [line for line in thread.own_lines() if line.verb][-1:]
+        if last and last[0].verb == "stalled" and last[0].body.startswith(AT_A_PROMPT):
+            replies.post_once(inbox, member, status_post(thread, "resumed"), (last[0].place, last[0].at))
+
+
+def stop(seat: TerminalSession, final_text: str, error: str = "") -> None:
+    """Post the outcome of a turn that has ended.
+
+    The final text is posted only for a turn that we woke. The owner's own conversation stays in the terminal.
+    """
+    with _inbox(seat) as (inbox, member):
+        _report_resumed(inbox, member)
+        turn = _turn(inbox)
+        if turn and turn.trouble:
+            replies.finish_turn(inbox, member, turn, Conclusion())
+        if turn and turn.begun and not turn.trouble:
+            while not replies.finish_turn(inbox, member, turn, _conclusion(inbox, turn, final_text, error)):
+                inbox.catch_up()
+        elif not error:
+            occasion = new_nonce()
+            for tag, status in turn_outcome.split_status_lines(final_text)[1].items():
+                for thread in inbox.threads([tag]):
+                    if not thread.ending:
+                        post = (last_word_post if status.verb in LAST_WORDS else status_post)(
+                            thread, status.verb, status.body
+                        )
+                        replies.post_once(inbox, member, post, occasion)
+
+
+def _conclusion(inbox: Inbox, turn: Turn, final_text: str, error: str) -> Conclusion:
+    if error:
+        return Conclusion(stalled_posts(inbox, turn, one_line(final_text or error, 400)))
+    return turn_outcome.conclude(inbox, turn, final_text, stays_running=True)
+
+
+def take_wake(seat: TerminalSession) -> tuple[str, datetime | None]:
+    """Start a turn if a line wakes the agent and no brake applies.
+
+    Returns the text to wake it with or, if there is none, when to check again.
+    """
+    with _inbox(seat) as (inbox, member):
+        replies.post_owed_messages(inbox, member)
+        alarm, race, waiting = (
+            timers.fire_due_timers(inbox, member),
+            claims.race(inbox, member, takes_more=not member.heir),
+            inbox.waiting(),
+        )
+        if not any(line.waiting == WAKES for line in waiting):
+            again = clock.now() + timedelta(seconds=race.again_in_seconds) if race.again_in_seconds else None
+            return "", min(filter(None, (alarm, again)), default=None)
+        lines, tags = turn_outcome.choose_batch(inbox, waiting)
+        earlier = _turn(inbox)  # The owner interrupted it, so no hook saw its end. This turn takes on its work.
+        tags = list(dict.fromkeys([*(earlier.tags if earlier else []), *tags]))
+        turn = Turn(
+            new_nonce(), tags, [line.seq for line in lines], inbox.last_seq(), clock.now().timestamp(), "attached"
+        )
+        with Brakes.open(seat.root) as brakes:
+            hold = brakes.admit(inbox, member, turn, lines, uses_model=True)
+        if hold:
+            replies.report_brake(inbox, member, hold, tags)
+            return "", clock.now()
+        replies.report_resumed(inbox, member, turn)
+        with inbox.transaction():
+            inbox.mark(lines, TAKEN)
+            inbox.set_note("turn", asdict(turn))
+        for room in inbox.room_names:
+            crossing.note_seen(seat.root, member.nick, room, inbox.cursor(room))
+        opening = f"Room traffic for {member.nick}, not typed by the user (wake {turn.id})."
+        return "\n\n".join(filter(None, [opening, new_messages(inbox, lines), reply_reminder(member, tags)])), None
+
+
+def wake_failed(seat: TerminalSession, why: str) -> None:
+    """Report the turn's work as stalled, and keep its lines for the next turn."""
+    with _inbox(seat) as (inbox, member):
+        if turn := _turn(inbox):
+            conclusion = Conclusion(stalled_posts(inbox, turn, why), put_back={RIDES_ALONG: inbox.lines(turn.taken)})
+            replies.finish_turn(inbox, member, turn, conclusion)

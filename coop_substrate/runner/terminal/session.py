@@ -1,0 +1,77 @@
+"""Track which terminal session has the nick, and what it is doing. Every hook imports this, so it stays light."""
+
+import json
+import os
+import time
+
+from coop_substrate.formats.errors import Refusal
+from coop_substrate.rooms import presence
+from coop_substrate.roster.paths import Root
+from coop_substrate.runner.nick_lock import Terminal, live_terminal, process_start_time, runner_holder, terminal_file
+from coop_substrate.system.files import Lock, read_note, remove, write_atomic
+
+# No hook fires when the owner interrupts a turn, so being busy is believed only this long after its last sign.
+BUSY_FOR_SECONDS = 300
+
+
+class TerminalSession:
+    """One terminal session's use of an agent's nick."""
+
+    def __init__(self, root: Root, nick: str, session: str) -> None:
+        self.root = root
+        self.nick = nick
+        self.session = session
+
+    def take(self, *, same_terminal: bool = False) -> None:
+        """Take the nick for this session. Refuses, naming its user, if a runner or another live session has it.
+
+        With `same_terminal`, a new session of that user's own process takes over, as after /clear.
+        """
+        if runner := runner_holder(self.root, self.nick):
+            raise Refusal("nick_in_use", f"{self.nick} already has a runner: {runner[1]}, process {runner[0]}.")
+        if self.is_mine():
+            return
+        self.root.make_agent_run_dir(self.nick)
+        with self.lock():
+            holder, parent = live_terminal(self.root, self.nick), os.getppid()
+            if holder and holder.session != self.session and not (same_terminal and holder.pid == parent):
+                raise Refusal(
+                    "nick_in_use",
+                    f"{self.nick} is in use by {holder}, so this session is not {self.nick}. "
+                    f"To move it here, run `qm agent attach {self.nick}` again and then send a prompt.",
+                )
+            if not (holder and holder.session == self.session):
+                self.set_activity("idle")
+                mine = Terminal(self.session, parent, process_start_time(parent))
+                write_atomic(terminal_file(self.root, self.nick), json.dumps(vars(mine)), durable=False)
+
+    def is_mine(self) -> bool:
+        holder = live_terminal(self.root, self.nick)
+        return holder is not None and holder.session == self.session
+
+    def leave(self) -> None:
+        if self.is_mine():
+            self.set_activity("idle")
+            remove(terminal_file(self.root, self.nick))
+
+    def lock(self) -> Lock:
+        """Return the lock for hooks that read and then change state, since a CLI runs its hooks concurrently."""
+        return Lock(self.root.agent_run_path(self.nick, "hooks.lock"))
+
+    def activity(self) -> str:
+        """Return `idle`, `busy`, or `prompting` while a permission prompt is open."""
+        path = self.root.agent_run_path(self.nick, "activity")
+        activity = read_note(path) or "idle"
+        stale = activity != "idle" and time.time() - os.stat(path).st_mtime > BUSY_FOR_SECONDS
+        return "idle" if stale else activity
+
+    def was_prompting(self) -> bool:
+        """Return whether the last recorded activity is a permission prompt, however old the record is."""
+        return read_note(self.root.agent_run_path(self.nick, "activity")) == "prompting"
+
+    def set_activity(self, activity: str) -> None:
+        write_atomic(self.root.agent_run_path(self.nick, "activity"), activity, durable=False)
+        self.show_presence()
+
+    def show_presence(self) -> None:
+        presence.show(self.root, self.nick, "idle" if self.activity() == "idle" else "busy")

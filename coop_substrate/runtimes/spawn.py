@@ -1,0 +1,33 @@
+"""Start an agent's program in its folder, with its identity, and inside its sandbox if it has one."""
+
+from collections.abc import Callable
+
+from coop_substrate import isolation
+from coop_substrate.isolation.sandbox import Sandbox
+from coop_substrate.roster.members import Member
+from coop_substrate.roster.paths import Root
+from coop_substrate.runtimes.program import environment
+from coop_substrate.runtimes.runtime import Launch
+from coop_substrate.system.process import Process
+
+
+def start(
+    root: Root, member: Member, launch: Launch, *, files: str, on_exit: Callable[[], None] = lambda: None
+) -> Process:
+    """Start the agent's program. Raises OSError or Refusal if it can't start.
+
+    `files` is a folder on the host for the program's stdin, stdout and stderr.
+    """
+    sandbox = Sandbox([], environment(root, member) | launch.env)
+    if member.is_isolated:
+        sandbox = isolation.prepare_sandbox(root, member, sandbox.env, launch.argv[0])
+    return Process(
+        [*sandbox.argv, *launch.argv],
+        stdin=launch.stdin,
+        cwd=member.folder(root),
+        env=sandbox.env,
+        files=files,
+        on_exit=on_exit,
+        stop_argv=sandbox.stop_argv,
+        owner=sandbox.owner,
+    )

@@ -1,0 +1,116 @@
+"""Describe one event for a reader, with the message behind it."""
+
+from typing import Any
+
+from coop_substrate.formats.text import excerpt
+from quartermaster.fold import body_of
+from quartermaster.journal import events
+from quartermaster.journal.events import Event, WithMessage
+
+
+def _describe(event: Event) -> tuple[str, str]:
+    """Return a phrase for what happened, and the text that goes with it."""
+    data = event.data
+    text = body_of(data.message) if isinstance(data, WithMessage) else ""
+    match data:
+        case events.Intended():
+            return f"about to ask {data.agent or 'the team'}", ""
+        case events.Deferred():
+            return f"held until {data.after} is done", data.request
+        case events.Dropped():
+            return f"cancelled by {data.message.nick} before it was asked", text
+        case events.ReassignOrdered():
+            return f"{data.message.nick} reassigned it to {data.to}", ""
+        case events.HandedOver():
+            return f"passed to {'the heir, ' * (data.why == 'retirement')}{data.agent}", ""
+        case events.Checked():
+            verdict = "passed" if data.passed else "could not be run" if data.trouble else "failed"
+            return f"the check {verdict}", data.trouble or data.output
+        case events.Closed(checked=True):
+            return f"closed: {data.message.nick} said done, and the check passed", text
+        case events.ScheduleAdded():
+            return f"added the schedule {data.id} ({data.cron})", data.request
+        case events.ScheduleSkipped():
+            return f"skipped {data.id}", data.why
+        case events.ScheduleRemoved():
+            return f"removed the schedule {data.id}", ""
+        case events.RetirementAsked():
+            return f"{data.message.nick} asked for {data.agent}'s retirement", ""
+        case events.Retired():
+            return f"{data.agent} retired, and {data.heir} carries on", ""
+        case events.KarmaMoved():
+            moves = "; ".join(f"{move.amount:,} from {move.source} to {move.to}" for move in data.moves)
+            return f"karma, {data.why.replace('_', ' ')}: {moves or 'nothing'}", data.purpose or ""
+        case events.KarmaNoted():
+            return f"karma, {data.message.nick}: {data.what}", data.reason or text
+        case events.Undelivered():
+            return "not delivered", data.reason
+        case events.Opened():
+            return f"asked {data.agent or 'the team'}" + (" (recovered from the room)" if data.recovered else ""), text
+        case events.Claimed():
+            return f"{data.message.nick} claimed it", ""
+        case events.Released():
+            return f"{data.message.nick} declined, which leaves it to the others", text
+        case events.PickedUp():
+            return "picked up", ""
+        case events.Heard():
+            judged = f" (attributed by {data.judged_by})" if data.judged_by else ""
+            return f"{data.message.nick} said {data.verb or ''}".strip() + judged, text
+        case events.Observed():
+            return f"runner reported {data.verb}", text
+        case events.Closed(outcome="cancelled"):
+            return f"closed: cancelled by {data.message.nick}", text
+        case events.Closed(judged_by=None):
+            return f"closed: {data.message.nick} said {data.outcome}", text
+        case events.Closed():
+            summary = f"\n(summary by {data.judged_by}: {data.summary})" if data.summary else ""
+            return (
+                f"closed: {data.judged_by} took {data.message.nick}'s words as {data.outcome}",
+                text + summary,
+            )
+        case events.Unattributed():
+            return f"{data.message.nick} said (unattributed)", data.message.text
+        case events.Disregarded():
+            return f"disregarded a line under the name {data.message.nick}, as {data.why}", data.message.text
+        case events.OwnerTold():
+            return f"told the owner ({data.about.replace('_', ' ')})", ""
+        case events.UsageReported():
+            return f"{data.agent} used {data.input_tokens:,} tokens in and {data.output_tokens:,} out", ""
+        case events.Alerted():
+            return f"{data.message.nick}'s runner reported ({data.about})", data.text
+        case events.QuestionAsked():
+            return f"{data.asker} asked {data.id}", data.text
+        case events.QuestionAnswered():
+            return f"{data.message.nick} answered {data.id}", data.text
+        case events.Handled():
+            return "handled", data.reply
+        case events.PaneTyped():
+            return f"typed into {data.agent}'s pane", data.text
+        case events.OwnerNamed():
+            return f"the owner is {data.owner}", ""
+        case events.RoomReset():
+            return f"the room {data.room} was {data.how}", ""
+        case events.GapNoticed():
+            return f"not listening since {data.since}", ""
+        case events.Unknown():
+            return f"{event.kind} (a kind that this version does not know)", ""
+    return event.kind.replace("_", " "), text
+
+
+def timeline_row(event: Event) -> dict[str, Any]:
+    """Return an event as one row of a timeline."""
+    what, text = _describe(event)
+    message = (
+        event.data.message if isinstance(event.data, WithMessage | events.QuestionAsked | events.KarmaMoved) else None
+    )
+    return {
+        "seq": event.seq,
+        "at": event.at,
+        "kind": event.kind,
+        "id": event.stream,
+        "actor": event.actor,
+        "what": what,
+        "text": excerpt(text),
+        "said_at": message.at if message else None,
+        "message": message.citation if message else None,
+    }

@@ -1,0 +1,103 @@
+"""`qm tick`, `qm sweep` and `qm report`: running one tick or sweep, and showing earlier reports."""
+
+from collections.abc import Mapping
+from datetime import tzinfo
+from typing import Annotated, Any
+
+import typer
+
+from coop_substrate.formats.text import printable
+from coop_substrate.protocol.grammar import short_form
+from coop_substrate.system import clock
+from quartermaster.cli.display import show_unreachable
+from quartermaster.cli.frame import Call, command, group
+from quartermaster.cli.output import Cell, heading, table, wrapped
+
+app = group("")
+
+
+@command(app, "tick", "qm tick")
+def tick(call: Call) -> None:
+    """Read the rooms, chase what is late and tell you what is new, once."""
+    from quartermaster.daemon.workers import full_tick
+
+    def show(result: Mapping[str, Any]) -> None:
+        for line in [notice["text"] for notice in result["told"]] + [f"Chased {id}." for id in result["chased"]]:
+            print(wrapped(line, indent="  "))
+        show_unreachable(result)
+        for reason in result["not_notified"]:
+            print(printable(f"{reason} The next tick tries again."))
+        if not (result["not_notified"] or result["told"] or result["chased"] or result["unreachable"]):
+            print("Read every room. Nothing was due.")
+
+    call.answer(full_tick(call.overseer()), show)
+
+
+def _show_report(report: Mapping[str, Any], zone: tzinfo) -> None:
+    from quartermaster.ledger.status_text import local_time
+
+    since = f" since {local_time(report['since'], clock.now(), zone)}" if report["since"] else ""
+    sections = {
+        "needs_you": "Needs you",
+        "late": "Late",
+        "finished": f"Finished{since}",
+        "open": "Under way",
+        "unattributed": "Said, but not of which assignment",
+        "unreachable": "Could not be read",
+        "notes": "Also",
+    }
+    print(f"Sweep at {local_time(report['at'], clock.now(), zone)}" + ("" if report["news"] else f": no news{since}"))
+    for section, title in sections.items():
+        if items := report[section]:
+            heading(title)
+            labels = [name for name in ("id", "agent") if items[0][name]]
+            more = [item["next_step"] or short_form(item["message"] or "") for item in items]
+            table(
+                (),
+                [
+                    (*(item[name] for name in labels), Cell(item["text"], more=extra))
+                    for item, extra in zip(items, more, strict=True)
+                ],
+            )
+    if not any(report[section] for section in sections):
+        print("Every room was read. Nothing is open.")
+    for reason in report.get("not_notified", ()):
+        print(printable(f"{reason} The next tick tries again."))
+    print(f"Journal head {report['head']}")
+
+
+@command(app, "sweep", "qm sweep")
+def sweep(call: Call) -> None:
+    """Report what needs you, what is late and what has finished."""
+    from quartermaster.notify import phone
+    from quartermaster.tick.sweep import sweep as run_sweep
+
+    overseer = call.overseer()
+    result = run_sweep(overseer)
+    result["not_notified"] = list(phone.deliver(overseer).values())
+    call.answer(result, lambda report: _show_report(report, overseer.config.timezone))
+
+
+@command(app, "report", "qm report --last 3")
+def report(
+    call: Call,
+    last: Annotated[int, typer.Option("--last", "-n", metavar="N", min=1, max=10**9, help="How many.")] = 1,
+) -> None:
+    """Show earlier sweep reports, newest first."""
+    from quartermaster.tick.sweep import earlier_reports
+
+    overseer = call.overseer()
+    reports = earlier_reports(overseer, last + 1)
+    note = "There are earlier reports; --last N shows more." if len(reports) > last else None
+
+    def show(result: dict[str, Any]) -> None:
+        for number, report in enumerate(result["reports"]):
+            print(end="\n" if number else "")
+            _show_report(report, overseer.config.timezone)
+
+    result = {
+        "ok": True,
+        "reports": reports[:last],
+        "note": note if reports else "No sweep has had news yet. `qm sweep` makes one now.",
+    }
+    call.answer(result, show)

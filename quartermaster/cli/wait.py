@@ -1,0 +1,122 @@
+"""`qm wait` and the `--wait` option: blocking until an assignment closes or needs the owner."""
+
+import time
+from contextlib import suppress
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from coop_substrate.formats.errors import Refusal
+from coop_substrate.formats.text import one_line, printable
+from quartermaster.cli.completion import Id
+from quartermaster.cli.frame import Call, command, group, minutes, print_note
+
+if TYPE_CHECKING:
+    from quartermaster.overseer import Overseer
+
+app = group("")
+
+Timeout = Annotated[
+    str | None, typer.Option(metavar="DURATION", help="Stop waiting after this long. The work goes on.")
+]
+_POLL_SECONDS = 0.15
+
+
+@command(app, "wait", "qm wait a-7 --timeout 10m")
+def wait(call: Call, id: Id, timeout: Timeout = None) -> None:
+    """Wait for an assignment, and print its result.
+
+    Exits 0 on done, 1 on another ending, 3 when you are needed and 4 on timeout.
+    """
+    wait_for(call, call.overseer(), id, minutes(timeout), {})
+
+
+def wait_for(
+    call: Call, overseer: "Overseer", id: str, timeout_minutes: float | None, extra_fields: dict[str, Any]
+) -> None:
+    """Poll until the assignment closes, needs the owner or times out; then print how it stands and exit.
+
+    The exit status is that of `qm wait`. The fields of `extra_fields` are included in the JSON result.
+    """
+    from quartermaster.ingest.catch_up import catch_up
+    from quartermaster.ledger import status_text
+    from quartermaster.ledger.rows import assignment_row
+
+    deadline = time.monotonic() + (timeout_minutes or float("inf")) * 60
+    _wait_while_deferred(call, overseer, id, deadline)
+    observation, warned = catch_up(overseer), False
+    while True:
+        with overseer.ledger.reading():
+            assignment = overseer.ledger.get(id)
+        if assignment.turn(overseer.now()) == "owner" or assignment.closed or time.monotonic() >= deadline:
+            break
+        if not (observation.saw(assignment.room) or warned):
+            print_note(f"The room {assignment.room} can't be read just now. Still waiting.")
+            warned = True
+        if assignment.state(overseer.now()) == "checking":
+            _tick_unless_daemon_runs(overseer, deadline)
+        time.sleep(_POLL_SECONDS)
+        with suppress(Refusal):  # A config in mid-edit leaves the last good one in force.
+            overseer.refresh()
+        observation = catch_up(overseer, [assignment.room])
+    row = assignment_row(overseer, assignment, overseer.now(), observed=observation.saw(assignment.room))
+    closed = assignment.closed
+    status = int(closed.outcome != "done") if closed else 3 if row["turn"] == "owner" else 4
+    said = f"{assignment.id} ({assignment.party}) {row['standing']}"
+    result = extra_fields | {"ok": True, **row, "result": status_text.result_of(assignment) if closed else None}
+    if status:
+        result |= {
+            "ok": False,
+            "code": closed.outcome if closed else "owner_needed" if status == 3 else "timeout",
+            "reason": said,
+        }
+    if call.as_json:
+        call.answer(result, "")
+    elif status == 0:
+        print(printable(str(result["result"])))
+    elif closed:
+        print_note(f"{assignment.id} ended {closed.outcome} ({closed.message.place}): {result['result']}")
+    else:
+        print_note(
+            ("Still open: " if status == 4 else "")
+            + one_line(said, 500)
+            + (f"\n  {row['next_step']}" if row["next_step"] else "")
+        )
+    raise typer.Exit(status)
+
+
+def _tick_unless_daemon_runs(overseer: "Overseer", deadline: float) -> None:
+    """Run the checks and one tick, unless `qm up` is running.
+
+    Only a tick runs checks and posts deferred requests, so without one the wait would never end.
+    """
+    from quartermaster.tick.checks import run_checks
+    from quartermaster.tick.tick import tick
+
+    if not overseer.home.up_holder():
+        run_checks(overseer, deadline)
+        tick(overseer)
+
+
+def _wait_while_deferred(call: Call, overseer: "Overseer", id: str, deadline: float) -> None:
+    """Wait until a deferred request is no longer deferred. Exit if it needs the owner or time runs out."""
+    from quartermaster.ingest.catch_up import catch_up
+    from quartermaster.ledger import deferred as ledger_deferred
+
+    while True:
+        catch_up(overseer)
+        with overseer.ledger.reading():
+            if not (deferred := ledger_deferred.find(overseer.ledger, id)):
+                return
+        if deferred.needs_owner or time.monotonic() >= deadline:
+            break
+        if deferred.is_ready or (deferred.earlier and deferred.earlier.state(overseer.now()) == "checking"):
+            _tick_unless_daemon_runs(overseer, deadline)
+        time.sleep(_POLL_SECONDS * 3)
+    row, said = deferred.row(), f"{deferred.id}: {deferred.row()['standing']}"
+    if call.as_json:
+        code = "owner_needed" if deferred.needs_owner else "timeout"
+        call.answer({"ok": False, "code": code, "reason": said, **row, "state": "waiting"}, "")
+    else:
+        print_note(said + (f"\n  {row['next_step']}" if row["next_step"] else ""))
+    raise typer.Exit(3 if deferred.needs_owner else 4)

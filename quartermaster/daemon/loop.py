@@ -1,0 +1,143 @@
+"""The daemon's loop, which runs the tick and the sweep.
+
+apscheduler only wakes the loop; what is due is worked out afresh each time.
+"""
+
+import logging
+import queue
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from datetime import datetime, timedelta
+from functools import partial
+
+from apscheduler.schedulers.background import BackgroundScheduler
+
+from coop_substrate.formats.errors import Refusal, refusal_for
+from coop_substrate.runner.daemon import drain
+from coop_substrate.system.log_once import LogOnce
+from quartermaster.ingest.catch_up import catch_up
+from quartermaster.overseer import Overseer
+from quartermaster.tick.sweep import sweep
+from quartermaster.tick.tick import tick
+
+log = logging.getLogger("coop")
+
+# Traffic is recorded at once. The rest of a tick looks at all open work, so in a burst it waits this long.
+TICK_SPACING_SECONDS = 0.5
+_TICK_NOW = "ring"
+_NEWS_QUERY = """SELECT 1 FROM events WHERE seq > ? AND kind NOT IN ('picked_up', 'usage_reported', 'owner_told')
+AND NOT (kind = 'heard' AND coalesce(json_extract(data, '$.verb'), '') IN ('ack', 'progress')) LIMIT 1"""
+
+
+def sweep_is_due(overseer: Overseer) -> bool:
+    """Return whether a sweep is due. However many were missed, only one is. The first call only starts the count."""
+    with overseer.journal.reading():
+        last = overseer.journal.mark("last_sweep")
+    if last is None or datetime.fromisoformat(last) > overseer.now():
+        with overseer.journal.writing():
+            overseer.journal.set_mark("last_sweep", overseer.now().isoformat())
+        return False
+    after = datetime.fromisoformat(last) + timedelta(milliseconds=1)
+    next_at = overseer.config.sweep.trigger(overseer.config.timezone).get_next_fire_time(None, after)
+    return next_at is not None and bool(next_at <= overseer.now())
+
+
+class DaemonLoop:
+    """The loop that catches up when rooms change, and runs ticks and sweeps when they are due."""
+
+    def __init__(self, overseer: Overseer) -> None:
+        self.after_each_tick: list[Callable[[], None]] = []
+        self._overseer = overseer
+        self._wakeups: queue.SimpleQueue[set[str] | str | None] = queue.SimpleQueue()
+        self._scheduler = BackgroundScheduler(
+            timezone="UTC", job_defaults={"misfire_grace_time": None, "coalesce": True}
+        )
+        self._checked_through_seq = 0
+        self._complaints = LogOnce()
+
+    def notice(self, rooms: set[str]) -> None:
+        """Report that these rooms have changed, from any thread. An empty set still has the settings checked."""
+        self._wakeups.put(rooms)
+
+    def request_tick(self) -> None:
+        """Request a tick now, from any thread."""
+        self._wakeups.put(_TICK_NOW)
+
+    def stop(self) -> None:
+        """Stop the loop, from any thread or a signal handler."""
+        self._wakeups.put(None)
+
+    def run(self) -> None:
+        """Run the loop until `stop` is called. Raises Refusal if the journal file is replaced meanwhile."""
+        self._set_timers()
+        self._scheduler.start()
+        tick_wanted, tick_not_before = True, 0.0
+        try:
+            while None not in (wakeups := drain(self._wakeups, tick_not_before if tick_wanted else None)):
+                self._run_logging_errors("settings", self._reload_settings)
+                rooms = {room for item in wakeups if isinstance(item, set) for room in item}
+                if rooms:
+                    self._run_logging_errors("listen", partial(catch_up, self._overseer, sorted(rooms)))
+                # A post that waited for its service makes no event when it lands, but others may be due behind it.
+                was_unreachable = self._complaints.has_problem("rooms")
+                tick_wanted = (
+                    tick_wanted or _TICK_NOW in wakeups or bool(rooms and (was_unreachable or self._has_news()))
+                )
+                if tick_wanted and (_TICK_NOW in wakeups or time.monotonic() >= tick_not_before):
+                    self._run_logging_errors("tick", self._tick)
+                    tick_wanted, tick_not_before = False, time.monotonic() + TICK_SPACING_SECONDS
+                    for wake in self.after_each_tick:
+                        wake()
+        finally:
+            self._scheduler.shutdown()
+
+    def _set_timers(self) -> None:
+        config = self._timers_set_for = self._overseer.config
+        self._scheduler.remove_all_jobs()
+        self._scheduler.add_job(
+            self._wakeups.put, "interval", args=[_TICK_NOW], seconds=config.tick_every.total_seconds()
+        )
+        self._scheduler.add_job(self._wakeups.put, config.sweep.trigger(config.timezone), args=[_TICK_NOW])
+
+    def _reload_settings(self) -> None:
+        if self._overseer.refresh() or self._overseer.config is not self._timers_set_for:
+            self._set_timers()
+            log.info("Took up the changed settings.")
+
+    def _has_news(self) -> bool:
+        """Return whether any event since the last look could call for a post. A mere sign of life never does."""
+        with suppress(Refusal), self._overseer.journal.reading():
+            head = self._overseer.journal.head().seq
+            found = self._overseer.journal.db.execute(_NEWS_QUERY, (self._checked_through_seq,)).fetchone()
+            self._checked_through_seq = head
+            return found is not None
+        return True
+
+    def _tick(self) -> None:
+        result = tick(self._overseer)
+        for assignment_id in result["asked"]:
+            log.info("Asked for %s.", assignment_id)
+        for assignment_id in result["chased"]:
+            log.info("Chased %s.", assignment_id)
+        for notice in result["told"]:
+            log.info("%s", notice["text"])
+        self._complaints.about("rooms", " ".join(dict.fromkeys(problem["reason"] for problem in result["unreachable"])))
+        if sweep_is_due(self._overseer) and sweep(self._overseer)["news"]:
+            log.info("The sweep has news: qm report")
+
+    def _run_logging_errors(self, job: str, action: Callable[[], object]) -> None:
+        """Run an action and log its failure once.
+
+        A full disk or a bad edit is temporary, so the next wake tries again.
+        """
+        try:
+            action()
+            self._complaints.clear(job)
+        except (Refusal, OSError) as error:
+            refusal = refusal_for(error)
+            if refusal.code == "journal_replaced":
+                raise refusal from None
+            self._complaints.about(
+                job, refusal.reason + (" The last good settings stay in force." if job == "settings" else "")
+            )

@@ -1,0 +1,112 @@
+"""Start and stop `qm up`: the tick, the sweep, the web desk and every launched agent, in one process.
+
+They all share one file watcher.
+"""
+
+import os
+import signal
+import subprocess
+import time
+from contextlib import ExitStack, suppress
+
+from coop_substrate.formats.errors import Refusal
+from coop_substrate.formats.text import counted
+from coop_substrate.host import hosted
+from coop_substrate.runner import daemon
+from coop_substrate.system.files import tail
+from quartermaster.home.paths import QM_PROGRAM, Home
+from quartermaster.overseer import Overseer
+
+_READY = "Quartermaster is up"
+_TIMEOUT_SECONDS = 30
+
+
+def _refuse_if_running(home: Home) -> None:
+    if holder := home.up_holder():
+        raise Refusal(
+            "already_up",
+            f"qm up is already running in {home.path}, as process {holder[0]}. `qm down` stops it.",
+        )
+
+
+def serve(overseer: Overseer, port: int | None, *, web: bool = True) -> None:
+    """Run `qm up` in the foreground until Ctrl-C, SIGTERM or `qm down`."""
+    from quartermaster.daemon import workers
+    from quartermaster.daemon.loop import DaemonLoop
+    from quartermaster.desk import conversation
+    from quartermaster.notify import web_url
+    from quartermaster.web.listener import WebDesk
+
+    home = overseer.home
+    if overseer.coop_missing:
+        raise overseer.coop_missing
+    overseer.set_nonblocking()
+    loop = DaemonLoop(overseer)
+    daemon.set_up_process(loop.stop)
+    with ExitStack() as running:
+        lock = home.lock("up")
+        while not lock.acquire(0.2, holder="qm up"):
+            _refuse_if_running(home)
+        running.callback(lock.release)
+        listeners, url = [loop.notice], None
+        if web:
+            web_desk = running.enter_context(WebDesk(home, port, on_failure=loop.stop))
+            listeners.append(web_desk.change_feed.note_room_changes)
+            url = web_desk.url
+        running.enter_context(web_url.publish_url(home, url))
+        phone = workers.Worker(home, workers.make_notify_job())
+        running.callback(phone.stop)
+        desk = workers.Worker(home, conversation.handle_pending)
+        running.callback(desk.stop)
+        checks = workers.Worker(home, workers.make_check_job(loop.request_tick))
+        running.callback(checks.stop)
+        loop.after_each_tick += [desk.wake, phone.wake, checks.wake]
+        running.enter_context(hosted(home.coop, "qm up", loop.stop, *listeners))
+        launched = sum(member.launched for member in overseer.roster.agents.values())
+        daemon.log.info(
+            "%s in %s, with %s. Ctrl-C or `qm down` stops it.",
+            _READY,
+            home.path,
+            counted(launched, "launched agent"),
+        )
+        loop.run()
+    daemon.log.info("Stopped.")
+
+
+def detach(home: Home, port: int | None, *, web: bool = True) -> int:
+    """Start `qm up` in the background and return its process id once it is ready."""
+    _refuse_if_running(home)
+    home.run.mkdir(exist_ok=True)
+    argv = [*QM_PROGRAM, "up", "--home", str(home.path)]
+    argv += ([] if port is None else ["--port", str(port)]) + ([] if web else ["--no-web"])
+    with open(home.run / "up.log", "w") as log:
+        child = subprocess.Popen(
+            argv,
+            stdin=subprocess.DEVNULL,
+            stdout=log,
+            stderr=log,
+            start_new_session=True,
+        )
+    deadline = time.monotonic() + _TIMEOUT_SECONDS
+    while _READY not in (home.run / "up.log").read_text(errors="replace"):
+        if child.poll() is not None or time.monotonic() > deadline:
+            child.terminate()
+            raise Refusal("up_failed", f"qm up did not start: {tail(str(home.run / 'up.log'))}")
+        time.sleep(0.05)
+    return child.pid
+
+
+def bring_down(home: Home) -> int | None:
+    """Stop this home's `qm up`, and return the process id that it had. None if it was not running."""
+    holder = home.up_holder()
+    if holder is None:
+        return None
+    with suppress(ProcessLookupError):
+        if holder[0] > 0:
+            os.kill(holder[0], signal.SIGTERM)
+    deadline = time.monotonic() + _TIMEOUT_SECONDS
+    while home.up_holder() == holder:
+        if time.monotonic() > deadline:
+            raise Refusal("busy", f"qm up, process {holder[0]}, was asked to stop and is still running.")
+        time.sleep(0.05)
+    return holder[0]

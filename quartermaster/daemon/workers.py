@@ -1,0 +1,95 @@
+"""The tick together with its slow jobs (checks, desk messages, notifications), as one pass or as worker threads."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable
+from contextlib import closing, suppress
+
+from coop_substrate.formats.errors import Refusal
+from coop_substrate.system.log_once import LogOnce
+from quartermaster.desk import conversation
+from quartermaster.home.paths import Home
+from quartermaster.notify import phone
+from quartermaster.overseer import Overseer
+from quartermaster.results import TickResult
+from quartermaster.tick.checks import run_checks
+from quartermaster.tick.tick import tick
+
+log = logging.getLogger("coop")
+
+RETRY_SECONDS = 30.0
+
+
+def full_tick(overseer: Overseer) -> TickResult:
+    """Tick, run the checks, handle what has been said to the overseer, and send what is due to the phone."""
+    result = tick(overseer)
+    try:
+        checked = run_checks(overseer)
+        if conversation.handle_pending(overseer) or checked:
+            later = tick(overseer)
+            result["told"] += later["told"]
+            result["asked"] += later["asked"]
+            result["chased"] += later["chased"]
+    finally:
+        result["not_notified"] = list(phone.deliver(overseer).values())
+    return result
+
+
+def make_check_job(then_tick: Callable[[], None]) -> Callable[[Overseer], None]:
+    """Make a worker job that runs the checks, and calls `then_tick` if any ran.
+
+    That tick tells the owner of a pass, or sends a failure back to the agent.
+    """
+    return lambda overseer: then_tick() if run_checks(overseer) else None
+
+
+def make_notify_job() -> Callable[[Overseer], None]:
+    """Make a worker job that sends notifications, and skips a target for a while after it has failed."""
+    failed_at: dict[str, float] = {}
+
+    def send(overseer: Overseer) -> None:
+        backing_off = [label for label, at in failed_at.items() if time.monotonic() - at < RETRY_SECONDS]
+        for label, reason in phone.deliver(overseer, backing_off).items():
+            if label not in failed_at:
+                log.warning("%s It will be tried again.", reason)
+            failed_at[label] = time.monotonic()
+
+    return send
+
+
+class Worker:
+    """A thread that runs a slow job when woken. It has its own journal connection, so it blocks nothing else."""
+
+    def __init__(self, home: Home, job: Callable[[Overseer], object]) -> None:
+        self._overseer = Overseer(home)
+        self._job = job
+        self._wanted = threading.Event()
+        self._stopping = False
+        self._thread = threading.Thread(target=self._run, daemon=True)
+        self._thread.start()
+
+    def wake(self) -> None:
+        self._wanted.set()
+
+    def stop(self) -> None:
+        """Stop the thread, waiting for it up to three seconds.
+
+        A model that is still running is left to end with the process. Its message stays in the queue.
+        """
+        self._stopping = True
+        self._wanted.set()
+        self._thread.join(3)
+
+    def _run(self) -> None:
+        complaints = LogOnce()
+        with closing(self._overseer):
+            while self._wanted.wait() and not self._stopping:
+                self._wanted.clear()
+                try:
+                    with suppress(Refusal):  # The daemon's loop reports a bad config.
+                        self._overseer.refresh()
+                    self._job(self._overseer)
+                    complaints.clear("job")
+                except Exception as error:
+                    complaints.about("job", error)

@@ -1,0 +1,1 @@
+"""From the overseer to agents: posting requests, follow-ups and handovers."""

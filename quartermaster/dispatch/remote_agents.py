@@ -1,0 +1,104 @@
+"""Warnings and diagnostics about agents that run on other hosts."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import NamedTuple
+
+from coop_substrate.formats.errors import Refusal
+from coop_substrate.formats.names import listed, same
+from coop_substrate.formats.text import one_line
+from coop_substrate.remote.accounts import remote_address
+from coop_substrate.remote.mirror import AN_EDIT, GUEST, guest_nick
+from coop_substrate.remote.status import MATRIX, Marker
+from coop_substrate.rooms.folder import existing_room
+from coop_substrate.rooms.history import history
+from coop_substrate.rooms.local import LocalRooms
+from coop_substrate.roster.members import Member
+from quartermaster.ledger.assignments import OPEN
+from quartermaster.overseer import Overseer
+
+_RECENT_LINES = 1_000
+
+
+class GuestReply(NamedTuple):
+    """A diagnostic for a reply that was read as a guest's, with the command that would fix it, if any."""
+
+    text: str
+    command: str | None = None
+
+
+def remote_check_warning(overseer: Overseer, check: str | None, agent: str, room: str) -> str:
+    """Return a warning that the check can't see a remote agent's files.
+
+    It is empty unless the work has a check and may be done on another host. With no `agent`, every agent in the room
+    is considered.
+    """
+    root = overseer.home.coop
+    if not check:
+        return ""
+    with suppress(Refusal):
+        nicks = (
+            [agent]
+            if agent
+            else [member.nick for member in overseer.roster.among(overseer.rooms.describe(room).members)]
+        )
+        if remote_nicks := [nick for nick in nicks if remote_address(root, nick)]:
+            return (
+                f"The check {check} runs on this host, with the result on stdin. "
+                f"It can't see the files of {listed(remote_nicks)}, on another host."
+            )
+    return ""
+
+
+def describe_remote_heir(overseer: Overseer, heir: str) -> str:
+    """Return a sentence that says where a remote heir runs. Empty for an heir on this host."""
+    address = remote_address(overseer.home.coop, heir)
+    return address and f"It takes over {address}, and runs on that account's host."
+
+
+def find_guest_replies(overseer: Overseer, member: Member) -> Iterator[GuestReply]:
+    """Yield a diagnostic for each of the agent's open assignments whose latest reply was read as a guest's.
+
+    It reads only the stored rooms, and contacts no service.
+    """
+    root, nick = overseer.home.coop, member.nick
+    rooms, address = LocalRooms(root, overseer.roster, as_stored=True), remote_address(root, nick)
+    with overseer.ledger.reading():
+        assignments = overseer.ledger.where(f"{OPEN} AND agent = ?", nick)
+    for room in sorted({assignment.room for assignment in assignments}):
+        try:
+            if member.launched or not (marker := Marker.of(existing_room(root, room))):
+                continue
+            recent = history(rooms, room, rooms.cursor_near_end(room, _RECENT_LINES))
+            guests = [said for said in recent if not said.proven and said.nick.startswith(GUEST)]
+        except Refusal:  # A room that can't be read is reported as that.
+            continue
+        own_guest_nick = guest_nick(overseer.roster, address) if address else ""
+        for assignment in (assignment for assignment in assignments if assignment.room == room):
+            last = (
+                assignment.last_word
+                if assignment.last_word and assignment.last_word.follows(assignment.asked)
+                else assignment.asked
+            )
+            replies = [
+                said
+                for said in guests
+                if said.line > last.line
+                and (same(said.nick, own_guest_nick) or not address)
+                and (said.said.tag == assignment.id or (address and not said.said.tag))
+                and not said.text.startswith(AN_EDIT)
+                and not said.said.command
+            ]
+            for said in ([said for said in replies if said.said.verb] or replies)[-1:]:
+                quoted = f'{assignment.id} stays open: "{one_line(said.text, 100)}", at {said.place},'
+                if not address:
+                    why = f"is from {said.nick}, who is mapped to no member. If that is {nick}:"
+                    yield GuestReply(f"{quoted} {why}", f"qm remote map {marker.service} {nick} ADDRESS")
+                else:
+                    why = f"was read before {nick} was mapped, so it is a guest's for good. {nick} must say it again"
+                    how = (
+                        f", as with `coop reply {assignment.id} STATUS TEXT` on its host"
+                        if marker.service == MATRIX
+                        else ""
+                    )
+                    yield GuestReply(f"{quoted} {why}{how}. Or withdraw it: qm close {assignment.id} --cancel")

@@ -1,0 +1,184 @@
+"""Send a request: record the intent, post it, and then record whatever the room shows."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from coop_substrate.formats.errors import Refusal
+from coop_substrate.formats.names import OVERSEER, same
+from coop_substrate.formats.times import iso, parse_moment
+from coop_substrate.protocol.grammar import tagged
+from coop_substrate.rooms.stamp import check_text
+from coop_substrate.system.files import LOCK_TIMEOUT_SECONDS, read_note, write_atomic
+from quartermaster.dispatch.follow_up import check_in_room, unrecorded_refusal
+from quartermaster.fold import Assignment
+from quartermaster.ingest.catch_up import resolve_intent, send_lock
+from quartermaster.journal.events import Deferred, Dropped, Intended, Terms
+from quartermaster.ledger.assignments import PENDING
+from quartermaster.ledger.normals import expectation_for
+from quartermaster.overseer import Overseer
+
+
+def send_request(
+    overseer: Overseer, terms: Terms, nonce: str, actor: str, *, due: str | None = None, deferred_id: str = ""
+) -> tuple[Assignment, bool]:
+    """Post a request and open its assignment. Return it, and whether this nonce had opened it before.
+
+    `deferred_id` is the id that a deferred request already has.
+    """
+    check_text(tagged(terms.agent, "a-" + "9" * 18, "request", terms.request), "request")
+    with _locked_for_sending(overseer, nonce):
+        earlier_id = _earlier_attempt(overseer, nonce, None if deferred_id or terms.schedule else terms) or deferred_id
+        with overseer.ledger.reading():
+            if earlier := overseer.ledger.find(earlier_id):
+                return earlier, True
+            _check_not_pending(overseer, earlier_id)
+        fields = _current_terms(overseer, terms) | {
+            "due_at": terms.due_at or parse_deadline(overseer, due),
+            "nonce": nonce,
+        }
+        return _send(overseer, earlier_id, Intended.model_validate(fields), actor), False
+
+
+def defer_request(overseer: Overseer, terms: Terms, nonce: str, due: str | None) -> tuple[str, bool]:
+    """Record a deferred request without posting it. Return its id, and whether this nonce had one before."""
+    with _locked_for_sending(overseer, nonce):
+        if earlier_id := _earlier_attempt(overseer, nonce, terms):
+            return earlier_id, True
+        deferred = Deferred.model_validate(
+            terms.model_dump() | {"due_at": parse_deadline(overseer, due), "nonce": nonce}
+        )
+        with overseer.ledger.writing():
+            overseer.ledger.record(id := _new_id(overseer), overseer.actor, deferred)
+        return id, False
+
+
+@contextmanager
+def _locked_for_sending(overseer: Overseer, nonce: str) -> Iterator[None]:
+    lock = send_lock(overseer, nonce)
+    if not lock.acquire(LOCK_TIMEOUT_SECONDS):
+        raise Refusal("busy", "Another process is still sending the request with this key.")
+    try:
+        yield
+    finally:
+        lock.release(discard=True)
+
+
+def _current_terms(overseer: Overseer, terms: Terms) -> dict[str, Any]:
+    """Bring terms that were recorded earlier up to date: the agent's current heir, with its current normal."""
+    given = terms.model_dump(include=set(Terms.model_fields))
+    if not terms.agent:
+        return given | {"room": _check_room(overseer, terms.room, "")}
+    member = overseer.roster.agent(overseer.roster.current(terms.agent), "Nothing was sent.")
+    normal = {} if terms.expect_minutes else expectation_for(overseer, member).model_dump()
+    room = member.room if terms.after or terms.schedule else terms.room
+    return given | normal | {"agent": member.nick, "room": _check_room(overseer, room, member.nick)}
+
+
+def _check_room(overseer: Overseer, room: str, nick: str) -> str:
+    try:
+        overseer.rooms.check_open(room, OVERSEER)
+    except Refusal as refusal:
+        missing = (
+            f"{nick or 'The team'}'s room, {room}, is missing. Nothing was sent. Make it again: qm room add {room}"
+        )
+        reason = missing if refusal.code == "room_missing" else f"{refusal.reason} Nothing was sent."
+        raise Refusal(refusal.code, reason) from None
+    return check_in_room(overseer, room, nick) if nick else room
+
+
+def parse_deadline(overseer: Overseer, due: str | None) -> str | None:
+    """Parse a typed deadline into an ISO time. Refuses one that has passed."""
+    if due is None:
+        return None
+    now = overseer.now()
+    moment = parse_moment(due, now, overseer.config.timezone, ahead=True)
+    if moment <= now:
+        raise Refusal("bad_time", f'The deadline "{due}" has already passed. Nothing was sent.')
+    return iso(moment)
+
+
+def _earlier_attempt(overseer: Overseer, nonce: str, same_as: Terms | None) -> str:
+    """Return the id that this nonce had before, or an empty string. That attempt is resolved first if it is pending."""
+    ledger = overseer.ledger
+    with ledger.reading():
+        for assignment_id in ledger.ids("nonce = ?", nonce):
+            attempts = [event.data for event in ledger.events_of(assignment_id) if isinstance(event.data, Terms)]
+            pending = ledger.ids(f"id = ? AND {PENDING}", assignment_id)
+            break
+        else:
+            return ""
+    first = attempts[0]
+    if same_as and not (
+        first.request == same_as.request and same(first.agent or first.room, same_as.agent or same_as.room)
+    ):
+        raise Refusal(
+            "key_conflict",
+            f'The key "{same_as.key}" belongs to {assignment_id}, which asked something else or somebody else. '
+            "Nothing was sent. Use a new key.",
+            id=assignment_id,
+        )
+    if pending:
+        resolve_intent(overseer, assignment_id, attempts[-1].room, "its sender stopped before the request was posted.")
+    return assignment_id
+
+
+def _check_not_pending(overseer: Overseer, assignment_id: str) -> None:
+    """Refuse if it is still unknown whether the request was posted.
+
+    Call it inside a transaction, after an attempt to resolve the intent.
+    """
+    if overseer.ledger.ids(f"id = ? AND {PENDING}", assignment_id) and (found := overseer.ledger.intent(assignment_id)):
+        raise Refusal(
+            "unknown_outcome",
+            f"The room {found[1].room} can't be read, so it is not known whether {assignment_id} was posted. "
+            "Do not send it again: it opens by itself if the request turns out to be there.",
+            id=assignment_id,
+        )
+
+
+def _new_id(overseer: Overseer) -> str:
+    """Allocate the next assignment id.
+
+    Runners remember ids that a restored journal or a re-made room has lost, so the last id is kept with their state.
+    """
+    folder = overseer.home.coop.run_path()
+    os.makedirs(folder, exist_ok=True)
+    assignment_id = overseer.ledger.next_id(past=read_note(os.path.join(folder, ".last-id")))
+    write_atomic(os.path.join(folder, ".last-id"), assignment_id, durable=False)
+    return assignment_id
+
+
+def _send(overseer: Overseer, earlier_id: str, intent: Intended, actor: str) -> Assignment:
+    ledger = overseer.ledger
+    with ledger.writing():
+        assignment_id = earlier_id or _new_id(overseer)
+        if any(isinstance(event.data, Dropped) for event in ledger.events_of(assignment_id)):
+            raise Refusal("already_closed", f"{assignment_id} was cancelled before it was asked.")
+        ledger.record(assignment_id, actor, intent)
+    post_error = None
+    try:
+        overseer.rooms.post(
+            intent.room,
+            OVERSEER,
+            tagged(intent.agent, assignment_id, "request", intent.request),
+            intent.nonce,
+        )
+    except Refusal as refusal:
+        post_error = refusal  # The post may have been stored all the same. The room decides.
+    try:
+        resolve_intent(
+            overseer,
+            assignment_id,
+            intent.room,
+            post_error.reason if post_error else "the room lost the request at once.",
+        )
+    except Refusal as refusal:
+        raise post_error or unrecorded_refusal(assignment_id, "The request", refusal) from None
+    with ledger.reading():
+        if assignment := ledger.find(assignment_id):
+            return assignment
+        _check_not_pending(overseer, assignment_id)
+    cause = post_error or Refusal("undelivered", f"The room {intent.room} lost the request as it was posted.")
+    raise Refusal(cause.code, f"{cause.reason} No assignment was opened.")

@@ -1,0 +1,194 @@
+"""Catch up on the rooms: read what is new and record it. It never posts, chases or starts anything."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from coop_substrate.formats.errors import Refusal
+from coop_substrate.formats.names import DESK, OVERSEER, same
+from coop_substrate.formats.times import iso, read_iso
+from coop_substrate.rooms.bookmarks import Sighting
+from coop_substrate.rooms.interface import Message, Page
+from coop_substrate.system.files import Lock
+from quartermaster.ingest import traffic
+from quartermaster.ingest.interpret import interpret
+from quartermaster.journal.events import PickedUp, RoomReset, StoredMessage, Undelivered
+from quartermaster.journal.projections import number_of
+from quartermaster.ledger.assignments import PENDING
+from quartermaster.overseer import Overseer
+from quartermaster.results import Unreachable
+
+EVERY_ROOM = "*"
+
+
+@dataclass
+class Observation:
+    """The result of one catch-up: the rooms that it read to their end, and those that it could not."""
+
+    at: datetime
+    read: dict[str, str] = field(default_factory=dict)  # Names, by their lower case.
+    unreachable: list[Unreachable] = field(default_factory=list)
+
+    def saw(self, room: str) -> bool:
+        return room.lower() in self.read
+
+    def failed(self, room: str, refusal: Refusal) -> None:
+        self.unreachable.append({"room": room, "code": refusal.code, "reason": refusal.reason})
+
+
+def stored_copy(message: Message, sighting: Sighting) -> StoredMessage:
+    """Build the copy of a room message that the journal stores as evidence."""
+    stamped = read_iso(message.at) if message.at and message.trust == "verified" else None
+    return StoredMessage(
+        citation=message.citation,
+        room=message.room,
+        reading=sighting.reading,
+        line=sighting.line,
+        nick=message.nick,
+        trust=message.trust,
+        text=message.text,
+        at=min(iso(stamped), sighting.seen_at) if stamped else sighting.seen_at,
+        seen_at=sighting.seen_at,
+        nonce=message.nonce,
+    )
+
+
+def send_lock(overseer: Overseer, nonce: str) -> Lock:
+    """Return the lock that a sender owns from before its intent until its outcome is recorded."""
+    return overseer.home.lock(f"send-{nonce}")
+
+
+def catch_up(
+    overseer: Overseer, only: Iterable[str] | None = None, progress: Callable[[str, int], None] | None = None
+) -> Observation:
+    """Record what is new in every room, or `only` in some. Raises Refusal only if the journal fails."""
+    observation = Observation(overseer.now())
+    try:
+        if overseer.coop_missing:
+            raise overseer.coop_missing
+        rooms = _known_rooms(overseer) if only is None else only
+    except Refusal as refusal:
+        if refusal.code not in ("no_coop", "room_unreadable"):
+            raise
+        observation.failed(EVERY_ROOM, refusal)
+        return observation
+    for service, why in overseer.rooms.unlisted().items() if only is None else ():
+        observation.failed(f"{service}:{EVERY_ROOM}", why)
+    with overseer.ledger.reading():
+        pending = overseer.ledger.ids(PENDING)
+    for room in rooms:
+        if read_error := _read_room(overseer, room, progress):
+            observation.failed(room, read_error)
+        else:
+            observation.read[room.lower()] = room
+    for assignment_id in pending:
+        _resolve_if_abandoned(overseer, assignment_id)
+    observation.at = overseer.now()
+    return observation
+
+
+def _known_rooms(overseer: Overseer) -> list[str]:
+    """List the rooms that exist, and those that should."""
+    existing = list(overseer.rooms.list())
+    with overseer.ledger.reading():
+        expected = [
+            DESK,
+            *(member.room for member in overseer.roster.agents.values()),
+            *overseer.ledger.rooms_in_use(),
+        ]
+    present = {name.lower() for name in existing}
+    return existing + list({name.lower(): name for name in expected if name.lower() not in present}.values())
+
+
+def _read_room(overseer: Overseer, room: str, progress: Callable[[str, int], None] | None = None) -> Refusal | None:
+    """Read a room to its end and record it. Return the Refusal if it can't be read.
+
+    Rooms are read outside the journal's lock, so a page is recorded only if nobody else recorded it meanwhile.
+    """
+    ledger = overseer.ledger
+    while True:
+        with ledger.reading():
+            cursor = overseer.bookmarks.get(room).cursor
+        try:
+            page = overseer.rooms.read(room, cursor)
+            receipts = _receipts(overseer, room) if not page.reset else {}
+        except Refusal as refusal:
+            return refusal
+        if page.cursor != cursor or receipts:
+            with ledger.writing():
+                if overseer.bookmarks.get(room).cursor != cursor:
+                    continue
+                _note_picked_up(overseer, receipts)
+                _record_page(overseer, room, page)
+        if not page.more:
+            return _recheck_receipts(overseer, room, page)
+        if progress:
+            progress(room, page.last_line)
+
+
+def _receipts(overseer: Overseer, room: str) -> dict[str, int]:
+    """Return the assignments whose agent's cursor has passed the request, each with the line that it has reached."""
+    with overseer.ledger.reading():
+        unread = overseer.ledger.unread(room, overseer.bookmarks.get(room).reading)
+    reached = {agent: overseer.rooms.read_up_to(room, agent) for agent in {agent for _, agent, _ in unread if agent}}
+    return {assignment_id: reached[agent] for assignment_id, agent, line in unread if reached.get(agent, 0) >= line}
+
+
+def _recheck_receipts(overseer: Overseer, room: str, page: Page) -> Refusal | None:
+    """Check read receipts again if the page had a request, which its agent may have read before we did."""
+    try:
+        receipts = _receipts(overseer, room) if any(message.said.verb == "request" for message in page.messages) else {}
+    except Refusal as refusal:
+        return refusal
+    if receipts:
+        with overseer.ledger.writing():
+            _note_picked_up(overseer, receipts)
+    return None
+
+
+def _note_picked_up(overseer: Overseer, receipts: dict[str, int]) -> None:
+    for assignment_id, line in receipts.items():
+        if overseer.ledger.ids("id = ? AND unread", assignment_id):
+            overseer.ledger.record(assignment_id, OVERSEER, PickedUp(read_up_to=line))
+
+
+def _record_page(overseer: Overseer, room: str, page: Page) -> None:
+    ledger, journal, seen_at = overseer.ledger, overseer.journal, iso(overseer.now())
+    if page.reset:
+        ledger.record(None, OVERSEER, RoomReset(room=room, how=page.reset))
+    head_seq = journal.head().seq
+    fresh = overseer.bookmarks.take(room, page, seen_at, head_seq)
+    reading = overseer.bookmarks.get(room).reading
+    for message in fresh:
+        if same(message.nick, OVERSEER) and not message.proven and message.said.verb == "request":
+            # Perhaps stamped with a key that is lost. Its id is not reused, unless it is absurdly high.
+            if int(journal.mark("highest_id") or 0) < (number := number_of(message.said.tag)) < 10**9:
+                journal.set_mark("highest_id", number)
+        cited = stored_copy(message, Sighting(reading, message.line, seen_at, head_seq))
+        for entry in interpret(overseer, cited):
+            ledger.record(*entry)
+    traffic.count(overseer, fresh)
+
+
+def _resolve_if_abandoned(overseer: Overseer, assignment_id: str) -> None:
+    with overseer.ledger.reading():
+        found = overseer.ledger.intent(assignment_id)
+    if found and (lock := send_lock(overseer, found[1].nonce)).acquire():
+        try:
+            resolve_intent(overseer, assignment_id, found[1].room, "its sender stopped before the request was posted.")
+        finally:
+            lock.release(discard=True)
+
+
+def resolve_intent(overseer: Overseer, assignment_id: str, room: str, reason: str) -> None:
+    """Resolve a pending send: open the assignment if its request is in the room, else record why not.
+
+    The caller must own the send lock. While the room exists but can't be read, the outcome stays unknown.
+    """
+    read_error = _read_room(overseer, room)
+    with overseer.ledger.reading():
+        undecided = overseer.ledger.ids(f"id = ? AND {PENDING}", assignment_id)
+    if undecided and (read_error is None or read_error.code == "room_missing"):
+        with overseer.ledger.writing():
+            if overseer.ledger.ids(f"id = ? AND {PENDING}", assignment_id):
+                overseer.ledger.record(assignment_id, OVERSEER, Undelivered(reason=reason))

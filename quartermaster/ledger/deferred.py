@@ -1,0 +1,81 @@
+"""Load deferred requests: those that wait until another assignment is done.
+
+A deferred request has an id, but nobody has been asked yet.
+"""
+
+from dataclasses import dataclass
+
+from coop_substrate.formats.names import same
+from coop_substrate.formats.text import excerpt
+from quartermaster.fold import Assignment
+from quartermaster.journal.events import Deferred, Dropped, Opened, OwnerTold, Retired
+from quartermaster.ledger.assignments import Ledger, canonical_id
+from quartermaster.results import WaitingRow
+
+
+@dataclass(frozen=True)
+class DeferredRequest:
+    """A request that has not been posted, because it waits for other work."""
+
+    id: str
+    terms: Deferred
+    actor: str
+    told: frozenset[str]
+    earlier: Assignment | None  # None while that one is deferred too, or was dropped.
+    earlier_outcome: str | None  # None until it has ended.
+    obstacle: str  # Why it could not be posted when its time came, as the owner was last told.
+
+    @property
+    def is_ready(self) -> bool:
+        return self.earlier_outcome == "done"
+
+    @property
+    def needs_owner(self) -> bool:
+        return self.earlier_outcome not in (None, "done") or bool(self.obstacle)
+
+    def row(self) -> WaitingRow:
+        after = self.terms.after or ""
+        standing = f"not asked yet: it waits for {after} to be done"
+        if self.is_ready:
+            standing = self.obstacle or f"{after} is done, so the next tick asks it"
+        elif self.earlier_outcome:
+            standing = f"not asked: it waited for {after}, which ended {self.earlier_outcome}"
+        step = ("" if self.is_ready else f'qm follow-up {self.id} "go ahead", or ') + f"qm close {self.id} --cancel"
+        return {
+            "id": self.id,
+            "agent": self.terms.agent or None,
+            "room": self.terms.room,
+            "request": excerpt(self.terms.request),
+            "after": after,
+            "turn": "owner" if self.needs_owner else "nobody",
+            "standing": standing,
+            "next_step": step if self.needs_owner else None,
+        }
+
+
+def find(ledger: Ledger, id: str) -> DeferredRequest | None:
+    """Return the deferred request with this id, or None unless it is deferred right now.
+
+    Call it inside a transaction.
+    """
+    events = list(ledger.events_of(id := canonical_id(id)))
+    if not events or not isinstance(terms := events[0].data, Deferred):
+        return None
+    if any(isinstance(event.data, Opened | Dropped) for event in events):
+        return None
+    told = [event.data for event in events if isinstance(event.data, OwnerTold)]
+    earlier = ledger.find(terms.after or "")
+    outcome = earlier.closed.outcome if earlier and earlier.closed else None
+    if not earlier and any(isinstance(event.data, Dropped) for event in ledger.events_of(terms.after or "")):
+        outcome = "cancelled"
+    obstacle = next((notice.text.partition(") ")[2] for notice in reversed(told) if notice.about == "undelivered"), "")
+    for retired in (event.data for event in ledger.journal.home_events(Retired)):
+        if same(retired.agent, terms.agent):
+            terms = terms.model_copy(update={"agent": retired.heir})
+    return DeferredRequest(
+        id, terms, events[0].actor, frozenset(notice.key for notice in told), earlier, outcome, obstacle
+    )
+
+
+def find_all(ledger: Ledger) -> list[DeferredRequest]:
+    return [deferred for id in ledger.ids("waiting = 1") if (deferred := find(ledger, id))]

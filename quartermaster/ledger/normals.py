@@ -1,0 +1,65 @@
+"""Work out an agent's normal: how long it may be silent. It is configured, or else learned from past replies."""
+
+import math
+from collections.abc import Sequence
+from datetime import datetime
+
+from coop_substrate.formats.names import same
+from coop_substrate.roster.generations import forebears
+from coop_substrate.roster.members import Member
+from quartermaster.fold import Wait
+from quartermaster.journal.events import Expectation, GapNoticed
+from quartermaster.overseer import Overseer
+
+MOST_SAMPLES, FEWEST_SAMPLES = 50, 5
+_MOST_ASSIGNMENTS = 2 * MOST_SAMPLES
+
+
+def learn_normal(waits_in_minutes: Sequence[float]) -> int | None:
+    """Estimate a normal in minutes: the 95th percentile, with a margin that is wider the fewer the samples.
+
+    Returns None if there are too few.
+    """
+    ordered = sorted(waits_in_minutes[-MOST_SAMPLES:])
+    if len(ordered) < FEWEST_SAMPLES:
+        return None
+    return max(1, math.ceil(ordered[math.ceil(0.95 * len(ordered)) - 1] * (1.25 + 5 / len(ordered))))
+
+
+def expectation_for(overseer: Overseer, member: Member) -> Expectation:
+    """Return the agent's configured or learned normal, for work whose delegation names none."""
+    if member.expect:
+        return Expectation(expect_minutes=member.expect_minutes, expect_source="agent")
+    with overseer.ledger.reading():
+        samples = _wait_samples(overseer, member.nick)
+    if (minutes := learn_normal(samples)) is None:
+        return Expectation()
+    return Expectation(expect_minutes=minutes, expect_source="learned", expect_samples=len(samples))
+
+
+def _wait_samples(overseer: Overseer, nick: str) -> list[float]:
+    """Return the agent's latest waits and then its forebears', in minutes, less the time when we were not listening."""
+    lineage, waits = [nick, *reversed(forebears(overseer.home.coop, nick))], list[Wait]()
+    newest_first = f"number DESC LIMIT {_MOST_ASSIGNMENTS}"
+    for assignment_id in (id for name in lineage for id in overseer.ledger.ids("agent = ?", name, order=newest_first)):
+        if len(waits) >= MOST_SAMPLES:
+            break
+        if assignment := overseer.ledger.find(assignment_id):
+            waits += [wait for wait in assignment.waits if any(same(wait.agent, name) for name in lineage)]
+    waits = sorted(waits, key=lambda wait: wait.until)[-MOST_SAMPLES:]
+    gaps = _listening_gaps(overseer, min(wait.since for wait in waits)) if waits else []
+    samples = []
+    for _, since, until in waits:
+        gap_seconds = sum(max(0, (min(until, end) - max(since, start)).total_seconds()) for start, end in gaps)
+        if not gap_seconds or gap_seconds < (until - since).total_seconds():
+            samples.append(((until - since).total_seconds() - gap_seconds) / 60)
+    return samples
+
+
+def _listening_gaps(overseer: Overseer, since: datetime) -> list[tuple[datetime, datetime]]:
+    found = []
+    for event in overseer.journal.home_events(GapNoticed, newest_first=True):
+        if (end := datetime.fromisoformat(event.at)) < since:
+            break
+        found.append((datetime.fromisoformat(event.data.since), end))
+    return found

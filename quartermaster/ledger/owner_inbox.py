@@ -1,0 +1,118 @@
+"""The owner inbox: one list of all that needs the owner. `qm inbox`, the sweep and the phone use it."""
+
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from coop_substrate.formats.text import one_line
+from quartermaster.fold import Assignment
+from quartermaster.journal.events import Alerted
+from quartermaster.ledger import deferred, questions
+from quartermaster.ledger.assignments import OPEN
+from quartermaster.ledger.decide import actions_for_owner
+from quartermaster.ledger.questions import Question
+from quartermaster.ledger.rows import assignment_row
+from quartermaster.overseer import Overseer
+
+ALERT_LIFETIME = timedelta(days=7)
+
+
+@dataclass(frozen=True)
+class Need:
+    """One item in the owner inbox."""
+
+    id: str  # An assignment's, a question's, or n-SEQ for an alert.
+    key: str  # Unchanged while this is the same problem, so that a dismissal lasts just that long.
+    kind: str
+    agent: str
+    text: str
+    command: str
+
+
+def list_needs(overseer: Overseer, *, with_set_aside: bool = False) -> list[Need]:
+    """List what needs the owner. Empty means that nothing on record does. Call it inside a transaction."""
+    now, assignments = overseer.now(), overseer.ledger.where(OPEN)
+    asked = open_questions(overseer)
+    open_ids = {question.id for question in asked}
+    found = [
+        Need(
+            one.id,
+            one.id,
+            "question",
+            one.asked.asker,
+            one.wording(),
+            one.command,
+        )
+        for one in asked
+    ]
+    for assignment in assignments:
+        for action in actions_for_owner(assignment, now):
+            if action.what != "blocked" or not open_ids & {
+                one.id for one in questions.behind_hold(overseer.journal, assignment)
+            }:
+                found.append(_assignment_need(overseer, assignment, action.what, action.key))
+    for row in (one.row() for one in deferred.find_all(overseer.ledger) if one.needs_owner):
+        whose, step = row["agent"] or f"team {row['room']}", row["next_step"] or ""
+        found.append(Need(row["id"], f"{row['id']} stranded", "stranded", whose, row["standing"], step))
+    found += _alerts(overseer, assignments)
+    return found if with_set_aside else [need for need in found if not is_set_aside(overseer, need.key)]
+
+
+def dedupe_needs(found: list[Need]) -> list[Need]:
+    """Drop duplicates for display: work that is both past due and chased out gives two needs with the same text."""
+    return list({(need.id, need.text): need for need in found}.values())
+
+
+def open_questions(overseer: Overseer) -> list[Question]:
+    """List the open questions, except those whose work has closed or has had a plain answer that was enough."""
+
+    def is_open(question: Question) -> bool:
+        assignment, message = overseer.ledger.find(question.asked.about or ""), question.asked.message
+        if assignment is None or message is None:
+            return True
+        answered = any(sent.verb == "answer" and sent.message.follows(message) for sent in assignment.sent)
+        return not assignment.closed and (question.asked.gate is not None or not answered)
+
+    return list(filter(is_open, questions.where(overseer.journal, questions.OPEN)))
+
+
+def snoozed_until(overseer: Overseer, key: str) -> datetime | None:
+    row = overseer.journal.db.execute("SELECT until FROM set_aside WHERE key = ?", (key,)).fetchone()
+    return datetime.fromisoformat(row[0]) if row and row[0] else None
+
+
+def is_set_aside(overseer: Overseer, key: str) -> bool:
+    row = overseer.journal.db.execute("SELECT until FROM set_aside WHERE key = ?", (key,)).fetchone()
+    return row is not None and (row[0] is None or datetime.fromisoformat(row[0]) > overseer.now())
+
+
+def _assignment_need(overseer: Overseer, assignment: Assignment, kind: str, key: str) -> Need:
+    row = assignment_row(overseer, assignment, overseer.now(), observed=False)
+    return Need(
+        assignment.id,
+        f"{assignment.id} {key}",
+        "chased_out" if kind == "late" else kind,
+        assignment.party,
+        row["standing"],
+        row["next_step"] or f"qm show {assignment.id}",
+    )
+
+
+def _alerts(overseer: Overseer, assignments: list[Assignment]) -> list[Need]:
+    """List recent alerts as needs. A brake or a stall stays listed until its agent has been seen to run again."""
+    now, found = overseer.now(), []
+    braked_agents = {assignment.agent.lower() for assignment in assignments if assignment.state(now) == "held"}
+    for event in overseer.journal.home_events(Alerted, newest_first=True):
+        if now - datetime.fromisoformat(event.at) > ALERT_LIFETIME:
+            break
+        nick, about = event.data.message.nick, event.data.about
+        member = overseer.roster.find(nick)
+        ran = overseer.journal.db.execute(
+            "SELECT 1 FROM usage WHERE subject = ? AND seq > ?", (f"@{nick.lower()}", event.seq + 1)
+        )
+        reports_usage = member and member.runs_a_cli
+        over = ran.fetchone() is not None if reports_usage else about == "brake" and nick.lower() not in braked_agents
+        if not (over and about in ("brake", "stalled", "paused")):
+            resume = "qm resume" if "`qm resume`" in event.data.text else f"qm resume {nick}"
+            command = {"brake": resume, "stalled": f"qm doctor {nick}"}.get(about, f"qm inbox --dismiss n-{event.seq}")
+            found.append(Need(f"n-{event.seq}", f"n-{event.seq}", about, nick, one_line(event.data.text, 400), command))
+    return found[::-1]

@@ -1,0 +1,183 @@
+"""Build an assignment's status text and row. They say what is known, and no more. Pure."""
+
+from datetime import datetime, timedelta, tzinfo
+
+from coop_substrate.formats.names import listed
+from coop_substrate.formats.text import counted, excerpt, one_line
+from coop_substrate.formats.times import format_duration, iso
+from coop_substrate.protocol.grammar import AT_A_PROMPT, TRY_AGAIN
+from quartermaster.fold import CHECK_HOLDS, Assignment, body_of
+from quartermaster.journal.events import Expectation, StoredMessage
+from quartermaster.results import AssignmentRow, Usage
+
+_HOLD_PREFIXES = {"blocked": "asks: ", "stalled": "stalled: ", "queued": "queued ", "held": "held: "}
+
+
+def local_time(moment: datetime | str, now: datetime, zone: tzinfo) -> str:
+    """Format a moment as the local time of day, with the date unless it is today's."""
+    local = (datetime.fromisoformat(moment) if isinstance(moment, str) else moment).astimezone(zone)
+    return f"{local:%H:%M}" if local.date() == now.astimezone(zone).date() else f"{local:%Y-%m-%d %H:%M}"
+
+
+def quoted(message: StoredMessage, most: int = 120) -> str:
+    """Return a colon and the message's body in quotes, or an empty string if it has no body."""
+    return f': "{text}"' if (text := one_line(body_of(message), most)) else ""
+
+
+def whole_number(minutes: float | None) -> float | None:
+    return int(minutes) if minutes is not None and minutes == int(minutes) else minutes
+
+
+def describe_usage(usage: Usage) -> str:
+    parts = [counted(usage["turns"], "turn"), f"{usage['input_tokens']:,} tokens in", f"{usage['output_tokens']:,} out"]
+    parts.append("cost not reported" if usage["cost_usd"] is None else f"${usage['cost_usd']:.2f}")
+    if usage["context_tokens"] and usage["context_window"]:
+        parts.append(f"context {usage['context_tokens'] / usage['context_window']:.0%} full")
+    return ", ".join(parts)
+
+
+def describe_normal(normal: Expectation) -> str:
+    """Describe a normal and where it came from."""
+    if not normal.expect_minutes:
+        return "no normal set"
+    span = format_duration(timedelta(minutes=normal.expect_minutes))
+    if normal.expect_source == "learned":
+        return f"usually within {span}, from {counted(normal.expect_samples or 0, 'reply', 'replies')}"
+    return f"normal {span}, set for {'the agent' if normal.expect_source == 'agent' else 'this work'}"
+
+
+def result_of(assignment: Assignment) -> str:
+    """Return the text of the closing message. For a bare `done`, return the prose that came just before it."""
+    assert assignment.closed is not None
+    text = body_of(assignment.closed.message)
+    return text or (
+        body_of(assignment.last_prose) if assignment.last_prose and assignment.closed.outcome == "done" else ""
+    )
+
+
+def standing(assignment: Assignment, now: datetime, zone: tzinfo, question: str = "") -> str:
+    """Return an assignment's status text. `question`, if given, is shown as what it is blocked on."""
+    if closed := assignment.closed:
+        when = local_time(closed.message.at, now, zone)
+        if closed.outcome == "cancelled":
+            return f"cancelled by {closed.message.nick} at {when}"
+        if closed.outcome == "declined" and assignment.declined:
+            return f"declined by the whole team, last at {when}{quoted(closed.message)}"
+        if closed.checked:
+            return f"done at {when}, and the check {assignment.terms.check} passed{quoted(closed.message)}"
+        if closed.judged_by:
+            unchecked = ", without its check passing," if assignment.terms.check and closed.outcome == "done" else ","
+            text = f"from its words at {when}{quoted(closed.message)}"
+            return f"taken as {closed.outcome} by {closed.judged_by}{unchecked} {text}"
+        return f"said {closed.outcome} at {when}{quoted(closed.message)}"
+    sentence = (
+        _HOLD_PREFIXES["blocked"] + question
+        if question
+        else _describe_hold(assignment, now, zone) or _describe_wait(assignment, now)
+    )
+    if due_at := assignment.due_at:
+        sentence += f"; {'was due' if assignment.past_due(now) else 'due'} {local_time(due_at, now, zone)}"
+    return sentence
+
+
+def _describe_hold(assignment: Assignment, now: datetime, zone: tzinfo) -> str:
+    hold = assignment.active_hold(now)
+    if not hold:
+        return ""
+    text = one_line(body_of(hold.message), 300)
+    if hold.until:
+        why = text.partition(",")[2].strip()
+        return f"paused until {local_time(hold.until, now, zone)}" + (f": {why}" if why else "")
+    if hold.verb in CHECK_HOLDS:
+        return f"said done, {_describe_check(assignment)}"
+    if hold.verb == "idle":
+        return "turn ended, not closed" + (quoted(assignment.last_prose) if assignment.last_prose else "")
+    return _HOLD_PREFIXES[hold.verb] + text if text else hold.verb
+
+
+def _describe_check(assignment: Assignment) -> str:
+    verdict, name = assignment.verdict(), assignment.terms.check
+    if verdict is None:
+        return f"and the check {name} has yet to pass"
+    if verdict.trouble:
+        return f"but the check {name} could not be run: {one_line(verdict.trouble, 300)}"
+    failures = counted(sum(not check.trouble for check in assignment.checks), "time")
+    return f"but the check {name} has failed {failures}: {one_line(verdict.output[-200:], 200)}"
+
+
+def _describe_wait(assignment: Assignment, now: datetime) -> str:
+    silence = format_duration(assignment.silence(now))
+    if not assignment.agent:
+        declined = f"; declined by {listed(assignment.declined)}" if assignment.declined else ""
+        return f"asked {format_duration(now - assignment.opened_at)} ago, and nobody has claimed it{declined}"
+    if assignment.last_word:
+        sentence = f"last word {silence} ago{quoted(assignment.last_word, 60)}"
+    else:
+        sentence = f"asked {format_duration(now - assignment.opened_at)} ago, " + (
+            "picked up, nothing yet" if assignment.picked_up else "not picked up"
+        )
+    sentence += f" ({describe_normal(assignment.expectation)})"
+    if chases := assignment.chases:
+        sentence += "; chased " + {1: "once", 2: "twice"}.get(chases, f"{chases} times")
+    return sentence
+
+
+def next_step(assignment: Assignment, now: datetime) -> str | None:
+    """Return the command that moves the assignment on, if it is waiting for the owner or is late."""
+    state = assignment.state(now)
+    if state == "idle" and assignment.last_prose:
+        return f"qm close {assignment.id} --accept"
+    if state == "stalled" and any(sent.verb == "cancel" for sent in assignment.sent):
+        return f"qm close {assignment.id} --cancel"
+    if state == "unclaimed":
+        return f"qm reassign {assignment.id} AGENT"
+    if state == "blocked":
+        return f"qm answer {assignment.id} TEXT"
+    if state == "stalled" and assignment.hold and body_of(assignment.hold.message).startswith(AT_A_PROMPT):
+        return None
+    if assignment.turn(now) == "owner":
+        return f'qm follow-up {assignment.id} "{TRY_AGAIN}"'
+    if assignment.late_by(now) is not None or assignment.past_due(now):
+        return f"qm doctor {assignment.agent}".strip()
+    return None
+
+
+def row(assignment: Assignment, now: datetime, zone: tzinfo, *, observed: bool) -> AssignmentRow:
+    """Build an assignment's row.
+
+    `observed` says that its room was read just now; otherwise all of it is only on record.
+    """
+    closed, last_word = assignment.closed, assignment.last_word
+    return {
+        "id": assignment.id,
+        "agent": assignment.agent or None,
+        "room": assignment.room,
+        "request": excerpt(assignment.terms.request),
+        "message": assignment.asked.citation,
+        "state": assignment.state(now),
+        "turn": assignment.turn(now),
+        "standing": standing(assignment, now, zone),
+        "next_step": next_step(assignment, now),
+        "observed": observed,
+        "opened_at": iso(assignment.opened_at),
+        "heard_at": iso(assignment.heard_at) if assignment.heard_at else None,
+        "last_word": excerpt(body_of(last_word)) if last_word else None,
+        "last_word_message": last_word.citation if last_word else None,
+        "silent_for_minutes": int(assignment.silence(now).total_seconds() // 60),
+        "expect_minutes": whole_number(assignment.expectation.expect_minutes),
+        "expect_source": assignment.expectation.expect_source,
+        "expect_samples": assignment.expectation.expect_samples,
+        "check": assignment.terms.check,
+        "checked": bool(closed and closed.checked),
+        "after": assignment.terms.after,
+        "schedule": assignment.terms.schedule,
+        "due_at": assignment.terms.due_at,
+        "past_due": assignment.past_due(now),
+        "overdue": assignment.late_by(now) is not None,
+        "chases": assignment.chases,
+        "redo_of": assignment.terms.redo_of,
+        "closed_at": iso(assignment.closed_at) if assignment.closed_at else None,
+        "outcome": closed.outcome if closed else None,
+        "evidence": closed.message.citation if closed else None,
+        "judged_by": closed.judged_by if closed else None,
+    }

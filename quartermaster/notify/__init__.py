@@ -1,0 +1,1 @@
+"""From the overseer to the owner: notices at the desk and on the phone."""

@@ -1,0 +1,224 @@
+"""Tell the owner things by posting notices in the room `desk`."""
+
+from datetime import datetime
+from typing import NamedTuple
+
+from coop_substrate.formats.names import DESK, OVERSEER
+from coop_substrate.formats.text import counted, one_line
+from coop_substrate.formats.times import format_duration
+from coop_substrate.protocol.grammar import mentioned_in
+from coop_substrate.rooms.interface import PostedQuestion
+from coop_substrate.rooms.stamp import new_nonce
+from quartermaster.dispatch import remote_agents
+from quartermaster.fold import Assignment, body_of
+from quartermaster.home import secret_refs
+from quartermaster.journal.events import (
+    Alerted,
+    BrainFailed,
+    Event,
+    GapNoticed,
+    KarmaMoved,
+    OwnerTold,
+    Retired,
+    RoomReset,
+    ScheduleSkipped,
+    Swept,
+    Unattributed,
+)
+from quartermaster.karma.book import CHARITY
+from quartermaster.ledger import questions, status_text
+from quartermaster.ledger.decide import Action
+from quartermaster.ledger.questions import Question
+from quartermaster.notify import desk_outage, next_step
+from quartermaster.overseer import Overseer
+from quartermaster.results import Notice
+
+_OPENINGS = {"late": "is still silent: ", "past_due": "is past its deadline: "}
+_HOME_NEWS = (Alerted, BrainFailed, GapNoticed, KarmaMoved, Retired, RoomReset, ScheduleSkipped, Swept, Unattributed)
+
+
+def _post_notice(
+    overseer: Overseer,
+    stream: str | None,
+    told: OwnerTold,
+    identity: str,
+    *,
+    push: bool = True,
+    through_seq: int = 0,
+    asking: PostedQuestion | None = None,
+) -> Notice:
+    """Post a notice at the desk and record it.
+
+    It is posted first and recorded after, so a crash between the two can only lead to a harmless retry.
+    """
+    text = f"@{overseer.config.owner} {told.text}"
+    overseer.rooms.post(DESK, OVERSEER, text, new_nonce(f"{identity} {told.key}"), asking=asking)
+    with overseer.ledger.writing():
+        push = not desk_outage.clear_pushed(overseer, stream, told) and push
+        targets = [secret_refs.label(url) for url in overseer.config.notify.urls] if push else []
+        overseer.ledger.record(stream, OVERSEER, told.model_copy(update={"targets": targets}))
+        if through_seq:
+            overseer.journal.set_mark("told_through", through_seq)
+    return {"id": stream, "about": told.about, "text": told.text}
+
+
+def tell_about(overseer: Overseer, assignment: Assignment, action: Action) -> Notice:
+    if action.what == "said" and (said := assignment.said_to_us):
+        text = f"{assignment.id} ({assignment.party}) says{status_text.quoted(said, 400)} ({said.place})"
+        return _post_notice(
+            overseer, assignment.id, OwnerTold(about="said", key=action.key, text=text), assignment.id, push=False
+        )
+    return _post_notice(
+        overseer, assignment.id, _assignment_notice(overseer, assignment, action), assignment.terms.message.citation
+    )
+
+
+def _assignment_notice(overseer: Overseer, assignment: Assignment, action: Action) -> OwnerTold:
+    now, closed = overseer.now(), assignment.closed
+    how = _OPENINGS.get(action.what, "") + status_text.standing(assignment, now, overseer.config.timezone)
+    if closed:
+        with overseer.ledger.reading():
+            asked = questions.where(overseer.journal, f"about = ? AND {questions.UNANSWERED}", assignment.id)
+        gates = ", ".join(f"{question.id} ({question.asked.gate})" for question in asked if question.asked.gate)
+        pointer = f" ({closed.message.place})" + (f". You never answered its gate {gates}." if gates else "")
+    else:
+        pointer = (
+            f" -> {next_step.phrase_command(overseer, step)}"
+            if (step := status_text.next_step(assignment, now))
+            else ""
+        )
+    return OwnerTold(
+        about=action.what,
+        key=action.key,
+        text=f"{assignment.id} ({assignment.party}) {how}{pointer}",
+        urgent=(closed.outcome if closed else action.what) in overseer.config.notify.urgent,
+        need=None if closed else f"{assignment.id} {action.key}",
+    )
+
+
+def push_about(overseer: Overseer, assignment: Assignment, action: Action) -> None:
+    """Push a notice about an assignment to the phone. This replaces `tell_about` while the desk is down."""
+    if action.what != "said":
+        desk_outage.push_early(overseer, [(assignment.id, _assignment_notice(overseer, assignment, action))])
+
+
+def tell_once(overseer: Overseer, id: str, about: str, key: str, text: str, need: str | None = None) -> Notice:
+    """Post a notice about an assignment or a deferred request.
+
+    The caller has checked that `key` was not told before.
+    """
+    with overseer.ledger.reading():
+        identity = overseer.journal.anchor_at(next(overseer.ledger.events_of(id)).seq).hash
+    return _post_notice(overseer, id, OwnerTold(about=about, key=key, text=text, need=need), identity)
+
+
+def _question_notice(question: Question, stage: int, text: str, urgent: bool) -> OwnerTold:
+    return OwnerTold(
+        about="question",
+        key=f"{question.id} {stage}",
+        text=text,
+        urgent=urgent,
+        need=question.id if stage < 2 else f"{question.id} expired",
+    )
+
+
+def tell_of_question(overseer: Overseer, question: Question, stage: int, text: str, *, urgent: bool) -> Notice:
+    told = _question_notice(question, stage, text, urgent)
+    asking = PostedQuestion(question.id, question.asked.options) if stage == 0 else None
+    return _post_notice(overseer, None, told, question.at.isoformat(), asking=asking) | {"id": question.id}
+
+
+def push_question(overseer: Overseer, question: Question, text: str, *, urgent: bool) -> None:
+    """Push a question to the phone. This replaces its first notice while the desk is down."""
+    desk_outage.push_early(overseer, [(None, _question_notice(question, 0, text, urgent))])
+
+
+class _News(NamedTuple):
+    seq: int
+    identity: str
+    told: OwnerTold
+    should_push: bool
+
+
+def _untold_home_news(overseer: Overseer) -> tuple[list[_News], int]:
+    """Return the untold news in order, and the seq of the last event that was examined, or 0 if none was."""
+    journal, news = overseer.journal, []
+    with overseer.ledger.reading():
+        told_through = int(journal.mark("told_through") or 0)
+        untold = sorted(event for kind in _HOME_NEWS for event in journal.home_events(kind, told_through))
+        anchors = [journal.anchor_at(event.seq) for event in untold]
+        # With ticks running, each item of a sweep has been pushed by itself already.
+        push_sweep = bool(overseer.ledger.ids("owed = 1")) or journal.mark("last_tick") is None
+    for event, anchor in zip(untold, anchors, strict=True):
+        data = event.data
+        if isinstance(data, Unattributed):
+            if not overseer.roster.names_owner_or_overseer(mentioned_in(data.message.text)):
+                continue
+        if isinstance(data, KarmaMoved) and not any(move.to == CHARITY for move in data.moves):
+            continue
+        text = describe_home_news(overseer, event) + (f" Journal head {anchor}" if isinstance(data, Swept) else "")
+        told = OwnerTold(about=event.kind, key=str(event.seq), text=text)
+        if isinstance(data, Alerted):
+            told = told.model_copy(
+                update={"need": f"n-{event.seq}", "urgent": data.about in overseer.config.notify.urgent}
+            )
+        push = isinstance(data, Alerted) or (isinstance(data, Swept) and (push_sweep or bool(data.unreachable)))
+        news.append(_News(event.seq, anchor.hash, told, push))
+    return news, untold[-1].seq if untold else 0
+
+
+def tell_home_news(overseer: Overseer) -> list[Notice]:
+    """Post, in order, the news that belongs to no assignment and that the owner has not been told."""
+    news, last_seq = _untold_home_news(overseer)
+    notices = [
+        _post_notice(overseer, None, item.told, item.identity, push=item.should_push, through_seq=item.seq)
+        for item in news
+    ]
+    if last_seq > (news[-1].seq if news else 0):
+        with overseer.journal.writing():
+            overseer.journal.set_mark("told_through", last_seq)
+    return notices
+
+
+def push_home_news(overseer: Overseer) -> None:
+    """Push untold news to the phone. This replaces `tell_home_news` while the desk is down."""
+    desk_outage.push_early(overseer, [(None, item.told) for item in _untold_home_news(overseer)[0] if item.should_push])
+
+
+def describe_home_news(overseer: Overseer, event: Event) -> str:
+    def local(moment: str) -> str:
+        return status_text.local_time(moment, overseer.now(), overseer.config.timezone)
+
+    match event.data:
+        case GapNoticed(since=since):
+            length = format_duration(datetime.fromisoformat(event.at) - datetime.fromisoformat(since))
+            return f"I was not listening from {local(since)} to {local(event.at)} ({length}); nobody was chased."
+        case RoomReset(room=room, how=how):
+            return f"The room {room} was found {how} at {local(event.at)}, and was read afresh."
+        case Alerted(message=message, about=about, text=text):
+            return f"{message.nick}, {about}: {one_line(text, 400)} ({message.place})"
+        case Unattributed(message=message):
+            return f'{message.nick} says, at {message.place}: "{one_line(body_of(message), 400)}"'
+        case ScheduleSkipped(id=id, why=why):
+            return f"{id} was due, and was not asked: {why}"
+        case Retired(agent=elder, heir=heir):
+            member = overseer.roster.find(heir)
+            start = f"You start it: see `qm agent attach {heir}`." if member and not member.launched else ""
+            start = remote_agents.describe_remote_heir(overseer, overseer.roster.current(heir)) or start
+            return f"{elder} has retired, and {heir} carries on its work. {start}".rstrip()
+        case KarmaMoved() as moved:
+            gift = next(move for move in moved.moves if move.to == CHARITY)
+            purpose = f': "{one_line(moved.purpose, 300)}"' if moved.purpose else ""
+            return f"{gift.source[1:]} gave {gift.amount} karma to charity, for you to carry out{purpose}"
+        case BrainFailed(text=text):
+            return f"{text} Agents' prose is left for you to judge."
+        case Swept() as report:
+            counts = [
+                f"{len(report.needs_you)} waiting for you",
+                f"{len(report.late)} late",
+                f"{len(report.finished)} finished",
+                f"{len(report.open)} under way",
+                *([f"{counted(len(report.unreachable), 'room')} unreadable"] if report.unreachable else []),
+            ]
+            return f"Sweep: {', '.join(counts)}. `qm report` has it."
+    raise AssertionError(event.kind)

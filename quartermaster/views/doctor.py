@@ -1,0 +1,266 @@
+"""Diagnose why an agent may be quiet, and suggest the command that would fix it. It changes nothing."""
+
+import os
+import shlex
+from collections.abc import Iterator
+from contextlib import suppress
+from datetime import timedelta
+from typing import Literal, NamedTuple
+
+from coop_substrate.formats.errors import Refusal
+from coop_substrate.formats.names import DESK, OVERSEER, same
+from coop_substrate.formats.text import counted, one_line
+from coop_substrate.formats.times import format_duration
+from coop_substrate.mesh import overview
+from coop_substrate.remote.accounts import load_accounts, remote_address
+from coop_substrate.remote.status import MATRIX, Marker
+from coop_substrate.rooms.folder import RoomFolder, existing_room
+from coop_substrate.rooms.history import history
+from coop_substrate.rooms.local import LocalRooms
+from coop_substrate.roster.members import Member
+from coop_substrate.roster.paths import Root
+from coop_substrate.runner.brakes import FLEET, paused_nicks
+from coop_substrate.runner.nick_lock import live_terminal, runner_holder
+from coop_substrate.runner.terminal.attach import attachment, plan
+from coop_substrate.runtimes.north_star import gates
+from coop_substrate.runtimes.registry import runtime_for
+from coop_substrate.system.files import tail
+from quartermaster.dispatch import remote_agents
+from quartermaster.dispatch.follow_up import is_in_room
+from quartermaster.fold import OWNERS_TURN
+from quartermaster.ledger.assignments import OPEN
+from quartermaster.ledger.rows import assignment_row
+from quartermaster.notify import phone
+from quartermaster.overseer import Overseer
+
+_RECENT_LINES = 200
+
+
+class Finding(NamedTuple):
+    level: Literal["ok", "note", "problem"]
+    check: str
+    text: str
+    fix: str | None = None
+
+
+def examine_home(overseer: Overseer) -> Iterator[Finding]:
+    with overseer.journal.reading():
+        head = overseer.journal.head()
+        still_open = overseer.ledger.count(OPEN)
+    yield Finding(
+        "ok",
+        "journal",
+        f"The settings and the journal open: {counted(head.seq, 'event')}, {still_open} open.",
+    )
+    if overseer.coop_missing:
+        yield Finding("problem", "coop", overseer.coop_missing.reason, "qm init --yes")
+    elif problem := _room_problem(overseer, DESK, overseer.config.owner):
+        yield problem
+    if os.path.exists(overseer.home.coop.remotes):
+        yield from _examine_services(overseer)
+    for reason in phone.describe_failures(overseer):
+        yield Finding("problem", "phone", reason, "qm notify test")
+    if not gates(overseer.home.coop):
+        yield Finding(
+            "note", "gates", f"{overseer.home.northstar} has no section headed Gates, so agents are told of none."
+        )
+    if holder := overseer.home.up_holder():
+        yield Finding("ok", "up", f"qm up is running, as process {holder[0]}.")
+    elif (since_tick := _since_a_recent_tick(overseer)) is not None:
+        yield Finding(
+            "note",
+            "up",
+            f"qm up is not running. The last tick was {format_duration(since_tick)} ago.",
+            "qm up --detach",
+        )
+    else:
+        level: Literal["note", "problem"] = "problem" if still_open else "note"
+        yield Finding(
+            level, "up", "qm up is not running and nothing is ticking, so nobody is chased.", "qm up --detach"
+        )
+
+
+def _examine_services(overseer: Overseer) -> Iterator[Finding]:
+    from coop_substrate.remote import setup
+
+    root = overseer.home.coop
+    try:
+        accounts = load_accounts(root)
+    except Refusal as refusal:
+        yield Finding("problem", "remote", refusal.reason)
+        return
+    for service, account in accounts.items():
+        try:
+            yield Finding("ok", "remote", setup.check_account(root, account))
+        except Refusal as refusal:
+            yield Finding("problem", "remote", refusal.reason)
+        if service == MATRIX and not account.address(owner := overseer.roster.owner):
+            fix = f"qm remote map matrix {owner} @YOU:SERVER"
+            yield Finding("problem", "remote", "You have no Matrix id here, so no invitation is accepted.", fix)
+        if unsent := setup.unsent(root, service):
+            text = f"{counted(len(unsent), 'post')} for {account.title} not sent: waiting, or refused."
+            yield Finding("note", "remote", text, "qm remote list")
+
+
+def examine_agent(overseer: Overseer, member: Member) -> Iterator[Finding]:
+    root, nick = overseer.home.coop, member.nick
+    address = remote_address(root, nick)
+    if not _secrets_agree(root, nick):
+        yield Finding(
+            "problem", "secret", f"{nick}'s secret is missing or differs from the host's copy.", "qm init --yes"
+        )
+    if member.launched:
+        yield from _examine_launched(overseer, member)
+    elif address and not RoomFolder(root, member.room).is_remote():
+        advice = f"Make a room called {member.room} there, with {address} and the overseer in it."
+        yield Finding("problem", "room", f"{nick} is on a service, but its room {member.room} is local. {advice}")
+    elif address:
+        yield Finding("note", "runner", f"{nick} is {address}, on another host. Only that host knows how it runs.")
+    elif terminal := live_terminal(root, nick):
+        yield Finding("ok", "terminal", f"{nick} is open in {terminal}.")
+    elif attached := attachment(root, nick):
+        fix = f"cd {shlex.quote(attached['dir'])} && {attached['cli']}"
+        yield Finding("problem", "terminal", f"No {attached['cli']} session has {nick}'s hooks running.", fix)
+    else:
+        yield Finding(
+            "note", "runner", f"Somebody else starts {nick}. It has no hooks, so a silence has no known cause."
+        )
+    if not (member.launched or member.heir) and _hooks_are_outdated(root, member):
+        text = f"{nick}'s hooks or rooms have changed since it was attached."
+        yield Finding("problem", "hooks", text, f"qm agent attach {nick}")
+    if paused := paused_nicks(root) & {FLEET, nick.lower()}:
+        yield Finding(
+            "problem", "paused", f"{nick} is paused.", "qm resume" if FLEET in paused else f"qm resume {nick}"
+        )
+    if warning := member.warning():
+        yield Finding("note", "permissions", warning)
+    if problem := _room_problem(overseer, member.room, nick):
+        yield problem
+    else:
+        yield from _examine_room_contents(overseer, member)
+    with overseer.ledger.reading():
+        assignments = overseer.ledger.where(f"{OPEN} AND agent = ?", nick)
+    now = overseer.now()
+    for assignment in assignments:
+        row = assignment_row(overseer, assignment, now, observed=False)
+        is_owners_turn, text = row["turn"] == "owner", f"On record, {assignment.id}: {row['standing']}"
+        yield Finding(
+            "problem" if is_owners_turn else "note", "assignment", text, row["next_step"] if is_owners_turn else None
+        )
+    yield from (Finding("problem", "guest", *unheard) for unheard in remote_agents.find_guest_replies(overseer, member))
+    for path in (
+        root.agent_run_path(nick, "stderr"),
+        *(os.path.join(member.folder(root), os.path.expanduser(log_path)) for log_path in member.logs),
+    ):
+        is_symlinked = (
+            member.is_isolated
+            and os.path.realpath(path) != os.path.normpath(path)
+            and path != root.agent_run_path(nick, "stderr")
+        )
+        if log := "" if is_symlinked else tail(path, 800):
+            yield Finding("note", "log", f"The end of {path}:\n{log}")
+
+
+def _since_a_recent_tick(overseer: Overseer) -> timedelta | None:
+    """Return the time since the last tick. None if there was none, or so long ago that it counts as a gap."""
+    last_tick = overseer.last_tick()
+    return since if last_tick and (since := overseer.now() - last_tick) <= overseer.config.gap_after else None
+
+
+def _hooks_are_outdated(root: Root, member: Member) -> bool:
+    with suppress(Refusal, OSError):
+        if attached := attachment(root, member.nick):
+            return bool(plan(root, member.nick, attached["cli"], attached["dir"], [member.room]).changes)
+    return False
+
+
+def _secrets_agree(root: Root, nick: str) -> bool:
+    with suppress(Refusal):
+        return root.secret_for_posting(nick) in root.secrets_for_checking(nick)
+    return False
+
+
+def _examine_launched(overseer: Overseer, member: Member) -> Iterator[Finding]:
+    root, nick = overseer.home.coop, member.nick
+    if obstacle := runtime_for(root, member).obstacle():
+        fix: str | None
+        if not os.path.isdir(member.folder(root)):
+            fix = f"mkdir -p {shlex.quote(member.folder(root))}"
+        elif member.is_isolated:
+            fix = f"qm agent set {nick} --dir DIR" if obstacle.startswith("its folder") else None
+        elif obstacle.endswith("is not executable"):
+            program = os.path.join(member.folder(root), member.program()[0])
+            fix = f"chmod +x {shlex.quote(os.path.normpath(program))}"
+        else:
+            fix = f"qm agent set {nick} --command PROGRAM"
+        yield Finding("problem", "program", f"{nick} can't start: {obstacle}.", fix)
+    if holder := runner_holder(root, nick):
+        yield Finding("ok", "runner", f"{nick} has a runner: {holder[1]}, process {holder[0]}.")
+    elif not overseer.home.up_holder() and _since_a_recent_tick(overseer) is not None:
+        yield Finding("note", "runner", f"{nick} has no runner just now. Cron can run it: coop run {nick} --once")
+    else:
+        fix = "qm down && qm up --detach" if overseer.home.up_holder() else "qm up --detach"
+        yield Finding("problem", "runner", f"{nick} has no runner, so nothing hands it its requests.", fix)
+    for seat in overview.agent(root, nick)["seats"]:
+        for row in (row for row in seat["edges"] if row["held"] and row["turn"] == seat["name"]):
+            text = f"In the mesh, on {row['topology']}/{row['edge']}: {row['standing']}"
+            yield Finding("problem", "mesh", text, f"qm resume {nick}")
+
+
+def _room_problem(overseer: Overseer, room: str, nick: str) -> Finding | None:
+    root = overseer.home.coop
+    try:
+        LocalRooms(root, overseer.roster, as_stored=True).check_open(room, OVERSEER)
+        if (marker := Marker.of(existing_room(root, room))) and marker.code:
+            return Finding("problem", "room", marker.reason)
+        if not is_in_room(overseer, room, nick):
+            if marker and (address := remote_address(root, nick)):
+                return Finding("problem", "room", f"{nick} is not in the room {room}. Invite {address} from your app.")
+            return Finding("problem", "room", f"{nick} is not in the room {room}.", f"qm room invite {room} {nick}")
+    except Refusal as refusal:
+        log = shlex.quote(os.path.join(overseer.home.coop.rooms, room, "chat-log.md"))
+        if refusal.code == "room_missing":
+            return Finding("problem", "room", f"The room {room} is missing, or part of it is.", f"qm room add {room}")
+        return Finding("problem", "room", refusal.reason, f"chmod u+rw {log}")
+    return None
+
+
+def _examine_room_contents(overseer: Overseer, member: Member) -> Iterator[Finding]:
+    rooms, room, nick = LocalRooms(overseer.home.coop, overseer.roster, as_stored=True), member.room, member.nick
+    try:
+        recent = list(history(rooms, room, rooms.cursor_near_end(room, _RECENT_LINES)))
+        read_up_to = rooms.read_up_to(room, nick)
+    except Refusal as refusal:
+        yield Finding("problem", "room", refusal.reason, "qm init --yes")
+        return
+    spoke_at = max((message.line for message in recent if message.proven and same(message.nick, nick)), default=0)
+    unread = [
+        message
+        for message in recent
+        if message.line > max(read_up_to, spoke_at) and nick.lower() in message.said.mentions
+    ]
+    if unread and remote_address(overseer.home.coop, nick):
+        text = f"No receipt has come for {counted(len(unread), 'message')}, from {unread[0].place}. Is its host up?"
+        yield Finding("note", "cursor", text)
+    elif unread:
+        identity = f"COOP_ROOT={shlex.quote(overseer.home.coop.path)}"
+        fix = f"{identity} coop run {nick} --once" if member.launched else f"{identity} COOP_NICK={nick} coop read"
+        behind = f"Its cursor is behind: {counted(len(unread), 'message')} not picked up, from {unread[0].place}."
+        who = "" if member.launched else " The agent itself should run:"
+        yield Finding("problem", "cursor", behind + who, None if overseer.runner_is_live(member) else fix)
+    else:
+        yield Finding("ok", "cursor", f"No message for {nick} is waiting in the room {room}.")
+    with overseer.journal.reading():
+        recorded_through = overseer.bookmarks.get(room).line
+    for message in [message for message in recent if message.proven and same(message.nick, nick) and message.said.verb][
+        -1:
+    ]:
+        if message.said.verb in OWNERS_TURN and message.line > recorded_through:
+            yield Finding(
+                "problem", "unrecorded", f"Just seen at {message.place}: {one_line(message.text, 300)}", "qm tick"
+            )
+    if unstamped := [
+        message for message in recent if message.line > spoke_at and not message.proven and same(message.nick, nick)
+    ]:
+        text = f"{unstamped[-1].place} bears its name but no valid stamp, so it is not its word. If it uses echo:"
+        yield Finding("problem", "stamps", text, f"qm agent set {nick} --unsigned")

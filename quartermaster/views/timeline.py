@@ -1,0 +1,52 @@
+"""The timeline of one assignment or deferred request."""
+
+from typing import Any
+
+from quartermaster.audit.event_text import timeline_row
+from quartermaster.fold import Assignment
+from quartermaster.journal.events import Deferred, Dropped, QuestionAnswered, QuestionAsked, QuestionExpired
+from quartermaster.ledger import deferred as ledger_deferred
+from quartermaster.ledger import questions
+from quartermaster.ledger.assignments import canonical_id
+from quartermaster.overseer import Overseer
+
+
+def describe_deferred(overseer: Overseer, id: str) -> dict[str, Any] | None:
+    """Describe a request that is still deferred, or was cancelled while deferred.
+
+    Returns None for any other id. Call it inside a transaction.
+    """
+    events = list(overseer.ledger.events_of(id := canonical_id(id)))
+    if not events or not isinstance(terms := events[0].data, Deferred):
+        return None
+    whole = {"request": terms.request, "timeline": [timeline_row(event) for event in events]}
+    if deferred := ledger_deferred.find(overseer.ledger, id):
+        return {**deferred.row(), "state": "waiting", **whole}
+    for withdrawal in (event.data for event in events if isinstance(event.data, Dropped)):
+        asked = {"id": id, "agent": terms.agent or None, "room": terms.room, "after": terms.after}
+        ending = {"state": "closed", "outcome": "cancelled", "evidence": withdrawal.message.citation}
+        return {
+            **asked,
+            **ending,
+            "turn": "nobody",
+            "standing": "cancelled before it was asked",
+            "next_step": None,
+            **whole,
+        }
+    return None
+
+
+def timeline(overseer: Overseer, work: Assignment) -> list[dict[str, Any]]:
+    """List an assignment's events in order, with those of its questions.
+
+    While it is open, its agent's unattributed words since it opened are included. Call it inside a transaction.
+    """
+    journal = overseer.journal
+    events = list(overseer.ledger.events_of(work.id))
+    loose = [] if work.closed or not work.agent else overseer.ledger.unattributed_messages(work.agent, work.opened_seq)
+    events += [event for seq, _ in loose for event in journal.select("seq = ?", seq)]
+    asked = {question.id: question.seq for question in questions.where(journal, "about = ?", work.id)}
+    for kind in (QuestionAsked, QuestionAnswered, QuestionExpired) if asked else ():
+        later = journal.home_events(kind, min(asked.values()) - 1)
+        events += [event for event in later if getattr(event.data, "id", "") in asked]
+    return [timeline_row(event) for event in sorted(events)]
