@@ -9,7 +9,7 @@ from typing import Any
 
 from coop_substrate.formats.errors import Refusal, refusal_for
 from coop_substrate.formats.names import OVERSEER
-from quartermaster.daemon.workers import full_tick
+from quartermaster.desk.full_tick import full_tick
 from quartermaster.home.paths import Home
 from quartermaster.overseer import Overseer
 from quartermaster.results import (

@@ -9,6 +9,7 @@ from coop_substrate.formats.times import read_iso
 from coop_substrate.rooms.bookmarks import Bookmarks
 from coop_substrate.rooms.interface import Rooms
 from coop_substrate.rooms.local import LocalRooms
+from coop_substrate.roster.generations import forebears
 from coop_substrate.roster.members import Member, Roster, load_roster
 from coop_substrate.runner.nick_lock import runner_holder
 from coop_substrate.system import clock
@@ -80,6 +81,15 @@ class Overseer:
 
     def _open_rooms(self) -> None:
         self.rooms = LocalRooms(self.home.coop, self.roster, lambda: self.now().timestamp(), hurried=self._nonblocking)
+
+    def forebears(self, nick: str) -> list[str]:
+        return forebears(self.home.coop, nick)
+
+    def team_of(self, room: str) -> list[str] | None:
+        try:
+            return [member.nick for member in self.roster.among(self.rooms.describe(room).members)]
+        except Refusal:
+            return None
 
     def last_tick(self) -> datetime | None:
         with self.journal.reading():

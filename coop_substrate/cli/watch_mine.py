@@ -17,6 +17,7 @@ from coop_substrate.roster.members import Member, load_roster
 from coop_substrate.roster.paths import Root
 from coop_substrate.runner import claims, daemon, replies
 from coop_substrate.runner.nick_lock import take_nick
+from coop_substrate.runtimes.runtime import alert_post
 
 
 def watch_mine(arguments: Namespace, root: Root, nick: str) -> None:
@@ -45,7 +46,7 @@ def _step(inbox: Inbox, member: Member, *, as_json: bool) -> tuple[bool, float]:
     inbox.catch_up()
     if cut_off := inbox.note("printing"):
         text = f"its watch was stopped as it handed over {', '.join(cut_off)}, which may have had no answer"
-        replies.post_once(inbox, member, replies.alert_post(member, "unanswered", text), cut_off)
+        replies.post_once(inbox, member, alert_post(member, "unanswered", text), cut_off)
         inbox.set_note("printing", None)
     race, waiting = claims.race(inbox, member), inbox.waiting()
     if not any(line.waiting == WAKES for line in waiting):

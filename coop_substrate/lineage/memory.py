@@ -7,11 +7,11 @@ from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
 from coop_substrate.formats.errors import Refusal
-from coop_substrate.formats.front_matter import Document, slug
 from coop_substrate.formats.text import one_line, well_formed
 from coop_substrate.roster.paths import Root
 from coop_substrate.system import clock
 from coop_substrate.system.files import decode
+from coop_substrate.system.front_matter import Document, slug
 from coop_substrate.system.nofollow import Folder
 
 INDEX = "MEMORY.md"

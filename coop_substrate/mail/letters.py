@@ -7,7 +7,6 @@ from contextlib import suppress
 from dataclasses import asdict, dataclass
 
 from coop_substrate.formats.errors import Refusal
-from coop_substrate.formats.front_matter import slug
 from coop_substrate.formats.names import RESERVED, is_name, listed
 from coop_substrate.formats.text import one_line, well_formed
 from coop_substrate.mail.tasks import agents_with_folders, number_named, number_of, own_folder
@@ -15,6 +14,7 @@ from coop_substrate.rooms.stamp import MOST_TEXT_BYTES, check_text
 from coop_substrate.roster.paths import Root
 from coop_substrate.system import clock
 from coop_substrate.system.files import decode
+from coop_substrate.system.front_matter import slug
 from coop_substrate.system.nofollow import Folder
 
 KINDS = ("task", "reply", "notification", "question", "handoff", "debrief")

@@ -13,7 +13,6 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from coop_substrate.formats.errors import Refusal, refusal_for
-from coop_substrate.formats.front_matter import Document
 from coop_substrate.formats.names import DESK, NAME, POSTMAN, is_name, nearest, same
 from coop_substrate.formats.text import one_line
 from coop_substrate.rooms.folder import RoomFolder, find_room, list_rooms
@@ -22,6 +21,7 @@ from coop_substrate.rooms.stamp import MOST_TEXT_BYTES, new_nonce
 from coop_substrate.roster.members import Roster
 from coop_substrate.roster.paths import Root
 from coop_substrate.system.files import Lock
+from coop_substrate.system.front_matter import Document
 from coop_substrate.system.nofollow import Folder
 
 # A file that was written this recently may still be growing.

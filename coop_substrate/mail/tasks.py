@@ -8,9 +8,9 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 
 from coop_substrate.formats.errors import Refusal
-from coop_substrate.formats.front_matter import Document, slug
 from coop_substrate.formats.text import excerpt, one_line, well_formed
 from coop_substrate.roster.paths import Root
+from coop_substrate.system.front_matter import Document, slug
 from coop_substrate.system.nofollow import Folder
 
 STATES = ("open", "blocked", "done")

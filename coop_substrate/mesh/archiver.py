@@ -12,7 +12,7 @@ from typing import Any
 from coop_substrate.formats.errors import Refusal
 from coop_substrate.formats.text import well_formed
 from coop_substrate.mesh import archive_store, sections, summaries
-from coop_substrate.mesh.archive_store import PENDING, SEALED, Archive
+from coop_substrate.mesh.archive_store import PENDING, SEALED, Archive, sha256
 from coop_substrate.mesh.edge import Edge, as_bytes
 from coop_substrate.mesh.json_files import timestamp
 from coop_substrate.mesh.topology import PARKED
@@ -54,7 +54,7 @@ def archive_if_due(edge: Edge) -> Archive | None:
 def _new_meta(edge: Edge, depth: int, timestamps: Sequence[str], hashed: str) -> dict[str, Any]:
     timestamps = sorted(filter(None, timestamps)) or [timestamp()]
     return {
-        "id": f"arch_{'C' if depth else 'L'}_{re.sub('[^0-9.]', '', timestamps[-1])}_{archive_store.sha256(hashed)[:8]}",
+        "id": f"arch_{'C' if depth else 'L'}_{re.sub('[^0-9.]', '', timestamps[-1])}_{sha256(hashed)[:8]}",
         "edge_id": edge.id,
         "topology": edge.topology,
         "kind": "condensed" if depth else "leaf",
@@ -115,7 +115,7 @@ def seal(
         body += "\n"
     meta |= {
         "status": PENDING if by_hand else SEALED,
-        "body_sha256": archive_store.sha256(body),
+        "body_sha256": sha256(body),
         "source_section_count": len(taken),
         "body_token_count": -(-len(well_formed(body).encode("utf-16-le")) // 8),
         "offset": start,
@@ -149,7 +149,7 @@ def commit(edge: Edge, archive_id: str) -> Archive:
     if problems := summaries.problems(text):
         reason = f"{archive.summary_file} is not ready: {'; '.join(problems)}. Edit it, and commit again."
         raise Refusal("bad_summary", reason, problems=problems)
-    if archive_store.sha256(archive.body()) != meta.get("body_sha256") or not all(key in meta for key in _INDEXED):
+    if sha256(archive.body()) != meta.get("body_sha256") or not all(key in meta for key in _INDEXED):
         raise archive_store.damage_refusal(edge, [f"{archive.id}: BODY.md or META.yaml is not what was sealed"])
     write_atomic(archive.summary_file, summaries.without_comments(text))
     return _index(archive, meta)

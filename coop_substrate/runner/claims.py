@@ -22,7 +22,7 @@ from coop_substrate.roster.members import Member
 from coop_substrate.runner import replies
 from coop_substrate.runner.brakes import FLEET, paused_nicks
 from coop_substrate.runner.nick_lock import is_live
-from coop_substrate.runtimes.runtime import AgentPost
+from coop_substrate.runtimes.runtime import AgentPost, alert_post
 from coop_substrate.system import clock
 
 GRACE_SECONDS = 1.2
@@ -137,7 +137,7 @@ def _report_abandoned(inbox: Inbox, member: Member, offer: Offer, claim: Claim) 
         state, winner = claim.read()
         if mine and state == claims.STARTED:
             text = f"{winner} took {offer.place} and stopped, so that line may have had no answer"
-            replies.post_once(inbox, member, replies.alert_post(member, "unanswered", text), offer.key)
+            replies.post_once(inbox, member, alert_post(member, "unanswered", text), offer.key)
             claim.write(claims.REPORTED, winner)
         return mine
 

@@ -7,13 +7,13 @@ from coop_substrate.formats.names import LOUNGE, same
 from coop_substrate.inbox import Inbox
 from coop_substrate.mail.task_sync import sync_task
 from coop_substrate.protocol.grammar import LAST_WORDS, ParsedLine
-from coop_substrate.protocol.slash_commands import alert_line, usage_line
+from coop_substrate.protocol.slash_commands import usage_line
 from coop_substrate.protocol.team_rules import fit_for_lounge
 from coop_substrate.rooms.post import Overtaken
 from coop_substrate.rooms.stamp import new_nonce
 from coop_substrate.roster.members import Member
 from coop_substrate.runner.brakes import Brake, Brakes
-from coop_substrate.runtimes.runtime import AgentPost, Conclusion, Turn, status_post
+from coop_substrate.runtimes.runtime import AgentPost, Conclusion, Turn, alert_post, status_post
 from coop_substrate.system import clock
 
 STATUS_QUESTION = (
@@ -39,11 +39,6 @@ def post_once(inbox: Inbox, member: Member, post: AgentPost, occasion: object, *
     inbox.catch_up([room])
     with suppress(Refusal, OSError):  # The word is in the room, which is what counts.
         sync_task(inbox.rooms.root, member.nick, ParsedLine(text))
-
-
-def alert_post(member: Member, about: str, text: str) -> AgentPost:
-    """Build a post that tells the owner something which belongs to no open assignment."""
-    return AgentPost(member.room, alert_line(about, text), about)
 
 
 def finish_turn(inbox: Inbox, member: Member, turn: Turn, conclusion: Conclusion) -> bool:

@@ -12,6 +12,7 @@ from coop_substrate.runner import replies
 from coop_substrate.runner.brakes import Brakes, mesh_lock
 from coop_substrate.runner.nick_lock import live_terminal, runner_lock
 from coop_substrate.runner.terminal.session import TerminalSession
+from coop_substrate.runtimes.runtime import alert_post
 
 
 def _retire(root: Root, nick: str) -> None:
@@ -36,7 +37,7 @@ def retire_if_asked(inbox: Inbox, member: Member) -> bool:
             _retire(root, member.nick)
         except (Refusal, OSError) as error:
             text = f"its retirement is stuck, and its work waits. {refusal_for(error).reason}"
-            replies.post_once(inbox, member, replies.alert_post(member, "retiring", text), text)
+            replies.post_once(inbox, member, alert_post(member, "retiring", text), text)
             raise
         release_work(inbox)
     return asked

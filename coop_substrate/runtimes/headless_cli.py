@@ -12,11 +12,10 @@ from coop_substrate.inbox import RIDES_ALONG, WAKES, Inbox, InboxLine
 from coop_substrate.protocol.slash_commands import TurnUsage
 from coop_substrate.roster.members import Member
 from coop_substrate.roster.paths import Root
-from coop_substrate.runner.replies import alert_post
 from coop_substrate.runtimes import turn_outcome
 from coop_substrate.runtimes.briefing import brief
 from coop_substrate.runtimes.program import obstacle_to_starting
-from coop_substrate.runtimes.runtime import Conclusion, Launch, Turn, stalled_posts, status_post
+from coop_substrate.runtimes.runtime import Conclusion, Launch, Turn, alert_post, stalled_posts, status_post
 from coop_substrate.system.files import tail
 from coop_substrate.system.json_lines import json_lines
 from coop_substrate.system.process import describe_exit

@@ -8,7 +8,8 @@ from typing import NamedTuple, Protocol
 from coop_substrate.formats.names import OVERSEER
 from coop_substrate.inbox import Inbox, InboxLine, Thread
 from coop_substrate.protocol.grammar import tagged
-from coop_substrate.protocol.slash_commands import TurnUsage
+from coop_substrate.protocol.slash_commands import TurnUsage, alert_line
+from coop_substrate.roster.members import Member
 
 
 @dataclass(frozen=True)
@@ -95,3 +96,8 @@ def last_word_post(thread: Thread, verb: str, body: str) -> AgentPost:
     if thread.has_new_work():
         return status_post(thread, "progress", f"before the latest message, {verb}: {body}")
     return status_post(thread, verb, body)
+
+
+def alert_post(member: Member, about: str, text: str) -> AgentPost:
+    """Build a post that tells the owner something which belongs to no open assignment."""
+    return AgentPost(member.room, alert_line(about, text), about)

@@ -52,7 +52,6 @@ def add(
 def set_(call: Call, nick: Nick, **given: Any) -> None:
     """Change an agent's settings. An empty value removes one."""
     from coop_substrate.membership.enrol import change_member
-    from quartermaster.ledger.assignments import CLOSED
     from quartermaster.views import agent as view
 
     if all(value is None for value in given.values()):
@@ -70,7 +69,7 @@ def set_(call: Call, nick: Nick, **given: Any) -> None:
         given["dir"] = given["dir"] or (None if before.dir else ".")
         catch_up_with_progress(overseer)
         with overseer.ledger.reading():
-            closed = overseer.ledger.ids(f"{CLOSED} AND agent = ?", before.nick)
+            closed = overseer.ledger.closed(agent=before.nick).ids()
         for assignment_id in closed:
             overseer.rooms.note_closed(before.nick, assignment_id)
     changes = options_to_settings(overseer.home, given, before.allowed_tools)

@@ -17,8 +17,8 @@ from quartermaster.cli.frame import print_note
 from quartermaster.cli.output import wrapped
 from quartermaster.daemon import workers
 from quartermaster.desk import conversation, summaries
+from quartermaster.desk.full_tick import full_tick
 from quartermaster.ingest.catch_up import catch_up
-from quartermaster.ledger.assignments import OPEN
 from quartermaster.overseer import Overseer
 
 _POLL_SECONDS = 0.15
@@ -56,7 +56,7 @@ def piped_chat(overseer: Overseer, *, as_json: bool) -> None:
             if line:
                 overseer.refresh()
                 conversation.say(overseer, line)
-                workers.full_tick(overseer)
+                full_tick(overseer)
         except Refusal as refusal:
             print_note(refusal.reason)
             failed = refusal
@@ -75,7 +75,7 @@ def terminal_chat(overseer: Overseer) -> None:
     def completions() -> list[str]:
         nicks = [member.nick for member in overseer.roster.agents.values()]
         with suppress(Refusal), overseer.ledger.reading():
-            return [*(f"@{nick}" for nick in nicks), *nicks, *overseer.ledger.ids(OPEN), *_PHRASES]
+            return [*(f"@{nick}" for nick in nicks), *nicks, *overseer.ledger.open().ids(), *_PHRASES]
         return nicks
 
     screen, leaving = _Screen(overseer, as_json=False), threading.Event()
@@ -91,7 +91,7 @@ def terminal_chat(overseer: Overseer) -> None:
         complete_while_typing=False,
     )
     # With qm up running, that does the work. Otherwise a thread does, so that the prompt never waits for a model.
-    worker = workers.Worker(overseer.home, lambda own: own.home.up_holder() or workers.full_tick(own))
+    worker = workers.Worker(overseer.home, lambda own: own.home.up_holder() or full_tick(own))
 
     def follow() -> None:
         ticked_at = 0.0

@@ -37,11 +37,11 @@ def _rooms(home: Home) -> list[str]:
 
 def _ids(home: Home) -> list[str]:
     from coop_substrate.system.clock import now
-    from quartermaster.ledger.assignments import CLOSED, OPEN, Ledger
+    from quartermaster.ledger.assignments import Ledger
 
     with closing(home.open_journal()) as journal, journal.reading():
         ledger = Ledger(journal, now)
-        return ledger.ids(OPEN) + ledger.ids(CLOSED, order="closed_seq DESC LIMIT 20")
+        return ledger.open().ids() + ledger.closed().ids(20)
 
 
 def _answerable_ids(home: Home) -> list[str]:

@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from quartermaster.cli.frame import Call, command, group, refuse_agents
+from quartermaster.cli.output import heading
 from quartermaster.home.paths import Home
 
 app = group("")
@@ -57,7 +58,7 @@ def demo(
     """Watch four small programs be overseen, in a scratch home."""
     from quartermaster.demo.tour import run_demo
 
-    result = run_demo(keep=keep, narrate=not call.as_json)
+    result = run_demo(keep=keep, narrate=None if call.as_json else heading)
     ending = (
         f"The home is kept. Try: qm --home {result['home']} show a-3" if keep else "The scratch home is gone again."
     )

@@ -35,8 +35,8 @@ def log(
     import json
 
     from quartermaster.audit.event_text import timeline_row
-    from quartermaster.audit.search import find
     from quartermaster.journal.events import KINDS
+    from quartermaster.ledger.search import find
 
     journal = call.journal(file)
     with journal.reading():

@@ -58,7 +58,6 @@ def list_(call: Call) -> None:
 def remove(call: Call, room: RoomName) -> None:
     """Move a room to coop/removed. Nothing in it is deleted."""
     from coop_substrate.remote.status import TITLES, Marker
-    from quartermaster.ledger.assignments import OPEN
 
     overseer = call.as_owner()
     folder = existing_room(overseer.home.coop, room)
@@ -72,7 +71,7 @@ def remove(call: Call, room: RoomName) -> None:
         )
     kept = set_aside(overseer.home.coop, folder)
     with overseer.ledger.reading():
-        still_open = overseer.ledger.count(f"{OPEN} AND room = ?", folder.name)
+        still_open = overseer.ledger.open(room=folder.name).total()
     residents = overseer.roster.residents(folder.name)
     notes = [
         *(

@@ -57,7 +57,7 @@ def search(
 ) -> None:
     """Find messages in the journal, and what the agents said among themselves."""
     from quartermaster.audit.event_text import timeline_row
-    from quartermaster.audit.search import cited_by_matches, find
+    from quartermaster.ledger.search import cited_by_matches, find
     from quartermaster.views.room_search import search_outside_journal
 
     overseer, wanted = call.overseer(), well_formed(" ".join(words)).replace("\0", " ")

@@ -19,7 +19,7 @@ app = group("")
 @command(app, "tick", "qm tick")
 def tick(call: Call) -> None:
     """Read the rooms, chase what is late and tell you what is new, once."""
-    from quartermaster.daemon.workers import full_tick
+    from quartermaster.desk.full_tick import full_tick
 
     def show(result: Mapping[str, Any]) -> None:
         for line in [notice["text"] for notice in result["told"]] + [f"Chased {id}." for id in result["chased"]]:

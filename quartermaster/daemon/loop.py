@@ -26,8 +26,6 @@ log = logging.getLogger("coop")
 # Traffic is recorded at once. The rest of a tick looks at all open work, so in a burst it waits this long.
 TICK_SPACING_SECONDS = 0.5
 _TICK_NOW = "ring"
-_NEWS_QUERY = """SELECT 1 FROM events WHERE seq > ? AND kind NOT IN ('picked_up', 'usage_reported', 'owner_told')
-AND NOT (kind = 'heard' AND coalesce(json_extract(data, '$.verb'), '') IN ('ack', 'progress')) LIMIT 1"""
 
 
 def sweep_is_due(overseer: Overseer) -> bool:
@@ -109,9 +107,9 @@ class DaemonLoop:
         """Return whether any event since the last look could call for a post. A mere sign of life never does."""
         with suppress(Refusal), self._overseer.journal.reading():
             head = self._overseer.journal.head().seq
-            found = self._overseer.journal.db.execute(_NEWS_QUERY, (self._checked_through_seq,)).fetchone()
+            found = self._overseer.ledger.has_news_after(self._checked_through_seq)
             self._checked_through_seq = head
-            return found is not None
+            return found
         return True
 
     def _tick(self) -> None:

@@ -1,4 +1,4 @@
-"""The tick together with its slow jobs (checks, desk messages, notifications), as one pass or as worker threads."""
+"""The worker threads that run the slow jobs beside the tick: checks, desk messages and notifications."""
 
 import logging
 import threading
@@ -8,32 +8,14 @@ from contextlib import closing, suppress
 
 from coop_substrate.formats.errors import Refusal
 from coop_substrate.system.log_once import LogOnce
-from quartermaster.desk import conversation
 from quartermaster.home.paths import Home
 from quartermaster.notify import phone
 from quartermaster.overseer import Overseer
-from quartermaster.results import TickResult
 from quartermaster.tick.checks import run_checks
-from quartermaster.tick.tick import tick
 
 log = logging.getLogger("coop")
 
 RETRY_SECONDS = 30.0
-
-
-def full_tick(overseer: Overseer) -> TickResult:
-    """Tick, run the checks, handle what has been said to the overseer, and send what is due to the phone."""
-    result = tick(overseer)
-    try:
-        checked = run_checks(overseer)
-        if conversation.handle_pending(overseer) or checked:
-            later = tick(overseer)
-            result["told"] += later["told"]
-            result["asked"] += later["asked"]
-            result["chased"] += later["chased"]
-    finally:
-        result["not_notified"] = list(phone.deliver(overseer).values())
-    return result
 
 
 def make_check_job(then_tick: Callable[[], None]) -> Callable[[Overseer], None]:

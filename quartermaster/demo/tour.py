@@ -7,6 +7,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable
 from typing import Any
 
 from coop_substrate.formats.errors import Refusal
@@ -14,7 +15,6 @@ from coop_substrate.membership.enrol import add_member
 from coop_substrate.runner.nick_lock import runner_holder
 from coop_substrate.system.files import tail
 from quartermaster.api import Quartermaster
-from quartermaster.cli.output import heading
 from quartermaster.home.create import create_home
 from quartermaster.home.paths import QM_PROGRAM, Home
 
@@ -24,7 +24,7 @@ _PROGRAMS = {"counter": "counts words", "sieve": "finds primes, slowly", "conver
 class _Tour:
     """A runner of `qm` commands in the scratch home, with optional narration."""
 
-    def __init__(self, home: Home, narrate: bool) -> None:
+    def __init__(self, home: Home, narrate: Callable[[str], None] | None) -> None:
         self.home = home
         self.narrate = narrate
         self.env = {name: value for name, value in os.environ.items() if not name.startswith(("COOP_", "QM_"))}
@@ -32,7 +32,7 @@ class _Tour:
     def explain(self, text: str) -> None:
         if self.narrate:
             print()
-            heading(f"# {text}")
+            self.narrate(f"# {text}")
 
     def qm(self, *arguments: str, status: int = 0) -> None:
         """Run a `qm` command. Raise Refusal unless it exits with `status`."""
@@ -47,8 +47,11 @@ class _Tour:
             raise Refusal("demo_failed", f"`qm {shlex.join(arguments)}` exited {ran.returncode}, not {status}.\n{log}")
 
 
-def run_demo(*, keep: bool, narrate: bool) -> dict[str, Any]:
-    """Run the tour in a scratch home with `qm up` running, and return the final list of assignments."""
+def run_demo(*, keep: bool, narrate: Callable[[str], None] | None) -> dict[str, Any]:
+    """Run the tour in a scratch home with `qm up` running, and return the final list of assignments.
+
+    `narrate` prints a heading. Without it the tour prints nothing.
+    """
     home = Home(tempfile.mkdtemp(prefix="qm-demo-"))
     tour = _Tour(home, narrate)
     try:

@@ -8,7 +8,7 @@ from coop_substrate.rooms.stamp import new_nonce
 from quartermaster.desk.brains.intents import parse_intent
 from quartermaster.desk.toolbox import BrainTurn
 from quartermaster.journal.events import Handled, OwnerTold, QuestionAnswered, StoredMessage
-from quartermaster.ledger import questions
+from quartermaster.ledger import desk_queries, questions
 from quartermaster.ledger.owner_inbox import list_needs
 from quartermaster.ledger.questions import Question
 from quartermaster.overseer import Overseer
@@ -33,8 +33,8 @@ def recognise_answer(overseer: Overseer, message: StoredMessage, seq: int) -> Qu
         waiting = [need.id for need in list_needs(overseer) if need.kind in ("question", "blocked")]
         asked = [
             question
-            for question in questions.where(journal, f"{questions.OPEN} AND seq < ?", seq)
-            if question.id in waiting
+            for question in questions.select(journal, questions.OPEN)
+            if question.seq < seq and question.id in waiting
         ]
         last_shown = _last_question_shown(overseer, seq)
     text = message.text.removeprefix(f"@{OVERSEER}").strip()
@@ -65,9 +65,7 @@ def recognise_answer(overseer: Overseer, message: StoredMessage, seq: int) -> Qu
 
 def _last_question_shown(overseer: Overseer, seq: int) -> str | None:
     """Return the id of the question that was the last thing said to the owner before event `seq`, if any."""
-    for event in overseer.journal.select(
-        "seq < ? AND seq > ? AND kind IN ('owner_told', 'handled')", seq, seq - 500, order="seq DESC"
-    ):
+    for event in desk_queries.said_to_owner_before(overseer.journal, seq):
         if isinstance(event.data, OwnerTold):
             return event.data.key.partition(" ")[0] if event.data.about == "question" else None
         if isinstance(event.data, Handled) and event.data.reply:

@@ -19,8 +19,7 @@ from quartermaster.desk.brains.rules import RulesBrain
 from quartermaster.desk.toolbox import BrainTurn
 from quartermaster.ingest.catch_up import catch_up
 from quartermaster.journal.events import Event, Handled, OwnerSaid, QuestionAnswered, StoredMessage, WithMessage
-from quartermaster.ledger import questions
-from quartermaster.ledger.assignments import OPEN
+from quartermaster.ledger import desk_queries, questions
 from quartermaster.ledger.owner_inbox import open_questions
 from quartermaster.notify import next_step
 from quartermaster.overseer import Overseer
@@ -71,14 +70,12 @@ def owes_a_reply(overseer: Overseer) -> bool:
 def _next_message(overseer: Overseer, owner_only: bool) -> Event | None:
     """Return the next message to handle: the owner's oldest or, for a model brain, an agent's untagged prose."""
     journal = overseer.journal
-    for event in journal.select("seq = (SELECT min(seq) FROM desk_queue WHERE peer IS NULL)"):
+    if event := desk_queries.oldest_owner_message(journal):
         return event
     if owner_only or overseer.config.brain.kind == "rules":
         return None
     # Only an agent's latest prose about open work is worth a model's time.
-    oldest_open = f"SELECT min(opened_seq) FROM assignment_index WHERE {OPEN} AND agent = peer"
-    latest = f"SELECT seq FROM desk_queue WHERE peer IS NOT NULL AND seq > ({oldest_open})"
-    for event in list(journal.select(f"seq IN ({latest})")):
+    for event in desk_queries.unjudged_prose(journal):
         assert isinstance(event.data, WithMessage)
         work, member = overseer.ledger.find(event.stream or ""), overseer.roster.find(event.data.message.nick)
         said = ParsedLine(event.data.message.text)
@@ -121,7 +118,7 @@ def _handle(overseer: Overseer, event: Event) -> Handled:
     with overseer.ledger.writing():
         ours = [
             question.id
-            for question in questions.where(journal, "seq > ?", began_at)
+            for question in questions.select(journal, after_seq=began_at)
             if question.asked.asker == OVERSEER
         ]
         asked = ours[-1] if ours and same(message.room, DESK) else None

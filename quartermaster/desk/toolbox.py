@@ -40,7 +40,7 @@ class BrainTurn:
 def ask(overseer: Overseer, text: str, **terms: Any) -> questions.Question:
     """Put a question of the overseer's own to the owner. One that is already open is not asked again."""
     with overseer.ledger.writing():
-        for question in questions.where(overseer.journal, questions.OPEN):
+        for question in questions.select(overseer.journal, questions.OPEN):
             if (question.asked.asker, question.asked.text, question.asked.message) == (
                 OVERSEER,
                 text,
@@ -161,7 +161,7 @@ class Toolbox:
     def _check_request(self, request: str) -> None:
         """Refuse a request that names an unanswered gate question."""
         with self._overseer.ledger.reading():
-            for question in questions.where(self._overseer.journal, questions.UNANSWERED):
+            for question in questions.select(self._overseer.journal, questions.UNANSWERED):
                 if question.asked.gate and names_id(request, question.id):
                     raise Refusal(
                         "gate_open", f"{question.id} is unanswered, and only the owner's answer speaks to it."

@@ -10,7 +10,6 @@ from quartermaster.desk.toolbox import BrainTurn
 from quartermaster.journal import events
 from quartermaster.journal.events import Event
 from quartermaster.ledger import questions, status_text
-from quartermaster.ledger.assignments import PENDING
 from quartermaster.overseer import Overseer
 from quartermaster.tools.follow_up import nonce_for
 
@@ -31,10 +30,7 @@ def actions_since(overseer: Overseer, turn: BrainTurn, after_seq: int) -> list[s
         return list(
             filter(
                 None,
-                (
-                    _describe_action(overseer, turn, event)
-                    for event in list(overseer.journal.select("seq > ?", after_seq))
-                ),
+                (_describe_action(overseer, turn, event) for event in list(overseer.journal.events_after(after_seq))),
             )
         )
 
@@ -64,7 +60,7 @@ def _describe_action(overseer: Overseer, turn: BrainTurn, event: Event) -> str:
             )
             whom = data.agent or f"the team in {data.room}"
             return f'Asked {whom}: "{one_line(data.request, 200)}" ({id}, {data.message.place}).{due}{normal}'
-        case events.Intended() if overseer.ledger.ids(f"id = ? AND {PENDING}", id):
+        case events.Intended() if overseer.ledger.is_pending(id):
             return f"It is not known yet whether {id} reached {data.agent or data.room}."
         case events.Closed():
             return f"Closed {id} as {data.outcome}, on {data.message.nick}'s word at {data.message.place}."
@@ -84,5 +80,5 @@ def agrees_with_journal(overseer: Overseer, prose: str, actions: list[str]) -> b
     """
     with overseer.ledger.reading():
         ids = {id.lower() for id in re.findall(r"(?i)(?<![\w-])[aq]-\d{1,18}\b", prose)}
-        invented = any(not (overseer.ledger.find(id) or questions.where(overseer.journal, "id = ?", id)) for id in ids)
+        invented = any(not (overseer.ledger.find(id) or questions.select(overseer.journal, id=id)) for id in ids)
     return not invented and bool(actions or not _CLAIMS_AN_ACTION.search(prose))

@@ -14,7 +14,6 @@ from coop_substrate.rooms.folder import existing_room
 from coop_substrate.rooms.history import history
 from coop_substrate.rooms.local import LocalRooms
 from coop_substrate.roster.members import Member
-from quartermaster.ledger.assignments import OPEN
 from quartermaster.overseer import Overseer
 
 _RECENT_LINES = 1_000
@@ -64,7 +63,7 @@ def find_guest_replies(overseer: Overseer, member: Member) -> Iterator[GuestRepl
     root, nick = overseer.home.coop, member.nick
     rooms, address = LocalRooms(root, overseer.roster, as_stored=True), remote_address(root, nick)
     with overseer.ledger.reading():
-        assignments = overseer.ledger.where(f"{OPEN} AND agent = ?", nick)
+        assignments = overseer.ledger.open(agent=nick).load()
     for room in sorted({assignment.room for assignment in assignments}):
         try:
             if member.launched or not (marker := Marker.of(existing_room(root, room))):

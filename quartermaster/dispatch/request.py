@@ -15,7 +15,6 @@ from quartermaster.dispatch.follow_up import check_in_room, unrecorded_refusal
 from quartermaster.fold import Assignment
 from quartermaster.ingest.catch_up import resolve_intent, send_lock
 from quartermaster.journal.events import Deferred, Dropped, Intended, Terms
-from quartermaster.ledger.assignments import PENDING
 from quartermaster.ledger.normals import expectation_for
 from quartermaster.overseer import Overseer
 
@@ -41,7 +40,7 @@ def send_request(
         return _send(overseer, earlier_id, Intended.model_validate(fields), actor), False
 
 
-def defer_request(overseer: Overseer, terms: Terms, nonce: str, due: str | None) -> tuple[str, bool]:
+def defer_request(overseer: Overseer, terms: Terms, nonce: str, actor: str, due: str | None) -> tuple[str, bool]:
     """Record a deferred request without posting it. Return its id, and whether this nonce had one before."""
     with _locked_for_sending(overseer, nonce):
         if earlier_id := _earlier_attempt(overseer, nonce, terms):
@@ -50,7 +49,7 @@ def defer_request(overseer: Overseer, terms: Terms, nonce: str, due: str | None)
             terms.model_dump() | {"due_at": parse_deadline(overseer, due), "nonce": nonce}
         )
         with overseer.ledger.writing():
-            overseer.ledger.record(id := _new_id(overseer), overseer.actor, deferred)
+            overseer.ledger.record(id := _new_id(overseer), actor, deferred)
         return id, False
 
 
@@ -103,12 +102,10 @@ def _earlier_attempt(overseer: Overseer, nonce: str, same_as: Terms | None) -> s
     """Return the id that this nonce had before, or an empty string. That attempt is resolved first if it is pending."""
     ledger = overseer.ledger
     with ledger.reading():
-        for assignment_id in ledger.ids("nonce = ?", nonce):
-            attempts = [event.data for event in ledger.events_of(assignment_id) if isinstance(event.data, Terms)]
-            pending = ledger.ids(f"id = ? AND {PENDING}", assignment_id)
-            break
-        else:
+        if not (assignment_id := ledger.id_with_nonce(nonce)):
             return ""
+        attempts = [event.data for event in ledger.events_of(assignment_id) if isinstance(event.data, Terms)]
+        pending = ledger.is_pending(assignment_id)
     first = attempts[0]
     if same_as and not (
         first.request == same_as.request and same(first.agent or first.room, same_as.agent or same_as.room)
@@ -129,7 +126,7 @@ def _check_not_pending(overseer: Overseer, assignment_id: str) -> None:
 
     Call it inside a transaction, after an attempt to resolve the intent.
     """
-    if overseer.ledger.ids(f"id = ? AND {PENDING}", assignment_id) and (found := overseer.ledger.intent(assignment_id)):
+    if overseer.ledger.is_pending(assignment_id) and (found := overseer.ledger.intent(assignment_id)):
         raise Refusal(
             "unknown_outcome",
             f"The room {found[1].room} can't be read, so it is not known whether {assignment_id} was posted. "

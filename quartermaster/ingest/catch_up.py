@@ -14,7 +14,6 @@ from quartermaster.ingest import traffic
 from quartermaster.ingest.interpret import interpret
 from quartermaster.journal.events import PickedUp, RoomReset, StoredMessage, Undelivered
 from quartermaster.journal.projections import number_of
-from quartermaster.ledger.assignments import PENDING
 from quartermaster.overseer import Overseer
 from quartermaster.results import Unreachable
 
@@ -75,7 +74,7 @@ def catch_up(
     for service, why in overseer.rooms.unlisted().items() if only is None else ():
         observation.failed(f"{service}:{EVERY_ROOM}", why)
     with overseer.ledger.reading():
-        pending = overseer.ledger.ids(PENDING)
+        pending = overseer.ledger.pending().ids()
     for room in rooms:
         if read_error := _read_room(overseer, room, progress):
             observation.failed(room, read_error)
@@ -148,7 +147,7 @@ def _recheck_receipts(overseer: Overseer, room: str, page: Page) -> Refusal | No
 
 def _note_picked_up(overseer: Overseer, receipts: dict[str, int]) -> None:
     for assignment_id, line in receipts.items():
-        if overseer.ledger.ids("id = ? AND unread", assignment_id):
+        if overseer.ledger.is_unread(assignment_id):
             overseer.ledger.record(assignment_id, OVERSEER, PickedUp(read_up_to=line))
 
 
@@ -187,8 +186,8 @@ def resolve_intent(overseer: Overseer, assignment_id: str, room: str, reason: st
     """
     read_error = _read_room(overseer, room)
     with overseer.ledger.reading():
-        undecided = overseer.ledger.ids(f"id = ? AND {PENDING}", assignment_id)
+        undecided = overseer.ledger.is_pending(assignment_id)
     if undecided and (read_error is None or read_error.code == "room_missing"):
         with overseer.ledger.writing():
-            if overseer.ledger.ids(f"id = ? AND {PENDING}", assignment_id):
+            if overseer.ledger.is_pending(assignment_id):
                 overseer.ledger.record(assignment_id, OVERSEER, Undelivered(reason=reason))

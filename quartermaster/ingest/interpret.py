@@ -24,7 +24,7 @@ from quartermaster.ingest.pending_event import PendingEvent, clamp_time, disrega
 from quartermaster.journal import events
 from quartermaster.journal.events import Payload, StoredMessage
 from quartermaster.ledger import citation_rules
-from quartermaster.ledger.assignments import OPEN, Ledger
+from quartermaster.ledger.assignments import Ledger
 from quartermaster.ledger.normals import expectation_for
 from quartermaster.overseer import Overseer
 
@@ -66,7 +66,7 @@ def interpret(overseer: Overseer, message: StoredMessage) -> Iterator[PendingEve
 
 
 def _open_in_room(ledger: Ledger, message: StoredMessage) -> list[str]:
-    return ledger.ids(f"{OPEN} AND room = ? AND agent = ?", message.room, message.nick)
+    return ledger.open(room=message.room, agent=message.nick).ids()
 
 
 def _from_unverified(ledger: Ledger, message: StoredMessage, said: ParsedLine) -> Iterator[PendingEvent]:

@@ -13,7 +13,6 @@ from quartermaster.journal import events
 from quartermaster.journal.events import Payload, StoredMessage
 from quartermaster.ledger import citation_rules, questions
 from quartermaster.ledger import deferred as ledger_deferred
-from quartermaster.ledger.assignments import OPEN
 from quartermaster.overseer import Overseer
 
 MOST_TAGS = 50
@@ -31,7 +30,7 @@ def owner_command(overseer: Overseer, message: StoredMessage, said: ParsedLine) 
         if (
             said.command == "cancel"
             and (deferred := ledger_deferred.find(ledger, id))
-            and not ledger.ids("id = ? AND pending", deferred.id)
+            and not ledger.is_pending(deferred.id)
         ):
             return PendingEvent(deferred.id, message.nick, events.Dropped(message=message))
         if said.command == "cancel":
@@ -66,7 +65,7 @@ def _retired(overseer: Overseer, message: StoredMessage, elder: str = "", heir: 
     """
     if not any(event.data.heir == heir for event in overseer.journal.home_events(events.Retired)):
         yield PendingEvent(None, OVERSEER, events.Retired(message=message, agent=elder, heir=heir))
-    for id in overseer.ledger.ids(f"{OPEN} AND room = ? AND agent = ?", message.room, elder):
+    for id in overseer.ledger.open(room=message.room, agent=elder).ids():
         yield PendingEvent(id, OVERSEER, events.HandedOver(message=message, agent=heir, why="retirement"))
 
 
@@ -76,7 +75,7 @@ def _event_for_command(overseer: Overseer, message: StoredMessage, said: ParsedL
     member = roster.agent(said.mentions[0] if by_owner and said.mentions else message.nick)
     if said.command == "usage":
         usage, tags = slash_commands.read_usage(said.body)
-        own = [tag for tag in tags[:MOST_TAGS] if ledger.ids("id = ? AND agent = ?", tag, member.nick)]
+        own = [tag for tag in tags[:MOST_TAGS] if ledger.is_assigned(member.nick, tag)]
         return events.UsageReported(agent=member.nick, citation=message.citation, assignments=own, **asdict(usage))
     if said.command in ("answer", "cancel", "reassign", "retired"):
         raise Refusal("not_the_owner", "it counts only from the owner or the host, for something that is open")
@@ -94,7 +93,7 @@ def _event_for_command(overseer: Overseer, message: StoredMessage, said: ParsedL
         return interpret_order(book, OrderContext(overseer.config, roster, ledger), message, said.body)
     if said.command == "ask":
         ask = slash_commands.read_ask(said.body)
-        if ask.about and not ledger.ids(f"{OPEN} AND id = ? AND agent = ?", ask.about, member.nick):
+        if ask.about and ask.about not in ledger.open(agent=member.nick).ids():
             ask = replace(ask, about=None)
         return events.QuestionAsked(
             id=questions.next_id(ledger.journal), asker=member.nick, message=message, **asdict(ask)

@@ -203,6 +203,17 @@ class Journal:
                 raise Refusal("journal_damaged", f"Event {seq} in {self.path} is damaged. {_WHEN_DAMAGED}") from None
             yield Event(seq, at, kind, stream, actor, payload)
 
+    def event_at(self, seq: int) -> Event:
+        return next(self.select("seq = ?", seq))
+
+    def events_after(self, seq: int) -> Iterator[Event]:
+        return self.select("seq > ?", seq)
+
+    def seq_at(self, moment: datetime) -> int:
+        """Return the last seq as of a moment. The clock may have gone back, so any later event ends the search."""
+        later = self.db.execute("SELECT seq FROM events WHERE at > ? ORDER BY seq LIMIT 1", (iso(moment),)).fetchone()
+        return int(later[0]) - 1 if later else self.head().seq
+
     def home_events(self, kind: type[P], after_seq: int = 0, *, newest_first: bool = False) -> Iterator[Event[P]]:
         """Yield the events of this kind that belong to no assignment."""
         order = "seq DESC" if newest_first else "seq"

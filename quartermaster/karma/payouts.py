@@ -53,7 +53,7 @@ def record_due(overseer: Overseer, book: Book, *, income_only: bool = False) -> 
 def _due_payouts(overseer: Overseer, book: Book) -> Iterator[KarmaMoved]:
     """Yield the payouts that are due. Each is worked out only once the one before it is in the book."""
     settings, agents = overseer.config.karma, overseer.roster.agents
-    for assignment in overseer.ledger.where("unpaid = 1"):
+    for assignment in overseer.ledger.unpaid().load():
         contributors = [assignment.agent, *assignment.worked_on_by]
         yield shares.shipping(book, assignment.id, assignment.terms.value or 0, settings.percent, contributors)
     for gift in [moved for _, moved in book.moved if book.balances[ESCROW + (moved.key or "")]]:

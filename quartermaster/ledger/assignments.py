@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import datetime
-from typing import cast
+from typing import NamedTuple, cast
 
 from coop_substrate.formats.errors import Refusal
 from quartermaster.fold import Assignment, Fold, fold
@@ -18,14 +18,16 @@ from quartermaster.journal.events import (
     StoredMessage,
     Unattributed,
     Undelivered,
+    WithMessage,
 )
 from quartermaster.journal.projections import number_of
 from quartermaster.journal.store import Journal
 from quartermaster.results import Usage
 
-OPEN = "closed_seq IS NULL AND opened_seq IS NOT NULL"
-CLOSED = "closed_seq IS NOT NULL"
-PENDING = "closed_seq IS NULL AND pending"
+_OPEN = "closed_seq IS NULL AND opened_seq IS NOT NULL"
+_PENDING = "closed_seq IS NULL AND pending"
+_NEWS = """SELECT 1 FROM events WHERE seq > ? AND kind NOT IN ('picked_up', 'usage_reported', 'owner_told')
+AND NOT (kind = 'heard' AND coalesce(json_extract(data, '$.verb'), '') IN ('ack', 'progress')) LIMIT 1"""
 
 
 def canonical_id(text: str) -> str:
@@ -34,15 +36,35 @@ def canonical_id(text: str) -> str:
     return f"a-{bare}" if re.fullmatch("[0-9]+", bare) else bare
 
 
-class Ledger:
-    """The assignments in a journal.
+class Selection(NamedTuple):
+    """The assignments that one of the ledger's queries names. Nothing is read until a method is called."""
 
-    Use it inside `reading()` or `writing()`. Folded assignments are cached for that transaction only.
+    ledger: "LedgerReader"
+    condition: str
+    values: tuple[str, ...]
+    order: str
+
+    def ids(self, limit: int = -1) -> list[str]:
+        query = f"SELECT id FROM assignment_index WHERE {self.condition} ORDER BY {self.order} LIMIT {limit}"
+        return [row[0] for row in self.ledger.journal.db.execute(query, self.values)]
+
+    def total(self) -> int:
+        query = f"SELECT count(*) FROM assignment_index WHERE {self.condition}"
+        return int(self.ledger.journal.db.execute(query, self.values).fetchone()[0])
+
+    def load(self, limit: int = -1) -> list[Assignment]:
+        """Fold and return the assignments."""
+        return list(filter(None, map(self.ledger.find, self.ids(limit))))
+
+
+class LedgerReader:
+    """The queries on the assignments in a journal.
+
+    Use it inside a transaction. Folded assignments are cached for that transaction only.
     """
 
-    def __init__(self, journal: Journal, now: Callable[[], datetime]) -> None:
+    def __init__(self, journal: Journal) -> None:
         self.journal = journal
-        self._now = now
         self._folded = Fold()
 
     @contextmanager
@@ -51,19 +73,6 @@ class Ledger:
             self._folded = Fold()
         with self.journal.reading():
             yield
-
-    @contextmanager
-    def writing(self) -> Iterator[None]:
-        self._folded = Fold()
-        with self.journal.writing():
-            yield
-
-    def record(self, stream: str | None, actor: str, data: Payload) -> Event:
-        """Append an event to the journal, and apply it to the cached assignment."""
-        event = self.journal.append(self._now(), stream, actor, data)
-        if stream in self._folded.assignments:
-            self._folded.apply(event)
-        return event
 
     def events_of(self, assignment_id: str) -> Iterator[Event]:
         return self.journal.select("stream = ?", assignment_id)
@@ -92,7 +101,7 @@ class Ledger:
                 raise Refusal("unknown_id", f"{assignment_id} never opened: {event.data.reason}")
         if assignment_id.startswith("q-"):
             raise Refusal("unknown_id", f'"{text[:40]}" would be a question, not an assignment. See `qm inbox`.')
-        still_open = self.ids(OPEN)
+        still_open = self.open().ids()
         known = ", ".join(still_open[:10]) + (f" and {len(still_open) - 10} more" if len(still_open) > 10 else "")
         hint = f"Open now: {known}." if still_open else "Nothing is open."
         raise Refusal("unknown_id", f'There is no assignment "{text[:40]}". {hint}')
@@ -107,31 +116,75 @@ class Ledger:
             )
         return assignment
 
-    def ids(self, condition: str, *values: object, order: str = "+number") -> list[str]:
-        """Return the ids that match `condition`, which is trusted SQL over the assignment index."""
-        query = f"SELECT id FROM assignment_index WHERE {condition} ORDER BY {order}"
-        return [row[0] for row in self.journal.db.execute(query, values)]
+    def open(self, *, agent: str | None = None, room: str | None = None, as_of_seq: int | None = None) -> Selection:
+        """Select the open assignments, in the order of their ids. With `as_of_seq`, those open at that event."""
+        then = f"opened_seq <= {as_of_seq} AND coalesce(closed_seq > {as_of_seq}, 1)"
+        return self._select(_OPEN if as_of_seq is None else then, agent=agent, room=room)
 
-    def count(self, condition: str, *values: object) -> int:
-        return int(
-            self.journal.db.execute(f"SELECT count(*) FROM assignment_index WHERE {condition}", values).fetchone()[0]
-        )
+    def closed(self, *, agent: str | None = None, after_seq: int = 0, as_of_seq: int | None = None) -> Selection:
+        """Select the assignments that closed after one event and by another, the latest first."""
+        by = "" if as_of_seq is None else f" AND closed_seq <= {as_of_seq}"
+        return self._select(f"closed_seq > {after_seq}{by}", "closed_seq DESC", agent=agent)
 
-    def where(self, condition: str, *values: object, order: str = "+number") -> list[Assignment]:
-        return list(filter(None, map(self.find, self.ids(condition, *values, order=order))))
+    def opened(self, *, agent: str | None = None, as_of_seq: int | None = None) -> Selection:
+        """Select the assignments that have ever opened, the newest first."""
+        condition = "opened_seq" if as_of_seq is None else f"opened_seq <= {as_of_seq}"
+        return self._select(condition, "number DESC", agent=agent)
+
+    def open_with_check(self) -> Selection:
+        return self._select(f"{_OPEN} AND has_check")
+
+    def waiting(self) -> Selection:
+        """Select the deferred requests."""
+        return self._select("waiting = 1")
+
+    def pending(self) -> Selection:
+        """Select the requests that are being sent, whose outcome is not known yet."""
+        return self._select(_PENDING)
+
+    def owed(self) -> Selection:
+        """Select the closed assignments of which the owner or the agent is yet to be told."""
+        return self._select("owed = 1")
+
+    def unpaid(self) -> Selection:
+        """Select the assignments that are done, and whose value in karma has not been paid."""
+        return self._select("unpaid = 1")
+
+    def unfinished_from(self, schedule: str) -> Selection:
+        """Select what a schedule has asked that is open, or still being sent."""
+        return self._select(f"(({_OPEN}) OR ({_PENDING}))", schedule=schedule)
+
+    def id_with_nonce(self, nonce: str) -> str:
+        """Return the id of the request that has this nonce, posted or not. Empty if there is none."""
+        return "".join(self._select("1", nonce=nonce).ids(1))
+
+    def is_pending(self, assignment_id: str) -> bool:
+        return bool(self._select(_PENDING, id=assignment_id).ids())
+
+    def is_unread(self, assignment_id: str) -> bool:
+        return bool(self._select("unread", id=assignment_id).ids())
+
+    def is_assigned(self, agent: str, assignment_id: str | None = None) -> bool:
+        """Return whether this assignment, or else any, is the agent's. It need not be open."""
+        return bool(self._select("1", agent=agent, id=assignment_id).ids(1))
+
+    def _select(self, condition: str, order: str = "+number", **equal: str | None) -> Selection:
+        given = {column: value for column, value in equal.items() if value is not None}
+        condition = " AND ".join([condition, *(f"{column} = ?" for column in given)])
+        return Selection(self, condition, tuple(given.values()), order)
 
     def open_counts(self, column: str) -> dict[str, int]:
         """Count open assignments by `agent` or by `room`. The keys are in lower case."""
-        query = f"SELECT lower({column}), count(*) FROM assignment_index WHERE {OPEN} GROUP BY 1"
+        query = f"SELECT lower({column}), count(*) FROM assignment_index WHERE {_OPEN} GROUP BY 1"
         return dict(self.journal.db.execute(query))
 
     def rooms_in_use(self) -> list[str]:
-        query = f"SELECT DISTINCT room FROM assignment_index WHERE ({OPEN}) OR ({PENDING})"
+        query = f"SELECT DISTINCT room FROM assignment_index WHERE ({_OPEN}) OR ({_PENDING})"
         return [row[0] for row in self.journal.db.execute(query)]
 
     def unread(self, room: str, reading: int) -> list[tuple[str, str, int]]:
         """Return the id, agent and line of each request in this generation of the room that is not yet picked up."""
-        query = f"SELECT id, agent, line FROM assignment_index WHERE {OPEN} AND unread AND room = ? AND reading = ?"
+        query = f"SELECT id, agent, line FROM assignment_index WHERE {_OPEN} AND unread AND room = ? AND reading = ?"
         return self.journal.db.execute(query, (room, reading)).fetchall()
 
     def intent(self, assignment_id: str) -> tuple[Event, Intended] | None:
@@ -157,6 +210,33 @@ class Ledger:
         ).fetchone()
         return cast(Usage, dict(zip(names, row, strict=True))) if row else None
 
+    def has_run_since(self, nick: str, seq: int) -> bool:
+        """Return whether the agent has reported the usage of a turn after this event."""
+        query = "SELECT 1 FROM usage WHERE subject = ? AND seq > ?"
+        return self.journal.db.execute(query, (f"@{nick.lower()}", seq)).fetchone() is not None
+
+    def word_cited(self, assignment_id: str, citation: str) -> tuple[int, StoredMessage] | None:
+        """Return the seq and the journal's copy of a word on this assignment, or of an unattributed message."""
+        words = "stream = ?1 AND kind IN ('heard', 'closed')"
+        condition = f"({words}) OR seq = (SELECT seq FROM loose_words WHERE citation = ?2)"
+        for event in self.journal.select(condition, assignment_id, citation):
+            if isinstance(event.data, WithMessage) and event.data.message.citation == citation:
+                return event.seq, event.data.message
+        return None
+
+    def fold_newest(self, count: int, as_of_seq: int) -> tuple[Fold, int]:
+        """Fold only the newest events of assignments. Return the fold, and how many such events lie before them."""
+        newest = list(
+            self.journal.select("+stream IS NOT NULL AND seq <= ?", as_of_seq, order=f"seq DESC LIMIT {count}")
+        )
+        query = "SELECT count(*) FROM events WHERE stream IS NULL AND +seq <= ?"
+        others = self.journal.db.execute(query, (as_of_seq,)).fetchone()[0]
+        return fold(reversed(newest)), as_of_seq - others - len(newest)
+
+    def has_news_after(self, seq: int) -> bool:
+        """Return whether any later event could call for a post. A mere sign of life never does."""
+        return self.journal.db.execute(_NEWS, (seq,)).fetchone() is not None
+
     def notes(self) -> dict[str, AgentNoted]:
         """Return the latest note on each agent, by its nick in lower case."""
         return {event.data.agent.lower(): event.data for event in self.journal.home_events(AgentNoted)}
@@ -166,3 +246,24 @@ class Ledger:
         condition = "seq IN (SELECT seq FROM loose_words WHERE seq > ?1 AND (?2 IS NULL OR agent = ?2))"
         found = self.journal.select(condition, after_seq, agent)
         return [(event.seq, event.data.message) for event in found if isinstance(event.data, Unattributed)]
+
+
+class Ledger(LedgerReader):
+    """The queries, and recording events."""
+
+    def __init__(self, journal: Journal, now: Callable[[], datetime]) -> None:
+        super().__init__(journal)
+        self._now = now
+
+    @contextmanager
+    def writing(self) -> Iterator[None]:
+        self._folded = Fold()
+        with self.journal.writing():
+            yield
+
+    def record(self, stream: str | None, actor: str, data: Payload) -> Event:
+        """Append an event to the journal, and apply it to the cached assignment."""
+        event = self.journal.append(self._now(), stream, actor, data)
+        if stream in self._folded.assignments:
+            self._folded.apply(event)
+        return event

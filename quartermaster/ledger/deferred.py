@@ -9,7 +9,7 @@ from coop_substrate.formats.names import same
 from coop_substrate.formats.text import excerpt
 from quartermaster.fold import Assignment
 from quartermaster.journal.events import Deferred, Dropped, Opened, OwnerTold, Retired
-from quartermaster.ledger.assignments import Ledger, canonical_id
+from quartermaster.ledger.assignments import LedgerReader, canonical_id
 from quartermaster.results import WaitingRow
 
 
@@ -53,7 +53,7 @@ class DeferredRequest:
         }
 
 
-def find(ledger: Ledger, id: str) -> DeferredRequest | None:
+def find(ledger: LedgerReader, id: str) -> DeferredRequest | None:
     """Return the deferred request with this id, or None unless it is deferred right now.
 
     Call it inside a transaction.
@@ -77,5 +77,5 @@ def find(ledger: Ledger, id: str) -> DeferredRequest | None:
     )
 
 
-def find_all(ledger: Ledger) -> list[DeferredRequest]:
-    return [deferred for id in ledger.ids("waiting = 1") if (deferred := find(ledger, id))]
+def find_all(ledger: LedgerReader) -> list[DeferredRequest]:
+    return [deferred for id in ledger.waiting().ids() if (deferred := find(ledger, id))]

@@ -5,11 +5,10 @@ from collections.abc import Sequence
 from datetime import datetime
 
 from coop_substrate.formats.names import same
-from coop_substrate.roster.generations import forebears
 from coop_substrate.roster.members import Member
 from quartermaster.fold import Wait
 from quartermaster.journal.events import Expectation, GapNoticed
-from quartermaster.overseer import Overseer
+from quartermaster.ledger.snapshot import Snapshot
 
 MOST_SAMPLES, FEWEST_SAMPLES = 50, 5
 _MOST_ASSIGNMENTS = 2 * MOST_SAMPLES
@@ -26,28 +25,27 @@ def learn_normal(waits_in_minutes: Sequence[float]) -> int | None:
     return max(1, math.ceil(ordered[math.ceil(0.95 * len(ordered)) - 1] * (1.25 + 5 / len(ordered))))
 
 
-def expectation_for(overseer: Overseer, member: Member) -> Expectation:
+def expectation_for(snapshot: Snapshot, member: Member) -> Expectation:
     """Return the agent's configured or learned normal, for work whose delegation names none."""
     if member.expect:
         return Expectation(expect_minutes=member.expect_minutes, expect_source="agent")
-    with overseer.ledger.reading():
-        samples = _wait_samples(overseer, member.nick)
+    with snapshot.ledger.reading():
+        samples = _wait_samples(snapshot, member.nick)
     if (minutes := learn_normal(samples)) is None:
         return Expectation()
     return Expectation(expect_minutes=minutes, expect_source="learned", expect_samples=len(samples))
 
 
-def _wait_samples(overseer: Overseer, nick: str) -> list[float]:
+def _wait_samples(snapshot: Snapshot, nick: str) -> list[float]:
     """Return the agent's latest waits and then its forebears', in minutes, less the time when we were not listening."""
-    lineage, waits = [nick, *reversed(forebears(overseer.home.coop, nick))], list[Wait]()
-    newest_first = f"number DESC LIMIT {_MOST_ASSIGNMENTS}"
-    for assignment_id in (id for name in lineage for id in overseer.ledger.ids("agent = ?", name, order=newest_first)):
+    lineage, waits = [nick, *reversed(snapshot.forebears(nick))], list[Wait]()
+    for assignment_id in (id for name in lineage for id in snapshot.ledger.opened(agent=name).ids(_MOST_ASSIGNMENTS)):
         if len(waits) >= MOST_SAMPLES:
             break
-        if assignment := overseer.ledger.find(assignment_id):
+        if assignment := snapshot.ledger.find(assignment_id):
             waits += [wait for wait in assignment.waits if any(same(wait.agent, name) for name in lineage)]
     waits = sorted(waits, key=lambda wait: wait.until)[-MOST_SAMPLES:]
-    gaps = _listening_gaps(overseer, min(wait.since for wait in waits)) if waits else []
+    gaps = _listening_gaps(snapshot, min(wait.since for wait in waits)) if waits else []
     samples = []
     for _, since, until in waits:
         gap_seconds = sum(max(0, (min(until, end) - max(since, start)).total_seconds()) for start, end in gaps)
@@ -56,9 +54,9 @@ def _wait_samples(overseer: Overseer, nick: str) -> list[float]:
     return samples
 
 
-def _listening_gaps(overseer: Overseer, since: datetime) -> list[tuple[datetime, datetime]]:
+def _listening_gaps(snapshot: Snapshot, since: datetime) -> list[tuple[datetime, datetime]]:
     found = []
-    for event in overseer.journal.home_events(GapNoticed, newest_first=True):
+    for event in snapshot.ledger.journal.home_events(GapNoticed, newest_first=True):
         if (end := datetime.fromisoformat(event.at)) < since:
             break
         found.append((datetime.fromisoformat(event.data.since), end))

@@ -7,11 +7,11 @@ from coop_substrate.formats.text import one_line
 from quartermaster.fold import Assignment
 from quartermaster.journal.events import Alerted
 from quartermaster.ledger import deferred, questions
-from quartermaster.ledger.assignments import OPEN
 from quartermaster.ledger.decide import actions_for_owner
+from quartermaster.ledger.desk_queries import is_set_aside
 from quartermaster.ledger.questions import Question
 from quartermaster.ledger.rows import assignment_row
-from quartermaster.overseer import Overseer
+from quartermaster.ledger.snapshot import Snapshot
 
 ALERT_LIFETIME = timedelta(days=7)
 
@@ -28,33 +28,30 @@ class Need:
     command: str
 
 
-def list_needs(overseer: Overseer, *, with_set_aside: bool = False) -> list[Need]:
+def list_needs(snapshot: Snapshot, *, with_set_aside: bool = False) -> list[Need]:
     """List what needs the owner. Empty means that nothing on record does. Call it inside a transaction."""
-    now, assignments = overseer.now(), overseer.ledger.where(OPEN)
-    asked = open_questions(overseer)
+    now, assignments = snapshot.now(), snapshot.ledger.open().load()
+    asked = open_questions(snapshot)
     open_ids = {question.id for question in asked}
     found = [
-        Need(
-            one.id,
-            one.id,
-            "question",
-            one.asked.asker,
-            one.wording(),
-            one.command,
-        )
-        for one in asked
+        Need(question.id, question.id, "question", question.asked.asker, question.wording(), question.command)
+        for question in asked
     ]
     for assignment in assignments:
         for action in actions_for_owner(assignment, now):
             if action.what != "blocked" or not open_ids & {
-                one.id for one in questions.behind_hold(overseer.journal, assignment)
+                question.id for question in questions.behind_hold(snapshot.ledger.journal, assignment)
             }:
-                found.append(_assignment_need(overseer, assignment, action.what, action.key))
-    for row in (one.row() for one in deferred.find_all(overseer.ledger) if one.needs_owner):
+                found.append(_assignment_need(snapshot, assignment, action.what, action.key))
+    for row in (request.row() for request in deferred.find_all(snapshot.ledger) if request.needs_owner):
         whose, step = row["agent"] or f"team {row['room']}", row["next_step"] or ""
         found.append(Need(row["id"], f"{row['id']} stranded", "stranded", whose, row["standing"], step))
-    found += _alerts(overseer, assignments)
-    return found if with_set_aside else [need for need in found if not is_set_aside(overseer, need.key)]
+    found += _alerts(snapshot, assignments)
+    return (
+        found
+        if with_set_aside
+        else [need for need in found if not is_set_aside(snapshot.ledger.journal, need.key, now)]
+    )
 
 
 def dedupe_needs(found: list[Need]) -> list[Need]:
@@ -62,31 +59,21 @@ def dedupe_needs(found: list[Need]) -> list[Need]:
     return list({(need.id, need.text): need for need in found}.values())
 
 
-def open_questions(overseer: Overseer) -> list[Question]:
+def open_questions(snapshot: Snapshot) -> list[Question]:
     """List the open questions, except those whose work has closed or has had a plain answer that was enough."""
 
     def is_open(question: Question) -> bool:
-        assignment, message = overseer.ledger.find(question.asked.about or ""), question.asked.message
+        assignment, message = snapshot.ledger.find(question.asked.about or ""), question.asked.message
         if assignment is None or message is None:
             return True
         answered = any(sent.verb == "answer" and sent.message.follows(message) for sent in assignment.sent)
         return not assignment.closed and (question.asked.gate is not None or not answered)
 
-    return list(filter(is_open, questions.where(overseer.journal, questions.OPEN)))
+    return list(filter(is_open, questions.select(snapshot.ledger.journal, questions.OPEN)))
 
 
-def snoozed_until(overseer: Overseer, key: str) -> datetime | None:
-    row = overseer.journal.db.execute("SELECT until FROM set_aside WHERE key = ?", (key,)).fetchone()
-    return datetime.fromisoformat(row[0]) if row and row[0] else None
-
-
-def is_set_aside(overseer: Overseer, key: str) -> bool:
-    row = overseer.journal.db.execute("SELECT until FROM set_aside WHERE key = ?", (key,)).fetchone()
-    return row is not None and (row[0] is None or datetime.fromisoformat(row[0]) > overseer.now())
-
-
-def _assignment_need(overseer: Overseer, assignment: Assignment, kind: str, key: str) -> Need:
-    row = assignment_row(overseer, assignment, overseer.now(), observed=False)
+def _assignment_need(snapshot: Snapshot, assignment: Assignment, kind: str, key: str) -> Need:
+    row = assignment_row(snapshot, assignment, snapshot.now(), observed=False)
     return Need(
         assignment.id,
         f"{assignment.id} {key}",
@@ -97,20 +84,18 @@ def _assignment_need(overseer: Overseer, assignment: Assignment, kind: str, key:
     )
 
 
-def _alerts(overseer: Overseer, assignments: list[Assignment]) -> list[Need]:
+def _alerts(snapshot: Snapshot, assignments: list[Assignment]) -> list[Need]:
     """List recent alerts as needs. A brake or a stall stays listed until its agent has been seen to run again."""
-    now, found = overseer.now(), []
+    now, found = snapshot.now(), []
     braked_agents = {assignment.agent.lower() for assignment in assignments if assignment.state(now) == "held"}
-    for event in overseer.journal.home_events(Alerted, newest_first=True):
+    for event in snapshot.ledger.journal.home_events(Alerted, newest_first=True):
         if now - datetime.fromisoformat(event.at) > ALERT_LIFETIME:
             break
         nick, about = event.data.message.nick, event.data.about
-        member = overseer.roster.find(nick)
-        ran = overseer.journal.db.execute(
-            "SELECT 1 FROM usage WHERE subject = ? AND seq > ?", (f"@{nick.lower()}", event.seq + 1)
-        )
+        member = snapshot.roster.find(nick)
+        ran = snapshot.ledger.has_run_since(nick, event.seq + 1)
         reports_usage = member and member.runs_a_cli
-        over = ran.fetchone() is not None if reports_usage else about == "brake" and nick.lower() not in braked_agents
+        over = ran if reports_usage else about == "brake" and nick.lower() not in braked_agents
         if not (over and about in ("brake", "stalled", "paused")):
             resume = "qm resume" if "`qm resume`" in event.data.text else f"qm resume {nick}"
             command = {"brake": resume, "stalled": f"qm doctor {nick}"}.get(about, f"qm inbox --dismiss n-{event.seq}")

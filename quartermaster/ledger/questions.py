@@ -11,8 +11,8 @@ from quartermaster.fold import Assignment, body_of
 from quartermaster.journal.events import QuestionAnswered, QuestionAsked, StoredMessage
 from quartermaster.journal.store import Journal
 
-OPEN = "state = 'open'"
-UNANSWERED = "state != 'answered'"
+OPEN, EXPIRED = ("open",), ("expired",)
+UNANSWERED = OPEN + EXPIRED
 
 
 @dataclass(frozen=True)
@@ -70,24 +70,31 @@ class Question:
         return QuestionAnswered(message=message, id=self.id, text=self.asked.options[index], option=index + 1)
 
 
-def where(journal: Journal, condition: str, *values: object) -> list[Question]:
-    """Return the questions that match `condition`, oldest first. It is trusted SQL over the question index."""
+def select(
+    journal: Journal,
+    states: tuple[str, ...] = (),
+    *,
+    id: str | None = None,
+    about: str | None = None,
+    after_seq: int = 0,
+) -> list[Question]:
+    """Return the questions that are in one of these states and match each filter given, oldest first."""
+    tests: dict[str, object] = {"id = ?": id, "about = ?": about, "seq > ?": after_seq or None}
+    given = {test: value for test, value in tests.items() if value is not None}
+    condition = " AND ".join([*given, f"state IN ({', '.join('?' * len(states))})" if states else "1"])
+    query = f"SELECT seq, state, told, told_at FROM questions WHERE {condition} ORDER BY +seq"
     found = []
-    for seq, state, told, told_at in journal.db.execute(
-        f"SELECT seq, state, told, told_at FROM questions WHERE {condition} ORDER BY +seq", values
-    ).fetchall():
-        for event in journal.select("seq = ?", seq):
-            assert isinstance(event.data, QuestionAsked)
-            found.append(
-                Question(event.data, seq, datetime.fromisoformat(event.at), state, told, read_iso(told_at or ""))
-            )
+    for seq, state, told, told_at in journal.db.execute(query, (*given.values(), *states)).fetchall():
+        event = journal.event_at(seq)
+        assert isinstance(event.data, QuestionAsked)
+        found.append(Question(event.data, seq, datetime.fromisoformat(event.at), state, told, read_iso(told_at or "")))
     return found
 
 
 def _matching_hold(journal: Journal, assignment: Assignment) -> list[Question]:
     """Return the questions whose text is that of the current `blocked` hold. `coop ask` posts the same text as both."""
     hold = assignment.hold if assignment.hold and assignment.hold.verb == "blocked" and not assignment.closed else None
-    asked = where(journal, "about = ?", assignment.id) if hold else []
+    asked = select(journal, about=assignment.id) if hold else []
     return [question for question in asked if hold and question.asked.text.strip() == body_of(hold.message).strip()]
 
 
@@ -114,7 +121,7 @@ def question_to_answer(journal: Journal, assignment: Assignment) -> Question | N
     current = behind_hold(journal, assignment)
     candidates = {
         question.asked.text: question
-        for question in where(journal, f"about = ? AND {OPEN}", assignment.id) + current
+        for question in select(journal, OPEN, about=assignment.id) + current
         if question.asked.gate or question in current
     }
     if candidates and (not current or len(candidates) > 1):
@@ -126,7 +133,7 @@ def question_to_answer(journal: Journal, assignment: Assignment) -> Question | N
 
 
 def get(journal: Journal, id: str) -> Question:
-    for question in where(journal, "id = ?", id.strip().lower()):
+    for question in select(journal, id=id.strip().lower()):
         return question
     raise Refusal("unknown_id", f'There is no question "{id[:40]}". `qm inbox` lists those that are open.')
 

@@ -78,7 +78,7 @@ def _assignment_notice(overseer: Overseer, assignment: Assignment, action: Actio
     how = _OPENINGS.get(action.what, "") + status_text.standing(assignment, now, overseer.config.timezone)
     if closed:
         with overseer.ledger.reading():
-            asked = questions.where(overseer.journal, f"about = ? AND {questions.UNANSWERED}", assignment.id)
+            asked = questions.select(overseer.journal, questions.UNANSWERED, about=assignment.id)
         gates = ", ".join(f"{question.id} ({question.asked.gate})" for question in asked if question.asked.gate)
         pointer = f" ({closed.message.place})" + (f". You never answered its gate {gates}." if gates else "")
     else:
@@ -148,7 +148,7 @@ def _untold_home_news(overseer: Overseer) -> tuple[list[_News], int]:
         untold = sorted(event for kind in _HOME_NEWS for event in journal.home_events(kind, told_through))
         anchors = [journal.anchor_at(event.seq) for event in untold]
         # With ticks running, each item of a sweep has been pushed by itself already.
-        push_sweep = bool(overseer.ledger.ids("owed = 1")) or journal.mark("last_tick") is None
+        push_sweep = bool(overseer.ledger.owed().ids()) or journal.mark("last_tick") is None
     for event, anchor in zip(untold, anchors, strict=True):
         data = event.data
         if isinstance(data, Unattributed):

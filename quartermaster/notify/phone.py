@@ -12,14 +12,13 @@ from coop_substrate.formats.names import OVERSEER
 from coop_substrate.formats.text import counted
 from quartermaster.home import secret_refs
 from quartermaster.journal.events import Event, NoticesSettled, OwnerTold
-from quartermaster.ledger import questions
+from quartermaster.ledger import desk_queries, questions
 from quartermaster.ledger.owner_inbox import list_needs
 from quartermaster.notify.web_url import link_to
 from quartermaster.overseer import Overseer
 
 TIMEOUT_SECONDS = 20
 _FAILURE_MARK_PREFIX = "notify_failed "
-_ANY_QUEUED_SQL = "SELECT 1 FROM outbox WHERE target = ?"
 
 
 def send_notification(overseer: Overseer, reference: str, title: str, body: str) -> None:
@@ -45,9 +44,7 @@ def deliver(overseer: Overseer, skip: Collection[str] = ()) -> dict[str, str]:
     A failed target's notices stay in the outbox.
     """
     with overseer.ledger.reading():
-        labels = [
-            label for (label,) in overseer.journal.db.execute("SELECT DISTINCT target FROM outbox") if label not in skip
-        ]
+        labels = [label for label in desk_queries.outbox_counts(overseer.journal) if label not in skip]
     if not labels or not (lock := overseer.home.lock("phone")).acquire():
         return {}
     references, failures = {secret_refs.label(url): url for url in overseer.config.notify.urls}, {}
@@ -72,7 +69,7 @@ def _note_failure(overseer: Overseer, label: str, reason: str) -> None:
 def describe_failures(overseer: Overseer) -> list[str]:
     """Describe each target that refused its last notice, whichever process tried it, and how many notices wait."""
     with overseer.journal.reading():
-        waiting = overseer.journal.db.execute("SELECT target, count(*) FROM outbox GROUP BY 1").fetchall()
+        waiting = desk_queries.outbox_counts(overseer.journal).items()
         return [
             f"{reason} Waiting for it: {counted(count, 'notice')}."
             for label, count in waiting
@@ -91,9 +88,9 @@ def _deliver_to(overseer: Overseer, label: str, reference: str | None) -> None:
     """
     now, quiet, zone = overseer.now(), overseer.config.quiet_hours, overseer.config.timezone
     with overseer.ledger.reading():
-        waiting = list(overseer.journal.select("seq IN (SELECT seq FROM outbox WHERE target = ?)", label))
+        waiting = desk_queries.outbox_for(overseer.journal, label)
         true_now = {need.key for need in list_needs(overseer)}
-        true_now |= {f"{question.id} expired" for question in questions.where(overseer.journal, "state = 'expired'")}
+        true_now |= {f"{question.id} expired" for question in questions.select(overseer.journal, questions.EXPIRED)}
         work = {event.seq: overseer.ledger.find(event.stream or "") for event in waiting}
 
     def notice_of(event: Event) -> OwnerTold:
@@ -106,7 +103,7 @@ def _deliver_to(overseer: Overseer, label: str, reference: str | None) -> None:
                 overseer.ledger.record(
                     None, OVERSEER, NoticesSettled(notices=[event.seq for event in events], target=label, how=how)
                 )
-                if how != "no_longer_true" or not overseer.journal.db.execute(_ANY_QUEUED_SQL, (label,)).fetchone():
+                if how != "no_longer_true" or label not in desk_queries.outbox_counts(overseer.journal):
                     overseer.journal.set_mark(_FAILURE_MARK_PREFIX + label, "")
 
     # A URL that was corrected has a new label. What waited for the old one goes to a target that is new since.

@@ -8,7 +8,7 @@ from coop_substrate.formats.names import OVERSEER
 from coop_substrate.formats.text import one_line
 from coop_substrate.rooms.stamp import new_nonce
 from quartermaster.journal.events import QuestionExpired
-from quartermaster.ledger import owner_inbox, questions
+from quartermaster.ledger import desk_queries, owner_inbox, questions
 from quartermaster.ledger.questions import Question
 from quartermaster.notify import next_step, notices
 from quartermaster.overseer import Overseer
@@ -29,7 +29,9 @@ def _waited(overseer: Overseer, question: Question) -> timedelta:
     Time while it is snoozed does not count. Nor do quiet hours, unless it is urgent enough to wake the owner.
     """
     quiet, now = overseer.config.quiet_hours, overseer.now()
-    since = max(question.first_told_at or question.at, owner_inbox.snoozed_until(overseer, question.id) or question.at)
+    since = max(
+        question.first_told_at or question.at, desk_queries.snoozed_until(overseer.journal, question.id) or question.at
+    )
     if quiet is None or since > now or is_urgent(overseer, question):
         return now - since
     return quiet.waking_time(since, now, overseer.config.timezone)
@@ -48,7 +50,7 @@ def _timed_questions(overseer: Overseer) -> list[tuple[Question, timedelta, bool
             (
                 question,
                 _waited(overseer, question),
-                question.asked.offer or owner_inbox.is_set_aside(overseer, question.id),
+                question.asked.offer or desk_queries.is_set_aside(overseer.journal, question.id, overseer.now()),
             )
             for question in timed
         ]

@@ -17,7 +17,6 @@ from quartermaster.fold import Assignment, body_of
 from quartermaster.ingest.catch_up import catch_up
 from quartermaster.ingest.recovery import CHECK_FAILED
 from quartermaster.journal.events import Checked, Closed, StoredMessage
-from quartermaster.ledger.assignments import OPEN
 from quartermaster.overseer import Overseer
 
 _MOST_OUTPUT_BYTES = 4_000
@@ -25,7 +24,7 @@ _MOST_OUTPUT_BYTES = 4_000
 
 def _next_to_check(overseer: Overseer) -> Assignment | None:
     with overseer.ledger.reading():
-        for assignment in overseer.ledger.where(f"{OPEN} AND has_check"):
+        for assignment in overseer.ledger.open_with_check().load():
             if assignment.state(overseer.now()) == "checking" and not assignment.verdict():
                 return assignment
     return None

@@ -13,7 +13,6 @@ from coop_substrate.rooms.stamp import new_nonce
 from quartermaster.dispatch import request
 from quartermaster.home.cron import parse_cron
 from quartermaster.journal.events import ScheduleAdded, ScheduleRemoved, ScheduleSkipped
-from quartermaster.ledger.assignments import OPEN, PENDING
 from quartermaster.overseer import Overseer
 from quartermaster.results import TickResult
 
@@ -38,7 +37,7 @@ def active_schedules(overseer: Overseer) -> list[ActiveSchedule]:
             last = datetime.fromisoformat(journal.mark(f"schedule {terms.id}") or event.at)
             trigger = parse_cron(terms.cron).trigger(overseer.config.timezone)
             next_at = trigger.get_next_fire_time(None, last + timedelta(milliseconds=1))
-            still_open = overseer.ledger.ids(f"schedule = ? AND (({OPEN}) OR ({PENDING}))", terms.id)
+            still_open = overseer.ledger.unfinished_from(terms.id).ids()
             found.append(ActiveSchedule(terms, event.actor, event.at, next_at, still_open))
     return found
 
@@ -70,7 +69,7 @@ def _post_request(overseer: Overseer, schedule: ActiveSchedule, result: TickResu
     assert schedule.next_at is not None
     nonce = new_nonce(f"schedule {schedule.terms.id} {schedule.added_at} {iso(schedule.next_at)}")
     with overseer.ledger.reading():
-        if earlier := set(schedule.still_open) - set(overseer.ledger.ids("nonce = ?", nonce)):
+        if earlier := set(schedule.still_open) - {overseer.ledger.id_with_nonce(nonce)}:
             return f"{', '.join(sorted(earlier))} from an earlier time is still open."
     try:
         assignment, repeated = request.send_request(

@@ -13,7 +13,6 @@ from quartermaster.ingest.catch_up import Observation, catch_up
 from quartermaster.ingest.traffic import describe_traffic, reset_traffic_counts
 from quartermaster.journal.events import Event, GapNoticed, ReportItem, RoomReset, Swept
 from quartermaster.ledger import status_text
-from quartermaster.ledger.assignments import OPEN
 from quartermaster.ledger.owner_inbox import list_needs, open_questions
 from quartermaster.notify import notices
 from quartermaster.overseer import Overseer
@@ -77,14 +76,14 @@ def _build_report(overseer: Overseer, observation: Observation, last: Event | No
             sections["needs_you"].append(
                 ReportItem(key=need.key, id=need.id, agent=need.agent, text=need.text, next_step=need.command)
             )
-    for assignment in ledger.where(OPEN):
+    for assignment in ledger.open().load():
         section, item = _open_item(overseer, observation, assignment)
         if item.key.startswith("held ") and assignment.id not in {need.id for need in owner_needs}:
             if assignment.id in {question.asked.about for question in open_questions(overseer)}:
                 continue  # Its question is listed instead.
             section, item = "open", item.model_copy(update={"key": _NOT_NEWS, "text": f"{item.text} (set aside)"})
         sections[section].append(item)
-    finished = ledger.where("closed_seq > ?", after_seq, order=f"closed_seq DESC LIMIT {MOST_LISTED}")
+    finished = ledger.closed(after_seq=after_seq).load(MOST_LISTED)
     unattributed = ledger.unattributed_messages(None, after_seq)
     home_news = sorted(
         event for kind in (GapNoticed, RoomReset) for event in overseer.journal.home_events(kind, after_seq)
@@ -95,7 +94,7 @@ def _build_report(overseer: Overseer, observation: Observation, last: Event | No
     if traffic := describe_traffic(overseer, last):
         notes.append(ReportItem(key=_NOT_NEWS, text=traffic, next_step="qm search WORDS"))
     for total, what, command in (
-        (ledger.count("closed_seq > ?", after_seq), "finished", "qm assignments --all"),
+        (ledger.closed(after_seq=after_seq).total(), "finished", "qm assignments --all"),
         (len(unattributed), "unattributed", "qm journal log --kind unattributed"),
     ):
         if total > MOST_LISTED:

@@ -14,7 +14,6 @@ from quartermaster.ingest.catch_up import Observation, catch_up
 from quartermaster.journal.events import GapNoticed
 from quartermaster.karma import payouts
 from quartermaster.ledger import questions
-from quartermaster.ledger.assignments import OPEN
 from quartermaster.ledger.decide import Action, ListeningGap, decide
 from quartermaster.notify import desk_outage, notices, reminders
 from quartermaster.overseer import Overseer
@@ -57,7 +56,7 @@ def tick(overseer: Overseer) -> TickResult:
             reminders.push_untold(overseer)
         with overseer.ledger.reading():
             gap = _latest_gap(overseer)
-            assignments = overseer.ledger.where(OPEN) + overseer.ledger.where("owed = 1")
+            assignments = overseer.ledger.open().load() + overseer.ledger.owed().load()
             covered_by_question = {
                 assignment.id
                 for assignment in assignments
@@ -106,7 +105,7 @@ def _record_tick_time(overseer: Overseer) -> ListeningGap | None:
         overseer.journal.set_mark("last_tick", iso(now))
         if not last_tick or now - last_tick <= overseer.config.gap_after:
             return None
-        since = max(last_tick, min((assignment.opened_at for assignment in ledger.where(OPEN)), default=now))
+        since = max(last_tick, min((assignment.opened_at for assignment in ledger.open().load()), default=now))
         if now - since <= overseer.config.gap_after:
             return None
         event = ledger.record(None, OVERSEER, GapNoticed(since=iso(since)))

@@ -11,7 +11,7 @@ from coop_substrate.formats.times import iso
 from quartermaster.fold import Assignment, Fold, body_of, fold
 from quartermaster.ingest.catch_up import Observation, catch_up
 from quartermaster.ledger import deferred
-from quartermaster.ledger.assignments import CLOSED, OPEN, PENDING, Ledger
+from quartermaster.ledger.assignments import Ledger, Selection
 from quartermaster.ledger.rows import assignment_row
 from quartermaster.overseer import Overseer
 from quartermaster.results import AssignmentsResult, LooseWord
@@ -31,12 +31,11 @@ class Arguments(ToolArguments):
 
 @dataclass
 class _Scope:
-    """The assignments that were asked for, as SQL conditions on the index."""
+    """The assignments that were asked for."""
 
     through_seq: int
-    open: str
-    closed: str
-    values: tuple[str, ...]
+    open: Selection
+    closed: Selection
 
 
 def run(overseer: Overseer, arguments: Arguments, as_of: datetime | None = None) -> AssignmentsResult:
@@ -45,10 +44,10 @@ def run(overseer: Overseer, arguments: Arguments, as_of: datetime | None = None)
     ledger, now = overseer.ledger, min(as_of or observation.at, observation.at)
     with ledger.reading():
         scope = _scope(overseer, arguments, as_of)
-        total_open = ledger.count(scope.open, *scope.values)
-        total_closed = ledger.count(scope.closed, *scope.values) if arguments.include_closed else 0
+        total_open = scope.open.total()
+        total_closed = scope.closed.total() if arguments.include_closed else 0
         if arguments.window:
-            folded, events_unread = _fold_window(ledger, scope, arguments.window)
+            folded, events_unread = ledger.fold_newest(arguments.window, scope.through_seq)
         else:
             most_closed = (
                 total_closed if arguments.limit is None else min(total_closed, max(0, arguments.limit - total_open))
@@ -66,12 +65,12 @@ def run(overseer: Overseer, arguments: Arguments, as_of: datetime | None = None)
         closed = [assignment for assignment in seen if assignment.closed and arguments.include_closed]
         closed.sort(key=lambda assignment: (assignment.closed_at, assignment.opened_seq), reverse=True)
         unattributed = [] if as_of else _unattributed_rows(ledger, still_open)
-        deferred_rows = [] if as_of else [deferred.row() for deferred in deferred.find_all(ledger)]
+        deferred_rows = [] if as_of else [request.row() for request in deferred.find_all(ledger)]
         deferred_rows = [
             row for row in deferred_rows if same(row["agent"] or "", arguments.agent or row["agent"] or "")
         ]
-        pending = [] if as_of else ledger.ids(PENDING)
-        ever_opened = bool(seen) or bool(ledger.ids(f"opened_seq <= {scope.through_seq}", order="number LIMIT 1"))
+        pending = [] if as_of else ledger.pending().ids()
+        ever_opened = bool(seen) or bool(ledger.opened(as_of_seq=scope.through_seq).ids(1))
 
     shown = (still_open + closed)[: arguments.limit]
     rows = [
@@ -132,35 +131,21 @@ def run(overseer: Overseer, arguments: Arguments, as_of: datetime | None = None)
 
 
 def _scope(overseer: Overseer, arguments: Arguments, as_of: datetime | None) -> _Scope:
-    last = overseer.journal.head().seq
-    scope = _Scope(last, OPEN, CLOSED, ())
-    if as_of:
-        # The clock may have been set back, so the record "then" ends before the first event that is later.
-        later = overseer.journal.db.execute("SELECT seq FROM events WHERE at > ? ORDER BY seq LIMIT 1", (iso(as_of),))
-        last = row[0] - 1 if (row := later.fetchone()) else last
-        scope = _Scope(last, f"opened_seq <= {last} AND coalesce(closed_seq > {last}, 1)", f"closed_seq <= {last}", ())
-    if nick := arguments.agent:
-        if not overseer.roster.find(nick) and not overseer.ledger.count("agent = ?", nick):
-            overseer.roster.agent(nick)
-        scope = _Scope(last, f"{scope.open} AND agent = ?", f"{scope.closed} AND agent = ?", (nick,))
-    return scope
+    ledger, nick = overseer.ledger, arguments.agent or None
+    if nick and not overseer.roster.find(nick) and not ledger.is_assigned(nick):
+        overseer.roster.agent(nick)
+    seq = overseer.journal.seq_at(as_of) if as_of else None
+    last = overseer.journal.head().seq if seq is None else seq
+    return _Scope(last, ledger.open(agent=nick, as_of_seq=seq), ledger.closed(agent=nick, as_of_seq=seq))
 
 
 def _fold_whole(ledger: Ledger, scope: _Scope, most_closed: int) -> Fold:
-    ids = ledger.ids(scope.open, *scope.values)
+    ids = scope.open.ids()
     if most_closed:
-        ids += ledger.ids(scope.closed, *scope.values, order=f"closed_seq DESC LIMIT {most_closed}")
+        ids += scope.closed.ids(most_closed)
     return fold(
         event for assignment_id in ids for event in ledger.events_of(assignment_id) if event.seq <= scope.through_seq
     )
-
-
-def _fold_window(ledger: Ledger, scope: _Scope, window: int) -> tuple[Fold, int]:
-    """Fold the newest `window` assignment events. Return the fold, and how many such events lie before the window."""
-    journal, last = ledger.journal, scope.through_seq
-    newest = list(journal.select("+stream IS NOT NULL AND seq <= ?", last, order=f"seq DESC LIMIT {window}"))
-    others = journal.db.execute("SELECT count(*) FROM events WHERE stream IS NULL AND +seq <= ?", (last,)).fetchone()[0]
-    return fold(reversed(newest)), last - others - len(newest)
 
 
 def _urgency(assignment: Assignment, now: datetime) -> tuple[bool, float, bool, bool, int]:

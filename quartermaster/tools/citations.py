@@ -6,7 +6,7 @@ from coop_substrate.formats.errors import Refusal
 from coop_substrate.formats.names import NAME
 from quartermaster.fold import Assignment
 from quartermaster.ingest.catch_up import catch_up, stored_copy
-from quartermaster.journal.events import StoredMessage, WithMessage
+from quartermaster.journal.events import StoredMessage
 from quartermaster.overseer import Overseer
 
 _CITATION = rf"({NAME}):([0-9]{{1,12}})(@[0-9a-f]+)?"
@@ -40,11 +40,5 @@ def resolve_citation(overseer: Overseer, assignment: Assignment, citation: str) 
 def _from_journal(overseer: Overseer, assignment: Assignment, citation: str) -> tuple[StoredMessage, int] | None:
     """Find the journal's copy of a message, so that a full citation still works after the room has lost it."""
     with overseer.ledger.reading():
-        for event in overseer.journal.select(
-            "(stream = ?1 AND kind IN ('heard', 'closed')) OR seq = (SELECT seq FROM loose_words WHERE citation = ?2)",
-            assignment.id,
-            citation,
-        ):
-            if isinstance(event.data, WithMessage) and event.data.message.citation == citation:
-                return event.data.message, event.seq - 1
-    return None
+        found = overseer.ledger.word_cited(assignment.id, citation)
+    return found and (found[1], found[0] - 1)

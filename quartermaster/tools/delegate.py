@@ -75,7 +75,7 @@ def _nonce(arguments: Arguments) -> str:
 def run(overseer: Overseer, arguments: Arguments, owners_terms: OwnersTerms | None = None) -> DelegateResult:
     terms = terms_for(overseer, arguments, owners_terms or OwnersTerms())
     with overseer.ledger.reading():
-        for id in overseer.ledger.ids("nonce = ? AND waiting = 1", _nonce(arguments)):
+        if ledger_deferred.find(overseer.ledger, id := overseer.ledger.id_with_nonce(_nonce(arguments))):
             raise Refusal(
                 "key_conflict", f'The key "{arguments.key}" belongs to {id}, which is held. Nothing was sent.', id=id
             )
@@ -91,14 +91,14 @@ def run_after(overseer: Overseer, arguments: Arguments, owners_terms: OwnersTerm
     terms, ledger = terms_for(overseer, arguments, owners_terms), overseer.ledger
     with ledger.reading():
         earlier = None if ledger_deferred.find(ledger, after) else ledger.get(after)
-        is_retry = bool(ledger.ids("nonce = ?", _nonce(arguments)))
+        is_retry = bool(ledger.id_with_nonce(_nonce(arguments)))
     if earlier and earlier.closed and earlier.closed.outcome != "done" and not is_retry:
         raise Refusal(
             "already_closed",
             f"{earlier.id} ended {earlier.closed.outcome}, so it will never be done. Nothing was held.",
         )
     terms = terms.model_copy(update={"after": canonical_id(after)})
-    id, repeated = request.defer_request(overseer, terms, _nonce(arguments), arguments.due)
+    id, repeated = request.defer_request(overseer, terms, _nonce(arguments), overseer.actor, arguments.due)
     with ledger.reading():
         deferred = ledger_deferred.find(ledger, id)
     if deferred and not deferred.is_ready:

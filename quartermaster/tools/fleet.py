@@ -1,57 +1,23 @@
 """The `fleet` tool: list the agents and rooms."""
 
 import os
-from contextlib import suppress
-from datetime import UTC, datetime
 from typing import cast
 
 from coop_substrate.formats.errors import Refusal
 from coop_substrate.formats.text import counted
 from coop_substrate.formats.times import iso
-from coop_substrate.roster.members import Member
-from coop_substrate.runner.brakes import FLEET, paused_nicks
+from coop_substrate.runner.brakes import paused_nicks
 from quartermaster.ingest.catch_up import Observation, catch_up
-from quartermaster.ledger.status_text import whole_number
 from quartermaster.overseer import Overseer
-from quartermaster.results import AgentRow, EdgeRow, FleetResult, Presence, RoomRow
+from quartermaster.results import EdgeRow, FleetResult, RoomRow
 from quartermaster.tools.arguments import ToolArguments
+from quartermaster.views.agent import agent_row
 
 DESCRIPTION = "List the agents and rooms as they are right now, and any room that could not be read."
 
 
 class Arguments(ToolArguments):
     pass
-
-
-def agent_row(overseer: Overseer, member: Member, open_assignments: int, paused: set[str]) -> AgentRow:
-    with overseer.ledger.reading():
-        usage = overseer.ledger.usage(f"@{member.nick}")
-    return {
-        "nick": member.nick,
-        "room": member.room,
-        "role": member.role,
-        "owns": list(member.owns),
-        "runtime": member.runtime,
-        "expect_minutes": whole_number(member.expect_minutes),
-        "open_assignments": open_assignments,
-        "runner": None if not member.launched else "running" if overseer.runner_is_live(member) else "stopped",
-        "presence": _presence(overseer, member),
-        "paused": bool(paused & {FLEET, member.nick.lower()}),
-        "heir": member.heir or None,
-        "usage": usage,
-    }
-
-
-def _presence(overseer: Overseer, member: Member) -> Presence | None:
-    with suppress(Refusal):  # The room is named under `unreachable`.
-        if shown := overseer.rooms.presence(member.room, member.nick):
-            seen_at = min(datetime.fromtimestamp(min(shown[1], 1e10), UTC), overseer.now())
-            return {
-                "status": shown[0],
-                "seen_at": iso(seen_at),
-                "age_seconds": int((overseer.now() - seen_at).total_seconds()),
-            }
-    return None
 
 
 def _edges(overseer: Overseer, observation: Observation) -> list[EdgeRow]:

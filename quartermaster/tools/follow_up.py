@@ -59,7 +59,7 @@ def run(overseer: Overseer, arguments: Arguments, owners_answer: bool = False) -
                 return _result(assignment, sent.verb, sent.message, repeated=True)
         ledger.get_open(assignment.id)
         # Whatever a model wrote here would reach the agent as the answer, and could pass for an approval.
-        asked_so_far = questions.where(overseer.journal, f"about = ? AND {questions.OPEN}", assignment.id)
+        asked_so_far = questions.select(overseer.journal, questions.OPEN, about=assignment.id)
         for question in [] if owners_answer else asked_so_far + questions.behind_hold(overseer.journal, assignment):
             if question.asked.gate:
                 raise Refusal(

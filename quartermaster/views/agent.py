@@ -1,22 +1,26 @@
 """The detail view of one agent: its settings, its open work and anything that stops it from starting."""
 
+from contextlib import suppress
+from datetime import UTC, datetime
 from typing import Any
 
+from coop_substrate.formats.errors import Refusal
+from coop_substrate.formats.times import iso
 from coop_substrate.roster.members import Member
-from coop_substrate.runner.brakes import paused_nicks
+from coop_substrate.runner.brakes import FLEET, paused_nicks
 from coop_substrate.runner.terminal.attach import attachment
 from coop_substrate.runtimes.registry import runtime_for
 from quartermaster.journal.events import StandingTickSet
-from quartermaster.ledger.assignments import OPEN
+from quartermaster.ledger.status_text import whole_number
 from quartermaster.overseer import Overseer
-from quartermaster.tools.fleet import agent_row
+from quartermaster.results import AgentRow, Presence
 
 
 def details(overseer: Overseer, member: Member) -> dict[str, Any]:
     """Return an agent's settings, status and open assignments, with a note if it can't start."""
     root = overseer.home.coop
     with overseer.ledger.reading():
-        still_open = overseer.ledger.ids(f"{OPEN} AND agent = ?", member.nick)
+        still_open = overseer.ledger.open(agent=member.nick).ids()
         kept = overseer.ledger.notes().get(member.nick.lower())
         ticks = [event.data for event in overseer.journal.home_events(StandingTickSet)]
     every = [tick.every_seconds for tick in ticks if tick.agent == member.nick]
@@ -37,3 +41,34 @@ def details(overseer: Overseer, member: Member) -> dict[str, Any]:
     obstacle = runtime_for(root, member).obstacle() if member.launched else ""
     notes = [f"As things stand {member.nick} can't start: {obstacle}." if obstacle else "", member.warning()]
     return found | ({"note": " ".join(filter(None, notes))} if any(notes) else {})
+
+
+def agent_row(overseer: Overseer, member: Member, open_assignments: int, paused: set[str]) -> AgentRow:
+    with overseer.ledger.reading():
+        usage = overseer.ledger.usage(f"@{member.nick}")
+    return {
+        "nick": member.nick,
+        "room": member.room,
+        "role": member.role,
+        "owns": list(member.owns),
+        "runtime": member.runtime,
+        "expect_minutes": whole_number(member.expect_minutes),
+        "open_assignments": open_assignments,
+        "runner": None if not member.launched else "running" if overseer.runner_is_live(member) else "stopped",
+        "presence": _presence(overseer, member),
+        "paused": bool(paused & {FLEET, member.nick.lower()}),
+        "heir": member.heir or None,
+        "usage": usage,
+    }
+
+
+def _presence(overseer: Overseer, member: Member) -> Presence | None:
+    with suppress(Refusal):  # The room is named under `unreachable`.
+        if shown := overseer.rooms.presence(member.room, member.nick):
+            seen_at = min(datetime.fromtimestamp(min(shown[1], 1e10), UTC), overseer.now())
+            return {
+                "status": shown[0],
+                "seen_at": iso(seen_at),
+                "age_seconds": int((overseer.now() - seen_at).total_seconds()),
+            }
+    return None

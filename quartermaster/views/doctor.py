@@ -28,7 +28,6 @@ from coop_substrate.system.files import tail
 from quartermaster.dispatch import remote_agents
 from quartermaster.dispatch.follow_up import is_in_room
 from quartermaster.fold import OWNERS_TURN
-from quartermaster.ledger.assignments import OPEN
 from quartermaster.ledger.rows import assignment_row
 from quartermaster.notify import phone
 from quartermaster.overseer import Overseer
@@ -46,7 +45,7 @@ class Finding(NamedTuple):
 def examine_home(overseer: Overseer) -> Iterator[Finding]:
     with overseer.journal.reading():
         head = overseer.journal.head()
-        still_open = overseer.ledger.count(OPEN)
+        still_open = overseer.ledger.open().total()
     yield Finding(
         "ok",
         "journal",
@@ -139,7 +138,7 @@ def examine_agent(overseer: Overseer, member: Member) -> Iterator[Finding]:
     else:
         yield from _examine_room_contents(overseer, member)
     with overseer.ledger.reading():
-        assignments = overseer.ledger.where(f"{OPEN} AND agent = ?", nick)
+        assignments = overseer.ledger.open(agent=nick).load()
     now = overseer.now()
     for assignment in assignments:
         row = assignment_row(overseer, assignment, now, observed=False)

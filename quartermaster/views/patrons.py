@@ -46,7 +46,7 @@ def pools(overseer: Overseer) -> dict[str, Any]:
         if move.to == CHARITY
     ]
     with overseer.ledger.reading():
-        owed = [{"id": work.id, "value": work.terms.value} for work in overseer.ledger.where("unpaid = 1")]
+        owed = [{"id": work.id, "value": work.terms.value} for work in overseer.ledger.unpaid().load()]
     return {
         "ok": True,
         "on": book.is_on,

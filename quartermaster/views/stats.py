@@ -33,13 +33,13 @@ def stats(overseer: Overseer, agent: str | None = None, latest: int = LATEST) ->
 
 
 def _row(overseer: Overseer, member: Member, latest: int) -> dict[str, Any]:
-    asked = "agent = ? AND opened_seq"
-    assignments = overseer.ledger.where(asked, member.nick, order=f"number DESC LIMIT {latest}")[::-1]
+    asked = overseer.ledger.opened(agent=member.nick)
+    assignments = asked.load(latest)[::-1]
     done = [assignment for assignment in assignments if assignment.closed and assignment.closed.outcome == "done"]
     normal = expectation_for(overseer, member)
     return {
         "nick": member.nick,
-        "assignments": overseer.ledger.count(asked, member.nick),
+        "assignments": asked.total(),
         "counted": len(assignments),
         "outcomes": dict(
             Counter(assignment.closed.outcome if assignment.closed else "open" for assignment in assignments)

@@ -44,8 +44,8 @@ def timeline(overseer: Overseer, work: Assignment) -> list[dict[str, Any]]:
     journal = overseer.journal
     events = list(overseer.ledger.events_of(work.id))
     loose = [] if work.closed or not work.agent else overseer.ledger.unattributed_messages(work.agent, work.opened_seq)
-    events += [event for seq, _ in loose for event in journal.select("seq = ?", seq)]
-    asked = {question.id: question.seq for question in questions.where(journal, "about = ?", work.id)}
+    events += [journal.event_at(seq) for seq, _ in loose]
+    asked = {question.id: question.seq for question in questions.select(journal, about=work.id)}
     for kind in (QuestionAsked, QuestionAnswered, QuestionExpired) if asked else ():
         later = journal.home_events(kind, min(asked.values()) - 1)
         events += [event for event in later if getattr(event.data, "id", "") in asked]

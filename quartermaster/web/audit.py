@@ -10,10 +10,10 @@ from pydantic import Field
 from coop_substrate.formats.times import parse_moment
 from quartermaster.audit.event_text import timeline_row
 from quartermaster.audit.export import export
-from quartermaster.audit.search import find
 from quartermaster.audit.verify import verify
 from quartermaster.journal.chain import Anchor
 from quartermaster.journal.events import KINDS
+from quartermaster.ledger.search import find
 from quartermaster.overseer import Overseer
 from quartermaster.tools import assignments
 from quartermaster.tools.arguments import Text, ToolArguments, validated

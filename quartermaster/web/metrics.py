@@ -1,6 +1,5 @@
 """The fleet's metrics in Prometheus's text format. Every figure is computed from the journal on request."""
 
-from quartermaster.ledger.assignments import CLOSED
 from quartermaster.ledger.owner_inbox import list_needs
 from quartermaster.overseer import Overseer
 from quartermaster.tools import registry
@@ -22,7 +21,7 @@ def exposition(overseer: Overseer) -> str:
     """Return the body of /metrics."""
     listing = registry.call(overseer, "assignments", {})
     with overseer.ledger.reading():
-        waiting, closed = len(list_needs(overseer)), overseer.ledger.count(CLOSED)
+        waiting, closed = len(list_needs(overseer)), overseer.ledger.closed().total()
         head, last_tick = overseer.journal.head(), overseer.last_tick()
     silences: dict[str, list[int]] = {nick: [] for nick in overseer.roster.agents}
     for row in listing["open"]:

@@ -10,7 +10,6 @@ from coop_substrate.formats.times import format_duration
 from coop_substrate.runner.brakes import FLEET, paused_nicks
 from quartermaster.fold import body_of
 from quartermaster.ledger import deferred, questions, status_text
-from quartermaster.ledger.assignments import CLOSED
 from quartermaster.ledger.owner_inbox import Need, list_needs
 from quartermaster.overseer import Overseer
 from quartermaster.tools import registry
@@ -77,11 +76,11 @@ def today(overseer: Overseer) -> dict[str, Any]:
     ledger, now, zone = overseer.ledger, overseer.now(), overseer.config.timezone
     with ledger.reading():
         inbox = sorted(list_needs(overseer), key=lambda need: need.kind not in ("question", "blocked"))
-        finished = ledger.where(CLOSED, order=f"closed_seq DESC LIMIT {MAX_FINISHED}")
+        finished = ledger.closed().load(MAX_FINISHED)
         return {
             **listing,
             "closed": [status_text.row(assignment, now, zone, observed=True) for assignment in finished],
-            "total_closed": ledger.count(CLOSED),
+            "total_closed": ledger.closed().total(),
             "needs": [need_card(overseer, need) for need in inbox],
             "set_aside": len(list_needs(overseer, with_set_aside=True)) - len(inbox),
             "agents": len(overseer.roster.agents),

@@ -18,7 +18,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from coop_substrate.formats.errors import Refusal
-from coop_substrate.formats.front_matter import Document
 from coop_substrate.formats.times import parse_duration
 from coop_substrate.mesh import directives, sections
 from coop_substrate.protocol import grammar
@@ -29,6 +28,7 @@ from coop_substrate.rooms.stamp import MOST_TEXT_BYTES, check_text, stamped_line
 from coop_substrate.roster.members import Roster
 from coop_substrate.roster.paths import Root
 from coop_substrate.runtimes.turn_outcome import split_status_lines
+from coop_substrate.system.front_matter import Document
 
 STAMP = f" <!-- v1 2026-03-02T09:00:00Z {'a' * 20} {'b' * 32} -->"
 HEADING = "## ant — x (UTC 2026-03-02T09:00:00Z)\n"

@@ -88,7 +88,7 @@ def open_a_gate_on_any_bare_word(patch):
 
 @breaks("gates", "round the gate", first_seed=8)
 def follow_up_through_a_gate(patch):
-    patch.setattr(follow_up, "questions", SimpleNamespace(OPEN="", where=_nothing, behind_hold=_nothing))
+    patch.setattr(follow_up, "questions", SimpleNamespace(OPEN="", select=_nothing, behind_hold=_nothing))
 
 
 @breaks("gates", "expired early", first_seed=1)

@@ -16,7 +16,7 @@ import typer
 from coop_substrate.formats.errors import Refusal
 from coop_substrate.membership.enrol import add_member
 from quartermaster.audit.verify import verify
-from quartermaster.daemon.workers import full_tick
+from quartermaster.desk.full_tick import full_tick
 from quartermaster.home.create import create_home
 from quartermaster.home.paths import Home
 from quartermaster.overseer import Overseer

@@ -12,7 +12,7 @@ from coop_substrate.remote.accounts import Account
 from coop_substrate.remote.setup import add, map_member
 from coop_substrate.remote.status import TITLES, LinkStatus, link_lock
 from coop_substrate.roster.members import load_roster
-from quartermaster.daemon import workers
+from quartermaster.desk.full_tick import full_tick
 from support.agent_update_stand_in import TOKEN, StandIn
 from support.synapse_server import PYTHON, Synapse
 from support.world import eventually, needs
@@ -125,4 +125,4 @@ def troubles(result):
 
 def tick(home):
     home.overseer.refresh()
-    return workers.full_tick(home.overseer)
+    return full_tick(home.overseer)

@@ -17,7 +17,6 @@ from quartermaster.fold import Assignment
 from quartermaster.journal.events import StoredMessage
 from quartermaster.journal.text_match import TextIndex
 from quartermaster.ledger import questions
-from quartermaster.ledger.assignments import OPEN
 from quartermaster.overseer import Overseer
 from quartermaster.tools.addressees import resolve_addressee
 from quartermaster.tools.owner import assignments
@@ -97,7 +96,7 @@ class RulesBrain:
         with self._overseer.ledger.reading():
             work = [
                 assignment
-                for assignment in self._overseer.ledger.where(OPEN)
+                for assignment in self._overseer.ledger.open().load()
                 if same(assignment.agent, agent or assignment.agent)
             ]
         return (

@@ -7,7 +7,7 @@ import pytest
 from support.remote_world import join_agent_update, service, unhurried  # noqa: F401
 from support.world import eventually
 
-from quartermaster.daemon import workers
+from quartermaster.desk.full_tick import full_tick
 
 DOWN = (503, {}, {"error": "down"})
 
@@ -30,7 +30,7 @@ def phone(home, phones):
 
 def tick(home):
     home.overseer.refresh()
-    return workers.full_tick(home.overseer)
+    return full_tick(home.overseer)
 
 
 def ask(home, **more):

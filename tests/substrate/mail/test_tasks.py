@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support.mail import files, text_of
 
-from coop_substrate.formats.front_matter import Document
 from coop_substrate.mail import tasks
+from coop_substrate.system.front_matter import Document
 
 
 class TestTasks:

@@ -16,7 +16,7 @@ from coop_substrate.remote.matrix.transport import Matrix
 from coop_substrate.remote.outbox import PostPayload, RemoteOutbox
 from coop_substrate.remote.status import LinkStatus
 from coop_substrate.roster.paths import Root
-from quartermaster.daemon import workers
+from quartermaster.desk.full_tick import full_tick
 
 pytestmark = pytest.mark.slow
 
@@ -28,7 +28,7 @@ def matrix(live, synapse, unhurried):  # noqa: F811
 
 def tick(live):
     live.overseer.refresh()
-    return workers.full_tick(live.overseer)
+    return full_tick(live.overseer)
 
 
 def test_only_the_owners_invitations_count_and_encryption_is_not_silence(live, matrix):
