@@ -1,0 +1,99 @@
+"""The overseer's record lines: facts about assignments that the agent's side needs, as JSON. Pure.
+
+    /terms a-7 {"check": "tests"}                  comes just before a request that is not a plain first one
+    [a-7] closed: {"outcome": "done", ...}         reports a close that the room's other lines do not show
+    /open {"read_to": 12, "work": {"a-7": "ann"}}  lists all that is open in a room that lost lines
+
+They mention nobody, so they wake nobody, and a host that does not know them passes over them. They count only
+under the overseer's stamp: from anybody else the same text is prose. Keys of a later release are ignored.
+"""
+
+import json
+import re
+from collections.abc import Mapping
+from typing import Any, NamedTuple, TypeVar
+
+
+class TermsRecord(NamedTuple):
+    """The terms of the request whose nonce is `request`."""
+
+    id: str
+    request: str = ""
+    check: str = ""
+    due_at: str = ""
+    expect_minutes: float = 0.0  # Only if the delegation set it.
+    after: str = ""
+    schedule: str = ""
+    redo_of: str = ""
+    value: int = 0
+    asked_by: str = ""
+    # The rest is for a request that is posted again, to the same agent or to another.
+    revision: int = 0  # How often it has been. This orders requests in different rooms, whatever the clock did.
+    state: str = ""  # As the ledger has it, where the work stays with its agent.
+    latest_change: str = ""  # The nonce of the last amendment or answer that the request's text includes.
+    team: bool = False
+    declined: tuple[str, ...] = ()
+    orders: tuple[str, ...] = ()  # The citations of the owner's `/reassign` lines that have been dealt with.
+
+    def line(self) -> str:
+        return f"/terms {self.id} {_as_json(self)}"
+
+
+class CloseRecord(NamedTuple):
+    """A close on somebody's judgement, on a check that passed, or on the last decline of a team."""
+
+    id: str
+    outcome: str = ""
+    evidence: str = ""  # The citation of the agent's message that the close rests on.
+    judged_by: str = ""
+    checked: bool = False
+
+    def line(self) -> str:
+        return f"[{self.id}] closed: {_as_json(self)}"
+
+
+class OpenWorkRecord(NamedTuple):
+    """All that is open in a room. Any other request up to line `read_to` is over."""
+
+    read_to: int = 0
+    work: Mapping[str, str] = {}  # The agent, by id. It is empty for a team's request.
+
+    def line(self) -> str:
+        return f"/open {json.dumps(self._asdict())}"
+
+
+Record = TermsRecord | CloseRecord | OpenWorkRecord
+R = TypeVar("R", TermsRecord, CloseRecord, OpenWorkRecord)
+
+_ID = "a-[0-9]{1,18}"
+_OPENING = rf"/terms ({_ID}) (?={{)|\[({_ID})\] closed: (?={{)|/open (?={{)"
+_JSON_TYPES: dict[type, tuple[type, ...]] = {float: (int, float), tuple: (list,)}
+
+
+def read_record(text: str) -> Record | None:
+    """Parse a line of the overseer's. Return None if it is not a well-formed record."""
+    if not (opening := re.match(_OPENING, text)):
+        return None
+    try:
+        given = json.loads(text[opening.end() :])
+        if opening[1]:
+            return _filled(TermsRecord(opening[1]), given)
+        return _filled(CloseRecord(opening[2]), given) if opening[2] else _filled(OpenWorkRecord(), given)
+    except (ValueError, RecursionError):
+        return None
+
+
+def _as_json(record: TermsRecord | CloseRecord) -> str:
+    return json.dumps({name: value for name, value in record._asdict().items() if value and name != "id"})
+
+
+def _filled(empty: R, given: dict[str, Any]) -> R:
+    """Return the record with the fields that `given` has. Raise ValueError for one of the wrong type."""
+    known = {name: given[name] for name in empty._field_defaults if name in given}
+    for name, value in known.items():
+        kind = type(empty._field_defaults[name])
+        items = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+        if not isinstance(value, _JSON_TYPES.get(kind, kind)) or not all(isinstance(item, str) for item in items):
+            raise ValueError(name)
+        known[name] = tuple(items) if kind is tuple else value
+    return empty._replace(**known)
