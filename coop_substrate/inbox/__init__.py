@@ -41,7 +41,7 @@ class Inbox(store.InboxStore):
     @classmethod
     @contextmanager
     def open(cls, path: str, rooms: LocalRooms, nick: str) -> Iterator["Inbox"]:
-        with open_state(path, store.SCHEMA, store.VERSION) as connection:
+        with open_state(path, store.MIGRATIONS) as connection:
             yield cls(connection, rooms, nick)
 
     def catch_up(self, only: Iterable[str] | None = None, show: Show | None = None) -> None:

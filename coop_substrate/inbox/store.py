@@ -18,9 +18,8 @@ from coop_substrate.system.state_db import transaction
 
 MOST_FYI = 30
 
-VERSION = 2
-SCHEMA = (
-    *bookmarks.SCHEMA,
+_VERSION_2 = (
+    *bookmarks.SCHEMA_V1,
     """CREATE TABLE IF NOT EXISTS lines (
     seq INTEGER PRIMARY KEY, room TEXT NOT NULL, line INTEGER NOT NULL, at TEXT NOT NULL, nick TEXT NOT NULL,
     tag TEXT NOT NULL, verb TEXT NOT NULL, body TEXT NOT NULL, mentions TEXT NOT NULL, whole INTEGER NOT NULL,
@@ -37,6 +36,7 @@ SCHEMA = (
 ) STRICT""",
     "CREATE INDEX IF NOT EXISTS offers_by_tag ON offers (tag)",
 )
+MIGRATIONS = ((), _VERSION_2)  # Version 1 had only some of these tables.
 
 # Rows are emptied, never deleted: SQLite would give a deleted seq out again, and turns go by seq.
 _FORGET = "UPDATE lines SET waiting = 0, tag = '', body = '' WHERE"

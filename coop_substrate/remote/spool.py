@@ -79,7 +79,7 @@ class Spool:
     @classmethod
     @contextmanager
     def open(cls, path: str) -> Iterator["Spool"]:
-        with open_state(path, _SCHEMA) as db:
+        with open_state(path, (_SCHEMA,)) as db:
             yield cls(db)
 
     @contextmanager

@@ -12,7 +12,8 @@ from coop_substrate.formats.names import OVERSEER, same
 from coop_substrate.rooms.interface import Message, Page
 from coop_substrate.rooms.parse import closing_stamp
 
-SCHEMA = (
+# Released migrations run this, so it is never edited. A change is a new step in each reader's migrations.
+SCHEMA_V1 = (
     """CREATE TABLE IF NOT EXISTS bookmarks (
     room TEXT PRIMARY KEY COLLATE NOCASE, cursor TEXT NOT NULL, line INTEGER NOT NULL,
     reading INTEGER NOT NULL, reread_lines INTEGER NOT NULL, skipped INTEGER NOT NULL, last_heard TEXT

@@ -89,7 +89,7 @@ class Brakes:
     @contextmanager
     def open(cls, root: Root) -> Iterator["Brakes"]:
         os.makedirs(os.path.dirname(_path(root)), exist_ok=True)
-        with open_state(_path(root), _SCHEMA, version=2) as db:
+        with open_state(_path(root), ((), _SCHEMA)) as db:
             yield cls(db, root)
 
     def paused(self) -> set[str]:

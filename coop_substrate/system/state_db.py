@@ -6,27 +6,40 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 
 from coop_substrate.formats.errors import Refusal
+from coop_substrate.system.state_file import newer_state
 
 
 @contextmanager
-def open_state(path: str, schema: Sequence[str], version: int = 1) -> Iterator[sqlite3.Connection]:
-    """Open a state database, creating it if need be.
+def open_state(path: str, migrations: Sequence[Sequence[str]]) -> Iterator[sqlite3.Connection]:
+    """Open a state database, creating or upgrading it if need be. Refuse one that a later release wrote.
 
-    `schema` is run again on a file of an earlier `version`, so it must be safe to repeat.
+    `migrations[n]` holds the statements that take version n to n + 1. A released step is never edited.
     """
     if os.path.islink(path):  # Some of these files are in an agent's own home.
         raise Refusal("io_error", f"{path} is a link, which is never followed. Delete it.")
     try:
         with closing(sqlite3.connect(path, isolation_level=None, timeout=30)) as db:
-            if db.execute("PRAGMA user_version").fetchone()[0] < version:
+            if _version(db) != len(migrations):
                 with transaction(db):
-                    for statement in (*schema, f"PRAGMA user_version = {version}"):
-                        db.execute(statement)
+                    _migrate(db, path, migrations)
             yield db
     except sqlite3.DatabaseError as error:
         if getattr(error, "sqlite_errorcode", 0) == sqlite3.SQLITE_FULL:
             raise Refusal("disk_full", f"Could not write {path}: the disk is full.") from None
         raise Refusal("io_error", f"Could not use {path}: {error}. If it is damaged, delete it.") from None
+
+
+def _version(db: sqlite3.Connection) -> int:
+    return int(db.execute("PRAGMA user_version").fetchone()[0])
+
+
+def _migrate(db: sqlite3.Connection, path: str, migrations: Sequence[Sequence[str]]) -> None:
+    if (version := _version(db)) > len(migrations):  # Read again under the lock: another process may have been first.
+        raise newer_state(path, version, len(migrations))
+    for step in migrations[version:]:
+        for statement in step:
+            db.execute(statement)
+    db.execute(f"PRAGMA user_version = {len(migrations)}")
 
 
 @contextmanager

@@ -1,5 +1,6 @@
 """Describe one event for a reader, with the message behind it."""
 
+import json
 from typing import Any
 
 from coop_substrate.formats.text import excerpt
@@ -86,6 +87,10 @@ def _describe(event: Event) -> tuple[str, str]:
             return "handled", data.reply
         case events.PaneTyped():
             return f"typed into {data.agent}'s pane", data.text
+        case events.Paused() | events.Resumed():
+            return f"{event.kind} {data.agent or 'the fleet'}", ""
+        case events.AgentConfigured():
+            return f"{data.change} the agent {data.agent}", json.dumps(data.settings) if data.settings else ""
         case events.OwnerNamed():
             return f"the owner is {data.owner}", ""
         case events.RoomReset():

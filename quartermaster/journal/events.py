@@ -342,6 +342,26 @@ class PaneTyped(Payload, kind="pane_typed"):
     text: str
 
 
+class Paused(Payload, kind="paused"):
+    """The owner paused an agent or, with no `agent`, the fleet."""
+
+    agent: str | None = None
+
+
+class Resumed(Payload, kind="resumed"):
+    """The owner lifted the pause and the brakes of an agent or, with no `agent`, of the fleet."""
+
+    agent: str | None = None
+
+
+class AgentConfigured(Payload, kind="agent_configured"):
+    """The owner changed an agent's entry in coop.toml. A setting whose value is None was taken out."""
+
+    agent: str
+    change: str  # added, changed or removed.
+    settings: dict[str, Any] = {}
+
+
 class ReportItem(Record):
     key: str  # The same for as long as this is the same piece of news.
     text: str

@@ -27,7 +27,7 @@ def format_1(db: Database) -> None:
         "CREATE INDEX events_by_stream ON events (stream) WHERE stream IS NOT NULL",
         "CREATE INDEX home_events_by_kind ON events (kind) WHERE stream IS NULL",
         *map(schema.guard_sql, schema.GUARDS),
-        *bookmarks.SCHEMA,
+        *bookmarks.SCHEMA_V1,
         f"PRAGMA application_id = {schema.APPLICATION_ID}",
         "PRAGMA user_version = 1",
     ):
