@@ -14,7 +14,7 @@ from coop_substrate.inbox import store
 from coop_substrate.inbox.classify import Classifier
 from coop_substrate.inbox.lines import FYI, RIDES_ALONG, RUNNER, TAKEN, WAKES, InboxLine, Offer, Thread
 from coop_substrate.protocol.team_rules import ANY_TEAM
-from coop_substrate.rooms import bookmarks
+from coop_substrate.rooms import bookmarks, close_hints
 from coop_substrate.rooms.folder import rooms_of
 from coop_substrate.rooms.interface import Message, Page
 from coop_substrate.rooms.local import LocalRooms
@@ -62,13 +62,13 @@ class Inbox(store.InboxStore):
                 self.unreadable[room] = refusal
         self._is_new = False
         still_open = set(self.open_tags())
-        for tag in still_open and still_open & self.rooms.closed_out_of_band(self.nick):
+        for tag in still_open and still_open & close_hints.read(self.rooms.root, self.nick):
             self.end(tag, "closed")
 
     def open_offers(self) -> list[Offer]:
         """Return the offers that can still be claimed, oldest first. Requests that have a taker are left out."""
         offers = [offer for offer in self.offers() if not offer.taker and offer.room in self.room_names]
-        closed = self.rooms.closed_out_of_band(ANY_TEAM) if any(offer.declined for offer in offers) else ()
+        closed = close_hints.read(self.rooms.root, ANY_TEAM) if any(offer.declined for offer in offers) else ()
         return [offer for offer in offers if offer.tag not in closed]
 
     def _read_page(self, room: str, show: Show | None, room_is_new: bool) -> bool:

@@ -27,6 +27,9 @@ class Message:
     nonce: str | None = None
     whole: bool = True  # False if the text is an excerpt whose file is missing or altered.
     digest: str = field(default="", repr=False)  # A hash of the line alone, whatever its position.
+    room_id: str = field(default="", repr=False)
+    stamp: str = field(default="", repr=False)  # "v1 TIME NONCE MAC".
+    written: str = field(default="", repr=False)  # The text as it stands in the line, which is what is stamped.
 
     @property
     def proven(self) -> bool:
@@ -105,8 +108,8 @@ class Rooms(Protocol):
     def presence(self, room: str, nick: str) -> tuple[str, float] | None:
         """Return the last status of `nick` and its time, in epoch seconds, or None if it has none."""
 
-    def note_closed(self, nick: str, tag: str) -> None:
-        """Tell the agent's runner of a close that no line in a room shows. It is a hint, and may be lost."""
+    def send_close_hint(self, nick: str, tag: str) -> None:
+        """Report a close to the agent's host, if that is another, in case it is too old to read the `closed` line."""
 
     def attach(self, room: str, name: str, content: bytes) -> str:
         """Store a file with the room, and return the path by which its members find it."""

@@ -21,7 +21,7 @@ from coop_substrate.rooms.presence import observe
 from coop_substrate.rooms.stamp import MOST_TEXT_BYTES
 from coop_substrate.roster.members import Roster
 from coop_substrate.roster.paths import Root
-from coop_substrate.system.files import open_plain, read_note, read_plain, write_atomic
+from coop_substrate.system.files import open_plain, read_note, write_atomic
 
 if TYPE_CHECKING:
     from coop_substrate.remote.access import RemoteAccess
@@ -185,25 +185,10 @@ class LocalRooms:
     def presence(self, room: str, nick: str) -> tuple[str, float] | None:
         return observe(self._folder(room), nick)
 
-    def note_closed(self, nick: str, tag: str) -> None:
-        with suppress(OSError):
-            self.root.make_agent_run_dir(nick)
-            with open(
-                open_plain(self.root.agent_run_path(nick, "closed"), os.O_WRONLY | os.O_CREAT | os.O_APPEND), "w"
-            ) as file:
-                file.write(tag + "\n")
+    def send_close_hint(self, nick: str, tag: str) -> None:
         with suppress(Refusal, OSError):
             if self._has_remotes():
                 self._remote().pass_on_close(nick, tag)
-
-    def closed_out_of_band(self, nick: str) -> set[str]:
-        """Return the tags that were given to `note_closed`. Empty if the file can't be read."""
-        try:
-            return set(
-                read_plain(self.root.agent_run_path(nick, "closed"), MOST_TEXT_BYTES).decode(errors="replace").split()
-            )
-        except OSError:
-            return set()
 
     def attach(self, room: str, name: str, content: bytes) -> str:
         kept_as = f"{hashlib.sha256(content).hexdigest()[:12]}-{re.sub(r'[^A-Za-z0-9._-]+', '_', name)[-80:]}"

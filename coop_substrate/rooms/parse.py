@@ -53,7 +53,10 @@ class LineParser:
         trust = self._trust(nick, written, stamped)
         text, whole = self._text(written, trust) if stamped else (written, True)
         at, nonce = (stamped[1], stamped[2]) if stamped else (None, None)
-        return Message(room, number, f"{room}:{number}@{mark}", nick, text, trust, at, nonce, whole, digest)
+        citation, stamp_text = f"{room}:{number}@{mark}", stamped[0][5:-4] if stamped else ""
+        return Message(
+            room, number, citation, nick, text, trust, at, nonce, whole, digest, self._room_id, stamp_text, written
+        )
 
     def _trust(self, nick: str, written: str, stamped: re.Match[str] | None) -> Trust:
         if self._roster is None:

@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 from coop_substrate.formats.names import OVERSEER
 from coop_substrate.inbox import RUNNER, WAKES, Inbox, InboxLine
+from coop_substrate.rooms import close_hints
 from coop_substrate.roster.members import Limits, Member
 from coop_substrate.roster.paths import Root
 from coop_substrate.runner.nick_lock import runner_holder
@@ -261,7 +262,7 @@ class Brakes:
         for path in filter(os.path.exists, (self._root.runner_inbox(nick), self._root.terminal_inbox(nick))):
             with Inbox.open(path, inbox.rooms, nick) as other:
                 if threads := other.threads([tag]):
-                    return not threads[0].ending and tag not in inbox.rooms.closed_out_of_band(nick)
+                    return not threads[0].ending and tag not in close_hints.read(self._root, nick)
         return False
 
     def _cap_brake(self, limits: Limits, member: Member, uses_model: bool) -> Brake | None:

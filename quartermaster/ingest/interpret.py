@@ -17,6 +17,7 @@ from coop_substrate.protocol.grammar import (
     tags_in,
 )
 from coop_substrate.protocol.team_rules import ANY_TEAM, apply_team_reply
+from coop_substrate.rooms import close_hints
 from coop_substrate.roster.members import Roster
 from quartermaster.fold import Assignment
 from quartermaster.ingest import recovery, slash_commands
@@ -199,7 +200,8 @@ def _claim_or_decline(
     if (assignment.agent and not was_taker) or _anyone_left(overseer, assignment, member.nick):
         yield PendingEvent(assignment.id, member.nick, events.Released(message=cited, was_taker=was_taker))
     else:
-        overseer.rooms.note_closed(ANY_TEAM, assignment.id)  # An agent who joins later would take it for open.
+        overseer.rooms.send_close_hint(ANY_TEAM, assignment.id)
+        close_hints.add(overseer.home.coop, ANY_TEAM, assignment.id)  # An agent who joins later would take it for open.
         yield _event_for_verb(assignment, message, said)
 
 

@@ -8,6 +8,7 @@ from coop_substrate.formats.errors import Refusal
 from coop_substrate.formats.names import OVERSEER
 from coop_substrate.protocol.grammar import short_form
 from coop_substrate.protocol.team_rules import ANY_TEAM
+from coop_substrate.rooms import close_hints
 from quartermaster.dispatch.follow_up import post_cancel
 from quartermaster.fold import Assignment
 from quartermaster.ingest.catch_up import catch_up
@@ -73,7 +74,8 @@ def run(overseer: Overseer, arguments: Arguments) -> CloseResult:
 def _tell_the_agent(overseer: Overseer, assignment: Assignment, closed: Closed, *, repeated: bool) -> CloseResult:
     result = _result(assignment, closed, repeated=repeated)
     if closed.outcome != "cancelled":
-        overseer.rooms.note_closed(assignment.agent or ANY_TEAM, assignment.id)
+        close_hints.add(overseer.home.coop, assignment.agent or ANY_TEAM, assignment.id)
+        overseer.rooms.send_close_hint(assignment.agent or ANY_TEAM, assignment.id)
     elif not any(sent.verb == "cancel" for sent in assignment.sent):
         try:
             post_cancel(overseer, assignment)

@@ -15,7 +15,7 @@ from coop_substrate.remote.http import HttpClient
 from coop_substrate.remote.matrix.content import CLOSED, INTRODUCTIONS, EventReader, field, read_introductions
 from coop_substrate.remote.spool import RemoteEvent, RemoteRoom, Spool
 from coop_substrate.remote.status import RoomBackoff
-from coop_substrate.rooms.local import LocalRooms
+from coop_substrate.rooms import close_hints
 from coop_substrate.rooms.stamp import new_nonce
 from coop_substrate.roster.members import Roster
 from coop_substrate.roster.paths import Root
@@ -206,5 +206,5 @@ class Timeline:
                 place.introduced = read_introductions(content)
             elif event["type"] == CLOSED and is_name(tag := field(content, "id", str)):
                 if (nick := field(content, "agent", str).lower()) in (self._account.nick.lower(), ANY_TEAM):
-                    LocalRooms(self._root, None).note_closed(nick, tag)
+                    close_hints.add(self._root, nick, tag)
         return self._reader.heard(place, event)
