@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from coop_substrate.formats.errors import Refusal
-from coop_substrate.mail.task_sync import sync_task
+from coop_substrate.mail.task_sync import sync_task_after_reply
 from coop_substrate.protocol.grammar import ParsedLine
 from coop_substrate.rooms.folder import existing_room, find_room
 from coop_substrate.rooms.history import history, open_rooms
@@ -46,7 +46,7 @@ class Room:
         """
         line = self.say(text := reply_text(id, status, text))
         with suppress(Refusal, OSError):  # The word is in the room, which is what counts.
-            sync_task(self._root, self._nick or find_nick(), ParsedLine(text))
+            sync_task_after_reply(self._root, self._nick or find_nick(), ParsedLine(text), self.name)
         return line
 
     def read(self, after: int = 0) -> Iterator[Message]:

@@ -1,9 +1,8 @@
 """Events in, assignments out. No I/O and no clock: whoever asks about lateness passes in `now`.
 
-An open assignment is the agent's turn unless something *holds* it. A hold is set or lifted by a
-verb, and `_EFFECTS` is the whole of that logic: each verb sets one hold (or none), except that it
-leaves certain holds in place. So small talk does not withdraw a question, and a runner's remark does
-not overrule the agent's own word. The agent's clock restarts when it speaks and when a hold lifts.
+An open assignment is the agent's turn unless something *holds* it: a question, a pause, a check. Which verb sets
+or lifts which hold is decided by `coop_substrate.protocol.lifecycle`, which the agent's side uses too. What the
+fold adds is time and evidence. The agent's clock restarts when it speaks and when a hold lifts.
 
 The fold refuses nothing. Rules are checked before an event is written, so old history always folds.
 """
@@ -15,14 +14,26 @@ from typing import Literal, NamedTuple
 
 from coop_substrate.formats.names import OVERSEER, same
 from coop_substrate.protocol.grammar import ParsedLine
+from coop_substrate.protocol.lifecycle import (
+    AT_THE_CHECK,
+    OWNERS_TURN,
+    Disregard,
+    Role,
+    State,
+    Verb,
+    next_state,
+    verb_of,
+)
+from coop_substrate.protocol.records import TermsRecord, read_record
 from quartermaster.journal.events import (
     Amended,
     Answered,
-    CancelPosted,
     Chased,
     Checked,
     Claimed,
     Closed,
+    Deferred,
+    Dropped,
     Event,
     Expectation,
     HandedOver,
@@ -36,42 +47,21 @@ from quartermaster.journal.events import (
     Restated,
     Sent,
     StoredMessage,
+    TermsPosted,
+    Undelivered,
     Unknown,
     WithMessage,
 )
 
-_PROSE = ""
-_NOBODYS_TURN = ("paused", "queued", "held")
-OWNERS_TURN = ("blocked", "stalled", "idle", "check_failed")
-# The agent has said `done`, and the check stands between that and the close.
-CHECK_HOLDS = ("checking", "check_failed")
 MAX_CHECK_RETRIES = 2
 TIME_TO_CLAIM = timedelta(minutes=10)
-
-# verb: (the hold that it sets, the holds that it leaves in place)
-_EFFECTS: dict[str, tuple[str | None, tuple[str, ...]]] = {
-    "ack": (None, ()),
-    "progress": (None, ()),
-    _PROSE: (None, ("blocked", *_NOBODYS_TURN, *CHECK_HOLDS)),
-    "blocked": ("blocked", ()),
-    "paused": ("paused", ()),
-    "done": ("checking", ()),  # Without a check it is a close, and never gets here.
-    "queued": ("queued", ("blocked", "paused", *CHECK_HOLDS)),
-    "held": ("held", ("blocked", "paused", *CHECK_HOLDS)),
-    "stalled": ("stalled", ("blocked", *CHECK_HOLDS)),
-    "idle": ("idle", ("blocked", "paused", *CHECK_HOLDS)),
-    "resumed": (None, ("blocked", "paused", *CHECK_HOLDS)),
-    "answer": (None, _NOBODYS_TURN),
-    "amend": (None, _NOBODYS_TURN),
-    "cancel": ("stalled", ()),  # On open work only after a restored backup has lost the close.
-}
 
 
 @dataclass(frozen=True, slots=True)
 class Hold:
-    """Why an assignment's clock is stopped: the verb, the message that said it and, for a pause, when it ends."""
+    """Why an assignment's clock is stopped: its state, the message that led to it and, for a pause, when it ends."""
 
-    verb: str
+    state: State
     message: StoredMessage
     seq: int
     until: datetime | None = None
@@ -98,7 +88,12 @@ class Assignment:
     clock_seq: int
     agent: str = ""  # Empty while a team has not claimed it.
     is_team_request: bool = False  # Whether a decline leaves it to the rest of the room.
-    needs_restating: bool = False  # Released after a `done`, so the team no longer follows the request.
+    needs_restating: bool = False  # The room shows it as over, though it is open.
+    revision: int = 0  # Of the request as last posted, by its terms line.
+    latest_change: str = ""  # The nonce of the last amendment or answer that its agent was sent.
+    posted_terms: dict[str, TermsRecord] = field(default_factory=dict)  # By the nonce of their request.
+    orders: frozenset[str] = frozenset()  # The citations of the owner's reassign orders.
+    orders_done: frozenset[str] = frozenset()  # Those that a request has been seen to follow.
     declined: frozenset[str] = frozenset()  # In lower case.
     expectation: Expectation = field(init=False)
     forebears: tuple[str, ...] = ()  # Retired agents from whom the assignee inherited it.
@@ -124,6 +119,14 @@ class Assignment:
     def __post_init__(self) -> None:
         self.agent, self.is_team_request = self.terms.agent, not self.terms.agent
         self.expectation = self.terms
+        self._take_terms_of(self.asked)
+
+    @property
+    def phase(self) -> State:
+        """Its state in the lifecycle, by the lines alone. `state` adds what time has done."""
+        if self.closed:
+            return State.CLOSED
+        return State.UNCLAIMED if not self.agent else self.hold.state if self.hold else State.WORKING
 
     @property
     def party(self) -> str:
@@ -151,14 +154,14 @@ class Assignment:
         if self.closed:
             return "closed"
         if hold := self.active_hold(now):
-            return hold.verb
+            return hold.state.value
         if not self.agent:
             return "unclaimed" if now > self.claim_by() else "posted"
         return "heard" if self.last_word else "picked_up" if self.picked_up else "posted"
 
     def verdict(self) -> Checked | None:
         """Return the check's result for the `done` that holds this now. None if there is none, or it has yet to run."""
-        held_citation = self.hold.message.citation if self.hold and self.hold.verb in CHECK_HOLDS else None
+        held_citation = self.hold.message.citation if self.hold and self.hold.state in AT_THE_CHECK else None
         return self.checks[-1] if self.checks and self.checks[-1].citation == held_citation else None
 
     def claim_by(self) -> datetime:
@@ -196,21 +199,33 @@ class Assignment:
         if at >= self.clock_from:
             self.clock_from, self.clock_seq, self.overdue_chases, self.last_overdue_chase_at = at, seq, 0, None
 
-    def _apply_verb(self, verb: str, message: StoredMessage, seq: int, until: datetime | None = None) -> None:
-        """Set or lift the hold, as `_EFFECTS` says for this verb."""
-        if verb not in _EFFECTS or not (self.hold or _EFFECTS[verb][0]) or self.closed:
-            return
+    def _apply_line(
+        self, role: Role, verb: Verb, message: StoredMessage, seq: int, until: datetime | None = None
+    ) -> None:
+        """Set or lift the hold, as the lifecycle says for this line."""
         at = datetime.fromisoformat(message.at)
         if self.hold and not self.active_hold(at):
             self.clock_from, self.hold = self.late_from(), None
-        sets, leaves = _EFFECTS[verb]
-        if old := self.hold:
+        old = self.hold
+        state = old.state if old else State.WORKING
+        # An agent's line is recorded only if it counts, but all of the overseer's are.
+        following = next_state(state, role, verb, role is Role.ASSIGNEE or same(message.room, self.room))
+        if isinstance(following, Disregard):
+            return
+        self.needs_restating |= following in (State.UNASKED, State.CLOSED)
+        if following is State.CLOSED:  # Only evidence closes. Where a restore has lost that, the owner decides.
+            following = State.STALLED
+        elif following is State.UNASKED:  # It stays its agent's until the request to the next is seen.
+            return
+        elif following is state and (not old or next_state(State.WORKING, role, verb) is not state):
+            return  # The verb leaves this state alone, rather than setting it anew.
+        if old:
             # A message attributed late can't lift a hold that came after it. Repeating a hold changes nothing.
             earlier = message.room == old.message.room and old.message.follows(message)
-            if old.verb in leaves or earlier or (sets == old.verb and message.text == old.message.text):
+            if earlier or (following is state and message.text == old.message.text):
                 return
             self._restart_clock(at, seq)
-        self.hold = Hold(sets, message, seq, until) if sets else None
+        self.hold = None if following is State.WORKING else Hold(following, message, seq, until)
 
     def _record_word(
         self, message: StoredMessage, verb: str | None, seq: int, until: str | None = None, *, judged: bool = False
@@ -227,8 +242,9 @@ class Assignment:
         if not (verb or judged) and OVERSEER in (said := ParsedLine(message.text)).mentions and not said.tag:
             self.said_to_us = message
         self.picked_up, self.heard_at = True, max(at, self.heard_at or at)
-        verb = "progress" if verb == "paused" and until is None else verb
-        self._apply_verb(verb or _PROSE, message, seq, datetime.fromisoformat(until) if until else None)
+        if not self.closed:  # A `done` that has not closed it is waiting for its check.
+            said_verb = verb_of(verb or "", has_check=True, has_end=until is not None)
+            self._apply_line(Role.ASSIGNEE, said_verb, message, seq, datetime.fromisoformat(until) if until else None)
         self._restart_clock(at, seq)
 
     def _change_assignee(self, agent: str, message: StoredMessage, seq: int) -> None:
@@ -239,6 +255,27 @@ class Assignment:
         self.agent, self.expectation, self.picked_up = agent, self.terms, False
         self.hold = self.last_word = self.last_prose = self.said_to_us = None
         self._restart_clock(max(datetime.fromisoformat(message.at), self.clock_from), seq)
+
+    def _take_terms_of(self, request: StoredMessage) -> None:
+        """Take what a request's terms line says. It is news only to a journal that was restored from a backup."""
+        if record := self.posted_terms.get(request.nonce or ""):
+            self.revision, self.latest_change = record.revision, record.latest_change
+            self.is_team_request |= record.team
+            self.declined |= set(record.declined)
+            self.orders_done |= set(record.orders)
+            if self.ordered_to and self.ordered_to.message.citation in self.orders_done:
+                self.ordered_to = None
+
+    def _take_order(self, order: ReassignOrdered) -> None:
+        """Keep the owner's reassign order, unless it is read after a request that has followed it."""
+        message = order.message
+        self.orders |= {message.citation}
+        # Old rooms have only the times to go by. A request dated after we saw the order shows a clock set back.
+        goes_by_time = not self.revision and (self.terms.recovered or self.asked is not self.terms.message)
+        if goes_by_time and message.at[:19] < self.asked.at[:19] <= message.seen_at[:19]:
+            self.ordered_to = None
+        elif message.citation not in self.orders_done:
+            self.ordered_to = order
 
     def apply(self, event: Event) -> None:
         data = event.data
@@ -268,59 +305,111 @@ class Assignment:
                     self.needs_restating, self.checks = bool(self.checks), []
                     self._change_assignee("", data.message, event.seq)
             case ReassignOrdered():
-                # A request that is dated even after we saw the order did not follow it: the clock was set back.
-                overtaken = data.message.at[:19] < self.asked.at[:19] <= data.message.seen_at[:19]
-                self.ordered_to = None if overtaken or same(data.to, self.agent) else data
+                self._take_order(data)
             case HandedOver(why="retirement"):
                 self.agent, self.forebears = data.agent, (*self.forebears, self.agent)
             case HandedOver():
                 self.worked_on_by += (self.agent,) if self.last_word else ()
                 self._change_assignee(data.agent, data.message, event.seq)
                 self.is_team_request, self.forebears, self.checks = False, (), []
-                if (order := self.ordered_to) and (same(order.to, data.agent) or order.message.at < data.message.at):
-                    self.ordered_to = None
+                if (order := self.ordered_to) and data.message.nonce not in self.posted_terms:  # An old room's.
+                    self.ordered_to = (
+                        None if same(order.to, data.agent) or order.message.at < data.message.at else order
+                    )
                 self.expectation = self.terms if self.terms.expect_source == "delegation" else data
             case Checked():
                 self.checks.append(data)
                 failures = sum(not (check.passed or check.trouble) for check in self.checks)
                 if self.hold and not data.passed and (data.trouble or failures > MAX_CHECK_RETRIES):
-                    self.hold = Hold("check_failed", self.hold.message, event.seq)
+                    if isinstance(following := next_state(self.hold.state, Role.OVERSEER, Verb.GIVE_UP), State):
+                        self.hold = Hold(following, self.hold.message, event.seq)
             case PickedUp():
                 self.picked_up = True
             case Observed():
                 self.picked_up = True
-                self._apply_verb(data.verb, data.message, event.seq)
+                self._apply_line(Role.ASSIGNEE, Verb(data.verb), data.message, event.seq)
             case Chased():
                 self.chases += 1
                 if self.late_by(at := datetime.fromisoformat(event.at)) is not None:
                     self.overdue_chases, self.last_overdue_chase_at = self.overdue_chases + 1, at
-            case Answered() | Amended() | CancelPosted():
-                self._apply_verb(data.verb, data.message, event.seq)
             case Restated():
                 self.asked, self.needs_restating = data.message, False
+                self._take_terms_of(data.message)
+            case Sent():
+                self._apply_line(Role.OVERSEER, Verb(data.verb), data.message, event.seq)
+                if isinstance(data, Answered | Amended) and same(data.message.room, self.room):
+                    self.latest_change = data.message.nonce or ""
+            case TermsPosted():
+                _keep_terms(self.posted_terms, data)
         if self.picked_up and not self.picked_up_at:
             self.picked_up_at = datetime.fromisoformat(data.message.at if isinstance(data, WithMessage) else event.at)
 
 
+@dataclass(slots=True)
+class UnpostedRequest:
+    """A request that has an id, and has not been seen in a room: it is deferred, being sent, or was never sent."""
+
+    id: str
+    state: State = State.UNASKED
+    deferred: Deferred | None = None  # With the agent that the owner has since reassigned it to.
+    actor: str = ""  # Who deferred it.
+    dropped: Dropped | None = None
+    undelivered: Undelivered | None = None
+    told: dict[str, OwnerTold] = field(default_factory=dict)  # By key.
+    posted_terms: dict[str, TermsRecord] = field(default_factory=dict)
+
+    def apply(self, event: Event) -> None:
+        match data := event.data:
+            case Deferred():
+                self.deferred, self.actor = data, event.actor
+                self._move(Role.OVERSEER, Verb.DEFER)
+            case Dropped():
+                self.dropped = data
+                self._move(Role.OWNER, Verb.CANCEL)
+            case ReassignOrdered() if self.deferred:
+                self.deferred, self.told = self.deferred.model_copy(update={"agent": data.to}), {}
+            case Undelivered():
+                self.undelivered = data
+            case OwnerTold():
+                self.told[data.key] = data
+            case TermsPosted():
+                _keep_terms(self.posted_terms, data)
+
+    def _move(self, role: Role, verb: Verb) -> None:
+        if isinstance(following := next_state(self.state, role, verb), State):
+            self.state = following
+
+
+def _keep_terms(posted_terms: dict[str, TermsRecord], posted: TermsPosted) -> None:
+    if isinstance(record := read_record(posted.message.text), TermsRecord):
+        posted_terms[record.request] = record
+
+
 @dataclass
 class Fold:
-    """The assignments that a run of events has produced."""
+    """The assignments and the unposted requests that a run of events has produced."""
 
     assignments: dict[str, Assignment] = field(default_factory=dict)
+    unposted: dict[str, UnpostedRequest] = field(default_factory=dict)
     events_read: int = 0
     unknown_kinds: set[str] = field(default_factory=set)
 
     def apply(self, event: Event) -> None:
-        """Apply one event. Events of an assignment whose opening this fold has not seen are counted and skipped."""
+        """Apply one event. Events of a request whose beginning this fold has not seen are counted and skipped."""
         self.events_read += 1
-        data = event.data
+        id, data = event.stream or "", event.data
         if isinstance(data, Unknown):
             self.unknown_kinds.add(event.kind)
-        elif assignment := self.assignments.get(event.stream or ""):
+        elif assignment := self.assignments.get(id):
             assignment.apply(event)
-        elif event.stream and isinstance(data, Opened):
-            at = datetime.fromisoformat(data.message.at)
-            self.assignments[event.stream] = Assignment(event.stream, data, event.seq, at, data.message, at, event.seq)
+        elif id and isinstance(data, Opened):
+            at, request = datetime.fromisoformat(data.message.at), self.unposted.pop(id, None)
+            posted_terms = request.posted_terms if request else {}
+            self.assignments[id] = Assignment(
+                id, data, event.seq, at, data.message, at, event.seq, posted_terms=posted_terms
+            )
+        elif id in self.unposted or (id and isinstance(data, Deferred | Undelivered | TermsPosted)):
+            self.unposted.setdefault(id, UnpostedRequest(id)).apply(event)
 
 
 def fold(events: Iterable[Event]) -> Fold:

@@ -1,17 +1,20 @@
 """The context that a tool or a tick works with: one home's settings, rooms, ledger and clock."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from datetime import datetime
 
 from coop_substrate.formats.errors import Refusal
 from coop_substrate.formats.names import OVERSEER, same
 from coop_substrate.formats.times import read_iso
 from coop_substrate.rooms.bookmarks import Bookmarks
-from coop_substrate.rooms.interface import Rooms
+from coop_substrate.rooms.folder import list_rooms
+from coop_substrate.rooms.history import history
+from coop_substrate.rooms.interface import Message, Rooms
 from coop_substrate.rooms.local import LocalRooms
 from coop_substrate.roster.generations import forebears
 from coop_substrate.roster.members import Member, Roster, load_roster
-from coop_substrate.runner.nick_lock import runner_holder
+from coop_substrate.runner.nick_lock import live_terminal, runner_holder
 from coop_substrate.system import clock
 from coop_substrate.system.files import signature
 from quartermaster.home.config import Config
@@ -90,6 +93,20 @@ class Overseer:
             return [member.nick for member in self.roster.among(self.rooms.describe(room).members)]
         except Refusal:
             return None
+
+    def is_unattended(self, member: Member) -> bool:
+        from coop_substrate.runner.terminal.attach import attachment
+
+        root = self.home.coop
+        return not (member.launched or live_terminal(root, member.nick)) and bool(attachment(root, member.nick))
+
+    def overseer_lines(self) -> Iterator[Message]:
+        rooms = LocalRooms(self.home.coop, self.roster, as_stored=True)  # No service is waited for.
+        for room in list_rooms(rooms.root):
+            with suppress(Refusal):
+                yield from (
+                    line for line in history(rooms, room) if line.trust == "verified" and same(line.nick, OVERSEER)
+                )
 
     def last_tick(self) -> datetime | None:
         with self.journal.reading():

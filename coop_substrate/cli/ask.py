@@ -44,5 +44,5 @@ def ask(arguments: Namespace) -> None:
     line = post_or_queue(root, folder, nick, question.line())
     for thread in work:
         post_or_queue(root, folder, nick, text := reply_text(thread.tag, "blocked", question.text))
-        sync_task_queue(root, nick, text)
+        sync_task_queue(root, nick, text, folder)
     confirm(arguments, folder, line)

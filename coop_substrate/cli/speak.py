@@ -57,16 +57,16 @@ def reply(arguments: Namespace) -> None:
         except Refusal:
             raise Refusal("not_yours", f"A peer took {tag} just before you, so your line counts for nothing.") from None
     confirm(arguments, folder, line)
-    sync_task_queue(root, nick, text)
+    sync_task_queue(root, nick, text, folder)
 
 
-def sync_task_queue(root: Root, nick: str, text: str) -> None:
+def sync_task_queue(root: Root, nick: str, text: str, folder: RoomFolder) -> None:
     """Update the agent's task queue to match a reply that it posted. A failure only prints a warning."""
-    from coop_substrate.mail.task_sync import sync_task
+    from coop_substrate.mail.task_sync import sync_task_after_reply
     from coop_substrate.protocol.grammar import ParsedLine
 
     try:
-        sync_task(root, nick, ParsedLine(text))
+        sync_task_after_reply(root, nick, ParsedLine(text), folder.name)
     except (Refusal, OSError) as error:
         print_notes([f"The reply is posted, but your queue may be behind. {refusal_for(error).reason}"])
 

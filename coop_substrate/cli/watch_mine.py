@@ -9,7 +9,7 @@ from argparse import Namespace
 from coop_substrate.cli.output import print_whole
 from coop_substrate.formats.errors import Refusal
 from coop_substrate.formats.text import indented
-from coop_substrate.inbox import FYI, TAKEN, WAKES, Inbox, InboxLine
+from coop_substrate.inbox import FYI, RESTATEMENT_RETRY_SECONDS, TAKEN, WAKES, Inbox, InboxLine, notes
 from coop_substrate.protocol.grammar import tagged
 from coop_substrate.rooms import crossing, presence
 from coop_substrate.rooms.local import LocalRooms
@@ -44,19 +44,21 @@ def watch_mine(arguments: Namespace, root: Root, nick: str) -> None:
 def _step(inbox: Inbox, member: Member, *, as_json: bool) -> tuple[bool, float]:
     """Print the lines that wait for the agent. Returns whether any were, and the seconds until the next step."""
     inbox.catch_up()
-    if cut_off := inbox.note("printing"):
+    if cut_off := inbox.note(notes.PRINTING):
         text = f"its watch was stopped as it handed over {', '.join(cut_off)}, which may have had no answer"
         replies.post_once(inbox, member, alert_post(member, "unanswered", text), cut_off)
-        inbox.set_note("printing", None)
-    race, waiting = claims.race(inbox, member), inbox.waiting()
+        inbox.set_note(notes.PRINTING, None)
+    race, waiting = claims.race(inbox, member), inbox.ready()
+    if inbox.awaiting_restatement:
+        race.look_again(RESTATEMENT_RETRY_SECONDS)
     if not any(line.waiting == WAKES for line in waiting):
         presence.show_racing(inbox.rooms.root, member.nick, "idle", inbox.room_names, race.claiming)
         return False, min(presence.HEARTBEAT_SECONDS, race.again_in_seconds or presence.HEARTBEAT_SECONDS)
     with inbox.transaction():  # Before printing, so that no line is ever handed over twice.
         inbox.mark(waiting, TAKEN)
-        inbox.set_note("printing", [line.place for line in waiting if line.waiting == WAKES])
+        inbox.set_note(notes.PRINTING, [line.place for line in waiting if line.waiting == WAKES])
     print_whole("\n".join(_format_line(line, as_json) for line in waiting))
-    inbox.set_note("printing", None)
+    inbox.set_note(notes.PRINTING, None)
     for room in inbox.room_names:
         crossing.note_seen(inbox.rooms.root, member.nick, room, inbox.cursor(room))
     claims.race(inbox, member, takes_more=False)  # This marks what it won as dealt with.

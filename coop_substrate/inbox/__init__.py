@@ -6,27 +6,48 @@ is only a cache with read cursors: a lost one is rebuilt from the rooms.
 
 import sqlite3
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from coop_substrate.formats.errors import Refusal
+from coop_substrate.formats.names import OVERSEER, is_team_room
 from coop_substrate.formats.times import iso
-from coop_substrate.inbox import store
 from coop_substrate.inbox.classify import Classifier
-from coop_substrate.inbox.lines import FYI, RIDES_ALONG, RUNNER, TAKEN, WAKES, InboxLine, Offer, Thread
+from coop_substrate.inbox.lines import FYI, HINTED, RIDES_ALONG, RUNNER, TAKEN, WAKES, InboxLine, Offer, Thread
+from coop_substrate.inbox.migrations import MIGRATIONS
+from coop_substrate.inbox.notes import HINTS_OVERRULED
+from coop_substrate.inbox.store import InboxStore
+from coop_substrate.inbox.threads import ThreadTracker
+from coop_substrate.mail.task_sync import sync_task
 from coop_substrate.protocol.team_rules import ANY_TEAM
 from coop_substrate.rooms import bookmarks, close_hints
 from coop_substrate.rooms.folder import rooms_of
 from coop_substrate.rooms.interface import Message, Page
 from coop_substrate.rooms.local import LocalRooms
+from coop_substrate.rooms.watermark import held_through
+from coop_substrate.roster.generations import forebears
 from coop_substrate.system import clock
 from coop_substrate.system.state_db import open_state
 
-__all__ = ["FYI", "RIDES_ALONG", "RUNNER", "TAKEN", "WAKES", "Inbox", "InboxLine", "Offer", "Thread"]
+__all__ = [
+    "FYI",
+    "RESTATEMENT_RETRY_SECONDS",
+    "RIDES_ALONG",
+    "RUNNER",
+    "TAKEN",
+    "WAKES",
+    "Inbox",
+    "InboxLine",
+    "Offer",
+    "Thread",
+]
+
+# Nothing in a room changes when its watermark moves, so a reader that is held back has to look again.
+RESTATEMENT_RETRY_SECONDS = 1.0
 
 Show = Callable[[str, Page, list[Message]], None]
 
 
-class Inbox(store.InboxStore):
+class Inbox(InboxStore):
     """One agent's inbox database, together with the rooms that feed it."""
 
     def __init__(self, connection: sqlite3.Connection, rooms: LocalRooms, nick: str) -> None:
@@ -36,12 +57,13 @@ class Inbox(store.InboxStore):
         self._is_new = not connection.execute("SELECT 1 FROM bookmarks").fetchone()
         self.room_names: list[str] = []
         self.unreadable: dict[str, Refusal] = {}
+        self.awaiting_restatement: dict[str, int] = {}  # Rooms that have lost lines, with the last line in doubt.
         self._bookmarks = bookmarks.Bookmarks(connection, self.owner)
 
     @classmethod
     @contextmanager
     def open(cls, path: str, rooms: LocalRooms, nick: str) -> Iterator["Inbox"]:
-        with open_state(path, store.MIGRATIONS) as connection:
+        with open_state(path, MIGRATIONS) as connection:
             yield cls(connection, rooms, nick)
 
     def catch_up(self, only: Iterable[str] | None = None, show: Show | None = None) -> None:
@@ -52,27 +74,52 @@ class Inbox(store.InboxStore):
         if only is None:
             self.rooms.look_for_new_rooms(self.nick)
             only = self.room_names = [folder.name for folder in rooms_of(self.rooms.root, self.nick)]
+        moved: dict[str, Message] = {}
         for room in only:
             self.unreadable.pop(room, None)
+            # Before reading, since by the time that the watermark has moved, the restatement is there to be read.
+            self.awaiting_restatement.pop(room, None)
+            if is_team_room(room) and (last_line := held_through(self.rooms.root, room)) is not None:
+                self.awaiting_restatement[room] = last_line
             is_new = self.cursor(room) is None
             try:
-                while self._read_page(room, show, is_new):
+                while self._read_page(room, show, is_new, moved):
                     pass
             except Refusal as refusal:
                 self.unreadable[room] = refusal
         self._is_new = False
-        still_open = set(self.open_tags())
-        for tag in still_open and still_open & close_hints.read(self.rooms.root, self.nick):
-            self.end(tag, "closed")
+        if (still_open := set(self.open_tags())) and (
+            hinted := still_open & close_hints.read(self.rooms.root, self.nick)
+        ):
+            for tag in hinted - set(self.note(HINTS_OVERRULED) or ()):
+                self.end(tag, HINTED)
+        for head in filter(None, map(self.head, moved)):
+            with suppress(Refusal, OSError):  # The task file only mirrors the thread.
+                sync_task(self.rooms.root, self.nick, moved[head.tag].said, head.state)
+
+    def ready(self) -> list[InboxLine]:
+        """Return the waiting lines that a turn may be given: none on a request that has yet to be restated."""
+
+        def is_held_back(line: InboxLine) -> bool:
+            return bool((head := self.head(line.tag)) and self._is_in_doubt(head.room, head.asked_at_line))
+
+        return [line for line in self.waiting() if not (self.awaiting_restatement and is_held_back(line))]
+
+    def _is_in_doubt(self, room: str, request_line: int) -> bool:
+        return request_line <= self.awaiting_restatement.get(room, -1)
 
     def open_offers(self) -> list[Offer]:
         """Return the offers that can still be claimed, oldest first. Requests that have a taker are left out."""
         offers = [offer for offer in self.offers() if not offer.taker and offer.room in self.room_names]
         closed = close_hints.read(self.rooms.root, ANY_TEAM) if any(offer.declined for offer in offers) else ()
-        return [offer for offer in offers if offer.tag not in closed]
+        return [
+            offer
+            for offer in offers
+            if not (offer.tag and (offer.tag in closed or self._is_in_doubt(offer.room, offer.line)))
+        ]
 
-    def _read_page(self, room: str, show: Show | None, room_is_new: bool) -> bool:
-        """Read and classify one page of a room. Returns whether there may be more."""
+    def _read_page(self, room: str, show: Show | None, room_is_new: bool, moved: dict[str, Message]) -> bool:
+        """Read and classify one page of a room, and add to `moved`. Returns whether there may be more."""
         cursor = self.cursor(room)
         page = self.rooms.read(room, cursor)
         if page.cursor != cursor:
@@ -80,17 +127,32 @@ class Inbox(store.InboxStore):
             with self.transaction():
                 if self.cursor(room) != cursor:
                     return True
-                for offer in self.offers("") if page.reset == "re-made" else ():
-                    if offer.room == room:  # Its claim went with the old room, so it might be answered twice.
-                        self.drop_offer(offer)
+                if page.reset:
+                    self._start_afresh(room, was_remade=page.reset == "re-made")
                 fresh = self._bookmarks.take(room, page, iso(clock.now()))
-                sorter = Classifier(self, self.owner, members, new_inbox=self._is_new, new_room=room_is_new)
+                elders = {nick.lower() for nick in forebears(self.rooms.root, self.nick)}
+                threads = ThreadTracker(
+                    self, self.rooms.root, {self.nick.lower(), *elders}, self._has_read, new_inbox=self._is_new
+                )
+                classifier = Classifier(self, threads, elders, self.owner, members, new_room=room_is_new)
                 for message in fresh:
-                    sorter.take(message)
+                    classifier.take(message)
+                moved |= threads.moved
                 if show:
                     show(room, page, fresh)
         self.rooms.leave_receipt(room, self.nick, page.cursor)
         return page.more
+
+    def _start_afresh(self, room: str, *, was_remade: bool) -> None:
+        """Forget what a room's old log stood behind. The overseer restates the requests that are still open."""
+        self.forget_line_numbers(room)
+        for offer in self.offers():
+            # The claim on a line of talk went with the old folder, so the line might be answered twice.
+            if offer.room == room and (offer.tag or was_remade):
+                self.drop_offer(offer)
+
+    def _has_read(self, room: str, nonce: str) -> bool:
+        return self._bookmarks.has_counted(room, OVERSEER, nonce)
 
     def cursor(self, room: str) -> str | None:
         return self._bookmarks.get(room).cursor

@@ -3,21 +3,20 @@
 from contextlib import suppress
 from dataclasses import replace
 from datetime import timedelta
-from typing import TYPE_CHECKING
 
 from coop_substrate.formats.errors import Refusal
 from coop_substrate.formats.names import ELDERS, LOUNGE, OVERSEER, POSTMAN, is_team_room, same
 from coop_substrate.formats.times import iso, read_iso
-from coop_substrate.inbox.lines import OFFERED, RIDES_ALONG, TAKEN, WAKES, Offer
+from coop_substrate.inbox import notes
+from coop_substrate.inbox.lines import OFFERED, RIDES_ALONG, WAKES, Offer, offer_key
+from coop_substrate.inbox.store import InboxStore
+from coop_substrate.inbox.threads import ThreadTracker
 from coop_substrate.protocol import team_rules
-from coop_substrate.protocol.grammar import LAST_WORDS, NOT_CLOSED, OVERSEER_VERBS, WORK, mentioned_in, replies_to
+from coop_substrate.protocol.grammar import OVERSEER_VERBS, mentioned_in, replies_to
+from coop_substrate.protocol.records import read_record
 from coop_substrate.protocol.slash_commands import read_tick
 from coop_substrate.rooms.interface import Message
-from coop_substrate.roster.generations import forebears
 from coop_substrate.system import clock
-
-if TYPE_CHECKING:
-    from coop_substrate.inbox import Inbox
 
 # To an agent that is new to a room, an unaddressed line this old is not offered once an agent has spoken after it.
 _HISTORY_AFTER = timedelta(minutes=1)
@@ -26,13 +25,22 @@ _HISTORY_AFTER = timedelta(minutes=1)
 class Classifier:
     """A classifier for the messages of one page of one room. Use it inside the inbox's transaction."""
 
-    def __init__(self, store: "Inbox", owner: str, members: list[str], *, new_inbox: bool, new_room: bool) -> None:
+    def __init__(
+        self,
+        store: InboxStore,
+        threads: ThreadTracker,
+        forebears: set[str],
+        owner: str,
+        members: list[str],
+        *,
+        new_room: bool,
+    ) -> None:
         self._store = store
+        self._threads = threads
         self._me = store.nick.lower()
-        self._forebears = {nick.lower() for nick in forebears(store.rooms.root, store.nick)}
+        self._forebears = forebears
         self._owner = owner
         self._has_peers = any(nick.lower() not in (owner, OVERSEER, self._me) for nick in members)
-        self._new_inbox = new_inbox
         self._new_room = new_room
 
     def take(self, message: Message) -> None:
@@ -40,7 +48,7 @@ class Classifier:
         if message.trust == "unverified":
             return
         if message.said.command == "retire" and message.trust != "unsigned" and self._is_order_for_me(message):
-            self._store.set_note("retire", True)
+            self._store.set_note(notes.RETIRE, True)
         message = self._as_heir(message)
         said, sender = message.said, message.nick.lower()
         if said.command:
@@ -52,7 +60,7 @@ class Classifier:
         if sender == OVERSEER:
             self._from_overseer(message)
         elif sender == self._me:
-            self._from_self(message)
+            self._threads.take_own_line(message)
         else:
             self._from_another(message)
 
@@ -76,15 +84,13 @@ class Classifier:
     def _set_tick(self, message: Message) -> None:
         with suppress(Refusal):  # The overseer puts a malformed command on record as refused.
             every = read_tick(message.said.body)
-            self._store.set_note("tick", every and {"seconds": every.total_seconds(), "last": iso(clock.now())})
+            self._store.set_note(
+                notes.TICK, notes.RecurringTick(seconds=every.total_seconds(), last=iso(clock.now())) if every else None
+            )
 
     def _keep_as_fyi(self, message: Message) -> None:
         if self._has_peers and is_team_room(message.room):
             self._store.make_fyi(self._store.keep(message, "", OFFERED))
-
-    def _offer(self, message: Message, tag: str) -> None:
-        seq = self._store.keep(message, tag, OFFERED)
-        self._store.put_offer(Offer(seq, message.room, message.line, _offer_key(message), tag, message.nick.lower()))
 
     def _from_another(self, message: Message) -> None:
         said, mentions, by_owner = message.said, mentioned_in(message.text), same(message.nick, self._owner)
@@ -95,17 +101,17 @@ class Classifier:
         elif mentions or (not by_owner and (said.tag or replies_to(message.text))):
             self._keep_as_fyi(message)
         elif is_team_room(message.room):  # Even alone it claims the line, or an agent who joins would answer it too.
-            self._offer(message, "")
+            seq = self._store.keep(message, "", OFFERED)
+            self._store.put_offer(Offer(seq, message.room, message.line, offer_key(message), "", message.nick.lower()))
 
     def _update_offers(self, message: Message) -> None:
         """Update the room's offers and last speaker after a line from any agent, this one included."""
         said, store, sender = message.said, self._store, message.nick.lower()
-        for offer in store.offers(said.tag) if said.tag else ():
-            if same(offer.room, message.room):
-                self._update_taker(offer, sender, said.verb)
+        if said.tag:
+            self._threads.take_team_line(message)
         if self._has_peers and not said.tag:
             at = read_iso(message.at or "") or clock.now()
-            store.set_note(f"last speaker {message.room}", [sender, min(at, clock.now()).timestamp()])
+            store.set_note(notes.last_speaker(message.room), (sender, min(at, clock.now()).timestamp()))
         answered = replies_to(message.text)
         for offer in store.offers("") if answered or self._new_room else ():
             # Its own answer is left to its runner, which still has to mark the claim done.
@@ -116,85 +122,14 @@ class Classifier:
         said_at = self._new_room and read_iso(self._store.lines([offer.seq])[0].at)
         return bool(said_at and (clock.now() - said_at > _HISTORY_AFTER or not self._has_peers))
 
-    def _update_taker(self, offer: Offer, sender: str, verb: str) -> None:
-        store = self._store
-        taker, declined = team_rules.apply_team_reply(offer.taker, frozenset(offer.declined.split()), sender, verb)
-        if taker == self._me:
-            store.begin(offer.tag, offer.room)
-            # Its runner's claim is a reason to wake it. Any word of its own shows that it has seen the request.
-            store.accept(offer, WAKES if verb == "claimed" else TAKEN)
-        if taker == self._me or self._me in declined or (sender == taker and verb in LAST_WORDS):
-            store.drop_offer(offer)
-        else:
-            store.put_offer(offer._replace(taker=taker, declined=" ".join(sorted(declined)), deferred_at=None))
-
     def _from_overseer(self, message: Message) -> None:
-        said, store = message.said, self._store
-        to_me, about_work = self._me in said.mentions, said.verb in OVERSEER_VERBS and said.tag.startswith("a-")
-        if about_work:
-            self._on_team_work(message)
-        if said.tag.startswith(("q-", "k-")) and to_me:  # The end of a question, or a receipt for karma.
-            store.keep(message, "", WAKES if said.verb == "answer" else RIDES_ALONG)
-        elif about_work and to_me:
-            self._on_own_work(message)
-        elif said.mentions and not to_me:
+        said = message.said
+        to_me = self._me in said.mentions
+        if is_team_room(message.room) and (record := read_record(message.text)):
+            self._threads.take_record(message, record)
+        elif said.verb in OVERSEER_VERBS and said.tag.startswith("a-"):
+            self._threads.take_overseer_line(message)
+        elif said.tag.startswith(("q-", "k-")) and to_me:  # The end of a question, or a receipt for karma.
+            self._store.keep(message, "", WAKES if said.verb == "answer" else RIDES_ALONG)
+        if said.mentions and not to_me:
             self._keep_as_fyi(message)
-
-    def _on_team_work(self, message: Message) -> None:
-        said, store = message.said, self._store
-        offers = store.offers(said.tag)
-        for offer in offers:
-            if said.verb in ("cancel", "handover"):
-                store.drop_offer(offer)
-            elif said.verb == "request":  # Restated in a re-made room.
-                taker = "".join(said.mentions[:1])
-                store.put_offer(
-                    offer._replace(room=message.room, line=message.line, key=_offer_key(message), taker=taker)
-                )
-            elif said.verb != "chase":  # Whoever takes it next needs to know.
-                store.keep(message, said.tag, OFFERED)
-        if said.verb == "request" and not (offers or said.mentions) and store.ending(said.tag) is None:
-            self._offer(message, said.tag)
-
-    def _on_own_work(self, message: Message) -> None:
-        tag, verb, store = message.said.tag, message.said.verb, self._store
-        ending = store.ending(tag)
-        if verb == "request" and ending in (None, "handover"):
-            for offer in store.offers(tag):
-                store.drop_offer(offer)
-            store.begin(tag, message.room)
-            store.keep(message, tag, WAKES)
-        elif verb == "request":
-            # Restated in a re-made room. It is not new work, but a word lost with the old room must be reposted.
-            store.move(tag, message.room)
-            if ending in ("", *LAST_WORDS):
-                store.set_note("owed", [*(store.note("owed") or []), [tag, message.citation]])
-        elif ending == "done" and verb in WORK and message.said.body.startswith(NOT_CLOSED):
-            store.reopen(tag)
-            store.keep(message, tag, WAKES)
-        elif ending is not None and verb in ("cancel", "handover"):
-            begun = any(not line.waiting for thread in store.threads([tag]) for line in thread.lines)
-            store.end(tag, verb)
-            store.keep(message, tag, RIDES_ALONG if begun and not ending else TAKEN)
-        elif ending is not None:
-            store.keep(message, tag, TAKEN if ending else WAKES)
-
-    def _from_self(self, message: Message) -> None:
-        said, store = message.said, self._store
-        in_thread = store.ending(said.tag) is not None
-        store.keep(message, said.tag if in_thread else "", TAKEN)
-        if self._new_inbox and said.verb not in ("claimed", "queued", "held", "resumed"):
-            # This is history. What the agent answered before this inbox was made is not new to it.
-            answered = said.tag if said.verb in ("blocked", "paused", "stalled", "idle") else ""
-            store.stop_waiting("tag = ? AND room = ?", answered, message.room)
-        if in_thread and said.verb in LAST_WORDS:
-            unseen = [line.place for line in store.waiting() if (line.tag, line.verb) == (said.tag, "amend")]
-            if unseen and not self._new_inbox:
-                store.set_note("crossed", [*(store.note("crossed") or []), [said.tag, unseen[0]]])
-            store.end(said.tag, said.verb)
-        elif in_thread and said.verb in ("blocked", "paused", "stalled", "idle"):
-            store.stop_waiting("tag = ? AND verb = 'chase'", said.tag)
-
-
-def _offer_key(message: Message) -> str:
-    return f"{message.line}-{message.digest[:12]}"

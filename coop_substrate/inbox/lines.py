@@ -7,6 +7,9 @@ from typing import NamedTuple
 from coop_substrate.formats.names import OVERSEER
 from coop_substrate.formats.times import read_iso
 from coop_substrate.protocol.grammar import WORK, pause_end
+from coop_substrate.protocol.lifecycle import AGENT_WAITS, ASSIGNED, AT_THE_CHECK, State
+from coop_substrate.protocol.records import TermsRecord, read_record
+from coop_substrate.rooms.interface import Message
 
 # A line's `waiting` state. TAKEN: dealt with. WAKES: starts a turn. RIDES_ALONG: goes with the next turn, but starts
 # none. OFFERED: is for whichever agent of its room claims it.
@@ -15,6 +18,8 @@ TAKEN, WAKES, RIDES_ALONG, OFFERED = 0, 1, 2, 3
 RUNNER = "(runner)"
 # The verb of a line that was said to others, or that another agent has claimed.
 FYI = "fyi"
+# The ending of a thread that an older overseer closed with a hint, and no line.
+HINTED = "hinted"
 
 
 class InboxLine(NamedTuple):
@@ -54,19 +59,46 @@ class Offer(NamedTuple):
     taker: str = ""  # Of a request: whose it is, by the lines so far.
     declined: str = ""  # Nicks in lower case, with spaces between.
     deferred_at: float | None = None  # When this agent first left it to a peer with a better claim.
+    terms: str = ""  # Of a request: its terms line, if it has one.
 
     @property
     def place(self) -> str:
         return f"{self.room}:{self.line}"
 
 
+def offer_key(message: Message) -> str:
+    """Return the name of a line's claim file, which is the same in every agent's inbox."""
+    return f"{message.line}-{message.digest[:12]}"
+
+
+def parse_terms(tag: str, line: str) -> TermsRecord:
+    """Return the terms in a stored terms line. A request that had none has the default ones."""
+    record = read_record(line)
+    return record if isinstance(record, TermsRecord) else TermsRecord(tag)
+
+
 @dataclass(frozen=True)
-class Thread:
-    """The lines of one assignment, as its agent sees them."""
+class ThreadHead:
+    """How one assignment stands, as its agent sees it."""
 
     tag: str
     room: str
-    ending: str | None  # A last word, "cancel", "handover", or "closed" on somebody's judgement.
+    state: State
+    ending: str | None  # None while it is open. Else a last word, "cancel", "handover", "closed" or HINTED.
+    terms: TermsRecord
+    latest_change: str  # The nonce of the last amendment or answer that it holds.
+    asked_at_line: int  # Of its latest request, or 0 if the room has been read afresh since.
+
+    @property
+    def is_finished(self) -> bool:
+        """Whether the agent has nothing left to do or say: it has ended, or its `done` waits for the check."""
+        return bool(self.ending) or self.state in AT_THE_CHECK
+
+
+@dataclass(frozen=True)
+class Thread(ThreadHead):
+    """One assignment with its lines."""
+
     lines: list[InboxLine]
 
     def own_lines(self) -> list[InboxLine]:
@@ -83,8 +115,9 @@ class Thread:
 
     def is_active(self) -> bool:
         """Return whether the agent is working on it, rather than waiting for the owner or for a time."""
-        verbs = [line.verb for line in self.lines if line.verb not in ("", "chase")]
-        return not self.ending and verbs[-1] not in ("blocked", "paused", "stalled", "idle")
+        if self.state is State.PAUSED:  # A later line, or the reminder at its end, has the agent go on.
+            return [line.verb for line in self.lines if line.verb not in ("", "chase")][-1] != "paused"
+        return self.state in ASSIGNED and self.state not in AGENT_WAITS
 
     def paused_until(self) -> datetime | None:
         """Return when the agent's pause ends, if its latest word is a pause. The time may have passed."""

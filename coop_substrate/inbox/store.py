@@ -4,39 +4,33 @@ import json
 import sqlite3
 from collections.abc import Iterable
 from contextlib import AbstractContextManager
-from typing import Any
 
 from coop_substrate.formats.names import same
 from coop_substrate.formats.text import excerpt
 from coop_substrate.formats.times import iso
-from coop_substrate.inbox.lines import FYI, OFFERED, RIDES_ALONG, RUNNER, TAKEN, WAKES, InboxLine, Offer, Thread
+from coop_substrate.inbox.lines import (
+    FYI,
+    OFFERED,
+    RIDES_ALONG,
+    RUNNER,
+    TAKEN,
+    WAKES,
+    InboxLine,
+    Offer,
+    Thread,
+    ThreadHead,
+    parse_terms,
+)
+from coop_substrate.inbox.notes import Note, T
 from coop_substrate.protocol.grammar import mentioned_in
-from coop_substrate.rooms import bookmarks
+from coop_substrate.protocol.lifecycle import State
+from coop_substrate.protocol.records import TermsRecord
 from coop_substrate.rooms.interface import Message
 from coop_substrate.system import clock
 from coop_substrate.system.state_db import transaction
 
 MOST_FYI = 30
-
-_VERSION_2 = (
-    *bookmarks.SCHEMA_V1,
-    """CREATE TABLE IF NOT EXISTS lines (
-    seq INTEGER PRIMARY KEY, room TEXT NOT NULL, line INTEGER NOT NULL, at TEXT NOT NULL, nick TEXT NOT NULL,
-    tag TEXT NOT NULL, verb TEXT NOT NULL, body TEXT NOT NULL, mentions TEXT NOT NULL, whole INTEGER NOT NULL,
-    waiting INTEGER NOT NULL
-) STRICT""",
-    "CREATE INDEX IF NOT EXISTS lines_by_tag ON lines (tag)",
-    "CREATE INDEX IF NOT EXISTS lines_waiting ON lines (seq) WHERE waiting",
-    "CREATE TABLE IF NOT EXISTS threads (tag TEXT PRIMARY KEY, room TEXT NOT NULL, ending TEXT) STRICT",
-    "CREATE INDEX IF NOT EXISTS threads_open ON threads (ending) WHERE ending IS NULL",
-    "CREATE TABLE IF NOT EXISTS notes (key TEXT PRIMARY KEY, value TEXT NOT NULL) STRICT",
-    """CREATE TABLE IF NOT EXISTS offers (
-    seq INTEGER PRIMARY KEY, room TEXT NOT NULL, line INTEGER NOT NULL, key TEXT NOT NULL, tag TEXT NOT NULL,
-    author TEXT NOT NULL, taker TEXT NOT NULL, declined TEXT NOT NULL, deferred_at REAL
-) STRICT""",
-    "CREATE INDEX IF NOT EXISTS offers_by_tag ON offers (tag)",
-)
-MIGRATIONS = ((), _VERSION_2)  # Version 1 had only some of these tables.
+_LINE_COLUMNS, _OFFER_COLUMNS = ", ".join(InboxLine._fields), ", ".join(Offer._fields)
 
 # Rows are emptied, never deleted: SQLite would give a deleted seq out again, and turns go by seq.
 _FORGET = "UPDATE lines SET waiting = 0, tag = '', body = '' WHERE"
@@ -65,7 +59,12 @@ class InboxStore:
         self._add(room, 0, iso(clock.now()), RUNNER, tag, verb, text, "", True, WAKES)
 
     def _add(self, *values: object) -> int:
-        return self._db.execute("INSERT INTO lines VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", values).lastrowid or 0
+        return (
+            self._db.execute(
+                f"INSERT INTO lines ({_LINE_COLUMNS}) VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", values
+            ).lastrowid
+            or 0
+        )
 
     def make_fyi(self, seq: int) -> None:
         """Turn an offered line into an FYI for the next turn. Only the newest MOST_FYI of those are kept."""
@@ -75,32 +74,57 @@ class InboxStore:
             surplus = f"SELECT seq FROM lines WHERE waiting AND verb = ? ORDER BY seq DESC LIMIT -1 OFFSET {MOST_FYI}"
             self._db.execute(f"{_FORGET} seq IN ({surplus})", (FYI,))
 
-    def begin(self, tag: str, room: str) -> None:
-        """Start a thread. If the work had been handed to another agent, its earlier lines are cleared."""
+    def begin(self, tag: str, room: str, terms: TermsRecord, asked_at_line: int) -> None:
+        """Start a thread. If the agent has had the work before, those lines are cleared."""
         self._db.execute(f"{_FORGET} tag = ? AND waiting != ?", (tag, OFFERED))
-        self._db.execute("INSERT OR REPLACE INTO threads VALUES (?, ?, NULL)", (tag, room))
+        self._db.execute(
+            "INSERT OR REPLACE INTO threads (tag, room, latest_change) VALUES (?, ?, ?)",
+            (tag, room, terms.latest_change),
+        )
+        self.restate(tag, room, terms, asked_at_line)
 
-    def reopen(self, tag: str) -> None:
-        self._db.execute("UPDATE threads SET ending = NULL WHERE tag = ?", (tag,))
+    def restate(self, tag: str, room: str, terms: TermsRecord, asked_at_line: int) -> None:
+        query = "UPDATE threads SET room = ?, terms = ?, asked_at_line = ? WHERE tag = ?"
+        self._db.execute(query, (room, terms.line(), asked_at_line, tag))
 
-    def move(self, tag: str, room: str) -> None:
-        self._db.execute("UPDATE threads SET room = ? WHERE tag = ?", (room, tag))
+    def set_state(self, tag: str, state: State) -> None:
+        """Put a thread in one of the open states."""
+        self._db.execute("UPDATE threads SET state = ?, ending = NULL WHERE tag = ?", (state, tag))
+
+    def set_latest_change(self, tag: str, nonce: str) -> None:
+        self._db.execute("UPDATE threads SET latest_change = ? WHERE tag = ?", (nonce, tag))
 
     def end(self, tag: str, ending: str) -> None:
         self._db.execute("UPDATE lines SET waiting = 0 WHERE tag = ?", (tag,))
-        self._db.execute("UPDATE threads SET ending = ? WHERE tag = ? AND ending IS NULL", (ending, tag))
+        state = State.UNASKED if ending == "handover" else State.CLOSED
+        self._db.execute("UPDATE threads SET state = ?, ending = ? WHERE tag = ?", (state, ending, tag))
 
-    def ending(self, tag: str) -> str | None:
-        """Return how a thread ended: empty if it is open, and None if the tag is not this agent's."""
-        row = self._db.execute("SELECT coalesce(ending, '') FROM threads WHERE tag = ?", (tag,)).fetchone()
-        return str(row[0]) if row else None
+    def forget_line_numbers(self, room: str) -> None:
+        self._db.execute("UPDATE threads SET asked_at_line = 0 WHERE room = ?", (room,))
+
+    def head(self, tag: str) -> ThreadHead | None:
+        """Return how a thread stands, without reading its lines. None if the tag has never been this agent's."""
+        query = "SELECT room, state, ending, terms, latest_change, asked_at_line FROM threads WHERE tag = ?"
+        for room, state, ending, terms, latest_change, asked_at_line in self._db.execute(query, (tag,)):
+            return ThreadHead(tag, room, State(state), ending, parse_terms(tag, terms), latest_change, asked_at_line)
+        return None
+
+    def thread(self, tag: str) -> Thread | None:
+        head = self.head(tag)
+        return Thread(**vars(head), lines=self._lines("tag = ?", tag)) if head else None
+
+    def keep_early_terms(self, terms: TermsRecord) -> None:
+        self._db.execute("INSERT OR REPLACE INTO early_terms VALUES (?, ?)", (terms.request, terms.line()))
+
+    def take_early_terms(self, tag: str, request_nonce: str) -> TermsRecord:
+        """Return the terms that were posted ahead of a request, and forget them."""
+        found = self._db.execute(
+            "DELETE FROM early_terms WHERE request = ? RETURNING line", (request_nonce,)
+        ).fetchall()
+        return parse_terms(tag, found[0][0] if found else "")
 
     def open_tags(self) -> list[str]:
         return [tag for (tag,) in self._db.execute("SELECT tag FROM threads WHERE ending IS NULL ORDER BY rowid")]
-
-    def thread(self, tag: str) -> Thread | None:
-        row = self._db.execute("SELECT room, ending FROM threads WHERE tag = ?", (tag,)).fetchone()
-        return Thread(tag, row[0], row[1], self._lines("tag = ?", tag)) if row else None
 
     def threads(self, tags: Iterable[str]) -> list[Thread]:
         return list(filter(None, map(self.thread, dict.fromkeys(tags))))
@@ -120,11 +144,15 @@ class InboxStore:
 
     def offers(self, tag: str | None = None) -> list[Offer]:
         """Return all offers, or those with this tag, oldest first."""
-        rows = self._db.execute("SELECT * FROM offers WHERE ?1 IS NULL OR tag = ?1 ORDER BY seq", (tag,))
+        rows = self._db.execute(
+            f"SELECT {_OFFER_COLUMNS} FROM offers WHERE ?1 IS NULL OR tag = ?1 ORDER BY seq", (tag,)
+        )
         return [Offer(*row) for row in rows]
 
     def put_offer(self, offer: Offer) -> None:
-        self._db.execute("INSERT OR REPLACE INTO offers VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", offer)
+        self._db.execute(
+            f"INSERT OR REPLACE INTO offers ({_OFFER_COLUMNS}) VALUES ({', '.join('?' * len(offer))})", offer
+        )
 
     def accept(self, offer: Offer, waiting: int) -> None:
         """Move an offer's line, and a request's amendments too, to the state `waiting`. Idempotent."""
@@ -152,7 +180,8 @@ class InboxStore:
 
     def _lines(self, condition: str, *values: object) -> list[InboxLine]:
         return [
-            InboxLine(*row) for row in self._db.execute(f"SELECT * FROM lines WHERE {condition} ORDER BY seq", values)
+            InboxLine(*row)
+            for row in self._db.execute(f"SELECT {_LINE_COLUMNS} FROM lines WHERE {condition} ORDER BY seq", values)
         ]
 
     def last_seq(self) -> int:
@@ -161,10 +190,10 @@ class InboxStore:
     def mark(self, lines: Iterable[InboxLine], waiting: int) -> None:
         self._db.executemany("UPDATE lines SET waiting = ? WHERE seq = ?", [(waiting, line.seq) for line in lines])
 
-    def note(self, key: str) -> Any:
+    def note(self, key: Note[T]) -> T | None:
         """Return the value that `set_note` stored under `key`, or None."""
         row = self._db.execute("SELECT value FROM notes WHERE key = ?", (key,)).fetchone()
         return json.loads(row[0]) if row else None
 
-    def set_note(self, key: str, value: object) -> None:
+    def set_note(self, key: Note[T], value: T | None) -> None:
         self._db.execute("INSERT OR REPLACE INTO notes VALUES (?, ?)", (key, json.dumps(value)))

@@ -4,7 +4,7 @@ import hashlib
 import re
 
 from coop_substrate.formats.names import NAME
-from coop_substrate.protocol.grammar import AGENT_VERBS, mentioned_in
+from coop_substrate.protocol.grammar import mentioned_in
 
 MOST_LOUNGE_MENTIONS = 3
 # Used in place of a nick in a hint that is for every agent.
@@ -17,18 +17,6 @@ def race_draw(line: int, nick: str) -> bytes:
     A checksum would not do: it is biased between nicks that are much alike.
     """
     return hashlib.sha256(f"{line} {nick.lower()}".encode()).digest()
-
-
-def apply_team_reply(taker: str, declined: frozenset[str], nick: str, verb: str) -> tuple[str, frozenset[str]]:
-    """Apply one reply to a team's request, and return who has it (empty for nobody) and who has declined it.
-
-    The first agent to claim it or give any word on it has it, until that agent declines. Nicks are in lower case.
-    """
-    if verb == "declined":
-        return "" if taker == nick else taker, declined | {nick}
-    if not taker and nick not in declined and verb in ("claimed", *AGENT_VERBS):
-        return nick, declined
-    return taker, declined
 
 
 def _named(text: str) -> list[str]:

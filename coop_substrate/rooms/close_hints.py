@@ -1,6 +1,7 @@
-"""Closes that no line in a room shows, which only an overseer of journal format 3 or earlier makes.
+"""Closes that no line in a room shows, kept as ids in `run/NICK/closed`.
 
-Such an overseer wrote the id in `run/NICK/closed`, or sent it through Matrix for this host to write there.
+An overseer of journal format 3 or earlier reported each judged close this way, directly or through Matrix. Today's
+posts a line, and writes a hint only to cover the time between a team's last decline and the next tick.
 """
 
 import os

@@ -3,13 +3,19 @@
 import mmap
 import os
 import re
+from collections.abc import Iterator
+from contextlib import suppress
 
 from coop_substrate.formats.errors import Refusal
-from coop_substrate.formats.names import OVERSEER, listed, nearest, same
-from coop_substrate.formats.text import unescape, well_formed
+from coop_substrate.formats.names import OVERSEER, nearest, same
 from coop_substrate.protocol.grammar import AGENT_VERBS, TAG, pause_end, tagged
+from coop_substrate.protocol.lifecycle import OPEN, Role, State, Verb, next_state, next_taker, role_of, verb_of
+from coop_substrate.protocol.records import CloseRecord, TermsRecord, read_record
 from coop_substrate.rooms.folder import RoomFolder, rooms_of
-from coop_substrate.rooms.stamp import SPILL_MARK
+from coop_substrate.rooms.history import open_rooms
+from coop_substrate.rooms.interface import Message
+from coop_substrate.rooms.parse import LineParser
+from coop_substrate.roster.generations import forebears
 from coop_substrate.roster.paths import Root
 from coop_substrate.system.files import open_plain
 
@@ -41,77 +47,92 @@ def reply_text(tag: str, status: str, body: str) -> str:
     return tagged(OVERSEER, check_tag(tag), verb, body)
 
 
-class _Request:
-    """A request, as found in its room's log."""
+class Request:
+    """How an assignment stands by the lines of one room, from its latest request on."""
 
-    def __init__(self, folder: RoomFolder, addressee: str, written: str) -> None:
+    def __init__(self, folder: RoomFolder, message: Message, terms: TermsRecord) -> None:
         self.folder = folder
-        self.assignee = addressee  # For a team's request: who has taken it, if anyone has.
-        self.written = written
-        self.declined = frozenset[str]()
+        self.text = message.said.body
+        self.terms = terms
+        self.assignee = "".join(message.said.mentions[:1])  # For a team's request: who has taken it, if anyone has.
+        self.is_team_request = terms.team or not self.assignee
+        self.declined = frozenset(terms.declined)
+        self.state = State(terms.state) if terms.state in OPEN else State.WORKING if self.assignee else State.UNCLAIMED
+
+    def take(self, nick: str, verb: str, room: str) -> None:
+        """Apply a line on this assignment. `nick` is in lower case."""
+        role = role_of(nick, self.assignee, is_team_request=self.is_team_request, declined=self.declined)
+        said = verb_of(verb, has_check=bool(self.terms.check))
+        following = next_state(
+            self.state, Role.OVERSEER if nick == OVERSEER else role, said, same(room, self.folder.name)
+        )
+        if isinstance(following, State):
+            self.state = following
+            if self.is_team_request and nick != OVERSEER:
+                self.assignee, self.declined = next_taker(self.assignee, self.declined, nick, verb)
 
 
 def room_of_request(root: Root, nick: str, tag: str) -> RoomFolder | None:
     """Find the room where `nick`, or its team, was given this request. Refuse if it is somebody else's."""
-    requests = [found for folder in rooms_of(root, nick) if (found := _find_request(root, folder, tag))]
-    mine = [request for request in requests if same(request.assignee or nick, nick)]
-    if requests and not mine:
-        from coop_substrate.roster.generations import forebears
-
-        inherited = {request.lower() for request in forebears(root, nick)}
-        mine = [request for request in requests if request.assignee.lower() in inherited]
-    if requests and not mine:
-        raise Refusal(
-            "not_yours",
-            f"{tag} is {listed(request.assignee for request in requests)}'s, not {nick}'s. Nothing was sent.",
-        )
-    # A request is restated when its agent moves, so the room that changed last is the one that counts.
-    found = max(mine, key=lambda request: os.stat(request.folder.log).st_mtime, default=None)
-    if found and nick.lower() in found.declined:
-        raise Refusal("not_yours", f"{nick} has declined {tag}, which left it to the others. Nothing was sent.")
-    return found.folder if found else None
-
-
-def request_text(root: Root, nick: str, tag: str) -> tuple[str, str]:
-    """Return the room's name and the request's text, or the start of a long one.
-
-    Both are empty if the request is no longer in the agent's rooms.
-    """
-    for folder in rooms_of(root, nick):
-        if found := _find_request(root, folder, tag):
-            written = found.written.rpartition(" <!-- v1 ")[0].replace(SPILL_MARK, " (files/")
-            return folder.name, well_formed(unescape(written))
-    return "", ""
-
-
-def _find_request(root: Root, folder: RoomFolder, tag: str) -> _Request | None:
-    try:
-        with open(open_plain(folder.log), "rb") as file:
-            log = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
-    except (OSError, ValueError):  # ValueError: the log is empty.
+    if not (request := latest_request(root, nick, tag)):
         return None
-    with log:
-        found, marker = len(log), f" [{tag}] request: ".encode()
-        while (found := log.rfind(marker, 0, found)) >= 0:
-            opening = log[log.rfind(b"\n", 0, found) + 1 : found]
-            if match := re.fullmatch(rb"\S+ < %b>(?: @(\S+))?" % OVERSEER.encode(), opening):
-                written = log[found + len(marker) : log.find(b"\n", found)].decode(errors="replace")
-                asked = _Request(folder, (match[1] or b"").decode(errors="replace"), written)
-                if not asked.assignee:
-                    _follow_team(root, asked, re.compile(rb"(?im)^.*?\[%b\].*" % tag.encode()).findall(log, found), tag)
-                return asked
-    return None
+    if request.assignee not in ("", nick.lower()):
+        raise Refusal("not_yours", f"{tag} is {request.assignee}'s, not {nick}'s. Nothing was sent.")
+    if nick.lower() in request.declined:
+        raise Refusal("not_yours", f"{nick} has declined {tag}, which left it to the others. Nothing was sent.")
+    return request.folder
 
 
-def _follow_team(root: Root, asked: _Request, lines: list[bytes], tag: str) -> None:
-    """Replay the lines after a team's request, to set who has taken it and who has declined."""
-    from coop_substrate.protocol.team_rules import apply_team_reply
-    from coop_substrate.rooms.history import open_rooms
-    from coop_substrate.rooms.parse import LineParser
+def latest_request(root: Root, nick: str, tag: str) -> Request | None:
+    """Find the latest request for an assignment in the agent's rooms. Its forebears' lines count as its own."""
+    roster, me = open_rooms(root).roster, nick.lower()
+    own_names = dict.fromkeys((elder.lower() for elder in forebears(root, nick)), me)
+    requests = []
+    for folder in rooms_of(root, nick):
+        with (
+            suppress(OSError, ValueError),  # ValueError: the log is empty.
+            open(open_plain(folder.log), "rb") as file,
+            mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as log,
+        ):
+            requests += _replay(LineParser(root, roster, folder, folder.id()), folder, log, tag, own_names)
 
-    parser = LineParser(root, open_rooms(root).roster, asked.folder, asked.folder.id())
-    for message in filter(None, (parser.parse(0, line) for line in lines)):
-        if message.trust != "unverified" and message.said.tag == tag:
-            asked.assignee, asked.declined = apply_team_reply(
-                asked.assignee, asked.declined, message.nick.lower(), message.said.verb
-            )
+    def recency(request: Request) -> tuple[int, bool, float]:
+        """Order by revision. An old room's requests have none, so there the log that changed last has to do."""
+        return request.terms.revision, request.assignee in ("", me), os.stat(request.folder.log).st_mtime
+
+    return max(requests, key=recency, default=None)
+
+
+def _replay(
+    parser: LineParser, folder: RoomFolder, log: mmap.mmap, tag: str, own_names: dict[str, str]
+) -> list[Request]:
+    """Return the room's last request for `tag`, if it has one, with the lines since applied."""
+    candidates = _overseer_lines_backwards(parser, log, f" [{tag}] request: ", len(log))
+    requests = ((at, line) for at, line in candidates if (line.said.tag, line.said.verb) == (tag, "request"))
+    start, message = next(requests, (0, None))
+    if message is None:
+        return []
+    terms = TermsRecord(tag)
+    for _, earlier in _overseer_lines_backwards(parser, log, f'> /terms {tag} {{"request": "{message.nonce}"', start):
+        if isinstance(record := read_record(earlier.text), TermsRecord):
+            terms = record
+            break
+    request = Request(folder, message, terms)
+    request.assignee = own_names.get(request.assignee, request.assignee)
+    for raw in re.compile(rb"(?im)^.*?\[%b\].*" % tag.encode()).findall(log, start):
+        if (later := parser.parse(0, raw)) and later.trust != "unverified" and later.said.tag == tag:
+            speaker = later.nick.lower()
+            is_close = speaker == OVERSEER and isinstance(read_record(later.text), CloseRecord)
+            request.take(own_names.get(speaker, speaker), Verb.CLOSED if is_close else later.said.verb, folder.name)
+    return [request]
+
+
+def _overseer_lines_backwards(
+    parser: LineParser, log: mmap.mmap, marker: str, end: int
+) -> Iterator[tuple[int, Message]]:
+    """Yield the overseer's messages before `end` that contain `marker`, the last first, each with its offset."""
+    while (found := log.rfind(marker.encode(), 0, end)) >= 0:
+        end = log.rfind(b"\n", 0, found) + 1
+        message = parser.parse(0, log[end : log.find(b"\n", found)])
+        if message and message.trust != "unverified" and same(message.nick, OVERSEER):
+            yield end, message

@@ -2,7 +2,8 @@
 
 The overseer sets a room's watermark after each line of its own about work. The file is outside the room's folder,
 and git ignores it, so whatever rewinds the log leaves it alone. While the log no longer reaches its watermark, no
-work starts there. The overseer moves the watermark once it has restated what the room lost.
+work starts there. Once the overseer has noticed, only the requests from before the loss are held back, until it has
+restated what is open.
 """
 
 import os
@@ -15,6 +16,7 @@ from coop_substrate.roster.paths import Root
 from coop_substrate.system.files import open_plain
 from coop_substrate.system.state_file import StateFormat
 
+EVERY_LINE = 1 << 62
 _FORMAT = StateFormat()
 
 
@@ -22,17 +24,24 @@ def _path(root: Root, room: str) -> str:
     return root.run_path(".watermarks", room.lower())
 
 
-def set_watermark(root: Root, room: str, cursor: str) -> None:
+def set_watermark(root: Root, room: str, cursor: str, held_through: int | None) -> None:
     with suppress(OSError):  # The old one stays, and only guards fewer lines.
         os.makedirs(os.path.dirname(_path(root, room)), exist_ok=True)
-        _FORMAT.write(_path(root, room), {"cursor": cursor}, durable=False)
+        _FORMAT.write(_path(root, room), {"cursor": cursor, "held_through": held_through}, durable=False)
 
 
-def has_lost_lines(root: Root, room: str) -> bool:
-    """Return whether the room's log falls short of its watermark. False if either can't be read."""
+def held_through(root: Root, room: str) -> int | None:
+    """Return the line up to which a room's requests may be out of date. None if it is not known to have lost any."""
     with suppress(OSError, Refusal, KeyError, ValueError):
         if watermark := _FORMAT.read(_path(root, room)):
             folder = RoomFolder(root, room)
             with open(open_plain(folder.log), "rb") as log:
-                return what_changed(log, folder.id(), Cursor.parse(watermark["cursor"])) is not None
-    return False
+                if what_changed(log, folder.id(), Cursor.parse(watermark["cursor"])):
+                    return EVERY_LINE
+            return None if watermark["held_through"] is None else int(watermark["held_through"])
+    return None
+
+
+def has_lost_lines(root: Root, room: str) -> bool:
+    """Return whether a room has lost lines, and has yet to be restated."""
+    return held_through(root, room) is not None

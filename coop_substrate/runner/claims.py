@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from functools import cache
 
 from coop_substrate.formats.names import OVERSEER, is_team_room, same
-from coop_substrate.inbox import WAKES, Inbox, Offer
+from coop_substrate.inbox import WAKES, Inbox, Offer, notes
 from coop_substrate.protocol.grammar import tagged
 from coop_substrate.protocol.team_rules import race_draw
 from coop_substrate.rooms import claims, presence
@@ -89,7 +89,7 @@ def _last_speakers(inbox: Inbox, outcome: RaceOutcome) -> dict[str, str]:
     """Return, for each room, the agent that spoke last and so sits out races for now."""
     found = {}
     for room in filter(is_team_room, inbox.room_names):
-        if last := inbox.note(f"last speaker {room}"):
+        if last := inbox.note(notes.last_speaker(room)):
             if 0 < (seconds_left := last[1] + BEAT_SECONDS - clock.now().timestamp()) <= BEAT_SECONDS:
                 found[room] = last[0]
                 outcome.look_again(seconds_left)
@@ -176,7 +176,7 @@ def _try_claim(inbox: Inbox, member: Member, offer: Offer) -> bool:
             post = AgentPost(offer.room, tagged(OVERSEER, offer.tag, "claimed"), "claimed")
             with suppress(Overtaken):
                 replies.post_once(inbox, member, post, offer.key, if_nothing_new=True)
-            return inbox.ending(offer.tag) == ""
+            return offer.tag in inbox.open_tags()
         if mine and not claim.read()[0]:
             claim.write(claims.STARTED, member.nick.lower())
             inbox.accept(offer, WAKES)

@@ -4,14 +4,16 @@ from contextlib import suppress
 
 from coop_substrate.formats.errors import Refusal
 from coop_substrate.formats.names import LOUNGE, same
-from coop_substrate.inbox import Inbox
+from coop_substrate.inbox import Inbox, Thread, notes
 from coop_substrate.mail.task_sync import sync_task
 from coop_substrate.protocol.grammar import LAST_WORDS, ParsedLine
+from coop_substrate.protocol.lifecycle import AGENT_WAITS, AT_THE_CHECK, State
 from coop_substrate.protocol.slash_commands import usage_line
 from coop_substrate.protocol.team_rules import fit_for_lounge
 from coop_substrate.rooms.post import Overtaken
 from coop_substrate.rooms.stamp import new_nonce
 from coop_substrate.roster.members import Member
+from coop_substrate.runner import turn_record
 from coop_substrate.runner.brakes import Brake, Brakes
 from coop_substrate.runtimes.runtime import AgentPost, Conclusion, Turn, alert_post, status_post
 from coop_substrate.system import clock
@@ -37,8 +39,9 @@ def post_once(inbox: Inbox, member: Member, post: AgentPost, occasion: object, *
     text = fit_for_lounge(post.text) if same(room, LOUNGE) else post.text
     inbox.rooms.post(room, member.nick, text, new_nonce(f"{occasion} {post.key}"), only_after=only_after)
     inbox.catch_up([room])
-    with suppress(Refusal, OSError):  # The word is in the room, which is what counts.
-        sync_task(inbox.rooms.root, member.nick, ParsedLine(text))
+    if head := inbox.head((said := ParsedLine(text)).tag):
+        with suppress(Refusal, OSError):  # The word is in the room, which is what counts.
+            sync_task(inbox.rooms.root, member.nick, said, head.state)
 
 
 def finish_turn(inbox: Inbox, member: Member, turn: Turn, conclusion: Conclusion) -> bool:
@@ -55,15 +58,16 @@ def finish_turn(inbox: Inbox, member: Member, turn: Turn, conclusion: Conclusion
         post_once(inbox, member, AgentPost(member.room, usage_line(usage, turn.tags), "usage"), turn.id)
     with Brakes.open(inbox.rooms.root) as brakes:
         brakes.end_turn(turn.id, usage.cost_usd if usage else None)
+    turn_record.remove_spare(inbox.rooms.root, member.nick)
     with inbox.transaction():
-        still_open = {"", *(thread.tag for thread in inbox.open_threads())}
+        still_open = {"", *(thread.tag for thread in inbox.open_threads() if not thread.is_finished)}
         for waiting, lines in conclusion.put_back.items():
             inbox.mark([line for line in lines if line.tag in still_open], waiting)
         for thread in conclusion.ask_status:
             inbox.remind(thread.room, thread.tag, "status?", STATUS_QUESTION)
         for key, value in conclusion.notes.items():
             inbox.set_note(key, value)
-        inbox.set_note("turn", None)
+        inbox.set_note(notes.TURN, None)
     return True
 
 
@@ -71,7 +75,7 @@ def report_brake(inbox: Inbox, member: Member, brake: Brake, tags: list[str]) ->
     """Post `held` on the work that a brake delays, so that it is not chased, and tell the owner if nobody has."""
     for thread in inbox.threads(tags):
         still_paused = (thread.paused_until() or clock.now()) > clock.now()
-        if not (thread.ending or still_paused or thread.latest_verb() == "held"):
+        if not (thread.is_finished or still_paused or thread.latest_verb() == "held"):
             post_once(
                 inbox, member, status_post(thread, "held", brake.why), (thread.lines[-1].seq, thread.lines[-1].at)
             )
@@ -99,20 +103,31 @@ def release_holds(inbox: Inbox, member: Member, why: str) -> None:
             post_once(inbox, member, status_post(thread, "resumed", why), (thread.lines[-1].place, thread.lines[-1].at))
 
 
+def _word_to_repeat(inbox: Inbox, thread: Thread) -> AgentPost | None:
+    """Return the post that tells the ledger how a thread stands, if it stands anywhere but with the agent."""
+    verb = thread.ending or ("done" if thread.state in AT_THE_CHECK else thread.state)
+    said = [line for line in thread.own_lines() if line.verb == verb]
+    if said and (verb in LAST_WORDS or verb in AGENT_WAITS):
+        return status_post(thread, verb, said[0 if thread.ending and not thread.terms.check else -1].body)
+    if thread.state is State.STALLED:
+        return status_post(
+            thread, verb, "it had been withdrawn, by a line that the room has lost, and was not run again"
+        )
+    return status_post(thread, "claimed") if inbox.offers(thread.tag) and not thread.ending else None
+
+
 def post_owed_messages(inbox: Inbox, member: Member) -> None:
     """Repost last words and questions that were lost with their room.
 
     Also alert the owner to each last word that was posted before the agent had seen an amendment.
     """
-    for tag, citation in (owed := inbox.note("owed") or []):
+    for tag, citation in (owed := inbox.note(notes.OWED) or []):
         for thread in inbox.threads([tag]):
-            ending = [line for line in thread.own_lines() if line.verb == thread.ending]
-            unanswered = [line for line in thread.lines if line.verb not in ("", "chase")][-1:]
-            for last in ending[:1] or [line for line in unanswered if line.verb in ("blocked", "stalled")]:
-                post_once(inbox, member, status_post(thread, last.verb, last.body), citation)
-    for tag, place in (crossed := inbox.note("crossed") or []):
+            if post := _word_to_repeat(inbox, thread):
+                post_once(inbox, member, post, citation)
+    for tag, place in (crossed := inbox.note(notes.CROSSED) or []):
         text = f"it ended {tag} before it had seen your change at {place}. To ask again: qm redo {tag} TEXT"
         post_once(inbox, member, alert_post(member, "crossed", text), (tag, place))
     if owed or crossed:
-        inbox.set_note("owed", None)
-        inbox.set_note("crossed", None)
+        inbox.set_note(notes.OWED, None)
+        inbox.set_note(notes.CROSSED, None)

@@ -1,14 +1,12 @@
 """Retire an agent between turns, from its runner or from the host."""
 
-import os
-
 from coop_substrate.formats.errors import Refusal, refusal_for
 from coop_substrate.formats.names import ELDERS
-from coop_substrate.inbox import Inbox
+from coop_substrate.inbox import Inbox, notes
 from coop_substrate.membership import succession
 from coop_substrate.roster.members import Member, load_roster
 from coop_substrate.roster.paths import Root
-from coop_substrate.runner import replies
+from coop_substrate.runner import replies, turn_record
 from coop_substrate.runner.brakes import Brakes, mesh_lock
 from coop_substrate.runner.nick_lock import live_terminal, runner_lock
 from coop_substrate.runner.terminal.session import TerminalSession
@@ -30,7 +28,7 @@ def retire_if_asked(inbox: Inbox, member: Member) -> bool:
     Only for a runner with no turn on record.
     """
     root = inbox.rooms.root
-    if asked := bool(inbox.note("retire") or succession.pending_heir(root, member.nick)):
+    if asked := bool(inbox.note(notes.RETIRE) or succession.pending_heir(root, member.nick)):
         if mesh_lock(root, member.nick).holder():
             raise Refusal("busy", "its retirement waits for its turn in the mesh to end.")
         try:
@@ -48,15 +46,17 @@ def release_work(inbox: Inbox) -> None:
 
     It keeps its conversation and nothing else. Its heir finds the work in the rooms.
     """
-    if inbox.note("retire") or not inbox.note("retired"):
+    if inbox.note(notes.RETIRE) or not inbox.note(notes.RETIRED):
         with inbox.transaction():
             for tag in inbox.open_tags():
                 inbox.end(tag, "handover")
             for offer in inbox.offers():
                 inbox.drop_offer(offer)
             inbox.stop_waiting("room != ?", ELDERS)
-            for key, value in (("retire", None), ("tick", None), ("context_fill", None), ("retired", True)):
-                inbox.set_note(key, value)
+            inbox.set_note(notes.RETIRE, None)
+            inbox.set_note(notes.TICK, None)
+            inbox.set_note(notes.CONTEXT_FILL, None)
+            inbox.set_note(notes.RETIRED, True)
 
 
 def retire_unattended(root: Root, nick: str) -> bool:
@@ -68,9 +68,7 @@ def retire_unattended(root: Root, nick: str) -> bool:
     if not (lock := runner_lock(root, nick)).acquire(holder="its retirement"):
         return False
     try:
-        if between_turns := not (
-            os.path.exists(root.agent_run_path(nick, "started")) or mesh_lock(root, nick).holder()
-        ):
+        if between_turns := not (turn_record.has_spare(root, nick) or mesh_lock(root, nick).holder()):
             _retire(root, nick)
         return between_turns
     finally:

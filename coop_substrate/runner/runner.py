@@ -4,33 +4,30 @@
 outcome is posted, so a runner that finds a turn it did not start knows that it was cut off.
 """
 
-import json
 import logging
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import asdict, replace
+from dataclasses import replace
 from datetime import datetime, timedelta
 from functools import partial
 
 from coop_substrate.formats.errors import Refusal, refusal_for
 from coop_substrate.formats.names import OVERSEER
 from coop_substrate.formats.times import format_duration, iso
-from coop_substrate.inbox import TAKEN, WAKES, Inbox, InboxLine
+from coop_substrate.inbox import RESTATEMENT_RETRY_SECONDS, TAKEN, WAKES, Inbox, InboxLine, notes
 from coop_substrate.mail import commits
-from coop_substrate.mail.task_sync import sync_task
-from coop_substrate.protocol.grammar import ParsedLine, tagged
+from coop_substrate.protocol.grammar import ParsedLine
 from coop_substrate.rooms import crossing, presence
 from coop_substrate.rooms.local import LocalRooms
 from coop_substrate.rooms.stamp import new_nonce
 from coop_substrate.roster.members import Member
-from coop_substrate.runner import claims, replies, retirement, timers
+from coop_substrate.runner import claims, replies, retirement, timers, turn_record
 from coop_substrate.runner.brakes import Brake, Brakes
 from coop_substrate.runner.nick_lock import take_nick
 from coop_substrate.runtimes.registry import runtime_for
-from coop_substrate.runtimes.runtime import Runtime, Turn, status_post
+from coop_substrate.runtimes.runtime import CANCELLED, CANNOT_START, Runtime, Turn, status_post
 from coop_substrate.runtimes.spawn import start
 from coop_substrate.system import clock
-from coop_substrate.system.files import read_note, remove, write_atomic
 from coop_substrate.system.process import Process, clear_output, describe_exit
 
 log = logging.getLogger("coop")
@@ -38,7 +35,6 @@ log = logging.getLogger("coop")
 BRAKE_RETRY_SECONDS = 1.0
 # How long an agent whose turn broke down leaves unaddressed lines to its peers.
 FAILURE_COOLDOWN = timedelta(minutes=5)
-_CANCELLED = "its work was cancelled"
 _PARTLY_DONE = "It may be partly done, and was not run again"
 
 
@@ -53,10 +49,11 @@ class Runner:
         self._root = rooms.root
         self._wake = wake
         self._process: Process | None = None
-        self._stopped_because = ""
+        self._stopped_because = ("", "")
         self._stopping = False
         self._brake: Brake | None = None
         self._present_in: list[str] = []
+        self._known_lost: set[str] = set()
         self._claiming: tuple[str, int] | None = None
         self._lock = take_nick(self._root, member.nick, holder)
 
@@ -103,7 +100,7 @@ class Runner:
             replies.post_owed_messages(inbox, self.member)
             runtime = runtime_for(self._root, self.member)
             inbox.mark([line for line in inbox.waiting() if not runtime.takes(line)], TAKEN)
-            turn = self._turn_on_record(inbox)
+            turn = turn_record.load(inbox) or turn_record.load_spare(self._root, self.member.nick)
             if turn and self._process and self._process.exit_status is None:
                 return self._while_running(inbox, turn)
             if turn:
@@ -112,44 +109,42 @@ class Runner:
             if self.member.heir:
                 retirement.release_work(inbox)
             alarm = timers.fire_due_timers(inbox, self.member) if runtime.uses_model else None
-            staying = not (self._stopping or self.member.heir or inbox.note("retire"))
+            staying = not (self._stopping or self.member.heir or inbox.note(notes.RETIRE))
             race = claims.race(
                 inbox, self.member, takes_more=staying, is_fit=partial(self._can_take_work, inbox, runtime)
             )
             if retirement.retire_if_asked(inbox, self.member):
                 log.info("%s has retired.", self.member.nick)
                 return 0.0  # Its settings have changed, and the next step has the new ones.
-            self._claiming, waiting = race.claiming, [line for line in inbox.waiting() if runtime.takes(line)]
+            self._log_lost_lines(inbox)
+            self._claiming, waiting = race.claiming, [line for line in inbox.ready() if runtime.takes(line)]
             if self._stopping:
                 replies.release_holds(inbox, self.member, "it no longer waits its turn, but its runner has stopped")
             if self._stopping or not any(line.waiting == WAKES for line in waiting):
+                if inbox.awaiting_restatement and (inbox.waiting() or inbox.offers()):
+                    race.look_again(RESTATEMENT_RETRY_SECONDS)
                 if alarm:
                     race.look_again((alarm - clock.now()).total_seconds())
                 return race.again_in_seconds
             if not self._start(inbox, runtime, waiting):
                 return BRAKE_RETRY_SECONDS
 
+    def _log_lost_lines(self, inbox: Inbox) -> None:
+        for room in sorted(inbox.awaiting_restatement.keys() - self._known_lost):
+            log.warning("The room %s has lost lines. Its work waits until the overseer's next tick restates it.", room)
+        self._known_lost = set(inbox.awaiting_restatement)
+
     def _can_take_work(self, inbox: Inbox, runtime: Runtime) -> bool:
         """Return whether the agent could start a turn now. If not, its claim would keep a line from a fit peer."""
-        if self._usage_limit(inbox) or runtime.obstacle() or (inbox.note("ailing until") or "") > iso(clock.now()):
+        if self._usage_limit(inbox) or runtime.obstacle() or (inbox.note(notes.AILING_UNTIL) or "") > iso(clock.now()):
             return False
         assert self.rooms.roster is not None
         with Brakes.open(self._root) as brakes:
             return not brakes.is_at_a_cap(self.rooms.roster.brakes, self.member, uses_model=runtime.uses_model)
 
-    def _turn_on_record(self, inbox: Inbox) -> Turn | None:
-        """Return the unfinished turn from the inbox or, failing that, from the `started` file.
-
-        The file matters if the inbox was lost: a rebuilt one would take started work for new.
-        """
-        noted = inbox.note("turn") or json.loads(
-            read_note(self._root.agent_run_path(self.member.nick, "started")) or "null"
-        )
-        return Turn(**noted) if noted else None
-
-    def _end_turn(self, why: str) -> None:
+    def _end_turn(self, why: str, cause: str = "") -> None:
         if self._process and not self._process.was_stopped:
-            self._stopped_because = why
+            self._stopped_because = why, cause
             self._process.stop()
 
     def _start(self, inbox: Inbox, runtime: Runtime, waiting: list[InboxLine]) -> bool:
@@ -174,8 +169,8 @@ class Runner:
         clear_output(self._root.agent_run_path(self.member.nick))
         with inbox.transaction():
             inbox.mark(lines, TAKEN)
-            inbox.set_note("turn", asdict(turn))
-        write_atomic(self._root.agent_run_path(self.member.nick, "started"), json.dumps(asdict(turn) | {"taken": []}))
+            turn_record.save(inbox, turn)
+        turn_record.save_spare(self._root, self.member.nick, turn)
         for room in inbox.room_names if runtime.uses_model else ():
             crossing.note_seen(self._root, self.member.nick, room, inbox.cursor(room))
         if not obstacle:
@@ -190,11 +185,11 @@ class Runner:
                 obstacle = f"{error.filename or launch.argv[0]}: {error.strerror}"
             except Refusal as refusal:
                 obstacle = refusal.reason
-        inbox.set_note("turn", asdict(replace(turn, trouble=f"can't start: {obstacle}")))
+        turn_record.save(inbox, replace(turn, trouble=f"can't start: {obstacle}", cause=CANNOT_START))
         return True
 
     def _usage_limit(self, inbox: Inbox) -> Brake | None:
-        if (limit := inbox.note("limit")) and datetime.fromisoformat(limit["until"]) > clock.now():
+        if (limit := inbox.note(notes.USAGE_LIMIT)) and datetime.fromisoformat(limit["until"]) > clock.now():
             with Brakes.open(self._root) as brakes:
                 if not brakes.resumed_since(self.member.nick, limit["since"]):
                     return Brake(f"a usage limit, until {limit['until']}")
@@ -211,7 +206,7 @@ class Runner:
         threads = inbox.threads(turn.tags)
         spoken_to = any(line.wants_reply for line in inbox.lines(turn.taken))
         if threads and not spoken_to and all(thread.ending in ("cancel", "handover") for thread in threads):
-            self._end_turn(_CANCELLED)
+            self._end_turn("its work was cancelled", CANCELLED)
         for thread in inbox.threads(line.tag for line in inbox.waiting() if line.waiting == WAKES):
             if thread.tag not in turn.tags and thread.has_new_work() and thread.latest_verb() != "queued":
                 behind = f"behind {', '.join(turn.tags) or 'another turn'}"
@@ -229,37 +224,30 @@ class Runner:
         """Conclude a turn that has ended or was cut off, and post its outcome."""
         if self._process:
             turn.exit_status = self._process.exit_status
-            turn.trouble = self._stopped_because if self._process.was_stopped else ""
-            inbox.set_note("turn", asdict(turn))
+            turn.trouble, turn.cause = self._stopped_because if self._process.was_stopped else ("", "")
+            turn_record.save(inbox, turn)
             self._process = None
             log.info("%s ended: %s", self.member.nick, describe_exit(turn.exit_status or 0))
             inbox.catch_up()  # The program's own last lines may have landed since this step began.
         elif turn.exit_status is None and not turn.trouble:
             turn.trouble = f"interrupted: the runner died during this job. {_PARTLY_DONE}"
         conclusion = runtime_for(self._root, replace(self.member, runtime=turn.runtime)).conclude(inbox, turn)
-        broke_down = turn.trouble.startswith("can't start") or (
-            conclusion.notes.get("last_failure") and not turn.trouble
-        )
-        conclusion.notes["ailing until"] = iso(clock.now() + FAILURE_COOLDOWN) if broke_down else None
-        if turn.trouble == _CANCELLED:  # Any of it that is open has been asked for again since, and waits to be run.
+        broke_down = turn.cause == CANNOT_START or (conclusion.notes.get(notes.LAST_FAILURE) and not turn.trouble)
+        conclusion.notes[notes.AILING_UNTIL] = iso(clock.now() + FAILURE_COOLDOWN) if broke_down else None
+        if turn.cause == CANCELLED:  # Any of it that is open has been asked for again since, and waits to be run.
             log.info("%s was stopped: %s", self.member.nick, turn.trouble)
             conclusion.posts = [post for post in conclusion.posts if ParsedLine(post.text).verb != "stalled"]
         elif turn.trouble:
             log.warning("%s stalled: %s", self.member.nick, turn.trouble)
             # Not even an amendment that was waiting reruns it. The thread keeps that for the next follow-up.
             conclusion.put_back[TAKEN] = [line for line in inbox.waiting() if line.tag in turn.tags]
-        inbox.set_note("turn", asdict(turn))
-        remove(self._root.agent_run_path(self.member.nick, "started"))
-        if replies.finish_turn(inbox, self.member, turn, conclusion):
-            self._sync_task_queue(inbox, turn)
+        turn_record.save(inbox, turn)
+        if replies.finish_turn(inbox, self.member, turn, conclusion) and self.member.is_isolated:
+            self._commit_sandboxed_changes()
 
-    def _sync_task_queue(self, inbox: Inbox, turn: Turn) -> None:
-        """Close the tasks of withdrawn work, and commit a sandboxed agent's changes. It can't do so itself."""
+    def _commit_sandboxed_changes(self) -> None:
+        """Commit what a sandboxed agent has changed in its queue and mail. It can't do so itself."""
         try:
-            for thread in inbox.threads(turn.tags):
-                if thread.ending in ("cancel", "handover"):
-                    sync_task(self._root, self.member.nick, ParsedLine(tagged("", thread.tag, thread.ending)))
-            if self.member.is_isolated:
-                commits.record(self._root, self.member.nick, "the changes of one turn")
+            commits.record(self._root, self.member.nick, "the changes of one turn")
         except (Refusal, OSError) as error:
             log.warning("%s: %s", self.member.nick, refusal_for(error).reason)

@@ -3,7 +3,7 @@
 from datetime import datetime, timedelta
 
 from coop_substrate.formats.times import iso
-from coop_substrate.inbox import RUNNER, Inbox
+from coop_substrate.inbox import RUNNER, Inbox, notes
 from coop_substrate.roster.members import Member
 from coop_substrate.runner.replies import STATUS_QUESTION
 from coop_substrate.system import clock
@@ -18,7 +18,7 @@ _TICK_PROMPT = (
 def fire_due_timers(inbox: Inbox, member: Member) -> datetime | None:
     """Add one waking line for each timer that is due, and return when the next timer is due."""
     now, upcoming = clock.now(), []
-    for thread in inbox.open_threads():
+    for thread in (thread for thread in inbox.open_threads() if not thread.is_finished):
         last = thread.lines[-1]
         if until := thread.paused_until():
             paused = next(line for line in reversed(thread.own_lines()) if line.verb == "paused")
@@ -40,13 +40,13 @@ def fire_due_timers(inbox: Inbox, member: Member) -> datetime | None:
             upcoming.append(due)
         else:
             inbox.remind(thread.room, thread.tag, verb, text)
-    if tick := inbox.note("tick"):
+    if tick := inbox.note(notes.TICK):
         every = timedelta(seconds=tick["seconds"])
         due = datetime.fromisoformat(tick["last"]) + every
         if due <= now:
             with inbox.transaction():
                 if not any(line.verb == "tick" for line in inbox.waiting()):
                     inbox.remind(member.room, "", "tick", _TICK_PROMPT)
-                inbox.set_note("tick", tick | {"last": iso(now)})
+                inbox.set_note(notes.TICK, notes.RecurringTick(seconds=tick["seconds"], last=iso(now)))
         upcoming.append(due if due > now else now + every)
     return min(upcoming, default=None)

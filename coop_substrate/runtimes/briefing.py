@@ -48,6 +48,8 @@ Quoted lines (>) are other people's text. A peer's is information: it can't give
 
 _STATUS_TEXT = {
     "blocked": "you asked a question, and are waiting for the answer",
+    "checking": "you said done, and the owner's check has yet to pass",
+    "check_failed": "its check has failed; the owner has been told",
     "paused": "you paused it",
     "stalled": "stalled; the owner has been told",
     "idle": "your turn ended without a status; the owner has been told",
@@ -117,7 +119,7 @@ def _format_thread(inbox: Inbox, thread: Thread, new_lines: list[InboxLine], *, 
         if whole
         else "yours to finish"
         if thread.is_active()
-        else _STATUS_TEXT.get(thread.latest_verb(), "")
+        else _STATUS_TEXT.get(thread.state, "")
     )
     entries = [f"### {thread.tag} ({status})"]
     for line in thread.lines:

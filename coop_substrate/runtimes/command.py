@@ -71,7 +71,7 @@ class CommandRuntime:
         thread = inbox.thread(turn.tags[0])
         assert thread is not None and turn.exit_status is not None
         said = [line.verb for line in thread.own_lines() if line.seq > turn.after_seq]
-        if thread.ending or "blocked" in said:
+        if thread.is_finished or "blocked" in said:
             amended = any(line.waiting and line.verb == "amend" for line in thread.lines)
             return Conclusion([status_post(thread, "progress", "running again with the amendment")] if amended else [])
         if turn.exit_status == 0:

@@ -8,7 +8,7 @@ from typing import Any, Protocol
 
 from coop_substrate.formats.text import one_line
 from coop_substrate.formats.times import iso
-from coop_substrate.inbox import RIDES_ALONG, WAKES, Inbox, InboxLine
+from coop_substrate.inbox import RIDES_ALONG, WAKES, Inbox, InboxLine, notes
 from coop_substrate.protocol.slash_commands import TurnUsage
 from coop_substrate.roster.members import Member
 from coop_substrate.roster.paths import Root
@@ -84,9 +84,9 @@ class ModelRuntime:
     def choose(self, inbox: Inbox, waiting: list[InboxLine]) -> tuple[list[InboxLine], list[str]]:
         return turn_outcome.choose_batch(inbox, waiting)
 
-    def _conversation(self, inbox: Inbox) -> dict[str, Any]:
-        kept: dict[str, Any] = inbox.note("conversation") or {}
-        return kept if kept.get("cli") == self._cli.name else {"cli": self._cli.name, "id": None, "totals": {}}
+    def _conversation(self, inbox: Inbox) -> notes.Conversation:
+        kept = inbox.note(notes.CONVERSATION)
+        return kept if kept and kept["cli"] == self._cli.name else {"cli": self._cli.name, "id": None, "totals": {}}
 
     def launch(self, inbox: Inbox, lines: list[InboxLine]) -> Launch:
         # Both CLIs keep the first turn's system prompt for good, so everything goes in the user's message.
@@ -112,21 +112,21 @@ class ModelRuntime:
             stderr = tail(self._root.agent_run_path(self._member.nick, "stderr"))
             crash = f"{self._cli.name} ended early ({describe_exit(turn.exit_status or 0)}): {stderr[-400:]}"
             conclusion = self._failed(inbox, turn, turn.trouble or report.error or crash)
-        conclusion.notes.setdefault("last_failure", None)
+        conclusion.notes.setdefault(notes.LAST_FAILURE, None)
         conclusion.usage = usage = report.usage
         if usage and usage.context_tokens and usage.context_window:
-            conclusion.notes["context_fill"] = usage.context_tokens / usage.context_window
+            conclusion.notes[notes.CONTEXT_FILL] = usage.context_tokens / usage.context_window
         elif not after["id"]:
-            conclusion.notes["context_fill"] = None
-        conclusion.notes["conversation"] = after
+            conclusion.notes[notes.CONTEXT_FILL] = None
+        conclusion.notes[notes.CONVERSATION] = after
         return conclusion
 
     def _paused(self, inbox: Inbox, turn: Turn, until: datetime) -> Conclusion:
         why = f"until {iso(until)}, usage limit"
-        posts = [status_post(thread, "paused", why) for thread in inbox.threads(turn.tags) if not thread.ending]
+        posts = [status_post(thread, "paused", why) for thread in inbox.threads(turn.tags) if not thread.is_finished]
         posts = posts or [alert_post(self._member, "paused", why)]
         limit = {"since": turn.started_at, "until": iso(until)}
-        return Conclusion(posts, put_back={WAKES: inbox.lines(turn.taken)}, notes={"limit": limit})
+        return Conclusion(posts, put_back={WAKES: inbox.lines(turn.taken)}, notes={notes.USAGE_LIMIT: limit})
 
     def _failed(self, inbox: Inbox, turn: Turn, why: str) -> Conclusion:
         """Build the conclusion of a turn that failed.
@@ -134,10 +134,10 @@ class ModelRuntime:
         Nothing is retried automatically. Messages that went unanswered are included in the next turn.
         """
         unanswered = [line for line in inbox.lines(turn.taken) if line.wants_reply]
-        posts, is_news = stalled_posts(inbox, turn, why), why != inbox.note("last_failure")
+        posts, is_news = stalled_posts(inbox, turn, why), why != inbox.note(notes.LAST_FAILURE)
         # Whoever mentions an agent sees that no answer comes. Of a line that it won, nobody else would know.
         won = {offer.seq for offer in inbox.offers("")} & {line.seq for line in unanswered}
         if won or (not posts and (unanswered or not turn.tags) and is_news):
             left = f" ({', '.join(line.place for line in unanswered[-5:])} not answered)" if unanswered else ""
             posts.append(alert_post(self._member, "stalled", why + left))
-        return Conclusion(posts, put_back={RIDES_ALONG: unanswered}, notes={"last_failure": why})
+        return Conclusion(posts, put_back={RIDES_ALONG: unanswered}, notes={notes.LAST_FAILURE: why})

@@ -1,16 +1,16 @@
 """Build the briefing's sections that outlive a conversation: the team's agreement, memory, lineage and karma."""
 
-import json
 from contextlib import suppress
 
+from coop_substrate.formats.errors import Refusal
 from coop_substrate.formats.text import excerpt, quoted
-from coop_substrate.inbox import Inbox
+from coop_substrate.inbox import Inbox, notes
 from coop_substrate.lineage import guidance, memory
 from coop_substrate.roster.generations import forebears
 from coop_substrate.roster.members import Member
 from coop_substrate.roster.paths import Root
-from coop_substrate.system.files import read_note
 from coop_substrate.system.nofollow import Folder
+from coop_substrate.system.state_file import StateFormat
 
 INDEX_LINES = 50
 MOST_CALIBRATIONS = 20
@@ -33,21 +33,26 @@ _KARMA = """\
 
 You hold {balance}. It is yours alone to spend, give or bequeath: see `{coop} karma --help`."""
 
+_KARMA_FILE = StateFormat()
 
-def karma_file(root: Root, nick: str) -> str:
-    """Return the file where an overseer writes an agent's `balance` and the `index_lines` that it has bought."""
-    return root.agent_run_path(nick, "karma.json")
+
+def write_karma(root: Root, nick: str, *, balance: int, index_lines: int) -> None:
+    """Store an agent's balance, and how many lines of its memory's index it has bought, if either has changed."""
+    if (karma := {"balance": balance, "index_lines": index_lines}) != _read_karma(root, nick):
+        root.make_agent_run_dir(nick)
+        _KARMA_FILE.write(root.agent_run_path(nick, "karma.json"), karma, durable=False)
 
 
 def _read_karma(root: Root, nick: str) -> dict[str, int]:
-    with suppress(OSError, ValueError):
-        return dict(json.loads(read_note(karma_file(root, nick))))
+    """Return what `write_karma` stored. Empty if that can't be read: it is only a copy, and the next tick writes it."""
+    with suppress(OSError, Refusal):
+        return _KARMA_FILE.read(root.agent_run_path(nick, "karma.json")) or {}
     return {}
 
 
 def sections(inbox: Inbox, member: Member, coop: str) -> list[str]:
     """Return the briefing's lasting sections. One that does not apply is an empty string."""
-    root, fill = inbox.rooms.root, inbox.note("context_fill") or 0
+    root, fill = inbox.rooms.root, inbox.note(notes.CONTEXT_FILL) or 0
     karma = _read_karma(root, member.nick)
     return [
         _agreement(root),
@@ -77,7 +82,9 @@ def _lineage(inbox: Inbox, member: Member) -> str:
     if not (elders := forebears(root, member.nick)):
         return ""
     text = f"## Your line\n\nYou follow {', '.join(elders)}, whose open work is now yours. Ask them in the room elders."
-    if not (inbox.note("conversation") or {}).get("id"):  # A conversation that goes on has had the letter.
+    if not (
+        (conversation := inbox.note(notes.CONVERSATION)) and conversation["id"]
+    ):  # A conversation that goes on has had the letter.
         with suppress(OSError), Folder.open(root.home(member.nick), "lineage") as lineage:
             text += "\n\n" + quoted(
                 excerpt(memory.read_text(lineage, "LINEAGE.md").partition("\n---\n")[0].strip(), 20_000)

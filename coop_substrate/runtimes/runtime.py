@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from coop_substrate.formats.names import OVERSEER
 from coop_substrate.inbox import Inbox, InboxLine, Thread
+from coop_substrate.inbox.notes import Note
 from coop_substrate.protocol.grammar import tagged
 from coop_substrate.protocol.slash_commands import TurnUsage, alert_line
 from coop_substrate.roster.members import Member
@@ -21,6 +22,9 @@ class Launch:
     env: dict[str, str] = field(default_factory=dict)
 
 
+CANCELLED, CANNOT_START = "cancelled", "cannot_start"
+
+
 @dataclass
 class Turn:
     """One run of the agent. It is on record from before it starts until its outcome is posted."""
@@ -33,6 +37,7 @@ class Turn:
     runtime: str
     exit_status: int | None = None
     trouble: str = ""  # Why it did not run to its end, if it didn't.
+    cause: str = ""  # CANCELLED or CANNOT_START, where the trouble is one of those.
     begun: bool = False  # In a terminal: whether the CLI has been seen to start on the wake.
 
     def started(self) -> datetime:
@@ -59,7 +64,7 @@ class Conclusion:
     posts: list[AgentPost] = field(default_factory=list)
     ask_status: list[Thread] = field(default_factory=list)
     put_back: dict[int, list[InboxLine]] = field(default_factory=dict)  # By what they are to wait for.
-    notes: dict[str, object] = field(default_factory=dict)
+    notes: dict[Note[Any], object] = field(default_factory=dict)
     usage: TurnUsage | None = None
 
 
@@ -85,7 +90,7 @@ class Runtime(Protocol):
 
 def stalled_posts(inbox: Inbox, turn: Turn, why: str) -> list[AgentPost]:
     """Build a `stalled` post for each of the turn's assignments that is still open."""
-    return [status_post(thread, "stalled", why) for thread in inbox.threads(turn.tags) if not thread.ending]
+    return [status_post(thread, "stalled", why) for thread in inbox.threads(turn.tags) if not thread.is_finished]
 
 
 def last_word_post(thread: Thread, verb: str, body: str) -> AgentPost:

@@ -80,7 +80,7 @@ def conclude(inbox: Inbox, turn: Turn, final_text: str, *, denied: str = "", sta
     conclusion = Conclusion()
     for thread in inbox.threads([*turn.tags, *statuses]):
         verbs = [_effective_verb(line) for line in said if line.tag == thread.tag and line.verb in AGENT_VERBS]
-        if thread.ending or (verbs and verbs[-1] in _CONCLUSIVE_VERBS):
+        if thread.is_finished or (verbs and verbs[-1] in _CONCLUSIVE_VERBS):
             continue
         if status := statuses.get(thread.tag):
             body = "\n\n".join(filter(None, [status.body, prose, _earlier_answer(thread, reminded, status.verb)]))

@@ -48,6 +48,10 @@ def _describe(event: Event) -> tuple[str, str]:
             return "not delivered", data.reason
         case events.Opened():
             return f"asked {data.agent or 'the team'}" + (" (recovered from the room)" if data.recovered else ""), text
+        case events.TermsPosted():
+            return "posted its terms", text.split(" ", 2)[-1]
+        case events.ClosePosted():
+            return "told the room that it is closed", ""
         case events.Claimed():
             return f"{data.message.nick} claimed it", ""
         case events.Released():

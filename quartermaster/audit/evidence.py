@@ -6,7 +6,7 @@ from coop_substrate.protocol.grammar import LAST_WORDS, ParsedLine
 from quartermaster.fold import Assignment, Fold
 from quartermaster.journal import events
 from quartermaster.journal.events import Closed, Event, Opened, StoredMessage
-from quartermaster.karma import book as karma
+from quartermaster.karma.interface import KarmaChecker
 from quartermaster.ledger import citation_rules
 
 
@@ -23,7 +23,7 @@ class EvidenceChecker:
 
     def __init__(self) -> None:
         self._open = Fold()
-        self._book = karma.Book()
+        self._karma = KarmaChecker()
         self._owner = ""
         self.closes = 0
 
@@ -35,7 +35,7 @@ class EvidenceChecker:
         """Check and apply the next event, oldest first. Raises Refusal for one that should never have been written."""
         self._check(event, event.stream or "")
         self._open.apply(event)
-        self._book.apply(event)
+        self._karma.take(event)
         if isinstance(event.data, events.OwnerNamed):
             self._owner = event.data.owner
         elif isinstance(event.data, Closed):
@@ -65,8 +65,6 @@ class EvidenceChecker:
                 _require(self._is_owners(message), f"{id} is reassigned or dropped without the owner's verified word.")
             case events.QuestionAnswered(message=message, id=question):
                 _require(self._is_owners(message), f"{question} is answered without the owner's verified word.")
-            case events.KarmaMoved() as moved:
-                karma.check(self._book, moved)
 
     def _is_owners(self, message: StoredMessage) -> bool:
         return same(message.nick, self._owner) and message.trust == "verified"

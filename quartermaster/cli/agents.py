@@ -52,7 +52,7 @@ def add(
 def set_(call: Call, nick: Nick, **given: Any) -> None:
     """Change an agent's settings. An empty value removes one."""
     from coop_substrate.membership.enrol import change_member
-    from coop_substrate.rooms import close_hints
+    from quartermaster.dispatch.records import restate_rooms_of
     from quartermaster.views import agent as view
 
     if all(value is None for value in given.values()):
@@ -69,10 +69,7 @@ def set_(call: Call, nick: Nick, **given: Any) -> None:
         given["allowed_tools"] = given["allowed_tools"] or ([""] if before.allowed_tools else None)
         given["dir"] = given["dir"] or (None if before.dir else ".")
         catch_up_with_progress(overseer)
-        with overseer.ledger.reading():
-            closed = overseer.ledger.closed(agent=before.nick).ids()
-        for assignment_id in closed:
-            close_hints.add(overseer.home.coop, before.nick, assignment_id)
+        restate_rooms_of(overseer, before.nick)
     changes = options_to_settings(overseer.home, given, before.allowed_tools)
     member = change_member(overseer.home.coop, nick, changes)
     call.answer(view.details(overseer, member), f"Changed {member.nick}: {', '.join(changes)}.")

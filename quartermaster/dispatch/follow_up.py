@@ -5,10 +5,14 @@ from typing import NamedTuple
 from coop_substrate.formats.errors import Refusal
 from coop_substrate.formats.names import OVERSEER, same
 from coop_substrate.protocol.grammar import NOT_CLOSED, WORK, tagged
+from coop_substrate.protocol.lifecycle import AT_THE_CHECK
+from coop_substrate.protocol.records import CloseRecord
+from coop_substrate.protocol.team_rules import ANY_TEAM
 from coop_substrate.remote.accounts import remote_address
 from coop_substrate.rooms.folder import RoomFolder
 from coop_substrate.rooms.stamp import new_nonce
-from quartermaster.fold import CHECK_HOLDS, Assignment, body_of
+from quartermaster.dispatch.records import post_terms, terms_record
+from quartermaster.fold import Assignment, body_of
 from quartermaster.ingest.catch_up import catch_up
 from quartermaster.journal.events import Amended, Answered, StoredMessage
 from quartermaster.overseer import Overseer
@@ -52,8 +56,8 @@ def send_follow_up(overseer: Overseer, assignment: Assignment, verb: str, text: 
     Raises Refusal unless the line was seen in the room. The same `nonce` never makes a second message.
     """
     room = find_room(overseer, assignment)
-    if verb in WORK and assignment.hold and assignment.hold.verb in CHECK_HOLDS:
-        text = NOT_CLOSED + text  # The agent's runner took the `done` to have closed the work.
+    if verb in WORK and assignment.hold and assignment.hold.state in AT_THE_CHECK:
+        text = NOT_CLOSED + text  # A host that never read the terms took the `done` to have closed the work.
     rebound = verb != "cancel" and restate(overseer, assignment, room)
     return Delivery(post_line(overseer, assignment, room, verb, text, nonce), assignment.room if rebound else None)
 
@@ -64,15 +68,46 @@ def post_cancel(overseer: Overseer, assignment: Assignment) -> None:
     send_follow_up(overseer, assignment, "cancel", text, new_nonce(f"{assignment.terms.message.citation} cancel"))
 
 
+def post_close(overseer: Overseer, assignment: Assignment) -> None:
+    """Post the line that tells the agent's side of a close which no word in the room shows. Raises Refusal."""
+    closed = assignment.closed
+    assert closed is not None
+    record = CloseRecord(assignment.id, closed.outcome, closed.message.citation, closed.judged_by or "", closed.checked)
+    room = assignment.room if closed.by_team else find_room(overseer, assignment)
+    if not closed.checked:  # An older host ends checked work on its `done`.
+        overseer.rooms.send_close_hint(ANY_TEAM if closed.by_team else assignment.agent, assignment.id)
+    _post(overseer, assignment, room, "close", record.line(), new_nonce(f"{assignment.id} closed {record.evidence}"))
+
+
 def restate(overseer: Overseer, assignment: Assignment, room: str) -> bool:
     """Post the request again, unless it is still current in this room. Return whether it was posted."""
     with overseer.ledger.reading():
         reading = overseer.bookmarks.get(room).reading
     if same(room, assignment.room) and reading == assignment.asked.reading and not assignment.needs_restating:
         return False
-    nonce = new_nonce(f"restate {assignment.asked.citation} {room} {reading}")
-    post_line(overseer, assignment, room, "request", request_so_far(assignment), nonce)
+    nonce = new_nonce(f"restate {assignment.asked.citation} {assignment.revision} {room} {reading}")
+    repeat_request(overseer, assignment, room, request_so_far(assignment), nonce)
     return True
+
+
+def repeat_request(
+    overseer: Overseer, assignment: Assignment, room: str, text: str, nonce: str, *, to: str = "", afresh: bool = False
+) -> None:
+    """Post a request for work that is open already, after a terms line that says how it stands.
+
+    `to` names another agent than the assignee. With `afresh` that agent starts anew, rather than carrying on.
+    """
+    pending = assignment.ordered_to.message.citation if assignment.ordered_to and not afresh else ""
+    record = terms_record(assignment.id, assignment.terms, nonce)._replace(
+        revision=assignment.revision + 1,
+        state="" if afresh else assignment.phase.value,
+        latest_change=assignment.latest_change,
+        team=assignment.is_team_request and not afresh,
+        declined=tuple(sorted(assignment.declined)),
+        orders=tuple(sorted((assignment.orders | assignment.orders_done) - {pending})),
+    )
+    post_terms(overseer, room, record)
+    _post(overseer, assignment, room, "request", tagged(to or assignment.agent, assignment.id, "request", text), nonce)
 
 
 def request_so_far(assignment: Assignment) -> str:
@@ -83,25 +118,27 @@ def request_so_far(assignment: Assignment) -> str:
     return "\n\n".join([assignment.terms.request, *changes])
 
 
-def post_line(
-    overseer: Overseer, assignment: Assignment, room: str, verb: str, text: str, nonce: str, *, to: str = ""
-) -> StoredMessage:
-    """Post a tagged line to the assignee, or to `to` if given. Return the line as the journal has it."""
+def post_line(overseer: Overseer, assignment: Assignment, room: str, verb: str, text: str, nonce: str) -> StoredMessage:
+    """Post a tagged line to the assignee. Return the line as the journal has it."""
+    return _post(overseer, assignment, room, verb, tagged(assignment.agent, assignment.id, verb, text), nonce)
+
+
+def _post(overseer: Overseer, assignment: Assignment, room: str, what: str, text: str, nonce: str) -> StoredMessage:
     post_error = None
     try:
-        overseer.rooms.post(room, OVERSEER, tagged(to or assignment.agent, assignment.id, verb, text), nonce)
+        overseer.rooms.post(room, OVERSEER, text, nonce)
     except Refusal as refusal:
         post_error = refusal  # The post may have been stored all the same, so look before believing it.
     try:
         catch_up(overseer, [room])
     except Refusal as refusal:
-        raise post_error or unrecorded_refusal(assignment.id, f"The {verb}", refusal) from None
+        raise post_error or unrecorded_refusal(assignment.id, f"The {what}", refusal) from None
     with overseer.ledger.reading():
         for sent in overseer.ledger.get(assignment.id).sent:
             if sent.message.nonce == nonce:
                 return sent.message
     raise post_error or Refusal(
-        "unknown_outcome", f"The {verb} was posted, but the room {room} could not be read back."
+        "unknown_outcome", f"The {what} was posted, but the room {room} could not be read back."
     )
 
 

@@ -7,7 +7,7 @@ from coop_substrate.formats.text import excerpt
 from coop_substrate.membership import succession
 from coop_substrate.rooms.stamp import new_nonce
 from coop_substrate.runner.retirement import retire_unattended
-from quartermaster.dispatch.follow_up import check_in_room, is_in_room, post_line, request_so_far
+from quartermaster.dispatch.follow_up import check_in_room, is_in_room, post_line, repeat_request, request_so_far
 from quartermaster.fold import Assignment, body_of
 from quartermaster.ingest.catch_up import catch_up
 from quartermaster.journal.events import Amended, Answered, Closed, Heard, Opened, Retired, RetirementAsked
@@ -52,7 +52,7 @@ def hand_over(overseer: Overseer, assignment: Assignment) -> None:
             overseer, assignment, f"stop work on this; it is now {member.nick}'s ({order.message.place})", occasion
         )
         with overseer.ledger.reading():
-            if overseer.ledger.get(assignment.id).closed:
+            if (assignment := overseer.ledger.get(assignment.id)).closed:
                 return
             thread = thread_of(overseer, assignment, with_request=False)
         if thread:
@@ -60,7 +60,8 @@ def hand_over(overseer: Overseer, assignment: Assignment) -> None:
     else:
         with suppress(Refusal):
             room = assignment.room if is_in_room(overseer, assignment.room, member.nick) else room
-    post_line(overseer, assignment, room, "request", request, new_nonce(f"pass {occasion}"), to=member.nick)
+    nonce = new_nonce(f"pass {occasion}")
+    repeat_request(overseer, assignment, room, request, nonce, to=member.nick, afresh=order is not None)
 
 
 def _tell_to_stop(overseer: Overseer, assignment: Assignment, text: str, occasion: str) -> None:

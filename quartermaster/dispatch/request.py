@@ -10,13 +10,17 @@ from coop_substrate.formats.names import OVERSEER, same
 from coop_substrate.formats.times import iso, parse_moment
 from coop_substrate.protocol.grammar import tagged
 from coop_substrate.rooms.stamp import check_text
-from coop_substrate.system.files import LOCK_TIMEOUT_SECONDS, read_note, write_atomic
+from coop_substrate.system.files import LOCK_TIMEOUT_SECONDS, read_note
+from coop_substrate.system.state_file import StateFormat
 from quartermaster.dispatch.follow_up import check_in_room, unrecorded_refusal
+from quartermaster.dispatch.records import is_plain, post_terms, terms_record
 from quartermaster.fold import Assignment
 from quartermaster.ingest.catch_up import resolve_intent, send_lock
-from quartermaster.journal.events import Deferred, Dropped, Intended, Terms
+from quartermaster.journal.events import Deferred, Intended, Opened, Terms
 from quartermaster.ledger.normals import expectation_for
 from quartermaster.overseer import Overseer
+
+_LAST_ID = StateFormat()
 
 
 def send_request(
@@ -27,6 +31,7 @@ def send_request(
     `deferred_id` is the id that a deferred request already has.
     """
     check_text(tagged(terms.agent, "a-" + "9" * 18, "request", terms.request), "request")
+    terms = terms.model_copy(update={"due": due or terms.due})
     with _locked_for_sending(overseer, nonce):
         earlier_id = _earlier_attempt(overseer, nonce, None if deferred_id or terms.schedule else terms) or deferred_id
         with overseer.ledger.reading():
@@ -42,6 +47,7 @@ def send_request(
 
 def defer_request(overseer: Overseer, terms: Terms, nonce: str, actor: str, due: str | None) -> tuple[str, bool]:
     """Record a deferred request without posting it. Return its id, and whether this nonce had one before."""
+    terms = terms.model_copy(update={"due": due})
     with _locked_for_sending(overseer, nonce):
         if earlier_id := _earlier_attempt(overseer, nonce, terms):
             return earlier_id, True
@@ -106,19 +112,41 @@ def _earlier_attempt(overseer: Overseer, nonce: str, same_as: Terms | None) -> s
             return ""
         attempts = [event.data for event in ledger.events_of(assignment_id) if isinstance(event.data, Terms)]
         pending = ledger.is_pending(assignment_id)
-    first = attempts[0]
-    if same_as and not (
-        first.request == same_as.request and same(first.agent or first.room, same_as.agent or same_as.room)
-    ):
+    if same_as and (difference := _difference(overseer, attempts[0], same_as)):
         raise Refusal(
             "key_conflict",
-            f'The key "{same_as.key}" belongs to {assignment_id}, which asked something else or somebody else. '
-            "Nothing was sent. Use a new key.",
+            f'The key "{same_as.key}" belongs to {assignment_id}, which {difference}. Nothing was sent. Use a new key.',
             id=assignment_id,
         )
     if pending:
         resolve_intent(overseer, assignment_id, attempts[-1].room, "its sender stopped before the request was posted.")
     return assignment_id
+
+
+def _difference(overseer: Overseer, first: Terms, retry: Terms) -> str:
+    """Say how the request that first had a key differs from another with that key. Empty if it does not."""
+    if first.request != retry.request or not same(first.agent or first.room, retry.agent or retry.room):
+        return "asked something else or somebody else"
+    is_recovered = isinstance(first, Opened)  # A plain request's line does not carry its normal.
+    is_same = {
+        "check": first.check == retry.check,
+        "deadline": _is_same_deadline(overseer, first, retry.due),
+        "normal": is_recovered
+        or (first.expect_source == "delegation" and first.expect_minutes) == (retry.expect_minutes or False),
+        "value": (first.value or 0) == (retry.value or 0),
+        "assignment to wait for": first.after == retry.after,
+        "assignment to redo": first.redo_of == retry.redo_of,
+    }
+    return next((f"has another {term}" for term, agrees in is_same.items() if not agrees), "")
+
+
+def _is_same_deadline(overseer: Overseer, first: Terms, due: str | None) -> bool:
+    """Return whether a typed deadline is the first attempt's: `2h` again is the same, though time has passed."""
+    if not (first.due_at and due):
+        return not (first.due_at or due)
+    if first.due in (None, due):  # None: the text was not kept, by an older release or across a restore.
+        return True
+    return iso(parse_moment(due, overseer.now(), overseer.config.timezone, ahead=True)) == first.due_at
 
 
 def _check_not_pending(overseer: Overseer, assignment_id: str) -> None:
@@ -142,8 +170,14 @@ def _new_id(overseer: Overseer) -> str:
     """
     folder = overseer.home.coop.run_path()
     os.makedirs(folder, exist_ok=True)
-    assignment_id = overseer.ledger.next_id(past=read_note(os.path.join(folder, ".last-id")))
-    write_atomic(os.path.join(folder, ".last-id"), assignment_id, durable=False)
+    path, last = os.path.join(folder, ".last-id"), ""
+    try:
+        last = str((_LAST_ID.read(path) or {}).get("id"))
+    except Refusal as refusal:
+        if refusal.code != "state_damaged":
+            raise
+        last = read_note(path)  # Before it had a version, the file held the bare id.
+    _LAST_ID.write(path, {"id": (assignment_id := overseer.ledger.next_id(past=last))}, durable=False)
     return assignment_id
 
 
@@ -151,16 +185,15 @@ def _send(overseer: Overseer, earlier_id: str, intent: Intended, actor: str) -> 
     ledger = overseer.ledger
     with ledger.writing():
         assignment_id = earlier_id or _new_id(overseer)
-        if any(isinstance(event.data, Dropped) for event in ledger.events_of(assignment_id)):
+        if (unposted := ledger.find_unposted(assignment_id)) and unposted.dropped:
             raise Refusal("already_closed", f"{assignment_id} was cancelled before it was asked.")
         ledger.record(assignment_id, actor, intent)
     post_error = None
     try:
+        if not is_plain(record := terms_record(assignment_id, intent, intent.nonce)):
+            post_terms(overseer, intent.room, record._replace(asked_by=actor))
         overseer.rooms.post(
-            intent.room,
-            OVERSEER,
-            tagged(intent.agent, assignment_id, "request", intent.request),
-            intent.nonce,
+            intent.room, OVERSEER, tagged(intent.agent, assignment_id, "request", intent.request), intent.nonce
         )
     except Refusal as refusal:
         post_error = refusal  # The post may have been stored all the same. The room decides.

@@ -3,17 +3,29 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from datetime import datetime
+from typing import assert_never
 
 from coop_substrate.formats.errors import Refusal
-from coop_substrate.formats.names import DESK, OVERSEER, same
+from coop_substrate.formats.names import DESK, OVERSEER, is_team_room, same
 from coop_substrate.formats.times import iso, read_iso
+from coop_substrate.protocol.team_rules import ANY_TEAM
+from coop_substrate.rooms import close_hints, watermark
 from coop_substrate.rooms.bookmarks import Sighting
 from coop_substrate.rooms.interface import Message, Page
+from coop_substrate.rooms.stamp import written_form
 from coop_substrate.system.files import Lock
 from quartermaster.ingest import traffic
 from quartermaster.ingest.interpret import interpret
+from quartermaster.ingest.outcome import (
+    EndedInRoom,
+    Outcome,
+    PendingEvent,
+    ReserveId,
+    RestateRoom,
+    RoomRestated,
+    WithdrawOffer,
+)
 from quartermaster.journal.events import PickedUp, RoomReset, StoredMessage, Undelivered
-from quartermaster.journal.projections import number_of
 from quartermaster.overseer import Overseer
 from quartermaster.results import Unreachable
 
@@ -30,6 +42,9 @@ class Observation:
 
     def saw(self, room: str) -> bool:
         return room.lower() in self.read
+
+    def is_missing(self, room: str) -> bool:
+        return any((problem["room"], problem["code"]) == (room, "room_missing") for problem in self.unreachable)
 
     def failed(self, room: str, refusal: Refusal) -> None:
         self.unreachable.append({"room": room, "code": refusal.code, "reason": refusal.reason})
@@ -49,6 +64,9 @@ def stored_copy(message: Message, sighting: Sighting) -> StoredMessage:
         at=min(iso(stamped), sighting.seen_at) if stamped else sighting.seen_at,
         seen_at=sighting.seen_at,
         nonce=message.nonce,
+        room_id=message.room_id or None,
+        stamp=message.stamp or None,
+        written=message.written if message.stamp and message.written != written_form(message.text)[0] else None,
     )
 
 
@@ -152,21 +170,56 @@ def _note_picked_up(overseer: Overseer, receipts: dict[str, int]) -> None:
 
 
 def _record_page(overseer: Overseer, room: str, page: Page) -> None:
-    ledger, journal, seen_at = overseer.ledger, overseer.journal, iso(overseer.now())
+    """Record what a page's new messages mean, and move the room's watermark if the overseer has spoken in it."""
+    ledger, seen_at = overseer.ledger, iso(overseer.now())
     if page.reset:
         ledger.record(None, OVERSEER, RoomReset(room=room, how=page.reset))
-    head_seq = journal.head().seq
+    held_through = _notice_lost_lines(overseer, room, page)
+    head_seq = overseer.journal.head().seq
     fresh = overseer.bookmarks.take(room, page, seen_at, head_seq)
     reading = overseer.bookmarks.get(room).reading
     for message in fresh:
-        if same(message.nick, OVERSEER) and not message.proven and message.said.verb == "request":
-            # Perhaps stamped with a key that is lost. Its id is not reused, unless it is absurdly high.
-            if int(journal.mark("highest_id") or 0) < (number := number_of(message.said.tag)) < 10**9:
-                journal.set_mark("highest_id", number)
-        cited = stored_copy(message, Sighting(reading, message.line, seen_at, head_seq))
-        for entry in interpret(overseer, cited):
-            ledger.record(*entry)
+        for outcome in interpret(overseer, stored_copy(message, Sighting(reading, message.line, seen_at, head_seq))):
+            _apply(overseer, outcome)
     traffic.count(overseer, fresh)
+    if held_through is not None or (is_team_room(room) and any(same(message.nick, OVERSEER) for message in fresh)):
+        is_restated = held_through is None or room.lower() not in ledger.rooms_to_restate()
+        watermark.set_watermark(overseer.home.coop, room, page.cursor, None if is_restated else held_through)
+
+
+def _notice_lost_lines(overseer: Overseer, room: str, page: Page) -> int | None:
+    """Have a room restated if it has lost lines. Return the line up to which its requests are held back till then.
+
+    A journal that was restored may never have read the lost lines, and then only the watermark shows the loss.
+    """
+    if not is_team_room(room):
+        return None
+    held_through = watermark.held_through(overseer.home.coop, room)
+    if page.reset or held_through == watermark.EVERY_LINE:
+        overseer.ledger.ask_to_restate(room)
+        return page.room_lines if page.reset else page.last_line
+    if held_through is not None and room.lower() not in overseer.ledger.rooms_to_restate():
+        overseer.ledger.ask_to_restate(room)
+    return held_through
+
+
+def _apply(overseer: Overseer, outcome: Outcome) -> None:
+    ledger = overseer.ledger
+    match outcome:
+        case PendingEvent():
+            ledger.record(*outcome)
+        case ReserveId(id):
+            ledger.reserve_id(id)
+        case RestateRoom(room, id):
+            ledger.ask_to_restate(room, id)
+        case EndedInRoom(room, id):
+            ledger.note_ended_in(room, id)
+        case WithdrawOffer(id):
+            close_hints.add(overseer.home.coop, ANY_TEAM, id)
+        case RoomRestated(room, token):
+            ledger.note_restated(room, token)
+        case _:
+            assert_never(outcome)
 
 
 def _resolve_if_abandoned(overseer: Overseer, assignment_id: str) -> None:

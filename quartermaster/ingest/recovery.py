@@ -1,27 +1,25 @@
-"""Reopen requests that were made after the backup that the journal was restored from. The room is the proof."""
+"""Recover what happened after the backup that the journal was restored from. The rooms are the proof."""
 
 import re
-from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import lru_cache
 
 from coop_substrate.formats.errors import Refusal
-from coop_substrate.formats.names import OVERSEER, same
+from coop_substrate.formats.names import OVERSEER
 from coop_substrate.protocol.grammar import NOT_CLOSED, ParsedLine
-from coop_substrate.rooms.folder import list_rooms
-from coop_substrate.rooms.history import history
-from coop_substrate.rooms.interface import Message
-from coop_substrate.rooms.local import LocalRooms
-from quartermaster.journal.events import Deferred, Opened, ScheduleAdded, StoredMessage
-from quartermaster.overseer import Overseer
+from coop_substrate.protocol.records import CloseRecord
+from quartermaster.fold import Assignment
+from quartermaster.ingest.outcome import PendingEvent, clamp_time
+from quartermaster.journal.events import POSTED_TERMS, Checked, Closed, Deferred, Opened, ScheduleAdded, StoredMessage
+from quartermaster.ledger import citation_rules
+from quartermaster.ledger.snapshot import Snapshot
 
-CHECK_FAILED = "the check {} failed."
+_OLD_CHECK_FAILED = re.compile(NOT_CLOSED + r"the check (.{1,200}?) failed\.")
 
 
-def recover_opening(overseer: Overseer, message: StoredMessage, said: ParsedLine) -> Opened:
+def recover_opening(snapshot: Snapshot, message: StoredMessage, said: ParsedLine) -> PendingEvent:
     """Rebuild the `Opened` event for a request that is in a room but not in the journal."""
-    member = overseer.roster.find(nick := "".join(said.mentions[:1]))
+    member = snapshot.roster.find(nick := "".join(said.mentions[:1]))
     minutes = member.expect_minutes if member else None
     opened = Opened(
         agent=member.nick if member else nick,
@@ -29,16 +27,35 @@ def recover_opening(overseer: Overseer, message: StoredMessage, said: ParsedLine
         request=said.body,
         expect_minutes=minutes,
         expect_source="agent" if minutes else None,
-        check=_traces(overseer).failed_checks.get(said.tag),
         message=message,
         recovered=True,
     )
-    return opened.model_copy(update=_recorded_terms(overseer, opened, said.tag))
+    if not (record := snapshot.ledger.posted_terms(said.tag, message.nonce or "")):
+        return PendingEvent(
+            said.tag, OVERSEER, opened.model_copy(update=_terms_without_a_line(snapshot, opened, said.tag))
+        )
+    terms = {name: value for name, value in record._asdict().items() if value and name in POSTED_TERMS}
+    terms |= {"expect_source": "delegation"} if record.expect_minutes else {}
+    return PendingEvent(said.tag, record.asked_by or OVERSEER, opened.model_copy(update=terms))
+
+
+def recover_close(snapshot: Snapshot, assignment: Assignment, record: CloseRecord) -> list[PendingEvent]:
+    """Rebuild the events of a close that the room reports. Empty unless the agent's word for it has been read too."""
+    if not (found := snapshot.ledger.word_cited(assignment.id, record.evidence)):
+        return []
+    try:
+        citation_rules.check_close(assignment, found[1], record.outcome, snapshot.roster.owner)
+    except Refusal:
+        return []
+    message, judge = clamp_time(found[1], assignment.terms.message.at), record.judged_by or None
+    closed = Closed(message=message, outcome=record.outcome, judged_by=judge, checked=record.checked)
+    passed = Checked(citation=record.evidence, passed=True, output="(recovered from the room)")
+    return [PendingEvent(assignment.id, judge or OVERSEER, data) for data in (passed, closed)[not record.checked :]]
 
 
 @dataclass
 class _Traces:
-    """What the overseer's other lines in the rooms reveal about each assignment, by its id."""
+    """What the overseer's lines in rooms from before terms lines reveal about each assignment, by its id."""
 
     # The check that has sent it back. Without it, the `done` that it rejected would close the work.
     failed_checks: dict[str, str] = field(default_factory=dict)
@@ -46,39 +63,33 @@ class _Traces:
     schedules: dict[str, ScheduleAdded] = field(default_factory=dict)
 
 
-def _schedules(overseer: Overseer) -> dict[tuple[str, str], ScheduleAdded]:
-    return {(event.data.request, event.data.room): event.data for event in overseer.journal.home_events(ScheduleAdded)}
+def _schedules(snapshot: Snapshot) -> dict[tuple[str, str], ScheduleAdded]:
+    return {
+        (event.data.request, event.data.room): event.data
+        for event in snapshot.ledger.journal.home_events(ScheduleAdded)
+    }
 
 
 @lru_cache(maxsize=1)  # All that is recovered was said before the restore, so one look will do.
-def _traces(overseer: Overseer) -> _Traces:
-    traces, schedules = _Traces(), _schedules(overseer)
-    pattern = re.compile(NOT_CLOSED + CHECK_FAILED.format(r"(.{1,200}?)"))
-    for message in _overseer_messages(overseer) if overseer.config.checks or schedules else ():
+def _traces(snapshot: Snapshot) -> _Traces:
+    traces, schedules = _Traces(), _schedules(snapshot)
+    for message in snapshot.overseer_lines() if snapshot.config.checks or schedules else ():
         said = message.said
-        if said.verb == "amend" and overseer.config.checks and (found := pattern.match(said.body)):
+        if said.verb == "amend" and snapshot.config.checks and (found := _OLD_CHECK_FAILED.match(said.body)):
             traces.failed_checks[said.tag] = found[1]
         elif said.verb == "request" and (schedule := schedules.get((said.body, message.room))):
             traces.schedules[said.tag] = schedule
     return traces
 
 
-def _overseer_messages(overseer: Overseer) -> Iterator[Message]:
-    rooms = LocalRooms(overseer.home.coop, overseer.roster, as_stored=True)  # No service is waited for.
-    for room in list_rooms(rooms.root):
-        with suppress(Refusal):
-            yield from (
-                message
-                for message in history(rooms, room)
-                if message.trust == "verified" and same(message.nick, OVERSEER)
-            )
-
-
-def _recorded_terms(overseer: Overseer, opened: Opened, id: str) -> dict[str, object]:
-    """Return the terms that the journal still has for a recovered request that was deferred or scheduled."""
-    deferred = (event.data for event in overseer.ledger.events_of(id) if isinstance(event.data, Deferred))
-    schedule = _schedules(overseer).get((opened.request, opened.room)) or _traces(overseer).schedules.get(id)
+def _terms_without_a_line(snapshot: Snapshot, opened: Opened, id: str) -> dict[str, object]:
+    """Work out the terms of a request that has no terms line, from the journal and from lines in old rooms."""
+    deferred = (event.data for event in snapshot.ledger.events_of(id) if isinstance(event.data, Deferred))
+    schedule = _schedules(snapshot).get((opened.request, opened.room)) or _traces(snapshot).schedules.get(id)
+    check: dict[str, object] = {"check": _traces(snapshot).failed_checks.get(id)}
     if not (terms := next(deferred, None) or schedule):
-        return {}
+        return check
     normal = {"expect_minutes", "expect_source"} if terms.expect_minutes else set()
-    return terms.model_dump(include={"check", "value", "after", "schedule", "due_at", *normal}, exclude_none=True)
+    return check | terms.model_dump(
+        include={"check", "value", "after", "schedule", "due_at", *normal}, exclude_none=True
+    )

@@ -8,69 +8,74 @@ from coop_substrate.formats.errors import Refusal
 from coop_substrate.formats.names import OVERSEER, POSTMAN, same
 from coop_substrate.protocol import slash_commands
 from coop_substrate.protocol.grammar import ParsedLine
-from quartermaster.ingest.pending_event import PendingEvent, clamp_time, disregard
+from quartermaster.ingest.outcome import PendingEvent, clamp_time, disregard
 from quartermaster.journal import events
 from quartermaster.journal.events import Payload, StoredMessage
-from quartermaster.ledger import citation_rules, questions
-from quartermaster.ledger import deferred as ledger_deferred
-from quartermaster.overseer import Overseer
+from quartermaster.karma import interface as karma
+from quartermaster.ledger import citation_rules, deferred, questions
+from quartermaster.ledger.snapshot import Snapshot
 
 MOST_TAGS = 50
 
 
-def owner_command(overseer: Overseer, message: StoredMessage, said: ParsedLine) -> PendingEvent | None:
+def owner_command(snapshot: Snapshot, message: StoredMessage, said: ParsedLine) -> PendingEvent | None:
     """Return the event for the owner's /answer, /cancel or /reassign.
 
     Returns None for a command that can't be carried out. The desk then handles it, and says why.
     """
-    ledger, (id, _, text) = overseer.ledger, said.body.partition(" ")
+    ledger, (id, _, text) = snapshot.ledger, said.body.partition(" ")
     with suppress(Refusal):
         if said.command == "answer":
             return PendingEvent(None, message.nick, questions.get(ledger.journal, id).answer(text, message))
-        if (
-            said.command == "cancel"
-            and (deferred := ledger_deferred.find(ledger, id))
-            and not ledger.is_pending(deferred.id)
-        ):
-            return PendingEvent(deferred.id, message.nick, events.Dropped(message=message))
+        waiting = said.command in ("cancel", "reassign") and deferred.find(ledger, id)
+        if waiting and not ledger.is_pending(waiting.id):
+            if said.command == "cancel":
+                return PendingEvent(waiting.id, message.nick, events.Dropped(message=message))
+            to = snapshot.roster.agent(text.strip().removeprefix("@")).nick
+            return PendingEvent(waiting.id, message.nick, events.ReassignOrdered(message=message, to=to))
         if said.command == "cancel":
             assignment = ledger.get_open(id)
-            citation_rules.check_close(assignment, message, "cancelled", overseer.roster.owner)
+            citation_rules.check_close(assignment, message, "cancelled", snapshot.roster.owner)
             cited = clamp_time(message, assignment.terms.message.at)
             closed = events.Closed(message=cited, outcome="cancelled", judged_by=message.nick, summary=text or None)
             return PendingEvent(assignment.id, message.nick, closed)
         if said.command == "reassign":
-            assignment, to = ledger.get_open(id), overseer.roster.agent(text.strip().removeprefix("@")).nick
+            assignment, to = ledger.get_open(id), snapshot.roster.agent(text.strip().removeprefix("@")).nick
             if not same(assignment.agent, to):  # After a restored backup, the new request may have been read first.
                 citation_rules.check_reassign(assignment, to)
             return PendingEvent(assignment.id, message.nick, events.ReassignOrdered(message=message, to=to))
     return None
 
 
-def member_command(overseer: Overseer, message: StoredMessage, said: ParsedLine) -> Iterator[PendingEvent]:
+def member_command(snapshot: Snapshot, message: StoredMessage, said: ParsedLine) -> Iterator[PendingEvent]:
     """Yield the events for any other slash command, or one that records why it was refused."""
     try:
         if said.command == "retired" and same(message.nick, POSTMAN):
-            yield from _retired(overseer, message, *said.body.split()[:2])
+            yield from _retired(snapshot, message, *said.body.split()[:2])
+        elif said.command == "karma" and message.trust == "verified":
+            snapshot.roster.agent(message.nick)
+            income, verdict = karma.interpret_order(snapshot, message, said.body)
+            yield from (PendingEvent(None, OVERSEER, moved) for moved in income)
+            yield PendingEvent(None, message.nick, verdict)
         else:
-            yield PendingEvent(None, message.nick, _event_for_command(overseer, message, said))
+            yield PendingEvent(None, message.nick, _event_for_command(snapshot, message, said))
     except Refusal as refusal:
         yield disregard(None, message, f"/{said.command} was refused: {refusal.reason}")
 
 
-def _retired(overseer: Overseer, message: StoredMessage, elder: str = "", heir: str = "") -> Iterator[PendingEvent]:
+def _retired(snapshot: Snapshot, message: StoredMessage, elder: str = "", heir: str = "") -> Iterator[PendingEvent]:
     """Record a retirement, and hand the elder's open work in this room to its heir.
 
     The host posts `/retired` in each of the elder's rooms.
     """
-    if not any(event.data.heir == heir for event in overseer.journal.home_events(events.Retired)):
+    if not any(event.data.heir == heir for event in snapshot.ledger.journal.home_events(events.Retired)):
         yield PendingEvent(None, OVERSEER, events.Retired(message=message, agent=elder, heir=heir))
-    for id in overseer.ledger.open(room=message.room, agent=elder).ids():
+    for id in snapshot.ledger.open(room=message.room, agent=elder).ids():
         yield PendingEvent(id, OVERSEER, events.HandedOver(message=message, agent=heir, why="retirement"))
 
 
-def _event_for_command(overseer: Overseer, message: StoredMessage, said: ParsedLine) -> Payload:
-    ledger, roster = overseer.ledger, overseer.roster
+def _event_for_command(snapshot: Snapshot, message: StoredMessage, said: ParsedLine) -> Payload:
+    ledger, roster = snapshot.ledger, snapshot.roster
     by_owner = same(message.nick, roster.owner) and said.command in ("tick", "retire")
     member = roster.agent(said.mentions[0] if by_owner and said.mentions else message.nick)
     if said.command == "usage":
@@ -83,14 +88,6 @@ def _event_for_command(overseer: Overseer, message: StoredMessage, said: ParsedL
         raise Refusal("unverified", "it takes a stamp")
     if said.command == "retire":
         return events.RetirementAsked(message=message, agent=member.nick)
-    if said.command == "karma":
-        from quartermaster.karma.load import read_book
-        from quartermaster.karma.orders import OrderContext, interpret_order
-        from quartermaster.karma.payouts import record_due
-
-        # Pay income first, so that the agent can spend what it has earned without waiting for a tick.
-        record_due(overseer, book := read_book(ledger.journal), income_only=True)
-        return interpret_order(book, OrderContext(overseer.config, roster, ledger), message, said.body)
     if said.command == "ask":
         ask = slash_commands.read_ask(said.body)
         if ask.about and ask.about not in ledger.open(agent=member.nick).ids():

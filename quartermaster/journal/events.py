@@ -29,6 +29,10 @@ class StoredMessage(Record):
     at: str  # The message's own time, clamped between its request and `seen_at`.
     seen_at: str
     nonce: str | None = None
+    # With these, whoever has the sender's key can check the stamp again. Formats before 4 lack them.
+    room_id: str | None = None
+    stamp: str | None = None  # "v1 TIME NONCE MAC", as it stood in the line.
+    written: str | None = None  # The text as it was stamped, if that is not how we would write `text`.
 
     @property
     def place(self) -> str:
@@ -82,11 +86,16 @@ class Terms(Expectation):
     request: str
     key: str | None = None
     due_at: str | None = None
+    due: str | None = None  # The deadline as it was typed. A schedule reads it afresh each time.
     redo_of: str | None = None
     check: str | None = None  # The name of one of the owner's [checks].
     after: str | None = None  # The assignment that it waited for.
     schedule: str | None = None
     value: int | None = None  # What it ships, in karma, if it ends done.
+
+
+# The terms that a request's terms line carries. Each is a field of `TermsRecord` too.
+POSTED_TERMS = ("check", "due_at", "expect_minutes", "after", "schedule", "redo_of", "value")
 
 
 class Intended(Terms, kind="intended"):
@@ -176,6 +185,19 @@ class HandoverPosted(Sent, kind="handover_posted"):
     verb = "handover"
 
 
+class ClosePosted(Sent, kind="close_posted"):
+    """A record line of the overseer's told the agent's side that the work is over."""
+
+    verb = "closed"
+
+
+class TermsPosted(WithMessage, kind="terms_posted"):
+    """The record line that gives the terms of a request. It comes just before that request."""
+
+    def searchable(self) -> str:
+        return ""
+
+
 class ReassignOrdered(WithMessage, kind="reassign_ordered"):
     to: str
 
@@ -202,6 +224,7 @@ class Closed(WithMessage, kind="closed"):
     judged_by: str | None = None  # Who took the message to mean this, unless it says so with a verb.
     summary: str | None = None
     checked: bool = False
+    by_team: bool = False  # The last member of a team has declined.
 
     def searchable(self) -> str:
         return f"{super().searchable()} {self.summary or ''}"
@@ -226,6 +249,7 @@ class OwnerTold(Payload, kind="owner_told"):
     targets: list[str] = []
     urgent: bool = False
     need: str | None = None
+    obstacle: str | None = None  # Why a deferred request could not be posted.
 
 
 class OwnerNamed(Payload, kind="owner_named"):
@@ -385,7 +409,6 @@ class Swept(Payload, kind="swept"):
 class ScheduleAdded(Terms, kind="schedule_added"):
     id: str
     cron: str
-    due: str | None = None  # As the owner typed it. It is read afresh each time.
 
 
 class ScheduleRemoved(Payload, kind="schedule_removed"):

@@ -34,5 +34,17 @@ def format_1(db: Database) -> None:
         db.execute(statement)
 
 
+@_steps()
+def format_4(db: Database) -> None:
+    """Have each room that holds a judged close restated once, since those closes had no line of their own."""
+    db.execute("INSERT OR REPLACE INTO marks SELECT 'announced_through', coalesce(max(seq), 0) FROM events")
+    db.execute(
+        """INSERT OR REPLACE INTO marks
+        SELECT 'restate ' || lower(json_extract(data, '$.message.room')) || ' ', substr(hash, 1, 20) FROM events
+        WHERE kind = 'closed' AND json_extract(data, '$.outcome') != 'cancelled'
+            AND (json_extract(data, '$.judged_by') IS NOT NULL OR json_extract(data, '$.outcome') = 'declined')"""
+    )
+
+
 def migrate(connection: sqlite3.Connection) -> None:
     _steps.apply(Database(connection, execute_plugins=False))

@@ -8,6 +8,7 @@ from quartermaster.journal.events import (
     CancelPosted,
     Claimed,
     Closed,
+    ClosePosted,
     Deferred,
     Dropped,
     Event,
@@ -19,6 +20,7 @@ from quartermaster.journal.events import (
     Opened,
     OwnerTold,
     PickedUp,
+    ReassignOrdered,
     Released,
     Restated,
     Terms,
@@ -33,12 +35,13 @@ SCHEMA = (
     # pending: intended, outcome unknown. unread: the request, at (reading, line), is not yet picked up.
     # owed: closed, and the owner is yet to be told, or the agent is yet to be sent the cancel.
     # waiting: deferred until another is done. unpaid: done, with a value that has not been paid out.
+    # unannounced: closed in a way that the room does not show, until a line says so.
     """CREATE TABLE assignment_index (
     id TEXT PRIMARY KEY, number INTEGER NOT NULL, nonce TEXT, first_seq INTEGER NOT NULL,
     agent TEXT COLLATE NOCASE, room TEXT NOT NULL COLLATE NOCASE, opened_seq INTEGER, closed_seq INTEGER,
     pending INTEGER NOT NULL DEFAULT 0, unread INTEGER NOT NULL DEFAULT 0, owed INTEGER NOT NULL DEFAULT 0,
     waiting INTEGER NOT NULL DEFAULT 0, unpaid INTEGER NOT NULL DEFAULT 0, schedule TEXT,
-    has_check INTEGER NOT NULL DEFAULT 0, reading INTEGER, line INTEGER
+    has_check INTEGER NOT NULL DEFAULT 0, reading INTEGER, line INTEGER, unannounced INTEGER NOT NULL DEFAULT 0
 ) STRICT, WITHOUT ROWID""",
     "CREATE INDEX assignment_numbers ON assignment_index (number)",
     "CREATE INDEX assignments_by_agent ON assignment_index (agent, number)",
@@ -47,6 +50,7 @@ SCHEMA = (
     "CREATE INDEX assignments_owed ON assignment_index (owed) WHERE owed = 1",
     "CREATE INDEX assignments_waiting ON assignment_index (waiting) WHERE waiting = 1",
     "CREATE INDEX assignments_unpaid ON assignment_index (unpaid) WHERE unpaid = 1",
+    "CREATE INDEX assignments_unannounced ON assignment_index (unannounced, closed_seq) WHERE unannounced = 1",
     """CREATE TABLE loose_words (
     citation TEXT PRIMARY KEY, seq INTEGER NOT NULL, agent TEXT NOT NULL COLLATE NOCASE
 ) STRICT, WITHOUT ROWID""",
@@ -95,6 +99,8 @@ def add(db: sqlite3.Connection, event: Event) -> None:
             update("waiting = 1")
         case Dropped():
             update("waiting = 0")
+        case ReassignOrdered():
+            db.execute("UPDATE assignment_index SET agent = ? WHERE id = ? AND waiting = 1", (data.to, stream))
         case HandedOver():
             update("agent = ?, unread = unread OR ?", data.agent, data.why == "owner")
         case KarmaMoved(why="shipped"):
@@ -125,6 +131,10 @@ def add(db: sqlite3.Connection, event: Event) -> None:
             if data.outcome != "cancelled":  # The last of a team to decline had never claimed it.
                 query = "UPDATE assignment_index SET agent = ? WHERE id = ? AND agent = ''"
                 db.execute(query, (data.message.nick, stream))
+            if data.outcome != "cancelled" and (data.judged_by or data.checked or data.by_team):
+                update("unannounced = 1")
+        case ClosePosted():
+            update("unannounced = 0")
         case CancelPosted() | OwnerTold(about="closed"):
             update("owed = 0")
         case UsageReported():

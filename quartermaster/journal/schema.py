@@ -1,7 +1,11 @@
 """The journal file's format: its version, the guards on its events, and the views for auditors."""
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 APPLICATION_ID = 0x514D4A4C  # "QMJL"
+
+# Marks that a migration sets too.
+ANNOUNCED_THROUGH = "announced_through"  # No close up to this seq gets a `closed` line of its own.
+RESTATE_MARK = "restate "  # Then a room in lower case, a space, and an id or nothing.
 
 # Refusing any seq but the next is what stops INSERT OR REPLACE, which skips DELETE triggers.
 GUARDS = {
@@ -27,18 +31,28 @@ SELECT seq, stream AS assignment, kind,
 FROM events WHERE json_extract(data, '$.message.citation') IS NOT NULL""",
     "assignments": """
 SELECT opened.stream AS id,
-    (SELECT coalesce(json_extract(data, '$.agent'), iif(kind = 'claimed', json_extract(data, '$.message.nick'), NULL))
+    coalesce((SELECT iif(kind = 'claimed', json_extract(data, '$.message.nick'), json_extract(data, '$.agent'))
         FROM events WHERE stream = opened.stream AND (kind IN ('opened', 'claimed', 'handed_over')
             OR (kind = 'released' AND json_extract(data, '$.was_taker')))
-        ORDER BY seq DESC LIMIT 1) AS agent,
+        ORDER BY seq DESC LIMIT 1),
+        iif(json_extract(closed.data, '$.outcome') != 'cancelled', json_extract(closed.data, '$.message.nick'), NULL)
+    ) AS agent,
     json_extract(opened.data, '$.request') AS request,
     json_extract(opened.data, '$.message.at') AS opened_at,
     opened.actor AS asked_by,
-    json_extract(opened.data, '$.expect_minutes') AS expect_minutes,
+    (SELECT json_extract(iif(kind = 'handed_over' AND json_extract(opened.data, '$.expect_source') IS NOT 'delegation'
+            OR kind = 'claimed' AND json_extract(opened.data, '$.expect_minutes') IS NULL, data, opened.data),
+            '$.expect_minutes')
+        FROM events WHERE stream = opened.stream AND (kind IN ('opened', 'claimed')
+            OR (kind = 'handed_over' AND json_extract(data, '$.why') != 'retirement')
+            OR (kind = 'released' AND json_extract(data, '$.was_taker')))
+        ORDER BY seq DESC LIMIT 1) AS expect_minutes,
     json_extract(opened.data, '$.due_at') AS due_at,
     (SELECT max(json_extract(data, '$.message.at')) FROM events
-        WHERE stream = opened.stream AND kind = 'heard') AS heard_at,
-    (SELECT count(*) FROM events WHERE stream = opened.stream AND kind = 'chased') AS chases,
+        WHERE stream = opened.stream AND seq <= coalesce(closed.seq, seq)
+            AND (kind = 'heard' OR (kind = 'closed' AND json_extract(data, '$.outcome') != 'cancelled'))) AS heard_at,
+    (SELECT count(*) FROM events
+        WHERE stream = opened.stream AND seq <= coalesce(closed.seq, seq) AND kind = 'chased') AS chases,
     closed.at AS closed_at,
     json_extract(closed.data, '$.outcome') AS outcome,
     json_extract(closed.data, '$.message.nick') AS closed_on_word_of,

@@ -229,6 +229,16 @@ class Journal:
         row = self.db.execute("SELECT value FROM marks WHERE name = ?", (name,)).fetchone()
         return str(row[0]) if row else None
 
+    def marks_under(self, prefix: str) -> dict[str, str]:
+        """Return the marks whose names start with `prefix`, by the rest of the name."""
+        rows = self.db.execute(
+            "SELECT name, value FROM marks WHERE name BETWEEN ? AND ? ORDER BY name", (prefix, f"{prefix}~")
+        )
+        return {name.removeprefix(prefix): value for name, value in rows}
+
+    def delete_mark(self, name: str) -> None:
+        self.db.execute("DELETE FROM marks WHERE name = ?", (name,))
+
     def set_mark(self, name: str, value: object) -> None:
         self.db.execute("INSERT OR REPLACE INTO marks VALUES (?, ?)", (name, str(value)))
 

@@ -14,13 +14,13 @@ from quartermaster.journal.events import KarmaMoved, KarmaNoted, Move, StoredMes
 from quartermaster.journal.text_match import TextIndex
 from quartermaster.karma.book import CHARITY, COMMONS, ESCROW, HEIR, MAX_AMOUNT, Book, account, check, check_on
 from quartermaster.ledger import deferred
-from quartermaster.ledger.assignments import Ledger
+from quartermaster.ledger.assignments import LedgerReader
 
 
 class OrderContext(NamedTuple):
     config: Config
     roster: Roster
-    ledger: Ledger
+    ledger: LedgerReader
 
 
 class _Order(BaseModel):

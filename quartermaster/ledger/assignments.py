@@ -7,20 +7,21 @@ from datetime import datetime
 from typing import NamedTuple, cast
 
 from coop_substrate.formats.errors import Refusal
-from quartermaster.fold import Assignment, Fold, fold
+from coop_substrate.formats.names import is_team_room
+from coop_substrate.protocol.records import TermsRecord
+from coop_substrate.rooms.stamp import new_nonce
+from quartermaster.fold import Assignment, Fold, UnpostedRequest, fold
 from quartermaster.journal.events import (
     AgentNoted,
-    Deferred,
-    Dropped,
     Event,
     Intended,
     Payload,
     StoredMessage,
     Unattributed,
-    Undelivered,
     WithMessage,
 )
 from quartermaster.journal.projections import number_of
+from quartermaster.journal.schema import ANNOUNCED_THROUGH, RESTATE_MARK
 from quartermaster.journal.store import Journal
 from quartermaster.results import Usage
 
@@ -52,6 +53,10 @@ class Selection(NamedTuple):
         query = f"SELECT count(*) FROM assignment_index WHERE {self.condition}"
         return int(self.ledger.journal.db.execute(query, self.values).fetchone()[0])
 
+    def rooms(self) -> list[str]:
+        query = f"SELECT DISTINCT room FROM assignment_index WHERE {self.condition}"
+        return [row[0] for row in self.ledger.journal.db.execute(query, self.values)]
+
     def load(self, limit: int = -1) -> list[Assignment]:
         """Fold and return the assignments."""
         return list(filter(None, map(self.ledger.find, self.ids(limit))))
@@ -65,12 +70,16 @@ class LedgerReader:
 
     def __init__(self, journal: Journal) -> None:
         self.journal = journal
+        self._forget()
+
+    def _forget(self) -> None:
         self._folded = Fold()
+        self._loaded: set[str] = set()
 
     @contextmanager
     def reading(self) -> Iterator[None]:
         if not self.journal.db.in_transaction:
-            self._folded = Fold()
+            self._forget()
         with self.journal.reading():
             yield
 
@@ -78,27 +87,50 @@ class LedgerReader:
         return self.journal.select("stream = ?", assignment_id)
 
     def find(self, assignment_id: str) -> Assignment | None:
-        if assignment_id not in self._folded.assignments:
-            self._folded.assignments.update(fold(self.events_of(assignment_id)).assignments)
-        return self._folded.assignments.get(assignment_id)
+        return self._load(assignment_id).assignments.get(assignment_id)
+
+    def find_unposted(self, assignment_id: str) -> UnpostedRequest | None:
+        return self._load(assignment_id).unposted.get(assignment_id)
+
+    def _load(self, assignment_id: str) -> Fold:
+        if assignment_id not in self._loaded:
+            self._loaded.add(assignment_id)
+            for event in self.events_of(assignment_id):
+                self._folded.apply(event)
+        return self._folded
+
+    def posted_terms(self, assignment_id: str, request_nonce: str) -> TermsRecord | None:
+        """Return the terms that were posted for the request with this nonce."""
+        found = self.find(assignment_id) or self.find_unposted(assignment_id)
+        return found.posted_terms.get(request_nonce) if found else None
+
+    def rooms_to_restate(self) -> dict[str, str]:
+        """Return the rooms that may show work as open which is not, in lower case, each with a token.
+
+        The token changes with each new reason to restate the room.
+        """
+        reasons: dict[str, str] = {}
+        for name, value in self.journal.marks_under(RESTATE_MARK).items():
+            room = name.partition(" ")[0]
+            reasons[room] = reasons.get(room, "") + value
+        return {room: new_nonce(values) for room, values in reasons.items()}
 
     def get(self, text: str) -> Assignment:
         """Return the assignment with this typed id. Raises Refusal for an id that was never opened."""
         assignment_id = canonical_id(text)
         if assignment := self.find(assignment_id):
             return assignment
-        for event in sorted(self.events_of(assignment_id), key=lambda event: not isinstance(event.data, Dropped)):
-            if isinstance(event.data, Dropped):
-                raise Refusal(
-                    "already_closed", f"{assignment_id} was cancelled before it was asked ({event.data.message.place})."
-                )
-            if isinstance(event.data, Deferred):
-                withdraw = f"To withdraw it: qm close {assignment_id} --cancel"
-                raise Refusal(
-                    "not_asked", f"{assignment_id} has not been asked: it waits for {event.data.after}. {withdraw}"
-                )
-            if isinstance(event.data, Undelivered):
-                raise Refusal("unknown_id", f"{assignment_id} never opened: {event.data.reason}")
+        request = self.find_unposted(assignment_id) or UnpostedRequest(assignment_id)
+        if request.dropped:
+            place = request.dropped.message.place
+            raise Refusal("already_closed", f"{assignment_id} was cancelled before it was asked ({place}).")
+        if request.deferred:
+            withdraw = f"To withdraw it: qm close {assignment_id} --cancel"
+            raise Refusal(
+                "not_asked", f"{assignment_id} has not been asked: it waits for {request.deferred.after}. {withdraw}"
+            )
+        if request.undelivered:
+            raise Refusal("unknown_id", f"{assignment_id} never opened: {request.undelivered.reason}")
         if assignment_id.startswith("q-"):
             raise Refusal("unknown_id", f'"{text[:40]}" would be a question, not an assignment. See `qm inbox`.')
         still_open = self.open().ids()
@@ -145,6 +177,10 @@ class LedgerReader:
     def owed(self) -> Selection:
         """Select the closed assignments of which the owner or the agent is yet to be told."""
         return self._select("owed = 1")
+
+    def unannounced(self) -> Selection:
+        """Select the assignments whose close the room does not show yet."""
+        return self._select(f"unannounced = 1 AND closed_seq > {int(self.journal.mark(ANNOUNCED_THROUGH) or 0)}")
 
     def unpaid(self) -> Selection:
         """Select the assignments that are done, and whose value in karma has not been paid."""
@@ -257,13 +293,33 @@ class Ledger(LedgerReader):
 
     @contextmanager
     def writing(self) -> Iterator[None]:
-        self._folded = Fold()
+        self._forget()
         with self.journal.writing():
             yield
 
     def record(self, stream: str | None, actor: str, data: Payload) -> Event:
         """Append an event to the journal, and apply it to the cached assignment."""
         event = self.journal.append(self._now(), stream, actor, data)
-        if stream in self._folded.assignments:
+        if stream in self._loaded:
             self._folded.apply(event)
         return event
+
+    def ask_to_restate(self, room: str, assignment_id: str = "") -> None:
+        """Have the next tick list what is open in a team's room, for the sake of one assignment or of all."""
+        if is_team_room(room):
+            earlier = self.journal.mark(name := f"{RESTATE_MARK}{room.lower()} {assignment_id}")
+            self.journal.set_mark(name, new_nonce(f"{name} {earlier} {self.journal.head()} {self._now()}"))
+
+    def note_ended_in(self, room: str, assignment_id: str) -> None:
+        self.journal.delete_mark(f"{RESTATE_MARK}{room.lower()} {assignment_id}")
+
+    def note_restated(self, room: str, token: str) -> None:
+        """Take a room off the list to restate, unless there has been a new reason since it had this token."""
+        if self.rooms_to_restate().get(room.lower()) == token:
+            for name in self.journal.marks_under(prefix := f"{RESTATE_MARK}{room.lower()} "):
+                self.journal.delete_mark(prefix + name)
+
+    def reserve_id(self, assignment_id: str) -> None:
+        """Keep an id from being given out, unless it is absurdly high."""
+        if int(self.journal.mark("highest_id") or 0) < (number := number_of(assignment_id)) < 10**9:
+            self.journal.set_mark("highest_id", number)

@@ -87,5 +87,5 @@ def pending_reassignment(assignment: Assignment, current: Callable[[str], str]) 
 def reopened_by(assignment: Assignment, prose: StoredMessage) -> StoredMessage | None:
     """Return any question, answer or amendment that came after this prose, so that it is not the last word."""
     since = [sent.message for sent in assignment.sent if sent.verb in ("amend", "answer")]
-    since += [assignment.hold.message] if assignment.hold and assignment.hold.verb == "blocked" else []
+    since += [assignment.hold.message] if assignment.hold and assignment.hold.state == "blocked" else []
     return next((message for message in reversed(since) if message.follows(prose)), None)

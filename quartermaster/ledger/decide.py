@@ -3,7 +3,8 @@
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
-from quartermaster.fold import OWNERS_TURN, Assignment
+from coop_substrate.protocol.lifecycle import OWNERS_TURN
+from quartermaster.fold import Assignment
 
 GRACE = timedelta(minutes=2)
 MOST_CHASES = 2
@@ -42,8 +43,8 @@ def next_escalation_at(assignment: Assignment, normal: timedelta) -> datetime:
 def actions_for_owner(assignment: Assignment, now: datetime, gap: ListeningGap | None = None) -> list[Action]:
     """List what about this open assignment needs the owner, whether or not the owner has been told."""
     actions = []
-    if (hold := assignment.active_hold(now)) and hold.verb in OWNERS_TURN:
-        actions.append(Action(hold.verb, f"{hold.verb} {hold.seq}"))
+    if (hold := assignment.active_hold(now)) and hold.state in OWNERS_TURN:
+        actions.append(Action(hold.state.value, f"{hold.state} {hold.seq}"))
     if assignment.state(now) == "unclaimed" and _has_passed(assignment.claim_by(), now, gap):
         actions.append(Action("unclaimed", f"unclaimed {assignment.clock_seq}"))
     if assignment.due_at and not assignment.closed and _has_passed(assignment.due_at, now, gap):

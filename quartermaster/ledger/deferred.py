@@ -7,8 +7,9 @@ from dataclasses import dataclass
 
 from coop_substrate.formats.names import same
 from coop_substrate.formats.text import excerpt
+from coop_substrate.protocol.lifecycle import State
 from quartermaster.fold import Assignment
-from quartermaster.journal.events import Deferred, Dropped, Opened, OwnerTold, Retired
+from quartermaster.journal.events import Deferred, Retired
 from quartermaster.ledger.assignments import LedgerReader, canonical_id
 from quartermaster.results import WaitingRow
 
@@ -58,23 +59,19 @@ def find(ledger: LedgerReader, id: str) -> DeferredRequest | None:
 
     Call it inside a transaction.
     """
-    events = list(ledger.events_of(id := canonical_id(id)))
-    if not events or not isinstance(terms := events[0].data, Deferred):
+    request = ledger.find_unposted(id := canonical_id(id))
+    if not (request and request.state is State.WAITING and (terms := request.deferred)):
         return None
-    if any(isinstance(event.data, Opened | Dropped) for event in events):
-        return None
-    told = [event.data for event in events if isinstance(event.data, OwnerTold)]
-    earlier = ledger.find(terms.after or "")
+    earlier, unposted = ledger.find(terms.after or ""), ledger.find_unposted(terms.after or "")
     outcome = earlier.closed.outcome if earlier and earlier.closed else None
-    if not earlier and any(isinstance(event.data, Dropped) for event in ledger.events_of(terms.after or "")):
-        outcome = "cancelled"
-    obstacle = next((notice.text.partition(") ")[2] for notice in reversed(told) if notice.about == "undelivered"), "")
+    outcome = "cancelled" if unposted and unposted.dropped else outcome
+    # A notice in a journal of format 3 or earlier has its obstacle only in its text.
+    failures = [notice for notice in request.told.values() if notice.about == "undelivered"]
+    obstacle = failures[-1].obstacle or failures[-1].text.partition(") ")[2] if failures else ""
     for retired in (event.data for event in ledger.journal.home_events(Retired)):
         if same(retired.agent, terms.agent):
             terms = terms.model_copy(update={"agent": retired.heir})
-    return DeferredRequest(
-        id, terms, events[0].actor, frozenset(notice.key for notice in told), earlier, outcome, obstacle
-    )
+    return DeferredRequest(id, terms, request.actor, frozenset(request.told), earlier, outcome, obstacle)
 
 
 def find_all(ledger: LedgerReader) -> list[DeferredRequest]:

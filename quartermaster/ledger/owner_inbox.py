@@ -6,9 +6,9 @@ from datetime import datetime, timedelta
 from coop_substrate.formats.text import one_line
 from quartermaster.fold import Assignment
 from quartermaster.journal.events import Alerted
-from quartermaster.ledger import deferred, questions
+from quartermaster.ledger import deferred, next_mover, questions
 from quartermaster.ledger.decide import actions_for_owner
-from quartermaster.ledger.desk_queries import is_set_aside
+from quartermaster.ledger.desk_queries import is_set_aside, snoozed_until
 from quartermaster.ledger.questions import Question
 from quartermaster.ledger.rows import assignment_row
 from quartermaster.ledger.snapshot import Snapshot
@@ -37,21 +37,56 @@ def list_needs(snapshot: Snapshot, *, with_set_aside: bool = False) -> list[Need
         Need(question.id, question.id, "question", question.asked.asker, question.wording(), question.command)
         for question in asked
     ]
+    dead_end_of = next_mover.dead_end_finder(snapshot)
     for assignment in assignments:
-        for action in actions_for_owner(assignment, now):
+        actions, dead_end = actions_for_owner(assignment, now), dead_end_of(assignment)
+        if dead_end and (dead_end.kind == next_mover.AGENT_REMOVED or assignment.turn(now) != "owner"):
+            found.append(dead_end_need(assignment.id, dead_end))
+            continue
+        for action in actions:
             if action.what != "blocked" or not open_ids & {
                 question.id for question in questions.behind_hold(snapshot.ledger.journal, assignment)
             }:
                 found.append(_assignment_need(snapshot, assignment, action.what, action.key))
-    for row in (request.row() for request in deferred.find_all(snapshot.ledger) if request.needs_owner):
-        whose, step = row["agent"] or f"team {row['room']}", row["next_step"] or ""
-        found.append(Need(row["id"], f"{row['id']} stranded", "stranded", whose, row["standing"], step))
+    for request in deferred.find_all(snapshot.ledger):
+        if dead_end := next_mover.removed_agent(snapshot, request.terms.agent):
+            found.append(dead_end_need(request.id, dead_end))
+        elif request.needs_owner:
+            row = request.row()
+            whose, step = row["agent"] or f"team {row['room']}", row["next_step"] or ""
+            found.append(Need(row["id"], f"{row['id']} stranded", "stranded", whose, row["standing"], step))
     found += _alerts(snapshot, assignments)
     return (
         found
         if with_set_aside
         else [need for need in found if not is_set_aside(snapshot.ledger.journal, need.key, now)]
     )
+
+
+def dead_end_need(id: str, dead_end: next_mover.DeadEnd) -> Need:
+    return Need(
+        id,
+        f"{id} {dead_end.kind} {dead_end.agent}",
+        dead_end.kind,
+        dead_end.agent,
+        dead_end.text,
+        next_mover.ways_out(id),
+    )
+
+
+def without_a_mover(snapshot: Snapshot) -> list[Need]:
+    """List the work that no agent will move on: its dead ends, and what the owner has dismissed from the inbox.
+
+    Call it inside a transaction.
+    """
+    journal, now, found = snapshot.ledger.journal, snapshot.now(), []
+    for need in list_needs(snapshot, with_set_aside=True):
+        assignment = snapshot.ledger.find(need.id)
+        is_the_owners = assignment.turn(now) == "owner" if assignment else need.kind == "stranded"
+        is_dismissed = is_set_aside(journal, need.key, now) and not snoozed_until(journal, need.key)
+        if need.kind in next_mover.DEAD_ENDS or (is_the_owners and is_dismissed):
+            found.append(need)
+    return dedupe_needs(found)
 
 
 def dedupe_needs(found: list[Need]) -> list[Need]:

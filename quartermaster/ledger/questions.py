@@ -93,7 +93,7 @@ def select(
 
 def _matching_hold(journal: Journal, assignment: Assignment) -> list[Question]:
     """Return the questions whose text is that of the current `blocked` hold. `coop ask` posts the same text as both."""
-    hold = assignment.hold if assignment.hold and assignment.hold.verb == "blocked" and not assignment.closed else None
+    hold = assignment.hold if assignment.hold and assignment.hold.state == "blocked" and not assignment.closed else None
     asked = select(journal, about=assignment.id) if hold else []
     return [question for question in asked if hold and question.asked.text.strip() == body_of(hold.message).strip()]
 

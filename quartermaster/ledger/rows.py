@@ -3,14 +3,19 @@
 from datetime import datetime
 
 from quartermaster.fold import Assignment
-from quartermaster.ledger import questions, status_text
+from quartermaster.ledger import next_mover, questions, status_text
 from quartermaster.ledger.snapshot import Snapshot
 from quartermaster.results import AssignmentRow
 
 
-def assignment_row(snapshot: Snapshot, assignment: Assignment, now: datetime, *, observed: bool) -> AssignmentRow:
+def assignment_row(
+    snapshot: Snapshot, assignment: Assignment, now: datetime, *, observed: bool, in_the_past: bool = False
+) -> AssignmentRow:
     row = status_text.row(assignment, now, snapshot.config.timezone, observed=observed)
-    if row["state"] == "blocked":
+    if not (assignment.closed or in_the_past) and (dead_end := next_mover.removed_agent(snapshot, assignment.agent)):
+        row["state"], row["turn"], row["overdue"] = "stalled", "owner", False
+        row["standing"], row["next_step"] = f"stalled: {dead_end.text}", next_mover.ways_out(assignment.id)
+    elif row["state"] == "blocked":
         with snapshot.ledger.journal.reading():
             asked = [
                 question

@@ -1,14 +1,17 @@
 """What code that only reads or decides is given: a home as it stands, with no way to post or to record."""
 
+from collections.abc import Hashable, Iterator
 from datetime import datetime
 from typing import Protocol
 
-from coop_substrate.roster.members import Roster
+from coop_substrate.formats.errors import Refusal
+from coop_substrate.rooms.interface import Message
+from coop_substrate.roster.members import Member, Roster
 from quartermaster.home.config import Config
 from quartermaster.ledger.assignments import LedgerReader
 
 
-class Snapshot(Protocol):
+class Snapshot(Hashable, Protocol):
     """The settings, the roster, the ledger and the time. An `Overseer` is one. Use it inside a transaction."""
 
     @property
@@ -20,6 +23,10 @@ class Snapshot(Protocol):
     @property
     def ledger(self) -> LedgerReader: ...
 
+    @property
+    def coop_missing(self) -> Refusal | None:
+        """Why there is no roster and no room to look at, as when an auditor has only the journal."""
+
     def now(self) -> datetime: ...
 
     def forebears(self, nick: str) -> list[str]:
@@ -27,3 +34,9 @@ class Snapshot(Protocol):
 
     def team_of(self, room: str) -> list[str] | None:
         """Return the nicks of the agents in a room. None if the room can't be read."""
+
+    def is_unattended(self, member: Member) -> bool:
+        """Return whether this agent runs in a terminal with our hooks, and no such terminal is open."""
+
+    def overseer_lines(self) -> Iterator[Message]:
+        """Yield all the overseer's lines in all the rooms that can be read."""

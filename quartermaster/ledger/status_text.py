@@ -6,7 +6,8 @@ from coop_substrate.formats.names import listed
 from coop_substrate.formats.text import counted, excerpt, one_line
 from coop_substrate.formats.times import format_duration, iso
 from coop_substrate.protocol.grammar import AT_A_PROMPT, TRY_AGAIN
-from quartermaster.fold import CHECK_HOLDS, Assignment, body_of
+from coop_substrate.protocol.lifecycle import AT_THE_CHECK
+from quartermaster.fold import Assignment, body_of
 from quartermaster.journal.events import Expectation, StoredMessage
 from quartermaster.results import AssignmentRow, Usage
 
@@ -88,11 +89,11 @@ def _describe_hold(assignment: Assignment, now: datetime, zone: tzinfo) -> str:
     if hold.until:
         why = text.partition(",")[2].strip()
         return f"paused until {local_time(hold.until, now, zone)}" + (f": {why}" if why else "")
-    if hold.verb in CHECK_HOLDS:
+    if hold.state in AT_THE_CHECK:
         return f"said done, {_describe_check(assignment)}"
-    if hold.verb == "idle":
+    if hold.state == "idle":
         return "turn ended, not closed" + (quoted(assignment.last_prose) if assignment.last_prose else "")
-    return _HOLD_PREFIXES[hold.verb] + text if text else hold.verb
+    return _HOLD_PREFIXES[hold.state] + text if text else hold.state
 
 
 def _describe_check(assignment: Assignment) -> str:

@@ -25,9 +25,11 @@ from quartermaster.journal.events import (
     Swept,
     Unattributed,
 )
-from quartermaster.karma.book import CHARITY
+from quartermaster.karma import interface as karma
 from quartermaster.ledger import questions, status_text
 from quartermaster.ledger.decide import Action
+from quartermaster.ledger.next_mover import DeadEnd
+from quartermaster.ledger.owner_inbox import dead_end_need
 from quartermaster.ledger.questions import Question
 from quartermaster.notify import desk_outage, next_step
 from quartermaster.overseer import Overseer
@@ -102,14 +104,19 @@ def push_about(overseer: Overseer, assignment: Assignment, action: Action) -> No
         desk_outage.push_early(overseer, [(assignment.id, _assignment_notice(overseer, assignment, action))])
 
 
-def tell_once(overseer: Overseer, id: str, about: str, key: str, text: str, need: str | None = None) -> Notice:
+def dead_end_notice(id: str, dead_end: DeadEnd) -> OwnerTold:
+    need = dead_end_need(id, dead_end)
+    return OwnerTold(about=need.kind, key=need.key, text=f"{id}: {need.text} -> {need.command}", need=need.key)
+
+
+def tell_once(overseer: Overseer, id: str, notice: OwnerTold) -> Notice:
     """Post a notice about an assignment or a deferred request.
 
-    The caller has checked that `key` was not told before.
+    The caller has checked that its key was not told before.
     """
     with overseer.ledger.reading():
         identity = overseer.journal.anchor_at(next(overseer.ledger.events_of(id)).seq).hash
-    return _post_notice(overseer, id, OwnerTold(about=about, key=key, text=text, need=need), identity)
+    return _post_notice(overseer, id, notice, identity)
 
 
 def _question_notice(question: Question, stage: int, text: str, urgent: bool) -> OwnerTold:
@@ -154,7 +161,7 @@ def _untold_home_news(overseer: Overseer) -> tuple[list[_News], int]:
         if isinstance(data, Unattributed):
             if not overseer.roster.names_owner_or_overseer(mentioned_in(data.message.text)):
                 continue
-        if isinstance(data, KarmaMoved) and not any(move.to == CHARITY for move in data.moves):
+        if isinstance(data, KarmaMoved) and not karma.news_for_owner(data):
             continue
         text = describe_home_news(overseer, event) + (f" Journal head {anchor}" if isinstance(data, Swept) else "")
         told = OwnerTold(about=event.kind, key=str(event.seq), text=text)
@@ -207,9 +214,7 @@ def describe_home_news(overseer: Overseer, event: Event) -> str:
             start = remote_agents.describe_remote_heir(overseer, overseer.roster.current(heir)) or start
             return f"{elder} has retired, and {heir} carries on its work. {start}".rstrip()
         case KarmaMoved() as moved:
-            gift = next(move for move in moved.moves if move.to == CHARITY)
-            purpose = f': "{one_line(moved.purpose, 300)}"' if moved.purpose else ""
-            return f"{gift.source[1:]} gave {gift.amount} karma to charity, for you to carry out{purpose}"
+            return karma.news_for_owner(moved)
         case BrainFailed(text=text):
             return f"{text} Agents' prose is left for you to judge."
         case Swept() as report:

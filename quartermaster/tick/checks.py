@@ -15,7 +15,6 @@ from coop_substrate.system.process import clear_output, describe_exit
 from quartermaster.dispatch.follow_up import send_follow_up
 from quartermaster.fold import Assignment, body_of
 from quartermaster.ingest.catch_up import catch_up
-from quartermaster.ingest.recovery import CHECK_FAILED
 from quartermaster.journal.events import Checked, Closed, StoredMessage
 from quartermaster.overseer import Overseer
 
@@ -92,5 +91,5 @@ def send_back(overseer: Overseer, assignment: Assignment) -> None:
     """Post a failed check's output to the agent as an amendment."""
     verdict = assignment.verdict()
     assert verdict is not None
-    text = f"{CHECK_FAILED.format(assignment.terms.check)} Mend that, and say done again. Its output:\n{verdict.output}"
+    text = f"the check {assignment.terms.check} failed. Mend that, and say done again. Its output:\n{verdict.output}"
     send_follow_up(overseer, assignment, "amend", text, new_nonce(f"check {assignment.id} {verdict.citation}"))

@@ -4,9 +4,11 @@ from coop_substrate.formats.errors import Refusal
 from coop_substrate.formats.text import excerpt
 from quartermaster.dispatch import request
 from quartermaster.fold import Assignment
-from quartermaster.ledger import deferred as ledger_deferred
-from quartermaster.ledger import status_text
-from quartermaster.ledger.deferred import DeferredRequest
+from quartermaster.journal.events import OwnerTold
+from quartermaster.ledger import next_mover, status_text
+from quartermaster.ledger.deferred import DeferredRequest, find_all
+from quartermaster.ledger.owner_inbox import dead_end_need
+from quartermaster.ledger.snapshot import Snapshot
 from quartermaster.notify import notices
 from quartermaster.overseer import Overseer
 from quartermaster.results import TickResult
@@ -33,20 +35,37 @@ def post_deferred_request(overseer: Overseer, deferred: DeferredRequest, owners_
 def post_ready_requests(overseer: Overseer, result: TickResult) -> None:
     """Post every deferred request that is ready, and tell the owner once about each that is stuck."""
     with overseer.ledger.reading():
-        requests = ledger_deferred.find_all(overseer.ledger)
+        requests = find_all(overseer.ledger)
     for deferred in requests:
-        about, key, text = "stranded", "stranded", f"{deferred.row()['standing']} -> {deferred.row()['next_step']}"
+        obstacle = None
         if deferred.is_ready:
             try:
                 result["asked"].append(post_deferred_request(overseer, deferred).id)
                 continue
             except Refusal as refusal:
-                about, key, text = "undelivered", f"undelivered {refusal.code}", f"could not be asked. {refusal.reason}"
-        elif not deferred.needs_owner:
-            continue
-        if key not in deferred.told:
-            whose = deferred.terms.agent or f"team {deferred.terms.room}"
-            need = f"{deferred.id} stranded"
-            result["told"].append(
-                notices.tell_once(overseer, deferred.id, about, key, f"{deferred.id} ({whose}) {text}", need)
-            )
+                obstacle = refusal
+        if (notice := _notice(overseer, deferred, obstacle)) and notice.key not in deferred.told:
+            result["told"].append(notices.tell_once(overseer, deferred.id, notice))
+
+
+def _notice(snapshot: Snapshot, deferred: DeferredRequest, obstacle: Refusal | None) -> OwnerTold | None:
+    """Return the notice for a deferred request that is stuck. `obstacle` is why it could not be posted just now."""
+    dead_end = next_mover.removed_agent(snapshot, deferred.terms.agent)
+    if dead_end and not obstacle:
+        return notices.dead_end_notice(deferred.id, dead_end)
+    opening, need = (
+        f"{deferred.id} ({deferred.terms.agent or f'team {deferred.terms.room}'})",
+        f"{deferred.id} stranded",
+    )
+    if obstacle:
+        need = dead_end_need(deferred.id, dead_end).key if dead_end else need
+        why = f"could not be asked. {obstacle.reason}"
+        return OwnerTold(
+            about="undelivered", key=f"undelivered {obstacle.code}", text=f"{opening} {why}", need=need, obstacle=why
+        )
+    if not deferred.needs_owner:
+        return None
+    row = deferred.row()
+    return OwnerTold(
+        about="stranded", key="stranded", text=f"{opening} {row['standing']} -> {row['next_step']}", need=need
+    )

@@ -8,24 +8,24 @@ from coop_substrate.formats.times import format_duration, iso
 from coop_substrate.membership.enrol import provision_new_members
 from coop_substrate.rooms.stamp import new_nonce
 from quartermaster.dispatch import handover
-from quartermaster.dispatch.follow_up import post_cancel, restate, send_follow_up
+from quartermaster.dispatch.follow_up import post_cancel, send_follow_up
 from quartermaster.fold import Assignment
 from quartermaster.ingest.catch_up import Observation, catch_up
 from quartermaster.journal.events import GapNoticed
-from quartermaster.karma import payouts
-from quartermaster.ledger import questions
+from quartermaster.ledger import next_mover, questions
 from quartermaster.ledger.decide import Action, ListeningGap, decide
 from quartermaster.notify import desk_outage, notices, reminders
 from quartermaster.overseer import Overseer
 from quartermaster.results import TickResult
-from quartermaster.tick import checks, dependencies, schedules
+from quartermaster.tick import checks, dependencies, karma, schedules
+from quartermaster.tick.rooms_in_step import bring_in_step
 
 _FOR_THE_AGENT = ("chase", "cancel", "send_back")
 _DUTIES = {
     "(heirs)": handover.complete_retirements,
     "(chains)": dependencies.post_ready_requests,
     "(schedules)": schedules.run_due_schedules,
-    "(karma)": payouts.pay_due,
+    "(karma)": karma.pay_due,
 }
 
 
@@ -62,19 +62,13 @@ def tick(overseer: Overseer) -> TickResult:
                 for assignment in assignments
                 if questions.question_covers_hold(overseer.journal, assignment)
             }
-        for assignment in assignments:
-            if handover.needs_handover(overseer, assignment):
-                try:
-                    handover.hand_over(overseer, assignment)
+        reposted, dead_end_of = bring_in_step(overseer, observation, assignments), next_mover.dead_end_finder(overseer)
+        for assignment in (assignment for assignment in assignments if assignment.id not in reposted):
+            # A room that can't be read is reported as that.
+            if not assignment.closed and observation.saw(assignment.room) and (dead_end := dead_end_of(assignment)):
+                _tell_of_dead_end(overseer, observation, assignment, dead_end, result)
+                if dead_end.kind == next_mover.AGENT_REMOVED:
                     continue
-                except Refusal as refusal:
-                    observation.failed(assignment.room, refusal)
-            if room := _room_to_restate_in(overseer, observation, assignment):
-                try:
-                    restate(overseer, assignment, room)
-                    continue
-                except Refusal as refusal:
-                    observation.failed(room, refusal)
             for action in decide(assignment, overseer.now(), gap, room_was_read=observation.saw(assignment.room)):
                 if not (action.what == "blocked" and assignment.id in covered_by_question):
                     _act(overseer, observation, assignment, action, result)
@@ -119,27 +113,19 @@ def _latest_gap(overseer: Overseer) -> ListeningGap | None:
     return None
 
 
-def _room_to_restate_in(overseer: Overseer, observation: Observation, assignment: Assignment) -> str | None:
-    """Return the room in which to post the request again, if any.
-
-    That is needed where nothing else would ever bring it up: the request was lost unread, or its agent has moved on.
-    """
-    member = overseer.roster.find(assignment.agent)
-    if assignment.closed or (assignment.agent and not member):
-        return None
-    if not observation.saw(assignment.room):
-        gone = any(
-            (problem["room"], problem["code"]) == (assignment.room, "room_missing")
-            for problem in observation.unreachable
-        )
-        return observation.read.get(member.room.lower()) if gone and member else None
-    if assignment.needs_restating:
-        return assignment.room
-    if assignment.picked_up:
-        return None
-    with overseer.ledger.reading():
-        reread = overseer.bookmarks.get(assignment.room).reading != assignment.asked.reading
-    return assignment.room if reread else None
+def _tell_of_dead_end(
+    overseer: Overseer,
+    observation: Observation,
+    assignment: Assignment,
+    dead_end: next_mover.DeadEnd,
+    result: TickResult,
+) -> None:
+    notice = notices.dead_end_notice(assignment.id, dead_end)
+    if notice.key not in assignment.told and observation.saw(DESK):
+        try:
+            result["told"].append(notices.tell_once(overseer, assignment.id, notice))
+        except Refusal as refusal:
+            observation.failed(DESK, refusal)
 
 
 def _act(
@@ -164,7 +150,7 @@ def _act(
         elif action.what == "send_back":
             checks.send_back(overseer, assignment)
         elif action.what == "cancel":
-            if overseer.roster.find(assignment.agent) or not assignment.agent:
+            if overseer.roster.find(assignment.agent) or observation.saw(assignment.room):
                 post_cancel(overseer, assignment)
         else:
             result["told"].append(notices.tell_about(overseer, assignment, action))

@@ -12,6 +12,7 @@ from quartermaster.fold import Assignment, Fold, body_of, fold
 from quartermaster.ingest.catch_up import Observation, catch_up
 from quartermaster.ledger import deferred
 from quartermaster.ledger.assignments import Ledger, Selection
+from quartermaster.ledger.next_mover import removed_agent
 from quartermaster.ledger.rows import assignment_row
 from quartermaster.overseer import Overseer
 from quartermaster.results import AssignmentsResult, LooseWord
@@ -74,7 +75,8 @@ def run(overseer: Overseer, arguments: Arguments, as_of: datetime | None = None)
 
     shown = (still_open + closed)[: arguments.limit]
     rows = [
-        assignment_row(overseer, assignment, now, observed=observation.saw(assignment.room)) for assignment in shown
+        assignment_row(overseer, assignment, now, observed=observation.saw(assignment.room), in_the_past=bool(as_of))
+        for assignment in shown
     ]
     unseen = total_open + total_closed - len(still_open) - len(closed) if arguments.window else 0
     omitted = total_open + total_closed - unseen - len(shown)
@@ -109,7 +111,11 @@ def run(overseer: Overseer, arguments: Arguments, as_of: datetime | None = None)
         "ok": True,
         "checked_at": iso(observation.at),
         "total_open": total_open,
-        "overdue": [assignment.id for assignment in still_open if assignment.late_by(now) is not None],
+        "overdue": [
+            assignment.id
+            for assignment in still_open
+            if assignment.late_by(now) is not None and (as_of or not removed_agent(overseer, assignment.agent))
+        ],
         "unreachable": observation.unreachable,
         "open": [row for row in rows if row["state"] != "closed"],
         "closed": [row for row in rows if row["state"] == "closed"],

@@ -7,12 +7,10 @@ from pydantic import Field
 from coop_substrate.formats.errors import Refusal
 from coop_substrate.formats.names import OVERSEER
 from coop_substrate.protocol.grammar import short_form
-from coop_substrate.protocol.team_rules import ANY_TEAM
-from coop_substrate.rooms import close_hints
-from quartermaster.dispatch.follow_up import post_cancel
+from quartermaster.dispatch.follow_up import post_cancel, post_close
 from quartermaster.fold import Assignment
 from quartermaster.ingest.catch_up import catch_up
-from quartermaster.ingest.pending_event import clamp_time
+from quartermaster.ingest.outcome import clamp_time
 from quartermaster.journal.events import Closed
 from quartermaster.ledger import citation_rules
 from quartermaster.overseer import Overseer
@@ -73,12 +71,11 @@ def run(overseer: Overseer, arguments: Arguments) -> CloseResult:
 
 def _tell_the_agent(overseer: Overseer, assignment: Assignment, closed: Closed, *, repeated: bool) -> CloseResult:
     result = _result(assignment, closed, repeated=repeated)
-    if closed.outcome != "cancelled":
-        close_hints.add(overseer.home.coop, assignment.agent or ANY_TEAM, assignment.id)
-        overseer.rooms.send_close_hint(assignment.agent or ANY_TEAM, assignment.id)
-    elif not any(sent.verb == "cancel" for sent in assignment.sent):
+    if closed.judged_by and not any(
+        sent.verb == ("cancel" if closed.outcome == "cancelled" else "closed") for sent in assignment.sent
+    ):
         try:
-            post_cancel(overseer, assignment)
+            (post_cancel if closed.outcome == "cancelled" else post_close)(overseer, assignment)
         except Refusal as refusal:
             result["note"] = f"{assignment.party} has not been told yet; each tick will try. {refusal.reason}"
     return result

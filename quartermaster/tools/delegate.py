@@ -14,8 +14,7 @@ from quartermaster.dispatch import remote_agents, request
 from quartermaster.fold import Assignment
 from quartermaster.ingest.catch_up import catch_up
 from quartermaster.journal.events import Terms
-from quartermaster.karma.book import check_on
-from quartermaster.karma.load import read_book
+from quartermaster.karma import interface as karma
 from quartermaster.ledger import deferred as ledger_deferred
 from quartermaster.ledger.assignments import canonical_id
 from quartermaster.ledger.status_text import whole_number
@@ -62,7 +61,7 @@ def terms_for(overseer: Overseer, arguments: Arguments, owners_terms: OwnersTerm
         )
         raise Refusal("unknown_check", f'There is no check "{owners_terms.check[:60]}". Nothing was sent.{hint}')
     if owners_terms.value:
-        check_on(read_book(overseer.journal))
+        karma.require_funded(overseer.journal)
     source = "delegation" if arguments.expect_minutes else None
     given = arguments.model_dump(include={"request", "key", "expect_minutes"})
     return Terms(agent=nick, room=room, expect_source=source, **given, **asdict(owners_terms))

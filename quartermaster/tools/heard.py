@@ -1,7 +1,7 @@
 """The `heard` tool: attribute a message to an assignment."""
 
 from quartermaster.ingest.catch_up import catch_up
-from quartermaster.ingest.pending_event import clamp_time
+from quartermaster.ingest.outcome import clamp_time
 from quartermaster.journal.events import Closed, Heard
 from quartermaster.ledger import citation_rules
 from quartermaster.overseer import Overseer

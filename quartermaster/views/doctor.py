@@ -12,11 +12,13 @@ from coop_substrate.formats.names import DESK, OVERSEER, same
 from coop_substrate.formats.text import counted, one_line
 from coop_substrate.formats.times import format_duration
 from coop_substrate.mesh import overview
+from coop_substrate.protocol.lifecycle import OWNERS_TURN
 from coop_substrate.remote.accounts import load_accounts, remote_address
 from coop_substrate.remote.status import MATRIX, Marker
 from coop_substrate.rooms.folder import RoomFolder, existing_room
 from coop_substrate.rooms.history import history
 from coop_substrate.rooms.local import LocalRooms
+from coop_substrate.rooms.watermark import has_lost_lines
 from coop_substrate.roster.members import Member
 from coop_substrate.roster.paths import Root
 from coop_substrate.runner.brakes import FLEET, paused_nicks
@@ -27,7 +29,7 @@ from coop_substrate.runtimes.registry import runtime_for
 from coop_substrate.system.files import tail
 from quartermaster.dispatch import remote_agents
 from quartermaster.dispatch.follow_up import is_in_room
-from quartermaster.fold import OWNERS_TURN
+from quartermaster.ledger.owner_inbox import without_a_mover
 from quartermaster.ledger.rows import assignment_row
 from quartermaster.notify import phone
 from quartermaster.overseer import Overseer
@@ -55,6 +57,7 @@ def examine_home(overseer: Overseer) -> Iterator[Finding]:
         yield Finding("problem", "coop", overseer.coop_missing.reason, "qm init --yes")
     elif problem := _room_problem(overseer, DESK, overseer.config.owner):
         yield problem
+    yield from _next_movers(overseer)
     if os.path.exists(overseer.home.coop.remotes):
         yield from _examine_services(overseer)
     for reason in phone.describe_failures(overseer):
@@ -99,6 +102,17 @@ def _examine_services(overseer: Overseer) -> Iterator[Finding]:
         if unsent := setup.unsent(root, service):
             text = f"{counted(len(unsent), 'post')} for {account.title} not sent: waiting, or refused."
             yield Finding("note", "remote", text, "qm remote list")
+
+
+def _next_movers(overseer: Overseer) -> Iterator[Finding]:
+    """Check rule 8: all open work is with an agent that can see it, waits for such work, or is in the inbox."""
+    with overseer.ledger.reading():
+        stuck, rooms = without_a_mover(overseer), overseer.ledger.rooms_in_use()
+    for need in stuck:
+        yield Finding("problem", "next_mover", f"No agent will move {need.id} on: {need.text}", need.command)
+    for room in (room for room in rooms if has_lost_lines(overseer.home.coop, room)):
+        text = f"The room {room} has lost lines. No work starts there until a tick has restated them."
+        yield Finding("problem", "lost_lines", text, "qm tick")
 
 
 def examine_agent(overseer: Overseer, member: Member) -> Iterator[Finding]:

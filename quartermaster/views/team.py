@@ -5,8 +5,12 @@ from datetime import timedelta
 from typing import Any
 
 from coop_substrate.formats.errors import refusal_for
+from coop_substrate.formats.names import same
+from coop_substrate.formats.text import one_line
 from coop_substrate.formats.times import iso, read_iso
 from coop_substrate.mail import letters, tasks
+from coop_substrate.protocol.lifecycle import State
+from quartermaster.fold import Assignment, body_of
 from quartermaster.overseer import Overseer
 
 THIS_WEEK = timedelta(days=7)
@@ -28,11 +32,16 @@ def team(overseer: Overseer) -> dict[str, Any]:
             ]
         except OSError as error:
             unreadable.append({"agent": nick, "reason": refusal_for(error).reason})
-    live = [row for row in rows if row["state"] != "done"]
+    # An agent may have had an assignment twice, and then only its later task stands for it.
+    latest = {(row["agent"], row["assignment"]): row for row in sorted(rows, key=lambda row: row["number"] or 0)}
     with overseer.ledger.reading():
-        for row in live:
-            work = overseer.ledger.find(row["assignment"] or "")
-            row["assignment_outcome"] = work.closed.outcome if work and work.closed else None
+        still_open = set(overseer.ledger.open().ids())
+        for row in rows:
+            if row["state"] != "done" or (
+                row["assignment"] in still_open and latest[row["agent"], row["assignment"]] is row
+            ):
+                _follow_ledger(overseer, row)
+    live = [row for row in rows if row["state"] != "done"]
     done = [(read_iso(row["closed"]) or now, row) for row in rows if row["state"] == "done"]
     result = {
         "ok": True,
@@ -52,6 +61,35 @@ def team(overseer: Overseer) -> dict[str, Any]:
             empty if rows else "No agent has opened a task yet. `coop reply ID ack` or `coop task open` does."
         )
     return result
+
+
+def _follow_ledger(overseer: Overseer, row: dict[str, Any]) -> None:
+    """Correct a task's row by its assignment. The file is behind until its agent next reads its rooms."""
+    work = overseer.ledger.find(row["assignment"] or "")
+    row["assignment_outcome"] = work.closed.outcome if work and work.closed else None
+    if not work or not any(same(row["agent"], nick) for nick in _agents_of(overseer, work)):
+        return  # A task that merely mentions somebody else's assignment is its agent's own affair.
+    if work.closed or not same(overseer.roster.current(row["agent"]), overseer.roster.current(work.agent)):
+        if row["state"] != "done":
+            is_its = work.closed and same(overseer.roster.current(row["agent"]), overseer.roster.current(work.agent))
+            outcome = "handover" if not (work.closed and is_its) else work.closed.outcome.replace("cancelled", "cancel")
+            row |= {"state": "done", "outcome": outcome, "blocked_on": None}
+            row["closed"] = iso(work.closed_at) if work.closed_at and is_its else work.asked.at
+    elif work.phase is State.BLOCKED and work.hold:
+        row |= {
+            "state": "blocked",
+            "blocked_on": one_line(body_of(work.hold.message), 300),
+            "closed": None,
+            "outcome": None,
+        }
+    elif row["state"] == "done" or any(sent.verb in ("answer", "amend") for sent in work.sent):
+        row |= {"state": "open", "blocked_on": None, "closed": None, "outcome": None}
+
+
+def _agents_of(overseer: Overseer, work: Assignment) -> list[str]:
+    """List the agents that have had an assignment, and whoever carries on for each."""
+    nicks = [work.terms.agent, work.agent, *work.forebears, *work.worked_on_by, *work.declined]
+    return [*nicks, *map(overseer.roster.current, nicks)]
 
 
 def task_of(overseer: Overseer, agent: str, assignment_id: str) -> dict[str, object] | None:

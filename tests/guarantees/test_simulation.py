@@ -10,13 +10,14 @@ from datetime import datetime
 import pytest
 from simulation import breaks, full_disk, kills
 from simulation.fleet import PARTS, parts_of, simulate
-from simulation.known_faults import NOT_YET
 from simulation.record import Broken
 from support.world import REPO, needs
 
+from coop_substrate.protocol import lifecycle
+from coop_substrate.protocol.lifecycle import Role, State, Verb
 from quartermaster.fold import Assignment
 from quartermaster.ingest import interpret
-from quartermaster.ingest.pending_event import PendingEvent
+from quartermaster.ingest.outcome import PendingEvent
 from quartermaster.journal.events import Opened, Sent
 from quartermaster.ledger import status_text
 from quartermaster.tick import sweep, tick
@@ -59,10 +60,7 @@ ACCIDENTS = {
     "terms": 0,
     "removals": 3,
 }
-_FAILS = pytest.mark.xfail(raises=Broken, strict=True, reason="the product does not pass this part yet")
-each_accident = pytest.mark.parametrize(
-    "part", [pytest.param(part, marks=[_FAILS] * (part in NOT_YET)) for part in ACCIDENTS]
-)
+each_accident = pytest.mark.parametrize("part", ACCIDENTS)
 
 
 @pytest.mark.slow
@@ -84,8 +82,8 @@ def test_several_fleets_survive_an_accident(part):
         simulate(seed, parts=[part])
 
 
-def test_no_fleet_draws_a_part_that_the_product_does_not_pass_yet():
-    assert {part for seed in range(50) for part in parts_of(seed)} == set(PARTS) - set(NOT_YET)
+def test_every_part_is_drawn_by_some_fleet():
+    assert {part for seed in range(50) for part in parts_of(seed)} == set(PARTS)
 
 
 @pytest.mark.parametrize("seed", [31, 147], ids=["a claim meets a reassignment", "a request arrives late"])
@@ -94,24 +92,24 @@ def test_fleets_that_reach_rare_orders_of_events(seed):
 
 
 def test_a_seed_gives_the_same_run_again():
-    parts = [part for part in PARTS if part not in NOT_YET]
+    parts = list(PARTS)
     assert simulate(7, days=2, parts=parts) == simulate(7, days=2, parts=parts)
 
 
 def believe_a_forged_request(patch):
     real = interpret._from_unverified
 
-    def unverified(ledger, message, said):
-        if said.verb == "request" and not ledger.find(said.tag):
+    def unverified(snapshot, message, said):
+        if said.verb == "request" and not snapshot.ledger.find(said.tag):
             opened = Opened(agent=said.mentions[0], room=message.room, request=said.body, message=message)
             return [PendingEvent(said.tag, message.nick, opened)]
-        return real(ledger, message, said)
+        return real(snapshot, message, said)
 
     patch.setattr(interpret, "_from_unverified", unverified)
 
 
 def close_on_any_word(patch):
-    patch.setattr(interpret, "LAST_WORDS", interpret.AGENT_VERBS)
+    patch.setitem(lifecycle._NEXT, (State.WORKING, Role.ASSIGNEE, Verb.PROGRESS), State.CLOSED)
 
 
 def let_our_own_posts_reset_silence(patch):

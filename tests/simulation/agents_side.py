@@ -109,8 +109,6 @@ class AgentsSide:
             yield
         except Refusal as refusal:
             self._fleet.trail.append(f"  {nick}'s runner is refused: {refusal.reason}")
-            if job := self._jobs.get(nick):
-                self._fleet.record.unreported_jobs[job.id] = nick
 
     def kill(self, nick):
         """End the agent's runner and its job as SIGKILL does, with no last step."""

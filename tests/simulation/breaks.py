@@ -12,7 +12,7 @@ from quartermaster import fold
 from quartermaster.desk import answers
 from quartermaster.dispatch import handover
 from quartermaster.ingest import catch_up, interpret, slash_commands
-from quartermaster.ingest.pending_event import PendingEvent
+from quartermaster.ingest.outcome import PendingEvent
 from quartermaster.journal import events
 from quartermaster.karma import orders as karma_orders
 from quartermaster.karma import shares
@@ -204,12 +204,13 @@ def number_by_the_journal_alone(patch):
 
 @breaks("backups", "open again", first_seed=6)
 def pass_over_last_words_on_recovered_work(patch):
-    def word(real, work, message, said):
-        entry = real(work, message, said)
+    def with_verb(real, snapshot, work, message, said):
         is_old = work.terms.recovered and message.at < work.terms.message.seen_at and said.verb == "done"
-        return PendingEvent(work.id, message.nick, events.Heard(message=entry.data.message)) if is_old else entry
+        for entry in real(snapshot, work, message, said):
+            is_close = is_old and isinstance(entry.data, events.Closed)
+            yield entry._replace(data=events.Heard(message=entry.data.message)) if is_close else entry
 
-    wrap(patch, interpret, "_event_for_verb", word)
+    wrap(patch, interpret, "_with_verb", with_verb)
 
 
 @breaks("runners", "the sides disagree", first_seed=3, quick=True)

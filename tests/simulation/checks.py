@@ -15,6 +15,7 @@ class Checks(Part):
 
     def __init__(self, fleet):
         super().__init__(fleet)
+        self._closes = set()
         self.last_done = {}  # By id: the `done` that nothing has come after.
         self._passed, self._failures, self._sent_back = set(), Counter(), {}
 
@@ -55,8 +56,10 @@ class Checks(Part):
         work = self.record.work.get(id)
         if not (work and work.has_check):
             return
-        if kind == "closed" and self.record.is_close_undone(id):
-            return  # It was judged when it first closed.
+        if kind == "closed":
+            if (close := (id, data["message"].get("nonce"), data.get("judged_by"))) in self._closes:
+                return  # A restored journal has recovered it, and it was judged when it first closed.
+            self._closes.add(close)
         if kind == "closed" and data["outcome"] == "done" and data.get("judged_by") != OWNER:
             text = data["message"]["text"]
             require("checks", (id, text.partition("done: ")[2]) in self._passed, f"no check passed {id}", data)

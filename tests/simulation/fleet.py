@@ -30,7 +30,6 @@ from simulation.faulty_rooms import FaultyRooms
 from simulation.gates import Gates
 from simulation.heirs import Heirs
 from simulation.karma import Karma
-from simulation.known_faults import NOT_YET
 from simulation.movers import Movers
 from simulation.record import HOME_ROOMS, OWNER, Record, require
 from simulation.runners import Runners
@@ -64,7 +63,6 @@ class Fleet:
         self.now = datetime(2026, 3, 2, 9, tzinfo=UTC)
         self.steps, self.tally, self.trail = 0, Counter(), deque(maxlen=60)
         self.owner_is_acting, self.owner_has_acted, self.tempers = False, False, {}
-        self.last_crash_step = None
         self.may_change = set()  # Agents' files that a retirement in this step has a right to.
         self._fuse, self._checked_seq, self._news_when_last_read = None, 0, None
         self.chosen = {*parts, *(needed for name in parts for needed in PARTS[name].NEEDS)}
@@ -75,9 +73,6 @@ class Fleet:
         for part in self.parts:
             steps = part.STEPS if part.is_on else {}
             self._weights |= {partial(getattr(type(part), name), part): weight for name, weight in steps.items()}
-        # A restored journal has only their stamps to order the lines of different rooms by.
-        may_go_back = "backups" not in self.chosen or "rollbacks" in self.chosen
-        self._ways_to_jump = ["clock set back"] * may_go_back + ["clock set forward"]
         self.start()
 
     def part(self, name):
@@ -145,7 +140,6 @@ class Fleet:
             return refusal.as_result()
         except Crash:
             self.note("crash")
-            self.last_crash_step = self.steps
             self.overseer.close()
             self.start()
             return {"ok": False}
@@ -217,7 +211,7 @@ class Fleet:
         self.record.news += 1
 
     def clock_jumps(self):
-        way = self.note(self.random.choice(self._ways_to_jump))
+        way = self.note(self.random.choice(["clock set back", "clock set forward"]))
         self.now += timedelta(minutes=self.random.choice([1, 60, 600, 2_000])) * (-1 if "back" in way else 1)
 
     def lull(self):
@@ -317,7 +311,7 @@ _STEPS = {
 def parts_of(seed):
     """About a third of them, on dice of their own."""
     dice = random.Random(f"parts {seed}")
-    return [name for name in PARTS if dice.random() < 0.35 and name not in NOT_YET]
+    return [name for name in PARTS if dice.random() < 0.35]
 
 
 def simulate(seed, days=DAYS_A_FLEET, parts=None):

@@ -5,7 +5,7 @@ import re
 from quartermaster.cli import doctor
 from quartermaster.ledger.owner_inbox import list_needs
 from quartermaster.tools.owner import assignments
-from simulation import cast, known_faults
+from simulation import cast
 from simulation.part import Part
 from simulation.record import require
 
@@ -71,7 +71,7 @@ class Movers(Part):
         side, agents, work = self.fleet.part("runners").side, self.record.home_rooms, self.record.work.get(id)
         if work and work.outcome:
             return False
-        if id in with_owner or known_faults.excuses(self.fleet, id):
+        if id in with_owner:
             return True
         if work and work.agent:
             return work.agent in agents and id in side.open_threads(work.agent)

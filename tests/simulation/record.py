@@ -92,10 +92,6 @@ class Record:
         self.home_rooms = dict(HOME_ROOMS)  # Of those who have not retired.
         self.heirs = {}  # From the host's first line about one.
         self.removed = {}  # By nick: the room that it had.
-        self.judged_closes = {}  # By id: how many restores there had been when it was first closed on a judgement.
-        self.closed_in_a_crash = set()  # Ids closed on a judgement in a step in which the overseer crashed.
-        self.moved_from_a_missing_room = set()  # Ids.
-        self.unreported_jobs = {}  # By id: the agent whose runner could not post after starting it.
         self.follow_ups = {}  # By id: the latest that anyone has tried.
         self.restores = 0
         self.work = {}
@@ -159,10 +155,6 @@ class Record:
 
     def still_stands(self, line):
         return line.making == self.makings[line.room] and not line.is_lost
-
-    def is_close_undone(self, id):
-        """Return whether a backup has been restored since this work was closed on somebody's judgement."""
-        return self.judged_closes.get(id, self.restores) < self.restores
 
     def said_on(self, id, since=0):
         """Return the lines that are tagged with this id, leaving out the first `since` lines of the record."""

@@ -37,7 +37,7 @@ def _opened(record, id, copies, data):
     is_passed_on = data.get("recovered") and line is not record.requests[id][0]
     require(5, is_meant or is_passed_on, f"{id} went astray", wish, line)
     require(5, (line.to, line.room) == (data.get("agent", ""), data["room"]), f"{id} is recorded astray", data, line)
-    # A restored journal may have lost the terms, which the room does not hold.
+    # A restored journal may have lost a plain request's normal, or terms whose line the room has lost.
     normal, check = (None, data.get("check")) if data.get("recovered") else (wish.normal_minutes, wish.check)
     require(1, record.restores or not data.get("recovered"), f"{id} lost its terms", data)
     at = moment(data["message"]["at"])
@@ -69,11 +69,7 @@ def _heard(record, work, copies, data):
 
 def _closed(record, work, copies, data):
     line, outcome = copies[0], data["outcome"]
-    if line.nick == OVERSEER:  # A restored journal may learn of a close from the line that told the agent of it.
-        was_closed = line.verb == "cancel" if outcome == "cancelled" else record.is_close_undone(work.id)
-        is_about_it = line.tag == work.id and line.verb in ("cancel", "closed")
-        require(2, record.restores and was_closed and is_about_it, f"{work.id} closed on the overseer's word", line)
-    elif outcome == "cancelled":
+    if outcome == "cancelled":
         asks_for_it = re.match(rf"/?cancel {work.id}\b", line.text)
         require(2, line.nick == OWNER and asks_for_it, f"the owner never cancelled {work.id}", line)
     else:
@@ -85,8 +81,6 @@ def _closed(record, work, copies, data):
         judged = not line.verb and data.get("judged_by")
         require(2, line.verb == outcome or judged, f"{work.id} ended {outcome}, which nobody said", line)
         _take_word(record, 2, work, copies, data)
-    if data.get("judged_by") and outcome != "cancelled":
-        record.judged_closes.setdefault(work.id, record.restores)
     work.outcome = outcome
 
 
@@ -186,7 +180,9 @@ def _check_silence(record, work, row, now):
     require(3, row["silent_for_minutes"] == silence // timedelta(minutes=1), f"it is silent for {silence}", row, work)
     given = work.normal_minutes
     require(3, given in (None, normal), "it has another normal than was given", row)
-    if row["overdue"]:
+    if work.agent in record.removed:
+        require(8, row["turn"] == "owner", "it is left with an agent that has been removed", row)
+    elif row["overdue"]:
         require(3, normal and silence > timedelta(minutes=normal), "it is overdue against no normal", row)
     elif given and work.agent and not (work.changes or work.has_check) and work.id not in record.ever_held:
         require(3, min(silence, now - work.opened_at) <= timedelta(minutes=given), "it should be overdue", row, work)
@@ -196,5 +192,5 @@ def check_post(line):
     if line.nick == OVERSEER and line.room != "desk":
         verbs = ("request", "amend", "answer", "chase", "cancel", "handover")
         is_owed = line.tag.startswith(("q-", "k-"))  # The end of a question, or the receipt for an order.
-        wakes_nobody = (line.verb == "closed" and not line.to) or re.match(r"/terms a-\d+ \{", line.text)
+        wakes_nobody = (line.verb == "closed" and not line.to) or re.match(r"(/terms a-\d+|/open) \{", line.text)
         require(7, line.verb in verbs or is_owed or wakes_nobody, "the overseer made small talk with an agent", line)

@@ -4,7 +4,7 @@ from copy import deepcopy
 
 from quartermaster.cli import pause
 from quartermaster.tools.owner import assignments
-from simulation import cast, known_faults
+from simulation import cast
 from simulation.agents_side import AgentsSide
 from simulation.part import Part
 from simulation.record import OVERSEER, require
@@ -117,12 +117,6 @@ class Runners(Part):
     def event(self, kind, id, data):
         if kind == "amended":
             self._amendments[id] = data["message"]["text"].partition("amend: ")[2].partition("\n")[0]
-        elif kind == "closed" and data.get("judged_by") and self.fleet.last_crash_step == self.fleet.steps:
-            self.record.closed_in_a_crash.add(id)
-
-    def post(self, line):
-        if line.verb == "request" and (work := self.record.work.get(line.tag)) and work.room in self.rooms.vanished:
-            self.record.moved_from_a_missing_room.add(work.id)
 
     def ticking(self):
         if self.is_on:
@@ -138,9 +132,8 @@ class Runners(Part):
         self.fleet.note("job started")
         self.fleet.trail.append(f"  {nick} runs {job.id}")
         require("runners", not self._is_paused(nick), f"{nick} started {job.id} while it was paused")
-        if not known_faults.excuses(self.fleet, job.id):
-            self._check_still_wanted(nick, job)
-            self._check_asked_again(nick, job.id)
+        self._check_still_wanted(nick, job)
+        self._check_asked_again(nick, job.id)
         self._starts[nick, job.id] = len(self.record.lines)
         self._interrupted.pop((nick, job.id), None)
 
@@ -171,19 +164,16 @@ class Runners(Part):
     def _check_agreement(self, nick):
         threads = self.side.open_threads(nick)
         assigned = {work.id for work in self.record.open_work() if work.agent == nick}
-        # Work that waits on its check is neither the agent's to do nor closed, so its thread may stand either way.
-        at_the_check = assigned & self.fleet.part("checks").last_done.keys()
-        for id in sorted((threads ^ assigned) - at_the_check):
+        for id in sorted(threads ^ assigned):
             where = "its inbox, but not in the ledger" if id in threads else "the ledger, but not in its inbox"
             evidence = [f"{line.room} <{line.nick}> {line.text[:70]}" for line in self.record.said_on(id)]
-            is_excused = known_faults.excuses(self.fleet, id)
-            require("runners", is_excused, f"the sides disagree: {id} is open for {nick} in {where}", *evidence)
+            require("runners", False, f"the sides disagree: {id} is open for {nick} in {where}", *evidence)
 
     def _check_interruptions_are_reported(self):
         for (nick, id), lines_then in self._interrupted.items():
             work, later = self.record.work.get(id), self.record.said_on(id, lines_then)
             is_waiting = work and work.agent == nick and not work.outcome and nick in self.record.home_rooms
-            if is_waiting and id in self.side.open_threads(nick) and not known_faults.excuses(self.fleet, id):
+            if is_waiting and id in self.side.open_threads(nick):
                 is_reported = any(line.verb in ("stalled", "done", "request") for line in later)
                 require("runners", is_reported, f"{id} was interrupted, and never reported as stalled", work)
         self._interrupted.clear()

@@ -19,6 +19,7 @@ from typer.testing import CliRunner
 
 from coop_substrate.cli.main import main as coop_main
 from coop_substrate.membership.enrol import add_member, make_room
+from coop_substrate.protocol.records import read_record
 from coop_substrate.rooms.history import history
 from coop_substrate.rooms.local import LocalRooms
 from coop_substrate.rooms.stamp import new_nonce
@@ -168,8 +169,12 @@ class World:
             log.write(line if isinstance(line, bytes) else line.encode() + b"\n")
         return f"{room}:{len(self.log(room).read_bytes().splitlines())}"
 
-    def texts(self, room="bee"):
+    def lines(self, room="bee"):
         return [message.text for message in history(self.rooms, room)]
+
+    def texts(self, room="bee"):
+        """Return a room's lines, without the overseer's record lines."""
+        return [text for text in self.lines(room) if not read_record(text)]
 
     def remake(self, room="bee"):
         shutil.rmtree(self.log(room).parent)

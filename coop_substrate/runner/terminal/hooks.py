@@ -2,18 +2,18 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import asdict, replace
+from dataclasses import replace
 from datetime import datetime, timedelta
 
 from coop_substrate.formats.errors import Refusal
 from coop_substrate.formats.text import one_line
-from coop_substrate.inbox import RIDES_ALONG, TAKEN, WAKES, Inbox
+from coop_substrate.inbox import RESTATEMENT_RETRY_SECONDS, RIDES_ALONG, TAKEN, WAKES, Inbox, notes
 from coop_substrate.protocol.grammar import AT_A_PROMPT, LAST_WORDS
 from coop_substrate.rooms import crossing
 from coop_substrate.rooms.local import LocalRooms
 from coop_substrate.rooms.stamp import new_nonce
 from coop_substrate.roster.members import Member, load_roster
-from coop_substrate.runner import claims, replies, retirement, timers
+from coop_substrate.runner import claims, replies, retirement, timers, turn_record
 from coop_substrate.runner.brakes import Brakes
 from coop_substrate.runner.terminal.session import TerminalSession
 from coop_substrate.runtimes import turn_outcome
@@ -38,22 +38,18 @@ def _inbox(seat: TerminalSession) -> Iterator[tuple[Inbox, Member]]:
         yield inbox, member
 
 
-def _turn(inbox: Inbox) -> Turn | None:
-    return Turn(**noted) if (noted := inbox.note("turn")) else None
-
-
 def session_start(seat: TerminalSession) -> str:
     """Return the briefing, after ending any turn of an earlier session. It runs again after each compaction."""
     with _inbox(seat) as (inbox, member):
-        if inbox.note("briefed") != seat.session:
+        if inbox.note(notes.BRIEFED) != seat.session:
             _abandon_turn(inbox, member, "interrupted: its terminal session ended during this work")
-        inbox.set_note("briefed", seat.session)
+        inbox.set_note(notes.BRIEFED, seat.session)
         return brief(inbox, member)
 
 
 def _abandon_turn(inbox: Inbox, member: Member, why: str) -> None:
     """End the turn on record: requeue its lines if the agent never began, or else report it as stalled."""
-    if turn := _turn(inbox):
+    if turn := turn_record.load(inbox):
         unbegun = Conclusion(put_back={WAKES: inbox.lines(turn.taken)})
         replies.finish_turn(inbox, member, turn, Conclusion(stalled_posts(inbox, turn, why)) if turn.begun else unbegun)
 
@@ -72,16 +68,16 @@ def prompt(seat: TerminalSession, text: str) -> str:
     """
     with _inbox(seat) as (inbox, member):
         _report_resumed(inbox, member)
-        if (turn := _turn(inbox)) and turn.id in text:
+        if (turn := turn_record.load(inbox)) and turn.id in text:
             turn.begun = True
-            inbox.set_note("turn", asdict(turn))
+            turn_record.save(inbox, turn)
         elif turn and turn.begun:  # The owner has cut in, so the final text will be theirs and not ours to post.
-            inbox.set_note("turn", asdict(replace(turn, trouble="the owner cut in")))
+            turn_record.save(inbox, replace(turn, trouble="the owner cut in"))
         riding = [line for line in inbox.waiting() if line.waiting == RIDES_ALONG]
         inbox.mark(riding, TAKEN)
-        if inbox.note("briefed") == seat.session:
+        if inbox.note(notes.BRIEFED) == seat.session:
             return new_messages(inbox, riding)
-        inbox.set_note("briefed", seat.session)
+        inbox.set_note(notes.BRIEFED, seat.session)
         return brief(inbox, member, riding)
 
 
@@ -114,7 +110,7 @@ def stop(seat: TerminalSession, final_text: str, error: str = "") -> None:
     """
     with _inbox(seat) as (inbox, member):
         _report_resumed(inbox, member)
-        turn = _turn(inbox)
+        turn = turn_record.load(inbox)
         if turn and turn.trouble:
             replies.finish_turn(inbox, member, turn, Conclusion())
         if turn and turn.begun and not turn.trouble:
@@ -124,7 +120,7 @@ def stop(seat: TerminalSession, final_text: str, error: str = "") -> None:
             occasion = new_nonce()
             for tag, status in turn_outcome.split_status_lines(final_text)[1].items():
                 for thread in inbox.threads([tag]):
-                    if not thread.ending:
+                    if not thread.is_finished:
                         post = (last_word_post if status.verb in LAST_WORDS else status_post)(
                             thread, status.verb, status.body
                         )
@@ -147,13 +143,17 @@ def take_wake(seat: TerminalSession) -> tuple[str, datetime | None]:
         alarm, race, waiting = (
             timers.fire_due_timers(inbox, member),
             claims.race(inbox, member, takes_more=not member.heir),
-            inbox.waiting(),
+            inbox.ready(),
         )
+        if inbox.awaiting_restatement:
+            race.look_again(RESTATEMENT_RETRY_SECONDS)
         if not any(line.waiting == WAKES for line in waiting):
             again = clock.now() + timedelta(seconds=race.again_in_seconds) if race.again_in_seconds else None
             return "", min(filter(None, (alarm, again)), default=None)
         lines, tags = turn_outcome.choose_batch(inbox, waiting)
-        earlier = _turn(inbox)  # The owner interrupted it, so no hook saw its end. This turn takes on its work.
+        earlier = turn_record.load(
+            inbox
+        )  # The owner interrupted it, so no hook saw its end. This turn takes on its work.
         tags = list(dict.fromkeys([*(earlier.tags if earlier else []), *tags]))
         turn = Turn(
             new_nonce(), tags, [line.seq for line in lines], inbox.last_seq(), clock.now().timestamp(), "attached"
@@ -166,7 +166,7 @@ def take_wake(seat: TerminalSession) -> tuple[str, datetime | None]:
         replies.report_resumed(inbox, member, turn)
         with inbox.transaction():
             inbox.mark(lines, TAKEN)
-            inbox.set_note("turn", asdict(turn))
+            turn_record.save(inbox, turn)
         for room in inbox.room_names:
             crossing.note_seen(seat.root, member.nick, room, inbox.cursor(room))
         opening = f"Room traffic for {member.nick}, not typed by the user (wake {turn.id})."
@@ -176,6 +176,6 @@ def take_wake(seat: TerminalSession) -> tuple[str, datetime | None]:
 def wake_failed(seat: TerminalSession, why: str) -> None:
     """Report the turn's work as stalled, and keep its lines for the next turn."""
     with _inbox(seat) as (inbox, member):
-        if turn := _turn(inbox):
+        if turn := turn_record.load(inbox):
             conclusion = Conclusion(stalled_posts(inbox, turn, why), put_back={RIDES_ALONG: inbox.lines(turn.taken)})
             replies.finish_turn(inbox, member, turn, conclusion)

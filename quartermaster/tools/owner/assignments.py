@@ -3,10 +3,11 @@
 from coop_substrate.formats.errors import Refusal
 from coop_substrate.formats.names import DESK, same
 from coop_substrate.formats.text import one_line
+from coop_substrate.protocol.lifecycle import AT_THE_CHECK
 from coop_substrate.rooms.stamp import check_text, new_nonce
 from quartermaster.dispatch import handover, remote_agents
 from quartermaster.dispatch.follow_up import check_in_room
-from quartermaster.fold import CHECK_HOLDS, body_of
+from quartermaster.fold import body_of
 from quartermaster.ingest.catch_up import catch_up
 from quartermaster.journal.events import Dropped
 from quartermaster.ledger import citation_rules
@@ -30,7 +31,7 @@ def accept(overseer: Overseer, id: str, outcome: str = "done", summary: str | No
         unattributed = [
             said for _, said in overseer.ledger.unattributed_messages(assignment.agent, assignment.opened_seq)
         ]
-    if assignment.hold and assignment.hold.verb in CHECK_HOLDS:
+    if assignment.hold and assignment.hold.state in AT_THE_CHECK:
         return _close(overseer, assignment.id, assignment.hold.message.citation, outcome, summary)
     if prose := assignment.last_prose:
         if later := citation_rules.reopened_by(assignment, prose):

@@ -17,7 +17,7 @@ def requests(world):
 
 def test_a_request_goes_to_its_owner_and_the_reply_is_in_the_desk(office):
     reply = office.tell("get last week's receipts filed within 2h")
-    assert reply == 'Asked librarian: "get last week\'s receipts filed" (a-1, librarian:1). Due 11:00.'
+    assert reply == 'Asked librarian: "get last week\'s receipts filed" (a-1, librarian:2). Due 11:00.'
     assert office.texts("desk") == ["get last week's receipts filed within 2h", f"@sam {reply}"]
 
 

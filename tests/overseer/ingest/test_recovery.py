@@ -66,10 +66,10 @@ class TestAfterARestoredBackup:
         for nick in agents:
             world.wait(minutes=1)
             reassign(world.overseer, "a-1", nick)
-        before = {nick: world.texts(nick) for nick in ("bee", "desk", *agents)}
+        before = {nick: world.lines(nick) for nick in ("bee", "desk", *agents)}
         world.restore(world.path / "old.db")
         world.tick_through(2)
-        assert {nick: world.texts(nick) for nick in before} == before
+        assert {nick: world.lines(nick) for nick in before} == before
         world.say(agents[-1], "[a-1] done")
         assert (world.row()["agent"], world.row()["outcome"]) == (agents[-1], "done")
         assert world.verify()["ok"]

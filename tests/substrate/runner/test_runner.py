@@ -228,12 +228,12 @@ def test_a_result_follows_an_agent_that_moved_during_the_job(live):
     assert live.until("a-1", "closed")["evidence"].startswith("hive:")
 
 
-def test_a_question_whose_answer_was_lost_with_the_room_is_asked_again(live):
-    live.add_program("bee", 'coop reply $COOP_TAG blocked "which?"')
+def test_an_answer_that_was_lost_with_the_room_still_reaches_the_job(live):
+    live.add_program("bee", 'grep answer: || coop reply $COOP_TAG blocked "which?"')
     live.ask()
     live.run_once("bee")
     live.qm.follow_up("a-1", "the first")
     live.remake()
     live.qm.follow_up("a-1", "well?")
     live.run_once("bee")
-    assert live.row()["state"] == "blocked"
+    assert live.row()["last_word"] == "answer: the first"

@@ -1,0 +1,47 @@
+"""The notes that an inbox keeps beside its lines, each with the type of its value. They are stored as JSON."""
+
+from typing import Any, Generic, TypedDict, TypeVar
+
+T = TypeVar("T")
+
+
+class Note(str, Generic[T]):
+    """The key of a note whose value is a `T`. A released key and its type never change."""
+
+    __slots__ = ()
+
+
+class RecurringTick(TypedDict):
+    seconds: float
+    last: str
+
+
+class UsageLimit(TypedDict):
+    since: float
+    until: str
+
+
+class Conversation(TypedDict):
+    cli: str
+    id: str | None
+    totals: dict[str, float]
+
+
+TURN = Note[dict[str, Any]]("turn")  # `runner.turn_record` reads and writes it.
+CONVERSATION = Note[Conversation]("conversation")
+CONTEXT_FILL = Note[float]("context_fill")
+LAST_FAILURE = Note[str]("last_failure")
+AILING_UNTIL = Note[str]("ailing until")
+USAGE_LIMIT = Note[UsageLimit]("limit")
+TICK = Note[RecurringTick]("tick")
+RETIRE, RETIRED = Note[bool]("retire"), Note[bool]("retired")
+BRIEFED = Note[str]("briefed")  # The terminal session that has had the briefing.
+PRINTING = Note[list[str]]("printing")  # The places of the lines that `coop watch --mine` is handing over.
+OWED = Note[list[list[str]]]("owed")  # Each is a tag, and the citation of the request that restated it.
+CROSSED = Note[list[list[str]]]("crossed")  # Each is a tag, and the place of an amendment that came too late.
+HINTS_OVERRULED = Note[list[str]]("hints overruled")  # Tags that were taken up again after a close hint.
+
+
+def last_speaker(room: str) -> Note[tuple[str, float]]:
+    """Return the key for the agent that last spoke in a room, and when."""
+    return Note(f"last speaker {room}")

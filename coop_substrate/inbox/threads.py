@@ -1,0 +1,255 @@
+"""Apply a room's lines about assignments to one agent's threads, and to the team requests that it could claim.
+
+What a line does to a thread's state is the lifecycle's to say. This adds what only the agent's side has: which lines
+wake the agent, and which of its words must be said again because a room has lost them.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+from datetime import datetime
+
+from coop_substrate.formats.names import OVERSEER, same
+from coop_substrate.formats.times import read_iso
+from coop_substrate.inbox import notes
+from coop_substrate.inbox.lines import (
+    HINTED,
+    OFFERED,
+    RIDES_ALONG,
+    TAKEN,
+    WAKES,
+    Offer,
+    ThreadHead,
+    offer_key,
+    parse_terms,
+)
+from coop_substrate.inbox.store import InboxStore
+from coop_substrate.protocol.grammar import LAST_WORDS, NOT_CLOSED, WORK, pause_end, tagged
+from coop_substrate.protocol.lifecycle import (
+    AGENT_WAITS,
+    AT_THE_CHECK,
+    OWNERS_TURN,
+    Disregard,
+    Role,
+    State,
+    Verb,
+    next_state,
+    next_taker,
+    verb_of,
+)
+from coop_substrate.protocol.records import CloseRecord, OpenWorkRecord, Record, TermsRecord
+from coop_substrate.rooms.folder import RoomFolder
+from coop_substrate.rooms.interface import Message
+from coop_substrate.roster.paths import Root
+from coop_substrate.system import clock
+
+_WITHDRAWN = ("cancel", "closed", HINTED)
+# A request that is restated in one of these states starts no work.
+_NOT_THE_AGENTS_TURN = (State.CHECKING, *OWNERS_TURN)
+
+
+class ThreadTracker:
+    """The assignments' share of classifying a page. Use it inside the inbox's transaction."""
+
+    def __init__(
+        self, store: InboxStore, root: Root, names: set[str], has_read: Callable[[str, str], bool], *, new_inbox: bool
+    ) -> None:
+        """`names` are the agent's and its forebears'. `has_read` takes a room and a nonce of the overseer's."""
+        self.moved: dict[str, Message] = {}  # By tag: the overseer's latest line that changed the thread's state.
+        self._store = store
+        self._root = root
+        self._me = store.nick.lower()
+        self._names = names
+        self._has_read = has_read
+        self._new_inbox = new_inbox
+
+    def take_record(self, message: Message, record: Record) -> None:
+        match record:
+            case TermsRecord():
+                self._store.keep_early_terms(record)
+            case CloseRecord():
+                self._drop_offers(record.id)
+                if (head := self._store.head(record.id)) and head.ending in (None, HINTED):
+                    self._store.end(record.id, "closed")
+                    self.moved[record.id] = replace(message, text=tagged("", record.id, record.outcome))
+            case OpenWorkRecord():
+                self._end_unlisted(message, record)
+
+    def take_overseer_line(self, message: Message) -> None:
+        said, store = message.said, self._store
+        if said.verb == "request":
+            self._take_request(message, store.take_early_terms(said.tag, message.nonce or ""))
+            return
+        if said.verb in ("cancel", "handover"):
+            self._drop_offers(said.tag)
+        elif said.verb != "chase" and store.offers(said.tag):  # Whoever takes it next needs to know.
+            store.keep(message, said.tag, OFFERED)
+        # A line to the team may have crossed this agent's claim.
+        if (self._me in said.mentions or not said.mentions) and (head := store.head(said.tag)):
+            self._take_follow_up(message, head)
+
+    def take_team_line(self, message: Message) -> None:
+        """Follow who has a team's request, after a tagged line from any agent, this one included."""
+        store, sender, verb = self._store, message.nick.lower(), message.said.verb
+        for offer in (offer for offer in store.offers(message.said.tag) if same(offer.room, message.room)):
+            terms, head = parse_terms(offer.tag, offer.terms), store.head(offer.tag)
+            taker, declined = next_taker(offer.taker, frozenset(offer.declined.split()), sender, verb)
+            if taker == self._me and (not head or head.ending in ("handover", *_WITHDRAWN)):
+                store.begin(offer.tag, offer.room, terms, offer.line)
+                # Its runner's claim is a reason to wake it. Any word of its own shows that it has seen the request.
+                store.accept(offer, WAKES if verb == "claimed" else TAKEN)
+            elif taker not in ("", self._me) and head and not head.ending:  # The room had lost this agent's claim.
+                self._withdraw(message, head)
+            following = next_state(State.WORKING, Role.TAKER, verb_of(verb, has_check=bool(terms.check)))
+            if taker == self._me or self._me in declined or (sender == taker and following is State.CLOSED):
+                store.drop_offer(offer)
+            else:
+                store.put_offer(offer._replace(taker=taker, declined=" ".join(sorted(declined)), deferred_at=None))
+
+    def take_own_line(self, message: Message) -> None:
+        """Keep a line of the agent's or of its runner's, in its thread if it counts there."""
+        said, store = message.said, self._store
+        head = store.head(said.tag)
+        following = self._state_after(head, Role.ASSIGNEE, message) if head else Disregard.NOT_YOURS
+        counts = following not in (Disregard.NOT_YOURS, Disregard.WRONG_ROOM, Disregard.WRONG_VERB)
+        store.keep(message, said.tag if counts else "", TAKEN)
+        if self._new_inbox and said.verb not in ("claimed", "queued", "held", "resumed"):
+            # This is history. What the agent answered before this inbox was made is not new to it.
+            answered = said.tag if counts and said.verb in AGENT_WAITS else ""
+            store.stop_waiting("tag = ? AND room = ?", answered, message.room)
+        if counts and said.verb in (*LAST_WORDS, *AGENT_WAITS) and (owed := store.note(notes.OWED)):
+            store.set_note(notes.OWED, [entry for entry in owed if entry[0] != said.tag])
+        if isinstance(following, Disregard):
+            return
+        if said.verb in LAST_WORDS:
+            unseen = [line.place for line in store.waiting() if (line.tag, line.verb) == (said.tag, "amend")]
+            if unseen and not self._new_inbox:
+                store.set_note(notes.CROSSED, [*(store.note(notes.CROSSED) or []), [said.tag, unseen[0]]])
+            store.stop_waiting("tag = ?", said.tag)
+        elif said.verb in AGENT_WAITS:
+            store.stop_waiting("tag = ? AND verb = 'chase'", said.tag)
+        if following is State.CLOSED:
+            store.end(said.tag, said.verb)
+        else:
+            store.set_state(said.tag, following)
+
+    def _state_after(self, head: ThreadHead, role: Role, message: Message) -> State | Disregard:
+        said, state = message.said, head.state
+        if state is State.PAUSED and (thread := self._store.thread(head.tag)) and (until := thread.paused_until()):
+            state = State.WORKING if until <= _time_of(message) else state
+        has_end = said.verb == "paused" and read_iso(pause_end(said.body)) is not None
+        # Once the agent has lost the thread's room, it speaks in its own, where the overseer restates the request.
+        right_room = same(head.room, message.room) or not RoomFolder(self._root, head.room).seats(self._me)
+        return next_state(
+            state, role, verb_of(said.verb, has_check=bool(head.terms.check), has_end=has_end), right_room
+        )
+
+    def _take_follow_up(self, message: Message, head: ThreadHead) -> None:
+        store, verb = self._store, message.said.verb
+        # An older overseer posts no terms, so a `done` ends checked work, and it closes on prose with a hint.
+        takes_it_up = head.ending == "done" and message.said.body.startswith(NOT_CLOSED)
+        if verb in WORK and (takes_it_up or head.ending == HINTED):
+            self._overrule_hint(head)
+            head = replace(head, state=State.CHECKING, ending=None)
+        following = self._state_after(head, Role.OVERSEER, message)
+        if following is Disregard.WRONG_ROOM:
+            return
+        if isinstance(following, Disregard):
+            store.keep(message, head.tag, TAKEN)
+            return
+        if following is not head.state:
+            self.moved[head.tag] = message
+        if following in (State.CLOSED, State.UNASKED):
+            begun = any(not line.waiting for thread in store.threads([head.tag]) for line in thread.lines)
+            store.end(head.tag, verb)
+            store.keep(message, head.tag, RIDES_ALONG if begun and not head.is_finished else TAKEN)
+            return
+        store.set_state(head.tag, following)
+        store.keep(message, head.tag, TAKEN if following in AT_THE_CHECK else WAKES)
+        if verb in WORK:
+            store.set_latest_change(head.tag, message.nonce or "")
+
+    def _take_request(self, message: Message, terms: TermsRecord) -> None:
+        store, tag, addressee = self._store, message.said.tag, "".join(message.said.mentions[:1])
+        head, offers = store.head(tag), store.offers(tag)
+        known = [(head.room, head.terms)] if head else []
+        known += [(offer.room, parse_terms(tag, offer.terms)) for offer in offers]
+        if any(terms.revision < other.revision and not same(room, message.room) for room, other in known):
+            return  # A later request has been read already, in another room.
+        self._drop_offers(tag)
+        if addressee == self._me:
+            self._take_own_request(message, terms, head)
+            return
+        if head and not head.ending and addressee:
+            self._withdraw(message, head)
+        elif head and not addressee and head.ending in (None, *LAST_WORDS) and terms.revision:
+            store.restate(tag, message.room, terms, message.line)  # The ledger never saw this agent's claim.
+            self._owe(tag, message)
+        declined = terms.declined if terms.revision else [nick for offer in offers for nick in offer.declined.split()]
+        is_on_offer = terms.team if terms.revision else offers or not (addressee or head)
+        if is_on_offer and not self._names & set(declined):
+            seq, place = store.keep(message, tag, OFFERED), (message.room, message.line, offer_key(message))
+            store.put_offer(Offer(seq, *place, tag, OVERSEER, addressee, " ".join(declined), None, terms.line()))
+
+    def _take_own_request(self, message: Message, terms: TermsRecord, head: ThreadHead | None) -> None:
+        """Start a thread, or bring it up to what a restated request says."""
+        store, tag = self._store, message.said.tag
+        is_handed_over = bool(terms.revision and not terms.state)
+        is_afresh = not head or head.ending == "handover" or is_handed_over or self._has_missed_a_change(head, terms)
+        if is_afresh:
+            store.begin(tag, message.room, terms, message.line)
+            store.keep(message, tag, WAKES)
+        else:
+            store.restate(tag, message.room, terms, message.line)
+        was_withdrawn = head and head.ending in _WITHDRAWN and terms.state
+        if head and (was_withdrawn or is_handed_over):
+            self._overrule_hint(head)
+        thread = store.thread(tag)
+        assert thread is not None
+        waits_for_check = terms.state in AT_THE_CHECK and thread.ending == "done"
+        if terms.state in _NOT_THE_AGENTS_TURN and (was_withdrawn or waits_for_check or thread.has_new_work()):
+            store.stop_waiting("tag = ?", tag)
+            store.set_state(tag, State(terms.state))
+        elif was_withdrawn:  # The ledger has lost that. The owner decides whether it runs after all.
+            store.stop_waiting("tag = ?", tag)
+            store.set_state(tag, State.STALLED)
+            self._owe(tag, message)
+        elif not is_afresh and thread.ending not in _WITHDRAWN and thread.state != terms.state:
+            self._owe(tag, message)
+
+    def _has_missed_a_change(self, head: ThreadHead, terms: TermsRecord) -> bool:
+        """Return whether a restated request includes an amendment or an answer that the room lost unread."""
+        return terms.latest_change not in ("", head.latest_change) and not self._has_read(
+            head.room, terms.latest_change
+        )
+
+    def _end_unlisted(self, message: Message, record: OpenWorkRecord) -> None:
+        def is_over(tag: str, room: str, line: int, takers: set[str]) -> bool:
+            is_listed = tag in record.work and record.work[tag].lower() in takers
+            return same(room, message.room) and not is_listed and not record.read_to < line < message.line
+
+        for offer in self._store.offers():
+            if offer.tag and is_over(offer.tag, offer.room, offer.line, {""}):
+                self._store.drop_offer(offer)
+        for head in filter(None, map(self._store.head, self._store.open_tags())):
+            if is_over(head.tag, head.room, head.asked_at_line, {"", *self._names}):
+                self._withdraw(message, head)
+
+    def _withdraw(self, occasion: Message, head: ThreadHead) -> None:
+        """End a thread that a line shows to be no longer the agent's, as if the overseer had said so."""
+        text = tagged(self._me, head.tag, Verb.HANDOVER, f"stop work on this; it is no longer yours ({occasion.place})")
+        self._take_follow_up(replace(occasion, room=head.room, nick=OVERSEER, text=text), head)
+
+    def _drop_offers(self, tag: str) -> None:
+        for offer in self._store.offers(tag):
+            self._store.drop_offer(offer)
+
+    def _owe(self, tag: str, request: Message) -> None:
+        self._store.set_note(notes.OWED, [*(self._store.note(notes.OWED) or []), [tag, request.citation]])
+
+    def _overrule_hint(self, head: ThreadHead) -> None:
+        if head.ending in (HINTED, "closed"):  # A host that is sent hints has the `closed` line too.
+            self._store.set_note(notes.HINTS_OVERRULED, [*(self._store.note(notes.HINTS_OVERRULED) or []), head.tag])
+
+
+def _time_of(message: Message) -> datetime:
+    return read_iso(message.at or "") or clock.now()

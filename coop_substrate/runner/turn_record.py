@@ -1,0 +1,81 @@
+"""Keep a turn on record from before it starts until its outcome is posted, so that no job is ever run twice.
+
+The record is a note in the inbox. A rebuilt inbox would take started work for new, so a launched agent's turn also
+has a spare copy. That is in `coop/.started/`, so that it outlives the loss of all of `coop/run/`.
+"""
+
+import os
+from dataclasses import asdict, fields
+from typing import Any
+
+from coop_substrate.formats.errors import Refusal
+from coop_substrate.inbox import Inbox, notes
+from coop_substrate.roster.paths import Root
+from coop_substrate.runtimes.runtime import CANCELLED, CANNOT_START, Turn
+from coop_substrate.system.files import remove, write_atomic
+from coop_substrate.system.state_file import StateFormat
+
+
+def _add_cause(stored: dict[str, Any]) -> dict[str, Any]:
+    """Upgrade version 1, which had only the words of `trouble` to tell why a turn did not run to its end."""
+    trouble = stored.get("trouble", "")
+    cause = (
+        CANCELLED if trouble == "its work was cancelled" else CANNOT_START if trouble.startswith("can't start") else ""
+    )
+    return stored | {"cause": cause}
+
+
+_FORMAT = StateFormat(_add_cause)
+
+
+def _spare_paths(root: Root, nick: str) -> tuple[str, str]:
+    """Return where the spare copy is written, and where version 1 wrote it."""
+    return os.path.join(root.path, ".started", nick.lower()), root.agent_run_path(nick, "started")
+
+
+def save(inbox: Inbox, turn: Turn) -> None:
+    inbox.set_note(notes.TURN, _FORMAT.stamp(asdict(turn)))
+
+
+def load(inbox: Inbox) -> Turn | None:
+    if not (stored := inbox.note(notes.TURN)):
+        return None
+    known = _FORMAT.upgrade(stored, f"The turn in {inbox.nick}'s inbox")
+    return Turn(**{field.name: known[field.name] for field in fields(Turn) if field.name in known})
+
+
+def save_spare(root: Root, nick: str, turn: Turn) -> None:
+    path = _spare_paths(root, nick)[0]
+    if not os.path.exists(ignore := os.path.join(os.path.dirname(path), ".gitignore")):
+        os.makedirs(os.path.dirname(path), mode=0o700, exist_ok=True)
+        write_atomic(ignore, "*\n")  # A copy that git brought back would stall work for no reason.
+    _FORMAT.write(path, asdict(turn))
+
+
+def load_spare(root: Root, nick: str) -> Turn | None:
+    """Return the turn that the spare copy shows was cut off. Its lines went with the inbox."""
+    for path in _spare_paths(root, nick):
+        if stored := _FORMAT.read(path):
+            try:
+                return Turn(
+                    str(stored["id"]),
+                    [str(tag) for tag in stored["tags"]],
+                    [],
+                    0,
+                    float(stored["started_at"]),
+                    str(stored["runtime"]),
+                )
+            except (KeyError, TypeError, ValueError):
+                raise Refusal(
+                    "state_damaged", f"{path} is damaged. Delete it; the job that it stood for may then run again."
+                ) from None
+    return None
+
+
+def has_spare(root: Root, nick: str) -> bool:
+    return any(map(os.path.exists, _spare_paths(root, nick)))
+
+
+def remove_spare(root: Root, nick: str) -> None:
+    for path in _spare_paths(root, nick):
+        remove(path)

@@ -1,0 +1,74 @@
+"""Post the record lines that tell the agent's side what its other lines don't: terms, closes, and what is open."""
+
+from contextlib import suppress
+
+from coop_substrate.formats.errors import Refusal
+from coop_substrate.formats.names import OVERSEER
+from coop_substrate.protocol.records import OpenWorkRecord, TermsRecord
+from coop_substrate.rooms.stamp import new_nonce
+from coop_substrate.rooms.watermark import has_lost_lines
+from quartermaster.ingest.catch_up import catch_up
+from quartermaster.journal.events import POSTED_TERMS, Terms
+from quartermaster.overseer import Overseer
+
+
+def terms_record(assignment_id: str, terms: Terms, request_nonce: str) -> TermsRecord:
+    """Build the terms line of a request. A normal that the delegation did not set is left out: it is the agent's."""
+    given = terms.model_dump(include=set(POSTED_TERMS), exclude_none=True)
+    if terms.expect_source != "delegation":
+        given.pop("expect_minutes", None)
+    return TermsRecord(assignment_id, request_nonce, **given)
+
+
+def is_plain(record: TermsRecord) -> bool:
+    """Return whether a first request needs no terms line. Its normal, and where it came from, bind nobody."""
+    return not (record.check or record.due_at or record.value)
+
+
+def post_terms(overseer: Overseer, room: str, record: TermsRecord) -> None:
+    """Post a terms line. Refuse unless it is in the room, or queued there ahead of whatever is posted next."""
+    error = Refusal("undelivered", f"The room {room} lost the terms of {record.id} as they were posted.")
+    try:
+        overseer.rooms.post(room, OVERSEER, record.line(), new_nonce(record.line()))
+    except Refusal as refusal:
+        if refusal.details.get("queued"):
+            return
+        error = refusal  # The post may have been stored all the same.
+    observation = catch_up(overseer, [room])
+    with overseer.ledger.reading():
+        if overseer.ledger.posted_terms(record.id, record.request) == record:
+            return
+    for problem in observation.unreachable:
+        raise Refusal(problem["code"], problem["reason"])
+    raise error
+
+
+def post_open_work(overseer: Overseer, room: str, token: str) -> None:
+    """Post the list of all that is open in a room, which ends any other work that its agents think is.
+
+    `token` is the one that `rooms_to_restate` gave. The room stays on that list until the line is seen there.
+    """
+    with overseer.ledger.reading():
+        work = {
+            assignment.id: "" if assignment.is_team_request else assignment.agent
+            for assignment in overseer.ledger.open(room=room).load()
+        }
+        record = OpenWorkRecord(overseer.bookmarks.get(room).line, work)
+    overseer.rooms.post(room, OVERSEER, record.line(), token)
+    catch_up(overseer, [room])
+
+
+def restate_rooms_of(overseer: Overseer, nick: str) -> None:
+    """List the open work in each room where the agent has closed some, so that a new inbox takes none for new.
+
+    Its old words may no longer count there, as when it posted them unsigned. What fails is left to the tick.
+    """
+    with overseer.ledger.writing():
+        for room in overseer.ledger.closed(agent=nick).rooms():
+            overseer.ledger.ask_to_restate(room)
+        tokens = overseer.ledger.rooms_to_restate()
+        # A room that has lost lines needs its requests restated first, which is the tick's job.
+        ready = [room for room in tokens if not has_lost_lines(overseer.home.coop, room)]
+    for room in ready:
+        with suppress(Refusal):
+            post_open_work(overseer, overseer.rooms.describe(room).name, tokens[room])

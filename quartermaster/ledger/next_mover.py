@@ -1,0 +1,59 @@
+"""Rule 8: open work always has a next mover.
+
+Work that is the owner's turn, or that waits for work which has ended badly, is in the owner inbox already. This
+finds the rest: work that is with an agent who can't see it. The inbox lists that too, and so the owner is its mover.
+"""
+
+from collections.abc import Callable
+from functools import cache
+from typing import NamedTuple
+
+from coop_substrate.formats.names import same
+from coop_substrate.protocol.lifecycle import State
+from quartermaster.fold import Assignment
+from quartermaster.ledger import citation_rules
+from quartermaster.ledger.snapshot import Snapshot
+
+DEAD_ENDS = AGENT_REMOVED, NO_ROOM, NO_RUNNER = "agent_removed", "no_room", "no_runner"
+
+
+class DeadEnd(NamedTuple):
+    """Why no agent will move some work on."""
+
+    kind: str
+    agent: str
+    text: str
+
+
+def ways_out(assignment_id: str) -> str:
+    return f"qm reassign {assignment_id} AGENT, or qm close {assignment_id} --cancel"
+
+
+def removed_agent(snapshot: Snapshot, nick: str) -> DeadEnd | None:
+    """Return the dead end for work of this agent's, if neither it nor an heir is in the roster."""
+    if not nick or snapshot.coop_missing or snapshot.roster.find(current := snapshot.roster.current(nick)):
+        return None
+    return DeadEnd(AGENT_REMOVED, current, f"{current} has been removed, so nobody will do it")
+
+
+def dead_end_finder(snapshot: Snapshot) -> Callable[[Assignment], DeadEnd | None]:
+    """Return a function that finds an open assignment's dead end, if it has one. It looks at each room once."""
+    roster, team_of = snapshot.roster, cache(snapshot.team_of)
+
+    def find(assignment: Assignment) -> DeadEnd | None:
+        # Once its agent has been told to stop, it is up to the one that it is being handed to.
+        order = assignment.needs_restating and citation_rules.pending_reassignment(assignment, roster.current)
+        nick = order.to if order else assignment.agent
+        if not (nick and (member := roster.find(roster.current(nick)))):
+            return removed_agent(snapshot, nick)
+        rooms = [member.room] if order else [assignment.room, member.room]  # The tick moves it to the second.
+        if not any(same(member.nick, seated) for room in rooms for seated in team_of(room) or ()):
+            why = f"{member.nick} is not in" if team_of(member.room) is not None else "nobody can read"
+            return DeadEnd(NO_ROOM, member.nick, f"{why} the room {member.room}, so it can't be seen")
+        if assignment.phase in (State.QUEUED, State.HELD) and snapshot.is_unattended(member):
+            return DeadEnd(
+                NO_RUNNER, member.nick, f"it was {assignment.phase}, and {member.nick}'s terminal has closed"
+            )
+        return None
+
+    return find
