@@ -33,6 +33,7 @@ from quartermaster.journal.events import (
     Claimed,
     Closed,
     Deferred,
+    Disregarded,
     Dropped,
     Event,
     Expectation,
@@ -88,7 +89,7 @@ class Assignment:
     clock_seq: int
     agent: str = ""  # Empty while a team has not claimed it.
     is_team_request: bool = False  # Whether a decline leaves it to the rest of the room.
-    needs_restating: bool = False  # The room shows it as over, though it is open.
+    needs_restating: bool = False  # The agent's side may take it to be over, though it is open.
     revision: int = 0  # Of the request as last posted, by its terms line.
     latest_change: str = ""  # The nonce of the last amendment or answer that its agent was sent.
     posted_terms: dict[str, TermsRecord] = field(default_factory=dict)  # By the nonce of their request.
@@ -341,6 +342,8 @@ class Assignment:
                     self.latest_change = data.message.nonce or ""
             case TermsPosted():
                 _keep_terms(self.posted_terms, data)
+            case Disregarded(restate=True):
+                self.needs_restating = True
         if self.picked_up and not self.picked_up_at:
             self.picked_up_at = datetime.fromisoformat(data.message.at if isinstance(data, WithMessage) else event.at)
 

@@ -132,7 +132,7 @@ class Inbox(InboxStore):
                 fresh = self._bookmarks.take(room, page, iso(clock.now()))
                 elders = {nick.lower() for nick in forebears(self.rooms.root, self.nick)}
                 threads = ThreadTracker(
-                    self, self.rooms.root, {self.nick.lower(), *elders}, self._has_read, new_inbox=self._is_new
+                    self, self.rooms, {self.nick.lower(), *elders}, self._has_read, new_inbox=self._is_new
                 )
                 classifier = Classifier(self, threads, elders, self.owner, members, new_room=room_is_new)
                 for message in fresh:

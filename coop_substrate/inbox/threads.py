@@ -39,7 +39,7 @@ from coop_substrate.protocol.lifecycle import (
 from coop_substrate.protocol.records import CloseRecord, OpenWorkRecord, Record, TermsRecord
 from coop_substrate.rooms.folder import RoomFolder
 from coop_substrate.rooms.interface import Message
-from coop_substrate.roster.paths import Root
+from coop_substrate.rooms.local import LocalRooms
 from coop_substrate.system import clock
 
 _WITHDRAWN = ("cancel", "closed", HINTED)
@@ -51,12 +51,20 @@ class ThreadTracker:
     """The assignments' share of classifying a page. Use it inside the inbox's transaction."""
 
     def __init__(
-        self, store: InboxStore, root: Root, names: set[str], has_read: Callable[[str, str], bool], *, new_inbox: bool
+        self,
+        store: InboxStore,
+        rooms: LocalRooms,
+        names: set[str],
+        has_read: Callable[[str, str], bool],
+        *,
+        new_inbox: bool,
     ) -> None:
         """`names` are the agent's and its forebears'. `has_read` takes a room and a nonce of the overseer's."""
         self.moved: dict[str, Message] = {}  # By tag: the overseer's latest line that changed the thread's state.
         self._store = store
-        self._root = root
+        self._root = rooms.root
+        member = rooms.roster and rooms.roster.find(store.nick)
+        self._home_room = member.room if member else store.nick
         self._me = store.nick.lower()
         self._names = names
         self._has_read = has_read
@@ -137,8 +145,11 @@ class ThreadTracker:
         if state is State.PAUSED and (thread := self._store.thread(head.tag)) and (until := thread.paused_until()):
             state = State.WORKING if until <= _time_of(message) else state
         has_end = said.verb == "paused" and read_iso(pause_end(said.body)) is not None
-        # Once the agent has lost the thread's room, it speaks in its own, where the overseer restates the request.
-        right_room = same(head.room, message.room) or not RoomFolder(self._root, head.room).seats(self._me)
+        # Once the agent has lost the thread's room, it speaks in its own. That has the overseer restate the request.
+        is_at_home = role is Role.ASSIGNEE and same(message.room, self._home_room)
+        right_room = same(head.room, message.room) or (
+            is_at_home and not RoomFolder(self._root, head.room).seats(self._me)
+        )
         return next_state(
             state, role, verb_of(said.verb, has_check=bool(head.terms.check), has_end=has_end), right_room
         )

@@ -6,7 +6,6 @@ work starts there. Once the overseer has noticed, only the requests from before 
 restated what is open.
 """
 
-import os
 from contextlib import suppress
 
 from coop_substrate.formats.errors import Refusal
@@ -21,12 +20,12 @@ _FORMAT = StateFormat()
 
 
 def _path(root: Root, room: str) -> str:
-    return root.run_path(".watermarks", room.lower())
+    return root.state_path("watermarks", room.lower())
 
 
 def set_watermark(root: Root, room: str, cursor: str, held_through: int | None) -> None:
     with suppress(OSError):  # The old one stays, and only guards fewer lines.
-        os.makedirs(os.path.dirname(_path(root, room)), exist_ok=True)
+        root.make_state_dir("watermarks")
         _FORMAT.write(_path(root, room), {"cursor": cursor, "held_through": held_through}, durable=False)
 
 

@@ -40,6 +40,16 @@ class Root:
         """Create the folder that `agent_run_path` points into."""
         os.makedirs(self.agent_run_path(nick), mode=0o700, exist_ok=True)
 
+    def state_path(self, *parts: str) -> str:
+        """Return a path in the host's folder of state that must outlive `run/`, and that git must never rewind."""
+        return os.path.join(self.path, ".state", *parts)
+
+    def make_state_dir(self, *parts: str) -> None:
+        """Make a folder there. It ignores itself, since an older home's .gitignore does not name it."""
+        os.makedirs(self.state_path(*parts), mode=0o700, exist_ok=True)
+        if not os.path.exists(ignore := self.state_path(".gitignore")):
+            write_atomic(ignore, "*\n")
+
     def runner_inbox(self, nick: str) -> str:
         return self.agent_run_path(nick, "inbox.db")
 

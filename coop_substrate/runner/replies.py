@@ -58,7 +58,7 @@ def finish_turn(inbox: Inbox, member: Member, turn: Turn, conclusion: Conclusion
         post_once(inbox, member, AgentPost(member.room, usage_line(usage, turn.tags), "usage"), turn.id)
     with Brakes.open(inbox.rooms.root) as brakes:
         brakes.end_turn(turn.id, usage.cost_usd if usage else None)
-    turn_record.remove_spare(inbox.rooms.root, member.nick)
+    turn_record.remove_spare(inbox, turn)
     with inbox.transaction():
         still_open = {"", *(thread.tag for thread in inbox.open_threads() if not thread.is_finished)}
         for waiting, lines in conclusion.put_back.items():

@@ -154,6 +154,10 @@ class Runner:
         turn = Turn(
             new_nonce(), tags, [line.seq for line in lines], inbox.last_seq(), now.timestamp(), self.member.runtime
         )
+        if cut_off := [tag for tag in tags if turn_record.was_cut_off(self._root, self.member.nick, tag)]:
+            turn_record.save(inbox, replace(turn, tags=cut_off, taken=[]))  # The next pass finds it, and reports it.
+            clear_output(self._root.agent_run_path(self.member.nick))
+            return True
         if brake := self._admit(inbox, turn, lines, runtime):
             if brake != self._brake:
                 log.info("%s is held: %s.", self.member.nick, brake.why)

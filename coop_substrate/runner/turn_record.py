@@ -1,7 +1,7 @@
 """Keep a turn on record from before it starts until its outcome is posted, so that no job is ever run twice.
 
 The record is a note in the inbox. A rebuilt inbox would take started work for new, so a launched agent's turn also
-has a spare copy. That is in `coop/.started/`, so that it outlives the loss of all of `coop/run/`.
+has a spare copy. That is in `coop/.state/`, so that it outlives the loss of all of `coop/run/`.
 """
 
 import os
@@ -10,9 +10,11 @@ from typing import Any
 
 from coop_substrate.formats.errors import Refusal
 from coop_substrate.inbox import Inbox, notes
+from coop_substrate.rooms.reply import check_tag
+from coop_substrate.roster.generations import forebears
 from coop_substrate.roster.paths import Root
 from coop_substrate.runtimes.runtime import CANCELLED, CANNOT_START, Turn
-from coop_substrate.system.files import remove, write_atomic
+from coop_substrate.system.files import remove
 from coop_substrate.system.state_file import StateFormat
 
 
@@ -26,11 +28,12 @@ def _add_cause(stored: dict[str, Any]) -> dict[str, Any]:
 
 
 _FORMAT = StateFormat(_add_cause)
+_UNREPORTED = StateFormat()
 
 
 def _spare_paths(root: Root, nick: str) -> tuple[str, str]:
     """Return where the spare copy is written, and where version 1 wrote it."""
-    return os.path.join(root.path, ".started", nick.lower()), root.agent_run_path(nick, "started")
+    return root.state_path("started", nick.lower()), root.agent_run_path(nick, "started")
 
 
 def save(inbox: Inbox, turn: Turn) -> None:
@@ -45,11 +48,8 @@ def load(inbox: Inbox) -> Turn | None:
 
 
 def save_spare(root: Root, nick: str, turn: Turn) -> None:
-    path = _spare_paths(root, nick)[0]
-    if not os.path.exists(ignore := os.path.join(os.path.dirname(path), ".gitignore")):
-        os.makedirs(os.path.dirname(path), mode=0o700, exist_ok=True)
-        write_atomic(ignore, "*\n")  # A copy that git brought back would stall work for no reason.
-    _FORMAT.write(path, asdict(turn))
+    root.make_state_dir("started")
+    _FORMAT.write(_spare_paths(root, nick)[0], asdict(turn))
 
 
 def load_spare(root: Root, nick: str) -> Turn | None:
@@ -76,6 +76,27 @@ def has_spare(root: Root, nick: str) -> bool:
     return any(map(os.path.exists, _spare_paths(root, nick)))
 
 
-def remove_spare(root: Root, nick: str) -> None:
-    for path in _spare_paths(root, nick):
+def remove_spare(inbox: Inbox, turn: Turn) -> None:
+    """Remove the spare copy of a turn whose outcome has been posted.
+
+    A rebuilt inbox knows nothing of work whose room is missing, so nothing was posted on that. It is noted instead.
+    """
+    root = inbox.rooms.root
+    for tag in turn.tags:
+        if inbox.head(tag):
+            remove(_unreported_path(root, tag))
+        else:
+            root.make_state_dir("unreported")
+            _UNREPORTED.write(_unreported_path(root, tag), {"agent": inbox.nick})
+    for path in _spare_paths(root, inbox.nick):
         remove(path)
+
+
+def was_cut_off(root: Root, nick: str, tag: str) -> bool:
+    """Return whether the agent or a forebear had started on this work, and could not report being cut off."""
+    noted = _UNREPORTED.read(_unreported_path(root, tag))
+    return bool(noted and noted.get("agent") in (nick, *forebears(root, nick)))
+
+
+def _unreported_path(root: Root, tag: str) -> str:
+    return root.state_path("unreported", check_tag(tag))

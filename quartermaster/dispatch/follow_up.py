@@ -65,7 +65,7 @@ def send_follow_up(overseer: Overseer, assignment: Assignment, verb: str, text: 
 def post_cancel(overseer: Overseer, assignment: Assignment) -> None:
     assert assignment.closed is not None
     text = f"stop work on this; the owner withdrew it ({assignment.closed.message.place})"
-    send_follow_up(overseer, assignment, "cancel", text, new_nonce(f"{assignment.terms.message.citation} cancel"))
+    send_follow_up(overseer, assignment, "cancel", text, new_nonce(f"{assignment.asked.citation} cancel"))
 
 
 def post_close(overseer: Overseer, assignment: Assignment) -> None:
@@ -76,7 +76,14 @@ def post_close(overseer: Overseer, assignment: Assignment) -> None:
     room = assignment.room if closed.by_team else find_room(overseer, assignment)
     if not closed.checked:  # An older host ends checked work on its `done`.
         overseer.rooms.send_close_hint(ANY_TEAM if closed.by_team else assignment.agent, assignment.id)
-    _post(overseer, assignment, room, "close", record.line(), new_nonce(f"{assignment.id} closed {record.evidence}"))
+    _post(
+        overseer,
+        assignment,
+        room,
+        "close",
+        record.line(),
+        new_nonce(f"{assignment.asked.citation} closed {record.evidence}"),
+    )
 
 
 def restate(overseer: Overseer, assignment: Assignment, room: str) -> bool:

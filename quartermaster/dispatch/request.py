@@ -1,6 +1,5 @@
 """Send a request: record the intent, post it, and then record whatever the room shows."""
 
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -166,18 +165,17 @@ def _check_not_pending(overseer: Overseer, assignment_id: str) -> None:
 def _new_id(overseer: Overseer) -> str:
     """Allocate the next assignment id.
 
-    Runners remember ids that a restored journal or a re-made room has lost, so the last id is kept with their state.
+    Runners remember ids that a restored journal or a re-made room has lost, so the last id is kept in the coop too.
     """
-    folder = overseer.home.coop.run_path()
-    os.makedirs(folder, exist_ok=True)
-    path, last = os.path.join(folder, ".last-id"), ""
+    root, path, last = overseer.home.coop, overseer.home.coop.state_path("last-id"), None
     try:
-        last = str((_LAST_ID.read(path) or {}).get("id"))
+        last = _LAST_ID.read(path)
     except Refusal as refusal:
-        if refusal.code != "state_damaged":
+        if refusal.code != "state_damaged":  # It is not synced to disk, so a power cut may spoil it.
             raise
-        last = read_note(path)  # Before it had a version, the file held the bare id.
-    _LAST_ID.write(path, {"id": (assignment_id := overseer.ledger.next_id(past=last))}, durable=False)
+    past = str(last.get("id")) if last else read_note(root.run_path(".last-id"))  # There, format 3 kept the bare id.
+    root.make_state_dir()
+    _LAST_ID.write(path, {"id": (assignment_id := overseer.ledger.next_id(past=past))}, durable=False)
     return assignment_id
 
 

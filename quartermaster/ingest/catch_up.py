@@ -181,6 +181,11 @@ def _record_page(overseer: Overseer, room: str, page: Page) -> None:
     for message in fresh:
         for outcome in interpret(overseer, stored_copy(message, Sighting(reading, message.line, seen_at, head_seq))):
             _apply(overseer, outcome)
+    if reading > 1 and len(fresh) < len(page.messages):
+        # A late copy of a request that the room has lost is a repeat to us, but it is news to a new inbox.
+        for message in set(page.messages) - set(fresh):
+            if message.said.verb == "request" and same(message.nick, OVERSEER) and held_through is None:
+                ledger.ask_to_restate(room, message.said.tag)
     traffic.count(overseer, fresh)
     if held_through is not None or (is_team_room(room) and any(same(message.nick, OVERSEER) for message in fresh)):
         is_restated = held_through is None or room.lower() not in ledger.rooms_to_restate()

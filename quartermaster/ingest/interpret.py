@@ -94,7 +94,11 @@ def _with_verb(
     if isinstance(following, Disregard) and following is not Disregard.ALREADY_CLOSED:  # A late word is kept.
         is_misplaced = following is Disregard.WRONG_ROOM
         why = f"{id} was asked in the room {assignment.room}" if is_misplaced else f"{id} is {assignment.party}'s"
-        yield disregard(id, message, why)
+        # An agent speaks in its own room while the assignment's is missing. Once restated, it says the word again.
+        is_at_home = (
+            is_misplaced and role is not Role.TEAMMATE and member is not None and same(message.room, member.room)
+        )
+        yield disregard(id, message, why, restate=is_at_home)
         return
     message, nick = clamp_time(message, assignment.terms.message.at), member.nick if member else message.nick
     if role in (Role.TAKER, Role.TEAMMATE) and said.verb == "declined":

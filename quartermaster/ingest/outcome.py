@@ -52,13 +52,18 @@ Effect = ReserveId | RestateRoom | EndedInRoom | WithdrawOffer | RoomRestated
 Outcome = PendingEvent | Effect
 
 
+def addressee_of(request: StoredMessage) -> str:
+    """Return the nick that a request of the overseer's opens with, as it is spelled there. Empty for a team's."""
+    return request.text.partition(" ")[0][1:] if request.text.startswith("@") else ""
+
+
 def clamp_time(message: StoredMessage, earliest: str) -> StoredMessage:
     """Clamp a message's time: an agent's clock can't date its word before the request, nor after we saw it."""
     at = min(max(message.at, earliest), message.seen_at)
     return message if at == message.at else message.model_copy(update={"at": at})
 
 
-def disregard(stream: str | None, message: StoredMessage, why: str) -> PendingEvent:
+def disregard(stream: str | None, message: StoredMessage, why: str, *, restate: bool = False) -> PendingEvent:
     """Build the event that records why a message was ignored."""
     shortened = message.model_copy(update={"text": excerpt(message.text), "written": None})
-    return PendingEvent(stream, OVERSEER, Disregarded(message=shortened, why=why))
+    return PendingEvent(stream, OVERSEER, Disregarded(message=shortened, why=why, restate=restate))

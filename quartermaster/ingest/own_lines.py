@@ -17,6 +17,7 @@ from quartermaster.ingest.outcome import (
     PendingEvent,
     RestateRoom,
     RoomRestated,
+    addressee_of,
     clamp_time,
     disregard,
 )
@@ -40,7 +41,7 @@ def interpret(snapshot: Snapshot, message: StoredMessage, said: ParsedLine) -> I
     elif not (assignment := snapshot.ledger.find(said.tag)):
         yield from [_opening(snapshot, message, said)] if said.verb == "request" else ()
     elif said.verb == "request":
-        yield from _repeated_request(snapshot, assignment, message, "".join(said.mentions[:1]))
+        yield from _repeated_request(snapshot, assignment, message, addressee_of(message))
     elif said.verb in _FOLLOW_UPS:
         yield _sent(_FOLLOW_UPS[said.verb], assignment, message)
         if said.verb in ("cancel", "handover"):

@@ -9,7 +9,7 @@ from coop_substrate.formats.names import OVERSEER
 from coop_substrate.protocol.grammar import NOT_CLOSED, ParsedLine
 from coop_substrate.protocol.records import CloseRecord
 from quartermaster.fold import Assignment
-from quartermaster.ingest.outcome import PendingEvent, clamp_time
+from quartermaster.ingest.outcome import PendingEvent, addressee_of, clamp_time
 from quartermaster.journal.events import POSTED_TERMS, Checked, Closed, Deferred, Opened, ScheduleAdded, StoredMessage
 from quartermaster.ledger import citation_rules
 from quartermaster.ledger.snapshot import Snapshot
@@ -19,7 +19,7 @@ _OLD_CHECK_FAILED = re.compile(NOT_CLOSED + r"the check (.{1,200}?) failed\.")
 
 def recover_opening(snapshot: Snapshot, message: StoredMessage, said: ParsedLine) -> PendingEvent:
     """Rebuild the `Opened` event for a request that is in a room but not in the journal."""
-    member = snapshot.roster.find(nick := "".join(said.mentions[:1]))
+    member = snapshot.roster.find(nick := addressee_of(message))
     minutes = member.expect_minutes if member else None
     opened = Opened(
         agent=member.nick if member else nick,

@@ -238,6 +238,7 @@ class Disregarded(WithMessage, kind="disregarded"):
     """A line that looks like a word on an assignment and is not."""
 
     why: str
+    restate: bool = False  # Its speaker may believe that it counted, so the request is to be posted again.
 
 
 class OwnerTold(Payload, kind="owner_told"):

@@ -163,7 +163,10 @@ class Runners(Part):
 
     def _check_agreement(self, nick):
         threads = self.side.open_threads(nick)
-        assigned = {work.id for work in self.record.open_work() if work.agent == nick}
+        own = [work for work in self.record.open_work() if work.agent == nick]
+        assigned = {
+            work.id for work in own if work.id in threads or self.rooms.reaches(nick, work.room)
+        }  # Else, rule 8.
         for id in sorted(threads ^ assigned):
             where = "its inbox, but not in the ledger" if id in threads else "the ledger, but not in its inbox"
             evidence = [f"{line.room} <{line.nick}> {line.text[:70]}" for line in self.record.said_on(id)]
