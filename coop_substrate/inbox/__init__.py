@@ -54,7 +54,6 @@ class Inbox(InboxStore):
         super().__init__(connection, nick)
         self.rooms = rooms
         self.owner = rooms.roster.owner.lower() if rooms.roster else ""
-        self._is_new = not connection.execute("SELECT 1 FROM bookmarks").fetchone()
         self.room_names: list[str] = []
         self.unreadable: dict[str, Refusal] = {}
         self.awaiting_restatement: dict[str, int] = {}  # Rooms that have lost lines, with the last line in doubt.
@@ -87,7 +86,6 @@ class Inbox(InboxStore):
                     pass
             except Refusal as refusal:
                 self.unreadable[room] = refusal
-        self._is_new = False
         if (still_open := set(self.open_tags())) and (
             hinted := still_open & close_hints.read(self.rooms.root, self.nick)
         ):
@@ -132,7 +130,7 @@ class Inbox(InboxStore):
                 fresh = self._bookmarks.take(room, page, iso(clock.now()))
                 elders = {nick.lower() for nick in forebears(self.rooms.root, self.nick)}
                 threads = ThreadTracker(
-                    self, self.rooms, {self.nick.lower(), *elders}, self._has_read, new_inbox=self._is_new
+                    self, self.rooms, {self.nick.lower(), *elders}, self._has_read, new_room=room_is_new
                 )
                 classifier = Classifier(self, threads, elders, self.owner, members, new_room=room_is_new)
                 for message in fresh:

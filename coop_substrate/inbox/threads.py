@@ -57,7 +57,7 @@ class ThreadTracker:
         names: set[str],
         has_read: Callable[[str, str], bool],
         *,
-        new_inbox: bool,
+        new_room: bool,
     ) -> None:
         """`names` are the agent's and its forebears'. `has_read` takes a room and a nonce of the overseer's."""
         self.moved: dict[str, Message] = {}  # By tag: the overseer's latest line that changed the thread's state.
@@ -68,7 +68,7 @@ class ThreadTracker:
         self._me = store.nick.lower()
         self._names = names
         self._has_read = has_read
-        self._new_inbox = new_inbox
+        self._new_room = new_room
 
     def take_record(self, message: Message, record: Record) -> None:
         match record:
@@ -120,8 +120,8 @@ class ThreadTracker:
         following = self._state_after(head, Role.ASSIGNEE, message) if head else Disregard.NOT_YOURS
         counts = following not in (Disregard.NOT_YOURS, Disregard.WRONG_ROOM, Disregard.WRONG_VERB)
         store.keep(message, said.tag if counts else "", TAKEN)
-        if self._new_inbox and said.verb not in ("claimed", "queued", "held", "resumed"):
-            # This is history. What the agent answered before this inbox was made is not new to it.
+        if self._new_room and said.verb not in ("claimed", "queued", "held", "resumed"):
+            # This is history. What the agent answered before this inbox first read the room is not new to it.
             answered = said.tag if counts and said.verb in AGENT_WAITS else ""
             store.stop_waiting("tag = ? AND room = ?", answered, message.room)
         if counts and said.verb in (*LAST_WORDS, *AGENT_WAITS) and (owed := store.note(notes.OWED)):
@@ -130,7 +130,7 @@ class ThreadTracker:
             return
         if said.verb in LAST_WORDS:
             unseen = [line.place for line in store.waiting() if (line.tag, line.verb) == (said.tag, "amend")]
-            if unseen and not self._new_inbox:
+            if unseen and not self._new_room:
                 store.set_note(notes.CROSSED, [*(store.note(notes.CROSSED) or []), [said.tag, unseen[0]]])
             store.stop_waiting("tag = ?", said.tag)
         elif said.verb in AGENT_WAITS:

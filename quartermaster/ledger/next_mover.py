@@ -33,6 +33,8 @@ def removed_agent(snapshot: Snapshot, nick: str) -> DeadEnd | None:
     """Return the dead end for work of this agent's, if neither it nor an heir is in the roster."""
     if not nick or snapshot.coop_missing or snapshot.roster.find(current := snapshot.roster.current(nick)):
         return None
+    if (elder := snapshot.roster.find("".join(snapshot.forebears(current)[-1:]))) and not elder.heir:
+        return None  # It is an heir that was made after the roster was read.
     return DeadEnd(AGENT_REMOVED, current, f"{current} has been removed, so nobody will do it")
 
 

@@ -8,6 +8,7 @@ from coop_substrate.inbox import Inbox
 from coop_substrate.rooms.local import LocalRooms
 from coop_substrate.rooms.reply import reply_text, room_of_request
 from coop_substrate.runner.nick_lock import take_nick
+from coop_substrate.runner.replies import post_owed_messages
 from coop_substrate.runner.runner import Runner
 from simulation.record import Line
 
@@ -76,11 +77,12 @@ class AgentsSide:
         return self._fleet.overseer.roster.agent(nick).launched
 
     def catch_up(self, nick):
-        """Step the agent's runner, starting it if need be, or have an attached agent read its rooms."""
+        """Step the agent's runner, starting it if need be, or do what an attached terminal's hook does."""
         self._fleet.record.news += 1
         if not self.is_launched(nick):
-            with self._inbox(nick) as inbox:
+            with self._inbox(nick) as inbox, self._noting_refusal(nick):
                 inbox.catch_up()
+                post_owed_messages(inbox, self._fleet.overseer.roster.agent(nick))
             return
         roster = self._fleet.overseer.roster
         if nick not in self._runners:

@@ -126,7 +126,9 @@ class Runners(Part):
 
     def ticked(self, result):
         if self.is_on and result["ok"] and not result["unreachable"] and self.rooms.are_healthy():
-            self._restated_work, self._restated_amendments, self._lines_at_tick = self._before_tick
+            work, self._restated_amendments, self._lines_at_tick = self._before_tick
+            # After a restore, the tick itself may have read that some has changed hands.
+            self._restated_work = {id: was for id, was in work.items() if was.agent == self.record.work[id].agent}
 
     def _job_starts(self, nick, job):
         self.fleet.note("job started")
