@@ -13,7 +13,7 @@ from contextlib import suppress
 from typing import Any
 
 from coop_substrate.formats.errors import Refusal
-from coop_substrate.formats.names import ELDERS, POSTMAN, is_team_room, same
+from coop_substrate.formats.names import ELDERS, POSTMAN, is_name, is_team_room, same
 from coop_substrate.formats.times import iso
 from coop_substrate.lineage import memory
 from coop_substrate.membership.enrol import introduce, make_room
@@ -24,13 +24,24 @@ from coop_substrate.roster import generations
 from coop_substrate.roster.members import Member, load_roster, parse_roster
 from coop_substrate.roster.paths import Root
 from coop_substrate.system import clock, toml_file
-from coop_substrate.system.files import open_plain, read_note, remove, write_atomic
+from coop_substrate.system.files import open_plain, remove
 from coop_substrate.system.nofollow import Folder
+from coop_substrate.system.state_file import StateFormat
+
+_RETIRING = StateFormat(
+    required={"heir": str},
+    unversioned=lambda nick: {"heir": nick},
+    remedy="If coop.toml gives this agent an heir, write just that nick in the file. If not, delete the file.",
+)
 
 
 def pending_heir(root: Root, nick: str) -> str:
     """Return the heir's name if a succession has begun and not finished. Otherwise empty."""
-    return read_note(root.agent_run_path(nick, "retiring"))
+    if not (stored := _RETIRING.read(path := root.agent_run_path(nick, "retiring"))):
+        return ""
+    if not is_name(stored["heir"]):
+        raise _RETIRING.damaged(path)
+    return str(stored["heir"])
 
 
 def begin(root: Root, nick: str) -> str:
@@ -44,7 +55,7 @@ def begin(root: Root, nick: str) -> str:
     while roster.knows(heir := generations.nick_of(line[0], generation)) or os.path.exists(root.key(heir)):
         generation += 1
     root.make_agent_run_dir(nick)
-    write_atomic(root.agent_run_path(nick, "retiring"), heir + "\n")
+    _RETIRING.write(root.agent_run_path(nick, "retiring"), {"heir": heir})
     return heir
 
 

@@ -6,8 +6,15 @@ The record is kept beside the transcript, and expires when the conversation move
 from dataclasses import asdict, dataclass
 
 from coop_substrate.mesh.edge import Edge
-from coop_substrate.mesh.json_files import read_record, write_record
+from coop_substrate.mesh.json_files import write_state
 from coop_substrate.system.files import remove
+from coop_substrate.system.state_file import NUMBER, StateFormat
+
+_DELAY = StateFormat(
+    required={"answering": str, "why": str, "since": NUMBER},
+    optional={"stalled": bool, "until": NUMBER, "told": bool},
+    remedy="Delete it. The turn that it held back is then taken, even if it was partly done.",
+)
 
 
 @dataclass(frozen=True)
@@ -33,15 +40,12 @@ def turn_key(edge: Edge) -> str:
 
 def read(edge: Edge) -> Delay | None:
     """Return the delay of the pending turn. None if there is none, or it was recorded for an earlier turn."""
-    try:
-        delay = Delay(**read_record(_file(edge)))
-    except TypeError:
-        return None
-    return delay if delay.answering == turn_key(edge) else None
+    stored = _DELAY.read(_file(edge))
+    return Delay(**stored) if stored and stored["answering"] == turn_key(edge) else None
 
 
 def save(edge: Edge, delay: Delay) -> None:
-    write_record(_file(edge), asdict(delay))
+    write_state(_DELAY, _file(edge), asdict(delay))
 
 
 def clear(edge: Edge) -> None:

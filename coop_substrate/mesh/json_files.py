@@ -1,4 +1,7 @@
-"""Read and write the mesh's small JSON files."""
+"""Read and write the mesh's small JSON files.
+
+`read_record` and `write_record` are for agent-chat's formats, which have no version. Our own files have a StateFormat.
+"""
 
 import json
 import os
@@ -8,6 +11,7 @@ from typing import Any
 from coop_substrate.formats.times import iso_seconds
 from coop_substrate.system import clock
 from coop_substrate.system.files import read_note, write_atomic
+from coop_substrate.system.state_file import StateFormat
 
 
 def timestamp() -> str:
@@ -26,6 +30,11 @@ def read_record(path: str) -> dict[str, Any]:
 def write_private(path: str, text: str) -> None:
     os.makedirs(os.path.dirname(path), exist_ok=True)
     write_atomic(path, text, mode=0o600)
+
+
+def write_state(kind: StateFormat, path: str, fields: Mapping[str, object]) -> None:
+    """Write one of our own files, with its version."""
+    write_record(path, kind.stamp(fields))
 
 
 def write_record(path: str, record: Mapping[str, object]) -> None:

@@ -71,7 +71,7 @@ def _edge_rows(mesh: Mesh, unreadable: ReadErrors, name: str = "") -> list[dict[
     for edge in mesh.begun_edges(name):
         try:
             rows.append(edge_row(mesh, edge))
-        except OSError as error:
+        except (Refusal, OSError) as error:
             unreadable.append(read_error(edge.key, error))
     return [row for row in rows if row["turn"] or row["lock"]]
 

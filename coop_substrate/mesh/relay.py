@@ -8,6 +8,7 @@ peer's transcript says whether it went, and it is never sent twice. An answer is
 reply that uses it, so that after a kill its edge is parked and the answer is not taken for a new message.
 """
 
+import json
 import re
 from contextlib import suppress
 from itertools import pairwise, takewhile
@@ -15,15 +16,22 @@ from itertools import pairwise, takewhile
 from coop_substrate.formats.errors import Refusal
 from coop_substrate.mesh import archive_store, archiver, delays, locks, sections
 from coop_substrate.mesh.edge import Edge, NewSection
-from coop_substrate.mesh.json_files import read_record, timestamp, write_record
+from coop_substrate.mesh.json_files import timestamp, write_state
 from coop_substrate.mesh.sections import Section
 from coop_substrate.mesh.store import Mesh
 from coop_substrate.mesh.topology import PARKED
 from coop_substrate.system.files import remove
+from coop_substrate.system.state_file import StateFormat
 
 _QUEUE_FILE = "queued.json"
 _USED_FILE = "used.json"
 _SENT_AS = " is sent as"  # After a peer's name, a key of that file.
+_QUEUE = StateFormat(
+    required={"texts": dict},
+    unversioned=lambda source: {"texts": json.loads(source)},
+    remedy="Delete it. The dispatches that it held are then never sent, so park the edge or answer it by hand.",
+)
+_USED = StateFormat(required={"answer": str, "with": str})
 _GAVE_UP = " · gave up on "
 _GIVEN_UP = "Given up: a dispatch to "
 _TOPIC = re.compile(r"(dispatch to|waiting for) ([\w, -]+?)(?: · via ([\w, -]+))?")
@@ -71,7 +79,7 @@ def _section_keys(written: list[Section]) -> list[str]:
 
 def undelivered(mesh: Mesh, edge: Edge, me: str) -> dict[str, str]:
     """Return, by peer, the text of each dispatch that waits for its edge. An empty text means it was given up."""
-    record = read_record(edge.path(_QUEUE_FILE))
+    record = (_QUEUE.read(edge.path(_QUEUE_FILE)) or {}).get("texts", {})
 
     def has_gone(peer: str) -> bool:
         if not (mark := record.get(peer + _SENT_AS)):
@@ -85,7 +93,7 @@ def undelivered(mesh: Mesh, edge: Edge, me: str) -> dict[str, str]:
 
 def set_undelivered(edge: Edge, texts: dict[str, str]) -> None:
     if texts:
-        write_record(edge.path(_QUEUE_FILE), texts)
+        write_state(_QUEUE, edge.path(_QUEUE_FILE), {"texts": texts})
     else:
         remove(edge.path(_QUEUE_FILE))
 
@@ -222,7 +230,7 @@ def deliver_queued(mesh: Mesh, origin: Edge, me: str) -> None:
 def note_used(mesh: Mesh, origin: Edge, me: str, peer: str) -> None:
     edge = mesh.edge(me, peer)
     if edge.turn() == me and not askers_of(edge.last()):
-        write_record(edge.path(_USED_FILE), {"answer": delays.turn_key(edge), "with": origin.other(me)})
+        write_state(_USED, edge.path(_USED_FILE), {"answer": delays.turn_key(edge), "with": origin.other(me)})
 
 
 def park_if_used(edge: Edge, me: str) -> bool:
@@ -230,12 +238,12 @@ def park_if_used(edge: Edge, me: str) -> bool:
 
     Return True if the answer was used, even if a lock prevents parking.
     """
-    used = read_record(edge.path(_USED_FILE))
-    if not used or used.get("answer") != delays.turn_key(edge):
+    used = _USED.read(edge.path(_USED_FILE))
+    if not used or used["answer"] != delays.turn_key(edge):
         return False
     with suppress(Refusal), locks.holding(edge, me):
         if used["answer"] == delays.turn_key(edge):
-            edge.write(NewSection(me, "received", f"Used in the conversation with {used.get('with')}.", PARKED))
+            edge.write(NewSection(me, "received", f"Used in the conversation with {used['with']}.", PARKED))
             remove(edge.path(_USED_FILE))
             archiver.archive_if_due(edge)
     return True

@@ -6,15 +6,21 @@ from collections.abc import Mapping
 from coop_substrate.formats.errors import Refusal
 from coop_substrate.mesh import recorder
 from coop_substrate.mesh.identity import Me
-from coop_substrate.mesh.json_files import read_record, write_record
+from coop_substrate.mesh.json_files import write_state
 from coop_substrate.mesh.processes import ProcessId
 from coop_substrate.mesh.sessions import Session
 from coop_substrate.mesh.store import MeshStore
 from coop_substrate.roster.members import load_roster
 from coop_substrate.roster.paths import Root
 from coop_substrate.system.files import Lock, remove
+from coop_substrate.system.state_file import StateFormat
 
 STATE_FILE = "mesh-recording.json"  # cli/hook.py looks for it by name, to spare importing this.
+_RECORDING = StateFormat(
+    required={"conversations": str, "topology": str},
+    optional={"session": str, "typed": list, "owed": list},
+    remedy="Delete it, and turn the recording on again.",
+)
 
 
 def switch(me: Me, *, on: bool) -> None:
@@ -28,7 +34,8 @@ def switch(me: Me, *, on: bool) -> None:
         raise Refusal("no_speaker", f"{me.mesh.topology.name} has no humans. List them in agents.users.yaml.")
     path = store.root.agent_run_path(member.nick, STATE_FILE)
     if on:
-        write_record(path, read_record(path) | {"conversations": store.folder, "topology": me.mesh.topology.path})
+        earlier = _RECORDING.read_unless_damaged(path) or {}
+        write_state(_RECORDING, path, earlier | {"conversations": store.folder, "topology": me.mesh.topology.path})
     else:
         remove(path)
 
@@ -50,17 +57,17 @@ def on_event(root: Root, nick: str, name: str, event: Mapping[str, object]) -> N
     """
     path, session_id = root.agent_run_path(nick, STATE_FILE), str(event["session_id"])
     with Lock(root.agent_run_path(nick, "mesh-recording.lock")):
-        if not (state := read_record(path)):
+        if not (state := _RECORDING.read(path)):
             return
         typed = state.get("typed", []) if state.get("session") == session_id else []
         if name == "prompt":
             typed = _with_prompt(typed, str(event.get("prompt") or ""))
-            write_record(path, state | {"session": session_id, "typed": typed})
+            write_state(_RECORDING, path, state | {"session": session_id, "typed": typed})
             return
         answer, owed = str(event.get("last_assistant_message") or ""), state.get("owed", [])
         if typed and answer and not event.get("error"):
             owed, typed = [*owed, ["\n\n".join(typed), answer, os.urandom(8).hex()]], []
-            write_record(path, state := state | {"typed": typed, "owed": owed})
+            write_state(_RECORDING, path, state := state | {"typed": typed, "owed": owed})
         if owed:
             store = MeshStore(state["conversations"], root, load_roster(root))
             mesh, parent = store.mesh(state["topology"]), ProcessId.of(os.getppid())
@@ -73,4 +80,4 @@ def on_event(root: Root, nick: str, name: str, event: Mapping[str, object]) -> N
             for number, (user, assistant, key) in enumerate(owed, 1):
                 if recorder.current_speaker(me) or not session.record():  # `speaker --clear` is off the record.
                     recorder.record(me, user, assistant, key)
-                write_record(path, state | {"owed": owed[number:]})
+                write_state(_RECORDING, path, state | {"owed": owed[number:]})

@@ -107,7 +107,9 @@ REMOTE_SETTINGS: dict[str, dict[str, toml_file.Reader]] = {
 
 
 def parse_accounts(path: str, source: str) -> dict[str, Account]:
-    tables = toml_file.read_table(path, "", toml_file.parse_toml(path, source), dict.fromkeys(TITLES, toml_file.as_is))
+    tables = toml_file.read_table(
+        path, "", toml_file.parse_versioned(path, source), dict.fromkeys(TITLES, toml_file.as_is)
+    )
     accounts = {}
     for service, table in tables.items():
         found = toml_file.read_table(path, service, table, REMOTE_SETTINGS[service])

@@ -261,7 +261,7 @@ class AgentUpdate:
         asks = ours and place.id == _DIRECT and bool(parcel.question)
         labels, key = option_labels(parcel.question, parcel.options), f"{place.id} {entry.nick.lower()} {entry.nonce}"
         # Going on from the last part that was taken keeps a long text from using up the minute's calls again.
-        earlier, taken = spool.note(f"parts {place.id}") or spool.note("parts") or ("", 0)  # An older spool has one.
+        earlier, taken = spool.note(f"parts {place.id}") or ("", 0)
         answer = None
         for number in range(taken if earlier == key else 0, len(parts)):
             nonce = uuid.UUID(bytes=hashlib.sha256(f"{key} {number}".encode()).digest()[:16], version=4)

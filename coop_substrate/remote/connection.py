@@ -28,6 +28,8 @@ log = logging.getLogger("coop")
 
 _FULL_SYNC_SECONDS = 10.0
 _MOST_POSTS_A_ROUND = 10
+# Refusal codes that concern one post alone. It is set aside, and those behind it still go out.
+_FAULTS_OF_A_POST = ("remote_refused", "not_a_participant", "bad_file", "too_long", "empty_text", "state_newer")
 
 
 class Connection:
@@ -142,7 +144,7 @@ class Connection:
                 raise Refusal("bad_file", refusal_for(error).reason) from None
             event_id = self.transport.send(place, folder, entry._replace(nick=self._speaker(entry)), parcel)
         except Refusal as refusal:
-            if refusal.code not in ("remote_refused", "not_a_participant", "bad_file", "too_long", "empty_text"):
+            if refusal.code not in _FAULTS_OF_A_POST:
                 raise
             if outbox.is_abandoned(entry):
                 log.warning("A post by %s in %s was not sent. %s", entry.nick, folder.name, refusal.reason)

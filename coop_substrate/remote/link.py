@@ -45,7 +45,7 @@ class Link:
         try:
             self._status = LinkStatus.load(self._root, self._account.service)
             self._update_status(started_at=time.time())
-        except OSError:
+        except (Refusal, OSError):
             self._lock.release()
             raise
         return True

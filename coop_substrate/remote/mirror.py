@@ -3,7 +3,6 @@
 import math
 import os
 import re
-from contextlib import suppress
 from dataclasses import replace
 
 from coop_substrate.formats.errors import Refusal, refusal_for
@@ -77,9 +76,14 @@ class Mirror:
         """Choose which of the rooms with one name gets the folder, and fill it. The latest invitation wins."""
         name, holder = namesakes[0].name, None
         folder = find_room(self._root, name) if name else None
-        marker = None
-        with suppress(Refusal):  # A damaged marker is written again.
+        try:
             marker = Marker.of(folder) if folder else None
+        except Refusal as refusal:
+            if refusal.code == "state_newer":  # Its folder is left alone, and whoever reads that room is told why.
+                for place in namesakes:
+                    self.folders.pop(place.id, None)
+                return
+            marker = None  # A damaged marker is written again.
         for place in sorted(
             namesakes, key=lambda namesake: (not namesake.gone, _invited_at(namesake, marker)), reverse=True
         ):

@@ -20,10 +20,13 @@ from coop_substrate.rooms.stamp import MOST_TEXT_BYTES, check_text
 from coop_substrate.roster.paths import Root
 from coop_substrate.system.files import flock, is_locked, open_plain
 from coop_substrate.system.nofollow import Folder
+from coop_substrate.system.state_file import StateFormat
 
 # A file's text is its name under files/. A hint's is a nick and a tag.
 Kind = Literal["post", "file", "hint"]
 _FILE_NAME = re.compile(rf"([0-9]{{20}})\+({NAME})\+([0-9a-f]{{8,64}})\.(post|file|hint|refused)")
+_NEWER_ENDING = ".newer"
+_PAYLOAD = StateFormat(required={"text": str}, optional={"question": str, "options": list, "code": str, "reason": str})
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,10 @@ class PostPayload:
     options: list[str] = field(default_factory=list)
     code: str = ""  # Why the service would not take it.
     reason: str = ""
+
+
+def _encoded(parcel: PostPayload) -> str:
+    return json.dumps(_PAYLOAD.stamp(asdict(parcel)), ensure_ascii=False)
 
 
 class OutboxEntry(NamedTuple):
@@ -80,21 +87,24 @@ class RemoteOutbox:
         queued_ns = max([time.time_ns(), *(queued.queued_ns + 1 for queued in self.entries())])
         entry = OutboxEntry(queued_ns, self._nick, room, nonce, kind)
         with Folder.open(self._base, ".outgoing", make=True) as folder:
-            folder.write(entry.file_name, json.dumps(asdict(parcel), ensure_ascii=False), mode=0o600)
+            folder.write(entry.file_name, _encoded(parcel), mode=0o600)
         return entry
 
     def parcel(self, entry: OutboxEntry) -> PostPayload:
         """Read an entry's content. Raise Refusal for a file that `add` did not write, and OSError if it is gone."""
         with Folder.open(self._base, ".outgoing") as folder:
             content = folder.read(entry.file_name, MOST_TEXT_BYTES * 7)
+        path = os.path.join(self.path, entry.file_name)
         try:
-            parcel = PostPayload(**json.loads(content))
+            parcel = PostPayload(**_PAYLOAD.parse(content, path))
+        except Refusal as refusal:
+            if refusal.code == "state_newer":
+                raise
+        else:
             check_text(parcel.text)
             if well_formed(parcel.text) == parcel.text:
                 return parcel
-        except (ValueError, TypeError, AttributeError, RecursionError):
-            pass
-        raise Refusal("bad_file", f"{os.path.join(self.path, entry.file_name)} is not a post.")
+        raise Refusal("bad_file", f"{path} is not a post.")
 
     def remove(self, entry: OutboxEntry) -> None:
         with suppress(FileNotFoundError), Folder.open(self._base, ".outgoing") as folder:
@@ -105,10 +115,13 @@ class RemoteOutbox:
         text = "(unreadable)"
         with suppress(Refusal, OSError):
             text = self.parcel(entry).text
-        kept = asdict(PostPayload(text, code=refusal.code, reason=refusal.reason))
         with Folder.open(self._base, ".outgoing") as folder:
+            reason = refusal.reason
+            if refusal.code == "state_newer":  # Its text can't be read, so the file is kept whole.
+                folder.move(entry.file_name, folder, aside := folder.free_name(entry.file_name + _NEWER_ENDING))
+                reason += f" It is kept as {aside}; to send it then, give it its old name."
             name = entry._replace(queued_ns=time.time_ns(), kind="refused").file_name
-            folder.write(name, json.dumps(kept, ensure_ascii=False), mode=0o600)
+            folder.write(name, _encoded(PostPayload(text, code=refusal.code, reason=reason)), mode=0o600)
         self.remove(entry)
 
     @contextmanager

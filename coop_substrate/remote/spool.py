@@ -7,12 +7,13 @@ import json
 import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, fields
 from typing import Any, NamedTuple
 
 from coop_substrate.system.state_db import open_state, transaction
+from coop_substrate.system.state_file import damaged_state
 
-_SCHEMA = (
+_SCHEMA_V1 = (
     "CREATE TABLE IF NOT EXISTS notes (key TEXT PRIMARY KEY, value TEXT NOT NULL) STRICT",
     "CREATE TABLE IF NOT EXISTS places (id TEXT PRIMARY KEY, facts TEXT NOT NULL) STRICT",
     """CREATE TABLE IF NOT EXISTS events (
@@ -23,6 +24,16 @@ _SCHEMA = (
     "CREATE INDEX IF NOT EXISTS events_by_nonce ON events (place, nonce)",
     "CREATE INDEX IF NOT EXISTS events_by_line ON events (place, line)",
 )
+# One note `parts` once said how much of a long post had been sent. Now each room has its own. The note names its post,
+# so a copy in any other room matches nothing.
+_PARTS_BY_ROOM = (
+    "INSERT OR IGNORE INTO notes (key, value) "
+    "SELECT 'parts ' || places.id, notes.value FROM notes, places WHERE notes.key = 'parts'",
+    "DELETE FROM notes WHERE key = 'parts'",
+)
+# The version covers the JSON in `notes` and `places` too: a change to either's shape is a new step here.
+MIGRATIONS = (_SCHEMA_V1, _PARTS_BY_ROOM)
+_REMEDY = "Delete it, and the rooms are fetched from the service again."
 
 
 class RemoteEvent(NamedTuple):
@@ -71,16 +82,30 @@ class Spool:
     After an exception, reopen it: `places` may be ahead of the file.
     """
 
-    def __init__(self, db: sqlite3.Connection) -> None:
+    def __init__(self, db: sqlite3.Connection, path: str) -> None:
         self._db = db
-        self.places = {id: RemoteRoom(**json.loads(facts)) for id, facts in db.execute("SELECT id, facts FROM places")}
+        self._path = path
+        self.places = {id: self._room(id, facts) for id, facts in db.execute("SELECT id, facts FROM places")}
         self.changed: set[str] = set()
 
     @classmethod
     @contextmanager
     def open(cls, path: str) -> Iterator["Spool"]:
-        with open_state(path, (_SCHEMA,)) as db:
-            yield cls(db)
+        with open_state(path, MIGRATIONS) as db:
+            yield cls(db, path)
+
+    def _decoded(self, source: str) -> Any:
+        try:
+            return json.loads(source)
+        except (ValueError, RecursionError):
+            raise damaged_state(self._path, _REMEDY) from None
+
+    def _room(self, id: str, facts: str) -> RemoteRoom:
+        """Decode a room's stored facts, passing over any that this release does not know."""
+        if not isinstance(stored := self._decoded(facts), dict):
+            raise damaged_state(self._path, _REMEDY)
+        known = {fact.name: stored[fact.name] for fact in fields(RemoteRoom) if fact.name in stored}
+        return RemoteRoom(**known | {"id": id})
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
@@ -90,16 +115,18 @@ class Spool:
     def note(self, key: str) -> Any:
         """Return the JSON value stored under `key`, or None."""
         row = self._db.execute("SELECT value FROM notes WHERE key = ?", (key,)).fetchone()
-        return json.loads(row[0]) if row else None
+        return self._decoded(row[0]) if row else None
 
     def set_note(self, key: str, value: object) -> None:
         if value != self.note(key):
-            self._db.execute("INSERT OR REPLACE INTO notes VALUES (?, ?)", (key, json.dumps(value)))
+            self._db.execute("INSERT OR REPLACE INTO notes (key, value) VALUES (?, ?)", (key, json.dumps(value)))
 
     def save(self, place: RemoteRoom) -> None:
         self.places[place.id] = place
         self.changed.add(place.id)
-        self._db.execute("INSERT OR REPLACE INTO places VALUES (?, ?)", (place.id, json.dumps(asdict(place))))
+        self._db.execute(
+            "INSERT OR REPLACE INTO places (id, facts) VALUES (?, ?)", (place.id, json.dumps(asdict(place)))
+        )
 
     def has(self, place: RemoteRoom, event_id: str) -> bool:
         return self._scalar("SELECT 1 FROM events WHERE place = ? AND id = ?", place.id, event_id) is not None
@@ -116,7 +143,8 @@ class Spool:
         if heard.proven and self.has_said(place, heard.nick, heard.nonce):
             heard = RemoteEvent(heard.id)
         values = (place.id, *heard, None if heard.text else 0)
-        self._db.execute("INSERT OR IGNORE INTO events VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", values)
+        columns = ", ".join(("place", *RemoteEvent._fields, "line"))
+        self._db.execute(f"INSERT OR IGNORE INTO events ({columns}) VALUES ({', '.join('?' * len(values))})", values)
         self.changed.add(place.id)
 
     def uncopied(self, place: RemoteRoom) -> list[RemoteEvent]:

@@ -1,18 +1,31 @@
 """The files that a link writes for other processes: its service's status, and a marker in each room's folder."""
 
-import json
-from dataclasses import asdict, dataclass, field, fields
-from typing import Any, TypedDict
+from dataclasses import asdict, dataclass, field
+from typing import TypedDict
 
 from coop_substrate.formats.errors import Refusal
 from coop_substrate.rooms.folder import RoomFolder
 from coop_substrate.roster.paths import Root
-from coop_substrate.system.files import Lock, read_note, write_atomic
+from coop_substrate.system.files import Lock, read_note
+from coop_substrate.system.state_file import NUMBER, StateFormat
 
 MATRIX, AGENT_UPDATE = "matrix", "agent-update"
 TITLES = {MATRIX: "Matrix", AGENT_UPDATE: "Agent Update"}
 # Refusal codes of transient failures, which a post may wait out.
 TRANSIENT_CODES = ("remote_unreachable", "rate_limited")
+
+_STATUS = StateFormat(
+    optional={
+        **dict.fromkeys(("started_at", "heard_at", "retry_at", "send_at", "send_seconds"), NUMBER),
+        "code": str,
+        "reason": str,
+        "failures": int,
+        "setbacks": dict,
+    }
+)
+_MARKER = StateFormat(
+    required={"service": str, "id": str, "speaker": str}, optional={"far": list, "code": str, "reason": str}
+)
 
 
 def link_file(root: Root, service: str, ending: str) -> str:
@@ -21,11 +34,6 @@ def link_file(root: Root, service: str, ending: str) -> str:
 
 def link_lock(root: Root, service: str) -> Lock:
     return Lock(link_file(root, service, "lock"))
-
-
-def _known_fields(kind: Any, source: str) -> dict[str, Any]:
-    found = json.loads(source)
-    return {declared.name: found[declared.name] for declared in fields(kind) if declared.name in found}
 
 
 class RoomBackoff(TypedDict):
@@ -58,13 +66,14 @@ class LinkStatus:
 
     @classmethod
     def load(cls, root: Root, service: str) -> "LinkStatus":
+        """Read a service's status. It is blank if the file is missing or damaged, until a link writes it again."""
         try:
-            return cls(**_known_fields(cls, read_note(link_file(root, service, "json"))))
-        except (OSError, ValueError, TypeError):
+            return cls(**_STATUS.read_unless_damaged(link_file(root, service, "json")) or {})
+        except OSError:
             return cls()
 
     def save(self, root: Root, service: str) -> None:
-        write_atomic(link_file(root, service, "json"), json.dumps(asdict(self)), durable=False)
+        _STATUS.write(link_file(root, service, "json"), asdict(self), durable=False)
 
 
 @dataclass(frozen=True)
@@ -81,13 +90,15 @@ class Marker:
     @classmethod
     def of(cls, folder: RoomFolder) -> "Marker | None":
         """Read a folder's marker, or return None for a local room."""
+        if not (source := read_note(path := folder.file(".remote"))):
+            return None
         try:
-            marker = cls(**_known_fields(cls, source)) if (source := read_note(folder.file(".remote"))) else None
-            if marker is None or marker.service in TITLES:
+            if (marker := cls(**_MARKER.parse(source, path))).service in TITLES:
                 return marker
-        except (ValueError, TypeError):
-            pass
-        raise Refusal("room_unreadable", f"{folder.file('.remote')} is damaged. `qm remote list` writes it again.")
+        except Refusal as refusal:
+            if refusal.code != "state_damaged":
+                raise
+        raise Refusal("room_unreadable", f"{path} is damaged. `qm remote list` writes it again.")
 
     def save(self, folder: RoomFolder) -> None:
-        write_atomic(folder.file(".remote"), json.dumps(asdict(self)))
+        _MARKER.write(folder.file(".remote"), asdict(self))

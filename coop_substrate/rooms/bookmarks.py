@@ -78,11 +78,13 @@ class Bookmarks:
                 continue
             fresh.append(message)
             sighting = (room, _key(message), old.reading, message.line, seen_at, mark)
-            self._db.execute("INSERT INTO sightings VALUES (?, ?, ?, ?, ?, ?)", sighting)
+            self._db.execute(
+                "INSERT INTO sightings (room, key, reading, line, seen_at, mark) VALUES (?, ?, ?, ?, ?, ?)", sighting
+            )
             if message.proven and not same(message.nick, OVERSEER):
                 last_heard = message.at or seen_at
         self._db.execute(
-            "INSERT OR REPLACE INTO bookmarks VALUES (?, ?, ?, ?, ?, ?, ?)",
+            f"INSERT OR REPLACE INTO bookmarks (room, {', '.join(Bookmark._fields)}) VALUES (?, ?, ?, ?, ?, ?, ?)",
             (
                 room,
                 page.cursor,

@@ -258,7 +258,7 @@ def _member(path: str, nick: str, table: object) -> Member:
 
 
 def parse_roster(path: str, source: str) -> Roster:
-    top = toml_file.read_table(path, "", toml_file.parse_toml(path, source), _TOP_SETTINGS)
+    top = toml_file.read_table(path, "", toml_file.parse_versioned(path, source), _TOP_SETTINGS)
     if "owner" not in top:
         raise Refusal("bad_config", f'{path} names no owner. Add a first line such as: owner = "owner"')
     tables = top.get("members", {})

@@ -1,11 +1,13 @@
 """Find out or take ownership of an agent's nick. Its user is a runner, or a terminal through its hooks."""
 
-import json
 import os
 
 from coop_substrate.formats.errors import Refusal
 from coop_substrate.roster.paths import Root
 from coop_substrate.system.files import Lock, read_note
+from coop_substrate.system.state_file import StateFormat
+
+_TERMINAL = StateFormat(required={"session": str, "pid": int, "born": str})
 
 
 def runner_lock(root: Root, nick: str) -> Lock:
@@ -51,11 +53,15 @@ def terminal_file(root: Root, nick: str) -> str:
 
 def live_terminal(root: Root, nick: str) -> Terminal | None:
     """Return the terminal that has the nick, if its process is still alive."""
-    try:
-        terminal = Terminal(**json.loads(read_note(terminal_file(root, nick))))
-    except (ValueError, TypeError):
+    if not (stored := _TERMINAL.read_unless_damaged(terminal_file(root, nick))):
         return None
+    terminal = Terminal(**stored)
     return terminal if terminal.pid > 0 and terminal.is_alive() else None
+
+
+def save_terminal(root: Root, nick: str, terminal: Terminal) -> None:
+    """Record that this terminal has the nick."""
+    _TERMINAL.write(terminal_file(root, nick), vars(terminal), durable=False)
 
 
 def is_live(root: Root, nick: str) -> bool:

@@ -11,6 +11,7 @@ from coop_substrate.formats.errors import Refusal, refusal_for
 from coop_substrate.formats.names import check_name, listed, nearest
 from coop_substrate.formats.times import parse_duration
 from coop_substrate.system.files import Lock, decode, write_atomic
+from coop_substrate.system.state_file import newer_state
 
 if TYPE_CHECKING:
     from tomlkit import TOMLDocument
@@ -38,6 +39,21 @@ def parse_toml(path: str, source: str) -> dict[str, Any]:
         return tomllib.loads(source)
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise Refusal("bad_config", f"{path} is not valid TOML: {error}.") from None
+
+
+def parse_versioned(path: str, source: str, known: int = 1) -> dict[str, Any]:
+    """Parse a settings file, and return its top table without the optional `version`, which is 1 by default.
+
+    A version above `known` is refused before any other key is looked at, since that file may have new ones.
+    """
+    table = parse_toml(path, source)
+    try:
+        version = count(table.pop("version", 1))
+    except ValueError as error:
+        raise Refusal("bad_config", f"{path}: version: {error}") from None
+    if version > known:
+        raise newer_state(path, version, known)
+    return table
 
 
 def read_table(path: str, where: str, table: object, readers: Mapping[str, Reader]) -> dict[str, Any]:

@@ -15,7 +15,8 @@ from coop_substrate.runner.nick_lock import terminal_file
 from coop_substrate.runtimes.claude import coop_rules
 from coop_substrate.runtimes.codex import writable_for_coop
 from coop_substrate.runtimes.program import coop_program, identity
-from coop_substrate.system.files import read_note, read_plain, remove, write_atomic
+from coop_substrate.system.files import read_plain, remove, write_atomic
+from coop_substrate.system.state_file import StateFormat
 from coop_substrate.system.toml_file import read_edited
 
 _WAIT_SECONDS = 20 * 86_400  # Claude Code ends a hook at its timeout. A timer of 25 days or more would overflow.
@@ -31,6 +32,11 @@ _EVENTS = {
 
 # An addition is [file, keys, "append" or "set", value].
 Addition = list[Any]
+
+_ATTACHMENT = StateFormat(
+    required={"cli": str, "dir": str, "added": list, "originals": dict},
+    remedy="Delete it, take the `coop hook` entries out of the project's settings by hand, and attach the agent again.",
+)
 
 
 @dataclass(frozen=True)
@@ -54,8 +60,14 @@ class Plan:
 
 def attachment(root: Root, nick: str) -> dict[str, Any] | None:
     """Return the attachment record (`cli`, `dir` and what was `added`), or None if there is none."""
-    text = read_note(root.agent_run_path(nick, "attachment.json"))
-    return json.loads(text) if text else None
+    record = _ATTACHMENT.read(path := root.agent_run_path(nick, "attachment.json"))
+    if record and not all(map(_is_addition, record["added"])):
+        raise _ATTACHMENT.damaged(path)
+    return record
+
+
+def _is_addition(stored: object) -> bool:
+    return isinstance(stored, list) and len(stored) == 4 and list(map(type, stored[:3])) == [str, list, str]
 
 
 def _additions(root: Root, nick: str, cli: str, folder: str, joining: Sequence[str]) -> list[Addition]:
@@ -215,7 +227,7 @@ def apply_plan(root: Root, nick: str, chosen: Plan) -> None:
             )
     if chosen.record:  # Before the changes, so that a detach can undo them however far they got.
         root.make_agent_run_dir(nick)
-        write_atomic(record_path, json.dumps(chosen.record), mode=0o600)
+        _ATTACHMENT.write(record_path, chosen.record, mode=0o600)
     for change in chosen.changes:
         if change.after is None:
             remove(change.path)

@@ -1,17 +1,26 @@
 """Track which terminal session has the nick, and what it is doing. Every hook imports this, so it stays light."""
 
-import json
 import os
 import time
 
 from coop_substrate.formats.errors import Refusal
 from coop_substrate.rooms import presence
 from coop_substrate.roster.paths import Root
-from coop_substrate.runner.nick_lock import Terminal, live_terminal, process_start_time, runner_holder, terminal_file
-from coop_substrate.system.files import Lock, read_note, remove, write_atomic
+from coop_substrate.runner.nick_lock import (
+    Terminal,
+    live_terminal,
+    process_start_time,
+    runner_holder,
+    save_terminal,
+    terminal_file,
+)
+from coop_substrate.system.files import Lock, remove
+from coop_substrate.system.state_file import StateFormat
 
 # No hook fires when the owner interrupts a turn, so being busy is believed only this long after its last sign.
 BUSY_FOR_SECONDS = 300
+
+_ACTIVITY = StateFormat(required={"activity": str}, unversioned=lambda word: {"activity": word})
 
 
 class TerminalSession:
@@ -42,8 +51,7 @@ class TerminalSession:
                 )
             if not (holder and holder.session == self.session):
                 self.set_activity("idle")
-                mine = Terminal(self.session, parent, process_start_time(parent))
-                write_atomic(terminal_file(self.root, self.nick), json.dumps(vars(mine)), durable=False)
+                save_terminal(self.root, self.nick, Terminal(self.session, parent, process_start_time(parent)))
 
     def is_mine(self) -> bool:
         holder = live_terminal(self.root, self.nick)
@@ -61,16 +69,20 @@ class TerminalSession:
     def activity(self) -> str:
         """Return `idle`, `busy`, or `prompting` while a permission prompt is open."""
         path = self.root.agent_run_path(self.nick, "activity")
-        activity = read_note(path) or "idle"
+        activity = self._recorded_activity()
         stale = activity != "idle" and time.time() - os.stat(path).st_mtime > BUSY_FOR_SECONDS
         return "idle" if stale else activity
 
     def was_prompting(self) -> bool:
         """Return whether the last recorded activity is a permission prompt, however old the record is."""
-        return read_note(self.root.agent_run_path(self.nick, "activity")) == "prompting"
+        return self._recorded_activity() == "prompting"
+
+    def _recorded_activity(self) -> str:
+        stored = _ACTIVITY.read_unless_damaged(self.root.agent_run_path(self.nick, "activity"))
+        return str(stored["activity"]) if stored and stored["activity"] in ("busy", "prompting") else "idle"
 
     def set_activity(self, activity: str) -> None:
-        write_atomic(self.root.agent_run_path(self.nick, "activity"), activity, durable=False)
+        _ACTIVITY.write(self.root.agent_run_path(self.nick, "activity"), {"activity": activity}, durable=False)
         self.show_presence()
 
     def show_presence(self) -> None:
