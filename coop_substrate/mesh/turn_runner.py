@@ -10,6 +10,7 @@ from coop_substrate.formats.errors import Refusal
 from coop_substrate.formats.text import one_line
 from coop_substrate.formats.times import iso
 from coop_substrate.mesh import delays, launcher, locks, messaging, prompt, relay, sessions
+from coop_substrate.mesh.brakes import admit_turn, count_reply
 from coop_substrate.mesh.delays import Delay
 from coop_substrate.mesh.edge import Edge
 from coop_substrate.mesh.messaging import SendResult
@@ -115,10 +116,9 @@ def take_turn(mesh: Mesh, edge: Edge, me: str, stop: threading.Event, *, retry: 
                     mesh, edge, me, report.final_text.strip(), "reply", park=False, is_reply=True
                 )
                 delays.clear(edge)
-                wrote = delays.turn_key(edge)
                 # Before the lock goes, or the next turn could start without counting this one.
                 with Brakes.open(root) as brakes:
-                    brakes.count_exchange(edge.key, answering, wrote, member.nick)
+                    count_reply(brakes, member, edge, answering)
                 return MeshTurnOutcome(me, edge, "replied", sent=sent)
         finally:
             with Brakes.open(root) as brakes:
@@ -141,7 +141,7 @@ def _admit(mesh: Mesh, edge: Edge, member: Member, turn_id: str, *, retry: bool)
                 _report_stall(mesh.store, member, edge, earlier)
                 return earlier.why
         limits = mesh.store.roster.brakes if mesh.store.roster else Limits()
-        brake = brakes.admit_to_mesh(limits, member, turn_id, edge.key, delays.turn_key(edge))
+        brake = admit_turn(brakes, limits, member, edge, turn_id)
         if not brake:
             return ""
         if brake.trip and brakes.is_mine_to_tell(brake.trip, member.nick):

@@ -104,8 +104,9 @@ class Spool:
         """Decode a room's stored facts, passing over any that this release does not know."""
         if not isinstance(stored := self._decoded(facts), dict):
             raise damaged_state(self._path, _REMEDY)
+        stored["id"] = id
         known = {fact.name: stored[fact.name] for fact in fields(RemoteRoom) if fact.name in stored}
-        return RemoteRoom(**known | {"id": id})
+        return RemoteRoom(**known)
 
     @contextmanager
     def transaction(self) -> Iterator[None]:

@@ -6,8 +6,17 @@ from coop_substrate.formats.errors import Refusal
 from coop_substrate.formats.names import is_host_nick
 from coop_substrate.system.files import Lock, read_note, write_atomic
 
-# Patterns from COOP_ROOT: secrets, and state that only a running process needs.
-NOT_FOR_GIT = ("keys/", "homes/*/secret", "homes/*/inbox*.db*", "homes/*/.*", "run/", "sandbox/", "**/.*lock")
+# Patterns from COOP_ROOT: secrets, state that only a running process needs, and pauses, which no checkout may undo.
+NOT_FOR_GIT = (
+    "keys/",
+    "homes/*/secret",
+    "homes/*/inbox*.db*",
+    "homes/*/.*",
+    "run/",
+    "sandbox/",
+    "**/.*lock",
+    "pauses.json",
+)
 
 
 class Root:
@@ -17,6 +26,7 @@ class Root:
         self.path = os.path.abspath(path)
         self.config = os.path.join(self.path, "coop.toml")
         self.remotes = os.path.join(self.path, "remote.toml")
+        self.pauses = os.path.join(self.path, "pauses.json")
         self.keys = os.path.join(self.path, "keys")
         self.rooms = os.path.join(self.path, "rooms")
         self.mail = os.path.join(self.path, "mail")

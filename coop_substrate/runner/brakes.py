@@ -1,25 +1,32 @@
 """Brakes: pauses and limits on turns, which need no model. Turns are counted in one file that every runner shares.
 
 A brake only ever delays: the lines stay waiting, and are handed over when it lifts. Turns in the mesh count with those
-in rooms, and a launched agent takes one turn at a time across both.
+in rooms, and a launched agent takes one turn at a time across both. All that the brakes know of the mesh is the
+lock on such a turn, `admit_mesh_turn` and `end_mesh_turn`.
+
+Pauses are in `pauses.json`, and the database has a copy of them, since that is where release 0.1.0 keeps them. An agent
+is paused if either says so, and so losing one of the two resumes nobody.
 """
 
 import os
 import sqlite3
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import datetime
+from enum import StrEnum
 from typing import NamedTuple
 
+from coop_substrate.formats.errors import Refusal
 from coop_substrate.formats.names import OVERSEER
 from coop_substrate.inbox import RUNNER, WAKES, Inbox, InboxLine
 from coop_substrate.rooms import close_hints
 from coop_substrate.roster.members import Limits, Member
 from coop_substrate.roster.paths import Root
+from coop_substrate.runner import pauses
 from coop_substrate.runner.nick_lock import runner_holder
 from coop_substrate.runtimes.runtime import Turn
 from coop_substrate.system import clock
-from coop_substrate.system.files import Lock
+from coop_substrate.system.files import Lock, signature
 from coop_substrate.system.state_db import open_state, transaction
 
 FLEET = "*"
@@ -27,7 +34,7 @@ HOUR_SECONDS, DAY_SECONDS = 3_600, 86_400
 # A turn's final text is posted just after it ends, and stamps are in whole seconds.
 _SLACK_SECONDS = 5
 
-_SCHEMA = (
+_SCHEMA_V2 = (
     """CREATE TABLE IF NOT EXISTS turns (
     id TEXT PRIMARY KEY, nick TEXT NOT NULL, kind TEXT NOT NULL, started REAL NOT NULL, ended REAL,
     depth INTEGER NOT NULL, origin TEXT NOT NULL, serving TEXT, cost REAL NOT NULL DEFAULT 0
@@ -39,7 +46,15 @@ _SCHEMA = (
     edge TEXT PRIMARY KEY, turns INTEGER NOT NULL, wrote TEXT NOT NULL, at REAL NOT NULL
 ) STRICT""",
 )
+MIGRATIONS = ((), _SCHEMA_V2)  # Version 1 had some of these tables, so one step serves it and a new file.
 _MESH_PREFIX = "mesh "  # Begins the id of a turn in the mesh.
+
+
+class BrakeScope(StrEnum):
+    """Whom the owner resumes in order to lift a brake."""
+
+    AGENT = "agent"  # `qm resume NICK`
+    FLEET = "fleet"  # `qm resume`
 
 
 class Brake(NamedTuple):
@@ -47,6 +62,7 @@ class Brake(NamedTuple):
 
     why: str
     trip: str = ""  # Names this trip of the brake, if the owner should be told of it.
+    scope: BrakeScope = BrakeScope.AGENT
 
 
 class WakeDepth(NamedTuple):
@@ -71,11 +87,17 @@ def mesh_lock(root: Root, nick: str) -> Lock:
 
 
 def paused_nicks(root: Root) -> set[str]:
-    """Return the paused nicks in lower case, with FLEET if everyone is paused. Creates no file."""
+    """Return the paused nicks in lower case, with FLEET if everyone is paused. Creates no database."""
     if not os.path.exists(_path(root)):
-        return set()
+        return _saved_pauses(root)
     with Brakes.open(root) as brakes:
         return brakes.paused()
+
+
+def _saved_pauses(root: Root) -> set[str]:
+    """Return the nicks in `pauses.json`. A damaged file may have named anybody, so it pauses the fleet."""
+    saved = pauses.read_or_damage(root)
+    return {FLEET} if isinstance(saved, Refusal) else saved
 
 
 class Brakes:
@@ -90,21 +112,53 @@ class Brakes:
     @contextmanager
     def open(cls, root: Root) -> Iterator["Brakes"]:
         os.makedirs(os.path.dirname(_path(root)), exist_ok=True)
-        with open_state(_path(root), ((), _SCHEMA)) as db:
-            yield cls(db, root)
+        with open_state(_path(root), MIGRATIONS) as db:
+            brakes = cls(db, root)
+            brakes._save_copied_pauses()
+            yield brakes
 
     def paused(self) -> set[str]:
-        return {nick for (nick,) in self._db.execute("SELECT nick FROM switches WHERE paused")}
+        """Return the paused nicks in lower case, with FLEET if everyone is paused."""
+        return _saved_pauses(self._root) | self._copied_pauses()
 
     def pause(self, nick: str) -> None:
-        self._db.execute("INSERT INTO switches VALUES (?, 1, 0) ON CONFLICT DO UPDATE SET paused = 1", (nick.lower(),))
+        """Pause an agent or, with FLEET, everyone. Only the latter is possible while `pauses.json` is damaged."""
+        with pauses.lock(self._root):
+            pauses.write(self._root, self._pauses_to_change(nick) | {nick.lower()})
+            self._db.execute(
+                "INSERT INTO switches (nick, paused, resumed) VALUES (?, 1, 0) ON CONFLICT DO UPDATE SET paused = 1",
+                (nick.lower(),),
+            )
 
     def resume(self, nick: str) -> None:
         """Lift the pause, and reset every count for this agent (or, with FLEET, for all)."""
-        with transaction(self._db):
-            if nick == FLEET:
-                self._db.execute("DELETE FROM switches")
-            self._db.execute("INSERT OR REPLACE INTO switches VALUES (?, 0, ?)", (nick.lower(), self._now))
+        with pauses.lock(self._root):
+            others = self._pauses_to_change(nick) - {nick.lower()}
+            with transaction(self._db):
+                if nick == FLEET:
+                    self._db.execute("DELETE FROM switches")
+                self._db.execute(
+                    "INSERT OR REPLACE INTO switches (nick, paused, resumed) VALUES (?, 0, ?)",
+                    (nick.lower(), self._now),
+                )
+            pauses.write(self._root, set() if nick == FLEET else others)
+
+    def _pauses_to_change(self, nick: str) -> set[str]:
+        """Return the pauses as they stand. A word about the whole fleet may replace a damaged file, and no other."""
+        return (_saved_pauses if nick == FLEET else pauses.read)(self._root) | self._copied_pauses()
+
+    def _copied_pauses(self) -> set[str]:
+        return {nick for (nick,) in self._db.execute("SELECT nick FROM switches WHERE paused")}
+
+    def _save_copied_pauses(self) -> None:
+        """Add to `pauses.json` the pauses that only the database has, as in a home of an earlier release.
+
+        If that fails they hold all the same, and it is tried again.
+        """
+        with suppress(Refusal, OSError):
+            if (copied := self._copied_pauses()) and copied - pauses.read(self._root):
+                with pauses.lock(self._root):  # Both are read again, since a resume may have come first.
+                    pauses.write(self._root, pauses.read(self._root) | self._copied_pauses())
 
     def admit(
         self, inbox: Inbox, member: Member, turn: Turn, lines: list[InboxLine], *, uses_model: bool
@@ -118,7 +172,7 @@ class Brakes:
             self._db.execute("UPDATE turns SET ended = started WHERE nick = ? AND ended IS NULL", (nick,))
             wake = self._wake_depth(inbox, turn, lines)
             brake = self._pause_brake(nick) or self._depth_brake(inbox, wake, lines)
-            if brake := brake or self._cap_brake(inbox.rooms.roster.brakes, member, uses_model):
+            if brake := brake or self._limit_brake(inbox.rooms.roster.brakes, member, uses_model):
                 return brake
             kind = "attached" if not member.launched else "model" if uses_model else "program"
             self._begin(turn.id, nick, kind, wake)
@@ -129,13 +183,14 @@ class Brakes:
 
         The cap on agents running at once does not count, since it lifts as soon as another turn ends.
         """
-        brake = self._cap_brake(limits, member, uses_model)
-        return bool(brake and not brake.trip.startswith("at once"))
+        return self._cap_brake(limits, member, uses_model) is not None
 
-    def admit_to_mesh(self, limits: Limits, member: Member, turn_id: str, edge: str, answering: str) -> Brake | None:
-        """Record a mesh turn as started, or return the brake that stops it.
+    def admit_mesh_turn(
+        self, limits: Limits, member: Member, turn_id: str, depth: int, mesh_brake: Brake | None
+    ) -> Brake | None:
+        """Record a mesh turn as started, or return the brake that stops it. The caller holds the `mesh_lock`.
 
-        The caller holds the `mesh_lock`, and `answering` names the section to be answered.
+        `depth` is how many agents' turns led up to it, and `mesh_brake` is the mesh's own reason to stop it, if any.
         """
         nick = member.nick.lower()
         with transaction(self._db):
@@ -143,41 +198,34 @@ class Brakes:
                 "UPDATE turns SET ended = started WHERE nick = ? AND ended IS NULL AND id LIKE ?",
                 (nick, _MESH_PREFIX + "%"),
             )
-            in_a_row = self._in_a_row(edge, answering, nick)
-            if brake := self._pause_brake(nick):
+            if brake := self._pause_brake(nick) or mesh_brake:
                 return brake
-            if in_a_row >= limits.chain:
-                why = (
-                    f"agents took {in_a_row} turns in a row on {edge}, so it waits for `qm resume {member.nick}` "
-                    "or a message sent by hand"
-                )
-                return Brake(why, f"exchange {edge} {answering}")
             if self._running_turns(nick):
                 return Brake("it is at work on a turn from its rooms, and starts on this when that ends")
-            if brake := self._cap_brake(limits, member, member.runs_a_cli):
+            if brake := self._limit_brake(limits, member, member.runs_a_cli):
                 return brake
             kind = "model" if member.runs_a_cli else "program"
-            self._begin(_MESH_PREFIX + turn_id, nick, kind, WakeDepth(in_a_row, turn_id, None))
+            self._begin(_MESH_PREFIX + turn_id, nick, kind, WakeDepth(depth, turn_id, None))
         return None
-
-    def count_exchange(self, edge: str, answered: str, wrote: str, nick: str) -> None:
-        """Count a section that a launched agent's turn wrote on an edge.
-
-        Answering that section continues the count of turns in a row. Answering any other restarts it.
-        """
-        turns = self._in_a_row(edge, answered, nick.lower()) + 1
-        self._db.execute("INSERT OR REPLACE INTO exchanges VALUES (?, ?, ?, ?)", (edge, turns, wrote, self._now))
 
     def end_mesh_turn(self, turn_id: str, cost_usd: float | None) -> None:
         self.end_turn(_MESH_PREFIX + turn_id, cost_usd)
 
-    def _in_a_row(self, edge: str, answering: str, nick: str) -> int:
+    def streak(self, name: str, latest: str, nick: str) -> int:
+        """Return the length of a named run of turns. It is 0 unless it ends in `latest`, since `nick` was resumed."""
         query = "SELECT total(turns) FROM exchanges WHERE edge = ? AND wrote = ? AND at >= ?"
-        return int(self._db.execute(query, (edge, answering, self._resumed_at(nick))).fetchone()[0])
+        return int(self._db.execute(query, (name, latest, self._resumed_at(nick.lower()))).fetchone()[0])
+
+    def set_streak(self, name: str, latest: str, turns: int) -> None:
+        self._db.execute(
+            "INSERT OR REPLACE INTO exchanges (edge, turns, wrote, at) VALUES (?, ?, ?, ?)",
+            (name, turns, latest, self._now),
+        )
 
     def _begin(self, turn_id: str, nick: str, kind: str, wake: WakeDepth) -> None:
         self._db.execute(
-            "INSERT INTO turns VALUES (?, ?, ?, ?, NULL, ?, ?, ?, 0)", (turn_id, nick, kind, self._now, *wake)
+            "INSERT INTO turns (id, nick, kind, started, depth, origin, serving) VALUES (?, ?, ?, ?, ?, ?, ?)",
+            (turn_id, nick, kind, self._now, wake.depth, wake.origin, wake.serving),
         )
         self._db.execute("DELETE FROM turns WHERE started < ?", (self._now - 7 * DAY_SECONDS,))
         self._db.execute("DELETE FROM trips WHERE at < ?", (self._now - 365 * DAY_SECONDS,))
@@ -204,7 +252,7 @@ class Brakes:
 
         True for the first agent that the trip stops, until that agent has told the owner.
         """
-        self._db.execute("INSERT OR IGNORE INTO trips VALUES (?, ?, ?)", (trip, nick, self._now))
+        self._db.execute("INSERT OR IGNORE INTO trips (name, teller, at) VALUES (?, ?, ?)", (trip, nick, self._now))
         return bool(self._db.execute("SELECT teller IS ? FROM trips WHERE name = ?", (nick, trip)).fetchone()[0])
 
     def mark_told(self, trip: str) -> None:
@@ -218,9 +266,11 @@ class Brakes:
         return float(self._db.execute(query, (nick, FLEET)).fetchone()[0])
 
     def _pause_brake(self, nick: str) -> Brake | None:
-        paused = self.paused()
+        if isinstance(saved := pauses.read_or_damage(self._root), Refusal):
+            return Brake(saved.reason.rstrip("."), f"pauses {signature(self._root.pauses)}", BrakeScope.FLEET)
+        paused = saved | self._copied_pauses()
         if FLEET in paused:
-            return Brake("the owner paused the fleet; `qm resume` lifts that")
+            return Brake("the owner paused the fleet; `qm resume` lifts that", scope=BrakeScope.FLEET)
         return Brake(f"the owner paused it; `qm resume {nick}` lifts that") if nick in paused else None
 
     def _wake_depth(self, inbox: Inbox, turn: Turn, lines: list[InboxLine]) -> WakeDepth:
@@ -265,7 +315,11 @@ class Brakes:
                     return not threads[0].ending and tag not in close_hints.read(self._root, nick)
         return False
 
+    def _limit_brake(self, limits: Limits, member: Member, uses_model: bool) -> Brake | None:
+        return self._cap_brake(limits, member, uses_model) or self._at_once_brake(limits, member, uses_model)
+
     def _cap_brake(self, limits: Limits, member: Member, uses_model: bool) -> Brake | None:
+        """Return the brake for a cap on turns or spending that the agent, or the fleet, has reached."""
         nick = member.nick.lower()
         # A program costs no tokens, so only a cap set on it by name applies.
         caps: list[tuple[str, int | None, float | None]] = [(nick, member.turns_per_hour, None)]
@@ -286,16 +340,23 @@ class Brakes:
                 (self._now - HOUR_SECONDS, max(since, self._now - DAY_SECONDS), scope),
             ).fetchone()
             whose, lift = ("the fleet", "qm resume") if scope == FLEET else (member.nick, f"qm resume {member.nick}")
+            lifted_for = BrakeScope.FLEET if scope == FLEET else BrakeScope.AGENT
             trip = f"{scope} {since} {self._now // DAY_SECONDS}"
             if most_turns and turns >= most_turns:
                 return Brake(
-                    f"{whose} is at its cap of {most_turns} turns an hour; `{lift}` counts afresh", f"turns {trip}"
+                    f"{whose} is at its cap of {most_turns} turns an hour; `{lift}` counts afresh",
+                    f"turns {trip}",
+                    lifted_for,
                 )
             if most_usd and usd >= most_usd:
                 return Brake(
                     f"{whose} has spent ${usd:.2f} in a day, its cap being ${most_usd:g}; `{lift}` counts afresh",
                     f"spend {trip}",
+                    lifted_for,
                 )
+        return None
+
+    def _at_once_brake(self, limits: Limits, member: Member, uses_model: bool) -> Brake | None:
         running = self._db.execute("SELECT id, nick FROM turns WHERE ended IS NULL AND kind = 'model'").fetchall()
         if uses_model and member.launched and len(running) >= limits.running_at_once:
             if sum(self._is_running(*other) for other in running) >= limits.running_at_once:
