@@ -14,9 +14,10 @@ from typing import TYPE_CHECKING
 from coop_substrate.formats.errors import Refusal, refusal_for
 from coop_substrate.formats.names import OVERSEER, same
 from coop_substrate.protocol.team_rules import ANY_TEAM
-from coop_substrate.remote.local_log import find_line
+from coop_substrate.remote.local_log import file_reference, find_line
 from coop_substrate.remote.outbox import Kind, OutboxEntry, PostPayload, RemoteOutbox
-from coop_substrate.remote.status import AGENT_UPDATE, MATRIX, TITLES, TRANSIENT_CODES, LinkStatus, Marker, link_lock
+from coop_substrate.remote.services import SERVICES, TITLES
+from coop_substrate.remote.status import TRANSIENT_CODES, LinkStatus, Marker, link_lock
 from coop_substrate.rooms import stamp
 from coop_substrate.rooms.folder import RoomFolder, list_rooms
 from coop_substrate.rooms.post import Overtaken, open_for_posting
@@ -31,17 +32,11 @@ POST_SECONDS = 20.0
 HURRIED_POST_SECONDS = 0.5
 # A running link hears from its service more often than this, news or none.
 STALE_SECONDS = 25.0
-# Throttles a command that polls, as `qm wait` does: (burst size, window in seconds, spacing after a burst).
-PACE = {MATRIX: (30, 10.0, 1.0), AGENT_UPDATE: (6, 60.0, 5.0)}
+PACE = {name: service.pace for name, service in SERVICES.items()}
 _FRESH_SECONDS = 1.0
 _HEALTH_CACHE_SECONDS = 0.1  # A pass over many rooms need not look at their service for each.
 _REFUSAL_CACHE_SECONDS = 30.0
 _PAUSE_SECONDS = 0.01
-
-
-def file_reference(room: str, name: str) -> str:
-    """Return a path to a room's file that is valid on every host."""
-    return f"$COOP_ROOT/rooms/{room}/files/{name}"
 
 
 class RemoteAccess:
@@ -274,7 +269,8 @@ class RemoteAccess:
 
     def attach(self, folder: RoomFolder, name: str) -> str:
         """Send a file that is under the room's files/, and return the path by which its members find it."""
-        if (marker := self.check_open(folder, OVERSEER)).service != MATRIX:
+        marker = self.check_open(folder, OVERSEER)
+        if not SERVICES[marker.service].takes_files:
             raise Refusal("bad_file", f"{TITLES[marker.service]} takes no files. Nothing was sent. Paste the text.")
         try:
             self._send(folder, OVERSEER, PostPayload(name), stamp.new_nonce(f"file {name}"), "file", None)
@@ -292,7 +288,7 @@ class RemoteAccess:
             marker = Marker.of(folder)
             if (
                 marker
-                and marker.service == MATRIX
+                and SERVICES[marker.service].has_member_accounts
                 and same(marker.speaker, OVERSEER)
                 and marker.code in ("", *TRANSIENT_CODES)
             ):

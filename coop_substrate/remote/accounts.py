@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 
 from coop_substrate.formats.errors import Refusal
 from coop_substrate.formats.names import OVERSEER, check_name, same
-from coop_substrate.remote.status import AGENT_UPDATE, MATRIX, TITLES
+from coop_substrate.remote.services import SERVICES, TITLES
 from coop_substrate.roster.members import Roster, load_roster
 from coop_substrate.roster.paths import Root
 from coop_substrate.system import toml_file
@@ -82,9 +82,9 @@ def _reference(value: object) -> str:
 
 
 def address(service: str, value: object) -> str:
-    text = toml_file.text(value).strip()
-    if service == MATRIX and not re.fullmatch(r"@[!-9;-~]+:[!-~]+", text):
-        raise ValueError(f'"{text[:60]}" is not a Matrix id. One looks like @scout:example.org.')
+    text, kind = toml_file.text(value).strip(), SERVICES[service]
+    if kind.address_pattern and not re.fullmatch(kind.address_pattern, text):
+        raise ValueError(f'"{text[:60]}" is not {kind.address_form}.')
     if not text:
         raise ValueError("It should be the agent's name on the service.")
     return text
@@ -99,17 +99,21 @@ def _members(service: str, table: object) -> dict[str, str]:
     return found
 
 
-_SHARED: dict[str, toml_file.Reader] = {"url": url, "token": _reference, "since": toml_file.text}
-REMOTE_SETTINGS: dict[str, dict[str, toml_file.Reader]] = {
-    MATRIX: {**_SHARED, "nick": toml_file.name, "members": partial(_members, MATRIX)},
-    AGENT_UPDATE: {**_SHARED, "desk": toml_file.flag, "members": partial(_members, AGENT_UPDATE)},
-}
+def _settings_of(service: str) -> dict[str, toml_file.Reader]:
+    readers: dict[str, toml_file.Reader] = {"url": url, "token": _reference, "since": toml_file.text}
+    if SERVICES[service].has_member_accounts:
+        readers["nick"] = toml_file.name
+    if SERVICES[service].has_direct_messages:
+        readers["desk"] = toml_file.flag
+    return readers | {"members": partial(_members, service)}
+
+
+REMOTE_SETTINGS = {service: _settings_of(service) for service in SERVICES}
 
 
 def parse_accounts(path: str, source: str) -> dict[str, Account]:
-    tables = toml_file.read_table(
-        path, "", toml_file.parse_versioned(path, source), dict.fromkeys(TITLES, toml_file.as_is)
-    )
+    top = toml_file.parse_versioned(path, source)
+    tables = toml_file.read_table(path, "", top, dict.fromkeys(SERVICES, toml_file.as_is))
     accounts = {}
     for service, table in tables.items():
         found = toml_file.read_table(path, service, table, REMOTE_SETTINGS[service])

@@ -21,6 +21,7 @@ from coop_substrate.remote.spool import RemoteEvent, RemoteRoom, Spool
 from coop_substrate.rooms.folder import RoomFolder
 from coop_substrate.rooms.stamp import new_nonce
 from coop_substrate.roster.members import Roster
+from coop_substrate.roster.paths import Root
 
 API = "/v1/agent"
 CALLS_A_MINUTE = 60
@@ -73,28 +74,8 @@ def _extract_list(caller: HttpClient, answer: Any, key: str) -> list[dict[str, A
     return found
 
 
-def whoami(caller: HttpClient) -> str:
-    answer = caller.json("GET", f"{API}/whoami")
-    holder = answer.get("agent") or answer if isinstance(answer, dict) else None
-    if isinstance(holder, dict) and isinstance(name := holder.get("name"), str) and name:
-        return name
-    raise caller.garbled()
-
-
 def _page(after: str) -> dict[str, object]:
     return {"limit": PAGE_MESSAGES} | ({"after": after} if after else {})
-
-
-def latest_message(caller: HttpClient) -> str:
-    """Return the id of the newest message, or "" if there is none."""
-    after, page = "", None
-    while page is None or len(page) >= PAGE_MESSAGES:
-        time.sleep(60 / CALLS_A_MINUTE if page else 0)
-        page = _extract_list(caller, caller.json("GET", f"{API}/messages", params=_page(after)), "messages")
-        if not page or str(page[-1]["id"]) == after:
-            break
-        after = str(page[-1]["id"])
-    return after
 
 
 class AgentUpdate:
@@ -102,11 +83,34 @@ class AgentUpdate:
 
     echoes = False
 
-    def __init__(self, roster: Roster, account: Account, caller: HttpClient, spool: Spool) -> None:
+    def __init__(self, root: Root, roster: Roster, account: Account, caller: HttpClient, spool: Spool) -> None:
         self._roster = roster
         self._account = account
         self._caller = caller
         self._spool = spool
+
+    @staticmethod
+    def whoami(caller: HttpClient) -> str:
+        answer = caller.json("GET", f"{API}/whoami")
+        holder = answer.get("agent") or answer if isinstance(answer, dict) else None
+        if isinstance(holder, dict) and isinstance(name := holder.get("name"), str) and name:
+            return name
+        raise caller.garbled()
+
+    @staticmethod
+    def current_position(caller: HttpClient) -> str:
+        """Return the id of the newest message, or "" if there is none."""
+        after, page = "", None
+        while page is None or len(page) >= PAGE_MESSAGES:
+            time.sleep(60 / CALLS_A_MINUTE if page else 0)
+            page = _extract_list(caller, caller.json("GET", f"{API}/messages", params=_page(after)), "messages")
+            if not page or str(page[-1]["id"]) == after:
+                break
+            after = str(page[-1]["id"])
+        return after
+
+    def relist_rooms(self) -> None:
+        self._spool.set_note("listed_at", None)
 
     def listen(self, position: Any) -> Any:
         time.sleep(POLL_SECONDS)

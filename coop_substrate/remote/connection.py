@@ -18,7 +18,7 @@ from coop_substrate.remote.mirror import Mirror
 from coop_substrate.remote.outbox import OutboxEntry, RemoteOutbox
 from coop_substrate.remote.spool import RemoteRoom, Spool
 from coop_substrate.remote.status import LinkStatus
-from coop_substrate.remote.transport import transport_for
+from coop_substrate.remote.transport import transport_class
 from coop_substrate.rooms.folder import RoomFolder
 from coop_substrate.roster.generations import forebears
 from coop_substrate.roster.members import Roster
@@ -55,7 +55,7 @@ class Connection:
         self._full_sync_at = float("-inf")
         self._sent: dict[OutboxEntry, str] = {}  # The ids of events that are yet to come back.
         self.spool = spool
-        self.transport = transport_for(root, self._roster, account, caller, spool)
+        self.transport = transport_class(account.service)(root, self._roster, account, caller, spool)
 
     def exchange(self, news: Any) -> bool:
         """Receive new messages and send queued posts. Return True if another exchange would have work to do."""

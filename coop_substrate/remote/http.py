@@ -15,7 +15,7 @@ import httpx2
 from coop_substrate.formats.errors import Refusal
 from coop_substrate.formats.text import one_line
 from coop_substrate.remote.accounts import Account
-from coop_substrate.remote.status import MATRIX
+from coop_substrate.remote.services import SERVICES
 
 TIMEOUT_SECONDS = 20.0
 FIRST_BACKOFF_SECONDS = 0.5
@@ -115,7 +115,8 @@ class HttpClient:
             fix = f'Put a new one in "{self._account.token}".'
             return Refusal("token_refused", f"{self._where} refused the token ({said}). {fix}")
         # A proxy answers so while the homeserver behind it is down. Taking that for a refusal would drop a post.
-        is_from_proxy = self._account.service == MATRIX and "errcode" not in body and (status == 404 or status < 400)
+        error_key = SERVICES[self._account.service].error_key
+        is_from_proxy = error_key and error_key not in body and (status == 404 or status < 400)
         if status >= 500 or status == 408 or is_from_proxy:
             server_error = status >= 500 and retry_after is None  # A retry time applies to every room.
             reason = f"{self._where} is not working ({said})."

@@ -58,7 +58,7 @@ class Link:
         try:
             with self._guarded(), self._connected() as connection:
                 if relist:
-                    connection.spool.set_note("listed_at", None)
+                    connection.transport.relist_rooms()
                 while connection.exchange(None) and time.time() >= self._status.send_at:
                     pass
                 self._update_status(started_at=0)

@@ -20,6 +20,11 @@ from coop_substrate.system.files import flock, open_plain, write_all
 _NO_SECRET = ""
 
 
+def file_reference(room: str, name: str) -> str:
+    """Return a path to a room's file that is valid on every host."""
+    return f"$COOP_ROOT/rooms/{room}/files/{name}"
+
+
 def copy_out(root: Root, roster: Roster, spool: Spool, place: RemoteRoom, folder: RoomFolder) -> None:
     """Append the spooled messages that the log lacks, stamped with this host's key for the sender the service names."""
     fd = open_plain(folder.log, os.O_RDWR | os.O_APPEND)

@@ -9,8 +9,9 @@ from coop_substrate.formats.errors import Refusal, refusal_for
 from coop_substrate.formats.names import DESK, ELDERS, LOUNGE, OVERSEER, RESERVED, is_name, same
 from coop_substrate.remote.accounts import Account
 from coop_substrate.remote.local_log import copy_out
+from coop_substrate.remote.services import SERVICES, TITLES
 from coop_substrate.remote.spool import RemoteRoom, Spool
-from coop_substrate.remote.status import MATRIX, TITLES, Marker
+from coop_substrate.remote.status import Marker
 from coop_substrate.rooms.folder import RoomFolder, find_room, set_aside
 from coop_substrate.roster import generations
 from coop_substrate.roster.members import Roster
@@ -200,7 +201,7 @@ class Mirror:
         room = f"The {account.title} room {place.name}"
         again = f"a new room called {place.name}"
         if place.gone:
-            fix = f"Invite it again, or to {again}" if account.service == MATRIX else f"Make {again}"
+            fix = SERVICES[account.service].lost_room_advice.format(new_room=again)
             return "room_unreadable", f"{room} no longer has {account.nick} in it. {fix}."
         if place.upgraded:
             return "room_unreadable", f"{room} has been upgraded. Invite {account.nick} to the new one."

@@ -4,28 +4,26 @@ import os
 import time
 from contextlib import closing, suppress
 from dataclasses import replace
-from datetime import timedelta
-from email.utils import parsedate_to_datetime
 from typing import Any
 from urllib.parse import urlsplit
 
 from coop_substrate.formats.errors import Refusal
 from coop_substrate.formats.names import OVERSEER, listed, same
 from coop_substrate.formats.text import one_line
-from coop_substrate.formats.times import iso
-from coop_substrate.remote import accounts, agent_update
+from coop_substrate.remote import accounts
 from coop_substrate.remote.access import RemoteAccess
 from coop_substrate.remote.accounts import Account, load_account, load_accounts, parse_accounts
 from coop_substrate.remote.http import HttpClient
 from coop_substrate.remote.link import Link
-from coop_substrate.remote.matrix import transport
 from coop_substrate.remote.outbox import OutboxEntry, RemoteOutbox
+from coop_substrate.remote.services import SERVICES, TITLES
 from coop_substrate.remote.spool import Spool
-from coop_substrate.remote.status import MATRIX, TITLES, LinkStatus, Marker, link_file, link_lock
+from coop_substrate.remote.status import LinkStatus, Marker, link_file, link_lock
+from coop_substrate.remote.transport import transport_class
 from coop_substrate.rooms.folder import RoomFolder, list_rooms
 from coop_substrate.roster.members import load_roster
 from coop_substrate.roster.paths import Root
-from coop_substrate.system import clock, toml_file
+from coop_substrate.system import toml_file
 from coop_substrate.system.files import LOCK_TIMEOUT_SECONDS, remove, write_atomic
 
 _HEAD = "# This host's accounts on chat services. A token is never written here, only where it is kept.\n"
@@ -46,22 +44,6 @@ def _checked(service: str, key: str, value: object) -> Any:
         raise Refusal("bad_setting", f"{key}: {error} Nothing was saved.") from None
 
 
-def _identify(account: Account, caller: HttpClient) -> str:
-    return transport.whoami(caller) if account.service == MATRIX else agent_update.whoami(caller)
-
-
-def _current_position(account: Account, caller: HttpClient) -> str:
-    """Return the service's current position, before which messages count as history.
-
-    If the server's clock is behind ours, use its time, so that new messages are not taken for history.
-    """
-    if account.service != MATRIX:
-        return agent_update.latest_message(caller)
-    with suppress(ValueError, TypeError):
-        return iso(min(clock.now(), parsedate_to_datetime(caller.date) + timedelta(seconds=1)))
-    return iso(clock.now())
-
-
 def check_account(root: Root, account: Account) -> str:
     """Check that the service accepts the token, and return a sentence that says so, or raise Refusal.
 
@@ -75,7 +57,9 @@ def check_account(root: Root, account: Account) -> str:
             raise outage
         return f"{account.title} at {account.url} is connected."
     with closing(HttpClient(account, account.read_token(root))) as caller:
-        return f"{account.title} at {account.url} takes the token, as {_identify(account, caller)}."
+        return (
+            f"{account.title} at {account.url} takes the token, as {transport_class(account.service).whoami(caller)}."
+        )
 
 
 def _is_rate_limited(status: LinkStatus) -> bool:
@@ -92,8 +76,8 @@ def add(root: Root, wanted: Account) -> tuple[Account, list[str]]:
     _checked(service, "members", wanted.members)
     try:
         with closing(HttpClient(wanted, wanted.read_token(root))) as caller:
-            address = _identify(wanted, caller)
-            since = earlier.since if earlier else _current_position(wanted, caller)
+            address = transport_class(service).whoami(caller)
+            since = earlier.since if earlier else transport_class(service).current_position(caller)
     except Refusal as refusal:
         raise Refusal(refusal.code, f"{refusal.reason} Nothing was saved.") from None
     if earlier and (earlier.address(earlier.nick), earlier.nick.lower()) != (address, wanted.nick.lower()):
@@ -128,7 +112,7 @@ def _warnings(account: Account) -> list[str]:
 def map_member(root: Root, service: str, nick: str, address: str | None) -> str:
     """Set a member's address on the service, or remove it with None. Return the nick as the roster spells it."""
     account, roster = load_account(root, service), load_roster(root)
-    if same(nick, roster.owner) and service == MATRIX:
+    if same(nick, roster.owner) and SERVICES[service].has_member_accounts:
         nick = roster.owner
     elif address is None and account.address(nick) and not same(nick, account.nick):
         pass  # It may be an agent no longer.
@@ -203,7 +187,7 @@ def remove_account(root: Root, service: str) -> list[str]:
         folders = _folders(root, service)
         for folder, _ in folders.values():
             remove(folder.file(".remote"))
-        for member in load_roster(root).agents.values() if service == MATRIX else ():
+        for member in load_roster(root).agents.values() if SERVICES[service].has_member_accounts else ():
             remove(root.account_flag_path(member.nick))
         for ending in ("db", "json"):
             remove(link_file(root, service, ending))
@@ -264,7 +248,7 @@ def format_survey(found: dict[str, Any]) -> str:
     if found["code"]:
         lines.append(f"  Could not be read, so the rest is only on record. {found['reason']}")
     elif not found["rooms"]:
-        fix = f"Invite {address} to one" if found["service"] == MATRIX else "Make one in the app"
+        fix = SERVICES[found["service"]].first_room_advice.format(address=address)
         lines.append(f"  It answered, and has no room for this host yet. {fix}.")
     lines += [f"  room     {room['name']}  {room['reason'] or room['id']}" for room in found["rooms"]]
     lines += [f"  ignored  {room['title'] or room['id']}: {room['reason']}" for room in found["ignored"]]

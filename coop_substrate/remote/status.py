@@ -4,13 +4,14 @@ from dataclasses import asdict, dataclass, field
 from typing import TypedDict
 
 from coop_substrate.formats.errors import Refusal
+from coop_substrate.remote.services import MATRIX as MATRIX
+from coop_substrate.remote.services import SERVICES
+from coop_substrate.remote.services import TITLES as TITLES
 from coop_substrate.rooms.folder import RoomFolder
 from coop_substrate.roster.paths import Root
 from coop_substrate.system.files import Lock, read_note
 from coop_substrate.system.state_file import NUMBER, StateFormat
 
-MATRIX, AGENT_UPDATE = "matrix", "agent-update"
-TITLES = {MATRIX: "Matrix", AGENT_UPDATE: "Agent Update"}
 # Refusal codes of transient failures, which a post may wait out.
 TRANSIENT_CODES = ("remote_unreachable", "rate_limited")
 
@@ -93,7 +94,7 @@ class Marker:
         if not (source := read_note(path := folder.file(".remote"))):
             return None
         try:
-            if (marker := cls(**_MARKER.parse(source, path))).service in TITLES:
+            if (marker := cls(**_MARKER.parse(source, path))).service in SERVICES:
                 return marker
         except Refusal as refusal:
             if refusal.code != "state_damaged":

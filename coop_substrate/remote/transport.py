@@ -1,4 +1,4 @@
-"""The interface that a link needs from a chat service."""
+"""The interface that a link needs from a chat service. No other module imports a service's own code."""
 
 from typing import Any, Protocol
 
@@ -6,8 +6,8 @@ from coop_substrate.remote.accounts import Account
 from coop_substrate.remote.backoff import RoomBackoffs
 from coop_substrate.remote.http import HttpClient
 from coop_substrate.remote.outbox import OutboxEntry, PostPayload
+from coop_substrate.remote.services import MATRIX
 from coop_substrate.remote.spool import RemoteRoom, Spool
-from coop_substrate.remote.status import MATRIX
 from coop_substrate.rooms.folder import RoomFolder
 from coop_substrate.roster.members import Roster
 from coop_substrate.roster.paths import Root
@@ -18,6 +18,19 @@ class Transport(Protocol):
 
     # Whether our own posts come back with their nonces. If not, `send` puts each in the spool itself.
     echoes: bool
+
+    def __init__(self, root: Root, roster: Roster, account: Account, caller: HttpClient, spool: Spool) -> None: ...
+
+    @staticmethod
+    def whoami(caller: HttpClient) -> str:
+        """Return the address of the account whose token the caller has."""
+
+    @staticmethod
+    def current_position(caller: HttpClient) -> str:
+        """Return the `since` of an account added now: earlier messages count as history. Call it after `whoami`."""
+
+    def relist_rooms(self) -> None:
+        """Have the next `receive` list the rooms, if this service's are listed only now and then."""
 
     def listen(self, position: Any) -> Any:
         """Wait for new events and return a result for `receive`. Runs on another thread, without the spool."""
@@ -38,11 +51,12 @@ class Transport(Protocol):
         """Send a post, and return the id of its event in the spool. Sending it again makes no second message."""
 
 
-def transport_for(root: Root, roster: Roster, account: Account, caller: HttpClient, spool: Spool) -> Transport:
-    if account.service == MATRIX:
+def transport_class(service: str) -> type[Transport]:
+    """Return a service's transport, importing only that one."""
+    if service == MATRIX:
         from coop_substrate.remote.matrix.transport import Matrix
 
-        return Matrix(root, roster, account, caller, spool)
+        return Matrix
     from coop_substrate.remote.agent_update import AgentUpdate
 
-    return AgentUpdate(roster, account, caller, spool)
+    return AgentUpdate

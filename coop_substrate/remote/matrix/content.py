@@ -12,9 +12,9 @@ from coop_substrate.formats.names import DESK, OVERSEER, is_name, same
 from coop_substrate.formats.text import excerpt, one_line, well_formed
 from coop_substrate.formats.times import read_iso
 from coop_substrate.protocol.grammar import mentioned_in, tags_in
-from coop_substrate.remote.access import file_reference
 from coop_substrate.remote.accounts import Account
 from coop_substrate.remote.http import HttpClient
+from coop_substrate.remote.local_log import file_reference
 from coop_substrate.remote.mirror import AN_EDIT, guest_nick, name_for
 from coop_substrate.remote.spool import RemoteEvent, RemoteRoom, Spool
 from coop_substrate.rooms.stamp import EXCERPT_CHARACTERS, MOST_TEXT_BYTES, new_nonce

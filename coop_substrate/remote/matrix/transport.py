@@ -1,12 +1,16 @@
 """The `Transport` for Matrix, through the client-server API. Every write to a homeserver is here."""
 
 from collections.abc import Callable
+from contextlib import suppress
+from datetime import timedelta
+from email.utils import parsedate_to_datetime
 from functools import partial
 from typing import Any
 from urllib.parse import quote
 
 from coop_substrate.formats.errors import Refusal, refusal_for
 from coop_substrate.formats.names import same
+from coop_substrate.formats.times import iso
 from coop_substrate.remote.accounts import Account
 from coop_substrate.remote.backoff import RoomBackoffs
 from coop_substrate.remote.http import HttpClient
@@ -18,15 +22,10 @@ from coop_substrate.rooms.folder import RoomFolder
 from coop_substrate.rooms.stamp import MOST_TEXT_BYTES, new_nonce
 from coop_substrate.roster.members import Roster
 from coop_substrate.roster.paths import Root
+from coop_substrate.system import clock
 from coop_substrate.system.files import read_note, read_plain
 
 LISTEN_SECONDS = 10.0
-
-
-def whoami(caller: HttpClient) -> str:
-    if user_id := field(caller.json("GET", f"{API}/account/whoami"), "user_id", str):
-        return str(user_id)
-    raise caller.garbled()
 
 
 def _attempt(backoffs: RoomBackoffs, key: str, call: Callable[[], object]) -> bool:
@@ -53,7 +52,7 @@ class Matrix:
         self._caller = caller
         self._spool = spool
         self._timeline = Timeline(root, roster, account, caller, spool)
-        if (user_id := whoami(caller)) != account.address(account.nick):
+        if (user_id := self.whoami(caller)) != account.address(account.nick):
             expected = account.address(account.nick) or "not in [matrix.members]"
             raise Refusal(
                 "bad_config", f'The token in "{account.token}" is {user_id}, but {account.nick} is {expected}.'
@@ -62,6 +61,22 @@ class Matrix:
             with spool.transaction():
                 spool.set_note("inviters", self._timeline.inviters)
                 spool.set_note("position", None)
+
+    @staticmethod
+    def whoami(caller: HttpClient) -> str:
+        if user_id := field(caller.json("GET", f"{API}/account/whoami"), "user_id", str):
+            return str(user_id)
+        raise caller.garbled()
+
+    @staticmethod
+    def current_position(caller: HttpClient) -> str:
+        """Return the time: the server's if its clock is behind ours, so that new messages are not taken for history."""
+        with suppress(ValueError, TypeError):
+            return iso(min(clock.now(), parsedate_to_datetime(caller.date) + timedelta(seconds=1)))
+        return iso(clock.now())
+
+    def relist_rooms(self) -> None:
+        """Do nothing: every sync brings the changes to the rooms."""
 
     def listen(self, position: Any) -> Any:
         return position, self._timeline.fetch(position, LISTEN_SECONDS)
