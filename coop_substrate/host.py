@@ -8,7 +8,7 @@ from typing import Protocol
 
 from coop_substrate.formats.errors import Refusal
 from coop_substrate.mail.service import Postman
-from coop_substrate.mesh.service import MeshService
+from coop_substrate.mesh import api as mesh
 from coop_substrate.remote.service import Courier
 from coop_substrate.roster.paths import Root
 from coop_substrate.runner import daemon
@@ -43,7 +43,7 @@ def hosted(
         pid, what = lock.holder() or (0, "another process")
         raise Refusal("already_up", f"{what} is already running {root.path}, as process {pid}. Stop that first.")
     # They stop in the reverse order, so the links are still up for the runners' final posts.
-    services: list[Service] = [Courier(root), RunnerPool(root, holder=holder), Postman(root), MeshService(root)]
+    services: list[Service] = [Courier(root), RunnerPool(root, holder=holder), Postman(root), mesh.service(root)]
 
     def run(service: Service) -> None:
         try:

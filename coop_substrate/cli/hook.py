@@ -8,6 +8,7 @@ from argparse import Namespace
 from coop_substrate.formats.errors import Refusal, refusal_for
 from coop_substrate.formats.text import printable
 from coop_substrate.roster.identity import find_member
+from coop_substrate.runner.terminal.clis import terminal_cli
 from coop_substrate.runner.terminal.session import TerminalSession
 
 _CONTEXT_EVENTS = {"session-start": "SessionStart", "prompt": "UserPromptSubmit"}
@@ -27,22 +28,21 @@ def _read_event() -> dict[str, object]:
 
 def hook(arguments: Namespace) -> None:
     # A headless run in an attached project loads these hooks too, and a waiting one would keep it from exiting.
-    headless = arguments.cli == "claude" and os.environ.get("CLAUDE_CODE_ENTRYPOINT", "").startswith("sdk")
-    if headless or os.environ.get("COOP_LAUNCHED"):
+    cli = terminal_cli(arguments.cli)
+    if cli.is_headless() or os.environ.get("COOP_LAUNCHED"):
         return
     name, event = arguments.event, _read_event()
     seat = TerminalSession(*find_member(), str(event["session_id"]))
     if name in ("session-start", "prompt", "wait"):
-        # Codex runs all its terminals' hooks from one daemon and does not say when one closes. So there, a new
-        # session takes over from an idle one.
-        moves_on = arguments.cli == "codex" and name != "wait" and seat.activity() == "idle"
+        # A shared daemon does not say when a terminal closes. So there, a new session takes over from an idle one.
+        moves_on = cli.shares_a_daemon and name != "wait" and seat.activity() == "idle"
         seat.take(same_terminal=moves_on or event.get("source") in ("clear", "resume"))
     elif not seat.is_mine():
         return  # The session was told at its start that the nick is taken. Repeating that would be noise.
     if name == "tool" and not seat.was_prompting():
         seat.set_activity("busy")
         return
-    if name in ("prompt", "stop") and os.path.exists(seat.root.agent_run_path(seat.nick, "mesh-recording.json")):
+    if name in ("prompt", "stop"):
         _record_in_mesh(seat, name, event)
     context = _dispatch(seat, name, event, arguments.cli)
     if context and name in _CONTEXT_EVENTS:
@@ -55,10 +55,10 @@ def hook(arguments: Namespace) -> None:
 
 
 def _record_in_mesh(seat: TerminalSession, name: str, event: dict[str, object]) -> None:
-    from coop_substrate.mesh import terminal
+    from coop_substrate.mesh import api as mesh
 
     try:
-        terminal.on_event(seat.root, seat.nick, name, event)
+        mesh.record_hook_event(seat.root, seat.nick, name, event)
     except (Refusal, OSError) as error:  # The rest of the hook serves the rooms, and must still run.
         print(printable(f"This turn is not in the mesh yet. {refusal_for(error).reason}"), file=sys.stderr)
 
@@ -70,9 +70,9 @@ def _dispatch(seat: TerminalSession, name: str, event: dict[str, object], cli: s
     if name == "wait":
         from coop_substrate.runner.terminal import waiter
 
-        if cli != "codex":
+        if not (queue_command := terminal_cli(cli).queue_command):
             return waiter.wait_for_wake(seat)
-        waiter.queue_for_codex(seat)
+        waiter.queue_wakes(seat, queue_command)
     elif name == "session-start":
         return hooks.session_start(seat)
     elif name == "prompt":
@@ -100,11 +100,8 @@ def _dispatch(seat: TerminalSession, name: str, event: dict[str, object], cli: s
 
 
 def _start_waiter(seat: TerminalSession, cli: str | None) -> None:
-    """Start a background process that waits for messages, for Codex only.
-
-    Codex has no hook that can wait in the background. The process ends with the session.
-    """
-    if cli == "codex":
+    """Start a process that waits for messages, for a CLI with no hook that can. It ends with the session."""
+    if cli and terminal_cli(cli).queue_command:
         import subprocess
 
         from coop_substrate.runtimes.program import coop_program

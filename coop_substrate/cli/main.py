@@ -19,92 +19,157 @@ _GROUPS = {
     "mesh": ("mesh", "Take turns with your neighbours on a graph."),
 }
 _HOOK_EVENTS = ("session-start", "prompt", "permission", "tool", "stop", "wait", "session-end")
+# The sections of `coop --help`. Every command is in one.
+HELP_SECTIONS = {
+    "Everyday": ("reply", "say", "read", "ask", "brief", "watch"),
+    "Tasks, mail and karma": ("task", "mail", "karma", "tick", "mesh"),
+    "Memory and succession": ("remember", "recall", "diary", "retire"),
+    "Running a coop": ("init", "up", "run", "postman", "remote", "sandbox", "hook"),
+}
 
 
-def build_parser(only_group: str | None = None) -> argparse.ArgumentParser:
+def _say(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("room", metavar="ROOM")
+    parser.add_argument("text", metavar="TEXT", nargs="+", help=parsing.TEXT_HELP)
+    parser.add_argument("--key", help="posts with the same key count as one message, so a retry is safe")
+
+
+def _reply(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("id", metavar="ID")
+    parser.add_argument("status", metavar="STATUS", help="ack, progress, blocked, paused, done, failed or declined")
+    parser.add_argument("text", metavar="TEXT", nargs="*", help=parsing.TEXT_HELP)
+    parser.add_argument("--room", help="post here instead of looking for the room that holds the request")
+
+
+def _read(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("room", metavar="ROOM", nargs="?")
+    parser.add_argument("--all", action="store_true", help="print from the top, and keep your place")
+
+
+def _watch(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("room", metavar="ROOM", nargs="?")
+    parser.add_argument("--once", action="store_true", help="exit after the first messages")
+    parser.add_argument("--mine", action="store_true", help="race for unaddressed lines, and print only what is yours")
+
+
+def _init(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("dir", metavar="DIR", nargs="?", help="by default COOP_ROOT, else ./coop")
+    parser.add_argument("--owner", metavar="NICK", help="your nick; owner by default")
+
+
+def _run(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("nick", metavar="NICK")
+    parser.add_argument("--once", action="store_true", help="handle what waits, then exit")
+
+
+def _ask(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("text", metavar="TEXT", nargs="+", help=parsing.TEXT_HELP)
+    parser.add_argument("--option", action="append", default=[], help="an answer to offer; up to six")
+    parser.add_argument("--gate", choices=("money", "customers", "direction", "hard-no"), help="which gate this is")
+    parser.add_argument("--urgent", action="store_true", help="buzz the owner even in quiet hours")
+    parser.add_argument(
+        "--for", dest="about", metavar="ID", help="the assignment that waits; by default the one in hand"
+    )
+
+
+def _remember(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("summary", metavar="SUMMARY")
+    parser.add_argument("text", metavar="DETAIL", nargs="*", help=parsing.TEXT_HELP)
+    where = parser.add_mutually_exclusive_group()
+    where.add_argument("--name", help="write or replace the memory of this name")
+    where.add_argument("--team", action="store_true", help="bank it as a calibration for every agent's briefing")
+
+
+def _recall(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("text", metavar="WORDS", nargs="*")
+
+
+def _diary(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("text", metavar="TEXT", nargs="+", help=parsing.TEXT_HELP)
+
+
+def _retire(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("text", metavar="LETTER", nargs="+", help=parsing.TEXT_HELP)
+
+
+def _tick(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("action", metavar="start|stop", choices=("start", "stop"))
+    parser.add_argument("--every", metavar="DURATION", default="5m", help="how often; 5m by default")
+
+
+def _hook(parser: argparse.ArgumentParser) -> None:
+    from coop_substrate.runner.terminal.clis import TERMINAL_CLIS
+
+    parser.add_argument("event", metavar="EVENT", choices=_HOOK_EVENTS, help=", ".join(_HOOK_EVENTS))
+    parser.add_argument("--cli", choices=tuple(TERMINAL_CLIS), help="which CLI is calling")
+
+
+# Each command's handler, summary and example, and the function that declares its arguments.
+_COMMANDS = {
+    "say": ("speak:say", "Post a message in a room.", 'coop say workshop "@bee the build is green"', _say),
+    "reply": ("speak:reply", "Give your word on an assignment.", 'coop reply a-7 done "14 filed"', _reply),
+    "read": ("listen:read", "Print what is new in your rooms.", "coop read", _read),
+    "watch": ("listen:watch", "Print others' messages as they arrive.", "coop watch --once", _watch),
+    "init": ("host:init", "Make a coop that has no overseer.", "coop init --owner captain", _init),
+    "up": ("host:up", "Run every launched agent and the postman, with no overseer.", "coop up", None),
+    "postman": ("host:post_round", "Deliver the letters in the rooms' outboxes, once.", "coop postman", None),
+    "run": ("run:run", "Be the runner of one launched agent.", "coop run librarian --once", _run),
+    "ask": (
+        "ask:ask",
+        "Put a decision to the owner.",
+        "coop ask --gate money 'Pay $90?' --option yes --option no",
+        _ask,
+    ),
+    "remember": (
+        "lineage:remember",
+        "Keep something that surprised you.",
+        'coop remember "the staging database is shared" "A reset broke the demo. See [[deploys]]."',
+        _remember,
+    ),
+    "recall": ("lineage:recall", "Search your memory and diary, or list the index.", "coop recall staging", _recall),
+    "diary": ("lineage:diary", "Write to your next self.", 'coop diary "The parser is half done."', _diary),
+    "retire": ("lineage:retire", "Ask for an heir, with your hand-off letter.", "coop retire - < letter.md", _retire),
+    "brief": ("brief:brief", "Print who you are, your open work and how to reply.", "coop brief", None),
+    "tick": ("speak:tick", "Be woken now and then to look around.", "coop tick start --every 10m", _tick),
+    "hook": ("hook:hook", "Run by an attached CLI, with its event on stdin.", "coop hook stop < event", _hook),
+}
+
+
+def _command_list() -> str:
+    """Format the commands for `coop --help`, section by section."""
+    summaries = {name: entry[1] for name, entry in (*_COMMANDS.items(), *_GROUPS.items())}
+    sections = [
+        f"{title}:" + "".join(f"\n  {name:<10}{summaries[name]}" for name in names)
+        for title, names in HELP_SECTIONS.items()
+    ]
+    return "\n\n".join([*sections, "`coop COMMAND --help` gives a command's arguments and an example."])
+
+
+def build_parser(first_word: str | None = None) -> argparse.ArgumentParser:
     """Build the `coop` argument parser.
 
-    With `only_group`, the other groups are listed but left empty, which avoids importing them.
+    Given the command line's `first_word`, build only what that needs, since agents run `coop` all day.
     """
     parser = argparse.ArgumentParser(
         prog="coop",
-        description="Talk in your rooms, as the agent named by COOP_NICK in the coop at COOP_ROOT.",
+        usage="%(prog)s [-h] COMMAND ...",
+        description="Talk in your rooms, as the agent named by COOP_NICK in the coop at COOP_ROOT.\n\n"
+        + _command_list(),
+        formatter_class=argparse.RawDescriptionHelpFormatter,
     )
-    commands = parsing.subcommands(parser)
-
-    def command(name: str, handler: str, summary: str, example: str) -> argparse.ArgumentParser:
-        return parsing.command(commands, name, handler, summary, example)
-
-    say = command("say", "speak:say", "Post a message in a room.", 'coop say workshop "@bee the build is green"')
-    say.add_argument("room", metavar="ROOM")
-    say.add_argument("text", metavar="TEXT", nargs="+", help=parsing.TEXT_HELP)
-    say.add_argument("--key", help="posts with the same key count as one message, so a retry is safe")
-
-    reply = command("reply", "speak:reply", "Give your word on an assignment.", 'coop reply a-7 done "14 filed"')
-    reply.add_argument("id", metavar="ID")
-    reply.add_argument("status", metavar="STATUS", help="ack, progress, blocked, paused, done, failed or declined")
-    reply.add_argument("text", metavar="TEXT", nargs="*", help=parsing.TEXT_HELP)
-    reply.add_argument("--room", help="post here instead of looking for the room that holds the request")
-
-    read = command("read", "listen:read", "Print what is new in your rooms.", "coop read")
-    read.add_argument("room", metavar="ROOM", nargs="?")
-    read.add_argument("--all", action="store_true", help="print from the top, and keep your place")
-
-    watch = command("watch", "listen:watch", "Print others' messages as they arrive.", "coop watch --once")
-    watch.add_argument("room", metavar="ROOM", nargs="?")
-    watch.add_argument("--once", action="store_true", help="exit after the first messages")
-    watch.add_argument("--mine", action="store_true", help="race for unaddressed lines, and print only what is yours")
-
-    init = command("init", "host:init", "Make a coop that has no overseer.", "coop init --owner captain")
-    init.add_argument("dir", metavar="DIR", nargs="?", help="by default COOP_ROOT, else ./coop")
-    init.add_argument("--owner", metavar="NICK", help="your nick; owner by default")
-    command("up", "host:up", "Run every launched agent and the postman, with no overseer.", "coop up")
-    command("postman", "host:post_round", "Deliver the letters in the rooms' outboxes, once.", "coop postman")
-
-    run = command("run", "run:run", "Be the runner of one launched agent.", "coop run librarian --once")
-    run.add_argument("nick", metavar="NICK")
-    run.add_argument("--once", action="store_true", help="handle what waits, then exit")
-
-    ask = command(
-        "ask", "ask:ask", "Put a decision to the owner.", "coop ask --gate money 'Pay $90?' --option yes --option no"
-    )
-    ask.add_argument("text", metavar="TEXT", nargs="+", help=parsing.TEXT_HELP)
-    ask.add_argument("--option", action="append", default=[], help="an answer to offer; up to six")
-    ask.add_argument("--gate", choices=("money", "customers", "direction", "hard-no"), help="which gate this is")
-    ask.add_argument("--urgent", action="store_true", help="buzz the owner even in quiet hours")
-    ask.add_argument("--for", dest="about", metavar="ID", help="the assignment that waits; by default the one in hand")
-
-    example = 'coop remember "the staging database is shared" "A reset broke the demo. See [[deploys]]."'
-    remember = command("remember", "lineage:remember", "Keep something that surprised you.", example)
-    remember.add_argument("summary", metavar="SUMMARY")
-    remember.add_argument("text", metavar="DETAIL", nargs="*", help=parsing.TEXT_HELP)
-    where = remember.add_mutually_exclusive_group()
-    where.add_argument("--name", help="write or replace the memory of this name")
-    where.add_argument("--team", action="store_true", help="bank it as a calibration for every agent's briefing")
-    recall = command(
-        "recall", "lineage:recall", "Search your memory and diary, or list the index.", "coop recall staging"
-    )
-    recall.add_argument("text", metavar="WORDS", nargs="*")
-    diary = command("diary", "lineage:diary", "Write to your next self.", 'coop diary "The parser is half done."')
-    diary.add_argument("text", metavar="TEXT", nargs="+", help=parsing.TEXT_HELP)
-    retire = command(
-        "retire", "lineage:retire", "Ask for an heir, with your hand-off letter.", "coop retire - < letter.md"
-    )
-    retire.add_argument("text", metavar="LETTER", nargs="+", help=parsing.TEXT_HELP)
-
-    command("brief", "brief:brief", "Print who you are, your open work and how to reply.", "coop brief")
-
-    tick = command("tick", "speak:tick", "Be woken now and then to look around.", "coop tick start --every 10m")
-    tick.add_argument("action", metavar="start|stop", choices=("start", "stop"))
-    tick.add_argument("--every", metavar="DURATION", default="5m", help="how often; 5m by default")
-
-    hook = command("hook", "hook:hook", "Run by an attached CLI, with its event on stdin.", "coop hook stop < event")
-    hook.add_argument("event", metavar="EVENT", choices=_HOOK_EVENTS, help=", ".join(_HOOK_EVENTS))
-    hook.add_argument("--cli", choices=("claude", "codex"), help="which CLI is calling")
+    commands = parser.add_subparsers(prog="coop", metavar="COMMAND", required=True, help=argparse.SUPPRESS)
+    # Any other word is an error, or asks for help. Then every command is named, and no group is imported.
+    is_known = first_word in _COMMANDS or first_word in _GROUPS
+    for name, (handler, summary, example, declare) in _COMMANDS.items():
+        if name == first_word or not is_known:
+            command = parsing.command(commands, name, handler, summary, example)
+            if declare:
+                declare(command)
     for name, (module, summary) in _GROUPS.items():
-        group = commands.add_parser(name, help=summary, description=summary)
-        if only_group in (None, name):
-            importlib.import_module(f"coop_substrate.cli.{module}").define(group)
+        if name == first_word or not is_known:
+            group = commands.add_parser(name, description=summary)
+            if first_word in (None, name):
+                importlib.import_module(f"coop_substrate.cli.{module}").define(group)
     return parser
 
 

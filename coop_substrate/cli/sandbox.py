@@ -49,7 +49,7 @@ def _isolated_members(arguments: Namespace) -> tuple[Root, Roster, list[Member]]
 
 def _row(root: Root, roster: Roster, member: Member, problem: str = "") -> dict[str, object]:
     account, name, running = accounts.find(root, member.nick), None, None
-    problem = problem or isolation.obstacle(root, member)
+    problem = problem or str(isolation.obstacle(root, member) or "")
     if member.isolation == "container":
         name = container.name_of(root, member.room)
         try:

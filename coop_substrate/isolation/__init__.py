@@ -10,11 +10,14 @@ from coop_substrate.formats.text import one_line
 from coop_substrate.isolation import access, accounts, bubblewrap, bundle, container, missing_program
 from coop_substrate.isolation.sandbox import Sandbox, no_isolation
 from coop_substrate.roster.members import Member, load_roster
+from coop_substrate.roster.obstacle import Obstacle, ObstacleKind
 from coop_substrate.roster.paths import Root
+from coop_substrate.roster.runtime_kinds import CLI_KINDS
 
 # What a sandbox is given of the host's environment, by the start of the name.
 _PASSED_IN = (
-    *("ANTHROPIC_", "CLAUDE_CODE_", "OPENAI_", "CODEX_API_KEY", "COOP_", "AGENT_", "LANG", "LC_", "TERM", "TZ"),
+    *(prefix for kind in CLI_KINDS.values() for prefix in kind.env_prefixes),
+    *("COOP_", "AGENT_", "LANG", "LC_", "TERM", "TZ"),
     *("HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "no_proxy", "SSL_CERT_"),
 )
 
@@ -30,8 +33,14 @@ for secret; do [ ! -r "$secret" ] || no "it could read $secret"; done
 """
 
 
-def obstacle(root: Root, member: Member) -> str:
-    """Explain why this agent's sandbox can't be started, as far as is known without trying. Empty if it can."""
+def obstacle(root: Root, member: Member) -> Obstacle | None:
+    """Return why this agent's sandbox can't be started, as far as is known without trying. None if it can."""
+    if why := _why_unavailable(member):
+        return Obstacle(ObstacleKind.NO_SANDBOX, why)
+    return access.folder_problem(root, member)
+
+
+def _why_unavailable(member: Member) -> str:
     if sys.platform != "linux":
         return f"{member.isolation} isolation needs Linux"
     if member.isolation != "bwrap" and os.geteuid():
@@ -39,7 +48,7 @@ def obstacle(root: Root, member: Member) -> str:
     needed = ("bwrap",) if member.isolation == "bwrap" else ("useradd", "setfacl", "setpriv")
     if missing := [tool for tool in needed if not shutil.which(tool, path=accounts.admin_path())]:
         return f"{member.isolation} isolation needs {' and '.join(missing)}, which is not on PATH"
-    return access.folder_problem(root, member)
+    return ""
 
 
 def search_path(root: Root) -> str:
@@ -52,7 +61,7 @@ def search_path(root: Root) -> str:
 def prepare_sandbox(root: Root, member: Member, env: Mapping[str, str], program: str = "") -> Sandbox:
     """Prepare the agent's sandbox, and check from inside that it isolates the agent and can run `program`."""
     if why := obstacle(root, member):
-        raise no_isolation(why)
+        raise no_isolation(str(why))
     roster = load_roster(root)
     passed = {name: value for name, value in env.items() if name.startswith(_PASSED_IN) or name in roster.sandbox.env}
     inside = passed | {"HOME": root.home(member.nick), "PATH": search_path(root), "PWD": member.folder(root)}

@@ -7,6 +7,7 @@ from contextlib import suppress
 from coop_substrate.isolation.bundle import PACKAGE
 from coop_substrate.rooms.folder import RoomFolder, rooms_of
 from coop_substrate.roster.members import Member, Roster
+from coop_substrate.roster.obstacle import Obstacle, ObstacleKind, missing_folder
 from coop_substrate.roster.paths import Root
 from coop_substrate.system.files import open_plain
 from coop_substrate.system.nofollow import Folder
@@ -18,8 +19,7 @@ _FILES_OF_A_ROOM = ("chat-log.md", ".lines")
 
 def protected_folder(root: Root) -> str:
     """Return the folder that contains the secrets: the overseer's home if the coop is in one, else the coop."""
-    above = os.path.dirname(root.path)
-    return above if os.path.exists(os.path.join(above, "quartermaster.toml")) else root.path
+    return os.path.dirname(root.path) if os.path.exists(root.overseer_config) else root.path
 
 
 def secrets(root: Root, roster: Roster) -> list[str]:
@@ -27,6 +27,7 @@ def secrets(root: Root, roster: Roster) -> list[str]:
         root.keys,
         root.home(roster.owner, "secret"),
         root.config,
+        root.pauses,
         *(os.path.join(protected_folder(root), name) for name in ("journal.db", "quartermaster.toml")),
     ]
 
@@ -35,17 +36,25 @@ def contains(folder: str, path: str) -> bool:
     return os.path.commonpath([folder, path]) == folder
 
 
-def folder_problem(root: Root, member: Member) -> str:
-    """Explain why the agent can't be given its `dir`, or a path in its `sees`. Empty if it can."""
-    folder, real, base = member.folder(root), os.path.realpath, os.path.dirname(root.path)
+def folder_problem(root: Root, member: Member) -> Obstacle | None:
+    """Return why the agent can't be given its `dir`, or a path in its `sees`. None if it can."""
+    folder, real = member.folder(root), os.path.realpath
     if not os.path.isdir(folder):
-        return f"its folder {folder} does not exist"
+        return missing_folder(folder)
     hidden = [root.path, *(os.path.join(protected_folder(root), name) for name in _HOST_FILES)]
     for path in extra_visible_paths(root, member):
         if any(contains(real(private), real(path)) or real(path).startswith(real(private) + "-") for private in hidden):
-            return f"it may not be shown {path}, which is the host's own; take that out of its setting sees"
+            why = f"it may not be shown {path}, which is the host's own; take that out of its setting sees"
+            return Obstacle(ObstacleKind.UNSAFE_SEES, why, path)
     if not member.dir or folder == root.home(member.nick):
-        return ""
+        return None
+    why = _why_unsafe(root, folder)
+    return Obstacle(ObstacleKind.UNSAFE_FOLDER, why, folder) if why else None
+
+
+def _why_unsafe(root: Root, folder: str) -> str:
+    """Explain why no sandbox may have this as its working folder. Empty if one may."""
+    real, base = os.path.realpath, os.path.dirname(root.path)
     # Another agent may be able to write to a folder on the way, and could point a link anywhere.
     if real(folder) != (
         os.path.normpath(os.path.join(real(base), os.path.relpath(folder, base))) if contains(base, folder) else folder

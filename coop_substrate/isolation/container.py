@@ -5,6 +5,7 @@ import json
 import os
 import shlex
 import shutil
+from contextlib import suppress
 from typing import Any
 
 from coop_substrate.formats.errors import Refusal
@@ -41,12 +42,15 @@ def name_of(root: Root, room: str) -> str:
 
 def inspect(root: Root, roster: Roster, room: str) -> dict[str, Any] | None:
     """Return the engine's description of the team's container. None if the team has none."""
+    name = name_of(root, room)
     try:
-        return dict(json.loads(run_tool(*engine(roster), "container", "inspect", name_of(root, room)))[0])
+        return dict(json.loads(run_tool(*engine(roster), "container", "inspect", name))[0])
     except Refusal as refusal:
-        if "no such" in refusal.reason.lower():
-            return None
-        raise
+        # An engine exits alike when there is no such container and when it is broken. Only its list tells which.
+        with suppress(Refusal):
+            if name not in run_tool(*engine(roster), "ps", "--all", "--format", "{{.Names}}").split():
+                return None
+        raise refusal
 
 
 def remove(root: Root, roster: Roster, room: str) -> bool:

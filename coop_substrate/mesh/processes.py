@@ -7,6 +7,7 @@ import time
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from coop_substrate.roster.runtime_kinds import CLI_KINDS
 from coop_substrate.runner.nick_lock import process_start_time
 from coop_substrate.system.files import read_note
 
@@ -80,7 +81,7 @@ def ancestors() -> Iterator[tuple[int, str]]:
 
 
 def is_a_cli(program: str) -> bool:
-    return program.startswith(("claude", "codex"))
+    return program.startswith(tuple(CLI_KINDS))
 
 
 def session_pid() -> int:

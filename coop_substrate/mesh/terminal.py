@@ -12,10 +12,10 @@ from coop_substrate.mesh.sessions import Session
 from coop_substrate.mesh.store import MeshStore
 from coop_substrate.roster.members import load_roster
 from coop_substrate.roster.paths import Root
+from coop_substrate.runner.terminal.session import WAKE_MARK
 from coop_substrate.system.files import Lock, remove
 from coop_substrate.system.state_file import StateFormat
 
-STATE_FILE = "mesh-recording.json"  # cli/hook.py looks for it by name, to spare importing this.
 _RECORDING = StateFormat(
     required={"conversations": str, "topology": str},
     optional={"session": str, "typed": list, "owed": list},
@@ -32,7 +32,7 @@ def switch(me: Me, *, on: bool) -> None:
         )
     if on and not me.mesh.topology.humans:
         raise Refusal("no_speaker", f"{me.mesh.topology.name} has no humans. List them in agents.users.yaml.")
-    path = store.root.agent_run_path(member.nick, STATE_FILE)
+    path = store.root.mesh_recording(member.nick)
     if on:
         earlier = _RECORDING.read_unless_damaged(path) or {}
         write_state(_RECORDING, path, earlier | {"conversations": store.folder, "topology": me.mesh.topology.path})
@@ -45,7 +45,7 @@ def _with_prompt(typed: list[str], prompt: str) -> list[str]:
 
     Prompts pile up when the owner interrupts, or types while the agent works. One answer serves them all.
     """
-    if "not typed by the user (wake " in prompt[:2_000]:
+    if WAKE_MARK in prompt[:2_000]:
         return []  # The next answer is to a room.
     return [*typed, prompt] if prompt.strip() and not prompt.startswith("<task-notification>") else typed
 
@@ -55,7 +55,7 @@ def on_event(root: Root, nick: str, name: str, event: Mapping[str, object]) -> N
 
     An exchange that can't be recorded now is kept, and retried at the next stop.
     """
-    path, session_id = root.agent_run_path(nick, STATE_FILE), str(event["session_id"])
+    path, session_id = root.mesh_recording(nick), str(event["session_id"])
     with Lock(root.agent_run_path(nick, "mesh-recording.lock")):
         if not (state := _RECORDING.read(path)):
             return

@@ -14,7 +14,7 @@ from coop_substrate.system.toml_file import read_edited
 SHIPPED_FOLDER = os.path.join(os.path.dirname(__file__), "topologies")
 SHIPPED = ("pair", "ring", "star", "petersen")
 USERS_FILE = "agents.users.yaml"
-RUNTIMES = ("claude", "codex")
+RUNTIMES = ("claude", "codex")  # Those of agent-chat, which must be able to read the same file.
 
 
 def file_in(folder: str, name: str) -> str:

@@ -9,15 +9,12 @@ from datetime import timedelta
 from coop_substrate.formats.errors import Refusal
 from coop_substrate.formats.names import ELDERS, OVERSEER, check_new_name, is_host_nick, listed, nearest, same
 from coop_substrate.roster.paths import Root
+from coop_substrate.roster.runtime_kinds import CLI_KINDS, RUNTIMES
 from coop_substrate.system import toml_file
 
-RUNTIMES = ("attached", "command", "claude", "codex")
 ISOLATIONS = ("none", "user", "bwrap", "container")
-PERMISSION_MODES = {
-    "claude": ("acceptEdits", "auto", "bypassPermissions", "default", "dontAsk", "plan"),
-    "codex": ("workspace-write", "danger-full-access", "read-only"),
-}
-_NO_PROMPTS = ("bypassPermissions", "danger-full-access", "--dangerously-", "--yolo")
+# Those of every CLI, since one may be wrapped in another's `command`.
+_NO_PROMPTS = {switch for kind in CLI_KINDS.values() for switch in kind.no_prompt_switches}
 
 
 @dataclass(frozen=True)
@@ -85,8 +82,8 @@ class Member:
 
     @property
     def runs_a_cli(self) -> bool:
-        """Whether it is a launched Claude Code or Codex."""
-        return self.runtime in PERMISSION_MODES
+        """Whether it is a launched coding agent, such as Claude Code or Codex."""
+        return self.runtime in CLI_KINDS
 
     @property
     def expect_minutes(self) -> float | None:
@@ -246,15 +243,19 @@ def _member(path: str, nick: str, table: object) -> Member:
         raise Refusal(
             "bad_config", f"{path}: members.{nick} is attached: somebody else starts it, so it can't be isolated."
         )
-    modes = PERMISSION_MODES.get(member.runtime)
-    if modes and member.permission_mode not in ("", *modes):
-        hint = f"for {member.runtime}, one of: {', '.join(modes)}.{nearest(member.permission_mode, modes)}"
-        raise Refusal("bad_config", f"{path}: members.{nick}.permission_mode should be, {hint}")
-    if member.allowed_tools and member.runtime == "codex":
-        raise Refusal(
-            "bad_config", f"{path}: members.{nick}.allowed_tools is for claude. Codex goes by permission_mode."
-        )
+    if member.runs_a_cli:
+        _check_cli_settings(path, member)
     return member
+
+
+def _check_cli_settings(path: str, member: Member) -> None:
+    kind, table = CLI_KINDS[member.runtime], f"{path}: members.{member.nick}"
+    if member.permission_mode not in ("", *(modes := kind.permission_modes)):
+        hint = f"for {member.runtime}, one of: {', '.join(modes)}.{nearest(member.permission_mode, modes)}"
+        raise Refusal("bad_config", f"{table}.permission_mode should be, {hint}")
+    if member.allowed_tools and not kind.takes_allowed_tools:
+        others = " or ".join(name for name, other in CLI_KINDS.items() if other.takes_allowed_tools)
+        raise Refusal("bad_config", f"{table}.allowed_tools is for {others}. {kind.title} goes by permission_mode.")
 
 
 def parse_roster(path: str, source: str) -> Roster:

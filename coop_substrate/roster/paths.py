@@ -27,6 +27,7 @@ class Root:
         self.config = os.path.join(self.path, "coop.toml")
         self.remotes = os.path.join(self.path, "remote.toml")
         self.pauses = os.path.join(self.path, "pauses.json")
+        self.overseer_config = os.path.join(os.path.dirname(self.path), "quartermaster.toml")  # If it has an overseer.
         self.keys = os.path.join(self.path, "keys")
         self.rooms = os.path.join(self.path, "rooms")
         self.mail = os.path.join(self.path, "mail")
@@ -55,6 +56,10 @@ class Root:
 
     def terminal_inbox(self, nick: str) -> str:
         return self.agent_run_path(nick, "inbox-terminal.db")
+
+    def mesh_recording(self, nick: str) -> str:
+        """Return the path of the file that exists while a terminal's exchanges are recorded in the mesh."""
+        return self.agent_run_path(nick, "mesh-recording.json")
 
     def account_flag_path(self, nick: str) -> str:
         """Return the path of the flag file that exists if this member has its own account on a chat service."""

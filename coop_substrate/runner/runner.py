@@ -167,7 +167,7 @@ class Runner:
             return False
         self._brake = None
         launch = runtime.launch(inbox, lines)
-        obstacle = runtime.obstacle()
+        obstacle = str(runtime.obstacle() or "")
         if not all(line.whole for thread in inbox.threads(tags) for line in thread.lines if line.nick == OVERSEER):
             obstacle = "the full text of a long message is missing from the room's files/ folder, or was altered"
         # A crash from here on must not leave the last turn's output to be read as this one's.

@@ -9,6 +9,7 @@ from coop_substrate.inbox import Inbox, InboxLine, Thread
 from coop_substrate.protocol.grammar import AGENT_VERBS, NOT_CLOSED, TRY_AGAIN, WORK
 from coop_substrate.rooms.stamp import MOST_TEXT_BYTES
 from coop_substrate.roster.members import Member
+from coop_substrate.roster.obstacle import Obstacle
 from coop_substrate.roster.paths import Root
 from coop_substrate.runtimes.program import obstacle_to_starting
 from coop_substrate.runtimes.runtime import Conclusion, Launch, Turn, last_word_post, stalled_posts, status_post
@@ -51,7 +52,7 @@ class CommandRuntime:
         self._root = root
         self._member = member
 
-    def obstacle(self) -> str:
+    def obstacle(self) -> Obstacle | None:
         return obstacle_to_starting(self._root, self._member, command_argv(self._member.command)[0])
 
     def takes(self, line: InboxLine) -> bool:

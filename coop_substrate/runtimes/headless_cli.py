@@ -11,6 +11,7 @@ from coop_substrate.formats.times import iso
 from coop_substrate.inbox import RIDES_ALONG, WAKES, Inbox, InboxLine
 from coop_substrate.protocol.slash_commands import TurnUsage
 from coop_substrate.roster.members import Member
+from coop_substrate.roster.obstacle import Obstacle
 from coop_substrate.roster.paths import Root
 from coop_substrate.runtimes import turn_outcome
 from coop_substrate.runtimes.briefing import brief
@@ -75,7 +76,7 @@ class ModelRuntime:
         self._member = member
         self._cli = cli
 
-    def obstacle(self) -> str:
+    def obstacle(self) -> Obstacle | None:
         return obstacle_to_starting(self._root, self._member, self._member.program()[0])
 
     def takes(self, line: InboxLine) -> bool:

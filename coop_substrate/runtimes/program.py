@@ -1,17 +1,17 @@
 """Find an agent's program, and build the environment that it runs in."""
 
 import os
-import re
 import shutil
 import sys
 import sysconfig
-from contextlib import suppress
+from collections.abc import Iterator
 
 from coop_substrate import isolation
 from coop_substrate.formats.errors import Refusal
 from coop_substrate.roster.members import Member
+from coop_substrate.roster.obstacle import Obstacle, ObstacleKind, missing_folder
 from coop_substrate.roster.paths import Root
-from coop_substrate.system.toml_file import read_edited
+from coop_substrate.system.toml_file import parse_toml, read_edited
 
 
 def search_path() -> str:
@@ -31,13 +31,30 @@ def identity(root: Root, nick: str) -> dict[str, str]:
     return {"COOP_ROOT": root.path, "COOP_NICK": nick}
 
 
+def _secret_variables(path: str) -> set[str]:
+    """Return the variables that a settings file refers to as `env:NAME`, under whatever key."""
+    try:
+        source = read_edited(path)
+    except Refusal:  # A coop need not have the file.
+        return set()
+    try:
+        return {text.removeprefix("env:") for text in _strings(parse_toml(path, source)) if text.startswith("env:")}
+    except Refusal:  # A typo elsewhere in the file must not hand its secrets to every agent.
+        return {name for name in os.environ if f'env:{name}"' in source or f"env:{name}'" in source}
+
+
+def _strings(value: object) -> Iterator[str]:
+    """Yield every string in a TOML value, however deep."""
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _strings(item)
+
+
 def inherited_environment(root: Root) -> dict[str, str]:
     """Return our environment without QM_ and COOP_ variables, or any that settings name as a secret."""
-    secret: list[str] = []
-    for path in (os.path.join(os.path.dirname(root.path), "quartermaster.toml"), root.remotes):
-        with suppress(Refusal):  # A coop may have neither file.
-            settings = read_edited(path)
-            secret += re.findall(r"""(?m)["']env:(\w+)["']""", re.sub(r"(?m)^\s*#.*", "", settings))
+    secret = _secret_variables(root.overseer_config) | _secret_variables(root.remotes)
     return {
         name: value
         for name, value in os.environ.items()
@@ -50,16 +67,19 @@ def environment(root: Root, member: Member) -> dict[str, str]:
     return inherited_environment(root) | identity(root, member.nick) | own
 
 
-def obstacle_to_starting(root: Root, member: Member, program: str) -> str:
-    """Return why the agent's program can't be started. Empty if nothing is seen to prevent it."""
+def obstacle_to_starting(root: Root, member: Member, program: str) -> Obstacle | None:
+    """Return why the agent's program can't be started. None if nothing is seen to prevent it."""
     if member.is_isolated:  # Its program is looked for from inside, as it starts.
         return isolation.obstacle(root, member)
     folder = member.folder(root)
     if not os.path.isdir(folder):
-        return f"its folder {folder} does not exist"
+        return missing_folder(folder)
     if os.sep not in program:
-        return "" if shutil.which(program, path=search_path()) else f'the program "{program}" is not on PATH'
+        found = shutil.which(program, path=search_path())
+        return None if found else Obstacle(ObstacleKind.NO_PROGRAM, f'the program "{program}" is not on PATH')
     path = os.path.normpath(os.path.join(folder, program))
     if not os.path.isfile(path):
-        return f"the program {path} does not exist"
-    return "" if os.access(path, os.X_OK) else f"the program {path} is not executable"
+        return Obstacle(ObstacleKind.NO_PROGRAM, f"the program {path} does not exist", path)
+    if not os.access(path, os.X_OK):
+        return Obstacle(ObstacleKind.NOT_EXECUTABLE, f"the program {path} is not executable", path)
+    return None

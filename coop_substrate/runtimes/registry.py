@@ -1,4 +1,6 @@
-"""Look up a launched agent's runtime by its name in coop.toml."""
+"""Look up a launched agent's runtime by its name in coop.toml. Each CLI here is in `roster/runtime_kinds.py` too."""
+
+from collections.abc import Callable
 
 from coop_substrate.roster.members import Member
 from coop_substrate.roster.paths import Root
@@ -8,14 +10,15 @@ from coop_substrate.runtimes.command import CommandRuntime
 from coop_substrate.runtimes.headless_cli import Cli, ModelRuntime
 from coop_substrate.runtimes.runtime import Runtime
 
-CLIS: dict[str, Cli] = {"claude": Claude(), "codex": Codex()}
+ADAPTERS: dict[str, Callable[[Root, Member], Cli]] = {
+    "claude": lambda root, member: Claude(),
+    "codex": lambda root, member: Codex(root.home(member.nick) if member.is_isolated else ""),
+}
 
 
 def cli_for(root: Root, member: Member) -> Cli | None:
     """Return the adapter for the member's CLI, or None for a `command` agent."""
-    if member.runtime == "codex" and member.is_isolated:
-        return Codex(root.home(member.nick))
-    return CLIS.get(member.runtime)
+    return ADAPTERS[member.runtime](root, member) if member.runs_a_cli else None
 
 
 def runtime_for(root: Root, member: Member) -> Runtime:

@@ -10,6 +10,7 @@ from coop_substrate.inbox import Inbox, InboxLine, Thread
 from coop_substrate.protocol.grammar import tagged
 from coop_substrate.protocol.slash_commands import TurnUsage, alert_line
 from coop_substrate.roster.members import Member
+from coop_substrate.roster.obstacle import Obstacle
 
 
 @dataclass(frozen=True)
@@ -68,8 +69,8 @@ class Runtime(Protocol):
 
     uses_model: bool
 
-    def obstacle(self) -> str:
-        """Return why no turn could start now, as far as can be told without trying. Empty if one could."""
+    def obstacle(self) -> Obstacle | None:
+        """Return why no turn could start now, as far as can be told without trying. None if one could."""
 
     def takes(self, line: InboxLine) -> bool:
         """Return whether this kind of agent has any use for the line."""

@@ -18,6 +18,7 @@ from coop_substrate.rooms.folder import RoomFolder, existing_room
 from coop_substrate.rooms.history import history
 from coop_substrate.rooms.local import LocalRooms
 from coop_substrate.roster.members import Member
+from coop_substrate.roster.obstacle import ObstacleKind
 from coop_substrate.roster.paths import Root
 from coop_substrate.runner.brakes import FLEET, paused_nicks
 from coop_substrate.runner.nick_lock import live_terminal, runner_holder
@@ -186,8 +187,8 @@ def _examine_launched(overseer: Overseer, member: Member) -> Iterator[Finding]:
         if not os.path.isdir(member.folder(root)):
             fix = f"mkdir -p {shlex.quote(member.folder(root))}"
         elif member.is_isolated:
-            fix = f"qm agent set {nick} --dir DIR" if obstacle.startswith("its folder") else None
-        elif obstacle.endswith("is not executable"):
+            fix = f"qm agent set {nick} --dir DIR" if obstacle.kind is ObstacleKind.UNSAFE_FOLDER else None
+        elif obstacle.kind is ObstacleKind.NOT_EXECUTABLE:
             program = os.path.join(member.folder(root), member.program()[0])
             fix = f"chmod +x {shlex.quote(os.path.normpath(program))}"
         else:

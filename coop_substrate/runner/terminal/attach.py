@@ -7,6 +7,7 @@ import shlex
 from collections.abc import MutableMapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from coop_substrate.formats.errors import Refusal
@@ -61,7 +62,7 @@ class Plan:
 def attachment(root: Root, nick: str) -> dict[str, Any] | None:
     """Return the attachment record (`cli`, `dir` and what was `added`), or None if there is none."""
     record = _ATTACHMENT.read(path := root.agent_run_path(nick, "attachment.json"))
-    if record and not all(map(_is_addition, record["added"])):
+    if record and not (record["cli"] in ADDITIONS and all(map(_is_addition, record["added"]))):
         raise _ATTACHMENT.damaged(path)
     return record
 
@@ -70,32 +71,29 @@ def _is_addition(stored: object) -> bool:
     return isinstance(stored, list) and len(stored) == 4 and list(map(type, stored[:3])) == [str, list, str]
 
 
-def _additions(root: Root, nick: str, cli: str, folder: str, joining: Sequence[str]) -> list[Addition]:
-    variables = identity(root, nick)
+def _hook(root: Root, nick: str, cli: str, event: str, **options: object) -> dict[str, object]:
+    """Build the settings entry that runs `coop hook EVENT` as this agent."""
+    variables = [f"{name}={value}" for name, value in identity(root, nick).items()]
+    # With exec, the hook's parent is the CLI itself, which is how we know whether the terminal is still open.
+    argv = ["env", *variables, *coop_program(), "hook", event, "--cli", cli]
+    return {"hooks": [{"type": "command", "command": "exec " + shlex.join(argv), **options}]}
 
-    def hook(event: str, **options: object) -> dict[str, object]:
-        # With exec, the hook's parent is the CLI itself, which is how we know whether the terminal is still open.
-        argv = [
-            "env",
-            *(f"{name}={value}" for name, value in variables.items()),
-            *coop_program(),
-            "hook",
-            event,
-            "--cli",
-            cli,
-        ]
-        return {"hooks": [{"type": "command", "command": "exec " + shlex.join(argv), **options}]}
 
-    if cli == "codex":
-        hooks, config = (os.path.join(folder, ".codex", name) for name in ("hooks.json", "config.toml"))
-        return [
-            *([hooks, ["hooks", theirs], "append", hook(ours)] for theirs, ours in _EVENTS.items()),
-            *(
-                [config, ["sandbox_workspace_write", "writable_roots"], "append", path]
-                for path in writable_for_coop(root, nick, *joining)
-            ),
-            *([config, ["shell_environment_policy", "set", name], "set", value] for name, value in variables.items()),
-        ]
+def _codex_additions(root: Root, nick: str, folder: str, joining: Sequence[str]) -> list[Addition]:
+    hook, variables = partial(_hook, root, nick, "codex"), identity(root, nick)
+    hooks, config = (os.path.join(folder, ".codex", name) for name in ("hooks.json", "config.toml"))
+    return [
+        *([hooks, ["hooks", theirs], "append", hook(ours)] for theirs, ours in _EVENTS.items()),
+        *(
+            [config, ["sandbox_workspace_write", "writable_roots"], "append", path]
+            for path in writable_for_coop(root, nick, *joining)
+        ),
+        *([config, ["shell_environment_policy", "set", name], "set", value] for name, value in variables.items()),
+    ]
+
+
+def _claude_additions(root: Root, nick: str, folder: str, joining: Sequence[str]) -> list[Addition]:
+    hook, variables = partial(_hook, root, nick, "claude"), identity(root, nick)
     settings = os.path.join(folder, ".claude", "settings.local.json")
     waiter = hook(
         "wait", asyncRewake=True, timeout=_WAIT_SECONDS, rewakeMessage="Quartermaster:", rewakeSummary="Room traffic"
@@ -110,6 +108,10 @@ def _additions(root: Root, nick: str, cli: str, folder: str, joining: Sequence[s
         *([settings, ["permissions", "allow"], "append", rule] for rule in coop_rules()),
         *([settings, ["env", name], "set", value] for name, value in variables.items()),
     ]
+
+
+# What attaching adds to the settings of each CLI in `clis.TERMINAL_CLIS`.
+ADDITIONS = {"claude": _claude_additions, "codex": _codex_additions}
 
 
 class _Settings:
@@ -203,7 +205,7 @@ def _canonical_json(path: str, text: str) -> str:
 def plan(root: Root, nick: str, cli: str | None = None, folder: str = "", joining: Sequence[str] = ()) -> Plan:
     """Plan the edits that remove an earlier attachment and add this one. With no `cli` that is a detach."""
     earlier = attachment(root, nick) or {"added": [], "originals": {}}
-    wanted = _additions(root, nick, cli, folder, joining) if cli else []
+    wanted = ADDITIONS[cli](root, nick, folder, joining) if cli else []
     files = {path: _Settings(path) for path in dict.fromkeys(addition[0] for addition in earlier["added"] + wanted)}
     removing = [addition for addition in earlier["added"] if addition not in wanted]
     for path, *addition in removing:

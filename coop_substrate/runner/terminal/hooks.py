@@ -15,7 +15,7 @@ from coop_substrate.rooms.stamp import new_nonce
 from coop_substrate.roster.members import Member, load_roster
 from coop_substrate.runner import claims, replies, retirement, timers
 from coop_substrate.runner.brakes import Brakes
-from coop_substrate.runner.terminal.session import TerminalSession
+from coop_substrate.runner.terminal.session import WAKE_MARK, TerminalSession
 from coop_substrate.runtimes import turn_outcome
 from coop_substrate.runtimes.briefing import brief, new_messages, reply_reminder
 from coop_substrate.runtimes.runtime import Conclusion, Turn, last_word_post, stalled_posts, status_post
@@ -169,7 +169,7 @@ def take_wake(seat: TerminalSession) -> tuple[str, datetime | None]:
             inbox.set_note("turn", asdict(turn))
         for room in inbox.room_names:
             crossing.note_seen(seat.root, member.nick, room, inbox.cursor(room))
-        opening = f"Room traffic for {member.nick}, not typed by the user (wake {turn.id})."
+        opening = f"Room traffic for {member.nick}, {WAKE_MARK}{turn.id})."
         return "\n\n".join(filter(None, [opening, new_messages(inbox, lines), reply_reminder(member, tags)])), None
 
 

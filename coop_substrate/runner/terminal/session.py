@@ -19,6 +19,8 @@ from coop_substrate.system.state_file import StateFormat
 
 # No hook fires when the owner interrupts a turn, so being busy is believed only this long after its last sign.
 BUSY_FOR_SECONDS = 300
+# Opens the id in the prompt that wakes a terminal. A CLI hands a hook only the prompt, so this is how a wake is known.
+WAKE_MARK = "not typed by the user (wake "
 
 _ACTIVITY = StateFormat(required={"activity": str}, unversioned=lambda word: {"activity": word})
 

@@ -60,16 +60,17 @@ def _fit_to_limit(seat: TerminalSession, text: str) -> str:
     return text[:2_000].replace("\0", "") + f"\n\n[Cut here. Read all of it, in {path}, before you act.]"
 
 
-def queue_for_codex(seat: TerminalSession) -> None:
-    """Hand each wake to `codex queue`, for as long as this is the session's waiter."""
+def queue_wakes(seat: TerminalSession, queue_command: str) -> None:
+    """Hand each wake to the CLI's `queue_command`, for as long as this is the session's waiter."""
+    words = queue_command.split()
     while text := wait_for_wake(seat):
         try:
-            argv = ["codex", "queue", "--thread", seat.session, "--message", text]
+            argv = [word.format(session=seat.session, text=text) for word in words]
             queued = subprocess.run(argv, stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=60)
             problem = queued.stderr or "it failed" if queued.returncode else ""
         except (OSError, subprocess.TimeoutExpired) as error:
             problem = str(getattr(error, "strerror", "it timed out"))
         if not problem:
             return  # The end of that turn starts the next waiter.
-        hooks.wake_failed(seat, f"`codex queue` could not wake it: {one_line(problem, 300)}")
+        hooks.wake_failed(seat, f"`{' '.join(words[:2])}` could not wake it: {one_line(problem, 300)}")
         seat.set_activity("idle")
