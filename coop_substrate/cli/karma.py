@@ -7,9 +7,9 @@ from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from coop_substrate.cli.parsing import command, subcommands
 from coop_substrate.cli.speak import confirm, post_or_queue
 from coop_substrate.rooms.folder import own_room
-from coop_substrate.rooms.history import open_rooms
 from coop_substrate.rooms.stamp import new_nonce
 from coop_substrate.roster.identity import find_member
+from coop_substrate.roster.members import visible_roster
 
 _FIELDS = ("do", "on", "amount", "purpose", "to", "when", "by", "unit", "shares", "shown")
 
@@ -52,7 +52,7 @@ def define(group: ArgumentParser) -> None:
 
 def send(arguments: Namespace) -> None:
     root, nick = find_member()
-    roster = open_rooms(root).roster
+    roster = visible_roster(root)
     room = own_room(root, nick, roster.agent(nick).room if roster else "")
     given = {name: value for name in _FIELDS if (value := getattr(arguments, name, None)) is not None}
     given |= {"purpose": " ".join(given["purpose"])} if "purpose" in given else {}

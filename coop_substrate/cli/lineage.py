@@ -10,8 +10,8 @@ from coop_substrate.lineage import guidance, memory
 from coop_substrate.lineage.memory import Note
 from coop_substrate.mail import commits
 from coop_substrate.rooms.folder import own_room
-from coop_substrate.rooms.history import open_rooms
 from coop_substrate.roster.identity import find_member
+from coop_substrate.roster.members import visible_roster
 
 MOST_RECALLED = 20
 
@@ -55,7 +55,7 @@ def retire(arguments: Namespace) -> None:
     root, nick = find_member()
     letter = text_argument(" ".join(arguments.text))
     memory.check_note(letter, "hand-off letter")
-    roster = open_rooms(root).roster
+    roster = visible_roster(root)
     room = own_room(root, nick, roster.active_agent(nick).room if roster else "")
     memory.write_diary(root, nick, letter, ", on retiring")
     with memory.open_lineage(root, nick) as lineage:

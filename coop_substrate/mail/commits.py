@@ -5,7 +5,7 @@ import subprocess
 
 from coop_substrate.formats.errors import Refusal
 from coop_substrate.formats.text import one_line
-from coop_substrate.rooms.history import open_rooms
+from coop_substrate.roster.members import visible_roster
 from coop_substrate.roster.paths import Root
 from coop_substrate.system.nofollow import Folder
 
@@ -15,7 +15,7 @@ def record(root: Root, nick: str, what: str) -> None:
 
     Inside a sandbox this does nothing, and the runner calls it after the turn.
     """
-    roster = open_rooms(root).roster
+    roster = visible_roster(root)
     if not (roster and roster.mail_in_git and os.path.isdir(root.mail)):
         return
     with Folder.open(root.mail) as mail:

@@ -18,7 +18,7 @@ from coop_substrate.formats.times import iso
 from coop_substrate.lineage import memory
 from coop_substrate.membership.enrol import introduce, make_room
 from coop_substrate.rooms.folder import rooms_of
-from coop_substrate.rooms.local import LocalRooms
+from coop_substrate.rooms.local import FileRooms
 from coop_substrate.rooms.stamp import new_nonce
 from coop_substrate.roster import generations
 from coop_substrate.roster.members import Member, load_roster, parse_roster
@@ -158,7 +158,7 @@ def _join_rooms(root: Root, elder: Member, heir: str) -> None:
     That line comes before any message from the heir.
     """
     root.issue_secret(POSTMAN)
-    rooms = LocalRooms(root, roster := load_roster(root))
+    rooms = FileRooms(root, roster := load_roster(root))
     text, nonce = f"/retired {elder.nick} {heir}", new_nonce(f"retired {heir}")
     rooms.post(make_room(root, roster, ELDERS).name, POSTMAN, text, nonce)
     for room in rooms_of(root, elder.nick):

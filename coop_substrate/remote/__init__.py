@@ -6,5 +6,6 @@ reads rooms needs no network, no token and no second way of reading, and a line 
     post ──▶ outbox ──▶ link ──▶ service ──▶ link ──▶ spool ──▶ mirror ──▶ chat-log.md ──▶ read
 
 One link for each service and host holds the token. It runs under `qm up`, `coop up` and `coop run`; without
-those, a command runs it once. `access` is all that the rest of the code sees.
+those, a command runs it once. `routing` reads and posts through `access`. What differs between services is in
+`services` and behind `transport`.
 """

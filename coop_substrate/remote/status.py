@@ -4,9 +4,7 @@ from dataclasses import asdict, dataclass, field
 from typing import TypedDict
 
 from coop_substrate.formats.errors import Refusal
-from coop_substrate.remote.services import MATRIX as MATRIX
 from coop_substrate.remote.services import SERVICES
-from coop_substrate.remote.services import TITLES as TITLES
 from coop_substrate.rooms.folder import RoomFolder
 from coop_substrate.roster.paths import Root
 from coop_substrate.system.files import Lock, read_note

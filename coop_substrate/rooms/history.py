@@ -1,21 +1,11 @@
 """Read and format a room's history for display, without storing a position."""
 
-import os
 from collections.abc import Iterator
 
 from coop_substrate.formats.text import indented
 from coop_substrate.rooms.interface import Message, Page, Rooms
-from coop_substrate.rooms.local import LocalRooms
-from coop_substrate.roster.members import load_roster
-from coop_substrate.roster.paths import Root
 
 UNCHECKED_NOTE = "The keys are not visible from here, so stamps were not checked."
-
-
-def open_rooms(root: Root, *, as_stored: bool = False) -> LocalRooms:
-    """Open the coop's rooms. Stamps are checked where the keys are readable, as on the host, else marked unchecked."""
-    on_host = os.access(root.keys, os.R_OK | os.X_OK) and os.path.exists(root.config)
-    return LocalRooms(root, load_roster(root) if on_host else None, as_stored=as_stored)
 
 
 def pages(rooms: Rooms, room: str, cursor: str | None = None) -> Iterator[Page]:

@@ -1,4 +1,4 @@
-"""Read and post to the room folders on this machine, some of which are copies of rooms on a chat service."""
+"""Read and post to the room folders on this machine. `routing` adds the chat services of which some are copies."""
 
 import hashlib
 import os
@@ -6,8 +6,7 @@ import re
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import replace
-from typing import TYPE_CHECKING, BinaryIO
+from typing import BinaryIO
 
 from coop_substrate.formats.errors import Refusal, refusal_for
 from coop_substrate.formats.names import is_name
@@ -16,61 +15,35 @@ from coop_substrate.rooms.cursor import Cursor
 from coop_substrate.rooms.folder import RoomFolder, existing_room, list_rooms
 from coop_substrate.rooms.interface import Message, Page, PostedQuestion, RoomInfo
 from coop_substrate.rooms.parse import LineParser
-from coop_substrate.rooms.post import checked_text, goes_to_a_service, open_for_posting, post
+from coop_substrate.rooms.post import append_post, open_for_posting
 from coop_substrate.rooms.presence import observe
 from coop_substrate.rooms.stamp import MOST_TEXT_BYTES
 from coop_substrate.roster.members import Roster
 from coop_substrate.roster.paths import Root
 from coop_substrate.system.files import open_plain, read_note, write_atomic
 
-if TYPE_CHECKING:
-    from coop_substrate.remote.access import RemoteAccess
-
 _PAGE_LINES = 2_000
 
 
-class LocalRooms:
-    """The file-based implementation of `Rooms`. With no roster, stamps are not checked."""
+class FileRooms:
+    """The file-based implementation of `Rooms`. With no roster, stamps are not checked.
 
-    def __init__(
-        self,
-        root: Root,
-        roster: Roster | None,
-        epoch_seconds: Callable[[], float] | None = None,
-        *,
-        hurried: bool = False,
-        as_stored: bool = False,
-    ) -> None:
-        """Open the rooms under `root`.
+    It contacts no service: it reads a remote room's copy as it is, and only the postman may post in one.
+    """
 
-        With `hurried`, posts hardly wait for a chat service. With `as_stored`, reads contact no service, and may be out
-        of date.
-        """
+    def __init__(self, root: Root, roster: Roster | None, epoch_seconds: Callable[[], float] | None = None) -> None:
         self.root = root
         self.roster = roster
         self._epoch_seconds = epoch_seconds
-        self._hurried = hurried
-        self._as_stored = as_stored
-        self._access: RemoteAccess | None = None
-        self._unlisted: dict[str, Refusal] = {}
-
-    def look_for_new_rooms(self, nick: str | None = None) -> None:
-        """Ask the chat services, if any, for their rooms. `unlisted` then gives the failures.
-
-        With a `nick`, ask only if that member has an account of its own.
-        """
-        asks = self._has_remotes() if nick is None else os.path.exists(self.root.account_flag_path(nick))
-        self._unlisted = self._remote().outages() if asks and not self._as_stored else {}
 
     def list(self) -> Sequence[str]:
-        self.look_for_new_rooms()
         try:
             return list_rooms(self.root)
         except OSError as error:
             raise Refusal("room_unreadable", f"Could not list {self.root.rooms}: {error.strerror}.") from None
 
     def unlisted(self) -> Mapping[str, Refusal]:
-        return self._unlisted
+        return {}
 
     def describe(self, room: str) -> RoomInfo:
         with self._open_log(room) as (folder, _, _):
@@ -80,8 +53,6 @@ class LocalRooms:
         with self._open_log(room) as (folder, _, _):
             try:
                 os.close(open_for_posting(folder, nick))
-                if folder.is_remote() and not self._as_stored:
-                    self._remote().check_open(folder, nick)
             except OSError as error:
                 raise refusal_for(error, f"post in the room {folder.name}") from None
 
@@ -107,27 +78,15 @@ class LocalRooms:
                 log.seek(offset)
                 if cursors.next_line(log):
                     size = offset
-        if goes_to_a_service(folder := self._folder(room), nick):
-            return self._remote().post(folder, nick, checked_text(folder, text), nonce, asking, size)
+        return self._store_post(self._folder(room), nick, text, nonce, asking, size)
+
+    def _store_post(
+        self, folder: RoomFolder, nick: str, text: str, nonce: str, asking: PostedQuestion | None, size: int | None
+    ) -> int:
         at = self._epoch_seconds() if self._epoch_seconds else time.time()
-        return post(self.root, folder, nick, text, nonce=nonce, epoch_seconds=at, only_at_size=size)
+        return append_post(self.root, folder, nick, text, nonce=nonce, epoch_seconds=at, only_at_size=size)
 
     def read(self, room: str, cursor: str | None) -> Page:
-        problem = None if self._as_stored else self.why_behind(room)
-        page = self._read(room, cursor)
-        if problem and page.cursor == cursor:
-            raise problem
-        return replace(page, more=True) if problem else page
-
-    def why_behind(self, room: str) -> Refusal | None:
-        """Return why a remote room's copy may be out of date. None if it is current, or the room is local."""
-        try:
-            folder = self._folder(room)
-            return self._remote().why_behind(folder) if folder.is_remote() else None
-        except OSError as error:
-            raise _unreadable(error, room) from None
-
-    def _read(self, room: str, cursor: str | None) -> Page:
         with self._open_log(room) as (folder, log, room_id):
             place = Cursor.parse(cursor) if cursor else Cursor(room_id=room_id)
             if reset := cursors.what_changed(log, room_id, place):
@@ -186,26 +145,17 @@ class LocalRooms:
         return observe(self._folder(room), nick)
 
     def send_close_hint(self, nick: str, tag: str) -> None:
-        with suppress(Refusal, OSError):
-            if self._has_remotes():
-                self._remote().pass_on_close(nick, tag)
+        """Do nothing: no other host reads these folders."""
 
     def attach(self, room: str, name: str, content: bytes) -> str:
         kept_as = f"{hashlib.sha256(content).hexdigest()[:12]}-{re.sub(r'[^A-Za-z0-9._-]+', '_', name)[-80:]}"
         try:
-            path = (folder := self._folder(room)).keep(kept_as, content)
-            return self._remote().attach(folder, kept_as) if folder.is_remote() else path
+            return self._store_file(self._folder(room), kept_as, content)
         except OSError as error:
             raise refusal_for(error, f"store {name} in the room {room}") from None
 
-    def _has_remotes(self) -> bool:
-        return os.path.exists(self.root.remotes)
-
-    def _remote(self) -> "RemoteAccess":
-        from coop_substrate.remote.access import RemoteAccess
-
-        self._access = self._access or RemoteAccess(self.root, hurried=self._hurried)
-        return self._access
+    def _store_file(self, folder: RoomFolder, name: str, content: bytes) -> str:
+        return folder.keep(name, content)
 
     def _folder(self, room: str) -> RoomFolder:
         folder = RoomFolder(self.root, room)
@@ -222,8 +172,9 @@ class LocalRooms:
             with open(open_plain(folder.log), "rb") as log:
                 yield folder, log, folder.id()
         except OSError as error:
-            raise _unreadable(error, room) from None
+            raise unreadable(error, room) from None
 
 
-def _unreadable(error: OSError, room: str) -> Refusal:
+def unreadable(error: OSError, room: str) -> Refusal:
+    """Build the refusal for a room that could not be read."""
     return Refusal("room_unreadable", f"Could not read {error.filename or room}: {error.strerror}.")

@@ -20,7 +20,7 @@ class Overtaken(Exception):
     """Raised by a conditional post when the room has grown past what the poster had read."""
 
 
-def post(
+def append_post(
     root: Root,
     folder: RoomFolder,
     nick: str,
@@ -32,13 +32,12 @@ def post(
 ) -> int:
     """Append one stamped line and return its number. Raises Refusal, leaving the log as it was.
 
-    Repeating a recent `nonce` writes nothing. An older repeat is written, and readers skip it.
+    Repeating a recent `nonce` writes nothing. An older repeat is written, and readers skip it. A post for a chat
+    service is refused: `routing.post` sends those.
     """
     text = checked_text(folder, text)
     if goes_to_a_service(folder, nick):
-        from coop_substrate.remote.access import RemoteAccess
-
-        return RemoteAccess(root).post(folder, nick, text, nonce or stamp.new_nonce(), size=only_at_size)
+        raise Refusal("busy", f"The room {folder.name} has moved to a chat service. Nothing was sent. Try again.")
     try:
         secret = root.secret_for_posting(nick)
         fd = open_for_posting(folder, nick)

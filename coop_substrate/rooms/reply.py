@@ -106,10 +106,10 @@ def _find_request(root: Root, folder: RoomFolder, tag: str) -> _Request | None:
 def _follow_team(root: Root, asked: _Request, lines: list[bytes], tag: str) -> None:
     """Replay the lines after a team's request, to set who has taken it and who has declined."""
     from coop_substrate.protocol.team_rules import apply_team_reply
-    from coop_substrate.rooms.history import open_rooms
     from coop_substrate.rooms.parse import LineParser
+    from coop_substrate.roster.members import visible_roster
 
-    parser = LineParser(root, open_rooms(root).roster, asked.folder, asked.folder.id())
+    parser = LineParser(root, visible_roster(root), asked.folder, asked.folder.id())
     for message in filter(None, (parser.parse(0, line) for line in lines)):
         if message.trust != "unverified" and message.said.tag == tag:
             asked.assignee, asked.declined = apply_team_reply(

@@ -280,3 +280,9 @@ def parse_roster(path: str, source: str) -> Roster:
 
 def load_roster(root: Root) -> Roster:
     return parse_roster(root.config, toml_file.read_edited(root.config))
+
+
+def visible_roster(root: Root) -> Roster | None:
+    """Load the roster where the keys are readable, as on the host. None elsewhere, as in a sandbox."""
+    on_host = os.access(root.keys, os.R_OK | os.X_OK) and os.path.exists(root.config)
+    return load_roster(root) if on_host else None

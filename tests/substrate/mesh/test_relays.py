@@ -9,7 +9,8 @@ from support.crashes import forks, killed_at
 from support.mesh_world import TEN, no_mesh_of_the_users, petersen_of_relays, unattended, watching  # noqa: F401
 from support.world import eventually
 
-from coop_substrate.mesh import locks, messaging, overview, relay
+from coop_substrate.mesh import api as mesh_api
+from coop_substrate.mesh import locks, messaging, relay
 
 ASKING = "for n1: what is it?"
 
@@ -101,7 +102,7 @@ def test_of_sixty_relays_at_once_each_is_answered_or_said_to_be_given_up(live, p
     for (human, nick), target in asked.items():
         answer = mesh.edge(human, nick).last().body
         assert answer == f"{target} says 42" or "> Given up: a dispatch to" in answer
-    assert not any(row["held"] or row["turn"] in TEN for row in overview.edges(live.home.coop)["edges"])
+    assert not any(row["held"] or row["turn"] in TEN for row in mesh_api.edges(live.home.coop)["edges"])
 
 
 def test_word_of_a_give_up_outlasts_a_dispatch_to_someone_else(petersen):

@@ -22,7 +22,8 @@ from support.mesh_world import (  # noqa: F401
 )
 from support.world import REPO, eventually, is_alive
 
-from coop_substrate.mesh import overview, turn_runner
+from coop_substrate.mesh import api as mesh_api
+from coop_substrate.mesh import turn_runner
 from coop_substrate.runner.pool import RunnerPool
 from coop_substrate.system import clock
 
@@ -58,8 +59,8 @@ def test_the_host_relays_to_every_agent_unattended(live, petersen):
             petersen.do("sam", "send", "n0", f"for {target}: what is it?")
             eventually(lambda: petersen.turn("n0-sam") == "sam", 60)
             assert petersen.bodies("sam", "n0")[-1] == f"{target} says 42"
-            eventually(lambda: not any(row["lock"] for row in overview.edges(live.home.coop)["edges"]), 60)
-    assert [row["edge"] for row in overview.edges(live.home.coop)["edges"] if row["turn"] != "parked"] == ["n0-sam"]
+            eventually(lambda: not any(row["lock"] for row in mesh_api.edges(live.home.coop)["edges"]), 60)
+    assert [row["edge"] for row in mesh_api.edges(live.home.coop)["edges"] if row["turn"] != "parked"] == ["n0-sam"]
 
 
 def test_a_dispatch_waits_for_an_edge_that_is_in_use(petersen):
@@ -142,7 +143,7 @@ def test_a_failed_turn_stays_put_and_is_not_run_again_unasked(live, script, sett
     live.cli("agent", "set", "bee", "--command", "echo mended", "--timeout", "1h")
     assert unattended(mesh, "bee", "ant").state == "held"
     assert len(alerts(live, "bee")) == 1
-    assert why in overview.edges(live.home.coop)["edges"][0]["held"]
+    assert why in mesh_api.edges(live.home.coop)["edges"][0]["held"]
     assert "In the mesh, on pair/ant-bee" in live.cli("doctor", "bee", status=1).stdout
     live.cli("resume", "bee")
     assert unattended(mesh, "bee", "ant").state == "replied"
