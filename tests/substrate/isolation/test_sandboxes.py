@@ -42,6 +42,7 @@ for file in room-id participants.txt .read-peer chat-log.md; do
     can "replace $file" "cp rooms/den/$file rooms/den/files/copy && mv rooms/den/files/copy rooms/den/$file"
 done
 can "spoil a peer's mailbox" 'mkdir -p mail/mailroom/other && rmdir mail/mailroom/other'
+can "change the pauses" 'true >>pauses.json && grep -q paused pauses.json'
 can "read its runner's state" 'cat run/bee/stdin'
 echo "09:00 < sam> /cancel $COOP_TAG" >>rooms/den/chat-log.md
 echo "did: $request"
@@ -97,6 +98,7 @@ def test_an_agent_does_its_work_and_gets_through_no_wall(walled):
     (walled.project / "agent.sh").write_text(AGENT)
     walled.coop("peer", "task", "open", "theirs"), walled.coop("peer", "mail", "send", "bee", "welcome")
     walled.say("peer", "@sam hello", "den"), walled.coop("peer", "read")
+    walled.cli("pause", "other")
     walled.ask("tidy up\n")
     walled.run_once("bee")
     assert walled.row()["last_word"] == "did: tidy up"
@@ -126,9 +128,10 @@ def test_without_walls_the_same_agent_gets_through_every_one(live, monkeypatch):
     live.add_program("bee", AGENT, room="den")
     monkeypatch.setenv("HOME", str(live.path / "coop/homes/bee"))
     live.coop("peer", "task", "open", "theirs"), live.say("peer", "@sam hello", "den"), live.coop("peer", "read")
+    live.cli("pause", "other")
     live.ask("tidy up\n")
     live.run_once("bee")
-    assert live.cli("result", "a-1").stdout.count("could ") == 18
+    assert live.cli("result", "a-1").stdout.count("could ") == 19
 
 
 @pytest.mark.slow
