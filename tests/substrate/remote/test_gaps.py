@@ -74,7 +74,7 @@ def test_posts_and_word_of_a_close_wait_for_the_gap_to_be_filled(home):
         queued = home.json("room", "say", "bee", text, status=1)
         assert queued["queued"]
         assert "history" in queued["reason"]
-    home.rooms.note_closed("bee", "a-1")
+    home.rooms.send_close_hint("bee", "a-1")
     assert listed(home)["waiting"] == 2
     assert home.matrix.owner.texts(home.room) == [REQUEST, *STEPS]
     assert not hints()
