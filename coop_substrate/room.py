@@ -8,13 +8,14 @@ from coop_substrate.formats.errors import Refusal
 from coop_substrate.mail.task_sync import sync_task_after_reply
 from coop_substrate.protocol.grammar import ParsedLine
 from coop_substrate.rooms.folder import existing_room, find_room
-from coop_substrate.rooms.history import history, open_rooms
+from coop_substrate.rooms.history import history
 from coop_substrate.rooms.interface import Message
-from coop_substrate.rooms.post import post
 from coop_substrate.rooms.reply import reply_text
 from coop_substrate.rooms.stamp import new_nonce
 from coop_substrate.roster.identity import find_nick, find_root
 from coop_substrate.roster.paths import Root
+from coop_substrate.routing.post import post
+from coop_substrate.routing.rooms import open_rooms
 
 
 class Room:

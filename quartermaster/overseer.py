@@ -11,9 +11,9 @@ from coop_substrate.rooms.bookmarks import Bookmarks
 from coop_substrate.rooms.folder import list_rooms
 from coop_substrate.rooms.history import history
 from coop_substrate.rooms.interface import Message, Rooms
-from coop_substrate.rooms.local import LocalRooms
 from coop_substrate.roster.generations import forebears
 from coop_substrate.roster.members import Member, Roster, load_roster
+from coop_substrate.routing.rooms import RoutedRooms
 from coop_substrate.runner.nick_lock import live_terminal, runner_holder
 from coop_substrate.system import clock
 from coop_substrate.system.files import signature
@@ -83,7 +83,7 @@ class Overseer:
         self._open_rooms()
 
     def _open_rooms(self) -> None:
-        self.rooms = LocalRooms(self.home.coop, self.roster, lambda: self.now().timestamp(), hurried=self._nonblocking)
+        self.rooms = RoutedRooms(self.home.coop, self.roster, lambda: self.now().timestamp(), hurried=self._nonblocking)
 
     def forebears(self, nick: str) -> list[str]:
         return forebears(self.home.coop, nick)
@@ -101,7 +101,7 @@ class Overseer:
         return not (member.launched or live_terminal(root, member.nick)) and bool(attachment(root, member.nick))
 
     def overseer_lines(self) -> Iterator[Message]:
-        rooms = LocalRooms(self.home.coop, self.roster, as_stored=True)  # No service is waited for.
+        rooms = RoutedRooms(self.home.coop, self.roster, as_stored=True)  # No service is waited for.
         for room in list_rooms(rooms.root):
             with suppress(Refusal):
                 yield from (

@@ -9,9 +9,9 @@ from coop_substrate.formats.errors import Refusal
 from coop_substrate.inbox import Inbox
 from coop_substrate.protocol.slash_commands import Ask
 from coop_substrate.rooms.folder import own_room
-from coop_substrate.rooms.history import open_rooms
 from coop_substrate.rooms.reply import check_tag, reply_text
 from coop_substrate.roster.identity import find_nick, find_root
+from coop_substrate.routing.rooms import open_rooms
 
 
 def ask(arguments: Namespace) -> None:

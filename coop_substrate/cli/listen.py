@@ -14,12 +14,12 @@ from coop_substrate.formats.text import counted
 from coop_substrate.inbox import Inbox
 from coop_substrate.rooms import crossing
 from coop_substrate.rooms.folder import existing_room, rooms_of
-from coop_substrate.rooms.history import UNCHECKED_NOTE, as_json, as_line, history, open_rooms
+from coop_substrate.rooms.history import UNCHECKED_NOTE, as_json, as_line, history
 from coop_substrate.rooms.interface import Message, Page
-from coop_substrate.rooms.local import LocalRooms
 from coop_substrate.rooms.watcher import Watcher
 from coop_substrate.roster.identity import find_nick, find_root
 from coop_substrate.roster.paths import Root
+from coop_substrate.routing.rooms import RoutedRooms, open_rooms
 
 
 def _my_rooms(root: Root, nick: str, only: str | None) -> list[str]:
@@ -31,7 +31,7 @@ def _my_rooms(root: Root, nick: str, only: str | None) -> list[str]:
     return [name] if only else mine
 
 
-def _show_new(rooms: LocalRooms, nick: str, names: list[str], show: Callable[[Message], None]) -> list[str]:
+def _show_new(rooms: RoutedRooms, nick: str, names: list[str], show: Callable[[Message], None]) -> list[str]:
     """Show each new message, advance the agent's cursors, and return notes on what could not be shown."""
     notes, shown = [], []
 

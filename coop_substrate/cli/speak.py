@@ -8,10 +8,10 @@ from coop_substrate.cli.output import print_notes, print_result
 from coop_substrate.formats.errors import Refusal, refusal_for
 from coop_substrate.formats.names import is_team_room
 from coop_substrate.rooms.folder import RoomFolder, existing_room, own_room
-from coop_substrate.rooms.post import post
 from coop_substrate.rooms.stamp import new_nonce
 from coop_substrate.roster.identity import find_nick, find_root
 from coop_substrate.roster.paths import Root
+from coop_substrate.routing.post import post
 
 
 def say(arguments: Namespace) -> None:
@@ -73,7 +73,7 @@ def sync_task_queue(root: Root, nick: str, text: str, folder: RoomFolder) -> Non
 
 def tick(arguments: Namespace) -> None:
     from coop_substrate.protocol.slash_commands import read_tick
-    from coop_substrate.rooms.history import open_rooms
+    from coop_substrate.routing.rooms import open_rooms
 
     root, nick = find_root(), find_nick()
     words = f"start {arguments.every}" if arguments.action == "start" else "stop"
@@ -89,12 +89,12 @@ def tick(arguments: Namespace) -> None:
 def _remembered_room(root: Root, nick: str, tag: str) -> RoomFolder:
     """Find the request's room in the agent's inboxes, for when the room itself has lost the request."""
     from coop_substrate.inbox import Inbox
-    from coop_substrate.rooms.local import LocalRooms
+    from coop_substrate.routing.rooms import RoutedRooms
 
     for path in filter(
         os.path.exists, (root.home(nick, "inbox.db"), root.runner_inbox(nick), root.terminal_inbox(nick))
     ):
-        with Inbox.open(path, LocalRooms(root, None), nick) as inbox:
+        with Inbox.open(path, RoutedRooms(root, None), nick) as inbox:
             if thread := inbox.thread(tag):
                 return existing_room(root, thread.room)
     raise Refusal(

@@ -12,16 +12,16 @@ from coop_substrate.formats.text import indented
 from coop_substrate.inbox import FYI, RESTATEMENT_RETRY_SECONDS, TAKEN, WAKES, Inbox, InboxLine, notes
 from coop_substrate.protocol.grammar import tagged
 from coop_substrate.rooms import crossing, presence
-from coop_substrate.rooms.local import LocalRooms
 from coop_substrate.roster.members import Member, load_roster
 from coop_substrate.roster.paths import Root
+from coop_substrate.routing.rooms import RoutedRooms
 from coop_substrate.runner import claims, daemon, replies
 from coop_substrate.runner.nick_lock import take_nick
 from coop_substrate.runtimes.runtime import alert_post
 
 
 def watch_mine(arguments: Namespace, root: Root, nick: str) -> None:
-    rooms = LocalRooms(root, roster := load_roster(root))
+    rooms = RoutedRooms(root, roster := load_roster(root))
     member = roster.agent(nick)
     if member.launched or arguments.room:
         raise Refusal("bad_argument", "--mine is for an attached agent, and covers all of its rooms.")

@@ -22,9 +22,9 @@ from coop_substrate.protocol.team_rules import ANY_TEAM
 from coop_substrate.rooms import bookmarks, close_hints
 from coop_substrate.rooms.folder import rooms_of
 from coop_substrate.rooms.interface import Message, Page
-from coop_substrate.rooms.local import LocalRooms
 from coop_substrate.rooms.watermark import held_through
 from coop_substrate.roster.generations import forebears
+from coop_substrate.routing.rooms import RoutedRooms
 from coop_substrate.system import clock
 from coop_substrate.system.state_db import open_state
 
@@ -50,7 +50,7 @@ Show = Callable[[str, Page, list[Message]], None]
 class Inbox(InboxStore):
     """One agent's inbox database, together with the rooms that feed it."""
 
-    def __init__(self, connection: sqlite3.Connection, rooms: LocalRooms, nick: str) -> None:
+    def __init__(self, connection: sqlite3.Connection, rooms: RoutedRooms, nick: str) -> None:
         super().__init__(connection, nick)
         self.rooms = rooms
         self.owner = rooms.roster.owner.lower() if rooms.roster else ""
@@ -61,7 +61,7 @@ class Inbox(InboxStore):
 
     @classmethod
     @contextmanager
-    def open(cls, path: str, rooms: LocalRooms, nick: str) -> Iterator["Inbox"]:
+    def open(cls, path: str, rooms: RoutedRooms, nick: str) -> Iterator["Inbox"]:
         with open_state(path, MIGRATIONS) as connection:
             yield cls(connection, rooms, nick)
 

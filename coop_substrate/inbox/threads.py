@@ -39,7 +39,7 @@ from coop_substrate.protocol.lifecycle import (
 from coop_substrate.protocol.records import CloseRecord, OpenWorkRecord, Record, TermsRecord
 from coop_substrate.rooms.folder import RoomFolder
 from coop_substrate.rooms.interface import Message
-from coop_substrate.rooms.local import LocalRooms
+from coop_substrate.routing.rooms import RoutedRooms
 from coop_substrate.system import clock
 
 _WITHDRAWN = ("cancel", "closed", HINTED)
@@ -53,7 +53,7 @@ class ThreadTracker:
     def __init__(
         self,
         store: InboxStore,
-        rooms: LocalRooms,
+        rooms: RoutedRooms,
         names: set[str],
         has_read: Callable[[str, str], bool],
         *,

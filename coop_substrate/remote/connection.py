@@ -18,7 +18,7 @@ from coop_substrate.remote.mirror import Mirror
 from coop_substrate.remote.outbox import OutboxEntry, RemoteOutbox
 from coop_substrate.remote.spool import RemoteRoom, Spool
 from coop_substrate.remote.status import LinkStatus
-from coop_substrate.remote.transport import transport_for
+from coop_substrate.remote.transport import transport_class
 from coop_substrate.rooms.folder import RoomFolder
 from coop_substrate.roster.generations import forebears
 from coop_substrate.roster.members import Roster
@@ -28,6 +28,8 @@ log = logging.getLogger("coop")
 
 _FULL_SYNC_SECONDS = 10.0
 _MOST_POSTS_A_ROUND = 10
+# Refusal codes that concern one post alone. It is set aside, and those behind it still go out.
+_FAULTS_OF_A_POST = ("remote_refused", "not_a_participant", "bad_file", "too_long", "empty_text", "state_newer")
 
 
 class Connection:
@@ -53,7 +55,7 @@ class Connection:
         self._full_sync_at = float("-inf")
         self._sent: dict[OutboxEntry, str] = {}  # The ids of events that are yet to come back.
         self.spool = spool
-        self.transport = transport_for(root, self._roster, account, caller, spool)
+        self.transport = transport_class(account.service)(root, self._roster, account, caller, spool)
 
     def exchange(self, news: Any) -> bool:
         """Receive new messages and send queued posts. Return True if another exchange would have work to do."""
@@ -142,7 +144,7 @@ class Connection:
                 raise Refusal("bad_file", refusal_for(error).reason) from None
             event_id = self.transport.send(place, folder, entry._replace(nick=self._speaker(entry)), parcel)
         except Refusal as refusal:
-            if refusal.code not in ("remote_refused", "not_a_participant", "bad_file", "too_long", "empty_text"):
+            if refusal.code not in _FAULTS_OF_A_POST:
                 raise
             if outbox.is_abandoned(entry):
                 log.warning("A post by %s in %s was not sent. %s", entry.nick, folder.name, refusal.reason)

@@ -45,7 +45,7 @@ class Link:
         try:
             self._status = LinkStatus.load(self._root, self._account.service)
             self._update_status(started_at=time.time())
-        except OSError:
+        except (Refusal, OSError):
             self._lock.release()
             raise
         return True
@@ -58,7 +58,7 @@ class Link:
         try:
             with self._guarded(), self._connected() as connection:
                 if relist:
-                    connection.spool.set_note("listed_at", None)
+                    connection.transport.relist_rooms()
                 while connection.exchange(None) and time.time() >= self._status.send_at:
                     pass
                 self._update_status(started_at=0)

@@ -12,10 +12,10 @@ from coop_substrate.protocol.grammar import AGENT_VERBS, TAG, pause_end, tagged
 from coop_substrate.protocol.lifecycle import OPEN, Role, State, Verb, next_state, next_taker, role_of, verb_of
 from coop_substrate.protocol.records import CloseRecord, TermsRecord, read_record
 from coop_substrate.rooms.folder import RoomFolder, rooms_of
-from coop_substrate.rooms.history import open_rooms
 from coop_substrate.rooms.interface import Message
 from coop_substrate.rooms.parse import LineParser
 from coop_substrate.roster.generations import forebears
+from coop_substrate.roster.members import visible_roster
 from coop_substrate.roster.paths import Root
 from coop_substrate.system.files import open_plain
 
@@ -85,7 +85,7 @@ def room_of_request(root: Root, nick: str, tag: str) -> RoomFolder | None:
 
 def latest_request(root: Root, nick: str, tag: str) -> Request | None:
     """Find the latest request for an assignment in the agent's rooms. Its forebears' lines count as its own."""
-    roster, me = open_rooms(root).roster, nick.lower()
+    roster, me = visible_roster(root), nick.lower()
     own_names = dict.fromkeys((elder.lower() for elder in forebears(root, nick)), me)
     requests = []
     for folder in rooms_of(root, nick):

@@ -10,11 +10,11 @@ from coop_substrate.formats.errors import Refusal
 from coop_substrate.formats.names import same
 from coop_substrate.membership.enrol import provision_new_members
 from coop_substrate.rooms.folder import RoomFolder
-from coop_substrate.rooms.local import LocalRooms
 from coop_substrate.rooms.presence import HEARTBEAT_SECONDS
 from coop_substrate.roster.generations import forebears
 from coop_substrate.roster.members import Member, load_roster
 from coop_substrate.roster.paths import Root
+from coop_substrate.routing.rooms import RoutedRooms
 from coop_substrate.runner.daemon import drain
 from coop_substrate.runner.nick_lock import runner_holder
 from coop_substrate.runner.runner import Runner
@@ -37,7 +37,7 @@ class RunnerPool:
         self._config_signature = signature(root.config)
         roster = load_roster(root)
         provision_new_members(root, roster)
-        self._rooms = LocalRooms(root, roster, hurried=only is None)  # One agent's slow service must stop no other.
+        self._rooms = RoutedRooms(root, roster, hurried=only is None)  # One agent's slow service must stop no other.
         self._runners: dict[str, Runner] = {}
         self._events: queue.SimpleQueue[str | set[str] | None] = queue.SimpleQueue()
         self._retry_at: dict[str, float] = dict.fromkeys(self._wanted(), 0.0)

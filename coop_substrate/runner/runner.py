@@ -18,9 +18,9 @@ from coop_substrate.inbox import RESTATEMENT_RETRY_SECONDS, TAKEN, WAKES, Inbox,
 from coop_substrate.mail import commits
 from coop_substrate.protocol.grammar import ParsedLine
 from coop_substrate.rooms import crossing, presence
-from coop_substrate.rooms.local import LocalRooms
 from coop_substrate.rooms.stamp import new_nonce
 from coop_substrate.roster.members import Member
+from coop_substrate.routing.rooms import RoutedRooms
 from coop_substrate.runner import claims, replies, retirement, timers, turn_record
 from coop_substrate.runner.brakes import Brake, Brakes
 from coop_substrate.runner.nick_lock import take_nick
@@ -41,7 +41,7 @@ _PARTLY_DONE = "It may be partly done, and was not run again"
 class Runner:
     """The owner of one launched agent's nick, which starts its turns and posts their outcomes."""
 
-    def __init__(self, rooms: LocalRooms, member: Member, *, holder: str, wake: Callable[[], None]) -> None:
+    def __init__(self, rooms: RoutedRooms, member: Member, *, holder: str, wake: Callable[[], None]) -> None:
         """Take the agent's nick, or refuse if it is in use. `wake` is called, from any thread, when a turn ends."""
         self.rooms = rooms
         self.member = member
@@ -166,7 +166,7 @@ class Runner:
             return False
         self._brake = None
         launch = runtime.launch(inbox, lines)
-        obstacle = runtime.obstacle()
+        obstacle = str(runtime.obstacle() or "")
         if not all(line.whole for thread in inbox.threads(tags) for line in thread.lines if line.nick == OVERSEER):
             obstacle = "the full text of a long message is missing from the room's files/ folder, or was altered"
         # A crash from here on must not leave the last turn's output to be read as this one's.

@@ -112,7 +112,7 @@ def list_(call: Call) -> None:
 @command(app, "show", "qm agent show librarian")
 def show(call: Call, nick: Nick) -> None:
     """Show one agent's settings and open work."""
-    from coop_substrate.mesh import overview
+    from coop_substrate.mesh import api as mesh_api
     from quartermaster.ledger.status_text import describe_usage
     from quartermaster.views import agent as view
 
@@ -141,7 +141,7 @@ def show(call: Call, nick: Nick) -> None:
     catch_up_with_progress(overseer)
     member = overseer.roster.agent(nick)
     call.answer(
-        view.details(overseer, member) | {"mesh": overview.agent(overseer.home.coop, member.nick)["seats"]},
+        view.details(overseer, member) | {"mesh": mesh_api.agent(overseer.home.coop, member.nick)["seats"]},
         show_details,
     )
 

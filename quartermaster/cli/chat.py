@@ -13,6 +13,7 @@ from coop_substrate.formats.text import well_formed
 from coop_substrate.remote.service import linked
 from coop_substrate.rooms import history
 from coop_substrate.rooms.stamp import new_nonce
+from coop_substrate.routing.rooms import open_rooms
 from quartermaster.cli.frame import print_note
 from quartermaster.cli.output import wrapped
 from quartermaster.daemon import workers
@@ -31,7 +32,7 @@ class _Screen:
     """A printer of the lines that the overseer posts at the desk after this object is created."""
 
     def __init__(self, overseer: Overseer, as_json: bool) -> None:
-        self._rooms = history.open_rooms(overseer.home.coop, as_stored=True)
+        self._rooms = open_rooms(overseer.home.coop, as_stored=True)
         self._cursor = self._rooms.cursor_near_end(DESK, 0)
         self._greeting = f"@{overseer.config.owner} "
         self._as_json = as_json

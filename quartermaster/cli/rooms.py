@@ -17,7 +17,7 @@ from quartermaster.cli.fleet import show_rooms
 from quartermaster.cli.frame import Call, command, group, print_note
 
 if TYPE_CHECKING:
-    from coop_substrate.rooms.local import LocalRooms
+    from coop_substrate.routing.rooms import RoutedRooms
 
 app = group("Make, read and speak in rooms.")
 
@@ -57,7 +57,8 @@ def list_(call: Call) -> None:
 @command(app, "remove", "qm room remove workshop")
 def remove(call: Call, room: RoomName) -> None:
     """Move a room to coop/removed. Nothing in it is deleted."""
-    from coop_substrate.remote.status import TITLES, Marker
+    from coop_substrate.remote.services import TITLES
+    from coop_substrate.remote.status import Marker
 
     overseer = call.as_owner()
     folder = existing_room(overseer.home.coop, room)
@@ -94,7 +95,8 @@ def invite(call: Call, room: RoomName, nick: Nick) -> None:
     """Seat an agent in a room."""
     from coop_substrate.mail.addresses import write_rosters
     from coop_substrate.remote.accounts import load_account
-    from coop_substrate.remote.status import TITLES, Marker
+    from coop_substrate.remote.services import TITLES
+    from coop_substrate.remote.status import Marker
 
     overseer = call.as_owner()
     folder = existing_room(overseer.home.coop, room)
@@ -143,11 +145,12 @@ def tail(
     """Print the end of a room."""
     from coop_substrate.remote.service import linked
     from coop_substrate.rooms import history
+    from coop_substrate.routing.rooms import open_rooms
 
     root = call.home().coop
-    rooms = history.open_rooms(root, as_stored=True)
+    rooms = open_rooms(root, as_stored=True)
     if not find_room(root, room):
-        history.open_rooms(root).look_for_new_rooms()
+        open_rooms(root).look_for_new_rooms()
     name = rooms.describe(room).name
     behind = rooms.why_behind(name)
     cursor = rooms.cursor_near_end(name, lines)
@@ -172,7 +175,7 @@ def tail(
         _follow(call, rooms, name, cursor, notes)
 
 
-def _follow(call: Call, rooms: "LocalRooms", name: str, cursor: str, notes: list[str]) -> None:
+def _follow(call: Call, rooms: "RoutedRooms", name: str, cursor: str, notes: list[str]) -> None:
     """Print a room's new messages as they arrive, until interrupted."""
     from coop_substrate.cli.output import print_whole
     from coop_substrate.rooms import history

@@ -9,11 +9,12 @@ from coop_substrate.formats.names import listed, same
 from coop_substrate.formats.text import one_line
 from coop_substrate.remote.accounts import remote_address
 from coop_substrate.remote.mirror import AN_EDIT, GUEST, guest_nick
-from coop_substrate.remote.status import MATRIX, Marker
+from coop_substrate.remote.services import MATRIX
+from coop_substrate.remote.status import Marker
 from coop_substrate.rooms.folder import existing_room
 from coop_substrate.rooms.history import history
-from coop_substrate.rooms.local import LocalRooms
 from coop_substrate.roster.members import Member
+from coop_substrate.routing.rooms import RoutedRooms
 from quartermaster.overseer import Overseer
 
 _RECENT_LINES = 1_000
@@ -61,7 +62,7 @@ def find_guest_replies(overseer: Overseer, member: Member) -> Iterator[GuestRepl
     It reads only the stored rooms, and contacts no service.
     """
     root, nick = overseer.home.coop, member.nick
-    rooms, address = LocalRooms(root, overseer.roster, as_stored=True), remote_address(root, nick)
+    rooms, address = RoutedRooms(root, overseer.roster, as_stored=True), remote_address(root, nick)
     with overseer.ledger.reading():
         assignments = overseer.ledger.open(agent=nick).load()
     for room in sorted({assignment.room for assignment in assignments}):

@@ -23,7 +23,7 @@ class Arguments(ToolArguments):
 def _edges(overseer: Overseer, observation: Observation) -> list[EdgeRow]:
     if not os.path.isdir(os.path.join(overseer.home.coop.path, "conversations")):
         return []
-    from coop_substrate.mesh.overview import edges
+    from coop_substrate.mesh.api import edges
 
     found = edges(overseer.home.coop)
     for problem in found["unreadable"]:

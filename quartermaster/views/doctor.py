@@ -11,16 +11,18 @@ from coop_substrate.formats.errors import Refusal
 from coop_substrate.formats.names import DESK, OVERSEER, same
 from coop_substrate.formats.text import counted, one_line
 from coop_substrate.formats.times import format_duration
-from coop_substrate.mesh import overview
+from coop_substrate.mesh import api as mesh_api
 from coop_substrate.protocol.lifecycle import OWNERS_TURN
 from coop_substrate.remote.accounts import load_accounts, remote_address
-from coop_substrate.remote.status import MATRIX, Marker
+from coop_substrate.remote.services import MATRIX
+from coop_substrate.remote.status import Marker
 from coop_substrate.rooms.folder import RoomFolder, existing_room
 from coop_substrate.rooms.history import history
-from coop_substrate.rooms.local import LocalRooms
 from coop_substrate.rooms.watermark import has_lost_lines
 from coop_substrate.roster.members import Member
+from coop_substrate.roster.obstacle import ObstacleKind
 from coop_substrate.roster.paths import Root
+from coop_substrate.routing.rooms import RoutedRooms
 from coop_substrate.runner.brakes import FLEET, paused_nicks
 from coop_substrate.runner.nick_lock import live_terminal, runner_holder
 from coop_substrate.runner.terminal.attach import attachment, plan
@@ -200,8 +202,8 @@ def _examine_launched(overseer: Overseer, member: Member) -> Iterator[Finding]:
         if not os.path.isdir(member.folder(root)):
             fix = f"mkdir -p {shlex.quote(member.folder(root))}"
         elif member.is_isolated:
-            fix = f"qm agent set {nick} --dir DIR" if obstacle.startswith("its folder") else None
-        elif obstacle.endswith("is not executable"):
+            fix = f"qm agent set {nick} --dir DIR" if obstacle.kind is ObstacleKind.UNSAFE_FOLDER else None
+        elif obstacle.kind is ObstacleKind.NOT_EXECUTABLE:
             program = os.path.join(member.folder(root), member.program()[0])
             fix = f"chmod +x {shlex.quote(os.path.normpath(program))}"
         else:
@@ -214,7 +216,7 @@ def _examine_launched(overseer: Overseer, member: Member) -> Iterator[Finding]:
     else:
         fix = "qm down && qm up --detach" if overseer.home.up_holder() else "qm up --detach"
         yield Finding("problem", "runner", f"{nick} has no runner, so nothing hands it its requests.", fix)
-    for seat in overview.agent(root, nick)["seats"]:
+    for seat in mesh_api.agent(root, nick)["seats"]:
         for row in (row for row in seat["edges"] if row["held"] and row["turn"] == seat["name"]):
             text = f"In the mesh, on {row['topology']}/{row['edge']}: {row['standing']}"
             yield Finding("problem", "mesh", text, f"qm resume {nick}")
@@ -223,7 +225,7 @@ def _examine_launched(overseer: Overseer, member: Member) -> Iterator[Finding]:
 def _room_problem(overseer: Overseer, room: str, nick: str) -> Finding | None:
     root = overseer.home.coop
     try:
-        LocalRooms(root, overseer.roster, as_stored=True).check_open(room, OVERSEER)
+        RoutedRooms(root, overseer.roster, as_stored=True).check_open(room, OVERSEER)
         if (marker := Marker.of(existing_room(root, room))) and marker.code:
             return Finding("problem", "room", marker.reason)
         if not is_in_room(overseer, room, nick):
@@ -239,7 +241,7 @@ def _room_problem(overseer: Overseer, room: str, nick: str) -> Finding | None:
 
 
 def _examine_room_contents(overseer: Overseer, member: Member) -> Iterator[Finding]:
-    rooms, room, nick = LocalRooms(overseer.home.coop, overseer.roster, as_stored=True), member.room, member.nick
+    rooms, room, nick = RoutedRooms(overseer.home.coop, overseer.roster, as_stored=True), member.room, member.nick
     try:
         recent = list(history(rooms, room, rooms.cursor_near_end(room, _RECENT_LINES)))
         read_up_to = rooms.read_up_to(room, nick)

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from coop_substrate.formats.errors import Refusal, refusal_for
 from coop_substrate.formats.text import excerpt, well_formed
 from coop_substrate.mail import letters, tasks
-from coop_substrate.mesh import overview
+from coop_substrate.mesh import api as mesh_api
 from coop_substrate.rooms.history import history
 from coop_substrate.rooms.stamp import MOST_TEXT_BYTES
 from coop_substrate.system.nofollow import Folder
@@ -46,7 +46,7 @@ def search_outside_journal(overseer: Overseer, query: str, limit: int, known: se
         except (Refusal, OSError) as error:
             unread.append(f"{name}: {refusal_for(error).reason}")
         matches += reversed(latest)
-    mesh = overview.search(overseer.home.coop, query, limit)
+    mesh = mesh_api.search(overseer.home.coop, query, limit)
     matches += [
         SearchItem("mesh", f"{hit['topology']}/{hit['edge']}", hit.get("author"), hit["excerpt"])
         for hit in mesh["hits"]

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from coop_substrate.mesh import overview
+from coop_substrate.mesh import api as mesh_api
 from quartermaster.ledger import status_text
 from quartermaster.overseer import Overseer
 from quartermaster.tools import registry
@@ -34,4 +34,4 @@ def patron_pages(overseer: Overseer) -> dict[str, Any]:
 
 
 def mesh(overseer: Overseer) -> dict[str, Any]:
-    return overview.graphs(overseer.home.coop)
+    return mesh_api.graphs(overseer.home.coop)

@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from coop_substrate.formats.errors import Refusal
-from coop_substrate.rooms.local import LocalRooms
+from coop_substrate.routing.rooms import RoutedRooms
 from quartermaster.tools.owner.assignments import reassign
 
 
@@ -96,9 +96,9 @@ def test_ticks_do_not_send_a_request_again_while_its_room_cannot_be_read(world, 
     world.cli(*command)
     world.time = datetime.now(UTC) + timedelta(hours=2)  # Commands go by the real clock.
     world.say("bee", "[a-1] done")
-    real = LocalRooms.read
+    real = RoutedRooms.read
     with monkeypatch.context() as outage:
-        outage.setattr(LocalRooms, "read", read)
+        outage.setattr(RoutedRooms, "read", read)
         assert_ticks_come_to_rest(world)
     world.qm.tick()
     assert world.kinds("a-2").count("intended") == 1

@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from coop_substrate.formats.errors import Refusal
-from coop_substrate.rooms.local import LocalRooms
+from coop_substrate.routing.rooms import RoutedRooms
 
 
 class TestAskedMeansPosted:
@@ -20,7 +20,7 @@ class TestAskedMeansPosted:
             raise Refusal("io_error", "The disk hiccuped.")
 
         with monkeypatch.context() as patch:
-            patch.setattr(LocalRooms, "post", fail)
+            patch.setattr(RoutedRooms, "post", fail)
             assert world.qm.delegate("bee", "x", key="k")["reason"] == "The disk hiccuped. No assignment was opened."
         assert world.qm.assignments()["total_open"] == 0
         assert world.kinds() == ["intended", "undelivered"]
@@ -28,13 +28,13 @@ class TestAskedMeansPosted:
         assert len(world.texts()) == 1
 
     def test_a_post_that_is_stored_and_then_times_out_is_one_request_and_one_assignment(self, world, monkeypatch):
-        real = LocalRooms.post
+        real = RoutedRooms.post
 
         def store_then_fail(*arguments):
             real(*arguments)
             raise Refusal("busy", "Timed out.")
 
-        monkeypatch.setattr(LocalRooms, "post", store_then_fail)
+        monkeypatch.setattr(RoutedRooms, "post", store_then_fail)
         assert world.ask() == "a-1"
         assert len(world.texts()) == 1
 

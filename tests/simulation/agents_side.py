@@ -5,8 +5,8 @@ from pathlib import Path
 
 from coop_substrate.formats.errors import Refusal
 from coop_substrate.inbox import Inbox
-from coop_substrate.rooms.local import LocalRooms
 from coop_substrate.rooms.reply import reply_text, room_of_request
+from coop_substrate.routing.rooms import RoutedRooms
 from coop_substrate.runner.nick_lock import take_nick
 from coop_substrate.runner.replies import post_owed_messages
 from coop_substrate.runner.runner import Runner
@@ -34,7 +34,7 @@ class Job:
         """Return at once, since a stopped job has already ended."""
 
 
-class _RecordedRooms(LocalRooms):
+class _RecordedRooms(RoutedRooms):
     def __init__(self, fleet):
         super().__init__(fleet.home.coop, fleet.overseer.roster, lambda: fleet.now.timestamp())
         self._fleet = fleet

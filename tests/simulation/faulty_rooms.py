@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from coop_substrate.formats.errors import Refusal
 from coop_substrate.membership.enrol import make_room
-from coop_substrate.rooms.local import LocalRooms
+from coop_substrate.routing.rooms import RoutedRooms
 from simulation.record import OVERSEER, OWNER, Line, require
 
 _POST_FAULTS = ("post refused", "post dropped", "post delayed", "post doubled", "post stored but timed out")
@@ -39,7 +39,7 @@ class FaultyRooms:
         self.read_to_end, self.refused = set(), set()
 
     def take_up(self, roster):
-        self._roster, self._real = roster, LocalRooms(self._root, roster, lambda: self._stamp_at.timestamp())
+        self._roster, self._real = roster, RoutedRooms(self._root, roster, lambda: self._stamp_at.timestamp())
         for member in roster.agents.values():
             if member.heir:
                 self._record.enrolled(member.nick)

@@ -9,8 +9,9 @@ import pytest
 
 from coop_substrate.remote import access, agent_update, http
 from coop_substrate.remote.accounts import Account
+from coop_substrate.remote.services import TITLES
 from coop_substrate.remote.setup import add, map_member
-from coop_substrate.remote.status import TITLES, LinkStatus, link_lock
+from coop_substrate.remote.status import LinkStatus, link_lock
 from coop_substrate.roster.members import load_roster
 from quartermaster.desk.full_tick import full_tick
 from support.agent_update_stand_in import TOKEN, StandIn

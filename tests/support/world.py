@@ -21,9 +21,9 @@ from coop_substrate.cli.main import main as coop_main
 from coop_substrate.membership.enrol import add_member, make_room
 from coop_substrate.protocol.records import read_record
 from coop_substrate.rooms.history import history
-from coop_substrate.rooms.local import LocalRooms
 from coop_substrate.rooms.stamp import new_nonce
 from coop_substrate.roster.members import load_roster
+from coop_substrate.routing.rooms import RoutedRooms
 from coop_substrate.runner.nick_lock import Terminal, process_start_time
 from coop_substrate.system import clock
 from quartermaster import Quartermaster
@@ -155,7 +155,7 @@ class World:
 
     @property
     def rooms(self):
-        return LocalRooms(self.home.coop, load_roster(self.home.coop), lambda: self.now().timestamp())
+        return RoutedRooms(self.home.coop, load_roster(self.home.coop), lambda: self.now().timestamp())
 
     def log(self, room="bee"):
         return self.path / "coop/rooms" / room / "chat-log.md"

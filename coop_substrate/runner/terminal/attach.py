@@ -7,6 +7,7 @@ import shlex
 from collections.abc import MutableMapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from coop_substrate.formats.errors import Refusal
@@ -15,7 +16,8 @@ from coop_substrate.runner.nick_lock import terminal_file
 from coop_substrate.runtimes.claude import coop_rules
 from coop_substrate.runtimes.codex import writable_for_coop
 from coop_substrate.runtimes.program import coop_program, identity
-from coop_substrate.system.files import read_note, read_plain, remove, write_atomic
+from coop_substrate.system.files import read_plain, remove, write_atomic
+from coop_substrate.system.state_file import StateFormat
 from coop_substrate.system.toml_file import read_edited
 
 _WAIT_SECONDS = 20 * 86_400  # Claude Code ends a hook at its timeout. A timer of 25 days or more would overflow.
@@ -31,6 +33,11 @@ _EVENTS = {
 
 # An addition is [file, keys, "append" or "set", value].
 Addition = list[Any]
+
+_ATTACHMENT = StateFormat(
+    required={"cli": str, "dir": str, "added": list, "originals": dict},
+    remedy="Delete it, take the `coop hook` entries out of the project's settings by hand, and attach the agent again.",
+)
 
 
 @dataclass(frozen=True)
@@ -54,36 +61,39 @@ class Plan:
 
 def attachment(root: Root, nick: str) -> dict[str, Any] | None:
     """Return the attachment record (`cli`, `dir` and what was `added`), or None if there is none."""
-    text = read_note(root.agent_run_path(nick, "attachment.json"))
-    return json.loads(text) if text else None
+    record = _ATTACHMENT.read(path := root.agent_run_path(nick, "attachment.json"))
+    if record and not (record["cli"] in ADDITIONS and all(map(_is_addition, record["added"]))):
+        raise _ATTACHMENT.damaged(path)
+    return record
 
 
-def _additions(root: Root, nick: str, cli: str, folder: str, joining: Sequence[str]) -> list[Addition]:
-    variables = identity(root, nick)
+def _is_addition(stored: object) -> bool:
+    return isinstance(stored, list) and len(stored) == 4 and list(map(type, stored[:3])) == [str, list, str]
 
-    def hook(event: str, **options: object) -> dict[str, object]:
-        # With exec, the hook's parent is the CLI itself, which is how we know whether the terminal is still open.
-        argv = [
-            "env",
-            *(f"{name}={value}" for name, value in variables.items()),
-            *coop_program(),
-            "hook",
-            event,
-            "--cli",
-            cli,
-        ]
-        return {"hooks": [{"type": "command", "command": "exec " + shlex.join(argv), **options}]}
 
-    if cli == "codex":
-        hooks, config = (os.path.join(folder, ".codex", name) for name in ("hooks.json", "config.toml"))
-        return [
-            *([hooks, ["hooks", theirs], "append", hook(ours)] for theirs, ours in _EVENTS.items()),
-            *(
-                [config, ["sandbox_workspace_write", "writable_roots"], "append", path]
-                for path in writable_for_coop(root, nick, *joining)
-            ),
-            *([config, ["shell_environment_policy", "set", name], "set", value] for name, value in variables.items()),
-        ]
+def _hook(root: Root, nick: str, cli: str, event: str, **options: object) -> dict[str, object]:
+    """Build the settings entry that runs `coop hook EVENT` as this agent."""
+    variables = [f"{name}={value}" for name, value in identity(root, nick).items()]
+    # With exec, the hook's parent is the CLI itself, which is how we know whether the terminal is still open.
+    argv = ["env", *variables, *coop_program(), "hook", event, "--cli", cli]
+    return {"hooks": [{"type": "command", "command": "exec " + shlex.join(argv), **options}]}
+
+
+def _codex_additions(root: Root, nick: str, folder: str, joining: Sequence[str]) -> list[Addition]:
+    hook, variables = partial(_hook, root, nick, "codex"), identity(root, nick)
+    hooks, config = (os.path.join(folder, ".codex", name) for name in ("hooks.json", "config.toml"))
+    return [
+        *([hooks, ["hooks", theirs], "append", hook(ours)] for theirs, ours in _EVENTS.items()),
+        *(
+            [config, ["sandbox_workspace_write", "writable_roots"], "append", path]
+            for path in writable_for_coop(root, nick, *joining)
+        ),
+        *([config, ["shell_environment_policy", "set", name], "set", value] for name, value in variables.items()),
+    ]
+
+
+def _claude_additions(root: Root, nick: str, folder: str, joining: Sequence[str]) -> list[Addition]:
+    hook, variables = partial(_hook, root, nick, "claude"), identity(root, nick)
     settings = os.path.join(folder, ".claude", "settings.local.json")
     waiter = hook(
         "wait", asyncRewake=True, timeout=_WAIT_SECONDS, rewakeMessage="Quartermaster:", rewakeSummary="Room traffic"
@@ -98,6 +108,10 @@ def _additions(root: Root, nick: str, cli: str, folder: str, joining: Sequence[s
         *([settings, ["permissions", "allow"], "append", rule] for rule in coop_rules()),
         *([settings, ["env", name], "set", value] for name, value in variables.items()),
     ]
+
+
+# What attaching adds to the settings of each CLI in `clis.TERMINAL_CLIS`.
+ADDITIONS = {"claude": _claude_additions, "codex": _codex_additions}
 
 
 class _Settings:
@@ -191,7 +205,7 @@ def _canonical_json(path: str, text: str) -> str:
 def plan(root: Root, nick: str, cli: str | None = None, folder: str = "", joining: Sequence[str] = ()) -> Plan:
     """Plan the edits that remove an earlier attachment and add this one. With no `cli` that is a detach."""
     earlier = attachment(root, nick) or {"added": [], "originals": {}}
-    wanted = _additions(root, nick, cli, folder, joining) if cli else []
+    wanted = ADDITIONS[cli](root, nick, folder, joining) if cli else []
     files = {path: _Settings(path) for path in dict.fromkeys(addition[0] for addition in earlier["added"] + wanted)}
     removing = [addition for addition in earlier["added"] if addition not in wanted]
     for path, *addition in removing:
@@ -215,7 +229,7 @@ def apply_plan(root: Root, nick: str, chosen: Plan) -> None:
             )
     if chosen.record:  # Before the changes, so that a detach can undo them however far they got.
         root.make_agent_run_dir(nick)
-        write_atomic(record_path, json.dumps(chosen.record), mode=0o600)
+        _ATTACHMENT.write(record_path, chosen.record, mode=0o600)
     for change in chosen.changes:
         if change.after is None:
             remove(change.path)

@@ -10,12 +10,12 @@ from coop_substrate.formats.text import one_line
 from coop_substrate.inbox import RESTATEMENT_RETRY_SECONDS, RIDES_ALONG, TAKEN, WAKES, Inbox, notes
 from coop_substrate.protocol.grammar import AT_A_PROMPT, LAST_WORDS
 from coop_substrate.rooms import crossing
-from coop_substrate.rooms.local import LocalRooms
 from coop_substrate.rooms.stamp import new_nonce
 from coop_substrate.roster.members import Member, load_roster
+from coop_substrate.routing.rooms import RoutedRooms
 from coop_substrate.runner import claims, replies, retirement, timers, turn_record
 from coop_substrate.runner.brakes import Brakes
-from coop_substrate.runner.terminal.session import TerminalSession
+from coop_substrate.runner.terminal_session import WAKE_MARK, TerminalSession
 from coop_substrate.runtimes import turn_outcome
 from coop_substrate.runtimes.briefing import brief, new_messages, reply_reminder
 from coop_substrate.runtimes.runtime import Conclusion, Turn, last_word_post, stalled_posts, status_post
@@ -30,7 +30,7 @@ def _inbox(seat: TerminalSession) -> Iterator[tuple[Inbox, Member]]:
         raise Refusal("not_attached", f"{member.nick} is launched by a runner, so a terminal can't be it too.")
     with (
         seat.lock(),
-        Inbox.open(seat.root.terminal_inbox(seat.nick), LocalRooms(seat.root, roster), member.nick) as inbox,
+        Inbox.open(seat.root.terminal_inbox(seat.nick), RoutedRooms(seat.root, roster), member.nick) as inbox,
     ):
         inbox.catch_up()
         if member.heir:
@@ -169,7 +169,7 @@ def take_wake(seat: TerminalSession) -> tuple[str, datetime | None]:
             turn_record.save(inbox, turn)
         for room in inbox.room_names:
             crossing.note_seen(seat.root, member.nick, room, inbox.cursor(room))
-        opening = f"Room traffic for {member.nick}, not typed by the user (wake {turn.id})."
+        opening = f"Room traffic for {member.nick}, {WAKE_MARK}{turn.id})."
         return "\n\n".join(filter(None, [opening, new_messages(inbox, lines), reply_reminder(member, tags)])), None
 
 

@@ -8,7 +8,7 @@ from coop_substrate.formats.errors import Refusal
 from coop_substrate.formats.names import DESK
 from coop_substrate.formats.text import excerpt
 from coop_substrate.rooms.history import history
-from coop_substrate.rooms.local import LocalRooms
+from coop_substrate.routing.rooms import RoutedRooms
 from quartermaster.desk.toolbox import BrainTurn, Toolbox
 from quartermaster.journal.events import StoredMessage
 from quartermaster.ledger.owner_inbox import list_needs
@@ -63,7 +63,7 @@ def _model(kind: str) -> Model:
 
 def think(overseer: Overseer, message: StoredMessage, turn: BrainTurn, context: str) -> str:
     """Prompt the configured model with a message and the fleet's current state, and return its final text."""
-    tools, rooms = Toolbox(overseer), LocalRooms(overseer.home.coop, overseer.roster, as_stored=True)
+    tools, rooms = Toolbox(overseer), RoutedRooms(overseer.home.coop, overseer.roster, as_stored=True)
     facts: dict[str, object] = {
         "now": overseer.now().astimezone(overseer.config.timezone).isoformat(timespec="seconds")
     }

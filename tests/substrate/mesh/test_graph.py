@@ -8,7 +8,7 @@ import subprocess
 import pytest
 from support.mesh_world import MeshWorld, in_coop, no_mesh_of_the_users, ring_of_five  # noqa: F401
 
-from coop_substrate.mesh import overview
+from coop_substrate.mesh import api as mesh_api
 
 DEMO = "topology: demo\nagents:\n  - ant\n  - bee\nedges:\n  - [ant, bee]\n"
 ONE, TWO = {"CLAUDE_SESSION_ID": "one"}, {"CLAUDE_SESSION_ID": "two"}
@@ -89,7 +89,7 @@ def test_a_dot_in_a_nick_becomes_an_underscore_unless_that_is_someone_else(world
     world.add("amber.fox", role="scouts")
     mesh = in_coop(world, "pair", "amber.fox", "bee")
     assert mesh.do(None, "send", "bee", "hi", env={"COOP_NICK": "amber.fox"})["edge"] == "amber_fox-bee"
-    (seat,) = overview.agent(world.home.coop, "amber.fox")["seats"]
+    (seat,) = mesh_api.agent(world.home.coop, "amber.fox")["seats"]
     assert (seat["name"], seat["role"], seat["edges"][0]["turn"]) == ("amber_fox", "scouts", "bee")
     world.add("amber_fox")
     assert mesh.refused(None, "read", "bee", env={"COOP_NICK": "amber.fox"})["code"] == "ambiguous_name"
@@ -205,10 +205,10 @@ def test_a_new_speaker_parks_the_last_ones_edge(ring):
 def test_the_overview_is_empty_with_no_mesh_and_says_what_it_cannot_read(world):
     coop = world.home.coop
     looks = (
-        overview.edges,
-        overview.graphs,
-        lambda root: overview.agent(root, "bee"),
-        lambda root: overview.search(root, "TIDE", 5),
+        mesh_api.edges,
+        mesh_api.graphs,
+        lambda root: mesh_api.agent(root, "bee"),
+        lambda root: mesh_api.search(root, "TIDE", 5),
     )
     assert not any(value for look in looks for value in look(coop).values())
     mesh = in_coop(world, "pair", "ant", "bee")

@@ -13,8 +13,8 @@ from coop_substrate.formats.errors import Refusal
 from coop_substrate.remote import access, backoff
 from coop_substrate.remote.matrix import timeline
 from coop_substrate.remote.status import link_file
-from coop_substrate.rooms.local import LocalRooms
 from coop_substrate.rooms.stamp import new_nonce
+from coop_substrate.routing.rooms import RoutedRooms
 
 pytestmark = pytest.mark.slow
 
@@ -86,7 +86,7 @@ def test_posts_and_word_of_a_close_wait_for_the_gap_to_be_filled(home):
 def test_a_post_that_waits_for_the_gap_does_not_rush_those_of_other_rooms(home, monkeypatch):
     monkeypatch.setattr(access, "HURRIED_POST_SECONDS", 60)
     assert troubles(home.qm.fleet()) == BEHIND
-    rooms = LocalRooms(home.home.coop, home.rooms.roster, hurried=True)
+    rooms = RoutedRooms(home.home.coop, home.rooms.roster, hurried=True)
     with pytest.raises(Refusal, match="The post is kept"):
         rooms.post("bee", "quartermaster", "one", new_nonce())
     assert rooms.post("ant", "quartermaster", "two", new_nonce()) == 1
