@@ -54,14 +54,16 @@ def read_usage(arguments: str) -> tuple[TurnUsage, list[str]]:
     return TurnUsage(**figures), list(dict.fromkeys(tags))  # type: ignore[arg-type]
 
 
-def alert_line(about: str, text: str) -> str:
-    return f"/alert {about}: {text}"
+def alert_line(about: str, text: str, scope: str = "") -> str:
+    """Format an `/alert` line. A brake's `scope` says whom to resume: `agent` or `fleet`."""
+    return f"/alert {about}: {text}" + (f" (scope={scope})" if scope else "")
 
 
-def read_alert(arguments: str) -> tuple[str, str]:
-    """Parse the arguments of `/alert` into the topic and the text."""
-    if match := re.fullmatch(r"(?s)([a-z]{1,20}): (.*\S.*)", arguments[:2_000]):
-        return match[1], match[2]
+def read_alert(arguments: str) -> tuple[str, str, str | None]:
+    """Parse the arguments of `/alert` into the topic, the text and the scope, if it has one."""
+    scope = next((name for name in ("agent", "fleet") if arguments.endswith(f" (scope={name})")), None)
+    if match := re.fullmatch(r"(?s)([a-z]{1,20}): (.*\S.*)", arguments.removesuffix(f" (scope={scope})")[:2_000]):
+        return match[1], match[2], scope
     raise Refusal("bad_argument", "an alert reads /alert TOPIC: text")
 
 

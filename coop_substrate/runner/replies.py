@@ -82,7 +82,7 @@ def report_brake(inbox: Inbox, member: Member, brake: Brake, tags: list[str]) ->
     if brake.trip:
         with Brakes.open(inbox.rooms.root) as brakes:
             if brakes.is_mine_to_tell(brake.trip, member.nick):
-                post_once(inbox, member, alert_post(member, "brake", brake.why), brake.trip)
+                post_once(inbox, member, alert_post(member, "brake", brake.why, brake.scope), brake.trip)
                 brakes.mark_told(brake.trip)
 
 

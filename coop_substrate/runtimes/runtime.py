@@ -104,6 +104,6 @@ def last_word_post(thread: Thread, verb: str, body: str) -> AgentPost:
     return status_post(thread, verb, body)
 
 
-def alert_post(member: Member, about: str, text: str) -> AgentPost:
+def alert_post(member: Member, about: str, text: str, scope: str = "") -> AgentPost:
     """Build a post that tells the owner something which belongs to no open assignment."""
-    return AgentPost(member.room, alert_line(about, text), about)
+    return AgentPost(member.room, alert_line(about, text, scope), about)

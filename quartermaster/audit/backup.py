@@ -3,12 +3,10 @@
 import os
 import sqlite3
 from collections.abc import Callable
-from contextlib import closing
 from pathlib import Path
 
 from coop_substrate.formats.errors import Refusal
 from coop_substrate.system.files import open_plain, remove, sync_folder
-from quartermaster.journal import schema
 from quartermaster.journal.chain import Anchor
 from quartermaster.journal.store import Journal, refusal_for_sqlite
 
@@ -25,9 +23,7 @@ def backup(journal: Journal, target: Path) -> Anchor:
         with journal.reading():
             head = journal.head()
             try:
-                with closing(sqlite3.connect(draft)) as copy:
-                    journal.db.backup(copy)
-                    copy.execute("PRAGMA journal_mode = DELETE")  # One file, readable from anywhere.
+                journal.copy_to(draft)
             except sqlite3.OperationalError as error:
                 raise refusal_for_sqlite(target, error) from None
         os.rename(draft, target)
@@ -40,10 +36,6 @@ def backup(journal: Journal, target: Path) -> Anchor:
 
 def reindex(journal: Journal, progress: Callable[[int], None] | None = None) -> int:
     """Rebuild every index, view and guard from the events, which are not touched. Returns their number."""
-    db = journal.db
     with journal.writing():
-        db.execute("REINDEX events")
-        for name in schema.GUARDS:
-            db.execute(f"DROP TRIGGER IF EXISTS {name}")
-            db.execute(schema.guard_sql(name))
+        journal.restore_guards()
         return journal.rebuild_indexes(progress)

@@ -4,9 +4,7 @@ import csv
 import json
 from typing import TextIO
 
-from quartermaster.journal.store import Journal
-
-COLUMNS = ("seq", "at", "kind", "stream", "actor", "data", "hash")
+from quartermaster.journal.store import COLUMNS, Journal
 
 
 def _escape_formula(cell: object) -> object:
@@ -16,7 +14,7 @@ def _escape_formula(cell: object) -> object:
 
 def export(journal: Journal, out: TextIO, style: str) -> None:
     with journal.reading():
-        rows = journal.db.execute(f"SELECT {', '.join(COLUMNS)} FROM events ORDER BY seq")
+        rows = journal.stored_rows()
         if style == "csv":
             writer = csv.writer(out)
             writer.writerow(COLUMNS)

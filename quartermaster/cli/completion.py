@@ -50,7 +50,7 @@ def _answerable_ids(home: Home) -> list[str]:
     from quartermaster.overseer import Overseer
 
     with closing(Overseer(home)) as overseer, overseer.ledger.reading():
-        return [need.id for need in list_needs(overseer) if need.command.startswith("qm answer")]
+        return [need.id for need in list_needs(overseer) if need.steps[0].action == "answer"]
 
 
 def _schedules(home: Home) -> list[str]:

@@ -13,11 +13,10 @@ from coop_substrate.formats.errors import Refusal
 from coop_substrate.formats.text import counted
 from coop_substrate.host import hosted
 from coop_substrate.runner import daemon
-from coop_substrate.system.files import tail
+from coop_substrate.system.files import read_note, remove, tail, write_atomic
 from quartermaster.home.paths import QM_PROGRAM, Home
 from quartermaster.overseer import Overseer
 
-_READY = "Quartermaster is up"
 _TIMEOUT_SECONDS = 30
 
 
@@ -27,6 +26,11 @@ def _refuse_if_running(home: Home) -> None:
             "already_up",
             f"qm up is already running in {home.path}, as process {holder[0]}. `qm down` stops it.",
         )
+
+
+def _ready_file(home: Home) -> str:
+    """Return the file in which `qm up` writes its process id once it has started everything."""
+    return str(home.run / "up.ready")
 
 
 def serve(overseer: Overseer, port: int | None, *, web: bool = True) -> None:
@@ -64,11 +68,12 @@ def serve(overseer: Overseer, port: int | None, *, web: bool = True) -> None:
         running.enter_context(hosted(home.coop, "qm up", loop.stop, *listeners))
         launched = sum(member.launched for member in overseer.roster.agents.values())
         daemon.log.info(
-            "%s in %s, with %s. Ctrl-C or `qm down` stops it.",
-            _READY,
+            "Quartermaster is up in %s, with %s. Ctrl-C or `qm down` stops it.",
             home.path,
             counted(launched, "launched agent"),
         )
+        write_atomic(_ready_file(home), str(os.getpid()), durable=False)
+        running.callback(remove, _ready_file(home))
         loop.run()
     daemon.log.info("Stopped.")
 
@@ -79,6 +84,7 @@ def detach(home: Home, port: int | None, *, web: bool = True) -> int:
     home.run.mkdir(exist_ok=True)
     argv = [*QM_PROGRAM, "up", "--home", str(home.path)]
     argv += ([] if port is None else ["--port", str(port)]) + ([] if web else ["--no-web"])
+    remove(_ready_file(home))
     with open(home.run / "up.log", "w") as log:
         child = subprocess.Popen(
             argv,
@@ -88,7 +94,7 @@ def detach(home: Home, port: int | None, *, web: bool = True) -> int:
             start_new_session=True,
         )
     deadline = time.monotonic() + _TIMEOUT_SECONDS
-    while _READY not in (home.run / "up.log").read_text(errors="replace"):
+    while read_note(_ready_file(home)) != str(child.pid):
         if child.poll() is not None or time.monotonic() > deadline:
             child.terminate()
             raise Refusal("up_failed", f"qm up did not start: {tail(str(home.run / 'up.log'))}")

@@ -21,6 +21,7 @@ from quartermaster.ingest.catch_up import catch_up
 from quartermaster.journal.events import Event, Handled, OwnerSaid, QuestionAnswered, StoredMessage, WithMessage
 from quartermaster.ledger import desk_queries, questions
 from quartermaster.ledger.owner_inbox import open_questions
+from quartermaster.ledger.steps import NextStep
 from quartermaster.notify import next_step
 from quartermaster.overseer import Overseer
 
@@ -191,7 +192,7 @@ def _offer_to_track(overseer: Overseer, message: StoredMessage, nick: str) -> st
     with overseer.ledger.reading():
         for question in open_questions(overseer):
             if same(question.asked.asker, nick) and question.choose(intent.text) is not None:
-                how = next_step.phrase_command(overseer, f"qm answer {question.id} {intent.text}")
+                how = next_step.phrase_step(overseer, NextStep("answer", question.id, intent.text))
                 return f"That does not answer {question.id} by itself. This does: {how}"
     if intent.kind != "work" or member is None:
         return ""
@@ -207,5 +208,5 @@ def _offer_to_track(overseer: Overseer, message: StoredMessage, nick: str) -> st
     ]
     text = f"Track what you asked {member.nick} at {message.place}?"
     question = toolbox.ask(overseer, text, options=["yes", "no"], choices=choices, message=message, offer=True)
-    how = next_step.phrase_command(overseer, f"qm answer {question.id} yes")
+    how = next_step.phrase_step(overseer, NextStep("answer", question.id, "yes"))
     return f"That is not on the ledger. Shall I track it? {how}"

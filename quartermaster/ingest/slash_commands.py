@@ -96,8 +96,8 @@ def _event_for_command(snapshot: Snapshot, message: StoredMessage, said: ParsedL
             id=questions.next_id(ledger.journal), asker=member.nick, message=message, **asdict(ask)
         )
     if said.command == "alert":
-        about, text = slash_commands.read_alert(said.body)
-        return events.Alerted(message=message, about=about, text=text)
+        about, text, scope = slash_commands.read_alert(said.body)
+        return events.Alerted(message=message, about=about, text=text, scope=scope)
     if every := slash_commands.read_tick(said.body):
         member.check_can_tick()
     return events.StandingTickSet(

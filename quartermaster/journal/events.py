@@ -285,6 +285,7 @@ class Alerted(WithMessage, kind="alerted"):
 
     about: str
     text: str
+    scope: str | None = None  # Of a brake: agent or fleet. An older runner does not say.
 
 
 class StandingTickSet(WithMessage, kind="standing_tick_set"):

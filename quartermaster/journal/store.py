@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, nullcontext
 from datetime import datetime
 from pathlib import Path
-from typing import cast
+from typing import Any, cast
 
 from coop_substrate.formats.errors import Refusal
 from coop_substrate.formats.times import iso
@@ -15,6 +15,7 @@ from quartermaster.journal import chain, events, fulltext, projections, schema
 from quartermaster.journal.chain import Anchor
 from quartermaster.journal.events import Event, P, Payload
 
+COLUMNS = ("seq", "at", "kind", "stream", "actor", "data", "hash")
 _WHEN_DAMAGED = "`qm journal verify` says where; `qm journal reindex` mends indexes; else restore a backup."
 
 
@@ -202,6 +203,23 @@ class Journal:
             except ValueError:
                 raise Refusal("journal_damaged", f"Event {seq} in {self.path} is damaged. {_WHEN_DAMAGED}") from None
             yield Event(seq, at, kind, stream, actor, payload)
+
+    def stored_rows(self) -> Iterator[tuple[Any, ...]]:
+        """Return every event as it was hashed, as the values of `COLUMNS`."""
+        return self.db.execute(f"SELECT {', '.join(COLUMNS)} FROM events ORDER BY seq")
+
+    def restore_guards(self) -> None:
+        """Put back the triggers that keep the events append-only, and rebuild SQLite's own indexes of them."""
+        self.db.execute("REINDEX events")
+        for name in schema.GUARDS:
+            self.db.execute(f"DROP TRIGGER IF EXISTS {name}")
+            self.db.execute(schema.guard_sql(name))
+
+    def copy_to(self, path: str) -> None:
+        """Write the state that this transaction sees to a new file, which needs no write-ahead log."""
+        with closing(sqlite3.connect(path)) as copy:
+            self.db.backup(copy)
+            copy.execute("PRAGMA journal_mode = DELETE")
 
     def event_at(self, seq: int) -> Event:
         return next(self.select("seq = ?", seq))

@@ -11,6 +11,7 @@ from coop_substrate.protocol.lifecycle import State
 from quartermaster.fold import Assignment
 from quartermaster.journal.events import Deferred, Retired
 from quartermaster.ledger.assignments import LedgerReader, canonical_id
+from quartermaster.ledger.steps import NextStep, as_commands
 from quartermaster.results import WaitingRow
 
 
@@ -34,6 +35,12 @@ class DeferredRequest:
     def needs_owner(self) -> bool:
         return self.earlier_outcome not in (None, "done") or bool(self.obstacle)
 
+    @property
+    def steps(self) -> tuple[NextStep, ...]:
+        """What the owner can do about it, once it needs the owner."""
+        cancel = NextStep("cancel", self.id)
+        return (cancel,) if self.is_ready else (NextStep("follow_up", self.id, "go ahead"), cancel)
+
     def row(self) -> WaitingRow:
         after = self.terms.after or ""
         standing = f"not asked yet: it waits for {after} to be done"
@@ -41,7 +48,6 @@ class DeferredRequest:
             standing = self.obstacle or f"{after} is done, so the next tick asks it"
         elif self.earlier_outcome:
             standing = f"not asked: it waited for {after}, which ended {self.earlier_outcome}"
-        step = ("" if self.is_ready else f'qm follow-up {self.id} "go ahead", or ') + f"qm close {self.id} --cancel"
         return {
             "id": self.id,
             "agent": self.terms.agent or None,
@@ -50,7 +56,7 @@ class DeferredRequest:
             "after": after,
             "turn": "owner" if self.needs_owner else "nobody",
             "standing": standing,
-            "next_step": step if self.needs_owner else None,
+            "next_step": as_commands(self.steps) if self.needs_owner else None,
         }
 
 

@@ -13,6 +13,7 @@ from coop_substrate.protocol.lifecycle import State
 from quartermaster.fold import Assignment
 from quartermaster.ledger import citation_rules
 from quartermaster.ledger.snapshot import Snapshot
+from quartermaster.ledger.steps import NextStep
 
 DEAD_ENDS = AGENT_REMOVED, NO_ROOM, NO_RUNNER = "agent_removed", "no_room", "no_runner"
 
@@ -25,8 +26,8 @@ class DeadEnd(NamedTuple):
     text: str
 
 
-def ways_out(assignment_id: str) -> str:
-    return f"qm reassign {assignment_id} AGENT, or qm close {assignment_id} --cancel"
+def ways_out(assignment_id: str) -> tuple[NextStep, ...]:
+    return NextStep("reassign", assignment_id), NextStep("cancel", assignment_id)
 
 
 def removed_agent(snapshot: Snapshot, nick: str) -> DeadEnd | None:

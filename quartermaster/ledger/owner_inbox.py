@@ -6,12 +6,13 @@ from datetime import datetime, timedelta
 from coop_substrate.formats.text import one_line
 from quartermaster.fold import Assignment
 from quartermaster.journal.events import Alerted
-from quartermaster.ledger import deferred, next_mover, questions
+from quartermaster.ledger import deferred, next_mover, questions, status_text
 from quartermaster.ledger.decide import actions_for_owner
 from quartermaster.ledger.desk_queries import is_set_aside, snoozed_until
 from quartermaster.ledger.questions import Question
-from quartermaster.ledger.rows import assignment_row
+from quartermaster.ledger.rows import assignment_row, question_with_options
 from quartermaster.ledger.snapshot import Snapshot
+from quartermaster.ledger.steps import NextStep, as_commands
 
 ALERT_LIFETIME = timedelta(days=7)
 
@@ -25,7 +26,11 @@ class Need:
     kind: str
     agent: str
     text: str
-    command: str
+    steps: tuple[NextStep, ...]  # The owner's choices, the usual one first.
+
+    @property
+    def command(self) -> str:
+        return as_commands(self.steps)
 
 
 def list_needs(snapshot: Snapshot, *, with_set_aside: bool = False) -> list[Need]:
@@ -34,7 +39,7 @@ def list_needs(snapshot: Snapshot, *, with_set_aside: bool = False) -> list[Need
     asked = open_questions(snapshot)
     open_ids = {question.id for question in asked}
     found = [
-        Need(question.id, question.id, "question", question.asked.asker, question.wording(), question.command)
+        Need(question.id, question.id, "question", question.asked.asker, question.wording(), (question.step,))
         for question in asked
     ]
     dead_end_of = next_mover.dead_end_finder(snapshot)
@@ -53,8 +58,8 @@ def list_needs(snapshot: Snapshot, *, with_set_aside: bool = False) -> list[Need
             found.append(dead_end_need(request.id, dead_end))
         elif request.needs_owner:
             row = request.row()
-            whose, step = row["agent"] or f"team {row['room']}", row["next_step"] or ""
-            found.append(Need(row["id"], f"{row['id']} stranded", "stranded", whose, row["standing"], step))
+            whose = row["agent"] or f"team {row['room']}"
+            found.append(Need(row["id"], f"{row['id']} stranded", "stranded", whose, row["standing"], request.steps))
     found += _alerts(snapshot, assignments)
     return (
         found
@@ -109,13 +114,15 @@ def open_questions(snapshot: Snapshot) -> list[Question]:
 
 def _assignment_need(snapshot: Snapshot, assignment: Assignment, kind: str, key: str) -> Need:
     row = assignment_row(snapshot, assignment, snapshot.now(), observed=False)
+    question = question_with_options(snapshot, assignment)
+    step = question.step if question else status_text.next_step(assignment, snapshot.now())
     return Need(
         assignment.id,
         f"{assignment.id} {key}",
         "chased_out" if kind == "late" else kind,
         assignment.party,
         row["standing"],
-        row["next_step"] or f"qm show {assignment.id}",
+        (step or NextStep("show", assignment.id),),
     )
 
 
@@ -132,7 +139,14 @@ def _alerts(snapshot: Snapshot, assignments: list[Assignment]) -> list[Need]:
         reports_usage = member and member.runs_a_cli
         over = ran if reports_usage else about == "brake" and nick.lower() not in braked_agents
         if not (over and about in ("brake", "stalled", "paused")):
-            resume = "qm resume" if "`qm resume`" in event.data.text else f"qm resume {nick}"
-            command = {"brake": resume, "stalled": f"qm doctor {nick}"}.get(about, f"qm inbox --dismiss n-{event.seq}")
-            found.append(Need(f"n-{event.seq}", f"n-{event.seq}", about, nick, one_line(event.data.text, 400), command))
+            id = f"n-{event.seq}"
+            found.append(Need(id, id, about, nick, one_line(event.data.text, 400), (_step_for_alert(id, event.data),)))
     return found[::-1]
+
+
+def _step_for_alert(id: str, alert: Alerted) -> NextStep:
+    if alert.about == "brake":
+        # An older runner's alert has no scope, and only its wording tells.
+        is_the_fleets = alert.scope == "fleet" if alert.scope else "`qm resume`" in alert.text
+        return NextStep("resume", "" if is_the_fleets else alert.message.nick)
+    return NextStep("doctor", alert.message.nick) if alert.about == "stalled" else NextStep("dismiss", id)

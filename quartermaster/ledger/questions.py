@@ -10,6 +10,7 @@ from coop_substrate.formats.times import read_iso
 from quartermaster.fold import Assignment, body_of
 from quartermaster.journal.events import QuestionAnswered, QuestionAsked, StoredMessage
 from quartermaster.journal.store import Journal
+from quartermaster.ledger.steps import NextStep
 
 OPEN, EXPIRED = ("open",), ("expired",)
 UNANSWERED = OPEN + EXPIRED
@@ -29,8 +30,12 @@ class Question:
         return self.asked.id
 
     @property
+    def step(self) -> NextStep:
+        return NextStep("answer", self.id, "N" if self.asked.options else "TEXT")
+
+    @property
     def command(self) -> str:
-        return f"qm answer {self.id} {'N' if self.asked.options else 'TEXT'}"
+        return self.step.command
 
     def wording(self, most: int = 2_100) -> str:
         """Format the question on one line, with its gate and numbered options."""

@@ -2,9 +2,11 @@
 
 from datetime import datetime
 
+from coop_substrate.protocol.lifecycle import State
 from quartermaster.fold import Assignment
 from quartermaster.ledger import next_mover, questions, status_text
 from quartermaster.ledger.snapshot import Snapshot
+from quartermaster.ledger.steps import as_commands
 from quartermaster.results import AssignmentRow
 
 
@@ -14,15 +16,17 @@ def assignment_row(
     row = status_text.row(assignment, now, snapshot.config.timezone, observed=observed)
     if not (assignment.closed or in_the_past) and (dead_end := next_mover.removed_agent(snapshot, assignment.agent)):
         row["state"], row["turn"], row["overdue"] = "stalled", "owner", False
-        row["standing"], row["next_step"] = f"stalled: {dead_end.text}", next_mover.ways_out(assignment.id)
-    elif row["state"] == "blocked":
-        with snapshot.ledger.journal.reading():
-            asked = [
-                question
-                for question in questions.behind_hold(snapshot.ledger.journal, assignment)
-                if question.asked.options
-            ]
-        if asked:
-            row["standing"] = status_text.standing(assignment, now, snapshot.config.timezone, asked[-1].wording(300))
-            row["next_step"] = asked[-1].command
+        row["standing"], row["next_step"] = f"stalled: {dead_end.text}", as_commands(next_mover.ways_out(assignment.id))
+    elif question := question_with_options(snapshot, assignment):
+        row["standing"] = status_text.standing(assignment, now, snapshot.config.timezone, question.wording(300))
+        row["next_step"] = question.command
     return row
+
+
+def question_with_options(snapshot: Snapshot, assignment: Assignment) -> questions.Question | None:
+    """Return the question that an assignment is blocked on, if it has options to choose from."""
+    if assignment.phase is not State.BLOCKED:
+        return None
+    with snapshot.ledger.journal.reading():
+        asked = questions.behind_hold(snapshot.ledger.journal, assignment)
+    return next((question for question in reversed(asked) if question.asked.options), None)

@@ -2,13 +2,14 @@
 
 from datetime import datetime, timedelta, tzinfo
 
-from coop_substrate.formats.names import listed
+from coop_substrate.formats.names import OVERSEER, listed, same
 from coop_substrate.formats.text import counted, excerpt, one_line
 from coop_substrate.formats.times import format_duration, iso
 from coop_substrate.protocol.grammar import AT_A_PROMPT, TRY_AGAIN
-from coop_substrate.protocol.lifecycle import AT_THE_CHECK
+from coop_substrate.protocol.lifecycle import AT_THE_CHECK, State
 from quartermaster.fold import Assignment, body_of
 from quartermaster.journal.events import Expectation, StoredMessage
+from quartermaster.ledger.steps import NextStep
 from quartermaster.results import AssignmentRow, Usage
 
 _HOLD_PREFIXES = {"blocked": "asks: ", "stalled": "stalled: ", "queued": "queued ", "held": "held: "}
@@ -91,6 +92,8 @@ def _describe_hold(assignment: Assignment, now: datetime, zone: tzinfo) -> str:
         return f"paused until {local_time(hold.until, now, zone)}" + (f": {why}" if why else "")
     if hold.state in AT_THE_CHECK:
         return f"said done, {_describe_check(assignment)}"
+    if hold.state is State.STALLED and same(hold.message.nick, OVERSEER):
+        return "stalled: its room shows it as ended, and the journal has no close for it, as after a restore"
     if hold.state == "idle":
         return "turn ended, not closed" + (quoted(assignment.last_prose) if assignment.last_prose else "")
     return _HOLD_PREFIXES[hold.state] + text if text else hold.state
@@ -123,23 +126,23 @@ def _describe_wait(assignment: Assignment, now: datetime) -> str:
     return sentence
 
 
-def next_step(assignment: Assignment, now: datetime) -> str | None:
-    """Return the command that moves the assignment on, if it is waiting for the owner or is late."""
-    state = assignment.state(now)
+def next_step(assignment: Assignment, now: datetime) -> NextStep | None:
+    """Return what moves the assignment on, if it is waiting for the owner or is late."""
+    id, state = assignment.id, assignment.state(now)
     if state == "idle" and assignment.last_prose:
-        return f"qm close {assignment.id} --accept"
+        return NextStep("accept", id)
     if state == "stalled" and any(sent.verb == "cancel" for sent in assignment.sent):
-        return f"qm close {assignment.id} --cancel"
+        return NextStep("cancel", id)
     if state == "unclaimed":
-        return f"qm reassign {assignment.id} AGENT"
+        return NextStep("reassign", id)
     if state == "blocked":
-        return f"qm answer {assignment.id} TEXT"
+        return NextStep("answer", id, "TEXT")
     if state == "stalled" and assignment.hold and body_of(assignment.hold.message).startswith(AT_A_PROMPT):
         return None
     if assignment.turn(now) == "owner":
-        return f'qm follow-up {assignment.id} "{TRY_AGAIN}"'
+        return NextStep("follow_up", id, TRY_AGAIN)
     if assignment.late_by(now) is not None or assignment.past_due(now):
-        return f"qm doctor {assignment.agent}".strip()
+        return NextStep("doctor", assignment.agent)
     return None
 
 
@@ -158,7 +161,7 @@ def row(assignment: Assignment, now: datetime, zone: tzinfo, *, observed: bool) 
         "state": assignment.state(now),
         "turn": assignment.turn(now),
         "standing": standing(assignment, now, zone),
-        "next_step": next_step(assignment, now),
+        "next_step": step.command if (step := next_step(assignment, now)) else None,
         "observed": observed,
         "opened_at": iso(assignment.opened_at),
         "heard_at": iso(assignment.heard_at) if assignment.heard_at else None,

@@ -85,9 +85,7 @@ def _assignment_notice(overseer: Overseer, assignment: Assignment, action: Actio
         pointer = f" ({closed.message.place})" + (f". You never answered its gate {gates}." if gates else "")
     else:
         pointer = (
-            f" -> {next_step.phrase_command(overseer, step)}"
-            if (step := status_text.next_step(assignment, now))
-            else ""
+            f" -> {next_step.phrase_step(overseer, step)}" if (step := status_text.next_step(assignment, now)) else ""
         )
     return OwnerTold(
         about=action.what,

@@ -126,7 +126,7 @@ def _item(overseer: Overseer, assignment: Assignment, key: str, now: datetime, r
         id=assignment.id,
         agent=assignment.party,
         text=status_text.standing(assignment, now, overseer.config.timezone) + remark,
-        next_step=status_text.next_step(assignment, now),
+        next_step=step.command if (step := status_text.next_step(assignment, now)) else None,
         message=assignment.closed.message.citation if assignment.closed else None,
     )
 
