@@ -1,7 +1,6 @@
 """Commands for talking to the overseer: `qm say`, `chat`, `inbox`, `answer`, `mcp` and `notify test`."""
 
 import sys
-from dataclasses import asdict
 from typing import Annotated, Any
 
 import typer
@@ -66,7 +65,7 @@ def inbox(
             set_aside(overseer, id, span)
     with overseer.ledger.reading():
         everything, shown = list_needs(overseer, with_set_aside=True), list_needs(overseer, with_set_aside=all)
-    items = [{name: value for name, value in asdict(need).items() if name != "key"} for need in shown]
+    items = [{name: value for name, value in need.as_json().items() if name != "key"} for need in shown]
     hidden = len(everything) - len(shown)
     result = {
         "ok": True,

@@ -15,7 +15,7 @@ from quartermaster.ledger import citation_rules
 from quartermaster.ledger.snapshot import Snapshot
 from quartermaster.ledger.steps import NextStep
 
-DEAD_ENDS = AGENT_REMOVED, NO_ROOM, NO_RUNNER = "agent_removed", "no_room", "no_runner"
+AGENT_REMOVED, NO_ROOM, NO_RUNNER = "agent_removed", "no_room", "no_runner"
 
 
 class DeadEnd(NamedTuple):

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from typing import Any
 
 from coop_substrate.formats.text import one_line
 from quartermaster.fold import Assignment
@@ -32,6 +33,16 @@ class Need:
     def command(self) -> str:
         return as_commands(self.steps)
 
+    def as_json(self) -> dict[str, Any]:
+        return {
+            "id": self.id,
+            "key": self.key,
+            "kind": self.kind,
+            "agent": self.agent,
+            "text": self.text,
+            "command": self.command,
+        }
+
 
 def list_needs(snapshot: Snapshot, *, with_set_aside: bool = False) -> list[Need]:
     """List what needs the owner. Empty means that nothing on record does. Call it inside a transaction."""
@@ -55,7 +66,8 @@ def list_needs(snapshot: Snapshot, *, with_set_aside: bool = False) -> list[Need
                 found.append(_assignment_need(snapshot, assignment, action.what, action.key))
     for request in deferred.find_all(snapshot.ledger):
         if dead_end := next_mover.removed_agent(snapshot, request.terms.agent):
-            found.append(dead_end_need(request.id, dead_end))
+            steps = next_mover.ways_out(request.id)
+            found.append(Need(request.id, f"{request.id} stranded", "stranded", dead_end.agent, dead_end.text, steps))
         elif request.needs_owner:
             row = request.row()
             whose = row["agent"] or f"team {row['room']}"
@@ -89,7 +101,7 @@ def without_a_mover(snapshot: Snapshot) -> list[Need]:
         assignment = snapshot.ledger.find(need.id)
         is_the_owners = assignment.turn(now) == "owner" if assignment else need.kind == "stranded"
         is_dismissed = is_set_aside(journal, need.key, now) and not snoozed_until(journal, need.key)
-        if need.kind in next_mover.DEAD_ENDS or (is_the_owners and is_dismissed):
+        if need.steps == next_mover.ways_out(need.id) or (is_the_owners and is_dismissed):
             found.append(need)
     return dedupe_needs(found)
 

@@ -7,8 +7,8 @@ from quartermaster.fold import Assignment
 from quartermaster.journal.events import OwnerTold
 from quartermaster.ledger import next_mover, status_text
 from quartermaster.ledger.deferred import DeferredRequest, find_all
-from quartermaster.ledger.owner_inbox import dead_end_need
 from quartermaster.ledger.snapshot import Snapshot
+from quartermaster.ledger.steps import as_commands
 from quartermaster.notify import notices
 from quartermaster.overseer import Overseer
 from quartermaster.results import TickResult
@@ -50,22 +50,15 @@ def post_ready_requests(overseer: Overseer, result: TickResult) -> None:
 
 def _notice(snapshot: Snapshot, deferred: DeferredRequest, obstacle: Refusal | None) -> OwnerTold | None:
     """Return the notice for a deferred request that is stuck. `obstacle` is why it could not be posted just now."""
-    dead_end = next_mover.removed_agent(snapshot, deferred.terms.agent)
-    if dead_end and not obstacle:
-        return notices.dead_end_notice(deferred.id, dead_end)
-    opening, need = (
-        f"{deferred.id} ({deferred.terms.agent or f'team {deferred.terms.room}'})",
-        f"{deferred.id} stranded",
-    )
+    id, whose = deferred.id, deferred.terms.agent or f"team {deferred.terms.room}"
+    about, key, why = "stranded", "stranded", None
     if obstacle:
-        need = dead_end_need(deferred.id, dead_end).key if dead_end else need
-        why = f"could not be asked. {obstacle.reason}"
-        return OwnerTold(
-            about="undelivered", key=f"undelivered {obstacle.code}", text=f"{opening} {why}", need=need, obstacle=why
-        )
-    if not deferred.needs_owner:
+        about, key = "undelivered", f"undelivered {obstacle.code}"
+        text = why = f"could not be asked. {obstacle.reason}"
+    elif dead_end := next_mover.removed_agent(snapshot, deferred.terms.agent):
+        key, text = dead_end.kind, f"not asked: {dead_end.text} -> {as_commands(next_mover.ways_out(id))}"
+    elif deferred.needs_owner:
+        text = f"{deferred.row()['standing']} -> {as_commands(deferred.steps)}"
+    else:
         return None
-    row = deferred.row()
-    return OwnerTold(
-        about="stranded", key="stranded", text=f"{opening} {row['standing']} -> {row['next_step']}", need=need
-    )
+    return OwnerTold(about=about, key=key, text=f"{id} ({whose}) {text}", need=f"{id} stranded", obstacle=why)

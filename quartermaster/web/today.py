@@ -1,7 +1,6 @@
 """The page's Today view: the owner inbox, open and recently finished work, and warnings."""
 
 from contextlib import suppress
-from dataclasses import asdict
 from datetime import timedelta
 from typing import Any
 
@@ -23,7 +22,7 @@ def need_card(overseer: Overseer, need: Need) -> dict[str, Any]:
 
     Call it inside a transaction.
     """
-    card, work = asdict(need), overseer.ledger.find(need.id)
+    card, work = need.as_json(), overseer.ledger.find(need.id)
     if need.kind == "question":
         question: questions.Question | None = questions.get(overseer.journal, need.id)
     else:  # A question that has expired leaves its work blocked, and can still be answered.

@@ -14,6 +14,7 @@ from support.synapse_server import free_port
 from support.world import REPO, eventually, needs
 
 from coop_substrate.formats.errors import Refusal
+from coop_substrate.protocol.records import read_record
 from coop_substrate.remote import access, http, local_log, mirror
 from coop_substrate.remote.accounts import REMOTE_SETTINGS, Account
 from coop_substrate.remote.spool import Spool
@@ -228,7 +229,9 @@ def test_local_work_is_restated_when_its_room_moves_to_a_service(home):
     home.ask(agent="ant")
     home.service.make_room("ant")
     home.qm.tick()
-    assert [message["body"] for message in home.service.posted()] == ["@ant [a-1] request: file the receipts"]
+    assert [message["body"] for message in home.service.posted() if not read_record(message["body"])] == [
+        "@ant [a-1] request: file the receipts"
+    ]
     assert "file the receipts" in next(home.path.glob("coop/removed/ant-*/chat-log.md")).read_text()
 
 
