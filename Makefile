@@ -33,6 +33,7 @@ soak: .venv/.dev
 
 docs: .venv/.product
 	$(BIN)/python docs/write_commands.py
+	$(BIN)/python docs/write_states.py
 
 clean:
 	rm -rf .venv .tools dist

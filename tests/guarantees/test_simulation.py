@@ -32,17 +32,17 @@ def test_a_few_fleets_keep_the_seven_rules_through_every_fault():
     assert not (faults | reached) - set(tally)
 
 
-# For each part: a seed, and what that fleet must come upon.
+# For each part: what its fleets must come upon.
 REACHED = {
-    "gates": (0, {"event question_answered", "event question_expired", "agent answers itself"}),
-    "chains": (0, {"event deferred", "event dropped"}),
-    "schedules": (1, {"event schedule_skipped", "event schedule_removed"}),
-    "heirs": (0, {"event retired"}),
-    "karma": (0, {"event karma_moved", "event karma_noted"}),
-    "checks": (0, {"check passed", "check failed", "check not run"}),
-    "backups": (0, {"backup restored"}),
-    "runners": (0, {"job printed", "job failed", "job replied", "job interrupted", "both sides compared"}),
-    "movers": (2, {"doctor asked", "event deferred"}),
+    "gates": {"event question_answered", "event question_expired", "agent answers itself"},
+    "chains": {"event deferred", "event dropped"},
+    "schedules": {"event schedule_skipped", "event schedule_removed"},
+    "heirs": {"event retired"},
+    "karma": {"event karma_moved", "event karma_noted"},
+    "checks": {"check passed", "check failed", "check not run"},
+    "backups": {"backup restored"},
+    "runners": {"job printed", "job failed", "job replied", "job interrupted", "both sides compared"},
+    "movers": {"doctor asked", "event deferred"},
 }
 # For each accident: a seed that meets it within two days.
 ACCIDENTS = {
@@ -64,10 +64,13 @@ each_accident = pytest.mark.parametrize("part", ACCIDENTS)
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("part", [part for part in PARTS if part not in ACCIDENTS])
-def test_a_fleet_with_one_part_reaches_into_it_and_breaks_nothing(part):
-    seed, reached = REACHED[part]
-    assert not reached - set(simulate(seed, parts=[part])) and any(part in parts_of(seed) for seed in range(20))
+@pytest.mark.parametrize("part", REACHED)
+def test_fleets_with_one_part_reach_into_it_and_break_nothing(part):
+    unreached = set(REACHED[part])
+    for seed in range(20):
+        if not (unreached := unreached - set(simulate(seed, parts=[part]))):
+            break
+    assert unreached == set()
 
 
 @each_accident
@@ -167,7 +170,7 @@ def test_a_deliberate_break_in_a_part_is_caught_by_that_parts_oracle(damage, mon
     damage.do(monkeypatch)
     with pytest.raises(Broken, match=damage.complaint) as caught:
         for seed in range(damage.first_seed, damage.first_seed + 60):
-            simulate(seed, parts=[damage.part])
+            simulate(seed, parts=damage.parts or [damage.part])
     assert caught.value.rule == damage.part
 
 

@@ -25,11 +25,25 @@ def test_the_command_reference_is_current():
     )
 
 
+def test_the_diagram_of_states_is_current():
+    diagram = runpy.run_path(REPO / "docs/write_states.py")["diagram"]()
+    assert diagram in (REPO / "docs/architecture.md").read_text(), "make docs"
+
+
+def test_every_path_on_the_architecture_page_exists():
+    paths = re.findall(r"`([\w/]+(?:\.py|/))`", (REPO / "docs/architecture.md").read_text())
+    folders = [REPO, REPO / "quartermaster", REPO / "coop_substrate", REPO / "tests"]
+    assert len(paths) > 50
+    assert [
+        path for path in paths if not any((folder / path.replace("PACKAGE/", "")).exists() for folder in folders)
+    ] == []
+
+
 def refusal_codes():
     source = "".join(
         path.read_text() for package in ("coop_substrate", "quartermaster") for path in (REPO / package).rglob("*.py")
     )
-    return set(re.findall(r'(?:Refusal|_fault)\(\s*"(\w+)"', source))
+    return set(re.findall(r'(?:Refusal|fault)\(\s*"(\w+)"', source))
 
 
 @pytest.mark.parametrize(
@@ -116,7 +130,7 @@ def test_each_commands_own_example_parses_and_loses_no_text_to_the_shell():
 def test_every_example_is_run_by_some_test():
     tests = "".join(path.read_text() for path in REPO.glob("tests/**/test_*.py"))
     run = re.findall(r'example\("([\w-]+)", "([^"]+)"\)', tests)
-    pictures = [("architecture", "    "), ("configuration", "quartermaster.toml")]
+    pictures = [("architecture", "    "), ("architecture", "flowchart"), ("configuration", "quartermaster.toml")]
     make = [("README", "make demo")]  # test_packaging.py runs the one target, and this is run by the other.
     assert [
         (page.stem, block[:40])

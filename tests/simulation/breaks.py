@@ -7,22 +7,25 @@ from types import SimpleNamespace
 
 import pytest
 
+from coop_substrate import inbox
+from coop_substrate.inbox import threads
+from coop_substrate.runner import turn_record
 from coop_substrate.runtimes import command
 from quartermaster import fold
 from quartermaster.desk import answers
-from quartermaster.dispatch import handover
+from quartermaster.dispatch import handover, request
 from quartermaster.ingest import catch_up, interpret, slash_commands
 from quartermaster.ingest.outcome import PendingEvent
 from quartermaster.journal import events
 from quartermaster.karma import orders as karma_orders
 from quartermaster.karma import shares
 from quartermaster.karma.book import Book
-from quartermaster.ledger import deferred, questions
+from quartermaster.ledger import deferred, next_mover, owner_inbox, questions
 from quartermaster.ledger.assignments import Ledger
 from quartermaster.notify import reminders
-from quartermaster.tick import checks, tick
+from quartermaster.tick import checks, rooms_in_step, tick
 from quartermaster.tick import schedules as tick_schedules
-from quartermaster.tools import follow_up
+from quartermaster.tools import close_assignment, follow_up
 from quartermaster.views import doctor
 
 
@@ -33,6 +36,7 @@ class Break:
     complaint: str
     first_seed: int  # One that catches it early. The search goes on from there, should the dice change.
     marks: tuple
+    parts: list | None  # What its fleets do, if more than `part`.
 
     @property
     def name(self):
@@ -42,11 +46,11 @@ class Break:
 ALL = []
 
 
-def breaks(part, complaint, first_seed, quick=False):
-    return lambda do: ALL.append(Break(do, part, complaint, first_seed, () if quick else (pytest.mark.slow,)))
+def breaks(part, complaint, first_seed, quick=False, parts=None):
+    return lambda do: ALL.append(Break(do, part, complaint, first_seed, () if quick else (pytest.mark.slow,), parts))
 
 
-def _nothing(*_):
+def _nothing(*_, **__):
     return []
 
 
@@ -219,6 +223,40 @@ def reassign_without_telling_the_first_agent(patch):
         return None if verb == "handover" else real(overseer, assignment, room, verb, *given, **named)
 
     wrap(patch, handover, "post_line", post_line)
+    patch.setattr(Ledger, "ask_to_restate", _nothing)
+
+
+@breaks("runners", "the sides disagree", first_seed=0)
+def close_on_prose_without_a_line(patch):
+    patch.setattr(rooms_in_step, "post_close", _nothing)
+    patch.setattr(close_assignment, "post_close", _nothing)
+
+
+@breaks("runners", "the sides disagree", first_seed=0, parts=["strays"])
+def take_a_done_from_any_room(patch):
+    wrap(patch, threads, "next_state", lambda real, state, role, verb, right_room=True: real(state, role, verb))
+
+
+@breaks("runners", "had been closed|given to another|the sides disagree", first_seed=0, parts=["rewinds"])
+def list_nothing_after_a_rewind(patch):
+    patch.setattr(Ledger, "ask_to_restate", _nothing)
+    patch.setattr(inbox, "held_through", lambda root, room: None)
+    patch.setattr(rooms_in_step, "has_lost_lines", _nothing)
+
+
+@breaks("runners", "without its amendment", first_seed=0, parts=["rewinds"])
+def pass_over_an_amendment_in_a_restated_request(patch):
+    patch.setattr(threads.ThreadTracker, "_has_missed_a_change", _nothing)
+
+
+@breaks("runners", "twice|never reported as stalled", first_seed=0, parts=["wipes"])
+def keep_no_spare_copy_of_a_turn(patch):
+    patch.setattr(turn_record, "save_spare", _nothing)
+
+
+@breaks("terms", "has lost its", first_seed=0)
+def post_no_terms(patch):
+    patch.setattr(request, "is_plain", lambda record: True)
 
 
 @breaks("runners", "never reported as stalled", first_seed=0)
@@ -234,3 +272,14 @@ def keep_stranded_work_out_of_the_inbox(patch):
 @breaks("movers", "qm doctor finds nothing wrong, with", first_seed=1)
 def examine_no_agent(patch):
     patch.setattr(doctor, "examine_agent", _nothing)
+    patch.setattr(doctor, "without_a_mover", _nothing)
+    patch.setattr(next_mover, "dead_end_finder", lambda snapshot: _nothing)
+
+
+@breaks("movers", "has no next mover", first_seed=0, parts=["removals"])
+def keep_a_removed_agents_work_out_of_the_inbox(patch):
+    patch.setattr(
+        owner_inbox,
+        "next_mover",
+        SimpleNamespace(dead_end_finder=lambda _: _nothing, removed_agent=_nothing, ways_out=_nothing),
+    )

@@ -68,7 +68,11 @@ class Checks(Part):
             require("checks", self.fleet.owner_has_acted, f"the owner never accepted {id}", data)
         elif kind == "heard" and data.get("verb") == "done":
             self.last_done[id] = data["message"]["text"]
-        elif (kind == "heard" and data.get("verb")) or kind in ("amended", "answered", "released"):
+        elif (
+            (kind == "heard" and data.get("verb"))
+            or kind in ("amended", "answered", "released")
+            or data.get("why") == "owner"
+        ):
             self.last_done.pop(id, None)
 
     def post(self, line):
