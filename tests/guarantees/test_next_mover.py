@@ -1,0 +1,151 @@
+"""Rule 8. Open work is with an agent that can see it, waits for something that will move, or is in the inbox."""
+
+import shutil
+
+import pytest
+
+
+def remove_the_agent(world):
+    world.ask()
+    world.cli("agent", "remove", "bee")
+
+
+def remove_the_agent_of_a_waiting_request(world):
+    world.ask(agent="ant")
+    world.cli("delegate", "bee", "then this", "--after", "a-1")
+    world.cli("agent", "remove", "bee")
+
+
+def remove_the_taker(world):
+    world.add("wasp", room="hive"), world.add("moth", room="hive")
+    world.ask(agent="hive")
+    world.say("wasp", "[a-1] claimed", "hive"), world.row()
+    world.cli("agent", "remove", "wasp")
+
+
+def delete_the_room(world):
+    world.ask()
+    shutil.rmtree(world.log().parent)
+
+
+def ask_a_question(world):
+    world.ask()
+    world.say("bee", "[a-1] blocked: which year?")
+
+
+def use_coop_ask(world):
+    world.ask()
+    world.coop("bee", "ask", "which year?")
+
+
+def stall(world):
+    world.ask()
+    world.say("bee", "[a-1] stalled: interrupted")
+
+
+def fail_what_is_waited_for(world):
+    world.ask()
+    world.cli("delegate", "ant", "then this", "--after", "a-1")
+    world.say("bee", "[a-1] failed: no receipts")
+
+
+def drop_what_is_waited_for(world):
+    world.ask()
+    world.cli("delegate", "ant", "then this", "--after", "a-1")
+    world.cli("delegate", "ant", "and this", "--after", "a-2")
+    world.cli("close", "a-2", "--cancel")
+
+
+# What leaves no agent to move some work, and the inbox item that it should lead to.
+NO_AGENT_WILL = {
+    remove_the_agent: ("a-1", "agent_removed"),
+    remove_the_agent_of_a_waiting_request: ("a-2", "agent_removed"),
+    remove_the_taker: ("a-1", "agent_removed"),
+    delete_the_room: ("a-1", "no_room"),
+    ask_a_question: ("a-1", "blocked"),
+    use_coop_ask: ("q-1", "question"),
+    stall: ("a-1", "stalled"),
+    fail_what_is_waited_for: ("a-2", "stranded"),
+    drop_what_is_waited_for: ("a-3", "stranded"),
+}
+QUESTION_MISSED = pytest.mark.xfail(
+    strict=True, reason="A dismissed question is not traced to the work that it blocks."
+)
+
+
+@pytest.fixture
+def home(live):
+    """bee and ant are attached, and something is ticking. `qm doctor ant` finds no fault with ant itself."""
+    live.add("bee"), live.add("ant")
+    live.cli("tick")
+    return live
+
+
+def rule_8_findings(world):
+    findings = world.json("doctor", status=None)["findings"]
+    return [
+        finding["text"] for finding in findings if (finding["check"], finding["level"]) == ("next_mover", "problem")
+    ]
+
+
+class TestOpenWorkHasANextMover:
+    def test_work_that_an_agent_can_see_and_work_that_waits_for_it_need_nobody_else(self, home):
+        home.ask()
+        home.cli("delegate", "ant", "then this", "--after", "a-1")
+        home.coop("bee", "read")
+        assert home.inbox() == []
+        assert "Found nothing wrong" in home.cli("doctor").stdout
+
+    @pytest.mark.parametrize("mishap", NO_AGENT_WILL)
+    def test_work_that_no_agent_will_move_is_in_the_inbox(self, home, mishap):
+        mishap(home)
+        assert home.inbox() == [NO_AGENT_WILL[mishap]]
+
+    @pytest.mark.parametrize(
+        "mishap",
+        [pytest.param(mishap, marks=QUESTION_MISSED if mishap is use_coop_ask else ()) for mishap in NO_AGENT_WILL],
+    )
+    def test_doctor_finds_a_problem_once_that_item_is_dismissed(self, home, mishap):
+        mishap(home)
+        home.coop("ant", "read"), home.cli("tick")
+        home.cli("inbox", "--dismiss", NO_AGENT_WILL[mishap][0])
+        assert rule_8_findings(home)
+        assert "nothing wrong" not in home.cli("doctor", "ant", status=1).stdout
+
+    def test_doctor_names_a_removed_agents_work_even_while_it_is_in_the_inbox(self, home):
+        remove_the_agent(home)
+        assert rule_8_findings(home) == ["No agent will move a-1 on: bee has been removed, so nobody will do it"]
+
+    def test_a_snoozed_item_will_come_back_so_the_rule_holds(self, home):
+        ask_a_question(home), home.cli("tick")
+        home.cli("inbox", "--snooze", "a-1")
+        assert rule_8_findings(home) == []
+
+    def test_a_request_that_nobody_claims_goes_to_the_owner(self, world):
+        world.add("ant", room="hive"), world.add("wasp", room="hive")
+        world.ask(agent="hive")
+        world.wait(minutes=11)
+        assert world.inbox() == [("a-1", "unclaimed")]
+
+    def test_making_the_room_again_gives_the_work_back_to_its_agent(self, home):
+        delete_the_room(home)
+        home.cli("room", "add", "bee"), home.cli("tick")
+        assert "[a-1] request: file the receipts" in home.coop("bee", "read")
+        assert home.inbox() == []
+
+    def test_a_retired_agents_work_is_its_heirs(self, home):
+        home.ask()
+        home.say("bee", "/retire"), home.cli("tick")
+        assert rule_8_findings(home) == []
+
+    @pytest.mark.xfail(strict=True, reason="Only a terminal that has closed counts as a runner that has gone.")
+    def test_queued_work_is_not_forgotten_when_its_agent_comes_back_without_a_runner(self, world):
+        world.add_program("ant", "true")
+        world.ask(agent="ant", expect_minutes=1)
+        world.say("ant", "[a-1] queued: behind another turn")
+        world.cli("agent", "remove", "ant"), world.cli("agent", "add", "ant")
+        assert world.tick_through(5) or world.inbox()
+
+    def test_a_removed_agents_work_is_shown_as_the_owners_turn(self, home):
+        remove_the_agent(home)
+        assert home.row()["turn"] == "owner"
