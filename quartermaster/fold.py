@@ -275,8 +275,8 @@ class Assignment:
         goes_by_time = not self.revision and (self.terms.recovered or self.asked is not self.terms.message)
         if goes_by_time and message.at[:19] < self.asked.at[:19] <= message.seen_at[:19]:
             self.ordered_to = None
-        elif message.citation not in self.orders_done:
-            self.ordered_to = order
+        else:
+            self.ordered_to = None if message.citation in self.orders_done else order
 
     def apply(self, event: Event) -> None:
         data = event.data
@@ -358,6 +358,7 @@ class UnpostedRequest:
     actor: str = ""  # Who deferred it.
     dropped: Dropped | None = None
     undelivered: Undelivered | None = None
+    orders: frozenset[str] = frozenset()
     told: dict[str, OwnerTold] = field(default_factory=dict)  # By key.
     posted_terms: dict[str, TermsRecord] = field(default_factory=dict)
 
@@ -371,6 +372,7 @@ class UnpostedRequest:
                 self._move(Role.OWNER, Verb.CANCEL)
             case ReassignOrdered() if self.deferred:
                 self.deferred, self.told = self.deferred.model_copy(update={"agent": data.to}), {}
+                self.orders |= {data.message.citation}
             case Undelivered():
                 self.undelivered = data
             case OwnerTold():
@@ -407,9 +409,9 @@ class Fold:
             assignment.apply(event)
         elif id and isinstance(data, Opened):
             at, request = datetime.fromisoformat(data.message.at), self.unposted.pop(id, None)
-            posted_terms = request.posted_terms if request else {}
+            terms, orders = (request.posted_terms, request.orders) if request else ({}, frozenset())
             self.assignments[id] = Assignment(
-                id, data, event.seq, at, data.message, at, event.seq, posted_terms=posted_terms
+                id, data, event.seq, at, data.message, at, event.seq, posted_terms=terms, orders_done=orders
             )
         elif id in self.unposted or (id and isinstance(data, Deferred | Undelivered | TermsPosted)):
             self.unposted.setdefault(id, UnpostedRequest(id)).apply(event)

@@ -1,5 +1,6 @@
 """The context that a tool or a tick works with: one home's settings, rooms, ledger and clock."""
 
+import os
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from datetime import datetime
@@ -98,7 +99,9 @@ class Overseer:
         from coop_substrate.runner.terminal.attach import attachment
 
         root = self.home.coop
-        return not (member.launched or live_terminal(root, member.nick)) and bool(attachment(root, member.nick))
+        return not (member.launched or live_terminal(root, member.nick)) and bool(
+            attachment(root, member.nick) or os.path.exists(root.runner_inbox(member.nick))
+        )
 
     def overseer_lines(self) -> Iterator[Message]:
         rooms = RoutedRooms(self.home.coop, self.roster, as_stored=True)  # No service is waited for.

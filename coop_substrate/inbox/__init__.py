@@ -14,7 +14,7 @@ from coop_substrate.formats.times import iso
 from coop_substrate.inbox.classify import Classifier
 from coop_substrate.inbox.lines import FYI, HINTED, RIDES_ALONG, RUNNER, TAKEN, WAKES, InboxLine, Offer, Thread
 from coop_substrate.inbox.migrations import MIGRATIONS
-from coop_substrate.inbox.notes import HINTS_OVERRULED
+from coop_substrate.inbox.notes import HINTS_OVERRULED, LOST_FROM, OWED
 from coop_substrate.inbox.store import InboxStore
 from coop_substrate.inbox.threads import ThreadTracker
 from coop_substrate.mail.task_sync import sync_task
@@ -22,7 +22,7 @@ from coop_substrate.protocol.team_rules import ANY_TEAM
 from coop_substrate.rooms import bookmarks, close_hints
 from coop_substrate.rooms.folder import rooms_of
 from coop_substrate.rooms.interface import Message, Page
-from coop_substrate.rooms.watermark import held_through
+from coop_substrate.rooms.watermark import held_through, last_line
 from coop_substrate.roster.generations import forebears
 from coop_substrate.routing.rooms import RoutedRooms
 from coop_substrate.system import clock
@@ -144,6 +144,15 @@ class Inbox(InboxStore):
     def _start_afresh(self, room: str, *, was_remade: bool) -> None:
         """Forget what a room's old log stood behind. The overseer restates the requests that are still open."""
         self.forget_line_numbers(room)
+        # The overseer can't miss a word that it never read, so any past its watermark is said again.
+        if (
+            not (was_remade or room in self.awaiting_restatement)
+            and (read := last_line(self.rooms.root, room)) is not None
+        ):
+            occasion = f"{LOST_FROM}{room} {self.last_seq()}"
+            self.set_note(
+                OWED, [*(self.note(OWED) or []), *([tag, occasion] for tag in self.tags_spoken_on(room, read))]
+            )
         for offer in self.offers():
             # The claim on a line of talk went with the old folder, so the line might be answered twice.
             if offer.room == room and (offer.tag or was_remade):

@@ -37,7 +37,8 @@ TICK = Note[RecurringTick]("tick")
 RETIRE, RETIRED = Note[bool]("retire"), Note[bool]("retired")
 BRIEFED = Note[str]("briefed")  # The terminal session that has had the briefing.
 PRINTING = Note[list[str]]("printing")  # The places of the lines that `coop watch --mine` is handing over.
-OWED = Note[list[list[str]]]("owed")  # Each is a tag, and the citation of the request that restated it.
+# Each is a tag, and the citation of the request that restated it, or LOST_FROM with a room that was rewound.
+OWED, LOST_FROM = Note[list[list[str]]]("owed"), "lost from "
 CROSSED = Note[list[list[str]]]("crossed")  # Each is a tag, and the place of an amendment that came too late.
 HINTS_OVERRULED = Note[list[str]]("hints overruled")  # Tags that were taken up again after a close hint.
 

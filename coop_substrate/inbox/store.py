@@ -174,6 +174,11 @@ class InboxStore:
     def lines(self, seqs: Iterable[int]) -> list[InboxLine]:
         return [line for seq in seqs for line in self._lines("seq = ?", seq)]
 
+    def tags_spoken_on(self, room: str, after_line: int) -> list[str]:
+        """Return the tags of the threads in which the agent has used a verb past this line of a room."""
+        query = "SELECT DISTINCT tag FROM lines WHERE room = ? AND line > ? AND nick = ? AND tag != '' AND verb != ''"
+        return [tag for (tag,) in self._db.execute(query, (room, after_line, self.nick.lower()))]
+
     def said_since(self, seq: int) -> list[InboxLine]:
         """Return the agent's own lines after `seq`."""
         return [line for line in self._lines("seq > ?", seq) if same(line.nick, self.nick)]

@@ -81,6 +81,9 @@ class ThreadTracker:
                     self.moved[record.id] = replace(message, text=tagged("", record.id, record.outcome))
             case OpenWorkRecord():
                 self._end_unlisted(message, record)
+                if owed := self._store.note(notes.OWED):  # The overseer has noticed, and has asked for what it lacks.
+                    unasked = f"{notes.LOST_FROM}{message.room} "
+                    self._store.set_note(notes.OWED, [entry for entry in owed if not entry[1].startswith(unasked)])
 
     def take_overseer_line(self, message: Message) -> None:
         said, store = message.said, self._store
@@ -209,6 +212,8 @@ class ThreadTracker:
         if is_afresh:
             store.begin(tag, message.room, terms, message.line)
             store.keep(message, tag, WAKES)
+            if head:
+                self.moved[tag] = message
         else:
             store.restate(tag, message.room, terms, message.line)
         was_withdrawn = head and head.ending in _WITHDRAWN and terms.state

@@ -21,6 +21,7 @@ class TermsRecord(NamedTuple):
     request: str = ""
     check: str = ""
     due_at: str = ""
+    due: str = ""  # As it was typed.
     expect_minutes: float = 0.0  # Only if the delegation set it.
     after: str = ""
     schedule: str = ""

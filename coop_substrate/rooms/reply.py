@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from coop_substrate.formats.errors import Refusal
-from coop_substrate.formats.names import OVERSEER, nearest, same
+from coop_substrate.formats.names import OVERSEER, POSTMAN, nearest, same
 from coop_substrate.protocol.grammar import AGENT_VERBS, TAG, pause_end, tagged
 from coop_substrate.protocol.lifecycle import OPEN, Role, State, Verb, next_state, next_taker, role_of, verb_of
 from coop_substrate.protocol.records import CloseRecord, TermsRecord, read_record
@@ -87,14 +87,14 @@ def latest_request(root: Root, nick: str, tag: str) -> Request | None:
     """Find the latest request for an assignment in the agent's rooms. Its forebears' lines count as its own."""
     roster, me = visible_roster(root), nick.lower()
     own_names = dict.fromkeys((elder.lower() for elder in forebears(root, nick)), me)
-    requests = []
+    bystanders, requests = {POSTMAN, roster.owner.lower() if roster else POSTMAN}, []
     for folder in rooms_of(root, nick):
         with (
             suppress(OSError, ValueError),  # ValueError: the log is empty.
             open(open_plain(folder.log), "rb") as file,
             mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as log,
         ):
-            requests += _replay(LineParser(root, roster, folder, folder.id()), folder, log, tag, own_names)
+            requests += _replay(LineParser(root, roster, folder, folder.id()), folder, log, tag, own_names, bystanders)
 
     def recency(request: Request) -> tuple[int, bool, float]:
         """Order by revision. An old room's requests have none, so there the log that changed last has to do."""
@@ -104,7 +104,7 @@ def latest_request(root: Root, nick: str, tag: str) -> Request | None:
 
 
 def _replay(
-    parser: LineParser, folder: RoomFolder, log: mmap.mmap, tag: str, own_names: dict[str, str]
+    parser: LineParser, folder: RoomFolder, log: mmap.mmap, tag: str, own_names: dict[str, str], bystanders: set[str]
 ) -> list[Request]:
     """Return the room's last request for `tag`, if it has one, with the lines since applied."""
     candidates = _overseer_lines_backwards(parser, log, f" [{tag}] request: ", len(log))
@@ -119,12 +119,23 @@ def _replay(
             break
     request = Request(folder, message, terms)
     request.assignee = own_names.get(request.assignee, request.assignee)
-    for raw in re.compile(rb"(?im)^.*?\[%b\].*" % tag.encode()).findall(log, start):
+    seen = set()
+    for raw in _lines_with(log, tag, start):
         if (later := parser.parse(0, raw)) and later.trust != "unverified" and later.said.tag == tag:
             speaker = later.nick.lower()
+            if speaker in bystanders or (later.nonce and (speaker, later.nonce) in seen):
+                continue
+            seen.add((speaker, later.nonce))
             is_close = speaker == OVERSEER and isinstance(read_record(later.text), CloseRecord)
             request.take(own_names.get(speaker, speaker), Verb.CLOSED if is_close else later.said.verb, folder.name)
     return [request]
+
+
+def _lines_with(log: mmap.mmap, tag: str, start: int) -> Iterator[bytes]:
+    """Yield each line from `start` on that holds `[tag]`, in either letter case."""
+    pattern = re.compile(rb"\[[%b%b]%b\]" % (tag[:1].encode(), tag[:1].upper().encode(), re.escape(tag[1:].encode())))
+    while (found := pattern.search(log, start)) and (start := log.find(b"\n", found.end())) >= 0:
+        yield log[log.rfind(b"\n", 0, found.start()) + 1 : start]
 
 
 def _overseer_lines_backwards(
@@ -133,6 +144,7 @@ def _overseer_lines_backwards(
     """Yield the overseer's messages before `end` that contain `marker`, the last first, each with its offset."""
     while (found := log.rfind(marker.encode(), 0, end)) >= 0:
         end = log.rfind(b"\n", 0, found) + 1
-        message = parser.parse(0, log[end : log.find(b"\n", found)])
-        if message and message.trust != "unverified" and same(message.nick, OVERSEER):
+        message = parser.parse(0, raw := log[end : log.find(b"\n", found)])
+        # A copy of an earlier line is no new message.
+        if message and message.trust != "unverified" and same(message.nick, OVERSEER) and log.rfind(raw, 0, end) < 0:
             yield end, message

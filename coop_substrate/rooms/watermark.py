@@ -1,6 +1,6 @@
 """How far each room is known to have reached, so that a runner can tell that a log has lost lines which it never read.
 
-The overseer sets a room's watermark after each line of its own about work. The file is outside the room's folder,
+The overseer sets a room's watermark after each line that decides what runs. The file is outside the room's folder,
 and git ignores it, so whatever rewinds the log leaves it alone. While the log no longer reaches its watermark, no
 work starts there. Once the overseer has noticed, only the requests from before the loss are held back, until it has
 restated what is open.
@@ -38,6 +38,14 @@ def held_through(root: Root, room: str) -> int | None:
                 if what_changed(log, folder.id(), Cursor.parse(watermark["cursor"])):
                     return EVERY_LINE
             return None if watermark["held_through"] is None else int(watermark["held_through"])
+    return None
+
+
+def last_line(root: Root, room: str) -> int | None:
+    """Return the line that the overseer is known to have read up to. None if the room has no watermark."""
+    with suppress(OSError, Refusal, KeyError, ValueError):
+        if watermark := _FORMAT.read(_path(root, room)):
+            return Cursor.parse(watermark["cursor"]).line
     return None
 
 

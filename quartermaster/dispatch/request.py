@@ -143,7 +143,7 @@ def _is_same_deadline(overseer: Overseer, first: Terms, due: str | None) -> bool
     """Return whether a typed deadline is the first attempt's: `2h` again is the same, though time has passed."""
     if not (first.due_at and due):
         return not (first.due_at or due)
-    if first.due in (None, due):  # None: the text was not kept, by an older release or across a restore.
+    if first.due in (None, due):  # None: an older release did not keep the text.
         return True
     return iso(parse_moment(due, overseer.now(), overseer.config.timezone, ahead=True)) == first.due_at
 

@@ -8,6 +8,8 @@ from typing import assert_never
 from coop_substrate.formats.errors import Refusal
 from coop_substrate.formats.names import DESK, OVERSEER, is_team_room, same
 from coop_substrate.formats.times import iso, read_iso
+from coop_substrate.protocol.grammar import LAST_WORDS
+from coop_substrate.protocol.lifecycle import OWNERS_TURN
 from coop_substrate.protocol.team_rules import ANY_TEAM
 from coop_substrate.rooms import close_hints, watermark
 from coop_substrate.rooms.bookmarks import Sighting
@@ -170,7 +172,7 @@ def _note_picked_up(overseer: Overseer, receipts: dict[str, int]) -> None:
 
 
 def _record_page(overseer: Overseer, room: str, page: Page) -> None:
-    """Record what a page's new messages mean, and move the room's watermark if the overseer has spoken in it."""
+    """Record what a page's new messages mean, and move the room's watermark past those that decide what runs."""
     ledger, seen_at = overseer.ledger, iso(overseer.now())
     if page.reset:
         ledger.record(None, OVERSEER, RoomReset(room=room, how=page.reset))
@@ -187,9 +189,13 @@ def _record_page(overseer: Overseer, room: str, page: Page) -> None:
             if message.said.verb == "request" and same(message.nick, OVERSEER) and held_through is None:
                 ledger.ask_to_restate(room, message.said.tag)
     traffic.count(overseer, fresh)
-    if held_through is not None or (is_team_room(room) and any(same(message.nick, OVERSEER) for message in fresh)):
+    if held_through is not None or (is_team_room(room) and any(map(_must_not_be_lost, fresh))):
         is_restated = held_through is None or room.lower() not in ledger.rooms_to_restate()
         watermark.set_watermark(overseer.home.coop, room, page.cursor, None if is_restated else held_through)
+
+
+def _must_not_be_lost(message: Message) -> bool:
+    return same(message.nick, OVERSEER) or message.said.verb in (*LAST_WORDS, *OWNERS_TURN)
 
 
 def _notice_lost_lines(overseer: Overseer, room: str, page: Page) -> int | None:

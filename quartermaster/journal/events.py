@@ -95,7 +95,7 @@ class Terms(Expectation):
 
 
 # The terms that a request's terms line carries. Each is a field of `TermsRecord` too.
-POSTED_TERMS = ("check", "due_at", "expect_minutes", "after", "schedule", "redo_of", "value")
+POSTED_TERMS = ("check", "due_at", "due", "expect_minutes", "after", "schedule", "redo_of", "value")
 
 
 class Intended(Terms, kind="intended"):

@@ -54,9 +54,7 @@ def dead_end_finder(snapshot: Snapshot) -> Callable[[Assignment], DeadEnd | None
             why = f"{member.nick} is not in" if team_of(member.room) is not None else "nobody can read"
             return DeadEnd(NO_ROOM, member.nick, f"{why} the room {member.room}, so it can't be seen")
         if assignment.phase in (State.QUEUED, State.HELD) and snapshot.is_unattended(member):
-            return DeadEnd(
-                NO_RUNNER, member.nick, f"it was {assignment.phase}, and {member.nick}'s terminal has closed"
-            )
+            return DeadEnd(NO_RUNNER, member.nick, f"it was {assignment.phase}, and nothing runs {member.nick} now")
         return None
 
     return find

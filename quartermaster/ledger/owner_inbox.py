@@ -98,7 +98,8 @@ def without_a_mover(snapshot: Snapshot) -> list[Need]:
     """
     journal, now, found = snapshot.ledger.journal, snapshot.now(), []
     for need in list_needs(snapshot, with_set_aside=True):
-        assignment = snapshot.ledger.find(need.id)
+        about = questions.get(journal, need.id).asked.about if need.kind == "question" else need.id
+        assignment = snapshot.ledger.find(about or "")
         is_the_owners = assignment.turn(now) == "owner" if assignment else need.kind == "stranded"
         is_dismissed = is_set_aside(journal, need.key, now) and not snoozed_until(journal, need.key)
         if need.steps == next_mover.ways_out(need.id) or (is_the_owners and is_dismissed):

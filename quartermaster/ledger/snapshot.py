@@ -36,7 +36,7 @@ class Snapshot(Hashable, Protocol):
         """Return the nicks of the agents in a room. None if the room can't be read."""
 
     def is_unattended(self, member: Member) -> bool:
-        """Return whether this agent runs in a terminal with our hooks, and no such terminal is open."""
+        """Return whether this agent has had a runner or a terminal of ours, and now has neither."""
 
     def overseer_lines(self) -> Iterator[Message]:
         """Yield all the overseer's lines in all the rooms that can be read."""

@@ -82,7 +82,7 @@ def _follow_ledger(overseer: Overseer, row: dict[str, Any]) -> None:
             "closed": None,
             "outcome": None,
         }
-    elif row["state"] == "done" or any(sent.verb in ("answer", "amend") for sent in work.sent):
+    elif row["state"] == "done" or work.worked_on_by or any(sent.verb in ("answer", "amend") for sent in work.sent):
         row |= {"state": "open", "blocked_on": None, "closed": None, "outcome": None}
 
 
