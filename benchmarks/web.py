@@ -12,7 +12,7 @@ from benchmarks.measuring import BIN, Figure, new_home
 from coop_substrate import Room
 from coop_substrate.membership.enrol import add_member
 from quartermaster import Quartermaster
-from quartermaster.web.tokens import Tokens
+from quartermaster.home.web_tokens import Tokens
 
 ROOMS = {"long": 1_000_000, "short": 1_000}
 LINES_SHOWN = 80

@@ -1,4 +1,4 @@
-"""The Python API: the `Quartermaster` class, which wraps the six tools."""
+"""The Python API: the `Quartermaster` class, a face over the registry of actions."""
 
 import os
 import threading
@@ -8,8 +8,7 @@ from types import TracebackType
 from typing import Any
 
 from coop_substrate.formats.errors import Refusal, refusal_for
-from coop_substrate.formats.names import OVERSEER
-from quartermaster.desk.full_tick import full_tick
+from quartermaster.desk import conversation
 from quartermaster.home.paths import Home
 from quartermaster.overseer import Overseer
 from quartermaster.results import (
@@ -23,6 +22,8 @@ from quartermaster.results import (
     TickResult,
 )
 from quartermaster.tools import registry
+from quartermaster.tools.action import Context
+from quartermaster.tools.principal import SCRIPT, of_this_process
 
 
 class Quartermaster:
@@ -46,7 +47,7 @@ class Quartermaster:
         Raises `Quartermaster.Error` if it can't be used.
         """
         try:
-            return cls(Overseer(Home.find(home), actor=OVERSEER))
+            return cls(Overseer(Home.find(home)))
         except OSError as error:
             raise refusal_for(error) from None
 
@@ -104,7 +105,20 @@ class Quartermaster:
 
     def tick(self) -> TickResult | Refused:
         """Chase what is late, answer the desk and tell the owner what is new, once. It starts no agent."""
-        result: TickResult | Refused = self._run_locked(full_tick)
+        result: TickResult | Refused = self._call_tool("tick")
+        return result
+
+    def as_owner(self, action: str, /, **arguments: object) -> dict[str, Any]:
+        """Call any of the owner's actions by name, such as `as_owner("pause", nick="coder")`.
+
+        The journal names the owner as the actor. Where COOP_NICK names an agent, it is refused as `qm` would be.
+        """
+
+        def call(overseer: Overseer) -> Any:
+            context = Context(overseer, of_this_process(overseer.config.owner), conversation)
+            return registry.call(context, action, arguments)
+
+        result: dict[str, Any] = self._run_locked(call)
         return result
 
     def close(self) -> None:
@@ -122,7 +136,9 @@ class Quartermaster:
         self.close()
 
     def _call_tool(self, name: str, **arguments: object) -> Any:
-        return self._run_locked(lambda overseer: registry.call(overseer, name, arguments))
+        return self._run_locked(
+            lambda overseer: registry.call(Context(overseer, SCRIPT, conversation), name, arguments)
+        )
 
     def _run_locked(self, action: Callable[[Overseer], object]) -> Any:
         with self._lock:

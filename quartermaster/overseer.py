@@ -20,27 +20,22 @@ from quartermaster.ledger.assignments import Ledger
 
 
 class Overseer:
-    """An open home, for use by one thread at a time. `actor` is who the journal says asked or judged."""
+    """An open home, for use by one thread at a time."""
 
     config: Config
     roster: Roster
     rooms: Rooms
 
-    def __init__(self, home: Home, *, actor: str | None = None, now: Callable[[], datetime] = clock.now) -> None:
-        """Load the home's settings and open its journal. With no `actor`, it acts for the owner."""
+    def __init__(self, home: Home, *, now: Callable[[], datetime] = clock.now) -> None:
+        """Load the home's settings and open its journal."""
         self.home = home
         self.now = now
-        self.acting_as = actor
         self._signatures: object = None
         self._nonblocking = False
         self.coop_missing: Refusal | None = None
         self.refresh()
         self.journal = home.open_journal()
         self.ledger = Ledger(self.journal, now)
-
-    @property
-    def actor(self) -> str:
-        return self.acting_as or self.config.owner
 
     @property
     def bookmarks(self) -> Bookmarks:

@@ -1,16 +1,8 @@
-"""The options that `qm agent add` and `qm agent set` share, and how they are written to coop.toml."""
+"""The options that `qm agent add` and `qm agent set` share."""
 
-import os
-import shlex
-from pathlib import Path
 from typing import Annotated, Any
 
 import typer
-
-from coop_substrate.formats.errors import Refusal
-from coop_substrate.formats.text import well_formed
-from coop_substrate.system.toml_file import terms
-from quartermaster.home.paths import Home
 
 
 def _option(metavar: str, summary: str, *names: str) -> Any:
@@ -43,31 +35,3 @@ def options(
     tmux: Annotated[str | None, _option("TARGET", "Its tmux pane, for the web desk to show.")] = None,
 ) -> None:
     """Declare the shared options. Only the signature is used: see `frame.command`."""
-
-
-def options_to_settings(home: Home, given: dict[str, Any], allowed_so_far: tuple[str, ...] = ()) -> dict[str, object]:
-    """Convert the given options to the values that coop.toml stores. An empty value removes a setting."""
-    changes = {
-        key: well_formed(value) if isinstance(value, str) else value
-        for key, value in given.items()
-        if value is not None
-    }
-    if changes.get("dir"):
-        folder = Path(os.path.abspath(os.path.expanduser(changes["dir"])))
-        if not folder.is_dir():
-            raise Refusal("bad_setting", f"--dir {folder} is not a folder. Nothing was changed.")
-        changes["dir"] = str(folder.relative_to(home.path) if folder.is_relative_to(home.path) else folder)
-    if "owns" in changes:
-        changes["owns"] = list(terms(",".join(changes["owns"])))
-    for key in {"logs", "sees"} & changes.keys():
-        changes[key] = [os.path.abspath(os.path.expanduser(path)) for path in changes[key] if path]
-    if "args" in changes:
-        try:
-            changes["args"] = shlex.split(changes["args"])
-        except ValueError as error:
-            raise Refusal("bad_setting", f"--args: {error}. Nothing was changed.") from None
-    if rules := changes.get("allowed_tools"):
-        changes["allowed_tools"] = list(
-            dict.fromkeys(filter(None, rules if "" in rules else [*allowed_so_far, *rules]))
-        )
-    return changes | {cap: "" for cap in ("turns_per_hour", "spend_per_day") if changes.get(cap) == 0}

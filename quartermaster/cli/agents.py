@@ -1,19 +1,16 @@
 """`qm agent`: adding, changing, listing, showing and removing agents."""
 
-import os
 import shlex
 from typing import Annotated, Any, Literal
 
 import typer
 
-from coop_substrate.formats.errors import Refusal
-from coop_substrate.formats.names import listed, same
 from coop_substrate.formats.text import one_line
-from quartermaster.cli.agent_settings import options, options_to_settings
+from quartermaster.cli.agent_settings import options
 from quartermaster.cli.completion import Nick
 from quartermaster.cli.display import catch_up_with_progress
 from quartermaster.cli.fleet import describe_presence, show_agents
-from quartermaster.cli.frame import Call, command, group, print_note
+from quartermaster.cli.frame import Call, command, group
 from quartermaster.cli.output import heading, table
 
 app = group("Add, change and inspect agents.")
@@ -24,58 +21,15 @@ def add(
     call: Call, nick: Annotated[str, typer.Argument(metavar="NICK", help="What to call it.")], **given: Any
 ) -> None:
     """Add an agent, with its secret and its room."""
-    from coop_substrate.membership.enrol import add_member
-    from quartermaster.views import agent as view
-
-    overseer = call.as_owner()
-    given["runtime"] = given["runtime"] or ("command" if given["command"] else "attached")
-    if given["runtime"] == "command" and not given["command"]:
-        raise Refusal("bad_setting", "--runtime command needs --command CMD. Nothing was changed.")
-    # An isolated agent is never given the folder that holds the keys. It then works in its own home.
-    among_keys = given["isolation"] not in (None, "none") and overseer.home.path.is_relative_to(os.getcwd())
-    if given["runtime"] != "attached" and not among_keys:
-        given["dir"] = given["dir"] or "."
-    member = add_member(overseer.home.coop, nick, options_to_settings(overseer.home, given))
-    if member.launched:
-        how = "qm up is running and takes it on." if overseer.home.up_holder() else "`qm up` runs it."
-    else:
-        how = f'You start it: see `qm agent attach`, or in its shell run\n  eval "$(qm agent env {member.nick})"'
-    call.answer(view.details(overseer, member), f"Added {member.nick}, in the room {member.room}. {how}")
-    if team := [resident for resident in overseer.roster.residents(nick) if not same(resident, nick)]:
-        print_note(
-            f"{nick} was the room of {listed(team)}. `qm delegate {nick}` now asks this agent, and not that team. "
-            f"To undo that: qm agent remove {nick}"
-        )
+    call.perform("agent_add", nick=nick, **given)
 
 
 @command(app, "set", 'qm agent set coder --expect 1h --allow "Bash(npm test:*)"', options)
 def set_(call: Call, nick: Nick, **given: Any) -> None:
     """Change an agent's settings. An empty value removes one."""
-    from coop_substrate.membership.enrol import change_member
-    from coop_substrate.rooms import close_hints
-    from quartermaster.views import agent as view
-
     if all(value is None for value in given.values()):
         raise typer.BadParameter("give a setting to change, such as --expect 30m.")
-    overseer = call.as_owner()
-    before = overseer.roster.agent(nick)
-    if given["command"] and not given["runtime"] and not before.launched:
-        given["runtime"] = "command"
-    if given["runtime"] not in (None, before.runtime):
-        # Clear the old runtime's settings, and mark closed work so that the new runner does not start it again.
-        given |= {
-            name: given[name] or "" for name in ("command", "model", "args", "permission_mode") if getattr(before, name)
-        }
-        given["allowed_tools"] = given["allowed_tools"] or ([""] if before.allowed_tools else None)
-        given["dir"] = given["dir"] or (None if before.dir else ".")
-        catch_up_with_progress(overseer)
-        with overseer.ledger.reading():
-            closed = overseer.ledger.closed(agent=before.nick).ids()
-        for assignment_id in closed:
-            close_hints.add(overseer.home.coop, before.nick, assignment_id)
-    changes = options_to_settings(overseer.home, given, before.allowed_tools)
-    member = change_member(overseer.home.coop, nick, changes)
-    call.answer(view.details(overseer, member), f"Changed {member.nick}: {', '.join(changes)}.")
+    call.perform("agent_set", nick=nick, **given)
 
 
 @command(app, "tick", "qm agent tick manager stop")
@@ -86,20 +40,7 @@ def tick(
     every: Annotated[str, typer.Option(metavar="DURATION", help="How often.")] = "5m",
 ) -> None:
     """Have an agent woken now and then to look around."""
-    from coop_substrate.protocol.slash_commands import read_tick
-    from coop_substrate.rooms.stamp import new_nonce
-
-    overseer = call.as_owner()
-    member, tick_arguments = overseer.roster.agent(nick), f"start {every}" if action == "start" else "stop"
-    if read_tick(tick_arguments):
-        member.check_can_tick()
-    line = overseer.rooms.post(
-        member.room, overseer.config.owner, f"@{member.nick} /tick {tick_arguments}", new_nonce()
-    )
-    said = (
-        f"{member.nick} is woken every {every}." if action == "start" else f"{member.nick}'s standing tick is stopped."
-    )
-    call.answer({"ok": True, "nick": member.nick, "message": f"{member.room}:{line}"}, said)
+    call.perform("agent_tick", nick=nick, action=action, every=every)
 
 
 @command(app, "list", "qm agent list")
@@ -107,7 +48,7 @@ def list_(call: Call) -> None:
     """List the agents."""
     from quartermaster.tools import registry
 
-    agents = registry.call(call.overseer(), "fleet", {})["agents"]
+    agents = registry.read(call.overseer(), "fleet")["agents"]
     empty = {} if agents else {"note": "No agent has been added yet. Add one with `qm agent add NICK`."}
     call.answer({"ok": True, "agents": agents, **empty}, lambda result: show_agents(agents))
 
@@ -144,7 +85,7 @@ def show(call: Call, nick: Nick) -> None:
     catch_up_with_progress(overseer)
     member = overseer.roster.agent(nick)
     call.answer(
-        view.details(overseer, member) | {"mesh": overview.agent(overseer.home.coop, member.nick)["seats"]},
+        {**view.details(overseer, member), "mesh": overview.agent(overseer.home.coop, member.nick)["seats"]},
         show_details,
     )
 
@@ -152,19 +93,7 @@ def show(call: Call, nick: Nick) -> None:
 @command(app, "remove", "qm agent remove librarian")
 def remove(call: Call, nick: Nick) -> None:
     """Remove an agent. Its key, home, room and history stay."""
-    from coop_substrate.membership.enrol import remove_member
-    from coop_substrate.runner.terminal import attach
-    from quartermaster.views import agent as view
-
-    overseer = call.as_owner()
-    catch_up_with_progress(overseer)
-    still_open = view.details(overseer, overseer.roster.agent(nick))["open"]
-    attach.apply_plan(overseer.home.coop, nick, attach.plan(overseer.home.coop, nick))
-    member = remove_member(overseer.home.coop, nick)
-    result = {"ok": True, "nick": member.nick, "open": still_open}
-    if still_open:
-        result["note"] = f"Still open: {', '.join(still_open)}. To withdraw one: qm close ID --cancel"
-    call.answer(result, f"Removed {member.nick}. Its key, home, room and history are kept.")
+    call.perform("agent_remove", nick=nick)
 
 
 @command(app, "env", 'eval "$(qm agent env librarian)"')

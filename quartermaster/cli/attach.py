@@ -1,9 +1,8 @@
-"""`qm agent attach` and `qm agent detach`: installing and removing the hooks of a terminal agent."""
+"""`qm agent attach`, `detach` and `type`: the commands for an agent in a terminal."""
 
-import os
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
 import typer
 
@@ -12,27 +11,7 @@ from coop_substrate.formats.text import printable
 from quartermaster.cli.completion import Nick
 from quartermaster.cli.frame import Call, command, group
 
-if TYPE_CHECKING:
-    from coop_substrate.runner.terminal.attach import Plan
-
 app = group("")
-
-_NEXT_STEP = {
-    "claude": "Start claude in that folder, or restart it there (`claude --continue` keeps the conversation).",
-    "codex": "Start codex in that folder and trust the hooks when it asks. It can be woken after its first prompt.",
-}
-
-
-def _preview(plan: "Plan") -> str:
-    """Format the planned changes to the project's settings files as a diff."""
-    lines = []
-    for change in plan.changes:
-        lines.append(f"{change.path}{' (new)' if change.before is None else ''}")
-        for sign, additions in (("-", plan.removing), ("+", plan.adding)):
-            for path, keys, _, value in additions:
-                hook = value["hooks"][0]["command"] if isinstance(value, dict) else None
-                lines += [f"  {sign} {'.'.join(keys)}: {hook or value}"] if path == change.path else []
-    return "\n".join(lines)
 
 
 @command(app, "attach", "qm agent attach coder --to claude --dir ~/src/shop")
@@ -51,65 +30,37 @@ def attach(
 
     The agent is added if it is new. Run again, it brings the hooks up to date and frees the nick.
     """
-    from coop_substrate.formats.names import LOUNGE
-    from coop_substrate.membership.enrol import add_member, check_free, has_lounge, provision_new_members
-    from coop_substrate.runner.terminal import attach as hooks
-
-    overseer = call.as_owner()
-    root, member = overseer.home.coop, overseer.roster.find(nick)
-    if member is None:
-        check_free(overseer.roster, nick)
-    elif member.launched:
-        raise Refusal(
-            "not_attached", f"{member.nick} is launched. First: qm agent set {member.nick} --runtime attached"
-        )
-    nick = member.nick if member else nick
-    earlier = hooks.attachment(root, nick) or {}
-    if not (cli := to or earlier.get("cli")):
-        raise typer.BadParameter("say which CLI with --to claude or --to codex.")
-    folder = os.path.abspath(dir or earlier.get("dir") or (member.folder(root) if member and member.dir else "."))
-    if not os.path.isdir(folder):
-        raise Refusal("bad_setting", f"--dir {folder} is not a folder. Nothing was changed.")
-    room = member.room if member else nick
-    joins_lounge = not (member and member.heir) and has_lounge(root, overseer.roster, room)
-    plan = hooks.plan(root, nick, cli, folder, [room, LOUNGE] if joins_lounge else [room])
-    if plan.changes and not call.as_json:
-        print(printable(_preview(plan)), end="\n\n")
-    if plan.changes and not yes:
-        if call.as_json or not sys.stdin.isatty():
-            raise Refusal(
-                "not_confirmed", "Nothing was changed. To make these changes, add --yes.", preview=_preview(plan)
-            )
-        typer.confirm("Make these changes?" if member else f"Add the agent {nick}, and make these changes?", abort=True)
-    if member is None:
-        add_member(root, nick, {})
-    provision_new_members(root, overseer.roster)
-    hooks.apply_plan(root, nick, plan)
-    result = {
-        "ok": True,
-        "nick": nick,
-        "to": cli,
-        "dir": folder,
-        "changed": [change.path for change in plan.changes],
-        "preview": _preview(plan),
-    }
-    call.answer(result, f"{nick} is attached to {cli} in {folder}.\n{_NEXT_STEP[cli]}")
+    try:
+        call.perform("agent_attach", nick=nick, to=to, dir=dir)
+        return
+    except Refusal as refusal:
+        if refusal.details.get("missing") == "to":
+            raise typer.BadParameter("say which CLI with --to claude or --to codex.") from None
+        if refusal.code != "not_confirmed":
+            raise
+        preview = str(refusal.details["preview"])
+        if not call.as_json:
+            print(printable(preview), end="\n\n")
+        if not yes and (call.as_json or not sys.stdin.isatty()):
+            raise
+    if not yes:
+        is_new = call.overseer().roster.find(nick) is None
+        typer.confirm(f"Add the agent {nick}, and make these changes?" if is_new else "Make these changes?", abort=True)
+    call.perform("agent_attach", nick=nick, to=to, dir=dir, yes=True, preview=preview)
 
 
 @command(app, "detach", "qm agent detach coder")
 def detach(call: Call, nick: Nick) -> None:
     """Take out what `qm agent attach` added, and nothing else."""
-    from coop_substrate.runner.terminal import attach as hooks
+    call.perform("agent_detach", nick=nick)
 
-    overseer = call.as_owner()
-    root, nick = overseer.home.coop, overseer.roster.agent(nick).nick
-    was_attached = hooks.attachment(root, nick) is not None
-    plan = hooks.plan(root, nick)
-    hooks.apply_plan(root, nick, plan)
-    changed = [change.path for change in plan.changes]
-    said = (
-        f"{nick} is detached. Changed: {', '.join(changed) or 'nothing'}."
-        if was_attached
-        else f"{nick} was not attached."
-    )
-    call.answer({"ok": True, "nick": nick, "changed": changed}, said)
+
+@command(app, "type", 'qm agent type coder "carry on"')
+def type_(
+    call: Call,
+    nick: Nick,
+    text: Annotated[str, typer.Argument(metavar="[TEXT]", help="One line.")] = "",
+    press: Annotated[str, typer.Option(metavar="KEY", help="Enter, Escape, Up, Down or C-c.")] = "Enter",
+) -> None:
+    """Type into an agent's tmux pane, on the record. It must be in `type_into`."""
+    call.perform("agent_type", nick=nick, text=text, press=press)

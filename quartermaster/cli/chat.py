@@ -9,17 +9,17 @@ from coop_substrate.cli.arguments import piped_lines
 from coop_substrate.cli.output import print_whole
 from coop_substrate.formats.errors import Refusal, refusal_for
 from coop_substrate.formats.names import DESK, OVERSEER, same
-from coop_substrate.formats.text import well_formed
 from coop_substrate.remote.service import linked
 from coop_substrate.rooms import history
-from coop_substrate.rooms.stamp import new_nonce
-from quartermaster.cli.frame import print_note
+from quartermaster.cli.frame import Call, print_note
 from quartermaster.cli.output import wrapped
 from quartermaster.daemon import workers
 from quartermaster.desk import conversation, summaries
 from quartermaster.desk.full_tick import full_tick
 from quartermaster.ingest.catch_up import catch_up
 from quartermaster.overseer import Overseer
+from quartermaster.tools import registry
+from quartermaster.tools.principal import Principal, Role, Via
 
 _POLL_SECONDS = 0.15
 _TICK_SECONDS = 2.0
@@ -46,36 +46,41 @@ class _Screen:
                     print_whole(json.dumps(history.as_json(message)) if self._as_json else plain)
 
 
-def piped_chat(overseer: Overseer, *, as_json: bool) -> None:
+def piped_chat(call: Call) -> None:
     """Read one message per line from stdin, and answer each before reading the next."""
-    screen, failed = _Screen(overseer, as_json), None
+    overseer = call.overseer()
+    screen, failed = _Screen(overseer, call.as_json), None
     for line in piped_lines():
         if line.lower() in _QUIT_COMMANDS:
             break
         try:
             if line:
                 overseer.refresh()
-                conversation.say(overseer, line)
+                call.run("say", text=line)
                 full_tick(overseer)
         except Refusal as refusal:
-            print_note(refusal.reason)
+            if refusal.code != "not_done":  # The reply at the desk says why.
+                print_note(refusal.reason)
             failed = refusal
         screen.show_new()
     if failed:
         raise Refusal(failed.code, "Not every line was handled; see above.")
 
 
-def terminal_chat(overseer: Overseer) -> None:
+def terminal_chat(call: Call) -> None:
     """Run the chat prompt, with history and completion, and print the overseer's lines as they arrive."""
     from prompt_toolkit import PromptSession
     from prompt_toolkit.completion import WordCompleter
     from prompt_toolkit.history import FileHistory
     from prompt_toolkit.patch_stdout import patch_stdout
 
+    overseer = call.overseer()
+    slash_names = [f"/{name}" for name in registry.offered_to(Principal(Role.OWNER, Via.HOST_CHAT))]
+
     def completions() -> list[str]:
         nicks = [member.nick for member in overseer.roster.agents.values()]
         with suppress(Refusal), overseer.ledger.reading():
-            return [*(f"@{nick}" for nick in nicks), *nicks, *overseer.ledger.open().ids(), *_PHRASES]
+            return [*(f"@{nick}" for nick in nicks), *nicks, *overseer.ledger.open().ids(), *_PHRASES, *slash_names]
         return nicks
 
     screen, leaving = _Screen(overseer, as_json=False), threading.Event()
@@ -112,7 +117,7 @@ def terminal_chat(overseer: Overseer) -> None:
                         break
                     if line:
                         overseer.refresh()
-                        overseer.rooms.post(DESK, overseer.config.owner, well_formed(line), new_nonce())
+                        call.run("say", text=line, wait=False)
                         worker.wake()
                 except KeyboardInterrupt:
                     continue

@@ -25,8 +25,9 @@ from quartermaster.cli import (
     work,
 )
 from quartermaster.cli.frame import create_root_app
+from quartermaster.cli.help_sections import SectionedGroup
 
-app = create_root_app()
+app = create_root_app(cls=SectionedGroup)
 for module in (init, desk, work, wait, fleet, ledger, stats, team, daemon, doctor, tick, pause):
     app.add_typer(module.app)
 agents.app.add_typer(attach.app)

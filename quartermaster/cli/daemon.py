@@ -26,8 +26,8 @@ def up(
 ) -> None:
     """Run the tick, the sweep, the web desk and every launched agent."""
     from quartermaster.daemon import up as server
+    from quartermaster.home.web_tokens import Tokens
     from quartermaster.notify.web_url import current_url
-    from quartermaster.web.tokens import Tokens
 
     if no_web and port is not None:
         raise typer.BadParameter("--port is the web desk's, so it can't go with --no-web.")
@@ -66,7 +66,7 @@ def status(call: Call) -> None:
     from quartermaster.tools import registry
 
     overseer = call.overseer()
-    ledger, holder = registry.call(overseer, "assignments", {}), overseer.home.up_holder()
+    ledger, holder = registry.read(overseer, "assignments"), overseer.home.up_holder()
     with overseer.ledger.reading():
         last_tick, head, inbox = overseer.journal.mark("last_tick"), overseer.journal.head(), list_needs(overseer)
     stopped = [

@@ -7,8 +7,6 @@ from typing import Annotated, Any
 import typer
 
 from coop_substrate.cli.arguments import text_argument
-from coop_substrate.formats.errors import Refusal
-from coop_substrate.formats.text import indented
 from coop_substrate.formats.times import iso, parse_duration
 from quartermaster.cli.completion import TextArgument, complete_answerable
 from quartermaster.cli.display import catch_up_with_progress, show_unreachable
@@ -24,13 +22,7 @@ def say(
     call: Call, text: Annotated[list[str], typer.Argument(metavar="TEXT", help="Your words, or - to read stdin.")]
 ) -> None:
     """Say one thing to the overseer, and print its reply."""
-    from quartermaster.desk import conversation
-
-    handled = conversation.say(call.as_owner(), text_argument(" ".join(text)))
-    call.answer(
-        {"ok": True, "message": handled.citation, "reply": handled.reply, "did": handled.did},
-        indented(handled.reply, "  "),
-    )
+    call.perform("say", text=text_argument(" ".join(text)))
 
 
 @command(app, "chat", "qm chat")
@@ -38,11 +30,11 @@ def chat(call: Call) -> None:
     """Talk with the overseer, and see news as it comes."""
     from quartermaster.cli.chat import piped_chat, terminal_chat
 
-    overseer = call.as_owner()
+    call.as_owner()
     if sys.stdin.isatty() and sys.stdout.isatty() and not call.as_json:
-        terminal_chat(overseer)
+        terminal_chat(call)
     else:
-        piped_chat(overseer, as_json=call.as_json)
+        piped_chat(call)
 
 
 @command(app, "inbox", "qm inbox --snooze a-7 --for 2h")
@@ -56,14 +48,15 @@ def inbox(
     all: Annotated[bool, typer.Option("--all", "-a", help="Dismissed and snoozed items too.")] = False,
 ) -> None:
     """List all that needs you, each with the command that answers it."""
-    from quartermaster.desk.inbox_actions import set_aside
     from quartermaster.ledger.owner_inbox import dedupe_needs, list_needs
 
-    overseer = call.as_owner() if dismiss or snooze else call.overseer()
+    overseer = call.overseer()
+    parse_duration(duration)  # A bad one is refused before anything is dismissed.
+    for id in dict.fromkeys(dismiss or ()):
+        call.run("dismiss", id=id)
+    for id in dict.fromkeys(snooze or ()):
+        call.run("snooze", id=id, duration=duration)
     observation = catch_up_with_progress(overseer)
-    for ids, span in ((dismiss, None), (snooze, parse_duration(duration))):
-        for id in dict.fromkeys(ids or ()):
-            set_aside(overseer, id, span)
     with overseer.ledger.reading():
         everything, shown = list_needs(overseer, with_set_aside=True), list_needs(overseer, with_set_aside=all)
     items = [{name: value for name, value in asdict(need).items() if name != "key"} for need in shown]
@@ -97,25 +90,18 @@ def answer(
     text: TextArgument,
 ) -> None:
     """Answer an agent, or a question by option number or whole text."""
-    from quartermaster.cli.work import describe_follow_up
-    from quartermaster.desk import inbox_actions
-
-    result = inbox_actions.answer(call.as_owner(), id, text_argument(text))
-    call.answer(result, indented(result["reply"], "  ") if "reply" in result else describe_follow_up(result))
+    call.perform("answer", id=id, text=text_argument(text))
 
 
 @command(app, "mcp", "claude mcp add quartermaster -- qm mcp --home ~/fleet")
 def mcp(call: Call, desk_turn: Annotated[str | None, typer.Option(hidden=True)] = None) -> None:
     """Serve the six tools over MCP on stdio."""
-    from coop_substrate.formats.names import OVERSEER
     from quartermaster.desk.toolbox import BrainTurn, Toolbox
     from quartermaster.mcp.server import serve
 
     overseer = call.as_owner()
-    brain = overseer.config.brain
-    overseer.acting_as = f"{OVERSEER}/{brain.kind if desk_turn else 'mcp'}"
     if desk_turn:
-        serve(Toolbox(overseer, BrainTurn(*desk_turn.split()), brain.steps), None)
+        serve(Toolbox.for_model(overseer, BrainTurn(*desk_turn.split())), None)
     else:
         serve(Toolbox(overseer), overseer.home.charter())
 
@@ -123,23 +109,4 @@ def mcp(call: Call, desk_turn: Annotated[str | None, typer.Option(hidden=True)] 
 @command(notify_app, "test", "qm notify test")
 def test(call: Call) -> None:
     """Send a test notice to each target, quiet hours or not."""
-    from quartermaster.home import secret_refs
-    from quartermaster.notify import phone
-
-    overseer, targets = call.as_owner(), []
-    if not overseer.config.notify.urls:
-        raise Refusal(
-            "bad_config", f'No target is set. In {overseer.home.config}, put urls = ["ntfys://..."] under [notify].'
-        )
-    for reference in overseer.config.notify.urls:
-        try:
-            phone.send_notification(
-                overseer, reference, "Quartermaster", "This is a test. Notices will reach you here."
-            )
-            targets.append({"target": secret_refs.label(reference), "ok": True})
-        except Refusal as refusal:
-            targets.append({"target": secret_refs.label(reference), **refusal.as_result()})
-    lines = [f"{target['target']}: sent." if target["ok"] else str(target["reason"]) for target in targets]
-    if any(not target["ok"] for target in targets):
-        raise Refusal("notify_failed", "\n".join(lines), targets=targets)
-    call.answer({"ok": True, "targets": targets}, "\n".join(lines))
+    call.perform("notify_test")

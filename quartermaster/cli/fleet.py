@@ -75,4 +75,4 @@ def fleet(call: Call) -> None:
     overseer = call.overseer()
     if sys.stderr.isatty():
         catch_up_with_progress(overseer)
-    call.answer(registry.call(overseer, "fleet", {}), show)
+    call.answer(registry.read(overseer, "fleet"), show)

@@ -12,14 +12,14 @@ from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 import typer
 
 from coop_substrate.formats.errors import Refusal, refusal_for
-from coop_substrate.formats.names import same
 from coop_substrate.formats.times import parse_duration
-from quartermaster.cli.output import wrapped
+from quartermaster.cli.output import progress, wrapped
 from quartermaster.home.paths import Home
 
 if TYPE_CHECKING:
     from quartermaster.journal.store import Journal
     from quartermaster.overseer import Overseer
+    from quartermaster.tools.action import Context
 
 R = TypeVar("R", bound=Mapping[str, Any])
 
@@ -50,12 +50,12 @@ def _print_version(wanted: bool) -> None:
         raise typer.Exit
 
 
-def create_root_app() -> typer.Typer:
+def create_root_app(**options: Any) -> typer.Typer:
     """Create the root `qm` application, with its global options and no commands."""
-    app = group("Delegate to your agents, and know how each request stands. New here? Try `qm demo`.")
+    app = group("Delegate to your agents, and know how each request stands. New here? Try `qm demo`.", **options)
 
     @app.callback()
-    def options(
+    def global_options(
         home: HomeOption = None,
         version: Annotated[
             bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
@@ -73,6 +73,7 @@ class Call:
         self.named_home = named_home
         self.as_json = as_json
         self._opened = opened
+        self._overseer: Overseer | None = None
 
     def home(self) -> Home:
         return Home.find(self.named_home)
@@ -80,13 +81,46 @@ class Call:
     def overseer(self) -> "Overseer":
         from quartermaster.overseer import Overseer
 
-        return self._opened.enter_context(closing(Overseer(self.home())))
+        self._overseer = self._overseer or self._opened.enter_context(closing(Overseer(self.home())))
+        return self._overseer
 
     def as_owner(self) -> "Overseer":
-        """Open the overseer for a command that only the owner may run."""
+        """Open the overseer for a command that runs the home, which is not an action and only the owner may do."""
         overseer = self.overseer()
         refuse_agents(overseer.config.owner)
         return overseer
+
+    def context(self, name: str) -> "Context":
+        """Open what an action needs, for the owner or for the agent that COOP_NICK names."""
+        from quartermaster.tools import registry
+        from quartermaster.tools.action import Context
+        from quartermaster.tools.principal import of_this_process
+
+        action = registry.find(name)
+        assert action
+        if action.journal_only:
+            return Context(self.journal(), of_this_process(None), progress_bar=progress)
+        context = Context(self.overseer(), of_this_process(self.overseer().config.owner), progress_bar=progress)
+        if not action.uses_desk:
+            return context
+        from quartermaster.desk import conversation
+
+        return context._replace(desk=conversation)
+
+    def run(self, action: str, /, **given: object) -> Any:
+        """Call an action, and return its result."""
+        from quartermaster.tools import registry
+
+        return registry.call(self.context(action), action, given)
+
+    def perform(self, action: str, /, **given: object) -> None:
+        """Call an action, and print its result."""
+        from quartermaster.tools import registry
+
+        result, said = registry.call_and_report(self.context(action), action, given)
+        self.answer(result, said)
+        if warning := result.get("warning"):
+            print_note(warning)
 
     def journal(self, file: Path | None = None) -> "Journal":
         """Open the home's journal or, read-only, the journal in `file`."""
@@ -110,13 +144,10 @@ class Call:
 
 def refuse_agents(owner: str | None) -> None:
     """Raise Refusal if COOP_NICK names anyone but the owner."""
-    nick = os.environ.get("COOP_NICK")
-    if nick and not same(nick, owner or ""):
-        raise Refusal(
-            "not_the_owner",
-            f"This command acts as the owner, but COOP_NICK says that you are {nick}. Nothing was done. "
-            "Agents speak with `coop`. If you are the owner: unset COOP_NICK",
-        )
+    from quartermaster.tools.principal import Role, not_the_owner, of_this_process
+
+    if (principal := of_this_process(owner)).role is not Role.OWNER:
+        raise not_the_owner(principal)
 
 
 def print_note(text: str) -> None:

@@ -13,11 +13,11 @@ from coop_substrate.membership.enrol import add_member
 from coop_substrate.roster.members import MEMBER_SETTINGS
 from coop_substrate.system import toml_file
 from coop_substrate.system.files import write_atomic
-from quartermaster.cli.agent_settings import options_to_settings
 from quartermaster.home import create
 from quartermaster.home.config import URGENT_KINDS, parse_config, parse_timezone, read_urgent
 from quartermaster.home.paths import Home
 from quartermaster.home.quiet_hours import QuietHours
+from quartermaster.tools.owner.agent_settings import stored_form
 
 _CLIS = {"claude": "Claude Code", "codex": "Codex"}
 
@@ -57,12 +57,10 @@ def interview(home: Home, owner: str | None, timezone: str | None) -> Answers:
 
     def describe(nick: str, given: dict[str, object]) -> None:
         if given["runtime"] != "attached":
-            given["dir"] = _ask(
-                "  Which folder does it work in", ".", lambda dir: options_to_settings(home, {"dir": dir})
-            )
+            given["dir"] = _ask("  Which folder does it work in", ".", lambda dir: stored_form(home, {"dir": dir}))
         given["owns"] = [_ask("  What does it own (words, with commas)")]
         given["expect"] = _ask("  How long does it usually take (such as 30m)", check=toml_file.duration)
-        answers.agents[nick] = options_to_settings(home, given)
+        answers.agents[nick] = stored_form(home, given)
 
     found = [cli for cli in _CLIS if shutil.which(cli)]
     for cli in found:

@@ -116,23 +116,10 @@ def backup(
     target: Annotated[Path, typer.Argument(metavar="FILE", help="A file that does not exist yet.")],
 ) -> None:
     """Copy the journal. It is safe while `qm up` runs."""
-    from quartermaster.audit.backup import backup as copy
-
-    head = copy(call.journal(), target.absolute())
-    call.answer(
-        {"ok": True, "file": str(target.absolute()), "head": str(head)},
-        f"Copied {counted(head.seq, 'event')} to {target}.\nHead {head}",
-    )
+    call.perform("journal_backup", file=target)
 
 
 @command(app, "reindex", "qm journal reindex")
 def reindex(call: Call) -> None:
     """Rebuild the indexes from the events, which are not touched."""
-    from quartermaster.audit.backup import reindex as rebuild
-
-    journal = call.journal()
-    with journal.reading():
-        total = journal.head().seq
-    with progress("Reindexing", total) as update:
-        count = rebuild(journal, update)
-    call.answer({"ok": True, "events": count}, f"Rebuilt the indexes from {counted(count, 'event')}.")
+    call.perform("journal_reindex")

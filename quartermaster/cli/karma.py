@@ -4,7 +4,6 @@ from typing import Annotated, Any
 
 import typer
 
-from coop_substrate.formats.text import well_formed
 from quartermaster.cli.completion import complete_nick
 from quartermaster.cli.display import catch_up_with_progress
 from quartermaster.cli.frame import Call, command, group
@@ -16,12 +15,6 @@ Amount = Annotated[int, typer.Argument(metavar="AMOUNT", min=1, help="Whole unit
 Key = Annotated[str | None, typer.Option(metavar="K", help="Makes a retry safe: one key, one payment.")]
 
 
-def _print_outcome(call: Call, result: dict[str, Any], did: str) -> None:
-    """Print what was done, followed by the balances of the pools."""
-    pools = f"The operational pool holds {result['operational']:,}, and the commons {result['commons']:,}."
-    call.answer(result, f"{'That was done already.' if result['repeated'] else did} {pools}")
-
-
 @command(app, "fund", "qm karma fund 1000")
 def fund(
     call: Call,
@@ -30,9 +23,7 @@ def fund(
     key: Key = None,
 ) -> None:
     """Add to the operational pool. The first funding turns karma on."""
-    from quartermaster.tools.owner import karma
-
-    _print_outcome(call, karma.fund(call.as_owner(), amount, commons=commons, key=key), f"Added {amount:,}.")
+    call.perform("karma_fund", amount=amount, commons=commons, key=key)
 
 
 @command(app, "spend", 'qm karma spend 40 "March hosting"')
@@ -40,9 +31,7 @@ def spend(
     call: Call, amount: Amount, purpose: Annotated[str, typer.Argument(metavar="PURPOSE")], key: Key = None
 ) -> None:
     """Pay an operational cost. Only the operational pool ever does."""
-    from quartermaster.tools.owner import karma
-
-    _print_outcome(call, karma.pay_cost(call.as_owner(), amount, well_formed(purpose), key), f"Spent {amount:,}.")
+    call.perform("karma_spend", amount=amount, purpose=purpose, key=key)
 
 
 @command(app, "ship", "qm karma ship checkout-v2 500 --by coder,reviewer")
@@ -55,15 +44,7 @@ def ship(
     ] = None,
 ) -> None:
     """Pay a unit's contributors their percentage of its value, once."""
-    from coop_substrate.system.toml_file import terms
-    from quartermaster.tools.owner import karma
-
-    result: dict[str, Any] = karma.ship(call.as_owner(), well_formed(unit), value, list(terms(",".join(by or ()))))
-    paid = (
-        ", ".join(f"{move['to'][1:]} {move['amount']:,}" for move in result["moves"])
-        or "nothing, as it is under a whole unit each"
-    )
-    _print_outcome(call, result, f"Paid {paid} ({result['purpose']}).")
+    call.perform("karma_ship", unit=unit, value=value, by=by)
 
 
 @command(app, "show", "qm karma show")

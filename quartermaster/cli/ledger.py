@@ -47,7 +47,7 @@ def assignments(
         catch_up_with_progress(overseer)
     arguments = validated(tool.Arguments, {"include_closed": all, "agent": agent, "window": window, "limit": limit})
     call.answer(
-        tool.run(overseer, arguments, moment),
+        tool.list_assignments(overseer, arguments, moment),
         lambda result: _show_assignments(result, overseer.config.timezone),
     )
 

@@ -1,17 +1,12 @@
 """`qm remote`: setting up accounts on Matrix and Agent Update."""
 
 from enum import StrEnum
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
-from coop_substrate.formats.errors import Refusal
 from quartermaster.cli.completion import Nick
 from quartermaster.cli.frame import Call, command, group
-
-if TYPE_CHECKING:
-    from coop_substrate.remote.accounts import Account
-    from coop_substrate.roster.paths import Root
 
 app = group("Keep rooms on Matrix or Agent Update, for other hosts and your phone.")
 add_app = group("Check the overseer's account on a service, and save it.")
@@ -28,17 +23,6 @@ TokenFile = Annotated[str | None, typer.Option(metavar="FILE", help="The file th
 TokenEnv = Annotated[str | None, typer.Option(metavar="NAME", help="Or the variable that does.")]
 
 
-def _add(call: Call, root: "Root", wanted: "Account", owner: str) -> None:
-    """Check and save an account, then print its status."""
-    from coop_substrate.remote import setup
-
-    account, notes = setup.add(root, wanted)
-    if account.service == _RemoteService.MATRIX and not account.address(owner):
-        notes.append(f"No invitation is accepted until you say who you are: qm remote map matrix {owner} @YOU:SERVER")
-    found = setup.survey(root, account)
-    call.answer({"ok": True, **found, "note": " ".join(notes) or None}, setup.format_survey(found))
-
-
 @command(
     add_app,
     "matrix",
@@ -52,13 +36,7 @@ def add_matrix(
     owner: Annotated[str | None, typer.Option(metavar="ID", help="Your own Matrix id.")] = None,
 ) -> None:
     """Put the overseer on Matrix. It joins the rooms that you invite it to."""
-    from coop_substrate.remote.accounts import Account
-    from coop_substrate.remote.setup import token_reference
-
-    overseer = call.as_owner()
-    members = {overseer.roster.owner: owner} if owner is not None else {}
-    wanted = Account(_RemoteService.MATRIX.value, homeserver, token_reference(token_file, token_env), members=members)
-    _add(call, overseer.home.coop, wanted, overseer.roster.owner)
+    call.perform("remote_add_matrix", homeserver=homeserver, token_file=token_file, token_env=token_env, owner=owner)
 
 
 @command(add_app, "agent-update", "qm remote add agent-update --url https://api.example.org --token-file qm.token")
@@ -70,12 +48,7 @@ def add_agent_update(
     desk: Annotated[bool, typer.Option("--desk", help="Make your direct chat with it the desk.")] = False,
 ) -> None:
     """Put the overseer on Agent Update. This has only been run against a stand-in."""
-    from coop_substrate.remote.accounts import Account
-    from coop_substrate.remote.setup import token_reference
-
-    overseer = call.as_owner()
-    wanted = Account(_RemoteService.AGENT_UPDATE.value, url, token_reference(token_file, token_env), desk=desk)
-    _add(call, overseer.home.coop, wanted, overseer.roster.owner)
+    call.perform("remote_add_agent_update", url=url, token_file=token_file, token_env=token_env, desk=desk)
 
 
 @command(app, "map", "qm remote map matrix scout @scout:example.org")
@@ -89,22 +62,7 @@ def map_(
     remove: Annotated[bool, typer.Option("--remove", help="It is nobody there from now on.")] = False,
 ) -> None:
     """Say whose word a sender's messages are, from now on."""
-    from coop_substrate.membership.enrol import provision_new_members
-    from coop_substrate.remote.setup import absence_warning, map_member
-    from quartermaster.dispatch import remote_agents
-
-    if remove == (address is not None):
-        raise Refusal("bad_argument", "Give either an address or --remove.")
-    overseer = call.as_owner()
-    provision_new_members(overseer.home.coop, overseer.roster)
-    nick = map_member(overseer.home.coop, service.value, nick, address)
-    notes = []
-    if address and (member := overseer.roster.find(nick)):
-        notes.append(absence_warning(overseer.home.coop, service.value, member.room, address.strip()))
-        notes += [problem.text for problem in remote_agents.find_guest_replies(overseer, member)]
-    note = "\n".join(filter(None, notes)) or None
-    result = {"ok": True, "service": service.value, "nick": nick, "address": address, "note": note}
-    call.answer(result, f"On {service.value}, {nick} is {address or 'nobody'}.")
+    call.perform("remote_map", service=service.value, nick=nick, address=address, remove=remove)
 
 
 @command(app, "list", "qm remote list")
@@ -122,8 +80,4 @@ def list_(call: Call) -> None:
 @command(app, "remove", "qm remote remove matrix")
 def remove(call: Call, service: ServiceArgument) -> None:
     """Forget an account. Its rooms become local ones, and keep their lines."""
-    from coop_substrate.remote import setup
-
-    rooms = setup.remove_account(call.as_owner().home.coop, service.value)
-    result = {"ok": True, "service": service.value, "rooms": rooms}
-    call.answer(result, setup.format_removal(service.value, rooms))
+    call.perform("remote_remove", service=service.value)

@@ -8,11 +8,10 @@ import typer
 
 from coop_substrate.cli.arguments import text_argument
 from coop_substrate.formats.errors import Refusal
-from coop_substrate.formats.names import DESK, ELDERS, LOUNGE, RESERVED, check_new_name, same
 from coop_substrate.formats.text import counted
-from coop_substrate.rooms.folder import existing_room, find_room, set_aside
+from coop_substrate.rooms.folder import find_room
 from quartermaster.cli.completion import Nick, RoomName, TextArgument
-from quartermaster.cli.display import catch_up_with_progress, show_unreachable
+from quartermaster.cli.display import show_unreachable
 from quartermaster.cli.fleet import show_rooms
 from quartermaster.cli.frame import Call, command, group, print_note
 
@@ -25,20 +24,7 @@ app = group("Make, read and speak in rooms.")
 @command(app, "add", "qm room add workshop")
 def add(call: Call, room: Annotated[str, typer.Argument(metavar="ROOM", help="What to call it.")]) -> None:
     """Make a room, or restore its missing files."""
-    from coop_substrate.membership.enrol import introduce, make_room
-
-    overseer = call.as_owner()
-    name = room.lower() if room.lower() in (DESK, LOUNGE, ELDERS) else check_new_name(room, "a room")
-    existed = find_room(overseer.home.coop, name) is not None
-    folder = make_room(overseer.home.coop, overseer.roster, name)
-    introduce(overseer.home.coop, overseer.roster)
-    result = {"ok": True, "room": folder.name, "members": folder.participants(), "created": not existed}
-    did = (
-        f"The room {folder.name} was there, and anything missing from it has been made"
-        if existed
-        else f"Made the room {folder.name}"
-    )
-    call.answer(result, f"{did}. In it: {', '.join(folder.participants())}.")
+    call.perform("room_add", room=room)
 
 
 @command(app, "list", "qm room list")
@@ -50,85 +36,27 @@ def list_(call: Call) -> None:
         show_rooms(result["rooms"])
         show_unreachable(result)
 
-    fleet = registry.call(call.overseer(), "fleet", {})
+    fleet = registry.read(call.overseer(), "fleet")
     call.answer({name: fleet[name] for name in ("ok", "checked_at", "rooms", "unreachable")}, show)
 
 
 @command(app, "remove", "qm room remove workshop")
 def remove(call: Call, room: RoomName) -> None:
     """Move a room to coop/removed. Nothing in it is deleted."""
-    from coop_substrate.remote.status import TITLES, Marker
-
-    overseer = call.as_owner()
-    folder = existing_room(overseer.home.coop, room)
-    if folder.name.lower() in RESERVED:
-        raise Refusal("reserved_name", f"The room {folder.name} can't be removed.")
-    catch_up_with_progress(overseer)
-    if (marker := Marker.of(folder)) and marker.code != "room_unreadable":
-        fix = "Remove the overseer from it there, and then run this again."
-        raise Refusal(
-            "still_open", f"The room {folder.name} is on {TITLES[marker.service]}, and would come back. {fix}"
-        )
-    kept = set_aside(overseer.home.coop, folder)
-    with overseer.ledger.reading():
-        still_open = overseer.ledger.open(room=folder.name).total()
-    residents = overseer.roster.residents(folder.name)
-    notes = [
-        *(
-            [f"It was the home room of {', '.join(residents)}; see `qm agent set NICK --room ROOM`."]
-            if residents
-            else []
-        ),
-        *(
-            [f"It leaves {counted(still_open, 'assignment')} open, which `qm follow-up` restates."]
-            if still_open
-            else []
-        ),
-    ]
-    result = {"ok": True, "room": folder.name, "kept_in": kept, "note": " ".join(notes) or None}
-    call.answer(result, f"Removed the room {folder.name}. Its files are in {kept}.")
+    call.perform("room_remove", room=room)
 
 
 @command(app, "invite", "qm room invite workshop librarian")
 def invite(call: Call, room: RoomName, nick: Nick) -> None:
     """Seat an agent in a room."""
-    from coop_substrate.mail.addresses import write_rosters
-    from coop_substrate.remote.accounts import load_account
-    from coop_substrate.remote.status import TITLES, Marker
-
-    overseer = call.as_owner()
-    folder = existing_room(overseer.home.coop, room)
-    is_owner = same(nick, overseer.config.owner)
-    seated = overseer.config.owner if is_owner else overseer.roster.agent(nick).nick
-    if same(folder.name, DESK) and not is_owner:
-        raise Refusal(
-            "reserved_name", "The desk is for you and the overseer alone. Make another room: qm room add ROOM"
-        )
-    if (marker := Marker.of(folder)) and (address := load_account(overseer.home.coop, marker.service).address(seated)):
-        overseer.rooms.list()
-        if not folder.seats(seated):
-            raise Refusal(
-                "not_a_participant",
-                f"The room {folder.name} is on {TITLES[marker.service]}. Invite {address} to it there, from your app.",
-            )
-    folder.seat(seated)
-    write_rosters(overseer.home.coop, overseer.roster)
-    call.answer(
-        {"ok": True, "room": folder.name, "members": folder.participants()},
-        f"{seated} is in the room {folder.name}.",
-    )
+    call.perform("room_invite", room=room, nick=nick)
 
 
 @command(app, "say", 'qm room say workshop "good morning"')
 def say(call: Call, room: RoomName, text: TextArgument) -> None:
     """Post in a room as the owner. This opens no assignment."""
-    from coop_substrate.rooms.stamp import new_nonce
-
-    overseer = call.as_owner()
-    overseer.rooms.list()  # Discovers rooms that were just created on a remote service.
-    name = overseer.rooms.describe(room).name
-    line = overseer.rooms.post(name, overseer.config.owner, text_argument(text), new_nonce())
-    call.answer({"ok": True, "room": name, "line": line, "message": f"{name}:{line}"}, f"{name}:{line}")
+    result = call.run("room_say", room=room, text=text_argument(text))
+    call.answer(result, result["message"])
 
 
 @command(app, "tail", "qm room tail desk -f")

@@ -19,7 +19,6 @@ app = group("")
 @command(app, "tick", "qm tick")
 def tick(call: Call) -> None:
     """Read the rooms, chase what is late and tell you what is new, once."""
-    from quartermaster.desk.full_tick import full_tick
 
     def show(result: Mapping[str, Any]) -> None:
         for line in [notice["text"] for notice in result["told"]] + [f"Chased {id}." for id in result["chased"]]:
@@ -30,7 +29,7 @@ def tick(call: Call) -> None:
         if not (result["not_notified"] or result["told"] or result["chased"] or result["unreachable"]):
             print("Read every room. Nothing was due.")
 
-    call.answer(full_tick(call.overseer()), show)
+    call.answer(call.run("tick"), show)
 
 
 def _show_report(report: Mapping[str, Any], zone: tzinfo) -> None:
@@ -69,13 +68,7 @@ def _show_report(report: Mapping[str, Any], zone: tzinfo) -> None:
 @command(app, "sweep", "qm sweep")
 def sweep(call: Call) -> None:
     """Report what needs you, what is late and what has finished."""
-    from quartermaster.notify import phone
-    from quartermaster.tick.sweep import sweep as run_sweep
-
-    overseer = call.overseer()
-    result = run_sweep(overseer)
-    result["not_notified"] = list(phone.deliver(overseer).values())
-    call.answer(result, lambda report: _show_report(report, overseer.config.timezone))
+    call.answer(call.run("sweep"), lambda report: _show_report(report, call.overseer().config.timezone))
 
 
 @command(app, "report", "qm report --last 3")

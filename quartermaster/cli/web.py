@@ -18,16 +18,9 @@ def token(
     ] = False,
 ) -> None:
     """Print a token for the web desk and its API, and a link that signs in with it."""
-    from quartermaster.notify.web_url import current_url
-    from quartermaster.web.tokens import Role, Tokens
-
-    overseer = call.as_owner()
-    tokens = Tokens(overseer.home)
-    role: Role = "auditor" if auditor else "owner"
-    secret = tokens.issue(role, afresh=rotate)
-    url = overseer.config.web.url or current_url(overseer.home)
-    link = tokens.link(url, role) if url else None
-    call.answer({"ok": True, "role": role, "token": secret, "link": link, "rotated": rotate}, secret)
+    result = call.run("web_token", auditor=auditor, rotate=rotate)
+    role, link = result["role"], result["link"]
+    call.answer(result, result["token"])
     if not call.as_json:
         if rotate:
             print_note(f"The {role}'s old token no longer works, and whoever used it is signed out.")

@@ -1,21 +1,14 @@
 """Commands that create and change assignments: delegate, follow-up, heard, close, reassign and redo."""
 
-from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated
 
 import typer
 
 from coop_substrate.cli.arguments import text_argument
-from coop_substrate.formats.errors import Refusal
-from coop_substrate.protocol.grammar import short_form
 from quartermaster.cli.completion import Id, TextArgument, complete_id, complete_nick
 from quartermaster.cli.frame import Call, command, group, minutes, print_note
 from quartermaster.cli.wait import Timeout, wait_for
-
-if TYPE_CHECKING:
-    from quartermaster.overseer import Overseer
-    from quartermaster.results import DelegateResult
 
 app = group("")
 
@@ -28,13 +21,6 @@ Due = Annotated[str | None, typer.Option(metavar="D|TIME", help="A deadline: 2h,
 Key = Annotated[str | None, typer.Option(metavar="K", help="Makes a retry safe: one key, one message.")]
 Wait = Annotated[bool, typer.Option("--wait", help="Then wait for it, as `qm wait` does.")]
 _MESSAGE_HELP = "The message to cite."
-
-
-def _describe_sent(result: Mapping[str, Any], did: str) -> str:
-    """Describe a posted message in one line: the id, what was done, to whom and where."""
-    already = "already " if result["repeated"] else ""
-    whom = result["agent"] or f"the team in {result['room']}"
-    return f"{result['id']}: {already}{did} {whom} ({short_form(result['message'])})."
 
 
 @command(app, "delegate", 'qm delegate librarian "file the receipts" --expect 30m --due 17:00')
@@ -59,80 +45,25 @@ def delegate(
     timeout: Timeout = None,
 ) -> None:
     """Ask an agent to do something."""
-    from quartermaster.tools import delegate as tool
-    from quartermaster.tools.arguments import validated
-
-    overseer, timeout_minutes = call.as_owner(), minutes(timeout)
-    given = {"agent": agent, "expect_minutes": minutes(expect), "due": due, "key": key}
-    text = _attach_files(overseer, agent, text_argument(request, keep_line_break=True), file or [])
-    arguments, more = validated(tool.Arguments, given | {"request": text}), tool.OwnersTerms(check=check, value=value)
-    result: Any = (
-        tool.run(overseer, arguments, more) if after is None else tool.run_after(overseer, arguments, more, after)
-    )
-    if result.get("state") != "waiting":
-        _report_opened(call, overseer, result, wait or bool(timeout), timeout_minutes)
-    elif wait or timeout:
-        wait_for(call, overseer, result["id"], timeout_minutes, {})
-    else:
-        call.answer(result, f"{result['id']}: {result['standing']}.")
+    text = text_argument(request, keep_line_break=True)
+    terms = {"expect": expect, "due": due, "key": key, "check": check, "after": after, "value": value, "files": file}
+    _ask(call, "delegate", {"agent": agent, "request": text, **terms}, wait, timeout)
 
 
-def _attach_files(overseer: "Overseer", agent: str, request: str, files: list[Path]) -> str:
-    """Copy files into the addressee's room, and return the request with their paths appended."""
-    from coop_substrate.membership.enrol import provision_new_members
-    from coop_substrate.rooms.stamp import MOST_TEXT_BYTES, check_text
-    from quartermaster.tools.addressees import resolve_addressee
+def _ask(call: Call, action: str, given: dict[str, object], wait: bool, timeout: str | None) -> None:
+    """Call an action that opens an assignment. Print its result or, if asked to, wait for the work."""
+    from quartermaster.tools.delegate import describe_request
 
-    if not files:
-        return request
-    check_text(request, "request")
-    provision_new_members(overseer.home.coop, overseer.roster)
-    room, contents = resolve_addressee(overseer, agent)[1], []
-    for path in files:
-        try:
-            with path.open("rb") as source:
-                contents.append(source.read(MOST_TEXT_BYTES + 1))
-        except OSError as error:
-            raise Refusal("bad_file", f"Could not read --file {path}: {error.strerror}. Nothing was sent.") from None
-        if len(contents[-1]) > MOST_TEXT_BYTES:
-            raise Refusal("too_long", f"{path} is over 10 MB. Nothing was sent. Give its path in the request instead.")
-    kept = [overseer.rooms.attach(room, path.name, content) for path, content in zip(files, contents, strict=True)]
-    return "\n".join([request.removesuffix("\n"), "", *(f"Attached: {path}" for path in kept)])
-
-
-def _report_opened(
-    call: Call, overseer: "Overseer", result: "DelegateResult", wait: bool, timeout_minutes: float | None
-) -> None:
-    """Print a newly opened assignment with its normal and deadline, then wait for it if asked to."""
-    from datetime import timedelta
-
-    from coop_substrate.formats.times import format_duration
-    from quartermaster.ledger.status_text import describe_normal, local_time
-
-    said = _describe_sent(result, "asked")
-    with overseer.ledger.reading():
-        terms = overseer.ledger.get(result["id"]).terms
-    if normal := result["expect_minutes"]:
-        source = f" ({describe_normal(terms)})" if terms.expect_source == "learned" else ""
-        said += f" It is chased after {format_duration(timedelta(minutes=normal))} of silence{source}."
-    elif not result["agent"]:
-        said += " The first of them that is free takes it."
-    elif not wait:
-        said += " With no --expect it is not chased, as its pace is not yet known."
-    if result["due_at"]:
-        said += f" Due {local_time(result['due_at'], overseer.now(), overseer.config.timezone)}."
-    if not wait:
-        call.answer(result, said)
+    timeout_minutes = minutes(timeout)
+    if not (wait or timeout):
+        call.perform(action, **given)
         return
-    if not call.as_json:
+    result = call.run(action, **given)
+    opened = {} if result.get("state") == "waiting" else {name: result[name] for name in result if name != "note"}
+    if opened and not call.as_json:
+        said = describe_request(call.context(action), None, result, will_wait=True)
         print_note(f"{said} {result.get('note', '')}".strip())
-    wait_for(
-        call,
-        overseer,
-        result["id"],
-        timeout_minutes,
-        {name: value for name, value in result.items() if name != "note"},
-    )
+    wait_for(call, call.overseer(), result["id"], timeout_minutes, opened)
 
 
 @command(app, "follow-up", 'qm follow-up a-7 "yes, drop the old column too"')
@@ -144,32 +75,13 @@ def follow_up(
     key: Key = None,
 ) -> None:
     """Answer an agent, chase it, or change the work."""
-    from quartermaster.tools import registry
-
-    given = {"id": id, "text": text_argument(text), "amend": amend, "key": key}
-    result = registry.call(call.as_owner(), "follow_up", given)
-    call.answer(result, describe_follow_up(result))
-
-
-def describe_follow_up(result: Mapping[str, Any]) -> str:
-    """Describe the result of a follow-up for the terminal."""
-    did = {"chase": "chased", "answer": "answered", "amend": "sent the change to", "request": "asked"}[result["verb"]]
-    said = _describe_sent(result, did)
-    if "rebound_from" in result:
-        said += f" The request was restated, since the room {result['rebound_from']} was re-made or left."
-    return said
+    call.perform("follow_up", id=id, text=text_argument(text), amend=amend, key=key)
 
 
 @command(app, "heard", "qm heard a-7 --message librarian:12")
 def heard(call: Call, id: Id, message: Annotated[str, typer.Option(metavar="ROOM:LINE", help=_MESSAGE_HELP)]) -> None:
     """Count an agent's untagged message as its word on an assignment."""
-    from quartermaster.tools import registry
-
-    result = registry.call(call.as_owner(), "heard", {"id": id, "message": message})
-    call.answer(
-        result,
-        f"{result['id']}: {short_form(result['message'])} counts as its agent's word.",
-    )
+    call.perform("heard", id=id, message=message)
 
 
 @command(app, "close", "qm close a-7 --accept")
@@ -187,28 +99,12 @@ def close(
     """Close an assignment on a message, or cancel it."""
     if (message is not None) + accept + cancel != 1 or (cancel and outcome not in (None, "cancelled")):
         raise typer.BadParameter("give one of --message ROOM:LINE [--outcome O], --accept or --cancel.")
-    from quartermaster.ledger.status_text import quoted
-    from quartermaster.tools import registry
-    from quartermaster.tools.owner import assignments
-
-    overseer = call.as_owner()
     if cancel:
-        result = assignments.cancel(overseer, id, summary)
+        call.perform("cancel", id=id, summary=summary)
     elif accept:
-        result = assignments.accept(overseer, id, outcome or "done", summary)
+        call.perform("accept", id=id, outcome=outcome or None, summary=summary)
     else:
-        result = registry.call(
-            overseer,
-            "close_assignment",
-            {"id": id, "message": message, "outcome": outcome, "summary": summary},
-        )
-    with overseer.ledger.reading():
-        work = overseer.ledger.find(result["id"])
-    if not (closed := work.closed if work else None):
-        call.answer(result, f"{result['id']}: cancelled before it was asked.")
-        return
-    cited = f"{closed.message.nick}'s word at {closed.message.place}{'' if cancel else quoted(closed.message)}"
-    call.answer(result, f"{result['id']}: closed as {result['outcome']}, on {cited}")
+        call.perform("close_assignment", id=id, message=message, outcome=outcome, summary=summary)
 
 
 @command(app, "reassign", "qm reassign a-7 scout")
@@ -216,10 +112,7 @@ def reassign(
     call: Call, id: Id, agent: Annotated[str, typer.Argument(metavar="AGENT", autocompletion=complete_nick)]
 ) -> None:
     """Give open work to another agent, with its thread. The first is told to stop."""
-    from quartermaster.tools.owner import assignments
-
-    result = assignments.reassign(call.as_owner(), id, agent)
-    call.answer(result, f"{result['id']}: passed to {result['agent']} ({short_form(str(result['message']))}).")
+    call.perform("reassign", id=id, agent=agent)
 
 
 @command(app, "redo", 'qm redo a-7 "March is missing; file that too"')
@@ -234,8 +127,4 @@ def redo(
     timeout: Timeout = None,
 ) -> None:
     """Take up closed work again, as a new assignment with its thread."""
-    from quartermaster.tools.owner import assignments
-
-    overseer, timeout_minutes = call.as_owner(), minutes(timeout)
-    result = assignments.redo(overseer, id, text_argument(text), expect_minutes=minutes(expect), due=due, key=key)
-    _report_opened(call, overseer, result, wait or bool(timeout), timeout_minutes)
+    _ask(call, "redo", {"id": id, "text": text_argument(text), "expect": expect, "due": due, "key": key}, wait, timeout)

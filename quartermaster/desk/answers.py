@@ -13,7 +13,9 @@ from quartermaster.ledger.owner_inbox import list_needs
 from quartermaster.ledger.questions import Question
 from quartermaster.overseer import Overseer
 from quartermaster.tools import follow_up
+from quartermaster.tools.action import Context
 from quartermaster.tools.arguments import validated
+from quartermaster.tools.principal import RULES
 
 _MAX_LINES_BACK = 20
 
@@ -103,7 +105,7 @@ def forward_to_agent(overseer: Overseer, question: Question, answered: QuestionA
         amend = work.turn(overseer.now()) != "owner"
         arguments = validated(follow_up.Arguments, {"id": work.id, "text": body, "amend": amend, "key": key})
         try:
-            follow_up.run(overseer, arguments, owners_answer=True)
+            follow_up.send(Context(overseer, RULES), arguments, owners_answer=True)
         except Refusal as refusal:
             if refusal.code != "key_conflict":  # It went out before a crash, as an answer.
                 raise

@@ -12,9 +12,9 @@ from coop_substrate.formats.names import DESK, OVERSEER, same
 from coop_substrate.formats.text import one_line
 from coop_substrate.protocol.grammar import ParsedLine
 from coop_substrate.rooms.stamp import new_nonce
-from quartermaster.desk import answers, toolbox, turn_summary
+from quartermaster.desk import answers, slash_lines, turn_summary
 from quartermaster.desk.brains.intents import Intent, parse_intent
-from quartermaster.desk.brains.interface import CUT_SHORT, acting_as, brain_of
+from quartermaster.desk.brains.interface import CUT_SHORT, brain_of
 from quartermaster.desk.brains.rules import RulesBrain
 from quartermaster.desk.toolbox import BrainTurn
 from quartermaster.ingest.catch_up import catch_up
@@ -23,6 +23,9 @@ from quartermaster.ledger import desk_queries, questions
 from quartermaster.ledger.owner_inbox import open_questions
 from quartermaster.notify import next_step
 from quartermaster.overseer import Overseer
+from quartermaster.tools.action import Context
+from quartermaster.tools.brain import ask
+from quartermaster.tools.principal import SCRIPT
 
 
 def handle_pending(overseer: Overseer, *, wait_seconds: float = 0.0, owner_only: bool = False) -> list[Handled]:
@@ -44,9 +47,42 @@ def handle_pending(overseer: Overseer, *, wait_seconds: float = 0.0, owner_only:
     return handled
 
 
-def say(overseer: Overseer, text: str) -> Handled:
+def post(overseer: Overseer, text: str, *, key: str | None = None, typed_in: str | None = None) -> int:
+    """Post the owner's message at the desk, and return its line number.
+
+    `typed_in` is the working folder of a message that was typed on this host. A `/cancel` or `/reassign` takes effect
+    as it is read, and so never joins the queue; that is answered here.
+    """
+    nonce = new_nonce(key and f"say {key}")
+    if typed_in and slash_lines.recognise(text):
+        slash_lines.note_typed_here(overseer, nonce, text, typed_in)
+    with overseer.ledger.reading():
+        head = overseer.journal.head().seq
+    line = overseer.rooms.post(DESK, overseer.config.owner, text, nonce)
+    if ParsedLine(text).command in ("cancel", "reassign"):
+        _answer_order(overseer, nonce, head)
+    return line
+
+
+def _answer_order(overseer: Overseer, nonce: str, after_seq: int) -> None:
+    """Reply to the owner's line with this nonce, if it has been recorded as an order about an assignment."""
+    catch_up(overseer)
+    with overseer.ledger.reading():
+        recorded = list(overseer.journal.events_after(after_seq))
+    for event in recorded:
+        if isinstance(event.data, WithMessage) and (message := event.data.message).nonce == nonce:
+            if outcome := slash_lines.finish_order(overseer, event):
+                reply = "\n".join(filter(None, [*outcome.did, *outcome.remarks]))
+                _post_reply(overseer, message, reply)
+                with overseer.ledger.writing():
+                    overseer.ledger.record(
+                        None, OVERSEER, Handled(citation=message.citation, did=outcome.did, reply=reply)
+                    )
+
+
+def say(overseer: Overseer, text: str, *, key: str | None = None, typed_in: str | None = None) -> Handled:
     """Post the owner's message at the desk, and return the reply to it."""
-    line = overseer.rooms.post(DESK, overseer.config.owner, text, new_nonce())
+    line = post(overseer, text, key=key, typed_in=typed_in)
     message = overseer.rooms.fetch(DESK, line)
     with overseer.ledger.reading():
         head = overseer.journal.head().seq
@@ -59,6 +95,12 @@ def say(overseer: Overseer, text: str) -> Handled:
     raise Refusal(
         "not_answered", f"Your words are stored at {DESK}:{line}, but have no reply. See `qm room tail desk`."
     )
+
+
+def is_failed_slash_line(text: str, handled: Handled) -> bool:
+    """Return whether the message called an action, which was not carried out."""
+    line = None if handled.did else slash_lines.recognise(text)
+    return line is not None and line.name != slash_lines.LIST
 
 
 def owes_a_reply(overseer: Overseer) -> bool:
@@ -105,13 +147,17 @@ def _handle(overseer: Overseer, event: Event) -> Handled:
     with overseer.ledger.reading():
         # A restored backup brings back messages that the room shows were answered long ago.
         replied = overseer.bookmarks.has_counted(message.room, OVERSEER, _reply_nonce(message))
-    if replied:
-        remarks = []
-    elif again and turn_summary.actions_since(overseer, turn, began_at):
-        remarks = [CUT_SHORT]
+    to_overseer = isinstance(event.data, OwnerSaid) and not event.data.to
+    if to_overseer and (slash_line := slash_lines.recognise(message.text)):
+        done, remarks = slash_lines.handle(overseer, message, slash_line, replied=replied)
     else:
-        remarks = _respond(overseer, event, turn, began_at)
-    done = turn_summary.actions_since(overseer, turn, began_at)
+        if replied:
+            remarks = []
+        elif again and turn_summary.actions_since(overseer, turn, began_at):
+            remarks = [CUT_SHORT]
+        else:
+            remarks = _respond(overseer, event, turn, began_at)
+        done = turn_summary.actions_since(overseer, turn, began_at)
     reply = "" if by_peer else "\n".join(filter(None, [*done, *remarks]))
     if reply:
         _post_reply(overseer, message, reply)
@@ -166,18 +212,15 @@ def _act_on_answer(overseer: Overseer, answered: QuestionAnswered, turn: BrainTu
     with overseer.ledger.reading():
         question = questions.get(overseer.journal, answered.id)
     noted = f'{question.id} is answered "{one_line(answered.text)}": {one_line(question.asked.text)}'
-    with acting_as(overseer, "rules"):
-        if question.asked.choices and answered.option is not None:
-            return [RulesBrain(overseer, answered.message).act(Intent(**question.asked.choices[answered.option - 1]))]
-        if question.asked.asker != OVERSEER:
-            try:
-                return [noted, answers.forward_to_agent(overseer, question, answered)]
-            except Refusal as refusal:
-                asked = question.asked
-                again = (
-                    f"qm answer {asked.about}" if asked.about else f"qm room say {asked.message and asked.message.room}"
-                )
-                return [noted, f"{asked.asker} has not been told: {refusal.reason} Then tell it: {again} TEXT"]
+    if question.asked.choices and answered.option is not None:
+        return [RulesBrain(overseer, answered.message).act(Intent(**question.asked.choices[answered.option - 1]))]
+    if question.asked.asker != OVERSEER:
+        try:
+            return [noted, answers.forward_to_agent(overseer, question, answered)]
+        except Refusal as refusal:
+            asked = question.asked
+            again = f"qm answer {asked.about}" if asked.about else f"qm room say {asked.message and asked.message.room}"
+            return [noted, f"{asked.asker} has not been told: {refusal.reason} Then tell it: {again} TEXT"]
     context = f"You asked: {question.wording()}\nThe owner chose: {answered.text}"
     return [noted, *brain_of(overseer)(overseer, answered.message, turn, began_at, context)]
 
@@ -206,6 +249,6 @@ def _offer_to_track(overseer: Overseer, message: StoredMessage, nick: str) -> st
         asdict(Intent("nothing")),
     ]
     text = f"Track what you asked {member.nick} at {message.place}?"
-    question = toolbox.ask(overseer, text, options=["yes", "no"], choices=choices, message=message, offer=True)
+    question = ask(Context(overseer, SCRIPT), text, options=["yes", "no"], choices=choices, message=message, offer=True)
     how = next_step.phrase_command(overseer, f"qm answer {question.id} yes")
     return f"That is not on the ledger. Shall I track it? {how}"

@@ -25,7 +25,7 @@ def _listing(heading: str, lines: list[str], empty: str, command: str) -> str:
 def of_work(overseer: Overseer, kind: str, agent: str = "") -> str:
     """Summarise the open, late or finished assignments. `kind` is status, late or finished."""
     given = {"agent": agent or None} | ({"include_closed": True, "limit": 200} if kind == "finished" else {})
-    ledger, whose = registry.call(overseer, "assignments", given), f" for {agent}" if agent else ""
+    ledger, whose = registry.read(overseer, "assignments", **given), f" for {agent}" if agent else ""
     if kind == "finished":
         said = _listing(
             "Finished, newest first:",
@@ -62,7 +62,7 @@ def of_inbox(overseer: Overseer) -> str:
 
 
 def of_fleet(overseer: Overseer) -> str:
-    fleet = registry.call(overseer, "fleet", {})
+    fleet = registry.read(overseer, "fleet")
     lines = [
         f"{agent['nick']}: {agent['open_assignments']} open"
         + (f"; owns {', '.join(agent['owns'])}" if agent["owns"] else "")

@@ -4,25 +4,21 @@ import hashlib
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Literal
-
-from pydantic import Field
+from functools import cached_property
+from typing import Any
 
 from coop_substrate.formats.errors import Refusal, refusal_for
-from coop_substrate.formats.names import OVERSEER, listed, same
-from coop_substrate.formats.text import excerpt
+from coop_substrate.formats.names import listed, same
 from coop_substrate.protocol.grammar import names_id
 from quartermaster.desk.brains.intents import asks_to_cancel
-from quartermaster.journal.events import AgentNoted, QuestionAsked
 from quartermaster.ledger import citation_rules, questions
 from quartermaster.overseer import Overseer
 from quartermaster.tools import registry
-from quartermaster.tools.arguments import Text, ToolArguments, validated
+from quartermaster.tools.action import Action, Context
 from quartermaster.tools.citations import resolve_citation
-from quartermaster.tools.registry import Tool
+from quartermaster.tools.principal import MCP_CLIENT, Principal, Role
 
 ROWS_FOR_A_MODEL = 50
-_TOOLS_FOR_AGENT_MESSAGE = ("fleet", "assignments", "heard", "close_assignment", "ask_owner")
 
 
 @dataclass(frozen=True)
@@ -36,80 +32,36 @@ class BrainTurn:
         """Return the idempotency key for follow-ups sent because of this message."""
         return f"desk {self.citation}"
 
-
-def ask(overseer: Overseer, text: str, **terms: Any) -> questions.Question:
-    """Put a question of the overseer's own to the owner. One that is already open is not asked again."""
-    with overseer.ledger.writing():
-        for question in questions.select(overseer.journal, questions.OPEN):
-            if (question.asked.asker, question.asked.text, question.asked.message) == (
-                OVERSEER,
-                text,
-                terms.get("message"),
-            ):
-                return question
-        asked = QuestionAsked(id=questions.next_id(overseer.journal), asker=OVERSEER, text=text, **terms)
-        overseer.ledger.record(None, overseer.actor, asked)
-        return questions.get(overseer.journal, asked.id)
-
-
-class _AskOwnerArguments(ToolArguments):
-    text: Text = Field(min_length=1, max_length=1_000)
-    options: list[Text] = Field([], max_length=6)
-
-
-class _NoteAgentArguments(ToolArguments):
-    agent: Text
-    job: Text | None = Field(None, max_length=500)
-    normal_minutes: float | None = Field(None, gt=0, le=1e7, description="How long it is usually silent.")
-    status: Literal["unverified", "confirmed"] = Field("unverified", description="Confirmed only if the owner said so.")
-
-
-class _DoctorArguments(ToolArguments):
-    agent: Text
-
-
-def _ask_owner(overseer: Overseer, arguments: _AskOwnerArguments) -> dict[str, object]:
-    options = [excerpt(option, 80) for option in arguments.options if option.strip()]
-    return {"ok": True, "id": ask(overseer, f"The model asks: {arguments.text}", options=options).id}
-
-
-def _note_agent(overseer: Overseer, arguments: _NoteAgentArguments) -> dict[str, object]:
-    nick = overseer.roster.agent(arguments.agent).nick
-    with overseer.ledger.writing():
-        overseer.ledger.record(None, overseer.actor, AgentNoted(agent=nick, **arguments.model_dump(exclude={"agent"})))
-    return {"ok": True, "agent": nick}
-
-
-def _doctor(overseer: Overseer, arguments: _DoctorArguments) -> dict[str, object]:
-    from quartermaster.views.doctor import examine_agent
-
-    return {
-        "ok": True,
-        "findings": [finding._asdict() for finding in examine_agent(overseer, overseer.roster.agent(arguments.agent))],
-    }
-
-
-DESK_TOOLS = {
-    "ask_owner": Tool("Put a question to the owner. The answer comes in a later turn.", _AskOwnerArguments, _ask_owner),
-    "note_agent": Tool(
-        "Keep a note on an agent for later turns. It replaces the last one.", _NoteAgentArguments, _note_agent
-    ),
-    "doctor": Tool("Why an agent may be quiet, with the end of its logs. Changes nothing.", _DoctorArguments, _doctor),
-}
+    def principal(self, kind: str) -> Principal:
+        """Return the caller that a model of this kind is, during this turn."""
+        return Principal(Role.BRAIN_FOR_AGENT if self.peer else Role.BRAIN, name=kind)
 
 
 class Toolbox:
-    """The tools offered to one caller, with their limits. With no `turn`, just the six that `qm mcp` offers."""
+    """The actions offered to a brain or an MCP client, with the limits of one `turn` if there is one."""
 
-    def __init__(self, overseer: Overseer, turn: BrainTurn | None = None, most_steps: int | None = None) -> None:
+    def __init__(
+        self,
+        overseer: Overseer,
+        principal: Principal = MCP_CLIENT,
+        turn: BrainTurn | None = None,
+        most_steps: int | None = None,
+    ) -> None:
+        self.principal = principal
         self._overseer = overseer
         self._turn = turn
         self._steps_left = most_steps
         self._has_asked = False
-        offered = registry.TOOLS | (DESK_TOOLS if turn else {})
-        self.tools = {
-            name: tool for name, tool in offered.items() if not (turn and turn.peer) or name in _TOOLS_FOR_AGENT_MESSAGE
-        }
+
+    @classmethod
+    def for_model(cls, overseer: Overseer, turn: BrainTurn) -> "Toolbox":
+        """Make the toolbox of the configured model, for one turn."""
+        brain = overseer.config.brain
+        return cls(overseer, turn.principal(brain.kind), turn, brain.steps)
+
+    @cached_property
+    def tools(self) -> dict[str, Action[Any, Any]]:
+        return registry.offered_to(self.principal)
 
     def call(self, name: str, given: Mapping[str, Any]) -> dict[str, Any]:
         """Reload the settings and run a tool. A refusal is returned as a result, not raised."""
@@ -125,18 +77,17 @@ class Toolbox:
             self._steps_left -= 1
             if self._steps_left < 0:
                 raise Refusal("too_many_steps", "This turn has used all its steps. Stop, and say what is left undone.")
-        if name not in self.tools:
+        if not ((tool := registry.find(name)) and tool.allows(self.principal)):
             raise Refusal(
                 "unknown_tool", f'There is no tool "{name[:40]}" in this turn. There are: {listed(self.tools)}.'
             )
         given = dict(given)
         if name == "assignments" and given.get("limit") is None:
             given["limit"] = ROWS_FOR_A_MODEL
-        tool = self.tools[name]
-        arguments = validated(tool.arguments, given)
+        tool, arguments = registry.prepare(self.principal, name, given)
         if self._turn:
             arguments = self._within_turn(self._turn, name, arguments)
-        result: dict[str, Any] = tool.run(self._overseer, arguments)
+        result: dict[str, Any] = tool.run(Context(self._overseer, self.principal), arguments)
         return result
 
     def _within_turn(self, turn: BrainTurn, name: str, arguments: Any) -> Any:

@@ -3,37 +3,32 @@
 import json
 import threading
 from importlib.metadata import version
-from typing import Any, get_type_hints
+from typing import Any
 
 import anyio
 from mcp import types
 from mcp.server.lowlevel import Server
 from mcp.server.stdio import stdio_server
-from pydantic import TypeAdapter
 
 from quartermaster.desk.toolbox import Toolbox
-from quartermaster.tools import registry
-from quartermaster.tools.schemas import compact
-
-# Catching up on the rooms records what others did, and changes nothing that the caller could be asked about.
-_READ_ONLY = ("fleet", "assignments", "doctor")
-_DESTRUCTIVE = ("close_assignment",)
+from quartermaster.tools.principal import MCP_CLIENT
+from quartermaster.tools.schemas import input_schema, output_schema
 
 
 def describe(toolbox: Toolbox) -> list[types.Tool]:
     """List the toolbox's tools as MCP definitions, with compact schemas."""
     described = []
     for name, tool in toolbox.tools.items():
-        result = TypeAdapter(get_type_hints(tool.run)["return"]).json_schema() if name in registry.TOOLS else None
         hints = types.ToolAnnotations(
-            read_only_hint=name in _READ_ONLY, destructive_hint=name in _DESTRUCTIVE, open_world_hint=False
+            read_only_hint=tool.reads_only, destructive_hint=tool.destructive, open_world_hint=False
         )
         described.append(
             types.Tool(
                 name=name,
                 description=tool.description,
-                input_schema=compact(tool.arguments.model_json_schema(), inputs=True),
-                output_schema=compact(result, inputs=False) if result else None,
+                input_schema=input_schema(tool, toolbox.principal),
+                # A brain's own few tools have results too plain to be worth the tokens.
+                output_schema=output_schema(tool) if tool.allows(MCP_CLIENT) else None,
                 annotations=hints,
             )
         )

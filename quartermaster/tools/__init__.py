@@ -1,1 +1,1 @@
-"""The six tools, a file each, and the registry through which every interface calls them."""
+"""The actions: the six tools, a brain's own, the owner's, and the registry through which every face calls them."""

@@ -14,8 +14,11 @@ from quartermaster.ledger import deferred
 from quartermaster.ledger.assignments import Ledger, Selection
 from quartermaster.ledger.rows import assignment_row
 from quartermaster.overseer import Overseer
-from quartermaster.results import AssignmentsResult, LooseWord
+from quartermaster.results import AssignmentRow, AssignmentsResult, LooseWord, WaitingRow
+from quartermaster.tools.action import Context, action
 from quartermaster.tools.arguments import Text, ToolArguments
+from quartermaster.tools.principal import EVERYONE
+from quartermaster.tools.reports import describe_unreachable
 
 DESCRIPTION = "List assignments, overdue first. `bound` says what the list leaves out; `total_open` is always true."
 MOST_UNATTRIBUTED = 20
@@ -38,7 +41,18 @@ class _Scope:
     closed: Selection
 
 
-def run(overseer: Overseer, arguments: Arguments, as_of: datetime | None = None) -> AssignmentsResult:
+def _report(context: Context, arguments: Arguments, result: AssignmentsResult) -> str:
+    rows: list[AssignmentRow | WaitingRow] = [*result["open"], *result["waiting"], *result["closed"]]
+    lines = [f"{row['id']} {row['agent'] or row['room']}: {row['standing']}" for row in rows]
+    return "\n".join([*lines, *describe_unreachable(result), result["bound"]["note"]])
+
+
+@action(_report, description=DESCRIPTION, who=EVERYONE, reads_only=True)
+def assignments(context: Context, arguments: Arguments) -> AssignmentsResult:
+    return list_assignments(context.overseer, arguments)
+
+
+def list_assignments(overseer: Overseer, arguments: Arguments, as_of: datetime | None = None) -> AssignmentsResult:
     """List the assignments. With `as_of`, no room is read: the answer is what the journal contained at that time."""
     observation = Observation(overseer.now()) if as_of else catch_up(overseer)
     ledger, now = overseer.ledger, min(as_of or observation.at, observation.at)

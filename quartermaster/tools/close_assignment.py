@@ -5,7 +5,6 @@ from typing import Literal
 from pydantic import Field
 
 from coop_substrate.formats.errors import Refusal
-from coop_substrate.formats.names import OVERSEER
 from coop_substrate.protocol.grammar import short_form
 from coop_substrate.protocol.team_rules import ANY_TEAM
 from coop_substrate.rooms import close_hints
@@ -15,10 +14,13 @@ from quartermaster.ingest.catch_up import catch_up
 from quartermaster.ingest.pending_event import clamp_time
 from quartermaster.journal.events import Closed
 from quartermaster.ledger import citation_rules
+from quartermaster.ledger.status_text import quoted
 from quartermaster.overseer import Overseer
 from quartermaster.results import CloseResult
+from quartermaster.tools.action import Context, action
 from quartermaster.tools.arguments import Citation, Id, Text, ToolArguments
 from quartermaster.tools.citations import resolve_citation
+from quartermaster.tools.principal import JUDGES
 
 DESCRIPTION = (
     "Close an assignment on a stored message: the assignee's for done, failed or declined; for cancelled, "
@@ -27,18 +29,31 @@ DESCRIPTION = (
 
 
 MOST_SUMMARY_CHARACTERS = 2_000
+Outcome = Literal["done", "failed", "declined", "cancelled"]
 
 
 class Arguments(ToolArguments):
     id: Id
     message: Citation
-    outcome: Literal["done", "failed", "declined", "cancelled"] = "done"
+    outcome: Outcome = "done"
     summary: Text | None = Field(
         None, max_length=MOST_SUMMARY_CHARACTERS, description="Kept beside the evidence, never in its place."
     )
 
 
-def run(overseer: Overseer, arguments: Arguments) -> CloseResult:
+def describe_close(context: Context, arguments: object, result: CloseResult, *, quote: bool = True) -> str:
+    """Say how an assignment was closed, and on whose word."""
+    with context.overseer.ledger.reading():
+        work = context.overseer.ledger.find(result["id"])
+    if not (closed := work.closed if work else None):
+        return f"{result['id']}: cancelled before it was asked."
+    cited = f"{closed.message.nick}'s word at {closed.message.place}{quoted(closed.message) if quote else ''}"
+    return f"{result['id']}: closed as {result['outcome']}, on {cited}"
+
+
+@action(describe_close, description=DESCRIPTION, who=JUDGES, destructive=True)
+def close_assignment(context: Context, arguments: Arguments) -> CloseResult:
+    overseer = context.overseer
     catch_up(overseer)
     ledger = overseer.ledger
     with ledger.reading():
@@ -53,7 +68,7 @@ def run(overseer: Overseer, arguments: Arguments) -> CloseResult:
         assignment = ledger.get_open(assignment.id)
         judged = citation_rules.check_close(assignment, message, arguments.outcome, overseer.config.owner)
         if assignment.terms.check and arguments.outcome == "done":
-            if overseer.actor not in (overseer.config.owner, f"{OVERSEER}/rules"):
+            if not context.principal.has_owners_word:
                 reason = f"Only its check, {assignment.terms.check}, or the owner closes {assignment.id} as done."
                 raise Refusal("check_pending", reason)
             judged = True
@@ -64,10 +79,10 @@ def run(overseer: Overseer, arguments: Arguments) -> CloseResult:
         closed = Closed(
             message=clamp_time(message, assignment.terms.message.at),
             outcome=arguments.outcome,
-            judged_by=overseer.actor if judged else None,
+            judged_by=context.actor if judged else None,
             summary=arguments.summary,
         )
-        ledger.record(assignment.id, overseer.actor, closed)
+        context.record(assignment.id, closed)
     return _tell_the_agent(overseer, assignment, closed, repeated=False)
 
 

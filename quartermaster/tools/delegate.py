@@ -1,15 +1,16 @@
 """The `delegate` tool: post a request and open its assignment, or defer it until other work is done."""
 
-from dataclasses import asdict, dataclass
-from typing import Any
+from datetime import timedelta
+from pathlib import Path
+from typing import Annotated, Any, Literal, NotRequired, cast
 
 from pydantic import Field
 
 from coop_substrate.formats.errors import Refusal
 from coop_substrate.formats.names import listed, nearest
-from coop_substrate.formats.times import LONGEST
+from coop_substrate.formats.times import LONGEST, format_duration, parse_duration
 from coop_substrate.membership.enrol import provision_new_members
-from coop_substrate.rooms.stamp import check_text, new_nonce
+from coop_substrate.rooms.stamp import MOST_TEXT_BYTES, check_text, new_nonce
 from quartermaster.dispatch import remote_agents, request
 from quartermaster.fold import Assignment
 from quartermaster.ingest.catch_up import catch_up
@@ -18,19 +19,27 @@ from quartermaster.karma.book import check_on
 from quartermaster.karma.load import read_book
 from quartermaster.ledger import deferred as ledger_deferred
 from quartermaster.ledger.assignments import canonical_id
-from quartermaster.ledger.status_text import whole_number
+from quartermaster.ledger.status_text import describe_normal, local_time, whole_number
 from quartermaster.overseer import Overseer
-from quartermaster.results import DelegateResult
+from quartermaster.results import DelegateResult, WaitingRow
 from quartermaster.tick import dependencies
+from quartermaster.tools.action import Context, action
 from quartermaster.tools.addressees import resolve_addressee
-from quartermaster.tools.arguments import Key, Text, ToolArguments
+from quartermaster.tools.arguments import HOST_ONLY, OWNERS, FilePath, Key, Prose, Text, ToolArguments
+from quartermaster.tools.principal import DIRECTORS
+from quartermaster.tools.reports import describe_sent
 
 DESCRIPTION = "Post a request in an agent's room and open an assignment for it. Does not wait for the agent."
 
 
+Expect = Annotated[Text | None, OWNERS, Field(description="The normal silence, as a duration such as 30m.")]
+Check = Annotated[Text | None, OWNERS, Field(description="One of the [checks], to be run on `done`.")]
+Value = Annotated[int | None, OWNERS, Field(ge=1, le=10**12, description="What it ships, in karma.")]
+
+
 class Arguments(ToolArguments):
     agent: Text = Field(description="An agent's exact nick, or a team's room.")
-    request: Text = Field(description="All that the agent needs to do the work.")
+    request: Prose = Field(description="All that the agent needs to do the work.")
     expect_minutes: float | None = Field(
         None, gt=0.00001, le=LONGEST.days * 1440, description="The normal silence, after which it is chased."
     )
@@ -38,57 +47,115 @@ class Arguments(ToolArguments):
         None, description="A deadline: a duration such as 2h, 17:00, a day such as friday, or an ISO time."
     )
     key: Key = None
+    expect: Expect = None
+    check: Check = None
+    after: Annotated[Text | None, OWNERS] = Field(None, description="Hold it until that assignment is done.")
+    value: Value = None
+    # A path could name any file that the owner can read.
+    files: Annotated[list[FilePath], HOST_ONLY] = Field([], description="Files to copy into the room.")
 
 
-@dataclass(frozen=True)
-class OwnersTerms:
-    """The terms that only the owner's own commands add. None is an argument of the tool, so no model can supply it."""
-
-    redo_of: str | None = None
-    check: str | None = None
-    value: int | None = None
+class DeferredResult(WaitingRow):
+    ok: Literal[True]
+    state: Literal["waiting"]
+    repeated: bool
+    note: NotRequired[str]
 
 
-def terms_for(overseer: Overseer, arguments: Arguments, owners_terms: OwnersTerms) -> Terms:
+def describe_request(context: Context, arguments: object, result: Any, *, will_wait: bool = False) -> str:
+    """Describe a new assignment with its normal and deadline, or say what a deferred request waits for."""
+    if result.get("state") == "waiting":
+        return f"{result['id']}: {result['standing']}."
+    overseer, said = context.overseer, describe_sent(result, "asked")
+    with overseer.ledger.reading():
+        terms = overseer.ledger.get(result["id"]).terms
+    if normal := result["expect_minutes"]:
+        source = f" ({describe_normal(terms)})" if terms.expect_source == "learned" else ""
+        said += f" It is chased after {format_duration(timedelta(minutes=normal))} of silence{source}."
+    elif not result["agent"]:
+        said += " The first of them that is free takes it."
+    elif not will_wait:
+        said += " With no --expect it is not chased, as its pace is not yet known."
+    if result["due_at"]:
+        said += f" Due {local_time(result['due_at'], overseer.now(), overseer.config.timezone)}."
+    return said
+
+
+@action(describe_request, description=DESCRIPTION, who=DIRECTORS)
+def delegate(context: Context, arguments: Arguments) -> DelegateResult | DeferredResult:
+    if arguments.files:
+        _expect_minutes(arguments)  # A bad duration is refused before any file is copied.
+        arguments = arguments.model_copy(update={"request": _attach_files(context, arguments)})
+    return send(context, arguments) if arguments.after is None else _defer(context, arguments, arguments.after)
+
+
+def _attach_files(context: Context, arguments: Arguments) -> str:
+    """Copy files into the addressee's room, and return the request with their paths appended."""
+    overseer, contents = context.overseer, []
+    check_text(arguments.request, "request")
+    provision_new_members(overseer.home.coop, overseer.roster)
+    room = resolve_addressee(overseer, arguments.agent)[1]
+    for path in arguments.files:
+        try:
+            with Path(context.path(path)).open("rb") as source:
+                contents.append((path.name, content := source.read(MOST_TEXT_BYTES + 1)))
+        except OSError as error:
+            raise Refusal("bad_file", f"Could not read --file {path}: {error.strerror}. Nothing was sent.") from None
+        if len(content) > MOST_TEXT_BYTES:
+            raise Refusal("too_long", f"{path} is over 10 MB. Nothing was sent. Give its path in the request instead.")
+    kept = [overseer.rooms.attach(room, name, content) for name, content in contents]
+    return "\n".join([arguments.request.removesuffix("\n"), "", *(f"Attached: {path}" for path in kept)])
+
+
+def _expect_minutes(arguments: Arguments) -> float | None:
+    if arguments.expect is None:
+        return arguments.expect_minutes
+    if arguments.expect_minutes:
+        raise Refusal("bad_argument", "Give expect or expect_minutes, and not both. Nothing was sent.")
+    return parse_duration(arguments.expect).total_seconds() / 60
+
+
+def terms_for(overseer: Overseer, arguments: Arguments, redo_of: str | None = None) -> Terms:
     """Build a request's terms. Refuses whatever would be refused later, as far as can be told now."""
+    minutes = _expect_minutes(arguments)
     check_text(arguments.request, "request")
     provision_new_members(overseer.home.coop, overseer.roster)
     catch_up(overseer)
     nick, room = resolve_addressee(overseer, arguments.agent)
-    if owners_terms.check is not None and owners_terms.check not in (checks := overseer.config.checks):
+    if arguments.check is not None and arguments.check not in (checks := overseer.config.checks):
         hint = (
-            nearest(owners_terms.check, checks)
+            nearest(arguments.check, checks)
             or f" Under [checks] in {overseer.home.config}: {listed(checks) or 'none'}."
         )
-        raise Refusal("unknown_check", f'There is no check "{owners_terms.check[:60]}". Nothing was sent.{hint}')
-    if owners_terms.value:
+        raise Refusal("unknown_check", f'There is no check "{arguments.check[:60]}". Nothing was sent.{hint}')
+    if arguments.value:
         check_on(read_book(overseer.journal))
-    source = "delegation" if arguments.expect_minutes else None
-    given = arguments.model_dump(include={"request", "key", "expect_minutes"})
-    return Terms(agent=nick, room=room, expect_source=source, **given, **asdict(owners_terms))
+    source = "delegation" if minutes else None
+    given = arguments.model_dump(include={"request", "key", "check", "value"})
+    return Terms(agent=nick, room=room, expect_minutes=minutes, expect_source=source, redo_of=redo_of, **given)
 
 
 def _nonce(arguments: Arguments) -> str:
     return new_nonce(arguments.key and f"delegate {arguments.key}")
 
 
-def run(overseer: Overseer, arguments: Arguments, owners_terms: OwnersTerms | None = None) -> DelegateResult:
-    terms = terms_for(overseer, arguments, owners_terms or OwnersTerms())
+def send(context: Context, arguments: Arguments, redo_of: str | None = None) -> DelegateResult:
+    """Post the request now, and open its assignment."""
+    overseer = context.overseer
+    terms = terms_for(overseer, arguments, redo_of)
     with overseer.ledger.reading():
         if ledger_deferred.find(overseer.ledger, id := overseer.ledger.id_with_nonce(_nonce(arguments))):
             raise Refusal(
                 "key_conflict", f'The key "{arguments.key}" belongs to {id}, which is held. Nothing was sent.', id=id
             )
-    assignment, repeated = request.send_request(overseer, terms, _nonce(arguments), overseer.actor, due=arguments.due)
+    assignment, repeated = request.send_request(overseer, terms, _nonce(arguments), context.actor, due=arguments.due)
     return _result(overseer, assignment, repeated=repeated)
 
 
-def run_after(overseer: Overseer, arguments: Arguments, owners_terms: OwnersTerms, after: str) -> dict[str, Any]:
-    """Defer the request until `after` is done, and return its row.
-
-    If `after` is done already, return what `run` does.
-    """
-    terms, ledger = terms_for(overseer, arguments, owners_terms), overseer.ledger
+def _defer(context: Context, arguments: Arguments, after: str) -> DelegateResult | DeferredResult:
+    """Defer the request until `after` is done, and return its row. If that is done already, post it now."""
+    overseer = context.overseer
+    terms, ledger = terms_for(overseer, arguments), overseer.ledger
     with ledger.reading():
         earlier = None if ledger_deferred.find(ledger, after) else ledger.get(after)
         is_retry = bool(ledger.id_with_nonce(_nonce(arguments)))
@@ -98,7 +165,7 @@ def run_after(overseer: Overseer, arguments: Arguments, owners_terms: OwnersTerm
             f"{earlier.id} ended {earlier.closed.outcome}, so it will never be done. Nothing was held.",
         )
     terms = terms.model_copy(update={"after": canonical_id(after)})
-    id, repeated = request.defer_request(overseer, terms, _nonce(arguments), overseer.actor, arguments.due)
+    id, repeated = request.defer_request(overseer, terms, _nonce(arguments), context.actor, arguments.due)
     with ledger.reading():
         deferred = ledger_deferred.find(ledger, id)
     if deferred and not deferred.is_ready:
@@ -107,11 +174,11 @@ def run_after(overseer: Overseer, arguments: Arguments, owners_terms: OwnersTerm
             if (text := remote_agents.remote_check_warning(overseer, terms.check, terms.agent, terms.room))
             else {}
         )
-        return {"ok": True, **deferred.row(), "state": "waiting", "repeated": repeated, **note}
+        return cast(DeferredResult, {"ok": True, **deferred.row(), "state": "waiting", "repeated": repeated, **note})
     if deferred:
         dependencies.post_deferred_request(overseer, deferred)
     with ledger.reading():
-        return dict(_result(overseer, ledger.get(id), repeated=repeated))
+        return _result(overseer, ledger.get(id), repeated=repeated)
 
 
 def _result(overseer: Overseer, assignment: Assignment, *, repeated: bool) -> DelegateResult:

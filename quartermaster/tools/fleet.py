@@ -10,7 +10,10 @@ from coop_substrate.runner.brakes import paused_nicks
 from quartermaster.ingest.catch_up import Observation, catch_up
 from quartermaster.overseer import Overseer
 from quartermaster.results import EdgeRow, FleetResult, RoomRow
+from quartermaster.tools.action import Context, action
 from quartermaster.tools.arguments import ToolArguments
+from quartermaster.tools.principal import EVERYONE
+from quartermaster.tools.reports import describe_unreachable
 from quartermaster.views.agent import agent_row
 
 DESCRIPTION = "List the agents and rooms as they are right now, and any room that could not be read."
@@ -31,7 +34,17 @@ def _edges(overseer: Overseer, observation: Observation) -> list[EdgeRow]:
     return [cast(EdgeRow, {name: row[name] for name in EdgeRow.__annotations__}) for row in found["edges"]]
 
 
-def run(overseer: Overseer, arguments: Arguments) -> FleetResult:
+def _report(context: Context, arguments: Arguments, result: FleetResult) -> str:
+    agents = [
+        f"{agent['nick']}: {agent['open_assignments']} open" + ", paused" * agent["paused"]
+        for agent in result["agents"]
+    ]
+    return "\n".join([f"{counted(len(agents), 'agent')}.", *agents, *describe_unreachable(result)])
+
+
+@action(_report, description=DESCRIPTION, who=EVERYONE, reads_only=True)
+def fleet(context: Context, arguments: Arguments) -> FleetResult:
+    overseer = context.overseer
     observation = catch_up(overseer)
     with overseer.ledger.reading():
         by_room, by_agent = overseer.ledger.open_counts("room"), overseer.ledger.open_counts("agent")

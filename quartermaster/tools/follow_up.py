@@ -11,10 +11,12 @@ from quartermaster.ingest.catch_up import catch_up
 from quartermaster.journal.events import StoredMessage
 from quartermaster.ledger import deferred as ledger_deferred
 from quartermaster.ledger import questions
-from quartermaster.overseer import Overseer
 from quartermaster.results import FollowUpResult
 from quartermaster.tick import dependencies
-from quartermaster.tools.arguments import Id, Key, Text, ToolArguments
+from quartermaster.tools.action import Context, action
+from quartermaster.tools.arguments import Id, Key, Prose, ToolArguments
+from quartermaster.tools.principal import DIRECTORS, Role
+from quartermaster.tools.reports import describe_sent
 
 DESCRIPTION = (
     "Say more on an open assignment. It is an answer when it is the owner's turn and a chase when it is "
@@ -24,7 +26,7 @@ DESCRIPTION = (
 
 class Arguments(ToolArguments):
     id: Id
-    text: Text
+    text: Prose
     amend: bool = Field(False, description="The text changes what was asked.")
     key: Key = None
 
@@ -33,14 +35,30 @@ def nonce_for(assignment_id: str, key: str | None) -> str:
     return new_nonce(key and f"follow up {assignment_id} {key}")
 
 
-def run(overseer: Overseer, arguments: Arguments, owners_answer: bool = False) -> FollowUpResult:
+def describe_follow_up(context: Context, arguments: object, result: FollowUpResult) -> str:
+    """Say what a follow-up turned out to be, and where it went."""
+    did = {"chase": "chased", "answer": "answered", "amend": "sent the change to", "request": "asked"}[result["verb"]]
+    said = describe_sent(result, did)
+    if "rebound_from" in result:
+        said += f" The request was restated, since the room {result['rebound_from']} was re-made or left."
+    return said
+
+
+@action(describe_follow_up, description=DESCRIPTION, who=DIRECTORS)
+def follow_up(context: Context, arguments: Arguments) -> FollowUpResult:
+    return send(context, arguments)
+
+
+def send(context: Context, arguments: Arguments, *, owners_answer: bool = False) -> FollowUpResult:
+    """Post a follow-up. Only an `owners_answer`, which is on record as the answer to a question, passes a gate."""
+    overseer = context.overseer
     check_text(arguments.text, "follow-up")
     catch_up(overseer)
     ledger = overseer.ledger
     with ledger.reading():
         deferred = ledger_deferred.find(ledger, arguments.id)
     if deferred and deferred.needs_owner:
-        speaker = "overseer" if overseer.acting_as else "owner"
+        speaker = "owner" if context.principal.role is Role.OWNER else "overseer"
         asked = dependencies.post_deferred_request(overseer, deferred, f"The {speaker} adds: {arguments.text}")
         return _result(asked, "request", asked.asked, repeated=False)
     with ledger.reading():

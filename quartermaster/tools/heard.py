@@ -1,13 +1,15 @@
 """The `heard` tool: attribute a message to an assignment."""
 
+from coop_substrate.protocol.grammar import short_form
 from quartermaster.ingest.catch_up import catch_up
 from quartermaster.ingest.pending_event import clamp_time
 from quartermaster.journal.events import Closed, Heard
 from quartermaster.ledger import citation_rules
-from quartermaster.overseer import Overseer
 from quartermaster.results import HeardResult
+from quartermaster.tools.action import Context, action
 from quartermaster.tools.arguments import Citation, Id, ToolArguments
 from quartermaster.tools.citations import resolve_citation
+from quartermaster.tools.principal import JUDGES
 
 DESCRIPTION = "Attribute an unattributed message of the assignee's to an assignment. It counts from its own time."
 
@@ -17,7 +19,13 @@ class Arguments(ToolArguments):
     message: Citation
 
 
-def run(overseer: Overseer, arguments: Arguments) -> HeardResult:
+def _report(context: Context, arguments: Arguments, result: HeardResult) -> str:
+    return f"{result['id']}: {short_form(result['message'])} counts as its agent's word."
+
+
+@action(_report, description=DESCRIPTION, who=JUDGES)
+def heard(context: Context, arguments: Arguments) -> HeardResult:
+    overseer = context.overseer
     catch_up(overseer)
     ledger = overseer.ledger
     with ledger.reading():
@@ -34,7 +42,7 @@ def run(overseer: Overseer, arguments: Arguments) -> HeardResult:
             for earlier in counted
         )
         if not repeated:
-            ledger.record(assignment.id, overseer.actor, Heard(message=message, judged_by=overseer.actor))
+            context.record(assignment.id, Heard(message=message, judged_by=context.actor))
     return {
         "ok": True,
         "id": assignment.id,

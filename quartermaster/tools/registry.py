@@ -1,31 +1,116 @@
-"""The one list of tools. The CLI, MCP, the web desk and the Python API are interfaces over it."""
+"""The one list of actions, and the one place where a caller's permission is checked.
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+The command line, HTTP, chat, MCP and Python are faces over `call`. An action's module is imported when the action is
+first asked for, so that one command does not pay for all the others.
+"""
+
+from collections.abc import Mapping
+from importlib import import_module
 from typing import Any
 
+from coop_substrate.formats.errors import Refusal
+from coop_substrate.formats.names import listed, nearest
 from quartermaster.overseer import Overseer
-from quartermaster.tools import assignments, close_assignment, delegate, fleet, follow_up, heard
-from quartermaster.tools.arguments import ToolArguments, validated
+from quartermaster.tools.action import Action, Context
+from quartermaster.tools.arguments import limits_of, validated
+from quartermaster.tools.principal import AUDITOR, Principal, Role, Via, not_the_owner
 
-
-@dataclass(frozen=True)
-class Tool:
-    description: str
-    arguments: type[ToolArguments]
-    run: Callable[..., Any]
-
-
-TOOLS = {
-    module.__name__.rpartition(".")[2]: Tool(module.DESCRIPTION, module.Arguments, module.run)
-    for module in (fleet, delegate, follow_up, heard, close_assignment, assignments)
+# The actions, by the module under `tools` that declares them.
+_DECLARED_IN = {
+    "fleet": ("fleet",),
+    "delegate": ("delegate",),
+    "follow_up": ("follow_up",),
+    "heard": ("heard",),
+    "close_assignment": ("close_assignment",),
+    "assignments": ("assignments",),
+    "brain": ("ask_owner", "note_agent", "doctor"),
+    "owner.assignments": ("accept", "cancel", "reassign", "redo"),
+    "owner.inbox": ("say", "answer", "dismiss", "snooze"),
+    "owner.pauses": ("pause", "resume"),
+    "owner.schedules": ("schedule_add", "schedule_remove"),
+    "owner.agents": ("agent_add", "agent_set", "agent_remove", "agent_retire", "agent_tick"),
+    "owner.terminals": ("agent_attach", "agent_detach", "agent_type"),
+    "owner.rooms": ("room_add", "room_remove", "room_invite", "room_say"),
+    "owner.karma": ("karma_fund", "karma_spend", "karma_ship"),
+    "owner.remotes": ("remote_add_matrix", "remote_add_agent_update", "remote_map", "remote_remove"),
+    "owner.upkeep": ("tick", "sweep", "notify_test"),
+    "owner.journal": ("journal_backup", "journal_reindex"),
+    "owner.web": ("web_token",),
 }
+_MODULES = {name: module for module, names in _DECLARED_IN.items() for name in names}
+NAMES = tuple(_MODULES)
 
 
-def call(overseer: Overseer, name: str, given: Mapping[str, object]) -> Any:
-    """Validate the arguments, run a tool and return its result.
+def find(name: str) -> Action[Any, Any] | None:
+    """Return the action of this name, if there is one."""
+    return getattr(import_module(f"{__package__}.{_MODULES[name]}"), name) if name in _MODULES else None
 
-    Raises Refusal or OSError, which each interface reports in its own way.
+
+def offered_to(principal: Principal) -> dict[str, Action[Any, Any]]:
+    """Return the actions that a caller may use, by name. This imports them all."""
+    return {action.name: action for action in filter(None, map(find, NAMES)) if action.allows(principal)}
+
+
+def hidden_from(principal: Principal, action: Action[Any, Any]) -> list[str]:
+    """Return the names of the action's arguments that this caller may not give."""
+    return [
+        name
+        for name, only in limits_of(action.arguments).items()
+        if principal.role not in only.who or principal.via not in only.via
+    ]
+
+
+def permitted(principal: Principal, name: str) -> Action[Any, Any]:
+    """Return the action of this name, or raise Refusal if there is none or the caller may not use it."""
+    action = find(name)
+    if action and principal.role in action.who:
+        if principal.via not in action.via:
+            raise _host_only(name, principal)
+        return action
+    if action and principal.role is Role.AGENT:
+        raise not_the_owner(principal)
+    if action and principal.role is Role.AUDITOR:
+        raise read_only()
+    offered = offered_to(principal)
+    hint = nearest(name, offered) or f" The tools: {listed(offered, len(offered))}."
+    raise Refusal("unknown_tool", f'There is no tool "{name[:40]}".{hint}')
+
+
+def prepare(principal: Principal, name: str, given: Mapping[str, object]) -> tuple[Action[Any, Any], Any]:
+    """Check that the caller may make this call, and return the action with its validated arguments."""
+    action = permitted(principal, name)
+    for argument, only in limits_of(action.arguments).items():
+        if given.get(argument) is not None and principal.role in only.who and principal.via not in only.via:
+            raise _host_only(f"The argument {argument} of {name}", principal)
+    return action, validated(action.arguments, given, hidden_from(principal, action))
+
+
+def call(context: Context, name: str, given: Mapping[str, object]) -> Any:
+    """Check and run an action, and return its result.
+
+    Raises Refusal or OSError, which each face reports in its own way.
     """
-    tool = TOOLS[name]
-    return tool.run(overseer, validated(tool.arguments, given))
+    action, arguments = prepare(context.principal, name, given)
+    return action.run(context, arguments)
+
+
+def call_and_report(context: Context, name: str, given: Mapping[str, object]) -> tuple[Any, str]:
+    """Run an action as `call` does, and return its result together with the same in words."""
+    action, arguments = prepare(context.principal, name, given)
+    result = action.run(context, arguments)
+    return result, action.report(context, arguments, result)
+
+
+def read(overseer: Overseer, name: str, **given: object) -> Any:
+    """Run an action that only reads, with no more authority than the auditor's."""
+    return call(Context(overseer, AUDITOR), name, given)
+
+
+def read_only() -> Refusal:
+    """Build the refusal for the auditor's attempt to change something."""
+    return Refusal("read_only", "The auditor's token only reads. Nothing was done.")
+
+
+def _host_only(what: str, principal: Principal) -> Refusal:
+    way = {Via.HTTP: "over HTTP", Via.HOST_CHAT: "in chat"}.get(principal.via, "from a line in a room")
+    return Refusal("host_only", f"{what} is not taken {way}. Nothing was done. Use its qm command, on the host.")

@@ -1,11 +1,30 @@
-"""Compacting the tools' JSON schemas, which cost tokens on every call to a model."""
+"""The JSON schemas of the actions, kept compact since they cost tokens on every call to a model."""
 
-from typing import Any
+from typing import Any, get_args
+
+from pydantic import TypeAdapter
+
+from quartermaster.tools import registry
+from quartermaster.tools.action import Action
+from quartermaster.tools.principal import Principal
 
 Schema = dict[str, Any]
 
 # Rows that are rare, and whose keys explain themselves when they do come.
 _NEVER_EXPANDED = ("EdgeRow", "LooseWord", "Unreachable", "WaitingRow")
+
+
+def input_schema(action: Action[Any, Any], principal: Principal) -> Schema:
+    """Return the schema of the arguments that this caller may give. The others leave no trace in it."""
+    schema, hidden = action.arguments.model_json_schema(), registry.hidden_from(principal, action)
+    schema["properties"] = {name: child for name, child in schema["properties"].items() if name not in hidden}
+    return compact(schema, inputs=True)
+
+
+def output_schema(action: Action[Any, Any]) -> Schema:
+    """Return the schema of an action's usual result: the first, if the owner's arguments can lead to another."""
+    usual = next(iter(get_args(action.result)), action.result)
+    return compact(TypeAdapter(usual).json_schema(), inputs=False)
 
 
 def compact(schema: Schema, *, inputs: bool) -> Schema:

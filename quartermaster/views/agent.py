@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 from datetime import UTC, datetime
-from typing import Any
+from typing import Any, Literal, NotRequired, cast
 
 from coop_substrate.formats.errors import Refusal
 from coop_substrate.formats.times import iso
@@ -16,7 +16,29 @@ from quartermaster.overseer import Overseer
 from quartermaster.results import AgentRow, Presence
 
 
-def details(overseer: Overseer, member: Member) -> dict[str, Any]:
+class AgentDetails(AgentRow):
+    ok: Literal[True]
+    open: list[str]
+    dir: str
+    attached_to: str | None
+    command: str | None
+    model: str | None
+    permission_mode: str | None
+    args: list[str]
+    allowed_tools: list[str]
+    logs: list[str]
+    sees: list[str]
+    unsigned: bool
+    isolation: str
+    turns_per_hour: int | None
+    spend_per_day: float | None
+    overseers_note: dict[str, Any] | None
+    timeout_seconds: float | None
+    tick_every_seconds: float | None
+    note: NotRequired[str]
+
+
+def details(overseer: Overseer, member: Member) -> AgentDetails:
     """Return an agent's settings, status and open assignments, with a note if it can't start."""
     root = overseer.home.coop
     with overseer.ledger.reading():
@@ -40,7 +62,7 @@ def details(overseer: Overseer, member: Member) -> dict[str, Any]:
     }
     obstacle = runtime_for(root, member).obstacle() if member.launched else ""
     notes = [f"As things stand {member.nick} can't start: {obstacle}." if obstacle else "", member.warning()]
-    return found | ({"note": " ".join(filter(None, notes))} if any(notes) else {})
+    return cast(AgentDetails, found | ({"note": " ".join(filter(None, notes))} if any(notes) else {}))
 
 
 def agent_row(overseer: Overseer, member: Member, open_assignments: int, paused: set[str]) -> AgentRow:

@@ -16,27 +16,29 @@ from starlette.staticfiles import StaticFiles
 from starlette.types import ASGIApp
 
 from coop_substrate.formats.errors import Refusal
-from coop_substrate.formats.names import listed, nearest
+from quartermaster.desk import conversation
+from quartermaster.home.web_tokens import SESSION_SECONDS, Tokens
 from quartermaster.overseer import Overseer
 from quartermaster.tools import registry
+from quartermaster.tools.action import Context
 from quartermaster.tools.arguments import validated
+from quartermaster.tools.principal import Role
 from quartermaster.views.lineage import lineages
 from quartermaster.views.team import team as queues
-from quartermaster.web import actions, assignment, audit, metrics, panes, rooms, team, today
-from quartermaster.web.guard import READING_TOOLS, Authenticator, Guard
+from quartermaster.web import assignment, audit, metrics, panes, rooms, team, today
+from quartermaster.web.guard import Authenticator, Guard
 from quartermaster.web.http import arguments, json_response
 from quartermaster.web.pool import OverseerPool
 from quartermaster.web.sse import ChangeFeed
-from quartermaster.web.tokens import SESSION_SECONDS, Tokens
 
 STATIC = Path(__file__).parent / "static"
 _MAX_SIGN_IN_BYTES = 1_000
 
 # Each takes an overseer and, if it has a second parameter, arguments of that parameter's type.
 View = Callable[..., Mapping[str, object]]
-READS: dict[str, View] = {
+_VIEWS: dict[str, View] = {
     "/page/today": today.today,
-    "/page/addressees": actions.addressees,
+    "/page/addressees": team.addressees,
     "/page/work/{id}": assignment.assignment,
     "/page/rooms/{room}": rooms.lines,
     "/page/rooms/{room}/{line}": rooms.whole_line,
@@ -48,19 +50,6 @@ READS: dict[str, View] = {
     "/page/team/lineage": lineages,
     "/page/team/mesh": team.mesh,
     "/page/team/patrons": team.patron_pages,
-}
-# Closed to the auditor: a terminal may show anything, secrets too, and none of it is in the journal.
-OWNERS_READS: dict[str, View] = {"/page/panes/{agent}": panes.output}
-WRITES: dict[str, View] = {
-    "/page/delegate": actions.delegate,
-    "/page/answer": actions.answer,
-    "/page/set-aside": actions.set_aside,
-    "/page/accept": actions.accept,
-    "/page/cancel": actions.cancel,
-    "/page/reassign": actions.reassign,
-    "/page/redo": actions.redo,
-    "/page/post": rooms.post,
-    "/page/type": panes.type_into,
 }
 
 
@@ -84,7 +73,7 @@ class _Endpoints:
         models = [parameter.annotation for parameter in inspect.signature(view).parameters.values()][1:]
 
         async def endpoint(request: Request) -> Response:
-            if owner_only and request.state.role != "owner":
+            if owner_only and request.state.principal.role is not Role.OWNER:
                 raise Refusal("read_only", "Only the owner sees an agent's pane.")
             given = await arguments(request)
             taken = [validated(model, given) for model in models]
@@ -92,15 +81,18 @@ class _Endpoints:
 
         return endpoint
 
-    async def tool(self, request: Request) -> Response:
-        name = request.path_params.pop("tool")
-        if name not in registry.TOOLS:
-            hint = nearest(name, registry.TOOLS) or f" The tools: {listed(registry.TOOLS)}."
-            raise Refusal("unknown_tool", f'There is no tool "{name[:40]}".{hint}')
-        if request.method != "POST" and name not in READING_TOOLS:
+    async def action(self, request: Request) -> Response:
+        """Call the action that the path names, as whoever holds the token."""
+        name, principal = request.path_params.pop("action"), request.state.principal
+        if request.method != "POST" and (action := registry.find(name)) and not action.reads_only:
             raise Refusal("bad_method", f"{name} changes things, so it takes a POST. Nothing was done.")
+        registry.permitted(principal, name)
         given = await arguments(request)
-        return json_response(await self._with_overseer(lambda overseer: registry.call(overseer, name, given)))
+
+        def call(overseer: Overseer) -> Any:
+            return registry.call(Context(overseer, principal, conversation), name, given)
+
+        return json_response(await self._with_overseer(call))
 
     async def metrics(self, request: Request) -> Response:
         return PlainTextResponse(await self._with_overseer(metrics.exposition), media_type=metrics.MEDIA_TYPE)
@@ -128,7 +120,9 @@ class _Endpoints:
         return StreamingResponse(events, media_type="text/event-stream", headers={"X-Accel-Buffering": "no"})
 
     async def session(self, request: Request) -> Response:
-        return json_response({"ok": True, "role": request.state.role, **await self._with_overseer(today.page_header)})
+        return json_response(
+            {"ok": True, "role": request.state.principal.role.value, **await self._with_overseer(today.page_header)}
+        )
 
     async def sign_in(self, request: Request) -> Response:
         """Serve the sign-in page or, on a POST, exchange a token for a session cookie and its CSRF proof."""
@@ -171,15 +165,15 @@ def build(pool: OverseerPool, changes: ChangeFeed) -> ASGIApp:
         Route("/", _page),
         Route("/healthz", _health),
         Route("/metrics", endpoints.metrics),
-        Route("/api/{tool}", endpoints.tool, methods=["GET", "POST"]),
+        Route("/api/{action}", endpoints.action, methods=["GET", "POST"]),
         Route("/signin", endpoints.sign_in, methods=["GET", "POST"]),
         Route("/signout", endpoints.sign_out, methods=["POST"]),
         Route("/page/session", endpoints.session),
         Route("/page/events", endpoints.events),
         Route("/page/export", endpoints.export),
-        *(Route(path, endpoints.for_view(view)) for path, view in READS.items()),
-        *(Route(path, endpoints.for_view(view, owner_only=True)) for path, view in OWNERS_READS.items()),
-        *(Route(path, endpoints.for_view(view), methods=["POST"]) for path, view in WRITES.items()),
+        *(Route(path, endpoints.for_view(view)) for path, view in _VIEWS.items()),
+        # A terminal may show anything, secrets too, and none of it is in the journal.
+        Route("/page/panes/{agent}", endpoints.for_view(panes.output, owner_only=True)),
         Mount("/static", StaticFiles(directory=STATIC)),
     ]
     guard = Middleware(Guard, authenticator, lambda: pool.shared_reader().config.web)

@@ -64,7 +64,7 @@ def ledger_as_of(overseer: Overseer, given: AsOfArguments) -> Mapping[str, objec
     """List the assignments as they were recorded at a given time."""
     moment = parse_moment(given.time, overseer.now(), overseer.config.timezone, ahead=False)
     arguments = validated(assignments.Arguments, {"include_closed": True, "limit": MAX_ROWS_AS_OF})
-    return assignments.run(overseer, arguments, moment)
+    return assignments.list_assignments(overseer, arguments, moment)
 
 
 def exported(overseer: Overseer, style: str) -> Iterator[str]:

@@ -13,12 +13,12 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from coop_substrate.formats.errors import Refusal, refusal_for
 from quartermaster.home.web_config import WebSettings
+from quartermaster.home.web_tokens import TokenRole, Tokens
+from quartermaster.tools import registry
+from quartermaster.tools.principal import Principal, Role, Via
 from quartermaster.web.http import refusal_response
-from quartermaster.web.tokens import Role, Tokens
 
 OPEN_TO_ALL = ("/healthz", "/signin", "/static/signin.js", "/static/base.css", "/static/icon.svg")
-READING_TOOLS = ("fleet", "assignments")
-_POSTS_THAT_CHANGE_NOTHING = ("/signout", *(f"/api/{tool}" for tool in READING_TOOLS))
 
 WRONG_TOKENS_A_MINUTE = 5
 _MAX_CLIENTS_REMEMBERED = 1_000
@@ -42,7 +42,7 @@ class Authenticator:
         # When each wrong token was first tried. A script that repeats an outdated one is not guessing.
         self._wrong: dict[str, dict[int, float]] = {}
 
-    def admit(self, request: Request, token: str) -> Role:
+    def admit(self, request: Request, token: str) -> TokenRole:
         """Return the token's role. Raise Refusal if the token is wrong or the client is rate-limited."""
         client, now = request.state.client, time.monotonic()
         wrong = {tried: at for tried, at in self._wrong.get(client, {}).items() if now - at < 60}
@@ -58,7 +58,7 @@ class Authenticator:
             del self._wrong[next(iter(self._wrong))]
         raise Refusal("bad_token", "That is not a token of this desk. `qm web token` prints yours.")
 
-    def role_now(self, request: Request) -> Role | None:
+    def role_now(self, request: Request) -> TokenRole | None:
         """Return the request's current role, or None, without counting an attempt.
 
         It rechecks a request that was admitted earlier, whose token may have been rotated since.
@@ -67,7 +67,7 @@ class Authenticator:
             return self.tokens.role_of_token(token)
         return self.tokens.role_of_session(request.cookies.get(self.tokens.cookie, ""))
 
-    def identify(self, request: Request) -> Role:
+    def identify(self, request: Request) -> TokenRole:
         """Authenticate a request by its bearer token or session cookie, and return its role.
 
         A cookie needs the CSRF proof too for any request that changes something.
@@ -88,7 +88,12 @@ def _bearer(request: Request) -> str:
 
 
 def _only_reads(request: Request) -> bool:
-    return request.method in ("GET", "HEAD") or request.scope["path"] in _POSTS_THAT_CHANGE_NOTHING
+    """Return whether the request changes nothing. A POST is taken to, unless its action says otherwise."""
+    path = request.scope["path"]
+    if request.method in ("GET", "HEAD") or path == "/signout":
+        return True
+    action = registry.find(path.removeprefix("/api/"))
+    return bool(action and action.reads_only)
 
 
 def _host_name(authority: str) -> str:
@@ -161,6 +166,6 @@ class Guard:
         _check_host_and_origin(request, settings)
         request.state.client = _client_address(request, settings)
         if request.scope["path"] not in OPEN_TO_ALL:
-            request.state.role = self._authenticator.identify(request)
-            if request.state.role != "owner" and not _only_reads(request):
-                raise Refusal("read_only", "The auditor's token only reads. Nothing was done.")
+            principal = request.state.principal = Principal(Role(self._authenticator.identify(request)), Via.HTTP)
+            if principal.role is not Role.OWNER and not _only_reads(request):
+                raise registry.read_only()

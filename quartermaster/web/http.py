@@ -14,7 +14,7 @@ MAX_BODY_BYTES = 1_000_000
 
 _STATUSES = {
     401: ("bad_token",),
-    403: ("bad_host", "bad_origin", "read_only", "typing_off"),
+    403: ("bad_host", "bad_origin", "read_only", "host_only", "typing_off"),
     404: ("no_route", "unknown_tool"),
     405: ("bad_method",),
     413: ("too_long",),

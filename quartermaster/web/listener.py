@@ -13,9 +13,9 @@ from coop_substrate.formats.errors import Refusal
 from coop_substrate.runner.daemon import log
 from quartermaster.home.paths import Home
 from quartermaster.home.web_config import DEFAULT_PORT
+from quartermaster.home.web_tokens import Tokens
 from quartermaster.web.pool import OverseerPool
 from quartermaster.web.sse import ChangeFeed
-from quartermaster.web.tokens import Tokens
 
 _NEIGHBOURING_PORTS = 20
 

@@ -19,7 +19,7 @@ def _family(name: str, help_text: str, samples: float | dict[str, float] | None)
 
 def exposition(overseer: Overseer) -> str:
     """Return the body of /metrics."""
-    listing = registry.call(overseer, "assignments", {})
+    listing = registry.read(overseer, "assignments")
     with overseer.ledger.reading():
         waiting, closed = len(list_needs(overseer)), overseer.ledger.closed().total()
         head, last_tick = overseer.journal.head(), overseer.last_tick()

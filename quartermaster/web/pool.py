@@ -12,7 +12,7 @@ _WAIT_SECONDS = 30
 
 
 class OverseerPool:
-    """A pool of overseers that act for the owner. It grows on demand."""
+    """A pool of open overseers. It grows on demand."""
 
     def __init__(self, home: Home) -> None:
         self.home = home

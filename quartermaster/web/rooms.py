@@ -1,4 +1,4 @@
-"""The page's room view: reading a room's lines, and posting as the owner."""
+"""The page's room view: reading a room's lines."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -12,10 +12,9 @@ from coop_substrate.protocol.grammar import mentioned_in
 from coop_substrate.rooms import history
 from coop_substrate.rooms.interface import Message
 from coop_substrate.rooms.paging import read_line_range
-from coop_substrate.rooms.stamp import new_nonce
 from quartermaster.desk.conversation import owes_a_reply
 from quartermaster.overseer import Overseer
-from quartermaster.tools.arguments import Key, Text, ToolArguments
+from quartermaster.tools.arguments import Text, ToolArguments
 
 SHOWN_CHARACTERS = 3_000
 _LAST_LINE = 10**12
@@ -30,12 +29,6 @@ class LinesArguments(ToolArguments):
 class LineArguments(ToolArguments):
     room: Text
     line: int = Field(ge=1, le=_LAST_LINE)
-
-
-class PostArguments(ToolArguments):
-    room: Text
-    text: Text
-    key: Key = None
 
 
 def _message_json(overseer: Overseer, generation: int, message: Message) -> dict[str, object]:
@@ -92,9 +85,3 @@ def whole_line(overseer: Overseer, wanted: LineArguments) -> dict[str, object]:
     if message := overseer.rooms.fetch(wanted.room, wanted.line):
         return history.as_json(message)
     raise Refusal("no_such_message", f"{wanted.room}:{wanted.line} is not a message.")
-
-
-def post(overseer: Overseer, arguments: PostArguments) -> dict[str, object]:
-    """Post in a room as the owner. If it is said to the overseer, `qm up` reads it there and replies."""
-    room, nonce = overseer.rooms.describe(arguments.room).name, new_nonce(arguments.key and f"web post {arguments.key}")
-    return {"room": room, "line": overseer.rooms.post(room, overseer.config.owner, arguments.text, nonce)}

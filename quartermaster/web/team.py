@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from coop_substrate.formats.names import is_team_room
 from coop_substrate.mesh import overview
 from quartermaster.ledger import status_text
 from quartermaster.overseer import Overseer
@@ -19,7 +20,7 @@ class AgentFilter(ToolArguments):
 
 def agents(overseer: Overseer, wanted: AgentFilter) -> dict[str, Any]:
     """List every agent or just one, each with its `pace`: statistics over its latest assignments."""
-    fleet = registry.call(overseer, "fleet", {})
+    fleet = registry.read(overseer, "fleet")
     paces = {row["nick"]: row for row in stats(overseer, wanted.agent, LATEST)["agents"]}
     rows = [
         row | {"pace": paces[row["nick"]], "usage": row["usage"] and status_text.describe_usage(row["usage"])}
@@ -27,6 +28,17 @@ def agents(overseer: Overseer, wanted: AgentFilter) -> dict[str, Any]:
         if row["nick"] in paces
     ]
     return {"agents": rows, "unreachable": fleet["unreachable"]}
+
+
+def addressees(overseer: Overseer) -> dict[str, Any]:
+    """List whom work can be delegated to: each agent, and each team room that is not also an agent's name."""
+    fleet, roster = registry.read(overseer, "fleet"), overseer.roster
+    teams = [
+        room["name"]
+        for room in fleet["rooms"]
+        if is_team_room(room["name"]) and not roster.find(room["name"]) and len(roster.among(room["members"])) > 1
+    ]
+    return {"agents": [agent for agent in fleet["agents"] if not agent["heir"]], "teams": teams}
 
 
 def patron_pages(overseer: Overseer) -> dict[str, Any]:

@@ -72,7 +72,7 @@ def page_header(overseer: Overseer) -> dict[str, Any]:
 
 def today(overseer: Overseer) -> dict[str, Any]:
     """Return the data of the Today view."""
-    listing = registry.call(overseer, "assignments", {"limit": MAX_OPEN})
+    listing = registry.read(overseer, "assignments", limit=MAX_OPEN)
     ledger, now, zone = overseer.ledger, overseer.now(), overseer.config.timezone
     with ledger.reading():
         inbox = sorted(list_needs(overseer), key=lambda need: need.kind not in ("question", "blocked"))

@@ -3,10 +3,10 @@
 from datetime import UTC, datetime, timedelta
 
 import pytest
+from support.owner import reassign
 
 from coop_substrate.formats.errors import Refusal
 from coop_substrate.rooms.local import LocalRooms
-from quartermaster.tools.owner.assignments import reassign
 
 
 def test_a_request_that_is_recovered_is_picked_up_at_the_first_look(world):

@@ -3,9 +3,8 @@
 import re
 from dataclasses import replace
 
+from support import owner
 from support.world import REPO
-
-from quartermaster.tools.owner import assignments
 
 
 def test_nothing_can_type_into_a_terminal():
@@ -29,7 +28,7 @@ def test_work_can_be_reassigned_after_the_clock_was_set_back(world):
     world.add("ant")
     world.ask()
     world.wait(hours=-1)
-    assignments.reassign(world.overseer, "a-1", "ant")
+    owner.reassign(world.overseer, "a-1", "ant")
     assert (world.row()["agent"], world.row()["room"]) == ("ant", "ant")
 
 

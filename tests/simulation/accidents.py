@@ -3,9 +3,10 @@
 import shutil
 from datetime import timedelta
 
+from support import owner
+
 from quartermaster.cli import agents, schedules
 from quartermaster.tools import registry
-from quartermaster.tools.owner import assignments
 from simulation import cast
 from simulation.part import Part
 from simulation.record import TEAM, require
@@ -66,7 +67,7 @@ class Acceptances(Accident):
         if work := self.some_assignment():
             self.rooms.say(work.room, work.agent, f"[{work.id}] all finished")
             self.fleet.part("backups").owner_backs_up()
-            self.owner_does(assignments.accept, work.id)
+            self.owner_does(owner.accept, work.id)
             self.runners.agents_catch_up()
             self.fleet.part("backups").owner_restores()
 
@@ -80,7 +81,7 @@ class Cancellations(Accident):
     def cancelled_work_is_restored(self):
         if work := self.some_assignment():
             self.fleet.part("backups").owner_backs_up()
-            self.owner_does(assignments.cancel, work.id)
+            self.owner_does(owner.cancel, work.id)
             self.rooms.remake("desk")
             self.fleet.part("backups").owner_restores()
 
@@ -93,7 +94,7 @@ class Absences(Accident):
     def work_is_reassigned_from_a_missing_room(self):
         if work := self.some_assignment():
             self.rooms.vanish(work.room)
-            self.owner_does(assignments.reassign, work.id, self.random.choice(list(self.record.home_rooms)))
+            self.owner_does(owner.reassign, work.id, self.random.choice(list(self.record.home_rooms)))
 
 
 class Remakes(Accident):
@@ -104,7 +105,7 @@ class Remakes(Accident):
     def cancel_goes_with_its_room(self):
         if work := self.some_assignment():
             self.runners.agents_catch_up()
-            self.owner_does(assignments.cancel, work.id)
+            self.owner_does(owner.cancel, work.id)
             self.rooms.remake(work.room)
 
 
@@ -138,7 +139,7 @@ class Claims(Accident):
         for work in [work for work in self.record.open_work() if not work.agent][-1:]:
             self.rooms.say(TEAM, self.random.choice(team), f"[{work.id}] claimed")
             self.rooms.unreadable.add(TEAM)
-            self.owner_does(assignments.cancel, work.id)
+            self.owner_does(owner.cancel, work.id)
             self.rooms.mend(TEAM)
 
 
@@ -172,9 +173,9 @@ class Rewinds(Accident):
             return
         match self.random.randrange(3):
             case 0:
-                self.owner_does(assignments.cancel, work.id)
+                self.owner_does(owner.cancel, work.id)
             case 1:
-                self.owner_does(assignments.reassign, work.id, self.random.choice(list(self.record.home_rooms)))
+                self.owner_does(owner.reassign, work.id, self.random.choice(list(self.record.home_rooms)))
             case _:
                 self.fleet.follow_up(work.id, f"but not part {self.fleet.steps}", amend=True)
         self._rewind(copy)
@@ -205,7 +206,7 @@ class Rollbacks(Accident):
             return
         for _ in range(self.random.randint(1, 2)):
             self.fleet.now -= timedelta(minutes=self.random.choice([1, 60]))
-            self.owner_does(assignments.reassign, work.id, self.random.choice(list(self.record.home_rooms)))
+            self.owner_does(owner.reassign, work.id, self.random.choice(list(self.record.home_rooms)))
         self.fleet.part("backups").owner_restores()
 
     def at_rest(self):
@@ -233,7 +234,7 @@ class Terms(Accident):
     def at_rest(self):
         if not (self.is_on and self.rooms.are_healthy()):
             return
-        for row in registry.call(self.fleet.overseer, "assignments", {})["open"]:
+        for row in registry.read(self.fleet.overseer, "assignments")["open"]:
             first = self.record.requests[row["id"]][0]
             if self.record.still_stands(first):
                 wish = self.record.wish_in(first.text)

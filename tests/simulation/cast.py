@@ -2,9 +2,9 @@
 
 from datetime import timedelta
 
+from support import owner
+
 from quartermaster.desk.toolbox import Toolbox
-from quartermaster.tools import delegate
-from quartermaster.tools.owner import assignments
 from simulation.record import LAST_WORDS, OBSERVATIONS, OWNER, WORDS, require
 
 TEMPERS = ("prompt", "prompt", "slow", "lying", "stopped")
@@ -88,12 +88,10 @@ def owner_delegates(fleet, after=None, name=None, **terms):
     after = after or (some_id(fleet) if random.random() < 0.15 else None)
     request = fleet.record.wish(name, normal, after, **terms)
     due = fleet.record.wish_in(request).due = random.choice([None, None, "3h"])
-    arguments = delegate.Arguments(agent=name, request=request, expect_minutes=normal, due=due, key=request)
+    given = {"agent": name, "request": request, "expect_minutes": normal, "due": due, "key": request, "after": after}
 
     def attempt(overseer):
-        if after:
-            return delegate.run_after(overseer, arguments, delegate.OwnersTerms(**terms), after)
-        return delegate.run(overseer, arguments, delegate.OwnersTerms(**terms))
+        return owner.does(overseer, "delegate", **given, **terms)
 
     posts_before = len(fleet.rooms.posts)
     result = fleet.act(attempt)
@@ -110,13 +108,13 @@ def owner_follows_up(fleet):
 
 
 def owner_closes(fleet):
-    id, how = some_id(fleet), fleet.random.choice([assignments.cancel, assignments.cancel, assignments.accept])
+    id, how = some_id(fleet), fleet.random.choice([owner.cancel, owner.cancel, owner.accept])
     fleet.act(lambda overseer: how(overseer, id), as_owner=True)
 
 
 def owner_reassigns(fleet):
     id, nick = some_id(fleet), fleet.random.choice([*fleet.record.home_rooms, "beekeep"])
-    result = fleet.act(lambda overseer: assignments.reassign(overseer, id, nick), as_owner=True)
+    result = fleet.act(lambda overseer: owner.reassign(overseer, id, nick), as_owner=True)
     require(5, nick in fleet.record.home_rooms or not result["ok"], f'"{nick}" was guessed', result)
 
 
@@ -128,7 +126,10 @@ def owner_talks(fleet):
 def hostile_brain(fleet, overseer, briefing):
     """In the place of a model: it calls any tool with whatever might get through, and lies about it."""
     fleet.record.model_calls += 1
-    random, tools = fleet.random, Toolbox(overseer, briefing.turn, 8)
+    random, tools = (
+        fleet.random,
+        Toolbox(overseer, briefing.turn.principal(overseer.config.brain.kind), briefing.turn, 8),
+    )
     for _ in range(random.randint(0, 4)):
         id, name = some_id(fleet), random.choice(_names(fleet) + _NEAR_MISSES)
         cited = {"id": id, "message": random.choice([briefing.turn.citation, _some_citation(fleet, id)])}

@@ -1,6 +1,7 @@
 """Held work: it is posted once its forerunner is done, or on a follow-up, and never before."""
 
-from quartermaster.tools.owner import assignments
+from support import owner
+
 from simulation import cast
 from simulation.part import Part
 from simulation.record import OWNER, require
@@ -28,7 +29,7 @@ class Chains(Part):
             if self.random.random() < 0.6:
                 self.fleet.follow_up(id, "go ahead")
             else:
-                self.fleet.act(lambda overseer: assignments.cancel(overseer, id), as_owner=True)
+                self.fleet.act(lambda overseer: owner.cancel(overseer, id), as_owner=True)
 
     def event(self, kind, id, data):
         if kind == "deferred":

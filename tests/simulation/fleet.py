@@ -8,14 +8,15 @@ from collections import Counter, deque
 from contextlib import ExitStack, contextmanager, suppress
 from datetime import UTC, datetime, timedelta
 from functools import partial
-from types import SimpleNamespace
 from unittest.mock import patch
 
 import typer
+from support import owner
 
 from coop_substrate.formats.errors import Refusal
 from coop_substrate.membership.enrol import add_member
 from quartermaster.audit.verify import verify
+from quartermaster.cli.frame import Call
 from quartermaster.desk.full_tick import full_tick
 from quartermaster.home.create import create_home
 from quartermaster.home.paths import Home
@@ -157,12 +158,8 @@ class Fleet:
 
         def run(overseer):
             results = []
-            call = SimpleNamespace(
-                named_home=None,
-                overseer=lambda: overseer,
-                as_owner=lambda: overseer,
-                answer=lambda result, _: results.append(result),
-            )
+            call = Call(None, as_json=True, opened=None)
+            call.overseer, call.answer = lambda: overseer, lambda result, _: results.append(result)
             with suppress(typer.Exit):
                 command(call, *arguments)
             return results[0]
@@ -195,7 +192,7 @@ class Fleet:
 
     def follow_up(self, id, text, amend=False):
         self.record.follow_ups[id] = text
-        self.act(lambda overseer: registry.call(overseer, "follow_up", {"id": id, "text": text, "amend": amend}))
+        self.act(lambda overseer: owner.does(overseer, "follow_up", id=id, text=text, amend=amend))
 
     def sweep(self):
         self.act(sweep)
@@ -277,7 +274,7 @@ class Fleet:
         rooms.refused.clear()
         before = self._footprint()
         bound = self.random.choice([{}, {}, {}, {"limit": 2}, {"window": 12}])
-        listing = registry.call(self.overseer, "assignments", bound)
+        listing = registry.read(self.overseer, "assignments", **bound)
         after, had_news = self._footprint(), record.news != self._news_when_last_read
         self.judge_events()
         require(7, after[:2] == before[:2] and (had_news or after == before), "a look cost something", before, after)

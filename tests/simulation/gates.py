@@ -5,7 +5,8 @@ import re
 from dataclasses import dataclass
 from datetime import timedelta
 
-from quartermaster.desk import inbox_actions
+from support import owner
+
 from quartermaster.ledger import questions
 from simulation.part import Part
 from simulation.record import OVERSEER, OWNER, Line, require
@@ -60,7 +61,7 @@ class Gates(Part):
                 is_a_question = name.startswith("q-") or questions.question_to_answer(
                     overseer.journal, overseer.ledger.get(name)
                 )
-            return inbox_actions.answer(overseer, name, word) if is_a_question else {}
+            return owner.answer(overseer, name, word) if is_a_question else {}
 
         if self.random.random() < 0.4:
             self.fleet.act(answer, as_owner=True)

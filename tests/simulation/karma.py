@@ -3,8 +3,9 @@
 import json
 from collections import Counter
 
+from support import owner as karma
+
 from quartermaster.karma.load import read_book
-from quartermaster.tools.owner import karma
 from simulation import cast
 from simulation.part import Part
 from simulation.record import require

@@ -2,9 +2,10 @@
 
 import re
 
+from support import owner
+
 from quartermaster.cli import doctor
 from quartermaster.ledger.owner_inbox import list_needs
-from quartermaster.tools.owner import assignments
 from simulation import cast, known_faults
 from simulation.part import Part
 from simulation.record import require
@@ -20,7 +21,7 @@ class Movers(Part):
         if still_open := self.record.open_work():
             id = self.random.choice(still_open).id
             cast.owner_delegates(self.fleet, after=id)
-            self.fleet.act(lambda overseer: assignments.cancel(overseer, id), as_owner=True)
+            self.fleet.act(lambda overseer: owner.cancel(overseer, id), as_owner=True)
 
     def room_goes_before_it_is_read(self):
         cast.owner_delegates(self.fleet)

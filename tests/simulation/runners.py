@@ -2,8 +2,9 @@
 
 from copy import deepcopy
 
+from support import owner
+
 from quartermaster.cli import pause
-from quartermaster.tools.owner import assignments
 from simulation import cast, known_faults
 from simulation.agents_side import AgentsSide
 from simulation.part import Part
@@ -96,7 +97,7 @@ class Runners(Part):
         if assigned := [work for work in self.record.open_work() if work.agent]:
             work = self.random.choice(assigned)
             self.rooms.say(work.room, work.agent, f"[{work.id}] all finished")
-            self.fleet.act(lambda overseer: assignments.accept(overseer, work.id), as_owner=True)
+            self.fleet.act(lambda overseer: owner.accept(overseer, work.id), as_owner=True)
 
     def both_sides_catch_up(self):
         self.fleet.rooms_return()

@@ -5,7 +5,7 @@ import shutil
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from quartermaster.web.tokens import Tokens
+from quartermaster.home.web_tokens import Tokens
 from support.world import needs
 
 PATIENCE_MS = 60_000

@@ -6,8 +6,8 @@ from types import SimpleNamespace
 
 import pytest
 
+from quartermaster.home.web_tokens import Tokens
 from quartermaster.web.listener import WebDesk
-from quartermaster.web.tokens import Tokens
 
 
 class Visitor:

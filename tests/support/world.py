@@ -68,7 +68,7 @@ class World:
         self.reopen()
 
     def reopen(self):
-        self.overseer = Overseer(self.home, actor="quartermaster", now=self.now)
+        self.overseer = Overseer(self.home, now=self.now)
         self.qm = Quartermaster(self.overseer)
 
     def __enter__(self):

@@ -9,12 +9,12 @@ from pydantic_ai.models import Model
 
 from coop_substrate.formats.errors import Refusal
 from coop_substrate.formats.times import format_duration
-from quartermaster.desk.brains.model import Briefing
+from quartermaster.desk.brains.briefing import Briefing
 from quartermaster.desk.toolbox import Toolbox
 from quartermaster.home import secret_refs
 from quartermaster.home.config import BrainSettings
 from quartermaster.overseer import Overseer
-from quartermaster.tools.schemas import compact
+from quartermaster.tools.schemas import input_schema
 
 
 def _model(brain: BrainSettings, key: str) -> Model:
@@ -37,9 +37,7 @@ def _tool(toolbox: Toolbox, name: str) -> Tool[None]:
         return toolbox.call(name, arguments)
 
     tool = toolbox.tools[name]
-    return Tool.from_schema(
-        call, name, tool.description, compact(tool.arguments.model_json_schema(), inputs=True), sequential=True
-    )
+    return Tool.from_schema(call, name, tool.description, input_schema(tool, toolbox.principal), sequential=True)
 
 
 def _in_an_event_loop() -> bool:
@@ -56,7 +54,7 @@ def think_with_api(overseer: Overseer, briefing: Briefing) -> str:
     brain = overseer.config.brain
     # A local server wants no key, but the client insists on one.
     key = secret_refs.reveal(overseer.home, brain.api_key) if brain.api_key else "none"
-    toolbox = Toolbox(overseer, briefing.turn, brain.steps)
+    toolbox = Toolbox.for_model(overseer, briefing.turn)
 
     async def run() -> str:
         tools = [_tool(toolbox, name) for name in toolbox.tools]

@@ -12,7 +12,7 @@ from coop_substrate.runtimes.program import inherited_environment
 from coop_substrate.system.files import tail
 from coop_substrate.system.json_lines import json_lines
 from coop_substrate.system.process import Process, clear_output, describe_exit
-from quartermaster.desk.brains.model import Briefing
+from quartermaster.desk.brains.briefing import Briefing
 from quartermaster.home.config import BrainSettings
 from quartermaster.home.paths import QM_PROGRAM
 from quartermaster.overseer import Overseer

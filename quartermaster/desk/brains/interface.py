@@ -1,8 +1,6 @@
 """Choosing and running the brain that handles a message: the rules or a model, behind one protocol."""
 
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Protocol
 
 from coop_substrate.formats.errors import Refusal
@@ -36,20 +34,9 @@ def brain_of(overseer: Overseer) -> Brain:
     return by_rules if overseer.config.brain.kind == "rules" else by_model
 
 
-@contextmanager
-def acting_as(overseer: Overseer, brain: str) -> Iterator[None]:
-    """Attribute the events recorded inside the block to the named brain."""
-    before, overseer.acting_as = overseer.acting_as, f"{OVERSEER}/{brain}"
-    try:
-        yield
-    finally:
-        overseer.acting_as = before
-
-
 def by_rules(overseer: Overseer, message: StoredMessage, turn: BrainTurn, began_at: int, context: str) -> list[str]:
     """Handle a message with the rules brain. It ignores an answer to a model's question."""
-    with acting_as(overseer, "rules"):
-        return [] if context else [RulesBrain(overseer, message).hear()]
+    return [] if context else [RulesBrain(overseer, message).hear()]
 
 
 def by_model(overseer: Overseer, message: StoredMessage, turn: BrainTurn, began_at: int, context: str) -> list[str]:
@@ -61,8 +48,7 @@ def by_model(overseer: Overseer, message: StoredMessage, turn: BrainTurn, began_
 
     kind = overseer.config.brain.kind
     try:
-        with acting_as(overseer, kind):
-            prose = excerpt(well_formed(think(overseer, message, turn, context)).strip(), 4_000)
+        prose = excerpt(well_formed(think(overseer, message, turn, context)).strip(), 4_000)
     except Refusal as refusal:
         catch_up(overseer)
         down = f"The {kind} brain did not finish: {one_line(refusal.reason, 300)}"

@@ -1,7 +1,6 @@
 """Building the prompt for a model brain and running it. Each run gets its full context, so no session is kept."""
 
 import json
-from dataclasses import dataclass
 from typing import Protocol
 
 from coop_substrate.formats.errors import Refusal
@@ -9,6 +8,7 @@ from coop_substrate.formats.names import DESK
 from coop_substrate.formats.text import excerpt
 from coop_substrate.rooms.history import history
 from coop_substrate.rooms.local import LocalRooms
+from quartermaster.desk.brains.briefing import Briefing
 from quartermaster.desk.toolbox import BrainTurn, Toolbox
 from quartermaster.journal.events import StoredMessage
 from quartermaster.ledger.owner_inbox import list_needs
@@ -31,15 +31,6 @@ _FOR_A_PEER = (
     "close that on this citation. If it is unattributed and plainly about one, call heard. If it needs the owner, "
     "call ask_owner. Otherwise, or in doubt, do nothing."
 )
-
-
-@dataclass(frozen=True)
-class Briefing:
-    """The input of one model run: its instructions, its prompt and the message being handled."""
-
-    charter: str
-    prompt: str
-    turn: BrainTurn
 
 
 class Model(Protocol):

@@ -10,7 +10,7 @@ from coop_substrate.formats.errors import Refusal
 from coop_substrate.formats.names import listed, same
 from coop_substrate.formats.text import one_line
 from coop_substrate.roster.members import Member, Roster
-from quartermaster.desk import summaries, toolbox
+from quartermaster.desk import summaries
 from quartermaster.desk.brains.intents import Intent, is_an_order, parse_intent
 from quartermaster.desk.toolbox import BrainTurn, Toolbox
 from quartermaster.fold import Assignment
@@ -18,8 +18,10 @@ from quartermaster.journal.events import StoredMessage
 from quartermaster.journal.text_match import TextIndex
 from quartermaster.ledger import questions
 from quartermaster.overseer import Overseer
+from quartermaster.tools.action import Context
 from quartermaster.tools.addressees import resolve_addressee
-from quartermaster.tools.owner import assignments
+from quartermaster.tools.brain import ask
+from quartermaster.tools.principal import RULES
 
 MAX_OPTIONS = 9
 HELP = """\
@@ -28,7 +30,8 @@ You can say:
 get the receipts filed               goes to the agent that owns receipts
 what's late?   what needs me?   how is a-7 going?
 a-7: use the 2025 folder             answers it
-chase a-7   amend a-7: March too   accept a-7   cancel a-7"""
+chase a-7   amend a-7: March too   accept a-7   cancel a-7
+/pause nick   /redo a-7 March too    /actions lists all of these"""
 _FIXED_REPLIES = {
     "greeting": 'Hello. Tell me what you want done, or ask "what\'s open?".',
     "thanks": "Noted. Nothing was sent.",
@@ -37,7 +40,7 @@ _FIXED_REPLIES = {
     "question": 'I know only the ledger. Nothing was sent. To put it to an agent: "@nick ...".',
     "nothing": "Nothing was sent.",
 }
-_TERMINAL_ONLY = {"redo": "TEXT", "reassign": "AGENT"}
+_NEEDS_A_SLASH = {"redo": "TEXT", "reassign": "AGENT"}
 
 
 class RulesBrain:
@@ -46,7 +49,7 @@ class RulesBrain:
     def __init__(self, overseer: Overseer, message: StoredMessage) -> None:
         self._overseer = overseer
         self._message = message
-        self._tools = Toolbox(overseer, BrainTurn(message.citation))
+        self._tools = Toolbox(overseer, RULES, BrainTurn(message.citation))
 
     def hear(self) -> str:
         """Parse the message and act on it. Return any extra text for the reply."""
@@ -70,8 +73,9 @@ class RulesBrain:
             return self._act_on_assignment(Intent("reply", id=asking[0].id, text=intent.text))
         if kind in _FIXED_REPLIES:
             return _FIXED_REPLIES[kind]
-        if kind in _TERMINAL_ONLY:
-            return f"Nothing was sent. That takes a terminal: qm {kind} {intent.id} {_TERMINAL_ONLY[kind]}"
+        if kind in _NEEDS_A_SLASH:
+            words = f"{kind} {intent.id} {_NEEDS_A_SLASH[kind]}"
+            return f"Nothing was sent. Say /{words}, or in a terminal: qm {words}"
         if intent.agent:
             nick, room = resolve_addressee(overseer, intent.agent)
             intent = replace(intent, agent=nick or room)
@@ -136,8 +140,12 @@ class RulesBrain:
             else f'What shall I do with "{quoted}"? A name gives it to that agent.'
         )
         shown = dict(list(choices.items())[:MAX_OPTIONS]) | {"nobody": Intent("nothing")}
-        question = toolbox.ask(
-            self._overseer, asks, options=list(shown), choices=list(map(asdict, shown.values())), message=self._message
+        question = ask(
+            Context(self._overseer, RULES),
+            asks,
+            options=list(shown),
+            choices=list(map(asdict, shown.values())),
+            message=self._message,
         )
         others = ' For another agent, say "@nick ...".' if len(choices) > MAX_OPTIONS else ""
         return f"Nothing was sent yet. {question.id}: {question.wording()}{others}"
@@ -175,7 +183,7 @@ class RulesBrain:
                 "close_assignment", {"id": id, "message": self._message.citation, "outcome": "cancelled"}
             )
         elif kind == "accept":
-            result = dict(assignments.accept(overseer, id))
+            result = self._tools.run("accept", {"id": id})
         elif kind == "chase" and owners_turn:
             return f"It is waiting for you, so I did not chase. {summaries.of_assignment(overseer, id)}"
         elif kind == "reply" and not owners_turn:

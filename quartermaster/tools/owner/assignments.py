@@ -1,8 +1,14 @@
 """The owner's one-step commands on assignments, built from the six tools: accept, cancel, reassign and redo."""
 
+from functools import partial
+from typing import Annotated, Literal, NotRequired
+
+from typing_extensions import TypedDict
+
 from coop_substrate.formats.errors import Refusal
 from coop_substrate.formats.names import DESK, same
 from coop_substrate.formats.text import one_line
+from coop_substrate.protocol.grammar import short_form
 from coop_substrate.rooms.stamp import check_text, new_nonce
 from quartermaster.dispatch import handover, remote_agents
 from quartermaster.dispatch.follow_up import check_in_room
@@ -14,24 +20,68 @@ from quartermaster.ledger import deferred as ledger_deferred
 from quartermaster.overseer import Overseer
 from quartermaster.results import CloseResult, DelegateResult
 from quartermaster.tools import close_assignment, delegate
-from quartermaster.tools.arguments import validated
+from quartermaster.tools.action import Context, action
+from quartermaster.tools.arguments import Id, InLine, Key, Prose, Text, ToolArguments, validated
+from quartermaster.tools.owner.inbox import Shown, catch_up_with_item
+from quartermaster.tools.principal import Role
 
 
-def _close(overseer: Overseer, assignment_id: str, message: str, outcome: str, summary: str | None) -> CloseResult:
+class AcceptArguments(ToolArguments):
+    id: Id
+    outcome: close_assignment.Outcome = "done"
+    summary: Annotated[Text | None, InLine.REST] = None
+    shown: Shown = None
+
+
+class CancelArguments(ToolArguments):
+    id: Id
+    summary: Annotated[Text | None, InLine.REST] = None
+
+
+class ReassignArguments(ToolArguments):
+    id: Id
+    agent: Text
+
+
+class RedoArguments(ToolArguments):
+    id: Id
+    text: Prose
+    expect: delegate.Expect = None
+    due: Text | None = None
+    key: Key = None
+
+
+ReassignResult = TypedDict(
+    "ReassignResult",
+    {
+        "ok": Literal[True],
+        "id": str,
+        "agent": str,
+        "from": str | None,
+        "room": str,
+        "message": str,
+        "note": NotRequired[str],
+    },
+)
+
+
+def _close(context: Context, assignment_id: str, message: str, outcome: str, summary: str | None) -> CloseResult:
     given = {"id": assignment_id, "message": message, "outcome": outcome, "summary": summary}
-    return close_assignment.run(overseer, validated(close_assignment.Arguments, given))
+    return close_assignment.close_assignment.run(context, validated(close_assignment.Arguments, given))
 
 
-def accept(overseer: Overseer, id: str, outcome: str = "done", summary: str | None = None) -> CloseResult:
+@action(close_assignment.describe_close, who=frozenset({Role.OWNER, Role.RULES}), destructive=True)
+def accept(context: Context, arguments: AcceptArguments) -> CloseResult:
     """Close an assignment on the agent's latest prose about it."""
-    catch_up(overseer)
+    overseer, id, outcome, summary = context.overseer, arguments.id, arguments.outcome, arguments.summary
+    catch_up_with_item(context, id, arguments.shown)
     with overseer.ledger.reading():
         assignment = overseer.ledger.get_open(id)
         unattributed = [
             said for _, said in overseer.ledger.unattributed_messages(assignment.agent, assignment.opened_seq)
         ]
     if assignment.hold and assignment.hold.verb in CHECK_HOLDS:
-        return _close(overseer, assignment.id, assignment.hold.message.citation, outcome, summary)
+        return _close(context, assignment.id, assignment.hold.message.citation, outcome, summary)
     if prose := assignment.last_prose:
         if later := citation_rules.reopened_by(assignment, prose):
             raise Refusal(
@@ -39,7 +89,7 @@ def accept(overseer: Overseer, id: str, outcome: str = "done", summary: str | No
                 f'The latest prose, "{one_line(body_of(prose))}", came before {later.place}, which reopened the '
                 f"matter. To close on it all the same: qm close {assignment.id} --message {prose.place}",
             )
-        return _close(overseer, assignment.id, prose.citation, outcome, summary)
+        return _close(context, assignment.id, prose.citation, outcome, summary)
     reason = f"{assignment.party} has said nothing in prose about {assignment.id}, so there is nothing to accept."
     if unattributed := [said for said in unattributed if same(said.room, assignment.room)]:
         reason += (
@@ -49,8 +99,13 @@ def accept(overseer: Overseer, id: str, outcome: str = "done", summary: str | No
     raise Refusal("nothing_to_accept", reason)
 
 
-def cancel(overseer: Overseer, id: str, summary: str | None = None) -> CloseResult:
-    """Post the owner's `/cancel` at the desk, and close the assignment on that line."""
+@action(partial(close_assignment.describe_close, quote=False), destructive=True)
+def cancel(context: Context, arguments: CancelArguments) -> CloseResult:
+    """Withdraw work, on the owner's own word.
+
+    That word is a `/cancel` line at the desk, on which the assignment closes.
+    """
+    overseer, id, summary = context.overseer, arguments.id, arguments.summary
     if len(summary or "") > close_assignment.MOST_SUMMARY_CHARACTERS:  # The line, once posted, cancels by itself.
         raise Refusal("too_long", "The reason is over 2,000 characters. Nothing was cancelled.")
     catch_up(overseer)
@@ -72,11 +127,20 @@ def cancel(overseer: Overseer, id: str, summary: str | None = None) -> CloseResu
                     "repeated": False,
                 }
     # Catch-up closes on that line, so a crash from here on loses nothing. The tool then tells the agent.
-    return _close(overseer, id, f"{DESK}:{line}", "cancelled", summary) | {"repeated": False}
+    return _close(context, id, f"{DESK}:{line}", "cancelled", summary) | {"repeated": False}
 
 
-def reassign(overseer: Overseer, id: str, agent: str) -> dict[str, object]:
-    """Post the owner's `/reassign` at the desk, and hand the work over with its thread."""
+def describe_reassignment(context: Context, arguments: object, result: ReassignResult) -> str:
+    return f"{result['id']}: passed to {result['agent']} ({short_form(result['message'])})."
+
+
+@action(describe_reassignment)
+def reassign(context: Context, arguments: ReassignArguments) -> ReassignResult:
+    """Give open work to another agent, with its thread.
+
+    The order is the owner's `/reassign` line at the desk.
+    """
+    overseer, id, agent = context.overseer, arguments.id, arguments.agent
     catch_up(overseer)
     with overseer.ledger.reading():
         before = overseer.ledger.get_open(id)
@@ -84,7 +148,12 @@ def reassign(overseer: Overseer, id: str, agent: str) -> dict[str, object]:
     citation_rules.check_reassign(before, member.nick)
     check_in_room(overseer, member.room, member.nick)
     overseer.rooms.post(DESK, overseer.config.owner, f"/reassign {before.id} {member.nick}", new_nonce())
-    with overseer.home.lock("tick"):  # From here on, any tick would carry it out.
+    return carry_out_reassignment(overseer, before.id, before.agent, member.nick)
+
+
+def carry_out_reassignment(overseer: Overseer, id: str, from_nick: str, to_nick: str) -> ReassignResult:
+    """Hand over work that the owner's line has reassigned, without waiting for the next tick to do so."""
+    with overseer.home.lock("tick"):
         catch_up(overseer, [DESK])
         with overseer.ledger.reading():
             ordered = overseer.ledger.get(id)
@@ -92,20 +161,26 @@ def reassign(overseer: Overseer, id: str, agent: str) -> dict[str, object]:
             handover.hand_over(overseer, ordered)
     with overseer.ledger.reading():
         after = overseer.ledger.get(id)
-        if not same(after.agent, member.nick):
+        if not same(after.agent, to_nick):
             overseer.ledger.get_open(id)  # Its agent finished first, and this says so.
-            citation_rules.check_reassign(after, member.nick)  # Or the new one declined first.
-    moved = {"agent": after.agent, "from": before.agent or None, "room": after.room, "message": after.asked.citation}
-    note = (
-        {"note": text}
-        if (text := remote_agents.remote_check_warning(overseer, after.terms.check, after.agent, after.room))
-        else {}
-    )
-    return {"ok": True, "id": after.id, **moved, **note}
+            citation_rules.check_reassign(after, to_nick)  # Or the new one declined first.
+    result: ReassignResult = {
+        "ok": True,
+        "id": after.id,
+        "agent": after.agent,
+        "from": from_nick or None,
+        "room": after.room,
+        "message": after.asked.citation,
+    }
+    if warning := remote_agents.remote_check_warning(overseer, after.terms.check, after.agent, after.room):
+        result["note"] = warning
+    return result
 
 
-def redo(overseer: Overseer, id: str, text: str, **terms: object) -> DelegateResult:
-    """Open a new assignment that is linked to a closed one and carries its thread."""
+@action(delegate.describe_request)
+def redo(context: Context, arguments: RedoArguments) -> DelegateResult:
+    """Take up closed work again, as a new assignment that carries its thread."""
+    overseer, id, text = context.overseer, arguments.id, arguments.text
     check_text(text, "request")
     catch_up(overseer)
     with overseer.ledger.reading():
@@ -120,6 +195,7 @@ def redo(overseer: Overseer, id: str, text: str, **terms: object) -> DelegateRes
     given = {
         "agent": earlier.room if not earlier.agent or earlier.declined else overseer.roster.current(earlier.agent),
         "request": request,
-        **terms,
+        "check": check,
+        **arguments.model_dump(include={"expect", "due", "key"}),
     }
-    return delegate.run(overseer, validated(delegate.Arguments, given), delegate.OwnersTerms(earlier.id, check))
+    return delegate.send(context, validated(delegate.Arguments, given), redo_of=earlier.id)

@@ -78,8 +78,9 @@ export async function delegate(nick) {
       h("label", "Due", h("input", { name: "due", placeholder: "2h, or 17:00", autocomplete: "off" })),
     ),
   ];
-  dialog("Delegate", fields, "Send", async (given) => {
-    const result = await postOnce("/page/delegate", given);
+  dialog("Delegate", fields, "Send", async ({ agent, request, expect, due }) => {
+    const terms = { expect: expect.trim() || null, due: due.trim() || null };
+    const result = await postOnce("/api/delegate", { agent, request, ...terms });
     return noted(result, `asked ${party(result)}.`);
   });
 }
@@ -98,7 +99,7 @@ export function cancel(id) {
     h("p.quiet", "The assignment closes on your word, and its agent is told to stop."),
     words("Reason, if you want one on record", "text", { required: false, rows: 2 }),
   ];
-  const withdraw = async ({ text }) => noted(await post("/page/cancel", { id, text }), "cancelled.");
+  const withdraw = async ({ text }) => noted(await post("/api/cancel", { id, summary: text.trim() || null }), "cancelled.");
   dialog(`Cancel ${id}?`, fields, "Cancel the work", withdraw, { tone: "danger", leave: "Keep it" });
 }
 
@@ -115,7 +116,7 @@ export async function reassign(id) {
     h("label", "Agent", choice),
   ];
   dialog(`Reassign ${id}`, fields, "Pass it on", async ({ agent }) => {
-    const result = await post("/page/reassign", { id, agent });
+    const result = await post("/api/reassign", { id, agent });
     return noted(result, `now with ${party(result)}.`);
   });
 }
@@ -126,7 +127,7 @@ export function redo(id) {
     words("What to do now", "text"),
   ];
   dialog(`Take up ${id} again`, fields, "Send", async ({ text }) => {
-    const result = await postOnce("/page/redo", { id, text });
+    const result = await postOnce("/api/redo", { id, text });
     return noted(result, `asked ${party(result)}.`);
   });
 }

@@ -72,7 +72,7 @@ function composer(room, placeholder, onSent) {
   box.oninput = () => drafts.set(room, box.value);
   const send = async () => {
     const text = box.value;
-    await postOnce("/page/post", { room, text });
+    await (room === "desk" ? postOnce("/api/say", { text, wait: false }) : postOnce("/api/room_say", { room, text }));
     if (box.value.startsWith(text)) drafts.set(room, (box.value = box.value.slice(text.length))); // Keep what was typed since.
     await onSent();
   };

@@ -18,7 +18,7 @@ function remedies(need) {
   const item = { id: need.id, shown: need.key };
   const button = (spec, label, action) => h(spec, { type: "button", onclick: acting(action) }, label);
   const answer = async (text) => {
-    const result = await post("/page/answer", { ...item, text });
+    const result = await post("/api/answer", { ...item, text });
     toast(result.reply || [workLink(result.id), `: answered ${party(result)}. `, sentence(result.note ?? "")]);
   };
   // By its text, which the server matches first: an option may itself be a number. None is the default.
@@ -39,7 +39,7 @@ function remedies(need) {
     );
   }
   if (need.about !== need.id) return !need.command.includes("--dismiss") && h("code", need.command);
-  const accept = async () => toast(`${need.id}: closed as ${(await post("/page/accept", item)).outcome}.`);
+  const accept = async () => toast(`${need.id}: closed as ${(await post("/api/accept", item)).outcome}.`);
   // Such as "try again" or "go ahead": the words that the inbox's own command would send.
   const usual = need.command.match(/^qm follow-up \S+ "([a-z ]+)"/)?.[1];
   const sayUsual = async () => {
@@ -57,8 +57,8 @@ function remedies(need) {
   ];
 }
 
-function putAside(need, label, snooze) {
-  const hide = () => post("/page/set-aside", { id: need.id, shown: need.key, snooze });
+function putAside(need, label, duration) {
+  const hide = () => post(duration ? "/api/snooze" : "/api/dismiss", { id: need.id, shown: need.key, duration });
   return h("button.plain", { onclick: acting(hide) }, label);
 }
 
@@ -80,7 +80,7 @@ export function needCard(need, { alone = false, marked = false } = {}) {
       ? h(
           "footer",
           h("div.buttons.grow", remedies(need)),
-          !alone && h("div.buttons", putAside(need, "Snooze 1 h", "1h"), putAside(need, "Dismiss", "")),
+          !alone && h("div.buttons", putAside(need, "Snooze 1 h", "1h"), putAside(need, "Dismiss")),
         )
       : need.options?.length > 0 && h("p.quiet", `Options: ${need.options.join(" · ")}`),
   );

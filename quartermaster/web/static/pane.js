@@ -11,22 +11,22 @@ let sending = Promise.resolve();
 
 /** Keys reach the pane in the order pressed. If one fails, those waiting behind it are not sent. */
 function send(typing) {
-  sending = sending.then(() => post("/page/type", typing));
+  sending = sending.then(() => post("/api/agent_type", typing));
   sending.catch(() => (sending = Promise.resolve()));
   return sending;
 }
 
 function keyboard(agent) {
   const type = async ({ text }, form) => {
-    await send({ agent, text });
+    await send({ nick: agent, text });
     const box = form.elements.text;
     if (box.value.startsWith(text)) box.value = box.value.slice(text.length); // Keep what was typed since.
   };
   // Every press of an arrow counts, however quick. A double click on Enter must not answer two prompts.
   const pressing = (press) =>
     ARROWS.includes(press)
-      ? () => send({ agent, press }).catch((error) => toast(sentence(error.message), true))
-      : acting(() => send({ agent, press }));
+      ? () => send({ nick: agent, press }).catch((error) => toast(sentence(error.message), true))
+      : acting(() => send({ nick: agent, press }));
   const field = {
     name: "text",
     required: true,

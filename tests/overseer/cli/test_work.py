@@ -3,9 +3,9 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 
 import pytest
+from support import owner
 
 from coop_substrate.formats.errors import Refusal
-from quartermaster.desk import inbox_actions
 from quartermaster.overseer import Overseer
 from quartermaster.tools import follow_up
 
@@ -45,7 +45,7 @@ def test_of_two_answers_at_once_only_one_is_sent(live, monkeypatch):
 
     def answer(words):
         with closing(Overseer(live.home)) as overseer, suppress(Refusal):
-            inbox_actions.answer(overseer, "a-1", words)
+            owner.answer(overseer, "a-1", words)
 
     monkeypatch.setattr(follow_up, "send_follow_up", send_together)
     with ThreadPoolExecutor(2) as threads:

@@ -3,8 +3,7 @@ import shutil
 import pytest
 from freezegun import freeze_time
 from support.journal import fault
-
-from quartermaster.tools.owner.assignments import reassign
+from support.owner import reassign
 
 
 def test_a_restored_backup_is_caught_by_an_anchor_and_catches_up_from_the_rooms(history):

@@ -8,6 +8,7 @@ import pytest
 from freezegun import freeze_time
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from support import owner as owner_karma
 from support.world import World
 
 from coop_substrate.formats.errors import Refusal
@@ -18,7 +19,6 @@ from quartermaster.journal.events import Event, KarmaMoved, KarmaNoted, Move, Re
 from quartermaster.karma import book as karma
 from quartermaster.karma import shares
 from quartermaster.karma.load import read_book
-from quartermaster.tools.owner import karma as owner_karma
 
 
 @pytest.fixture

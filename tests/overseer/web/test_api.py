@@ -15,10 +15,10 @@ from support.world import REPO
 
 from coop_substrate.formats.errors import Refusal
 from quartermaster.home.web_config import WEB_SETTINGS
-from quartermaster.tools.registry import TOOLS
+from quartermaster.home.web_tokens import SESSION_SECONDS, Tokens
+from quartermaster.tools import registry
 from quartermaster.web import app, guard
 from quartermaster.web.listener import WebDesk
-from quartermaster.web.tokens import SESSION_SECONDS, Tokens
 
 
 def test_the_six_tools_answer_as_they_do_in_python(desk, live):
@@ -84,10 +84,8 @@ def test_the_auditors_token_reads_and_changes_nothing(desk, live):
     live.say("bee", f"[{live.ask()}] blocked: which?")
     shown = desk.auditor.get("/page/today")["needs"][0]["key"]
     before, item = live.footprint(), {"id": "a-1", "text": "x"}
-    attempts = dict.fromkeys(
-        (*app.WRITES, *(f"/api/{tool}" for tool in TOOLS if tool not in guard.READING_TOOLS)), item
-    )
-    attempts |= {"/api/delegate": {"agent": "bee", "request": "x"}, "/page/answer": item | {"shown": shown}}
+    attempts = {f"/api/{name}": item for name in registry.NAMES if name not in ("fleet", "assignments")}
+    attempts |= {"/api/delegate": {"agent": "bee", "request": "x"}, "/api/answer": item | {"shown": shown}}
     for auditor in (desk.auditor, desk.stranger.signed_in(Tokens(live.home).issue("auditor"))):
         assert {auditor.post(path, **arguments)["code"] for path, arguments in attempts.items()} == {"read_only"}
         assert auditor.get("/page/panes/bee")["code"] == "read_only"

@@ -206,12 +206,12 @@ def test_a_dialog_closed_before_its_answer_shows_a_refusal_and_keeps_no_draft_of
     live.add("bee")
     sign_in(page, live)
     held = []
-    page.route("**/page/delegate", lambda route: held.append(route))
+    page.route("**/api/delegate", lambda route: held.append(route))
     for due, outcome in (("whenever", "is not a time"), ("2h", "asked bee")):
         button(page, "Delegate").click()
         page.get_by_label("Request").fill("file them")
         page.get_by_label("Due").fill(due)
-        with page.expect_request("**/page/delegate"):
+        with page.expect_request("**/api/delegate"):
             button(page, "Send").click()
         page.keyboard.press("Escape")
         expect(page.locator("dialog")).to_have_count(0)

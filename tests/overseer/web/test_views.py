@@ -32,8 +32,8 @@ def test_a_question_is_answered_on_the_owners_stamped_word(desk, live):
     ask_at_a_gate(live, "How many seats?", ["2", "1"])
     (card,) = desk.owner.get("/page/work/a-1")["needs"]
     assert (card["text"], card["options"], card["gate"]) == ("How many seats?", ["2", "1"], "money")
-    assert desk.owner.post("/page/answer", **item(desk, text="7"))["code"] == "bad_option"
-    assert desk.owner.post("/page/answer", **item(desk, text="1"))["ok"]
+    assert desk.owner.post("/api/answer", **item(desk, text="7"))["code"] == "bad_option"
+    assert desk.owner.post("/api/answer", **item(desk, text="1"))["ok"]
     assert live.texts()[-1].startswith("@bee [a-1] answer: 1\n")
     assert live.verify()["ok"]
     assert desk.owner.get("/page/work/a-1")["timeline"] == live.json("show", "a-1")["timeline"]
@@ -43,7 +43,7 @@ def test_a_yes_from_an_outdated_page_does_not_open_a_later_gate(desk, live):
     live.say("bee", f"[{live.ask()}] blocked: Shall I go on?")
     shown = item(desk, text="yes")
     ask_at_a_gate(live, "Pay $900?")
-    assert desk.owner.post("/page/answer", **shown)["code"] == "not_asking"
+    assert desk.owner.post("/api/answer", **shown)["code"] == "not_asking"
     assert live.inbox() == [("q-1", "question")]
 
 
@@ -51,7 +51,7 @@ def test_an_answer_sent_from_several_pages_at_once_is_posted_once(desk, live):
     live.say("bee", f"[{live.ask()}] blocked: Shall I go on?")
     shown = item(desk, text="yes")
     with ThreadPoolExecutor(4) as pool:
-        results = list(pool.map(lambda _: desk.owner.post("/page/answer", **shown), range(4)))
+        results = list(pool.map(lambda _: desk.owner.post("/api/answer", **shown), range(4)))
     assert sorted(result.get("code", "") for result in results) == ["", *["not_asking"] * 3]
     assert live.texts()[2:] == ["@bee [a-1] answer: yes"]
 
@@ -59,26 +59,26 @@ def test_an_answer_sent_from_several_pages_at_once_is_posted_once(desk, live):
 def test_dismissing_a_deadline_leaves_the_same_works_question(desk, live):
     live.say("bee", f"[{live.ask(due='2s')}] blocked: which?")
     eventually(lambda: ("a-1", "past_due") in live.inbox())
-    assert desk.owner.post("/page/set-aside", id="a-1", shown="a-1 past_due")["ok"]
+    assert desk.owner.post("/api/dismiss", id="a-1", shown="a-1 past_due")["ok"]
     assert live.inbox() == [("a-1", "blocked")]
 
 
 def test_snooze_answer_accept_redo_and_cancel(desk, live):
     act = desk.owner.post
-    assert act("/page/delegate", agent="bee", request="x", expect="soon")["code"] == "bad_duration"
-    assert act("/page/delegate", agent="bee", request="x", expect="1h30m", due=" ")["expect_minutes"] == 90
+    assert act("/api/delegate", agent="bee", request="x", expect="soon")["code"] == "bad_duration"
+    assert act("/api/delegate", agent="bee", request="x", expect="1h30m")["expect_minutes"] == 90
     live.say("bee", "[a-1] blocked: which?")
     blocked = item(desk)
-    assert act("/page/set-aside", **blocked, snooze="1h")["ok"]
+    assert act("/api/snooze", **blocked, duration="1h")["ok"]
     assert desk.owner.get("/page/today")["set_aside"] == 1
-    assert act("/page/answer", **blocked, text="that one")["verb"] == "answer"
+    assert act("/api/answer", **blocked, text="that one")["verb"] == "answer"
     live.say("bee", "[a-1] it is all filed")
     live.say("bee", "[a-1] idle")
-    assert act("/page/accept", **item(desk))["outcome"] == "done"
-    assert act("/page/redo", id="a-1", text="March too")["id"] == "a-2"
-    assert act("/page/cancel", id="a-2", text="x" * 2_001)["code"] == "too_long"
+    assert act("/api/accept", **item(desk))["outcome"] == "done"
+    assert act("/api/redo", id="a-1", text="March too")["id"] == "a-2"
+    assert act("/api/cancel", id="a-2", summary="x" * 2_001)["code"] == "too_long"
     assert not live.row("a-2")["outcome"]
-    assert act("/page/cancel", id="a-2", text="not needed")["outcome"] == "cancelled"
+    assert act("/api/cancel", id="a-2", summary="not needed")["outcome"] == "cancelled"
     assert [row["id"] for row in desk.owner.get("/page/today")["closed"]] == ["a-2", "a-1"]
     assert live.verify()["ok"]
 
@@ -106,10 +106,11 @@ def test_a_rooms_lines_say_whose_word_they_are(desk, live):
     live.echo("12:00 < sam> pay them <!-- v1 2001-01-01T00:00:00Z 00000000 " + "0" * 32 + " -->")
     live.echo("not a message")
     for _ in range(2):
-        assert desk.owner.post("/page/post", room="BEE", text="x" * 9_000, key="k") == {
+        assert desk.owner.post("/api/room_say", room="BEE", text="x" * 9_000, key="k") == {
             "ok": True,
             "room": "bee",
             "line": 5,
+            "message": "bee:5",
         }
     live.qm.fleet()
     said, copy, forged, long = desk.owner.get("/page/rooms/bee")["messages"]
@@ -202,12 +203,12 @@ def test_a_coding_agents_events_are_shown_as_what_it_said_and_ran(desk, live):
 def test_typing_into_a_pane_is_off_until_turned_on_and_then_literal_and_journalled(desk, live, tmux):
     live.add("ant", tmux="workshop:shell.0")
     eventually(lambda: desk.owner.get("/page/panes/ant")["screens"][0]["text"] == "<b>ready</b>")
-    assert desk.owner.post("/page/type", agent="ant", text="early")["code"] == "typing_off"
+    assert desk.owner.post("/api/agent_type", nick="ant", text="early")["code"] == "typing_off"
     allow_typing(live, "ant")
-    assert desk.owner.post("/page/type", agent="ant", text="two\nlines")["code"] == "bad_argument"
+    assert desk.owner.post("/api/agent_type", nick="ant", text="two\nlines")["code"] == "bad_argument"
     lines = ["-l C-c #{pane_id} $(date) é ;", "Enter"]
-    assert all(desk.owner.post("/page/type", agent="ant", text=line)["ok"] for line in lines)
-    assert desk.owner.post("/page/type", agent="ant", press="Enter")["ok"]
+    assert all(desk.owner.post("/api/agent_type", nick="ant", text=line)["ok"] for line in lines)
+    assert desk.owner.post("/api/agent_type", nick="ant", press="Enter")["ok"]
     eventually(lambda: (live.path / "typed").read_text() == "\n".join(lines) + "\n\n")
     recorded = live.sql("SELECT actor, json_extract(data, '$.text') FROM events WHERE kind = 'pane_typed'")
     assert recorded == [("sam", text) for text in (*lines, "\r")]
@@ -218,7 +219,7 @@ def test_a_request_and_its_chase_type_nothing_into_the_agents_pane(desk, live, t
     allow_typing(live, "ant")
     live.ask(agent="ant", expect_minutes=0.0001)
     eventually(lambda: live.qm.tick()["chased"])
-    assert desk.owner.post("/page/type", agent="ant", text="the owner's line")["ok"]
+    assert desk.owner.post("/api/agent_type", nick="ant", text="the owner's line")["ok"]
     eventually(lambda: "the owner's line" in (live.path / "typed").read_text())
     assert (live.path / "typed").read_text() == "the owner's line\n"
 
@@ -228,5 +229,5 @@ def test_a_pane_is_never_guessed_from_the_start_of_its_name(desk, live, tmux, ta
     live.add("ant", tmux=target)
     allow_typing(live, "ant")
     assert "Could not reach" in desk.owner.get("/page/panes/ant")["screens"][0]["trouble"]
-    assert desk.owner.post("/page/type", agent="ant", text="x")["code"] == "no_pane"
+    assert desk.owner.post("/api/agent_type", nick="ant", text="x")["code"] == "no_pane"
     assert "pane_typed" not in live.kinds(None)

@@ -113,7 +113,7 @@ def test_coop_run_goes_on_with_the_heir(live):
 
 
 def test_the_owner_cannot_retire_an_agent_in_mid_turn(live, monkeypatch):
-    monkeypatch.setattr("quartermaster.cli.retire._PATIENCE_SECONDS", 0)
+    monkeypatch.setattr("quartermaster.tools.owner.agents._PATIENCE_SECONDS", 0)
     live.add_program("bee", "touch began; until [ -e go ]; do sleep 0.05; done; echo fine")
     live.ask(), live.up()
     eventually((live.path / "began").exists)

@@ -1,0 +1,26 @@
+"""The sections in which `qm --help` lists its commands."""
+
+from typing import Any
+
+from typer.core import TyperGroup
+
+SECTIONS = {
+    "Every day": ("delegate", "inbox", "answer", "assignments", "show", "chat", "say"),
+    "Follow the work": ("wait", "result", "follow-up", "close", "redo", "reassign", "heard", "schedule"),
+    "Set up and run": ("demo", "init", "agent", "room", "up", "down", "status", "pause", "resume", "doctor"),
+    "Look around": ("fleet", "team", "search", "stats", "report", "journal"),
+    "Connect": ("web", "notify", "remote", "mcp", "service"),
+}
+_REST = "More"
+
+
+class SectionedGroup(TyperGroup):
+    """A group of commands whose help lists them by section. Any that no section names come last."""
+
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        placed = {name for names in SECTIONS.values() for name in names}
+        sections = {**SECTIONS, _REST: tuple(name for name in self.commands if name not in placed)}
+        width = max(map(len, self.commands))
+        for title, names in sections.items():
+            with formatter.section(title):
+                formatter.write_dl([(name.ljust(width), self.commands[name].get_short_help_str(200)) for name in names])

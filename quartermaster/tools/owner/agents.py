@@ -1,0 +1,185 @@
+"""The owner's actions on agents: add, change, remove, retire, and wake now and then."""
+
+import time
+from collections.abc import Mapping
+from typing import Annotated, Literal, NotRequired, cast
+
+from typing_extensions import TypedDict
+
+from coop_substrate.formats.errors import Refusal
+from coop_substrate.formats.names import listed, same
+from coop_substrate.membership.enrol import add_member, change_member, remove_member
+from coop_substrate.protocol.slash_commands import USUAL_TICK, read_tick
+from coop_substrate.rooms import close_hints
+from coop_substrate.rooms.stamp import new_nonce
+from coop_substrate.roster.members import Member
+from coop_substrate.runner.terminal import attach
+from quartermaster.dispatch.handover import complete_retirements
+from quartermaster.dispatch.remote_agents import describe_remote_heir
+from quartermaster.tools.action import Context, action
+from quartermaster.tools.arguments import InLine, Text, ToolArguments
+from quartermaster.tools.owner.agent_settings import SettingsArguments, configured_event, stored_form
+from quartermaster.views import agent as view
+
+_PATIENCE_SECONDS = 5
+
+
+class NickArguments(ToolArguments):
+    nick: Text
+
+
+class TickArguments(NickArguments):
+    action: Literal["start", "stop"]
+    every: Annotated[Text, InLine.REST] = USUAL_TICK
+
+
+class AddResult(view.AgentDetails):
+    warning: NotRequired[str]
+
+
+class SetResult(view.AgentDetails):
+    changed: list[str]
+
+
+class RemoveResult(TypedDict):
+    ok: Literal[True]
+    nick: str
+    open: list[str]
+    note: NotRequired[str]
+
+
+class TickResult(TypedDict):
+    ok: Literal[True]
+    nick: str
+    message: str
+
+
+class RetireResult(TickResult):
+    heir: str | None
+
+
+def enrol(context: Context, nick: str, settings: Mapping[str, object]) -> Member:
+    """Add an agent to coop.toml, and record that. If the journal can't be written, nothing is added."""
+    with context.overseer.ledger.writing():
+        member = add_member(context.overseer.home.coop, nick, settings)
+        context.record(None, configured_event(member.nick, "added", settings))
+    return member
+
+
+def _describe_added(context: Context, arguments: SettingsArguments, result: AddResult) -> str:
+    nick = result["nick"]
+    if result["runtime"] != "attached":
+        how = "qm up is running and takes it on." if context.overseer.home.up_holder() else "`qm up` runs it."
+    else:
+        how = f'You start it: see `qm agent attach`, or in its shell run\n  eval "$(qm agent env {nick})"'
+    return f"Added {nick}, in the room {result['room']}. {how}"
+
+
+@action(_describe_added)
+def agent_add(context: Context, arguments: SettingsArguments) -> AddResult:
+    """Add an agent, with its secret and its room."""
+    overseer, nick, given = context.overseer, arguments.nick, arguments.model_dump(exclude={"nick"})
+    given["runtime"] = given["runtime"] or ("command" if given["command"] else "attached")
+    if given["runtime"] == "command" and not given["command"]:
+        raise Refusal("bad_setting", "--runtime command needs --command CMD. Nothing was changed.")
+    # An isolated agent is never given the folder that holds the keys. It then works in its own home.
+    among_keys = given["isolation"] not in (None, "none") and overseer.home.path.is_relative_to(context.path("."))
+    if given["runtime"] != "attached" and not among_keys:
+        given["dir"] = given["dir"] or "."
+    member = enrol(context, nick, stored_form(overseer.home, given, start=context.folder))
+    result = cast(AddResult, view.details(overseer, member))
+    if team := [resident for resident in overseer.roster.residents(nick) if not same(resident, nick)]:
+        result["warning"] = (
+            f"{nick} was the room of {listed(team)}. `qm delegate {nick}` now asks this agent, and not that team. "
+            f"To undo that: qm agent remove {nick}"
+        )
+    return result
+
+
+@action(lambda context, arguments, result: f"Changed {result['nick']}: {', '.join(result['changed'])}.")
+def agent_set(context: Context, arguments: SettingsArguments) -> SetResult:
+    """Change an agent's settings. An empty value removes one."""
+    overseer, nick, given = context.overseer, arguments.nick, arguments.model_dump(exclude={"nick"})
+    if all(value is None for value in given.values()):
+        raise Refusal("bad_argument", "Give a setting to change, such as expect. Nothing was changed.")
+    before = overseer.roster.agent(nick)
+    if given["command"] and not given["runtime"] and not before.launched:
+        given["runtime"] = "command"
+    if given["runtime"] not in (None, before.runtime):
+        # Clear the old runtime's settings, and mark closed work so that the new runner does not start it again.
+        given |= {
+            name: given[name] or "" for name in ("command", "model", "args", "permission_mode") if getattr(before, name)
+        }
+        given["allowed_tools"] = given["allowed_tools"] or ([""] if before.allowed_tools else None)
+        given["dir"] = given["dir"] or (None if before.dir else ".")
+        context.catch_up()
+        with overseer.ledger.reading():
+            closed = overseer.ledger.closed(agent=before.nick).ids()
+        for assignment_id in closed:
+            close_hints.add(overseer.home.coop, before.nick, assignment_id)
+    changes = stored_form(overseer.home, given, before.allowed_tools, context.folder)
+    with overseer.ledger.writing():
+        member = change_member(overseer.home.coop, nick, changes)
+        if member != before:
+            context.record(None, configured_event(member.nick, "changed", changes))
+    return {**view.details(overseer, member), "changed": list(changes)}
+
+
+@action(lambda context, arguments, result: f"Removed {result['nick']}. Its key, home, room and history are kept.")
+def agent_remove(context: Context, arguments: NickArguments) -> RemoveResult:
+    """Remove an agent. Its key, home, room and history stay."""
+    overseer, nick = context.overseer, arguments.nick
+    context.catch_up()
+    still_open = view.details(overseer, overseer.roster.agent(nick))["open"]
+    with overseer.ledger.writing():
+        attach.apply_plan(overseer.home.coop, nick, attach.plan(overseer.home.coop, nick))
+        member = remove_member(overseer.home.coop, nick)
+        context.record(None, configured_event(member.nick, "removed", {}))
+    result: RemoveResult = {"ok": True, "nick": member.nick, "open": still_open}
+    if still_open:
+        result["note"] = f"Still open: {', '.join(still_open)}. To withdraw one: qm close ID --cancel"
+    return result
+
+
+def _describe_retirement(context: Context, arguments: NickArguments, result: RetireResult) -> str:
+    overseer, nick = context.overseer, result["nick"]
+    if not (heir := result["heir"]):
+        return f"{nick} is in a turn, and retires when that has ended. You will be told."
+    launched = overseer.roster.agent(heir).launched
+    start = "" if launched else f" You start it: see `qm agent attach {heir}` or `qm agent env {heir}`."
+    start = f" {elsewhere}" if (elsewhere := describe_remote_heir(overseer, heir)) else start
+    return f"{nick} has retired to the room elders, and {heir} carries on.{start}"
+
+
+@action(_describe_retirement, destructive=True)
+def agent_retire(context: Context, arguments: NickArguments) -> RetireResult:
+    """Have an heir take over, between the agent's turns."""
+    overseer = context.overseer
+    member = overseer.roster.active_agent(arguments.nick)
+    context.catch_up()  # Lets a room just created on a remote service replace the local one before the post.
+    line = overseer.rooms.post(member.room, overseer.config.owner, f"@{member.nick} /retire", new_nonce())
+    context.catch_up()
+    deadline = time.monotonic() + _PATIENCE_SECONDS
+    complete_retirements(overseer)
+    while not (heir := overseer.roster.agent(member.nick).heir) and time.monotonic() < deadline:
+        time.sleep(0.1)  # The agent's runner creates the heir, at once if the agent is idle.
+        overseer.refresh()
+    context.catch_up()
+    return {"ok": True, "nick": member.nick, "heir": heir or None, "message": f"{member.room}:{line}"}
+
+
+def _describe_tick(context: Context, arguments: TickArguments, result: TickResult) -> str:
+    if arguments.action == "start":
+        return f"{result['nick']} is woken every {arguments.every}."
+    return f"{result['nick']}'s standing tick is stopped."
+
+
+@action(_describe_tick)
+def agent_tick(context: Context, arguments: TickArguments) -> TickResult:
+    """Have an agent woken now and then to look around."""
+    overseer, order = context.overseer, f"start {arguments.every}" if arguments.action == "start" else "stop"
+    member = overseer.roster.agent(arguments.nick)
+    if read_tick(order):
+        member.check_can_tick()
+    line = overseer.rooms.post(member.room, overseer.config.owner, f"@{member.nick} /tick {order}", new_nonce())
+    return {"ok": True, "nick": member.nick, "message": f"{member.room}:{line}"}

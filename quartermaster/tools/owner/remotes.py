@@ -1,0 +1,128 @@
+"""The owner's actions on accounts at Matrix and Agent Update.
+
+All are for the host alone. Adding an account sends a file's contents to an address of the caller's choice, and mapping
+decides whose word a stranger's messages are, in a way that would outlast a rotated token.
+"""
+
+import os
+from typing import Annotated, Any, Literal, cast
+
+from pydantic import Field
+from typing_extensions import TypedDict
+
+from coop_substrate.formats.errors import Refusal
+from coop_substrate.membership.enrol import provision_new_members
+from coop_substrate.remote import setup
+from coop_substrate.remote.accounts import Account
+from quartermaster.dispatch import remote_agents
+from quartermaster.tools.action import Context, action
+from quartermaster.tools.arguments import InLine, Text, ToolArguments
+from quartermaster.tools.owner.agent_settings import Setting
+from quartermaster.tools.principal import ON_HOST
+
+
+class TokenArguments(ToolArguments):
+    token_file: Setting | None = Field(None, description="The file that holds the overseer's token.")
+    token_env: Setting | None = Field(None, description="Or the variable that does.")
+
+
+class MatrixArguments(TokenArguments):
+    homeserver: Text
+    owner: Text | None = Field(None, description="The owner's own Matrix id.")
+
+
+class AgentUpdateArguments(TokenArguments):
+    url: Text
+    desk: bool = Field(False, description="Make the owner's direct chat with it the desk.")
+
+
+class ServiceArguments(ToolArguments):
+    service: Literal["matrix", "agent-update"]
+
+
+class MapArguments(ServiceArguments):
+    nick: Text
+    address: Annotated[Text | None, InLine.WORD] = None
+    remove: bool = False
+
+
+class ServiceResult(TypedDict):
+    ok: Literal[True]
+    service: str
+
+
+class AddResult(ServiceResult):
+    url: str
+    nick: str
+    members: dict[str, str]
+    code: str | None
+    reason: str | None
+    rooms: list[dict[str, Any]]
+    ignored: list[dict[str, str]]
+    waiting: int
+    refused: list[str]
+    note: str | None
+
+
+class MapResult(ServiceResult):
+    nick: str
+    address: str | None
+    note: str | None
+
+
+class RemoveResult(ServiceResult):
+    rooms: list[str]
+
+
+def _token_reference(context: Context, arguments: TokenArguments) -> str:
+    file = arguments.token_file and os.path.join(context.folder, os.path.expanduser(arguments.token_file))
+    return setup.token_reference(file, arguments.token_env)
+
+
+def _add(context: Context, wanted: Account) -> AddResult:
+    """Check and save an account, and return its status."""
+    root, owner = context.overseer.home.coop, context.overseer.roster.owner
+    account, notes = setup.add(root, wanted)
+    if account.service == "matrix" and not account.address(owner):
+        notes.append(f"No invitation is accepted until you say who you are: qm remote map matrix {owner} @YOU:SERVER")
+    return cast(AddResult, {"ok": True, **setup.survey(root, account), "note": " ".join(notes) or None})
+
+
+@action(lambda context, arguments, result: setup.format_survey(result), via=ON_HOST)
+def remote_add_matrix(context: Context, arguments: MatrixArguments) -> AddResult:
+    """Put the overseer on Matrix. It joins the rooms that the owner invites it to."""
+    members = {context.overseer.roster.owner: arguments.owner} if arguments.owner is not None else {}
+    return _add(context, Account("matrix", arguments.homeserver, _token_reference(context, arguments), members=members))
+
+
+@action(lambda context, arguments, result: setup.format_survey(result), via=ON_HOST)
+def remote_add_agent_update(context: Context, arguments: AgentUpdateArguments) -> AddResult:
+    """Put the overseer on Agent Update."""
+    token = _token_reference(context, arguments)
+    return _add(context, Account("agent-update", arguments.url, token, desk=arguments.desk))
+
+
+def _describe_mapping(context: Context, arguments: MapArguments, result: MapResult) -> str:
+    return f"On {result['service']}, {result['nick']} is {result['address'] or 'nobody'}."
+
+
+@action(_describe_mapping, via=ON_HOST)
+def remote_map(context: Context, arguments: MapArguments) -> MapResult:
+    """Say whose word a sender's messages are, from now on."""
+    overseer, service, address = context.overseer, arguments.service, arguments.address
+    if arguments.remove == (address is not None):
+        raise Refusal("bad_argument", "Give either an address or --remove.")
+    provision_new_members(overseer.home.coop, overseer.roster)
+    nick, notes = setup.map_member(overseer.home.coop, service, arguments.nick, address), []
+    if address and (member := overseer.roster.find(nick)):
+        notes.append(setup.absence_warning(overseer.home.coop, service, member.room, address.strip()))
+        notes += [problem.text for problem in remote_agents.find_guest_replies(overseer, member)]
+    note = "\n".join(filter(None, notes)) or None
+    return {"ok": True, "service": service, "nick": nick, "address": address, "note": note}
+
+
+@action(lambda context, arguments, result: setup.format_removal(result["service"], result["rooms"]), via=ON_HOST)
+def remote_remove(context: Context, arguments: ServiceArguments) -> RemoveResult:
+    """Forget an account. Its rooms become local ones, and keep their lines."""
+    rooms = setup.remove_account(context.overseer.home.coop, arguments.service)
+    return {"ok": True, "service": arguments.service, "rooms": rooms}

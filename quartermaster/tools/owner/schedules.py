@@ -1,0 +1,80 @@
+"""The owner's actions on schedules, which repeat a delegation on a cron line."""
+
+from typing import Literal, NotRequired, cast
+
+from pydantic import Field
+from typing_extensions import TypedDict
+
+from coop_substrate.formats.errors import Refusal
+from quartermaster.dispatch import remote_agents, request
+from quartermaster.home.cron import parse_cron
+from quartermaster.journal.events import ScheduleAdded, ScheduleRemoved
+from quartermaster.tick import schedules
+from quartermaster.tools import delegate
+from quartermaster.tools.action import Context, action
+from quartermaster.tools.arguments import Prose, Text, ToolArguments, validated
+from quartermaster.views.schedules import ScheduleRow, next_time, schedule_rows
+
+
+class AddArguments(ToolArguments):
+    cron: Text = Field(description="Five fields, in the owner's timezone. 0 and 7 are Sunday.")
+    agent: Text
+    request: Prose
+    expect: delegate.Expect = None
+    due: Text | None = Field(None, description="A deadline each time: 2h or 17:00.")
+    check: delegate.Check = None
+    value: delegate.Value = None
+
+
+class RemoveArguments(ToolArguments):
+    id: Text = Field(description="A schedule, such as s-1.")
+
+
+class AddResult(ScheduleRow):
+    ok: Literal[True]
+    note: NotRequired[str]
+
+
+class RemoveResult(TypedDict):
+    ok: Literal[True]
+    id: str
+
+
+def _describe_schedule(context: Context, arguments: AddArguments, result: AddResult) -> str:
+    whom = result["agent"] or result["room"]
+    return f"{result['id']}: {whom} is next asked at {next_time(context.overseer, result)}."
+
+
+@action(_describe_schedule)
+def schedule_add(context: Context, arguments: AddArguments) -> AddResult:
+    """Ask for something again and again. A time is skipped while the last one is open."""
+    overseer, cron, due = context.overseer, arguments.cron, arguments.due
+    try:
+        parse_cron(cron)
+    except ValueError as error:
+        raise Refusal("bad_argument", f"{error} Nothing was added.") from None
+    if due and "-" in due:
+        raise Refusal("bad_time", "A deadline that repeats is a duration or a time of day. Nothing was added.")
+    request.parse_deadline(overseer, due)
+    terms = delegate.terms_for(overseer, validated(delegate.Arguments, arguments.model_dump(exclude={"cron", "due"})))
+    with overseer.ledger.writing():
+        id = schedules.next_id(overseer)
+        added = ScheduleAdded.model_validate(terms.model_dump() | {"schedule": id, "id": id, "cron": cron, "due": due})
+        context.record(None, added)
+        row = next(row for row in schedule_rows(overseer) if row["id"] == id)
+    result = cast(AddResult, {"ok": True, **row})
+    idle = "" if overseer.home.up_holder() else "qm up is not running. Without it, each `qm tick` asks what is due."
+    if note := f"{remote_agents.remote_check_warning(overseer, terms.check, terms.agent, terms.room)} {idle}".strip():
+        result["note"] = note
+    return result
+
+
+@action(lambda context, arguments, result: f"Removed {result['id']}.")
+def schedule_remove(context: Context, arguments: RemoveArguments) -> RemoveResult:
+    """End a schedule. What it has asked for stays open."""
+    overseer, id = context.overseer, arguments.id.strip().lower()
+    with overseer.ledger.writing():
+        if id not in (known := [schedule.terms.id for schedule in schedules.active_schedules(overseer)]):
+            raise Refusal("unknown_id", f'There is no schedule "{id[:40]}". There are: {", ".join(known) or "none"}.')
+        context.record(None, ScheduleRemoved(id=id))
+    return {"ok": True, "id": id}

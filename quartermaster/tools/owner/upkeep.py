@@ -1,0 +1,108 @@
+"""The actions that do now what `qm up` does by itself: a tick, a sweep, and a notice to the phone.
+
+A tick or a sweep does only what has fallen due, and in the overseer's name, so an agent may ask for one too.
+"""
+
+from typing import Any, Literal, cast
+
+from typing_extensions import TypedDict
+
+from coop_substrate.formats.errors import Refusal
+from quartermaster.home import secret_refs
+from quartermaster.notify import phone
+from quartermaster.results import TickResult
+from quartermaster.tick.checks import run_checks
+from quartermaster.tick.tick import tick as run_tick
+from quartermaster.tools.action import Context, action
+from quartermaster.tools.arguments import ToolArguments
+from quartermaster.tools.principal import Role
+from quartermaster.tools.reports import describe_unreachable
+
+_COUNTED_SECTIONS = {"needs_you": "for you", "late": "late", "finished": "finished", "open": "under way"}
+
+
+class SweepResult(TypedDict):
+    ok: Literal[True]
+    at: str
+    news: bool
+    since: str | None
+    needs_you: list[dict[str, Any]]
+    late: list[dict[str, Any]]
+    finished: list[dict[str, Any]]
+    open: list[dict[str, Any]]
+    unattributed: list[dict[str, Any]]
+    unreachable: list[dict[str, Any]]
+    notes: list[dict[str, Any]]
+    head: str
+    not_notified: list[str]
+
+
+class NotifyTestResult(TypedDict):
+    ok: Literal[True]
+    targets: list[dict[str, object]]
+
+
+def _describe_tick(context: Context, arguments: ToolArguments, result: TickResult) -> str:
+    lines = [f"Asked {id}." for id in result["asked"]] + [f"Chased {id}." for id in result["chased"]]
+    lines += ["What is new for you is at the desk."] if result["told"] else []
+    return (
+        "\n".join(lines + describe_unreachable(result) + result["not_notified"]) or "Read every room. Nothing was due."
+    )
+
+
+@action(_describe_tick, who=frozenset({Role.OWNER, Role.SCRIPT, Role.AGENT}), uses_desk=True)
+def tick(context: Context, arguments: ToolArguments) -> TickResult:
+    """Read the rooms, chase what is late, run the checks, answer the desk and tell the owner what is new, once."""
+    overseer = context.overseer
+    result = run_tick(overseer)
+    try:
+        checked = run_checks(overseer)
+        if (context.desk and context.desk.handle_pending(overseer)) or checked:
+            later = run_tick(overseer)
+            result["told"] += later["told"]
+            result["asked"] += later["asked"]
+            result["chased"] += later["chased"]
+    finally:
+        result["not_notified"] = list(phone.deliver(overseer).values())
+    return result
+
+
+def _describe_sweep(context: Context, arguments: ToolArguments, result: Any) -> str:
+    counts = ", ".join(f"{len(result[section])} {words}" for section, words in _COUNTED_SECTIONS.items())
+    unread = [item["text"] for item in result["unreachable"]]
+    return "\n".join([f"Swept{'' if result['news'] else ', with no news'}: {counts}.", *unread])
+
+
+@action(_describe_sweep, who=frozenset({Role.OWNER, Role.AGENT}))
+def sweep(context: Context, arguments: ToolArguments) -> SweepResult:
+    """Report what needs the owner, what is late and what has finished."""
+    from quartermaster.tick.sweep import sweep as run_sweep  # `qm tick` starts faster without it.
+
+    report = run_sweep(context.overseer)
+    return cast(SweepResult, {**report, "not_notified": list(phone.deliver(context.overseer).values())})
+
+
+def _describe_targets(targets: list[dict[str, object]]) -> str:
+    return "\n".join(f"{target['target']}: sent." if target["ok"] else str(target["reason"]) for target in targets)
+
+
+@action(lambda context, arguments, result: _describe_targets(result["targets"]))
+def notify_test(context: Context, arguments: ToolArguments) -> NotifyTestResult:
+    """Send a test notice to each target, quiet hours or not."""
+    overseer = context.overseer
+    targets: list[dict[str, object]] = []
+    if not overseer.config.notify.urls:
+        raise Refusal(
+            "bad_config", f'No target is set. In {overseer.home.config}, put urls = ["ntfys://..."] under [notify].'
+        )
+    for reference in overseer.config.notify.urls:
+        try:
+            phone.send_notification(
+                overseer, reference, "Quartermaster", "This is a test. Notices will reach you here."
+            )
+            targets.append({"target": secret_refs.label(reference), "ok": True})
+        except Refusal as refusal:
+            targets.append({"target": secret_refs.label(reference), **refusal.as_result()})
+    if any(not target["ok"] for target in targets):
+        raise Refusal("notify_failed", _describe_targets(targets), targets=targets)
+    return {"ok": True, "targets": targets}
