@@ -1,6 +1,7 @@
 import importlib
 import json
 import os
+import re
 import subprocess
 
 import pytest
@@ -73,3 +74,16 @@ def test_the_commands_with_a_quick_start_are_where_it_looks_for_them(module):
 
 def test_an_agent_cannot_stop_the_fleet(world):
     assert world.json("down", env={"COOP_NICK": "bee"}, status=1)["code"] == "not_the_owner"
+
+
+def test_the_help_starts_with_the_everyday_commands(world):
+    assert "Every day:\n  delegate " in world.cli("--help").stdout
+
+
+def test_the_help_lists_each_command_once(world):
+    listed = re.findall(r"(?m)^  ([a-z][a-z-]+)  ", world.cli("--help").stdout)
+    assert sorted(listed) == sorted(get_command(app).commands)
+
+
+def test_the_help_fits_80_columns(world):
+    assert max(map(len, world.cli("--help").stdout.splitlines())) <= 80

@@ -244,3 +244,37 @@ def test_a_taken_usual_port_is_passed_over_and_a_taken_chosen_one_is_refused(liv
         for chosen in (port, None):
             with pytest.raises(Refusal, match=f"port {port}: it is in use"), WebDesk(live.home, chosen, print):
                 pass
+
+
+def test_the_owners_token_calls_the_owners_actions(desk):
+    assert desk.owner.post("/api/pause", nick="bee") == {"ok": True, "paused": ["bee"]}
+    assert desk.owner.post("/api/schedule_add", cron="0 9 * * *", agent="bee", request="file them")["id"] == "s-1"
+    assert desk.owner.post("/api/agent_set", nick="bee", expect="5m")["expect_minutes"] == 5
+    assert desk.owner.post("/api/say", text="/resume")["reply"].startswith("The fleet is resumed")
+
+
+def test_every_action_answers_an_empty_post_in_json(desk):
+    assert {desk.owner.fetch("POST", f"/api/{name}", "{}").status for name in registry.NAMES} == {200, 400, 403, 404}
+
+
+@pytest.mark.parametrize(
+    ("name", "given"),
+    [
+        ("agent_set", {"nick": "bee", "command": "true"}),
+        ("agent_add", {"nick": "ant", "runtime": "claude"}),
+        ("delegate", {"agent": "bee", "request": "x", "files": ["notes.txt"]}),
+        ("journal_backup", {"file": "copy.db"}),
+        ("web_token", {"rotate": True}),
+    ],
+)
+def test_the_owners_token_runs_no_command_and_names_no_file(desk, live, name, given):
+    before, answer = live.footprint(), desk.owner.fetch("POST", f"/api/{name}", json.dumps(given))
+    assert (answer.status, answer.json["code"]) == (403, "host_only")
+    assert live.footprint() == before
+
+
+@pytest.mark.parametrize(("name", "given"), [("say", {}), ("room_say", {"room": "desk"})])
+def test_a_slash_line_over_http_gets_no_further_than_http(desk, live, name, given):
+    desk.owner.post(f"/api/{name}", text="/agent_set bee command=true", **given)
+    live.qm.tick()
+    assert live.json("agent", "show", "bee")["command"] is None
