@@ -11,7 +11,7 @@ def test_nothing_can_type_into_a_terminal():
     """A chase is a post. Only the pane that the owner types in, on the web desk, has a way to send keys."""
     sources = [*REPO.glob("quartermaster/**/*.py"), *REPO.glob("coop_substrate/**/*.py")]
     ways = r"send-keys|paste-buffer|TIOCSTI|xdotool|keystroke|/dev/pts"
-    assert [path.name for path in sources if re.search(ways, path.read_text())] == ["panes.py"]
+    assert [path.name for path in sources if re.search(ways, path.read_text())] == ["terminals.py"]
 
 
 def test_an_echo_at_the_desk_is_not_put_to_the_brain(world):
