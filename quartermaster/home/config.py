@@ -177,7 +177,7 @@ _SETTINGS: dict[str, toml_file.Reader] = {
 
 
 def parse_config(path: str, source: str) -> Config:
-    found = toml_file.read_table(path, "", toml_file.parse_toml(path, source), _SETTINGS)
+    found = toml_file.read_table(path, "", toml_file.parse_versioned(path, source), _SETTINGS)
     if "owner" not in found:
         raise Refusal("bad_config", f'{path} names no owner. Add a first line such as: owner = "owner"')
     for table in ("checks", "karma", "brain", "notify", "web"):

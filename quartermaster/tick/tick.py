@@ -17,11 +17,12 @@ from quartermaster.ledger.decide import Action, ListeningGap, decide
 from quartermaster.notify import desk_outage, notices, reminders
 from quartermaster.overseer import Overseer
 from quartermaster.results import TickResult
-from quartermaster.tick import checks, dependencies, karma, schedules
+from quartermaster.tick import checks, dependencies, karma, pauses, schedules
 from quartermaster.tick.rooms_in_step import bring_in_step
 
 _FOR_THE_AGENT = ("chase", "cancel", "send_back")
 _DUTIES = {
+    "(pauses)": pauses.sync_pauses,
     "(heirs)": handover.complete_retirements,
     "(chains)": dependencies.post_ready_requests,
     "(schedules)": schedules.run_due_schedules,

@@ -22,7 +22,8 @@ def need_card(overseer: Overseer, need: Need) -> dict[str, Any]:
 
     Call it inside a transaction.
     """
-    card, work = need.as_json(), overseer.ledger.find(need.id)
+    card = need.as_json() | {"steps": [step._asdict() for step in need.steps]}
+    work = overseer.ledger.find(need.id)
     if need.kind == "question":
         question: questions.Question | None = questions.get(overseer.journal, need.id)
     else:  # A question that has expired leaves its work blocked, and can still be answered.
@@ -71,7 +72,7 @@ def page_header(overseer: Overseer) -> dict[str, Any]:
 
 def today(overseer: Overseer) -> dict[str, Any]:
     """Return the data of the Today view."""
-    listing = registry.call(overseer, "assignments", {"limit": MAX_OPEN})
+    listing = registry.read(overseer, "assignments", limit=MAX_OPEN)
     ledger, now, zone = overseer.ledger, overseer.now(), overseer.config.timezone
     with ledger.reading():
         inbox = sorted(list_needs(overseer), key=lambda need: need.kind not in ("question", "blocked"))

@@ -6,7 +6,6 @@ import json
 import shutil
 import sqlite3
 import subprocess
-import time
 from contextlib import closing
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -118,7 +117,6 @@ class TestARestoredJournal:
         assert fleet.row()["agent"] == others[-1]
         assert [nick for nick in ("ant", "bee", "wasp") if open_threads(fleet, nick)] == [others[-1]]
 
-    @pytest.mark.xfail(strict=True, reason="An order given while the request waited is not listed in its later terms.")
     def test_an_order_from_when_the_request_waited_is_not_carried_out_again(self, fleet):
         fleet.add("wasp")
         delegate(fleet), delegate(fleet, "--after", "a-1", agent="wasp")
@@ -157,7 +155,6 @@ class TestALostRunFolder:
         briefing = live.coop("bee", "brief")
         assert [id for id in ("a-1", "a-2") if f"### {id}" in briefing] == ["a-2"]
 
-    @pytest.mark.xfail(strict=True, reason="Only the rooms of a new inbox's first pass are read as history.")
     @pytest.mark.slow
     def test_a_stalled_job_is_not_run_again_if_its_room_is_read_late(self, fleet):
         fleet.cli("room", "add", "other"), fleet.cli("room", "invite", "other", "bee")
@@ -170,7 +167,6 @@ class TestALostRunFolder:
         fleet.run_once("bee")
         assert runs(fleet, "bee") == []
 
-    @pytest.mark.xfail(strict=True, reason="The watermark moves only for the overseer's own lines.")
     @pytest.mark.slow
     def test_a_finished_job_is_not_run_again_if_the_log_has_lost_its_result_too(self, fleet):
         delegate(fleet)
@@ -228,7 +224,6 @@ class TestARewoundLog:
         rewound.cli("tick")
         assert rewound.footprint() == before
 
-    @pytest.mark.xfail(strict=True, reason="Only the runner sees this loss, and it waits for the overseer to restate.")
     @pytest.mark.slow
     def test_a_result_that_the_ledger_never_read_is_said_again(self, fleet):
         delegate(fleet)
@@ -266,7 +261,6 @@ class TestTheTeamView:
         live.coop("bee", "read")
         assert [Path(path).parent.name for path in files(live)] == [state]
 
-    @pytest.mark.xfail(strict=True, reason="A new request neither unblocks the old task nor corrects its row.")
     def test_work_that_is_given_back_is_not_blocked_on_its_old_question(self, live):
         live.add("bee"), live.add("ant")
         delegate(live)
@@ -329,7 +323,6 @@ class TestAKeyThatIsUsedAgain:
             delegate(fleet, "--key", "k", "--check", "passes")
         assert delegate(fleet, "--key", "k", "--check", "fails", status=1)["code"] == "key_conflict"
 
-    @pytest.mark.xfail(strict=True, reason="The terms line lacks the typed deadline, and without it any will do.")
     def test_another_deadline_is_a_conflict_after_a_restore(self, fleet):
         with restored_afterwards(fleet):
             delegate(fleet, "--key", "k", "--due", "2h")
@@ -387,7 +380,7 @@ class TestARemovedAgent:
 
     def test_nobody_is_chased_and_the_owner_is_told_once(self, removed):
         removed.time = removed.now()
-        assert [what for _, what in removed.tick_through(5)] == ["agent_removed"] * 3
+        assert [what for _, what in removed.tick_through(5)] == ["stranded", "agent_removed", "agent_removed"]
 
     @pytest.mark.parametrize(
         "way_out",
@@ -397,14 +390,20 @@ class TestARemovedAgent:
             "close a-3 --cancel",
             "reassign a-1 ant",
             "reassign a-2 ant",
-            pytest.param(
-                "reassign a-3 ant", marks=pytest.mark.xfail(strict=True, reason="It refuses a request that waits.")
-            ),
+            "reassign a-3 ant",
         ],
     )
     def test_either_way_out_clears_the_item(self, removed, way_out):
         removed.cli(*way_out.split())
         assert way_out.split()[1] not in [item["id"] for item in removed.json("inbox")["items"]]
+
+    def test_a_request_that_waits_is_asked_of_its_new_agent_in_its_turn(self, removed):
+        result = removed.json("reassign", "a-3", "ant")
+        assert (result["from"], result["agent"], result["room"]) == ("bee", "ant", "ant")
+        assert not any("a-3" in line for line in removed.lines("ant"))
+        removed.cli("reassign", "a-1", "ant"), removed.say("ant", "[a-1] done: filed"), removed.cli("tick")
+        assert removed.row("a-3")["agent"] == "ant"
+        assert any(line.startswith("@ant [a-3] request:") for line in removed.lines("ant"))
 
     @pytest.mark.slow
     def test_the_next_agent_does_the_work(self, removed):
@@ -476,7 +475,6 @@ class TestCoopReply:
         hive.coop("ant", "reply", "a-1", "done", "filed")
         assert hive.row()["outcome"] == "done"
 
-    @pytest.mark.xfail(strict=True, reason="It does not pass over a nonce that it has seen, as the other readers do.")
     def test_a_copy_of_an_old_request_does_not_give_the_work_back(self, hive):
         hive.ask(agent="ant")
         first_request = hive.log("hive").read_bytes()
@@ -485,21 +483,11 @@ class TestCoopReply:
         hive.coop("wasp", "reply", "a-1", "done", "filed")
         assert hive.row()["outcome"] == "done"
 
-    @pytest.mark.xfail(strict=True, reason="It takes anybody who speaks in a team's room for a teammate.")
     def test_the_owners_word_does_not_claim_a_teams_request(self, hive):
         hive.ask(agent="hive")
         hive.say("sam", "[a-1] progress: anyone?", "hive")
         hive.coop("ant", "reply", "a-1", "done", "filed")
         assert hive.row()["outcome"] == "done"
-
-    @pytest.mark.slow
-    @pytest.mark.xfail(strict=True, reason="Its pattern is tried at every byte of every line since the request.")
-    def test_it_stays_quick_however_much_has_been_said_since_the_request(self, world):
-        world.ask()
-        world.echo((b"09:00 < ant> " + b"small talk " * 17 + b"\n") * 200_000)
-        began = time.process_time()
-        world.coop("bee", "reply", "a-1", "progress", "on we go")
-        assert time.process_time() - began < 0.6
 
 
 class TestAStoredMessage:

@@ -59,7 +59,7 @@ def drop_what_is_waited_for(world):
 # What leaves no agent to move some work, and the inbox item that it should lead to.
 NO_AGENT_WILL = {
     remove_the_agent: ("a-1", "agent_removed"),
-    remove_the_agent_of_a_waiting_request: ("a-2", "agent_removed"),
+    remove_the_agent_of_a_waiting_request: ("a-2", "stranded"),
     remove_the_taker: ("a-1", "agent_removed"),
     delete_the_room: ("a-1", "no_room"),
     ask_a_question: ("a-1", "blocked"),
@@ -68,9 +68,6 @@ NO_AGENT_WILL = {
     fail_what_is_waited_for: ("a-2", "stranded"),
     drop_what_is_waited_for: ("a-3", "stranded"),
 }
-QUESTION_MISSED = pytest.mark.xfail(
-    strict=True, reason="A dismissed question is not traced to the work that it blocks."
-)
 
 
 @pytest.fixture
@@ -101,10 +98,7 @@ class TestOpenWorkHasANextMover:
         mishap(home)
         assert home.inbox() == [NO_AGENT_WILL[mishap]]
 
-    @pytest.mark.parametrize(
-        "mishap",
-        [pytest.param(mishap, marks=QUESTION_MISSED if mishap is use_coop_ask else ()) for mishap in NO_AGENT_WILL],
-    )
+    @pytest.mark.parametrize("mishap", NO_AGENT_WILL)
     def test_doctor_finds_a_problem_once_that_item_is_dismissed(self, home, mishap):
         mishap(home)
         home.coop("ant", "read"), home.cli("tick")
@@ -138,9 +132,8 @@ class TestOpenWorkHasANextMover:
         home.say("bee", "/retire"), home.cli("tick")
         assert rule_8_findings(home) == []
 
-    @pytest.mark.xfail(strict=True, reason="Only a terminal that has closed counts as a runner that has gone.")
     def test_queued_work_is_not_forgotten_when_its_agent_comes_back_without_a_runner(self, world):
-        world.add_program("ant", "true")
+        world.add_program("ant", "true"), world.run_once("ant")
         world.ask(agent="ant", expect_minutes=1)
         world.say("ant", "[a-1] queued: behind another turn")
         world.cli("agent", "remove", "ant"), world.cli("agent", "add", "ant")

@@ -3,16 +3,15 @@
 import re
 from dataclasses import replace
 
+from support import owner
 from support.world import REPO
-
-from quartermaster.tools.owner import assignments
 
 
 def test_nothing_can_type_into_a_terminal():
     """A chase is a post. Only the pane that the owner types in, on the web desk, has a way to send keys."""
     sources = [*REPO.glob("quartermaster/**/*.py"), *REPO.glob("coop_substrate/**/*.py")]
     ways = r"send-keys|paste-buffer|TIOCSTI|xdotool|keystroke|/dev/pts"
-    assert [path.name for path in sources if re.search(ways, path.read_text())] == ["panes.py"]
+    assert [path.name for path in sources if re.search(ways, path.read_text())] == ["terminals.py"]
 
 
 def test_an_echo_at_the_desk_is_not_put_to_the_brain(world):
@@ -29,7 +28,7 @@ def test_work_can_be_reassigned_after_the_clock_was_set_back(world):
     world.add("ant")
     world.ask()
     world.wait(hours=-1)
-    assignments.reassign(world.overseer, "a-1", "ant")
+    owner.reassign(world.overseer, "a-1", "ant")
     assert (world.row()["agent"], world.row()["room"]) == ("ant", "ant")
 
 

@@ -12,13 +12,16 @@ const KINDS = {
   idle: "ended its turn",
   chased_out: "still silent",
   past_due: "past its deadline",
+  agent_removed: "was removed",
+  no_room: "can't see its work",
+  no_runner: "is not being run",
 };
 
 function remedies(need) {
   const item = { id: need.id, shown: need.key };
   const button = (spec, label, action) => h(spec, { type: "button", onclick: acting(action) }, label);
   const answer = async (text) => {
-    const result = await post("/page/answer", { ...item, text });
+    const result = await post("/api/answer", { ...item, text });
     toast(result.reply || [workLink(result.id), `: answered ${party(result)}. `, sentence(result.note ?? "")]);
   };
   // By its text, which the server matches first: an option may itself be a number. None is the default.
@@ -38,27 +41,28 @@ function remedies(need) {
       h("button.primary", "Answer"),
     );
   }
-  if (need.about !== need.id) return !need.command.includes("--dismiss") && h("code", need.command);
-  const accept = async () => toast(`${need.id}: closed as ${(await post("/page/accept", item)).outcome}.`);
+  const step = (action) => need.steps.find((step) => step.action === action);
+  if (need.about !== need.id) return !step("dismiss") && h("code", need.command);
+  const accept = async () => toast(`${need.id}: closed as ${(await post("/api/accept", item)).outcome}.`);
   // Such as "try again" or "go ahead": the words that the inbox's own command would send.
-  const usual = need.command.match(/^qm follow-up \S+ "([a-z ]+)"/)?.[1];
+  const usual = step("follow_up")?.text;
   const sayUsual = async () => {
     const result = await postOnce("/api/follow_up", { id: need.id, text: usual });
     toast(`${need.id}: told ${party(result)} to ${usual}.`);
   };
   return [
-    need.command.endsWith("--accept") && button("button.option", "Accept as done", accept),
+    step("accept") && button("button.option", "Accept as done", accept),
     usual && button("button.option", usual[0].toUpperCase() + usual.slice(1), sayUsual),
     need.kind === "check_failed" && button("button", "Accept anyway", accept),
-    need.kind !== "stranded" &&
-      button(need.kind === "unclaimed" ? "button.option" : "button", "Reassign", () => reassign(need.id)),
+    (need.kind !== "stranded" || step("reassign")) &&
+      button(need.kind === "unclaimed" || step("reassign") ? "button.option" : "button", "Reassign", () => reassign(need.id)),
     button("button", "Follow up", () => followUp(need.id)),
     button("button", "Cancel work", () => cancel(need.id)),
   ];
 }
 
-function putAside(need, label, snooze) {
-  const hide = () => post("/page/set-aside", { id: need.id, shown: need.key, snooze });
+function putAside(need, label, duration) {
+  const hide = () => post(duration ? "/api/snooze" : "/api/dismiss", { id: need.id, shown: need.key, duration });
   return h("button.plain", { onclick: acting(hide) }, label);
 }
 
@@ -80,7 +84,7 @@ export function needCard(need, { alone = false, marked = false } = {}) {
       ? h(
           "footer",
           h("div.buttons.grow", remedies(need)),
-          !alone && h("div.buttons", putAside(need, "Snooze 1 h", "1h"), putAside(need, "Dismiss", "")),
+          !alone && h("div.buttons", putAside(need, "Snooze 1 h", "1h"), putAside(need, "Dismiss")),
         )
       : need.options?.length > 0 && h("p.quiet", `Options: ${need.options.join(" · ")}`),
   );
