@@ -43,7 +43,7 @@ def refusal_codes():
     source = "".join(
         path.read_text() for package in ("coop_substrate", "quartermaster") for path in (REPO / package).rglob("*.py")
     )
-    return set(re.findall(r'(?:Refusal|fault)\(\s*"(\w+)"', source))
+    return set(re.findall(r'\b(?:Refusal|fault)\(\s*"(\w+)"', source))
 
 
 @pytest.mark.parametrize(

@@ -6,10 +6,10 @@ from unittest.mock import patch
 
 import pytest
 from simulation.fleet import Fleet, simulate
+from support.owner import accept, cancel, reassign
 from support.world import REPO, World
 
 from quartermaster.fold import fold
-from quartermaster.tools.owner.assignments import accept, cancel, reassign
 
 OPEN_COLUMNS = ("id", "agent", "request", "opened_at", "asked_by", "expect_minutes", "due_at", "heard_at", "chases")
 

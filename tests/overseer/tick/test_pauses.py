@@ -1,5 +1,9 @@
 """Pauses on record, and those in force."""
 
+import os
+import shutil
+from pathlib import Path
+
 import pytest
 
 from coop_substrate.runner.brakes import FLEET, Brakes, paused_nicks
@@ -95,3 +99,17 @@ def test_with_nothing_to_do_nothing_is_recorded(world):
     before = world.footprint()
     sync(world)
     assert world.footprint() == before
+
+
+def test_a_tick_puts_back_a_pause_after_every_file_of_the_runners_is_lost(world):
+    world.cli("pause", "bee")
+    shutil.rmtree(world.home.coop.run), os.remove(world.home.coop.pauses)
+    assert paused_nicks(world.home.coop) == set()
+    world.qm.tick()
+    assert paused_nicks(world.home.coop) == {"bee"}
+
+
+def test_a_damaged_file_stops_the_fleet_but_is_not_recorded_as_a_pause(world):
+    Path(world.home.coop.pauses).write_text("")
+    assert [problem["code"] for problem in world.qm.tick()["unreachable"]] == ["state_damaged"]
+    assert (paused_nicks(world.home.coop), pauses_on_record(world.overseer)) == ({FLEET}, set())

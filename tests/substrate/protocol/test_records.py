@@ -7,7 +7,7 @@ from coop_substrate.protocol.records import CloseRecord, OpenWorkRecord, TermsRe
 
 RECORDS = [
     TermsRecord("a-7"),
-    TermsRecord("a-7", "n1", 'té "sts"\n', "2026-03-02T10:00:00Z", 0.5, "a-6", "s-1", "a-2", 40, "sam"),
+    TermsRecord("a-7", "n1", 'té "sts"\n', "2026-03-02T10:00:00Z", "2h", 0.5, "a-6", "s-1", "a-2", 40, "sam"),
     TermsRecord(
         "a-7", revision=2, state="blocked", latest_change="n2", team=True, declined=("ant",), orders=("desk:1@f",)
     ),
