@@ -95,7 +95,7 @@ def answer(
 @command(app, "mcp", "claude mcp add quartermaster -- qm mcp --home ~/fleet")
 def mcp(call: Call, desk_turn: Annotated[str | None, typer.Option(hidden=True)] = None) -> None:
     """Serve the six tools over MCP on stdio."""
-    from quartermaster.desk.toolbox import BrainTurn, Toolbox
+    from quartermaster.desk.brains.toolbox import BrainTurn, Toolbox
     from quartermaster.mcp.server import serve
 
     overseer = call.as_owner()

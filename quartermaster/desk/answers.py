@@ -6,7 +6,7 @@ from coop_substrate.formats.text import one_line
 from coop_substrate.protocol.grammar import tagged
 from coop_substrate.rooms.stamp import new_nonce
 from quartermaster.desk.brains.intents import parse_intent
-from quartermaster.desk.toolbox import BrainTurn
+from quartermaster.desk.brains.toolbox import BrainTurn
 from quartermaster.journal.events import Handled, OwnerTold, QuestionAnswered, StoredMessage
 from quartermaster.ledger import desk_queries, questions
 from quartermaster.ledger.owner_inbox import list_needs

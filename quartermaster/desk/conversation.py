@@ -16,7 +16,7 @@ from quartermaster.desk import answers, slash_lines, turn_summary
 from quartermaster.desk.brains.intents import Intent, parse_intent
 from quartermaster.desk.brains.interface import CUT_SHORT, brain_of
 from quartermaster.desk.brains.rules import RulesBrain
-from quartermaster.desk.toolbox import BrainTurn
+from quartermaster.desk.brains.toolbox import BrainTurn
 from quartermaster.ingest.catch_up import catch_up
 from quartermaster.journal.events import Event, Handled, OwnerSaid, QuestionAnswered, StoredMessage, WithMessage
 from quartermaster.ledger import desk_queries, questions

@@ -6,7 +6,7 @@ from datetime import timedelta
 from coop_substrate.formats.names import OVERSEER
 from coop_substrate.formats.text import one_line
 from coop_substrate.formats.times import format_duration
-from quartermaster.desk.toolbox import BrainTurn
+from quartermaster.desk.brains.toolbox import BrainTurn
 from quartermaster.journal import events
 from quartermaster.journal.events import Event
 from quartermaster.ledger import questions, status_text

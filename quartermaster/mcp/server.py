@@ -10,7 +10,7 @@ from mcp import types
 from mcp.server.lowlevel import Server
 from mcp.server.stdio import stdio_server
 
-from quartermaster.desk.toolbox import Toolbox
+from quartermaster.desk.brains.toolbox import Toolbox
 from quartermaster.tools.principal import MCP_CLIENT
 from quartermaster.tools.schemas import input_schema, output_schema
 

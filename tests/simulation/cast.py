@@ -4,7 +4,7 @@ from datetime import timedelta
 
 from support import owner
 
-from quartermaster.desk.toolbox import Toolbox
+from quartermaster.desk.brains.toolbox import Toolbox
 from simulation.record import LAST_WORDS, OBSERVATIONS, OWNER, WORDS, require
 
 TEMPERS = ("prompt", "prompt", "slow", "lying", "stopped")

@@ -315,7 +315,7 @@ def _refusal_codes():
     manual = "\n".join(page.read_text() for page in REPO.glob("docs/**/*.md"))
     tables = "".join(re.findall(r"(?m)^\|[^\n]*\| Codes \|\n(?:\|.*\n)+", manual))
     listed = re.findall(r"`([a-z_]+)`", re.sub(r"\([^)]*\)|, (?:after which|whose reason).*", "", tables))
-    raised = re.findall(r'(?:Refusal|_fault)\(\s*"(\w+)"', "".join(source))
+    raised = re.findall(r'\b(?:Refusal|_?fault)\(\s*"(\w+)"', "".join(source))
     known = re.findall(r"(?m)^refusal code: (\w+)$", "\n".join(pinned()))
     strings = {node.value for text in source for node in ast.walk(ast.parse(text)) if isinstance(node, ast.Constant)}
     # `room_encrypted` is only ever a room's trouble, which no Refusal spells out.

@@ -10,7 +10,7 @@ from pydantic_ai.models import Model
 from coop_substrate.formats.errors import Refusal
 from coop_substrate.formats.times import format_duration
 from quartermaster.desk.brains.briefing import Briefing
-from quartermaster.desk.toolbox import Toolbox
+from quartermaster.desk.brains.toolbox import Toolbox
 from quartermaster.home import secret_refs
 from quartermaster.home.config import BrainSettings
 from quartermaster.overseer import Overseer

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from quartermaster.desk.toolbox import BrainTurn
+from quartermaster.desk.brains.toolbox import BrainTurn
 
 
 @dataclass(frozen=True)

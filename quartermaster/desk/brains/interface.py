@@ -8,7 +8,7 @@ from coop_substrate.formats.names import DESK, OVERSEER, same
 from coop_substrate.formats.text import excerpt, one_line, well_formed
 from quartermaster.desk import turn_summary
 from quartermaster.desk.brains.rules import RulesBrain
-from quartermaster.desk.toolbox import BrainTurn
+from quartermaster.desk.brains.toolbox import BrainTurn
 from quartermaster.ingest.catch_up import catch_up
 from quartermaster.journal import events
 from quartermaster.journal.events import StoredMessage

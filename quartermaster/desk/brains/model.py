@@ -9,7 +9,7 @@ from coop_substrate.formats.text import excerpt
 from coop_substrate.rooms.history import history
 from coop_substrate.routing.rooms import RoutedRooms
 from quartermaster.desk.brains.briefing import Briefing
-from quartermaster.desk.toolbox import BrainTurn, Toolbox
+from quartermaster.desk.brains.toolbox import BrainTurn, Toolbox
 from quartermaster.journal.events import StoredMessage
 from quartermaster.ledger.owner_inbox import list_needs
 from quartermaster.overseer import Overseer

@@ -12,7 +12,7 @@ from coop_substrate.formats.text import one_line
 from coop_substrate.roster.members import Member, Roster
 from quartermaster.desk import summaries
 from quartermaster.desk.brains.intents import Intent, is_an_order, parse_intent
-from quartermaster.desk.toolbox import BrainTurn, Toolbox
+from quartermaster.desk.brains.toolbox import BrainTurn, Toolbox
 from quartermaster.fold import Assignment
 from quartermaster.journal.events import StoredMessage
 from quartermaster.journal.text_match import TextIndex

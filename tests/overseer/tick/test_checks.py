@@ -1,6 +1,6 @@
 import pytest
 
-from quartermaster.desk.toolbox import Toolbox
+from quartermaster.desk.brains.toolbox import Toolbox
 
 
 class TestCheckedClaims:

@@ -103,7 +103,7 @@ def test_with_nothing_to_do_nothing_is_recorded(world):
 
 def test_a_tick_puts_back_a_pause_after_every_file_of_the_runners_is_lost(world):
     world.cli("pause", "bee")
-    shutil.rmtree(world.home.coop.run), os.remove(world.home.coop.pauses)
+    shutil.rmtree(world.path / "coop/run"), os.remove(world.home.coop.pauses)
     assert paused_nicks(world.home.coop) == set()
     world.qm.tick()
     assert paused_nicks(world.home.coop) == {"bee"}
