@@ -12,7 +12,8 @@ from coop_substrate.formats.names import DESK, OVERSEER, same
 from coop_substrate.formats.text import one_line
 from coop_substrate.protocol.grammar import ParsedLine
 from coop_substrate.rooms.stamp import new_nonce
-from quartermaster.desk import answers, slash_lines, turn_summary
+from quartermaster.desk import answers, slash_lines
+from quartermaster.desk.brains import turn_summary
 from quartermaster.desk.brains.intents import Intent, parse_intent
 from quartermaster.desk.brains.interface import CUT_SHORT, brain_of
 from quartermaster.desk.brains.rules import RulesBrain

@@ -6,7 +6,7 @@ from typing import Protocol
 from coop_substrate.formats.errors import Refusal
 from coop_substrate.formats.names import DESK, OVERSEER, same
 from coop_substrate.formats.text import excerpt, one_line, well_formed
-from quartermaster.desk import turn_summary
+from quartermaster.desk.brains import turn_summary
 from quartermaster.desk.brains.rules import RulesBrain
 from quartermaster.desk.brains.toolbox import BrainTurn
 from quartermaster.ingest.catch_up import catch_up
