@@ -1,1 +1,1 @@
-"""A seeded fleet with faults, checked against the seven rules after every step. `python -m simulation --help`."""
+"""A seeded fleet with faults, checked against the rules after every step. `python -m simulation --help`."""

@@ -1,4 +1,4 @@
-"""A part of the product beyond the seven rules, with the steps that use it and the oracle that judges it."""
+"""A part of the product beyond the first seven rules, with the steps that use it and the oracle that judges it."""
 
 
 class Part:
@@ -24,7 +24,7 @@ class Part:
         return {}
 
     def event(self, kind, id, data):
-        """Judge an event, once the seven rules have."""
+        """Judge an event, once the first seven rules have."""
 
     def post(self, line):
         """Judge a post as the overseer attempts it. Every earlier event has been judged."""

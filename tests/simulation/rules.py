@@ -1,4 +1,4 @@
-"""The seven rules, as comparisons of the journal and the tools' answers with the record."""
+"""The first seven rules, as comparisons of the journal and the tools' answers with the record."""
 
 import re
 from datetime import datetime, timedelta
