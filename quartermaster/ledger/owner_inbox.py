@@ -7,7 +7,7 @@ from typing import Any
 from coop_substrate.formats.text import one_line
 from quartermaster.fold import Assignment
 from quartermaster.journal.events import Alerted
-from quartermaster.ledger import deferred, next_mover, questions, status_text
+from quartermaster.ledger import dead_ends, deferred, questions, status_text
 from quartermaster.ledger.decide import actions_for_owner
 from quartermaster.ledger.desk_queries import is_set_aside, snoozed_until
 from quartermaster.ledger.questions import Question
@@ -53,10 +53,10 @@ def list_needs(snapshot: Snapshot, *, with_set_aside: bool = False) -> list[Need
         Need(question.id, question.id, "question", question.asked.asker, question.wording(), (question.step,))
         for question in asked
     ]
-    dead_end_of = next_mover.dead_end_finder(snapshot)
+    dead_end_of = dead_ends.dead_end_finder(snapshot)
     for assignment in assignments:
         actions, dead_end = actions_for_owner(assignment, now), dead_end_of(assignment)
-        if dead_end and (dead_end.kind == next_mover.AGENT_REMOVED or assignment.turn(now) != "owner"):
+        if dead_end and (dead_end.kind == dead_ends.AGENT_REMOVED or assignment.turn(now) != "owner"):
             found.append(dead_end_need(assignment.id, dead_end))
             continue
         for action in actions:
@@ -65,8 +65,8 @@ def list_needs(snapshot: Snapshot, *, with_set_aside: bool = False) -> list[Need
             }:
                 found.append(_assignment_need(snapshot, assignment, action.what, action.key))
     for request in deferred.find_all(snapshot.ledger):
-        if dead_end := next_mover.removed_agent(snapshot, request.terms.agent):
-            steps = next_mover.ways_out(request.id)
+        if dead_end := dead_ends.removed_agent(snapshot, request.terms.agent):
+            steps = dead_ends.ways_out(request.id)
             found.append(Need(request.id, f"{request.id} stranded", "stranded", dead_end.agent, dead_end.text, steps))
         elif request.needs_owner:
             row = request.row()
@@ -80,14 +80,14 @@ def list_needs(snapshot: Snapshot, *, with_set_aside: bool = False) -> list[Need
     )
 
 
-def dead_end_need(id: str, dead_end: next_mover.DeadEnd) -> Need:
+def dead_end_need(id: str, dead_end: dead_ends.DeadEnd) -> Need:
     return Need(
         id,
         f"{id} {dead_end.kind} {dead_end.agent}",
         dead_end.kind,
         dead_end.agent,
         dead_end.text,
-        next_mover.ways_out(id),
+        dead_ends.ways_out(id),
     )
 
 
@@ -102,7 +102,7 @@ def without_a_mover(snapshot: Snapshot) -> list[Need]:
         assignment = snapshot.ledger.find(about or "")
         is_the_owners = assignment.turn(now) == "owner" if assignment else need.kind == "stranded"
         is_dismissed = is_set_aside(journal, need.key, now) and not snoozed_until(journal, need.key)
-        if need.steps == next_mover.ways_out(need.id) or (is_the_owners and is_dismissed):
+        if need.steps == dead_ends.ways_out(need.id) or (is_the_owners and is_dismissed):
             found.append(need)
     return dedupe_needs(found)
 

@@ -4,7 +4,7 @@ from datetime import datetime
 
 from coop_substrate.protocol.lifecycle import State
 from quartermaster.fold import Assignment
-from quartermaster.ledger import next_mover, questions, status_text
+from quartermaster.ledger import dead_ends, questions, status_text
 from quartermaster.ledger.snapshot import Snapshot
 from quartermaster.ledger.steps import as_commands
 from quartermaster.results import AssignmentRow
@@ -14,9 +14,9 @@ def assignment_row(
     snapshot: Snapshot, assignment: Assignment, now: datetime, *, observed: bool, in_the_past: bool = False
 ) -> AssignmentRow:
     row = status_text.row(assignment, now, snapshot.config.timezone, observed=observed)
-    if not (assignment.closed or in_the_past) and (dead_end := next_mover.removed_agent(snapshot, assignment.agent)):
+    if not (assignment.closed or in_the_past) and (dead_end := dead_ends.removed_agent(snapshot, assignment.agent)):
         row["state"], row["turn"], row["overdue"] = "stalled", "owner", False
-        row["standing"], row["next_step"] = f"stalled: {dead_end.text}", as_commands(next_mover.ways_out(assignment.id))
+        row["standing"], row["next_step"] = f"stalled: {dead_end.text}", as_commands(dead_ends.ways_out(assignment.id))
     elif question := question_with_options(snapshot, assignment):
         row["standing"] = status_text.standing(assignment, now, snapshot.config.timezone, question.wording(300))
         row["next_step"] = question.command

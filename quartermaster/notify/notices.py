@@ -27,8 +27,8 @@ from quartermaster.journal.events import (
 )
 from quartermaster.karma import interface as karma
 from quartermaster.ledger import questions, status_text
+from quartermaster.ledger.dead_ends import DeadEnd
 from quartermaster.ledger.decide import Action
-from quartermaster.ledger.next_mover import DeadEnd
 from quartermaster.ledger.owner_inbox import dead_end_need
 from quartermaster.ledger.questions import Question
 from quartermaster.notify import desk_outage, next_step

@@ -12,19 +12,19 @@ from quartermaster.dispatch.follow_up import post_cancel, send_follow_up
 from quartermaster.fold import Assignment
 from quartermaster.ingest.catch_up import Observation, catch_up
 from quartermaster.journal.events import GapNoticed
-from quartermaster.ledger import next_mover, questions
+from quartermaster.ledger import dead_ends, questions
 from quartermaster.ledger.decide import Action, ListeningGap, decide
 from quartermaster.notify import desk_outage, notices, reminders
 from quartermaster.overseer import Overseer
 from quartermaster.results import TickResult
-from quartermaster.tick import checks, dependencies, karma, pauses, schedules
+from quartermaster.tick import checks, deferred_requests, karma, pauses, schedules
 from quartermaster.tick.rooms_in_step import bring_in_step
 
 _FOR_THE_AGENT = ("chase", "cancel", "send_back")
 _DUTIES = {
     "(pauses)": pauses.sync_pauses,
     "(heirs)": handover.complete_retirements,
-    "(chains)": dependencies.post_ready_requests,
+    "(chains)": deferred_requests.post_ready_requests,
     "(schedules)": schedules.run_due_schedules,
     "(karma)": karma.pay_due,
 }
@@ -63,12 +63,12 @@ def tick(overseer: Overseer) -> TickResult:
                 for assignment in assignments
                 if questions.question_covers_hold(overseer.journal, assignment)
             }
-        reposted, dead_end_of = bring_in_step(overseer, observation, assignments), next_mover.dead_end_finder(overseer)
+        reposted, dead_end_of = bring_in_step(overseer, observation, assignments), dead_ends.dead_end_finder(overseer)
         for assignment in (assignment for assignment in assignments if assignment.id not in reposted):
             # A room that can't be read is reported as that.
             if not assignment.closed and observation.saw(assignment.room) and (dead_end := dead_end_of(assignment)):
                 _tell_of_dead_end(overseer, observation, assignment, dead_end, result)
-                if dead_end.kind == next_mover.AGENT_REMOVED:
+                if dead_end.kind == dead_ends.AGENT_REMOVED:
                     continue
             for action in decide(assignment, overseer.now(), gap, room_was_read=observation.saw(assignment.room)):
                 if not (action.what == "blocked" and assignment.id in covered_by_question):
@@ -118,7 +118,7 @@ def _tell_of_dead_end(
     overseer: Overseer,
     observation: Observation,
     assignment: Assignment,
-    dead_end: next_mover.DeadEnd,
+    dead_end: dead_ends.DeadEnd,
     result: TickResult,
 ) -> None:
     notice = notices.dead_end_notice(assignment.id, dead_end)

@@ -12,7 +12,7 @@ from quartermaster.fold import Assignment, Fold, body_of, fold
 from quartermaster.ingest.catch_up import Observation, catch_up
 from quartermaster.ledger import deferred
 from quartermaster.ledger.assignments import Ledger, Selection
-from quartermaster.ledger.next_mover import removed_agent
+from quartermaster.ledger.dead_ends import removed_agent
 from quartermaster.ledger.rows import assignment_row
 from quartermaster.overseer import Overseer
 from quartermaster.results import AssignmentRow, AssignmentsResult, LooseWord, WaitingRow

@@ -21,7 +21,7 @@ from quartermaster.ledger.assignments import canonical_id
 from quartermaster.ledger.status_text import describe_normal, local_time, whole_number
 from quartermaster.overseer import Overseer
 from quartermaster.results import DelegateResult, WaitingRow
-from quartermaster.tick import dependencies
+from quartermaster.tick import deferred_requests
 from quartermaster.tools.action import Context, action
 from quartermaster.tools.addressees import resolve_addressee
 from quartermaster.tools.arguments import HOST_ONLY, OWNERS, FilePath, Key, Prose, Text, ToolArguments
@@ -175,7 +175,7 @@ def _defer(context: Context, arguments: Arguments, after: str) -> DelegateResult
         )
         return cast(DeferredResult, {"ok": True, **deferred.row(), "state": "waiting", "repeated": repeated, **note})
     if deferred:
-        dependencies.post_deferred_request(overseer, deferred)
+        deferred_requests.post_deferred_request(overseer, deferred)
     with ledger.reading():
         return _result(overseer, ledger.get(id), repeated=repeated)
 

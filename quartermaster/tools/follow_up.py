@@ -12,7 +12,7 @@ from quartermaster.journal.events import StoredMessage
 from quartermaster.ledger import deferred as ledger_deferred
 from quartermaster.ledger import questions
 from quartermaster.results import FollowUpResult
-from quartermaster.tick import dependencies
+from quartermaster.tick import deferred_requests
 from quartermaster.tools.action import Context, action
 from quartermaster.tools.arguments import Id, Key, Prose, ToolArguments
 from quartermaster.tools.principal import DIRECTORS, Role
@@ -59,7 +59,7 @@ def send(context: Context, arguments: Arguments, *, owners_answer: bool = False)
         deferred = ledger_deferred.find(ledger, arguments.id)
     if deferred and deferred.needs_owner:
         speaker = "owner" if context.principal.role is Role.OWNER else "overseer"
-        asked = dependencies.post_deferred_request(overseer, deferred, f"The {speaker} adds: {arguments.text}")
+        asked = deferred_requests.post_deferred_request(overseer, deferred, f"The {speaker} adds: {arguments.text}")
         return _result(asked, "request", asked.asked, repeated=False)
     with ledger.reading():
         assignment = ledger.get(arguments.id)

@@ -20,7 +20,7 @@ from quartermaster.journal import events
 from quartermaster.karma import orders as karma_orders
 from quartermaster.karma import shares
 from quartermaster.karma.book import Book
-from quartermaster.ledger import deferred, next_mover, owner_inbox, questions
+from quartermaster.ledger import dead_ends, deferred, owner_inbox, questions
 from quartermaster.ledger.assignments import Ledger
 from quartermaster.notify import reminders
 from quartermaster.tick import checks, rooms_in_step, tick
@@ -185,7 +185,7 @@ def pass_a_failed_check(patch):
     wrap(patch, checks, "_run_check", lambda real, *given: real(*given).model_copy(update={"passed": True}))
 
 
-@breaks("checks", "changed since its check", first_seed=1)
+@breaks("checks", "changed since its check", first_seed=0)
 def close_on_a_stale_check(patch):
     def record(real, overseer, id, done, verdict):
         with overseer.ledger.writing():
@@ -273,13 +273,13 @@ def keep_stranded_work_out_of_the_inbox(patch):
 def examine_no_agent(patch):
     patch.setattr(doctor, "examine_agent", _nothing)
     patch.setattr(doctor, "without_a_mover", _nothing)
-    patch.setattr(next_mover, "dead_end_finder", lambda snapshot: _nothing)
+    patch.setattr(dead_ends, "dead_end_finder", lambda snapshot: _nothing)
 
 
-@breaks("movers", "has no next mover", first_seed=0, parts=["removals"])
+@breaks("movers", "qm doctor finds nothing wrong, with", first_seed=2, parts=["removals"])
 def keep_a_removed_agents_work_out_of_the_inbox(patch):
     patch.setattr(
         owner_inbox,
-        "next_mover",
+        "dead_ends",
         SimpleNamespace(dead_end_finder=lambda _: _nothing, removed_agent=_nothing, ways_out=_nothing),
     )

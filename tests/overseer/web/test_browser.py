@@ -1,6 +1,7 @@
 """The web desk in Chromium, against a real `qm up`."""
 
 import json
+import re
 
 import pytest
 from playwright.sync_api import expect
@@ -128,7 +129,7 @@ def test_a_room_scrolls_both_ways_and_notices_being_re_made(page, live):
     expect(page.get_by_role("note")).to_contain_text("not the message that was linked to")
     live.remake()
     live.say("bee", "a new start")
-    expect(page.locator(".message .text")).to_have_text(["a new start"])
+    expect(page.locator(".message .text")).to_have_text(["a new start", re.compile("^/open ")])
 
 
 def test_markup_in_a_message_a_name_or_a_pane_stays_text(page, live, tmux):
@@ -243,3 +244,15 @@ def test_a_mistyped_address_is_not_called_settled(page, live):
     expect(region(page, "Timeline")).to_be_visible()
     go(page, "#/room")
     expect(page.get_by_role("note")).to_contain_text("nothing at that address")
+
+
+def test_a_removed_agents_waiting_request_is_reassigned_from_its_card(page, live):
+    live.add("bee"), live.add("ant")
+    live.ask(agent="ant"), live.cli("delegate", "bee", "then this", "--after", "a-1")
+    live.cli("agent", "remove", "bee")
+    sign_in(page, live)
+    page.get_by_role("article", name="a-2").get_by_role("button", name="Reassign").click()
+    page.get_by_role("dialog").get_by_label("Agent").select_option("ant")
+    page.get_by_role("button", name="Pass it on").click()
+    expect(page.locator("article.need")).to_have_count(0)
+    assert [row["agent"] for row in live.qm.assignments()["waiting"]] == ["ant"]

@@ -124,7 +124,9 @@ def test_an_upgraded_room_is_reported_and_then_followed(live, matrix):
     assert "from your app" in live.cli("doctor", "bee", status=1).stdout
     matrix.owner.call("POST", f"/rooms/{new}/invite", {"user_id": matrix.bee.id})
     live.qm.tick()
-    assert matrix.owner.texts(new) == ["@bee [a-1] request: file the receipts"]
+    terms, request, open_work = matrix.owner.texts(new)
+    assert request == "@bee [a-1] request: file the receipts"
+    assert terms.startswith("/terms a-1 ") and open_work.startswith("/open ")
 
 
 def test_a_new_home_does_not_act_on_what_the_owner_told_an_old_one(live, matrix):

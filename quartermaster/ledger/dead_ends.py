@@ -1,4 +1,4 @@
-"""Rule 8: open work always has a next mover.
+"""Find open work that no agent can move on, for rule 8: open work always has a next mover.
 
 Work that is the owner's turn, or that waits for work which has ended badly, is in the owner inbox already. This
 finds the rest: work that is with an agent who can't see it. The inbox lists that too, and so the owner is its mover.

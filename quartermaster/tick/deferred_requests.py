@@ -5,7 +5,7 @@ from coop_substrate.formats.text import excerpt
 from quartermaster.dispatch import request
 from quartermaster.fold import Assignment
 from quartermaster.journal.events import OwnerTold
-from quartermaster.ledger import next_mover, status_text
+from quartermaster.ledger import dead_ends, status_text
 from quartermaster.ledger.deferred import DeferredRequest, find_all
 from quartermaster.ledger.snapshot import Snapshot
 from quartermaster.ledger.steps import as_commands
@@ -55,8 +55,8 @@ def _notice(snapshot: Snapshot, deferred: DeferredRequest, obstacle: Refusal | N
     if obstacle:
         about, key = "undelivered", f"undelivered {obstacle.code}"
         text = why = f"could not be asked. {obstacle.reason}"
-    elif dead_end := next_mover.removed_agent(snapshot, deferred.terms.agent):
-        key, text = dead_end.kind, f"not asked: {dead_end.text} -> {as_commands(next_mover.ways_out(id))}"
+    elif dead_end := dead_ends.removed_agent(snapshot, deferred.terms.agent):
+        key, text = dead_end.kind, f"not asked: {dead_end.text} -> {as_commands(dead_ends.ways_out(id))}"
     elif deferred.needs_owner:
         text = f"{deferred.row()['standing']} -> {as_commands(deferred.steps)}"
     else:
