@@ -56,6 +56,10 @@ from quartermaster.journal.events import (
 
 MAX_CHECK_RETRIES = 2
 TIME_TO_CLAIM = timedelta(minutes=10)
+# Most lines are of these, so a replay passes over them first.
+_KEEP_WORKING = {
+    (role, verb) for role in Role for verb in Verb if next_state(State.WORKING, role, verb) is State.WORKING
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -120,7 +124,8 @@ class Assignment:
     def __post_init__(self) -> None:
         self.agent, self.is_team_request = self.terms.agent, not self.terms.agent
         self.expectation = self.terms
-        self._take_terms_of(self.asked)
+        if self.posted_terms:
+            self._take_terms_of(self.asked)
 
     @property
     def phase(self) -> State:
@@ -204,6 +209,8 @@ class Assignment:
         self, role: Role, verb: Verb, message: StoredMessage, seq: int, until: datetime | None = None
     ) -> None:
         """Set or lift the hold, as the lifecycle says for this line."""
+        if not self.hold and (role, verb) in _KEEP_WORKING:
+            return
         at = datetime.fromisoformat(message.at)
         if self.hold and not self.active_hold(at):
             self.clock_from, self.hold = self.late_from(), None
@@ -280,9 +287,10 @@ class Assignment:
 
     def apply(self, event: Event) -> None:
         data = event.data
-        if isinstance(data, OwnerTold):
+        if type(data) is OwnerTold:
             self.told.add(data.key)
-        elif isinstance(data, Sent):
+            return
+        if isinstance(data, Sent):
             self.sent.append(data)
         if self.closed:
             return
@@ -403,17 +411,17 @@ class Fold:
         """Apply one event. Events of a request whose beginning this fold has not seen are counted and skipped."""
         self.events_read += 1
         id, data = event.stream or "", event.data
-        if isinstance(data, Unknown):
+        if type(data) is Unknown:  # Quicker than `isinstance`, which goes through pydantic's metaclass.
             self.unknown_kinds.add(event.kind)
         elif assignment := self.assignments.get(id):
             assignment.apply(event)
-        elif id and isinstance(data, Opened):
+        elif id and type(data) is Opened:
             at, request = datetime.fromisoformat(data.message.at), self.unposted.pop(id, None)
             terms, orders = (request.posted_terms, request.orders) if request else ({}, frozenset())
             self.assignments[id] = Assignment(
                 id, data, event.seq, at, data.message, at, event.seq, posted_terms=terms, orders_done=orders
             )
-        elif id in self.unposted or (id and isinstance(data, Deferred | Undelivered | TermsPosted)):
+        elif id in self.unposted or (id and type(data) in (Deferred, Undelivered, TermsPosted)):
             self.unposted.setdefault(id, UnpostedRequest(id)).apply(event)
 
 

@@ -8,6 +8,7 @@ runner's remark does not overrule the agent's own word.
 """
 
 from enum import StrEnum
+from functools import cache
 
 
 class State(StrEnum):
@@ -163,6 +164,7 @@ def next_state(state: State, role: Role, verb: Verb, right_room: bool = True) ->
     return following
 
 
+@cache
 def verb_of(written: str, *, has_check: bool = False, has_end: bool = True) -> Verb:
     """Return the table's verb for the one written in a line. A pause that has no end is only progress."""
     if written == Verb.DONE and has_check:

@@ -13,7 +13,8 @@ KINDS: dict[str, type["Payload"]] = {}
 
 class Record(BaseModel):
     # Most commands meet a few kinds only, so each schema is built on first use.
-    model_config = ConfigDict(frozen=True, defer_build=True)
+    # Most values are unique, and looking them up in pydantic's cache of strings slows a replay.
+    model_config = ConfigDict(frozen=True, defer_build=True, cache_strings="keys")
 
 
 class StoredMessage(Record):
