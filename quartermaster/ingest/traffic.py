@@ -5,7 +5,6 @@ from datetime import datetime
 
 from coop_substrate.formats.names import POSTMAN, same
 from coop_substrate.formats.text import counted
-from coop_substrate.mail import letters
 from coop_substrate.rooms.interface import Message
 from coop_substrate.roster.members import Roster
 from quartermaster.journal.events import Event
@@ -40,6 +39,8 @@ def reset_traffic_counts(overseer: Overseer) -> None:
 
 def describe_traffic(overseer: Overseer, last_report: Event | None) -> str:
     """Summarise the traffic between agents since the last report. Empty if there has been none."""
+    from coop_substrate.mail import letters  # Every command imports this module, and only the sweep comes here.
+
     counts = {"room line": _stored_count(overseer, "lines"), "letter": _stored_count(overseer, "letters")}
     root, owner, for_the_owner = overseer.home.coop, overseer.config.owner, 0
     with suppress(OSError):

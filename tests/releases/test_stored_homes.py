@@ -48,6 +48,7 @@ def test_an_older_backup_verifies_without_being_changed(tmp_path, world):
     [
         (2, "51:479f230a18916f62cc1b749cb539c1ec81403717ec83d413cc60d9864cc139dc"),
         (3, "83:d252c45917f805e9ff48a0b3971d1ae4e548cf08ad35c74c13341958581066ee"),
+        (4, "86:1239cb0cca0069c6274cc5e14241c1993c2dd68a9140f3bd8ebe48b4caf52ed6"),
     ],
 )
 def test_a_home_with_some_of_everything_opens_whole_and_its_work_goes_on(tmp_path, version, anchor):
@@ -97,7 +98,7 @@ def test_all_the_unfinished_work_of_a_format_1_home_finishes(tmp_path):
         assert home.json("journal", "verify", "--anchor", ANCHOR)["closes"] == 7
 
 
-@pytest.mark.parametrize("version", [2, 3])
+@pytest.mark.parametrize("version", [2, 3, 4])
 def test_all_the_unfinished_work_of_a_home_with_some_of_everything_finishes(tmp_path, version):
     subprocess.run(["tar", "-xzf", REPO / f"tests/homes/format-{version}.tar.gz"], check=True)
     with World(tmp_path / "home", stopped_clock=False, existing=True) as home:

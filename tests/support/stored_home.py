@@ -189,7 +189,6 @@ def _store_format(folder):
 
 def _store_release(folder):
     """Beside the home go the facts of its making, and all that the service held."""
-    os.environ["PATH"] = f"{BIN}{os.pathsep}{os.environ['PATH']}"
     with World(folder / "home", stopped_clock=False) as made, agent_update_stand_in.StandIn() as service:
         leave_unfinished(made, service)
         print("Its anchor:", made.json("journal", "anchor")["anchor"])
@@ -204,6 +203,7 @@ def _store_release(folder):
 
 
 if __name__ == "__main__":
+    os.environ["PATH"] = f"{BIN}{os.pathsep}{os.environ['PATH']}"
     folder, commit = Path(sys.argv[1]), "".join(sys.argv[2:3])
     kept = REPO / "tests/homes" / (f"release-{commit}.tar.gz" if commit else f"format-{FORMAT_VERSION}.tar.gz")
     if kept.exists():

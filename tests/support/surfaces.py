@@ -32,6 +32,8 @@ from typing_extensions import is_typeddict
 import coop_substrate
 import quartermaster
 from quartermaster.journal.events import KINDS
+from quartermaster.tools import registry
+from quartermaster.tools.principal import OWNER
 from support.agent_update_stand_in import StandIn
 from support.world import BIN, REPO, World
 
@@ -441,9 +443,19 @@ def _of_a_running_desk(home):
     return [*found, *_keys(started, "json: qm up --detach "), *_keys(stopped, "json: qm down ")]
 
 
+def _actions():
+    """What HTTP, slash lines and `as_owner` offer."""
+    for name, action in registry.offered_to(OWNER).items():
+        yield f"action: {name}"
+        for argument, field in action.arguments.model_fields.items():
+            yield f"action: {name}({argument})"
+            if not field.is_required():
+                yield f"action: {name}({argument}) is optional"
+
+
 def surfaces():
     events = (f"event: {kind}.{field}" for kind, model in KINDS.items() for field in model.model_fields)
-    found = {*_commands(), *_python(), *_refusal_codes(), *events}
+    found = {*_commands(), *_python(), *_refusal_codes(), *_actions(), *events}
     with tempfile.TemporaryDirectory() as folder, chdir(folder):
         subprocess.run(["tar", "-xzf", REPO / "tests/homes/format-2.tar.gz"], check=True)
         with freeze_time(_SEEN_AT, tick=True), World(Path(folder, "home"), stopped_clock=False, existing=True) as home:
