@@ -33,11 +33,8 @@ def doctor(
         "": examine_home(overseer),
         **{member.nick: examine_agent(overseer, member) for member in members},
     }
-    findings = [{"agent": name or None, **finding._asdict()} for name, found in subjects.items() for finding in found]
-    for finding in findings:
-        if call.named_home and (finding["fix"] or "").startswith("qm "):
-            qm = f"qm --home {shlex.quote(str(overseer.home.path))} "
-            finding["fix"] = " && ".join(qm + step.removeprefix("qm ") for step in finding["fix"].split(" && "))
+    qm = f"qm --home {shlex.quote(str(overseer.home.path))}" if call.named_home else "qm"
+    findings = [{"agent": name or None, **finding.as_json(qm)} for name, found in subjects.items() for finding in found]
     problems = sum(finding["level"] == "problem" for finding in findings)
     verdict = f"Found {counted(problems, 'problem')}." if problems else "Found nothing wrong."
 

@@ -21,10 +21,10 @@ _RECENT_LINES = 1_000
 
 
 class GuestReply(NamedTuple):
-    """A diagnostic for a reply that was read as a guest's, with the command that would fix it, if any."""
+    """A diagnostic for a reply that was read as a guest's."""
 
     text: str
-    command: str | None = None
+    unmapped_on: str = ""  # The service on which the agent has no address yet, if that is the cause.
 
 
 def remote_check_warning(overseer: Overseer, check: str | None, agent: str, room: str) -> str:
@@ -93,7 +93,7 @@ def find_guest_replies(overseer: Overseer, member: Member) -> Iterator[GuestRepl
                 quoted = f'{assignment.id} stays open: "{one_line(said.text, 100)}", at {said.place},'
                 if not address:
                     why = f"is from {said.nick}, who is mapped to no member. If that is {nick}:"
-                    yield GuestReply(f"{quoted} {why}", f"qm remote map {marker.service} {nick} ADDRESS")
+                    yield GuestReply(f"{quoted} {why}", marker.service)
                 else:
                     why = f"was read before {nick} was mapped, so it is a guest's for good. {nick} must say it again"
                     how = (

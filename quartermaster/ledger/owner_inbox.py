@@ -7,11 +7,11 @@ from typing import Any
 from coop_substrate.formats.text import one_line
 from quartermaster.fold import Assignment
 from quartermaster.journal.events import Alerted
-from quartermaster.ledger import dead_ends, deferred, questions, status_text
+from quartermaster.ledger import dead_ends, deferred, questions
 from quartermaster.ledger.decide import actions_for_owner
 from quartermaster.ledger.desk_queries import is_set_aside, snoozed_until
 from quartermaster.ledger.questions import Question
-from quartermaster.ledger.rows import assignment_row, question_with_options
+from quartermaster.ledger.rows import assignment_row, next_steps
 from quartermaster.ledger.snapshot import Snapshot
 from quartermaster.ledger.steps import NextStep, as_commands
 
@@ -127,15 +127,13 @@ def open_questions(snapshot: Snapshot) -> list[Question]:
 
 def _assignment_need(snapshot: Snapshot, assignment: Assignment, kind: str, key: str) -> Need:
     row = assignment_row(snapshot, assignment, snapshot.now(), observed=False)
-    question = question_with_options(snapshot, assignment)
-    step = question.step if question else status_text.next_step(assignment, snapshot.now())
     return Need(
         assignment.id,
         f"{assignment.id} {key}",
         "chased_out" if kind == "late" else kind,
         assignment.party,
         row["standing"],
-        (step or NextStep("show", assignment.id),),
+        next_steps(snapshot, assignment, snapshot.now()) or (NextStep("show", assignment.id),),
     )
 
 

@@ -6,7 +6,7 @@ from coop_substrate.protocol.lifecycle import State
 from quartermaster.fold import Assignment
 from quartermaster.ledger import dead_ends, questions, status_text
 from quartermaster.ledger.snapshot import Snapshot
-from quartermaster.ledger.steps import as_commands
+from quartermaster.ledger.steps import NextStep, as_commands
 from quartermaster.results import AssignmentRow
 
 
@@ -21,6 +21,15 @@ def assignment_row(
         row["standing"] = status_text.standing(assignment, now, snapshot.config.timezone, question.wording(300))
         row["next_step"] = question.command
     return row
+
+
+def next_steps(snapshot: Snapshot, assignment: Assignment, now: datetime) -> tuple[NextStep, ...]:
+    """Return what an open assignment's row offers as its `next_step`, as data."""
+    if dead_ends.removed_agent(snapshot, assignment.agent):
+        return dead_ends.ways_out(assignment.id)
+    question = question_with_options(snapshot, assignment)
+    step = question.step if question else status_text.next_step(assignment, now)
+    return (step,) if step else ()
 
 
 def question_with_options(snapshot: Snapshot, assignment: Assignment) -> questions.Question | None:

@@ -4,16 +4,16 @@ from typing import Literal, NamedTuple
 
 StepAction = Literal["accept", "answer", "cancel", "dismiss", "doctor", "follow_up", "reassign", "resume", "show"]
 
-_COMMANDS: dict[StepAction, str] = {
-    "accept": "qm close {subject} --accept",
-    "answer": "qm answer {subject} {text}",
-    "cancel": "qm close {subject} --cancel",
-    "dismiss": "qm inbox --dismiss {subject}",
-    "doctor": "qm doctor {subject}",
-    "follow_up": 'qm follow-up {subject} "{text}"',
-    "reassign": "qm reassign {subject} AGENT",
-    "resume": "qm resume {subject}",
-    "show": "qm show {subject}",
+_ARGUMENTS: dict[StepAction, str] = {
+    "accept": "close {subject} --accept",
+    "answer": "answer {subject} {text}",
+    "cancel": "close {subject} --cancel",
+    "dismiss": "inbox --dismiss {subject}",
+    "doctor": "doctor {subject}",
+    "follow_up": 'follow-up {subject} "{text}"',
+    "reassign": "reassign {subject} AGENT",
+    "resume": "resume {subject}",
+    "show": "show {subject}",
 }
 
 
@@ -23,10 +23,15 @@ class NextStep(NamedTuple):
     text: str = ""  # What to say, or a placeholder for it.
 
     @property
+    def arguments(self) -> str:
+        """What follows `qm` in the command that takes this step."""
+        return _ARGUMENTS[self.action].format(subject=self.subject, text=self.text).strip()
+
+    @property
     def command(self) -> str:
-        return _COMMANDS[self.action].format(subject=self.subject, text=self.text).strip()
+        return f"qm {self.arguments}"
 
 
-def as_commands(steps: tuple[NextStep, ...]) -> str:
-    """Word a choice of steps for a terminal."""
-    return ", or ".join(step.command for step in steps)
+def as_commands(steps: tuple[NextStep, ...], qm: str = "qm") -> str:
+    """Word a choice of steps for a terminal. `qm` is how each command starts."""
+    return ", or ".join(f"{qm} {step.arguments}" for step in steps)

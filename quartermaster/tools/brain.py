@@ -84,4 +84,4 @@ def doctor(context: Context, arguments: DoctorArguments) -> DoctorResult:
     from quartermaster.views.doctor import examine_agent
 
     findings = examine_agent(context.overseer, context.overseer.roster.agent(arguments.agent))
-    return {"ok": True, "findings": [finding._asdict() for finding in findings]}
+    return {"ok": True, "findings": [finding.as_json() for finding in findings]}

@@ -5,7 +5,7 @@ import shlex
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import timedelta
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from coop_substrate.formats.errors import Refusal
 from coop_substrate.formats.names import DESK, OVERSEER, same
@@ -32,18 +32,35 @@ from coop_substrate.system.files import tail
 from quartermaster.dispatch import remote_agents
 from quartermaster.dispatch.follow_up import is_in_room
 from quartermaster.ledger.owner_inbox import without_a_mover
-from quartermaster.ledger.rows import assignment_row
+from quartermaster.ledger.rows import assignment_row, next_steps
+from quartermaster.ledger.steps import NextStep, as_commands
 from quartermaster.notify import phone
 from quartermaster.overseer import Overseer
 
 _RECENT_LINES = 200
 
 
+class Qm:
+    """A fix that is `qm` with each of these arguments in turn."""
+
+    def __init__(self, *arguments: str) -> None:
+        self.arguments = arguments
+
+
 class Finding(NamedTuple):
     level: Literal["ok", "note", "problem"]
     check: str
     text: str
-    fix: str | None = None
+    fix: Qm | tuple[NextStep, ...] | str | None = None  # A string is any other shell command.
+
+    def as_json(self, qm: str = "qm") -> dict[str, Any]:
+        """Return the finding with its fix as text. `qm` is how each of our own commands starts."""
+        fix = self.fix
+        if isinstance(fix, Qm):
+            fix = " && ".join(f"{qm} {arguments}" for arguments in fix.arguments)
+        elif isinstance(fix, tuple):
+            fix = as_commands(fix, qm) or None
+        return self._asdict() | {"fix": fix}
 
 
 def examine_home(overseer: Overseer) -> Iterator[Finding]:
@@ -56,14 +73,14 @@ def examine_home(overseer: Overseer) -> Iterator[Finding]:
         f"The settings and the journal open: {counted(head.seq, 'event')}, {still_open} open.",
     )
     if overseer.coop_missing:
-        yield Finding("problem", "coop", overseer.coop_missing.reason, "qm init --yes")
+        yield Finding("problem", "coop", overseer.coop_missing.reason, Qm("init --yes"))
     elif problem := _room_problem(overseer, DESK, overseer.config.owner):
         yield problem
     yield from _next_movers(overseer)
     if os.path.exists(overseer.home.coop.remotes):
         yield from _examine_services(overseer)
     for reason in phone.describe_failures(overseer):
-        yield Finding("problem", "phone", reason, "qm notify test")
+        yield Finding("problem", "phone", reason, Qm("notify test"))
     if not gates(overseer.home.coop):
         yield Finding(
             "note", "gates", f"{overseer.home.northstar} has no section headed Gates, so agents are told of none."
@@ -75,12 +92,12 @@ def examine_home(overseer: Overseer) -> Iterator[Finding]:
             "note",
             "up",
             f"qm up is not running. The last tick was {format_duration(since_tick)} ago.",
-            "qm up --detach",
+            Qm("up --detach"),
         )
     else:
         level: Literal["note", "problem"] = "problem" if still_open else "note"
         yield Finding(
-            level, "up", "qm up is not running and nothing is ticking, so nobody is chased.", "qm up --detach"
+            level, "up", "qm up is not running and nothing is ticking, so nobody is chased.", Qm("up --detach")
         )
 
 
@@ -99,11 +116,11 @@ def _examine_services(overseer: Overseer) -> Iterator[Finding]:
         except Refusal as refusal:
             yield Finding("problem", "remote", refusal.reason)
         if service == MATRIX and not account.address(owner := overseer.roster.owner):
-            fix = f"qm remote map matrix {owner} @YOU:SERVER"
+            fix = Qm(f"remote map matrix {owner} @YOU:SERVER")
             yield Finding("problem", "remote", "You have no Matrix id here, so no invitation is accepted.", fix)
         if unsent := setup.unsent(root, service):
             text = f"{counted(len(unsent), 'post')} for {account.title} not sent: waiting, or refused."
-            yield Finding("note", "remote", text, "qm remote list")
+            yield Finding("note", "remote", text, Qm("remote list"))
 
 
 def _next_movers(overseer: Overseer) -> Iterator[Finding]:
@@ -111,10 +128,10 @@ def _next_movers(overseer: Overseer) -> Iterator[Finding]:
     with overseer.ledger.reading():
         stuck, rooms = without_a_mover(overseer), overseer.ledger.rooms_in_use()
     for need in stuck:
-        yield Finding("problem", "next_mover", f"No agent will move {need.id} on: {need.text}", need.command)
+        yield Finding("problem", "next_mover", f"No agent will move {need.id} on: {need.text}", need.steps)
     for room in (room for room in rooms if has_lost_lines(overseer.home.coop, room)):
         text = f"The room {room} has lost lines. No work starts there until a tick has restated them."
-        yield Finding("problem", "lost_lines", text, "qm tick")
+        yield Finding("problem", "lost_lines", text, Qm("tick"))
 
 
 def examine_agent(overseer: Overseer, member: Member) -> Iterator[Finding]:
@@ -122,7 +139,7 @@ def examine_agent(overseer: Overseer, member: Member) -> Iterator[Finding]:
     address = remote_address(root, nick)
     if not _secrets_agree(root, nick):
         yield Finding(
-            "problem", "secret", f"{nick}'s secret is missing or differs from the host's copy.", "qm init --yes"
+            "problem", "secret", f"{nick}'s secret is missing or differs from the host's copy.", Qm("init --yes")
         )
     if member.launched:
         yield from _examine_launched(overseer, member)
@@ -134,18 +151,18 @@ def examine_agent(overseer: Overseer, member: Member) -> Iterator[Finding]:
     elif terminal := live_terminal(root, nick):
         yield Finding("ok", "terminal", f"{nick} is open in {terminal}.")
     elif attached := attachment(root, nick):
-        fix = f"cd {shlex.quote(attached['dir'])} && {attached['cli']}"
-        yield Finding("problem", "terminal", f"No {attached['cli']} session has {nick}'s hooks running.", fix)
+        start = f"cd {shlex.quote(attached['dir'])} && {attached['cli']}"
+        yield Finding("problem", "terminal", f"No {attached['cli']} session has {nick}'s hooks running.", start)
     else:
         yield Finding(
             "note", "runner", f"Somebody else starts {nick}. It has no hooks, so a silence has no known cause."
         )
     if not (member.launched or member.heir) and _hooks_are_outdated(root, member):
         text = f"{nick}'s hooks or rooms have changed since it was attached."
-        yield Finding("problem", "hooks", text, f"qm agent attach {nick}")
+        yield Finding("problem", "hooks", text, Qm(f"agent attach {nick}"))
     if paused := paused_nicks(root) & {FLEET, nick.lower()}:
         yield Finding(
-            "problem", "paused", f"{nick} is paused.", "qm resume" if FLEET in paused else f"qm resume {nick}"
+            "problem", "paused", f"{nick} is paused.", Qm("resume") if FLEET in paused else Qm(f"resume {nick}")
         )
     if warning := member.warning():
         yield Finding("note", "permissions", warning)
@@ -159,10 +176,11 @@ def examine_agent(overseer: Overseer, member: Member) -> Iterator[Finding]:
     for assignment in assignments:
         row = assignment_row(overseer, assignment, now, observed=False)
         is_owners_turn, text = row["turn"] == "owner", f"On record, {assignment.id}: {row['standing']}"
-        yield Finding(
-            "problem" if is_owners_turn else "note", "assignment", text, row["next_step"] if is_owners_turn else None
-        )
-    yield from (Finding("problem", "guest", *unheard) for unheard in remote_agents.find_guest_replies(overseer, member))
+        steps = next_steps(overseer, assignment, now) if is_owners_turn else None
+        yield Finding("problem" if is_owners_turn else "note", "assignment", text, steps)
+    for reply in remote_agents.find_guest_replies(overseer, member):
+        fix = Qm(f"remote map {reply.unmapped_on} {nick} ADDRESS") if reply.unmapped_on else None
+        yield Finding("problem", "guest", reply.text, fix)
     for path in (
         root.agent_run_path(nick, "stderr"),
         *(os.path.join(member.folder(root), os.path.expanduser(log_path)) for log_path in member.logs),
@@ -198,28 +216,28 @@ def _secrets_agree(root: Root, nick: str) -> bool:
 def _examine_launched(overseer: Overseer, member: Member) -> Iterator[Finding]:
     root, nick = overseer.home.coop, member.nick
     if obstacle := runtime_for(root, member).obstacle():
-        fix: str | None
+        fix: Qm | str | None
         if not os.path.isdir(member.folder(root)):
             fix = f"mkdir -p {shlex.quote(member.folder(root))}"
         elif member.is_isolated:
-            fix = f"qm agent set {nick} --dir DIR" if obstacle.kind is ObstacleKind.UNSAFE_FOLDER else None
+            fix = Qm(f"agent set {nick} --dir DIR") if obstacle.kind is ObstacleKind.UNSAFE_FOLDER else None
         elif obstacle.kind is ObstacleKind.NOT_EXECUTABLE:
             program = os.path.join(member.folder(root), member.program()[0])
             fix = f"chmod +x {shlex.quote(os.path.normpath(program))}"
         else:
-            fix = f"qm agent set {nick} --command PROGRAM"
+            fix = Qm(f"agent set {nick} --command PROGRAM")
         yield Finding("problem", "program", f"{nick} can't start: {obstacle}.", fix)
     if holder := runner_holder(root, nick):
         yield Finding("ok", "runner", f"{nick} has a runner: {holder[1]}, process {holder[0]}.")
     elif not overseer.home.up_holder() and _since_a_recent_tick(overseer) is not None:
         yield Finding("note", "runner", f"{nick} has no runner just now. Cron can run it: coop run {nick} --once")
     else:
-        fix = "qm down && qm up --detach" if overseer.home.up_holder() else "qm up --detach"
+        fix = Qm("down", "up --detach") if overseer.home.up_holder() else Qm("up --detach")
         yield Finding("problem", "runner", f"{nick} has no runner, so nothing hands it its requests.", fix)
     for seat in mesh_api.agent(root, nick)["seats"]:
         for row in (row for row in seat["edges"] if row["held"] and row["turn"] == seat["name"]):
             text = f"In the mesh, on {row['topology']}/{row['edge']}: {row['standing']}"
-            yield Finding("problem", "mesh", text, f"qm resume {nick}")
+            yield Finding("problem", "mesh", text, Qm(f"resume {nick}"))
 
 
 def _room_problem(overseer: Overseer, room: str, nick: str) -> Finding | None:
@@ -231,11 +249,11 @@ def _room_problem(overseer: Overseer, room: str, nick: str) -> Finding | None:
         if not is_in_room(overseer, room, nick):
             if marker and (address := remote_address(root, nick)):
                 return Finding("problem", "room", f"{nick} is not in the room {room}. Invite {address} from your app.")
-            return Finding("problem", "room", f"{nick} is not in the room {room}.", f"qm room invite {room} {nick}")
+            return Finding("problem", "room", f"{nick} is not in the room {room}.", Qm(f"room invite {room} {nick}"))
     except Refusal as refusal:
         log = shlex.quote(os.path.join(overseer.home.coop.rooms, room, "chat-log.md"))
         if refusal.code == "room_missing":
-            return Finding("problem", "room", f"The room {room} is missing, or part of it is.", f"qm room add {room}")
+            return Finding("problem", "room", f"The room {room} is missing, or part of it is.", Qm(f"room add {room}"))
         return Finding("problem", "room", refusal.reason, f"chmod u+rw {log}")
     return None
 
@@ -246,7 +264,7 @@ def _examine_room_contents(overseer: Overseer, member: Member) -> Iterator[Findi
         recent = list(history(rooms, room, rooms.cursor_near_end(room, _RECENT_LINES)))
         read_up_to = rooms.read_up_to(room, nick)
     except Refusal as refusal:
-        yield Finding("problem", "room", refusal.reason, "qm init --yes")
+        yield Finding("problem", "room", refusal.reason, Qm("init --yes"))
         return
     spoke_at = max((message.line for message in recent if message.proven and same(message.nick, nick)), default=0)
     unread = [
@@ -272,10 +290,10 @@ def _examine_room_contents(overseer: Overseer, member: Member) -> Iterator[Findi
     ]:
         if message.said.verb in OWNERS_TURN and message.line > recorded_through:
             yield Finding(
-                "problem", "unrecorded", f"Just seen at {message.place}: {one_line(message.text, 300)}", "qm tick"
+                "problem", "unrecorded", f"Just seen at {message.place}: {one_line(message.text, 300)}", Qm("tick")
             )
     if unstamped := [
         message for message in recent if message.line > spoke_at and not message.proven and same(message.nick, nick)
     ]:
         text = f"{unstamped[-1].place} bears its name but no valid stamp, so it is not its word. If it uses echo:"
-        yield Finding("problem", "stamps", text, f"qm agent set {nick} --unsigned")
+        yield Finding("problem", "stamps", text, Qm(f"agent set {nick} --unsigned"))

@@ -110,6 +110,11 @@ class TestOpenWorkHasANextMover:
         remove_the_agent(home)
         assert rule_8_findings(home) == ["No agent will move a-1 on: bee has been removed, so nobody will do it"]
 
+    def test_each_way_out_that_doctor_offers_names_the_home(self, home):
+        remove_the_agent(home)
+        qm = f"qm --home {home.path}"
+        assert f"$ {qm} reassign a-1 AGENT, or {qm} close a-1 --cancel" in home.cli("doctor", status=1).stdout
+
     def test_a_snoozed_item_will_come_back_so_the_rule_holds(self, home):
         ask_a_question(home), home.cli("tick")
         home.cli("inbox", "--snooze", "a-1")
