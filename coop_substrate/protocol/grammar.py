@@ -10,6 +10,7 @@ LAST_WORDS = ("done", "failed", "declined")
 AGENT_VERBS = ("ack", "progress", "blocked", "paused", *LAST_WORDS)
 OBSERVATIONS = ("claimed", "queued", "held", "stalled", "resumed", "idle")
 ALL_WORK = "*"
+GATES = ("money", "customers", "direction", "hard-no")
 # Opens an amendment or an answer that takes work up again after the agent's `done`.
 NOT_CLOSED = "Not closed: "
 # The whole text of an answer that just reruns stalled work.

@@ -9,9 +9,8 @@ from datetime import timedelta
 from coop_substrate.formats.errors import Refusal
 from coop_substrate.formats.text import well_formed
 from coop_substrate.formats.times import parse_duration
-from coop_substrate.protocol.grammar import TAG
+from coop_substrate.protocol.grammar import GATES, TAG
 
-GATES = ("money", "customers", "direction", "hard-no")
 USUAL_TICK = "5m"
 SHORTEST_TICK = timedelta(seconds=1)
 

@@ -6,7 +6,7 @@ from datetime import UTC, timedelta, tzinfo
 
 from coop_substrate.formats.errors import Refusal
 from coop_substrate.formats.names import check_new_name, nearest
-from coop_substrate.protocol.slash_commands import GATES
+from coop_substrate.protocol.grammar import GATES
 from coop_substrate.roster.members import MEMBER_SETTINGS
 from coop_substrate.system import toml_file
 from quartermaster.home.cron import Cron, parse_cron

@@ -17,7 +17,6 @@ from coop_substrate.rooms.interface import Message, Page
 from coop_substrate.rooms.stamp import written_form
 from coop_substrate.system.files import Lock
 from quartermaster.ingest import traffic
-from quartermaster.ingest.interpret import interpret
 from quartermaster.ingest.outcome import (
     EndedInRoom,
     Outcome,
@@ -181,8 +180,7 @@ def _record_page(overseer: Overseer, room: str, page: Page) -> None:
     fresh = overseer.bookmarks.take(room, page, seen_at, head_seq)
     reading = overseer.bookmarks.get(room).reading
     for message in fresh:
-        for outcome in interpret(overseer, stored_copy(message, Sighting(reading, message.line, seen_at, head_seq))):
-            _apply(overseer, outcome)
+        _record_message(overseer, stored_copy(message, Sighting(reading, message.line, seen_at, head_seq)))
     if reading > 1 and len(fresh) < len(page.messages):
         # A late copy of a request that the room has lost is a repeat to us, but it is news to a new inbox.
         for message in set(page.messages) - set(fresh):
@@ -192,6 +190,13 @@ def _record_page(overseer: Overseer, room: str, page: Page) -> None:
     if held_through is not None or (is_team_room(room) and any(map(_must_not_be_lost, fresh))):
         is_restated = held_through is None or room.lower() not in ledger.rooms_to_restate()
         watermark.set_watermark(overseer.home.coop, room, page.cursor, None if is_restated else held_through)
+
+
+def _record_message(overseer: Overseer, message: StoredMessage) -> None:
+    from quartermaster.ingest.interpret import interpret  # Most commands find nothing new, and start sooner without it.
+
+    for outcome in interpret(overseer, message):
+        _apply(overseer, outcome)
 
 
 def _must_not_be_lost(message: Message) -> bool:

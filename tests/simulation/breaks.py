@@ -14,7 +14,7 @@ from coop_substrate.runtimes import command
 from quartermaster import fold
 from quartermaster.desk import answers
 from quartermaster.dispatch import handover, request
-from quartermaster.ingest import catch_up, interpret, slash_commands
+from quartermaster.ingest import interpret, slash_commands
 from quartermaster.ingest.outcome import PendingEvent
 from quartermaster.journal import events
 from quartermaster.karma import orders as karma_orders
@@ -74,7 +74,7 @@ def take_an_unstamped_answer(patch):
         is_answer = "/answer" in message.text and message.nick == "sam"
         return real(overseer, message.model_copy(update={"trust": "verified"}) if is_answer else message)
 
-    wrap(patch, catch_up, "interpret", read)
+    wrap(patch, interpret, "interpret", read)
 
 
 @breaks("gates", "did not say", first_seed=0)
