@@ -17,7 +17,7 @@ from quartermaster.journal.events import Closed, Dropped, Event, ReassignOrdered
 from quartermaster.overseer import Overseer
 from quartermaster.tools import registry
 from quartermaster.tools.action import Action, Context
-from quartermaster.tools.owner.assignments import carry_out_reassignment, describe_reassignment
+from quartermaster.tools.owner.assignments import carry_out_reassignment, check_reassignment, describe_reassignment
 from quartermaster.tools.principal import OWNER, Principal, Role, Via
 
 LIST = "actions"
@@ -106,6 +106,10 @@ def _run(context: Context, action: Action[Any, Any], message: StoredMessage, lin
     try:
         registry.permitted(context.principal, action.name)
         given = slash_syntax.parse(action, line.rest)
+        if action.name == "reassign" and line.rest.split() == [given.get("id"), given.get("agent")]:
+            # Such a line takes effect as it is read, or never: after a restored backup it may be long out of date.
+            check_reassignment(context.overseer, *line.rest.split())
+            return Outcome([], [f"/reassign {line.rest} could not be done when it was read. If it stands, repeat it."])
         if "key" in action.arguments.model_fields:  # A restored journal knows nothing of the marks.
             given.setdefault("key", f"slash {message.citation}")
         result, said = registry.call_and_report(context, action.name, given)

@@ -76,10 +76,13 @@ def complete_retirements(overseer: Overseer, _: object = None) -> None:
     """Complete the retirements that no runner will: an attached agent's, or one whose runner has stopped."""
     root = overseer.home.coop
     with overseer.ledger.reading():
-        asked = {event.data.agent for event in overseer.journal.home_events(RetirementAsked)}
+        asked = {event.data.agent: event.data.message for event in overseer.journal.home_events(RetirementAsked)}
+        lost = {nick for nick, line in asked.items() if line.reading < overseer.bookmarks.get(line.room).reading}
         retired = {event.data.agent for event in overseer.journal.home_events(Retired)}
     for member in overseer.roster.among(asked):
         is_due = succession.pending_heir(root, member.nick) or not (member.heir or member.nick in retired)
         if is_due and retire_unattended(root, member.nick):
             overseer.refresh()
             catch_up(overseer)
+        elif is_due and member.launched and member.nick in lost:  # Its runner may never have read the line.
+            succession.begin(root, member.nick)

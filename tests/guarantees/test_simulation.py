@@ -94,6 +94,12 @@ def test_fleets_that_reach_rare_orders_of_events(seed):
     assert simulate(seed, parts=())["event reassign_ordered"]
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", [207, 323], ids=["an old order is read again", "a request to retire is lost"])
+def test_fleets_that_reach_rare_accidents(seed):
+    assert simulate(seed)["fleet-days"] == 5
+
+
 def test_a_seed_gives_the_same_run_again():
     parts = list(PARTS)
     assert simulate(7, days=2, parts=parts) == simulate(7, days=2, parts=parts)

@@ -156,6 +156,11 @@ class Record:
     def still_stands(self, line):
         return line.making == self.makings[line.room] and not line.is_lost
 
+    def has_said_done_last(self, nick, id, lines_then):
+        """Return whether, among the first lines, an agent's `done` is the last that could have set the work going."""
+        said = [line for line in self.lines[:lines_then] if line.tag == id and line.verb not in (None, "", "chase")]
+        return bool(said) and (said[-1].nick, said[-1].verb) == (nick, "done")
+
     def said_on(self, id, since=0):
         """Return the lines that are tagged with this id, leaving out the first `since` lines of the record."""
         return [line for line in self.lines[since:] if line.tag == id]

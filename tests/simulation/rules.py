@@ -34,6 +34,7 @@ def _opened(record, id, copies, data):
     is_meant = (record.current(meant), room) == (record.current(line.to), line.room)
     # The name of a room that is down to one agent is that agent's.
     is_meant |= wish.name == line.room == TEAM and TEAM in record.removed.values()
+    is_meant |= (id, record.current(line.to)) in {(one, record.current(nick)) for one, nick in record.orders}
     is_passed_on = data.get("recovered") and line is not record.requests[id][0]
     require(5, is_meant or is_passed_on, f"{id} went astray", wish, line)
     require(5, (line.to, line.room) == (data.get("agent", ""), data["room"]), f"{id} is recorded astray", data, line)

@@ -181,5 +181,6 @@ class Runners(Part):
             is_waiting = work and work.agent == nick and not work.outcome and nick in self.record.home_rooms
             if is_waiting and id in self.side.open_threads(nick):
                 is_reported = any(line.verb in ("stalled", "done", "request") for line in later)
+                is_reported |= self.record.has_said_done_last(nick, id, lines_then)  # Then the check has it.
                 require("runners", is_reported, f"{id} was interrupted, and never reported as stalled", work)
         self._interrupted.clear()

@@ -63,7 +63,8 @@ class Schedules(Part):
             # A restored journal knows a schedule's request again by its text, in the schedule's own room.
             if kind == "opened" and data["room"] == self._address_for(data["request"])[1]:
                 self.intended.setdefault(id, data["request"])
-            elif kind == "opened" and data.get("schedule"):  # It was passed on, and that room could be looked into.
+            # It was passed on, and its terms name its schedule, unless the restore has lost that too.
+            elif kind == "opened" and data.get("schedule") in self.schedules:
                 schedule = self.schedules[data["schedule"]]
                 is_its = self.record.wish_in(data["request"]) is self.record.wish_in(schedule.request)
                 require("schedules", is_its, f"{id} was put down to a schedule that never asked it", schedule)

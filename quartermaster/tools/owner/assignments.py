@@ -141,17 +141,22 @@ def reassign(context: Context, arguments: ReassignArguments) -> ReassignResult:
 
     The order is the owner's `/reassign` line at the desk.
     """
-    overseer, id, agent = context.overseer, arguments.id, arguments.agent
+    overseer = context.overseer
     catch_up(overseer)
+    id, from_nick, to_nick = check_reassignment(overseer, arguments.id, arguments.agent)
+    overseer.rooms.post(DESK, overseer.config.owner, f"/reassign {id} {to_nick}", new_nonce())
+    return carry_out_reassignment(overseer, id, from_nick, to_nick)
+
+
+def check_reassignment(overseer: Overseer, id: str, agent: str) -> tuple[str, str, str]:
+    """Refuse unless the work can be given to the agent. Return its id, who has it now, and the agent's nick."""
     with overseer.ledger.reading():
         before = ledger_deferred.find(overseer.ledger, id) or overseer.ledger.get_open(id)
     member = overseer.roster.active_agent(agent.removeprefix("@"), "Nothing was changed.")
     if isinstance(before, Assignment):
         citation_rules.check_reassign(before, member.nick)
     check_in_room(overseer, member.room, member.nick)
-    overseer.rooms.post(DESK, overseer.config.owner, f"/reassign {before.id} {member.nick}", new_nonce())
-    from_nick = before.agent if isinstance(before, Assignment) else before.terms.agent
-    return carry_out_reassignment(overseer, before.id, from_nick, member.nick)
+    return before.id, before.agent if isinstance(before, Assignment) else before.terms.agent, member.nick
 
 
 def _deferred_reassignment(overseer: Overseer, id: str, from_nick: str, to_nick: str) -> ReassignResult | None:

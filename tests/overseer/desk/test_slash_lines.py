@@ -142,3 +142,12 @@ def test_a_restored_journal_runs_no_answered_line_again(world, tmp_path):
     world.restore(tmp_path / "before.db")
     world.qm.tick()
     assert not world.log("attic").exists()
+
+
+def test_a_reassignment_that_was_refused_as_it_was_read_is_not_done_later(world):
+    world.add("ant")
+    world.say("sam", "/reassign a-1 ant", "desk"), world.qm.fleet()
+    world.ask()
+    (handled,) = conversation.handle_pending(world.overseer)
+    assert "could not be done when it was read" in handled.reply
+    assert world.row()["agent"] == "bee"
