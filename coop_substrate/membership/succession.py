@@ -59,6 +59,13 @@ def begin(root: Root, nick: str) -> str:
     return heir
 
 
+def resume(root: Root, nick: str, heir: str) -> None:
+    """Record the heir's name again, if a room has announced a succession that never finished and its note is lost."""
+    if not (pending_heir(root, nick) or os.path.lexists(root.home(nick, "retired.flag"))):
+        root.make_agent_run_dir(nick)
+        _RETIRING.write(root.agent_run_path(nick, "retiring"), {"heir": heir})
+
+
 def finish(root: Root, nick: str) -> None:
     """Create the heir and retire the elder. It is safe to run again after a crash."""
     heir, elder = pending_heir(root, nick), load_roster(root).agent(nick)

@@ -23,9 +23,12 @@ class Delivery(NamedTuple):
     rebound_from: str | None
 
 
-def find_room(overseer: Overseer, assignment: Assignment) -> str:
-    """Return the assignment's room if the agent is still in it, else the agent's home room. Raises Refusal."""
-    member = overseer.roster.find(assignment.agent)
+def find_room(overseer: Overseer, assignment: Assignment, nick: str = "") -> str:
+    """Return the assignment's room if its agent, or `nick`, is still in it, else that agent's home room.
+
+    Raises Refusal.
+    """
+    member = overseer.roster.find(nick or assignment.agent)
     try:
         if member is None or is_in_room(overseer, assignment.room, member.nick):
             return assignment.room
@@ -73,7 +76,9 @@ def post_close(overseer: Overseer, assignment: Assignment) -> None:
     closed = assignment.closed
     assert closed is not None
     record = CloseRecord(assignment.id, closed.outcome, closed.message.citation, closed.judged_by or "", closed.checked)
-    room = assignment.room if closed.by_team else find_room(overseer, assignment)
+    # Closed work is not handed over, so an heir's inbox may hold it under the name of an agent that has retired since.
+    reader = overseer.roster.current(assignment.agent)
+    room = assignment.room if closed.by_team else find_room(overseer, assignment, reader)
     if not closed.checked:  # An older host ends checked work on its `done`.
         overseer.rooms.send_close_hint(ANY_TEAM if closed.by_team else assignment.agent, assignment.id)
     _post(

@@ -78,8 +78,10 @@ def complete_retirements(overseer: Overseer, _: object = None) -> None:
     with overseer.ledger.reading():
         asked = {event.data.agent: event.data.message for event in overseer.journal.home_events(RetirementAsked)}
         lost = {nick for nick, line in asked.items() if line.reading < overseer.bookmarks.get(line.room).reading}
-        retired = {event.data.agent for event in overseer.journal.home_events(Retired)}
-    for member in overseer.roster.among(asked):
+        retired = {event.data.agent: event.data.heir for event in overseer.journal.home_events(Retired)}
+    for member in overseer.roster.among({*asked, *retired}):  # A room may have lost the line that asked.
+        if member.nick in retired and not member.heir:
+            succession.resume(root, member.nick, retired[member.nick])
         is_due = succession.pending_heir(root, member.nick) or not (member.heir or member.nick in retired)
         if is_due and retire_unattended(root, member.nick):
             overseer.refresh()

@@ -95,7 +95,15 @@ def test_fleets_that_reach_rare_orders_of_events(seed):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("seed", [207, 323], ids=["an old order is read again", "a request to retire is lost"])
+@pytest.mark.parametrize(
+    "seed",
+    [
+        pytest.param(207, id="an old order is read again"),
+        pytest.param(323, id="a request to retire is lost"),
+        pytest.param(567, id="a retirement is cut short, and its note is lost"),
+        pytest.param(710, id="work is accepted between two retirements"),
+    ],
+)
 def test_fleets_that_reach_rare_accidents(seed):
     assert simulate(seed)["fleet-days"] == 5
 

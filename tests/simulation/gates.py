@@ -129,7 +129,8 @@ class Gates(Part):
         require("gates", _MEANINGS.get(word) == data["text"], f"the owner did not say {data['text']}", line)
         require("gates", names in ([], [id], [question.about]), f"that is no answer to {id}", line)
         if question.gate and not names:
-            last = [text for _, order, text in self.shown if order <= line.order][-1:]
+            above = self.record.lines[: line.order]
+            last = [shown.text for shown in above if (shown.room, shown.nick) == ("desk", OVERSEER)][-1:]
             is_shown = last and question.text in last[0]
             require("gates", is_shown, f"a bare word opened {id}, which was not the last thing shown", line, last)
         question.answer = data["text"]
@@ -161,7 +162,7 @@ class Gates(Part):
 
     def at_rest(self):
         for line in self.record.lines:
-            if line.text.startswith("/ask ") and self.rooms.holds(line):
+            if line.text.startswith("/ask ") and self.rooms.holds(line) and line.nick not in self.record.removed:
                 require("gates", line.nonce in self.used, "a question was lost", line)
         for id, one in self.asked.items() if self.rooms.is_sound("desk") else ():
             had_a_plain_answer = not one.gate and one.about in self.answered_work

@@ -181,12 +181,15 @@ def _check_silence(record, work, row, now):
     require(3, row["silent_for_minutes"] == silence // timedelta(minutes=1), f"it is silent for {silence}", row, work)
     given = work.normal_minutes
     require(3, given in (None, normal), "it has another normal than was given", row)
-    if work.agent in record.removed:
+    if record.current(work.agent) in record.removed or work.agent in record.removed:
         require(8, row["turn"] == "owner", "it is left with an agent that has been removed", row)
     elif row["overdue"]:
         require(3, normal and silence > timedelta(minutes=normal), "it is overdue against no normal", row)
     elif given and work.agent and not (work.changes or work.has_check) and work.id not in record.ever_held:
-        require(3, min(silence, now - work.opened_at) <= timedelta(minutes=given), "it should be overdue", row, work)
+        # A restored journal may find that the room has ended work for which it has no close. That is the owner's.
+        is_the_owners = record.restores and row["state"] == "stalled"
+        is_in_time = min(silence, now - work.opened_at) <= timedelta(minutes=given)
+        require(3, is_in_time or is_the_owners, "it should be overdue", row, work)
 
 
 def check_post(line):
