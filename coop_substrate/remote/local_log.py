@@ -6,8 +6,9 @@ import re
 from collections.abc import Iterable
 
 from coop_substrate.formats.errors import Refusal
-from coop_substrate.formats.names import NAME
+from coop_substrate.formats.names import DESK, NAME, OVERSEER, same
 from coop_substrate.formats.text import escape
+from coop_substrate.protocol.grammar import ParsedLine
 from coop_substrate.remote.spool import RemoteEvent, RemoteRoom, Spool
 from coop_substrate.rooms import stamp
 from coop_substrate.rooms.folder import RoomFolder
@@ -44,13 +45,20 @@ def copy_out(root: Root, roster: Roster, spool: Spool, place: RemoteRoom, folder
         addition = [b"\n"] if tail and not tail.endswith(b"\n") else []
         lines = (tail + b"".join(addition)).split(b"\n")[:-1]
         present = {_nonce_of(line): (number, line) for number, line in enumerate(lines, place.copied_lines + 1)}
-        last, numbers = place.copied_lines + len(lines), {}
+        last = place.copied_lines + len(lines)
+        numbers: dict[str, int] = {}
         for heard in waiting:
             secret = _secret(root, roster, heard.nick) if heard.proven else _NO_SECRET
             number, line = present.get((heard.nick.lower(), heard.nonce), (0, b""))
             if not _is_stamped(line, [secret], room_id):
                 number = last = last + 1
-                written = _written(folder, heard)
+                text = heard.text
+                if heard.reply_to and _needs_target(
+                    roster, folder.name, heard, spool.speaker_of(place, heard.reply_to)
+                ):
+                    target = numbers.get(heard.reply_to) or spool.line_of(place, heard.reply_to)
+                    text = _with_target(text, f"{folder.name}:{target}")
+                written = _written(folder, heard._replace(text=text))
                 addition.append(stamp.stamped_line(secret, room_id, heard.nick, written, heard.nonce, heard.at))
             numbers[heard.id] = number
         try:
@@ -66,6 +74,25 @@ def copy_out(root: Root, roster: Roster, spool: Spool, place: RemoteRoom, folder
             spool.save(place)
     finally:
         os.close(fd)
+
+
+def _needs_target(roster: Roster, room: str, reply: RemoteEvent, replied_to: str) -> bool:
+    """Return whether a reply to a line by `replied_to` is to be written with `re ROOM:LINE:`.
+
+    A slash line, and a tagged line in an agent's room, name their own targets and count only at the start of a message.
+    From an agent the prefix marks chat that is no word on its work, so only its replies to the owner or a peer get it.
+    """
+    said = ParsedLine(reply.text.lstrip())
+    if said.command or said.body.startswith("/") or (said.tag and room != DESK):
+        return False
+    return same(reply.nick, roster.owner) or replied_to.lower() not in ("", OVERSEER, reply.nick.lower())
+
+
+def _with_target(text: str, target: str) -> str:
+    """Put `re ROOM:LINE:` after a text's leading mentions, where `grammar.replies_to` reads it."""
+    opening = re.match(rf"\s*((?:@{NAME}[,:]?\s+){{0,50}})", text)
+    assert opening is not None  # Every part of the pattern is optional.
+    return " ".join([*opening[1].split(), f"re {target}:", text[opening.end() :]])
 
 
 def _secret(root: Root, roster: Roster, nick: str) -> str:

@@ -31,8 +31,9 @@ _PARTS_BY_ROOM = (
     "SELECT 'parts ' || places.id, notes.value FROM notes, places WHERE notes.key = 'parts'",
     "DELETE FROM notes WHERE key = 'parts'",
 )
+_REPLY_TARGETS = ("ALTER TABLE events ADD COLUMN reply_to TEXT NOT NULL DEFAULT ''",)
 # The version covers the JSON in `notes` and `places` too: a change to either's shape is a new step here.
-MIGRATIONS = (_SCHEMA_V1, _PARTS_BY_ROOM)
+MIGRATIONS = (_SCHEMA_V1, _PARTS_BY_ROOM, _REPLY_TARGETS)
 _REMEDY = "Delete it, and the rooms are fetched from the service again."
 
 
@@ -48,6 +49,7 @@ class RemoteEvent(NamedTuple):
     lost: str = ""  # The SHA-256 of a long text that could not be fetched. `text` is then its start.
     file_name: str = ""
     file: bytes = b""
+    reply_to: str = ""  # The id of the event that it replies to. That becomes a line number only as it is copied.
 
 
 @dataclass
@@ -157,6 +159,14 @@ class Spool:
 
     def forget_lines(self, place: RemoteRoom) -> None:
         self._db.execute("UPDATE events SET line = NULL WHERE place = ? AND line > 0", (place.id,))
+
+    def line_of(self, place: RemoteRoom, event_id: str) -> int:
+        """Return the line that an event was copied to, or 0 if it is unknown or is no line."""
+        return int(self._scalar("SELECT line FROM events WHERE place = ? AND id = ?", place.id, event_id) or 0)
+
+    def speaker_of(self, place: RemoteRoom, event_id: str) -> str:
+        """Return the nick of an event's speaker, or "" if it is unknown or is no line."""
+        return str(self._scalar("SELECT nick FROM events WHERE place = ? AND id = ?", place.id, event_id) or "")
 
     def line_through(self, place: RemoteRoom, event_id: str) -> int:
         """Return the last line at or before that event, or 0 if there is none."""

@@ -31,6 +31,10 @@ MOST_DOWNLOAD_TRIES = 5
 # How long the server may wait for a file that is still being uploaded. Every room waits with it.
 _UPLOAD_WAIT_MILLISECONDS = 2_000
 _LATEST_MILLISECONDS = 250_000_000_000_000
+# Stands for the target of a reply that names none. No event has this id.
+_NO_EVENT = "(none)"
+# The quotation of the message replied to, with which older apps open a reply. A person's own quotation names no id.
+_REPLY_FALLBACK = r"\A> (?:\* )?<@[^\n]*\n(?:>[^\n]*\n)*+\s*(?=\S)"
 
 Upload = Callable[[str, bytes], str]
 
@@ -71,6 +75,20 @@ def read_introductions(content: object) -> dict[str, Any]:
     }
 
 
+def _reply_target(relation: dict[str, Any]) -> str:
+    """Return the id of the event that a message replies to, or "" if it is no reply and in no thread.
+
+    In a thread, `m.in_reply_to` with `is_falling_back` is only the thread's latest message, for apps without threads.
+    """
+    target = field(field(relation, "m.in_reply_to", dict), "event_id", str)
+    if relation.get("rel_type") == "m.thread":
+        if not target or relation.get("is_falling_back"):
+            target = field(relation, "event_id", str)
+    elif "m.in_reply_to" not in relation:
+        return ""
+    return well_formed(target) or _NO_EVENT
+
+
 class EventReader:
     """A converter from Matrix events to the spool's events."""
 
@@ -99,6 +117,9 @@ class EventReader:
         if relation.get("rel_type") == "m.replace":
             edited = excerpt(well_formed(field(field(content, "m.new_content", dict), "body", str)) or text)
             return unproven._replace(text=f"{AN_EDIT} {edited}")
+        # A notice is a program's output, such as a bridge's or an auto-reply. Matrix forbids answering one.
+        if same(nick, self._roster.owner) and field(content, "msgtype", str) == "m.notice":
+            return unproven
         if same(nick, OVERSEER) and is_name(relayed := field(content, RELAYED_FOR, str)):
             text = text.removeprefix(f"<{relayed}> ")
             nick = self._roster.owner if same(relayed, place.introduced.get("owner", "")) else relayed
@@ -107,16 +128,16 @@ class EventReader:
         is_old_order = same(nick, self._roster.owner) and at < self._since
         if not nick or (is_old_order and (self._account.oversees or not tags_in(text))):
             return unproven
-        if not re.fullmatch(r"[0-9a-f]{8,64}", nonce := field(content, NONCE, str)):
-            nonce, text = new_nonce(id), self._as_typed(place, content, text)
-        heard = RemoteEvent(id, nick, True, nonce, at, text)
+        heard = RemoteEvent(id, nick, True, field(content, NONCE, str), at, text)
+        if not re.fullmatch(r"[0-9a-f]{8,64}", heard.nonce):
+            typed = self._as_typed(place, content, text)
+            heard = heard._replace(nonce=new_nonce(id), text=typed, reply_to=_reply_target(relation))
         return self._with_file(place, heard, content) if field(content, "msgtype", str) in _MEDIA else heard
 
     def _as_typed(self, place: RemoteRoom, content: object, text: str) -> str:
         """Normalise a message typed in an app: drop a reply's quotation, and write its mentions as `@nick`."""
-        is_reply = "m.in_reply_to" in field(content, "m.relates_to", dict)
-        if is_reply:
-            text = re.sub(r"\A(?:>[^\n]*\n)+\n(?=\s*\S)", "", text)
+        if _reply_target(field(content, "m.relates_to", dict)):
+            text = re.sub(_REPLY_FALLBACK, "", text)
         for address in sorted(place.members, key=len, reverse=True):
             if address in text and (nick := self.nick_of(place, address)):
                 text = text.replace(address, f"@{nick}")

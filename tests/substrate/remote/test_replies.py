@@ -1,0 +1,134 @@
+"""Matrix replies, threads and notices, against a real Synapse."""
+
+import os
+
+import pytest
+from support.remote_world import OnMatrix, synapse, tick, unhurried  # noqa: F401
+
+from coop_substrate.protocol.grammar import replies_to
+from coop_substrate.remote.status import link_file
+
+pytestmark = pytest.mark.slow
+
+
+@pytest.fixture
+def matrix(live, synapse, unhurried):  # noqa: F811
+    return OnMatrix(live, synapse)
+
+
+def replying(event):
+    return {"m.relates_to": {"m.in_reply_to": {"event_id": event}}}
+
+
+def in_thread(root, latest=None, **relation):
+    reply = {"m.in_reply_to": {"event_id": latest}} if latest else {}
+    return {"m.relates_to": {"rel_type": "m.thread", "event_id": root, **reply, **relation}}
+
+
+def copied(live, room):
+    live.qm.fleet()
+    return live.lines(room)
+
+
+def test_a_reply_or_a_message_in_a_thread_names_the_line_of_its_target(live, matrix):
+    desk, phone = matrix.room("desk"), matrix.owner
+    first, second = phone.say(desk, "one"), phone.say(desk, "two")
+    phone.say(desk, "a reply", **replying(first))
+    inside = phone.say(desk, "opens a thread", **in_thread(second, second, is_falling_back=True))
+    phone.say(desk, "goes on", **in_thread(second, inside, is_falling_back=True))
+    phone.say(desk, "no fallback", **in_thread(second))
+    phone.say(desk, "a reply within it", **in_thread(second, inside, is_falling_back=False))
+    phone.say(desk, "as some apps send that", **in_thread(second, inside))
+    assert copied(live, "desk")[2:] == [
+        "re desk:1: a reply",
+        "re desk:2: opens a thread",
+        "re desk:2: goes on",
+        "re desk:2: no fallback",
+        "re desk:4: a reply within it",
+        "re desk:4: as some apps send that",
+    ]
+
+
+def test_a_target_that_is_no_line_of_the_room_is_line_0(live, matrix):
+    desk, phone = matrix.room("desk"), matrix.owner
+    elsewhere, no_line = phone.say(matrix.room("bee"), "one"), phone.say(desk, "hidden", kind="org.example.other")
+    for target in ("$unknown", elsewhere, no_line, 7):
+        phone.say(desk, "yes", **replying(target))
+    assert copied(live, "desk") == ["re desk:0: yes"] * 4
+
+
+def test_the_target_follows_the_mentions_and_replaces_the_apps_quotation(live, matrix):
+    room, phone = matrix.room("bee", matrix.bee), matrix.owner
+    asked = matrix.bee.say(room, "Which?\nSay soon.")
+    phone.say(room, f"> <{matrix.bee.id}> Which?\n> Say soon.\n\nthe red", **replying(asked))
+    phone.say(room, "the red", **replying(asked), **{"m.mentions": {"user_ids": [matrix.bee.id]}})
+    phone.say(room, " @bee,\nthe red", **replying(asked))
+    phone.say(room, "> soon\n\nhow soon?", **replying(asked))
+    lines = copied(live, "bee")[1:]
+    assert lines == [
+        "re bee:1: the red",
+        "@bee re bee:1: the red",
+        "@bee, re bee:1: the red",
+        "re bee:1: > soon\n\nhow soon?",
+    ]
+    assert set(map(replies_to, lines)) == {"bee:1"}
+
+
+def test_a_slash_line_in_a_reply_is_still_a_command(live, matrix):
+    matrix.room("bee", matrix.bee)
+    desk = matrix.room("desk")
+    live.ask()
+    said = matrix.owner.say(desk, "hello")
+    matrix.owner.say(desk, f"> <{matrix.owner.id}> hello\n\n/cancel a-1", **replying(said))
+    tick(live)
+    assert live.row()["outcome"] == "cancelled"
+
+
+def test_what_an_agent_says_in_reply_to_its_request_is_a_word_on_the_work(live, matrix):
+    room, bee = matrix.room("bee", matrix.bee), matrix.bee
+    live.ask()
+    request = bee.events(room)[-1]["event_id"]
+    bee.say(room, "half way", **in_thread(request))
+    chat = matrix.owner.say(room, "nice weather")
+    bee.say(room, "it is", **replying(chat))
+    assert live.row()["last_word"] == "half way"
+    bee.say(room, "[a-1] done: filed", **replying(chat))
+    assert live.row()["outcome"] == "done"
+
+
+@pytest.mark.parametrize("lost", ["nothing", "the spool"])
+def test_a_reply_to_the_overseer_finds_its_line_after_a_restart(live, matrix, lost):
+    live.say("sam", "said while the desk was local", "desk")
+    desk = matrix.room("desk")
+    place = live.say("quartermaster", "@sam a notice", "desk")
+    notice = matrix.owner.events(desk)[-1]["event_id"]
+    live.cli("remote", "list")
+    if lost == "the spool":
+        os.unlink(link_file(live.home.coop, "matrix", "db"))
+    matrix.owner.say(desk, "thanks", **replying(notice))
+    live.run("qm", "remote", "list")
+    assert place == "desk:2"
+    assert live.lines("desk")[2:] == ["re desk:2: thanks"]
+
+
+def test_a_notice_from_the_owners_account_is_never_answered(live, matrix):
+    room, desk = matrix.room("bee", matrix.bee), matrix.room("desk")
+    live.ask()
+    matrix.bee.say(room, '/ask {"text": "Pay $90?", "options": ["yes", "no"], "gate": "money", "about": "a-1"}')
+    tick(live)
+    before = {id: len(matrix.owner.texts(id)) for id in (desk, room)}
+    notices = ["yes", "q-1 yes", "@bee file more", "/cancel a-1", "I am away"]
+    for id in before:
+        for text in notices:
+            matrix.owner.say(id, text, msgtype="m.notice")
+    tick(live)
+    assert [matrix.owner.texts(id)[count:] for id, count in before.items()] == [notices, notices]
+    assert live.sql("SELECT state FROM questions") == [("open",)]
+    assert live.qm.assignments()["total_open"] == 1
+
+
+def test_an_agents_notice_is_its_word(live, matrix):
+    room = matrix.room("bee", matrix.bee)
+    live.ask()
+    matrix.bee.say(room, "[a-1] done: filed", msgtype="m.notice")
+    assert live.row()["outcome"] == "done"
