@@ -1,9 +1,10 @@
 """Parse and format durations and times. Nothing here reads a clock."""
 
 import re
-from datetime import UTC, datetime, time, timedelta, tzinfo
+from datetime import UTC, datetime, timedelta, tzinfo
 
 from coop_substrate.formats.errors import Refusal
+from coop_substrate.formats.time_phrases import WEEKDAYS, CalendarReader, UnclearTime, plain_words, span_in_digits
 
 _UNITS = {
     1: ("s", "sec", "secs", "second", "seconds"),
@@ -14,8 +15,7 @@ _UNITS = {
 }
 UNIT_SECONDS = {spelling: seconds for seconds, spellings in _UNITS.items() for spelling in spellings}
 _NUMBER = r"[0-9]+(?:\.[0-9]+)?"
-_CLOCK = r"(?:[01]?[0-9]|2[0-3]):[0-5][0-9]"
-DAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday", "today", "tomorrow")
+DAYS = (*WEEKDAYS, "today", "tomorrow")
 LONGEST = timedelta(days=3650)
 
 
@@ -71,39 +71,55 @@ def read_iso(text: str, zone: tzinfo = UTC) -> datetime | None:
     return moment if 1970 <= moment.year < 9000 else None
 
 
-def _on_day(day: str, clock: str | None, now: datetime) -> datetime:
-    """Resolve a day's name and an optional time of day. A weekday is the next on which that time is still to come."""
-    at = time.fromisoformat(clock.zfill(5)) if clock else time(23, 59, 59, 999_000)
-    today = datetime.combine(now.date(), at, now.tzinfo)
-    if day in ("today", "tomorrow"):
-        return today + timedelta(days=day == "tomorrow")
-    days = (DAYS.index(day) - now.weekday()) % 7
-    return today + timedelta(days=days if days or today > now else 7)
+def parse_moment(text: str, now: datetime, zone: tzinfo, *, ahead: bool, in_sentence: bool = False) -> datetime:
+    """Parse a time as people type it, in `zone`, and return it in UTC.
 
+    It takes a span ("2h", "in half an hour"), a time of day ("5pm", "17:00 UTC"), a day ("next monday", "jan 5",
+    "EOD"), a day with a time, or an ISO time. "by", "at", "on", "before" or "until" may come first. A day alone means
+    its end, or its start after "before" or "until".
 
-def parse_moment(text: str, now: datetime, zone: tzinfo, *, ahead: bool) -> datetime:
-    """Parse a duration from `now`, a time of day, or an ISO time. The first two count forwards if `ahead`.
+    Words that fit many moments ("5pm", "friday") mean the next if `ahead`, and else the last. Words that fit one
+    ("today 9am") mean that one even if it has passed: `parse_future` refuses those.
 
-    If `ahead`, a day may be named, as in "tomorrow" or "friday 17:00". A day or a date alone means its end.
+    Pass `in_sentence` for words that may not be a time at all. It also refuses what is a time only where one was
+    asked for: "5" (minutes), "2 hours" without "in", "in 3d", "sat", and "5:30" without am or pm.
+
+    Raises Refusal, which is an `UnclearTime` if the words name a time but leave a doubt.
     """
-    if ahead and (named_day := re.fullmatch(rf"({'|'.join(DAYS)})(?: ({_CLOCK}))?", text.strip().lower())):
-        return _on_day(named_day[1], named_day[2], now.astimezone(zone)).astimezone(UTC)
-    if re.fullmatch(_CLOCK, text.strip()):
-        hour, minute = map(int, text.split(":"))
-        moment = datetime.combine(now.astimezone(zone).date(), time(hour, minute), zone)
-        if (moment > now) != ahead:
-            moment += timedelta(days=1 if ahead else -1)
-        return moment.astimezone(UTC)
-    if re.fullmatch(r"\d{4}-\d\d-\d\d", text.strip()):
-        text = text.strip() + "T23:59:59.999"
-    if "-" in text and (named := read_iso(text, zone)):
-        return named
+    now, typed = now.astimezone(UTC), text.strip()
+    stamp = re.sub(r"(?i)^(?:by|at|on|before|until) +", "", typed)
+    if "-" in stamp and not re.fullmatch(r"[2-8]\d{3}-\d\d-\d\d", stamp):
+        if moment := read_iso(stamp + "T23:59:59.999" if re.fullmatch(r"\d{4}-\d\d-\d\d", stamp) else stamp, zone):
+            return moment
+    if len(typed) <= 80:
+        words = plain_words(typed)
+        if span := _read_span(words, ahead=ahead, in_sentence=in_sentence):
+            return now + span if ahead else now - span
+        if moment := CalendarReader(typed, now, zone, ahead, in_sentence).read(words):
+            return moment
+    examples = '2h, 5pm, 17:00, "tomorrow 9am", friday' if ahead else '2h, 9am, 17:00, "yesterday 5pm", monday'
+    raise Refusal("bad_time", f'"{text[:60]}" is not a time. Write it like {examples}, "jan 5" or 2027-01-31T17:00.')
+
+
+def _read_span(words: str, *, ahead: bool, in_sentence: bool) -> timedelta | None:
+    """Read "2h", "in two hours" or "an hour ago" as a span. Return None for any other words."""
+    forms = r"(?:due )?(?:in|within) (?:the next |the (?=hour$))?(.+)|(?:by )?(.+) from now" if ahead else "(.+?) ?ago"
+    if marked := re.fullmatch(forms, words):
+        words = marked[marked.lastindex or 0]
+        if (ahead and re.fullmatch(_NUMBER, words)) or (in_sentence and words in ("2d", "3d")):
+            return None
+    elif in_sentence or words.isalpha():
+        return None
     try:
-        span = parse_duration(text if ahead else text.strip().removesuffix("ago"))
+        return parse_duration(span_in_digits(words))
     except Refusal:
-        raise Refusal(
-            "bad_time",
-            f'"{text[:60]}" is not a time. Write a duration (2h), a time of day (17:00) '
-            "or a date and time (2027-01-31T17:00).",
-        ) from None
-    return now + span if ahead else now - span
+        return None
+
+
+def parse_future(text: str, now: datetime, zone: tzinfo, *, in_sentence: bool = False) -> datetime:
+    """Parse a time that must be still to come, as `parse_moment` does. Raises Refusal if it has passed."""
+    moment = parse_moment(text, now, zone, ahead=True, in_sentence=in_sentence)
+    if moment <= now:
+        read_as = f"{moment.astimezone(zone):%Y-%m-%d %H:%M}"
+        raise UnclearTime(text, f"means {read_as}, which has already passed. Give a later time.")
+    return moment
