@@ -109,9 +109,9 @@ def span_in_digits(words: str) -> str:
     return re.sub(r"(?<=[a-z]) and (?=[0-9])", " ", words)
 
 
-def names_a_date(words: str) -> bool:
-    """Return whether the words hold a date of the calendar, such as "jan 5"."""
-    return any(re.search(rf"\b{pattern}", words) for pattern in _DATES)
+def names_a_date(text: str) -> bool:
+    """Return whether a typed time holds a date of the calendar, such as "jan 5" or an ISO time."""
+    return any(re.search(rf"\b{pattern}", plain_words(text)) for pattern in (*_DATES, "[0-9]{4}-"))
 
 
 class CalendarReader(NamedTuple):

@@ -25,7 +25,7 @@ def add(
     agent: Agent,
     request: Request,
     expect: Expect = None,
-    due: Annotated[str | None, typer.Option(metavar="D|TIME", help="A deadline each time: 2h or 17:00.")] = None,
+    due: Annotated[str | None, typer.Option(metavar="D|TIME", help="A deadline each time: 2h, 5pm or friday.")] = None,
     check: Check = None,
     value: Value = None,
 ) -> None:

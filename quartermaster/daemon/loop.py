@@ -8,7 +8,7 @@ import queue
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from datetime import datetime, timedelta
+from datetime import datetime
 from functools import partial
 
 from apscheduler.schedulers.background import BackgroundScheduler
@@ -36,9 +36,8 @@ def sweep_is_due(overseer: Overseer) -> bool:
         with overseer.journal.writing():
             overseer.journal.set_mark("last_sweep", overseer.now().isoformat())
         return False
-    after = datetime.fromisoformat(last) + timedelta(milliseconds=1)
-    next_at = overseer.config.sweep.trigger(overseer.config.timezone).get_next_fire_time(None, after)
-    return next_at is not None and bool(next_at <= overseer.now())
+    next_at = overseer.config.sweep.next_after(datetime.fromisoformat(last), overseer.config.timezone)
+    return next_at is not None and next_at <= overseer.now()
 
 
 class DaemonLoop:

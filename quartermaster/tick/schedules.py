@@ -4,7 +4,7 @@ Several missed times cause one request, and none is made while the schedule's pr
 """
 
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import datetime
 
 from coop_substrate.formats.errors import Refusal
 from coop_substrate.formats.names import OVERSEER
@@ -35,8 +35,7 @@ def active_schedules(overseer: Overseer) -> list[ActiveSchedule]:
     for event in list(journal.home_events(ScheduleAdded)):
         if (terms := event.data).id not in removed:
             last = datetime.fromisoformat(journal.mark(f"schedule {terms.id}") or event.at)
-            trigger = parse_cron(terms.cron).trigger(overseer.config.timezone)
-            next_at = trigger.get_next_fire_time(None, last + timedelta(milliseconds=1))
+            next_at = parse_cron(terms.cron).next_after(last, overseer.config.timezone)
             still_open = overseer.ledger.unfinished_from(terms.id).ids()
             found.append(ActiveSchedule(terms, event.actor, event.at, next_at, still_open))
     return found

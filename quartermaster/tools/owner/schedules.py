@@ -1,14 +1,18 @@
 """The owner's actions on schedules, which repeat a delegation on a cron line."""
 
+from datetime import datetime, tzinfo
 from typing import Literal, NotRequired, cast
 
 from pydantic import Field
 from typing_extensions import TypedDict
 
 from coop_substrate.formats.errors import Refusal
-from quartermaster.dispatch import remote_agents, request
+from coop_substrate.formats.time_phrases import names_a_date
+from coop_substrate.formats.times import iso, parse_future
+from quartermaster.dispatch import remote_agents
 from quartermaster.home.cron import parse_cron
 from quartermaster.journal.events import ScheduleAdded, ScheduleRemoved
+from quartermaster.ledger.status_text import local_time
 from quartermaster.tick import schedules
 from quartermaster.tools import delegate
 from quartermaster.tools.action import Context, action
@@ -21,7 +25,7 @@ class AddArguments(ToolArguments):
     agent: Text
     request: Prose
     expect: delegate.Expect = None
-    due: Text | None = Field(None, description="A deadline each time: 2h or 17:00.")
+    due: Text | None = Field(None, description="A deadline each time: 2h, 5pm or friday.")
     check: delegate.Check = None
     value: delegate.Value = None
 
@@ -32,6 +36,7 @@ class RemoveArguments(ToolArguments):
 
 class AddResult(ScheduleRow):
     ok: Literal[True]
+    next_due_at: str | None
     note: NotRequired[str]
 
 
@@ -41,8 +46,23 @@ class RemoveResult(TypedDict):
 
 
 def _describe_schedule(context: Context, arguments: AddArguments, result: AddResult) -> str:
-    whom = result["agent"] or result["room"]
-    return f"{result['id']}: {whom} is next asked at {next_time(context.overseer, result)}."
+    overseer, whom, due_at = context.overseer, result["agent"] or result["room"], result["next_due_at"]
+    due = f" That one is due {local_time(due_at, overseer.now(), overseer.config.timezone)}." if due_at else ""
+    return f"{result['id']}: {whom} is next asked at {next_time(overseer, result)}.{due}"
+
+
+def _first_deadline(due: str, asked_at: datetime, zone: tzinfo) -> str:
+    """Return the deadline of a schedule's first request. Refuses one that could not be met each time."""
+    if names_a_date(due):
+        raise Refusal(
+            "bad_time",
+            f'"{due[:60]}" is one date. Write a deadline that repeats: 2h, 5pm or friday. Nothing was added.',
+        )
+    try:
+        return iso(parse_future(due, asked_at, zone))
+    except Refusal as refusal:
+        first = f"It counts from each request, the first at {asked_at.astimezone(zone):%Y-%m-%d %H:%M}."
+        raise Refusal(refusal.code, f"{refusal.reason} {first} Nothing was added.") from None
 
 
 @action(_describe_schedule)
@@ -50,19 +70,17 @@ def schedule_add(context: Context, arguments: AddArguments) -> AddResult:
     """Ask for something again and again. A time is skipped while the last one is open."""
     overseer, cron, due = context.overseer, arguments.cron, arguments.due
     try:
-        parse_cron(cron)
+        first_at = parse_cron(cron).next_after(overseer.now(), overseer.config.timezone)
     except ValueError as error:
         raise Refusal("bad_argument", f"{error} Nothing was added.") from None
-    if due and "-" in due:
-        raise Refusal("bad_time", "A deadline that repeats is a duration or a time of day. Nothing was added.")
-    request.parse_deadline(overseer, due)
+    due_at = None if due is None else _first_deadline(due, first_at or overseer.now(), overseer.config.timezone)
     terms = delegate.terms_for(overseer, validated(delegate.Arguments, arguments.model_dump(exclude={"cron", "due"})))
     with overseer.ledger.writing():
         id = schedules.next_id(overseer)
         added = ScheduleAdded.model_validate(terms.model_dump() | {"schedule": id, "id": id, "cron": cron, "due": due})
         context.record(None, added)
         row = next(row for row in schedule_rows(overseer) if row["id"] == id)
-    result = cast(AddResult, {"ok": True, **row})
+    result = cast(AddResult, {"ok": True, **row, "next_due_at": due_at})
     idle = "" if overseer.home.up_holder() else "qm up is not running. Without it, each `qm tick` asks what is due."
     if note := f"{remote_agents.remote_check_warning(overseer, terms.check, terms.agent, terms.room)} {idle}".strip():
         result["note"] = note

@@ -1,4 +1,5 @@
 from datetime import UTC, datetime
+from zoneinfo import ZoneInfo
 
 import pytest
 
@@ -13,9 +14,38 @@ from quartermaster.home.cron import parse_cron
         ("0 9 * * 7", 8),
         ("0 9 * * fri-sun", 7),
         ("0 9 20 * tue", 10),
+        ("0 9 * * 6-0", 7),
+        ("0 9 */2 * tue", 17),
+        ("0 9 31 feb tue", 2),
         ("@monthly", 1),
+        ("@yearly", 1),
     ],
 )
 def test_cron_lines_count_days_as_cron_does(line, day):
     saturday = datetime(2026, 3, 7, tzinfo=UTC)
-    assert parse_cron(line).trigger(UTC).get_next_fire_time(None, saturday).day == day
+    assert parse_cron(line).next_after(saturday, UTC).day == day
+
+
+@pytest.mark.parametrize(
+    ("line", "reason"),
+    [
+        ("60 * * * *", '"60" is not a cron minute'),
+        ("*/0 * * * *", "not a cron minute"),
+        ("0 9 L * *", "not a cron day"),
+        ("0 9 * * 5-2", "not a cron weekday"),
+        ("0 0 9 * * *", "not a cron line"),
+        ("@reboot", "not a cron line"),
+        ("0 9 30 feb *", "a day that its months do not have"),
+    ],
+)
+def test_a_bad_line_is_refused_by_its_field(line, reason):
+    with pytest.raises(ValueError, match=reason):
+        parse_cron(line)
+
+
+def test_the_daemons_trigger_steps_through_the_repeated_hour_once():
+    trigger = parse_cron("30 1 * * *").trigger(ZoneInfo("America/New_York"))
+    evening = datetime(2027, 11, 7, tzinfo=UTC)
+    first = trigger.get_next_fire_time(None, evening)
+    assert first == datetime(2027, 11, 7, 5, 30, tzinfo=UTC)
+    assert trigger.get_next_fire_time(first, first) == datetime(2027, 11, 8, 6, 30, tzinfo=UTC)

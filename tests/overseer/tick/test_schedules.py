@@ -1,11 +1,14 @@
+from datetime import datetime, timedelta
+from zoneinfo import ZoneInfo
+
 import pytest
-from freezegun import freeze_time
+import time_machine
 
 
 class TestSchedules:
     def add(self, world, *arguments):
         """With the command's own clock stopped where the world's is."""
-        with freeze_time(world.time):
+        with time_machine.travel(world.time, tick=False):
             return world.json("schedule", "add", *arguments)
 
     @pytest.mark.parametrize("sunday", ["0", "7", "sun"])
@@ -39,8 +42,59 @@ class TestSchedules:
         assert len(world.texts()) == 2
 
     @pytest.mark.parametrize(
-        "arguments", [["61 * * * *", "bee", "x"], ["@daily", "be", "x"], ["@daily", "bee", "x", "--due", "2030-01-01"]]
+        "arguments",
+        [
+            ["61 * * * *", "bee", "x"],
+            ["@daily", "be", "x"],
+            ["@daily", "bee", "x", "--due", "2030-01-01"],
+            ["@daily", "bee", "x", "--due", "jan 5"],
+            ["0 18 * * *", "bee", "x", "--due", "today 5pm"],
+        ],
     )
     def test_a_mistake_is_refused_when_it_is_made(self, world, arguments):
         world.cli("schedule", "add", *arguments, status=1)
         assert world.json("schedule", "list")["schedules"] == []
+
+    def test_a_deadline_counts_from_each_request_and_the_first_is_echoed(self, world):
+        with time_machine.travel(world.time, tick=False):
+            said = world.cli("schedule", "add", "0 7 * * *", "bee", "x", "--due", "today 8am").stdout
+        assert "next asked at 2026-03-03 07:00. That one is due 2026-03-03 08:00." in said
+        world.wait(hours=22)
+        world.qm.tick()
+        assert world.row()["due_at"] == "2026-03-03T08:00:00.000Z"
+
+
+def times_asked(live, zone, line, start, minutes):
+    """Add a schedule at `start`, tick at so many minutes after it, and return the local times at which it asked."""
+    live.home.config.write_text(f'owner = "sam"\ntimezone = "{zone}"\n')
+    start, asked = datetime.fromisoformat(start), []
+    with time_machine.travel(start, tick=False) as clock:
+        live.add("bee")
+        live.cli("schedule", "add", line, "bee", "x")
+        for minute in minutes:
+            clock.move_to(start + timedelta(minutes=minute, seconds=5))
+            for id in live.qm.tick()["asked"]:
+                asked.append(f"{live.now().astimezone(ZoneInfo(zone)):%H:%M%z}")
+                live.say("bee", f"[{id}] done")
+    return asked
+
+
+@pytest.mark.parametrize(
+    ("zone", "start", "line", "asked"),
+    [
+        ("America/New_York", "2027-11-07T00:30-04:00", "30 1 * * *", ["01:30-0400"]),
+        ("America/New_York", "2027-03-14T01:00-05:00", "30 2 * * *", ["03:00-0400"]),
+        ("America/New_York", "2027-11-07T00:30-04:00", "0 * * * *", ["01:00-0400", "01:00-0500", "02:00-0500"]),
+        ("Australia/Sydney", "2027-04-04T01:30+11:00", "30 2 * * *", ["02:30+1100"]),
+        ("Australia/Sydney", "2027-10-03T01:00+10:00", "30 2 * * *", ["03:00+1100"]),
+        ("Australia/Sydney", "2027-10-03T01:00+10:00", "30 * * * *", ["01:30+1000", "03:30+1100", "04:30+1100"]),
+        ("America/Santiago", "2027-09-04T23:00-04:00", "@daily", ["01:00-0300"]),
+    ],
+)
+def test_a_schedule_runs_as_cron_would_on_the_night_that_the_clocks_change(live, zone, start, line, asked):
+    assert times_asked(live, zone, line, start, range(30, 151, 30)) == asked
+
+
+def test_a_schedule_that_ran_late_in_the_repeated_hour_does_not_run_again(live):
+    asked = times_asked(live, "America/New_York", "30 1 * * *", "2027-11-07T00:30-04:00", [100, 110, 120, 130])
+    assert asked == ["01:10-0500"]
