@@ -2,10 +2,10 @@
 
 import os
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from datetime import datetime
 from types import TracebackType
-from typing import Any
+from typing import Any, overload
 
 from coop_substrate.formats.errors import Refusal, refusal_for
 from quartermaster.desk import conversation
@@ -14,6 +14,7 @@ from quartermaster.overseer import Overseer
 from quartermaster.results import (
     AssignmentsResult,
     CloseResult,
+    DeferredResult,
     DelegateResult,
     FleetResult,
     FollowUpResult,
@@ -56,6 +57,7 @@ class Quartermaster:
         result: FleetResult | Refused = self._call_tool("fleet")
         return result
 
+    @overload
     def delegate(
         self,
         agent: str,
@@ -63,11 +65,37 @@ class Quartermaster:
         expect_minutes: float | None = None,
         due: str | datetime | None = None,
         key: str | None = None,
-    ) -> DelegateResult | Refused:
-        """Post a request and open its assignment. The same `key` returns the same assignment."""
+    ) -> DelegateResult | Refused: ...
+
+    @overload
+    def delegate(
+        self,
+        agent: str,
+        request: str,
+        expect_minutes: float | None = None,
+        due: str | datetime | None = None,
+        key: str | None = None,
+        *,
+        after: str | Sequence[str] | None,
+    ) -> DelegateResult | DeferredResult | Refused: ...
+
+    def delegate(
+        self,
+        agent: str,
+        request: str,
+        expect_minutes: float | None = None,
+        due: str | datetime | None = None,
+        key: str | None = None,
+        *,
+        after: str | Sequence[str] | None = None,
+    ) -> DelegateResult | DeferredResult | Refused:
+        """Post a request and open its assignment. The same `key` returns the same assignment.
+
+        With `after`, one id or several, the request is held until those assignments are done.
+        """
         when = due.isoformat() if isinstance(due, datetime) else due
-        result: DelegateResult | Refused = self._call_tool(
-            "delegate", agent=agent, request=request, expect_minutes=expect_minutes, due=when, key=key
+        result: DelegateResult | DeferredResult | Refused = self._call_tool(
+            "delegate", agent=agent, request=request, expect_minutes=expect_minutes, due=when, key=key, after=after
         )
         return result
 

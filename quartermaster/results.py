@@ -41,6 +41,7 @@ class AssignmentRow(TypedDict):
     check: str | None
     checked: bool
     after: str | None
+    after_all: list[str]
     schedule: str | None
     due_at: str | None
     past_due: bool
@@ -59,6 +60,7 @@ class WaitingRow(TypedDict):
     room: str
     request: str
     after: str
+    after_all: list[str]
     turn: Literal["owner", "nobody"]
     standing: str
     next_step: str | None
@@ -160,6 +162,13 @@ class DelegateResult(TypedDict):
     message: str
     expect_minutes: float | None
     due_at: str | None
+    repeated: bool
+    note: NotRequired[str]
+
+
+class DeferredResult(WaitingRow):
+    ok: Literal[True]
+    state: Literal["waiting"]
     repeated: bool
     note: NotRequired[str]
 

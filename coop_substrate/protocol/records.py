@@ -28,6 +28,7 @@ class TermsRecord(NamedTuple):
     redo_of: str = ""
     value: int = 0
     asked_by: str = ""
+    after_all: tuple[str, ...] = ()  # Only if it waited for more than one.
     # The rest is for a request that is posted again, to the same agent or to another.
     revision: int = 0  # How often it has been. This orders requests in different rooms, whatever the clock did.
     state: str = ""  # As the ledger has it, where the work stays with its agent.

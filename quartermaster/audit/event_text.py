@@ -17,7 +17,8 @@ def _describe(event: Event) -> tuple[str, str]:
         case events.Intended():
             return f"about to ask {data.agent or 'the team'}", ""
         case events.Deferred():
-            return f"held until {data.after} is done", data.request
+            verb = "are" if data.after_all else "is"
+            return f"held until {' and '.join(data.forerunners)} {verb} done", data.request
         case events.Dropped():
             return f"cancelled by {data.message.nick} before it was asked", text
         case events.ReassignOrdered():

@@ -110,7 +110,9 @@ def _wait_while_deferred(call: Call, overseer: "Overseer", id: str, deadline: fl
                 return
         if deferred.needs_owner or time.monotonic() >= deadline:
             break
-        if deferred.is_ready or (deferred.earlier and deferred.earlier.state(overseer.now()) == "checking"):
+        if deferred.is_ready or any(
+            earlier.work and earlier.work.state(overseer.now()) == "checking" for earlier in deferred.forerunners
+        ):
             _tick_unless_daemon_runs(overseer, deadline)
         time.sleep(_POLL_SECONDS * 3)
     row, said = deferred.row(), f"{deferred.id}: {deferred.row()['standing']}"

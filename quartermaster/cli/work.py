@@ -36,8 +36,12 @@ def delegate(
     ] = None,
     check: Check = None,
     after: Annotated[
-        str | None,
-        typer.Option(metavar="ID", help="Hold it until that is done, and add its result.", autocompletion=complete_id),
+        list[str] | None,
+        typer.Option(
+            metavar="ID",
+            help="Hold it until that is done, and add its result. Repeat it to wait for several.",
+            autocompletion=complete_id,
+        ),
     ] = None,
     value: Value = None,
     key: Key = None,

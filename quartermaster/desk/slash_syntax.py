@@ -98,10 +98,8 @@ def parse(action: Action[Any, Any], rest: str) -> dict[str, Any]:
             raise _mistake(f"The quote at {value[:40]} is not closed.")
         if name in fields and _is_list(fields[name].annotation):
             given.setdefault(name, []).append(value)
-        elif name in given:
-            raise _mistake(f"{name} is given twice.")
-        else:
-            given[name] = value
+        elif given.setdefault(name, value) != value:
+            raise _mistake(f'{name} is given twice, as "{given[name][:40]}" and "{value[:40]}", and takes one value.')
         position = word.end()
     return given
 

@@ -22,7 +22,7 @@ def terms_record(assignment_id: str, terms: Terms, request_nonce: str) -> TermsR
 
 def is_plain(record: TermsRecord) -> bool:
     """Return whether a first request needs no terms line. Its normal, and where it came from, bind nobody."""
-    return not (record.check or record.due_at or record.value)
+    return not (record.check or record.due_at or record.value or record.after_all)
 
 
 def post_terms(overseer: Overseer, room: str, record: TermsRecord) -> None:

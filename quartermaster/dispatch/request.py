@@ -133,7 +133,7 @@ def _difference(overseer: Overseer, first: Terms, retry: Terms) -> str:
         "normal": is_recovered
         or (first.expect_source == "delegation" and first.expect_minutes) == (retry.expect_minutes or False),
         "value": (first.value or 0) == (retry.value or 0),
-        "assignment to wait for": first.after == retry.after,
+        "assignment to wait for": set(first.forerunners) == set(retry.forerunners),
         "assignment to redo": first.redo_of == retry.redo_of,
     }
     return next((f"has another {term}" for term, agrees in is_same.items() if not agrees), "")

@@ -91,5 +91,5 @@ def _terms_without_a_line(snapshot: Snapshot, opened: Opened, id: str) -> dict[s
         return check
     normal = {"expect_minutes", "expect_source"} if terms.expect_minutes else set()
     return check | terms.model_dump(
-        include={"check", "value", "after", "schedule", "due_at", *normal}, exclude_none=True
+        include={"check", "value", "after", "after_all", "schedule", "due_at", *normal}, exclude_none=True
     )

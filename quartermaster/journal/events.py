@@ -90,13 +90,19 @@ class Terms(Expectation):
     due: str | None = None  # The deadline as it was typed. A schedule reads it afresh each time.
     redo_of: str | None = None
     check: str | None = None  # The name of one of the owner's [checks].
-    after: str | None = None  # The assignment that it waited for.
+    after: str | None = None  # The assignment that it waited for, or the first of them.
+    after_all: tuple[str, ...] | None = None  # Only if it waited for more than one.
     schedule: str | None = None
     value: int | None = None  # What it ships, in karma, if it ends done.
 
+    @property
+    def forerunners(self) -> tuple[str, ...]:
+        """The ids of all the assignments that it waits or waited for, in the order given."""
+        return self.after_all or ((self.after,) if self.after else ())
+
 
 # The terms that a request's terms line carries. Each is a field of `TermsRecord` too.
-POSTED_TERMS = ("check", "due_at", "due", "expect_minutes", "after", "schedule", "redo_of", "value")
+POSTED_TERMS = ("check", "due_at", "due", "expect_minutes", "after", "after_all", "schedule", "redo_of", "value")
 
 
 class Intended(Terms, kind="intended"):
@@ -106,7 +112,7 @@ class Intended(Terms, kind="intended"):
 
 
 class Deferred(Terms, kind="deferred"):
-    """A request is deferred until another assignment is done. Nobody has been asked."""
+    """A request is deferred until its forerunners are done. Nobody has been asked."""
 
     nonce: str
 

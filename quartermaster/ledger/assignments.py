@@ -126,9 +126,8 @@ class LedgerReader:
             raise Refusal("already_closed", f"{assignment_id} was cancelled before it was asked ({place}).")
         if request.deferred:
             withdraw = f"To withdraw it: qm close {assignment_id} --cancel"
-            raise Refusal(
-                "not_asked", f"{assignment_id} has not been asked: it waits for {request.deferred.after}. {withdraw}"
-            )
+            awaited = " and ".join(request.deferred.forerunners)
+            raise Refusal("not_asked", f"{assignment_id} has not been asked: it waits for {awaited}. {withdraw}")
         if request.undelivered:
             raise Refusal("unknown_id", f"{assignment_id} never opened: {request.undelivered.reason}")
         if assignment_id.startswith("q-"):

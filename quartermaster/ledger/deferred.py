@@ -1,9 +1,10 @@
-"""Load deferred requests: those that wait until another assignment is done.
+"""Load deferred requests: those that wait until other assignments, their forerunners, are done.
 
 A deferred request has an id, but nobody has been asked yet.
 """
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from coop_substrate.formats.names import same
 from coop_substrate.formats.text import excerpt
@@ -15,6 +16,14 @@ from quartermaster.ledger.steps import NextStep, as_commands
 from quartermaster.results import WaitingRow
 
 
+class Forerunner(NamedTuple):
+    """An assignment that a deferred request waits for."""
+
+    id: str
+    work: Assignment | None  # None while that one is deferred too, or was dropped.
+    outcome: str | None  # None until it has ended.
+
+
 @dataclass(frozen=True)
 class DeferredRequest:
     """A request that has not been posted, because it waits for other work."""
@@ -23,9 +32,14 @@ class DeferredRequest:
     terms: Deferred
     actor: str
     told: frozenset[str]
-    earlier: Assignment | None  # None while that one is deferred too, or was dropped.
-    earlier_outcome: str | None  # None until it has ended.
+    forerunners: tuple[Forerunner, ...]
     obstacle: str  # Why it could not be posted when its time came, as the owner was last told.
+
+    @property
+    def earlier_outcome(self) -> str | None:
+        """`done` once every forerunner is, or the outcome of the first that ended otherwise. Until then, None."""
+        outcomes = [earlier.outcome for earlier in self.forerunners if earlier.outcome != "done"]
+        return next(filter(None, outcomes), None) if outcomes else "done"
 
     @property
     def is_ready(self) -> bool:
@@ -41,23 +55,45 @@ class DeferredRequest:
         cancel = NextStep("cancel", self.id)
         return (cancel,) if self.is_ready else (NextStep("follow_up", self.id, "go ahead"), cancel)
 
-    def row(self) -> WaitingRow:
-        after = self.terms.after or ""
-        standing = f"not asked yet: it waits for {after} to be done"
+    @property
+    def standing(self) -> str:
+        """What it still waits for, or why it is stuck."""
         if self.is_ready:
-            standing = self.obstacle or f"{after} is done, so the next tick asks it"
-        elif self.earlier_outcome:
-            standing = f"not asked: it waited for {after}, which ended {self.earlier_outcome}"
+            return self.obstacle or f"{_subject(list(self.terms.forerunners))} done, so the next tick asks it"
+        pending = [earlier.id for earlier in self.forerunners if not earlier.outcome]
+        if not self.earlier_outcome:
+            return f"not asked yet: it waits for {' and '.join(pending)} to be done"
+        ended = ", and for ".join(
+            f"{earlier.id}, which ended {earlier.outcome}"
+            for earlier in self.forerunners
+            if earlier.outcome not in (None, "done")
+        )
+        unfinished = f"; {_subject(pending)} not done yet, and going ahead does not wait" if pending else ""
+        return f"not asked: it waited for {ended}{unfinished}"
+
+    def row(self) -> WaitingRow:
         return {
             "id": self.id,
             "agent": self.terms.agent or None,
             "room": self.terms.room,
             "request": excerpt(self.terms.request),
-            "after": after,
+            "after": self.terms.after or "",
+            "after_all": list(self.terms.forerunners),
             "turn": "owner" if self.needs_owner else "nobody",
-            "standing": standing,
+            "standing": self.standing,
             "next_step": as_commands(self.steps) if self.needs_owner else None,
         }
+
+
+def _subject(ids: list[str]) -> str:
+    """Return "a-1 is" or "a-1 and a-2 are"."""
+    return f"{' and '.join(ids)} {'is' if len(ids) == 1 else 'are'}"
+
+
+def _forerunner(ledger: LedgerReader, id: str) -> Forerunner:
+    work, unposted = ledger.find(id), ledger.find_unposted(id)
+    outcome = work.closed.outcome if work and work.closed else None
+    return Forerunner(id, work, "cancelled" if unposted and unposted.dropped else outcome)
 
 
 def find(ledger: LedgerReader, id: str) -> DeferredRequest | None:
@@ -68,16 +104,14 @@ def find(ledger: LedgerReader, id: str) -> DeferredRequest | None:
     request = ledger.find_unposted(id := canonical_id(id))
     if not (request and request.state is State.WAITING and (terms := request.deferred)):
         return None
-    earlier, unposted = ledger.find(terms.after or ""), ledger.find_unposted(terms.after or "")
-    outcome = earlier.closed.outcome if earlier and earlier.closed else None
-    outcome = "cancelled" if unposted and unposted.dropped else outcome
+    forerunners = tuple(_forerunner(ledger, earlier) for earlier in terms.forerunners)
     # A notice in a journal of format 3 or earlier has its obstacle only in its text.
     failures = [notice for notice in request.told.values() if notice.about == "undelivered"]
     obstacle = failures[-1].obstacle or failures[-1].text.partition(") ")[2] if failures else ""
     for retired in (event.data for event in ledger.journal.home_events(Retired)):
         if same(retired.agent, terms.agent):
             terms = terms.model_copy(update={"agent": retired.heir})
-    return DeferredRequest(id, terms, request.actor, frozenset(request.told), earlier, outcome, obstacle)
+    return DeferredRequest(id, terms, request.actor, frozenset(request.told), forerunners, obstacle)
 
 
 def find_all(ledger: LedgerReader) -> list[DeferredRequest]:

@@ -174,6 +174,7 @@ def row(assignment: Assignment, now: datetime, zone: tzinfo, *, observed: bool) 
         "check": assignment.terms.check,
         "checked": bool(closed and closed.checked),
         "after": assignment.terms.after,
+        "after_all": list(assignment.terms.forerunners),
         "schedule": assignment.terms.schedule,
         "due_at": assignment.terms.due_at,
         "past_due": assignment.past_due(now),

@@ -19,8 +19,11 @@ def describe(toolbox: Toolbox) -> list[types.Tool]:
     """List the toolbox's tools as MCP definitions, with compact schemas."""
     described = []
     for name, tool in toolbox.tools.items():
-        hints = types.ToolAnnotations(
-            read_only_hint=tool.reads_only, destructive_hint=tool.destructive, open_world_hint=False
+        # MCP takes a tool to change things unless told otherwise, and asks only then whether it is destructive.
+        hints = (
+            types.ToolAnnotations(read_only_hint=True, open_world_hint=False)
+            if tool.reads_only
+            else types.ToolAnnotations(destructive_hint=tool.destructive, open_world_hint=False)
         )
         described.append(
             types.Tool(

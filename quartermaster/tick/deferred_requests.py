@@ -1,12 +1,12 @@
 """Post a deferred request once the work that it waits for is done."""
 
 from coop_substrate.formats.errors import Refusal
-from coop_substrate.formats.text import excerpt
+from coop_substrate.formats.text import excerpt, quoted
 from quartermaster.dispatch import request
 from quartermaster.fold import Assignment
 from quartermaster.journal.events import OwnerTold
 from quartermaster.ledger import dead_ends, status_text
-from quartermaster.ledger.deferred import DeferredRequest, find_all
+from quartermaster.ledger.deferred import DeferredRequest, Forerunner, find_all
 from quartermaster.ledger.snapshot import Snapshot
 from quartermaster.ledger.steps import as_commands
 from quartermaster.notify import notices
@@ -17,19 +17,28 @@ _MOST_RESULT_CHARACTERS = 1_000_000
 
 
 def post_deferred_request(overseer: Overseer, deferred: DeferredRequest, owners_note: str = "") -> Assignment:
-    """Post a deferred request, with the result of the work that it waited for attached.
+    """Post a deferred request, with the result of each piece of work that it waited for attached.
 
-    If that work did not end in `done`, say how it ended instead.
+    For work that did not end in `done`, say how it stands instead.
     """
-    earlier, parts = deferred.earlier, [deferred.terms.request.rstrip("\n")]
-    if earlier and earlier.closed:
-        ending = (
-            "The result of" if deferred.is_ready else f"This waited for work that ended {deferred.earlier_outcome}:"
-        )
-        result = excerpt(status_text.result_of(earlier), _MOST_RESULT_CHARACTERS)
-        parts.append(f"{ending} {earlier.id}, from {earlier.closed.message.nick}:\n{result}")
+    count = len(deferred.forerunners)
+    parts = [deferred.terms.request.rstrip("\n"), *(_report_on(earlier, count) for earlier in deferred.forerunners)]
     terms = deferred.terms.model_copy(update={"request": "\n\n".join(filter(None, [*parts, owners_note]))})
     return request.send_request(overseer, terms, deferred.terms.nonce, deferred.actor, deferred_id=deferred.id)[0]
+
+
+def _report_on(earlier: Forerunner, count: int) -> str:
+    """Word the ending of one of `count` forerunners, for the agent that works next.
+
+    Several results are each quoted, so that none can pose as another agent's. A lone one stays as it was written,
+    since programs read it from their stdin.
+    """
+    if not (earlier.work and earlier.work.closed):
+        how = "was cancelled before it was asked" if earlier.outcome else "has not ended"
+        return f"This waited for {earlier.id}, which {how}." if count > 1 else ""
+    ending = "The result of" if earlier.outcome == "done" else f"This waited for work that ended {earlier.outcome}:"
+    result = excerpt(status_text.result_of(earlier.work), _MOST_RESULT_CHARACTERS // count)
+    return f"{ending} {earlier.id}, from {earlier.work.closed.message.nick}:\n{quoted(result) if count > 1 else result}"
 
 
 def post_ready_requests(overseer: Overseer, result: TickResult) -> None:
@@ -58,7 +67,7 @@ def _notice(snapshot: Snapshot, deferred: DeferredRequest, obstacle: Refusal | N
     elif dead_end := dead_ends.removed_agent(snapshot, deferred.terms.agent):
         key, text = dead_end.kind, f"not asked: {dead_end.text} -> {as_commands(dead_ends.ways_out(id))}"
     elif deferred.needs_owner:
-        text = f"{deferred.row()['standing']} -> {as_commands(deferred.steps)}"
+        text = f"{deferred.standing} -> {as_commands(deferred.steps)}"
     else:
         return None
     return OwnerTold(about=about, key=key, text=f"{id} ({whose}) {text}", need=f"{id} stranded", obstacle=why)

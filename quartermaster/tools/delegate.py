@@ -2,9 +2,9 @@
 
 from datetime import timedelta
 from pathlib import Path
-from typing import Annotated, Any, Literal, NotRequired, cast
+from typing import Annotated, Any, cast
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
 from coop_substrate.formats.errors import Refusal
 from coop_substrate.formats.names import listed, nearest
@@ -20,12 +20,12 @@ from quartermaster.ledger import deferred as ledger_deferred
 from quartermaster.ledger.assignments import canonical_id
 from quartermaster.ledger.status_text import describe_normal, local_time, whole_number
 from quartermaster.overseer import Overseer
-from quartermaster.results import DelegateResult, WaitingRow
+from quartermaster.results import DeferredResult, DelegateResult
 from quartermaster.tick import deferred_requests
 from quartermaster.tools.action import Context, action
 from quartermaster.tools.addressees import resolve_addressee
-from quartermaster.tools.arguments import HOST_ONLY, OWNERS, FilePath, Key, Prose, Text, ToolArguments
-from quartermaster.tools.principal import DIRECTORS
+from quartermaster.tools.arguments import HOST_ONLY, OWNERS, FilePath, Key, Only, Prose, Text, ToolArguments
+from quartermaster.tools.principal import DIRECTORS, Role
 from quartermaster.tools.reports import describe_sent
 
 DESCRIPTION = "Post a request in an agent's room and open an assignment for it. Does not wait for the agent."
@@ -34,6 +34,11 @@ DESCRIPTION = "Post a request in an agent's room and open an assignment for it. 
 Expect = Annotated[Text | None, OWNERS, Field(description="The normal silence, as a duration such as 30m.")]
 Check = Annotated[Text | None, OWNERS, Field(description="One of the [checks], to be run on `done`.")]
 Value = Annotated[int | None, OWNERS, Field(ge=1, le=10**12, description="What it ships, in karma.")]
+After = Annotated[
+    list[Text],
+    BeforeValidator(lambda value: [value] if isinstance(value, str) else value),
+    Only(who=frozenset({Role.OWNER, Role.MCP_CLIENT, Role.SCRIPT})),
+]
 
 
 class Arguments(ToolArguments):
@@ -48,17 +53,10 @@ class Arguments(ToolArguments):
     key: Key = None
     expect: Expect = None
     check: Check = None
-    after: Annotated[Text | None, OWNERS] = Field(None, description="Hold it until that assignment is done.")
+    after: After = Field([], max_length=100, description="Hold it until these ids are done.")
     value: Value = None
     # A path could name any file that the owner can read.
     files: Annotated[list[FilePath], HOST_ONLY] = Field([], description="Files to copy into the room.")
-
-
-class DeferredResult(WaitingRow):
-    ok: Literal[True]
-    state: Literal["waiting"]
-    repeated: bool
-    note: NotRequired[str]
 
 
 def describe_request(context: Context, arguments: object, result: Any, *, will_wait: bool = False) -> str:
@@ -85,7 +83,7 @@ def delegate(context: Context, arguments: Arguments) -> DelegateResult | Deferre
     if arguments.files:
         _expect_minutes(arguments)  # A bad duration is refused before any file is copied.
         arguments = arguments.model_copy(update={"request": _attach_files(context, arguments)})
-    return send(context, arguments) if arguments.after is None else _defer(context, arguments, arguments.after)
+    return _defer(context, arguments) if arguments.after else send(context, arguments)
 
 
 def _attach_files(context: Context, arguments: Arguments) -> str:
@@ -151,19 +149,21 @@ def send(context: Context, arguments: Arguments, redo_of: str | None = None) -> 
     return _result(overseer, assignment, repeated=repeated)
 
 
-def _defer(context: Context, arguments: Arguments, after: str) -> DelegateResult | DeferredResult:
-    """Defer the request until `after` is done, and return its row. If that is done already, post it now."""
+def _defer(context: Context, arguments: Arguments) -> DelegateResult | DeferredResult:
+    """Defer the request until all of `after` are done, and return its row. If they are already, post it now."""
     overseer = context.overseer
     terms, ledger = terms_for(overseer, arguments), overseer.ledger
+    ids = tuple(dict.fromkeys(map(canonical_id, arguments.after)))
     with ledger.reading():
-        earlier = None if ledger_deferred.find(ledger, after) else ledger.get(after)
+        asked = [ledger.get(id) for id in ids if not ledger_deferred.find(ledger, id)]
         is_retry = bool(ledger.id_with_nonce(_nonce(arguments)))
-    if earlier and earlier.closed and earlier.closed.outcome != "done" and not is_retry:
-        raise Refusal(
-            "already_closed",
-            f"{earlier.id} ended {earlier.closed.outcome}, so it will never be done. Nothing was held.",
-        )
-    terms = terms.model_copy(update={"after": canonical_id(after)})
+    for earlier in asked:
+        if earlier.closed and earlier.closed.outcome != "done" and not is_retry:
+            raise Refusal(
+                "already_closed",
+                f"{earlier.id} ended {earlier.closed.outcome}, so it will never be done. Nothing was held.",
+            )
+    terms = terms.model_copy(update={"after": ids[0], "after_all": ids if len(ids) > 1 else None})
     id, repeated = request.defer_request(overseer, terms, _nonce(arguments), context.actor, arguments.due)
     with ledger.reading():
         deferred = ledger_deferred.find(ledger, id)

@@ -23,10 +23,12 @@ def describe_deferred(overseer: Overseer, id: str) -> dict[str, Any] | None:
     if deferred := ledger_deferred.find(overseer.ledger, id):
         return {**deferred.row(), "state": "waiting", **whole}
     for withdrawal in (event.data for event in events if isinstance(event.data, Dropped)):
-        asked = {"id": id, "agent": terms.agent or None, "room": terms.room, "after": terms.after}
+        asked = {"id": id, "agent": terms.agent or None, "room": terms.room}
+        awaited = {"after": terms.after, "after_all": list(terms.forerunners)}
         ending = {"state": "closed", "outcome": "cancelled", "evidence": withdrawal.message.citation}
         return {
             **asked,
+            **awaited,
             **ending,
             "turn": "nobody",
             "standing": "cancelled before it was asked",

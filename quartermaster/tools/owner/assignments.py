@@ -173,7 +173,7 @@ def _deferred_reassignment(overseer: Overseer, id: str, from_nick: str, to_nick:
         "from": from_nick or None,
         "room": overseer.roster.agent(to_nick).room,
         "message": orders[-1].message.citation,
-        "note": f"It is not asked yet: it waits for {deferred.terms.after}.",
+        "note": f"It is not asked yet: it waits for {' and '.join(deferred.terms.forerunners)}.",
     }
 
 

@@ -30,6 +30,7 @@ def die(*_):
         ("/schedule remove s-1", "schedule_remove", {"id": "s-1"}),
         ('/redo a-3 it\'s  "March"\ntoo', "redo", {"id": "a-3", "text": 'it\'s  "March"\ntoo'}),
         ("/redo a-3 due=2h x=1 is wrong", "redo", {"id": "a-3", "due": "2h", "text": "x=1 is wrong"}),
+        ("/redo a-3 due=2h due=2h again", "redo", {"id": "a-3", "due": "2h", "text": "again"}),
         ('/redo a-3 "set due=2h"', "redo", {"id": "a-3", "text": "set due=2h"}),
         ("/follow-up amend=yes a-3 more", "follow_up", {"id": "a-3", "amend": "yes", "text": "more"}),
         ("/agent_set ann owns=tax owns='a b' role=", "agent_set", {"nick": "ann", "owns": ["tax", "a b"], "role": ""}),
@@ -151,3 +152,8 @@ def test_a_reassignment_that_was_refused_as_it_was_read_is_not_done_later(world)
     (handled,) = conversation.handle_pending(world.overseer)
     assert "could not be done when it was read" in handled.reply
     assert world.row()["agent"] == "bee"
+
+
+def test_an_option_with_two_values_is_refused_with_both(world):
+    assert 'due is given twice, as "2h" and "3h"' in world.tell("/delegate bee due=2h due=3h file them")
+    assert world.texts() == []

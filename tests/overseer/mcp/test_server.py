@@ -34,6 +34,7 @@ def test_the_official_client_drives_delegate_reply_and_close(live):
             assert (await call("ask_owner", text="x"))["code"] == "unknown_tool"
             id = (await call("delegate", agent="bee", request="file the receipts", expect_minutes=5))["id"]
             assert (await call("follow_up", id=id, text="well?"))["verb"] == "chase"
+            assert (await call("delegate", agent="bee", request="sum them", after=[id]))["state"] == "waiting"
             live.say("bee", "All filed. " + "x" * 9_000)
             (row,) = (await call("assignments"))["open"]
             assert row["last_word"].endswith("more characters]")

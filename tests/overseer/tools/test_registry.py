@@ -17,7 +17,7 @@ from quartermaster.tools.schemas import input_schema
 
 SIX = ["fleet", "delegate", "follow_up", "heard", "close_assignment", "assignments"]
 BRAIN = Principal(Role.BRAIN, name="claude")
-OWNERS_TERMS = {"check": "tests", "after": "a-1", "value": 5, "files": ["notes.txt"], "expect": "5m"}
+OWNERS_TERMS = {"check": "tests", "value": 5, "files": ["notes.txt"], "expect": "5m"}
 
 
 def refusal(world, principal, name, **given):
@@ -67,6 +67,11 @@ def test_only_the_owner_gives_the_owners_terms(world, principal, name):
     refused = refusal(world, principal, "delegate", agent="bee", request="x", **{name: OWNERS_TERMS[name]})
     assert refused.reason.startswith(f"{name}: extra inputs are not permitted.")
     assert f'"{name}"' not in json.dumps(input_schema(registry.find("delegate"), principal))
+
+
+def test_a_brain_cannot_hold_a_request(world):
+    refused = refusal(world, BRAIN, "delegate", agent="bee", request="x", after=world.ask())
+    assert refused.reason.startswith("after: extra inputs are not permitted.")
 
 
 def test_a_misspelling_is_not_corrected_to_a_hidden_argument(world):
