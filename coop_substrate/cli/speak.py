@@ -40,7 +40,7 @@ def _with_crossings(root: Root, nick: str, folder: RoomFolder, text: str) -> str
 
 
 def reply(arguments: Namespace) -> None:
-    from coop_substrate.protocol.grammar import ParsedLine
+    from coop_substrate.protocol.grammar import ParsedLine, pause_end
     from coop_substrate.rooms.reply import check_tag, reply_text, room_of_request
 
     root, nick, tag = find_root(), find_nick(), check_tag(arguments.id)
@@ -56,7 +56,10 @@ def reply(arguments: Namespace) -> None:
             room_of_request(root, nick, tag)  # Two of a team may have found it free at the same moment.
         except Refusal:
             raise Refusal("not_yours", f"A peer took {tag} just before you, so your line counts for nothing.") from None
-    confirm(arguments, folder, line)
+    said = ParsedLine(text)
+    confirm(
+        arguments, folder, line, "{place}" + (f", paused until {pause_end(said.body)}" if said.verb == "paused" else "")
+    )
     sync_task_queue(root, nick, text, folder)
 
 

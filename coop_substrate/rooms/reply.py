@@ -17,6 +17,7 @@ from coop_substrate.rooms.parse import LineParser
 from coop_substrate.roster.generations import forebears
 from coop_substrate.roster.members import visible_roster
 from coop_substrate.roster.paths import Root
+from coop_substrate.system import clock
 from coop_substrate.system.files import open_plain
 
 
@@ -38,13 +39,35 @@ def reply_text(tag: str, status: str, body: str) -> str:
         )
     if verb == "blocked" and not body.strip():
         raise Refusal("empty_text", f'Say what you need: coop reply {tag} blocked "your question"')
-    if verb == "paused":
-        from coop_substrate.formats.times import read_iso
+    return tagged(OVERSEER, check_tag(tag), verb, _with_iso_end(tag, body) if verb == "paused" else body)
 
-        if not read_iso(pause_end(body)):
-            example = f'coop reply {tag} paused "until 2027-01-31T17:00Z, waiting for the bank"'
-            raise Refusal("bad_time", f"A pause needs its end. For example: {example}")
-    return tagged(OVERSEER, check_tag(tag), verb, body)
+
+def _with_iso_end(tag: str, body: str) -> str:
+    """Rewrite a pause such as "until 5pm, why" or "for 2 hours, why" with an ISO time, which every reader takes alike.
+
+    The words are read in this host's timezone. Raises Refusal if they name no time to come.
+    """
+    from coop_substrate.formats.time_phrases import UnclearTime
+    from coop_substrate.formats.times import parse_future, read_iso
+
+    if read_iso(pause_end(body)):
+        return body
+    doubt = ""
+    if opening := re.match(r"(?i)\s*(?:(until|till)|for)\s", body):
+        zone, words = clock.local_zone(), body[opening.end() :]
+        ends = [mark.start() for mark in re.finditer(r"[,;\n]|[:.]\s| [-\u2013\u2014(]", words[:80])] + [len(words)]
+        for end in reversed(ends):  # The longest first, since "jan 5, 9am" has a comma of its own.
+            try:
+                when = f"{'until' if opening[1] else 'in'} {words[:end]}"
+                moment = parse_future(when, clock.now(), zone, in_sentence=True)
+                return f"until {moment.astimezone(zone).isoformat(timespec='seconds')}{words[end:]}"
+            except UnclearTime as unclear:
+                doubt = f" {unclear.reason}"
+                break
+            except Refusal:
+                continue
+    example = f'coop reply {tag} paused "until tomorrow 9am, waiting for the bank"'
+    raise Refusal("bad_time", f"A pause needs its end.{doubt} For example: {example}")
 
 
 class Request:

@@ -34,7 +34,7 @@ def assignments(
     ] = None,
     limit: Annotated[int | None, typer.Option(metavar="N", min=0, help="At most N rows.")] = None,
     as_of: Annotated[
-        str | None, typer.Option(metavar="TIME", help="As recorded then: 09:00, 2h or 2027-01-31T09:00.")
+        str | None, typer.Option(metavar="TIME", help="As recorded then: 2h, 9am, yesterday or 2027-01-31T09:00.")
     ] = None,
 ) -> None:
     """List what is open, overdue first."""

@@ -6,7 +6,7 @@ from typing import Any
 
 from coop_substrate.formats.errors import Refusal
 from coop_substrate.formats.names import OVERSEER, same
-from coop_substrate.formats.times import iso, parse_moment
+from coop_substrate.formats.times import iso, parse_future, parse_moment
 from coop_substrate.protocol.grammar import tagged
 from coop_substrate.rooms.stamp import check_text
 from coop_substrate.system.files import LOCK_TIMEOUT_SECONDS, read_note
@@ -96,11 +96,10 @@ def parse_deadline(overseer: Overseer, due: str | None) -> str | None:
     """Parse a typed deadline into an ISO time. Refuses one that has passed."""
     if due is None:
         return None
-    now = overseer.now()
-    moment = parse_moment(due, now, overseer.config.timezone, ahead=True)
-    if moment <= now:
-        raise Refusal("bad_time", f'The deadline "{due}" has already passed. Nothing was sent.')
-    return iso(moment)
+    try:
+        return iso(parse_future(due, overseer.now(), overseer.config.timezone))
+    except Refusal as refusal:
+        raise Refusal(refusal.code, f"The deadline {refusal.reason} Nothing was sent.") from None
 
 
 def _earlier_attempt(overseer: Overseer, nonce: str, same_as: Terms | None) -> str:

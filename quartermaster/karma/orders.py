@@ -7,7 +7,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from coop_substrate.formats.errors import Refusal
 from coop_substrate.formats.text import excerpt
-from coop_substrate.formats.times import iso, parse_moment
+from coop_substrate.formats.times import iso, parse_future
 from coop_substrate.roster.members import Roster
 from quartermaster.home.config import Config
 from quartermaster.journal.events import KarmaMoved, KarmaNoted, Move, StoredMessage
@@ -86,9 +86,7 @@ def _payment(book: Book, context: OrderContext, message: StoredMessage, order: _
 def _condition(context: OrderContext, message: StoredMessage, order: _Order) -> tuple[str, str]:
     if not (order.when and order.by):
         raise Refusal("bad_argument", "A held gift needs both the assignment and the date: --when ID --by TIME.")
-    said_at = datetime.fromisoformat(message.at)
-    if (until := parse_moment(order.by, said_at, context.config.timezone, ahead=True)) <= said_at:
-        raise Refusal("bad_time", f'"{order.by}" has already passed.')
+    until = parse_future(order.by, datetime.fromisoformat(message.at), context.config.timezone)
     return (deferred.find(context.ledger, order.when) or context.ledger.get(order.when)).id, iso(until)
 
 

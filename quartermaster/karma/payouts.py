@@ -101,6 +101,8 @@ def _send_receipts(overseer: Overseer, book: Book) -> None:
         if isinstance(data := event.data, KarmaMoved | KarmaNoted) and (order := data.message):
             reason = data.reason if isinstance(data, KarmaNoted) else None
             verdict = f"Refused {order.place}. {reason.rstrip('.')}." if reason else f"Accepted {order.place}."
+            if isinstance(data, KarmaMoved) and data.until:
+                verdict += f" It comes back unless {data.about} is done by {data.until}."
             text = f"@{order.nick} [k-{event.seq}] {verdict} You hold {book.balances[account(order.nick)]:,}."
             with suppress(Refusal):  # The verdict is on record, whatever has become of the room.
                 overseer.rooms.post(order.room, OVERSEER, text, new_nonce(f"karma {order.citation}"))

@@ -47,9 +47,7 @@ class Arguments(ToolArguments):
     expect_minutes: float | None = Field(
         None, gt=0.00001, le=LONGEST.days * 1440, description="The normal silence, after which it is chased."
     )
-    due: Text | None = Field(
-        None, description="A deadline: a duration such as 2h, 17:00, a day such as friday, or an ISO time."
-    )
+    due: Text | None = Field(None, description="A deadline, such as 2h, 5pm, tomorrow 9am, EOD, friday or an ISO time.")
     key: Key = None
     expect: Expect = None
     check: Check = None
@@ -61,9 +59,11 @@ class Arguments(ToolArguments):
 
 def describe_request(context: Context, arguments: object, result: Any, *, will_wait: bool = False) -> str:
     """Describe a new assignment with its normal and deadline, or say what a deferred request waits for."""
+    overseer, due_at = context.overseer, result["due_at"]
+    due = f" Due {local_time(due_at, overseer.now(), overseer.config.timezone)}." if due_at else ""
     if result.get("state") == "waiting":
-        return f"{result['id']}: {result['standing']}."
-    overseer, said = context.overseer, describe_sent(result, "asked")
+        return f"{result['id']}: {result['standing']}.{due}"
+    said = describe_sent(result, "asked")
     with overseer.ledger.reading():
         terms = overseer.ledger.get(result["id"]).terms
     if normal := result["expect_minutes"]:
@@ -73,9 +73,7 @@ def describe_request(context: Context, arguments: object, result: Any, *, will_w
         said += " The first of them that is free takes it."
     elif not will_wait:
         said += " With no --expect it is not chased, as its pace is not yet known."
-    if result["due_at"]:
-        said += f" Due {local_time(result['due_at'], overseer.now(), overseer.config.timezone)}."
-    return said
+    return said + due
 
 
 @action(describe_request, description=DESCRIPTION, who=DIRECTORS)
@@ -173,7 +171,8 @@ def _defer(context: Context, arguments: Arguments) -> DelegateResult | DeferredR
             if (text := remote_agents.remote_check_warning(overseer, terms.check, terms.agent, terms.room))
             else {}
         )
-        return cast(DeferredResult, {"ok": True, **deferred.row(), "state": "waiting", "repeated": repeated, **note})
+        waiting = {"state": "waiting", "due_at": deferred.terms.due_at, "repeated": repeated}
+        return cast(DeferredResult, {"ok": True, **deferred.row(), **waiting, **note})
     if deferred:
         deferred_requests.post_deferred_request(overseer, deferred)
     with ledger.reading():

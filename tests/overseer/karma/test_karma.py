@@ -137,6 +137,13 @@ def test_a_held_gift_goes_to_the_peer_only_if_the_work_is_done_by_the_date(funde
     assert (held(funded).get("ant", 0), held(funded)["bee"]) == (ant_has, 100 - ant_has)
 
 
+def test_the_receipt_for_a_held_gift_says_which_moment_was_meant(funded):
+    funded.ask(agent="ant")
+    order(funded, "gift", "ant", "30", "for speed", "--when", "a-1", "--by", "tomorrow 9am")
+    funded.qm.tick()
+    assert "unless a-1 is done by 2026-03-03T09:00" in funded.texts()[-1]
+
+
 def test_charity_is_put_to_the_owner_and_memory_lengthens_the_index(funded):
     order(funded, "spend", "charity", "10", "bees")
     assert 'bee gave 10 karma to charity, for you to carry out: "bees"' in funded.texts("desk")[-1]
