@@ -2,12 +2,25 @@
 
 import errno
 
+# How the tokens of Synapse, Matrix Authentication Service and Agent Update start.
+TOKEN_PREFIXES = ("syt_", "syr_", "syl_", "mat_", "mar_", "mct_", "mcr_", "mpt_", "au_live_")
+
+
+def without_tokens(text: str) -> str:
+    """Hide whatever looks like a chat service's token, such as one that was pasted where a name belongs."""
+    if not any(prefix in text for prefix in TOKEN_PREFIXES):
+        return text
+    import re
+
+    token = rf"(?<![^\W_])(?:{'|'.join(TOKEN_PREFIXES)})[\w+-]{{0,400}}?[^\W_]{{16}}[\w+-]*"
+    return re.sub(token, "(a token)", text)
+
 
 class Refusal(Exception):
     """An operation that was not carried out. `code` is stable; `reason` says what was found and what to do next."""
 
     def __init__(self, code: str, reason: str, **details: object) -> None:
-        super().__init__(reason)
+        super().__init__(reason := without_tokens(reason))
         self.code = code
         self.reason = reason
         self.details = details

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -9,10 +10,14 @@ from urllib.parse import urlsplit
 
 from coop_substrate.formats.errors import Refusal
 from coop_substrate.formats.names import OVERSEER, check_name, same
+from coop_substrate.remote.saved_login import SavedLogin
 from coop_substrate.remote.services import SERVICES, TITLES
 from coop_substrate.roster.members import Roster, load_roster
 from coop_substrate.roster.paths import Root
 from coop_substrate.system import toml_file
+
+LOGIN = "login"  # The `token` of an account that was logged in to with a password.
+TOKEN_PATTERN = r"[!-~]{1,4096}"
 
 
 @dataclass(frozen=True)
@@ -21,7 +26,7 @@ class Account:
 
     service: str
     url: str
-    token: str  # Where it is kept: `file:PATH` or `env:NAME`.
+    token: str  # Where it is kept: `file:PATH`, `env:NAME` or LOGIN.
     nick: str = OVERSEER
     since: str = ""  # When the account was added: a time on Matrix, a message id on Agent Update.
     desk: bool = False
@@ -48,15 +53,35 @@ class Account:
                 members[heir] = members.pop(nick)
         return replace(self, nick=roster.current(self.nick), members=members)
 
+    def login_command(self) -> str:
+        """Return the command that logs this account in with a password."""
+        flags = ["--homeserver", self.url, "--user", self.address(self.nick) or "ID"]
+        if self.oversees:
+            return f"qm remote add {self.service} {shlex.join(flags)}"
+        return f"coop remote add {self.service} --nick {self.nick} {shlex.join(flags)}"
+
+    def token_advice(self) -> str:
+        """Say what to do about a token that the service has refused."""
+        if self.token == LOGIN:
+            return f"Log in again: {self.login_command()}"
+        advice = f'Put a new one in "{self.token}".'
+        if SERVICES[self.service].takes_passwords and self.address(self.nick):
+            advice += f" Or log in, and have tokens renewed for you: {self.login_command()}"
+        return advice
+
     def read_token(self, root: Root) -> str:
         """Read the token from its file or variable. A Refusal names where it looked, and never what it found."""
+        if self.token == LOGIN:
+            if tokens := (saved := SavedLogin(root, self.service)).read():
+                return tokens.access_token
+            raise Refusal("no_secret", f"The {self.title} login, {saved.path}, is missing. {self.token_advice()}")
         kind, _, name = self.token.partition(":")
         if kind == "env":
             value = os.environ.get(name, "").strip()
         else:
             path = os.path.join(root.path, os.path.expanduser(name))
             value = toml_file.read_edited(path).strip() if os.path.exists(path) else ""
-        if not re.fullmatch(r"[!-~]{1,4096}", value):
+        if not re.fullmatch(TOKEN_PATTERN, value):
             found = "holds more than a token" if value else "is missing or empty"
             raise Refusal("no_secret", f'The {self.title} token should be in "{self.token}", which {found}.')
         return value
@@ -75,7 +100,9 @@ def url(value: object) -> str:
     return text
 
 
-def _reference(value: object) -> str:
+def _reference(service: str, value: object) -> str:
+    if value == LOGIN and SERVICES[service].takes_passwords:
+        return LOGIN
     if not (isinstance(value, str) and re.fullmatch(r"env:\w+|file:[^\0]+", value)):
         raise ValueError('It should say where the token is kept, as "file:PATH" or "env:NAME", and not be the token.')
     return value
@@ -100,7 +127,7 @@ def _members(service: str, table: object) -> dict[str, str]:
 
 
 def _settings_of(service: str) -> dict[str, toml_file.Reader]:
-    readers: dict[str, toml_file.Reader] = {"url": url, "token": _reference, "since": toml_file.text}
+    readers: dict[str, toml_file.Reader] = {"url": url, "token": partial(_reference, service), "since": toml_file.text}
     if SERVICES[service].has_member_accounts:
         readers["nick"] = toml_file.name
     if SERVICES[service].has_direct_messages:

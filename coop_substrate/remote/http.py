@@ -4,7 +4,7 @@ import json
 import math
 import random
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from email.utils import parsedate_to_datetime
 from functools import cache
@@ -22,6 +22,8 @@ FIRST_BACKOFF_SECONDS = 0.5
 LONGEST_BACKOFF_SECONDS = 30.0
 _MOST_ANSWER_BYTES = 200_000_000
 _LONGEST_RETRY_AFTER_SECONDS = 86_400.0
+# For one call. The first may bring a token that another process saved, and that has expired too.
+_MOST_RENEWALS = 3
 
 # Loading the certificates takes longer than a call does.
 _ssl_context = cache(httpx2.create_ssl_context)
@@ -53,19 +55,29 @@ def _retry_after(header: str, body: Mapping[str, Any]) -> float | None:
 class HttpClient:
     """An HTTP client for one account. Safe to share between threads."""
 
-    def __init__(self, account: Account, token: str) -> None:
+    def __init__(self, account: Account, token: str, renew: Callable[[str], str] | None = None) -> None:
+        """Make a client that sends `token`, unless that is empty.
+
+        `renew` takes a token that the service has refused, and returns another or "".
+        """
         self._account = account
         self._token = token
+        self._renew = renew
+        self._hidden: tuple[str, ...] = ()
         self._where = f"{account.title} at {account.url}"
         self.date = ""  # The service's own time, from its latest answer.
         try:
-            self._client = httpx2.Client(headers={"Authorization": f"Bearer {token}"}, verify=_ssl_context())
+            self._client = httpx2.Client(verify=_ssl_context())
         except (ImportError, ValueError, OSError, httpx2.InvalidURL) as error:  # Its text may hold a proxy's password.
             what = "SSL_CERT_FILE or SSL_CERT_DIR" if isinstance(error, OSError) else "a *_PROXY variable"
             raise Refusal("remote_unreachable", f"{self._where} can't be reached: {what} can't be used.") from None
 
     def close(self) -> None:
         self._client.close()
+
+    def hide(self, secret: str) -> None:
+        """Keep one more secret out of every refusal, as the token is."""
+        self._hidden += (secret,)
 
     def json(self, method: str, path: str, **request: Any) -> Any:
         try:
@@ -77,10 +89,33 @@ class HttpClient:
         """Build the refusal for a response that does not fit the service's API."""
         return Refusal("remote_unreachable", f"{self._where} gave an answer that its API does not have.")
 
-    def fetch(
-        self, method: str, path: str, *, wait_seconds: float = 0, most_bytes: int = _MOST_ANSWER_BYTES, **request: Any
+    def fetch(self, method: str, path: str, **request: Any) -> bytes:
+        """Make a request and return the response body. If the token is refused and can be renewed, ask again."""
+        renewals = 0
+        while True:
+            token = self._token
+            try:
+                return self._fetch_with(token, method, path, **request)
+            except Refusal as refusal:
+                if refusal.code != "token_refused" or not self._renew or renewals == _MOST_RENEWALS:
+                    raise
+                if not (renewed := self._renew(token)):
+                    raise
+                self._token, renewals = renewed, renewals + 1
+
+    def _fetch_with(
+        self,
+        token: str,
+        method: str,
+        path: str,
+        *,
+        wait_seconds: float = 0,
+        most_bytes: int = _MOST_ANSWER_BYTES,
+        **request: Any,
     ) -> bytes:
-        """Make a request and return the response body. `wait_seconds` is the length of a long poll, if it is one."""
+        """Make one request. `wait_seconds` is the length of a long poll, if it is one."""
+        if token:
+            request["headers"] = request.get("headers", {}) | {"Authorization": f"Bearer {token}"}
         timeout, body = httpx2.Timeout(TIMEOUT_SECONDS + wait_seconds, connect=10), bytearray()
         try:
             with self._client.stream(method, self._account.url + path, timeout=timeout, **request) as response:
@@ -89,30 +124,34 @@ class HttpClient:
                     if len(body) > most_bytes:
                         raise Refusal("remote_refused", f"{self._where} sent over {most_bytes:,} bytes.")
         except (httpx2.HTTPError, httpx2.InvalidURL, UnicodeError) as error:
-            why = "it did not answer in time" if isinstance(error, httpx2.TimeoutException) else self._redacted(error)
+            is_late = isinstance(error, httpx2.TimeoutException)
+            why = "it did not answer in time" if is_late else self._redacted(error, token)
             hung = isinstance(error, httpx2.ReadTimeout)
             raise Refusal("remote_unreachable", f"{self._where} can't be reached: {why}.", hung=hung) from None
         self.date = response.headers.get("Date", "")
         if not response.is_success:
-            raise self._refusal(response, bytes(body))
+            raise self._refusal(response, bytes(body), token)
         return bytes(body)
 
-    def _redacted(self, said: object) -> str:
-        """Format an error as one line, with the token redacted."""
-        return one_line(str(said).replace(self._token, "(the token)"), 200).rstrip(".") or "the connection broke"
+    def _redacted(self, said: object, token: str) -> str:
+        """Format an error as one line, without the token or any other secret."""
+        text = str(said)
+        for secret in filter(None, (token, *self._hidden)):
+            text = text.replace(secret, "(the token)" if secret == token else "(a secret)")
+        return one_line(text, 200).rstrip(".") or "the connection broke"
 
-    def _refusal(self, response: httpx2.Response, content: bytes) -> Refusal:
+    def _refusal(self, response: httpx2.Response, content: bytes, token: str) -> Refusal:
         body: dict[str, Any] = {}
         with suppress(ValueError, TypeError, RecursionError):
             body = dict(json.loads(content))
         status = response.status_code
-        said = f"{status} {self._redacted(body.get('error') or response.reason_phrase)}"
+        said = f"{status} {self._redacted(body.get('error') or response.reason_phrase, token)}"
         retry_after = _retry_after(response.headers.get("Retry-After", ""), body)
         details = {} if retry_after is None else {"retry_after_seconds": retry_after}
         if status == 429:
             return Refusal("rate_limited", f"{self._where} is limiting this account's rate.", **details)
-        if status == 401:
-            fix = f'Put a new one in "{self._account.token}".'
+        if status == 401 and token:
+            fix = self._account.token_advice()
             return Refusal("token_refused", f"{self._where} refused the token ({said}). {fix}")
         # A proxy answers so while the homeserver behind it is down. Taking that for a refusal would drop a post.
         error_key = SERVICES[self._account.service].error_key
@@ -121,4 +160,4 @@ class HttpClient:
             server_error = status >= 500 and retry_after is None  # A retry time applies to every room.
             reason = f"{self._where} is not working ({said})."
             return Refusal("remote_unreachable", reason, server_error=server_error, **details)
-        return Refusal("remote_refused", f"{self._where} refused ({said}).")
+        return Refusal("remote_refused", f"{self._where} refused ({said}).", status=status)

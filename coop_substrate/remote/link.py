@@ -12,9 +12,10 @@ from typing import Any
 from coop_substrate.formats.errors import Refusal, refusal_for
 from coop_substrate.remote.accounts import Account
 from coop_substrate.remote.connection import Connection
-from coop_substrate.remote.http import HttpClient, backoff_seconds
+from coop_substrate.remote.http import backoff_seconds
 from coop_substrate.remote.spool import Spool
 from coop_substrate.remote.status import LinkStatus, link_file, link_lock
+from coop_substrate.remote.transport import open_client
 from coop_substrate.roster.members import Roster, load_roster
 from coop_substrate.roster.paths import Root
 from coop_substrate.system.files import signature
@@ -148,7 +149,7 @@ class Link:
         """Open a connection. The token is read each time, so a new one takes effect without a restart."""
         root, account = self._root, self._account
         with (
-            closing(HttpClient(account, account.read_token(root))) as caller,
+            closing(open_client(root, account)) as caller,
             Spool.open(link_file(root, account.service, "db")) as spool,
         ):
             roster = self._last_good_roster()

@@ -21,6 +21,7 @@ class ChatService(NamedTuple):
     address_form: str = ""  # Completes "X is not ...".
     error_key: str = ""  # A key that every error of the service's own has, and a proxy's lacks.
     takes_files: bool = False
+    takes_passwords: bool = False  # Whether a host can log in, and then renew its own tokens.
     # Whether the owner and agents on other hosts have accounts, and such a host can run `coop`.
     has_member_accounts: bool = False
     has_direct_messages: bool = False  # Whether messages outside any room can serve as the desk.
@@ -36,6 +37,7 @@ SERVICES = {
         address_form="a Matrix id. One looks like @scout:example.org",
         error_key="errcode",
         takes_files=True,
+        takes_passwords=True,
         has_member_accounts=True,
     ),
     AGENT_UPDATE: ChatService(

@@ -2,24 +2,26 @@
 
 import os
 import time
+from collections.abc import Mapping
 from contextlib import closing, suppress
 from dataclasses import replace
 from typing import Any
 from urllib.parse import urlsplit
 
-from coop_substrate.formats.errors import Refusal
+from coop_substrate.formats.errors import TOKEN_PREFIXES, Refusal
 from coop_substrate.formats.names import OVERSEER, listed, same
 from coop_substrate.formats.text import one_line
 from coop_substrate.remote import accounts
 from coop_substrate.remote.access import RemoteAccess
-from coop_substrate.remote.accounts import Account, load_account, load_accounts, parse_accounts
+from coop_substrate.remote.accounts import LOGIN, Account, load_account, load_accounts, parse_accounts
 from coop_substrate.remote.http import HttpClient
 from coop_substrate.remote.link import Link
 from coop_substrate.remote.outbox import OutboxEntry, RemoteOutbox
+from coop_substrate.remote.saved_login import SavedLogin, Tokens
 from coop_substrate.remote.services import SERVICES, TITLES
 from coop_substrate.remote.spool import Spool
 from coop_substrate.remote.status import LinkStatus, Marker, link_file, link_lock
-from coop_substrate.remote.transport import transport_class
+from coop_substrate.remote.transport import logins, open_client, transport_class
 from coop_substrate.rooms.folder import RoomFolder, list_rooms
 from coop_substrate.roster.members import load_roster
 from coop_substrate.roster.paths import Root
@@ -29,10 +31,17 @@ from coop_substrate.system.files import LOCK_TIMEOUT_SECONDS, remove, write_atom
 _HEAD = "# This host's accounts on chat services. A token is never written here, only where it is kept.\n"
 
 
-def token_reference(file: str | None, variable: str | None) -> str:
-    if bool(file) == bool(variable):
-        raise Refusal("bad_argument", "Say where the token is kept, with one of --token-file and --token-env.")
-    if (file or variable or "").startswith(("syt_", "mct_", "au_live_")) and not os.path.exists(file or ""):
+def token_reference(service: str, file: str | None, variable: str | None, user: str | None = None) -> str:
+    """Return an account's `token` setting, from the one of these options that was given."""
+    if sum(map(bool, (file, variable, user))) != 1:
+        or_log_in = " Or log in, with --user alone." if SERVICES[service].takes_passwords else ""
+        raise Refusal(
+            "bad_argument", f"Say where the token is kept, with one of --token-file and --token-env.{or_log_in}"
+        )
+    if user:
+        return LOGIN
+    is_there = os.path.exists(os.path.expanduser(file)) if file else variable in os.environ
+    if os.path.basename(file or variable or "").startswith(TOKEN_PREFIXES) and not is_there:
         raise Refusal("bad_argument", "That looks like the token itself. Give the name of its file or variable.")
     return f"file:{os.path.abspath(os.path.expanduser(file))}" if file else f"env:{variable}"
 
@@ -56,7 +65,7 @@ def check_account(root: Root, account: Account) -> str:
         if outage := RemoteAccess(root).outage(account.service):
             raise outage
         return f"{account.title} at {account.url} is connected."
-    with closing(HttpClient(account, account.read_token(root))) as caller:
+    with closing(open_client(root, account)) as caller:
         return (
             f"{account.title} at {account.url} takes the token, as {transport_class(account.service).whoami(caller)}."
         )
@@ -66,8 +75,8 @@ def _is_rate_limited(status: LinkStatus) -> bool:
     return status.code == "rate_limited" and status.retry_at > time.time()
 
 
-def add(root: Root, wanted: Account) -> tuple[Account, list[str]]:
-    """Save an account once the service has accepted its token. Returns it, and warnings.
+def add(root: Root, wanted: Account, user: str = "", password: str = "") -> tuple[Account, list[str]]:
+    """Save an account once the service has accepted its token, or `user` and `password`. Returns it, and warnings.
 
     Adding the same account again changes its address or token, and keeps the rest.
     """
@@ -75,7 +84,45 @@ def add(root: Root, wanted: Account) -> tuple[Account, list[str]]:
     wanted = replace(wanted, url=_checked(service, "url", wanted.url), token=_checked(service, "token", wanted.token))
     _checked(service, "members", wanted.members)
     try:
-        with closing(HttpClient(wanted, wanted.read_token(root))) as caller:
+        tokens = logins().log_in(wanted, user, password) if wanted.token == LOGIN else None
+    except Refusal as refusal:
+        raise Refusal(refusal.code, f"{refusal.reason} Nothing was saved.") from None
+    try:
+        table, members = _identify(root, wanted, earlier, tokens)
+    except Refusal:
+        if tokens:
+            logins().log_out(wanted, tokens)
+        raise
+    if not os.path.exists(root.remotes):
+        write_atomic(root.remotes, _HEAD)
+    with toml_file.editing(root.remotes, parse_accounts) as document:
+        saved = document.setdefault(service, table)
+        saved.update(table)
+        _write_members(saved, members)
+        replaced = _swap_login(root, service, tokens)
+    if earlier and replaced:
+        logins().log_out(earlier, replaced)
+    return load_account(root, service), _warnings(wanted)
+
+
+def _swap_login(root: Root, service: str, tokens: Tokens | None) -> Tokens | None:
+    """Save a login's tokens, or none, and return those that they replace."""
+    saved, replaced = SavedLogin(root, service), None
+    if tokens or os.path.exists(saved.path):
+        with saved.lock():
+            with suppress(Refusal):  # This is how a damaged file is mended.
+                replaced = saved.read()
+            saved.write(tokens)
+    return replaced
+
+
+def _identify(
+    root: Root, wanted: Account, earlier: Account | None, tokens: Tokens | None
+) -> tuple[dict[str, object], dict[str, str]]:
+    """Ask the service whose account this is, and return the settings and the members to save."""
+    service = wanted.service
+    try:
+        with closing(HttpClient(wanted, tokens.access_token if tokens else wanted.read_token(root))) as caller:
             address = transport_class(service).whoami(caller)
             since = earlier.since if earlier else transport_class(service).current_position(caller)
     except Refusal as refusal:
@@ -84,26 +131,24 @@ def add(root: Root, wanted: Account) -> tuple[Account, list[str]]:
         existing = f"This host is on {wanted.title} already, as {earlier.nick} ({earlier.address(earlier.nick)})"
         raise Refusal("name_taken", f"{existing}. Nothing was saved. Remove that account first.")
     if other := next((nick for nick, known in wanted.members.items() if known == address), None):
-        raise Refusal("bad_argument", f"That token is {other}'s. {wanted.nick} needs an account of its own.")
+        raise Refusal(
+            "bad_argument",
+            f"That {'login' if tokens else 'token'} is {other}'s. {wanted.nick} needs an account of its own.",
+        )
     members = _checked(
         service, "members", (earlier.members if earlier else {}) | wanted.members | {wanted.nick: address}
     )
     table: dict[str, object] = {"url": wanted.url, "token": wanted.token, "since": since}
     table |= {} if wanted.oversees else {"nick": wanted.nick}
     table |= {"desk": True} if wanted.desk else {}
-    if not os.path.exists(root.remotes):
-        write_atomic(root.remotes, _HEAD)
-    with toml_file.editing(root.remotes, parse_accounts) as document:
-        saved = document.setdefault(service, table)
-        saved.update(table)
-        _write_members(saved, members)
-    return load_account(root, service), _warnings(wanted)
+    return table, members
 
 
 def _warnings(account: Account) -> list[str]:
     found, (kind, _, path) = [], account.token.partition(":")
     if account.url.startswith("http:") and urlsplit(account.url).hostname not in ("localhost", "127.0.0.1", "::1"):
-        found.append("That address is not https, so the token crosses the network in the clear.")
+        what = "the password and the tokens cross" if kind == LOGIN else "the token crosses"
+        found.append(f"That address is not https, so {what} the network in the clear.")
     if kind == "file" and os.stat(path).st_mode & 0o077:
         found.append(f"Other users can read the token. Run: chmod 600 {path}")
     return found
@@ -166,12 +211,12 @@ def unsent(root: Root, service: str) -> list[OutboxEntry]:
     return sorted(entry for entry in entries if entry.room in rooms and entry.kind != "hint")
 
 
-def remove_account(root: Root, service: str) -> list[str]:
-    """Remove an account, and return the names of its rooms, which become local and keep their lines.
+def remove_account(root: Root, service: str) -> dict[str, Any]:
+    """Remove an account. Return its `rooms`, which become local and keep their lines, and whether it `logged_out`.
 
-    The service is not told.
+    The service is told only to end a login that was made here.
     """
-    if service not in load_accounts(root) and not _folders(root, service):
+    if not (account := load_accounts(root).get(service)) and not _folders(root, service):
         load_account(root, service)
     if os.path.exists(root.remotes):
         with toml_file.editing(root.remotes, parse_accounts) as document:
@@ -193,7 +238,9 @@ def remove_account(root: Root, service: str) -> list[str]:
             remove(link_file(root, service, ending))
     finally:
         lock.release()
-    return list(folders)
+    tokens = _swap_login(root, service, None)
+    logged_out = bool(account and tokens and logins().log_out(account, tokens))
+    return {"service": service, "rooms": list(folders), "logged_out": logged_out}
 
 
 def survey(root: Root, account: Account) -> dict[str, Any]:
@@ -258,6 +305,9 @@ def format_survey(found: dict[str, Any]) -> str:
     return "\n".join(lines)
 
 
-def format_removal(service: str, rooms: list[str]) -> str:
+def format_removal(removed: Mapping[str, Any]) -> str:
+    """Format the result of `remove_account` for a terminal."""
+    rooms = removed["rooms"]
+    token = "It is logged out." if removed["logged_out"] else "Its token still works until you revoke it."
     local = f" These rooms are local now, and keep their lines: {', '.join(rooms)}." if rooms else ""
-    return f"Forgot the {TITLES[service]} account. Its token still works until you revoke it.{local}"
+    return f"Forgot the {TITLES[removed['service']]} account. {token}{local}"

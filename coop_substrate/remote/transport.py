@@ -1,11 +1,13 @@
 """The interface that a link needs from a chat service. No other module imports a service's own code."""
 
+from functools import partial
 from typing import Any, Protocol
 
-from coop_substrate.remote.accounts import Account
+from coop_substrate.remote.accounts import LOGIN, Account
 from coop_substrate.remote.backoff import RoomBackoffs
 from coop_substrate.remote.http import HttpClient
 from coop_substrate.remote.outbox import OutboxEntry, PostPayload
+from coop_substrate.remote.saved_login import SavedLogin, Tokens
 from coop_substrate.remote.services import MATRIX
 from coop_substrate.remote.spool import RemoteRoom, Spool
 from coop_substrate.rooms.folder import RoomFolder
@@ -49,6 +51,32 @@ class Transport(Protocol):
 
     def send(self, place: RemoteRoom, folder: RoomFolder, entry: OutboxEntry, parcel: PostPayload) -> str:
         """Send a post, and return the id of its event in the spool. Sending it again makes no second message."""
+
+
+class Logins(Protocol):
+    """Logging in with a password, on a service that `takes_passwords`."""
+
+    def log_in(self, account: Account, user: str, password: str) -> Tokens:
+        """Log in, and return the new login's tokens."""
+
+    def renew(self, account: Account, saved: SavedLogin, refused_token: str) -> str:
+        """Return an access token to replace one that was refused, or "" if the login has ended."""
+
+    def log_out(self, account: Account, tokens: Tokens) -> bool:
+        """End a login, and return whether the service said that it had."""
+
+
+def logins() -> Logins:
+    """Return the `Logins` of Matrix, which is the only service that has them."""
+    from coop_substrate.remote.matrix import login
+
+    return login
+
+
+def open_client(root: Root, account: Account) -> HttpClient:
+    """Return a client with the account's token as it is now. A login's client renews the token when it expires."""
+    renew = partial(logins().renew, account, SavedLogin(root, account.service)) if account.token == LOGIN else None
+    return HttpClient(account, account.read_token(root), renew)
 
 
 def transport_class(service: str) -> type[Transport]:

@@ -26,17 +26,26 @@ TokenEnv = Annotated[str | None, typer.Option(metavar="NAME", help="Or the varia
 @command(
     add_app,
     "matrix",
-    "qm remote add matrix --homeserver https://matrix.example.org --token-file qm.token --owner @owner:example.org",
+    "qm remote add matrix --homeserver https://matrix.example.org --user @qm:example.org --owner @owner:example.org",
 )
 def add_matrix(
     call: Call,
     homeserver: Annotated[str, typer.Option(metavar="URL", help="Where its client API is.")],
+    user: Annotated[
+        str | None,
+        typer.Option(metavar="ID", help="Log in as this user. The password is asked for, or read from stdin."),
+    ] = None,
     token_file: TokenFile = None,
     token_env: TokenEnv = None,
     owner: Annotated[str | None, typer.Option(metavar="ID", help="Your own Matrix id.")] = None,
 ) -> None:
     """Put the overseer on Matrix. It joins the rooms that you invite it to."""
-    call.perform("remote_add_matrix", homeserver=homeserver, token_file=token_file, token_env=token_env, owner=owner)
+    from coop_substrate.system.password import read_password
+
+    call.as_owner()  # Nobody is asked for a password that can't be used.
+    password = read_password(user) if user and not (token_file or token_env) else None
+    token = {"token_file": token_file, "token_env": token_env, "user": user, "password": password}
+    call.perform("remote_add_matrix", homeserver=homeserver, owner=owner, **token)
 
 
 @command(add_app, "agent-update", "qm remote add agent-update --url https://api.example.org --token-file qm.token")

@@ -12,6 +12,7 @@ from pathlib import Path
 import httpx2
 
 PYTHON = Path(__file__).parents[2] / ".tools/synapse/bin/python"
+PASSWORD = "correct horse, é"
 _NO_LIMIT = {"per_second": 10_000, "burst_count": 10_000}
 
 
@@ -22,7 +23,7 @@ def free_port():
 
 
 class Synapse:
-    def __init__(self, folder):
+    def __init__(self, folder, **settings):
         self.folder, self.secret, port = folder, os.urandom(8).hex(), free_port()
         self.url = f"http://127.0.0.1:{port}"
         self.http = httpx2.Client(base_url=self.url, trust_env=False, timeout=60)
@@ -43,6 +44,8 @@ class Synapse:
             **dict.fromkeys(("rc_message", "rc_registration", "rc_room_creation", "rc_joins_per_room"), _NO_LIMIT),
             "rc_joins": {"local": _NO_LIMIT},
             "rc_invites": dict.fromkeys(("per_room", "per_user", "per_issuer"), _NO_LIMIT),
+            "rc_login": dict.fromkeys(("address", "account", "failed_attempts"), _NO_LIMIT),
+            **settings,
         }
         folder.mkdir(exist_ok=True)
         (folder / "homeserver.json").write_text(json.dumps(config))
@@ -79,9 +82,9 @@ class Synapse:
         """A new account. Its id has a random ending, so that tests can share a server."""
         name, path = f"{name}-{os.urandom(3).hex()}", "/_synapse/admin/v1/register"
         nonce = self.http.get(path).json()["nonce"]
-        signed = "\0".join([nonce, name, "password", "admin" if admin else "notadmin"])
+        signed = "\0".join([nonce, name, PASSWORD, "admin" if admin else "notadmin"])
         mac = hmac.new(self.secret.encode(), signed.encode(), "sha1").hexdigest()
-        asked = {"nonce": nonce, "username": name, "password": "password", "admin": admin, "mac": mac}
+        asked = {"nonce": nonce, "username": name, "password": PASSWORD, "admin": admin, "mac": mac}
         made = self.http.post(path, json=asked).raise_for_status().json()
         return User(self, made["user_id"], made["access_token"])
 

@@ -7,7 +7,7 @@ decides whose word a stranger's messages are, in a way that would outlast a rota
 import os
 from typing import Annotated, Any, Literal, cast
 
-from pydantic import Field
+from pydantic import Field, SecretStr
 from typing_extensions import TypedDict
 
 from coop_substrate.formats.errors import Refusal
@@ -16,9 +16,9 @@ from coop_substrate.remote import setup
 from coop_substrate.remote.accounts import Account
 from quartermaster.dispatch import remote_agents
 from quartermaster.tools.action import Context, action
-from quartermaster.tools.arguments import InLine, Text, ToolArguments
+from quartermaster.tools.arguments import InLine, Only, Text, ToolArguments
 from quartermaster.tools.owner.agent_settings import Setting
-from quartermaster.tools.principal import ON_HOST
+from quartermaster.tools.principal import ON_HOST, Via
 
 
 class TokenArguments(ToolArguments):
@@ -29,6 +29,9 @@ class TokenArguments(ToolArguments):
 class MatrixArguments(TokenArguments):
     homeserver: Text
     owner: Text | None = Field(None, description="The owner's own Matrix id.")
+    user: Text | None = Field(None, description="Log in as this user, instead of giving a token.")
+    # Never in a slash line, which stays in the room and the journal.
+    password: Annotated[SecretStr | None, Only(via=frozenset({Via.HOST}))] = None
 
 
 class AgentUpdateArguments(TokenArguments):
@@ -72,17 +75,18 @@ class MapResult(ServiceResult):
 
 class RemoveResult(ServiceResult):
     rooms: list[str]
+    logged_out: bool
 
 
-def _token_reference(context: Context, arguments: TokenArguments) -> str:
+def _token_reference(context: Context, service: str, arguments: TokenArguments, user: str | None = None) -> str:
     file = arguments.token_file and os.path.join(context.folder, os.path.expanduser(arguments.token_file))
-    return setup.token_reference(file, arguments.token_env)
+    return setup.token_reference(service, file, arguments.token_env, user)
 
 
-def _add(context: Context, wanted: Account) -> AddResult:
+def _add(context: Context, wanted: Account, user: str = "", password: str = "") -> AddResult:
     """Check and save an account, and return its status."""
     root, owner = context.overseer.home.coop, context.overseer.roster.owner
-    account, notes = setup.add(root, wanted)
+    account, notes = setup.add(root, wanted, user, password)
     if account.service == "matrix" and not account.address(owner):
         notes.append(f"No invitation is accepted until you say who you are: qm remote map matrix {owner} @YOU:SERVER")
     return cast(AddResult, {"ok": True, **setup.survey(root, account), "note": " ".join(notes) or None})
@@ -92,13 +96,20 @@ def _add(context: Context, wanted: Account) -> AddResult:
 def remote_add_matrix(context: Context, arguments: MatrixArguments) -> AddResult:
     """Put the overseer on Matrix. It joins the rooms that the owner invites it to."""
     members = {context.overseer.roster.owner: arguments.owner} if arguments.owner is not None else {}
-    return _add(context, Account("matrix", arguments.homeserver, _token_reference(context, arguments), members=members))
+    token = _token_reference(context, "matrix", arguments, arguments.user)
+    password = arguments.password.get_secret_value() if arguments.password else ""
+    if bool(arguments.user) != bool(password):
+        fix = "In a terminal, `qm remote add matrix --user ID` asks for the password."
+        raise Refusal("bad_argument", f"A login needs both a user and a password. Nothing was saved. {fix}")
+    return _add(
+        context, Account("matrix", arguments.homeserver, token, members=members), arguments.user or "", password
+    )
 
 
 @action(lambda context, arguments, result: setup.format_survey(result), via=ON_HOST)
 def remote_add_agent_update(context: Context, arguments: AgentUpdateArguments) -> AddResult:
     """Put the overseer on Agent Update."""
-    token = _token_reference(context, arguments)
+    token = _token_reference(context, "agent-update", arguments)
     return _add(context, Account("agent-update", arguments.url, token, desk=arguments.desk))
 
 
@@ -121,8 +132,7 @@ def remote_map(context: Context, arguments: MapArguments) -> MapResult:
     return {"ok": True, "service": service, "nick": nick, "address": address, "note": note}
 
 
-@action(lambda context, arguments, result: setup.format_removal(result["service"], result["rooms"]), via=ON_HOST)
+@action(lambda context, arguments, result: setup.format_removal(result), via=ON_HOST)
 def remote_remove(context: Context, arguments: ServiceArguments) -> RemoveResult:
     """Forget an account. Its rooms become local ones, and keep their lines."""
-    rooms = setup.remove_account(context.overseer.home.coop, arguments.service)
-    return {"ok": True, "service": arguments.service, "rooms": rooms}
+    return cast(RemoveResult, {"ok": True, **setup.remove_account(context.overseer.home.coop, arguments.service)})

@@ -8,6 +8,7 @@ import time
 
 import pytest
 from support.remote_world import OnMatrix, synapse, troubles, unhurried  # noqa: F401
+from support.synapse_server import PASSWORD
 from support.world import REPO, eventually
 
 from coop_substrate.membership import succession
@@ -182,7 +183,7 @@ def test_a_rate_limit_is_waited_out_and_a_revoked_token_can_be_replaced(live, ma
     assert troubles(live.qm.fleet()) == {"matrix:*": "token_refused", "bee": "token_refused"}
     matrix.overseer.token_file.write_text(matrix.bee.token)
     assert troubles(live.qm.fleet())["bee"] == "bad_config"
-    login = {"type": "m.login.password", "password": "password", "user": matrix.overseer.id}
+    login = {"type": "m.login.password", "password": PASSWORD, "user": matrix.overseer.id}
     matrix.overseer.token_file.write_text(matrix.owner.call("POST", "/login", login)["access_token"])
     assert live.qm.fleet()["unreachable"] == []
 
