@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from datetime import datetime
+from typing import TYPE_CHECKING
 
 from coop_substrate.formats.errors import Refusal
 from coop_substrate.formats.names import OVERSEER, same
@@ -21,6 +22,9 @@ from coop_substrate.system.files import signature
 from quartermaster.home.config import Config
 from quartermaster.home.paths import Home
 from quartermaster.ledger.assignments import Ledger
+
+if TYPE_CHECKING:
+    from coop_substrate.remote.problems import RoomProblem
 
 
 class Overseer:
@@ -79,7 +83,22 @@ class Overseer:
         self._open_rooms()
 
     def _open_rooms(self) -> None:
-        self.rooms = RoutedRooms(self.home.coop, self.roster, lambda: self.now().timestamp(), hurried=self._nonblocking)
+        rooms = RoutedRooms(self.home.coop, self.roster, lambda: self.now().timestamp(), hurried=self._nonblocking)
+        self.rooms, self.far_agents = rooms, rooms.far_agents
+
+    def room_of(self, member: Member) -> str:
+        if not (account := self.far_agents().get(member.nick.lower())):
+            return member.room
+        from coop_substrate.remote.agent_rooms import room_of
+
+        return room_of(self.home.coop, member, account)
+
+    def room_problems(self) -> "list[RoomProblem]":
+        if self.coop_missing or not os.path.exists(self.home.coop.remotes):
+            return []
+        from coop_substrate.remote.problems import find_problems
+
+        return find_problems(self.home.coop, self.roster)
 
     def forebears(self, nick: str) -> list[str]:
         return forebears(self.home.coop, nick)

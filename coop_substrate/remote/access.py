@@ -129,7 +129,7 @@ class RemoteAccess:
             return outage
         marker = Marker.of(folder) or marker
         if marker.code:
-            return Refusal(marker.code, marker.reason)
+            return marker.refusal(folder.name)
         # Until an abandoned post is sent or refused, nobody may conclude from the room that it was never made.
         while entry := next(self._abandoned(folder, marker), None):
             if self._hurried or not 0 <= entry.age_seconds < _FRESH_SECONDS:
@@ -167,7 +167,7 @@ class RemoteAccess:
         if outage and outage.code not in despite:
             raise outage
         if marker.code and marker.code not in despite:
-            raise Refusal(marker.code, marker.reason)
+            raise marker.refusal(folder.name)
         if not (same(marker.speaker, OVERSEER) or same(marker.speaker, nick)):
             raise Refusal("not_a_participant", f"On this host only {marker.speaker} speaks in the room {folder.name}.")
         return marker

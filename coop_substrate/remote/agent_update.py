@@ -1,6 +1,7 @@
 """The transport for Agent Update, as one public client describes it. It has only been run against a stand-in."""
 
 import hashlib
+import re
 import time
 import uuid
 from collections import Counter
@@ -15,7 +16,7 @@ from coop_substrate.formats.times import read_iso
 from coop_substrate.remote.accounts import Account
 from coop_substrate.remote.backoff import RoomBackoffs
 from coop_substrate.remote.http import HttpClient
-from coop_substrate.remote.mirror import guest_nick
+from coop_substrate.remote.mirror import guest_nick, name_for
 from coop_substrate.remote.outbox import OutboxEntry, PostPayload
 from coop_substrate.remote.spool import RemoteEvent, RemoteRoom, Spool
 from coop_substrate.rooms.folder import RoomFolder
@@ -183,12 +184,14 @@ class AgentUpdate:
         place, name = self._place_of(message), (message.get("from") or {}).get("name")
         if not message.get("room") or place is None or place.gone:
             return bool(message.get("room"))
+        if not place.lists_members:
+            return False
         return message.get("role") != "user" and name not in (*place.members, self._account.address(OVERSEER))
 
     def _list_rooms(self) -> None:
-        spool, found = self._spool, {}
+        spool, found = self._spool, dict[str, tuple[str, float, Counter[str] | None]]()
         if self._account.desk:
-            found[_DIRECT] = DESK, 1.0, Counter[str]()
+            found[_DIRECT] = DESK, 1.0, Counter()
         for room in _extract_list(self._caller, self._call("GET", "/rooms"), "rooms"):
             made = read_iso(str(room.get("createdAt")))
             agents = [member for member in room.get("members") or [] if not member.get("self")]
@@ -196,7 +199,7 @@ class AgentUpdate:
             found[str(room["id"])] = (
                 title,
                 made.timestamp() if made else 0,
-                Counter(member.get("name") for member in agents),
+                Counter(member.get("name") for member in agents) if room.get("members") else None,
             )
         with spool.transaction():
             for id in {*spool.places, *found}:
@@ -206,11 +209,22 @@ class AgentUpdate:
                 if id in found:
                     place.title, made_at, names = found[id]
                     place.invited_at = place.invited_at or made_at or time.time()
-                    # A message bears only its speaker's name. One that two members share proves nothing.
-                    place.members = {name: count == 1 for name, count in names.items() if isinstance(name, str)}
+                    place.lists_members = names is not None
+                    if names is None:
+                        place.members = dict.fromkeys(self._named_in(place.title), True) | place.members
+                    else:  # A message bears only its speaker's name. One that two members share proves nothing.
+                        place.members = {name: count == 1 for name, count in names.items() if isinstance(name, str)}
                 if repr(place) != before:
                     spool.save(place)
             spool.set_note("listed_at", time.time())
+
+    def _named_in(self, title: str) -> Iterator[str]:
+        """Yield the address of each mapped agent that a room's title names, or whose home room it is."""
+        for member in self._roster.among(self._account.members):
+            address = self._account.address(member.nick)
+            is_named = re.search(rf"(?i)(?<![\w-])({re.escape(address)}|{re.escape(member.nick)})(?![\w-])", title)
+            if is_named or same(name_for(title), member.room):
+                yield address
 
     def _events_in(self, page: list[dict[str, Any]]) -> Iterator[tuple[RemoteRoom, RemoteEvent]]:
         for message in page:
@@ -220,6 +234,9 @@ class AgentUpdate:
                 continue
             if not by_owner and (place.id == _DIRECT or name in ("", self._account.address(OVERSEER))):
                 continue  # Our own, which went into the spool as it was sent.
+            if not (by_owner or place.lists_members or name in place.members):
+                place.members[name] = True
+                self._spool.save(place)
             mapped = [
                 nick for nick, known in self._account.members.items() if known == name and self._roster.find(nick)
             ]

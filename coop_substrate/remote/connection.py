@@ -70,7 +70,9 @@ class Connection:
         self._copy()
         heard_at = time.time()
         more = self.send()
-        self._update_status(heard_at=heard_at, code="", reason="", failures=0, retry_at=0)
+        self._update_status(
+            heard_at=heard_at, code="", reason="", failures=0, retry_at=0, unheard=self._mirror.unheard()
+        )
         return more
 
     def _copy(self) -> None:

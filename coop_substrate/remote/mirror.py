@@ -11,7 +11,7 @@ from coop_substrate.remote.accounts import Account
 from coop_substrate.remote.local_log import copy_out
 from coop_substrate.remote.services import SERVICES, TITLES
 from coop_substrate.remote.spool import RemoteRoom, Spool
-from coop_substrate.remote.status import Marker
+from coop_substrate.remote.status import Marker, UnheardRoom
 from coop_substrate.rooms.folder import RoomFolder, find_room, set_aside
 from coop_substrate.roster import generations
 from coop_substrate.roster.members import Roster
@@ -72,6 +72,37 @@ class Mirror:
         for name in names:
             self._assign_folder([place for place in spool.places.values() if place.name.lower() == name])
         spool.changed.clear()
+
+    def unheard(self) -> list[UnheardRoom]:
+        """List the rooms that the owner is in and that were passed over, and the desk if the owner is not in it."""
+        account, places, found = self._account, self._spool.places, []
+        if not (account.oversees and (owner := account.address(self._roster.owner))):
+            return []
+        holders = {places[id].name.lower(): places[id] for id in self.folders}
+        for place in places.values():
+            if place.ignored and place.invited_at and not place.gone and owner in place.members:
+                # An app's direct chat has no name. The owner who starts one means it for the desk.
+                is_direct = not place.name and set(place.members) <= {owner, account.address(OVERSEER)}
+                name = DESK if is_direct else place.name
+                if not (holder := holders.get(name.lower())) or holder.invited_at < place.invited_at:
+                    found.append(self._passed_over(place, name, holder))
+        if (desk := holders.get(DESK)) and desk.takes_posts and owner not in desk.members:
+            reason = f"You ({owner}) are not in the {account.title} room desk, so you see none of its notices."
+            found.append(UnheardRoom(room=DESK, id=desk.id, code="not_a_participant", reason=reason, can_create=True))
+        return found
+
+    def _passed_over(self, place: RemoteRoom, name: str, holder: RemoteRoom | None) -> UnheardRoom:
+        title = self._account.title
+        which = f'The {title} room "{place.title[:60]}"' if place.title else f"A {title} room with no name"
+        why = "it is encrypted" if place.encrypted else place.ignored
+        reason = f"{which} is not read, so nothing that you say there is heard: {why}."
+        if works := bool(holder and holder.takes_posts):
+            reason += f" Leave it, and use the earlier room {name}."
+        folder = find_room(self._root, name) if name else None
+        is_on_another_service = bool(folder and folder.is_remote() and not holder)
+        code = "room_encrypted" if place.encrypted else "room_unreadable"
+        can_create = bool(folder) and not (works or is_on_another_service)
+        return UnheardRoom(room=name or "unnamed", id=place.id, code=code, reason=reason, can_create=can_create)
 
     def _assign_folder(self, namesakes: list[RemoteRoom]) -> None:
         """Choose which of the rooms with one name gets the folder, and fill it. The latest invitation wins."""

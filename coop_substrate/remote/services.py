@@ -21,6 +21,7 @@ class ChatService(NamedTuple):
     address_form: str = ""  # Completes "X is not ...".
     error_key: str = ""  # A key that every error of the service's own has, and a proxy's lacks.
     takes_files: bool = False
+    creates_rooms: bool = False  # Whether the overseer can create a room.
     takes_passwords: bool = False  # Whether a host can log in, and then renew its own tokens.
     # Whether the owner and agents on other hosts have accounts, and such a host can run `coop`.
     has_member_accounts: bool = False
@@ -31,12 +32,13 @@ SERVICES = {
     MATRIX: ChatService(
         "Matrix",
         pace=(30, 10.0, 1.0),
-        first_room_advice="Invite {address} to one",
+        first_room_advice="Invite {address} to one without encryption",
         lost_room_advice="Invite it again, or to {new_room}",
         address_pattern=r"@[!-9;-~]+:[!-~]+",
         address_form="a Matrix id. One looks like @scout:example.org",
         error_key="errcode",
         takes_files=True,
+        creates_rooms=True,
         takes_passwords=True,
         has_member_accounts=True,
     ),

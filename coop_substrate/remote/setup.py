@@ -22,7 +22,7 @@ from coop_substrate.remote.services import SERVICES, TITLES
 from coop_substrate.remote.spool import Spool
 from coop_substrate.remote.status import LinkStatus, Marker, link_file, link_lock
 from coop_substrate.remote.transport import logins, open_client, transport_class
-from coop_substrate.rooms.folder import RoomFolder, list_rooms
+from coop_substrate.rooms.folder import RoomFolder
 from coop_substrate.roster.members import load_roster
 from coop_substrate.roster.paths import Root
 from coop_substrate.system import toml_file
@@ -173,16 +173,22 @@ def map_member(root: Root, service: str, nick: str, address: str | None) -> str:
     return nick
 
 
+def members_of(root: Root, service: str, marker: Marker) -> list[str] | None:
+    """Return the addresses that a room had in it or invited when it was last read. None if that is not known."""
+    if not os.path.exists(path := link_file(root, service, "db")):
+        return None
+    with Spool.open(path) as spool:
+        place = spool.places.get(marker.id)
+    return sorted(place.members) if place and place.lists_members else None
+
+
 def absence_warning(root: Root, service: str, room: str, address: str) -> str:
     """Return a warning if `room` is on this service and did not have `address` in it when last read, else ""."""
-    markers = {name.lower(): marker for name, (_, marker) in _folders(root, service).items()}
-    if room.lower() not in markers or not os.path.exists(path := link_file(root, service, "db")):
+    markers = {name.lower(): marker for name, marker in Marker.on(root, service).items()}
+    members = members_of(root, service, markers[room.lower()]) if room.lower() in markers else None
+    if members is None or address in members:
         return ""
-    with Spool.open(path) as spool:
-        place = spool.places.get(markers[room.lower()].id)
-    if place is None or address in place.members:
-        return ""
-    others = one_line(listed(sorted(place.members)), 400) or "nobody else"
+    others = one_line(listed(members), 400) or "nobody else"
     fix = f"Invite it, or check the spelling: the room had {others}."
     return f"{address} was not in the room {room} when that was last read. {fix}"
 
@@ -194,18 +200,9 @@ def _write_members(section: Any, members: dict[str, str]) -> None:
     table.update({known: value for known, value in members.items() if table.get(known) != value})
 
 
-def _folders(root: Root, service: str) -> dict[str, tuple[RoomFolder, Marker]]:
-    found = {}
-    for folder in (RoomFolder(root, name) for name in list_rooms(root)):
-        with suppress(Refusal):
-            if (marker := Marker.of(folder)) and marker.service == service:
-                found[folder.name] = folder, marker
-    return found
-
-
 def unsent(root: Root, service: str) -> list[OutboxEntry]:
     """List the posts for this service's rooms that are queued, or that it refused."""
-    roster, rooms = load_roster(root), _folders(root, service)
+    roster, rooms = load_roster(root), Marker.on(root, service)
     nicks = (OVERSEER, roster.owner, *(member.nick for member in roster.agents.values()))
     entries = (entry for nick in nicks for entry in RemoteOutbox(root, nick).entries())
     return sorted(entry for entry in entries if entry.room in rooms and entry.kind != "hint")
@@ -216,7 +213,7 @@ def remove_account(root: Root, service: str) -> dict[str, Any]:
 
     The service is told only to end a login that was made here.
     """
-    if not (account := load_accounts(root).get(service)) and not _folders(root, service):
+    if not (account := load_accounts(root).get(service)) and not Marker.on(root, service):
         load_account(root, service)
     if os.path.exists(root.remotes):
         with toml_file.editing(root.remotes, parse_accounts) as document:
@@ -229,9 +226,9 @@ def remove_account(root: Root, service: str) -> dict[str, Any]:
         for entry in unsent(root, service):
             if entry.kind != "refused":
                 RemoteOutbox(root, entry.nick).refuse(entry, Refusal("undelivered", f"{TITLES[service]} was removed."))
-        folders = _folders(root, service)
-        for folder, _ in folders.values():
-            remove(folder.file(".remote"))
+        folders = Marker.on(root, service)
+        for name in folders:
+            remove(RoomFolder(root, name).file(".remote"))
         for member in load_roster(root).agents.values() if SERVICES[service].has_member_accounts else ():
             remove(root.account_flag_path(member.nick))
         for ending in ("db", "json"):
@@ -254,7 +251,7 @@ def survey(root: Root, account: Account) -> dict[str, Any]:
             account.read_token(root)
             if (link := Link(root, account)).take():
                 link.once(relist=True)
-    outage, folders = RemoteAccess(root).outage(service), _folders(root, service)
+    outage, folders = RemoteAccess(root).outage(service), Marker.on(root, service)
     status, ignored = LinkStatus.load(root, service), []
     if os.path.exists(path := link_file(root, service, "db")):
         with Spool.open(path) as spool:
@@ -272,7 +269,7 @@ def survey(root: Root, account: Account) -> dict[str, Any]:
         "members": account.members,
         "code": outage.code if outage else None,
         "reason": outage.reason if outage else None,
-        "rooms": [_room_row(name, marker, status) for name, (_, marker) in folders.items()],
+        "rooms": [_room_row(name, marker, status) for name, marker in folders.items()],
         "ignored": ignored,
         "waiting": sum(entry.kind != "refused" for entry in entries),
         "refused": [
@@ -284,7 +281,7 @@ def survey(root: Root, account: Account) -> dict[str, Any]:
 
 
 def _room_row(name: str, marker: Marker, status: LinkStatus) -> dict[str, str | None]:
-    problem = marker if marker.code else status.failing_in(name, marker.id) or marker
+    problem = marker.refusal(name) if marker.code else status.failing_in(name, marker.id) or marker
     return {"name": name, "id": marker.id, "code": problem.code or None, "reason": problem.reason or None}
 
 
@@ -296,6 +293,8 @@ def format_survey(found: dict[str, Any]) -> str:
         lines.append(f"  Could not be read, so the rest is only on record. {found['reason']}")
     elif not found["rooms"]:
         fix = SERVICES[found["service"]].first_room_advice.format(address=address)
+        if SERVICES[found["service"]].creates_rooms and same(found["nick"], OVERSEER):
+            fix = "`qm remote create-rooms` makes the desk, and a room for each mapped agent"
         lines.append(f"  It answered, and has no room for this host yet. {fix}.")
     lines += [f"  room     {room['name']}  {room['reason'] or room['id']}" for room in found["rooms"]]
     lines += [f"  ignored  {room['title'] or room['id']}: {room['reason']}" for room in found["ignored"]]

@@ -65,6 +65,7 @@ class RemoteRoom:
     upgraded: bool = False
     shares_history: bool = True
     members: dict[str, bool] = field(default_factory=dict)  # By address: true once joined, false while invited.
+    lists_members: bool = True  # If not, `members` holds those whom its title names, and those who have spoken in it.
     introduced: dict[str, Any] = field(default_factory=dict)  # Who is who, as the overseer last said in it.
     receipts: dict[str, str] = field(default_factory=dict)  # The last event that each nick has read.
     ignored: str = ""  # Why it has no folder.

@@ -1,17 +1,21 @@
 """The files that a link writes for other processes: its service's status, and a marker in each room's folder."""
 
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from typing import TypedDict
 
 from coop_substrate.formats.errors import Refusal
+from coop_substrate.formats.names import OVERSEER, same
 from coop_substrate.remote.services import SERVICES
-from coop_substrate.rooms.folder import RoomFolder
+from coop_substrate.rooms.folder import RoomFolder, list_rooms
 from coop_substrate.roster.paths import Root
 from coop_substrate.system.files import Lock, read_note
 from coop_substrate.system.state_file import NUMBER, StateFormat
 
 # Refusal codes of transient failures, which a post may wait out.
 TRANSIENT_CODES = ("remote_unreachable", "rate_limited")
+# Codes of a room that is of no more use, as a rule, and needs replacing.
+LASTING_CODES = ("room_encrypted", "room_unreadable")
 
 _STATUS = StateFormat(
     optional={
@@ -20,6 +24,7 @@ _STATUS = StateFormat(
         "reason": str,
         "failures": int,
         "setbacks": dict,
+        "unheard": list,
     }
 )
 _MARKER = StateFormat(
@@ -43,6 +48,16 @@ class RoomBackoff(TypedDict):
     reason: str
 
 
+class UnheardRoom(TypedDict):
+    """A room in which the owner and the overseer can't hear each other, and whose folder, if any, does not show it."""
+
+    room: str
+    id: str
+    code: str
+    reason: str
+    can_create: bool
+
+
 @dataclass
 class LinkStatus:
     """The status of a link to a service. Times are epoch seconds."""
@@ -56,6 +71,7 @@ class LinkStatus:
     send_at: float = 0  # Before this the service takes no posts, though it can be read.
     send_seconds: float = 0  # How long the last post took.
     setbacks: dict[str, RoomBackoff] = field(default_factory=dict)  # By the room's id.
+    unheard: list[UnheardRoom] = field(default_factory=list)
 
     def failing_in(self, room: str, id: str) -> Refusal | None:
         """Return a refusal if posts to this room are backing off, else None."""
@@ -98,6 +114,22 @@ class Marker:
             if refusal.code != "state_damaged":
                 raise
         raise Refusal("room_unreadable", f"{path} is damaged. `qm remote list` writes it again.")
+
+    @classmethod
+    def on(cls, root: Root, service: str) -> dict[str, "Marker"]:
+        """Read the markers of a service's rooms, by room name. One that can't be read is left out."""
+        found = {}
+        for name in list_rooms(root):
+            with suppress(Refusal, OSError):
+                if (marker := cls.of(RoomFolder(root, name))) and marker.service == service:
+                    found[name] = marker
+        return found
+
+    def refusal(self, room: str) -> Refusal:
+        """Build the refusal for a marker with a `code`. Where the overseer can replace the room, it says how."""
+        if self.code in LASTING_CODES and SERVICES[self.service].creates_rooms and same(self.speaker, OVERSEER):
+            return Refusal(self.code, f"{self.reason} `qm remote create-rooms {room}` makes one that works.")
+        return Refusal(self.code, self.reason)
 
     def save(self, folder: RoomFolder) -> None:
         _MARKER.write(folder.file(".remote"), asdict(self))

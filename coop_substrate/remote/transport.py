@@ -73,6 +73,23 @@ def logins() -> Logins:
     return login
 
 
+class RoomAdmin(Protocol):
+    """Creating rooms, on a service that `creates_rooms`."""
+
+    def create_room(self, caller: HttpClient, account: Account, name: str, owner: str) -> str:
+        """Create a room for the owner at this address, and return its id. A link takes it as it would an invitation."""
+
+    def invite(self, caller: HttpClient, id: str, addresses: list[str]) -> list[str]:
+        """Invite those whom a room lacks, and return them."""
+
+
+def room_admin() -> RoomAdmin:
+    """Return the `RoomAdmin` of Matrix, which is the only service that has one."""
+    from coop_substrate.remote.matrix import room_admin
+
+    return room_admin
+
+
 def open_client(root: Root, account: Account) -> HttpClient:
     """Return a client with the account's token as it is now. A login's client renews the token when it expires."""
     renew = partial(logins().renew, account, SavedLogin(root, account.service)) if account.token == LOGIN else None

@@ -9,14 +9,16 @@ from typing import TYPE_CHECKING
 
 from coop_substrate.formats.errors import Refusal, refusal_for
 from coop_substrate.rooms.folder import RoomFolder
-from coop_substrate.rooms.interface import Page, PostedQuestion
+from coop_substrate.rooms.interface import Page, PostedQuestion, RoomInfo
 from coop_substrate.rooms.local import FileRooms, unreadable
 from coop_substrate.rooms.post import checked_text, goes_to_a_service
 from coop_substrate.roster.members import Roster, visible_roster
 from coop_substrate.roster.paths import Root
+from coop_substrate.system.files import signature
 
 if TYPE_CHECKING:
     from coop_substrate.remote.access import RemoteAccess
+    from coop_substrate.remote.accounts import Account
 
 
 class RoutedRooms(FileRooms):
@@ -40,6 +42,7 @@ class RoutedRooms(FileRooms):
         self._hurried = hurried
         self._as_stored = as_stored
         self._unlisted: dict[str, Refusal] = {}
+        self._far: tuple[object, Mapping[str, Account]] = None, {}  # With the signature of the settings that said so.
 
     def look_for_new_rooms(self, nick: str | None = None) -> None:
         """Ask the chat services, if any, for their rooms. `unlisted` then gives the failures.
@@ -55,6 +58,21 @@ class RoutedRooms(FileRooms):
 
     def unlisted(self) -> Mapping[str, Refusal]:
         return self._unlisted
+
+    def far_agents(self) -> "Mapping[str, Account]":
+        """Return the account through which each agent on another host is reached, by lower-case nick."""
+        if self.roster and (current := signature(self.root.remotes)) != self._far[0]:
+            from coop_substrate.remote.agent_rooms import far_agents
+
+            self._far = current, far_agents(self.root, self.roster)
+        return self._far[1]
+
+    def describe(self, room: str) -> RoomInfo:
+        """Describe a room. An agent on another host is no member of a local room, since it would see nothing there."""
+        info = super().describe(room)
+        if not (far := self.far_agents()) or RoomFolder(self.root, info.name).is_remote():
+            return info
+        return replace(info, members=[nick for nick in info.members if nick.lower() not in far])
 
     def check_open(self, room: str, nick: str) -> None:
         super().check_open(room, nick)

@@ -9,6 +9,7 @@ import typer
 from coop_substrate.formats.text import printable
 from quartermaster.cli.display import ago, show_unreachable
 from quartermaster.cli.frame import Call, command, group, refuse_agents
+from quartermaster.cli.output import wrapped
 
 app = group("")
 
@@ -60,7 +61,7 @@ def down(call: Call) -> None:
 def status(call: Call) -> None:
     """Say whether `qm up` is running, and how much is open."""
     from coop_substrate.runner.brakes import FLEET, paused_nicks
-    from quartermaster.ledger.owner_inbox import list_needs
+    from quartermaster.ledger.owner_inbox import list_needs, room_need
     from quartermaster.notify import phone
     from quartermaster.notify.web_url import current_url
     from quartermaster.tools import registry
@@ -69,6 +70,10 @@ def status(call: Call) -> None:
     ledger, holder = registry.read(overseer, "assignments"), overseer.home.up_holder()
     with overseer.ledger.reading():
         last_tick, head, inbox = overseer.journal.mark("last_tick"), overseer.journal.head(), list_needs(overseer)
+    rooms = [
+        {"room": problem.room, "code": problem.code, "reason": problem.reason, "command": room_need(problem).command}
+        for problem in overseer.room_problems()
+    ]
     stopped = [
         member.nick
         for member in overseer.roster.agents.values()
@@ -89,6 +94,7 @@ def status(call: Call) -> None:
         "paused": sorted(paused_nicks(overseer.home.coop)),
         "not_notified": phone.describe_failures(overseer),
         "unreachable": ledger["unreachable"],
+        "room_problems": rooms,
         "head": str(head),
     }
 
@@ -107,5 +113,9 @@ def status(call: Call) -> None:
         for reason in result["not_notified"]:
             print(printable(reason))
         show_unreachable(result)
+        for room in rooms:
+            if not any(room["reason"] in problem["reason"] for problem in result["unreachable"]):
+                print(wrapped(room["reason"]))
+                print(printable(f"  {room['command']}"))
 
     call.answer(result, show)

@@ -74,6 +74,18 @@ def map_(
     call.perform("remote_map", service=service.value, nick=nick, address=address, remove=remove)
 
 
+@command(app, "create-rooms", "qm remote create-rooms desk scout")
+def create_rooms(
+    call: Call,
+    rooms: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="[ROOM]...", help="Rooms, or agents. By default, the desk and every far agent's room."),
+    ] = None,
+) -> None:
+    """Create rooms on Matrix without encryption, and invite you and their agents."""
+    call.perform("remote_create_rooms", rooms=rooms)
+
+
 @command(app, "list", "qm remote list")
 def list_(call: Call) -> None:
     """Show how each service stands, its rooms, and those that were passed over."""

@@ -12,6 +12,7 @@ from coop_substrate.remote.accounts import remote_address
 from coop_substrate.rooms.folder import RoomFolder
 from coop_substrate.rooms.stamp import new_nonce
 from quartermaster.dispatch.records import post_terms, terms_record
+from quartermaster.dispatch.remote_agents import room_seen_by
 from quartermaster.fold import Assignment, body_of
 from quartermaster.ingest.catch_up import catch_up
 from quartermaster.journal.events import Amended, Answered, StoredMessage
@@ -45,7 +46,12 @@ def is_in_room(overseer: Overseer, room: str, nick: str) -> bool:
 
 
 def check_in_room(overseer: Overseer, room: str, nick: str) -> str:
-    """Refuse unless `nick` would see a post in the room. Return the room's name as it is spelled."""
+    """Refuse unless `nick` would see a post in the room. Return the room's name as it is spelled.
+
+    For the local home room of an agent on another host, return the room on its service that stands in for it.
+    """
+    if (seen := room_seen_by(overseer, room, nick)) != room:
+        overseer.rooms.check_open(room := seen, OVERSEER)
     if not is_in_room(overseer, room, nick):
         address = RoomFolder(overseer.home.coop, room).is_remote() and remote_address(overseer.home.coop, nick)
         fix = f"Invite {address} from your app." if address else f"Run: qm room invite {room} {nick}"

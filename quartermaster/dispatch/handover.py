@@ -8,6 +8,7 @@ from coop_substrate.membership import succession
 from coop_substrate.rooms.stamp import new_nonce
 from coop_substrate.runner.retirement import retire_unattended
 from quartermaster.dispatch.follow_up import check_in_room, is_in_room, post_line, repeat_request, request_so_far
+from quartermaster.dispatch.remote_agents import room_seen_by
 from quartermaster.fold import Assignment, body_of
 from quartermaster.ingest.catch_up import catch_up
 from quartermaster.journal.events import Amended, Answered, Closed, Heard, Opened, Retired, RetirementAsked
@@ -60,6 +61,7 @@ def hand_over(overseer: Overseer, assignment: Assignment) -> None:
     else:
         with suppress(Refusal):
             room = assignment.room if is_in_room(overseer, assignment.room, member.nick) else room
+        room = room_seen_by(overseer, room, member.nick)
     nonce = new_nonce(f"pass {occasion}")
     repeat_request(overseer, assignment, room, request, nonce, to=member.nick, afresh=order is not None)
 

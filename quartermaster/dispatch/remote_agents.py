@@ -1,4 +1,4 @@
-"""Warnings and diagnostics about agents that run on other hosts."""
+"""Agents that run on other hosts: the room in which one can be asked, and warnings and diagnostics."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -7,9 +7,10 @@ from typing import NamedTuple
 from coop_substrate.formats.errors import Refusal
 from coop_substrate.formats.names import listed, same
 from coop_substrate.formats.text import one_line
+from coop_substrate.remote import agent_rooms
 from coop_substrate.remote.accounts import remote_address
 from coop_substrate.remote.mirror import AN_EDIT, GUEST, guest_nick
-from coop_substrate.remote.services import MATRIX
+from coop_substrate.remote.services import MATRIX, SERVICES
 from coop_substrate.remote.status import Marker
 from coop_substrate.rooms.folder import existing_room
 from coop_substrate.rooms.history import history
@@ -25,6 +26,35 @@ class GuestReply(NamedTuple):
 
     text: str
     unmapped_on: str = ""  # The service on which the agent has no address yet, if that is the cause.
+
+
+def room_seen_by(overseer: Overseer, room: str, nick: str) -> str:
+    """Return the room in which to say to `nick` what is meant for `room`. Raise Refusal if it would see none.
+
+    That is `room` itself, unless it is local and the agent is on another host. Then a room on the agent's service
+    stands in for its home room, and none for any other.
+    """
+    root, member, account = overseer.home.coop, overseer.roster.find(nick), overseer.far_agents().get(nick.lower())
+    if not (member and account):
+        return room
+
+    def find() -> str:
+        found = overseer.room_of(member) if same(room, member.room) else room
+        return found if agent_rooms.is_remote(root, found) else ""
+
+    if found := find():
+        return found
+    overseer.rooms.list()  # The room may have been made a moment ago.
+    if found := find():
+        return found
+    if outage := overseer.rooms.unlisted().get(account.service):
+        raise Refusal(outage.code, f"No room of {member.nick}'s is known yet. {outage.reason} Nothing was sent.")
+    if same(room, member.room):
+        why = agent_rooms.why_no_room(root, member, account)
+    else:
+        why = f"{member.nick} is on {account.title}, and can't see the local room {room}."
+    offer = f" `qm remote create-rooms {room}` makes one." if SERVICES[account.service].creates_rooms else ""
+    raise Refusal("not_a_participant", f"{why}{offer} Nothing was sent.")
 
 
 def remote_check_warning(overseer: Overseer, check: str | None, agent: str, room: str) -> str:

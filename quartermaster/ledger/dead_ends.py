@@ -42,6 +42,7 @@ def removed_agent(snapshot: Snapshot, nick: str) -> DeadEnd | None:
 def dead_end_finder(snapshot: Snapshot) -> Callable[[Assignment], DeadEnd | None]:
     """Return a function that finds an open assignment's dead end, if it has one. It looks at each room once."""
     roster, team_of = snapshot.roster, cache(snapshot.team_of)
+    room_of = cache(lambda nick: snapshot.room_of(roster.agent(nick)))
 
     def find(assignment: Assignment) -> DeadEnd | None:
         # Once its agent has been told to stop, it is up to the one that it is being handed to.
@@ -49,10 +50,11 @@ def dead_end_finder(snapshot: Snapshot) -> Callable[[Assignment], DeadEnd | None
         nick = order.to if order else assignment.agent
         if not (nick and (member := roster.find(roster.current(nick)))):
             return removed_agent(snapshot, nick)
-        rooms = [member.room] if order else [assignment.room, member.room]  # The tick moves it to the second.
+        home = room_of(member.nick)
+        rooms = [home] if order else [assignment.room, home]  # The tick moves it to the second.
         if not any(same(member.nick, seated) for room in rooms for seated in team_of(room) or ()):
-            why = f"{member.nick} is not in" if team_of(member.room) is not None else "nobody can read"
-            return DeadEnd(NO_ROOM, member.nick, f"{why} the room {member.room}, so it can't be seen")
+            why = f"{member.nick} is not in" if team_of(home) is not None else "nobody can read"
+            return DeadEnd(NO_ROOM, member.nick, f"{why} the room {home}, so it can't be seen")
         if assignment.phase in (State.QUEUED, State.HELD) and snapshot.is_unattended(member):
             return DeadEnd(NO_RUNNER, member.nick, f"it was {assignment.phase}, and nothing runs {member.nick} now")
         return None

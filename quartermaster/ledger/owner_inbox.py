@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from coop_substrate.formats.text import one_line
 from quartermaster.fold import Assignment
@@ -15,6 +15,9 @@ from quartermaster.ledger.rows import assignment_row, next_steps
 from quartermaster.ledger.snapshot import Snapshot
 from quartermaster.ledger.steps import NextStep, as_commands
 
+if TYPE_CHECKING:
+    from coop_substrate.remote.problems import RoomProblem
+
 ALERT_LIFETIME = timedelta(days=7)
 
 
@@ -22,7 +25,7 @@ ALERT_LIFETIME = timedelta(days=7)
 class Need:
     """One item in the owner inbox."""
 
-    id: str  # An assignment's, a question's, or n-SEQ for an alert.
+    id: str  # An assignment's, a question's, n-SEQ for an alert, or room:NAME.
     key: str  # Unchanged while this is the same problem, so that a dismissal lasts just that long.
     kind: str
     agent: str
@@ -73,11 +76,19 @@ def list_needs(snapshot: Snapshot, *, with_set_aside: bool = False) -> list[Need
             whose = row["agent"] or f"team {row['room']}"
             found.append(Need(row["id"], f"{row['id']} stranded", "stranded", whose, row["standing"], request.steps))
     found += _alerts(snapshot, assignments)
+    found += map(room_need, snapshot.room_problems())
     return (
         found
         if with_set_aside
         else [need for need in found if not is_set_aside(snapshot.ledger.journal, need.key, now)]
     )
+
+
+def room_need(problem: "RoomProblem") -> Need:
+    """Make the item for a remote room that is encrypted, out of reach or missing, with the command that helps."""
+    id = f"room:{problem.room.lower()}"
+    step = NextStep("create_room", problem.room) if problem.can_create else NextStep("remotes", "")
+    return Need(id, f"{id} {problem.code} {problem.occasion}", problem.code, "", problem.reason, (step,))
 
 
 def dead_end_need(id: str, dead_end: dead_ends.DeadEnd) -> Need:

@@ -2,13 +2,16 @@
 
 from collections.abc import Hashable, Iterator
 from datetime import datetime
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 from coop_substrate.formats.errors import Refusal
 from coop_substrate.rooms.interface import Message
 from coop_substrate.roster.members import Member, Roster
 from quartermaster.home.config import Config
 from quartermaster.ledger.assignments import LedgerReader
+
+if TYPE_CHECKING:
+    from coop_substrate.remote.problems import RoomProblem
 
 
 class Snapshot(Hashable, Protocol):
@@ -31,6 +34,12 @@ class Snapshot(Hashable, Protocol):
 
     def forebears(self, nick: str) -> list[str]:
         """Return the agents whose heir this one is, the founder first."""
+
+    def room_of(self, member: Member) -> str:
+        """Return the room in which an agent is asked: its home room, or the one on its service that has it."""
+
+    def room_problems(self) -> "list[RoomProblem]":
+        """Return the lasting problems of the remote rooms, as they were last seen."""
 
     def team_of(self, room: str) -> list[str] | None:
         """Return the nicks of the agents in a room. None if the room can't be read."""

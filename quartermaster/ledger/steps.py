@@ -2,16 +2,30 @@
 
 from typing import Literal, NamedTuple
 
-StepAction = Literal["accept", "answer", "cancel", "dismiss", "doctor", "follow_up", "reassign", "resume", "show"]
+StepAction = Literal[
+    "accept",
+    "answer",
+    "cancel",
+    "create_room",
+    "dismiss",
+    "doctor",
+    "follow_up",
+    "reassign",
+    "remotes",
+    "resume",
+    "show",
+]
 
 _ARGUMENTS: dict[StepAction, str] = {
     "accept": "close {subject} --accept",
     "answer": "answer {subject} {text}",
     "cancel": "close {subject} --cancel",
+    "create_room": "remote create-rooms {subject}",
     "dismiss": "inbox --dismiss {subject}",
     "doctor": "doctor {subject}",
     "follow_up": 'follow-up {subject} "{text}"',
     "reassign": "reassign {subject} AGENT",
+    "remotes": "remote list",
     "resume": "resume {subject}",
     "show": "show {subject}",
 }
@@ -19,7 +33,7 @@ _ARGUMENTS: dict[StepAction, str] = {
 
 class NextStep(NamedTuple):
     action: StepAction
-    subject: str  # An id or a nick. Empty for the whole fleet.
+    subject: str  # An id, a nick or a room. Empty for the whole fleet.
     text: str = ""  # What to say, or a placeholder for it.
 
     @property

@@ -55,7 +55,7 @@ def _room_for(
         return assignment.room if observation.saw(assignment.room) else None
     if not (observation.saw(assignment.room) or observation.is_missing(assignment.room)):
         return None
-    for room in (assignment.room, member.room):
+    for room in (assignment.room, overseer.room_of(member)):
         if observation.saw(room) and any(same(member.nick, seated) for seated in team_of(room) or ()):
             return observation.read[room.lower()]
     return None

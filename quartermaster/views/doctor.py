@@ -13,10 +13,11 @@ from coop_substrate.formats.text import counted, one_line
 from coop_substrate.formats.times import format_duration
 from coop_substrate.mesh import api as mesh_api
 from coop_substrate.protocol.lifecycle import OWNERS_TURN
+from coop_substrate.remote import agent_rooms
 from coop_substrate.remote.accounts import load_accounts, remote_address
 from coop_substrate.remote.services import MATRIX
-from coop_substrate.remote.status import Marker
-from coop_substrate.rooms.folder import RoomFolder, existing_room
+from coop_substrate.remote.status import LASTING_CODES, Marker
+from coop_substrate.rooms.folder import existing_room
 from coop_substrate.rooms.history import history
 from coop_substrate.rooms.watermark import has_lost_lines
 from coop_substrate.roster.members import Member
@@ -31,7 +32,7 @@ from coop_substrate.runtimes.registry import runtime_for
 from coop_substrate.system.files import tail
 from quartermaster.dispatch import remote_agents
 from quartermaster.dispatch.follow_up import is_in_room
-from quartermaster.ledger.owner_inbox import without_a_mover
+from quartermaster.ledger.owner_inbox import room_need, without_a_mover
 from quartermaster.ledger.rows import assignment_row, next_steps
 from quartermaster.ledger.steps import NextStep, as_commands
 from quartermaster.notify import phone
@@ -79,6 +80,7 @@ def examine_home(overseer: Overseer) -> Iterator[Finding]:
     yield from _next_movers(overseer)
     if os.path.exists(overseer.home.coop.remotes):
         yield from _examine_services(overseer)
+        yield from _examine_remote_rooms(overseer)
     for reason in phone.describe_failures(overseer):
         yield Finding("problem", "phone", reason, Qm("notify test"))
     if not gates(overseer.home.coop):
@@ -123,6 +125,14 @@ def _examine_services(overseer: Overseer) -> Iterator[Finding]:
             yield Finding("note", "remote", text, Qm("remote list"))
 
 
+def _examine_remote_rooms(overseer: Overseer) -> Iterator[Finding]:
+    """Report the remote rooms' problems, but for those that the check of a service, the desk or an agent reports."""
+    examined = {DESK, *(overseer.room_of(member).lower() for member in overseer.roster.agents.values())}
+    for problem in overseer.room_problems():
+        if problem.about == "unheard" or (problem.about == "room" and problem.room.lower() not in examined):
+            yield Finding("problem", "room", problem.reason, room_need(problem).steps)
+
+
 def _next_movers(overseer: Overseer) -> Iterator[Finding]:
     """Check rule 8: all open work is with an agent that can see it, waits for such work, or is in the inbox."""
     with overseer.ledger.reading():
@@ -143,9 +153,6 @@ def examine_agent(overseer: Overseer, member: Member) -> Iterator[Finding]:
         )
     if member.launched:
         yield from _examine_launched(overseer, member)
-    elif address and not RoomFolder(root, member.room).is_remote():
-        advice = f"Make a room called {member.room} there, with {address} and the overseer in it."
-        yield Finding("problem", "room", f"{nick} is on a service, but its room {member.room} is local. {advice}")
     elif address:
         yield Finding("note", "runner", f"{nick} is {address}, on another host. Only that host knows how it runs.")
     elif terminal := live_terminal(root, nick):
@@ -166,10 +173,14 @@ def examine_agent(overseer: Overseer, member: Member) -> Iterator[Finding]:
         )
     if warning := member.warning():
         yield Finding("note", "permissions", warning)
-    if problem := _room_problem(overseer, member.room, nick):
+    room = overseer.room_of(member)
+    if (account := overseer.far_agents().get(nick.lower())) and not agent_rooms.is_remote(root, room):
+        create = Qm(f"remote create-rooms {room}") if account.service == MATRIX else None
+        yield Finding("problem", "room", agent_rooms.why_no_room(root, member, account), create)
+    elif problem := _room_problem(overseer, room, nick):
         yield problem
     else:
-        yield from _examine_room_contents(overseer, member)
+        yield from _examine_room_contents(overseer, member, room)
     with overseer.ledger.reading():
         assignments = overseer.ledger.open(agent=nick).load()
     now = overseer.now()
@@ -245,7 +256,8 @@ def _room_problem(overseer: Overseer, room: str, nick: str) -> Finding | None:
     try:
         RoutedRooms(root, overseer.roster, as_stored=True).check_open(room, OVERSEER)
         if (marker := Marker.of(existing_room(root, room))) and marker.code:
-            return Finding("problem", "room", marker.reason)
+            can_create = marker.service == MATRIX and marker.code in LASTING_CODES
+            return Finding("problem", "room", marker.reason, Qm(f"remote create-rooms {room}") if can_create else None)
         if not is_in_room(overseer, room, nick):
             if marker and (address := remote_address(root, nick)):
                 return Finding("problem", "room", f"{nick} is not in the room {room}. Invite {address} from your app.")
@@ -258,8 +270,8 @@ def _room_problem(overseer: Overseer, room: str, nick: str) -> Finding | None:
     return None
 
 
-def _examine_room_contents(overseer: Overseer, member: Member) -> Iterator[Finding]:
-    rooms, room, nick = RoutedRooms(overseer.home.coop, overseer.roster, as_stored=True), member.room, member.nick
+def _examine_room_contents(overseer: Overseer, member: Member, room: str) -> Iterator[Finding]:
+    rooms, nick = RoutedRooms(overseer.home.coop, overseer.roster, as_stored=True), member.nick
     try:
         recent = list(history(rooms, room, rooms.cursor_near_end(room, _RECENT_LINES)))
         read_up_to = rooms.read_up_to(room, nick)

@@ -22,6 +22,8 @@ from coop_substrate.roster.members import Roster
 
 # Keys in a message's content.
 NONCE, RELAYED_FOR, WHOLE_TEXT = "quartermaster.nonce", "quartermaster.for", "quartermaster.whole_text"
+# In the creation event of a room that the overseer made: the id of the owner who asked for it.
+CREATED_FOR = "quartermaster.created_for"
 # Events of the overseer's that apps do not show.
 INTRODUCTIONS, CLOSED = "quartermaster.members", "quartermaster.closed"
 # An event may have 65,536 bytes, with all that the server adds.

@@ -12,7 +12,14 @@ from coop_substrate.protocol.team_rules import ANY_TEAM
 from coop_substrate.remote.accounts import Account
 from coop_substrate.remote.backoff import backoff_after, is_backing_off
 from coop_substrate.remote.http import HttpClient
-from coop_substrate.remote.matrix.content import CLOSED, INTRODUCTIONS, EventReader, field, read_introductions
+from coop_substrate.remote.matrix.content import (
+    CLOSED,
+    CREATED_FOR,
+    INTRODUCTIONS,
+    EventReader,
+    field,
+    read_introductions,
+)
 from coop_substrate.remote.spool import RemoteEvent, RemoteRoom, Spool
 from coop_substrate.remote.status import RoomBackoff
 from coop_substrate.rooms import close_hints
@@ -118,6 +125,13 @@ class Timeline:
             and event.get("sender") in self.inviters
         )
 
+    def _is_created_on_request(self, event: dict[str, Any]) -> bool:
+        return (event.get("type"), event.get("state_key"), event.get("sender")) == (
+            "m.room.create",
+            "",
+            self._me,
+        ) and field(event.get("content"), CREATED_FOR, str) in self.inviters
+
     def _take_states(self, place: RemoteRoom, section: object, *, afresh: bool) -> None:
         if afresh:
             place.members = {}
@@ -164,10 +178,12 @@ class Timeline:
     def _invited_at(self, id: str) -> float:
         """Return when the owner or the overseer last invited this account to a room, or 0 if neither did.
 
-        An account may be in rooms for other reasons, such as a server that puts everybody in one.
+        Creating a room at the owner's request counts as that. An account may be in rooms for other reasons, such as a
+        server that puts everybody in one.
         """
-        only = json.dumps({"types": ["m.room.member"], "senders": self.inviters})
-        found = filter(self._invites_us, self._messages(id, None, dir="b", filter=only) if self.inviters else ())
+        only = json.dumps({"types": ["m.room.member", "m.room.create"], "senders": [*self.inviters, self._me]})
+        events = self._messages(id, None, dir="b", filter=only) if self.inviters else ()
+        found = (event for event in events if self._invites_us(event) or self._is_created_on_request(event))
         return next((field(event, "origin_server_ts", int) / 1000 for event in found), 0.0)
 
     def _messages(self, id: str, start: str | None, **params: str) -> Iterator[dict[str, Any]]:

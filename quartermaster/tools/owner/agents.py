@@ -15,7 +15,7 @@ from coop_substrate.roster.members import Member
 from coop_substrate.runner.terminal import attach
 from quartermaster.dispatch.handover import complete_retirements
 from quartermaster.dispatch.records import restate_rooms_of
-from quartermaster.dispatch.remote_agents import describe_remote_heir
+from quartermaster.dispatch.remote_agents import describe_remote_heir, room_seen_by
 from quartermaster.tools.action import Context, action
 from quartermaster.tools.arguments import InLine, Text, ToolArguments
 from quartermaster.tools.owner.agent_settings import SettingsArguments, configured_event, stored_form
@@ -154,7 +154,8 @@ def agent_retire(context: Context, arguments: NickArguments) -> RetireResult:
     overseer = context.overseer
     member = overseer.roster.active_agent(arguments.nick)
     context.catch_up()  # Lets a room just created on a remote service replace the local one before the post.
-    line = overseer.rooms.post(member.room, overseer.config.owner, f"@{member.nick} /retire", new_nonce())
+    room = room_seen_by(overseer, member.room, member.nick)
+    line = overseer.rooms.post(room, overseer.config.owner, f"@{member.nick} /retire", new_nonce())
     context.catch_up()
     deadline = time.monotonic() + _PATIENCE_SECONDS
     complete_retirements(overseer)
@@ -162,7 +163,7 @@ def agent_retire(context: Context, arguments: NickArguments) -> RetireResult:
         time.sleep(0.1)  # The agent's runner creates the heir, at once if the agent is idle.
         overseer.refresh()
     context.catch_up()
-    return {"ok": True, "nick": member.nick, "heir": heir or None, "message": f"{member.room}:{line}"}
+    return {"ok": True, "nick": member.nick, "heir": heir or None, "message": f"{room}:{line}"}
 
 
 def _describe_tick(context: Context, arguments: TickArguments, result: TickResult) -> str:
@@ -178,5 +179,6 @@ def agent_tick(context: Context, arguments: TickArguments) -> TickResult:
     member = overseer.roster.agent(arguments.nick)
     if read_tick(order):
         member.check_can_tick()
-    line = overseer.rooms.post(member.room, overseer.config.owner, f"@{member.nick} /tick {order}", new_nonce())
-    return {"ok": True, "nick": member.nick, "message": f"{member.room}:{line}"}
+    room = room_seen_by(overseer, member.room, member.nick)
+    line = overseer.rooms.post(room, overseer.config.owner, f"@{member.nick} /tick {order}", new_nonce())
+    return {"ok": True, "nick": member.nick, "message": f"{room}:{line}"}

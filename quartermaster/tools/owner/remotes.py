@@ -12,8 +12,8 @@ from typing_extensions import TypedDict
 
 from coop_substrate.formats.errors import Refusal
 from coop_substrate.membership.enrol import provision_new_members
-from coop_substrate.remote import setup
-from coop_substrate.remote.accounts import Account
+from coop_substrate.remote import new_rooms, setup
+from coop_substrate.remote.accounts import Account, load_account
 from quartermaster.dispatch import remote_agents
 from quartermaster.tools.action import Context, action
 from quartermaster.tools.arguments import InLine, Only, Text, ToolArguments
@@ -49,6 +49,10 @@ class MapArguments(ServiceArguments):
     remove: bool = False
 
 
+class CreateRoomsArguments(ToolArguments):
+    rooms: list[Text] = Field([], description="Rooms, or agents. By default, the desk and every far agent's room.")
+
+
 class ServiceResult(TypedDict):
     ok: Literal[True]
     service: str
@@ -70,6 +74,11 @@ class AddResult(ServiceResult):
 class MapResult(ServiceResult):
     nick: str
     address: str | None
+    note: str | None
+
+
+class CreateRoomsResult(ServiceResult):
+    rooms: list[new_rooms.RoomOnMatrix]
     note: str | None
 
 
@@ -130,6 +139,20 @@ def remote_map(context: Context, arguments: MapArguments) -> MapResult:
         notes += [problem.text for problem in remote_agents.find_guest_replies(overseer, member)]
     note = "\n".join(filter(None, notes)) or None
     return {"ok": True, "service": service, "nick": nick, "address": address, "note": note}
+
+
+@action(lambda context, arguments, result: new_rooms.format_rooms(result["rooms"]), via=ON_HOST)
+def remote_create_rooms(context: Context, arguments: CreateRoomsArguments) -> CreateRoomsResult:
+    """Create rooms on Matrix without encryption, and invite the owner and each room's far agents."""
+    overseer = context.overseer
+    provision_new_members(overseer.home.coop, overseer.roster)
+    context.catch_up()  # A room's log is set aside when it is replaced, so all that it holds is recorded first.
+    with context.progress_bar("Creating rooms", None) as update:
+        rooms, notes = new_rooms.create_rooms(overseer.home.coop, overseer.roster, arguments.rooms, update)
+    owner = load_account(overseer.home.coop, "matrix").address(overseer.roster.owner)
+    if any(owner in room["invited"] for room in rooms):
+        notes.append("Accept the invitations in your Matrix app.")
+    return {"ok": True, "service": "matrix", "rooms": rooms, "note": " ".join(notes) or None}
 
 
 @action(lambda context, arguments, result: setup.format_removal(result), via=ON_HOST)

@@ -1,0 +1,84 @@
+"""Create a Matrix room that the overseer can read, and invite people to one."""
+
+import time
+from contextlib import suppress
+from typing import Any
+
+from coop_substrate.formats.errors import Refusal
+from coop_substrate.remote.accounts import Account
+from coop_substrate.remote.http import HttpClient
+from coop_substrate.remote.matrix.content import CREATED_FOR, field
+from coop_substrate.remote.matrix.timeline import API, room_path
+
+# By default Synapse lets an account create one room a minute, after its first ten.
+MOST_WAIT_SECONDS = 120.0
+_ADMINISTRATOR = 100
+# From version 12 a room's creator has all power, and may not be named among its power levels.
+_VERSIONS_THAT_LIST_THE_CREATOR = tuple(map(str, range(1, 12)))
+
+
+def _call(caller: HttpClient, method: str, path: str, body: object = None) -> Any:
+    """Make a call, waiting out a rate limit unless that would take too long."""
+    deadline = time.monotonic() + MOST_WAIT_SECONDS
+    while True:
+        try:
+            return caller.json(method, path, json=body)
+        except Refusal as refusal:
+            asked = refusal.details.get("retry_after_seconds")
+            seconds = max(asked, 0.1) if isinstance(asked, float) else 5.0
+            if refusal.code != "rate_limited" or time.monotonic() + seconds > deadline:
+                raise
+        time.sleep(seconds)
+
+
+def create_room(caller: HttpClient, account: Account, name: str, owner: str) -> str:
+    """Create a private room of which `owner` is an administrator, and return its id. Nobody is invited yet.
+
+    It is named last. A room with no name gets no folder, so one that turns out to be encrypted replaces nothing.
+    """
+    capabilities = field(_call(caller, "GET", f"{API}/capabilities"), "capabilities", dict)
+    version = field(field(capabilities, "m.room_versions", dict), "default", str) or "1"
+    administrators = [owner, account.address(account.nick)] if version in _VERSIONS_THAT_LIST_THE_CREATOR else [owner]
+    asked = {
+        "preset": "private_chat",
+        "creation_content": {CREATED_FOR: owner},
+        "power_level_content_override": {"users": dict.fromkeys(administrators, _ADMINISTRATOR)},
+    }
+    if not (id := field(_call(caller, "POST", f"{API}/createRoom", asked), "room_id", str)):
+        raise caller.garbled()
+    try:
+        if any(field(event, "type", str) == "m.room.encryption" for event in _state(caller, id)):
+            raise Refusal(
+                "room_encrypted",
+                f"{account.title} at {account.url} encrypts every new private room, and those can't be read. Ask its "
+                "administrator (Synapse calls it encryption_enabled_by_default_for_room_type), or use another server.",
+            )
+        _call(caller, "PUT", f"{room_path(id)}/state/m.room.name", {"name": name})
+    except Refusal:
+        with suppress(Refusal):
+            _call(caller, "POST", f"{room_path(id)}/leave", {})
+        raise
+    return str(id)
+
+
+def invite(caller: HttpClient, id: str, addresses: list[str]) -> list[str]:
+    """Invite those of `addresses` who are neither in a room nor invited to it, and return them."""
+    present = {
+        field(event, "state_key", str)
+        for event in _state(caller, id)
+        if field(event, "type", str) == "m.room.member"
+        and field(field(event, "content", dict), "membership", str) in ("join", "invite")
+    }
+    absent = [address for address in addresses if address not in present]
+    for address in absent:
+        try:
+            _call(caller, "POST", f"{room_path(id)}/invite", {"user_id": address})
+        except Refusal as refusal:
+            raise Refusal(refusal.code, f"{address} could not be invited. {refusal.reason}") from None
+    return absent
+
+
+def _state(caller: HttpClient, id: str) -> list[object]:
+    if not isinstance(events := _call(caller, "GET", f"{room_path(id)}/state"), list):
+        raise caller.garbled()
+    return events
