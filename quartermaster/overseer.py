@@ -83,7 +83,9 @@ class Overseer:
         self._open_rooms()
 
     def _open_rooms(self) -> None:
-        rooms = RoutedRooms(self.home.coop, self.roster, lambda: self.now().timestamp(), hurried=self._nonblocking)
+        rooms = RoutedRooms(
+            self.home.coop, self.roster, lambda: self.now().timestamp(), hurried=self._nonblocking, overseeing=True
+        )
         self.rooms, self.far_agents = rooms, rooms.far_agents
 
     def room_of(self, member: Member) -> str:

@@ -32,15 +32,17 @@ class RoutedRooms(FileRooms):
         *,
         hurried: bool = False,
         as_stored: bool = False,
+        overseeing: bool = False,
     ) -> None:
         """Open the rooms under `root`. With no roster, stamps are not checked.
 
         With `hurried`, posts hardly wait for a chat service. With `as_stored`, reads contact no service, and may be out
-        of date.
+        of date. With `overseeing`, agents on other hosts are told from those here, at the cost of loading more code.
         """
         super().__init__(root, roster, epoch_seconds)
         self._hurried = hurried
         self._as_stored = as_stored
+        self._overseeing = overseeing
         self._unlisted: dict[str, Refusal] = {}
         self._far: tuple[object, Mapping[str, Account]] = None, {}  # With the signature of the settings that said so.
 
@@ -61,7 +63,7 @@ class RoutedRooms(FileRooms):
 
     def far_agents(self) -> "Mapping[str, Account]":
         """Return the account through which each agent on another host is reached, by lower-case nick."""
-        if self.roster and (current := signature(self.root.remotes)) != self._far[0]:
+        if self._overseeing and self.roster and (current := signature(self.root.remotes)) != self._far[0]:
             from coop_substrate.remote.agent_rooms import far_agents
 
             self._far = current, far_agents(self.root, self.roster)

@@ -139,6 +139,7 @@ def test_a_long_post_goes_on_from_its_failing_part_whatever_other_rooms_send(hom
         with closing(sqlite3.connect(link_file(home.home.coop, "agent-update", "db"))) as db, db:
             assert db.execute("UPDATE notes SET key = 'parts' WHERE key LIKE 'parts %'").rowcount == 1
             db.execute("UPDATE places SET facts = json_remove(facts, '$.behind')")
+            db.execute("ALTER TABLE events DROP COLUMN reply_to")
             db.execute("PRAGMA user_version = 1")
     home.service.posted()[0]["nonce"] = None  # How long the service remembers one is not known.
     home.ask("y" * 10_000, agent="ant")
