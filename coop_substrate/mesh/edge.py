@@ -7,7 +7,7 @@ from coop_substrate.mesh import sections
 from coop_substrate.mesh.json_files import timestamp
 from coop_substrate.mesh.sections import Section, Transcript
 from coop_substrate.mesh.topology import PARKED, edge_id
-from coop_substrate.system.files import read_note, read_plain, write_atomic
+from coop_substrate.system.files import read_note, read_plain, remove, write_atomic
 
 
 class NewSection(NamedTuple):
@@ -43,6 +43,7 @@ class Edge:
         self.transcript_file = self.path("CONVO.md")
         self.turn_file = self.path("CONVO.md.turn")
         self.lock_file = self.path("CONVO.md.turn.lock")
+        self.replied_file = self.path("replied.json")  # There while our last hand-over is a launched agent's reply.
 
     def path(self, *parts: str) -> str:
         return os.path.join(self.folder, *parts)
@@ -75,7 +76,16 @@ class Edge:
         """Return whom the last section hands over to. Empty if there is no section, or it names nobody here."""
         return self.holder_named(last.arrow) if (last := self.last()) else ""
 
+    def is_parked_by_peer_of(self, name: str) -> bool:
+        """Return whether the other participant's section, ending with → parked, is the last one.
+
+        agent-chat's `run` hands the turn over even then.
+        """
+        last = self.last()
+        return bool(last and last.is_by(self.other(name)) and self.holder_named(last.arrow) == PARKED)
+
     def set_turn(self, holder: str) -> None:
+        remove(self.replied_file)
         write_atomic(self.turn_file, holder)
 
     def replace_text(self, text: str) -> None:

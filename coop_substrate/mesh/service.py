@@ -167,7 +167,8 @@ def arrivals(mesh: Mesh, me: str, peers: list[str], stop: threading.Event) -> It
                 seen[edge.id] = current
                 if edge.turn() == me and (answering := delays.turn_key(edge)) != told.get(edge.id):
                     told[edge.id] = answering
-                    yield edge
+                    if not edge.is_parked_by_peer_of(me):
+                        yield edge
         stop.wait(POLL_SECONDS)
 
 

@@ -10,11 +10,12 @@ from coop_substrate.formats.errors import Refusal
 from coop_substrate.formats.text import one_line
 from coop_substrate.formats.times import iso
 from coop_substrate.mesh import delays, launcher, locks, messaging, prompt, relay, sessions
-from coop_substrate.mesh.brakes import admit_turn, count_reply
+from coop_substrate.mesh.brakes import admit_turn, count_reply, last_counted_turn
 from coop_substrate.mesh.delays import Delay
 from coop_substrate.mesh.edge import Edge
 from coop_substrate.mesh.messaging import SendResult
 from coop_substrate.mesh.store import Mesh, MeshStore
+from coop_substrate.mesh.topology import PARKED
 from coop_substrate.protocol.slash_commands import alert_line, usage_line
 from coop_substrate.rooms.stamp import new_nonce
 from coop_substrate.roster.members import Limits, Member
@@ -74,6 +75,16 @@ def _not_due(mesh: Mesh, edge: Edge, me: str) -> MeshTurnOutcome | None:
     return None
 
 
+def _park_as_the_peer_meant(edge: Edge, me: str) -> bool:
+    """Park the edge if the peer handed over the turn though its section parks it. Return whether that was so."""
+    if not edge.is_parked_by_peer_of(me):
+        return False
+    with locks.holding(edge, me):
+        if edge.turn() == me and edge.is_parked_by_peer_of(me):
+            edge.set_turn(PARKED)
+    return True
+
+
 def take_turn(mesh: Mesh, edge: Edge, me: str, stop: threading.Event, *, retry: bool) -> MeshTurnOutcome | None:
     """Run one turn of `me` on this edge. Return None if it is not that agent's turn.
 
@@ -85,7 +96,7 @@ def take_turn(mesh: Mesh, edge: Edge, me: str, stop: threading.Event, *, retry: 
     relay.deliver_queued(mesh, edge, me)
     if not_due := _not_due(mesh, edge, me):
         return not_due
-    if relay.park_if_used(edge, me):
+    if relay.park_if_used(edge, me) or _park_as_the_peer_meant(edge, me):
         return None
     member, root = launcher.program_of(mesh, me), launcher.host_root(mesh.store)
     os.makedirs(mesh_folder(root, member.nick), mode=0o700, exist_ok=True)
@@ -103,7 +114,7 @@ def take_turn(mesh: Mesh, edge: Edge, me: str, stop: threading.Event, *, retry: 
             with locks.holding(edge, me):
                 if edge.turn() != me or delays.turn_key(edge) != answering or relay.unanswered(mesh, edge, me):
                     return None
-                text = prompt.for_turn(mesh, edge, me)
+                text, counted = prompt.for_turn(mesh, edge, me), last_counted_turn(mesh, edge)
                 # Noted first, so that a host that dies from here on finds the turn cut off and not new.
                 cut_off = Delay(answering, launcher.INTERRUPTED, clock.now().timestamp(), stalled=True)
                 delays.save(edge, cut_off)
@@ -118,7 +129,7 @@ def take_turn(mesh: Mesh, edge: Edge, me: str, stop: threading.Event, *, retry: 
                 delays.clear(edge)
                 # Before the lock goes, or the next turn could start without counting this one.
                 with Brakes.open(root) as brakes:
-                    count_reply(brakes, member, edge, answering)
+                    count_reply(brakes, member, edge, counted, answering)
                 return MeshTurnOutcome(me, edge, "replied", sent=sent)
         finally:
             with Brakes.open(root) as brakes:
@@ -141,7 +152,7 @@ def _admit(mesh: Mesh, edge: Edge, member: Member, turn_id: str, *, retry: bool)
                 _report_stall(mesh.store, member, edge, earlier)
                 return earlier.why
         limits = mesh.store.roster.brakes if mesh.store.roster else Limits()
-        brake = admit_turn(brakes, limits, member, edge, turn_id)
+        brake = admit_turn(brakes, limits, member, mesh, edge, turn_id)
         if not brake:
             return ""
         if brake.trip and brakes.is_mine_to_tell(brake.trip, member.nick):

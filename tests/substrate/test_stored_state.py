@@ -14,6 +14,7 @@ from coop_substrate.formats.errors import Refusal
 from coop_substrate.membership import succession
 from coop_substrate.mesh import api as mesh_api
 from coop_substrate.mesh import delays, relay
+from coop_substrate.mesh.brakes import last_counted_turn
 from coop_substrate.remote import spool
 from coop_substrate.remote.accounts import load_accounts
 from coop_substrate.remote.outbox import RemoteOutbox
@@ -238,6 +239,11 @@ def test_queued_dispatches_are_read_as_the_release_wrote_them(pair, monkeypatch,
 def test_a_newer_note_of_a_used_answer_is_refused(pair):
     pair.path("ant-bee", "used.json").write_text('{"version": 99}')
     assert refusal_of(relay.park_if_used, pair.mesh.edge("ant", "bee"), "bee").code == "state_newer"
+
+
+def test_a_newer_note_of_a_counted_reply_is_refused(pair):
+    pair.path("ant-bee", "replied.json").write_text('{"version": 99}')
+    assert refusal_of(last_counted_turn, pair.mesh, pair.mesh.edge("ant", "bee")).code == "state_newer"
 
 
 def test_a_newer_recording_is_refused(world):
