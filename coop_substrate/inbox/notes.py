@@ -40,6 +40,7 @@ PRINTING = Note[list[str]]("printing")  # The places of the lines that `coop wat
 # Each is a tag, and the citation of the request that restated it, or LOST_FROM with a room that was rewound.
 OWED, LOST_FROM = Note[list[list[str]]]("owed"), "lost from "
 CROSSED = Note[list[list[str]]]("crossed")  # Each is a tag, and the place of an amendment that came too late.
+TOLD_TO_DELEGATE = Note[dict[str, str]]("told to delegate")  # When a program last told each peer so.
 HINTS_OVERRULED = Note[list[str]]("hints overruled")  # Tags that were taken up again after a close hint.
 
 

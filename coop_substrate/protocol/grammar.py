@@ -26,6 +26,17 @@ _OPENING = (
     rf"(?ai)[ \t]*+((?:@{NAME}[,:]?[ \t]*+)*+)"
     rf"(?:\[({TAG}|\*)\][ \t]*+(?:({_VERBS})(?:: ?|\s*+\Z))?)?"
 )
+# The letters of scripts that put no space beside a nick: Thai, Lao, Myanmar, Khmer, Hangul, the kana and Han.
+_UNSPACED = (
+    r"(?:(?=\w)[\u0e00-\u0eff\u1000-\u109f\u1100-\u11ff\u1780-\u17ff\u2e80-\ud7ff\uf900-\ufaff\uff66-\uffdc"
+    r"\U00020000-\U0003ffff])++"
+)
+_MENTION = rf"@(?!(?>{NAME})/[A-Za-z0-9_*]){NAME}(?![\w-])"  # Not the scope of `@scope/package`.
+# The first two choices only pass over a URL, and over an e-mail address whose name is in one of those scripts.
+_MENTIONS = (
+    r"://[A-Za-z0-9._~:/?#@!$&*+=%-]*+|\0@[A-Za-z0-9-]{1,63}\.[A-Za-z0-9]"
+    rf"|(?<![\w@./-])({_MENTION}(?:/{_MENTION})*+)"
+)
 
 
 class ParsedLine:
@@ -58,11 +69,14 @@ def tagged(to: str, tag: str, verb: str, body: str = "") -> str:
 
 
 def mentioned_in(text: str) -> list[str]:
-    """Return every `@nick` in the text, in lower case.
+    """Return every `@nick` in the text, in lower case. An e-mail address, a URL or a package's scope holds none.
 
     A full stop after one may or may not be part of the nick, so both spellings are returned.
     """
-    found = [nick.lower() for nick in re.findall(rf"(?<![\w@./-])@({NAME})(?![\w-])", text)]
+    if "@" not in text:
+        return []
+    runs = re.findall(_MENTIONS, text if text.isascii() else re.sub(_UNSPACED, "\0", text))
+    found = [mention[1:].lower() for run in runs if run for mention in run.split("/")]
     return list(dict.fromkeys(spelling for nick in found for spelling in (nick, nick.rstrip("."))))
 
 

@@ -1,12 +1,14 @@
 """Post in an agent's name, and finish its turns. A runner and a terminal's hooks share this."""
 
 from contextlib import suppress
+from datetime import timedelta
 
 from coop_substrate.formats.errors import Refusal
-from coop_substrate.formats.names import LOUNGE, same
-from coop_substrate.inbox import Inbox, Thread, notes
+from coop_substrate.formats.names import LOUNGE, OVERSEER, POSTMAN, same
+from coop_substrate.formats.times import iso
+from coop_substrate.inbox import WAKES, Inbox, InboxLine, Thread, notes
 from coop_substrate.mail.task_sync import sync_task
-from coop_substrate.protocol.grammar import LAST_WORDS, ParsedLine
+from coop_substrate.protocol.grammar import LAST_WORDS, ParsedLine, replies_to
 from coop_substrate.protocol.lifecycle import AGENT_WAITS, AT_THE_CHECK, State
 from coop_substrate.protocol.slash_commands import usage_line
 from coop_substrate.protocol.team_rules import fit_for_lounge
@@ -22,6 +24,7 @@ STATUS_QUESTION = (
     "Your turn ended without a status for this. Do no more work now; say where it stands: "
     "done with the result, failed, declined, or blocked with your question."
 )
+_TELL_A_PEER_EVERY = timedelta(hours=1)
 
 
 def post_once(inbox: Inbox, member: Member, post: AgentPost, occasion: object, *, if_nothing_new: bool = False) -> None:
@@ -69,6 +72,29 @@ def finish_turn(inbox: Inbox, member: Member, turn: Turn, conclusion: Conclusion
             inbox.set_note(key, value)
         inbox.set_note(notes.TURN, None)
     return True
+
+
+def tell_to_delegate(inbox: Inbox, member: Member, lines: list[InboxLine]) -> None:
+    """Tell whoever mentioned the agent in these lines, which its program is not given, how to get work done by it.
+
+    The answer wakes a peer, who may mention the agent again. So a peer's reply gets none, and a peer is told at most
+    once an hour.
+    """
+    mentions = {
+        (line.room, line.nick): line
+        for line in lines
+        if line.waiting == WAKES and line.wants_reply and line.nick not in (OVERSEER, POSTMAN)
+    }
+    for line in mentions.values():
+        how = f'Delegate it: qm delegate {member.heir or member.nick} "..."'
+        told = inbox.note(notes.TOLD_TO_DELEGATE) or {}
+        if line.nick != inbox.owner:
+            if replies_to(line.body) or told.get(line.nick, "") > iso(clock.now() - _TELL_A_PEER_EVERY):
+                continue
+            how = "If you need work from it, ask the owner to delegate that. This needs no answer."
+        text = f"@{line.nick} re {line.place}: {member.nick} is a program, and a mention does not run it. {how}"
+        post_once(inbox, member, AgentPost(line.room, text, "delegate"), (line.place, line.at))
+        inbox.set_note(notes.TOLD_TO_DELEGATE, told | {line.nick: iso(clock.now())})
 
 
 def report_brake(inbox: Inbox, member: Member, brake: Brake, tags: list[str]) -> None:

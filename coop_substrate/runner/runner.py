@@ -99,7 +99,10 @@ class Runner:
             inbox.catch_up()
             replies.post_owed_messages(inbox, self.member)
             runtime = runtime_for(self._root, self.member)
-            inbox.mark([line for line in inbox.waiting() if not runtime.takes(line)], TAKEN)
+            passed_over = [line for line in inbox.waiting() if not runtime.takes(line)]
+            with suppress(Refusal):  # A room that can't be posted in must not hold up the agent's work.
+                replies.tell_to_delegate(inbox, self.member, passed_over)
+            inbox.mark(passed_over, TAKEN)
             turn = turn_record.load(inbox) or turn_record.load_spare(self._root, self.member.nick)
             if turn and self._process and self._process.exit_status is None:
                 return self._while_running(inbox, turn)
