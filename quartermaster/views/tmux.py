@@ -28,6 +28,28 @@ def capture(overseer: Overseer, member: Member) -> str:
     return run(overseer, member, "capture-pane", "-p", "-J", "-S", "-200", "-t", exact_target(member.tmux))
 
 
+def check_takes_input(overseer: Overseer, member: Member) -> None:
+    """Raise Refusal unless the pane is there, and what is typed would reach its program.
+
+    In copy mode, or any other, tmux passes pasted text on but keeps keys for itself. A line would lose its Enter, and
+    run later as the start of the next one.
+    """
+    target = exact_target(member.tmux)
+    # display-message falls back on another pane if the target is gone, and capture-pane fails.
+    commands = ("capture-pane", "-p", "-E", "0", "-t", target, ";", "display-message", "-p", "-t", target)
+    state = run(overseer, member, *commands, "#{pane_dead} #{pane_input_off} #{pane_mode}").split("\n")[-2]
+    is_dead, input_is_off, mode = state.split(" ")
+    if mode:
+        why = f"is in {mode.replace('-', ' ')}, where tmux keeps the keys. Press q in the pane to leave it"
+    elif is_dead == "1":
+        why = "has no program, as that has exited. Start it again with `tmux respawn-pane`"
+    elif input_is_off == "1":
+        why = "has its input turned off. Turn it on with `tmux select-pane -e`"
+    else:
+        return
+    raise Refusal("pane_busy", f'{member.nick}\'s tmux pane "{member.tmux}" {why}. Nothing was typed.')
+
+
 def run(overseer: Overseer, member: Member, *arguments: str, stdin: str = "") -> str:
     """Run a tmux command and return its output. Raise Refusal if it fails."""
     socket = overseer.config.web.tmux_socket

@@ -12,7 +12,10 @@ from support.world import needs
 
 @pytest.fixture
 def tmux(live):
-    """A tmux server of this test's own, whose session `workshop` copies what is typed to the file `typed`."""
+    """A tmux server of this test's own, whose session `workshop` copies what is typed to the file `typed`.
+
+    It yields a function that runs a tmux command there.
+    """
     needs(shutil.which("tmux"), "tmux")
     with tempfile.TemporaryDirectory(prefix="qm-") as folder:  # A socket's path must be short.
         program = ["tmux", "-f", "/dev/null", "-S", f"{folder}/tmux"]
@@ -21,7 +24,7 @@ def tmux(live):
         subprocess.run([*program, *session], cwd=live.path, check=True)
         try:
             live.configure_table("web", tmux_socket=f"{folder}/tmux")
-            yield
+            yield lambda *arguments: subprocess.run([*program, *arguments], check=True)
         finally:
             subprocess.run([*program, "kill-server"], check=True)
 

@@ -143,9 +143,9 @@ def agent_type(context: Context, arguments: TypeArguments) -> TypeResult:
         )
     if printable(text) != text or re.search("[\n\t]", text):
         raise Refusal("bad_argument", "Type one line, with no control characters. Nothing was typed.")
-    tmux.capture(overseer, member)  # Refuses if the pane is gone.
     recorded = text + ("" if text and press == "Enter" else _KEYS[press])
     with overseer.home.lock("typing"):
+        tmux.check_takes_input(overseer, member)
         with overseer.ledger.writing():
             context.record(None, PaneTyped(agent=member.nick, target=member.tmux, text=recorded))
         target = tmux.exact_target(member.tmux)

@@ -214,6 +214,33 @@ def test_typing_into_a_pane_is_off_until_turned_on_and_then_literal_and_journall
     assert recorded == [("sam", text) for text in (*lines, "\r")]
 
 
+@pytest.mark.parametrize(
+    ("enter", "leave", "reason"),
+    [
+        ("copy-mode", "copy-mode -q", "is in copy mode"),
+        ("clock-mode", "copy-mode -q", "is in clock mode"),
+        ("select-pane -d", "select-pane -e", "has its input turned off"),
+    ],
+)
+def test_a_pane_that_would_not_pass_keys_on_is_not_typed_into(desk, live, tmux, enter, leave, reason):
+    live.add("ant", tmux="workshop:shell.0")
+    allow_typing(live, "ant")
+    tmux(*enter.split(), "-t", "workshop")
+    assert reason in live.cli("agent", "type", "ant", "rm -r old", status=1).stderr
+    assert desk.owner.post("/api/agent_type", nick="ant", press="Enter")["code"] == "pane_busy"
+    assert "pane_typed" not in live.kinds(None)
+    tmux(*leave.split(), "-t", "workshop")
+    live.cli("agent", "type", "ant", "ls")
+    assert eventually((live.path / "typed").read_text) == "ls\n"
+
+
+def test_a_pane_whose_program_has_exited_is_not_typed_into(live, tmux):
+    live.add("ant", tmux="workshop:shell.0")
+    allow_typing(live, "ant")
+    tmux("set-option", "-g", "remain-on-exit", "on", ";", "respawn-pane", "-k", "-t", "workshop", "true")
+    eventually(lambda: "has exited" in live.cli("agent", "type", "ant", "--press", "Enter", status=None).stderr)
+
+
 def test_a_request_and_its_chase_type_nothing_into_the_agents_pane(desk, live, tmux):
     live.add("ant", tmux="workshop:shell.0")
     allow_typing(live, "ant")
