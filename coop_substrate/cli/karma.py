@@ -11,7 +11,7 @@ from coop_substrate.rooms.stamp import new_nonce
 from coop_substrate.roster.identity import find_member
 from coop_substrate.roster.members import visible_roster
 
-_FIELDS = ("do", "on", "amount", "purpose", "to", "when", "by", "unit", "shares", "shown")
+_FIELDS = ("do", "on", "amount", "to", "when", "by", "unit", "shares", "shown")
 
 
 def _share(text: str) -> tuple[str, int]:
@@ -36,7 +36,7 @@ def define(group: ArgumentParser) -> None:
     gift.add_argument("to", metavar="NICK")
     for parser in (spend, gift):
         parser.add_argument("amount", metavar="AMOUNT", type=int)
-        parser.add_argument("purpose", metavar="PURPOSE", nargs="+")
+        parser.add_argument("text", metavar="PURPOSE", nargs="+")
     gift.add_argument("--when", metavar="ID", help="hold it until this assignment is done")
     gift.add_argument("--by", metavar="D|TIME", help="and take it back if that is not done by then")
     will = order(
@@ -55,7 +55,7 @@ def send(arguments: Namespace) -> None:
     roster = visible_roster(root)
     room = own_room(root, nick, roster.agent(nick).room if roster else "")
     given = {name: value for name in _FIELDS if (value := getattr(arguments, name, None)) is not None}
-    given |= {"purpose": " ".join(given["purpose"])} if "purpose" in given else {}
+    given |= {"purpose": " ".join(arguments.text)} if "text" in arguments else {}
     nonce = arguments.key and new_nonce(f"karma {arguments.key}")
     line = post_or_queue(root, room, nick, "/karma " + json.dumps(given, ensure_ascii=False), nonce)
     confirm(arguments, room, line, "Posted ({place}). The overseer answers there, with your next turn or `coop read`.")

@@ -2,12 +2,12 @@
 
 import argparse
 import importlib
-import os
 import sys
 
 from coop_substrate.cli import parsing
+from coop_substrate.cli.output import print_refusal
+from coop_substrate.cli.streams import OutputLost, run_guarded
 from coop_substrate.formats.errors import Refusal, refusal_for
-from coop_substrate.formats.text import printable
 
 # Each module's `define(parser)` declares the commands of its group.
 _GROUPS = {
@@ -26,6 +26,13 @@ HELP_SECTIONS = {
     "Memory and succession": ("remember", "recall", "diary", "retire"),
     "Running a coop": ("init", "up", "run", "postman", "remote", "sandbox", "hook"),
 }
+# The handlers that change nothing, so that there is nothing to report if their output is lost.
+ONLY_READING = (
+    *("brief:brief", "lineage:recall", "task:list_", "mail:list_", "remote:list_", "sandbox:status"),
+    *("mesh.participants:show", "mesh.participants:who", "mesh.participants:ratings", "mesh.turn:peek"),
+    *("mesh.conversation:read", "mesh.conversation:brief", "mesh.archives:plan", "mesh.archives:listing"),
+    *("mesh.archives:verify", "mesh.search:grep", "mesh.search:describe", "mesh.search:expand"),
+)
 
 
 def _say(parser: argparse.ArgumentParser) -> None:
@@ -150,7 +157,7 @@ def build_parser(first_word: str | None = None) -> argparse.ArgumentParser:
 
     Given the command line's `first_word`, build only what that needs, since agents run `coop` all day.
     """
-    parser = argparse.ArgumentParser(
+    parser: argparse.ArgumentParser = parsing.Parser(
         prog="coop",
         usage="%(prog)s [-h] COMMAND ...",
         description="Talk in your rooms, as the agent named by COOP_NICK in the coop at COOP_ROOT.\n\n"
@@ -173,30 +180,22 @@ def build_parser(first_word: str | None = None) -> argparse.ArgumentParser:
     return parser
 
 
-def main() -> None:
-    parser = build_parser("".join(sys.argv[1:2]))
-    arguments, rest = parser.parse_known_args()
-    if rest and (not hasattr(arguments, "text") or any(word.startswith("--") for word in rest)):
-        parser.error(f"unrecognized arguments: {' '.join(rest)}")
-    if rest:  # argparse stops gathering the text at an option that stands before it.
-        arguments.text += rest
+def _dispatch() -> None:
+    arguments = build_parser("".join(sys.argv[1:2])).parse_args()
     module, function = arguments.handler.split(":")
-    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
-        try:
-            getattr(importlib.import_module(f"coop_substrate.cli.{module}"), function)(arguments)
-            sys.stdout.flush()
-        except BrokenPipeError:
-            os._exit(141)
-        except OSError as error:
-            raise refusal_for(error) from None
+        getattr(importlib.import_module(f"coop_substrate.cli.{module}"), function)(arguments)
     except KeyboardInterrupt:
         sys.exit(130)
-    except Refusal as refusal:
-        if arguments.json:
-            import json
-
-            print(json.dumps(refusal.as_result()))
-        else:
-            print(printable(refusal.reason), file=sys.stderr)
+    except OutputLost as lost:
+        if arguments.handler in ONLY_READING or (arguments.handler == "listen:read" and arguments.all):
+            lost.done = ""
+        raise
+    except (Refusal, OSError) as error:
+        print_refusal(refusal_for(error), as_json=arguments.json)
         sys.exit(1)
+
+
+def main() -> None:
+    """Run `coop`."""
+    run_guarded(_dispatch)

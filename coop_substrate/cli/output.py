@@ -3,17 +3,41 @@
 import sys
 from argparse import Namespace
 
+from coop_substrate.cli.streams import OutputLost
+from coop_substrate.formats.errors import Refusal
 from coop_substrate.formats.text import printable
 
 
 def print_result(arguments: Namespace, text: str, /, **result: object) -> None:
-    """Print a command's result: `result` as JSON under `--json`, otherwise `text`."""
+    """Print a command's result: `result` as JSON under `--json`, otherwise `text`.
+
+    Call it once the work is done. If stdout fails, the command ends here, with the result on stderr.
+    """
+    shown = printable(text)
     if arguments.json:
         import json
 
-        print(json.dumps({"ok": True, **result}), flush=True)
-    elif text:
-        print(printable(text), flush=True)
+        shown = json.dumps({"ok": True, **result})
+    try:
+        if shown:
+            print(shown, flush=True)
+    except OutputLost as lost:
+        lost.done = text or shown
+        raise
+
+
+def print_refusal(refusal: Refusal, *, as_json: bool) -> None:
+    """Print a refusal: as JSON on stdout, or else its reason on stderr."""
+    if not as_json:
+        print_notes([refusal.reason])
+        return
+    import json
+
+    try:
+        print(json.dumps(refusal.as_result()), flush=True)
+    except OutputLost as lost:
+        lost.refused = refusal.reason
+        raise
 
 
 def print_whole(line: str) -> None:

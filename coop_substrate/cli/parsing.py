@@ -1,12 +1,69 @@
-"""Helpers for declaring `coop` commands with argparse."""
+"""Declare and parse `coop` commands with argparse, so that no value is dropped and text may open with a dash."""
 
 import argparse
+import re
+
+from coop_substrate.formats.text import printable
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from typing import Any
+
     Commands = argparse._SubParsersAction[argparse.ArgumentParser]
 
 TEXT_HELP = "the text, or - to read it from stdin"
+DASH_HINT = "If that is part of the text, put your options first, then --, and then the text."
+
+_LONG_OPTION = r"(?as)(--[A-Za-z][\w-]*)(?:=.*)?"
+
+
+def given_twice(option: str, first: object, second: object) -> str:
+    """Word the error for two values of an option that takes one."""
+    values = " and ".join(f'"{printable(str(value)[:60])}"' for value in (first, second))
+    return f"{option} is given twice, as {values}, and takes one value. Nothing was done."
+
+
+class _StoreOnce(argparse.Action):
+    """Store a value, and refuse a second one that differs. argparse's own action would keep only the last."""
+
+    def __call__(self, parser: "Any", namespace: argparse.Namespace, value: object, option: str | None = None) -> None:
+        if option and (first := parser.given.setdefault(self.dest, value)) != value:
+            parser.error(given_twice(option, first, value))
+        setattr(namespace, self.dest, value)
+
+
+class Parser(argparse.ArgumentParser):
+    """The parser of `coop` and of each command in it. A command's free text is its last argument, named `text`."""
+
+    def __init__(self, **options: "Any") -> None:
+        super().__init__(**options)
+        self.register("action", None, _StoreOnce)
+        self.given: dict[str, object] = {}
+
+    def _takes_text(self) -> bool:
+        return any(action.dest == "text" for action in self._actions)
+
+    def _parse_optional(self, word: str) -> "Any":
+        """Tell an option from an argument, for which argparse expects None. Only `-h` and `--name` are not text."""
+        if self._takes_text() and word != "-h":
+            if not (option := re.fullmatch(_LONG_OPTION, word)):
+                return None
+            if not any(name.startswith(option[1]) for name in self._option_string_actions):
+                if " " in word:
+                    return None
+                self.error(f"there is no option {option[1]}. {DASH_HINT}")
+        return super()._parse_optional(word)
+
+    def parse_known_args(self, args: "Any" = None, namespace: "Any" = None) -> "Any":
+        self.given = {}
+        parsed, rest = super().parse_known_args(args, namespace)
+        if not self._takes_text():
+            return parsed, rest
+        # argparse stops gathering the text at an option that stands before it or in it.
+        if "--" in rest and rest.count("--") == args.count("--"):
+            rest.remove("--")
+        parsed.text = [*parsed.text, *rest]
+        return parsed, []
 
 
 def subcommands(parser: argparse.ArgumentParser) -> "Commands":

@@ -5,6 +5,7 @@ from argparse import Namespace
 
 from coop_substrate.cli.arguments import text_argument
 from coop_substrate.cli.output import print_notes, print_result
+from coop_substrate.cli.streams import OutputLost
 from coop_substrate.formats.errors import Refusal, refusal_for
 from coop_substrate.formats.names import is_team_room
 from coop_substrate.rooms.folder import RoomFolder, existing_room, own_room
@@ -56,11 +57,11 @@ def reply(arguments: Namespace) -> None:
             room_of_request(root, nick, tag)  # Two of a team may have found it free at the same moment.
         except Refusal:
             raise Refusal("not_yours", f"A peer took {tag} just before you, so your line counts for nothing.") from None
+    sync_task_queue(root, nick, text, folder)
     said = ParsedLine(text)
     confirm(
         arguments, folder, line, "{place}" + (f", paused until {pause_end(said.body)}" if said.verb == "paused" else "")
     )
-    sync_task_queue(root, nick, text, folder)
 
 
 def sync_task_queue(root: Root, nick: str, text: str, folder: RoomFolder) -> None:
@@ -137,4 +138,8 @@ def confirm(arguments: Namespace, folder: RoomFolder, line: int | Refusal, wordi
         print_result(arguments, f"Queued. {line.reason}", room=folder.name, line=None, message=None, queued=True)
         return
     place = f"{folder.name}:{line}"
-    print_result(arguments, wording.format(place=place), room=folder.name, line=line, message=place)
+    try:
+        print_result(arguments, wording.format(place=place), room=folder.name, line=line, message=place)
+    except OutputLost as lost:
+        lost.done = f"Posted at {place}."
+        raise

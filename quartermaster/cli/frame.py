@@ -11,9 +11,12 @@ from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 import typer
 
+from coop_substrate.cli.parsing import given_twice
+from coop_substrate.cli.streams import OutputLost
 from coop_substrate.formats.errors import Refusal, refusal_for
 from coop_substrate.formats.times import parse_duration
 from quartermaster.cli.output import progress, wrapped
+from quartermaster.cli.parsing import StrictCommand, StrictGroup
 from quartermaster.home.paths import Home
 
 if TYPE_CHECKING:
@@ -38,7 +41,7 @@ def group(summary: str, **options: Any) -> typer.Typer:
         rich_markup_mode=None,
         pretty_exceptions_enable=False,
         context_settings={"help_option_names": ["-h", "--help"]},
-        **options,
+        **{"cls": StrictGroup, **options},
     )
 
 
@@ -61,7 +64,7 @@ def create_root_app(**options: Any) -> typer.Typer:
             bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
         ] = False,
     ) -> None:
-        """Each command reads `--home` from here if it was not given its own."""
+        """Each command reads `--home` from here too."""
 
     return app
 
@@ -72,6 +75,7 @@ class Call:
     def __init__(self, named_home: Path | None, as_json: bool, opened: ExitStack) -> None:
         self.named_home = named_home
         self.as_json = as_json
+        self.done: list[str] = []  # What has taken effect, in words, to be said on stderr if stdout fails.
         self._opened = opened
         self._overseer: Overseer | None = None
 
@@ -109,18 +113,21 @@ class Call:
 
     def run(self, action: str, /, **given: object) -> Any:
         """Call an action, and return its result."""
-        from quartermaster.tools import registry
-
-        return registry.call(self.context(action), action, given)
+        return self._call(action, given)[0]
 
     def perform(self, action: str, /, **given: object) -> None:
         """Call an action, and print its result."""
-        from quartermaster.tools import registry
-
-        result, said = registry.call_and_report(self.context(action), action, given)
+        result, said = self._call(action, given)
         self.answer(result, said)
         if warning := result.get("warning"):
             print_note(warning)
+
+    def _call(self, action: str, given: Mapping[str, object]) -> tuple[Any, str]:
+        from quartermaster.tools import registry
+
+        result, said = registry.call_and_report(self.context(action), action, given)
+        self.done.append(said)
+        return result, said
 
     def journal(self, file: Path | None = None) -> "Journal":
         """Open the home's journal or, read-only, the journal in `file`."""
@@ -161,6 +168,35 @@ def minutes(duration: str | None) -> float | None:
     return None if duration is None else parse_duration(duration).total_seconds() / 60
 
 
+def _named_home(context: typer.Context, own: Path | None) -> Path | None:
+    """Return the `--home` given before the command's name or after it. Fail if those are two different folders."""
+    first: Path | None = context.find_root().params.get("home")
+    if first and own and len({os.path.realpath(os.path.expanduser(home)) for home in (first, own)}) > 1:
+        context.fail(given_twice("--home", first, own))
+    return own or first
+
+
+def _run(function: Callable[..., None], home: Path | None, as_json: bool, arguments: dict[str, object]) -> None:
+    """Run a command's function, and report a refusal. If stdout fails, pass on what the command came to."""
+    call, refusal = Call(home, as_json, opened := ExitStack()), None
+    try:
+        try:
+            with opened:
+                function(call, **arguments)
+        except (Refusal, OSError) as error:
+            refusal = refusal_for(error)
+            if as_json:
+                print(json.dumps(refusal.as_result()))
+            else:
+                print_note(refusal.reason)
+            raise typer.Exit(1) from None
+        finally:
+            sys.stdout.flush()
+    except OutputLost as lost:
+        lost.done, lost.refused = "\n".join(call.done), refusal.reason if refusal else ""
+        raise
+
+
 def command(
     app: typer.Typer, name: str, example: str, more_options: Callable[..., None] = lambda: None
 ) -> Callable[[Callable[..., None]], Callable[..., None]]:
@@ -171,19 +207,7 @@ def command(
 
     def register(function: Callable[..., None]) -> Callable[..., None]:
         def run(context: typer.Context, home: Path | None, as_json: bool, **arguments: object) -> None:
-            try:
-                with ExitStack() as opened:
-                    function(Call(home or context.find_root().params.get("home"), as_json, opened), **arguments)
-                sys.stdout.flush()
-            except BrokenPipeError:
-                os._exit(141)
-            except (Refusal, OSError) as error:
-                refusal = refusal_for(error)
-                if as_json:
-                    print(json.dumps(refusal.as_result()))
-                else:
-                    print_note(refusal.reason)
-                raise typer.Exit(1) from None
+            _run(function, _named_home(context, home), as_json, arguments)
 
         keyword_only = inspect.Parameter.KEYWORD_ONLY
         declared = [
@@ -203,7 +227,8 @@ def command(
         run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
         run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
         summary = inspect.getdoc(function) or ""
-        app.command(name, help=summary, short_help=summary.partition("\n")[0], epilog=f"\b\nExample: {example}")(run)
+        epilog = f"\b\nExample: {example}"
+        app.command(name, cls=StrictCommand, help=summary, short_help=summary.partition("\n")[0], epilog=epilog)(run)
         return function
 
     return register

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from typer.core import TyperGroup
+from quartermaster.cli.parsing import StrictGroup
 
 SECTIONS = {
     "Every day": ("delegate", "inbox", "answer", "assignments", "show", "chat", "say"),
@@ -14,7 +14,7 @@ SECTIONS = {
 _REST = "More"
 
 
-class SectionedGroup(TyperGroup):
+class SectionedGroup(StrictGroup):
     """A group of commands whose help lists them by section. Any that no section names come last."""
 
     def format_commands(self, ctx: Any, formatter: Any) -> None:

@@ -42,6 +42,7 @@ def init(
         "created": not existed,
     }
     facts = f"{home.path} (owner {config.owner}, timezone {config.timezone})"
+    call.done.append(f"The home in {facts} is ready.")
     next_step = 'Next, add an agent: qm agent add counter --command "wc -w"'
     next_step = "Next: qm up --detach, and then qm chat" if answers and answers.agents else next_step
     call.answer(

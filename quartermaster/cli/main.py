@@ -4,6 +4,8 @@ import gc
 import importlib
 import sys
 
+from coop_substrate.cli.streams import run_guarded
+
 # The fast-starting commands, by the module that declares them. A command missing here only starts more slowly.
 FAST_START_COMMANDS = {
     "fleet": ("fleet",),
@@ -17,8 +19,11 @@ FAST_START_COMMANDS = {
 
 def main() -> None:
     """Run `qm`, importing only the module of the requested command if it is a fast-starting one."""
+    run_guarded(_dispatch)
+
+
+def _dispatch() -> None:
     gc.set_threshold(100_000)  # Importing makes many objects and no garbage, so the usual 700 only costs time.
-    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     wanted = "".join(sys.argv[1:2])
     if module := next((module for module, names in FAST_START_COMMANDS.items() if wanted in names), None):
         from quartermaster.cli.frame import create_root_app

@@ -113,5 +113,6 @@ def service(
     home.run.mkdir(exist_ok=True)
     file.parent.mkdir(parents=True, exist_ok=True)
     write_atomic(str(file), text)
+    call.done.append(f"Wrote {file}")
     steps = ["qm down"] * bool(home.up_holder()) + start
     call.answer(result, lambda _: print(f"Wrote {file}", "To start it, now and from now on:", *steps, sep="\n"))

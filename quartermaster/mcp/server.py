@@ -10,6 +10,7 @@ from mcp import types
 from mcp.server.lowlevel import Server
 from mcp.server.stdio import stdio_server
 
+from coop_substrate.cli.streams import OutputLost
 from quartermaster.desk.brains.toolbox import Toolbox
 from quartermaster.tools.principal import MCP_CLIENT
 from quartermaster.tools.schemas import input_schema, output_schema
@@ -65,4 +66,10 @@ def serve(toolbox: Toolbox, instructions: str | None) -> None:
         async with stdio_server() as (reading, writing):
             await server.run(reading, writing, server.create_initialization_options())
 
-    anyio.run(run)
+    try:
+        anyio.run(run)
+    except* OSError as failed:  # A tool's own errors are results. The library writes to a copy of stdout.
+        first: BaseException = failed
+        while isinstance(first, BaseExceptionGroup):
+            first = first.exceptions[0]
+        raise OutputLost(getattr(first, "errno", None)) from None

@@ -9,7 +9,7 @@ from dataclasses import asdict
 from coop_substrate.cli.arguments import text_argument
 from coop_substrate.cli.mesh.common import answer, format_sections, reader, writer
 from coop_substrate.formats.errors import Refusal
-from coop_substrate.formats.text import one_line, printable
+from coop_substrate.formats.text import one_line
 from coop_substrate.mesh import (
     archive_store,
     launcher,
@@ -87,7 +87,7 @@ def run(arguments: Namespace) -> None:
             for outcome in turn_runner.run(me.mesh, edge, me.name, stop, retry=True):
                 outcomes.append(outcome)
                 if not arguments.json:
-                    print(printable(str(outcome)), flush=True)
+                    answer(arguments, {}, str(outcome))
     finally:
         signal.signal(signal.SIGTERM, before)
     turns, archived = list(map(_result, outcomes)), messaging.archive_what_is_due(me)

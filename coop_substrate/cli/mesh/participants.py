@@ -4,6 +4,7 @@ from argparse import Namespace
 from dataclasses import asdict
 
 from coop_substrate.cli.mesh.common import answer, find_mesh, reader, writer
+from coop_substrate.cli.parsing import given_twice
 from coop_substrate.formats.errors import Refusal
 from coop_substrate.formats.names import listed
 from coop_substrate.formats.text import counted, one_line
@@ -107,7 +108,10 @@ def speaker(arguments: Namespace) -> None:
 
 def dot(arguments: Namespace) -> None:
     me = writer(arguments)
-    given = {axis: score for axis, _, score in (pair.partition("=") for pair in arguments.scores)}
+    given: dict[str, str] = {}
+    for axis, _, score in (pair.partition("=") for pair in arguments.scores):
+        if given.setdefault(axis, score) != score:
+            raise Refusal("bad_argument", given_twice(axis, given[axis], score))
     scores = peer_ratings.rate(me.mesh, me.name, arguments.peer, given, arguments.note).scores
     peer, described = me.mesh.topology.named(arguments.peer), ", ".join(f"{axis} {n:g}" for axis, n in scores.items())
     answer(arguments, {"agent": peer, "axes": scores}, f"Rated {peer}: {described}.")

@@ -25,8 +25,13 @@ class TokenResult(TypedDict):
     rotated: bool
 
 
+def _describe(context: Context, arguments: Arguments, result: TokenResult) -> str:
+    """Say what became of the token, without the token: these words may end up in a log."""
+    return f"The {result['role']}'s token {'was replaced' if arguments.rotate else 'is ready'}."
+
+
 # In chat the reply would put the token in the journal. Over HTTP a thief could rotate it, and shut the owner out.
-@action(lambda context, arguments, result: result["token"], via=frozenset({Via.HOST}))
+@action(_describe, via=frozenset({Via.HOST}))
 def web_token(context: Context, arguments: Arguments) -> TokenResult:
     """Return a token for the web desk and its API, and a link that signs in with it."""
     overseer = context.overseer

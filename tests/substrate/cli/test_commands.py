@@ -35,7 +35,7 @@ def test_replies_that_would_go_astray_are_refused(live):
         (["a-1", "done"], "is ant's, not bee's"),
         (["a-9", "done"], "holds a request a-9"),
         (["a-1", "dne"], 'Did you mean "done"?'),
-        (["a-1", "paused", "a while"], "until 2027"),
+        (["a-1", "paused", "a while"], "until tomorrow"),
     ]:
         assert hint in live.run("coop", "reply", *arguments, nick="bee", status=1).stderr
     assert len(live.texts()) == 1
