@@ -38,6 +38,7 @@ def up(
         return
     pid, log = server.detach(overseer.home, port, web=not no_web), overseer.home.run / "up.log"
     said = f"Quartermaster is up, as process {pid}. `qm down` stops it."
+    call.done.append(said)
     if url := current_url(overseer.home):
         said += "\n" + Tokens(overseer.home).invitation(url, on_terminal=sys.stdout.isatty())
     call.answer({"ok": True, "pid": pid, "log": str(log), "web": url}, said)
@@ -51,10 +52,8 @@ def down(call: Call) -> None:
     if os.environ.get("COOP_NICK"):  # Otherwise the config is not read, so that a broken one can't keep it up.
         refuse_agents(call.home().load_config().owner)
     pid = bring_down(call.home())
-    call.answer(
-        {"ok": True, "was_running": pid is not None},
-        f"Stopped process {pid}." if pid else "qm up was not running.",
-    )
+    call.done.append(said := f"Stopped process {pid}." if pid else "qm up was not running.")
+    call.answer({"ok": True, "was_running": pid is not None}, said)
 
 
 @command(app, "status", "qm status")

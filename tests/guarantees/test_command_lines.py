@@ -184,6 +184,13 @@ class TestOutputThatCannotBeWritten:
         ping = '{"jsonrpc": "2.0", "id": 1, "method": "ping"}\n'
         assert "no space left on device" in run_with(home, "full", "qm", "mcp", stdin=ping)[1]
 
+    @pytest.mark.slow
+    def test_starting_and_stopping_the_daemon_are_reported_too(self, home):
+        started = run_with(home, "closed", "qm", "up", "--detach", "--no-web")
+        stopped = run_with(home, "closed", "qm", "down")
+        assert (started[0], "Quartermaster is up" in started[1]) == (74, True)
+        assert (stopped[0], "Stopped process" in stopped[1]) == (74, True)
+
     def test_the_handlers_listed_as_only_reading_exist(self):
         assert set(ONLY_READING) <= {parser.get_default("handler") for parser in coop_parsers(build_parser())}
 
