@@ -30,4 +30,9 @@ def mentions_too_many(text: str) -> bool:
 def fit_for_lounge(text: str) -> str:
     """Remove the `@` from every mention beyond the number that the lounge allows."""
     surplus = set(_named(text)[MOST_LOUNGE_MENTIONS:])
-    return re.sub(rf"@({NAME})", lambda found: found[found[1].lower().rstrip(".") in surplus], text)
+
+    def without_the_at(found: re.Match[str]) -> str:
+        # `@ann/bob` would read as a package, and ann would not be woken either.
+        return f"{' / ' * bool(found[1])}{found[2]}" if found[2].lower().rstrip(".") in surplus else found[0]
+
+    return re.sub(rf"((?<=\w)/)?@({NAME})", without_the_at, text)

@@ -3,6 +3,7 @@
 import pytest
 
 from coop_substrate.protocol.grammar import mentioned_in
+from coop_substrate.protocol.team_rules import fit_for_lounge
 
 
 @pytest.mark.parametrize(
@@ -80,3 +81,7 @@ def test_two_programs_do_not_answer_each_other(office):
     office.say("cat", "@ant count these", "office")
     office.run_once("ant"), office.run_once("cat")
     assert len(office.texts("office")) == 2
+
+
+def test_fitting_a_line_for_the_lounge_keeps_the_mention_before_a_slash():
+    assert mentioned_in(fit_for_lounge("@a/@b/@c/@d")) == ["a", "b", "c"]
