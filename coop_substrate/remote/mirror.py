@@ -93,7 +93,9 @@ class Mirror:
 
     def _passed_over(self, place: RemoteRoom, name: str, holder: RemoteRoom | None) -> UnheardRoom:
         title = self._account.title
-        which = f'The {title} room "{place.title[:60]}"' if place.title else f"A {title} room with no name"
+        which = (
+            f'The {title} room "{place.title[:60]}"' if place.title else f"A {title} room or direct chat with no name"
+        )
         why = "it is encrypted" if place.encrypted else place.ignored
         reason = f"{which} is not read, so nothing that you say there is heard: {why}."
         if works := bool(holder and holder.takes_posts):
@@ -144,6 +146,8 @@ class Mirror:
             return ""
         if place.gone:
             return "this account is no longer in it"
+        if not place.name and place.encrypted:
+            return "it is encrypted"
         if not place.name:
             return "it needs a name with a letter or digit in it, and not a reserved one"
         if marker and marker.service != account.service:

@@ -56,12 +56,12 @@ def create_rooms(
         try:
             with closing(open_client(root, account)) as caller:
                 for room in dict.fromkeys(rooms):
-                    _put_on_matrix(root, roster, account, caller, room, done)
+                    done.append(_put_on_matrix(root, roster, account, caller, room))
                     progress(len(done))
         except Refusal as refusal:
-            created = listed([room["name"] for room in done if room["created"]])
-            so_far = f"Created so far: {created}. Running this again does the rest." if created else "None was created."
-            raise Refusal(refusal.code, f"{refusal.reason} {so_far}") from None
+            so_far = f" Done so far: {listed([room['name'] for room in done])}." if done else ""
+            again = "" if refusal.code == "room_encrypted" else " It is safe to run this again."
+            raise Refusal(refusal.code, refusal.reason + so_far + again) from None
         finally:
             if late := _wait_until_copied(root, account, done):
                 notes.append(f"Matrix has not listed {listed(late)} yet. `qm remote list` shows when it has.")
@@ -105,21 +105,20 @@ def _what_is_replaced(root: Root, room: str) -> str:
     return ""
 
 
-def _put_on_matrix(
-    root: Root, roster: Roster, account: Account, caller: HttpClient, room: str, done: list[RoomOnMatrix]
-) -> None:
-    """Create one room unless it works, and invite whom it lacks. It is added to `done` as soon as it exists."""
+def _put_on_matrix(root: Root, roster: Roster, account: Account, caller: HttpClient, room: str) -> RoomOnMatrix:
+    """Create one room with the agents that it seats or, if it works, invite the owner and residents whom it lacks."""
     marker, folder, owner = _marker(root, room), find_room(root, room), account.address(roster.owner)
-    nicks = roster.residents(room)
+
+    def addresses(nicks: Sequence[str]) -> list[str]:
+        members = [] if room == DESK else roster.among([*roster.residents(room), *nicks])
+        return [address for member in members if (address := account.address(member.nick))]
+
     if marker and marker.code not in LASTING_CODES:
-        done.append({"name": room, "id": marker.id, "created": False, "invited": []})
-    else:
-        nicks = [*nicks, *(folder.participants() if folder else ())]
-        id = room_admin().create_room(caller, account, room, owner)
-        done.append({"name": room, "id": id, "created": True, "invited": []})
-    agents = [] if room == DESK else [account.address(member.nick) for member in roster.among(nicks)]
-    addresses = list(dict.fromkeys(filter(None, [owner, *agents])))
-    done[-1]["invited"] = room_admin().invite(caller, done[-1]["id"], addresses)
+        invited = room_admin().invite(caller, marker.id, [owner, *addresses([])])
+        return {"name": room, "id": marker.id, "created": False, "invited": invited}
+    agents = addresses(folder.participants() if folder else [])
+    id = room_admin().create_room(caller, account, room, owner, agents)
+    return {"name": room, "id": id, "created": True, "invited": [owner, *agents]}
 
 
 def _wait_until_copied(root: Root, account: Account, rooms: list[RoomOnMatrix]) -> list[str]:

@@ -34,7 +34,7 @@ _HEAD = "# This host's accounts on chat services. A token is never written here,
 def token_reference(service: str, file: str | None, variable: str | None, user: str | None = None) -> str:
     """Return an account's `token` setting, from the one of these options that was given."""
     if sum(map(bool, (file, variable, user))) != 1:
-        or_log_in = " Or log in, with --user alone." if SERVICES[service].takes_passwords else ""
+        or_log_in = " Or log in instead, with --user." if SERVICES[service].takes_passwords else ""
         raise Refusal(
             "bad_argument", f"Say where the token is kept, with one of --token-file and --token-env.{or_log_in}"
         )

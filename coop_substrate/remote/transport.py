@@ -76,8 +76,8 @@ def logins() -> Logins:
 class RoomAdmin(Protocol):
     """Creating rooms, on a service that `creates_rooms`."""
 
-    def create_room(self, caller: HttpClient, account: Account, name: str, owner: str) -> str:
-        """Create a room for the owner at this address, and return its id. A link takes it as it would an invitation."""
+    def create_room(self, caller: HttpClient, account: Account, name: str, owner: str, agents: list[str]) -> str:
+        """Create a room, invite these addresses, and return its id. A link takes it as if the owner had invited us."""
 
     def invite(self, caller: HttpClient, id: str, addresses: list[str]) -> list[str]:
         """Invite those whom a room lacks, and return them."""

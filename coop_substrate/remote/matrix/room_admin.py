@@ -2,9 +2,11 @@
 
 import time
 from contextlib import suppress
+from datetime import timedelta
 from typing import Any
 
 from coop_substrate.formats.errors import Refusal
+from coop_substrate.formats.times import format_duration
 from coop_substrate.remote.accounts import Account
 from coop_substrate.remote.http import HttpClient
 from coop_substrate.remote.matrix.content import CREATED_FOR, field
@@ -26,39 +28,41 @@ def _call(caller: HttpClient, method: str, path: str, body: object = None) -> An
         except Refusal as refusal:
             asked = refusal.details.get("retry_after_seconds")
             seconds = max(asked, 0.1) if isinstance(asked, float) else 5.0
-            if refusal.code != "rate_limited" or time.monotonic() + seconds > deadline:
+            if refusal.code != "rate_limited":
                 raise
+            if time.monotonic() + seconds > deadline:
+                wait = format_duration(timedelta(seconds=seconds))
+                raise Refusal(refusal.code, f"{refusal.reason} It asks for a wait of {wait}.") from None
         time.sleep(seconds)
 
 
-def create_room(caller: HttpClient, account: Account, name: str, owner: str) -> str:
-    """Create a private room of which `owner` is an administrator, and return its id. Nobody is invited yet.
+def create_room(caller: HttpClient, account: Account, name: str, owner: str, agents: list[str]) -> str:
+    """Create a private room, invite `owner` as an administrator and `agents` as members, and return its id.
 
-    It is named last. A room with no name gets no folder, so one that turns out to be encrypted replaces nothing.
+    The invitations go with the creation. Sent singly, Synapse by default allows five to one person, and then one
+    every five minutes.
     """
     capabilities = field(_call(caller, "GET", f"{API}/capabilities"), "capabilities", dict)
     version = field(field(capabilities, "m.room_versions", dict), "default", str) or "1"
     administrators = [owner, account.address(account.nick)] if version in _VERSIONS_THAT_LIST_THE_CREATOR else [owner]
     asked = {
+        "name": name,
         "preset": "private_chat",
+        "invite": [owner, *agents],
         "creation_content": {CREATED_FOR: owner},
         "power_level_content_override": {"users": dict.fromkeys(administrators, _ADMINISTRATOR)},
     }
     if not (id := field(_call(caller, "POST", f"{API}/createRoom", asked), "room_id", str)):
         raise caller.garbled()
-    try:
-        if any(field(event, "type", str) == "m.room.encryption" for event in _state(caller, id)):
-            raise Refusal(
-                "room_encrypted",
-                f"{account.title} at {account.url} encrypts every new private room, and those can't be read. Ask its "
-                "administrator (Synapse calls it encryption_enabled_by_default_for_room_type), or use another server.",
-            )
-        _call(caller, "PUT", f"{room_path(id)}/state/m.room.name", {"name": name})
-    except Refusal:
-        with suppress(Refusal):
-            _call(caller, "POST", f"{room_path(id)}/leave", {})
-        raise
-    return str(id)
+    if not any(field(event, "type", str) == "m.room.encryption" for event in _state(caller, id)):
+        return str(id)
+    with suppress(Refusal):  # A link passes it over in any case.
+        _call(caller, "POST", f"{room_path(id)}/leave", {})
+    raise Refusal(
+        "room_encrypted",
+        f"{account.title} at {account.url} encrypts every new private room, so {name} can't be used: decline its "
+        "invitation. Ask the administrator about encryption_enabled_by_default_for_room_type, or use another server.",
+    )
 
 
 def invite(caller: HttpClient, id: str, addresses: list[str]) -> list[str]:

@@ -178,13 +178,17 @@ class Timeline:
     def _invited_at(self, id: str) -> float:
         """Return when the owner or the overseer last invited this account to a room, or 0 if neither did.
 
-        Creating a room at the owner's request counts as that. An account may be in rooms for other reasons, such as a
-        server that puts everybody in one.
+        An account may be in rooms for other reasons, such as a server that puts everybody in one. Creating a room at
+        the owner's request counts as an invitation, unless the server encrypted it, which it does in our name.
         """
-        only = json.dumps({"types": ["m.room.member", "m.room.create"], "senders": [*self.inviters, self._me]})
-        events = self._messages(id, None, dir="b", filter=only) if self.inviters else ()
-        found = (event for event in events if self._invites_us(event) or self._is_created_on_request(event))
-        return next((field(event, "origin_server_ts", int) / 1000 for event in found), 0.0)
+        types = ["m.room.member", "m.room.create", "m.room.encryption"]
+        only = json.dumps({"types": types, "senders": [*self.inviters, self._me]})
+        for event in self._messages(id, None, dir="b", filter=only) if self.inviters else ():
+            if self._invites_us(event) or self._is_created_on_request(event):
+                return float(field(event, "origin_server_ts", int) / 1000)
+            if (event.get("type"), event.get("sender")) == ("m.room.encryption", self._me):
+                break
+        return 0.0
 
     def _messages(self, id: str, start: str | None, **params: str) -> Iterator[dict[str, Any]]:
         """Yield a room's events page by page. An empty page is not the end; only a missing `end` is."""

@@ -8,6 +8,7 @@ from support.remote_world import OnMatrix, linked, synapse, tick, unhurried  # n
 from support.synapse_server import PYTHON, Synapse
 from support.world import eventually, needs
 
+from coop_substrate.remote.matrix.content import CREATED_FOR
 from coop_substrate.remote.status import link_file
 
 pytestmark = pytest.mark.slow
@@ -164,7 +165,18 @@ def test_a_server_that_encrypts_every_room_is_named_and_nothing_is_replaced(live
         matrix = OnMatrix(live, server)
         assert live.json("remote", "create-rooms", status=1)["code"] == "room_encrypted"
         assert matrix.overseer.rooms() == []
+        as_if_stopped = {"name": "bee", "preset": "private_chat", "creation_content": {CREATED_FOR: matrix.owner.id}}
+        matrix.overseer.call("POST", "/createRoom", as_if_stopped)
         assert live.json("remote", "list")["remotes"][0]["rooms"] == []
+
+
+def test_six_rooms_are_created_within_the_limits_that_synapse_ships_with(live, server_with):
+    with server_with(rc_message={}, rc_room_creation={}, rc_invites={}) as server:
+        matrix = OnMatrix(live, server)
+        for nick in ("ant", "fly", "gnat", "wasp"):
+            matrix.agent(nick)
+        assert len(create(live)) == 6
+        assert len(matrix.owner.call("GET", "/sync")["rooms"]["invite"]) == 6
 
 
 @pytest.mark.parametrize("version", ["10", "12"])
