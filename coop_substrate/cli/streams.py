@@ -6,6 +6,7 @@ import os
 import sys
 from collections.abc import Callable
 
+from coop_substrate.formats.errors import without_tokens
 from coop_substrate.formats.text import printable
 
 READER_GONE = 141  # What a shell reports for a program that SIGPIPE ended.
@@ -34,8 +35,12 @@ class _Stdout(io.FileIO):
 
 class _Stderr(io.FileIO):
     def write(self, data: bytes, /) -> int:  # type: ignore[override]
+        text = bytes(data).decode("latin-1")  # A usage error repeats its arguments, and one may be a pasted token.
         try:
-            return super().write(data)
+            if (hidden := without_tokens(text)) == text:
+                return super().write(data)
+            super().write(hidden.encode("latin-1"))
+            return len(data)
         except OSError:  # There is nowhere left to say so, and a lost note must not fail the command.
             return len(data)
 

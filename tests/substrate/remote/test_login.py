@@ -220,3 +220,25 @@ def test_a_token_in_the_wrong_place_is_never_repeated(home, prefix):
         said += [home.cli(command, status=None).output for command in ("status", "doctor", "inbox", "sweep")]
     assert "Zk3vQ9" not in "".join(said)
     assert files_with(home.path, "Zk3vQ9") == [settings]
+
+
+@pytest.mark.parametrize("program", ["qm", "coop"])
+def test_a_usage_error_does_not_repeat_a_token(live, program):
+    nick = ("--nick", "bee") if program == "coop" else ()
+    argv = (
+        program,
+        "remote",
+        "add",
+        "matrix",
+        *nick,
+        "--homeserver",
+        "http://127.0.0.1",
+        "mpt_Zk3vQ9rLx2TbW7nYc4_0aB1",
+    )
+    said = live.run(*argv, status=2).stderr
+    assert "(a token)" in said
+    assert "Zk3vQ9" not in said
+
+
+def test_a_name_that_only_starts_like_a_token_is_shown(home):
+    assert "mat_configuration.txt" in home.cli("delegate", "mat_configuration.txt", "work", status=1).stderr
