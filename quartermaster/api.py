@@ -99,9 +99,16 @@ class Quartermaster:
         )
         return result
 
-    def follow_up(self, id: str, text: str, amend: bool = False, key: str | None = None) -> FollowUpResult | Refused:
-        """Answer if it is the owner's turn, chase if it is the agent's, or `amend` the work."""
-        result: FollowUpResult | Refused = self._call_tool("follow_up", id=id, text=text, amend=amend, key=key)
+    def follow_up(
+        self, id: str, text: str, amend: bool = False, key: str | None = None, if_version: str | None = None
+    ) -> FollowUpResult | Refused:
+        """Answer if it is the owner's turn, chase if it is the agent's, or `amend` the work.
+
+        With `if_version`, from the assignment's row, nothing is sent if the work has moved on since.
+        """
+        result: FollowUpResult | Refused = self._call_tool(
+            "follow_up", id=id, text=text, amend=amend, key=key, if_version=if_version
+        )
         return result
 
     def heard(self, id: str, message: str) -> HeardResult | Refused:

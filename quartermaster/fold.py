@@ -55,6 +55,7 @@ from quartermaster.journal.events import (
 )
 
 MAX_CHECK_RETRIES = 2
+MAX_EARLIER_QUESTIONS = 9
 TIME_TO_CLAIM = timedelta(minutes=10)
 # Most lines are of these, so a replay passes over them first.
 _KEEP_WORKING = {
@@ -70,6 +71,13 @@ class Hold:
     message: StoredMessage
     seq: int
     until: datetime | None = None
+    earlier: tuple[StoredMessage, ...] = ()  # The latest of the questions before this one that have had no answer.
+
+    @property
+    def texts(self) -> list[str]:
+        """What was said, oldest first. Only work that was blocked more than once has more than one."""
+        last = body_of(self.message)
+        return [*(text for text in dict.fromkeys(map(body_of, self.earlier)) if text != last), last]
 
 
 class Wait(NamedTuple):
@@ -233,7 +241,10 @@ class Assignment:
             if earlier or (following is state and message.text == old.message.text):
                 return
             self._restart_clock(at, seq)
-        self.hold = None if following is State.WORKING else Hold(following, message, seq, until)
+        asked = (
+            (*old.earlier, old.message)[-MAX_EARLIER_QUESTIONS:] if old and state is following is State.BLOCKED else ()
+        )
+        self.hold = None if following is State.WORKING else Hold(following, message, seq, until, asked)
 
     def _record_word(
         self, message: StoredMessage, verb: str | None, seq: int, until: str | None = None, *, judged: bool = False

@@ -52,6 +52,7 @@ class AssignmentRow(TypedDict):
     outcome: str | None
     evidence: str | None
     judged_by: str | None
+    version: str
 
 
 class WaitingRow(TypedDict):

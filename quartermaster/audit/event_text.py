@@ -88,6 +88,8 @@ def _describe(event: Event) -> tuple[str, str]:
             return f"{data.asker} asked {data.id}", data.text
         case events.QuestionAnswered():
             return f"{data.message.nick} answered {data.id}", data.text
+        case events.QuestionDiscussed():
+            return f"{data.message.nick} said, about {data.id}", text
         case events.Handled():
             return "handled", data.reply
         case events.PaneTyped():

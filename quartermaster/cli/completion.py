@@ -69,3 +69,6 @@ Nick = Annotated[str, typer.Argument(metavar="NICK", help="An agent's nick.", au
 RoomName = Annotated[str, typer.Argument(metavar="ROOM", help="A room's name.", autocompletion=_from_home(_rooms))]
 Id = Annotated[str, typer.Argument(metavar="ID", help="An assignment, such as a-7.", autocompletion=complete_id)]
 TextArgument = Annotated[str, typer.Argument(metavar="TEXT", help="The text, or - to read it from stdin.")]
+IfVersion = Annotated[
+    str | None, typer.Option(metavar="V", help="Its version as you saw it. If that has changed, nothing is done.")
+]

@@ -1,4 +1,4 @@
-"""Commands for talking to the overseer: `qm say`, `chat`, `inbox`, `answer`, `mcp` and `notify test`."""
+"""Commands for talking to the overseer: `qm say`, `chat`, `inbox`, `answer`, `ask-back`, `mcp` and `notify test`."""
 
 import sys
 from typing import Annotated, Any
@@ -7,7 +7,7 @@ import typer
 
 from coop_substrate.cli.arguments import text_argument
 from coop_substrate.formats.times import iso, parse_duration
-from quartermaster.cli.completion import TextArgument, complete_answerable
+from quartermaster.cli.completion import IfVersion, TextArgument, complete_answerable
 from quartermaster.cli.display import catch_up_with_progress, show_unreachable
 from quartermaster.cli.frame import Call, command, group
 from quartermaster.cli.output import Cell, table
@@ -47,7 +47,8 @@ def inbox(
     all: Annotated[bool, typer.Option("--all", "-a", help="Dismissed and snoozed items too.")] = False,
 ) -> None:
     """List all that needs you, each with the command that answers it."""
-    from quartermaster.ledger.owner_inbox import dedupe_needs, list_needs
+    from quartermaster.ledger import versions
+    from quartermaster.ledger.owner_inbox import Need, dedupe_needs, list_needs
 
     overseer = call.overseer()
     parse_duration(duration)  # A bad one is refused before anything is dismissed.
@@ -58,7 +59,11 @@ def inbox(
     observation = catch_up_with_progress(overseer)
     with overseer.ledger.reading():
         everything, shown = list_needs(overseer, with_set_aside=True), list_needs(overseer, with_set_aside=all)
-    items = [{name: value for name, value in need.as_json().items() if name != "key"} for need in shown]
+        version = {need.id: versions.current(overseer.ledger, need.id) for need in shown}
+    items = [
+        {name: value for name, value in need.as_json().items() if name != "key"} | {"version": version[need.id]}
+        for need in shown
+    ]
     hidden = len(everything) - len(shown)
     result = {
         "ok": True,
@@ -68,10 +73,15 @@ def inbox(
         "unreachable": observation.unreachable,
     }
 
+    def commands(need: Need) -> str:
+        # A question's id names just that question, but an assignment may ask another before the command is typed.
+        is_bound = need.id.startswith("a-") and need.steps and need.steps[0].action in ("answer", "follow_up", "accept")
+        return f"{need.command} --if-version {version[need.id]}" if is_bound and len(need.steps) == 1 else need.command
+
     def show(result: dict[str, Any]) -> None:
         table(
             ("ID", "Agent", "What"),
-            [(need.id, need.agent, Cell(need.text, more=need.command)) for need in dedupe_needs(shown)],
+            [(need.id, need.agent, Cell(need.text, more=commands(need))) for need in dedupe_needs(shown)],
         )
         show_unreachable(result)
         ending = ["" if shown else "Nothing needs you.", f"{hidden} set aside; --all lists them." if hidden else ""]
@@ -87,9 +97,21 @@ def answer(
         str, typer.Argument(metavar="ID", help="An assignment or a question.", autocompletion=complete_answerable)
     ],
     text: TextArgument,
+    if_version: IfVersion = None,
 ) -> None:
     """Answer an agent, or a question by option number or whole text."""
-    call.perform("answer", id=id, text=text_argument(text))
+    call.perform("answer", id=id, text=text_argument(text), if_version=if_version)
+
+
+@command(app, "ask-back", 'qm ask-back q-3 "which customers?"')
+def ask_back(
+    call: Call,
+    id: Annotated[str, typer.Argument(metavar="ID", help="A question.", autocompletion=complete_answerable)],
+    text: TextArgument,
+    if_version: IfVersion = None,
+) -> None:
+    """Ask an agent about its question, without answering it."""
+    call.perform("ask_back", id=id, text=text_argument(text), if_version=if_version)
 
 
 @command(app, "mcp", "claude mcp add quartermaster -- qm mcp --home ~/fleet")
@@ -100,7 +122,8 @@ def mcp(call: Call, desk_turn: Annotated[str | None, typer.Option(hidden=True)] 
 
     overseer = call.as_owner()
     if desk_turn:
-        serve(Toolbox.for_model(overseer, BrainTurn(*desk_turn.split())), None)
+        citation, _, peer = desk_turn.partition(" ")
+        serve(Toolbox.for_model(overseer, BrainTurn(citation, peer)), None)
     else:
         serve(Toolbox(overseer), overseer.home.charter())
 

@@ -21,7 +21,7 @@ def init(
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Ask nothing.")] = False,
 ) -> None:
     """Make a home here, or restore what is missing from one."""
-    from quartermaster.cli.interview import interview, save_answers
+    from quartermaster.cli.interview import interview, recommend_a_brain, save_answers
     from quartermaster.home import create
 
     home = Home(call.named_home or os.environ.get("QM_HOME") or ".")
@@ -45,6 +45,7 @@ def init(
     call.done.append(f"The home in {facts} is ready.")
     next_step = 'Next, add an agent: qm agent add counter --command "wc -w"'
     next_step = "Next: qm up --detach, and then qm chat" if answers and answers.agents else next_step
+    next_step += "" if answers else recommend_a_brain(home)
     call.answer(
         result,
         f"The home in {facts} is whole. What it held is kept." if existed else f"Made a home in {facts}.\n{next_step}",

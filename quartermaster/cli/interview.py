@@ -62,7 +62,7 @@ def interview(home: Home, owner: str | None, timezone: str | None) -> Answers:
         given["expect"] = _ask("  How long does it usually take (such as 30m)", check=toml_file.duration)
         answers.agents[nick] = stored_form(home, given)
 
-    found = [cli for cli in _CLIS if shutil.which(cli)]
+    found = _clis_on_path()
     for cli in found:
         if typer.confirm(f"{_CLIS[cli]} is on your PATH. Add it as an agent?", default=True):
             describe(_ask("  Its nick", cli, check_nick), {"runtime": cli})
@@ -76,13 +76,27 @@ def interview(home: Home, owner: str | None, timezone: str | None) -> Answers:
     if urgent := _ask(f"What is worth waking you for ({', '.join(URGENT_KINDS)})", check=read_urgent):
         answers.settings["notify"] = {"urls": [], "urgent": list(read_urgent(urgent))}
     brains = ("rules", *found)
-    if found and (
-        brain := _ask(
-            f"The overseer's brain ({', '.join(brains)}; rules uses no model)", "rules", toml_file.one_of(*brains)
-        )
-    ):
-        answers.settings["brain"] = {"kind": brain.lower()}
+    if found:
+        print(f"{_recommendation(found[0])} It spends some of your usage; rules uses no model.")
+        if brain := _ask(f"The overseer's brain ({', '.join(brains)})", "rules", toml_file.one_of(*brains)):
+            answers.settings["brain"] = {"kind": brain.lower()}
     return answers
+
+
+def _clis_on_path() -> list[str]:
+    return [cli for cli in _CLIS if shutil.which(cli)]
+
+
+def _recommendation(cli: str) -> str:
+    return f"Recommended: {_CLIS[cli]} as the overseer's brain, which understands far more than the built-in rules."
+
+
+def recommend_a_brain(home: Home) -> str:
+    """Return a line that recommends a model brain and says how to choose it, or "" if no CLI is on the PATH."""
+    found = _clis_on_path()
+    return (
+        f'\n{_recommendation(found[0])} Set kind = "{found[0]}" under [brain] in {home.config.name}.' if found else ""
+    )
 
 
 def save_answers(home: Home, answers: Answers) -> None:

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from coop_substrate.cli.arguments import text_argument
-from quartermaster.cli.completion import Id, TextArgument, complete_id, complete_nick
+from quartermaster.cli.completion import Id, IfVersion, TextArgument, complete_id, complete_nick
 from quartermaster.cli.frame import Call, command, group, minutes, print_note
 from quartermaster.cli.wait import Timeout, wait_for
 
@@ -77,9 +77,10 @@ def follow_up(
     text: TextArgument,
     amend: Annotated[bool, typer.Option("--amend", help="The text changes the work.")] = False,
     key: Key = None,
+    if_version: IfVersion = None,
 ) -> None:
     """Answer an agent, chase it, or change the work."""
-    call.perform("follow_up", id=id, text=text_argument(text), amend=amend, key=key)
+    call.perform("follow_up", id=id, text=text_argument(text), amend=amend, key=key, if_version=if_version)
 
 
 @command(app, "heard", "qm heard a-7 --message librarian:12")
@@ -99,24 +100,32 @@ def close(
     accept: Annotated[bool, typer.Option("--accept", help="Cite the agent's latest prose.")] = False,
     cancel: Annotated[bool, typer.Option("--cancel", help="Withdraw the work, on your own word.")] = False,
     summary: Annotated[str | None, typer.Option(metavar="TEXT", help="A note to keep beside the evidence.")] = None,
+    if_version: IfVersion = None,
 ) -> None:
     """Close an assignment on a message, or cancel it."""
     if (message is not None) + accept + cancel != 1 or (cancel and outcome not in (None, "cancelled")):
         raise typer.BadParameter("give one of --message ROOM:LINE [--outcome O], --accept or --cancel.")
+    if message and if_version:
+        raise typer.BadParameter(
+            "--if-version goes with --accept or --cancel. A close on --message names its own evidence."
+        )
     if cancel:
-        call.perform("cancel", id=id, summary=summary)
+        call.perform("cancel", id=id, summary=summary, if_version=if_version)
     elif accept:
-        call.perform("accept", id=id, outcome=outcome or None, summary=summary)
+        call.perform("accept", id=id, outcome=outcome or None, summary=summary, if_version=if_version)
     else:
         call.perform("close_assignment", id=id, message=message, outcome=outcome, summary=summary)
 
 
 @command(app, "reassign", "qm reassign a-7 scout")
 def reassign(
-    call: Call, id: Id, agent: Annotated[str, typer.Argument(metavar="AGENT", autocompletion=complete_nick)]
+    call: Call,
+    id: Id,
+    agent: Annotated[str, typer.Argument(metavar="AGENT", autocompletion=complete_nick)],
+    if_version: IfVersion = None,
 ) -> None:
     """Give open work to another agent, with its thread. The first is told to stop."""
-    call.perform("reassign", id=id, agent=agent)
+    call.perform("reassign", id=id, agent=agent, if_version=if_version)
 
 
 @command(app, "redo", 'qm redo a-7 "March is missing; file that too"')

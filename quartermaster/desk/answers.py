@@ -5,10 +5,14 @@ from coop_substrate.formats.names import DESK, OVERSEER, same
 from coop_substrate.formats.text import one_line
 from coop_substrate.protocol.grammar import tagged
 from coop_substrate.rooms.stamp import new_nonce
-from quartermaster.desk.brains.intents import parse_intent
+from quartermaster.desk.brains.in_context import question_named
+from quartermaster.desk.brains.intents import Intent, yes_or_no
 from quartermaster.desk.brains.toolbox import BrainTurn
+from quartermaster.desk.owner_view import OwnerView
+from quartermaster.journal.desk_projections import voids_questions
 from quartermaster.journal.events import Handled, OwnerTold, QuestionAnswered, StoredMessage
-from quartermaster.ledger import desk_queries, questions
+from quartermaster.ledger import questions
+from quartermaster.ledger.moved_on import check_version, moved_on
 from quartermaster.ledger.owner_inbox import list_needs
 from quartermaster.ledger.questions import Question
 from quartermaster.overseer import Overseer
@@ -20,42 +24,57 @@ from quartermaster.tools.principal import RULES
 _MAX_LINES_BACK = 20
 
 
-def recognise_answer(overseer: Overseer, message: StoredMessage, seq: int) -> QuestionAnswered | None:
-    """Match the owner's message to the open question that it answers, or return None.
+def recognise_answer(overseer: Overseer, view: OwnerView, intent: Intent, seq: int) -> QuestionAnswered | None:
+    """Match the owner's message to the open question that it answers, or return None. Call it inside a transaction.
 
     No model takes part in this, so none can approve anything. Raises Refusal for an answer that can't be accepted.
     """
-    intent, journal = parse_intent(message.text, overseer.roster.agents), overseer.journal
-    with overseer.ledger.reading():
-        if intent.kind == "reply" and intent.id.startswith("q-"):
-            return questions.get(journal, intent.id).answer(intent.text, message)
-        if intent.kind == "reply" and (work := overseer.ledger.find(intent.id)):
-            meant = questions.question_to_answer(journal, work)
-            return meant.answer(intent.text, message) if meant and meant.seq < seq else None
-        waiting = [need.id for need in list_needs(overseer) if need.kind in ("question", "blocked")]
-        asked = [
-            question
-            for question in questions.select(journal, questions.OPEN)
-            if question.seq < seq and question.id in waiting
-        ]
-        last_shown = _last_question_shown(overseer, seq)
-    text = message.text.removeprefix(f"@{OVERSEER}").strip()
+    if intent.kind == "reply" and intent.id:
+        check_version(overseer, intent.id, intent.version or None, intent.text)
+        if not (meant := question_named(overseer, intent)):
+            return None
+        if not intent.version and (work := overseer.ledger.find(intent.id)):
+            check_version(overseer, work.id, view.version_to_answer(work, intent.text), intent.text)
+        if meant.seq > seq:
+            raise moved_on(overseer, meant.id, intent.text, "was asked only after you wrote")
+        return meant.answer(_as_an_option(meant, intent.text), view.message)
+    return None if intent.explicit or intent.id else _recognise_bare_answer(overseer, view, intent, seq)
+
+
+def _as_an_option(question: Question, text: str) -> str:
+    """Read "yes please" as the option "yes" of the overseer's own question. An agent's takes its options exactly."""
+    is_loose = question.asked.asker == OVERSEER and question.choose(text) is None
+    return (is_loose and yes_or_no(text)) or text
+
+
+def _recognise_bare_answer(overseer: Overseer, view: OwnerView, intent: Intent, seq: int) -> QuestionAnswered | None:
+    """Match words that name no id to the one question that they can only be meant for."""
+    waiting = [need.id for need in list_needs(overseer) if need.kind in ("question", "blocked")]
+    asked = [
+        question
+        for question in questions.select(overseer.journal, questions.OPEN)
+        if question.seq < seq and question.id in waiting
+    ]
+    text, last_shown = view.text.removeprefix(f"@{OVERSEER}").strip(), _last_question_shown(view)
     if addressed := bool(intent.agent) and intent.kind in ("reply", "work", "remark"):
         text, asked = intent.text, [question for question in asked if same(question.asked.asker, intent.agent)]
     candidates = [
         question
         for question in asked
-        if question.choose(text) is not None or (intent.kind == "reply" and not question.asked.options)
+        if question.choose(_as_an_option(question, text) if question.id == last_shown else text) is not None
+        or (intent.kind == "reply" and not question.asked.options)
     ]
     for question in candidates:
-        alone = (
-            len(asked) == 1 and question.told > 0 if addressed else waiting == [question.id] and not question.asked.gate
-        )
-        # A bare "yes" opens a gate only straight after it was shown: it may have been meant for anything since.
+        if view.may_mean_another(question.id, names_its_agent=addressed):
+            continue
+        # A bare "yes" opens a gate or confirms an action only straight after it was shown: it may have been meant for
+        # anything since.
+        is_weighty = bool(question.asked.gate) or ("yes" in question.asked.options and bool(question.asked.choices))
+        alone = len(asked) == 1 and question.told > 0 if addressed else waiting == [question.id] and not is_weighty
         if alone or (
-            question.id == last_shown and (not question.asked.gate or _is_shown_above(overseer, question, message))
+            question.id == last_shown and (not question.asked.gate or _is_shown_above(overseer, question, view.message))
         ):
-            return question.answer(text, message)
+            return question.answer(_as_an_option(question, text), view.message)
     if candidates:
         last = candidates[-1]
         raise Refusal(
@@ -65,11 +84,13 @@ def recognise_answer(overseer: Overseer, message: StoredMessage, seq: int) -> Qu
     return None
 
 
-def _last_question_shown(overseer: Overseer, seq: int) -> str | None:
-    """Return the id of the question that was the last thing said to the owner before event `seq`, if any."""
-    for event in desk_queries.said_to_owner_before(overseer.journal, seq):
-        if isinstance(event.data, OwnerTold):
-            return event.data.key.partition(" ")[0] if event.data.about == "question" else None
+def _last_question_shown(view: OwnerView) -> str | None:
+    """Return the id of the question that was the last thing said to the owner before the message, if any."""
+    for event in view.said_above():
+        if isinstance(told := event.data, OwnerTold):
+            if told.shown:
+                return next(iter(told.shown.versions))
+            return told.key.partition(" ")[0] if told.about == "question" else None
         if isinstance(event.data, Handled) and event.data.reply:
             return event.data.asked
     return None
@@ -89,6 +110,11 @@ def _is_shown_above(overseer: Overseer, question: Question, message: StoredMessa
     return False
 
 
+def _has_left_its_asker(overseer: Overseer, question: Question) -> bool:
+    since = (event for event in overseer.ledger.events_of(question.asked.about or "") if event.seq > question.seq)
+    return any(voids_questions(event.data) for event in since)
+
+
 def forward_to_agent(overseer: Overseer, question: Question, answered: QuestionAnswered) -> str:
     """Send the owner's answer to the agent that asked, and return any extra text for the reply.
 
@@ -99,17 +125,22 @@ def forward_to_agent(overseer: Overseer, question: Question, answered: QuestionA
     assert asked.message is not None
     with overseer.ledger.reading():
         work = overseer.ledger.find(asked.about or "")
+        others = questions.plain_questions(overseer.journal, work) if work and not work.closed else []
+        if work and _has_left_its_asker(overseer, question):
+            return f"{asked.asker} has not been told, since {work.id} has just been cancelled or passed on."
     key = BrainTurn(answered.message.citation).follow_up_key()
     if work and not work.closed:
         # If the agent has gone on meanwhile, a plain follow-up would be a chase, which reruns no program.
         amend = work.turn(overseer.now()) != "owner"
+        left_open = "; ".join(f'"{one_line(text, 200)}"' for text in others)
+        body += f"\n(It does not answer {left_open}. Ask that again if you still need to.)" if others else ""
         arguments = validated(follow_up.Arguments, {"id": work.id, "text": body, "amend": amend, "key": key})
         try:
             follow_up.send(Context(overseer, RULES), arguments, owners_answer=True)
         except Refusal as refusal:
             if refusal.code != "key_conflict":  # It went out before a crash, as an answer.
                 raise
-        return ""
+        return f'{work.party} had also asked {left_open}. To answer that: "amend {work.id}: ...".' if others else ""
     text = tagged(asked.asker, question.id, "answer", body)
     line = overseer.rooms.post(asked.message.room, OVERSEER, text, new_nonce(key))
     return f"Passed on to {asked.asker} ({asked.message.room}:{line})."

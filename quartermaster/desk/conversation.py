@@ -5,8 +5,6 @@ the journal's head is noted. So after a crash or a failed model, the journal sho
 done: if so that is reported and nothing is run again, and if not the message is handled afresh.
 """
 
-from dataclasses import asdict
-
 from coop_substrate.formats.errors import Refusal
 from coop_substrate.formats.names import DESK, OVERSEER, same
 from coop_substrate.formats.text import one_line
@@ -14,14 +12,18 @@ from coop_substrate.protocol.grammar import ParsedLine
 from coop_substrate.rooms.stamp import new_nonce
 from quartermaster.desk import answers, slash_lines
 from quartermaster.desk.brains import turn_summary
+from quartermaster.desk.brains.in_context import read_in_context
 from quartermaster.desk.brains.intents import Intent, parse_intent
 from quartermaster.desk.brains.interface import CUT_SHORT, brain_of
+from quartermaster.desk.brains.options import NOTHING, as_stored
 from quartermaster.desk.brains.rules import RulesBrain
 from quartermaster.desk.brains.toolbox import BrainTurn
+from quartermaster.desk.owner_view import OwnerView
 from quartermaster.ingest.catch_up import catch_up
 from quartermaster.journal.events import Event, Handled, OwnerSaid, QuestionAnswered, StoredMessage, WithMessage
-from quartermaster.ledger import desk_queries, questions
+from quartermaster.ledger import desk_queries, questions, versions
 from quartermaster.ledger.owner_inbox import open_questions
+from quartermaster.ledger.replies import without_reply_mark
 from quartermaster.ledger.steps import NextStep
 from quartermaster.notify import next_step
 from quartermaster.overseer import Overseer
@@ -159,10 +161,9 @@ def _handle(overseer: Overseer, event: Event) -> Handled:
             remarks = [CUT_SHORT]
         else:
             remarks = _respond(overseer, event, turn, began_at)
-        done = turn_summary.actions_since(overseer, turn, began_at)
+        done = turn_summary.actions_since(overseer, turn, began_at) + turn.did
     reply = "" if by_peer else "\n".join(filter(None, [*done, *remarks]))
-    if reply:
-        _post_reply(overseer, message, reply)
+    room, line = _post_reply(overseer, message, reply) if reply else (message.room, 0)
     with overseer.ledger.writing():
         ours = [
             question.id
@@ -170,7 +171,11 @@ def _handle(overseer: Overseer, event: Event) -> Handled:
             if question.asked.asker == OVERSEER
         ]
         asked = ours[-1] if ours and same(message.room, DESK) else None
-        handled = Handled(citation=message.citation, peer=turn.peer or None, did=done, reply=reply, asked=asked)
+        showing = turn.shown | {id: version for id in ours if (version := versions.current(overseer.ledger, id))}
+        shown = versions.as_shown(overseer, room, line, _reply_nonce(message), showing) if reply else None
+        handled = Handled(
+            citation=message.citation, peer=turn.peer or None, did=done, reply=reply, asked=asked, shown=shown
+        )
         overseer.ledger.record(None, OVERSEER, handled)
     return handled
 
@@ -179,13 +184,13 @@ def _reply_nonce(message: StoredMessage) -> str:
     return new_nonce(f"reply {message.citation}")
 
 
-def _post_reply(overseer: Overseer, message: StoredMessage, reply: str) -> None:
-    """Post the reply in the room where the owner spoke or, if that can't be written, at the desk."""
+def _post_reply(overseer: Overseer, message: StoredMessage, reply: str) -> tuple[str, int]:
+    """Post the reply where the owner spoke or, if that room can't be written, at the desk. Return its room and line."""
     text, nonce = f"@{overseer.config.owner} {reply}", _reply_nonce(message)
     try:
-        overseer.rooms.post(message.room, OVERSEER, text, nonce)
+        return message.room, overseer.rooms.post(message.room, OVERSEER, text, nonce)
     except Refusal:
-        overseer.rooms.post(DESK, OVERSEER, text, nonce)
+        return DESK, overseer.rooms.post(DESK, OVERSEER, text, nonce)
 
 
 def _respond(overseer: Overseer, event: Event, turn: BrainTurn, began_at: int) -> list[str]:
@@ -195,10 +200,17 @@ def _respond(overseer: Overseer, event: Event, turn: BrainTurn, began_at: int) -
     if isinstance(data, OwnerSaid) and data.to:
         return [_offer_to_track(overseer, data.message, data.to)]
     if isinstance(data, OwnerSaid):
+        view = OwnerView(overseer, data.message, event.seq)
         try:
-            answered = answers.recognise_answer(overseer, data.message, event.seq)
+            with overseer.ledger.reading():
+                intent = read_in_context(overseer, view)
+                answered = answers.recognise_answer(overseer, view, intent, event.seq)
         except Refusal as refusal:
-            return [refusal.reason]
+            if refusal.is_environment_error:
+                raise
+            return [turn.note_refusal(refusal)]
+        if not answered and (intent.kind == "ask_back" or (intent.kind == "reply" and intent.version)):
+            return [RulesBrain(overseer, data.message, turn).act(intent)]  # There is nothing for a model to judge.
         if answered:
             with overseer.ledger.writing():
                 questions.get(overseer.journal, answered.id).check_answer(answered.text)
@@ -215,7 +227,7 @@ def _act_on_answer(overseer: Overseer, answered: QuestionAnswered, turn: BrainTu
         question = questions.get(overseer.journal, answered.id)
     noted = f'{question.id} is answered "{one_line(answered.text)}": {one_line(question.asked.text)}'
     if question.asked.choices and answered.option is not None:
-        return [RulesBrain(overseer, answered.message).act(Intent(**question.asked.choices[answered.option - 1]))]
+        return [RulesBrain(overseer, answered.message, turn).choose(question, answered.option)]
     if question.asked.asker != OVERSEER:
         try:
             return [noted, answers.forward_to_agent(overseer, question, answered)]
@@ -232,7 +244,7 @@ def _offer_to_track(overseer: Overseer, message: StoredMessage, nick: str) -> st
 
     If the message looks like an answer to that agent's open question, say how to answer it instead.
     """
-    intent, member = parse_intent(message.text, overseer.roster.agents), overseer.roster.find(nick)
+    intent, member = parse_intent(without_reply_mark(message.text), overseer.roster.agents), overseer.roster.find(nick)
     with overseer.ledger.reading():
         for question in open_questions(overseer):
             if same(question.asked.asker, nick) and question.choose(intent.text) is not None:
@@ -246,10 +258,7 @@ def _offer_to_track(overseer: Overseer, message: StoredMessage, nick: str) -> st
         if member.runtime == "command"
         else f"\n\n(The owner asked you this at {message.place}. It is the same job; give its status.)"
     )
-    choices = [
-        asdict(Intent("delegate", member.nick, text=intent.text + seen, due=intent.due)),
-        asdict(Intent("nothing")),
-    ]
+    choices = [as_stored(Intent("delegate", member.nick, text=intent.text + seen, due=intent.due)), as_stored(NOTHING)]
     text = f"Track what you asked {member.nick} at {message.place}?"
     question = ask(Context(overseer, SCRIPT), text, options=["yes", "no"], choices=choices, message=message, offer=True)
     how = next_step.phrase_step(overseer, NextStep("answer", question.id, "yes"))

@@ -6,6 +6,7 @@ what follows a crash is either the same reply or word that the outcome is unknow
 
 import hashlib
 import json
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, NamedTuple
 
@@ -21,6 +22,7 @@ from quartermaster.tools.owner.assignments import carry_out_reassignment, check_
 from quartermaster.tools.principal import OWNER, Principal, Role, Via
 
 LIST = "actions"
+PREVIOUS_STEP = "previous"
 # These two are older than the registry, and take looser words than it does, such as "/cancel a-7, wrong one".
 _READ_AS_SENTENCES = ("answer", "cancel")
 _MOST_TYPED_HERE = 50
@@ -70,27 +72,70 @@ def handle(overseer: Overseer, message: StoredMessage, line: SlashLine, *, repli
 
     `replied` means that the room holds a reply already, as after a crash or a restored backup. Nothing is then run.
     """
+    if not replied and _is_stamped(message):
+        principal = _caller(overseer, message).principal
+        if line.name == LIST:
+            return Outcome([], [_listing(principal, line.rest.lstrip("/").lower().replace(" ", "_").replace("-", "_"))])
+        if not registry.find(line.name):
+            if slash_syntax.names_under(line.name):
+                return Outcome([], ["Nothing was done.", _listing(principal, line.name)])
+            return Outcome(
+                [], [f"There is no /{line.name}. Nothing was done.{_suggestion(line.name)} /{LIST} lists all."]
+            )
+    return _at_most_once(
+        overseer, message, line.name, lambda context: _run_line(context, message, line), replied=replied
+    )
+
+
+def run_calls(overseer: Overseer, message: StoredMessage, calls: list[dict[str, Any]]) -> Outcome:
+    """Make some calls in the owner's name, as their slash lines would, and stop at the first that is refused.
+
+    Each has an `action` and its `arguments`. In `after`, PREVIOUS_STEP stands for the id that the call before gave.
+    """
+
+    def run(context: Context) -> Outcome:
+        whole, previous = Outcome([], []), ""
+        for number, call in enumerate(calls, 1):
+            given, action = dict(call["arguments"]), registry.find(call["action"])
+            assert action
+            if "after" in given:
+                given["after"] = [previous if id == PREVIOUS_STEP else id for id in given["after"]]
+            outcome, previous = _run(context, action, given, f"slash {message.citation} {number}")
+            whole = Outcome(whole.did + outcome.did, whole.remarks + outcome.remarks)
+            if not outcome.did and number < len(calls):
+                return Outcome(whole.did, [*whole.remarks, f"I stopped there, at step {number} of {len(calls)}."])
+        return whole
+
+    return _at_most_once(overseer, message, calls[0]["action"], run)
+
+
+def _is_stamped(message: StoredMessage) -> bool:
+    return message.trust == "verified"
+
+
+def _caller(overseer: Overseer, message: StoredMessage) -> Context:
     with overseer.ledger.reading():
         folder = _typed_here(overseer).get(_fingerprint(message.nonce, message.text))
+    principal = Principal(Role.OWNER, Via.HOST_CHAT if folder else Via.ROOM)
+    return Context(overseer, principal, folder=folder or str(overseer.home.path))
+
+
+def _at_most_once(
+    overseer: Overseer, message: StoredMessage, name: str, run: Callable[[Context], Outcome], *, replied: bool = False
+) -> Outcome:
+    with overseer.ledger.reading():
         last = json.loads(overseer.journal.mark("slash_line") or "{}")
     if last.get("citation") == message.citation:
-        unknown = f"I was cut short in /{line.name}, so it may or may not have been done. I have not run it again."
+        unknown = f"I was cut short in /{name}, so it may or may not have been done. I have not run it again."
         return Outcome(*last["outcome"]) if last["outcome"] else Outcome([], [unknown])
     if replied:
         return Outcome([], [])
-    if message.trust != "verified":
+    if not _is_stamped(message):
         return Outcome([], ["That line has no stamp, and only your stamped word calls an action. Nothing was done."])
-    principal = Principal(Role.OWNER, Via.HOST_CHAT if folder else Via.ROOM)
-    if line.name == LIST:
-        return Outcome([], [_listing(principal, line.rest.lstrip("/").lower().replace(" ", "_").replace("-", "_"))])
-    if not (action := registry.find(line.name)):
-        if slash_syntax.names_under(line.name):
-            return Outcome([], ["Nothing was done.", _listing(principal, line.name)])
-        return Outcome([], [f"There is no /{line.name}. Nothing was done.{_suggestion(line.name)} /{LIST} lists all."])
     with suppress(Refusal):  # A bad config leaves the last good one in force.
         overseer.refresh()
     _mark(overseer, message, None)
-    outcome = _run(Context(overseer, principal, folder=folder or str(overseer.home.path)), action, message, line)
+    outcome = run(_caller(overseer, message))
     _mark(overseer, message, outcome)
     with suppress(Refusal):  # The next message may be about an agent that this one added.
         overseer.refresh()
@@ -102,7 +147,9 @@ def _mark(overseer: Overseer, message: StoredMessage, outcome: Outcome | None) -
         overseer.journal.set_mark("slash_line", json.dumps({"citation": message.citation, "outcome": outcome}))
 
 
-def _run(context: Context, action: Action[Any, Any], message: StoredMessage, line: SlashLine) -> Outcome:
+def _run_line(context: Context, message: StoredMessage, line: SlashLine) -> Outcome:
+    action = registry.find(line.name)
+    assert action
     try:
         registry.permitted(context.principal, action.name)
         given = slash_syntax.parse(action, line.rest)
@@ -110,18 +157,29 @@ def _run(context: Context, action: Action[Any, Any], message: StoredMessage, lin
             # Such a line takes effect as it is read, or never: after a restored backup it may be long out of date.
             check_reassignment(context.overseer, *line.rest.split())
             return Outcome([], [f"/reassign {line.rest} could not be done when it was read. If it stands, repeat it."])
-        if "key" in action.arguments.model_fields:  # A restored journal knows nothing of the marks.
-            given.setdefault("key", f"slash {message.citation}")
+    except (Refusal, OSError) as error:
+        return _refused(context, action, refusal_for(error))
+    return _run(context, action, given, f"slash {message.citation}")[0]
+
+
+def _run(context: Context, action: Action[Any, Any], given: dict[str, Any], key: str) -> tuple[Outcome, str]:
+    """Call an action, and return its outcome and the id in its result, if any."""
+    if "key" in action.arguments.model_fields:  # A restored journal knows nothing of the marks.
+        given = {"key": key, **given}
+    try:
         result, said = registry.call_and_report(context, action.name, given)
     except (Refusal, OSError) as error:
-        refusal = refusal_for(error)
-        remarks = [str(refusal.details.get("preview", "")), refusal.reason]
-        if refusal.code == "not_confirmed":
-            remarks.append("Here, that is yes=true.")
-        if refusal.code == "bad_argument":
-            remarks.append(f"Usage: {slash_syntax.usage(action, context.principal)}")
-        return Outcome([], remarks)
-    return Outcome([said], [result.get("note") or "", result.get("warning") or ""])
+        return _refused(context, action, refusal_for(error)), ""
+    return Outcome([said], [result.get("note") or "", result.get("warning") or ""]), result.get("id", "")
+
+
+def _refused(context: Context, action: Action[Any, Any], refusal: Refusal) -> Outcome:
+    remarks = [str(refusal.details.get("preview", "")), refusal.reason]
+    if refusal.code == "not_confirmed":
+        remarks.append("Here, that is yes=true.")
+    if refusal.code == "bad_argument":
+        remarks.append(f"Usage: {slash_syntax.usage(action, context.principal)}")
+    return Outcome([], remarks)
 
 
 def _listing(principal: Principal, prefix: str) -> str:

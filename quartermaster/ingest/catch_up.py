@@ -115,7 +115,9 @@ def _known_rooms(overseer: Overseer) -> list[str]:
             *overseer.ledger.rooms_in_use(),
         ]
     present = {name.lower() for name in existing}
-    return existing + list({name.lower(): name for name in expected if name.lower() not in present}.values())
+    missing = {name.lower(): name for name in expected if name.lower() not in present}
+    # The desk comes last, so that the owner's line is recorded after whatever it may answer.
+    return sorted([*existing, *missing.values()], key=lambda name: same(name, DESK))
 
 
 def _read_room(overseer: Overseer, room: str, progress: Callable[[str, int], None] | None = None) -> Refusal | None:

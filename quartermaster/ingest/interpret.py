@@ -15,12 +15,12 @@ from coop_substrate.protocol.grammar import (
     tags_in,
 )
 from coop_substrate.protocol.lifecycle import Disregard, Role, State, next_state, role_of, verb_of
-from coop_substrate.roster.members import Roster
 from quartermaster.fold import Assignment
 from quartermaster.ingest import own_lines, slash_commands
 from quartermaster.ingest.outcome import Outcome, PendingEvent, ReserveId, WithdrawOffer, clamp_time, disregard
 from quartermaster.journal import events
 from quartermaster.journal.events import StoredMessage
+from quartermaster.ledger import questions
 from quartermaster.ledger.normals import expectation_for
 from quartermaster.ledger.snapshot import Snapshot
 
@@ -33,7 +33,7 @@ def interpret(snapshot: Snapshot, message: StoredMessage) -> list[Outcome]:
     if same(message.nick, OVERSEER):
         return list(own_lines.interpret(snapshot, message, said))
     if same(message.nick, roster.owner):
-        if event := slash_commands.owner_command(snapshot, message, said) or _from_owner(roster, message, said):
+        if event := slash_commands.owner_command(snapshot, message, said) or _from_owner(snapshot, message, said):
             return [event]
     if said.command:
         return list(slash_commands.member_command(snapshot, message, said))
@@ -57,14 +57,16 @@ def _from_unverified(snapshot: Snapshot, message: StoredMessage, said: ParsedLin
         yield disregard(concerned[0] if len(concerned) == 1 else None, message, "it has no valid stamp")
 
 
-def _from_owner(roster: Roster, message: StoredMessage, said: ParsedLine) -> PendingEvent | None:
+def _from_owner(snapshot: Snapshot, message: StoredMessage, said: ParsedLine) -> PendingEvent | None:
     """Interpret what the owner says to the overseer, or directly to an agent.
 
     None for any other line of the owner's.
     """
     if same(message.room, DESK) or OVERSEER in mentioned_in(message.text):
         return PendingEvent(None, message.nick, events.OwnerSaid(message=message))
-    member = roster.find(said.mentions[0]) if len(said.mentions) == 1 else None
+    member = snapshot.roster.find(said.mentions[0]) if len(said.mentions) == 1 else None
+    if member and (question := _question_of(snapshot, member.nick, said.tag)):
+        return PendingEvent(None, message.nick, events.QuestionDiscussed(message=message, id=question))
     if member and not (said.command or tags_in(message.text)):
         return PendingEvent(None, message.nick, events.OwnerSaid(message=message, to=member.nick))
     return None
@@ -77,8 +79,25 @@ def _from_agent(snapshot: Snapshot, message: StoredMessage, said: ParsedLine) ->
             yield from _with_verb(snapshot, assignment, message, said)
     elif said.verb in (*AGENT_VERBS, *OBSERVATIONS) and (named := ledger.find(said.tag)):
         yield from _with_verb(snapshot, named, message, said)
+    elif question := _question_of(snapshot, message.nick, said.tag or _asked_back_at(snapshot, message)):
+        yield PendingEvent(None, message.nick, events.QuestionDiscussed(message=message, id=question))
     else:
         yield from _prose(snapshot, message, said)
+
+
+def _question_of(snapshot: Snapshot, nick: str, tag: str) -> str:
+    """Return `tag` if it is the id of a question that this agent asked, and else ""."""
+    asked = questions.select(snapshot.ledger.journal, id=tag) if tag.startswith("q-") else []
+    return tag if asked and same(snapshot.roster.current(asked[0].asked.asker), nick) else ""
+
+
+def _asked_back_at(snapshot: Snapshot, reply: StoredMessage) -> str:
+    """Return the id of the question that was being discussed in the line that this replies to, or ""."""
+    if place := replies_to(reply.text):
+        for event in snapshot.ledger.journal.home_events(events.QuestionDiscussed, newest_first=True):
+            if (event.data.message.place, event.data.message.reading) == (place, reply.reading):
+                return event.data.id
+    return ""
 
 
 def _with_verb(

@@ -27,6 +27,14 @@ SCHEMA = (
 )
 
 
+def voids_questions(data: events.Payload) -> bool:
+    """Return whether an assignment's event takes the work from its agent, so that no answer could be of use."""
+    match data:
+        case events.HandedOver(why="owner") | events.Released(was_taker=True) | events.Closed(outcome="cancelled"):
+            return True
+    return False
+
+
 def add(db: sqlite3.Connection, event: Event) -> None:
     """Apply one event to the desk's projections, in the caller's transaction."""
     seq, data = event.seq, event.data
@@ -36,6 +44,8 @@ def add(db: sqlite3.Connection, event: Event) -> None:
             db.execute("DELETE FROM desk_queue WHERE peer = ? AND stream IS ?", (peer, event.stream))
         db.execute("INSERT INTO desk_queue VALUES (?, ?, ?, ?)", (seq, message.citation, peer, event.stream))
 
+    if voids_questions(data):
+        db.execute("UPDATE questions SET state = 'void' WHERE about = ? AND state != 'answered'", (event.stream,))
     match data:
         case events.OwnerSaid():
             enqueue(data.message, None)

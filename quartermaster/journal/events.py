@@ -248,6 +248,16 @@ class Disregarded(WithMessage, kind="disregarded"):
     restate: bool = False  # Its speaker may believe that it counted, so the request is to be posted again.
 
 
+class Shown(Record):
+    """A line to the owner, and the version of each assignment and question that it showed, by id."""
+
+    room: str
+    line: int
+    nonce: str
+    versions: dict[str, str]
+    waiting: list[str] = []  # Those that were waiting for the owner.
+
+
 class OwnerTold(Payload, kind="owner_told"):
     """A notice was posted at the desk. It waits in the outbox for each of `targets`, while `need` still applies."""
 
@@ -258,6 +268,7 @@ class OwnerTold(Payload, kind="owner_told"):
     urgent: bool = False
     need: str | None = None
     obstacle: str | None = None  # Why a deferred request could not be posted.
+    shown: Shown | None = None
 
 
 class OwnerNamed(Payload, kind="owner_named"):
@@ -318,6 +329,7 @@ class Handled(Payload, kind="handled"):
     did: list[str] = []
     reply: str = ""
     asked: str | None = None  # The question that the reply ends with.
+    shown: Shown | None = None
 
 
 class BrainFailed(Payload, kind="brain_failed"):
@@ -338,7 +350,7 @@ class QuestionAsked(Payload, kind="question_asked"):
     urgent: bool = False
     about: str | None = None
     message: StoredMessage | None = None
-    choices: list[dict[str, str]] = []
+    choices: list[dict[str, Any]] = []
     offer: bool = False
 
     def searchable(self) -> str:
@@ -349,6 +361,12 @@ class QuestionAnswered(WithMessage, kind="question_answered"):
     id: str
     text: str
     option: int | None = None  # From 1.
+
+
+class QuestionDiscussed(WithMessage, kind="question_discussed"):
+    """The owner asked back about a question, or its asker replied. It answers nothing."""
+
+    id: str
 
 
 class QuestionExpired(Payload, kind="question_expired"):

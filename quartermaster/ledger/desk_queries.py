@@ -12,6 +12,18 @@ def oldest_owner_message(journal: Journal) -> Event | None:
     return next(journal.select("seq = (SELECT min(seq) FROM desk_queue WHERE peer IS NULL)"), None)
 
 
+def queued_owner_message(journal: Journal, citation: str) -> Event | None:
+    return next(
+        journal.select("seq IN (SELECT seq FROM desk_queue WHERE peer IS NULL AND citation = ?)", citation), None
+    )
+
+
+def showing_with_nonce(journal: Journal, nonce: str) -> Event | None:
+    """Return the notice or reply that was posted with this nonce, if it showed any assignment or question."""
+    condition = "kind IN ('owner_told', 'handled') AND json_extract(data, '$.shown.nonce') = ?"
+    return next(journal.select(condition, nonce, order="seq DESC LIMIT 1"), None)
+
+
 def unjudged_prose(journal: Journal) -> list[Event]:
     """Return agents' latest unhandled prose on each matter, where it came after some open work of theirs."""
     oldest_open = "SELECT min(opened_seq) FROM assignment_index WHERE closed_seq IS NULL AND agent = peer"

@@ -63,9 +63,7 @@ def list_needs(snapshot: Snapshot, *, with_set_aside: bool = False) -> list[Need
             found.append(dead_end_need(assignment.id, dead_end))
             continue
         for action in actions:
-            if action.what != "blocked" or not open_ids & {
-                question.id for question in questions.behind_hold(snapshot.ledger.journal, assignment)
-            }:
+            if action.what != "blocked" or not _is_listed_as_a_question(snapshot, assignment, open_ids):
                 found.append(_assignment_need(snapshot, assignment, action.what, action.key))
     for request in deferred.find_all(snapshot.ledger):
         if dead_end := dead_ends.removed_agent(snapshot, request.terms.agent):
@@ -89,6 +87,13 @@ def room_need(problem: "RoomProblem") -> Need:
     id = f"room:{problem.room.lower()}"
     step = NextStep("create_room", problem.room) if problem.can_create else NextStep("remotes", "")
     return Need(id, f"{id} {problem.code} {problem.occasion}", problem.code, "", problem.reason, (step,))
+
+
+def _is_listed_as_a_question(snapshot: Snapshot, blocked: Assignment, open_ids: set[str]) -> bool:
+    """Return whether all that blocked work waits on is in the inbox already, under questions' own ids."""
+    journal = snapshot.ledger.journal
+    is_listed = any(question.id in open_ids for question in questions.behind_hold(journal, blocked))
+    return is_listed and not questions.plain_questions(journal, blocked)
 
 
 def dead_end_need(id: str, dead_end: dead_ends.DeadEnd) -> Need:
@@ -127,11 +132,13 @@ def open_questions(snapshot: Snapshot) -> list[Question]:
     """List the open questions, except those whose work has closed or has had a plain answer that was enough."""
 
     def is_open(question: Question) -> bool:
-        assignment, message = snapshot.ledger.find(question.asked.about or ""), question.asked.message
-        if assignment is None or message is None:
+        assignment = snapshot.ledger.find(question.asked.about or "")
+        if assignment is None:
             return True
-        answered = any(sent.verb == "answer" and sent.message.follows(message) for sent in assignment.sent)
-        return not assignment.closed and (question.asked.gate is not None or not answered)
+        return not assignment.closed and (
+            question.asked.gate is not None
+            or not questions.had_a_plain_answer(snapshot.ledger.journal, question, assignment)
+        )
 
     return list(filter(is_open, questions.select(snapshot.ledger.journal, questions.OPEN)))
 

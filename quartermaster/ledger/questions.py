@@ -5,11 +5,13 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from coop_substrate.formats.errors import Refusal
+from coop_substrate.formats.names import OVERSEER
 from coop_substrate.formats.text import one_line
 from coop_substrate.formats.times import read_iso
 from quartermaster.fold import Assignment, body_of
-from quartermaster.journal.events import QuestionAnswered, QuestionAsked, StoredMessage
+from quartermaster.journal.events import QuestionAnswered, QuestionAsked, QuestionDiscussed, StoredMessage
 from quartermaster.journal.store import Journal
+from quartermaster.ledger.nonces import desk_key, nonce_for
 from quartermaster.ledger.steps import NextStep
 
 OPEN, EXPIRED = ("open",), ("expired",)
@@ -21,7 +23,9 @@ class Question:
     asked: QuestionAsked
     seq: int
     at: datetime
-    state: str  # open, expired or answered. One that has expired can still be answered.
+    # open, expired, answered or void. One that has expired can still be answered. It is void once its work has been
+    # cancelled or has left the agent that asked.
+    state: str
     told: int  # How many of its notices have gone out.
     first_told_at: datetime | None
 
@@ -59,10 +63,21 @@ class Question:
         """Validate an answer and return the chosen option, or None if the question has no options. Raises Refusal."""
         if self.state == "answered":
             raise Refusal("already_closed", f"{self.id} has been answered already.")
+        if self.state == "void":
+            raise Refusal(
+                "moved_on",
+                f"{self.asked.asker} asked {self.id} about {self.asked.about}, which has since been cancelled or "
+                f'passed on, so nothing was sent. You wrote: "{one_line(text, 400)}"',
+                id=self.id,
+                text=text,
+            )
         if not text.strip():
             raise Refusal("empty_text", f"The answer is empty. {self.id} asks: {self.wording()}")
         if self.asked.options and self.choose(text) is None:
-            raise Refusal("bad_option", f"Answer {self.id} with an option's number or its whole text: {self.wording()}")
+            back = "" if self.asked.asker == OVERSEER else f" To ask about it first: qm ask-back {self.id} TEXT"
+            raise Refusal(
+                "bad_option", f"Answer {self.id} with an option's number or its whole text: {self.wording()}{back}"
+            )
         return self.choose(text)
 
     def answer(self, text: str, message: StoredMessage) -> QuestionAnswered:
@@ -99,7 +114,7 @@ def select(
 def _matching_hold(journal: Journal, assignment: Assignment) -> list[Question]:
     """Return the questions whose text is that of the current `blocked` hold. `coop ask` posts the same text as both."""
     hold = assignment.hold if assignment.hold and assignment.hold.state == "blocked" and not assignment.closed else None
-    asked = select(journal, about=assignment.id) if hold else []
+    asked = select(journal, (*UNANSWERED, "answered"), about=assignment.id) if hold else []
     return [question for question in asked if hold and question.asked.text.strip() == body_of(hold.message).strip()]
 
 
@@ -108,13 +123,40 @@ def behind_hold(journal: Journal, assignment: Assignment) -> list[Question]:
     return [question for question in _matching_hold(journal, assignment) if question.state != "answered"]
 
 
+def plain_questions(journal: Journal, assignment: Assignment) -> list[str]:
+    """Return what the agent has asked with `blocked` alone, and is still waiting on. These have no id of their own."""
+    hold = assignment.hold
+    if not hold or hold.state != "blocked":
+        return []
+    with_an_id = {question.asked.text.strip() for question in select(journal, about=assignment.id)}
+    return [text for text in hold.texts if text.strip() not in with_an_id]
+
+
+def had_a_plain_answer(journal: Journal, question: Question, assignment: Assignment) -> bool:
+    """Return whether an answer has been sent since the question, other than the answer to another that has an id."""
+    message = question.asked.message
+    since = [sent for sent in assignment.sent if sent.verb == "answer" and message and sent.message.follows(message)]
+    for_others = {
+        nonce_for(assignment.id, desk_key(event.data.message.citation))
+        for event in (journal.home_events(QuestionAnswered, question.seq) if since else ())
+        if get(journal, event.data.id).asked.asker != OVERSEER
+    }
+    return any(sent.message.nonce not in for_others for sent in since)
+
+
+def discussion(journal: Journal, question: Question) -> list[StoredMessage]:
+    """Return what the owner has asked back about a question, and what its asker has replied, oldest first."""
+    said = journal.home_events(QuestionDiscussed, question.seq)
+    return [event.data.message for event in said if event.data.id == question.id]
+
+
 def question_covers_hold(journal: Journal, assignment: Assignment) -> bool:
     """Return whether a question's notices already cover this assignment's `blocked` hold.
 
     They still do while the question's answer is on its way to the agent.
     """
     replies = [sent.message for sent in assignment.sent if sent.verb in ("answer", "amend")]
-    return any(
+    return not plain_questions(journal, assignment) and any(
         question.state != "answered"
         or (question.asked.message and not any(reply.follows(question.asked.message) for reply in replies))
         for question in _matching_hold(journal, assignment)

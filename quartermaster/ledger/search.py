@@ -1,6 +1,7 @@
 """Search events by their text, assignment, kind or actor."""
 
 import json
+from collections import Counter
 from typing import NamedTuple
 
 from coop_substrate.formats.errors import Refusal
@@ -10,6 +11,7 @@ from quartermaster.journal.store import Journal
 from quartermaster.journal.text_match import TextIndex, fts_phrase
 from quartermaster.ledger.assignments import canonical_id
 
+_MOST_WORDS = 12
 _MATCHES_TEXT = "seq IN (SELECT rowid FROM search WHERE search MATCH ? UNION ALL SELECT value FROM json_each(?))"
 
 
@@ -43,6 +45,16 @@ def find(
         (total,) = journal.db.execute(f"SELECT count(*) FROM events WHERE {condition}", values).fetchone()
         page = journal.select(f"{condition} AND seq < ?", *values, before, order=f"seq DESC LIMIT {limit}")
         return EventMatches(list(page), total)
+
+
+def requests_with(journal: Journal, words: list[str]) -> dict[str, int]:
+    """Count how many of the words each assignment's request has, in any inflection. The newest comes first."""
+    found: Counter[tuple[int, str]] = Counter()
+    with journal.reading():
+        for word in words[:_MOST_WORDS]:
+            query = f"SELECT seq, stream FROM events WHERE kind = 'opened' AND {_MATCHES_TEXT}"
+            found.update(journal.db.execute(query, _fulltext_params(journal, word)).fetchall())
+    return {id: count for (_, id), count in sorted(found.items(), reverse=True)}
 
 
 def cited_by_matches(journal: Journal, text: str) -> set[str]:

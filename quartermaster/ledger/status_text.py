@@ -9,6 +9,7 @@ from coop_substrate.protocol.grammar import AT_A_PROMPT, TRY_AGAIN
 from coop_substrate.protocol.lifecycle import AT_THE_CHECK, State
 from quartermaster.fold import Assignment, body_of
 from quartermaster.journal.events import Expectation, StoredMessage
+from quartermaster.ledger import versions
 from quartermaster.ledger.steps import NextStep
 from quartermaster.results import AssignmentRow, Usage
 
@@ -73,13 +74,18 @@ def standing(assignment: Assignment, now: datetime, zone: tzinfo, question: str 
             return f"taken as {closed.outcome} by {closed.judged_by}{unchecked} {text}"
         return f"said {closed.outcome} at {when}{quoted(closed.message)}"
     sentence = (
-        _HOLD_PREFIXES["blocked"] + question
+        _describe_questions([*assignment.hold.texts[:-1], question] if assignment.hold else [question])
         if question
         else _describe_hold(assignment, now, zone) or _describe_wait(assignment, now)
     )
     if due_at := assignment.due_at:
         sentence += f"; {'was due' if assignment.past_due(now) else 'due'} {local_time(due_at, now, zone)}"
     return sentence
+
+
+def _describe_questions(texts: list[str]) -> str:
+    """Word all that blocked work has asked, oldest first. The last text is shown whole."""
+    return _HOLD_PREFIXES["blocked"] + " And then: ".join([*(one_line(text, 300) for text in texts[:-1]), texts[-1]])
 
 
 def _describe_hold(assignment: Assignment, now: datetime, zone: tzinfo) -> str:
@@ -90,6 +96,8 @@ def _describe_hold(assignment: Assignment, now: datetime, zone: tzinfo) -> str:
     if hold.until:
         why = text.partition(",")[2].strip()
         return f"paused until {local_time(hold.until, now, zone)}" + (f": {why}" if why else "")
+    if hold.earlier:
+        return _describe_questions([*hold.texts[:-1], text])
     if hold.state in AT_THE_CHECK:
         return f"said done, {_describe_check(assignment)}"
     if hold.state is State.STALLED and same(hold.message.nick, OVERSEER):
@@ -185,4 +193,5 @@ def row(assignment: Assignment, now: datetime, zone: tzinfo, *, observed: bool) 
         "outcome": closed.outcome if closed else None,
         "evidence": closed.message.citation if closed else None,
         "judged_by": closed.judged_by if closed else None,
+        "version": versions.of_assignment(assignment),
     }

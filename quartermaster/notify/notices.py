@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import NamedTuple
 
-from coop_substrate.formats.names import DESK, OVERSEER
+from coop_substrate.formats.names import DESK, OVERSEER, same
 from coop_substrate.formats.text import counted, one_line
 from coop_substrate.formats.times import format_duration
 from coop_substrate.protocol.grammar import mentioned_in
@@ -19,6 +19,7 @@ from quartermaster.journal.events import (
     GapNoticed,
     KarmaMoved,
     OwnerTold,
+    QuestionDiscussed,
     Retired,
     RoomReset,
     ScheduleSkipped,
@@ -26,17 +27,29 @@ from quartermaster.journal.events import (
     Unattributed,
 )
 from quartermaster.karma import interface as karma
-from quartermaster.ledger import questions, status_text
+from quartermaster.ledger import questions, status_text, versions
 from quartermaster.ledger.dead_ends import DeadEnd
 from quartermaster.ledger.decide import Action
 from quartermaster.ledger.owner_inbox import dead_end_need
 from quartermaster.ledger.questions import Question
+from quartermaster.ledger.replies import without_reply_mark
 from quartermaster.notify import desk_outage, next_step
 from quartermaster.overseer import Overseer
 from quartermaster.results import Notice
 
 _OPENINGS = {"late": "is still silent: ", "past_due": "is past its deadline: "}
-_HOME_NEWS = (Alerted, BrainFailed, GapNoticed, KarmaMoved, Retired, RoomReset, ScheduleSkipped, Swept, Unattributed)
+_HOME_NEWS = (
+    Alerted,
+    BrainFailed,
+    GapNoticed,
+    KarmaMoved,
+    QuestionDiscussed,
+    Retired,
+    RoomReset,
+    ScheduleSkipped,
+    Swept,
+    Unattributed,
+)
 
 
 def _post_notice(
@@ -48,31 +61,33 @@ def _post_notice(
     push: bool = True,
     through_seq: int = 0,
     asking: PostedQuestion | None = None,
+    showing: dict[str, str] | None = None,
 ) -> Notice:
     """Post a notice at the desk and record it.
 
-    It is posted first and recorded after, so a crash between the two can only lead to a harmless retry.
+    It is posted first and recorded after, so a crash between the two can only lead to a harmless retry. `showing`
+    has the version of each assignment or question that the notice shows, by its id.
     """
-    text = f"@{overseer.config.owner} {told.text}"
-    overseer.rooms.post(DESK, OVERSEER, text, new_nonce(f"{identity} {told.key}"), asking=asking)
+    text, nonce = f"@{overseer.config.owner} {told.text}", new_nonce(f"{identity} {told.key}")
+    line = overseer.rooms.post(DESK, OVERSEER, text, nonce, asking=asking)
     with overseer.ledger.writing():
+        shown = versions.as_shown(overseer, DESK, line, nonce, showing or {})
         push = not desk_outage.clear_pushed(overseer, stream, told) and push
         targets = [secret_refs.label(url) for url in overseer.config.notify.urls] if push else []
-        overseer.ledger.record(stream, OVERSEER, told.model_copy(update={"targets": targets}))
+        overseer.ledger.record(stream, OVERSEER, told.model_copy(update={"targets": targets, "shown": shown}))
         if through_seq:
             overseer.journal.set_mark("told_through", through_seq)
     return {"id": stream, "about": told.about, "text": told.text}
 
 
 def tell_about(overseer: Overseer, assignment: Assignment, action: Action) -> Notice:
+    showing = {assignment.id: versions.of_assignment(assignment)}
     if action.what == "said" and (said := assignment.said_to_us):
         text = f"{assignment.id} ({assignment.party}) says{status_text.quoted(said, 400)} ({said.place})"
-        return _post_notice(
-            overseer, assignment.id, OwnerTold(about="said", key=action.key, text=text), assignment.id, push=False
-        )
-    return _post_notice(
-        overseer, assignment.id, _assignment_notice(overseer, assignment, action), assignment.terms.message.citation
-    )
+        told = OwnerTold(about="said", key=action.key, text=text)
+        return _post_notice(overseer, assignment.id, told, assignment.id, push=False, showing=showing)
+    told = _assignment_notice(overseer, assignment, action)
+    return _post_notice(overseer, assignment.id, told, assignment.terms.message.citation, showing=showing)
 
 
 def _assignment_notice(overseer: Overseer, assignment: Assignment, action: Action) -> OwnerTold:
@@ -114,7 +129,12 @@ def tell_once(overseer: Overseer, id: str, notice: OwnerTold) -> Notice:
     """
     with overseer.ledger.reading():
         identity = overseer.journal.anchor_at(next(overseer.ledger.events_of(id)).seq).hash
-    return _post_notice(overseer, id, notice, identity)
+    return _post_notice(overseer, id, notice, identity, showing=_version_of(overseer, id))
+
+
+def _version_of(overseer: Overseer, id: str) -> dict[str, str]:
+    with overseer.ledger.reading():
+        return {id: version} if (version := versions.current(overseer.ledger, id)) else {}
 
 
 def _question_notice(question: Question, stage: int, text: str, urgent: bool) -> OwnerTold:
@@ -129,8 +149,10 @@ def _question_notice(question: Question, stage: int, text: str, urgent: bool) ->
 
 def tell_of_question(overseer: Overseer, question: Question, stage: int, text: str, *, urgent: bool) -> Notice:
     told = _question_notice(question, stage, text, urgent)
+    showing = _version_of(overseer, question.id)
     asking = PostedQuestion(question.id, question.asked.options) if stage == 0 else None
-    return _post_notice(overseer, None, told, question.at.isoformat(), asking=asking) | {"id": question.id}
+    notice = _post_notice(overseer, None, told, question.at.isoformat(), asking=asking, showing=showing)
+    return notice | {"id": question.id}
 
 
 def push_question(overseer: Overseer, question: Question, text: str, *, urgent: bool) -> None:
@@ -143,6 +165,7 @@ class _News(NamedTuple):
     identity: str
     told: OwnerTold
     should_push: bool
+    showing: dict[str, str]
 
 
 def _untold_home_news(overseer: Overseer) -> tuple[list[_News], int]:
@@ -159,6 +182,8 @@ def _untold_home_news(overseer: Overseer) -> tuple[list[_News], int]:
         if isinstance(data, Unattributed):
             if not overseer.roster.names_owner_or_overseer(mentioned_in(data.message.text)):
                 continue
+        if isinstance(data, QuestionDiscussed) and same(data.message.nick, overseer.config.owner):
+            continue
         if isinstance(data, KarmaMoved) and not karma.news_for_owner(data):
             continue
         text = describe_home_news(overseer, event) + (f" Journal head {anchor}" if isinstance(data, Swept) else "")
@@ -168,7 +193,8 @@ def _untold_home_news(overseer: Overseer) -> tuple[list[_News], int]:
                 update={"need": f"n-{event.seq}", "urgent": data.about in overseer.config.notify.urgent}
             )
         push = isinstance(data, Alerted) or (isinstance(data, Swept) and (push_sweep or bool(data.unreachable)))
-        news.append(_News(event.seq, anchor.hash, told, push))
+        showing = _version_of(overseer, data.id) if isinstance(data, QuestionDiscussed) else {}
+        news.append(_News(event.seq, anchor.hash, told, push or bool(showing), showing))
     return news, untold[-1].seq if untold else 0
 
 
@@ -176,7 +202,9 @@ def tell_home_news(overseer: Overseer) -> list[Notice]:
     """Post, in order, the news that belongs to no assignment and that the owner has not been told."""
     news, last_seq = _untold_home_news(overseer)
     notices = [
-        _post_notice(overseer, None, item.told, item.identity, push=item.should_push, through_seq=item.seq)
+        _post_notice(
+            overseer, None, item.told, item.identity, push=item.should_push, through_seq=item.seq, showing=item.showing
+        )
         for item in news
     ]
     if last_seq > (news[-1].seq if news else 0):
@@ -204,6 +232,15 @@ def describe_home_news(overseer: Overseer, event: Event) -> str:
             return f"{message.nick}, {about}: {one_line(text, 400)} ({message.place})"
         case Unattributed(message=message):
             return f'{message.nick} says, at {message.place}: "{one_line(body_of(message), 400)}"'
+        case QuestionDiscussed(id=id, message=message):
+            with overseer.ledger.reading():
+                question = questions.get(overseer.journal, id)
+            said = (
+                f'{message.nick}, on {id}: "{one_line(without_reply_mark(body_of(message)), 1_000)}" ({message.place})'
+            )
+            if question.state not in questions.UNANSWERED:
+                return said
+            return f"{said} It still asks: {question.wording()} -> {next_step.how_to_answer(overseer, question)}"
         case ScheduleSkipped(id=id, why=why):
             return f"{id} was due, and was not asked: {why}"
         case Retired(agent=elder, heir=heir):

@@ -4,24 +4,24 @@ from pydantic import Field
 
 from coop_substrate.formats.errors import Refusal
 from coop_substrate.protocol.grammar import NOT_CLOSED
-from coop_substrate.rooms.stamp import check_text, new_nonce
+from coop_substrate.rooms.stamp import check_text
 from quartermaster.dispatch.follow_up import send_follow_up
 from quartermaster.fold import Assignment, body_of
 from quartermaster.ingest.catch_up import catch_up
-from quartermaster.journal.events import StoredMessage
+from quartermaster.journal.events import Heard, StoredMessage
 from quartermaster.ledger import deferred as ledger_deferred
-from quartermaster.ledger import questions
+from quartermaster.ledger import questions, status_text
+from quartermaster.ledger.assignments import LedgerReader, canonical_id
+from quartermaster.ledger.moved_on import check_version
+from quartermaster.ledger.nonces import nonce_for
 from quartermaster.results import FollowUpResult
 from quartermaster.tick import deferred_requests
 from quartermaster.tools.action import Context, action
-from quartermaster.tools.arguments import Id, Key, Prose, ToolArguments
+from quartermaster.tools.arguments import Id, IfVersion, Key, Prose, ToolArguments
 from quartermaster.tools.principal import DIRECTORS, Role
 from quartermaster.tools.reports import describe_sent
 
-DESCRIPTION = (
-    "Say more on an open assignment. It is an answer when it is the owner's turn and a chase when it is "
-    "the agent's; with amend it changes the work."
-)
+DESCRIPTION = "Say more on an open assignment: an answer on the owner's turn, a chase on the agent's."
 
 
 class Arguments(ToolArguments):
@@ -29,10 +29,13 @@ class Arguments(ToolArguments):
     text: Prose
     amend: bool = Field(False, description="The text changes what was asked.")
     key: Key = None
+    if_version: IfVersion = None
 
 
-def nonce_for(assignment_id: str, key: str | None) -> str:
-    return new_nonce(key and f"follow up {assignment_id} {key}")
+def was_sent(ledger: LedgerReader, id: str, key: str | None) -> bool:
+    """Return whether a follow-up with this key has gone out. Its retry must not be told that the work has moved on."""
+    work = ledger.find(canonical_id(id)) if key else None
+    return work is not None and any(sent.message.nonce == nonce_for(work.id, key) for sent in work.sent)
 
 
 def describe_follow_up(context: Context, arguments: object, result: FollowUpResult) -> str:
@@ -76,6 +79,9 @@ def send(context: Context, arguments: Arguments, *, owners_answer: bool = False)
                     )
                 return _result(assignment, sent.verb, sent.message, repeated=True)
         ledger.get_open(assignment.id)
+        checked_at = overseer.journal.head().seq
+        # The registry has checked this, but the rooms have been read again since.
+        check_version(overseer, assignment.id, arguments.if_version, arguments.text)
         # Whatever a model wrote here would reach the agent as the answer, and could pass for an approval.
         asked_so_far = questions.select(overseer.journal, questions.OPEN, about=assignment.id)
         for question in [] if owners_answer else asked_so_far + questions.behind_hold(overseer.journal, assignment):
@@ -92,6 +98,17 @@ def send(context: Context, arguments: Arguments, *, owners_answer: bool = False)
         result["rebound_from"] = delivery.rebound_from
     with ledger.reading():
         closed = ledger.get(assignment.id).closed
+        crossed = [
+            event.data.message
+            for event in overseer.journal.events_after(checked_at)
+            if event.stream == assignment.id and isinstance(event.data, Heard) and event.data.verb == "blocked"
+            if verb != "chase" and delivery.message.follows(event.data.message)
+        ]
+    if crossed:
+        result["note"] = (
+            f"This crossed with a new question at {crossed[-1].place}{status_text.quoted(crossed[-1], 300)} "
+            f"{assignment.party} may take it for the answer. If it is not, say so in an amendment."
+        )
     if closed and delivery.message.follows(closed.message):
         result["note"] = (
             f"This crossed with the {closed.outcome} at {closed.message.place}, so it came too late. See `qm redo`."

@@ -1,10 +1,11 @@
-"""The one list of actions, and the one place where a caller's permission is checked.
+"""The one list of actions, and the one place where a caller's permission, and the version that it saw, are checked.
 
 The command line, HTTP, chat, MCP and Python are faces over `call`. An action's module is imported when the action is
 first asked for, so that one command does not pay for all the others.
 """
 
 from collections.abc import Mapping
+from contextlib import nullcontext
 from importlib import import_module
 from typing import Any
 
@@ -26,6 +27,7 @@ _DECLARED_IN = {
     "brain": ("ask_owner", "note_agent", "doctor"),
     "owner.assignments": ("accept", "cancel", "reassign", "redo"),
     "owner.inbox": ("say", "answer", "dismiss", "snooze"),
+    "owner.ask_back": ("ask_back",),
     "owner.pauses": ("pause", "resume"),
     "owner.schedules": ("schedule_add", "schedule_remove"),
     "owner.agents": ("agent_add", "agent_set", "agent_remove", "agent_retire", "agent_tick"),
@@ -91,19 +93,37 @@ def prepare(principal: Principal, name: str, given: Mapping[str, object]) -> tup
     return action, validated(action.arguments, given, hidden_from(principal, action))
 
 
+def run(context: Context, action: Action[Any, Any], arguments: Any) -> Any:
+    """Run a prepared call. One that gives `if_version` is refused unless its `id` still has that version."""
+    if getattr(arguments, "if_version", None) is None:
+        return action.run(context, arguments)
+    from quartermaster.ledger.moved_on import check_version
+    from quartermaster.tools.follow_up import was_sent
+
+    overseer = context.overseer
+    # The lock keeps two calls from both finding the version unchanged. The desk takes it too, so it is not held for one
+    # that waits for the desk. That passes the version on instead.
+    with nullcontext() if action.uses_desk else overseer.home.lock("version"):
+        context.catch_up()
+        with overseer.ledger.reading():
+            if not was_sent(overseer.ledger, arguments.id, getattr(arguments, "key", None)):
+                check_version(overseer, arguments.id, arguments.if_version, getattr(arguments, "text", ""))
+        return action.run(context, arguments)
+
+
 def call(context: Context, name: str, given: Mapping[str, object]) -> Any:
     """Check and run an action, and return its result.
 
     Raises Refusal or OSError, which each face reports in its own way.
     """
     action, arguments = prepare(context.principal, name, given)
-    return action.run(context, arguments)
+    return run(context, action, arguments)
 
 
 def call_and_report(context: Context, name: str, given: Mapping[str, object]) -> tuple[Any, str]:
     """Run an action as `call` does, and return its result together with the same in words."""
     action, arguments = prepare(context.principal, name, given)
-    result = action.run(context, arguments)
+    result = run(context, action, arguments)
     return result, action.report(context, arguments, result)
 
 

@@ -4,7 +4,14 @@ from typing import Any
 
 from quartermaster.audit.event_text import timeline_row
 from quartermaster.fold import Assignment
-from quartermaster.journal.events import Deferred, Dropped, QuestionAnswered, QuestionAsked, QuestionExpired
+from quartermaster.journal.events import (
+    Deferred,
+    Dropped,
+    QuestionAnswered,
+    QuestionAsked,
+    QuestionDiscussed,
+    QuestionExpired,
+)
 from quartermaster.ledger import deferred as ledger_deferred
 from quartermaster.ledger import questions
 from quartermaster.ledger.assignments import canonical_id
@@ -48,7 +55,7 @@ def timeline(overseer: Overseer, work: Assignment) -> list[dict[str, Any]]:
     loose = [] if work.closed or not work.agent else overseer.ledger.unattributed_messages(work.agent, work.opened_seq)
     events += [journal.event_at(seq) for seq, _ in loose]
     asked = {question.id: question.seq for question in questions.select(journal, about=work.id)}
-    for kind in (QuestionAsked, QuestionAnswered, QuestionExpired) if asked else ():
+    for kind in (QuestionAsked, QuestionDiscussed, QuestionAnswered, QuestionExpired) if asked else ():
         later = journal.home_events(kind, min(asked.values()) - 1)
         events += [event for event in later if getattr(event.data, "id", "") in asked]
     return [timeline_row(event) for event in sorted(events)]

@@ -4,7 +4,7 @@ from typing import Any
 
 from coop_substrate.formats.text import excerpt
 from quartermaster.ingest.catch_up import catch_up
-from quartermaster.ledger import status_text
+from quartermaster.ledger import status_text, versions
 from quartermaster.ledger.assignments import canonical_id
 from quartermaster.ledger.owner_inbox import list_needs
 from quartermaster.ledger.rows import assignment_row
@@ -27,7 +27,12 @@ def assignment(overseer: Overseer, arguments: AssignmentArguments) -> dict[str, 
         cards = (need_card(overseer, need) for need in list_needs(overseer, with_set_aside=True))
         its_needs = [card for card in cards if card.get("about") == canonical_id(arguments.id)]
         if deferred := describe_deferred(overseer, arguments.id):
-            return deferred | {"request": excerpt(deferred["request"], MAX_SHOWN_CHARACTERS), "needs": its_needs}
+            request, version = deferred["request"], versions.current(overseer.ledger, arguments.id)
+            return deferred | {
+                "request": excerpt(request, MAX_SHOWN_CHARACTERS),
+                "needs": its_needs,
+                "version": version,
+            }
         work = overseer.ledger.get(arguments.id)
         usage = overseer.ledger.usage(work.id)
         return {

@@ -8,8 +8,9 @@ from coop_substrate.formats.errors import Refusal
 from coop_substrate.formats.times import format_duration
 from coop_substrate.runner.brakes import FLEET, paused_nicks
 from quartermaster.fold import body_of
-from quartermaster.ledger import deferred, questions, status_text
+from quartermaster.ledger import deferred, questions, status_text, versions
 from quartermaster.ledger.owner_inbox import Need, list_needs
+from quartermaster.ledger.replies import without_reply_mark
 from quartermaster.overseer import Overseer
 from quartermaster.tools import registry
 
@@ -23,6 +24,7 @@ def need_card(overseer: Overseer, need: Need) -> dict[str, Any]:
     Call it inside a transaction.
     """
     card = need.as_json() | {"steps": [step._asdict() for step in need.steps]}
+    card["version"] = versions.current(overseer.ledger, need.id)
     work = overseer.ledger.find(need.id)
     if need.kind == "question":
         question: questions.Question | None = questions.get(overseer.journal, need.id)
@@ -31,10 +33,15 @@ def need_card(overseer: Overseer, need: Need) -> dict[str, Any]:
         question = behind[-1] if behind else None
     if question:
         asked = question.asked
-        card |= {"text": asked.text, "options": asked.options, "gate": asked.gate, "question": asked.id}
+        card |= {"options": asked.options, "gate": asked.gate, "question": asked.id}
+        card["discussion"] = [
+            {"nick": said.nick, "text": without_reply_mark(body_of(said))[:4_000]}
+            for said in questions.discussion(overseer.journal, question)
+        ]
+        card["text"] = "\n\n".join([*(questions.plain_questions(overseer.journal, work) if work else ()), asked.text])
         work = work or overseer.ledger.find(asked.about or "")
     elif work and work.hold and need.kind == "blocked":
-        card["text"] = body_of(work.hold.message)[:4_000] or need.text
+        card["text"] = "\n\n".join(text[:4_000] for text in work.hold.texts) or need.text
     if about := work or deferred.find(overseer.ledger, need.id):
         card |= {"about": about.id, "request": about.terms.request[:300]}
         if not (work or about.terms).agent:

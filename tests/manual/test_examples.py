@@ -119,6 +119,24 @@ def test_the_chat_goes_as_shown(world):
     assert [(said, world.tell(said)) for said, _ in exchanges] == exchanges
 
 
+def check_exchange(world, shown):
+    said, reply = re.match(r"(?s)you: (.*?)\nqm: (.*?)\n(?:you: |\Z)", shown).groups()
+    assert world.tell(said) == " ".join(reply.split())
+
+
+def test_steps_are_shown_as_the_manual_has_them(world):
+    world.add("cat"), world.add("rev")
+    check_exchange(world, example("desk", "you: get cat"))
+
+
+def test_an_answer_that_is_out_of_date_is_refused_as_shown(world):
+    world.add("librarian")
+    world.say("librarian", f"[{world.ask(agent='librarian')}] blocked: Which year?")
+    world.qm.tick()
+    world.say("librarian", "[a-1] blocked: Shall I delete the duplicates?")
+    check_exchange(world, example("desk", "you: a-1: yes"))
+
+
 def test_the_price_at_a_gate_reaches_the_owner_as_written(live):
     live.add("bee")
     shell(live, example("desk", "coop ask"), nick="bee")

@@ -6,16 +6,14 @@ only if it is addressed and is no statement, or is plainly an order.
 
 import re
 from collections.abc import Collection
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import zip_longest
+from typing import Any
 
-from coop_substrate.formats.errors import Refusal
-from coop_substrate.formats.times import parse_duration
-from quartermaster.desk.brains import phrases
+from quartermaster.desk.brains import grammar, phrases, time_clauses
 
 # Phrases are sought only this far from either end of a text, which keeps the time linear in its length.
 _START_CHARS = 400
-_DEADLINE_CHARS = 80
 _NOT_NOUNS = phrases.DETERMINERS | phrases.PARTICLES
 
 
@@ -23,8 +21,9 @@ _NOT_NOUNS = phrases.DETERMINERS | phrases.PARTICLES
 class Intent:
     """What a sentence asks for.
 
-    `kind` is work, remark, reply, amend, chase, cancel, accept, redo, reassign, status, late, inbox, finished,
-    fleet, greeting, thanks, help, negation or question. A remark may or may not be a request.
+    `kind` is work, remark (which may or may not be a request), negation, question, greeting, thanks or help; one of
+    `phrases.TOPICS`; or one that `grammar.FORMS` gives. An option of the rules' own question is stored as an intent,
+    and may also be delegate, ask_back, calls or nothing.
     """
 
     kind: str
@@ -32,18 +31,46 @@ class Intent:
     id: str = ""
     text: str = ""
     due: str = ""
+    doubt: str = ""  # Why words that look like a deadline were not taken for one.
+    about: str = ""  # The words that name the work, where no id does.
+    aside: str = ""  # What the sentence says besides, before or after its request or command.
+    verb: str = ""  # "ask" or "tell", where the sentence has the form "ask NICK to ...".
+    version: str = ""  # Of the item that the owner was looking at.
+    calls: list[dict[str, Any]] = field(default_factory=list)  # Each has an `action` and its `arguments`.
+
+    @property
+    def explicit(self) -> bool:
+        """Whether the sentence says in so many words that it is a request, and so is no answer."""
+        return bool(self.verb)
 
 
 def parse_intent(text: str, nicks: Collection[str]) -> Intent:
     """Parse a sentence into an intent. `nicks` are in lower case. Any text has one, so nothing is raised."""
-    text = _without_pleasantry(_without_opening(phrases.CALLS_THE_OVERSEER, text.strip()))
+    text = bare_sentence(text)
     if phrases.HELP.match(_normalised(text)):
         return Intent("help")
-    if first := phrases.DEADLINE_FIRST.match(text[:_DEADLINE_CHARS]):
-        rest = _addressed(text[first.end() :], nicks)
-        if rest and rest.kind == "work" and not rest.due and (due := _due(first)):
-            return replace(rest, due=due)
-    return _small_talk(text) or _about_an_id(text) or _addressed(text, nicks) or _unaddressed(text, nicks)
+    if first := time_clauses.deadline_first(text):
+        rest = _addressed(first.request, nicks)
+        if rest and rest.kind == "work" and not rest.due:
+            return replace(rest, due=first.due)
+    return _small_talk(text) or _command(text, nicks) or _addressed(text, nicks) or _unaddressed(text, nicks)
+
+
+def bare_sentence(text: str) -> str:
+    """Return a sentence without the "hi" or "@quartermaster" that opens it."""
+    return _without_pleasantry(_without_opening(phrases.CALLS_THE_OVERSEER, text.strip()))
+
+
+def yes_or_no(text: str) -> str:
+    """Return "yes" or "no" if that is all that the text says, in whatever words, and else ""."""
+    bare = _normalised(text) if len(text) < _START_CHARS else ""
+    return (
+        "yes"
+        if phrases.AGREES.match(bare) and bare.lower() != "thanks"
+        else "no"
+        if phrases.DECLINES.match(bare)
+        else ""
+    )
 
 
 def is_an_order(text: str) -> bool:
@@ -76,17 +103,24 @@ def _small_talk(text: str) -> Intent | None:
     return Intent("thanks") if phrases.THANKS.match(bare) else None
 
 
-def _about_an_id(text: str) -> Intent | None:
-    """Parse a sentence that acts on an assignment or question by its id, or return None."""
+def _command(text: str, nicks: Collection[str], *, by_words: bool = True) -> Intent | None:
+    """Parse a sentence that names an action, or opens with an id. Return None for any other."""
+    asks = _has_a_real_question_mark(text)
     text = _without_courtesy(text)
-    for kind, pattern in phrases.ID_ALONE.items():
-        if match := pattern.match(_normalised(text)):
-            return Intent(kind, id=match["id"].lower())
-    if match := phrases.FOR_A_TERMINAL.match(text):
-        return Intent(match["command"].lower(), id=match["id"].lower())
-    for kind, pattern in phrases.ID_WITH_WORDS:
-        if match := pattern.match(text):
-            return Intent(kind, id=match["id"].lower(), text=match["words"])
+    read = grammar.read(text, nicks, by_words=by_words)
+    if not read and (read := grammar.read(text.rstrip("?"), nicks, by_words=by_words)) and asks and read[0] != "status":
+        return Intent("status", id=read[1].get("id", "").lower(), text=text)  # "cancel a-7?" only wonders.
+    if read:
+        kind, slots = read
+        id, agent = slots.get("id", "").lower(), slots.get("nick") or slots.get("agent", "")
+        if kind in ("yes", "no"):
+            return Intent("reply", id=id, text=kind)
+        words, aside = slots.get("text", ""), slots.get("aside", "")
+        if kind in ("redo", "amend"):
+            words, aside = words or aside, ""
+        elif kind == "retry" or (kind == "chase" and aside):
+            words, aside = text, ""
+        return Intent(kind, agent, id, words, about=slots.get("about") or slots.get("amount", ""), aside=aside)
     if not (match := phrases.ID_AS_LABEL.match(text)):
         return None
     reply, bare = Intent("reply", id=match["id"].lower(), text=match["words"]), _normalised(match["words"])
@@ -110,9 +144,19 @@ def _addressed(text: str, nicks: Collection[str]) -> Intent | None:
         surely_a_name = pattern in (phrases.AT_NICK, phrases.ASK_NICK_TO) and nick.lower() not in phrases.NOT_NICKS
         if nick.lower() in nicks or surely_a_name:
             intent = _said_to_an_agent(match["words"] or "")
+            if intent.kind == "chase" and not match[0].lower().startswith(("@", nick.lower())):
+                intent = replace(intent, text=text)  # "for an update" would not stand alone.
+            if pattern is phrases.ASK_NICK_TO:
+                verb = "tell" if match["verb"].lower() in ("tell", "remind") else "ask"
+                kind = {"remark": "work", "reply": "remark", "thanks": "remark", "greeting": "remark"}.get(
+                    intent.kind, intent.kind
+                )
+                intent = replace(intent, kind=kind, verb=verb, text=intent.text or match["words"].strip())
+                if not intent.text:
+                    return None
             if intent.kind == "work" and pattern is phrases.TELL_NICK:  # With no "to", it is passing on news.
                 intent = replace(intent, kind="remark")
-            return replace(intent, agent=nick)
+            return replace(intent, agent=intent.agent or nick)
     return None
 
 
@@ -124,23 +168,24 @@ def _said_to_an_agent(text: str) -> Intent:
     gist = _gist(text)
     if phrases.STOP_IT.match(gist):
         return Intent("cancel")
-    if about := _about_an_id(text):
-        return replace(about, kind="chase") if about.kind == "status" else about
+    if about := _command(text, (), by_words=False):
+        return replace(about, kind="chase", text=text) if about.kind == "status" else about
     if _asks_about_progress(text):
-        return Intent("chase", id=_named_id(gist))
+        return Intent("chase", id=_named_id(gist), text=text)
     if phrases.OPENS_WITH_AN_ANSWER.match(gist) or phrases.CHOICE.match(gist):
         return Intent("reply", text=text)
     if _is_a_negation(gist):
         return Intent("negation", text=text)
-    request, due = _split_deadline(text)
-    return Intent("work" if _asks_something_of_an_agent(request) else "remark", text=request, due=due)
+    request, due, doubt = time_clauses.split_deadline(text)
+    return Intent("work" if _asks_something_of_an_agent(request) else "remark", text=request, due=due, doubt=doubt)
 
 
 def _asks_something_of_an_agent(text: str) -> bool:
     gist = _gist(text)
     if phrases.QUESTION.match(gist) or phrases.WANTED.match(gist) or not _is_a_statement(gist):
         return True
-    later = phrases.LATER_REQUEST.search(gist)  # "The site is down, please fix it."
+    # "The site is down, please fix it", or "after a-1, tag the release".
+    later = phrases.LATER_REQUEST.search(gist) or phrases.OPENING_CLAUSE.match(gist)
     rest = _gist(gist[later.end() :]) if later else ""
     return is_an_order(rest) and not _is_a_negation(rest) and not phrases.ASIDE.match(gist)
 
@@ -148,7 +193,7 @@ def _asks_something_of_an_agent(text: str) -> bool:
 def _unaddressed(text: str, nicks: Collection[str]) -> Intent:
     """Parse a sentence that is addressed to no agent."""
     gist = _gist(text)
-    named = _named_agents(gist, nicks)
+    named = named_agents(gist, nicks)
     agent, id = named[0] if len(named) == 1 else "", _named_id(gist)
     stops_an_agent = phrases.STOP_AN_AGENT.match(gist)
     if phrases.STOP_IT.match(gist) or (stops_an_agent and stops_an_agent["nick"].lower() == agent):
@@ -156,11 +201,26 @@ def _unaddressed(text: str, nicks: Collection[str]) -> Intent:
     if _is_a_negation(gist):
         return Intent("negation", text=text)
     if phrases.CHASE.match(gist) and (agent or id or len(gist.split()) < 4):
-        return Intent("chase", agent, id)
+        is_bare = len(gist.split()) < 3 or not re.search(r"(?i)\b(?:about|on|for|re|the|and)\b|[,:]", gist)
+        return Intent("chase", agent, id, "" if is_bare else text, about=text)
+    if later := _addressed_later(text, nicks):
+        return later
     if enquiry := _enquiry(text, agent, id):
         return enquiry
-    request, due = _split_deadline(text)
-    return Intent("work" if _is_plainly_new_work(request) and not (id or named) else "remark", text=request, due=due)
+    request, due, doubt = time_clauses.split_deadline(text)
+    kind = "work" if _is_plainly_new_work(request) and not (id or named) else "remark"
+    return Intent(kind, text=request, due=due, doubt=doubt)
+
+
+def _addressed_later(text: str, nicks: Collection[str]) -> Intent | None:
+    """Parse a sentence that comes to its request after other words, as "once a-1 is done, ask ops to deploy" does."""
+    if re.match(r"(?i)(?:did|have|should|why|what) ", text):
+        return None
+    for cut in phrases.TURNS_TO_AN_AGENT.finditer(text, 0, _START_CHARS):
+        intent = _addressed(text[cut.start() :], nicks)
+        if intent and intent.kind == "work" and intent.agent.lower() in nicks:
+            return replace(intent, aside=text[: cut.start()].strip())
+    return None
 
 
 def _is_plainly_new_work(text: str) -> bool:
@@ -188,8 +248,8 @@ def _enquiry(text: str, agent: str, id: str) -> Intent | None:
     if not (looks_up or asks or len(gist.split()) == 1):
         return None
     for kind, topic in phrases.TOPICS.items():
-        if not id and topic.search(gist):
-            return Intent(kind, agent)
+        if (not id or kind == "spend") and topic.search(gist):
+            return Intent(kind, agent, id, text)
     if looks_up or id or agent or phrases.OPEN_WORK.search(gist):
         return Intent("status", agent, id, text)
     return Intent("question", text=text) if asks else None
@@ -237,66 +297,16 @@ def _is_past_tense(word: str) -> bool:
     return len(word) > 4 and word.endswith("ed") and not word.endswith(("eed", "embed", "shred"))
 
 
-def _named_agents(gist: str, nicks: Collection[str]) -> list[str]:
-    words = {word.rstrip(".").removesuffix("'s") for word in re.findall(r"[\w.'-]+", gist.lower())}
-    return [word for word in words if word in nicks]
+def named_agents(text: str, nicks: Collection[str]) -> list[str]:
+    """Return the nicks that stand in a text as words."""
+    words = re.findall(r"[\w.'-]+", text[:4_000].lower().replace("\u2019", "'"))
+    return [word for word in dict.fromkeys(word.rstrip(".").removesuffix("'s") for word in words) if word in nicks]
 
 
 def _named_id(gist: str) -> str:
     """Return the assignment id in the text, or "" unless there is exactly one."""
     ids = set(phrases.ASSIGNMENT_ID.findall(gist.lower()))
     return ids.pop() if len(ids) == 1 else ""
-
-
-def _split_deadline(text: str) -> tuple[str, str]:
-    """Split a text into the request and its deadline, which is "" if there is none.
-
-    A deadline counts only at either end: in the middle, "within 2 days" is likelier to be part of the work.
-    """
-    last = phrases.DEADLINE_LAST.search(text, max(0, len(text) - _DEADLINE_CHARS))
-    if not (match := last or phrases.DEADLINE_FIRST.match(text[:_DEADLINE_CHARS])):
-        return text, ""
-    request = (text[: match.start()] + text[match.end() :]).strip()
-    names_a_day = match["day_first"] or (match["day"] or "today").lower() != "today"
-    if last and names_a_day:  # That is often part of the work, so its words stay.
-        gist = _gist(request)
-        is_about_a_date = phrases.DATES_A_THING.search(request[-_DEADLINE_CHARS:]) and not phrases.WANTS_IT_DONE.match(
-            gist
-        )
-        return text, "" if is_about_a_date or phrases.QUESTION.match(gist) else _due(match)
-    stands_apart = last or match["pause"] or not phrases.VERBS.isdisjoint(_words(_gist(request))[:1])
-    return (request, due) if request and stands_apart and (due := _due(match)) else (text, "")
-
-
-def _due(deadline: re.Match[str]) -> str:
-    """Convert a matched deadline to the form that `parse_moment` reads, or "" if it names no time."""
-    if deadline["span"]:
-        return _duration(deadline["span"].lower())
-    clock, day = deadline["clock"] or deadline["clock_last"], (deadline["day"] or deadline["day_first"] or "").lower()
-    if not clock:
-        return day
-    at = _time_of_day(clock.lower())
-    return at if day in ("", "today") or not at else f"{day} {at}"
-
-
-def _time_of_day(clock: str) -> str:
-    """Convert a clock time to HH:MM, or "" if there is no such time."""
-    hours, _, minutes = clock.replace("noon", "12").rstrip("apm ").partition(":")
-    hour, minute = int(hours), int(minutes or 0)
-    if clock.endswith("m") and hour <= 12:
-        hour = hour % 12 + (12 if clock.endswith("pm") else 0)
-    return f"{hour:02}:{minute:02}" if hour < 24 and minute < 60 else ""
-
-
-def _duration(span: str) -> str:
-    """Convert a span to the form that `parse_duration` reads, or "" for "10 miles" or a number with no unit."""
-    count, space, unit = {"half an hour": "30m", "hour": "1 hour"}.get(span, span).partition(" ")
-    span = f"{phrases.NUMBERS.get(count, count)}{space}{unit}"
-    try:
-        parse_duration(span)
-    except Refusal:
-        return ""
-    return span if re.search("[a-z]", span) else ""
 
 
 def _normalised(text: str) -> str:

@@ -36,7 +36,7 @@ def brain_of(overseer: Overseer) -> Brain:
 
 def by_rules(overseer: Overseer, message: StoredMessage, turn: BrainTurn, began_at: int, context: str) -> list[str]:
     """Handle a message with the rules brain. It ignores an answer to a model's question."""
-    return [] if context else [RulesBrain(overseer, message).hear()]
+    return [] if context else [RulesBrain(overseer, message, turn).hear()]
 
 
 def by_model(overseer: Overseer, message: StoredMessage, turn: BrainTurn, began_at: int, context: str) -> list[str]:

@@ -7,7 +7,6 @@ from the start of a sentence that has single spaces, straight quotes and no fina
 import re
 
 from coop_substrate.formats.names import NAME
-from coop_substrate.formats.times import DAYS, UNIT_SECONDS
 
 
 def _either(*alternatives: str) -> str:
@@ -60,6 +59,11 @@ THANKS = _whole(
     rf"(?:{_THANK_YOU}[^,.;!]{{0,20}}[,.! ]+)?(?:that'?s|that is|you'?re|you are) (?:{_FINE}|a star|the best)",
 )
 YES_OR_NO = _whole(rf"{_YES_OR_NO}(?:[,.! ]+(?:please|thanks|go ahead|do it))?")
+AGREES = _whole(
+    "(?:(?:y|yes|yeah|yep|yup|sure|ok|okay|correct|right|fine|confirm|confirmed|go ahead|go for it|do it|do that"
+    "|send it|send that|please|thanks)(?:[,.! ]+|\\Z))+"
+)
+DECLINES = _whole("(?:n|no|nope|nah|don'?t|never ?mind|forget it)(?:[,.! ]+(?:thanks|thank you|don'?t))?")
 CHOICE = _whole(r"(?:go with |use )?(?:(?:option|number|choice) \w|\d+|the (?:first|second|third|last)(?: one)?)")
 OPENS_WITH_AN_ANSWER = _pattern(rf"{_YES_OR_NO}(?:[,.!:;]| -| but) ", "(?:yes|yeah|yep|yup|nope|nah) ")
 HELP = _whole("/?help(?: me)?", "what can (?:you do|i say|i ask)", "how does this work")
@@ -76,6 +80,7 @@ COURTESY = _pattern(
 )
 PLEASE = _anywhere("please|pls|plz|kindly")
 LATER_REQUEST = _pattern(r"[,.;:!-] (?=(?:please|pls|can you|could you) )")  # For `search`.
+OPENING_CLAUSE = _pattern("(?:after|once|if|when|before|for|as soon as|unless|from now on)[^,]{0,120}, ")
 ASKS_POLITELY = _starts("(?:please,? )?(?:can|could|would|will) (?:you|u)")
 FINAL_PLEASE = _pattern(r",? (?:please|pls|plz)\Z")  # For `sub`.
 
@@ -102,6 +107,7 @@ NOT = _anywhere(r"\w+n't|(?:do|does|did|wo|ca|should)nt|cannot|not|no longer|no 
 STOP = _anywhere(_STOP)
 STOP_IT = _whole(rf"{_STOP}(?: {_THAT})?")
 STOP_AN_AGENT = _whole(rf"{_STOP} @?(?P<nick>{NAME})(?:'s \w+)?")
+STOPS_SOMETHING = _starts(_STOP)
 
 # Asking how things stand
 
@@ -135,6 +141,10 @@ ASKS_WHAT_YOU_DID = _starts(
     r"(?:did|have|has|were|was) .{1,80}\b(?:get|got|been) \w+",
     r"(?:are|is|were|was) the .{1,60} (?:\w+ed|paid|sent)(?: now)?\Z",
 )
+# For `search`. A question with one of these is about the work that an agent has, even if it names none.
+ABOUT_ITS_WORK = _anywhere(
+    r"you|u|your|it|its work|that|going|news|updates?|progress|eta|status|so far|anything|(?:done|finished|ready|yet)\Z"
+)
 ASKS_IF_DONE = _pattern(rf".{{0,80}}\b(?:{_STATE}|\w+ed)\Z")  # Only with a question mark.
 LOOKS_UP = _starts(
     "(?:show|list|tell|give|get|send)(?: me)?(?: (?:the|a|an|all|my|our))* (?:open |current |latest |quick )?"
@@ -150,16 +160,28 @@ LOOKS_UP = _starts(
     "show|list|tell me",
 )
 TOPICS = {
+    "failed": _anywhere(
+        "(?:what|which|any|anything|something|who).{0,30}(?:fail(?:ed|ing)?|(?:went|gone|go) wrong|broke|broken)",
+        "failures?|failed (?:jobs|tasks|work|assignments|ones)",
+    ),
+    "spend": _anywhere("spen[dt]|spending|costs?|costing|tokens|usage|burn(?:ed|t)"),
+    "schedules": _anywhere("schedules|scheduled|recurring"),
     "late": _anywhere("late|overdue|behind|slow|silent|past due", "taking (?:too |so )?long"),
+    "due": _anywhere("due|deadlines?"),
     "inbox": _anywhere(
         r"needs? (?:me|my)|waiting (?:on|for) me|for me\Z|from me",
         "(?:anything|what do) i (?:need|have) to",
-        "inbox|blocked|stuck|questions?",
+        "inbox|blocked|stuck|questions?|approvals?|to (?:approve|decide|answer)",
+        "my (?:input|attention|answer|decision)|on my plate",
     ),
-    "fleet": _anywhere("who(?:'?s| is| are)? (?:here|there|around|available|online|free)|who do i have|agents|fleet"),
+    "fleet": _anywhere(
+        "who(?:'?s| is| are)? (?:here|there|around|available|online|free)|who do i have|agents|fleet|paused|idle"
+    ),
     "finished": _anywhere(
         "what(?:'?s| has| have| was| got| is)?(?: been)? (?:finished|done|closed|completed)",
         r"what did \S+ (?:say|find|report)\Z",
+        r"what (?:did|has|have) \S+ (?:do|done|finish|finished|complete|completed|get done|got done)",
+        "(?:finished|completed|closed) (?:work|tasks|jobs|assignments)|happened (?:overnight|today|last night|while)",
     ),
 }
 OPEN_WORK = _anywhere("open|status|outstanding|pending|in progress|under way|left")
@@ -172,33 +194,21 @@ QUESTION = _starts(
 )
 CHASE = _starts("chase|nudge|ping|poke|prod|follow[- ]up|hurry", r"give \S+ a (?:nudge|poke|prod|ping)")
 
-# Naming an assignment. The first pattern that fits gives the kind.
+# Naming an assignment
 
 _ID = r"(?P<id>[aq]-\d{1,18})"
 
 ASSIGNMENT_ID = _pattern(r"(?<![\w-])a-\d{1,18}(?![\w-])")  # For `findall`.
-ID_ALONE = {
-    "cancel": _whole(rf"{_STOP}(?: work(?:ing)? on| on)? {_ID}(?:[,:;].*)?"),
-    "accept": _whole(f"(?:accept|close) {_ID}"),
-    "chase": _whole(rf"(?:chase|nudge|ping|poke|prod|follow[- ]up(?: on)?)(?: up)?(?: \S+ (?:on|about))? {_ID}"),
-    "status": _whole(f"(?:show(?: me)? |result (?:of )?)?{_ID}(?: status)?"),
-}
 CANCEL_WITH_A_REASON = _starts(
     f"(?:please )?{_STOP} {_ID}[,:] (?:(?:we|i) (?:don'?t|no longer) need|(?:it'?s |it is )?(?:not|no longer) needed)"
 )
 # From here on the owner's words are passed on, so these are matched against the text as it was typed.
-ID_WITH_WORDS = (
-    ("amend", _pattern(f"(?:amend|change) {_ID}[:,]? +(?:to +)?(?P<words>.+)")),
-    ("reply", _pattern(f"(?:answer|reply to|re|tell) {_ID}[:,]? +(?:with +)?(?P<words>.+)")),
-    ("reply", _pattern(rf"(?=q)(?:{_ID})(?:[:,]| -)? +(?P<words>.+)")),
-)
-FOR_A_TERMINAL = _starts(f"(?P<command>redo|reassign) {_ID}")
 ID_AS_LABEL = _pattern(rf"\[?{_ID}\]?(?:[:,]| -) +(?P<words>.+)")
 
 # Naming an agent
 
 _NICK = f"(?:the )?@?(?P<nick>{NAME})"
-_ASK = "(?:ask|tell|get|remind|i need|i want|i['\u2019]d like)"
+_ASK = "(?P<verb>ask|tell|get|remind|i need|i want|i['\u2019]d like)"
 
 AT_NICK = _whole(rf"@(?P<nick>{NAME})[,:]?(?:\s+(?P<words>.*))?")
 ASK_NICK_TO = _pattern(rf"{_ASK} {_NICK}(?: team)?,? (?:to |(?=not to |never to ))(?P<words>.*)")
@@ -206,26 +216,22 @@ TELL_NICK = _pattern(rf"(?:tell|let|remind) {_NICK}[,:]? (?:know )?(?:that )?(?P
 NICK_FIRST = (
     _pattern(rf"(?:ask|have) {_NICK}[,:]? (?P<words>.*)"),
     _pattern(rf"(?P<nick>{NAME})(?:[,:]\s+| (?=please |pls |can you |could you ))(?P<words>.*)"),
+    _pattern(
+        rf"(?:(?:can|could) (?=\S+ (?!be |have ))|(?=\S+ (?:should|needs to) (?!be |have |not )))"
+        rf"@?(?P<nick>{NAME}) (?:should |needs to )?(?P<words>.*)"
+    ),
+)
+# For `finditer`. Where a sentence may turn to an agent, after other words.
+TURNS_TO_AN_AGENT = _pattern(
+    r"(?<=\s)(?=(?:ask|tell|get|have) |@)", rf"(?<=[,.;:] )(?={NAME}[,:]? (?:should|can|please) )"
 )
 NOT_NICKS = _words("me us you him her them it someone somebody anyone everyone")
 
 # Deadlines
 
-NUMBERS = {"a": 1, "an": 1, "one": 1, "two": 2, "three": 3, "four": 4, "five": 5, "six": 6, "ten": 10, "twenty": 20}
-_UNIT = f"{_either(*UNIT_SECONDS)}(?![a-z])"
-_CLOCK = r"\d{1,2}:\d\d(?: ?[ap]m)?|\d{1,2} ?[ap]m|noon"
-_DAY = "|".join(DAYS)
-_DEADLINE = _either(
-    "(?:within|in the next) (?:the next )?"
-    rf"(?P<span>half an hour|hour|(?:{'|'.join(NUMBERS)}) [a-z]+|(?: ?\d[\d.]{{0,8}} ?{_UNIT}){{1,3}})",
-    rf"(?:by|before) (?P<clock>{_CLOCK})(?: (?:on )?(?P<day>{_DAY}))?",
-    rf"by (?P<day_first>{_DAY})(?: (?:at )?(?P<clock_last>{_CLOCK}))?",
-)
-DEADLINE_FIRST = _pattern(f"{_DEADLINE}(?P<pause>[,:])? +")
 # For `search`. What follows one of these dates a thing, as in "count the orders placed by Friday".
 DATES_A_THING = _pattern(r"\b(?:due|paid|sent|made|\w+ed)\Z")
-WANTS_IT_DONE = _starts("get|have|(?:i|we) (?:need|want)")
-DEADLINE_LAST = _pattern(rf"[, ]+{_DEADLINE}(?:,? (?:please|pls|thanks))?[.!? ]*\Z")  # For `search`.
+WANTS_IT_DONE = _anywhere("get|have|(?:i|we) (?:need|want)")
 
 # Telling an order from a statement
 
@@ -243,9 +249,9 @@ CLAUSE_END = _pattern(
     r" (?:that|which|who|what|whether|if|why|how|when|where|so|because|and|but|until|once|sure|to|i|we|you|they) ",
 )
 VERBS = _words(
-    """add analyse analyze archive audit back book build bump calculate categorise categorize check clean clear collect
-    compare compile convert copy count create debug delete deploy design dig do document download draft edit email
-    enter estimate export fetch file find finish fix gather generate get go handle implement import install
+    """add analyse analyze archive audit back book build bump calculate call categorise categorize check clean clear
+    collect compare compile convert copy count create debug delete deploy design dig do document download draft edit
+    email enter estimate export fetch file find finish fix gather generate get go handle implement import install
     investigate look make match measure merge migrate move order organise organize patch pay plan prepare print
     process proofread publish pull put read rebuild reconcile refactor remove rename repair rerun research restart
     revert review rewrite run scan schedule search send set ship shortlist sort speed start summarise summarize sync
@@ -267,4 +273,20 @@ NOT_VERBS = DETERMINERS | _words(
 FINITE_VERBS = _words(
     """is are was were has have had will would can should must isn't aren't wasn't weren't hasn't haven't won't can't
     doesn't didn't looks seems seem shows says suggests needs works fails went came got took broke failed passed"""
+)
+# These are how one asks about work, so they do not tell which.
+NAMES_NO_WORK = (
+    DETERMINERS
+    | PARTICLES
+    | _words(
+        """about again along already alright and any anybody anyone anything are ask assignment back be been being
+    can chase come coming complete completed could currently did do does doing done end eta ever everyone
+    everything fail failed far finish finished follow for found from get getting give go going gone got had
+    happened happening has have he hear heard here how hurry i if is its job just know latest left let like list
+    long look looking many moment much need news no not now nudge of off ok okay one open or out outstanding
+    pending ping please poke prod progress quick ready really remind result right said say see send she should
+    show so speed stand start started state status still story stuff take taking task tasks tell there they
+    thing things to today turn update was we went were what whats when where whether which who whos why will
+    work worked working would yet you your"""
+    )
 )

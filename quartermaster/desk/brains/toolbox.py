@@ -3,7 +3,7 @@
 import hashlib
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -11,7 +11,11 @@ from coop_substrate.formats.errors import Refusal, refusal_for
 from coop_substrate.formats.names import listed, same
 from coop_substrate.protocol.grammar import names_id
 from quartermaster.desk.brains.intents import asks_to_cancel
-from quartermaster.ledger import citation_rules, questions
+from quartermaster.desk.owner_view import OwnerView
+from quartermaster.ingest.catch_up import catch_up
+from quartermaster.ledger import citation_rules, questions, versions
+from quartermaster.ledger.assignments import canonical_id
+from quartermaster.ledger.nonces import desk_key
 from quartermaster.overseer import Overseer
 from quartermaster.tools import registry
 from quartermaster.tools.action import Action, Context
@@ -27,10 +31,18 @@ class BrainTurn:
 
     citation: str
     peer: str = ""
+    shown: dict[str, str] = field(default_factory=dict)  # The version of each item that the reply will show, by id.
+    did: list[str] = field(default_factory=list)  # What was done in the owner's own name.
+
+    def note_refusal(self, refusal: Refusal) -> str:
+        """Return a refusal's text for the reply, and note the version that it shows, if any."""
+        if version := refusal.details.get("version"):
+            self.shown[str(refusal.details["id"])] = str(version)
+        return refusal.reason
 
     def follow_up_key(self) -> str:
         """Return the idempotency key for follow-ups sent because of this message."""
-        return f"desk {self.citation}"
+        return desk_key(self.citation)
 
     def principal(self, kind: str) -> Principal:
         """Return the caller that a model of this kind is, during this turn."""
@@ -87,7 +99,7 @@ class Toolbox:
         tool, arguments = registry.prepare(self.principal, name, given)
         if self._turn:
             arguments = self._within_turn(self._turn, name, arguments)
-        result: dict[str, Any] = tool.run(Context(self._overseer, self.principal), arguments)
+        result: dict[str, Any] = registry.run(Context(self._overseer, self.principal), tool, arguments)
         return result
 
     def _within_turn(self, turn: BrainTurn, name: str, arguments: Any) -> Any:
@@ -100,7 +112,10 @@ class Toolbox:
             what = hashlib.sha256(f"{arguments.agent.lower()} {arguments.request}".encode()).hexdigest()[:12]
             return arguments.model_copy(update={"key": f"desk {turn.citation} {what}"})
         if name == "follow_up":
-            return arguments.model_copy(update={"key": turn.follow_up_key()})
+            # A model reads its version from the ledger, and that need not be the one that the owner saw.
+            chosen = arguments.if_version if self.principal.has_owners_word else None
+            version = chosen or self._version_seen(turn, arguments)
+            return arguments.model_copy(update={"key": turn.follow_up_key(), "if_version": version})
         if name in ("heard", "close_assignment"):
             self._check_citation(turn, arguments.id, arguments.message, getattr(arguments, "outcome", None))
         if name == "ask_owner":
@@ -108,6 +123,18 @@ class Toolbox:
                 raise Refusal("too_many_steps", "One question a turn.")
             self._has_asked = True
         return arguments
+
+    def _version_seen(self, turn: BrainTurn, follow_up: Any) -> str | None:
+        """Return the version that the owner saw, if a follow-up would be an answer. Refuse if it may not be one."""
+        overseer = self._overseer
+        catch_up(overseer)
+        with overseer.ledger.reading():
+            work, view = overseer.ledger.find(canonical_id(follow_up.id)), OwnerView.of_queued(overseer, turn.citation)
+            if not (work and view):
+                return None
+            if follow_up.amend or work.turn(overseer.now()) != "owner":
+                return versions.of_assignment(work)  # A question that comes just now must not take it for its answer.
+            return view.version_to_answer(work, follow_up.text)
 
     def _check_request(self, request: str) -> None:
         """Refuse a request that names an unanswered gate question."""

@@ -9,9 +9,9 @@ from coop_substrate.formats.times import format_duration
 from quartermaster.desk.brains.toolbox import BrainTurn
 from quartermaster.journal import events
 from quartermaster.journal.events import Event
-from quartermaster.ledger import questions, status_text
+from quartermaster.ledger import questions, status_text, versions
+from quartermaster.ledger.nonces import nonce_for
 from quartermaster.overseer import Overseer
-from quartermaster.tools.follow_up import nonce_for
 
 ACTORS = tuple(f"{OVERSEER}/{brain}" for brain in ("rules", "claude", "codex", "api"))
 _CLAIMS_AN_ACTION = re.compile(
@@ -22,17 +22,19 @@ _CLAIMS_AN_ACTION = re.compile(
 
 
 def actions_since(overseer: Overseer, turn: BrainTurn, after_seq: int) -> list[str]:
-    """Return a sentence for each action taken for this message.
+    """Return a sentence for each action taken for this message, and note in `turn` the work that they show.
 
     Messages are handled one at a time, so the desk's events after `after_seq` all belong to this one.
     """
+    sentences = []
     with overseer.ledger.reading():
-        return list(
-            filter(
-                None,
-                (_describe_action(overseer, turn, event) for event in list(overseer.journal.events_after(after_seq))),
-            )
-        )
+        for event in list(overseer.journal.events_after(after_seq)):
+            if sentence := _describe_action(overseer, turn, event):
+                sentences.append(sentence)
+                # If the agent has asked something since, these sentences do not show it.
+                if (work := overseer.ledger.find(event.stream or "")) and work.turn(overseer.now()) != "owner":
+                    turn.shown[work.id] = versions.of_assignment(work)
+    return sentences
 
 
 def _describe_action(overseer: Overseer, turn: BrainTurn, event: Event) -> str:

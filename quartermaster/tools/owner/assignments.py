@@ -22,8 +22,7 @@ from quartermaster.overseer import Overseer
 from quartermaster.results import CloseResult, DelegateResult
 from quartermaster.tools import close_assignment, delegate
 from quartermaster.tools.action import Context, action
-from quartermaster.tools.arguments import Id, InLine, Key, Prose, Text, ToolArguments, validated
-from quartermaster.tools.owner.inbox import Shown, catch_up_with_item
+from quartermaster.tools.arguments import Id, IfVersion, InLine, Key, Prose, Text, ToolArguments, validated
 from quartermaster.tools.principal import Role
 
 
@@ -31,17 +30,19 @@ class AcceptArguments(ToolArguments):
     id: Id
     outcome: close_assignment.Outcome = "done"
     summary: Annotated[Text | None, InLine.REST] = None
-    shown: Shown = None
+    if_version: IfVersion = None
 
 
 class CancelArguments(ToolArguments):
     id: Id
     summary: Annotated[Text | None, InLine.REST] = None
+    if_version: IfVersion = None
 
 
 class ReassignArguments(ToolArguments):
     id: Id
     agent: Text
+    if_version: IfVersion = None
 
 
 class RedoArguments(ToolArguments):
@@ -75,7 +76,7 @@ def _close(context: Context, assignment_id: str, message: str, outcome: str, sum
 def accept(context: Context, arguments: AcceptArguments) -> CloseResult:
     """Close an assignment on the agent's latest prose about it."""
     overseer, id, outcome, summary = context.overseer, arguments.id, arguments.outcome, arguments.summary
-    catch_up_with_item(context, id, arguments.shown)
+    context.catch_up()
     with overseer.ledger.reading():
         assignment = overseer.ledger.get_open(id)
         unattributed = [

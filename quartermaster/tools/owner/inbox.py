@@ -11,26 +11,23 @@ from coop_substrate.formats.names import DESK
 from coop_substrate.formats.text import indented
 from coop_substrate.formats.times import iso, parse_duration
 from quartermaster.journal.events import SetAside
-from quartermaster.ledger import questions
+from quartermaster.ledger import questions, versions
 from quartermaster.ledger.assignments import canonical_id
+from quartermaster.ledger.moved_on import check_version
 from quartermaster.ledger.owner_inbox import list_needs
 from quartermaster.ledger.questions import Question
+from quartermaster.ledger.replies import with_version
 from quartermaster.ledger.status_text import local_time
 from quartermaster.overseer import Overseer
 from quartermaster.results import FollowUpResult
 from quartermaster.tools import follow_up
 from quartermaster.tools.action import Context, action
-from quartermaster.tools.arguments import InLine, Key, Only, Prose, Text, ToolArguments
+from quartermaster.tools.arguments import IfVersion, InLine, Key, Prose, Text, ToolArguments
 from quartermaster.tools.principal import Via
 
 _NOT_IN_CHAT = frozenset({Via.HOST, Via.HTTP})
 
 ItemId = Annotated[Text, Field(description="An assignment, a question or another item of the inbox.")]
-Shown = Annotated[
-    Text | None,
-    Only(via=_NOT_IN_CHAT),
-    Field(description="The item's key when it was shown. If it has changed since, nothing is done."),
-]
 
 
 class SayArguments(ToolArguments):
@@ -42,12 +39,13 @@ class SayArguments(ToolArguments):
 class AnswerArguments(ToolArguments):
     id: ItemId
     text: Prose
-    shown: Shown = None
+    if_version: IfVersion = None
 
 
 class DismissArguments(ToolArguments):
     id: ItemId
-    shown: Shown = None
+    kind: Text | None = Field(None, description="Only the item of this kind, where the id has several.")
+    if_version: IfVersion = None
 
 
 class SnoozeArguments(DismissArguments):
@@ -66,19 +64,6 @@ class SetAsideResult(TypedDict):
     ok: Literal[True]
     id: str
     until: str | None
-
-
-def catch_up_with_item(context: Context, id: str, shown: str | None) -> None:
-    """Catch up on the rooms, and raise Refusal if the inbox item no longer has the key `shown`.
-
-    A page may be out of date, and a "yes" must not be applied to the next item.
-    """
-    context.catch_up()
-    if shown is None:
-        return
-    with context.overseer.ledger.reading():
-        if not any((need.id, need.key) == (id, shown) for need in list_needs(context.overseer, with_set_aside=True)):
-            raise Refusal("not_asking", f"{id[:40]} has moved on since this was shown. Nothing was done.")
 
 
 @action(lambda context, arguments, result: indented(result["reply"], "  "), via=_NOT_IN_CHAT, uses_desk=True)
@@ -114,14 +99,24 @@ def answer(context: Context, arguments: AnswerArguments) -> SayResult | FollowUp
     `follow_up`. Raises Refusal if nothing is being asked.
     """
     assert context.desk  # At the desk itself, `/answer` is read as it stands and never comes here.
-    overseer, id, text = context.overseer, arguments.id, arguments.text
+    overseer, id, text, seen = context.overseer, arguments.id, arguments.text, arguments.if_version
     with overseer.home.lock("answering"):  # Or two answers at once could both find it unanswered.
-        catch_up_with_item(context, id, arguments.shown)
+        context.catch_up()
+        with overseer.ledger.reading():  # Again, now that no other answer can come between.
+            check_version(overseer, id, seen, text)
         if not (question := _question_meant(overseer, canonical_id(id))):
-            return follow_up.send(context, follow_up.Arguments(id=id, text=text, amend=False))
+            return follow_up.send(context, follow_up.Arguments(id=id, text=text, amend=False, if_version=seen))
+        with overseer.ledger.reading():
+            version = seen and versions.of_question(overseer.ledger, question)
         question.check_answer(text)
-        handled = context.desk.say(overseer, f"/answer {question.id} {text}")
+        handled = context.desk.say(overseer, f"/answer {question.id} {with_version(version, text)}")
+        with overseer.ledger.reading():
+            check_version(overseer, question.id, version if _is_unanswered(overseer, question) else None, text)
     return {"ok": True, "id": question.id, "message": handled.citation, "reply": handled.reply, "did": handled.did}
+
+
+def _is_unanswered(overseer: Overseer, question: Question) -> bool:
+    return questions.get(overseer.journal, question.id).state != "answered"
 
 
 def _question_meant(overseer: Overseer, id: str) -> Question | None:
@@ -155,12 +150,12 @@ def snooze(context: Context, arguments: SnoozeArguments) -> SetAsideResult:
 
 
 def _set_aside(context: Context, item: DismissArguments, span: timedelta | None) -> SetAsideResult:
-    """Hide every inbox item with this id, or only the one shown: for `span`, or with None until it changes."""
+    """Hide every inbox item with this id, or only that of one kind: for `span`, or with None until it changes."""
     overseer, id = context.overseer, canonical_id(item.id)
-    catch_up_with_item(context, item.id, item.shown)
+    context.catch_up()
     with overseer.ledger.writing():
-        listed = [need.key for need in list_needs(overseer, with_set_aside=True) if need.id == id]
-        if not (keys := [key for key in listed if item.shown in (None, key)]):
+        listed = [need for need in list_needs(overseer, with_set_aside=True) if need.id == id]
+        if not (keys := [need.key for need in listed if item.kind in (None, need.kind)]):
             raise Refusal("unknown_id", f'"{item.id[:40]}" is not in the inbox. `qm inbox` lists what is.')
         until = iso(overseer.now() + span) if span else None
         context.record(None, SetAside(keys=keys, until=until))

@@ -1,8 +1,8 @@
-// Asking the owner for words: to delegate, follow up, cancel or redo.
+// Asking the owner for words: to delegate, follow up, ask back, cancel or redo.
 
 import { draw, h } from "./dom.js";
 import { acting, toast } from "./parts.js";
-import { get, post, postOnce } from "./server.js";
+import { get, postAbout, postOnce } from "./server.js";
 import { party, sentence, spoken, workLink } from "./words.js";
 
 // Words that were typed and not sent come back when the same dialog is opened again.
@@ -85,25 +85,29 @@ export async function delegate(nick) {
   });
 }
 
-export function followUp(id) {
+export function followUp({ id, version }) {
+  const seen = { id, version };
   const amend = h("label.check", h("input", { type: "checkbox", name: "amend" }), "This changes the work");
   dialog(`Follow up on ${id}`, [words("Message", "text"), amend], "Send", async (given) => {
-    const result = await postOnce("/api/follow_up", { id, text: given.text, amend: "amend" in given });
+    const result = await postAbout(seen, "/api/follow_up", { text: given.text, amend: "amend" in given }, postOnce);
     const did = { chase: "chased", answer: "answered", amend: "sent the change to" }[result.verb] ?? "wrote to";
     return noted(result, `${did} ${party(result)}.`);
   });
 }
 
-export function cancel(id) {
+export function cancel({ id, version }) {
+  const seen = { id, version };
   const fields = [
     h("p.quiet", "The assignment closes on your word, and its agent is told to stop."),
     words("Reason, if you want one on record", "text", { required: false, rows: 2 }),
   ];
-  const withdraw = async ({ text }) => noted(await post("/api/cancel", { id, summary: text.trim() || null }), "cancelled.");
+  const withdraw = async ({ text }) =>
+    noted(await postAbout(seen, "/api/cancel", { summary: text.trim() || null }), "cancelled.");
   dialog(`Cancel ${id}?`, fields, "Cancel the work", withdraw, { tone: "danger", leave: "Keep it" });
 }
 
-export async function reassign(id) {
+export async function reassign({ id, version }) {
+  const seen = { id, version };
   const { agents } = await get("/page/addressees");
   const choice = h(
     "select",
@@ -116,12 +120,21 @@ export async function reassign(id) {
     h("label", "Agent", choice),
   ];
   dialog(`Reassign ${id}`, fields, "Pass it on", async ({ agent }) => {
-    const result = await post("/api/reassign", { id, agent });
+    const result = await postAbout(seen, "/api/reassign", { agent });
     return noted(result, `now with ${party(result)}.`);
   });
 }
 
-export function redo(id) {
+export function askBack({ id, version, agent }) {
+  const seen = { id, version };
+  const fields = [h("p.quiet", "This answers nothing. The reply is shown on the card."), words("Question", "text")];
+  dialog(`Ask ${agent} about ${id}`, fields, "Ask", async ({ text }) => {
+    const result = await postAbout(seen, "/api/ask_back", { text }, postOnce);
+    return `Asked ${result.agent}. ${result.id} is still unanswered.`;
+  });
+}
+
+export function redo({ id }) {
   const fields = [
     h("p.quiet", "This opens a new assignment, with the thread of this one."),
     words("What to do now", "text"),

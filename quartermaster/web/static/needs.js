@@ -1,9 +1,9 @@
 // An item of the inbox, with the buttons that settle it.
 
-import { cancel, followUp, reassign } from "./dialogs.js";
+import { askBack, cancel, followUp, reassign } from "./dialogs.js";
 import { h } from "./dom.js";
 import { acting, chip, sendOnEnter, toast } from "./parts.js";
-import { mayAct, post, postOnce } from "./server.js";
+import { mayAct, postAbout, postOnce } from "./server.js";
 import { agentLink, party, plain, segment, sentence, teamLink, workLink } from "./words.js";
 
 const KINDS = {
@@ -17,37 +17,55 @@ const KINDS = {
   no_runner: "is not being run",
 };
 
+// An answer that is being typed, by its item's id. It keeps the version that it was begun for, whatever is drawn since.
+const drafts = new Map();
+
+function answerForm(need, answer) {
+  const keep = ({ target }) => {
+    const begun = drafts.get(need.id) ?? { id: need.id, version: need.version };
+    if (target.value) drafts.set(need.id, Object.assign(begun, { text: target.value }));
+    else drafts.delete(need.id);
+  };
+  const send = async ({ text }) => {
+    await answer(text, drafts.get(need.id));
+    drafts.delete(need.id);
+  };
+  const box = h("textarea", {
+    name: "text",
+    rows: 1,
+    required: true,
+    placeholder: "Your answer",
+    "aria-label": `Answer ${need.id}`,
+    onkeydown: sendOnEnter,
+    oninput: keep,
+  });
+  box.value = drafts.get(need.id)?.text ?? "";
+  return h("form.reply", { onsubmit: acting(send) }, box, h("button.primary", "Answer"));
+}
+
 function remedies(need) {
-  const item = { id: need.id, shown: need.key };
+  // Each press is for the card as it was drawn, so a refusal must not bring the card's own version up to date.
+  const seen = () => ({ id: need.id, version: need.version });
   const button = (spec, label, action) => h(spec, { type: "button", onclick: acting(action) }, label);
-  const answer = async (text) => {
-    const result = await post("/api/answer", { ...item, text });
+  const answer = async (text, item = seen()) => {
+    const result = await postAbout(item, "/api/answer", { text });
     toast(result.reply || [workLink(result.id), `: answered ${party(result)}. `, sentence(result.note ?? "")]);
   };
   // By its text, which the server matches first: an option may itself be a number. None is the default.
-  if (need.options?.length) return need.options.map((option) => button("button.option", option, () => answer(option)));
-  if (need.kind === "question" || need.kind === "blocked") {
-    return h(
-      "form.reply",
-      { onsubmit: acting(({ text }) => answer(text)) },
-      h("textarea", {
-        name: "text",
-        rows: 1,
-        required: true,
-        placeholder: "Your answer",
-        "aria-label": `Answer ${need.id}`,
-        onkeydown: sendOnEnter,
-      }),
-      h("button.primary", "Answer"),
-    );
+  if (need.options?.length) {
+    return [
+      need.options.map((option) => button("button.option", option, () => answer(option))),
+      need.agent !== "quartermaster" && button("button", "Ask back", () => askBack(need)),
+    ];
   }
+  if (need.kind === "question" || need.kind === "blocked") return answerForm(need, answer);
   const step = (action) => need.steps.find((step) => step.action === action);
   if (need.about !== need.id) return !step("dismiss") && h("code", need.command);
-  const accept = async () => toast(`${need.id}: closed as ${(await post("/api/accept", item)).outcome}.`);
+  const accept = async () => toast(`${need.id}: closed as ${(await postAbout(seen(), "/api/accept")).outcome}.`);
   // Such as "try again" or "go ahead": the words that the inbox's own command would send.
   const usual = step("follow_up")?.text;
   const sayUsual = async () => {
-    const result = await postOnce("/api/follow_up", { id: need.id, text: usual });
+    const result = await postAbout(seen(), "/api/follow_up", { text: usual }, postOnce);
     toast(`${need.id}: told ${party(result)} to ${usual}.`);
   };
   return [
@@ -55,14 +73,14 @@ function remedies(need) {
     usual && button("button.option", usual[0].toUpperCase() + usual.slice(1), sayUsual),
     need.kind === "check_failed" && button("button", "Accept anyway", accept),
     (need.kind !== "stranded" || step("reassign")) &&
-      button(need.kind === "unclaimed" || step("reassign") ? "button.option" : "button", "Reassign", () => reassign(need.id)),
-    button("button", "Follow up", () => followUp(need.id)),
-    button("button", "Cancel work", () => cancel(need.id)),
+      button(need.kind === "unclaimed" || step("reassign") ? "button.option" : "button", "Reassign", () => reassign(need)),
+    button("button", "Follow up", () => followUp(need)),
+    button("button", "Cancel work", () => cancel(need)),
   ];
 }
 
 function putAside(need, label, duration) {
-  const hide = () => post(duration ? "/api/snooze" : "/api/dismiss", { id: need.id, shown: need.key, duration });
+  const hide = () => postAbout({ ...need }, duration ? "/api/snooze" : "/api/dismiss", { kind: need.kind, duration });
   return h("button.plain", { onclick: acting(hide) }, label);
 }
 
@@ -79,6 +97,7 @@ export function needCard(need, { alone = false, marked = false } = {}) {
       h("span.id", need.id),
     ),
     h("p.text", need.text),
+    need.discussion?.map((said) => h("p.text.quiet", `${said.nick}: ${said.text}`)),
     need.about && !alone && h("a.about", { href: `#/${segment(need.about)}` }, `${need.about} · ${need.request}`),
     mayAct()
       ? h(

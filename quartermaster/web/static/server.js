@@ -5,9 +5,10 @@ export const session = {};
 export const mayAct = () => session.role === "owner";
 
 export class Refusal extends Error {
-  constructor({ code, reason }) {
+  constructor({ code, reason, version }) {
     super(reason);
     this.code = code;
+    this.version = version;
   }
 }
 
@@ -49,4 +50,17 @@ export async function postOnce(path, body) {
   const result = await post(path, { ...body, key: unconfirmed.get(what) });
   unconfirmed.delete(what);
   return result;
+}
+
+/**
+ * Post about `item`, bound to the version in which the owner saw it. If it has moved on, the refusal says how it stands
+ * now, so `item` takes that version and a second try goes through.
+ */
+export async function postAbout(item, path, body = {}, send = post) {
+  try {
+    return await send(path, { ...body, id: item.id, if_version: item.version });
+  } catch (refusal) {
+    if (refusal.code === "moved_on") item.version = refusal.version ?? item.version;
+    throw refusal;
+  }
 }

@@ -67,7 +67,7 @@ export function workView(page, id) {
     title: id,
     async refresh() {
       const work = await get(`/page/work/${segment(id)}`);
-      const button = (label, open) => mayAct() && h("button", { onclick: acting(() => open(work.id)) }, label);
+      const button = (label, open) => mayAct() && h("button", { onclick: acting(() => open(work)) }, label);
       draw(
         page,
         h(

@@ -95,8 +95,8 @@ def test_dying_before_the_reply_does_not_act_twice(office, monkeypatch):
 @pytest.mark.parametrize(
     ("words", "reply"),
     [
-        ("redo a-1: March too", "qm redo a-1 TEXT"),
-        ("reassign a-1 to ant", "qm reassign a-1 AGENT"),
+        ("redo a-1: March too", "a-2: asked bee"),
+        ("reassign a-1 to ant", 'No agent is called "ant"'),
         ("result a-1", "14"),
     ],
 )

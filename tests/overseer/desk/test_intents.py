@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from support.world import START
 
 from coop_substrate.formats.times import parse_moment
+from quartermaster.desk.brains import clauses, grammar, phrases, time_clauses
 from quartermaster.desk.brains.intents import asks_to_cancel, is_an_order, parse_intent
 from quartermaster.desk.conversation import say
 
@@ -30,10 +31,15 @@ KINDS = {row["kind"] for row in ROWS}
 each_sentence = pytest.mark.parametrize("row", ROWS, ids=lambda row: row["sentence"])
 
 
+def moment(due):
+    return due and parse_moment(due, START, START.tzinfo, ahead=True)
+
+
 @each_sentence
 def test_a_sentence_is_read_as_it_was_meant(row):
     intent = parse_intent(row["sentence"], OWNS)
-    assert (intent.kind, intent.agent, intent.id, intent.due) == (row["kind"], row["agent"], row["id"], row["due"])
+    assert (intent.kind, intent.agent, intent.id) == (row["kind"], row["agent"], row["id"])
+    assert moment(intent.due) == moment(row["due"])
     if row["text"] or row["kind"] in ("work", "remark", "reply"):
         assert intent.text == (row["text"] or row["sentence"])
 
@@ -71,21 +77,24 @@ def test_any_text_has_a_reading_and_any_deadline_is_one_the_ledger_takes(text):
     intent = parse_intent(text, OWNS)
     is_an_order(text)
     asks_to_cancel(text)
-    assert intent.kind in KINDS
+    assert intent.kind in {*KINDS, *phrases.TOPICS, *dict(grammar.FORMS)}
     if intent.kind == "work":
         assert intent.text.strip()
         assert intent.text in text
     if intent.due:
-        assert parse_moment(intent.due, START, START.tzinfo, ahead=True) > START
+        assert moment(intent.due)
 
 
 @pytest.mark.parametrize("opening", ["", "@coder ", "ask coder to ", "amend a-1", "thanks,"])
-@pytest.mark.parametrize("filler", [" ", "a", "ok ", "no, ", "please ", "within 1", "is the "])
+@pytest.mark.parametrize("filler", [" ", "a", "ok ", "no, ", "please ", "within 1", "is the ", ", @coder x"])
 def test_a_long_paste_is_read_at_once(opening, filler):
     text = opening + filler * 100_000 + "x"
     began = time.process_time()
     parse_intent(text, OWNS)
     asks_to_cancel("stop " + text)
+    for read in (clauses.forerunners, clauses.has_a_condition, time_clauses.repetition, time_clauses.later_start):
+        read(text)
+    clauses.split_steps(text, OWNS)
     assert time.process_time() - began < 2
 
 

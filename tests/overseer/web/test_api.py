@@ -82,10 +82,10 @@ def test_every_route_but_health_and_the_sign_in_needs_a_token(desk):
 
 def test_the_auditors_token_reads_and_changes_nothing(desk, live):
     live.say("bee", f"[{live.ask()}] blocked: which?")
-    shown = desk.auditor.get("/page/today")["needs"][0]["key"]
+    shown = desk.auditor.get("/page/today")["needs"][0]["version"]
     before, item = live.footprint(), {"id": "a-1", "text": "x"}
     attempts = {f"/api/{name}": item for name in registry.NAMES if name not in ("fleet", "assignments")}
-    attempts |= {"/api/delegate": {"agent": "bee", "request": "x"}, "/api/answer": item | {"shown": shown}}
+    attempts |= {"/api/delegate": {"agent": "bee", "request": "x"}, "/api/answer": item | {"if_version": shown}}
     for auditor in (desk.auditor, desk.stranger.signed_in(Tokens(live.home).issue("auditor"))):
         assert {auditor.post(path, **arguments)["code"] for path, arguments in attempts.items()} == {"read_only"}
         assert auditor.get("/page/panes/bee")["code"] == "read_only"

@@ -24,7 +24,7 @@ def ask_at_a_gate(live, text, options=("yes", "no")):
 
 def item(desk, **more):
     (need,) = desk.owner.get("/page/today")["needs"]
-    return {"id": need["id"], "shown": need["key"], **more}
+    return {"id": need["id"], "if_version": need["version"], **more}
 
 
 def test_a_question_is_answered_on_the_owners_stamped_word(desk, live):
@@ -43,8 +43,8 @@ def test_a_yes_from_an_outdated_page_does_not_open_a_later_gate(desk, live):
     live.say("bee", f"[{live.ask()}] blocked: Shall I go on?")
     shown = item(desk, text="yes")
     ask_at_a_gate(live, "Pay $900?")
-    assert desk.owner.post("/api/answer", **shown)["code"] == "not_asking"
-    assert live.inbox() == [("q-1", "question")]
+    assert desk.owner.post("/api/answer", **shown)["code"] == "moved_on"
+    assert live.inbox() == [("q-1", "question"), ("a-1", "blocked")]
 
 
 def test_an_answer_sent_from_several_pages_at_once_is_posted_once(desk, live):
@@ -52,14 +52,14 @@ def test_an_answer_sent_from_several_pages_at_once_is_posted_once(desk, live):
     shown = item(desk, text="yes")
     with ThreadPoolExecutor(4) as pool:
         results = list(pool.map(lambda _: desk.owner.post("/api/answer", **shown), range(4)))
-    assert sorted(result.get("code", "") for result in results) == ["", *["not_asking"] * 3]
+    assert sorted(result.get("code", "") for result in results) == ["", *["moved_on"] * 3]
     assert live.texts()[2:] == ["@bee [a-1] answer: yes"]
 
 
 def test_dismissing_a_deadline_leaves_the_same_works_question(desk, live):
     live.say("bee", f"[{live.ask(due='2s')}] blocked: which?")
     eventually(lambda: ("a-1", "past_due") in live.inbox())
-    assert desk.owner.post("/api/dismiss", id="a-1", shown="a-1 past_due")["ok"]
+    assert desk.owner.post("/api/dismiss", id="a-1", kind="past_due")["ok"]
     assert live.inbox() == [("a-1", "blocked")]
 
 

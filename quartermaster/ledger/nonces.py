@@ -1,0 +1,13 @@
+"""The nonces of follow-ups, by which the ledger tells what each was sent for."""
+
+from coop_substrate.rooms.stamp import new_nonce
+
+
+def nonce_for(assignment_id: str, key: str | None) -> str:
+    """Return the nonce of a follow-up: the same for the same key, and a random one with none."""
+    return new_nonce(key and f"follow up {assignment_id} {key}")
+
+
+def desk_key(citation: str) -> str:
+    """Return the key of the follow-ups that the desk sends because of this message."""
+    return f"desk {citation}"

@@ -1,0 +1,65 @@
+"""Give each assignment and question a version, which changes whenever words meant for it could change their meaning.
+
+A new question, an answer, an amendment, another agent or a close makes a new version. Progress and chases do not. It
+is a digest of stored messages and not a counter, so that it stays true when a backup is restored.
+"""
+
+import hashlib
+
+from coop_substrate.protocol.lifecycle import OWNERS_TURN
+from quartermaster.fold import Assignment
+from quartermaster.journal.events import Shown
+from quartermaster.ledger import deferred, questions
+from quartermaster.ledger.assignments import LedgerReader, canonical_id
+from quartermaster.ledger.snapshot import Snapshot
+
+
+def _digest(*parts: object) -> str:
+    return hashlib.sha256(repr(parts).encode(errors="replace")).hexdigest()[:8]
+
+
+def _brief(assignment: Assignment, *verbs: str) -> tuple[object, ...]:
+    """Return what tells who has the work and what they were asked, counting the follow-ups with these verbs."""
+    changes = [sent.message.citation for sent in assignment.sent if sent.verb in verbs]
+    moving_to = assignment.ordered_to and assignment.ordered_to.to
+    return assignment.asked.citation, assignment.agent, moving_to, changes[-1:], bool(assignment.closed)
+
+
+def of_assignment(assignment: Assignment) -> str:
+    hold = assignment.hold
+    waits_on = (hold.state.value, hold.message.citation) if hold and hold.state in OWNERS_TURN else None
+    return _digest(*_brief(assignment, "answer", "amend"), waits_on)
+
+
+def of_question(ledger: LedgerReader, question: questions.Question) -> str:
+    """Return a question's version, which also follows the work that it is about. Call it inside a transaction."""
+    asked, work = question.asked, ledger.find(question.asked.about or "")
+    return _digest(asked.message.citation if asked.message else question.at, asked.text, work and _brief(work, "amend"))
+
+
+def current(ledger: LedgerReader, id: str) -> str | None:
+    """Return the version of an assignment, a deferred request or a question, and None for any other id.
+
+    Call it inside a transaction.
+    """
+    id = canonical_id(id)
+    if id.startswith("q-"):
+        return next((of_question(ledger, question) for question in questions.select(ledger.journal, id=id)), None)
+    if assignment := ledger.find(id):
+        return of_assignment(assignment)
+    request = deferred.find(ledger, id)
+    return _digest(request.terms.nonce, request.terms.agent, request.needs_owner) if request else None
+
+
+def as_shown(snapshot: Snapshot, room: str, line: int, nonce: str, versions: dict[str, str]) -> Shown | None:
+    """Build the record of what a line to the owner showed, or None if nothing. Call it inside a transaction."""
+
+    def was_waiting(id: str, version: str) -> bool:
+        if current(snapshot.ledger, id) != version:  # It has just changed, so how it stood is no longer known.
+            return True
+        if work := snapshot.ledger.find(id):
+            return work.turn(snapshot.now()) == "owner"
+        return bool(questions.select(snapshot.ledger.journal, questions.UNANSWERED, id=id))
+
+    waiting = [id for id, version in versions.items() if was_waiting(id, version)]
+    return Shown(room=room, line=line, nonce=nonce, versions=versions, waiting=waiting) if versions else None
