@@ -43,6 +43,10 @@ REACHED = {
     "backups": {"backup restored"},
     "runners": {"job printed", "job failed", "job replied", "job interrupted", "both sides compared"},
     "movers": {"doctor asked", "event deferred"},
+    "answers": {
+        *(f"{what} races an answer" for what in ("a new question", "an amendment", "a reassignment")),
+        *("words delivered", "words refused as out of date", "a reply answered its question"),
+    },
 }
 # For each accident: a seed that meets it within two days.
 ACCIDENTS = {
@@ -105,7 +109,7 @@ def test_fleets_that_reach_rare_orders_of_events(seed):
     ],
 )
 def test_fleets_that_reach_rare_accidents(seed):
-    assert simulate(seed)["fleet-days"] == 5
+    assert simulate(seed, parts=[part for part in parts_of(seed) if part != "answers"])["fleet-days"] == 5
 
 
 def test_a_seed_gives_the_same_run_again():

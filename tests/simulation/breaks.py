@@ -12,15 +12,16 @@ from coop_substrate.inbox import threads
 from coop_substrate.runner import turn_record
 from coop_substrate.runtimes import command
 from quartermaster import fold
-from quartermaster.desk import answers
+from quartermaster.desk import answers, owner_view
+from quartermaster.desk.owner_view import OwnerView
 from quartermaster.dispatch import handover, request
 from quartermaster.ingest import interpret, slash_commands
 from quartermaster.ingest.outcome import PendingEvent
-from quartermaster.journal import events
+from quartermaster.journal import desk_projections, events
 from quartermaster.karma import orders as karma_orders
 from quartermaster.karma import shares
 from quartermaster.karma.book import Book
-from quartermaster.ledger import dead_ends, deferred, owner_inbox, questions
+from quartermaster.ledger import dead_ends, deferred, owner_inbox, questions, versions
 from quartermaster.ledger.assignments import Ledger
 from quartermaster.notify import reminders
 from quartermaster.tick import checks, rooms_in_step, tick
@@ -85,8 +86,9 @@ def take_any_answer_for_yes(patch):
 @breaks("gates", "bare word", first_seed=3)
 def open_a_gate_on_any_bare_word(patch):
     patch.setattr(
-        answers, "_last_question_shown", lambda overseer, _: f"q-{int(questions.next_id(overseer.journal)[2:]) - 1}"
+        answers, "_last_question_shown", lambda view: f"q-{int(questions.next_id(view._overseer.journal)[2:]) - 1}"
     )
+    patch.setattr(OwnerView, "may_mean_another", lambda *_, **__: False)
     patch.setattr(answers, "_is_shown_above", lambda *_: True)
 
 
@@ -103,6 +105,27 @@ def expire_at_once(patch):
 @breaks("gates", "never put", first_seed=3)
 def keep_questions_from_the_owner(patch):
     patch.setattr(reminders, "remind", _nothing)
+
+
+@breaks(9, "reached another question", first_seed=0, quick=True, parts=["answers"])
+def keep_the_version_when_a_question_comes(patch):
+    patch.setattr(versions, "OWNERS_TURN", ())
+
+
+@breaks(9, "work that had changed", first_seed=0, parts=["answers"])
+def keep_the_version_when_work_is_amended(patch):
+    wrap(patch, versions, "_brief", lambda real, assignment, *_: real(assignment))
+
+
+@breaks(9, "a reply answered another", first_seed=0, parts=["answers"])
+def take_a_reply_for_a_plain_message(patch):
+    patch.setattr(owner_view, "replies_to", lambda text: "")
+    patch.setattr(OwnerView, "replied_to", {})
+
+
+@breaks(9, "had left its asker", first_seed=0, parts=["answers"])
+def keep_a_question_after_its_work_has_gone(patch):
+    patch.setattr(desk_projections, "voids_questions", lambda data: False)
 
 
 @breaks("chains", "had ended", first_seed=2, quick=True)

@@ -24,6 +24,7 @@ from quartermaster.overseer import Overseer
 from quartermaster.tick.sweep import sweep
 from quartermaster.tools import registry
 from simulation import accidents, cast, rules
+from simulation.answers import Answers
 from simulation.backups import Backups
 from simulation.chains import Chains
 from simulation.checks import Checks
@@ -39,7 +40,7 @@ from simulation.schedules import Schedules
 STEPS_A_DAY = 20
 DAYS_A_FLEET = 5
 _FEATURES = (Gates, Chains, Schedules, Heirs, Karma, Checks, Backups, Runners, Movers)
-PARTS = {part.__name__.lower(): part for part in (*_FEATURES, *accidents.Accident.__subclasses__())}
+PARTS = {part.__name__.lower(): part for part in (*_FEATURES, *accidents.Accident.__subclasses__(), Answers)}
 _SCRATCH = "/dev/shm" if os.access("/dev/shm", os.W_OK) else None  # Where fsync costs nothing.
 
 
@@ -49,7 +50,7 @@ class Crash(BaseException):
 
 class _Overseer(Overseer):
     def __init__(self, fleet):
-        self.rooms = fleet.rooms
+        self.rooms, self.far_agents = fleet.rooms, dict
         super().__init__(fleet.home, now=lambda: fleet.now)
 
     def _open_rooms(self):

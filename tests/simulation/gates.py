@@ -23,6 +23,7 @@ class Question:
     step: int
     answer: str | None = None
     expired: bool = False
+    is_void: bool = False  # Its work was cancelled, or has left its asker.
 
 
 class Gates(Part):
@@ -83,6 +84,10 @@ class Gates(Part):
             self.fleet.follow_up(question.about, "yes, approved", amend=self.random.random() < 0.3)
 
     def event(self, kind, id, data):
+        is_taken_away = (kind == "handed_over" and data["why"] != "retirement") or data.get("was_taker")
+        if is_taken_away or (kind == "closed" and data["outcome"] == "cancelled"):
+            for question in self.asked.values():
+                question.is_void |= question.about == id
         if kind == "question_asked" and data["asker"] == OVERSEER:
             self.own.add(data["id"])
         elif kind.startswith("question_") and data["id"] in self.own:
@@ -125,10 +130,12 @@ class Gates(Part):
         require("gates", line.nick == OWNER, f"{id} was answered by somebody else than the owner", line)
         require("gates", not question.answer, f"{id} was answered twice", line)
         require("gates", line.order > question.line.order, f"{id} was answered before it was asked", line, question)
-        *names, word = line.text.removeprefix("/answer ").replace(":", "").split()
+        require(9, not question.is_void, f"{id} was answered after its work had left its asker", line, question)
+        is_a_reply = line.text.startswith("re desk:")  # The part `answers` judges what that may answer.
+        *names, word = re.sub(r"^/answer |^re desk:\d+|if_version=\w+|:", "", line.text).split()
         require("gates", _MEANINGS.get(word) == data["text"], f"the owner did not say {data['text']}", line)
         require("gates", names in ([], [id], [question.about]), f"that is no answer to {id}", line)
-        if question.gate and not names:
+        if question.gate and not (names or is_a_reply):
             above = self.record.lines[: line.order]
             last = [shown.text for shown in above if (shown.room, shown.nick) == ("desk", OVERSEER)][-1:]
             is_shown = last and question.text in last[0]
@@ -148,17 +155,18 @@ class Gates(Part):
         elif line.verb != "request" and (passed := re.search(r"(\w+)\n\(the owner's answer to (q-\d+)", line.text)):
             question = self.asked[passed[2]]
             require("gates", question.answer == passed[1], "an answer was passed on that was not given", line, question)
+            is_the_askers = self.record.current(line.to) == self.record.current(question.line.nick)
+            require(9, is_the_askers, "an answer reached another agent than its asker", line, question)
             require("gates", line.tag in (passed[2], question.about), "an answer went astray", line, question)
         elif line.verb in ("answer", "amend", "chase") and line.text.endswith(tuple(self.record.follow_ups.values())):
             for id, one in self.asked.items():
-                is_shut = (
-                    one.gate and not one.answer and (not one.expired or self.blocked_on.get(one.about) == one.text)
-                )
+                is_open = not one.expired or self.blocked_on.get(one.about) == one.text
+                is_shut = one.gate and not (one.answer or one.is_void) and is_open
                 was_known = one.about == line.tag and one.step < self.fleet.steps
                 require("gates", not (is_shut and was_known), f"a follow-up went round the gate {id}", line, one)
 
     def has_a_timer(self):
-        return any(not (one.answer or one.expired) for one in self.asked.values())
+        return any(not (one.answer or one.expired or one.is_void) for one in self.asked.values())
 
     def at_rest(self):
         for line in self.record.lines:
@@ -166,5 +174,5 @@ class Gates(Part):
                 require("gates", line.nonce in self.used, "a question was lost", line)
         for id, one in self.asked.items() if self.rooms.is_sound("desk") else ():
             had_a_plain_answer = not one.gate and one.about in self.answered_work
-            if not (one.answer or had_a_plain_answer or self.record.outcome_of(one.about)):
+            if not (one.answer or one.is_void or had_a_plain_answer or self.record.outcome_of(one.about)):
                 require("gates", any(one.text in text for *_, text in self.shown), f"{id} was never put", one)
