@@ -41,7 +41,7 @@ def find_problems(root: Root, roster: Roster) -> list[RoomProblem]:
             status, markers = LinkStatus.load(root, account.service), Marker.on(root, account.service)
             found += _of_the_service(root, account, status)
         except Refusal as refusal:
-            found.append(RoomProblem("service", account.service, refusal.code, refusal.reason, account.token))
+            found.append(RoomProblem("service", account.service, refusal.code, refusal.reason, refusal.reason))
             continue
         found += _of_the_rooms(account, status, markers)
         if status.heard_at:  # Until then nothing is known of its rooms.
