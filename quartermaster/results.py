@@ -170,6 +170,7 @@ class DelegateResult(TypedDict):
 class DeferredResult(WaitingRow):
     ok: Literal[True]
     state: Literal["waiting"]
+    due_at: str | None
     repeated: bool
     note: NotRequired[str]
 

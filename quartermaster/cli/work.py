@@ -17,7 +17,7 @@ Request = Annotated[str, typer.Argument(metavar="REQUEST", help="What to do, or 
 Check = Annotated[str | None, typer.Option(metavar="NAME", help="One of your [checks], to be run on `done`.")]
 Value = Annotated[int | None, typer.Option(metavar="N", min=1, max=10**12, help="What it ships, in karma.")]
 Expect = Annotated[str | None, typer.Option(metavar="DURATION", help="The normal silence, after which it is chased.")]
-Due = Annotated[str | None, typer.Option(metavar="D|TIME", help="A deadline: 2h, 17:00 or 2027-01-31T17:00.")]
+Due = Annotated[str | None, typer.Option(metavar="D|TIME", help='A deadline: 2h, 5pm, EOD, "tomorrow 9am" or "jan 5".')]
 Key = Annotated[str | None, typer.Option(metavar="K", help="Makes a retry safe: one key, one message.")]
 Wait = Annotated[bool, typer.Option("--wait", help="Then wait for it, as `qm wait` does.")]
 _MESSAGE_HELP = "The message to cite."
