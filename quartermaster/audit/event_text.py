@@ -80,6 +80,10 @@ def _describe(event: Event) -> tuple[str, str]:
             return f"disregarded a line under the name {data.message.nick}, as {data.why}", data.message.text
         case events.OwnerTold():
             return f"told the owner ({data.about.replace('_', ' ')})", ""
+        case events.TargetFailing():
+            return f"the target {data.target} keeps failing", data.reason
+        case events.TargetCleared():
+            return f"the target {data.target} works again", ""
         case events.UsageReported():
             return f"{data.agent} used {data.input_tokens:,} tokens in and {data.output_tokens:,} out", ""
         case events.Alerted():

@@ -9,7 +9,7 @@ from contextlib import closing, suppress
 from coop_substrate.formats.errors import Refusal
 from coop_substrate.system.log_once import LogOnce
 from quartermaster.home.paths import Home
-from quartermaster.notify import phone
+from quartermaster.notify import phone, target_health
 from quartermaster.overseer import Overseer
 from quartermaster.tick.checks import run_checks
 
@@ -32,7 +32,7 @@ def make_notify_job() -> Callable[[Overseer], None]:
 
     def send(overseer: Overseer) -> None:
         backing_off = [label for label, at in failed_at.items() if time.monotonic() - at < RETRY_SECONDS]
-        for label, reason in phone.deliver(overseer, backing_off).items():
+        for label, reason in phone.deliver(overseer, backing_off + target_health.resting(overseer)).items():
             if label not in failed_at:
                 log.warning("%s It will be tried again.", reason)
             failed_at[label] = time.monotonic()

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 
 from coop_substrate.formats.errors import Refusal
 from coop_substrate.system.toml_file import read_edited
@@ -14,6 +15,8 @@ def reveal(home: Home, reference: str) -> str:
     Raises Refusal, which names the reference and never the value.
     """
     kind, _, name = reference.partition(":")
+    if _hides_a_url(reference):
+        raise Refusal("no_secret", f'{home.config} has a URL after "{kind}:", where a name belongs. Remove "{kind}:".')
     if kind == "env":
         value = os.environ.get(name, "")
     elif kind == "file":
@@ -29,4 +32,11 @@ def reveal(home: Home, reference: str) -> str:
 def label(reference: str) -> str:
     """Return a name for the setting that is safe to write in the journal and in logs."""
     kind = reference.partition(":")[0]
-    return reference if kind in ("env", "file") else f"{kind[:12]}#{hashlib.sha256(reference.encode()).hexdigest()[:6]}"
+    if kind in ("env", "file") and not _hides_a_url(reference):
+        return reference
+    return f"{kind[:12]}#{hashlib.sha256(reference.encode()).hexdigest()[:6]}"
+
+
+def _hides_a_url(reference: str) -> bool:
+    """Return whether a URL was written by mistake in place of a variable's name or a file's path."""
+    return re.match(r"(?:env|file):.*://", reference) is not None

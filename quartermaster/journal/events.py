@@ -317,6 +317,17 @@ class NoticesSettled(Payload, kind="notices_settled"):
     how: str
 
 
+class TargetFailing(Payload, kind="target_failing"):
+    """A notification target keeps failing. It is in the owner's inbox until `TargetCleared`."""
+
+    target: str
+    reason: str
+
+
+class TargetCleared(Payload, kind="target_cleared"):
+    target: str
+
+
 class OwnerSaid(WithMessage, kind="owner_said"):
     """The owner spoke to the overseer or, with `to`, straight to that agent."""
 

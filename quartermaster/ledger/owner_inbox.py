@@ -4,12 +4,15 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import TYPE_CHECKING, Any
 
+from coop_substrate.formats.names import OVERSEER
 from coop_substrate.formats.text import one_line
 from quartermaster.fold import Assignment
-from quartermaster.journal.events import Alerted
+from quartermaster.home import secret_refs
+from quartermaster.journal.events import Alerted, Event, TargetFailing
 from quartermaster.ledger import dead_ends, deferred, questions
 from quartermaster.ledger.decide import actions_for_owner
 from quartermaster.ledger.desk_queries import is_set_aside, snoozed_until
+from quartermaster.ledger.failing_targets import failing_targets
 from quartermaster.ledger.questions import Question
 from quartermaster.ledger.rows import assignment_row, next_steps
 from quartermaster.ledger.snapshot import Snapshot
@@ -74,6 +77,9 @@ def list_needs(snapshot: Snapshot, *, with_set_aside: bool = False) -> list[Need
             whose = row["agent"] or f"team {row['room']}"
             found.append(Need(row["id"], f"{row['id']} stranded", "stranded", whose, row["standing"], request.steps))
     found += _alerts(snapshot, assignments)
+    targets = set(map(secret_refs.label, snapshot.config.notify.urls))
+    reports = failing_targets(snapshot.ledger.journal) if targets else {}
+    found += [failing_target_need(report) for label, report in reports.items() if label in targets]
     found += map(room_need, snapshot.room_problems())
     return (
         found
@@ -105,6 +111,11 @@ def dead_end_need(id: str, dead_end: dead_ends.DeadEnd) -> Need:
         dead_end.text,
         dead_ends.ways_out(id),
     )
+
+
+def failing_target_need(report: Event[TargetFailing]) -> Need:
+    id, text = f"n-{report.seq}", f"Notices are not getting through. {report.data.reason}"
+    return Need(id, id, "target_failing", OVERSEER, text, (NextStep("notify_test", ""),))
 
 
 def without_a_mover(snapshot: Snapshot) -> list[Need]:

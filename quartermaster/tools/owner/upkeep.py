@@ -8,8 +8,9 @@ from typing import Any, Literal, cast
 from typing_extensions import TypedDict
 
 from coop_substrate.formats.errors import Refusal
-from quartermaster.home import secret_refs
+from coop_substrate.formats.text import counted
 from quartermaster.notify import phone
+from quartermaster.notify.target_trial import try_targets
 from quartermaster.results import TickResult
 from quartermaster.tick.checks import run_checks
 from quartermaster.tick.tick import tick as run_tick
@@ -82,27 +83,25 @@ def sweep(context: Context, arguments: ToolArguments) -> SweepResult:
     return cast(SweepResult, {**report, "not_notified": list(phone.deliver(context.overseer).values())})
 
 
+def _describe_target(target: dict[str, Any]) -> str:
+    said = f"{target['target']}: sent." if target["ok"] else target["reason"]
+    waiting = f"Waiting for it: {counted(target['waiting'], 'notice')}." if target["waiting"] else ""
+    return " ".join(filter(None, (said, waiting, target.get("note"))))
+
+
 def _describe_targets(targets: list[dict[str, object]]) -> str:
-    return "\n".join(f"{target['target']}: sent." if target["ok"] else str(target["reason"]) for target in targets)
+    return "\n".join(map(_describe_target, targets))
 
 
 @action(lambda context, arguments, result: _describe_targets(result["targets"]))
 def notify_test(context: Context, arguments: ToolArguments) -> NotifyTestResult:
-    """Send a test notice to each target, quiet hours or not."""
+    """Send a test notice to each target, quiet hours or not, and then the notices that are due there."""
     overseer = context.overseer
-    targets: list[dict[str, object]] = []
     if not overseer.config.notify.urls:
         raise Refusal(
             "bad_config", f'No target is set. In {overseer.home.config}, put urls = ["ntfys://..."] under [notify].'
         )
-    for reference in overseer.config.notify.urls:
-        try:
-            phone.send_notification(
-                overseer, reference, "Quartermaster", "This is a test. Notices will reach you here."
-            )
-            targets.append({"target": secret_refs.label(reference), "ok": True})
-        except Refusal as refusal:
-            targets.append({"target": secret_refs.label(reference), **refusal.as_result()})
+    targets = try_targets(overseer)
     if any(not target["ok"] for target in targets):
         raise Refusal("notify_failed", _describe_targets(targets), targets=targets)
     return {"ok": True, "targets": targets}
