@@ -24,7 +24,7 @@ _TO_AN_AGENT = re.compile(
     rf"(?i)(?P<verb>(?:ask|tell|get|have|let) )?(?P<at>@)?(?P<nick>{NAME})"
     r"(?:,? (?P<link>to|should|can|will|needs to)|(?P<pause>[,:]))? (?P<first>[\w'-]+)"
 )
-_COMMANDS = "cancel|drop|accept|close|chase|nudge|pause|resume|unpause|reassign|give|move|redo|retry|amend"
+_COMMANDS = "cancel|drop|kill|scrap|accept|close|chase|nudge|pause|resume|unpause|reassign|give|move|redo|retry|amend"
 _ON_AN_ITEM = rf"(?P<verb>{_COMMANDS}) @?(?P<name>{NAME})"
 _A_LIST = re.compile(rf"(?i){_ON_AN_ITEM}(?:(?:,| and|, and) @?{NAME}){{1,8}}[.!]?\Z")
 
@@ -69,7 +69,8 @@ def split_steps(text: str, nicks: Collection[str]) -> list[Step]:
 
 _FORERUNNERS = re.compile(
     r"(?i),? ?\b(?:but )?(?:only )?(?:(?:once|when|after|as soon as|if) (?:both )?(?P<what>[^,.;:\n]{1,80}?)"
-    rf"{_IS_DONE}(?: with (?P<with>[^,.;:\n]{{1,80}}))?(?=[,.;:!]|\Z)|after (?P<ids>a-\d+(?:(?:,| and) a-\d+)*))[,:]?"
+    rf"{_IS_DONE}(?: with (?P<with>[^,.;:\n]{{1,80}}))?(?=[,.;:!]|\Z| (?:ask|have|get|tell) | @)"
+    r"|after (?P<ids>a-\d+(?:(?:,| and) a-\d+)*))[,:]?"
 )
 _CONDITION = re.compile(
     r"(?i)\b(?:unless|until|till|as soon as|as long as|provided|assuming|in case|whenever|once(?! more| again|[,.!]|\Z)"
@@ -85,7 +86,8 @@ _ONLY_POLITE = re.compile(
 )
 _SEQUENCE = re.compile(rf"(?i)(?<!since )(?<!by )\b(?:{_AFTER_THAT})\b")
 _CORRECTION = re.compile(
-    r"(?i)\b(?:actually|instead|i meant?|on second thoughts?|scratch that|change of plan|correction|after all|oops)\b"
+    r"(?i)\b(?:actually|instead|after all|"
+    r"i meant?|on second thoughts?|scratch that|change of plan|correction|oops|no,? wait)\b"
     r"|^(?:@\S+ )?(?:no|wait|sorry|hang on|hold on)\b[,.!]"
 )
 _ADDITION = re.compile(

@@ -17,14 +17,17 @@ _PAUSE, _RESUME = "(pause|freeze|suspend|halt)", "(resume|unpause|unfreeze|wake 
 _EVERYONE = "(everything|everyone|everybody|all [the] [agents|work]|the [whole] (fleet|team)|the agents)"
 _FOR_NOW = "[again|now|for now|for a (bit|while)|for the (moment|time being)]"
 _CARRY_ON = "(resume|carry on|continue|run|work|start|get (back to work|going))"
-_GIVE = "(reassign|assign|move|give|hand|pass|transfer|switch|send)"
+_TAKE = "(take [over]|pick up|handle) [on]"
+_GIVE = "(reassign|assign|move|give|hand|pass|transfer|switch|swap|shift|send)"
 
-# What each form asks for: the name of an action, or `reply`, `chase`, `amend`, `retry` or `status`.
+# What each form asks for: the name of an action, or `reply`, `chase`, `amend`, `retry`, `halt`, `yes`, `no`
+# or `status`.
 FORMS = (
     ("schedule_remove", f"(remove|delete|end|unschedule|turn off|{_STOP}) [the] [schedule] {{schedule}}"),
     ("pause", f"{_PAUSE} [{_EVERYONE}|{{nick}}] {_FOR_NOW} [{{aside}}]"),
     ("pause", f"put ({_EVERYONE}|{{nick}}) on (hold|pause|ice) {_FOR_NOW} [{{aside}}]"),
     ("pause", "(ask|tell) {nick} to (pause|take a break) [for now] [{aside}]"),
+    ("halt", f"(stop {_EVERYONE}|(ask|tell) {_EVERYONE} to (stop|pause)) {_FOR_NOW} [{{aside}}]"),
     ("resume", f"(resume|unpause|unfreeze) {_FOR_NOW}"),
     ("resume", f"{_RESUME} ({_EVERYONE}|{{nick}}) [up] {_FOR_NOW} [{{aside}}]"),
     ("resume", f"let ({_EVERYONE}|{{nick}}) {_CARRY_ON} {_FOR_NOW} [{{aside}}]"),
@@ -33,13 +36,14 @@ FORMS = (
     ("reassign", "take {work} (off|from|away from) {other} [and] (give|hand|pass) it to {agent} [instead] [{aside}]"),
     (
         "reassign",
-        "(have|let|get|ask|tell) {nick} [to] (take over|pick up) [on] {work} [from {other}] [instead] [{aside}]",
+        f"(have|let|get|ask|tell) {{nick}} [to] {_TAKE} {{work}} [from {{other}}] [instead] [{{aside}}]",
     ),
     ("reassign", "{nick} [should|can] take [over] {work} [from {other}] [instead] [{aside}]"),
     ("reassign", "put {nick} on {work} [instead] [{aside}]"),
     ("retry", "(retry|rerun|re-run|restart|redo|reopen) {id}"),
     ("retry", "(try|run|do) {id} again"),
     ("retry", "(retry|redo|reopen) {about}"),
+    ("retry", "try {about} again"),
     ("redo", "(redo|reopen|rework|retry|rerun) {id} {text}"),
     ("redo", "(try|run|do) {id} again {text}"),
     ("redo", "send {id} back {text}"),

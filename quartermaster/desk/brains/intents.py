@@ -23,7 +23,7 @@ class Intent:
 
     `kind` is work, remark (which may or may not be a request), negation, question, greeting, thanks or help; one of
     `phrases.TOPICS`; or one that `grammar.FORMS` gives. An option of the rules' own question is stored as an intent,
-    and may also be delegate, ask_back, calls or nothing.
+    and may also be delegate, routed, ask_back, calls or nothing.
     """
 
     kind: str
@@ -35,6 +35,7 @@ class Intent:
     about: str = ""  # The words that name the work, where no id does.
     aside: str = ""  # What the sentence says besides, before or after its request or command.
     verb: str = ""  # "ask" or "tell", where the sentence has the form "ask NICK to ...".
+    sentence: str = ""  # All that the owner said, in an option that gives a request to an agent.
     version: str = ""  # Of the item that the owner was looking at.
     calls: list[dict[str, Any]] = field(default_factory=list)  # Each has an `action` and its `arguments`.
 
@@ -113,6 +114,8 @@ def _command(text: str, nicks: Collection[str], *, by_words: bool = True) -> Int
     if read:
         kind, slots = read
         id, agent = slots.get("id", "").lower(), slots.get("nick") or slots.get("agent", "")
+        if kind == "halt":  # It may mean more than a pause, so it is confirmed, as any command with an aside is.
+            return Intent("pause", aside=text)
         if kind in ("yes", "no"):
             return Intent("reply", id=id, text=kind)
         words, aside = slots.get("text", ""), slots.get("aside", "")
@@ -137,7 +140,7 @@ def _addressed(text: str, nicks: Collection[str]) -> Intent | None:
     `@nick ...` and "ask nick to ..." name an agent even if there is none such. Looser forms need a real nick.
     """
     text = _without_courtesy(text)
-    for pattern in (phrases.AT_NICK, phrases.ASK_NICK_TO, phrases.TELL_NICK, *phrases.NICK_FIRST):
+    for pattern in (phrases.AT_NICK, phrases.ASK_NICK_TO, phrases.TELL_NICK, phrases.HAVE_NICK, *phrases.NICK_FIRST):
         if not (match := pattern.match(text)):
             continue
         nick = match["nick"] if match["nick"].lower() in nicks else match["nick"].rstrip(".")
@@ -154,9 +157,20 @@ def _addressed(text: str, nicks: Collection[str]) -> Intent | None:
                 intent = replace(intent, kind=kind, verb=verb, text=intent.text or match["words"].strip())
                 if not intent.text:
                     return None
+            if pattern is phrases.TELL_NICK and re.match(r"(?i)remind \S+ (?:about|of) ", text):
+                intent = Intent("chase", id=_named_id(text), text=text, about=text)
+            if intent.kind == "work" and pattern is phrases.HAVE_NICK:
+                intent = replace(intent, verb="ask")
             if intent.kind == "work" and pattern is phrases.TELL_NICK:  # With no "to", it is passing on news.
                 intent = replace(intent, kind="remark")
             return replace(intent, agent=intent.agent or nick)
+    nick, _, words = text.partition(" ")
+    if (
+        nick.lower() in nicks
+        and is_an_order(words)
+        and _words(words[:_START_CHARS])[0] not in phrases.ALSO_NOUNS - {"fix", "check"}
+    ):
+        return replace(_said_to_an_agent(words), agent=nick)  # "coder fix the footer"
     return None
 
 

@@ -48,8 +48,12 @@ class Request:
         nicks = [intent.agent] if intent.agent else [member.nick for member in agents_owning(roster, intent.text)]
         may_answer = self._blocked if intent.kind == "remark" or (intent.agent and intent.verb != "ask") else []
         if intent.kind == "work" and len(nicks) == 1 and not may_answer:
-            return self._confirm_if_in_doubt(nicks[0]) or self._order(nicks[0])
-        return self._offer_agents(nicks, may_answer)
+            return self.give_to(nicks[0])
+        return self._offer_agents(nicks or named_agents(intent.text, roster.agents), may_answer)
+
+    def give_to(self, nick: str) -> Intent | str:
+        """Return the order for this agent or, if the sentence is more than a plain request, ask for a yes."""
+        return self._confirm_if_in_doubt(nick) or self._order(nick)
 
     def _is_an_answer(self) -> bool:
         """Return whether it is a statement to an agent that waits for just one answer."""
@@ -69,15 +73,23 @@ class Request:
     def _order(self, nick: str) -> Intent:
         return Intent("delegate", nick, text=self._whole_request(), due=self._intent.due, doubt=self._intent.doubt)
 
+    def _routed(self, nick: str) -> Intent:
+        """Return the option that gives the request to an agent. A wait or a repetition in it is then confirmed."""
+        is_timed = clauses.forerunners(self._sentence) or time_clauses.repetition(self._sentence)
+        return (
+            replace(self._intent, kind="routed", agent=nick, sentence=self._sentence) if is_timed else self._order(nick)
+        )
+
     def _work_it_may_change(self) -> list[Assignment]:
         """List the work that the sentence may be an amendment to, the likeliest first."""
-        intent, overseer = self._intent, self._overseer
+        intent, overseer, waits_for = self._intent, self._overseer, clauses.forerunners(self._sentence)
+        rest = self._sentence.replace(waits_for.clause, " ") if waits_for else self._sentence
+        ids = list(dict.fromkeys(phrases.ASSIGNMENT_ID.findall(rest[:4_000].lower())))
         with overseer.ledger.reading():
             replied_to = overseer.ledger.find(intent.id)
-        waits_for = clauses.forerunners(self._sentence)
-        rest = self._sentence.replace(waits_for.clause, " ") if waits_for else self._sentence
-        ids = phrases.ASSIGNMENT_ID.findall(rest[:4_000].lower())
-        if named := [replied_to] if replied_to else [work for work in self._open if work.id in ids]:
+            # Closed work counts only if no agent is named: "@rev check a-3" is new work.
+            mentioned = self._open if intent.agent else list(filter(None, map(overseer.ledger.find, ids)))
+        if named := [replied_to] if replied_to else [work for work in mentioned if work.id in ids]:
             return named
         matching = finding.by_words(overseer, intent.text, intent.agent, finding.is_open).assignments
         if intent.agent and phrases.STOPS_SOMETHING.match(intent.text) and matching:
@@ -120,7 +132,7 @@ class Request:
             for work in may_answer
         }
         everyone = [member.nick for member in self._overseer.roster.agents.values() if not member.heir]
-        choices |= {nick: self._order(nick) for nick in nicks or everyone}
+        choices |= {nick: self._routed(nick) for nick in nicks or everyone}
         is_work = self._intent.kind == "work" and not may_answer
         asks = (
             f"Who should do {quoted(text)}?"

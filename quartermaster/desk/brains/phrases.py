@@ -56,7 +56,8 @@ THANKS = _whole(
     rf"(?:{_FINE}[,.! ]+)*{_THANK_YOU}\b[^,.;!]{{0,60}}",
     rf"(?:{_FINE}[,.! ]+)*{_FINE}",
     rf"(?:{_FINE}[,.! ]+)?{_PRAISE}\b.{{0,60}}",
-    rf"(?:{_THANK_YOU}[^,.;!]{{0,20}}[,.! ]+)?(?:that'?s|that is|you'?re|you are) (?:{_FINE}|a star|the best)",
+    rf"(?:{_THANK_YOU}[^,.;!]{{0,20}}[,.! ]+)?(?:that'?s|that is|you'?re|you are) "
+    rf"(?:{_FINE}|a star|the best|(?:all|it)(?: for \w+)?)",
 )
 YES_OR_NO = _whole(rf"{_YES_OR_NO}(?:[,.! ]+(?:please|thanks|go ahead|do it))?")
 AGREES = _whole(
@@ -162,9 +163,9 @@ LOOKS_UP = _starts(
 TOPICS = {
     "failed": _anywhere(
         "(?:what|which|any|anything|something|who).{0,30}(?:fail(?:ed|ing)?|(?:went|gone|go) wrong|broke|broken)",
-        "failures?|failed (?:jobs|tasks|work|assignments|ones)",
+        r"failures?|failed (?:jobs|tasks|work|assignments|ones)|(?:show|list)(?: me)? failed\Z",
     ),
-    "spend": _anywhere("spen[dt]|spending|costs?|costing|tokens|usage|burn(?:ed|t)"),
+    "spend": _anywhere("spen[dt]|spending|costs?|costing|tokens|usage|burn(?:ed|t)?"),
     "schedules": _anywhere("schedules|scheduled|recurring"),
     "late": _anywhere("late|overdue|behind|slow|silent|past due", "taking (?:too |so )?long"),
     "due": _anywhere("due|deadlines?"),
@@ -179,7 +180,7 @@ TOPICS = {
     ),
     "finished": _anywhere(
         "what(?:'?s| has| have| was| got| is)?(?: been)? (?:finished|done|closed|completed)",
-        r"what did \S+ (?:say|find|report)\Z",
+        r"what (?:did \S+ (?:say|find|find out|report|come up with)|\S+ (?:said|found|came up with))\Z",
         r"what (?:did|has|have) \S+ (?:do|done|finish|finished|complete|completed|get done|got done)",
         "(?:finished|completed|closed) (?:work|tasks|jobs|assignments)|happened (?:overnight|today|last night|while)",
     ),
@@ -203,18 +204,19 @@ CANCEL_WITH_A_REASON = _starts(
     f"(?:please )?{_STOP} {_ID}[,:] (?:(?:we|i) (?:don'?t|no longer) need|(?:it'?s |it is )?(?:not|no longer) needed)"
 )
 # From here on the owner's words are passed on, so these are matched against the text as it was typed.
-ID_AS_LABEL = _pattern(rf"\[?{_ID}\]?(?:[:,]| -) +(?P<words>.+)")
+ID_AS_LABEL = _pattern(rf"\[?{_ID}\]?(?:[:,]| -|(?= (?:yes|no|yep|nope|go ahead)(?:[,.!]|\Z))) +(?P<words>.+)")
 
 # Naming an agent
 
 _NICK = f"(?:the )?@?(?P<nick>{NAME})"
-_ASK = "(?P<verb>ask|tell|get|remind|i need|i want|i['\u2019]d like)"
+_ASK = "(?P<verb>ask|tell|get|remind|schedule|i need|i want|i['\u2019]d like)"
 
 AT_NICK = _whole(rf"@(?P<nick>{NAME})[,:]?(?:\s+(?P<words>.*))?")
 ASK_NICK_TO = _pattern(rf"{_ASK} {_NICK}(?: team)?,? (?:to |(?=not to |never to ))(?P<words>.*)")
 TELL_NICK = _pattern(rf"(?:tell|let|remind) {_NICK}[,:]? (?:know )?(?:that )?(?P<words>.*)")
+HAVE_NICK = _pattern(rf"have {_NICK}[,:]? (?P<words>.*)")
 NICK_FIRST = (
-    _pattern(rf"(?:ask|have) {_NICK}[,:]? (?P<words>.*)"),
+    _pattern(rf"ask {_NICK}[,:]? (?P<words>.*)"),
     _pattern(rf"(?P<nick>{NAME})(?:[,:]\s+| (?=please |pls |can you |could you ))(?P<words>.*)"),
     _pattern(
         rf"(?:(?:can|could) (?=\S+ (?!be |have ))|(?=\S+ (?:should|needs to) (?!be |have |not )))"
@@ -279,7 +281,8 @@ NAMES_NO_WORK = (
     DETERMINERS
     | PARTICLES
     | _words(
-        """about again along already alright and any anybody anyone anything are ask assignment back be been being
+        """summary overview rundown report busy waiting anymore
+    about again along already alright and any anybody anyone anything are ask assignment back be been being
     can chase come coming complete completed could currently did do does doing done end eta ever everyone
     everything fail failed far finish finished follow for found from get getting give go going gone got had
     happened happening has have he hear heard here how hurry i if is its job just know latest left let like list

@@ -13,6 +13,7 @@ from quartermaster.tools.principal import Principal, Role, Via
 _IN_CHAT = Principal(Role.OWNER, Via.HOST_CHAT)
 # Chat has better words for these, or they need a version that a sentence can't give.
 _NOT_BY_NAME = ("fleet", "assignments", "heard", "follow_up", "answer", "accept", "close_assignment")
+_NEVER_SUGGESTED = (*_NOT_BY_NAME, "delegate", "ask_back")  # Their names are too like everyday words.
 _FILLERS = re.compile(r"(?i)^(?:please |run |do )?(\S+) (?:an? new |an? |the )?")
 
 
@@ -47,8 +48,8 @@ def as_a_call(sentence: str, nicks: set[str]) -> dict[str, Any] | None:
 
 def nearest_command(sentence: str) -> str:
     """Return a sentence that names the command nearest to some words, or "" if none is near."""
-    offered = {name: action for name, action in registry.offered_to(_IN_CHAT).items() if name not in _NOT_BY_NAME}
-    words = re.findall(r"[a-z]{4,}", sentence[:400].lower())
+    offered = {name: action for name, action in registry.offered_to(_IN_CHAT).items() if name not in _NEVER_SUGGESTED}
+    words = re.findall(r"[a-z]{3,}", sentence[:400].lower())[:3]
 
     def nearness(name: str) -> float:
         return sum(bool(difflib.get_close_matches(part, words, 1, 0.78)) for part in name.split("_")) / len(

@@ -103,6 +103,9 @@ class RulesBrain:
             return lookups.look_up(overseer, intent, self._turn.shown)
         if kind in _REQUESTS:
             return self._request(intent)
+        if kind == "routed":
+            decided = Request(overseer, self._message, intent.sentence, intent).give_to(intent.agent)
+            return self._act(decided) if isinstance(decided, Intent) else decided
         if kind == "delegate":
             given = {"agent": intent.agent, "request": intent.text, "due": intent.due or None}
             note = self._tools.run("delegate", given).get("note", "")

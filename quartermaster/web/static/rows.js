@@ -13,7 +13,7 @@ export function stateChip(row) {
 }
 
 export function silence(row) {
-  if (row.state === "waiting") return h("div.silence.ended", `after ${row.after}`);
+  if (row.state === "waiting") return h("div.silence.ended", `after ${row.after_all.join(", ")}`);
   const minutes = row.silent_for_minutes;
   const silent = `silent ${minutes ? spoken(minutes * 60) : "under 1 min"}`;
   if (!row.expect_minutes)

@@ -50,7 +50,7 @@ function facts(work) {
     Agent: work.agent ? agentLink(work.agent) : teamLink(work.room),
     Asked: work.opened_at && when(work.opened_at),
     Due: work.due_at && when(work.due_at),
-    After: work.after && workLink(work.after),
+    After: work.after && (work.after_all ?? [work.after]).map((id) => [workLink(id), " "]),
     Check: work.check,
     Redoes: work.redo_of && workLink(work.redo_of),
     Evidence: work.evidence && lineLink(work.evidence),

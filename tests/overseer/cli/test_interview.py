@@ -3,9 +3,11 @@ import tomllib
 
 from support.real_clis import Terminal
 from support.world import BIN
+from typer.testing import CliRunner
 
 from coop_substrate.roster.paths import Root
 from coop_substrate.runtimes.north_star import gates
+from quartermaster.cli.commands import app
 
 
 def test_the_interview_writes_the_config_the_agents_and_the_north_star(tmp_path):
@@ -36,3 +38,15 @@ def test_the_interview_writes_the_config_the_agents_and_the_north_star(tmp_path)
     coder = tomllib.loads((tmp_path / "coop/coop.toml").read_text())["members"]["coder"]
     assert coder == {"runtime": "claude", "dir": ".", "owns": ["tests", "checkout"], "expect": "30m"}
     assert gates(Root(tmp_path / "coop")).endswith("never email a customer")
+
+
+def test_init_recommends_a_model_brain_only_if_it_finds_a_cli(tmp_path, monkeypatch):
+    (tmp_path / "bin").mkdir()
+    monkeypatch.setenv("PATH", str(tmp_path / "bin"))
+
+    def init(name):
+        return CliRunner().invoke(app, ["--home", str(tmp_path / name), "init", "--yes"]).stdout
+
+    assert "Made a home" in (plain := init("plain")) and "Recommended" not in plain
+    (tmp_path / "bin/codex").touch(0o755)
+    assert 'kind = "codex"' in init("with")

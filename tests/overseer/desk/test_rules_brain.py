@@ -29,6 +29,7 @@ def asked(world):
         ("once a-1 is done, ask ops to deploy", [("ops", "deploy", "a-1")]),
         ("@ops after a-1, tag the release", [("ops", "tag the release", "a-1")]),
         ("when ann has finished, get ops to deploy", [("ops", "deploy", "a-1")]),
+        ("when ann's done have ops deploy", [("ops", "deploy", "a-1")]),
         ("ask ops to deploy when the sync client is ready", [("ops", "deploy", "a-1")]),
         ("ask ops to deploy if the tests are green", [("ops", "deploy if the tests are green")]),
         ("if it rains, ask bob to move the party", [("bob", "if it rains, ask bob to move the party")]),
@@ -51,6 +52,13 @@ def test_a_sentence_that_is_more_than_a_request_waits_for_a_yes(office, sentence
     assert all(f"ask {agent}" in shown and f'"{text}"' in shown for agent, text, *_ in after_yes), shown
     office.tell("yes please")
     assert asked(office) == after_yes
+
+
+def test_a_condition_is_kept_when_the_owner_has_to_pick_the_agent(office):
+    office.tell("deploy the site once a-1 is done")
+    office.tell("ops")
+    office.tell("yes")
+    assert asked(office) == [("ops", "deploy the site", "a-1")]
 
 
 def test_a_no_sends_nothing(office):
@@ -148,6 +156,9 @@ class TestCommands:
     def test_reassign(self, office, sentence):
         assert office.tell(sentence).startswith("a-1: passed to bob")
         assert office.row()["agent"] == "bob"
+
+    def test_stopping_everything_is_offered_as_a_pause(self, office):
+        assert "Shall I pause the whole fleet?" in office.tell("stop everything")
 
     def test_redo(self, office):
         office.say("ann", "[a-1] done: written")

@@ -109,6 +109,42 @@ def test_a_draft_outlasts_live_changes_and_work_is_answered_amended_and_cancelle
     expect(page.get_by_role("note").first).to_contain_text("Incomplete: The room bee")
 
 
+def test_words_typed_before_a_question_came_are_kept_and_not_sent_as_its_answer(page, live):
+    live.add("bee")
+    live.ask()
+    sign_in(page, live)
+    go(page, "#/a-1")
+    button(page, "Follow up").click()
+    page.get_by_label("Message").fill("yes, go on")
+    live.say("bee", "[a-1] blocked: Delete the duplicates?")
+    expect(page.get_by_label("Answer a-1")).to_be_attached()
+    button(page, "Send").click()
+    expect(page.get_by_role("dialog").get_by_role("alert")).to_contain_text("has moved on")
+    expect(page.get_by_label("Message")).to_have_value("yes, go on")
+    button(page, "Close").click()
+    page.get_by_label("Answer a-1").fill("no")
+    live.say("bee", "[a-1] blocked: And the originals?")
+    expect(region(page, "Needs you")).to_contain_text("Delete the duplicates? And the originals?")
+    button(page, "Answer").click()
+    expect(page.get_by_text('You wrote: "no"')).to_be_visible()
+    assert not any("] answer" in text for text in live.texts())
+    button(page, "Answer").click()
+    eventually(lambda: "@bee [a-1] answer: no" in live.texts())
+
+
+def test_a_gate_is_asked_a_question_back_and_stays_shut(page, live):
+    live.add("bee")
+    ask_owner(live, "Email them?")
+    sign_in(page, live)
+    button(page, "Ask back").click()
+    page.get_by_label("Question").fill("which customers?")
+    button(page, "Ask").click()
+    expect(region(page, "Needs you")).to_contain_text("sam: which customers?")
+    live.say("bee", "[q-1] Those who ordered in May.")
+    expect(region(page, "Needs you")).to_contain_text("bee: Those who ordered in May.")
+    assert live.inbox() == [("q-1", "question")]
+
+
 def test_a_room_scrolls_both_ways_and_notices_being_re_made(page, live):
     live.add("bee")
     live.log().write_text("".join(f"< bee> line {number}\n" for number in range(1, 401)))
