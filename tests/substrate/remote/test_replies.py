@@ -1,5 +1,6 @@
 """Matrix replies, threads and notices, against a real Synapse."""
 
+import json
 import os
 
 import pytest
@@ -132,3 +133,47 @@ def test_an_agents_notice_is_its_word(live, matrix):
     live.ask()
     matrix.bee.say(room, "[a-1] done: filed", msgtype="m.notice")
     assert live.row()["outcome"] == "done"
+
+
+@pytest.fixture
+def gates(live, matrix):
+    """Open a $9 gate and then a far graver one. Returns the desk, and the event that showed the first."""
+    users, desk = {"bee": matrix.bee, "ant": matrix.agent("ant")}, matrix.room("desk")
+    for nick, gate, text in (("bee", "money", "Pay $9?"), ("ant", "customers", "Email 40,000 customers?")):
+        room = matrix.room(nick, users[nick])
+        asked = {"text": text, "options": ["yes", "no"], "gate": gate, "about": live.ask(agent=nick)}
+        users[nick].say(room, f"/ask {json.dumps(asked)}")
+        tick(live)
+    return desk, next(event["event_id"] for event in matrix.owner.events(desk) if "$9" in event["content"]["body"])
+
+
+def states(live):
+    tick(live)
+    return dict(live.sql("SELECT id, state FROM questions"))
+
+
+@pytest.mark.parametrize("how", ["a reply", "an older app's reply", "in its thread", "later in its thread"])
+def test_a_yes_to_the_first_of_two_gates_approves_that_one_only(live, matrix, gates, how):
+    (desk, first), phone = gates, matrix.owner
+    text = f"> <{matrix.overseer.id}> Pay $9?\n\nyes" if how == "an older app's reply" else "yes"
+    latest = phone.say(desk, "what's open?", **in_thread(first)) if how == "later in its thread" else first
+    assert states(live) == {"q-1": "open", "q-2": "open"}
+    relation = in_thread(first, latest, is_falling_back=True) if "thread" in how else replying(first)
+    phone.say(desk, text, **relation, **{"m.mentions": {"user_ids": [matrix.overseer.id]}})
+    assert states(live) == {"q-1": "answered", "q-2": "open"}
+    assert "yes\n(the owner's answer to q-1" in live.texts("bee")[-1]
+    assert not any("answer" in line for line in live.texts("ant"))
+
+
+def test_a_yes_in_reply_to_an_unknown_event_answers_nothing(live, matrix, gates):
+    desk, _ = gates
+    matrix.owner.say(desk, "yes", **replying("$unknown"))
+    assert states(live) == {"q-1": "open", "q-2": "open"}
+    assert matrix.owner.events(desk)[-1]["sender"] == matrix.overseer.id
+
+
+def test_a_second_yes_to_a_gate_that_is_answered_does_not_go_to_the_other(live, matrix, gates):
+    desk, first = gates
+    for _ in range(2):
+        matrix.owner.say(desk, "yes", **replying(first))
+        assert states(live) == {"q-1": "answered", "q-2": "open"}
