@@ -81,6 +81,7 @@ class ThreadTracker:
                     self.moved[record.id] = replace(message, text=tagged("", record.id, record.outcome))
             case OpenWorkRecord():
                 self._end_unlisted(message, record)
+                self._reopen_listed(message, record)
                 if owed := self._store.note(notes.OWED):  # The overseer has noticed, and has asked for what it lacks.
                     unasked = f"{notes.LOST_FROM}{message.room} "
                     self._store.set_note(notes.OWED, [entry for entry in owed if not entry[1].startswith(unasked)])
@@ -225,10 +226,8 @@ class ThreadTracker:
         if terms.state in _NOT_THE_AGENTS_TURN and (was_withdrawn or waits_for_check or thread.has_new_work()):
             store.stop_waiting("tag = ?", tag)
             store.set_state(tag, State(terms.state))
-        elif was_withdrawn:  # The ledger has lost that. The owner decides whether it runs after all.
-            store.stop_waiting("tag = ?", tag)
-            store.set_state(tag, State.STALLED)
-            self._owe(tag, message)
+        elif was_withdrawn:
+            self._stall_withdrawn(tag, message)
         elif not is_afresh and thread.ending not in _WITHDRAWN and thread.state != terms.state:
             self._owe(tag, message)
 
@@ -249,6 +248,22 @@ class ThreadTracker:
         for head in filter(None, map(self._store.head, self._store.open_tags())):
             if is_over(head.tag, head.room, head.asked_at_line, {"", *self._names}):
                 self._withdraw(message, head)
+
+    def _reopen_listed(self, message: Message, record: OpenWorkRecord) -> None:
+        """Take up withdrawn work that the list gives as open. Its request may be one that this inbox has counted."""
+        if record.read_to != message.line - 1:  # The line that withdrew it may have come in between.
+            return
+        for tag, taker in record.work.items():
+            head = self._store.head(tag) if taker.lower() in self._names else None
+            if head and head.ending in ("cancel", "closed") and same(head.room, message.room):
+                self._overrule_hint(head)
+                self._stall_withdrawn(tag, message)
+
+    def _stall_withdrawn(self, tag: str, occasion: Message) -> None:
+        """Open a thread again whose withdrawal the ledger has lost. The owner decides whether it runs after all."""
+        self._store.stop_waiting("tag = ?", tag)
+        self._store.set_state(tag, State.STALLED)
+        self._owe(tag, occasion)
 
     def _withdraw(self, occasion: Message, head: ThreadHead) -> None:
         """End a thread that a line shows to be no longer the agent's, as if the overseer had said so."""

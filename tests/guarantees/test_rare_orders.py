@@ -3,6 +3,7 @@
 from datetime import UTC, datetime, timedelta
 
 import pytest
+from support.both_sides import open_threads, restored_afterwards
 from support.owner import reassign
 
 from coop_substrate.formats.errors import Refusal
@@ -103,3 +104,18 @@ def test_ticks_do_not_send_a_request_again_while_its_room_cannot_be_read(world, 
     world.qm.tick()
     assert world.kinds("a-2").count("intended") == 1
     assert world.row("a-2")["state"] == "posted"
+
+
+def test_work_is_stalled_on_both_sides_when_the_journal_and_the_room_have_both_lost_its_close(world):
+    world.add("ant")
+    world.ask()
+    with restored_afterwards(world):
+        reassign(world.overseer, "a-1", "ant")
+        world.say("ant", "[a-1] all finished")
+        world.cli("close", "a-1", "--accept")
+        world.qm.tick()
+        assert open_threads(world, "ant") == []
+        world.remake("ant")
+    world.qm.tick(), world.qm.tick()
+    assert (world.row()["agent"], world.row()["outcome"]) == ("ant", None)
+    assert open_threads(world, "ant") == ["a-1"]
