@@ -11,7 +11,7 @@ from quartermaster.desk.brains.toolbox import BrainTurn
 from quartermaster.desk.owner_view import OwnerView
 from quartermaster.journal.desk_projections import voids_questions
 from quartermaster.journal.events import Handled, OwnerTold, QuestionAnswered, StoredMessage
-from quartermaster.ledger import questions
+from quartermaster.ledger import questions, versions
 from quartermaster.ledger.moved_on import check_version, moved_on
 from quartermaster.ledger.owner_inbox import list_needs
 from quartermaster.ledger.questions import Question
@@ -22,6 +22,7 @@ from quartermaster.tools.arguments import validated
 from quartermaster.tools.principal import RULES
 
 _MAX_LINES_BACK = 20
+_MOST_LISTED = 9
 
 
 def recognise_answer(overseer: Overseer, view: OwnerView, intent: Intent, seq: int) -> QuestionAnswered | None:
@@ -37,8 +38,15 @@ def recognise_answer(overseer: Overseer, view: OwnerView, intent: Intent, seq: i
             check_version(overseer, work.id, view.version_to_answer(work, intent.text), intent.text)
         if meant.seq > seq:
             raise moved_on(overseer, meant.id, intent.text, "was asked only after you wrote")
-        return meant.answer(_as_an_option(meant, intent.text), view.message)
+        return _answer(overseer, view, meant, intent.text, intent.version)
     return None if intent.explicit or intent.id else _recognise_bare_answer(overseer, view, intent, seq)
+
+
+def _answer(overseer: Overseer, view: OwnerView, question: Question, text: str, version: str = "") -> QuestionAnswered:
+    """Build the answer. If the message gave no version, the question must stand as the desk last showed it."""
+    answered = question.answer(_as_an_option(question, text), view.message)
+    check_version(overseer, question.id, None if version else versions.last_shown(overseer.ledger, question), text)
+    return answered
 
 
 def _as_an_option(question: Question, text: str) -> str:
@@ -74,13 +82,10 @@ def _recognise_bare_answer(overseer: Overseer, view: OwnerView, intent: Intent, 
         if alone or (
             question.id == last_shown and (not question.asked.gate or _is_shown_above(overseer, question, view.message))
         ):
-            return question.answer(_as_an_option(question, text), view.message)
+            return _answer(overseer, view, question, text)
     if candidates:
-        last = candidates[-1]
-        raise Refusal(
-            "ambiguous_name",
-            f'I took that as no answer. If it was one, say "{last.id} {text}". It asks: {last.wording()}',
-        )
+        ways = (f'say "{one.id} {one_line(text)}" for: {one.wording(400)}' for one in candidates[-_MOST_LISTED:])
+        raise Refusal("ambiguous_name", "I took that as no answer. If it was one, " + "\nor ".join(ways))
     return None
 
 

@@ -53,14 +53,20 @@ class OwnerView:
 
     def said_above(self) -> Iterator[Event]:
         """Yield the recent notices and replies that came before the message, the newest first."""
-        for event in desk_queries.said_to_owner_before(self._overseer.journal, self._seq):
+        return self._above(desk_queries.said_to_owner_before(self._overseer.journal, self._seq))
+
+    def _above(self, events: Iterator[Event]) -> Iterator[Event]:
+        """Leave out what was recorded before the message, but stands below it in its room."""
+        for event in events:
             shown = _shown_by(event)
             if not (shown and same(shown.room, self.message.room) and shown.line > self.message.line):
                 yield event
 
     def last_shown_as_waiting(self, id: str | None = None) -> tuple[int, Shown] | None:
         """Return the last line that showed `id`, or with None anything, as waiting for the owner, and its seq."""
-        for event in self.said_above():
+        work = self._overseer.ledger.find(id or "")
+        showings = work and desk_queries.showings_of(self._overseer.journal, work.id, work.opened_seq, self._seq)
+        for event in self._above(showings) if showings else self.said_above():
             if (shown := _shown_by(event)) and (id in shown.waiting if id else shown.waiting):
                 return event.seq, shown
         return None

@@ -12,7 +12,7 @@ from quartermaster.ingest.outcome import PendingEvent, clamp_time, disregard
 from quartermaster.journal import events
 from quartermaster.journal.events import Payload, StoredMessage
 from quartermaster.karma import interface as karma
-from quartermaster.ledger import citation_rules, deferred, questions
+from quartermaster.ledger import citation_rules, deferred, questions, versions
 from quartermaster.ledger.moved_on import check_version
 from quartermaster.ledger.replies import split_version
 from quartermaster.ledger.snapshot import Snapshot
@@ -28,9 +28,9 @@ def owner_command(snapshot: Snapshot, message: StoredMessage, said: ParsedLine) 
     ledger, (id, _, text) = snapshot.ledger, said.body.partition(" ")
     with suppress(Refusal):
         if said.command == "answer":
-            version, text = split_version(text)
-            check_version(snapshot, id, version)
-            return PendingEvent(None, message.nick, questions.get(ledger.journal, id).answer(text, message))
+            (version, text), question = split_version(text), questions.get(ledger.journal, id)
+            check_version(snapshot, id, version or versions.last_shown(ledger, question))
+            return PendingEvent(None, message.nick, question.answer(text, message))
         waiting = said.command in ("cancel", "reassign") and deferred.find(ledger, id)
         if waiting and not ledger.is_pending(waiting.id):
             if said.command == "cancel":

@@ -24,6 +24,12 @@ def showing_with_nonce(journal: Journal, nonce: str) -> Event | None:
     return next(journal.select(condition, nonce, order="seq DESC LIMIT 1"), None)
 
 
+def showings_of(journal: Journal, id: str, after_seq: int, before_seq: int) -> Iterator[Event]:
+    """Yield the notices and replies between two events that showed an assignment or a question, the newest first."""
+    condition = "seq > ? AND seq < ? AND kind IN ('owner_told', 'handled') AND json_extract(data, ?) IS NOT NULL"
+    return journal.select(condition, after_seq, before_seq, f'$.shown.versions."{id}"', order="seq DESC")
+
+
 def unjudged_prose(journal: Journal) -> list[Event]:
     """Return agents' latest unhandled prose on each matter, where it came after some open work of theirs."""
     oldest_open = "SELECT min(opened_seq) FROM assignment_index WHERE closed_seq IS NULL AND agent = peer"

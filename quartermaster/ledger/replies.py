@@ -15,5 +15,5 @@ def split_version(text: str) -> tuple[str | None, str]:
     return (match[1], text[match.end() :]) if match else (None, text)
 
 
-def with_version(version: str | None, text: str) -> str:
-    return text if version is None else f"if_version={version} {text}"
+def with_version(version: str, text: str) -> str:
+    return f"if_version={version} {text}"

@@ -8,8 +8,8 @@ import hashlib
 
 from coop_substrate.protocol.lifecycle import OWNERS_TURN
 from quartermaster.fold import Assignment
-from quartermaster.journal.events import Shown
-from quartermaster.ledger import deferred, questions
+from quartermaster.journal.events import Handled, OwnerTold, Shown
+from quartermaster.ledger import deferred, desk_queries, questions
 from quartermaster.ledger.assignments import LedgerReader, canonical_id
 from quartermaster.ledger.snapshot import Snapshot
 
@@ -35,6 +35,14 @@ def of_question(ledger: LedgerReader, question: questions.Question) -> str:
     """Return a question's version, which also follows the work that it is about. Call it inside a transaction."""
     asked, work = question.asked, ledger.find(question.asked.about or "")
     return _digest(asked.message.citation if asked.message else question.at, asked.text, work and _brief(work, "amend"))
+
+
+def last_shown(ledger: LedgerReader, question: questions.Question) -> str | None:
+    """Return the version in which the desk last showed a question, which is the one that its buttons stand for."""
+    for event in desk_queries.showings_of(ledger.journal, question.id, question.seq, ledger.journal.head().seq + 1):
+        if isinstance(event.data, OwnerTold | Handled) and event.data.shown:
+            return event.data.shown.versions[question.id]
+    return None
 
 
 def current(ledger: LedgerReader, id: str) -> str | None:

@@ -142,6 +142,15 @@ def test_a_call_that_names_no_version_answers_what_is_asked_now(blocked):
     assert blocked.json("answer", "a-1", "2025, and no")["verb"] == "answer"
 
 
+def test_a_call_that_names_no_version_is_not_held_to_what_the_desk_showed(world):
+    world.ask()
+    gate(world, gate=None)
+    world.qm.tick()
+    world.qm.follow_up("a-1", "spend nothing", amend=True)
+    world.cli("answer", "q-1", "no")
+    assert answered(world) == ["q-1"]
+
+
 class TestAReply:
     def test_answers_the_question_that_it_replies_to(self, two_gates):
         assert 'q-1 is answered "yes": Pay $9?' in reply(two_gates, "Pay $9?", "yes")
@@ -201,6 +210,20 @@ class TestWordsInChat:
         CHANGES["a new question"](world)
         world.qm.tick()
         assert sent(world) == []
+
+    @pytest.mark.parametrize("text", ["q-1 yes", "/answer q-1 1"], ids=["typed", "as a button sends it"])
+    def test_do_not_answer_a_question_whose_work_was_amended_since_it_was_shown(self, world, text):
+        world.ask()
+        gate(world, gate=None)
+        world.qm.tick()
+        world.qm.follow_up("a-1", "spend nothing", amend=True)
+        assert "q-1 has moved on" in world.tell(text)
+        assert answered(world) == []
+        assert 'q-1 is answered "yes"' in world.tell(text)
+
+    def test_that_fit_two_questions_are_told_of_both(self, two_gates):
+        said = two_gates.tell("re desk:0: yes")
+        assert '"q-1 yes" for: [money] Pay $9?' in said and '"q-2 yes" for: [customers]' in said
 
     def test_a_bare_yes_is_not_passed_on_to_the_next_asker(self, blocked):
         blocked.add("ant")

@@ -107,9 +107,13 @@ def answer(context: Context, arguments: AnswerArguments) -> SayResult | FollowUp
         if not (question := _question_meant(overseer, canonical_id(id))):
             return follow_up.send(context, follow_up.Arguments(id=id, text=text, amend=False, if_version=seen))
         with overseer.ledger.reading():
-            version = seen and versions.of_question(overseer.ledger, question)
+            # A line with no version is held to the last that the desk showed, which this caller need not have seen.
+            version = versions.of_question(overseer.ledger, question)
+            is_implied = seen is None and versions.last_shown(overseer.ledger, question) in (version, None)
         question.check_answer(text)
-        handled = context.desk.say(overseer, f"/answer {question.id} {with_version(version, text)}")
+        handled = context.desk.say(
+            overseer, f"/answer {question.id} {text if is_implied else with_version(version, text)}"
+        )
         with overseer.ledger.reading():
             check_version(overseer, question.id, version if _is_unanswered(overseer, question) else None, text)
     return {"ok": True, "id": question.id, "message": handled.citation, "reply": handled.reply, "did": handled.did}

@@ -91,7 +91,7 @@ export function needCard(need, { alone = false, marked = false } = {}) {
     { "data-key": need.key, "aria-label": need.id, tabindex: -1 },
     h(
       "header",
-      need.team ? teamLink(need.team) : agentLink(need.agent),
+      need.team ? teamLink(need.team) : need.agent && agentLink(need.agent),
       h("span.quiet", KINDS[need.kind] ?? plain(need.kind)),
       need.gate && chip(`gate: ${need.gate}`, "needs"),
       h("span.id", need.id),
