@@ -109,6 +109,11 @@ class Runner:
             if turn:
                 self._finish(inbox, turn)
                 continue
+            if cut_off := turn_record.cut_off_unreported(inbox):  # The next pass finds this turn, and reports it.
+                now, kind = clock.now().timestamp(), self.member.runtime
+                turn_record.save(inbox, Turn(new_nonce(), cut_off, [], inbox.last_seq(), now, kind))
+                clear_output(self._root.agent_run_path(self.member.nick))
+                continue
             if self.member.heir:
                 retirement.release_work(inbox)
             alarm = timers.fire_due_timers(inbox, self.member) if runtime.uses_model else None
@@ -157,10 +162,6 @@ class Runner:
         turn = Turn(
             new_nonce(), tags, [line.seq for line in lines], inbox.last_seq(), now.timestamp(), self.member.runtime
         )
-        if cut_off := [tag for tag in tags if turn_record.was_cut_off(self._root, self.member.nick, tag)]:
-            turn_record.save(inbox, replace(turn, tags=cut_off, taken=[]))  # The next pass finds it, and reports it.
-            clear_output(self._root.agent_run_path(self.member.nick))
-            return True
         if brake := self._admit(inbox, turn, lines, runtime):
             if brake != self._brake:
                 log.info("%s is held: %s.", self.member.nick, brake.why)

@@ -92,10 +92,15 @@ def remove_spare(inbox: Inbox, turn: Turn) -> None:
         remove(path)
 
 
-def was_cut_off(root: Root, nick: str, tag: str) -> bool:
-    """Return whether the agent or a forebear had started on this work, and could not report being cut off."""
-    noted = _UNREPORTED.read(_unreported_path(root, tag))
-    return bool(noted and noted.get("agent") in (nick, *forebears(root, nick)))
+def cut_off_unreported(inbox: Inbox) -> list[str]:
+    """List the work, now back in the inbox, on which the agent or a forebear could not report being cut off."""
+    root = inbox.rooms.root
+    try:
+        tags = [tag for tag in sorted(os.listdir(root.state_path("unreported"))) if inbox.head(tag)]
+    except FileNotFoundError:
+        return []
+    noted = {tag: _UNREPORTED.read(_unreported_path(root, tag)) or {} for tag in tags}
+    return [tag for tag in tags if noted[tag].get("agent") in (inbox.nick, *forebears(root, inbox.nick))]
 
 
 def _unreported_path(root: Root, tag: str) -> str:

@@ -26,6 +26,8 @@ from support.mail import files
 from support.world import REPO, World, eventually
 
 from coop_substrate.inbox.migrations import MIGRATIONS
+from coop_substrate.runner import turn_record
+from coop_substrate.runtimes.runtime import Turn
 from coop_substrate.system.state_db import open_state
 
 
@@ -154,6 +156,18 @@ class TestALostRunFolder:
         lose_run_folder(live)
         briefing = live.coop("bee", "brief")
         assert [id for id in ("a-1", "a-2") if f"### {id}" in briefing] == ["a-2"]
+
+    def test_a_rerun_that_was_cut_off_while_its_room_was_away_is_reported(self, fleet):
+        delegate(fleet)
+        fleet.say("bee", "[a-1] blocked: which?")
+        fleet.say("bee", "[a-1] progress: going on")
+        turn_record.save_spare(fleet.home.coop, "bee", Turn("0" * 20, ["a-1"], [], 0, 0.0, "command"))
+        fleet.cli("room", "add", "other"), fleet.cli("room", "invite", "other", "bee")
+        away = fleet.log().rename("away.md")
+        fleet.run("coop", "run", "bee", "--once", status=1)
+        away.rename(fleet.log())
+        fleet.run_once("bee")
+        assert (fleet.row()["state"], runs(fleet, "bee")) == ("stalled", [])
 
     @pytest.mark.slow
     def test_a_stalled_job_is_not_run_again_if_its_room_is_read_late(self, fleet):
