@@ -36,6 +36,10 @@ def recognise_answer(overseer: Overseer, view: OwnerView, intent: Intent, seq: i
             return None
         if not intent.version and (work := overseer.ledger.find(intent.id)):
             check_version(overseer, work.id, view.version_to_answer(work, intent.text), intent.text)
+            if meant.asked.gate and not (
+                versions.last_shown(overseer.ledger, meant) or meant.told or view.has_shown(work)
+            ):
+                raise moved_on(overseer, work.id, intent.text, "waits at a gate that you have not been shown")
         if meant.seq > seq:
             raise moved_on(overseer, meant.id, intent.text, "was asked only after you wrote")
         return _answer(overseer, view, meant, intent.text, intent.version)
@@ -57,20 +61,21 @@ def _as_an_option(question: Question, text: str) -> str:
 
 def _recognise_bare_answer(overseer: Overseer, view: OwnerView, intent: Intent, seq: int) -> QuestionAnswered | None:
     """Match words that name no id to the one question that they can only be meant for."""
-    waiting = [need.id for need in list_needs(overseer) if need.kind in ("question", "blocked")]
+    needs = [need for need in list_needs(overseer) if need.kind in ("question", "blocked")]
+    text, last_shown = view.text.removeprefix(f"@{OVERSEER}").strip(), _last_question_shown(view)
+    if addressed := bool(intent.agent) and intent.kind in ("reply", "work", "remark"):
+        text, needs = intent.text, [need for need in needs if same(need.agent, intent.agent)]
+    waiting = [need.id for need in needs]
     asked = [
         question
         for question in questions.select(overseer.journal, questions.OPEN)
         if question.seq < seq and question.id in waiting
     ]
-    text, last_shown = view.text.removeprefix(f"@{OVERSEER}").strip(), _last_question_shown(view)
-    if addressed := bool(intent.agent) and intent.kind in ("reply", "work", "remark"):
-        text, asked = intent.text, [question for question in asked if same(question.asked.asker, intent.agent)]
     candidates = [
         question
         for question in asked
         if question.choose(_as_an_option(question, text) if question.id == last_shown else text) is not None
-        or (intent.kind == "reply" and not question.asked.options)
+        or (intent.kind == "reply" and (not question.asked.options or question.id == last_shown))
     ]
     for question in candidates:
         if view.may_mean_another(question.id, names_its_agent=addressed):
@@ -78,14 +83,15 @@ def _recognise_bare_answer(overseer: Overseer, view: OwnerView, intent: Intent, 
         # A bare "yes" opens a gate or confirms an action only straight after it was shown: it may have been meant for
         # anything since.
         is_weighty = bool(question.asked.gate) or ("yes" in question.asked.options and bool(question.asked.choices))
-        alone = len(asked) == 1 and question.told > 0 if addressed else waiting == [question.id] and not is_weighty
+        alone = waiting == [question.id] and (question.told > 0 if addressed else not is_weighty)
         if alone or (
             question.id == last_shown and (not question.asked.gate or _is_shown_above(overseer, question, view.message))
         ):
             return _answer(overseer, view, question, text)
     if candidates:
-        ways = (f'say "{one.id} {one_line(text)}" for: {one.wording(400)}' for one in candidates[-_MOST_LISTED:])
-        raise Refusal("ambiguous_name", "I took that as no answer. If it was one, " + "\nor ".join(ways))
+        ways = [f'say "{one.id} {one_line(text)}" for: {one.wording(400)}' for one in candidates[-_MOST_LISTED:]]
+        ways += [f'say "{need.id}: {one_line(text)}" for: {need.text}' for need in needs if need.kind == "blocked"]
+        raise Refusal("ambiguous_name", "I took that as no answer. If it was one, " + "\nor ".join(ways[:_MOST_LISTED]))
     return None
 
 

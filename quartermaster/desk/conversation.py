@@ -5,6 +5,8 @@ the journal's head is noted. So after a crash or a failed model, the journal sho
 done: if so that is reported and nothing is run again, and if not the message is handled afresh.
 """
 
+import logging
+
 from coop_substrate.formats.errors import Refusal
 from coop_substrate.formats.names import DESK, OVERSEER, same
 from coop_substrate.formats.text import one_line
@@ -30,6 +32,8 @@ from quartermaster.overseer import Overseer
 from quartermaster.tools.action import Context
 from quartermaster.tools.brain import ask
 from quartermaster.tools.principal import SCRIPT
+
+log = logging.getLogger(__name__)
 
 
 def handle_pending(overseer: Overseer, *, wait_seconds: float = 0.0, owner_only: bool = False) -> list[Handled]:
@@ -160,7 +164,7 @@ def _handle(overseer: Overseer, event: Event) -> Handled:
         elif again and turn_summary.actions_since(overseer, turn, began_at):
             remarks = [CUT_SHORT]
         else:
-            remarks = _respond(overseer, event, turn, began_at)
+            remarks = _respond_or_give_up(overseer, event, turn, began_at)
         done = turn_summary.actions_since(overseer, turn, began_at) + turn.did
     reply = "" if by_peer else "\n".join(filter(None, [*done, *remarks]))
     room, line = _post_reply(overseer, message, reply) if reply else (message.room, 0)
@@ -191,6 +195,15 @@ def _post_reply(overseer: Overseer, message: StoredMessage, reply: str) -> tuple
         return message.room, overseer.rooms.post(message.room, OVERSEER, text, nonce)
     except Refusal:
         return DESK, overseer.rooms.post(DESK, OVERSEER, text, nonce)
+
+
+def _respond_or_give_up(overseer: Overseer, event: Event, turn: BrainTurn, began_at: int) -> list[str]:
+    """Respond to a message. A fault in reading it would recur at each try, and hold up every message behind it."""
+    try:
+        return _respond(overseer, event, turn, began_at)
+    except (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError) as error:
+        log.exception("Could not handle %s.", turn.citation)
+        return [f"I failed on that message ({type(error).__name__}), so anything not listed here was not done."]
 
 
 def _respond(overseer: Overseer, event: Event, turn: BrainTurn, began_at: int) -> list[str]:

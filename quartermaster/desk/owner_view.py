@@ -9,7 +9,7 @@ from functools import cached_property
 
 from coop_substrate.formats.names import OVERSEER, same
 from coop_substrate.protocol.grammar import names_id, replies_to
-from quartermaster.fold import Assignment
+from quartermaster.fold import Assignment, body_of
 from quartermaster.journal.events import Amended, Answered, Event, Handled, OwnerTold, Shown, StoredMessage, WithMessage
 from quartermaster.ledger import desk_queries, versions
 from quartermaster.ledger.moved_on import moved_on
@@ -71,6 +71,11 @@ class OwnerView:
                 return event.seq, shown
         return None
 
+    def has_shown(self, work: Assignment) -> bool:
+        """Return whether the desk has shown the work as it stands now."""
+        last = self.last_shown_as_waiting(work.id)
+        return last is not None and last[1].versions[work.id] == versions.of_assignment(work)
+
     def may_mean_another(self, id: str, *, names_its_agent: bool) -> bool:
         """Return whether words that name no id may have been meant for something else than `id`."""
         if self.is_reply:
@@ -93,6 +98,10 @@ class OwnerView:
         if last := self.last_shown_as_waiting(work.id):
             seq, shown = last
             later = (event for event in self._overseer.ledger.events_of(work.id) if event.seq > seq)
-            if not any(isinstance(event.data, Answered | Amended) for event in later):
+            since = [body_of(event.data.message) for event in later if isinstance(event.data, Answered | Amended)]
+            # After answering, the owner may have seen the next question elsewhere. Not if the words are bare, or
+            # are the same again.
+            is_named = names_its_agent or names_id(self.text, work.id)
+            if not (since and is_named) or since[-1] == text:
                 return shown.versions[work.id]
         return versions.of_assignment(work)

@@ -189,6 +189,22 @@ class TestAReply:
         assert reply(blocked, "Which year?", "ask bee to call Acme").startswith("Asked bee")
         assert blocked.row()["state"] == "blocked"
 
+    @pytest.mark.parametrize("text", ["pause everything", "what's open?", "give it to ant", "no, cancel a-1", "snooze"])
+    def test_that_is_meant_for_the_overseer_is_not_sent_to_the_agent(self, blocked, text):
+        blocked.add("ant")
+        reply(blocked, "Which year?", text)
+        assert sent(blocked) == []
+
+    def test_keeps_all_of_its_words(self, blocked):
+        reply(blocked, "Which year?", "@bee file both by 5pm")
+        assert sent(blocked) == ["@bee [a-1] answer: file both by 5pm"]
+
+    @pytest.mark.parametrize("text", ["cancel a-1", "amend a-1: both years"])
+    def test_binds_a_command_too(self, blocked, text):
+        CHANGES["a reassignment"](blocked)
+        assert "moved on" in reply(blocked, "(bee) asks", text)
+        assert sent(blocked, "ant") == []
+
     def test_to_a_request_that_was_sent_offers_to_amend_it(self, world):
         world.tell("@bee file the receipts")
         world.tell("@bee water the plants")
@@ -220,6 +236,32 @@ class TestWordsInChat:
         assert "q-1 has moved on" in world.tell(text)
         assert answered(world) == []
         assert 'q-1 is answered "yes"' in world.tell(text)
+
+    def test_to_an_agent_do_not_open_its_older_gate(self, world):
+        world.ask()
+        gate(world)
+        world.qm.tick()
+        world.say("bee", f"[{world.ask('sort the post')}] blocked: By date?")
+        world.qm.tick()
+        assert 'say "a-2: yes"' in world.tell("@bee yes")
+        assert answered(world) == []
+
+    def test_to_one_agent_do_not_open_the_gate_of_another(self, two_gates):
+        two_gates.tell("@ant approve q-1")
+        assert answered(two_gates) == []
+
+    @pytest.mark.parametrize(("first", "second"), [("a-1: yes", "a-1: yes"), ("yes", "yes"), ("a-1: 2025", "a-1: yes")])
+    def test_do_not_open_a_gate_that_was_never_shown(self, blocked, first, second):
+        blocked.tell(first)
+        gate(blocked)
+        assert "Pay $900?" in blocked.tell(second)
+        assert answered(blocked) == []
+
+    def test_that_are_sent_twice_do_not_answer_the_next_question(self, blocked):
+        blocked.tell("a-1: yes")
+        CHANGES["a new question"](blocked)
+        blocked.tell("a-1: yes")
+        assert sent(blocked) == ["@bee [a-1] answer: yes"]
 
     def test_that_fit_two_questions_are_told_of_both(self, two_gates):
         said = two_gates.tell("re desk:0: yes")

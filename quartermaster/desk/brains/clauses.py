@@ -9,6 +9,8 @@ from typing import NamedTuple
 
 from coop_substrate.formats.names import NAME
 from quartermaster.desk.brains import phrases
+from quartermaster.desk.brains.intents import named_agents
+from quartermaster.desk.brains.time_clauses import later_start
 
 _SEARCHED_CHARS = 4_000
 _IS_DONE = (
@@ -74,7 +76,8 @@ _FORERUNNERS = re.compile(
 )
 _CONDITION = re.compile(
     r"(?i)\b(?:unless|until|till|as soon as|as long as|provided|assuming|in case|whenever|once(?! more| again|[,.!]|\Z)"
-    r"|if|when|(?:after|before)(?= (?:you|we|i|it|that|they|a-\d|\w+ing\b|.{1,60}\b(?:is|are|has|have|\w+ed)\b)))\b"
+    r"|wait (?:for|on)|pending|subject to|(?<!look )(?<!ed )after|if|when"
+    r"|before(?= (?:you|we|i|it|that|they|a-\d|\w+ing\b|.{1,60}\b(?:is|are|has|have|\w+ed)\b)))\b"
 )
 # "Check if it is up" and "when you get a minute" make nothing depend on anything.
 _ASKS_INDIRECTLY = re.compile(
@@ -107,7 +110,9 @@ class Forerunners(NamedTuple):
 def forerunners(text: str) -> Forerunners | None:
     """Find the clause that makes a request wait for other work."""
     match = _FORERUNNERS.search(text, 0, _SEARCHED_CHARS)
-    if not match or _ASKS_INDIRECTLY.search(text[: match.start()][-20:] + " "):
+    if not match or re.search(r"(?i)\b(?:not|never|or|either)\b|n['\u2019]t", match[0]):
+        return None
+    if _ASKS_INDIRECTLY.search(text[: match.start()][-20:] + " "):
         return None
     return Forerunners(match[0], match["ids"] or f"{match['what']} {match['with'] or ''}".strip())
 
@@ -121,6 +126,16 @@ def has_a_condition(request: str) -> bool:
         ):
             return True
     return False
+
+
+def is_hedged(words: str, nicks: Collection[str]) -> bool:
+    """Return whether the words that go with a command may change when, whether or by whom it is to be done."""
+    return bool(
+        has_a_condition(f". {words}")
+        or is_a_correction(words)
+        or later_start(f". {words}")
+        or named_agents(words, nicks)
+    )
 
 
 def has_a_sequence(request: str) -> bool:

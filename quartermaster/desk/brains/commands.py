@@ -5,7 +5,7 @@ from typing import Any
 
 from coop_substrate.formats.errors import Refusal
 from quartermaster.desk import slash_lines, summaries
-from quartermaster.desk.brains import clauses, finding, options, phrases, registry_words
+from quartermaster.desk.brains import clauses, finding, options, phrases, registry_words, time_clauses
 from quartermaster.desk.brains.intents import Intent, parse_intent
 from quartermaster.desk.brains.options import call
 from quartermaster.desk.summaries import Shown
@@ -58,6 +58,8 @@ def confirm_as_a_whole(overseer: Overseer, message: StoredMessage, sentence: str
     opening = parse_intent(first.text, nicks)
     is_a_step = opening.kind in _STEPS
     if others and is_a_step and not (opening.kind == "work" and not opening.agent):
+        if time_clauses.may_repeat(sentence):
+            return "That has several steps and a repetition, so nothing was sent. Say one schedule at a time."
         calls: list[dict[str, Any]] = []
         for step in steps:
             calls.append(_call_for_step(overseer, parse_intent(step.text, nicks), step, calls))
@@ -80,6 +82,8 @@ def _call_for_step(
         intent = replace(intent, kind="work")
     if intent.aside and intent.kind == "work" and intent.aside.lower().strip(",") != "first":
         intent = replace(intent, text=step.text)
+    if intent.aside and intent.kind != "work":
+        raise Refusal("bad_argument", f"I could not place {options.quoted(intent.aside)}, so nothing was sent.")
     step_call = call_for(overseer, intent)
     if step_call["action"] == "delegate":
         waits_for = clauses.forerunners(step.text)
@@ -109,7 +113,7 @@ def confirm_by_words(overseer: Overseer, message: StoredMessage, intent: Intent,
         work.id: call_for(overseer, replace(intent, id=work.id)) for work in found.assignments[: options.MAX_OPTIONS]
     }
     if len(calls) == 1:
-        return options.confirm(overseer, message, list(calls.values()))
+        return options.confirm(overseer, message, list(calls.values()), aside=intent.aside)
     choices = {f"{intent.kind} {id}": Intent("calls", calls=[one]) for id, one in calls.items()}
     listing = summaries.of_assignments(overseer, list(calls), shown)
     asks = f"Which is {options.quoted(intent.about)}?"

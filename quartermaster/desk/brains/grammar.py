@@ -25,6 +25,7 @@ _GIVE = "(reassign|assign|move|give|hand|pass|transfer|switch|swap|shift|send)"
 FORMS = (
     ("schedule_remove", f"(remove|delete|end|unschedule|turn off|{_STOP}) [the] [schedule] {{schedule}}"),
     ("pause", f"{_PAUSE} [{_EVERYONE}|{{nick}}] {_FOR_NOW} [{{aside}}]"),
+    ("pause", f"{_PAUSE} ({_EVERYONE}|{{nick}}) (for|until|till) {{text}}"),
     ("pause", f"put ({_EVERYONE}|{{nick}}) on (hold|pause|ice) {_FOR_NOW} [{{aside}}]"),
     ("pause", "(ask|tell) {nick} to (pause|take a break) [for now] [{aside}]"),
     ("halt", f"(stop {_EVERYONE}|(ask|tell) {_EVERYONE} to (stop|pause)) {_FOR_NOW} [{{aside}}]"),

@@ -1,16 +1,22 @@
 """Read the owner's message in the light of the line that it replies to."""
 
+import re
 from dataclasses import replace
 
 from coop_substrate.formats.names import OVERSEER, same
-from quartermaster.desk.brains.intents import Intent, parse_intent
+from quartermaster.desk.brains import phrases
+from quartermaster.desk.brains.intents import Intent, bare_sentence, named_agents, parse_intent, yes_or_no
 from quartermaster.desk.owner_view import OwnerView
 from quartermaster.ledger import questions, versions
 from quartermaster.ledger.questions import Question
 from quartermaster.ledger.replies import split_version
 from quartermaster.overseer import Overseer
+from quartermaster.tools import registry
 
-_NEVER_ANSWERS = ("late", "inbox", "fleet", "help", "finished", "cancel")
+_MAY_BE_ANSWERS = ("reply", "work", "remark", "negation", "question", "greeting")
+_SURELY_FOR_THE_OVERSEER = re.compile(
+    r"(?i)(?:what(?:['\u2019]?s| is)? (?:late|open|failed|needs me)|inbox|status|help)\W*\Z"
+)
 
 
 def read_in_context(overseer: Overseer, view: OwnerView) -> Intent:
@@ -18,11 +24,13 @@ def read_in_context(overseer: Overseer, view: OwnerView) -> Intent:
 
     Words for a question that has options become a question back, if they ask one.
     """
-    intent = parse_intent(view.text, overseer.roster.agents)
-    if intent.kind == "reply" and intent.id:
-        version, text = split_version(intent.text)
-        intent = replace(intent, text=text, version=version or view.replied_to.get(intent.id, ""))
-    elif len(view.replied_to) == 1 and not (intent.id or intent.explicit or intent.kind in _NEVER_ANSWERS):
+    intent, text = parse_intent(view.text, overseer.roster.agents), bare_sentence(view.text)
+    if intent.id and intent.agent and _is_addressed_past(overseer, intent):
+        return Intent("work", intent.agent, text=text, aside=text, verb="ask")  # The aside has it confirmed.
+    if intent.id:
+        version, words = split_version(intent.text) if intent.kind == "reply" else (None, intent.text)
+        intent = replace(intent, text=words, version=version or view.replied_to.get(intent.id, ""))
+    elif len(view.replied_to) == 1 and not (intent.explicit or _SURELY_FOR_THE_OVERSEER.match(text)):
         intent = _as_a_reply_to(overseer, intent, view.text.removeprefix(f"@{OVERSEER}").strip(), view.replied_to)
     if intent.kind == "reply" and intent.text.rstrip().endswith("?") and (question := question_named(overseer, intent)):
         if question.asked.options and question.choose(intent.text) is None:
@@ -30,17 +38,41 @@ def read_in_context(overseer: Overseer, view: OwnerView) -> Intent:
     return intent
 
 
+def _party_to(overseer: Overseer, id: str) -> str:
+    """Return who has an assignment or asked a question, or "" if nobody."""
+    work, asked = overseer.ledger.find(id), questions.select(overseer.journal, id=id)
+    return overseer.roster.current(work.agent if work else asked[0].asked.asker if asked else "")
+
+
+def _is_addressed_past(overseer: Overseer, intent: Intent) -> bool:
+    """Return whether words for one agent would go to another, because they name that one's work."""
+    if intent.kind not in ("reply", "amend", "chase", "redo", "retry", "cancel", "accept"):
+        return False
+    return bool(party := _party_to(overseer, intent.id)) and not same(party, intent.agent)
+
+
 def _as_a_reply_to(overseer: Overseer, intent: Intent, text: str, replied_to: dict[str, str]) -> Intent:
     ((id, version),) = replied_to.items()
-    work, asked = overseer.ledger.find(id), questions.select(overseer.journal, id=id)
-    party = work.agent if work else asked[0].asked.asker if asked else ""
+    work, party = overseer.ledger.find(id), _party_to(overseer, id)
     if intent.agent and party != OVERSEER and not same(intent.agent, party):
         return intent
-    is_as_shown = versions.current(overseer.ledger, id) == version
-    if asked or (work and work.state(overseer.now()) == "blocked") or (not is_as_shown and intent.kind == "reply"):
-        words = intent.text if intent.agent and intent.text and party != OVERSEER else text
+    question = next(iter(questions.select(overseer.journal, id=id)), None)
+    words = re.sub(rf"(?i)\A@?{re.escape(party)}[,:]? +", "", text) if intent.agent else text
+    names_others = phrases.ASSIGNMENT_ID.search(words) or set(named_agents(words, overseer.roster.agents)) - {
+        party.lower()
+    }
+    is_an_answer = intent.kind in _MAY_BE_ANSWERS and not names_others and words.lower() not in registry.NAMES
+    if question:
+        is_for_it = question.choose(words) is not None or yes_or_no(words) or words.endswith("?")
+        return Intent("reply", id=id, text=words, version=version) if is_an_answer or is_for_it else intent
+    is_stale = versions.current(overseer.ledger, id) != version
+    is_blocked = work and work.state(overseer.now()) == "blocked"
+    if (is_blocked and (is_an_answer or yes_or_no(words))) or (is_stale and intent.kind == "reply"):
         return Intent("reply", id=id, text=words, version=version)
-    return replace(intent, id=id, version=version)
+    if is_blocked and intent.kind in (*phrases.TOPICS, "status"):  # Such as "all but the late ones?"
+        intent = Intent("remark", text=words)
+    is_about_it = intent.kind in (*_MAY_BE_ANSWERS, "chase", "cancel", "status") and not intent.about
+    return replace(intent, id=id, version=version) if is_about_it else intent
 
 
 def question_named(overseer: Overseer, intent: Intent) -> Question | None:

@@ -64,7 +64,7 @@ def bare_sentence(text: str) -> str:
 
 def yes_or_no(text: str) -> str:
     """Return "yes" or "no" if that is all that the text says, in whatever words, and else ""."""
-    bare = _normalised(text) if len(text) < _START_CHARS else ""
+    bare = _normalised(text) if len(text) < _START_CHARS and "?" not in text else ""
     return (
         "yes"
         if phrases.AGREES.match(bare) and bare.lower() != "thanks"
@@ -98,7 +98,7 @@ def asks_to_cancel(text: str) -> bool:
 def _small_talk(text: str) -> Intent | None:
     bare = _normalised(text)
     if phrases.YES_OR_NO.match(bare):
-        return Intent("reply", text=text)
+        return Intent("question" if "?" in text else "reply", text=text)
     if not re.search(r"\w", bare) or phrases.GREETING.match(bare):
         return Intent("greeting")
     return Intent("thanks") if phrases.THANKS.match(bare) else None
@@ -119,7 +119,9 @@ def _command(text: str, nicks: Collection[str], *, by_words: bool = True) -> Int
         if kind in ("yes", "no"):
             return Intent("reply", id=id, text=kind)
         words, aside = slots.get("text", ""), slots.get("aside", "")
-        if kind in ("redo", "amend"):
+        if kind == "pause" and words:
+            words, aside = "", f"{'for' if ' for ' in text.lower() else 'until'} {words}"
+        elif kind in ("redo", "amend"):
             words, aside = words or aside, ""
         elif kind == "retry" or (kind == "chase" and aside):
             words, aside = text, ""
@@ -243,6 +245,8 @@ def _is_plainly_new_work(text: str) -> bool:
     Nobody was named, so an unknown verb counts only with a "please".
     """
     gist = _gist(text)
+    if re.match(r"(?i)\S+ (?:no|easy|slow|ahead) ", gist):  # "Pay no attention", "go easy".
+        return False
     if any(doubt.search(gist) for doubt in (phrases.NOT, phrases.STOP, phrases.EXISTING_WORK)):
         return False
     if phrases.WANTED.match(gist):

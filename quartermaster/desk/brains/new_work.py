@@ -12,9 +12,11 @@ from quartermaster.fold import Assignment
 from quartermaster.journal.events import StoredMessage
 from quartermaster.journal.text_match import TextIndex
 from quartermaster.ledger import deferred, versions
+from quartermaster.ledger.rows import question_with_options
 from quartermaster.overseer import Overseer
 
 _MOST_AMENDMENTS = 4
+_A_SHORT_ANSWER = 4  # Words.
 
 
 def agents_owning(roster: Roster, request: str) -> list[Member]:
@@ -32,13 +34,15 @@ class Request:
         self._sentence = sentence
         self._intent = intent
         self._open = finding.open_work(overseer, intent.agent)
-        self._blocked = [work for work in self._open if work.state(overseer.now()) == "blocked"]
+        # A question with options takes only one of those, so no other words are offered as its answer.
+        blocked = (work for work in self._open if work.state(overseer.now()) == "blocked")
+        self._blocked = [work for work in blocked if not question_with_options(overseer, work)]
 
     def decide(self) -> Intent | str:
         """Return the intent to carry out, if its reading is sure. Otherwise ask the owner, and return the reply."""
         intent, roster = self._intent, self._overseer.roster
         if self._is_an_answer():
-            return Intent("reply", id=self._blocked[0].id, text=intent.text)
+            return Intent("reply", id=self._blocked[0].id, text=self._sentence if intent.due else intent.text)
         if not roster.agents:
             return "There are no agents yet, so nothing was sent. Add one with `qm agent add NICK`."
         if changed := self._work_it_may_change():
@@ -47,7 +51,9 @@ class Request:
             return 'Nothing was sent. To withdraw work say "cancel ID"; to change it, "amend ID: ...".'
         nicks = [intent.agent] if intent.agent else [member.nick for member in agents_owning(roster, intent.text)]
         may_answer = self._blocked if intent.kind == "remark" or (intent.agent and intent.verb != "ask") else []
-        if intent.kind == "work" and len(nicks) == 1 and not may_answer:
+        is_asking = any(work.phase == "blocked" for work in self._open)
+        is_sure = not (may_answer or (is_asking and intent.agent and intent.verb != "ask"))
+        if intent.kind == "work" and len(nicks) == 1 and is_sure:
             return self.give_to(nicks[0])
         return self._offer_agents(nicks or named_agents(intent.text, roster.agents), may_answer)
 
@@ -56,15 +62,15 @@ class Request:
         return self._confirm_if_in_doubt(nick) or self._order(nick)
 
     def _is_an_answer(self) -> bool:
-        """Return whether it is a statement to an agent that waits for just one answer."""
+        """Return whether it is a statement to an agent that waits for just one answer, and reads as that answer."""
         intent = self._intent
-        is_a_statement = intent.kind != "work" and not intent.explicit and "?" not in intent.text
-        return (
-            bool(intent.agent)
-            and len(self._blocked) == 1
-            and is_a_statement
-            and not clauses.is_a_correction(self._sentence)
-        )
+        if not (intent.agent and len(self._blocked) == 1 and (hold := self._blocked[0].hold)):
+            return False
+        if intent.kind == "work" or intent.explicit or "?" in intent.text or clauses.is_a_correction(self._sentence):
+            return False
+        with TextIndex.of(hold.texts) as asked:
+            takes_up_its_words = any(map(asked.containing, clauses.naming_words(intent.text, ())))
+        return takes_up_its_words or len(intent.text.split()) <= _A_SHORT_ANSWER
 
     def _whole_request(self) -> str:
         """Return the request with any words that came before it, which its agent may need."""
@@ -96,10 +102,9 @@ class Request:
             return matching
         if intent.kind == "negation" and not intent.agent:
             return matching
-        adds = (intent.agent and intent.kind != "work") or (
-            clauses.leans_on_earlier_work(intent.text) and not intent.aside
-        )
-        return (matching or self._open[::-1]) if adds or clauses.is_a_correction(self._sentence) else []
+        leans = clauses.leans_on_earlier_work(intent.text) and not intent.aside
+        adds = (intent.agent and intent.kind != "work") or leans or clauses.is_a_correction(self._sentence)
+        return (matching or self._open[::-1]) if adds else []
 
     def _offer_amendments(self, changed: list[Assignment]) -> str:
         intent, text, choices = self._intent, self._whole_request(), {}
@@ -111,7 +116,7 @@ class Request:
                 choices[f"redo {work.id}"] = replace(about, kind="redo")
             elif work in self._blocked and intent.verb != "ask":
                 choices[f"answer {work.id}"] = replace(about, kind="reply")
-            else:
+            elif work.phase != "blocked" or work in self._blocked:
                 choices[f"amend {work.id}"] = about
             if not work.closed and (intent.kind == "negation" or phrases.STOPS_SOMETHING.match(text)):
                 choices[f"cancel {work.id}"] = Intent(
@@ -126,7 +131,7 @@ class Request:
         )
 
     def _offer_agents(self, nicks: list[str], may_answer: list[Assignment]) -> str:
-        text = self._intent.text
+        text = self._sentence if self._intent.due else self._intent.text
         choices = {
             f"answer {work.id}": Intent("reply", id=work.id, text=text, version=versions.of_assignment(work))
             for work in may_answer
@@ -159,6 +164,7 @@ class Request:
         doubts = {
             "That has a condition which I can't wait for.": clauses.has_a_condition(text)
             or clauses.has_a_condition(f". {intent.aside}"),
+            "I can't make a schedule of that. See /actions schedule_add.": time_clauses.may_repeat(self._sentence),
             "I can't hold work until a time.": not intent.due and time_clauses.later_start(text),
             "That may be a correction, but no open work fits it.": clauses.is_a_correction(self._sentence),
             f"That names {' and '.join(others)} too.": others,

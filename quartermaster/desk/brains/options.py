@@ -4,10 +4,12 @@ from collections.abc import Mapping
 from dataclasses import asdict
 from typing import Any
 
+from coop_substrate.formats.errors import Refusal
 from coop_substrate.formats.text import one_line
 from quartermaster.desk.brains.intents import Intent
 from quartermaster.desk.slash_lines import PREVIOUS_STEP
 from quartermaster.dispatch.request import parse_deadline
+from quartermaster.home.cron import parse_cron
 from quartermaster.journal.events import StoredMessage
 from quartermaster.ledger.status_text import local_time
 from quartermaster.overseer import Overseer
@@ -18,6 +20,7 @@ from quartermaster.tools.principal import RULES
 MAX_OPTIONS = 9
 NOTHING = Intent("nothing")
 _QUOTED_CHARS = 300
+_MOST_SHOWN = 1_700  # With its reason and options, that fits in a question's wording.
 
 
 def call(action: str, **arguments: object) -> dict[str, Any]:
@@ -46,15 +49,37 @@ def confirm(
     calls: list[dict[str, Any]],
     *,
     why: str = "",
+    aside: str = "",
     otherwise: Mapping[str, Intent] | None = None,
 ) -> str:
-    """Show what some calls would do, and wait for a yes. `otherwise` has further options."""
+    """Show what some calls would do, and wait for a yes.
+
+    `aside` is what the owner said that the calls leave out, and `otherwise` has further options.
+    """
+    for arguments in (
+        step["arguments"] for step in calls if step["action"] == "delegate" and "due" in step["arguments"]
+    ):
+        arguments["due"] = parse_deadline(overseer, arguments["due"])  # So that a late yes means the moment shown.
+    why += f"I can't act on {quoted(aside)}." if aside else ""
     with overseer.ledger.reading():
         steps = [_describe(overseer, **step) for step in calls]
     numbered = "; ".join(f"{number}. {step}" for number, step in enumerate(steps, 1))
     asks = f"Shall I {steps[0]}?" if len(steps) == 1 else f"Shall I take these steps? {numbered}."
+    if len(asks) > _MOST_SHOWN:
+        return "That has more steps than I can show you, so nothing was sent. Say fewer at a time."
     choices = {"yes": Intent("calls", calls=calls), "no": NOTHING, **(otherwise or {})}
     return offer(overseer, message, f"{why} {asks}".strip(), choices)
+
+
+def _first_times(overseer: Overseer, line: str) -> str:
+    """Word the first two times of a cron line, which show what it means."""
+    try:
+        cron, zone = parse_cron(line), overseer.config.timezone
+    except ValueError as error:
+        raise Refusal("bad_argument", f"{error} Nothing was added.") from None
+    first = cron.next_after(overseer.now(), zone)
+    times = filter(None, [first, first and cron.next_after(first, zone)])
+    return ", ".join([*(f"{time.astimezone(zone):%a %d %b %H:%M}" for time in times), "and so on"])
 
 
 def _describe(overseer: Overseer, action: str, arguments: dict[str, Any]) -> str:
@@ -69,7 +94,8 @@ def _describe(overseer: Overseer, action: str, arguments: dict[str, Any]) -> str
                 when += f", due {local_time(due, overseer.now(), overseer.config.timezone)}"
             return f"ask {arguments['agent']}{when}: {quoted(arguments['request'])}"
         case "schedule_add":
-            return f'ask {arguments["agent"]} on the schedule "{arguments["cron"]}": {quoted(arguments["request"])}'
+            schedule = f'"{arguments["cron"]}" ({_first_times(overseer, arguments["cron"])})'
+            return f"ask {arguments['agent']} on the schedule {schedule}: {quoted(arguments['request'])}"
         case "follow_up":
             return f"{'amend' if arguments.get('amend') else 'say on'} {subject}: {quoted(arguments['text'])}"
         case "redo":

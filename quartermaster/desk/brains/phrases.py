@@ -43,6 +43,7 @@ _THANK_YOU = "(?:many )?(?:thanks|thank you|thx|ty|cheers)"
 _FINE = "(?:ok|okay|k|alright|great|good|nice|cool|perfect|excellent|awesome|brilliant|lovely|got it|noted|lol|wow)"
 _PRAISE = "(?:(?:good|great|nice|excellent) (?:job|work|one|stuff)|well done|much appreciated|(?:sounds|looks) good)"
 _YES_OR_NO = "(?:yes|yeah|yep|yup|sure|no|nope|nah|go ahead|go for it|do it|approved|correct|agreed)"
+_NOTHING_MORE = r"(?!.{0,60}\b(?:but|and|please|can you|could you|next)\b)"
 _OVERSEER = "@?(?:quartermaster|qm)"
 
 GREETING = _whole(
@@ -53,9 +54,9 @@ GREETING = _whole(
     r"have a (?:good|great|nice|lovely) \w+",
 )
 THANKS = _whole(
-    rf"(?:{_FINE}[,.! ]+)*{_THANK_YOU}\b[^,.;!]{{0,60}}",
+    rf"(?:{_FINE}[,.! ]+)*{_THANK_YOU}\b{_NOTHING_MORE}[^,.;!]{{0,60}}",
     rf"(?:{_FINE}[,.! ]+)*{_FINE}",
-    rf"(?:{_FINE}[,.! ]+)?{_PRAISE}\b.{{0,60}}",
+    rf"(?:{_FINE}[,.! ]+)?{_PRAISE}\b{_NOTHING_MORE}.{{0,60}}",
     rf"(?:{_THANK_YOU}[^,.;!]{{0,20}}[,.! ]+)?(?:that'?s|that is|you'?re|you are) "
     rf"(?:{_FINE}|a star|the best|(?:all|it)(?: for \w+)?)",
 )
@@ -200,6 +201,12 @@ CHASE = _starts("chase|nudge|ping|poke|prod|follow[- ]up|hurry", r"give \S+ a (?
 _ID = r"(?P<id>[aq]-\d{1,18})"
 
 ASSIGNMENT_ID = _pattern(r"(?<![\w-])a-\d{1,18}(?![\w-])")  # For `findall`.
+# What may follow "cancel a-7" and leave no doubt that it is meant.
+ONLY_A_REASON = _whole(
+    "(?:it'?s |it is |that'?s |that was )?(?:a |the )?(?:(?:not|no longer) (?:needed|relevant)"
+    "|duplicate|mistake|wrong one)(?: any ?more| now)?[.!]?",
+    "(?:we|i) (?:don'?t|no longer) need (?:it|that)(?: any ?more| now)?[.!]?",
+)
 CANCEL_WITH_A_REASON = _starts(
     f"(?:please )?{_STOP} {_ID}[,:] (?:(?:we|i) (?:don'?t|no longer) need|(?:it'?s |it is )?(?:not|no longer) needed)"
 )
@@ -232,7 +239,9 @@ NOT_NICKS = _words("me us you him her them it someone somebody anyone everyone")
 # Deadlines
 
 # For `search`. What follows one of these dates a thing, as in "count the orders placed by Friday".
-DATES_A_THING = _pattern(r"\b(?:due|paid|sent|made|\w+ed)\Z")
+DATES_A_THING = _pattern(r"\b(?:due|paid|sent|made|written|taken|sold|bought|built|\w+ed)\Z")
+# For `search`. "Make the page load within 2 seconds" says how it is to behave.
+SETS_A_BEHAVIOUR = _anywhere(r"make(?! (?:sure|a|an|me|us|some)\b)|should|must|so that|expires?|time out|responds?")
 WANTS_IT_DONE = _anywhere("get|have|(?:i|we) (?:need|want)")
 
 # Telling an order from a statement
@@ -274,7 +283,7 @@ NOT_VERBS = DETERMINERS | _words(
 )
 FINITE_VERBS = _words(
     """is are was were has have had will would can should must isn't aren't wasn't weren't hasn't haven't won't can't
-    doesn't didn't looks seems seem shows says suggests needs works fails went came got took broke failed passed"""
+    doesn't didn't look looks seems seem shows says suggests needs works fails went came got took broke failed passed"""
 )
 # These are how one asks about work, so they do not tell which.
 NAMES_NO_WORK = (

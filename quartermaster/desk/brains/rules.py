@@ -114,8 +114,8 @@ class RulesBrain:
             return self._chase_by_words(intent)
         if intent.about and kind not in ("karma_spend", "chase"):
             return commands.confirm_by_words(overseer, self._message, intent, self._turn.shown)
-        if kind == "karma_spend" or (intent.aside and (kind != "cancel" or self._is_hedged(intent.aside))):
-            return options.confirm(overseer, self._message, [commands.call_for(self._overseer, intent)])
+        if self._needs_a_yes(intent):
+            return options.confirm(overseer, self._message, [commands.call_for(overseer, intent)], aside=intent.aside)
         if kind == "retry" and (work := self._open(intent.id)):
             stalled = work.turn(overseer.now()) == "owner" and work.state(overseer.now()) != "blocked"
             return (
@@ -132,8 +132,14 @@ class RulesBrain:
             work = self._overseer.ledger.get(id)
         return None if work.closed else work
 
-    def _is_hedged(self, words: str) -> bool:
-        return clauses.has_a_condition(f". {words}") or clauses.is_a_correction(words) or clauses.has_a_sequence(words)
+    def _needs_a_yes(self, command: Intent) -> bool:
+        """Return whether a command spends karma, or comes with words that could change what is meant."""
+        if command.kind == "redo" and not command.version:  # With a version, it is an option that has been chosen.
+            return clauses.is_hedged(command.text, self._overseer.roster.agents)
+        if command.kind == "cancel" and command.aside:
+            is_a_slash_line = self._message.text.lstrip().startswith("/")
+            return not (is_a_slash_line or phrases.ONLY_A_REASON.match(command.aside[:200].replace("\u2019", "'")))
+        return command.kind == "karma_spend" or bool(command.aside)
 
     def _run(self, calls: list[dict[str, Any]]) -> str:
         outcome = slash_lines.run_calls(self._overseer, self._message, calls)
@@ -160,6 +166,8 @@ class RulesBrain:
         is_about_its_work = intent.about or phrases.ABOUT_ITS_WORK.search(intent.text[:400].rstrip("?.! "))
         if found.words and not (still_open or is_about_its_work):
             return self._request(replace(intent, kind="work"))
+        if found.words and intent.agent and not (intent.about or finding.open_work(self._overseer, intent.agent)):
+            return self._request(replace(intent, kind="remark"))
         if found.words and not intent.agent:
             return f"No open work fits {options.quoted(' '.join(found.words))}, so nothing was sent."
         return self._follow_up(intent)

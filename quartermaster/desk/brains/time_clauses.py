@@ -63,6 +63,13 @@ def deadline_first(text: str) -> Deadline | None:
     return None
 
 
+def _is_part_of_the_work(request: str) -> bool:
+    """Return whether a time after these words would say what is wanted, and not by when."""
+    start = request[:_EDGE]
+    dates_a_thing = phrases.DATES_A_THING.search(request[-_EDGE:]) and not phrases.WANTS_IT_DONE.search(start)
+    return bool(dates_a_thing or phrases.QUESTION.match(start) or phrases.SETS_A_BEHAVIOUR.search(start))
+
+
 def split_deadline(text: str) -> Deadline:
     """Find a request's deadline, at its end or its start."""
     doubt = ""
@@ -73,20 +80,19 @@ def split_deadline(text: str) -> Deadline:
         except UnclearTime as unclear:
             doubt = doubt or unclear.reason
             continue
-        if _ONLY_A_DEADLINE.match(words):
-            return Deadline(request.strip(), words)
-        dates_a_thing = phrases.DATES_A_THING.search(request[-_EDGE:]) and not phrases.WANTS_IT_DONE.search(
-            request[:_EDGE]
-        )
-        return Deadline(text, "" if dates_a_thing or phrases.QUESTION.match(request[:_EDGE]) else words)
+        if _is_part_of_the_work(request):
+            return Deadline(text)
+        return Deadline(request.strip() if _ONLY_A_DEADLINE.match(words) else text, words)
     if (first := deadline_first(text)) and first.request.lower().split()[0] in phrases.VERBS | {"please"}:
         return first
     return Deadline(text, doubt=doubt)
 
 
 def later_start(text: str) -> str:
-    """Return the words at the end of a request that say when to do it, as "at 5pm" does, or ""."""
-    for request, words in _endings(text, _START_OPENS):
+    """Return the words at either end of a request that say when to do it, as "at 5pm" does, or ""."""
+    opens_with_one = _START_OPENS.match(f" {text[:_EDGE]}")
+    openings = [("", text[: cut.start()]) for cut in re.finditer("[, ]", text[:_EDGE]) if opens_with_one]
+    for request, words in openings + _endings(text, _START_OPENS):
         if phrases.DATES_A_THING.search(re.sub(rf"(?i) (?:before|after|by) (?:{_CLOCK})\Z", "", request[-_EDGE:])):
             return ""
         try:
@@ -100,12 +106,13 @@ def later_start(text: str) -> str:
 _DAY = "|".join(WEEKDAYS)
 _PART = "morning|afternoon|evening|night"
 _REPEATS = re.compile(
-    rf"(?i),? ?(?:\bat (?P<before>{_CLOCK}) )?\b(?:"
+    rf"(?ai),? ?(?:\bat (?P<before>{_CLOCK}) )?\b(?:"
     rf"(?:every|each) (?:(?P<count>\d{{1,2}}) )?"
     rf"(?P<unit>minute|hour|day|weekday|week|month|{_PART}|(?:{_DAY})(?:(?:,| and) (?:{_DAY}))*)s?"
     rf"|on (?P<plural>weekday|{_DAY})s(?= at | ask | have | get |,)"
     rf"|(?P<adverb>hourly|daily|nightly|weekly|monthly)(?=[,.!]|\Z| at | ask | have | get )"
-    rf")(?: (?P<part>{_PART})s?)?(?: on (?P<on>{_DAY})s?)?(?: at (?P<after>{_CLOCK}))?(?![\w'-])[,:]?"
+    rf")(?: (?P<part>{_PART})s?)?(?: on (?P<on>{_DAY})s?| on the (?P<date>\d\d?)(?:st|nd|rd|th))?"
+    rf"(?: at (?P<after>{_CLOCK}))?(?![\w'-])[,:]?"
 )
 _ADVERBS = {"hourly": "hour", "daily": "day", "nightly": "night", "weekly": "week", "monthly": "month"}
 _USUAL_HOUR = {"afternoon": 14, "evening": 18, "night": 22}
@@ -122,20 +129,36 @@ def repetition(text: str) -> Repetition | None:
         return None
     unit, count = (match["unit"] or match["plural"] or _ADVERBS[match["adverb"].lower()]).lower(), match["count"]
     if unit in ("minute", "hour"):
+        if count and not (int(count) and (60 if unit == "minute" else 24) % int(count) == 0):
+            return None  # A cron line would start afresh each hour or day, and so leave uneven gaps.
         step = f"*/{count}" if count else "*"
         return Repetition(f"{step} * * * *" if unit == "minute" else f"0 {step} * * *", match[0])
     if count or not (time := _time_of_day(match["after"] or match["before"], (match["part"] or unit).lower())):
         return None
     days = [str((WEEKDAYS.index(day) + 1) % 7) for day in re.findall(_DAY, f"{unit} {match['on']}".lower())]
     weekdays = ",".join(days) or {"weekday": "1-5", "week": "1"}.get(unit, "*")
-    return Repetition(f"{time[1]} {time[0]} {'1' if unit == 'month' else '*'} * {weekdays}", match[0])
+    return Repetition(
+        f"{time[1]} {time[0]} {match['date'] or ('1' if unit == 'month' else '*')} * {weekdays}", match[0]
+    )
+
+
+_AGAIN_AND_AGAIN = re.compile(
+    rf"(?ai)\b(?:every|each) (?:\w+ ){{0,2}}(?:minute|hour|day|week|month|year|quarter|{_PART}|{_DAY})s?\b(?!['\u2019])"
+)
+
+
+def may_repeat(text: str) -> bool:
+    """Return whether a text asks for something again and again, whether or not `repetition` can read how often."""
+    return bool(_AGAIN_AND_AGAIN.search(text, 0, 2_000))
 
 
 def _time_of_day(clock: str | None, part: str) -> tuple[int, int] | None:
     if not clock:
         return _USUAL_HOUR.get(part, 9), 0
-    if re.fullmatch(r"(?:[1-9]|1[01])(?::\d\d)?", clock):
-        clock += "pm" if part in _USUAL_HOUR else "am"
+    if bare := re.fullmatch(r"([1-9]|1[012])(?::\d\d)?", clock):
+        hour = int(bare[1]) % 12
+        is_pm = hour > 5 if part == "night" else part in _USUAL_HOUR or (hour == 0 and part != "morning")
+        clock += "pm" if is_pm else "am"
     try:
         moment = parse_moment(f"{clock}:00" if clock.isdecimal() else clock, _ANY_MOMENT, UTC, ahead=True)
     except Refusal:

@@ -33,6 +33,12 @@ def asked(world):
         ("ask ops to deploy when the sync client is ready", [("ops", "deploy", "a-1")]),
         ("ask ops to deploy if the tests are green", [("ops", "deploy if the tests are green")]),
         ("if it rains, ask bob to move the party", [("bob", "if it rains, ask bob to move the party")]),
+        ("ask ops to deploy if a-1 is not done", [("ops", "deploy if a-1 is not done")]),
+        ("@ops wait for a-1 and deploy", [("ops", "wait for a-1 and deploy")]),
+        ("@ops deploy after the review", [("ops", "deploy after the review")]),
+        ("@ops check the logs every 2 days", [("ops", "check the logs every 2 days")]),
+        ("ask ops to redo a-1", [("ops", "ask ops to redo a-1")]),
+        ("@ops a-1, see why it is stuck", [("ops", "@ops a-1, see why it is stuck")]),
         ("ask ops to deploy at 5pm", [("ops", "deploy at 5pm")]),
         ("ask ann to add X and bob to add Y", [("ann", "add X"), ("bob", "add Y")]),
         ("ask ann and bob to read the spec", [("ann", "read the spec"), ("bob", "read the spec")]),
@@ -61,6 +67,47 @@ def test_a_condition_is_kept_when_the_owner_has_to_pick_the_agent(office):
     assert asked(office) == [("ops", "deploy the site", "a-1")]
 
 
+@pytest.mark.parametrize("doubt", ["sure?", "ok?", "yes?"])
+def test_a_doubt_is_no_yes(office, doubt):
+    office.tell("ask ops to deploy if it is green")
+    office.tell(doubt)
+    assert asked(office) == []
+
+
+def test_a_late_yes_keeps_the_deadline_that_was_shown(office):
+    assert "due 2026-03-03 09:00" in office.tell("@ops if it is green, deploy by tomorrow 9am")
+    office.wait(hours=20)
+    office.tell("q-1 yes")
+    assert office.row("a-2")["due_at"].startswith("2026-03-03T09:00")
+
+
+def test_steps_that_are_too_many_to_show_are_refused(office):
+    assert "more steps than I can show" in office.tell(f"ask ops to check {'x' * 280}; " * 8 + "cancel a-1")
+    assert office.inbox() == []
+
+
+def test_words_that_a_command_would_leave_out_are_shown(office):
+    assert 'I can\'t act on "but only after the release"' in office.tell(
+        "cancel the sync client, but only after the release"
+    )
+
+
+@pytest.mark.parametrize(
+    ("words", "state"), [("the duplicates can go", "heard"), ("the printer on floor 2 is broken", "blocked")]
+)
+def test_a_statement_answers_only_a_question_that_it_takes_up(office, words, state):
+    office.say("ann", "[a-1] blocked: Shall I delete the duplicate?")
+    office.tell(f"@ann I think {words}")
+    assert office.row()["state"] == state
+
+
+def test_a_fault_in_reading_one_message_holds_up_no_other(office, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(time_clauses, "repetition", lambda text: {}["missing"])
+        assert "I failed on that message (KeyError)" in office.tell("@bob file it all")
+    assert office.tell("@ops deploy the site").startswith("Asked ops")
+
+
 def test_a_no_sends_nothing(office):
     office.tell("ask ops to deploy once a-1 is done")
     assert office.tell("no") == "Nothing was sent."
@@ -76,9 +123,15 @@ def test_a_yes_confirms_only_straight_after_it_was_asked_for(office):
 
 @pytest.mark.parametrize(
     "request_",
-    ["check if the site is up", "find out when the shop opens", "when you get a minute, rename the scans"],
+    [
+        "delete the logs written before 5pm",
+        "make sessions expire within 30 minutes",
+        "check if the site is up",
+        "find out when the shop opens",
+        "when you get a minute, rename the scans",
+    ],
 )
-def test_words_that_only_look_like_a_condition_are_sent_at_once(office, request_):
+def test_words_that_only_look_like_a_condition_or_a_deadline_are_sent_whole(office, request_):
     office.tell(f"@bob {request_}")
     assert asked(office) == [("bob", request_)]
 
@@ -171,7 +224,9 @@ class TestCommands:
         assert office.texts("ann")[-1] == "@ann [a-1] answer: try again"
 
     def test_schedule(self, office):
-        assert '"30 8 * * 1-5": "check the logs"' in office.tell("every weekday at 8:30am ask ops to check the logs")
+        assert '(Tue 03 Mar 08:30, Wed 04 Mar 08:30, and so on): "check the logs"' in office.tell(
+            "every weekday at 8:30am ask ops to check the logs"
+        )
         assert office.tell("yes").startswith("s-1: ops is next asked at")
         assert 's-1 ops, "check the logs"' in office.tell("what's scheduled?")
         assert office.tell("cancel schedule s-1") == "Removed s-1."
@@ -194,7 +249,16 @@ class TestCommands:
 
     @pytest.mark.parametrize(
         "sentence",
-        ["cancel a-1 if it is late", "cancel a-1, unless it is nearly done", "cancel a-1?", "pause ann after a-1"],
+        [
+            "cancel a-1 if it is late",
+            "cancel a-1, unless it is nearly done",
+            "cancel a-1?",
+            "pause ann after a-1",
+            "pause ann for 2h",
+            "cancel a-1. no don't",
+            "cancel a-1, the tests part only",
+            "stop a-1, I'll resume it tomorrow",
+        ],
     )
     def test_one_with_a_condition_does_nothing_by_itself(self, office, sentence):
         office.tell(sentence)
@@ -263,6 +327,11 @@ class TestQuestions:
         ("every week on Friday at 16:00", "0 16 * * 5"),
         ("send it monthly", "0 9 1 * *"),
         ("write the weekly report", None),
+        ("every night at 2", "0 2 * * *"),
+        ("every night at 11", "0 23 * * *"),
+        ("every month on the 15th", "0 9 15 * *"),
+        ("every 90 minutes", None),
+        ("check it DA\u0130LY", None),
         ("every 3 days", None),
     ],
 )
