@@ -42,7 +42,12 @@ def recognise_answer(overseer: Overseer, view: OwnerView, intent: Intent, seq: i
                 raise moved_on(overseer, work.id, intent.text, "waits at a gate that you have not been shown")
         if meant.seq > seq:
             raise moved_on(overseer, meant.id, intent.text, "was asked only after you wrote")
-        return _answer(overseer, view, meant, intent.text, intent.version)
+        text = (
+            yes_or_no(intent.text)
+            if intent.id == meant.id and not view.is_reply and meant.asked.options and meant.choose(intent.text) is None
+            else ""
+        )
+        return _answer(overseer, view, meant, text or intent.text, intent.version)
     return None if intent.explicit or intent.id else _recognise_bare_answer(overseer, view, intent, seq)
 
 

@@ -14,16 +14,17 @@ from quartermaster.desk.brains.time_clauses import later_start
 
 _SEARCHED_CHARS = 4_000
 _IS_DONE = (
-    r"(?:(?:['\u2019]s| is| are| has| have| has been| gets)? "
-    r"(?:done|finished|finishes|complete|completed|completes|ready|closed|closes|lands|landed|passes|in|merged))"
+    r"(?:(?:['\u2019]?s| is| are| has| have| has been| gets)? "
+    r"(?:done|finished|finishes|complete|completed|completes|ready|closed|closes|lands|landed|passes|in|merged"
+    r"|fixed|goes through(?: ok)?|works))"
 )
 _AFTER_THAT = rf"then|after that|afterwards|after which|(?:once|when|after) (?:that|it|this|they|she|he){_IS_DONE}"
 _JOIN = re.compile(
-    rf"(?i)(?:[,;.!]| -| (?=and |then |but |after|once |when |while )) ?(?:and |but )?"
+    rf"(?i)(?:[,;.!]| -| (?=and |then |but |after|once |when |while )) ?(?:and |but )?(?:only )?"
     rf"(?:(?P<then>{_AFTER_THAT}),? )?(?:(?:also|meanwhile|while|please|can you),? )?"
 )
 _TO_AN_AGENT = re.compile(
-    rf"(?i)(?P<verb>(?:ask|tell|get|have|let) )?(?P<at>@)?(?P<nick>{NAME})"
+    rf"(?i)(?P<verb>(?:ask|tell|get|have|let|should|can) )?(?P<at>@)?(?P<nick>{NAME})"
     r"(?:,? (?P<link>to|should|can|will|needs to)|(?P<pause>[,:]))? (?P<first>[\w'-]+)"
 )
 _COMMANDS = "cancel|drop|kill|scrap|accept|close|chase|nudge|pause|resume|unpause|reassign|give|move|redo|retry|amend"
@@ -40,13 +41,19 @@ def _is_an_item(name: str, nicks: Collection[str]) -> bool:
     return name.lower().rstrip(".") in nicks or bool(phrases.ASSIGNMENT_ID.match(name))
 
 
-def _as_a_sentence(rest: str, nicks: Collection[str]) -> str:
+def _as_a_sentence(rest: str, nicks: Collection[str], *, follows: bool) -> str:
     """Return the rest of a sentence in a form that stands alone, or "" if it does not open a step of its own."""
     if (command := re.match(_ON_AN_ITEM, rest, re.IGNORECASE)) and _is_an_item(command["name"], nicks):
         return rest
     said = _TO_AN_AGENT.match(rest)
     if not (said and said["nick"].lower() in nicks):
         return ""
+    if follows and not (said["verb"] or said["at"] or said["link"] or said["pause"]):  # "... then ann edits it"
+        return (
+            f"ask {said['nick']} to {rest[said.start('first') :]}"
+            if said["first"].lower() in phrases.VERBS
+            else f"ask {said['nick']} to {rest}"
+        )
     is_addressed = said["verb"] or said["at"] or said["link"] or said["first"].lower() in phrases.VERBS | {"please"}
     return f"@{said['nick']} {rest[said.start('first') :]}" if is_addressed else ""
 
@@ -63,7 +70,7 @@ def split_steps(text: str, nicks: Collection[str]) -> list[Step]:
         if both[1].lower() in nicks and both[2].lower() in nicks:
             return [Step(f"@{nick} {both[3]}", False) for nick in (both[1], both[2])]
     for join in _JOIN.finditer(text, 0, _SEARCHED_CHARS):
-        if join.start() and (rest := _as_a_sentence(text[join.end() :], nicks)):
+        if join.start() and (rest := _as_a_sentence(text[join.end() :], nicks, follows=bool(join["then"]))):
             (second, _), *others = split_steps(rest, nicks) if len(text) < _SEARCHED_CHARS else [Step(rest, False)]
             return [Step(text[: join.start()], False), Step(second, bool(join["then"])), *others]
     return [Step(text, False)]
@@ -72,7 +79,8 @@ def split_steps(text: str, nicks: Collection[str]) -> list[Step]:
 _FORERUNNERS = re.compile(
     r"(?i),? ?\b(?:but )?(?:only )?(?:(?:once|when|after|as soon as|if) (?:both )?(?P<what>[^,.;:\n]{1,80}?)"
     rf"{_IS_DONE}(?: with (?P<with>[^,.;:\n]{{1,80}}))?(?=[,.;:!]|\Z| (?:ask|have|get|tell) | @)"
-    r"|after (?P<ids>a-\d+(?:(?:,| and) a-\d+)*))[,:]?"
+    r"|after (?P<ids>a-\d+(?:(?:,| and) a-\d+)*)(?: (?:is done|finishes))?"
+    r"|(?:once|when|after|as soon as) (?P<deed>\S+ (?:has|have|finishes|is done with) [^,.;:\n]{1,80}))[,:]?"
 )
 _CONDITION = re.compile(
     r"(?i)\b(?:unless|until|till|as soon as|as long as|provided|assuming|in case|whenever|once(?! more| again|[,.!]|\Z)"
@@ -89,7 +97,7 @@ _ONLY_POLITE = re.compile(
 )
 _SEQUENCE = re.compile(rf"(?i)(?<!since )(?<!by )\b(?:{_AFTER_THAT})\b")
 _CORRECTION = re.compile(
-    r"(?i)\b(?:actually|instead|after all|"
+    r"(?i)(?:^|[,.;:-] |^@\S+ |\boh )actually\b|\bactually[.!]?\Z|\b(?:instead(?! of)|after all|"
     r"i meant?|on second thoughts?|scratch that|change of plan|correction|oops|no,? wait)\b"
     r"|^(?:@\S+ )?(?:no|wait|sorry|hang on|hold on)\b[,.!]"
 )
@@ -114,7 +122,7 @@ def forerunners(text: str) -> Forerunners | None:
         return None
     if _ASKS_INDIRECTLY.search(text[: match.start()][-20:] + " "):
         return None
-    return Forerunners(match[0], match["ids"] or f"{match['what']} {match['with'] or ''}".strip())
+    return Forerunners(match[0], match["ids"] or match["deed"] or f"{match['what']} {match['with'] or ''}".strip())
 
 
 def has_a_condition(request: str) -> bool:
@@ -126,6 +134,19 @@ def has_a_condition(request: str) -> bool:
         ):
             return True
     return False
+
+
+def is_only_a_reason(words: str, nicks: Collection[str]) -> bool:
+    """Return whether the words that follow a command just say why."""
+    words = words[:400].replace("\u2019", "'")
+    return bool(phrases.GIVES_A_REASON.match(words)) and not (phrases.HEDGES.search(words) or is_hedged(words, nicks))
+
+
+def is_only_background(words: str, nicks: Collection[str]) -> bool:
+    """Return whether the words before a request are a statement of their own, on which nothing depends."""
+    stands_apart = words.endswith((",", ".", ";", "!", " -")) and len(words.split()) > 3
+    is_in_doubt = phrases.NOT.search(words) or phrases.ASSIGNMENT_ID.search(words) or has_a_sequence(words)
+    return stands_apart and not (is_in_doubt or is_hedged(words.rstrip(",.;!- "), nicks) or later_start(words))
 
 
 def is_hedged(words: str, nicks: Collection[str]) -> bool:

@@ -14,25 +14,25 @@ _STOP = (
     "(cancel|abort|withdraw|scrap|scratch|call off|drop|kill|stop|ditch|abandon|nevermind|never mind|forget [about])"
 )
 _PAUSE, _RESUME = "(pause|freeze|suspend|halt)", "(resume|unpause|unfreeze|wake [up]|restart)"
-_EVERYONE = "(everything|everyone|everybody|all [the] [agents|work]|the [whole] (fleet|team)|the agents)"
+_EVERYONE = "(everything|everyone|everybody|all [of] [the] [agents|work]|the [whole] (fleet|team)|the agents)"
 _FOR_NOW = "[again|now|for now|for a (bit|while)|for the (moment|time being)]"
-_CARRY_ON = "(resume|carry on|continue|run|work|start|get (back to work|going))"
+_CARRY_ON = "(resume|carry on|continue|run|work|start [working|work]|go back to work|get (back to work|going))"
 _TAKE = "(take [over]|pick up|handle) [on]"
 _GIVE = "(reassign|assign|move|give|hand|pass|transfer|switch|swap|shift|send)"
 
-# What each form asks for: the name of an action, or `reply`, `chase`, `amend`, `retry`, `halt`, `yes`, `no`
-# or `status`.
+# What each form asks for: the name of an action, or `reply`, `chase`, `amend`, `retry`, `yes`, `no` or `status`.
 FORMS = (
     ("schedule_remove", f"(remove|delete|end|unschedule|turn off|{_STOP}) [the] [schedule] {{schedule}}"),
     ("pause", f"{_PAUSE} [{_EVERYONE}|{{nick}}] {_FOR_NOW} [{{aside}}]"),
     ("pause", f"{_PAUSE} ({_EVERYONE}|{{nick}}) (for|until|till) {{text}}"),
     ("pause", f"put ({_EVERYONE}|{{nick}}) on (hold|pause|ice) {_FOR_NOW} [{{aside}}]"),
-    ("pause", "(ask|tell) {nick} to (pause|take a break) [for now] [{aside}]"),
-    ("halt", f"(stop {_EVERYONE}|(ask|tell) {_EVERYONE} to (stop|pause)) {_FOR_NOW} [{{aside}}]"),
+    ("pause", "[ask|tell] {nick} [to] (pause|take a break) [for now] [{aside}]"),
+    ("pause", "{nick} (hold off [on]|pause|stop) (everything|all work) [for now|until I say [so]]"),
+    ("pause", f"(stop {_EVERYONE}|(ask|tell) {_EVERYONE} to (stop|pause)) {_FOR_NOW} [{{aside}}]"),
     ("resume", f"(resume|unpause|unfreeze) {_FOR_NOW}"),
     ("resume", f"{_RESUME} ({_EVERYONE}|{{nick}}) [up] {_FOR_NOW} [{{aside}}]"),
     ("resume", f"let ({_EVERYONE}|{{nick}}) {_CARRY_ON} {_FOR_NOW} [{{aside}}]"),
-    ("resume", f"{{nick}} can {_CARRY_ON} {_FOR_NOW}"),
+    ("resume", f"({_EVERYONE}|{{nick}}) (can {_CARRY_ON}|back to work) {_FOR_NOW} [{{aside}}]"),
     ("reassign", f"{_GIVE} [over] {{work}} [over] [(from|off) {{other}}] [over] to {{agent}} [instead] [{{aside}}]"),
     ("reassign", "take {work} (off|from|away from) {other} [and] (give|hand|pass) it to {agent} [instead] [{aside}]"),
     (
@@ -43,6 +43,7 @@ FORMS = (
     ("reassign", "put {nick} on {work} [instead] [{aside}]"),
     ("retry", "(retry|rerun|re-run|restart|redo|reopen) {id}"),
     ("retry", "(try|run|do) {id} again"),
+    ("retry", "give {id} another (go|try|shot)"),
     ("retry", "(retry|redo|reopen) {about}"),
     ("retry", "try {about} again"),
     ("redo", "(redo|reopen|rework|retry|rerun) {id} {text}"),
@@ -58,7 +59,8 @@ FORMS = (
     ("amend", "(add to|update) {id} {aside}"),
     ("amend", "(amend|change) {about} {aside}"),
     ("yes", "(approve|allow|confirm|yes [to|on|for]) {question}"),
-    ("no", "(deny|reject|refuse|decline|no [to|on|for]) {question}"),
+    ("no", "(deny|reject|refuse|decline|no [to|on|for]) {question} [{aside}]"),
+    ("no", "{question} (no|nope) {aside}"),
     ("reply", "(answer|reply to|re|tell) {item} [with] {text}"),
     ("reply", "[for|on|about] {question} {text}"),
     ("snooze", "(snooze|mute) {item} [[for] {text}]"),

@@ -114,8 +114,6 @@ def _command(text: str, nicks: Collection[str], *, by_words: bool = True) -> Int
     if read:
         kind, slots = read
         id, agent = slots.get("id", "").lower(), slots.get("nick") or slots.get("agent", "")
-        if kind == "halt":  # It may mean more than a pause, so it is confirmed, as any command with an aside is.
-            return Intent("pause", aside=text)
         if kind in ("yes", "no"):
             return Intent("reply", id=id, text=kind)
         words, aside = slots.get("text", ""), slots.get("aside", "")
@@ -161,19 +159,23 @@ def _addressed(text: str, nicks: Collection[str]) -> Intent | None:
                     return None
             if pattern is phrases.TELL_NICK and re.match(r"(?i)remind \S+ (?:about|of) ", text):
                 intent = Intent("chase", id=_named_id(text), text=text, about=text)
-            if intent.kind == "work" and pattern is phrases.HAVE_NICK:
-                intent = replace(intent, verb="ask")
-            if intent.kind == "work" and pattern is phrases.TELL_NICK:  # With no "to", it is passing on news.
+            if intent.kind in ("work", "remark") and pattern is phrases.HAVE_NICK and "?" not in intent.text[-1:]:
+                intent = replace(intent, kind="work", verb="ask")
+            if intent.kind == "work" and pattern is phrases.TELL_NICK and is_an_order(intent.text):
+                intent = replace(intent, verb="tell", aside=text)  # It may be an order, so it is no answer.
+            elif intent.kind == "work" and pattern is phrases.TELL_NICK:  # With no "to", it is passing on news.
                 intent = replace(intent, kind="remark")
             return replace(intent, agent=intent.agent or nick)
     nick, _, words = text.partition(" ")
-    if (
-        nick.lower() in nicks
-        and is_an_order(words)
-        and _words(words[:_START_CHARS])[0] not in phrases.ALSO_NOUNS - {"fix", "check"}
-    ):
+    # "Coder fix the footer" is an order, and "ops deploy failed" is not.
+    if nick.lower() in nicks and is_an_order(words) and not _may_open_with_a_noun(words):
         return replace(_said_to_an_agent(words), agent=nick)  # "coder fix the footer"
     return None
+
+
+def _may_open_with_a_noun(text: str) -> bool:
+    first, second, *_ = _words(_gist(text))
+    return first in phrases.ALSO_NOUNS and second not in _NOT_NOUNS
 
 
 def _said_to_an_agent(text: str) -> Intent:
@@ -203,7 +205,8 @@ def _asks_something_of_an_agent(text: str) -> bool:
     # "The site is down, please fix it", or "after a-1, tag the release".
     later = phrases.LATER_REQUEST.search(gist) or phrases.OPENING_CLAUSE.match(gist)
     rest = _gist(gist[later.end() :]) if later else ""
-    return is_an_order(rest) and not _is_a_negation(rest) and not phrases.ASIDE.match(gist)
+    is_asked = is_an_order(rest) or rest.lower() in phrases.VERBS or phrases.WANTED.match(rest)
+    return bool(is_asked) and not _is_a_negation(rest) and not phrases.ASIDE.match(gist)
 
 
 def _unaddressed(text: str, nicks: Collection[str]) -> Intent:
@@ -219,6 +222,13 @@ def _unaddressed(text: str, nicks: Collection[str]) -> Intent:
     if phrases.CHASE.match(gist) and (agent or id or len(gist.split()) < 4):
         is_bare = len(gist.split()) < 3 or not re.search(r"(?i)\b(?:about|on|for|re|the|and)\b|[,:]", gist)
         return Intent("chase", agent, id, "" if is_bare else text, about=text)
+    if (
+        (question := re.findall(r"(?i)\bq-\d{1,18}\b", gist))
+        and len(question) == 1
+        and text.endswith("?")
+        and len(gist.split()) > 6
+    ):
+        return Intent("reply", id=question[0].lower(), text=text)  # It asks something back.
     if later := _addressed_later(text, nicks):
         return later
     if enquiry := _enquiry(text, agent, id):
@@ -232,6 +242,11 @@ def _addressed_later(text: str, nicks: Collection[str]) -> Intent | None:
     """Parse a sentence that comes to its request after other words, as "once a-1 is done, ask ops to deploy" does."""
     if re.match(r"(?i)(?:did|have|should|why|what) ", text):
         return None
+    if (last := phrases.HANDS_IT_TO.search(text, max(0, len(text) - 80))) and (
+        nick := (last["nick"] or last["doer"]).rstrip(".")
+    ).lower() in nicks:
+        request, due, doubt = time_clauses.split_deadline(text[: last.start()].strip())
+        return Intent("work", nick, text=request, due=due, doubt=doubt, verb="ask") if request else None
     for cut in phrases.TURNS_TO_AN_AGENT.finditer(text, 0, _START_CHARS):
         intent = _addressed(text[cut.start() :], nicks)
         if intent and intent.kind == "work" and intent.agent.lower() in nicks:

@@ -1,5 +1,7 @@
 """Decide what to do with a sentence that may be a request: send it, or show the owner what would be sent."""
 
+import re
+from collections import Counter
 from dataclasses import replace
 
 from coop_substrate.formats.names import same
@@ -16,6 +18,8 @@ from quartermaster.ledger.rows import question_with_options
 from quartermaster.overseer import Overseer
 
 _MOST_AMENDMENTS = 4
+_MOST_CLOSED = 20
+_SAME_WORK_WORDS = 2
 _A_SHORT_ANSWER = 4  # Words.
 
 
@@ -45,21 +49,28 @@ class Request:
             return Intent("reply", id=self._blocked[0].id, text=self._sentence if intent.due else intent.text)
         if not roster.agents:
             return "There are no agents yet, so nothing was sent. Add one with `qm agent add NICK`."
+        if meant := self._agent_meant_instead():
+            calls = [call("delegate", agent=meant, request=self._sentence, due=intent.due)]
+            return options.confirm(self._overseer, self._message, calls, why="That may be a correction.")
         if changed := self._work_it_may_change():
             return self._offer_amendments(changed)
         if intent.kind == "negation":
             return 'Nothing was sent. To withdraw work say "cancel ID"; to change it, "amend ID: ...".'
         nicks = [intent.agent] if intent.agent else [member.nick for member in agents_owning(roster, intent.text)]
         may_answer = self._blocked if intent.kind == "remark" or (intent.agent and intent.verb != "ask") else []
-        is_asking = any(work.phase == "blocked" for work in self._open)
-        is_sure = not (may_answer or (is_asking and intent.agent and intent.verb != "ask"))
-        if intent.kind == "work" and len(nicks) == 1 and is_sure:
+        if intent.kind == "work" and len(nicks) == 1 and (intent.due or self._is_timed() or not may_answer):
             return self.give_to(nicks[0])
         return self._offer_agents(nicks or named_agents(intent.text, roster.agents), may_answer)
 
     def give_to(self, nick: str) -> Intent | str:
         """Return the order for this agent or, if the sentence is more than a plain request, ask for a yes."""
         return self._confirm_if_in_doubt(nick) or self._order(nick)
+
+    def _agent_meant_instead(self) -> str:
+        """Return the agent to which the end of a request turns, as "... sorry, I mean scout" does, or ""."""
+        match = re.search(r"(?i)\b(?:i meant?|make that|sorry,?) @?(\S+?)[.!]?\Z", self._sentence[-80:])
+        member = self._overseer.roster.find(match[1]) if match and self._intent.agent else None
+        return member.nick if member and self._intent.kind == "work" else ""
 
     def _is_an_answer(self) -> bool:
         """Return whether it is a statement to an agent that waits for just one answer, and reads as that answer."""
@@ -79,9 +90,12 @@ class Request:
     def _order(self, nick: str) -> Intent:
         return Intent("delegate", nick, text=self._whole_request(), due=self._intent.due, doubt=self._intent.doubt)
 
+    def _is_timed(self) -> bool:
+        return bool(clauses.forerunners(self._sentence) or time_clauses.repetition(self._sentence))
+
     def _routed(self, nick: str) -> Intent:
         """Return the option that gives the request to an agent. A wait or a repetition in it is then confirmed."""
-        is_timed = clauses.forerunners(self._sentence) or time_clauses.repetition(self._sentence)
+        is_timed = self._is_timed()
         return (
             replace(self._intent, kind="routed", agent=nick, sentence=self._sentence) if is_timed else self._order(nick)
         )
@@ -102,9 +116,40 @@ class Request:
             return matching
         if intent.kind == "negation" and not intent.agent:
             return matching
+        may_be_new = waits_for or (
+            intent.verb == "ask" and self._blocked and not phrases.AGAIN.search(intent.text[:400])
+        )
+        if not may_be_new and (same_work := self._same_work()):
+            return same_work
         leans = clauses.leans_on_earlier_work(intent.text) and not intent.aside
         adds = (intent.agent and intent.kind != "work") or leans or clauses.is_a_correction(self._sentence)
         return (matching or self._open[::-1]) if adds else []
+
+    def _same_work(self) -> list[Assignment]:
+        """List the work that a request seems to be about, since it repeats that work's words.
+
+        Finished work counts only if the request asks for something again.
+        """
+        overseer, agent, text = self._overseer, self._intent.agent, self._intent.text
+        again = phrases.AGAIN.search(text[:400])
+        with overseer.ledger.reading():
+            closed = overseer.ledger.closed(agent=agent or None).load(_MOST_CLOSED) if again else []
+        candidates = [
+            *self._open[::-1],
+            *(work for work in closed if work.closed and work.closed.outcome != "cancelled"),
+        ]
+        asked = (
+            work.hold.texts if work.hold and work.phase == "blocked" and self._intent.verb != "ask" else []
+            for work in candidates
+        )
+        with TextIndex.of(
+            " ".join([work.terms.request[:400], *texts]) for work, texts in zip(candidates, asked, strict=True)
+        ) as index:
+            shared = Counter(at for word in clauses.naming_words(text, ()) for at in index.containing(word))
+        same_work = [
+            candidates[at] for at, count in shared.most_common() if count >= (1 if again else _SAME_WORK_WORDS)
+        ]
+        return same_work or (candidates[len(self._open) :][:1] if agent else [])
 
     def _offer_amendments(self, changed: list[Assignment]) -> str:
         intent, text, choices = self._intent, self._whole_request(), {}
@@ -165,11 +210,13 @@ class Request:
             "That has a condition which I can't wait for.": clauses.has_a_condition(text)
             or clauses.has_a_condition(f". {intent.aside}"),
             "I can't make a schedule of that. See /actions schedule_add.": time_clauses.may_repeat(self._sentence),
+            f"{intent.doubt} So it would have no deadline.": intent.doubt,
             "I can't hold work until a time.": not intent.due and time_clauses.later_start(text),
             "That may be a correction, but no open work fits it.": clauses.is_a_correction(self._sentence),
             f"That names {' and '.join(others)} too.": others,
             "That has more than one step.": clauses.has_a_sequence(text),
-            "That says more than the request.": intent.aside,
+            "That says more than the request.": intent.aside
+            and not clauses.is_only_background(intent.aside, overseer.roster.agents),
         }
         if not (why := next((why for why, applies in doubts.items() if applies), "")):
             return ""

@@ -81,7 +81,9 @@ COURTESY = _pattern(
     "(?:don['\u2019]?t forget|do not forget|remember) to ",
 )
 PLEASE = _anywhere("please|pls|plz|kindly")
-LATER_REQUEST = _pattern(r"[,.;:!-] (?=(?:please|pls|can you|could you) )")  # For `search`.
+LATER_REQUEST = _pattern(
+    r"[,.;:!-] (?=(?:please|pls|can you|could you|(?:i |we )?need (?:it|that|this)) )"
+)  # For `search`.
 OPENING_CLAUSE = _pattern("(?:after|once|if|when|before|for|as soon as|unless|from now on)[^,]{0,120}, ")
 ASKS_POLITELY = _starts("(?:please,? )?(?:can|could|would|will) (?:you|u)")
 FINAL_PLEASE = _pattern(r",? (?:please|pls|plz)\Z")  # For `sub`.
@@ -117,6 +119,7 @@ _NEWS = "(?:news|updates?|progress|word|luck|eta|status)(?: update| report| chec
 _ABOUT = r"(?:\Z| (?:on|of|for|from|about|with|yet)\b)"
 _STATE = "(?:done|finished|finish|ready|completed?|started|stuck|alive|yet|working on|still working)"
 
+AGAIN = _anywhere("again|another (?:go|try|shot|pass|crack|look)|re-?(?:try|do|run|visit|work)|more time")
 ASKS_FOR_NEWS = _starts(
     "what(?:'?s| is) the (?:story|latest|situation|hold[- ]?up)",
     r"(?:found|got|heard) any(?:thing|where)(?: yet| so far)?\Z",
@@ -201,11 +204,13 @@ CHASE = _starts("chase|nudge|ping|poke|prod|follow[- ]up|hurry", r"give \S+ a (?
 _ID = r"(?P<id>[aq]-\d{1,18})"
 
 ASSIGNMENT_ID = _pattern(r"(?<![\w-])a-\d{1,18}(?![\w-])")  # For `findall`.
-# What may follow "cancel a-7" and leave no doubt that it is meant.
-ONLY_A_REASON = _whole(
-    "(?:it'?s |it is |that'?s |that was )?(?:a |the )?(?:(?:not|no longer) (?:needed|relevant)"
-    "|duplicate|mistake|wrong one)(?: any ?more| now)?[.!]?",
-    "(?:we|i) (?:don'?t|no longer) need (?:it|that)(?: any ?more| now)?[.!]?",
+# What may follow "cancel a-7" or "pause ann" and leave no doubt that it is meant: a reason, with no word that hedges.
+GIVES_A_REASON = _starts(
+    "(?:we|i|it|they|that|there)(?:'\\w+)?|the .{1,40} (?:is|are|has|have|was|will|did)",
+    "(?:not|no longer) (?:needed|relevant)|(?:a )?(?:duplicate|mistake)|wrong one|no need|because",
+)
+HEDGES = _anywhere(
+    r"only|just|part|half|rest|except|but|later|resume|pause|keep|kidding|joking|think|guess|maybe|suppose|mean|[aq]-\d+"
 )
 CANCEL_WITH_A_REASON = _starts(
     f"(?:please )?{_STOP} {_ID}[,:] (?:(?:we|i) (?:don'?t|no longer) need|(?:it'?s |it is )?(?:not|no longer) needed)"
@@ -220,8 +225,17 @@ _ASK = "(?P<verb>ask|tell|get|remind|schedule|i need|i want|i['\u2019]d like)"
 
 AT_NICK = _whole(rf"@(?P<nick>{NAME})[,:]?(?:\s+(?P<words>.*))?")
 ASK_NICK_TO = _pattern(rf"{_ASK} {_NICK}(?: team)?,? (?:to |(?=not to |never to ))(?P<words>.*)")
-TELL_NICK = _pattern(rf"(?:tell|let|remind) {_NICK}[,:]? (?:know )?(?:that )?(?P<words>.*)")
-HAVE_NICK = _pattern(rf"have {_NICK}[,:]? (?P<words>.*)")
+TELL_NICK = _pattern(rf"(?:tell|let(?= (?:the )?\S+ know)|remind) {_NICK}[,:]? (?:know )?(?:that )?(?P<words>.*)")
+HAVE_NICK = _pattern(
+    rf"(?:have|(?:an? )?(?:new |another )?(?:job|task|one) for|(?:get|put)(?= \S+ (?:onto|started on) )) {_NICK}"
+    r"(?:[,:]| -| onto| started on)? (?P<words>.*)"
+)
+# For `search`. "The basket is broken. Give that to coder."
+HANDS_IT_TO = _pattern(
+    rf"[,.;-] (?:please )?(?:(?:give|pass|hand|send) (?:it|that|this) to {_NICK}"
+    rf"|@?(?P<doer>{NAME}) can (?:do|take|handle) (?:it|that|this))"
+    r"(?:,? please)?[.!]?\Z"
+)
 NICK_FIRST = (
     _pattern(rf"ask {_NICK}[,:]? (?P<words>.*)"),
     _pattern(rf"(?P<nick>{NAME})(?:[,:]\s+| (?=please |pls |can you |could you ))(?P<words>.*)"),
@@ -232,7 +246,8 @@ NICK_FIRST = (
 )
 # For `finditer`. Where a sentence may turn to an agent, after other words.
 TURNS_TO_AN_AGENT = _pattern(
-    r"(?<=\s)(?=(?:ask|tell|get|have) |@)", rf"(?<=[,.;:] )(?={NAME}[,:]? (?:should|can|please) )"
+    r"(?<=\s)(?=(?:ask|tell|get|have|i need|i want|i['\u2019]d like) |@)",
+    rf"(?<=\s)(?={NAME} should )|(?<=[,.;:] )(?={NAME}[,:]? (?:can|please) |(?:can|could) {NAME} )",
 )
 NOT_NICKS = _words("me us you him her them it someone somebody anyone everyone")
 
@@ -242,12 +257,13 @@ NOT_NICKS = _words("me us you him her them it someone somebody anyone everyone")
 DATES_A_THING = _pattern(r"\b(?:due|paid|sent|made|written|taken|sold|bought|built|\w+ed)\Z")
 # For `search`. "Make the page load within 2 seconds" says how it is to behave.
 SETS_A_BEHAVIOUR = _anywhere(r"make(?! (?:sure|a|an|me|us|some)\b)|should|must|so that|expires?|time out|responds?")
-WANTS_IT_DONE = _anywhere("get|have|(?:i|we) (?:need|want)")
+WANTS_IT_DONE = _anywhere("get|have|need|want")
 
 # Telling an order from a statement
 
 WANTED = _starts(
     "(?:i|we)(?: need| want| would like|'d like)(?! to )",
+    "need (?:an?|the|it|that|this|some)",
     "(?:can|could) (?:someone|somebody)",
     "(?:someone|somebody) (?:should|please|needs to)",
 )

@@ -14,6 +14,7 @@ _IN_CHAT = Principal(Role.OWNER, Via.HOST_CHAT)
 # Chat has better words for these, or they need a version that a sentence can't give.
 _NOT_BY_NAME = ("fleet", "assignments", "heard", "follow_up", "answer", "accept", "close_assignment")
 _NEVER_SUGGESTED = (*_NOT_BY_NAME, "delegate", "ask_back")  # Their names are too like everyday words.
+_A_LONG_SENTENCE = 4  # Words. In a longer one, half of an action's name is likely to be chance.
 _FILLERS = re.compile(r"(?i)^(?:please |run |do )?(\S+) (?:an? new |an? |the )?")
 
 
@@ -49,7 +50,7 @@ def as_a_call(sentence: str, nicks: set[str]) -> dict[str, Any] | None:
 def nearest_command(sentence: str) -> str:
     """Return a sentence that names the command nearest to some words, or "" if none is near."""
     offered = {name: action for name, action in registry.offered_to(_IN_CHAT).items() if name not in _NEVER_SUGGESTED}
-    words = re.findall(r"[a-z]{3,}", sentence[:400].lower())[:3]
+    words = re.findall(r"[a-z]{3,}", sentence[:400].lower())[:2]
 
     def nearness(name: str) -> float:
         return sum(bool(difflib.get_close_matches(part, words, 1, 0.78)) for part in name.split("_")) / len(
@@ -57,7 +58,7 @@ def nearest_command(sentence: str) -> str:
         )
 
     name = max(offered, key=lambda name: (nearness(name), "_" in name))
-    if nearness(name) < 0.5:
+    if nearness(name) < (1 if len(sentence.split()) > _A_LONG_SENTENCE and name != "schedule_add" else 0.5):
         return ""
     usage = slash_syntax.usage(offered[name], _IN_CHAT, with_options=False)
     return f"The nearest command is {usage}: {offered[name].description}"

@@ -24,6 +24,7 @@ from quartermaster.ledger import deferred, versions
 from quartermaster.ledger.moved_on import check_version, moved_on
 from quartermaster.ledger.questions import Question
 from quartermaster.ledger.replies import without_reply_mark
+from quartermaster.ledger.rows import question_with_options
 from quartermaster.overseer import Overseer
 from quartermaster.tools.addressees import resolve_addressee
 from quartermaster.tools.principal import RULES
@@ -136,9 +137,9 @@ class RulesBrain:
         """Return whether a command spends karma, or comes with words that could change what is meant."""
         if command.kind == "redo" and not command.version:  # With a version, it is an option that has been chosen.
             return clauses.is_hedged(command.text, self._overseer.roster.agents)
-        if command.kind == "cancel" and command.aside:
+        if command.kind in ("cancel", "pause", "resume") and command.aside:
             is_a_slash_line = self._message.text.lstrip().startswith("/")
-            return not (is_a_slash_line or phrases.ONLY_A_REASON.match(command.aside[:200].replace("\u2019", "'")))
+            return not (is_a_slash_line or clauses.is_only_a_reason(command.aside, self._overseer.roster.agents))
         return command.kind == "karma_spend" or bool(command.aside)
 
     def _run(self, calls: list[dict[str, Any]]) -> str:
@@ -196,6 +197,9 @@ class RulesBrain:
         elif kind == "chase" and owners_turn:
             standing = summaries.of_assignments(overseer, [id], self._turn.shown)
             return f"It is waiting for you, so I did not chase. {standing}"
+        elif kind == "reply" and (question := question_with_options(overseer, assignment)):
+            how = f'say "{question.id}" and an option'
+            return f"Nothing was sent. {id} waits on {question.id}, so {how}: {question.wording()}"
         elif kind == "reply" and not owners_turn:
             amendment = replace(intent, kind="amend", version=versions.of_assignment(assignment))
             asks = f"{id} has asked nothing. Shall I send {options.quoted(intent.text)} as a change to it?"

@@ -9,19 +9,26 @@ from coop_substrate.formats.time_phrases import WEEKDAYS, UnclearTime
 from coop_substrate.formats.times import parse_moment
 from quartermaster.desk.brains import phrases
 
-# A time counts only this near to either end: in the middle, "within 2 days" is likelier to be part of the work.
+# A time counts only this near to the end of a clause. Elsewhere, "within 2 days" is likelier to be part of the work.
 _EDGE = 80
+_SEARCHED = 600
 _ANY_MOMENT = datetime(2000, 1, 3, tzinfo=UTC)  # Whether words are a time does not depend on when they are said.
 _CLOCK = r"\d{1,2}(?::\d\d)?(?: ?[ap]m)?|noon|midnight"
 _ENDING = re.compile(r"(?i)(?:,? (?:please|pls|thanks|at the latest))?[.!? ]*\Z")
 _DEADLINE_OPENS = re.compile(
-    r"(?i)[, ]+(?=by |before |within |in (?:\d|an? |half|the next|\w+ (?:min|hour|day|week)))|, (?=due )"
+    r"(?i)[, ]+(?=by |before |within |in (?:\d|an? |half|the next|\w+ (?:min|hour|day|week)))"
+    r"|(?<! for)(?<! of)(?<!from) (?=today|this week)|(?:,| -) (?=due |deadline )"
+    r"|(?<=need it) |(?<=need this) |(?<=need that) "
 )
 _START_OPENS = re.compile(
     r"(?i)(?<! for)(?<!from)(?<! of) (?=at |on |tomorrow|tonight|next |this (?:afternoon|evening))"
 )
 # These say nothing about the work itself, so they are taken out of the request. A day often is part of the work.
 _ONLY_A_DEADLINE = re.compile(rf"(?i)(?:within .*|in the next .*|(?:by|before) (?:{_CLOCK})(?: today)?)\Z")
+_SOUNDS_LIKE_A_DEADLINE = re.compile(
+    rf"(?i)(?:by|before) (?:\d\d?(?::\d\d|ish)?\Z"
+    rf"|.*\b(?:end of|lunch\w*|weekend|(?:next|this) \w+|morning|tomorrow|{'|'.join(WEEKDAYS)})\b)"
+)
 
 
 class Deadline(NamedTuple):
@@ -65,24 +72,29 @@ def deadline_first(text: str) -> Deadline | None:
 
 def _is_part_of_the_work(request: str) -> bool:
     """Return whether a time after these words would say what is wanted, and not by when."""
-    start = request[:_EDGE]
-    dates_a_thing = phrases.DATES_A_THING.search(request[-_EDGE:]) and not phrases.WANTS_IT_DONE.search(start)
+    start, end = request[:_EDGE], request[-_EDGE:]
+    dates_a_thing = phrases.DATES_A_THING.search(end) and not phrases.WANTS_IT_DONE.search(f"{start} {end}")
     return bool(dates_a_thing or phrases.QUESTION.match(start) or phrases.SETS_A_BEHAVIOUR.search(start))
 
 
 def split_deadline(text: str) -> Deadline:
-    """Find a request's deadline, at its end or its start."""
+    """Find a request's deadline: at its start, or at the end of it or of one of its first clauses."""
+    ends = [len(text), *(pause.start() for pause in re.finditer(r"[,;.!?] | - | if | so | as ", text[:_SEARCHED]))]
     doubt = ""
-    for request, words in _endings(text, _DEADLINE_OPENS):
-        try:
-            if not (request.strip() and _is_a_time(words)):
-                continue
-        except UnclearTime as unclear:
-            doubt = doubt or unclear.reason
-            continue
-        if _is_part_of_the_work(request):
-            return Deadline(text)
-        return Deadline(request.strip() if _ONLY_A_DEADLINE.match(words) else text, words)
+    for end in ends:
+        for request, words in _endings(text[:end], _DEADLINE_OPENS):
+            words = re.sub(r"(?i)\Adeadline (?:is )?", "", words)
+            words = "end of week" if words.lower() == "this week" else words
+            try:
+                is_a_time = bool(request.strip()) and _is_a_time(words)
+            except UnclearTime as unclear:
+                doubt, is_a_time = doubt or unclear.reason, False
+            if is_a_time and _is_part_of_the_work(request):
+                return Deadline(text)
+            if is_a_time:
+                return Deadline(request.strip() if end == len(text) and _ONLY_A_DEADLINE.match(words) else text, words)
+            if _SOUNDS_LIKE_A_DEADLINE.match(words):
+                doubt = doubt or f'I can\'t read "{words}" as a time.'
     if (first := deadline_first(text)) and first.request.lower().split()[0] in phrases.VERBS | {"please"}:
         return first
     return Deadline(text, doubt=doubt)
@@ -107,7 +119,7 @@ _DAY = "|".join(WEEKDAYS)
 _PART = "morning|afternoon|evening|night"
 _REPEATS = re.compile(
     rf"(?ai),? ?(?:\bat (?P<before>{_CLOCK}) )?\b(?:"
-    rf"(?:every|each) (?:(?P<count>\d{{1,2}}) )?"
+    rf"(?:on the (?:first|1st) (?:day )?of )?(?:every|each) (?:(?P<count>\d{{1,2}}) )?"
     rf"(?P<unit>minute|hour|day|weekday|week|month|{_PART}|(?:{_DAY})(?:(?:,| and) (?:{_DAY}))*)s?"
     rf"|on (?P<plural>weekday|{_DAY})s(?= at | ask | have | get |,)"
     rf"|(?P<adverb>hourly|daily|nightly|weekly|monthly)(?=[,.!]|\Z| at | ask | have | get )"

@@ -181,6 +181,8 @@ def test_the_agent_gets_the_owners_own_words(office, sentence, line):
         ("in 2 hours", "2026-03-02T11:00"),
         ("by next monday", "2026-03-09"),
         ("by 5pm", "2026-03-02T17:00"),
+        ("by friday, it is for the bank", "2026-03-06"),
+        ("today", "2026-03-02"),
     ],
 )
 def test_a_deadline_is_set_and_echoed(office, words, due):
@@ -188,9 +190,10 @@ def test_a_deadline_is_set_and_echoed(office, words, due):
     assert office.row("a-2")["due_at"].startswith(due)
 
 
-def test_a_deadline_that_is_unclear_is_said_not_to_be_set(office):
-    assert "No deadline was set" in office.tell("@bob send the report by 5:30")
-    assert office.row("a-2")["request"] == "send the report by 5:30"
+@pytest.mark.parametrize("words", ["by 5:30", "by 3", "by the middle of next week"])
+def test_a_deadline_that_is_unclear_is_not_dropped_in_silence(office, words):
+    assert "it would have no deadline" in office.tell(f"@bob send the report {words}")
+    assert asked(office) == []
 
 
 class TestCommands:
@@ -210,8 +213,9 @@ class TestCommands:
         assert office.tell(sentence).startswith("a-1: passed to bob")
         assert office.row()["agent"] == "bob"
 
-    def test_stopping_everything_is_offered_as_a_pause(self, office):
-        assert "Shall I pause the whole fleet?" in office.tell("stop everything")
+    def test_stopping_everything_pauses_and_cancels_nothing(self, office):
+        assert office.tell("stop everything").startswith("The fleet is paused")
+        assert office.row()["outcome"] is None
 
     def test_redo(self, office):
         office.say("ann", "[a-1] done: written")
