@@ -1,6 +1,7 @@
 """Parse and format durations and times. Nothing here reads a clock."""
 
 import re
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta, tzinfo
 
 from coop_substrate.formats.errors import Refusal
@@ -123,3 +124,22 @@ def parse_future(text: str, now: datetime, zone: tzinfo, *, in_sentence: bool = 
         read_as = f"{moment.astimezone(zone):%Y-%m-%d %H:%M}"
         raise UnclearTime(text, f"means {read_as}, which has already passed. Give a later time.")
     return moment
+
+
+def parse_wait(text: str, now: datetime, zone: tzinfo) -> datetime:
+    """Parse how long to wait, such as "2h" or "until tomorrow 9am", and return when that ends. Raises Refusal.
+
+    "until" may be left out, so "friday" is the start of Friday.
+    """
+    words = re.sub(r"(?i)^\s*for\s", "", text)
+    with suppress(Refusal):
+        return parse_future(f"until {words}", now, zone)
+    try:
+        return parse_future(words, now, zone)
+    except UnclearTime:
+        raise
+    except Refusal:
+        raise Refusal(
+            "bad_duration",
+            f'"{text[:60]}" is not a duration or a time. Write it like 15m, 1h30m, 5pm or "tomorrow 9am".',
+        ) from None

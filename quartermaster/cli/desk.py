@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from coop_substrate.cli.arguments import text_argument
-from coop_substrate.formats.times import iso, parse_duration
+from coop_substrate.formats.times import iso, parse_wait
 from quartermaster.cli.completion import IfVersion, TextArgument, complete_answerable
 from quartermaster.cli.display import catch_up_with_progress, show_unreachable
 from quartermaster.cli.frame import Call, command, group
@@ -43,7 +43,9 @@ def inbox(
         list[str] | None, typer.Option(metavar="ID", help="Hide an item until something new happens to it.")
     ] = None,
     snooze: Annotated[list[str] | None, typer.Option(metavar="ID", help="Hide an item for a while.")] = None,
-    duration: Annotated[str, typer.Option("--for", metavar="DURATION", help="How long to snooze.")] = "1h",
+    duration: Annotated[
+        str, typer.Option("--for", "--until", metavar="D|TIME", help='How long to snooze: 2h, or "tomorrow 9am".')
+    ] = "1h",
     all: Annotated[bool, typer.Option("--all", "-a", help="Dismissed and snoozed items too.")] = False,
 ) -> None:
     """List all that needs you, each with the command that answers it."""
@@ -51,11 +53,10 @@ def inbox(
     from quartermaster.ledger.owner_inbox import Need, dedupe_needs, list_needs
 
     overseer = call.overseer()
-    parse_duration(duration)  # A bad one is refused before anything is dismissed.
+    parse_wait(duration, overseer.now(), overseer.config.timezone)  # A bad one is refused before any is dismissed.
     for id in dict.fromkeys(dismiss or ()):
         call.run("dismiss", id=id)
-    for id in dict.fromkeys(snooze or ()):
-        call.run("snooze", id=id, duration=duration)
+    snoozed = [call.run("snooze", id=id, duration=duration) for id in dict.fromkeys(snooze or ())]
     observation = catch_up_with_progress(overseer)
     with overseer.ledger.reading():
         everything, shown = list_needs(overseer, with_set_aside=True), list_needs(overseer, with_set_aside=all)
@@ -70,6 +71,7 @@ def inbox(
         "checked_at": iso(observation.at),
         "items": items,
         "set_aside": hidden,
+        **({"snoozed_until": {item["id"]: item["until"] for item in snoozed}} if snoozed else {}),
         "unreachable": observation.unreachable,
     }
 
@@ -79,6 +81,8 @@ def inbox(
         return f"{need.command} --if-version {version[need.id]}" if is_bound and len(need.steps) == 1 else need.command
 
     def show(result: dict[str, Any]) -> None:
+        for said in call.done:
+            print(said)
         table(
             ("ID", "Agent", "What"),
             [(need.id, need.agent, Cell(need.text, more=commands(need))) for need in dedupe_needs(shown)],

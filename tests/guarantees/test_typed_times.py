@@ -60,6 +60,36 @@ def test_a_deadline_that_has_passed_is_refused_with_how_it_was_read(home):
     )
 
 
+@pytest.mark.parametrize(
+    ("typed", "echo"),
+    [
+        ("30", "10:30"),
+        ("for half an hour", "10:30"),
+        ("until tomorrow 9am", "2026-03-03 09:00"),
+        ("friday", "2026-03-06 00:00"),
+        ("for today", "23:59"),
+    ],
+)
+def test_a_snooze_takes_a_duration_or_a_time_and_echoes_it(home, typed, echo):
+    home.say("bee", f"[{home.ask()}] blocked: which?")
+    assert home.tell(f"/snooze a-1 {typed}") == f"a-1 is hidden until {echo}."
+
+
+def test_a_snooze_ends_at_the_time_that_the_command_line_and_a_sentence_echo(home):
+    home.say("bee", f"[{home.ask()}] blocked: which?")
+    assert "until 17:00" in home.tell("snooze a-1 until 5pm")
+    assert "until 2026-03-03 09:00" in home.cli("inbox", "--snooze", "a-1", "--until", "tomorrow 9am").output
+    home.wait(hours=22, minutes=59)
+    assert home.inbox() == []
+    home.wait(minutes=1)
+    assert home.inbox() == [("a-1", "blocked")]
+
+
+@pytest.mark.parametrize(("typed", "code"), [("soon", "bad_duration"), ("today 9am", "bad_time")])
+def test_a_snooze_with_no_end_to_come_is_refused(home, typed, code):
+    assert home.json("inbox", "--snooze", "a-1", "--for", typed, status=1)["code"] == code
+
+
 def test_as_of_looks_back_and_echoes(home):
     home.ask()
     assert home.json("assignments", "--as-of", "yesterday 5pm")["as_of"] == "2026-03-01T16:00:00.000Z"

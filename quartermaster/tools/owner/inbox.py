@@ -1,6 +1,6 @@
 """The owner's actions at the desk: say something to the overseer, and answer, dismiss or snooze an inbox item."""
 
-from datetime import timedelta
+from datetime import datetime
 from typing import Annotated, Literal, NotRequired, cast
 
 from pydantic import Field
@@ -9,7 +9,7 @@ from typing_extensions import TypedDict
 from coop_substrate.formats.errors import Refusal
 from coop_substrate.formats.names import DESK
 from coop_substrate.formats.text import indented
-from coop_substrate.formats.times import iso, parse_duration
+from coop_substrate.formats.times import iso, parse_wait
 from quartermaster.journal.events import SetAside
 from quartermaster.ledger import questions, versions
 from quartermaster.ledger.assignments import canonical_id
@@ -49,7 +49,7 @@ class DismissArguments(ToolArguments):
 
 
 class SnoozeArguments(DismissArguments):
-    duration: Annotated[Text, InLine.REST] = "1h"
+    duration: Annotated[Text, InLine.REST] = Field("1h", description="How long, or until when: 2h, or tomorrow 9am.")
 
 
 class SayResult(TypedDict):
@@ -150,17 +150,18 @@ def dismiss(context: Context, arguments: DismissArguments) -> SetAsideResult:
 @action(_describe_set_aside)
 def snooze(context: Context, arguments: SnoozeArguments) -> SetAsideResult:
     """Hide an inbox item for a while."""
-    return _set_aside(context, arguments, parse_duration(arguments.duration))
+    overseer = context.overseer
+    return _set_aside(context, arguments, parse_wait(arguments.duration, overseer.now(), overseer.config.timezone))
 
 
-def _set_aside(context: Context, item: DismissArguments, span: timedelta | None) -> SetAsideResult:
-    """Hide every inbox item with this id, or only that of one kind: for `span`, or with None until it changes."""
+def _set_aside(context: Context, item: DismissArguments, end: datetime | None) -> SetAsideResult:
+    """Hide every inbox item with this id, or only that of one kind: until `end`, or with None until it changes."""
     overseer, id = context.overseer, canonical_id(item.id)
     context.catch_up()
     with overseer.ledger.writing():
         listed = [need for need in list_needs(overseer, with_set_aside=True) if need.id == id]
         if not (keys := [need.key for need in listed if item.kind in (None, need.kind)]):
             raise Refusal("unknown_id", f'"{item.id[:40]}" is not in the inbox. `qm inbox` lists what is.')
-        until = iso(overseer.now() + span) if span else None
+        until = iso(end) if end else None
         context.record(None, SetAside(keys=keys, until=until))
     return {"ok": True, "id": id, "until": until}

@@ -3,7 +3,7 @@
 import { draw, h } from "./dom.js";
 import { acting, toast } from "./parts.js";
 import { get, postAbout, postOnce } from "./server.js";
-import { party, sentence, spoken, workLink } from "./words.js";
+import { party, sentence, spoken, when, workLink } from "./words.js";
 
 // Words that were typed and not sent come back when the same dialog is opened again.
 const drafts = new Map();
@@ -46,7 +46,8 @@ export function dialog(title, fields, verb, action, { tone = "primary", leave = 
 const words = (label, name, more = {}) => h("label", label, h("textarea", { name, rows: 4, required: true, ...more }));
 const agentOption = (agent, selected) =>
   h("option", { value: agent.nick, selected }, agent.nick, agent.role && ` · ${agent.role}`);
-const noted = (result, text) => [workLink(result.id), `: ${text} `, sentence(result.note ?? "")];
+const deadline = ({ due_at }) => (due_at ? ["Due ", when(due_at), ". "] : []);
+const noted = (result, text) => [workLink(result.id), `: ${text} `, ...deadline(result), sentence(result.note ?? "")];
 
 export async function delegate(nick) {
   const { agents, teams } = await get("/page/addressees");
@@ -75,7 +76,7 @@ export async function delegate(nick) {
     h(
       "div.pair",
       h("label", "Chase after a silence of", expect),
-      h("label", "Due", h("input", { name: "due", placeholder: "2h, or 17:00", autocomplete: "off" })),
+      h("label", "Due", h("input", { name: "due", placeholder: "2h, 5pm, or tomorrow 9am", autocomplete: "off" })),
     ),
   ];
   dialog("Delegate", fields, "Send", async ({ agent, request, expect, due }) => {

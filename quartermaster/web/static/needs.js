@@ -15,6 +15,7 @@ const KINDS = {
   agent_removed: "was removed",
   no_room: "can't see its work",
   no_runner: "is not being run",
+  target_failing: "can't notify you",
 };
 
 // An answer that is being typed, by its item's id. It keeps the version that it was begun for, whatever is drawn since.

@@ -244,7 +244,7 @@ def test_a_dialog_closed_before_its_answer_shows_a_refusal_and_keeps_no_draft_of
     sign_in(page, live)
     held = []
     page.route("**/api/delegate", lambda route: held.append(route))
-    for due, outcome in (("whenever", "is not a time"), ("2h", "asked bee")):
+    for due, outcome in (("whenever", "is not a time"), ("tomorrow 9am", re.compile(r"asked bee\. Due .*09:00"))):
         button(page, "Delegate").click()
         page.get_by_label("Request").fill("file them")
         page.get_by_label("Due").fill(due)
