@@ -97,7 +97,8 @@ def score(office, row):
     meant = sorted(filter(None, map(str.strip, row["effects"].split(";"))))
     reply, done, options = _say(office, row["sentence"])
     if done:
-        return "right" if done == meant and not row["confirm"] else "wrong action", reply
+        needs_a_yes = row["confirm"] and not row["effects"].startswith("chase")  # A chase changes no work.
+        return "right" if done == meant and not needs_a_yes else "wrong action", reply
     if not meant:
         return "right" if all(shown in reply for shown in row["shows"].split()) else "missed", reply
     for option in range(1, options + 1):

@@ -97,9 +97,11 @@ _ONLY_POLITE = re.compile(
 )
 _SEQUENCE = re.compile(rf"(?i)(?<!since )(?<!by )\b(?:{_AFTER_THAT})\b")
 _CORRECTION = re.compile(
-    r"(?i)(?:^|[,.;:-] |^@\S+ |\boh )actually\b|\bactually[.!]?\Z|\b(?:instead(?! of)|after all|"
-    r"i meant?|on second thoughts?|scratch that|change of plan|correction|oops|no,? wait)\b"
-    r"|^(?:@\S+ )?(?:no|wait|sorry|hang on|hold on)\b[,.!]"
+    r"(?i)\b(?:instead(?! of)|after all|i meant?|(?:on )?second thoughts?|(?:scratch|scrap|make|ignore|forget) that"
+    r"|change of plan|correction|oops|or rather|never ?mind|no,? wait|wait,? no)\b|\bactually[.!]?\Z"
+    # These count only where a clause opens.
+    r"|(?:^|^@\S+ |[,.;:!?\u2026\u2013\u2014-] ?|\b(?:oh|er+m?|um+|hm+|ah|no) )"
+    r"(?:actually|sorry(?! to)|hang on|hold on|wait(?! for| on| until)|no(?=[,.!]| make| not| sorry))\b"
 )
 _ADDITION = re.compile(
     r"(?i)^(?:(?:please|can you|could you|just|and|oh,?) )*(?:also|keep going|carry on|continue|go ahead|hurry"

@@ -29,6 +29,7 @@ FORMS = (
     ("pause", "[ask|tell] {nick} [to] (pause|take a break) [for now] [{aside}]"),
     ("pause", "{nick} (hold off [on]|pause|stop) (everything|all work) [for now|until I say [so]]"),
     ("pause", f"(stop {_EVERYONE}|(ask|tell) {_EVERYONE} to (stop|pause)) {_FOR_NOW} [{{aside}}]"),
+    ("pause", f"{_EVERYONE} (stop|pause|hold on) {_FOR_NOW} [{{aside}}]"),
     ("resume", f"(resume|unpause|unfreeze) {_FOR_NOW}"),
     ("resume", f"{_RESUME} ({_EVERYONE}|{{nick}}) [up] {_FOR_NOW} [{{aside}}]"),
     ("resume", f"let ({_EVERYONE}|{{nick}}) {_CARRY_ON} {_FOR_NOW} [{{aside}}]"),

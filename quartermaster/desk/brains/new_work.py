@@ -116,7 +116,7 @@ class Request:
             return matching
         if intent.kind == "negation" and not intent.agent:
             return matching
-        may_be_new = waits_for or (
+        may_be_new = self._is_timed() or (
             intent.verb == "ask" and self._blocked and not phrases.AGAIN.search(intent.text[:400])
         )
         if not may_be_new and (same_work := self._same_work()):
@@ -171,9 +171,13 @@ class Request:
         if intent.kind != "negation" and (nick := intent.agent or (owners[0] if len(owners) == 1 else shown[0].agent)):
             choices[f"new work for {nick}"] = self._order(nick)
         listed = " or ".join(f'{work.id} ({work.party}: "{one_line(work.terms.request, 60)}")' for work in shown)
-        return options.offer(
-            self._overseer, self._message, f"Is {quoted(text)} about {listed}?", choices | {"nothing": NOTHING}
+        asks = f"Is {quoted(text)} about {listed}?"
+        gates = filter(None, (question_with_options(self._overseer, work) for work in shown))
+        how = (
+            f'\nTo answer {gate.id}, say "{gate.id}" and an option, or ask it back: {gate.wording(300)}'
+            for gate in gates
         )
+        return options.offer(self._overseer, self._message, asks, choices | {"nothing": NOTHING}) + "".join(how)
 
     def _offer_agents(self, nicks: list[str], may_answer: list[Assignment]) -> str:
         text = self._sentence if self._intent.due else self._intent.text

@@ -73,7 +73,10 @@ HELP = _whole("/?help(?: me)?", "what can (?:you do|i say|i ask)", "how does thi
 # What may stand before or after a sentence without changing it
 
 CALLS_THE_OVERSEER = _pattern(rf"(?:(?:{_HELLO}|ok),? )?{_OVERSEER}(?![\w-])[,:]? *", "/(?=cancel|answer)")
-PLEASANTRY = _pattern(rf"(?:{_HELLO}|{_THANK_YOU}|{_PRAISE})[,.!]+ +(?=\S)", rf"{_HELLO} +(?=@|can |could |please )")
+PLEASANTRY = _pattern(
+    rf"(?:{_HELLO}|{_THANK_YOU}|{_PRAISE})[,.!]+ +(?=\S)",
+    rf"{_HELLO} +(?=@|can |could |please |{NAME}, +(?:can|could|please|would) )",
+)
 COURTESY = _pattern(
     "(?:please|pls|plz|kindly|just|now|also|and|so|then|ok|okay|actually|oh)[, ]+",
     "(?:can|could|would|will) (?:you|u) ",
@@ -240,8 +243,9 @@ NICK_FIRST = (
     _pattern(rf"ask {_NICK}[,:]? (?P<words>.*)"),
     _pattern(rf"(?P<nick>{NAME})(?:[,:]\s+| (?=please |pls |can you |could you ))(?P<words>.*)"),
     _pattern(
-        rf"(?:(?:can|could) (?=\S+ (?!be |have ))|(?=\S+ (?:should|needs to) (?!be |have |not )))"
-        rf"@?(?P<nick>{NAME}) (?:should |needs to )?(?P<words>.*)"
+        rf"(?:(?:can|could) (?=\S+ (?!be |have ))|(?=\S+ (?:should|needs to|can(?= start| go ahead)) "
+        r"(?!be |have |not )))"
+        rf"@?(?P<nick>{NAME}) (?:should |needs to |can )?(?P<words>.*)"
     ),
 )
 # For `finditer`. Where a sentence may turn to an agent, after other words.
