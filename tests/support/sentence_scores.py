@@ -1,6 +1,6 @@
 """Score the rules brain on labelled sentences, each said to its own copy of one small office.
 
-`python -m support.unseen_sentences FILE` prints each sentence that was not right, and the counts.
+`python -m support.sentence_scores FILE` prints each sentence that was not right, and the counts.
 """
 
 import csv
