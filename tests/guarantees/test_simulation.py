@@ -183,7 +183,8 @@ def test_a_deliberate_break_is_caught_under_its_rule_with_its_seed(rule, monkeyp
     assert caught.value.rule == rule and f"--seed {seed} " in caught.value.__notes__[-1]
 
 
-@pytest.mark.parametrize("damage", [pytest.param(one, marks=one.marks, id=one.name) for one in breaks.ALL])
+@pytest.mark.slow
+@pytest.mark.parametrize("damage", breaks.ALL, ids=lambda damage: damage.name)
 def test_a_deliberate_break_in_a_part_is_caught_by_that_parts_oracle(damage, monkeypatch):
     damage.do(monkeypatch)
     with pytest.raises(Broken, match=damage.complaint) as caught:

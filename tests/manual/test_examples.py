@@ -15,6 +15,8 @@ from coop_substrate.rooms.parse import closing_stamp
 from coop_substrate.roster.members import parse_roster
 from quartermaster.home.config import parse_config
 
+pytestmark = pytest.mark.slow
+
 
 def shell(home, script, **options):
     return home.run("sh", "-ec", script, **{"cwd": home.path, **options}).stdout
@@ -58,7 +60,6 @@ def test_the_example_lines_of_a_room(live):
     ]
 
 
-@pytest.mark.slow
 def test_a_program_is_run_by_the_lines_for_cron(fleet):
     (fleet.path / "file-receipts.sh").write_text("#!/bin/sh\necho 14 filed\n")
     (fleet.path / "file-receipts.sh").chmod(0o755)
@@ -143,7 +144,6 @@ def test_the_price_at_a_gate_reaches_the_owner_as_written(live):
     assert live.json("inbox")["items"][0]["text"] == "[money] Pay $90 for the domain? (1) yes (2) no"
 
 
-@pytest.mark.slow
 def test_the_teams_example(live):
     try:
         assert shell(live, example("teams", "for nick")).count("\n4\n") == 1
@@ -189,7 +189,6 @@ def test_the_example_settings_are_accepted():
     assert roster.agent("librarian").command == "./file-receipts.sh"
 
 
-@pytest.mark.slow
 def test_the_http_example(live):
     live.add("counter")
     live.up("--port", "0")

@@ -15,6 +15,8 @@ from freezegun import freeze_time
 from support.agent_update_stand_in import StandIn
 from support.world import BIN, REPO, World, eventually
 
+pytestmark = pytest.mark.slow
+
 ANCHOR = "39:5f7e2659aae925a5e525cbff30748d3c4e3bd3b171249fd3be48c37cf4520601"
 JUDGED, PAUSED, STALLED, INTERRUPTED, CONVERSING, CLAUDE, CODEX, SENT_BACK, DEFERRED, REMOTE = (
     f"a-{number}" for number in range(1, 11)

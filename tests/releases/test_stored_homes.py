@@ -115,6 +115,7 @@ def test_all_the_unfinished_work_of_a_home_with_some_of_everything_finishes(tmp_
         assert home.json("journal", "verify")["closes"] == 6
 
 
+@pytest.mark.slow
 def test_everything_that_a_release_offered_is_still_offered():
     offered = surfaces.pinned()
     assert offered and sorted(offered - surfaces.surfaces()) == []

@@ -5,8 +5,6 @@ from collections.abc import Callable
 from datetime import timedelta
 from types import SimpleNamespace
 
-import pytest
-
 from coop_substrate import inbox
 from coop_substrate.inbox import threads
 from coop_substrate.runner import turn_record
@@ -36,7 +34,6 @@ class Break:
     part: str
     complaint: str
     first_seed: int  # One that catches it early. The search goes on from there, should the dice change.
-    marks: tuple
     parts: list | None  # What its fleets do, if more than `part`.
 
     @property
@@ -47,8 +44,8 @@ class Break:
 ALL = []
 
 
-def breaks(part, complaint, first_seed, quick=False, parts=None):
-    return lambda do: ALL.append(Break(do, part, complaint, first_seed, () if quick else (pytest.mark.slow,), parts))
+def breaks(part, complaint, first_seed, parts=None):
+    return lambda do: ALL.append(Break(do, part, complaint, first_seed, parts))
 
 
 def _nothing(*_, **__):
@@ -60,7 +57,7 @@ def wrap(patch, owner, name, wrapper):
     patch.setattr(owner, name, lambda *given, **named: wrapper(real, *given, **named))
 
 
-@breaks("gates", "somebody else than the owner", first_seed=7, quick=True)
+@breaks("gates", "somebody else than the owner", first_seed=7)
 def take_an_agents_answer(patch):
     def of_a_member(real, overseer, message, said):
         entry = said.command == "answer" and slash_commands.owner_command(overseer, message, said)
@@ -69,7 +66,7 @@ def take_an_agents_answer(patch):
     wrap(patch, slash_commands, "member_command", of_a_member)
 
 
-@breaks("gates", "never posted", first_seed=4)
+@breaks("gates", "never posted", first_seed=6)
 def take_an_unstamped_answer(patch):
     def read(real, overseer, message):
         is_answer = "/answer" in message.text and message.nick == "sam"
@@ -83,7 +80,7 @@ def take_any_answer_for_yes(patch):
     patch.setattr(questions.Question, "choose", lambda self, text: 0)
 
 
-@breaks("gates", "bare word", first_seed=3)
+@breaks("gates", "bare word", first_seed=7)
 def open_a_gate_on_any_bare_word(patch):
     patch.setattr(
         answers, "_last_question_shown", lambda view: f"q-{int(questions.next_id(view._overseer.journal)[2:]) - 1}"
@@ -102,33 +99,33 @@ def expire_at_once(patch):
     patch.setattr(reminders, "REMIND_AFTER", timedelta()), patch.setattr(reminders, "EXPIRE_AFTER", timedelta())
 
 
-@breaks("gates", "never put", first_seed=3)
+@breaks("gates", "never put", first_seed=4)
 def keep_questions_from_the_owner(patch):
     patch.setattr(reminders, "remind", _nothing)
 
 
-@breaks(9, "reached another question", first_seed=0, quick=True, parts=["answers"])
+@breaks(9, "reached another question", first_seed=13, parts=["answers"])
 def keep_the_version_when_a_question_comes(patch):
     patch.setattr(versions, "OWNERS_TURN", ())
 
 
-@breaks(9, "work that had changed", first_seed=0, parts=["answers"])
+@breaks(9, "work that had changed", first_seed=12, parts=["answers"])
 def keep_the_version_when_work_is_amended(patch):
     wrap(patch, versions, "_brief", lambda real, assignment, *_: real(assignment))
 
 
-@breaks(9, "a reply answered another", first_seed=0, parts=["answers"])
+@breaks(9, "a reply answered another", first_seed=3, parts=["answers"])
 def take_a_reply_for_a_plain_message(patch):
     patch.setattr(owner_view, "replies_to", lambda text: "")
     patch.setattr(OwnerView, "replied_to", {})
 
 
-@breaks(9, "had left its asker", first_seed=0, parts=["answers"])
+@breaks(9, "had left its asker", first_seed=5, parts=["answers"])
 def keep_a_question_after_its_work_has_gone(patch):
     patch.setattr(desk_projections, "voids_questions", lambda data: False)
 
 
-@breaks("chains", "had ended", first_seed=2, quick=True)
+@breaks("chains", "had ended", first_seed=2)
 def post_held_work_at_once(patch):
     patch.setattr(deferred.DeferredRequest, "is_ready", True)
 
@@ -138,7 +135,7 @@ def take_any_ending_for_done(patch):
     patch.setattr(deferred.DeferredRequest, "is_ready", property(lambda self: bool(self.earlier_outcome)))
 
 
-@breaks("chains", "still held", first_seed=4)
+@breaks("chains", "still held", first_seed=5)
 def hold_work_for_ever(patch):
     patch.delitem(tick._DUTIES, "(chains)")
 
@@ -153,7 +150,7 @@ def stack_on_an_open_one(patch):
     )
 
 
-@breaks("schedules", "no time due", first_seed=1, quick=True)
+@breaks("schedules", "no time due", first_seed=1)
 def ask_at_every_tick(patch):
     def schedules(real, overseer):
         return [dataclasses.replace(one, next_at=overseer.now()) for one in real(overseer)]
@@ -166,7 +163,7 @@ def never_ask(patch):
     patch.delitem(tick._DUTIES, "(schedules)")
 
 
-@breaks("heirs", "never posted", first_seed=5, quick=True)
+@breaks("heirs", "never posted", first_seed=5)
 def retire_on_an_unstamped_line(patch):
     def unverified(real, ledger, message, said):
         asked = PendingEvent(None, message.nick, events.RetirementAsked(message=message, agent=message.nick))
@@ -181,12 +178,12 @@ def leave_work_with_the_elder(patch):
     patch.setattr(handover, "needs_handover", lambda overseer, work: bool(work.ordered_to and not work.closed))
 
 
-@breaks("karma", "below nothing", first_seed=2, quick=True)
+@breaks("karma", "below nothing", first_seed=2)
 def spend_more_than_is_held(patch):
     patch.setattr(karma_orders, "check", lambda book, moved: moved)
 
 
-@breaks("karma", "nobody ordered or earned", first_seed=2)
+@breaks("karma", "nobody ordered or earned", first_seed=3)
 def pay_a_little_over(patch):
     wrap(
         patch, shares, "shipping", lambda real, book, unit, value, percent, by: real(book, unit, value, percent + 1, by)
@@ -203,7 +200,7 @@ def grant_without_taking_from_the_commons(patch):
     wrap(patch, Book, "apply", apply)
 
 
-@breaks("checks", "no check passed", first_seed=2, quick=True)
+@breaks("checks", "no check passed", first_seed=2)
 def pass_a_failed_check(patch):
     wrap(patch, checks, "_run_check", lambda real, *given: real(*given).model_copy(update={"passed": True}))
 
@@ -219,17 +216,17 @@ def close_on_a_stale_check(patch):
     wrap(patch, checks, "_record_verdict", record)
 
 
-@breaks("checks", "too often", first_seed=2)
+@breaks("checks", "too often", first_seed=5)
 def send_it_back_for_ever(patch):
     patch.setattr(fold, "MAX_CHECK_RETRIES", 99)
 
 
-@breaks("backups", "given out again", first_seed=9, quick=True)
+@breaks("backups", "given out again", first_seed=14)
 def number_by_the_journal_alone(patch):
     wrap(patch, Ledger, "next_id", lambda real, ledger, past: real(ledger, ""))
 
 
-@breaks("backups", "open again", first_seed=6)
+@breaks("backups", "open again", first_seed=9)
 def pass_over_last_words_on_recovered_work(patch):
     def with_verb(real, snapshot, work, message, said):
         is_old = work.terms.recovered and message.at < work.terms.message.seen_at and said.verb == "done"
@@ -240,7 +237,7 @@ def pass_over_last_words_on_recovered_work(patch):
     wrap(patch, interpret, "_with_verb", with_verb)
 
 
-@breaks("runners", "the sides disagree", first_seed=3, quick=True)
+@breaks("runners", "the sides disagree", first_seed=3)
 def reassign_without_telling_the_first_agent(patch):
     def post_line(real, overseer, assignment, room, verb, *given, **named):
         return None if verb == "handover" else real(overseer, assignment, room, verb, *given, **named)
@@ -249,7 +246,7 @@ def reassign_without_telling_the_first_agent(patch):
     patch.setattr(Ledger, "ask_to_restate", _nothing)
 
 
-@breaks("runners", "the sides disagree", first_seed=0)
+@breaks("runners", "the sides disagree", first_seed=3)
 def close_on_prose_without_a_line(patch):
     patch.setattr(rooms_in_step, "post_close", _nothing)
     patch.setattr(close_assignment, "post_close", _nothing)
@@ -277,17 +274,17 @@ def keep_no_spare_copy_of_a_turn(patch):
     patch.setattr(turn_record, "save_spare", _nothing)
 
 
-@breaks("terms", "has lost its", first_seed=0)
+@breaks("terms", "has lost its", first_seed=2)
 def post_no_terms(patch):
     patch.setattr(request, "is_plain", lambda record: True)
 
 
-@breaks("runners", "never reported as stalled", first_seed=0)
+@breaks("runners", "never reported as stalled", first_seed=3)
 def keep_quiet_about_an_interrupted_job(patch):
     patch.setattr(command, "stalled_posts", _nothing)
 
 
-@breaks("movers", "has no next mover", first_seed=0, quick=True)
+@breaks("movers", "has no next mover", first_seed=0)
 def keep_stranded_work_out_of_the_inbox(patch):
     patch.setattr(deferred.DeferredRequest, "needs_owner", False)
 

@@ -1,6 +1,9 @@
 import json
 
+import pytest
 from support.real_clis import Terminal
+
+pytestmark = pytest.mark.slow
 
 
 def test_chat_works_piped_with_and_without_qm_up(live):

@@ -8,6 +8,8 @@ import pexpect
 import pytest
 from support.world import eventually, is_alive
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize("env", [{}, {"COOP_POLL": "1"}], ids=["notified", "polling"])
 def test_up_runs_agents_records_replies_and_tells_the_owner_unasked(live, env):
@@ -90,7 +92,6 @@ def test_up_in_the_background_with_a_health_check(live):
     assert not live.json("down")["was_running"]
 
 
-@pytest.mark.slow
 def test_it_prints_the_desks_link_with_a_token_only_on_a_terminal(live):
     token = live.json("web", "token")["token"]
     with closing(pexpect.spawn("qm", ["up"], env=live.env(), encoding="utf-8", timeout=60)) as terminal:
@@ -103,7 +104,6 @@ def test_it_prints_the_desks_link_with_a_token_only_on_a_terminal(live):
     assert token not in log
 
 
-@pytest.mark.slow
 def test_the_web_server_is_loaded_only_once_somebody_connects(live):
     server = live.up(env={"PYTHONPROFILEIMPORTTIME": "1"})
     assert not re.search("starlette|uvicorn", server.log.read_text())
@@ -115,7 +115,6 @@ def test_the_web_server_is_loaded_only_once_somebody_connects(live):
     assert live.json("status")["web"] is None
 
 
-@pytest.mark.slow
 def test_no_web_serves_nothing_and_forgets_a_killed_desks_address(live):
     live.cli("up", "--no-web", "--port", "0", status=2)
     live.home.run.mkdir(exist_ok=True)

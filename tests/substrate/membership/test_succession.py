@@ -9,6 +9,8 @@ from support.world import World, eventually
 from coop_substrate.membership import succession
 from coop_substrate.roster.members import load_roster
 
+pytestmark = pytest.mark.slow
+
 
 def test_one_lane_goes_through_two_retirements_with_an_assignment_open_throughout(live):
     retire = 'coop reply a-1 progress; coop remember "by $COOP_NICK"; coop retire "dear heir of $COOP_NICK"'
@@ -96,7 +98,6 @@ def test_an_heir_does_not_run_again_what_its_elder_finished_or_was_waiting_on(li
     assert (live.path / "ran").read_text() == "bee a-1\nbee a-2\nbee-II a-3\n"
 
 
-@pytest.mark.slow
 def test_coop_run_goes_on_with_the_heir(live):
     live.add_program("bee", 'echo "$COOP_NICK"')
     live.add_program("beekeeper", "true")
@@ -147,7 +148,6 @@ def test_links_are_copied_and_not_followed_and_a_taken_name_is_passed_over(world
     assert not any(secret in path.read_text() for path in copies)
 
 
-@pytest.mark.slow
 def test_it_survives_a_crash_at_any_step(tmp_path):
     for step in range(200):
         with World(tmp_path / str(step), stopped_clock=False) as home, pytest.MonkeyPatch.context() as patch:
