@@ -9,7 +9,7 @@ demo: .venv/.product
 	$(BIN)/qm demo
 
 test: .venv/.dev
-	$(BIN)/pytest -q -n auto -m "not slow"
+	$(BIN)/pytest -q -n auto --dist worksteal -m "not slow"
 
 test-all: test test-slow
 

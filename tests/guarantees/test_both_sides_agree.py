@@ -30,6 +30,8 @@ from coop_substrate.runner import turn_record
 from coop_substrate.runtimes.runtime import Turn
 from coop_substrate.system.state_db import open_state
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def fleet(live):
@@ -55,13 +57,11 @@ class TestAWordInAnotherRoom:
         delegate(fleet)
         return fleet
 
-    @pytest.mark.slow
     def test_the_jobs_real_result_counts(self, astray):
         (astray.path / "bee.sh").write_text('coop say other "[a-1] done: too soon" >/dev/null; echo filed')
         astray.run_once("bee")
         assert astray.cli("result", "a-1").stdout.strip() == "filed"
 
-    @pytest.mark.slow
     def test_a_follow_up_still_runs(self, astray):
         astray.say("bee", "[a-1] done: too soon", "other")
         astray.cli("follow-up", "a-1", "--amend", "and April")
@@ -88,7 +88,6 @@ class TestARestoredJournal:
         accepted.cli("tick")
         assert open_threads(accepted, "bee") == []
 
-    @pytest.mark.slow
     def test_the_check_comes_back(self, fleet):
         with restored_afterwards(fleet):
             delegate(fleet, "--check", "fails")
@@ -131,7 +130,6 @@ class TestARestoredJournal:
 
 
 class TestALostRunFolder:
-    @pytest.mark.slow
     def test_an_interrupted_job_is_stalled_and_not_run_again(self, fleet):
         (fleet.path / "bee.sh").write_text(NOTE_THE_RUN + "[ -e go ] || sleep 20")
         delegate(fleet)
@@ -143,7 +141,6 @@ class TestALostRunFolder:
         fleet.run_once("bee")
         assert (fleet.row()["state"], runs(fleet, "bee")) == ("stalled", ["a-1"])
 
-    @pytest.mark.slow
     def test_accepted_work_is_not_run(self, fleet):
         delegate(fleet), accept_on_prose(fleet)
         lose_run_folder(fleet)
@@ -169,7 +166,6 @@ class TestALostRunFolder:
         fleet.run_once("bee")
         assert (fleet.row()["state"], runs(fleet, "bee")) == ("stalled", [])
 
-    @pytest.mark.slow
     def test_a_stalled_job_is_not_run_again_if_its_room_is_read_late(self, fleet):
         fleet.cli("room", "add", "other"), fleet.cli("room", "invite", "other", "bee")
         delegate(fleet)
@@ -181,7 +177,6 @@ class TestALostRunFolder:
         fleet.run_once("bee")
         assert runs(fleet, "bee") == []
 
-    @pytest.mark.slow
     def test_a_finished_job_is_not_run_again_if_the_log_has_lost_its_result_too(self, fleet):
         delegate(fleet)
         with rewound_afterwards(fleet, "bee"):
@@ -203,7 +198,6 @@ class TestARewoundLog:
             fleet.cli("reassign", "a-3", "ant")
         return fleet
 
-    @pytest.mark.slow
     def test_after_a_tick_each_agent_runs_only_what_is_its_own(self, rewound):
         rewound.cli("tick")
         rewound.run_once("bee"), rewound.run_once("ant")
@@ -213,14 +207,12 @@ class TestARewoundLog:
         rewound.run_once("bee")
         assert runs(rewound, "bee") == []
 
-    @pytest.mark.slow
     def test_a_look_at_the_ledger_does_not_let_it_start(self, rewound):
         rewound.cli("assignments")
         rewound.run_once("bee")
         assert runs(rewound, "bee") == []
 
     @pytest.mark.parametrize("runner_looks_first", [False, True])
-    @pytest.mark.slow
     def test_the_amendment_reaches_the_only_job_that_runs(self, rewound, runner_looks_first):
         if runner_looks_first:
             rewound.run_once("bee")
@@ -238,7 +230,6 @@ class TestARewoundLog:
         rewound.cli("tick")
         assert rewound.footprint() == before
 
-    @pytest.mark.slow
     def test_a_result_that_the_ledger_never_read_is_said_again(self, fleet):
         delegate(fleet)
         with rewound_afterwards(fleet, "bee"):
@@ -358,7 +349,6 @@ class TestTheRecordOfAStartedJob:
         return ran.stdout + ran.stderr
 
     @pytest.mark.parametrize("path", ["coop/.state/started/bee", "coop/run/bee/started"])
-    @pytest.mark.slow
     def test_an_unknown_key_is_passed_over(self, fleet, path):
         self.run_with(fleet, json.dumps(self.TURN | {"later": 1}), path)
         assert (fleet.row()["state"], runs(fleet, "bee")) == ("stalled", [])
@@ -372,7 +362,6 @@ class TestTheRecordOfAStartedJob:
         ],
         ids=["newer", "cut short", "incomplete"],
     )
-    @pytest.mark.slow
     def test_one_that_cannot_be_read_is_refused_before_anything_runs(self, fleet, text, reason):
         assert reason in self.run_with(fleet, text)
         assert runs(fleet, "bee") == []
@@ -419,7 +408,6 @@ class TestARemovedAgent:
         assert removed.row("a-3")["agent"] == "ant"
         assert any(line.startswith("@ant [a-3] request:") for line in removed.lines("ant"))
 
-    @pytest.mark.slow
     def test_the_next_agent_does_the_work(self, removed):
         removed.cli("reassign", "a-2", "ant")
         removed.run_once("ant")
@@ -431,14 +419,12 @@ class TestRecordLines:
         delegate(fleet, "--expect", "5m", "--key", "k")
         assert fleet.lines() == ["@bee [a-1] request: file the receipts"]
 
-    @pytest.mark.slow
     def test_terms_leave_the_jobs_input_exact(self, fleet):
         request = ' two\nlines, a \\n and /terms a-1 {"check": "é"}\t.'
         delegate(fleet, "--check", "passes", "--due", "2h", request=request)
         fleet.run_once("bee")
         assert stdin_of(fleet, "bee", "a-1") == request
 
-    @pytest.mark.slow
     def test_a_closed_line_wakes_no_model(self, live):
         live.add_model("bee", "[a-1] blocked: which year?")
         delegate(live)

@@ -48,23 +48,6 @@ REACHED = {
         *("words delivered", "words refused as out of date", "a reply answered its question"),
     },
 }
-# For each accident: a seed that meets it within two days.
-ACCIDENTS = {
-    "strays": 1,
-    "afterthoughts": 0,
-    "acceptances": 0,
-    "cancellations": 0,
-    "absences": 2,
-    "remakes": 2,
-    "successions": 2,
-    "claims": 0,
-    "wipes": 1,
-    "rewinds": 0,
-    "rollbacks": 3,
-    "terms": 0,
-    "removals": 3,
-}
-each_accident = pytest.mark.parametrize("part", ACCIDENTS)
 
 
 @pytest.mark.slow
@@ -77,13 +60,8 @@ def test_fleets_with_one_part_reach_into_it_and_break_nothing(part):
     assert unreached == set()
 
 
-@each_accident
-def test_a_fleet_survives_an_accident(part):
-    simulate(ACCIDENTS[part], days=2, parts=[part])
-
-
 @pytest.mark.slow
-@each_accident
+@pytest.mark.parametrize("part", [part for part in PARTS if part not in REACHED])
 def test_several_fleets_survive_an_accident(part):
     for seed in range(6):
         simulate(seed, parts=[part])

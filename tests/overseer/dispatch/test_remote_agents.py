@@ -9,6 +9,8 @@ from support.world import eventually
 
 from quartermaster.desk.full_tick import full_tick
 
+pytestmark = pytest.mark.slow
+
 DOWN = (503, {}, {"error": "down"})
 
 
@@ -140,7 +142,6 @@ def test_a_yes_that_waited_at_the_desk_opens_no_gate_that_only_the_phone_has_see
     assert home.sql("SELECT state FROM questions WHERE id = 'q-2'") == [("open",)]
 
 
-@pytest.mark.slow
 def test_under_qm_up_a_local_result_buzzes_while_the_desk_is_down(home, phone):
     home.add("counter", command="wc -w")
     home.service.failure = DOWN

@@ -21,6 +21,8 @@ from coop_substrate.remote.spool import Spool
 from coop_substrate.remote.status import LinkStatus, link_lock
 from coop_substrate.rooms.stamp import new_nonce
 
+pytestmark = pytest.mark.slow
+
 DOWN = (503, {}, {"error": "down"})
 
 
@@ -166,7 +168,6 @@ def test_a_server_that_hangs_holds_up_neither_local_work_nor_the_next_command(ho
     home.service.awake.set()
 
 
-@pytest.mark.slow
 def test_under_qm_up_local_agents_work_while_a_post_hangs(live, service):  # noqa: F811
     join_agent_update(live, service, desk=True)
     live.add("counter", command="wc -w")
@@ -183,7 +184,6 @@ def test_under_qm_up_local_agents_work_while_a_post_hangs(live, service):  # noq
     assert len(service.posted()) == 3
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("variables", [{"AU_TOKEN": ""}, {"AU_TOKEN": "au_live_stale"}])
 def test_a_process_without_a_good_token_does_not_keep_qm_up_from_the_service(live, service, variables):  # noqa: F811
     live.cli("remote", "add", "agent-update", "--url", service.url, "--token-env", "AU_TOKEN", env={"AU_TOKEN": TOKEN})
@@ -322,7 +322,6 @@ def test_a_local_agent_in_a_home_with_a_remote_needs_only_the_standard_library(h
     assert len(home.service.calls) == calls
 
 
-@pytest.mark.slow
 def test_an_agent_in_a_sandbox_speaks_in_a_remote_room_without_the_token(live, service):  # noqa: F811
     needs(shutil.which("bwrap"), "bubblewrap")
     join_agent_update(live, service)

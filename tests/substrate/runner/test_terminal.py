@@ -9,6 +9,8 @@ import tomllib
 import pytest
 from support.world import REPO, eventually
 
+pytestmark = pytest.mark.slow
+
 THEIRS = '{\r\n\t"permissions": {"allow":["Bash(coop read:*)"]},\r\n"hooks":{"Stop":[{"hooks": [{"command": "b"}]}]}}'
 
 
