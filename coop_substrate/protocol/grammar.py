@@ -31,7 +31,7 @@ _UNSPACED = (
     r"(?:(?=\w)[\u0e00-\u0eff\u1000-\u109f\u1100-\u11ff\u1780-\u17ff\u2e80-\ud7ff\uf900-\ufaff\uff66-\uffdc"
     r"\U00020000-\U0003ffff])++"
 )
-_MENTION = rf"@(?!(?>{NAME})/[A-Za-z0-9_*]){NAME}(?![\w-])"  # Not the scope of `@scope/package`.
+_MENTION = rf"@{NAME}(?![\w-])"
 # The first two choices only pass over a URL, and over an e-mail address whose name is in one of those scripts.
 _MENTIONS = (
     r"://[A-Za-z0-9._~:/?#@!$&*+=%-]*+|\0@[A-Za-z0-9-]{1,63}\.[A-Za-z0-9]"
@@ -69,7 +69,7 @@ def tagged(to: str, tag: str, verb: str, body: str = "") -> str:
 
 
 def mentioned_in(text: str) -> list[str]:
-    """Return every `@nick` in the text, in lower case. An e-mail address, a URL or a package's scope holds none.
+    """Return every `@nick` in the text, in lower case. An e-mail address or a URL holds none.
 
     A full stop after one may or may not be part of the nick, so both spellings are returned.
     """
