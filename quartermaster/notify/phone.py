@@ -104,9 +104,11 @@ def _deliver_to(overseer: Overseer, label: str, *, reports: bool) -> Refusal | N
     with overseer.ledger.reading():
         waiting = cast(list[Event[OwnerTold]], desk_queries.outbox_for(overseer.journal, label))
     targets = target_health.configured(overseer)
-    # A URL that was corrected has a new label. What waited for the old one goes to a target that is new since.
-    earlier_targets = {target for event in waiting for target in event.data.targets}
-    sent_to = label if label in targets else next((new for new in targets if new not in earlier_targets), None)
+    # A URL that was corrected has a new label. What waited for the old one goes to a target that is new since,
+    # and several are paired in the order in which they are listed.
+    earlier = dict.fromkeys(target for event in waiting for target in event.data.targets)
+    gone, new = [old for old in earlier if old not in targets], [now for now in targets if now not in earlier]
+    sent_to = label if label in targets else dict(zip(gone, new, strict=False)).get(label)
     if sent_to is None:
         _settle(overseer, label, waiting, "target_removed")
         return None
@@ -114,8 +116,8 @@ def _deliver_to(overseer: Overseer, label: str, *, reports: bool) -> Refusal | N
     if not due:
         return None
     with overseer.ledger.reading():
-        earlier = target_health.failures_of(overseer, sent_to)
-    tries = Counter(earlier.tries if earlier else {})
+        failures = target_health.failures_of(overseer, sent_to)
+    tries = Counter(failures.tries if failures else {})
     try:
         _Delivery(overseer, label, Target(overseer.home, targets[sent_to]), tries).send(due)
     except Refusal as refusal:

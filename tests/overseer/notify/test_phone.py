@@ -128,6 +128,19 @@ def test_a_mistake_in_these_settings_is_named_without_echoing_a_secret(world, te
     assert "s3cret" not in reason
 
 
+def test_correcting_two_urls_at_once_sends_each_phone_what_was_waiting(world, phones):
+    world.configure_table("notify", urls=[f"{phone.url}-typo" for phone in phones])
+    for phone in phones:
+        phone.down = True
+    ask(world)
+    world.qm.tick()
+    for phone in phones:
+        phone.down = False
+    world.home.config.write_text(world.home.config.read_text().replace("-typo", ""))
+    world.qm.tick()
+    assert [len(phone.bodies) for phone in phones] == [1, 1]
+
+
 def test_correcting_a_mistyped_url_sends_what_was_waiting(world, phones):
     world.configure_table("notify", urls=[phones[0].url.replace("json", "jsno")])
     world.say("bee", f"[{world.ask()}] blocked: which?")
