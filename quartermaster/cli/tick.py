@@ -21,12 +21,14 @@ def tick(call: Call) -> None:
     """Read the rooms, chase what is late and tell you what is new, once."""
 
     def show(result: Mapping[str, Any]) -> None:
-        for line in [notice["text"] for notice in result["told"]] + [f"Chased {id}." for id in result["chased"]]:
+        lines = [notice["text"] for notice in result["told"]]
+        lines += [*(f"Asked {id}." for id in result["asked"]), *(f"Chased {id}." for id in result["chased"])]
+        for line in lines:
             print(wrapped(line, indent="  "))
         show_unreachable(result)
         for reason in result["not_notified"]:
             print(printable(f"{reason} The next tick tries again."))
-        if not (result["not_notified"] or result["told"] or result["chased"] or result["unreachable"]):
+        if not (result["not_notified"] or lines or result["unreachable"]):
             print("Read every room. Nothing was due.")
 
     call.answer(call.run("tick"), show)

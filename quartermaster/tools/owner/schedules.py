@@ -10,7 +10,7 @@ from coop_substrate.formats.errors import Refusal
 from coop_substrate.formats.time_phrases import names_a_date
 from coop_substrate.formats.times import iso, parse_future
 from quartermaster.dispatch import remote_agents
-from quartermaster.home.cron import parse_cron
+from quartermaster.home.cron import Cron, parse_cron
 from quartermaster.journal.events import ScheduleAdded, ScheduleRemoved
 from quartermaster.ledger.status_text import local_time
 from quartermaster.tick import schedules
@@ -18,6 +18,8 @@ from quartermaster.tools import delegate
 from quartermaster.tools.action import Context, action
 from quartermaster.tools.arguments import Prose, Text, ToolArguments, validated
 from quartermaster.views.schedules import ScheduleRow, next_time, schedule_rows
+
+_TIMES_CHECKED = 200
 
 
 class AddArguments(ToolArguments):
@@ -51,8 +53,16 @@ def _describe_schedule(context: Context, arguments: AddArguments, result: AddRes
     return f"{result['id']}: {whom} is next asked at {next_time(overseer, result)}.{due}"
 
 
-def _first_deadline(due: str, asked_at: datetime, zone: tzinfo) -> str:
-    """Return the deadline of a schedule's first request. Refuses one that could not be met each time."""
+def _first_times(cron: Cron, moment: datetime, zone: tzinfo) -> list[datetime]:
+    """List a cron line's next times: enough for each hour of a day, or each day of a week, to come round."""
+    times: list[datetime] = []
+    while len(times) < _TIMES_CHECKED and (following := cron.next_after(times[-1] if times else moment, zone)):
+        times.append(following)
+    return times
+
+
+def _deadline(due: str, asked_at: datetime, zone: tzinfo) -> str:
+    """Return the deadline of one of a schedule's requests. Refuses one that could not be met each time."""
     if names_a_date(due):
         raise Refusal(
             "bad_time",
@@ -61,7 +71,7 @@ def _first_deadline(due: str, asked_at: datetime, zone: tzinfo) -> str:
     try:
         return iso(parse_future(due, asked_at, zone))
     except Refusal as refusal:
-        first = f"It counts from each request, the first at {asked_at.astimezone(zone):%Y-%m-%d %H:%M}."
+        first = f"It counts from each request, such as that at {asked_at.astimezone(zone):%Y-%m-%d %H:%M}."
         raise Refusal(refusal.code, f"{refusal.reason} {first} Nothing was added.") from None
 
 
@@ -70,17 +80,19 @@ def schedule_add(context: Context, arguments: AddArguments) -> AddResult:
     """Ask for something again and again. A time is skipped while the last one is open."""
     overseer, cron, due = context.overseer, arguments.cron, arguments.due
     try:
-        first_at = parse_cron(cron).next_after(overseer.now(), overseer.config.timezone)
+        times = _first_times(parse_cron(cron), overseer.now(), overseer.config.timezone)
     except ValueError as error:
         raise Refusal("bad_argument", f"{error} Nothing was added.") from None
-    due_at = None if due is None else _first_deadline(due, first_at or overseer.now(), overseer.config.timezone)
+    deadlines = [
+        _deadline(due, time, overseer.config.timezone) for time in times or [overseer.now()] if due is not None
+    ]
     terms = delegate.terms_for(overseer, validated(delegate.Arguments, arguments.model_dump(exclude={"cron", "due"})))
     with overseer.ledger.writing():
         id = schedules.next_id(overseer)
         added = ScheduleAdded.model_validate(terms.model_dump() | {"schedule": id, "id": id, "cron": cron, "due": due})
         context.record(None, added)
         row = next(row for row in schedule_rows(overseer) if row["id"] == id)
-    result = cast(AddResult, {"ok": True, **row, "next_due_at": due_at})
+    result = cast(AddResult, {"ok": True, **row, "next_due_at": next(iter(deadlines), None)})
     idle = "" if overseer.home.up_holder() else "qm up is not running. Without it, each `qm tick` asks what is due."
     if note := f"{remote_agents.remote_check_warning(overseer, terms.check, terms.agent, terms.room)} {idle}".strip():
         result["note"] = note

@@ -49,3 +49,9 @@ def test_the_daemons_trigger_steps_through_the_repeated_hour_once():
     first = trigger.get_next_fire_time(None, evening)
     assert first == datetime(2027, 11, 7, 5, 30, tzinfo=UTC)
     assert trigger.get_next_fire_time(first, first) == datetime(2027, 11, 8, 6, 30, tzinfo=UTC)
+
+
+def test_the_next_time_from_inside_a_repeated_hour_is_not_in_the_past():
+    second_pass = datetime(2027, 11, 7, 6, 10, tzinfo=UTC)  # 01:10 in New York, for the second time.
+    following = parse_cron("30 1 * * *").next_after(second_pass, ZoneInfo("America/New_York"))
+    assert following == datetime(2027, 11, 8, 6, 30, tzinfo=UTC)

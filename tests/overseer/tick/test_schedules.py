@@ -98,3 +98,15 @@ def test_a_schedule_runs_as_cron_would_on_the_night_that_the_clocks_change(live,
 def test_a_schedule_that_ran_late_in_the_repeated_hour_does_not_run_again(live):
     asked = times_asked(live, "America/New_York", "30 1 * * *", "2027-11-07T00:30-04:00", [100, 110, 120, 130])
     assert asked == ["01:10-0500"]
+
+
+def test_a_deadline_that_a_later_time_of_the_day_would_miss_is_refused(world):
+    world.wait(hours=-1)
+    refused = world.qm.as_owner("schedule_add", cron="0 9,18 * * *", agent="bee", request="x", due="COB")
+    assert "such as that at 2026-03-02 18:00" in refused["reason"]
+
+
+def test_the_tick_says_what_it_asked(world):
+    world.qm.as_owner("schedule_add", cron="0 10 * * *", agent="bee", request="x")
+    with time_machine.travel(world.now() + timedelta(hours=1)):
+        assert "Asked a-1." in world.cli("tick").stdout
