@@ -7,6 +7,7 @@ from coop_substrate.formats.text import excerpt
 from quartermaster.fold import body_of
 from quartermaster.journal import events
 from quartermaster.journal.events import Event, WithMessage
+from quartermaster.ledger.replies import discussed_words
 
 
 def _describe(event: Event) -> tuple[str, str]:
@@ -93,7 +94,7 @@ def _describe(event: Event) -> tuple[str, str]:
         case events.QuestionAnswered():
             return f"{data.message.nick} answered {data.id}", data.text
         case events.QuestionDiscussed():
-            return f"{data.message.nick} said, about {data.id}", text
+            return f"{data.message.nick} said, about {data.id}", discussed_words(data.message)
         case events.Handled():
             return "handled", data.reply
         case events.PaneTyped():

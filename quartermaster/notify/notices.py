@@ -32,7 +32,7 @@ from quartermaster.ledger.dead_ends import DeadEnd
 from quartermaster.ledger.decide import Action
 from quartermaster.ledger.owner_inbox import dead_end_need
 from quartermaster.ledger.questions import Question
-from quartermaster.ledger.replies import without_reply_mark
+from quartermaster.ledger.replies import discussed_words
 from quartermaster.notify import desk_outage, next_step
 from quartermaster.overseer import Overseer
 from quartermaster.results import Notice
@@ -235,9 +235,7 @@ def describe_home_news(overseer: Overseer, event: Event) -> str:
         case QuestionDiscussed(id=id, message=message):
             with overseer.ledger.reading():
                 question = questions.get(overseer.journal, id)
-            said = (
-                f'{message.nick}, on {id}: "{one_line(without_reply_mark(body_of(message)), 1_000)}" ({message.place})'
-            )
+            said = f'{message.nick}, on {id}: "{one_line(discussed_words(message), 1_000)}" ({message.place})'
             if question.state not in questions.UNANSWERED:
                 return said
             return f"{said} It still asks: {question.wording()} -> {next_step.how_to_answer(overseer, question)}"

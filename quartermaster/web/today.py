@@ -7,10 +7,9 @@ from typing import Any
 from coop_substrate.formats.errors import Refusal
 from coop_substrate.formats.times import format_duration
 from coop_substrate.runner.brakes import FLEET, paused_nicks
-from quartermaster.fold import body_of
 from quartermaster.ledger import deferred, questions, status_text, versions
 from quartermaster.ledger.owner_inbox import Need, list_needs
-from quartermaster.ledger.replies import without_reply_mark
+from quartermaster.ledger.replies import discussed_words
 from quartermaster.overseer import Overseer
 from quartermaster.tools import registry
 
@@ -35,7 +34,7 @@ def need_card(overseer: Overseer, need: Need) -> dict[str, Any]:
         asked = question.asked
         card |= {"options": asked.options, "gate": asked.gate, "question": asked.id}
         card["discussion"] = [
-            {"nick": said.nick, "text": without_reply_mark(body_of(said))[:4_000]}
+            {"nick": said.nick, "text": discussed_words(said)[:4_000]}
             for said in questions.discussion(overseer.journal, question)
         ]
         card["text"] = "\n\n".join([*(questions.plain_questions(overseer.journal, work) if work else ()), asked.text])

@@ -1,6 +1,8 @@
 """Rule 9: an answer belongs to one question, as it stood when it was shown, on every face."""
 
 import json
+import re
+import shlex
 
 import pytest
 from support import owner
@@ -359,6 +361,13 @@ class TestAskingBack:
         assert "It still asks: [customers] Email them?" in notice["text"]
         assert 'q-1 is answered "yes"' in live.tell("yes")
         assert live.verify()["ok"]
+
+    def test_teaches_a_command_whose_reply_reaches_the_question(self, two_gates):
+        two_gates.cli("ask-back", "q-2", "which customers?")
+        taught = re.search(r"coop (say .*?)\.\.\.'", two_gates.texts("ant")[-1])[1]
+        two_gates.coop("ant", *shlex.split(f"{taught}The EU ones'"))
+        steps = [(step["what"], step["text"]) for step in two_gates.json("show", "a-2")["timeline"]]
+        assert steps[-2:] == [("sam said, about q-2", "which customers?"), ("ant said, about q-2", "The EU ones")]
 
     def test_is_refused_for_a_program_which_would_take_it_for_input(self, world):
         world.add_program("cat", "true")

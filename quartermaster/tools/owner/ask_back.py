@@ -14,6 +14,7 @@ from quartermaster.dispatch.follow_up import check_in_room, find_room
 from quartermaster.ledger import questions
 from quartermaster.ledger.assignments import canonical_id
 from quartermaster.ledger.questions import Question
+from quartermaster.ledger.replies import NOT_AN_ANSWER
 from quartermaster.overseer import Overseer
 from quartermaster.tools.action import Context, action
 from quartermaster.tools.arguments import IfVersion, Key, Prose, Text, ToolArguments
@@ -56,9 +57,10 @@ def ask_back(context: Context, arguments: Arguments) -> AskBackResult:
             f"{member.nick} is a program, so it can't be asked back. Nothing was sent. Answer it: {question.command}",
         )
     room = find_room(overseer, work, member.nick) if work else check_in_room(overseer, member.room, member.nick)
+    how = f"Reply in prose. If you reply with a command, use: coop say {room} '[{question.id}] ...'"
     body = (
-        f"{arguments.text}\n(This is not an answer to {question.id}, and approves nothing. Reply here, and go on "
-        f'waiting. You asked: "{one_line(question.asked.text, 200)}")'
+        f"{arguments.text}{NOT_AN_ANSWER}{question.id}, and approves nothing. {how}. "
+        f'Give no status, and go on waiting. You asked: "{one_line(question.asked.text, 200)}")'
     )
     nonce = new_nonce(arguments.key and f"ask back {question.id} {arguments.key}")
     line = overseer.rooms.post(room, overseer.config.owner, tagged(member.nick, question.id, "", body), nonce)

@@ -6,6 +6,7 @@ import { acting, chip, sendOnEnter, toast } from "./parts.js";
 import { mayAct, postAbout, postOnce } from "./server.js";
 import { agentLink, party, plain, segment, sentence, teamLink, workLink } from "./words.js";
 
+const OVERSEER = "quartermaster";
 const KINDS = {
   question: "asks",
   blocked: "asks",
@@ -56,7 +57,7 @@ function remedies(need) {
   if (need.options?.length) {
     return [
       need.options.map((option) => button("button.option", option, () => answer(option))),
-      need.agent !== "quartermaster" && button("button", "Ask back", () => askBack(need)),
+      need.agent !== OVERSEER && button("button", "Ask back", () => askBack(need)),
     ];
   }
   if (need.kind === "question" || need.kind === "blocked") return answerForm(need, answer);
@@ -92,7 +93,7 @@ export function needCard(need, { alone = false, marked = false } = {}) {
     { "data-key": need.key, "aria-label": need.id, tabindex: -1 },
     h(
       "header",
-      need.team ? teamLink(need.team) : need.agent && agentLink(need.agent),
+      need.team ? teamLink(need.team) : need.agent && (need.agent === OVERSEER ? h("b", OVERSEER) : agentLink(need.agent)),
       h("span.quiet", KINDS[need.kind] ?? plain(need.kind)),
       need.gate && chip(`gate: ${need.gate}`, "needs"),
       h("span.id", need.id),
