@@ -121,6 +121,6 @@ class Answers(Part):
         is_same_agent = self.record.current(then.agent) == self.record.current(now.agent)
         require(9, now.id == then.id and is_same_agent, "the owner's words reached other work", line, then, now)
         require(9, now.change == then.change, "the owner's words reached work that had changed", line, then, now)
-        if line.verb == "answer":
+        if line.verb == "answer" and now.agent:  # Work that nobody has claimed comes to the owner, and asks nothing.
             is_same = then.was_waiting and now.question == then.question
             require(9, is_same, "the owner's words reached another question", line, then, now)

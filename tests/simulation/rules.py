@@ -112,10 +112,17 @@ def _handed_over(record, work, copies, data):
         return
     orders = [one for one in record.orders if (one[0], record.current(one[1])) == (work.id, record.current(to))]
     is_read_again = record.restores and line.nonce in record.rightly_asked
-    require(2, orders or is_read_again, f"{work.id} went to {to} without the owner's word", work, line)
+    # A restored journal may have lost that the owner's latest order was carried out, and carry it out again.
+    ordered = [
+        one.text.split()[2]
+        for one in record.lines
+        if one.nick == OWNER and one.text.startswith(f"/reassign {work.id} ")
+    ]
+    is_done_again = record.restores and ordered and record.current(ordered[-1]) == record.current(to)
+    require(2, orders or is_read_again or is_done_again, f"{work.id} went to {to} without the owner's word", work, line)
     require(1, is_asked, "it was never asked", line)
     require(2, not is_read_again or line.order > work.asked.order, f"{work.id} went back to an earlier agent", line)
-    if not is_read_again:
+    if orders and not is_read_again:
         record.orders.remove(orders[0])
     work.spoke_before += (work.agent,) * work.has_spoken
     work.has_spoken, work.forebears = False, ()
