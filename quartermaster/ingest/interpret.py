@@ -105,7 +105,9 @@ def _with_verb(
 ) -> Iterator[Outcome]:
     """Interpret an agent's word, or its runner's observation, as the lifecycle says."""
     id, member = assignment.id, snapshot.roster.find(message.nick)
-    is_team_request = assignment.is_team_request and member is not None and not assignment.closed
+    # A restored journal reads the words of agents that were removed since. Their keys are kept for that.
+    is_agent = member is not None or (message.trust == "verified" and not same(message.nick, snapshot.roster.owner))
+    is_team_request = assignment.is_team_request and is_agent and not assignment.closed
     role = role_of(message.nick, assignment.agent, is_team_request=is_team_request, declined=assignment.declined)
     until = read_iso(pause_end(said.body)) if said.verb == "paused" else None
     verb = verb_of(said.verb, has_check=bool(assignment.terms.check), has_end=until is not None)
@@ -127,8 +129,8 @@ def _with_verb(
         else:
             yield PendingEvent(id, nick, events.Released(message=message, was_taker=role is Role.TAKER))
         return
-    if role is Role.TEAMMATE and member:
-        normal = {} if assignment.terms.expect_minutes else expectation_for(snapshot, member).model_dump()
+    if role is Role.TEAMMATE:
+        normal = {} if assignment.terms.expect_minutes or not member else expectation_for(snapshot, member).model_dump()
         yield PendingEvent(id, nick, events.Claimed(message=message, **normal))
         if said.verb == "claimed":
             return
