@@ -85,6 +85,7 @@ class ThreadTracker:
                 if owed := self._store.note(notes.OWED):  # The overseer has noticed, and has asked for what it lacks.
                     unasked = f"{notes.LOST_FROM}{message.room} "
                     self._store.set_note(notes.OWED, [entry for entry in owed if not entry[1].startswith(unasked)])
+                self._owe_unrestated(message, record)
 
     def take_overseer_line(self, message: Message) -> None:
         said, store = message.said, self._store
@@ -258,6 +259,18 @@ class ThreadTracker:
             if head and head.ending in ("cancel", "closed") and same(head.room, message.room):
                 self._overrule_hint(head)
                 self._stall_withdrawn(tag, message)
+
+    def _owe_unrestated(self, message: Message, record: OpenWorkRecord) -> None:
+        """Say again how listed work stands, if the room has lost lines and its request was not restated since.
+
+        The journal was then restored from before those lines, so it can't tell which of the agent's words it lacks.
+        """
+        for tag, taker in record.work.items():
+            head = self._store.head(tag) if taker.lower() in self._names else None
+            if head and same(head.room, message.room) and not head.asked_at_line:
+                self._store.restate(tag, head.room, head.terms, record.read_to)
+                if all(tag != owed for owed, _ in self._store.note(notes.OWED) or []):
+                    self._owe(tag, message)
 
     def _stall_withdrawn(self, tag: str, occasion: Message) -> None:
         """Open a thread again whose withdrawal the ledger has lost. The owner decides whether it runs after all."""

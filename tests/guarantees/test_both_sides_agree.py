@@ -6,7 +6,7 @@ import json
 import shutil
 import sqlite3
 import subprocess
-from contextlib import closing
+from contextlib import closing, nullcontext
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
@@ -128,6 +128,17 @@ class TestARestoredJournal:
         fleet.cli("tick")
         assert fleet.row("a-2")["agent"] == "ant"
 
+    @pytest.mark.parametrize(("word", "outcome"), [("claimed", None), ("done: filed", "done")])
+    def test_a_teams_request_stays_with_a_taker_that_was_removed_since(self, fleet, word, outcome):
+        fleet.add("wasp", room="hive"), fleet.add("moth", room="hive")
+        with restored_afterwards(fleet):
+            delegate(fleet, agent="hive")
+            fleet.say("wasp", f"[a-1] {word}", "hive")
+            fleet.cli("agent", "remove", "wasp")
+            fleet.say("moth", "[a-1] ack", "hive")
+        assert (fleet.row()["agent"], fleet.row()["outcome"]) == ("wasp", outcome)
+        assert fleet.json("journal", "verify")["ok"]
+
 
 class TestALostRunFolder:
     def test_an_interrupted_job_is_stalled_and_not_run_again(self, fleet):
@@ -237,6 +248,16 @@ class TestARewoundLog:
         fleet.run_once("bee"), fleet.cli("tick")
         fleet.qm.follow_up("a-1", "any news?"), fleet.run_once("bee")
         assert (fleet.row()["outcome"], runs(fleet, "bee")) == ("done", ["a-1"])
+
+    @pytest.mark.parametrize("is_journal_restored", [False, True])
+    @pytest.mark.parametrize(("word", "state"), [("done: filed", "closed"), ("blocked: which year?", "blocked")])
+    def test_a_word_is_said_again_only_if_the_journal_has_lost_it_too(self, fleet, word, state, is_journal_restored):
+        delegate(fleet)
+        with restored_afterwards(fleet) if is_journal_restored else nullcontext(), rewound_afterwards(fleet, "bee"):
+            fleet.say("bee", f"[a-1] {word}"), fleet.cli("tick"), fleet.run_once("bee")
+        fleet.run_once("bee"), fleet.cli("tick"), fleet.run_once("bee")
+        assert (fleet.row()["state"], runs(fleet, "bee")) == (state, [])
+        assert sum(line.endswith(word) for line in fleet.lines("bee")) == is_journal_restored
 
 
 class TestTheTeamView:

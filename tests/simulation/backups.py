@@ -66,6 +66,6 @@ class Backups(Part):
     def stepped(self):
         for id, line in self._ended.items() if self.record.restores else ():
             asked = self.record.requests[id]
-            if len(asked) == 1 and asked[0].to == line.nick and self.record.still_stands(asked[0]):
+            if len(asked) == 1 and asked[0].to == line.nick and all(map(self.record.still_stands, (asked[0], line))):
                 if line.room in self.rooms.read_to_end and not getattr(self.record.work.get(id), "changes", 0):
                     require("backups", self.record.outcome_of(id), f"{id} is open again, after its last word", line)
