@@ -4,7 +4,7 @@ What a line does to a thread's state is the lifecycle's to say. This adds what o
 wake the agent, and which of its words must be said again because a room has lost them.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from datetime import datetime
 
@@ -250,27 +250,32 @@ class ThreadTracker:
             if is_over(head.tag, head.room, head.asked_at_line, {"", *self._names}):
                 self._withdraw(message, head)
 
+    def _listed_threads(self, message: Message, record: OpenWorkRecord) -> Iterator[ThreadHead]:
+        """Yield the threads of this room that a list of open work gives as the agent's."""
+        for tag, taker in record.work.items():
+            head = self._store.head(tag) if taker.lower() in self._names else None
+            if head and same(head.room, message.room):
+                yield head
+
     def _reopen_listed(self, message: Message, record: OpenWorkRecord) -> None:
         """Take up withdrawn work that the list gives as open. Its request may be one that this inbox has counted."""
         if record.read_to != message.line - 1:  # The line that withdrew it may have come in between.
             return
-        for tag, taker in record.work.items():
-            head = self._store.head(tag) if taker.lower() in self._names else None
-            if head and head.ending in ("cancel", "closed") and same(head.room, message.room):
+        for head in self._listed_threads(message, record):
+            if head.ending in ("cancel", "closed"):
                 self._overrule_hint(head)
-                self._stall_withdrawn(tag, message)
+                self._stall_withdrawn(head.tag, message)
 
     def _owe_unrestated(self, message: Message, record: OpenWorkRecord) -> None:
         """Say again how listed work stands, if the room has lost lines and its request was not restated since.
 
         The journal was then restored from before those lines, so it can't tell which of the agent's words it lacks.
         """
-        for tag, taker in record.work.items():
-            head = self._store.head(tag) if taker.lower() in self._names else None
-            if head and same(head.room, message.room) and not head.asked_at_line:
-                self._store.restate(tag, head.room, head.terms, record.read_to)
-                if all(tag != owed for owed, _ in self._store.note(notes.OWED) or []):
-                    self._owe(tag, message)
+        for head in self._listed_threads(message, record):
+            if not head.asked_at_line:
+                self._store.restate(head.tag, head.room, head.terms, record.read_to)
+                if all(head.tag != owed for owed, _ in self._store.note(notes.OWED) or []):
+                    self._owe(head.tag, message)
 
     def _stall_withdrawn(self, tag: str, occasion: Message) -> None:
         """Open a thread again whose withdrawal the ledger has lost. The owner decides whether it runs after all."""

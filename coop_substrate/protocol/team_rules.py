@@ -32,7 +32,7 @@ def fit_for_lounge(text: str) -> str:
     surplus = set(_named(text)[MOST_LOUNGE_MENTIONS:])
 
     def without_the_at(found: re.Match[str]) -> str:
-        # `@ann/bob` would read as a package, and ann would not be woken either.
+        # Spaces keep `@ann/@bob` from becoming `@ann/bob`, which looks like one name.
         return f"{' / ' * bool(found[1])}{found[2]}" if found[2].lower().rstrip(".") in surplus else found[0]
 
     return re.sub(rf"((?<=\w)/)?@({NAME})", without_the_at, text)

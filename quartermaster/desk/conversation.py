@@ -175,7 +175,7 @@ def _handle(overseer: Overseer, event: Event) -> Handled:
             if question.asked.asker == OVERSEER
         ]
         asked = ours[-1] if ours and same(message.room, DESK) else None
-        showing = turn.shown | {id: version for id in ours if (version := versions.current(overseer.ledger, id))}
+        showing = turn.shown | versions.by_id(overseer.ledger, ours)
         shown = versions.as_shown(overseer, room, line, _reply_nonce(message), showing) if reply else None
         handled = Handled(
             citation=message.citation, peer=turn.peer or None, did=done, reply=reply, asked=asked, shown=shown

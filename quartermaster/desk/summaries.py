@@ -21,10 +21,10 @@ MAX_LINES = 12
 _MOST_CLOSED = 200
 _RESULT_CHARS = 600
 
-Shown = dict[str, str]  # A summary adds to this the version of each item that it shows, by id.
+ShownVersions = dict[str, str]  # A summary adds to this the version of each item that it shows, by id.
 
 
-def _lines(rows: list[AssignmentRow], shown: Shown) -> list[str]:
+def _lines(rows: list[AssignmentRow], shown: ShownVersions) -> list[str]:
     shown.update((row["id"], row["version"]) for row in rows[:MAX_LINES])
     return [
         f'{row["id"]} {row["agent"] or row["room"]}, "{one_line(row["request"], 50)}": {row["standing"]}'
@@ -50,14 +50,14 @@ def _period(overseer: Overseer, word: str, moment: datetime | None) -> str:
     return f" {word} {status_text.local_time(moment, overseer.now(), overseer.config.timezone)}" if moment else ""
 
 
-def of_open(overseer: Overseer, agent: str, shown: Shown) -> str:
+def of_open(overseer: Overseer, agent: str, shown: ShownVersions) -> str:
     ledger, whose, unread = _read(overseer, agent)
     lines = _lines(ledger["open"], shown)
     said = _listing(f"{len(lines)} open{whose}:", lines, ledger["bound"]["note"], "qm assignments")
     return said + "".join(f"\n{row['id']}: {row['standing']}" for row in ledger["waiting"][:MAX_LINES]) + unread
 
 
-def of_late(overseer: Overseer, agent: str, shown: Shown) -> str:
+def of_late(overseer: Overseer, agent: str, shown: ShownVersions) -> str:
     ledger, whose, unread = _read(overseer, agent)
     late = _lines([row for row in ledger["open"] if row["overdue"] or row["past_due"]], shown)
     unknown = sum(row["expect_minutes"] is None for row in ledger["open"])
@@ -67,7 +67,7 @@ def of_late(overseer: Overseer, agent: str, shown: Shown) -> str:
     return _listing(f"{len(late)} late{whose}:", late, nothing, "qm assignments") + unread
 
 
-def of_deadlines(overseer: Overseer, agent: str, until: datetime | None, shown: Shown) -> str:
+def of_deadlines(overseer: Overseer, agent: str, until: datetime | None, shown: ShownVersions) -> str:
     """Summarise the open work that has a deadline, or one no later than `until`, the soonest first."""
     ledger, whose, unread = _read(overseer, agent)
     due = [row for row in ledger["open"] if row["due_at"] and (not until or row["due_at"] <= iso(until))]
@@ -79,7 +79,7 @@ def of_deadlines(overseer: Overseer, agent: str, until: datetime | None, shown: 
     return _listing(f"{len(lines)} due{which}:", lines, nothing, "qm assignments") + unread
 
 
-def of_closed(overseer: Overseer, agent: str, since: datetime | None, shown: Shown, *, failed: bool) -> str:
+def of_closed(overseer: Overseer, agent: str, since: datetime | None, shown: ShownVersions, *, failed: bool) -> str:
     """Summarise the latest closed work or, with `failed`, that which failed or was declined and that which is stuck."""
     ledger, whose, unread = _read(overseer, agent, include_closed=True, limit=_MOST_CLOSED)
     rows = [row for row in ledger["closed"] if not since or (row["closed_at"] or "") >= iso(since)]
@@ -93,7 +93,7 @@ def of_closed(overseer: Overseer, agent: str, since: datetime | None, shown: Sho
     return _listing(heading, _lines(rows, shown), nothing, "qm assignments --all") + unread
 
 
-def of_assignments(overseer: Overseer, ids: list[str], shown: Shown) -> str:
+def of_assignments(overseer: Overseer, ids: list[str], shown: ShownVersions) -> str:
     """Say how some assignments stand. If it is just one and that has closed, give more of its result."""
     observation, ledger = catch_up(overseer), overseer.ledger
     with ledger.reading():
@@ -106,12 +106,11 @@ def of_assignments(overseer: Overseer, ids: list[str], shown: Shown) -> str:
     return said if result in said or rows[0]["outcome"] == "cancelled" else f"{said}\nIts result: {result}"
 
 
-def of_inbox(overseer: Overseer, shown: Shown | None = None) -> str:
+def of_inbox(overseer: Overseer, shown: ShownVersions | None = None) -> str:
     with overseer.ledger.reading():
         needs = dedupe_needs(list_needs(overseer))
-        for need in needs[:MAX_LINES]:
-            if shown is not None and (version := versions.current(overseer.ledger, need.id)):
-                shown[need.id] = version
+        if shown is not None:
+            shown.update(versions.by_id(overseer.ledger, (need.id for need in needs[:MAX_LINES])))
     lines = [f"{need.id} {need.agent}: {need.text}" for need in needs]
     return _listing(f"{counted(len(lines), 'thing')} for you:", lines, "Nothing needs you.", "qm inbox")
 

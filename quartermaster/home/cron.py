@@ -42,6 +42,13 @@ class Cron:
         # Started in an hour's second pass, cronsim can answer with a time in its first.
         return next((time for time in times if time > moment), None)
 
+    def next_times(self, moment: datetime, zone: tzinfo, count: int) -> list[datetime]:
+        """List the line's first `count` times after `moment`, or as many as it has."""
+        times: list[datetime] = []
+        while len(times) < count and (following := self.next_after(times[-1] if times else moment, zone)):
+            times.append(following)
+        return times
+
     def trigger(self, zone: tzinfo) -> Any:
         """Build an apscheduler trigger that fires at this line's times."""
         from apscheduler.triggers.base import BaseTrigger

@@ -325,6 +325,8 @@ class TargetFailing(Payload, kind="target_failing"):
 
 
 class TargetCleared(Payload, kind="target_cleared"):
+    """A notification target that was failing works again."""
+
     target: str
 
 

@@ -5,6 +5,7 @@ is a digest of stored messages and not a counter, so that it stays true when a b
 """
 
 import hashlib
+from collections.abc import Iterable
 
 from coop_substrate.protocol.lifecycle import OWNERS_TURN
 from quartermaster.fold import Assignment
@@ -57,6 +58,11 @@ def current(ledger: LedgerReader, id: str) -> str | None:
         return of_assignment(assignment)
     request = deferred.find(ledger, id)
     return _digest(request.terms.nonce, request.terms.agent, request.needs_owner) if request else None
+
+
+def by_id(ledger: LedgerReader, ids: Iterable[str]) -> dict[str, str]:
+    """Return the current version of each id that has one. Call it inside a transaction."""
+    return {id: version for id in ids if (version := current(ledger, id))}
 
 
 def as_shown(snapshot: Snapshot, room: str, line: int, nonce: str, versions: dict[str, str]) -> Shown | None:

@@ -134,7 +134,7 @@ def tell_once(overseer: Overseer, id: str, notice: OwnerTold) -> Notice:
 
 def _version_of(overseer: Overseer, id: str) -> dict[str, str]:
     with overseer.ledger.reading():
-        return {id: version} if (version := versions.current(overseer.ledger, id)) else {}
+        return versions.by_id(overseer.ledger, [id])
 
 
 def _question_notice(question: Question, stage: int, text: str, urgent: bool) -> OwnerTold:

@@ -8,7 +8,7 @@ from quartermaster.desk import slash_lines, summaries
 from quartermaster.desk.brains import clauses, finding, options, phrases, registry_words, time_clauses
 from quartermaster.desk.brains.intents import Intent, parse_intent
 from quartermaster.desk.brains.options import call
-from quartermaster.desk.summaries import Shown
+from quartermaster.desk.summaries import ShownVersions
 from quartermaster.journal.events import StoredMessage
 from quartermaster.ledger import versions
 from quartermaster.overseer import Overseer
@@ -99,7 +99,7 @@ def _call_for_step(
     return step_call
 
 
-def confirm_by_words(overseer: Overseer, message: StoredMessage, intent: Intent, shown: Shown) -> str:
+def confirm_by_words(overseer: Overseer, message: StoredMessage, intent: Intent, shown: ShownVersions) -> str:
     """Find the work that a command names by its words, and ask for a yes before acting on it."""
     wants_closed = intent.kind in ("redo", "retry")
     found = finding.by_words(overseer, intent.about, fits=lambda work: bool(work.closed) == wants_closed)

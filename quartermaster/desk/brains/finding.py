@@ -24,7 +24,7 @@ class Found(NamedTuple):
 def open_work(overseer: Overseer, agent: str = "") -> list[Assignment]:
     """List the open assignments of one agent, or of all."""
     with overseer.ledger.reading():
-        return [work for work in overseer.ledger.open().load() if same(work.agent, agent or work.agent)]
+        return overseer.ledger.open(agent=agent or None).load()
 
 
 def by_words(

@@ -65,13 +65,9 @@ def bare_sentence(text: str) -> str:
 def yes_or_no(text: str) -> str:
     """Return "yes" or "no" if that is all that the text says, in whatever words, and else ""."""
     bare = _normalised(text) if len(text) < _START_CHARS and "?" not in text else ""
-    return (
-        "yes"
-        if phrases.AGREES.match(bare) and bare.lower() != "thanks"
-        else "no"
-        if phrases.DECLINES.match(bare)
-        else ""
-    )
+    if phrases.AGREES.match(bare) and bare.lower() != "thanks":
+        return "yes"
+    return "no" if phrases.DECLINES.match(bare) else ""
 
 
 def is_an_order(text: str) -> bool:
@@ -169,7 +165,7 @@ def _addressed(text: str, nicks: Collection[str]) -> Intent | None:
     nick, _, words = text.partition(" ")
     # "Coder fix the footer" is an order, and "ops deploy failed" is not.
     if nick.lower() in nicks and is_an_order(words) and not _may_open_with_a_noun(words):
-        return replace(_said_to_an_agent(words), agent=nick)  # "coder fix the footer"
+        return replace(_said_to_an_agent(words), agent=nick)
     return None
 
 

@@ -8,14 +8,14 @@ from coop_substrate.formats.times import parse_moment
 from quartermaster.desk import summaries
 from quartermaster.desk.brains import finding
 from quartermaster.desk.brains.intents import Intent
-from quartermaster.desk.summaries import Shown
+from quartermaster.desk.summaries import ShownVersions
 from quartermaster.ledger import questions, versions
 from quartermaster.overseer import Overseer
 
 KINDS = ("status", "question", "late", "finished", "failed", "due", "spend", "schedules", "inbox", "fleet")
 
 
-def look_up(overseer: Overseer, intent: Intent, shown: Shown) -> str:
+def look_up(overseer: Overseer, intent: Intent, shown: ShownVersions) -> str:
     """Return the reply to an intent of one of `KINDS`, and note in `shown` the work that it shows."""
     kind, agent = intent.kind, intent.agent
     match kind:
@@ -43,7 +43,7 @@ def look_up(overseer: Overseer, intent: Intent, shown: Shown) -> str:
     return _by_words(overseer, intent, shown)
 
 
-def _by_words(overseer: Overseer, intent: Intent, shown: Shown) -> str:
+def _by_words(overseer: Overseer, intent: Intent, shown: ShownVersions) -> str:
     found = finding.by_words(overseer, intent.text, intent.agent)
     words = " ".join(found.words)
     if found.words and found.assignments:

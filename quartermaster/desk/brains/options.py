@@ -77,8 +77,7 @@ def _first_times(overseer: Overseer, line: str) -> str:
         cron, zone = parse_cron(line), overseer.config.timezone
     except ValueError as error:
         raise Refusal("bad_argument", f"{error} Nothing was added.") from None
-    first = cron.next_after(overseer.now(), zone)
-    times = filter(None, [first, first and cron.next_after(first, zone)])
+    times = cron.next_times(overseer.now(), zone, 2)
     return ", ".join([*(f"{time.astimezone(zone):%a %d %b %H:%M}" for time in times), "and so on"])
 
 

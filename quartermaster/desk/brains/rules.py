@@ -119,14 +119,9 @@ class RulesBrain:
             return options.confirm(overseer, self._message, [commands.call_for(overseer, intent)], aside=intent.aside)
         if kind == "retry" and (work := self._open(intent.id)):
             stalled = work.turn(overseer.now()) == "owner" and work.state(overseer.now()) != "blocked"
-            return (
-                self._follow_up(replace(intent, kind="reply", text=TRY_AGAIN))
-                if stalled
-                else self._run([commands.call_for(self._overseer, intent)])
-            )
-        return (
-            self._follow_up(intent) if kind in _FOLLOW_UPS else self._run([commands.call_for(self._overseer, intent)])
-        )
+            if stalled:
+                return self._follow_up(replace(intent, kind="reply", text=TRY_AGAIN))
+        return self._follow_up(intent) if kind in _FOLLOW_UPS else self._run([commands.call_for(overseer, intent)])
 
     def _open(self, id: str) -> Assignment | None:
         with self._overseer.ledger.reading():
@@ -185,12 +180,12 @@ class RulesBrain:
             is_waiting = kind == "cancel" and deferred.find(overseer.ledger, id)
             assignment = None if is_waiting else overseer.ledger.get_open(id)
         if assignment is None:
-            return self._run([commands.call_for(self._overseer, intent)])
+            return self._run([commands.call_for(overseer, intent)])
         owners_turn, version = assignment.turn(overseer.now()) == "owner", intent.version or None
         if kind == "cancel":
             given = {"id": id, "message": self._message.citation, "outcome": "cancelled"}
             if not names_id(self._message.text, id):  # A reply. The line that a cancel cites must name the work.
-                return options.confirm(overseer, self._message, [commands.call_for(self._overseer, intent)])
+                return options.confirm(overseer, self._message, [commands.call_for(overseer, intent)])
             result = self._tools.run("close_assignment", given)
         elif kind == "accept":
             result = self._tools.run("accept", {"id": id, "if_version": version})

@@ -10,7 +10,7 @@ from coop_substrate.formats.errors import Refusal
 from coop_substrate.formats.time_phrases import names_a_date
 from coop_substrate.formats.times import iso, parse_future
 from quartermaster.dispatch import remote_agents
-from quartermaster.home.cron import Cron, parse_cron
+from quartermaster.home.cron import parse_cron
 from quartermaster.journal.events import ScheduleAdded, ScheduleRemoved
 from quartermaster.ledger.status_text import local_time
 from quartermaster.tick import schedules
@@ -19,7 +19,7 @@ from quartermaster.tools.action import Context, action
 from quartermaster.tools.arguments import Prose, Text, ToolArguments, validated
 from quartermaster.views.schedules import ScheduleRow, next_time, schedule_rows
 
-_TIMES_CHECKED = 200
+_TIMES_CHECKED = 200  # Enough for each hour of a day, or each day of a week, to come round.
 
 
 class AddArguments(ToolArguments):
@@ -53,14 +53,6 @@ def _describe_schedule(context: Context, arguments: AddArguments, result: AddRes
     return f"{result['id']}: {whom} is next asked at {next_time(overseer, result)}.{due}"
 
 
-def _first_times(cron: Cron, moment: datetime, zone: tzinfo) -> list[datetime]:
-    """List a cron line's next times: enough for each hour of a day, or each day of a week, to come round."""
-    times: list[datetime] = []
-    while len(times) < _TIMES_CHECKED and (following := cron.next_after(times[-1] if times else moment, zone)):
-        times.append(following)
-    return times
-
-
 def _deadline(due: str, asked_at: datetime, zone: tzinfo) -> str:
     """Return the deadline of one of a schedule's requests. Refuses one that could not be met each time."""
     if names_a_date(due):
@@ -79,13 +71,12 @@ def _deadline(due: str, asked_at: datetime, zone: tzinfo) -> str:
 def schedule_add(context: Context, arguments: AddArguments) -> AddResult:
     """Ask for something again and again. A time is skipped while the last one is open."""
     overseer, cron, due = context.overseer, arguments.cron, arguments.due
+    zone = overseer.config.timezone
     try:
-        times = _first_times(parse_cron(cron), overseer.now(), overseer.config.timezone)
+        times = parse_cron(cron).next_times(overseer.now(), zone, 1 if due is None else _TIMES_CHECKED)
     except ValueError as error:
         raise Refusal("bad_argument", f"{error} Nothing was added.") from None
-    deadlines = [
-        _deadline(due, time, overseer.config.timezone) for time in times or [overseer.now()] if due is not None
-    ]
+    deadlines = [] if due is None else [_deadline(due, time, zone) for time in times or [overseer.now()]]
     terms = delegate.terms_for(overseer, validated(delegate.Arguments, arguments.model_dump(exclude={"cron", "due"})))
     with overseer.ledger.writing():
         id = schedules.next_id(overseer)
