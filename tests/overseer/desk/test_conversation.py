@@ -1,7 +1,7 @@
 import pytest
 
 from coop_substrate.formats.errors import Refusal
-from quartermaster.desk import conversation
+from quartermaster.desk import handling
 
 
 @pytest.fixture
@@ -84,7 +84,7 @@ def test_dying_before_the_reply_does_not_act_twice(office, monkeypatch):
         raise Refusal("disk_full", "The disk is full.")
 
     with monkeypatch.context() as patch, pytest.raises(Refusal):
-        patch.setattr(conversation, "_post_reply", die)
+        patch.setattr(handling, "_post_reply", die)
         office.tell("@bee file the receipts")
     office.tick_through(2)
     assert len(requests(office)) == 1

@@ -4,7 +4,7 @@ import pytest
 
 from coop_substrate.formats.errors import Refusal
 from coop_substrate.runner.brakes import paused_nicks
-from quartermaster.desk import conversation, slash_lines, slash_syntax
+from quartermaster.desk import conversation, handling, slash_lines, slash_syntax
 from quartermaster.tools import registry
 from quartermaster.tools.principal import Principal, Role, Via
 
@@ -120,7 +120,7 @@ def test_no_token_is_ever_said_in_chat(world):
 
 def test_a_crash_before_the_reply_repeats_only_the_reply(world, monkeypatch):
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(conversation, "_post_reply", die)
+        patch.setattr(handling, "_post_reply", die)
         world.tell('/schedule_add "0 9 * * *" bee file them')
     world.qm.tick()
     assert count(world, "schedule_added") == 1
