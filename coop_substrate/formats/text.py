@@ -10,6 +10,8 @@ _UNSAFE = (
     range(0x2066, 0x206A),
     range(0xD800, 0xE000),
 )
+# Unicode counts these as printable, but they draw nothing: fillers, variation selectors and the blank Braille cell.
+_BLANK_LETTERS = r"[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u2800\u3164\ufe00-\ufe0f\uffa0\U000e0100-\U000e01ef]"
 
 
 class _EscapeTable(dict[int, str]):
@@ -41,6 +43,19 @@ def unescape(line: str) -> str:
 def printable(text: str) -> str:
     """Make `text` safe for a terminal: keep line breaks and tabs, and spell out every other control character."""
     return text.replace("\r\n", "\n").translate(_PRINTABLE)
+
+
+def spelled_out(text: str) -> str:
+    """Spell out every character that can't be seen or told from a space, and keep line breaks.
+
+    This is for a command that somebody must judge by reading it.
+    """
+
+    def spell(found: re.Match[str]) -> str:
+        is_visible = found[0].isprintable() and not re.match(_BLANK_LETTERS, found[0])
+        return found[0] if is_visible else f"<U+{ord(found[0]):04X}>"
+
+    return re.sub(r"[^\n -~]", spell, text)
 
 
 def well_formed(text: str) -> str:

@@ -3,6 +3,8 @@
     /terms a-7 {"check": "tests"}                  comes just before a request that is not a plain first one
     [a-7] closed: {"outcome": "done", ...}         reports a close that the room's other lines do not show
     /open {"read_to": 12, "work": {"a-7": "ann"}}  lists all that is open in a room that lost lines
+    /permit {"request": DIGEST, "allow": true}     passes on the owner's answer to a permission request
+    /interrupt {"turn": ID}                        has a runner end the turn that is under way
 
 They mention nobody, so they wake nobody, and a host that does not know them passes over them. They count only
 under the overseer's stamp: from anybody else the same text is prose. Keys of a later release are ignored.
@@ -11,7 +13,7 @@ under the overseer's stamp: from anybody else the same text is prose. Keys of a 
 import json
 import re
 from collections.abc import Mapping
-from typing import Any, NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar
 
 
 class TermsRecord(NamedTuple):
@@ -64,11 +66,34 @@ class OpenWorkRecord(NamedTuple):
         return f"/open {json.dumps(self._asdict())}"
 
 
-Record = TermsRecord | CloseRecord | OpenWorkRecord
-R = TypeVar("R", TermsRecord, CloseRecord, OpenWorkRecord)
+class PermitRecord(NamedTuple):
+    """The owner's answer to the permission request whose digest is `request`. Only the first answer counts."""
+
+    request: str = ""
+    allow: bool = False
+    always: bool = False
+    reason: str = ""  # Of a denial.
+    by: str = ""  # The owner's nick.
+
+    def line(self) -> str:
+        return f"/permit {_as_json(self)}"
+
+
+class InterruptRecord(NamedTuple):
+    """The owner's order to end one turn now. It means nothing once that turn is over."""
+
+    turn: str = ""
+
+    def line(self) -> str:
+        return f"/interrupt {_as_json(self)}"
+
+
+Record = TermsRecord | CloseRecord | OpenWorkRecord | PermitRecord | InterruptRecord
+R = TypeVar("R", bound=NamedTuple)
 
 _ID = "a-[0-9]{1,18}"
-_OPENING = rf"/terms ({_ID}) (?={{)|\[({_ID})\] closed: (?={{)|/open (?={{)"
+_OPENING = rf"/terms ({_ID}) (?={{)|\[({_ID})\] closed: (?={{)|/(open|permit|interrupt) (?={{)"
+_WITHOUT_ID: dict[str, Record] = {"open": OpenWorkRecord(), "permit": PermitRecord(), "interrupt": InterruptRecord()}
 _JSON_TYPES: dict[type, tuple[type, ...]] = {float: (int, float), tuple: (list,)}
 
 
@@ -76,26 +101,27 @@ def read_record(text: str) -> Record | None:
     """Parse a line of the overseer's. Return None if it is not a well-formed record."""
     if not (opening := re.match(_OPENING, text)):
         return None
-    try:
-        given = json.loads(text[opening.end() :])
-        if opening[1]:
-            return _filled(TermsRecord(opening[1]), given)
-        return _filled(CloseRecord(opening[2]), given) if opening[2] else _filled(OpenWorkRecord(), given)
-    except (ValueError, RecursionError):
-        return None
+    empty = _WITHOUT_ID.get(opening[3]) or (TermsRecord(opening[1]) if opening[1] else CloseRecord(opening[2]))
+    return filled(empty, text[opening.end() :])
 
 
-def _as_json(record: TermsRecord | CloseRecord) -> str:
+def _as_json(record: Record) -> str:
     return json.dumps({name: value for name, value in record._asdict().items() if value and name != "id"})
 
 
-def _filled(empty: R, given: dict[str, Any]) -> R:
-    """Return the record with the fields that `given` has. Raise ValueError for one of the wrong type."""
+def filled(empty: R, text: str) -> R | None:
+    """Return `empty` with the fields of the JSON object in `text`. None if that is malformed, or a type is wrong."""
+    try:
+        given = json.loads(text)
+    except (ValueError, RecursionError):
+        return None
+    if not isinstance(given, dict):
+        return None
     known = {name: given[name] for name in empty._field_defaults if name in given}
     for name, value in known.items():
         kind = type(empty._field_defaults[name])
         items = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
         if not isinstance(value, _JSON_TYPES.get(kind, kind)) or not all(isinstance(item, str) for item in items):
-            raise ValueError(name)
+            return None
         known[name] = tuple(items) if kind is tuple else value
     return empty._replace(**known)

@@ -5,6 +5,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, fields
 from datetime import timedelta
+from typing import NamedTuple
 
 from coop_substrate.formats.errors import Refusal
 from coop_substrate.formats.text import well_formed
@@ -51,6 +52,20 @@ def read_usage(arguments: str) -> tuple[TurnUsage, list[str]]:
         else:
             raise Refusal("bad_argument", f'"{token[:40]}" is neither an id nor NAME=NUMBER')
     return TurnUsage(**figures), list(dict.fromkeys(tags))  # type: ignore[arg-type]
+
+
+class TurnSummary(NamedTuple):
+    """What a turn ran, with known secrets masked. A runner posts one for each turn that called a tool."""
+
+    turn: str = ""
+    about: tuple[str, ...] = ()  # The assignments that it served.
+    calls: tuple[str, ...] = ()  # The first and the latest, each as "TOOL DETAIL (ok|failed|no result)", shortened.
+    total_calls: int = 0
+    active_at: str = ""  # Its last tool activity.
+    steered: tuple[str, ...] = ()  # ROOM:LINE of each message that the CLI took in while the turn ran.
+
+    def line(self) -> str:
+        return f"/turn {json.dumps(self._asdict())}"
 
 
 def alert_line(about: str, text: str, scope: str = "") -> str:

@@ -13,6 +13,7 @@ from coop_substrate.roster.runtime_kinds import CLI_KINDS, RUNTIMES
 from coop_substrate.system import toml_file
 
 ISOLATIONS = ("none", "user", "bwrap", "container")
+PROMPTS = ("ask", "deny")
 # Those of every CLI, since one may be wrapped in another's `command`.
 _NO_PROMPTS = {switch for kind in CLI_KINDS.values() for switch in kind.no_prompt_switches}
 
@@ -60,6 +61,8 @@ class Member:
     args: tuple[str, ...] = ()
     allowed_tools: tuple[str, ...] = ()
     permission_mode: str = ""
+    prompts: str = ""  # One of PROMPTS, or empty for its runtime's default.
+    permission_timeout: timedelta = timedelta(minutes=60)
     logs: tuple[str, ...] = ()
     timeout: timedelta | None = None
     turns_per_hour: int | None = None
@@ -84,6 +87,11 @@ class Member:
     def runs_a_cli(self) -> bool:
         """Whether it is a launched coding agent, such as Claude Code or Codex."""
         return self.runtime in CLI_KINDS
+
+    @property
+    def asks_owner(self) -> bool:
+        """Whether a tool call that needs permission waits for the owner, rather than being denied."""
+        return self.runs_a_cli and (self.prompts or CLI_KINDS[self.runtime].prompts) == "ask"
 
     @property
     def expect_minutes(self) -> float | None:
@@ -206,6 +214,8 @@ MEMBER_SETTINGS: dict[str, toml_file.Reader] = {
     "args": lambda value: tuple(shlex.split(_command(value))),
     "allowed_tools": toml_file.texts,
     "permission_mode": toml_file.text,
+    "prompts": toml_file.one_of(*PROMPTS),
+    "permission_timeout": toml_file.duration,
     "logs": toml_file.texts,
     "timeout": toml_file.duration,
     "turns_per_hour": toml_file.count,
@@ -253,9 +263,6 @@ def _check_cli_settings(path: str, member: Member) -> None:
     if member.permission_mode not in ("", *(modes := kind.permission_modes)):
         hint = f"for {member.runtime}, one of: {', '.join(modes)}.{nearest(member.permission_mode, modes)}"
         raise Refusal("bad_config", f"{table}.permission_mode should be, {hint}")
-    if member.allowed_tools and not kind.takes_allowed_tools:
-        others = " or ".join(name for name, other in CLI_KINDS.items() if other.takes_allowed_tools)
-        raise Refusal("bad_config", f"{table}.allowed_tools is for {others}. {kind.title} goes by permission_mode.")
 
 
 def parse_roster(path: str, source: str) -> Roster:

@@ -13,7 +13,7 @@ class CliKind(NamedTuple):
     permission_modes: tuple[str, ...]
     no_prompt_switches: tuple[str, ...]  # A mode or an argument that contains one of these turns its prompts off.
     env_prefixes: tuple[str, ...]  # How the names start of the variables that it needs inside a sandbox.
-    takes_allowed_tools: bool = False
+    prompts: str = "deny"  # What an agent's `prompts` is unless it is set.
 
 
 CLI_KINDS = {
@@ -22,7 +22,6 @@ CLI_KINDS = {
         permission_modes=("acceptEdits", "auto", "bypassPermissions", "default", "dontAsk", "plan"),
         no_prompt_switches=("bypassPermissions", "--dangerously-"),
         env_prefixes=("ANTHROPIC_", "CLAUDE_CODE_"),
-        takes_allowed_tools=True,
     ),
     "codex": CliKind(
         "Codex",

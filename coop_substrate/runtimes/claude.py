@@ -2,7 +2,6 @@
 
 import json
 import re
-import shlex
 from collections.abc import Iterator
 from datetime import UTC, datetime
 from typing import Any
@@ -10,35 +9,9 @@ from typing import Any
 from coop_substrate.protocol.slash_commands import TurnUsage
 from coop_substrate.roster.members import Member
 from coop_substrate.roster.paths import Root
+from coop_substrate.runtimes.allow_rules import coop_rules
 from coop_substrate.runtimes.headless_cli import Report, counter_growth
-from coop_substrate.runtimes.program import coop_program, identity
-
-# What an agent needs in order to take part. `coop run` and `coop hook` are not among them.
-AGENT_COMMANDS = (
-    "reply",
-    "ask",
-    "say",
-    "read",
-    "brief",
-    "tick",
-    "task",
-    "mail",
-    "remember",
-    "recall",
-    "diary",
-    "retire",
-    "karma",
-    "mesh send",
-    "mesh read",
-    "mesh brief",
-    "mesh search",
-)
-
-
-def coop_rules() -> list[str]:
-    """Return the Claude Code permission rules that allow an agent's `coop` commands."""
-    programs = dict.fromkeys(["coop", shlex.join(coop_program())])
-    return [f"Bash({program} {command}:*)" for program in programs for command in AGENT_COMMANDS]
+from coop_substrate.runtimes.program import identity
 
 
 def _prompt_tokens(usage: dict[str, Any]) -> int:

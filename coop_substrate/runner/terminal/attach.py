@@ -13,7 +13,7 @@ from typing import Any
 from coop_substrate.formats.errors import Refusal
 from coop_substrate.roster.paths import Root
 from coop_substrate.runner.nick_lock import terminal_file
-from coop_substrate.runtimes.claude import coop_rules
+from coop_substrate.runtimes.allow_rules import coop_rules
 from coop_substrate.runtimes.codex import writable_for_coop
 from coop_substrate.runtimes.program import coop_program, identity
 from coop_substrate.system.files import read_plain, remove, write_atomic
