@@ -15,6 +15,7 @@ from coop_substrate.system.state_file import StateFormat
 INDEX_LINES = 50
 MOST_CALIBRATIONS = 20
 CONTEXT_WARNING_FILL = 0.75
+MEMORY = "Your memory"
 
 _MEMORY = """\
 ## Your memory
@@ -23,7 +24,7 @@ Keep what surprised you with `{coop} remember "one line" "the detail"`, and writ
 `{coop} diary`. `{coop} recall WORDS` searches both. None of it is posted in any room."""
 
 _CONTEXT_WARNING = """\
-## Your context is {fill:.0%} full
+## Your context is filling up
 
 You may go on; nothing forces you to stop. When you judge it time, bank what matters and run
 `{coop} retire "your hand-off letter"`. After that turn an heir takes over your work, your queue and your memory."""
@@ -31,7 +32,7 @@ You may go on; nothing forces you to stop. When you judge it time, bank what mat
 _KARMA = """\
 ## Karma
 
-You hold {balance}. It is yours alone to spend, give or bequeath: see `{coop} karma --help`."""
+It is yours alone to spend, give or bequeath: see `{coop} karma --help`."""
 
 _KARMA_FILE = StateFormat()
 
@@ -50,23 +51,32 @@ def _read_karma(root: Root, nick: str) -> dict[str, int]:
     return {}
 
 
-def sections(inbox: Inbox, member: Member, coop: str) -> list[str]:
-    """Return the briefing's lasting sections. One that does not apply is an empty string."""
-    root, fill = inbox.rooms.root, inbox.note(notes.CONTEXT_FILL) or 0
-    karma = _read_karma(root, member.nick)
-    return [
-        _agreement(root),
-        _memory(root, member, coop, INDEX_LINES + karma.get("index_lines", 0)),
-        _lineage(inbox, member),
-        _KARMA.format(coop=coop, **karma) if "balance" in karma and not member.heir else "",
-        _CONTEXT_WARNING.format(coop=coop, fill=fill) if fill >= CONTEXT_WARNING_FILL and not member.heir else "",
-    ]
+def sections(inbox: Inbox, member: Member, coop: str) -> dict[str, str]:
+    """Return the briefing's lasting sections by title. One that does not apply is empty."""
+    root = inbox.rooms.root
+    karma, agreement = _read_karma(root, member.nick), guidance.agreement(root)
+    banked = "\n".join(guidance.calibrations(root)[-MOST_CALIBRATIONS:])
+    return {
+        "How we work together": "#" + agreement if agreement.startswith("# ") else agreement,
+        "What your peers have caught": banked and f"What your peers have caught, in their words:\n{quoted(banked)}",
+        MEMORY: _memory(root, member, coop, INDEX_LINES + karma.get("index_lines", 0)),
+        "Your line": _lineage(inbox, member),
+        "Karma": _KARMA.format(coop=coop) if "balance" in karma and not member.heir else "",
+        "Your context is filling up": _CONTEXT_WARNING.format(coop=coop) if _high_fill(inbox, member) else "",
+    }
 
 
-def _agreement(root: Root) -> str:
-    text, banked = guidance.agreement(root), guidance.calibrations(root)[-MOST_CALIBRATIONS:]
-    lessons = "What your peers have caught, in their words:\n" + quoted("\n".join(banked)) if banked else ""
-    return "\n\n".join(filter(None, ["#" + text if text.startswith("# ") else text, lessons]))
+def figures(inbox: Inbox, member: Member) -> list[str]:
+    """Return a line each for the agent's karma and for how full its context is, where they apply."""
+    karma, fill = _read_karma(inbox.rooms.root, member.nick), _high_fill(inbox, member)
+    lines = [f"Karma: You hold {karma['balance']}."] if "balance" in karma and not member.heir else []
+    return lines + ([f"Your context is {fill:.0%} full."] if fill else [])
+
+
+def _high_fill(inbox: Inbox, member: Member) -> float:
+    """Return how full the agent's context is, if it should think of retiring. Else 0."""
+    fill = inbox.note(notes.CONTEXT_FILL) or 0
+    return fill if fill >= CONTEXT_WARNING_FILL and not member.heir else 0
 
 
 def _memory(root: Root, member: Member, coop: str, most: int) -> str:
@@ -82,11 +92,7 @@ def _lineage(inbox: Inbox, member: Member) -> str:
     if not (elders := forebears(root, member.nick)):
         return ""
     text = f"## Your line\n\nYou follow {', '.join(elders)}, whose open work is now yours. Ask them in the room elders."
-    if not (
-        (conversation := inbox.note(notes.CONVERSATION)) and conversation["id"]
-    ):  # A conversation that goes on has had the letter.
-        with suppress(OSError), Folder.open(root.home(member.nick), "lineage") as lineage:
-            text += "\n\n" + quoted(
-                excerpt(memory.read_text(lineage, "LINEAGE.md").partition("\n---\n")[0].strip(), 20_000)
-            )
+    with suppress(OSError), Folder.open(root.home(member.nick), "lineage") as lineage:
+        letter = memory.read_text(lineage, "LINEAGE.md").partition("\n---\n")[0].strip()
+        text += "\n\n" + quoted(excerpt(letter, 20_000))
     return text

@@ -17,7 +17,7 @@ from coop_substrate.runner import claims, replies, retirement, timers, turn_reco
 from coop_substrate.runner.brakes import Brakes
 from coop_substrate.runner.terminal_session import WAKE_MARK, TerminalSession
 from coop_substrate.runtimes import turn_outcome
-from coop_substrate.runtimes.briefing import brief, new_messages, reply_reminder
+from coop_substrate.runtimes.briefing import HOOK_CHARACTERS, brief, new_messages, reply_reminder
 from coop_substrate.runtimes.runtime import Conclusion, Turn, last_word_post, stalled_posts, status_post
 from coop_substrate.system import clock
 
@@ -44,7 +44,7 @@ def session_start(seat: TerminalSession) -> str:
         if inbox.note(notes.BRIEFED) != seat.session:
             _abandon_turn(inbox, member, "interrupted: its terminal session ended during this work")
         inbox.set_note(notes.BRIEFED, seat.session)
-        return brief(inbox, member)
+        return brief(inbox, member, most=HOOK_CHARACTERS)
 
 
 def _abandon_turn(inbox: Inbox, member: Member, why: str) -> None:
@@ -78,7 +78,7 @@ def prompt(seat: TerminalSession, text: str) -> str:
         if inbox.note(notes.BRIEFED) == seat.session:
             return new_messages(inbox, riding)
         inbox.set_note(notes.BRIEFED, seat.session)
-        return brief(inbox, member, riding)
+        return brief(inbox, member, riding, most=HOOK_CHARACTERS)
 
 
 def permission(seat: TerminalSession, tool: str) -> None:

@@ -1,0 +1,113 @@
+"""Word the part of a briefing that is about work: the open assignments, their terms, and the new messages."""
+
+import re
+from collections.abc import Collection
+from contextlib import suppress
+
+from coop_substrate.formats.errors import Refusal
+from coop_substrate.formats.names import OVERSEER
+from coop_substrate.formats.text import excerpt, quoted
+from coop_substrate.inbox import FYI, RUNNER, Inbox, InboxLine, Thread
+from coop_substrate.inbox.lines import parse_terms
+from coop_substrate.protocol.records import TermsRecord
+from coop_substrate.roster.members import Member
+from coop_substrate.roster.paths import Root
+from coop_substrate.system.toml_file import parse_toml, read_edited
+
+MOST_LISTED = 20
+REMINDER_CHARACTERS = 1_500
+
+_STATUS_TEXT = {
+    "blocked": "you asked a question, and are waiting for the answer",
+    "checking": "you said done, and the owner's check has yet to pass",
+    "check_failed": "its check has failed; the owner has been told",
+    "paused": "you paused it",
+    "stalled": "stalled; the owner has been told",
+    "idle": "your turn ended without a status; the owner has been told",
+}
+# Short words and paths only. Settings, URLs, quoted text and long or mixed strings are where a secret would be.
+_PLAIN_WORD = r"(?:[A-Za-z]{1,15}[0-9]{0,2}(?![A-Za-z0-9])|[0-9]{1,3}(?![A-Za-z0-9])|[-_./&|;])++"
+_NAMES_A_SECRET = r"(?i)pass|secret|token|key|auth|cred|(?<!\S)-[pu]"
+
+
+def open_work(
+    inbox: Inbox,
+    member: Member,
+    new_lines: list[InboxLine],
+    *,
+    whole: Collection[str] = (),
+    characters: int = REMINDER_CHARACTERS,
+    most: int = MOST_LISTED,
+) -> str:
+    """Format the section "Your open assignments": the latest `most`, each text cut to `characters`.
+
+    Those in `whole` are always listed, and in full.
+    """
+    threads = inbox.open_threads()
+    shown = [thread for thread in threads[:-most] if thread.tag in whole] + threads[-most:]
+    entries = [assignment(inbox, thread, new_lines, None if thread.tag in whole else characters) for thread in shown]
+    if len(shown) < len(threads):
+        entries.append(f"{len(threads) - len(shown)} older ones are not listed; `coop read --all` has them.")
+    for offer in [] if member.launched else [offer for offer in inbox.open_offers() if offer.tag][-most:]:
+        heading = f"### {offer.tag} (your team's, at {offer.place}; the first `ack` takes it)"
+        request = quoted(excerpt(inbox.lines([offer.seq])[0].body, characters))
+        entries.append("\n".join([heading, *terms(inbox, parse_terms(offer.tag, offer.terms)), request]))
+    return "\n\n".join(["## Your open assignments", *(entries + unreadable_rooms(inbox) or ["None."])])
+
+
+def unreadable_rooms(inbox: Inbox) -> list[str]:
+    return [f"The room {room} could not be read, so this may be incomplete." for room in inbox.unreadable]
+
+
+def assignment(inbox: Inbox, thread: Thread, new_lines: list[InboxLine], characters: int | None = None) -> str:
+    """Format one assignment, without what `new_lines` say of it. Each text is cut to `characters`, if that is set."""
+    new = [line for line in new_lines if line.tag == thread.tag]
+    status = "yours to finish" if thread.is_active() else _STATUS_TEXT.get(thread.state, "")
+    entries = [f"### {thread.tag} ({'see the new messages' if new else status})"]
+    if not any(line.verb == "request" for line in new):
+        entries += terms(inbox, thread.terms)
+    new_seqs = {line.seq for line in new}
+    for line in thread.lines:
+        if line.seq not in new_seqs and line.verb in ("request", "amend", "answer", "blocked"):
+            said = "You asked" if line.verb == "blocked" else f"The {line.verb}"
+            text = line.body if characters is None else excerpt(line.body, characters)
+            entries.append(f"{said}, at {line.place}:\n{quoted(text)}")
+    return "\n".join(entries)
+
+
+def terms(inbox: Inbox, record: TermsRecord) -> list[str]:
+    """Return a line for each of an assignment's terms. A plain request has none."""
+    lines = [f"Deadline: {record.due_at}."] if record.due_at else []
+    if record.check:
+        command = _check_command(inbox.rooms.root, record.check)
+        lines.append(f"Your done counts once the check {record.check}{command and f' (`{command}`)'} passes.")
+    return lines
+
+
+def _check_command(root: Root, name: str) -> str:
+    """Return a check's command. Empty if the overseer's settings are out of reach, or it may hold a secret."""
+    with suppress(Refusal, KeyError, TypeError):
+        check = parse_toml(root.overseer_config, read_edited(root.overseer_config))["checks"][name]
+        command = str(check["command"] if isinstance(check, dict) else check)
+        is_plain = len(command) <= 120 and all(re.fullmatch(_PLAIN_WORD, word) for word in command.split(" "))
+        return command if is_plain and not re.search(_NAMES_A_SECRET, command) else ""
+    return ""
+
+
+def new_messages(inbox: Inbox, lines: list[InboxLine]) -> str:
+    """Format lines as the "New messages" section of a prompt. Empty if there are none."""
+    entries = []
+    for line in lines:
+        about = f"[{line.tag}] {line.verb}" if line.tag else "[fyi]" if line.verb == FYI else ""
+        if line.nick == RUNNER:
+            entries.append(f"From your runner{f', on {line.tag}' if line.tag else ''}: {line.body}")
+        else:
+            party = "the overseer" if line.nick == OVERSEER else "the owner" if line.nick == inbox.owner else "a peer"
+            heading = f"From {line.nick} ({party}), at {line.place}: {about}".rstrip()
+            head = inbox.head(line.tag) if line.verb == "request" else None
+            entries.append("\n".join([heading, quoted(line.body), *(terms(inbox, head.terms) if head else ())]))
+    if any(line.verb == FYI for line in lines):
+        entries.append("Lines marked [fyi] are not yours to answer. They are the latest only; `coop read` has all.")
+    if any(line.wants_reply for line in lines):
+        entries.append("Your final message is posted as your reply. If none is needed, make it just: (no reply)")
+    return "\n\n".join(["## New messages", *entries]) if entries else ""
