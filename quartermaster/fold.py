@@ -49,6 +49,7 @@ from quartermaster.journal.events import (
     Sent,
     StoredMessage,
     TermsPosted,
+    TurnRecorded,
     Undelivered,
     Unknown,
     WithMessage,
@@ -88,6 +89,13 @@ class Wait(NamedTuple):
     until: datetime
 
 
+class Activity(NamedTuple):
+    """The last tool activity that was seen on an assignment, and whether its turn is still running."""
+
+    at: datetime
+    in_a_turn: bool
+
+
 @dataclass(slots=True)
 class Assignment:
     """The state of one assignment, built by applying its events in order."""
@@ -117,6 +125,8 @@ class Assignment:
     picked_up_at: datetime | None = None
     picked_up: bool = False
     heard_at: datetime | None = None
+    recorded_active_at: datetime | None = None  # The last tool activity of its agent's finished turns.
+    activity: Activity | None = None  # An observation, which the ledger adds to the present. No event sets it.
     last_word: StoredMessage | None = None
     last_prose: StoredMessage | None = None
     said_to_us: StoredMessage | None = None  # Its latest untagged prose that was addressed to the overseer.
@@ -197,14 +207,24 @@ class Assignment:
         return max(timedelta(0), (self.closed_at or now) - (self.heard_at or self.opened_at))
 
     def late_from(self) -> datetime:
-        """Return the time from which lateness is counted."""
+        """Return the time since which a word from the agent has been awaited."""
         return max(self.clock_from, self.hold.until) if self.hold and self.hold.until else self.clock_from
+
+    def quiet_from(self) -> datetime:
+        """Return the time from which lateness is counted. Tool activity puts it off, though it is no word."""
+        return max(self.late_from(), self.activity.at) if self.activity else self.late_from()
+
+    def is_active(self, now: datetime) -> bool:
+        """Return whether a running turn has used a tool for it, and within the normal if it has one."""
+        if not (self.activity and self.activity.in_a_turn and self.turn(now) == "agent"):
+            return False
+        return self.normal is None or now - self.activity.at <= self.normal
 
     def late_by(self, now: datetime) -> timedelta | None:
         """Return how far past its normal the assignment is. None unless it is overdue."""
-        if self.normal is None or self.turn(now) != "agent" or now - self.late_from() <= self.normal:
+        if self.normal is None or self.turn(now) != "agent" or now - self.quiet_from() <= self.normal:
             return None
-        return now - self.late_from() - self.normal
+        return now - self.quiet_from() - self.normal
 
     def past_due(self, now: datetime) -> bool:
         return not self.closed and self.due_at is not None and now > self.due_at
@@ -272,7 +292,7 @@ class Assignment:
         What the previous agent said is no longer the assignee's word, though the silence still runs from it.
         """
         self.agent, self.expectation, self.picked_up = agent, self.terms, False
-        self.hold = self.last_word = self.last_prose = self.said_to_us = None
+        self.hold = self.last_word = self.last_prose = self.said_to_us = self.recorded_active_at = None
         self._restart_clock(max(datetime.fromisoformat(message.at), self.clock_from), seq)
 
     def _take_terms_of(self, request: StoredMessage) -> None:
@@ -303,6 +323,8 @@ class Assignment:
             return
         if isinstance(data, Sent):
             self.sent.append(data)
+        elif type(data) is TurnRecorded and data.active_at:
+            self.recorded_active_at = datetime.fromisoformat(data.active_at)
         if self.closed:
             return
         match data:

@@ -19,6 +19,7 @@ from coop_substrate.routing.rooms import RoutedRooms
 from coop_substrate.runner.nick_lock import live_terminal, runner_holder
 from coop_substrate.system import clock
 from coop_substrate.system.files import signature
+from quartermaster.fold import Activity
 from quartermaster.home.config import Config
 from quartermaster.home.paths import Home
 from quartermaster.ledger.assignments import Ledger
@@ -43,7 +44,7 @@ class Overseer:
         self.coop_missing: Refusal | None = None
         self.refresh()
         self.journal = home.open_journal()
-        self.ledger = Ledger(self.journal, now)
+        self.ledger = Ledger(self.journal, now, None if self.coop_missing else self._activity_of)
 
     @property
     def bookmarks(self) -> Bookmarks:
@@ -118,6 +119,16 @@ class Overseer:
         return not (member.launched or live_terminal(root, member.nick)) and bool(
             attachment(root, member.nick) or os.path.exists(root.runner_inbox(member.nick))
         )
+
+    def _activity_of(self, nick: str) -> dict[str, Activity]:
+        """Return the last tool activity of the agent's latest turn, for each assignment that it serves."""
+        if not ((member := self.roster.find(nick)) and member.runs_a_cli):
+            return {}
+        from coop_substrate.runner.latest_turn import latest_turn
+
+        if not ((turn := latest_turn(self.home.coop, nick)) and (at := read_iso(turn.status.active_at))):
+            return {}
+        return dict.fromkeys(turn.status.tags, Activity(at, turn.is_running))
 
     def overseer_lines(self) -> Iterator[Message]:
         rooms = RoutedRooms(self.home.coop, self.roster, as_stored=True)  # No service is waited for.

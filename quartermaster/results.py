@@ -32,6 +32,7 @@ class AssignmentRow(TypedDict):
     observed: bool
     opened_at: str
     heard_at: str | None
+    active_at: str | None
     last_word: str | None
     last_word_message: str | None
     silent_for_minutes: int

@@ -29,6 +29,7 @@ class Conversation(TypedDict):
 
 TURN = Note[dict[str, Any]]("turn")  # `runner.turn_record` reads and writes it.
 CONVERSATION = Note[Conversation]("conversation")
+RESET = Note[bool]("reset")  # The owner wants the next turn to start a new conversation.
 CONTEXT_FILL = Note[float]("context_fill")
 LAST_FAILURE = Note[str]("last_failure")
 AILING_UNTIL = Note[str]("ailing until")

@@ -24,6 +24,7 @@ from coop_substrate.roster.members import Limits, Member
 from coop_substrate.roster.paths import Root
 from coop_substrate.runner import pauses
 from coop_substrate.runner.nick_lock import runner_holder
+from coop_substrate.runner.takeover import takeover_lock
 from coop_substrate.runtimes.runtime import Turn
 from coop_substrate.system import clock
 from coop_substrate.system.files import Lock, signature
@@ -244,6 +245,11 @@ class Brakes:
         unended = self._db.execute(query, (nick,)).fetchall()
         return [turn_id for (turn_id,) in unended if self._is_running(turn_id, nick)]
 
+    def running_turn(self, nick: str) -> str | None:
+        """Return the id of the turn that the agent's runner has under way. One being admitted just now counts."""
+        with transaction(self._db):
+            return next((id for id in self._running_turns(nick.lower()) if not id.startswith(_MESH_PREFIX)), None)
+
     def end_turn(self, turn_id: str, cost_usd: float | None) -> None:
         self._db.execute("UPDATE turns SET ended = ?, cost = ? WHERE id = ?", (self._now, cost_usd or 0.0, turn_id))
 
@@ -271,7 +277,12 @@ class Brakes:
         paused = saved | self._copied_pauses()
         if FLEET in paused:
             return Brake("the owner paused the fleet; `qm resume` lifts that", scope=BrakeScope.FLEET)
-        return Brake(f"the owner paused it; `qm resume {nick}` lifts that") if nick in paused else None
+        if nick in paused:
+            return Brake(f"the owner paused it; `qm resume {nick}` lifts that")
+        is_taken_over = takeover_lock(self._root, nick).holder()
+        return (
+            Brake("the owner has taken it over in a terminal; it goes on when that closes") if is_taken_over else None
+        )
 
     def _wake_depth(self, inbox: Inbox, turn: Turn, lines: list[InboxLine]) -> WakeDepth:
         """Return the smallest wake depth among the lines that woke this turn.

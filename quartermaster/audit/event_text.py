@@ -3,7 +3,8 @@
 import json
 from typing import Any
 
-from coop_substrate.formats.text import excerpt
+from coop_substrate.formats.text import counted, excerpt
+from coop_substrate.protocol.grammar import short_form
 from quartermaster.fold import body_of
 from quartermaster.journal import events
 from quartermaster.journal.events import Event, WithMessage
@@ -87,6 +88,16 @@ def _describe(event: Event) -> tuple[str, str]:
             return f"the target {data.target} works again", ""
         case events.UsageReported():
             return f"{data.agent} used {data.input_tokens:,} tokens in and {data.output_tokens:,} out", ""
+        case events.TurnRecorded():
+            return _describe_turn(data), "\n".join(data.calls)
+        case events.TurnInterrupted():
+            return f"{event.actor} interrupted {data.agent}'s turn", ""
+        case events.TakenOver():
+            return f"took over {data.agent} in a terminal", f"conversation {data.conversation}"
+        case events.HandedBack():
+            return f"handed {data.agent} back", ""
+        case events.ConversationReset():
+            return f"had {data.agent} start a new conversation", ""
         case events.Alerted():
             return f"{data.message.nick}'s runner reported ({data.about})", data.text
         case events.QuestionAsked():
@@ -114,13 +125,20 @@ def _describe(event: Event) -> tuple[str, str]:
     return event.kind.replace("_", " "), text
 
 
+def _describe_turn(turn: events.TurnRecorded) -> str:
+    said = f"{turn.agent}'s turn made {counted(turn.total_calls, 'tool call')}"
+    if left_out := turn.total_calls - len(turn.calls):
+        said += f" ({left_out:,} in the middle not listed)"
+    return said + (f", and took in {', '.join(map(short_form, turn.steered))} while it ran" if turn.steered else "")
+
+
 def timeline_row(event: Event) -> dict[str, Any]:
     """Return an event as one row of a timeline."""
     what, text = _describe(event)
     message = (
         event.data.message if isinstance(event.data, WithMessage | events.QuestionAsked | events.KarmaMoved) else None
     )
-    return {
+    row = {
         "seq": event.seq,
         "at": event.at,
         "kind": event.kind,
@@ -131,3 +149,6 @@ def timeline_row(event: Event) -> dict[str, Any]:
         "said_at": message.at if message else None,
         "message": message.citation if message else None,
     }
+    if isinstance(turn := event.data, events.TurnRecorded):  # Its text is bounded already.
+        row |= {"text": text, "message": turn.citation, **turn.model_dump(include={"calls", "total_calls", "steered"})}
+    return row

@@ -3,6 +3,7 @@
 from quartermaster.cli import (
     agents,
     attach,
+    conversations,
     daemon,
     desk,
     doctor,
@@ -21,6 +22,7 @@ from quartermaster.cli import (
     team,
     tick,
     wait,
+    watch,
     web,
     work,
 )
@@ -28,10 +30,11 @@ from quartermaster.cli.frame import create_root_app
 from quartermaster.cli.help_sections import SectionedGroup
 
 app = create_root_app(cls=SectionedGroup)
-for module in (init, desk, work, wait, fleet, ledger, stats, team, daemon, doctor, tick, pause):
+for module in (init, desk, work, wait, watch, fleet, ledger, stats, team, daemon, doctor, tick, pause):
     app.add_typer(module.app)
 agents.app.add_typer(attach.app)
 agents.app.add_typer(retire.app)
+agents.app.add_typer(conversations.app)
 app.add_typer(agents.app, name="agent")
 app.add_typer(rooms.app, name="room")
 app.add_typer(schedules.app, name="schedule")

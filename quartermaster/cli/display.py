@@ -42,5 +42,6 @@ def show_steps(steps: Sequence[Mapping[str, Any]], zone: tzinfo, *, with_ids: bo
         when = f"{at:%H:%M:%S}" if at.date() == clock.now().astimezone(zone).date() else f"{at:%Y-%m-%d %H:%M}"
         place = short_form(step["message"] or "")
         ids = (str(step["seq"]), step["id"] or "-") if with_ids else ()
-        rows.append((*ids, when, place or "-", Cell(step["what"], more=one_line(step["text"], 300))))
+        text = step["text"] if "calls" in step else one_line(step["text"], 300)
+        rows.append((*ids, when, place or "-", Cell(step["what"], more=text)))
     table((*(("Seq", "ID") if with_ids else ()), "When", "Message", "What"), rows)

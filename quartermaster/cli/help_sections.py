@@ -8,7 +8,7 @@ SECTIONS = {
     "Every day": ("delegate", "inbox", "answer", "assignments", "show", "chat", "say"),
     "Follow the work": ("wait", "result", "follow-up", "ask-back", "close", "redo", "reassign", "heard", "schedule"),
     "Set up and run": ("demo", "init", "agent", "room", "up", "down", "status", "pause", "resume", "doctor"),
-    "Look around": ("fleet", "team", "search", "stats", "report", "journal"),
+    "Look around": ("watch", "fleet", "team", "search", "stats", "report", "journal"),
     "Connect": ("web", "notify", "remote", "mcp", "service"),
 }
 _REST = "More"

@@ -15,9 +15,13 @@ OptionalNick = Annotated[
 
 
 @command(app, "pause", "qm pause coder")
-def pause(call: Call, nick: OptionalNick = None) -> None:
+def pause(
+    call: Call,
+    nick: OptionalNick = None,
+    now: Annotated[bool, typer.Option("--now", help="Also interrupt the turns that are running.")] = False,
+) -> None:
     """Start no new turns. Nothing is lost."""
-    call.perform("pause", nick=nick)
+    call.perform("pause", nick=nick, now=now)
 
 
 @command(app, "resume", "qm resume")

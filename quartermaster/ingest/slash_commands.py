@@ -8,6 +8,7 @@ from coop_substrate.formats.errors import Refusal
 from coop_substrate.formats.names import OVERSEER, POSTMAN, same
 from coop_substrate.protocol import slash_commands
 from coop_substrate.protocol.grammar import ParsedLine
+from quartermaster.ingest import turn_summaries
 from quartermaster.ingest.outcome import PendingEvent, clamp_time, disregard
 from quartermaster.journal import events
 from quartermaster.journal.events import Payload, StoredMessage
@@ -61,6 +62,8 @@ def member_command(snapshot: Snapshot, message: StoredMessage, said: ParsedLine)
             income, verdict = karma.interpret_order(snapshot, message, said.body)
             yield from (PendingEvent(None, OVERSEER, moved) for moved in income)
             yield PendingEvent(None, message.nick, verdict)
+        elif said.command == "turn":
+            yield from turn_summaries.interpret(snapshot, message, said.body)
         else:
             yield PendingEvent(None, message.nick, _event_for_command(snapshot, message, said))
     except Refusal as refusal:

@@ -298,6 +298,18 @@ class UsageReported(Payload, kind="usage_reported"):
     context_window: int | None = None
 
 
+class TurnRecorded(Payload, kind="turn_recorded"):
+    """An agent's runner reported what one turn ran. It is recorded for each assignment that the turn served."""
+
+    agent: str
+    citation: str
+    turn: str = ""
+    calls: list[str] = []  # The first and the latest of them.
+    total_calls: int = 0
+    active_at: str | None = None
+    steered: list[str] = []  # The citations of this assignment's follow-ups that reached the turn while it ran.
+
+
 class Alerted(WithMessage, kind="alerted"):
     """A runner told the owner something that belongs to no open assignment."""
 
@@ -416,6 +428,31 @@ class Resumed(Payload, kind="resumed"):
     """The owner lifted the pause and the brakes of an agent or, with no `agent`, of the fleet."""
 
     agent: str | None = None
+
+
+class TurnInterrupted(Payload, kind="turn_interrupted"):
+    """The owner stopped an agent's running turn. It is recorded for each assignment that the turn served."""
+
+    agent: str
+
+
+class TakenOver(Payload, kind="taken_over"):
+    """The owner opened an agent's conversation in a terminal."""
+
+    agent: str
+    conversation: str
+
+
+class HandedBack(Payload, kind="handed_back"):
+    """That terminal closed. A takeover that was killed hands the agent back without this event."""
+
+    agent: str
+
+
+class ConversationReset(Payload, kind="conversation_reset"):
+    """The owner had an agent's next turn start a new conversation."""
+
+    agent: str
 
 
 class AgentConfigured(Payload, kind="agent_configured"):

@@ -1,7 +1,7 @@
 """Load and query assignments from the journal. The indexes say which to fold; only events say what they are."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from datetime import datetime
 from typing import NamedTuple, cast
@@ -10,7 +10,7 @@ from coop_substrate.formats.errors import Refusal
 from coop_substrate.formats.names import is_team_room
 from coop_substrate.protocol.records import TermsRecord
 from coop_substrate.rooms.stamp import new_nonce
-from quartermaster.fold import Assignment, Fold, UnpostedRequest, fold
+from quartermaster.fold import Activity, Assignment, Fold, UnpostedRequest, fold
 from quartermaster.journal.events import (
     AgentNoted,
     Event,
@@ -25,9 +25,12 @@ from quartermaster.journal.schema import ANNOUNCED_THROUGH, RESTATE_MARK
 from quartermaster.journal.store import Journal
 from quartermaster.results import Usage
 
+ActivityOf = Callable[[str], Mapping[str, Activity]]  # From a nick to what its latest turn shows, by assignment.
+
 _OPEN = "closed_seq IS NULL AND opened_seq IS NOT NULL"
 _PENDING = "closed_seq IS NULL AND pending"
-_NEWS = """SELECT 1 FROM events WHERE seq > ? AND kind NOT IN ('picked_up', 'usage_reported', 'owner_told')
+_NEWS = """SELECT 1 FROM events WHERE seq > ? AND kind NOT IN ('picked_up', 'usage_reported', 'turn_recorded',
+'owner_told')
 AND NOT (kind = 'heard' AND coalesce(json_extract(data, '$.verb'), '') IN ('ack', 'progress')) LIMIT 1"""
 
 
@@ -68,13 +71,16 @@ class LedgerReader:
     Use it inside a transaction. Folded assignments are cached for that transaction only.
     """
 
-    def __init__(self, journal: Journal) -> None:
+    def __init__(self, journal: Journal, activity_of: ActivityOf | None = None) -> None:
+        """With no `activity_of`, as for a journal alone, no tool activity is known."""
         self.journal = journal
+        self._activity_of = activity_of
         self._forget()
 
     def _forget(self) -> None:
         self._folded = Fold()
         self._loaded: set[str] = set()
+        self._activity: dict[str, Mapping[str, Activity]] = {}
 
     @contextmanager
     def reading(self) -> Iterator[None]:
@@ -97,7 +103,19 @@ class LedgerReader:
             self._loaded.add(assignment_id)
             for event in self.events_of(assignment_id):
                 self._folded.apply(event)
+            if assignment := self._folded.assignments.get(assignment_id):
+                self.add_activity(assignment)
         return self._folded
+
+    def add_activity(self, assignment: Assignment) -> None:
+        """Give an assignment its last tool activity. Each agent's latest turn is looked at once in a transaction."""
+        if not self._activity_of:
+            return
+        if not assignment.closed and assignment.agent not in self._activity:
+            self._activity[assignment.agent] = self._activity_of(assignment.agent)
+        seen = None if assignment.closed else self._activity[assignment.agent].get(assignment.id)
+        recorded = assignment.recorded_active_at
+        assignment.activity = seen or (Activity(recorded, in_a_turn=False) if recorded else None)
 
     def posted_terms(self, assignment_id: str, request_nonce: str) -> TermsRecord | None:
         """Return the terms that were posted for the request with this nonce."""
@@ -286,8 +304,8 @@ class LedgerReader:
 class Ledger(LedgerReader):
     """The queries, and recording events."""
 
-    def __init__(self, journal: Journal, now: Callable[[], datetime]) -> None:
-        super().__init__(journal)
+    def __init__(self, journal: Journal, now: Callable[[], datetime], activity_of: ActivityOf | None = None) -> None:
+        super().__init__(journal, activity_of)
         self._now = now
 
     @contextmanager

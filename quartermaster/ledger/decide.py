@@ -8,6 +8,8 @@ from quartermaster.fold import Assignment
 
 GRACE = timedelta(minutes=2)
 MOST_CHASES = 2
+MOST_NORMALS_WITH_NO_WORD = 10
+_ABOUT_SILENCE = ("chase", "late", "no_word", "unclaimed")
 
 
 class ListeningGap(NamedTuple):
@@ -32,9 +34,9 @@ def _has_passed(deadline: datetime, now: datetime, gap: ListeningGap | None) -> 
 def next_escalation_at(assignment: Assignment, normal: timedelta) -> datetime:
     """Return when the next chase, or the notice that follows the last one, is due.
 
-    That is one, two and three normals after `late_from()`, but never within half a normal of the last chase.
+    That is one, two and three normals after `quiet_from()`, but never within half a normal of the last chase.
     """
-    scheduled = assignment.late_from() + normal * (min(assignment.overdue_chases, MOST_CHASES) + 1)
+    scheduled = assignment.quiet_from() + normal * (min(assignment.overdue_chases, MOST_CHASES) + 1)
     return (
         max(scheduled, assignment.last_overdue_chase_at + normal / 2) if assignment.last_overdue_chase_at else scheduled
     )
@@ -52,7 +54,10 @@ def actions_for_owner(assignment: Assignment, now: datetime, gap: ListeningGap |
     if assignment.overdue_chases >= MOST_CHASES and (
         f"late {assignment.clock_seq}" in assignment.told or _escalation_is_due(assignment, now, gap)
     ):
-        actions += [Action("late", f"late {assignment.clock_seq}")] if assignment.turn(now) == "agent" else []
+        actions += [Action("late", f"late {assignment.clock_seq}")] if assignment.late_by(now) is not None else []
+    if assignment.normal and assignment.is_active(now):
+        if _has_passed(assignment.late_from() + assignment.normal * MOST_NORMALS_WITH_NO_WORD, now, gap):
+            actions.append(Action("no_word", f"no_word {assignment.clock_seq}"))
     return actions
 
 
@@ -84,5 +89,5 @@ def decide(assignment: Assignment, now: datetime, gap: ListeningGap | None, *, r
     return [
         action
         for action in actions
-        if action.key not in assignment.told and (room_was_read or action.what not in ("chase", "late", "unclaimed"))
+        if action.key not in assignment.told and (room_was_read or action.what not in _ABOUT_SILENCE)
     ]

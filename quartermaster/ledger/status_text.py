@@ -124,18 +124,23 @@ def _describe_wait(assignment: Assignment, now: datetime) -> str:
         return f"asked {format_duration(now - assignment.opened_at)} ago, and nobody has claimed it{declined}"
     if assignment.last_word:
         sentence = f"last word {silence} ago{quoted(assignment.last_word, 60)}"
+    elif assignment.activity:
+        sentence = f"asked {format_duration(now - assignment.opened_at)} ago, no word yet"
     else:
         sentence = f"asked {format_duration(now - assignment.opened_at)} ago, " + (
             "picked up, nothing yet" if assignment.picked_up else "not picked up"
         )
     sentence += f" ({describe_normal(assignment.expectation)})"
+    if (activity := assignment.activity) and activity.in_a_turn:
+        call = f"last tool call {format_duration(now - activity.at)} ago"
+        sentence = f"working; {call}; {sentence}" if assignment.is_active(now) else f"{sentence}; {call}"
     if chases := assignment.chases:
         sentence += "; chased " + {1: "once", 2: "twice"}.get(chases, f"{chases} times")
     return sentence
 
 
 def next_step(assignment: Assignment, now: datetime) -> NextStep | None:
-    """Return what moves the assignment on, if it is waiting for the owner or is late."""
+    """Return what moves the assignment on, if it is waiting for the owner or is late, or else how to watch it."""
     id, state = assignment.id, assignment.state(now)
     if state == "idle" and assignment.last_prose:
         return NextStep("accept", id)
@@ -151,7 +156,7 @@ def next_step(assignment: Assignment, now: datetime) -> NextStep | None:
         return NextStep("follow_up", id, TRY_AGAIN)
     if assignment.late_by(now) is not None or assignment.past_due(now):
         return NextStep("doctor", assignment.agent)
-    return None
+    return NextStep("watch", id) if assignment.is_active(now) else None
 
 
 def row(assignment: Assignment, now: datetime, zone: tzinfo, *, observed: bool) -> AssignmentRow:
@@ -173,6 +178,7 @@ def row(assignment: Assignment, now: datetime, zone: tzinfo, *, observed: bool) 
         "observed": observed,
         "opened_at": iso(assignment.opened_at),
         "heard_at": iso(assignment.heard_at) if assignment.heard_at else None,
+        "active_at": iso(assignment.activity.at) if assignment.activity else None,
         "last_word": excerpt(body_of(last_word)) if last_word else None,
         "last_word_message": last_word.citation if last_word else None,
         "silent_for_minutes": int(assignment.silence(now).total_seconds() // 60),

@@ -15,6 +15,7 @@ StepAction = Literal[
     "remotes",
     "resume",
     "show",
+    "watch",
 ]
 
 _ARGUMENTS: dict[StepAction, str] = {
@@ -30,6 +31,7 @@ _ARGUMENTS: dict[StepAction, str] = {
     "remotes": "remote list",
     "resume": "resume {subject}",
     "show": "show {subject}",
+    "watch": "watch {subject}",
 }
 
 

@@ -37,7 +37,11 @@ from quartermaster.notify import desk_outage, next_step
 from quartermaster.overseer import Overseer
 from quartermaster.results import Notice
 
-_OPENINGS = {"late": "is still silent: ", "past_due": "is past its deadline: "}
+_OPENINGS = {
+    "late": "is still silent: ",
+    "no_word": "has gone long with no word: ",
+    "past_due": "is past its deadline: ",
+}
 _HOME_NEWS = (
     Alerted,
     BrainFailed,

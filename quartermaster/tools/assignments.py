@@ -73,6 +73,8 @@ def list_assignments(overseer: Overseer, arguments: Arguments, as_of: datetime |
             for assignment in folded.assignments.values()
             if same(assignment.agent, arguments.agent or assignment.agent)
         ]
+        for assignment in () if as_of else seen:
+            ledger.add_activity(assignment)
         still_open = sorted(
             (assignment for assignment in seen if not assignment.closed),
             key=lambda assignment: _urgency(assignment, now),

@@ -11,6 +11,7 @@ from quartermaster.journal.events import (
     QuestionAsked,
     QuestionDiscussed,
     QuestionExpired,
+    TurnRecorded,
 )
 from quartermaster.ledger import deferred as ledger_deferred
 from quartermaster.ledger import questions
@@ -58,4 +59,8 @@ def timeline(overseer: Overseer, work: Assignment) -> list[dict[str, Any]]:
     for kind in (QuestionAsked, QuestionDiscussed, QuestionAnswered, QuestionExpired) if asked else ():
         later = journal.home_events(kind, min(asked.values()) - 1)
         events += [event for event in later if getattr(event.data, "id", "") in asked]
-    return [timeline_row(event) for event in sorted(events)]
+    steered = {cited for event in events if isinstance(event.data, TurnRecorded) for cited in event.data.steered}
+    rows = [timeline_row(event) for event in sorted(events)]
+    return [
+        row | {"what": f"{row['what']} (reached it mid-turn)"} if row["message"] in steered else row for row in rows
+    ]

@@ -1,17 +1,17 @@
 """Showing an agent's live output, from its launched program or its tmux pane."""
 
-import json
-import re
 from datetime import UTC, datetime
 from typing import Any
 
 from coop_substrate.formats.errors import Refusal
-from coop_substrate.formats.text import excerpt, one_line, printable
+from coop_substrate.formats.text import printable
 from coop_substrate.formats.times import iso
+from coop_substrate.runtimes.activity import LOG
 from coop_substrate.system.files import signature, tail
+from coop_substrate.system.json_lines import json_lines
 from quartermaster.overseer import Overseer
 from quartermaster.tools.arguments import Text, ToolArguments
-from quartermaster.views import tmux
+from quartermaster.views import activity, tmux
 
 SHOWN_BYTES = 64_000
 
@@ -31,42 +31,18 @@ def output(overseer: Overseer, arguments: PaneArguments) -> dict[str, Any]:
             screen["trouble"] = refusal.reason
         screens.append(screen)
     for stream, title in (("stdout", "Output"), ("stderr", "Errors")) if member.launched else ():
-        path = overseer.home.coop.agent_run_path(member.nick, stream)
-        if (text := tail(path, SHOWN_BYTES)) or stream == "stdout":
-            text = _transcript(text) if member.runs_a_cli and stream == "stdout" else text
+        is_log = member.runs_a_cli and stream == "stdout"
+        path = overseer.home.coop.agent_run_path(member.nick, LOG if is_log else stream)
+        text = _transcript(overseer, member.nick) if is_log else activity.without_colours(tail(path, SHOWN_BYTES))
+        if text or stream == "stdout":
             written_at = iso(datetime.fromtimestamp(found[2] / 1e9, UTC)) if (found := signature(path)) else None
-            plain = printable(re.sub(r"\x1b\[[0-9;?]*[A-Za-z]", "", text))
-            screens.append({"title": title, "text": plain, "written_at": written_at})
+            screens.append({"title": title, "text": text, "written_at": written_at})
     return {"screens": screens, "typing": tmux.may_type(overseer, member)}
 
 
-def _transcript(events: str) -> str:
-    """Render Claude Code's or Codex's JSON lines as what it said and ran. Other lines are kept as text."""
-    lines = events.split("\n")[events.startswith("…") :]
-    shown = []
-    for line in lines:
-        try:
-            shown += _transcript_lines(json.loads(line))
-        except (ValueError, TypeError, KeyError, AttributeError, RecursionError):
-            shown.append(excerpt(line))
-    return "\n\n".join(filter(None, ["…" * events.startswith("…"), *shown]))
-
-
-def _transcript_lines(event: dict[str, Any]) -> list[str]:
-    """Return the transcript lines for one event of Claude Code or Codex."""
-    kind, item = event["type"], event.get("item") or {}
-    if kind == "assistant":
-        return [
-            str(part["text"])
-            if part["type"] == "text"
-            else f"> {part['name']} {one_line(json.dumps(part['input']), 200)}"
-            for part in event["message"]["content"]
-            if part["type"] in ("text", "tool_use")
-        ]
-    if kind == "item.started" and "command" in item:
-        return [f"> {one_line(item['command'], 200)}"]
-    if kind == "item.completed" and item["type"] == "agent_message":
-        return [str(item["text"])]
-    if kind == "turn.failed" or event.get("is_error"):
-        return [f"(the turn failed: {event.get('result') or event.get('error') or event.get('subtype')})"]
-    return ["(the turn ended)"] if kind in ("result", "turn.completed") else []
+def _transcript(overseer: Overseer, nick: str) -> str:
+    """Return the end of the agent's latest turn, as `qm watch` words it."""
+    entries = list(json_lines(overseer.home.coop.agent_run_path(nick, LOG), SHOWN_BYTES))
+    is_cut = entries and entries[0].get("kind") != "begin"
+    shown = (activity.describe(entry | {"agent": nick}, overseer.config.timezone) for entry in entries)
+    return "…\n" * bool(is_cut) + "\n".join(shown)

@@ -12,6 +12,7 @@ const KINDS = {
   blocked: "asks",
   idle: "ended its turn",
   chased_out: "still silent",
+  no_word: "busy, with no word",
   past_due: "past its deadline",
   agent_removed: "was removed",
   no_room: "can't see its work",

@@ -183,23 +183,6 @@ def test_a_launched_agents_output_is_shown_while_it_runs(desk, live):
     assert desk.owner.get("/page/panes/bee")["screens"] == []
 
 
-def test_a_coding_agents_events_are_shown_as_what_it_said_and_ran(desk, live):
-    live.add_model("ant", {})
-    parts = [{"type": "text", "text": "Looking."}, {"type": "tool_use", "name": "Bash", "input": {"command": "ls"}}]
-    events = [
-        {"type": "system", "subtype": "init"},
-        {"type": "assistant", "message": {"content": parts}},
-        {"type": "item.started", "item": {"type": "command_execution", "command": "make"}},
-        {"type": "item.completed", "item": {"type": "agent_message", "text": "Built."}},
-        [1],
-        {"type": "result", "is_error": True, "result": "overloaded"},
-    ]
-    (live.path / "coop/run/ant").mkdir(parents=True, exist_ok=True)
-    (live.path / "coop/run/ant/stdout").write_text("\n".join(map(json.dumps, events)))
-    shown = desk.owner.get("/page/panes/ant")["screens"][0]["text"].split("\n\n")
-    assert shown == ["Looking.", '> Bash {"command": "ls"}', "> make", "Built.", "[1]", "(the turn failed: overloaded)"]
-
-
 def test_typing_into_a_pane_is_off_until_turned_on_and_then_literal_and_journalled(desk, live, tmux):
     live.add("ant", tmux="workshop:shell.0")
     eventually(lambda: desk.owner.get("/page/panes/ant")["screens"][0]["text"] == "<b>ready</b>")

@@ -1,0 +1,73 @@
+"""Open a launched agent's conversation in its CLI's own interface, with the agent's folder, identity and sandbox."""
+
+import json
+from collections.abc import Callable
+
+from coop_substrate import isolation
+from coop_substrate.formats.errors import Refusal
+from coop_substrate.isolation.sandbox import Sandbox
+from coop_substrate.roster.members import Member
+from coop_substrate.roster.paths import Root
+from coop_substrate.runtimes import codex
+from coop_substrate.runtimes.allow_rules import coop_rules
+from coop_substrate.runtimes.program import environment, identity, obstacle_to_starting, search_path
+from coop_substrate.system.pseudo_terminal import run_interactively
+
+
+def _claude(root: Root, member: Member, conversation: str) -> list[str]:
+    settings = {"env": identity(root, member.nick), "permissions": {"allow": coop_rules()}}
+    return [
+        *("--permission-mode", member.permission_mode or "acceptEdits"),
+        *(("--allowedTools", *member.allowed_tools) if member.allowed_tools else ()),
+        *("--settings", json.dumps(settings)),
+        *(("--model", member.model) if member.model else ()),
+        *("--resume", conversation),
+        *member.args,
+    ]
+
+
+def _codex(root: Root, member: Member, conversation: str) -> list[str]:
+    variables = identity(root, member.nick) | {
+        "PATH": isolation.search_path(root) if member.is_isolated else search_path()
+    }
+    writable = [root.path] if member.is_isolated else codex.writable_for_coop(root, member.nick, member.room)
+    settings = {
+        "approval_policy": "on-request",
+        "sandbox_mode": member.permission_mode or "workspace-write",
+        "sandbox_workspace_write.writable_roots": writable,
+        **{f"shell_environment_policy.set.{name}": value for name, value in variables.items()},
+        **({"model": member.model} if member.model else {}),
+    }
+    # Its shared daemon would keep the conversation open after the terminal has closed.
+    return [
+        "resume",
+        "--no-daemon",
+        "--cd",
+        member.folder(root),
+        *codex.setting_flags(settings),
+        *member.args,
+        conversation,
+    ]
+
+
+_ARGUMENTS: dict[str, Callable[[Root, Member, str], list[str]]] = {"claude": _claude, "codex": _codex}
+
+
+def check_can_open(root: Root, member: Member) -> None:
+    """Refuse an agent whose conversation can't be opened in a terminal."""
+    if member.runtime not in _ARGUMENTS:
+        why = f"only {' and '.join(_ARGUMENTS)} are known to open a launched conversation, and it runs {member.runtime}"
+    elif member.isolation == "container":
+        why = "its CLI runs in a container, where it could outlive the terminal and share the conversation with a turn"
+    elif not (why := str(obstacle_to_starting(root, member, member.program()[0]) or "")):
+        return
+    raise Refusal("no_takeover", f"{member.nick} can't be taken over: {why}. Nothing was changed.")
+
+
+def open_conversation(root: Root, member: Member, conversation: str) -> int:
+    """Run the CLI on this process's terminal until it exits, and return its exit status."""
+    sandbox = Sandbox([], environment(root, member))
+    if member.is_isolated:
+        sandbox = isolation.prepare_sandbox(root, member, sandbox.env, member.program()[0])
+    argv = [*sandbox.argv, *member.program(), *_ARGUMENTS[member.runtime](root, member, conversation)]
+    return run_interactively(argv, cwd=member.folder(root), env=sandbox.env)
