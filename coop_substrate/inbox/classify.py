@@ -13,13 +13,14 @@ from coop_substrate.inbox.store import InboxStore
 from coop_substrate.inbox.threads import ThreadTracker
 from coop_substrate.protocol import team_rules
 from coop_substrate.protocol.grammar import OVERSEER_VERBS, mentioned_in, replies_to
-from coop_substrate.protocol.records import read_record
+from coop_substrate.protocol.records import InterruptRecord, PermitRecord, read_record
 from coop_substrate.protocol.slash_commands import read_tick
 from coop_substrate.rooms.interface import Message
 from coop_substrate.system import clock
 
 # To an agent that is new to a room, an unaddressed line this old is not offered once an agent has spoken after it.
 _HISTORY_AFTER = timedelta(minutes=1)
+_MOST_ORDERS = 100
 
 
 class Classifier:
@@ -125,7 +126,10 @@ class Classifier:
     def _from_overseer(self, message: Message) -> None:
         said = message.said
         to_me = self._me in said.mentions
-        if is_team_room(message.room) and (record := read_record(message.text)):
+        record = read_record(message.text)
+        if isinstance(record, PermitRecord | InterruptRecord):
+            self._store.set_note(notes.ORDERS, [*(self._store.note(notes.ORDERS) or []), record.line()][-_MOST_ORDERS:])
+        elif record and is_team_room(message.room):
             self._threads.take_record(message, record)
         elif said.verb in OVERSEER_VERBS and said.tag.startswith("a-"):
             self._threads.take_overseer_line(message)

@@ -1,6 +1,6 @@
 """The notes that an inbox keeps beside its lines, each with the type of its value. They are stored as JSON."""
 
-from typing import Any, Generic, TypedDict, TypeVar
+from typing import Any, Generic, NotRequired, TypedDict, TypeVar
 
 T = TypeVar("T")
 
@@ -25,6 +25,8 @@ class Conversation(TypedDict):
     cli: str
     id: str | None
     totals: dict[str, float]
+    briefed: NotRequired[str]  # Stands for the fixed part of the briefing, as it has been told it.
+    rejected: NotRequired[bool]  # The model's API refused its last turn as invalid.
 
 
 TURN = Note[dict[str, Any]]("turn")  # `runner.turn_record` reads and writes it.
@@ -41,6 +43,7 @@ PRINTING = Note[list[str]]("printing")  # The places of the lines that `coop wat
 # Each is a tag, and the citation of the request that restated it, or LOST_FROM with a room that was rewound.
 OWED, LOST_FROM = Note[list[list[str]]]("owed"), "lost from "
 CROSSED = Note[list[list[str]]]("crossed")  # Each is a tag, and the place of an amendment that came too late.
+ORDERS = Note[list[str]]("orders")  # The overseer's latest `/permit` and `/interrupt` lines, oldest first.
 TOLD_TO_DELEGATE = Note[dict[str, str]]("told to delegate")  # When a program last told each peer so.
 HINTS_OVERRULED = Note[list[str]]("hints overruled")  # Tags that were taken up again after a close hint.
 

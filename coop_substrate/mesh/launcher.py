@@ -1,26 +1,24 @@
 """Run an agent's program for one mesh turn, with the same runtimes that rooms use."""
 
-import math
 import os
 import shutil
 import threading
 from dataclasses import replace
 
 from coop_substrate.formats.errors import Refusal, refusal_for
-from coop_substrate.formats.times import format_duration
 from coop_substrate.mesh.locks import INSIDE_A_TURN
 from coop_substrate.mesh.store import Mesh, MeshStore
 from coop_substrate.mesh.topology_files import RUNTIMES
-from coop_substrate.rooms.stamp import MOST_TEXT_BYTES
+from coop_substrate.rooms.stamp import MOST_TEXT_BYTES, new_nonce
 from coop_substrate.roster.members import Member
 from coop_substrate.roster.paths import Root
 from coop_substrate.runner.brakes import mesh_folder
 from coop_substrate.runtimes.command import command_argv
-from coop_substrate.runtimes.headless_cli import Report, read_report
+from coop_substrate.runtimes.driver import Report
+from coop_substrate.runtimes.headless_cli import launch_turn
+from coop_substrate.runtimes.live_turn import LiveTurn
 from coop_substrate.runtimes.registry import cli_for, runtime_for
-from coop_substrate.runtimes.runtime import Launch
-from coop_substrate.runtimes.spawn import start
-from coop_substrate.system import clock
+from coop_substrate.runtimes.runtime import Launch, Resume
 from coop_substrate.system.files import read_plain, tail
 from coop_substrate.system.process import clear_output, describe_exit
 
@@ -68,27 +66,30 @@ def run_program(mesh: Mesh, member: Member, name: str, peer: str, prompt: str, s
     if obstacle := runtime_for(root, member).obstacle():
         return Report(error=f"can't start: {obstacle}")
     files = mesh_folder(root, member.nick)
-    argv = [*member.program(), *cli.arguments(root, member, None)] if cli else command_argv(member.command)
+    if cli:
+        launch = launch_turn(cli, root, member, prompt, Resume(), can_wait=False)
+    else:
+        launch = Launch(command_argv(member.command), prompt)
     env = {"AGENT_NAME": name, "AGENT_TOPOLOGY": mesh.topology.name, "COOP_MESH_PEER": peer, INSIDE_A_TURN: "1"}
     env["AGENT_CHAT_CONVERSATIONS_DIR"] = mesh.store.folder
-    started = clock.now()
     try:
         stdout, stderr = clear_output(files)
-        process = start(root, member, Launch(argv, prompt, env), files=files)
+        live = LiveTurn(root, member, replace(launch, env=launch.env | env), files=files, id=new_nonce())
     except (OSError, Refusal) as error:
         return Report(error=f"can't start: {refusal_for(error).reason}")
-    process.finish(member.timeout.total_seconds() if member.timeout else math.inf, stop)
-    stop_reason = INTERRUPTED
-    if member.timeout and not stop.is_set():
-        stop_reason = f"stopped at its timeout of {format_duration(member.timeout)}, and may be partly done"
-    crash = f"{tail(stderr, 400)} ({describe_exit(process.exit_status or 0)})".strip()
+    try:
+        while not (live.join(0.1) or stop.is_set()):
+            pass
+    finally:
+        live.stop(INTERRUPTED)
+        live.join()
     if cli:
-        report = read_report(cli, files, {}, started)
+        report = live.report
     elif len(output := read_plain(stdout, MOST_TEXT_BYTES + 1)) > MOST_TEXT_BYTES:
         report = Report(error=f"its reply is over 10 MB; it is in {stdout}")
     else:
-        finished = process.exit_status == 0 and not process.was_stopped
-        report = Report(finished=finished, final_text=output.decode(errors="replace"))
+        report = Report(finished=live.exit_status == 0 and not live.trouble, final_text=output.decode(errors="replace"))
     if not report.finished:
-        report.error = (stop_reason if process.was_stopped else "") or report.error or crash
+        crash = f"{tail(stderr, 400)} ({describe_exit(live.exit_status or 0)})".strip()
+        report.error = live.trouble or report.error or crash
     return report

@@ -250,6 +250,10 @@ class Brakes:
         with transaction(self._db):
             return next((id for id in self._running_turns(nick.lower()) if not id.startswith(_MESH_PREFIX)), None)
 
+    def set_waiting_for_owner(self, turn_id: str, is_waiting: bool) -> None:
+        """Note whether a model's turn waits for a permission. Meanwhile it does not count as running at once."""
+        self._db.execute("UPDATE turns SET kind = ? WHERE id = ?", ("waiting" if is_waiting else "model", turn_id))
+
     def end_turn(self, turn_id: str, cost_usd: float | None) -> None:
         self._db.execute("UPDATE turns SET ended = ?, cost = ? WHERE id = ?", (self._now, cost_usd or 0.0, turn_id))
 

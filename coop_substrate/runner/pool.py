@@ -34,6 +34,7 @@ class RunnerPool:
         self._root = root
         self._holder = holder
         self._only = only
+        self._can_wait = True  # For the owner's permission.
         self._config_signature = signature(root.config)
         roster = load_roster(root)
         provision_new_members(root, roster)
@@ -66,6 +67,7 @@ class RunnerPool:
 
     def run_until_idle(self) -> None:
         """Handle all waiting work and return. Errors are raised, not retried."""
+        self._can_wait = False
         try:
             handled: set[str] = set()
             while member := next((agent for nick, agent in self._wanted().items() if nick not in handled), None):
@@ -140,7 +142,7 @@ class RunnerPool:
             self._runners[nick] = Runner(self._rooms, member, holder=self._holder, wake=lambda: self._events.put(nick))
             if warning := member.warning():
                 log.warning("%s", warning)
-        self._runners[nick].member = member
+        self._runners[nick].member, self._runners[nick].can_wait = member, self._can_wait
         return self._runners[nick]
 
     def _step(self, nick: str) -> None:

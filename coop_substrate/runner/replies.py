@@ -24,6 +24,7 @@ STATUS_QUESTION = (
     "Your turn ended without a status for this. Do no more work now; say where it stands: "
     "done with the result, failed, declined, or blocked with your question."
 )
+_GO_ON = "The owner interrupted your turn, and has now resumed you. See what is done already, and go on from there."
 _TELL_A_PEER_EVERY = timedelta(hours=1)
 
 
@@ -68,6 +69,8 @@ def finish_turn(inbox: Inbox, member: Member, turn: Turn, conclusion: Conclusion
             inbox.mark([line for line in lines if line.tag in still_open], waiting)
         for thread in conclusion.ask_status:
             inbox.remind(thread.room, thread.tag, "status?", STATUS_QUESTION)
+        for thread in conclusion.go_on:
+            inbox.remind(thread.room, thread.tag, "go on", _GO_ON)
         for key, value in conclusion.notes.items():
             inbox.set_note(key, value)
         inbox.set_note(notes.TURN, None)

@@ -10,46 +10,66 @@ from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime, timedelta
 from functools import partial
+from typing import NamedTuple
 
 from coop_substrate.formats.errors import Refusal, refusal_for
 from coop_substrate.formats.names import OVERSEER
-from coop_substrate.formats.times import format_duration, iso
+from coop_substrate.formats.times import iso
 from coop_substrate.inbox import RESTATEMENT_RETRY_SECONDS, TAKEN, WAKES, Inbox, InboxLine, notes
 from coop_substrate.mail import commits
 from coop_substrate.protocol.grammar import ParsedLine
+from coop_substrate.protocol.records import InterruptRecord
 from coop_substrate.rooms import crossing, presence
 from coop_substrate.rooms.stamp import new_nonce
 from coop_substrate.roster.members import Member
 from coop_substrate.routing.rooms import RoutedRooms
-from coop_substrate.runner import claims, replies, retirement, timers, turn_record
+from coop_substrate.runner import claims, held_calls, replies, retirement, timers, turn_record
 from coop_substrate.runner.brakes import Brake, Brakes
 from coop_substrate.runner.nick_lock import take_nick
+from coop_substrate.runner.steering import Steering
+from coop_substrate.runtimes import activity
+from coop_substrate.runtimes.live_turn import LiveTurn
 from coop_substrate.runtimes.registry import runtime_for
-from coop_substrate.runtimes.runtime import CANCELLED, CANNOT_START, Runtime, Turn, status_post
-from coop_substrate.runtimes.spawn import start
+from coop_substrate.runtimes.runtime import (
+    CANCELLED,
+    CANNOT_START,
+    INTERRUPTED,
+    PARTLY_DONE,
+    AgentPost,
+    Runtime,
+    Turn,
+    status_post,
+)
 from coop_substrate.system import clock
-from coop_substrate.system.process import Process, clear_output, describe_exit
+from coop_substrate.system.process import clear_output, describe_exit
 
 log = logging.getLogger("coop")
 
 BRAKE_RETRY_SECONDS = 1.0
 # How long an agent whose turn broke down leaves unaddressed lines to its peers.
 FAILURE_COOLDOWN = timedelta(minutes=5)
-_PARTLY_DONE = "It may be partly done, and was not run again"
+
+
+class _Running(NamedTuple):
+    """A turn that this runner has started, and has yet to conclude."""
+
+    live: LiveTurn
+    held_calls: held_calls.HeldCalls
+    steering: Steering
 
 
 class Runner:
     """The owner of one launched agent's nick, which starts its turns and posts their outcomes."""
 
     def __init__(self, rooms: RoutedRooms, member: Member, *, holder: str, wake: Callable[[], None]) -> None:
-        """Take the agent's nick, or refuse if it is in use. `wake` is called, from any thread, when a turn ends."""
+        """Take the agent's nick, or refuse if it is in use. `wake` is called, from any thread, on news of a turn."""
         self.rooms = rooms
         self.member = member
+        self.can_wait = True  # Whether a turn may wait for the owner's permission.
         self.unreadable: dict[str, Refusal] = {}
         self._root = rooms.root
         self._wake = wake
-        self._process: Process | None = None
-        self._stopped_because = ("", "")
+        self._running: _Running | None = None
         self._stopping = False
         self._brake: Brake | None = None
         self._present_in: list[str] = []
@@ -59,7 +79,7 @@ class Runner:
 
     @property
     def busy(self) -> bool:
-        return self._process is not None
+        return self._running is not None
 
     def step(self) -> float | None:
         """Do all that can be done now. Returns the seconds after which to step again even with no news.
@@ -81,14 +101,15 @@ class Runner:
     def stop(self) -> None:
         """Take no more work, and begin ending the running turn."""
         self._stopping = True
-        self._end_turn(f"interrupted: the runner was stopped during this job. {_PARTLY_DONE}")
+        if self._running:
+            self._running.live.stop(f"interrupted: the runner was stopped during this job. {PARTLY_DONE}")
 
     def close(self) -> None:
         """Stop, report a turn that this cut short, and give up the nick."""
         self.stop()
         try:
-            if self._process:
-                self._process.join()
+            if self._running:
+                self._running.live.join()
                 self.step()
         finally:
             self._lock.release()
@@ -104,8 +125,8 @@ class Runner:
                 replies.tell_to_delegate(inbox, self.member, passed_over)
             inbox.mark(passed_over, TAKEN)
             turn = turn_record.load(inbox) or turn_record.load_spare(self._root, self.member.nick)
-            if turn and self._process and self._process.exit_status is None:
-                return self._while_running(inbox, turn)
+            if turn and self._running and self._running.live.exit_status is None:
+                return self._while_running(inbox, turn, self._running)
             if turn:
                 self._finish(inbox, turn)
                 continue
@@ -150,11 +171,6 @@ class Runner:
         with Brakes.open(self._root) as brakes:
             return not brakes.is_at_a_cap(self.rooms.roster.brakes, self.member, uses_model=runtime.uses_model)
 
-    def _end_turn(self, why: str, cause: str = "") -> None:
-        if self._process and not self._process.was_stopped:
-            self._stopped_because = why, cause
-            self._process.stop()
-
     def _start(self, inbox: Inbox, runtime: Runtime, waiting: list[InboxLine]) -> bool:
         """Start a turn on the waiting lines. Returns False if a brake or a usage limit delays it."""
         lines, tags = runtime.choose(inbox, waiting)
@@ -169,7 +185,8 @@ class Runner:
             replies.report_brake(inbox, self.member, brake, [*tags, *(line.tag for line in waiting)])
             return False
         self._brake = None
-        launch = runtime.launch(inbox, lines)
+        launch = runtime.launch(inbox, lines, can_wait=self.can_wait and not self.member.heir)
+        turn.briefed = launch.briefed
         obstacle = str(runtime.obstacle() or "")
         if not all(line.whole for thread in inbox.threads(tags) for line in thread.lines if line.nick == OVERSEER):
             obstacle = "the full text of a long message is missing from the room's files/ folder, or was altered"
@@ -186,7 +203,8 @@ class Runner:
                 replies.report_resumed(inbox, self.member, turn)
             try:
                 files = self._root.agent_run_path(self.member.nick)
-                self._process = start(self._root, self.member, launch, files=files, on_exit=self._wake)
+                live = LiveTurn(self._root, self.member, launch, files=files, id=turn.id, tags=tags, wake=self._wake)
+                self._running = _Running(live, held_calls.HeldCalls(live), Steering(live))
                 log.info("%s started on %s", self.member.nick, ", ".join(tags) or "its messages")
                 return True
             except OSError as error:
@@ -209,46 +227,50 @@ class Runner:
         with Brakes.open(self._root) as brakes:
             return brakes.admit(inbox, self.member, turn, lines, uses_model=runtime.uses_model)
 
-    def _while_running(self, inbox: Inbox, turn: Turn) -> float | None:
-        """Stop a cancelled or timed-out turn, and mark new work `queued`. Returns the seconds to timeout."""
+    def _while_running(self, inbox: Inbox, turn: Turn, running: _Running) -> float | None:
+        """Stop, steer or answer a running turn, and mark new work `queued`. Returns when to look again."""
+        running.steering.take_receipts(inbox, turn)
         threads = inbox.threads(turn.tags)
-        spoken_to = any(line.wants_reply for line in inbox.lines(turn.taken))
-        if threads and not spoken_to and all(thread.ending in ("cancel", "handover") for thread in threads):
-            self._end_turn("its work was cancelled", CANCELLED)
+        is_all_work = threads and not any(line.wants_reply for line in inbox.lines(turn.taken))
+        if is_all_work and all(thread.ending in ("cancel", "handover") for thread in threads):
+            running.live.stop("its work was cancelled", CANCELLED)
+        elif InterruptRecord(turn.id).line() in (inbox.note(notes.ORDERS) or []):
+            running.live.stop(f"the owner interrupted it. {PARTLY_DONE}", INTERRUPTED)
+        running.steering.send_news(inbox, turn)
+        expires_in_seconds = running.held_calls.step(inbox, self.member, turn)
         for thread in inbox.threads(line.tag for line in inbox.waiting() if line.waiting == WAKES):
             if thread.tag not in turn.tags and thread.has_new_work() and thread.latest_verb() != "queued":
                 behind = f"behind {', '.join(turn.tags) or 'another turn'}"
                 replies.post_once(
                     inbox, self.member, status_post(thread, "queued", behind), (turn.id, thread.lines[-1].seq)
                 )
-        if not (timeout := self.member.timeout):
-            return None
-        if (seconds_left := (turn.started() + timeout - clock.now()).total_seconds()) > 0:
-            return seconds_left
-        self._end_turn(f"stopped at its timeout of {format_duration(timeout)}. {_PARTLY_DONE}")
-        return None
+        return expires_in_seconds
 
     def _finish(self, inbox: Inbox, turn: Turn) -> None:
         """Conclude a turn that has ended or was cut off, and post its outcome."""
-        if self._process:
-            turn.exit_status = self._process.exit_status
-            turn.trouble, turn.cause = self._stopped_because if self._process.was_stopped else ("", "")
-            turn_record.save(inbox, turn)
-            self._process = None
-            log.info("%s ended: %s", self.member.nick, describe_exit(turn.exit_status or 0))
+        if running := self._running:
             inbox.catch_up()  # The program's own last lines may have landed since this step began.
+            running.steering.take_receipts(inbox, turn)
+            running.live.save_report()
+            turn.exit_status, turn.trouble, turn.cause = running.live.exit_status, running.live.trouble, running.live.cause
+            turn_record.save(inbox, turn)
+            self._running = None
+            log.info("%s ended: %s", self.member.nick, describe_exit(turn.exit_status or 0))
         elif turn.exit_status is None and not turn.trouble:
-            turn.trouble = f"interrupted: the runner died during this job. {_PARTLY_DONE}"
+            turn.trouble = f"interrupted: the runner died during this job. {PARTLY_DONE}"
+        held_calls.post_outcomes(inbox, self.member, turn, turn_is_over=True)
         conclusion = runtime_for(self._root, replace(self.member, runtime=turn.runtime)).conclude(inbox, turn)
         broke_down = turn.cause == CANNOT_START or (conclusion.notes.get(notes.LAST_FAILURE) and not turn.trouble)
         conclusion.notes[notes.AILING_UNTIL] = iso(clock.now() + FAILURE_COOLDOWN) if broke_down else None
         if turn.cause == CANCELLED:  # Any of it that is open has been asked for again since, and waits to be run.
             log.info("%s was stopped: %s", self.member.nick, turn.trouble)
             conclusion.posts = [post for post in conclusion.posts if ParsedLine(post.text).verb != "stalled"]
-        elif turn.trouble:
+        elif turn.trouble and not conclusion.go_on:
             log.warning("%s stalled: %s", self.member.nick, turn.trouble)
             # Not even an amendment that was waiting reruns it. The thread keeps that for the next follow-up.
             conclusion.put_back[TAKEN] = [line for line in inbox.waiting() if line.tag in turn.tags]
+        if summary := activity.summary(self._root.agent_run_path(self.member.nick), turn.id):
+            conclusion.posts.append(AgentPost(self.member.room, summary.line(), "turn"))
         turn_record.save(inbox, turn)
         if replies.finish_turn(inbox, self.member, turn, conclusion) and self.member.is_isolated:
             self._commit_sandboxed_changes()

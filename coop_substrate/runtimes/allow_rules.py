@@ -32,6 +32,27 @@ def exact_rule(tool: str, subject: str) -> tuple[str, ...]:
     return (f"{tool}({subject})",) if re.fullmatch(r"[^*()\\\n]{1,300}", subject) else ()
 
 
+def _first_words(command: str) -> str:
+    """Return a command's program and subcommand. Its later words may hold a secret."""
+    words = [word for word in command.split()[:4] if "=" not in word]
+    return " ".join(words[:1] + [word for word in words[1:2] if re.fullmatch("[a-z][a-z-]{1,15}", word)])
+
+
+def in_brief(tool: str, subject: str) -> str:
+    """Name a call in a few words that are safe to post, as in `Bash(npm test)`."""
+    shown = _first_words(subject) if tool == SHELL else subject.partition("\n")[0]
+    return f"{tool}({shown})" if shown else tool
+
+
+def rules_for_denial(tool: str, subject: str) -> tuple[str, ...]:
+    """Return the rules that would allow a call which Claude Code denied without suggesting any."""
+    if tool != SHELL:
+        return exact_rule("Read" if tool == "Read" else "Edit", f"/{subject}") if subject.startswith("/") else (tool,)
+    commands = re.split(r"&&|\|\||[;|\n]", re.sub(r"""(?s)'[^']*'|"[^"]*"|<<.*""", "''", subject))
+    starts = [start for start in map(_first_words, commands) if re.fullmatch(r"[\w./ -]+", start)]
+    return tuple(f"{SHELL}({start}:*)" for start in starts if start.split()[0] != "cd")
+
+
 def is_allowed(call: PermissionNeeded, rules: Sequence[str]) -> bool:
     """Return whether these rules let the call run without asking."""
     if call.tool in rules or (call.rules and set(call.rules) <= set(rules)):

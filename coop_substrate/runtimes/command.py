@@ -61,7 +61,7 @@ class CommandRuntime:
     def choose(self, inbox: Inbox, waiting: list[InboxLine]) -> tuple[list[InboxLine], list[str]]:
         return [line for line in waiting if line.tag == waiting[0].tag], [waiting[0].tag]
 
-    def launch(self, inbox: Inbox, lines: list[InboxLine]) -> Launch:
+    def launch(self, inbox: Inbox, lines: list[InboxLine], *, can_wait: bool = False) -> Launch:
         thread = inbox.thread(lines[0].tag)
         assert thread is not None
         return Launch(command_argv(self._member.command), thread_as_input(thread), {"COOP_TAG": thread.tag})

@@ -1,13 +1,18 @@
 """The interface that each kind of program implements for one turn: prompt, events, answers, steering, interrupt."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, NamedTuple, Protocol
 
 from coop_substrate.protocol.slash_commands import TurnUsage
+from coop_substrate.roster.members import Member
+from coop_substrate.runtimes.allow_rules import coop_rules
 from coop_substrate.runtimes.turn_events import TurnEvent
 
 Message = dict[str, Any]
+# What reading a message of the wrong shape raises.
+MALFORMED = (TypeError, LookupError, AttributeError, ValueError, OverflowError, RecursionError)
 
 
 @dataclass
@@ -19,6 +24,7 @@ class Report:
     final_text: str = ""
     error: str = ""
     conversation_lost: bool = False  # It can't be resumed, so the turn is to be run again in a new one.
+    rejected: bool = False  # The model's API refused the request as invalid.
     compacted: bool = False
     limit_resets_at: datetime | None = None
     denied: list[str] = field(default_factory=list)
@@ -43,8 +49,11 @@ class Link(Protocol):
 
     def emit(self, event: TurnEvent) -> None: ...
 
-    def finish(self, patience_seconds: float = ...) -> None:
-        """Say that the turn is over: close the program's stdin, and end it if it then stays silent for so long."""
+    def finish(self, patience_seconds: float = ..., *, may_go_on: bool = False) -> None:
+        """Say that the turn has its result. The program is ended if it then stays silent for so long.
+
+        Its stdin is closed, unless it `may_go_on` to another result.
+        """
 
 
 class Driver:
@@ -59,6 +68,10 @@ class Driver:
 
     def __init__(self) -> None:
         self.report = Report()
+
+    def rules_for_host(self, member: Member) -> Sequence[str]:
+        """Return the rules by which the host allows a call that the program asks about, without asking the owner."""
+        return [*coop_rules(), *member.allowed_tools]
 
     def begin(self) -> None:
         """Start the exchange, now that the program is running. A live turn sends its prompt from here on."""
@@ -79,3 +92,18 @@ class Driver:
 
     def end(self, stderr: str) -> None:
         """Complete the report, now that the program has exited. `stderr` is the end of what it wrote there."""
+
+
+class PlainOutput(Driver):
+    """The driver of a program that just prints."""
+
+    speaks_json = False
+
+
+def malformed(program: str, error: Exception) -> str:
+    return f"the output of {program} is not in the form that was expected ({error!r})"
+
+
+def counter_growth(total: float, before: float) -> float:
+    """Return how much a running counter has grown. One that has gone down is taken to have restarted from zero."""
+    return total - before if total >= before else total

@@ -1,71 +1,55 @@
 """The runtime for a coding agent's CLI: one headless turn per batch of messages, resuming its conversation."""
 
 import os
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+import shlex
+from dataclasses import replace
 from datetime import datetime, timedelta
-from typing import Any, Protocol
+from typing import Protocol
 
 from coop_substrate.formats.text import one_line
 from coop_substrate.formats.times import iso
 from coop_substrate.inbox import RIDES_ALONG, WAKES, Inbox, InboxLine, notes
-from coop_substrate.protocol.slash_commands import TurnUsage
 from coop_substrate.roster.members import Member
 from coop_substrate.roster.obstacle import Obstacle
 from coop_substrate.roster.paths import Root
-from coop_substrate.runtimes import turn_outcome
-from coop_substrate.runtimes.briefing import brief
+from coop_substrate.runtimes import briefing, turn_outcome, turn_report
+from coop_substrate.runtimes.cli_version import why_one_shot
+from coop_substrate.runtimes.driver import Report
+from coop_substrate.runtimes.one_shot import OneShotCli, read_report
 from coop_substrate.runtimes.program import obstacle_to_starting
-from coop_substrate.runtimes.runtime import Conclusion, Launch, Turn, alert_post, stalled_posts, status_post
+from coop_substrate.runtimes.runtime import (
+    INTERRUPTED,
+    Conclusion,
+    Launch,
+    Resume,
+    Turn,
+    alert_post,
+    stalled_posts,
+    status_post,
+)
+from coop_substrate.runtimes.secrets import masker
 from coop_substrate.system.files import tail
-from coop_substrate.system.json_lines import json_lines
 from coop_substrate.system.process import describe_exit
 
 # However near the stated reset is, or if it has passed, don't hammer the service.
 SHORTEST_PAUSE = timedelta(seconds=5)
 
 
-@dataclass
-class Report:
-    """What a CLI's output says of one turn."""
-
-    conversation: str | None = None
-    finished: bool = False
-    final_text: str = ""
-    error: str = ""
-    conversation_lost: bool = False
-    limit_resets_at: datetime | None = None
-    denied: list[str] = field(default_factory=list)
-    usage: TurnUsage | None = None
-    totals: dict[str, float] = field(default_factory=dict)  # The CLI's counters, which run on across resumes.
-
-
 class Cli(Protocol):
     """An adapter for one coding agent's CLI."""
 
     name: str
-    how_to_allow: str
+    how_to_allow: str  # What the owner is told after a denial for which no rule is known.
 
-    def arguments(self, root: Root, member: Member, conversation: str | None) -> Sequence[str]:
-        """Return the arguments for a turn that reads its prompt from stdin."""
-
-    def read(
-        self, events: Iterator[dict[str, Any]], stderr: str, totals: dict[str, float], started: datetime
-    ) -> Report:
-        """Parse a turn's output. `totals` are the counters as the conversation's last turn left them."""
+    def launch(self, root: Root, member: Member, prompt: str, conversation: Resume, *, live: bool) -> Launch:
+        """Prepare a turn in this conversation: a live one, or a one-shot that reads its prompt from stdin."""
 
 
-def read_report(cli: Cli, files: str, totals: dict[str, float], started: datetime) -> Report:
-    """Parse the output streams in the folder `files`. Malformed output gives a report with an error."""
-    try:
-        return cli.read(json_lines(os.path.join(files, "stdout")), tail(os.path.join(files, "stderr")), totals, started)
-    except (TypeError, KeyError, AttributeError, ValueError, OverflowError) as error:
-        return Report(error=f"the output of {cli.name} is not in the form that was expected ({error!r})")
-
-
-def counter_growth(total: float, before: float) -> float:
-    """Return how much a running counter has grown. One that has gone down is taken to have restarted from zero."""
-    return total - before if total >= before else total
+def launch_turn(cli: Cli, root: Root, member: Member, prompt: str, conversation: Resume, *, can_wait: bool) -> Launch:
+    """Prepare a turn that is live if the agent's CLI allows it. Unless it `can_wait`, it asks no permission."""
+    live = not why_one_shot(root, member)
+    member = member if live and can_wait else replace(member, prompts="deny")
+    return replace(cli.launch(root, member, prompt, conversation, live=live), asks_owner=member.asks_owner)
 
 
 class ModelRuntime:
@@ -87,40 +71,71 @@ class ModelRuntime:
 
     def _conversation(self, inbox: Inbox) -> notes.Conversation:
         kept = inbox.note(notes.CONVERSATION)
-        return kept if kept and kept["cli"] == self._cli.name else {"cli": self._cli.name, "id": None, "totals": {}}
+        return kept if kept and kept["cli"] == self._cli.name else self._new_conversation()
 
-    def launch(self, inbox: Inbox, lines: list[InboxLine]) -> Launch:
-        # Both CLIs keep the first turn's system prompt for good, so everything goes in the user's message.
-        arguments = self._cli.arguments(self._root, self._member, self._conversation(inbox)["id"])
-        return Launch([*self._member.program(), *arguments], brief(inbox, self._member, lines))
+    def _new_conversation(self) -> notes.Conversation:
+        return {"cli": self._cli.name, "id": None, "totals": {}}
+
+    def launch(self, inbox: Inbox, lines: list[InboxLine], *, can_wait: bool = False) -> Launch:
+        # The CLIs keep the first turn's system prompt for good, so everything goes in the user's message.
+        before, member = self._conversation(inbox), self._member
+        told = member if can_wait and not why_one_shot(self._root, member) else replace(member, prompts="deny")
+        prompt = briefing.turn_prompt(inbox, told, lines, before.get("briefed", "") if before["id"] else "")
+        resume = Resume(before["id"], before["totals"])
+        launch = launch_turn(self._cli, self._root, member, prompt.text, resume, can_wait=can_wait)
+        return replace(launch, briefed=prompt.briefed, fixed_part=briefing.fixed_part(inbox, told))
 
     def conclude(self, inbox: Inbox, turn: Turn) -> Conclusion:
-        before = self._conversation(inbox)
-        report = read_report(self._cli, self._root.agent_run_path(self._member.nick), before["totals"], turn.started())
-        after = before | {"id": report.conversation or before["id"], "totals": report.totals or before["totals"]}
-        if report.finished:
-            denied = ", ".join(one_line(what, 240) for what in list(dict.fromkeys(report.denied))[:3])
-            hint = self._cli.how_to_allow.format(nick=self._member.nick)
-            conclusion = turn_outcome.conclude(
-                inbox, turn, report.final_text, denied=denied and f"it was denied {denied}. {hint}"
-            )
+        before, files = self._conversation(inbox), self._root.agent_run_path(self._member.nick)
+        report = turn_report.load(files, turn.id) or self._report_from_output(files, before)
+        after: notes.Conversation = {
+            "cli": self._cli.name,
+            "id": report.conversation or before["id"],
+            "totals": report.totals or before["totals"],
+            # After any other turn, it is not known how much of the prompt the conversation has kept.
+            "briefed": turn.briefed if report.finished and not report.compacted else "",
+            "rejected": report.rejected,
+        }
+        if report.finished and not turn.trouble:
+            conclusion = turn_outcome.conclude(inbox, turn, report.final_text, denied=self._denial(report))
+        elif turn.cause == INTERRUPTED:
+            unfinished = [thread for thread in inbox.threads(turn.tags) if thread.is_active()]
+            again = [line for line in inbox.lines(turn.taken) if line.wants_reply]
+            conclusion = Conclusion(go_on=unfinished, put_back={WAKES: again})
         elif report.conversation_lost and before["id"] and not turn.trouble:
             conclusion = Conclusion(put_back={WAKES: inbox.lines(turn.taken)})
-            after |= {"id": None, "totals": {}}
+            after = self._new_conversation()
         elif report.limit_resets_at and not turn.trouble:
             conclusion = self._paused(inbox, turn, max(report.limit_resets_at, turn.started() + SHORTEST_PAUSE))
         else:
-            stderr = tail(self._root.agent_run_path(self._member.nick, "stderr"))
-            crash = f"{self._cli.name} ended early ({describe_exit(turn.exit_status or 0)}): {stderr[-400:]}"
-            conclusion = self._failed(inbox, turn, turn.trouble or report.error or crash)
+            crash = f"{self._cli.name} ended early ({describe_exit(turn.exit_status or 0)})"
+            why = turn.trouble or report.error or f"{crash}: {tail(os.path.join(files, 'stderr'))[-400:]}"
+            if report.rejected and before.get("rejected"):  # Something in it, such as a bad image, spoils every request.
+                why, after = f"twice in a row, so the next try starts a new conversation: {why}", self._new_conversation()
+            conclusion = self._failed(inbox, turn, masker(self._root, self._member.nick)(why))
         conclusion.notes.setdefault(notes.LAST_FAILURE, None)
         conclusion.usage = usage = report.usage
-        if usage and usage.context_tokens and usage.context_window:
-            conclusion.notes[notes.CONTEXT_FILL] = usage.context_tokens / usage.context_window
-        elif not after["id"]:
+        if not after["id"]:
             conclusion.notes[notes.CONTEXT_FILL] = None
+        elif usage and usage.context_tokens and usage.context_window:
+            conclusion.notes[notes.CONTEXT_FILL] = usage.context_tokens / usage.context_window
         conclusion.notes[notes.CONVERSATION] = after
         return conclusion
+
+    def _report_from_output(self, files: str, conversation: notes.Conversation) -> Report:
+        """Read the report of a turn that left none from its output, as is needed for one of release 0.1.0."""
+        if not isinstance(self._cli, OneShotCli):
+            return Report()
+        return read_report(self._cli, files, Resume(conversation["id"], conversation["totals"]))
+
+    def _denial(self, report: Report) -> str:
+        """Say what the turn was denied, and how to allow it. Empty if nothing was."""
+        nick, mask = self._member.nick, masker(self._root, self._member.nick)
+        denied = ", ".join(one_line(mask(what), 240) for what in list(dict.fromkeys(report.denied))[:3])
+        rules = [rule for rule in dict.fromkeys(report.rules_to_allow) if mask(rule) == rule][:5]
+        flags = " ".join(f"--allow {shlex.quote(rule)}" for rule in rules)
+        hint = f"To allow it: qm agent set {nick} {flags}" if rules else self._cli.how_to_allow.format(nick=nick)
+        return denied and f"it was denied {denied}. {hint}"
 
     def _paused(self, inbox: Inbox, turn: Turn, until: datetime) -> Conclusion:
         why = f"until {iso(until)}, usage limit"

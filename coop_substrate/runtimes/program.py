@@ -31,6 +31,11 @@ def identity(root: Root, nick: str) -> dict[str, str]:
     return {"COOP_ROOT": root.path, "COOP_NICK": nick}
 
 
+def secret_variables(root: Root) -> set[str]:
+    """Return the variables that the home's settings take secrets from."""
+    return _secret_variables(root.overseer_config) | _secret_variables(root.remotes)
+
+
 def _secret_variables(path: str) -> set[str]:
     """Return the variables that a settings file refers to as `env:NAME`, under whatever key."""
     try:
@@ -54,7 +59,7 @@ def _strings(value: object) -> Iterator[str]:
 
 def inherited_environment(root: Root) -> dict[str, str]:
     """Return our environment without QM_ and COOP_ variables, or any that settings name as a secret."""
-    secret = _secret_variables(root.overseer_config) | _secret_variables(root.remotes)
+    secret = secret_variables(root)
     return {
         name: value
         for name, value in os.environ.items()

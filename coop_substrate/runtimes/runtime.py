@@ -1,6 +1,6 @@
 """The interface between the runner and a kind of agent, and the values that pass through it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any, NamedTuple, Protocol
@@ -12,18 +12,31 @@ from coop_substrate.protocol.grammar import tagged
 from coop_substrate.protocol.slash_commands import TurnUsage, alert_line
 from coop_substrate.roster.members import Member
 from coop_substrate.roster.obstacle import Obstacle
+from coop_substrate.runtimes.driver import Driver, PlainOutput
 
 
 @dataclass(frozen=True)
 class Launch:
-    """The argv, stdin and extra environment for one run of an agent's program."""
+    """All that is needed for one run of an agent's program."""
 
     argv: Sequence[str]
-    stdin: str
+    stdin: str | None  # None for a live turn, whose driver writes to it as it goes.
     env: dict[str, str] = field(default_factory=dict)
+    driver: Driver = field(default_factory=PlainOutput)
+    asks_owner: bool = False  # Otherwise a call that needs permission is denied.
+    briefed: str = ""  # Stands for what its conversation will have been told.
+    fixed_part: str = ""  # Of the briefing, in case the conversation is compacted during the turn.
 
 
-CANCELLED, CANNOT_START = "cancelled", "cannot_start"
+class Resume(NamedTuple):
+    """The conversation that a turn goes on with, if any, and the CLI's counters as its last turn left them."""
+
+    id: str | None = None
+    totals: Mapping[str, float] = {}
+
+
+CANCELLED, CANNOT_START, INTERRUPTED = "cancelled", "cannot_start", "interrupted"
+PARTLY_DONE = "It may be partly done, and was not run again"
 
 
 @dataclass
@@ -38,8 +51,11 @@ class Turn:
     runtime: str
     exit_status: int | None = None
     trouble: str = ""  # Why it did not run to its end, if it didn't.
-    cause: str = ""  # CANCELLED or CANNOT_START, where the trouble is one of those.
+    cause: str = ""  # CANCELLED, CANNOT_START or INTERRUPTED by the owner, where the trouble is one of those.
     begun: bool = False  # In a terminal: whether the CLI has been seen to start on the wake.
+    briefed: str = ""  # As in its Launch.
+    # The outcome of each permission request whose end is not yet posted, by its digest. Empty while it waits.
+    permissions: dict[str, str] = field(default_factory=dict)
 
     def started(self) -> datetime:
         return datetime.fromtimestamp(self.started_at, UTC)
@@ -64,6 +80,7 @@ class Conclusion:
 
     posts: list[AgentPost] = field(default_factory=list)
     ask_status: list[Thread] = field(default_factory=list)
+    go_on: list[Thread] = field(default_factory=list)  # The agent is to take these up where it was interrupted.
     put_back: dict[int, list[InboxLine]] = field(default_factory=dict)  # By what they are to wait for.
     notes: dict[Note[Any], object] = field(default_factory=dict)
     usage: TurnUsage | None = None
@@ -83,7 +100,8 @@ class Runtime(Protocol):
     def choose(self, inbox: Inbox, waiting: list[InboxLine]) -> tuple[list[InboxLine], list[str]]:
         """Pick the waiting lines to hand to the next turn, and the assignments that it serves."""
 
-    def launch(self, inbox: Inbox, lines: list[InboxLine]) -> Launch: ...
+    def launch(self, inbox: Inbox, lines: list[InboxLine], *, can_wait: bool = False) -> Launch:
+        """Prepare a turn on these lines. Unless it `can_wait`, the owner is asked no permission."""
 
     def conclude(self, inbox: Inbox, turn: Turn) -> Conclusion:
         """Work out a turn's outcome. It changes nothing, and may be called again after a crash or a new line."""

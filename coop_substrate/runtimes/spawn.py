@@ -12,7 +12,7 @@ from coop_substrate.system.process import Process
 
 
 def start(
-    root: Root, member: Member, launch: Launch, *, files: str, on_exit: Callable[[], None] = lambda: None
+    root: Root, member: Member, launch: Launch, *, files: str, on_output: Callable[[bytes], None] = lambda chunk: None
 ) -> Process:
     """Start the agent's program. Raises OSError or Refusal if it can't start.
 
@@ -27,7 +27,7 @@ def start(
         cwd=member.folder(root),
         env=sandbox.env,
         files=files,
-        on_exit=on_exit,
+        on_output=on_output,
         stop_argv=sandbox.stop_argv,
         owner=sandbox.owner,
     )

@@ -94,13 +94,12 @@ class Process:
         env: Mapping[str, str],
         files: str,
         on_output: Callable[[bytes], None] = lambda chunk: None,
-        on_exit: Callable[[], None] = lambda: None,
         stop_argv: Sequence[str] = (),
         owner: tuple[int, int] | None = None,
     ) -> None:
         """Start the program. Raises OSError if it can't start, or if an earlier run's output is still there.
 
-        With `stdin` None, its input is whatever is given to `self.input` later. The callbacks run on other threads.
+        With `stdin` None, its input is whatever is given to `self.input` later. `on_output` runs on another thread.
         """
         self.exit_status: int | None = None
         self.was_stopped = False
@@ -144,7 +143,7 @@ class Process:
             pipes.Reader(outputs[0][0], partial(self._store, stored[0], on_output)),
             pipes.Reader(outputs[1][0], partial(self._store, stored[1], lambda chunk: None)),
         ]
-        threading.Thread(target=self._wait, args=(readers, stored, on_exit), daemon=True).start()
+        threading.Thread(target=self._wait, args=(readers, stored), daemon=True).start()
 
     @property
     def is_running(self) -> bool:
@@ -179,7 +178,7 @@ class Process:
             self.stop()
         then(chunk)
 
-    def _wait(self, readers: list[pipes.Reader], stored: list[int], on_exit: Callable[[], None]) -> None:
+    def _wait(self, readers: list[pipes.Reader], stored: list[int]) -> None:
         status, group, leftovers = self._child.wait(), self._child.pid, None
         if not self.was_stopped and _has_members(group):
             with suppress(OSError):
@@ -193,7 +192,6 @@ class Process:
             os.close(fd)
         self.exit_status = status
         self._exited.set()
-        on_exit()
         if leftovers:
             while _has_members(group):  # Once it is empty, its id may be given to a stranger.
                 time.sleep(1)
