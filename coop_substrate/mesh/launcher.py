@@ -15,10 +15,9 @@ from coop_substrate.roster.paths import Root
 from coop_substrate.runner.brakes import mesh_folder
 from coop_substrate.runtimes.command import command_argv
 from coop_substrate.runtimes.driver import Report
-from coop_substrate.runtimes.headless_cli import launch_turn
 from coop_substrate.runtimes.live_turn import LiveTurn
 from coop_substrate.runtimes.registry import cli_for, runtime_for
-from coop_substrate.runtimes.runtime import Launch, Resume
+from coop_substrate.runtimes.runtime import NEW_CONVERSATION, Launch
 from coop_substrate.system.files import read_plain, tail
 from coop_substrate.system.process import clear_output, describe_exit
 
@@ -66,8 +65,8 @@ def run_program(mesh: Mesh, member: Member, name: str, peer: str, prompt: str, s
     if obstacle := runtime_for(root, member).obstacle():
         return Report(error=f"can't start: {obstacle}")
     files = mesh_folder(root, member.nick)
-    if cli:
-        launch = launch_turn(cli, root, member, prompt, Resume(), can_wait=False)
+    if cli:  # Nobody steers a turn in the mesh, or is asked for a permission in it.
+        launch = cli.launch(root, member, prompt, NEW_CONVERSATION, live=False)
     else:
         launch = Launch(command_argv(member.command), prompt)
     env = {"AGENT_NAME": name, "AGENT_TOPOLOGY": mesh.topology.name, "COOP_MESH_PEER": peer, INSIDE_A_TURN: "1"}

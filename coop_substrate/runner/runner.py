@@ -252,20 +252,22 @@ class Runner:
             inbox.catch_up()  # The program's own last lines may have landed since this step began.
             running.steering.take_receipts(inbox, turn)
             running.live.save_report()
-            turn.exit_status, turn.trouble, turn.cause = running.live.exit_status, running.live.trouble, running.live.cause
+            turn.exit_status = running.live.exit_status
+            turn.trouble, turn.cause = running.live.trouble, running.live.cause
             turn_record.save(inbox, turn)
             self._running = None
             log.info("%s ended: %s", self.member.nick, describe_exit(turn.exit_status or 0))
         elif turn.exit_status is None and not turn.trouble:
             turn.trouble = f"interrupted: the runner died during this job. {PARTLY_DONE}"
         held_calls.post_outcomes(inbox, self.member, turn, turn_is_over=True)
-        conclusion = runtime_for(self._root, replace(self.member, runtime=turn.runtime)).conclude(inbox, turn)
+        runtime = runtime_for(self._root, replace(self.member, runtime=turn.runtime))
+        conclusion = runtime.conclude(inbox, turn)
         broke_down = turn.cause == CANNOT_START or (conclusion.notes.get(notes.LAST_FAILURE) and not turn.trouble)
         conclusion.notes[notes.AILING_UNTIL] = iso(clock.now() + FAILURE_COOLDOWN) if broke_down else None
         if turn.cause == CANCELLED:  # Any of it that is open has been asked for again since, and waits to be run.
             log.info("%s was stopped: %s", self.member.nick, turn.trouble)
             conclusion.posts = [post for post in conclusion.posts if ParsedLine(post.text).verb != "stalled"]
-        elif turn.trouble and not conclusion.go_on:
+        elif turn.trouble and not (turn.cause == INTERRUPTED and runtime.uses_model):
             log.warning("%s stalled: %s", self.member.nick, turn.trouble)
             # Not even an amendment that was waiting reruns it. The thread keeps that for the next follow-up.
             conclusion.put_back[TAKEN] = [line for line in inbox.waiting() if line.tag in turn.tags]

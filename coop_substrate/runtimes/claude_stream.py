@@ -210,13 +210,18 @@ class ClaudeControl(ClaudeOutput):
         self.link.emit(PermissionNeeded(id, tool, detail, note, tuple(rules)))
 
     def answer(self, request: str, decision: Decision) -> None:
-        response: Message = {"behavior": "allow"} if decision.allow else {"behavior": "deny", "message": decision.reason}
+        response: Message = (
+            {"behavior": "allow"} if decision.allow else {"behavior": "deny", "message": decision.reason}
+        )
         if (rules := self._suggested.pop(request, None)) and decision.always:
             # The destination that it suggests would write them into the project's own settings.
             update = {"type": "addRules", "rules": rules, "behavior": "allow", "destination": "session"}
             response["updatedPermissions"] = [update]
         self.link.send(
-            {"type": "control_response", "response": {"subtype": "success", "request_id": request, "response": response}}
+            {
+                "type": "control_response",
+                "response": {"subtype": "success", "request_id": request, "response": response},
+            }
         )
 
     def steer(self, key: str, text: str) -> bool:

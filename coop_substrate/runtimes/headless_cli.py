@@ -45,13 +45,6 @@ class Cli(Protocol):
         """Prepare a turn in this conversation: a live one, or a one-shot that reads its prompt from stdin."""
 
 
-def launch_turn(cli: Cli, root: Root, member: Member, prompt: str, conversation: Resume, *, can_wait: bool) -> Launch:
-    """Prepare a turn that is live if the agent's CLI allows it. Unless it `can_wait`, it asks no permission."""
-    live = not why_one_shot(root, member)
-    member = member if live and can_wait else replace(member, prompts="deny")
-    return replace(cli.launch(root, member, prompt, conversation, live=live), asks_owner=member.asks_owner)
-
-
 class ModelRuntime:
     uses_model = True
 
@@ -78,12 +71,15 @@ class ModelRuntime:
 
     def launch(self, inbox: Inbox, lines: list[InboxLine], *, can_wait: bool = False) -> Launch:
         # The CLIs keep the first turn's system prompt for good, so everything goes in the user's message.
-        before, member = self._conversation(inbox), self._member
-        told = member if can_wait and not why_one_shot(self._root, member) else replace(member, prompts="deny")
-        prompt = briefing.turn_prompt(inbox, told, lines, before.get("briefed", "") if before["id"] else "")
-        resume = Resume(before["id"], before["totals"])
-        launch = launch_turn(self._cli, self._root, member, prompt.text, resume, can_wait=can_wait)
-        return replace(launch, briefed=prompt.briefed, fixed_part=briefing.fixed_part(inbox, told))
+        before, live = self._conversation(inbox), not why_one_shot(self._root, self._member)
+        member = self._member if live and can_wait else replace(self._member, prompts="deny")
+        prompt = briefing.turn_prompt(inbox, member, lines, before.get("briefed", "") if before["id"] else "")
+        return replace(
+            self._cli.launch(self._root, member, prompt.text, Resume(before["id"], before["totals"]), live=live),
+            asks_owner=member.asks_owner,
+            briefed=prompt.briefed,
+            fixed_part=briefing.fixed_part(inbox, member),
+        )
 
     def conclude(self, inbox: Inbox, turn: Turn) -> Conclusion:
         before, files = self._conversation(inbox), self._root.agent_run_path(self._member.nick)
@@ -96,7 +92,7 @@ class ModelRuntime:
             "briefed": turn.briefed if report.finished and not report.compacted else "",
             "rejected": report.rejected,
         }
-        if report.finished and not turn.trouble:
+        if report.finished:
             conclusion = turn_outcome.conclude(inbox, turn, report.final_text, denied=self._denial(report))
         elif turn.cause == INTERRUPTED:
             unfinished = [thread for thread in inbox.threads(turn.tags) if thread.is_active()]
@@ -110,8 +106,9 @@ class ModelRuntime:
         else:
             crash = f"{self._cli.name} ended early ({describe_exit(turn.exit_status or 0)})"
             why = turn.trouble or report.error or f"{crash}: {tail(os.path.join(files, 'stderr'))[-400:]}"
-            if report.rejected and before.get("rejected"):  # Something in it, such as a bad image, spoils every request.
-                why, after = f"twice in a row, so the next try starts a new conversation: {why}", self._new_conversation()
+            if report.rejected and before.get("rejected"):  # Something in it, such as a bad image, spoils it.
+                why = f"refused twice in a row, so the next try starts a new conversation: {why}"
+                after = self._new_conversation()
             conclusion = self._failed(inbox, turn, masker(self._root, self._member.nick)(why))
         conclusion.notes.setdefault(notes.LAST_FAILURE, None)
         conclusion.usage = usage = report.usage

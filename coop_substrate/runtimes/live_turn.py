@@ -94,7 +94,7 @@ class LiveTurn:
         return self._driver.report
 
     @property
-    def is_over(self) -> bool:
+    def _has_result(self) -> bool:
         """Whether the CLI has given its result, though it may not have exited."""
         return self._patience is not None
 
@@ -130,10 +130,10 @@ class LiveTurn:
         with self._lock:
             if self._kill_at is not None or not self._process.is_running:
                 return
-            if not self.is_over:
+            if not self._has_result:
                 self.trouble, self.cause = why, cause
             self._held.clear()
-            is_polite = not self.is_over and self._driver.interrupt()
+            is_polite = not self._has_result and self._driver.interrupt()
             self._kill_at = self._stopwatch.read() + STOP_GRACE_SECONDS
             if not is_polite:
                 self._process.stop()
@@ -152,11 +152,12 @@ class LiveTurn:
     def finish(self, patience_seconds: float = EXIT_SECONDS, *, may_go_on: bool = False) -> None:
         with self._lock:
             self._patience, self._silent_since = patience_seconds, self._stopwatch.read()
+            with suppress(OSError):  # So that its result is posted even if the runner dies before it exits.
+                self.save_report()
             if self._process.input and not may_go_on:
                 self._takes_input = False
                 self._held.clear()
                 self._process.input.close()
-        self._wake()
 
     def emit(self, event: TurnEvent) -> None:
         with self._lock:
@@ -191,7 +192,7 @@ class LiveTurn:
     def _go_on(self) -> None:
         """Note that the CLI is at work, as it may be again after a result when a background task ends."""
         if self._takes_input:
-            self._patience = None
+            self._patience, self.report.finished = None, False
 
     def _take_request(self, call: PermissionNeeded) -> None:
         """Hold a call for the owner, unless a rule allows it or nobody can be asked."""

@@ -4,7 +4,7 @@ import os
 from typing import Protocol, runtime_checkable
 
 from coop_substrate.runtimes.driver import MALFORMED, Driver, Message, Report, malformed
-from coop_substrate.runtimes.runtime import Resume
+from coop_substrate.runtimes.runtime import NEW_CONVERSATION, Resume
 from coop_substrate.runtimes.turn_events import Started, TurnEvent
 from coop_substrate.system.files import tail
 from coop_substrate.system.json_lines import json_lines
@@ -37,7 +37,7 @@ class _Replay:
         pass
 
 
-def read_report(cli: OneShotCli, files: str, conversation: Resume) -> Report:
+def read_report(cli: OneShotCli, files: str, conversation: Resume = NEW_CONVERSATION) -> Report:
     """Parse the output streams in the folder `files`. Malformed output gives a report with an error."""
     driver = cli.one_shot(conversation)
     driver.link = _Replay(driver.report)

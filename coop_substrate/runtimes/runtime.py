@@ -35,6 +35,7 @@ class Resume(NamedTuple):
     totals: Mapping[str, float] = {}
 
 
+NEW_CONVERSATION = Resume()
 CANCELLED, CANNOT_START, INTERRUPTED = "cancelled", "cannot_start", "interrupted"
 PARTLY_DONE = "It may be partly done, and was not run again"
 

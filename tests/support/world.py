@@ -19,7 +19,9 @@ from typer.testing import CliRunner
 
 from coop_substrate.cli.main import main as coop_main
 from coop_substrate.membership.enrol import add_member, make_room
-from coop_substrate.protocol.records import read_record
+from coop_substrate.protocol.grammar import ParsedLine
+from coop_substrate.protocol.permissions import PermissionRequest
+from coop_substrate.protocol.records import PermitRecord, filled, read_record
 from coop_substrate.rooms.history import history
 from coop_substrate.rooms.stamp import new_nonce
 from coop_substrate.roster.members import load_roster
@@ -122,6 +124,38 @@ class World:
         command = shlex.join([sys.executable, "-S", str(REPO / "tests/support/stand_in_cli.py")])
         return self.add(nick, runtime="claude", command=command, dir=".", **settings)
 
+    def add_live(self, nick, *turns, runtime="claude", **settings):
+        """An agent whose CLI is the stand-in for live turns. Each turn is a list of actions, and the last repeats."""
+        self.set_steps(nick, *turns)
+        stand_in = shlex.join([sys.executable, "-S", str(REPO / "tests/support/live_cli.py"), runtime])
+        (program := self.path / runtime).write_text(f'#!/bin/sh\nexec {stand_in} "$@"')
+        program.chmod(0o755)
+        return self.add(nick, runtime=runtime, command=str(program), dir=".", **settings)
+
+    def heard(self, nick):
+        """Return the messages and answers that a live stand-in has taken in during its turns."""
+        path = self.path / f"{nick}.heard"
+        return [json.loads(line) for line in path.read_text().split("\n")[:-1]] if path.exists() else []
+
+    def set_member(self, nick, **settings):
+        update_member(self.home.coop, nick, settings)
+
+    def permission_request(self, nick, number):
+        """Wait for the runner's permission request with this number, from 1, in the agent's room."""
+        eventually(lambda: len(self.commands(nick, "permission")) >= number, 90)
+        return filled(PermissionRequest(), self.commands(nick, "permission")[number - 1])
+
+    def permission_outcomes(self, nick):
+        return [json.loads(end)["outcome"] for end in self.commands(nick, "permission-ended")]
+
+    def permit(self, room, request, nick="quartermaster", **answer):
+        """Post an answer to a permission request, as the overseer does."""
+        self.say(nick, PermitRecord(request.digest, **answer).line(), room)
+
+    def commands(self, room, command):
+        """Return the arguments of each line in the room that is this slash command."""
+        return [said.body for said in map(ParsedLine, self.lines(room)) if said.command == command]
+
     def set_steps(self, nick, *steps):
         (self.path / f"{nick}.steps").write_text(json.dumps(steps))
 
@@ -148,7 +182,7 @@ class World:
             return [(need.id, need.kind) for need in _needs(self.overseer)]
 
     def spoken(self, room="bee"):
-        return [text for text in self.texts(room) if not text.startswith("/usage")]
+        return [text for text in self.texts(room) if not text.startswith(("/usage", "/turn"))]
 
     def configure(self, line):
         self.home.config.write_text(line + "\n" + self.home.config.read_text())

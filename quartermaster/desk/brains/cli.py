@@ -7,7 +7,7 @@ from coop_substrate.formats.times import format_duration
 from coop_substrate.roster.members import cli_program
 from coop_substrate.runtimes.claude import Claude
 from coop_substrate.runtimes.codex import Codex, setting_flags
-from coop_substrate.runtimes.headless_cli import read_report
+from coop_substrate.runtimes.one_shot import read_report
 from coop_substrate.runtimes.program import inherited_environment
 from coop_substrate.system.files import tail
 from coop_substrate.system.json_lines import json_lines
@@ -72,7 +72,6 @@ def think_with_cli(overseer: Overseer, briefing: Briefing) -> str:
     server = [*QM_PROGRAM, "mcp", "--home", str(overseer.home.path)]
     server += ["--desk-turn", f"{briefing.turn.citation} {briefing.turn.peer}".strip()]
     program = cli_program(brain.command, brain.kind)
-    started = overseer.now()
     try:
         process = Process(
             program + (_claude_arguments if brain.kind == "claude" else _codex_arguments)(brain, server),
@@ -88,7 +87,7 @@ def think_with_cli(overseer: Overseer, briefing: Briefing) -> str:
         raise Refusal("brain_down", f"it took longer than {format_duration(brain.timeout)}.")
     if _had_no_tools(stdout):
         raise Refusal("brain_down", "it could not start `qm mcp`, so it had no tools.")
-    report = read_report(Claude() if brain.kind == "claude" else Codex(), str(files), {}, started)
+    report = read_report(Claude() if brain.kind == "claude" else Codex(), str(files))
     if not report.finished:
         raise Refusal("brain_down", report.error or f"{describe_exit(process.exit_status or 0)}: {tail(stderr, 300)}")
     return report.final_text

@@ -1,5 +1,6 @@
 """The runner's handling of a model's turns. tests/real does the same with the real CLIs."""
 
+import json
 import os
 import time
 from datetime import timedelta
@@ -11,6 +12,7 @@ from support.world import eventually
 from coop_substrate.runner.pool import RunnerPool
 from coop_substrate.runtimes.claude import Claude
 from coop_substrate.runtimes.north_star import gates
+from coop_substrate.runtimes.one_shot import read_report
 from coop_substrate.runtimes.turn_outcome import split_status_lines
 
 pytestmark = pytest.mark.slow
@@ -279,10 +281,10 @@ def test_gates_survive_fences_and_other_headings(world):
     assert "no section headed Gates" in world.cli("doctor").stdout
 
 
-def test_a_denied_commands_arguments_stay_out_of_the_room():
+def test_a_denied_commands_arguments_stay_out_of_the_room(tmp_path):
     denials = [{"tool_name": "Bash", "tool_input": {"command": line}} for line in ("K=v mysql -phunter2", "git push x")]
-    report = Claude().read(iter([{"type": "result", "permission_denials": denials}]), "", {}, None)
-    assert report.denied == ["Bash(mysql)", "Bash(git push)"]
+    (tmp_path / "stdout").write_text(json.dumps({"type": "result", "permission_denials": denials}))
+    assert read_report(Claude(), str(tmp_path)).denied == ["Bash(mysql)", "Bash(git push)"]
 
 
 @pytest.mark.parametrize("runtime", ["claude", "codex"])

@@ -1,0 +1,190 @@
+"""Plays a CLI that holds live turns, in the protocol that its first argument names.
+
+Each turn takes the next list of actions from NICK.steps in its folder. An action is a final text, or one of:
+{"run": COMMAND} runs it unasked; {"ask": COMMAND} asks first; {"hear": True} waits for a message and takes it in;
+{"compact": True}; {"print": LINE}; {"sleep": SECONDS}; {"exit": STATUS}; {"fail": MESSAGE}; {"die_asking": COMMAND}.
+Those before a {"start": True} come before the conversation is open. Its prompts go to NICK.prompts, and the messages
+and answers that it takes in to NICK.heard.
+"""
+
+import json
+import os
+import queue
+import subprocess
+import sys
+import threading
+import time
+from pathlib import Path
+
+NICK = os.environ.get("COOP_NICK")
+prompts, answers, messages = queue.SimpleQueue(), queue.SimpleQueue(), queue.SimpleQueue()
+printing = threading.Lock()
+
+
+def send(**message):
+    with printing:
+        print(json.dumps(message), flush=True)
+
+
+def note(name, entry):
+    with open(f"{NICK}.{name}", "a") as file:
+        print(json.dumps(entry), file=file)
+
+
+class Claude:
+    version = "2.1.358 (Claude Code)"
+    has_prompt = False
+
+    def receive(self, message):
+        if message["type"] == "user":
+            (messages if self.has_prompt else prompts).put((message["uuid"], message["message"]["content"]))
+            self.has_prompt = True
+        elif message["type"] == "control_response":
+            response = message["response"]["response"]
+            answers.put((response["behavior"] == "allow", response.get("message", "")))
+        else:
+            self.end("interrupted", failed=True)
+
+    def start(self):
+        send(type="system", subtype="init", session_id="one")
+
+    def call(self, id, command):
+        block = {"type": "tool_use", "id": id, "name": "Bash", "input": {"command": command}}
+        send(type="assistant", message={"content": [block]})
+
+    def ask(self, id, command):
+        if "--permission-prompt-tool" not in sys.argv:
+            self.denials = [{"tool_name": "Bash", "tool_use_id": id, "tool_input": {"command": command}}]
+            return answers.put((False, "denied"))
+        rules = {"type": "addRules", "behavior": "allow", "rules": [{"toolName": "Bash", "ruleContent": command}]}
+        request = {"subtype": "can_use_tool", "tool_name": "Bash", "input": {"command": command}, "tool_use_id": id}
+        return send(type="control_request", request_id=id, request=request | {"permission_suggestions": [rules]})
+
+    def result(self, id, ok, output):
+        block = {"type": "tool_result", "tool_use_id": id, "is_error": not ok, "content": output}
+        send(type="user", message={"content": [block]})
+
+    def take_in(self, id):
+        send(type="command_lifecycle", command_uuid=id, state="started")
+
+    def compact(self):
+        send(type="system", subtype="compact_boundary")
+
+    denials = ()
+
+    def end(self, text, failed=False):
+        send(type="assistant", message={"content": [] if failed else [{"type": "text", "text": text}]})
+        usage = {"input_tokens": 100, "output_tokens": 10}
+        send(type="result", is_error=failed, result=text, usage=usage, permission_denials=self.denials)
+        while not messages.empty():
+            send(type="command_lifecycle", command_uuid=messages.get()[0], state="cancelled")
+
+
+class Codex:
+    version = "codex-cli 0.177.3"
+
+    def receive(self, message):
+        method, params = message.get("method"), message.get("params", {})
+        if not method:
+            answers.put((message["result"]["decision"] == "accept", ""))
+        elif method == "turn/start":
+            self.request = message["id"]
+            prompts.put((None, params["input"][0]["text"]))
+        elif method == "turn/steer" and params["clientUserMessageId"] == "steer ":
+            note("heard", params["input"][0]["text"])
+        elif method == "turn/steer":
+            messages.put((params["clientUserMessageId"], params["input"][0]["text"]))
+        elif method == "turn/interrupt":
+            self.end("interrupted", failed=True)
+        elif "id" in message:
+            send(id=message["id"], result={"thread": {"id": "one"}})
+
+    def notify(self, method, **params):
+        send(method=method, params={"threadId": "one", **params})
+
+    def start(self):
+        send(id=self.request, result={"turn": {"id": "turn"}})
+
+    def call(self, id, command):
+        self.notify("item/started", item={"type": "commandExecution", "id": id, "command": command})
+
+    def ask(self, id, command):
+        send(id=int(id), method="item/commandExecution/requestApproval", params={"itemId": id, "command": command})
+
+    def result(self, id, ok, output):
+        item = {"type": "commandExecution", "id": id, "exitCode": int(not ok), "aggregatedOutput": output}
+        self.notify("item/completed", item=item)
+
+    def take_in(self, id):
+        self.notify("item/started", item={"type": "userMessage", "clientId": id})
+
+    def compact(self):
+        self.notify("item/completed", item={"type": "contextCompaction"})
+
+    def end(self, text, failed=False):
+        total = {"inputTokens": 100 * (TURN + 1), "outputTokens": 10 * (TURN + 1)}
+        self.notify("thread/tokenUsage/updated", tokenUsage={"total": total, "last": {"inputTokens": 100}})
+        if not failed:
+            self.notify("item/completed", item={"type": "agentMessage", "text": text})
+        self.notify("turn/completed", turn={"status": "failed" if failed else "completed", "error": {"message": text}})
+
+
+def run(cli, id, command, *, asking):
+    cli.call(id, command)
+    allowed = True
+    if asking:
+        cli.ask(id, command)
+        allowed, reason = answers.get()
+        note("heard", "allowed" if allowed else f"denied: {reason}")
+    ran = allowed and subprocess.run(command, shell=True, stdin=subprocess.DEVNULL, capture_output=True, text=True)
+    cli.result(id, bool(ran) and not ran.returncode, ran.stdout if ran else "")
+
+
+def act(cli, id, action):
+    match action:
+        case str():
+            cli.end(action)
+        case {"start": _}:
+            cli.start()
+        case {"run": command} | {"ask": command}:
+            run(cli, id, command, asking="ask" in action)
+        case {"die_asking": command}:
+            cli.ask(id, command)
+            while not Path("go").exists():
+                time.sleep(0.02)
+            print("Segmentation fault", file=sys.stderr, flush=True)
+            os._exit(139)
+        case {"hear": _}:
+            message, text = messages.get()
+            note("heard", text)
+            cli.take_in(message)
+        case {"compact": _}:
+            cli.compact()
+        case {"print": line}:
+            print(line, flush=True)
+        case {"sleep": seconds}:
+            time.sleep(seconds)
+        case {"exit": status}:
+            os._exit(status)
+        case {"fail": message}:
+            cli.end(message, failed=True)
+
+
+def take_turn(cli):
+    note("prompts", prompts.get()[1])
+    turns = json.loads(Path(f"{NICK}.steps").read_text())
+    actions = turns[min(TURN, len(turns) - 1)]
+    for number, action in enumerate(actions if {"start": True} in actions else [{"start": True}, *actions], -1):
+        act(cli, str(number), action)
+
+
+CLI = {"claude": Claude, "codex": Codex}[sys.argv[1]]()
+if "--version" in sys.argv:
+    print(os.environ.get("STAND_IN_VERSION") or CLI.version)
+    sys.exit()
+Path(f"{NICK}.argv").write_text(" ".join(sys.argv))
+TURN = len(path.read_text().splitlines()) if (path := Path(f"{NICK}.prompts")).exists() else 0
+threading.Thread(target=take_turn, args=(CLI,), daemon=True).start()
+for received in sys.stdin:
+    CLI.receive(json.loads(received))
+os._exit(0)
