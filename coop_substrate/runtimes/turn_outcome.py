@@ -79,7 +79,10 @@ def conclude(inbox: Inbox, turn: Turn, final_text: str, *, denied: str = "", sta
     reminded = {line.tag for line in taken if line.verb == "status?"}
     conclusion = Conclusion()
     for thread in inbox.threads([*turn.tags, *statuses]):
-        verbs = [_effective_verb(line) for line in said if line.tag == thread.tag and line.verb in AGENT_VERBS]
+        # An answer that reached the turn has lifted whatever the agent had said before it.
+        steered = max((line.seq for line in taken if line.tag == thread.tag), default=0)
+        since = [line for line in said if line.tag == thread.tag and line.seq > steered]
+        verbs = [_effective_verb(line) for line in since if line.verb in AGENT_VERBS]
         if thread.is_finished or (verbs and verbs[-1] in _CONCLUSIVE_VERBS):
             continue
         if status := statuses.get(thread.tag):

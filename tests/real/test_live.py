@@ -1,4 +1,4 @@
-"""Live turns with each real CLI: a held request is allowed, denied, left to expire or cut off, and a turn is steered."""
+"""Live turns with each real CLI: a held request is allowed, denied, expired or cut off, and a turn is steered."""
 
 import json
 import re
@@ -7,6 +7,7 @@ import time
 from pathlib import Path
 
 import pytest
+from support import scripted_model
 from support.scripted_model import Call, Shell
 from support.world import eventually, is_alive
 
@@ -28,7 +29,7 @@ def runs(tmp_path):
 @pytest.fixture
 def guarded(cli, runs):
     """A step of the model that needs permission."""
-    command = f"python3 -c 'print(1, file=open(\"{runs}\", \"a\"))'"
+    command = f'python3 -c \'print(1, file=open("{runs}", "a"))\''
     if cli == "codex":
         return Call("exec_command", {"cmd": command, "sandbox_permissions": "require_escalated", "justification": "x"})
     return Shell(command)
@@ -145,10 +146,10 @@ def is_the_sleep(cmdline):
 
 def test_the_briefing_is_sent_again_after_a_compaction(live, model, coder, cli, monkeypatch):
     live.set_member("coder", args=["-c", "model_auto_compact_token_limit=1500"] if cli == "codex" else [])
-    model.input_tokens = 990_000 if cli == "claude" else 2_000
+    monkeypatch.setattr(scripted_model, "INPUT_TOKENS", 990_000 if cli == "claude" else 2_000)
 
     def small(step):
-        return lambda request: (setattr(model, "input_tokens", 100), step)[1]
+        return lambda request: (monkeypatch.setattr(scripted_model, "INPUT_TOKENS", 100), step)[1]
 
     model.steps[:] = [Shell("ls"), small("<summary>A summary.</summary>"), Shell("sleep 1"), DONE, "[a-2] done"]
     live.ask(agent="coder")

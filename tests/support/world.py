@@ -18,7 +18,7 @@ import pytest
 from typer.testing import CliRunner
 
 from coop_substrate.cli.main import main as coop_main
-from coop_substrate.membership.enrol import add_member, make_room
+from coop_substrate.membership.enrol import add_member, change_member, make_room
 from coop_substrate.protocol.grammar import ParsedLine
 from coop_substrate.protocol.permissions import PermissionRequest
 from coop_substrate.protocol.records import PermitRecord, filled, read_record
@@ -138,7 +138,7 @@ class World:
         return [json.loads(line) for line in path.read_text().split("\n")[:-1]] if path.exists() else []
 
     def set_member(self, nick, **settings):
-        update_member(self.home.coop, nick, settings)
+        change_member(self.home.coop, nick, settings)
 
     def permission_request(self, nick, number):
         """Wait for the runner's permission request with this number, from 1, in the agent's room."""
