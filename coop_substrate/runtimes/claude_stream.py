@@ -243,8 +243,8 @@ class ClaudeControl(ClaudeOutput):
     def _after_result(self) -> None:
         if self._was_interrupted:
             self.link.finish()
-        elif self._queued:  # It came during the last answer, and gets a result of its own.
-            self.link.finish(BACKGROUND_SECONDS, may_go_on=True)
+        elif self._queued and not self._has_background_tasks:  # It came too late, and gets a result of its own.
+            self.link.finish(may_go_on=True)
         else:
             super()._after_result()
 

@@ -3,7 +3,7 @@
 import json
 import tomllib
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from typing import Any
 
 from coop_substrate import isolation
 from coop_substrate.rooms.folder import RoomFolder, rooms_of
@@ -32,14 +32,25 @@ def setting_flags(settings: Mapping[str, object]) -> list[str]:
     ]
 
 
-def _writable_roots_in(args: Sequence[str]) -> list[str]:
-    """Return the writable roots that the owner's `-c` arguments give, in any of TOML's ways to write them."""
-    roots: list[str] = []
+def _settings_in(args: Sequence[str]) -> dict[str, Any]:
+    """Return the settings that the owner's `-c` arguments give. As for Codex, a value that is no TOML is a string."""
+    settings: dict[str, Any] = {}
     for argument in args:
-        with suppress(tomllib.TOMLDecodeError, KeyError, TypeError):
-            setting = tomllib.loads(argument.removeprefix("--config=").removeprefix("-c").removeprefix("="))
-            roots = list(setting["sandbox_workspace_write"]["writable_roots"])
-    return roots
+        name, _, value = argument.removeprefix("--config=").removeprefix("-c").removeprefix("=").partition("=")
+        try:
+            settings[name.strip()] = tomllib.loads(f"value = {value}")["value"]
+        except tomllib.TOMLDecodeError:
+            settings[name.strip()] = value
+    return settings
+
+
+def _writable_roots(settings: Mapping[str, Any]) -> list[object]:
+    match settings:
+        case {"sandbox_workspace_write.writable_roots": [*roots]} | {
+            "sandbox_workspace_write": {"writable_roots": [*roots]}
+        }:
+            return roots
+    return []
 
 
 class Codex:
@@ -63,14 +74,15 @@ class Codex:
             **{f"shell_environment_policy.set.{name}": value for name, value in variables.items()},
             **({"model": member.model} if member.model else {}),
         }
+        owners = _settings_in(member.args)
         options = [
             *("--disable", "unbounded_connection_retries"),
             *setting_flags(settings),
             *member.args,
-            *setting_flags({"sandbox_workspace_write.writable_roots": writable + _writable_roots_in(member.args)}),
+            *setting_flags({"sandbox_workspace_write.writable_roots": writable + _writable_roots(owners)}),
         ]
         if live:
-            driver = CodexServer(conversation, self._own_home, prompt, member.folder(root))
+            driver = CodexServer(conversation, self._own_home, prompt, member.folder(root), settings | owners)
             return Launch([*member.program(), "app-server", *options], None, driver=driver)
         argv = [
             *member.program(),

@@ -21,6 +21,8 @@ from coop_substrate.runtimes.turn_events import (
 )
 
 _COUNTERS = {"input_tokens": "inputTokens", "cached_tokens": "cachedInputTokens", "output_tokens": "outputTokens"}
+# A resumed thread may go by the settings that it began with, unless they are given again.
+_KEPT_BY_A_THREAD = {"model": "model", "approval_policy": "approvalPolicy", "sandbox_mode": "sandbox"}
 _NOT_TOOLS = ("userMessage", "agentMessage", "reasoning", "plan", "contextCompaction", "hookPrompt")
 # Requests that would need somebody at a terminal, and the answers that turn them down.
 _DECLINED: dict[str, Message] = {
@@ -45,8 +47,9 @@ def _describe(item: Message) -> tuple[str, str]:
 
 
 class CodexServer(CodexOutput):
-    def __init__(self, conversation: Resume, own_home: str, prompt: str, folder: str) -> None:
+    def __init__(self, conversation: Resume, own_home: str, prompt: str, folder: str, settings: Message) -> None:
         super().__init__(conversation, own_home)
+        self._restated = {theirs: settings[name] for name, theirs in _KEPT_BY_A_THREAD.items() if name in settings}
         self._prompt = prompt
         self._folder = folder
         self._turn: str | None = None  # Its id, while it is under way.
@@ -83,7 +86,9 @@ class CodexServer(CodexOutput):
         elif method == "initialize":
             self.link.send({"method": "initialized"})
             if self._resume.id:
-                self._call("thread/resume", threadId=self._resume.id, cwd=self._folder, excludeTurns=True)
+                self._call(
+                    "thread/resume", threadId=self._resume.id, cwd=self._folder, excludeTurns=True, **self._restated
+                )
             else:  # Given a `cwd`, it would mark the folder as trusted in the owner's own config.toml.
                 self._call("thread/start")
         elif method == "turn/start":

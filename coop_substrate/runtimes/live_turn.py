@@ -180,9 +180,11 @@ class LiveTurn:
                     self._take_request(event)
                 case PermissionWithdrawn(id):
                     self._held.pop(id, None)
-                case Delivered(key) if key:
-                    self._delivered.append(key)
-                    self._log.add("delivered", key=key)
+                case Delivered(key):
+                    self._go_on()
+                    if key:  # The runner's messages have one, and our own do not.
+                        self._delivered.append(key)
+                        self._log.add("delivered", key=key)
                 case Compacted():
                     self.report.compacted = self._needs_briefing = True
                     self._log.add("compacted")

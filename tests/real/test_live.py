@@ -173,3 +173,15 @@ def test_arguments_that_a_live_turn_cannot_take_keep_one_shot_turns(live, model,
     assert work("second", "[a-2] done")["outcome"] == "done"
     assert "swordfish" in model.seen()
     assert "second" in Path(live.home.coop.agent_run_path("coder", "stdin")).read_text()
+
+
+def test_stricter_settings_apply_to_a_conversation_that_goes_on(live, model, coder, work, guarded, runs, cli):
+    lax = {"permission_mode": "danger-full-access"} if cli == "codex" else {"allowed_tools": ["Bash"]}
+    live.set_member("coder", prompts="deny", **lax)
+    work("first", DONE)
+    live.set_member("coder", prompts="ask", permission_mode="", allowed_tools=[])
+    model.steps[:] = [Shell(f"/usr/bin/install /dev/null {runs}") if cli == "codex" else Shell("ls"), guarded]
+    live.ask(agent="coder")
+    live.start("coop", "run", "coder")
+    live.permission_request("coder", 1)
+    assert not runs.exists()
