@@ -65,6 +65,8 @@ class Quartermaster:
         expect_minutes: float | None = None,
         due: str | datetime | None = None,
         key: str | None = None,
+        *,
+        priority: str | None = None,
     ) -> DelegateResult | Refused: ...
 
     @overload
@@ -77,6 +79,7 @@ class Quartermaster:
         key: str | None = None,
         *,
         after: str | Sequence[str] | None,
+        priority: str | None = None,
     ) -> DelegateResult | DeferredResult | Refused: ...
 
     def delegate(
@@ -88,14 +91,23 @@ class Quartermaster:
         key: str | None = None,
         *,
         after: str | Sequence[str] | None = None,
+        priority: str | None = None,
     ) -> DelegateResult | DeferredResult | Refused:
         """Post a request and open its assignment. The same `key` returns the same assignment.
 
-        With `after`, one id or several, the request is held until those assignments are done.
+        With `after`, one id or several, the request is held until those assignments are done. `priority` is
+        urgent, high, normal or low.
         """
         when = due.isoformat() if isinstance(due, datetime) else due
         result: DelegateResult | DeferredResult | Refused = self._call_tool(
-            "delegate", agent=agent, request=request, expect_minutes=expect_minutes, due=when, key=key, after=after
+            "delegate",
+            agent=agent,
+            request=request,
+            expect_minutes=expect_minutes,
+            due=when,
+            key=key,
+            after=after,
+            priority=priority,
         )
         return result
 

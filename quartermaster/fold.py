@@ -13,7 +13,7 @@ from datetime import datetime, timedelta
 from typing import Literal, NamedTuple
 
 from coop_substrate.formats.names import OVERSEER, same
-from coop_substrate.protocol.grammar import ParsedLine
+from coop_substrate.protocol.grammar import AGENT_VERBS, ParsedLine
 from coop_substrate.protocol.lifecycle import (
     AT_THE_CHECK,
     OWNERS_TURN,
@@ -25,14 +25,17 @@ from coop_substrate.protocol.lifecycle import (
     verb_of,
 )
 from coop_substrate.protocol.records import TermsRecord, read_record
+from coop_substrate.protocol.result_files import FILES_MARK, ResultFile, split_files
 from quartermaster.journal.events import (
     Amended,
     Answered,
+    AwaitedPosted,
     Chased,
     Checked,
     Claimed,
     Closed,
     Deferred,
+    Detailed,
     Disregarded,
     Dropped,
     Event,
@@ -43,6 +46,7 @@ from quartermaster.journal.events import (
     Opened,
     OwnerTold,
     PickedUp,
+    Prioritized,
     ReassignOrdered,
     Released,
     Restated,
@@ -138,10 +142,17 @@ class Assignment:
     told: set[str] = field(default_factory=set)
     closed: Closed | None = None
     closed_at: datetime | None = None
+    priority: str | None = None
+    priority_revision: int = 0
+    awaited_by: tuple[str, ...] = ()  # As its agent was last told.
+    awaited_at: str = ""  # The citation of the latest `/awaited` line.
+    details: Detailed | None = None
+    with_files: tuple[StoredMessage, ...] = ()  # The assignee's words that may list files.
 
     def __post_init__(self) -> None:
         self.agent, self.is_team_request = self.terms.agent, not self.terms.agent
         self.expectation = self.terms
+        self.priority = self.terms.priority
         if self.posted_terms:
             self._take_terms_of(self.asked)
 
@@ -187,6 +198,11 @@ class Assignment:
         """Return the check's result for the `done` that holds this now. None if there is none, or it has yet to run."""
         held_citation = self.hold.message.citation if self.hold and self.hold.state in AT_THE_CHECK else None
         return self.checks[-1] if self.checks and self.checks[-1].citation == held_citation else None
+
+    def files(self) -> list[tuple[str, ResultFile]]:
+        """Return the files that its agent has handed over, each with its room. The latest of each name counts."""
+        listed = [(said.room, file) for said in self.with_files for file in split_files(ParsedLine(said.text).body)[1]]
+        return list({file.name: (room, file) for room, file in listed}.values())
 
     def claim_by(self) -> datetime:
         """Return the time at which an unclaimed team request goes to the owner."""
@@ -280,6 +296,8 @@ class Assignment:
             self.last_prose = message
         if not (verb or judged) and OVERSEER in (said := ParsedLine(message.text)).mentions and not said.tag:
             self.said_to_us = message
+        if verb and FILES_MARK in message.text:
+            self.with_files += (message,)
         self.picked_up, self.heard_at = True, max(at, self.heard_at or at)
         if not self.closed:  # A `done` that has not closed it is waiting for its check.
             said_verb = verb_of(verb or "", has_check=True, has_end=until is not None)
@@ -293,12 +311,15 @@ class Assignment:
         """
         self.agent, self.expectation, self.picked_up = agent, self.terms, False
         self.hold = self.last_word = self.last_prose = self.said_to_us = self.recorded_active_at = None
+        self.with_files = ()
         self._restart_clock(max(datetime.fromisoformat(message.at), self.clock_from), seq)
 
     def _take_terms_of(self, request: StoredMessage) -> None:
         """Take what a request's terms line says. It is news only to a journal that was restored from a backup."""
         if record := self.posted_terms.get(request.nonce or ""):
             self.revision, self.latest_change = record.revision, record.latest_change
+            self.awaited_by = record.awaited_by
+            _set_priority(self, record.priority, record.priority_revision)
             self.is_team_request |= record.team
             self.declined |= set(record.declined)
             self.orders_done |= set(record.orders)
@@ -325,6 +346,8 @@ class Assignment:
             self.sent.append(data)
         elif type(data) is TurnRecorded and data.active_at:
             self.recorded_active_at = datetime.fromisoformat(data.active_at)
+        elif type(data) is Detailed:
+            self.details = data
         if self.closed:
             return
         match data:
@@ -383,6 +406,10 @@ class Assignment:
                     self.latest_change = data.message.nonce or ""
             case TermsPosted():
                 _keep_terms(self.posted_terms, data)
+            case Prioritized():
+                _set_priority(self, data.priority, data.revision)
+            case AwaitedPosted():
+                self.awaited_by, self.awaited_at = data.by, data.message.citation
             case Disregarded(restate=True):
                 self.needs_restating = True
         if self.picked_up and not self.picked_up_at:
@@ -402,11 +429,13 @@ class UnpostedRequest:
     orders: frozenset[str] = frozenset()
     told: dict[str, OwnerTold] = field(default_factory=dict)  # By key.
     posted_terms: dict[str, TermsRecord] = field(default_factory=dict)
+    priority: str | None = None
+    priority_revision: int = 0
 
     def apply(self, event: Event) -> None:
         match data := event.data:
             case Deferred():
-                self.deferred, self.actor = data, event.actor
+                self.deferred, self.actor, self.priority = data, event.actor, data.priority
                 self._move(Role.OVERSEER, Verb.DEFER)
             case Dropped():
                 self.dropped = data
@@ -414,6 +443,8 @@ class UnpostedRequest:
             case ReassignOrdered() if self.deferred:
                 self.deferred, self.told = self.deferred.model_copy(update={"agent": data.to}), {}
                 self.orders |= {data.message.citation}
+            case Prioritized():
+                _set_priority(self, data.priority, data.revision)
             case Undelivered():
                 self.undelivered = data
             case OwnerTold():
@@ -424,6 +455,12 @@ class UnpostedRequest:
     def _move(self, role: Role, verb: Verb) -> None:
         if isinstance(following := next_state(self.state, role, verb), State):
             self.state = following
+
+
+def _set_priority(work: Assignment | UnpostedRequest, priority: str, revision: int) -> None:
+    """Change the priority, unless a later change has been read already, as it may be after a restore."""
+    if revision > work.priority_revision:
+        work.priority, work.priority_revision = priority, revision
 
 
 def _keep_terms(posted_terms: dict[str, TermsRecord], posted: TermsPosted) -> None:
@@ -454,6 +491,8 @@ class Fold:
             self.assignments[id] = Assignment(
                 id, data, event.seq, at, data.message, at, event.seq, posted_terms=terms, orders_done=orders
             )
+            if request and request.priority:
+                _set_priority(self.assignments[id], request.priority, request.priority_revision)
         elif id in self.unposted or (id and type(data) in (Deferred, Undelivered, TermsPosted)):
             self.unposted.setdefault(id, UnpostedRequest(id)).apply(event)
 
@@ -467,5 +506,6 @@ def fold(events: Iterable[Event]) -> Fold:
 
 
 def body_of(message: StoredMessage) -> str:
-    """Return a message's text without its mentions, tag and verb."""
-    return ParsedLine(message.text).body
+    """Return a message's text without its mentions, tag and verb, or an agent's list of files."""
+    said = ParsedLine(message.text)
+    return split_files(said.body)[0] if said.verb in AGENT_VERBS and FILES_MARK in said.body else said.body

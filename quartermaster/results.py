@@ -39,6 +39,7 @@ class AssignmentRow(TypedDict):
     expect_minutes: float | None
     expect_source: str | None
     expect_samples: int | None
+    priority: str
     check: str | None
     checked: bool
     after: str | None
@@ -61,6 +62,7 @@ class WaitingRow(TypedDict):
     agent: str | None
     room: str
     request: str
+    priority: str
     after: str
     after_all: list[str]
     turn: Literal["owner", "nobody"]

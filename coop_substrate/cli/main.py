@@ -45,6 +45,13 @@ def _reply(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("id", metavar="ID")
     parser.add_argument("status", metavar="STATUS", help="ack, progress, blocked, paused, done, failed or declined")
     parser.add_argument("text", metavar="TEXT", nargs="*", help=parsing.TEXT_HELP)
+    parser.add_argument(
+        "--file",
+        action="append",
+        default=[],
+        metavar="PATH",
+        help="a file to hand over with it; repeat it for up to 20, of 50 MB in all",
+    )
     parser.add_argument("--room", help="post here instead of looking for the room that holds the request")
 
 
@@ -149,7 +156,9 @@ def _command_list() -> str:
         f"{title}:" + "".join(f"\n  {name:<10}{summaries[name]}" for name in names)
         for title, names in HELP_SECTIONS.items()
     ]
-    return "\n\n".join([*sections, "`coop COMMAND --help` gives a command's arguments and an example."])
+    return "\n\n".join(
+        [*sections, parsing.QUOTING_HELP, "`coop COMMAND --help` gives a command's arguments and an example."]
+    )
 
 
 def build_parser(first_word: str | None = None) -> argparse.ArgumentParser:

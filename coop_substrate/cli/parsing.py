@@ -11,7 +11,13 @@ if TYPE_CHECKING:
 
     Commands = argparse._SubParsersAction[argparse.ArgumentParser]
 
-TEXT_HELP = "the text, or - to read it from stdin"
+TEXT_HELP = "the text, or - to read it from stdin: - <<'EOF' keeps backticks and $ from the shell"
+QUOTING_HELP = """\
+Give Markdown, `backticks` or a $ on stdin, in a quoted here-document, so that the shell leaves them alone:
+
+coop reply a-7 done - <<'EOF'
+Fixed `total()`, which saves $90 a month.
+EOF"""
 DASH_HINT = "If that is part of the text, put your options first, then --, and then the text."
 
 _LONG_OPTION = r"(?as)(--[A-Za-z][\w-]*)(?:=.*)?"

@@ -7,7 +7,7 @@ from coop_substrate.cli.arguments import text_argument
 from coop_substrate.cli.output import print_notes, print_result
 from coop_substrate.cli.streams import OutputLost
 from coop_substrate.formats.errors import Refusal, refusal_for
-from coop_substrate.formats.names import is_team_room
+from coop_substrate.formats.names import OVERSEER, is_team_room, same
 from coop_substrate.rooms.folder import RoomFolder, existing_room, own_room
 from coop_substrate.rooms.stamp import new_nonce
 from coop_substrate.roster.identity import find_nick, find_root
@@ -42,15 +42,20 @@ def _with_crossings(root: Root, nick: str, folder: RoomFolder, text: str) -> str
 
 def reply(arguments: Namespace) -> None:
     from coop_substrate.protocol.grammar import ParsedLine, pause_end
+    from coop_substrate.rooms import result_files
     from coop_substrate.rooms.reply import check_tag, reply_text, room_of_request
 
     root, nick, tag = find_root(), find_nick(), check_tag(arguments.id)
-    text = reply_text(tag, arguments.status, text_argument(" ".join(arguments.text)))
+    files = result_files.read_files(arguments.file)
+    text = reply_text(tag, arguments.status, text_argument(" ".join(arguments.text)), list(files))
     _look_for_new_rooms(root, nick)
     if arguments.room:
         folder = existing_room(root, arguments.room)
     else:
         folder = room_of_request(root, nick, tag) or _remembered_room(root, nick, tag)
+    if files:
+        _check_files_can_travel(folder)
+        result_files.store(root, folder, files)
     line = post_or_queue(root, folder, nick, text)
     if ParsedLine(text).verb != "declined" and not arguments.room:
         try:
@@ -62,6 +67,20 @@ def reply(arguments: Namespace) -> None:
     confirm(
         arguments, folder, line, "{place}" + (f", paused until {pause_end(said.body)}" if said.verb == "paused" else "")
     )
+
+
+def _check_files_can_travel(folder: RoomFolder) -> None:
+    """Refuse unless the overseer reads this very folder, and not a copy of the room on another host."""
+    if not folder.is_remote():
+        return
+    from coop_substrate.remote.status import Marker
+
+    if not ((marker := Marker.of(folder)) and same(marker.speaker, OVERSEER)):
+        raise Refusal(
+            "bad_file",
+            f"The overseer of the room {folder.name} is on another host, and --file can't reach it. Nothing was sent. "
+            "Reply without it: paste the content, or say where it can be fetched.",
+        )
 
 
 def sync_task_queue(root: Root, nick: str, text: str, folder: RoomFolder) -> None:

@@ -65,6 +65,10 @@ class Offer(NamedTuple):
     def place(self) -> str:
         return f"{self.room}:{self.line}"
 
+    @property
+    def priority(self) -> str:
+        return parse_terms(self.tag, self.terms).priority
+
 
 def offer_key(message: Message) -> str:
     """Return the name of a line's claim file, which is the same in every agent's inbox."""

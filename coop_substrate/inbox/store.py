@@ -87,6 +87,14 @@ class InboxStore:
         query = "UPDATE threads SET room = ?, terms = ?, asked_at_line = ? WHERE tag = ?"
         self._db.execute(query, (room, terms.line(), asked_at_line, tag))
 
+    def set_terms(self, tag: str, terms: TermsRecord) -> None:
+        self._db.execute("UPDATE threads SET terms = ? WHERE tag = ?", (terms.line(), tag))
+
+    def priorities(self) -> dict[str, str]:
+        """Return the priority of each open thread that has been given one."""
+        query = "SELECT tag, terms FROM threads WHERE ending IS NULL AND instr(terms, '\"priority\"')"
+        return {tag: parse_terms(tag, terms).priority for tag, terms in self._db.execute(query)}
+
     def set_state(self, tag: str, state: State) -> None:
         """Put a thread in one of the open states."""
         self._db.execute("UPDATE threads SET state = ?, ending = NULL WHERE tag = ?", (state, tag))

@@ -36,7 +36,14 @@ from coop_substrate.protocol.lifecycle import (
     next_taker,
     verb_of,
 )
-from coop_substrate.protocol.records import CloseRecord, OpenWorkRecord, Record, TermsRecord
+from coop_substrate.protocol.records import (
+    AwaitedRecord,
+    CloseRecord,
+    OpenWorkRecord,
+    PriorityRecord,
+    Record,
+    TermsRecord,
+)
 from coop_substrate.rooms.folder import RoomFolder
 from coop_substrate.rooms.interface import Message
 from coop_substrate.routing.rooms import RoutedRooms
@@ -74,6 +81,10 @@ class ThreadTracker:
         match record:
             case TermsRecord():
                 self._store.keep_early_terms(record)
+            case PriorityRecord():
+                self._change_terms(message, record.id, lambda terms: terms._replace(priority=record.priority))
+            case AwaitedRecord():
+                self._change_terms(message, record.id, lambda terms: terms._replace(awaited_by=record.by))
             case CloseRecord():
                 self._drop_offers(record.id)
                 if (head := self._store.head(record.id)) and head.ending in (None, HINTED):
@@ -86,6 +97,14 @@ class ThreadTracker:
                     unasked = f"{notes.LOST_FROM}{message.room} "
                     self._store.set_note(notes.OWED, [entry for entry in owed if not entry[1].startswith(unasked)])
                 self._owe_unrestated(message, record)
+
+    def _change_terms(self, message: Message, tag: str, change: Callable[[TermsRecord], TermsRecord]) -> None:
+        """Change the terms of the thread and of the offer that this room has for an assignment."""
+        if (head := self._store.head(tag)) and same(head.room, message.room):
+            self._store.set_terms(tag, change(head.terms))
+        for offer in self._store.offers(tag):
+            if same(offer.room, message.room):
+                self._store.put_offer(offer._replace(terms=change(parse_terms(tag, offer.terms)).line()))
 
     def take_overseer_line(self, message: Message) -> None:
         said, store = message.said, self._store

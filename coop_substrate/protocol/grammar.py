@@ -20,7 +20,7 @@ AT_A_PROMPT = "waiting at a permission prompt in its terminal"
 TAG = r"[a-z]-[0-9]{1,18}"
 
 # Only these count as commands, so that prose may start with a path.
-_COMMAND = r"/(alert|answer|ask|cancel|karma|permission(?:-ended)?|reassign|retired?|tick|turn|usage)(?: +|\Z)"
+_COMMAND = r"/(alert|answer|ask|cancel|details|karma|permission(?:-ended)?|reassign|retired?|tick|turn|usage)(?: +|\Z)"
 _VERBS = "|".join((*OVERSEER_VERBS, *AGENT_VERBS, *OBSERVATIONS))
 _OPENING = (
     rf"(?ai)[ \t]*+((?:@{NAME}[,:]?[ \t]*+)*+)"

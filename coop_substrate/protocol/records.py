@@ -3,6 +3,8 @@
     /terms a-7 {"check": "tests"}                  comes just before a request that is not a plain first one
     [a-7] closed: {"outcome": "done", ...}         reports a close that the room's other lines do not show
     /open {"read_to": 12, "work": {"a-7": "ann"}}  lists all that is open in a room that lost lines
+    /priority a-7 {"priority": "high", ...}        changes the priority of work that is open or deferred
+    /awaited a-7 {"by": ["a-8 (bob)"]}             lists the deferred requests that wait for its result
     /permit {"request": DIGEST, "allow": true}     passes on the owner's answer to a permission request
     /interrupt {"turn": ID}                        has a runner end the turn that is under way
 
@@ -12,7 +14,7 @@ under the overseer's stamp: from anybody else the same text is prose. Keys of a 
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import NamedTuple, TypeVar
 
 
@@ -31,6 +33,9 @@ class TermsRecord(NamedTuple):
     value: int = 0
     asked_by: str = ""
     after_all: tuple[str, ...] = ()  # Only if it waited for more than one.
+    priority: str = ""
+    priority_revision: int = 0  # That of the latest `/priority` line.
+    awaited_by: tuple[str, ...] = ()  # As in `/awaited`.
     # The rest is for a request that is posted again, to the same agent or to another.
     revision: int = 0  # How often it has been. This orders requests in different rooms, whatever the clock did.
     state: str = ""  # As the ledger has it, where the work stays with its agent.
@@ -66,6 +71,28 @@ class OpenWorkRecord(NamedTuple):
         return f"/open {json.dumps(self._asdict())}"
 
 
+class PriorityRecord(NamedTuple):
+    """A new priority. Of two for one assignment, the higher `revision` counts, whichever is read first."""
+
+    id: str
+    priority: str = ""
+    revision: int = 0
+    by: str = ""
+
+    def line(self) -> str:
+        return f"/priority {self.id} {_as_json(self)}"
+
+
+class AwaitedRecord(NamedTuple):
+    """The deferred requests that wait for an assignment, each as its id and whom it is for."""
+
+    id: str
+    by: tuple[str, ...] = ()
+
+    def line(self) -> str:
+        return f"/awaited {self.id} {_as_json(self)}"
+
+
 class PermitRecord(NamedTuple):
     """The owner's answer to the permission request whose digest is `request`. Only the first answer counts."""
 
@@ -88,11 +115,16 @@ class InterruptRecord(NamedTuple):
         return f"/interrupt {_as_json(self)}"
 
 
-Record = TermsRecord | CloseRecord | OpenWorkRecord | PermitRecord | InterruptRecord
+Record = TermsRecord | CloseRecord | OpenWorkRecord | PriorityRecord | AwaitedRecord | PermitRecord | InterruptRecord
 R = TypeVar("R", bound=NamedTuple)
 
 _ID = "a-[0-9]{1,18}"
-_OPENING = rf"/terms ({_ID}) (?={{)|\[({_ID})\] closed: (?={{)|/(open|permit|interrupt) (?={{)"
+_OPENING = rf"/(terms|priority|awaited) ({_ID}) (?={{)|\[({_ID})\] closed: (?={{)|/(open|permit|interrupt) (?={{)"
+_WITH_ID: dict[str, Callable[[str], Record]] = {
+    "terms": TermsRecord,
+    "priority": PriorityRecord,
+    "awaited": AwaitedRecord,
+}
 _WITHOUT_ID: dict[str, Record] = {"open": OpenWorkRecord(), "permit": PermitRecord(), "interrupt": InterruptRecord()}
 _JSON_TYPES: dict[type, tuple[type, ...]] = {float: (int, float), tuple: (list,)}
 
@@ -101,7 +133,7 @@ def read_record(text: str) -> Record | None:
     """Parse a line of the overseer's. Return None if it is not a well-formed record."""
     if not (opening := re.match(_OPENING, text)):
         return None
-    empty = _WITHOUT_ID.get(opening[3]) or (TermsRecord(opening[1]) if opening[1] else CloseRecord(opening[2]))
+    empty = _WITHOUT_ID.get(opening[4]) or (_WITH_ID[opening[1]](opening[2]) if opening[1] else CloseRecord(opening[3]))
     return filled(empty, text[opening.end() :])
 
 

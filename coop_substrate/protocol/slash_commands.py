@@ -68,6 +68,11 @@ class TurnSummary(NamedTuple):
         return f"/turn {json.dumps(self._asdict())}"
 
 
+def details_line(tag: str, text: str) -> str:
+    """Format a `/details` line: the final message of the turn in which the agent gave its last word on `tag`."""
+    return f"/details {tag} {text}"
+
+
 def alert_line(about: str, text: str, scope: str = "") -> str:
     """Format an `/alert` line. A brake's `scope` says whom to resume: `agent` or `fleet`."""
     return f"/alert {about}: {text}" + (f" (scope={scope})" if scope else "")

@@ -3,7 +3,7 @@
 import mmap
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
 from coop_substrate.formats.errors import Refusal
@@ -11,6 +11,7 @@ from coop_substrate.formats.names import OVERSEER, POSTMAN, nearest, same
 from coop_substrate.protocol.grammar import AGENT_VERBS, TAG, pause_end, tagged
 from coop_substrate.protocol.lifecycle import OPEN, Role, State, Verb, next_state, next_taker, role_of, verb_of
 from coop_substrate.protocol.records import CloseRecord, TermsRecord, read_record
+from coop_substrate.protocol.result_files import ResultFile, with_files
 from coop_substrate.rooms.folder import RoomFolder, rooms_of
 from coop_substrate.rooms.interface import Message
 from coop_substrate.rooms.parse import LineParser
@@ -29,7 +30,7 @@ def check_tag(text: str) -> str:
     return tag
 
 
-def reply_text(tag: str, status: str, body: str) -> str:
+def reply_text(tag: str, status: str, body: str, files: Sequence[ResultFile] = ()) -> str:
     """Validate a reply and format it as a tagged line to the overseer."""
     verb = status.lower().rstrip(":")
     if verb not in AGENT_VERBS:
@@ -39,7 +40,8 @@ def reply_text(tag: str, status: str, body: str) -> str:
         )
     if verb == "blocked" and not body.strip():
         raise Refusal("empty_text", f'Say what you need: coop reply {tag} blocked "your question"')
-    return tagged(OVERSEER, check_tag(tag), verb, _with_iso_end(tag, body) if verb == "paused" else body)
+    body = _with_iso_end(tag, body) if verb == "paused" else body
+    return tagged(OVERSEER, check_tag(tag), verb, with_files(body, files))
 
 
 def _with_iso_end(tag: str, body: str) -> str:

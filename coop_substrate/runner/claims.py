@@ -13,6 +13,7 @@ from functools import cache
 from coop_substrate.formats.names import OVERSEER, is_team_room, same
 from coop_substrate.inbox import WAKES, Inbox, Offer, notes
 from coop_substrate.protocol.grammar import tagged
+from coop_substrate.protocol.priority import PRIORITIES, rank
 from coop_substrate.protocol.team_rules import race_draw
 from coop_substrate.rooms import claims, presence
 from coop_substrate.rooms.claims import Claim
@@ -62,7 +63,7 @@ def race(
         if me not in (offer.author, *offer.declined.split()) and not _try_claim(inbox, member, offer):
             outcome.look_again(_RETRY_SECONDS)
     free_lines = [offer for offer in free_lines if has_peers(offer.room)]
-    if not free_lines or any(line.waiting == WAKES for line in inbox.waiting()):
+    if not (free_lines := _ahead_of_own_work(inbox, free_lines)):
         return outcome
     paused = paused_nicks(inbox.rooms.root)
     if paused & {FLEET, me} or not is_fit():
@@ -83,6 +84,14 @@ def race(
             outcome.look_again(_RETRY_SECONDS)
         spoken_for.update(nick for nick in order[:1] if nick != me)
     return outcome
+
+
+def _ahead_of_own_work(inbox: Inbox, offers: list[Offer]) -> list[Offer]:
+    """Return the offers that have a higher priority than all that waits for the agent, the most urgent first."""
+    priorities = inbox.priorities() if offers else {}
+    own = [rank(priorities.get(line.tag)) for line in (inbox.waiting() if offers else ()) if line.waiting == WAKES]
+    best = min(own, default=len(PRIORITIES))
+    return sorted((offer for offer in offers if rank(offer.priority) < best), key=lambda offer: rank(offer.priority))
 
 
 def _last_speakers(inbox: Inbox, outcome: RaceOutcome) -> dict[str, str]:

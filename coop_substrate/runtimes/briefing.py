@@ -48,7 +48,8 @@ def turn_prompt(inbox: Inbox, member: Member, lines: list[InboxLine], briefed: s
         work += [_other_work(inbox, woken), *work_text.unreadable_rooms(inbox)]
         reminder = reply_reminder(member, [thread.tag for thread in threads])
     else:
-        parts, work, reminder = [*fixed.values()], [work_text.open_work(inbox, member, lines, whole=woken)], ""
+        parts, reminder = [*fixed.values()], ""
+        work = [work_text.open_work(inbox, member, lines, whole=woken, hold_back=True)]
     text = _joined(*parts, _present(inbox, member), *work, new_messages(inbox, lines), reminder)
     return Prompt(text, ";".join(f"{name}={digest}" for name, digest in now_told.items()))
 
@@ -59,7 +60,7 @@ def fixed_part(inbox: Inbox, member: Member) -> str:
     return _joined(
         "Your conversation was compacted, so here is your briefing again. Go on with what you were doing.",
         *_fixed_sections(inbox, member).values(),
-        work_text.open_work(inbox, member, [], whole=in_hand[-_MOST_NAMED:]),
+        work_text.open_work(inbox, member, [], whole=in_hand[-_MOST_NAMED:], hold_back=True),
     )
 
 
@@ -68,8 +69,10 @@ def brief(inbox: Inbox, member: Member, new_lines: list[InboxLine] | None = None
 
     If it is over `most` characters, the open work and the hard nos come first, and the rest is cut or left out.
     """
-    text = turn_prompt(inbox, member, new_lines or [], "").text
-    return text if most is None or _length(text) <= most else _fitted(inbox, member, new_lines or [], most)
+    lines = new_lines or []
+    work = work_text.open_work(inbox, member, lines, whole=[line.tag for line in lines])
+    text = _joined(*_fixed_sections(inbox, member).values(), _present(inbox, member), work, new_messages(inbox, lines))
+    return text if most is None or _length(text) <= most else _fitted(inbox, member, lines, most)
 
 
 def reply_reminder(member: Member, tags: list[str]) -> str:

@@ -13,6 +13,7 @@ from coop_substrate.roster.obstacle import Obstacle
 from coop_substrate.roster.paths import Root
 from coop_substrate.runtimes.program import obstacle_to_starting
 from coop_substrate.runtimes.runtime import Conclusion, Launch, Turn, last_word_post, stalled_posts, status_post
+from coop_substrate.runtimes.turn_outcome import most_urgent
 from coop_substrate.system.files import read_plain, tail
 from coop_substrate.system.process import describe_exit
 
@@ -59,7 +60,8 @@ class CommandRuntime:
         return line.verb in WORK
 
     def choose(self, inbox: Inbox, waiting: list[InboxLine]) -> tuple[list[InboxLine], list[str]]:
-        return [line for line in waiting if line.tag == waiting[0].tag], [waiting[0].tag]
+        tag = most_urgent(inbox, waiting).tag
+        return [line for line in waiting if line.tag == tag], [tag]
 
     def launch(self, inbox: Inbox, lines: list[InboxLine], *, can_wait: bool = False) -> Launch:
         thread = inbox.thread(lines[0].tag)

@@ -25,7 +25,8 @@ EOF
 Always pass text that way, with the quotes around EOF. In "double quotes" the shell runs `backticks` and turns $90
 into 0. Other statuses: `blocked` with the one question that the owner must answer, `failed` with what went wrong,
 `declined` to turn work down, `ack` or `progress` while you are still on it, and `paused` with "until ISO-TIME, why"
-to be woken then. If you can't run the command, end your final message with a line of its own, such as
+to be woken then. To hand over files with a status, add `--file PATH` for each, before the dash.
+If you can't run the command, end your final message with a line of its own, such as
 
 [ID] done: a short summary
 

@@ -9,6 +9,7 @@ from coop_substrate.formats.names import OVERSEER
 from coop_substrate.inbox import Inbox, InboxLine, Thread
 from coop_substrate.inbox.notes import Note
 from coop_substrate.protocol.grammar import tagged
+from coop_substrate.protocol.result_files import with_files
 from coop_substrate.protocol.slash_commands import TurnUsage, alert_line
 from coop_substrate.roster.members import Member
 from coop_substrate.roster.obstacle import Obstacle
@@ -118,6 +119,7 @@ def last_word_post(thread: Thread, verb: str, body: str) -> AgentPost:
 
     A last word would then close work that the agent has never seen.
     """
+    body = with_files(body)
     if thread.has_new_work():
         return status_post(thread, "progress", f"before the latest message, {verb}: {body}")
     return status_post(thread, verb, body)

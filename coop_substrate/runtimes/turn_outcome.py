@@ -3,43 +3,69 @@
 The end of a turn is not "done": only the agent's word is.
 """
 
-import re
-
 from coop_substrate.formats.names import OVERSEER, POSTMAN
 from coop_substrate.formats.text import excerpt, well_formed
 from coop_substrate.formats.times import read_iso
 from coop_substrate.inbox import RUNNER, WAKES, Inbox, InboxLine, Thread
-from coop_substrate.protocol.grammar import AGENT_VERBS, LAST_WORDS, ParsedLine, mentioned_in, pause_end, replies_to
+from coop_substrate.protocol.grammar import (
+    AGENT_VERBS,
+    LAST_WORDS,
+    WORK,
+    ParsedLine,
+    mentioned_in,
+    pause_end,
+    replies_to,
+)
+from coop_substrate.protocol.priority import URGENT, rank
+from coop_substrate.protocol.result_files import split_files
+from coop_substrate.protocol.slash_commands import details_line
 from coop_substrate.rooms import crossing
 from coop_substrate.rooms.folder import RoomFolder
 from coop_substrate.rooms.stamp import MOST_TEXT_BYTES
+from coop_substrate.runtimes.final_text import adds_to, split_status_lines
 from coop_substrate.runtimes.runtime import AgentPost, Conclusion, Turn, last_word_post, status_post
 from coop_substrate.system import clock
+
+__all__ = ["choose_batch", "conclude", "most_urgent", "split_status_lines"]
 
 MOST_LINES_A_TURN = 50
 _CONCLUSIVE_VERBS = (*LAST_WORDS, "blocked", "paused")
 
 
+def most_urgent(inbox: Inbox, waiting: list[InboxLine]) -> InboxLine:
+    """Return the oldest of the waiting lines whose work has the highest priority."""
+    priorities = inbox.priorities()
+    return min(waiting, key=lambda line: rank(priorities.get(line.tag)))
+
+
 def choose_batch(inbox: Inbox, waiting: list[InboxLine]) -> tuple[list[InboxLine], list[str]]:
     """Pick the waiting lines for the next turn, up to a limit, and the assignments that it serves.
 
+    A turn takes work of one priority, the highest that waits, and an urgent assignment has a turn to itself.
     A message from a peer or the owner may be what earlier work was waiting for, so that work is included.
     """
-    waking = [line for line in waiting if line.waiting == WAKES]
+    waking, priorities = [line for line in waiting if line.waiting == WAKES], inbox.priorities()
     # The final text is the reply, so a turn answers one room. Those who spoke in another get the next turn.
     answering = next((line.room for line in waking if line.wants_reply), None)
-    waking = [line for line in waking if line.tag or line.nick == RUNNER or line.room == answering][:MOST_LINES_A_TURN]
-    riding = [line for line in waiting if line.waiting != WAKES][:MOST_LINES_A_TURN]
-    tags = [line.tag for line in waking if line.tag]
-    if any(line.wants_reply for line in waking):
-        tags += [thread.tag for thread in inbox.open_threads() if thread.is_active() and not thread.has_new_work()]
-    return sorted(waking + riding), list(dict.fromkeys(tags))
+    waking = [line for line in waking if line.tag or line.nick == RUNNER or line.room == answering]
+    threads = inbox.open_threads() if answering else []
+    in_hand = [thread.tag for thread in threads if thread.is_active() and not thread.has_new_work()]
+    foremost = min(["", *in_hand], key=lambda tag: rank(priorities.get(tag)))
 
+    def work_of(line: InboxLine) -> str:
+        """Return the tag that gives a line its priority. A message goes by the work that may be waiting for it."""
+        return foremost if line.wants_reply else line.tag
 
-def _without_emphasis(line: str) -> str:
-    """Strip Markdown emphasis from around the whole line, or from around just its tag and verb."""
-    wrapped = re.match(r"(\*\*|`)(\[[^\]]{1,30}\][^`*]{0,15})\1(.*)", line) or re.fullmatch(r"(\*\*|`)(.*)\1()", line)
-    return wrapped[2] + wrapped[3] if wrapped else line
+    first = min(map(work_of, waking), key=lambda tag: rank(priorities.get(tag)), default="")
+    riding = [line for line in waiting if line.waiting != WAKES]
+    if priorities.get(first) == URGENT:
+        waking, in_hand = [line for line in waking if work_of(line) == first], [first]
+        riding = [line for line in riding if line.verb not in WORK or line.tag == first]
+    else:
+        waking = [line for line in waking if rank(priorities.get(work_of(line))) == rank(priorities.get(first))]
+    waking = waking[:MOST_LINES_A_TURN]
+    tags = [line.tag for line in waking if line.tag] + (in_hand if any(line.wants_reply for line in waking) else [])
+    return sorted(waking + riding[:MOST_LINES_A_TURN]), list(dict.fromkeys(tags))
 
 
 def _effective_verb(status: InboxLine | ParsedLine) -> str:
@@ -48,33 +74,12 @@ def _effective_verb(status: InboxLine | ParsedLine) -> str:
     return "progress" if lapsed else status.verb
 
 
-def split_status_lines(final_text: str) -> tuple[str, dict[str, ParsedLine]]:
-    """Split a final text into its prose and the status lines that end it, by tag.
-
-    A line that is quoted or in a code fence is not a status line.
-    """
-    lines = final_text.rstrip().split("\n")
-    found: dict[str, ParsedLine] = {}
-    while lines:
-        said = ParsedLine(_without_emphasis(lines[-1].strip()))
-        if said.verb in AGENT_VERBS and said.tag not in found:
-            found[said.tag] = said
-        elif lines[-1].strip():
-            break
-        lines.pop()
-    if sum(line.lstrip().startswith(("```", "~~~")) for line in lines) % 2:
-        return final_text.strip(), {}
-    return "\n".join(lines).strip(), found
-
-
 def conclude(inbox: Inbox, turn: Turn, final_text: str, *, denied: str = "", stays_running: bool = False) -> Conclusion:
     """Work out what to post after a turn, and which assignments to ask the agent for a status on.
 
     `denied` says what the agent was not allowed to do. An agent that `stays_running` may well go on by itself.
     """
-    final_text = excerpt(well_formed(final_text), MOST_TEXT_BYTES // 5)
-    final_text = "" if final_text.strip(" \n.*`_").lower() == "(no reply)" else final_text
-    prose, statuses = split_status_lines(final_text)
+    prose, statuses = split_status_lines(excerpt(well_formed(final_text), MOST_TEXT_BYTES // 5))
     taken, said = inbox.lines(turn.taken), inbox.said_since(turn.after_seq)
     reminded = {line.tag for line in taken if line.verb == "status?"}
     conclusion = Conclusion()
@@ -84,6 +89,9 @@ def conclude(inbox: Inbox, turn: Turn, final_text: str, *, denied: str = "", sta
         since = [line for line in said if line.tag == thread.tag and line.seq > steered]
         verbs = [_effective_verb(line) for line in since if line.verb in AGENT_VERBS]
         if thread.is_finished or (verbs and verbs[-1] in _CONCLUSIVE_VERBS):
+            # Prose that leads up to another assignment's status line, or answers a message, is not about this one.
+            if thread.tag in statuses or not (statuses or any(line.wants_reply for line in taken)):
+                conclusion.posts += _details(thread, turn, statuses.get(thread.tag), prose)
             continue
         if status := statuses.get(thread.tag):
             body = "\n\n".join(filter(None, [status.body, prose, _earlier_answer(thread, reminded, status.verb)]))
@@ -108,6 +116,16 @@ def conclude(inbox: Inbox, turn: Turn, final_text: str, *, denied: str = "", sta
             conclusion.ask_status.append(thread)
     conclusion.posts += _replies(inbox, turn, taken, said, prose) if prose else []
     return conclusion
+
+
+def _details(thread: Thread, turn: Turn, status: ParsedLine | None, prose: str) -> list[AgentPost]:
+    """Build the post that keeps the final text with a last word given during the turn, if the text adds to it."""
+    words = [line for line in thread.own_lines() if line.verb in AGENT_VERBS and line.seq > turn.after_seq]
+    if not words or words[-1].verb not in LAST_WORDS or thread.ending in ("cancel", "handover"):
+        return []
+    result = split_files(words[-1].body)[0]
+    text = "\n\n".join(part for part in (status.body if status else "", prose) if adds_to(result, part))
+    return [AgentPost(thread.room, details_line(thread.tag, text), f"{thread.tag} details")] if text else []
 
 
 def _latest_prose(thread: Thread, through_seq: int) -> str:

@@ -3,12 +3,15 @@
 import re
 from collections.abc import Collection
 from contextlib import suppress
+from datetime import UTC
 
 from coop_substrate.formats.errors import Refusal
 from coop_substrate.formats.names import OVERSEER
 from coop_substrate.formats.text import excerpt, quoted
+from coop_substrate.formats.times import read_iso
 from coop_substrate.inbox import FYI, RUNNER, Inbox, InboxLine, Thread
 from coop_substrate.inbox.lines import parse_terms
+from coop_substrate.protocol.priority import NORMAL, rank
 from coop_substrate.protocol.records import TermsRecord
 from coop_substrate.roster.members import Member
 from coop_substrate.roster.paths import Root
@@ -38,17 +41,24 @@ def open_work(
     whole: Collection[str] = (),
     characters: int = REMINDER_CHARACTERS,
     most: int = MOST_LISTED,
+    hold_back: bool = False,
 ) -> str:
-    """Format the section "Your open assignments": the latest `most`, each text cut to `characters`.
+    """Format the section "Your open assignments": the `most` that are most urgent or latest, each cut to `characters`.
 
-    Those in `whole` are always listed, and in full.
+    Those in `whole` are always listed, and in full. With `hold_back`, work for a later turn is only named.
     """
-    threads = inbox.open_threads()
+    threads = sorted(inbox.open_threads(), key=lambda thread: -rank(thread.terms.priority))
     shown = [thread for thread in threads[:-most] if thread.tag in whole] + threads[-most:]
-    entries = [assignment(inbox, thread, new_lines, None if thread.tag in whole else characters) for thread in shown]
+    entries = [
+        f"### {thread.tag} (queued: it comes in a later turn)"
+        if hold_back and thread.tag not in whole and thread.has_new_work()
+        else assignment(inbox, thread, new_lines, None if thread.tag in whole else characters)
+        for thread in sorted(shown, key=lambda thread: rank(thread.terms.priority))
+    ]
     if len(shown) < len(threads):
-        entries.append(f"{len(threads) - len(shown)} older ones are not listed; `coop read --all` has them.")
-    for offer in [] if member.launched else [offer for offer in inbox.open_offers() if offer.tag][-most:]:
+        entries.append(f"{len(threads) - len(shown)} others are not listed; `coop read --all` has them.")
+    offers = [] if member.launched else [offer for offer in inbox.open_offers() if offer.tag]
+    for offer in sorted(offers, key=lambda offer: rank(offer.priority))[:most]:
         heading = f"### {offer.tag} (your team's, at {offer.place}; the first `ack` takes it)"
         request = quoted(excerpt(inbox.lines([offer.seq])[0].body, characters))
         entries.append("\n".join([heading, *terms(inbox, parse_terms(offer.tag, offer.terms)), request]))
@@ -77,10 +87,13 @@ def assignment(inbox: Inbox, thread: Thread, new_lines: list[InboxLine], charact
 
 def terms(inbox: Inbox, record: TermsRecord) -> list[str]:
     """Return a line for each of an assignment's terms. A plain request has none."""
-    lines = [f"Deadline: {record.due_at}."] if record.due_at else []
+    lines = [f"Priority: {record.priority}."] if rank(record.priority) != rank(NORMAL) else []
+    lines += [f"Deadline: {due.astimezone(UTC):%Y-%m-%dT%H:%MZ}."] if (due := read_iso(record.due_at)) else []
     if record.check:
         command = _check_command(inbox.rooms.root, record.check)
         lines.append(f"Your done counts once the check {record.check}{command and f' (`{command}`)'} passes.")
+    if record.awaited_by:
+        lines.append(f"Waiting to start from your result: {', '.join(record.awaited_by)}.")
     return lines
 
 

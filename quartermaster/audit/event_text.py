@@ -53,6 +53,12 @@ def _describe(event: Event) -> tuple[str, str]:
             return f"asked {data.agent or 'the team'}" + (" (recovered from the room)" if data.recovered else ""), text
         case events.TermsPosted():
             return "posted its terms", text.split(" ", 2)[-1]
+        case events.Prioritized():
+            return f"{event.actor} set its priority to {data.priority}", ""
+        case events.AwaitedPosted():
+            return "told the agent what waits for it", ", ".join(data.by) or "nothing"
+        case events.Detailed():
+            return f"{data.message.nick} added details", text.partition(" ")[2]
         case events.ClosePosted():
             return "told the room that it is closed", ""
         case events.Claimed():

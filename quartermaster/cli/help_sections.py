@@ -6,7 +6,18 @@ from quartermaster.cli.parsing import StrictGroup
 
 SECTIONS = {
     "Every day": ("delegate", "inbox", "answer", "assignments", "show", "chat", "say"),
-    "Follow the work": ("wait", "result", "follow-up", "ask-back", "close", "redo", "reassign", "heard", "schedule"),
+    "Follow the work": (
+        "wait",
+        "result",
+        "follow-up",
+        "ask-back",
+        "close",
+        "redo",
+        "reassign",
+        "priority",
+        "heard",
+        "schedule",
+    ),
     "Set up and run": ("demo", "init", "agent", "room", "up", "down", "status", "pause", "resume", "doctor"),
     "Look around": ("watch", "fleet", "team", "search", "stats", "report", "journal"),
     "Connect": ("web", "notify", "remote", "mcp", "service"),

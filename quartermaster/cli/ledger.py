@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Mapping
 from datetime import datetime, tzinfo
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -11,9 +12,10 @@ from coop_substrate.formats.errors import Refusal
 from coop_substrate.formats.text import excerpt, one_line, printable
 from coop_substrate.formats.times import parse_moment
 from coop_substrate.protocol.grammar import short_form
+from coop_substrate.protocol.priority import NORMAL
 from quartermaster.cli.completion import Id, complete_nick
 from quartermaster.cli.display import catch_up_with_progress, show_steps, show_unreachable
-from quartermaster.cli.frame import Call, command, group
+from quartermaster.cli.frame import Call, command, group, print_note
 from quartermaster.cli.output import Cell, heading, table, wrapped
 
 if TYPE_CHECKING:
@@ -60,15 +62,22 @@ def _state_cell(row: "AssignmentRow") -> Cell:
     return Cell(row["state"].replace("_", " "), "yellow" if row["turn"] == "owner" else "")
 
 
+def _priority_text(row: "AssignmentRow | WaitingRow") -> str:
+    return "" if row["priority"] == NORMAL or row.get("outcome") else f"{row['priority']} priority; "
+
+
 def _waiting_cells(row: "WaitingRow") -> tuple[str, str, Cell, Cell]:
-    request = Cell(one_line(row["request"], 100), more="\n".join(filter(None, [row["standing"], row["next_step"]])))
+    more = "\n".join(filter(None, [_priority_text(row) + row["standing"], row["next_step"]]))
+    request = Cell(one_line(row["request"], 100), more=more)
     return row["id"], row["agent"] or f"({row['room']})", Cell("waiting", "yellow" * (row["turn"] == "owner")), request
 
 
 def _show_assignments(result: "AssignmentsResult", zone: tzinfo) -> None:
     def details(row: "AssignmentRow") -> str:
         unseen = "" if row["observed"] or row["outcome"] or "as_of" in result else " (on record only)"
-        return row["standing"] + unseen + (f"\n{row['next_step']}" if row["turn"] == "owner" else "")
+        return (
+            _priority_text(row) + row["standing"] + unseen + (f"\n{row['next_step']}" if row["turn"] == "owner" else "")
+        )
 
     rows = [
         (
@@ -139,6 +148,7 @@ def _show_timeline(title: str, details: Mapping[str, Any], more: Mapping[str, ob
     heading(title)
     facts = {
         "Request": excerpt(details["request"]),
+        "Priority": details.get("priority") != NORMAL and details.get("priority"),
         "Stands": details["standing"],
         "Next": details["next_step"],
         **more,
@@ -153,9 +163,13 @@ def result(
     call: Call,
     id: Id,
     raw: Annotated[bool, typer.Option("--raw", help="Leave control characters as they are.")] = False,
+    files: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Save its files in this folder, checking each one's digest.")
+    ] = None,
 ) -> None:
-    """Print the words that closed an assignment, whole."""
+    """Print the words that closed an assignment, whole, and list or save its files."""
     from quartermaster.ledger import status_text
+    from quartermaster.views import result_files
 
     overseer = call.overseer()
     observation = catch_up_with_progress(overseer)
@@ -167,15 +181,36 @@ def result(
             "still_open", f"{assignment.id} has no result yet: {how}. To wait for it: qm wait {assignment.id}"
         )
     text = status_text.result_of(assignment)
-    found = {
+    rows = (
+        result_files.list_files(assignment)
+        if files is None
+        else result_files.save_files(overseer.home.coop, assignment, files)
+    )
+    found: dict[str, object] = {
         "ok": True,
         "id": assignment.id,
         "agent": assignment.agent,
         "outcome": closed.outcome,
         "evidence": closed.message.citation,
+        "result": text,
+        "details": status_text.details_of(assignment) or None,
+        "files": rows,
     }
+    notes = [f"Saved {row['path']}" for row in rows if "path" in row]
+    if rows and files is None:
+        notes = [result_files.describe_files(assignment.id, rows)]
     if closed.outcome != "done":
         found["note"] = (
             f"{assignment.id} ended {closed.outcome}, on {closed.message.nick}'s word at {closed.message.place}."
         )
-    call.answer(found | {"result": text}, lambda _: print(text if raw else printable(text)))
+    if failed := [row for row in rows if "code" in row]:
+        found |= {"ok": False, "code": failed[0]["code"], "reason": " ".join(row["reason"] for row in failed)}
+
+    def show(_: object) -> None:
+        print(text if raw else printable(text))
+        for note in (*notes, *(f"Not saved: {row['reason']}" for row in failed)):
+            print_note(note)
+
+    call.answer(found, show)
+    if failed:
+        raise typer.Exit(1)

@@ -12,6 +12,7 @@ from quartermaster.cli.completion import Id
 from quartermaster.cli.frame import Call, command, group, minutes, print_note
 
 if TYPE_CHECKING:
+    from quartermaster.fold import Assignment
     from quartermaster.overseer import Overseer
 
 app = group("")
@@ -41,6 +42,7 @@ def wait_for(
     from quartermaster.ingest.catch_up import catch_up
     from quartermaster.ledger import status_text
     from quartermaster.ledger.rows import assignment_row
+    from quartermaster.views.result_files import describe_files, list_files
 
     deadline = time.monotonic() + (timeout_minutes or float("inf")) * 60
     _wait_while_deferred(call, overseer, id, deadline)
@@ -59,11 +61,13 @@ def wait_for(
         with suppress(Refusal):  # A config in mid-edit leaves the last good one in force.
             overseer.refresh()
         observation = catch_up(overseer, [assignment.room])
+    assignment = _with_details(overseer, assignment, deadline)
     row = assignment_row(overseer, assignment, overseer.now(), observed=observation.saw(assignment.room))
     closed = assignment.closed
     status = int(closed.outcome != "done") if closed else 3 if row["turn"] == "owner" else 4
     said = f"{assignment.id} ({assignment.party}) {row['standing']}"
     result = extra_fields | {"ok": True, **row, "result": status_text.result_of(assignment) if closed else None}
+    result["files"] = list_files(assignment)
     if status:
         result |= {
             "ok": False,
@@ -74,6 +78,8 @@ def wait_for(
         call.answer(result, "")
     elif status == 0:
         print(printable(str(result["result"])))
+        if files := list_files(assignment):
+            print_note(describe_files(assignment.id, files))
     elif closed:
         print_note(f"{assignment.id} ended {closed.outcome} ({closed.message.place}): {result['result']}")
     else:
@@ -83,6 +89,19 @@ def wait_for(
             + (f"\n  {row['next_step']}" if row["next_step"] else "")
         )
     raise typer.Exit(status)
+
+
+def _with_details(overseer: "Overseer", assignment: "Assignment", deadline: float) -> "Assignment":
+    """Wait for the end of the turn that closed the work, whose final message may add to the result."""
+    from quartermaster.dispatch import details
+    from quartermaster.ingest.catch_up import catch_up
+
+    while details.may_follow(overseer, assignment) and time.monotonic() < deadline:
+        time.sleep(_POLL_SECONDS)
+    if details.is_fresh(overseer, assignment):
+        catch_up(overseer, [assignment.room])
+    with overseer.ledger.reading():
+        return overseer.ledger.get(assignment.id) if assignment.closed else assignment
 
 
 def _tick_unless_daemon_runs(overseer: "Overseer", deadline: float) -> None:

@@ -1,4 +1,4 @@
-"""Commands that create and change assignments: delegate, follow-up, heard, close, reassign and redo."""
+"""Commands that create and change assignments: delegate, follow-up, heard, close, reassign, priority and redo."""
 
 from pathlib import Path
 from typing import Annotated
@@ -20,6 +20,7 @@ Expect = Annotated[str | None, typer.Option(metavar="DURATION", help="The normal
 Due = Annotated[str | None, typer.Option(metavar="D|TIME", help='A deadline: 2h, 5pm, EOD, "tomorrow 9am" or "jan 5".')]
 Key = Annotated[str | None, typer.Option(metavar="K", help="Makes a retry safe: one key, one message.")]
 Wait = Annotated[bool, typer.Option("--wait", help="Then wait for it, as `qm wait` does.")]
+_LEVEL_HELP = "urgent, high, normal or low. An agent takes the most urgent work first."
 _MESSAGE_HELP = "The message to cite."
 
 
@@ -43,6 +44,7 @@ def delegate(
             autocompletion=complete_id,
         ),
     ] = None,
+    priority: Annotated[str | None, typer.Option(metavar="LEVEL", help=_LEVEL_HELP)] = None,
     value: Value = None,
     key: Key = None,
     wait: Wait = False,
@@ -51,7 +53,7 @@ def delegate(
     """Ask an agent to do something."""
     text = text_argument(request, keep_line_break=True)
     terms = {"expect": expect, "due": due, "key": key, "check": check, "after": after, "value": value, "files": file}
-    _ask(call, "delegate", {"agent": agent, "request": text, **terms}, wait, timeout)
+    _ask(call, "delegate", {"agent": agent, "request": text, "priority": priority, **terms}, wait, timeout)
 
 
 def _ask(call: Call, action: str, given: dict[str, object], wait: bool, timeout: str | None) -> None:
@@ -126,6 +128,12 @@ def reassign(
 ) -> None:
     """Give open work to another agent, with its thread. The first is told to stop."""
     call.perform("reassign", id=id, agent=agent, if_version=if_version)
+
+
+@command(app, "priority", "qm priority a-7 urgent")
+def priority(call: Call, id: Id, level: Annotated[str, typer.Argument(metavar="LEVEL", help=_LEVEL_HELP)]) -> None:
+    """Change how soon open or waiting work is taken."""
+    call.perform("priority", id=id, level=level)
 
 
 @command(app, "redo", 'qm redo a-7 "March is missing; file that too"')

@@ -18,6 +18,7 @@ from coop_substrate.runner.daemon import drain
 from coop_substrate.system.log_once import LogOnce
 from quartermaster.ingest.catch_up import catch_up
 from quartermaster.overseer import Overseer
+from quartermaster.tick.deferred_requests import any_awaits_details
 from quartermaster.tick.sweep import sweep
 from quartermaster.tick.tick import tick
 
@@ -51,6 +52,7 @@ class DaemonLoop:
             timezone="UTC", job_defaults={"misfire_grace_time": None, "coalesce": True}
         )
         self._checked_through_seq = 0
+        self._tick_again = False
         self._complaints = LogOnce()
 
     def notice(self, rooms: set[str]) -> None:
@@ -83,7 +85,7 @@ class DaemonLoop:
                 )
                 if tick_wanted and (_TICK_NOW in wakeups or time.monotonic() >= tick_not_before):
                     self._run_logging_errors("tick", self._tick)
-                    tick_wanted, tick_not_before = False, time.monotonic() + TICK_SPACING_SECONDS
+                    tick_wanted, tick_not_before = self._tick_again, time.monotonic() + TICK_SPACING_SECONDS
                     for wake in self.after_each_tick:
                         wake()
         finally:
@@ -112,6 +114,7 @@ class DaemonLoop:
         return True
 
     def _tick(self) -> None:
+        self._tick_again = any_awaits_details(self._overseer)  # The end of that turn may post nothing.
         result = tick(self._overseer)
         for assignment_id in result["asked"]:
             log.info("Asked for %s.", assignment_id)

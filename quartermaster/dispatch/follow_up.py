@@ -116,7 +116,7 @@ def repeat_request(
     `to` names another agent than the assignee. With `afresh` that agent starts anew, rather than carrying on.
     """
     pending = assignment.ordered_to.message.citation if assignment.ordered_to and not afresh else ""
-    record = terms_record(assignment.id, assignment.terms, nonce)._replace(
+    record = terms_record(overseer, assignment.id, assignment.terms, nonce)._replace(
         revision=assignment.revision + 1,
         state="" if afresh else assignment.phase.value,
         latest_change=assignment.latest_change,

@@ -4,25 +4,50 @@ from contextlib import suppress
 
 from coop_substrate.formats.errors import Refusal
 from coop_substrate.formats.names import OVERSEER
-from coop_substrate.protocol.records import OpenWorkRecord, TermsRecord
+from coop_substrate.protocol.records import AwaitedRecord, OpenWorkRecord, PriorityRecord, TermsRecord
 from coop_substrate.rooms.stamp import new_nonce
 from coop_substrate.rooms.watermark import has_lost_lines
+from quartermaster.fold import Assignment
 from quartermaster.ingest.catch_up import catch_up
 from quartermaster.journal.events import POSTED_TERMS, Terms
+from quartermaster.ledger import deferred
 from quartermaster.overseer import Overseer
 
 
-def terms_record(assignment_id: str, terms: Terms, request_nonce: str) -> TermsRecord:
+def terms_record(overseer: Overseer, assignment_id: str, terms: Terms, request_nonce: str) -> TermsRecord:
     """Build the terms line of a request. A normal that the delegation did not set is left out: it is the agent's."""
     given = terms.model_dump(include=set(POSTED_TERMS), exclude_none=True)
     if terms.expect_source != "delegation":
         given.pop("expect_minutes", None)
+    with overseer.ledger.reading():
+        work = overseer.ledger.find(assignment_id) or overseer.ledger.find_unposted(assignment_id)
+        given["awaited_by"] = deferred.waiters(overseer.ledger).get(assignment_id, ())
+    if work and work.priority_revision:
+        given |= {"priority": work.priority, "priority_revision": work.priority_revision}
     return TermsRecord(assignment_id, request_nonce, **given)
 
 
 def is_plain(record: TermsRecord) -> bool:
     """Return whether a first request needs no terms line. Its normal, and where it came from, bind nobody."""
-    return not (record.check or record.due_at or record.value or record.after_all)
+    return not (
+        record.check or record.due_at or record.value or record.after_all or record.priority or record.awaited_by
+    )
+
+
+def post_priority(overseer: Overseer, room: str, record: PriorityRecord) -> None:
+    """Post a change of priority, and record it. Raises Refusal."""
+    overseer.rooms.post(room, OVERSEER, record.line(), new_nonce())
+    for problem in catch_up(overseer, [room]).unreachable:
+        raise Refusal("unknown_outcome", f"The priority was posted, but is not on record yet. {problem['reason']}")
+
+
+def post_waiters(overseer: Overseer, assignment: Assignment, waiters: tuple[str, ...]) -> None:
+    """Tell an open assignment's agent what waits for its result, if that has changed. Raises Refusal."""
+    if waiters != assignment.awaited_by and not assignment.closed:
+        line = AwaitedRecord(assignment.id, waiters).line()
+        nonce = new_nonce(f"{assignment.asked.citation} {assignment.awaited_at} {line}")
+        overseer.rooms.post(assignment.room, OVERSEER, line, nonce)
+        catch_up(overseer, [assignment.room])
 
 
 def post_terms(overseer: Overseer, room: str, record: TermsRecord) -> None:

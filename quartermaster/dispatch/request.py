@@ -8,6 +8,7 @@ from coop_substrate.formats.errors import Refusal
 from coop_substrate.formats.names import OVERSEER, same
 from coop_substrate.formats.times import iso, parse_future, parse_moment
 from coop_substrate.protocol.grammar import tagged
+from coop_substrate.protocol.priority import rank
 from coop_substrate.rooms.stamp import check_text
 from coop_substrate.system.files import LOCK_TIMEOUT_SECONDS, read_note
 from coop_substrate.system.state_file import StateFormat
@@ -80,6 +81,11 @@ def _current_terms(overseer: Overseer, terms: Terms) -> dict[str, Any]:
     return given | normal | {"agent": member.nick, "room": _check_room(overseer, room, member.nick)}
 
 
+def room_for_deferred(overseer: Overseer, terms: Terms) -> str:
+    """Return the room in which a deferred request would be posted now. Raises Refusal."""
+    return str(_current_terms(overseer, terms)["room"])
+
+
 def _check_room(overseer: Overseer, room: str, nick: str) -> str:
     try:
         overseer.rooms.check_open(room, OVERSEER)
@@ -128,6 +134,7 @@ def _difference(overseer: Overseer, first: Terms, retry: Terms) -> str:
     is_recovered = isinstance(first, Opened)  # A plain request's line does not carry its normal.
     is_same = {
         "check": first.check == retry.check,
+        "priority": rank(first.priority) == rank(retry.priority),
         "deadline": _is_same_deadline(overseer, first, retry.due),
         "normal": is_recovered
         or (first.expect_source == "delegation" and first.expect_minutes) == (retry.expect_minutes or False),
@@ -187,7 +194,7 @@ def _send(overseer: Overseer, earlier_id: str, intent: Intended, actor: str) -> 
         ledger.record(assignment_id, actor, intent)
     post_error = None
     try:
-        if not is_plain(record := terms_record(assignment_id, intent, intent.nonce)):
+        if not is_plain(record := terms_record(overseer, assignment_id, intent, intent.nonce)):
             post_terms(overseer, intent.room, record._replace(asked_by=actor))
         overseer.rooms.post(
             intent.room, OVERSEER, tagged(intent.agent, assignment_id, "request", intent.request), intent.nonce

@@ -8,7 +8,15 @@ from collections.abc import Iterator
 
 from coop_substrate.formats.names import OVERSEER, is_team_room, same
 from coop_substrate.protocol.grammar import ParsedLine
-from coop_substrate.protocol.records import CloseRecord, OpenWorkRecord, Record, TermsRecord, read_record
+from coop_substrate.protocol.records import (
+    AwaitedRecord,
+    CloseRecord,
+    OpenWorkRecord,
+    PriorityRecord,
+    Record,
+    TermsRecord,
+    read_record,
+)
 from quartermaster.fold import Assignment
 from quartermaster.ingest import recovery
 from quartermaster.ingest.outcome import (
@@ -119,6 +127,11 @@ def _record_line(snapshot: Snapshot, message: StoredMessage, record: Record) -> 
     match record:
         case TermsRecord():
             yield PendingEvent(record.id, OVERSEER, events.TermsPosted(message=message))
+        case PriorityRecord() if snapshot.ledger.find(record.id) or snapshot.ledger.find_unposted(record.id):
+            changed = events.Prioritized(message=message, priority=record.priority, revision=record.revision)
+            yield PendingEvent(record.id, record.by or OVERSEER, changed)
+        case AwaitedRecord() if snapshot.ledger.find(record.id):
+            yield PendingEvent(record.id, OVERSEER, events.AwaitedPosted(message=message, by=record.by))
         case CloseRecord() if assignment := snapshot.ledger.find(record.id):
             yield from () if assignment.closed else recovery.recover_close(snapshot, assignment, record)
             yield _sent(events.ClosePosted, assignment, message)

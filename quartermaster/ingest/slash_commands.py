@@ -57,6 +57,8 @@ def member_command(snapshot: Snapshot, message: StoredMessage, said: ParsedLine)
     try:
         if said.command == "retired" and same(message.nick, POSTMAN):
             yield from _retired(snapshot, message, *said.body.split()[:2])
+        elif said.command == "details":
+            yield _details(snapshot, message, said.body.partition(" ")[0])
         elif said.command == "karma" and message.trust == "verified":
             snapshot.roster.agent(message.nick)
             income, verdict = karma.interpret_order(snapshot, message, said.body)
@@ -68,6 +70,18 @@ def member_command(snapshot: Snapshot, message: StoredMessage, said: ParsedLine)
             yield PendingEvent(None, message.nick, _event_for_command(snapshot, message, said))
     except Refusal as refusal:
         yield disregard(None, message, f"/{said.command} was refused: {refusal.reason}")
+
+
+def _details(snapshot: Snapshot, message: StoredMessage, id: str) -> PendingEvent:
+    """Attach details to the speaker's own last word on an assignment. A last word takes them only once."""
+    assignment = snapshot.ledger.get(id)
+    ending = assignment.closed or assignment.hold  # A `done` that waits for its check is a hold.
+    word = ending.message if ending else assignment.last_word
+    if not (word and same(word.nick, message.nick) and same(word.room, message.room)):
+        raise Refusal("not_yours", f"it follows no last word of {message.nick}'s on {assignment.id}")
+    if assignment.details and assignment.details.citation == word.citation:
+        raise Refusal("already_closed", f"{assignment.id} has its details already")
+    return PendingEvent(assignment.id, message.nick, events.Detailed(message=message, citation=word.citation))
 
 
 def _retired(snapshot: Snapshot, message: StoredMessage, elder: str = "", heir: str = "") -> Iterator[PendingEvent]:

@@ -94,6 +94,7 @@ class Terms(Expectation):
     after_all: tuple[str, ...] | None = None  # Only if it waited for more than one.
     schedule: str | None = None
     value: int | None = None  # What it ships, in karma, if it ends done.
+    priority: str | None = None  # As it was first set. None is normal.
 
     @property
     def forerunners(self) -> tuple[str, ...]:
@@ -102,7 +103,18 @@ class Terms(Expectation):
 
 
 # The terms that a request's terms line carries. Each is a field of `TermsRecord` too.
-POSTED_TERMS = ("check", "due_at", "due", "expect_minutes", "after", "after_all", "schedule", "redo_of", "value")
+POSTED_TERMS = (
+    "check",
+    "due_at",
+    "due",
+    "expect_minutes",
+    "after",
+    "after_all",
+    "schedule",
+    "redo_of",
+    "value",
+    "priority",
+)
 
 
 class Intended(Terms, kind="intended"):
@@ -203,6 +215,31 @@ class TermsPosted(WithMessage, kind="terms_posted"):
 
     def searchable(self) -> str:
         return ""
+
+
+class Prioritized(WithMessage, kind="prioritized"):
+    """The record line that changes the priority of open or deferred work. The highest `revision` counts."""
+
+    priority: str
+    revision: int
+
+    def searchable(self) -> str:
+        return ""
+
+
+class AwaitedPosted(WithMessage, kind="awaited_posted"):
+    """The record line that tells the agent which deferred requests wait for this work."""
+
+    by: tuple[str, ...] = ()
+
+    def searchable(self) -> str:
+        return ""
+
+
+class Detailed(WithMessage, kind="detailed"):
+    """The final message of the turn in which the agent gave the last word at `citation`. It goes with the result."""
+
+    citation: str
 
 
 class ReassignOrdered(WithMessage, kind="reassign_ordered"):

@@ -9,11 +9,14 @@ from typing import NamedTuple
 from coop_substrate.formats.names import same
 from coop_substrate.formats.text import excerpt
 from coop_substrate.protocol.lifecycle import State
+from coop_substrate.protocol.priority import NORMAL
 from quartermaster.fold import Assignment
 from quartermaster.journal.events import Deferred, Retired
 from quartermaster.ledger.assignments import LedgerReader, canonical_id
 from quartermaster.ledger.steps import NextStep, as_commands
 from quartermaster.results import WaitingRow
+
+MOST_WAITERS = 5
 
 
 class Forerunner(NamedTuple):
@@ -34,6 +37,11 @@ class DeferredRequest:
     told: frozenset[str]
     forerunners: tuple[Forerunner, ...]
     obstacle: str  # Why it could not be posted when its time came, as the owner was last told.
+    priority_revision: int = 0
+
+    @property
+    def priority(self) -> str | None:
+        return self.terms.priority
 
     @property
     def earlier_outcome(self) -> str | None:
@@ -77,6 +85,7 @@ class DeferredRequest:
             "agent": self.terms.agent or None,
             "room": self.terms.room,
             "request": excerpt(self.terms.request),
+            "priority": self.priority or NORMAL,
             "after": self.terms.after or "",
             "after_all": list(self.terms.forerunners),
             "turn": "owner" if self.needs_owner else "nobody",
@@ -111,8 +120,19 @@ def find(ledger: LedgerReader, id: str) -> DeferredRequest | None:
     for retired in (event.data for event in ledger.journal.home_events(Retired)):
         if same(retired.agent, terms.agent):
             terms = terms.model_copy(update={"agent": retired.heir})
-    return DeferredRequest(id, terms, request.actor, frozenset(request.told), forerunners, obstacle)
+    terms, told = terms.model_copy(update={"priority": request.priority}), frozenset(request.told)
+    return DeferredRequest(id, terms, request.actor, told, forerunners, obstacle, request.priority_revision)
 
 
 def find_all(ledger: LedgerReader) -> list[DeferredRequest]:
     return [deferred for id in ledger.waiting().ids() if (deferred := find(ledger, id))]
+
+
+def waiters(ledger: LedgerReader) -> dict[str, tuple[str, ...]]:
+    """Return the first few requests that wait for each assignment, as "ID (AGENT)". Call it inside a transaction."""
+    found: dict[str, tuple[str, ...]] = {}
+    for id in ledger.waiting().ids():
+        if (request := ledger.find_unposted(id)) and (terms := request.deferred):
+            for earlier in terms.forerunners:
+                found[earlier] = (*found.get(earlier, ()), f"{id} ({terms.agent or terms.room})")[:MOST_WAITERS]
+    return found

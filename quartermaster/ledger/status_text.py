@@ -7,6 +7,7 @@ from coop_substrate.formats.text import counted, excerpt, one_line
 from coop_substrate.formats.times import format_duration, iso
 from coop_substrate.protocol.grammar import AT_A_PROMPT, TRY_AGAIN
 from coop_substrate.protocol.lifecycle import AT_THE_CHECK, State
+from coop_substrate.protocol.priority import NORMAL
 from quartermaster.fold import Assignment, body_of
 from quartermaster.journal.events import Expectation, StoredMessage
 from quartermaster.ledger import versions
@@ -50,12 +51,19 @@ def describe_normal(normal: Expectation) -> str:
 
 
 def result_of(assignment: Assignment) -> str:
-    """Return the text of the closing message. For a bare `done`, return the prose that came just before it."""
+    """Return the text of the closing message, and then its details. A bare `done` stands for the prose before it."""
     assert assignment.closed is not None
-    text = body_of(assignment.closed.message)
-    return text or (
+    text = body_of(assignment.closed.message) or (
         body_of(assignment.last_prose) if assignment.last_prose and assignment.closed.outcome == "done" else ""
     )
+    return "\n\n".join(filter(None, [text, details_of(assignment)]))
+
+
+def details_of(assignment: Assignment) -> str:
+    """Return what the agent's final message added to the word that closed the work. Empty if nothing."""
+    details, closed = assignment.details, assignment.closed
+    is_current = details and closed and details.citation == closed.message.citation
+    return body_of(details.message).partition(" ")[2] if details and is_current else ""
 
 
 def standing(assignment: Assignment, now: datetime, zone: tzinfo, question: str = "") -> str:
@@ -185,6 +193,7 @@ def row(assignment: Assignment, now: datetime, zone: tzinfo, *, observed: bool) 
         "expect_minutes": whole_number(assignment.expectation.expect_minutes),
         "expect_source": assignment.expectation.expect_source,
         "expect_samples": assignment.expectation.expect_samples,
+        "priority": assignment.priority or NORMAL,
         "check": assignment.terms.check,
         "checked": bool(closed and closed.checked),
         "after": assignment.terms.after,

@@ -1,12 +1,17 @@
 """Post a deferred request once the work that it waits for is done."""
 
+from collections.abc import Iterator
+
 from coop_substrate.formats.errors import Refusal
 from coop_substrate.formats.text import excerpt, quoted
-from quartermaster.dispatch import request
+from coop_substrate.protocol.priority import rank
+from coop_substrate.rooms import result_files
+from quartermaster.dispatch import details, request
 from quartermaster.fold import Assignment
+from quartermaster.ingest.catch_up import catch_up
 from quartermaster.journal.events import OwnerTold
 from quartermaster.ledger import dead_ends, status_text
-from quartermaster.ledger.deferred import DeferredRequest, Forerunner, find_all
+from quartermaster.ledger.deferred import DeferredRequest, Forerunner, find, find_all
 from quartermaster.ledger.snapshot import Snapshot
 from quartermaster.ledger.steps import as_commands
 from quartermaster.notify import notices
@@ -21,10 +26,50 @@ def post_deferred_request(overseer: Overseer, deferred: DeferredRequest, owners_
 
     For work that did not end in `done`, say how it stands instead.
     """
-    count = len(deferred.forerunners)
+    deferred, count = _with_late_details(overseer, deferred), len(deferred.forerunners)
     parts = [deferred.terms.request.rstrip("\n"), *(_report_on(earlier, count) for earlier in deferred.forerunners)]
+    parts.append("\n".join(_pass_on_files(overseer, deferred)))
     terms = deferred.terms.model_copy(update={"request": "\n\n".join(filter(None, [*parts, owners_note]))})
     return request.send_request(overseer, terms, deferred.terms.nonce, deferred.actor, deferred_id=deferred.id)[0]
+
+
+def _pass_on_files(overseer: Overseer, deferred: DeferredRequest) -> Iterator[str]:
+    """Copy the forerunners' files into the room of the work that follows, and yield a line about each."""
+    for earlier in deferred.forerunners:
+        for room, file in earlier.work.files() if earlier.work and earlier.work.closed else ():
+            to = request.room_for_deferred(overseer, deferred.terms)
+            try:
+                content = result_files.load(overseer.home.coop, room, file)
+                yield f"Attached: {overseer.rooms.attach(to, file.name, content)}"
+            except Refusal as refusal:
+                if refusal.code not in ("file_missing", "file_altered", "bad_file", "too_long"):
+                    raise
+                yield f"Not attached: {file.name}, from {earlier.id} ({refusal.code.replace('_', ' ')})."
+
+
+def awaits_details(overseer: Overseer, deferred: DeferredRequest) -> bool:
+    """Return whether a request is ready but for the final message of a turn that is still going on."""
+    return deferred.is_ready and any(details.may_follow(overseer, earlier.work) for earlier in deferred.forerunners)
+
+
+def any_awaits_details(overseer: Overseer) -> bool:
+    with overseer.ledger.reading():
+        requests = find_all(overseer.ledger)
+    return any(awaits_details(overseer, deferred) for deferred in requests)
+
+
+def _with_late_details(overseer: Overseer, deferred: DeferredRequest) -> DeferredRequest:
+    """Load a request again if a turn that it waited for may have ended since its room was last read."""
+    fresh = {
+        earlier.work.room
+        for earlier in deferred.forerunners
+        if earlier.work and details.is_fresh(overseer, earlier.work)
+    }
+    if not fresh:
+        return deferred
+    catch_up(overseer, sorted(fresh))
+    with overseer.ledger.reading():
+        return find(overseer.ledger, deferred.id) or deferred
 
 
 def _report_on(earlier: Forerunner, count: int) -> str:
@@ -45,8 +90,10 @@ def post_ready_requests(overseer: Overseer, result: TickResult) -> None:
     """Post every deferred request that is ready, and tell the owner once about each that is stuck."""
     with overseer.ledger.reading():
         requests = find_all(overseer.ledger)
-    for deferred in requests:
+    for deferred in sorted(requests, key=lambda deferred: rank(deferred.priority)):
         obstacle = None
+        if awaits_details(overseer, deferred):
+            continue
         if deferred.is_ready:
             try:
                 result["asked"].append(post_deferred_request(overseer, deferred).id)

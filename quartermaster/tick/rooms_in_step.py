@@ -12,9 +12,10 @@ from coop_substrate.formats.names import is_team_room, same
 from coop_substrate.rooms.watermark import has_lost_lines
 from quartermaster.dispatch import handover
 from quartermaster.dispatch.follow_up import post_close, restate
-from quartermaster.dispatch.records import post_open_work
+from quartermaster.dispatch.records import post_open_work, post_waiters
 from quartermaster.fold import Assignment
 from quartermaster.ingest.catch_up import Observation
+from quartermaster.ledger import deferred
 from quartermaster.overseer import Overseer
 
 
@@ -39,6 +40,7 @@ def bring_in_step(overseer: Overseer, observation: Observation, assignments: lis
             except Refusal as refusal:
                 observation.failed(room, refusal)
                 behind.add(room.lower())
+    _post_waiters(overseer, observation, [assignment for assignment in assignments if assignment.id not in reposted])
     _post_closes(overseer, observation)
     _list_open_work(overseer, observation, but=behind)
     return reposted
@@ -59,6 +61,17 @@ def _room_for(
         if observation.saw(room) and any(same(member.nick, seated) for seated in team_of(room) or ()):
             return observation.read[room.lower()]
     return None
+
+
+def _post_waiters(overseer: Overseer, observation: Observation, assignments: list[Assignment]) -> None:
+    with overseer.ledger.reading():
+        waiters = deferred.waiters(overseer.ledger)
+    for assignment in assignments:
+        if observation.saw(assignment.room):
+            try:
+                post_waiters(overseer, assignment, waiters.get(assignment.id, ()))
+            except Refusal as refusal:
+                observation.failed(assignment.room, refusal)
 
 
 def _post_closes(overseer: Overseer, observation: Observation) -> None:

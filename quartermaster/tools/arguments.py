@@ -41,9 +41,7 @@ Text = Annotated[str, BeforeValidator(lambda value: well_formed(value) if isinst
 Prose = Annotated[Text, InLine.REST]
 FilePath = Annotated[Path, AfterValidator(_without_nul)]
 Id = Annotated[Text, Field(description="Such as a-7.")]
-Key = Annotated[
-    Text | None, Field(min_length=1, max_length=500, description="Makes a retry safe: one key, one message.")
-]
+Key = Annotated[Text | None, Field(min_length=1, max_length=500, description="Makes a retry safe.")]
 IfVersion = Annotated[Text | None, Field(max_length=100, description="Refuse unless it still has this version.")]
 Citation = Annotated[Text, Field(description="A citation, or ROOM:LINE.")]
 

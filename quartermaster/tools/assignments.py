@@ -28,9 +28,9 @@ _MAX_SQL_INTEGER = 1 << 60
 
 class Arguments(ToolArguments):
     include_closed: bool = False
-    agent: Text | None = Field(None, description="Only this agent's.")
+    agent: Text | None = None
     window: int | None = Field(None, ge=1, le=_MAX_SQL_INTEGER, description="Fold only the newest N assignment events.")
-    limit: int | None = Field(None, ge=0, le=_MAX_SQL_INTEGER, description="At most this many rows.")
+    limit: int | None = Field(None, ge=0, le=_MAX_SQL_INTEGER)
 
 
 @dataclass

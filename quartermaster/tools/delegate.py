@@ -1,5 +1,6 @@
 """The `delegate` tool: post a request and open its assignment, or defer it until other work is done."""
 
+from contextlib import suppress
 from datetime import timedelta
 from pathlib import Path
 from typing import Annotated, Any, cast
@@ -10,8 +11,10 @@ from coop_substrate.formats.errors import Refusal
 from coop_substrate.formats.names import listed, nearest
 from coop_substrate.formats.times import LONGEST, format_duration, parse_duration
 from coop_substrate.membership.enrol import provision_new_members
+from coop_substrate.protocol.priority import NORMAL, Priority
 from coop_substrate.rooms.stamp import MOST_TEXT_BYTES, check_text, new_nonce
 from quartermaster.dispatch import remote_agents, request
+from quartermaster.dispatch.records import post_waiters
 from quartermaster.fold import Assignment
 from quartermaster.ingest.catch_up import catch_up
 from quartermaster.journal.events import Terms
@@ -28,7 +31,7 @@ from quartermaster.tools.arguments import HOST_ONLY, OWNERS, FilePath, Key, Only
 from quartermaster.tools.principal import DIRECTORS, Role
 from quartermaster.tools.reports import describe_sent
 
-DESCRIPTION = "Post a request in an agent's room and open an assignment for it. Does not wait for the agent."
+DESCRIPTION = "Post a request and open its assignment. Does not wait for the agent."
 
 
 Expect = Annotated[Text | None, OWNERS, Field(description="The normal silence, as a duration such as 30m.")]
@@ -43,11 +46,12 @@ After = Annotated[
 
 class Arguments(ToolArguments):
     agent: Text = Field(description="An agent's exact nick, or a team's room.")
-    request: Prose = Field(description="All that the agent needs to do the work.")
+    request: Prose = Field(description="All that the agent needs.")
     expect_minutes: float | None = Field(
         None, gt=0.00001, le=LONGEST.days * 1440, description="The normal silence, after which it is chased."
     )
-    due: Text | None = Field(None, description="A deadline, such as 2h, 5pm, tomorrow 9am, EOD, friday or an ISO time.")
+    due: Text | None = Field(None, description="A deadline: 2h, 5pm, friday or an ISO time.")
+    priority: Priority = "normal"
     key: Key = None
     expect: Expect = None
     check: Check = None
@@ -127,6 +131,7 @@ def terms_for(overseer: Overseer, arguments: Arguments, redo_of: str | None = No
         karma.require_funded(overseer.journal)
     source = "delegation" if minutes else None
     given = arguments.model_dump(include={"request", "key", "check", "value"})
+    given["priority"] = None if arguments.priority == NORMAL else arguments.priority
     return Terms(agent=nick, room=room, expect_minutes=minutes, expect_source=source, redo_of=redo_of, **given)
 
 
@@ -164,8 +169,11 @@ def _defer(context: Context, arguments: Arguments) -> DelegateResult | DeferredR
     terms = terms.model_copy(update={"after": ids[0], "after_all": ids if len(ids) > 1 else None})
     id, repeated = request.defer_request(overseer, terms, _nonce(arguments), context.actor, arguments.due)
     with ledger.reading():
-        deferred = ledger_deferred.find(ledger, id)
-    if deferred and not deferred.is_ready:
+        deferred, waiters = ledger_deferred.find(ledger, id), ledger_deferred.waiters(ledger)
+    for earlier in asked:
+        with suppress(Refusal):  # The next tick tells it.
+            post_waiters(overseer, earlier, waiters.get(earlier.id, ()))
+    if deferred and (not deferred.is_ready or deferred_requests.awaits_details(overseer, deferred)):
         note = (
             {"note": text}
             if (text := remote_agents.remote_check_warning(overseer, terms.check, terms.agent, terms.room))

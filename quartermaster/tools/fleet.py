@@ -16,7 +16,7 @@ from quartermaster.tools.principal import EVERYONE
 from quartermaster.tools.reports import describe_unreachable
 from quartermaster.views.agent import agent_row
 
-DESCRIPTION = "List the agents and rooms as they are right now, and any room that could not be read."
+DESCRIPTION = "List the agents and rooms, and any room that can't be read."
 
 
 class Arguments(ToolArguments):

@@ -26,6 +26,7 @@ _DECLARED_IN = {
     "assignments": ("assignments",),
     "brain": ("ask_owner", "note_agent", "doctor"),
     "owner.assignments": ("accept", "cancel", "reassign", "redo"),
+    "owner.priority": ("priority",),
     "owner.inbox": ("say", "answer", "dismiss", "snooze"),
     "owner.ask_back": ("ask_back",),
     "owner.pauses": ("pause", "resume"),

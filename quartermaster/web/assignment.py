@@ -10,6 +10,7 @@ from quartermaster.ledger.owner_inbox import list_needs
 from quartermaster.ledger.rows import assignment_row
 from quartermaster.overseer import Overseer
 from quartermaster.tools.arguments import Id, ToolArguments
+from quartermaster.views.result_files import list_files
 from quartermaster.views.timeline import describe_deferred, timeline
 from quartermaster.web.today import need_card
 
@@ -39,6 +40,7 @@ def assignment(overseer: Overseer, arguments: AssignmentArguments) -> dict[str, 
             **assignment_row(overseer, work, observation.at, observed=observation.saw(work.room)),
             "request": excerpt(work.terms.request, MAX_SHOWN_CHARACTERS),
             "result": excerpt(status_text.result_of(work), MAX_SHOWN_CHARACTERS) if work.closed else None,
+            "files": list_files(work),
             "usage": status_text.describe_usage(usage) if usage else None,
             "needs": its_needs,
             "timeline": timeline(overseer, work),

@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from support.briefings import take_turn
 from support.manual_examples import example
 from support.world import REPO, World
 
@@ -49,6 +50,30 @@ def test_the_life_of_a_request_is_what_the_room_then_holds(live):
     held = [closing_stamp(line)[0][6:] for line in live.log("librarian").read_text().splitlines()]
     assert held == [line[6:] for line in example("concepts", "09:00").splitlines()]
     assert live.row()["outcome"] == "done"
+
+
+def test_the_briefing_and_its_example_of_a_request(fleet):
+    fleet.add("coder", runtime="claude"), fleet.add("reviewer")
+    fleet.configure_table("checks", tests="pytest -q")
+    terms = ("--priority", "high", "--due", "2099-01-04T17:00", "--check", "tests")
+    fleet.cli("delegate", "coder", "Fix the rounding in total().", *terms)
+    fleet.ask("review it", "reviewer", after="a-1")
+    shown = example("briefing", "From quartermaster").replace("a-7", "a-1").replace("a-8", "a-2")
+    assert shown in take_turn(fleet, "coder")[1].text
+    assert shell(fleet, example("briefing", "COOP_ROOT")).startswith("You are coder")
+
+
+def test_the_example_of_a_here_document(fleet):
+    fleet.add("bee"), fleet.ask(), (fleet.path / "report.md").touch()
+    shell(fleet, example("briefing", "coop reply").replace("a-7", "a-1"), nick="bee")
+    assert fleet.json("result", "a-1")["result"] == "Fixed `total()`, which saves $90 a month."
+
+
+def test_the_example_of_files_as_results(fleet):
+    fleet.add("bee"), fleet.ask(), (fleet.path / "report.pdf").touch(), (fleet.path / "data.csv").touch()
+    shell(fleet, example("results", "coop reply").replace("a-7", "a-1"), nick="bee")
+    command, _, printed = example("results", "$ qm result").replace("a-7", "a-1").partition("\n")
+    assert shell(fleet, f"{command.removeprefix('$ ')} 2>&1") == printed
 
 
 def test_the_example_lines_of_a_room(live):

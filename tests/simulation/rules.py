@@ -203,5 +203,7 @@ def check_post(line):
     if line.nick == OVERSEER and line.room != "desk":
         verbs = ("request", "amend", "answer", "chase", "cancel", "handover")
         is_owed = line.tag.startswith(("q-", "k-"))  # The end of a question, or the receipt for an order.
-        wakes_nobody = (line.verb == "closed" and not line.to) or re.match(r"(/terms a-\d+|/open) \{", line.text)
+        wakes_nobody = (line.verb == "closed" and not line.to) or re.match(
+            r"(/(terms|priority|awaited) a-\d+|/open) \{", line.text
+        )
         require(7, line.verb in verbs or is_owed or wakes_nobody, "the overseer made small talk with an agent", line)

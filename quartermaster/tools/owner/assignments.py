@@ -225,6 +225,7 @@ def redo(context: Context, arguments: RedoArguments) -> DelegateResult:
         "agent": earlier.room if not earlier.agent or earlier.declined else overseer.roster.current(earlier.agent),
         "request": request,
         "check": check,
+        "priority": earlier.priority or None,
         **arguments.model_dump(include={"expect", "due", "key"}),
     }
     return delegate.send(context, validated(delegate.Arguments, given), redo_of=earlier.id)

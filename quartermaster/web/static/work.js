@@ -51,6 +51,7 @@ function facts(work) {
     Asked: work.opened_at && when(work.opened_at),
     Due: work.due_at && when(work.due_at),
     After: work.after && (work.after_all ?? [work.after]).map((id) => [workLink(id), " "]),
+    Priority: work.priority !== "normal" && work.priority,
     Check: work.check,
     Redoes: work.redo_of && workLink(work.redo_of),
     Evidence: work.evidence && lineLink(work.evidence),
@@ -59,6 +60,14 @@ function facts(work) {
   return h(
     "dl.facts",
     Object.entries(named).map(([name, fact]) => fact && h("div", h("dt", name), h("dd", fact))),
+  );
+}
+
+function files(work) {
+  return h(
+    "div.card",
+    work.files.map((file) => h("p.text", `${file.name} (${file.bytes.toLocaleString()} bytes)`)),
+    h("p.quiet", `To save them: qm result ${work.id} --files DIR`),
   );
 }
 
@@ -106,6 +115,7 @@ export function workView(page, id) {
           work.result &&
             work.outcome !== "cancelled" &&
             section("Result", null, h("p.card.text.result", { tabindex: 0 }, work.result)),
+          work.outcome && work.files?.length > 0 && section("Files", null, files(work)),
           section("Timeline", null, timeline(work)),
         ),
       );

@@ -239,6 +239,19 @@ def test_work_whose_check_fails_can_be_accepted_anyway(page, live):
     assert live.row()["outcome"] == "done"
 
 
+def test_a_result_is_shown_with_its_details_files_and_priority(page, live, tmp_path):
+    live.add("bee")
+    live.ask(priority="high")
+    (tmp_path / "<b>chart.png").write_text("drawn")
+    live.coop("bee", "reply", "a-1", "done", "filed", "--file", "<b>chart.png")
+    live.say("bee", "/details a-1 March was missing.")
+    sign_in(page, live)
+    region(page, "Finished").get_by_role("link").first.click()
+    expect(region(page, "Result")).to_contain_text("March was missing.")
+    expect(region(page, "Files")).to_contain_text("<b>chart.png (5 bytes)")
+    expect(page.locator("dl.facts")).to_contain_text("Priorityhigh")
+
+
 def test_a_dialog_closed_before_its_answer_shows_a_refusal_and_keeps_no_draft_of_what_was_sent(page, live):
     live.add("bee")
     sign_in(page, live)

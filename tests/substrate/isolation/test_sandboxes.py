@@ -122,6 +122,17 @@ def test_an_agent_does_its_work_and_gets_through_no_wall(walled):
 
 
 @pytest.mark.slow
+def test_an_agent_hands_over_a_file_from_inside(walled):
+    (walled.project / "agent.sh").write_text(
+        'echo 14 >/tmp/$$ && coop reply "$COOP_TAG" done --file /tmp/$$; rm /tmp/$$'
+    )
+    walled.ask()
+    walled.run_once("bee")
+    (saved,) = walled.json("result", "a-1", "--files", "out")["files"]
+    assert Path(saved["path"]).read_text() == "14\n"
+
+
+@pytest.mark.slow
 def test_without_walls_the_same_agent_gets_through_every_one(live, monkeypatch):
     monkeypatch.setenv("PRIVATE", "not for agents")
     live.add("peer", room="den"), live.add("other")

@@ -209,6 +209,26 @@ def test_a_far_program_gets_long_text_and_files_and_learns_of_a_close_on_prose(l
     assert (far.path / "ran").read_text() == "a-1\n"
 
 
+def test_a_far_agent_is_told_that_its_files_cannot_travel(live, matrix):
+    matrix.room("bee", matrix.bee, joining=False)
+    far = matrix.far_host("bee", matrix.bee, "true")
+    live.ask()
+    eventually(lambda: far.coop("remote", "list") and "a-1" in far.coop("brief"))
+    refused = far.coop("reply", "a-1", "done", "--file", "agent.sh", "--json", status=1)
+    assert "on another host, and --file can't reach it. Nothing was sent." in refused["reason"]
+
+
+def test_an_agent_on_the_overseers_host_hands_over_files_in_a_remote_room(live, matrix, tmp_path):
+    matrix.room("bee", matrix.bee)
+    live.add("ant", room="bee")
+    live.ask(agent="ant")
+    (tmp_path / "notes.txt").write_text("14")
+    live.coop("ant", "reply", "a-1", "done", "--file", "notes.txt")
+    live.until("a-1", "closed")
+    live.cli("result", "a-1", "--files", "out")
+    assert (tmp_path / "out/notes.txt").read_text() == "14"
+
+
 def test_a_far_model_agent_replies_in_its_turn_without_seeing_the_token(live, matrix):
     matrix.room("bee", matrix.bee)
     stand_in = shlex.join([sys.executable, "-S", str(REPO / "tests/support/stand_in_cli.py")])
