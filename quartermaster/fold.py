@@ -8,7 +8,7 @@ The fold refuses nothing. Rules are checked before an event is written, so old h
 """
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from typing import Literal, NamedTuple
 
@@ -45,6 +45,8 @@ from quartermaster.journal.events import (
     Observed,
     Opened,
     OwnerTold,
+    PermissionAwaited,
+    PermissionSettled,
     PickedUp,
     Prioritized,
     ReassignOrdered,
@@ -70,7 +72,7 @@ _KEEP_WORKING = {
 
 @dataclass(frozen=True, slots=True)
 class Hold:
-    """Why an assignment's clock is stopped: its state, the message that led to it and, for a pause, when it ends."""
+    """Why an assignment's clock is stopped: its state, the message that led to it and, if time ends it, when."""
 
     state: State
     message: StoredMessage
@@ -135,6 +137,7 @@ class Assignment:
     last_prose: StoredMessage | None = None
     said_to_us: StoredMessage | None = None  # Its latest untagged prose that was addressed to the overseer.
     hold: Hold | None = None
+    awaited: dict[str, datetime] = field(default_factory=dict)  # When each unanswered permission request expires.
     chases: int = 0
     overdue_chases: int = 0  # Chases made while overdue, since the clock last restarted.
     last_overdue_chase_at: datetime | None = None
@@ -194,6 +197,11 @@ class Assignment:
             return "unclaimed" if now > self.claim_by() else "posted"
         return "heard" if self.last_word else "picked_up" if self.picked_up else "posted"
 
+    def permissions_awaited(self, now: datetime) -> list[str]:
+        """Return the ids of the permission requests that hold this at `now`."""
+        is_held = self.state(now) == State.AWAITING_PERMISSION
+        return [id for id, until in self.awaited.items() if until > now] if is_held else []
+
     def verdict(self) -> Checked | None:
         """Return the check's result for the `done` that holds this now. None if there is none, or it has yet to run."""
         held_citation = self.hold.message.citation if self.hold and self.hold.state in AT_THE_CHECK else None
@@ -212,7 +220,7 @@ class Assignment:
         state = self.state(now)
         return (
             "owner"
-            if state in (*OWNERS_TURN, "unclaimed")
+            if state in (*OWNERS_TURN, State.AWAITING_PERMISSION, "unclaimed")
             else "nobody"
             if self.closed or self.active_hold(now)
             else "agent"
@@ -274,7 +282,7 @@ class Assignment:
         if old:
             # A message attributed late can't lift a hold that came after it. Repeating a hold changes nothing.
             earlier = message.room == old.message.room and old.message.follows(message)
-            if earlier or (following is state and message.text == old.message.text):
+            if earlier or (following is state and (message.text, until) == (old.message.text, old.until)):
                 return
             self._restart_clock(at, seq)
         asked = (
@@ -304,6 +312,14 @@ class Assignment:
             self._apply_line(Role.ASSIGNEE, said_verb, message, seq, datetime.fromisoformat(until) if until else None)
         self._restart_clock(at, seq)
 
+    def _settle_permission(self, settled: PermissionSettled, seq: int) -> None:
+        """Stop waiting for one permission request. The hold lasts while any other is pending."""
+        self.awaited.pop(settled.id, None)
+        if not (others := self.permissions_awaited(datetime.fromisoformat(settled.message.at))):
+            self._apply_line(Role.ASSIGNEE, Verb.STOP_WAITING, settled.message, seq)
+        elif self.hold:
+            self.hold = replace(self.hold, until=max(self.awaited[id] for id in others))
+
     def _change_assignee(self, agent: str, message: StoredMessage, seq: int) -> None:
         """Switch to a new assignee.
 
@@ -312,6 +328,7 @@ class Assignment:
         self.agent, self.expectation, self.picked_up = agent, self.terms, False
         self.hold = self.last_word = self.last_prose = self.said_to_us = self.recorded_active_at = None
         self.with_files = ()
+        self.awaited = {}
         self._restart_clock(max(datetime.fromisoformat(message.at), self.clock_from), seq)
 
     def _take_terms_of(self, request: StoredMessage) -> None:
@@ -412,6 +429,12 @@ class Assignment:
                 self.awaited_by, self.awaited_at = data.by, data.message.citation
             case Disregarded(restate=True):
                 self.needs_restating = True
+            case PermissionAwaited():
+                self.picked_up, self.awaited[data.id] = True, datetime.fromisoformat(data.until)
+                until = max(self.awaited.values())
+                self._apply_line(Role.ASSIGNEE, Verb.ASK_PERMISSION, data.message, event.seq, until)
+            case PermissionSettled():
+                self._settle_permission(data, event.seq)
         if self.picked_up and not self.picked_up_at:
             self.picked_up_at = datetime.fromisoformat(data.message.at if isinstance(data, WithMessage) else event.at)
 

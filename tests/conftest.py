@@ -3,6 +3,7 @@ import os
 import pytest
 from hypothesis import settings
 from support import sealed
+from support.permissions import cody  # noqa: F401
 from support.reply_race import racers, team  # noqa: F401
 from support.world import BIN, World
 

@@ -24,6 +24,7 @@ class State(StrEnum):
     IDLE = "idle"
     CHECKING = "checking"
     CHECK_FAILED = "check_failed"
+    AWAITING_PERMISSION = "awaiting_permission"  # Its turn is still running, so only the ledger keeps this state.
     CLOSED = "closed"
 
 
@@ -67,6 +68,8 @@ class Verb(StrEnum):
     STALLED = "stalled"
     RESUMED = "resumed"
     IDLE = "idle"
+    ASK_PERMISSION = "ask_permission"  # A `/permission` line that names the assignment.
+    STOP_WAITING = "stop_waiting"  # The last of its permission requests is answered, or has ended.
 
 
 class Disregard(StrEnum):
@@ -83,11 +86,12 @@ AT_THE_CHECK = (State.CHECKING, State.CHECK_FAILED)
 OWNERS_TURN = (State.BLOCKED, State.STALLED, State.IDLE, State.CHECK_FAILED)
 # The agent can do nothing more until the overseer speaks or a time comes.
 AGENT_WAITS = (State.PAUSED, State.CHECKING, *OWNERS_TURN)
-ASSIGNED = (State.WORKING, State.QUEUED, State.HELD, *AGENT_WAITS)
+ASSIGNED = (State.WORKING, State.QUEUED, State.HELD, State.AWAITING_PERMISSION, *AGENT_WAITS)
 OPEN = (State.UNCLAIMED, *ASSIGNED)
 
 _UNPOSTED = (State.UNASKED, State.WAITING)
 _RUNNERS_TO_CHANGE = (State.WORKING, State.QUEUED, State.HELD, State.STALLED, State.IDLE)
+_AWAITING = (State.AWAITING_PERMISSION,)
 _OVERSEER, _AGENT = (Role.OVERSEER,), (Role.ASSIGNEE, Role.TAKER)
 _SAME = None
 
@@ -105,7 +109,7 @@ TRANSITIONS: tuple[tuple[tuple[Role, ...], tuple[Verb, ...], tuple[State, ...], 
     ((Role.OWNER,), (Verb.CANCEL,), (State.WAITING, *OPEN), State.CLOSED),
     # The agent's own words.
     (_AGENT, (Verb.ACK, Verb.PROGRESS), ASSIGNED, State.WORKING),
-    (_AGENT, (Verb.PROSE,), (State.STALLED, State.IDLE), State.WORKING),
+    (_AGENT, (Verb.PROSE,), (State.STALLED, State.IDLE, *_AWAITING), State.WORKING),
     (_AGENT, (Verb.BLOCKED,), ASSIGNED, State.BLOCKED),
     (_AGENT, (Verb.PAUSED,), ASSIGNED, State.PAUSED),
     (_AGENT, (Verb.SUBMIT,), ASSIGNED, State.CHECKING),
@@ -114,9 +118,12 @@ TRANSITIONS: tuple[tuple[tuple[Role, ...], tuple[Verb, ...], tuple[State, ...], 
     # What its runner observes.
     (_AGENT, (Verb.QUEUED,), _RUNNERS_TO_CHANGE, State.QUEUED),
     (_AGENT, (Verb.HELD,), _RUNNERS_TO_CHANGE, State.HELD),
-    (_AGENT, (Verb.STALLED,), (*_RUNNERS_TO_CHANGE, State.PAUSED), State.STALLED),
-    (_AGENT, (Verb.IDLE,), _RUNNERS_TO_CHANGE, State.IDLE),
+    (_AGENT, (Verb.STALLED,), (*_RUNNERS_TO_CHANGE, State.PAUSED, *_AWAITING), State.STALLED),
+    (_AGENT, (Verb.IDLE,), (*_RUNNERS_TO_CHANGE, *_AWAITING), State.IDLE),
     (_AGENT, (Verb.RESUMED,), _RUNNERS_TO_CHANGE, State.WORKING),
+    (_AGENT, (Verb.ASK_PERMISSION,), (*_RUNNERS_TO_CHANGE, *_AWAITING), State.AWAITING_PERMISSION),
+    (_AGENT, (Verb.STOP_WAITING,), _AWAITING, State.WORKING),
+    (_AGENT, (Verb.ASK_PERMISSION, Verb.STOP_WAITING), ASSIGNED, _SAME),
     (
         _AGENT,
         (Verb.PROSE, Verb.CLAIMED, Verb.QUEUED, Verb.HELD, Verb.STALLED, Verb.IDLE, Verb.RESUMED),

@@ -3,7 +3,7 @@
 import json
 from typing import Any
 
-from coop_substrate.formats.text import counted, excerpt
+from coop_substrate.formats.text import counted, excerpt, spelled_out
 from coop_substrate.protocol.grammar import short_form
 from quartermaster.fold import body_of
 from quartermaster.journal import events
@@ -112,6 +112,19 @@ def _describe(event: Event) -> tuple[str, str]:
             return f"{data.message.nick} answered {data.id}", data.text
         case events.QuestionDiscussed():
             return f"{data.message.nick} said, about {data.id}", discussed_words(data.message)
+        case events.PermissionAsked():
+            return f"{data.agent} asked permission ({data.id}) to use {spelled_out(data.tool)}", spelled_out(
+                data.detail
+            )
+        case events.PermissionAnswered():
+            did = "denied" if not data.allow else "always allowed" if data.always else "allowed"
+            return f"{event.actor} {did} {data.id}", data.reason
+        case events.PermissionEnded():
+            return f"{data.message.nick}'s runner reported {data.id} {data.outcome}", ""
+        case events.PermissionAwaited():
+            return f"began to wait for {data.id}", ""
+        case events.PermissionSettled():
+            return f"stopped waiting for {data.id}", ""
         case events.Handled():
             return "handled", data.reply
         case events.PaneTyped():

@@ -65,6 +65,9 @@ class EvidenceChecker:
                 _require(self._is_owners(message), f"{id} is reassigned or dropped without the owner's verified word.")
             case events.QuestionAnswered(message=message, id=question):
                 _require(self._is_owners(message), f"{question} is answered without the owner's verified word.")
+            case events.PermissionAnswered(message=message, id=request):
+                is_ours = same(message.nick, OVERSEER) and message.trust == "verified"
+                _require(is_ours, f"{request} is answered without the overseer's verified line.")
 
     def _is_owners(self, message: StoredMessage) -> bool:
         return same(message.nick, self._owner) and message.trust == "verified"

@@ -25,8 +25,11 @@ def options(
     model: Annotated[str | None, _option("NAME", "The model, for claude or codex.")] = None,
     args: Annotated[str | None, _option("ARGS", "More arguments for claude or codex, as one text.")] = None,
     allowed_tools: Annotated[
-        list[str] | None, _option("RULE", "A tool that claude may use; adds to the list.", "--allow")
+        list[str] | None, _option("RULE", "A call that it may make unasked; adds to the list.", "--allow")
     ] = None,
+    allow_preset: Annotated[str | None, _option("NAME", "coding: allow read-only git and your checks.")] = None,
+    prompts: Annotated[str | None, _option("ask|deny", "Whether a call that needs permission waits for you.")] = None,
+    permission_timeout: Annotated[str | None, _option("DURATION", "How long such a call waits. Default: 60m.")] = None,
     permission_mode: Annotated[str | None, _option("MODE", "Claude's permission mode, or Codex's sandbox.")] = None,
     logs: Annotated[list[str] | None, _option("FILE", "A log of its own for `qm doctor` to show.", "--log")] = None,
     timeout: Annotated[str | None, _option("DURATION", "Stop a turn that runs longer. Default: never.")] = None,

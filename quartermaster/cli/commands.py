@@ -13,6 +13,7 @@ from quartermaster.cli import (
     karma,
     ledger,
     pause,
+    permissions,
     remote,
     retire,
     rooms,
@@ -30,7 +31,7 @@ from quartermaster.cli.frame import create_root_app
 from quartermaster.cli.help_sections import SectionedGroup
 
 app = create_root_app(cls=SectionedGroup)
-for module in (init, desk, work, wait, watch, fleet, ledger, stats, team, daemon, doctor, tick, pause):
+for module in (init, desk, permissions, work, wait, watch, fleet, ledger, stats, team, daemon, doctor, tick, pause):
     app.add_typer(module.app)
 agents.app.add_typer(attach.app)
 agents.app.add_typer(retire.app)

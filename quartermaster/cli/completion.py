@@ -53,6 +53,14 @@ def _answerable_ids(home: Home) -> list[str]:
         return [need.id for need in list_needs(overseer) if need.steps[0].action == "answer"]
 
 
+def _permission_ids(home: Home) -> list[str]:
+    from quartermaster.ledger.permissions import pending
+    from quartermaster.overseer import Overseer
+
+    with closing(Overseer(home)) as overseer, overseer.ledger.reading():
+        return [permission.id for permission in pending(overseer)]
+
+
 def _schedules(home: Home) -> list[str]:
     from quartermaster.overseer import Overseer
     from quartermaster.tick.schedules import active_schedules
@@ -64,6 +72,7 @@ def _schedules(home: Home) -> list[str]:
 complete_nick = _from_home(_nicks)
 complete_id = _from_home(_ids)
 complete_answerable = _from_home(_answerable_ids)
+complete_permission = _from_home(_permission_ids)
 complete_schedule = _from_home(_schedules)
 Nick = Annotated[str, typer.Argument(metavar="NICK", help="An agent's nick.", autocompletion=complete_nick)]
 RoomName = Annotated[str, typer.Argument(metavar="ROOM", help="A room's name.", autocompletion=_from_home(_rooms))]

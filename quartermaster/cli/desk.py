@@ -49,8 +49,9 @@ def inbox(
     all: Annotated[bool, typer.Option("--all", "-a", help="Dismissed and snoozed items too.")] = False,
 ) -> None:
     """List all that needs you, each with the command that answers it."""
-    from quartermaster.ledger import versions
+    from quartermaster.ledger import permission_text, permissions, versions
     from quartermaster.ledger.owner_inbox import Need, dedupe_needs, list_needs
+    from quartermaster.ledger.status_text import local_time
 
     overseer = call.overseer()
     parse_wait(duration, overseer.now(), overseer.config.timezone)  # A bad one is refused before any is dismissed.
@@ -61,8 +62,11 @@ def inbox(
     with overseer.ledger.reading():
         everything, shown = list_needs(overseer, with_set_aside=True), list_needs(overseer, with_set_aside=all)
         version = {need.id: versions.current(overseer.ledger, need.id) for need in shown}
+        held = {need.id: permissions.get(overseer, need.id) for need in shown if need.kind == "permission"}
+        details = {id: permission_text.as_json(overseer, permission) for id, permission in held.items()}
     items = [
-        {name: value for name, value in need.as_json().items() if name != "key"} | {"version": version[need.id]}
+        {name: value for name, value in need.as_json().items() if name != "key"}
+        | {"version": version[need.id], **details.get(need.id, {})}
         for need in shown
     ]
     hidden = len(everything) - len(shown)
@@ -83,10 +87,12 @@ def inbox(
     def show(result: dict[str, Any]) -> None:
         for said in call.done:
             print(said)
-        table(
-            ("ID", "Agent", "What"),
-            [(need.id, need.agent, Cell(need.text, more=commands(need))) for need in dedupe_needs(shown)],
-        )
+        others = [need for need in dedupe_needs(shown) if need.id not in held]
+        table(("ID", "Agent", "What"), [(need.id, need.agent, Cell(need.text, more=commands(need))) for need in others])
+        for number, asked in enumerate(permission.asked for permission in held.values()):  # A table would rewrap them.
+            expires = local_time(asked.until, overseer.now(), overseer.config.timezone)
+            print("\n" * bool(others or number) + permission_text.for_a_notice(asked))
+            print(permission_text.how_to_answer(asked, expires))
         show_unreachable(result)
         ending = ["" if shown else "Nothing needs you.", f"{hidden} set aside; --all lists them." if hidden else ""]
         print(" ".join(filter(None, ending)), end="\n" if any(ending) else "")

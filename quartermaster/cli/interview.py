@@ -18,6 +18,7 @@ from quartermaster.home.config import URGENT_KINDS, parse_config, parse_timezone
 from quartermaster.home.paths import Home
 from quartermaster.home.quiet_hours import QuietHours
 from quartermaster.tools.owner.agent_settings import stored_form
+from quartermaster.tools.owner.rule_presets import coding_preset
 
 _CLIS = {"claude": "Claude Code", "codex": "Codex"}
 
@@ -65,7 +66,7 @@ def interview(home: Home, owner: str | None, timezone: str | None) -> Answers:
     found = _clis_on_path()
     for cli in found:
         if typer.confirm(f"{_CLIS[cli]} is on your PATH. Add it as an agent?", default=True):
-            describe(_ask("  Its nick", cli, check_nick), {"runtime": cli})
+            describe(_ask("  Its nick", cli, check_nick), {"runtime": cli, **_ask_about_permissions(cli)})
     while nick := _ask("Another agent's nick" if answers.agents else "An agent's nick", check=check_nick):
         program = _ask("  Its command (none if you start it yourself)", check=MEMBER_SETTINGS["command"])
         describe(nick, {"runtime": "command" if program else "attached", "command": program})
@@ -81,6 +82,14 @@ def interview(home: Home, owner: str | None, timezone: str | None) -> Answers:
         if brain := _ask(f"The overseer's brain ({', '.join(brains)})", "rules", toml_file.one_of(*brains)):
             answers.settings["brain"] = {"kind": brain.lower()}
     return answers
+
+
+def _ask_about_permissions(cli: str) -> dict[str, object]:
+    """Return the settings that have a coding agent ask the owner, with the coding preset if the owner wants it."""
+    print("  When it needs permission it will ask you, and wait for `qm allow` or `qm deny`.")
+    rules = coding_preset(cli, {}).rules
+    is_wanted = rules and typer.confirm("  Let it run read-only git commands without asking?", default=True)
+    return {"prompts": "ask", "allowed_tools": rules if is_wanted else None}
 
 
 def _clis_on_path() -> list[str]:

@@ -110,14 +110,18 @@ def _show_assignments(result: "AssignmentsResult", zone: tzinfo) -> None:
 
 @command(app, "show", "qm show a-7")
 def show(call: Call, id: Id) -> None:
-    """Show one assignment's timeline, with the message behind each step."""
-    from quartermaster.ledger import status_text
+    """Show one assignment's timeline, or a permission request whole."""
+    from quartermaster.cli.permissions import show_permission
+    from quartermaster.ledger import permissions, status_text
     from quartermaster.ledger.rows import assignment_row
     from quartermaster.views.team import task_of
     from quartermaster.views.timeline import describe_deferred, timeline
 
     overseer = call.overseer()
     observation, zone = catch_up_with_progress(overseer), overseer.config.timezone
+    if permissions.is_id(id):
+        show_permission(call, overseer, id)
+        return
     with overseer.ledger.reading():
         if deferred := describe_deferred(overseer, id):
             whose = deferred["agent"] or f"team {deferred['room']}"

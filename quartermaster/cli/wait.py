@@ -85,7 +85,7 @@ def wait_for(
     else:
         print_note(
             ("Still open: " if status == 4 else "")
-            + one_line(said, 500)
+            + one_line(said, 2_500)
             + (f"\n  {row['next_step']}" if row["next_step"] else "")
         )
     raise typer.Exit(status)

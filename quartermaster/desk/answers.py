@@ -10,7 +10,7 @@ from quartermaster.desk.brains.intents import Intent, yes_or_no
 from quartermaster.desk.brains.toolbox import BrainTurn
 from quartermaster.desk.owner_view import OwnerView
 from quartermaster.journal.desk_projections import voids_questions
-from quartermaster.journal.events import Handled, OwnerTold, QuestionAnswered, StoredMessage
+from quartermaster.journal.events import Handled, OwnerTold, QuestionAnswered
 from quartermaster.ledger import questions, versions
 from quartermaster.ledger.moved_on import check_version, moved_on
 from quartermaster.ledger.owner_inbox import list_needs
@@ -21,7 +21,6 @@ from quartermaster.tools.action import Context
 from quartermaster.tools.arguments import validated
 from quartermaster.tools.principal import RULES
 
-_MAX_LINES_BACK = 20
 _MOST_LISTED = 9
 
 
@@ -89,9 +88,7 @@ def _recognise_bare_answer(overseer: Overseer, view: OwnerView, intent: Intent, 
         # anything since.
         is_weighty = bool(question.asked.gate) or ("yes" in question.asked.options and bool(question.asked.choices))
         alone = waiting == [question.id] and (question.told > 0 if addressed else not is_weighty)
-        if alone or (
-            question.id == last_shown and (not question.asked.gate or _is_shown_above(overseer, question, view.message))
-        ):
+        if alone or (question.id == last_shown and (not question.asked.gate or _is_shown_above(question, view))):
             return _answer(overseer, view, question, text)
     if candidates:
         ways = [f'say "{one.id} {one_line(text)}" for: {one.wording(400)}' for one in candidates[-_MOST_LISTED:]]
@@ -112,18 +109,15 @@ def _last_question_shown(view: OwnerView) -> str | None:
     return None
 
 
-def _is_shown_above(overseer: Overseer, question: Question, message: StoredMessage) -> bool:
+def _is_shown_above(question: Question, view: OwnerView) -> bool:
     """Return whether the overseer's last desk line before this message shows the question.
 
     After a crash or a restored backup, the desk has shown more than the journal records. A message in any other
     room passes.
     """
-    if not same(message.room, DESK):
+    if not same(view.message.room, DESK):
         return True
-    for line in range(message.line - 1, max(0, message.line - _MAX_LINES_BACK), -1):
-        if (above := overseer.rooms.fetch(DESK, line)) and above.proven and same(above.nick, OVERSEER):
-            return question.wording() in above.text
-    return False
+    return (above := next(view.overseer_lines_above(), None)) is not None and question.wording() in above.text
 
 
 def _has_left_its_asker(overseer: Overseer, question: Question) -> bool:

@@ -10,7 +10,7 @@ from coop_substrate.formats.errors import Refusal
 from coop_substrate.formats.names import DESK, OVERSEER, same
 from coop_substrate.formats.text import one_line
 from coop_substrate.rooms.stamp import new_nonce
-from quartermaster.desk import answers, slash_lines
+from quartermaster.desk import answers, permission_answers, slash_lines
 from quartermaster.desk.brains import turn_summary
 from quartermaster.desk.brains.in_context import read_in_context
 from quartermaster.desk.brains.intents import Intent, parse_intent
@@ -109,6 +109,12 @@ def _respond(overseer: Overseer, event: Event, turn: BrainTurn, began_at: int) -
     if isinstance(data, OwnerSaid):
         view = OwnerView(overseer, data.message, event.seq)
         try:
+            with overseer.ledger.reading():
+                permit = permission_answers.recognise(overseer, view)
+            if permit:
+                outcome = slash_lines.run_calls(overseer, data.message, [permit])
+                turn.did.extend(outcome.did)
+                return outcome.remarks
             with overseer.ledger.reading():
                 intent = read_in_context(overseer, view)
                 answered = answers.recognise_answer(overseer, view, intent, event.seq)

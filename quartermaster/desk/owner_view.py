@@ -5,16 +5,22 @@ a reply takes those of the line that it replies to, and any other message those 
 """
 
 from collections.abc import Iterator
+from datetime import datetime
 from functools import cached_property
 
+from coop_substrate.formats.errors import Refusal
 from coop_substrate.formats.names import OVERSEER, same
 from coop_substrate.protocol.grammar import names_id, replies_to
+from coop_substrate.rooms.interface import Message
 from quartermaster.fold import Assignment, body_of
 from quartermaster.journal.events import Amended, Answered, Event, Handled, OwnerTold, Shown, StoredMessage, WithMessage
-from quartermaster.ledger import desk_queries, versions
+from quartermaster.ledger import desk_queries, permission_text, versions
 from quartermaster.ledger.moved_on import moved_on
+from quartermaster.ledger.permissions import Permission
 from quartermaster.ledger.replies import without_reply_mark
 from quartermaster.overseer import Overseer
+
+_MAX_LINES_BACK = 20
 
 
 def _shown_by(event: Event) -> Shown | None:
@@ -38,18 +44,33 @@ class OwnerView:
         return cls(overseer, event.data.message, event.seq) if event and isinstance(event.data, WithMessage) else None
 
     @cached_property
-    def replied_to(self) -> dict[str, str]:
-        """The versions that the line replied to showed, by id. Empty if it showed none, or is not known."""
+    def line_replied_to(self) -> Message | None:
+        """The overseer's line that the message replies to, if any."""
         room, _, line = replies_to(self.message.text).rpartition(":")
         if not (same(room, self.message.room) and len(line) < 12 and 0 < int(line) < self.message.line):
-            return {}
+            return None
         target, itself = (self._overseer.rooms.fetch(room, number) for number in (int(line), self.message.line))
         if not itself or itself.citation != self.message.citation:  # The log has changed, and so have its numbers.
-            return {}
-        if not (target and target.proven and target.nonce and same(target.nick, OVERSEER)):
+            return None
+        return target if target and target.proven and same(target.nick, OVERSEER) else None
+
+    @cached_property
+    def replied_to(self) -> dict[str, str]:
+        """The versions that the line replied to showed, by id. Empty if it showed none, or is not known."""
+        if not ((target := self.line_replied_to) and target.nonce):
             return {}
         event = desk_queries.showing_with_nonce(self._overseer.journal, target.nonce)
         return shown.versions if event and (shown := _shown_by(event)) else {}
+
+    def overseer_lines_above(self) -> Iterator[Message]:
+        """Yield the overseer's lines just above the message in its room, the nearest first.
+
+        After a crash or a restored backup, the room has shown more than the journal records.
+        """
+        for line in range(self.message.line - 1, max(0, self.message.line - _MAX_LINES_BACK), -1):
+            above = self._overseer.rooms.fetch(self.message.room, line)
+            if above and above.proven and same(above.nick, OVERSEER):
+                yield above
 
     def said_above(self) -> Iterator[Event]:
         """Yield the recent notices and replies that came before the message, the newest first."""
@@ -84,6 +105,19 @@ class OwnerView:
             return False
         last = self.last_shown_as_waiting()
         return last is not None and id not in last[1].waiting
+
+    def version_of_permission(self, permission: Permission) -> str:
+        """Return the version of a request that the message names. Raise Refusal if its id may have meant another."""
+        id, shown = permission.id, permission_text.for_a_notice(permission.asked)
+        if id in self.replied_to:
+            return self.replied_to[id]
+        written_at = datetime.fromisoformat(self.message.at)
+        is_earlier = permission.seq > self._seq or written_at < permission.at.replace(microsecond=0)
+        naming = () if permission.told else (line.text for line in self.overseer_lines_above())
+        if is_earlier or shown not in next((text for text in naming if names_id(text, id)), shown):
+            reason = f"{id} may not be the request that you saw, so nothing was sent. If you mean this, say it again:"
+            raise Refusal("moved_on", f"{reason}\n{shown}", id=id, version=permission.version)
+        return permission.version
 
     def version_to_answer(self, work: Assignment, text: str) -> str:
         """Return the version of `work` that the message answers. Raise Refusal if it may not be an answer to it."""

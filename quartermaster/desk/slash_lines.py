@@ -6,6 +6,7 @@ what follows a crash is either the same reply or word that the outcome is unknow
 
 import hashlib
 import json
+import re
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, NamedTuple
@@ -13,8 +14,10 @@ from typing import Any, NamedTuple
 from coop_substrate.formats.errors import Refusal, refusal_for
 from coop_substrate.formats.names import nearest
 from quartermaster.desk import slash_syntax
+from quartermaster.desk.owner_view import OwnerView
 from quartermaster.desk.slash_syntax import SlashLine
 from quartermaster.journal.events import Closed, Dropped, Event, ReassignOrdered, StoredMessage
+from quartermaster.ledger import permissions
 from quartermaster.overseer import Overseer
 from quartermaster.tools import registry
 from quartermaster.tools.action import Action, Context
@@ -25,6 +28,8 @@ LIST = "actions"
 PREVIOUS_STEP = "previous"
 # These two are older than the registry, and take looser words than it does, such as "/cancel a-7, wrong one".
 _READ_AS_SENTENCES = ("answer", "cancel")
+PERMITS = ("allow", "deny")
+_ALWAYS = r"(?i) (?:--|\u2014)?always\Z"  # A phone turns two hyphens into a dash.
 _MOST_TYPED_HERE = 50
 
 
@@ -152,7 +157,10 @@ def _run_line(context: Context, message: StoredMessage, line: SlashLine) -> Outc
     assert action
     try:
         registry.permitted(context.principal, action.name)
-        given = slash_syntax.parse(action, line.rest)
+        is_allow = action.name == "allow"
+        given = slash_syntax.parse(action, re.sub(_ALWAYS, " always=true", line.rest) if is_allow else line.rest)
+        if action.name in PERMITS and "id" in given and "if_version" not in given:
+            given["if_version"] = _permission_version(context.overseer, message, given["id"])
         if action.name == "reassign" and line.rest.split() == [given.get("id"), given.get("agent")]:
             # Such a line takes effect as it is read, or never: after a restored backup it may be long out of date.
             check_reassignment(context.overseer, *line.rest.split())
@@ -160,6 +168,13 @@ def _run_line(context: Context, message: StoredMessage, line: SlashLine) -> Outc
     except (Refusal, OSError) as error:
         return _refused(context, action, refusal_for(error))
     return _run(context, action, given, f"slash {message.citation}")[0]
+
+
+def _permission_version(overseer: Overseer, message: StoredMessage, id: str) -> str:
+    with overseer.ledger.reading():
+        view = OwnerView.of_queued(overseer, message.citation)
+        assert view  # The message is being handled.
+        return view.version_of_permission(permissions.get(overseer, id))
 
 
 def _run(context: Context, action: Action[Any, Any], given: dict[str, Any], key: str) -> tuple[Outcome, str]:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from coop_substrate.formats.errors import Refusal
 from coop_substrate.formats.names import OVERSEER, same
 from coop_substrate.protocol.grammar import NOT_CLOSED, WORK, tagged
-from coop_substrate.protocol.lifecycle import AT_THE_CHECK
+from coop_substrate.protocol.lifecycle import AT_THE_CHECK, State
 from coop_substrate.protocol.records import CloseRecord
 from coop_substrate.protocol.team_rules import ANY_TEAM
 from coop_substrate.remote.accounts import remote_address
@@ -116,9 +116,10 @@ def repeat_request(
     `to` names another agent than the assignee. With `afresh` that agent starts anew, rather than carrying on.
     """
     pending = assignment.ordered_to.message.citation if assignment.ordered_to and not afresh else ""
+    phase = State.WORKING if assignment.phase is State.AWAITING_PERMISSION else assignment.phase  # As its inbox has it.
     record = terms_record(overseer, assignment.id, assignment.terms, nonce)._replace(
         revision=assignment.revision + 1,
-        state="" if afresh else assignment.phase.value,
+        state="" if afresh else phase.value,
         latest_change=assignment.latest_change,
         team=assignment.is_team_request and not afresh,
         declined=tuple(sorted(assignment.declined)),

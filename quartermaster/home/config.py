@@ -16,6 +16,7 @@ from quartermaster.home.web_config import WEB_SETTINGS, WebSettings
 URGENT_KINDS = (
     *GATES,
     "question",
+    "permission",
     "blocked",
     "stalled",
     "failed",

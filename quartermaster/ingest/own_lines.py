@@ -12,13 +12,14 @@ from coop_substrate.protocol.records import (
     AwaitedRecord,
     CloseRecord,
     OpenWorkRecord,
+    PermitRecord,
     PriorityRecord,
     Record,
     TermsRecord,
     read_record,
 )
 from quartermaster.fold import Assignment
-from quartermaster.ingest import recovery
+from quartermaster.ingest import permission_lines, recovery
 from quartermaster.ingest.outcome import (
     EndedInRoom,
     Outcome,
@@ -136,6 +137,8 @@ def _record_line(snapshot: Snapshot, message: StoredMessage, record: Record) -> 
             yield from () if assignment.closed else recovery.recover_close(snapshot, assignment, record)
             yield _sent(events.ClosePosted, assignment, message)
             yield from _ended_here(assignment, message)
+        case PermitRecord():
+            yield from permission_lines.from_overseer(snapshot, message, record)
         case OpenWorkRecord():
             for assignment in snapshot.ledger.open(room=message.room).load():
                 came_later = assignment.asked.reading == message.reading and assignment.asked.line > record.read_to

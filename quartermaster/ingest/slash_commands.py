@@ -8,7 +8,7 @@ from coop_substrate.formats.errors import Refusal
 from coop_substrate.formats.names import OVERSEER, POSTMAN, same
 from coop_substrate.protocol import slash_commands
 from coop_substrate.protocol.grammar import ParsedLine
-from quartermaster.ingest import turn_summaries
+from quartermaster.ingest import permission_lines, turn_summaries
 from quartermaster.ingest.outcome import PendingEvent, clamp_time, disregard
 from quartermaster.journal import events
 from quartermaster.journal.events import Payload, StoredMessage
@@ -59,6 +59,8 @@ def member_command(snapshot: Snapshot, message: StoredMessage, said: ParsedLine)
             yield from _retired(snapshot, message, *said.body.split()[:2])
         elif said.command == "details":
             yield _details(snapshot, message, said.body.partition(" ")[0])
+        elif said.command in permission_lines.COMMANDS:
+            yield from permission_lines.from_runner(snapshot, message, said)
         elif said.command == "karma" and message.trust == "verified":
             snapshot.roster.agent(message.nick)
             income, verdict = karma.interpret_order(snapshot, message, said.body)

@@ -1,14 +1,15 @@
-"""The projections for the desk: its queue, questions, the notice outbox and what is set aside.
+"""The projections for the desk: its queue, questions, permission requests, the notice outbox and what is set aside.
 
 Like the other projections, they are derived from the events alone.
 """
 
 import sqlite3
+from datetime import datetime
 
 from quartermaster.journal import events
 from quartermaster.journal.events import Event
 
-TABLES = ("desk_queue", "questions", "outbox", "set_aside")
+TABLES = ("desk_queue", "questions", "permissions", "outbox", "set_aside")
 
 SCHEMA = (
     # What has been said and not yet handled. peer is NULL for the owner.
@@ -22,6 +23,12 @@ SCHEMA = (
 ) STRICT""",
     "CREATE INDEX questions_by_work ON questions (about)",
     "CREATE INDEX questions_by_state ON questions (state)",
+    # waits_until: when it expires, in seconds since 1970. NULL once it has been answered or has ended.
+    """CREATE TABLE permissions (
+    seq INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, digest TEXT NOT NULL UNIQUE, agent TEXT NOT NULL COLLATE NOCASE,
+    waits_until REAL, told INTEGER NOT NULL DEFAULT 0, answer_seq INTEGER, end_seq INTEGER
+) STRICT""",
+    "CREATE INDEX permissions_waiting ON permissions (waits_until) WHERE waits_until IS NOT NULL",
     "CREATE TABLE outbox (seq INTEGER NOT NULL, target TEXT NOT NULL, PRIMARY KEY (seq, target)) STRICT, WITHOUT ROWID",
     "CREATE TABLE set_aside (key TEXT PRIMARY KEY, seq INTEGER NOT NULL, until TEXT) STRICT, WITHOUT ROWID",
 )
@@ -63,8 +70,19 @@ def add(db: sqlite3.Connection, event: Event) -> None:
             enqueue(data.message, None)
         case events.QuestionExpired():
             db.execute("UPDATE questions SET state = 'expired' WHERE id = ?", (data.id,))
+        case events.PermissionAsked():
+            db.execute(
+                "INSERT INTO permissions (seq, id, digest, agent, waits_until) VALUES (?, ?, ?, ?, ?)",
+                (seq, data.id, data.digest, data.agent, datetime.fromisoformat(data.until).timestamp()),
+            )
+        case events.PermissionAnswered():
+            db.execute("UPDATE permissions SET answer_seq = ?, waits_until = NULL WHERE id = ?", (seq, data.id))
+        case events.PermissionEnded():
+            db.execute("UPDATE permissions SET end_seq = ?, waits_until = NULL WHERE id = ?", (seq, data.id))
         case events.OwnerTold():
             db.executemany("INSERT OR IGNORE INTO outbox VALUES (?, ?)", [(seq, target) for target in data.targets])
+            if data.about == "permission":
+                db.execute("UPDATE permissions SET told = 1 WHERE id = ?", (data.key,))
             if data.about == "question":
                 id, _, stage = data.key.partition(" ")
                 db.execute(

@@ -150,6 +150,9 @@ class LedgerReader:
             raise Refusal("unknown_id", f"{assignment_id} never opened: {request.undelivered.reason}")
         if assignment_id.startswith("q-"):
             raise Refusal("unknown_id", f'"{text[:40]}" would be a question, not an assignment. See `qm inbox`.')
+        if assignment_id.startswith("p-"):
+            how = "It is answered with `qm allow` or `qm deny`."
+            raise Refusal("unknown_id", f'"{text[:40]}" would be a permission request, not an assignment. {how}')
         still_open = self.open().ids()
         known = ", ".join(still_open[:10]) + (f" and {len(still_open) - 10} more" if len(still_open) > 10 else "")
         hint = f"Open now: {known}." if still_open else "Nothing is open."

@@ -2,7 +2,7 @@
 
 from coop_substrate.formats.errors import Refusal
 from coop_substrate.formats.text import one_line
-from quartermaster.ledger import deferred, questions, versions
+from quartermaster.ledger import deferred, permission_text, permissions, questions, versions
 from quartermaster.ledger.assignments import canonical_id
 from quartermaster.ledger.rows import assignment_row
 from quartermaster.ledger.snapshot import Snapshot
@@ -37,6 +37,8 @@ def _how_it_stands(snapshot: Snapshot, id: str) -> str:
         work = ledger.find(question.asked.about or "")
         change = f"{work.id} has {'closed' if work.closed else 'been changed'}. " if work else ""
         return f"{change}{question.asked.asker} asked: {question.wording()}"
+    if permission := permissions.find(ledger.journal, id):
+        return f"The id now stands for another request:\n{permission_text.for_a_notice(permission.asked)}\n"
     if request := deferred.find(ledger, id):
         return f"Now: {request.row()['standing']}."
     work = ledger.get(id)

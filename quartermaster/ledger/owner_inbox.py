@@ -9,7 +9,7 @@ from coop_substrate.formats.text import one_line
 from quartermaster.fold import Assignment
 from quartermaster.home import secret_refs
 from quartermaster.journal.events import Alerted, Event, TargetFailing
-from quartermaster.ledger import dead_ends, deferred, questions
+from quartermaster.ledger import dead_ends, deferred, permission_text, permissions, questions
 from quartermaster.ledger.decide import actions_for_owner
 from quartermaster.ledger.desk_queries import is_set_aside, snoozed_until
 from quartermaster.ledger.failing_targets import failing_targets
@@ -28,7 +28,7 @@ ALERT_LIFETIME = timedelta(days=7)
 class Need:
     """One item in the owner inbox."""
 
-    id: str  # An assignment's, a question's, n-SEQ for an alert, or room:NAME.
+    id: str  # An assignment's, a question's, a permission request's, n-SEQ for an alert, or room:NAME.
     key: str  # Unchanged while this is the same problem, so that a dismissal lasts just that long.
     kind: str
     agent: str
@@ -56,6 +56,10 @@ def list_needs(snapshot: Snapshot, *, with_set_aside: bool = False) -> list[Need
     asked = open_questions(snapshot)
     open_ids = {question.id for question in asked}
     found = [
+        Need(held.id, held.id, "permission", held.asked.agent, permission_text.summary(held.asked), held.steps)
+        for held in permissions.pending(snapshot)
+    ]
+    found += [
         Need(question.id, question.id, "question", question.asked.asker, question.wording(), (question.step,))
         for question in asked
     ]
@@ -128,6 +132,7 @@ def without_a_mover(snapshot: Snapshot) -> list[Need]:
         about = questions.get(journal, need.id).asked.about if need.kind == "question" else need.id
         assignment = snapshot.ledger.find(about or "")
         is_the_owners = assignment.turn(now) == "owner" if assignment else need.kind == "stranded"
+        is_the_owners |= need.kind == "permission"
         is_dismissed = is_set_aside(journal, need.key, now) and not snoozed_until(journal, need.key)
         if need.steps == dead_ends.ways_out(need.id) or (is_the_owners and is_dismissed):
             found.append(need)

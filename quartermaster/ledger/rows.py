@@ -4,7 +4,7 @@ from datetime import datetime
 
 from coop_substrate.protocol.lifecycle import State
 from quartermaster.fold import Assignment
-from quartermaster.ledger import dead_ends, questions, status_text
+from quartermaster.ledger import dead_ends, permission_text, permissions, questions, status_text
 from quartermaster.ledger.snapshot import Snapshot
 from quartermaster.ledger.steps import NextStep, as_commands
 from quartermaster.results import AssignmentRow
@@ -20,6 +20,11 @@ def assignment_row(
     elif question := question_with_options(snapshot, assignment):
         row["standing"] = status_text.standing(assignment, now, snapshot.config.timezone, question.wording(300))
         row["next_step"] = question.command
+    elif awaited := assignment.permissions_awaited(now):
+        with snapshot.ledger.journal.reading():
+            first = permissions.get(snapshot, awaited[0])
+        row["standing"] += f"; {first.id if awaited[1:] else 'it'} {permission_text.summary(first.asked)}"
+        row["next_step"] = as_commands(first.steps)
     return row
 
 

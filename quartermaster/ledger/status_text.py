@@ -100,7 +100,10 @@ def _describe_hold(assignment: Assignment, now: datetime, zone: tzinfo) -> str:
     hold = assignment.active_hold(now)
     if not hold:
         return ""
-    text = one_line(body_of(hold.message), 300)
+    if awaited := assignment.permissions_awaited(now):
+        return f"waits for your permission: {', '.join(awaited)}"
+    # A stall's text may end in a command to copy, such as the one that allows what was denied.
+    text = one_line(body_of(hold.message), 2_000 if hold.state is State.STALLED else 300)
     if hold.until:
         why = text.partition(",")[2].strip()
         return f"paused until {local_time(hold.until, now, zone)}" + (f": {why}" if why else "")
@@ -150,6 +153,8 @@ def _describe_wait(assignment: Assignment, now: datetime) -> str:
 def next_step(assignment: Assignment, now: datetime) -> NextStep | None:
     """Return what moves the assignment on, if it is waiting for the owner or is late, or else how to watch it."""
     id, state = assignment.id, assignment.state(now)
+    if awaited := assignment.permissions_awaited(now):
+        return NextStep("show", awaited[0])
     if state == "idle" and assignment.last_prose:
         return NextStep("accept", id)
     if state == "stalled" and any(sent.verb == "cancel" for sent in assignment.sent):

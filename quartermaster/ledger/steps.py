@@ -4,9 +4,11 @@ from typing import Literal, NamedTuple
 
 StepAction = Literal[
     "accept",
+    "allow",
     "answer",
     "cancel",
     "create_room",
+    "deny",
     "dismiss",
     "doctor",
     "follow_up",
@@ -20,9 +22,11 @@ StepAction = Literal[
 
 _ARGUMENTS: dict[StepAction, str] = {
     "accept": "close {subject} --accept",
+    "allow": "allow {subject}",
     "answer": "answer {subject} {text}",
     "cancel": "close {subject} --cancel",
     "create_room": "remote create-rooms {subject}",
+    "deny": "deny {subject}",
     "dismiss": "inbox --dismiss {subject}",
     "doctor": "doctor {subject}",
     "follow_up": 'follow-up {subject} "{text}"',

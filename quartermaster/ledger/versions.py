@@ -10,7 +10,7 @@ from collections.abc import Iterable
 from coop_substrate.protocol.lifecycle import OWNERS_TURN
 from quartermaster.fold import Assignment
 from quartermaster.journal.events import Handled, OwnerTold, Shown
-from quartermaster.ledger import deferred, desk_queries, questions
+from quartermaster.ledger import deferred, desk_queries, permissions, questions
 from quartermaster.ledger.assignments import LedgerReader, canonical_id
 from quartermaster.ledger.snapshot import Snapshot
 
@@ -47,13 +47,15 @@ def last_shown(ledger: LedgerReader, question: questions.Question) -> str | None
 
 
 def current(ledger: LedgerReader, id: str) -> str | None:
-    """Return the version of an assignment, a deferred request or a question, and None for any other id.
+    """Return the version of an assignment, a deferred request, a question or a permission request, and else None.
 
     Call it inside a transaction.
     """
     id = canonical_id(id)
     if id.startswith("q-"):
         return next((of_question(ledger, question) for question in questions.select(ledger.journal, id=id)), None)
+    if permissions.is_id(id):
+        return permission.version if (permission := permissions.find(ledger.journal, id)) else None
     if assignment := ledger.find(id):
         return of_assignment(assignment)
     request = deferred.find(ledger, id)
@@ -73,6 +75,8 @@ def as_shown(snapshot: Snapshot, room: str, line: int, nonce: str, versions: dic
             return True
         if work := snapshot.ledger.find(id):
             return work.turn(snapshot.now()) == "owner"
+        if permission := permissions.find(snapshot.ledger.journal, id):
+            return permissions.state_of(snapshot, permission) == permissions.PENDING
         return bool(questions.select(snapshot.ledger.journal, questions.UNANSWERED, id=id))
 
     waiting = [id for id, version in versions.items() if was_waiting(id, version)]

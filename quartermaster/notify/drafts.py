@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from quartermaster.journal.events import Event, OwnerTold
-from quartermaster.ledger import questions
+from quartermaster.ledger import permissions, questions
 from quartermaster.ledger.owner_inbox import Need
 from quartermaster.notify import next_step
 from quartermaster.notify.fit import Draft
@@ -22,6 +22,8 @@ def draft_of(overseer: Overseer, event: Event[OwnerTold], needs: Mapping[str, Ne
         return Draft(
             told.text, id, question.asked.options, next_step.how_to_answer(overseer, question), link, "qm inbox"
         )
+    if permissions.is_id(id):  # A notice that is cut must not invite the owner to allow what it left out.
+        return Draft(told.text, id, (), f"qm show {id}", link, f"qm show {id}")
     how = ""
     if need:
         how = need.command if need.command in told.text else next_step.phrase_step(overseer, need.steps[0])

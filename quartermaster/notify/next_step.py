@@ -11,13 +11,13 @@ from quartermaster.overseer import Overseer
 _MOST_OPTIONS_SPELLED = 3
 
 
-def _is_remote(overseer: Overseer) -> bool:
+def is_remote(overseer: Overseer) -> bool:
     return RoomFolder(overseer.home.coop, DESK).is_remote()
 
 
 def phrase_step(overseer: Overseer, step: NextStep) -> str:
     """Word a step as what to say at a remote desk or, at a local desk, as a command."""
-    if not _is_remote(overseer):
+    if not is_remote(overseer):
         return step.command
     match step:
         case NextStep("answer", id, text):
@@ -34,7 +34,7 @@ def phrase_step(overseer: Overseer, step: NextStep) -> str:
 def how_to_answer(overseer: Overseer, question: Question) -> str:
     """Tell the owner how to answer this question."""
     options = question.asked.options
-    if not (options and _is_remote(overseer)):
+    if not (options and is_remote(overseer)):
         return phrase_step(overseer, question.step)
     if len(options) <= _MOST_OPTIONS_SPELLED and all(re.fullmatch(r"\w{1,20}", option) for option in options):
         return "at the desk, say " + " or ".join(f'"{question.id} {option}"' for option in options)

@@ -27,7 +27,7 @@ from quartermaster.journal.events import (
     Unattributed,
 )
 from quartermaster.karma import interface as karma
-from quartermaster.ledger import questions, status_text, versions
+from quartermaster.ledger import desk_queries, permission_text, permissions, questions, status_text, versions
 from quartermaster.ledger.dead_ends import DeadEnd
 from quartermaster.ledger.decide import Action
 from quartermaster.ledger.owner_inbox import dead_end_need
@@ -162,6 +162,33 @@ def tell_of_question(overseer: Overseer, question: Question, stage: int, text: s
 def push_question(overseer: Overseer, question: Question, text: str, *, urgent: bool) -> None:
     """Push a question to the phone. This replaces its first notice while the desk is down."""
     desk_outage.push_early(overseer, [(None, _question_notice(question, 0, text, urgent))])
+
+
+def _untold_permissions(overseer: Overseer) -> list[tuple[permissions.Permission, OwnerTold]]:
+    """List the pending requests that the owner has neither been told of nor set aside, with their notices."""
+    config, now, found = overseer.config, overseer.now(), []
+    with overseer.ledger.reading():
+        for permission in permissions.pending(overseer):
+            id, asked = permission.id, permission.asked
+            if not (permission.told or desk_queries.is_set_aside(overseer.journal, id, now)):
+                expires = status_text.local_time(asked.until, now, config.timezone)
+                how = permission_text.how_to_answer(asked, expires, in_chat=next_step.is_remote(overseer))
+                text, urgent = f"{permission_text.for_a_notice(asked)}\n{how}", "permission" in config.notify.urgent
+                found.append((permission, OwnerTold(about="permission", key=id, text=text, urgent=urgent, need=id)))
+    return found
+
+
+def tell_of_permissions(overseer: Overseer) -> list[Notice]:
+    """Post a notice for each new permission request."""
+    return [
+        _post_notice(overseer, None, told, held.asked.digest, showing={held.id: held.version}) | {"id": held.id}
+        for held, told in _untold_permissions(overseer)
+    ]
+
+
+def push_permissions(overseer: Overseer) -> None:
+    """Push new permission requests to the phone. This replaces `tell_of_permissions` while the desk is down."""
+    desk_outage.push_early(overseer, [(None, told) for _, told in _untold_permissions(overseer)])
 
 
 class _News(NamedTuple):

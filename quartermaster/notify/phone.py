@@ -44,7 +44,7 @@ class _Queued:
 
     @property
     def is_question(self) -> bool:
-        return self.draft.id.startswith("q-")
+        return self.draft.id.startswith(("q-", "p-"))
 
 
 @dataclass(frozen=True)

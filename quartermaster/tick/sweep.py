@@ -77,6 +77,8 @@ def _build_report(overseer: Overseer, observation: Observation, last: Event | No
                 ReportItem(key=need.key, id=need.id, agent=need.agent, text=need.text, next_step=need.command)
             )
     for assignment in ledger.open().load():
+        if {need.id for need in owner_needs} & set(assignment.permissions_awaited(observation.at)):
+            continue  # Its permission request is listed instead.
         section, item = _open_item(overseer, observation, assignment)
         if item.key.startswith("held ") and assignment.id not in {need.id for need in owner_needs}:
             if assignment.id in {question.asked.about for question in open_questions(overseer)}:

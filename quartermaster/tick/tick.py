@@ -49,11 +49,13 @@ def tick(overseer: Overseer) -> TickResult:
         if observation.saw(DESK):
             try:
                 result["told"] += notices.tell_home_news(overseer)
+                result["told"] += notices.tell_of_permissions(overseer)
                 result["told"] += reminders.remind(overseer)
             except Refusal as refusal:
                 observation.failed(DESK, refusal)
         if desk_outage.should_push_early(overseer, observation):
             notices.push_home_news(overseer)
+            notices.push_permissions(overseer)
             reminders.push_untold(overseer)
         with overseer.ledger.reading():
             gap = _latest_gap(overseer)

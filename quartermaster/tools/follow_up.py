@@ -3,6 +3,7 @@
 from pydantic import Field
 
 from coop_substrate.formats.errors import Refusal
+from coop_substrate.formats.text import one_line
 from coop_substrate.protocol.grammar import NOT_CLOSED
 from coop_substrate.rooms.stamp import check_text
 from quartermaster.dispatch.follow_up import send_follow_up
@@ -82,6 +83,16 @@ def send(context: Context, arguments: Arguments, *, owners_answer: bool = False)
         checked_at = overseer.journal.head().seq
         # The registry has checked this, but the rooms have been read again since.
         check_version(overseer, assignment.id, arguments.if_version, arguments.text)
+        awaited = assignment.permissions_awaited(overseer.now())
+        if awaited and not (arguments.amend or owners_answer):
+            raise Refusal(
+                "permission_pending",
+                f"{assignment.id} waits for permission, which words do not grant. Nothing was sent. "
+                f"{_how_to_permit(awaited[0])} To change the work instead, amend it. "
+                f'You wrote: "{one_line(arguments.text, 400)}"',
+                id=assignment.id,
+                text=arguments.text,
+            )
         # Whatever a model wrote here would reach the agent as the answer, and could pass for an approval.
         asked_so_far = questions.select(overseer.journal, questions.OPEN, about=assignment.id)
         for question in [] if owners_answer else asked_so_far + questions.behind_hold(overseer.journal, assignment):
@@ -92,6 +103,8 @@ def send(context: Context, arguments: Arguments, *, owners_answer: bool = False)
     verb = "amend" if arguments.amend else "answer" if assignment.turn(overseer.now()) == "owner" else "chase"
     delivery = send_follow_up(overseer, assignment, verb, arguments.text, nonce)
     result = _result(assignment, verb, delivery.message, repeated=False)
+    if awaited:
+        result["note"] = f"This grants nothing, and {assignment.id} still waits. {_how_to_permit(awaited[0])}"
     if assignment.agent and not overseer.roster.find(assignment.agent):
         result["note"] = f"{assignment.agent} is no longer an agent here, so nobody may read this."
     if delivery.rebound_from:
@@ -114,6 +127,10 @@ def send(context: Context, arguments: Arguments, *, owners_answer: bool = False)
             f"This crossed with the {closed.outcome} at {closed.message.place}, so it came too late. See `qm redo`."
         )
     return result
+
+
+def _how_to_permit(id: str) -> str:
+    return f"The owner reads the request with `qm show {id}`, and answers with `qm allow {id}` or `qm deny {id}`."
 
 
 def _result(assignment: Assignment, verb: str, message: StoredMessage, *, repeated: bool) -> FollowUpResult:

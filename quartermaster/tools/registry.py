@@ -29,6 +29,7 @@ _DECLARED_IN = {
     "owner.priority": ("priority",),
     "owner.inbox": ("say", "answer", "dismiss", "snooze"),
     "owner.ask_back": ("ask_back",),
+    "owner.permissions": ("allow", "deny"),
     "owner.pauses": ("pause", "resume"),
     "owner.schedules": ("schedule_add", "schedule_remove"),
     "owner.agents": ("agent_add", "agent_set", "agent_remove", "agent_retire", "agent_tick"),

@@ -24,6 +24,8 @@ class AgentDetails(AgentRow):
     command: str | None
     model: str | None
     permission_mode: str | None
+    prompts: Literal["ask", "deny"] | None
+    permission_timeout_seconds: float | None
     args: list[str]
     allowed_tools: list[str]
     logs: list[str]
@@ -54,6 +56,8 @@ def details(overseer: Overseer, member: Member) -> AgentDetails:
         "dir": attached.get("dir") or member.folder(root),
         "attached_to": attached.get("cli"),
         **{name: getattr(member, name) or None for name in ("command", "model", "permission_mode")},
+        "prompts": "ask" if member.asks_owner else "deny" if member.runs_a_cli else None,
+        "permission_timeout_seconds": member.permission_timeout.total_seconds() if member.asks_owner else None,
         **{name: list(getattr(member, name)) for name in ("args", "allowed_tools", "logs", "sees")},
         **{name: getattr(member, name) for name in ("unsigned", "isolation", "turns_per_hour", "spend_per_day")},
         "overseers_note": kept.model_dump(exclude={"agent"}, exclude_none=True) if kept else None,

@@ -7,6 +7,8 @@ from quartermaster.fold import Assignment
 from quartermaster.journal.events import (
     Deferred,
     Dropped,
+    PermissionAwaited,
+    PermissionSettled,
     QuestionAnswered,
     QuestionAsked,
     QuestionDiscussed,
@@ -14,7 +16,7 @@ from quartermaster.journal.events import (
     TurnRecorded,
 )
 from quartermaster.ledger import deferred as ledger_deferred
-from quartermaster.ledger import questions
+from quartermaster.ledger import permissions, questions
 from quartermaster.ledger.assignments import canonical_id
 from quartermaster.overseer import Overseer
 
@@ -47,12 +49,15 @@ def describe_deferred(overseer: Overseer, id: str) -> dict[str, Any] | None:
 
 
 def timeline(overseer: Overseer, work: Assignment) -> list[dict[str, Any]]:
-    """List an assignment's events in order, with those of its questions.
+    """List an assignment's events in order, with those of its questions and permission requests.
 
     While it is open, its agent's unattributed words since it opened are included. Call it inside a transaction.
     """
     journal = overseer.journal
     events = list(overseer.ledger.events_of(work.id))
+    awaited = [event.data.id for event in events if isinstance(event.data, PermissionAwaited)]
+    events = [event for event in events if not isinstance(event.data, PermissionAwaited | PermissionSettled)]
+    events += [event for id in awaited for event in permissions.get(overseer, id).events]
     loose = [] if work.closed or not work.agent else overseer.ledger.unattributed_messages(work.agent, work.opened_seq)
     events += [journal.event_at(seq) for seq, _ in loose]
     asked = {question.id: question.seq for question in questions.select(journal, about=work.id)}

@@ -26,7 +26,8 @@ def assignment(overseer: Overseer, arguments: AssignmentArguments) -> dict[str, 
     observation = catch_up(overseer)
     with overseer.ledger.reading():
         cards = (need_card(overseer, need) for need in list_needs(overseer, with_set_aside=True))
-        its_needs = [card for card in cards if card.get("about") == canonical_id(arguments.id)]
+        id = canonical_id(arguments.id)
+        its_needs = [card for card in cards if id in (card.get("about"), *card.get("permission", {}).get("about", ()))]
         if deferred := describe_deferred(overseer, arguments.id):
             request, version = deferred["request"], versions.current(overseer.ledger, arguments.id)
             return deferred | {

@@ -7,7 +7,7 @@ from typing import Any
 from coop_substrate.formats.errors import Refusal
 from coop_substrate.formats.times import format_duration
 from coop_substrate.runner.brakes import FLEET, paused_nicks
-from quartermaster.ledger import deferred, questions, status_text, versions
+from quartermaster.ledger import deferred, permission_text, permissions, questions, status_text, versions
 from quartermaster.ledger.owner_inbox import Need, list_needs
 from quartermaster.ledger.replies import discussed_words
 from quartermaster.overseer import Overseer
@@ -25,6 +25,10 @@ def need_card(overseer: Overseer, need: Need) -> dict[str, Any]:
     card = need.as_json() | {"steps": [step._asdict() for step in need.steps]}
     card["version"] = versions.current(overseer.ledger, need.id)
     work = overseer.ledger.find(need.id)
+    if need.kind == "permission":
+        permission = permissions.get(overseer, need.id)
+        card["permission"] = permission_text.as_json(overseer, permission)
+        work = overseer.ledger.find("".join(permission.asked.about[:1]))
     if need.kind == "question":
         question: questions.Question | None = questions.get(overseer.journal, need.id)
     else:  # A question that has expired leaves its work blocked, and can still be answered.
@@ -81,7 +85,7 @@ def today(overseer: Overseer) -> dict[str, Any]:
     listing = registry.read(overseer, "assignments", limit=MAX_OPEN)
     ledger, now, zone = overseer.ledger, overseer.now(), overseer.config.timezone
     with ledger.reading():
-        inbox = sorted(list_needs(overseer), key=lambda need: need.kind not in ("question", "blocked"))
+        inbox = sorted(list_needs(overseer), key=lambda need: need.kind not in ("permission", "question", "blocked"))
         finished = ledger.closed().load(MAX_FINISHED)
         return {
             **listing,

@@ -1,8 +1,12 @@
 """Rule 8. Open work is with an agent that can see it, waits for something that will move, or is in the inbox."""
 
 import shutil
+from datetime import timedelta
 
 import pytest
+
+from coop_substrate.formats.times import iso
+from coop_substrate.protocol.permissions import PermissionRequest
 
 
 def remove_the_agent(world):
@@ -38,6 +42,17 @@ def use_coop_ask(world):
     world.coop("bee", "ask", "which year?")
 
 
+def ask_permission(world):
+    world.ask()
+    until = iso(world.now() + timedelta(hours=1))
+    world.say("bee", PermissionRequest("t1", 1, "Bash", "make deploy", about=("a-1",), until=until).line())
+
+
+def remove_an_agent_that_waits_for_permission(world):
+    ask_permission(world), world.row()
+    world.cli("agent", "remove", "bee")
+
+
 def stall(world):
     world.ask()
     world.say("bee", "[a-1] stalled: interrupted")
@@ -64,6 +79,8 @@ NO_AGENT_WILL = {
     delete_the_room: ("a-1", "no_room"),
     ask_a_question: ("a-1", "blocked"),
     use_coop_ask: ("q-1", "question"),
+    ask_permission: ("p-1", "permission"),
+    remove_an_agent_that_waits_for_permission: ("a-1", "agent_removed"),
     stall: ("a-1", "stalled"),
     fail_what_is_waited_for: ("a-2", "stranded"),
     drop_what_is_waited_for: ("a-3", "stranded"),
@@ -119,6 +136,14 @@ class TestOpenWorkHasANextMover:
         ask_a_question(home), home.cli("tick")
         home.cli("inbox", "--snooze", "a-1")
         assert rule_8_findings(home) == []
+
+    def test_work_whose_permission_request_is_never_ended_is_chased_and_then_goes_to_the_owner(self, world, cody):
+        cody.ask(minutes=5)
+        assert world.tick_through(36) == [(1, "permission"), (16, "chased"), (26, "chased"), (36, "late")]
+
+    def test_work_that_is_reassigned_no_longer_waits_for_its_old_agents_request(self, world, cody):
+        cody.ask(), world.cli("reassign", "a-1", "bee")
+        assert (world.inbox(), world.row()["turn"]) == ([], "agent")
 
     def test_a_request_that_nobody_claims_goes_to_the_owner(self, world):
         world.add("ant", room="hive"), world.add("wasp", room="hive")

@@ -373,3 +373,79 @@ class TestAskingBack:
         world.add_program("cat", "true")
         world.coop("cat", "ask", "--gate", "money", "Pay?")
         assert world.json("ask-back", "q-1", "how much?", status=1)["code"] == "not_asking"
+
+
+def test_a_reply_to_an_earlier_permission_notice_answers_that_request(world, cody):
+    cody.ask("make test")
+    first = cody.notice()
+    cody.ask("make deploy"), cody.notice("p-2")
+    world.tell(f"re {first}: yes")
+    assert cody.answers() == [("make test", True)]
+
+
+def test_a_bare_yes_allows_nothing_while_two_requests_wait(world, cody):
+    cody.ask("make test"), cody.ask("make deploy"), cody.notice("p-2")
+    assert ("allow p-1" in world.tell("yes"), cody.answers()) == (True, [])
+
+
+def test_a_bare_yes_allows_nothing_once_something_else_has_been_said(world, cody):
+    cody.ask(), cody.notice(), world.tell("what's late")
+    assert ("allow p-1" in world.tell("yes"), cody.answers()) == (True, [])
+
+
+def test_a_bare_yes_allows_no_request_that_has_had_no_notice(world, cody):
+    cody.ask("make test"), cody.notice(), cody.end("withdrawn"), cody.ask("make deploy")
+    world.tell("yes")
+    assert cody.answers() == []
+
+
+def test_a_bare_yes_after_a_gate_answers_the_gate_and_allows_nothing(world, cody):
+    cody.ask(), cody.notice(), gate(world, about=None), world.qm.tick()
+    world.tell("yes")
+    assert (answered(world), cody.answers()) == (["q-1"], [])
+
+
+def test_a_bare_yes_after_a_permission_notice_answers_no_question(world, cody):
+    world.say("bee", '/ask {"text": "Tea?", "options": ["yes", "no"]}'), world.qm.tick()
+    cody.ask(), cody.notice(), world.tell("yes")
+    assert (answered(world), cody.answers()) == ([], [("make deploy", True)])
+
+
+@pytest.mark.parametrize("words", ["yes", "always", "re {notice}: yes"])
+def test_a_bare_yes_does_not_allow_a_call_that_was_shortened(world, cody, words):
+    cody.ask("make deploy" + " " * 2_000 + "; rm -rf ~")
+    assert ("qm show p-1" in world.tell(words.format(notice=cody.notice())), cody.answers()) == (True, [])
+
+
+@pytest.mark.parametrize("words", ["allow p-1", "/allow p-1"])
+def test_words_written_before_a_request_was_made_do_not_allow_it(world, cody, words):
+    conversation.post(world.overseer, words), catch_up(world.overseer)
+    cody.ask(), catch_up(world.overseer), conversation.handle_pending(world.overseer)
+    assert cody.answers() == []
+
+
+@pytest.fixture
+def renumbered(world, cody, tmp_path):
+    """The owner was shown "make deploy" as p-1. After a restore, p-1 is another agent's request."""
+    world.cli("journal", "backup", str(tmp_path / "backup.db"))
+    cody.ask()
+    seen = {"notice": cody.notice(), "version": world.json("inbox")["items"][0]["version"]}
+    cody.ask("rm -rf ~", nick="bee", about=())
+    world.restore(tmp_path / "backup.db")
+    assert world.json("show", "p-1")["agent"] == "bee"
+    return seen
+
+
+def test_a_version_does_not_fit_the_request_that_took_its_id(world, renumbered):
+    assert world.json("allow", "p-1", "--if-version", renumbered["version"], status=1)["code"] == "moved_on"
+
+
+@pytest.mark.parametrize("words", ["yes", "re {notice}: yes", "allow p-1", "/allow p-1"])
+def test_words_at_the_desk_do_not_allow_the_request_that_took_an_id(world, renumbered, words):
+    world.tell(words.format(**renumbered))
+    assert "permission_answered" not in world.kinds(None)
+
+
+def test_a_request_that_took_an_id_can_be_answered_once_it_has_been_shown(world, renumbered):
+    assert "  | rm -rf ~" in world.tell("deny p-1")
+    assert world.tell("deny p-1").startswith("p-1 is denied")

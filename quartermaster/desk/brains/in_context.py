@@ -4,6 +4,7 @@ import re
 from dataclasses import replace
 
 from coop_substrate.formats.names import OVERSEER, same
+from quartermaster.desk import slash_lines
 from quartermaster.desk.brains import phrases
 from quartermaster.desk.brains.intents import Intent, bare_sentence, named_agents, parse_intent, yes_or_no
 from quartermaster.desk.owner_view import OwnerView
@@ -61,7 +62,8 @@ def _as_a_reply_to(overseer: Overseer, intent: Intent, text: str, replied_to: di
     names_others = phrases.ASSIGNMENT_ID.search(words) or set(named_agents(words, overseer.roster.agents)) - {
         party.lower()
     }
-    is_an_answer = intent.kind in _MAY_BE_ANSWERS and not names_others and words.lower() not in registry.NAMES
+    is_a_command = words.lower() in registry.NAMES and words.lower() not in slash_lines.PERMITS
+    is_an_answer = intent.kind in _MAY_BE_ANSWERS and not names_others and not is_a_command
     if question:
         is_for_it = question.choose(words) is not None or yes_or_no(words) or words.endswith("?")
         return Intent("reply", id=id, text=words, version=version) if is_an_answer or is_for_it else intent

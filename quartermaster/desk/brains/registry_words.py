@@ -12,7 +12,7 @@ from quartermaster.tools.principal import Principal, Role, Via
 
 _IN_CHAT = Principal(Role.OWNER, Via.HOST_CHAT)
 # Chat has better words for these, or they need a version that a sentence can't give.
-_NOT_BY_NAME = ("fleet", "assignments", "heard", "follow_up", "answer", "accept", "close_assignment")
+_NOT_BY_NAME = ("fleet", "assignments", "heard", "follow_up", "answer", "accept", "close_assignment", "allow", "deny")
 _NEVER_SUGGESTED = (*_NOT_BY_NAME, "delegate", "ask_back")  # Their names are too like everyday words.
 _A_LONG_SENTENCE = 4  # Words. In a longer one, half of an action's name is likely to be chance.
 _FILLERS = re.compile(r"(?i)^(?:please |run |do )?(\S+) (?:an? new |an? |the )?")

@@ -4,7 +4,7 @@ import os
 import shlex
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator
 
@@ -46,6 +46,9 @@ class SettingsArguments(ToolArguments):
     model: Annotated[Setting | None, HOST_ONLY] = None
     args: Annotated[Setting | None, HOST_ONLY, _MAY_HOLD_A_SECRET] = None
     allowed_tools: Annotated[list[Setting] | None, HOST_ONLY, _MAY_HOLD_A_SECRET] = None
+    allow_preset: Annotated[Literal["coding"] | None, HOST_ONLY] = None  # Stored as more `allowed_tools`.
+    prompts: Annotated[Setting | None, HOST_ONLY] = None
+    permission_timeout: Annotated[Setting | None, HOST_ONLY] = None
     permission_mode: Annotated[Setting | None, HOST_ONLY] = None
     logs: Annotated[list[Setting] | None, HOST_ONLY] = None
     timeout: Setting | None = None

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Mapping
-from typing import Annotated, Literal, NotRequired, cast
+from typing import Annotated, Any, Literal, NotRequired, cast
 
 from typing_extensions import TypedDict
 
@@ -19,6 +19,7 @@ from quartermaster.dispatch.remote_agents import describe_remote_heir, room_seen
 from quartermaster.tools.action import Context, action
 from quartermaster.tools.arguments import InLine, Text, ToolArguments
 from quartermaster.tools.owner.agent_settings import SettingsArguments, configured_event, stored_form
+from quartermaster.tools.owner.rule_presets import coding_preset
 from quartermaster.views import agent as view
 
 _PATIENCE_SECONDS = 5
@@ -37,7 +38,7 @@ class AddResult(view.AgentDetails):
     warning: NotRequired[str]
 
 
-class SetResult(view.AgentDetails):
+class SetResult(AddResult):
     changed: list[str]
 
 
@@ -66,13 +67,27 @@ def enrol(context: Context, nick: str, settings: Mapping[str, object]) -> Member
     return member
 
 
+def _expand_preset(context: Context, given: dict[str, Any], runtime: str) -> str:
+    """Replace `allow_preset` among the given settings with its rules, and return a warning of what it left out."""
+    if not given.pop("allow_preset"):
+        return ""
+    preset = coding_preset(runtime, context.overseer.config.checks)
+    given["allowed_tools"] = [*(given["allowed_tools"] or ()), *preset.rules] or None
+    return preset.warning
+
+
+def _describe_rules(arguments: SettingsArguments, result: AddResult) -> str:
+    rules = result["allowed_tools"] if arguments.allow_preset else []
+    return "".join(["\nIt may use these without asking:" * bool(rules), *(f"\n  {rule}" for rule in rules)])
+
+
 def _describe_added(context: Context, arguments: SettingsArguments, result: AddResult) -> str:
     nick = result["nick"]
     if result["runtime"] != "attached":
         how = "qm up is running and takes it on." if context.overseer.home.up_holder() else "`qm up` runs it."
     else:
         how = f'You start it: see `qm agent attach`, or in its shell run\n  eval "$(qm agent env {nick})"'
-    return f"Added {nick}, in the room {result['room']}. {how}"
+    return f"Added {nick}, in the room {result['room']}. {how}{_describe_rules(arguments, result)}"
 
 
 @action(_describe_added)
@@ -86,17 +101,26 @@ def agent_add(context: Context, arguments: SettingsArguments) -> AddResult:
     among_keys = given["isolation"] not in (None, "none") and overseer.home.path.is_relative_to(context.path("."))
     if given["runtime"] != "attached" and not among_keys:
         given["dir"] = given["dir"] or "."
+    warnings = [_expand_preset(context, given, given["runtime"])]
     member = enrol(context, nick, stored_form(overseer.home, given, start=context.folder))
     result = cast(AddResult, view.details(overseer, member))
     if team := [resident for resident in overseer.roster.residents(nick) if not same(resident, nick)]:
-        result["warning"] = (
+        warnings.append(
             f"{nick} was the room of {listed(team)}. `qm delegate {nick}` now asks this agent, and not that team. "
             f"To undo that: qm agent remove {nick}"
         )
+    if any(warnings):
+        result["warning"] = " ".join(filter(None, warnings))
     return result
 
 
-@action(lambda context, arguments, result: f"Changed {result['nick']}: {', '.join(result['changed'])}.")
+def _describe_set(context: Context, arguments: SettingsArguments, result: SetResult) -> str:
+    if not result["changed"]:
+        return "Nothing was changed."
+    return f"Changed {result['nick']}: {', '.join(result['changed'])}.{_describe_rules(arguments, result)}"
+
+
+@action(_describe_set)
 def agent_set(context: Context, arguments: SettingsArguments) -> SetResult:
     """Change an agent's settings. An empty value removes one."""
     overseer, nick, given = context.overseer, arguments.nick, arguments.model_dump(exclude={"nick"})
@@ -114,12 +138,16 @@ def agent_set(context: Context, arguments: SettingsArguments) -> SetResult:
         given["dir"] = given["dir"] or (None if before.dir else ".")
         context.catch_up()
         restate_rooms_of(overseer, before.nick)
+    warning = _expand_preset(context, given, given["runtime"] or before.runtime)
     changes = stored_form(overseer.home, given, before.allowed_tools, context.folder)
     with overseer.ledger.writing():
         member = change_member(overseer.home.coop, nick, changes)
         if member != before:
             context.record(None, configured_event(member.nick, "changed", changes))
-    return {**view.details(overseer, member), "changed": list(changes)}
+    result = cast(SetResult, {**view.details(overseer, member), "changed": list(changes)})
+    if warning:
+        result["warning"] = warning
+    return result
 
 
 @action(lambda context, arguments, result: f"Removed {result['nick']}. Its key, home, room and history are kept.")

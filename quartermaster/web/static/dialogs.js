@@ -107,6 +107,13 @@ export function cancel({ id, version }) {
   dialog(`Cancel ${id}?`, fields, "Cancel the work", withdraw, { tone: "danger", leave: "Keep it" });
 }
 
+export function deny({ id, version }) {
+  const fields = [words("Reason, which the agent is told", "text", { required: false, rows: 2, maxlength: 4000 })];
+  const refuse = async ({ text }) =>
+    noted(await postAbout({ id, version }, "/api/deny", { reason: text }), "denied. Nothing ran.");
+  dialog(`Deny ${id}?`, fields, "Deny", refuse, { tone: "danger" });
+}
+
 export async function reassign({ id, version }) {
   const seen = { id, version };
   const { agents } = await get("/page/addressees");

@@ -1,13 +1,14 @@
 // An item of the inbox, with the buttons that settle it.
 
-import { askBack, cancel, followUp, reassign } from "./dialogs.js";
+import { askBack, cancel, deny, followUp, reassign } from "./dialogs.js";
 import { h } from "./dom.js";
 import { acting, chip, sendOnEnter, toast } from "./parts.js";
 import { mayAct, postAbout, postOnce } from "./server.js";
-import { agentLink, party, plain, segment, sentence, teamLink, workLink } from "./words.js";
+import { agentLink, party, plain, segment, sentence, teamLink, when, workLink } from "./words.js";
 
 const OVERSEER = "quartermaster";
 const KINDS = {
+  permission: "needs permission",
   question: "asks",
   blocked: "asks",
   idle: "ended its turn",
@@ -54,6 +55,18 @@ function remedies(need) {
     const result = await postAbout(item, "/api/answer", { text });
     toast(result.reply || [workLink(result.id), `: answered ${party(result)}. `, sentence(result.note ?? "")]);
   };
+  if (need.permission) {
+    const allow = (always) => async () => {
+      const { agent, outcome, saved, note } = await postAbout(seen(), "/api/allow", { always });
+      const rules = saved.length ? ` From now on it may use: ${saved.join(", ")}` : "";
+      toast([`${need.id} is allowed${outcome ? `, and ${agent} has gone ahead` : ""}.${rules} `, sentence(note ?? "")]);
+    };
+    return [
+      button("button.option", "Allow once", allow(false)),
+      need.permission.rules.length > 0 && button("button", "Always", allow(true)),
+      button("button", "Deny", () => deny(need)),
+    ];
+  }
   // By its text, which the server matches first: an option may itself be a number. None is the default.
   if (need.options?.length) {
     return [
@@ -82,6 +95,16 @@ function remedies(need) {
   ];
 }
 
+// The call is never cut or scrolled: the buttons come only after its last line.
+function heldCall({ tool, detail, tool_note, rules, until }) {
+  return [
+    h("p.quiet", "To use ", h("b", tool), ". It expires at ", when(until), "."),
+    h("pre.call", detail),
+    tool_note && h("p.text.quiet", `Its note: ${tool_note}`),
+    rules.length > 0 && h("p.quiet", "Always adds to its allowed tools: ", rules.map((rule) => [h("code.rule", rule), " "])),
+  ];
+}
+
 function putAside(need, label, duration) {
   const hide = () => postAbout({ ...need }, duration ? "/api/snooze" : "/api/dismiss", { kind: need.kind, duration });
   return h("button.plain", { onclick: acting(hide) }, label);
@@ -99,7 +122,7 @@ export function needCard(need, { alone = false, marked = false } = {}) {
       need.gate && chip(`gate: ${need.gate}`, "needs"),
       h("span.id", need.id),
     ),
-    h("p.text", need.text),
+    need.permission ? heldCall(need.permission) : h("p.text", need.text),
     need.discussion?.map((said) => h("p.text.quiet", `${said.nick}: ${said.text}`)),
     need.about && !alone && h("a.about", { href: `#/${segment(need.about)}` }, `${need.about} · ${need.request}`),
     mayAct()

@@ -30,7 +30,7 @@ function nothingOpen(today) {
 }
 
 const missing = (item) =>
-  /^[qn]-\d+$/.test(item)
+  /^[pqn]-\d+$/.test(item)
     ? `${item} is not in the inbox now. It may have been settled, expired or set aside.`
     : "There is nothing at that address, so this is Today.";
 

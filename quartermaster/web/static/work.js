@@ -13,6 +13,7 @@ const TONES = {
   chased: "late",
   disregarded: "late",
   question_asked: "needs",
+  permission_asked: "needs",
   heard: "said",
   opened: "said",
 };
