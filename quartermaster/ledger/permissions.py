@@ -102,11 +102,9 @@ def state_of(snapshot: Snapshot, permission: Permission) -> str:
 
 
 def is_called_off(snapshot: Snapshot, permission: Permission) -> bool:
-    """Return whether its agent has been removed, or all its work has been cancelled or passed to another."""
+    """Return whether its agent has been removed, or any of its work has been cancelled or passed to another."""
     asked = permission.asked
-    kept = [
-        work
+    return not (snapshot.coop_missing or snapshot.roster.find(asked.agent)) or any(
+        not same(work.agent, asked.agent) or (work.closed and work.closed.outcome == "cancelled")
         for work in filter(None, map(snapshot.ledger.find, asked.about))
-        if same(work.agent, asked.agent) and not (work.closed and work.closed.outcome == "cancelled")
-    ]
-    return bool(asked.about and not kept) or not (snapshot.coop_missing or snapshot.roster.find(asked.agent))
+    )

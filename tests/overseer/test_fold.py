@@ -23,6 +23,7 @@ STATES = {
     "idle": (State.IDLE, lambda story: story.opened().observed("idle")),
     "check": (State.CHECKING, lambda story: story.opened(check="tests").heard("done")),
     "fail": (State.CHECK_FAILED, lambda story: story.opened(check="tests").heard("done").checked(trouble="gone")),
+    "perm": (State.AWAITING_PERMISSION, lambda story: story.opened().awaited("p-1", until=60)),
     "end": (State.CLOSED, lambda story: story.opened().closed()),
 }
 EVENTS = {
@@ -59,43 +60,47 @@ EVENTS = {
     "inherited": lambda story: story.handed_over("bee-II", why="retirement"),
     "check_fails": lambda story: story.checked(passed=False),
     "check_cant_run": lambda story: story.checked(trouble="gone"),
+    "asks_to_run": lambda story: story.awaited("p-2", until=90),
+    "request_over": lambda story: story.settled("p-1"),
 }
 # `=` is no change. `-` is an event that is never written in that state.
 GRID = read_grid("""
-    .              team  work  queue held  pause block stall idle  check fail  end
-    prose          -     =     =     =     =     =     work  work  =     =     =
-    ack            -     =     work  work  work  work  work  work  work  work  =
-    progress       -     =     work  work  work  work  work  work  work  work  =
-    blocked        -     block block block block =     block block block block =
-    paused         -     pause pause pause =     pause pause pause pause pause =
-    paused_no_end  -     =     work  work  work  work  work  work  work  work  =
-    done_to_check  -     check check check check check check check =     check =
-    done           -     end   end   end   end   end   end   end   end   end   =
-    failed         -     end   end   end   end   end   end   end   end   end   =
-    declined       end   end   end   end   end   end   end   end   end   end   =
-    cancelled      end   end   end   end   end   end   end   end   end   end   =
-    claimed        work  -     -     -     -     -     -     -     -     -     =
-    taker_declines -     team  team  team  team  team  team  team  team  team  =
-    peer_declines  =     =     =     =     =     =     =     =     =     =     =
-    claimed_again  -     =     =     =     =     =     =     =     =     =     =
-    queued         -     queue =     queue =     =     queue queue =     =     =
-    held           -     held  held  =     =     =     held  held  =     =     =
-    stalled        -     stall stall stall stall =     =     stall =     =     =
-    idle           -     idle  idle  idle  =     =     idle  =     =     =     =
-    resumed        -     =     work  work  =     =     work  work  =     =     =
-    restated       =     =     =     =     =     =     =     =     =     =     =
-    amend          =     =     =     =     =     work  work  work  work  work  =
-    answer         =     =     =     =     =     work  work  work  work  work  =
-    answer_astray  =     =     =     =     =     =     =     =     =     =     =
-    chase          =     =     =     =     =     =     =     =     =     =     =
-    handover_line  =     =     =     =     =     =     =     =     =     =     =
-    cancel_line    =     stall stall stall stall stall =     stall stall stall =
-    closed_line    =     stall stall stall stall stall =     stall stall stall =
-    order          =     =     =     =     =     =     =     =     =     =     =
-    reassigned     work  =     work  work  work  work  work  work  work  work  =
-    inherited      -     =     =     =     =     =     =     =     =     =     =
-    check_fails    =     =     =     =     =     =     =     =     =     =     =
-    check_cant_run =     =     =     =     =     =     =     =     fail  =     =
+    .              team  work  queue held  pause block stall idle  check fail  perm  end
+    prose          -     =     =     =     =     =     work  work  =     =     work  =
+    ack            -     =     work  work  work  work  work  work  work  work  work  =
+    progress       -     =     work  work  work  work  work  work  work  work  work  =
+    blocked        -     block block block block =     block block block block block =
+    paused         -     pause pause pause =     pause pause pause pause pause pause =
+    paused_no_end  -     =     work  work  work  work  work  work  work  work  work  =
+    done_to_check  -     check check check check check check check =     check check =
+    done           -     end   end   end   end   end   end   end   end   end   end   =
+    failed         -     end   end   end   end   end   end   end   end   end   end   =
+    declined       end   end   end   end   end   end   end   end   end   end   end   =
+    cancelled      end   end   end   end   end   end   end   end   end   end   end   =
+    claimed        work  -     -     -     -     -     -     -     -     -     -     =
+    taker_declines -     team  team  team  team  team  team  team  team  team  team  =
+    peer_declines  =     =     =     =     =     =     =     =     =     =     =     =
+    claimed_again  -     =     =     =     =     =     =     =     =     =     =     =
+    queued         -     queue =     queue =     =     queue queue =     =     =     =
+    held           -     held  held  =     =     =     held  held  =     =     =     =
+    stalled        -     stall stall stall stall =     =     stall =     =     stall =
+    idle           -     idle  idle  idle  =     =     idle  =     =     =     idle  =
+    resumed        -     =     work  work  =     =     work  work  =     =     =     =
+    restated       =     =     =     =     =     =     =     =     =     =     =     =
+    amend          =     =     =     =     =     work  work  work  work  work  =     =
+    answer         =     =     =     =     =     work  work  work  work  work  =     =
+    answer_astray  =     =     =     =     =     =     =     =     =     =     =     =
+    chase          =     =     =     =     =     =     =     =     =     =     =     =
+    handover_line  =     =     =     =     =     =     =     =     =     =     =     =
+    cancel_line    =     stall stall stall stall stall =     stall stall stall stall =
+    closed_line    =     stall stall stall stall stall =     stall stall stall stall =
+    order          =     =     =     =     =     =     =     =     =     =     =     =
+    reassigned     work  =     work  work  work  work  work  work  work  work  work  =
+    inherited      -     =     =     =     =     =     =     =     =     =     =     =
+    check_fails    =     =     =     =     =     =     =     =     =     =     =     =
+    check_cant_run =     =     =     =     =     =     =     =     fail  =     =     =
+    asks_to_run    -     perm  perm  perm  =     =     perm  perm  =     =     =     =
+    request_over   -     =     =     =     =     =     =     =     =     =     work  =
 """)
 
 
@@ -120,7 +125,7 @@ class TestStates:
             turns[reach(Story()).assignment.turn(minute(1))].add(column)
         assert turns == {
             "agent": {"team", "work"},
-            "owner": {"block", "stall", "idle", "fail"},
+            "owner": {"perm", "block", "stall", "idle", "fail"},
             "nobody": {"queue", "held", "pause", "check", "end"},
         }
 

@@ -55,6 +55,12 @@ class Story:
     def observed(self, verb, **message):
         return self.add(events.Observed(message=self.message("bee", **message), verb=verb))
 
+    def awaited(self, id, until):
+        return self.add(events.PermissionAwaited(message=self.message("bee"), id=id, until=iso(minute(until))))
+
+    def settled(self, id):
+        return self.add(events.PermissionSettled(message=self.message("bee"), id=id))
+
     def sent(self, verb, **message):
         return self.add(_FROM_THE_OVERSEER[verb](message=self.message(**message)))
 

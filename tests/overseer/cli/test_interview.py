@@ -20,6 +20,7 @@ def test_the_interview_writes_the_config_the_agents_and_the_north_star(tmp_path)
         ('mean "Europe/Berlin"', "Europe/Berlin"),
         ("Claude Code is on your PATH", "y"),
         ("Its nick", "coder"),
+        ("read-only git", ""),
         ("Which folder", ""),
         ("What does it own", "tests, checkout"),
         ("usually take", "30m"),
@@ -36,7 +37,8 @@ def test_the_interview_writes_the_config_the_agents_and_the_north_star(tmp_path)
     config = tomllib.loads((tmp_path / "quartermaster.toml").read_text())
     assert (config["quiet_hours"], config["notify"]["urgent"]) == ("23:00-07:00", ["money", "failed"])
     coder = tomllib.loads((tmp_path / "coop/coop.toml").read_text())["members"]["coder"]
-    assert coder == {"runtime": "claude", "dir": ".", "owns": ["tests", "checkout"], "expect": "30m"}
+    assert "Bash(git status:*)" in coder.pop("allowed_tools")
+    assert coder == {"runtime": "claude", "prompts": "ask", "dir": ".", "owns": ["tests", "checkout"], "expect": "30m"}
     assert gates(Root(tmp_path / "coop")).endswith("never email a customer")
 
 

@@ -305,3 +305,23 @@ def test_a_removed_agents_waiting_request_is_reassigned_from_its_card(page, live
     page.get_by_role("button", name="Pass it on").click()
     expect(page.locator("article.need")).to_have_count(0)
     assert [row["agent"] for row in live.qm.assignments()["waiting"]] == ["ant"]
+
+
+def test_permission_requests_are_shown_as_text_and_answered_from_their_cards(page, live):
+    command = f"echo '{MARKUP}\u202e'\necho again"
+    live.add_live("cody", [{"ask": command}, {"ask": "echo two"}, {"ask": "echo three"}, "[a-1] done"], prompts="ask")
+    sign_in(page, live)
+    live.ask("ship it", "cody")
+    call = region(page, "Needs you").locator("pre")
+    expect(call).to_have_text(command.replace("\u202e", "<U+202E>"))
+    button(page, "Allow once").click()
+    expect(region(page, "Needs you")).to_contain_text("Bash(echo two)")
+    button(page, "Always").click()
+    expect(call).to_have_text("echo three")
+    button(page, "Deny").click()
+    page.get_by_label("Reason").fill("enough")
+    button(page.get_by_role("dialog"), "Deny").click()
+    live.until("a-1", "closed")
+    assert live.heard("cody") == ["allowed", "allowed", "denied: The owner denied this. enough"]
+    assert live.json("agent", "show", "cody")["allowed_tools"] == ["Bash(echo two)"]
+    assert page.evaluate("window.ran") is None
