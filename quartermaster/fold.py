@@ -137,7 +137,7 @@ class Assignment:
     last_prose: StoredMessage | None = None
     said_to_us: StoredMessage | None = None  # Its latest untagged prose that was addressed to the overseer.
     hold: Hold | None = None
-    awaited: dict[str, datetime] = field(default_factory=dict)  # When each unanswered permission request expires.
+    permission_expiries: dict[str, datetime] = field(default_factory=dict)  # Of its unanswered requests, by id.
     chases: int = 0
     overdue_chases: int = 0  # Chases made while overdue, since the clock last restarted.
     last_overdue_chase_at: datetime | None = None
@@ -200,7 +200,7 @@ class Assignment:
     def permissions_awaited(self, now: datetime) -> list[str]:
         """Return the ids of the permission requests that hold this at `now`."""
         is_held = self.state(now) == State.AWAITING_PERMISSION
-        return [id for id, until in self.awaited.items() if until > now] if is_held else []
+        return [id for id, until in self.permission_expiries.items() if until > now] if is_held else []
 
     def verdict(self) -> Checked | None:
         """Return the check's result for the `done` that holds this now. None if there is none, or it has yet to run."""
@@ -314,11 +314,11 @@ class Assignment:
 
     def _settle_permission(self, settled: PermissionSettled, seq: int) -> None:
         """Stop waiting for one permission request. The hold lasts while any other is pending."""
-        self.awaited.pop(settled.id, None)
+        self.permission_expiries.pop(settled.id, None)
         if not (others := self.permissions_awaited(datetime.fromisoformat(settled.message.at))):
             self._apply_line(Role.ASSIGNEE, Verb.STOP_WAITING, settled.message, seq)
         elif self.hold:
-            self.hold = replace(self.hold, until=max(self.awaited[id] for id in others))
+            self.hold = replace(self.hold, until=max(self.permission_expiries[id] for id in others))
 
     def _change_assignee(self, agent: str, message: StoredMessage, seq: int) -> None:
         """Switch to a new assignee.
@@ -328,7 +328,7 @@ class Assignment:
         self.agent, self.expectation, self.picked_up = agent, self.terms, False
         self.hold = self.last_word = self.last_prose = self.said_to_us = self.recorded_active_at = None
         self.with_files = ()
-        self.awaited = {}
+        self.permission_expiries = {}
         self._restart_clock(max(datetime.fromisoformat(message.at), self.clock_from), seq)
 
     def _take_terms_of(self, request: StoredMessage) -> None:
@@ -430,8 +430,8 @@ class Assignment:
             case Disregarded(restate=True):
                 self.needs_restating = True
             case PermissionAwaited():
-                self.picked_up, self.awaited[data.id] = True, datetime.fromisoformat(data.until)
-                until = max(self.awaited.values())
+                self.picked_up, self.permission_expiries[data.id] = True, datetime.fromisoformat(data.until)
+                until = max(self.permission_expiries.values())
                 self._apply_line(Role.ASSIGNEE, Verb.ASK_PERMISSION, data.message, event.seq, until)
             case PermissionSettled():
                 self._settle_permission(data, event.seq)

@@ -3,7 +3,7 @@
 import json
 from typing import Any
 
-from coop_substrate.formats.text import counted, excerpt, spelled_out
+from coop_substrate.formats.text import counted, excerpt, one_line, spelled_out
 from coop_substrate.protocol.grammar import short_form
 from quartermaster.fold import body_of
 from quartermaster.journal import events
@@ -113,9 +113,11 @@ def _describe(event: Event) -> tuple[str, str]:
         case events.QuestionDiscussed():
             return f"{data.message.nick} said, about {data.id}", discussed_words(data.message)
         case events.PermissionAsked():
-            return f"{data.agent} asked permission ({data.id}) to use {spelled_out(data.tool)}", spelled_out(
-                data.detail
-            )
+            tool, call = spelled_out(data.tool), spelled_out(data.detail)
+            rest = (
+                "" if one_line(call, 300) == call else f"; `qm show {data.id}` has it whole"
+            )  # A timeline flattens it.
+            return f"{data.agent} asked permission ({data.id}) to use {tool}{rest}", call
         case events.PermissionAnswered():
             did = "denied" if not data.allow else "always allowed" if data.always else "allowed"
             return f"{event.actor} {did} {data.id}", data.reason

@@ -122,7 +122,7 @@ def from_overseer(snapshot: Snapshot, message: StoredMessage, record: PermitReco
 
 def _lift_holds(snapshot: Snapshot, permission: Permission, message: StoredMessage) -> Iterator[PendingEvent]:
     for work in filter(None, map(snapshot.ledger.find, permission.asked.about)):
-        if permission.id in work.awaited and not work.closed:
+        if permission.id in work.permission_expiries and not work.closed:
             yield PendingEvent(
                 work.id, OVERSEER, events.PermissionSettled(message=_cited(message, work), id=permission.id)
             )

@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import pytest
+from support.manual_examples import example
 
 from coop_substrate.formats.errors import Refusal
 from coop_substrate.protocol.records import PermitRecord
@@ -16,6 +17,21 @@ from quartermaster.tools.principal import OWNER, Principal, Role
 
 def allowed_tools(world):
     return world.json("agent", "show", "cody")["allowed_tools"]
+
+
+def transcript(world, *commands):
+    shown = (f"$ qm {command}\n{world.cli(*command.split(), status=None).output}" for command in commands)
+    return "".join(shown).replace("cody", "coder")
+
+
+def test_the_manuals_first_example(world, cody):
+    cody.ask()
+    assert transcript(world, "inbox", "allow p-1") == example("permissions", "$ qm inbox")
+
+
+def test_the_manuals_example_of_a_late_answer(world, cody):
+    cody.ask(), cody.end("expired"), world.say("cody", "[a-1] stalled: it was denied Bash(make deploy)")
+    assert transcript(world, "allow p-1") == example("permissions", "$ qm allow")
 
 
 def test_allow_posts_the_owners_word_for_that_request(world, cody):

@@ -4,6 +4,7 @@ import json
 import os
 
 import pytest
+from support.permissions import played_runner
 from support.remote_world import OnMatrix, synapse, tick, unhurried  # noqa: F401
 
 from coop_substrate.protocol.grammar import replies_to
@@ -83,6 +84,19 @@ def test_a_slash_line_in_a_reply_is_still_a_command(live, matrix):
     matrix.owner.say(desk, f"> <{matrix.owner.id}> hello\n\n/cancel a-1", **replying(said))
     tick(live)
     assert live.row()["outcome"] == "cancelled"
+
+
+def test_a_reply_to_a_permission_notice_answers_that_request(live, matrix):
+    desk = matrix.room("desk")
+    with played_runner(live) as cody:
+        cody.ask("make deploy"), cody.ask("make clean"), tick(live)
+        notices = [event for event in matrix.owner.events(desk) if "asks to use" in event["content"].get("body", "")]
+        assert 'say "allow p-1", or "always p-1"' in notices[0]["content"]["body"]
+        matrix.owner.say(desk, "always", **replying(notices[0]["event_id"]))
+        matrix.owner.say(desk, "no, keep the build", **replying(notices[1]["event_id"]))
+        tick(live)
+        assert cody.answers() == [("make deploy", True), ("make clean", False)]
+    assert live.json("agent", "show", "cody")["allowed_tools"] == ["Bash(make deploy)"]
 
 
 def test_what_an_agent_says_in_reply_to_its_request_is_a_word_on_the_work(live, matrix):
