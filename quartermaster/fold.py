@@ -52,6 +52,7 @@ from quartermaster.journal.events import (
     ReassignOrdered,
     Released,
     Restated,
+    Ruled,
     Sent,
     StoredMessage,
     TermsPosted,
@@ -150,6 +151,7 @@ class Assignment:
     awaited_by: tuple[str, ...] = ()  # As its agent was last told.
     awaited_at: str = ""  # The citation of the latest `/awaited` line.
     details: Detailed | None = None
+    ruling: Ruled | None = None  # The owner's latest.
     with_files: tuple[StoredMessage, ...] = ()  # The assignee's words that may list files.
 
     def __post_init__(self) -> None:
@@ -365,6 +367,8 @@ class Assignment:
             self.recorded_active_at = datetime.fromisoformat(data.active_at)
         elif type(data) is Detailed:
             self.details = data
+        elif type(data) is Ruled:
+            self.ruling = data
         if self.closed:
             return
         match data:
@@ -448,6 +452,7 @@ class UnpostedRequest:
     deferred: Deferred | None = None  # With the agent that the owner has since reassigned it to.
     actor: str = ""  # Who deferred it.
     dropped: Dropped | None = None
+    ruling: Ruled | None = None
     undelivered: Undelivered | None = None
     orders: frozenset[str] = frozenset()
     told: dict[str, OwnerTold] = field(default_factory=dict)  # By key.
@@ -468,6 +473,8 @@ class UnpostedRequest:
                 self.orders |= {data.message.citation}
             case Prioritized():
                 _set_priority(self, data.priority, data.revision)
+            case Ruled():
+                self.ruling = data
             case Undelivered():
                 self.undelivered = data
             case OwnerTold():

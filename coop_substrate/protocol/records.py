@@ -36,6 +36,13 @@ class TermsRecord(NamedTuple):
     priority: str = ""
     priority_revision: int = 0  # That of the latest `/priority` line.
     awaited_by: tuple[str, ...] = ()  # As in `/awaited`.
+    reviewer: str = ""
+    review_of: str = ""
+    round: int = 0
+    goal: str = ""
+    step: str = ""
+    parent: str = ""
+    requester: str = ""
     # The rest is for a request that is posted again, to the same agent or to another.
     revision: int = 0  # How often it has been. This orders requests in different rooms, whatever the clock did.
     state: str = ""  # As the ledger has it, where the work stays with its agent.

@@ -29,9 +29,8 @@ def terms_record(overseer: Overseer, assignment_id: str, terms: Terms, request_n
 
 def is_plain(record: TermsRecord) -> bool:
     """Return whether a first request needs no terms line. Its normal, and where it came from, bind nobody."""
-    return not (
-        record.check or record.due_at or record.value or record.after_all or record.priority or record.awaited_by
-    )
+    links = (record.reviewer, record.review_of, record.redo_of, record.goal, record.parent, record.awaited_by)
+    return not any((record.check, record.due_at, record.value, record.after_all, record.priority, *links))
 
 
 def post_priority(overseer: Overseer, room: str, record: PriorityRecord) -> None:

@@ -95,6 +95,13 @@ class Terms(Expectation):
     schedule: str | None = None
     value: int | None = None  # What it ships, in karma, if it ends done.
     priority: str | None = None  # As it was first set. None is normal.
+    reviewer: str | None = None  # Whose approval it needs in order to be accepted.
+    review_of: str | None = None  # The assignment that this one reviews.
+    round: int | None = None  # Of review, in a rework or its review. None is the first.
+    goal: str | None = None
+    step: str | None = None  # Its name in the goal's plan.
+    parent: str | None = None  # The assignment for which an agent has asked it.
+    requester: str | None = None  # That agent.
 
     @property
     def forerunners(self) -> tuple[str, ...]:
@@ -104,16 +111,8 @@ class Terms(Expectation):
 
 # The terms that a request's terms line carries. Each is a field of `TermsRecord` too.
 POSTED_TERMS = (
-    "check",
-    "due_at",
-    "due",
-    "expect_minutes",
-    "after",
-    "after_all",
-    "schedule",
-    "redo_of",
-    "value",
-    "priority",
+    *("check", "due_at", "due", "expect_minutes", "after", "after_all", "schedule", "redo_of", "value", "priority"),
+    *("reviewer", "review_of", "round", "goal", "step", "parent", "requester"),
 )
 
 
@@ -269,9 +268,16 @@ class Closed(WithMessage, kind="closed"):
     summary: str | None = None
     checked: bool = False
     by_team: bool = False  # The last member of a team has declined.
+    verdict: str | None = None  # approve or reject, if that was the agent's last word. The outcome is then `done`.
 
     def searchable(self) -> str:
         return f"{super().searchable()} {self.summary or ''}"
+
+
+class Ruled(WithMessage, kind="ruled"):
+    """The owner decided on work that has ended: `approve` or `reject` in place of a review, or `skip` it."""
+
+    ruling: str
 
 
 class Unattributed(WithMessage, kind="unattributed"):

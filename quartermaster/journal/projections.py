@@ -30,6 +30,7 @@ from quartermaster.journal.events import (
 )
 
 TABLES = ("assignment_index", "loose_words", "usage", "search", *desk_projections.TABLES)
+_LINKS = ("redo_of", "review_of", "goal", "parent")
 
 SCHEMA = (
     # pending: intended, outcome unknown. unread: the request, at (reading, line), is not yet picked up.
@@ -41,7 +42,8 @@ SCHEMA = (
     agent TEXT COLLATE NOCASE, room TEXT NOT NULL COLLATE NOCASE, opened_seq INTEGER, closed_seq INTEGER,
     pending INTEGER NOT NULL DEFAULT 0, unread INTEGER NOT NULL DEFAULT 0, owed INTEGER NOT NULL DEFAULT 0,
     waiting INTEGER NOT NULL DEFAULT 0, unpaid INTEGER NOT NULL DEFAULT 0, schedule TEXT,
-    has_check INTEGER NOT NULL DEFAULT 0, reading INTEGER, line INTEGER, unannounced INTEGER NOT NULL DEFAULT 0
+    has_check INTEGER NOT NULL DEFAULT 0, reading INTEGER, line INTEGER, unannounced INTEGER NOT NULL DEFAULT 0,
+    redo_of TEXT, review_of TEXT, goal TEXT, parent TEXT
 ) STRICT, WITHOUT ROWID""",
     "CREATE INDEX assignment_numbers ON assignment_index (number)",
     "CREATE INDEX assignments_by_agent ON assignment_index (agent, number)",
@@ -51,6 +53,7 @@ SCHEMA = (
     "CREATE INDEX assignments_waiting ON assignment_index (waiting) WHERE waiting = 1",
     "CREATE INDEX assignments_unpaid ON assignment_index (unpaid) WHERE unpaid = 1",
     "CREATE INDEX assignments_unannounced ON assignment_index (unannounced, closed_seq) WHERE unannounced = 1",
+    *(f"CREATE INDEX assignments_by_{link} ON assignment_index ({link}) WHERE {link} NOTNULL" for link in _LINKS),
     """CREATE TABLE loose_words (
     citation TEXT PRIMARY KEY, seq INTEGER NOT NULL, agent TEXT NOT NULL COLLATE NOCASE
 ) STRICT, WITHOUT ROWID""",
@@ -89,6 +92,8 @@ def add(db: sqlite3.Connection, event: Event) -> None:
         if terms.schedule or terms.check or terms.value:
             unpaid = 2 * bool(terms.value)  # It becomes 1 if the work ends done.
             update("schedule = ?, has_check = ?, unpaid = ?", terms.schedule, bool(terms.check), unpaid)
+        if any(links := [getattr(terms, link) for link in _LINKS]):
+            update(", ".join(f"{link} = ?" for link in _LINKS), *links)
 
     match data:
         case Intended():

@@ -190,6 +190,14 @@ class LedgerReader:
         """Select the deferred requests."""
         return self._select("waiting = 1")
 
+    def redos_of(self, assignment_id: str) -> Selection:
+        """Select the assignments that have taken this one up again, the newest first."""
+        return self._select("opened_seq", "+number DESC", redo_of=assignment_id)
+
+    def reviews_of(self, assignment_id: str) -> Selection:
+        """Select the reviews that have been asked of this assignment, the newest first."""
+        return self._select("opened_seq", "+number DESC", review_of=assignment_id)
+
     def pending(self) -> Selection:
         """Select the requests that are being sent, whose outcome is not known yet."""
         return self._select(_PENDING)

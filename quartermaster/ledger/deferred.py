@@ -12,6 +12,7 @@ from coop_substrate.protocol.lifecycle import State
 from coop_substrate.protocol.priority import NORMAL
 from quartermaster.fold import Assignment
 from quartermaster.journal.events import Deferred, Retired
+from quartermaster.ledger.acceptance import PASSED, STUCK, acceptance_of
 from quartermaster.ledger.assignments import LedgerReader, canonical_id
 from quartermaster.ledger.steps import NextStep, as_commands
 from quartermaster.results import WaitingRow
@@ -100,9 +101,8 @@ def _subject(ids: list[str]) -> str:
 
 
 def _forerunner(ledger: LedgerReader, id: str) -> Forerunner:
-    work, unposted = ledger.find(id), ledger.find_unposted(id)
-    outcome = work.closed.outcome if work and work.closed else None
-    return Forerunner(id, work, "cancelled" if unposted and unposted.dropped else outcome)
+    stage, _, work, _ = acceptance_of(ledger, id)
+    return Forerunner(id, work, "done" if stage in PASSED else stage.value if stage in STUCK else None)
 
 
 def find(ledger: LedgerReader, id: str) -> DeferredRequest | None:

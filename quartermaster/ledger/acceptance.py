@@ -1,0 +1,83 @@
+"""Work out whether work is accepted, which is what `--after` and a goal wait for.
+
+Work is accepted once it has closed `done`, which its check must pass for, and its reviewer, if it has one, has
+approved. Once it is taken up again, by a rework or by the owner's redo, the latest assignment stands in for it.
+"""
+
+from enum import StrEnum
+from typing import NamedTuple
+
+from quartermaster.fold import Assignment
+from quartermaster.ledger.assignments import LedgerReader
+
+MOST_ROUNDS = 3  # Of review, before the owner is asked.
+
+
+class Stage(StrEnum):
+    """How far work has come towards being accepted."""
+
+    UNDER_WAY = "under_way"  # It is open, or not asked yet.
+    NEEDS_REVIEW = "needs_review"  # The next tick asks its reviewer.
+    IN_REVIEW = "in_review"
+    NEEDS_REWORK = "needs_rework"  # The next tick sends it back to its author.
+    ACCEPTED = "accepted"
+    SKIPPED = "skipped"  # The owner has let what waits for it go ahead without it.
+    # From these, only the owner can move it on.
+    FAILED = "failed"
+    DECLINED = "declined"
+    CANCELLED = "cancelled"
+    REJECTED = "rejected"
+    UNREVIEWED = "unreviewed"  # Its review ended with no verdict.
+
+
+PASSED = (Stage.ACCEPTED, Stage.SKIPPED)
+STUCK = (Stage.FAILED, Stage.DECLINED, Stage.CANCELLED, Stage.REJECTED, Stage.UNREVIEWED)
+_BY_RULING = {"approve": Stage.ACCEPTED, "skip": Stage.SKIPPED}
+
+
+class Acceptance(NamedTuple):
+    stage: Stage
+    id: str  # Of the assignment that stands for the work now.
+    work: Assignment | None = None  # That assignment, once it has been asked.
+    review: Assignment | None = None  # Its latest review.
+
+
+def acceptance_of(ledger: LedgerReader, id: str) -> Acceptance:
+    """Return how the work with this id stands. A review stands as what it reviews. Call it inside a transaction."""
+    asked = ledger.find(id)
+    id = stand_in(ledger, (asked and asked.terms.review_of) or id)
+    if not (work := ledger.find(id)):
+        request = ledger.find_unposted(id)
+        if request and request.ruling:
+            return Acceptance(_BY_RULING.get(request.ruling.ruling, Stage.CANCELLED), id)
+        return Acceptance(Stage.CANCELLED if request and request.dropped else Stage.UNDER_WAY, id)
+    review = next(iter(ledger.reviews_of(id).load(1)), None)
+    return Acceptance(_stage(work, review), id, work, review)
+
+
+def stand_in(ledger: LedgerReader, id: str) -> str:
+    """Return the id of the latest assignment that takes this one up again, or else its own."""
+    seen = {id}
+    while (later := "".join(ledger.redos_of(id).ids(1))) and later not in seen:
+        seen.add(id := later)
+    return id
+
+
+def _stage(work: Assignment, review: Assignment | None) -> Stage:
+    if not work.closed:
+        return Stage.UNDER_WAY
+    if work.ruling and work.ruling.ruling in _BY_RULING:
+        return _BY_RULING[work.ruling.ruling]
+    if work.closed.outcome != "done":
+        return Stage(work.closed.outcome)
+    if work.ruling:
+        return Stage.NEEDS_REWORK
+    if work.closed.verdict == "reject":  # It was asked as plain work, so there is nothing to send back.
+        return Stage.REJECTED
+    if not review:
+        return Stage.NEEDS_REVIEW if work.terms.reviewer else Stage.ACCEPTED
+    if not review.closed:
+        return Stage.IN_REVIEW
+    if review.closed.verdict == "reject":
+        return Stage.NEEDS_REWORK if (work.terms.round or 1) < MOST_ROUNDS else Stage.REJECTED
+    return Stage.ACCEPTED if review.closed.verdict else Stage.UNREVIEWED
