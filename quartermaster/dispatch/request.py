@@ -1,6 +1,6 @@
 """Send a request: record the intent, post it, and then record whatever the room shows."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
@@ -17,9 +17,11 @@ from quartermaster.dispatch.records import is_plain, post_terms, terms_record
 from quartermaster.fold import Assignment
 from quartermaster.ingest.catch_up import resolve_intent, send_lock
 from quartermaster.journal.events import Deferred, Intended, Opened, Terms
+from quartermaster.journal.projections import number_of
 from quartermaster.ledger.normals import expectation_for
 from quartermaster.overseer import Overseer
 
+MOST_TOGETHER = 5_000
 _LAST_ID = StateFormat()
 
 
@@ -55,8 +57,24 @@ def defer_request(overseer: Overseer, terms: Terms, nonce: str, actor: str, due:
             terms.model_dump() | {"due_at": parse_deadline(overseer, due), "nonce": nonce}
         )
         with overseer.ledger.writing():
-            overseer.ledger.record(id := _new_id(overseer), actor, deferred)
+            overseer.ledger.record(id := _new_ids(overseer, 1)[0], actor, deferred)
         return id, False
+
+
+def defer_together(overseer: Overseer, requests: Mapping[str, Deferred], actor: str) -> dict[str, str]:
+    """Record deferred requests, each given under a name, and return their ids by name. Call it inside `writing()`.
+
+    A forerunner is the name of another of them, or else an id. The caller has checked that they form no loop. One with
+    no forerunners is posted by the next tick.
+    """
+    if len(requests) > MOST_TOGETHER:
+        raise Refusal("too_long", f"That is {len(requests):,} requests, and the most is {MOST_TOGETHER:,} at once.")
+    ids = dict(zip(requests, _new_ids(overseer, len(requests)), strict=True))
+    for name, deferred in requests.items():
+        after = tuple(dict.fromkeys(ids.get(earlier, earlier) for earlier in deferred.forerunners))
+        links = {"after": after[0] if after else None, "after_all": after if len(after) > 1 else None}
+        overseer.ledger.record(ids[name], actor, deferred.model_copy(update=links))
+    return ids
 
 
 @contextmanager
@@ -77,7 +95,7 @@ def _current_terms(overseer: Overseer, terms: Terms) -> dict[str, Any]:
         return given | {"room": _check_room(overseer, terms.room, "")}
     member = overseer.roster.agent(overseer.roster.current(terms.agent), "Nothing was sent.")
     normal = {} if terms.expect_minutes else expectation_for(overseer, member).model_dump()
-    room = member.room if terms.after or terms.schedule else terms.room
+    room = member.room if isinstance(terms, Deferred) or terms.after or terms.schedule else terms.room
     return given | normal | {"agent": member.nick, "room": _check_room(overseer, room, member.nick)}
 
 
@@ -168,8 +186,8 @@ def _check_not_pending(overseer: Overseer, assignment_id: str) -> None:
         )
 
 
-def _new_id(overseer: Overseer) -> str:
-    """Allocate the next assignment id.
+def _new_ids(overseer: Overseer, count: int) -> list[str]:
+    """Allocate the next assignment ids.
 
     Runners remember ids that a restored journal or a re-made room has lost, so the last id is kept in the coop too.
     """
@@ -181,14 +199,15 @@ def _new_id(overseer: Overseer) -> str:
             raise
     past = str(last.get("id")) if last else read_note(root.run_path(".last-id"))  # There, format 3 kept the bare id.
     root.make_state_dir()
-    _LAST_ID.write(path, {"id": (assignment_id := overseer.ledger.next_id(past=past))}, durable=False)
-    return assignment_id
+    first = number_of(overseer.ledger.next_id(past=past))
+    _LAST_ID.write(path, {"id": f"a-{first + count - 1}"}, durable=False)
+    return [f"a-{number}" for number in range(first, first + count)]
 
 
 def _send(overseer: Overseer, earlier_id: str, intent: Intended, actor: str) -> Assignment:
     ledger = overseer.ledger
     with ledger.writing():
-        assignment_id = earlier_id or _new_id(overseer)
+        assignment_id = earlier_id or _new_ids(overseer, 1)[0]
         if (unposted := ledger.find_unposted(assignment_id)) and unposted.dropped:
             raise Refusal("already_closed", f"{assignment_id} was cancelled before it was asked.")
         ledger.record(assignment_id, actor, intent)

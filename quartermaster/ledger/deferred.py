@@ -67,6 +67,8 @@ class DeferredRequest:
     @property
     def standing(self) -> str:
         """What it still waits for, or why it is stuck."""
+        if not self.forerunners:
+            return self.obstacle or "not asked yet: the next tick asks it"
         if self.is_ready:
             return self.obstacle or f"{_subject(list(self.terms.forerunners))} done, so the next tick asks it"
         pending = [earlier.id for earlier in self.forerunners if not earlier.outcome]
