@@ -9,7 +9,7 @@ from typing import Any
 
 from coop_substrate.formats.errors import Refusal
 from coop_substrate.formats.names import OVERSEER
-from quartermaster.desk.brains.intents import yes_or_no
+from quartermaster.desk.brains.intents import named_agents, yes_or_no
 from quartermaster.desk.brains.options import call
 from quartermaster.desk.owner_view import OwnerView
 from quartermaster.journal.events import OwnerTold
@@ -18,10 +18,12 @@ from quartermaster.ledger.permissions import Permission
 from quartermaster.overseer import Overseer
 
 _ID = r"(?<![\w-])p-[0-9]{1,18}(?![\w-])"
+_OTHER_ID = r"(?i)\b[aq]-[0-9]"
 _ALWAYS = r"(?:yes )?(?:always(?: allow)?|allow (?:--)?always|allow always=true)"
 _ONCE = r"(?:yes )?(?:allow|approve)(?: it| once)?|yes"
 _DENIAL = r"(?is)(?:please )?(deny|no)\b(?: it\b)?([\s,.:;!-]*)(because\b)?\s*(.*)"
 _MOST_READ = 5_000
+_MOST_WORDS_BEFORE_ID = 3
 
 
 def recognise(overseer: Overseer, view: OwnerView) -> dict[str, Any] | None:
@@ -30,17 +32,23 @@ def recognise(overseer: Overseer, view: OwnerView) -> dict[str, Any] | None:
     Raises Refusal for words about a request that are not a clear answer to it. Call it inside a transaction.
     """
     text = re.sub(rf"(?i)\A@{OVERSEER}[,:]?\s*", "", view.text[:_MOST_READ].strip()).removeprefix("/")
-    if (named := re.search(_ID, text, re.IGNORECASE)) and len(text[: named.start()].split()) <= 3:
-        words = f"{text[: named.start()].rstrip()} {text[named.end() :].lstrip(' :')}".strip()
-        if answer := _read_answer(words, is_addressed=True):
-            permission = permissions.get(overseer, named[0])
-            return _call(permission, answer, view.version_of_permission(permission))
-    if named and (permission_named := permissions.find(overseer.journal, named[0])):
-        if not re.search(r"(?i)\b[aq]-[0-9]|@\w", text) and len(text[: named.start()].split()) <= 3:
-            raise _not_an_answer(overseer, permission_named)
-    if named:
-        return None
+    if named := re.search(_ID, text, re.IGNORECASE):
+        return _recognise_named(overseer, view, text, named)
     return _recognise_reply(overseer, view, text) if view.is_reply else _recognise_bare_answer(overseer, view, text)
+
+
+def _recognise_named(overseer: Overseer, view: OwnerView, text: str, id: re.Match[str]) -> dict[str, Any] | None:
+    """Read a message that names a request near its start. One that is for an agent, or about other work, is left."""
+    before, after = text[: id.start()], text[id.end() :]
+    if len(before.split()) > _MOST_WORDS_BEFORE_ID:
+        return None
+    if answer := _read_answer(f"{before.rstrip()} {after.lstrip(' :')}".strip(), is_addressed=True):
+        permission = permissions.get(overseer, id[0])
+        return _call(permission, answer, view.version_of_permission(permission))
+    is_about_more = re.search(_OTHER_ID, text) or named_agents(text, overseer.roster.agents)
+    if not is_about_more and (meant := permissions.find(overseer.journal, id[0])):
+        raise _not_an_answer(overseer, meant)
+    return None
 
 
 def _read_answer(words: str, *, is_addressed: bool) -> dict[str, Any] | None:
@@ -63,7 +71,7 @@ def _call(permission: Permission, answer: dict[str, Any], version: str) -> dict[
 
 def _recognise_reply(overseer: Overseer, view: OwnerView, text: str) -> dict[str, Any] | None:
     ids = list(view.replied_to)
-    if len(ids) != 1 or not permissions.is_id(ids[0]) or re.search(r"(?i)\b[aq]-[0-9]", text):
+    if len(ids) != 1 or not permissions.is_id(ids[0]) or re.search(_OTHER_ID, text):
         return None
     permission = permissions.get(overseer, ids[0])
     if not (answer := _read_answer(text, is_addressed=True)):

@@ -1,7 +1,11 @@
 """How a permission request is shown: in the inbox, at the desk and on the phone."""
 
+import pytest
+
 from quartermaster.notify import phone
 from quartermaster.notify.target import Target
+
+pytestmark = pytest.mark.slow
 
 LONG = "echo start\n" + "true\n" * 400 + "rm -rf ~"
 

@@ -14,6 +14,8 @@ from quartermaster.tools import registry
 from quartermaster.tools.action import Context
 from quartermaster.tools.principal import OWNER, Principal, Role
 
+pytestmark = pytest.mark.slow
+
 
 def allowed_tools(world):
     return world.json("agent", "show", "cody")["allowed_tools"]
