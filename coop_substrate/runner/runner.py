@@ -23,7 +23,7 @@ from coop_substrate.rooms import crossing, presence
 from coop_substrate.rooms.stamp import new_nonce
 from coop_substrate.roster.members import Member
 from coop_substrate.routing.rooms import RoutedRooms
-from coop_substrate.runner import claims, held_calls, replies, retirement, timers, turn_record
+from coop_substrate.runner import claims, conversation, held_calls, replies, retirement, timers, turn_record
 from coop_substrate.runner.brakes import Brake, Brakes
 from coop_substrate.runner.nick_lock import take_nick
 from coop_substrate.runner.steering import Steering
@@ -185,6 +185,7 @@ class Runner:
             replies.report_brake(inbox, self.member, brake, [*tags, *(line.tag for line in waiting)])
             return False
         self._brake = None
+        conversation.reset_if_asked(inbox)
         launch = runtime.launch(inbox, lines, can_wait=self.can_wait and not self.member.heir)
         turn.briefed = launch.briefed
         obstacle = str(runtime.obstacle() or "")

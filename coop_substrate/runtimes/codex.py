@@ -53,6 +53,33 @@ def _writable_roots(settings: Mapping[str, Any]) -> list[object]:
     return []
 
 
+def agent_settings(root: Root, member: Member, *, asks: bool) -> dict[str, str]:
+    """Return the settings that make Codex this agent, whether it runs headless or in a terminal."""
+    # A login shell would reset PATH and lose `coop`. `exec resume` takes these only as -c settings.
+    variables = identity(root, member.nick) | {
+        "PATH": isolation.search_path(root) if member.is_isolated else search_path()
+    }
+    return {
+        "approval_policy": "on-request" if asks else "never",
+        "sandbox_mode": member.permission_mode or "workspace-write",
+        **{f"shell_environment_policy.set.{name}": value for name, value in variables.items()},
+        **({"model": member.model} if member.model else {}),
+    }
+
+
+def agent_options(root: Root, member: Member, settings: Mapping[str, str]) -> list[str]:
+    """Return the options for these settings, the owner's `args`, and the folders that `coop` must write to."""
+    # Codex makes files in each folder that it is given, and our sandbox keeps a room's own folder read-only.
+    writable = [root.path] if member.is_isolated else writable_for_coop(root, member.nick, member.room)
+    owners = _writable_roots(_settings_in(member.args))
+    return [
+        *("--disable", "unbounded_connection_retries"),
+        *setting_flags(settings),
+        *member.args,
+        *setting_flags({"sandbox_workspace_write.writable_roots": [*writable, *owners]}),
+    ]
+
+
 class Codex:
     name = "codex"
     how_to_allow = "To be asked instead: qm agent set {nick} --prompts ask"
@@ -62,27 +89,12 @@ class Codex:
         self._own_home = own_home
 
     def launch(self, root: Root, member: Member, prompt: str, conversation: Resume, *, live: bool) -> Launch:
-        # A login shell would reset PATH and lose `coop`. `exec resume` takes these only as -c settings.
-        variables = identity(root, member.nick) | {
-            "PATH": isolation.search_path(root) if member.is_isolated else search_path()
-        }
-        # Codex makes files in each folder that it is given, and our sandbox keeps a room's own folder read-only.
-        writable = [root.path] if member.is_isolated else writable_for_coop(root, member.nick, member.room)
-        settings = {
-            "approval_policy": "on-request" if live and (member.asks_owner or member.allowed_tools) else "never",
-            "sandbox_mode": member.permission_mode or "workspace-write",
-            **{f"shell_environment_policy.set.{name}": value for name, value in variables.items()},
-            **({"model": member.model} if member.model else {}),
-        }
-        owners = _settings_in(member.args)
-        options = [
-            *("--disable", "unbounded_connection_retries"),
-            *setting_flags(settings),
-            *member.args,
-            *setting_flags({"sandbox_workspace_write.writable_roots": writable + _writable_roots(owners)}),
-        ]
+        settings = agent_settings(root, member, asks=live and bool(member.asks_owner or member.allowed_tools))
+        options = agent_options(root, member, settings)
         if live:
-            driver = CodexServer(conversation, self._own_home, prompt, member.folder(root), settings | owners)
+            driver = CodexServer(
+                conversation, self._own_home, prompt, member.folder(root), settings | _settings_in(member.args)
+            )
             return Launch([*member.program(), "app-server", *options], None, driver=driver)
         argv = [
             *member.program(),

@@ -1,6 +1,5 @@
 """Open a launched agent's conversation in its CLI's own interface, with the agent's folder, identity and sandbox."""
 
-import json
 from collections.abc import Callable
 
 from coop_substrate import isolation
@@ -8,49 +7,18 @@ from coop_substrate.formats.errors import Refusal
 from coop_substrate.isolation.sandbox import Sandbox
 from coop_substrate.roster.members import Member
 from coop_substrate.roster.paths import Root
-from coop_substrate.runtimes import codex
-from coop_substrate.runtimes.allow_rules import coop_rules
-from coop_substrate.runtimes.program import environment, identity, obstacle_to_starting, search_path
+from coop_substrate.runtimes import claude, codex
+from coop_substrate.runtimes.program import environment, obstacle_to_starting
 from coop_substrate.system.pseudo_terminal import run_interactively
 
 
-def _claude(root: Root, member: Member, conversation: str) -> list[str]:
-    settings = {"env": identity(root, member.nick), "permissions": {"allow": coop_rules()}}
-    return [
-        *("--permission-mode", member.permission_mode or "acceptEdits"),
-        *(("--allowedTools", *member.allowed_tools) if member.allowed_tools else ()),
-        *("--settings", json.dumps(settings)),
-        *(("--model", member.model) if member.model else ()),
-        *("--resume", conversation),
-        *member.args,
-    ]
-
-
 def _codex(root: Root, member: Member, conversation: str) -> list[str]:
-    variables = identity(root, member.nick) | {
-        "PATH": isolation.search_path(root) if member.is_isolated else search_path()
-    }
-    writable = [root.path] if member.is_isolated else codex.writable_for_coop(root, member.nick, member.room)
-    settings = {
-        "approval_policy": "on-request",
-        "sandbox_mode": member.permission_mode or "workspace-write",
-        "sandbox_workspace_write.writable_roots": writable,
-        **{f"shell_environment_policy.set.{name}": value for name, value in variables.items()},
-        **({"model": member.model} if member.model else {}),
-    }
+    options = codex.agent_options(root, member, codex.agent_settings(root, member, asks=True))
     # Its shared daemon would keep the conversation open after the terminal has closed.
-    return [
-        "resume",
-        "--no-daemon",
-        "--cd",
-        member.folder(root),
-        *codex.setting_flags(settings),
-        *member.args,
-        conversation,
-    ]
+    return ["resume", "--no-daemon", "--cd", member.folder(root), *options, conversation]
 
 
-_ARGUMENTS: dict[str, Callable[[Root, Member, str], list[str]]] = {"claude": _claude, "codex": _codex}
+_ARGUMENTS: dict[str, Callable[[Root, Member, str], list[str]]] = {"claude": claude.agent_options, "codex": _codex}
 
 
 def check_can_open(root: Root, member: Member) -> None:

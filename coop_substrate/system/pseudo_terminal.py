@@ -8,13 +8,13 @@ import os
 import select
 import signal
 import subprocess
-import sys
 import termios
 import tty
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, suppress
 
 from coop_substrate.system.files import write_all
+from coop_substrate.system.signals import exiting_on_signals
 
 _STDIN, _STDOUT = 0, 1
 _POLL_SECONDS, _HANG_UP_SECONDS = 0.1, 3
@@ -41,8 +41,7 @@ def run_interactively(argv: Sequence[str], *, cwd: str, env: Mapping[str, str]) 
         cleanup.callback(_hang_up, ours, child)
         cleanup.callback(_restore, settings)
         cleanup.callback(signal.signal, signal.SIGWINCH, signal.signal(signal.SIGWINCH, copy_size))
-        for number in (signal.SIGTERM, signal.SIGHUP):
-            cleanup.callback(signal.signal, number, signal.signal(number, lambda number, _: sys.exit(128 + number)))
+        cleanup.enter_context(exiting_on_signals())
         tty.setraw(_STDIN, termios.TCSANOW)
         with suppress(OSError):  # One of the two terminals has closed.
             _relay(ours, child)

@@ -275,8 +275,12 @@ class LedgerReader:
         return cast(Usage, dict(zip(names, row, strict=True))) if row else None
 
     def has_run_since(self, nick: str, seq: int) -> bool:
-        """Return whether the agent has reported the usage of a turn after this event."""
-        query = "SELECT 1 FROM usage WHERE subject = ? AND seq > ?"
+        """Return whether the agent has reported the usage of a later turn than the one that caused this event.
+
+        That turn's own usage is the next event, but for the record of what it ran.
+        """
+        own = "SELECT seq FROM events WHERE seq > ?2 AND +kind != 'turn_recorded' ORDER BY seq LIMIT 1"
+        query = f"SELECT 1 FROM usage WHERE subject = ?1 AND seq > ({own})"
         return self.journal.db.execute(query, (f"@{nick.lower()}", seq)).fetchone() is not None
 
     def word_cited(self, assignment_id: str, citation: str) -> tuple[int, StoredMessage] | None:

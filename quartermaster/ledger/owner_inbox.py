@@ -180,7 +180,7 @@ def _alerts(snapshot: Snapshot, assignments: list[Assignment]) -> list[Need]:
             break
         nick, about = event.data.message.nick, event.data.about
         member = snapshot.roster.find(nick)
-        ran = snapshot.ledger.has_run_since(nick, event.seq + 1)
+        ran = snapshot.ledger.has_run_since(nick, event.seq)
         reports_usage = member and member.runs_a_cli
         over = ran if reports_usage else about == "brake" and nick.lower() not in braked_agents
         if not (over and about in ("brake", "stalled", "paused")):

@@ -27,6 +27,7 @@ from coop_substrate.routing.rooms import RoutedRooms
 from coop_substrate.runner.brakes import FLEET, paused_nicks
 from coop_substrate.runner.nick_lock import live_terminal, runner_holder
 from coop_substrate.runner.terminal.attach import attachment, plan
+from coop_substrate.runtimes.cli_version import version_warning, why_one_shot
 from coop_substrate.runtimes.north_star import gates
 from coop_substrate.runtimes.registry import runtime_for
 from coop_substrate.system.files import tail
@@ -238,6 +239,8 @@ def _examine_launched(overseer: Overseer, member: Member) -> Iterator[Finding]:
         else:
             fix = Qm(f"agent set {nick} --command PROGRAM")
         yield Finding("problem", "program", f"{nick} can't start: {obstacle}.", fix)
+    else:
+        yield from _examine_cli(root, member)
     if holder := runner_holder(root, nick):
         yield Finding("ok", "runner", f"{nick} has a runner: {holder[1]}, process {holder[0]}.")
     elif not overseer.home.up_holder() and _since_a_recent_tick(overseer) is not None:
@@ -249,6 +252,18 @@ def _examine_launched(overseer: Overseer, member: Member) -> Iterator[Finding]:
         for row in (row for row in seat["edges"] if row["held"] and row["turn"] == seat["name"]):
             text = f"In the mesh, on {row['topology']}/{row['edge']}: {row['standing']}"
             yield Finding("problem", "mesh", text, Qm(f"resume {nick}"))
+
+
+def _examine_cli(root: Root, member: Member) -> Iterator[Finding]:
+    """Report a CLI that is older than any that was tested, and one that keeps to one-shot turns."""
+    if warning := version_warning(root, member):
+        yield Finding("note", "version", f"{member.nick}'s turns may fail, or undercount their cost: {warning}.")
+    if why := why_one_shot(root, member):
+        text = (
+            f"{member.nick} keeps one-shot turns, so it can't ask for permission, and an amendment waits for its "
+            f"turn to end. The cause: {why}"
+        )
+        yield Finding("problem" if member.asks_owner else "note", "one_shot", text)
 
 
 def _room_problem(overseer: Overseer, room: str, nick: str) -> Finding | None:

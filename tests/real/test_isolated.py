@@ -88,3 +88,17 @@ def test_an_isolated_cli_takes_a_turn_in_the_mesh(live, model, project, coder):
     assert "Traceback" not in model.seen()
     assert mesh.bodies("sam", "coder") == ["Which colour?", "Blue."]
     assert (project / "colour.txt").exists()
+
+
+def test_a_takeover_stays_in_the_sandbox(live, model, project, coder, cli):
+    coder("first job", "The password is swordfish.\n\n[a-1] done")
+    (live.path.parent / "private").write_text("x")
+    terminal = Terminal("qm", "agent", "takeover", "coder", cwd=live.path)
+    terminal.until("swordfish")
+    terminal.until("Ask Codex" if cli == "codex" else "accept edits")
+    terminal.child.send("!")
+    terminal.until(lambda: "shell mode" in terminal.text().lower())
+    terminal.type(f"ls {live.path.parent} >seen; touch listed")
+    terminal.until((project / "listed").exists)
+    terminal.child.close(force=True)
+    assert (project / "seen").read_text().split() == ["home", "project"]

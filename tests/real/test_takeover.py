@@ -1,4 +1,5 @@
 import signal
+import time
 
 import pytest
 from support.real_clis import Terminal
@@ -38,6 +39,19 @@ def test_a_takeover_is_the_agents_own_conversation_folder_and_nick(live, model, 
     assert live.spoken("coder")[-1] == "said in the takeover"
     assert work("second job", "[a-2] done")["outcome"] == "done"
     assert "the colour is teal" in model.seen()
+
+
+def test_a_takeover_interrupts_a_first_turn_whose_work_then_goes_on(live, model, project, coder, cli):
+    live.cli("agent", "set", "coder", "--allow", "Bash(tail:*)")
+    model.steps[:] = [Shell("touch begun && tail -f begun"), lambda _: time.sleep(60) or "Too late."]
+    live.ask("count the zebras", agent="coder")
+    live.start("coop", "run", "coder")
+    eventually((project / "begun").exists, 90)
+    terminal = take_over(live, cli, "nterrupted")
+    assert live.row()["state"] == "held"
+    model.steps[:] = ["[a-1] done: none"]
+    leave(terminal)
+    assert live.until("a-1", "closed")["outcome"] == "done"
 
 
 def test_a_takeover_that_is_killed_leaves_a_conversation_that_the_next_turn_resumes(live, model, coder, work, cli):

@@ -76,3 +76,16 @@ def test_a_malformed_one_is_on_record_as_refused(world, text):
     world.say("bee", f"/turn {text}")
     world.qm.fleet()
     assert world.kinds(None)[-1] == "disregarded"
+
+
+def test_a_failed_turns_alert_stays_until_a_later_turn_has_run(world):
+    world.add_model("ann", "unused")
+    for line in (
+        "/alert stalled: overloaded",
+        TurnSummary("t1", calls=("Bash ls (ok)",)).line(),
+        "/usage input_tokens=1",
+    ):
+        world.say("ann", line)
+    assert [kind for _, kind in world.inbox()] == ["stalled"]
+    world.say("ann", "/usage input_tokens=1")
+    assert world.inbox() == []

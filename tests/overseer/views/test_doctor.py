@@ -74,3 +74,29 @@ def test_codex_may_write_to_each_of_its_rooms_or_the_doctor_says_to_attach_again
     live.cli("room", "invite", "ant", "bee")
     live.run("sh", "-c", problems(live)["hooks"] + " --yes")
     assert "hooks" not in problems(live)
+
+
+def notes_on_its_cli(live):
+    findings = live.json("doctor", "bee", status=None)["findings"]
+    return {finding["check"]: finding for finding in findings if finding["check"] in ("one_shot", "version")}
+
+
+@pytest.mark.slow
+class TestOneShotTurns:
+    def test_nothing_is_said_of_a_live_cli(self, live):
+        live.add_live("bee", ["unused"])
+        assert notes_on_its_cli(live) == {}
+
+    def test_the_cause_is_named(self, live):
+        live.add_live("bee", ["unused"], args="--output-format json")
+        assert "its args have --output-format" in notes_on_its_cli(live)["one_shot"]["text"]
+
+    @pytest.mark.parametrize(("prompts", "level"), [("ask", "problem"), ("deny", "note")])
+    def test_it_is_a_problem_only_for_an_agent_that_is_meant_to_ask(self, live, prompts, level):
+        live.add_live("bee", ["unused"], args="--output-format json", prompts=prompts)
+        assert notes_on_its_cli(live)["one_shot"]["level"] == level
+
+    def test_an_old_cli_is_warned_of(self, live, monkeypatch):
+        monkeypatch.setenv("STAND_IN_VERSION", "1.0.0 (Claude Code)")
+        live.add_live("bee", ["unused"])
+        assert "claude 1.0.0 is older than" in notes_on_its_cli(live)["version"]["text"]
