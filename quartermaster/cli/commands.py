@@ -22,6 +22,7 @@ from quartermaster.cli import (
     stats,
     team,
     tick,
+    trial,
     wait,
     watch,
     web,
@@ -36,6 +37,7 @@ for module in (init, desk, permissions, work, wait, watch, fleet, ledger, stats,
 agents.app.add_typer(attach.app)
 agents.app.add_typer(retire.app)
 agents.app.add_typer(conversations.app)
+agents.app.add_typer(trial.app)
 app.add_typer(agents.app, name="agent")
 app.add_typer(rooms.app, name="room")
 app.add_typer(schedules.app, name="schedule")

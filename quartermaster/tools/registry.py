@@ -35,6 +35,7 @@ _DECLARED_IN = {
     "owner.agents": ("agent_add", "agent_set", "agent_remove", "agent_retire", "agent_tick"),
     "owner.terminals": ("agent_attach", "agent_detach", "agent_type"),
     "owner.conversations": ("agent_takeover", "agent_reset"),
+    "owner.trials": ("agent_test",),
     "owner.rooms": ("room_add", "room_remove", "room_invite", "room_say"),
     "owner.karma": ("karma_fund", "karma_spend", "karma_ship"),
     "owner.remotes": (

@@ -81,7 +81,7 @@ def test_a_misspelling_is_not_corrected_to_a_hidden_argument(world):
 def test_these_actions_are_closed_to_http():
     closed = registry.offered_to(OWNER).keys() - registry.offered_to(Principal(Role.OWNER, Via.HTTP)).keys()
     remotes = {"remote_add_matrix", "remote_add_agent_update", "remote_map", "remote_create_rooms", "remote_remove"}
-    assert closed == {"agent_attach", "agent_takeover", "journal_backup", "web_token", *remotes}
+    assert closed == {"agent_attach", "agent_takeover", "agent_test", "journal_backup", "web_token", *remotes}
 
 
 @pytest.mark.parametrize("name", ["agent_add", "agent_set"])
