@@ -43,7 +43,7 @@ class Room:
     def reply(self, id: str, status: str, text: str = "") -> int:
         """Report on an assignment, and return the line number.
 
-        `status` is ack, progress, blocked, paused, done, failed or declined.
+        `status` is ack, progress, blocked, paused, done, failed or declined; or, for a review, approve or reject.
         """
         line = self.say(text := reply_text(id, status, text))
         with suppress(Refusal, OSError):  # The word is in the room, which is what counts.

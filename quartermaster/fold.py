@@ -13,7 +13,7 @@ from datetime import datetime, timedelta
 from typing import Literal, NamedTuple
 
 from coop_substrate.formats.names import OVERSEER, same
-from coop_substrate.protocol.grammar import AGENT_VERBS, ParsedLine
+from coop_substrate.protocol.grammar import AGENT_VERBS, VERDICTS, ParsedLine
 from coop_substrate.protocol.lifecycle import (
     AT_THE_CHECK,
     OWNERS_TURN,
@@ -52,6 +52,7 @@ from quartermaster.journal.events import (
     ReassignOrdered,
     Released,
     Restated,
+    ReviewerSet,
     Ruled,
     Sent,
     StoredMessage,
@@ -152,6 +153,9 @@ class Assignment:
     awaited_at: str = ""  # The citation of the latest `/awaited` line.
     details: Detailed | None = None
     ruling: Ruled | None = None  # The owner's latest.
+    review_order: ReviewerSet | None = None  # The owner's latest.
+    missing_verdicts: int = 0  # How often the agent of a review has ended it with none.
+    obstacles: dict[str, str] = field(default_factory=dict)  # To posting its review or rework, by the notice's key.
     with_files: tuple[StoredMessage, ...] = ()  # The assignee's words that may list files.
 
     def __post_init__(self) -> None:
@@ -172,6 +176,10 @@ class Assignment:
     def party(self) -> str:
         """The assignee's name for use in a sentence: the agent, or "team ROOM" while nobody has claimed it."""
         return self.agent or f"team {self.room}"
+
+    @property
+    def reviewer(self) -> str | None:
+        return self.review_order.reviewer if self.review_order else self.terms.reviewer
 
     @property
     def room(self) -> str:
@@ -208,6 +216,12 @@ class Assignment:
         """Return the check's result for the `done` that holds this now. None if there is none, or it has yet to run."""
         held_citation = self.hold.message.citation if self.hold and self.hold.state in AT_THE_CHECK else None
         return self.checks[-1] if self.checks and self.checks[-1].citation == held_citation else None
+
+    def verdict_held_in(self, message: StoredMessage) -> str | None:
+        """Return `approve` or `reject` if this message says so, and is the last word that waits for the check."""
+        held = self.hold.message if self.terms.check and self.hold and self.hold.state in AT_THE_CHECK else None
+        verb = ParsedLine(message.text).verb
+        return verb if held and held.citation == message.citation and verb in VERDICTS else None
 
     def files(self) -> list[tuple[str, ResultFile]]:
         """Return the files that its agent has handed over, each with its room. The latest of each name counts."""
@@ -311,8 +325,17 @@ class Assignment:
         self.picked_up, self.heard_at = True, max(at, self.heard_at or at)
         if not self.closed:  # A `done` that has not closed it is waiting for its check.
             said_verb = verb_of(verb or "", has_check=True, has_end=until is not None)
+            lacks_verdict = said_verb is Verb.SUBMIT and bool(self.terms.review_of)
+            self.missing_verdicts += lacks_verdict and self.phase not in AT_THE_CHECK
             self._apply_line(Role.ASSIGNEE, said_verb, message, seq, datetime.fromisoformat(until) if until else None)
+            if lacks_verdict and self.missing_verdicts > 1:
+                self._give_up(seq)
         self._restart_clock(at, seq)
+
+    def _give_up(self, seq: int) -> None:
+        """Make it the owner's turn, instead of sending the agent's last word back again."""
+        if self.hold and isinstance(following := next_state(self.hold.state, Role.OVERSEER, Verb.GIVE_UP), State):
+            self.hold = Hold(following, self.hold.message, seq)
 
     def _settle_permission(self, settled: PermissionSettled, seq: int) -> None:
         """Stop waiting for one permission request. The hold lasts while any other is pending."""
@@ -329,7 +352,7 @@ class Assignment:
         """
         self.agent, self.expectation, self.picked_up = agent, self.terms, False
         self.hold = self.last_word = self.last_prose = self.said_to_us = self.recorded_active_at = None
-        self.with_files = ()
+        self.with_files, self.missing_verdicts = (), 0
         self.permission_expiries = {}
         self._restart_clock(max(datetime.fromisoformat(message.at), self.clock_from), seq)
 
@@ -360,6 +383,8 @@ class Assignment:
         data = event.data
         if type(data) is OwnerTold:
             self.told.add(data.key)
+            if data.obstacle:
+                self.obstacles[data.key] = data.obstacle
             return
         if isinstance(data, Sent):
             self.sent.append(data)
@@ -369,6 +394,8 @@ class Assignment:
             self.details = data
         elif type(data) is Ruled:
             self.ruling = data
+        elif type(data) is ReviewerSet:
+            self.review_order, self.ruling = data, None
         if self.closed:
             return
         match data:
@@ -406,9 +433,8 @@ class Assignment:
             case Checked():
                 self.checks.append(data)
                 failures = sum(not (check.passed or check.trouble) for check in self.checks)
-                if self.hold and not data.passed and (data.trouble or failures > MAX_CHECK_RETRIES):
-                    if isinstance(following := next_state(self.hold.state, Role.OVERSEER, Verb.GIVE_UP), State):
-                        self.hold = Hold(following, self.hold.message, event.seq)
+                if not data.passed and (data.trouble or failures > MAX_CHECK_RETRIES):
+                    self._give_up(event.seq)
             case PickedUp():
                 self.picked_up = True
             case Observed():
@@ -453,6 +479,7 @@ class UnpostedRequest:
     actor: str = ""  # Who deferred it.
     dropped: Dropped | None = None
     ruling: Ruled | None = None
+    review_order: ReviewerSet | None = None
     undelivered: Undelivered | None = None
     orders: frozenset[str] = frozenset()
     told: dict[str, OwnerTold] = field(default_factory=dict)  # By key.
@@ -475,6 +502,8 @@ class UnpostedRequest:
                 _set_priority(self, data.priority, data.revision)
             case Ruled():
                 self.ruling = data
+            case ReviewerSet() if self.deferred:
+                self.deferred, self.review_order = self.deferred.model_copy(update={"reviewer": data.reviewer}), data
             case Undelivered():
                 self.undelivered = data
             case OwnerTold():
@@ -521,6 +550,7 @@ class Fold:
             self.assignments[id] = Assignment(
                 id, data, event.seq, at, data.message, at, event.seq, posted_terms=terms, orders_done=orders
             )
+            self.assignments[id].review_order = request.review_order if request else None
             if request and request.priority:
                 _set_priority(self.assignments[id], request.priority, request.priority_revision)
         elif id in self.unposted or (id and type(data) in (Deferred, Undelivered, TermsPosted)):
@@ -536,6 +566,10 @@ def fold(events: Iterable[Event]) -> Fold:
 
 
 def body_of(message: StoredMessage) -> str:
-    """Return a message's text without its mentions, tag and verb, or an agent's list of files."""
+    """Return a message's text without its mentions, tag and verb, or an agent's list of files.
+
+    A verdict stays, since the text may mean the opposite without it. To an older release it was part of the prose.
+    """
     said = ParsedLine(message.text)
-    return split_files(said.body)[0] if said.verb in AGENT_VERBS and FILES_MARK in said.body else said.body
+    body = split_files(said.body)[0] if said.verb in AGENT_VERBS and FILES_MARK in said.body else said.body
+    return ": ".join(filter(None, [said.verb, body])) if said.verb in VERDICTS else body

@@ -23,7 +23,7 @@ from coop_substrate.inbox.lines import (
     parse_terms,
 )
 from coop_substrate.inbox.store import InboxStore
-from coop_substrate.protocol.grammar import LAST_WORDS, NOT_CLOSED, WORK, pause_end, tagged
+from coop_substrate.protocol.grammar import LAST_WORDS, NOT_CLOSED, VERDICTS, WORK, pause_end, tagged
 from coop_substrate.protocol.lifecycle import (
     AGENT_WAITS,
     AT_THE_CHECK,
@@ -34,7 +34,6 @@ from coop_substrate.protocol.lifecycle import (
     Verb,
     next_state,
     next_taker,
-    verb_of,
 )
 from coop_substrate.protocol.records import (
     AwaitedRecord,
@@ -49,6 +48,7 @@ from coop_substrate.rooms.interface import Message
 from coop_substrate.routing.rooms import RoutedRooms
 from coop_substrate.system import clock
 
+_DONE = ("done", *VERDICTS)
 _WITHDRAWN = ("cancel", "closed", HINTED)
 # A request that is restated in one of these states starts no work.
 _NOT_THE_AGENTS_TURN = (State.CHECKING, *OWNERS_TURN)
@@ -131,7 +131,7 @@ class ThreadTracker:
                 store.accept(offer, WAKES if verb == "claimed" else TAKEN)
             elif taker not in ("", self._me) and head and not head.ending:  # The room had lost this agent's claim.
                 self._withdraw(message, head)
-            following = next_state(State.WORKING, Role.TAKER, verb_of(verb, has_check=bool(terms.check)))
+            following = next_state(State.WORKING, Role.TAKER, terms.verb_of(verb, message.said.body))
             if taker == self._me or self._me in declined or (sender == taker and following is State.CLOSED):
                 store.drop_offer(offer)
             else:
@@ -174,14 +174,12 @@ class ThreadTracker:
         right_room = same(head.room, message.room) or (
             is_at_home and not RoomFolder(self._root, head.room).seats(self._me)
         )
-        return next_state(
-            state, role, verb_of(said.verb, has_check=bool(head.terms.check), has_end=has_end), right_room
-        )
+        return next_state(state, role, head.terms.verb_of(said.verb, said.body, has_end=has_end), right_room)
 
     def _take_follow_up(self, message: Message, head: ThreadHead) -> None:
         store, verb = self._store, message.said.verb
         # An older overseer posts no terms, so a `done` ends checked work, and it closes on prose with a hint.
-        takes_it_up = head.ending == "done" and message.said.body.startswith(NOT_CLOSED)
+        takes_it_up = head.ending in _DONE and message.said.body.startswith(NOT_CLOSED)
         if verb in WORK and (takes_it_up or head.ending == HINTED):
             self._overrule_hint(head)
             head = replace(head, state=State.CHECKING, ending=None)
@@ -242,7 +240,7 @@ class ThreadTracker:
             self._overrule_hint(head)
         thread = store.thread(tag)
         assert thread is not None
-        waits_for_check = terms.state in AT_THE_CHECK and thread.ending == "done"
+        waits_for_check = terms.state in AT_THE_CHECK and thread.ending in _DONE
         if terms.state in _NOT_THE_AGENTS_TURN and (was_withdrawn or waits_for_check or thread.has_new_work()):
             store.stop_waiting("tag = ?", tag)
             store.set_state(tag, State(terms.state))

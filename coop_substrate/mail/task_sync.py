@@ -17,7 +17,7 @@ def sync_task_after_reply(root: Root, nick: str, said: ParsedLine, room: str) ->
     if said.verb not in AGENT_VERBS or not _can_matter(root, nick, said):
         return
     if request := latest_request(root, nick, said.tag):
-        request.take(nick.lower(), said.verb, room)  # If the room has it already, this changes nothing.
+        request.take(nick.lower(), said.verb, said.body, room)  # If the room has it already, this changes nothing.
         sync_task(root, nick, said, request.state if request.assignee == nick.lower() else State.UNASKED)
     elif isinstance(state := next_state(State.WORKING, Role.ASSIGNEE, verb_of(said.verb)), State):
         sync_task(root, nick, said, state)

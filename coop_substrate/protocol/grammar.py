@@ -6,7 +6,9 @@ from coop_substrate.formats.names import NAME
 
 WORK = ("request", "amend", "answer")
 OVERSEER_VERBS = (*WORK, "chase", "cancel", "handover")
-LAST_WORDS = ("done", "failed", "declined")
+OUTCOMES = ("done", "failed", "declined")
+VERDICTS = ("approve", "reject")  # Each ends the work as done.
+LAST_WORDS = (*OUTCOMES, *VERDICTS)
 AGENT_VERBS = ("ack", "progress", "blocked", "paused", *LAST_WORDS)
 OBSERVATIONS = ("claimed", "queued", "held", "stalled", "resumed", "idle")
 ALL_WORK = "*"
@@ -20,7 +22,10 @@ AT_A_PROMPT = "waiting at a permission prompt in its terminal"
 TAG = r"[a-z]-[0-9]{1,18}"
 
 # Only these count as commands, so that prose may start with a path.
-_COMMAND = r"/(alert|answer|ask|cancel|details|karma|permission(?:-ended)?|reassign|retired?|tick|turn|usage)(?: +|\Z)"
+_COMMAND = (
+    r"/(alert|answer|ask|cancel|details|karma|permission(?:-ended)?|reassign|retired?|reviewer|ruling|tick|turn|usage)"
+    r"(?: +|\Z)"
+)
 _VERBS = "|".join((*OVERSEER_VERBS, *AGENT_VERBS, *OBSERVATIONS))
 _OPENING = (
     rf"(?ai)[ \t]*+((?:@{NAME}[,:]?[ \t]*+)*+)"

@@ -52,14 +52,16 @@ class Verb(StrEnum):
     HANDOVER = "handover"
     CANCEL = "cancel"
     CLOSED = "closed"
-    GIVE_UP = "give_up"  # No line: the check can't be run, or has failed too often.
+    GIVE_UP = "give_up"  # No line: the check can't be run or keeps failing, or a review still has no verdict.
     PROSE = ""
     ACK = "ack"
     PROGRESS = "progress"
     BLOCKED = "blocked"
     PAUSED = "paused"
     DONE = "done"
-    SUBMIT = "submit"  # A `done` on work that has a check.
+    APPROVE = "approve"
+    REJECT = "reject"
+    SUBMIT = "submit"  # A `done` or a verdict on work that has a check, or a `done` on a review.
     FAILED = "failed"
     DECLINED = "declined"
     CLAIMED = "claimed"
@@ -93,6 +95,7 @@ _UNPOSTED = (State.UNASKED, State.WAITING)
 _RUNNERS_TO_CHANGE = (State.WORKING, State.QUEUED, State.HELD, State.STALLED, State.IDLE)
 _AWAITING = (State.AWAITING_PERMISSION,)
 _OVERSEER, _AGENT = (Role.OVERSEER,), (Role.ASSIGNEE, Role.TAKER)
+_FINISHED = (Verb.DONE, Verb.APPROVE, Verb.REJECT, Verb.FAILED)
 _SAME = None
 
 # Who says it, what they say, in which states, and the state that follows. The first row that fits a line decides.
@@ -114,7 +117,7 @@ TRANSITIONS: tuple[tuple[tuple[Role, ...], tuple[Verb, ...], tuple[State, ...], 
     (_AGENT, (Verb.PAUSED,), ASSIGNED, State.PAUSED),
     (_AGENT, (Verb.SUBMIT,), ASSIGNED, State.CHECKING),
     ((Role.TAKER,), (Verb.DECLINED,), ASSIGNED, State.UNCLAIMED),
-    (_AGENT, (Verb.DONE, Verb.FAILED, Verb.DECLINED), ASSIGNED, State.CLOSED),
+    (_AGENT, (*_FINISHED, Verb.DECLINED), ASSIGNED, State.CLOSED),
     # What its runner observes.
     (_AGENT, (Verb.QUEUED,), _RUNNERS_TO_CHANGE, State.QUEUED),
     (_AGENT, (Verb.HELD,), _RUNNERS_TO_CHANGE, State.HELD),
@@ -135,7 +138,7 @@ TRANSITIONS: tuple[tuple[tuple[Role, ...], tuple[Verb, ...], tuple[State, ...], 
     ((Role.TEAMMATE,), (Verb.BLOCKED,), (State.UNCLAIMED,), State.BLOCKED),
     ((Role.TEAMMATE,), (Verb.PAUSED,), (State.UNCLAIMED,), State.PAUSED),
     ((Role.TEAMMATE,), (Verb.SUBMIT,), (State.UNCLAIMED,), State.CHECKING),
-    ((Role.TEAMMATE,), (Verb.DONE, Verb.FAILED), (State.UNCLAIMED,), State.CLOSED),
+    ((Role.TEAMMATE,), _FINISHED, (State.UNCLAIMED,), State.CLOSED),
     ((Role.TEAMMATE,), (Verb.DECLINED,), OPEN, _SAME),
 )
 
@@ -172,9 +175,16 @@ def next_state(state: State, role: Role, verb: Verb, right_room: bool = True) ->
 
 
 @cache
-def verb_of(written: str, *, has_check: bool = False, has_end: bool = True) -> Verb:
-    """Return the table's verb for the one written in a line. A pause that has no end is only progress."""
-    if written == Verb.DONE and has_check:
+def verb_of(
+    written: str, *, has_check: bool = False, is_review: bool = False, has_end: bool = True, has_text: bool = True
+) -> Verb:
+    """Return the table's verb for the one written in a line.
+
+    A pause that has no end is only progress. On a review, neither `done` nor a `reject` with no remarks is a verdict.
+    """
+    if has_check and written in (Verb.DONE, Verb.APPROVE, Verb.REJECT):
+        return Verb.SUBMIT
+    if is_review and (written == Verb.DONE or (written == Verb.REJECT and not has_text)):
         return Verb.SUBMIT
     return Verb.PROGRESS if written == Verb.PAUSED and not has_end else Verb(written)
 

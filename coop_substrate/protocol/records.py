@@ -17,6 +17,8 @@ import re
 from collections.abc import Callable, Mapping
 from typing import NamedTuple, TypeVar
 
+from coop_substrate.protocol.lifecycle import Verb, verb_of
+
 
 class TermsRecord(NamedTuple):
     """The terms of the request whose nonce is `request`."""
@@ -39,6 +41,7 @@ class TermsRecord(NamedTuple):
     reviewer: str = ""
     review_of: str = ""
     round: int = 0
+    thread_at: int = 0
     goal: str = ""
     step: str = ""
     parent: str = ""
@@ -53,6 +56,11 @@ class TermsRecord(NamedTuple):
 
     def line(self) -> str:
         return f"/terms {self.id} {_as_json(self)}"
+
+    def verb_of(self, written: str, body: str, *, has_end: bool = True) -> Verb:
+        """Return what a line's verb means in the lifecycle, on work that has these terms."""
+        has_check, is_review = bool(self.check), bool(self.review_of)
+        return verb_of(written, has_check=has_check, is_review=is_review, has_end=has_end, has_text=bool(body.strip()))
 
 
 class CloseRecord(NamedTuple):

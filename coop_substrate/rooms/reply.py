@@ -9,7 +9,7 @@ from contextlib import suppress
 from coop_substrate.formats.errors import Refusal
 from coop_substrate.formats.names import OVERSEER, POSTMAN, nearest, same
 from coop_substrate.protocol.grammar import AGENT_VERBS, TAG, pause_end, tagged
-from coop_substrate.protocol.lifecycle import OPEN, Role, State, Verb, next_state, next_taker, role_of, verb_of
+from coop_substrate.protocol.lifecycle import OPEN, Role, State, Verb, next_state, next_taker, role_of
 from coop_substrate.protocol.records import CloseRecord, TermsRecord, read_record
 from coop_substrate.protocol.result_files import ResultFile, with_files
 from coop_substrate.rooms.folder import RoomFolder, rooms_of
@@ -40,6 +40,8 @@ def reply_text(tag: str, status: str, body: str, files: Sequence[ResultFile] = (
         )
     if verb == "blocked" and not body.strip():
         raise Refusal("empty_text", f'Say what you need: coop reply {tag} blocked "your question"')
+    if verb == "reject" and not body.strip():
+        raise Refusal("empty_text", f'Say what has to change: coop reply {tag} reject "your remarks"')
     body = _with_iso_end(tag, body) if verb == "paused" else body
     return tagged(OVERSEER, check_tag(tag), verb, with_files(body, files))
 
@@ -84,10 +86,10 @@ class Request:
         self.declined = frozenset(terms.declined)
         self.state = State(terms.state) if terms.state in OPEN else State.WORKING if self.assignee else State.UNCLAIMED
 
-    def take(self, nick: str, verb: str, room: str) -> None:
+    def take(self, nick: str, verb: str, body: str, room: str) -> None:
         """Apply a line on this assignment. `nick` is in lower case."""
         role = role_of(nick, self.assignee, is_team_request=self.is_team_request, declined=self.declined)
-        said = verb_of(verb, has_check=bool(self.terms.check))
+        said = self.terms.verb_of(verb, body)
         following = next_state(
             self.state, Role.OVERSEER if nick == OVERSEER else role, said, same(room, self.folder.name)
         )
@@ -152,7 +154,8 @@ def _replay(
                 continue
             seen.add((speaker, later.nonce))
             is_close = speaker == OVERSEER and isinstance(read_record(later.text), CloseRecord)
-            request.take(own_names.get(speaker, speaker), Verb.CLOSED if is_close else later.said.verb, folder.name)
+            verb = Verb.CLOSED if is_close else later.said.verb
+            request.take(own_names.get(speaker, speaker), verb, later.said.body, folder.name)
     return [request]
 
 

@@ -134,10 +134,12 @@ def release_holds(inbox: Inbox, member: Member, why: str) -> None:
 
 def _word_to_repeat(inbox: Inbox, thread: Thread) -> AgentPost | None:
     """Return the post that tells the ledger how a thread stands, if it stands anywhere but with the agent."""
-    verb = thread.ending or ("done" if thread.state in AT_THE_CHECK else thread.state)
+    last_words = [line.verb for line in thread.own_lines() if line.verb in LAST_WORDS] or ["done"]
+    verb = thread.ending or (last_words[-1] if thread.state in AT_THE_CHECK else thread.state)
     said = [line for line in thread.own_lines() if line.verb == verb]
     if said and (verb in LAST_WORDS or verb in AGENT_WAITS):
-        return status_post(thread, verb, said[0 if thread.ending and not thread.terms.check else -1].body)
+        is_first_final = thread.ending and not (thread.terms.check or thread.terms.review_of)
+        return status_post(thread, verb, said[0 if is_first_final else -1].body)
     if thread.state is State.STALLED:
         return status_post(
             thread, verb, "it had been withdrawn, by a line that the room has lost, and was not run again"

@@ -6,7 +6,7 @@ import shlex
 from contextlib import suppress
 
 from coop_substrate.inbox import Inbox, InboxLine, Thread
-from coop_substrate.protocol.grammar import AGENT_VERBS, NOT_CLOSED, TRY_AGAIN, WORK
+from coop_substrate.protocol.grammar import AGENT_VERBS, NOT_CLOSED, TRY_AGAIN, VERDICTS, WORK
 from coop_substrate.rooms.stamp import MOST_TEXT_BYTES
 from coop_substrate.roster.members import Member
 from coop_substrate.roster.obstacle import Obstacle
@@ -18,6 +18,7 @@ from coop_substrate.system.files import read_plain, tail
 from coop_substrate.system.process import describe_exit
 
 _MOST_OUTPUT_BYTES = MOST_TEXT_BYTES - 5_000
+_VERDICT = rf"(?ai)\s*({'|'.join(VERDICTS)})(?:[:,.!]|(?=\s)|\Z)\s*"
 _QUOTED = r"""'[^']*'|"[^"$`\\]*\""""
 _SHELL_SYNTAX = r"[|&;<>()$`*?\[\]{}~#!\\\n]|^\w+=|^(?:exit|exec|cd|read|\.|:)(?: |$)"
 
@@ -44,6 +45,12 @@ def thread_as_input(thread: Thread) -> str:
         return request.body
     entries = [f"{line.verb or 'said'}: " + line.body.replace("\n", "\n  ") for line in said]
     return request.body + "\n\n" + "\n".join(entries) + "\n"
+
+
+def _last_word(output: str, *, is_review: bool) -> tuple[str, str]:
+    """Return the verb and the text for a program's output. A review's is a verdict if it opens with that word."""
+    verdict = re.match(_VERDICT, output) if is_review else None
+    return (verdict[1].lower(), output[verdict.end() :]) if verdict else ("done", output)
 
 
 class CommandRuntime:
@@ -78,7 +85,7 @@ class CommandRuntime:
             amended = any(line.waiting and line.verb == "amend" for line in thread.lines)
             return Conclusion([status_post(thread, "progress", "running again with the amendment")] if amended else [])
         if turn.exit_status == 0:
-            verb, body = "done", self._output(turn)
+            verb, body = _last_word(self._output(turn), is_review=bool(thread.terms.review_of))
         else:
             stderr = tail(self._root.agent_run_path(self._member.nick, "stderr"))
             verb, body = "failed", f"{stderr} ({describe_exit(turn.exit_status)})".strip()

@@ -26,6 +26,7 @@ Always pass text that way, with the quotes around EOF. In "double quotes" the sh
 into 0. Other statuses: `blocked` with the one question that the owner must answer, `failed` with what went wrong,
 `declined` to turn work down, `ack` or `progress` while you are still on it, and `paused` with "until ISO-TIME, why"
 to be woken then. To hand over files with a status, add `--file PATH` for each, before the dash.
+If you are asked to judge work, say `approve`, or `reject` with what must change: `done` never holds anything back.
 If you can't run the command, end your final message with a line of its own, such as
 
 [ID] done: a short summary

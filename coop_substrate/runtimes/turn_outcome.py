@@ -10,6 +10,7 @@ from coop_substrate.inbox import RUNNER, WAKES, Inbox, InboxLine, Thread
 from coop_substrate.protocol.grammar import (
     AGENT_VERBS,
     LAST_WORDS,
+    VERDICTS,
     WORK,
     ParsedLine,
     mentioned_in,
@@ -133,8 +134,9 @@ def _latest_prose(thread: Thread, through_seq: int) -> str:
 
 
 def _earlier_answer(thread: Thread, reminded: set[str], verb: str) -> str:
-    """Return the previous turn's final text if this `done` answers a reminder, since it refers to that."""
-    return _latest_prose(thread, thread.lines[-1].seq) if thread.tag in reminded and verb == "done" else ""
+    """Return the previous turn's final text if this `done` or verdict answers a reminder, since it refers to that."""
+    refers_back = thread.tag in reminded and verb in ("done", *VERDICTS)
+    return _latest_prose(thread, thread.lines[-1].seq) if refers_back else ""
 
 
 def _asked_a_peer(inbox: Inbox, said: list[InboxLine], prose: str, room: str) -> bool:

@@ -22,7 +22,7 @@ REMINDER_CHARACTERS = 1_500
 
 _STATUS_TEXT = {
     "blocked": "you asked a question, and are waiting for the answer",
-    "checking": "you said done, and the owner's check has yet to pass",
+    "checking": "you said done, and the overseer has yet to close it",
     "check_failed": "its check has failed; the owner has been told",
     "paused": "you paused it",
     "stalled": "stalled; the owner has been told",
@@ -92,6 +92,10 @@ def terms(inbox: Inbox, record: TermsRecord) -> list[str]:
     if record.check:
         command = _check_command(inbox.rooms.root, record.check)
         lines.append(f"Your done counts once the check {record.check}{command and f' (`{command}`)'} passes.")
+    if record.review_of:
+        lines.append(f"This is a review of {record.review_of}. Its status is approve or reject, and not done.")
+    if record.reviewer:
+        lines.append(f"Your result goes to {record.reviewer} for review.")
     if record.awaited_by:
         lines.append(f"Waiting to start from your result: {', '.join(record.awaited_by)}.")
     return lines

@@ -31,7 +31,7 @@ def _describe(event: Event) -> tuple[str, str]:
             verdict = "passed" if data.passed else "could not be run" if data.trouble else "failed"
             return f"the check {verdict}", data.trouble or data.output
         case events.Closed(checked=True):
-            return f"closed: {data.message.nick} said done, and the check passed", text
+            return f"closed: {data.message.nick} said {data.verdict or 'done'}, and the check passed", text
         case events.ScheduleAdded():
             return f"added the schedule {data.id} ({data.cron})", data.request
         case events.ScheduleSkipped():
@@ -75,13 +75,17 @@ def _describe(event: Event) -> tuple[str, str]:
         case events.Closed(outcome="cancelled"):
             return f"closed: cancelled by {data.message.nick}", text
         case events.Closed(judged_by=None):
-            return f"closed: {data.message.nick} said {data.outcome}", text
+            return f"closed: {data.message.nick} said {data.verdict or data.outcome}", text
         case events.Closed():
             summary = f"\n(summary by {data.judged_by}: {data.summary})" if data.summary else ""
             return (
                 f"closed: {data.judged_by} took {data.message.nick}'s words as {data.outcome}",
                 text + summary,
             )
+        case events.Ruled(ruling="approve" | "reject"):
+            return f"{data.message.nick} overruled: {data.ruling}", data.remarks
+        case events.ReviewerSet():
+            return f"{data.message.nick} named {data.reviewer} as its reviewer", ""
         case events.Unattributed():
             return f"{data.message.nick} said (unattributed)", data.message.text
         case events.Disregarded():

@@ -2,7 +2,7 @@
 
 from coop_substrate.formats.errors import Refusal
 from coop_substrate.formats.names import OVERSEER, is_host_nick, same
-from coop_substrate.protocol.grammar import LAST_WORDS, ParsedLine
+from coop_substrate.protocol.grammar import OUTCOMES, VERDICTS, ParsedLine
 from quartermaster.fold import Assignment, Fold
 from quartermaster.journal import events
 from quartermaster.journal.events import Closed, Event, Opened, StoredMessage
@@ -48,7 +48,7 @@ class EvidenceChecker:
             case Opened() as opened:
                 _check_opening(id, opened)
             case Closed() as closed:
-                if work is None or closed.outcome not in (*LAST_WORDS, "cancelled"):
+                if work is None or closed.outcome not in (*OUTCOMES, "cancelled"):
                     raise Refusal("bad_evidence", f'{id} was not open, or can never end "{closed.outcome}".')
                 self._check_close(work, closed)
             case events.Heard(message=message) if work:
@@ -63,6 +63,10 @@ class EvidenceChecker:
                 _require(says_so, f"{id} passes to {agent} without the host's line that says so.")
             case events.ReassignOrdered(message=message) | events.Dropped(message=message):
                 _require(self._is_owners(message), f"{id} is reassigned or dropped without the owner's verified word.")
+            case events.Ruled(message=message) | events.ReviewerSet(message=message):
+                _require(
+                    self._is_owners(message), f"{id} has a ruling or a reviewer without the owner's verified word."
+                )
             case events.QuestionAnswered(message=message, id=question):
                 _require(self._is_owners(message), f"{question} is answered without the owner's verified word.")
             case events.PermissionAnswered(message=message, id=request):
@@ -74,9 +78,18 @@ class EvidenceChecker:
 
     def _check_close(self, work: Assignment, closed: Closed) -> None:
         takes_judgement = citation_rules.check_close(work, closed.message, closed.outcome, self._owner)
+        if closed.verdict:
+            says_so = closed.verdict in VERDICTS and ParsedLine(closed.message.text).verb == closed.verdict
+            is_its_own = not closed.judged_by or work.verdict_held_in(closed.message)
+            is_sound = says_so and is_its_own and closed.outcome == "done"
+            _require(is_sound, f"{work.id} has the verdict {closed.verdict}, which its agent did not give.")
         if closed.judged_by:
             return
-        _require(not takes_judgement, f"{work.id} is closed on prose, and nobody is named as having judged it.")
+        # A review also ends, with no verdict, on one from an author of the work.
+        is_by_verb = closed.verdict or (work.terms.review_of and ParsedLine(closed.message.text).verb in VERDICTS)
+        _require(
+            is_by_verb or not takes_judgement, f"{work.id} is closed on prose, and nobody is named as having judged it."
+        )
         if work.terms.check and closed.outcome == "done":
             passed = any(check.passed and check.citation == closed.message.citation for check in work.checks)
             _require(passed, f"{work.id} is closed as done, and its check has not passed.")

@@ -15,6 +15,10 @@ app = group("")
 Agent = Annotated[str, typer.Argument(metavar="AGENT", help="A nick, or a team's room.", autocompletion=complete_nick)]
 Request = Annotated[str, typer.Argument(metavar="REQUEST", help="What to do, or - to read it from stdin.")]
 Check = Annotated[str | None, typer.Option(metavar="NAME", help="One of your [checks], to be run on `done`.")]
+Reviewer = Annotated[
+    str | None,
+    typer.Option(metavar="NICK", help="Another agent, who must approve the result.", autocompletion=complete_nick),
+]
 Value = Annotated[int | None, typer.Option(metavar="N", min=1, max=10**12, help="What it ships, in karma.")]
 Expect = Annotated[str | None, typer.Option(metavar="DURATION", help="The normal silence, after which it is chased.")]
 Due = Annotated[str | None, typer.Option(metavar="D|TIME", help='A deadline: 2h, 5pm, EOD, "tomorrow 9am" or "jan 5".')]
@@ -45,6 +49,7 @@ def delegate(
         ),
     ] = None,
     priority: Annotated[str | None, typer.Option(metavar="LEVEL", help=_LEVEL_HELP)] = None,
+    reviewer: Reviewer = None,
     value: Value = None,
     key: Key = None,
     wait: Wait = False,
@@ -53,7 +58,13 @@ def delegate(
     """Ask an agent to do something."""
     text = text_argument(request, keep_line_break=True)
     terms = {"expect": expect, "due": due, "key": key, "check": check, "after": after, "value": value, "files": file}
-    _ask(call, "delegate", {"agent": agent, "request": text, "priority": priority, **terms}, wait, timeout)
+    _ask(
+        call,
+        "delegate",
+        {"agent": agent, "request": text, "priority": priority, "reviewer": reviewer, **terms},
+        wait,
+        timeout,
+    )
 
 
 def _ask(call: Call, action: str, given: dict[str, object], wait: bool, timeout: str | None) -> None:

@@ -18,6 +18,7 @@ from coop_substrate.runner.daemon import drain
 from coop_substrate.system.log_once import LogOnce
 from quartermaster.ingest.catch_up import catch_up
 from quartermaster.overseer import Overseer
+from quartermaster.tick import reviews
 from quartermaster.tick.deferred_requests import any_awaits_details
 from quartermaster.tick.sweep import sweep
 from quartermaster.tick.tick import tick
@@ -115,6 +116,7 @@ class DaemonLoop:
 
     def _tick(self) -> None:
         self._tick_again = any_awaits_details(self._overseer)  # The end of that turn may post nothing.
+        self._tick_again |= reviews.any_awaits_details(self._overseer)
         result = tick(self._overseer)
         for assignment_id in result["asked"]:
             log.info("Asked for %s.", assignment_id)

@@ -35,7 +35,7 @@ def send_request(
     check_text(tagged(terms.agent, "a-" + "9" * 18, "request", terms.request), "request")
     terms = terms.model_copy(update={"due": due or terms.due})
     with _locked_for_sending(overseer, nonce):
-        earlier_id = _earlier_attempt(overseer, nonce, None if deferred_id or terms.schedule else terms) or deferred_id
+        earlier_id = _earlier_attempt(overseer, nonce, terms if terms.key and not deferred_id else None) or deferred_id
         with overseer.ledger.reading():
             if earlier := overseer.ledger.find(earlier_id):
                 return earlier, True
@@ -158,6 +158,7 @@ def _difference(overseer: Overseer, first: Terms, retry: Terms) -> str:
         or (first.expect_source == "delegation" and first.expect_minutes) == (retry.expect_minutes or False),
         "value": (first.value or 0) == (retry.value or 0),
         "assignment to wait for": set(first.forerunners) == set(retry.forerunners),
+        "reviewer": same(first.reviewer or "", retry.reviewer or ""),
         "assignment to redo": first.redo_of == retry.redo_of,
     }
     return next((f"has another {term}" for term, agrees in is_same.items() if not agrees), "")

@@ -8,6 +8,7 @@ from coop_substrate.protocol.grammar import (
     AGENT_VERBS,
     ALL_WORK,
     OBSERVATIONS,
+    VERDICTS,
     ParsedLine,
     mentioned_in,
     pause_end,
@@ -16,11 +17,11 @@ from coop_substrate.protocol.grammar import (
 )
 from coop_substrate.protocol.lifecycle import Disregard, Role, State, next_state, role_of, verb_of
 from quartermaster.fold import Assignment
-from quartermaster.ingest import own_lines, slash_commands
+from quartermaster.ingest import own_lines, review_orders, slash_commands
 from quartermaster.ingest.outcome import Outcome, PendingEvent, ReserveId, WithdrawOffer, clamp_time, disregard
 from quartermaster.journal import events
 from quartermaster.journal.events import StoredMessage
-from quartermaster.ledger import questions
+from quartermaster.ledger import authorship, questions
 from quartermaster.ledger.normals import expectation_for
 from quartermaster.ledger.snapshot import Snapshot
 
@@ -32,6 +33,8 @@ def interpret(snapshot: Snapshot, message: StoredMessage) -> list[Outcome]:
         return list(_from_unverified(snapshot, message, said))
     if same(message.nick, OVERSEER):
         return list(own_lines.interpret(snapshot, message, said))
+    if said.command in review_orders.COMMANDS:
+        return list(review_orders.interpret(snapshot, message, said))
     if same(message.nick, roster.owner):
         if event := slash_commands.owner_command(snapshot, message, said) or _from_owner(snapshot, message, said):
             return [event]
@@ -110,7 +113,13 @@ def _with_verb(
     is_team_request = assignment.is_team_request and is_agent and not assignment.closed
     role = role_of(message.nick, assignment.agent, is_team_request=is_team_request, declined=assignment.declined)
     until = read_iso(pause_end(said.body)) if said.verb == "paused" else None
-    verb = verb_of(said.verb, has_check=bool(assignment.terms.check), has_end=until is not None)
+    verb = verb_of(
+        said.verb,
+        has_check=bool(assignment.terms.check),
+        is_review=bool(assignment.terms.review_of),
+        has_end=until is not None,
+        has_text=bool(said.body.strip()),
+    )
     following = next_state(assignment.phase, role, verb, same(message.room, assignment.room))
     if isinstance(following, Disregard) and following is not Disregard.ALREADY_CLOSED:  # A late word is kept.
         is_misplaced = following is Disregard.WRONG_ROOM
@@ -136,6 +145,10 @@ def _with_verb(
             return
     if said.verb in OBSERVATIONS:
         yield PendingEvent(id, message.nick, events.Observed(message=message, verb=said.verb))
+    elif following is State.CLOSED and said.verb in VERDICTS:
+        is_on_its_own_work = authorship.is_author(snapshot, nick, assignment.terms.review_of)
+        verdict = None if is_on_its_own_work else said.verb
+        yield PendingEvent(id, message.nick, events.Closed(message=message, outcome="done", verdict=verdict))
     elif following is State.CLOSED:
         yield PendingEvent(id, message.nick, events.Closed(message=message, outcome=said.verb))
     else:

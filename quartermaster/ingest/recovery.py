@@ -48,7 +48,8 @@ def recover_close(snapshot: Snapshot, assignment: Assignment, record: CloseRecor
     except Refusal:
         return []
     message, judge = clamp_time(found[1], assignment.terms.message.at), record.judged_by or None
-    closed = Closed(message=message, outcome=record.outcome, judged_by=judge, checked=record.checked)
+    verdict = assignment.verdict_held_in(message) if record.outcome == "done" else None
+    closed = Closed(message=message, outcome=record.outcome, judged_by=judge, checked=record.checked, verdict=verdict)
     passed = Checked(citation=record.evidence, passed=True, output="(recovered from the room)")
     return [PendingEvent(assignment.id, judge or OVERSEER, data) for data in (passed, closed)[not record.checked :]]
 

@@ -13,7 +13,7 @@ from quartermaster.ingest.outcome import PendingEvent, clamp_time, disregard
 from quartermaster.journal import events
 from quartermaster.journal.events import Payload, StoredMessage
 from quartermaster.karma import interface as karma
-from quartermaster.ledger import citation_rules, deferred, questions, versions
+from quartermaster.ledger import authorship, citation_rules, deferred, questions, versions
 from quartermaster.ledger.moved_on import check_version
 from quartermaster.ledger.replies import split_version
 from quartermaster.ledger.snapshot import Snapshot
@@ -37,6 +37,7 @@ def owner_command(snapshot: Snapshot, message: StoredMessage, said: ParsedLine) 
             if said.command == "cancel":
                 return PendingEvent(waiting.id, message.nick, events.Dropped(message=message))
             to = snapshot.roster.agent(text.strip().removeprefix("@")).nick
+            authorship.check_reassign(snapshot, waiting.id, to)
             return PendingEvent(waiting.id, message.nick, events.ReassignOrdered(message=message, to=to))
         if said.command == "cancel":
             assignment = ledger.get_open(id)
@@ -48,6 +49,7 @@ def owner_command(snapshot: Snapshot, message: StoredMessage, said: ParsedLine) 
             assignment, to = ledger.get_open(id), snapshot.roster.agent(text.strip().removeprefix("@")).nick
             if not same(assignment.agent, to):  # After a restored backup, the new request may have been read first.
                 citation_rules.check_reassign(assignment, to)
+                authorship.check_reassign(snapshot, assignment.id, to)
             return PendingEvent(assignment.id, message.nick, events.ReassignOrdered(message=message, to=to))
     return None
 

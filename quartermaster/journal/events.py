@@ -98,6 +98,7 @@ class Terms(Expectation):
     reviewer: str | None = None  # Whose approval it needs in order to be accepted.
     review_of: str | None = None  # The assignment that this one reviews.
     round: int | None = None  # Of review, in a rework or its review. None is the first.
+    thread_at: int | None = None  # Where, from 1, the owner's words end in a rework's request, and the past begins.
     goal: str | None = None
     step: str | None = None  # Its name in the goal's plan.
     parent: str | None = None  # The assignment for which an agent has asked it.
@@ -112,7 +113,7 @@ class Terms(Expectation):
 # The terms that a request's terms line carries. Each is a field of `TermsRecord` too.
 POSTED_TERMS = (
     *("check", "due_at", "due", "expect_minutes", "after", "after_all", "schedule", "redo_of", "value", "priority"),
-    *("reviewer", "review_of", "round", "goal", "step", "parent", "requester"),
+    *("reviewer", "review_of", "round", "thread_at", "goal", "step", "parent", "requester"),
 )
 
 
@@ -278,6 +279,13 @@ class Ruled(WithMessage, kind="ruled"):
     """The owner decided on work that has ended: `approve` or `reject` in place of a review, or `skip` it."""
 
     ruling: str
+    remarks: str = ""
+
+
+class ReviewerSet(WithMessage, kind="reviewer_set"):
+    """The owner named the reviewer of waiting, open or done work. If it is done, it is reviewed afresh."""
+
+    reviewer: str
 
 
 class Unattributed(WithMessage, kind="unattributed"):

@@ -16,6 +16,7 @@ _INDEX_ROWS = {
     "assignment_index": "SELECT first_seq, * FROM assignment_index ORDER BY first_seq, id",
     "loose_words": "SELECT seq, * FROM loose_words ORDER BY seq, citation",
     "usage": "SELECT seq, * FROM usage ORDER BY seq, subject",
+    "reviewed": "SELECT 0, * FROM reviewed ORDER BY id",
     **{table: f"SELECT seq, * FROM {table} ORDER BY 1, 2, 3" for table in desk_projections.TABLES},
     "search": "SELECT id, sz FROM search_docsize ORDER BY id",
     "search words": "SELECT NULL, term, doc, cnt FROM temp.search_words",

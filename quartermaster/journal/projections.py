@@ -3,7 +3,7 @@
 import sqlite3
 
 from coop_substrate.formats.names import OVERSEER
-from quartermaster.journal import desk_projections, fulltext
+from quartermaster.journal import desk_projections, fulltext, review_projections
 from quartermaster.journal.events import (
     CancelPosted,
     Claimed,
@@ -29,21 +29,22 @@ from quartermaster.journal.events import (
     UsageReported,
 )
 
-TABLES = ("assignment_index", "loose_words", "usage", "search", *desk_projections.TABLES)
+TABLES = ("assignment_index", "loose_words", "usage", "search", *desk_projections.TABLES, "reviewed")
 _LINKS = ("redo_of", "review_of", "goal", "parent")
 
 SCHEMA = (
     # pending: intended, outcome unknown. unread: the request, at (reading, line), is not yet picked up.
     # owed: closed, and the owner is yet to be told, or the agent is yet to be sent the cancel.
+    # ending: once it is closed, its verdict or else its outcome.
     # waiting: deferred until another is done. unpaid: done, with a value that has not been paid out.
-    # unannounced: closed in a way that the room does not show, until a line says so.
+    # unannounced: closed in a way that the room does not show, or not to an older host, until a line says so.
     """CREATE TABLE assignment_index (
     id TEXT PRIMARY KEY, number INTEGER NOT NULL, nonce TEXT, first_seq INTEGER NOT NULL,
     agent TEXT COLLATE NOCASE, room TEXT NOT NULL COLLATE NOCASE, opened_seq INTEGER, closed_seq INTEGER,
     pending INTEGER NOT NULL DEFAULT 0, unread INTEGER NOT NULL DEFAULT 0, owed INTEGER NOT NULL DEFAULT 0,
     waiting INTEGER NOT NULL DEFAULT 0, unpaid INTEGER NOT NULL DEFAULT 0, schedule TEXT,
     has_check INTEGER NOT NULL DEFAULT 0, reading INTEGER, line INTEGER, unannounced INTEGER NOT NULL DEFAULT 0,
-    redo_of TEXT, review_of TEXT, goal TEXT, parent TEXT
+    redo_of TEXT, review_of TEXT, goal TEXT, parent TEXT, ending TEXT
 ) STRICT, WITHOUT ROWID""",
     "CREATE INDEX assignment_numbers ON assignment_index (number)",
     "CREATE INDEX assignments_by_agent ON assignment_index (agent, number)",
@@ -66,6 +67,7 @@ SCHEMA = (
 ) STRICT, WITHOUT ROWID""",
     fulltext.SCHEMA,
     *desk_projections.SCHEMA,
+    *review_projections.SCHEMA,
 )
 
 
@@ -133,10 +135,11 @@ def add(db: sqlite3.Connection, event: Event) -> None:
             judge = data.judged_by or OVERSEER
             owed = data.outcome == "cancelled" or (judge.partition("/")[0] == OVERSEER and judge != f"{OVERSEER}/rules")
             update("closed_seq = ?, unread = 0, owed = ?, unpaid = unpaid AND ?", seq, owed, data.outcome == "done")
+            update("ending = ?", data.verdict or data.outcome)
             if data.outcome != "cancelled":  # The last of a team to decline had never claimed it.
                 query = "UPDATE assignment_index SET agent = ? WHERE id = ? AND agent = ''"
                 db.execute(query, (data.message.nick, stream))
-            if data.outcome != "cancelled" and (data.judged_by or data.checked or data.by_team):
+            if data.outcome != "cancelled" and (data.judged_by or data.checked or data.by_team or data.verdict):
                 update("unannounced = 1")
         case ClosePosted():
             update("unannounced = 0")
@@ -154,6 +157,7 @@ def add(db: sqlite3.Connection, event: Event) -> None:
     if isinstance(data, Heard | Closed) and data.judged_by:
         db.execute("DELETE FROM loose_words WHERE citation = ?", (data.message.citation,))
     desk_projections.add(db, event)
+    review_projections.add(db, event)
 
 
 def _add_usage(db: sqlite3.Connection, seq: int, subject: str, turn: UsageReported, shares: int) -> None:

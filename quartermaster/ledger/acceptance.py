@@ -7,7 +7,10 @@ approved. Once it is taken up again, by a rework or by the owner's redo, the lat
 from enum import StrEnum
 from typing import NamedTuple
 
+from coop_substrate.protocol.grammar import VERDICTS
 from quartermaster.fold import Assignment
+from quartermaster.journal.events import StoredMessage
+from quartermaster.journal.review_projections import order_nonce
 from quartermaster.ledger.assignments import LedgerReader
 
 MOST_ROUNDS = 3  # Of review, before the owner is asked.
@@ -51,8 +54,24 @@ def acceptance_of(ledger: LedgerReader, id: str) -> Acceptance:
         if request and request.ruling:
             return Acceptance(_BY_RULING.get(request.ruling.ruling, Stage.CANCELLED), id)
         return Acceptance(Stage.CANCELLED if request and request.dropped else Stage.UNDER_WAY, id)
-    review = next(iter(ledger.reviews_of(id).load(1)), None)
-    return Acceptance(_stage(work, review), id, work, review)
+    work = _preferred_by_owner(ledger, work) or work
+    is_superseded = work.review_order and not _is_carried_out(ledger, work.review_order.message)
+    review = None if is_superseded else next(iter(ledger.reviews_of(work.id).load(1)), None)
+    return Acceptance(_stage(work, review), work.id, work, review)
+
+
+def _preferred_by_owner(ledger: LedgerReader, rework: Assignment) -> Assignment | None:
+    """Return the work before a rework that did not end done, if the owner has ruled on that work instead."""
+    if not (rework.terms.redo_of and rework.closed and rework.closed.outcome != "done"):
+        return None
+    earlier = ledger.find(rework.terms.redo_of)
+    ruling = earlier.ruling if earlier else None
+    return earlier if ruling and ruling.ruling in VERDICTS and not _is_carried_out(ledger, ruling.message) else None
+
+
+def _is_carried_out(ledger: LedgerReader, order: StoredMessage) -> bool:
+    """Return whether the review or the rework that a line of the owner's calls for has been asked."""
+    return ledger.find(ledger.id_with_nonce(order_nonce(order))) is not None
 
 
 def stand_in(ledger: LedgerReader, id: str) -> str:
@@ -72,10 +91,10 @@ def _stage(work: Assignment, review: Assignment | None) -> Stage:
         return Stage(work.closed.outcome)
     if work.ruling:
         return Stage.NEEDS_REWORK
-    if work.closed.verdict == "reject":  # It was asked as plain work, so there is nothing to send back.
+    if work.closed.verdict == "reject":  # Its own agent said so, and not in a review: there is nothing to send back.
         return Stage.REJECTED
     if not review:
-        return Stage.NEEDS_REVIEW if work.terms.reviewer else Stage.ACCEPTED
+        return Stage.NEEDS_REVIEW if work.reviewer else Stage.ACCEPTED
     if not review.closed:
         return Stage.IN_REVIEW
     if review.closed.verdict == "reject":

@@ -198,6 +198,10 @@ class LedgerReader:
         """Select the reviews that have been asked of this assignment, the newest first."""
         return self._select("opened_seq", "+number DESC", review_of=assignment_id)
 
+    def awaiting_review_step(self) -> Selection:
+        """Select the done work that needs a review or a rework to be posted, or else the owner's decision."""
+        return self._select("id IN (SELECT id FROM reviewed WHERE due = 1)")
+
     def pending(self) -> Selection:
         """Select the requests that are being sent, whose outcome is not known yet."""
         return self._select(_PENDING)

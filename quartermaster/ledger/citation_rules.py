@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from coop_substrate.formats.errors import Refusal
 from coop_substrate.formats.names import same
-from coop_substrate.protocol.grammar import AGENT_VERBS, ALL_WORK, OBSERVATIONS, ParsedLine, names_id, tags_in
+from coop_substrate.protocol.grammar import AGENT_VERBS, ALL_WORK, OBSERVATIONS, VERDICTS, ParsedLine, names_id, tags_in
 from quartermaster.fold import Assignment
 from quartermaster.journal.events import ReassignOrdered, StoredMessage
 
@@ -60,6 +60,8 @@ def check_close(assignment: Assignment, message: StoredMessage, outcome: str, ow
             raise Refusal("wrong_tag", f"{message.place} does not name {assignment.id}.")
         return True
     said = check_word(assignment, message)
+    if said.verb in VERDICTS:  # An older release read it as prose, which is how any close but by that verdict takes it.
+        return True
     if said.verb and said.verb != outcome:
         meaning = "" if said.verb in AGENT_VERBS else ", which is not an agent's verb"
         raise Refusal("wrong_verb", f'{message.place} says "{said.verb}"{meaning}. It does not say "{outcome}".')

@@ -20,7 +20,7 @@ class ListeningGap(NamedTuple):
 
 
 class Action(NamedTuple):
-    what: str  # "chase", "cancel", "send_back", or what to tell the owner about.
+    what: str  # "chase", "cancel", "send_back", "ask_verdict", or what to tell the owner about.
     key: str  # The same until it has been done, so that doing it again after a crash does not double it.
 
 
@@ -81,6 +81,8 @@ def decide(assignment: Assignment, now: datetime, gap: ListeningGap | None, *, r
         actions.append(Action("cancel", "cancel") if closed.outcome == "cancelled" else Action("closed", "closed"))
     elif assignment.state(now) == "checking" and assignment.verdict():
         actions.append(Action("send_back", "send_back"))
+    elif assignment.state(now) == "checking" and assignment.terms.review_of:
+        actions.append(Action("ask_verdict", "ask_verdict"))
     elif assignment.said_to_us:
         actions.append(Action("said", f"said {assignment.said_to_us.citation}"))
     if assignment.overdue_chases < MOST_CHASES and _escalation_is_due(assignment, now, gap):

@@ -8,6 +8,11 @@ def nonce_for(assignment_id: str, key: str | None) -> str:
     return new_nonce(key and f"follow up {assignment_id} {key}")
 
 
+def check_nonce(assignment_id: str, citation: str) -> str:
+    """Return the nonce of the amendment that sends back the `done` at this citation, whose check has failed."""
+    return new_nonce(f"check {assignment_id} {citation}")
+
+
 def desk_key(citation: str) -> str:
     """Return the key of the follow-ups that the desk sends because of this message."""
     return f"desk {citation}"

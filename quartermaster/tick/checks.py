@@ -6,7 +6,6 @@ import time
 from coop_substrate.formats.errors import Refusal, refusal_for
 from coop_substrate.formats.names import OVERSEER
 from coop_substrate.formats.times import format_duration
-from coop_substrate.rooms.stamp import new_nonce
 from coop_substrate.runtimes.command import command_argv
 from coop_substrate.runtimes.runtime import Launch
 from coop_substrate.runtimes.spawn import start
@@ -16,6 +15,7 @@ from quartermaster.dispatch.follow_up import send_follow_up
 from quartermaster.fold import Assignment, body_of
 from quartermaster.ingest.catch_up import catch_up
 from quartermaster.journal.events import Checked, Closed, StoredMessage
+from quartermaster.ledger.nonces import check_nonce
 from quartermaster.overseer import Overseer
 
 _MOST_OUTPUT_BYTES = 4_000
@@ -84,7 +84,8 @@ def _record_verdict(overseer: Overseer, id: str, done: StoredMessage, verdict: C
         if assignment.state(overseer.now()) == "checking" and assignment.hold and assignment.hold.message == done:
             overseer.ledger.record(id, OVERSEER, verdict)
             if verdict.passed:
-                overseer.ledger.record(id, OVERSEER, Closed(message=done, outcome="done", checked=True))
+                closed = Closed(message=done, outcome="done", checked=True, verdict=assignment.verdict_held_in(done))
+                overseer.ledger.record(id, OVERSEER, closed)
 
 
 def send_back(overseer: Overseer, assignment: Assignment) -> None:
@@ -92,4 +93,4 @@ def send_back(overseer: Overseer, assignment: Assignment) -> None:
     verdict = assignment.verdict()
     assert verdict is not None
     text = f"the check {assignment.terms.check} failed. Mend that, and say done again. Its output:\n{verdict.output}"
-    send_follow_up(overseer, assignment, "amend", text, new_nonce(f"check {assignment.id} {verdict.citation}"))
+    send_follow_up(overseer, assignment, "amend", text, check_nonce(assignment.id, verdict.citation))

@@ -17,13 +17,14 @@ from quartermaster.ledger.decide import Action, ListeningGap, decide
 from quartermaster.notify import desk_outage, notices, reminders
 from quartermaster.overseer import Overseer
 from quartermaster.results import TickResult
-from quartermaster.tick import checks, deferred_requests, karma, pauses, schedules
+from quartermaster.tick import checks, deferred_requests, karma, pauses, reviews, schedules
 from quartermaster.tick.rooms_in_step import bring_in_step
 
-_FOR_THE_AGENT = ("chase", "cancel", "send_back")
+_FOR_THE_AGENT = ("chase", "cancel", "send_back", "ask_verdict")
 _DUTIES = {
     "(pauses)": pauses.sync_pauses,
     "(heirs)": handover.complete_retirements,
+    "(reviews)": reviews.move_on,
     "(chains)": deferred_requests.post_ready_requests,
     "(schedules)": schedules.run_due_schedules,
     "(karma)": karma.pay_due,
@@ -152,6 +153,8 @@ def _act(
             result["chased"].append(assignment.id)
         elif action.what == "send_back":
             checks.send_back(overseer, assignment)
+        elif action.what == "ask_verdict":
+            reviews.ask_for_verdict(overseer, assignment)
         elif action.what == "cancel":
             if overseer.roster.find(assignment.agent) or observation.saw(assignment.room):
                 post_cancel(overseer, assignment)

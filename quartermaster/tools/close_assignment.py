@@ -70,6 +70,11 @@ def close_assignment(context: Context, arguments: Arguments) -> CloseResult:
                 reason = f"Only its check, {assignment.terms.check}, or the owner closes {assignment.id} as done."
                 raise Refusal("check_pending", reason)
             judged = True
+        if (reviewed := assignment.terms.review_of) and arguments.outcome == "done":
+            if not context.principal.has_owners_word:
+                reason = f"{assignment.id} is the review of {reviewed}. Only its agent's approve or reject closes it."
+                raise Refusal("verdict_pending", reason)
+            judged = True
         # Positions in different rooms don't compare, so there the order in which we saw them decides.
         if arguments.outcome == "cancelled" and seen_after_seq < next(ledger.events_of(assignment.id)).seq:
             if not assignment.terms.recovered or message.at < assignment.terms.message.at:
@@ -79,6 +84,7 @@ def close_assignment(context: Context, arguments: Arguments) -> CloseResult:
             outcome=arguments.outcome,
             judged_by=context.actor if judged else None,
             summary=arguments.summary,
+            verdict=assignment.verdict_held_in(message) if arguments.outcome == "done" else None,
         )
         context.record(assignment.id, closed)
     return _tell_the_agent(overseer, assignment, closed, repeated=False)

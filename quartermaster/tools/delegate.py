@@ -19,6 +19,7 @@ from quartermaster.fold import Assignment
 from quartermaster.ingest.catch_up import catch_up
 from quartermaster.journal.events import Terms
 from quartermaster.karma import interface as karma
+from quartermaster.ledger import authorship
 from quartermaster.ledger import deferred as ledger_deferred
 from quartermaster.ledger.assignments import canonical_id
 from quartermaster.ledger.status_text import describe_normal, local_time, whole_number
@@ -37,6 +38,7 @@ DESCRIPTION = "Post a request and open its assignment. Does not wait for the age
 Expect = Annotated[Text | None, OWNERS, Field(description="The normal silence, as a duration such as 30m.")]
 Check = Annotated[Text | None, OWNERS, Field(description="One of the [checks], to be run on `done`.")]
 Value = Annotated[int | None, OWNERS, Field(ge=1, le=10**12, description="What it ships, in karma.")]
+Reviewer = Annotated[Text | None, Field(description="An agent who must approve it.")]
 After = Annotated[
     list[Text],
     BeforeValidator(lambda value: [value] if isinstance(value, str) else value),
@@ -52,6 +54,7 @@ class Arguments(ToolArguments):
     )
     due: Text | None = Field(None, description="A deadline: 2h, 5pm, friday or an ISO time.")
     priority: Priority = "normal"
+    reviewer: Reviewer = None
     key: Key = None
     expect: Expect = None
     check: Check = None
@@ -77,7 +80,7 @@ def describe_request(context: Context, arguments: object, result: Any, *, will_w
         said += " The first of them that is free takes it."
     elif not will_wait:
         said += " With no --expect it is not chased, as its pace is not yet known."
-    return said + due
+    return said + (f" Then {terms.reviewer} reviews it." if terms.reviewer else "") + due
 
 
 @action(describe_request, description=DESCRIPTION, who=DIRECTORS)
@@ -129,8 +132,11 @@ def terms_for(overseer: Overseer, arguments: Arguments, redo_of: str | None = No
         raise Refusal("unknown_check", f'There is no check "{arguments.check[:60]}". Nothing was sent.{hint}')
     if arguments.value:
         karma.require_funded(overseer.journal)
+    reviewer = None if arguments.reviewer is None else authorship.reviewer_named(overseer, arguments.reviewer)
+    authorship.check_not_reviewer(overseer, reviewer, nick, room)
     source = "delegation" if minutes else None
     given = arguments.model_dump(include={"request", "key", "check", "value"})
+    given["reviewer"] = reviewer
     given["priority"] = None if arguments.priority == NORMAL else arguments.priority
     return Terms(agent=nick, room=room, expect_minutes=minutes, expect_source=source, redo_of=redo_of, **given)
 

@@ -16,7 +16,7 @@ from quartermaster.dispatch.follow_up import check_in_room
 from quartermaster.fold import Assignment, body_of
 from quartermaster.ingest.catch_up import catch_up
 from quartermaster.journal.events import Dropped, ReassignOrdered
-from quartermaster.ledger import citation_rules
+from quartermaster.ledger import authorship, citation_rules
 from quartermaster.ledger import deferred as ledger_deferred
 from quartermaster.overseer import Overseer
 from quartermaster.results import CloseResult, DelegateResult
@@ -156,6 +156,8 @@ def check_reassignment(overseer: Overseer, id: str, agent: str) -> tuple[str, st
     member = overseer.roster.active_agent(agent.removeprefix("@"), "Nothing was changed.")
     if isinstance(before, Assignment):
         citation_rules.check_reassign(before, member.nick)
+    with overseer.ledger.reading():
+        authorship.check_reassign(overseer, before.id, member.nick)
     check_in_room(overseer, member.room, member.nick)
     return before.id, before.agent if isinstance(before, Assignment) else before.terms.agent, member.nick
 

@@ -60,6 +60,8 @@ ASSIGNEE = read_grid("""
     paused         EARLY EARLY VERB  pause pause pause =     pause pause pause pause pause pause LATE
     submit         EARLY EARLY VERB  check check check check check check check =     check check LATE
     done           EARLY EARLY VERB  end   end   end   end   end   end   end   end   end   end   LATE
+    approve        EARLY EARLY VERB  end   end   end   end   end   end   end   end   end   end   LATE
+    reject         EARLY EARLY VERB  end   end   end   end   end   end   end   end   end   end   LATE
     failed         EARLY EARLY VERB  end   end   end   end   end   end   end   end   end   end   LATE
     declined       EARLY EARLY VERB  end   end   end   end   end   end   end   end   end   end   LATE
     claimed        EARLY EARLY VERB  =     =     =     =     =     =     =     =     =     =     LATE
@@ -84,6 +86,8 @@ TEAMMATE = read_grid("""
     paused   WHO   WHO   pause WHO   WHO   WHO   WHO   WHO   WHO   WHO   WHO   WHO   WHO   WHO
     submit   WHO   WHO   check WHO   WHO   WHO   WHO   WHO   WHO   WHO   WHO   WHO   WHO   WHO
     done     WHO   WHO   end   WHO   WHO   WHO   WHO   WHO   WHO   WHO   WHO   WHO   WHO   WHO
+    approve  WHO   WHO   end   WHO   WHO   WHO   WHO   WHO   WHO   WHO   WHO   WHO   WHO   WHO
+    reject   WHO   WHO   end   WHO   WHO   WHO   WHO   WHO   WHO   WHO   WHO   WHO   WHO   WHO
     failed   WHO   WHO   end   WHO   WHO   WHO   WHO   WHO   WHO   WHO   WHO   WHO   WHO   WHO
     declined WHO   WHO   =     =     =     =     =     =     =     =     =     =     =     WHO
 """)

@@ -1,0 +1,51 @@
+"""Write and read the owner's lines about reviews, which `qm review` and `qm overrule` post at the desk.
+
+    /reviewer ID NICK cancels=ID
+    /ruling ID approve|reject cancels=ID REMARKS
+
+Each names the very assignment that it is about, so it means the same when a restored journal reads it again. After
+`cancels=` comes the review or rework that it makes pointless, if there is one.
+"""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+
+from coop_substrate.formats.errors import Refusal
+from coop_substrate.formats.names import NAME, same
+from coop_substrate.protocol.grammar import TAG, VERDICTS, ParsedLine
+from quartermaster.ingest.outcome import PendingEvent, clamp_time, disregard
+from quartermaster.journal.events import Closed, ReviewerSet, Ruled, StoredMessage
+from quartermaster.ledger import citation_rules
+from quartermaster.ledger.snapshot import Snapshot
+
+REVIEWER, RULING = COMMANDS = ("reviewer", "ruling")
+
+
+def line(command: str, id: str, word: str, cancels: str, remarks: str = "") -> str:
+    return f"/{command} {id} {word} cancels={cancels} {remarks}".rstrip()
+
+
+def interpret(snapshot: Snapshot, message: StoredMessage, said: ParsedLine) -> Iterator[PendingEvent]:
+    """Yield the events for one of these lines, or one that records why it was disregarded."""
+    ledger, owner = snapshot.ledger, snapshot.roster.owner
+    found = re.fullmatch(rf"(?s)({TAG}) ({NAME}) cancels=({TAG})?(?: (.*))?", said.body)
+    if not (found and same(message.nick, owner) and message.trust == "verified"):
+        yield disregard(None, message, f"/{said.command} counts only as `qm review` or `qm overrule` posts it")
+        return
+    id, word, cancels, remarks = found.groups("")
+    if said.command == REVIEWER and (ledger.find(id) or ledger.find_unposted(id)):
+        yield PendingEvent(id, message.nick, ReviewerSet(message=message, reviewer=word))
+    elif said.command == RULING and word in VERDICTS and ledger.find(id):
+        yield PendingEvent(id, message.nick, Ruled(message=message, ruling=word, remarks=remarks))
+    else:
+        yield disregard(None, message, f"/{said.command} does not fit {id}")
+        return
+    if cancels:
+        with suppress(Refusal):  # It has just ended by itself.
+            pointless = ledger.get_open(cancels)
+            citation_rules.check_close(pointless, message, "cancelled", owner)
+            cited = clamp_time(message, pointless.terms.message.at)
+            yield PendingEvent(
+                cancels, message.nick, Closed(message=cited, outcome="cancelled", judged_by=message.nick)
+            )
