@@ -23,8 +23,8 @@ TAG = r"[a-z]-[0-9]{1,18}"
 
 # Only these count as commands, so that prose may start with a path.
 _COMMAND = (
-    r"/(alert|answer|ask|cancel|details|karma|permission(?:-ended)?|reassign|retired?|reviewer|ruling|tick|turn|usage)"
-    r"(?: +|\Z)"
+    r"/(alert|answer|ask|budget|cancel|details|karma|permission(?:-ended)?|reassign|retired?|reviewer|ruling|tick|turn"
+    r"|usage)(?: +|\Z)"
 )
 _VERBS = "|".join((*OVERSEER_VERBS, *AGENT_VERBS, *OBSERVATIONS))
 _OPENING = (

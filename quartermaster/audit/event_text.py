@@ -38,6 +38,21 @@ def _describe(event: Event) -> tuple[str, str]:
             return f"skipped {data.id}", data.why
         case events.ScheduleRemoved():
             return f"removed the schedule {data.id}", ""
+        case events.GoalProposed():
+            return f"proposed the goal {data.id}, of {counted(len(data.steps), 'step')}", data.title
+        case events.GoalReplaced():
+            return f"the proposal {data.by} replaced {data.id}", ""
+        case events.GoalStarted():
+            return f"started {data.id}" + (" (recovered from its copy)" if data.recovered else ""), ""
+        case events.GoalBudgetSet():
+            return (
+                f"{data.message.nick} set the budget of {data.id}",
+                "none" if data.budget is None else f"${data.budget}",
+            )
+        case events.GoalCancelled():
+            return f"{data.message.nick} cancelled {data.id}", ""
+        case events.GoalEnded():
+            return f"{data.id} ended {data.state}", ""
         case events.RetirementAsked():
             return f"{data.message.nick} asked for {data.agent}'s retirement", ""
         case events.Retired():

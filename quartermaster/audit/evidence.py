@@ -2,7 +2,7 @@
 
 from coop_substrate.formats.errors import Refusal
 from coop_substrate.formats.names import OVERSEER, is_host_nick, same
-from coop_substrate.protocol.grammar import OUTCOMES, VERDICTS, ParsedLine
+from coop_substrate.protocol.grammar import OUTCOMES, VERDICTS, ParsedLine, names_id
 from quartermaster.fold import Assignment, Fold
 from quartermaster.journal import events
 from quartermaster.journal.events import Closed, Event, Opened, StoredMessage
@@ -67,6 +67,9 @@ class EvidenceChecker:
                 _require(
                     self._is_owners(message), f"{id} has a ruling or a reviewer without the owner's verified word."
                 )
+            case events.GoalCancelled(message=message, id=goal) | events.GoalBudgetSet(message=message, id=goal):
+                is_said = self._is_owners(message) and names_id(message.text, goal)
+                _require(is_said, f"{goal} is cancelled or given a budget without the owner's verified word.")
             case events.QuestionAnswered(message=message, id=question):
                 _require(self._is_owners(message), f"{question} is answered without the owner's verified word.")
             case events.PermissionAnswered(message=message, id=request):

@@ -8,6 +8,7 @@ from quartermaster.cli import (
     desk,
     doctor,
     fleet,
+    goals,
     init,
     journal,
     karma,
@@ -39,6 +40,7 @@ agents.app.add_typer(retire.app)
 agents.app.add_typer(conversations.app)
 agents.app.add_typer(trial.app)
 app.add_typer(agents.app, name="agent")
+app.add_typer(goals.app, name="goal")
 app.add_typer(rooms.app, name="room")
 app.add_typer(schedules.app, name="schedule")
 app.add_typer(karma.app, name="karma")

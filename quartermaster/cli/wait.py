@@ -25,11 +25,47 @@ _POLL_SECONDS = 0.15
 
 @command(app, "wait", "qm wait a-7 --timeout 10m")
 def wait(call: Call, id: Id, timeout: Timeout = None) -> None:
-    """Wait for an assignment, and print its result.
+    """Wait for an assignment or a goal, and print its result.
 
     Exits 0 on done, 1 on another ending, 3 when you are needed and 4 on timeout.
     """
+    if id.strip().lower().startswith("g-"):
+        _wait_for_goal(call, call.overseer(), id, minutes(timeout))
     wait_for(call, call.overseer(), id, minutes(timeout), {})
+
+
+def _wait_for_goal(call: Call, overseer: "Overseer", id: str, timeout_minutes: float | None) -> None:
+    """Poll until the goal ends, needs the owner or times out; then print how it stands and exit."""
+    from quartermaster.ingest.catch_up import catch_up
+    from quartermaster.ledger import goal_status, goals
+
+    deadline = time.monotonic() + (timeout_minutes or float("inf")) * 60
+    while True:
+        catch_up(overseer)
+        _tick_unless_daemon_runs(overseer, deadline)
+        with overseer.ledger.reading():
+            goal = goals.get(overseer.journal, id)
+            state = goal_status.state_of(overseer.ledger, goal, goal_status.needs_by_goal(overseer))
+        if (state != "running" and goal.phase != "approved") or time.monotonic() >= deadline:
+            break
+        time.sleep(_POLL_SECONDS * 2)
+        with suppress(Refusal):  # A config in mid-edit leaves the last good one in force.
+            overseer.refresh()
+    result = call.run("goal_show", id=id)
+    status, code, reason = {
+        "done": (0, "", ""),
+        "cancelled": (1, "cancelled", f"{goal.id} was cancelled."),
+        "proposed": (3, "owner_needed", f"{goal.id} has not started. To start it: qm goal start {goal.id}"),
+        "needs_owner": (3, "owner_needed", f"{goal.id} needs you."),
+        "running": (4, "timeout", f"{goal.id} is still running."),
+    }[state]
+    if call.as_json:
+        call.answer(result | ({"ok": False, "code": code, "reason": reason} if status else {}), "")
+    elif status:
+        print_note(f"{call.done[-1]}\n{reason}")
+    else:
+        call.answer(result, call.done[-1])
+    raise typer.Exit(status)
 
 
 def wait_for(

@@ -47,7 +47,7 @@ def post(overseer: Overseer, text: str, *, key: str | None = None, typed_in: str
     with overseer.ledger.reading():
         head = overseer.journal.head().seq
     line = overseer.rooms.post(DESK, overseer.config.owner, text, nonce)
-    if ParsedLine(text).command in ("cancel", "reassign"):
+    if ParsedLine(text).command in ("budget", "cancel", "reassign"):
         from quartermaster.desk.handling import answer_order
 
         answer_order(overseer, nonce, head)

@@ -192,3 +192,4 @@ def answer_order(overseer: Overseer, nonce: str, after_seq: int) -> None:
                     overseer.ledger.record(
                         None, OVERSEER, Handled(citation=message.citation, did=outcome.did, reply=reply)
                     )
+                return  # The line that cancels a goal closes all its work too, and has one reply.

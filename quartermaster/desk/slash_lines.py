@@ -16,12 +16,21 @@ from coop_substrate.formats.names import nearest
 from quartermaster.desk import slash_syntax
 from quartermaster.desk.owner_view import OwnerView
 from quartermaster.desk.slash_syntax import SlashLine
-from quartermaster.journal.events import Closed, Dropped, Event, ReassignOrdered, StoredMessage
+from quartermaster.journal.events import (
+    Closed,
+    Dropped,
+    Event,
+    GoalBudgetSet,
+    GoalCancelled,
+    ReassignOrdered,
+    StoredMessage,
+)
 from quartermaster.ledger import permissions
 from quartermaster.overseer import Overseer
 from quartermaster.tools import registry
 from quartermaster.tools.action import Action, Context
 from quartermaster.tools.owner.assignments import carry_out_reassignment, check_reassignment, describe_reassignment
+from quartermaster.tools.owner.goals import describe_budget, describe_cancel
 from quartermaster.tools.principal import OWNER, Principal, Role, Via
 
 LIST = "actions"
@@ -217,6 +226,10 @@ def finish_order(overseer: Overseer, event: Event) -> Outcome | None:
     """
     context, id, order = Context(overseer, OWNER), event.stream or "", event.data
     try:
+        if isinstance(order, GoalCancelled):
+            return Outcome([describe_cancel(order.id)], [])
+        if isinstance(order, GoalBudgetSet):
+            return Outcome([describe_budget(order.id, order.budget)], [])
         if isinstance(order, Dropped):
             return Outcome([f"{id}: cancelled before it was asked."], [])
         if isinstance(order, Closed) and order.outcome == "cancelled":

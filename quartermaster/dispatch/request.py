@@ -18,6 +18,7 @@ from quartermaster.fold import Assignment
 from quartermaster.ingest.catch_up import resolve_intent, send_lock
 from quartermaster.journal.events import Deferred, Intended, Opened, Terms
 from quartermaster.journal.projections import number_of
+from quartermaster.ledger import goals
 from quartermaster.ledger.normals import expectation_for
 from quartermaster.overseer import Overseer
 
@@ -40,6 +41,7 @@ def send_request(
             if earlier := overseer.ledger.find(earlier_id):
                 return earlier, True
             _check_not_pending(overseer, earlier_id)
+            terms = terms.model_copy(update={"goal": goals.id_for(overseer.ledger, terms)})
         fields = _current_terms(overseer, terms) | {
             "due_at": terms.due_at or parse_deadline(overseer, due),
             "nonce": nonce,
@@ -211,6 +213,8 @@ def _send(overseer: Overseer, earlier_id: str, intent: Intended, actor: str) -> 
         assignment_id = earlier_id or _new_ids(overseer, 1)[0]
         if (unposted := ledger.find_unposted(assignment_id)) and unposted.dropped:
             raise Refusal("already_closed", f"{assignment_id} was cancelled before it was asked.")
+        if held := goals.refusal_to_post(ledger.journal, intent.goal):
+            raise held
         ledger.record(assignment_id, actor, intent)
     post_error = None
     try:

@@ -16,7 +16,7 @@ from coop_substrate.rooms.bookmarks import Sighting
 from coop_substrate.rooms.interface import Message, Page
 from coop_substrate.rooms.stamp import written_form
 from coop_substrate.system.files import Lock
-from quartermaster.ingest import traffic
+from quartermaster.ingest import goal_copies, traffic
 from quartermaster.ingest.outcome import (
     EndedInRoom,
     Outcome,
@@ -92,6 +92,12 @@ def catch_up(
         return observation
     for service, why in overseer.rooms.unlisted().items() if only is None else ():
         observation.failed(f"{service}:{EVERY_ROOM}", why)
+    try:
+        goal_copies.take_up_lost_goals(overseer)
+    except Refusal as refusal:
+        if refusal.code not in ("state_damaged", "state_newer"):
+            raise
+        observation.failed("(goals)", refusal)
     with overseer.ledger.reading():
         pending = overseer.ledger.pending().ids()
     for room in rooms:

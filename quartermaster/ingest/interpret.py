@@ -17,7 +17,7 @@ from coop_substrate.protocol.grammar import (
 )
 from coop_substrate.protocol.lifecycle import Disregard, Role, State, next_state, role_of, verb_of
 from quartermaster.fold import Assignment
-from quartermaster.ingest import own_lines, review_orders, slash_commands
+from quartermaster.ingest import goal_lines, own_lines, review_orders, slash_commands
 from quartermaster.ingest.outcome import Outcome, PendingEvent, ReserveId, WithdrawOffer, clamp_time, disregard
 from quartermaster.journal import events
 from quartermaster.journal.events import StoredMessage
@@ -36,6 +36,8 @@ def interpret(snapshot: Snapshot, message: StoredMessage) -> list[Outcome]:
     if said.command in review_orders.COMMANDS:
         return list(review_orders.interpret(snapshot, message, said))
     if same(message.nick, roster.owner):
+        if about_a_goal := goal_lines.interpret(snapshot.ledger, message, said):
+            return list(about_a_goal)
         if event := slash_commands.owner_command(snapshot, message, said) or _from_owner(snapshot, message, said):
             return [event]
     if said.command:

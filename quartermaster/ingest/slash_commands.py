@@ -107,7 +107,7 @@ def _event_for_command(snapshot: Snapshot, message: StoredMessage, said: ParsedL
         usage, tags = slash_commands.read_usage(said.body)
         own = [tag for tag in tags[:MOST_TAGS] if ledger.is_assigned(member.nick, tag)]
         return events.UsageReported(agent=member.nick, citation=message.citation, assignments=own, **asdict(usage))
-    if said.command in ("answer", "cancel", "reassign", "retired"):
+    if said.command in ("answer", "budget", "cancel", "reassign", "retired"):
         raise Refusal("not_the_owner", "it counts only from the owner or the host, for something that is open")
     if said.command in ("retire", "karma") and message.trust != "verified":
         raise Refusal("unverified", "it takes a stamp")

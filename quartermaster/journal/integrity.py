@@ -18,6 +18,8 @@ _INDEX_ROWS = {
     "usage": "SELECT seq, * FROM usage ORDER BY seq, subject",
     "reviewed": "SELECT 0, * FROM reviewed ORDER BY id",
     **{table: f"SELECT seq, * FROM {table} ORDER BY 1, 2, 3" for table in desk_projections.TABLES},
+    "goals": "SELECT seq, * FROM goals ORDER BY seq",
+    "goal_steps": "SELECT NULL, * FROM goal_steps ORDER BY goal, position",
     "search": "SELECT id, sz FROM search_docsize ORDER BY id",
     "search words": "SELECT NULL, term, doc, cnt FROM temp.search_words",
 }

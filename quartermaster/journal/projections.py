@@ -3,7 +3,7 @@
 import sqlite3
 
 from coop_substrate.formats.names import OVERSEER
-from quartermaster.journal import desk_projections, fulltext, review_projections
+from quartermaster.journal import desk_projections, fulltext, goal_projections, review_projections
 from quartermaster.journal.events import (
     CancelPosted,
     Claimed,
@@ -29,7 +29,8 @@ from quartermaster.journal.events import (
     UsageReported,
 )
 
-TABLES = ("assignment_index", "loose_words", "usage", "search", *desk_projections.TABLES, "reviewed")
+TABLES: tuple[str, ...] = ("assignment_index", "loose_words", "usage", "search", *desk_projections.TABLES, "reviewed")
+TABLES += goal_projections.TABLES
 _LINKS = ("redo_of", "review_of", "goal", "parent")
 
 SCHEMA = (
@@ -68,6 +69,7 @@ SCHEMA = (
     fulltext.SCHEMA,
     *desk_projections.SCHEMA,
     *review_projections.SCHEMA,
+    *goal_projections.SCHEMA,
 )
 
 
@@ -158,6 +160,7 @@ def add(db: sqlite3.Connection, event: Event) -> None:
         db.execute("DELETE FROM loose_words WHERE citation = ?", (data.message.citation,))
     desk_projections.add(db, event)
     review_projections.add(db, event)
+    goal_projections.add(db, event)
 
 
 def _add_usage(db: sqlite3.Connection, seq: int, subject: str, turn: UsageReported, shares: int) -> None:

@@ -150,6 +150,8 @@ class LedgerReader:
             raise Refusal("unknown_id", f"{assignment_id} never opened: {request.undelivered.reason}")
         if assignment_id.startswith("q-"):
             raise Refusal("unknown_id", f'"{text[:40]}" would be a question, not an assignment. See `qm inbox`.')
+        if assignment_id.startswith("g-"):
+            raise Refusal("unknown_id", f'"{text[:40]}" would be a goal, not an assignment. See `qm goal list`.')
         if assignment_id.startswith("p-"):
             how = "It is answered with `qm allow` or `qm deny`."
             raise Refusal("unknown_id", f'"{text[:40]}" would be a permission request, not an assignment. {how}')

@@ -56,7 +56,7 @@ def check_close(assignment: Assignment, message: StoredMessage, outcome: str, ow
             raise Refusal("unverified", f"{message.place} has no stamp, and only the owner's stamped word cancels.")
         if same(message.room, assignment.terms.message.room):
             _check_after_request(assignment, message)
-        if not names_id(message.text, assignment.id):
+        if not (names_id(message.text, assignment.id) or _cancels_goal(message, assignment.terms.goal)):
             raise Refusal("wrong_tag", f"{message.place} does not name {assignment.id}.")
         return True
     said = check_word(assignment, message)
@@ -66,6 +66,11 @@ def check_close(assignment: Assignment, message: StoredMessage, outcome: str, ow
         meaning = "" if said.verb in AGENT_VERBS else ", which is not an agent's verb"
         raise Refusal("wrong_verb", f'{message.place} says "{said.verb}"{meaning}. It does not say "{outcome}".')
     return not said.verb
+
+
+def _cancels_goal(message: StoredMessage, goal: str | None) -> bool:
+    said = ParsedLine(message.text)
+    return said.command == "cancel" and said.body.partition(" ")[0].strip().lower() == goal
 
 
 def check_reassign(assignment: Assignment, to: str) -> None:

@@ -9,7 +9,7 @@ from coop_substrate.formats.text import one_line
 from quartermaster.fold import Assignment
 from quartermaster.home import secret_refs
 from quartermaster.journal.events import Alerted, Event, TargetFailing
-from quartermaster.ledger import dead_ends, deferred, permission_text, permissions, questions
+from quartermaster.ledger import dead_ends, deferred, goals, permission_text, permissions, questions
 from quartermaster.ledger.decide import actions_for_owner
 from quartermaster.ledger.desk_queries import is_set_aside, snoozed_until
 from quartermaster.ledger.failing_targets import failing_targets
@@ -80,6 +80,7 @@ def list_needs(snapshot: Snapshot, *, with_set_aside: bool = False) -> list[Need
             row = request.row()
             whose = row["agent"] or f"team {row['room']}"
             found.append(Need(row["id"], f"{row['id']} stranded", "stranded", whose, row["standing"], request.steps))
+    found += filter(None, map(budget_need, goals.live(snapshot.ledger.journal)))
     found += _alerts(snapshot, assignments)
     targets = set(map(secret_refs.label, snapshot.config.notify.urls))
     reports = failing_targets(snapshot.ledger.journal) if targets else {}
@@ -90,6 +91,15 @@ def list_needs(snapshot: Snapshot, *, with_set_aside: bool = False) -> list[Need
         if with_set_aside
         else [need for need in found if not is_set_aside(snapshot.ledger.journal, need.key, now)]
     )
+
+
+def budget_need(goal: goals.Goal) -> Need | None:
+    """Make the item for a goal whose work is held because its budget is spent. None for any other goal."""
+    if not (goal.phase == "started" and goal.is_over_budget):
+        return None
+    steps = NextStep("goal_budget", goal.id), NextStep("goal_cancel", goal.id)
+    text = f"{goals.budget_text(goal)}, so nothing more of it is asked"
+    return Need(goal.id, f"{goal.id} budget {goal.budget}", "budget_spent", OVERSEER, text, steps)
 
 
 def room_need(problem: "RoomProblem") -> Need:
@@ -132,7 +142,7 @@ def without_a_mover(snapshot: Snapshot) -> list[Need]:
         about = questions.get(journal, need.id).asked.about if need.kind == "question" else need.id
         assignment = snapshot.ledger.find(about or "")
         is_the_owners = assignment.turn(now) == "owner" if assignment else need.kind == "stranded"
-        is_the_owners |= need.kind == "permission"
+        is_the_owners |= need.kind == "permission" or goals.is_id(about or "")
         is_dismissed = is_set_aside(journal, need.key, now) and not snoozed_until(journal, need.key)
         if need.steps == dead_ends.ways_out(need.id) or (is_the_owners and is_dismissed):
             found.append(need)

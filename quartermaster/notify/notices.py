@@ -30,6 +30,7 @@ from quartermaster.karma import interface as karma
 from quartermaster.ledger import desk_queries, permission_text, permissions, questions, status_text, versions
 from quartermaster.ledger.dead_ends import DeadEnd
 from quartermaster.ledger.decide import Action
+from quartermaster.ledger.goals import Goal
 from quartermaster.ledger.owner_inbox import dead_end_need
 from quartermaster.ledger.questions import Question
 from quartermaster.ledger.replies import discussed_words
@@ -134,6 +135,11 @@ def tell_once(overseer: Overseer, id: str, notice: OwnerTold) -> Notice:
     with overseer.ledger.reading():
         identity = overseer.journal.anchor_at(next(overseer.ledger.events_of(id)).seq).hash
     return _post_notice(overseer, id, notice, identity, showing=_version_of(overseer, id))
+
+
+def tell_of_goal(overseer: Overseer, goal: Goal, notice: OwnerTold, *, push: bool = True) -> Notice:
+    """Post a notice about a goal. The caller has checked that its key was not the last to be told."""
+    return _post_notice(overseer, None, notice, goal.nonce, push=push) | {"id": goal.id}
 
 
 def _version_of(overseer: Overseer, id: str) -> dict[str, str]:

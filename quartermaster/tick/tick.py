@@ -17,7 +17,7 @@ from quartermaster.ledger.decide import Action, ListeningGap, decide
 from quartermaster.notify import desk_outage, notices, reminders
 from quartermaster.overseer import Overseer
 from quartermaster.results import TickResult
-from quartermaster.tick import checks, deferred_requests, karma, pauses, reviews, schedules
+from quartermaster.tick import checks, deferred_requests, goals, karma, pauses, reviews, schedules
 from quartermaster.tick.rooms_in_step import bring_in_step
 
 _FOR_THE_AGENT = ("chase", "cancel", "send_back", "ask_verdict")
@@ -25,8 +25,10 @@ _DUTIES = {
     "(pauses)": pauses.sync_pauses,
     "(heirs)": handover.complete_retirements,
     "(reviews)": reviews.move_on,
+    "(approved goals)": goals.start_approved,
     "(chains)": deferred_requests.post_ready_requests,
     "(schedules)": schedules.run_due_schedules,
+    "(goals)": goals.follow_goals,
     "(karma)": karma.pay_due,
 }
 

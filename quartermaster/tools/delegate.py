@@ -87,11 +87,11 @@ def describe_request(context: Context, arguments: object, result: Any, *, will_w
 def delegate(context: Context, arguments: Arguments) -> DelegateResult | DeferredResult:
     if arguments.files:
         _expect_minutes(arguments)  # A bad duration is refused before any file is copied.
-        arguments = arguments.model_copy(update={"request": _attach_files(context, arguments)})
+        arguments = arguments.model_copy(update={"request": attach_files(context, arguments)})
     return _defer(context, arguments) if arguments.after else send(context, arguments)
 
 
-def _attach_files(context: Context, arguments: Arguments) -> str:
+def attach_files(context: Context, arguments: Arguments) -> str:
     """Copy files into the addressee's room, and return the request with their paths appended."""
     overseer, contents = context.overseer, []
     check_text(arguments.request, "request")

@@ -27,6 +27,7 @@ _DECLARED_IN = {
     "brain": ("ask_owner", "note_agent", "doctor"),
     "owner.assignments": ("accept", "cancel", "reassign", "redo"),
     "owner.priority": ("priority",),
+    "owner.goals": ("goal_add", "goal_start", "goal_cancel", "goal_budget", "goal_show", "goal_list"),
     "owner.inbox": ("say", "answer", "dismiss", "snooze"),
     "owner.ask_back": ("ask_back",),
     "owner.permissions": ("allow", "deny"),

@@ -1,0 +1,200 @@
+"""Word a goal for the owner: the question that proposes it, and its graph with the critical path and an estimate."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from datetime import timedelta
+from functools import cache
+from statistics import median
+from typing import NamedTuple
+
+from coop_substrate.formats.names import listed
+from coop_substrate.formats.text import counted, one_line
+from coop_substrate.formats.times import format_duration, iso
+from quartermaster.fold import Assignment
+from quartermaster.journal.events import Deferred, GoalProposed
+from quartermaster.ledger.acceptance import Stage
+from quartermaster.ledger.goal_status import FINISHED, GoalStatus, StepStatus
+from quartermaster.ledger.goals import dollars
+from quartermaster.ledger.normals import FEWEST_SAMPLES, MOST_SAMPLES
+from quartermaster.ledger.snapshot import Snapshot
+from quartermaster.ledger.status_text import local_time
+from quartermaster.plans.plan import in_running_order
+
+MOST_DRAWN = 40
+_MOST_QUESTION_CHARACTERS = 1_700  # With its ending and options, that fits in a question's wording.
+_DEEPEST_INDENT = 6
+
+
+class Outlook(NamedTuple):
+    """What is left of a goal."""
+
+    critical_path: list[str]  # The longest chain of unfinished steps: by time if every pace is known, else by count.
+    finish_at: str | None
+    without_pace: list[str]  # The agents and teams that have finished too little for a pace to be learned.
+
+
+def _whose(request: Deferred) -> str:
+    return request.agent or f"team {request.room}"
+
+
+def _terms(snapshot: Snapshot, request: Deferred) -> list[str]:
+    """List all that a step sets beyond its agent and its request."""
+    due = request.due_at and local_time(request.due_at, snapshot.now(), snapshot.config.timezone)
+    terms = {
+        "after": request.forerunners and listed(request.forerunners, 4),
+        "reviewer": request.reviewer,
+        "check": request.check,
+        "priority": request.priority,
+        "expect": request.expect_minutes and format_duration(timedelta(minutes=request.expect_minutes)),
+        "due": due,
+        "value": request.value,
+    }
+    return [f"{name} {value}" for name, value in terms.items() if value]
+
+
+def question_text(snapshot: Snapshot, proposal: GoalProposed) -> str:
+    """Word the question that proposes a goal, with as many of its steps as fit."""
+    budget = f" and a budget of {dollars(proposal.budget)}" if proposal.budget else ""
+    text = f'Start {proposal.id}, "{proposal.title}", with {counted(len(proposal.steps), "step")}{budget}?'
+    for number, step in enumerate(proposal.steps):
+        terms = "; ".join([_whose(step), *_terms(snapshot, step)])
+        if len(text + (more := f' {step.step} ({terms}): "{_gist(step.request, 200)}".')) > _MOST_QUESTION_CHARACTERS:
+            return f"{text} And {len(proposal.steps) - number:,} more: qm goal show {proposal.id} --all"
+        text += more
+    return text
+
+
+def _gist(request: str, most: int) -> str:
+    """Shorten a request to a line. One that quotes somebody, as an issue's does, is known by the first quoted line."""
+    opening, _, quotation = request[:2_000].partition("\n\n> ")
+    if quotation:
+        return one_line(f"{one_line(opening, most // 4)} > {quotation.splitlines()[0]}", most)
+    return one_line(request, most)
+
+
+def _pace_finder(snapshot: Snapshot) -> Callable[[str], float | None]:
+    """Return a function from an agent, or "team ROOM", to the median seconds that its latest work took."""
+
+    @cache
+    def pace(party: str) -> float | None:
+        nicks = (
+            snapshot.team_of(party.removeprefix("team ")) or [] if " " in party else [snapshot.roster.current(party)]
+        )
+        names = [name for nick in nicks for name in (nick, *snapshot.forebears(nick))]
+        took = [
+            seconds for name in names for seconds in _durations(snapshot.ledger.closed(agent=name).load(MOST_SAMPLES))
+        ]
+        return median(took) if len(took) >= FEWEST_SAMPLES else None
+
+    return pace
+
+
+def _durations(closed: Sequence[Assignment]) -> list[float]:
+    """Return how long each piece of one agent's done work took, less the time that it queued behind the one before."""
+    ends = [(work.heard_at, work) for work in closed if work.heard_at and work.closed and work.closed.outcome == "done"]
+    ends.sort(key=lambda end: end[0])
+    return [
+        max(0, (end - max(work.opened_at, ends[index - 1][0] if index else work.opened_at)).total_seconds())
+        for index, (end, work) in enumerate(ends)
+    ]
+
+
+def _remaining_work(snapshot: Snapshot, step: StepStatus) -> list[tuple[str, float]]:
+    """Return who has yet to work on an unfinished step, each with the seconds that it has had so far."""
+    acceptance = step.acceptance
+    stage, work, review = (acceptance.stage, acceptance.work, acceptance.review) if acceptance else (None, None, None)
+
+    def so_far(assignment: Assignment | None) -> float:
+        return (snapshot.now() - assignment.opened_at).total_seconds() if assignment and not assignment.closed else 0
+
+    is_written = stage in (Stage.NEEDS_REVIEW, Stage.IN_REVIEW)
+    author = [] if is_written else [(work.party if work else _whose(step.planned), so_far(work))]
+    reviewer = review.party if review and not review.closed else step.planned.reviewer
+    return author + ([(reviewer, so_far(review))] if reviewer else [])
+
+
+def outlook(snapshot: Snapshot, status: GoalStatus) -> Outlook:
+    """Find a goal's critical path, and estimate its finish. Call it inside a transaction.
+
+    The estimate is the longer of that path and the busiest agent's share, since an agent does one thing at a time.
+    """
+    left = {step.name: step for step in status.steps if step.state not in FINISHED}
+    if status.state == "cancelled" or not left:
+        return Outlook([], None, [])
+    pace, work = _pace_finder(snapshot), {name: _remaining_work(snapshot, step) for name, step in left.items()}
+    without_pace = sorted({party for parts in work.values() for party, _ in parts if pace(party) is None})
+    ends: dict[str, tuple[float, int]] = {}  # The seconds and the steps up to the end of each.
+    previous: dict[str, str | None] = {}
+    load: dict[str, float] = {}
+    for name in in_running_order({name: step.planned.forerunners for name, step in left.items()}):
+        previous[name] = max(
+            filter(ends.__contains__, left[name].planned.forerunners), key=ends.__getitem__, default=None
+        )
+        seconds, count = ends.get(previous[name] or "", (0.0, 0))
+        for party, so_far in () if without_pace else work[name]:
+            seconds += (needed := max(0, (pace(party) or 0) - so_far))
+            sharers = len(snapshot.team_of(party.removeprefix("team ")) or [party]) if " " in party else 1
+            load[party] = load.get(party, 0) + needed / sharers
+        ends[name] = seconds, count + 1
+    path = [max(left, key=ends.__getitem__)]
+    while earlier := previous[path[-1]]:
+        path.append(earlier)
+    finish = snapshot.now() + timedelta(seconds=max([ends[path[0]][0], *load.values()]))
+    return Outlook(path[::-1], None if without_pace else iso(finish), without_pace)
+
+
+def draw(snapshot: Snapshot, status: GoalStatus, ahead: Outlook, *, whole: bool = False) -> str:
+    """Draw a goal's steps in the order in which they run, each indented below those that it waits for."""
+    goal, steps = status.goal, {step.name: step for step in status.steps}
+    depth: dict[str, int] = {}
+    for name in in_running_order({name: step.planned.forerunners for name, step in steps.items()}):
+        depth[name] = max(
+            (depth[earlier] + 1 for earlier in steps[name].planned.forerunners if earlier in steps), default=0
+        )
+    ordered = sorted(steps.values(), key=lambda step: depth[step.name])
+    # Of a large goal, those that are moving or stuck are shown first, then the next to come.
+    telling = sorted(ordered, key=lambda step: 2 if step.state in FINISHED else step.state in ("waiting", "proposed"))
+    chosen = {step.name for step in (telling if whole else telling[:MOST_DRAWN])}
+    shown, critical = [step for step in ordered if step.name in chosen], set(ahead.critical_path)
+    levels = {level: min(rank, _DEEPEST_INDENT) for rank, level in enumerate(sorted({depth[name] for name in chosen}))}
+    lines = [f'{goal.id} "{goal.title}": {status.state.replace("_", " ")}. {_summary(status)}', ""]
+    for step in shown:
+        indent, request = "   " * levels[depth[step.name]], step.planned
+        branch = f"{indent[:-3]}└─ " if depth[step.name] and indent else ""
+        now = step.acceptance and step.acceptance.work
+        ids = " -> ".join(dict.fromkeys(filter(None, [step.id, now.id if now else None])))
+        who = ", ".join(filter(None, [ids, now.party if now else _whose(request)]))
+        state = [] if step.state == "proposed" else [step.state.replace("_", " ")]
+        terms = "; ".join(state + _terms(snapshot, request)) or "starts at once"
+        lines.append(f"{'*' if step.name in critical else ' '} {branch}{step.name} ({who}): {terms}")
+        if status.state == "proposed" or whole:
+            text = request.request.splitlines() if whole else [_gist(request.request, 110)]
+            lines += [f"  {indent}  | {line}" for line in text]
+    if hidden := len(steps) - len(shown):
+        lines.append(f"  ... and {hidden:,} more: qm goal show {goal.id} --all")
+    return "\n".join([*lines, "", *_footer(snapshot, status, ahead)]).rstrip()
+
+
+def _summary(status: GoalStatus) -> str:
+    goal, states = status.goal, Counter(step.state.replace("_", " ") for step in status.steps)
+    counts = "" if goal.is_proposed else ": " + ", ".join(f"{count:,} {state}" for state, count in states.items())
+    spent = "" if goal.spent is None else f" Spent {dollars(goal.spent)}."
+    return f"{counted(goal.steps, 'step')}{counts}.{spent}" + (
+        f" Budget {dollars(goal.budget)}." if goal.budget else ""
+    )
+
+
+def _footer(snapshot: Snapshot, status: GoalStatus, ahead: Outlook) -> list[str]:
+    lines, path = [], ahead.critical_path
+    if path:
+        names = path if len(path) <= 8 else [*path[:4], f"... {len(path) - 6:,} more ...", *path[-2:]]
+        lines.append(f"Critical path (*): {' > '.join(names)}")
+    if ahead.finish_at:
+        at = local_time(ahead.finish_at, snapshot.now(), snapshot.config.timezone)
+        condition = {"proposed": ", if it starts now", "needs_owner": ", if you answer now"}.get(status.state, "")
+        lines.append(f"At its agents' usual pace it finishes at about {at}{condition}.")
+    elif ahead.without_pace:
+        lines.append(f"No estimate of the finish: no pace has been learned for {listed(ahead.without_pace)}.")
+    needs = [] if status.goal.is_proposed else status.needs
+    lines += [f"Needs you: {need.id}, {one_line(need.text, 300)} -> {need.command}" for need in needs[:5]]
+    return lines + ([f"And {len(needs) - 5:,} more: qm inbox"] if needs[5:] else [])
