@@ -236,7 +236,8 @@ class Runner:
         if is_all_work and all(thread.ending in ("cancel", "handover") for thread in threads):
             running.live.stop("its work was cancelled", CANCELLED)
         elif InterruptRecord(turn.id).line() in (inbox.note(notes.ORDERS) or []):
-            running.live.stop(f"the owner interrupted it. {PARTLY_DONE}", INTERRUPTED)
+            what_next = "Its work is kept for the next turn" if self.member.runs_a_cli else PARTLY_DONE
+            running.live.stop(f"the owner interrupted it. {what_next}", INTERRUPTED)
         running.steering.send_news(inbox, turn)
         expires_in_seconds = running.held_calls.step(inbox, self.member, turn)
         for thread in inbox.threads(line.tag for line in inbox.waiting() if line.waiting == WAKES):

@@ -38,6 +38,10 @@ class TestPauseNow:
         live.cli("resume", "ann")
         assert live.until("a-1", "closed")["outcome"] == "done"
 
+    def test_a_watcher_is_told_that_a_models_work_is_kept(self, live, busy):
+        live.cli("pause", "ann", "--now")
+        assert "interrupted it. Its work is kept for the next turn" in live.cli("watch", "a-1", "--once").stdout
+
     def test_it_is_in_the_timeline(self, live, busy):
         live.cli("pause", "ann", "--now")
         assert "sam interrupted ann's turn" in live.cli("show", "a-1").stdout
