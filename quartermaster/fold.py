@@ -35,6 +35,7 @@ from quartermaster.journal.events import (
     Claimed,
     Closed,
     Deferred,
+    DeferredAmended,
     Detailed,
     Disregarded,
     Dropped,
@@ -477,6 +478,7 @@ class UnpostedRequest:
     state: State = State.UNASKED
     deferred: Deferred | None = None  # With the agent that the owner has since reassigned it to.
     actor: str = ""  # Who deferred it.
+    amendments: tuple[str, ...] = ()
     dropped: Dropped | None = None
     ruling: Ruled | None = None
     review_order: ReviewerSet | None = None
@@ -492,6 +494,8 @@ class UnpostedRequest:
             case Deferred():
                 self.deferred, self.actor, self.priority = data, event.actor, data.priority
                 self._move(Role.OVERSEER, Verb.DEFER)
+            case DeferredAmended():
+                self.amendments += (data.text,)
             case Dropped():
                 self.dropped = data
                 self._move(Role.OWNER, Verb.CANCEL)

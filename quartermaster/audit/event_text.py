@@ -21,6 +21,8 @@ def _describe(event: Event) -> tuple[str, str]:
         case events.Deferred():
             verb = "are" if data.after_all else "is"
             return f"held until {' and '.join(data.forerunners)} {verb} done", data.request
+        case events.DeferredAmended():
+            return f"{event.actor} amended it before it was asked", data.text
         case events.Dropped():
             return f"cancelled by {data.message.nick} before it was asked", text
         case events.ReassignOrdered():

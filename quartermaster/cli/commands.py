@@ -21,6 +21,7 @@ from quartermaster.cli import (
     schedules,
     service,
     stats,
+    stuck,
     team,
     tick,
     trial,
@@ -35,6 +36,7 @@ from quartermaster.cli.help_sections import SectionedGroup
 app = create_root_app(cls=SectionedGroup)
 for module in (init, desk, permissions, work, wait, watch, fleet, ledger, stats, team, daemon, doctor, tick, pause):
     app.add_typer(module.app)
+app.add_typer(stuck.app)
 agents.app.add_typer(attach.app)
 agents.app.add_typer(retire.app)
 agents.app.add_typer(conversations.app)

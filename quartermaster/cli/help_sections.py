@@ -13,6 +13,8 @@ SECTIONS = {
         "ask-back",
         "close",
         "redo",
+        "skip",
+        "drop",
         "reassign",
         "priority",
         "heard",

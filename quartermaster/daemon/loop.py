@@ -18,14 +18,16 @@ from coop_substrate.runner.daemon import drain
 from coop_substrate.system.log_once import LogOnce
 from quartermaster.ingest.catch_up import catch_up
 from quartermaster.overseer import Overseer
+from quartermaster.results import TickResult
 from quartermaster.tick import reviews
 from quartermaster.tick.deferred_requests import any_awaits_details
 from quartermaster.tick.sweep import sweep
-from quartermaster.tick.tick import tick
+from quartermaster.tick.tick import advance, tick
 
 log = logging.getLogger("coop")
 
-# Traffic is recorded at once. The rest of a tick looks at all open work, so in a burst it waits this long.
+# Traffic is recorded at once, and the work that follows from it is posted. The rest of a tick looks at all open work,
+# so in a burst it waits this long.
 TICK_SPACING_SECONDS = 0.5
 _TICK_NOW = "ring"
 
@@ -42,6 +44,15 @@ def sweep_is_due(overseer: Overseer) -> bool:
     return next_at is not None and next_at <= overseer.now()
 
 
+def _log_posts(result: TickResult) -> None:
+    for assignment_id in result["asked"]:
+        log.info("Asked for %s.", assignment_id)
+    for assignment_id in result["chased"]:
+        log.info("Chased %s.", assignment_id)
+    for notice in result["told"]:
+        log.info("%s", notice["text"])
+
+
 class DaemonLoop:
     """The loop that catches up when rooms change, and runs ticks and sweeps when they are due."""
 
@@ -54,6 +65,7 @@ class DaemonLoop:
         )
         self._checked_through_seq = 0
         self._tick_again = False
+        self._has_read_every_room = False  # Until then, a restored journal may not know what has been posted.
         self._complaints = LogOnce()
 
     def notice(self, rooms: set[str]) -> None:
@@ -81,9 +93,10 @@ class DaemonLoop:
                     self._run_logging_errors("listen", partial(catch_up, self._overseer, sorted(rooms)))
                 # A post that waited for its service makes no event when it lands, but others may be due behind it.
                 was_unreachable = self._complaints.has_problem("rooms")
-                tick_wanted = (
-                    tick_wanted or _TICK_NOW in wakeups or bool(rooms and (was_unreachable or self._has_news()))
-                )
+                has_news = bool(rooms) and self._has_news()
+                if has_news and self._has_read_every_room:
+                    self._run_logging_errors("advance", lambda: _log_posts(advance(self._overseer)))
+                tick_wanted = tick_wanted or _TICK_NOW in wakeups or has_news or bool(rooms and was_unreachable)
                 if tick_wanted and (_TICK_NOW in wakeups or time.monotonic() >= tick_not_before):
                     self._run_logging_errors("tick", self._tick)
                     tick_wanted, tick_not_before = self._tick_again, time.monotonic() + TICK_SPACING_SECONDS
@@ -118,12 +131,8 @@ class DaemonLoop:
         self._tick_again = any_awaits_details(self._overseer)  # The end of that turn may post nothing.
         self._tick_again |= reviews.any_awaits_details(self._overseer)
         result = tick(self._overseer)
-        for assignment_id in result["asked"]:
-            log.info("Asked for %s.", assignment_id)
-        for assignment_id in result["chased"]:
-            log.info("Chased %s.", assignment_id)
-        for notice in result["told"]:
-            log.info("%s", notice["text"])
+        self._has_read_every_room = True
+        _log_posts(result)
         self._complaints.about("rooms", " ".join(dict.fromkeys(problem["reason"] for problem in result["unreachable"])))
         if sweep_is_due(self._overseer) and sweep(self._overseer)["news"]:
             log.info("The sweep has news: qm report")

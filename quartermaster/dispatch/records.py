@@ -7,10 +7,11 @@ from coop_substrate.formats.names import OVERSEER
 from coop_substrate.protocol.records import AwaitedRecord, OpenWorkRecord, PriorityRecord, TermsRecord
 from coop_substrate.rooms.stamp import new_nonce
 from coop_substrate.rooms.watermark import has_lost_lines
+from coop_substrate.roster.members import Member
 from quartermaster.fold import Assignment
 from quartermaster.ingest.catch_up import catch_up
 from quartermaster.journal.events import POSTED_TERMS, Terms
-from quartermaster.ledger import deferred
+from quartermaster.ledger import graph
 from quartermaster.overseer import Overseer
 
 
@@ -21,10 +22,23 @@ def terms_record(overseer: Overseer, assignment_id: str, terms: Terms, request_n
         given.pop("expect_minutes", None)
     with overseer.ledger.reading():
         work = overseer.ledger.find(assignment_id) or overseer.ledger.find_unposted(assignment_id)
-        given["awaited_by"] = deferred.waiters(overseer.ledger).get(assignment_id, ())
+        waiters = graph.waiters_of(overseer.ledger, assignment_id)
+    if waiters and _gets_a_briefing(overseer, work if isinstance(work, Assignment) else terms):
+        given["awaited_by"] = waiters
     if work and work.priority_revision:
         given |= {"priority": work.priority, "priority_revision": work.priority_revision}
     return TermsRecord(assignment_id, request_nonce, **given)
+
+
+def possible_takers(overseer: Overseer, work: Assignment | Terms) -> list[Member]:
+    """Return who may get a request: its agent, or else the members of the room's team."""
+    nicks = [overseer.roster.current(work.agent)] if work.agent else overseer.team_of(work.room) or []
+    return list(filter(None, map(overseer.roster.find, nicks)))
+
+
+def _gets_a_briefing(overseer: Overseer, work: Assignment | Terms) -> bool:
+    """Return whether any agent that may get this work is briefed. A `command` program is not."""
+    return any(member.takes_talk for member in possible_takers(overseer, work))
 
 
 def is_plain(record: TermsRecord) -> bool:
@@ -40,9 +54,13 @@ def post_priority(overseer: Overseer, room: str, record: PriorityRecord) -> None
         raise Refusal("unknown_outcome", f"The priority was posted, but is not on record yet. {problem['reason']}")
 
 
-def post_waiters(overseer: Overseer, assignment: Assignment, waiters: tuple[str, ...]) -> None:
+def post_waiters(overseer: Overseer, assignment: Assignment) -> None:
     """Tell an open assignment's agent what waits for its result, if that has changed. Raises Refusal."""
-    if waiters != assignment.awaited_by and not assignment.closed:
+    if assignment.closed:
+        return
+    with overseer.ledger.reading():
+        waiters = graph.waiters_of(overseer.ledger, assignment.id)
+    if waiters != assignment.awaited_by and _gets_a_briefing(overseer, assignment):
         line = AwaitedRecord(assignment.id, waiters).line()
         nonce = new_nonce(f"{assignment.asked.citation} {assignment.awaited_at} {line}")
         overseer.rooms.post(assignment.room, OVERSEER, line, nonce)

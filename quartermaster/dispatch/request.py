@@ -18,7 +18,7 @@ from quartermaster.fold import Assignment
 from quartermaster.ingest.catch_up import resolve_intent, send_lock
 from quartermaster.journal.events import Deferred, Intended, Opened, Terms
 from quartermaster.journal.projections import number_of
-from quartermaster.ledger import goals
+from quartermaster.ledger import goals, graph
 from quartermaster.ledger.normals import expectation_for
 from quartermaster.overseer import Overseer
 
@@ -59,6 +59,8 @@ def defer_request(overseer: Overseer, terms: Terms, nonce: str, actor: str, due:
             terms.model_dump() | {"due_at": parse_deadline(overseer, due), "nonce": nonce}
         )
         with overseer.ledger.writing():
+            if deferred.redo_of or deferred.review_of:  # Nothing else can be waited for before it has an id.
+                graph.check_no_loop(overseer.ledger, {"this request": deferred})
             overseer.ledger.record(id := _new_ids(overseer, 1)[0], actor, deferred)
         return id, False
 
@@ -66,11 +68,12 @@ def defer_request(overseer: Overseer, terms: Terms, nonce: str, actor: str, due:
 def defer_together(overseer: Overseer, requests: Mapping[str, Deferred], actor: str) -> dict[str, str]:
     """Record deferred requests, each given under a name, and return their ids by name. Call it inside `writing()`.
 
-    A forerunner is the name of another of them, or else an id. The caller has checked that they form no loop. One with
-    no forerunners is posted by the next tick.
+    A forerunner is the name of another of them, or else an id. A loop is refused. One with no forerunners is posted
+    by the next tick.
     """
     if len(requests) > MOST_TOGETHER:
         raise Refusal("too_long", f"That is {len(requests):,} requests, and the most is {MOST_TOGETHER:,} at once.")
+    graph.check_no_loop(overseer.ledger, requests)
     ids = dict(zip(requests, _new_ids(overseer, len(requests)), strict=True))
     for name, deferred in requests.items():
         after = tuple(dict.fromkeys(ids.get(earlier, earlier) for earlier in deferred.forerunners))

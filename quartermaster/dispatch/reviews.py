@@ -8,7 +8,7 @@ from coop_substrate.rooms import result_files
 from quartermaster.dispatch.handover import thread_of
 from quartermaster.fold import Assignment, body_of
 from quartermaster.journal.events import Amended, Answered, Sent, Terms
-from quartermaster.ledger import authorship, deferred
+from quartermaster.ledger import authorship, graph
 from quartermaster.ledger.acceptance import MOST_ROUNDS
 from quartermaster.ledger.assignments import LedgerReader
 from quartermaster.ledger.nonces import check_nonce
@@ -33,7 +33,7 @@ def review_terms(overseer: Overseer, work: Assignment) -> Terms:
         attempts = authorship.attempts(overseer.ledger, work.id)
         asked = "\n\n".join(dict.fromkeys(text for attempt in attempts for _, text in _asked_in(attempt)))
         remarks = list(_remarks_on(overseer.ledger, attempts))
-        waiting = [waiter for attempt in attempts for waiter in deferred.waiters(overseer.ledger).get(attempt.id, ())]
+        waiting = graph.waiters_of(overseer.ledger, work.id)
     if round < MOST_ROUNDS:
         on_reject = f"If you reject it, your remarks go to {work.agent}, and you review the rework."
     else:

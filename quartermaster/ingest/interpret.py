@@ -17,7 +17,7 @@ from coop_substrate.protocol.grammar import (
 )
 from coop_substrate.protocol.lifecycle import Disregard, Role, State, next_state, role_of, verb_of
 from quartermaster.fold import Assignment
-from quartermaster.ingest import goal_lines, own_lines, review_orders, slash_commands
+from quartermaster.ingest import goal_lines, own_lines, review_orders, slash_commands, waiting_lines
 from quartermaster.ingest.outcome import Outcome, PendingEvent, ReserveId, WithdrawOffer, clamp_time, disregard
 from quartermaster.journal import events
 from quartermaster.journal.events import StoredMessage
@@ -31,6 +31,8 @@ def interpret(snapshot: Snapshot, message: StoredMessage) -> list[Outcome]:
     roster, said = snapshot.roster, ParsedLine(message.text)
     if message.trust == "unverified":
         return list(_from_unverified(snapshot, message, said))
+    if (decided := waiting_lines.interpret(snapshot, message, said)) is not None:
+        return list(decided)
     if same(message.nick, OVERSEER):
         return list(own_lines.interpret(snapshot, message, said))
     if said.command in review_orders.COMMANDS:

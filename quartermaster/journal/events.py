@@ -124,13 +124,19 @@ class Intended(Terms, kind="intended"):
 
 
 class Deferred(Terms, kind="deferred"):
-    """A request is deferred until its forerunners are done. Nobody has been asked."""
+    """A request is deferred until its forerunners are accepted. Nobody has been asked."""
 
     nonce: str
 
 
 class Dropped(WithMessage, kind="dropped"):
     """The owner withdrew a request that was still deferred."""
+
+
+class DeferredAmended(WithMessage, kind="deferred_amended"):
+    """A request was changed while it was deferred. `text` goes with it when it is posted."""
+
+    text: str
 
 
 class Undelivered(Payload, kind="undelivered"):

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import zip_longest
 
 from coop_substrate.formats.errors import Refusal
-from quartermaster.journal import chain, desk_projections, events, fulltext, projections, schema
+from quartermaster.journal import chain, desk_projections, events, fulltext, projections, schema, wait_projections
 from quartermaster.journal.chain import Anchor
 from quartermaster.journal.events import Event
 from quartermaster.journal.store import Journal
@@ -20,6 +20,7 @@ _INDEX_ROWS = {
     **{table: f"SELECT seq, * FROM {table} ORDER BY 1, 2, 3" for table in desk_projections.TABLES},
     "goals": "SELECT seq, * FROM goals ORDER BY seq",
     "goal_steps": "SELECT NULL, * FROM goal_steps ORDER BY goal, position",
+    **{table: f"SELECT NULL, * FROM {table} ORDER BY {key}" for table, key in wait_projections.KEYS.items()},
     "search": "SELECT id, sz FROM search_docsize ORDER BY id",
     "search words": "SELECT NULL, term, doc, cnt FROM temp.search_words",
 }

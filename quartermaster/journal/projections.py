@@ -3,7 +3,7 @@
 import sqlite3
 
 from coop_substrate.formats.names import OVERSEER
-from quartermaster.journal import desk_projections, fulltext, goal_projections, review_projections
+from quartermaster.journal import desk_projections, fulltext, goal_projections, review_projections, wait_projections
 from quartermaster.journal.events import (
     CancelPosted,
     Claimed,
@@ -31,6 +31,7 @@ from quartermaster.journal.events import (
 
 TABLES: tuple[str, ...] = ("assignment_index", "loose_words", "usage", "search", *desk_projections.TABLES, "reviewed")
 TABLES += goal_projections.TABLES
+TABLES += wait_projections.TABLES
 _LINKS = ("redo_of", "review_of", "goal", "parent")
 
 SCHEMA = (
@@ -52,7 +53,7 @@ SCHEMA = (
     "CREATE INDEX assignment_nonces ON assignment_index (nonce)",
     "CREATE INDEX assignments_by_close ON assignment_index (closed_seq, room)",
     "CREATE INDEX assignments_owed ON assignment_index (owed) WHERE owed = 1",
-    "CREATE INDEX assignments_waiting ON assignment_index (waiting) WHERE waiting = 1",
+    "CREATE INDEX assignments_waiting ON assignment_index (waiting, agent) WHERE waiting = 1",
     "CREATE INDEX assignments_unpaid ON assignment_index (unpaid) WHERE unpaid = 1",
     "CREATE INDEX assignments_unannounced ON assignment_index (unannounced, closed_seq) WHERE unannounced = 1",
     *(f"CREATE INDEX assignments_by_{link} ON assignment_index ({link}) WHERE {link} NOTNULL" for link in _LINKS),
@@ -70,6 +71,7 @@ SCHEMA = (
     *desk_projections.SCHEMA,
     *review_projections.SCHEMA,
     *goal_projections.SCHEMA,
+    *wait_projections.SCHEMA,
 )
 
 
@@ -161,6 +163,7 @@ def add(db: sqlite3.Connection, event: Event) -> None:
     desk_projections.add(db, event)
     review_projections.add(db, event)
     goal_projections.add(db, event)
+    wait_projections.add(db, event)
 
 
 def _add_usage(db: sqlite3.Connection, seq: int, subject: str, turn: UsageReported, shares: int) -> None:

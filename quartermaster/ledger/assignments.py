@@ -188,13 +188,13 @@ class LedgerReader:
     def open_with_check(self) -> Selection:
         return self._select(f"{_OPEN} AND has_check")
 
-    def waiting(self) -> Selection:
+    def waiting(self, *, agent: str | None = None) -> Selection:
         """Select the deferred requests."""
-        return self._select("waiting = 1")
+        return self._select("waiting = 1", agent=agent)
 
     def redos_of(self, assignment_id: str) -> Selection:
         """Select the assignments that have taken this one up again, the newest first."""
-        return self._select("opened_seq", "+number DESC", redo_of=assignment_id)
+        return self._select("(opened_seq OR waiting)", "+number DESC", redo_of=assignment_id)
 
     def reviews_of(self, assignment_id: str) -> Selection:
         """Select the reviews that have been asked of this assignment, the newest first."""

@@ -1,31 +1,68 @@
-"""Load deferred requests: those that wait until other assignments, their forerunners, are done.
+"""Load deferred requests: those that wait until other assignments, their forerunners, are accepted.
 
 A deferred request has an id, but nobody has been asked yet.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import NamedTuple
 
 from coop_substrate.formats.names import same
 from coop_substrate.formats.text import excerpt
 from coop_substrate.protocol.lifecycle import State
-from coop_substrate.protocol.priority import NORMAL
+from coop_substrate.protocol.priority import NORMAL, rank
 from quartermaster.fold import Assignment
 from quartermaster.journal.events import Deferred, Retired
-from quartermaster.ledger.acceptance import PASSED, STUCK, acceptance_of
+from quartermaster.journal.projections import number_of
+from quartermaster.ledger import dead_ends, graph
+from quartermaster.ledger.acceptance import PASSED, STUCK, Acceptance, Stage, acceptance_of
 from quartermaster.ledger.assignments import LedgerReader, canonical_id
+from quartermaster.ledger.snapshot import Snapshot
 from quartermaster.ledger.steps import NextStep, as_commands
 from quartermaster.results import WaitingRow
 
-MOST_WAITERS = 5
+MOST_NAMED = 10
+_HOW_IT_STANDS = {
+    Stage.UNDER_WAY: "has not ended",
+    Stage.NEEDS_REVIEW: "is yet to be reviewed",
+    Stage.IN_REVIEW: "is in review",
+    Stage.NEEDS_REWORK: "was sent back",
+    Stage.ACCEPTED: "is accepted",
+    Stage.SKIPPED: "was skipped",
+    Stage.REJECTED: "was rejected",
+    Stage.UNREVIEWED: "got no verdict from its reviewer",
+}
+
+
+def how_it_stands(stage: Stage) -> str:
+    """Word a stage to follow an id: "is in review", or "ended failed"."""
+    return _HOW_IT_STANDS.get(stage, f"ended {stage}")
 
 
 class Forerunner(NamedTuple):
     """An assignment that a deferred request waits for."""
 
     id: str
-    work: Assignment | None  # None while that one is deferred too, or was dropped.
-    outcome: str | None  # None until it has ended.
+    acceptance: Acceptance
+
+    @property
+    def stage(self) -> Stage:
+        return self.acceptance.stage
+
+    @property
+    def work(self) -> Assignment | None:
+        """The assignment that stands for it now. None while that is deferred too, or was dropped."""
+        return self.acceptance.work
+
+    @property
+    def name(self) -> str:
+        """Its id, and its stand-in's if it has one."""
+        return self.id if self.acceptance.id == self.id else f"{self.id} (now {self.acceptance.id})"
+
+    @property
+    def is_reviewed(self) -> bool:
+        return bool(self.acceptance.review or (self.work and self.work.reviewer))
 
 
 @dataclass(frozen=True)
@@ -39,28 +76,35 @@ class DeferredRequest:
     forerunners: tuple[Forerunner, ...]
     obstacle: str  # Why it could not be posted when its time came, as the owner was last told.
     priority_revision: int = 0
+    amendments: tuple[str, ...] = ()
 
     @property
     def priority(self) -> str | None:
         return self.terms.priority
 
     @property
-    def earlier_outcome(self) -> str | None:
-        """`done` once every forerunner is, or the outcome of the first that ended otherwise. Until then, None."""
-        outcomes = [earlier.outcome for earlier in self.forerunners if earlier.outcome != "done"]
-        return next(filter(None, outcomes), None) if outcomes else "done"
+    def request(self) -> str:
+        """What is asked, followed by its amendments."""
+        if not self.amendments:
+            return self.terms.request
+        return "\n\n".join([self.terms.request.rstrip("\n"), *(f"amend: {text}" for text in self.amendments)])
+
+    @property
+    def stuck(self) -> list[Forerunner]:
+        """The forerunners that only the owner can move on."""
+        return [earlier for earlier in self.forerunners if earlier.stage in STUCK]
 
     @property
     def is_ready(self) -> bool:
-        return self.earlier_outcome == "done"
+        return all(earlier.stage in PASSED for earlier in self.forerunners)
 
     @property
     def needs_owner(self) -> bool:
-        return self.earlier_outcome not in (None, "done") or bool(self.obstacle)
+        return bool(self.stuck or (self.obstacle and self.is_ready))
 
     @property
     def steps(self) -> tuple[NextStep, ...]:
-        """What the owner can do about it, once it needs the owner."""
+        """What the owner can do about this request alone, once it needs the owner."""
         cancel = NextStep("cancel", self.id)
         return (cancel,) if self.is_ready else (NextStep("follow_up", self.id, "go ahead"), cancel)
 
@@ -70,16 +114,19 @@ class DeferredRequest:
         if not self.forerunners:
             return self.obstacle or "not asked yet: the next tick asks it"
         if self.is_ready:
-            return self.obstacle or f"{_subject(list(self.terms.forerunners))} done, so the next tick asks it"
-        pending = [earlier.id for earlier in self.forerunners if not earlier.outcome]
-        if not self.earlier_outcome:
-            return f"not asked yet: it waits for {' and '.join(pending)} to be done"
+            return self.obstacle or f"{_subject(self.forerunners)}, so the next tick asks it"
+        pending = [earlier for earlier in self.forerunners if earlier.stage not in (*PASSED, *STUCK)]
+        if not self.stuck:
+            notes = [
+                f"; {earlier.acceptance.id} {how_it_stands(earlier.stage)}"
+                for earlier in pending[:MOST_NAMED]
+                if earlier.stage is not Stage.UNDER_WAY
+            ]
+            return f"not asked yet: it waits for {_names(pending)} to be {_goal(pending)}{''.join(notes)}"
         ended = ", and for ".join(
-            f"{earlier.id}, which ended {earlier.outcome}"
-            for earlier in self.forerunners
-            if earlier.outcome not in (None, "done")
+            f"{earlier.name}, which {how_it_stands(earlier.stage)}" for earlier in self.stuck[:MOST_NAMED]
         )
-        unfinished = f"; {_subject(pending)} not done yet, and going ahead does not wait" if pending else ""
+        unfinished = f"; {_subject(pending, 'not ')} yet, and going ahead does not wait" if pending else ""
         return f"not asked: it waited for {ended}{unfinished}"
 
     def row(self) -> WaitingRow:
@@ -87,7 +134,7 @@ class DeferredRequest:
             "id": self.id,
             "agent": self.terms.agent or None,
             "room": self.terms.room,
-            "request": excerpt(self.terms.request),
+            "request": excerpt(self.request),
             "priority": self.priority or NORMAL,
             "after": self.terms.after or "",
             "after_all": list(self.terms.forerunners),
@@ -97,25 +144,31 @@ class DeferredRequest:
         }
 
 
-def _subject(ids: list[str]) -> str:
-    """Return "a-1 is" or "a-1 and a-2 are"."""
-    return f"{' and '.join(ids)} {'is' if len(ids) == 1 else 'are'}"
+def _names(forerunners: Sequence[Forerunner]) -> str:
+    more = [f"{len(forerunners) - MOST_NAMED:,} more"] if forerunners[MOST_NAMED:] else []
+    return " and ".join([*(earlier.name for earlier in forerunners[:MOST_NAMED]), *more])
 
 
-def _forerunner(ledger: LedgerReader, id: str) -> Forerunner:
-    stage, _, work, _ = acceptance_of(ledger, id)
-    return Forerunner(id, work, "done" if stage in PASSED else stage.value if stage in STUCK else None)
+def _goal(forerunners: Sequence[Forerunner]) -> str:
+    """Return the word for what these must be. For plain work, that is done."""
+    goal = "accepted" if any(earlier.is_reviewed for earlier in forerunners) else "done"
+    return f"{goal} or skipped" if any(earlier.stage is Stage.SKIPPED for earlier in forerunners) else goal
+
+
+def _subject(forerunners: Sequence[Forerunner], negation: str = "") -> str:
+    """Return "a-1 is done" or "a-1 and a-2 are accepted"."""
+    return f"{_names(forerunners)} {'is' if len(forerunners) == 1 else 'are'} {negation}{_goal(forerunners)}"
 
 
 def find(ledger: LedgerReader, id: str) -> DeferredRequest | None:
     """Return the deferred request with this id, or None unless it is deferred right now.
 
-    Call it inside a transaction.
+    Call it inside a transaction, as all that follow.
     """
     request = ledger.find_unposted(id := canonical_id(id))
     if not (request and request.state is State.WAITING and (terms := request.deferred)):
         return None
-    forerunners = tuple(_forerunner(ledger, earlier) for earlier in terms.forerunners)
+    forerunners = tuple(Forerunner(earlier, acceptance_of(ledger, earlier)) for earlier in terms.forerunners)
     # A notice in a journal of format 3 or earlier has its obstacle only in its text.
     failures = [notice for notice in request.told.values() if notice.about == "undelivered"]
     obstacle = failures[-1].obstacle or failures[-1].text.partition(") ")[2] if failures else ""
@@ -123,18 +176,31 @@ def find(ledger: LedgerReader, id: str) -> DeferredRequest | None:
         if same(retired.agent, terms.agent):
             terms = terms.model_copy(update={"agent": retired.heir})
     terms, told = terms.model_copy(update={"priority": request.priority}), frozenset(request.told)
-    return DeferredRequest(id, terms, request.actor, told, forerunners, obstacle, request.priority_revision)
+    return DeferredRequest(
+        id, terms, request.actor, told, forerunners, obstacle, request.priority_revision, request.amendments
+    )
 
 
 def find_all(ledger: LedgerReader) -> list[DeferredRequest]:
+    """Return every deferred request. This folds them all, so it is only for listing them."""
     return [deferred for id in ledger.waiting().ids() if (deferred := find(ledger, id))]
 
 
-def waiters(ledger: LedgerReader) -> dict[str, tuple[str, ...]]:
-    """Return the first few requests that wait for each assignment, as "ID (AGENT)". Call it inside a transaction."""
-    found: dict[str, tuple[str, ...]] = {}
-    for id in ledger.waiting().ids():
-        if (request := ledger.find_unposted(id)) and (terms := request.deferred):
-            for earlier in terms.forerunners:
-                found[earlier] = (*found.get(earlier, ()), f"{id} ({terms.agent or terms.room})")[:MOST_WAITERS]
-    return found
+def find_ready(ledger: LedgerReader) -> list[DeferredRequest]:
+    """Return the requests whose forerunners have all passed: the most urgent first, and then the oldest."""
+    has_passed = cache(lambda id: acceptance_of(ledger, id).stage in PASSED)
+    ids = [id for id, forerunners in graph.unblocked(ledger).items() if all(map(has_passed, forerunners))]
+    ready = [deferred for id in ids if (deferred := find(ledger, id))]
+    return sorted(ready, key=lambda deferred: (rank(deferred.priority), number_of(deferred.id)))
+
+
+def find_orphaned(snapshot: Snapshot) -> list[tuple[DeferredRequest, dead_ends.DeadEnd]]:
+    """Return the requests whose agent has been removed, each with that dead end."""
+    ledger = snapshot.ledger
+    removed = [nick for nick in graph.agents_with_waiting_work(ledger) if dead_ends.removed_agent(snapshot, nick)]
+    return [
+        (deferred, dead_end)
+        for nick in removed
+        for id in ledger.waiting(agent=nick).ids()
+        if (deferred := find(ledger, id)) and (dead_end := dead_ends.removed_agent(snapshot, deferred.terms.agent))
+    ]

@@ -9,7 +9,8 @@ from coop_substrate.formats.text import one_line
 from quartermaster.fold import Assignment
 from quartermaster.home import secret_refs
 from quartermaster.journal.events import Alerted, Event, TargetFailing
-from quartermaster.ledger import dead_ends, deferred, goals, permission_text, permissions, questions
+from quartermaster.journal.projections import number_of
+from quartermaster.ledger import dead_ends, deferred, goals, permission_text, permissions, questions, stuck
 from quartermaster.ledger.decide import actions_for_owner
 from quartermaster.ledger.desk_queries import is_set_aside, snoozed_until
 from quartermaster.ledger.failing_targets import failing_targets
@@ -72,14 +73,7 @@ def list_needs(snapshot: Snapshot, *, with_set_aside: bool = False) -> list[Need
         for action in actions:
             if action.what != "blocked" or not _is_listed_as_a_question(snapshot, assignment, open_ids):
                 found.append(_assignment_need(snapshot, assignment, action.what, action.key))
-    for request in deferred.find_all(snapshot.ledger):
-        if dead_end := dead_ends.removed_agent(snapshot, request.terms.agent):
-            steps = dead_ends.ways_out(request.id)
-            found.append(Need(request.id, f"{request.id} stranded", "stranded", dead_end.agent, dead_end.text, steps))
-        elif request.needs_owner:
-            row = request.row()
-            whose = row["agent"] or f"team {row['room']}"
-            found.append(Need(row["id"], f"{row['id']} stranded", "stranded", whose, row["standing"], request.steps))
+    found += _deferred_needs(snapshot)
     found += filter(None, map(budget_need, goals.live(snapshot.ledger.journal)))
     found += _alerts(snapshot, assignments)
     targets = set(map(secret_refs.label, snapshot.config.notify.urls))
@@ -100,6 +94,21 @@ def budget_need(goal: goals.Goal) -> Need | None:
     steps = NextStep("goal_budget", goal.id), NextStep("goal_cancel", goal.id)
     text = f"{goals.budget_text(goal)}, so nothing more of it is asked"
     return Need(goal.id, f"{goal.id} budget {goal.budget}", "budget_spent", OVERSEER, text, steps)
+
+
+def _deferred_needs(snapshot: Snapshot) -> list[Need]:
+    """List the deferred requests that will not be posted without the owner."""
+    ledger, found = snapshot.ledger, {}
+    for request in deferred.find_ready(ledger):
+        if request.needs_owner:
+            id, whose = request.id, request.terms.agent or f"team {request.terms.room}"
+            found[id] = Need(id, f"{id} {stuck.KIND}", stuck.KIND, whose, request.standing, request.steps)
+    for holdup in stuck.holdups(ledger):
+        found[holdup.id] = Need(holdup.id, holdup.key, stuck.KIND, holdup.party(ledger), *holdup.describe(ledger))
+    for request, dead_end in deferred.find_orphaned(snapshot):
+        id, steps = request.id, dead_ends.ways_out(request.id)
+        found[id] = Need(id, f"{id} {stuck.KIND}", stuck.KIND, dead_end.agent, dead_end.text, steps)
+    return sorted(found.values(), key=lambda need: number_of(need.id))
 
 
 def room_need(problem: "RoomProblem") -> Need:
@@ -141,8 +150,8 @@ def without_a_mover(snapshot: Snapshot) -> list[Need]:
     for need in list_needs(snapshot, with_set_aside=True):
         about = questions.get(journal, need.id).asked.about if need.kind == "question" else need.id
         assignment = snapshot.ledger.find(about or "")
-        is_the_owners = assignment.turn(now) == "owner" if assignment else need.kind == "stranded"
-        is_the_owners |= need.kind == "permission" or goals.is_id(about or "")
+        is_the_owners = bool(assignment and assignment.turn(now) == "owner")
+        is_the_owners |= need.kind in ("permission", stuck.KIND) or goals.is_id(about or "")
         is_dismissed = is_set_aside(journal, need.key, now) and not snoozed_until(journal, need.key)
         if need.steps == dead_ends.ways_out(need.id) or (is_the_owners and is_dismissed):
             found.append(need)

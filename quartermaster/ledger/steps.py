@@ -11,6 +11,7 @@ StepAction = Literal[
     "deny",
     "dismiss",
     "doctor",
+    "drop",
     "follow_up",
     "goal_budget",
     "goal_cancel",
@@ -18,10 +19,12 @@ StepAction = Literal[
     "overrule",
     "reassign",
     "redo",
+    "redo_by",
     "remotes",
     "resume",
     "review",
     "show",
+    "skip",
     "watch",
 ]
 
@@ -34,6 +37,7 @@ _ARGUMENTS: dict[StepAction, str] = {
     "deny": "deny {subject}",
     "dismiss": "inbox --dismiss {subject}",
     "doctor": "doctor {subject}",
+    "drop": "drop {subject} --count {text}",
     "follow_up": 'follow-up {subject} "{text}"',
     "goal_budget": "goal budget {subject} AMOUNT",
     "goal_cancel": "goal cancel {subject}",
@@ -41,10 +45,12 @@ _ARGUMENTS: dict[StepAction, str] = {
     "overrule": "overrule {subject} approve",
     "reassign": "reassign {subject} AGENT",
     "redo": "redo {subject} {text}",
+    "redo_by": "redo {subject} --agent AGENT {text}",
     "remotes": "remote list",
     "resume": "resume {subject}",
     "review": "review {subject} --by AGENT",
     "show": "show {subject}",
+    "skip": "skip {subject}",
     "watch": "watch {subject}",
 }
 

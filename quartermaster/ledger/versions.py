@@ -58,8 +58,10 @@ def current(ledger: LedgerReader, id: str) -> str | None:
         return permission.version if (permission := permissions.find(ledger.journal, id)) else None
     if assignment := ledger.find(id):
         return of_assignment(assignment)
-    request = deferred.find(ledger, id)
-    return _digest(request.terms.nonce, request.terms.agent, request.needs_owner) if request else None
+    if not (request := deferred.find(ledger, id)):
+        return None
+    stand_ins = [earlier.acceptance.id for earlier in request.stuck if earlier.acceptance.id != earlier.id]
+    return _digest(request.terms.nonce, request.terms.agent, request.needs_owner, *request.amendments, *stand_ins)
 
 
 def by_id(ledger: LedgerReader, ids: Iterable[str]) -> dict[str, str]:

@@ -1,18 +1,18 @@
-"""Post a deferred request once the work that it waits for is done."""
+"""Post a deferred request once the work that it waits for is accepted, and tell the owner when it can't be."""
 
 from collections.abc import Iterator
 
 from coop_substrate.formats.errors import Refusal
 from coop_substrate.formats.text import excerpt, quoted
-from coop_substrate.protocol.priority import rank
-from coop_substrate.rooms import result_files
 from quartermaster.dispatch import details, request
+from quartermaster.dispatch.records import possible_takers
+from quartermaster.dispatch.reviews import pass_on_files
 from quartermaster.fold import Assignment
 from quartermaster.ingest.catch_up import catch_up
 from quartermaster.journal.events import OwnerTold
-from quartermaster.ledger import dead_ends, status_text
-from quartermaster.ledger.deferred import DeferredRequest, Forerunner, find, find_all
-from quartermaster.ledger.snapshot import Snapshot
+from quartermaster.ledger import dead_ends, status_text, stuck
+from quartermaster.ledger.acceptance import Stage
+from quartermaster.ledger.deferred import DeferredRequest, Forerunner, find, find_orphaned, find_ready, how_it_stands
 from quartermaster.ledger.steps import as_commands
 from quartermaster.notify import notices
 from quartermaster.overseer import Overseer
@@ -24,10 +24,15 @@ _MOST_RESULT_CHARACTERS = 1_000_000
 def post_deferred_request(overseer: Overseer, deferred: DeferredRequest, owners_note: str = "") -> Assignment:
     """Post a deferred request, with the result of each piece of work that it waited for attached.
 
-    For work that did not end in `done`, say how it stands instead.
+    For work that was not accepted, say how it stands instead.
     """
     deferred, count = _with_late_details(overseer, deferred), len(deferred.forerunners)
-    parts = [deferred.terms.request.rstrip("\n"), *(_report_on(earlier, count) for earlier in deferred.forerunners)]
+    # A program reads a lone result from its stdin.
+    as_written = count == 1 and not all(member.takes_talk for member in possible_takers(overseer, deferred.terms))
+    parts = [
+        deferred.request.rstrip("\n"),
+        *(_report_on(earlier, count, as_written) for earlier in deferred.forerunners),
+    ]
     parts.append("\n".join(_pass_on_files(overseer, deferred)))
     terms = deferred.terms.model_copy(update={"request": "\n\n".join(filter(None, [*parts, owners_note]))})
     return request.send_request(overseer, terms, deferred.terms.nonce, deferred.actor, deferred_id=deferred.id)[0]
@@ -36,15 +41,8 @@ def post_deferred_request(overseer: Overseer, deferred: DeferredRequest, owners_
 def _pass_on_files(overseer: Overseer, deferred: DeferredRequest) -> Iterator[str]:
     """Copy the forerunners' files into the room of the work that follows, and yield a line about each."""
     for earlier in deferred.forerunners:
-        for room, file in earlier.work.files() if earlier.work and earlier.work.closed else ():
-            to = request.room_for_deferred(overseer, deferred.terms)
-            try:
-                content = result_files.load(overseer.home.coop, room, file)
-                yield f"Attached: {overseer.rooms.attach(to, file.name, content)}"
-            except Refusal as refusal:
-                if refusal.code not in ("file_missing", "file_altered", "bad_file", "too_long"):
-                    raise
-                yield f"Not attached: {file.name}, from {earlier.id} ({refusal.code.replace('_', ' ')})."
+        if (work := earlier.work) and work.closed and work.with_files and earlier.stage is not Stage.SKIPPED:
+            yield from pass_on_files(overseer, work, request.room_for_deferred(overseer, deferred.terms))
 
 
 def awaits_details(overseer: Overseer, deferred: DeferredRequest) -> bool:
@@ -54,7 +52,7 @@ def awaits_details(overseer: Overseer, deferred: DeferredRequest) -> bool:
 
 def any_awaits_details(overseer: Overseer) -> bool:
     with overseer.ledger.reading():
-        requests = find_all(overseer.ledger)
+        requests = find_ready(overseer.ledger)
     return any(awaits_details(overseer, deferred) for deferred in requests)
 
 
@@ -72,49 +70,61 @@ def _with_late_details(overseer: Overseer, deferred: DeferredRequest) -> Deferre
         return find(overseer.ledger, deferred.id) or deferred
 
 
-def _report_on(earlier: Forerunner, count: int) -> str:
+def _report_on(earlier: Forerunner, count: int, as_written: bool) -> str:
     """Word the ending of one of `count` forerunners, for the agent that works next.
 
-    Several results are each quoted, so that none can pose as another agent's. A lone one stays as it was written,
-    since programs read it from their stdin.
+    Unless it is to stay `as_written`, a result is quoted, so that it can't pose as the request or as another agent's.
     """
-    if not (earlier.work and earlier.work.closed):
-        how = "was cancelled before it was asked" if earlier.outcome else "has not ended"
-        return f"This waited for {earlier.id}, which {how}." if count > 1 else ""
-    ending = "The result of" if earlier.outcome == "done" else f"This waited for work that ended {earlier.outcome}:"
-    result = excerpt(status_text.result_of(earlier.work), _MOST_RESULT_CHARACTERS // count)
-    return f"{ending} {earlier.id}, from {earlier.work.closed.message.nick}:\n{quoted(result) if count > 1 else result}"
+    stage, work = earlier.stage, earlier.work
+    if stage is Stage.SKIPPED:
+        return f"This waited for {earlier.id}, which the owner skipped. There is no result from it."
+    if not (work and work.closed):
+        how = "was cancelled before it was asked" if stage is Stage.CANCELLED else "has not ended"
+        return "" if as_written else f"This waited for {earlier.id}, which {how}."
+    opening = "The result of" if stage is Stage.ACCEPTED else f"This waited for work that {how_it_stands(stage)}:"
+    opening += f" {work.id}, from {work.closed.message.nick}"
+    result = excerpt(status_text.result_of(work), _MOST_RESULT_CHARACTERS // count)
+    if as_written:
+        return f"{opening}:\n{result}"
+    return f"{opening}{'' if work.id == earlier.id else f', for {earlier.id}'}:\n{quoted(result)}"
 
 
 def post_ready_requests(overseer: Overseer, result: TickResult) -> None:
-    """Post every deferred request that is ready, and tell the owner once about each that is stuck."""
+    """Post every deferred request that is ready, and tell the owner once about each that can't be posted."""
     with overseer.ledger.reading():
-        requests = find_all(overseer.ledger)
-    for deferred in sorted(requests, key=lambda deferred: rank(deferred.priority)):
-        obstacle = None
+        requests = find_ready(overseer.ledger)
+    for deferred in requests:
         if awaits_details(overseer, deferred):
             continue
-        if deferred.is_ready:
-            try:
-                result["asked"].append(post_deferred_request(overseer, deferred).id)
-                continue
-            except Refusal as refusal:
-                obstacle = refusal
-        if (notice := _notice(overseer, deferred, obstacle)) and notice.key not in deferred.told:
-            result["told"].append(notices.tell_once(overseer, deferred.id, notice))
+        try:
+            result["asked"].append(post_deferred_request(overseer, deferred).id)
+        except Refusal as refusal:
+            why, key = f"could not be asked. {refusal.reason}", f"undelivered {refusal.code}"
+            _tell(overseer, result, deferred, OwnerTold(about="undelivered", key=key, text=why, obstacle=why))
 
 
-def _notice(snapshot: Snapshot, deferred: DeferredRequest, obstacle: Refusal | None) -> OwnerTold | None:
-    """Return the notice for a deferred request that is stuck. `obstacle` is why it could not be posted just now."""
-    id, whose = deferred.id, deferred.terms.agent or f"team {deferred.terms.room}"
-    about, key, why = "stranded", "stranded", None
-    if obstacle:
-        about, key = "undelivered", f"undelivered {obstacle.code}"
-        text = why = f"could not be asked. {obstacle.reason}"
-    elif dead_end := dead_ends.removed_agent(snapshot, deferred.terms.agent):
-        key, text = dead_end.kind, f"not asked: {dead_end.text} -> {as_commands(dead_ends.ways_out(id))}"
-    elif deferred.needs_owner:
-        text = f"{deferred.standing} -> {as_commands(deferred.steps)}"
-    else:
-        return None
-    return OwnerTold(about=about, key=key, text=f"{id} ({whose}) {text}", need=f"{id} stranded", obstacle=why)
+def tell_of_stuck_work(overseer: Overseer, result: TickResult) -> None:
+    """Tell the owner once of each stuck forerunner, and of each deferred request whose agent has been removed."""
+    ledger, untold = overseer.ledger, {}
+    with ledger.reading():
+        orphaned = {deferred.id: (deferred, dead_end) for deferred, dead_end in find_orphaned(overseer)}
+        for holdup in stuck.holdups(ledger):
+            if not (holdup.id in orphaned or holdup.was_told(ledger)):
+                standing, steps = holdup.describe(ledger)
+                text = f"{holdup.id} ({holdup.party(ledger)}) {standing} -> {as_commands(steps)}"
+                key = holdup.notice_key(holdup.causes[0])
+                untold[holdup.id] = OwnerTold(about=stuck.KIND, key=key, text=text, need=holdup.key)
+    for id, notice in untold.items():
+        result["told"].append(notices.tell_once(overseer, id, notice))
+    for id, (deferred, dead_end) in orphaned.items():
+        if not deferred.is_ready:  # If it is, the owner is told that it could not be posted.
+            text = f"not asked: {dead_end.text} -> {as_commands(dead_ends.ways_out(id))}"
+            _tell(overseer, result, deferred, OwnerTold(about=stuck.KIND, key=dead_end.kind, text=text))
+
+
+def _tell(overseer: Overseer, result: TickResult, deferred: DeferredRequest, notice: OwnerTold) -> None:
+    """Post a notice under a deferred request's id and agent, unless it has been posted before."""
+    if notice.key not in deferred.told:
+        id, whose = deferred.id, deferred.terms.agent or f"team {deferred.terms.room}"
+        notice = notice.model_copy(update={"text": f"{id} ({whose}) {notice.text}", "need": f"{id} {stuck.KIND}"})
+        result["told"].append(notices.tell_once(overseer, id, notice))

@@ -15,7 +15,6 @@ from quartermaster.dispatch.follow_up import post_close, restate
 from quartermaster.dispatch.records import post_open_work, post_waiters
 from quartermaster.fold import Assignment
 from quartermaster.ingest.catch_up import Observation
-from quartermaster.ledger import deferred
 from quartermaster.overseer import Overseer
 
 
@@ -64,12 +63,10 @@ def _room_for(
 
 
 def _post_waiters(overseer: Overseer, observation: Observation, assignments: list[Assignment]) -> None:
-    with overseer.ledger.reading():
-        waiters = deferred.waiters(overseer.ledger)
     for assignment in assignments:
         if observation.saw(assignment.room):
             try:
-                post_waiters(overseer, assignment, waiters.get(assignment.id, ()))
+                post_waiters(overseer, assignment)
             except Refusal as refusal:
                 observation.failed(assignment.room, refusal)
 

@@ -1,5 +1,6 @@
 """Run one tick: read the rooms, then do what has fallen due."""
 
+from collections.abc import Container
 from datetime import datetime
 
 from coop_substrate.formats.errors import Refusal, refusal_for
@@ -27,10 +28,38 @@ _DUTIES = {
     "(reviews)": reviews.move_on,
     "(approved goals)": goals.start_approved,
     "(chains)": deferred_requests.post_ready_requests,
+    "(stuck)": deferred_requests.tell_of_stuck_work,
     "(schedules)": schedules.run_due_schedules,
     "(goals)": goals.follow_goals,
     "(karma)": karma.pay_due,
 }
+# The duties that `advance` runs too. Each must cost next to nothing when it has nothing to do.
+_AT_ONCE = ("(reviews)", "(approved goals)", "(chains)")
+
+
+def advance(overseer: Overseer) -> TickResult:
+    """Post the work that follows from what has just been recorded, without the rest of a tick.
+
+    It reads only the desk, where the owner may have withdrawn that work. The caller has read the other rooms.
+    """
+    with overseer.home.lock("tick"):
+        observation = catch_up(overseer, [DESK])
+        result = _empty_result(observation, None)
+        _run_duties(overseer, observation, result, only=_AT_ONCE)
+        return result
+
+
+def _empty_result(observation: Observation, gap: ListeningGap | None) -> TickResult:
+    return {
+        "ok": True,
+        "checked_at": iso(observation.at),
+        "asked": [],
+        "chased": [],
+        "told": [],
+        "gap": {"since": iso(gap.since), "until": iso(gap.until)} if gap else None,
+        "not_notified": [],
+        "unreachable": observation.unreachable,
+    }
 
 
 def tick(overseer: Overseer) -> TickResult:
@@ -38,17 +67,8 @@ def tick(overseer: Overseer) -> TickResult:
         provision_new_members(overseer.home.coop, overseer.roster)
         noticed = _record_tick_time(overseer)
         observation = catch_up(overseer)
-        result: TickResult = {
-            "ok": True,
-            "checked_at": iso(observation.at),
-            "asked": [],
-            "chased": [],
-            "told": [],
-            "gap": {"since": iso(noticed.since), "until": iso(noticed.until)} if noticed else None,
-            "not_notified": [],
-            "unreachable": observation.unreachable,
-        }
-        _run_duties(overseer, observation, result)
+        result = _empty_result(observation, noticed)
+        _run_duties(overseer, observation, result, only=_DUTIES)
         if observation.saw(DESK):
             try:
                 result["told"] += notices.tell_home_news(overseer)
@@ -81,13 +101,14 @@ def tick(overseer: Overseer) -> TickResult:
         return result
 
 
-def _run_duties(overseer: Overseer, observation: Observation, result: TickResult) -> None:
-    """Run each periodic duty. One that fails does not stop the others, and the next tick tries it again."""
+def _run_duties(overseer: Overseer, observation: Observation, result: TickResult, only: Container[str]) -> None:
+    """Run these duties, in order. One that fails does not stop the others, and the next tick tries it again."""
     if overseer.coop_missing:
         return
     for name, duty in _DUTIES.items():
         try:
-            duty(overseer, result)
+            if name in only:
+                duty(overseer, result)
         except (Refusal, OSError) as error:
             if (refusal := refusal_for(error)).code.startswith("journal_"):
                 raise

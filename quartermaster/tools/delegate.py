@@ -1,4 +1,4 @@
-"""The `delegate` tool: post a request and open its assignment, or defer it until other work is done."""
+"""The `delegate` tool: post a request and open its assignment, or defer it until other work is accepted."""
 
 from contextlib import suppress
 from datetime import timedelta
@@ -21,8 +21,10 @@ from quartermaster.journal.events import Terms
 from quartermaster.karma import interface as karma
 from quartermaster.ledger import authorship
 from quartermaster.ledger import deferred as ledger_deferred
+from quartermaster.ledger.acceptance import STUCK, acceptance_of
 from quartermaster.ledger.assignments import canonical_id
 from quartermaster.ledger.status_text import describe_normal, local_time, whole_number
+from quartermaster.ledger.stuck import ending_of
 from quartermaster.overseer import Overseer
 from quartermaster.results import DeferredResult, DelegateResult
 from quartermaster.tick import deferred_requests
@@ -159,26 +161,36 @@ def send(context: Context, arguments: Arguments, redo_of: str | None = None) -> 
 
 
 def _defer(context: Context, arguments: Arguments) -> DelegateResult | DeferredResult:
-    """Defer the request until all of `after` are done, and return its row. If they are already, post it now."""
+    """Defer the request until all of `after` are accepted, and return its row. If they are already, post it now."""
     overseer = context.overseer
     terms, ledger = terms_for(overseer, arguments), overseer.ledger
     ids = tuple(dict.fromkeys(map(canonical_id, arguments.after)))
     with ledger.reading():
-        asked = [ledger.get(id) for id in ids if not ledger_deferred.find(ledger, id)]
+        for id in ids:
+            if not (ledger_deferred.find(ledger, id) or ending_of(ledger, id)):
+                ledger.get(id)  # It refuses an unknown id.
+        forerunners = [ledger_deferred.Forerunner(id, acceptance_of(ledger, id)) for id in ids]
         is_retry = bool(ledger.id_with_nonce(_nonce(arguments)))
-    for earlier in asked:
-        if earlier.closed and earlier.closed.outcome != "done" and not is_retry:
+    for earlier in forerunners:
+        if earlier.stage in STUCK and not is_retry:
             raise Refusal(
                 "already_closed",
-                f"{earlier.id} ended {earlier.closed.outcome}, so it will never be done. Nothing was held.",
+                f"{earlier.name} {ledger_deferred.how_it_stands(earlier.stage)}, so it would be waited for in vain. "
+                f"Nothing was held. To take it up again: qm redo {earlier.acceptance.id}",
             )
     terms = terms.model_copy(update={"after": ids[0], "after_all": ids if len(ids) > 1 else None})
-    id, repeated = request.defer_request(overseer, terms, _nonce(arguments), context.actor, arguments.due)
+    return hold(context, terms, _nonce(arguments), arguments.due)
+
+
+def hold(context: Context, terms: Terms, nonce: str, due: str | None) -> DelegateResult | DeferredResult:
+    """Record a deferred request, and post it at once if its forerunners have all passed."""
+    overseer, ledger = context.overseer, context.overseer.ledger
+    id, repeated = request.defer_request(overseer, terms, nonce, context.actor, due)
     with ledger.reading():
-        deferred, waiters = ledger_deferred.find(ledger, id), ledger_deferred.waiters(ledger)
-    for earlier in asked:
+        deferred = ledger_deferred.find(ledger, id)
+    for work in (earlier.work for earlier in deferred.forerunners if earlier.work) if deferred else ():
         with suppress(Refusal):  # The next tick tells it.
-            post_waiters(overseer, earlier, waiters.get(earlier.id, ()))
+            post_waiters(overseer, work)
     if deferred and (not deferred.is_ready or deferred_requests.awaits_details(overseer, deferred)):
         note = (
             {"note": text}

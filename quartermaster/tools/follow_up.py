@@ -3,9 +3,11 @@
 from pydantic import Field
 
 from coop_substrate.formats.errors import Refusal
+from coop_substrate.formats.names import DESK
 from coop_substrate.formats.text import one_line
 from coop_substrate.protocol.grammar import NOT_CLOSED
 from coop_substrate.rooms.stamp import check_text
+from quartermaster.dispatch.amendments import amend_deferred, find_amendment
 from quartermaster.dispatch.follow_up import send_follow_up
 from quartermaster.fold import Assignment, body_of
 from quartermaster.ingest.catch_up import catch_up
@@ -35,12 +37,16 @@ class Arguments(ToolArguments):
 
 def was_sent(ledger: LedgerReader, id: str, key: str | None) -> bool:
     """Return whether a follow-up with this key has gone out. Its retry must not be told that the work has moved on."""
+    if key and find_amendment(ledger, canonical_id(id), nonce_for(canonical_id(id), key)):
+        return True
     work = ledger.find(canonical_id(id)) if key else None
     return work is not None and any(sent.message.nonce == nonce_for(work.id, key) for sent in work.sent)
 
 
 def describe_follow_up(context: Context, arguments: object, result: FollowUpResult) -> str:
     """Say what a follow-up turned out to be, and where it went."""
+    if result["verb"] == "amend" and result["room"] == DESK:
+        return f"{result['id']}: {'already ' * result['repeated']}amended. The change goes with the request."
     did = {"chase": "chased", "answer": "answered", "amend": "sent the change to", "request": "asked"}[result["verb"]]
     said = describe_sent(result, did)
     if "rebound_from" in result:
@@ -59,6 +65,8 @@ def send(context: Context, arguments: Arguments, *, owners_answer: bool = False)
     check_text(arguments.text, "follow-up")
     catch_up(overseer)
     ledger = overseer.ledger
+    if arguments.amend and (amended := _amend_before_asking(context, arguments)):
+        return amended
     with ledger.reading():
         deferred = ledger_deferred.find(ledger, arguments.id)
     if deferred and deferred.needs_owner:
@@ -127,6 +135,28 @@ def send(context: Context, arguments: Arguments, *, owners_answer: bool = False)
             f"This crossed with the {closed.outcome} at {closed.message.place}, so it came too late. See `qm redo`."
         )
     return result
+
+
+def _amend_before_asking(context: Context, arguments: Arguments) -> FollowUpResult | None:
+    """Amend a deferred request, or repeat the result of having done so. Return None for any other work."""
+    overseer, ledger, id = context.overseer, context.overseer.ledger, canonical_id(arguments.id)
+    nonce = nonce_for(id, arguments.key)
+    with ledger.reading():
+        earlier, work = find_amendment(ledger, id, nonce), ledger_deferred.find(ledger, id)
+        agent = work.terms.agent if work else asked.agent if (asked := ledger.find(id)) else None
+    if earlier and earlier.text != arguments.text:
+        raise Refusal("key_conflict", f'The key "{arguments.key}" was used for another follow-up. Use a new key.')
+    if not (amended := earlier or (work and amend_deferred(overseer, id, arguments.text, nonce, context.actor))):
+        return None
+    return {
+        "ok": True,
+        "id": id,
+        "agent": agent or None,
+        "room": DESK,
+        "verb": "amend",
+        "message": amended.message.citation,
+        "repeated": bool(earlier),
+    }
 
 
 def _how_to_permit(id: str) -> str:

@@ -26,6 +26,7 @@ _DECLARED_IN = {
     "assignments": ("assignments",),
     "brain": ("ask_owner", "note_agent", "doctor"),
     "owner.assignments": ("accept", "cancel", "reassign", "redo"),
+    "owner.stuck": ("skip", "drop"),
     "owner.priority": ("priority",),
     "owner.goals": ("goal_add", "goal_start", "goal_cancel", "goal_budget", "goal_show", "goal_list"),
     "owner.inbox": ("say", "answer", "dismiss", "snooze"),

@@ -31,7 +31,7 @@ def describe_deferred(overseer: Overseer, id: str) -> dict[str, Any] | None:
         return None
     whole = {"request": terms.request, "timeline": [timeline_row(event) for event in events]}
     if deferred := ledger_deferred.find(overseer.ledger, id):
-        return {**deferred.row(), "state": "waiting", **whole}
+        return {**deferred.row(), "state": "waiting", **whole, "request": deferred.request}
     for withdrawal in (event.data for event in events if isinstance(event.data, Dropped)):
         asked = {"id": id, "agent": terms.agent or None, "room": terms.room}
         awaited = {"after": terms.after, "after_all": list(terms.forerunners)}

@@ -132,7 +132,7 @@ def post_held_work_at_once(patch):
 
 @breaks("chains", "taken for done", first_seed=2)
 def take_any_ending_for_done(patch):
-    patch.setattr(deferred.DeferredRequest, "is_ready", property(lambda self: bool(self.earlier_outcome)))
+    patch.setattr(deferred, "PASSED", (*deferred.PASSED, *deferred.STUCK))
 
 
 @breaks("chains", "still held", first_seed=5)
@@ -286,7 +286,7 @@ def keep_quiet_about_an_interrupted_job(patch):
 
 @breaks("movers", "has no next mover", first_seed=0)
 def keep_stranded_work_out_of_the_inbox(patch):
-    patch.setattr(deferred.DeferredRequest, "needs_owner", False)
+    patch.setattr(owner_inbox, "_deferred_needs", lambda snapshot: [])
 
 
 @breaks("movers", "qm doctor finds nothing wrong, with", first_seed=1)

@@ -1,0 +1,38 @@
+"""Interpret the lines at the desk that record decisions about deferred requests.
+
+    /skipped ID CITATION    the owner lets what waits for this work go ahead without it
+    /dropped ID CITATION    the owner cancels all that waits for it
+    /amended ID ACTOR TEXT  the overseer has been given a change to a request that is still deferred
+
+The citation is of the message on which the work ended. These lines are posted by actions that have checked them. So
+they count whatever has happened to the work since, which a restored journal reads before it reads the desk.
+"""
+
+from coop_substrate.formats.names import DESK, OVERSEER, same
+from coop_substrate.protocol.grammar import ParsedLine
+from quartermaster.ingest.outcome import PendingEvent, disregard
+from quartermaster.journal import events
+from quartermaster.journal.events import StoredMessage
+from quartermaster.ledger import deferred, stuck
+from quartermaster.ledger.snapshot import Snapshot
+
+SKIPPED, DROPPED, AMENDED = "skipped", "dropped", "amended"
+
+
+def interpret(snapshot: Snapshot, message: StoredMessage, said: ParsedLine) -> list[PendingEvent] | None:
+    """Return the events of such a line, or None if it is any other."""
+    if not (said.command in (SKIPPED, DROPPED, AMENDED) and same(message.room, DESK) and message.trust == "verified"):
+        return None
+    ledger, (id, _, rest) = snapshot.ledger, said.body.partition(" ")
+    if said.command == AMENDED and same(message.nick, OVERSEER):
+        actor, _, text = rest.partition(" ")
+        amended = events.DeferredAmended(message=message, text=text)
+        return [PendingEvent(id, actor, amended)] if deferred.find(ledger, id) and not ledger.is_pending(id) else []
+    if said.command == AMENDED or not same(message.nick, snapshot.roster.owner):
+        return None
+    if not ((ending := stuck.ending_of(ledger, id)) and ending.citation == rest):
+        return [disregard(None, message, f"/{said.command} does not cite how that work ended")]
+    if said.command == SKIPPED:
+        return [PendingEvent(id, message.nick, events.Ruled(message=message, ruling="skip"))]
+    waiting = [waiter for waiter in stuck.held_up_by(ledger, id) if not ledger.is_pending(waiter)]
+    return [PendingEvent(waiter, message.nick, events.Dropped(message=message)) for waiter in waiting]
