@@ -7,7 +7,7 @@ from coop_substrate.formats.text import counted
 from coop_substrate.rooms.stamp import new_nonce
 from quartermaster.fold import Assignment
 from quartermaster.journal.review_projections import order_nonce
-from quartermaster.ledger import authorship, dead_ends
+from quartermaster.ledger import authorship, dead_ends, stuck
 from quartermaster.ledger.acceptance import Acceptance, Stage, acceptance_of, stand_in
 from quartermaster.ledger.assignments import LedgerReader
 from quartermaster.ledger.snapshot import Snapshot
@@ -93,8 +93,13 @@ def impasse_of(snapshot: Snapshot, acceptance: Acceptance, obstacle: str | None 
 
 
 def impasses(snapshot: Snapshot) -> list[Impasse]:
-    """List the done work that waits for the owner's decision. Call it inside a transaction."""
-    return [impasse for acceptance in due(snapshot.ledger) if (impasse := impasse_of(snapshot, acceptance))]
+    """List the done work that waits for the owner's decision, unless it has an item for holding up other work.
+
+    Call it inside a transaction.
+    """
+    found = [impasse for acceptance in due(snapshot.ledger) if (impasse := impasse_of(snapshot, acceptance))]
+    holding_up = stuck.causes(snapshot.ledger) if found else {}
+    return [impasse for impasse in found if impasse.work.id not in holding_up]
 
 
 def describe(work: Assignment, acceptance: Acceptance) -> str:

@@ -14,7 +14,7 @@ from quartermaster.dispatch.reviews import HOW_TO_GIVE_A_VERDICT, review_terms, 
 from quartermaster.fold import Assignment
 from quartermaster.ingest.catch_up import catch_up
 from quartermaster.journal.events import OwnerTold
-from quartermaster.ledger import reviews
+from quartermaster.ledger import reviews, stuck
 from quartermaster.ledger.acceptance import Acceptance, Stage, acceptance_of
 from quartermaster.ledger.steps import as_commands
 from quartermaster.notify import notices
@@ -87,7 +87,10 @@ def _source(acceptance: Acceptance) -> Assignment | None:
 def _tell_owner(overseer: Overseer, acceptance: Acceptance, obstacle: str | None, result: TickResult) -> None:
     with overseer.ledger.reading():
         impasse = reviews.impasse_of(overseer, acceptance, obstacle)
-    if impasse and impasse.key not in impasse.work.told:
+        is_news = (
+            impasse and impasse.key not in impasse.work.told and acceptance.id not in stuck.causes(overseer.ledger)
+        )
+    if impasse and is_news:
         text = f"{acceptance.id} ({impasse.work.party}) {impasse.text} -> {as_commands(impasse.steps)}"
         told = OwnerTold(about=impasse.kind, key=impasse.key, text=text, need=impasse.key, obstacle=obstacle)
         result["told"].append(notices.tell_once(overseer, acceptance.id, told))
