@@ -51,10 +51,14 @@ $(BIN)/python:
 	@touch $@ .venv/.product
 
 # The real agent CLIs, for the slow tests. They are only ever run against a scripted model.
+.tools/.installed: OPENCODE = opencode-$(shell node -p 'process.platform + "-" + process.arch')
 .tools/.installed: Makefile
 	mkdir -p .tools
-	npm install --silent --no-audit --no-fund --no-package-lock --prefix .tools \
+	npm install --silent --no-audit --no-fund --no-package-lock --save-exact --prefix .tools \
 		@anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.3
+	npm install --silent --no-audit --no-fund --no-package-lock --save-exact --ignore-scripts --prefix .tools \
+		@google/gemini-cli@0.72.0 @qwen-code/qwen-code@0.24.4 $(OPENCODE)@1.19.5
+	ln -sf ../$(OPENCODE)/bin/opencode .tools/node_modules/.bin/opencode
 	@touch $@
 
 # A real Matrix server, for the slow tests and the benchmark of remote rooms. It is only ever run on loopback.

@@ -14,9 +14,9 @@ from coop_substrate.roster.obstacle import Obstacle, ObstacleKind
 from coop_substrate.roster.paths import Root
 from coop_substrate.roster.runtime_kinds import CLI_KINDS
 
-# What a sandbox is given of the host's environment, by the start of the name.
+# What every sandbox is given of the host's environment, by the start of the name. Its own CLI may add to that.
 _PASSED_IN = (
-    *(prefix for kind in CLI_KINDS.values() for prefix in kind.env_prefixes),
+    *(prefix for cli in ("claude", "codex") for prefix in CLI_KINDS[cli].env_prefixes),
     *("COOP_", "AGENT_", "LANG", "LC_", "TERM", "TZ"),
     *("HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "no_proxy", "SSL_CERT_"),
 )
@@ -63,7 +63,8 @@ def prepare_sandbox(root: Root, member: Member, env: Mapping[str, str], program:
     if why := obstacle(root, member):
         raise no_isolation(str(why))
     roster = load_roster(root)
-    passed = {name: value for name, value in env.items() if name.startswith(_PASSED_IN) or name in roster.sandbox.env}
+    prefixes = (*_PASSED_IN, *(CLI_KINDS[member.runtime].env_prefixes if member.runs_a_cli else ()))
+    passed = {name: value for name, value in env.items() if name.startswith(prefixes) or name in roster.sandbox.env}
     inside = passed | {"HOME": root.home(member.nick), "PATH": search_path(root), "PWD": member.folder(root)}
     bundle.install(root)
     access.make_folders(root, roster, member)

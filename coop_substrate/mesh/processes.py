@@ -7,7 +7,7 @@ import time
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from coop_substrate.roster.runtime_kinds import CLI_KINDS
+from coop_substrate.roster.runtime_kinds import CLI_PROGRAMS
 from coop_substrate.runner.nick_lock import process_start_time
 from coop_substrate.system.files import read_note
 
@@ -81,7 +81,8 @@ def ancestors() -> Iterator[tuple[int, str]]:
 
 
 def is_a_cli(program: str) -> bool:
-    return program.startswith(tuple(CLI_KINDS))
+    """Return whether a process of this name is a coding agent's CLI. Two of them add their platform to the name."""
+    return program in CLI_PROGRAMS or program.startswith(("claude", "codex"))
 
 
 def session_pid() -> int:

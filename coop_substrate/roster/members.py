@@ -9,7 +9,7 @@ from datetime import timedelta
 from coop_substrate.formats.errors import Refusal
 from coop_substrate.formats.names import ELDERS, OVERSEER, check_new_name, is_host_nick, listed, nearest, same
 from coop_substrate.roster.paths import Root
-from coop_substrate.roster.runtime_kinds import CLI_KINDS, RUNTIMES
+from coop_substrate.roster.runtime_kinds import CLI_KINDS, RUNS_A_COMMAND, RUNTIMES
 from coop_substrate.system import toml_file
 
 ISOLATIONS = ("none", "user", "bwrap", "container")
@@ -247,8 +247,8 @@ def _member(path: str, nick: str, table: object) -> Member:
     member = Member(nick, **{"room": nick, "runtime": "command" if found.get("command") else "attached", **found})
     if member.heir:
         member = replace(member, room=ELDERS, owns=())
-    if member.runtime == "command" and not member.command:
-        raise Refusal("bad_config", f'{path}: members.{nick} has runtime "command" but no command.')
+    if member.runtime in RUNS_A_COMMAND and not member.command:
+        raise Refusal("bad_config", f'{path}: members.{nick} has runtime "{member.runtime}" but no command.')
     if member.is_isolated and not member.launched:
         raise Refusal(
             "bad_config", f"{path}: members.{nick} is attached: somebody else starts it, so it can't be isolated."
@@ -260,7 +260,7 @@ def _member(path: str, nick: str, table: object) -> Member:
 
 def _check_cli_settings(path: str, member: Member) -> None:
     kind, table = CLI_KINDS[member.runtime], f"{path}: members.{member.nick}"
-    if member.permission_mode not in ("", *(modes := kind.permission_modes)):
+    if (modes := kind.permission_modes) and member.permission_mode not in ("", *modes):
         hint = f"for {member.runtime}, one of: {', '.join(modes)}.{nearest(member.permission_mode, modes)}"
         raise Refusal("bad_config", f"{table}.permission_mode should be, {hint}")
 

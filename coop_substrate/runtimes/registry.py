@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from coop_substrate.roster.members import Member
 from coop_substrate.roster.paths import Root
+from coop_substrate.runtimes.acp import Acp, Gemini, OpenCode
 from coop_substrate.runtimes.claude import Claude
 from coop_substrate.runtimes.codex import Codex
 from coop_substrate.runtimes.command import CommandRuntime
@@ -13,6 +14,10 @@ from coop_substrate.runtimes.runtime import Runtime
 ADAPTERS: dict[str, Callable[[Root, Member], Cli]] = {
     "claude": lambda root, member: Claude(),
     "codex": lambda root, member: Codex(root.home(member.nick) if member.is_isolated else ""),
+    "gemini": lambda root, member: Gemini("gemini"),
+    "opencode": lambda root, member: OpenCode("opencode"),
+    "qwen": lambda root, member: Gemini("qwen"),
+    "acp": lambda root, member: Acp("acp"),
 }
 
 

@@ -11,6 +11,7 @@ from coop_substrate.formats.errors import Refusal
 from coop_substrate.formats.names import check_new_name
 from coop_substrate.membership.enrol import add_member
 from coop_substrate.roster.members import MEMBER_SETTINGS
+from coop_substrate.roster.runtime_kinds import CLI_KINDS, CLI_PROGRAMS
 from coop_substrate.system import toml_file
 from coop_substrate.system.files import write_atomic
 from quartermaster.home import create
@@ -20,7 +21,7 @@ from quartermaster.home.quiet_hours import QuietHours
 from quartermaster.tools.owner.agent_settings import stored_form
 from quartermaster.tools.owner.rule_presets import coding_preset
 
-_CLIS = {"claude": "Claude Code", "codex": "Codex"}
+_BRAINS = ("claude", "codex")
 
 
 @dataclass
@@ -63,9 +64,8 @@ def interview(home: Home, owner: str | None, timezone: str | None) -> Answers:
         given["expect"] = _ask("  How long does it usually take (such as 30m)", check=toml_file.duration)
         answers.agents[nick] = stored_form(home, given)
 
-    found = _clis_on_path()
-    for cli in found:
-        if typer.confirm(f"{_CLIS[cli]} is on your PATH. Add it as an agent?", default=True):
+    for cli in _on_path(CLI_PROGRAMS):
+        if typer.confirm(f"{CLI_KINDS[cli].title} is on your PATH. Add it as an agent?", default=True):
             describe(_ask("  Its nick", cli, check_nick), {"runtime": cli, **_ask_about_permissions(cli)})
     while nick := _ask("Another agent's nick" if answers.agents else "An agent's nick", check=check_nick):
         program = _ask("  Its command (none if you start it yourself)", check=MEMBER_SETTINGS["command"])
@@ -76,8 +76,8 @@ def interview(home: Home, owner: str | None, timezone: str | None) -> Answers:
         answers.settings["quiet_hours"] = quiet
     if urgent := _ask(f"What is worth waking you for ({', '.join(URGENT_KINDS)})", check=read_urgent):
         answers.settings["notify"] = {"urls": [], "urgent": list(read_urgent(urgent))}
-    brains = ("rules", *found)
-    if found:
+    if found := _on_path(_BRAINS):
+        brains = ("rules", *found)
         print(f"{_recommendation(found[0])} It spends some of your usage; rules uses no model.")
         if brain := _ask(f"The overseer's brain ({', '.join(brains)})", "rules", toml_file.one_of(*brains)):
             answers.settings["brain"] = {"kind": brain.lower()}
@@ -92,17 +92,18 @@ def _ask_about_permissions(cli: str) -> dict[str, object]:
     return {"prompts": "ask", "allowed_tools": rules if is_wanted else None}
 
 
-def _clis_on_path() -> list[str]:
-    return [cli for cli in _CLIS if shutil.which(cli)]
+def _on_path(clis: tuple[str, ...]) -> list[str]:
+    return [cli for cli in clis if shutil.which(cli)]
 
 
 def _recommendation(cli: str) -> str:
-    return f"Recommended: {_CLIS[cli]} as the overseer's brain, which understands far more than the built-in rules."
+    title = CLI_KINDS[cli].title
+    return f"Recommended: {title} as the overseer's brain, which understands far more than the built-in rules."
 
 
 def recommend_a_brain(home: Home) -> str:
     """Return a line that recommends a model brain and says how to choose it, or "" if no CLI is on the PATH."""
-    found = _clis_on_path()
+    found = _on_path(_BRAINS)
     return (
         f'\n{_recommendation(found[0])} Set kind = "{found[0]}" under [brain] in {home.config.name}.' if found else ""
     )

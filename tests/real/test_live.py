@@ -12,6 +12,7 @@ from support.scripted_model import Call, Shell
 from support.world import eventually, is_alive
 
 DONE = "[a-1] done: finished"
+with_acp_agents_too = pytest.mark.parametrize("cli", ["claude", "codex", "gemini", "opencode"])
 
 
 @pytest.fixture
@@ -35,8 +36,9 @@ def guarded(cli, runs):
     return Shell(command)
 
 
-def test_a_held_request_is_allowed_then_another_denied(live, model, coder, guarded, runs, cli):
-    model.steps[:] = [guarded, guarded, DONE]
+@with_acp_agents_too
+def test_a_held_request_is_allowed_then_another_denied(live, model, coder, guarded, runs):
+    model.steps[:] = [guarded, guarded, DONE, DONE]  # Gemini CLI learns the reason after its first answer.
     live.ask(agent="coder")
     live.start("coop", "run", "coder")
     first = live.permission_request("coder", 1)
@@ -47,20 +49,23 @@ def test_a_held_request_is_allowed_then_another_denied(live, model, coder, guard
     live.until("a-1", "closed")
     assert runs.read_text() == "1\n"
     assert live.permission_outcomes("coder") == ["allowed", "denied"]
-    assert "once is enough" in model.seen() or cli not in ("claude", "codex")
+    assert "once is enough" in model.seen()
 
 
+@with_acp_agents_too
 def test_a_request_that_expires_never_runs(live, model, coder, guarded, runs):
     live.set_member("coder", permission_timeout="1s")
     model.steps[:] = [guarded, "I could not."]
     live.ask(agent="coder")
     live.start("coop", "run", "coder")
+    request = live.permission_request("coder", 1)
     live.until("a-1", "stalled")
-    live.permit("coder", live.permission_request("coder", 1), allow=True)
+    live.permit("coder", request, allow=True)
     assert live.permission_outcomes("coder") == ["expired"]
     assert not runs.exists()
 
 
+@with_acp_agents_too
 def test_a_request_cut_off_by_a_kill_never_runs_and_a_retry_runs_it_once(live, model, coder, guarded, runs):
     model.steps[:] = [guarded]
     live.ask(agent="coder")

@@ -129,6 +129,75 @@ class Codex:
         self.notify("turn/completed", turn={"status": "failed" if failed else "completed", "error": {"message": text}})
 
 
+class Acp:
+    version = "1.0.0"
+    prompt = None
+
+    def receive(self, message):
+        method, params = message.get("method"), message.get("params", {})
+        if not method:
+            answers.put((message["result"]["outcome"].get("optionId") == "yes", ""))
+        elif method == "initialize":
+            capabilities = {"agentCapabilities": {"loadSession": True}, "_meta": {"steering": {"supported": True}}}
+            send(id=message["id"], result={"protocolVersion": 1, **capabilities})
+        elif method in ("session/new", "session/load"):
+            self.opening = message["id"]
+            self.opened = threading.Event()
+            prompts.put((None, None))  # Its prompt comes only once it has started.
+        elif method == "session/prompt" and self.prompt is None:
+            self.prompt = message["id"]
+            note("prompts", params["prompt"][0]["text"])
+            self.opened.set()
+        elif method == "session/prompt":  # The reasons for denials.
+            note("heard", params["prompt"][0]["text"])
+            send(id=message["id"], result={"stopReason": "end_turn"})
+        elif method == "_session/steering":
+            messages.put((message["id"], params["prompt"][0]["text"]))
+        elif method == "session/cancel":
+            self.stop("cancelled")
+
+    def update(self, kind, /, **fields):
+        send(method="session/update", params={"sessionId": "one", "update": {"sessionUpdate": kind, **fields}})
+
+    def start(self):
+        send(id=self.opening, result={"sessionId": "one"})
+        self.opened.wait()
+
+    def call(self, id, command):
+        self.update("tool_call", toolCallId=id, kind="execute", rawInput={"command": command})
+
+    def ask(self, id, command):
+        kinds = {"ever": "allow_always", "no": "reject_once", "yes": "allow_once"}
+        options = [{"optionId": name, "name": name, "kind": kind} for name, kind in kinds.items()]
+        call = {"toolCallId": id, "kind": "execute", "rawInput": {"command": command}}
+        send(
+            id=id,
+            method="session/request_permission",
+            params={"sessionId": "one", "toolCall": call, "options": options},
+        )
+
+    def result(self, id, ok, output):
+        content = [{"type": "content", "content": {"type": "text", "text": output}}]
+        self.update("tool_call_update", toolCallId=id, status="completed" if ok else "failed", content=content)
+
+    def take_in(self, id):
+        send(id=id, result={"outcome": "injected"})
+
+    def compact(self):
+        for used in (900, 100):
+            self.update("usage_update", used=used, size=1_000)
+
+    def stop(self, reason):
+        usage = {"inputTokens": 100, "outputTokens": 10, "totalTokens": 110}
+        send(id=self.prompt, result={"stopReason": reason, "usage": usage})
+
+    def end(self, text, failed=False):
+        if failed:
+            return send(id=self.prompt, error={"code": -32603, "message": "Internal error", "data": {"details": text}})
+        self.update("agent_message_chunk", content={"type": "text", "text": text})
+        return self.stop("end_turn")
+
+
 def run(cli, id, command, *, asking):
     cli.call(id, command)
     allowed = True
@@ -171,19 +240,22 @@ def act(cli, id, action):
 
 
 def take_turn(cli):
-    note("prompts", prompts.get()[1])
+    prompt = prompts.get()[1]
+    note("turns", TURN)
+    if prompt:
+        note("prompts", prompt)
     turns = json.loads(Path(f"{NICK}.steps").read_text())
     actions = turns[min(TURN, len(turns) - 1)]
     for number, action in enumerate(actions if {"start": True} in actions else [{"start": True}, *actions], -1):
         act(cli, str(number), action)
 
 
-CLI = {"claude": Claude, "codex": Codex}[sys.argv[1]]()
+CLI = {"claude": Claude, "codex": Codex, "acp": Acp}[sys.argv[1]]()
 if "--version" in sys.argv:
     print(os.environ.get("STAND_IN_VERSION") or CLI.version)
     sys.exit()
 Path(f"{NICK}.argv").write_text(" ".join(sys.argv))
-TURN = len(path.read_text().splitlines()) if (path := Path(f"{NICK}.prompts")).exists() else 0
+TURN = len(path.read_text().splitlines()) if (path := Path(f"{NICK}.turns")).exists() else 0
 threading.Thread(target=take_turn, args=(CLI,), daemon=True).start()
 for received in sys.stdin:
     CLI.receive(json.loads(received))

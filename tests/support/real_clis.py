@@ -1,4 +1,4 @@
-"""Pointing the real Claude Code and Codex at a scripted model, and driving their terminal interfaces."""
+"""Pointing the real agent CLIs at a scripted model, and driving their terminal interfaces."""
 
 import json
 import os
@@ -32,7 +32,7 @@ trust_level = "trusted"
 
 
 def configure_clis(url, project):
-    """Write both CLIs' settings into the scratch HOME, and return the variables that they need."""
+    """Write the CLIs' settings into the scratch HOME, and return the variables that they need."""
     assert os.environ.get("SEALED") == "1"
     (Path.home() / ".codex").mkdir(exist_ok=True)
     (Path.home() / ".codex/config.toml").write_text(_CODEX_CONFIG.format(url=url, project=project))
@@ -54,7 +54,32 @@ def configure_clis(url, project):
         "ANTHROPIC_BASE_URL": url,
         "SCRIPTED_KEY": KEY,
         "CLAUDE_CODE_MAX_RETRIES": "0",
+        **_configure_acp_agents(url),
     } | dict.fromkeys(quiet, "1")
+
+
+def _configure_acp_agents(url):
+    """Do the same for Gemini CLI, OpenCode and Qwen Code. None of this says what they should ask permission for."""
+    quiet = {"privacy": {"usageStatisticsEnabled": False}, "general": {"enableAutoUpdate": False}}
+    provider = {"npm": "@ai-sdk/openai-compatible", "options": {"baseURL": f"{url}/v1", "apiKey": KEY}}
+    files = {
+        ".gemini/settings.json": quiet
+        | {"security": {"auth": {"selectedType": "gemini-api-key"}}, "model": {"name": "gemini-2.5-pro"}},
+        ".config/opencode/opencode.json": {
+            "model": "scripted/first",
+            "provider": {"scripted": provider | {"models": {"first": {}, "second": {}}}},
+        },
+        ".qwen/settings.json": quiet
+        | {"security": {"auth": {"selectedType": "openai"}}, "memory": {"enableManagedAutoMemory": False}},
+        ".qwen/.env": f"OPENAI_API_KEY={KEY}\nOPENAI_BASE_URL={url}/v1\nOPENAI_MODEL=first\n",
+    }
+    for name, content in files.items():
+        (Path.home() / name).parent.mkdir(parents=True, exist_ok=True)
+        (Path.home() / name).write_text(content if isinstance(content, str) else json.dumps(content))
+    switched_off = ("MODELS_FETCH", "AUTOUPDATE", "DEFAULT_PLUGINS", "LSP_DOWNLOAD")
+    return {"GEMINI_API_KEY": KEY, "GOOGLE_GEMINI_BASE_URL": url} | {
+        f"OPENCODE_DISABLE_{name}": "1" for name in switched_off
+    }
 
 
 class Terminal:

@@ -1,4 +1,4 @@
-"""A model server on loopback that speaks the Anthropic and OpenAI wire formats and follows a script."""
+"""A model server on loopback that speaks the Anthropic, OpenAI and Gemini wire formats and follows a script."""
 
 import itertools
 import json
@@ -58,7 +58,7 @@ class ScriptedModel:
         return json.dumps(self.requests[index], ensure_ascii=False)
 
     def answer(self, handler, request):
-        if _is_housekeeping(request):
+        if _is_housekeeping(handler.path, request):
             step = '{"title": "Test"}'
         else:
             self.requests.append(request)
@@ -72,6 +72,12 @@ class ScriptedModel:
                 json.dumps({"type": "error", "error": step.error}),
                 step.headers,
             )
+        if ":streamGenerateContent" in handler.path:
+            return _send_data(handler, json.dumps(_gemini(step)))
+        if ":generateContent" in handler.path:
+            return _send(handler, 200, "application/json", json.dumps(_gemini(step)))
+        if request.get("stream") and "/chat/completions" in handler.path:
+            return _send_data(handler, *map(json.dumps, _chat_chunks(request, step)), "[DONE]")
         if not request.get("stream"):
             return _send(handler, 200, "application/json", json.dumps(_whole(handler.path, request, step)))
         events = _anthropic(request, step) if "/messages" in handler.path else _responses(step)
@@ -79,8 +85,10 @@ class ScriptedModel:
         return _send(handler, 200, "text/event-stream", frames)
 
 
-def _is_housekeeping(request):
-    """The terminal interfaces ask for a title on the side."""
+def _is_housekeeping(path, request):
+    """The terminal interfaces ask for a title on the side. The ACP agents' side requests offer no tools."""
+    if "enerateContent" in path or ("/chat/completions" in path and request.get("stream")):
+        return not request.get("tools")
     shape = json.dumps([request.get("text"), request.get("output_config")])
     return '"title"' in shape or request.get("max_tokens") == 1
 
@@ -91,6 +99,45 @@ def _send(handler, status, content_type, body, headers=None):
         handler.send_header(name, str(value))
     handler.end_headers()
     handler.wfile.write(body.encode())
+
+
+def _send_data(handler, *frames):
+    _send(handler, 200, "text/event-stream", "".join(f"data: {frame}\n\n" for frame in frames))
+
+
+def _gemini(step):
+    if isinstance(step, Shell):
+        step = Call("run_shell_command", {"command": step.command, "description": "A step"})
+    part = {"functionCall": {"name": step.tool, "args": step.arguments}} if isinstance(step, Call) else {"text": step}
+    usage = {
+        "promptTokenCount": INPUT_TOKENS,
+        "candidatesTokenCount": OUTPUT_TOKENS,
+        "totalTokenCount": INPUT_TOKENS + OUTPUT_TOKENS,
+    }
+    return {
+        "candidates": [{"content": {"role": "model", "parts": [part]}, "finishReason": "STOP"}],
+        "usageMetadata": usage,
+    }
+
+
+def _chat_chunks(request, step):
+    """Stream an answer as Chat Completions does, for OpenCode and Qwen Code."""
+    if isinstance(step, Shell):
+        is_opencode = any(tool["function"]["name"] == "bash" for tool in request["tools"])
+        step = Call("bash" if is_opencode else "run_shell_command", {"command": step.command, "description": "A step"})
+    whole = _whole("/chat/completions", request, step) | {"object": "chat.completion.chunk"}
+    (choice,) = whole["choices"]
+    for call in choice["message"].get("tool_calls", []):
+        call["index"] = 0
+    usage = {
+        "prompt_tokens": INPUT_TOKENS,
+        "completion_tokens": OUTPUT_TOKENS,
+        "total_tokens": INPUT_TOKENS + OUTPUT_TOKENS,
+    }
+    return [
+        whole | {"choices": [{"index": 0, "delta": choice["message"], "finish_reason": None}]},
+        whole | {"choices": [{"index": 0, "delta": {}, "finish_reason": choice["finish_reason"]}], "usage": usage},
+    ]
 
 
 def _whole(path, request, step):

@@ -15,6 +15,7 @@ from pathlib import Path
 
 REPO = Path(__file__).parents[2]
 TOOLS = REPO / ".tools/node_modules/.bin"
+CLIS = ("claude", "codex", "gemini", "opencode", "qwen")
 # Not under /tmp, which Codex's sandbox may write to anyway.
 SCRATCH = "/var/tmp"
 INSIDE = os.environ.get("SEALED") == "1"
@@ -36,7 +37,7 @@ def sealed_command(*argv):
 
 
 def can_seal():
-    tools = all(map(shutil.which, ("unshare", "node", TOOLS / "claude", TOOLS / "codex")))
+    tools = all(map(shutil.which, ("unshare", "node", *(TOOLS / cli for cli in CLIS))))
     return tools and subprocess.run(sealed_command("true"), cwd=REPO).returncode == 0
 
 

@@ -12,6 +12,7 @@ from coop_substrate.membership.enrol import add_member, change_member, remove_me
 from coop_substrate.protocol.slash_commands import USUAL_TICK, read_tick
 from coop_substrate.rooms.stamp import new_nonce
 from coop_substrate.roster.members import Member
+from coop_substrate.roster.runtime_kinds import RUNS_A_COMMAND
 from coop_substrate.runner.terminal import attach
 from quartermaster.dispatch.handover import complete_retirements
 from quartermaster.dispatch.records import restate_rooms_of
@@ -95,8 +96,8 @@ def agent_add(context: Context, arguments: SettingsArguments) -> AddResult:
     """Add an agent, with its secret and its room."""
     overseer, nick, given = context.overseer, arguments.nick, arguments.model_dump(exclude={"nick"})
     given["runtime"] = given["runtime"] or ("command" if given["command"] else "attached")
-    if given["runtime"] == "command" and not given["command"]:
-        raise Refusal("bad_setting", "--runtime command needs --command CMD. Nothing was changed.")
+    if given["runtime"] in RUNS_A_COMMAND and not given["command"]:
+        raise Refusal("bad_setting", f"--runtime {given['runtime']} needs --command CMD. Nothing was changed.")
     # An isolated agent is never given the folder that holds the keys. It then works in its own home.
     among_keys = given["isolation"] not in (None, "none") and overseer.home.path.is_relative_to(context.path("."))
     if given["runtime"] != "attached" and not among_keys:

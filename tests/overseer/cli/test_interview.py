@@ -13,6 +13,7 @@ from quartermaster.cli.commands import app
 def test_the_interview_writes_the_config_the_agents_and_the_north_star(tmp_path):
     (tmp_path / "bin").mkdir()
     (tmp_path / "bin/claude").touch(0o755)
+    (tmp_path / "bin/qwen").touch(0o755)
     init = Terminal(str(BIN / "qm"), "init", cwd=tmp_path, env=os.environ | {"PATH": f"{tmp_path}/bin"})
     for question, answer in [
         ("Your nick", "sam"),
@@ -24,6 +25,7 @@ def test_the_interview_writes_the_config_the_agents_and_the_north_star(tmp_path)
         ("Which folder", ""),
         ("What does it own", "tests, checkout"),
         ("usually take", "30m"),
+        ("Qwen Code is on your PATH", "n"),
         ("Another agent's nick", ""),
         ("A hard no", "never email a customer"),
         ("Another hard no", ""),
@@ -50,5 +52,7 @@ def test_init_recommends_a_model_brain_only_if_it_finds_a_cli(tmp_path, monkeypa
         return CliRunner().invoke(app, ["--home", str(tmp_path / name), "init", "--yes"]).stdout
 
     assert "Made a home" in (plain := init("plain")) and "Recommended" not in plain
+    (tmp_path / "bin/gemini").touch(0o755)
+    assert "Recommended" not in init("with no brain")
     (tmp_path / "bin/codex").touch(0o755)
     assert 'kind = "codex"' in init("with")

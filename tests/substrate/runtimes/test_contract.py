@@ -1,5 +1,6 @@
 """What every runtime does in a live turn, against stand-ins. tests/real does the like with the real CLIs."""
 
+import importlib
 import json
 import shlex
 
@@ -13,7 +14,7 @@ from coop_substrate.system.json_lines import json_lines
 
 pytestmark = pytest.mark.slow
 
-CLIS = ["claude", "codex"]
+CLIS = ["claude", "codex", "acp"]
 DONE = "[a-1] done: finished"
 COUNT = "echo ran >> runs"
 WAIT_FOR_GO = "touch started; while [ ! -e go ]; do sleep 0.02; done"
@@ -120,8 +121,9 @@ class TestPermissions:
         live.until("a-1", "closed")
         assert runs(live) == 2
 
-    def test_no_timeout_runs_while_it_waits_and_expiry_denies(self, live, begin):
-        begin([{"ask": COUNT}, "I could not."], timeout="4s", permission_timeout="5s")
+    def test_no_timeout_runs_while_it_waits_and_expiry_denies(self, live, begin, runtime):
+        seconds = 15 if runtime == "acp" else 4  # Its SDK takes seconds to import.
+        begin([{"ask": COUNT}, "I could not."], timeout=f"{seconds}s", permission_timeout=f"{seconds + 1}s")
         live.until("a-1", "stalled")
         assert "--allow " + shlex.quote(f"Bash({COUNT})") in live.spoken()[-1]
         assert (runs(live), live.permission_outcomes("bee")) == (0, ["expired"])
@@ -221,6 +223,7 @@ class TestBrokenClis:
     def outcome(self, live, runtime, monkeypatch):
         """Run one turn of these actions, and return its row."""
         monkeypatch.setattr(live_turn, "START_SECONDS", 3)
+        importlib.import_module("coop_substrate.runtimes.acp_client")  # That alone may take as long.
 
         def outcome(*actions):
             live.add_live("bee", actions, [DONE], runtime=runtime)
