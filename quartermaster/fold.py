@@ -105,6 +105,12 @@ class Activity(NamedTuple):
     in_a_turn: bool
 
 
+class TeamWait(NamedTuple):
+    """How the team stands whose request is unclaimed."""
+
+    free_since: datetime | None  # Since when one who could take it has been free. None while all of them are busy.
+
+
 @dataclass(slots=True)
 class Assignment:
     """The state of one assignment, built by applying its events in order."""
@@ -136,6 +142,7 @@ class Assignment:
     heard_at: datetime | None = None
     recorded_active_at: datetime | None = None  # The last tool activity of its agent's finished turns.
     activity: Activity | None = None  # An observation, which the ledger adds to the present. No event sets it.
+    team_wait: TeamWait | None = None  # Likewise.
     last_word: StoredMessage | None = None
     last_prose: StoredMessage | None = None
     said_to_us: StoredMessage | None = None  # Its latest untagged prose that was addressed to the overseer.
@@ -205,7 +212,7 @@ class Assignment:
         if hold := self.active_hold(now):
             return hold.state.value
         if not self.agent:
-            return "unclaimed" if now > self.claim_by() else "posted"
+            return "unclaimed" if now > self.claim_by() and not self.waits_for_busy_team else "posted"
         return "heard" if self.last_word else "picked_up" if self.picked_up else "posted"
 
     def permissions_awaited(self, now: datetime) -> list[str]:
@@ -229,9 +236,14 @@ class Assignment:
         listed = [(said.room, file) for said in self.with_files for file in split_files(ParsedLine(said.text).body)[1]]
         return list({file.name: (room, file) for room, file in listed}.values())
 
+    @property
+    def waits_for_busy_team(self) -> bool:
+        return not self.agent and self.team_wait is not None and self.team_wait.free_since is None
+
     def claim_by(self) -> datetime:
-        """Return the time at which an unclaimed team request goes to the owner."""
-        return self.clock_from + min(self.normal or TIME_TO_CLAIM, TIME_TO_CLAIM)
+        """Return the time at which an unclaimed team request goes to the owner, unless its team is busy then."""
+        since = max(self.clock_from, (self.team_wait and self.team_wait.free_since) or self.clock_from)
+        return since + min(self.normal or TIME_TO_CLAIM, TIME_TO_CLAIM)
 
     def turn(self, now: datetime) -> Literal["agent", "owner", "nobody"]:
         state = self.state(now)
@@ -263,7 +275,7 @@ class Assignment:
 
     def late_by(self, now: datetime) -> timedelta | None:
         """Return how far past its normal the assignment is. None unless it is overdue."""
-        if self.normal is None or self.turn(now) != "agent" or now - self.quiet_from() <= self.normal:
+        if not (self.normal and self.agent and self.turn(now) == "agent") or now - self.quiet_from() <= self.normal:
             return None
         return now - self.quiet_from() - self.normal
 

@@ -44,7 +44,8 @@ class Overseer:
         self.coop_missing: Refusal | None = None
         self.refresh()
         self.journal = home.open_journal()
-        self.ledger = Ledger(self.journal, now, None if self.coop_missing else self._activity_of)
+        observers = () if self.coop_missing else (self._activity_of, self._takers_in)
+        self.ledger = Ledger(self.journal, now, *observers)
 
     @property
     def bookmarks(self) -> Bookmarks:
@@ -119,6 +120,22 @@ class Overseer:
         return not (member.launched or live_terminal(root, member.nick)) and bool(
             attachment(root, member.nick) or os.path.exists(root.runner_inbox(member.nick))
         )
+
+    def _takers_in(self, room: str) -> list[str]:
+        """Return the agents in a room that could take its work: they are not paused, and something runs them."""
+        from coop_substrate.runner.brakes import FLEET, paused_nicks
+
+        try:
+            paused = paused_nicks(self.home.coop)
+        except Refusal:
+            return []
+        members = [self.roster.agent(nick) for nick in self.team_of(room) or ()]
+        return [
+            member.nick
+            for member in members
+            if not (member.heir or paused & {FLEET, member.nick.lower()})
+            and (self.runner_is_live(member) if member.launched else not self.is_unattended(member))
+        ]
 
     def _activity_of(self, nick: str) -> dict[str, Activity]:
         """Return the last tool activity of the agent's latest turn, for each assignment that it serves."""

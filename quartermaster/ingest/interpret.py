@@ -31,7 +31,7 @@ def interpret(snapshot: Snapshot, message: StoredMessage) -> list[Outcome]:
     roster, said = snapshot.roster, ParsedLine(message.text)
     if message.trust == "unverified":
         return list(_from_unverified(snapshot, message, said))
-    if (decided := waiting_lines.interpret(snapshot, message, said)) is not None:
+    if (decided := waiting_lines.interpret(snapshot, message)) is not None:
         return list(decided)
     if same(message.nick, OVERSEER):
         return list(own_lines.interpret(snapshot, message, said))

@@ -8,8 +8,9 @@ The citation is of the message on which the work ended. These lines are posted b
 they count whatever has happened to the work since, which a restored journal reads before it reads the desk.
 """
 
+import re
+
 from coop_substrate.formats.names import DESK, OVERSEER, same
-from coop_substrate.protocol.grammar import ParsedLine
 from quartermaster.ingest.outcome import PendingEvent, disregard
 from quartermaster.journal import events
 from quartermaster.journal.events import StoredMessage
@@ -17,22 +18,23 @@ from quartermaster.ledger import deferred, stuck
 from quartermaster.ledger.snapshot import Snapshot
 
 SKIPPED, DROPPED, AMENDED = "skipped", "dropped", "amended"
+_LINE = re.compile(rf"/({SKIPPED}|{DROPPED}|{AMENDED}) (a-[0-9]{{1,18}}) (.+)", re.DOTALL)
 
 
-def interpret(snapshot: Snapshot, message: StoredMessage, said: ParsedLine) -> list[PendingEvent] | None:
+def interpret(snapshot: Snapshot, message: StoredMessage) -> list[PendingEvent] | None:
     """Return the events of such a line, or None if it is any other."""
-    if not (said.command in (SKIPPED, DROPPED, AMENDED) and same(message.room, DESK) and message.trust == "verified"):
+    if not ((found := _LINE.fullmatch(message.text)) and same(message.room, DESK) and message.trust == "verified"):
         return None
-    ledger, (id, _, rest) = snapshot.ledger, said.body.partition(" ")
-    if said.command == AMENDED and same(message.nick, OVERSEER):
+    ledger, (command, id, rest) = snapshot.ledger, found.groups()
+    if command == AMENDED and same(message.nick, OVERSEER):
         actor, _, text = rest.partition(" ")
         amended = events.DeferredAmended(message=message, text=text)
         return [PendingEvent(id, actor, amended)] if deferred.find(ledger, id) and not ledger.is_pending(id) else []
-    if said.command == AMENDED or not same(message.nick, snapshot.roster.owner):
+    if command == AMENDED or not same(message.nick, snapshot.roster.owner):
         return None
     if not ((ending := stuck.ending_of(ledger, id)) and ending.citation == rest):
-        return [disregard(None, message, f"/{said.command} does not cite how that work ended")]
-    if said.command == SKIPPED:
+        return [disregard(None, message, f"/{command} does not cite how that work ended")]
+    if command == SKIPPED:
         return [PendingEvent(id, message.nick, events.Ruled(message=message, ruling="skip"))]
     waiting = [waiter for waiter in stuck.held_up_by(ledger, id) if not ledger.is_pending(waiter)]
     return [PendingEvent(waiter, message.nick, events.Dropped(message=message)) for waiter in waiting]

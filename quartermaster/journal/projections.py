@@ -49,9 +49,13 @@ SCHEMA = (
     redo_of TEXT, review_of TEXT, goal TEXT, parent TEXT, ending TEXT
 ) STRICT, WITHOUT ROWID""",
     "CREATE INDEX assignment_numbers ON assignment_index (number)",
-    "CREATE INDEX assignments_by_agent ON assignment_index (agent, number)",
+    "CREATE INDEX assignments_by_agent ON assignment_index (agent, waiting, number)",
     "CREATE INDEX assignment_nonces ON assignment_index (nonce)",
-    "CREATE INDEX assignments_by_close ON assignment_index (closed_seq, room)",
+    "CREATE INDEX assignments_by_close ON assignment_index (closed_seq, room) WHERE closed_seq NOTNULL",
+    # Deferred requests are not closed either, and there may be thousands of them.
+    "CREATE INDEX assignments_open ON assignment_index (closed_seq, agent, room) "
+    "WHERE closed_seq IS NULL AND opened_seq IS NOT NULL",
+    "CREATE INDEX assignments_pending ON assignment_index (pending) WHERE pending = 1",
     "CREATE INDEX assignments_owed ON assignment_index (owed) WHERE owed = 1",
     "CREATE INDEX assignments_waiting ON assignment_index (waiting, agent) WHERE waiting = 1",
     "CREATE INDEX assignments_unpaid ON assignment_index (unpaid) WHERE unpaid = 1",

@@ -23,12 +23,14 @@ from quartermaster.journal.events import (
 from quartermaster.journal.projections import number_of
 from quartermaster.journal.schema import ANNOUNCED_THROUGH, RESTATE_MARK
 from quartermaster.journal.store import Journal
+from quartermaster.ledger import backlog
 from quartermaster.results import Usage
 
 ActivityOf = Callable[[str], Mapping[str, Activity]]  # From a nick to what its latest turn shows, by assignment.
+TakersIn = Callable[[str], list[str]]  # From a room to those of its agents that could take work now.
 
 _OPEN = "closed_seq IS NULL AND opened_seq IS NOT NULL"
-_PENDING = "closed_seq IS NULL AND pending"
+_PENDING = "closed_seq IS NULL AND pending = 1"
 _NEWS = """SELECT 1 FROM events WHERE seq > ? AND kind NOT IN ('picked_up', 'usage_reported', 'turn_recorded',
 'owner_told')
 AND NOT (kind = 'heard' AND coalesce(json_extract(data, '$.verb'), '') IN ('ack', 'progress')) LIMIT 1"""
@@ -71,16 +73,20 @@ class LedgerReader:
     Use it inside a transaction. Folded assignments are cached for that transaction only.
     """
 
-    def __init__(self, journal: Journal, activity_of: ActivityOf | None = None) -> None:
-        """With no `activity_of`, as for a journal alone, no tool activity is known."""
+    def __init__(
+        self, journal: Journal, activity_of: ActivityOf | None = None, takers_in: TakersIn | None = None
+    ) -> None:
+        """Without the last two, as for a journal alone, no tool activity is known, and no team is busy."""
         self.journal = journal
         self._activity_of = activity_of
+        self._takers_in = takers_in
         self._forget()
 
     def _forget(self) -> None:
         self._folded = Fold()
         self._loaded: set[str] = set()
         self._activity: dict[str, Mapping[str, Activity]] = {}
+        self._takers: dict[str, list[backlog.Availability]] = {}
 
     @contextmanager
     def reading(self) -> Iterator[None]:
@@ -108,7 +114,12 @@ class LedgerReader:
         return self._folded
 
     def add_activity(self, assignment: Assignment) -> None:
-        """Give an assignment its last tool activity. Each agent's latest turn is looked at once in a transaction."""
+        """Give an assignment its last tool activity or, while it is unclaimed, how its team stands.
+
+        Each agent's latest turn, and each team, is looked at once in a transaction.
+        """
+        if not (assignment.agent or assignment.closed):
+            assignment.team_wait = backlog.team_wait(assignment, self._team_in(assignment.room))
         if not self._activity_of:
             return
         if not assignment.closed and assignment.agent not in self._activity:
@@ -116,6 +127,14 @@ class LedgerReader:
         seen = None if assignment.closed else self._activity[assignment.agent].get(assignment.id)
         recorded = assignment.recorded_active_at
         assignment.activity = seen or (Activity(recorded, in_a_turn=False) if recorded else None)
+
+    def _team_in(self, room: str) -> list[backlog.Availability]:
+        if self._takers_in and room not in self._takers:
+            self._takers[room] = [
+                backlog.availability(nick, self.open(agent=nick).load() + self.closed(agent=nick).load(1))
+                for nick in self._takers_in(room)
+            ]
+        return self._takers.get(room, [])
 
     def posted_terms(self, assignment_id: str, request_nonce: str) -> TermsRecord | None:
         """Return the terms that were posted for the request with this nonce."""
@@ -183,7 +202,7 @@ class LedgerReader:
     def opened(self, *, agent: str | None = None, as_of_seq: int | None = None) -> Selection:
         """Select the assignments that have ever opened, the newest first."""
         condition = "opened_seq" if as_of_seq is None else f"opened_seq <= {as_of_seq}"
-        return self._select(condition, "number DESC", agent=agent)
+        return self._select(f"{condition} AND waiting = 0", "number DESC", agent=agent)
 
     def open_with_check(self) -> Selection:
         return self._select(f"{_OPEN} AND has_check")
@@ -249,7 +268,7 @@ class LedgerReader:
         return dict(self.journal.db.execute(query))
 
     def rooms_in_use(self) -> list[str]:
-        query = f"SELECT DISTINCT room FROM assignment_index WHERE ({_OPEN}) OR ({_PENDING})"
+        query = " UNION ".join(f"SELECT +room FROM assignment_index WHERE {one}" for one in (_OPEN, _PENDING))
         return [row[0] for row in self.journal.db.execute(query)]
 
     def unread(self, room: str, reading: int) -> list[tuple[str, str, int]]:
@@ -325,8 +344,14 @@ class LedgerReader:
 class Ledger(LedgerReader):
     """The queries, and recording events."""
 
-    def __init__(self, journal: Journal, now: Callable[[], datetime], activity_of: ActivityOf | None = None) -> None:
-        super().__init__(journal, activity_of)
+    def __init__(
+        self,
+        journal: Journal,
+        now: Callable[[], datetime],
+        activity_of: ActivityOf | None = None,
+        takers_in: TakersIn | None = None,
+    ) -> None:
+        super().__init__(journal, activity_of, takers_in)
         self._now = now
 
     @contextmanager

@@ -32,7 +32,8 @@ def showings_of(journal: Journal, id: str, after_seq: int, before_seq: int) -> I
 
 def unjudged_prose(journal: Journal) -> list[Event]:
     """Return agents' latest unhandled prose on each matter, where it came after some open work of theirs."""
-    oldest_open = "SELECT min(opened_seq) FROM assignment_index WHERE closed_seq IS NULL AND agent = peer"
+    oldest_open = """SELECT min(opened_seq) FROM assignment_index
+    WHERE closed_seq IS NULL AND opened_seq IS NOT NULL AND agent = peer"""
     return list(journal.select(f"seq IN (SELECT seq FROM desk_queue WHERE peer IS NOT NULL AND seq > ({oldest_open}))"))
 
 

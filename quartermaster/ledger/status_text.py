@@ -132,7 +132,12 @@ def _describe_wait(assignment: Assignment, now: datetime) -> str:
     silence = format_duration(assignment.silence(now))
     if not assignment.agent:
         declined = f"; declined by {listed(assignment.declined)}" if assignment.declined else ""
-        return f"asked {format_duration(now - assignment.opened_at)} ago, and nobody has claimed it{declined}"
+        why = (
+            "waits its turn: all who could take it are busy"
+            if assignment.waits_for_busy_team
+            else "nobody has claimed it"
+        )
+        return f"asked {format_duration(now - assignment.opened_at)} ago, and {why}{declined}"
     if assignment.last_word:
         sentence = f"last word {silence} ago{quoted(assignment.last_word, 60)}"
     elif assignment.activity:

@@ -32,3 +32,15 @@ def test_one_with_no_forerunners_is_posted_by_the_next_tick(world):
 def test_too_many_are_refused(world):
     with pytest.raises(Refusal, match="the most is 5,000"):
         defer(world, dict.fromkeys(map(str, range(MOST_TOGETHER + 1)), step()))
+
+
+def test_a_loop_is_refused_and_named(world):
+    with pytest.raises(Refusal, match="wait for itself: x -> z -> y -> x"):
+        defer(world, {"x": step("z"), "y": step("x"), "z": step("y")})
+
+
+@pytest.mark.parametrize("link", ["redo_of", "review_of"])
+def test_a_stand_in_or_a_review_may_not_wait_for_what_waits_for_it(world, link):
+    world.ask(), world.ask(after="a-1")
+    with pytest.raises(Refusal, match="wait for itself: x -> a-2 -> a-1 -> x"):
+        defer(world, {"x": step("a-2").model_copy(update={link: "a-1"})})
