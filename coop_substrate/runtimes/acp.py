@@ -4,7 +4,6 @@ import json
 import os
 from dataclasses import replace
 
-from coop_substrate.formats.errors import Refusal
 from coop_substrate.roster.members import Member
 from coop_substrate.roster.paths import Root
 from coop_substrate.runtimes.acp_driver import AcpDriver
@@ -55,7 +54,8 @@ class OpenCode(Acp):
 
 
 def _own_opencode_permissions() -> dict[str, object]:
+    """Return the owner's OPENCODE_PERMISSION. One that is not JSON is passed over, as OpenCode itself does."""
     try:
         return dict(json.loads(os.environ.get("OPENCODE_PERMISSION") or "{}"))
     except (ValueError, TypeError):
-        raise Refusal("bad_setting", 'OPENCODE_PERMISSION should be a JSON object, such as {"bash": "ask"}.') from None
+        return {}

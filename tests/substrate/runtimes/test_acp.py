@@ -9,7 +9,6 @@ from support.manual_examples import example
 from support.world import needs
 
 from coop_substrate import isolation
-from coop_substrate.formats.errors import Refusal
 from coop_substrate.mesh.processes import is_a_cli
 from coop_substrate.runtimes.registry import cli_for
 from coop_substrate.runtimes.runtime import NEW_CONVERSATION
@@ -63,10 +62,9 @@ def test_the_owners_opencode_permissions_outrank_the_presets(world, monkeypatch)
     assert (permissions["edit"], permissions["bash"]) == ("deny", {"*": "ask"})
 
 
-def test_opencode_permissions_that_are_not_json_are_refused(world, monkeypatch):
+def test_opencode_still_asks_if_the_owners_permissions_are_not_json(world, monkeypatch):
     monkeypatch.setenv("OPENCODE_PERMISSION", "deny")
-    with pytest.raises(Refusal, match="OPENCODE_PERMISSION"):
-        launch(world, runtime="opencode")
+    assert json.loads(launch(world, runtime="opencode").env["OPENCODE_PERMISSION"])["bash"] == {"*": "ask"}
 
 
 @pytest.mark.slow
