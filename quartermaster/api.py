@@ -67,6 +67,7 @@ class Quartermaster:
         key: str | None = None,
         *,
         priority: str | None = None,
+        reviewer: str | None = None,
     ) -> DelegateResult | Refused: ...
 
     @overload
@@ -80,6 +81,7 @@ class Quartermaster:
         *,
         after: str | Sequence[str] | None,
         priority: str | None = None,
+        reviewer: str | None = None,
     ) -> DelegateResult | DeferredResult | Refused: ...
 
     def delegate(
@@ -92,11 +94,12 @@ class Quartermaster:
         *,
         after: str | Sequence[str] | None = None,
         priority: str | None = None,
+        reviewer: str | None = None,
     ) -> DelegateResult | DeferredResult | Refused:
         """Post a request and open its assignment. The same `key` returns the same assignment.
 
         With `after`, one id or several, the request is held until those assignments are done. `priority` is
-        urgent, high, normal or low.
+        urgent, high, normal or low. A `reviewer` is another agent, who must approve the result.
         """
         when = due.isoformat() if isinstance(due, datetime) else due
         result: DelegateResult | DeferredResult | Refused = self._call_tool(
@@ -108,6 +111,7 @@ class Quartermaster:
             key=key,
             after=after,
             priority=priority,
+            reviewer=reviewer,
         )
         return result
 

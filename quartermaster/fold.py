@@ -190,6 +190,11 @@ class Assignment:
         return self.review_order.reviewer if self.review_order else self.terms.reviewer
 
     @property
+    def is_reviewed(self) -> bool:
+        """Whether it is done, and its acceptance is up to a reviewer or the owner."""
+        return bool(self.closed and self.closed.outcome == "done" and (self.reviewer or self.ruling))
+
+    @property
     def room(self) -> str:
         return self.asked.room
 

@@ -19,7 +19,19 @@ class Unreachable(TypedDict):
     reason: str
 
 
-class AssignmentRow(TypedDict):
+class RowLinks(TypedDict):
+    """The keys of every row that say what the work belongs to, and whether it is accepted."""
+
+    goal: str | None
+    parent: str | None
+    requester: str | None
+    reviewer: str | None
+    review_of: str | None
+    verdict: str | None
+    accepted: bool
+
+
+class AssignmentRow(RowLinks):
     id: str
     agent: str | None
     room: str
@@ -57,7 +69,7 @@ class AssignmentRow(TypedDict):
     version: str
 
 
-class WaitingRow(TypedDict):
+class WaitingRow(RowLinks):
     id: str
     agent: str | None
     room: str
@@ -68,6 +80,16 @@ class WaitingRow(TypedDict):
     turn: Literal["owner", "nobody"]
     standing: str
     next_step: str | None
+
+
+class RoundRow(TypedDict):
+    """An attempt at reviewed work, or a review of one."""
+
+    id: str
+    agent: str
+    round: int
+    review_of: str | None
+    ending: str | None  # Its verdict, or else its outcome.
 
 
 class LooseWord(TypedDict):

@@ -17,6 +17,7 @@ from quartermaster.cli import (
     permissions,
     remote,
     retire,
+    reviews,
     rooms,
     schedules,
     service,
@@ -37,6 +38,7 @@ app = create_root_app(cls=SectionedGroup)
 for module in (init, desk, permissions, work, wait, watch, fleet, ledger, stats, team, daemon, doctor, tick, pause):
     app.add_typer(module.app)
 app.add_typer(stuck.app)
+app.add_typer(reviews.app)
 agents.app.add_typer(attach.app)
 agents.app.add_typer(retire.app)
 agents.app.add_typer(conversations.app)

@@ -12,6 +12,8 @@ SECTIONS = {
         "follow-up",
         "ask-back",
         "close",
+        "review",
+        "overrule",
         "redo",
         "skip",
         "drop",

@@ -19,7 +19,7 @@ from quartermaster.cli.frame import Call, command, group, print_note
 from quartermaster.cli.output import Cell, heading, table, wrapped
 
 if TYPE_CHECKING:
-    from quartermaster.results import AssignmentRow, AssignmentsResult, WaitingRow
+    from quartermaster.results import AssignmentRow, AssignmentsResult, RoundRow, WaitingRow
 
 app = group("")
 
@@ -55,6 +55,10 @@ def assignments(
 
 
 def _state_cell(row: "AssignmentRow") -> Cell:
+    if row["verdict"]:
+        return Cell("approved", "green") if row["verdict"] == "approve" else Cell("rejected", "")
+    if row["outcome"] == "done" and not row["accepted"]:
+        return Cell("done", "yellow" if row["turn"] == "owner" else "")
     if row["outcome"]:
         return Cell(row["outcome"], "green" if row["outcome"] == "done" else "")
     if row["overdue"] or row["past_due"]:
@@ -112,7 +116,7 @@ def _show_assignments(result: "AssignmentsResult", zone: tzinfo) -> None:
 def show(call: Call, id: Id) -> None:
     """Show one assignment's timeline, or a permission request whole."""
     from quartermaster.cli.permissions import show_permission
-    from quartermaster.ledger import permissions, status_text
+    from quartermaster.ledger import permissions, reviews, status_text
     from quartermaster.ledger.rows import assignment_row
     from quartermaster.views.team import task_of
     from quartermaster.views.timeline import describe_deferred, timeline
@@ -131,10 +135,12 @@ def show(call: Call, id: Id) -> None:
         assignment = overseer.ledger.get(id)
         steps = timeline(overseer, assignment)
         usage = overseer.ledger.usage(assignment.id)
+        rounds = reviews.rounds_of(overseer.ledger, assignment)
         remade = overseer.bookmarks.get(assignment.terms.message.room).reading != assignment.terms.message.reading
     row = assignment_row(overseer, assignment, observation.at, observed=observation.saw(assignment.room))
     task = task_of(overseer, assignment.agent, assignment.id)
     result = {"ok": True, **row, "request": assignment.terms.request, "usage": usage, "task": task, "timeline": steps}
+    result["rounds"] = rounds
     if not row["observed"]:
         result["note"] = f"The room {assignment.room} could not be read just now, so this is only what is on record."
     elif remade:
@@ -143,8 +149,18 @@ def show(call: Call, id: Id) -> None:
     title = f"{row['id']}  {assignment.party}  {_state_cell(row).text}" + f"  (redoes {row['redo_of']})" * bool(
         row["redo_of"]
     )
-    more = {"Usage": usage and status_text.describe_usage(usage), "Task": task and f"coop/{task['path']}"}
+    more = {
+        "Reviewer": row["reviewer"],
+        "Rounds": "\n".join(map(_describe_round, rounds)),
+        "Usage": usage and status_text.describe_usage(usage),
+        "Task": task and f"coop/{task['path']}",
+    }
     call.answer(result, lambda _: _show_timeline(title, result, more, zone))
+
+
+def _describe_round(part: "RoundRow") -> str:
+    role = f"review of {part['review_of']}" if part["review_of"] else f"round {part['round']}"
+    return f"{part['id']} ({part['agent']}), {role}: {part['ending'] or 'open'}"
 
 
 def _show_timeline(title: str, details: Mapping[str, Any], more: Mapping[str, object], zone: tzinfo) -> None:

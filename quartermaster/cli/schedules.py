@@ -10,7 +10,7 @@ from quartermaster.cli.completion import complete_schedule
 from quartermaster.cli.display import catch_up_with_progress
 from quartermaster.cli.frame import Call, command, group
 from quartermaster.cli.output import Cell, table
-from quartermaster.cli.work import Agent, Check, Expect, Request, Value
+from quartermaster.cli.work import Agent, Check, Expect, Request, Reviewer, Value
 
 if TYPE_CHECKING:
     from quartermaster.views.schedules import ScheduleRow
@@ -27,11 +27,13 @@ def add(
     expect: Expect = None,
     due: Annotated[str | None, typer.Option(metavar="D|TIME", help="A deadline each time: 2h, 5pm or friday.")] = None,
     check: Check = None,
+    reviewer: Reviewer = None,
     value: Value = None,
 ) -> None:
     """Ask for something again and again. A time is skipped while the last one is open."""
     text = text_argument(request, keep_line_break=True)
-    call.perform("schedule_add", cron=cron, agent=agent, request=text, expect=expect, due=due, check=check, value=value)
+    terms = {"expect": expect, "due": due, "check": check, "reviewer": reviewer, "value": value}
+    call.perform("schedule_add", cron=cron, agent=agent, request=text, **terms)
 
 
 @command(app, "list", "qm schedule list")

@@ -14,6 +14,7 @@ from quartermaster.cli.frame import Call, command, group, minutes, print_note
 if TYPE_CHECKING:
     from quartermaster.fold import Assignment
     from quartermaster.overseer import Overseer
+    from quartermaster.results import AssignmentRow
 
 app = group("")
 
@@ -27,7 +28,8 @@ _POLL_SECONDS = 0.15
 def wait(call: Call, id: Id, timeout: Timeout = None) -> None:
     """Wait for an assignment or a goal, and print its result.
 
-    Exits 0 on done, 1 on another ending, 3 when you are needed and 4 on timeout.
+    Exits 0 on done, 1 on another ending, 3 when you are needed and 4 on timeout. Work with a reviewer is waited for
+    until it is accepted.
     """
     if id.strip().lower().startswith("g-"):
         _wait_for_goal(call, call.overseer(), id, minutes(timeout))
@@ -97,17 +99,21 @@ def wait_for(
         with suppress(Refusal):  # A config in mid-edit leaves the last good one in force.
             overseer.refresh()
         observation = catch_up(overseer, [assignment.room])
+    if assignment.is_reviewed:
+        assignment = _wait_for_acceptance(overseer, assignment.id, deadline)
     assignment = _with_details(overseer, assignment, deadline)
     row = assignment_row(overseer, assignment, overseer.now(), observed=observation.saw(assignment.room))
     closed = assignment.closed
-    status = int(closed.outcome != "done") if closed else 3 if row["turn"] == "owner" else 4
+    is_undecided = assignment.is_reviewed and not (assignment.ruling and assignment.ruling.ruling == "skip")
+    has_ended = closed and not is_undecided
+    status = 0 if row["accepted"] else 3 if row["turn"] == "owner" else 1 if has_ended else 4
     said = f"{assignment.id} ({assignment.party}) {row['standing']}"
     result = extra_fields | {"ok": True, **row, "result": status_text.result_of(assignment) if closed else None}
     result["files"] = list_files(assignment)
     if status:
         result |= {
             "ok": False,
-            "code": closed.outcome if closed else "owner_needed" if status == 3 else "timeout",
+            "code": {3: "owner_needed", 4: "timeout"}.get(status) or _ending(row),
             "reason": said,
         }
     if call.as_json:
@@ -116,15 +122,46 @@ def wait_for(
         print(printable(str(result["result"])))
         if files := list_files(assignment):
             print_note(describe_files(assignment.id, files))
-    elif closed:
-        print_note(f"{assignment.id} ended {closed.outcome} ({closed.message.place}): {result['result']}")
+    elif closed and status == 1:
+        print_note(f"{assignment.id} ended {_ending(row)} ({closed.message.place}): {result['result']}")
     else:
         print_note(
-            ("Still open: " if status == 4 else "")
+            ("" if status == 3 else "Not accepted yet: " if closed else "Still open: ")
             + one_line(said, 2_500)
             + (f"\n  {row['next_step']}" if row["next_step"] else "")
         )
     raise typer.Exit(status)
+
+
+def _ending(row: "AssignmentRow") -> str:
+    """Name how work has ended without being accepted."""
+    return (
+        "rejected" if row["verdict"] == "reject" else "unreviewed" if row["outcome"] == "done" else str(row["outcome"])
+    )
+
+
+def _wait_for_acceptance(overseer: "Overseer", id: str, deadline: float) -> "Assignment":
+    """Wait while done work is reviewed and reworked. Return its latest attempt, or a review that needs the owner."""
+    from quartermaster.ingest.catch_up import catch_up
+    from quartermaster.ledger import reviews
+    from quartermaster.ledger.acceptance import PASSED, STUCK, acceptance_of
+    from quartermaster.ledger.rows import assignment_row
+
+    while True:
+        with overseer.ledger.reading():
+            stage, _, work, review = acceptance = acceptance_of(overseer.ledger, id)
+            impasse, work = reviews.impasse_of(overseer, acceptance), work or overseer.ledger.get(id)
+        moving = review if review and not review.closed else work
+        if (stage in reviews.TO_POST and not impasse) or moving.state(overseer.now()) == "checking":
+            _tick_unless_daemon_runs(overseer, deadline)
+        if impasse or stage in (*PASSED, *STUCK) or time.monotonic() >= deadline:
+            return work
+        if assignment_row(overseer, moving, overseer.now(), observed=False)["turn"] == "owner":
+            return moving
+        time.sleep(_POLL_SECONDS)
+        with suppress(Refusal):
+            overseer.refresh()
+        catch_up(overseer)
 
 
 def _with_details(overseer: "Overseer", assignment: "Assignment", deadline: float) -> "Assignment":
@@ -165,9 +202,11 @@ def _wait_while_deferred(call: Call, overseer: "Overseer", id: str, deadline: fl
                 return
         if deferred.needs_owner or time.monotonic() >= deadline:
             break
-        if deferred.is_ready or any(
-            earlier.work and earlier.work.state(overseer.now()) == "checking" for earlier in deferred.forerunners
-        ):
+        with overseer.ledger.reading():
+            is_tick_due = overseer.ledger.awaiting_review_step().ids(1) or any(
+                work.state(overseer.now()) == "checking" for work in overseer.ledger.open().load()
+            )
+        if deferred.is_ready or is_tick_due:
             _tick_unless_daemon_runs(overseer, deadline)
         time.sleep(_POLL_SECONDS * 3)
     row, said = deferred.row(), f"{deferred.id}: {deferred.row()['standing']}"

@@ -151,12 +151,20 @@ def priority(call: Call, id: Id, level: Annotated[str, typer.Argument(metavar="L
 def redo(
     call: Call,
     id: Id,
-    text: TextArgument,
+    text: Annotated[
+        str | None,
+        typer.Argument(metavar="[TEXT]", help="What to change, or - for stdin. Left out, the request is repeated."),
+    ] = None,
+    agent: Annotated[
+        str | None, typer.Option(metavar="NICK", help="Ask this agent or team instead.", autocompletion=complete_nick)
+    ] = None,
+    no_thread: Annotated[bool, typer.Option("--no-thread", help="Send only the text.")] = False,
     expect: Expect = None,
     due: Due = None,
     key: Key = None,
     wait: Wait = False,
     timeout: Timeout = None,
 ) -> None:
-    """Take up closed work again, as a new assignment with its thread."""
-    _ask(call, "redo", {"id": id, "text": text_argument(text), "expect": expect, "due": due, "key": key}, wait, timeout)
+    """Take up closed work again, as a new assignment on the same terms."""
+    options = {"agent": agent, "no_thread": no_thread, "expect": expect, "due": due, "key": key}
+    _ask(call, "redo", {"id": id, "text": text and text_argument(text), **options}, wait, timeout)

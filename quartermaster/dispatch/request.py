@@ -158,7 +158,7 @@ def _difference(overseer: Overseer, first: Terms, retry: Terms) -> str:
     is_same = {
         "check": first.check == retry.check,
         "priority": rank(first.priority) == rank(retry.priority),
-        "deadline": _is_same_deadline(overseer, first, retry.due),
+        "deadline": (retry.redo_of and not (first.due or retry.due)) or _is_same_deadline(overseer, first, retry.due),
         "normal": is_recovered
         or (first.expect_source == "delegation" and first.expect_minutes) == (retry.expect_minutes or False),
         "value": (first.value or 0) == (retry.value or 0),

@@ -13,7 +13,8 @@ from quartermaster.journal.events import Event, KarmaMoved, KarmaNoted, Move
 from quartermaster.karma import shares
 from quartermaster.karma.book import COMMONS, ESCROW, HEIR, MEMORY, Book, account, check
 from quartermaster.karma.load import read_book
-from quartermaster.ledger import deferred
+from quartermaster.ledger import authorship, deferred
+from quartermaster.ledger.acceptance import Stage, acceptance_of
 from quartermaster.ledger.snapshot import Snapshot
 from quartermaster.overseer import Overseer
 
@@ -55,6 +56,13 @@ def _due_payouts(snapshot: Snapshot, book: Book) -> Iterator[KarmaMoved]:
     settings, agents = snapshot.config.karma, snapshot.roster.agents
     for assignment in snapshot.ledger.unpaid().load():
         contributors = [assignment.agent, *assignment.worked_on_by]
+        if assignment.is_reviewed or (assignment.closed and assignment.closed.verdict):
+            stage, id, _, _ = acceptance_of(snapshot.ledger, assignment.id)
+            if stage is not Stage.ACCEPTED:
+                continue
+            attempts = authorship.attempts(snapshot.ledger, id)
+            reworks = attempts[[attempt.id for attempt in attempts].index(assignment.id) + 1 :]
+            contributors = list(dict.fromkeys([*(rework.agent for rework in reworks), *contributors]))
         yield shares.shipping(book, assignment.id, assignment.terms.value or 0, settings.percent, contributors)
     for gift in [moved for _, moved in book.moved if book.balances[ESCROW + (moved.key or "")]]:
         yield from _resolve_escrow(snapshot, book, gift)

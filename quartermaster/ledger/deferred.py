@@ -18,6 +18,7 @@ from quartermaster.journal.projections import number_of
 from quartermaster.ledger import dead_ends, graph
 from quartermaster.ledger.acceptance import PASSED, STUCK, Acceptance, Stage, acceptance_of
 from quartermaster.ledger.assignments import LedgerReader, canonical_id
+from quartermaster.ledger.row_links import row_links
 from quartermaster.ledger.snapshot import Snapshot
 from quartermaster.ledger.steps import NextStep, as_commands
 from quartermaster.results import WaitingRow
@@ -141,6 +142,7 @@ class DeferredRequest:
             "turn": "owner" if self.needs_owner else "nobody",
             "standing": self.standing,
             "next_step": as_commands(self.steps) if self.needs_owner else None,
+            **row_links(self.terms, self.terms.reviewer),
         }
 
 

@@ -10,7 +10,7 @@ from quartermaster.fold import Assignment
 from quartermaster.home import secret_refs
 from quartermaster.journal.events import Alerted, Event, TargetFailing
 from quartermaster.journal.projections import number_of
-from quartermaster.ledger import dead_ends, deferred, goals, permission_text, permissions, questions, stuck
+from quartermaster.ledger import dead_ends, deferred, goals, permission_text, permissions, questions, reviews, stuck
 from quartermaster.ledger.decide import actions_for_owner
 from quartermaster.ledger.desk_queries import is_set_aside, snoozed_until
 from quartermaster.ledger.failing_targets import failing_targets
@@ -75,6 +75,10 @@ def list_needs(snapshot: Snapshot, *, with_set_aside: bool = False) -> list[Need
                 found.append(_assignment_need(snapshot, assignment, action.what, action.key))
     found += _deferred_needs(snapshot)
     found += filter(None, map(budget_need, goals.live(snapshot.ledger.journal)))
+    found += [
+        Need(impasse.work.id, impasse.key, impasse.kind, impasse.work.party, impasse.text, impasse.steps)
+        for impasse in reviews.impasses(snapshot)
+    ]
     found += _alerts(snapshot, assignments)
     targets = set(map(secret_refs.label, snapshot.config.notify.urls))
     reports = failing_targets(snapshot.ledger.journal) if targets else {}
@@ -151,7 +155,7 @@ def without_a_mover(snapshot: Snapshot) -> list[Need]:
         about = questions.get(journal, need.id).asked.about if need.kind == "question" else need.id
         assignment = snapshot.ledger.find(about or "")
         is_the_owners = bool(assignment and assignment.turn(now) == "owner")
-        is_the_owners |= need.kind in ("permission", stuck.KIND) or goals.is_id(about or "")
+        is_the_owners |= need.kind in ("permission", stuck.KIND, *reviews.IMPASSES) or goals.is_id(about or "")
         is_dismissed = is_set_aside(journal, need.key, now) and not snoozed_until(journal, need.key)
         if need.steps == dead_ends.ways_out(need.id) or (is_the_owners and is_dismissed):
             found.append(need)

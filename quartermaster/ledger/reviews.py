@@ -13,7 +13,9 @@ from quartermaster.ledger.assignments import LedgerReader
 from quartermaster.ledger.snapshot import Snapshot
 from quartermaster.ledger.status_text import quoted
 from quartermaster.ledger.steps import NextStep
+from quartermaster.results import RoundRow
 
+IMPASSES = (Stage.REJECTED, Stage.UNREVIEWED)  # They are the kinds of its inbox items too.
 TO_POST = (Stage.NEEDS_REVIEW, Stage.NEEDS_REWORK)
 
 
@@ -25,11 +27,6 @@ class Impasse(NamedTuple):
     key: str
     text: str
     steps: tuple[NextStep, ...]
-
-
-def is_reviewed(work: Assignment) -> bool:
-    """Return whether this is done work whose acceptance is up to a reviewer or the owner."""
-    return bool(work.closed and work.closed.outcome == "done" and (work.reviewer or work.ruling))
 
 
 def due(ledger: LedgerReader) -> list[Acceptance]:
@@ -84,7 +81,7 @@ def impasse_of(snapshot: Snapshot, acceptance: Acceptance, obstacle: str | None 
             return Impasse(work, Stage.UNREVIEWED.value, key, text, (review_again, approve))
         text = f"{_rejection(acceptance)}, and it can't be sent back. {why}"
         return Impasse(work, Stage.REJECTED.value, key, text, (NextStep("redo", id, "TEXT --agent AGENT"), approve))
-    if stage not in (Stage.REJECTED, Stage.UNREVIEWED):
+    if stage not in IMPASSES:
         return None
     redo = NextStep("redo", id, "TEXT")
     steps = (review_again, approve) if stage is Stage.UNREVIEWED else (redo, approve, review_again)
@@ -147,10 +144,32 @@ def verdict_on(ledger: LedgerReader, work: Assignment) -> str | None:
     """Return the verdict that this very attempt has had: the owner's, or else its latest review's."""
     if work.ruling and work.ruling.ruling != "skip":
         return work.ruling.ruling
+    if work.closed and work.closed.verdict == "reject":
+        return work.closed.verdict
     return next((review.closed.verdict for review in ledger.reviews_of(work.id).load(1) if review.closed), None)
 
 
-def rounds_of(ledger: LedgerReader, work: Assignment) -> list[Assignment]:
-    """List every attempt at a piece of work, each followed by its reviews. Call it inside a transaction."""
+def as_news(ledger: LedgerReader, closed: Assignment) -> Assignment | None:
+    """Return the work that has finished with this close, if any. Reviewed work finishes once, with its approval."""
+    assert closed.closed
+    if closed.terms.review_of:
+        return ledger.find(closed.terms.review_of) if closed.closed.verdict == "approve" else None
+    return None if closed.is_reviewed and closed.reviewer else closed
+
+
+def rounds_of(ledger: LedgerReader, work: Assignment) -> list[RoundRow]:
+    """List every attempt at reviewed work, each followed by its reviews. Empty for work that has no reviewer."""
+    if not (work.reviewer or work.terms.review_of):
+        return []
     attempts = authorship.attempts(ledger, stand_in(ledger, work.terms.review_of or work.id))
-    return [part for attempt in attempts for part in (attempt, *reversed(ledger.reviews_of(attempt.id).load()))]
+    return [
+        {
+            "id": part.id,
+            "agent": part.party,
+            "round": part.terms.round or 1,
+            "review_of": part.terms.review_of,
+            "ending": (part.closed.verdict or part.closed.outcome) if part.closed else None,
+        }
+        for attempt in attempts
+        for part in (attempt, *reversed(ledger.reviews_of(attempt.id).load()))
+    ]

@@ -4,7 +4,8 @@ from datetime import datetime
 
 from coop_substrate.protocol.lifecycle import State
 from quartermaster.fold import Assignment
-from quartermaster.ledger import dead_ends, permission_text, permissions, questions, status_text
+from quartermaster.ledger import dead_ends, permission_text, permissions, questions, reviews, status_text, versions
+from quartermaster.ledger.acceptance import Stage, acceptance_of
 from quartermaster.ledger.snapshot import Snapshot
 from quartermaster.ledger.steps import NextStep, as_commands
 from quartermaster.results import AssignmentRow
@@ -25,13 +26,31 @@ def assignment_row(
             first = permissions.get(snapshot, awaited[0])
         row["standing"] += f"; {first.id if awaited[1:] else 'it'} {permission_text.summary(first.asked)}"
         row["next_step"] = as_commands(first.steps)
+    elif assignment.phase is State.CHECK_FAILED and assignment.terms.review_of:
+        row["next_step"] = as_commands(next_steps(snapshot, assignment, now))
+    elif assignment.is_reviewed and not in_the_past:
+        with snapshot.ledger.reading():
+            _add_review(snapshot, assignment, row)
     return row
+
+
+def _add_review(snapshot: Snapshot, work: Assignment, row: AssignmentRow) -> None:
+    """Change the row of done work to say how its review stands."""
+    acceptance = acceptance_of(snapshot.ledger, work.id)
+    row["verdict"], row["accepted"] = reviews.verdict_on(snapshot.ledger, work), acceptance.stage is Stage.ACCEPTED
+    row["standing"], row["version"] = reviews.describe(work, acceptance), versions.of_reviewed(work, acceptance)
+    if impasse := reviews.impasse_of(snapshot, acceptance):
+        row["next_step"] = as_commands(impasse.steps)
+        if acceptance.id == work.id:
+            row["turn"], row["standing"] = "owner", impasse.text
 
 
 def next_steps(snapshot: Snapshot, assignment: Assignment, now: datetime) -> tuple[NextStep, ...]:
     """Return what an open assignment's row offers as its `next_step`, as data."""
     if dead_ends.removed_agent(snapshot, assignment.agent):
         return dead_ends.ways_out(assignment.id)
+    if assignment.phase is State.CHECK_FAILED and (reviewed := assignment.terms.review_of):
+        return NextStep("review", reviewed), NextStep("overrule", reviewed)
     question = question_with_options(snapshot, assignment)
     step = question.step if question else status_text.next_step(assignment, now)
     return (step,) if step else ()

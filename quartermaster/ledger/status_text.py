@@ -11,6 +11,7 @@ from coop_substrate.protocol.priority import NORMAL
 from quartermaster.fold import Assignment, body_of
 from quartermaster.journal.events import Expectation, StoredMessage
 from quartermaster.ledger import versions
+from quartermaster.ledger.row_links import row_links
 from quartermaster.ledger.steps import NextStep
 from quartermaster.results import AssignmentRow, Usage
 
@@ -80,6 +81,9 @@ def standing(assignment: Assignment, now: datetime, zone: tzinfo, question: str 
             unchecked = ", without its check passing," if assignment.terms.check and closed.outcome == "done" else ","
             text = f"from its words at {when}{quoted(closed.message)}"
             return f"taken as {closed.outcome} by {closed.judged_by}{unchecked} {text}"
+        if closed.verdict:  # The quotation opens with it.
+            on = f" on {assignment.terms.review_of}" if assignment.terms.review_of else ""
+            return f"gave its verdict{on} at {when}{quoted(closed.message)}"
         return f"said {closed.outcome} at {when}{quoted(closed.message)}"
     sentence = (
         _describe_questions([*assignment.hold.texts[:-1], question] if assignment.hold else [question])
@@ -109,6 +113,9 @@ def _describe_hold(assignment: Assignment, now: datetime, zone: tzinfo) -> str:
         return f"paused until {local_time(hold.until, now, zone)}" + (f": {why}" if why else "")
     if hold.earlier:
         return _describe_questions([*hold.texts[:-1], text])
+    if hold.state in AT_THE_CHECK and (reviewed := assignment.terms.review_of):
+        again = ", though it was asked again" if hold.state is State.CHECK_FAILED else " yet"
+        return f"gave no verdict on {reviewed}{again}{quoted(hold.message, 300)}"
     if hold.state in AT_THE_CHECK:
         return f"said done, {_describe_check(assignment)}"
     if hold.state is State.STALLED and same(hold.message.nick, OVERSEER):
@@ -160,7 +167,9 @@ def next_step(assignment: Assignment, now: datetime) -> NextStep | None:
     id, state = assignment.id, assignment.state(now)
     if awaited := assignment.permissions_awaited(now):
         return NextStep("show", awaited[0])
-    if state == "idle" and assignment.last_prose:
+    if state == "check_failed" and assignment.terms.review_of:
+        return NextStep("review", assignment.terms.review_of)
+    if state == "idle" and assignment.last_prose and not assignment.terms.review_of:
         return NextStep("accept", id)
     if state == "stalled" and any(sent.verb == "cancel" for sent in assignment.sent):
         return NextStep("cancel", id)
@@ -219,4 +228,5 @@ def row(assignment: Assignment, now: datetime, zone: tzinfo, *, observed: bool) 
         "evidence": closed.message.citation if closed else None,
         "judged_by": closed.judged_by if closed else None,
         "version": versions.of_assignment(assignment),
+        **row_links(assignment.terms, assignment.reviewer, closed),
     }

@@ -11,6 +11,7 @@ from coop_substrate.protocol.lifecycle import OWNERS_TURN
 from quartermaster.fold import Assignment
 from quartermaster.journal.events import Handled, OwnerTold, Shown
 from quartermaster.ledger import deferred, desk_queries, permissions, questions
+from quartermaster.ledger.acceptance import Acceptance, acceptance_of
 from quartermaster.ledger.assignments import LedgerReader, canonical_id
 from quartermaster.ledger.snapshot import Snapshot
 
@@ -30,6 +31,12 @@ def of_assignment(assignment: Assignment) -> str:
     hold = assignment.hold
     waits_on = (hold.state.value, hold.message.citation) if hold and hold.state in OWNERS_TURN else None
     return _digest(*_brief(assignment, "answer", "amend"), waits_on)
+
+
+def of_reviewed(work: Assignment, acceptance: Acceptance) -> str:
+    """Return the version of done work that is reviewed. Each review, verdict, ruling and rework makes a new one."""
+    stage, id, _, review = acceptance
+    return _digest(of_assignment(work), stage.value, id, review and review.id)
 
 
 def of_question(ledger: LedgerReader, question: questions.Question) -> str:
@@ -57,6 +64,8 @@ def current(ledger: LedgerReader, id: str) -> str | None:
     if permissions.is_id(id):
         return permission.version if (permission := permissions.find(ledger.journal, id)) else None
     if assignment := ledger.find(id):
+        if assignment.is_reviewed:
+            return of_reviewed(assignment, acceptance_of(ledger, id))
         return of_assignment(assignment)
     if not (request := deferred.find(ledger, id)):
         return None

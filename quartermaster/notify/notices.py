@@ -27,7 +27,8 @@ from quartermaster.journal.events import (
     Unattributed,
 )
 from quartermaster.karma import interface as karma
-from quartermaster.ledger import desk_queries, permission_text, permissions, questions, status_text, versions
+from quartermaster.ledger import desk_queries, permission_text, permissions, questions, reviews, status_text, versions
+from quartermaster.ledger.acceptance import acceptance_of
 from quartermaster.ledger.dead_ends import DeadEnd
 from quartermaster.ledger.decide import Action
 from quartermaster.ledger.goals import Goal
@@ -98,8 +99,12 @@ def tell_about(overseer: Overseer, assignment: Assignment, action: Action) -> No
 def _assignment_notice(overseer: Overseer, assignment: Assignment, action: Action) -> OwnerTold:
     now, closed = overseer.now(), assignment.closed
     how = _OPENINGS.get(action.what, "") + status_text.standing(assignment, now, overseer.config.timezone)
+    subject = assignment
     if closed:
         with overseer.ledger.reading():
+            subject = reviews.as_news(overseer.ledger, assignment) or assignment
+            if subject.is_reviewed:
+                how = reviews.describe(subject, acceptance_of(overseer.ledger, subject.id))
             asked = questions.select(overseer.journal, questions.UNANSWERED, about=assignment.id)
         gates = ", ".join(f"{question.id} ({question.asked.gate})" for question in asked if question.asked.gate)
         pointer = f" ({closed.message.place})" + (f". You never answered its gate {gates}." if gates else "")
@@ -110,7 +115,7 @@ def _assignment_notice(overseer: Overseer, assignment: Assignment, action: Actio
     return OwnerTold(
         about=action.what,
         key=action.key,
-        text=f"{assignment.id} ({assignment.party}) {how}{pointer}",
+        text=f"{subject.id} ({subject.party}) {how}{pointer}",
         urgent=(closed.outcome if closed else action.what) in overseer.config.notify.urgent,
         need=None if closed else f"{assignment.id} {action.key}",
     )

@@ -145,7 +145,9 @@ def _due(overseer: Overseer, label: str, waiting: list[Event[OwnerTold]]) -> lis
                 stale.append(event)
                 continue
             work = overseer.ledger.find(event.stream or "") if event.data.about == "closed" else None
-            is_success = bool(work and work.closed and work.closed.outcome == "done")
+            is_success = bool(
+                work and work.closed and work.closed.outcome == "done" and work.closed.verdict != "reject"
+            )
             due.append(_Queued(event, draft_of(overseer, event, needs), is_success))
     _settle(overseer, label, stale, "no_longer_true")
     return due

@@ -12,7 +12,7 @@ from quartermaster.fold import Assignment, body_of
 from quartermaster.ingest.catch_up import Observation, catch_up
 from quartermaster.ingest.traffic import describe_traffic, reset_traffic_counts
 from quartermaster.journal.events import Event, GapNoticed, ReportItem, RoomReset, Swept
-from quartermaster.ledger import status_text
+from quartermaster.ledger import reviews, status_text
 from quartermaster.ledger.owner_inbox import list_needs, open_questions
 from quartermaster.notify import notices
 from quartermaster.overseer import Overseer
@@ -72,7 +72,7 @@ def _build_report(overseer: Overseer, observation: Observation, last: Event | No
     sections: dict[str, list[ReportItem]] = {"needs_you": [], "late": [], "open": []}
     owner_needs = list_needs(overseer)
     for need in owner_needs:
-        if not need.id.startswith("a-") or need.kind == "stranded":
+        if not need.id.startswith("a-") or need.kind in ("stranded", *reviews.IMPASSES):
             sections["needs_you"].append(
                 ReportItem(key=need.key, id=need.id, agent=need.agent, text=need.text, next_step=need.command)
             )
@@ -85,7 +85,8 @@ def _build_report(overseer: Overseer, observation: Observation, last: Event | No
                 continue  # Its question is listed instead.
             section, item = "open", item.model_copy(update={"key": _NOT_NEWS, "text": f"{item.text} (set aside)"})
         sections[section].append(item)
-    finished = ledger.closed(after_seq=after_seq).load(MOST_LISTED)
+    closed = ledger.closed(after_seq=after_seq).load(MOST_LISTED)
+    finished = [work for assignment in closed if (work := reviews.as_news(ledger, assignment))]
     unattributed = ledger.unattributed_messages(None, after_seq)
     home_news = sorted(
         event for kind in (GapNoticed, RoomReset) for event in overseer.journal.home_events(kind, after_seq)

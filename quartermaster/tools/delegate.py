@@ -119,7 +119,7 @@ def _expect_minutes(arguments: Arguments) -> float | None:
     return parse_duration(arguments.expect).total_seconds() / 60
 
 
-def terms_for(overseer: Overseer, arguments: Arguments, redo_of: str | None = None) -> Terms:
+def terms_for(overseer: Overseer, arguments: Arguments) -> Terms:
     """Build a request's terms. Refuses whatever would be refused later, as far as can be told now."""
     minutes = _expect_minutes(arguments)
     check_text(arguments.request, "request")
@@ -140,23 +140,28 @@ def terms_for(overseer: Overseer, arguments: Arguments, redo_of: str | None = No
     given = arguments.model_dump(include={"request", "key", "check", "value"})
     given["reviewer"] = reviewer
     given["priority"] = None if arguments.priority == NORMAL else arguments.priority
-    return Terms(agent=nick, room=room, expect_minutes=minutes, expect_source=source, redo_of=redo_of, **given)
+    return Terms(agent=nick, room=room, expect_minutes=minutes, expect_source=source, **given)
 
 
-def _nonce(arguments: Arguments) -> str:
-    return new_nonce(arguments.key and f"delegate {arguments.key}")
+def nonce_of(key: str | None) -> str:
+    """Return the nonce of a request: the same for the same key, and a random one with none."""
+    return new_nonce(key and f"delegate {key}")
 
 
-def send(context: Context, arguments: Arguments, redo_of: str | None = None) -> DelegateResult:
+def send(context: Context, arguments: Arguments) -> DelegateResult:
     """Post the request now, and open its assignment."""
-    overseer = context.overseer
-    terms = terms_for(overseer, arguments, redo_of)
+    return send_terms(context, terms_for(context.overseer, arguments), arguments.due)
+
+
+def send_terms(context: Context, terms: Terms, due: str | None) -> DelegateResult:
+    """Post a request whose terms have been checked. `due` is a deadline as it was typed."""
+    overseer, nonce = context.overseer, nonce_of(terms.key)
     with overseer.ledger.reading():
-        if ledger_deferred.find(overseer.ledger, id := overseer.ledger.id_with_nonce(_nonce(arguments))):
+        if ledger_deferred.find(overseer.ledger, id := overseer.ledger.id_with_nonce(nonce)):
             raise Refusal(
-                "key_conflict", f'The key "{arguments.key}" belongs to {id}, which is held. Nothing was sent.', id=id
+                "key_conflict", f'The key "{terms.key}" belongs to {id}, which is held. Nothing was sent.', id=id
             )
-    assignment, repeated = request.send_request(overseer, terms, _nonce(arguments), context.actor, due=arguments.due)
+    assignment, repeated = request.send_request(overseer, terms, nonce, context.actor, due=due)
     return _result(overseer, assignment, repeated=repeated)
 
 
@@ -170,7 +175,7 @@ def _defer(context: Context, arguments: Arguments) -> DelegateResult | DeferredR
             if not (ledger_deferred.find(ledger, id) or ending_of(ledger, id)):
                 ledger.get(id)  # It refuses an unknown id.
         forerunners = [ledger_deferred.Forerunner(id, acceptance_of(ledger, id)) for id in ids]
-        is_retry = bool(ledger.id_with_nonce(_nonce(arguments)))
+        is_retry = bool(ledger.id_with_nonce(nonce_of(arguments.key)))
     for earlier in forerunners:
         if earlier.stage in STUCK and not is_retry:
             raise Refusal(
@@ -179,7 +184,7 @@ def _defer(context: Context, arguments: Arguments) -> DelegateResult | DeferredR
                 f"Nothing was held. To take it up again: qm redo {earlier.acceptance.id}",
             )
     terms = terms.model_copy(update={"after": ids[0], "after_all": ids if len(ids) > 1 else None})
-    return hold(context, terms, _nonce(arguments), arguments.due)
+    return hold(context, terms, nonce_of(arguments.key), arguments.due)
 
 
 def hold(context: Context, terms: Terms, nonce: str, due: str | None) -> DelegateResult | DeferredResult:

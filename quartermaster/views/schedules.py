@@ -13,6 +13,7 @@ class ScheduleRow(TypedDict):
     expect_minutes: float | None
     room: str
     check: str | None
+    reviewer: str | None
     value: int | None
     id: str
     cron: str
@@ -31,6 +32,7 @@ def schedule_rows(overseer: Overseer) -> list[ScheduleRow]:
                 "expect_minutes": schedule.terms.expect_minutes,
                 "room": schedule.terms.room,
                 "check": schedule.terms.check,
+                "reviewer": schedule.terms.reviewer,
                 "value": schedule.terms.value,
                 "id": schedule.terms.id,
                 "cron": schedule.terms.cron,

@@ -35,7 +35,8 @@ def call_for(overseer: Overseer, intent: Intent) -> dict[str, Any]:
         case "schedule_remove" | "dismiss" | "snooze":
             return call(kind, id=id, duration=text)
         case "redo" | "retry" if id:
-            return call("redo", id=id, text=text)
+            is_plain_retry = kind == "retry" and work and work.closed and work.closed.outcome != "done"
+            return call("redo", id=id, text="" if is_plain_retry else text)
         case "reassign" if id:
             return call(kind, agent=intent.agent, **about)
         case "cancel" | "accept" if id:

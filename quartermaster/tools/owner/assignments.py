@@ -1,4 +1,4 @@
-"""The owner's one-step commands on assignments, built from the six tools: accept, cancel, reassign and redo."""
+"""The owner's one-step commands on assignments, built from the six tools: accept, cancel and reassign."""
 
 from functools import partial
 from typing import Annotated, Literal, NotRequired
@@ -10,7 +10,7 @@ from coop_substrate.formats.names import DESK, same
 from coop_substrate.formats.text import one_line
 from coop_substrate.protocol.grammar import short_form
 from coop_substrate.protocol.lifecycle import AT_THE_CHECK
-from coop_substrate.rooms.stamp import check_text, new_nonce
+from coop_substrate.rooms.stamp import new_nonce
 from quartermaster.dispatch import handover, remote_agents
 from quartermaster.dispatch.follow_up import check_in_room
 from quartermaster.fold import Assignment, body_of
@@ -19,10 +19,10 @@ from quartermaster.journal.events import Dropped, ReassignOrdered
 from quartermaster.ledger import authorship, citation_rules
 from quartermaster.ledger import deferred as ledger_deferred
 from quartermaster.overseer import Overseer
-from quartermaster.results import CloseResult, DelegateResult
-from quartermaster.tools import close_assignment, delegate
+from quartermaster.results import CloseResult
+from quartermaster.tools import close_assignment
 from quartermaster.tools.action import Context, action
-from quartermaster.tools.arguments import Id, IfVersion, InLine, Key, Prose, Text, ToolArguments, validated
+from quartermaster.tools.arguments import Id, IfVersion, InLine, Text, ToolArguments, validated
 from quartermaster.tools.principal import Role
 
 
@@ -43,14 +43,6 @@ class ReassignArguments(ToolArguments):
     id: Id
     agent: Text
     if_version: IfVersion = None
-
-
-class RedoArguments(ToolArguments):
-    id: Id
-    text: Prose
-    expect: delegate.Expect = None
-    due: Text | None = None
-    key: Key = None
 
 
 ReassignResult = TypedDict(
@@ -206,28 +198,3 @@ def carry_out_reassignment(overseer: Overseer, id: str, from_nick: str, to_nick:
     if warning := remote_agents.remote_check_warning(overseer, after.terms.check, after.agent, after.room):
         result["note"] = warning
     return result
-
-
-@action(delegate.describe_request)
-def redo(context: Context, arguments: RedoArguments) -> DelegateResult:
-    """Take up closed work again, as a new assignment that carries its thread."""
-    overseer, id, text = context.overseer, arguments.id, arguments.text
-    check_text(text, "request")
-    catch_up(overseer)
-    with overseer.ledger.reading():
-        earlier = overseer.ledger.get(id)
-        thread = handover.thread_of(overseer, earlier, with_request=True)
-    if not earlier.closed:
-        raise Refusal(
-            "still_open", f'{earlier.id} is still open. To change it: qm follow-up {earlier.id} --amend "..."'
-        )
-    request = "\n".join([text, "", f"This takes up {earlier.id} again. Its thread:", *thread])
-    check = earlier.terms.check if earlier.terms.check in overseer.config.checks else None
-    given = {
-        "agent": earlier.room if not earlier.agent or earlier.declined else overseer.roster.current(earlier.agent),
-        "request": request,
-        "check": check,
-        "priority": earlier.priority or None,
-        **arguments.model_dump(include={"expect", "due", "key"}),
-    }
-    return delegate.send(context, validated(delegate.Arguments, given), redo_of=earlier.id)

@@ -14,6 +14,7 @@ from quartermaster.karma import shares
 from quartermaster.karma.book import COMMONS, COSTS, OPERATIONAL, OWNER, Book, check, check_on
 from quartermaster.karma.load import read_book
 from quartermaster.karma.orders import unit_name
+from quartermaster.ledger.acceptance import Stage, acceptance_of
 from quartermaster.tools.action import Context, action
 from quartermaster.tools.arguments import Prose, Text, ToolArguments
 
@@ -113,6 +114,8 @@ def karma_ship(context: Context, arguments: ShipArguments) -> KarmaResult:
             assignment = overseer.ledger.get(unit)
             if not assignment.closed or assignment.closed.outcome != "done":
                 raise Refusal("still_open", f"{unit} has not ended done, so it has shipped nothing. Nothing was paid.")
+            if assignment.is_reviewed and acceptance_of(overseer.ledger, unit).stage is not Stage.ACCEPTED:
+                raise Refusal("still_open", f"{unit} is not accepted yet, so it has shipped nothing. Nothing was paid.")
             nicks = nicks or [assignment.agent, *assignment.worked_on_by]
         if not nicks:
             raise Refusal("bad_argument", "Name the contributors with --by. Nothing was paid.")

@@ -16,6 +16,8 @@ const KINDS = {
   no_word: "busy, with no word",
   past_due: "past its deadline",
   agent_removed: "was removed",
+  rejected: "was rejected",
+  unreviewed: "has no verdict",
   no_room: "can't see its work",
   no_runner: "is not being run",
   target_failing: "can't notify you",
@@ -77,6 +79,7 @@ function remedies(need) {
   if (need.kind === "question" || need.kind === "blocked") return answerForm(need, answer);
   const step = (action) => need.steps.find((step) => step.action === action);
   if (need.about !== need.id) return !step("dismiss") && h("code", need.command);
+  if (need.kind !== "stranded" && step("overrule")) return h("code", need.command);
   const accept = async () => toast(`${need.id}: closed as ${(await postAbout(seen(), "/api/accept")).outcome}.`);
   // Such as "try again" or "go ahead": the words that the inbox's own command would send.
   const usual = step("follow_up")?.text;

@@ -54,6 +54,8 @@ function facts(work) {
     After: work.after && (work.after_all ?? [work.after]).map((id) => [workLink(id), " "]),
     Priority: work.priority !== "normal" && work.priority,
     Check: work.check,
+    Reviewer: work.reviewer && agentLink(work.reviewer),
+    Reviews: work.review_of && workLink(work.review_of),
     Redoes: work.redo_of && workLink(work.redo_of),
     Evidence: work.evidence && lineLink(work.evidence),
     Usage: work.usage,
