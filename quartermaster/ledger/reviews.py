@@ -80,13 +80,19 @@ def impasse_of(snapshot: Snapshot, acceptance: Acceptance, obstacle: str | None 
             text = f"done, but its review can't be asked. {why}"
             return Impasse(work, Stage.UNREVIEWED.value, key, text, (review_again, approve))
         text = f"{_rejection(acceptance)}, and it can't be sent back. {why}"
-        return Impasse(work, Stage.REJECTED.value, key, text, (NextStep("redo", id, "TEXT --agent AGENT"), approve))
+        return Impasse(work, Stage.REJECTED.value, key, text, (NextStep("redo_by", id, "TEXT"), approve))
     if stage not in IMPASSES:
         return None
     redo = NextStep("redo", id, "TEXT")
     steps = (review_again, approve) if stage is Stage.UNREVIEWED else (redo, approve, review_again)
     key = f"{id} {stage} {review.id if review else ''}"
-    return Impasse(work, stage.value, key, describe(work, acceptance), steps if review else (redo, approve))
+    return Impasse(
+        work,
+        stage.value,
+        key,
+        describe(work, acceptance),
+        (*(steps if review else (redo, approve)), NextStep("skip", id)),
+    )
 
 
 def impasses(snapshot: Snapshot) -> list[Impasse]:

@@ -40,7 +40,7 @@ DESCRIPTION = "Post a request and open its assignment. Does not wait for the age
 Expect = Annotated[Text | None, OWNERS, Field(description="The normal silence, as a duration such as 30m.")]
 Check = Annotated[Text | None, OWNERS, Field(description="One of the [checks], to be run on `done`.")]
 Value = Annotated[int | None, OWNERS, Field(ge=1, le=10**12, description="What it ships, in karma.")]
-Reviewer = Annotated[Text | None, Field(description="An agent who must approve it.")]
+Reviewer = Annotated[Text | None, Field(description="Who must approve it.")]
 After = Annotated[
     list[Text],
     BeforeValidator(lambda value: [value] if isinstance(value, str) else value),
@@ -60,7 +60,7 @@ class Arguments(ToolArguments):
     key: Key = None
     expect: Expect = None
     check: Check = None
-    after: After = Field([], max_length=100, description="Hold it until these ids are done.")
+    after: After = Field([], max_length=100, description="Ids to wait for.")
     value: Value = None
     # A path could name any file that the owner can read.
     files: Annotated[list[FilePath], HOST_ONLY] = Field([], description="Files to copy into the room.")

@@ -12,6 +12,8 @@ Schema = dict[str, Any]
 
 # Rows that are rare, and whose keys explain themselves when they do come.
 _NEVER_EXPANDED = ("EdgeRow", "LooseWord", "Unreachable", "WaitingRow")
+# Keys of a row that are mostly null, and explain themselves too.
+_UNLISTED_KEYS = ("goal", "parent", "requester", "reviewer", "review_of", "verdict")
 
 
 def input_schema(action: Action[Any, Any], principal: Principal) -> Schema:
@@ -49,7 +51,8 @@ def compact(schema: Schema, *, inputs: bool) -> Schema:
         if "items" in node:
             kept["items"] = shrink(node["items"], depth)
         if "properties" in node:
-            kept["properties"] = {name: shrink(child, depth + 1) for name, child in node["properties"].items()}
+            listed = {name: child for name, child in node["properties"].items() if inputs or name not in _UNLISTED_KEYS}
+            kept["properties"] = {name: shrink(child, depth + 1) for name, child in listed.items()}
         return kept | described
 
     return shrink(schema, 0)

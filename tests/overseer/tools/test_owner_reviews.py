@@ -133,6 +133,13 @@ class TestRedo:
         world.qm.as_owner("redo", id="a-1")
         assert world.row("a-2")["due_at"] is None
 
+    def test_of_a_request_that_was_cancelled_before_it_was_asked_waits_again(self, world):
+        world.ask(), world.ask("second", after="a-1"), world.ask("third", after="a-2")
+        world.cli("close", "a-2", "--cancel")
+        assert world.json("redo", "a-2")["state"] == "waiting"
+        assert step(world, "bee", "[a-1] done") == ["a-4"]
+        assert step(world, "bee", "[a-4] done") == ["a-3"]
+
     def test_of_a_review_is_a_review(self, in_review):
         step(in_review, "rev", "[a-2] failed")
         in_review.cli("redo", "a-2", "--agent", "ann")
