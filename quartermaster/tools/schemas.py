@@ -4,6 +4,7 @@ from typing import Any, get_args
 
 from pydantic import TypeAdapter
 
+from quartermaster.results import RowLinks
 from quartermaster.tools import registry
 from quartermaster.tools.action import Action
 from quartermaster.tools.principal import Principal
@@ -12,8 +13,8 @@ Schema = dict[str, Any]
 
 # Rows that are rare, and whose keys explain themselves when they do come.
 _NEVER_EXPANDED = ("EdgeRow", "LooseWord", "Unreachable", "WaitingRow")
-# Keys of a row that are mostly null, and explain themselves too.
-_UNLISTED_KEYS = ("goal", "parent", "requester", "reviewer", "review_of", "verdict")
+# Keys of a row that matter to few, and explain themselves too.
+_UNLISTED_KEYS = RowLinks.__annotations__
 
 
 def input_schema(action: Action[Any, Any], principal: Principal) -> Schema:
