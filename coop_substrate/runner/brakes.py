@@ -11,7 +11,7 @@ is paused if either says so, and so losing one of the two resumes nobody.
 import os
 import sqlite3
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from datetime import datetime
 from enum import StrEnum
 from typing import NamedTuple
@@ -20,11 +20,12 @@ from coop_substrate.formats.errors import Refusal
 from coop_substrate.formats.names import OVERSEER
 from coop_substrate.inbox import RUNNER, WAKES, Inbox, InboxLine
 from coop_substrate.rooms import close_hints
-from coop_substrate.roster.members import Limits, Member
+from coop_substrate.roster.members import Limits, Member, Roster
 from coop_substrate.roster.paths import Root
-from coop_substrate.runner import pauses
-from coop_substrate.runner.nick_lock import runner_holder
+from coop_substrate.runner import checked_folders, pauses
+from coop_substrate.runner.nick_lock import live_terminal, runner_holder
 from coop_substrate.runner.takeover import takeover_lock
+from coop_substrate.runner.terminal_session import TerminalSession
 from coop_substrate.runtimes.runtime import Turn
 from coop_substrate.system import clock
 from coop_substrate.system.files import Lock, signature
@@ -177,7 +178,42 @@ class Brakes:
                 return brake
             kind = "attached" if not member.launched else "model" if uses_model else "program"
             self._begin(turn.id, nick, kind, wake)
+            # A model may say `done` on any of its open work, and a program only on the job that it is given.
+            checked_folders.reserve_for_turn(inbox, member, turn.id, inbox.open_tags() if uses_model else turn.tags)
         return None
+
+    def no_admissions(self) -> AbstractContextManager[None]:
+        """Return a context in which no turn is admitted, so that a check can find its folder free and take it."""
+        return transaction(self._db)
+
+    def running_turn_ids(self) -> set[str]:
+        """Return the ids of the turns that are running, or are being admitted just now."""
+        with transaction(self._db):
+            unended = self._db.execute("SELECT id, nick, started FROM turns WHERE ended IS NULL").fetchall()
+        return {
+            turn_id
+            for turn_id, nick, started in unended
+            if self._is_running(turn_id, nick) or self._terminal_is_busy(nick, started)
+        }
+
+    def at_work_in(self, folder: str, roster: Roster) -> list[str]:
+        """Return the agents that are in a turn in this folder, other than those who are blocked in `qm wait`."""
+        woken = dict(self._db.execute("SELECT nick, max(started) FROM turns WHERE ended IS NULL GROUP BY nick"))
+        return [
+            member.nick
+            for nick, member in roster.agents.items()
+            if (nick in woken or not member.launched)
+            and (self._running_turns(nick) if member.launched else self._terminal_is_busy(nick, woken.get(nick, 0)))
+            and checked_folders.working_folder(self._root, member) == folder
+            and not checked_folders.waiting_lock(self._root, nick).holder()
+        ]
+
+    def _terminal_is_busy(self, nick: str, woken_at: float) -> bool:
+        """Return whether an open terminal is in a turn, the owner's or ours, or was woken too lately to show it."""
+        if not (terminal := live_terminal(self._root, nick)):
+            return False
+        just_woken = abs(self._now - woken_at) < _SLACK_SECONDS
+        return just_woken or TerminalSession(self._root, nick, terminal.session).activity() != "idle"
 
     def is_at_a_cap(self, limits: Limits, member: Member, *, uses_model: bool) -> bool:
         """Return whether a cap on turns or spending would stop a turn.
@@ -331,7 +367,15 @@ class Brakes:
         return False
 
     def _limit_brake(self, limits: Limits, member: Member, uses_model: bool) -> Brake | None:
-        return self._cap_brake(limits, member, uses_model) or self._at_once_brake(limits, member, uses_model)
+        return (
+            self._cap_brake(limits, member, uses_model)
+            or self._check_brake(member)
+            or self._at_once_brake(limits, member, uses_model)
+        )
+
+    def _check_brake(self, member: Member) -> Brake | None:
+        why = checked_folders.why_held(self._root, member)
+        return Brake(why) if why else None
 
     def _cap_brake(self, limits: Limits, member: Member, uses_model: bool) -> Brake | None:
         """Return the brake for a cap on turns or spending that the agent, or the fleet, has reached."""

@@ -1,7 +1,9 @@
 """`qm wait` and the `--wait` option: blocking until an assignment closes or needs the owner."""
 
+import os
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -32,7 +34,8 @@ def wait(call: Call, id: Id, timeout: Timeout = None) -> None:
     until it is accepted.
     """
     if id.strip().lower().startswith("g-"):
-        _wait_for_goal(call, call.overseer(), id, minutes(timeout))
+        with _not_delaying_checks(overseer := call.overseer()):
+            _wait_for_goal(call, overseer, id, minutes(timeout))
     wait_for(call, call.overseer(), id, minutes(timeout), {})
 
 
@@ -77,6 +80,13 @@ def wait_for(
 
     The exit status is that of `qm wait`. The fields of `extra_fields` are included in the JSON result.
     """
+    with _not_delaying_checks(overseer):
+        _poll(call, overseer, id, timeout_minutes, extra_fields)
+
+
+def _poll(
+    call: Call, overseer: "Overseer", id: str, timeout_minutes: float | None, extra_fields: dict[str, Any]
+) -> None:
     from quartermaster.ingest.catch_up import catch_up
     from quartermaster.ledger import status_text
     from quartermaster.ledger.rows import assignment_row
@@ -93,8 +103,8 @@ def wait_for(
         if not (observation.saw(assignment.room) or warned):
             print_note(f"The room {assignment.room} can't be read just now. Still waiting.")
             warned = True
-        if assignment.state(overseer.now()) == "checking":
-            _tick_unless_daemon_runs(overseer, deadline)
+        if assignment.state(overseer.now()) in ("checking", "held"):
+            _tick_unless_daemon_runs(overseer, deadline, only_for=assignment)
         time.sleep(_POLL_SECONDS)
         with suppress(Refusal):  # A config in mid-edit leaves the last good one in force.
             overseer.refresh()
@@ -154,6 +164,8 @@ def _wait_for_acceptance(overseer: "Overseer", id: str, deadline: float) -> "Ass
         moving = review if review and not review.closed else work
         if (stage in reviews.TO_POST and not impasse) or moving.state(overseer.now()) == "checking":
             _tick_unless_daemon_runs(overseer, deadline)
+        elif moving.state(overseer.now()) == "held":
+            _tick_unless_daemon_runs(overseer, deadline, only_for=moving)
         if impasse or stage in (*PASSED, *STUCK) or time.monotonic() >= deadline:
             return work
         if assignment_row(overseer, moving, overseer.now(), observed=False)["turn"] == "owner":
@@ -177,17 +189,32 @@ def _with_details(overseer: "Overseer", assignment: "Assignment", deadline: floa
         return overseer.ledger.get(assignment.id) if assignment.closed else assignment
 
 
-def _tick_unless_daemon_runs(overseer: "Overseer", deadline: float) -> None:
+def _tick_unless_daemon_runs(overseer: "Overseer", deadline: float, only_for: "Assignment | None" = None) -> None:
     """Run the checks and one tick, unless `qm up` is running.
 
-    Only a tick runs checks and posts deferred requests, so without one the wait would never end.
+    Only a tick runs checks and posts deferred requests, so without one the wait would never end. `only_for` limits the
+    checks to its folder. If it is merely held, perhaps by such a check, there is a tick only after a verdict.
     """
     from quartermaster.tick.checks import run_checks
     from quartermaster.tick.tick import tick
 
     if not overseer.home.up_holder():
-        run_checks(overseer, deadline)
-        tick(overseer)
+        any_verdict = run_checks(overseer, deadline, only_for=[only_for.agent] if only_for else None)
+        if any_verdict or not only_for or only_for.state(overseer.now()) != "held":
+            tick(overseer)
+
+
+@contextmanager
+def _not_delaying_checks(overseer: "Overseer") -> Iterator[None]:
+    """Mark the agent that is waiting, if one is, since it may wait for a check that waits for its turn to end."""
+    from coop_substrate.runner.checked_folders import waiting_lock
+
+    with ExitStack() as waiting:
+        if caller := overseer.roster.find(os.environ.get("COOP_NICK", "")):
+            overseer.home.coop.make_agent_run_dir(caller.nick)
+            (lock := waiting_lock(overseer.home.coop, caller.nick)).acquire()
+            waiting.callback(lock.release)
+        yield
 
 
 def _wait_while_deferred(call: Call, overseer: "Overseer", id: str, deadline: float) -> None:

@@ -6,6 +6,7 @@ They all share one file watcher.
 import os
 import signal
 import subprocess
+import threading
 import time
 from contextlib import ExitStack, suppress
 
@@ -62,8 +63,10 @@ def serve(overseer: Overseer, port: int | None, *, web: bool = True) -> None:
         running.callback(phone.stop)
         desk = workers.Worker(home, conversation.handle_pending)
         running.callback(desk.stop)
-        checks = workers.Worker(home, workers.make_check_job(loop.request_tick))
+        stopping = threading.Event()
+        checks = workers.Worker(home, workers.make_check_job(loop.request_tick, stopping))
         running.callback(checks.stop)
+        running.callback(stopping.set)
         loop.after_each_tick += [desk.wake, phone.wake, checks.wake]
         running.enter_context(hosted(home.coop, "qm up", loop.stop, *listeners))
         launched = sum(member.launched for member in overseer.roster.agents.values())

@@ -18,12 +18,12 @@ log = logging.getLogger("coop")
 RETRY_SECONDS = 30.0
 
 
-def make_check_job(then_tick: Callable[[], None]) -> Callable[[Overseer], None]:
-    """Make a worker job that runs the checks, and calls `then_tick` if any ran.
+def make_check_job(then_tick: Callable[[], None], stop: threading.Event) -> Callable[[Overseer], object]:
+    """Make a worker job that runs the checks until `stop` is set, and calls `then_tick` after each verdict.
 
     That tick tells the owner of a pass, or sends a failure back to the agent.
     """
-    return lambda overseer: then_tick() if run_checks(overseer) else None
+    return lambda overseer: run_checks(overseer, stop=stop, on_verdict=then_tick)
 
 
 def make_notify_job() -> Callable[[Overseer], None]:

@@ -202,7 +202,7 @@ def grant_without_taking_from_the_commons(patch):
 
 @breaks("checks", "no check passed", first_seed=2)
 def pass_a_failed_check(patch):
-    wrap(patch, checks, "_run_check", lambda real, *given: real(*given).model_copy(update={"passed": True}))
+    wrap(patch, checks, "_verdict_of", lambda real, *given: real(*given).model_copy(update={"passed": True}))
 
 
 @breaks("checks", "changed since its check", first_seed=0)

@@ -12,12 +12,12 @@ from typing import Any
 
 from coop_substrate.formats.errors import Refusal
 from coop_substrate.roster.paths import Root
+from coop_substrate.runner.attachment import ATTACHMENT, attachment_path
 from coop_substrate.runner.nick_lock import terminal_file
 from coop_substrate.runtimes.allow_rules import coop_rules
 from coop_substrate.runtimes.codex import writable_for_coop
 from coop_substrate.runtimes.program import coop_program, identity
 from coop_substrate.system.files import read_plain, remove, write_atomic
-from coop_substrate.system.state_file import StateFormat
 from coop_substrate.system.toml_file import read_edited
 
 _WAIT_SECONDS = 20 * 86_400  # Claude Code ends a hook at its timeout. A timer of 25 days or more would overflow.
@@ -33,11 +33,6 @@ _EVENTS = {
 
 # An addition is [file, keys, "append" or "set", value].
 Addition = list[Any]
-
-_ATTACHMENT = StateFormat(
-    required={"cli": str, "dir": str, "added": list, "originals": dict},
-    remedy="Delete it, take the `coop hook` entries out of the project's settings by hand, and attach the agent again.",
-)
 
 
 @dataclass(frozen=True)
@@ -61,9 +56,9 @@ class Plan:
 
 def attachment(root: Root, nick: str) -> dict[str, Any] | None:
     """Return the attachment record (`cli`, `dir` and what was `added`), or None if there is none."""
-    record = _ATTACHMENT.read(path := root.agent_run_path(nick, "attachment.json"))
+    record = ATTACHMENT.read(path := attachment_path(root, nick))
     if record and not (record["cli"] in ADDITIONS and all(map(_is_addition, record["added"]))):
-        raise _ATTACHMENT.damaged(path)
+        raise ATTACHMENT.damaged(path)
     return record
 
 
@@ -220,7 +215,7 @@ def plan(root: Root, nick: str, cli: str | None = None, folder: str = "", joinin
 
 def apply_plan(root: Root, nick: str, chosen: Plan) -> None:
     """Write a plan's changes. Whichever terminal had the nick loses it, so the next one to speak can take it."""
-    record_path = root.agent_run_path(nick, "attachment.json")
+    record_path = attachment_path(root, nick)
     for change in chosen.changes:
         os.makedirs(os.path.dirname(change.path), exist_ok=True)
         if not os.access(os.path.dirname(change.path), os.W_OK):
@@ -229,7 +224,7 @@ def apply_plan(root: Root, nick: str, chosen: Plan) -> None:
             )
     if chosen.record:  # Before the changes, so that a detach can undo them however far they got.
         root.make_agent_run_dir(nick)
-        _ATTACHMENT.write(record_path, chosen.record, mode=0o600)
+        ATTACHMENT.write(record_path, chosen.record, mode=0o600)
     for change in chosen.changes:
         if change.after is None:
             remove(change.path)
