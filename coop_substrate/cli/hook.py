@@ -36,11 +36,10 @@ def hook(arguments: Namespace) -> None:
     if name in ("session-start", "prompt", "wait"):
         # A shared daemon does not say when a terminal closes. So there, a new session takes over from an idle one.
         moves_on = cli.shares_a_daemon and name != "wait" and seat.activity() == "idle"
-        seat.take(same_terminal=moves_on or event.get("source") in ("clear", "resume"))
+        seat.take(same_terminal=moves_on or event.get("source") in ("clear", "resume", "fork"))
     elif not seat.is_mine():
         return  # The session was told at its start that the nick is taken. Repeating that would be noise.
-    if name == "tool" and not seat.was_prompting():
-        seat.set_activity("busy")
+    if name == "tool" and not _ends_the_prompts(seat, _subagent(event)):
         return
     if name in ("prompt", "stop"):
         _record_in_mesh(seat, name, event)
@@ -52,6 +51,33 @@ def hook(arguments: Namespace) -> None:
     elif context:
         print(context, file=sys.stderr)
         sys.exit(2)  # This status is how an asyncRewake hook wakes Claude Code.
+
+
+def _subagent(event: dict[str, object]) -> str:
+    """Return the id of the subagent that an event is about, or "" if it is about the main agent."""
+    return str(event.get("agent_id") or "")
+
+
+def _background_tasks(event: dict[str, object]) -> list[str]:
+    """Return the ids of the commands and subagents that are still running as a turn stops."""
+    tasks = event.get("background_tasks")
+    return [
+        str(task.get("id"))
+        for task in (tasks if isinstance(tasks, list) else ())
+        if isinstance(task, dict) and task.get("status") not in ("completed", "failed", "killed")
+    ]
+
+
+def _ends_the_prompts(seat: TerminalSession, subagent: str) -> bool:
+    """Record that a tool has run, and return whether that answers the last open permission prompt.
+
+    A subagent can work on while the main agent is idle or at a prompt, so its tools say nothing of those.
+    """
+    with seat.lock():
+        askers, activity = seat.prompts()
+        if subagent in askers or not subagent or (activity == "busy" and not askers):
+            seat.set_activity(activity if subagent else "busy", [asker for asker in askers if asker != subagent])
+    return askers == [subagent]
 
 
 def _record_in_mesh(seat: TerminalSession, name: str, event: dict[str, object]) -> None:
@@ -80,16 +106,22 @@ def _dispatch(seat: TerminalSession, name: str, event: dict[str, object], cli: s
         _start_waiter(seat, cli)
         return hooks.prompt(seat, str(event.get("prompt")))
     elif name == "permission":
-        seat.set_activity("prompting")
+        with seat.lock():
+            (askers, activity), asker = seat.prompts(), _subagent(event)
+            seat.set_activity(activity if asker else "busy", sorted({*askers, asker}))
         hooks.permission(seat, str(event.get("tool_name") or "a tool"))
     elif name == "tool":
-        seat.set_activity("busy")
         hooks.permission_answered(seat)
     elif name == "stop":
+        running = _background_tasks(event)
+        askers = [asker for asker in seat.prompts()[0] if asker in running]
         try:
-            hooks.stop(seat, str(event.get("last_assistant_message") or ""), str(event.get("error") or ""))
+            if not askers:
+                hooks.permission_answered(seat)
+            final_text, error = str(event.get("last_assistant_message") or ""), str(event.get("error") or "")
+            hooks.stop(seat, final_text, error, goes_on=bool(running))
         finally:
-            seat.set_activity("idle")
+            seat.set_activity("idle", askers)
             _start_waiter(seat, cli)
     else:
         try:

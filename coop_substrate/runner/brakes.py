@@ -18,7 +18,7 @@ from typing import NamedTuple
 
 from coop_substrate.formats.errors import Refusal
 from coop_substrate.formats.names import OVERSEER
-from coop_substrate.inbox import RUNNER, WAKES, Inbox, InboxLine
+from coop_substrate.inbox import RUNNER, WAKES, Inbox, InboxLine, notes
 from coop_substrate.rooms import close_hints
 from coop_substrate.roster.members import Limits, Member, Roster
 from coop_substrate.roster.paths import Root
@@ -173,7 +173,7 @@ class Brakes:
                 return Brake("it is taking a turn in the mesh, and starts on this when that ends")
             self._db.execute("UPDATE turns SET ended = started WHERE nick = ? AND ended IS NULL", (nick,))
             wake = self._wake_depth(inbox, turn, lines)
-            brake = self._pause_brake(nick) or self._depth_brake(inbox, wake, lines)
+            brake = self._usage_limit_brake(inbox) or self._pause_brake(nick) or self._depth_brake(inbox, wake, lines)
             if brake := brake or self._limit_brake(inbox.rooms.roster.brakes, member, uses_model):
                 return brake
             kind = "attached" if not member.launched else "model" if uses_model else "program"
@@ -199,11 +199,16 @@ class Brakes:
     def at_work_in(self, folder: str, roster: Roster) -> list[str]:
         """Return the agents that are in a turn in this folder, other than those who are blocked in `qm wait`."""
         woken = dict(self._db.execute("SELECT nick, max(started) FROM turns WHERE ended IS NULL GROUP BY nick"))
+
+        def is_in_a_turn(nick: str, member: Member) -> bool:
+            if not member.launched:
+                return self._terminal_is_busy(nick, woken.get(nick, 0))
+            return bool((nick in woken and self._running_turns(nick)) or takeover_lock(self._root, nick).holder())
+
         return [
             member.nick
             for nick, member in roster.agents.items()
-            if (nick in woken or not member.launched)
-            and (self._running_turns(nick) if member.launched else self._terminal_is_busy(nick, woken.get(nick, 0)))
+            if is_in_a_turn(nick, member)
             and checked_folders.working_folder(self._root, member) == folder
             and not checked_folders.waiting_lock(self._root, nick).holder()
         ]
@@ -323,6 +328,13 @@ class Brakes:
         return (
             Brake("the owner has taken it over in a terminal; it goes on when that closes") if is_taken_over else None
         )
+
+    def _usage_limit_brake(self, inbox: Inbox) -> Brake | None:
+        limit = inbox.note(notes.USAGE_LIMIT)
+        if not limit or self.resumed_since(inbox.nick, limit["since"]):
+            return None
+        is_over = datetime.fromisoformat(limit["until"]).timestamp() <= self._now
+        return None if is_over else Brake(f"a usage limit, until {limit['until']}")
 
     def _wake_depth(self, inbox: Inbox, turn: Turn, lines: list[InboxLine]) -> WakeDepth:
         """Return the smallest wake depth among the lines that woke this turn.

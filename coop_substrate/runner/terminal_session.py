@@ -2,6 +2,7 @@
 
 import os
 import time
+from collections.abc import Sequence
 
 from coop_substrate.formats.errors import Refusal
 from coop_substrate.rooms import presence
@@ -22,7 +23,11 @@ BUSY_FOR_SECONDS = 300
 # Opens the id in the prompt that wakes a terminal. A CLI hands a hook only the prompt, so this is how a wake is known.
 WAKE_MARK = "not typed by the user (wake "
 
-_ACTIVITY = StateFormat(required={"activity": str}, unversioned=lambda word: {"activity": word})
+_ACTIVITY = StateFormat(
+    required={"activity": str},
+    optional={"askers": list, "afterwards": str},
+    unversioned=lambda word: {"activity": word},
+)
 
 
 class TerminalSession:
@@ -75,16 +80,25 @@ class TerminalSession:
         stale = activity != "idle" and time.time() - os.stat(path).st_mtime > BUSY_FOR_SECONDS
         return "idle" if stale else activity
 
-    def was_prompting(self) -> bool:
-        """Return whether the last recorded activity is a permission prompt, however old the record is."""
-        return self._recorded_activity() == "prompting"
-
     def _recorded_activity(self) -> str:
         stored = _ACTIVITY.read_unless_damaged(self.root.agent_run_path(self.nick, "activity"))
         return str(stored["activity"]) if stored and stored["activity"] in ("busy", "prompting") else "idle"
 
-    def set_activity(self, activity: str) -> None:
-        _ACTIVITY.write(self.root.agent_run_path(self.nick, "activity"), {"activity": activity}, durable=False)
+    def prompts(self) -> tuple[list[str], str]:
+        """Return who is at a permission prompt, however old the record is, and the activity once none is.
+
+        Each is a subagent's id, or "" for the main agent.
+        """
+        stored = _ACTIVITY.read_unless_damaged(self.root.agent_run_path(self.nick, "activity"))
+        if stored and stored["activity"] == "prompting":
+            return stored.get("askers", [""]), stored.get("afterwards", "busy")
+        return [], self.activity()
+
+    def set_activity(self, activity: str, askers: Sequence[str] = ()) -> None:
+        """Record that the main agent is `idle` or `busy`, and who is at a permission prompt."""
+        fields = {"activity": "prompting", "askers": list(askers), "afterwards": activity}
+        path = self.root.agent_run_path(self.nick, "activity")
+        _ACTIVITY.write(path, fields if askers else {"activity": activity}, durable=False)
         self.show_presence()
 
     def show_presence(self) -> None:

@@ -127,6 +127,7 @@ def ask_back(
 @command(app, "mcp", "claude mcp add quartermaster -- qm mcp --home ~/fleet")
 def mcp(call: Call, desk_turn: Annotated[str | None, typer.Option(hidden=True)] = None) -> None:
     """Serve the six tools over MCP on stdio."""
+    from coop_substrate.runtimes.north_star import hard_nos_first
     from quartermaster.desk.brains.toolbox import BrainTurn, Toolbox
     from quartermaster.mcp.server import serve
 
@@ -135,7 +136,7 @@ def mcp(call: Call, desk_turn: Annotated[str | None, typer.Option(hidden=True)] 
         citation, _, peer = desk_turn.partition(" ")
         serve(Toolbox.for_model(overseer, BrainTurn(citation, peer)), None)
     else:
-        serve(Toolbox(overseer), overseer.home.charter())
+        serve(Toolbox(overseer), hard_nos_first(overseer.home.charter()))
 
 
 @command(notify_app, "test", "qm notify test")

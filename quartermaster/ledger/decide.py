@@ -3,11 +3,13 @@
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
+from coop_substrate.formats.times import iso
 from coop_substrate.protocol.lifecycle import OWNERS_TURN
 from quartermaster.fold import Assignment
 
 GRACE = timedelta(minutes=2)
 MOST_CHASES = 2
+LONG_PAUSE = timedelta(hours=6)  # A subscription's five-hour limit is routine. Its weekly one is news.
 MOST_NORMALS_WITH_NO_WORD = 10
 _ABOUT_SILENCE = ("chase", "late", "no_word", "unclaimed")
 
@@ -59,6 +61,17 @@ def actions_for_owner(assignment: Assignment, now: datetime, gap: ListeningGap |
         if _has_passed(assignment.late_from() + assignment.normal * MOST_NORMALS_WITH_NO_WORD, now, gap):
             actions.append(Action("no_word", f"no_word {assignment.clock_seq}"))
     return actions
+
+
+def long_pause(assignment: Assignment, now: datetime) -> Action | None:
+    """Return the notice of a pause that was longer than `LONG_PAUSE` as it began, whether or not it has been told.
+
+    All the work of an agent that is paused until the same time has the same key.
+    """
+    hold = assignment.active_hold(now)
+    if hold and hold.until and hold.until - datetime.fromisoformat(hold.message.at) > LONG_PAUSE:
+        return Action("paused", f"paused {assignment.agent} {iso(hold.until)}")
+    return None
 
 
 def _escalation_is_due(assignment: Assignment, now: datetime, gap: ListeningGap | None) -> bool:

@@ -43,6 +43,7 @@ _OPENINGS = {
     "late": "is still silent: ",
     "no_word": "has gone long with no word: ",
     "past_due": "is past its deadline: ",
+    "paused": "is ",
 }
 _HOME_NEWS = (
     Alerted,
@@ -108,6 +109,8 @@ def _assignment_notice(overseer: Overseer, assignment: Assignment, action: Actio
             asked = questions.select(overseer.journal, questions.UNANSWERED, about=assignment.id)
         gates = ", ".join(f"{question.id} ({question.asked.gate})" for question in asked if question.asked.gate)
         pointer = f" ({closed.message.place})" + (f". You never answered its gate {gates}." if gates else "")
+    elif action.what == "paused":
+        pointer = f". It goes on by itself then. To have it sooner: qm reassign {assignment.id} NICK"
     else:
         pointer = (
             f" -> {next_step.phrase_step(overseer, step)}" if (step := status_text.next_step(assignment, now)) else ""
@@ -117,7 +120,7 @@ def _assignment_notice(overseer: Overseer, assignment: Assignment, action: Actio
         key=action.key,
         text=f"{subject.id} ({subject.party}) {how}{pointer}",
         urgent=(closed.outcome if closed else action.what) in overseer.config.notify.urgent,
-        need=None if closed else f"{assignment.id} {action.key}",
+        need=None if closed or action.what == "paused" else f"{assignment.id} {action.key}",
     )
 
 

@@ -14,7 +14,7 @@ from quartermaster.fold import Assignment
 from quartermaster.ingest.catch_up import Observation, catch_up
 from quartermaster.journal.events import GapNoticed
 from quartermaster.ledger import dead_ends, questions
-from quartermaster.ledger.decide import Action, ListeningGap, decide
+from quartermaster.ledger.decide import Action, ListeningGap, decide, long_pause
 from quartermaster.notify import desk_outage, notices, reminders
 from quartermaster.overseer import Overseer
 from quartermaster.results import TickResult
@@ -98,6 +98,7 @@ def tick(overseer: Overseer) -> TickResult:
             for action in decide(assignment, overseer.now(), gap, room_was_read=observation.saw(assignment.room)):
                 if not (action.what == "blocked" and assignment.id in covered_by_question):
                     _act(overseer, observation, assignment, action, result)
+        _tell_of_long_pauses(overseer, observation, assignments, result)
         return result
 
 
@@ -138,6 +139,19 @@ def _latest_gap(overseer: Overseer) -> ListeningGap | None:
     if event:
         return ListeningGap(datetime.fromisoformat(event.data.since), datetime.fromisoformat(event.at))
     return None
+
+
+def _tell_of_long_pauses(
+    overseer: Overseer, observation: Observation, assignments: list[Assignment], result: TickResult
+) -> None:
+    """Tell the owner of each long pause once, however many of the agent's assignments it delays."""
+    now = overseer.now()
+    paused = [(assignment, action) for assignment in assignments if (action := long_pause(assignment, now))]
+    told = {action.key for assignment, action in paused if action.key in assignment.told}
+    for assignment, action in paused:
+        if action.key not in told:
+            told.add(action.key)
+            _act(overseer, observation, assignment, action, result)
 
 
 def _tell_of_dead_end(

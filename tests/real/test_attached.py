@@ -1,6 +1,9 @@
+import time
+from datetime import datetime
+
 import pytest
-from support.real_clis import Terminal
-from support.scripted_model import Call, Shell
+from support.real_clis import KEY, Terminal
+from support.scripted_model import Call, Failure, Shell
 from support.world import BIN
 
 from coop_substrate.runner.nick_lock import live_terminal
@@ -51,6 +54,46 @@ def test_a_permission_prompt_is_reported_and_so_is_its_answer(live, model, termi
     terminal.until(lambda: terminal.child.send("\r") and (tmp_path / "outside").exists())
     terminal.until(lambda: live.row()["outcome"] == "done")
     assert "@quartermaster [a-1] resumed" in live.texts("coder")
+
+
+only_claude = pytest.mark.parametrize("cli", ["claude"])
+
+
+@only_claude
+def test_a_turn_goes_on_after_its_background_task(live, model, terminal):
+    background = Call("Bash", {"command": "sleep 2", "run_in_background": True})
+    model.steps[:] = [background, "The build is running.", "It built cleanly.\n[a-1] done"]
+    live.ask(agent="coder")
+    terminal.until(lambda: live.row()["outcome"] == "done")
+    assert live.texts("coder")[-1] == "@quartermaster [a-1] done: It built cleanly."
+    assert "ended without a status" not in model.seen()
+
+
+@only_claude
+def test_a_branch_of_the_conversation_keeps_the_nick(live, model, terminal):
+    first = live_terminal(live.home.coop, "coder").session
+    terminal.type("/branch")
+    terminal.until(lambda: (holder := live_terminal(live.home.coop, "coder")) and holder.session != first)
+    model.steps[:] = ["[a-1] done"]
+    live.ask(agent="coder")
+    terminal.until(lambda: live.row()["outcome"] == "done")
+
+
+@pytest.fixture
+def subscription(model, monkeypatch):
+    monkeypatch.delenv("ANTHROPIC_API_KEY")
+    monkeypatch.setenv("CLAUDE_CODE_OAUTH_TOKEN", KEY)
+
+
+@only_claude
+def test_a_usage_limit_in_a_terminal_pauses_until_its_reset(live, model, subscription, terminal):
+    reset = (int(time.time()) + 200_000) // 600 * 600
+    headers = {"status": "rejected", "reset": reset, "representative-claim": "seven_day"}
+    headers = {f"anthropic-ratelimit-unified-{name}": value for name, value in headers.items()}
+    model.steps[:] = [Failure(429, {"type": "rate_limit_error", "message": "limit"}, headers)]
+    live.ask(agent="coder")
+    terminal.until(lambda: live.row()["state"] == "paused")
+    assert datetime.fromisoformat(live.row()["last_word"].split()[1].rstrip(",")).timestamp() == reset
 
 
 def test_it_is_briefed_again_after_a_compaction(live, model, terminal):

@@ -1,24 +1,23 @@
 """Add our hooks to a project's Claude Code or Codex settings, and remove exactly those again."""
 
-import codecs
-import json
 import os
 import shlex
-from collections.abc import MutableMapping, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from coop_substrate.formats.errors import Refusal
 from coop_substrate.roster.paths import Root
 from coop_substrate.runner.attachment import ATTACHMENT, attachment_path
 from coop_substrate.runner.nick_lock import terminal_file
+from coop_substrate.runner.terminal.settings_file import SettingsFile
 from coop_substrate.runtimes.allow_rules import coop_rules
 from coop_substrate.runtimes.codex import writable_for_coop
 from coop_substrate.runtimes.program import coop_program, identity
-from coop_substrate.system.files import read_plain, remove, write_atomic
-from coop_substrate.system.toml_file import read_edited
+from coop_substrate.system.files import read_note, remove, write_atomic
 
 _WAIT_SECONDS = 20 * 86_400  # Claude Code ends a hook at its timeout. A timer of 25 days or more would overflow.
 
@@ -109,105 +108,36 @@ def _claude_additions(root: Root, nick: str, folder: str, joining: Sequence[str]
 ADDITIONS = {"claude": _claude_additions, "codex": _codex_additions}
 
 
-class _Settings:
-    """One of a CLI's settings files, being edited in memory."""
-
-    def __init__(self, path: str) -> None:
-        import tomlkit
-
-        self.path = path
-        self.before = read_edited(path) if os.path.exists(path) else None
-        if self.before is not None and read_plain(os.path.realpath(path), 3) == codecs.BOM_UTF8:
-            self.before = "\ufeff" + self.before
-        self._source = (self.before or "").lstrip("\ufeff").replace("\r\n", "\n")
-        try:
-            self._tree: Any = (
-                tomlkit.parse(self._source) if path.endswith(".toml") else json.loads(self._source.strip() or "{}")
-            )
-        except ValueError as error:
-            raise Refusal("bad_config", f"{path} can't be read: {error}. Mend it first; nothing was changed.") from None
-        self._as_found = self._canonical()
-
-    def _canonical(self) -> str:
-        return json.dumps(
-            self._tree.unwrap() if hasattr(self._tree, "unwrap") else self._tree, default=str, sort_keys=True
+def refuse_linked_worktree(folder: str) -> None:
+    """Raise Refusal if the folder is in a linked git worktree, where the CLIs go by the main checkout's settings."""
+    start = Path(folder).resolve()
+    link = next((parent / ".git" for parent in (start, *start.parents) if (parent / ".git").exists()), None)
+    if not (link and link.is_file()):
+        return
+    # A submodule's `.git` is a file too, but what it names has no `commondir`.
+    if (link.parent / read_note(str(link.resolve())).removeprefix("gitdir: ") / "commondir").exists():
+        raise Refusal(
+            "bad_setting",
+            f"{folder} is in a linked git worktree, where Claude Code and Codex use the main checkout's hooks or "
+            "settings. Nothing was changed. Attach in the main checkout or in a clone, or add a launched agent there.",
         )
-
-    def add(self, keys: list[str], how: str, value: object) -> bool:
-        """Set or append a value. Returns False if it was there already, and so is the owner's to keep."""
-        table = self._tree
-        for key in keys[:-1]:
-            if isinstance(table, MutableMapping):
-                table.setdefault(key, {})
-                table = table[key]
-        present = table.get(keys[-1]) if isinstance(table, MutableMapping) else False
-        if present is None:
-            table[keys[-1]] = [value] if how == "append" else value
-        elif how == "append" and isinstance(present, list):
-            if value in present:
-                return False
-            present.append(value)
-        elif present != value:
-            other = (
-                " Another agent is attached there; detach it, or use another --dir."
-                if keys[-1].startswith("COOP_")
-                else ""
-            )
-            raise Refusal("bad_config", f"{self.path}: {'.'.join(keys)} is in the way. Nothing was changed.{other}")
-        return present != value
-
-    def remove(self, keys: list[str], how: str, value: object) -> None:
-        with suppress(KeyError, TypeError, ValueError, AttributeError):  # The owner has taken it out by hand.
-            tables = [self._tree]
-            for key in keys[:-1]:
-                tables.append(tables[-1][key])
-            if how == "append":
-                tables[-1][keys[-1]].remove(value)
-            elif tables[-1][keys[-1]] == value:
-                del tables[-1][keys[-1]]
-            for table, key in reversed(list(zip(tables, keys, strict=True))):
-                if key in table and table[key] in ({}, []):
-                    del table[key]
-
-    def change(self, originals: dict[str, str | None]) -> Change:
-        """Return the file's change.
-
-        A file whose settings are back to what they were before we attached gets its exact bytes back, or is removed if
-        it did not exist then.
-        """
-        if self._canonical() == self._as_found:
-            return Change(self.path, self.before, self.before)
-        if self.path in originals and self._canonical() == _canonical_json(
-            self.path, (originals[self.path] or "").lstrip("\ufeff")
-        ):
-            return Change(self.path, self.before, originals[self.path])
-        text = (
-            self._tree.as_string()
-            if self.path.endswith(".toml")
-            else json.dumps(self._tree, indent=2, ensure_ascii=False) + "\n"
-        )
-        text = text.encode(errors="backslashreplace").decode()  # Half a surrogate pair goes back to being an escape.
-        return Change(self.path, self.before, text.replace("\n", "\r\n") if "\r\n" in (self.before or "") else text)
-
-
-def _canonical_json(path: str, text: str) -> str:
-    import tomllib
-
-    tree = tomllib.loads(text) if path.endswith(".toml") else json.loads(text.strip() or "{}")
-    return json.dumps(tree, default=str, sort_keys=True)
 
 
 def plan(root: Root, nick: str, cli: str | None = None, folder: str = "", joining: Sequence[str] = ()) -> Plan:
     """Plan the edits that remove an earlier attachment and add this one. With no `cli` that is a detach."""
     earlier = attachment(root, nick) or {"added": [], "originals": {}}
     wanted = ADDITIONS[cli](root, nick, folder, joining) if cli else []
-    files = {path: _Settings(path) for path in dict.fromkeys(addition[0] for addition in earlier["added"] + wanted)}
+    paths = dict.fromkeys(addition[0] for addition in earlier["added"] + wanted)
+    files = {path: SettingsFile(path) for path in paths}
+    for path, original in earlier["originals"].items():
+        if path in files:
+            files[path].recall(original, [addition[1:] for addition in earlier["added"] if addition[0] == path])
     removing = [addition for addition in earlier["added"] if addition not in wanted]
     for path, *addition in removing:
         files[path].remove(*addition)
     adding = [addition for addition in wanted if files[addition[0]].add(*addition[1:])]
     added = [addition for addition in wanted if addition in adding or addition in earlier["added"]]
-    changes = [settings.change(earlier["originals"]) for settings in files.values()]
+    changes = [Change(path, file.before, file.after()) for path, file in files.items()]
     originals = {path: earlier["originals"].get(path, files[path].before) for path, *_ in wanted}
     record = {"cli": cli, "dir": folder, "added": added, "originals": originals} if cli else None
     return Plan([change for change in changes if change.before != change.after], adding, removing, record)

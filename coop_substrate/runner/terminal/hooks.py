@@ -7,8 +7,9 @@ from datetime import datetime, timedelta
 
 from coop_substrate.formats.errors import Refusal
 from coop_substrate.formats.text import one_line
+from coop_substrate.formats.times import iso
 from coop_substrate.inbox import RESTATEMENT_RETRY_SECONDS, RIDES_ALONG, TAKEN, WAKES, Inbox, notes
-from coop_substrate.protocol.grammar import AT_A_PROMPT, LAST_WORDS
+from coop_substrate.protocol.grammar import AT_A_PROMPT, LAST_WORDS, ParsedLine
 from coop_substrate.rooms import crossing
 from coop_substrate.rooms.stamp import new_nonce
 from coop_substrate.roster.members import Member, load_roster
@@ -18,8 +19,11 @@ from coop_substrate.runner.brakes import Brakes
 from coop_substrate.runner.terminal_session import WAKE_MARK, TerminalSession
 from coop_substrate.runtimes import turn_outcome
 from coop_substrate.runtimes.briefing import HOOK_CHARACTERS, brief, new_messages, reply_reminder
-from coop_substrate.runtimes.runtime import Conclusion, Turn, last_word_post, stalled_posts, status_post
+from coop_substrate.runtimes.limits import limit_reset
+from coop_substrate.runtimes.runtime import Conclusion, Turn, alert_post, last_word_post, stalled_posts, status_post
 from coop_substrate.system import clock
+
+_TASK_NOTIFICATION = "<task-notification>"  # Opens the prompt by which Claude Code reports a background task's end.
 
 
 @contextmanager
@@ -71,7 +75,8 @@ def prompt(seat: TerminalSession, text: str) -> str:
         if (turn := turn_record.load(inbox)) and turn.id in text:
             turn.begun = True
             turn_record.save(inbox, turn)
-        elif turn and turn.begun:  # The owner has cut in, so the final text will be theirs and not ours to post.
+        elif turn and turn.begun and not text.startswith(_TASK_NOTIFICATION):
+            # The owner has cut in, so the final text will be theirs and not ours to post.
             turn_record.save(inbox, replace(turn, trouble="the owner cut in"))
         riding = [line for line in inbox.waiting() if line.waiting == RIDES_ALONG]
         inbox.mark(riding, TAKEN)
@@ -103,19 +108,30 @@ def _report_resumed(inbox: Inbox, member: Member) -> None:
             replies.post_once(inbox, member, status_post(thread, "resumed"), (last[0].place, last[0].at))
 
 
-def stop(seat: TerminalSession, final_text: str, error: str = "") -> None:
+def stop(seat: TerminalSession, final_text: str, error: str = "", *, goes_on: bool = False) -> None:
     """Post the outcome of a turn that has ended.
 
     The final text is posted only for a turn that we woke. The owner's own conversation stays in the terminal.
+    `goes_on` says that background tasks are running, whose end will have the agent carry on.
     """
     with _inbox(seat) as (inbox, member):
-        _report_resumed(inbox, member)
-        turn = turn_record.load(inbox)
+        turn, reset = turn_record.load(inbox), limit_reset(final_text, clock.now()) if error else None
+        if reset:
+            inbox.set_note(notes.USAGE_LIMIT, notes.UsageLimit(since=clock.now().timestamp(), until=iso(reset)))
+        elif not error:  # The model has answered, so the limit is over.
+            inbox.set_note(notes.USAGE_LIMIT, None)
         if turn and turn.trouble:
             replies.finish_turn(inbox, member, turn, Conclusion())
         if turn and turn.begun and not turn.trouble:
-            while not replies.finish_turn(inbox, member, turn, _conclusion(inbox, turn, final_text, error)):
+            while not replies.finish_turn(
+                inbox,
+                member,
+                turn,
+                _paused(inbox, member, turn, reset) if reset else _conclusion(inbox, turn, final_text, error, goes_on),
+            ):
                 inbox.catch_up()
+            if goes_on and not error:
+                _keep_turn_open(inbox, turn)
         elif not error:
             occasion = new_nonce()
             for tag, status in turn_outcome.split_status_lines(final_text)[1].items():
@@ -127,10 +143,27 @@ def stop(seat: TerminalSession, final_text: str, error: str = "") -> None:
                         replies.post_once(inbox, member, post, occasion)
 
 
-def _conclusion(inbox: Inbox, turn: Turn, final_text: str, error: str) -> Conclusion:
+def _conclusion(inbox: Inbox, turn: Turn, final_text: str, error: str, goes_on: bool) -> Conclusion:
     if error:
         return Conclusion(stalled_posts(inbox, turn, one_line(final_text or error, 400)))
-    return turn_outcome.conclude(inbox, turn, final_text, stays_running=True)
+    conclusion = turn_outcome.conclude(inbox, turn, final_text, stays_running=True)
+    if goes_on:  # It has not ended without a last word, since it has not ended.
+        posts = [post for post in conclusion.posts if ParsedLine(post.text).verb != "idle"]
+        return replace(conclusion, posts=posts, ask_status=[])
+    return conclusion
+
+
+def _paused(inbox: Inbox, member: Member, turn: Turn, until: datetime) -> Conclusion:
+    """Build the conclusion of a turn that met a usage limit. Its lines wake the agent again when that resets."""
+    why = f"until {iso(until)}, usage limit"
+    posts = [status_post(thread, "paused", why) for thread in inbox.threads(turn.tags) if not thread.is_finished]
+    return Conclusion(posts or [alert_post(member, "paused", why)], put_back={WAKES: inbox.lines(turn.taken)})
+
+
+def _keep_turn_open(inbox: Inbox, turn: Turn) -> None:
+    """Put the rest of a turn on record, so that what the agent says after its background tasks is posted too."""
+    if tags := [thread.tag for thread in inbox.threads(turn.tags) if thread.is_active()]:
+        turn_record.save(inbox, replace(turn, id=new_nonce(), tags=tags, taken=[], after_seq=inbox.last_seq()))
 
 
 def take_wake(seat: TerminalSession) -> tuple[str, datetime | None]:

@@ -93,6 +93,7 @@ def agent_attach(context: Context, arguments: AttachArguments) -> AttachResult:
     usual = earlier.get("dir") or (member.folder(root) if member and member.dir else ".")
     if not os.path.isdir(folder := context.path(arguments.dir or usual)):
         raise Refusal("bad_setting", f"--dir {folder} is not a folder. Nothing was changed.")
+    hooks.refuse_linked_worktree(folder)
     room = member.room if member else nick
     joins_lounge = not (member and member.heir) and has_lounge(root, overseer.roster, room)
     plan = hooks.plan(root, nick, cli, folder, [room, LOUNGE] if joins_lounge else [room])

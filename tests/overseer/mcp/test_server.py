@@ -2,6 +2,19 @@ import json
 
 import anyio
 import mcp
+import pytest
+
+
+@pytest.mark.slow
+def test_a_long_north_star_is_served_with_its_hard_nos_first(live):
+    live.home.northstar.write_text(live.home.charter() + "- **Hard no**: pushing to main, or touching production.\n")
+
+    async def instructions():
+        server = mcp.StdioServerParameters(command="qm", args=["mcp", "--home", str(live.path)], env=live.env())
+        async with mcp.Client(server) as client:
+            return client.instructions
+
+    assert "touching production" in anyio.run(instructions)[:200]
 
 
 def test_the_official_client_drives_delegate_reply_and_close(live):
