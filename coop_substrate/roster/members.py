@@ -63,6 +63,7 @@ class Member:
     permission_mode: str = ""
     prompts: str = ""  # One of PROMPTS, or empty for its runtime's default.
     permission_timeout: timedelta = timedelta(minutes=60)
+    billing: str = ""  # "subscription" withholds its CLI's API keys, and "api" passes them on without a warning.
     logs: tuple[str, ...] = ()
     timeout: timedelta | None = None
     turns_per_hour: int | None = None
@@ -216,6 +217,7 @@ MEMBER_SETTINGS: dict[str, toml_file.Reader] = {
     "permission_mode": toml_file.text,
     "prompts": toml_file.one_of(*PROMPTS),
     "permission_timeout": toml_file.duration,
+    "billing": toml_file.one_of("subscription", "api"),
     "logs": toml_file.texts,
     "timeout": toml_file.duration,
     "turns_per_hour": toml_file.count,

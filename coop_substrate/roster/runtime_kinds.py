@@ -14,6 +14,7 @@ class CliKind(NamedTuple):
     no_prompt_switches: tuple[str, ...]  # A mode or an argument that contains one of these turns its prompts off.
     env_prefixes: tuple[str, ...]  # How the names start of the variables that it needs inside a sandbox.
     prompts: str = "deny"  # What an agent's `prompts` is unless it is set.
+    api_keys: tuple[str, ...] = ()  # The variables that can have it bill an API key, and not the owner's login.
 
 
 ANY_ACP = "acp"  # The runtime of any program that speaks the Agent Client Protocol.
@@ -33,12 +34,14 @@ CLI_KINDS = {
         permission_modes=("acceptEdits", "auto", "bypassPermissions", "default", "dontAsk", "plan"),
         no_prompt_switches=("bypassPermissions", "--dangerously-"),
         env_prefixes=("ANTHROPIC_", "CLAUDE_CODE_"),
+        api_keys=("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"),
     ),
     "codex": CliKind(
         "Codex",
         permission_modes=("workspace-write", "danger-full-access", "read-only"),
         no_prompt_switches=("danger-full-access", "--dangerously-", "--yolo"),
         env_prefixes=("OPENAI_", "CODEX_API_KEY"),
+        api_keys=("CODEX_API_KEY", "OPENAI_API_KEY"),
     ),
     "gemini": CliKind(
         "Gemini CLI",

@@ -173,7 +173,7 @@ class Brakes:
                 return Brake("it is taking a turn in the mesh, and starts on this when that ends")
             self._db.execute("UPDATE turns SET ended = started WHERE nick = ? AND ended IS NULL", (nick,))
             wake = self._wake_depth(inbox, turn, lines)
-            brake = self._usage_limit_brake(inbox) or self._pause_brake(nick) or self._depth_brake(inbox, wake, lines)
+            brake = self.usage_limit_brake(inbox) or self._pause_brake(nick) or self._depth_brake(inbox, wake, lines)
             if brake := brake or self._limit_brake(inbox.rooms.roster.brakes, member, uses_model):
                 return brake
             kind = "attached" if not member.launched else "model" if uses_model else "program"
@@ -329,7 +329,8 @@ class Brakes:
             Brake("the owner has taken it over in a terminal; it goes on when that closes") if is_taken_over else None
         )
 
-    def _usage_limit_brake(self, inbox: Inbox) -> Brake | None:
+    def usage_limit_brake(self, inbox: Inbox) -> Brake | None:
+        """Return the brake for a usage limit that has yet to reset, unless the owner has resumed the agent since."""
         limit = inbox.note(notes.USAGE_LIMIT)
         if not limit or self.resumed_since(inbox.nick, limit["since"]):
             return None

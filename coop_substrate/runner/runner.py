@@ -8,7 +8,7 @@ import logging
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
-from datetime import datetime, timedelta
+from datetime import timedelta
 from functools import partial
 from typing import NamedTuple
 
@@ -165,10 +165,12 @@ class Runner:
 
     def _can_take_work(self, inbox: Inbox, runtime: Runtime) -> bool:
         """Return whether the agent could start a turn now. If not, its claim would keep a line from a fit peer."""
-        if self._usage_limit(inbox) or runtime.obstacle() or (inbox.note(notes.AILING_UNTIL) or "") > iso(clock.now()):
+        if runtime.obstacle() or (inbox.note(notes.AILING_UNTIL) or "") > iso(clock.now()):
             return False
         assert self.rooms.roster is not None
         with Brakes.open(self._root) as brakes:
+            if brakes.usage_limit_brake(inbox):
+                return False
             return not brakes.is_at_a_cap(self.rooms.roster.brakes, self.member, uses_model=runtime.uses_model)
 
     def _start(self, inbox: Inbox, runtime: Runtime, waiting: list[InboxLine]) -> bool:
@@ -215,16 +217,7 @@ class Runner:
         turn_record.save(inbox, replace(turn, trouble=f"can't start: {obstacle}", cause=CANNOT_START))
         return True
 
-    def _usage_limit(self, inbox: Inbox) -> Brake | None:
-        if (limit := inbox.note(notes.USAGE_LIMIT)) and datetime.fromisoformat(limit["until"]) > clock.now():
-            with Brakes.open(self._root) as brakes:
-                if not brakes.resumed_since(self.member.nick, limit["since"]):
-                    return Brake(f"a usage limit, until {limit['until']}")
-        return None
-
     def _admit(self, inbox: Inbox, turn: Turn, lines: list[InboxLine], runtime: Runtime) -> Brake | None:
-        if brake := self._usage_limit(inbox):
-            return brake
         with Brakes.open(self._root) as brakes:
             return brakes.admit(inbox, self.member, turn, lines, uses_model=runtime.uses_model)
 

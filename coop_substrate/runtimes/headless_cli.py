@@ -3,11 +3,10 @@
 import os
 import shlex
 from dataclasses import replace
-from datetime import datetime, timedelta
+from datetime import timedelta
 from typing import Protocol
 
 from coop_substrate.formats.text import one_line
-from coop_substrate.formats.times import iso
 from coop_substrate.inbox import RIDES_ALONG, WAKES, Inbox, InboxLine, notes
 from coop_substrate.roster.members import Member
 from coop_substrate.roster.obstacle import Obstacle
@@ -24,8 +23,8 @@ from coop_substrate.runtimes.runtime import (
     Resume,
     Turn,
     alert_post,
+    paused_for_limit,
     stalled_posts,
-    status_post,
 )
 from coop_substrate.runtimes.secrets import masker
 from coop_substrate.system.files import tail
@@ -102,7 +101,8 @@ class ModelRuntime:
             conclusion = Conclusion(put_back={WAKES: inbox.lines(turn.taken)})
             after = self._new_conversation()
         elif report.limit_resets_at and not turn.trouble:
-            conclusion = self._paused(inbox, turn, max(report.limit_resets_at, turn.started() + SHORTEST_PAUSE))
+            until = max(report.limit_resets_at, turn.started() + SHORTEST_PAUSE)
+            conclusion = paused_for_limit(inbox, self._member, turn, until)
         else:
             crash = f"{self._cli.name} ended early ({describe_exit(turn.exit_status or 0)})"
             why = turn.trouble or report.error or f"{crash}: {tail(os.path.join(files, 'stderr'))[-400:]}"
@@ -133,13 +133,6 @@ class ModelRuntime:
         flags = " ".join(f"--allow {shlex.quote(rule)}" for rule in rules)
         hint = f"To allow it: qm agent set {nick} {flags}" if rules else self._cli.how_to_allow.format(nick=nick)
         return denied and f"it was denied {denied}. {hint}"
-
-    def _paused(self, inbox: Inbox, turn: Turn, until: datetime) -> Conclusion:
-        why = f"until {iso(until)}, usage limit"
-        posts = [status_post(thread, "paused", why) for thread in inbox.threads(turn.tags) if not thread.is_finished]
-        posts = posts or [alert_post(self._member, "paused", why)]
-        limit = {"since": turn.started_at, "until": iso(until)}
-        return Conclusion(posts, put_back={WAKES: inbox.lines(turn.taken)}, notes={notes.USAGE_LIMIT: limit})
 
     def _failed(self, inbox: Inbox, turn: Turn, why: str) -> Conclusion:
         """Build the conclusion of a turn that failed.

@@ -11,6 +11,7 @@ from coop_substrate.formats.errors import Refusal
 from coop_substrate.roster.members import Member
 from coop_substrate.roster.obstacle import Obstacle, ObstacleKind, missing_folder
 from coop_substrate.roster.paths import Root
+from coop_substrate.roster.runtime_kinds import CLI_KINDS
 from coop_substrate.system.toml_file import parse_toml, read_edited
 
 
@@ -57,9 +58,14 @@ def _strings(value: object) -> Iterator[str]:
             yield from _strings(item)
 
 
-def inherited_environment(root: Root) -> dict[str, str]:
-    """Return our environment without QM_ and COOP_ variables, or any that settings name as a secret."""
+def inherited_environment(root: Root, runtime: str = "", billing: str = "") -> dict[str, str]:
+    """Return our environment without QM_ and COOP_ variables, or any that settings name as a secret.
+
+    Where `billing` is "subscription", the API keys of the CLI that `runtime` names are left out too.
+    """
     secret = secret_variables(root)
+    if billing == "subscription" and runtime in CLI_KINDS:
+        secret.update(CLI_KINDS[runtime].api_keys)
     return {
         name: value
         for name, value in os.environ.items()
@@ -69,7 +75,7 @@ def inherited_environment(root: Root) -> dict[str, str]:
 
 def environment(root: Root, member: Member) -> dict[str, str]:
     own = {"COOP_LAUNCHED": "1", "PATH": search_path(), "PWD": member.folder(root)}
-    return inherited_environment(root) | identity(root, member.nick) | own
+    return inherited_environment(root, member.runtime, member.billing) | identity(root, member.nick) | own
 
 
 def obstacle_to_starting(root: Root, member: Member, program: str) -> Obstacle | None:

@@ -6,8 +6,9 @@ from datetime import UTC, datetime
 from typing import Any, NamedTuple, Protocol
 
 from coop_substrate.formats.names import OVERSEER
-from coop_substrate.inbox import Inbox, InboxLine, Thread
-from coop_substrate.inbox.notes import Note
+from coop_substrate.formats.times import iso
+from coop_substrate.inbox import WAKES, Inbox, InboxLine, Thread
+from coop_substrate.inbox.notes import USAGE_LIMIT, Note
 from coop_substrate.protocol.grammar import tagged
 from coop_substrate.protocol.result_files import with_files
 from coop_substrate.protocol.slash_commands import TurnUsage, alert_line
@@ -112,6 +113,15 @@ class Runtime(Protocol):
 def stalled_posts(inbox: Inbox, turn: Turn, why: str) -> list[AgentPost]:
     """Build a `stalled` post for each of the turn's assignments that is still open."""
     return [status_post(thread, "stalled", why) for thread in inbox.threads(turn.tags) if not thread.is_finished]
+
+
+def paused_for_limit(inbox: Inbox, member: Member, turn: Turn, until: datetime) -> Conclusion:
+    """Build the conclusion of a turn that met a usage limit. Its lines wake the agent again when that resets."""
+    why = f"until {iso(until)}, usage limit"
+    posts = [status_post(thread, "paused", why) for thread in inbox.threads(turn.tags) if not thread.is_finished]
+    posts = posts or [alert_post(member, "paused", why)]
+    limit = {"since": turn.started_at, "until": iso(until)}
+    return Conclusion(posts, put_back={WAKES: inbox.lines(turn.taken)}, notes={USAGE_LIMIT: limit})
 
 
 def last_word_post(thread: Thread, verb: str, body: str) -> AgentPost:

@@ -42,6 +42,7 @@ def options(
     prompts: Annotated[str | None, _option("ask|deny", "Whether a call that needs permission waits for you.")] = None,
     permission_timeout: Annotated[str | None, _option("DURATION", "How long such a call waits. Default: 60m.")] = None,
     permission_mode: Annotated[str | None, _option("MODE", "Its CLI's permission mode, or Codex's sandbox.")] = None,
+    billing: Annotated[str | None, _option("KIND", "subscription withholds exported API keys; api uses them.")] = None,
     logs: Annotated[list[str] | None, _option("FILE", "A log of its own for `qm doctor` to show.", "--log")] = None,
     timeout: Annotated[str | None, _option("DURATION", "Stop a turn that runs longer. Default: never.")] = None,
     turns_per_hour: Annotated[int | None, _option("N", "Its own cap; 0 removes it.")] = None,

@@ -8,7 +8,7 @@ import typer
 
 from coop_substrate.formats.text import printable
 from quartermaster.cli.display import ago, show_unreachable
-from quartermaster.cli.frame import Call, command, group, refuse_agents
+from quartermaster.cli.frame import Call, command, group, print_note, refuse_agents
 from quartermaster.cli.output import wrapped
 
 app = group("")
@@ -29,6 +29,7 @@ def up(
     from quartermaster.daemon import up as server
     from quartermaster.home.web_tokens import Tokens
     from quartermaster.notify.web_url import current_url
+    from quartermaster.views.billing import all_warnings
 
     if no_web and port is not None:
         raise typer.BadParameter("--port is the web desk's, so it can't go with --no-web.")
@@ -41,7 +42,10 @@ def up(
     call.done.append(said)
     if url := current_url(overseer.home):
         said += "\n" + Tokens(overseer.home).invitation(url, on_terminal=sys.stdout.isatty())
-    call.answer({"ok": True, "pid": pid, "log": str(log), "web": url}, said)
+    warning = "\n".join(all_warnings(overseer))
+    call.answer({"ok": True, "pid": pid, "log": str(log), "web": url} | ({"warning": warning} if warning else {}), said)
+    if warning:
+        print_note(warning)
 
 
 @command(app, "down", "qm down")

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from datetime import timedelta
 from typing import TYPE_CHECKING
 
+from coop_substrate.formats.names import OVERSEER
 from coop_substrate.formats.times import format_duration
 from quartermaster.cli.display import ago, catch_up_with_progress, show_unreachable
 from quartermaster.cli.frame import Call, command, group
@@ -60,10 +61,14 @@ def show_rooms(rooms: Sequence["RoomRow"]) -> None:
 @command(app, "fleet", "qm fleet")
 def fleet(call: Call) -> None:
     """List the agents and rooms as they are right now."""
+    from quartermaster.ledger.status_text import describe_usage
     from quartermaster.tools import registry
 
     def show(result: "FleetResult") -> None:
         show_agents(result["agents"])
+        with overseer.ledger.reading():
+            if usage := overseer.ledger.usage(f"@{OVERSEER}"):
+                print(f"The overseer's brain: {describe_usage(usage)}")
         print(end="\n" if result["agents"] else "")
         show_rooms(result["rooms"])
         print(end="\n" if result["mesh"] else "")

@@ -54,12 +54,16 @@ def stats(
     latest: Annotated[int, typer.Option(metavar="N", min=1, max=10**9, help="How many assignments of each.")] = 200,
 ) -> None:
     """Show each agent's pace, outcomes, chases and spend."""
+    from quartermaster.ledger.status_text import describe_usage
     from quartermaster.views.stats import stats as view
 
     def show(result: dict[str, Any]) -> None:
         for row in result["agents"]:
             if row["assignments"] or row["usage"]:
                 _show_agent(row)
+        if result["brain_usage"]:
+            heading("The overseer's brain")
+            table((), [("spend", describe_usage(result["brain_usage"]))])
 
     overseer = call.overseer()
     catch_up_with_progress(overseer)

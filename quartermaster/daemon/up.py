@@ -40,6 +40,7 @@ def serve(overseer: Overseer, port: int | None, *, web: bool = True) -> None:
     from quartermaster.daemon.loop import DaemonLoop
     from quartermaster.desk import conversation
     from quartermaster.notify import web_url
+    from quartermaster.views.billing import all_warnings
     from quartermaster.web.listener import WebDesk
 
     home = overseer.home
@@ -69,6 +70,8 @@ def serve(overseer: Overseer, port: int | None, *, web: bool = True) -> None:
         running.callback(stopping.set)
         loop.after_each_tick += [desk.wake, phone.wake, checks.wake]
         running.enter_context(hosted(home.coop, "qm up", loop.stop, *listeners))
+        for warning in all_warnings(overseer):
+            daemon.log.warning("%s", warning)
         launched = sum(member.launched for member in overseer.roster.agents.values())
         daemon.log.info(
             "Quartermaster is up in %s, with %s. Ctrl-C or `qm down` stops it.",

@@ -36,6 +36,7 @@ class BrainSettings:
     command: str = ""
     base_url: str = ""
     api_key: str = ""
+    billing: str = ""
     steps: int = 12
     timeout: timedelta = timedelta(minutes=2)
 
@@ -115,6 +116,7 @@ BRAIN_SETTINGS: dict[str, toml_file.Reader] = {
     "command": MEMBER_SETTINGS["command"],
     "base_url": toml_file.text,
     "api_key": _read_key_reference,
+    "billing": MEMBER_SETTINGS["billing"],
     "steps": toml_file.count,
     "timeout": toml_file.duration,
 }

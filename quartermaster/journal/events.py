@@ -342,7 +342,7 @@ class GapNoticed(Payload, kind="gap_noticed"):
 
 
 class UsageReported(Payload, kind="usage_reported"):
-    """An agent's runner reported one turn's tokens and cost. They are shared equally among `assignments`."""
+    """One turn's tokens and cost, of an agent or of the overseer's brain. `assignments` share them equally."""
 
     agent: str
     citation: str

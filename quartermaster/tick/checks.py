@@ -25,6 +25,7 @@ from coop_substrate.runtimes.runtime import Launch
 from coop_substrate.runtimes.spawn import start
 from coop_substrate.system.files import Lock, tail
 from coop_substrate.system.process import Process, clear_output, describe_exit
+from coop_substrate.system.stopwatch import Stopwatch
 from quartermaster.dispatch.follow_up import send_follow_up
 from quartermaster.fold import Assignment, body_of
 from quartermaster.home.config import Check
@@ -34,7 +35,7 @@ from quartermaster.ledger.nonces import check_nonce
 from quartermaster.overseer import Overseer
 
 _MOST_OUTPUT_BYTES = 4_000
-_POLL_SECONDS = 0.2
+_STEP_SECONDS, _POLL_STEPS = 0.01, 20
 # How long a check waits for a turn that has no open work, and so that nobody would chase, before the owner is asked.
 LONGEST_WAIT_FOR_A_TURN = timedelta(hours=1)
 
@@ -52,7 +53,10 @@ class _Running(NamedTuple):
     check: Check
     process: Process
     streams: tuple[str, str]
-    times_out_at: float  # Monotonic.
+    stopwatch: Stopwatch
+
+    def has_timed_out(self) -> bool:
+        return self.stopwatch.read() >= self.check.timeout.total_seconds()
 
 
 def run_checks(
@@ -127,7 +131,6 @@ class _Checker:
         self.running: dict[str, _Running] = {}
         self._overseer = overseer
         self._locks: dict[str, Lock] = {}
-        self._exited = threading.Event()
 
     def start_all(self, due: list[_Due]) -> bool:
         """Start each check whose folder is free. Returns True as soon as it records that one can't be run."""
@@ -159,11 +162,10 @@ class _Checker:
             streams = clear_output(files)
             launch = Launch(command_argv(check.command), body_of(due.done), {"COOP_TAG": assignment.id})
             in_folder = member if member.launched or member.dir else replace(member, dir=due.folder)
-            process = start(root, in_folder, launch, files=files, on_exit=self._exited.set)
+            process = start(root, in_folder, launch, files=files)
         except (OSError, Refusal) as error:
             return Checked(citation=citation, command=check.command, trouble=refusal_for(error).reason)
-        times_out_at = time.monotonic() + check.timeout.total_seconds()
-        self.running[due.folder] = _Running(due, check, process, streams, times_out_at)
+        self.running[due.folder] = _Running(due, check, process, streams, Stopwatch())
         return None
 
     def finish_one(self, due: list[_Due]) -> bool:
@@ -171,12 +173,12 @@ class _Checker:
         for folder, running in list(self.running.items()):
             is_due = _is_among(running.due, due)
             if running.process.exit_status is None:
-                if not is_due or time.monotonic() >= running.times_out_at:
+                if not is_due or running.has_timed_out():
                     running.process.stop()
                 continue
             del self.running[folder]
             # Work that was withdrawn can fall due again, and a check that was ended for that has not timed out.
-            if is_due and (not running.process.was_stopped or time.monotonic() >= running.times_out_at):
+            if is_due and (not running.process.was_stopped or running.process.output_error or running.has_timed_out()):
                 self._conclude(running.due, _verdict_of(running))
                 return True
             self._locks.pop(folder).release()
@@ -190,14 +192,14 @@ class _Checker:
 
     def wait(self) -> None:
         """Wait a moment, or until a check exits. Then read what has been said about the work that is being checked."""
-        if any(running.process.exit_status is not None for running in self.running.values()):
-            return
-        if not self._exited.wait(_POLL_SECONDS):
-            with suppress(Refusal):  # A config in mid-edit leaves the last good one in force.
-                self._overseer.refresh()
-            if rooms := sorted({running.due.assignment.room for running in self.running.values()}):
-                catch_up(self._overseer, rooms)
-        self._exited.clear()
+        for _ in range(_POLL_STEPS):
+            if any(running.process.exit_status is not None for running in self.running.values()):
+                return
+            time.sleep(_STEP_SECONDS)
+        with suppress(Refusal):  # A config in mid-edit leaves the last good one in force.
+            self._overseer.refresh()
+        if rooms := sorted({running.due.assignment.room for running in self.running.values()}):
+            catch_up(self._overseer, rooms)
 
     def close(self) -> None:
         """End the checks that are still running, and free their folders."""
@@ -229,6 +231,9 @@ def _endless_turn(overseer: Overseer, due: _Due, at_work: list[str]) -> str:
 
 def _verdict_of(running: _Running) -> Checked:
     process, check = running.process, running.check
+    if process.output_error:
+        trouble = refusal_for(process.output_error).reason
+        return Checked(citation=running.due.done.citation, command=check.command, trouble=trouble)
     ending = (
         f"stopped at its timeout of {format_duration(check.timeout)}"
         if process.was_stopped

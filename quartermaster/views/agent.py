@@ -9,6 +9,7 @@ from coop_substrate.formats.times import iso
 from coop_substrate.roster.members import Member
 from coop_substrate.runner.brakes import FLEET, paused_nicks
 from coop_substrate.runner.terminal.attach import attachment
+from coop_substrate.runtimes.billing import agent_warnings
 from coop_substrate.runtimes.registry import runtime_for
 from quartermaster.journal.events import StandingTickSet
 from quartermaster.ledger.status_text import whole_number
@@ -24,6 +25,7 @@ class AgentDetails(AgentRow):
     command: str | None
     model: str | None
     permission_mode: str | None
+    billing: str | None
     prompts: Literal["ask", "deny"] | None
     permission_timeout_seconds: float | None
     args: list[str]
@@ -55,7 +57,7 @@ def details(overseer: Overseer, member: Member) -> AgentDetails:
         "open": still_open,
         "dir": attached.get("dir") or member.folder(root),
         "attached_to": attached.get("cli"),
-        **{name: getattr(member, name) or None for name in ("command", "model", "permission_mode")},
+        **{name: getattr(member, name) or None for name in ("command", "model", "permission_mode", "billing")},
         "prompts": "ask" if member.asks_owner else "deny" if member.runs_a_cli else None,
         "permission_timeout_seconds": member.permission_timeout.total_seconds() if member.asks_owner else None,
         **{name: list(getattr(member, name)) for name in ("args", "allowed_tools", "logs", "sees")},
@@ -66,6 +68,7 @@ def details(overseer: Overseer, member: Member) -> AgentDetails:
     }
     obstacle = runtime_for(root, member).obstacle() if member.launched else ""
     notes = [f"As things stand {member.nick} can't start: {obstacle}." if obstacle else "", member.warning()]
+    notes += agent_warnings(root, [member])
     return cast(AgentDetails, found | ({"note": " ".join(filter(None, notes))} if any(notes) else {}))
 
 

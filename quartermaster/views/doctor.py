@@ -27,6 +27,7 @@ from coop_substrate.routing.rooms import RoutedRooms
 from coop_substrate.runner.brakes import FLEET, paused_nicks
 from coop_substrate.runner.nick_lock import live_terminal, runner_holder
 from coop_substrate.runner.terminal.attach import attachment, plan
+from coop_substrate.runtimes.billing import agent_warnings
 from coop_substrate.runtimes.cli_version import version_warning, why_one_shot
 from coop_substrate.runtimes.north_star import gates
 from coop_substrate.runtimes.registry import runtime_for
@@ -38,6 +39,7 @@ from quartermaster.ledger.rows import assignment_row, next_steps
 from quartermaster.ledger.steps import NextStep, as_commands
 from quartermaster.notify import phone
 from quartermaster.overseer import Overseer
+from quartermaster.views.billing import brain_warning
 
 _RECENT_LINES = 200
 
@@ -84,6 +86,8 @@ def examine_home(overseer: Overseer) -> Iterator[Finding]:
         yield from _examine_remote_rooms(overseer)
     for reason in phone.describe_failures(overseer):
         yield Finding("problem", "phone", reason, Qm("notify test"))
+    if warning := brain_warning(overseer):
+        yield Finding("note", "billing", warning)
     if not gates(overseer.home.coop):
         yield Finding(
             "note", "gates", f"{overseer.home.northstar} has no section headed Gates, so agents are told of none."
@@ -174,6 +178,8 @@ def examine_agent(overseer: Overseer, member: Member) -> Iterator[Finding]:
         )
     if warning := member.warning():
         yield Finding("note", "permissions", warning)
+    for warning in agent_warnings(root, [member]):
+        yield Finding("note", "billing", warning)
     room = overseer.room_of(member)
     if (account := overseer.far_agents().get(nick.lower())) and not agent_rooms.is_remote(root, room):
         create = Qm(f"remote create-rooms {room}") if account.service == MATRIX else None

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from datetime import datetime
 from typing import Any
 
+from coop_substrate.formats.names import OVERSEER
 from coop_substrate.formats.times import iso
 from coop_substrate.roster.members import Member
 from quartermaster.fold import Assignment
@@ -19,12 +20,13 @@ LATEST = 200
 def stats(overseer: Overseer, agent: str | None = None, latest: int = LATEST) -> dict[str, Any]:
     """Compute statistics over each agent's `latest` assignments.
 
-    `usage` is for all time. Times are in seconds, oldest first.
+    `usage` is for all time, as is `brain_usage`, the overseer's own. Times are in seconds, oldest first.
     """
     members = [overseer.roster.agent(agent)] if agent else overseer.roster.agents.values()
     with overseer.ledger.reading():
         rows = [_row(overseer, member, latest) for member in members]
-    result = {"ok": True, "checked_at": iso(overseer.now()), "agents": rows}
+        brain = None if agent else overseer.ledger.usage(f"@{OVERSEER}")
+    result = {"ok": True, "checked_at": iso(overseer.now()), "agents": rows, "brain_usage": brain}
     if not any(row["assignments"] for row in rows):
         result["note"] = f"Nothing has been asked of {agent or 'any agent'} yet."
     elif any(row["assignments"] > row["counted"] for row in rows):

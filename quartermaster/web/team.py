@@ -21,13 +21,15 @@ class AgentFilter(ToolArguments):
 def agents(overseer: Overseer, wanted: AgentFilter) -> dict[str, Any]:
     """List every agent or just one, each with its `pace`: statistics over its latest assignments."""
     fleet = registry.read(overseer, "fleet")
-    paces = {row["nick"]: row for row in stats(overseer, wanted.agent, LATEST)["agents"]}
+    figures = stats(overseer, wanted.agent, LATEST)
+    paces = {row["nick"]: row for row in figures["agents"]}
     rows = [
         row | {"pace": paces[row["nick"]], "usage": row["usage"] and status_text.describe_usage(row["usage"])}
         for row in fleet["agents"]
         if row["nick"] in paces
     ]
-    return {"agents": rows, "unreachable": fleet["unreachable"]}
+    brain_usage = figures["brain_usage"] and status_text.describe_usage(figures["brain_usage"])
+    return {"agents": rows, "brain_usage": brain_usage, "unreachable": fleet["unreachable"]}
 
 
 def addressees(overseer: Overseer) -> dict[str, Any]:

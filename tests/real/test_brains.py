@@ -16,6 +16,7 @@ def test_the_cli_drives_delegate_reply_and_close(live, model, cli):
     assert "The model says: On its way." in reply
     assert "Never do an agent's work" in model.seen(0)
     assert "rows_omitted" in model.seen(0)
+    assert live.json("stats")["brain_usage"]["input_tokens"] == 2_000
     offered = json.dumps([model.requests[0].get("tools"), model.requests[0].get("input", [])[:1]])
     assert '"Bash"' not in offered
     assert "tools.exec_command(args" not in offered

@@ -32,7 +32,7 @@ class Checks(Part):
             if self.random.random() < 0.7:
                 self.fleet.tick()
 
-    def _run(self, root, member, launch, *, files, on_exit):
+    def _run(self, root, member, launch, *, files):
         """In the place of the check's process. The agent may speak while it runs."""
         self.fleet.judge_events()
         self.fleet.may_crash()
@@ -49,7 +49,11 @@ class Checks(Part):
         if not self.rooms.calm and self.random.random() < 0.2:
             self.rooms.say(work.room, work.agent, f"[{work.id}] {self.random.choice(['progress', 'done'])}: changed it")
         return SimpleNamespace(
-            exit_status=int(ending == "check failed"), was_stopped=False, stop=lambda: None, join=lambda: None
+            exit_status=int(ending == "check failed"),
+            was_stopped=False,
+            output_error=None,
+            stop=lambda: None,
+            join=lambda: None,
         )
 
     def event(self, kind, id, data):

@@ -20,7 +20,14 @@ from coop_substrate.runner.terminal_session import WAKE_MARK, TerminalSession
 from coop_substrate.runtimes import turn_outcome
 from coop_substrate.runtimes.briefing import HOOK_CHARACTERS, brief, new_messages, reply_reminder
 from coop_substrate.runtimes.limits import limit_reset
-from coop_substrate.runtimes.runtime import Conclusion, Turn, alert_post, last_word_post, stalled_posts, status_post
+from coop_substrate.runtimes.runtime import (
+    Conclusion,
+    Turn,
+    last_word_post,
+    paused_for_limit,
+    stalled_posts,
+    status_post,
+)
 from coop_substrate.system import clock
 
 _TASK_NOTIFICATION = "<task-notification>"  # Opens the prompt by which Claude Code reports a background task's end.
@@ -116,18 +123,16 @@ def stop(seat: TerminalSession, final_text: str, error: str = "", *, goes_on: bo
     """
     with _inbox(seat) as (inbox, member):
         turn, reset = turn_record.load(inbox), limit_reset(final_text, clock.now()) if error else None
-        if reset:
+        if reset:  # Whoever began the turn, nothing wakes it until then.
             inbox.set_note(notes.USAGE_LIMIT, notes.UsageLimit(since=clock.now().timestamp(), until=iso(reset)))
         elif not error:  # The model has answered, so the limit is over.
             inbox.set_note(notes.USAGE_LIMIT, None)
         if turn and turn.trouble:
             replies.finish_turn(inbox, member, turn, Conclusion())
         if turn and turn.begun and not turn.trouble:
+            paused = reset and paused_for_limit(inbox, member, turn, reset)
             while not replies.finish_turn(
-                inbox,
-                member,
-                turn,
-                _paused(inbox, member, turn, reset) if reset else _conclusion(inbox, turn, final_text, error, goes_on),
+                inbox, member, turn, paused or _conclusion(inbox, turn, final_text, error, goes_on)
             ):
                 inbox.catch_up()
             if goes_on and not error:
@@ -151,13 +156,6 @@ def _conclusion(inbox: Inbox, turn: Turn, final_text: str, error: str, goes_on: 
         posts = [post for post in conclusion.posts if ParsedLine(post.text).verb != "idle"]
         return replace(conclusion, posts=posts, ask_status=[])
     return conclusion
-
-
-def _paused(inbox: Inbox, member: Member, turn: Turn, until: datetime) -> Conclusion:
-    """Build the conclusion of a turn that met a usage limit. Its lines wake the agent again when that resets."""
-    why = f"until {iso(until)}, usage limit"
-    posts = [status_post(thread, "paused", why) for thread in inbox.threads(turn.tags) if not thread.is_finished]
-    return Conclusion(posts or [alert_post(member, "paused", why)], put_back={WAKES: inbox.lines(turn.taken)})
 
 
 def _keep_turn_open(inbox: Inbox, turn: Turn) -> None:

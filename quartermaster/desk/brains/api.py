@@ -4,13 +4,15 @@ import asyncio
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
-from pydantic_ai import Agent, Tool, UsageLimits
+from pydantic_ai import Agent, RunUsage, Tool, UsageLimits
 from pydantic_ai.models import Model
 
 from coop_substrate.formats.errors import Refusal
 from coop_substrate.formats.times import format_duration
+from coop_substrate.protocol.slash_commands import TurnUsage
 from quartermaster.desk.brains.briefing import Briefing
 from quartermaster.desk.brains.toolbox import Toolbox
+from quartermaster.desk.brains.usage import record_usage
 from quartermaster.home import secret_refs
 from quartermaster.home.config import BrainSettings
 from quartermaster.overseer import Overseer
@@ -54,7 +56,7 @@ def think_with_api(overseer: Overseer, briefing: Briefing) -> str:
     brain = overseer.config.brain
     # A local server wants no key, but the client insists on one.
     key = secret_refs.reveal(overseer.home, brain.api_key) if brain.api_key else "none"
-    toolbox = Toolbox.for_model(overseer, briefing.turn)
+    toolbox, used = Toolbox.for_model(overseer, briefing.turn), RunUsage()  # The run adds to it, request by request.
 
     async def run() -> str:
         tools = [_tool(toolbox, name) for name in toolbox.tools]
@@ -63,7 +65,7 @@ def think_with_api(overseer: Overseer, briefing: Briefing) -> str:
         )
         async with asyncio.timeout(brain.timeout.total_seconds()), agent:
             return (
-                await agent.run(briefing.prompt, usage_limits=UsageLimits(request_limit=brain.steps + 2))
+                await agent.run(briefing.prompt, usage=used, usage_limits=UsageLimits(request_limit=brain.steps + 2))
             ).output or ""
 
     try:
@@ -77,3 +79,5 @@ def think_with_api(overseer: Overseer, briefing: Briefing) -> str:
         raise Refusal(
             "brain_down", (str(error) or type(error).__name__).replace(key, "[key]") if brain.api_key else str(error)
         ) from None
+    finally:
+        record_usage(overseer, briefing, TurnUsage(used.input_tokens, used.cache_read_tokens, used.output_tokens))

@@ -4,6 +4,7 @@ import json
 
 from coop_substrate.formats.errors import Refusal
 from coop_substrate.formats.times import format_duration
+from coop_substrate.protocol.slash_commands import TurnUsage
 from coop_substrate.roster.members import cli_program
 from coop_substrate.runtimes.claude import Claude
 from coop_substrate.runtimes.codex import Codex, setting_flags
@@ -13,6 +14,7 @@ from coop_substrate.system.files import tail
 from coop_substrate.system.json_lines import json_lines
 from coop_substrate.system.process import Process, clear_output, describe_exit
 from quartermaster.desk.brains.briefing import Briefing
+from quartermaster.desk.brains.usage import record_usage
 from quartermaster.home.config import BrainSettings
 from quartermaster.home.paths import QM_PROGRAM
 from quartermaster.overseer import Overseer
@@ -77,17 +79,18 @@ def think_with_cli(overseer: Overseer, briefing: Briefing) -> str:
             program + (_claude_arguments if brain.kind == "claude" else _codex_arguments)(brain, server),
             stdin=f"{briefing.charter}\n\n{briefing.prompt}\n",
             cwd=str(files / "empty"),
-            env=inherited_environment(overseer.home.coop) | {"COOP_LAUNCHED": "1"},
+            env=inherited_environment(overseer.home.coop, brain.kind, brain.billing) | {"COOP_LAUNCHED": "1"},
             files=str(files),
         )
     except OSError as error:
         raise Refusal("brain_down", f"{program[0]} can't be started ({error.strerror}).") from None
     process.finish(brain.timeout.total_seconds())
+    report = read_report(Claude() if brain.kind == "claude" else Codex(), str(files))
+    record_usage(overseer, briefing, report.usage or TurnUsage())
     if process.was_stopped:
         raise Refusal("brain_down", f"it took longer than {format_duration(brain.timeout)}.")
     if _had_no_tools(stdout):
         raise Refusal("brain_down", "it could not start `qm mcp`, so it had no tools.")
-    report = read_report(Claude() if brain.kind == "claude" else Codex(), str(files))
     if not report.finished:
         raise Refusal("brain_down", report.error or f"{describe_exit(process.exit_status or 0)}: {tail(stderr, 300)}")
     return report.final_text

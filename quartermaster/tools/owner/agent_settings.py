@@ -50,6 +50,7 @@ class SettingsArguments(ToolArguments):
     prompts: Annotated[Setting | None, HOST_ONLY] = None
     permission_timeout: Annotated[Setting | None, HOST_ONLY] = None
     permission_mode: Annotated[Setting | None, HOST_ONLY] = None
+    billing: Annotated[Setting | None, HOST_ONLY] = None
     logs: Annotated[list[Setting] | None, HOST_ONLY] = None
     timeout: Setting | None = None
     turns_per_hour: int | None = None

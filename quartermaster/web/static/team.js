@@ -30,6 +30,7 @@ function agents(fleet) {
     working.length
       ? h("div.members", working.map(agentCard))
       : empty("No agents yet", "Add one with `qm agent add NICK`."),
+    fleet.brain_usage && h("p.aside", `The overseer's brain: ${fleet.brain_usage}`),
   ];
 }
 

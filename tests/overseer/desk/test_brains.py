@@ -274,3 +274,34 @@ def test_a_cli_that_prints_nonsense_counts_as_down(world):
     reply = world.tell("@bee file the receipts")
     assert "not in the form that was expected" in reply
     assert world.row()["state"] == "posted"
+
+
+@pytest.mark.slow
+class TestUsage:
+    def used(self, world):
+        usage = world.json("stats")["brain_usage"]
+        return usage["turns"], usage["input_tokens"], usage["output_tokens"]
+
+    def test_a_turn_is_shown_beside_the_agents(self, world, model):
+        use_api(world, model, "anthropic")
+        model.steps[:] = [tool("delegate", agent="bee", request="file"), "Asked."]
+        world.tell("get the receipts filed")
+        assert self.used(world) == (1, 2_000, 20)
+        assert "brain: 1 turn, 2,000 tokens in" in world.cli("fleet").stdout
+        assert "2,000 tokens in" in world.cli("stats").stdout
+        assert world.verify()["ok"]
+
+    @pytest.mark.parametrize("ending", [Failure(400, {"message": "no"}), lambda request: time.sleep(4) or "Late."])
+    def test_a_turn_that_fails_or_times_out_counts_what_it_had_used(self, world, model, ending):
+        use_api(world, model, "anthropic", timeout="3s")
+        model.steps[:] = [tool("fleet"), ending]
+        assert "did not finish" in world.tell("anything new?")
+        assert self.used(world) == (1, 1_000, 10)
+
+    @pytest.mark.parametrize("ending", ["exit 1", "sleep 60"])
+    def test_so_does_a_clis(self, world, tmp_path, ending):
+        request = '{"type":"assistant","message":{"id":"m","usage":{"input_tokens":700,"output_tokens":7}}}'
+        (tmp_path / "cli").write_text(f"echo '{request}'; {ending}")
+        world.configure_table("brain", kind="claude", command=f"sh {tmp_path}/cli", timeout="1s")
+        assert "did not finish" in world.tell("anything new?")
+        assert self.used(world) == (1, 700, 7)
