@@ -131,7 +131,7 @@ def test_a_name_file_says_who_coop_is(fleet):
 
 
 def test_attaching_a_terminal_and_naming_a_pane(fleet):
-    shell(fleet, example("coding-agents", "qm agent attach").strip() + " --yes")
+    shell(fleet, example("attached", "qm agent attach").strip() + " --yes")
     assert "COOP_NICK=pair" in Path("src/shop/.claude/settings.local.json").read_text()
     fleet.add("coder")
     shell(fleet, example("web", "qm agent set"))
