@@ -48,9 +48,13 @@ class Gemini(Acp):
 
 class OpenCode(Acp):
     def _launch(self, member: Member, turn: AcpTurn) -> Launch:
-        permissions = _OPENCODE_MODES[turn.mode or "default"] | _own_opencode_permissions()
-        env = {"OPENCODE_PERMISSION": json.dumps(permissions)}  # OpenCode merges it into the owner's configuration.
+        env = opencode_environment(turn.mode)
         return Launch([*member.program(), "acp", *member.args], None, env, AcpDriver(replace(turn, mode="")))
+
+
+def opencode_environment(mode: str) -> dict[str, str]:
+    """Return the variable that sets one of our modes. OpenCode merges it into the owner's configuration."""
+    return {"OPENCODE_PERMISSION": json.dumps(_OPENCODE_MODES[mode or "default"] | _own_opencode_permissions())}
 
 
 def _own_opencode_permissions() -> dict[str, object]:

@@ -39,8 +39,8 @@ class Trial:
 
     @property
     def command(self) -> str:
-        """The one command of the job. A CLI runs `echo` unasked, and asks before it runs a shell."""
-        return f"sh -c 'echo {self.word}'" if self.asks_owner and not self.why_one_shot else f"echo {self.word}"
+        """The one command of the job. A CLI runs a plain `echo` unasked, and asks about this form of it."""
+        return f"sh -c 'exec echo {self.word}'" if self.asks_owner and not self.why_one_shot else f"echo {self.word}"
 
     @property
     def request(self) -> str:

@@ -65,3 +65,32 @@ def test_a_takeover_that_is_killed_leaves_a_conversation_that_the_next_turn_resu
     eventually(lambda: not taken_over_by(live.home.coop, "coder"))
     assert live.until("a-2", "closed")["outcome"] == "done"
     assert "swordfish" in model.seen()
+
+
+def is_taken_over_and_goes_on(live, model, project, work, runtime, prompt):
+    live.cli("agent", "add", "coder", "--runtime", runtime, "--dir", str(project))
+    work("first job", "The password is swordfish.\n\n[a-1] done")
+    terminal = Terminal("qm", "agent", "takeover", "coder", cwd=live.path)
+    terminal.until("swordfish", 60)
+    terminal.until(prompt)
+    model.steps[:] = ["Noted."]
+    terminal.type("the colour is teal")
+    terminal.until("Noted.")
+    terminal.type("/quit")
+    terminal.until("coder is handed back.")
+    assert work("second job", "[a-2] done")["outcome"] == "done"
+    assert "swordfish" in model.seen()
+    assert "the colour is teal" in model.seen()
+
+
+def test_a_takeover_of_gemini(live, model, project, work, monkeypatch):
+    monkeypatch.setenv("GEMINI_CLI_TRUST_WORKSPACE", "true")  # Otherwise it first asks the owner that.
+    is_taken_over_and_goes_on(live, model, project, work, "gemini", "Type your message")
+
+
+def test_a_takeover_of_qwen(live, model, project, work):
+    is_taken_over_and_goes_on(live, model, project, work, "qwen", "Type your message")
+
+
+def test_a_takeover_of_opencode(live, model, project, work):
+    is_taken_over_and_goes_on(live, model, project, work, "opencode", "commands")

@@ -6,7 +6,7 @@ from support.scripted_model import Call, Failure, Shell
 
 
 def the_command(request):
-    return re.findall(r"(?:sh -c 'echo qm-test-\w+'|echo qm-test-\w+)", json.dumps(request))[-1]
+    return re.findall(r"(?:sh -c 'exec echo qm-test-\w+'|echo qm-test-\w+)", json.dumps(request))[-1]
 
 
 @pytest.fixture
@@ -37,3 +37,9 @@ def test_the_agent_test_names_a_failed_login(live, steps_of_test):
     start = steps_of_test("ask", *[refused] * 99, status=1)[0]
     assert (start["outcome"], "key" in start["text"]) == ("failed", True)
     assert live.row()["outcome"] == "cancelled"
+
+
+@pytest.mark.parametrize("cli", ["qwen", "gemini", "opencode"])
+def test_the_agent_test_passes_with_each_acp_preset(steps_of_test):
+    steps = steps_of_test("ask", lambda request: Shell(the_command(request)), "[a-1] done: it printed")
+    assert [step["outcome"] for step in steps] == ["ok"] * 5

@@ -85,6 +85,7 @@ def _configure_acp_agents(url):
 class Terminal:
     def __init__(self, *argv, cwd, env=None):
         self.screen = pyte.Screen(140, 50)
+        self.screen.select_graphic_rendition = lambda *codes, private=False: None  # pyte fails on a private one.
         self.stream = pyte.ByteStream(self.screen)
         env = {**(env or os.environ), "TERM": "xterm-256color"}
         self.child = pexpect.spawn(argv[0], list(argv[1:]), cwd=cwd, env=env, dimensions=(50, 140))

@@ -126,6 +126,10 @@ class TestTakeover:
         assert json.loads(refused.stdout)["code"] == "no_takeover"
         assert [line for line in live.lines("ann") if line.startswith("/interrupt")] == []
 
+    def test_an_acp_agent_with_no_known_interface_is_refused(self, world):
+        world.add("ann", runtime="acp", command="true", dir=".")
+        assert "it runs acp, and only these can" in world.cli("agent", "takeover", "ann", status=1).stderr
+
     def test_an_agent_in_a_container_is_refused(self, world):
         world.add_model("ann", "unused", isolation="container")
         assert "runs in a container" in world.cli("agent", "takeover", "ann", status=1).stderr

@@ -10,7 +10,7 @@ from quartermaster.tools.owner import trials
 
 pytestmark = pytest.mark.slow
 
-COMMAND, DONE = "sh -c 'echo qm-test-word'", "[a-1] done: qm-test-word"
+COMMAND, DONE = "sh -c 'exec echo qm-test-word'", "[a-1] done: qm-test-word"
 
 
 @pytest.fixture(autouse=True)
