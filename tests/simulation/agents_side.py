@@ -14,24 +14,36 @@ from simulation.record import Line
 
 
 class Job:
-    """Stands in for a job's process, which runs until the simulator or its runner ends it."""
+    """Stands in for a job's live turn, which runs until the simulator or its runner ends it."""
 
     def __init__(self, id, stdin, folder):
         self.id, self.stdin, self._folder = id, stdin, Path(folder)
-        self.exit_status, self.was_stopped = None, False
+        self.exit_status, self.trouble, self.cause = None, "", ""
 
     def exit(self, status, stdout="", stderr=""):
         (self._folder / "stdout").write_text(stdout)
         (self._folder / "stderr").write_text(stderr)
         self.exit_status = status
 
-    def stop(self):
+    def stop(self, why, cause=""):
         if self.exit_status is None:
-            self.was_stopped = True
+            self.trouble, self.cause = why, cause
             self.exit(-15)
 
     def join(self):
         """Return at once, since a stopped job has already ended."""
+
+    def save_report(self):
+        """Do nothing, since a program's result is read from its output."""
+
+    def held_calls(self):
+        return []
+
+    def delivered(self):
+        return []
+
+    def steer(self, key, text):
+        return False
 
 
 class _RecordedRooms(RoutedRooms):
@@ -57,7 +69,7 @@ class AgentsSide:
     def stand_ins(self):
         return {
             "coop_substrate.system.clock.now": lambda: self._fleet.now,
-            "coop_substrate.runner.runner.start": self._start_job,
+            "coop_substrate.runner.runner.LiveTurn": self._start_job,
             "coop_substrate.runner.runner.take_nick": self._take_nick,
         }
 
