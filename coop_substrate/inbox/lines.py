@@ -67,7 +67,7 @@ class Offer(NamedTuple):
 
     @property
     def priority(self) -> str:
-        return parse_terms(self.tag, self.terms).priority
+        return self.terms and parse_terms(self.tag, self.terms).priority
 
 
 def offer_key(message: Message) -> str:

@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from coop_substrate.formats.text import counted
@@ -54,13 +55,15 @@ def turn_prompt(inbox: Inbox, member: Member, lines: list[InboxLine], briefed: s
     return Prompt(text, ";".join(f"{name}={digest}" for name, digest in now_told.items()))
 
 
-def fixed_part(inbox: Inbox, member: Member) -> str:
-    """Build what a conversation is told again when it is compacted during a turn, its open work included."""
-    in_hand = [thread.tag for thread in inbox.open_threads() if thread.is_active() and not thread.has_new_work()]
+def fixed_part(inbox: Inbox, member: Member, lines: Sequence[InboxLine] = ()) -> str:
+    """Build what a conversation is told again when it is compacted during a turn, its open work included.
+
+    `lines` are those of that turn. The work that they are about is given in full.
+    """
     return _joined(
         "Your conversation was compacted, so here is your briefing again. Go on with what you were doing.",
         *_fixed_sections(inbox, member).values(),
-        work_text.open_work(inbox, member, [], whole=in_hand[-_MOST_NAMED:], hold_back=True),
+        work_text.open_work(inbox, member, [], whole=[line.tag for line in lines], hold_back=True),
     )
 
 

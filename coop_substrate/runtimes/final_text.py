@@ -40,7 +40,10 @@ def _status_in(line: str) -> ParsedLine | None:
     opening, body = re.sub(rf"^\* |@{NAME}", "", found["opening"]), found["body"] or ""
     still_open: list[str] = []
     for mark in re.findall(r"\*\*|__|[*_`]", opening):
-        still_open = still_open[:-1] if still_open[-1:] == [mark] else [*still_open, mark]
+        if still_open[-1:] == [mark]:
+            still_open.pop()
+        else:
+            still_open.append(mark)
     closing = "".join(reversed(still_open))  # It comes straight after the colon, or else at the end of the line.
     body = body.removeprefix(closing) if body.startswith(closing) else body.removesuffix(closing)
     return ParsedLine(tagged("", found["tag"], found["verb"], body.strip()))

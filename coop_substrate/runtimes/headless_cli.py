@@ -77,7 +77,7 @@ class ModelRuntime:
             self._cli.launch(self._root, member, prompt.text, Resume(before["id"], before["totals"]), live=live),
             asks_owner=member.asks_owner,
             briefed=prompt.briefed,
-            fixed_part=briefing.fixed_part(inbox, member),
+            fixed_part=briefing.fixed_part(inbox, member, lines),
         )
 
     def conclude(self, inbox: Inbox, turn: Turn) -> Conclusion:

@@ -118,6 +118,7 @@ def show(call: Call, id: Id) -> None:
     from quartermaster.cli.permissions import show_permission
     from quartermaster.ledger import permissions, reviews, status_text
     from quartermaster.ledger.rows import assignment_row
+    from quartermaster.views.result_files import list_files
     from quartermaster.views.team import task_of
     from quartermaster.views.timeline import describe_deferred, timeline
 
@@ -149,9 +150,11 @@ def show(call: Call, id: Id) -> None:
     title = f"{row['id']}  {assignment.party}  {_state_cell(row).text}" + f"  (redoes {row['redo_of']})" * bool(
         row["redo_of"]
     )
+    result["files"] = files = list_files(assignment)
     more = {
         "Reviewer": row["reviewer"],
         "Rounds": "\n".join(map(_describe_round, rounds)),
+        "Files": ", ".join(file["name"] for file in files),
         "Usage": usage and status_text.describe_usage(usage),
         "Task": task and f"coop/{task['path']}",
     }

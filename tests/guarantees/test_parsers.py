@@ -295,3 +295,8 @@ def test_stated_limits_refuse_just_past_them():
 
 def test_many_plain_headings_in_one_section_cost_linear_time():
     assert is_linear(sections.parse, HEADING, "## x\n", long_size=128_000)
+
+
+@pytest.mark.slow
+def test_a_run_of_emphasis_marks_before_a_status_is_read_in_linear_time():
+    assert is_linear(lambda marks: split_status_lines(f"{marks[:-1]}[a-1] done: ok"), "", "*_", long_size=64_000)

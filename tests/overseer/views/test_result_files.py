@@ -48,6 +48,10 @@ def test_the_result_lists_its_files_apart_from_its_text(done):
     assert done.row()["last_word"] == "Drawn."
 
 
+def test_show_names_the_files(done):
+    assert "chart.png, résumé 1.txt" in done.cli("show", "a-1").stdout
+
+
 def test_the_digests_are_in_the_journal(done):
     done.row()
     assert DIGEST in done.sql("SELECT closing_words FROM assignments")[0][0]

@@ -5,7 +5,9 @@ import json
 import pytest
 from support.briefings import Conversation, inbox_of
 
-from coop_substrate.runtimes.briefing import HOOK_CHARACTERS, brief, fixed_part
+from coop_substrate.runtimes.briefing import HOOK_CHARACTERS, brief
+from coop_substrate.runtimes.registry import runtime_for
+from coop_substrate.runtimes.turn_outcome import choose_batch
 
 
 @pytest.fixture
@@ -129,11 +131,13 @@ def test_a_compacted_conversation_is_told_everything_again(briefed):
     assert {"## How to reply", "## Gates", "> the first job"} <= set(briefed.turn().splitlines())
 
 
-def test_the_part_for_a_turn_that_compacts_has_the_work_in_hand_and_not_the_queue(world, briefed):
+def test_the_part_for_a_turn_that_compacts_has_its_work_and_not_the_queue(world, briefed):
+    world.ask("a later job", agent="coder", priority="low")
+    member = world.rooms.roster.agent("coder")
     with inbox_of(world, "coder") as inbox:
-        lines = fixed_part(inbox, world.rooms.roster.agent("coder")).splitlines()
-    assert {"## How to reply", "## Gates", "> the first job"} <= set(lines)
-    assert "> the second job" not in lines
+        launch = runtime_for(world.home.coop, member).launch(inbox, choose_batch(inbox, inbox.ready())[0])
+    assert {"## How to reply", "## Gates", "> the first job", "> the second job"} <= set(launch.fixed_part.splitlines())
+    assert "a later job" not in launch.fixed_part
 
 
 def test_an_amendment_brings_its_request_to_a_conversation_that_never_had_it_whole(world, coder):
