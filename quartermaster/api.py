@@ -98,7 +98,7 @@ class Quartermaster:
     ) -> DelegateResult | DeferredResult | Refused:
         """Post a request and open its assignment. The same `key` returns the same assignment.
 
-        With `after`, one id or several, the request is held until those assignments are done. `priority` is
+        With `after`, one id or several, the request is held until that work is accepted. `priority` is
         urgent, high, normal or low. A `reviewer` is another agent, who must approve the result.
         """
         when = due.isoformat() if isinstance(due, datetime) else due

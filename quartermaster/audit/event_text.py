@@ -19,8 +19,7 @@ def _describe(event: Event) -> tuple[str, str]:
         case events.Intended():
             return f"about to ask {data.agent or 'the team'}", ""
         case events.Deferred():
-            verb = "are" if data.after_all else "is"
-            return f"held until {' and '.join(data.forerunners)} {verb} done", data.request
+            return f"held for {' and '.join(data.forerunners) or 'the next tick'}", data.request
         case events.DeferredAmended():
             return f"{event.actor} amended it before it was asked", data.text
         case events.Dropped():

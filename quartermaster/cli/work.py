@@ -44,7 +44,7 @@ def delegate(
         list[str] | None,
         typer.Option(
             metavar="ID",
-            help="Hold it until that is done, and add its result. Repeat it to wait for several.",
+            help="Hold it until that is accepted, and add its result. Repeat it to wait for several.",
             autocompletion=complete_id,
         ),
     ] = None,

@@ -97,7 +97,7 @@ def _work_to_redo(overseer: Overseer, arguments: Arguments) -> Assignment:
     work = ledger.get(arguments.id)
     if not work.closed:
         raise Refusal("still_open", f'{work.id} is still open. To change it: qm follow-up {work.id} --amend "..."')
-    if work.reviewer or work.terms.review_of:
+    if work.reviewer or work.terms.review_of or arguments.text is None:
         stage, id, latest, _ = acceptance_of(ledger, work.id)
         if retried := ledger.find(ledger.id_with_nonce(delegate.nonce_of(arguments.key))):
             attempts = [attempt.id for attempt in authorship.attempts(ledger, retried.id)]

@@ -2,7 +2,7 @@
 
 import { draw, h } from "./dom.js";
 import { acting, toast } from "./parts.js";
-import { get, postAbout, postOnce } from "./server.js";
+import { get, post, postAbout, postOnce } from "./server.js";
 import { party, sentence, spoken, when, workLink } from "./words.js";
 
 // Words that were typed and not sent come back when the same dialog is opened again.
@@ -91,6 +91,7 @@ export function followUp({ id, version }) {
   const amend = h("label.check", h("input", { type: "checkbox", name: "amend" }), "This changes the work");
   dialog(`Follow up on ${id}`, [words("Message", "text"), amend], "Send", async (given) => {
     const result = await postAbout(seen, "/api/follow_up", { text: given.text, amend: "amend" in given }, postOnce);
+    if (result.room === "desk") return noted(result, "amended. The change goes with the request.");
     const did = { chase: "chased", answer: "answered", amend: "sent the change to" }[result.verb] ?? "wrote to";
     return noted(result, `${did} ${party(result)}.`);
   });
@@ -140,6 +141,26 @@ export function askBack({ id, version, agent }) {
     const result = await postAbout(seen, "/api/ask_back", { text }, postOnce);
     return `Asked ${result.agent}. ${result.id} is still unanswered.`;
   });
+}
+
+export async function retry(id, needsText) {
+  const { agents } = await get("/page/addressees");
+  const options = [h("option", { value: "" }, "The same"), agents.map((one) => agentOption(one))];
+  const fields = [
+    h("p.quiet", "This opens a new assignment, and what waits goes on to wait for that."),
+    h("label", "Agent", h("select", { name: "agent" }, options)),
+    words(needsText ? "What has to change" : "What to change, if anything", "text", { required: needsText }),
+  ];
+  dialog(`Retry ${id}`, fields, "Send", async ({ agent, text }) => {
+    const result = await postOnce("/api/redo", { id, agent: agent || null, text: text.trim() ? text : null });
+    return noted(result, result.state === "waiting" ? `${result.standing}.` : `asked ${party(result)}.`);
+  });
+}
+
+export function drop(id, count) {
+  const fields = [h("p.quiet", `This cancels ${count} requests, none of which has been asked.`)];
+  const withdraw = async () => `Cancelled ${(await post("/api/drop", { id, count })).dropped.length} requests.`;
+  dialog(`Drop all that waits for ${id}?`, fields, "Drop them", withdraw, { tone: "danger", leave: "Keep them" });
 }
 
 export function redo({ id }) {

@@ -1,9 +1,9 @@
 // An item of the inbox, with the buttons that settle it.
 
-import { askBack, cancel, deny, followUp, reassign } from "./dialogs.js";
+import { askBack, cancel, deny, drop, followUp, reassign, retry } from "./dialogs.js";
 import { h } from "./dom.js";
 import { acting, chip, sendOnEnter, toast } from "./parts.js";
-import { mayAct, postAbout, postOnce } from "./server.js";
+import { mayAct, post, postAbout, postOnce } from "./server.js";
 import { agentLink, party, plain, segment, sentence, teamLink, when, workLink } from "./words.js";
 
 const OVERSEER = "quartermaster";
@@ -78,6 +78,16 @@ function remedies(need) {
   }
   if (need.kind === "question" || need.kind === "blocked") return answerForm(need, answer);
   const step = (action) => need.steps.find((step) => step.action === action);
+  // Stuck work that others wait for.
+  const waysOn = need.steps.map(({ action, subject: id, text }) => {
+    const skip = async () => toast(`${(await post("/api/skip", { id })).id}: skipped.`);
+    const approve = async () => toast(`${(await post("/api/overrule", { id, verdict: "approve" })).id}: approved.`);
+    if (action === "redo") return button("button.option", `Retry ${id}`, () => retry(id, Boolean(text)));
+    if (action === "overrule") return button("button", `Approve ${id}`, approve);
+    if (action === "skip") return button("button", `Skip ${id}`, skip);
+    return action === "drop" && button("button", "Drop all that waits", () => drop(id, Number(text)));
+  });
+  if (need.kind === "stranded" && step("skip") && !step("follow_up")) return waysOn;
   if (need.about !== need.id) return !step("dismiss") && h("code", need.command);
   if (need.kind !== "stranded" && step("overrule")) return h("code", need.command);
   const accept = async () => toast(`${need.id}: closed as ${(await postAbout(seen(), "/api/accept")).outcome}.`);
@@ -90,6 +100,7 @@ function remedies(need) {
   return [
     step("accept") && button("button.option", "Accept as done", accept),
     usual && button("button.option", usual[0].toUpperCase() + usual.slice(1), sayUsual),
+    need.kind === "stranded" && waysOn,
     need.kind === "check_failed" && button("button", "Accept anyway", accept),
     (need.kind !== "stranded" || step("reassign")) &&
       button(need.kind === "unclaimed" || step("reassign") ? "button.option" : "button", "Reassign", () => reassign(need)),

@@ -79,6 +79,19 @@ class TestStandIns:
         diamond.say("bee", "[a-1] done"), diamond.cli("redo", "a-1", "again")
         assert diamond.qm.tick()["asked"] == []
 
+    def test_a_cancelled_request_is_retried_with_its_amendments(self, diamond):
+        diamond.cli("follow-up", "a-2", "--amend", "March too"), diamond.cli("close", "a-2", "--cancel")
+        assert diamond.json("redo", "a-2")["request"].endswith("amend: March too")
+
+    def test_what_waits_through_a_stand_in_is_dropped_too(self, world):
+        world.ask(), world.ask(after="a-1"), world.ask(after="a-2")
+        world.cli("close", "a-2", "--cancel"), world.cli("redo", "a-2"), world.say("bee", "[a-1] failed")
+        assert world.json("drop", "a-1")["dropped"] == ["a-3", "a-4"]
+
+    def test_a_second_retry_is_refused_while_the_first_is_under_way(self, stuck):
+        stuck.cli("redo", "a-1")
+        assert stuck.json("redo", "a-1", status=1)["code"] == "moved_on"
+
     def test_new_work_may_wait_for_failed_work_that_is_being_retried(self, stuck):
         stuck.cli("redo", "a-1", "again")
         assert stuck.qm.delegate("ant", "more", after="a-1")["state"] == "waiting"

@@ -4,6 +4,7 @@ import pytest
 from playwright.sync_api import expect
 from support.browser import MARKUP, button, go, region, sign_in
 from support.mesh_world import MeshWorld
+from support.world import eventually
 
 pytestmark = pytest.mark.slow
 
@@ -59,6 +60,23 @@ def test_team_work_is_delegated_and_reassigned_and_a_stranded_request_is_sent_on
     button(page, "Go ahead").click()
     expect(page.get_by_role("heading", level=1)).to_contain_text("posted")
     assert live.texts("ant")[-1].startswith("@ant [a-2] request: announce it")
+
+
+@pytest.mark.parametrize(
+    ("presses", "kind", "count"),
+    [
+        (["Retry a-1", "Send"], "opened", 2),
+        (["Skip a-1"], "opened", 3),
+        (["Drop all that waits", "Drop them"], "dropped", 2),
+    ],
+)
+def test_stuck_work_is_decided_from_its_card(page, live, presses, kind, count):
+    live.add("bee"), live.ask(), live.ask(after="a-1"), live.ask(after="a-1")
+    live.say("bee", "[a-1] failed")
+    sign_in(page, live)
+    for label in presses:
+        button(page, label).click()
+    eventually(lambda: live.sql("SELECT count(*) FROM events WHERE kind = ?", kind) == [(count,)])
 
 
 def test_a_held_request_is_on_its_agents_page_and_is_shown_cancelled_once_it_is(page, live):
