@@ -22,7 +22,7 @@ from coop_substrate.system import clock
 
 STATUS_QUESTION = (
     "Your turn ended without a status for this. Do no more work now; say where it stands: "
-    "done with the result, failed, declined, or blocked with your question."
+    "done with the result (for a review, approve or reject), failed, declined, or blocked with your question."
 )
 _GO_ON = "The owner interrupted your turn, and has now resumed you. See what is done already, and go on from there."
 _TELL_A_PEER_EVERY = timedelta(hours=1)

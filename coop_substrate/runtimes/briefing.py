@@ -47,7 +47,7 @@ def turn_prompt(inbox: Inbox, member: Member, lines: list[InboxLine], briefed: s
         untold = [thread for thread in threads if told.get(thread.tag) != now_told[thread.tag]]
         work = [work_text.assignment(inbox, thread, lines) for thread in untold if thread.tag not in requested]
         work += [_other_work(inbox, woken), *work_text.unreadable_rooms(inbox)]
-        reminder = reply_reminder(member, [thread.tag for thread in threads])
+        reminder = reply_reminder(inbox, member, [thread.tag for thread in threads])
     else:
         parts, reminder = [*fixed.values()], ""
         work = [work_text.open_work(inbox, member, lines, whole=woken, hold_back=True)]
@@ -78,11 +78,12 @@ def brief(inbox: Inbox, member: Member, new_lines: list[InboxLine] | None = None
     return text if most is None or _length(text) <= most else _fitted(inbox, member, lines, most)
 
 
-def reply_reminder(member: Member, tags: list[str]) -> str:
+def reply_reminder(inbox: Inbox, member: Member, tags: list[str]) -> str:
     """Return a short reminder to give a status, for a conversation that has had the briefing already."""
     if not tags:
         return ""
-    return f"When you stop, give a status: {coop_as_typed(member)} reply {tags[-1]} done|blocked|failed - <<'EOF'"
+    ending = "approve|reject" if (head := inbox.head(tags[-1])) and head.terms.review_of else "done"
+    return f"When you stop, give a status: {coop_as_typed(member)} reply {tags[-1]} {ending}|blocked|failed - <<'EOF'"
 
 
 def _fixed_sections(inbox: Inbox, member: Member) -> dict[str, str]:

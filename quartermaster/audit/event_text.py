@@ -18,6 +18,8 @@ def _describe(event: Event) -> tuple[str, str]:
     match data:
         case events.Intended():
             return f"about to ask {data.agent or 'the team'}", ""
+        case events.Deferred(after=None):
+            return "held until the next tick", data.request
         case events.Deferred():
             return f"held for {' and '.join(data.forerunners) or 'the next tick'}", data.request
         case events.DeferredAmended():

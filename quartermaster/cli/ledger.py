@@ -153,7 +153,7 @@ def show(call: Call, id: Id) -> None:
     result["files"] = files = list_files(assignment)
     more = {
         "Reviewer": row["reviewer"],
-        "Rounds": "\n".join(map(_describe_round, rounds)),
+        "Rounds": "; ".join(map(_describe_round, rounds)),
         "Files": ", ".join(file["name"] for file in files),
         "Usage": usage and status_text.describe_usage(usage),
         "Task": task and f"coop/{task['path']}",

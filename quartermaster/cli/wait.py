@@ -217,6 +217,12 @@ def _not_delaying_checks(overseer: "Overseer") -> Iterator[None]:
         yield
 
 
+def _is_a_check_or_review_due(overseer: "Overseer") -> bool:
+    with (ledger := overseer.ledger).reading():
+        is_checking = any(work.state(overseer.now()) == "checking" for work in ledger.open().load())
+        return is_checking or bool(ledger.awaiting_review_step().ids(1))
+
+
 def _wait_while_deferred(call: Call, overseer: "Overseer", id: str, deadline: float) -> None:
     """Wait until a deferred request is no longer deferred. Exit if it needs the owner or time runs out."""
     from quartermaster.ingest.catch_up import catch_up
@@ -229,11 +235,7 @@ def _wait_while_deferred(call: Call, overseer: "Overseer", id: str, deadline: fl
                 return
         if deferred.needs_owner or time.monotonic() >= deadline:
             break
-        with overseer.ledger.reading():
-            is_tick_due = overseer.ledger.awaiting_review_step().ids(1) or any(
-                work.state(overseer.now()) == "checking" for work in overseer.ledger.open().load()
-            )
-        if deferred.is_ready or is_tick_due:
+        if not overseer.home.up_holder() and (deferred.is_ready or _is_a_check_or_review_due(overseer)):
             _tick_unless_daemon_runs(overseer, deadline)
         time.sleep(_POLL_SECONDS * 3)
     row, said = deferred.row(), f"{deferred.id}: {deferred.row()['standing']}"

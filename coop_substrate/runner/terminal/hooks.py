@@ -201,7 +201,8 @@ def take_wake(seat: TerminalSession) -> tuple[str, datetime | None]:
         for room in inbox.room_names:
             crossing.note_seen(seat.root, member.nick, room, inbox.cursor(room))
         opening = f"Room traffic for {member.nick}, {WAKE_MARK}{turn.id})."
-        return "\n\n".join(filter(None, [opening, new_messages(inbox, lines), reply_reminder(member, tags)])), None
+        reminder = reply_reminder(inbox, member, tags)
+        return "\n\n".join(filter(None, [opening, new_messages(inbox, lines), reminder])), None
 
 
 def wake_failed(seat: TerminalSession, why: str) -> None:

@@ -4,6 +4,11 @@
 import pytest
 from support.reviews import asked, in_review, notices, rejected, request_of, sent_back, step  # noqa: F401
 
+from coop_substrate import Room
+from coop_substrate.formats.errors import Refusal
+from coop_substrate.protocol import grammar
+from quartermaster.journal.events import Closed
+
 
 def open_ids(world):
     return [row["id"] for row in world.qm.assignments()["open"]]
@@ -90,6 +95,24 @@ class TestNoVerdict:
         in_review.say("rev", "[a-2] approve of it, I do")
         in_review.cli("close", "a-2", "--accept")
         assert in_review.inbox() == [("a-1", "unreviewed")]
+
+
+def test_prose_that_an_older_release_closed_on_keeps_its_meaning(world, monkeypatch):
+    with monkeypatch.context() as older:
+        older.setattr(grammar, "_OPENING", grammar._OPENING.replace("|approve|reject", ""))
+        world.ask(), world.say("bee", "[a-1] reject: 3 of the 14 receipts")
+        world.cli("close", "a-1", "--accept")
+    assert world.cli("wait", "a-1").stdout == "reject: 3 of the 14 receipts\n"
+    assert world.verify()["ok"]
+
+
+def test_verify_refuses_a_verdict_that_the_agent_did_not_give(in_review):
+    in_review.say("rev", "[a-2] it will do"), in_review.qm.tick()
+    with (ledger := in_review.overseer.ledger).writing():
+        prose = ledger.get("a-2").last_prose
+        ledger.record("a-2", "sam", Closed(message=prose, outcome="done", judged_by="sam", verdict="approve"))
+    with pytest.raises(Refusal, match="which its agent did not give"):
+        in_review.verify()
 
 
 class TestTheOwner:
@@ -271,6 +294,12 @@ class TestWait:
         assert asked.json("wait", "a-1", "--timeout", "0.1s", status=4)["code"] == "timeout"
         assert open_ids(asked) == ["a-2"]
 
+    @pytest.mark.slow
+    def test_for_what_follows_asks_for_the_review_too(self, asked):
+        asked.ask("release", "ann", after="a-1"), asked.say("bee", "[a-1] done")
+        asked.cli("wait", "a-2", "--timeout", "0.4s", status=4)
+        assert open_ids(asked) == ["a-3"]
+
     def test_it_prints_the_result_that_was_accepted(self, sent_back):
         step(sent_back, "bee", "[a-3] done: with tests"), step(sent_back, "rev", "[a-4] approve")
         assert sent_back.cli("wait", "a-1").stdout == "with tests\n"
@@ -305,6 +334,23 @@ def test_a_programs_output_is_no_verdict_on_plain_work(live):
     live.ask(agent="echo")
     live.run_once("echo")
     assert live.row()["accepted"]
+
+
+@pytest.mark.slow
+def test_a_model_that_said_done_can_still_give_its_verdict(live):
+    live.add_model(
+        "rev", "[a-2] done: fine", {"run": "coop reply a-2 reject 'no tests'", "say": "See the Unicode case."}
+    )
+    live.add("bee"), live.ask(reviewer="rev")
+    step(live, "bee", "[a-1] done")
+    for _ in range(2):
+        live.run_once("rev"), live.qm.tick()
+    assert "> reject: no tests\n> \n> See the Unicode case." in request_of(live, "a-3")
+
+
+def test_room_reply_gives_a_verdict(in_review):
+    Room("rev", root=in_review.home.coop.path, nick="rev").reply("a-2", "approve")
+    assert in_review.row()["accepted"]
 
 
 @pytest.mark.slow

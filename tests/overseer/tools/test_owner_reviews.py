@@ -1,8 +1,24 @@
 """`qm review`, `qm overrule` and `qm redo`."""
 
 # ruff: noqa: F811
+import shlex
+
 import pytest
+from support.manual_examples import example
 from support.reviews import asked, in_review, rejected, request_of, sent_back, step  # noqa: F401
+
+
+def test_the_manuals_first_example(world):
+    world.add("ann"), world.add("rev"), world.add("ops")
+    for command in example("reviews", "qm delegate").splitlines():
+        world.cli(*shlex.split(command)[1:])
+    story = ["ann [a-1] done", "rev [a-3] reject: no tests", "ann [a-4] done", "rev [a-5] approve"]
+    assert [step(world, *line.split(" ", 1)) for line in story] == [["a-3"], ["a-4"], ["a-5"], ["a-2"]]
+
+
+def test_the_manuals_ruling(in_review):
+    command, _, printed = example("reviews", "$ qm overrule").partition("\n")
+    assert in_review.cli(*shlex.split(command)[2:]).stdout == printed
 
 
 class TestReview:
