@@ -115,6 +115,7 @@ def test_verify_refuses_a_verdict_that_the_agent_did_not_give(in_review):
         in_review.verify()
 
 
+@pytest.mark.slow
 class TestTheOwner:
     def test_hears_once_of_work_that_took_two_rounds(self, sent_back):
         step(sent_back, "bee", "[a-3] done: with tests"), step(sent_back, "rev", "[a-4] approve: good")
@@ -159,6 +160,7 @@ class TestTheOwner:
         assert [item["id"] for item in in_review.sweep()["finished"]] == ["a-1"]
 
 
+@pytest.mark.slow
 class TestTheRework:
     def test_opens_with_the_remarks_and_the_thread(self, sent_back):
         assert request_of(sent_back, "a-3").split("\n\n")[1:] == [
@@ -184,6 +186,7 @@ class TestTheRework:
         assert in_review.row("a-3")["reviewer"] == "ann"
 
 
+@pytest.mark.slow
 class TestExactlyOnce:
     @pytest.mark.parametrize("lines", [1, 2, 3, 4])
     def test_a_restored_journal_asks_nothing_again(self, asked, tmp_path, lines):
@@ -231,6 +234,7 @@ class TestExactlyOnce:
         assert paid == [0, 0, 0, 1, 1]
 
 
+@pytest.mark.slow
 class TestOwnWork:
     @pytest.mark.parametrize(
         "command",
@@ -288,6 +292,7 @@ class TestRows:
         assert [part["id"] for part in sent_back.json("show", "a-2")["rounds"]] == ["a-1", "a-2", "a-3"]
 
 
+@pytest.mark.slow
 class TestWait:
     def test_it_asks_for_the_review_itself(self, asked):
         asked.say("bee", "[a-1] done")

@@ -8,6 +8,7 @@ from support.manual_examples import example
 from support.reviews import asked, in_review, rejected, request_of, sent_back, step  # noqa: F401
 
 
+@pytest.mark.slow
 def test_the_manuals_first_example(world):
     world.add("ann"), world.add("rev"), world.add("ops")
     for command in example("reviews", "qm delegate").splitlines():
@@ -51,6 +52,7 @@ class TestReview:
         assert asked.json("review", "a-1", "--by", "ann", status=1)["code"] == "already_closed"
 
 
+@pytest.mark.slow
 class TestOverrule:
     def test_approving_cancels_the_review(self, in_review):
         assert in_review.json("overrule", "a-1", "approve")["cancelled"] == "a-2"
@@ -100,6 +102,7 @@ class TestOverrule:
 
 
 @pytest.mark.parametrize("command", ["overrule a-1 approve", "overrule a-1 reject no", "review a-1 --by ann"])
+@pytest.mark.slow
 def test_an_order_means_the_same_after_a_restore(asked, tmp_path, command):
     def stands():
         return [(row["id"], row["state"], row["standing"]) for row in map(asked.row, ("a-1", "a-2"))]
@@ -114,6 +117,7 @@ def test_an_order_means_the_same_after_a_restore(asked, tmp_path, command):
     assert asked.verify()["ok"]
 
 
+@pytest.mark.slow
 class TestRedo:
     def test_with_no_text_repeats_the_request_exactly(self, world):
         world.ask("one\n  two\n"), world.say("bee", "[a-1] failed")
