@@ -43,6 +43,7 @@ from quartermaster.journal.events import (
     Expectation,
     HandedOver,
     Heard,
+    HoldPosted,
     Observed,
     Opened,
     OwnerTold,
@@ -159,6 +160,8 @@ class Assignment:
     priority_revision: int = 0
     awaited_by: tuple[str, ...] = ()  # As its agent was last told.
     awaited_at: str = ""  # The citation of the latest `/awaited` line.
+    held_for: str = ""  # Why its agent has been told to start no further turn on it.
+    held_at: str = ""  # The citation of the latest `/hold` line.
     details: Detailed | None = None
     ruling: Ruled | None = None  # The owner's latest.
     review_order: ReviewerSet | None = None  # The owner's latest.
@@ -378,7 +381,7 @@ class Assignment:
         """Take what a request's terms line says. It is news only to a journal that was restored from a backup."""
         if record := self.posted_terms.get(request.nonce or ""):
             self.revision, self.latest_change = record.revision, record.latest_change
-            self.awaited_by = record.awaited_by
+            self.awaited_by, self.held_for = record.awaited_by, record.hold
             _set_priority(self, record.priority, record.priority_revision)
             self.is_team_request |= record.team
             self.declined |= set(record.declined)
@@ -475,6 +478,10 @@ class Assignment:
                 _set_priority(self, data.priority, data.revision)
             case AwaitedPosted():
                 self.awaited_by, self.awaited_at = data.by, data.message.citation
+            case HoldPosted():
+                self.held_for, self.held_at = data.why, data.message.citation
+                if not data.why:
+                    self._restart_clock(datetime.fromisoformat(data.message.at), event.seq)
             case Disregarded(restate=True):
                 self.needs_restating = True
             case PermissionAwaited():

@@ -96,12 +96,14 @@ class Inbox(InboxStore):
                 sync_task(self.rooms.root, self.nick, moved[head.tag].said, head.state)
 
     def ready(self) -> list[InboxLine]:
-        """Return the waiting lines that a turn may be given: none on a request that has yet to be restated."""
+        """Return the waiting lines that a turn may be given: none on work that is held or has yet to be restated."""
 
         def is_held_back(line: InboxLine) -> bool:
             return bool((head := self.head(line.tag)) and self._is_in_doubt(head.room, head.asked_at_line))
 
-        return [line for line in self.waiting() if not (self.awaiting_restatement and is_held_back(line))]
+        holds = self.holds()
+        waiting = (line for line in self.waiting() if line.tag not in holds)
+        return [line for line in waiting if not (self.awaiting_restatement and is_held_back(line))]
 
     def _is_in_doubt(self, room: str, request_line: int) -> bool:
         return request_line <= self.awaiting_restatement.get(room, -1)
@@ -113,7 +115,7 @@ class Inbox(InboxStore):
         return [
             offer
             for offer in offers
-            if not (offer.tag and (offer.tag in closed or self._is_in_doubt(offer.room, offer.line)))
+            if not (offer.tag and (offer.tag in closed or offer.is_held or self._is_in_doubt(offer.room, offer.line)))
         ]
 
     def _read_page(self, room: str, show: Show | None, room_is_new: bool, moved: dict[str, Message]) -> bool:

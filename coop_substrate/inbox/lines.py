@@ -69,6 +69,10 @@ class Offer(NamedTuple):
     def priority(self) -> str:
         return self.terms and parse_terms(self.tag, self.terms).priority
 
+    @property
+    def is_held(self) -> bool:
+        return '"hold"' in self.terms and bool(parse_terms(self.tag, self.terms).hold)
+
 
 def offer_key(message: Message) -> str:
     """Return the name of a line's claim file, which is the same in every agent's inbox."""

@@ -90,6 +90,11 @@ class InboxStore:
     def set_terms(self, tag: str, terms: TermsRecord) -> None:
         self._db.execute("UPDATE threads SET terms = ? WHERE tag = ?", (terms.line(), tag))
 
+    def holds(self) -> dict[str, str]:
+        """Return why the overseer holds each open thread on which no turn is to start."""
+        query = "SELECT tag, terms FROM threads WHERE ending IS NULL AND instr(terms, '\"hold\"')"
+        return {tag: why for tag, terms in self._db.execute(query) if (why := parse_terms(tag, terms).hold)}
+
     def priorities(self) -> dict[str, str]:
         """Return the priority of each open thread that has been given one."""
         query = "SELECT tag, terms FROM threads WHERE ending IS NULL AND instr(terms, '\"priority\"')"

@@ -38,6 +38,7 @@ from coop_substrate.protocol.lifecycle import (
 from coop_substrate.protocol.records import (
     AwaitedRecord,
     CloseRecord,
+    HoldRecord,
     OpenWorkRecord,
     PriorityRecord,
     Record,
@@ -85,6 +86,8 @@ class ThreadTracker:
                 self._change_terms(message, record.id, lambda terms: terms._replace(priority=record.priority))
             case AwaitedRecord():
                 self._change_terms(message, record.id, lambda terms: terms._replace(awaited_by=record.by))
+            case HoldRecord():
+                self._change_terms(message, record.id, lambda terms: terms._replace(hold=record.why))
             case CloseRecord():
                 self._drop_offers(record.id)
                 if (head := self._store.head(record.id)) and head.ending in (None, HINTED):

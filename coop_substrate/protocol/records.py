@@ -5,6 +5,7 @@
     /open {"read_to": 12, "work": {"a-7": "ann"}}  lists all that is open in a room that lost lines
     /priority a-7 {"priority": "high", ...}        changes the priority of work that is open or deferred
     /awaited a-7 {"by": ["a-8 (bob)"]}             lists the deferred requests that wait for its result
+    /hold a-7 {"why": "g-1 has spent ..."}         starts no further turn on it; with no `why`, lifts that
     /permit {"request": DIGEST, "allow": true}     passes on the owner's answer to a permission request
     /interrupt {"turn": ID}                        has a runner end the turn that is under way
 
@@ -38,6 +39,7 @@ class TermsRecord(NamedTuple):
     priority: str = ""
     priority_revision: int = 0  # That of the latest `/priority` line.
     awaited_by: tuple[str, ...] = ()  # As in `/awaited`.
+    hold: str = ""  # As in `/hold`.
     reviewer: str = ""
     review_of: str = ""
     round: int = 0
@@ -108,6 +110,16 @@ class AwaitedRecord(NamedTuple):
         return f"/awaited {self.id} {_as_json(self)}"
 
 
+class HoldRecord(NamedTuple):
+    """Why no further turn is to start on an assignment. With no reason, turns may start again."""
+
+    id: str
+    why: str = ""
+
+    def line(self) -> str:
+        return f"/hold {self.id} {_as_json(self)}"
+
+
 class PermitRecord(NamedTuple):
     """The owner's answer to the permission request whose digest is `request`. Only the first answer counts."""
 
@@ -130,15 +142,25 @@ class InterruptRecord(NamedTuple):
         return f"/interrupt {_as_json(self)}"
 
 
-Record = TermsRecord | CloseRecord | OpenWorkRecord | PriorityRecord | AwaitedRecord | PermitRecord | InterruptRecord
+Record = (
+    TermsRecord
+    | CloseRecord
+    | OpenWorkRecord
+    | PriorityRecord
+    | AwaitedRecord
+    | HoldRecord
+    | PermitRecord
+    | InterruptRecord
+)
 R = TypeVar("R", bound=NamedTuple)
 
 _ID = "a-[0-9]{1,18}"
-_OPENING = rf"/(terms|priority|awaited) ({_ID}) (?={{)|\[({_ID})\] closed: (?={{)|/(open|permit|interrupt) (?={{)"
+_OPENING = rf"/(terms|priority|awaited|hold) ({_ID}) (?={{)|\[({_ID})\] closed: (?={{)|/(open|permit|interrupt) (?={{)"
 _WITH_ID: dict[str, Callable[[str], Record]] = {
     "terms": TermsRecord,
     "priority": PriorityRecord,
     "awaited": AwaitedRecord,
+    "hold": HoldRecord,
 }
 _WITHOUT_ID: dict[str, Record] = {"open": OpenWorkRecord(), "permit": PermitRecord(), "interrupt": InterruptRecord()}
 _JSON_TYPES: dict[type, tuple[type, ...]] = {float: (int, float), tuple: (list,)}

@@ -89,7 +89,7 @@ def race(
 def _ahead_of_own_work(inbox: Inbox, offers: list[Offer]) -> list[Offer]:
     """Return the offers that have a higher priority than all that waits for the agent, the most urgent first."""
     priorities = inbox.priorities() if offers else {}
-    own = [rank(priorities.get(line.tag)) for line in (inbox.waiting() if offers else ()) if line.waiting == WAKES]
+    own = [rank(priorities.get(line.tag)) for line in (inbox.ready() if offers else ()) if line.waiting == WAKES]
     best = min(own, default=len(PRIORITIES))
     return sorted((offer for offer in offers if rank(offer.priority) < best), key=lambda offer: rank(offer.priority))
 

@@ -115,6 +115,14 @@ def report_brake(inbox: Inbox, member: Member, brake: Brake, tags: list[str]) ->
                 brakes.mark_told(brake.trip)
 
 
+def report_held_work(inbox: Inbox, member: Member) -> None:
+    """Post `held` on the work that would have a turn, if the overseer did not hold it."""
+    if holds := inbox.holds():
+        for tag in sorted({line.tag for line in inbox.waiting() if line.waiting == WAKES} & holds.keys()):
+            with suppress(Refusal):  # A room that can't be posted in must not hold up the agent's other work.
+                report_brake(inbox, member, Brake(holds[tag]), [tag])
+
+
 def report_resumed(inbox: Inbox, member: Member, turn: Turn) -> None:
     """Post `resumed` on each of the turn's assignments that was `queued` or `held`."""
     for thread in inbox.threads(turn.tags):

@@ -149,6 +149,8 @@ class Runner:
             self._claiming, waiting = race.claiming, [line for line in inbox.ready() if runtime.takes(line)]
             if self._stopping:
                 replies.release_holds(inbox, self.member, "it no longer waits its turn, but its runner has stopped")
+            else:
+                replies.report_held_work(inbox, self.member)
             if self._stopping or not any(line.waiting == WAKES for line in waiting):
                 if inbox.awaiting_restatement and (inbox.waiting() or inbox.offers()):
                     race.look_again(RESTATEMENT_RETRY_SECONDS)

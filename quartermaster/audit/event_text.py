@@ -75,6 +75,8 @@ def _describe(event: Event) -> tuple[str, str]:
             return f"{event.actor} set its priority to {data.priority}", ""
         case events.AwaitedPosted():
             return "told the agent what waits for it", ", ".join(data.by) or "nothing"
+        case events.HoldPosted():
+            return "told the agent to hold it" if data.why else "told the agent to go on", data.why
         case events.Detailed():
             return f"{data.message.nick} added details", text.partition(" ")[2]
         case events.ClosePosted():
@@ -100,6 +102,8 @@ def _describe(event: Event) -> tuple[str, str]:
                 f"closed: {data.judged_by} took {data.message.nick}'s words as {data.outcome}",
                 text + summary,
             )
+        case events.Ruled(ruling="cancel"):
+            return f"{data.message.nick} cancelled its goal before it was accepted", ""
         case events.Ruled(ruling="approve" | "reject"):
             return f"{data.message.nick} overruled: {data.ruling}", data.remarks
         case events.ReviewerSet():

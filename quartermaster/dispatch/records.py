@@ -4,14 +4,14 @@ from contextlib import suppress
 
 from coop_substrate.formats.errors import Refusal
 from coop_substrate.formats.names import OVERSEER
-from coop_substrate.protocol.records import AwaitedRecord, OpenWorkRecord, PriorityRecord, TermsRecord
+from coop_substrate.protocol.records import AwaitedRecord, HoldRecord, OpenWorkRecord, PriorityRecord, TermsRecord
 from coop_substrate.rooms.stamp import new_nonce
 from coop_substrate.rooms.watermark import has_lost_lines
 from coop_substrate.roster.members import Member
 from quartermaster.fold import Assignment
 from quartermaster.ingest.catch_up import catch_up
 from quartermaster.journal.events import POSTED_TERMS, Terms
-from quartermaster.ledger import graph
+from quartermaster.ledger import goals, graph
 from quartermaster.overseer import Overseer
 
 
@@ -23,6 +23,7 @@ def terms_record(overseer: Overseer, assignment_id: str, terms: Terms, request_n
     with overseer.ledger.reading():
         work = overseer.ledger.find(assignment_id) or overseer.ledger.find_unposted(assignment_id)
         waiters = graph.waiters_of(overseer.ledger, assignment_id)
+        given["hold"] = goals.hold_reason(overseer.journal, terms.goal)
     if waiters and _gets_a_briefing(overseer, work if isinstance(work, Assignment) else terms):
         given["awaited_by"] = waiters
     if work and work.priority_revision:
@@ -63,6 +64,15 @@ def post_waiters(overseer: Overseer, assignment: Assignment) -> None:
     if waiters != assignment.awaited_by and _gets_a_briefing(overseer, assignment):
         line = AwaitedRecord(assignment.id, waiters).line()
         nonce = new_nonce(f"{assignment.asked.citation} {assignment.awaited_at} {line}")
+        overseer.rooms.post(assignment.room, OVERSEER, line, nonce)
+        catch_up(overseer, [assignment.room])
+
+
+def post_hold(overseer: Overseer, assignment: Assignment, why: str) -> None:
+    """Have an open assignment's agent hold it or, with no reason, go on, if that has changed. Raises Refusal."""
+    if why != assignment.held_for and not assignment.closed:
+        line = HoldRecord(assignment.id, why).line()
+        nonce = new_nonce(f"{assignment.asked.citation} {assignment.held_at} {line}")
         overseer.rooms.post(assignment.room, OVERSEER, line, nonce)
         catch_up(overseer, [assignment.room])
 

@@ -8,6 +8,7 @@ from quartermaster.ingest.outcome import PendingEvent, clamp_time
 from quartermaster.journal import events
 from quartermaster.journal.events import StoredMessage
 from quartermaster.ledger import goals
+from quartermaster.ledger.acceptance import PASSED, Stage, acceptance_of
 from quartermaster.ledger.assignments import LedgerReader
 from quartermaster.ledger.goals import Goal
 
@@ -43,7 +44,7 @@ def interpret(ledger: LedgerReader, message: StoredMessage, said: ParsedLine) ->
 
 
 def closes_for(ledger: LedgerReader, goal: Goal, message: StoredMessage) -> list[PendingEvent]:
-    """Return the events that close a goal's open and deferred work on the owner's line.
+    """Return the events that close a goal's open and deferred work on the owner's line, and end its reviews.
 
     A request that is being sent is left to the tick, which closes it once its outcome is known.
     """
@@ -55,4 +56,7 @@ def closes_for(ledger: LedgerReader, goal: Goal, message: StoredMessage) -> list
             found.append(PendingEvent(id, message.nick, closed))
         elif not ledger.is_pending(id):
             found.append(PendingEvent(id, message.nick, events.Dropped(message=message)))
+    for id in goals.done_work(ledger.journal, goal):
+        if (acceptance := acceptance_of(ledger, id)).id == id and acceptance.stage not in (*PASSED, Stage.CANCELLED):
+            found.append(PendingEvent(id, message.nick, events.Ruled(message=message, ruling="cancel")))
     return found

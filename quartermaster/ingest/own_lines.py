@@ -11,6 +11,7 @@ from coop_substrate.protocol.grammar import ParsedLine
 from coop_substrate.protocol.records import (
     AwaitedRecord,
     CloseRecord,
+    HoldRecord,
     OpenWorkRecord,
     PermitRecord,
     PriorityRecord,
@@ -133,6 +134,8 @@ def _record_line(snapshot: Snapshot, message: StoredMessage, record: Record) -> 
             yield PendingEvent(record.id, record.by or OVERSEER, changed)
         case AwaitedRecord() if snapshot.ledger.find(record.id):
             yield PendingEvent(record.id, OVERSEER, events.AwaitedPosted(message=message, by=record.by))
+        case HoldRecord() if snapshot.ledger.find(record.id):
+            yield PendingEvent(record.id, OVERSEER, events.HoldPosted(message=message, why=record.why))
         case CloseRecord() if assignment := snapshot.ledger.find(record.id):
             yield from () if assignment.closed else recovery.recover_close(snapshot, assignment, record)
             yield _sent(events.ClosePosted, assignment, message)

@@ -242,6 +242,15 @@ class AwaitedPosted(WithMessage, kind="awaited_posted"):
         return ""
 
 
+class HoldPosted(WithMessage, kind="hold_posted"):
+    """The record line that has the agent's side start no further turn on this work or, with no `why`, go on."""
+
+    why: str = ""
+
+    def searchable(self) -> str:
+        return ""
+
+
 class Detailed(WithMessage, kind="detailed"):
     """The final message of the turn in which the agent gave the last word at `citation`. It goes with the result."""
 
@@ -282,7 +291,10 @@ class Closed(WithMessage, kind="closed"):
 
 
 class Ruled(WithMessage, kind="ruled"):
-    """The owner decided on work that has ended: `approve` or `reject` in place of a review, or `skip` it."""
+    """The owner decided on work that has ended: `approve` or `reject` in place of a review, or `skip` it.
+
+    It is `cancel` for work whose goal was cancelled before it was accepted.
+    """
 
     ruling: str
     remarks: str = ""

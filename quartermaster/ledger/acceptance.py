@@ -35,7 +35,7 @@ class Stage(StrEnum):
 
 PASSED = (Stage.ACCEPTED, Stage.SKIPPED)
 STUCK = (Stage.FAILED, Stage.DECLINED, Stage.CANCELLED, Stage.REJECTED, Stage.UNREVIEWED)
-_BY_RULING = {"approve": Stage.ACCEPTED, "skip": Stage.SKIPPED}
+_BY_RULING = {"approve": Stage.ACCEPTED, "skip": Stage.SKIPPED, "cancel": Stage.CANCELLED}
 
 
 class Acceptance(NamedTuple):

@@ -60,7 +60,7 @@ def actions_for_owner(assignment: Assignment, now: datetime, gap: ListeningGap |
     if assignment.normal and assignment.is_active(now):
         if _has_passed(assignment.late_from() + assignment.normal * MOST_NORMALS_WITH_NO_WORD, now, gap):
             actions.append(Action("no_word", f"no_word {assignment.clock_seq}"))
-    return actions
+    return [action for action in actions if not (assignment.held_for and action.what in _ABOUT_SILENCE)]
 
 
 def long_pause(assignment: Assignment, now: datetime) -> Action | None:
@@ -79,6 +79,7 @@ def _escalation_is_due(assignment: Assignment, now: datetime, gap: ListeningGap 
     return (
         normal is not None
         and bool(assignment.agent)
+        and not assignment.held_for
         and assignment.turn(now) == "agent"
         and _has_passed(next_escalation_at(assignment, normal), now, gap)
     )

@@ -9,6 +9,8 @@ from quartermaster.journal.events import GoalCancelled, GoalProposed, StoredMess
 from quartermaster.journal.store import Journal
 from quartermaster.ledger.assignments import LedgerReader
 
+HELD = ("budget_spent", "goal_cancelled")  # The codes of `refusal_to_post`. The owner is told by goal, not by request.
+
 
 class Goal(NamedTuple):
     """A goal as the index has it. `goal_status.py` works out its state and those of its steps."""
@@ -139,6 +141,18 @@ def refusal_to_post(journal: Journal, id: str | None) -> Refusal | None:
         why = f"{goal.id} {budget_text(goal)}. Nothing was sent. To go on: qm goal budget {goal.id} AMOUNT"
         return Refusal("budget_spent", why, goal=goal.id)
     return None
+
+
+def hold_reason(journal: Journal, id: str | None) -> str:
+    """Say why a goal's open work is to start no further turn. Empty if it may, or if there is no such goal."""
+    goal = find(journal, id) if id else None
+    return f"{goal.id} has spent its budget" if goal and goal.is_over_budget else ""
+
+
+def done_work(journal: Journal, goal: Goal) -> list[str]:
+    """Return the ids of a goal's work that has ended done, other than reviews."""
+    query = "SELECT id FROM assignment_index WHERE goal = ? AND ending IN ('done', 'reject') AND review_of ISNULL"
+    return [id for (id,) in journal.db.execute(f"{query} ORDER BY +number", (goal.id,))]
 
 
 def budget_text(goal: Goal) -> str:

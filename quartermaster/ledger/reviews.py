@@ -7,7 +7,7 @@ from coop_substrate.formats.text import counted
 from coop_substrate.rooms.stamp import new_nonce
 from quartermaster.fold import Assignment
 from quartermaster.journal.review_projections import order_nonce
-from quartermaster.ledger import authorship, dead_ends, stuck
+from quartermaster.ledger import authorship, dead_ends, goals, stuck
 from quartermaster.ledger.acceptance import Acceptance, Stage, acceptance_of, stand_in
 from quartermaster.ledger.assignments import LedgerReader
 from quartermaster.ledger.snapshot import Snapshot
@@ -32,7 +32,13 @@ class Impasse(NamedTuple):
 def due(ledger: LedgerReader) -> list[Acceptance]:
     """List the done work that needs a review, a rework or the owner. Call it inside a transaction."""
     found = {id: acceptance_of(ledger, id) for id in ledger.awaiting_review_step().ids()}
-    return [acceptance for id, acceptance in found.items() if acceptance.id == id]
+    return [acceptance for id, acceptance in found.items() if acceptance.id == id and not _is_held(ledger, acceptance)]
+
+
+def _is_held(ledger: LedgerReader, acceptance: Acceptance) -> bool:
+    """Return whether the review or the rework that is due must wait for its goal's budget."""
+    goal = acceptance.work.terms.goal if acceptance.work else None
+    return acceptance.stage in TO_POST and goals.refusal_to_post(ledger.journal, goal) is not None
 
 
 def next_nonce(acceptance: Acceptance) -> str:
@@ -148,7 +154,7 @@ def _rejection(acceptance: Acceptance) -> str:
 
 def verdict_on(ledger: LedgerReader, work: Assignment) -> str | None:
     """Return the verdict that this very attempt has had: the owner's, or else its latest review's."""
-    if work.ruling and work.ruling.ruling != "skip":
+    if work.ruling and work.ruling.ruling not in ("skip", "cancel"):
         return work.ruling.ruling
     if work.closed and work.closed.verdict == "reject":
         return work.closed.verdict

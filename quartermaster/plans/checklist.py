@@ -13,7 +13,7 @@ from textwrap import dedent
 from markdown_it import MarkdownIt
 from markdown_it.tree import SyntaxTreeNode
 
-from coop_substrate.formats.text import one_line
+from coop_substrate.formats.text import one_line, spelled_out
 from quartermaster.plans.plan import Plan, Step, check_step_count, fingerprint, mistake, too_large
 
 MOST_LINES = 50_000
@@ -143,7 +143,7 @@ def read_checklist(text: str) -> Plan:
     if len(lines := text.split("\n")) > MOST_LINES:
         raise too_large(f"{MOST_LINES:,} lines")
     # Only the blocks matter. Parsing what is inside them is slow, and an item's text is passed on as it was written.
-    document = SyntaxTreeNode(MarkdownIt("commonmark").disable(["inline", "reference", "lheading"]).parse(text))
+    document = SyntaxTreeNode(MarkdownIt("commonmark").disable(["inline", "reference"]).parse(text))
     reader, title, numbered = _Reader(lines), "", tuple[str, ...]()
     for items, headings in _lists_under_headings(document):
         title = title or headings.get("h1", "")
@@ -156,6 +156,12 @@ def read_checklist(text: str) -> Plan:
     for number, line in enumerate(lines):
         if number not in reader.understood and _LIKE_AN_ITEM.match(line):
             how = 'Write "- [ ] text" or "- [x] text", indented to the start of its parent\'s box.'
-            raise mistake(f"Line {number + 1}", f'"{one_line(line)}" is not an item as Markdown reads it. {how}')
+            raise mistake(f"Line {number + 1}", f'"{spelled_out(line.strip()[:80])}" is no item in Markdown. {how}')
+    if not (reader.steps or reader.ticked):
+        kinds = (
+            'a checklist has items such as "- [ ] text", a TOML plan has [[step]] tables, and issues are a JSON list'
+        )
+        found = f" ({reader.skipped[0]})" if reader.skipped else ""
+        raise mistake("The plan", f"it has no steps{found}. With nothing around them, {kinds}.", "empty_plan")
     steps = tuple(reader.steps[line] for line in sorted(reader.steps))
     return Plan(title=title, steps=steps, skipped=tuple(reader.skipped), skipped_keys=tuple(reader.ticked))

@@ -11,7 +11,7 @@ from pydantic import BaseModel, ValidationError
 
 from coop_substrate.formats.errors import Refusal
 from coop_substrate.formats.names import listed, nearest
-from coop_substrate.formats.text import one_line, quoted, well_formed
+from coop_substrate.formats.text import one_line, quoted, spelled_out, well_formed
 from coop_substrate.system.files import decode
 from quartermaster.plans.plan import (
     MOST_BYTES,
@@ -49,9 +49,11 @@ def read_plan(text: str, file_name: str = "") -> Plan:
     """Parse a plan. Its kind is told by the file's suffix, or else by how it begins. Raises Refusal."""
     _check_size(len(text.encode(errors="replace")))
     text, path = re.sub(r"\r\n?", "\n", text.removeprefix("\ufeff")), PurePath(file_name)
-    if (nul := text.find("\0")) >= 0:
-        line = text.count("\n", 0, nul) + 1
-        raise mistake(f"Line {line}", "it has a NUL, so this is no text. Save the file as UTF-8.")
+    if control := re.search(r"[\0-\x08\x0b-\x1f]", text):  # Such as a colour code, which could hide an item.
+        line = text.count("\n", 0, control.start()) + 1
+        raise mistake(
+            f"Line {line}", f"it has the control character {spelled_out(control[0])}. Save it as plain UTF-8."
+        )
     suffix = path.suffix.lower() if path.suffix.lower() in (".toml", ".json", ".md") else _suffix_for(text)
     if suffix == ".md":
         from quartermaster.plans.checklist import read_checklist

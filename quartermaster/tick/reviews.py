@@ -14,14 +14,14 @@ from quartermaster.dispatch.reviews import HOW_TO_GIVE_A_VERDICT, review_terms, 
 from quartermaster.fold import Assignment
 from quartermaster.ingest.catch_up import catch_up
 from quartermaster.journal.events import OwnerTold
-from quartermaster.ledger import reviews, stuck
+from quartermaster.ledger import goals, reviews, stuck
 from quartermaster.ledger.acceptance import Acceptance, Stage, acceptance_of
 from quartermaster.ledger.steps import as_commands
 from quartermaster.notify import notices
 from quartermaster.overseer import Overseer
 from quartermaster.results import TickResult
 
-_PASSING = ("busy", "unknown_outcome")  # The next tick finds out.
+_PASSING = ("busy", "unknown_outcome", *goals.HELD)  # The next tick finds out.
 
 
 def move_on(overseer: Overseer, result: TickResult) -> None:

@@ -12,9 +12,10 @@ from coop_substrate.formats.names import is_team_room, same
 from coop_substrate.rooms.watermark import has_lost_lines
 from quartermaster.dispatch import handover
 from quartermaster.dispatch.follow_up import post_close, restate
-from quartermaster.dispatch.records import post_open_work, post_waiters
+from quartermaster.dispatch.records import post_hold, post_open_work, post_waiters
 from quartermaster.fold import Assignment
 from quartermaster.ingest.catch_up import Observation
+from quartermaster.ledger import goals
 from quartermaster.overseer import Overseer
 
 
@@ -40,6 +41,7 @@ def bring_in_step(overseer: Overseer, observation: Observation, assignments: lis
                 observation.failed(room, refusal)
                 behind.add(room.lower())
     _post_waiters(overseer, observation, [assignment for assignment in assignments if assignment.id not in reposted])
+    _post_holds(overseer, observation, [assignment for assignment in assignments if assignment.id not in reposted])
     _post_closes(overseer, observation)
     _list_open_work(overseer, observation, but=behind)
     return reposted
@@ -67,6 +69,17 @@ def _post_waiters(overseer: Overseer, observation: Observation, assignments: lis
         if observation.saw(assignment.room):
             try:
                 post_waiters(overseer, assignment)
+            except Refusal as refusal:
+                observation.failed(assignment.room, refusal)
+
+
+def _post_holds(overseer: Overseer, observation: Observation, assignments: list[Assignment]) -> None:
+    with overseer.ledger.reading():
+        reasons = {id: goals.hold_reason(overseer.journal, id) for id in {work.terms.goal for work in assignments}}
+    for assignment in assignments:
+        if observation.saw(assignment.room):
+            try:
+                post_hold(overseer, assignment, reasons[assignment.terms.goal])
             except Refusal as refusal:
                 observation.failed(assignment.room, refusal)
 

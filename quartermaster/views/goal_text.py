@@ -1,9 +1,7 @@
 """Word a goal for the owner: the question that proposes it, and its graph with the critical path and an estimate."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
 from datetime import timedelta
-from functools import cache
 from statistics import median
 from typing import NamedTuple
 
@@ -72,31 +70,22 @@ def _gist(request: str, most: int) -> str:
     return one_line(request, most)
 
 
-def _pace_finder(snapshot: Snapshot) -> Callable[[str], float | None]:
-    """Return a function from an agent, or "team ROOM", to the median seconds that its latest work took."""
-
-    @cache
-    def pace(party: str) -> float | None:
-        nicks = (
-            snapshot.team_of(party.removeprefix("team ")) or [] if " " in party else [snapshot.roster.current(party)]
-        )
-        names = [name for nick in nicks for name in (nick, *snapshot.forebears(nick))]
-        took = [
-            seconds for name in names for seconds in _durations(snapshot.ledger.closed(agent=name).load(MOST_SAMPLES))
-        ]
-        return median(took) if len(took) >= FEWEST_SAMPLES else None
-
-    return pace
+def _agents_of(snapshot: Snapshot, party: str) -> list[str]:
+    """Return the nicks behind an agent's name, or behind "team ROOM"."""
+    room = party.partition(" ")[2]
+    return snapshot.team_of(room) or [] if room else [snapshot.roster.current(party)]
 
 
-def _durations(closed: Sequence[Assignment]) -> list[float]:
-    """Return how long each piece of one agent's done work took, less the time that it queued behind the one before."""
-    ends = [(work.heard_at, work) for work in closed if work.heard_at and work.closed and work.closed.outcome == "done"]
-    ends.sort(key=lambda end: end[0])
-    return [
-        max(0, (end - max(work.opened_at, ends[index - 1][0] if index else work.opened_at)).total_seconds())
-        for index, (end, work) in enumerate(ends)
+def _pace(snapshot: Snapshot, agents: list[str]) -> float | None:
+    """Return the median seconds of these agents' latest done work, counting only while it was their turn."""
+    took = [
+        sum((wait.until - wait.since).total_seconds() for wait in work.waits)
+        for agent in agents
+        for nick in (agent, *snapshot.forebears(agent))
+        for work in snapshot.ledger.closed(agent=nick).load(MOST_SAMPLES)
+        if work.closed and work.closed.outcome == "done"
     ]
+    return median(took) if len(took) >= FEWEST_SAMPLES else None
 
 
 def _remaining_work(snapshot: Snapshot, step: StepStatus) -> list[tuple[str, float]]:
@@ -116,13 +105,15 @@ def _remaining_work(snapshot: Snapshot, step: StepStatus) -> list[tuple[str, flo
 def outlook(snapshot: Snapshot, status: GoalStatus) -> Outlook:
     """Find a goal's critical path, and estimate its finish. Call it inside a transaction.
 
-    The estimate is the longer of that path and the busiest agent's share, since an agent does one thing at a time.
+    The estimate is the longer of that path and the busiest agent's share of what is left.
     """
     left = {step.name: step for step in status.steps if step.state not in FINISHED}
     if status.state == "cancelled" or not left:
         return Outlook([], None, [])
-    pace, work = _pace_finder(snapshot), {name: _remaining_work(snapshot, step) for name, step in left.items()}
-    without_pace = sorted({party for parts in work.values() for party, _ in parts if pace(party) is None})
+    work = {name: _remaining_work(snapshot, step) for name, step in left.items()}
+    agents = {party: _agents_of(snapshot, party) for party in {party for parts in work.values() for party, _ in parts}}
+    pace = {party: _pace(snapshot, nicks) for party, nicks in agents.items()}
+    without_pace = sorted(party for party, seconds in pace.items() if seconds is None)
     ends: dict[str, tuple[float, int]] = {}  # The seconds and the steps up to the end of each.
     previous: dict[str, str | None] = {}
     load: dict[str, float] = {}
@@ -132,9 +123,8 @@ def outlook(snapshot: Snapshot, status: GoalStatus) -> Outlook:
         )
         seconds, count = ends.get(previous[name] or "", (0.0, 0))
         for party, so_far in () if without_pace else work[name]:
-            seconds += (needed := max(0, (pace(party) or 0) - so_far))
-            sharers = len(snapshot.team_of(party.removeprefix("team ")) or [party]) if " " in party else 1
-            load[party] = load.get(party, 0) + needed / sharers
+            seconds += (needed := max(0, (pace[party] or 0) - so_far))
+            load[party] = load.get(party, 0) + needed / len(agents[party])
         ends[name] = seconds, count + 1
     path = [max(left, key=ends.__getitem__)]
     while earlier := previous[path[-1]]:

@@ -15,6 +15,7 @@ from quartermaster.tools.action import Context
 from quartermaster.tools.principal import AUDITOR, MCP_CLIENT, OWNER, SCRIPT, Principal, Role, Via
 from quartermaster.tools.schemas import input_schema
 
+READS = ["fleet", "assignments", "goal_show", "goal_list"]
 SIX = ["fleet", "delegate", "follow_up", "heard", "close_assignment", "assignments"]
 BRAIN = Principal(Role.BRAIN, name="claude")
 OWNERS_TERMS = {"check": "tests", "value": 5, "files": ["notes.txt"], "expect": "5m"}
@@ -47,8 +48,8 @@ def test_the_manual_lists_each_of_the_owners_actions(name):
         (BRAIN, [*SIX, "ask_owner", "note_agent", "doctor"]),
         (Principal(Role.BRAIN_FOR_AGENT), ["fleet", "heard", "close_assignment", "assignments", "ask_owner"]),
         (Principal(Role.RULES), [*SIX, "accept"]),
-        (AUDITOR, ["fleet", "assignments"]),
-        (Principal(Role.AGENT), ["fleet", "assignments", "tick", "sweep", "journal_backup", "journal_reindex"]),
+        (AUDITOR, READS),
+        (Principal(Role.AGENT), [*READS, "tick", "sweep", "journal_backup", "journal_reindex"]),
     ],
     ids=lambda value: value.role.value if isinstance(value, Principal) else "",
 )
