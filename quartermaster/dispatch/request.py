@@ -61,6 +61,9 @@ def defer_request(overseer: Overseer, terms: Terms, nonce: str, actor: str, due:
         with overseer.ledger.writing():
             if deferred.redo_of or deferred.review_of:  # Nothing else can be waited for before it has an id.
                 graph.check_no_loop(overseer.ledger, {"this request": deferred})
+            deferred = deferred.model_copy(update={"goal": goals.id_for(overseer.ledger, deferred)})
+            if (held := goals.refusal_to_post(overseer.journal, deferred.goal)) and held.code == "goal_cancelled":
+                raise held
             overseer.ledger.record(id := _new_ids(overseer, 1)[0], actor, deferred)
         return id, False
 

@@ -36,7 +36,7 @@ def add(db: sqlite3.Connection, event: Event) -> None:
         db.execute("UPDATE questions SET state = ? WHERE about = ? AND state = 'open'", (state, id))
 
     match data := event.data:
-        case events.Opened(goal=str(id)):  # Work that is taken up again, or is found late, reopens its goal.
+        case events.Opened(goal=str(id)) | events.Deferred(goal=str(id)):  # Late work reopens its goal.
             db.execute("UPDATE goals SET live = 1 WHERE id = ? AND NOT live", (id,))
         case events.Closed(outcome="done", judged_by=None):  # The owner hears of the goal, and not of each step.
             db.execute(

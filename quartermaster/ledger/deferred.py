@@ -15,7 +15,7 @@ from coop_substrate.protocol.priority import NORMAL, rank
 from quartermaster.fold import Assignment
 from quartermaster.journal.events import Deferred, Retired
 from quartermaster.journal.projections import number_of
-from quartermaster.ledger import dead_ends, graph
+from quartermaster.ledger import dead_ends, goals, graph
 from quartermaster.ledger.acceptance import PASSED, STUCK, Acceptance, Stage, acceptance_of
 from quartermaster.ledger.assignments import LedgerReader, canonical_id
 from quartermaster.ledger.row_links import row_links
@@ -78,6 +78,7 @@ class DeferredRequest:
     obstacle: str  # Why it could not be posted when its time came, as the owner was last told.
     priority_revision: int = 0
     amendments: tuple[str, ...] = ()
+    held_for: str = ""  # Why its goal lets nothing be posted now.
 
     @property
     def priority(self) -> str | None:
@@ -112,6 +113,8 @@ class DeferredRequest:
     @property
     def standing(self) -> str:
         """What it still waits for, or why it is stuck."""
+        if self.held_for and self.is_ready:
+            return f"not asked yet: {self.held_for}"
         if not self.forerunners:
             return self.obstacle or "not asked yet: the next tick asks it"
         if self.is_ready:
@@ -178,8 +181,9 @@ def find(ledger: LedgerReader, id: str) -> DeferredRequest | None:
         if same(retired.agent, terms.agent):
             terms = terms.model_copy(update={"agent": retired.heir})
     terms, told = terms.model_copy(update={"priority": request.priority}), frozenset(request.told)
+    held_for = goals.hold_reason(ledger.journal, terms.goal)
     return DeferredRequest(
-        id, terms, request.actor, told, forerunners, obstacle, request.priority_revision, request.amendments
+        id, terms, request.actor, told, forerunners, obstacle, request.priority_revision, request.amendments, held_for
     )
 
 
@@ -189,9 +193,14 @@ def find_all(ledger: LedgerReader) -> list[DeferredRequest]:
 
 
 def find_ready(ledger: LedgerReader) -> list[DeferredRequest]:
-    """Return the requests whose forerunners have all passed: the most urgent first, and then the oldest."""
+    """Return the requests whose forerunners have all passed: the most urgent first, and then the oldest.
+
+    Those of a goal that has spent its budget are left out.
+    """
     has_passed = cache(lambda id: acceptance_of(ledger, id).stage in PASSED)
-    ids = [id for id, forerunners in graph.unblocked(ledger).items() if all(map(has_passed, forerunners))]
+    held = goals.held_requests(ledger.journal)
+    unblocked = {id: forerunners for id, forerunners in graph.unblocked(ledger).items() if id not in held}
+    ids = [id for id, forerunners in unblocked.items() if all(map(has_passed, forerunners))]
     ready = [deferred for id in ids if (deferred := find(ledger, id))]
     return sorted(ready, key=lambda deferred: (rank(deferred.priority), number_of(deferred.id)))
 

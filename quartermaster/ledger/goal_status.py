@@ -4,7 +4,7 @@ from collections import defaultdict
 from typing import Literal, NamedTuple
 
 from quartermaster.journal.events import Deferred
-from quartermaster.ledger import goals, permissions, questions
+from quartermaster.ledger import goals, permissions, questions, stuck
 from quartermaster.ledger.acceptance import PASSED, Acceptance, Stage, acceptance_of
 from quartermaster.ledger.assignments import LedgerReader
 from quartermaster.ledger.goals import Goal
@@ -61,7 +61,7 @@ def _step_status(ledger: LedgerReader, id: str, planned: Deferred, needed: set[s
     acceptance = acceptance_of(ledger, id)
     state: str = acceptance.stage.value
     if acceptance.stage in (Stage.UNDER_WAY, Stage.IN_REVIEW):
-        if needed & {acceptance.id, acceptance.review and acceptance.review.id}:
+        if acceptance.work and needed & {acceptance.id, acceptance.review and acceptance.review.id}:
             state = "needs_owner"
         elif acceptance.stage is Stage.UNDER_WAY:
             state = "working" if acceptance.work else "waiting" if ledger.find_unposted(id) else NOT_ON_RECORD
@@ -87,11 +87,13 @@ def search_mark(goal: Goal) -> str:
 
 def needs_by_goal(snapshot: Snapshot) -> dict[str, list[Need]]:
     """Return the items of the owner inbox that are about a goal or its work, by the goal's id."""
-    found = defaultdict(list)
+    ledger, found = snapshot.ledger, defaultdict(list)
     for need in list_needs(snapshot, with_set_aside=True):
         about = _work_behind(snapshot, need)
-        if id := about if goals.is_id(about) else goals.id_of_work(snapshot.ledger.journal, about):
-            found[id].append(need)
+        concerned = [about, *(stuck.held_up_by(ledger, about) if need.kind == stuck.KIND else ())]
+        for id in {about} if goals.is_id(about) else {goals.id_of_work(ledger.journal, work) for work in concerned}:
+            if id:
+                found[id].append(need)
     return dict(found)
 
 

@@ -149,6 +149,18 @@ def hold_reason(journal: Journal, id: str | None) -> str:
     return f"{goal.id} has spent its budget" if goal and goal.is_over_budget else ""
 
 
+def held_requests(journal: Journal) -> set[str]:
+    """Return the ids of the deferred requests that may be ready, and whose goal has spent its budget."""
+    query = "SELECT id FROM unblocked CROSS JOIN assignment_index USING (id) WHERE goal = ?"
+    return {id for goal in live(journal) if goal.is_over_budget for (id,) in journal.db.execute(query, (goal.id,))}
+
+
+def work_with_setbacks(journal: Journal, goal: Goal) -> list[str]:
+    """Return the ids of a goal's steps and reworks that may have ended badly. No other has."""
+    query = "SELECT id FROM assignment_index WHERE goal = ? AND parent ISNULL AND +id IN setbacks ORDER BY +number"
+    return [id for (id,) in journal.db.execute(query, (goal.id,))]
+
+
 def done_work(journal: Journal, goal: Goal) -> list[str]:
     """Return the ids of a goal's work that has ended done, other than reviews."""
     query = "SELECT id FROM assignment_index WHERE goal = ? AND ending IN ('done', 'reject') AND review_of ISNULL"

@@ -10,7 +10,18 @@ from quartermaster.fold import Assignment
 from quartermaster.home import secret_refs
 from quartermaster.journal.events import Alerted, Event, TargetFailing
 from quartermaster.journal.projections import number_of
-from quartermaster.ledger import dead_ends, deferred, goals, permission_text, permissions, questions, reviews, stuck
+from quartermaster.ledger import (
+    dead_ends,
+    deferred,
+    goals,
+    graph,
+    permission_text,
+    permissions,
+    questions,
+    reviews,
+    stuck,
+)
+from quartermaster.ledger.acceptance import Stage, acceptance_of
 from quartermaster.ledger.decide import actions_for_owner
 from quartermaster.ledger.desk_queries import is_set_aside, snoozed_until
 from quartermaster.ledger.failing_targets import failing_targets
@@ -74,11 +85,11 @@ def list_needs(snapshot: Snapshot, *, with_set_aside: bool = False) -> list[Need
             if action.what != "blocked" or not _is_listed_as_a_question(snapshot, assignment, open_ids):
                 found.append(_assignment_need(snapshot, assignment, action.what, action.key))
     found += _deferred_needs(snapshot)
-    found += filter(None, map(budget_need, goals.live(snapshot.ledger.journal)))
     found += [
         Need(impasse.work.id, impasse.key, impasse.kind, impasse.work.party, impasse.text, impasse.steps)
         for impasse in reviews.impasses(snapshot)
     ]
+    found += _goal_needs(snapshot)
     found += _alerts(snapshot, assignments)
     targets = set(map(secret_refs.label, snapshot.config.notify.urls))
     reports = failing_targets(snapshot.ledger.journal) if targets else {}
@@ -89,6 +100,26 @@ def list_needs(snapshot: Snapshot, *, with_set_aside: bool = False) -> list[Need
         if with_set_aside
         else [need for need in found if not is_set_aside(snapshot.ledger.journal, need.key, now)]
     )
+
+
+def _goal_needs(snapshot: Snapshot) -> list[Need]:
+    started = [goal for goal in goals.live(snapshot.ledger.journal) if goal.phase == "started"]
+    return [need for goal in started for need in (budget_need(goal), _unfinished_need(snapshot, goal)) if need]
+
+
+def _unfinished_need(snapshot: Snapshot, goal: goals.Goal) -> Need | None:
+    """Make the item for a goal with steps that have ended badly, and that no other item covers: nothing awaits them."""
+    ledger = snapshot.ledger
+    in_doubt = (acceptance_of(ledger, id) for id in goals.work_with_setbacks(ledger.journal, goal))
+    found = {work.id: work for work in in_doubt}
+    ended = [work for work in found.values() if work.stage in (Stage.FAILED, Stage.DECLINED, Stage.CANCELLED)]
+    covered = stuck.causes(ledger) if ended else {}
+    if not (ended := [work for work in ended if work.id not in covered]):
+        return None
+    first, more = ended[0], f", and {len(ended) - 1:,} more did not end done" if ended[1:] else ""
+    text = f"can't finish: {graph.label(ledger, first.id)} {deferred.how_it_stands(first.stage)}{more}"
+    steps = NextStep("redo", first.id), NextStep("skip", first.id), NextStep("goal_cancel", goal.id)
+    return Need(goal.id, f"{goal.id} {stuck.KIND} {first.id} {len(ended)}", stuck.KIND, OVERSEER, text, steps)
 
 
 def budget_need(goal: goals.Goal) -> Need | None:

@@ -142,6 +142,9 @@ def read_checklist(text: str) -> Plan:
     """Parse a checklist. Refuse one with a line that looks like an item, but which Markdown does not read as one."""
     if len(lines := text.split("\n")) > MOST_LINES:
         raise too_large(f"{MOST_LINES:,} lines")
+    check_step_count(
+        len(re.findall(r"(?m)^[ \t]*+(?:[-*+]|[0-9]++[.)])[ \t]++\[ \]", text))
+    )  # Parsing takes far longer.
     # Only the blocks matter. Parsing what is inside them is slow, and an item's text is passed on as it was written.
     document = SyntaxTreeNode(MarkdownIt("commonmark").disable(["inline", "reference"]).parse(text))
     reader, title, numbered = _Reader(lines), "", tuple[str, ...]()

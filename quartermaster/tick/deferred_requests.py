@@ -10,7 +10,7 @@ from quartermaster.dispatch.reviews import pass_on_files
 from quartermaster.fold import Assignment
 from quartermaster.ingest.catch_up import catch_up
 from quartermaster.journal.events import OwnerTold
-from quartermaster.ledger import dead_ends, status_text, stuck
+from quartermaster.ledger import dead_ends, goals, status_text, stuck
 from quartermaster.ledger.acceptance import Stage
 from quartermaster.ledger.deferred import DeferredRequest, Forerunner, find, find_orphaned, find_ready, how_it_stands
 from quartermaster.ledger.steps import as_commands
@@ -99,6 +99,8 @@ def post_ready_requests(overseer: Overseer, result: TickResult) -> None:
         try:
             result["asked"].append(post_deferred_request(overseer, deferred).id)
         except Refusal as refusal:
+            if refusal.code in goals.HELD:
+                continue
             why, key = f"could not be asked. {refusal.reason}", f"undelivered {refusal.code}"
             _tell(overseer, result, deferred, OwnerTold(about="undelivered", key=key, text=why, obstacle=why))
 

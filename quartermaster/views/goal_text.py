@@ -1,6 +1,7 @@
 """Word a goal for the owner: the question that proposes it, and its graph with the critical path and an estimate."""
 
-from collections import Counter
+from collections import Counter, defaultdict
+from collections.abc import Iterator
 from datetime import timedelta
 from statistics import median
 from typing import NamedTuple
@@ -20,7 +21,7 @@ from quartermaster.plans.plan import in_running_order
 
 MOST_DRAWN = 40
 _MOST_QUESTION_CHARACTERS = 1_700  # With its ending and options, that fits in a question's wording.
-_DEEPEST_INDENT = 6
+_WIDEST_MARGIN = 18
 
 
 class Outlook(NamedTuple):
@@ -66,7 +67,8 @@ def _gist(request: str, most: int) -> str:
     """Shorten a request to a line. One that quotes somebody, as an issue's does, is known by the first quoted line."""
     opening, _, quotation = request[:2_000].partition("\n\n> ")
     if quotation:
-        return one_line(f"{one_line(opening, most // 4)} > {quotation.splitlines()[0]}", most)
+        first_lines = [text.partition("\n")[0] for text in (opening, quotation)]
+        return one_line(" … > ".join(first_lines), most)
     return one_line(request, most)
 
 
@@ -133,36 +135,53 @@ def outlook(snapshot: Snapshot, status: GoalStatus) -> Outlook:
     return Outlook(path[::-1], None if without_pace else iso(finish), without_pace)
 
 
-def draw(snapshot: Snapshot, status: GoalStatus, ahead: Outlook, *, whole: bool = False) -> str:
-    """Draw a goal's steps in the order in which they run, each indented below those that it waits for."""
-    goal, steps = status.goal, {step.name: step for step in status.steps}
+def _as_a_tree(steps: list[StepStatus]) -> Iterator[tuple[str, str, StepStatus]]:
+    """Yield each step below the last to run of those that it waits for, with the lines to draw before and under it."""
+    after = {step.name: step.planned.forerunners for step in steps}
     depth: dict[str, int] = {}
-    for name in in_running_order({name: step.planned.forerunners for name, step in steps.items()}):
-        depth[name] = max(
-            (depth[earlier] + 1 for earlier in steps[name].planned.forerunners if earlier in steps), default=0
-        )
-    ordered = sorted(steps.values(), key=lambda step: depth[step.name])
+    above: dict[str, str | None] = {}
+    for name in in_running_order(after):
+        above[name] = max((earlier for earlier in after[name] if earlier in after), key=depth.__getitem__, default=None)
+        depth[name] = depth.get(above[name] or "", 0) + 1
+    below: dict[str | None, list[StepStatus]] = defaultdict(list)
+    for step in steps:
+        below[above[step.name]].append(step)
+    stack = [("", "", step) for step in reversed(below[None])]
+    while stack:
+        yield (entry := stack.pop())
+        _, margin, step = entry
+        for position, later in enumerate(reversed(below[step.name])):
+            indent = margin if len(margin) >= _WIDEST_MARGIN else margin + ("│  " if position else "   ")
+            stack.append((margin + ("├─ " if position else "└─ "), indent, later))
+
+
+def draw(snapshot: Snapshot, status: GoalStatus, ahead: Outlook, *, whole: bool = False) -> str:
+    """Draw a goal's graph, with each step's state. With `whole`, draw every step and its whole request."""
+    goal, steps, critical = status.goal, status.steps, set(ahead.critical_path)
     # Of a large goal, those that are moving or stuck are shown first, then the next to come.
-    telling = sorted(ordered, key=lambda step: 2 if step.state in FINISHED else step.state in ("waiting", "proposed"))
-    chosen = {step.name for step in (telling if whole else telling[:MOST_DRAWN])}
-    shown, critical = [step for step in ordered if step.name in chosen], set(ahead.critical_path)
-    levels = {level: min(rank, _DEEPEST_INDENT) for rank, level in enumerate(sorted({depth[name] for name in chosen}))}
+    telling = sorted(steps, key=lambda step: 2 if step.state in FINISHED else step.state in ("waiting", "proposed"))
+    chosen = {step.name for step in (steps if whole else telling[:MOST_DRAWN])}
     lines = [f'{goal.id} "{goal.title}": {status.state.replace("_", " ")}. {_summary(status)}', ""]
-    for step in shown:
-        indent, request = "   " * levels[depth[step.name]], step.planned
-        branch = f"{indent[:-3]}└─ " if depth[step.name] and indent else ""
-        now = step.acceptance and step.acceptance.work
-        ids = " -> ".join(dict.fromkeys(filter(None, [step.id, now.id if now else None])))
-        who = ", ".join(filter(None, [ids, now.party if now else _whose(request)]))
-        state = [] if step.state == "proposed" else [step.state.replace("_", " ")]
-        terms = "; ".join(state + _terms(snapshot, request)) or "starts at once"
-        lines.append(f"{'*' if step.name in critical else ' '} {branch}{step.name} ({who}): {terms}")
+    for branch, margin, step in _as_a_tree([step for step in steps if step.name in chosen]):
+        lines.append(f"{'*' if step.name in critical else ' '} {branch}{_describe_step(snapshot, step)}")
         if status.state == "proposed" or whole:
-            text = request.request.splitlines() if whole else [_gist(request.request, 110)]
-            lines += [f"  {indent}  | {line}" for line in text]
-    if hidden := len(steps) - len(shown):
+            text = step.planned.request.splitlines() if whole else [_gist(step.planned.request, 110)]
+            lines += [f"  {margin}  : {line}" for line in text]
+    if hidden := len(steps) - len(chosen):
         lines.append(f"  ... and {hidden:,} more: qm goal show {goal.id} --all")
     return "\n".join([*lines, "", *_footer(snapshot, status, ahead)]).rstrip()
+
+
+def _describe_step(snapshot: Snapshot, step: StepStatus) -> str:
+    work = step.acceptance.work if step.acceptance else None
+    ids = " -> ".join(dict.fromkeys(filter(None, [step.id, work.id if work else None])))
+    who = ", ".join(filter(None, [ids, work.party if work else _whose(step.planned)]))
+    terms = _terms(snapshot, step.planned)
+    if step.state != "proposed":
+        terms.insert(0, step.state.replace("_", " "))
+    elif not step.planned.forerunners:
+        terms.insert(0, "starts at once")
+    return f"{step.name} ({who}): {'; '.join(terms)}"
 
 
 def _summary(status: GoalStatus) -> str:

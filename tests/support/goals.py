@@ -2,6 +2,7 @@
 
 import json
 
+from coop_substrate.rooms.history import history
 from support.owner import does
 
 
@@ -29,6 +30,7 @@ def start_goal(world, text, **given):
 
 
 def show_goal(world, id="g-1"):
+    world.overseer.refresh()
     return does(world.overseer, "goal_show", id=id)
 
 
@@ -44,4 +46,5 @@ def finish(world, id, word="done: fine", agent="bee"):
 
 def requests_in(world, room="bee"):
     """Return the id of each request that has been posted in a room, in order."""
-    return [text.split("[")[1].split("]")[0] for text in world.texts(room) if "] request: " in text.split("\n")[0]]
+    lines = (message.said for message in history(world.rooms, room) if message.trust == "verified")
+    return [said.tag for said in lines if said.verb == "request"]

@@ -20,7 +20,7 @@ from quartermaster.overseer import Overseer
 from quartermaster.plans.plan import MOST_BYTES
 from quartermaster.plans.reading import read_plan, text_of
 from quartermaster.tick import goals as goal_duties
-from quartermaster.tick.tick import tick
+from quartermaster.tick.tick import advance, tick
 from quartermaster.tools import proposals
 from quartermaster.tools.action import Context, action
 from quartermaster.tools.arguments import HOST_ONLY, FilePath, InLine, Text, ToolArguments
@@ -210,7 +210,7 @@ def _noted(result: GoalResult, note: str) -> GoalResult:
 def _start(overseer: Overseer, id: str) -> str:
     """Start a goal and post its first steps. Return a note if nothing is running that would post the rest."""
     goal_duties.start(overseer, id)
-    tick(overseer)
+    advance(overseer)
     return "" if overseer.home.up_holder() else f"`qm up` is not running, so nothing moves {id} on until it is."
 
 
