@@ -7,6 +7,8 @@ import subprocess
 import pytest
 from support.goals import add_goal, chain, finish, show_goal, start_goal, toml_plan
 
+pytestmark = pytest.mark.slow
+
 DIAMOND = toml_plan(
     "code",
     {"name": "docs", "after": "code"},
@@ -83,7 +85,6 @@ def test_a_wait_for_a_proposal_says_how_to_start_it(world):
     assert "qm goal start g-1" in world.cli("wait", "g-1", status=3).stderr
 
 
-@pytest.mark.slow
 def test_wait_moves_a_goal_on_with_no_qm_up(live):
     live.add_program("bee", "echo fine")
     start_goal(live, chain(3))
@@ -91,7 +92,6 @@ def test_wait_moves_a_goal_on_with_no_qm_up(live):
     assert live.json("wait", "g-1", "--timeout", "40s")["state"] == "done"
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(("typed", "state"), [(b"y\n", "running"), (b"\n", "cancelled")])
 def test_at_a_terminal_it_shows_the_plan_and_asks(live, typed, state):
     live.add("bee")

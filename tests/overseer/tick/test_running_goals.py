@@ -17,6 +17,8 @@ from quartermaster.journal.store import Journal
 from quartermaster.ledger.owner_inbox import without_a_mover
 from quartermaster.plans.plan import MOST_STEPS
 
+pytestmark = pytest.mark.slow
+
 REVIEWED = toml_plan({"name": "code", "reviewer": "rev"}, {"name": "release", "after": "code"})
 
 
@@ -57,7 +59,6 @@ class TestState:
         reviewed.tick_through(2)
         assert (told(reviewed), endings(reviewed)) == (["goal"], ["done"])
 
-    @pytest.mark.slow
     def test_only_the_end_goes_to_the_phone(self, world, phones):
         world.configure_table("notify", urls=[phones[0].url])
         start_goal(world, chain(2))
@@ -112,7 +113,6 @@ class TestState:
         finish(world, "a-2")
         assert endings(world) == []
 
-    @pytest.mark.slow
     def test_a_step_reads_as_many_events_in_a_long_goal_as_in_a_short_one(self, tmp_path):
         def reads_for_a_step(length):
             with World(tmp_path / str(length), stopped_clock=True) as world:
@@ -125,7 +125,6 @@ class TestState:
 
         assert reads_for_a_step(300) == reads_for_a_step(10)
 
-    @pytest.mark.slow
     def test_the_longest_chain_starts_is_drawn_briefly_and_is_cancelled(self, world):
         start_goal(world, chain(MOST_STEPS))
         assert len(world.cli("goal", "show", "g-1").stdout.splitlines()) < 50
@@ -200,7 +199,6 @@ class TestBudget:
         with pytest.raises(Refusal, match="not a budget"):
             add_goal(world, chain(1), budget=amount)
 
-    @pytest.mark.slow
     def test_work_that_is_open_gets_no_turn_until_the_budget_is_raised(self, live):
         live.add_program("bee", "echo ran")
         start_goal(live, toml_plan("a", "b", budget=1))
@@ -278,7 +276,6 @@ class TestRestoring:
         assert [problem["code"] for problem in catch_up(world.overseer).unreachable] == ["state_damaged"]
 
 
-@pytest.mark.slow
 @forks
 class TestKills:
     def after_each_kill(self, world, tmp_path, action):

@@ -120,6 +120,7 @@ class TestProposing:
         assert [*ids, propose(context, plan).goal.id] == ["g-1", "g-1", "g-2"]
 
 
+@pytest.mark.slow
 class TestTerms:
     def test_a_step_takes_the_options_of_delegate(self, world):
         world.configure_table("checks", tests="true")
@@ -180,6 +181,7 @@ class TestTerms:
         assert world.footprint() == before
 
 
+@pytest.mark.slow
 class TestImportingAgain:
     @pytest.mark.parametrize("yes", [False, True])
     @pytest.mark.parametrize("text", [chain(2), CHECKLIST, issues(1, 2)], ids=["toml", "checklist", "issues"])
@@ -228,6 +230,7 @@ class TestImportingAgain:
         assert [step["id"] for step in start_goal(world, chain(2))["steps"]] == ["a-3", "a-4"]
 
 
+@pytest.mark.slow
 class TestCancelling:
     @pytest.fixture
     def cancelled(self, world):
