@@ -8,7 +8,7 @@ pytestmark = pytest.mark.slow
 
 def test_a_plan_is_proposed_as_text_and_its_cards_yes_starts_it(desk, live):
     desk.owner.post("/api/goal_add", text=chain(2))
-    (card,) = desk.owner.get("/api/today")["needs"]
+    (card,) = desk.owner.get("/page/today")["needs"]
     desk.owner.post("/api/answer", id=card["id"], text=card["options"][0], if_version=card["version"])
     assert requests_in(live) == ["a-1"]
 
