@@ -102,6 +102,8 @@ def _describe(event: Event) -> tuple[str, str]:
                 f"closed: {data.judged_by} took {data.message.nick}'s words as {data.outcome}",
                 text + summary,
             )
+        case events.Ruled(ruling="skip"):
+            return f"{data.message.nick} skipped it, so nothing waits for it", ""
         case events.Ruled(ruling="cancel"):
             return f"{data.message.nick} cancelled its goal before it was accepted", ""
         case events.Ruled(ruling="approve" | "reject"):

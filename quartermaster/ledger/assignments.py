@@ -10,7 +10,7 @@ from coop_substrate.formats.errors import Refusal
 from coop_substrate.formats.names import is_team_room
 from coop_substrate.protocol.records import TermsRecord
 from coop_substrate.rooms.stamp import new_nonce
-from quartermaster.fold import Activity, Assignment, Fold, UnpostedRequest, fold
+from quartermaster.fold import Activity, Assignment, Fold, UnpostedRequest, Wait, fold
 from quartermaster.journal.events import (
     AgentNoted,
     Event,
@@ -29,6 +29,7 @@ from quartermaster.results import Usage
 ActivityOf = Callable[[str], Mapping[str, Activity]]  # From a nick to what its latest turn shows, by assignment.
 TakersIn = Callable[[str], list[str]]  # From a room to those of its agents that could take work now.
 
+_MOST_REMEMBERED = 10_000
 _OPEN = "closed_seq IS NULL AND opened_seq IS NOT NULL"
 _PENDING = "closed_seq IS NULL AND pending = 1"
 _NEWS = """SELECT 1 FROM events WHERE seq > ? AND kind NOT IN ('picked_up', 'usage_reported', 'turn_recorded',
@@ -80,6 +81,7 @@ class LedgerReader:
         self.journal = journal
         self._activity_of = activity_of
         self._takers_in = takers_in
+        self._closed_waits: dict[str, list[Wait]] = {}  # By the chain hash of the close, which fixes them for good.
         self._forget()
 
     def _forget(self) -> None:
@@ -135,6 +137,19 @@ class LedgerReader:
                 for nick in self._takers_in(room)
             ]
         return self._takers.get(room, [])
+
+    def waits_of(self, assignment_id: str) -> list[Wait]:
+        """Return an assignment's waits. Those of closed work are remembered, since each new request needs dozens."""
+        query = "SELECT hash FROM assignment_index JOIN events ON seq = closed_seq WHERE id = ?"
+        (close,) = self.journal.db.execute(query, (assignment_id,)).fetchone() or ("",)
+        if close in self._closed_waits:
+            return self._closed_waits[close]
+        waits = work.waits if (work := self.find(assignment_id)) else []
+        if len(self._closed_waits) >= _MOST_REMEMBERED:
+            self._closed_waits.clear()
+        if close:
+            self._closed_waits[close] = waits
+        return waits
 
     def posted_terms(self, assignment_id: str, request_nonce: str) -> TermsRecord | None:
         """Return the terms that were posted for the request with this nonce."""

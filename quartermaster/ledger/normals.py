@@ -42,8 +42,8 @@ def _wait_samples(snapshot: Snapshot, nick: str) -> list[float]:
     for assignment_id in (id for name in lineage for id in snapshot.ledger.opened(agent=name).ids(_MOST_ASSIGNMENTS)):
         if len(waits) >= MOST_SAMPLES:
             break
-        if assignment := snapshot.ledger.find(assignment_id):
-            waits += [wait for wait in assignment.waits if any(same(wait.agent, name) for name in lineage)]
+        found = snapshot.ledger.waits_of(assignment_id)
+        waits += [wait for wait in found if any(same(wait.agent, name) for name in lineage)]
     waits = sorted(waits, key=lambda wait: wait.until)[-MOST_SAMPLES:]
     gaps = _listening_gaps(snapshot, min(wait.since for wait in waits)) if waits else []
     samples = []

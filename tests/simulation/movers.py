@@ -57,6 +57,7 @@ class Movers(Part):
         with self.fleet.overseer.ledger.reading():
             items = list_needs(self.fleet.overseer)
         named = {id for item in items for id in re.findall(r"\ba-\d+", f"{item.id} {item.command}")}
+        named |= {id for item in items if item.kind == "stranded" for id in re.findall(r"(a-\d+) \(", item.text)}
         removed = {item.agent for item in items if "remov" in f"{item.kind} {item.text}".lower()}
         return {id for id in ids if id in named or self._agent_of(id) in removed & self.record.removed.keys()}
 
