@@ -126,6 +126,20 @@ def parse_future(text: str, now: datetime, zone: tzinfo, *, in_sentence: bool = 
     return moment
 
 
+def parse_since(text: str, now: datetime, zone: tzinfo) -> datetime:
+    """Parse when a period began, such as "12h" or "yesterday 6pm". A day alone means its start. Raises Refusal."""
+    words = re.sub(r"(?i)^\s*since\s", "", text)
+    try:
+        moment = parse_moment(f"until {words}", now, zone, ahead=False)
+    except Refusal:
+        moment = parse_moment(words, now, zone, ahead=False)
+    if moment > now:
+        raise UnclearTime(
+            text, f"means {moment.astimezone(zone):%Y-%m-%d %H:%M}, which is still to come. Give an earlier time."
+        )
+    return moment
+
+
 def parse_wait(text: str, now: datetime, zone: tzinfo) -> datetime:
     """Parse how long to wait, such as "2h" or "until tomorrow 9am", and return when that ends. Raises Refusal.
 

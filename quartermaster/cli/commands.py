@@ -6,6 +6,7 @@ from quartermaster.cli import (
     conversations,
     daemon,
     desk,
+    digest,
     doctor,
     fleet,
     goals,
@@ -37,6 +38,7 @@ from quartermaster.cli.help_sections import SectionedGroup
 app = create_root_app(cls=SectionedGroup)
 for module in (init, desk, permissions, work, wait, watch, fleet, ledger, stats, team, daemon, doctor, tick, pause):
     app.add_typer(module.app)
+app.add_typer(digest.app)
 app.add_typer(stuck.app)
 app.add_typer(reviews.app)
 agents.app.add_typer(attach.app)

@@ -5,7 +5,19 @@ from typing import Any
 from quartermaster.cli.parsing import StrictGroup
 
 SECTIONS = {
-    "Every day": ("delegate", "goal", "inbox", "answer", "allow", "deny", "assignments", "show", "chat", "say"),
+    "Every day": (
+        "delegate",
+        "goal",
+        "digest",
+        "inbox",
+        "answer",
+        "allow",
+        "deny",
+        "assignments",
+        "show",
+        "chat",
+        "say",
+    ),
     "Follow the work": (
         "wait",
         "result",

@@ -39,6 +39,7 @@ def _show_report(report: Mapping[str, Any], zone: tzinfo) -> None:
 
     since = f" since {local_time(report['since'], clock.now(), zone)}" if report["since"] else ""
     sections = {
+        "goals": "Goals",
         "needs_you": "Needs you",
         "late": "Late",
         "finished": f"Finished{since}",

@@ -608,6 +608,12 @@ class Swept(Payload, kind="swept"):
     unattributed: list[ReportItem]
     unreachable: list[ReportItem]
     notes: list[ReportItem]
+    goals: list[ReportItem] = []
+    unlisted: dict[str, list[str]] = {}  # By section, the keys of the items of large goals that it leaves out.
+
+    def total(self, section: str) -> int:
+        """Count a section's items, listed or not."""
+        return len(getattr(self, section)) + len(self.unlisted.get(section, ()))
 
 
 class ScheduleAdded(Terms, kind="schedule_added"):

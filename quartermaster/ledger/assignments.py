@@ -59,6 +59,11 @@ class Selection(NamedTuple):
         query = f"SELECT count(*) FROM assignment_index WHERE {self.condition}"
         return int(self.ledger.journal.db.execute(query, self.values).fetchone()[0])
 
+    def split_by_goal(self) -> tuple["Selection", "Selection"]:
+        """Return those that belong to a goal, and the others."""
+        of_goals, others = (f"{self.condition} AND +goal {test}" for test in ("NOTNULL", "ISNULL"))
+        return self._replace(condition=of_goals), self._replace(condition=others)
+
     def rooms(self) -> list[str]:
         query = f"SELECT DISTINCT room FROM assignment_index WHERE {self.condition}"
         return [row[0] for row in self.ledger.journal.db.execute(query, self.values)]

@@ -45,6 +45,7 @@ _OPENINGS = {
     "past_due": "is past its deadline: ",
     "paused": "is ",
 }
+_MOST_GOALS_TOLD = 3
 _HOME_NEWS = (
     Alerted,
     BrainFailed,
@@ -297,11 +298,13 @@ def describe_home_news(overseer: Overseer, event: Event) -> str:
             return f"{text} Agents' prose is left for you to judge."
         case Swept() as report:
             counts = [
-                f"{len(report.needs_you)} waiting for you",
-                f"{len(report.late)} late",
-                f"{len(report.finished)} finished",
-                f"{len(report.open)} under way",
+                f"{report.total('needs_you')} waiting for you",
+                f"{report.total('late')} late",
+                f"{report.total('finished')} finished",
+                f"{report.total('open')} under way",
                 *([f"{counted(len(report.unreachable), 'room')} unreadable"] if report.unreachable else []),
             ]
-            return f"Sweep: {', '.join(counts)}. `qm report` has it."
+            goals = [f"{goal.id} {goal.text}" for goal in report.goals[:_MOST_GOALS_TOLD]]
+            goals += [f"And {counted(len(more), 'more goal')}"] if (more := report.goals[_MOST_GOALS_TOLD:]) else []
+            return ". ".join([f"Sweep: {', '.join(counts)}", *goals, "`qm report` has it."])
     raise AssertionError(event.kind)

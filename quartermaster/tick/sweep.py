@@ -1,5 +1,6 @@
 """The sweep: a report on the state of all work, which is stored and announced only if it contains news."""
 
+from collections import Counter, defaultdict
 from datetime import datetime, timedelta
 from itertools import islice
 from typing import Any
@@ -12,15 +13,17 @@ from quartermaster.fold import Assignment, body_of
 from quartermaster.ingest.catch_up import Observation, catch_up
 from quartermaster.ingest.traffic import describe_traffic, reset_traffic_counts
 from quartermaster.journal.events import Event, GapNoticed, ReportItem, RoomReset, Swept
-from quartermaster.ledger import reviews, status_text
+from quartermaster.ledger import goal_progress, goal_status, goals, reviews, status_text
 from quartermaster.ledger.owner_inbox import list_needs, open_questions
 from quartermaster.notify import notices
 from quartermaster.overseer import Overseer
 
 MOST_LISTED = 100
+MOST_OF_A_GOAL = 5  # In each section.
 # Work with no normal is never late, but a silence this long is worth a mention, once.
 LONG_SILENCE = timedelta(days=1)
 _NOT_NEWS = ""
+_GOAL_SECTIONS = {"needs_you": "waiting for you", "late": "late", "finished": "finished", "open": "under way"}
 
 
 def sweep(overseer: Overseer) -> dict[str, Any]:
@@ -29,7 +32,7 @@ def sweep(overseer: Overseer) -> dict[str, Any]:
         observation = catch_up(overseer)
         with overseer.ledger.writing():
             last = overseer.journal.latest(Swept)
-            report = _build_report(overseer, observation, last)
+            report = _with_goals(overseer, _build_report(overseer, observation, last), last.seq if last else 0)
             known = _keys(last.data) if last else set()
             # A room that has come back is news too: otherwise its next outage would pass as the same one.
             recovered = any(key.startswith("unreachable ") for key in known - _keys(report))
@@ -37,7 +40,7 @@ def sweep(overseer: Overseer) -> dict[str, Any]:
                 overseer.ledger.record(None, OVERSEER, report)
                 reset_traffic_counts(overseer)
             overseer.journal.set_mark("last_sweep", iso(observation.at))
-        result = {"ok": True, "at": iso(observation.at), "news": news, **report.model_dump()}
+        result = {"ok": True, "at": iso(observation.at), "news": news, **_as_json(report)}
         try:
             if observation.saw(DESK):
                 notices.tell_home_news(overseer)
@@ -53,14 +56,18 @@ def earlier_reports(overseer: Overseer, most: int) -> list[dict[str, Any]]:
     with journal.reading():
         events = list(islice(journal.home_events(Swept, newest_first=True), most))
         return [
-            {"at": event.at, "news": True, **event.data.model_dump(), "head": str(journal.anchor_at(event.seq))}
+            {"at": event.at, "news": True, **_as_json(event.data), "head": str(journal.anchor_at(event.seq))}
             for event in events
         ]
 
 
+def _as_json(report: Swept) -> dict[str, Any]:
+    return report.model_dump() | {"unlisted": {section: len(keys) for section, keys in report.unlisted.items()}}
+
+
 def _keys(report: Swept) -> set[str]:
     sections = (value for _, value in report if isinstance(value, list))
-    return {item.key for section in sections for item in section} - {_NOT_NEWS}
+    return {item.key for section in sections for item in section}.union(*report.unlisted.values()) - {_NOT_NEWS}
 
 
 def _unreachable(room: str, code: str, reason: str) -> ReportItem:
@@ -85,7 +92,8 @@ def _build_report(overseer: Overseer, observation: Observation, last: Event | No
                 continue  # Its question is listed instead.
             section, item = "open", item.model_copy(update={"key": _NOT_NEWS, "text": f"{item.text} (set aside)"})
         sections[section].append(item)
-    closed = ledger.closed(after_seq=after_seq).load(MOST_LISTED)
+    of_goals, others = ledger.closed(after_seq=after_seq).split_by_goal()  # So that a large goal crowds nothing out.
+    closed = [*others.load(MOST_LISTED), *of_goals.load()]
     finished = [work for assignment in closed if (work := reviews.as_news(ledger, assignment))]
     unattributed = ledger.unattributed_messages(None, after_seq)
     home_news = sorted(
@@ -97,7 +105,7 @@ def _build_report(overseer: Overseer, observation: Observation, last: Event | No
     if traffic := describe_traffic(overseer, last):
         notes.append(ReportItem(key=_NOT_NEWS, text=traffic, next_step="qm search WORDS"))
     for total, what, command in (
-        (ledger.closed(after_seq=after_seq).total(), "finished", "qm assignments --all"),
+        (others.total(), "finished", "qm assignments --all"),
         (len(unattributed), "unattributed", "qm journal log --kind unattributed"),
     ):
         if total > MOST_LISTED:
@@ -110,7 +118,9 @@ def _build_report(overseer: Overseer, observation: Observation, last: Event | No
             )
     return Swept(
         since=last.at if last else None,
-        **sections,
+        needs_you=sections["needs_you"],
+        late=sections["late"],
+        open=sections["open"],
         finished=[
             _item(overseer, assignment, f"closed {assignment.id}", observation.at) for assignment in reversed(finished)
         ],
@@ -121,6 +131,48 @@ def _build_report(overseer: Overseer, observation: Observation, last: Event | No
         unreachable=[_unreachable(**problem) for problem in observation.unreachable],
         notes=notes,
     )
+
+
+def _with_goals(overseer: Overseer, report: Swept, after_seq: int) -> Swept:
+    """Add a line for each goal, and leave out all but a few of its items in each section.
+
+    Only a goal's end is news in itself. Its progress and its needs are news through their own items.
+    """
+    lines = [
+        ReportItem(
+            key=f"goal {goal['id']} {goal['state']}" if goal["state"] in goal_progress.ENDED else _NOT_NEWS,
+            id=goal["id"],
+            text=goal_progress.describe(goal),
+            next_step=f"qm goal show {goal['id']}",
+        )
+        for goal in sorted(
+            goal_progress.since(overseer, after_seq, goal_status.needs_by_goal(overseer)),
+            key=lambda goal: (goal["state"] != "needs_owner", goal["state"] not in goal_progress.ENDED),
+        )
+    ]
+    listed: dict[str, list[ReportItem]] = {section: [] for section in _GOAL_SECTIONS}
+    unlisted, notes = defaultdict(list), list(report.notes)
+    for section, words in _GOAL_SECTIONS.items():
+        seen: Counter[str] = Counter()
+        order = -1 if section == "finished" else 1  # The latest to finish are kept, and the oldest of the rest.
+        for item in getattr(report, section)[::order]:
+            if goal_id := goals.id_of_work(overseer.journal, item.id or ""):
+                seen[goal_id] += 1
+            if goal_id and seen[goal_id] > MOST_OF_A_GOAL:
+                unlisted[section].append(item.key)
+            else:
+                listed[section].append(item)
+        listed[section] = listed[section][::order]
+        notes += [
+            ReportItem(
+                key=_NOT_NEWS,
+                text=f"Not listed: {count - MOST_OF_A_GOAL:,} more of {id}, {words}.",
+                next_step=f"qm goal show {id} --all",
+            )
+            for id, count in seen.items()
+            if count > MOST_OF_A_GOAL
+        ]
+    return report.model_copy(update={**listed, "goals": lines, "unlisted": dict(unlisted), "notes": notes})
 
 
 def _item(overseer: Overseer, assignment: Assignment, key: str, now: datetime, remark: str = "") -> ReportItem:

@@ -31,6 +31,7 @@ _DECLARED_IN = {
     "owner.reviews": ("review", "overrule"),
     "owner.priority": ("priority",),
     "owner.goals": ("goal_add", "goal_start", "goal_cancel", "goal_budget", "goal_show", "goal_list"),
+    "owner.digest": ("digest",),
     "owner.inbox": ("say", "answer", "dismiss", "snooze"),
     "owner.ask_back": ("ask_back",),
     "owner.permissions": ("allow", "deny"),

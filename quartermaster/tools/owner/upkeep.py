@@ -34,6 +34,8 @@ class SweepResult(TypedDict):
     unattributed: list[dict[str, Any]]
     unreachable: list[dict[str, Any]]
     notes: list[dict[str, Any]]
+    goals: list[dict[str, Any]]
+    unlisted: dict[str, int]
     head: str
     not_notified: list[str]
 
@@ -69,9 +71,13 @@ def tick(context: Context, arguments: ToolArguments) -> TickResult:
 
 
 def _describe_sweep(context: Context, arguments: ToolArguments, result: Any) -> str:
-    counts = ", ".join(f"{len(result[section])} {words}" for section, words in _COUNTED_SECTIONS.items())
+    counts = ", ".join(
+        f"{len(result[section]) + result['unlisted'].get(section, 0)} {words}"
+        for section, words in _COUNTED_SECTIONS.items()
+    )
+    goals = [f"{item['id']} {item['text']}." for item in result["goals"]]
     unread = [item["text"] for item in result["unreachable"]]
-    return "\n".join([f"Swept{'' if result['news'] else ', with no news'}: {counts}.", *unread])
+    return "\n".join([f"Swept{'' if result['news'] else ', with no news'}: {counts}.", *goals, *unread])
 
 
 @action(_describe_sweep, who=frozenset({Role.OWNER, Role.AGENT}))
