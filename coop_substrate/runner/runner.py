@@ -266,8 +266,10 @@ class Runner:
             conclusion.posts = [post for post in conclusion.posts if ParsedLine(post.text).verb != "stalled"]
         elif turn.trouble and not (turn.cause == INTERRUPTED and runtime.uses_model):
             log.warning("%s stalled: %s", self.member.nick, turn.trouble)
+            said = [ParsedLine(post.text) for post in conclusion.posts]
+            stalled = {line.tag for line in said if line.verb == "stalled"}  # Not work whose result came in time.
             # Not even an amendment that was waiting reruns it. The thread keeps that for the next follow-up.
-            conclusion.put_back[TAKEN] = [line for line in inbox.waiting() if line.tag in turn.tags]
+            conclusion.put_back[TAKEN] = [line for line in inbox.waiting() if line.tag in stalled]
         if summary := activity.summary(self._root.agent_run_path(self.member.nick), turn.id):
             conclusion.posts.append(AgentPost(self.member.room, summary.line(), "turn"))
         turn_record.save(inbox, turn)

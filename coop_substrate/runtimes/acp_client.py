@@ -21,7 +21,9 @@ from coop_substrate.formats.text import one_line
 from coop_substrate.runtimes.acp_turn import AcpTurn
 from coop_substrate.runtimes.acp_updates import Transcript
 from coop_substrate.runtimes.driver import MALFORMED, Decision, Link, Message, Report
+from coop_substrate.runtimes.limits import limit_reset
 from coop_substrate.runtimes.turn_events import Delivered, PermissionNeeded, PermissionWithdrawn, Started
+from coop_substrate.system import clock
 
 # The modes in which known agents ask their host. Several start in another, in which a model decides.
 ASKING_MODES = ("default", "workspace-write")
@@ -115,6 +117,8 @@ class Client:
             await self._prompt_until_done()
         except RequestError as error:
             self._report.rejected = error.code == 400 or _cause(error).startswith("400 ")  # Gemini's way, and Qwen's.
+            said = _cause(error), str(error).removeprefix("Internal error: ")
+            self._report.limit_resets_at = next(filter(None, (limit_reset(text, clock.now()) for text in said)), None)
             self._fail(_describe(error))
         except _Unusable as error:
             self._report.conversation_lost = isinstance(error, _Lost)

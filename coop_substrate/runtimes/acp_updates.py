@@ -75,12 +75,13 @@ class _Call:
         if command := self.command():
             others = [f"{name}: {_as_text(value)}" for name, value in self._input.items() if name != "command"]
             return PermissionNeeded(
-                request, SHELL, command, self.text() or "; ".join(others), exact_rule(SHELL, command)
+                request, SHELL, command, self.text() or "; ".join(others), exact_rule(SHELL, command), self.id
             )
         rules = [exact_rule(self.tool(), path) for path in self.paths() if self.tool() in ("Read", "Edit")]
         arguments = [_as_text(self._input)] if self._input else []
         detail = "\n".join([self.summary(), *(map(_diff, diffs) if (diffs := self._content("diff")) else arguments)])
-        return PermissionNeeded(request, self.tool(), detail, self.text(), sum(rules, ()) if all(rules) else ())
+        always = sum(rules, ()) if all(rules) else ()
+        return PermissionNeeded(request, self.tool(), detail, self.text(), always, self.id)
 
 
 class Transcript:

@@ -6,7 +6,7 @@ and when it last used a tool. Both are observations: nothing that is decided for
 
 import json
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass
 from typing import Any
@@ -53,8 +53,8 @@ class ActivityLog:
     def add(self, kind: str, **fields: object) -> None:
         """Append an entry with `at`, `kind` and these fields, which are masked and shortened. The kinds:
 
-        begin (turn, tags), text (text), call (id, tool, detail), result (id, ok, output), asked (tool, detail),
-        answered (outcome), delivered (key), compacted, and end (why; empty if it ran to its end).
+        begin (turn, tags), text (text), call (id, tool, detail), result (id, ok, output, perhaps denied),
+        asked (tool, detail), answered (outcome), delivered (key), compacted, and end (why; empty if it ran to its end).
         """
         now = iso(clock.now())
         if kind in ("call", "result") and now[:19] != self._status.active_at[:19]:  # Once a second at most.
@@ -90,12 +90,17 @@ def read_status(files: str) -> TurnStatus | None:
     return TurnStatus(**stored) if stored else None
 
 
+def result_word(entry: Mapping[str, Any]) -> str:
+    """Say how a tool call ended, from its `result` entry."""
+    return "denied" if entry.get("denied") else "ok" if entry.get("ok") else "failed"
+
+
 def summary(files: str, turn: str) -> TurnSummary | None:
     """Build the record of what a turn ran. None if it called no tool and took no message, or its log is gone."""
     if not (status := read_status(files)) or status.turn != turn:
         return None
     entries: list[dict[str, Any]] = list(json_lines(os.path.join(files, LOG)))
-    results = {entry["id"]: "ok" if entry["ok"] else "failed" for entry in entries if entry["kind"] == "result"}
+    results = {entry["id"]: result_word(entry) for entry in entries if entry["kind"] == "result"}
     calls = [
         f"{entry['tool']} {one_line(entry['detail'], MOST_CALL_CHARACTERS)} ({results.get(entry['id'], 'no result')})"
         for entry in entries

@@ -207,7 +207,7 @@ class ClaudeControl(ClaudeOutput):
         else:
             detail, others = "\n".join(f"{name}: {_as_text(value)}" for name, value in given.items()), []
         note = "; ".join(filter(None, [*others, request.get("decision_reason")]))
-        self.link.emit(PermissionNeeded(id, tool, detail, note, tuple(rules)))
+        self.link.emit(PermissionNeeded(id, tool, detail, note, tuple(rules), str(request.get("tool_use_id"))))
 
     def answer(self, request: str, decision: Decision) -> None:
         response: Message = (

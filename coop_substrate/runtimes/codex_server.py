@@ -154,7 +154,9 @@ class CodexServer(CodexOutput):
             self.link.send({"id": request["id"], "error": {"code": -32601, "message": "Not handled"}})
             return
         self._requests[id], self._has_asked = request, True
-        self.link.emit(PermissionNeeded(id, tool, detail, "; ".join(filter(None, notes)), rules))
+        self.link.emit(
+            PermissionNeeded(id, tool, detail, "; ".join(filter(None, notes)), rules, str(params.get("itemId")))
+        )
 
     def answer(self, request: str, decision: Decision) -> None:
         asked = self._requests.pop(request)

@@ -50,9 +50,9 @@ class Link(Protocol):
     def emit(self, event: TurnEvent) -> None: ...
 
     def finish(self, patience_seconds: float = ..., *, may_go_on: bool = False) -> None:
-        """Say that the turn has its result. The program is ended if it then stays silent for so long.
+        """Say that the turn has its result. The program's stdin is closed, and it has so long to exit.
 
-        Its stdin is closed, unless it `may_go_on` to another result.
+        If it `may_go_on` to another result, its stdin stays open, and it is ended only after so long a silence.
         """
 
 

@@ -105,11 +105,12 @@ class ModelRuntime:
             conclusion = paused_for_limit(inbox, self._member, turn, until)
         else:
             crash = f"{self._cli.name} ended early ({describe_exit(turn.exit_status or 0)})"
-            why = turn.trouble or report.error or f"{crash}: {tail(os.path.join(files, 'stderr'))[-400:]}"
+            mask = masker(self._root, self._member.nick)
+            why = turn.trouble or report.error or f"{crash}: {mask(tail(os.path.join(files, 'stderr')))[-400:]}"
             if report.rejected and before.get("rejected"):  # Something in it, such as a bad image, spoils it.
                 why = f"refused twice in a row, so the next try starts a new conversation: {why}"
                 after = self._new_conversation()
-            conclusion = self._failed(inbox, turn, masker(self._root, self._member.nick)(why))
+            conclusion = self._failed(inbox, turn, mask(why))
         conclusion.notes.setdefault(notes.LAST_FAILURE, None)
         conclusion.usage = usage = report.usage
         if not after["id"]:

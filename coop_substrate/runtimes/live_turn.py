@@ -8,6 +8,7 @@ import json
 import threading
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from datetime import timedelta
 
 from coop_substrate.formats.text import one_line
@@ -16,7 +17,7 @@ from coop_substrate.protocol.permissions import MOST_DETAIL_CHARACTERS, Outcome
 from coop_substrate.roster.members import Member
 from coop_substrate.roster.paths import Root
 from coop_substrate.runtimes import activity, allow_rules, turn_report
-from coop_substrate.runtimes.driver import MALFORMED, Decision, Message, Report, malformed
+from coop_substrate.runtimes.driver import Decision, Message, Report, malformed
 from coop_substrate.runtimes.runtime import PARTLY_DONE, Launch
 from coop_substrate.runtimes.secrets import masker
 from coop_substrate.runtimes.spawn import start
@@ -32,12 +33,16 @@ from coop_substrate.runtimes.turn_events import (
     TurnEvent,
 )
 from coop_substrate.system.files import tail
-from coop_substrate.system.process import STOP_GRACE_SECONDS
+from coop_substrate.system.process import STOP_GRACE_SECONDS, describe_exit
 from coop_substrate.system.stopwatch import Stopwatch
 
 START_SECONDS = 120.0  # For a live CLI to open its conversation, or to make sense again after garbage.
 EXIT_SECONDS = 3.0  # For a CLI to exit once its turn is over.
+ONE_SHOT_EXIT_SECONDS = 30.0  # A wrapper may have work of its own to do after the CLI's result.
 MOST_LINE_BYTES = 64 << 20
+_MOST_TEXT_BYTES = (
+    activity.MOST_ENTRY_CHARACTERS * 5
+)  # More than is shown, so that no secret is cut before its masking.
 _NOBODY_TO_ASK = "This needs the owner's permission, and nobody can be asked now. Do not work around it."
 _TOO_LONG_TO_SHOW = f"This needs the owner's permission, and is over {MOST_DETAIL_CHARACTERS:,} characters. Split it."
 
@@ -66,15 +71,16 @@ class LiveTurn:
         self._id, self._files, self._member, self._launch, self._wake = id, files, member, launch, wake
         self._driver = launch.driver
         self._driver.link = self
-        self._rules = list(self._driver.rules_for_host(member))
         self._lock = threading.RLock()
         self._ended = threading.Event()
         self._held: dict[str, PermissionNeeded] = {}
+        self._open_calls: set[str] = set()
+        self._denied_calls: set[str] = set()
         self._delivered: list[str] = []
         self._unread = bytearray()
         self._garbage = ""  # Its latest line, if that was not a JSON object.
         self._has_started = launch.stdin is not None  # A one-shot program may say nothing until it ends.
-        self._takes_input, self._needs_briefing = True, False
+        self._takes_input, self._needs_briefing, self._may_go_on = True, False, False
         self._stopwatch = Stopwatch()
         self._silent_since = 0.0
         self._patience: float | None = None  # Once its turn is over: the silence after which it is ended.
@@ -113,11 +119,12 @@ class LiveTurn:
         with self._lock:
             if not (self._process.is_running and (call := self._held.pop(request, None))):
                 return False
-            self._rules += call.rules if decision.always else ()
+            if decision.always:
+                self._member = replace(self._member, allowed_tools=(*self._member.allowed_tools, *call.rules))
             self._log.add("answered", outcome=outcome.value)
             if outcome is Outcome.EXPIRED:
                 self._note_denial(call)
-            self._driver.answer(request, decision)
+            self._tell(call, decision)
             return True
 
     def steer(self, key: str, text: str) -> bool:
@@ -133,6 +140,9 @@ class LiveTurn:
             if not self._has_result:
                 self.trouble, self.cause = why, cause
             self._held.clear()
+            self._process.may_leave_children = (
+                False  # A CLI that is interrupted may exit and leave its command running.
+            )
             is_polite = not self._has_result and self._driver.interrupt()
             self._kill_at = self._stopwatch.read() + STOP_GRACE_SECONDS
             if not is_polite:
@@ -151,7 +161,8 @@ class LiveTurn:
 
     def finish(self, patience_seconds: float = EXIT_SECONDS, *, may_go_on: bool = False) -> None:
         with self._lock:
-            self._patience, self._silent_since = patience_seconds, self._stopwatch.read()
+            self._patience = patience_seconds if self._process.input else max(patience_seconds, ONE_SHOT_EXIT_SECONDS)
+            self._silent_since, self._may_go_on = self._stopwatch.read(), may_go_on
             with suppress(OSError):  # So that its result is posted even if the runner dies before it exits.
                 self.save_report()
             if self._process.input and not may_go_on:
@@ -164,18 +175,21 @@ class LiveTurn:
             match event:
                 case Started(conversation):
                     self._has_started, self.report.conversation = True, conversation
-                    with suppress(OSError):  # So that the conversation is resumed even if the runner dies.
-                        turn_report.save(self._files, self._id, Report(conversation))
+                    self._save_unfinished()
                     self._go_on()
                 case Text(text):
                     self._log.add("text", text=text)
                 case ToolCall(id, tool, detail):
                     self._log.add("call", id=id, tool=tool, detail=detail)
+                    self._open_calls.add(id)
                     self._go_on()
                     if self._needs_briefing and self._launch.fixed_part:  # It goes with this tool's result.
                         self._needs_briefing = not self.steer("", self._launch.fixed_part)
                 case ToolResult(id, ok, output):
-                    self._log.add("result", id=id, ok=ok, output=output)
+                    denied = {"denied": True} if id in self._denied_calls and not ok else {}
+                    self._log.add("result", id=id, ok=ok, output=output, **denied)
+                    self._open_calls.discard(id)
+                    self._denied_calls.discard(id)
                 case PermissionNeeded():
                     self._take_request(event)
                 case PermissionWithdrawn(id):
@@ -193,22 +207,33 @@ class LiveTurn:
 
     def _go_on(self) -> None:
         """Note that the CLI is at work, as it may be again after a result when a background task ends."""
-        if self._takes_input:
+        if self._takes_input and self._has_result:
             self._patience, self.report.finished = None, False
+            self._save_unfinished()
+
+    def _save_unfinished(self) -> None:
+        """Store a report with no result, so that if the runner dies the next one stalls the work and can resume it."""
+        with suppress(OSError):
+            turn_report.save(self._files, self._id, Report(self.report.conversation))
 
     def _take_request(self, call: PermissionNeeded) -> None:
         """Hold a call for the owner, unless a rule allows it or nobody can be asked."""
         if self._kill_at is not None or not self._takes_input:
-            self._driver.answer(call.id, Decision(False, reason="The turn is being stopped."))
-        elif allow_rules.is_allowed(call, self._rules):
-            self._driver.answer(call.id, Decision(True))
+            self._tell(call, Decision(False, reason="The turn is being stopped."))
+        elif allow_rules.is_allowed(call, self._driver.rules_for_host(self._member)):
+            self._tell(call, Decision(True))
         elif not self._launch.asks_owner or len(call.detail) > MOST_DETAIL_CHARACTERS:
             self._note_denial(call)
             reason = _TOO_LONG_TO_SHOW if self._launch.asks_owner else _NOBODY_TO_ASK
-            self._driver.answer(call.id, Decision(False, reason=reason))
+            self._tell(call, Decision(False, reason=reason))
         else:
             self._held[call.id] = call
             self._log.add("asked", tool=call.tool, detail=call.detail)
+
+    def _tell(self, call: PermissionNeeded, decision: Decision) -> None:
+        if not decision.allow:
+            self._denied_calls.add(call.tool_call)
+        self._driver.answer(call.id, decision)
 
     def _note_denial(self, call: PermissionNeeded) -> None:
         self.report.denied.append(allow_rules.in_brief(call.tool, call.detail))
@@ -216,9 +241,10 @@ class LiveTurn:
 
     def _take_output(self, chunk: bytes) -> None:
         with self._lock:
-            self._silent_since = self._stopwatch.read(paused=bool(self._held))
+            if self._may_go_on or not self._has_result:  # Chatter after its last result does not keep it alive.
+                self._silent_since = self._stopwatch.read(paused=bool(self._held))
             if not self._driver.speaks_json:
-                self.emit(Text(chunk[: activity.MOST_ENTRY_CHARACTERS * 5].decode(errors="replace")))
+                self._take_text(chunk)
                 return
             self._unread += chunk
             if b"\n" in chunk:
@@ -229,19 +255,32 @@ class LiveTurn:
                 self._unread.clear()
                 self.stop(f"{self._member.runtime} wrote a line of over {MOST_LINE_BYTES >> 20} MB. {PARTLY_DONE}")
 
+    def _take_text(self, chunk: bytes) -> None:
+        """Log a plain program's output in whole lines, so that no line, character or secret is split."""
+        lines, newline, rest = chunk.rpartition(b"\n")
+        if newline:
+            self._unread += (lines + newline)[:_MOST_TEXT_BYTES]
+            self._flush_text()
+        self._unread += rest
+        del self._unread[_MOST_TEXT_BYTES:]
+
+    def _flush_text(self) -> None:
+        self.emit(Text(self._unread.decode(errors="replace")))
+        self._unread.clear()
+
     def _take_line(self, line: bytearray) -> None:
         """Hand a line to the driver. One that is no JSON object is passed over, since CLIs print warnings too."""
         message = None
         with suppress(ValueError, RecursionError):
             message = json.loads(line)
         if not isinstance(message, dict):
-            self._garbage = one_line(self.mask(line[:1_000].decode(errors="replace")), 200)
+            self._garbage = one_line(self.mask(line[:_MOST_TEXT_BYTES].decode(errors="replace")), 200)
             self._log.add("text", text=self._garbage)
             return
         self._garbage = ""
         try:
             self._driver.receive(message)
-        except MALFORMED as error:
+        except Exception as error:  # Any that got out would end the reader's thread, and leave the turn hanging.
             self.report.error = malformed(self._member.runtime, error)
             self.stop(self.report.error)
 
@@ -261,6 +300,7 @@ class LiveTurn:
         """Stop the turn if it has passed a limit. `seconds` leaves out sleep, and waiting for the owner."""
         name, timeout, silence = self._member.runtime, self._member.timeout, seconds - self._silent_since
         waited = format_duration(timedelta(seconds=START_SECONDS))
+        is_confused = self._garbage and self._process.input and not self._open_calls  # A tool may be long silent.
         if self._kill_at is not None:
             if seconds > self._kill_at:
                 self._process.stop()
@@ -268,7 +308,7 @@ class LiveTurn:
             self._process.stop()
         elif timeout and seconds > timeout.total_seconds():
             self.stop(f"stopped at its timeout of {format_duration(timeout)}. {PARTLY_DONE}")
-        elif self._garbage and self._process.input and (silence if self._has_started else seconds) > START_SECONDS:
+        elif is_confused and (silence if self._has_started else seconds) > START_SECONDS:
             self.stop(f"{self._garbage_report()}, and made no sense for {waited}. {PARTLY_DONE}")
         elif not self._has_started and seconds > START_SECONDS:
             self.stop(f"{name} did not open a conversation within {waited}. {self._stderr()[-400:]}".strip())
@@ -277,16 +317,19 @@ class LiveTurn:
         with self._lock:
             self._takes_input = False
             self._held.clear()
-            if self._unread.strip():
+            if self._unread and not self._driver.speaks_json:
+                self._flush_text()
+            elif self._unread.strip():
                 self._take_line(self._unread)
         try:
             self._driver.end(self._stderr())  # Without the lock, since it may wait for a thread that emits.
-        except MALFORMED as error:
+        except Exception as error:
             self.report.finished, self.report.error = False, malformed(self._member.runtime, error)
         if error_storing := self._process.output_error:
             self.trouble, self.cause = f"its output could not be stored ({error_storing.strerror}). {PARTLY_DONE}", ""
         if self._garbage and not (self.report.finished or self.report.error):
-            self.report.error = self._garbage_report()
+            ending = describe_exit(self._process.exit_status or 0)
+            self.report.error = f"{self._garbage_report()}, and ended ({ending}). {self._stderr()[-400:]}".strip()
 
     def _garbage_report(self) -> str:
         return f'{self._member.runtime} wrote something that is not its protocol ("{self._garbage}")'

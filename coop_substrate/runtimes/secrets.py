@@ -1,5 +1,6 @@
 """Mask the secrets that this host knows of, in text that goes to a room, the journal or a screen."""
 
+import json
 import os
 import re
 from collections.abc import Callable
@@ -19,6 +20,9 @@ def masker(root: Root, nick: str) -> Callable[[str], str]:
     referred_to = secret_variables(root)
     names = {value: name for name, value in os.environ.items() if name in referred_to or re.search(_SECRET_NAME, name)}
     names |= dict.fromkeys(root.secrets_for_checking(nick), f"{nick}'s secret")
+    for value, name in list(names.items()):  # It may be shown a line at a time, indented, or inside JSON.
+        forms = [*map(str.strip, value.splitlines()), json.dumps(value)[1:-1]]
+        names = dict.fromkeys(forms, name) | names
     longest_first = sorted((value for value in names if len(value) >= _SHORTEST_SECRET), key=len, reverse=True)
 
     def mask(text: str) -> str:

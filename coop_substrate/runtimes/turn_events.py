@@ -1,6 +1,6 @@
 """What happens in a running turn, in the same terms for every kind of agent."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 SHELL = "Bash"  # Every CLI's shell tool goes by this name here, so that one rule fits them all.
 
@@ -42,6 +42,7 @@ class PermissionNeeded:
     detail: str  # The exact command or edit, whole.
     note: str = ""
     rules: tuple[str, ...] = ()  # Rules that would allow it from now on.
+    tool_call: str = field(default="", compare=False)  # The id of its `ToolCall`.
 
 
 @dataclass(frozen=True)

@@ -103,6 +103,7 @@ class Process:
         """
         self.exit_status: int | None = None
         self.was_stopped = False
+        self.may_leave_children = True  # Otherwise its group is ended as soon as it exits.
         self.output_error: OSError | None = None  # If its output could not be stored, for which it was stopped.
         self._exited = threading.Event()
         # The guard shares this lock, so after a crash the next job waits until the last one is gone.
@@ -180,7 +181,9 @@ class Process:
 
     def _wait(self, readers: list[pipes.Reader], stored: list[int]) -> None:
         status, group, leftovers = self._child.wait(), self._child.pid, None
-        if not self.was_stopped and _has_members(group):
+        if not self.may_leave_children:
+            self._guard.end_group()
+        elif not self.was_stopped and _has_members(group):
             with suppress(OSError):
                 leftovers = _Guard(subprocess.DEVNULL, (), {})  # One without the lock, so that the next job can start.
                 leftovers.watch(group)

@@ -11,7 +11,7 @@ from typing import Any, BinaryIO
 from coop_substrate.formats.text import counted, one_line, printable
 from coop_substrate.formats.times import read_iso
 from coop_substrate.roster.paths import Root
-from coop_substrate.runtimes.activity import LOG
+from coop_substrate.runtimes.activity import LOG, result_word
 from coop_substrate.system.files import open_plain
 
 Entry = dict[str, Any]
@@ -88,9 +88,9 @@ def _words(entry: Mapping[str, Any]) -> str:
             lines = field("output").strip("\n").splitlines()
             shown, more = lines[:MOST_RESULT_LINES], len(lines) - MOST_RESULT_LINES
             left_out = [f"  and {counted(more, 'more line')}"] if more > 0 else []
-            return "\n".join(["  ok" if entry.get("ok") else "  failed", *(f"  | {line}" for line in shown), *left_out])
+            return "\n".join([f"  {result_word(entry)}", *(f"  | {line}" for line in shown), *left_out])
         case "asked":
-            return "it needs permission for:\n" + _marked("? ", f"{field('tool')} {field('detail')}")
+            return "it needs permission (see `qm inbox`) for:\n" + _marked("? ", f"{field('tool')} {field('detail')}")
         case "answered":
             return f"permission: {one_line(field('outcome'))}"
         case "delivered":

@@ -34,6 +34,7 @@ def note(name, entry):
 class Claude:
     version = "2.1.358 (Claude Code)"
     has_prompt = False
+    rules = ()
 
     def receive(self, message):
         if message["type"] == "user":
@@ -41,6 +42,8 @@ class Claude:
             self.has_prompt = True
         elif message["type"] == "control_response":
             response = message["response"]["response"]
+            updates = response.get("updatedPermissions", [])
+            self.rules += tuple(rule["ruleContent"] for update in updates for rule in update["rules"])
             answers.put((response["behavior"] == "allow", response.get("message", "")))
         else:
             self.end("interrupted", failed=True)
@@ -53,6 +56,8 @@ class Claude:
         send(type="assistant", message={"content": [block]})
 
     def ask(self, id, command):
+        if command in self.rules:
+            return answers.put((True, ""))
         if "--permission-prompt-tool" not in sys.argv:
             self.denials = [{"tool_name": "Bash", "tool_use_id": id, "tool_input": {"command": command}}]
             return answers.put((False, "denied"))

@@ -9,7 +9,7 @@ from support.world import eventually
 
 from coop_substrate.protocol.records import InterruptRecord
 from coop_substrate.runner.pool import RunnerPool
-from coop_substrate.runtimes import activity, live_turn
+from coop_substrate.runtimes import activity, live_turn, turn_report
 from coop_substrate.system.json_lines import json_lines
 
 pytestmark = pytest.mark.slow
@@ -72,6 +72,14 @@ class TestEveryRuntime:
         live.cli("close", "a-1", "--cancel")
         eventually(lambda: entries(live)[-1].get("why") == "its work was cancelled")
 
+    def test_a_cancel_ends_the_command_that_it_was_running(self, live, kind):
+        self.add(live, kind, f"exec 2>&-; trap 'touch ended; exit' TERM; {WAIT_FOR_GO}")
+        live.ask()
+        live.start("coop", "run", "bee")
+        eventually((live.path / "started").exists)
+        live.cli("close", "a-1", "--cancel")
+        eventually((live.path / "ended").exists)
+
     def test_its_timeout_ends_it(self, live, kind):
         self.add(live, kind, WAIT_FOR_GO, timeout="1s")
         live.ask()
@@ -104,6 +112,13 @@ class TestPermissions:
         live.permit("bee", live.permission_request("bee", 1), reason="not today")
         live.until("a-1", "closed")
         assert (runs(live), live.permission_outcomes("bee")) == (0, ["denied"])
+
+    def test_a_denied_call_is_not_on_record_as_one_that_failed(self, live, runtime):
+        live.add_live("bee", [{"ask": "make"}, DONE], runtime=runtime, prompts="ask")
+        live.ask()
+        live.start("coop", "run", "bee")
+        live.permit("bee", live.permission_request("bee", 1))
+        assert json.loads(eventually(lambda: live.commands("bee", "turn"))[0])["calls"] == ["Bash make (denied)"]
 
     def test_only_the_overseers_answer_to_this_very_request_counts(self, live, begin):
         begin([{"ask": COUNT}, DONE])
@@ -254,12 +269,83 @@ class TestBrokenClis:
     def test_a_stray_line_does_not_spoil_a_good_turn(self, outcome):
         assert outcome({"print": "Warning: old config"}, {"print": "[1]"}, DONE)["outcome"] == "done"
 
+    def test_a_stray_line_does_not_cut_off_a_long_tool_call(self, outcome):
+        command = "echo Warning > /proc/$PPID/fd/1; sleep 4"
+        assert outcome({"run": command}, DONE)["outcome"] == "done"
+
+    def test_a_usage_limit_pauses_the_work(self, outcome):
+        assert outcome({"fail": "You've hit your usage limit. Try again in 2 hours."})["state"] == "paused"
+
     def test_dying_during_a_request_withdraws_it(self, live, begin):
         begin([{"die_asking": COUNT}])
         live.permission_request("bee", 1)
         (live.path / "go").touch()
         assert "Segmentation fault" in live.until("a-1", "stalled")["standing"]
         assert live.permission_outcomes("bee") == ["withdrawn"]
+
+
+class TestClaudeAfterAResult:
+    """With a background task, its turn stays open after a result."""
+
+    BACKGROUND = json.dumps({"type": "system", "subtype": "background_tasks_changed", "tasks": ["one"]})
+
+    def crash_after_an_amendment(self, live, *actions):
+        live.add_live("bee", [{"print": self.BACKGROUND}, DONE, *actions], ["[a-1] done: with March"])
+        live.ask()
+        runner = live.start("coop", "run", "bee")
+        files = live.home.coop.agent_run_path("bee")
+        eventually(
+            lambda: (
+                (status := activity.read_status(files))
+                and (saved := turn_report.load(files, status.turn))
+                and saved.finished
+            )
+        )
+        live.qm.follow_up("a-1", "March too", amend=True)
+        if actions:
+            eventually(lambda: entries(live)[-1]["kind"] == "delivered")
+        runner.kill()
+        runner.wait()
+        live.run_once("bee")
+
+    def test_a_crash_does_not_lose_an_amendment_that_it_had_not_taken_in(self, live):
+        self.crash_after_an_amendment(live)
+        assert live.json("result", "a-1")["result"] == "with March"
+
+    def test_a_crash_does_not_close_amended_work_with_the_earlier_result(self, live):
+        self.crash_after_an_amendment(live, {"hear": True})
+        assert live.row()["state"] == "stalled"
+
+
+def test_what_claude_asks_in_spite_of_an_always_rule_goes_to_the_owner(live):
+    rules = {"type": "addRules", "behavior": "allow", "rules": [{"toolName": "Bash", "ruleContent": "true"}]}
+    request = {"subtype": "can_use_tool", "tool_name": "Bash", "input": {"command": "true > .git/config"}}
+    asking = {"type": "control_request", "request_id": "x", "request": request | {"permission_suggestions": [rules]}}
+    live.add_live("bee", [{"ask": "true"}, {"print": json.dumps(asking)}], prompts="ask")
+    live.ask()
+    live.start("coop", "run", "bee")
+    live.permit("bee", live.permission_request("bee", 1), allow=True, always=True)
+    assert live.permission_request("bee", 2).detail == "true > .git/config"
+
+
+def test_a_message_that_breaks_the_reader_in_any_way_stalls_the_turn(live):
+    limit = {"type": "rate_limit_event", "rate_limit_info": {"status": "rejected", "resetsAt": 10**18}}
+    live.add_live("bee", [{"print": json.dumps(limit)}], timeout="20s")
+    live.ask()
+    live.run_once("bee")
+    assert "not in the form that was expected" in live.spoken()[-1]
+
+
+def test_a_programs_output_is_logged_in_whole_lines_with_secrets_masked(live, monkeypatch):
+    monkeypatch.setenv("SHOP_TOKEN", "hunter2hunter2")
+    monkeypatch.setenv("SHOP_KEY", "first-line\nsecond-line")
+    live.add_program(
+        "bee", "printf 'is hunter2'; sleep .2; echo hunter2; sleep .2; echo first-line; sleep .2; printf end"
+    )
+    live.ask()
+    live.run_once("bee")
+    texts = [entry["text"] for entry in entries(live) if entry["kind"] == "text"]
+    assert "".join(texts) == "is [masked: SHOP_TOKEN]\n[masked: SHOP_KEY]\nend"
 
 
 def test_the_fixed_part_of_the_briefing_is_sent_once_and_again_after_a_compaction(live, runtime):

@@ -7,6 +7,8 @@ import pytest
 from support.world import eventually
 
 from coop_substrate.roster.members import load_roster
+from coop_substrate.runner.pool import RunnerPool
+from coop_substrate.runtimes import live_turn
 from coop_substrate.runtimes.claude import Claude
 from coop_substrate.runtimes.cli_version import why_one_shot
 from coop_substrate.runtimes.one_shot import read_report
@@ -66,11 +68,25 @@ class TestTurns:
         (live.path / "cli.sh").write_text(script)
         live.add("bee", runtime="claude", command="sh cli.sh", dir=".")
 
-    def test_a_cli_that_stays_after_its_result_is_ended(self, live):
-        self.add(live, f"{printing(INIT, result('[a-1] done'))}; exec sleep 300")
+    @pytest.mark.parametrize("staying", ["exec sleep 300", "while echo {}; do sleep 0.1; done"])
+    def test_a_cli_that_stays_after_its_result_is_ended(self, live, monkeypatch, staying):
+        monkeypatch.setattr(live_turn, "ONE_SHOT_EXIT_SECONDS", 0)
+        self.add(live, f"{printing(INIT, result('[a-1] done'))}; {staying}")
+        live.ask()
+        RunnerPool(live.home.coop, holder="test", only="bee").run_until_idle()
+        assert live.row()["outcome"] == "done"
+
+    def test_a_wrapper_has_time_for_its_own_work_after_the_result(self, live):
+        self.add(live, f"{printing(INIT, result('[a-1] done'))}; sleep {live_turn.EXIT_SECONDS + 1}; touch pushed")
         live.ask()
         live.run_once("bee")
-        assert live.row()["outcome"] == "done"
+        assert (live.path / "pushed").exists()
+
+    def test_a_wrappers_banner_does_not_hide_why_its_cli_died(self, live):
+        self.add(live, "echo Using node 22; echo Not logged in >&2; exit 1")
+        live.ask()
+        live.run_once("bee")
+        assert "(exit status 1). Not logged in" in live.spoken()[-1]
 
     def test_a_result_outlives_a_runner_that_dies_before_the_cli_exits(self, live):
         self.add(live, f"{printing(INIT, result('[a-1] done'))}; while echo {{}}; do sleep 0.1; touch late; done")
