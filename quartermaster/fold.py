@@ -23,6 +23,7 @@ from coop_substrate.protocol.lifecycle import (
     Verb,
     next_state,
     verb_of,
+    with_children,
 )
 from coop_substrate.protocol.records import TermsRecord, read_record
 from coop_substrate.protocol.result_files import FILES_MARK, ResultFile, split_files
@@ -32,10 +33,12 @@ from quartermaster.journal.events import (
     AwaitedPosted,
     Chased,
     Checked,
+    ChildReported,
     Claimed,
     Closed,
     Deferred,
     DeferredAmended,
+    Delegated,
     Detailed,
     Disregarded,
     Dropped,
@@ -168,6 +171,8 @@ class Assignment:
     missing_verdicts: int = 0  # How often the agent of a review has ended it with none.
     obstacles: dict[str, str] = field(default_factory=dict)  # To posting its review or rework, by the notice's key.
     with_files: tuple[StoredMessage, ...] = ()  # The assignee's words that may list files.
+    delegations: dict[str, Delegated] = field(default_factory=dict)  # Those that it waits for, by key.
+    times_delegated: int = 0  # By its present agent.
 
     def __post_init__(self) -> None:
         self.agent, self.is_team_request = self.terms.agent, not self.terms.agent
@@ -181,7 +186,9 @@ class Assignment:
         """Its state in the lifecycle, by the lines alone. `state` adds what time has done."""
         if self.closed:
             return State.CLOSED
-        return State.UNCLAIMED if not self.agent else self.hold.state if self.hold else State.WORKING
+        if not self.agent:
+            return State.UNCLAIMED
+        return self.hold.state if self.hold else with_children(State.WORKING, bool(self.delegations))
 
     @property
     def party(self) -> str:
@@ -212,7 +219,11 @@ class Assignment:
 
     def active_hold(self, now: datetime) -> Hold | None:
         """Return the hold that keeps this from being the agent's turn at `now`, if any. A pause ends by itself."""
-        return None if self.closed or (self.hold and self.hold.until and self.hold.until <= now) else self.hold
+        if self.hold and not (self.closed or (self.hold.until and self.hold.until <= now)):
+            return self.hold
+        if self.delegations:
+            return Hold(State.DELEGATED, next(iter(self.delegations.values())).message, self.clock_seq)
+        return None
 
     def state(self, now: datetime) -> str:
         if self.closed:
@@ -301,10 +312,10 @@ class Assignment:
         if not self.hold and (role, verb) in _KEEP_WORKING:
             return
         at = datetime.fromisoformat(message.at)
-        if self.hold and not self.active_hold(at):
+        if self.hold and self.hold.until and self.hold.until <= at:
             self.clock_from, self.hold = self.late_from(), None
         old = self.hold
-        state = old.state if old else State.WORKING
+        state = old.state if old else with_children(State.WORKING, bool(self.delegations))
         # An agent's line is recorded only if it counts, but all of the overseer's are.
         following = next_state(state, role, verb, role is Role.ASSIGNEE or same(message.room, self.room))
         if isinstance(following, Disregard):
@@ -325,14 +336,17 @@ class Assignment:
         asked = (
             (*old.earlier, old.message)[-MAX_EARLIER_QUESTIONS:] if old and state is following is State.BLOCKED else ()
         )
-        self.hold = None if following is State.WORKING else Hold(following, message, seq, until, asked)
+        self.hold = (
+            None if following in (State.WORKING, State.DELEGATED) else Hold(following, message, seq, until, asked)
+        )
 
     def _record_word(
         self, message: StoredMessage, verb: str | None, seq: int, until: str | None = None, *, judged: bool = False
     ) -> None:
         """Record a word from the assignee, and restart its clock."""
         at = datetime.fromisoformat(message.at)
-        if at >= (late_from := self.late_from()) and (not self.hold or (self.hold.until and self.hold.until <= at)):
+        was_its_turn = not (self.delegations or (self.hold and not (self.hold.until and self.hold.until <= at)))
+        if at >= (late_from := self.late_from()) and was_its_turn:
             self.waits.append(Wait(self.agent, late_from, at))
         latest = self.last_word
         if latest is None or message.room != latest.room or message.follows(latest):
@@ -374,7 +388,7 @@ class Assignment:
         self.agent, self.expectation, self.picked_up = agent, self.terms, False
         self.hold = self.last_word = self.last_prose = self.said_to_us = self.recorded_active_at = None
         self.with_files, self.missing_verdicts = (), 0
-        self.permission_expiries = {}
+        self.permission_expiries, self.delegations, self.times_delegated = {}, {}, 0
         self._restart_clock(max(datetime.fromisoformat(message.at), self.clock_from), seq)
 
     def _take_terms_of(self, request: StoredMessage) -> None:
@@ -427,6 +441,15 @@ class Assignment:
                 if data.outcome != "cancelled":
                     self.agent = self.agent or data.message.nick
                     self._record_word(data.message, data.outcome, event.seq)
+                self.delegations = {}
+            case Delegated():
+                self._apply_line(Role.ASSIGNEE, Verb.DELEGATE, data.message, event.seq)
+                self.delegations[data.key], self.times_delegated = data, data.number
+                self.picked_up, self.heard_at = True, datetime.fromisoformat(data.message.at)
+            case ChildReported():
+                self.delegations.pop(data.message.nonce or "", None)
+                self.latest_change = data.message.nonce or ""
+                self._restart_clock(datetime.fromisoformat(data.message.at), event.seq)
             case Claimed():
                 self.agent, self.picked_up = data.message.nick, True
                 if self.ordered_to and same(self.ordered_to.to, self.agent):  # It took the work before it was given it.

@@ -9,9 +9,11 @@ from collections.abc import Callable
 
 from coop_substrate.cli.output import print_notes, print_result, print_whole
 from coop_substrate.formats.errors import Refusal
-from coop_substrate.formats.names import same
+from coop_substrate.formats.names import OVERSEER, same
 from coop_substrate.formats.text import counted
 from coop_substrate.inbox import Inbox
+from coop_substrate.protocol.delegation import whose_request
+from coop_substrate.protocol.records import TermsRecord, read_record
 from coop_substrate.rooms import crossing
 from coop_substrate.rooms.folder import existing_room, rooms_of
 from coop_substrate.rooms.history import UNCHECKED_NOTE, as_json, as_line, history
@@ -29,6 +31,14 @@ def _my_rooms(root: Root, nick: str, only: str | None) -> list[str]:
     if not mine or not os.path.isdir(root.home(nick)):
         raise Refusal("unknown_agent", f'"{nick}" has no room or no home in {root.path}. Check COOP_NICK.')
     return [name] if only else mine
+
+
+def _as_text(message: Message) -> str:
+    """Format a message. The terms of a peer's request are followed by what they mean."""
+    terms = read_record(message.text) if same(message.nick, OVERSEER) and message.trust != "unverified" else None
+    if isinstance(terms, TermsRecord) and terms.requester:
+        return f"{as_line(message)}\n({whose_request(terms)})"
+    return as_line(message)
 
 
 def _show_new(rooms: RoutedRooms, nick: str, names: list[str], show: Callable[[Message], None]) -> list[str]:
@@ -64,7 +74,7 @@ def read(arguments: Namespace) -> None:
     def show(message: Message) -> None:
         shown.append(as_json(message) if arguments.json else None)
         if not arguments.json:
-            print(as_line(message))
+            print(_as_text(message))
 
     notes = [] if rooms.roster else [UNCHECKED_NOTE]
     if arguments.all:
@@ -106,7 +116,7 @@ def _watch(arguments: Namespace, root: Root, nick: str) -> None:
         if message.trust == "unverified":
             print_notes([as_line(message)])  # Whatever reads stdout is woken by it, and this must wake nobody.
         elif not same(message.nick, nick):
-            print_whole(json.dumps(as_json(message)) if arguments.json else as_line(message))
+            print_whole(json.dumps(as_json(message)) if arguments.json else _as_text(message))
             shown += 1
 
     for changed in filter(None, Watcher(root, threading.Event()).changes()):

@@ -21,7 +21,7 @@ _GROUPS = {
 _HOOK_EVENTS = ("session-start", "prompt", "permission", "tool", "stop", "wait", "session-end")
 # The sections of `coop --help`. Every command is in one.
 HELP_SECTIONS = {
-    "Everyday": ("reply", "say", "read", "ask", "brief", "watch"),
+    "Everyday": ("reply", "say", "read", "ask", "delegate", "brief", "watch"),
     "Tasks, mail and karma": ("task", "mail", "karma", "tick", "mesh"),
     "Memory and succession": ("remember", "recall", "diary", "retire"),
     "Running a coop": ("init", "up", "run", "postman", "remote", "sandbox", "hook"),
@@ -86,6 +86,14 @@ def _ask(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def _delegate(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("agent", metavar="AGENT", help="a peer's nick, or a team's room")
+    parser.add_argument("text", metavar="REQUEST", nargs="+", help=parsing.TEXT_HELP)
+    parser.add_argument(
+        "--for", dest="parent", metavar="ID", help="the assignment that it is part of; by default your only open one"
+    )
+
+
 def _remember(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("summary", metavar="SUMMARY")
     parser.add_argument("text", metavar="DETAIL", nargs="*", help=parsing.TEXT_HELP)
@@ -133,6 +141,12 @@ _COMMANDS = {
         "Put a decision to the owner.",
         "coop ask --gate money 'Pay $90?' --option yes --option no",
         _ask,
+    ),
+    "delegate": (
+        "delegate:delegate",
+        "Have a peer do part of your work, and be woken with the result.",
+        "coop delegate scout 'List the vendors' --for a-7",
+        _delegate,
     ),
     "remember": (
         "lineage:remember",

@@ -11,7 +11,7 @@ from coop_substrate.inbox import notes
 from coop_substrate.inbox.lines import OFFERED, RIDES_ALONG, WAKES, Offer, offer_key
 from coop_substrate.inbox.store import InboxStore
 from coop_substrate.inbox.threads import ThreadTracker
-from coop_substrate.protocol import team_rules
+from coop_substrate.protocol import delegation, team_rules
 from coop_substrate.protocol.grammar import OVERSEER_VERBS, mentioned_in, replies_to
 from coop_substrate.protocol.records import InterruptRecord, PermitRecord, read_record
 from coop_substrate.protocol.slash_commands import read_tick
@@ -55,6 +55,8 @@ class Classifier:
         if said.command:
             if said.command == "tick" and self._is_order_for_me(message):
                 self._set_tick(message)
+            elif said.command == delegation.COMMAND and sender == self._me:
+                self._threads.take_delegation(message)
             return
         if sender not in (OVERSEER, POSTMAN, self._owner):
             self._update_offers(message)

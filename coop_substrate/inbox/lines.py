@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from coop_substrate.formats.names import OVERSEER
 from coop_substrate.formats.times import read_iso
-from coop_substrate.protocol.grammar import WORK, pause_end
-from coop_substrate.protocol.lifecycle import AGENT_WAITS, ASSIGNED, AT_THE_CHECK, State
+from coop_substrate.protocol.grammar import CHILD, WORK, pause_end
+from coop_substrate.protocol.lifecycle import AGENT_WAITS, ASSIGNED, AT_THE_CHECK, State, with_children
 from coop_substrate.protocol.records import TermsRecord, read_record
 from coop_substrate.rooms.interface import Message
 
@@ -102,6 +102,10 @@ class ThreadHead:
         """Whether the agent has nothing left to do or say: it has ended, or its `done` waits for the check."""
         return bool(self.ending) or self.state in AT_THE_CHECK
 
+    def waits_for_children(self) -> bool:
+        """Return whether all that holds it up is work that its agent has delegated."""
+        return with_children(self.state, bool(self.terms.delegations)) is State.DELEGATED
+
 
 @dataclass(frozen=True)
 class Thread(ThreadHead):
@@ -119,7 +123,7 @@ class Thread(ThreadHead):
 
     def has_new_work(self) -> bool:
         """Return whether a line that asks for work has yet to be handed to the agent."""
-        return any(line.waiting and line.verb in WORK for line in self.lines)
+        return any(line.waiting and line.verb in (*WORK, CHILD) for line in self.lines)
 
     def is_active(self) -> bool:
         """Return whether the agent is working on it, rather than waiting for the owner or for a time."""

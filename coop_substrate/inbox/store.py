@@ -54,6 +54,11 @@ class InboxStore:
         at = message.at or iso(clock.now())
         return self._add(message.room, message.line, at, sender, tag, verb, body, mentions, message.whole, waiting)
 
+    def keep_as(self, message: Message, tag: str, verb: str) -> None:
+        """Store a command line of the agent's in a thread, under the verb that it stands for."""
+        at = message.at or iso(clock.now())
+        self._add(message.room, message.line, at, message.nick.lower(), tag, verb, "", "", True, TAKEN)
+
     def remind(self, room: str, tag: str, verb: str, text: str) -> None:
         """Add a line from RUNNER that wakes the agent. It is not posted in any room."""
         self._add(room, 0, iso(clock.now()), RUNNER, tag, verb, text, "", True, WAKES)

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from datetime import datetime
 
+from coop_substrate.formats.errors import Refusal
 from coop_substrate.formats.names import OVERSEER, same
 from coop_substrate.formats.times import read_iso
 from coop_substrate.inbox import notes
@@ -23,7 +24,8 @@ from coop_substrate.inbox.lines import (
     parse_terms,
 )
 from coop_substrate.inbox.store import InboxStore
-from coop_substrate.protocol.grammar import LAST_WORDS, NOT_CLOSED, VERDICTS, WORK, pause_end, tagged
+from coop_substrate.protocol.delegation import read_delegation
+from coop_substrate.protocol.grammar import CHILD, LAST_WORDS, NOT_CLOSED, VERDICTS, WORK, pause_end, tagged
 from coop_substrate.protocol.lifecycle import (
     AGENT_WAITS,
     AT_THE_CHECK,
@@ -34,6 +36,7 @@ from coop_substrate.protocol.lifecycle import (
     Verb,
     next_state,
     next_taker,
+    with_children,
 )
 from coop_substrate.protocol.records import (
     AwaitedRecord,
@@ -46,6 +49,7 @@ from coop_substrate.protocol.records import (
 )
 from coop_substrate.rooms.folder import RoomFolder
 from coop_substrate.rooms.interface import Message
+from coop_substrate.roster.delegation_rules import check_helper
 from coop_substrate.routing.rooms import RoutedRooms
 from coop_substrate.system import clock
 
@@ -73,6 +77,8 @@ class ThreadTracker:
         self._root = rooms.root
         member = rooms.roster and rooms.roster.find(store.nick)
         self._home_room = member.room if member else store.nick
+        self._roster = rooms.roster
+        self._is_a_program = bool(member and not member.takes_talk)
         self._me = store.nick.lower()
         self._names = names
         self._has_read = has_read
@@ -116,7 +122,7 @@ class ThreadTracker:
             return
         if said.verb in ("cancel", "handover"):
             self._drop_offers(said.tag)
-        elif said.verb != "chase" and store.offers(said.tag):  # Whoever takes it next needs to know.
+        elif said.verb not in ("chase", CHILD) and store.offers(said.tag):  # Whoever takes it next needs to know.
             store.keep(message, said.tag, OFFERED)
         # A line to the team may have crossed this agent's claim.
         if (self._me in said.mentions or not said.mentions) and (head := store.head(said.tag)):
@@ -129,7 +135,7 @@ class ThreadTracker:
             terms, head = parse_terms(offer.tag, offer.terms), store.head(offer.tag)
             taker, declined = next_taker(offer.taker, frozenset(offer.declined.split()), sender, verb)
             if taker == self._me and (not head or head.ending in ("handover", *_WITHDRAWN)):
-                store.begin(offer.tag, offer.room, terms, offer.line)
+                store.begin(offer.tag, offer.room, terms._replace(delegations=()), offer.line)
                 # Its runner's claim is a reason to wake it. Any word of its own shows that it has seen the request.
                 store.accept(offer, WAKES if verb == "claimed" else TAKEN)
             elif taker not in ("", self._me) and head and not head.ending:  # The room had lost this agent's claim.
@@ -162,10 +168,38 @@ class ThreadTracker:
             store.stop_waiting("tag = ?", said.tag)
         elif said.verb in AGENT_WAITS:
             store.stop_waiting("tag = ? AND verb = 'chase'", said.tag)
+            if self._is_a_program and following in OWNERS_TURN:
+                store.stop_waiting("tag = ? AND verb = ?", said.tag, CHILD)
         if following is State.CLOSED:
             store.end(said.tag, said.verb)
         else:
             store.set_state(said.tag, following)
+
+    def take_delegation(self, message: Message) -> None:
+        """Have a thread wait for what its agent has asked of a peer."""
+        store, delegation = self._store, read_delegation(message.said.body)
+        if not (delegation and message.nonce and (head := store.head(delegation.parent))):
+            return
+        following = next_state(head.state, Role.ASSIGNEE, Verb.DELEGATE, same(head.room, message.room))
+        if isinstance(following, Disregard):
+            return
+        store.keep_as(message, head.tag, Verb.DELEGATE)
+        store.set_state(head.tag, with_children(following, False))
+        keys = dict.fromkeys([*head.terms.delegations, delegation.key(message.nonce)])
+        store.set_terms(head.tag, head.terms._replace(delegations=tuple(keys)))
+        if self._new_room:  # This is history, and the lines that led to it have been acted on.
+            store.stop_waiting("tag = ? AND room = ?", head.tag, message.room)
+
+    def _take_child_report(self, message: Message, head: ThreadHead) -> None:
+        """Stop waiting for one delegation, and wake the agent, unless that would rerun work that is not its turn.
+
+        A model that has asked a question is woken all the same. A program would close the work by exiting.
+        """
+        is_held = head.state in _NOT_THE_AGENTS_TURN and (self._is_a_program or head.state is not State.BLOCKED)
+        self._store.keep(message, head.tag, WAKES if not is_held else TAKEN if self._is_a_program else RIDES_ALONG)
+        keys = tuple(key for key in head.terms.delegations if key != message.nonce)
+        self._store.set_terms(head.tag, head.terms._replace(delegations=keys))
+        self._store.set_latest_change(head.tag, message.nonce or "")
 
     def _state_after(self, head: ThreadHead, role: Role, message: Message) -> State | Disregard:
         said, state = message.said, head.state
@@ -191,6 +225,9 @@ class ThreadTracker:
             return
         if isinstance(following, Disregard):
             store.keep(message, head.tag, TAKEN)
+            return
+        if verb == CHILD:
+            self._take_child_report(message, head)
             return
         if following is not head.state:
             self.moved[head.tag] = message
@@ -222,9 +259,18 @@ class ThreadTracker:
             self._owe(tag, message)
         declined = terms.declined if terms.revision else [nick for offer in offers for nick in offer.declined.split()]
         is_on_offer = terms.team if terms.revision else offers or not (addressee or head)
-        if is_on_offer and not self._names & set(declined):
+        if is_on_offer and not self._names & set(declined) and self._may_help(terms):
             seq, place = store.keep(message, tag, OFFERED), (message.room, message.line, offer_key(message))
             store.put_offer(Offer(seq, *place, tag, OVERSEER, addressee, " ".join(declined), None, terms.line()))
+
+    def _may_help(self, terms: TermsRecord) -> bool:
+        """Return whether the agent may take a team's request. It may have joined since a peer's was checked."""
+        if terms.requesters and self._roster:
+            try:
+                check_helper(self._roster, self._roster.agent(self._me), terms.requesters)
+            except Refusal as refusal:
+                return refusal.code == "unknown_agent"  # Whoever asked has been removed.
+        return True
 
     def _take_own_request(self, message: Message, terms: TermsRecord, head: ThreadHead | None) -> None:
         """Start a thread, or bring it up to what a restated request says."""
@@ -233,7 +279,7 @@ class ThreadTracker:
         is_afresh = not head or head.ending == "handover" or is_handed_over or self._has_missed_a_change(head, terms)
         if is_afresh:
             store.begin(tag, message.room, terms, message.line)
-            store.keep(message, tag, WAKES)
+            store.keep(message, tag, TAKEN if terms.delegations and not head else WAKES)  # A result will wake it.
             if head:
                 self.moved[tag] = message
         else:

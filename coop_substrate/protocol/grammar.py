@@ -5,7 +5,8 @@ import re
 from coop_substrate.formats.names import NAME
 
 WORK = ("request", "amend", "answer")
-OVERSEER_VERBS = (*WORK, "chase", "cancel", "handover")
+CHILD = "child"  # Says what came of a delegation. It is never the owner's word.
+OVERSEER_VERBS = (*WORK, CHILD, "chase", "cancel", "handover")
 OUTCOMES = ("done", "failed", "declined")
 VERDICTS = ("approve", "reject")  # Each ends the work as done.
 LAST_WORDS = (*OUTCOMES, *VERDICTS)
@@ -23,7 +24,7 @@ TAG = r"[a-z]-[0-9]{1,18}"
 
 # Only these count as commands, so that prose may start with a path.
 _COMMAND = (
-    r"/(alert|answer|ask|budget|cancel|details|karma|permission(?:-ended)?|reassign|retired?|reviewer|ruling|tick|turn"
+    r"/(alert|answer|ask|budget|cancel|delegation|details|karma|permission(?:-ended)?|reassign|retired?|reviewer|ruling|tick|turn"
     r"|usage)(?: +|\Z)"
 )
 _VERBS = "|".join((*OVERSEER_VERBS, *AGENT_VERBS, *OBSERVATIONS))

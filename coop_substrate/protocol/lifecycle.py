@@ -25,6 +25,7 @@ class State(StrEnum):
     CHECKING = "checking"
     CHECK_FAILED = "check_failed"
     AWAITING_PERMISSION = "awaiting_permission"  # Its turn is still running, so only the ledger keeps this state.
+    DELEGATED = "delegated"  # Working, but for children that it waits for. Neither side stores it: see `with_children`.
     CLOSED = "closed"
 
 
@@ -49,6 +50,7 @@ class Verb(StrEnum):
     AMEND = "amend"
     ANSWER = "answer"
     CHASE = "chase"
+    CHILD = "child"
     HANDOVER = "handover"
     CANCEL = "cancel"
     CLOSED = "closed"
@@ -64,6 +66,7 @@ class Verb(StrEnum):
     SUBMIT = "submit"  # A `done` or a verdict on work that has a check, or a `done` on a review.
     FAILED = "failed"
     DECLINED = "declined"
+    DELEGATE = "delegate"  # A `/delegation` line.
     CLAIMED = "claimed"
     QUEUED = "queued"
     HELD = "held"
@@ -88,12 +91,13 @@ AT_THE_CHECK = (State.CHECKING, State.CHECK_FAILED)
 OWNERS_TURN = (State.BLOCKED, State.STALLED, State.IDLE, State.CHECK_FAILED)
 # The agent can do nothing more until the overseer speaks or a time comes.
 AGENT_WAITS = (State.PAUSED, State.CHECKING, *OWNERS_TURN)
-ASSIGNED = (State.WORKING, State.QUEUED, State.HELD, State.AWAITING_PERMISSION, *AGENT_WAITS)
+ASSIGNED = (State.WORKING, State.QUEUED, State.HELD, State.AWAITING_PERMISSION, State.DELEGATED, *AGENT_WAITS)
 OPEN = (State.UNCLAIMED, *ASSIGNED)
 
 _UNPOSTED = (State.UNASKED, State.WAITING)
 _RUNNERS_TO_CHANGE = (State.WORKING, State.QUEUED, State.HELD, State.STALLED, State.IDLE)
 _AWAITING = (State.AWAITING_PERMISSION,)
+_DELEGATED = (State.DELEGATED,)
 _OVERSEER, _AGENT = (Role.OVERSEER,), (Role.ASSIGNEE, Role.TAKER)
 _FINISHED = (Verb.DONE, Verb.APPROVE, Verb.REJECT, Verb.FAILED)
 _SAME = None
@@ -108,9 +112,14 @@ TRANSITIONS: tuple[tuple[tuple[Role, ...], tuple[Verb, ...], tuple[State, ...], 
     (_OVERSEER, (Verb.GIVE_UP,), (State.CHECKING,), State.CHECK_FAILED),
     (_OVERSEER, (Verb.HANDOVER,), OPEN, State.UNASKED),
     (_OVERSEER, (Verb.CANCEL, Verb.CLOSED), OPEN, State.CLOSED),
+    (_OVERSEER, (Verb.CHILD,), _DELEGATED, State.WORKING),
+    (_OVERSEER, (Verb.CHILD,), OPEN, _SAME),
     (_OVERSEER, (Verb.REQUEST, Verb.OFFER, Verb.AMEND, Verb.ANSWER, Verb.CHASE, Verb.GIVE_UP), OPEN, _SAME),
     ((Role.OWNER,), (Verb.CANCEL,), (State.WAITING, *OPEN), State.CLOSED),
     # The agent's own words.
+    (_AGENT, (Verb.DELEGATE,), (*_RUNNERS_TO_CHANGE, State.PAUSED), State.DELEGATED),
+    (_AGENT, (Verb.DELEGATE,), ASSIGNED, _SAME),
+    (_AGENT, (Verb.ACK, Verb.PROGRESS), _DELEGATED, _SAME),
     (_AGENT, (Verb.ACK, Verb.PROGRESS), ASSIGNED, State.WORKING),
     (_AGENT, (Verb.PROSE,), (State.STALLED, State.IDLE, *_AWAITING), State.WORKING),
     (_AGENT, (Verb.BLOCKED,), ASSIGNED, State.BLOCKED),
@@ -119,12 +128,12 @@ TRANSITIONS: tuple[tuple[tuple[Role, ...], tuple[Verb, ...], tuple[State, ...], 
     ((Role.TAKER,), (Verb.DECLINED,), ASSIGNED, State.UNCLAIMED),
     (_AGENT, (*_FINISHED, Verb.DECLINED), ASSIGNED, State.CLOSED),
     # What its runner observes.
-    (_AGENT, (Verb.QUEUED,), _RUNNERS_TO_CHANGE, State.QUEUED),
-    (_AGENT, (Verb.HELD,), _RUNNERS_TO_CHANGE, State.HELD),
-    (_AGENT, (Verb.STALLED,), (*_RUNNERS_TO_CHANGE, State.PAUSED, *_AWAITING), State.STALLED),
+    (_AGENT, (Verb.QUEUED,), (*_RUNNERS_TO_CHANGE, *_DELEGATED), State.QUEUED),
+    (_AGENT, (Verb.HELD,), (*_RUNNERS_TO_CHANGE, *_DELEGATED), State.HELD),
+    (_AGENT, (Verb.STALLED,), (*_RUNNERS_TO_CHANGE, State.PAUSED, *_AWAITING, *_DELEGATED), State.STALLED),
     (_AGENT, (Verb.IDLE,), (*_RUNNERS_TO_CHANGE, *_AWAITING), State.IDLE),
     (_AGENT, (Verb.RESUMED,), _RUNNERS_TO_CHANGE, State.WORKING),
-    (_AGENT, (Verb.ASK_PERMISSION,), (*_RUNNERS_TO_CHANGE, *_AWAITING), State.AWAITING_PERMISSION),
+    (_AGENT, (Verb.ASK_PERMISSION,), (*_RUNNERS_TO_CHANGE, *_AWAITING, *_DELEGATED), State.AWAITING_PERMISSION),
     (_AGENT, (Verb.STOP_WAITING,), _AWAITING, State.WORKING),
     (_AGENT, (Verb.ASK_PERMISSION, Verb.STOP_WAITING), ASSIGNED, _SAME),
     (
@@ -172,6 +181,16 @@ def next_state(state: State, role: Role, verb: Verb, right_room: bool = True) ->
     if following is None:
         return Disregard.WRONG_VERB if state in OPEN else Disregard.NOT_ASKED
     return following
+
+
+def with_children(state: State, waits_for_any: bool) -> State:
+    """Return the state of work, given whether it waits for a child.
+
+    A question or a stall comes first, and the children outlast it. So work is `delegated` again once that is over.
+    """
+    if state not in (State.WORKING, State.DELEGATED):
+        return state
+    return State.DELEGATED if waits_for_any else State.WORKING
 
 
 @cache

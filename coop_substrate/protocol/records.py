@@ -48,10 +48,14 @@ class TermsRecord(NamedTuple):
     step: str = ""
     parent: str = ""
     requester: str = ""
+    ancestors: tuple[str, ...] = ()
+    requesters: tuple[str, ...] = ()
+    delegation: str = ""
     # The rest is for a request that is posted again, to the same agent or to another.
     revision: int = 0  # How often it has been. This orders requests in different rooms, whatever the clock did.
     state: str = ""  # As the ledger has it, where the work stays with its agent.
     latest_change: str = ""  # The nonce of the last amendment or answer that the request's text includes.
+    delegations: tuple[str, ...] = ()  # The keys of those that it waits for. An inbox keeps this up to date.
     team: bool = False
     declined: tuple[str, ...] = ()
     orders: tuple[str, ...] = ()  # The citations of the owner's `/reassign` lines that have been dealt with.

@@ -29,6 +29,8 @@ class Limits:
     agent_spend_per_day: float = 50
     fleet_spend_per_day: float = 200
     running_at_once: int = 8
+    delegation_depth: int = 3
+    children_per_assignment: int = 20
 
 
 @dataclass(frozen=True)
@@ -56,6 +58,7 @@ class Member:
     unsigned: bool = False
     isolation: str = "none"
     sees: tuple[str, ...] = ()
+    takes_from_isolated: bool = False  # Whether an isolated agent may delegate to this program, which is not.
     heir: str = ""  # Set once it has retired.
     model: str = ""
     args: tuple[str, ...] = ()
@@ -210,6 +213,7 @@ MEMBER_SETTINGS: dict[str, toml_file.Reader] = {
     "unsigned": toml_file.flag,
     "isolation": toml_file.one_of(*ISOLATIONS),
     "sees": toml_file.texts,
+    "takes_from_isolated": toml_file.flag,
     "heir": toml_file.name,
     "model": toml_file.text,
     "args": lambda value: tuple(shlex.split(_command(value))),

@@ -19,6 +19,7 @@ from typing import NamedTuple
 from coop_substrate.formats.errors import Refusal
 from coop_substrate.formats.names import OVERSEER
 from coop_substrate.inbox import RUNNER, WAKES, Inbox, InboxLine, notes
+from coop_substrate.protocol.grammar import CHILD
 from coop_substrate.rooms import close_hints
 from coop_substrate.roster.members import Limits, Member, Roster
 from coop_substrate.roster.paths import Root
@@ -349,6 +350,9 @@ class Brakes:
             reminder = line.verb == "status?"
             if line.verb == "tick" and any(other.waiting == WAKES and other.nick != RUNNER for other in lines):
                 continue
+            if delegated := self._depth_by_delegation(inbox, turn, line):
+                candidates.append(delegated)
+                continue
             written_in = self._db.execute(
                 "SELECT depth + ?5, origin, serving FROM turns WHERE nick = ?1 AND started BETWEEN ?2 AND ?3 "
                 "AND coalesce(ended, ?3) >= ?4 ORDER BY started DESC LIMIT 1",
@@ -358,6 +362,27 @@ class Brakes:
             candidates.append(WakeDepth(*written_in) if written_in else WakeDepth(int(from_a_peer), turn.id, None))
         wake = min(candidates, key=lambda candidate: candidate.depth)
         return wake._replace(serving=f"{nick} {turn.tags[0]}") if turn.tags else wake
+
+    def _depth_by_delegation(self, inbox: Inbox, turn: Turn, line: InboxLine) -> WakeDepth | None:
+        """Return the depth of a wake by a peer's request or a child's result, which the overseer only passes on.
+
+        Either continues from the latest turn of the agent that delegated. None for any other line.
+        """
+        head = inbox.head(line.tag) if line.nick == OVERSEER and line.verb in ("request", CHILD) else None
+        if not (head and (line.verb == CHILD or head.terms.delegation)):
+            return None
+        nick, wakes = (inbox.nick, 2) if line.verb == CHILD else (head.terms.requester, 1)
+        latest = self._db.execute(
+            "SELECT depth + ?, origin, serving FROM turns WHERE nick = ? AND started BETWEEN ? AND ? "
+            "ORDER BY started DESC LIMIT 1",
+            (
+                wakes,
+                nick.lower(),
+                self._resumed_at(inbox.nick.lower()),
+                datetime.fromisoformat(line.at).timestamp() + 1,
+            ),
+        ).fetchone()
+        return WakeDepth(*latest) if latest else WakeDepth(1, turn.id, None)
 
     def _depth_brake(self, inbox: Inbox, wake: WakeDepth, lines: list[InboxLine]) -> Brake | None:
         assert inbox.rooms.roster is not None

@@ -94,7 +94,7 @@ def tell_to_delegate(inbox: Inbox, member: Member, lines: list[InboxLine]) -> No
         if line.nick != inbox.owner:
             if replies_to(line.body) or told.get(line.nick, "") > iso(clock.now() - _TELL_A_PEER_EVERY):
                 continue
-            how = "If you need work from it, ask the owner to delegate that. This needs no answer."
+            how = f"This needs no answer. To hand it part of your work: coop delegate {member.heir or member.nick} TEXT"
         text = f"@{line.nick} re {line.place}: {member.nick} is a program, and a mention does not run it. {how}"
         post_once(inbox, member, AgentPost(line.room, text, "delegate"), (line.place, line.at))
         inbox.set_note(notes.TOLD_TO_DELEGATE, told | {line.nick: iso(clock.now())})

@@ -1,4 +1,4 @@
-"""Send the overseer's amendments, answers and cancels into a running turn.
+"""Send the overseer's amendments, answers, children's results and cancels into a running turn.
 
 A line stays waiting until the CLI shows that it has taken it in. So one that is lost on the way starts the next turn.
 """
@@ -10,7 +10,7 @@ from coop_substrate.runtimes.briefing import new_messages
 from coop_substrate.runtimes.live_turn import LiveTurn
 from coop_substrate.runtimes.runtime import Turn
 
-_STEERING_VERBS = ("amend", "answer", "cancel", "handover")
+_STEERING_VERBS = ("amend", "answer", "child", "cancel", "handover")
 
 
 class Steering:

@@ -27,6 +27,8 @@ def fire_due_timers(inbox: Inbox, member: Member) -> datetime | None:
                 verb, text = "status?", f"Your pause had ended before you said it. {STATUS_QUESTION}"
             if any(line.nick == RUNNER and line.seq > paused.seq for line in thread.lines):
                 continue
+        elif thread.waits_for_children():
+            continue
         elif member.launched and thread.is_active() and not any(line.waiting for line in thread.lines):
             # Nothing is running, so it can only be waiting for a peer, who may never answer.
             due, verb, text = (

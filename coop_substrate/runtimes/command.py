@@ -6,7 +6,9 @@ import shlex
 from contextlib import suppress
 
 from coop_substrate.inbox import Inbox, InboxLine, Thread
-from coop_substrate.protocol.grammar import AGENT_VERBS, NOT_CLOSED, TRY_AGAIN, VERDICTS, WORK
+from coop_substrate.protocol.grammar import AGENT_VERBS, CHILD, NOT_CLOSED, TRY_AGAIN, VERDICTS, WORK
+from coop_substrate.protocol.lifecycle import Verb
+from coop_substrate.protocol.result_files import with_files
 from coop_substrate.rooms.stamp import MOST_TEXT_BYTES
 from coop_substrate.roster.members import Member
 from coop_substrate.roster.obstacle import Obstacle
@@ -33,15 +35,15 @@ def command_argv(command: str) -> list[str]:
 
 
 def thread_as_input(thread: Thread) -> str:
-    """Build the program's stdin: the exact request, then the later lines if it was amended or answered."""
+    """Build the program's stdin: the exact request, then the later lines if the overseer has added any."""
     request, *later = thread.lines
     said: list[InboxLine] = []
     for line in later:
         was_asked = bool(said) and said[-1].verb == "blocked"
         is_a_retry = line.verb == "answer" and line.body.removeprefix(NOT_CLOSED) == TRY_AGAIN and not was_asked
-        if line.verb in (*WORK, *AGENT_VERBS, "") and not is_a_retry:
+        if line.verb in (*WORK, CHILD, *AGENT_VERBS, "") and not is_a_retry:
             said.append(line)
-    if not any(line.verb in WORK for line in said):
+    if not any(line.verb in (*WORK, CHILD) for line in said):
         return request.body
     entries = [f"{line.verb or 'said'}: " + line.body.replace("\n", "\n  ") for line in said]
     return request.body + "\n\n" + "\n".join(entries) + "\n"
@@ -64,7 +66,7 @@ class CommandRuntime:
         return obstacle_to_starting(self._root, self._member, command_argv(self._member.command)[0])
 
     def takes(self, line: InboxLine) -> bool:
-        return line.verb in WORK
+        return line.verb in (*WORK, CHILD)
 
     def choose(self, inbox: Inbox, waiting: list[InboxLine]) -> tuple[list[InboxLine], list[str]]:
         tag = most_urgent(inbox, waiting).tag
@@ -84,6 +86,9 @@ class CommandRuntime:
         if thread.is_finished or "blocked" in said:
             amended = any(line.waiting and line.verb == "amend" for line in thread.lines)
             return Conclusion([status_post(thread, "progress", "running again with the amendment")] if amended else [])
+        if turn.exit_status == 0 and (thread.terms.delegations or Verb.DELEGATE in said):  # It runs again on a result.
+            output = self._output(turn)
+            return Conclusion([status_post(thread, "progress", with_files(output))] if output else [])
         if turn.exit_status == 0:
             verb, body = _last_word(self._output(turn), is_review=bool(thread.terms.review_of))
         else:

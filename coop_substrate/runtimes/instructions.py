@@ -47,6 +47,8 @@ To ask a peer, which wakes it (so don't mention one just to thank it):
 @nick the question
 EOF
 
+To hand a peer part of your work, pass the request to `{coop} delegate NICK --for ID -` and end your turn with no
+status. Its result wakes you. It may decline.
 A line that mentions nobody is taken by one free agent of the room. Work asked of a team is yours only if you
 want it: `declined` passes it to the others. Agents of other teams are in the room lounge.
 `{coop} task` keeps your own queue, where `ack` opens a task with its text as the plan. `{coop} mail` is for

@@ -17,6 +17,7 @@ from coop_substrate.protocol.grammar import (
     pause_end,
     replies_to,
 )
+from coop_substrate.protocol.lifecycle import State
 from coop_substrate.protocol.priority import URGENT, rank
 from coop_substrate.protocol.result_files import split_files
 from coop_substrate.protocol.slash_commands import details_line
@@ -111,6 +112,8 @@ def conclude(inbox: Inbox, turn: Turn, final_text: str, *, denied: str = "", sta
             continue
         if denied:
             conclusion.posts.append(status_post(thread, "stalled", denied))
+        elif thread.waits_for_children() or thread.state is State.BLOCKED:
+            continue
         elif thread.tag in reminded:
             conclusion.posts.append(status_post(thread, "idle", "its turn ended without a last word"))
         elif not _asked_a_peer(inbox, said, "" if statuses else prose, thread.room):

@@ -7,10 +7,13 @@ from datetime import UTC
 
 from coop_substrate.formats.errors import Refusal
 from coop_substrate.formats.names import OVERSEER
-from coop_substrate.formats.text import excerpt, quoted
+from coop_substrate.formats.text import counted, excerpt, quoted
 from coop_substrate.formats.times import read_iso
 from coop_substrate.inbox import FYI, RUNNER, Inbox, InboxLine, Thread
 from coop_substrate.inbox.lines import parse_terms
+from coop_substrate.protocol.delegation import whose_request
+from coop_substrate.protocol.grammar import CHILD
+from coop_substrate.protocol.lifecycle import State
 from coop_substrate.protocol.priority import NORMAL, rank
 from coop_substrate.protocol.records import TermsRecord
 from coop_substrate.roster.members import Member
@@ -73,13 +76,20 @@ def assignment(inbox: Inbox, thread: Thread, new_lines: list[InboxLine], charact
     """Format one assignment, without what `new_lines` say of it. Each text is cut to `characters`, if that is set."""
     new = [line for line in new_lines if line.tag == thread.tag]
     status = "yours to finish" if thread.is_active() else _STATUS_TEXT.get(thread.state, "")
+    status = "you are waiting for work that you delegated" if thread.waits_for_children() else status
     entries = [f"### {thread.tag} ({'see the new messages' if new else status})"]
     if not any(line.verb == "request" for line in new):
         entries += terms(inbox, thread.terms)
     new_seqs = {line.seq for line in new}
     for line in thread.lines:
-        if line.seq not in new_seqs and line.verb in ("request", "amend", "answer", "blocked"):
-            said = "You asked" if line.verb == "blocked" else f"The {line.verb}"
+        if line.seq not in new_seqs and line.verb in ("request", "amend", "answer", "blocked", CHILD):
+            said = (
+                "You asked"
+                if line.verb == "blocked"
+                else "Of work that you delegated"
+                if line.verb == CHILD
+                else f"The {line.verb}"
+            )
             text = line.body if characters is None else excerpt(line.body, characters)
             entries.append(f"{said}, at {line.place}:\n{quoted(text)}")
     return "\n".join(entries)
@@ -92,6 +102,8 @@ def terms(inbox: Inbox, record: TermsRecord) -> list[str]:
     if record.check:
         command = _check_command(inbox.rooms.root, record.check)
         lines.append(f"Your done counts once the check {record.check}{command and f' (`{command}`)'} passes.")
+    if record.requester:
+        lines.append(whose_request(record))
     if record.review_of:
         lines.append(f"This is a review of {record.review_of}. Its status is approve or reject, and not done.")
     if record.reviewer:
@@ -120,9 +132,17 @@ def new_messages(inbox: Inbox, lines: list[InboxLine]) -> str:
             entries.append(f"From your runner{f', on {line.tag}' if line.tag else ''}: {line.body}")
         else:
             party = "the overseer" if line.nick == OVERSEER else "the owner" if line.nick == inbox.owner else "a peer"
-            heading = f"From {line.nick} ({party}), at {line.place}: {about}".rstrip()
             head = inbox.head(line.tag) if line.verb == "request" else None
+            sender = f"{line.nick} ({party})"
+            if head and head.terms.requester:
+                sender = f"{head.terms.requester} (a peer), passed on by the overseer"
+            heading = f"From {sender}, at {line.place}: {about}".rstrip()
             entries.append("\n".join([heading, quoted(line.body), *(terms(inbox, head.terms) if head else ())]))
+    for head in filter(None, map(inbox.head, dict.fromkeys(line.tag for line in lines if line.verb == CHILD))):
+        if head.state is State.BLOCKED:
+            entries.append(f"Your question on {head.tag} is still waiting for the owner's answer.")
+        if waiting := len(head.terms.delegations):
+            entries.append(f"{head.tag} still waits for {counted(waiting, 'other result')}, which will wake you.")
     if any(line.verb == FYI for line in lines):
         entries.append("Lines marked [fyi] are not yours to answer. They are the latest only; `coop read` has all.")
     if any(line.wants_reply for line in lines):

@@ -81,6 +81,10 @@ def _describe(event: Event) -> tuple[str, str]:
             return f"{data.message.nick} added details", text.partition(" ")[2]
         case events.ClosePosted():
             return "told the room that it is closed", ""
+        case events.Delegated():
+            return f"{data.message.nick} delegated to {one_line(data.to, 60)}", data.request
+        case events.ChildReported():
+            return "told the agent what came of a delegation", text
         case events.Claimed():
             return f"{data.message.nick} claimed it", ""
         case events.Released():

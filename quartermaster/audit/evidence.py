@@ -18,13 +18,14 @@ def _require(condition: object, otherwise: str) -> None:
 class EvidenceChecker:
     """A checker of each event's evidence, fed the journal in order.
 
-    It keeps only the open assignments and karma, so memory does not grow with finished work.
+    It keeps only the open assignments, karma and the ids of cancelled work, so memory hardly grows with the journal.
     """
 
     def __init__(self) -> None:
         self._open = Fold()
         self._karma = KarmaChecker()
         self._owner = ""
+        self._cancelled_by: dict[str, set[str]] = {}  # The ids that each citation has cancelled.
         self.closes = 0
 
     @property
@@ -40,6 +41,8 @@ class EvidenceChecker:
             self._owner = event.data.owner
         elif isinstance(event.data, Closed):
             self.closes += 1
+            if event.data.outcome == "cancelled":
+                self._cancelled_by.setdefault(event.data.message.citation, set()).add(event.stream or "")
             del self._open.assignments[event.stream or ""]
 
     def _check(self, event: Event, id: str) -> None:
@@ -54,6 +57,9 @@ class EvidenceChecker:
             case events.Heard(message=message) if work:
                 said_by_it = same(message.nick, work.agent)
                 _require(said_by_it, f"{message.nick}'s message is counted as the word of {work.agent}.")
+            case events.Delegated(message=message):
+                is_its_own = work and same(message.nick, work.agent) and message.trust == "verified"
+                _require(is_its_own, f"{message.nick} delegates for {id}, which is not its own open work.")
             case events.Claimed(message=message):
                 was_free = work and not work.agent and message.trust in ("verified", "unsigned")
                 _require(was_free, f"{id} was not there for {message.nick} to claim.")
@@ -80,7 +86,8 @@ class EvidenceChecker:
         return same(message.nick, self._owner) and message.trust == "verified"
 
     def _check_close(self, work: Assignment, closed: Closed) -> None:
-        takes_judgement = citation_rules.check_close(work, closed.message, closed.outcome, self._owner)
+        cancelled = self._cancelled_by.get(closed.message.citation, ())
+        takes_judgement = citation_rules.check_close(work, closed.message, closed.outcome, self._owner, cancelled)
         if closed.verdict:
             says_so = closed.verdict in VERDICTS and ParsedLine(closed.message.text).verb == closed.verdict
             is_its_own = not closed.judged_by or work.verdict_held_in(closed.message)

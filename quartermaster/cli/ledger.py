@@ -137,11 +137,13 @@ def show(call: Call, id: Id) -> None:
         steps = timeline(overseer, assignment)
         usage = overseer.ledger.usage(assignment.id)
         rounds = reviews.rounds_of(overseer.ledger, assignment)
+        children = overseer.ledger.children_of(assignment.id).load()
         remade = overseer.bookmarks.get(assignment.terms.message.room).reading != assignment.terms.message.reading
     row = assignment_row(overseer, assignment, observation.at, observed=observation.saw(assignment.room))
     task = task_of(overseer, assignment.agent, assignment.id)
     result = {"ok": True, **row, "request": assignment.terms.request, "usage": usage, "task": task, "timeline": steps}
     result["rounds"] = rounds
+    result["children"] = [child.id for child in children]
     if not row["observed"]:
         result["note"] = f"The room {assignment.room} could not be read just now, so this is only what is on record."
     elif remade:
@@ -152,6 +154,10 @@ def show(call: Call, id: Id) -> None:
     )
     result["files"] = files = list_files(assignment)
     more = {
+        "Parent": row["parent"] and f"{row['parent']}, for {row['requester']}",
+        "Children": "\n".join(
+            f"{child.id} ({child.party}): {child.closed.outcome if child.closed else 'open'}" for child in children
+        ),
         "Reviewer": row["reviewer"],
         "Rounds": "; ".join(map(_describe_round, rounds)),
         "Files": ", ".join(file["name"] for file in files),

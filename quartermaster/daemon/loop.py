@@ -19,7 +19,7 @@ from coop_substrate.system.log_once import LogOnce
 from quartermaster.ingest.catch_up import catch_up
 from quartermaster.overseer import Overseer
 from quartermaster.results import TickResult
-from quartermaster.tick import reviews
+from quartermaster.tick import children, reviews
 from quartermaster.tick.deferred_requests import any_awaits_details
 from quartermaster.tick.sweep import sweep
 from quartermaster.tick.tick import advance, tick
@@ -130,6 +130,7 @@ class DaemonLoop:
     def _tick(self) -> None:
         self._tick_again = any_awaits_details(self._overseer)  # The end of that turn may post nothing.
         self._tick_again |= reviews.any_awaits_details(self._overseer)
+        self._tick_again |= children.any_awaits_details(self._overseer)
         result = tick(self._overseer)
         self._has_read_every_room = True
         _log_posts(result)

@@ -15,7 +15,7 @@ from quartermaster.dispatch.records import post_terms, terms_record
 from quartermaster.dispatch.remote_agents import room_seen_by
 from quartermaster.fold import Assignment, body_of
 from quartermaster.ingest.catch_up import catch_up
-from quartermaster.journal.events import Amended, Answered, StoredMessage
+from quartermaster.journal.events import Amended, Answered, ChildReported, StoredMessage
 from quartermaster.overseer import Overseer
 
 
@@ -116,11 +116,13 @@ def repeat_request(
     `to` names another agent than the assignee. With `afresh` that agent starts anew, rather than carrying on.
     """
     pending = assignment.ordered_to.message.citation if assignment.ordered_to and not afresh else ""
-    phase = State.WORKING if assignment.phase is State.AWAITING_PERMISSION else assignment.phase  # As its inbox has it.
+    only_the_ledgers = (State.AWAITING_PERMISSION, State.DELEGATED)
+    phase = State.WORKING if assignment.phase in only_the_ledgers else assignment.phase  # As its inbox has it.
     record = terms_record(overseer, assignment.id, assignment.terms, nonce)._replace(
         revision=assignment.revision + 1,
         state="" if afresh else phase.value,
         latest_change=assignment.latest_change,
+        delegations=() if afresh else tuple(assignment.delegations),
         team=assignment.is_team_request and not afresh,
         declined=tuple(sorted(assignment.declined)),
         orders=tuple(sorted((assignment.orders | assignment.orders_done) - {pending})),
@@ -130,9 +132,11 @@ def repeat_request(
 
 
 def request_so_far(assignment: Assignment) -> str:
-    """Return the request's text, followed by its amendments and answers."""
+    """Return the request's text, followed by its amendments, its answers and its children's results."""
     changes = [
-        f"{sent.verb}: {body_of(sent.message)}" for sent in assignment.sent if isinstance(sent, Amended | Answered)
+        f"{sent.verb}: {body_of(sent.message)}"
+        for sent in assignment.sent
+        if isinstance(sent, Amended | Answered | ChildReported)
     ]
     return "\n\n".join([assignment.terms.request, *changes])
 

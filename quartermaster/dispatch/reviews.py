@@ -21,7 +21,7 @@ HOW_TO_GIVE_A_VERDICT = (
 )
 _MOST_CHARACTERS = 1_000_000  # Of a request or a result.
 _MOST_REMARK_CHARACTERS = 100_000
-_KEPT = {"check", "goal", "step", "parent", "requester", "review_of", "round"}
+_KEPT = {"check", "goal", "step", "parent", "requester", "ancestors", "requesters", "review_of", "round"}
 
 
 def review_terms(overseer: Overseer, work: Assignment) -> Terms:

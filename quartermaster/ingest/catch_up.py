@@ -201,10 +201,15 @@ def _record_page(overseer: Overseer, room: str, page: Page) -> None:
 
 
 def _record_message(overseer: Overseer, message: StoredMessage) -> None:
-    from quartermaster.ingest.interpret import interpret  # Most commands find nothing new, and start sooner without it.
+    # Most commands find nothing new, and start sooner without these.
+    from quartermaster.ingest.child_lines import follow_cancels
+    from quartermaster.ingest.interpret import interpret
 
-    for outcome in interpret(overseer, message):
+    for outcome in (outcomes := interpret(overseer, message)):
         _apply(overseer, outcome)
+    for outcome in outcomes:
+        if isinstance(outcome, PendingEvent):
+            follow_cancels(overseer.ledger, outcome)
 
 
 def _must_not_be_lost(message: Message) -> bool:

@@ -39,7 +39,14 @@ from quartermaster.ledger.snapshot import Snapshot
 
 _FOLLOW_UPS = {
     kind.verb: kind
-    for kind in (events.Chased, events.Answered, events.Amended, events.CancelPosted, events.HandoverPosted)
+    for kind in (
+        events.Chased,
+        events.Answered,
+        events.Amended,
+        events.CancelPosted,
+        events.HandoverPosted,
+        events.ChildReported,
+    )
 }
 
 

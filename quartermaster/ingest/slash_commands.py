@@ -6,9 +6,9 @@ from dataclasses import asdict, replace
 
 from coop_substrate.formats.errors import Refusal
 from coop_substrate.formats.names import OVERSEER, POSTMAN, same
-from coop_substrate.protocol import slash_commands
+from coop_substrate.protocol import delegation, slash_commands
 from coop_substrate.protocol.grammar import ParsedLine
-from quartermaster.ingest import permission_lines, turn_summaries
+from quartermaster.ingest import child_lines, permission_lines, turn_summaries
 from quartermaster.ingest.outcome import PendingEvent, clamp_time, disregard
 from quartermaster.journal import events
 from quartermaster.journal.events import Payload, StoredMessage
@@ -68,6 +68,8 @@ def member_command(snapshot: Snapshot, message: StoredMessage, said: ParsedLine)
             income, verdict = karma.interpret_order(snapshot, message, said.body)
             yield from (PendingEvent(None, OVERSEER, moved) for moved in income)
             yield PendingEvent(None, message.nick, verdict)
+        elif said.command == delegation.COMMAND:
+            yield child_lines.interpret(snapshot, message, said)
         elif said.command == "turn":
             yield from turn_summaries.interpret(snapshot, message, said.body)
         else:

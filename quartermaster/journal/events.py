@@ -103,6 +103,9 @@ class Terms(Expectation):
     step: str | None = None  # Its name in the goal's plan.
     parent: str | None = None  # The assignment for which an agent has asked it.
     requester: str | None = None  # That agent.
+    ancestors: tuple[str, ...] | None = None  # The assignments above it, ending with its parent.
+    requesters: tuple[str, ...] | None = None  # The agent that delegated from each of those.
+    delegation: str | None = None  # The key of the delegation that it carries out. A rework has none.
 
     @property
     def forerunners(self) -> tuple[str, ...]:
@@ -114,6 +117,7 @@ class Terms(Expectation):
 POSTED_TERMS = (
     *("check", "due_at", "due", "expect_minutes", "after", "after_all", "schedule", "redo_of", "value", "priority"),
     *("reviewer", "review_of", "round", "thread_at", "goal", "step", "parent", "requester"),
+    *("ancestors", "requesters", "delegation"),
 )
 
 
@@ -196,6 +200,21 @@ class Answered(Sent, kind="answered"):
 
 class Amended(Sent, kind="amended"):
     verb = "amend"
+
+
+class Delegated(WithMessage, kind="delegated"):
+    """The assignee asked for a child assignment, as its `number`th. It opens nothing."""
+
+    key: str
+    to: str
+    request: str
+    number: int
+
+
+class ChildReported(Sent, kind="child_reported"):
+    """The assignee was told how a child ended, or why it was refused. The line's nonce is the delegation's key."""
+
+    verb = "child"
 
 
 class Restated(Sent, kind="restated"):

@@ -18,6 +18,7 @@ _INDEX_ROWS = {
     "usage": "SELECT seq, * FROM usage ORDER BY seq, subject",
     "reviewed": "SELECT 0, * FROM reviewed ORDER BY id",
     **{table: f"SELECT seq, * FROM {table} ORDER BY 1, 2, 3" for table in desk_projections.TABLES},
+    "delegations": "SELECT NULL, * FROM delegations ORDER BY key",
     "goals": "SELECT seq, * FROM goals ORDER BY seq",
     "goal_steps": "SELECT NULL, * FROM goal_steps ORDER BY goal, position",
     **{table: f"SELECT NULL, * FROM {table} ORDER BY {key}" for table, key in wait_projections.KEYS.items()},

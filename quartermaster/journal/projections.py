@@ -3,7 +3,14 @@
 import sqlite3
 
 from coop_substrate.formats.names import OVERSEER
-from quartermaster.journal import desk_projections, fulltext, goal_projections, review_projections, wait_projections
+from quartermaster.journal import (
+    child_projections,
+    desk_projections,
+    fulltext,
+    goal_projections,
+    review_projections,
+    wait_projections,
+)
 from quartermaster.journal.events import (
     CancelPosted,
     Claimed,
@@ -31,6 +38,7 @@ from quartermaster.journal.events import (
 
 TABLES: tuple[str, ...] = ("assignment_index", "loose_words", "usage", "search", *desk_projections.TABLES, "reviewed")
 TABLES += goal_projections.TABLES
+TABLES += child_projections.TABLES
 TABLES += wait_projections.TABLES
 _LINKS = ("redo_of", "review_of", "goal", "parent")
 
@@ -75,6 +83,7 @@ SCHEMA = (
     *desk_projections.SCHEMA,
     *review_projections.SCHEMA,
     *goal_projections.SCHEMA,
+    *child_projections.SCHEMA,
     *wait_projections.SCHEMA,
 )
 
@@ -167,6 +176,7 @@ def add(db: sqlite3.Connection, event: Event) -> None:
     desk_projections.add(db, event)
     review_projections.add(db, event)
     goal_projections.add(db, event)
+    child_projections.add(db, event)
     wait_projections.add(db, event)
 
 

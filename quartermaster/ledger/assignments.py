@@ -239,6 +239,10 @@ class LedgerReader:
         """Select the reviews that have been asked of this assignment, the newest first."""
         return self._select("opened_seq", "+number DESC", review_of=assignment_id)
 
+    def children_of(self, assignment_id: str) -> Selection:
+        """Select the assignments that agents have asked for this one, and their reworks, the oldest first."""
+        return self._select("opened_seq", parent=assignment_id)
+
     def awaiting_review_step(self) -> Selection:
         """Select the done work that needs a review or a rework to be posted, or else the owner's decision."""
         return self._select("id IN (SELECT id FROM reviewed WHERE due = 1)")

@@ -1,12 +1,12 @@
 """Rules for what a message may be cited for. Checked before each write, and again by `qm journal verify`. Pure."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Container
 
 from coop_substrate.formats.errors import Refusal
 from coop_substrate.formats.names import same
 from coop_substrate.protocol.grammar import AGENT_VERBS, ALL_WORK, OBSERVATIONS, VERDICTS, ParsedLine, names_id, tags_in
 from quartermaster.fold import Assignment
-from quartermaster.journal.events import ReassignOrdered, StoredMessage
+from quartermaster.journal.events import ReassignOrdered, StoredMessage, Terms
 
 
 def _check_speaker(message: StoredMessage, nick: str, role: str) -> None:
@@ -48,15 +48,22 @@ def check_word(assignment: Assignment, message: StoredMessage) -> ParsedLine:
     return said
 
 
-def check_close(assignment: Assignment, message: StoredMessage, outcome: str, owner: str) -> bool:
-    """Refuse unless the message can close the assignment this way. Return True if that takes someone's judgement."""
+def check_close(
+    assignment: Assignment, message: StoredMessage, outcome: str, owner: str, cancelled: Container[str] = ()
+) -> bool:
+    """Refuse unless the message can close the assignment this way. Return True if that takes someone's judgement.
+
+    `cancelled` has the ids of the assignments that this very message has cancelled already.
+    """
     if outcome == "cancelled":
         _check_speaker(message, owner, "the owner")
         if message.trust != "verified":
             raise Refusal("unverified", f"{message.place} has no stamp, and only the owner's stamped word cancels.")
+        if _cancels_the_whole(message, assignment.terms, cancelled):
+            return True
         if same(message.room, assignment.terms.message.room):
             _check_after_request(assignment, message)
-        if not (names_id(message.text, assignment.id) or _cancels_goal(message, assignment.terms.goal)):
+        if not names_id(message.text, assignment.id):
             raise Refusal("wrong_tag", f"{message.place} does not name {assignment.id}.")
         return True
     said = check_word(assignment, message)
@@ -68,9 +75,11 @@ def check_close(assignment: Assignment, message: StoredMessage, outcome: str, ow
     return not said.verb
 
 
-def _cancels_goal(message: StoredMessage, goal: str | None) -> bool:
+def _cancels_the_whole(message: StoredMessage, terms: Terms, cancelled: Container[str]) -> bool:
+    """Return whether the message cancels something that this work is part of: its goal, or an assignment above it."""
     said = ParsedLine(message.text)
-    return said.command == "cancel" and said.body.partition(" ")[0].strip().lower() == goal
+    cancels_goal = said.command == "cancel" and said.body.partition(" ")[0].strip().lower() == terms.goal
+    return cancels_goal or any(ancestor in cancelled for ancestor in terms.ancestors or ())
 
 
 def check_reassign(assignment: Assignment, to: str) -> None:

@@ -4,7 +4,16 @@ from datetime import datetime
 
 from coop_substrate.protocol.lifecycle import State
 from quartermaster.fold import Assignment
-from quartermaster.ledger import dead_ends, permission_text, permissions, questions, reviews, status_text, versions
+from quartermaster.ledger import (
+    children,
+    dead_ends,
+    permission_text,
+    permissions,
+    questions,
+    reviews,
+    status_text,
+    versions,
+)
 from quartermaster.ledger.acceptance import Stage, acceptance_of
 from quartermaster.ledger.snapshot import Snapshot
 from quartermaster.ledger.steps import NextStep, as_commands
@@ -21,6 +30,10 @@ def assignment_row(
     elif question := question_with_options(snapshot, assignment):
         row["standing"] = status_text.standing(assignment, now, snapshot.config.timezone, question.wording(300))
         row["next_step"] = question.command
+    elif row["state"] == State.DELEGATED and not in_the_past:
+        with snapshot.ledger.reading():
+            names = children.describe_awaited(snapshot.ledger, assignment)
+        row["standing"] = status_text.standing(assignment, now, snapshot.config.timezone, children=names)
     elif awaited := assignment.permissions_awaited(now):
         with snapshot.ledger.journal.reading():
             first = permissions.get(snapshot, awaited[0])

@@ -67,8 +67,11 @@ def details_of(assignment: Assignment) -> str:
     return body_of(details.message).partition(" ")[2] if details and is_current else ""
 
 
-def standing(assignment: Assignment, now: datetime, zone: tzinfo, question: str = "") -> str:
-    """Return an assignment's status text. `question`, if given, is shown as what it is blocked on."""
+def standing(assignment: Assignment, now: datetime, zone: tzinfo, question: str = "", children: str = "") -> str:
+    """Return an assignment's status text.
+
+    `question`, if given, is shown as what it is blocked on, and `children` as what it waits for.
+    """
     if closed := assignment.closed:
         when = local_time(closed.message.at, now, zone)
         if closed.outcome == "cancelled":
@@ -88,7 +91,7 @@ def standing(assignment: Assignment, now: datetime, zone: tzinfo, question: str 
     sentence = (
         _describe_questions([*assignment.hold.texts[:-1], question] if assignment.hold else [question])
         if question
-        else _describe_hold(assignment, now, zone) or _describe_wait(assignment, now)
+        else _describe_hold(assignment, now, zone, children) or _describe_wait(assignment, now)
     )
     if due_at := assignment.due_at:
         sentence += f"; {'was due' if assignment.past_due(now) else 'due'} {local_time(due_at, now, zone)}"
@@ -100,12 +103,14 @@ def _describe_questions(texts: list[str]) -> str:
     return _HOLD_PREFIXES["blocked"] + " And then: ".join([*(one_line(text, 300) for text in texts[:-1]), texts[-1]])
 
 
-def _describe_hold(assignment: Assignment, now: datetime, zone: tzinfo) -> str:
+def _describe_hold(assignment: Assignment, now: datetime, zone: tzinfo, children: str) -> str:
     hold = assignment.active_hold(now)
     if not hold:
         return ""
     if awaited := assignment.permissions_awaited(now):
         return f"waits for your permission: {', '.join(awaited)}"
+    if hold.state is State.DELEGATED:
+        return f"waits for {children or 'work that it has delegated'}"
     # A stall's text may end in a command to copy, such as the one that allows what was denied.
     text = one_line(body_of(hold.message), 2_000 if hold.state is State.STALLED else 300)
     if hold.until:
@@ -120,7 +125,7 @@ def _describe_hold(assignment: Assignment, now: datetime, zone: tzinfo) -> str:
         return f"said done, {_describe_check(assignment)}"
     if hold.state is State.STALLED and same(hold.message.nick, OVERSEER):
         return "stalled: its room shows it as ended, and the journal has no close for it, as after a restore"
-    if hold.state == "idle":
+    if hold.state is State.IDLE:
         return "turn ended, not closed" + (quoted(assignment.last_prose) if assignment.last_prose else "")
     return _HOLD_PREFIXES[hold.state] + text if text else hold.state
 

@@ -211,6 +211,6 @@ def _open_item(overseer: Overseer, observation: Observation, assignment: Assignm
         section, key = "late", f"due {assignment.id}"
         remark = f", {format_duration(now - assignment.due_at)} ago{remark}"
     else:
-        forgotten = assignment.silence(now) > LONG_SILENCE and assignment.state(now) != "paused"
+        forgotten = assignment.silence(now) > LONG_SILENCE and assignment.state(now) not in ("paused", "delegated")
         section, key = "open", f"long {assignment.clock_seq}" if forgotten else _NOT_NEWS
     return section, _item(overseer, assignment, key, now, remark)

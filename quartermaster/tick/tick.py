@@ -18,7 +18,7 @@ from quartermaster.ledger.decide import Action, ListeningGap, decide, long_pause
 from quartermaster.notify import desk_outage, notices, reminders
 from quartermaster.overseer import Overseer
 from quartermaster.results import TickResult
-from quartermaster.tick import checks, deferred_requests, goals, karma, pauses, reviews, schedules
+from quartermaster.tick import checks, children, deferred_requests, goals, karma, pauses, reviews, schedules
 from quartermaster.tick.rooms_in_step import bring_in_step
 
 _FOR_THE_AGENT = ("chase", "cancel", "send_back", "ask_verdict")
@@ -26,6 +26,7 @@ _DUTIES = {
     "(pauses)": pauses.sync_pauses,
     "(heirs)": handover.complete_retirements,
     "(reviews)": reviews.move_on,
+    "(children)": children.move_on,
     "(approved goals)": goals.start_approved,
     "(chains)": deferred_requests.post_ready_requests,
     "(stuck)": deferred_requests.tell_of_stuck_work,
@@ -34,7 +35,7 @@ _DUTIES = {
     "(karma)": karma.pay_due,
 }
 # The duties that `advance` runs too. Each must cost next to nothing when it has nothing to do.
-_AT_ONCE = ("(reviews)", "(approved goals)", "(chains)")
+_AT_ONCE = ("(reviews)", "(children)", "(approved goals)", "(chains)")
 
 
 def advance(overseer: Overseer) -> TickResult:

@@ -1,5 +1,6 @@
 """The `close_assignment` tool: close an assignment on a stored message."""
 
+from contextlib import suppress
 from typing import Literal
 
 from pydantic import Field
@@ -9,7 +10,8 @@ from coop_substrate.protocol.grammar import short_form
 from quartermaster.dispatch.follow_up import post_cancel, post_close
 from quartermaster.fold import Assignment
 from quartermaster.ingest.catch_up import catch_up
-from quartermaster.ingest.outcome import clamp_time
+from quartermaster.ingest.child_lines import follow_cancels
+from quartermaster.ingest.outcome import PendingEvent, clamp_time
 from quartermaster.journal.events import Closed
 from quartermaster.ledger import citation_rules
 from quartermaster.ledger.status_text import quoted
@@ -87,6 +89,7 @@ def close_assignment(context: Context, arguments: Arguments) -> CloseResult:
             verdict=assignment.verdict_held_in(message) if arguments.outcome == "done" else None,
         )
         context.record(assignment.id, closed)
+        follow_cancels(ledger, PendingEvent(assignment.id, context.actor, closed))
     return _tell_the_agent(overseer, assignment, closed, repeated=False)
 
 
@@ -99,7 +102,19 @@ def _tell_the_agent(overseer: Overseer, assignment: Assignment, closed: Closed, 
             (post_cancel if closed.outcome == "cancelled" else post_close)(overseer, assignment)
         except Refusal as refusal:
             result["note"] = f"{assignment.party} has not been told yet; each tick will try. {refusal.reason}"
+    if closed.outcome == "cancelled":
+        _tell_the_helpers(overseer, closed)
     return result
+
+
+def _tell_the_helpers(overseer: Overseer, closed: Closed) -> None:
+    """Stop the delegated work that was cancelled on the same line. What fails is left to the tick."""
+    with overseer.ledger.reading():
+        untold = overseer.ledger.owed().load()
+    for work in untold:
+        if work.terms.parent and work.closed and work.closed.message.citation == closed.message.citation:
+            with suppress(Refusal):
+                post_cancel(overseer, work)
 
 
 def _result(assignment: Assignment, closed: Closed, *, repeated: bool) -> CloseResult:

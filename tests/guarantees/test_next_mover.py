@@ -4,6 +4,7 @@ import shutil
 from datetime import timedelta
 
 import pytest
+from support.children import delegate
 
 from coop_substrate.formats.times import iso
 from coop_substrate.protocol.permissions import PermissionRequest
@@ -71,6 +72,21 @@ def drop_what_is_waited_for(world):
     world.cli("close", "a-2", "--cancel")
 
 
+def remove_a_helper(world):
+    world.add("cat"), world.ask(), delegate(world, to="cat")
+    world.cli("agent", "remove", "cat")
+
+
+def block_a_child(world):
+    world.ask(), delegate(world)
+    world.say("ant", "[a-2] blocked: which year?")
+
+
+def remove_a_waiting_parent(world):
+    world.ask(), delegate(world)
+    world.cli("agent", "remove", "bee")
+
+
 # What leaves no agent to move some work, and the inbox item that it should lead to.
 NO_AGENT_WILL = {
     remove_the_agent: ("a-1", "agent_removed"),
@@ -81,6 +97,9 @@ NO_AGENT_WILL = {
     use_coop_ask: ("q-1", "question"),
     ask_permission: ("p-1", "permission"),
     remove_an_agent_that_waits_for_permission: ("a-1", "agent_removed"),
+    remove_a_helper: ("a-2", "agent_removed"),
+    block_a_child: ("a-2", "blocked"),
+    remove_a_waiting_parent: ("a-1", "agent_removed"),
     stall: ("a-1", "stalled"),
     fail_what_is_waited_for: ("a-2", "stranded"),
     drop_what_is_waited_for: ("a-3", "stranded"),
@@ -144,6 +163,14 @@ class TestOpenWorkHasANextMover:
     def test_work_that_is_reassigned_no_longer_waits_for_its_old_agents_request(self, world, cody):
         cody.ask(), world.cli("reassign", "a-1", "bee")
         assert (world.inbox(), world.row()["turn"]) == ([], "agent")
+
+    def test_a_parent_whose_child_has_an_agent_needs_nobody_else(self, home):
+        home.ask(), delegate(home)
+        assert (home.inbox(), rule_8_findings(home)) == ([], [])
+
+    def test_a_parent_that_ignores_a_refusal_is_chased_and_then_goes_to_the_owner(self, world):
+        world.ask(expect_minutes=5), delegate(world, to="nobody")
+        assert world.tick_through(16) == [(6, "chased"), (11, "chased"), (16, "late")]
 
     def test_a_request_that_nobody_claims_goes_to_the_owner(self, world):
         world.add("ant", room="hive"), world.add("wasp", room="hive")

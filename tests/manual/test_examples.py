@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 from support.briefings import take_turn
+from support.children import reports
 from support.manual_examples import example
 from support.world import REPO, World
 
@@ -174,6 +175,15 @@ def test_the_teams_example(live):
         assert shell(live, example("teams", "for nick")).count("\n4\n") == 1
     finally:
         live.cli("down")
+
+
+def test_the_example_of_an_agent_that_delegates(live):
+    try:
+        assert "> 3" in shell(live, example("teams", "qm agent add counter"))
+    finally:
+        live.cli("down")
+    stdin = f"child: {reports(live, 'lead')[0]}".replace("\n", "\n  ") + "\n"
+    assert stdin == example("teams", "child: ")
 
 
 def test_the_example_letter_is_delivered(live):

@@ -24,6 +24,7 @@ STATES = {
     "check": (State.CHECKING, lambda story: story.opened(check="tests").heard("done")),
     "fail": (State.CHECK_FAILED, lambda story: story.opened(check="tests").heard("done").checked(trouble="gone")),
     "perm": (State.AWAITING_PERMISSION, lambda story: story.opened().awaited("p-1", until=60)),
+    "deleg": (State.DELEGATED, lambda story: story.opened().delegated()),
     "end": (State.CLOSED, lambda story: story.opened().closed()),
 }
 EVENTS = {
@@ -61,46 +62,50 @@ EVENTS = {
     "check_fails": lambda story: story.checked(passed=False),
     "check_cant_run": lambda story: story.checked(trouble="gone"),
     "asks_to_run": lambda story: story.awaited("p-2", until=90),
+    "delegates": lambda story: story.delegated(),
+    "child_ends": lambda story: story.child_reported(),
     "request_over": lambda story: story.settled("p-1"),
 }
 # `=` is no change. `-` is an event that is never written in that state.
 GRID = read_grid("""
-    .              team  work  queue held  pause block stall idle  check fail  perm  end
-    prose          -     =     =     =     =     =     work  work  =     =     work  =
-    ack            -     =     work  work  work  work  work  work  work  work  work  =
-    progress       -     =     work  work  work  work  work  work  work  work  work  =
-    blocked        -     block block block block =     block block block block block =
-    paused         -     pause pause pause =     pause pause pause pause pause pause =
-    paused_no_end  -     =     work  work  work  work  work  work  work  work  work  =
-    done_to_check  -     check check check check check check check =     check check =
-    done           -     end   end   end   end   end   end   end   end   end   end   =
-    failed         -     end   end   end   end   end   end   end   end   end   end   =
-    declined       end   end   end   end   end   end   end   end   end   end   end   =
-    cancelled      end   end   end   end   end   end   end   end   end   end   end   =
-    claimed        work  -     -     -     -     -     -     -     -     -     -     =
-    taker_declines -     team  team  team  team  team  team  team  team  team  team  =
-    peer_declines  =     =     =     =     =     =     =     =     =     =     =     =
-    claimed_again  -     =     =     =     =     =     =     =     =     =     =     =
-    queued         -     queue =     queue =     =     queue queue =     =     =     =
-    held           -     held  held  =     =     =     held  held  =     =     =     =
-    stalled        -     stall stall stall stall =     =     stall =     =     stall =
-    idle           -     idle  idle  idle  =     =     idle  =     =     =     idle  =
-    resumed        -     =     work  work  =     =     work  work  =     =     =     =
-    restated       =     =     =     =     =     =     =     =     =     =     =     =
-    amend          =     =     =     =     =     work  work  work  work  work  =     =
-    answer         =     =     =     =     =     work  work  work  work  work  =     =
-    answer_astray  =     =     =     =     =     =     =     =     =     =     =     =
-    chase          =     =     =     =     =     =     =     =     =     =     =     =
-    handover_line  =     =     =     =     =     =     =     =     =     =     =     =
-    cancel_line    =     stall stall stall stall stall =     stall stall stall stall =
-    closed_line    =     stall stall stall stall stall =     stall stall stall stall =
-    order          =     =     =     =     =     =     =     =     =     =     =     =
-    reassigned     work  =     work  work  work  work  work  work  work  work  work  =
-    inherited      -     =     =     =     =     =     =     =     =     =     =     =
-    check_fails    =     =     =     =     =     =     =     =     =     =     =     =
-    check_cant_run =     =     =     =     =     =     =     =     fail  =     =     =
-    asks_to_run    -     perm  perm  perm  =     =     perm  perm  =     =     =     =
-    request_over   -     =     =     =     =     =     =     =     =     =     work  =
+    .              team  work  queue held  pause block stall idle  check fail  perm  deleg end
+    prose          -     =     =     =     =     =     work  work  =     =     work  =     =
+    ack            -     =     work  work  work  work  work  work  work  work  work  =     =
+    progress       -     =     work  work  work  work  work  work  work  work  work  =     =
+    blocked        -     block block block block =     block block block block block block =
+    paused         -     pause pause pause =     pause pause pause pause pause pause pause =
+    paused_no_end  -     =     work  work  work  work  work  work  work  work  work  =     =
+    done_to_check  -     check check check check check check check =     check check check =
+    done           -     end   end   end   end   end   end   end   end   end   end   end   =
+    failed         -     end   end   end   end   end   end   end   end   end   end   end   =
+    declined       end   end   end   end   end   end   end   end   end   end   end   end   =
+    cancelled      end   end   end   end   end   end   end   end   end   end   end   end   =
+    claimed        work  -     -     -     -     -     -     -     -     -     -     -     =
+    taker_declines -     team  team  team  team  team  team  team  team  team  team  team  =
+    peer_declines  =     =     =     =     =     =     =     =     =     =     =     =     =
+    claimed_again  -     =     =     =     =     =     =     =     =     =     =     =     =
+    queued         -     queue =     queue =     =     queue queue =     =     =     queue =
+    held           -     held  held  =     =     =     held  held  =     =     =     held  =
+    stalled        -     stall stall stall stall =     =     stall =     =     stall stall =
+    idle           -     idle  idle  idle  =     =     idle  =     =     =     idle  =     =
+    resumed        -     =     work  work  =     =     work  work  =     =     =     =     =
+    restated       =     =     =     =     =     =     =     =     =     =     =     =     =
+    amend          =     =     =     =     =     work  work  work  work  work  =     =     =
+    answer         =     =     =     =     =     work  work  work  work  work  =     =     =
+    answer_astray  =     =     =     =     =     =     =     =     =     =     =     =     =
+    chase          =     =     =     =     =     =     =     =     =     =     =     =     =
+    handover_line  =     =     =     =     =     =     =     =     =     =     =     =     =
+    cancel_line    =     stall stall stall stall stall =     stall stall stall stall stall =
+    closed_line    =     stall stall stall stall stall =     stall stall stall stall stall =
+    order          =     =     =     =     =     =     =     =     =     =     =     =     =
+    reassigned     work  =     work  work  work  work  work  work  work  work  work  work  =
+    inherited      -     =     =     =     =     =     =     =     =     =     =     =     =
+    check_fails    =     =     =     =     =     =     =     =     =     =     =     =     =
+    check_cant_run =     =     =     =     =     =     =     =     fail  =     =     =     =
+    asks_to_run    -     perm  perm  perm  =     =     perm  perm  =     =     =     perm  =
+    request_over   -     =     =     =     =     =     =     =     =     =     work  =     =
+    delegates      -     deleg deleg deleg deleg =     deleg deleg =     =     =     =     =
+    child_ends     =     =     =     =     =     =     =     =     =     =     =     work  =
 """)
 
 
@@ -126,7 +131,7 @@ class TestStates:
         assert turns == {
             "agent": {"team", "work"},
             "owner": {"perm", "block", "stall", "idle", "fail"},
-            "nobody": {"queue", "held", "pause", "check", "end"},
+            "nobody": {"queue", "held", "pause", "check", "deleg", "end"},
         }
 
     @pytest.mark.parametrize(("failures", "state"), [(2, State.CHECKING), (3, State.CHECK_FAILED)])

@@ -61,6 +61,12 @@ class Story:
     def settled(self, id):
         return self.add(events.PermissionSettled(message=self.message("bee"), id=id))
 
+    def delegated(self):
+        return self.add(events.Delegated(message=self.message("bee"), key="k", to="ant", request="count", number=1))
+
+    def child_reported(self):
+        return self.add(events.ChildReported(message=self.message(nonce="k")))
+
     def sent(self, verb, **message):
         return self.add(_FROM_THE_OVERSEER[verb](message=self.message(**message)))
 

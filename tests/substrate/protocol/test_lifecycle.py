@@ -24,6 +24,7 @@ STATES = {
     "check": State.CHECKING,
     "fail": State.CHECK_FAILED,
     "perm": State.AWAITING_PERMISSION,
+    "deleg": State.DELEGATED,
     "end": State.CLOSED,
 }
 REASONS = {
@@ -34,62 +35,64 @@ REASONS = {
 }
 
 OVERSEER = read_grid("""
-    .        none  wait  team  work  queue held  pause block stall idle  check fail  perm  end
-    defer    wait  EARLY VERB  VERB  VERB  VERB  VERB  VERB  VERB  VERB  VERB  VERB  VERB  LATE
-    request  work  work  =     =     =     =     =     =     =     =     =     =     =     LATE
-    offer    team  team  =     =     =     =     =     =     =     =     =     =     =     LATE
-    reassign EARLY EARLY work  =     work  work  work  work  work  work  work  work  work  LATE
-    amend    EARLY EARLY =     =     =     =     =     work  work  work  work  work  =     LATE
-    answer   EARLY EARLY =     =     =     =     =     work  work  work  work  work  =     LATE
-    chase    EARLY EARLY =     =     =     =     =     =     =     =     =     =     =     LATE
-    handover EARLY EARLY none  none  none  none  none  none  none  none  none  none  none  LATE
-    cancel   EARLY EARLY end   end   end   end   end   end   end   end   end   end   end   LATE
-    closed   EARLY EARLY end   end   end   end   end   end   end   end   end   end   end   LATE
-    give_up  EARLY EARLY =     =     =     =     =     =     =     =     fail  =     =     LATE
+    .        none  wait  team  work  queue held  pause block stall idle  check fail  perm  deleg end
+    defer    wait  EARLY VERB  VERB  VERB  VERB  VERB  VERB  VERB  VERB  VERB  VERB  VERB  VERB  LATE
+    request  work  work  =     =     =     =     =     =     =     =     =     =     =     =     LATE
+    offer    team  team  =     =     =     =     =     =     =     =     =     =     =     =     LATE
+    reassign EARLY EARLY work  =     work  work  work  work  work  work  work  work  work  work  LATE
+    amend    EARLY EARLY =     =     =     =     =     work  work  work  work  work  =     =     LATE
+    answer   EARLY EARLY =     =     =     =     =     work  work  work  work  work  =     =     LATE
+    chase    EARLY EARLY =     =     =     =     =     =     =     =     =     =     =     =     LATE
+    handover EARLY EARLY none  none  none  none  none  none  none  none  none  none  none  none  LATE
+    cancel   EARLY EARLY end   end   end   end   end   end   end   end   end   end   end   end   LATE
+    closed   EARLY EARLY end   end   end   end   end   end   end   end   end   end   end   end   LATE
+    give_up  EARLY EARLY =     =     =     =     =     =     =     =     fail  =     =     =     LATE
+    child    EARLY EARLY =     =     =     =     =     =     =     =     =     =     =     work  LATE
 """)
 OWNER = read_grid("""
-    .      none  wait  team  work  queue held  pause block stall idle  check fail  perm  end
-    cancel EARLY end   end   end   end   end   end   end   end   end   end   end   end   LATE
+    .      none  wait  team  work  queue held  pause block stall idle  check fail  perm  deleg end
+    cancel EARLY end   end   end   end   end   end   end   end   end   end   end   end   end   LATE
 """)
 ASSIGNEE = read_grid("""
-    .              none  wait  team  work  queue held  pause block stall idle  check fail  perm  end
-    prose          EARLY EARLY VERB  =     =     =     =     =     work  work  =     =     work  LATE
-    ack            EARLY EARLY VERB  =     work  work  work  work  work  work  work  work  work  LATE
-    progress       EARLY EARLY VERB  =     work  work  work  work  work  work  work  work  work  LATE
-    blocked        EARLY EARLY VERB  block block block block =     block block block block block LATE
-    paused         EARLY EARLY VERB  pause pause pause =     pause pause pause pause pause pause LATE
-    submit         EARLY EARLY VERB  check check check check check check check =     check check LATE
-    done           EARLY EARLY VERB  end   end   end   end   end   end   end   end   end   end   LATE
-    approve        EARLY EARLY VERB  end   end   end   end   end   end   end   end   end   end   LATE
-    reject         EARLY EARLY VERB  end   end   end   end   end   end   end   end   end   end   LATE
-    failed         EARLY EARLY VERB  end   end   end   end   end   end   end   end   end   end   LATE
-    declined       EARLY EARLY VERB  end   end   end   end   end   end   end   end   end   end   LATE
-    claimed        EARLY EARLY VERB  =     =     =     =     =     =     =     =     =     =     LATE
-    queued         EARLY EARLY VERB  queue =     queue =     =     queue queue =     =     =     LATE
-    held           EARLY EARLY VERB  held  held  =     =     =     held  held  =     =     =     LATE
-    stalled        EARLY EARLY VERB  stall stall stall stall =     =     stall =     =     stall LATE
-    idle           EARLY EARLY VERB  idle  idle  idle  =     =     idle  =     =     =     idle  LATE
-    resumed        EARLY EARLY VERB  =     work  work  =     =     work  work  =     =     =     LATE
-    ask_permission EARLY EARLY VERB  perm  perm  perm  =     =     perm  perm  =     =     =     LATE
-    stop_waiting   EARLY EARLY VERB  =     =     =     =     =     =     =     =     =     work  LATE
+    .              none  wait  team  work  queue held  pause block stall idle  check fail  perm  deleg end
+    prose          EARLY EARLY VERB  =     =     =     =     =     work  work  =     =     work  =     LATE
+    ack            EARLY EARLY VERB  =     work  work  work  work  work  work  work  work  work  =     LATE
+    progress       EARLY EARLY VERB  =     work  work  work  work  work  work  work  work  work  =     LATE
+    blocked        EARLY EARLY VERB  block block block block =     block block block block block block LATE
+    paused         EARLY EARLY VERB  pause pause pause =     pause pause pause pause pause pause pause LATE
+    submit         EARLY EARLY VERB  check check check check check check check =     check check check LATE
+    done           EARLY EARLY VERB  end   end   end   end   end   end   end   end   end   end   end   LATE
+    approve        EARLY EARLY VERB  end   end   end   end   end   end   end   end   end   end   end   LATE
+    reject         EARLY EARLY VERB  end   end   end   end   end   end   end   end   end   end   end   LATE
+    failed         EARLY EARLY VERB  end   end   end   end   end   end   end   end   end   end   end   LATE
+    declined       EARLY EARLY VERB  end   end   end   end   end   end   end   end   end   end   end   LATE
+    claimed        EARLY EARLY VERB  =     =     =     =     =     =     =     =     =     =     =     LATE
+    queued         EARLY EARLY VERB  queue =     queue =     =     queue queue =     =     =     queue LATE
+    held           EARLY EARLY VERB  held  held  =     =     =     held  held  =     =     =     held  LATE
+    stalled        EARLY EARLY VERB  stall stall stall stall =     =     stall =     =     stall stall LATE
+    idle           EARLY EARLY VERB  idle  idle  idle  =     =     idle  =     =     =     idle  =     LATE
+    resumed        EARLY EARLY VERB  =     work  work  =     =     work  work  =     =     =     =     LATE
+    ask_permission EARLY EARLY VERB  perm  perm  perm  =     =     perm  perm  =     =     =     perm  LATE
+    stop_waiting   EARLY EARLY VERB  =     =     =     =     =     =     =     =     =     work  =     LATE
+    delegate       EARLY EARLY VERB  deleg deleg deleg deleg =     deleg deleg =     =     =     =     LATE
 """)
 TAKER = ASSIGNEE | read_grid("""
-    .        none  wait  team  work  queue held  pause block stall idle  check fail  perm  end
-    declined EARLY EARLY VERB  team  team  team  team  team  team  team  team  team  team  LATE
+    .        none  wait  team  work  queue held  pause block stall idle  check fail  perm  deleg end
+    declined EARLY EARLY VERB  team  team  team  team  team  team  team  team  team  team  team  LATE
 """)
 TEAMMATE = read_grid("""
-    .        none  wait  team  work  queue held  pause block stall idle  check fail  perm  end
-    claimed  WHO   WHO   work  WHO   WHO   WHO   WHO   WHO   WHO   WHO   WHO   WHO   WHO   WHO
-    ack      WHO   WHO   work  WHO   WHO   WHO   WHO   WHO   WHO   WHO   WHO   WHO   WHO   WHO
-    progress WHO   WHO   work  WHO   WHO   WHO   WHO   WHO   WHO   WHO   WHO   WHO   WHO   WHO
-    blocked  WHO   WHO   block WHO   WHO   WHO   WHO   WHO   WHO   WHO   WHO   WHO   WHO   WHO
-    paused   WHO   WHO   pause WHO   WHO   WHO   WHO   WHO   WHO   WHO   WHO   WHO   WHO   WHO
-    submit   WHO   WHO   check WHO   WHO   WHO   WHO   WHO   WHO   WHO   WHO   WHO   WHO   WHO
-    done     WHO   WHO   end   WHO   WHO   WHO   WHO   WHO   WHO   WHO   WHO   WHO   WHO   WHO
-    approve  WHO   WHO   end   WHO   WHO   WHO   WHO   WHO   WHO   WHO   WHO   WHO   WHO   WHO
-    reject   WHO   WHO   end   WHO   WHO   WHO   WHO   WHO   WHO   WHO   WHO   WHO   WHO   WHO
-    failed   WHO   WHO   end   WHO   WHO   WHO   WHO   WHO   WHO   WHO   WHO   WHO   WHO   WHO
-    declined WHO   WHO   =     =     =     =     =     =     =     =     =     =     =     WHO
+    .        none  wait  team  work  queue held  pause block stall idle  check fail  perm  deleg end
+    claimed  WHO   WHO   work  WHO   WHO   WHO   WHO   WHO   WHO   WHO   WHO   WHO   WHO   WHO   WHO
+    ack      WHO   WHO   work  WHO   WHO   WHO   WHO   WHO   WHO   WHO   WHO   WHO   WHO   WHO   WHO
+    progress WHO   WHO   work  WHO   WHO   WHO   WHO   WHO   WHO   WHO   WHO   WHO   WHO   WHO   WHO
+    blocked  WHO   WHO   block WHO   WHO   WHO   WHO   WHO   WHO   WHO   WHO   WHO   WHO   WHO   WHO
+    paused   WHO   WHO   pause WHO   WHO   WHO   WHO   WHO   WHO   WHO   WHO   WHO   WHO   WHO   WHO
+    submit   WHO   WHO   check WHO   WHO   WHO   WHO   WHO   WHO   WHO   WHO   WHO   WHO   WHO   WHO
+    done     WHO   WHO   end   WHO   WHO   WHO   WHO   WHO   WHO   WHO   WHO   WHO   WHO   WHO   WHO
+    approve  WHO   WHO   end   WHO   WHO   WHO   WHO   WHO   WHO   WHO   WHO   WHO   WHO   WHO   WHO
+    reject   WHO   WHO   end   WHO   WHO   WHO   WHO   WHO   WHO   WHO   WHO   WHO   WHO   WHO   WHO
+    failed   WHO   WHO   end   WHO   WHO   WHO   WHO   WHO   WHO   WHO   WHO   WHO   WHO   WHO   WHO
+    declined WHO   WHO   =     =     =     =     =     =     =     =     =     =     =     =     WHO
 """)
 # Each role's grid, and what comes of any verb that has no row in it.
 GRIDS = {
