@@ -16,3 +16,8 @@ def test_a_plan_is_proposed_as_text_and_its_cards_yes_starts_it(desk, live):
 def test_the_auditor_cannot_start_a_goal(desk):
     desk.owner.post("/api/goal_add", text=chain(2))
     assert desk.auditor.post("/api/goal_start", id="g-1")["code"] == "read_only"
+
+
+def test_the_auditor_reads_the_digest(desk):
+    desk.owner.post("/api/goal_add", text=chain(2))
+    assert [goal["state"] for goal in desk.auditor.get("/api/digest?since=2h")["goals"]] == ["proposed"]
