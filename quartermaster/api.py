@@ -147,10 +147,25 @@ class Quartermaster:
         agent: str | None = None,
         window: int | None = None,
         limit: int | None = None,
+        *,
+        id: str | None = None,
+        page: int | None = None,
+        since: str | datetime | None = None,
     ) -> AssignmentsResult | Refused:
-        """List the assignments, overdue first. `bound` says what the list leaves out."""
+        """List the assignments, overdue first. `bound` says what the list leaves out.
+
+        With `id`, give one assignment with a `page` of its result and thread, or a goal's steps.
+        """
+        since = since.isoformat() if isinstance(since, datetime) else since
         result: AssignmentsResult | Refused = self._call_tool(
-            "assignments", include_closed=include_closed, agent=agent, window=window, limit=limit
+            "assignments",
+            include_closed=include_closed,
+            agent=agent,
+            window=window,
+            limit=limit,
+            id=id,
+            page=page,
+            since=since,
         )
         return result
 

@@ -65,13 +65,15 @@ class Overseer:
         if not same(roster.owner, config.owner):
             raise Refusal(
                 "bad_config",
-                f'The owner is "{config.owner}" in {self.home.config} but "{roster.owner}" in {root.config}. '
-                f"To change the owner: qm init --owner {config.owner}",
+                f'The owner is "{config.owner}" in {self.home.config} but "{roster.owner}" in {root.config}.',
+                command_hint=f"To change the owner: qm init --owner {config.owner}",
             )
         # An auditor may have been given the journal alone. It reads, and says that the rooms were not.
         absent = root.config if not signatures[1] else root.key(OVERSEER) if not signatures[2] else None
         self.coop_missing = (
-            Refusal("no_coop", f"{absent} is missing, so no room was read. Restore it, or run `qm init`.")
+            Refusal(
+                "no_coop", f"{absent} is missing, so no room was read.", command_hint="Restore it, or run `qm init`."
+            )
             if absent
             else None
         )

@@ -1,6 +1,6 @@
 """The tools' result types: plain dictionaries, the same on every interface. Later releases only add keys."""
 
-from typing import Literal, NotRequired
+from typing import Any, Literal, NotRequired
 
 from typing_extensions import TypedDict  # pydantic can't describe typing's own before Python 3.12.
 
@@ -109,6 +109,23 @@ class Bound(TypedDict):
     note: str
 
 
+class ThreadEntry(TypedDict):
+    at: str
+    what: str
+    message: str | None
+    text: str
+    continued: bool  # Its text began on the page before.
+
+
+class Page(TypedDict):
+    """Which part of one assignment or goal an answer has, and the arguments that get the next."""
+
+    number: int
+    of: int
+    size: str
+    next: dict[str, Any] | None
+
+
 class AssignmentsResult(TypedDict):
     ok: Literal[True]
     checked_at: str
@@ -121,6 +138,11 @@ class AssignmentsResult(TypedDict):
     waiting: list[WaitingRow]
     unattributed: list[LooseWord]
     bound: Bound
+    # Only with `id`. A goal has the first, and an assignment the next two.
+    goal: NotRequired[dict[str, Any]]
+    result: NotRequired[str | None]
+    thread: NotRequired[list[ThreadEntry]]
+    page: NotRequired[Page]
 
 
 class RoomRow(TypedDict):

@@ -17,13 +17,23 @@ def without_tokens(text: str) -> str:
 
 
 class Refusal(Exception):
-    """An operation that was not carried out. `code` is stable; `reason` says what was found and what to do next."""
+    """An operation that was not carried out. `code` is stable; `reason` says what was found and what to do next.
 
-    def __init__(self, code: str, reason: str, **details: object) -> None:
-        super().__init__(reason := without_tokens(reason))
+    A sentence that names a command goes in `command_hint`. It ends `reason`, and `finding` is the rest, for a caller
+    that has no command line.
+    """
+
+    def __init__(self, code: str, reason: str, *, command_hint: str = "", **details: object) -> None:
         self.code = code
-        self.reason = reason
+        self.finding = without_tokens(reason)
+        self.command_hint = without_tokens(command_hint)
+        self.reason = f"{self.finding} {self.command_hint}" if command_hint else self.finding
         self.details = details
+        super().__init__(self.reason)
+
+    def adding(self, outcome: str) -> "Refusal":
+        """Return this refusal with a sentence on its outcome, such as "Nothing was sent.", before any command."""
+        return Refusal(self.code, f"{self.finding} {outcome}", command_hint=self.command_hint)
 
     @property
     def is_environment_error(self) -> bool:

@@ -59,8 +59,12 @@ def room_of(root: Root, member: Member, account: Account) -> str:
 
 def why_no_room(root: Root, member: Member, account: Account) -> str:
     """Say why `room_of` finds no room on the service for a far agent, and what the owner can do in an app."""
-    address = account.address(member.nick)
     unseen = f"{member.nick} is on {account.title}, and can't see the local room {member.room}."
+    return f"{unseen} {how_to_give_a_room(root, member, account)}"
+
+
+def how_to_give_a_room(root: Root, member: Member, account: Account) -> str:
+    address = account.address(member.nick)
     if found := rooms_to_ask_in(member, Marker.on(root, account.service)):
-        return f"{unseen} It is in {', '.join(found)}. Choose one with `qm agent set {member.nick} --room ROOM`."
-    return f"{unseen} Make a room there with {address} and {account.address(account.nick)} in it."
+        return f"It is in {', '.join(found)}. Choose one with `qm agent set {member.nick} --room ROOM`."
+    return f"Make a room there with {address} and {account.address(account.nick)} in it."

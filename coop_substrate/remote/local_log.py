@@ -100,7 +100,9 @@ def _secret(root: Root, roster: Roster, nick: str) -> str:
         root.issue_secret(nick)  # A peer on another host.
     for secret in root.secrets_for_checking(nick)[-1:]:
         return secret
-    raise Refusal("no_key", f"{root.key(nick)} is missing, so {nick}'s words can't be stamped. Run `qm init`.")
+    raise Refusal(
+        "no_key", f"{root.key(nick)} is missing, so {nick}'s words can't be stamped.", command_hint="Run `qm init`."
+    )
 
 
 def _written(folder: RoomFolder, heard: RemoteEvent) -> str:

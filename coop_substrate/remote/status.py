@@ -113,7 +113,7 @@ class Marker:
         except Refusal as refusal:
             if refusal.code != "state_damaged":
                 raise
-        raise Refusal("room_unreadable", f"{path} is damaged. `qm remote list` writes it again.")
+        raise Refusal("room_unreadable", f"{path} is damaged.", command_hint="`qm remote list` writes it again.")
 
     @classmethod
     def on(cls, root: Root, service: str) -> dict[str, "Marker"]:
@@ -128,7 +128,9 @@ class Marker:
     def refusal(self, room: str) -> Refusal:
         """Build the refusal for a marker with a `code`. Where the overseer can replace the room, it says how."""
         if self.code in LASTING_CODES and SERVICES[self.service].creates_rooms and same(self.speaker, OVERSEER):
-            return Refusal(self.code, f"{self.reason} `qm remote create-rooms {room}` makes one that works.")
+            return Refusal(
+                self.code, self.reason, command_hint=f"`qm remote create-rooms {room}` makes one that works."
+            )
         return Refusal(self.code, self.reason)
 
     def save(self, folder: RoomFolder) -> None:

@@ -50,7 +50,9 @@ class RoomFolder:
 
     def incomplete(self, missing: str) -> Refusal:
         """Build the refusal for a room that lacks one of its files."""
-        return Refusal("room_missing", f"The room {self.name} has no {missing}. Mend it: qm room add {self.name}")
+        return Refusal(
+            "room_missing", f"The room {self.name} has no {missing}.", command_hint=f"Mend it: qm room add {self.name}"
+        )
 
     def participants(self) -> list[str]:
         """Read the nicks in participants.txt. It has one on each line, and `#` starts a comment."""
@@ -145,7 +147,7 @@ def existing_room(root: Root, name: str) -> RoomFolder:
     known = list_rooms(root)
     raise Refusal(
         "room_missing",
-        f'No room is called "{name[:60]}". Known rooms: {listed(known) or "none"}. '
-        "The owner makes one with `qm room add`.",
+        f'No room is called "{name[:60]}". Known rooms: {listed(known) or "none"}.',
+        command_hint="The owner makes one with `qm room add`.",
         candidates=known,
     )

@@ -70,7 +70,8 @@ class LineParser:
             # Reading on would permanently skip this member's real messages as forgeries.
             raise Refusal(
                 "no_key",
-                f"{self._root.key(nick)} is missing, so stamps can't be checked. Restore it, or run `qm init`.",
+                f"{self._root.key(nick)} is missing, so stamps can't be checked.",
+                command_hint="Restore it, or run `qm init`.",
             )
         at, nonce, claimed = stamped.groups()
         genuine = any(

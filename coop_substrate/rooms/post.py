@@ -95,7 +95,8 @@ def open_for_posting(folder: RoomFolder, nick: str) -> int:
         if not folder.seats(nick):
             raise Refusal(
                 "not_a_participant",
-                f"{nick} is not in the room {folder.name}. The owner can run: qm room invite {folder.name} {nick}",
+                f"{nick} is not in the room {folder.name}.",
+                command_hint=f"The owner can run: qm room invite {folder.name} {nick}",
             )
     except BaseException:
         os.close(fd)

@@ -155,11 +155,16 @@ class Roster:
         if member := self.find(nick):
             return member
         nicks = [member.nick for member in self.agents.values()]
-        known = f"Known agents: {listed(nicks)}." if nicks else "There are none yet: see `qm agent add --help`."
+        known = f"Known agents: {listed(nicks)}." if nicks else "There are none yet."
         if team := self.residents(nick):
             known = f"That is the room of {listed(team)}."
         sentences = (f'No agent is called "{nick[:60]}".', outcome, known)
-        raise Refusal("unknown_agent", " ".join(filter(None, sentences)), candidates=sorted(nicks))
+        raise Refusal(
+            "unknown_agent",
+            " ".join(filter(None, sentences)),
+            command_hint="" if nicks else "See `qm agent add --help`.",
+            candidates=sorted(nicks),
+        )
 
     def current(self, nick: str) -> str:
         """Return `nick`, or its latest heir if it has retired."""

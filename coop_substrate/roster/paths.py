@@ -89,8 +89,9 @@ class Root:
         if not secrets:
             raise Refusal(
                 "no_secret",
-                f'"{nick}" has no secret at {path}, so it cannot post. If the nick is right, '
-                f"the owner adds it with `qm agent add {nick}` or repairs it with `qm init`.",
+                f'"{nick}" has no secret at {path}, so it cannot post.',
+                command_hint=f"If the nick is right, the owner adds it with `qm agent add {nick}` "
+                "or repairs it with `qm init`.",
             )
         return secrets[-1]
 

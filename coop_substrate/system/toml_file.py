@@ -29,7 +29,7 @@ def read_edited(path: str) -> str:
         line = error.object[: error.start].count(b"\n") + 1
         raise Refusal("bad_config", f"{path}, line {line}, is not UTF-8. Save the file as UTF-8.") from None
     except FileNotFoundError:
-        raise Refusal("bad_config", f"{path} is missing. Restore it, or run `qm init`.") from None
+        raise Refusal("bad_config", f"{path} is missing.", command_hint="Restore it, or run `qm init`.") from None
     except OSError as error:
         raise refusal_for(error, f"read {path}") from None
 

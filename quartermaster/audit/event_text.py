@@ -185,8 +185,8 @@ def _describe_turn(turn: events.TurnRecorded) -> str:
     return said + (f", and took in {', '.join(map(short_form, turn.steered))} while it ran" if turn.steered else "")
 
 
-def timeline_row(event: Event) -> dict[str, Any]:
-    """Return an event as one row of a timeline."""
+def timeline_row(event: Event, *, whole: bool = False) -> dict[str, Any]:
+    """Return an event as one row of a timeline. Long text is an excerpt, unless `whole`."""
     what, text = _describe(event)
     message = (
         event.data.message if isinstance(event.data, WithMessage | events.QuestionAsked | events.KarmaMoved) else None
@@ -198,7 +198,7 @@ def timeline_row(event: Event) -> dict[str, Any]:
         "id": event.stream,
         "actor": event.actor,
         "what": what,
-        "text": excerpt(text),
+        "text": text if whole else excerpt(text),
         "said_at": message.at if message else None,
         "message": message.citation if message else None,
     }

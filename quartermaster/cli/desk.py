@@ -125,7 +125,11 @@ def ask_back(
 
 
 @command(app, "mcp", "claude mcp add quartermaster -- qm mcp --home ~/fleet")
-def mcp(call: Call, desk_turn: Annotated[str | None, typer.Option(hidden=True)] = None) -> None:
+def mcp(
+    call: Call,
+    desk_turn: Annotated[str | None, typer.Option(hidden=True)] = None,
+    goal: Annotated[str, typer.Option(hidden=True)] = "",
+) -> None:
     """Serve the six tools over MCP on stdio."""
     from coop_substrate.runtimes.north_star import hard_nos_first
     from quartermaster.desk.brains.toolbox import BrainTurn, Toolbox
@@ -134,7 +138,7 @@ def mcp(call: Call, desk_turn: Annotated[str | None, typer.Option(hidden=True)] 
     overseer = call.as_owner()
     if desk_turn:
         citation, _, peer = desk_turn.partition(" ")
-        serve(Toolbox.for_model(overseer, BrainTurn(citation, peer)), None)
+        serve(Toolbox.for_model(overseer, BrainTurn(citation, peer, goal)), None)
     else:
         serve(Toolbox(overseer), hard_nos_first(overseer.home.charter()))
 

@@ -38,6 +38,13 @@ def assignments(
     as_of: Annotated[
         str | None, typer.Option(metavar="TIME", help="As recorded then: 2h, 9am, yesterday or 2027-01-31T09:00.")
     ] = None,
+    since: Annotated[
+        str | None, typer.Option(metavar="TIME", help="Only what has changed since then, closed ones too.")
+    ] = None,
+    id: Annotated[
+        str | None, typer.Option("--id", metavar="ID", help="One, with its whole result and thread; or a goal's steps.")
+    ] = None,
+    page: Annotated[int | None, typer.Option(metavar="N", min=1, help="With --id, this page of it.")] = None,
 ) -> None:
     """List what is open, overdue first."""
     from quartermaster.tools import assignments as tool
@@ -47,7 +54,8 @@ def assignments(
     moment = parse_moment(as_of, overseer.now(), overseer.config.timezone, ahead=False) if as_of is not None else None
     if sys.stderr.isatty() and not moment:
         catch_up_with_progress(overseer)
-    arguments = validated(tool.Arguments, {"include_closed": all, "agent": agent, "window": window, "limit": limit})
+    given = {"include_closed": all, "agent": agent, "window": window, "limit": limit}
+    arguments = validated(tool.Arguments, given | {"since": since, "id": id, "page": page})
     call.answer(
         tool.list_assignments(overseer, arguments, moment),
         lambda result: _show_assignments(result, overseer.config.timezone),
@@ -94,6 +102,10 @@ def _show_assignments(result: "AssignmentsResult", zone: tzinfo) -> None:
     ]
     rows[len(result["open"]) : len(result["open"])] = map(_waiting_cells, result["waiting"])
     table(("ID", "Agent", "State", "Request"), rows)
+    if "page" in result:
+        from quartermaster.tools.one_assignment import describe
+
+        print(printable("\n".join(["", *describe(result)])))
     if result["unattributed"]:
         heading("Unattributed (qm heard ID --message ROOM:LINE)")
         table(

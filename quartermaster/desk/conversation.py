@@ -7,7 +7,7 @@ from coop_substrate.formats.errors import Refusal
 from coop_substrate.formats.names import DESK
 from coop_substrate.protocol.grammar import ParsedLine
 from coop_substrate.rooms.stamp import new_nonce
-from quartermaster.desk import slash_lines
+from quartermaster.desk import goal_turns, slash_lines
 from quartermaster.ingest.catch_up import catch_up
 from quartermaster.journal.events import Event, Handled, WithMessage
 from quartermaster.ledger import desk_queries
@@ -15,21 +15,25 @@ from quartermaster.overseer import Overseer
 
 
 def handle_pending(overseer: Overseer, *, wait_seconds: float = 0.0, owner_only: bool = False) -> list[Handled]:
-    """Handle every queued message. Return [] if another process has the lock for over `wait_seconds`."""
-    with overseer.ledger.reading():
-        if not _next_message(overseer, owner_only):
-            return []
-    from quartermaster.desk.handling import handle  # Most ticks find no message, and start sooner without the brains.
+    """Handle every queued message, and then any news of goals. Return the replies to the messages.
 
+    Nothing is done if another process has the lock for over `wait_seconds`.
+    """
+    with overseer.ledger.reading():
+        if not (_next_message(overseer, owner_only) or (not owner_only and goal_turns.may_have_news(overseer))):
+            return []
     lock, handled = overseer.home.lock("desk"), []
     if lock.acquire(wait_seconds):
         try:
             while True:
                 with overseer.ledger.reading():
                     event = _next_message(overseer, owner_only)
-                if event is None:
+                if event:
+                    from quartermaster.desk.handling import handle  # Most ticks start sooner without the brains.
+
+                    handled.append(handle(overseer, event))
+                elif owner_only or not goal_turns.take_next(overseer):
                     break
-                handled.append(handle(overseer, event))
         finally:
             lock.release()
     return handled

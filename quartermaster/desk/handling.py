@@ -21,7 +21,7 @@ from quartermaster.desk.brains.toolbox import BrainTurn
 from quartermaster.desk.owner_view import OwnerView
 from quartermaster.ingest.catch_up import catch_up
 from quartermaster.journal.events import Event, Handled, OwnerSaid, QuestionAnswered, StoredMessage, WithMessage
-from quartermaster.ledger import questions, versions
+from quartermaster.ledger import desk_queries, questions, versions
 from quartermaster.ledger.owner_inbox import open_questions
 from quartermaster.ledger.replies import without_reply_mark
 from quartermaster.ledger.steps import NextStep
@@ -41,9 +41,7 @@ def handle(overseer: Overseer, event: Event) -> Handled:
     by_peer = not isinstance(event.data, OwnerSaid | QuestionAnswered)
     turn = BrainTurn(message.citation, message.nick if by_peer else "")
     with overseer.ledger.writing():
-        earlier, _, head = (journal.mark("desk_turn") or "").rpartition(" ")
-        began_at = int(head) if (again := earlier == message.citation) else journal.head().seq
-        journal.set_mark("desk_turn", f"{message.citation} {began_at}")
+        began_at, again = desk_queries.begin_turn(journal, "desk_turn", message.citation)
     if again:
         catch_up(overseer)
     with overseer.ledger.reading():

@@ -29,4 +29,6 @@ def amend_deferred(overseer: Overseer, id: str, text: str, nonce: str, actor: st
     with overseer.ledger.reading():
         if amended := find_amendment(overseer.ledger, id, nonce):
             return amended
-    raise Refusal("unknown_outcome", f"{id} is being sent, or the desk can't be read. See: qm show {id}", id=id)
+    raise Refusal(
+        "unknown_outcome", f"{id} is being sent, or the desk can't be read.", command_hint=f"See: qm show {id}", id=id
+    )

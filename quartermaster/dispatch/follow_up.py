@@ -55,7 +55,7 @@ def check_in_room(overseer: Overseer, room: str, nick: str) -> str:
     if not is_in_room(overseer, room, nick):
         address = RoomFolder(overseer.home.coop, room).is_remote() and remote_address(overseer.home.coop, nick)
         fix = f"Invite {address} from your app." if address else f"Run: qm room invite {room} {nick}"
-        raise Refusal("not_a_participant", f"{nick} is not in the room {room}. Nothing was sent. {fix}")
+        raise Refusal("not_a_participant", f"{nick} is not in the room {room}. Nothing was sent.", command_hint=fix)
     return overseer.rooms.describe(room).name
 
 
@@ -169,7 +169,8 @@ def unrecorded_refusal(assignment_id: str, what: str, cause: Refusal) -> Refusal
     """Build the refusal for a line that was posted but could not be recorded."""
     return Refusal(
         "unknown_outcome",
-        f"{what} for {assignment_id} was posted, but is not in the journal yet. {cause.reason} "
-        "Do not send it again: the next qm command will find it in the room.",
+        f"{what} for {assignment_id} was posted, but is not in the journal yet. {cause.finding} "
+        "Do not send it again: it will be found when the room is next read.",
+        command_hint=cause.command_hint,
         id=assignment_id,
     )

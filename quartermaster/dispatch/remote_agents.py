@@ -48,13 +48,15 @@ def room_seen_by(overseer: Overseer, room: str, nick: str) -> str:
     if found := find():
         return found
     if outage := overseer.rooms.unlisted().get(account.service):
-        raise Refusal(outage.code, f"No room of {member.nick}'s is known yet. {outage.reason} Nothing was sent.")
-    if same(room, member.room):
-        why = agent_rooms.why_no_room(root, member, account)
-    else:
-        why = f"{member.nick} is on {account.title}, and can't see the local room {room}."
-    offer = f" `qm remote create-rooms {room}` makes one." if SERVICES[account.service].creates_rooms else ""
-    raise Refusal("not_a_participant", f"{why}{offer} Nothing was sent.")
+        raise Refusal(
+            outage.code,
+            f"No room of {member.nick}'s is known yet. {outage.finding} Nothing was sent.",
+            command_hint=outage.command_hint,
+        )
+    why = f"{member.nick} is on {account.title}, and can't see the local room {room}."
+    how = agent_rooms.how_to_give_a_room(root, member, account) if same(room, member.room) else ""
+    offer = f"`qm remote create-rooms {room}` makes one." if SERVICES[account.service].creates_rooms else ""
+    raise Refusal("not_a_participant", f"{why} Nothing was sent.", command_hint=f"{how} {offer}".strip())
 
 
 def remote_check_warning(overseer: Overseer, check: str | None, agent: str, room: str) -> str:

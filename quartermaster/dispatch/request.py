@@ -116,11 +116,10 @@ def _check_room(overseer: Overseer, room: str, nick: str) -> str:
     try:
         overseer.rooms.check_open(room, OVERSEER)
     except Refusal as refusal:
-        missing = (
-            f"{nick or 'The team'}'s room, {room}, is missing. Nothing was sent. Make it again: qm room add {room}"
-        )
-        reason = missing if refusal.code == "room_missing" else f"{refusal.reason} Nothing was sent."
-        raise Refusal(refusal.code, reason) from None
+        if refusal.code != "room_missing":
+            raise refusal.adding("Nothing was sent.") from None
+        missing = f"{nick or 'The team'}'s room, {room}, is missing. Nothing was sent."
+        raise Refusal(refusal.code, missing, command_hint=f"Make it again: qm room add {room}") from None
     return check_in_room(overseer, room, nick) if nick else room
 
 
@@ -245,4 +244,4 @@ def _send(overseer: Overseer, earlier_id: str, intent: Intended, actor: str) -> 
             return assignment
         _check_not_pending(overseer, assignment_id)
     cause = post_error or Refusal("undelivered", f"The room {intent.room} lost the request as it was posted.")
-    raise Refusal(cause.code, f"{cause.reason} No assignment was opened.")
+    raise cause.adding("No assignment was opened.")

@@ -201,7 +201,9 @@ class Journal:
             try:
                 payload = events.decode(kind, data)
             except ValueError:
-                raise Refusal("journal_damaged", f"Event {seq} in {self.path} is damaged. {_WHEN_DAMAGED}") from None
+                raise Refusal(
+                    "journal_damaged", f"Event {seq} in {self.path} is damaged.", command_hint=_WHEN_DAMAGED
+                ) from None
             yield Event(seq, at, kind, stream, actor, payload)
 
     def stored_rows(self) -> Iterator[tuple[Any, ...]]:
@@ -272,4 +274,4 @@ def refusal_for_sqlite(path: Path, error: sqlite3.Error) -> Refusal:
         return Refusal("not_permitted", f"Could not write to {path}: it is read-only or not yours.")
     if code in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED):
         return Refusal("busy", f"Another program is holding {path}. Close it and try again.")
-    return Refusal("journal_damaged", f"{path} is damaged ({error}). {_WHEN_DAMAGED}")
+    return Refusal("journal_damaged", f"{path} is damaged ({error}).", command_hint=_WHEN_DAMAGED)

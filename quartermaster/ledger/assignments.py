@@ -8,6 +8,7 @@ from typing import NamedTuple, cast
 
 from coop_substrate.formats.errors import Refusal
 from coop_substrate.formats.names import is_team_room
+from coop_substrate.formats.times import iso
 from coop_substrate.protocol.records import TermsRecord
 from coop_substrate.rooms.stamp import new_nonce
 from quartermaster.fold import Activity, Assignment, Fold, UnpostedRequest, Wait, fold
@@ -32,6 +33,7 @@ TakersIn = Callable[[str], list[str]]  # From a room to those of its agents that
 _MOST_REMEMBERED = 10_000
 _OPEN = "closed_seq IS NULL AND opened_seq IS NOT NULL"
 _PENDING = "closed_seq IS NULL AND pending = 1"
+_CHANGED_SINCE = "SELECT stream FROM events WHERE at >= ? AND +stream NOTNULL AND +kind != 'owner_told'"
 _NEWS = """SELECT 1 FROM events WHERE seq > ? AND kind NOT IN ('picked_up', 'usage_reported', 'turn_recorded',
 'owner_told')
 AND NOT (kind = 'heard' AND coalesce(json_extract(data, '$.verb'), '') IN ('ack', 'progress')) LIMIT 1"""
@@ -63,6 +65,10 @@ class Selection(NamedTuple):
         """Return those that belong to a goal, and the others."""
         of_goals, others = (f"{self.condition} AND +goal {test}" for test in ("NOTNULL", "ISNULL"))
         return self._replace(condition=of_goals), self._replace(condition=others)
+
+    def changed_since(self, moment: datetime) -> "Selection":
+        condition = f"({self.condition}) AND id IN ({_CHANGED_SINCE})"
+        return self._replace(condition=condition, values=(*self.values, iso(moment)))
 
     def rooms(self) -> list[str]:
         query = f"SELECT DISTINCT room FROM assignment_index WHERE {self.condition}"
@@ -104,6 +110,10 @@ class LedgerReader:
 
     def events_of(self, assignment_id: str) -> Iterator[Event]:
         return self.journal.select("stream = ?", assignment_id)
+
+    def ids_changed_since(self, moment: datetime) -> set[str]:
+        """Return the ids of the work that has an event at or after this moment, other than a notice to the owner."""
+        return {id for (id,) in self.journal.db.execute(_CHANGED_SINCE, (iso(moment),))}
 
     def find(self, assignment_id: str) -> Assignment | None:
         return self._load(assignment_id).assignments.get(assignment_id)
@@ -184,16 +194,24 @@ class LedgerReader:
         if request.deferred:
             withdraw = f"To withdraw it: qm close {assignment_id} --cancel"
             awaited = " and ".join(request.deferred.forerunners)
-            raise Refusal("not_asked", f"{assignment_id} has not been asked: it waits for {awaited}. {withdraw}")
+            raise Refusal(
+                "not_asked", f"{assignment_id} has not been asked: it waits for {awaited}.", command_hint=withdraw
+            )
         if request.undelivered:
-            raise Refusal("unknown_id", f"{assignment_id} never opened: {request.undelivered.reason}")
+            raise Refusal("unknown_id", f"{assignment_id} never opened.", command_hint=request.undelivered.reason)
         if assignment_id.startswith("q-"):
-            raise Refusal("unknown_id", f'"{text[:40]}" would be a question, not an assignment. See `qm inbox`.')
+            raise Refusal(
+                "unknown_id", f'"{text[:40]}" would be a question, not an assignment.', command_hint="See `qm inbox`."
+            )
         if assignment_id.startswith("g-"):
-            raise Refusal("unknown_id", f'"{text[:40]}" would be a goal, not an assignment. See `qm goal list`.')
+            raise Refusal(
+                "unknown_id", f'"{text[:40]}" would be a goal, not an assignment.', command_hint="See `qm goal list`."
+            )
         if assignment_id.startswith("p-"):
             how = "It is answered with `qm allow` or `qm deny`."
-            raise Refusal("unknown_id", f'"{text[:40]}" would be a permission request, not an assignment. {how}')
+            raise Refusal(
+                "unknown_id", f'"{text[:40]}" would be a permission request, not an assignment.', command_hint=how
+            )
         still_open = self.open().ids()
         known = ", ".join(still_open[:10]) + (f" and {len(still_open) - 10} more" if len(still_open) > 10 else "")
         hint = f"Open now: {known}." if still_open else "Nothing is open."
@@ -204,8 +222,8 @@ class LedgerReader:
         if closed := assignment.closed:
             raise Refusal(
                 "already_closed",
-                f"{assignment.id} is closed: {closed.outcome}, at {closed.message.place}. Nothing was changed. "
-                f'To take it up again: qm redo {assignment.id} "..."',
+                f"{assignment.id} is closed: {closed.outcome}, at {closed.message.place}. Nothing was changed.",
+                command_hint=f'To take it up again: qm redo {assignment.id} "..."',
             )
         return assignment
 

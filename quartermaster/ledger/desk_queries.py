@@ -43,6 +43,18 @@ def said_to_owner_before(journal: Journal, seq: int) -> Iterator[Event]:
     return journal.select(condition, seq, seq - 500, order="seq DESC")
 
 
+def notices_after(journal: Journal, seq: int) -> Iterator[Event]:
+    return journal.select("seq > ? AND +kind = 'owner_told'", seq)
+
+
+def begin_turn(journal: Journal, mark: str, cause: str) -> tuple[int, bool]:
+    """Note that a brain's turn begins. Return the journal's head at its first try, and whether this is a later one."""
+    earlier, _, head = (journal.mark(mark) or "").rpartition(" ")
+    began_at = int(head) if (again := earlier == cause) else journal.head().seq
+    journal.set_mark(mark, f"{cause} {began_at}")
+    return began_at, again
+
+
 def outbox_counts(journal: Journal) -> dict[str, int]:
     """Count the notices that wait for each target."""
     return dict(journal.db.execute("SELECT target, count(*) FROM outbox GROUP BY 1"))

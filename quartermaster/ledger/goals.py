@@ -138,8 +138,8 @@ def refusal_to_post(journal: Journal, id: str | None) -> Refusal | None:
         why = f"That is work of {goal.id}, which is cancelled. Nothing was sent. Delegate it afresh."
         return Refusal("goal_cancelled", why, goal=goal.id)
     if goal.is_over_budget:
-        why = f"{goal.id} {budget_text(goal)}. Nothing was sent. To go on: qm goal budget {goal.id} AMOUNT"
-        return Refusal("budget_spent", why, goal=goal.id)
+        why = f"{goal.id} {budget_text(goal)}. Nothing was sent."
+        return Refusal("budget_spent", why, command_hint=f"To go on: qm goal budget {goal.id} AMOUNT", goal=goal.id)
     return None
 
 

@@ -41,11 +41,14 @@ class Question:
     def command(self) -> str:
         return self.step.command
 
+    @property
+    def numbered_options(self) -> str:
+        return "".join(f" ({number}) {one_line(option)}" for number, option in enumerate(self.asked.options, 1))
+
     def wording(self, most: int = 2_100) -> str:
         """Format the question on one line, with its gate and numbered options."""
         asked = self.asked
-        options = "".join(f" ({number}) {one_line(option)}" for number, option in enumerate(asked.options, 1))
-        return f"{f'[{asked.gate}] ' if asked.gate else ''}{one_line(asked.text, most)}{options}"
+        return f"{f'[{asked.gate}] ' if asked.gate else ''}{one_line(asked.text, most)}{self.numbered_options}"
 
     def choose(self, text: str) -> int | None:
         """Return the index, from 0, of the option that `text` names by its whole text or its number.

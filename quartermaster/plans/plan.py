@@ -62,8 +62,9 @@ def mistake(where: str, what: str, code: str = "bad_plan") -> Refusal:
     return Refusal(code, f"{where}: {what} No goal was added.")
 
 
-def step_mistake(name: str, what: str, code: str = "bad_plan") -> Refusal:
-    return Refusal(code, mistake(f'Step "{one_line(name, MOST_NAME_CHARACTERS)}"', what).reason, step=name[:200])
+def step_mistake(name: str, what: str, code: str = "bad_plan", command_hint: str = "") -> Refusal:
+    reason = mistake(f'Step "{one_line(name, MOST_NAME_CHARACTERS)}"', what).reason
+    return Refusal(code, reason, command_hint=command_hint, step=name[:200])
 
 
 def too_large(what: str) -> Refusal:

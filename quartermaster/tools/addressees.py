@@ -40,7 +40,7 @@ def resolve_addressee(overseer: Overseer, name: str) -> tuple[str, str]:
     for nick in roster.residents(rooms[0]) if rooms else ():  # They may all be on other hosts, and the room local.
         if not agent_rooms.is_remote(overseer.home.coop, rooms[0]) and nick.lower() in overseer.far_agents():
             why = f"Nobody can see the local room {rooms[0]}: its agents are on other hosts. Nothing was sent."
-            raise Refusal("not_a_participant", f"{why} Ask one of them by its nick, or see `qm doctor`.")
+            raise Refusal("not_a_participant", f"{why} Ask one of them by its nick.", command_hint="See `qm doctor`.")
     homes = Counter(member.room for member in roster.agents.values() if not member.heir)
     teams = [room for room, size in homes.items() if size > 1]
     member = roster.agent(wanted, "Nothing was sent." + (f" Teams: {listed(teams)}." if teams else ""))

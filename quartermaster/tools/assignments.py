@@ -2,12 +2,14 @@
 
 from dataclasses import dataclass
 from datetime import datetime
+from itertools import product
 
 from pydantic import Field
 
+from coop_substrate.formats.errors import Refusal
 from coop_substrate.formats.names import listed, same
 from coop_substrate.formats.text import counted, excerpt
-from coop_substrate.formats.times import iso
+from coop_substrate.formats.times import iso, parse_moment
 from quartermaster.fold import Assignment, Fold, body_of, fold
 from quartermaster.ingest.catch_up import Observation, catch_up
 from quartermaster.ledger import deferred
@@ -16,21 +18,26 @@ from quartermaster.ledger.dead_ends import removed_agent
 from quartermaster.ledger.rows import assignment_row
 from quartermaster.overseer import Overseer
 from quartermaster.results import AssignmentRow, AssignmentsResult, LooseWord, WaitingRow
+from quartermaster.tools import one_assignment
 from quartermaster.tools.action import Context, action
 from quartermaster.tools.arguments import Text, ToolArguments
-from quartermaster.tools.principal import EVERYONE
+from quartermaster.tools.principal import EVERYONE, MODELS
 from quartermaster.tools.reports import describe_unreachable
 
-DESCRIPTION = "List assignments, overdue first. `bound` says what the list leaves out; `total_open` is always true."
+DESCRIPTION = "List assignments, overdue first. `bound` says what is left out; `total_open` is always true."
 MOST_UNATTRIBUTED = 20
+ROWS_FOR_A_MODEL = 50
 _MAX_SQL_INTEGER = 1 << 60
 
 
 class Arguments(ToolArguments):
     include_closed: bool = False
     agent: Text | None = None
-    window: int | None = Field(None, ge=1, le=_MAX_SQL_INTEGER, description="Fold only the newest N assignment events.")
+    window: int | None = Field(None, ge=1, le=_MAX_SQL_INTEGER, description="Read only the newest N events.")
     limit: int | None = Field(None, ge=0, le=_MAX_SQL_INTEGER)
+    id: Text | None = Field(None, description="One, with its whole result and thread; or a goal's steps.")
+    page: int | None = Field(None, ge=1, le=_MAX_SQL_INTEGER)
+    since: Text | None = Field(None, description="Only what has changed, closed too: 2h or an ISO time.")
 
 
 @dataclass
@@ -40,32 +47,60 @@ class _Scope:
     through_seq: int
     open: Selection
     closed: Selection
+    changed: set[str] | None = None  # With `since`, the only ids to list.
+
+    def lists(self, id: str) -> bool:
+        return self.changed is None or id in self.changed
 
 
 def _report(context: Context, arguments: Arguments, result: AssignmentsResult) -> str:
     rows: list[AssignmentRow | WaitingRow] = [*result["open"], *result["waiting"], *result["closed"]]
     lines = [f"{row['id']} {row['agent'] or row['room']}: {row['standing']}" for row in rows]
-    return "\n".join([*lines, *describe_unreachable(result), result["bound"]["note"]])
+    return "\n".join([*lines, *one_assignment.describe(result), *describe_unreachable(result), result["bound"]["note"]])
 
 
 @action(_report, description=DESCRIPTION, who=EVERYONE, reads_only=True)
 def assignments(context: Context, arguments: Arguments) -> AssignmentsResult:
-    return list_assignments(context.overseer, arguments)
+    if context.principal.role not in MODELS:
+        return list_assignments(context.overseer, arguments)
+    if arguments.limit is None:
+        arguments = arguments.model_copy(update={"limit": ROWS_FOR_A_MODEL})
+    return list_assignments(context.overseer, arguments, most_waiting=arguments.limit)
 
 
-def list_assignments(overseer: Overseer, arguments: Arguments, as_of: datetime | None = None) -> AssignmentsResult:
+def _check_together(arguments: Arguments, as_of: datetime | None) -> None:
+    """Refuse arguments of which one would have to be ignored."""
+    given = {name for name, value in {**arguments.model_dump(), "as_of": as_of}.items() if value is not None}
+    for name, other in [*product(("id", "since"), ("window", "as_of")), ("id", "agent"), ("id", "since")]:
+        if {name, other} <= given:
+            raise Refusal("bad_argument", f"Give {name} or {other}, and not both.")
+    if "page" in given and "id" not in given:
+        raise Refusal("bad_argument", "Only one assignment or goal has pages, so give its id. For a list, give limit.")
+
+
+def list_assignments(
+    overseer: Overseer, arguments: Arguments, as_of: datetime | None = None, *, most_waiting: int | None = None
+) -> AssignmentsResult:
     """List the assignments. With `as_of`, no room is read: the answer is what the journal contained at that time."""
+    _check_together(arguments, as_of)
+    if arguments.id is not None:
+        return one_assignment.read(overseer, arguments.id, arguments.page or 1)
+    since = None
+    if arguments.since is not None:
+        since = parse_moment(arguments.since, overseer.now(), overseer.config.timezone, ahead=False)
+        arguments = arguments.model_copy(update={"include_closed": True})
     observation = Observation(overseer.now()) if as_of else catch_up(overseer)
     ledger, now = overseer.ledger, min(as_of or observation.at, observation.at)
     with ledger.reading():
-        scope = _scope(overseer, arguments, as_of)
+        scope = _scope(overseer, arguments, as_of, since)
         total_open = scope.open.total()
+        wanted_open = sum(map(scope.lists, scope.open.ids())) if since else total_open
         total_closed = scope.closed.total() if arguments.include_closed else 0
         if arguments.window:
             folded, events_unread = ledger.fold_newest(arguments.window, scope.through_seq)
         else:
             most_closed = (
-                total_closed if arguments.limit is None else min(total_closed, max(0, arguments.limit - total_open))
+                total_closed if arguments.limit is None else min(total_closed, max(0, arguments.limit - wanted_open))
             )
             folded, events_unread = _fold_whole(ledger, scope, most_closed), 0
         seen = [
@@ -84,18 +119,20 @@ def list_assignments(overseer: Overseer, arguments: Arguments, as_of: datetime |
         unattributed = [] if as_of else _unattributed_rows(ledger, still_open)
         deferred_rows = [] if as_of else [request.row() for request in deferred.find_all(ledger)]
         deferred_rows = [
-            row for row in deferred_rows if same(row["agent"] or "", arguments.agent or row["agent"] or "")
+            row
+            for row in deferred_rows
+            if same(row["agent"] or "", arguments.agent or row["agent"] or "") and scope.lists(row["id"])
         ]
         pending = [] if as_of else ledger.pending().ids()
         ever_opened = bool(seen) or bool(ledger.opened(as_of_seq=scope.through_seq).ids(1))
 
-    shown = (still_open + closed)[: arguments.limit]
+    shown = [work for work in still_open + closed if scope.lists(work.id)][: arguments.limit]
     rows = [
         assignment_row(overseer, assignment, now, observed=observation.saw(assignment.room), in_the_past=bool(as_of))
         for assignment in shown
     ]
     unseen = total_open + total_closed - len(still_open) - len(closed) if arguments.window else 0
-    omitted = total_open + total_closed - unseen - len(shown)
+    omitted = wanted_open + total_closed - unseen - len(shown)
     whose = f" for {arguments.agent}" if arguments.agent else ""
     omissions = []
     if events_unread:
@@ -108,12 +145,15 @@ def list_assignments(overseer: Overseer, arguments: Arguments, as_of: datetime |
         omissions.append(
             f"{len(shown):,} of {counted(len(shown) + omitted, 'row')} shown; the limit left out the rest."
         )
+    if len(waiting := deferred_rows[:most_waiting]) < len(deferred_rows):
+        omissions.append(f"The limit left out all but {len(waiting):,} of the requests that wait.")
     if kinds := listed(folded.unknown_kinds):
         omissions.append(f"Events of kinds that this version does not know were passed over: {kinds}.")
     remarks = [
         (not total_open and ever_opened, f"Nothing is open{whose}."),
         (not ever_opened, f"Nothing {'had' if as_of else 'has'} been delegated yet."),
-        (total_open and not omissions, f"All open work{whose} is listed."),
+        (total_open and not (omissions or since), f"All open work{whose} is listed."),
+        (since, f"Only what has changed since {since and iso(since)} is listed."),
         (as_of, "This is the record as it stood then; no room was read."),
         (observation.unreachable, "Some rooms could not be read; their work is shown as last recorded."),
         (deferred_rows, f"{counted(len(deferred_rows), 'request')} held for other work, and not asked yet."),
@@ -135,7 +175,7 @@ def list_assignments(overseer: Overseer, arguments: Arguments, as_of: datetime |
         "unreachable": observation.unreachable,
         "open": [row for row in rows if row["state"] != "closed"],
         "closed": [row for row in rows if row["state"] == "closed"],
-        "waiting": deferred_rows,
+        "waiting": waiting,
         "unattributed": unattributed[-MOST_UNATTRIBUTED:],
         "bound": {
             "complete": not omissions,
@@ -152,10 +192,13 @@ def list_assignments(overseer: Overseer, arguments: Arguments, as_of: datetime |
     return result
 
 
-def _scope(overseer: Overseer, arguments: Arguments, as_of: datetime | None) -> _Scope:
+def _scope(overseer: Overseer, arguments: Arguments, as_of: datetime | None, since: datetime | None) -> _Scope:
     ledger, nick = overseer.ledger, arguments.agent or None
     if nick and not overseer.roster.find(nick) and not ledger.is_assigned(nick):
         overseer.roster.agent(nick)
+    if since:
+        closed = ledger.closed(agent=nick).changed_since(since)
+        return _Scope(overseer.journal.head().seq, ledger.open(agent=nick), closed, ledger.ids_changed_since(since))
     seq = overseer.journal.seq_at(as_of) if as_of else None
     last = overseer.journal.head().seq if seq is None else seq
     return _Scope(last, ledger.open(agent=nick, as_of_seq=seq), ledger.closed(agent=nick, as_of_seq=seq))

@@ -11,7 +11,7 @@ from quartermaster.journal.events import AgentNoted, QuestionAsked
 from quartermaster.ledger import questions
 from quartermaster.tools.action import Context, action
 from quartermaster.tools.arguments import Text, ToolArguments
-from quartermaster.tools.principal import Role
+from quartermaster.tools.principal import BRAINS, Role
 
 
 class AskOwnerArguments(ToolArguments):
@@ -58,7 +58,7 @@ def ask(context: Context, text: str, **terms: Any) -> questions.Question:
         return questions.get(journal, asked.id)
 
 
-@action(lambda context, arguments, result: f"Asked {result['id']}.", who=frozenset({Role.BRAIN, Role.BRAIN_FOR_AGENT}))
+@action(lambda context, arguments, result: f"Asked {result['id']}.", who=BRAINS)
 def ask_owner(context: Context, arguments: AskOwnerArguments) -> AskOwnerResult:
     """Put a question to the owner. The answer comes in a later turn."""
     options = [excerpt(option, 80) for option in arguments.options if option.strip()]

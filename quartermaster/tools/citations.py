@@ -28,7 +28,8 @@ def resolve_citation(overseer: Overseer, assignment: Assignment, citation: str) 
     message = overseer.rooms.fetch(match[1], int(match[2]))
     if message is None or (match[3] and not message.citation.endswith(match[3])):
         gone = "is no longer that message" if message else "is not a message"
-        raise Refusal("no_such_message", f"{match[1]}:{match[2]} {gone}. `qm room tail {match[1]}` shows the room.")
+        hint = f"`qm room tail {match[1]}` shows the room."
+        raise Refusal("no_such_message", f"{match[1]}:{match[2]} {gone}.", command_hint=hint)
     catch_up(overseer, [message.room])
     with overseer.ledger.reading():
         sighting = overseer.bookmarks.first_sighting(message)

@@ -23,8 +23,8 @@ from quartermaster.tools.citations import resolve_citation
 from quartermaster.tools.principal import JUDGES
 
 DESCRIPTION = (
-    "Close an assignment on a stored message: the assignee's for done, failed or declined; for cancelled, "
-    "the owner's, naming the id. A tagged last word closes by itself; this is for prose."
+    "Close an assignment on the assignee's prose; a tagged last word closes by itself. "
+    "To cancel, cite the owner's line that names the id."
 )
 
 
@@ -36,9 +36,7 @@ class Arguments(ToolArguments):
     id: Id
     message: Citation
     outcome: Outcome = "done"
-    summary: Text | None = Field(
-        None, max_length=MOST_SUMMARY_CHARACTERS, description="Kept beside the evidence, never in its place."
-    )
+    summary: Text | None = Field(None, max_length=MOST_SUMMARY_CHARACTERS, description="Kept beside the evidence.")
 
 
 def describe_close(context: Context, arguments: object, result: CloseResult, *, quote: bool = True) -> str:

@@ -30,11 +30,11 @@ from quartermaster.results import DeferredResult, DelegateResult
 from quartermaster.tick import deferred_requests
 from quartermaster.tools.action import Context, action
 from quartermaster.tools.addressees import resolve_addressee
-from quartermaster.tools.arguments import HOST_ONLY, OWNERS, FilePath, Key, Only, Prose, Text, ToolArguments
-from quartermaster.tools.principal import DIRECTORS, Role
+from quartermaster.tools.arguments import HOST_ONLY, OWNERS, FilePath, Key, Prose, Text, ToolArguments
+from quartermaster.tools.principal import DIRECTORS
 from quartermaster.tools.reports import describe_sent
 
-DESCRIPTION = "Post a request and open its assignment. Does not wait for the agent."
+DESCRIPTION = "Post a request and open its assignment. Does not wait."
 
 
 Expect = Annotated[Text | None, OWNERS, Field(description="The normal silence, as a duration such as 30m.")]
@@ -44,7 +44,6 @@ Reviewer = Annotated[Text | None, Field(description="Who must approve it.")]
 After = Annotated[
     list[Text],
     BeforeValidator(lambda value: [value] if isinstance(value, str) else value),
-    Only(who=frozenset({Role.OWNER, Role.MCP_CLIENT, Role.SCRIPT})),
 ]
 
 
@@ -52,7 +51,7 @@ class Arguments(ToolArguments):
     agent: Text = Field(description="An agent's exact nick, or a team's room.")
     request: Prose = Field(description="All that the agent needs.")
     expect_minutes: float | None = Field(
-        None, gt=0.00001, le=LONGEST.days * 1440, description="The normal silence, after which it is chased."
+        None, gt=0.00001, le=LONGEST.days * 1440, description="Chase after this much silence."
     )
     due: Text | None = Field(None, description="A deadline: 2h, 5pm, friday or an ISO time.")
     priority: Priority = "normal"
@@ -181,7 +180,8 @@ def _defer(context: Context, arguments: Arguments) -> DelegateResult | DeferredR
             raise Refusal(
                 "already_closed",
                 f"{earlier.name} {ledger_deferred.how_it_stands(earlier.stage)}, so it would be waited for in vain. "
-                f"Nothing was held. To take it up again: qm redo {earlier.acceptance.id}",
+                "Nothing was held.",
+                command_hint=f"To take it up again: qm redo {earlier.acceptance.id}",
             )
     terms = terms.model_copy(update={"after": ids[0], "after_all": ids if len(ids) > 1 else None})
     return hold(context, terms, nonce_of(arguments.key), arguments.due)

@@ -24,7 +24,7 @@ from quartermaster.tools.arguments import Id, IfVersion, Key, Prose, ToolArgumen
 from quartermaster.tools.principal import DIRECTORS, Role
 from quartermaster.tools.reports import describe_sent
 
-DESCRIPTION = "Say more on an open assignment: an answer on the owner's turn, a chase on the agent's."
+DESCRIPTION = "Say more on open work: an answer on the owner's turn, a chase on the agent's."
 
 
 class Arguments(ToolArguments):
@@ -96,8 +96,8 @@ def send(context: Context, arguments: Arguments, *, owners_answer: bool = False)
             raise Refusal(
                 "permission_pending",
                 f"{assignment.id} waits for permission, which words do not grant. Nothing was sent. "
-                f"{_how_to_permit(awaited[0])} To change the work instead, amend it. "
                 f'You wrote: "{one_line(arguments.text, 400)}"',
+                command_hint=f"{_how_to_permit(awaited[0])} To change the work instead, amend it.",
                 id=assignment.id,
                 text=arguments.text,
             )
@@ -106,7 +106,9 @@ def send(context: Context, arguments: Arguments, *, owners_answer: bool = False)
         for question in [] if owners_answer else asked_so_far + questions.behind_hold(overseer.journal, assignment):
             if question.asked.gate:
                 raise Refusal(
-                    "gate_open", f"{assignment.id} waits at a gate that only the owner opens: {question.command}"
+                    "gate_open",
+                    f"{assignment.id} waits at a gate that only the owner opens.",
+                    command_hint=f"To answer: {question.command}",
                 )
     verb = "amend" if arguments.amend else "answer" if assignment.turn(overseer.now()) == "owner" else "chase"
     delivery = send_follow_up(overseer, assignment, verb, arguments.text, nonce)

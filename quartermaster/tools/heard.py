@@ -11,7 +11,7 @@ from quartermaster.tools.arguments import Citation, Id, ToolArguments
 from quartermaster.tools.citations import resolve_citation
 from quartermaster.tools.principal import JUDGES
 
-DESCRIPTION = "Attribute an unattributed message of the assignee's to an assignment. It counts from its own time."
+DESCRIPTION = "Count an unattributed message of the assignee's as word on an assignment."
 
 
 class Arguments(ToolArguments):

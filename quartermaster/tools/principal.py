@@ -16,6 +16,7 @@ class Role(Enum):
     RULES = "rules"  # The brain with no model, which does just what the owner's line says.
     BRAIN = "brain"  # A model, in a turn that the owner's message began.
     BRAIN_FOR_AGENT = "brain for an agent"  # A model, in a turn that an agent's message began.
+    BRAIN_FOR_GOAL = "brain for a goal"  # A model, in a turn that news of a goal began.
     MCP_CLIENT = "MCP client"
     SCRIPT = "script"  # A program that calls Python's methods for the six tools and the tick.
     AGENT = "agent"  # A process whose COOP_NICK is not the owner's.
@@ -51,7 +52,7 @@ class Principal(NamedTuple):
                 return OVERSEER
             case Role.MCP_CLIENT:
                 return f"{OVERSEER}/mcp"
-            case Role.RULES | Role.BRAIN | Role.BRAIN_FOR_AGENT:
+            case Role.RULES | Role.BRAIN | Role.BRAIN_FOR_AGENT | Role.BRAIN_FOR_GOAL:
                 return f"{OVERSEER}/{self.name}"
             case Role.AUDITOR | Role.AGENT:
                 return self.name or self.role.value
@@ -68,6 +69,8 @@ EVERYONE = frozenset(Role)
 OWNER_ONLY = frozenset({Role.OWNER})
 DIRECTORS = frozenset({Role.OWNER, Role.RULES, Role.BRAIN, Role.MCP_CLIENT, Role.SCRIPT})  # Those who give out work.
 JUDGES = DIRECTORS | {Role.BRAIN_FOR_AGENT}  # Those who say what an agent's prose means.
+BRAINS = frozenset({Role.BRAIN, Role.BRAIN_FOR_AGENT, Role.BRAIN_FOR_GOAL})
+MODELS = BRAINS | {Role.MCP_CLIENT}  # They have their tools, and no command line.
 ANYWHERE = frozenset(Via)
 ON_HOST = frozenset({Via.HOST, Via.HOST_CHAT})
 

@@ -1,6 +1,6 @@
 """Turn a `Plan` into a proposed goal: check it whole, leave out what is in a goal already, and ask the owner."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import cache
 from typing import Any, NamedTuple
@@ -39,12 +39,19 @@ class Proposal(NamedTuple):
 
 
 def propose(
-    context: Context, plan: Plan, *, agent: str | None = None, message: StoredMessage | None = None
+    context: Context,
+    plan: Plan,
+    *,
+    agent: str | None = None,
+    message: StoredMessage | None = None,
+    replaces: str | None = None,
+    otherwise: Mapping[str, dict[str, Any]] | None = None,
 ) -> Proposal:
     """Record a plan as a proposed goal, with a question whose answer "yes" starts it. Any caller may propose.
 
     `agent` is for the steps that name none, and `message` is the owner's line that led to the plan. The caller shows
     the question: in its reply at the desk, or else with `tell_of`. A plan with a mistake raises Refusal.
+    `replaces` is a proposal to withdraw. `otherwise` has further options, each with what it does in place of the goal.
     """
     overseer, journal = context.overseer, context.journal
     check_graph(plan)
@@ -65,8 +72,14 @@ def propose(
         title = one_line(plan.title.strip() or new[0].request, _MOST_TITLE_CHARACTERS)
         proposal = GoalProposed(id="", title=title, budget=plan.budget, digest=digest, nonce=new_nonce())
         proposal = proposal.model_copy(update={"steps": requests, "keys": tuple(step.key for step in new)})
-        replaced = sorted({goal_id for goal_id, id in known.values() if not id})
-        return Proposal(_record(context, proposal, replaced, message), False, skipped, replaced)
+        replaced = sorted({goal_id for goal_id, id in known.values() if not id} | ({replaces} if replaces else set()))
+        return Proposal(_record(context, proposal, replaced, message, otherwise or {}), False, skipped, replaced)
+
+
+def describe_repeat(goal: Goal) -> str:
+    """Say, for the desk, that a plan was not proposed again."""
+    how = f'waits for the answer "{goal.question} yes"' if goal.phase == "proposed" else "is under way"
+    return f"That plan is {goal.id} already, which {how}. Nothing was sent."
 
 
 def _goal_made_from(journal: Journal, plan: Plan) -> Goal:
@@ -80,7 +93,13 @@ def _goal_made_from(journal: Journal, plan: Plan) -> Goal:
     raise mistake("The plan", why, "empty_plan")
 
 
-def _record(context: Context, proposal: GoalProposed, replaced: list[str], message: StoredMessage | None) -> Goal:
+def _record(
+    context: Context,
+    proposal: GoalProposed,
+    replaced: list[str],
+    message: StoredMessage | None,
+    otherwise: Mapping[str, dict[str, Any]],
+) -> Goal:
     overseer, journal = context.overseer, context.journal
     with overseer.ledger.writing():
         if started := [id for id in replaced if goals.get(journal, id).phase == "started"]:
@@ -95,8 +114,9 @@ def _record(context: Context, proposal: GoalProposed, replaced: list[str], messa
         context.record(None, proposal := proposal.model_copy(update={"id": id, "question": question, "steps": steps}))
         choices: list[dict[str, Any]]
         choices = [{"kind": "calls", "calls": [{"action": "goal_start", "arguments": {"id": id}}]}, {"kind": "nothing"}]
-        text = question_text(overseer, proposal)
-        asked = QuestionAsked(id=question, asker=OVERSEER, text=text, options=["yes", "no"], choices=choices, about=id)
+        text, options = question_text(overseer, proposal), ["yes", "no", *otherwise]
+        choices += otherwise.values()
+        asked = QuestionAsked(id=question, asker=OVERSEER, text=text, options=options, choices=choices, about=id)
         context.record(None, asked.model_copy(update={"message": message}))
         return goals.get(journal, id)
 
@@ -111,15 +131,15 @@ def tell_of(overseer: Overseer, goal: Goal) -> None:
 
 
 @contextmanager
-def _naming(step: Step) -> Iterator[None]:
+def naming(step_name: str) -> Iterator[None]:
     """Turn a refusal of one step's terms into that of the whole plan."""
     try:
         yield
     except Refusal as refusal:
         if refusal.is_environment_error:
             raise
-        reason = refusal.reason.replace(" Nothing was sent.", "").replace(" Nothing was done.", "")
-        raise step_mistake(step.name, reason, refusal.code) from None
+        reason = refusal.finding.replace(" Nothing was sent.", "").replace(" Nothing was done.", "")
+        raise step_mistake(step_name, reason, refusal.code, refusal.command_hint) from None
 
 
 def _checked_requests(
@@ -135,9 +155,11 @@ def _checked_requests(
 
     requests = []
     for step in steps:
-        with _naming(step):
+        with naming(step.name):
             if not (agent := step.agent or default_agent):
-                raise Refusal("bad_plan", "it names no agent. Name one, or give --agent NICK for all such steps.")
+                raise Refusal(
+                    "bad_plan", "it names no agent.", command_hint="Name one, or give --agent NICK for all such steps."
+                )
             after = tuple(
                 name if name in names else started.get(name) or _outside(overseer, name) for name in step.after
             )
@@ -181,7 +203,7 @@ def _with_files(context: Context, step: Step, request: Deferred) -> Deferred:
     """Copy a step's files into its room now, so that what the owner approves can't change."""
     if not step.file:
         return request
-    with _naming(step):
+    with naming(step.name):
         if context.principal.role is not Role.OWNER or context.principal.via not in ON_HOST:
             raise Refusal("host_only", "file names a path, which only the owner may give, on the host.")
         given = {"agent": request.agent or request.room, "request": request.request, "files": step.file}

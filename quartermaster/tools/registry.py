@@ -25,6 +25,7 @@ _DECLARED_IN = {
     "close_assignment": ("close_assignment",),
     "assignments": ("assignments",),
     "brain": ("ask_owner", "note_agent", "doctor"),
+    "propose_plan": ("propose_plan",),
     "owner.stuck": ("skip", "drop"),
     "owner.assignments": ("accept", "cancel", "reassign"),
     "owner.redo": ("redo",),

@@ -12,7 +12,7 @@ from quartermaster.tools.principal import Principal
 Schema = dict[str, Any]
 
 # Rows that are rare, and whose keys explain themselves when they do come.
-_NEVER_EXPANDED = ("EdgeRow", "LooseWord", "Unreachable", "WaitingRow")
+_NEVER_EXPANDED = ("EdgeRow", "LooseWord", "Page", "RoomRow", "ThreadEntry", "Unreachable", "WaitingRow")
 # Keys of a row that matter to few, and explain themselves too.
 _UNLISTED_KEYS = RowLinks.__annotations__
 

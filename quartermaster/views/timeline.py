@@ -48,7 +48,7 @@ def describe_deferred(overseer: Overseer, id: str) -> dict[str, Any] | None:
     return None
 
 
-def timeline(overseer: Overseer, work: Assignment) -> list[dict[str, Any]]:
+def timeline(overseer: Overseer, work: Assignment, *, whole: bool = False) -> list[dict[str, Any]]:
     """List an assignment's events in order, with those of its questions and permission requests.
 
     While it is open, its agent's unattributed words since it opened are included. Call it inside a transaction.
@@ -65,7 +65,7 @@ def timeline(overseer: Overseer, work: Assignment) -> list[dict[str, Any]]:
         later = journal.home_events(kind, min(asked.values()) - 1)
         events += [event for event in later if getattr(event.data, "id", "") in asked]
     steered = {cited for event in events if isinstance(event.data, TurnRecorded) for cited in event.data.steered}
-    rows = [timeline_row(event) for event in sorted(events)]
+    rows = [timeline_row(event, whole=whole) for event in sorted(events)]
     return [
         row | {"what": f"{row['what']} (reached it mid-turn)"} if row["message"] in steered else row for row in rows
     ]

@@ -85,6 +85,8 @@ def _say(office, *texts):
             reply, *_ = [world.tell(text) for text in texts]
             rows = world.sql("SELECT kind, stream, data FROM events WHERE seq > ?", head)
     events = [(kind, id, json.loads(data)) for kind, id, data in rows]
+    held = {id for kind, id, _ in events if kind == "deferred"}  # A goal's first step is held, and asked at once.
+    events = [event for event in events if not (event[0] == "opened" and event[1] in held)]
     offered = [data["options"] for kind, _, data in events if kind == "question_asked"]
     return reply, sorted(filter(None, (_effect(*event) for event in events))), len(offered[0]) if offered else 0
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from coop_substrate.formats.names import NAME
 from quartermaster.desk.brains import phrases
 from quartermaster.desk.brains.intents import named_agents
-from quartermaster.desk.brains.time_clauses import later_start
+from quartermaster.desk.brains.time_clauses import later_start, repetition
 
 _SEARCHED_CHARS = 4_000
 _IS_DONE = (
@@ -58,6 +58,16 @@ def _as_a_sentence(rest: str, nicks: Collection[str], *, follows: bool) -> str:
     return f"@{said['nick']} {rest[said.start('first') :]}" if is_addressed else ""
 
 
+def _as_an_order(first: str, nicks: Collection[str]) -> str:
+    """Reword "ann writes the parser", which "then" follows, as a request. Any other words are returned as they are."""
+    said = re.match(rf"(?is)(?:first,? )?(?P<step>(?P<nick>{NAME}) (?P<verb>\w+s) .+)", first)
+    if not (said and said["nick"].lower() in nicks):
+        return first
+    verb = said["verb"].lower()
+    is_a_deed = verb != "has" and not phrases.VERBS.isdisjoint({verb[:-1], verb[:-2], f"{verb[:-3]}y"})
+    return f"ask {said['nick']} to {said['step']}" if is_a_deed else first
+
+
 def split_steps(text: str, nicks: Collection[str]) -> list[Step]:
     """Split a sentence wherever it turns to another agent or assignment. Most have just one step."""
     if (listed := _A_LIST.match(text[:400])) and len(text) <= 400:
@@ -72,7 +82,8 @@ def split_steps(text: str, nicks: Collection[str]) -> list[Step]:
     for join in _JOIN.finditer(text, 0, _SEARCHED_CHARS):
         if join.start() and (rest := _as_a_sentence(text[join.end() :], nicks, follows=bool(join["then"]))):
             (second, _), *others = split_steps(rest, nicks) if len(text) < _SEARCHED_CHARS else [Step(rest, False)]
-            return [Step(text[: join.start()], False), Step(second, bool(join["then"])), *others]
+            first = _as_an_order(text[: join.start()], nicks) if join["then"] else text[: join.start()]
+            return [Step(first, False), Step(second, bool(join["then"])), *others]
     return [Step(text, False)]
 
 
@@ -125,6 +136,11 @@ def forerunners(text: str) -> Forerunners | None:
     if _ASKS_INDIRECTLY.search(text[: match.start()][-20:] + " "):
         return None
     return Forerunners(match[0], match["ids"] or match["deed"] or f"{match['what']} {match['with'] or ''}".strip())
+
+
+def is_timed(sentence: str) -> bool:
+    """Return whether a request waits for other work, or repeats."""
+    return bool(forerunners(sentence) or repetition(sentence))
 
 
 def has_a_condition(request: str) -> bool:

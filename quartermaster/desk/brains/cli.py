@@ -73,6 +73,7 @@ def think_with_cli(overseer: Overseer, briefing: Briefing) -> str:
     stdout, stderr = clear_output(str(files))
     server = [*QM_PROGRAM, "mcp", "--home", str(overseer.home.path)]
     server += ["--desk-turn", f"{briefing.turn.citation} {briefing.turn.peer}".strip()]
+    server += ["--goal", briefing.turn.goal] if briefing.turn.goal else []
     program = cli_program(brain.command, brain.kind)
     try:
         process = Process(

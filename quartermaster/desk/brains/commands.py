@@ -5,7 +5,7 @@ from typing import Any
 
 from coop_substrate.formats.errors import Refusal
 from quartermaster.desk import slash_lines, summaries
-from quartermaster.desk.brains import clauses, finding, options, phrases, registry_words, time_clauses
+from quartermaster.desk.brains import clauses, finding, options, phrases, plans, registry_words, time_clauses
 from quartermaster.desk.brains.intents import Intent, parse_intent
 from quartermaster.desk.brains.options import call
 from quartermaster.desk.summaries import ShownVersions
@@ -55,7 +55,7 @@ def confirm_as_a_whole(overseer: Overseer, message: StoredMessage, sentence: str
     nicks = overseer.roster.agents
     if intent.kind in ("reply", "amend", "redo", "ask_back") and intent.id:
         return ""  # The rest of it is text for the agent.
-    first, *others = steps = clauses.split_steps(sentence, nicks)
+    first, *others = steps = clauses.split_steps(plans.with_reviewers_first(sentence), nicks)
     opening = parse_intent(first.text, nicks)
     is_a_step = opening.kind in _STEPS
     if others and is_a_step and not (opening.kind == "work" and not opening.agent):
@@ -69,7 +69,10 @@ def confirm_as_a_whole(overseer: Overseer, message: StoredMessage, sentence: str
             if intent.kind == "work" and intent.agent and not intent.aside
             else {}
         )
-        return options.confirm(overseer, message, calls, otherwise=whole)
+        if all(step["action"] == "delegate" for step in calls):
+            requests = [plans.Request(one["arguments"], step.follows) for one, step in zip(calls, steps, strict=True)]
+            return plans.propose(overseer, message, sentence, requests, whole)
+        return options.confirm(overseer, message, calls, otherwise=whole)  # A plan holds no commands.
     is_unclaimed = intent.kind in ("work", "remark") and not intent.agent
     if is_unclaimed and (spelled := registry_words.as_a_call(sentence, set(nicks))):
         return options.confirm(overseer, message, [spelled])

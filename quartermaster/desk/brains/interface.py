@@ -1,10 +1,9 @@
 """Choosing and running the brain that handles a message: the rules or a model, behind one protocol."""
 
-import re
 from typing import Protocol
 
 from coop_substrate.formats.errors import Refusal
-from coop_substrate.formats.names import DESK, OVERSEER, same
+from coop_substrate.formats.names import OVERSEER
 from coop_substrate.formats.text import excerpt, one_line, well_formed
 from quartermaster.desk.brains import turn_summary
 from quartermaster.desk.brains.rules import RulesBrain
@@ -15,6 +14,8 @@ from quartermaster.journal.events import StoredMessage
 from quartermaster.overseer import Overseer
 
 CUT_SHORT = "I was cut short, so anything not listed here was not done. Say it again if you still want it."
+ALL_ON_RECORD = "That is all that I put on record. Nothing else will happen by itself."
+NOTHING_ON_RECORD = "Nothing was sent or changed. Beyond the work already on record, nothing will happen by itself."
 
 
 class Brain(Protocol):
@@ -46,35 +47,56 @@ def by_model(overseer: Overseer, message: StoredMessage, turn: BrainTurn, began_
     """
     from quartermaster.desk.brains.model import think
 
-    kind = overseer.config.brain.kind
     try:
-        prose = excerpt(well_formed(think(overseer, message, turn, context)).strip(), 4_000)
+        prose = think(overseer, message, turn, context)
     except Refusal as refusal:
-        catch_up(overseer)
-        down = f"The {kind} brain did not finish: {one_line(refusal.reason, 300)}"
-        if turn.peer:
-            with overseer.ledger.writing():
-                _note_outage(overseer, down)
+        down = _failure(overseer, turn, refusal)
         if turn.peer or context or turn_summary.actions_since(overseer, turn, began_at):
             return [down, CUT_SHORT]
         return [f"{down} I went by my plain rules instead.", *by_rules(overseer, message, turn, began_at, context)]
+    return _closing_lines(overseer, prose, turn, began_at)
+
+
+def on_goal_news(overseer: Overseer, notice: str, turn: BrainTurn, began_at: int) -> list[str]:
+    """Run the model on a notice about a goal. Return the lines to add for the owner: none if it has nothing to add."""
+    from quartermaster.desk.brains.model import think_about_goal
+
+    try:
+        prose = think_about_goal(overseer, notice, turn)
+    except Refusal as refusal:
+        _failure(overseer, turn, refusal)
+        prose = ""
+    has_news = prose.strip() or turn_summary.actions_since(overseer, turn, began_at)
+    return _closing_lines(overseer, prose, turn, began_at) if has_news else []
+
+
+def _closing_lines(overseer: Overseer, prose: str, turn: BrainTurn, began_at: int) -> list[str]:
+    """Return the model's text, if it may be shown, and then that only what is on record will happen.
+
+    That is said whatever the model wrote, so no promise of its own is the reply's last word.
+    """
     catch_up(overseer)
     done = turn_summary.actions_since(overseer, turn, began_at)
+    prose = excerpt(well_formed(prose).strip(), 4_000)
     if not turn_summary.agrees_with_journal(overseer, prose, done):
-        return [
-            "" if done else "Nothing was sent or changed.",
-            "The model's own account did not match the journal, so I left it out.",
-        ]
-    if not same(message.room, DESK):  # Agents read here, and must not take the model's words for a line to them.
-        prose = re.sub(r"@(?=\w)|\[(?=\w-\d+\])|(?<=\d)\]", "", prose)
-    return [f"The model says: {prose}" if prose else "", "" if done else "(Nothing was sent or changed.)"]
+        said = ["The model's own account did not match the journal, so I left it out."]
+        return [*said, ALL_ON_RECORD] if done else [NOTHING_ON_RECORD, *said]
+    said = [f"The model says: {turn_summary.for_its_room(prose, turn)}"] if prose else []
+    return [*said, ALL_ON_RECORD if done else NOTHING_ON_RECORD]
+
+
+def _failure(overseer: Overseer, turn: BrainTurn, refusal: Refusal) -> str:
+    """Word a model's failure. Record it too, if the owner is not waiting for a reply."""
+    catch_up(overseer)
+    down = f"The {overseer.config.brain.kind} brain did not finish: {one_line(refusal.reason, 300)}"
+    if turn.peer or turn.goal:
+        with overseer.ledger.writing():
+            _note_outage(overseer, down)
+    return down
 
 
 def _note_outage(overseer: Overseer, text: str) -> None:
-    """Record a model failure for the owner to be told of, at most once a day.
-
-    This is for failures on an agent's message, where nobody is waiting for a reply that could report it.
-    """
+    """Record a model failure for the owner to be told of, at most once a day."""
     last = overseer.journal.latest(events.BrainFailed)
     if not last or last.at[:10] != overseer.now().isoformat()[:10]:
         overseer.ledger.record(None, OVERSEER, events.BrainFailed(text=text))

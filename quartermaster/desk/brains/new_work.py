@@ -1,13 +1,12 @@
 """Decide what to do with a sentence that may be a request: send it, or show the owner what would be sent."""
 
 import re
-from collections import Counter
 from dataclasses import replace
 
 from coop_substrate.formats.names import same
 from coop_substrate.formats.text import one_line
 from coop_substrate.roster.members import Member, Roster
-from quartermaster.desk.brains import clauses, finding, options, phrases, time_clauses
+from quartermaster.desk.brains import clauses, earlier_work, finding, options, phrases, time_clauses
 from quartermaster.desk.brains.intents import Intent, named_agents
 from quartermaster.desk.brains.options import NOTHING, call, quoted
 from quartermaster.fold import Assignment
@@ -18,8 +17,6 @@ from quartermaster.ledger.rows import question_with_options
 from quartermaster.overseer import Overseer
 
 _MOST_AMENDMENTS = 4
-_MOST_CLOSED = 20
-_SAME_WORK_WORDS = 2
 _A_SHORT_ANSWER = 4  # Words.
 
 
@@ -52,13 +49,19 @@ class Request:
         if meant := self._agent_meant_instead():
             calls = [call("delegate", agent=meant, request=self._sentence, due=intent.due)]
             return options.confirm(self._overseer, self._message, calls, why="That may be a correction.")
-        if changed := self._work_it_may_change():
+        if changed := earlier_work.it_may_change(
+            self._overseer, self._sentence, intent, self._open, bool(self._blocked)
+        ):
             return self._offer_amendments(changed)
         if intent.kind == "negation":
             return 'Nothing was sent. To withdraw work say "cancel ID"; to change it, "amend ID: ...".'
         nicks = [intent.agent] if intent.agent else [member.nick for member in agents_owning(roster, intent.text)]
         may_answer = self._blocked if intent.kind == "remark" or (intent.agent and intent.verb != "ask") else []
-        if intent.kind == "work" and len(nicks) == 1 and (intent.due or self._is_timed() or not may_answer):
+        if (
+            intent.kind == "work"
+            and len(nicks) == 1
+            and (intent.due or clauses.is_timed(self._sentence) or not may_answer)
+        ):
             return self.give_to(nicks[0])
         return self._offer_agents(nicks or named_agents(intent.text, roster.agents), may_answer)
 
@@ -90,66 +93,11 @@ class Request:
     def _order(self, nick: str) -> Intent:
         return Intent("delegate", nick, text=self._whole_request(), due=self._intent.due, doubt=self._intent.doubt)
 
-    def _is_timed(self) -> bool:
-        return bool(clauses.forerunners(self._sentence) or time_clauses.repetition(self._sentence))
-
     def _routed(self, nick: str) -> Intent:
         """Return the option that gives the request to an agent. A wait or a repetition in it is then confirmed."""
-        is_timed = self._is_timed()
-        return (
-            replace(self._intent, kind="routed", agent=nick, sentence=self._sentence) if is_timed else self._order(nick)
-        )
-
-    def _work_it_may_change(self) -> list[Assignment]:
-        """List the work that the sentence may be an amendment to, the likeliest first."""
-        intent, overseer, waits_for = self._intent, self._overseer, clauses.forerunners(self._sentence)
-        rest = self._sentence.replace(waits_for.clause, " ") if waits_for else self._sentence
-        ids = list(dict.fromkeys(phrases.ASSIGNMENT_ID.findall(rest[:4_000].lower())))
-        with overseer.ledger.reading():
-            replied_to = overseer.ledger.find(intent.id)
-            # Closed work counts only if no agent is named: "@rev check a-3" is new work.
-            mentioned = self._open if intent.agent else list(filter(None, map(overseer.ledger.find, ids)))
-        if named := [replied_to] if replied_to else [work for work in mentioned if work.id in ids]:
-            return named
-        matching = finding.by_words(overseer, intent.text, intent.agent, finding.is_open).assignments
-        if intent.agent and phrases.STOPS_SOMETHING.match(intent.text) and matching:
-            return matching
-        if intent.kind == "negation" and not intent.agent:
-            return matching
-        may_be_new = self._is_timed() or (
-            intent.verb == "ask" and self._blocked and not phrases.AGAIN.search(intent.text[:400])
-        )
-        if not may_be_new and (same_work := self._same_work()):
-            return same_work
-        leans = clauses.leans_on_earlier_work(intent.text) and not intent.aside
-        adds = (intent.agent and intent.kind != "work") or leans or clauses.is_a_correction(self._sentence)
-        return (matching or self._open[::-1]) if adds else []
-
-    def _same_work(self) -> list[Assignment]:
-        """List the work that a request seems to be about, since it repeats that work's words.
-
-        Finished work counts only if the request asks for something again.
-        """
-        overseer, agent, text = self._overseer, self._intent.agent, self._intent.text
-        again = phrases.AGAIN.search(text[:400])
-        with overseer.ledger.reading():
-            closed = overseer.ledger.closed(agent=agent or None).load(_MOST_CLOSED) if again else []
-        candidates = [
-            *self._open[::-1],
-            *(work for work in closed if work.closed and work.closed.outcome != "cancelled"),
-        ]
-        asked = (
-            work.hold.texts if work.hold and work.phase == "blocked" and self._intent.verb != "ask" else []
-            for work in candidates
-        )
-        with TextIndex.of(
-            " ".join([work.terms.request[:400], *texts]) for work, texts in zip(candidates, asked, strict=True)
-        ) as index:
-            shared = Counter(at for word in clauses.naming_words(text, ()) for at in index.containing(word))
-        same_work = [
-            candidates[at] for at, count in shared.most_common() if count >= (1 if again else _SAME_WORK_WORDS)
-        ]
-        return same_work or (candidates[len(self._open) :][:1] if agent else [])
+        if clauses.is_timed(self._sentence):
+            return replace(self._intent, kind="routed", agent=nick, sentence=self._sentence)
+        return self._order(nick)
 
     def _offer_amendments(self, changed: list[Assignment]) -> str:
         intent, text, choices = self._intent, self._whole_request(), {}

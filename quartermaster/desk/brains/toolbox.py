@@ -11,6 +11,7 @@ from coop_substrate.formats.errors import Refusal, refusal_for
 from coop_substrate.formats.names import listed, same
 from coop_substrate.protocol.grammar import names_id
 from quartermaster.desk.brains.intents import asks_to_cancel
+from quartermaster.desk.brains.refusals import for_a_model
 from quartermaster.desk.owner_view import OwnerView
 from quartermaster.ingest.catch_up import catch_up
 from quartermaster.ledger import citation_rules, questions, versions
@@ -22,15 +23,19 @@ from quartermaster.tools.action import Action, Context
 from quartermaster.tools.citations import resolve_citation
 from quartermaster.tools.principal import MCP_CLIENT, Principal, Role
 
-ROWS_FOR_A_MODEL = 50
+_ASKING = ("ask_owner", "propose_plan")
 
 
 @dataclass(frozen=True)
 class BrainTurn:
-    """The message that a brain is handling. `peer` is the agent that wrote it, or empty if the owner did."""
+    """The message that a brain is handling. `peer` is the agent that wrote it, or empty if the owner did.
+
+    A turn that news of a goal began has that `goal`, and no message: its `citation` only tells it from other turns.
+    """
 
     citation: str
     peer: str = ""
+    goal: str = ""
     shown: dict[str, str] = field(default_factory=dict)  # The version of each item that the reply will show, by id.
     did: list[str] = field(default_factory=list)  # What was done in the owner's own name.
 
@@ -46,7 +51,8 @@ class BrainTurn:
 
     def principal(self, kind: str) -> Principal:
         """Return the caller that a model of this kind is, during this turn."""
-        return Principal(Role.BRAIN_FOR_AGENT if self.peer else Role.BRAIN, name=kind)
+        role = Role.BRAIN_FOR_GOAL if self.goal else Role.BRAIN_FOR_AGENT if self.peer else Role.BRAIN
+        return Principal(role, name=kind)
 
 
 class Toolbox:
@@ -81,7 +87,7 @@ class Toolbox:
             self._overseer.refresh()
             return self.run(name, given)
         except (Refusal, OSError) as error:
-            return refusal_for(error).as_result()
+            return for_a_model(refusal_for(error), self.tools)
 
     def run(self, name: str, given: Mapping[str, Any]) -> dict[str, Any]:
         """Validate the arguments and run a tool within the limits. Raises Refusal."""
@@ -93,13 +99,11 @@ class Toolbox:
             raise Refusal(
                 "unknown_tool", f'There is no tool "{name[:40]}" in this turn. There are: {listed(self.tools)}.'
             )
-        given = dict(given)
-        if name == "assignments" and given.get("limit") is None:
-            given["limit"] = ROWS_FOR_A_MODEL
         tool, arguments = registry.prepare(self.principal, name, given)
         if self._turn:
             arguments = self._within_turn(self._turn, name, arguments)
         result: dict[str, Any] = registry.run(Context(self._overseer, self.principal), tool, arguments)
+        self._has_asked |= name in _ASKING
         return result
 
     def _within_turn(self, turn: BrainTurn, name: str, arguments: Any) -> Any:
@@ -118,10 +122,8 @@ class Toolbox:
             return arguments.model_copy(update={"key": turn.follow_up_key(), "if_version": version})
         if name in ("heard", "close_assignment"):
             self._check_citation(turn, arguments.id, arguments.message, getattr(arguments, "outcome", None))
-        if name == "ask_owner":
-            if self._has_asked:
-                raise Refusal("too_many_steps", "One question a turn.")
-            self._has_asked = True
+        if name in _ASKING and self._has_asked:  # The owner's "yes" must have just one meaning.
+            raise Refusal("too_many_steps", "One question or plan a turn.")
         return arguments
 
     def _version_seen(self, turn: BrainTurn, follow_up: Any) -> str | None:

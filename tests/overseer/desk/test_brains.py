@@ -4,29 +4,9 @@ import shutil
 import time
 
 import pytest
-from support.scripted_model import Call, Failure, ScriptedModel
+from support.api_brain import KEY, scripted_model, tool, use_api  # noqa: F401
+from support.scripted_model import Failure
 from support.world import eventually
-
-KEY = "sk-made-up-for-tests"
-
-
-@pytest.fixture
-def model():
-    scripted = ScriptedModel()
-    yield scripted
-    scripted.close()
-
-
-def use_api(world, model, provider="openai-chat", **settings):
-    (world.path / "key").write_text(KEY + "\n")
-    url = model.url if provider == "anthropic" else model.url + "/v1"
-    world.configure_table(
-        "brain", kind="api", model=f"{provider}:scripted", base_url=url, api_key="file:key", **settings
-    )
-
-
-def tool(name, **arguments):
-    return Call(name, arguments)
 
 
 @pytest.mark.parametrize("provider", ["anthropic", "openai", "openai-chat"])
@@ -36,7 +16,8 @@ def test_each_client_drives_delegate_reply_and_close(world, model, provider):
     model.steps[:] = [tool("delegate", agent="bee", request="file the receipts"), "Anything else?"]
     assert (
         world.tell("get the receipts filed")
-        == 'Asked bee: "file the receipts" (a-1, bee:1).\nThe model says: Anything else?'
+        == 'Asked bee: "file the receipts" (a-1, bee:1).\nThe model says: Anything else?\n'
+        "That is all that I put on record. Nothing else will happen by itself."
     )
     model.steps[:] = [tool("close_assignment", id="a-1", message=world.say("bee", "All 14 are filed.")), "Closed."]
     assert "taken as done by quartermaster/api" in world.qm.tick()["told"][0]["text"]

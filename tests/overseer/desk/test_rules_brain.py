@@ -40,13 +40,6 @@ def asked(world):
         ("ask ops to redo a-1", [("ops", "ask ops to redo a-1")]),
         ("@ops a-1, see why it is stuck", [("ops", "@ops a-1, see why it is stuck")]),
         ("ask ops to deploy at 5pm", [("ops", "deploy at 5pm")]),
-        ("ask ann to add X and bob to add Y", [("ann", "add X"), ("bob", "add Y")]),
-        ("ask ann and bob to read the spec", [("ann", "read the spec"), ("bob", "read the spec")]),
-        ("get bob to write it, then have ops review it", [("bob", "write it"), ("ops", "review it", "a-2")]),
-        (
-            "@bob draft the post. After that ann should edit it, then @ops publish it",
-            [("bob", "draft the post"), ("ann", "edit it", "a-2"), ("ops", "publish it", "a-3")],
-        ),
         ("@bob back up the table then drop it", [("bob", "back up the table then drop it")]),
         ("@bob review the patch that ann wrote", [("bob", "review the patch that ann wrote")]),
         ("actually, ask bob to book the hall instead", [("bob", "book the hall instead")]),

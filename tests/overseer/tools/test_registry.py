@@ -12,7 +12,7 @@ from typing_extensions import is_typeddict
 from coop_substrate.formats.errors import Refusal
 from quartermaster.tools import registry
 from quartermaster.tools.action import Context
-from quartermaster.tools.principal import AUDITOR, MCP_CLIENT, OWNER, SCRIPT, Principal, Role, Via
+from quartermaster.tools.principal import AUDITOR, MCP_CLIENT, OWNER, RULES, SCRIPT, Principal, Role, Via
 from quartermaster.tools.schemas import input_schema
 
 READS = ["fleet", "assignments", "goal_show", "goal_list", "digest"]
@@ -45,7 +45,8 @@ def test_the_manual_lists_each_of_the_owners_actions(name):
     [
         (MCP_CLIENT, SIX),
         (SCRIPT, [*SIX, "tick"]),
-        (BRAIN, [*SIX, "ask_owner", "note_agent", "doctor"]),
+        (BRAIN, [*SIX, "ask_owner", "note_agent", "doctor", "propose_plan"]),
+        (Principal(Role.BRAIN_FOR_GOAL), ["fleet", "assignments", "ask_owner", "propose_plan"]),
         (Principal(Role.BRAIN_FOR_AGENT), ["fleet", "heard", "close_assignment", "assignments", "ask_owner"]),
         (Principal(Role.RULES), [*SIX, "accept"]),
         (AUDITOR, READS),
@@ -70,9 +71,12 @@ def test_only_the_owner_gives_the_owners_terms(world, principal, name):
     assert f'"{name}"' not in json.dumps(input_schema(registry.find("delegate"), principal))
 
 
-def test_a_brain_cannot_hold_a_request(world):
-    refused = refusal(world, BRAIN, "delegate", agent="bee", request="x", after=world.ask())
-    assert refused.reason.startswith("after: extra inputs are not permitted.")
+@pytest.mark.parametrize("principal", [MCP_CLIENT, BRAIN, SCRIPT, RULES], ids=lambda principal: principal.role.value)
+def test_whoever_may_delegate_may_give_the_order_a_priority_and_a_reviewer(world, principal):
+    world.add("rev")
+    terms = {"after": world.ask(), "priority": "high", "reviewer": "rev"}
+    row = registry.call(Context(world.overseer, principal), "delegate", {"agent": "bee", "request": "x", **terms})
+    assert {name: row[name] for name in terms} == terms
 
 
 def test_a_misspelling_is_not_corrected_to_a_hidden_argument(world):
