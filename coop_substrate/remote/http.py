@@ -147,7 +147,7 @@ class HttpClient:
         status = response.status_code
         said = f"{status} {self._redacted(body.get('error') or response.reason_phrase, token)}"
         retry_after = _retry_after(response.headers.get("Retry-After", ""), body)
-        details = {} if retry_after is None else {"retry_after_seconds": retry_after}
+        details: dict[str, Any] = {} if retry_after is None else {"retry_after_seconds": retry_after}
         if status == 429:
             return Refusal("rate_limited", f"{self._where} is limiting this account's rate.", **details)
         if status == 401 and token:

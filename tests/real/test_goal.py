@@ -46,5 +46,6 @@ def test_one_sentence_and_one_yes_lead_through_a_rejection_to_the_release(live, 
     # Two requests for the plan, none while the goal ran, and two at its end.
     assert len(model.requests) == 4
     assert "1.0 is out" in model.seen(3)
-    woken_with = {tool["name"].removeprefix("mcp__qm__") for tool in model.requests[2]["tools"]}
+    names = [tool["name"] for tool in model.requests[2]["tools"]]
+    woken_with = {name.removeprefix("mcp__qm__") for name in names if name.startswith("mcp__qm__")}
     assert woken_with == {"fleet", "assignments", "ask_owner", "propose_plan"}

@@ -41,7 +41,7 @@ def _steps(overseer: Overseer, requests: list[Request]) -> tuple[Step, ...]:
             steps[-1] = steps[-1].model_copy(update={"reviewer": request["agent"]})
         else:
             after = [name for id in request.get("after", ()) for name in (before if id == PREVIOUS_STEP else [id])]
-            steps.append(Step(**request | {"name": f"step {len(steps) + 1}", "after": after}))
+            steps.append(Step.model_validate(request | {"name": f"step {len(steps) + 1}", "after": after}))
     return tuple(steps)
 
 
