@@ -152,7 +152,7 @@ class HttpClient:
             return Refusal("rate_limited", f"{self._where} is limiting this account's rate.", **details)
         if status == 401 and token:
             fix = self._account.token_advice()
-            return Refusal("token_refused", f"{self._where} refused the token ({said}). {fix}")
+            return Refusal("token_refused", f"{self._where} refused the token ({said}).", command_hint=fix)
         # A proxy answers so while the homeserver behind it is down. Taking that for a refusal would drop a post.
         error_key = SERVICES[self._account.service].error_key
         is_from_proxy = error_key and error_key not in body and (status == 404 or status < 400)

@@ -38,6 +38,12 @@ def test_a_decision_wakes_the_brain_once(running, model, word):
     assert ["compiler" in model.seen(index) for index in range(len(model.requests))] == [True]
 
 
+def test_a_last_step_that_fails_wakes_the_brain_once(running, model):
+    finish(running, "a-1"), finish(running, "a-2", "failed: no compiler")
+    running.tick_through(3)
+    assert len(model.requests) == 1
+
+
 def test_work_outside_a_goal_wakes_nothing(running, model):
     finish(running, running.ask(), "blocked: which year?")
     assert model.requests == []

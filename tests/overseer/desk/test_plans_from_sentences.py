@@ -89,6 +89,11 @@ class TestRules:
         office.tell("get ann to add X, then ops deploy it")
         assert '"q-1 yes"' in office.tell("get ann to add X, then ops deploy it")
 
+    def test_the_same_sentence_after_its_goal_is_done_is_a_new_goal(self, office):
+        office.tell("get ann to add X, then ops deploy it"), office.tell("yes")
+        finish(office, "a-1", agent="ann"), finish(office, "a-2", agent="ops")
+        assert "Start g-2?" in office.tell("get ann to add X, then ops deploy it")
+
     def test_steps_that_an_earlier_release_offered_can_still_be_taken(self, office):
         calls = [
             {"action": "delegate", "arguments": {"agent": "ann", "request": "add X"}},
