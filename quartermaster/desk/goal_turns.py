@@ -1,9 +1,11 @@
 """Wake a model brain once when a goal needs a decision or ends. In that turn it can only read and propose.
 
-The news is the notices that the owner has had, so whatever is told once wakes the brain once.
+It looks only at goals that the owner has had a new notice about, so a goal that goes well costs nothing.
 """
 
+import json
 from datetime import timedelta
+from typing import NamedTuple
 
 from coop_substrate.formats.names import OVERSEER
 from coop_substrate.formats.times import iso
@@ -14,7 +16,15 @@ from quartermaster.overseer import Overseer
 
 STALE_AFTER = timedelta(days=1)  # Or a change from the rules to a model would wake it for every goal there has been.
 _SEEN_THROUGH = "goal_news_through"
+_WOKEN_FOR = "goal_woken_for"
 _TURN = "goal_turn"
+_FOR_THE_OWNER_ALONE = ("question", "permission")
+
+
+class _News(NamedTuple):
+    goal: str
+    notice: Event  # The latest about it.
+    matters: list[str]  # The keys of its inbox items, or of its end.
 
 
 def may_have_news(overseer: Overseer) -> bool:
@@ -31,26 +41,35 @@ def take_next(overseer: Overseer) -> bool:
             return False
         head, news = journal.head().seq, _oldest_news(overseer)
     if news:
-        _wake(overseer, *news)
+        _wake(overseer, news.goal, news.notice)
     with journal.writing():
-        journal.set_mark(_SEEN_THROUGH, news[1].seq if news else head)
+        journal.set_mark(_SEEN_THROUGH, news.notice.seq if news else head)
+        if news:
+            journal.set_mark(f"{_WOKEN_FOR} {news.goal}", json.dumps(news.matters))
     return news is not None
 
 
-def _oldest_news(overseer: Overseer) -> tuple[str, Event] | None:
-    """Return a goal's id and its latest notice, which stands for its earlier ones. None if none still holds."""
+def _oldest_news(overseer: Overseer) -> _News | None:
+    """Find a goal that the owner has had a notice about, and that has a matter which the brain was not woken for."""
     journal, latest = overseer.journal, {}
     for event in desk_queries.notices_after(journal, int(journal.mark(_SEEN_THROUGH) or 0)):
         told = event.data
         if isinstance(told, OwnerTold) and event.at >= iso(overseer.now() - STALE_AFTER):
-            if told.about == "goal":
-                latest[told.key.partition(" ")[0]] = event
-            elif told.need and (id := goals.id_of_work(journal, event.stream or "")):
+            if (
+                id := told.key.partition(" ")[0]
+                if told.about == "goal"
+                else goals.id_of_work(journal, event.stream or "")
+            ):
                 latest[id] = event
     needs = goal_status.needs_by_goal(overseer) if latest else {}
-    for id, event in sorted(latest.items(), key=lambda item: item[1].seq):
-        if goal_status.state_of(overseer.ledger, goals.get(journal, id), needs) != "running":
-            return id, event
+    for id, notice in sorted(latest.items(), key=lambda item: item[1].seq):
+        goal = goals.get(journal, id)
+        if goal_status.state_of(overseer.ledger, goal, needs) in ("done", "cancelled"):
+            matters = [goal.told] if goal.told else []  # The key of the notice of its end.
+        else:
+            matters = [need.key for need in needs.get(id, ()) if need.kind not in _FOR_THE_OWNER_ALONE]
+        if set(matters) - set(json.loads(journal.mark(f"{_WOKEN_FOR} {id}") or "[]")):
+            return _News(id, notice, matters)
     return None
 
 

@@ -44,6 +44,13 @@ def test_a_last_step_that_fails_wakes_the_brain_once(running, model):
     assert len(model.requests) == 1
 
 
+def test_each_new_matter_wakes_it_once(running, model):
+    finish(running, "a-1", "failed: no compiler")
+    finish(running, running.qm.as_owner("redo", id="a-1")["id"], "blocked: which compiler?")
+    running.tick_through(3)
+    assert len(model.requests) == 2
+
+
 def test_work_outside_a_goal_wakes_nothing(running, model):
     finish(running, running.ask(), "blocked: which year?")
     assert model.requests == []
