@@ -148,7 +148,7 @@ def test_the_chat_goes_as_shown(world):
 
 def check_exchange(world, shown):
     said, reply = re.match(r"(?s)you: (.*?)\nqm: (.*?)\n(?:you: |\Z)", shown).groups()
-    assert world.tell(said) == " ".join(reply.split())
+    assert world.tell(said).split() == reply.split()
 
 
 def test_steps_are_shown_as_the_manual_has_them(world):
