@@ -6,7 +6,7 @@ wake the agent, and which of its words must be said again because a room has los
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from coop_substrate.formats.errors import Refusal
 from coop_substrate.formats.names import OVERSEER, same
@@ -53,6 +53,7 @@ from coop_substrate.roster.delegation_rules import check_helper
 from coop_substrate.routing.rooms import RoutedRooms
 from coop_substrate.system import clock
 
+_TIME_TO_CROSS = timedelta(minutes=1)
 _DONE = ("done", *VERDICTS)
 _WITHDRAWN = ("cancel", "closed", HINTED)
 # A request that is restated in one of these states starts no work.
@@ -201,6 +202,16 @@ class ThreadTracker:
         self._store.set_terms(head.tag, head.terms._replace(delegations=keys))
         self._store.set_latest_change(head.tag, message.nonce or "")
 
+    def _forget_lost_delegations(self, chase: Message, head: ThreadHead) -> None:
+        """Stop waiting for children, unless this chase may have crossed a delegation.
+
+        Work that waits is never chased, so the room has lost those lines before the overseer read them.
+        """
+        lines = [line for thread in self._store.threads([head.tag]) for line in thread.lines]
+        asked_at = [datetime.fromisoformat(line.at) for line in lines if line.verb == Verb.DELEGATE]
+        if all(_time_of(chase) - at > _TIME_TO_CROSS for at in asked_at):
+            self._store.set_terms(head.tag, head.terms._replace(delegations=()))
+
     def _state_after(self, head: ThreadHead, role: Role, message: Message) -> State | Disregard:
         said, state = message.said, head.state
         if state is State.PAUSED and (thread := self._store.thread(head.tag)) and (until := thread.paused_until()):
@@ -226,6 +237,8 @@ class ThreadTracker:
         if isinstance(following, Disregard):
             store.keep(message, head.tag, TAKEN)
             return
+        if verb == "chase" and head.terms.delegations:
+            self._forget_lost_delegations(message, head)
         if verb == CHILD:
             self._take_child_report(message, head)
             return

@@ -109,6 +109,19 @@ class TestWaiting:
         delegate(home), delegate(home, to="cat"), finish(home, "a-2", agent="ant")
         assert home.row()["standing"] == "waits for a-3 (cat)"
 
+    def test_a_delegation_that_the_room_lost_unread_is_waited_for_only_until_a_chase(self, home):
+        with rewound_afterwards(home, "bee"):
+            home.say("bee", Delegation("a-1", "ant", "count").line()), waking(home)
+        assert home.tick_through(6) == [(6, "chased")]
+        with runners_inbox(home, "bee") as inbox:
+            assert not inbox.head("a-1").waits_for_children()
+
+    def test_a_chase_that_crosses_a_delegation_does_not_end_the_wait(self, home):
+        home.say("bee", Delegation("a-1", "ant", "count").line())
+        home.say("quartermaster", "@bee [a-1] chase: any news?", "bee")
+        with runners_inbox(home, "bee") as inbox:
+            assert inbox.head("a-1").waits_for_children()
+
     def test_waiting_costs_nothing(self, family):
         before = family.footprint()
         family.tick_through(3)
