@@ -29,7 +29,7 @@ def delegate(arguments: Namespace) -> None:
         delegation = Delegation(parent.tag, arguments.agent.strip().removeprefix("@"), request)
         _check(rooms, nick, parent, delegation)
     except Refusal as refusal:
-        raise Refusal(refusal.code, f"{refusal.reason} Nothing was sent.", **refusal.details) from None
+        raise refusal.adding("Nothing was sent.") from None
     folder = own_room(root, nick, parent.room)
     line = post_or_queue(root, folder, nick, delegation.line())
     confirm(

@@ -77,7 +77,7 @@ def _open(overseer: Overseer, parent: Assignment, delegated: Delegated, result: 
     except Refusal as refusal:
         if refusal.code.startswith("journal_") or refusal.code in _PASSING:
             raise
-        _report(overseer, parent, delegated, f"{one_line(delegated.to, 60)} was not asked. {refusal.reason}")
+        _report(overseer, parent, delegated, f"{one_line(delegated.to, 60)} was not asked. {refusal.finding}")
 
 
 def _terms(overseer: Overseer, parent: Assignment, delegated: Delegated) -> Terms:
