@@ -33,7 +33,7 @@ class Refusal(Exception):
 
     def adding(self, outcome: str) -> "Refusal":
         """Return this refusal with a sentence on its outcome, such as "Nothing was sent.", before any command."""
-        return Refusal(self.code, f"{self.finding} {outcome}", command_hint=self.command_hint)
+        return Refusal(self.code, f"{self.finding} {outcome}", command_hint=self.command_hint, **self.details)
 
     @property
     def is_environment_error(self) -> bool:

@@ -167,7 +167,9 @@ def load_accounts(root: Root, *, as_written: bool = False) -> dict[str, Account]
 def load_account(root: Root, service: str) -> Account:
     if account := load_accounts(root).get(service):
         return account
-    raise Refusal("bad_config", f"{root.remotes} has no [{service}]. See `qm remote add {service} --help`.")
+    raise Refusal(
+        "bad_config", f"{root.remotes} has no [{service}].", command_hint=f"See `qm remote add {service} --help`."
+    )
 
 
 def remote_address(root: Root, nick: str) -> str:
