@@ -4,7 +4,7 @@ import re
 
 from coop_substrate.formats.errors import Refusal
 from coop_substrate.protocol.grammar import ParsedLine
-from quartermaster.ingest.outcome import PendingEvent, clamp_time
+from quartermaster.ingest.outcome import PendingEvent, cancelled_on
 from quartermaster.journal import events
 from quartermaster.journal.events import StoredMessage
 from quartermaster.ledger import goals
@@ -51,9 +51,7 @@ def closes_for(ledger: LedgerReader, goal: Goal, message: StoredMessage) -> list
     found = []
     for id in goals.unfinished_work(ledger.journal, goal):
         if work := ledger.find(id):
-            cited = clamp_time(message, work.terms.message.at)
-            closed = events.Closed(message=cited, outcome="cancelled", judged_by=message.nick)
-            found.append(PendingEvent(id, message.nick, closed))
+            found.append(cancelled_on(message, work))
         elif not ledger.is_pending(id):
             found.append(PendingEvent(id, message.nick, events.Dropped(message=message)))
     for id in goals.done_work(ledger.journal, goal):

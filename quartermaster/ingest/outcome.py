@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 from coop_substrate.formats.names import OVERSEER
 from coop_substrate.formats.text import excerpt
-from quartermaster.journal.events import Disregarded, Payload, StoredMessage
+from quartermaster.fold import Assignment
+from quartermaster.journal.events import Closed, Disregarded, Payload, StoredMessage
 
 
 class PendingEvent(NamedTuple):
@@ -61,6 +62,14 @@ def clamp_time(message: StoredMessage, earliest: str) -> StoredMessage:
     """Clamp a message's time: an agent's clock can't date its word before the request, nor after we saw it."""
     at = min(max(message.at, earliest), message.seen_at)
     return message if at == message.at else message.model_copy(update={"at": at})
+
+
+def cancelled_on(order: StoredMessage, work: Assignment, summary: str | None = None) -> PendingEvent:
+    """Build the event that closes open work as cancelled, on a line of the owner's."""
+    cited = clamp_time(order, work.terms.message.at)
+    return PendingEvent(
+        work.id, order.nick, Closed(message=cited, outcome="cancelled", judged_by=order.nick, summary=summary)
+    )
 
 
 def disregard(stream: str | None, message: StoredMessage, why: str, *, restate: bool = False) -> PendingEvent:

@@ -14,8 +14,8 @@ from contextlib import suppress
 from coop_substrate.formats.errors import Refusal
 from coop_substrate.formats.names import NAME, same
 from coop_substrate.protocol.grammar import TAG, VERDICTS, ParsedLine
-from quartermaster.ingest.outcome import PendingEvent, clamp_time, disregard
-from quartermaster.journal.events import Closed, ReviewerSet, Ruled, StoredMessage
+from quartermaster.ingest.outcome import PendingEvent, cancelled_on, disregard
+from quartermaster.journal.events import ReviewerSet, Ruled, StoredMessage
 from quartermaster.ledger import citation_rules
 from quartermaster.ledger.snapshot import Snapshot
 
@@ -45,7 +45,4 @@ def interpret(snapshot: Snapshot, message: StoredMessage, said: ParsedLine) -> I
         with suppress(Refusal):  # It has just ended by itself.
             pointless = ledger.get_open(cancels)
             citation_rules.check_close(pointless, message, "cancelled", owner)
-            cited = clamp_time(message, pointless.terms.message.at)
-            yield PendingEvent(
-                cancels, message.nick, Closed(message=cited, outcome="cancelled", judged_by=message.nick)
-            )
+            yield cancelled_on(message, pointless)

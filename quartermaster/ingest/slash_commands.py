@@ -9,7 +9,7 @@ from coop_substrate.formats.names import OVERSEER, POSTMAN, same
 from coop_substrate.protocol import delegation, slash_commands
 from coop_substrate.protocol.grammar import ParsedLine
 from quartermaster.ingest import child_lines, permission_lines, turn_summaries
-from quartermaster.ingest.outcome import PendingEvent, clamp_time, disregard
+from quartermaster.ingest.outcome import PendingEvent, cancelled_on, disregard
 from quartermaster.journal import events
 from quartermaster.journal.events import Payload, StoredMessage
 from quartermaster.karma import interface as karma
@@ -42,9 +42,7 @@ def owner_command(snapshot: Snapshot, message: StoredMessage, said: ParsedLine) 
         if said.command == "cancel":
             assignment = ledger.get_open(id)
             citation_rules.check_close(assignment, message, "cancelled", snapshot.roster.owner)
-            cited = clamp_time(message, assignment.terms.message.at)
-            closed = events.Closed(message=cited, outcome="cancelled", judged_by=message.nick, summary=text or None)
-            return PendingEvent(assignment.id, message.nick, closed)
+            return cancelled_on(message, assignment, text or None)
         if said.command == "reassign":
             assignment, to = ledger.get_open(id), snapshot.roster.agent(text.strip().removeprefix("@")).nick
             if not same(assignment.agent, to):  # After a restored backup, the new request may have been read first.

@@ -12,6 +12,7 @@ from quartermaster.fold import Assignment
 from quartermaster.journal.events import StoredMessage
 from quartermaster.journal.review_projections import order_nonce
 from quartermaster.ledger.assignments import LedgerReader
+from quartermaster.ledger.steps import NextStep
 
 MOST_ROUNDS = 3  # Of review, before the owner is asked.
 
@@ -35,6 +36,7 @@ class Stage(StrEnum):
 
 PASSED = (Stage.ACCEPTED, Stage.SKIPPED)
 STUCK = (Stage.FAILED, Stage.DECLINED, Stage.CANCELLED, Stage.REJECTED, Stage.UNREVIEWED)
+IMPASSES = (Stage.REJECTED, Stage.UNREVIEWED)  # Done, but stuck. They are kinds of inbox item too.
 _BY_RULING = {"approve": Stage.ACCEPTED, "skip": Stage.SKIPPED, "cancel": Stage.CANCELLED}
 
 
@@ -43,6 +45,16 @@ class Acceptance(NamedTuple):
     id: str  # Of the assignment that stands for the work now.
     work: Assignment | None = None  # That assignment, once it has been asked.
     review: Assignment | None = None  # Its latest review.
+
+    @property
+    def ways_on(self) -> tuple[NextStep, ...]:
+        """The owner's choices once the work is stuck, the usual one first."""
+        approve, review, skip = NextStep("overrule", self.id), NextStep("review", self.id), NextStep("skip", self.id)
+        if self.stage is Stage.UNREVIEWED:
+            return review, approve, skip
+        if self.stage is Stage.REJECTED:
+            return NextStep("redo", self.id, "TEXT"), approve, *([review] if self.review else []), skip
+        return NextStep("redo", self.id), NextStep("redo_by", self.id), skip
 
 
 def acceptance_of(ledger: LedgerReader, id: str) -> Acceptance:

@@ -217,13 +217,14 @@ class LedgerReader:
         hint = f"Open now: {known}." if still_open else "Nothing is open."
         raise Refusal("unknown_id", f'There is no assignment "{text[:40]}". {hint}')
 
-    def get_open(self, text: str) -> Assignment:
+    def get_open(self, text: str, *, redo_with: str = '"..."') -> Assignment:
+        """Return an open assignment. The refusal of a closed one suggests `qm redo`, with these arguments."""
         assignment = self.get(text)
         if closed := assignment.closed:
             raise Refusal(
                 "already_closed",
                 f"{assignment.id} is closed: {closed.outcome}, at {closed.message.place}. Nothing was changed.",
-                command_hint=f'To take it up again: qm redo {assignment.id} "..."',
+                command_hint=f"To take it up again: qm redo {assignment.id} {redo_with}",
             )
         return assignment
 

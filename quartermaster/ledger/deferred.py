@@ -16,7 +16,7 @@ from quartermaster.fold import Assignment
 from quartermaster.journal.events import Deferred, Retired
 from quartermaster.journal.projections import number_of
 from quartermaster.ledger import dead_ends, goals, graph
-from quartermaster.ledger.acceptance import PASSED, STUCK, Acceptance, Stage, acceptance_of
+from quartermaster.ledger.acceptance import IMPASSES, PASSED, STUCK, Acceptance, Stage, acceptance_of
 from quartermaster.ledger.assignments import LedgerReader, canonical_id
 from quartermaster.ledger.row_links import row_links
 from quartermaster.ledger.snapshot import Snapshot
@@ -106,9 +106,15 @@ class DeferredRequest:
 
     @property
     def steps(self) -> tuple[NextStep, ...]:
-        """What the owner can do about this request alone, once it needs the owner."""
+        """What the owner can do about this request, once it needs the owner.
+
+        Going ahead is never the first choice while a reviewer has not let the earlier work pass.
+        """
         cancel = NextStep("cancel", self.id)
-        return (cancel,) if self.is_ready else (NextStep("follow_up", self.id, "go ahead"), cancel)
+        if self.is_ready:
+            return (cancel,)
+        unapproved = [earlier.acceptance for earlier in self.stuck if earlier.stage in IMPASSES]
+        return *(unapproved[0].ways_on if unapproved else ()), NextStep("follow_up", self.id, "go ahead"), cancel
 
     @property
     def standing(self) -> str:

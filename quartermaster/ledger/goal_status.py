@@ -4,7 +4,7 @@ from collections import defaultdict
 from typing import Literal, NamedTuple
 
 from quartermaster.journal.events import Deferred
-from quartermaster.ledger import goals, permissions, questions, stuck
+from quartermaster.ledger import deferred, goals, permissions, questions, stuck
 from quartermaster.ledger.acceptance import PASSED, Acceptance, Stage, acceptance_of
 from quartermaster.ledger.assignments import LedgerReader
 from quartermaster.ledger.goals import Goal
@@ -20,7 +20,7 @@ class StepStatus(NamedTuple):
     name: str
     id: str | None  # None until the goal has started.
     state: str  # proposed, waiting, working, needs_owner, NOT_ON_RECORD, or any `Stage` after UNDER_WAY.
-    planned: Deferred  # Its forerunners are names of steps, or ids from outside the goal.
+    planned: Deferred  # With later changes. Its forerunners are names of steps, or ids from outside the goal.
     acceptance: Acceptance | None = None
 
 
@@ -65,7 +65,17 @@ def _step_status(ledger: LedgerReader, id: str, planned: Deferred, needed: set[s
             state = "needs_owner"
         elif acceptance.stage is Stage.UNDER_WAY:
             state = "working" if acceptance.work else "waiting" if ledger.find_unposted(id) else NOT_ON_RECORD
-    return StepStatus(planned.step or "", id, state, planned, acceptance)
+    return StepStatus(planned.step or "", id, state, _as_changed(ledger, planned, acceptance), acceptance)
+
+
+def _as_changed(ledger: LedgerReader, planned: Deferred, acceptance: Acceptance) -> Deferred:
+    """Return a step with its present priority and reviewer and, until it is asked, its agent and request."""
+    if work := acceptance.work:
+        return planned.model_copy(update={"priority": work.priority, "reviewer": work.reviewer})
+    if not (waiting := deferred.find(ledger, acceptance.id)):
+        return planned
+    changes = waiting.terms.model_dump(include={"agent", "room", "priority", "reviewer"})
+    return planned.model_copy(update=changes | {"request": waiting.request})
 
 
 def unfinished_step(ledger: LedgerReader, goal: Goal) -> int | None:

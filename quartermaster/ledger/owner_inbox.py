@@ -21,7 +21,7 @@ from quartermaster.ledger import (
     reviews,
     stuck,
 )
-from quartermaster.ledger.acceptance import Stage, acceptance_of
+from quartermaster.ledger.acceptance import IMPASSES, Stage, acceptance_of
 from quartermaster.ledger.decide import actions_for_owner
 from quartermaster.ledger.desk_queries import is_set_aside, snoozed_until
 from quartermaster.ledger.failing_targets import failing_targets
@@ -118,7 +118,7 @@ def _unfinished_need(snapshot: Snapshot, goal: goals.Goal) -> Need | None:
         return None
     first, more = ended[0], f", and {len(ended) - 1:,} more did not end done" if ended[1:] else ""
     text = f"can't finish: {graph.label(ledger, first.id)} {deferred.how_it_stands(first.stage)}{more}"
-    steps = NextStep("redo", first.id), NextStep("skip", first.id), NextStep("goal_cancel", goal.id)
+    steps = *first.ways_on, NextStep("goal_cancel", goal.id)
     return Need(goal.id, f"{goal.id} {stuck.KIND} {first.id} {len(ended)}", stuck.KIND, OVERSEER, text, steps)
 
 
@@ -186,7 +186,7 @@ def without_a_mover(snapshot: Snapshot) -> list[Need]:
         about = questions.get(journal, need.id).asked.about if need.kind == "question" else need.id
         assignment = snapshot.ledger.find(about or "")
         is_the_owners = bool(assignment and assignment.turn(now) == "owner")
-        is_the_owners |= need.kind in ("permission", stuck.KIND, *reviews.IMPASSES) or goals.is_id(about or "")
+        is_the_owners |= need.kind in ("permission", stuck.KIND, *IMPASSES) or goals.is_id(about or "")
         is_dismissed = is_set_aside(journal, need.key, now) and not snoozed_until(journal, need.key)
         if need.steps == dead_ends.ways_out(need.id) or (is_the_owners and is_dismissed):
             found.append(need)

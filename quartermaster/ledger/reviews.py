@@ -8,14 +8,13 @@ from coop_substrate.rooms.stamp import new_nonce
 from quartermaster.fold import Assignment
 from quartermaster.journal.review_projections import order_nonce
 from quartermaster.ledger import authorship, dead_ends, goals, stuck
-from quartermaster.ledger.acceptance import Acceptance, Stage, acceptance_of, stand_in
+from quartermaster.ledger.acceptance import IMPASSES, Acceptance, Stage, acceptance_of, stand_in
 from quartermaster.ledger.assignments import LedgerReader
 from quartermaster.ledger.snapshot import Snapshot
 from quartermaster.ledger.status_text import quoted
 from quartermaster.ledger.steps import NextStep
 from quartermaster.results import RoundRow
 
-IMPASSES = (Stage.REJECTED, Stage.UNREVIEWED)  # They are the kinds of its inbox items too.
 TO_POST = (Stage.NEEDS_REVIEW, Stage.NEEDS_REWORK)
 
 
@@ -89,16 +88,8 @@ def impasse_of(snapshot: Snapshot, acceptance: Acceptance, obstacle: str | None 
         return Impasse(work, Stage.REJECTED.value, key, text, (NextStep("redo_by", id, "TEXT"), approve))
     if stage not in IMPASSES:
         return None
-    redo = NextStep("redo", id, "TEXT")
-    steps = (review_again, approve) if stage is Stage.UNREVIEWED else (redo, approve, review_again)
     key = f"{id} {stage} {review.id if review else ''}"
-    return Impasse(
-        work,
-        stage.value,
-        key,
-        describe(work, acceptance),
-        (*(steps if review else (redo, approve)), NextStep("skip", id)),
-    )
+    return Impasse(work, stage.value, key, describe(work, acceptance), acceptance.ways_on)
 
 
 def impasses(snapshot: Snapshot) -> list[Impasse]:

@@ -10,6 +10,7 @@ from quartermaster.ledger import deferred, graph
 from quartermaster.ledger.acceptance import STUCK, Acceptance, Stage, acceptance_of
 from quartermaster.ledger.assignments import LedgerReader
 from quartermaster.ledger.deferred import MOST_NAMED, DeferredRequest, how_it_stands
+from quartermaster.ledger.status_text import quoted
 from quartermaster.ledger.steps import NextStep
 
 KIND = "stranded"
@@ -67,14 +68,16 @@ class Holdup:
         """Return the item's text, and the owner's choices."""
         behind = graph.all_behind(ledger, [id for cause in self.causes for id in cause.awaited_as])
         first = self.causes[0].acceptance
-        steps = [step for cause in self.causes[:_MOST_OFFERED] for step in _ways_on(cause.acceptance)]
+        steps = [step for cause in self.causes[:_MOST_OFFERED] for step in cause.acceptance.ways_on]
         drop = NextStep("drop", first.id, str(len(behind)))
+        remarks = "".join(_remarks(cause.acceptance) for cause in self.causes[:_MOST_OFFERED])
         if not (waiter := self.only_waiter):
             text = f"{how_it_stands(first.stage)}, and holds up {describe_all(ledger, behind)}"
-            return text, (*steps, drop)
+            return text + remarks, (*steps, drop)
+        steps = list(dict.fromkeys([*waiter.steps, *steps]))
         if others := [id for id in behind if id != waiter.id]:
-            return f"{waiter.standing}; it holds up {describe_all(ledger, others)}", (*waiter.steps, *steps, drop)
-        return waiter.standing, (*waiter.steps, *steps)
+            return f"{waiter.standing}; it holds up {describe_all(ledger, others)}{remarks}", (*steps, drop)
+        return waiter.standing + remarks, tuple(steps)
 
 
 def _record_of(ledger: LedgerReader, id: str) -> tuple[str, set[str]]:
@@ -87,11 +90,12 @@ def _record_of(ledger: LedgerReader, id: str) -> tuple[str, set[str]]:
     return terms.agent or f"team {terms.room}", set(request.told)
 
 
-def _ways_on(acceptance: Acceptance) -> list[NextStep]:
-    id, text, steps = acceptance.id, "", []
-    if acceptance.stage in (Stage.REJECTED, Stage.UNREVIEWED):
-        text, steps = "TEXT", [NextStep("overrule", id), *([NextStep("review", id)] if acceptance.review else [])]
-    return [NextStep("redo", id, text), NextStep("redo_by", id, text), *steps, NextStep("skip", id)]
+def _remarks(acceptance: Acceptance) -> str:
+    """Quote the rejection that work is stuck on, which no other notice does. Empty for any other stuck work."""
+    judge = acceptance.review or acceptance.work
+    if not (acceptance.stage is Stage.REJECTED and judge and judge.closed):
+        return ""
+    return f"; {judge.closed.message.nick} said{quoted(judge.closed.message, 300)}"
 
 
 def describe_all(ledger: LedgerReader, ids: list[str]) -> str:

@@ -3,7 +3,7 @@
 from pydantic import Field
 
 from coop_substrate.formats.errors import Refusal
-from coop_substrate.formats.names import DESK
+from coop_substrate.formats.names import DESK, listed
 from coop_substrate.formats.text import one_line
 from coop_substrate.protocol.grammar import NOT_CLOSED
 from coop_substrate.rooms.stamp import check_text
@@ -14,6 +14,7 @@ from quartermaster.ingest.catch_up import catch_up
 from quartermaster.journal.events import Heard, StoredMessage
 from quartermaster.ledger import deferred as ledger_deferred
 from quartermaster.ledger import questions, status_text
+from quartermaster.ledger.acceptance import PASSED
 from quartermaster.ledger.assignments import LedgerReader, canonical_id
 from quartermaster.ledger.moved_on import check_version
 from quartermaster.ledger.nonces import nonce_for
@@ -72,7 +73,10 @@ def send(context: Context, arguments: Arguments, *, owners_answer: bool = False)
     if deferred and deferred.needs_owner:
         speaker = "owner" if context.principal.role is Role.OWNER else "overseer"
         asked = deferred_requests.post_deferred_request(overseer, deferred, f"The {speaker} adds: {arguments.text}")
-        return _result(asked, "request", asked.asked, repeated=False)
+        result = _result(asked, "request", asked.asked, repeated=False)
+        if unaccepted := [earlier.name for earlier in deferred.forerunners if earlier.stage not in PASSED]:
+            result["note"] = f"It has gone ahead without waiting for {listed(unaccepted)}."
+        return result
     with ledger.reading():
         assignment = ledger.get(arguments.id)
         nonce = nonce_for(assignment.id, arguments.key)

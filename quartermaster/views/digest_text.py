@@ -9,9 +9,9 @@ from coop_substrate.formats.names import OVERSEER, listed
 from coop_substrate.formats.text import counted, one_line
 from coop_substrate.formats.times import format_duration
 from quartermaster.ledger import goal_progress
+from quartermaster.ledger.acceptance import IMPASSES
 from quartermaster.ledger.goals import dollars
 from quartermaster.ledger.period import Spend
-from quartermaster.ledger.reviews import IMPASSES
 from quartermaster.ledger.status_text import local_time
 from quartermaster.views.digest import Cost, Digest, EndedRow, UnderWay, Work
 

@@ -174,7 +174,7 @@ def draw(snapshot: Snapshot, status: GoalStatus, ahead: Outlook, *, whole: bool 
 
 def _describe_step(snapshot: Snapshot, step: StepStatus) -> str:
     work = step.acceptance.work if step.acceptance else None
-    ids = " -> ".join(dict.fromkeys(filter(None, [step.id, work.id if work else None])))
+    ids = " -> ".join(dict.fromkeys(filter(None, [step.id, step.acceptance and step.acceptance.id])))
     who = ", ".join(filter(None, [ids, work.party if work else _whose(step.planned)]))
     terms = _terms(snapshot, step.planned)
     if step.state != "proposed":

@@ -144,7 +144,10 @@ def reassign(context: Context, arguments: ReassignArguments) -> ReassignResult:
 def check_reassignment(overseer: Overseer, id: str, agent: str) -> tuple[str, str, str]:
     """Refuse unless the work can be given to the agent. Return its id, who has it now, and the agent's nick."""
     with overseer.ledger.reading():
-        before = ledger_deferred.find(overseer.ledger, id) or overseer.ledger.get_open(id)
+        before = ledger_deferred.find(overseer.ledger, id) or overseer.ledger.get(id)
+        if isinstance(before, Assignment):
+            text = ' "..."' if before.closed and before.closed.outcome == "done" else ""
+            overseer.ledger.get_open(id, redo_with=f"--agent {one_line(agent, 40)}{text}")
     member = overseer.roster.active_agent(agent.removeprefix("@"), "Nothing was changed.")
     if isinstance(before, Assignment):
         citation_rules.check_reassign(before, member.nick)

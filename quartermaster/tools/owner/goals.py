@@ -8,10 +8,8 @@ from pydantic import BeforeValidator, Field
 from typing_extensions import TypedDict
 
 from coop_substrate.formats.errors import Refusal
-from coop_substrate.formats.names import DESK, listed
+from coop_substrate.formats.names import listed
 from coop_substrate.formats.text import counted
-from coop_substrate.rooms.stamp import new_nonce
-from quartermaster.ingest.catch_up import catch_up
 from quartermaster.ingest.goal_lines import read_budget
 from quartermaster.ledger import goal_status, goals, questions
 from quartermaster.ledger.goal_status import GoalState
@@ -24,6 +22,7 @@ from quartermaster.tick.tick import advance, tick
 from quartermaster.tools import proposals
 from quartermaster.tools.action import Context, action
 from quartermaster.tools.arguments import HOST_ONLY, FilePath, InLine, Text, ToolArguments
+from quartermaster.tools.owner.orders import post_order
 from quartermaster.tools.principal import Role, Via
 from quartermaster.views import goal_text
 
@@ -153,7 +152,7 @@ def _is_in_chat(context: Context) -> bool:
 
 
 def _describe_added(context: Context, arguments: AddArguments, result: GoalResult) -> str:
-    id, skipped = result["id"], result["skipped"]
+    id, skipped = result["id"], [] if result["repeated"] else result["skipped"]
     lines = [f"Skipped: {why}." for why in skipped[:_MOST_SKIPS_SAID]]
     lines += [f"Skipped {len(skipped) - _MOST_SKIPS_SAID:,} more."] if skipped[_MOST_SKIPS_SAID:] else []
     lines += [f"This replaces the proposal {listed(result['replaced'])}."] if result["replaced"] else []
@@ -236,14 +235,6 @@ def _current(context: Context, id: str) -> Goal:
         return goals.get(context.journal, id)
 
 
-def _order(overseer: Overseer, line: str) -> None:
-    """Post a line of the owner's at the desk, where it takes effect as it is read, and do what it makes due."""
-    overseer.rooms.post(DESK, overseer.config.owner, line, new_nonce())
-    for problem in catch_up(overseer, [DESK]).unreachable:
-        raise Refusal("unknown_outcome", f"Your order was posted, but is not on record yet. {problem['reason']}")
-    tick(overseer)
-
-
 def describe_cancel(id: str) -> str:
     return f"{id}: cancelled, with all its open and waiting work."
 
@@ -259,7 +250,8 @@ def goal_cancel(context: Context, arguments: GoalArguments) -> GoalResult:
         if goal_status.state_of(overseer.ledger, goal, {}) == "done":
             raise Refusal("already_closed", f"{goal.id} is done, so there is nothing to cancel.")
     if goal.phase != "cancelled":
-        _order(overseer, f"/cancel {goal.id}")
+        post_order(overseer, goal.id, f"/cancel {goal.id}")
+        tick(overseer)
     return goal_result(overseer, goal.id)
 
 
@@ -273,7 +265,8 @@ def goal_budget(context: Context, arguments: BudgetArguments) -> GoalResult:
     overseer, budget, goal = context.overseer, read_budget(arguments.amount), _current(context, arguments.id)
     if goal.phase == "cancelled":
         raise Refusal("already_closed", f"{goal.id} is cancelled. Nothing was changed.")
-    _order(overseer, f"/budget {goal.id} {arguments.amount.strip()}")
+    post_order(overseer, goal.id, f"/budget {goal.id} {arguments.amount.strip()}")
+    tick(overseer)
     result = goal_result(overseer, goal.id)
     is_spent = budget is not None and (result["cost_usd"] or 0) >= budget
     return _noted(result, f"It has spent {dollars(result['cost_usd'] or 0)} already." if is_spent else "")

@@ -7,20 +7,19 @@ from pydantic import Field
 from typing_extensions import TypedDict
 
 from coop_substrate.formats.errors import Refusal
-from coop_substrate.formats.names import DESK, same
-from coop_substrate.rooms.stamp import new_nonce
+from coop_substrate.formats.names import same
 from quartermaster.dispatch.follow_up import post_cancel
 from quartermaster.fold import Assignment
 from quartermaster.ingest import review_orders
 from quartermaster.ingest.catch_up import catch_up
-from quartermaster.journal.events import ReviewerSet, Ruled
 from quartermaster.ledger import authorship, deferred
-from quartermaster.ledger.acceptance import PASSED, Acceptance, Stage, acceptance_of
+from quartermaster.ledger.acceptance import IMPASSES, PASSED, Acceptance, acceptance_of
 from quartermaster.ledger.moved_on import check_version, moved_on
 from quartermaster.overseer import Overseer
 from quartermaster.tick.reviews import post_next
 from quartermaster.tools.action import Context, action
 from quartermaster.tools.arguments import Id, IfVersion, InLine, Text, ToolArguments
+from quartermaster.tools.owner.orders import post_order
 
 
 class ReviewArguments(ToolArguments):
@@ -126,7 +125,7 @@ def _work_to_rule_on(overseer: Overseer, arguments: OverruleArguments) -> tuple[
     named = ledger.get(arguments.id)
     work = ledger.get(named.terms.review_of or named.id)
     stage, id, latest, review = acceptance_of(ledger, work.id)
-    if latest and stage in (Stage.REJECTED, Stage.UNREVIEWED):
+    if latest and stage in IMPASSES:
         return latest, ""
     if not work.closed:
         raise Refusal("still_open", f"{work.id} is not done yet, so there is nothing to rule on. Nothing was changed.")
@@ -145,14 +144,9 @@ def _work_to_rule_on(overseer: Overseer, arguments: OverruleArguments) -> tuple[
 
 def _order(overseer: Overseer, command: str, id: str, word: str, pointless: str, remarks: str = "") -> OrderResult:
     """Post the owner's line, and then do at once what the next tick would. The caller holds the tick's lock."""
-    ledger, nonce = overseer.ledger, new_nonce()
-    overseer.rooms.post(DESK, overseer.config.owner, review_orders.line(command, id, word, pointless, remarks), nonce)
-    catch_up(overseer, [DESK])
-    with ledger.reading():
-        lines = [event.data.message for event in ledger.events_of(id) if isinstance(event.data, Ruled | ReviewerSet)]
+    evidence, _ = post_order(overseer, id, review_orders.line(command, id, word, pointless, remarks))
+    with (ledger := overseer.ledger).reading():
         stopped, acceptance = ledger.find(pointless), acceptance_of(ledger, id)
-    if not (evidence := next((line.citation for line in lines if line.nonce == nonce), None)):
-        raise Refusal("unknown_outcome", f"Your line is at the desk, but not on record yet. See: qm show {id}", id=id)
     result: OrderResult = {"ok": True, "id": id, "evidence": evidence, "cancelled": None, "asked": None}
     if stopped and stopped.closed and stopped.closed.outcome == "cancelled":
         result["cancelled"] = stopped.id

@@ -6,12 +6,9 @@ from pydantic import Field
 from typing_extensions import TypedDict
 
 from coop_substrate.formats.errors import Refusal
-from coop_substrate.formats.names import DESK
 from coop_substrate.formats.text import counted
-from coop_substrate.rooms.stamp import new_nonce
 from quartermaster.ingest import waiting_lines
 from quartermaster.ingest.catch_up import catch_up
-from quartermaster.journal.events import Dropped, Ruled
 from quartermaster.ledger import deferred, stuck
 from quartermaster.ledger.acceptance import STUCK, acceptance_of
 from quartermaster.ledger.assignments import LedgerReader, canonical_id
@@ -19,6 +16,7 @@ from quartermaster.overseer import Overseer
 from quartermaster.tick.tick import advance
 from quartermaster.tools.action import Context, action
 from quartermaster.tools.arguments import Id, IfVersion, ToolArguments
+from quartermaster.tools.owner.orders import post_order
 
 
 class SkipArguments(ToolArguments):
@@ -115,16 +113,6 @@ def _check_stuck(ledger: LedgerReader, id: str, command: str) -> None:
 def _decide(overseer: Overseer, command: str, id: str) -> tuple[str, list[str]]:
     """Post the owner's line at the desk. Return its citation, and the ids on which it was recorded."""
     with overseer.ledger.reading():
-        ending, head, nonce = stuck.ending_of(overseer.ledger, id), overseer.journal.head().seq, new_nonce()
+        ending = stuck.ending_of(overseer.ledger, id)
     assert ending
-    overseer.rooms.post(DESK, overseer.config.owner, f"/{command} {id} {ending.citation}", nonce)
-    catch_up(overseer, [DESK])
-    with overseer.ledger.reading():
-        recorded = {
-            event.stream or "": event.data.message.citation
-            for event in overseer.journal.events_after(head)
-            if isinstance(event.data, Ruled | Dropped) and event.data.message.nonce == nonce
-        }
-    if not recorded:
-        raise Refusal("unknown_outcome", f"Your line is at the desk, but not on record yet. See: qm show {id}", id=id)
-    return next(iter(recorded.values())), list(recorded)
+    return post_order(overseer, id, f"/{command} {id} {ending.citation}")

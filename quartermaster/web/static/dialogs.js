@@ -157,6 +157,29 @@ export async function retry(id, needsText) {
   });
 }
 
+export async function review(id) {
+  const { agents } = await get("/page/addressees");
+  const options = [h("option", { value: "" }, "Choose an agent"), agents.map((one) => agentOption(one))];
+  const fields = [h("label", "Reviewer", h("select", { name: "by", required: true }, options))];
+  dialog(`Have ${id} reviewed`, fields, "Send", async ({ by }) =>
+    noted(await post("/api/review", { id, by }), `${by} will review it.`),
+  );
+}
+
+export function setBudget(id) {
+  const fields = [h("label", "US dollars, or none", h("input", { name: "amount", required: true, autocomplete: "off" }))];
+  dialog(`New budget for ${id}`, fields, "Set it", async ({ amount }) => {
+    const result = await post("/api/goal_budget", { id, amount });
+    return [`${id}: its budget is changed. `, sentence(result.note ?? "")];
+  });
+}
+
+export function cancelGoal(id) {
+  const fields = [h("p.quiet", "All its open and waiting work closes on your word.")];
+  const withdraw = async () => `${(await post("/api/goal_cancel", { id })).id}: cancelled.`;
+  dialog(`Cancel ${id}?`, fields, "Cancel the goal", withdraw, { tone: "danger", leave: "Keep it" });
+}
+
 export function drop(id, count) {
   const fields = [h("p.quiet", `This cancels ${count} requests, none of which has been asked.`)];
   const withdraw = async () => `Cancelled ${(await post("/api/drop", { id, count })).dropped.length} requests.`;

@@ -1,6 +1,6 @@
 // An item of the inbox, with the buttons that settle it.
 
-import { askBack, cancel, deny, drop, followUp, reassign, retry } from "./dialogs.js";
+import { askBack, cancel, cancelGoal, deny, drop, followUp, reassign, retry, review, setBudget } from "./dialogs.js";
 import { h } from "./dom.js";
 import { acting, chip, sendOnEnter, toast } from "./parts.js";
 import { mayAct, post, postAbout, postOnce } from "./server.js";
@@ -18,6 +18,8 @@ const KINDS = {
   agent_removed: "was removed",
   rejected: "was rejected",
   unreviewed: "has no verdict",
+  stranded: "is stuck",
+  budget_spent: "holds a goal",
   no_room: "can't see its work",
   no_runner: "is not being run",
   target_failing: "can't notify you",
@@ -78,33 +80,40 @@ function remedies(need) {
   }
   if (need.kind === "question" || need.kind === "blocked") return answerForm(need, answer);
   const step = (action) => need.steps.find((step) => step.action === action);
-  // Stuck work that others wait for.
-  const waysOn = need.steps.map(({ action, subject: id, text }) => {
+  // Stuck work, and goals that can't go on.
+  const waysOn = need.steps.map(({ action, subject: id, text }, index) => {
     const skip = async () => toast(`${(await post("/api/skip", { id })).id}: skipped.`);
     const approve = async () => toast(`${(await post("/api/overrule", { id, verdict: "approve" })).id}: approved.`);
-    if (action === "redo") return button("button.option", `Retry ${id}`, () => retry(id, Boolean(text)));
+    const primary = index === 0 ? "button.option" : "button";
+    // The dialog of a retry has a choice of agent.
+    if (action === "redo" || (action === "redo_by" && !step("redo"))) {
+      return button("button.option", `Retry ${id}`, () => retry(id, Boolean(text)));
+    }
+    if (action === "review") return button(primary, `Review ${id} again`, () => review(id));
     if (action === "overrule") return button("button", `Approve ${id}`, approve);
     if (action === "skip") return button("button", `Skip ${id}`, skip);
+    if (action === "goal_budget") return button(primary, "Change the budget", () => setBudget(id));
+    if (action === "goal_cancel") return button("button", `Cancel ${id}`, () => cancelGoal(id));
     return action === "drop" && button("button", "Drop all that waits", () => drop(id, Number(text)));
   });
-  if (need.kind === "stranded" && step("skip") && !step("follow_up")) return waysOn;
+  if (waysOn.some(Boolean) && !step("follow_up")) return waysOn;
   if (need.about !== need.id) return !step("dismiss") && h("code", need.command);
-  if (need.kind !== "stranded" && step("overrule")) return h("code", need.command);
   const accept = async () => toast(`${need.id}: closed as ${(await postAbout(seen(), "/api/accept")).outcome}.`);
   // Such as "try again" or "go ahead": the words that the inbox's own command would send.
   const usual = step("follow_up")?.text;
   const sayUsual = async () => {
     const result = await postAbout(seen(), "/api/follow_up", { text: usual }, postOnce);
-    toast(`${need.id}: told ${party(result)} to ${usual}.`);
+    toast([`${need.id}: told ${party(result)} to ${usual}. `, sentence(result.note ?? "")]);
   };
   return [
     step("accept") && button("button.option", "Accept as done", accept),
-    usual && button("button.option", usual[0].toUpperCase() + usual.slice(1), sayUsual),
-    need.kind === "stranded" && waysOn,
+    waysOn,
+    usual && button(step("overrule") ? "button" : "button.option", usual[0].toUpperCase() + usual.slice(1), sayUsual),
     need.kind === "check_failed" && button("button", "Accept anyway", accept),
     (need.kind !== "stranded" || step("reassign")) &&
       button(need.kind === "unclaimed" || step("reassign") ? "button.option" : "button", "Reassign", () => reassign(need)),
-    button("button", "Follow up", () => followUp(need)),
+    // Any words to a request that is stuck would send it.
+    !waysOn.some(Boolean) && button("button", "Follow up", () => followUp(need)),
     button("button", "Cancel work", () => cancel(need)),
   ];
 }
