@@ -6,8 +6,8 @@ from benchmarks.measuring import Figure, new_home
 from coop_substrate.inbox import TAKEN, Inbox, notes
 from coop_substrate.membership.enrol import add_member
 from coop_substrate.routing.rooms import open_rooms
-from coop_substrate.runtimes.briefing import Prompt, turn_prompt
-from coop_substrate.runtimes.inheritance import write_karma
+from coop_substrate.runtimes.briefing.inheritance import write_karma
+from coop_substrate.runtimes.briefing.prompt import Prompt, turn_prompt
 from quartermaster import Quartermaster
 
 NEWS = "Fix the rounding in total()."

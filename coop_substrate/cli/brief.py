@@ -8,7 +8,7 @@ from coop_substrate.rooms.history import UNCHECKED_NOTE
 from coop_substrate.roster.identity import find_nick, find_root
 from coop_substrate.roster.members import Member
 from coop_substrate.routing.rooms import open_rooms
-from coop_substrate.runtimes import briefing
+from coop_substrate.runtimes.briefing import prompt as briefing
 
 
 def brief(arguments: Namespace) -> None:

@@ -9,7 +9,7 @@ from coop_substrate.mesh.archiver import FRESH_TAIL
 from coop_substrate.mesh.edge import Edge
 from coop_substrate.mesh.sections import Section
 from coop_substrate.mesh.store import Mesh
-from coop_substrate.runtimes.north_star import gates
+from coop_substrate.runtimes.briefing.north_star import gates
 
 MOST_LISTED = 40
 _MOST_EARLIER_CHARACTERS = 8_000

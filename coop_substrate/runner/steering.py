@@ -6,7 +6,7 @@ A line stays waiting until the CLI shows that it has taken it in. So one that is
 from coop_substrate.formats.names import OVERSEER
 from coop_substrate.inbox import TAKEN, WAKES, Inbox, InboxLine
 from coop_substrate.runner import turn_record
-from coop_substrate.runtimes.briefing import new_messages
+from coop_substrate.runtimes.briefing.prompt import new_messages
 from coop_substrate.runtimes.live_turn import LiveTurn
 from coop_substrate.runtimes.runtime import Turn
 

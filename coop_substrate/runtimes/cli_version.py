@@ -66,19 +66,19 @@ def _version(root: Root, member: Member) -> str:
     files = root.agent_run_path(member.nick, "version")
     program = shutil.which(member.program()[0], path=search_path()) or member.program()[0]
     key = repr((member.program(), member.isolation, signature(os.path.realpath(program)), clock.now().date()))
+    for_this_hour = f"{key} {clock.now().hour}"  # One that hangs holds up every agent, so that is remembered a while.
     try:
         root.make_agent_run_dir(member.nick)
         os.makedirs(files, exist_ok=True)
         with Lock(os.path.join(files, "asking.lock")):
             cached = _CACHE.read_unless_damaged(path := os.path.join(files, "version.json"))
-            if cached and cached["of"] == key:
+            if cached and cached["of"] in (key, for_this_hour):
                 return str(cached["found"])
             stdout, _ = clear_output(files)
             process = start(root, member, Launch([*member.program(), "--version"], ""), files=files)
             process.finish(_ANSWER_SECONDS)
             found = "".join(re.findall(_PRINTED[member.runtime], tail(stdout))[:1])
-            if not process.was_stopped:
-                _CACHE.write(path, {"of": key, "found": found}, durable=False)
+            _CACHE.write(path, {"of": for_this_hour if process.was_stopped else key, "found": found}, durable=False)
             return found
     except (OSError, Refusal):  # It can't start, which its turn will report.
         return ""

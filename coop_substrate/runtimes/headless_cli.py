@@ -11,7 +11,8 @@ from coop_substrate.inbox import RIDES_ALONG, WAKES, Inbox, InboxLine, notes
 from coop_substrate.roster.members import Member
 from coop_substrate.roster.obstacle import Obstacle
 from coop_substrate.roster.paths import Root
-from coop_substrate.runtimes import briefing, turn_outcome, turn_report
+from coop_substrate.runtimes import turn_outcome, turn_report
+from coop_substrate.runtimes.briefing import prompt as briefing
 from coop_substrate.runtimes.cli_version import why_one_shot
 from coop_substrate.runtimes.driver import Report
 from coop_substrate.runtimes.one_shot import OneShotCli, read_report

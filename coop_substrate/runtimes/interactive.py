@@ -7,7 +7,8 @@ from coop_substrate.formats.errors import Refusal
 from coop_substrate.isolation.sandbox import Sandbox
 from coop_substrate.roster.members import Member
 from coop_substrate.roster.paths import Root
-from coop_substrate.runtimes import claude, codex
+from coop_substrate.runtimes.claude import adapter as claude
+from coop_substrate.runtimes.codex import adapter as codex
 from coop_substrate.runtimes.program import environment, obstacle_to_starting
 from coop_substrate.system.pseudo_terminal import run_interactively
 
@@ -51,7 +52,7 @@ def open_conversation(root: Root, member: Member, conversation: str) -> int:
     """Run the CLI on this process's terminal until it exits, and return its exit status."""
     sandbox = Sandbox([], environment(root, member))
     if member.runtime == "opencode":
-        from coop_substrate.runtimes.acp import opencode_environment  # The protocol's SDK is slow to import.
+        from coop_substrate.runtimes.acp.adapter import opencode_environment  # The protocol's SDK is slow to import.
 
         sandbox.env.update(opencode_environment(member.permission_mode))
     if member.is_isolated:

@@ -40,9 +40,8 @@ START_SECONDS = 120.0  # For a live CLI to open its conversation, or to make sen
 EXIT_SECONDS = 3.0  # For a CLI to exit once its turn is over.
 ONE_SHOT_EXIT_SECONDS = 30.0  # A wrapper may have work of its own to do after the CLI's result.
 MOST_LINE_BYTES = 64 << 20
-_MOST_TEXT_BYTES = (
-    activity.MOST_ENTRY_CHARACTERS * 5
-)  # More than is shown, so that no secret is cut before its masking.
+# More than is shown, so that no secret is cut before it is masked.
+_MOST_TEXT_BYTES = activity.MOST_ENTRY_CHARACTERS * 5
 _NOBODY_TO_ASK = "This needs the owner's permission, and nobody can be asked now. Do not work around it."
 _TOO_LONG_TO_SHOW = f"This needs the owner's permission, and is over {MOST_DETAIL_CHARACTERS:,} characters. Split it."
 
@@ -140,9 +139,7 @@ class LiveTurn:
             if not self._has_result:
                 self.trouble, self.cause = why, cause
             self._held.clear()
-            self._process.may_leave_children = (
-                False  # A CLI that is interrupted may exit and leave its command running.
-            )
+            self._process.may_leave_children = False  # An interrupted CLI may exit, and leave its command running.
             is_polite = not self._has_result and self._driver.interrupt()
             self._kill_at = self._stopwatch.read() + STOP_GRACE_SECONDS
             if not is_polite:

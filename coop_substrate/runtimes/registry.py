@@ -4,9 +4,9 @@ from collections.abc import Callable
 
 from coop_substrate.roster.members import Member
 from coop_substrate.roster.paths import Root
-from coop_substrate.runtimes.acp import Acp, Gemini, OpenCode
-from coop_substrate.runtimes.claude import Claude
-from coop_substrate.runtimes.codex import Codex
+from coop_substrate.runtimes.acp.adapter import Acp, Gemini, OpenCode
+from coop_substrate.runtimes.claude.adapter import Claude
+from coop_substrate.runtimes.codex.adapter import Codex
 from coop_substrate.runtimes.command import CommandRuntime
 from coop_substrate.runtimes.headless_cli import Cli, ModelRuntime
 from coop_substrate.runtimes.runtime import Runtime

@@ -131,7 +131,7 @@ def mcp(
     goal: Annotated[str, typer.Option(hidden=True)] = "",
 ) -> None:
     """Serve the six tools over MCP on stdio."""
-    from coop_substrate.runtimes.north_star import hard_nos_first
+    from coop_substrate.runtimes.briefing.north_star import hard_nos_first
     from quartermaster.desk.brains.toolbox import BrainTurn, Toolbox
     from quartermaster.mcp.server import serve
 

@@ -8,7 +8,7 @@ from coop_substrate.formats.errors import Refusal
 from coop_substrate.formats.names import OVERSEER
 from coop_substrate.formats.times import iso
 from coop_substrate.rooms.stamp import new_nonce
-from coop_substrate.runtimes.inheritance import write_karma
+from coop_substrate.runtimes.briefing.inheritance import write_karma
 from quartermaster.journal.events import Event, KarmaMoved, KarmaNoted, Move
 from quartermaster.karma import shares
 from quartermaster.karma.book import COMMONS, ESCROW, HEIR, MEMORY, Book, account, check

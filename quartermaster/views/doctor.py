@@ -28,8 +28,8 @@ from coop_substrate.runner.brakes import FLEET, paused_nicks
 from coop_substrate.runner.nick_lock import live_terminal, runner_holder
 from coop_substrate.runner.terminal.attach import attachment, plan
 from coop_substrate.runtimes.billing import agent_warnings
+from coop_substrate.runtimes.briefing.north_star import gates
 from coop_substrate.runtimes.cli_version import version_warning, why_one_shot
-from coop_substrate.runtimes.north_star import gates
 from coop_substrate.runtimes.registry import runtime_for
 from coop_substrate.system.files import tail
 from quartermaster.dispatch import remote_agents

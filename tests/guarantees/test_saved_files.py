@@ -8,7 +8,7 @@ from coop_substrate.formats.errors import Refusal
 from coop_substrate.mail.tasks import read_queue
 from coop_substrate.mesh.topology_files import SHIPPED_FOLDER, file_in, parse_topology
 from coop_substrate.roster.members import load_roster
-from coop_substrate.runtimes.north_star import gates
+from coop_substrate.runtimes.briefing.north_star import gates
 from coop_substrate.system.toml_file import read_edited
 
 SAVED = {

@@ -3,7 +3,7 @@
 from contextlib import contextmanager
 
 from coop_substrate.inbox import TAKEN, Inbox
-from coop_substrate.runtimes.briefing import turn_prompt
+from coop_substrate.runtimes.briefing.prompt import turn_prompt
 from coop_substrate.runtimes.turn_outcome import choose_batch
 
 

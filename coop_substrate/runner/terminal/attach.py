@@ -15,7 +15,7 @@ from coop_substrate.runner.attachment import ATTACHMENT, attachment_path
 from coop_substrate.runner.nick_lock import terminal_file
 from coop_substrate.runner.terminal.settings_file import SettingsFile
 from coop_substrate.runtimes.allow_rules import coop_rules
-from coop_substrate.runtimes.codex import writable_for_coop
+from coop_substrate.runtimes.codex.adapter import writable_for_coop
 from coop_substrate.runtimes.program import coop_program, identity
 from coop_substrate.system.files import read_note, remove, write_atomic
 

@@ -18,7 +18,7 @@ from coop_substrate.runner import claims, replies, retirement, timers, turn_reco
 from coop_substrate.runner.brakes import Brakes
 from coop_substrate.runner.terminal_session import WAKE_MARK, TerminalSession
 from coop_substrate.runtimes import turn_outcome
-from coop_substrate.runtimes.briefing import HOOK_CHARACTERS, brief, new_messages, reply_reminder
+from coop_substrate.runtimes.briefing.prompt import HOOK_CHARACTERS, brief, new_messages, reply_reminder
 from coop_substrate.runtimes.limits import limit_reset
 from coop_substrate.runtimes.runtime import (
     Conclusion,

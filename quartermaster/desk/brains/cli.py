@@ -6,8 +6,8 @@ from coop_substrate.formats.errors import Refusal
 from coop_substrate.formats.times import format_duration
 from coop_substrate.protocol.slash_commands import TurnUsage
 from coop_substrate.roster.members import cli_program
-from coop_substrate.runtimes.claude import Claude
-from coop_substrate.runtimes.codex import Codex, setting_flags
+from coop_substrate.runtimes.claude.adapter import Claude
+from coop_substrate.runtimes.codex.adapter import Codex, setting_flags
 from coop_substrate.runtimes.one_shot import read_report
 from coop_substrate.runtimes.program import inherited_environment
 from coop_substrate.system.files import tail

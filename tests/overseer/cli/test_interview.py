@@ -6,7 +6,7 @@ from support.world import BIN
 from typer.testing import CliRunner
 
 from coop_substrate.roster.paths import Root
-from coop_substrate.runtimes.north_star import gates
+from coop_substrate.runtimes.briefing.north_star import gates
 from quartermaster.cli.commands import app
 
 

@@ -7,8 +7,8 @@ import threading
 
 import pytest
 
-from coop_substrate.runtimes.acp_driver import AcpDriver
-from coop_substrate.runtimes.acp_turn import AcpTurn
+from coop_substrate.runtimes.acp.driver import AcpDriver
+from coop_substrate.runtimes.acp.turn import AcpTurn
 from coop_substrate.runtimes.driver import Decision
 from coop_substrate.runtimes.turn_events import Delivered, PermissionNeeded, PermissionWithdrawn
 

@@ -3,7 +3,7 @@
 import pytest
 
 from coop_substrate.protocol.slash_commands import TurnUsage
-from coop_substrate.runtimes.acp_updates import Transcript
+from coop_substrate.runtimes.acp.updates import Transcript
 from coop_substrate.runtimes.allow_rules import coop_rules, is_allowed
 from coop_substrate.runtimes.driver import Report
 from coop_substrate.runtimes.turn_events import Compacted, Text, ToolCall, ToolResult

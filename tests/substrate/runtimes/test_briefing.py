@@ -5,7 +5,7 @@ import json
 import pytest
 from support.briefings import Conversation, inbox_of
 
-from coop_substrate.runtimes.briefing import HOOK_CHARACTERS, brief
+from coop_substrate.runtimes.briefing.prompt import HOOK_CHARACTERS, brief
 from coop_substrate.runtimes.registry import runtime_for
 from coop_substrate.runtimes.turn_outcome import choose_batch
 

@@ -238,7 +238,7 @@ class TestBrokenClis:
     def outcome(self, live, runtime, monkeypatch):
         """Run one turn of these actions, and return its row."""
         monkeypatch.setattr(live_turn, "START_SECONDS", 3)
-        importlib.import_module("coop_substrate.runtimes.acp_client")  # That alone may take as long.
+        importlib.import_module("coop_substrate.runtimes.acp.client")  # That alone may take as long.
 
         def outcome(*actions):
             live.add_live("bee", actions, [DONE], runtime=runtime)

@@ -10,8 +10,8 @@ from freezegun import freeze_time
 from support.world import eventually
 
 from coop_substrate.runner.pool import RunnerPool
-from coop_substrate.runtimes.claude import Claude
-from coop_substrate.runtimes.north_star import gates
+from coop_substrate.runtimes.briefing.north_star import gates
+from coop_substrate.runtimes.claude.adapter import Claude
 from coop_substrate.runtimes.one_shot import read_report
 from coop_substrate.runtimes.turn_outcome import split_status_lines
 

@@ -1,7 +1,7 @@
 import pytest
 from support.world import REPO
 
-from coop_substrate.runtimes.north_star import MCP_INSTRUCTIONS_BYTES, hard_nos_first
+from coop_substrate.runtimes.briefing.north_star import MCP_INSTRUCTIONS_BYTES, hard_nos_first
 
 USUAL = (REPO / "northstar.md").read_text()
 ADDED = [

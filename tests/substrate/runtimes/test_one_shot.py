@@ -9,7 +9,7 @@ from support.world import eventually
 from coop_substrate.roster.members import load_roster
 from coop_substrate.runner.pool import RunnerPool
 from coop_substrate.runtimes import live_turn
-from coop_substrate.runtimes.claude import Claude
+from coop_substrate.runtimes.claude.adapter import Claude
 from coop_substrate.runtimes.cli_version import why_one_shot
 from coop_substrate.runtimes.one_shot import read_report
 

@@ -9,8 +9,8 @@ from coop_substrate import isolation
 from coop_substrate.rooms.folder import RoomFolder, rooms_of
 from coop_substrate.roster.members import Member
 from coop_substrate.roster.paths import Root
-from coop_substrate.runtimes.codex_exec import CodexExec
-from coop_substrate.runtimes.codex_server import CodexServer
+from coop_substrate.runtimes.codex.exec_output import CodexExec
+from coop_substrate.runtimes.codex.server import CodexServer
 from coop_substrate.runtimes.driver import Driver
 from coop_substrate.runtimes.program import identity, search_path
 from coop_substrate.runtimes.runtime import Launch, Resume

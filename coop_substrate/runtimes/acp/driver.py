@@ -1,15 +1,15 @@
-"""The driver of a turn with an ACP agent. It hands each call to `acp_client`, which runs in a thread of its own."""
+"""The driver of a turn with an ACP agent. It hands each call to `client`, which runs in a thread of its own."""
 
 import queue
 import threading
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from coop_substrate.runtimes.acp_turn import AcpTurn
+from coop_substrate.runtimes.acp.turn import AcpTurn
 from coop_substrate.runtimes.driver import Decision, Driver, Message
 
 if TYPE_CHECKING:
-    from coop_substrate.runtimes.acp_client import Client
+    from coop_substrate.runtimes.acp.client import Client
 
 
 class AcpDriver(Driver):
@@ -26,7 +26,7 @@ class AcpDriver(Driver):
     def _run(self) -> None:
         try:
             # The SDK takes a second or two to load, and needs pydantic, which a sandbox's `coop` lacks.
-            from coop_substrate.runtimes.acp_client import Client
+            from coop_substrate.runtimes.acp.client import Client
 
             self._client = Client(self._turn, self.link, self.report)
             self._client.run(self._calls.get)

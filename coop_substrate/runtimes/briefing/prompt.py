@@ -9,9 +9,9 @@ from coop_substrate.formats.text import counted
 from coop_substrate.inbox import Inbox, InboxLine
 from coop_substrate.mail.letters import in_transit
 from coop_substrate.roster.members import Member
-from coop_substrate.runtimes import inheritance, instructions, work_text
-from coop_substrate.runtimes.instructions import GATES, HOW_TO_REPLY, YOU, coop_as_typed
-from coop_substrate.runtimes.work_text import new_messages
+from coop_substrate.runtimes.briefing import inheritance, instructions, work_text
+from coop_substrate.runtimes.briefing.instructions import GATES, HOW_TO_REPLY, YOU, coop_as_typed
+from coop_substrate.runtimes.briefing.work_text import new_messages
 from coop_substrate.system import clock
 
 __all__ = ["HOOK_CHARACTERS", "Prompt", "brief", "fixed_part", "new_messages", "reply_reminder", "turn_prompt"]

@@ -7,7 +7,7 @@ from coop_substrate.formats.text import one_line
 from coop_substrate.inbox import Inbox
 from coop_substrate.rooms.folder import rooms_of
 from coop_substrate.roster.members import Member
-from coop_substrate.runtimes.north_star import gates
+from coop_substrate.runtimes.briefing.north_star import gates
 from coop_substrate.runtimes.program import coop_program
 
 MOST_LISTED = 20

@@ -18,8 +18,8 @@ from acp.connection import Connection
 from acp.schema import InitializeResponse, PromptResponse, RequestPermissionRequest
 
 from coop_substrate.formats.text import one_line
-from coop_substrate.runtimes.acp_turn import AcpTurn
-from coop_substrate.runtimes.acp_updates import Transcript
+from coop_substrate.runtimes.acp.turn import AcpTurn
+from coop_substrate.runtimes.acp.updates import Transcript
 from coop_substrate.runtimes.driver import MALFORMED, Decision, Link, Message, Report
 from coop_substrate.runtimes.limits import limit_reset
 from coop_substrate.runtimes.turn_events import Delivered, PermissionNeeded, PermissionWithdrawn, Started

@@ -5,7 +5,7 @@ import json
 from coop_substrate.roster.members import Member
 from coop_substrate.roster.paths import Root
 from coop_substrate.runtimes.allow_rules import coop_rules
-from coop_substrate.runtimes.claude_stream import ClaudeControl, ClaudeOutput
+from coop_substrate.runtimes.claude.stream import ClaudeControl, ClaudeOutput
 from coop_substrate.runtimes.driver import Driver
 from coop_substrate.runtimes.program import identity
 from coop_substrate.runtimes.runtime import Launch, Resume

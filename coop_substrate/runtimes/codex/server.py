@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from coop_substrate.roster.members import Member
 from coop_substrate.runtimes.allow_rules import exact_rule
-from coop_substrate.runtimes.codex_output import CodexOutput, shell_command
+from coop_substrate.runtimes.codex.output import CodexOutput, shell_command
 from coop_substrate.runtimes.driver import Decision, Message
 from coop_substrate.runtimes.runtime import Resume
 from coop_substrate.runtimes.turn_events import (

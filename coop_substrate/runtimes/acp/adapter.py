@@ -6,8 +6,8 @@ from dataclasses import replace
 
 from coop_substrate.roster.members import Member
 from coop_substrate.roster.paths import Root
-from coop_substrate.runtimes.acp_driver import AcpDriver
-from coop_substrate.runtimes.acp_turn import AcpTurn
+from coop_substrate.runtimes.acp.driver import AcpDriver
+from coop_substrate.runtimes.acp.turn import AcpTurn
 from coop_substrate.runtimes.runtime import Launch, Resume
 
 # OpenCode has no asking mode, so ours are permission settings. Under "*", the owner's rules for patterns survive.

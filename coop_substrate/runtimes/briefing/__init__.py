@@ -1,0 +1,1 @@
+"""What a model agent is told."""
