@@ -553,8 +553,9 @@ class UnpostedRequest:
                 _set_priority(self, data.priority, data.revision)
             case Ruled():
                 self.ruling = data
-            case ReviewerSet() if self.deferred:
-                self.deferred, self.review_order = self.deferred.model_copy(update={"reviewer": data.reviewer}), data
+            case ReviewerSet():
+                self.deferred = self.deferred and self.deferred.model_copy(update={"reviewer": data.reviewer})
+                self.review_order, self.ruling = data, None
             case Undelivered():
                 self.undelivered = data
             case OwnerTold():
@@ -602,9 +603,11 @@ class Fold:
                 id, data, event.seq, at, data.message, at, event.seq, posted_terms=terms, orders_done=orders
             )
             self.assignments[id].review_order = request.review_order if request else None
+            if request and request.ruling and request.ruling.ruling == "reject":  # Read early, after a restore.
+                self.assignments[id].ruling = request.ruling
             if request and request.priority:
                 _set_priority(self.assignments[id], request.priority, request.priority_revision)
-        elif id in self.unposted or (id and type(data) in (Deferred, Undelivered, TermsPosted)):
+        elif id in self.unposted or (id and type(data) in (Deferred, Undelivered, TermsPosted, Ruled, ReviewerSet)):
             self.unposted.setdefault(id, UnpostedRequest(id)).apply(event)
 
 

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 
 from coop_substrate.formats.errors import Refusal
-from coop_substrate.formats.names import OVERSEER, is_team_room
+from coop_substrate.formats.names import OVERSEER, is_team_room, same
 from coop_substrate.formats.times import iso
 from coop_substrate.inbox.classify import Classifier
 from coop_substrate.inbox.lines import FYI, HINTED, RIDES_ALONG, RUNNER, TAKEN, WAKES, InboxLine, Offer, Thread
@@ -130,6 +130,8 @@ class Inbox(InboxStore):
                 if page.reset:
                     self._start_afresh(room, was_remade=page.reset == "re-made")
                 fresh = self._bookmarks.take(room, page, iso(clock.now()))
+                if asked_anew := self._asked_under_a_new_id(page, fresh):
+                    fresh = sorted([*fresh, *asked_anew], key=lambda message: message.line)
                 elders = {nick.lower() for nick in forebears(self.rooms.root, self.nick)}
                 threads = ThreadTracker(
                     self, self.rooms, {self.nick.lower(), *elders}, self._has_read, new_room=room_is_new
@@ -142,6 +144,21 @@ class Inbox(InboxStore):
                     show(room, page, fresh)
         self.rooms.leave_receipt(room, self.nick, page.cursor)
         return page.more
+
+    def _asked_under_a_new_id(self, page: Page, fresh: list[Message]) -> list[Message]:
+        """Return the requests to this agent that pass for repeats by their nonce, but have an id that it has never had.
+
+        That happens when both the room and a restored journal have lost the first, such as a review.
+        """
+        known = {message.said.tag for message in fresh if message.said.verb == "request"}
+        requests = {
+            message.said.tag: message
+            for message in page.messages
+            if message.said.verb == "request" and message.said.tag not in known
+            if message.trust == "verified" and same(message.nick, OVERSEER)
+            if same(self.nick, "".join(message.said.mentions[:1]))
+        }
+        return [message for tag, message in requests.items() if not (self.head(tag) or self.offers(tag))]
 
     def _start_afresh(self, room: str, *, was_remade: bool) -> None:
         """Forget what a room's old log stood behind. The overseer restates the requests that are still open."""

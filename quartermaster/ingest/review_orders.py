@@ -4,7 +4,7 @@
     /ruling ID approve|reject cancels=ID REMARKS
 
 Each names the very assignment that it is about, so it means the same when a restored journal reads it again. After
-`cancels=` comes the review or rework that it makes pointless, if there is one.
+`cancels=` comes the review or rework that it sets aside, if there is one.
 """
 
 import re
@@ -13,7 +13,7 @@ from contextlib import suppress
 
 from coop_substrate.formats.errors import Refusal
 from coop_substrate.formats.names import NAME, same
-from coop_substrate.protocol.grammar import TAG, VERDICTS, ParsedLine
+from coop_substrate.protocol.grammar import TAG, ParsedLine
 from quartermaster.ingest.outcome import PendingEvent, cancelled_on, disregard
 from quartermaster.journal.events import ReviewerSet, Ruled, StoredMessage
 from quartermaster.ledger import citation_rules
@@ -34,10 +34,12 @@ def interpret(snapshot: Snapshot, message: StoredMessage, said: ParsedLine) -> I
         yield disregard(None, message, f"/{said.command} counts only as `qm review` or `qm overrule` posts it")
         return
     id, word, cancels, remarks = found.groups("")
-    if said.command == REVIEWER and (ledger.find(id) or ledger.find_unposted(id)):
+    # A restored journal may read this before the work's own room. A line that holds the work back must outlast that.
+    if said.command == REVIEWER:
         yield PendingEvent(id, message.nick, ReviewerSet(message=message, reviewer=word))
-    elif said.command == RULING and word in VERDICTS and ledger.find(id):
-        yield PendingEvent(id, message.nick, Ruled(message=message, ruling=word, remarks=remarks))
+    elif word == "reject" or (word == "approve" and ledger.find(id)):
+        ruled = Ruled(message=message, ruling=word, remarks=remarks, cancels=cancels or None)
+        yield PendingEvent(id, message.nick, ruled)
     else:
         yield disregard(None, message, f"/{said.command} does not fit {id}")
         return

@@ -317,6 +317,7 @@ class Ruled(WithMessage, kind="ruled"):
 
     ruling: str
     remarks: str = ""
+    cancels: str | None = None  # The review or the rework that it sets aside.
 
 
 class ReviewerSet(WithMessage, kind="reviewer_set"):

@@ -11,7 +11,8 @@ KEYS = {"waits": "earlier, number", "unblocked": "id", "setbacks": "id"}
 TABLES = tuple(KEYS)
 
 # What the indexes can tell of a forerunner: it has not ended, it is done and not stuck, or only a fold can tell.
-NOT_ENDED, DONE, IN_DOUBT = range(3)
+# One that is UNKNOWN has not ended either. It is a later step of the same plan, or a restored journal has lost it.
+UNKNOWN, NOT_ENDED, DONE, IN_DOUBT = range(-1, 3)
 
 SCHEMA = (
     # One row for each forerunner of each request that is deferred now. `number` is the waiter's.
@@ -21,7 +22,8 @@ SCHEMA = (
 ) STRICT, WITHOUT ROWID""",
     "CREATE INDEX waits_by_waiter ON waits (waiter, state)",
     f"CREATE INDEX waits_in_doubt ON waits (earlier) WHERE state = {IN_DOUBT}",
-    # The deferred requests with no forerunner that is NOT_ENDED.
+    f"CREATE INDEX waits_for_unknown ON waits (state) WHERE state = {UNKNOWN}",
+    # The deferred requests with no forerunner that is UNKNOWN or NOT_ENDED.
     "CREATE TABLE unblocked (id TEXT PRIMARY KEY) STRICT, WITHOUT ROWID",
     # Work that was dropped or ruled on, that ended other than done or approved, or whose review did.
     "CREATE TABLE setbacks (id TEXT PRIMARY KEY) STRICT, WITHOUT ROWID",
@@ -30,10 +32,10 @@ SCHEMA = (
 _STATE = f"""SELECT CASE
     WHEN review_of NOTNULL OR EXISTS (SELECT 1 FROM setbacks WHERE id = ?1)
         OR EXISTS (SELECT 1 FROM assignment_index WHERE redo_of = ?1) THEN {IN_DOUBT}
-    WHEN closed_seq THEN {DONE} ELSE {NOT_ENDED} END
+    WHEN closed_seq THEN {DONE} WHEN opened_seq OR waiting THEN {NOT_ENDED} ELSE {UNKNOWN} END
 FROM assignment_index WHERE id = ?1"""
 _UNBLOCK = f"""INSERT OR IGNORE INTO unblocked SELECT ?1
-WHERE NOT EXISTS (SELECT 1 FROM waits WHERE waiter = ?1 AND state = {NOT_ENDED})"""
+WHERE NOT EXISTS (SELECT 1 FROM waits WHERE waiter = ?1 AND state <= {NOT_ENDED})"""
 
 
 def add(db: sqlite3.Connection, event: Event) -> None:
@@ -60,7 +62,7 @@ def _is_a_setback(closed: Closed, is_a_review: bool) -> bool:
 
 
 def _state(db: sqlite3.Connection, id: str) -> int:
-    return int((db.execute(_STATE, (id,)).fetchone() or (NOT_ENDED,))[0])
+    return int((db.execute(_STATE, (id,)).fetchone() or (UNKNOWN,))[0])
 
 
 def _update(db: sqlite3.Connection, earlier: str) -> None:

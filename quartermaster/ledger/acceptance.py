@@ -7,7 +7,6 @@ approved. Once it is taken up again, by a rework or by the owner's redo, the lat
 from enum import StrEnum
 from typing import NamedTuple
 
-from coop_substrate.protocol.grammar import VERDICTS
 from quartermaster.fold import Assignment
 from quartermaster.journal.events import StoredMessage
 from quartermaster.journal.review_projections import order_nonce
@@ -63,7 +62,7 @@ def acceptance_of(ledger: LedgerReader, id: str) -> Acceptance:
     id = stand_in(ledger, (asked and asked.terms.review_of) or id)
     if not (work := ledger.find(id)):
         request = ledger.find_unposted(id)
-        if request and request.ruling:
+        if request and request.dropped and request.ruling:
             return Acceptance(_BY_RULING.get(request.ruling.ruling, Stage.CANCELLED), id)
         return Acceptance(Stage.CANCELLED if request and request.dropped else Stage.UNDER_WAY, id)
     work = _preferred_by_owner(ledger, work) or work
@@ -77,8 +76,7 @@ def _preferred_by_owner(ledger: LedgerReader, rework: Assignment) -> Assignment 
     if not (rework.terms.redo_of and rework.closed and rework.closed.outcome != "done"):
         return None
     earlier = ledger.find(rework.terms.redo_of)
-    ruling = earlier.ruling if earlier else None
-    return earlier if ruling and ruling.ruling in VERDICTS and not _is_carried_out(ledger, ruling.message) else None
+    return earlier if earlier and earlier.ruling and earlier.ruling.cancels == rework.id else None
 
 
 def _is_carried_out(ledger: LedgerReader, order: StoredMessage) -> bool:

@@ -46,6 +46,7 @@ class Forerunner(NamedTuple):
 
     id: str
     acceptance: Acceptance
+    is_lost: bool = False  # The journal was restored from before it, and no room that could be read shows it.
 
     @property
     def stage(self) -> Stage:
@@ -97,12 +98,16 @@ class DeferredRequest:
         return [earlier for earlier in self.forerunners if earlier.stage in STUCK]
 
     @property
+    def lost(self) -> list[Forerunner]:
+        return [earlier for earlier in self.forerunners if earlier.is_lost]
+
+    @property
     def is_ready(self) -> bool:
         return all(earlier.stage in PASSED for earlier in self.forerunners)
 
     @property
     def needs_owner(self) -> bool:
-        return bool(self.stuck or (self.obstacle and self.is_ready))
+        return bool(self.stuck or self.lost or (self.obstacle and self.is_ready))
 
     @property
     def steps(self) -> tuple[NextStep, ...]:
@@ -125,6 +130,8 @@ class DeferredRequest:
             return self.obstacle or "not asked yet: the next tick asks it"
         if self.is_ready:
             return self.obstacle or f"{_subject(self.forerunners)}, so the next tick asks it"
+        if self.lost and not self.stuck:
+            return f"not asked: it waits for {_names(self.lost)}, of which the restored journal has no record"
         pending = [earlier for earlier in self.forerunners if earlier.stage not in (*PASSED, *STUCK)]
         if not self.stuck:
             notes = [
@@ -179,7 +186,7 @@ def find(ledger: LedgerReader, id: str) -> DeferredRequest | None:
     request = ledger.find_unposted(id := canonical_id(id))
     if not (request and request.state is State.WAITING and (terms := request.deferred)):
         return None
-    forerunners = tuple(Forerunner(earlier, acceptance_of(ledger, earlier)) for earlier in terms.forerunners)
+    forerunners = tuple(_forerunner(ledger, earlier) for earlier in terms.forerunners)
     # A notice in a journal of format 3 or earlier has its obstacle only in its text.
     failures = [notice for notice in request.told.values() if notice.about == "undelivered"]
     obstacle = failures[-1].obstacle or failures[-1].text.partition(") ")[2] if failures else ""
@@ -191,6 +198,18 @@ def find(ledger: LedgerReader, id: str) -> DeferredRequest | None:
     return DeferredRequest(
         id, terms, request.actor, told, forerunners, obstacle, request.priority_revision, request.amendments, held_for
     )
+
+
+def _forerunner(ledger: LedgerReader, id: str) -> Forerunner:
+    acceptance = acceptance_of(ledger, id)
+    is_known = acceptance.work or ((request := ledger.find_unposted(acceptance.id)) and request.deferred)
+    return Forerunner(id, acceptance, is_lost=not is_known)
+
+
+def find_waiting_for_lost_work(ledger: LedgerReader) -> list[DeferredRequest]:
+    """Return the requests that wait for work which is not on record, as a goal's step may after a restore."""
+    ids = sorted(graph.waiting_for_unknown_work(ledger), key=number_of)
+    return [deferred for id in ids if (deferred := find(ledger, id)) and deferred.lost]
 
 
 def find_all(ledger: LedgerReader) -> list[DeferredRequest]:

@@ -100,7 +100,7 @@ def needs_by_goal(snapshot: Snapshot) -> dict[str, list[Need]]:
     ledger, found = snapshot.ledger, defaultdict(list)
     for need in list_needs(snapshot, with_set_aside=True):
         about = _work_behind(snapshot, need)
-        concerned = [about, *(stuck.held_up_by(ledger, about) if need.kind == stuck.KIND else ())]
+        concerned = [about, *(stuck.covered_by(ledger, about) if need.kind == stuck.KIND else ())]
         for id in {about} if goals.is_id(about) else {goals.id_of_work(ledger.journal, work) for work in concerned}:
             if id:
                 found[id].append(need)

@@ -6,7 +6,7 @@ from graphlib import CycleError, TopologicalSorter
 
 from coop_substrate.formats.errors import Refusal
 from quartermaster.journal.events import Terms
-from quartermaster.journal.wait_projections import IN_DOUBT
+from quartermaster.journal.wait_projections import IN_DOUBT, UNKNOWN
 from quartermaster.ledger.acceptance import stand_in
 from quartermaster.ledger.assignments import LedgerReader
 
@@ -34,6 +34,12 @@ def unblocked(ledger: LedgerReader) -> dict[str, list[str]]:
 def in_doubt(ledger: LedgerReader) -> Iterator[str]:
     """Yield the forerunners that may be stuck. No other is."""
     return _distinct(ledger, "earlier", "waits INDEXED BY waits_in_doubt", f"state = {IN_DOUBT}")
+
+
+def waiting_for_unknown_work(ledger: LedgerReader) -> set[str]:
+    """Return the requests with a forerunner that may not be on record. No other has one."""
+    query = f"SELECT waiter FROM waits INDEXED BY waits_for_unknown WHERE state = {UNKNOWN}"
+    return {id for (id,) in ledger.journal.db.execute(query)}
 
 
 def agents_with_waiting_work(ledger: LedgerReader) -> Iterator[str]:

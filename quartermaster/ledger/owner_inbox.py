@@ -21,7 +21,7 @@ from quartermaster.ledger import (
     reviews,
     stuck,
 )
-from quartermaster.ledger.acceptance import IMPASSES, Stage, acceptance_of
+from quartermaster.ledger.acceptance import IMPASSES, STUCK, acceptance_of
 from quartermaster.ledger.decide import actions_for_owner
 from quartermaster.ledger.desk_queries import is_set_aside, snoozed_until
 from quartermaster.ledger.failing_targets import failing_targets
@@ -112,8 +112,8 @@ def _unfinished_need(snapshot: Snapshot, goal: goals.Goal) -> Need | None:
     ledger = snapshot.ledger
     in_doubt = (acceptance_of(ledger, id) for id in goals.work_with_setbacks(ledger.journal, goal))
     found = {work.id: work for work in in_doubt}
-    ended = [work for work in found.values() if work.stage in (Stage.FAILED, Stage.DECLINED, Stage.CANCELLED)]
-    covered = stuck.causes(ledger) if ended else {}
+    ended = [work for work in found.values() if work.stage in STUCK]
+    covered = {*stuck.causes(ledger), *ledger.awaiting_review_step().ids()} if ended else ()
     if not (ended := [work for work in ended if work.id not in covered]):
         return None
     first, more = ended[0], f", and {len(ended) - 1:,} more did not end done" if ended[1:] else ""
@@ -134,7 +134,7 @@ def budget_need(goal: goals.Goal) -> Need | None:
 def _deferred_needs(snapshot: Snapshot) -> list[Need]:
     """List the deferred requests that will not be posted without the owner."""
     ledger, found = snapshot.ledger, {}
-    for request in deferred.find_ready(ledger):
+    for request in (*deferred.find_ready(ledger), *deferred.find_waiting_for_lost_work(ledger)):
         if request.needs_owner:
             id, whose = request.id, request.terms.agent or f"team {request.terms.room}"
             found[id] = Need(id, f"{id} {stuck.KIND}", stuck.KIND, whose, request.standing, request.steps)

@@ -133,6 +133,12 @@ def held_up_by(ledger: LedgerReader, id: str) -> list[str]:
     return graph.all_behind(ledger, [id, *(cause.awaited_as if cause else ())])
 
 
+def covered_by(ledger: LedgerReader, id: str) -> list[str]:
+    """Return what else the item with this id is about: what waits for it, and stuck work that it waits for."""
+    waiter = deferred.find(ledger, id)
+    return [*held_up_by(ledger, id), *(earlier.acceptance.id for earlier in (waiter.stuck if waiter else ()))]
+
+
 def ending_of(ledger: LedgerReader, id: str) -> StoredMessage | None:
     """Return the message on which work was closed or dropped, if it was."""
     work, request = ledger.find(id), ledger.find_unposted(id)

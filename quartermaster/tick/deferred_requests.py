@@ -12,7 +12,15 @@ from quartermaster.ingest.catch_up import catch_up
 from quartermaster.journal.events import OwnerTold
 from quartermaster.ledger import dead_ends, goals, status_text, stuck
 from quartermaster.ledger.acceptance import Stage
-from quartermaster.ledger.deferred import DeferredRequest, Forerunner, find, find_orphaned, find_ready, how_it_stands
+from quartermaster.ledger.deferred import (
+    DeferredRequest,
+    Forerunner,
+    find,
+    find_orphaned,
+    find_ready,
+    find_waiting_for_lost_work,
+    how_it_stands,
+)
 from quartermaster.ledger.steps import as_commands
 from quartermaster.notify import notices
 from quartermaster.overseer import Overseer
@@ -106,10 +114,11 @@ def post_ready_requests(overseer: Overseer, result: TickResult) -> None:
 
 
 def tell_of_stuck_work(overseer: Overseer, result: TickResult) -> None:
-    """Tell the owner once of each stuck forerunner, and of each deferred request whose agent has been removed."""
+    """Tell the owner once of each stuck or lost forerunner, and of each deferred request whose agent is removed."""
     ledger, untold = overseer.ledger, {}
     with ledger.reading():
         orphaned = {deferred.id: (deferred, dead_end) for deferred, dead_end in find_orphaned(overseer)}
+        in_vain = find_waiting_for_lost_work(ledger)
         for holdup in stuck.holdups(ledger):
             if not (holdup.id in orphaned or holdup.was_told(ledger)):
                 standing, steps = holdup.describe(ledger)
@@ -118,6 +127,9 @@ def tell_of_stuck_work(overseer: Overseer, result: TickResult) -> None:
                 untold[holdup.id] = OwnerTold(about=stuck.KIND, key=key, text=text, need=holdup.key)
     for id, notice in untold.items():
         result["told"].append(notices.tell_once(overseer, id, notice))
+    for deferred in in_vain:
+        text = f"{deferred.standing} -> {as_commands(deferred.steps)}"
+        _tell(overseer, result, deferred, OwnerTold(about=stuck.KIND, key="lost forerunner", text=text))
     for id, (deferred, dead_end) in orphaned.items():
         if not deferred.is_ready:  # If it is, the owner is told that it could not be posted.
             text = f"not asked: {dead_end.text} -> {as_commands(dead_ends.ways_out(id))}"

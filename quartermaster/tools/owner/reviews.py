@@ -13,7 +13,7 @@ from quartermaster.fold import Assignment
 from quartermaster.ingest import review_orders
 from quartermaster.ingest.catch_up import catch_up
 from quartermaster.ledger import authorship, deferred
-from quartermaster.ledger.acceptance import IMPASSES, PASSED, Acceptance, acceptance_of
+from quartermaster.ledger.acceptance import IMPASSES, PASSED, Acceptance, acceptance_of, stand_in
 from quartermaster.ledger.moved_on import check_version, moved_on
 from quartermaster.overseer import Overseer
 from quartermaster.tick.reviews import post_next
@@ -117,7 +117,7 @@ def overrule(context: Context, arguments: OverruleArguments) -> OverruleResult:
 
 
 def _work_to_rule_on(overseer: Overseer, arguments: OverruleArguments) -> tuple[Assignment, str]:
-    """Return the attempt that a ruling is for, and the id of the open review or rework that it makes pointless.
+    """Return the attempt that a ruling is for, and the id of the review or the rework that it sets aside.
 
     An earlier attempt's id stands for the latest only if the owner has been asked about that. Raises Refusal.
     """
@@ -132,12 +132,12 @@ def _work_to_rule_on(overseer: Overseer, arguments: OverruleArguments) -> tuple[
     if work.closed.outcome != "done":
         ended = f"{work.id} ended {work.closed.outcome}, so there is nothing to rule on."
         raise Refusal("already_closed", f"{ended} To try it again: qm redo {work.id}")
+    if id == work.id and work.ruling and work.ruling.cancels == stand_in(ledger, id):
+        return work, work.ruling.cancels  # An earlier ruling has set that rework aside, and so does this one.
     if id == work.id:
         return work, review.id if review and not review.closed else ""
     if latest and latest.terms.redo_of == work.id:
-        if latest.closed and latest.closed.outcome != "done":
-            return work, ""
-        if not latest.closed and arguments.verdict == "approve":
+        if latest.closed.outcome != "done" if latest.closed else arguments.verdict == "approve":
             return work, latest.id
     raise moved_on(overseer, work.id, arguments.text, f"has been taken up again as {id}")
 
@@ -148,7 +148,7 @@ def _order(overseer: Overseer, command: str, id: str, word: str, pointless: str,
     with (ledger := overseer.ledger).reading():
         stopped, acceptance = ledger.find(pointless), acceptance_of(ledger, id)
     result: OrderResult = {"ok": True, "id": id, "evidence": evidence, "cancelled": None, "asked": None}
-    if stopped and stopped.closed and stopped.closed.outcome == "cancelled":
+    if stopped and stopped.closed and stopped.closed.message.citation == evidence:
         result["cancelled"] = stopped.id
         with suppress(Refusal):  # The next tick tells its agent.
             post_cancel(overseer, stopped)

@@ -88,7 +88,7 @@ def drop(context: Context, arguments: DropArguments) -> DropResult:
                     f"{stuck.describe_all(overseer.ledger, waiting)}. Nothing was changed.",
                     id=id,
                 )
-        evidence, dropped = _decide(overseer, waiting_lines.DROPPED, id)
+        evidence, dropped = _decide(overseer, waiting_lines.DROPPED, id, waiting[-1])
     return {"ok": True, "id": id, "evidence": evidence, "dropped": dropped}
 
 
@@ -110,9 +110,9 @@ def _check_stuck(ledger: LedgerReader, id: str, command: str) -> None:
         raise Refusal("not_stuck", f"{id} {stands}, so it is not stuck. Nothing was changed.")
 
 
-def _decide(overseer: Overseer, command: str, id: str) -> tuple[str, list[str]]:
+def _decide(overseer: Overseer, command: str, id: str, *more: str) -> tuple[str, list[str]]:
     """Post the owner's line at the desk. Return its citation, and the ids on which it was recorded."""
     with overseer.ledger.reading():
         ending = stuck.ending_of(overseer.ledger, id)
     assert ending
-    return post_order(overseer, id, f"/{command} {id} {ending.citation}")
+    return post_order(overseer, id, " ".join([f"/{command}", id, ending.citation, *more]))

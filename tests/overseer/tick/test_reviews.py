@@ -2,6 +2,7 @@
 
 # ruff: noqa: F811
 import pytest
+from support.both_sides import open_threads, restored_afterwards
 from support.reviews import asked, in_review, notices, rejected, request_of, sent_back, step  # noqa: F401
 
 from coop_substrate import Room
@@ -366,3 +367,12 @@ def test_a_models_closing_line_is_a_verdict(live):
     live.run_once("rev")
     live.qm.tick()
     assert "> reject: There are no tests." in request_of(live, "a-3")
+
+
+@pytest.mark.slow
+def test_a_review_that_both_the_room_and_the_journal_have_lost_reaches_its_agent_again(asked):
+    asked.say("bee", "[a-1] done: added")
+    with restored_afterwards(asked):
+        asked.qm.tick(), open_threads(asked, "rev"), asked.remake("rev")
+    asked.qm.tick()
+    assert list(open_threads(asked, "rev")) == ["a-3"]

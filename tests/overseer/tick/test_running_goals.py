@@ -5,6 +5,7 @@ import shutil
 from unittest.mock import patch
 
 import pytest
+from support.both_sides import restored_afterwards
 from support.crashes import forks, killed_at
 from support.goals import add_goal, chain, finish, requests_in, show_goal, start_goal, step_states, toml_plan
 from support.owner import does
@@ -73,7 +74,7 @@ class TestState:
         world.tick_through(2)
         assert world.footprint() == before
 
-    @pytest.mark.parametrize("word", ["blocked: which?", "failed: no", "declined: no"])
+    @pytest.mark.parametrize("word", ["blocked: which?", "failed: no", "declined: no", "reject: no"])
     @pytest.mark.parametrize("length", [1, 3])
     def test_a_step_that_needs_the_owner_is_one_item_and_the_goal_needs_the_owner(self, world, word, length):
         start_goal(world, chain(length))
@@ -83,6 +84,12 @@ class TestState:
     def test_a_goal_needs_the_owner_when_outside_work_that_it_awaits_has_failed(self, world):
         world.ask()
         start_goal(world, toml_plan({"name": "x", "after": "a-1"}, {"name": "y", "after": "a-1"}))
+        finish(world, "a-1", "failed: no")
+        assert show_goal(world)["state"] == "needs_owner"
+
+    def test_a_goal_needs_the_owner_when_only_outside_work_waits_for_its_failed_step(self, world):
+        start_goal(world, chain(1))
+        world.ask(after="a-1")
         finish(world, "a-1", "failed: no")
         assert show_goal(world)["state"] == "needs_owner"
 
@@ -267,6 +274,23 @@ class TestRestoring:
         world.restore(tmp_path / "backup.db")
         world.qm.tick()
         assert (requests_in(world), show_goal(world)["state"]) == ([], "done")
+
+    def test_a_step_that_waits_for_a_lost_request_goes_to_the_owner(self, world):
+        world.ask()
+        with restored_afterwards(world):
+            world.ask(after="a-1")
+            start_goal(world, toml_plan({"name": "x", "after": "a-2"}))
+        assert [notice["id"] for notice in world.qm.tick()["told"]] == ["a-3"]
+        assert [need["id"] for need in show_goal(world)["needs_you"]] == ["a-3"]
+        world.qm.follow_up("a-3", "go ahead")
+        assert step_states(world) == ["working"]
+
+    def test_a_drop_that_is_read_again_spares_a_goal_that_was_added_after_it(self, world):
+        world.ask(), world.ask(after="a-1"), finish(world, "a-1", "failed: no")
+        with restored_afterwards(world):
+            does(world.overseer, "drop", id="a-1"), does(world.overseer, "redo", id="a-1")
+            start_goal(world, toml_plan({"name": "x", "after": "a-1"}))
+        assert step_states(world) == ["waiting"]
 
     def test_a_damaged_copy_is_reported(self, world, tmp_path):
         write_backup(world.overseer.journal, tmp_path / "backup.db")

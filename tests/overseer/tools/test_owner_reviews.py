@@ -4,6 +4,7 @@
 import shlex
 
 import pytest
+from support.both_sides import restored_afterwards
 from support.manual_examples import example
 from support.reviews import asked, in_review, rejected, request_of, sent_back, step  # noqa: F401
 
@@ -173,3 +174,22 @@ class TestRedo:
         results = [rejected.json("redo", "a-1", "once more", "--key", "k") for _ in range(2)]
         assert [result["id"] for result in results] == ["a-7", "a-7"]
         assert rejected.row("a-7")["redo_of"] == "a-5"
+
+
+def test_an_approval_does_not_cover_for_a_later_redo_that_fails(in_review):
+    in_review.cli("overrule", "a-1", "approve"), in_review.cli("redo", "a-1", "March too")
+    in_review.ask("release", "ann", after="a-1")
+    assert step(in_review, "bee", "[a-3] failed: no") == []
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("order", [("review", "a-1", "--by", "rev"), ("overrule", "a-1", "reject", "no")], ids=" ".join)
+def test_an_order_that_a_restored_journal_reads_before_the_works_room_still_counts(world, order):
+    world.add("rev")
+    room, away = world.log("bee").parent, world.path / "away"
+    with restored_afterwards(world):
+        world.ask(), step(world, "bee", "[a-1] done")
+        room.rename(away), world.log("rev").parent.rename(world.path / "gone")  # So the order can't be carried out.
+        world.cli(*order)
+    world.qm.tick(), away.rename(room)
+    assert not world.row()["accepted"]
