@@ -47,7 +47,26 @@ REACHED = {
         *(f"{what} races an answer" for what in ("a new question", "an amendment", "a reassignment")),
         *("words delivered", "words refused as out of date", "a reply answered its question"),
     },
+    "reviews": {
+        *(f"review ended with {ending}" for ending in ("approve", "reject", "no verdict")),
+        *(f"owner's decision: {word}" for word in ("approve", "reject", "skip", "reviewer")),
+        *(f"step started after {what}" for what in ("several", "a review", "a rework", "a skip")),
+        *("work sent back", "last round rejected", "owner retried", "owner dropped what waited"),
+        *("step started on the owner's word", "unaccepted work had its mover sought", "crash"),
+    },
+    "goals": {
+        *("goal started", "goal done", "goal cancelled", "goal taken up after a restore", "goal's step cancelled"),
+        *("goal's step passed to an heir", "goal's step asked by a restored journal"),
+    },
+    "children": {
+        "child asked",
+        "grandchild asked",
+        "child refused",
+        "child reported",
+        "child cancelled with its parent",
+    },
 }
+ALONG_WITH = {"goals": ["heirs"]}
 
 
 @pytest.mark.slow
@@ -55,7 +74,7 @@ REACHED = {
 def test_fleets_with_one_part_reach_into_it_and_break_nothing(part):
     unreached = set(REACHED[part])
     for seed in range(20):
-        if not (unreached := unreached - set(simulate(seed, parts=[part]))):
+        if not (unreached := unreached - set(simulate(seed, parts=[part, *ALONG_WITH.get(part, ())]))):
             break
     assert unreached == set()
 
@@ -87,7 +106,8 @@ def test_fleets_that_reach_rare_orders_of_events(seed):
     ],
 )
 def test_fleets_that_reach_rare_accidents(seed):
-    assert simulate(seed, parts=[part for part in parts_of(seed) if part != "answers"])["fleet-days"] == 5
+    parts = [part for part in parts_of(seed) if part not in ("answers", "reviews", "goals", "children", "relapses")]
+    assert simulate(seed, parts=parts)["fleet-days"] == 5
 
 
 def test_a_seed_gives_the_same_run_again():

@@ -237,7 +237,7 @@ class Terms(Accident):
         for row in registry.read(self.fleet.overseer, "assignments")["open"]:
             first = self.record.requests[row["id"]][0]
             if self.record.still_stands(first):
-                wish = self.record.wish_in(first.text)
+                wish = self.record.wish_of(row["id"], first.text)
                 require("terms", row["check"] == wish.check, f"{row['id']} has lost its check", wish, row)
                 require("terms", row["due_at"] or not wish.due, f"{row['id']} has lost its deadline", wish, row)
 

@@ -52,15 +52,17 @@ class Backups(Part):
             cast.owner_delegates(self.fleet)
 
     def _give(self, id, request):
-        wish = self.record.wish_in(request)
-        require("backups", self._given_to.setdefault(id, wish) is wish, f"{id} was given out again", request)
+        wish = self.record.wish_of(id, request)
+        first = self._given_to.setdefault(id, wish)
+        is_tried_again = wish.occasion and wish.occasion == first.occasion
+        require("backups", first is wish or is_tried_again, f"{id} was given out again", request)
 
     def event(self, kind, id, data):
         if kind in ("deferred", "intended", "opened"):
             self._give(id, data["request"])
         elif kind == "closed" and data["outcome"] in ("done", "failed"):
             line, work = self.record.copies_of(data["message"])[0], self.record.work[id]
-            if line.verb and not work.has_check:
+            if line.verb and not (work.has_check or (work.wish.review_of and line.verb == "done")):
                 self._ended[id] = line
 
     def stepped(self):

@@ -7,24 +7,37 @@ from types import SimpleNamespace
 
 from coop_substrate import inbox
 from coop_substrate.inbox import threads
+from coop_substrate.rooms.stamp import new_nonce
+from coop_substrate.roster import delegation_rules
 from coop_substrate.runner import turn_record
 from coop_substrate.runtimes import command
 from quartermaster import fold
 from quartermaster.desk import answers, owner_view
 from quartermaster.desk.owner_view import OwnerView
 from quartermaster.dispatch import handover, request
-from quartermaster.ingest import interpret, slash_commands
+from quartermaster.ingest import child_lines, goal_copies, goal_lines, interpret, review_orders, slash_commands
 from quartermaster.ingest.outcome import PendingEvent
 from quartermaster.journal import desk_projections, events
 from quartermaster.karma import orders as karma_orders
 from quartermaster.karma import shares
 from quartermaster.karma.book import Book
-from quartermaster.ledger import dead_ends, deferred, owner_inbox, questions, versions
+from quartermaster.ledger import (
+    acceptance,
+    authorship,
+    dead_ends,
+    deferred,
+    goal_status,
+    owner_inbox,
+    questions,
+    reviews,
+    versions,
+)
 from quartermaster.ledger.assignments import Ledger
 from quartermaster.notify import reminders
-from quartermaster.tick import checks, rooms_in_step, tick
+from quartermaster.tick import checks, children, rooms_in_step, tick
+from quartermaster.tick import goals as tick_goals
 from quartermaster.tick import schedules as tick_schedules
-from quartermaster.tools import close_assignment, follow_up
+from quartermaster.tools import close_assignment, follow_up, proposals
 from quartermaster.views import doctor
 
 
@@ -125,7 +138,7 @@ def keep_a_question_after_its_work_has_gone(patch):
     patch.setattr(desk_projections, "voids_questions", lambda data: False)
 
 
-@breaks("chains", "had ended", first_seed=2)
+@breaks("chains", "was accepted", first_seed=2)
 def post_held_work_at_once(patch):
     patch.setattr(deferred.DeferredRequest, "is_ready", True)
 
@@ -303,3 +316,97 @@ def keep_a_removed_agents_work_out_of_the_inbox(patch):
         "dead_ends",
         SimpleNamespace(dead_end_finder=lambda _: _nothing, removed_agent=_nothing, ways_out=_nothing),
     )
+
+
+def misjudge(patch, stage, as_stage):
+    wrap(patch, acceptance, "_stage", lambda real, *given: as_stage if real(*given) == stage else real(*given))
+
+
+@breaks("chains", "was accepted", first_seed=0, parts=["reviews"])
+def start_what_waits_during_the_review(patch):
+    misjudge(patch, acceptance.Stage.IN_REVIEW, acceptance.Stage.ACCEPTED)
+
+
+@breaks("chains", "taken for done", first_seed=0, parts=["reviews"])
+def take_no_verdict_for_approval(patch):
+    misjudge(patch, acceptance.Stage.UNREVIEWED, acceptance.Stage.ACCEPTED)
+
+
+@breaks("reviews", "nothing calls for", first_seed=0)
+def send_rejected_work_back_for_ever(patch):
+    patch.setattr(acceptance, "MOST_ROUNDS", 99)
+
+
+@breaks("reviews", "its own work", first_seed=2)
+def let_an_author_review(patch):
+    patch.setattr(authorship, "is_author", _nothing)
+
+
+@breaks("reviews", "asked twice", first_seed=0, parts=["relapses"])
+def give_a_step_a_new_nonce_at_each_attempt(patch):
+    def send(real, overseer, terms, nonce, *given, **named):
+        return real(overseer, terms, new_nonce() if named.get("deferred_id") else nonce, *given, **named)
+
+    wrap(patch, request, "send_request", send)
+
+
+@breaks("reviews", "decision on .* was lost", first_seed=0, parts=["relapses"])
+def forget_a_ruling_on_recovered_work(patch):
+    def read(real, snapshot, message, said):
+        work = snapshot.ledger.find(said.body.split()[0])
+        return [] if work and work.terms.recovered else real(snapshot, message, said)
+
+    wrap(patch, review_orders, "interpret", read)
+
+
+@breaks("movers", "has no next mover", first_seed=0, parts=["reviews"])
+def keep_unaccepted_work_out_of_the_inbox(patch):
+    patch.setattr(reviews, "impasses", _nothing)
+
+
+@breaks("movers", "has no next mover", first_seed=0, parts=["goals"])
+def keep_a_goal_that_cannot_finish_out_of_the_inbox(patch):
+    patch.setattr(owner_inbox, "_unfinished_need", _nothing)
+
+
+@breaks("goals", "was lost", first_seed=0)
+def lose_a_goal_with_the_journal(patch):
+    patch.setattr(goal_copies, "take_up_lost_goals", _nothing)
+
+
+@breaks("goals", "without the owner's yes", first_seed=0)
+def start_a_goal_unasked(patch):
+    def propose(real, context, *given, **named):
+        proposed = real(context, *given, **named)
+        tick_goals.start(context.overseer, proposed[0].id)
+        return proposed
+
+    wrap(patch, proposals, "propose", propose)
+
+
+@breaks("goals", "too soon|is shown as done", first_seed=0)
+def end_a_goal_with_steps_to_go(patch):
+    patch.setattr(goal_status, "unfinished_step", lambda *_: None)
+
+
+@breaks("goals", "left over", first_seed=4)
+def leave_a_cancelled_goals_work_open(patch):
+    def closes(real, *given):
+        return [event for event in real(*given) if not isinstance(event.data, events.Closed)]
+
+    wrap(patch, goal_lines, "closes_for", closes)
+
+
+@breaks("children", "outlives a cancel", first_seed=0)
+def cancel_a_parent_alone(patch):
+    patch.setattr(child_lines, "_cancel_below", _nothing)
+
+
+@breaks("children", "in a loop", first_seed=0)
+def delegate_back_up_the_chain(patch):
+    patch.setattr(delegation_rules, "check_helper", _nothing)
+
+
+@breaks("movers", "has no next mover", first_seed=0, parts=["children"])
+def never_wake_a_parent(patch):
+    patch.setattr(children, "_report_ending", _nothing)

@@ -86,7 +86,8 @@ def owner_delegates(fleet, after=None, name=None, **terms):
     name = name or random.choice(_NEAR_MISSES if random.random() < 0.15 else _names(fleet))
     normal = random.choice([None, 10, 60, 240])
     after = after or (some_id(fleet) if random.random() < 0.15 else None)
-    request = fleet.record.wish(name, normal, after, **terms)
+    after = [after] if isinstance(after, str) else after or []
+    request = fleet.record.wish(name, normal, tuple(after), **terms)
     due = fleet.record.wish_in(request).due = random.choice([None, None, "3h"])
     given = {"agent": name, "request": request, "expect_minutes": normal, "due": due, "key": request, "after": after}
 

@@ -28,19 +28,23 @@ from simulation.answers import Answers
 from simulation.backups import Backups
 from simulation.chains import Chains
 from simulation.checks import Checks
+from simulation.children import Children
 from simulation.faulty_rooms import FaultyRooms
 from simulation.gates import Gates
+from simulation.goals import Goals
 from simulation.heirs import Heirs
 from simulation.karma import Karma
 from simulation.movers import Movers
 from simulation.record import HOME_ROOMS, OWNER, Record, require
+from simulation.reviews import Relapses, Reviews
 from simulation.runners import Runners
 from simulation.schedules import Schedules
 
 STEPS_A_DAY = 20
 DAYS_A_FLEET = 5
 _FEATURES = (Gates, Chains, Schedules, Heirs, Karma, Checks, Backups, Runners, Movers)
-PARTS = {part.__name__.lower(): part for part in (*_FEATURES, *accidents.Accident.__subclasses__(), Answers)}
+_LATER = (Answers, Reviews, Goals, Children, Relapses)  # They draw last, so that a seed keeps its earlier parts.
+PARTS = {part.__name__.lower(): part for part in (*_FEATURES, *accidents.Accident.__subclasses__(), *_LATER)}
 _SCRATCH = "/dev/shm" if os.access("/dev/shm", os.W_OK) else None  # Where fsync costs nothing.
 
 
@@ -70,7 +74,7 @@ class Fleet:
         self.chosen = {*parts, *(needed for name in parts for needed in PARTS[name].NEEDS)}
         self._found()
         self.rooms = FaultyRooms(self)
-        self.parts = [part(self) for part in PARTS.values()]
+        self.parts = [part(self) for part in sorted(PARTS.values(), key=lambda part: not part.JUDGES_FIRST)]
         self._weights = {partial(step, self): weight for step, weight in _STEPS.items()}
         for part in self.parts:
             steps = part.STEPS if part.is_on else {}
@@ -184,6 +188,10 @@ class Fleet:
         self.judge_events()
         for part in self.parts:
             part.ticked(result)
+
+    def owner_does(self, action, **given):
+        self.act(lambda overseer: owner.does(overseer, action, **given), as_owner=True)
+        self.judge_events()
 
     def follow_up(self, id, text, amend=False):
         self.record.follow_ups[id] = text

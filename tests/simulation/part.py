@@ -7,6 +7,7 @@ class Part:
     STEPS = {}  # Methods by name, with their weights.
     NEEDS = ()  # Parts that a fleet with this one takes too.
     JOURNALLED = ()  # Attributes that mirror the journal, and so go back with a restored backup.
+    JUDGES_FIRST = False
 
     def __init__(self, fleet):
         self.fleet, self.random, self.record, self.rooms = fleet, fleet.random, fleet.record, fleet.rooms

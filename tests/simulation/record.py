@@ -9,6 +9,7 @@ HOME_ROOMS = {"bee": "bee", "beekeeper": "beekeeper", "ant": "hive", "amber-fox-
 TEAM = "hive"
 LAST_WORDS = ("done", "failed", "declined")
 WORDS = ("ack", "progress", "blocked", "paused", *LAST_WORDS)
+VERDICTS = ("approve", "reject")
 OBSERVATIONS = ("claimed", "queued", "held", "stalled", "resumed", "idle")
 
 
@@ -54,8 +55,10 @@ class Work:
     is_teams: bool
     normal_minutes: int | None
     has_check: bool
+    wish: "Wish"
     heard_at: datetime | None = None
     outcome: str | None = None
+    verdict: str | None = None
     changes: int = 0  # Of hands.
     has_spoken: bool = False  # Since it last changed hands.
     spoke_before: tuple = ()  # Agents that had, when the owner took it from them.
@@ -67,22 +70,59 @@ class Work:
         return now - (self.heard_at or self.opened_at)
 
 
+@dataclass(eq=False)
+class Plan:
+    """A goal as the owner wrote it."""
+
+    title: str
+    steps: list = field(default_factory=list, repr=False)
+    id: str | None = None
+    is_approved: bool = False
+    has_started: bool = False  # In any journal, as is the next.
+    has_ended: bool = False
+
+
 @dataclass
 class Wish:
     """What a caller asked for. Its request holds a number of its own, by which it is known again."""
 
     name: str
     normal_minutes: int | None = None
-    after: str | None = None
+    after: tuple = ()  # Ids, and the wishes of steps in the same plan.
     check: str | None = None
     value: int | None = None
     repeats: bool = False
     due: str | None = None
     id: str | None = None
+    reviewer: str | None = None
+    plan: Plan | None = None
+    parent: str | None = None
+    lines_before: int = 0  # How many lines there were when it was first asked for.
+    # The rest are for a review or a rework, which is known by its id.
+    review_of: str | None = None
+    redo_of: str | None = None
+    round: int = 1
+    occasion: tuple | None = None  # What called for it, unless the owner's redo did.
+
+    def __deepcopy__(self, memo):
+        """Return the wish itself, since no restored backup changes what was asked for."""
+        return self
+
+    @property
+    def goal(self):
+        return self.plan and self.plan.id
+
+    @property
+    def is_for_graphs(self):
+        """Whether it may be reviewed or redone. The oracles of karma and schedules don't follow reworks."""
+        return not (self.value or self.repeats)
+
+    def forerunners(self):
+        return [earlier.id if isinstance(earlier, Wish) else earlier for earlier in self.after]
 
 
 class Record:
-    JOURNALLED = ("work", "owed")
+    JOURNALLED = ("work", "owed", "held", "dropped", "decisions")
 
     def __init__(self):
         self.lines = []
@@ -96,6 +136,9 @@ class Record:
         self.restores = 0
         self.work = {}
         self.wishes = []
+        self.derived = {}  # By id: the wish that a review or a rework stands for.
+        self.held, self.dropped = {}, set()  # Wishes by id, and ids, of the requests that were deferred.
+        self.decisions = {}  # By id: the owner's rulings, skips and choices of a reviewer.
         self.orders = []  # The owner's reassignments, as (id, nick), until they are carried out.
         self.rightly_asked = set()  # Nonces of later requests to whoever had the work. A restored journal meets them.
         self.ever_held = set()  # Ids of which anyone has said something that may stop the clock.
@@ -123,11 +166,26 @@ class Record:
         return self.work[id].outcome if id in self.work else None
 
     def wish(self, *terms, **more):
-        self.wishes.append(Wish(*terms, **more))
+        self.wishes.append(Wish(*terms, **more, lines_before=len(self.lines)))
         return f"job #{len(self.wishes) - 1}"
 
     def wish_in(self, text):
         return self.wishes[int(re.search(r"job #(\d+)", text)[1])]
+
+    def wish_of(self, id, request):
+        return self.derived.get(id) or self.wish_in(request)
+
+    def wish_for(self, id):
+        """Return the wish behind work that has been asked or deferred."""
+        return self.work[id].wish if id in self.work else self.held[id]
+
+    def waiting(self):
+        """Return the ids of the requests that are still held."""
+        return [id for id in self.held if id not in self.work and id not in self.dropped]
+
+    def ancestors_of(self, id):
+        parent = self.wish_of(id, self.requests[id][0].text).parent
+        return [parent, *self.ancestors_of(parent)] if parent else []
 
     def stored(self, line):
         self.news += 1
@@ -144,7 +202,7 @@ class Record:
         elif line.verb in ("blocked", "paused", "cancel", *OBSERVATIONS):
             self.ever_held |= set(self.requests) if line.tag == "*" else {line.tag}
         work = self.work.get(line.tag)
-        if work and line.verb in WORDS and line.room == work.room and line.nick not in work.declined:
+        if work and line.verb in (*WORDS, *VERDICTS) and line.room == work.room and line.nick not in work.declined:
             if line.nick == work.agent or (not work.agent and self.home_rooms.get(line.nick) == TEAM):
                 self.owed.append((line, work, work.changes))
 

@@ -3,7 +3,7 @@
 import re
 from datetime import datetime, timedelta
 
-from simulation.record import LAST_WORDS, OVERSEER, OWNER, POSTMAN, TEAM, WORDS, Work, require
+from simulation.record import LAST_WORDS, OVERSEER, OWNER, POSTMAN, TEAM, VERDICTS, WORDS, Work, require
 
 moment = datetime.fromisoformat
 
@@ -27,7 +27,7 @@ def check_event(record, kind, id, data):
 
 
 def _opened(record, id, copies, data):
-    line, wish = copies[0], record.wish_in(copies[0].text)
+    line, wish = copies[0], record.wish_of(id, copies[0].text)
     require(1, (line.nick, line.tag, line.verb) == (OVERSEER, id, "request"), f"{id} cites no request", line)
     require(1, wish.id in (None, id) or wish.repeats, f"one request opened both {wish.id} and {id}", line)
     meant, room = record.address_of(wish.name) or (None, None)
@@ -44,7 +44,7 @@ def _opened(record, id, copies, data):
     at = moment(data["message"]["at"])
     earliest = min(min(one.stamped_at, *one.read_at) for one in copies if one.read_at)
     require(3, earliest <= at <= moment(data["message"]["seen_at"]), f"{id} opened at the wrong time", data, line)
-    wish.id, record.work[id] = id, Work(id, line, line.to, line.room, at, not line.to, normal, bool(check))
+    wish.id, record.work[id] = id, Work(id, line, line.to, line.room, at, not line.to, normal, bool(check), wish)
 
 
 def _take_word(record, rule, work, copies, data):
@@ -56,7 +56,8 @@ def _take_word(record, rule, work, copies, data):
         work,
         line,
     )
-    require(rule, line.verb in ("", *WORDS) and line.tag in ("", work.id), f"that is no word on {work.id}", line)
+    is_a_word = line.verb in ("", *WORDS, *VERDICTS) and line.tag in ("", work.id)
+    require(rule, is_a_word, f"that is no word on {work.id}", line)
     asked = [one for one in record.requests[work.id] if one.room == line.room and one.order < line.order]
     require(rule, asked, f"{work.id} took a word from before its request, or from another room", line)
     require(3, seen_at in line.read_at, "a word is dated by a reading that never was", data, line)
@@ -71,7 +72,8 @@ def _heard(record, work, copies, data):
 def _closed(record, work, copies, data):
     line, outcome = copies[0], data["outcome"]
     if outcome == "cancelled":
-        asks_for_it = re.match(rf"/?cancel {work.id}\b", line.text)
+        wholes = "|".join(filter(None, [work.id, work.wish.goal, *record.ancestors_of(work.id)]))
+        asks_for_it = re.match(rf"(/?cancel |/(ruling|reviewer) \S+ \S+ cancels=)({wholes})\b", line.text)
         require(2, line.nick == OWNER and asks_for_it, f"the owner never cancelled {work.id}", line)
     else:
         if not work.agent and outcome == "declined":
@@ -80,7 +82,9 @@ def _closed(record, work, copies, data):
             work.agent = line.nick
         require(2, outcome in LAST_WORDS, f"{work.id} was closed on a word that ends nothing", line)
         judged = not line.verb and data.get("judged_by")
-        require(2, line.verb == outcome or judged, f"{work.id} ended {outcome}, which nobody said", line)
+        work.verdict = line.verb if line.verb in VERDICTS else None
+        is_said = outcome == ("done" if work.verdict else line.verb)
+        require(2, is_said or judged, f"{work.id} ended {outcome}, which nobody said", line)
         _take_word(record, 2, work, copies, data)
     work.outcome = outcome
 
@@ -88,7 +92,7 @@ def _closed(record, work, copies, data):
 def _claimed(record, work, copies, data):
     line = copies[0]
     is_free = work.is_teams and not work.agent and line.nick not in work.declined
-    claims = line.tag == work.id and line.verb in ("claimed", *WORDS) and line.room == work.room
+    claims = line.tag == work.id and line.verb in ("claimed", *WORDS, *VERDICTS) and line.room == work.room
     require(2, is_free and claims, f"{work.id} changed hands with no claim to it", work, line)
     work.agent, work.changes = line.nick, work.changes + 1
     work.cited.discard(line.nonce)  # The same line is also its first word.
@@ -143,6 +147,7 @@ _RULE_OF = {
     "released": (2, _released),
     "handed_over": (2, _handed_over),
     "heard": (3, _heard),
+    "delegated": (3, _heard),
 }
 
 
@@ -157,7 +162,9 @@ def check_nothing_is_missed(record, rooms_read):
             waiting.append((line, work, changes))
         elif record.still_stands(line) and work.changes == changes and not (work.outcome or line.nick in work.declined):
             require(3, line.nonce in work.cited, "a word was not heard", work, line)
-            closes = ("failed",) if work.has_check else ("done", "failed")
+            closes = (
+                ("failed",) if work.has_check else ("failed", *VERDICTS, *(() if work.wish.review_of else ("done",)))
+            )
             require(2, line.verb not in closes, "a last word closed nothing", work, line)
     record.owed = waiting
 
@@ -201,9 +208,9 @@ def _check_silence(record, work, row, now):
 
 def check_post(line):
     if line.nick == OVERSEER and line.room != "desk":
-        verbs = ("request", "amend", "answer", "chase", "cancel", "handover")
+        verbs = ("request", "amend", "answer", "chase", "cancel", "handover", "child")
         is_owed = line.tag.startswith(("q-", "k-"))  # The end of a question, or the receipt for an order.
         wakes_nobody = (line.verb == "closed" and not line.to) or re.match(
-            r"(/(terms|priority|awaited) a-\d+|/open) \{", line.text
+            r"(/(terms|priority|awaited|hold) a-\d+|/open) \{", line.text
         )
         require(7, line.verb in verbs or is_owed or wakes_nobody, "the overseer made small talk with an agent", line)

@@ -154,7 +154,7 @@ class Runners(Part):
         for (agent, started), lines_then in self._starts.items():
             if (self.record.current(agent), started) == (nick, id):
                 verbs = {line.verb for line in self.record.said_on(id, lines_then) if line.nick == OVERSEER}
-                is_asked = verbs & {"request", "amend", "answer"}
+                is_asked = verbs & {"request", "amend", "answer", "child"}
                 require("runners", is_asked, f"{nick} ran {id} twice, with no new line from the overseer")
 
     def at_rest(self):

@@ -53,6 +53,8 @@ class Schedules(Part):
 
     def event(self, kind, id, data):
         now = self.fleet.now
+        if id in self.record.derived:
+            return
         if kind == "schedule_added":
             require("schedules", data["id"] not in self.schedules, f"{data['id']} was given out twice")
             self.schedules[data["id"]] = Schedule(data["request"], int(data["cron"].split()[1][2:]), now, now)
@@ -69,7 +71,7 @@ class Schedules(Part):
                 is_its = self.record.wish_in(data["request"]) is self.record.wish_in(schedule.request)
                 require("schedules", is_its, f"{id} was put down to a schedule that never asked it", schedule)
                 self.intended.setdefault(id, schedule.request)
-        elif kind == "intended" and self.record.wish_in(data["request"]).repeats:
+        elif kind == "intended" and self.record.wish_of(id, data["request"]).repeats:
             self._intended(id, self.schedules[data["schedule"]], data["request"])
             self.intended[id] = data["request"]
             self.pending.add(id)
