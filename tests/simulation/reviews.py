@@ -106,8 +106,21 @@ class Reviews(Part):
             nicks = [self._some_agent(), self._some_agent(), *sorted(self._authors.get(id, ()))]
             self.fleet.owner_does("review", id=id, by=self.random.choice(nicks))
 
+    def _stuck_forerunner(self):
+        """Return the id of stuck work that something waits for. If there is none, the owner cancels some."""
+        ids = [id for waiter in self.record.waiting() for id in self.record.held[waiter].forerunners()]
+        awaited = {standing_of(self.record, id) for id in ids}
+        standings = [standing for standing in self._standings() if standing in awaited]
+        if stuck := [standing.id for standing in standings if standing.stage in STUCK]:
+            return self.random.choice(stuck)
+        if under_way := [standing.id for standing in standings if standing.stage == "under way"]:
+            self.fleet.owner_does("cancel", id=(id := self.random.choice(under_way)))
+            return id
+        return None
+
     def owner_decides_on_stuck_work(self):
-        if not (id := self._some_id(*STUCK)):
+        id = self._stuck_forerunner() if self.random.random() < 0.6 else None
+        if not (id := id or self._some_id(*STUCK)):
             return
         if (action := self.random.choice(["skip", "drop", "redo", "redo"])) != "redo":
             self.fleet.owner_does(action, id=id)
