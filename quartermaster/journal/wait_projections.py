@@ -26,7 +26,8 @@ SCHEMA = (
     # The deferred requests with no forerunner that is UNKNOWN or NOT_ENDED.
     "CREATE TABLE unblocked (id TEXT PRIMARY KEY) STRICT, WITHOUT ROWID",
     # Work that was dropped or ruled on, that ended other than done or approved, or whose review did.
-    "CREATE TABLE setbacks (id TEXT PRIMARY KEY) STRICT, WITHOUT ROWID",
+    "CREATE TABLE setbacks (id TEXT PRIMARY KEY, goal TEXT) STRICT, WITHOUT ROWID",
+    "CREATE INDEX setbacks_by_goal ON setbacks (goal) WHERE goal NOTNULL",
 )
 
 _STATE = f"""SELECT CASE
@@ -49,10 +50,10 @@ def add(db: sqlite3.Connection, event: Event) -> None:
         db.execute("DELETE FROM waits WHERE waiter = ?", (id,))
         db.execute("DELETE FROM unblocked WHERE id = ?", (id,))
     if type(data) in (Deferred, Opened, Closed, Dropped, Ruled):
-        links = db.execute("SELECT redo_of, review_of FROM assignment_index WHERE id = ?", (id,)).fetchone()
-        redo_of, review_of = links or (None, None)
+        links = db.execute("SELECT redo_of, review_of, goal FROM assignment_index WHERE id = ?", (id,)).fetchone()
+        redo_of, review_of, goal = links or (None, None, None)
         if type(data) in (Dropped, Ruled) or (type(data) is Closed and _is_a_setback(data, bool(review_of))):
-            db.execute("INSERT OR IGNORE INTO setbacks VALUES (?)", (review_of or id,))
+            db.execute("REPLACE INTO setbacks VALUES (?, ?)", (review_of or id, goal))
         for changed in filter(None, (id, redo_of, review_of)):
             _update(db, changed)
 

@@ -157,7 +157,8 @@ def held_requests(journal: Journal) -> set[str]:
 
 def work_with_setbacks(journal: Journal, goal: Goal) -> list[str]:
     """Return the ids of a goal's steps and reworks that may have ended badly. No other has."""
-    query = "SELECT id FROM assignment_index WHERE goal = ? AND parent ISNULL AND +id IN setbacks ORDER BY +number"
+    tables = "setbacks CROSS JOIN assignment_index USING (id)"
+    query = f"SELECT id FROM {tables} WHERE setbacks.goal = ? AND parent ISNULL ORDER BY +number"
     return [id for (id,) in journal.db.execute(query, (goal.id,))]
 
 
