@@ -100,6 +100,8 @@ def _poll(
             assignment = overseer.ledger.get(id)
         if assignment.turn(overseer.now()) == "owner" or assignment.closed or time.monotonic() >= deadline:
             break
+        if assignment.state(overseer.now()) == "held" and _spent_budget(overseer, assignment.terms.goal):
+            break
         if not (observation.saw(assignment.room) or warned):
             print_note(f"The room {assignment.room} can't be read just now. Still waiting.")
             warned = True
@@ -116,8 +118,9 @@ def _poll(
     closed = assignment.closed
     is_undecided = assignment.is_reviewed and not (assignment.ruling and assignment.ruling.ruling == "skip")
     has_ended = closed and not is_undecided
-    status = 0 if row["accepted"] else 3 if row["turn"] == "owner" else 1 if has_ended else 4
-    said = f"{assignment.id} ({assignment.party}) {row['standing']}"
+    spent = "" if has_ended or row["accepted"] else _spent_budget(overseer, assignment.terms.goal)
+    status = 0 if row["accepted"] else 3 if row["turn"] == "owner" or spent else 1 if has_ended else 4
+    said = f"{assignment.id} ({assignment.party}) {row['standing']}{spent}"
     result = extra_fields | {"ok": True, **row, "result": status_text.result_of(assignment) if closed else None}
     result["files"] = list_files(assignment)
     if status:
@@ -141,6 +144,27 @@ def _poll(
             + (f"\n  {row['next_step']}" if row["next_step"] else "")
         )
     raise typer.Exit(status)
+
+
+def _spent_budget(overseer: "Overseer", goal: str | None) -> str:
+    """Return a clause that says that this goal's budget is spent, and what to do. Empty if it is not."""
+    from quartermaster.ledger import goals
+    from quartermaster.ledger.owner_inbox import budget_need
+
+    with overseer.ledger.reading():
+        need = budget_need(goals.get(overseer.journal, goal)) if goal else None
+    return f"; {need.id} {need.text} -> {need.command}" if need else ""
+
+
+def _stuck_further_back(overseer: "Overseer", id: str) -> str:
+    """Return a clause that names stuck work which this request waits for through others. Empty if there is none."""
+    from quartermaster.ledger import deferred, stuck
+
+    with (ledger := overseer.ledger).reading():
+        for earlier, cause in stuck.causes(ledger).items():
+            if id in stuck.held_up_by(ledger, earlier):
+                return f"; before that, {earlier} {deferred.how_it_stands(cause.acceptance.stage)} -> qm inbox"
+    return ""
 
 
 def _ending(row: "AssignmentRow") -> str:
@@ -167,6 +191,9 @@ def _wait_for_acceptance(overseer: "Overseer", id: str, deadline: float) -> "Ass
         elif moving.state(overseer.now()) == "held":
             _tick_unless_daemon_runs(overseer, deadline, only_for=moving)
         if impasse or stage in (*PASSED, *STUCK) or time.monotonic() >= deadline:
+            return work
+        is_held = stage in reviews.TO_POST or moving.state(overseer.now()) == "held"
+        if is_held and _spent_budget(overseer, work.terms.goal):
             return work
         if assignment_row(overseer, moving, overseer.now(), observed=False)["turn"] == "owner":
             return moving
@@ -233,15 +260,19 @@ def _wait_while_deferred(call: Call, overseer: "Overseer", id: str, deadline: fl
         with overseer.ledger.reading():
             if not (deferred := ledger_deferred.find(overseer.ledger, id)):
                 return
-        if deferred.needs_owner or time.monotonic() >= deadline:
+        held_by = ""
+        if not deferred.needs_owner:
+            held_by = _spent_budget(overseer, deferred.terms.goal) or _stuck_further_back(overseer, deferred.id)
+        if (needs_owner := deferred.needs_owner or bool(held_by)) or time.monotonic() >= deadline:
             break
         if not overseer.home.up_holder() and (deferred.is_ready or _is_a_check_or_review_due(overseer)):
             _tick_unless_daemon_runs(overseer, deadline)
         time.sleep(_POLL_SECONDS * 3)
-    row, said = deferred.row(), f"{deferred.id}: {deferred.row()['standing']}"
+    standing = "not asked yet" if held_by and deferred.held_for else deferred.standing
+    row, said = deferred.row(), f"{deferred.id}: {standing}{held_by}"
     if call.as_json:
-        code = "owner_needed" if deferred.needs_owner else "timeout"
+        code = "owner_needed" if needs_owner else "timeout"
         call.answer({"ok": False, "code": code, "reason": said, **row, "state": "waiting"}, "")
     else:
         print_note(said + (f"\n  {row['next_step']}" if row["next_step"] else ""))
-    raise typer.Exit(3 if deferred.needs_owner else 4)
+    raise typer.Exit(3 if needs_owner else 4)

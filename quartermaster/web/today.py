@@ -7,7 +7,7 @@ from typing import Any
 from coop_substrate.formats.errors import Refusal
 from coop_substrate.formats.times import format_duration
 from coop_substrate.runner.brakes import FLEET, paused_nicks
-from quartermaster.ledger import deferred, permission_text, permissions, questions, status_text, versions
+from quartermaster.ledger import deferred, goals, permission_text, permissions, questions, status_text, versions
 from quartermaster.ledger.owner_inbox import Need, list_needs
 from quartermaster.ledger.replies import discussed_words
 from quartermaster.overseer import Overseer
@@ -45,6 +45,8 @@ def need_card(overseer: Overseer, need: Need) -> dict[str, Any]:
         work = work or overseer.ledger.find(asked.about or "")
     elif work and work.hold and need.kind == "blocked":
         card["text"] = "\n\n".join(text[:4_000] for text in work.hold.texts) or need.text
+    if goal := goals.find(overseer.journal, need.id):
+        card["goal"] = goal.title
     if about := work or deferred.find(overseer.ledger, need.id):
         card |= {"about": about.id, "request": about.terms.request[:300]}
         if not (work or about.terms).agent:

@@ -51,6 +51,22 @@ def test_reassigning_failed_work_names_the_command_that_does_it(chained):
     assert show_goal(chained)["steps"][0]["agent"] == "ann"
 
 
+def test_waiting_for_a_step_far_behind_a_failure_ends_with_the_owner_needed(world):
+    start_goal(world, chain(3))
+    finish(world, "a-1", "failed")
+    assert world.cli("wait", "a-3", "--timeout", "1s", status=None).exit_code == 3
+
+
+@pytest.mark.parametrize("id", ["a-1", "a-2", "a-3"], ids=["unreviewed", "waiting", "open"])
+def test_waiting_for_work_that_a_budget_holds_ends_with_the_owner_needed(world, id):
+    world.add("rev")
+    steps = {"name": "code", "reviewer": "rev"}, {"name": "release", "after": "code"}, "docs"
+    start_goal(world, toml_plan(*steps, budget=1))
+    world.say("bee", "/usage a-1 cost_usd=1")
+    finish(world, "a-1")
+    assert world.cli("wait", id, status=None).exit_code == 3
+
+
 def test_the_item_for_what_a_rejection_holds_up_quotes_the_remarks(rejected):
     (item,) = show_goal(rejected)["needs_you"]
     assert 'rev said: "reject: do not ship"' in item["text"]
