@@ -100,7 +100,7 @@ def _poll(
             assignment = overseer.ledger.get(id)
         if assignment.turn(overseer.now()) == "owner" or assignment.closed or time.monotonic() >= deadline:
             break
-        if assignment.state(overseer.now()) == "held" and _spent_budget(overseer, assignment.terms.goal):
+        if _is_kept_from_starting(assignment) and _spent_budget(overseer, assignment.terms.goal):
             break
         if not (observation.saw(assignment.room) or warned):
             print_note(f"The room {assignment.room} can't be read just now. Still waiting.")
@@ -144,6 +144,11 @@ def _poll(
             + (f"\n  {row['next_step']}" if row["next_step"] else "")
         )
     raise typer.Exit(status)
+
+
+def _is_kept_from_starting(work: "Assignment") -> bool:
+    """Return whether its agent has been told to start no turn on this work, and has not begun one."""
+    return bool(work.held_for and not work.picked_up)
 
 
 def _spent_budget(overseer: "Overseer", goal: str | None) -> str:
@@ -192,7 +197,7 @@ def _wait_for_acceptance(overseer: "Overseer", id: str, deadline: float) -> "Ass
             _tick_unless_daemon_runs(overseer, deadline, only_for=moving)
         if impasse or stage in (*PASSED, *STUCK) or time.monotonic() >= deadline:
             return work
-        is_held = stage in reviews.TO_POST or moving.state(overseer.now()) == "held"
+        is_held = stage in reviews.TO_POST or _is_kept_from_starting(moving)
         if is_held and _spent_budget(overseer, work.terms.goal):
             return work
         if assignment_row(overseer, moving, overseer.now(), observed=False)["turn"] == "owner":

@@ -9,8 +9,9 @@ from quartermaster.desk import summaries
 from quartermaster.desk.brains import finding
 from quartermaster.desk.brains.intents import Intent
 from quartermaster.desk.summaries import ShownVersions
-from quartermaster.ledger import questions, versions
+from quartermaster.ledger import goal_status, goals, questions, versions
 from quartermaster.overseer import Overseer
+from quartermaster.views import goal_text
 
 KINDS = ("status", "question", "late", "finished", "failed", "due", "spend", "schedules", "inbox", "fleet")
 
@@ -46,6 +47,10 @@ def look_up(overseer: Overseer, intent: Intent, shown: ShownVersions) -> str:
 def _by_words(overseer: Overseer, intent: Intent, shown: ShownVersions) -> str:
     found = finding.by_words(overseer, intent.text, intent.agent)
     words = " ".join(found.words)
+    if id := next(filter(goals.is_id, found.words), None):
+        with overseer.ledger.reading():
+            status = goal_status.status_of(overseer, goals.get(overseer.journal, id))
+            return goal_text.draw(overseer, status, goal_text.outlook(overseer, status))
     if found.words and found.assignments:
         heading = "" if found.is_exact else f'No request has all of "{words}". The closest:\n'
         return heading + summaries.of_assignments(overseer, [work.id for work in found.assignments], shown)

@@ -67,6 +67,10 @@ def test_waiting_for_work_that_a_budget_holds_ends_with_the_owner_needed(world, 
     assert world.cli("wait", id, status=None).exit_code == 3
 
 
+def test_the_desk_says_how_a_goal_stands(chained):
+    assert 'g-1 "Ship it": running' in chained.cli("say", "how is g-1 going?").stdout
+
+
 def test_the_item_for_what_a_rejection_holds_up_quotes_the_remarks(rejected):
     (item,) = show_goal(rejected)["needs_you"]
     assert 'rev said: "reject: do not ship"' in item["text"]
