@@ -19,12 +19,12 @@ from quartermaster.ledger.snapshot import Snapshot
 ENDED = ("done", "cancelled")
 
 # Each step that has ended, and whether the indexes alone show that it is accepted. Only the others need a fold.
-_ENDED_STEPS = """SELECT step.id, step.id NOT IN setbacks
+_ENDED_STEPS = """SELECT step.id, NOT EXISTS (SELECT 1 FROM setbacks WHERE id = step.id)
     AND NOT EXISTS (SELECT 1 FROM assignment_index WHERE redo_of = step.id)
     AND NOT EXISTS (SELECT 1 FROM reviewed WHERE id = step.id AND (ordered NOTNULL
         OR NOT EXISTS (SELECT 1 FROM assignment_index WHERE review_of = step.id AND ending = 'approve')))
 FROM goal_steps AS step CROSS JOIN assignment_index AS work ON work.id = step.id
-WHERE step.goal = ? AND (work.closed_seq OR step.id IN setbacks)"""
+WHERE step.goal = ? AND (work.closed_seq OR EXISTS (SELECT 1 FROM setbacks WHERE id = step.id))"""
 
 
 class Progress(TypedDict):
