@@ -239,7 +239,7 @@ class Assignment:
         is_held = self.state(now) == State.AWAITING_PERMISSION
         return [id for id, until in self.permission_expiries.items() if until > now] if is_held else []
 
-    def verdict(self) -> Checked | None:
+    def check_result(self) -> Checked | None:
         """Return the check's result for the `done` that holds this now. None if there is none, or it has yet to run."""
         held_citation = self.hold.message.citation if self.hold and self.hold.state in AT_THE_CHECK else None
         return self.checks[-1] if self.checks and self.checks[-1].citation == held_citation else None

@@ -1,9 +1,9 @@
-"""Keep turns out of a folder from a `done` on checked work until the check's verdict.
+"""Keep turns out of a folder from a `done` on checked work until the check has ended.
 
 Two things keep a turn out. A running check holds its folder's lock. Before that, a *reservation* names work whose
 `done` may be waiting for its check. A turn on checked work makes one as it starts, so there is no gap after the `done`
 even if no overseer is running. Once the turn has ended, the overseer replaces it with one for each check that is due,
-and removes that at the verdict.
+and removes that at the check's end.
 
 A reservation counts only while the agent's rooms show the work at its check, so a cancel or an amendment lifts it.
 """
@@ -102,10 +102,10 @@ def why_held(root: Root, member: Member) -> str:
     """Return why a check keeps the agent's turn out of its folder, or "" if none does."""
     folder = working_folder(root, member)
     if holder := check_lock(root, folder).holder():
-        return f"{holder[1]} is being checked in its folder; it starts after the verdict"
+        return f"{holder[1]} is being checked in its folder; it starts after the check"
     for reservation in reservations(root):
         if reservation.folder == folder and (id := next(_at_the_check(root, reservation), None)):
-            return f"{id} is to be checked in its folder, by `qm up` or `qm tick`; it starts after the verdict"
+            return f"{id} is to be checked in its folder, by `qm up` or `qm tick`; it starts after the check"
     return ""
 
 

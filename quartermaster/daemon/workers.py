@@ -19,11 +19,11 @@ RETRY_SECONDS = 30.0
 
 
 def make_check_job(then_tick: Callable[[], None], stop: threading.Event) -> Callable[[Overseer], object]:
-    """Make a worker job that runs the checks until `stop` is set, and calls `then_tick` after each verdict.
+    """Make a worker job that runs the checks until `stop` is set, and calls `then_tick` after each result.
 
     That tick tells the owner of a pass, or sends a failure back to the agent.
     """
-    return lambda overseer: run_checks(overseer, stop=stop, on_verdict=then_tick)
+    return lambda overseer: run_checks(overseer, stop=stop, on_result=then_tick)
 
 
 def make_notify_job() -> Callable[[Overseer], None]:

@@ -93,7 +93,7 @@ def decide(assignment: Assignment, now: datetime, gap: ListeningGap | None, *, r
     actions = actions_for_owner(assignment, now, gap)
     if closed := assignment.closed:
         actions.append(Action("cancel", "cancel") if closed.outcome == "cancelled" else Action("closed", "closed"))
-    elif assignment.state(now) == "checking" and assignment.verdict():
+    elif assignment.state(now) == "checking" and assignment.check_result():
         actions.append(Action("send_back", "send_back"))
     elif assignment.state(now) == "checking" and assignment.terms.review_of:
         actions.append(Action("ask_verdict", "ask_verdict"))

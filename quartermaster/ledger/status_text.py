@@ -131,13 +131,13 @@ def _describe_hold(assignment: Assignment, now: datetime, zone: tzinfo, children
 
 
 def _describe_check(assignment: Assignment) -> str:
-    verdict, name = assignment.verdict(), assignment.terms.check
-    if verdict is None:
+    checked, name = assignment.check_result(), assignment.terms.check
+    if checked is None:
         return f"and the check {name} has yet to pass"
-    if verdict.trouble:
-        return f"but the check {name} could not be run: {one_line(verdict.trouble, 300)}"
+    if checked.trouble:
+        return f"but the check {name} could not be run: {one_line(checked.trouble, 300)}"
     failures = counted(sum(not check.trouble for check in assignment.checks), "time")
-    return f"but the check {name} has failed {failures}: {one_line(verdict.output[-200:], 200)}"
+    return f"but the check {name} has failed {failures}: {one_line(checked.output[-200:], 200)}"
 
 
 def _describe_wait(assignment: Assignment, now: datetime) -> str:

@@ -41,7 +41,7 @@ LONGEST_WAIT_FOR_A_TURN = timedelta(hours=1)
 
 
 class _Due(NamedTuple):
-    """A `done` that has had no verdict."""
+    """A `done` that has had no result."""
 
     assignment: Assignment
     done: StoredMessage
@@ -65,9 +65,9 @@ def run_checks(
     *,
     only_for: Collection[str] | None = None,
     stop: threading.Event | None = None,
-    on_verdict: Callable[[], None] = lambda: None,
+    on_result: Callable[[], None] = lambda: None,
 ) -> bool:
-    """Run the checks that are due, and return whether any gave a verdict.
+    """Run the checks that are due, and return whether any gave a result.
 
     `only_for` limits that to the folders of these agents. A check whose folder is in use is left for a later call,
     unless there is a `stop` event: then it is waited for. A check that is still running at the monotonic time
@@ -77,16 +77,16 @@ def run_checks(
         return False
     members = overseer.roster.among(only_for or ())
     folders = {"", *(checked_folders.working_folder(overseer.home.coop, member) for member in members)}
-    checker, any_verdict = _Checker(overseer), False
+    checker, any_result = _Checker(overseer), False
     try:
         while True:
             due = [item for item in _reserve_folders(overseer) if only_for is None or item.folder in folders]
             if checker.finish_one(due) or checker.start_all(due):
-                any_verdict = True
-                on_verdict()
+                any_result = True
+                on_result()
                 continue
             if not (checker.running or (stop and due)) or time.monotonic() >= give_up_at or (stop and stop.is_set()):
-                return any_verdict
+                return any_result
             checker.wait()
     finally:
         checker.close()
@@ -97,7 +97,7 @@ def _due_checks(overseer: Overseer) -> list[_Due]:
         assignments = overseer.ledger.open_with_check().load()
     due = []
     for assignment in assignments:
-        if assignment.hold and assignment.state(overseer.now()) == "checking" and not assignment.verdict():
+        if assignment.hold and assignment.state(overseer.now()) == "checking" and not assignment.check_result():
             member = overseer.roster.find(assignment.agent)
             folder = checked_folders.working_folder(overseer.home.coop, member) if member else ""
             due.append(_Due(assignment, assignment.hold.message, folder))
@@ -135,13 +135,13 @@ class _Checker:
     def start_all(self, due: list[_Due]) -> bool:
         """Start each check whose folder is free. Returns True as soon as it records that one can't be run."""
         for item in due:
-            if item.folder not in self.running and (verdict := self._start(item)):
-                self._conclude(item, verdict)
+            if item.folder not in self.running and (result := self._start(item)):
+                self._conclude(item, result)
                 return True
         return False
 
     def _start(self, due: _Due) -> Checked | None:
-        """Start a check if its folder is free. Returns a verdict if it can't be run."""
+        """Start a check if its folder is free. Returns a result if it can't be run."""
         overseer, assignment, citation = self._overseer, due.assignment, due.done.citation
         check, member = overseer.config.checks.get(assignment.terms.check or ""), overseer.roster.find(assignment.agent)
         if not (check and member):
@@ -169,7 +169,7 @@ class _Checker:
         return None
 
     def finish_one(self, due: list[_Due]) -> bool:
-        """End the checks that have timed out or are no longer due. Returns True once it has recorded one verdict."""
+        """End the checks that have timed out or are no longer due. Returns True once it has recorded one result."""
         for folder, running in list(self.running.items()):
             is_due = _is_among(running.due, due)
             if running.process.exit_status is None:
@@ -179,14 +179,14 @@ class _Checker:
             del self.running[folder]
             # Work that was withdrawn can fall due again, and a check that was ended for that has not timed out.
             if is_due and (not running.process.was_stopped or running.process.output_error or running.has_timed_out()):
-                self._conclude(running.due, _verdict_of(running))
+                self._conclude(running.due, _result_of(running))
                 return True
             self._locks.pop(folder).release()
         return False
 
-    def _conclude(self, due: _Due, verdict: Checked) -> None:
+    def _conclude(self, due: _Due, result: Checked) -> None:
         catch_up(self._overseer, [due.assignment.room])
-        _record_verdict(self._overseer, due.assignment.id, due.done, verdict)
+        _record_result(self._overseer, due.assignment.id, due.done, result)
         if lock := self._locks.pop(due.folder, None):
             lock.release()
 
@@ -229,7 +229,7 @@ def _endless_turn(overseer: Overseer, due: _Due, at_work: list[str]) -> str:
     return ""
 
 
-def _verdict_of(running: _Running) -> Checked:
+def _result_of(running: _Running) -> Checked:
     process, check = running.process, running.check
     if process.output_error:
         trouble = refusal_for(process.output_error).reason
@@ -244,23 +244,23 @@ def _verdict_of(running: _Running) -> Checked:
     return Checked(citation=running.due.done.citation, command=check.command, passed=passed, output=output)
 
 
-def _record_verdict(overseer: Overseer, id: str, done: StoredMessage, verdict: Checked) -> None:
-    """Record a check's verdict, and close the assignment if it passed.
+def _record_result(overseer: Overseer, id: str, done: StoredMessage, result: Checked) -> None:
+    """Record a check's result, and close the assignment if it passed.
 
     Do nothing if the work has been cancelled, changed or taken up again meanwhile.
     """
     with overseer.ledger.writing():
         assignment = overseer.ledger.get(id)
         if assignment.state(overseer.now()) == "checking" and assignment.hold and assignment.hold.message == done:
-            overseer.ledger.record(id, OVERSEER, verdict)
-            if verdict.passed:
+            overseer.ledger.record(id, OVERSEER, result)
+            if result.passed:
                 closed = Closed(message=done, outcome="done", checked=True, verdict=assignment.verdict_held_in(done))
                 overseer.ledger.record(id, OVERSEER, closed)
 
 
 def send_back(overseer: Overseer, assignment: Assignment) -> None:
     """Post a failed check's output to the agent as an amendment."""
-    verdict = assignment.verdict()
-    assert verdict is not None
-    text = f"the check {assignment.terms.check} failed. Mend that, and say done again. Its output:\n{verdict.output}"
-    send_follow_up(overseer, assignment, "amend", text, check_nonce(assignment.id, verdict.citation))
+    result = assignment.check_result()
+    assert result is not None
+    text = f"the check {assignment.terms.check} failed. Mend that, and say done again. Its output:\n{result.output}"
+    send_follow_up(overseer, assignment, "amend", text, check_nonce(assignment.id, result.citation))

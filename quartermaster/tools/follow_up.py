@@ -14,7 +14,7 @@ from quartermaster.ingest.catch_up import catch_up
 from quartermaster.journal.events import Heard, StoredMessage
 from quartermaster.ledger import deferred as ledger_deferred
 from quartermaster.ledger import questions, status_text
-from quartermaster.ledger.acceptance import PASSED
+from quartermaster.ledger.acceptance import PASSED, Stage
 from quartermaster.ledger.assignments import LedgerReader, canonical_id
 from quartermaster.ledger.moved_on import check_version
 from quartermaster.ledger.nonces import nonce_for
@@ -71,6 +71,7 @@ def send(context: Context, arguments: Arguments, *, owners_answer: bool = False)
     with ledger.reading():
         deferred = ledger_deferred.find(ledger, arguments.id)
     if deferred and deferred.needs_owner:
+        _check_passes_no_review(context, deferred)
         speaker = "owner" if context.principal.role is Role.OWNER else "overseer"
         asked = deferred_requests.post_deferred_request(overseer, deferred, f"The {speaker} adds: {arguments.text}")
         result = _result(asked, "request", asked.asked, repeated=False)
@@ -141,6 +142,16 @@ def send(context: Context, arguments: Arguments, *, owners_answer: bool = False)
             f"This crossed with the {closed.outcome} at {closed.message.place}, so it came too late. See `qm redo`."
         )
     return result
+
+
+def _check_passes_no_review(context: Context, deferred: ledger_deferred.DeferredRequest) -> None:
+    """Refuse to send a request ahead of an approval that it waits for, unless the owner says so."""
+    for earlier in () if context.principal.has_owners_word else deferred.forerunners:
+        if earlier.stage is Stage.REJECTED or (earlier.is_reviewed and earlier.stage not in PASSED):
+            raise Refusal(
+                "verdict_pending",
+                f"{deferred.id} waits for {earlier.name}, which is not approved. Only the owner can send it ahead.",
+            )
 
 
 def _amend_before_asking(context: Context, arguments: Arguments) -> FollowUpResult | None:

@@ -143,7 +143,7 @@ class TestStates:
 
     def test_a_verdict_belongs_to_the_done_that_it_was_run_on(self, story):
         story.opened(check="tests").heard("done").checked(passed=False).heard("done")
-        assert story.assignment.verdict() is None
+        assert story.assignment.check_result() is None
 
     def test_a_word_that_is_attributed_late_lifts_no_later_question(self, story):
         story.opened().heard("ack").heard("blocked").heard("progress", line=2)

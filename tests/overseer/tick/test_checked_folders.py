@@ -1,4 +1,4 @@
-"""A check has its folder to itself, from the `done` until the verdict."""
+"""A check has its folder to itself, from the `done` until it ends."""
 
 import json
 from datetime import timedelta

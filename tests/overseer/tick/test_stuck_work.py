@@ -178,3 +178,13 @@ def test_a_program_sees_its_room_and_a_lone_result_as_they_were_written(world):
         *("@sum [a-1] request: add", "[a-1] done: 3\n4"),
         "@sum [a-2] request: add more\n\nThe result of a-1, from sum:\n3\n4",
     ]
+
+
+def test_only_the_owner_sends_a_request_past_a_rejection(world):
+    world.add("ant"), world.ask()
+    world.ask("release it", "ant", after="a-1")
+    world.say("bee", "[a-1] reject: do not ship")
+    assert world.qm.follow_up("a-2", "go ahead")["code"] == "verdict_pending"
+    assert waiting(world) == ["a-2"]
+    world.cli("follow-up", "a-2", "go ahead")
+    assert waiting(world) == []
