@@ -153,7 +153,7 @@ def redo(
     id: Id,
     text: Annotated[
         str | None,
-        typer.Argument(metavar="[TEXT]", help="What to change, or - for stdin. Left out, the request is repeated."),
+        typer.Argument(metavar="TEXT", help="What to change, or - for stdin. Left out, the request is repeated."),
     ] = None,
     agent: Annotated[
         str | None, typer.Option(metavar="NICK", help="Ask this agent or team instead.", autocompletion=complete_nick)

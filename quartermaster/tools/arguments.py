@@ -42,7 +42,7 @@ Prose = Annotated[Text, InLine.REST]
 FilePath = Annotated[Path, AfterValidator(_without_nul)]
 Id = Annotated[Text, Field(description="Such as a-7.")]
 Key = Annotated[Text | None, Field(min_length=1, max_length=500, description="Makes a retry safe.")]
-IfVersion = Annotated[Text | None, Field(max_length=100, description="Refuse unless it still has this version.")]
+IfVersion = Annotated[Text | None, Field(max_length=100, description="Refuse if its version differs.")]
 Citation = Annotated[Text, Field(description="A citation, or ROOM:LINE.")]
 
 

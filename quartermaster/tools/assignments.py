@@ -37,7 +37,7 @@ class Arguments(ToolArguments):
     limit: int | None = Field(None, ge=0, le=_MAX_SQL_INTEGER)
     id: Text | None = Field(None, description="One, with its whole result and thread; or a goal's steps.")
     page: int | None = Field(None, ge=1, le=_MAX_SQL_INTEGER)
-    since: Text | None = Field(None, description="Only what has changed, closed too: 2h or an ISO time.")
+    since: Text | None = Field(None, description="Only what changed since: 2h or an ISO time.")
 
 
 @dataclass

@@ -31,7 +31,7 @@ DESCRIPTION = "Say more on open work: an answer on the owner's turn, a chase on 
 class Arguments(ToolArguments):
     id: Id
     text: Prose
-    amend: bool = Field(False, description="The text changes what was asked.")
+    amend: bool = Field(False, description="It changes what was asked.")
     key: Key = None
     if_version: IfVersion = None
 

@@ -12,9 +12,9 @@ from quartermaster.tools.principal import Principal
 Schema = dict[str, Any]
 
 # Rows that are rare, and whose keys explain themselves when they do come.
-_NEVER_EXPANDED = ("EdgeRow", "LooseWord", "Page", "RoomRow", "ThreadEntry", "Unreachable", "WaitingRow")
-# Keys of a row that matter to few, and explain themselves too.
-_UNLISTED_KEYS = RowLinks.__annotations__
+_NEVER_EXPANDED = ("EdgeRow", "LooseWord", "Page", "ThreadEntry", "Unreachable", "WaitingRow")
+# Keys that matter to few, or come only when they are asked for, and explain themselves too.
+_UNLISTED_KEYS = (*RowLinks.__annotations__, "active_at", "result", "thread", "page")
 
 
 def input_schema(action: Action[Any, Any], principal: Principal) -> Schema:
