@@ -445,7 +445,8 @@ class Assignment:
             case Delegated():
                 self._apply_line(Role.ASSIGNEE, Verb.DELEGATE, data.message, event.seq)
                 self.delegations[data.key], self.times_delegated = data, data.number
-                self.picked_up, self.heard_at = True, datetime.fromisoformat(data.message.at)
+                at = datetime.fromisoformat(data.message.at)
+                self.picked_up, self.heard_at = True, max(at, self.heard_at or at)
             case ChildReported():
                 self.delegations.pop(data.message.nonce or "", None)
                 self.latest_change = data.message.nonce or ""

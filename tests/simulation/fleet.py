@@ -142,6 +142,7 @@ class Fleet:
         try:
             return action(self.overseer)
         except Refusal as refusal:
+            assert not refusal.code.startswith("journal_"), refusal.reason
             self.trail.append(f"  refused: {refusal.reason}")
             return refusal.as_result()
         except Crash:

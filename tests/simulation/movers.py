@@ -81,6 +81,10 @@ class Movers(Part):
         with self.fleet.overseer.ledger.reading():
             items = list_needs(self.fleet.overseer)
         named = {id for item in items for id in re.findall(r"\ba-\d+", f"{item.id} {item.command}")}
+        # One item stands for all the steps of a goal that ended badly with nothing waiting for them.
+        for plan in self.fleet.part("goals").running():
+            if any((item.id, item.kind) == (plan.id, "stranded") for item in items):
+                named |= {step.id for step in self.fleet.part("goals").unfinished(plan) if step.stage in STUCK}
         named |= {id for item in items if item.kind == "question" for id in re.findall(r"\bg-\d+", item.text)}
         removed = {item.agent for item in items if "remov" in f"{item.kind} {item.text}".lower()}
         return {id for id in ids if id in named or self._agent_of(id) in removed & self.record.removed.keys()}

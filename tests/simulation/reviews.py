@@ -200,7 +200,7 @@ class Reviews(Part):
     def _rework(self, wish, of, standing):
         record, reviewer = self.record, reviewer_of(self.record, of)
         if not (work := record.work.get(of)):  # It was dropped, and its stand-in waits for the same work.
-            return replace(record.held[of], name=wish.name, redo_of=of, reviewer=reviewer, id=None)
+            return replace(record.held[of], name=wish.name, redo_of=of, reviewer=reviewer, id=None, due=None)
         if (review := record.work.get(standing.review)) and review.verdict and standing.id == of:
             reviewer = review.agent
         wish.round += bool(reviewer and work.outcome == "done")

@@ -1,5 +1,7 @@
 """The overseer opens the child that an agent asks for, and tells the parent what came of it."""
 
+from datetime import timedelta
+
 import pytest
 from support.both_sides import restored_afterwards, rewound_afterwards, runners_inbox
 from support.children import delegate, reports
@@ -43,6 +45,14 @@ class TestOpening:
         assert delegate(home)["asked"] == ["a-2"]
         assert home.texts("ant") == ["@ant [a-2] request: count them"]
         assert (home.row("a-2")["parent"], home.row("a-2")["requester"]) == ("a-1", "bee")
+
+    def test_a_delegation_on_a_clock_that_was_set_back_does_not_lengthen_the_silence(self, home):
+        home.time += timedelta(minutes=60)
+        home.say("bee", "[a-1] progress: nearly"), home.row()
+        home.time -= timedelta(minutes=30)
+        delegate(home)
+        home.time += timedelta(minutes=30)
+        assert home.row("a-1")["silent_for_minutes"] == 0
 
     def test_it_needs_no_whole_tick(self, home):
         home.coop("bee", "delegate", "ant", "count them"), home.row()
