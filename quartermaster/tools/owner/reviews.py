@@ -12,7 +12,7 @@ from quartermaster.dispatch.follow_up import post_cancel
 from quartermaster.fold import Assignment
 from quartermaster.ingest import review_orders
 from quartermaster.ingest.catch_up import catch_up
-from quartermaster.ledger import authorship, deferred
+from quartermaster.ledger import authorship, deferred, goals
 from quartermaster.ledger.acceptance import IMPASSES, PASSED, Acceptance, acceptance_of, stand_in
 from quartermaster.ledger.moved_on import check_version, moved_on
 from quartermaster.overseer import Overseer
@@ -144,6 +144,10 @@ def _work_to_rule_on(overseer: Overseer, arguments: OverruleArguments) -> tuple[
 
 def _order(overseer: Overseer, command: str, id: str, word: str, pointless: str, remarks: str = "") -> OrderResult:
     """Post the owner's line, and then do at once what the next tick would. The caller holds the tick's lock."""
+    with overseer.ledger.reading():
+        held = goals.refusal_to_post(overseer.journal, goals.id_of_work(overseer.journal, id))
+    if held and held.code == "goal_cancelled" and (command, word) != (review_orders.RULING, "approve"):
+        raise held  # The review or the rework that it calls for could never be asked.
     evidence, _ = post_order(overseer, id, review_orders.line(command, id, word, pointless, remarks))
     with (ledger := overseer.ledger).reading():
         stopped, acceptance = ledger.find(pointless), acceptance_of(ledger, id)

@@ -139,6 +139,14 @@ class TestState:
 
 
 class TestCancellingReviewedWork:
+    @pytest.mark.parametrize(
+        ("action", "given"), [("review", {"by": "rev"}), ("overrule", {"verdict": "reject", "text": "no"})]
+    )
+    def test_an_accepted_step_of_a_cancelled_goal_is_not_taken_up_again(self, world, action, given):
+        world.add("rev"), start_goal(world, chain(2)), finish(world, "a-1"), cancel(world)
+        with pytest.raises(Refusal, match="which is cancelled"):
+            does(world.overseer, action, id="a-1", **given)
+
     def test_an_open_review_closes_and_nothing_is_left(self, reviewed):
         cancel(reviewed)
         assert (reviewed.row("a-3")["outcome"], reviewed.inbox()) == ("cancelled", [])
