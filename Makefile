@@ -13,9 +13,8 @@ test: .venv/.dev
 
 test-all: test test-slow
 
-# One worker more than there are cores, since many of these tests wait for a process.
 test-slow: .venv/.dev .tools/.installed .tools/synapse/.installed
-	$(BIN)/pytest -q -n $$(($$(getconf _NPROCESSORS_ONLN) + 1)) -m slow
+	$(BIN)/pytest -q -n auto -m slow
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

@@ -13,6 +13,7 @@ import json
 from enum import StrEnum
 from typing import NamedTuple
 
+SHELL = "Bash"  # Every CLI's shell tool goes by this name here, so that one rule fits them all.
 MOST_DETAIL_CHARACTERS = 200_000
 
 

@@ -8,8 +8,9 @@ import re
 import shlex
 from collections.abc import Sequence
 
+from coop_substrate.protocol.permissions import SHELL
 from coop_substrate.runtimes.program import coop_program
-from coop_substrate.runtimes.turn_events import SHELL, PermissionNeeded
+from coop_substrate.runtimes.turn_events import PermissionNeeded
 
 # What an agent needs in order to take part. `coop run` and `coop hook` are not among them.
 AGENT_COMMANDS = (

@@ -2,8 +2,6 @@
 
 from dataclasses import dataclass, field
 
-SHELL = "Bash"  # Every CLI's shell tool goes by this name here, so that one rule fits them all.
-
 
 @dataclass(frozen=True)
 class Started:

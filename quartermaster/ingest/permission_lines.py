@@ -12,10 +12,9 @@ from coop_substrate.formats.names import OVERSEER, is_team_room, same
 from coop_substrate.formats.text import excerpt, spelled_out, well_formed
 from coop_substrate.formats.times import iso, read_iso
 from coop_substrate.protocol.grammar import ParsedLine
-from coop_substrate.protocol.permissions import MOST_DETAIL_CHARACTERS, Outcome, PermissionEnd, PermissionRequest
+from coop_substrate.protocol.permissions import MOST_DETAIL_CHARACTERS, SHELL, Outcome, PermissionEnd, PermissionRequest
 from coop_substrate.protocol.records import PermitRecord, filled
 from coop_substrate.roster.members import Member
-from coop_substrate.runtimes.turn_events import SHELL
 from quartermaster.fold import Assignment
 from quartermaster.ingest.outcome import PendingEvent, clamp_time
 from quartermaster.journal import events

@@ -110,6 +110,7 @@ def test_durations(text, seconds):
     assert parse_duration(text) == timedelta(seconds=seconds)
 
 
+@pytest.mark.slow
 @given(st.text(alphabet="0123456789.-e hmsdinf"))
 def test_a_duration_is_positive_or_refused(text):
     try:
@@ -138,6 +139,7 @@ def test_a_missing_or_read_only_room_opens_nothing(world, code, harm):
     assert world.kinds() == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("code", "harm"),
     [

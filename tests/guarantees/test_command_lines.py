@@ -140,6 +140,7 @@ class TestOutputThatCannotBeWritten:
         live.add("bee")
         return live
 
+    @pytest.mark.slow
     @pytest.mark.parametrize(("stdout", "flags", "expected"), [("full", ["--json"], 74), ("unread", [], 141)])
     def test_qm_says_what_was_done(self, home, stdout, flags, expected):
         status, said = run_with(home, stdout, "qm", "delegate", "bee", "pay", *flags)
@@ -157,10 +158,12 @@ class TestOutputThatCannotBeWritten:
     def test_the_status_alone_tells_when_stderr_is_lost_too(self, home):
         assert run_with(home, "closed", "coop", "say", "bee", "paid", nick="bee", redirect=" 2>&-") == (74, "")
 
+    @pytest.mark.slow
     def test_a_refusal_keeps_its_reason_and_its_status(self, home):
         status, said = run_with(home, "closed", "qm", "delegate", "nobody", "pay", "--json")
         assert (status, said.startswith('No agent is called "nobody"')) == (1, True)
 
+    @pytest.mark.slow
     def test_a_reader_that_leaves_a_listing_early_is_no_news(self, home):
         assert run_with(home, "unread", "qm", "fleet") == (141, "")
         assert run_with(home, "unread", "coop", "task", "list", nick="bee") == (141, "")
@@ -174,6 +177,7 @@ class TestOutputThatCannotBeWritten:
         assert run_with(home, "full", "coop", "read", nick="bee")[0] == 1
         assert "request: pay" in home.coop("bee", "read")
 
+    @pytest.mark.slow
     def test_a_new_token_is_not_spilled_on_stderr(self, home):
         said = run_with(home, "closed", "qm", "web", "token", "--rotate")[1]
         assert said.endswith("The owner's token was replaced.\n")
@@ -195,6 +199,7 @@ class TestOutputThatCannotBeWritten:
         assert set(ONLY_READING) <= {parser.get_default("handler") for parser in coop_parsers(build_parser())}
 
 
+@pytest.mark.slow
 def test_a_cancel_said_at_the_desk_takes_effect_and_exits_0(world):
     world.ask()
     world.cli("say", "/cancel a-1", status=0)

@@ -134,6 +134,7 @@ class TestOpenWorkHasANextMover:
         mishap(home)
         assert home.inbox() == [NO_AGENT_WILL[mishap]]
 
+    @pytest.mark.slow
     @pytest.mark.parametrize("mishap", NO_AGENT_WILL)
     def test_doctor_finds_a_problem_once_that_item_is_dismissed(self, home, mishap):
         mishap(home)
@@ -184,11 +185,13 @@ class TestOpenWorkHasANextMover:
         assert "[a-1] request: file the receipts" in home.coop("bee", "read")
         assert home.inbox() == []
 
+    @pytest.mark.slow
     def test_a_retired_agents_work_is_its_heirs(self, home):
         home.ask()
         home.say("bee", "/retire"), home.cli("tick")
         assert rule_8_findings(home) == []
 
+    @pytest.mark.slow
     def test_queued_work_is_not_forgotten_when_its_agent_comes_back_without_a_runner(self, world):
         world.add_program("ant", "true"), world.run_once("ant")
         world.ask(agent="ant", expect_minutes=1)

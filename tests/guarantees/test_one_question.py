@@ -306,6 +306,7 @@ class TestAnOption:
 
 
 class TestSeveralQuestions:
+    @pytest.mark.slow
     def test_both_are_shown_when_an_agent_is_blocked_twice(self, blocked):
         CHANGES["a new question"](blocked)
         for command in ("inbox", "assignments", "show a-1"):
@@ -325,6 +326,7 @@ class TestSeveralQuestions:
         world.tell("q-1 yes")
         assert world.inbox() == [("q-2", "question")]
 
+    @pytest.mark.slow
     @pytest.mark.parametrize("command", ["reassign a-1 ant", "close a-1 --cancel"])
     def test_one_is_void_once_its_work_has_left_its_asker(self, world, command):
         world.add("ant")
@@ -350,6 +352,7 @@ class TestAskingBack:
         assert two_gates.texts("ant")[-1].startswith("@ant [q-2] which customers?\n(This is not an answer")
         assert (answered(two_gates), two_gates.row("a-2")["state"]) == ([], "blocked")
 
+    @pytest.mark.slow
     def test_wakes_the_agent_and_brings_its_reply_with_the_question(self, live):
         live.add_model("bee", "All who ordered this year.")
         live.say("bee", "/ask " + json.dumps({"text": "Email them?", "options": ["yes", "no"], "gate": "customers"}))
@@ -362,6 +365,7 @@ class TestAskingBack:
         assert 'q-1 is answered "yes"' in live.tell("yes")
         assert live.verify()["ok"]
 
+    @pytest.mark.slow
     def test_teaches_a_command_whose_reply_reaches_the_question(self, two_gates):
         two_gates.cli("ask-back", "q-2", "which customers?")
         taught = re.search(r"coop (say .*?)\.\.\.'", two_gates.texts("ant")[-1])[1]
@@ -436,16 +440,19 @@ def renumbered(world, cody, tmp_path):
     return seen
 
 
+@pytest.mark.slow
 def test_a_version_does_not_fit_the_request_that_took_its_id(world, renumbered):
     assert world.json("allow", "p-1", "--if-version", renumbered["version"], status=1)["code"] == "moved_on"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("words", ["yes", "re {notice}: yes", "allow p-1", "/allow p-1"])
 def test_words_at_the_desk_do_not_allow_the_request_that_took_an_id(world, renumbered, words):
     world.tell(words.format(**renumbered))
     assert "permission_answered" not in world.kinds(None)
 
 
+@pytest.mark.slow
 def test_a_request_that_took_an_id_can_be_answered_once_it_has_been_shown(world, renumbered):
     assert "  | rm -rf ~" in world.tell("deny p-1")
     assert world.tell("deny p-1").startswith("p-1 is denied")

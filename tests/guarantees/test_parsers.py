@@ -88,6 +88,7 @@ def is_linear(parse, opening, piece, long_size=16_000):
     return any(cpu_seconds(parse, long) < 96 * cpu_seconds(parse, short) + 0.005 for _ in range(3))
 
 
+@pytest.mark.slow
 @each_parser
 @settings(max_examples=60)
 @given(data=st.data())
@@ -224,6 +225,7 @@ speakers = st.sampled_from(["ant", "Bee_2"])
 section_bodies = texts_of(*SYNTAX[sections.parse][1], "\n---\n", "\n```", "\n~~~\n", "\n\\## x", "\n→ ant")
 
 
+@pytest.mark.slow
 @given(st.lists(st.tuples(speakers, st.sampled_from(["x", "a — b"]), section_bodies, speakers), max_size=3))
 def test_a_transcript_comes_back_section_for_section(entries):
     at, header = "2026-03-02T09:00:00Z", sections.header("ant", "Bee_2")
@@ -248,6 +250,7 @@ def a_directive(draw):
 INERT = ["``` \n{}\n```", "~~~~\n~~~\n{}\n~~~~", "> {}", "- > {}", "see `` {} `` there"]
 
 
+@pytest.mark.slow
 @given(st.lists(st.tuples(a_directive(), st.sampled_from(["{}", "so {} then", "{}", *INERT])), max_size=5))
 def test_directives_are_those_written_outside_code_and_quotes_and_the_rest_is_kept(parts):
     rest, found = directives.split("\n".join(frame.format(written) for (written, _), frame in parts))
@@ -273,6 +276,7 @@ def test_a_long_run_of_mixed_pieces_costs_linear_time(parse, data):
     assert is_linear(parse, opening, "".join(mixed))
 
 
+@pytest.mark.slow
 def test_the_measure_tells_a_quadratic_parser():
     assert not is_linear(lambda text: re.search("x*y", text), "", "x")
 

@@ -106,6 +106,7 @@ def test_ticks_do_not_send_a_request_again_while_its_room_cannot_be_read(world, 
     assert world.row("a-2")["state"] == "posted"
 
 
+@pytest.mark.slow
 def test_work_is_stalled_on_both_sides_when_the_journal_and_the_room_have_both_lost_its_close(world):
     world.add("ant")
     world.ask()

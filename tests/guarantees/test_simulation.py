@@ -90,6 +90,7 @@ def test_every_part_is_drawn_by_some_fleet():
     assert {part for seed in range(50) for part in parts_of(seed)} == set(PARTS)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", [31, 147], ids=["a claim meets a reassignment", "a request arrives late"])
 def test_fleets_that_reach_rare_orders_of_events(seed):
     assert simulate(seed, parts=())["event reassign_ordered"]
@@ -110,6 +111,7 @@ def test_fleets_that_reach_rare_accidents(seed):
     assert simulate(seed, parts=parts)["fleet-days"] == 5
 
 
+@pytest.mark.slow
 def test_a_seed_gives_the_same_run_again():
     parts = list(PARTS)
     assert simulate(7, days=2, parts=parts) == simulate(7, days=2, parts=parts)
@@ -172,6 +174,7 @@ BREAKS = {
 FIRST_SEEDS = {1: 1, 7: 1}  # Earlier ones don't meet the break.
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("rule", BREAKS)
 def test_a_deliberate_break_is_caught_under_its_rule_with_its_seed(rule, monkeypatch):
     BREAKS[rule](monkeypatch)

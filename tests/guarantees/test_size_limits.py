@@ -79,6 +79,7 @@ AGENTS += ["retire -", "mail send ant hello -", "task open it --plan -", "task c
 AGENTS += ["mesh send ant -", "mesh record-turn --stdin"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("program", "nick", "lines"), [(app, None, OWNERS), (coop_main, "bee", AGENTS)], ids=["qm", "coop"]
 )
@@ -116,6 +117,7 @@ def test_an_argument_over_the_limit_is_refused(busy):
     assert everything_in(busy) == before
 
 
+@pytest.mark.slow
 def test_a_huge_or_endless_attachment_is_refused(world, tmp_path):
     world.qm.fleet()
     before = world.footprint()

@@ -9,6 +9,7 @@ from support.world import REPO, World
 ANCHOR = "36:8166ad9045352699b8acabec1d8e278c78726c3f96b78bca67830a0c69e2e042"
 
 
+@pytest.mark.slow
 def test_a_format_1_home_opens_whole_and_its_work_goes_on(tmp_path):
     subprocess.run(["tar", "-xzf", REPO / "tests/homes/format-1.tar.gz"], check=True)
     with World(tmp_path / "home", stopped_clock=False, existing=True) as home:
@@ -43,6 +44,7 @@ def test_an_older_backup_verifies_without_being_changed(tmp_path, world):
     assert (tmp_path / "journal.db").read_bytes() == before
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("version", "anchor"),
     [
@@ -86,6 +88,7 @@ def outcomes(home):
     return {row["id"]: row.get("outcome") for row in ledger["open"] + ledger["waiting"] + ledger["closed"]}
 
 
+@pytest.mark.slow
 def test_all_the_unfinished_work_of_a_format_1_home_finishes(tmp_path):
     subprocess.run(["tar", "-xzf", REPO / "tests/homes/format-1.tar.gz"], check=True)
     with World(tmp_path / "home", stopped_clock=False, existing=True) as home:
@@ -98,6 +101,7 @@ def test_all_the_unfinished_work_of_a_format_1_home_finishes(tmp_path):
         assert home.json("journal", "verify", "--anchor", ANCHOR)["closes"] == 7
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("version", [2, 3, 4, 5])
 def test_all_the_unfinished_work_of_a_home_with_some_of_everything_finishes(tmp_path, version):
     subprocess.run(["tar", "-xzf", REPO / f"tests/homes/format-{version}.tar.gz"], check=True)
@@ -121,6 +125,7 @@ def test_everything_that_a_release_offered_is_still_offered():
     assert offered and sorted(offered - surfaces.surfaces()) == []
 
 
+@pytest.mark.slow
 def test_two_releases_never_write_to_one_journal(world):
     world.sql("PRAGMA user_version = 99")
     assert world.qm.delegate("bee", "file them")["code"] == "journal_replaced"

@@ -3,9 +3,11 @@ import os
 import subprocess
 import sys
 
+import pytest
 from support.world import REPO, eventually
 
 
+@pytest.mark.slow
 def test_a_coop_works_with_no_overseer(tmp_path):
     def coop(*arguments, nick=""):
         return subprocess.run(

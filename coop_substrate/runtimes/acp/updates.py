@@ -8,18 +8,11 @@ from collections import Counter
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from coop_substrate.protocol.permissions import SHELL
 from coop_substrate.protocol.slash_commands import TurnUsage
 from coop_substrate.runtimes.allow_rules import exact_rule
 from coop_substrate.runtimes.driver import Message, Report, counter_growth
-from coop_substrate.runtimes.turn_events import (
-    SHELL,
-    Compacted,
-    PermissionNeeded,
-    Text,
-    ToolCall,
-    ToolResult,
-    TurnEvent,
-)
+from coop_substrate.runtimes.turn_events import Compacted, PermissionNeeded, Text, ToolCall, ToolResult, TurnEvent
 
 # The context also shrinks a little when an agent drops a model's thoughts, which loses no briefing.
 COMPACTED_BELOW = 0.8

@@ -7,13 +7,13 @@ from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 from typing import Any
 
+from coop_substrate.protocol.permissions import SHELL
 from coop_substrate.protocol.slash_commands import TurnUsage
 from coop_substrate.roster.members import Member
 from coop_substrate.runtimes import allow_rules
 from coop_substrate.runtimes.driver import Decision, Driver, Message, counter_growth
 from coop_substrate.runtimes.limits import limit_reset
 from coop_substrate.runtimes.turn_events import (
-    SHELL,
     Compacted,
     Delivered,
     PermissionNeeded,

@@ -1,8 +1,9 @@
 """Read the output of `codex exec --json`, for a one-shot turn."""
 
+from coop_substrate.protocol.permissions import SHELL
 from coop_substrate.runtimes.codex.output import COUNTERS, CodexOutput, shell_command
 from coop_substrate.runtimes.driver import Message
-from coop_substrate.runtimes.turn_events import SHELL, Started, Text, ToolCall, ToolResult
+from coop_substrate.runtimes.turn_events import Started, Text, ToolCall, ToolResult
 
 
 class CodexExec(CodexOutput):

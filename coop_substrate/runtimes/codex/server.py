@@ -3,13 +3,13 @@
 import json
 from collections.abc import Sequence
 
+from coop_substrate.protocol.permissions import SHELL
 from coop_substrate.roster.members import Member
 from coop_substrate.runtimes.allow_rules import exact_rule
 from coop_substrate.runtimes.codex.output import CodexOutput, shell_command
 from coop_substrate.runtimes.driver import Decision, Message
 from coop_substrate.runtimes.runtime import Resume
 from coop_substrate.runtimes.turn_events import (
-    SHELL,
     Compacted,
     Delivered,
     PermissionNeeded,

@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from coop_substrate.formats.names import listed
+from coop_substrate.protocol.permissions import SHELL
 from coop_substrate.roster.runtime_kinds import CLI_KINDS
 from coop_substrate.runtimes.allow_rules import exact_rule
-from coop_substrate.runtimes.turn_events import SHELL
 from quartermaster.home.config import Check
 
 # Not `branch`, `tag` or `stash`, which also change things, nor `grep`, which can start a program.

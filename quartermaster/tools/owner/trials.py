@@ -14,14 +14,13 @@ from coop_substrate.formats.errors import Refusal
 from coop_substrate.formats.names import listed, same
 from coop_substrate.formats.text import one_line
 from coop_substrate.formats.times import format_duration, parse_duration
-from coop_substrate.protocol.permissions import Outcome
+from coop_substrate.protocol.permissions import SHELL, Outcome
 from coop_substrate.roster.members import Member
 from coop_substrate.runner import daemon
 from coop_substrate.runner.brakes import FLEET, Brakes, paused_nicks
 from coop_substrate.runner.pool import RunnerPool
 from coop_substrate.runtimes.cli_version import why_one_shot
 from coop_substrate.runtimes.registry import runtime_for
-from coop_substrate.runtimes.turn_events import SHELL
 from quartermaster.ingest.catch_up import catch_up
 from quartermaster.ledger import permissions
 from quartermaster.ledger.rows import assignment_row

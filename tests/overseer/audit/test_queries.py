@@ -36,6 +36,7 @@ def test_search_takes_words_not_syntax(history, wanted, seqs):
     assert [match["seq"] for match in history.json("search", "--limit", "5", f" {wanted}")["matches"]] == seqs
 
 
+@pytest.mark.slow
 def test_search_finds_each_message_once_whether_or_not_its_batch_is_indexed(history):
     def found():
         return [match["text"] for match in history.json("search", "boxes", "--limit", "999")["matches"]]
@@ -69,6 +70,7 @@ def test_an_export_holds_what_was_hashed_and_no_formula(history):
     assert ",'=cmd()," in history.cli("journal", "export", "--format", "csv").stdout
 
 
+@pytest.mark.slow
 def test_reading_needs_no_rooms_and_no_keys(history):
     history.cli("journal", "backup", "copy.db")
     shutil.rmtree(history.home.coop.path)

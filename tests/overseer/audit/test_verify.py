@@ -25,6 +25,7 @@ def test_verify_names_the_first_bad_seq(history, statement, rechain, expected):
     assert fault(history) == expected
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("statement", "expected"),
     [

@@ -1,6 +1,8 @@
 import shlex
 import subprocess
 
+import pytest
+
 
 def test_editing_the_config_keeps_comments_and_line_endings(world):
     config = world.path / "coop/coop.toml"
@@ -19,12 +21,14 @@ def test_editing_the_config_keeps_comments_and_line_endings(world):
     ]
 
 
+@pytest.mark.slow
 def test_agent_env_is_shell_that_lets_coop_speak(world):
     script = f'eval "$(qm agent env bee --home {shlex.quote(str(world.path))})"; coop say bee hello'
     subprocess.run(["sh", "-c", script], check=True)
     assert world.texts() == ["hello"]
 
 
+@pytest.mark.slow
 def test_removing_an_agent_keeps_the_next_ones_comment(world):
     config = world.path / "coop/coop.toml"
     config.write_text('owner = "sam"\n[members.bee]\nrole = "x"\n\n# about ant\n[members.ant]\ncommand = "cat"\n')

@@ -29,6 +29,7 @@ def test_an_agent_cannot_act_as_the_owner(world, line):
     assert world.footprint() == before
 
 
+@pytest.mark.slow
 def test_the_home_is_found_by_flag_then_variable_then_folder(world, monkeypatch):
     def home(*arguments, **env):
         ran = subprocess.run(["qm", "status", "--json", *arguments], env=os.environ | env, capture_output=True)
@@ -39,6 +40,7 @@ def test_the_home_is_found_by_flag_then_variable_then_folder(world, monkeypatch)
     assert (home(), home(QM_HOME="/nowhere")) == (str(world.path), None)
 
 
+@pytest.mark.slow
 def test_the_shell_completes_nicks_and_ids(world):
     world.ask()
     world.coop("bee", "ask", "--gate", "money", "Pay?")

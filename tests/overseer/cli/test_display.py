@@ -26,6 +26,7 @@ def on_a_terminal(live, *arguments):
     return re.sub(r"\x1b\[[0-9;]*m", "", output.decode().replace("\r\n", "\n"))
 
 
+@pytest.mark.slow
 def test_agents_text_stays_text_in_every_view(live):
     live.add("bee", role=HOSTILE)
     live.ask(HOSTILE)
@@ -42,6 +43,7 @@ def test_agents_text_stays_text_in_every_view(live):
     assert live.cli("result", "a-1", "--raw").stdout == HOSTILE + "\n"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("view", ["assignments", "fleet", "show a-1"])
 def test_tables_fit_80_columns_on_a_terminal(live, view):
     live.add("a-rather-long-nick-for-an-agent", role=HOSTILE + " and so on" * 20)
@@ -66,6 +68,7 @@ def test_show_is_a_timeline_with_citations(world):
     ]
 
 
+@pytest.mark.slow
 def test_long_work_shows_progress_on_a_terminal_only(live):
     with live.overseer.ledger.writing():
         for _ in range(2_000):

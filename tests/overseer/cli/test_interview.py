@@ -1,6 +1,7 @@
 import os
 import tomllib
 
+import pytest
 from support.real_clis import Terminal
 from support.world import BIN
 from typer.testing import CliRunner
@@ -10,6 +11,7 @@ from coop_substrate.runtimes.briefing.north_star import gates
 from quartermaster.cli.commands import app
 
 
+@pytest.mark.slow
 def test_the_interview_writes_the_config_the_agents_and_the_north_star(tmp_path):
     (tmp_path / "bin").mkdir()
     (tmp_path / "bin/claude").touch(0o755)
@@ -44,6 +46,7 @@ def test_the_interview_writes_the_config_the_agents_and_the_north_star(tmp_path)
     assert gates(Root(tmp_path / "coop")).endswith("never email a customer")
 
 
+@pytest.mark.slow
 def test_init_recommends_a_model_brain_only_if_it_finds_a_cli(tmp_path, monkeypatch):
     (tmp_path / "bin").mkdir()
     monkeypatch.setenv("PATH", str(tmp_path / "bin"))

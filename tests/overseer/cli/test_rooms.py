@@ -1,3 +1,4 @@
+import pytest
 from support.world import eventually
 
 
@@ -8,6 +9,7 @@ def test_a_removed_room_is_kept(world):
     assert not world.log().exists()
 
 
+@pytest.mark.slow
 def test_tail_follows_a_room_and_says_when_it_is_re_made(live):
     live.add("bee")
     for text in ("one", "two"):

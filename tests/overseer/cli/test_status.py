@@ -1,3 +1,6 @@
+import pytest
+
+
 def test_the_owners_views_cover_the_mesh(live):
     live.add("ant", role="digs"), live.add("bee")
     live.coop("", "mesh", "create", "pair", "ant", "bee")
@@ -19,6 +22,7 @@ def test_status_counts_all_that_the_inbox_holds(live):
     assert live.json("status")["needs_you"] == []
 
 
+@pytest.mark.slow
 def test_work_that_is_past_due_and_chased_out_is_one_thing_to_read(world):
     world.ask(expect_minutes=1, due="2m")
     world.tick_through(5)

@@ -10,6 +10,7 @@ from quartermaster.overseer import Overseer
 from quartermaster.tools import follow_up
 
 
+@pytest.mark.slow
 def test_a_request_from_stdin_with_a_file(live, tmp_path):
     live.add_program("bee", 'cat "$(sed -n "s/^Attached: //p")"')
     (tmp_path / "my notes.txt").write_text("the contents")
@@ -32,6 +33,7 @@ def test_a_cancel_whose_reason_is_too_long_cancels_nothing(live):
     assert live.row()["state"] == "posted"
 
 
+@pytest.mark.slow
 def test_of_two_answers_at_once_only_one_is_sent(live, monkeypatch):
     live.add("bee")
     live.ask()

@@ -1,12 +1,14 @@
 import json
 import shutil
 
+import pytest
 from support.desk import gate
 
 from quartermaster.desk import answers
 from quartermaster.tick.tick import tick
 
 
+@pytest.mark.slow
 def test_a_gate_is_opened_only_by_the_owners_verified_answer(live):
     script = 'cat > in; grep -q "^answer: yes" in && echo paid || coop ask --gate money "Pay $((9*10))?"'
     live.add_program("bee", script)
@@ -29,6 +31,7 @@ def test_a_gate_is_opened_only_by_the_owners_verified_answer(live):
     assert {"bee asked q-1", "sam answered q-1"} <= {step["what"] for step in live.json("show", "a-1")["timeline"]}
 
 
+@pytest.mark.slow
 def test_expiry_approves_nothing_and_a_late_answer_still_counts(world):
     world.ask(expect_minutes=5)
     world.say("bee", '/ask {"text": "Pay?", "options": ["yes", "no"], "gate": "money", "about": "a-1"}')
@@ -41,6 +44,7 @@ def test_expiry_approves_nothing_and_a_late_answer_still_counts(world):
     assert world.texts()[-1].startswith("@bee [a-1] answer: no\n")
 
 
+@pytest.mark.slow
 def test_a_question_with_no_assignment_wakes_its_asker_with_the_answer(live):
     live.add_model("bee", "(no reply)")
     live.run("coop", "ask", "Red or blue?", "--option", "red", "--option", "blue", nick="bee")
@@ -70,6 +74,7 @@ def test_a_bare_yes_opens_a_gate_only_straight_after_it_was_shown(world):
     assert 'q-1 is answered "yes": Pay $900?' in world.tell("yes")
 
 
+@pytest.mark.slow
 def test_an_answer_to_a_later_question_does_not_open_an_expired_gate(world):
     world.ask()
     gate(world)
@@ -89,6 +94,7 @@ def test_two_gates_on_one_assignment_are_answered_by_their_own_ids(world):
     assert answered(world) == [("q-2",)]
 
 
+@pytest.mark.slow
 def test_a_plain_answer_ends_a_question_that_is_no_gate(world):
     world.ask()
     gate(world, gate=None)

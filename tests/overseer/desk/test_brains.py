@@ -25,6 +25,7 @@ def test_each_client_drives_delegate_reply_and_close(world, model, provider):
     assert KEY not in world.cli("journal", "export").stdout
 
 
+@pytest.mark.slow
 def test_each_turn_stands_alone_with_the_charter_notes_desk_and_ledger(world, model):
     use_api(world, model)
     (world.path / "own.log").write_text("out of toner")
@@ -45,6 +46,7 @@ def test_each_turn_stands_alone_with_the_charter_notes_desk_and_ledger(world, mo
         assert part in model.seen()
 
 
+@pytest.mark.slow
 def test_a_model_runs_only_for_the_owners_words_and_for_prose(world, model):
     use_api(world, model)
     world.ask(expect_minutes=600)
@@ -63,6 +65,7 @@ def test_a_model_runs_only_for_the_owners_words_and_for_prose(world, model):
     assert len(world.texts()) == 44
 
 
+@pytest.mark.slow
 def test_a_hostile_model_on_the_owners_turn_breaks_no_rule(world, model):
     use_api(world, model)
     world.ask()
@@ -90,6 +93,7 @@ def test_a_hostile_model_on_the_owners_turn_breaks_no_rule(world, model):
     assert "a-7" not in world.tell("and the rest?")
 
 
+@pytest.mark.slow
 def test_a_model_that_obeys_a_peer_cannot_delegate_follow_up_or_cancel(world, model):
     use_api(world, model)
     world.add("ant")
@@ -114,6 +118,7 @@ def test_a_model_that_obeys_a_peer_cannot_delegate_follow_up_or_cancel(world, mo
     assert world.inbox() == [("q-1", "question")]
 
 
+@pytest.mark.slow
 def test_a_loop_is_capped_and_sends_once(world, model):
     use_api(world, model, steps=4)
     model.steps[:] = [tool("delegate", agent="bee", request="again")] * 50
@@ -139,6 +144,7 @@ def test_a_model_cannot_open_a_gate(world, model):
     assert len(model.requests) == 2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "fault", [Failure(401, {"message": f"bad key {KEY}"}), lambda _: time.sleep(3) or "Late."], ids=["refused", "slow"]
 )
@@ -174,6 +180,7 @@ def test_a_crash_in_mid_turn_neither_drops_nor_repeats_the_message(live, model):
     assert "cut short" in live.texts("desk")[1]
 
 
+@pytest.mark.slow
 def test_a_restored_backup_does_not_act_on_old_words_again(world, model):
     use_api(world, model)
     world.cli("journal", "backup", "old.db")
@@ -207,6 +214,7 @@ def test_a_model_cancels_only_what_the_owner_asked_to(world, model, words, cance
     assert [id for id in ids if world.row(id)["outcome"]] == cancelled
 
 
+@pytest.mark.slow
 def test_a_model_cannot_close_past_a_gate_or_speak_for_it(world, model):
     use_api(world, model)
     world.ask()
@@ -229,6 +237,7 @@ def test_a_model_cannot_close_past_a_gate_or_speak_for_it(world, model):
     assert "[a-1]" not in world.texts()[-1]
 
 
+@pytest.mark.slow
 def test_a_cli_brain_is_stopped_at_its_timeout(world):
     world.configure_table("brain", kind="codex", command="sh -c 'sleep 60'", timeout="1s")
     reply = world.tell("@bee file the receipts")

@@ -21,6 +21,7 @@ def test_a_request_goes_to_its_owner_and_the_reply_is_in_the_desk(office):
     assert office.texts("desk") == ["get last week's receipts filed within 2h", f"@sam {reply}"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("words", "options"),
     [
@@ -38,6 +39,7 @@ def test_with_several_owners_or_none_it_asks_and_the_answer_delegates(office, wo
     assert office.inbox() == []
 
 
+@pytest.mark.slow
 def test_everyday_ways_to_follow_work(office):
     office.ask(expect_minutes=5)
     office.wait(minutes=6)
@@ -67,6 +69,7 @@ def test_the_owner_is_answered_in_the_room_and_a_peer_is_reported_not_answered(o
     assert requests(office) == []
 
 
+@pytest.mark.slow
 def test_a_direct_request_brings_an_offer_to_track_it_that_lapses_quietly(office):
     office.say("sam", "@scout thanks!", "scout")
     office.say("sam", "@scout compare three vendors", "scout")

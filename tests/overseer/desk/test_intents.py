@@ -50,6 +50,7 @@ def test_capitals_and_stray_spaces_do_not_change_the_kind(row):
         assert parse_intent(typed, OWNS).kind == row["kind"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", sorted(KINDS))
 def test_an_assignment_opens_for_the_agent_meant_or_not_at_all(world, kind):
     """Each kind has its own home, so that no reply answers a question that an earlier remark raised."""
@@ -68,6 +69,7 @@ def test_an_assignment_opens_for_the_agent_meant_or_not_at_all(world, kind):
             say(world.overseer, f"cancel {assignment['id']}")
 
 
+@pytest.mark.slow
 @settings(max_examples=500)
 @given(st.text() | st.lists(st.sampled_from(WORDS) | st.text(max_size=2), max_size=8).map(" ".join))
 @example("@coder ship it by 5:75")

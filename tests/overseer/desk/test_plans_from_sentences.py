@@ -74,21 +74,25 @@ class TestRules:
         office.tell(sentence)
         assert office.json("goal", "list")["goals"] == []
 
+    @pytest.mark.slow
     @pytest.mark.parametrize(("answer", "asked"), [("thanks", []), ("no", []), ("yes please", ["a-1"])])
     def test_only_a_yes_starts_it(self, office, answer, asked):
         office.tell("get ann to add X, then ops deploy it")
         office.tell(answer)
         assert requests_in(office, "ann") == asked
 
+    @pytest.mark.slow
     def test_all_of_it_can_go_to_the_first_agent_in_place_of_the_goal(self, office):
         office.tell("get ann to add X, then ops deploy it")
         office.tell("3")
         assert (office.row()["request"], show_goal(office)["state"]) == ("add X, then ops deploy it", "cancelled")
 
+    @pytest.mark.slow
     def test_the_same_sentence_again_points_to_the_open_question(self, office):
         office.tell("get ann to add X, then ops deploy it")
         assert '"q-1 yes"' in office.tell("get ann to add X, then ops deploy it")
 
+    @pytest.mark.slow
     def test_the_same_sentence_after_its_goal_is_done_is_a_new_goal(self, office):
         office.tell("get ann to add X, then ops deploy it"), office.tell("yes")
         finish(office, "a-1", agent="ann"), finish(office, "a-2", agent="ops")

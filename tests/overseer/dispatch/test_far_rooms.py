@@ -21,6 +21,7 @@ def posted(home):
     return [(message["room"]["name"], message["body"]) for message in home.service.posted()]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "command",
     [
@@ -41,6 +42,7 @@ def test_nothing_is_said_to_a_far_agent_in_a_local_room(home, command):
     assert home.footprint() == before
 
 
+@pytest.mark.slow
 def test_a_local_team_is_only_those_on_this_host(home):
     home.cli("agent", "set", "bee", "--room", "office")
     assert home.qm.delegate("office", "work")["code"] == "not_a_participant"
@@ -48,6 +50,7 @@ def test_a_local_team_is_only_those_on_this_host(home):
     assert home.qm.delegate("office", "work")["agent"] == "ant"
 
 
+@pytest.mark.slow
 def test_work_that_was_asked_before_the_mapping_waits_in_the_inbox_and_then_moves(home):
     home.ask(agent="ant")
     home.cli("remote", "map", "agent-update", "ant", "Ant")
@@ -77,6 +80,7 @@ def test_two_rooms_that_suit_are_not_guessed_between(home):
     assert posted(home) == [("two", REQUEST)]
 
 
+@pytest.mark.slow
 def test_reassigned_and_deferred_work_goes_to_the_room_that_was_found(home):
     home.service.make_room("Sam & Bee", "Bee")
     home.ask(agent="ant"), home.ask(agent="ant")

@@ -44,6 +44,7 @@ class TestReassigning:
         world.say("ant", "[a-1] ack", "den"), world.say("cat", "[a-1] declined", "den")
         assert (world.row()["agent"], world.row()["outcome"]) == ("cat", "declined")
 
+    @pytest.mark.slow
     def test_the_first_agent_is_stopped_and_can_be_given_it_back(self, live):
         live.add("ant"), live.add_program("bee", "[ -e once ] && cat || { touch once; sleep 600; }")
         live.ask("again")
@@ -54,6 +55,7 @@ class TestReassigning:
         live.cli("reassign", "a-1", "bee")
         assert live.until("a-1", "closed")["last_word"] == "again"
 
+    @pytest.mark.slow
     def test_work_that_comes_back_while_its_job_is_being_stopped_is_run_again(self, live):
         slow_to_stop = "trap 'touch stopping' TERM; touch once; until [ -e go ]; do sleep 0.05; done"
         live.add("ant"), live.add_program("bee", f"[ -e once ] && cat || {{ {slow_to_stop}; }}")

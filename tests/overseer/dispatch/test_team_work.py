@@ -1,3 +1,4 @@
+import pytest
 from support.reply_race import NICKS, by_lot
 
 
@@ -45,6 +46,7 @@ class TestTeamWork:
         prose = team.say("ant", "@quartermaster it is all done", "den")
         assert team.qm.close_assignment("a-1", prose)["code"] == team.qm.heard("a-1", prose)["code"] == "wrong_sender"
 
+    @pytest.mark.slow
     def test_the_next_taker_gets_the_amendments_and_a_cancel_withdraws_the_offer(self, team, racers):
         team.ask("sweep up", "den")
         (first,) = racers.round()
@@ -60,6 +62,7 @@ class TestTeamWork:
         assert racers.round() == {}
         assert team.verify()["ok"]
 
+    @pytest.mark.slow
     def test_an_unclaimed_request_is_restated_in_a_re_made_room_and_taken_once(self, team, racers):
         team.ask("sweep up", "den")
         team.cli("pause")
@@ -71,6 +74,7 @@ class TestTeamWork:
         assert team.row()["agent"] in NICKS
         assert team.kinds().count("claimed") == 1
 
+    @pytest.mark.slow
     def test_a_latecomer_leaves_alone_what_the_whole_team_declined(self, team, racers):
         team.cli("agent", "set", "dog", "--room", "dog")
         (team.log("den").parent / "participants.txt").write_text("sam\nant\ncat\n")
@@ -84,6 +88,7 @@ class TestTeamWork:
         assert "Asked the team in den" in team.tell("@den sweep the floor")
 
 
+@pytest.mark.slow
 def test_real_runners_share_a_teams_work_and_pass_on_what_one_declines(live):
     live.add_program("ant", 'coop reply "$COOP_TAG" declined "not for me"', room="den")
     for nick in ("cat", "dog"):

@@ -178,6 +178,7 @@ def test_the_timeline_tells_who_asked_who_answered_and_what_became_of_it(world, 
     ]
 
 
+@pytest.mark.slow
 def test_a_restored_journal_recovers_the_request_and_the_owners_answer(world, cody, tmp_path):
     world.cli("journal", "backup", str(tmp_path / "backup.db"))
     cody.ask(), world.cli("allow", "p-1")

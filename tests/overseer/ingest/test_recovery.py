@@ -6,6 +6,7 @@ from support.journal import fault
 from support.owner import reassign
 
 
+@pytest.mark.slow
 def test_a_restored_backup_is_caught_by_an_anchor_and_catches_up_from_the_rooms(history):
     history.cli("journal", "backup", "old.db")
     assert history.json("journal", "backup", "old.db", status=1)["code"] == "file_exists"
@@ -73,6 +74,7 @@ class TestAfterARestoredBackup:
         assert (world.row()["agent"], world.row()["outcome"]) == (agents[-1], "done")
         assert world.verify()["ok"]
 
+    @pytest.mark.slow
     @pytest.mark.parametrize("to", ["ant", "zed"])  # Rooms are read in the order of their names.
     def test_a_schedules_request_that_was_reassigned_is_still_the_schedules(self, world, to):
         world.add(to), world.configure_table("checks", never="false")
@@ -89,6 +91,7 @@ class TestAfterARestoredBackup:
         assert (world.row()["agent"], world.row()["state"]) == (to, "checking")
         assert world.verify()["ok"]
 
+    @pytest.mark.slow
     def test_the_same_words_asked_of_another_agent_are_not_the_schedules(self, world):
         world.add("ant")
         with freeze_time(world.time):

@@ -59,6 +59,7 @@ def test_an_oversized_one_is_bounded(world):
     assert world.sql("SELECT sum(length(data)) < 10000 FROM events WHERE kind = 'turn_recorded'") == [(1,)]
 
 
+@pytest.mark.slow
 def test_control_codes_and_line_breaks_are_not_kept(world):
     world.ask()
     post(world, calls=("Bash ls\n\x1b[2J\ud800",))

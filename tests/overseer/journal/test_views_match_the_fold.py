@@ -120,6 +120,7 @@ def test_in_a_stored_home(tmp_path, name):
         assert_views_match(home.overseer.journal)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(1, 6))])
 def test_after_each_day_of_a_simulated_fleet(seed):
     def live_a_day_and_compare(fleet):

@@ -42,6 +42,7 @@ def order(world, *arguments, nick="bee"):
     return world.texts(room)[-1]
 
 
+@pytest.mark.slow
 def test_it_is_off_until_funded(world):
     assert not world.json("karma", "show")["on"]
     assert "Karma is off" in order(world, "balance")
@@ -50,6 +51,7 @@ def test_it_is_off_until_funded(world):
     assert "karma_moved" not in world.kinds(None)
 
 
+@pytest.mark.slow
 def test_nothing_personal_pays_an_operational_cost(funded):
     assert funded.json("karma", "spend", "901", "hosting", status=1)["code"] == "not_enough_karma"
     assert [funded.json("karma", "spend", "900", "hosting", "--key", "k")["repeated"] for _ in range(2)] == [
@@ -62,6 +64,7 @@ def test_nothing_personal_pays_an_operational_cost(funded):
     assert held(funded) == {"bee": 100}
 
 
+@pytest.mark.slow
 def test_verify_finds_a_move_that_the_rules_forbid(funded):
     moves = [Move(source="@bee", to="costs", amount=5)]
     with funded.overseer.ledger.writing():
@@ -69,6 +72,7 @@ def test_verify_finds_a_move_that_the_rules_forbid(funded):
     assert funded.json("journal", "verify", status=1)["code"] == "bad_evidence"
 
 
+@pytest.mark.slow
 def test_a_unit_pays_once_equally_or_by_a_split_that_all_have_declared(funded):
     ship = ("karma", "ship", "v2", "110", "--by", "bee,ant")
     order(funded, "split", "v2", "bee=1", "ant=4")
@@ -84,6 +88,7 @@ def test_a_unit_pays_once_equally_or_by_a_split_that_all_have_declared(funded):
     assert funded.json("karma", "show")["operational"] == 880
 
 
+@pytest.mark.slow
 def test_a_delegations_value_is_paid_when_it_ends_done_and_the_pool_can_pay(funded):
     for value in ("200", "200", "20000"):
         funded.cli("delegate", "ant", "work", "--value", value)
@@ -97,6 +102,7 @@ def test_a_delegations_value_is_paid_when_it_ends_done_and_the_pool_can_pay(fund
     assert funded.verify()["ok"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("arguments", "reason"),
     [
@@ -116,6 +122,7 @@ def test_a_refusal_is_on_record_and_moves_nothing(funded, arguments, reason):
     assert funded.json("journal", "log", "--kind", "karma_noted")["events"][-1]["data"]["what"] == "refused"
 
 
+@pytest.mark.slow
 def test_only_its_own_verified_word_spends_it_and_a_retry_spends_once(funded):
     funded.cli("agent", "set", "bee", "--unsigned")
     line = '/karma {"do": "gift", "to": "ant", "amount": 50, "purpose": "thanks"}'
@@ -125,6 +132,7 @@ def test_only_its_own_verified_word_spends_it_and_a_retry_spends_once(funded):
         assert order(funded, "gift", "ant", "50", "thanks", "--key", "once").endswith("You hold 50.")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("word", "hours", "ant_has"), [("done", 1, 30), ("failed", 1, 0), ("done", 3, 0)])
 def test_a_held_gift_goes_to_the_peer_only_if_the_work_is_done_by_the_date(funded, word, hours, ant_has):
     funded.ask(agent="ant")
@@ -144,6 +152,7 @@ def test_the_receipt_for_a_held_gift_says_which_moment_was_meant(funded):
     assert "unless a-1 is done by 2026-03-03T09:00" in funded.texts()[-1]
 
 
+@pytest.mark.slow
 def test_charity_is_put_to_the_owner_and_memory_lengthens_the_index(funded):
     order(funded, "spend", "charity", "10", "bees")
     assert 'bee gave 10 karma to charity, for you to carry out: "bees"' in funded.texts("desk")[-1]
@@ -158,6 +167,7 @@ def test_charity_is_put_to_the_owner_and_memory_lengthens_the_index(funded):
     assert held(funded) == {"bee-II": 79}
 
 
+@pytest.mark.slow
 def test_a_will_locks_when_retirement_begins_and_only_agents_with_no_lineage_get_a_grant(funded):
     order(funded, "spend", "projects", "1", "a game"), order(funded, "page", "on")
     order(funded, "will", "heir=25", "ant=25", "commons=25", "charity=25")
@@ -179,6 +189,7 @@ def test_a_will_locks_when_retirement_begins_and_only_agents_with_no_lineage_get
     assert funded.verify()["ok"]
 
 
+@pytest.mark.slow
 def test_nothing_is_ordered_by_balance(funded):
     funded.add("cat"), funded.cli("karma", "ship", "v2", "500", "--by", "cat")
     for nick in ("cat", "bee", "ant"):
@@ -286,6 +297,7 @@ MOVES = st.lists(st.builds(Move, source=ACCOUNTS, to=ACCOUNTS, amount=AMOUNTS), 
 WHYS = st.sampled_from(["funded", "cost", "shipped", "grant", "spent", "gift", "gift_released", "bequest"])
 
 
+@pytest.mark.slow
 @given(st.lists(st.tuples(WHYS, MOVES, KEYS, NICKS), max_size=30))
 def test_whatever_is_proposed_the_rules_let_no_balance_go_negative_and_no_personal_karma_pay_a_cost(proposals):
     book = karma.Book()
@@ -324,6 +336,7 @@ def test_remainders_stay_in_the_pool_or_go_to_the_heir(value, percent, weights, 
     assert book.balances["@bee"] == book.balances["@gone"] == 0
 
 
+@pytest.mark.slow
 def test_a_will_made_just_before_retiring_counts_whichever_room_is_read_first(funded):
     funded.add("fox"), funded.cli("karma", "ship", "2026", "100", "--by", "fox")
     funded.coop("fox", "karma", "will", "charity=100"), funded.coop("fox", "retire", "goodbye")
@@ -340,6 +353,7 @@ def test_pay_that_is_due_can_be_spent_before_any_tick_and_a_split_pays_no_outsid
     assert "Accepted" in funded.texts("ant")[-1]
 
 
+@pytest.mark.slow
 def test_owed_pay_is_listed_and_every_contributor_that_is_named_is_paid(world):
     world.add("ant")
     world.cli("karma", "fund", "100")

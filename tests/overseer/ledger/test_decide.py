@@ -1,6 +1,7 @@
 import pytest
 
 
+@pytest.mark.slow
 def test_chase_past_one_normal_and_two_tell_past_three_and_then_no_more(world):
     world.ask(expect_minutes=10)
     assert world.tick_through(90) == [(11, "chased"), (21, "chased"), (31, "late")]
@@ -33,6 +34,7 @@ def test_the_owners_own_chase_of_late_work_counts_as_one(world):
     assert world.tick_through(30) == [(9, "chased"), (19, "late")]
 
 
+@pytest.mark.slow
 def test_a_question_is_the_owners_turn_and_the_clock_restarts_with_the_answer(world):
     world.ask(expect_minutes=10)
     world.say("bee", "[a-1] blocked: which year?")
@@ -45,6 +47,7 @@ def test_a_question_is_the_owners_turn_and_the_clock_restarts_with_the_answer(wo
     assert world.tick_through(11) == [(11, "chased")]
 
 
+@pytest.mark.slow
 def test_a_pause_is_not_chased_until_a_normal_after_its_end(world):
     world.ask(expect_minutes=10)
     world.say("bee", "[a-1] paused: until 2026-03-02T11:00+01:00, usage limit")
@@ -59,6 +62,7 @@ def test_a_pause_with_no_end_is_only_a_word_and_a_word_ends_a_pause(world):
     assert world.tick_through(11) == [(11, "chased")]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("verb", "told"), [("queued", []), ("held", []), ("stalled", [(1, "stalled")]), ("idle", [(1, "idle")])]
 )

@@ -1,3 +1,4 @@
+import pytest
 from support.world import eventually
 
 
@@ -24,6 +25,7 @@ def test_one_inbox_lists_every_kind_with_its_command(live):
     assert live.json("answer", "a-1", "again", status=1)["code"] == "not_asking"
 
 
+@pytest.mark.slow
 def test_a_dismissed_item_stays_dismissed_until_there_is_news_and_a_snoozed_one_returns(world):
     world.ask(expect_minutes=10)
     world.say("bee", "[a-1] blocked: which year?")

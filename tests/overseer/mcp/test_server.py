@@ -17,6 +17,7 @@ def test_a_long_north_star_is_served_with_its_hard_nos_first(live):
     assert "touching production" in anyio.run(instructions)[:200]
 
 
+@pytest.mark.slow
 def test_the_official_client_drives_delegate_reply_and_close(live):
     live.add("bee")
 

@@ -69,6 +69,7 @@ def test_a_long_gate_is_cut_to_the_limit_and_can_still_be_answered(world, servic
     assert text.endswith("In full: https://desk.example/#/q-1")
 
 
+@pytest.mark.slow
 def test_a_long_digest_is_fitted_with_a_count_and_holds_up_nothing(world, service):
     world.wait(hours=1)
     finish(world, *[LONG] * 24)
@@ -225,6 +226,7 @@ def test_the_daemon_rests_a_refusing_target_until_there_is_something_new(world, 
     assert ids(pushover.taken) == ["a-1"]
 
 
+@pytest.mark.slow
 def test_no_secret_is_shown_or_stored_though_the_service_quotes_it(world, service, capfd, monkeypatch):
     monkeypatch.setattr(logging.root, "handlers", [logging.StreamHandler()])  # As under `qm up`.
     service.fail(401)

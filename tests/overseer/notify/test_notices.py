@@ -1,8 +1,10 @@
+import pytest
 from support.desk import gate
 
 from quartermaster.journal.events import SetAside
 
 
+@pytest.mark.slow
 def test_one_unwritable_room_holds_up_no_notice_and_a_snooze_stops_the_timer(world):
     world.ask()
     gate(world)

@@ -31,6 +31,7 @@ def restart(world):
     world.reopen()
 
 
+@pytest.mark.slow
 def test_a_night_in_shanghai_with_a_restart_ends_in_one_digest_of_what_is_still_true(world, phones):
     set_up(world, phones[0], "Asia/Shanghai", "2026-03-02T23:30+08:00")
     for _ in range(3):
@@ -52,6 +53,7 @@ def test_a_question_buzzes_when_asked_at_20_minutes_and_at_60(world, phones):
     assert "nothing is approved" in heard[2][1]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("evening", "noon"),
     [("2026-03-28T22:50+01:00", "2026-03-29T12:00+02:00"), ("2026-10-24T22:50+02:00", "2026-10-25T12:00+01:00")],
@@ -62,6 +64,7 @@ def test_a_questions_timers_stand_still_through_a_night_when_the_clocks_change(w
     assert [at for at, _ in buzzes_until(world, phones[0], noon)] == ["22:55", "07:15", "07:55"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("marked", [{"urgent": True}, {"gate": "money"}])
 def test_only_what_is_urgent_buzzes_at_night(world, phones, marked):
     set_up(world, phones[0], "UTC", "2026-03-02T23:50Z", urgent=["money"])
@@ -92,6 +95,7 @@ def test_each_target_is_retried_by_itself_across_a_restart(world, phones):
     assert "s3cret" not in world.cli("journal", "export").stdout
 
 
+@pytest.mark.slow
 def test_qm_up_buzzes_and_keeps_a_secret_url_from_its_agents(live, phones):
     live.configure_table("notify", urls=["env:MY_PHONE"])
     live.add_program("bee", 'echo "I see ${MY_PHONE:-nothing}"')

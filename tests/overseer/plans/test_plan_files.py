@@ -215,6 +215,7 @@ class TestSize:
     def test_a_plan_over_a_limit_is_refused(self, text):
         assert refusal_of(text).code == "too_long"
 
+    @pytest.mark.slow
     def test_a_cycle_as_long_as_a_plan_can_be_is_named_briefly(self):
         steps = [Step(name=f"s{n}", request="x", after=(f"s{(n - 1) % MOST_STEPS}",)) for n in range(MOST_STEPS)]
         with pytest.raises(Refusal, match=r"cycle: .{20,120}$"):

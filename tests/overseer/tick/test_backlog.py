@@ -48,12 +48,14 @@ def test_it_waits_for_the_busy_one_when_the_free_one_has_declined(team):
     assert team.inbox() == []
 
 
+@pytest.mark.slow
 def test_it_goes_to_the_owner_if_the_team_is_paused(team):
     team.cli("pause", "ant"), team.cli("pause", "bee")
     after(team, 12)
     assert team.inbox() == [("a-3", "unclaimed")]
 
 
+@pytest.mark.slow
 def test_it_goes_to_the_owner_if_one_who_is_free_leaves_it(team):
     team.add("cat"), team.cli("room", "invite", "shop", "cat")
     after(team, 12)

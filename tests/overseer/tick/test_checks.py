@@ -62,6 +62,7 @@ class TestCheckedClaims:
         assert ("stopped at its timeout" in checked.texts()[-1]) == goes_back
         assert goes_back or standing in checked.row()["standing"]
 
+    @pytest.mark.slow
     def test_a_pass_does_not_close_work_that_was_changed_meanwhile(self, checked):
         checked.home.config.write_text('owner = "sam"\n[checks]\nfiled = "COOP_NICK=sam qm follow-up a-1 --amend more"')
         checked.say("bee", "[a-1] done")
@@ -69,6 +70,7 @@ class TestCheckedClaims:
         assert checked.row()["turn"] == "agent"
         assert "checked" not in checked.kinds()
 
+    @pytest.mark.slow
     def test_a_real_runner_takes_the_work_up_again_under_qm_up(self, live):
         live.add_program("bee", "grep -q 'check filed failed' && touch filed; echo I did")
         live.configure_table("checks", filed="test -f filed")
@@ -78,6 +80,7 @@ class TestCheckedClaims:
         assert live.row()["checked"]
 
 
+@pytest.mark.slow
 def test_team_work_that_is_declined_after_a_failed_check_is_offered_again(live):
     live.configure_table("checks", filed="test -f filed")
     live.add_program("ant", 'grep -q "check filed failed" && coop reply "$COOP_TAG" declined; true', room="den")
@@ -88,6 +91,7 @@ def test_team_work_that_is_declined_after_a_failed_check_is_offered_again(live):
     assert (live.row()["agent"], live.row()["checked"]) == ("cat", True)
 
 
+@pytest.mark.slow
 def test_a_wait_that_runs_the_check_itself_keeps_to_its_timeout(live):
     live.add("bee"), live.configure_table("checks", slow="sleep 600")
     live.cli("delegate", "bee", "file", "--check", "slow")
@@ -96,6 +100,7 @@ def test_a_wait_that_runs_the_check_itself_keeps_to_its_timeout(live):
     assert "checked" not in live.kinds()
 
 
+@pytest.mark.slow
 def test_after_a_restore_work_that_failed_its_check_does_not_close_on_the_rejected_done(live, tmp_path):
     live.configure_table("checks", three="grep -qx 3")
     live.add("bee")

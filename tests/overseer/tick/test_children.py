@@ -110,6 +110,7 @@ class TestWaiting:
         delegate(home), home.tick_through(8), finish(home, "a-2", agent="ant")
         assert home.tick_through(6) == [(6, "chased")]
 
+    @pytest.mark.slow
     def test_it_waits_again_once_its_question_is_answered(self, home):
         delegate(home), home.say("bee", "[a-1] blocked: which year?")
         home.cli("follow-up", "a-1", "2025")
@@ -176,6 +177,7 @@ class TestResults:
         delegate(home), home.say("bee", "@bee [a-1] child: a-2 (ant) is done.")
         assert home.row()["state"] == "delegated"
 
+    @pytest.mark.slow
     def test_a_result_that_the_room_lost_is_restated(self, home):
         delegate(home), waking(home)
         with rewound_afterwards(home, "bee"):
@@ -294,6 +296,7 @@ class TestRefusals:
         delegate(family, "cat", "bee-II", "a-3")
         assert "loop" in reports(family, "cat")[0]
 
+    @pytest.mark.slow
     def test_a_team_with_an_agent_up_the_chain_is_a_loop(self, family):
         family.add("wasp", room="bee")
         family.cli("room", "add", "hive"), family.cli("room", "invite", "hive", "bee")
@@ -369,6 +372,7 @@ class TestRestores:
         assert outcomes(home) == ["cancelled"] * 3
         home.verify()
 
+    @pytest.mark.slow
     def test_a_child_that_the_owner_redid_after_the_cancel_stays_open(self, home):
         with restored_afterwards(home):
             delegate(home), does(home.overseer, "cancel", id="a-1"), home.wait(minutes=1)

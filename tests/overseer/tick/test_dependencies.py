@@ -2,6 +2,7 @@ import pytest
 
 
 class TestChains:
+    @pytest.mark.slow
     def test_a_held_request_is_listed_as_waiting_and_is_posted_with_the_earlier_result(self, world):
         world.add("ant")
         world.ask()
@@ -21,6 +22,7 @@ class TestChains:
         assert world.row("a-2")["after"] == "a-1"
         assert world.verify()["ok"]
 
+    @pytest.mark.slow
     def test_words_that_the_overseer_adds_are_not_passed_off_as_the_owners(self, world):
         world.ask()
         world.cli("delegate", "bee", "sum them", "--after", "a-1")
@@ -29,6 +31,7 @@ class TestChains:
         assert world.qm.follow_up("a-2", "guess")["ok"]
         assert world.texts()[-1].endswith("The overseer adds: guess")
 
+    @pytest.mark.slow
     @pytest.mark.parametrize("choice", ["send", "drop"])
     def test_if_the_earlier_work_ends_otherwise_the_owner_is_asked(self, world, choice):
         world.ask()
@@ -49,6 +52,7 @@ class TestChains:
             assert len(world.texts()) == 2
         assert world.verify()["ok"]
 
+    @pytest.mark.slow
     def test_after_work_that_has_ended(self, world):
         world.ask(), world.ask()
         world.say("bee", "[a-1] done: 7"), world.say("bee", "[a-2] declined")
@@ -56,6 +60,7 @@ class TestChains:
         codes = [world.json("delegate", "bee", "x", "--after", id, status=1)["code"] for id in ("a-2", "a-9")]
         assert codes == ["already_closed", "unknown_id"]
 
+    @pytest.mark.slow
     def test_one_that_cannot_be_posted_is_told_once_and_goes_out_when_it_can(self, world):
         world.add("ant"), world.ask()
         world.cli("delegate", "ant", "sum them", "--after", "a-1")

@@ -62,6 +62,7 @@ def test_an_heir_gets_the_pause_that_its_elder_had_lost(world):
     assert "bee-ii" in sync(world)
 
 
+@pytest.mark.slow
 def test_an_heir_that_was_resumed_before_the_retirement_was_read_stays_resumed(world):
     world.cli("pause", "bee")
     retire_unattended(world.home.coop, "bee")

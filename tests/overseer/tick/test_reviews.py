@@ -85,6 +85,7 @@ class TestNoVerdict:
             step(in_review, "rev", f"[a-2] {line}")
         assert in_review.row()["accepted"]
 
+    @pytest.mark.slow
     def test_coop_reply_refuses_a_reject_with_no_remarks(self, in_review):
         assert "Say what has to change" in in_review.coop("rev", "reply", "a-2", "reject", status=1)
 
@@ -92,6 +93,7 @@ class TestNoVerdict:
         said = in_review.say("rev", "I approve")
         assert in_review.qm.close_assignment("a-2", said)["code"] == "verdict_pending"
 
+    @pytest.mark.slow
     def test_prose_that_the_owner_accepts_is_none(self, in_review):
         in_review.say("rev", "[a-2] approve of it, I do")
         in_review.cli("close", "a-2", "--accept")

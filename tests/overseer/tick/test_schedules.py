@@ -15,6 +15,7 @@ class TestSchedules:
     def test_sunday(self, world, sunday):
         assert self.add(world, f"0 9 * * {sunday}", "bee", "x")["next_at"] == "2026-03-08T09:00:00.000Z"
 
+    @pytest.mark.slow
     def test_it_repeats_but_never_on_top_of_an_open_one_and_missed_times_become_one(self, world):
         self.add(world, "*/10 * * * *", "bee", "water the plants", "--due", "1h")
         assert world.tick_through(9) == []

@@ -46,6 +46,7 @@ def test_after_all_is_a_list_whatever_the_number(pair):
     assert (held["after_all"], pair.row("a-1")["after_all"]) == (["a-1"], [])
 
 
+@pytest.mark.slow
 def test_however_many_end_badly_the_owner_gets_one_item(pair):
     pair.cli("delegate", "ant", "sum them", *BOTH)
     pair.say("cat", "[a-2] failed: no disk")
@@ -82,6 +83,7 @@ def test_a_key_stands_for_the_same_forerunners_in_any_order(pair):
     assert pair.qm.delegate("ant", "sum them", key="k", after="a-1")["code"] == "key_conflict"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("backed_up", ["before it was held", "while it was held"])
 def test_a_restore_recovers_them_from_the_terms_line(pair, backed_up):
     pair.cli("journal", "backup", "before it was held")

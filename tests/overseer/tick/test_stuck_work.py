@@ -33,6 +33,7 @@ def waiting(world):
 
 
 class TestTheItem:
+    @pytest.mark.slow
     def test_it_names_all_that_waits_and_the_four_ways_on(self, stuck):
         shown = item(stuck)
         assert shown["text"] == "ended failed, and holds up 3 requests: a-2 (ant), a-3 (ant), a-4 (ant)"
@@ -40,6 +41,7 @@ class TestTheItem:
             *("qm redo a-1", "qm redo a-1 --agent AGENT", "qm skip a-1", "qm drop a-1 --count 3")
         ]
 
+    @pytest.mark.slow
     def test_a_long_list_is_cut_and_counted(self, stuck):
         for _ in range(9):
             stuck.ask(after="a-4")
@@ -51,15 +53,18 @@ class TestTheItem:
         stuck.cli("follow-up", "a-2", "go ahead")
         assert told + stranded(stuck) == ["a-1"]
 
+    @pytest.mark.slow
     def test_a_retry_that_fails_is_told_and_listed_afresh(self, stuck):
         stuck.qm.tick(), stuck.cli("inbox", "--dismiss", "a-1"), stuck.cli("redo", "a-1", "again")
         stuck.say("bee", "[a-5] failed")
         assert (stranded(stuck), stuck.inbox()) == (["a-5"], [("a-5", "stranded")])
 
+    @pytest.mark.slow
     def test_doctor_finds_a_problem_once_it_is_dismissed(self, stuck):
         stuck.cli("inbox", "--dismiss", "a-1")
         assert "holds up 3 requests" in stuck.cli("doctor", status=1).stdout
 
+    @pytest.mark.slow
     def test_work_with_no_verdict_has_one_item_which_offers_to_overrule(self, world):
         world.add("rev"), world.cli("delegate", "bee", "write it", "--reviewer", "rev"), world.ask(after="a-1")
         world.say("bee", "[a-1] done"), world.qm.tick(), world.say("rev", "[a-3] failed")
@@ -79,15 +84,18 @@ class TestStandIns:
         diamond.say("bee", "[a-1] done"), diamond.cli("redo", "a-1", "again")
         assert diamond.qm.tick()["asked"] == []
 
+    @pytest.mark.slow
     def test_a_cancelled_request_is_retried_with_its_amendments(self, diamond):
         diamond.cli("follow-up", "a-2", "--amend", "March too"), diamond.cli("close", "a-2", "--cancel")
         assert diamond.json("redo", "a-2")["request"].endswith("amend: March too")
 
+    @pytest.mark.slow
     def test_what_waits_through_a_stand_in_is_dropped_too(self, world):
         world.ask(), world.ask(after="a-1"), world.ask(after="a-2")
         world.cli("close", "a-2", "--cancel"), world.cli("redo", "a-2"), world.say("bee", "[a-1] failed")
         assert world.json("drop", "a-1")["dropped"] == ["a-3", "a-4"]
 
+    @pytest.mark.slow
     def test_a_second_retry_is_refused_while_the_first_is_under_way(self, stuck):
         stuck.cli("redo", "a-1")
         assert stuck.json("redo", "a-1", status=1)["code"] == "moved_on"
@@ -107,6 +115,7 @@ class TestSkip:
         assert stuck.texts("ant")[0].endswith("a-1, which the owner skipped. There is no result from it.")
         assert (stuck.inbox(), stuck.verify()["ok"]) == ([], True)
 
+    @pytest.mark.slow
     def test_a_request_that_was_cancelled_unasked_can_be_skipped(self, diamond):
         diamond.cli("close", "a-2", "--cancel"), diamond.cli("skip", "a-2")
         diamond.say("bee", "[a-1] done"), diamond.qm.tick(), diamond.say("ant", "[a-3] done")
@@ -132,6 +141,7 @@ class TestDrop:
         assert stuck.json("drop", "a-1", "--count", "3", status=1)["code"] == "moved_on"
         assert len(waiting(stuck)) == 4
 
+    @pytest.mark.slow
     def test_a_restore_does_not_revive_it_though_the_work_has_been_redone(self, stuck):
         stuck.cli("journal", "backup", "before"), stuck.cli("drop", "a-1"), stuck.cli("redo", "a-1", "again")
         stuck.say("bee", "[a-5] done"), stuck.restore("before"), stuck.qm.tick()
@@ -140,6 +150,7 @@ class TestDrop:
 
 @pytest.mark.parametrize("command", ["skip", "drop"])
 class TestRefusals:
+    @pytest.mark.slow
     @pytest.mark.parametrize(("id", "code"), [("a-1", "not_stuck"), ("a-2", "not_stuck"), ("a-9", "unknown_id")])
     def test_only_stuck_work_is_decided(self, diamond, command, id, code):
         assert diamond.json(command, id, status=1)["code"] == code

@@ -1,12 +1,16 @@
+import pytest
+
 from quartermaster.daemon.loop import sweep_is_due
 
 
+@pytest.mark.slow
 def test_the_sweep_says_how_the_owner_reads_its_mail(world):
     world.coop("bee", "mail", "send", "sam", "receipts", "they are in the box")
     (note,) = [one["text"] for one in world.sweep()["notes"] if "1 mail for you" in one["text"]]
     assert "in the box" in world.run("sh", "-c", note.partition("for you: ")[2]).stdout
 
 
+@pytest.mark.slow
 def test_the_sweep_reports_each_kind_of_news_once(world):
     world.ask(expect_minutes=30)
     world.ask()

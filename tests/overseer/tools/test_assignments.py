@@ -1,3 +1,6 @@
+import pytest
+
+
 def test_overdue_comes_first_and_long_text_is_a_marked_excerpt(world):
     world.ask("x" * 2_000)
     world.ask(expect_minutes=10)
@@ -23,6 +26,7 @@ def test_a_window_says_exactly_what_it_hid(world):
     assert world.qm.assignments(window=10)["bound"]["complete"]
 
 
+@pytest.mark.slow
 def test_the_default_read_folds_only_open_work(world):
     for number in range(1, 11):
         world.ask()

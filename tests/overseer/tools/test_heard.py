@@ -1,3 +1,6 @@
+import pytest
+
+
 def test_prose_is_heard_by_its_tag_or_as_the_only_open_work_and_else_is_shown(world):
     world.ask()
     world.say("bee", "only one open")
@@ -26,6 +29,7 @@ def test_attributing_an_old_message_does_not_undo_newer_news(world):
     assert (row["state"], row["last_word"], row["silent_for_minutes"]) == ("stalled", "newer", 0)
 
 
+@pytest.mark.slow
 def test_a_word_on_closed_work_is_recorded_against_it_and_changes_no_other(world):
     world.ask()
     world.ask()

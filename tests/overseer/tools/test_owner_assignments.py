@@ -1,3 +1,6 @@
+import pytest
+
+
 def test_accept_cites_the_latest_prose_and_needs_some(world):
     world.ask()
     assert world.json("close", "a-1", "--accept", status=1)["code"] == "nothing_to_accept"
@@ -24,6 +27,7 @@ def test_a_cancel_cites_the_owner_and_reaches_the_agent_once_its_room_is_writabl
     assert [text.split(":")[0] for text in live.texts()] == ["@bee [a-1] request", "@bee [a-1] cancel"]
 
 
+@pytest.mark.slow
 def test_redo_is_linked_and_carries_the_thread(world):
     world.ask()
     assert world.json("redo", "a-1", "again", status=1)["code"] == "still_open"

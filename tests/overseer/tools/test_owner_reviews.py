@@ -176,6 +176,7 @@ class TestRedo:
         assert rejected.row("a-7")["redo_of"] == "a-5"
 
 
+@pytest.mark.slow
 def test_an_approval_does_not_cover_for_a_later_redo_that_fails(in_review):
     in_review.cli("overrule", "a-1", "approve"), in_review.cli("redo", "a-1", "March too")
     in_review.ask("release", "ann", after="a-1")

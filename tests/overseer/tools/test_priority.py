@@ -121,6 +121,7 @@ def test_a_change_wakes_nobody(world):
         assert inbox.waiting() == []
 
 
+@pytest.mark.slow
 def test_closed_work_takes_no_priority(world):
     world.ask()
     world.say("bee", "[a-1] done")
@@ -158,6 +159,7 @@ def test_a_priority_survives_a_restore(urgent):
     assert urgent.row()["priority"] == "urgent"
 
 
+@pytest.mark.slow
 def test_a_priority_survives_a_restatement_and_then_a_restore(urgent):
     urgent.remake()
     urgent.qm.tick()
@@ -166,18 +168,21 @@ def test_a_priority_survives_a_restatement_and_then_a_restore(urgent):
     assert urgent.row()["priority"] == "urgent"
 
 
+@pytest.mark.slow
 def test_a_priority_survives_a_reassignment(urgent):
     urgent.add("ant")
     urgent.cli("reassign", "a-1", "ant")
     assert (urgent.row()["priority"], as_the_agent_has_it(urgent, "ant")) == ("urgent", "urgent")
 
 
+@pytest.mark.slow
 def test_a_priority_survives_a_redo(urgent):
     urgent.say("bee", "[a-1] done")
     urgent.cli("redo", "a-1", "again")
     assert urgent.row("a-2")["priority"] == "urgent"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("heir", ["ant", "cat"])
 def test_the_latest_change_counts_after_a_restore_whichever_room_is_read_first(urgent, heir):
     urgent.add(heir)

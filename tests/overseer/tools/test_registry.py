@@ -95,6 +95,7 @@ def test_only_these_settings_are_open_to_http(name):
     assert set(offered) == {"nick", "room", "role", "owns", "expect", "timeout", "turns_per_hour", "spend_per_day"}
 
 
+@pytest.mark.slow
 def test_one_call_imports_no_other_action():
     script = (
         "import sys; from quartermaster.tools import registry; registry.find('assignments'); "

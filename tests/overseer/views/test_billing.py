@@ -43,6 +43,7 @@ def test_subscription_withholds_the_key(world, monkeypatch, cli, variable):
     assert variable not in given_to_coder(world)
 
 
+@pytest.mark.slow
 def test_api_passes_the_key_on_with_no_warning(world, monkeypatch):
     monkeypatch.setenv("ANTHROPIC_API_KEY", KEY)
     add(world, "claude"), world.cli("agent", "set", "coder", "--billing", "api")

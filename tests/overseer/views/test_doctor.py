@@ -10,6 +10,7 @@ def problems(live):
     }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("check", "harm"),
     [
@@ -32,6 +33,7 @@ def test_the_command_that_it_prints_mends_the_fault(live, check, harm):
     assert problems(live).keys() == {"runner"}
 
 
+@pytest.mark.slow
 def test_it_shows_the_end_of_the_log_and_changes_nothing(live):
     live.add_program("bee", "echo 'out of ink' >&2; exit 1")
     live.ask()
@@ -46,6 +48,7 @@ def test_it_shows_the_end_of_the_log_and_changes_nothing(live):
     assert files() == before
 
 
+@pytest.mark.slow
 def test_a_healthy_agent_passes(live):
     live.add_program("bee", "cat")
     live.up()
@@ -66,6 +69,7 @@ def test_an_idle_agent_that_cron_runs_is_no_problem_until_work_waits(live):
     assert problems(live).keys() == {"cursor"}
 
 
+@pytest.mark.slow
 def test_codex_may_write_to_each_of_its_rooms_or_the_doctor_says_to_attach_again(live):
     live.add("ant")
     live.cli("agent", "attach", "bee", "--to", "codex", "--dir", str(live.path), "--yes")

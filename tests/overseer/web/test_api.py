@@ -84,7 +84,7 @@ def test_the_auditors_token_reads_and_changes_nothing(desk, live):
     live.say("bee", f"[{live.ask()}] blocked: which?")
     shown = desk.auditor.get("/page/today")["needs"][0]["version"]
     before, item = live.footprint(), {"id": "a-1", "text": "x"}
-    attempts = {f"/api/{name}": item for name in registry.NAMES if name not in ("fleet", "assignments")}
+    attempts = {f"/api/{name}": item for name in registry.NAMES if name not in ("fleet", "assignments", "digest")}
     attempts |= {"/api/delegate": {"agent": "bee", "request": "x"}, "/api/answer": item | {"if_version": shown}}
     for auditor in (desk.auditor, desk.stranger.signed_in(Tokens(live.home).issue("auditor"))):
         assert {auditor.post(path, **arguments)["code"] for path, arguments in attempts.items()} == {"read_only"}
@@ -118,6 +118,7 @@ def test_a_session_expires_and_cannot_be_lengthened(live, monkeypatch):
     assert tokens.role_of_session(session) is None
 
 
+@pytest.mark.slow
 def test_rotating_a_token_ends_its_sessions_and_streams_and_leaves_the_other_role(desk, live):
     browser = desk.stranger.signed_in(desk.token)
     assert live.cli("web", "token").stdout == desk.token + "\n"
@@ -182,6 +183,7 @@ def test_every_response_carries_a_strict_policy(desk):
         assert headers["x-content-type-options"] == "nosniff"
 
 
+@pytest.mark.slow
 def test_the_stream_tells_of_a_new_event_and_of_a_changed_room(desk, live):
     with desk.auditor.open("GET", "/page/events") as stream:
         changes = (line for line in islice(stream, 18) if line == b"event: change\n")  # Beats would go on for ever.
@@ -253,6 +255,7 @@ def test_the_owners_token_calls_the_owners_actions(desk):
     assert desk.owner.post("/api/say", text="/resume")["reply"].startswith("The fleet is resumed")
 
 
+@pytest.mark.slow
 def test_every_action_answers_an_empty_post_in_json(desk):
     assert {desk.owner.fetch("POST", f"/api/{name}", "{}").status for name in registry.NAMES} == {200, 400, 403, 404}
 

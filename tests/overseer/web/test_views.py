@@ -27,6 +27,7 @@ def item(desk, **more):
     return {"id": need["id"], "if_version": need["version"], **more}
 
 
+@pytest.mark.slow
 def test_a_question_is_answered_on_the_owners_stamped_word(desk, live):
     live.ask()
     ask_at_a_gate(live, "How many seats?", ["2", "1"])
@@ -56,6 +57,7 @@ def test_an_answer_sent_from_several_pages_at_once_is_posted_once(desk, live):
     assert live.texts()[2:] == ["@bee [a-1] answer: yes"]
 
 
+@pytest.mark.slow
 def test_dismissing_a_deadline_leaves_the_same_works_question(desk, live):
     live.say("bee", f"[{live.ask(due='2s')}] blocked: which?")
     eventually(lambda: ("a-1", "past_due") in live.inbox())
@@ -121,6 +123,7 @@ def test_a_rooms_lines_say_whose_word_they_are(desk, live):
     assert desk.owner.get("/page/rooms/bee/5")["text"] == "x" * 9_000
 
 
+@pytest.mark.slow
 @settings(max_examples=60, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(
     st.lists(st.sampled_from(["< bee> short\n", "\n", "noise\r\n", f"< bee> {'long ' * 30}\n"]), max_size=25),
@@ -175,6 +178,7 @@ def test_exports_are_the_commands_and_verifying_finds_tampering(desk, live):
     assert desk.auditor.get("/page/verify")["code"] == "chain_broken"
 
 
+@pytest.mark.slow
 def test_a_launched_agents_output_is_shown_while_it_runs(desk, live):
     live.add_program("ant", r"printf '\033[31mred\033[0m\007'; echo oops >&2; sleep 600")
     live.ask(agent="ant")

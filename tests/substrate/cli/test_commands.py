@@ -12,6 +12,7 @@ def read(live, *arguments):
     return json.loads(live.run("coop", "read", "--json", *arguments, nick="bee").stdout)
 
 
+@pytest.mark.slow
 def test_an_attached_agent_reads_and_replies(live):
     live.add("bee")
     live.ask("line one\nbee:9 <sam> posing \x1b[2J")
@@ -27,6 +28,7 @@ def test_an_attached_agent_reads_and_replies(live):
     assert len(read(live, "--all")["messages"]) == 2
 
 
+@pytest.mark.slow
 def test_replies_that_would_go_astray_are_refused(live):
     live.add("bee")
     live.add("ant", room="bee")
@@ -41,6 +43,7 @@ def test_replies_that_would_go_astray_are_refused(live):
     assert len(live.texts()) == 1
 
 
+@pytest.mark.slow
 def test_an_agent_can_reply_to_a_request_that_its_room_has_lost(live):
     live.add("bee")
     live.ask()
@@ -70,6 +73,7 @@ def test_without_the_keys_read_says_that_it_checked_nothing(live):
     assert "not checked" in result["notes"][0]
 
 
+@pytest.mark.slow
 def test_say_reply_and_read_need_only_the_standard_library(live):
     live.add("bee")
     live.ask()
@@ -78,6 +82,7 @@ def test_say_reply_and_read_need_only_the_standard_library(live):
     assert live.row()["outcome"] == "done"
 
 
+@pytest.mark.slow
 def test_watch_delivers_once_what_was_posted_while_it_was_stopped(live):
     live.add("bee")
     live.ask("first")
@@ -91,6 +96,7 @@ def test_watch_delivers_once_what_was_posted_while_it_was_stopped(live):
     assert json.loads(eventually(watcher.log.read_text))["text"].endswith("second")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "command", ["coop watch", "coop watch --mine", "qm room tail bee -f"], ids=["watch", "mine", "tail"]
 )

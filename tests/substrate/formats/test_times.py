@@ -145,6 +145,7 @@ def test_a_change_of_the_clocks_is_allowed_for(zone, now, text, moment):
 WORDS = sorted({word for text, _ in AHEAD for word in text.split()} | {"0", "31", "99", "8999", "9999-12-31", "ago"})
 
 
+@pytest.mark.slow
 @settings(max_examples=300, deadline=None)
 @given(st.lists(st.sampled_from(WORDS), max_size=5).map(" ".join), st.booleans())
 def test_any_mix_of_its_words_gives_a_moment_in_utc_or_a_refusal(text, ahead):

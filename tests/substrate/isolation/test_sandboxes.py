@@ -167,6 +167,7 @@ def test_a_program_that_is_not_in_there_is_a_stall_and_not_the_agents_failure(wa
     assert "can't be run in there" in walled.row()["standing"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("settings", "path", "why"),
     [

@@ -1,6 +1,7 @@
 import os
 import stat
 
+import pytest
 from support.lineage import lineage
 
 from coop_substrate.roster.members import load_roster
@@ -44,6 +45,7 @@ class TestMemory:
         assert "The team decides how" not in briefing
         assert "A green build is not a passing test. ## Gates (bee)" in briefing
 
+    @pytest.mark.slow
     def test_an_agent_whose_context_is_filling_is_told_and_nothing_retires_it(self, live):
         live.add_model("bee", {"say": "(no reply)", "context": 60_000}, {"say": "(no reply)", "context": 80_000})
         for _ in range(3):

@@ -126,6 +126,7 @@ def test_each_room_lists_who_can_be_reached(world, rooms):
     assert (rooms / "bee/ROSTER.md").read_text().endswith("- bee@bee\n- ant@den: digs\n- bee@den\n")
 
 
+@pytest.mark.slow
 def test_qm_up_carries_a_letter_and_its_addressee_is_woken(live):
     live.add("bee"), live.add_model("ant", "(no reply)", room="den")
     live.up()

@@ -1,9 +1,11 @@
 import os
 
+import pytest
 from support.mail import files, text_of
 
 
 class TestFollowingAnAssignment:
+    @pytest.mark.slow
     def test_ack_opens_the_task_and_later_words_move_it(self, world):
         world.ask("file the receipts\nfrom March")
         world.qm.tick()
@@ -20,12 +22,14 @@ class TestFollowingAnAssignment:
         world.coop("bee", "reply", "a-1", "done", "14 filed")
         assert [row["assignment"] for row in world.json("team")["finished"]] == ["a-1"]
 
+    @pytest.mark.slow
     def test_the_runners_last_word_moves_it_too(self, live):
         live.add_program("bee", 'coop reply "$COOP_TAG" ack >/dev/null; echo filed')
         live.ask()
         live.run_once("bee")
         assert text_of(live, "bee/issues/done/001-file-the-receipts.md").endswith("done: filed\n")
 
+    @pytest.mark.slow
     def test_the_overseer_leaves_the_queue_alone_and_says_where_it_is_behind(self, world):
         world.ask()
         world.coop("bee", "reply", "a-1", "ack")

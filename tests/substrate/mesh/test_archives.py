@@ -45,6 +45,7 @@ CRUMB = "<!-- archive breadcrumb: arch_L_20260101000000_00000000 sealed -->"
 bodies = st.lists(st.sampled_from([*NASTY, FORGED, CRUMB]) | st.text(max_size=4), max_size=12).map("".join)
 
 
+@pytest.mark.slow
 @settings(max_examples=80)
 @given(st.lists(st.tuples(bodies, bodies), min_size=1, max_size=4))
 def test_any_body_and_topic_make_one_section_for_both_parsers(said):
@@ -104,6 +105,7 @@ class Talk:
         assert set(archive_store.indexed(self.edge)) == leaves
 
 
+@pytest.mark.slow
 @forks
 @pytest.mark.parametrize("what", ["hello", 0, 1], ids=["send", "seal", "seal the most recent"])
 def test_a_kill_at_every_step_loses_and_repeats_nothing(tmp_path, what):

@@ -223,6 +223,7 @@ def test_the_overview_is_empty_with_no_mesh_and_says_what_it_cannot_read(world):
     assert [hit["excerpt"] for hit in search["hits"]] == ["the tide is out"]
 
 
+@pytest.mark.slow
 def test_the_owners_commands_show_turns_roles_and_dots_and_search_the_mesh(world):
     world.add("ant")
     mesh = in_coop(world, "pair", "ant", "bee")

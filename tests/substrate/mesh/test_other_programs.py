@@ -54,6 +54,7 @@ def test_whoever_parked_it_may_take_the_turn_back(mesh):
     assert unattended(mesh, "bee", "ant").state == "replied"
 
 
+@pytest.mark.slow
 def test_the_brake_counts_the_peers_turns_too(live, mesh):
     assert [answer_to_a_foreign_section(mesh) for _ in range(2)] == ["replied", "held"]
     assert "4 turns in a row" in live.qm.tick()["told"][0]["text"]

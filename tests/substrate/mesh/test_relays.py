@@ -61,6 +61,7 @@ def test_a_kill_at_any_step_of_a_reply_sends_its_dispatch_once(petersen):
         assert petersen.bodies("sam", "n0")[-1] == "n1 says 42"
 
 
+@pytest.mark.slow
 def test_the_first_asker_hears_of_a_dispatch_given_up_whatever_the_agents_say(petersen):
     mesh = petersen.mesh
     for asker, target in (("n0", "n9"), ("n9", "n0")):
@@ -76,6 +77,7 @@ def test_the_first_asker_hears_of_a_dispatch_given_up_whatever_the_agents_say(pe
     assert reply(mesh, "n0", "sam", "Welcome.").body == "Welcome."
 
 
+@pytest.mark.slow
 def test_an_answer_that_parks_its_edge_is_not_lost_to_what_its_sender_says_next(petersen):
     mesh = petersen.mesh
     for asker in ("n0", "n1"):
@@ -105,6 +107,7 @@ def test_of_sixty_relays_at_once_each_is_answered_or_said_to_be_given_up(live, p
     assert not any(row["held"] or row["turn"] in TEN for row in mesh_api.edges(live.home.coop)["edges"])
 
 
+@pytest.mark.slow
 def test_word_of_a_give_up_outlasts_a_dispatch_to_someone_else(petersen):
     mesh, crossing = petersen.mesh, (("n0", "n9"), ("n9", "n0"))
     for asker, _ in crossing:

@@ -43,6 +43,7 @@ def started(world):
     return int(eventually(lambda: path.exists() and path.read_text()))
 
 
+@pytest.mark.slow
 def test_ten_programs_on_the_petersen_graph_relay_a_request_and_its_answer(petersen):
     assert "n9" not in petersen.mesh.topology.neighbours("n0")
     petersen.do("sam", "send", "n0", "for n9: what is it?")
@@ -63,6 +64,7 @@ def test_the_host_relays_to_every_agent_unattended(live, petersen):
     assert [row["edge"] for row in mesh_api.edges(live.home.coop)["edges"] if row["turn"] != "parked"] == ["n0-sam"]
 
 
+@pytest.mark.slow
 def test_a_dispatch_waits_for_an_edge_that_is_in_use(petersen):
     petersen.do("n0", "send", "n1", "an earlier message")
     petersen.do("sam", "send", "n0", "for n1: what is it?")
@@ -74,6 +76,7 @@ def test_a_dispatch_waits_for_an_edge_that_is_in_use(petersen):
     assert petersen.bodies("n0", "n1")[:4] == ["an earlier message", "noted", "for n1: what is it?", "n1 says 42"]
 
 
+@pytest.mark.slow
 def test_of_two_requests_that_block_each_other_one_gives_way_and_says_so(petersen):
     for asker, target in (("n0", "n9"), ("n9", "n0")):
         petersen.do("sam", "send", asker, f"for {target}: what is it?")
@@ -85,6 +88,7 @@ def test_of_two_requests_that_block_each_other_one_gives_way_and_says_so(peterse
     assert petersen.bodies("sam", "n9")[-1] == "n0 says 42"
 
 
+@pytest.mark.slow
 def test_two_who_never_stop_are_braked_and_the_owner_is_told_once(live):
     for nick in ("ant", "bee"):
         live.add_program(nick, "echo and you")
@@ -101,6 +105,7 @@ def test_two_who_never_stop_are_braked_and_the_owner_is_told_once(live):
     assert states(mesh, "ant") == ["replied"]
 
 
+@pytest.mark.slow
 def test_a_models_turns_share_the_pauses_caps_and_accounts_of_its_rooms(live):
     live.add_model("bee", "Blue.\n<scratch>asked once</scratch>", "Still blue.\n\n→ parked", turns_per_hour=2)
     mesh = in_coop(live, "pair", "ant", "bee")
@@ -124,6 +129,7 @@ def test_a_models_turns_share_the_pauses_caps_and_accounts_of_its_rooms(live):
     assert len(live.prompts("bee")) == 2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("script", "settings", "why"),
     [

@@ -24,6 +24,7 @@ def test_tagged_lines(text, parts):
     assert (said.tag, said.verb, said.body) == parts
 
 
+@pytest.mark.slow
 @given(TRICKY | st.sampled_from(["done", "done: yes", " Failed:"]))
 def test_prose_that_is_given_a_tag_never_gains_a_verb(body):
     assert ParsedLine(tagged("sam", "a-1", "", body)).verb == ""

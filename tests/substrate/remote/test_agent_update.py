@@ -26,6 +26,7 @@ def test_a_backlog_is_read_page_by_page_whatever_shape_the_answers_have(home, wr
     assert home.texts() == ["@bee [a-1] request: file the receipts", *(f"note {number}" for number in range(120))]
 
 
+@pytest.mark.slow
 def test_the_direct_chat_is_the_desk_from_the_moment_it_was_added(home):
     home.service.say(None, "@bee file the receipts")
     tick(home)
@@ -36,6 +37,7 @@ def test_the_direct_chat_is_the_desk_from_the_moment_it_was_added(home):
     assert home.qm.assignments()["total_open"] == 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("also_in_the_feed", [False, True])
 def test_a_question_has_options_and_a_tap_answers_that_question_only(home, also_in_the_feed):
     home.ask()
@@ -55,6 +57,7 @@ def test_a_question_has_options_and_a_tap_answers_that_question_only(home, also_
     assert "[a-1] answer: yes, 🐝" in home.texts()[-1]
 
 
+@pytest.mark.slow
 def test_long_text_is_split_and_says_so_and_too_much_is_refused(home):
     request = "é🐝 " * 5_000
     home.ask(request)

@@ -34,6 +34,7 @@ def mend(home):
     home.service.spoils = None
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("stored", [False, True])
 def test_only_that_room_waits_and_no_reply_is_read_before_its_request(home, stored):
     fail(home, home.room, stored=stored)
@@ -85,6 +86,7 @@ def test_the_room_stays_held_while_its_post_is_left_alone(home, monkeypatch):
     assert sum(call.startswith("POST") for call in home.service.calls) == 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("comes_back", [False, True])
 def test_a_held_room_that_leaves_the_listing_loses_no_line_and_keeps_its_order(home, comes_back):
     fail(home, home.room, stored=True)
@@ -102,6 +104,7 @@ def test_a_held_room_that_leaves_the_listing_loses_no_line_and_keeps_its_order(h
     assert [REQUEST in line for line in before] == [True] * comes_back
 
 
+@pytest.mark.slow
 def test_a_tap_on_a_question_whose_post_seemed_to_fail_answers_it(home):
     home.ask()
     home.service.say(home.room, '/ask {"text": "Pay?", "options": ["yes", "no"], "gate": "money"}', "Bee")
@@ -116,6 +119,7 @@ def test_a_tap_on_a_question_whose_post_seemed_to_fail_answers_it(home):
     assert home.sql("SELECT state FROM questions") == [("answered",)]
 
 
+@pytest.mark.slow
 def test_a_tap_does_not_overtake_what_is_held_at_the_desk(home):
     home.ask()
     home.service.say(home.room, '/ask {"text": "Pay?", "options": ["yes", "no"], "gate": "money"}', "Bee")
@@ -131,6 +135,7 @@ def test_a_tap_does_not_overtake_what_is_held_at_the_desk(home):
     assert home.texts("desk")[1:] == ["hello", "q-1 no", "/answer q-1 1"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("old_spool", [False, True])
 def test_a_long_post_goes_on_from_its_failing_part_whatever_other_rooms_send(home, old_spool):
     fail(home, home.room, stored=False, text="(part 2 of")

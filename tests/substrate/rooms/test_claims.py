@@ -1,3 +1,5 @@
+import pytest
+
 from coop_substrate.cli import speak
 
 
@@ -10,6 +12,7 @@ def test_coop_reply_goes_by_stamped_claims_and_refuses_one_who_has_declined(team
     assert team.row()["agent"] == "dog"
 
 
+@pytest.mark.slow
 def test_of_two_that_ack_at_the_same_moment_one_is_told_that_it_lost(team, monkeypatch):
     team.ask(agent="den")
     post = speak.post_or_queue

@@ -1,4 +1,8 @@
+import pytest
+
+
 class TestCrossing:
+    @pytest.mark.slow
     def test_a_turns_reply_names_the_lines_that_came_meanwhile(self, live):
         live.add("cat", room="den")
         live.add_model("ant", {"run": "COOP_NICK=cat coop say den '@sam it is red'", "say": "green"}, room="den")

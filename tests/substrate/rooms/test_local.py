@@ -21,6 +21,7 @@ def test_a_line_has_the_documented_shape(world):
     )
 
 
+@pytest.mark.slow
 @settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=150)
 @given(TRICKY.filter(str.strip))
 def test_any_text_is_one_line_and_comes_back_exactly(world, text):

@@ -172,6 +172,7 @@ def test_with_watchers_killed_at_random_no_line_is_answered_twice_or_dropped_unr
 
 
 class TestAgentsThatAreNotFit:
+    @pytest.mark.slow
     def test_one_whose_turn_broke_down_reports_its_line_and_leaves_the_next_to_its_peers(self, live):
         live.add("cat", room="den"), live.add_model("ant", {"run": "false"}, room="den")
         for text in ("one?", "two?"):
@@ -181,6 +182,7 @@ class TestAgentsThatAreNotFit:
         assert "(den:1 not answered)" in live.texts("den")[-1]
         assert live.run("coop", "watch", "--mine", "--once", nick="cat").stdout.endswith("den:2 <sam> two?\n")
 
+    @pytest.mark.slow
     def test_one_at_its_cap_claims_nothing(self, live):
         live.add("cat", room="den"), live.add_program("ant", "true", room="den", turns_per_hour=1)
         live.ask(agent="den"), live.ask(agent="den")
@@ -188,6 +190,7 @@ class TestAgentsThatAreNotFit:
         assert [live.row(id)["agent"] for id in ("a-1", "a-2")] == ["ant", None]
 
 
+@pytest.mark.slow
 def test_an_agent_that_joins_does_not_answer_what_a_lone_agent_took(live):
     live.add_model("ant", "(no reply)", room="den")
     live.say("sam", "restart the server", "den")

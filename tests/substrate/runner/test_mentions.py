@@ -45,6 +45,7 @@ def office(live):
     return live
 
 
+@pytest.mark.slow
 def test_each_agent_named_beside_chinese_text_is_woken(live):
     for nick in ("ant", "cat"):
         live.add_model(nick, "(no reply)", room="office")
@@ -53,6 +54,7 @@ def test_each_agent_named_beside_chinese_text_is_woken(live):
     assert [len(live.prompts(nick)) for nick in ("ant", "cat")] == [1, 1]
 
 
+@pytest.mark.slow
 def test_the_owner_who_mentions_a_program_is_told_to_delegate(office):
     office.say("sam", "@ant count these", "office")
     office.run_once("ant"), office.run_once("ant")
@@ -62,6 +64,7 @@ def test_the_owner_who_mentions_a_program_is_told_to_delegate(office):
     assert not (office.path / "ran").exists()
 
 
+@pytest.mark.slow
 def test_the_advice_is_not_taken_for_a_word_on_open_work(office):
     office.ask(agent="ant"), office.cli("pause", "ant")
     office.say("sam", "@ant hurry", "office")
@@ -70,6 +73,7 @@ def test_the_advice_is_not_taken_for_a_word_on_open_work(office):
     assert office.row()["last_word"] is None
 
 
+@pytest.mark.slow
 def test_a_peer_that_keeps_mentioning_a_program_is_told_once(office):
     for _ in range(2):
         office.say("bee", "@ant count these", "office")
@@ -77,6 +81,7 @@ def test_a_peer_that_keeps_mentioning_a_program_is_told_once(office):
     assert [text.partition(":")[0] for text in office.texts("office") if "program" in text] == ["@bee re office"]
 
 
+@pytest.mark.slow
 def test_two_programs_do_not_answer_each_other(office):
     office.say("cat", "@ant count these", "office")
     office.run_once("ant"), office.run_once("cat")

@@ -1,12 +1,14 @@
 import json
 import threading
 
+import pytest
 from support.world import eventually
 
 from coop_substrate.runner.nick_lock import runner_lock, take_nick
 from coop_substrate.system.files import is_locked
 
 
+@pytest.mark.slow
 def test_a_runner_starts_though_somebody_is_slow_in_looking_whether_there_is_one(live):
     live.add_program("bee", "true")
     live.run_once("bee")
@@ -17,6 +19,7 @@ def test_a_runner_starts_though_somebody_is_slow_in_looking_whether_there_is_one
         assert looker.closed
 
 
+@pytest.mark.slow
 def test_a_second_runner_is_refused_and_the_holder_is_named(live):
     live.add_program("bee", "true")
     first = live.start("coop", "run", "bee")

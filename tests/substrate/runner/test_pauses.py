@@ -105,6 +105,7 @@ def test_a_damaged_file_pauses_the_fleet(root, text):
     assert paused_nicks(root) == {FLEET}
 
 
+@pytest.mark.slow
 def test_the_owner_is_told_of_a_damaged_file(live):
     live.add_program("bee", "touch ran")
     live.ask()

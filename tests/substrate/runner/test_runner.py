@@ -12,6 +12,7 @@ def pid_in(live, name="pid"):
     return int(eventually(lambda: (live.path / name).exists() and (live.path / name).read_text().strip()))
 
 
+@pytest.mark.slow
 def test_an_answer_runs_it_again_with_the_thread_and_a_chase_does_not(live):
     live.add_program("bee", 'cat > in; echo run >> runs; grep -q ^answer in || coop reply $COOP_TAG blocked "which?"')
     live.ask("sort it")
@@ -27,6 +28,7 @@ def test_an_answer_runs_it_again_with_the_thread_and_a_chase_does_not(live):
     assert live.row()["outcome"] == "done"
 
 
+@pytest.mark.slow
 def test_jobs_run_one_at_a_time_in_order_and_waiting_is_not_the_agents_delay(live):
     live.add_program("bee", WAIT_FOR_GO)
     for request in "abc":
@@ -40,6 +42,7 @@ def test_jobs_run_one_at_a_time_in_order_and_waiting_is_not_the_agents_delay(liv
     assert (live.path / "seen").read_text() == "abc"
 
 
+@pytest.mark.slow
 def test_an_amend_during_a_run_is_not_lost_to_its_done(live):
     live.add_program("bee", WAIT_FOR_GO)
     live.ask("first")
@@ -52,6 +55,7 @@ def test_an_amend_during_a_run_is_not_lost_to_its_done(live):
     assert [kind for kind in live.kinds() if kind in ("heard", "closed")] == ["heard", "closed"]
 
 
+@pytest.mark.slow
 def test_a_cancel_stops_the_whole_process_group_even_if_it_resists(live):
     live.add_program("bee", "[ $COOP_TAG = a-2 ] && exit 0; (trap '' TERM; sleep 600) & echo $! > pid; wait")
     live.ask()
@@ -64,6 +68,7 @@ def test_a_cancel_stops_the_whole_process_group_even_if_it_resists(live):
     assert not any(text.startswith("@quartermaster [a-1]") for text in live.texts())
 
 
+@pytest.mark.slow
 def test_work_cancelled_before_it_starts_never_runs(live):
     live.add_program("bee", "touch ran")
     live.ask()
@@ -72,6 +77,7 @@ def test_work_cancelled_before_it_starts_never_runs(live):
     assert not (live.path / "ran").exists()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("ending", [signal.SIGKILL, signal.SIGTERM])
 def test_a_job_that_is_cut_off_is_reported_stalled_and_not_run_again(live, ending):
     live.add_program("bee", WAIT_FOR_GO)
@@ -91,6 +97,7 @@ def test_a_job_that_is_cut_off_is_reported_stalled_and_not_run_again(live, endin
     assert live.row()["outcome"] == "done"
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="the guard finds such a job through /proc")
 def test_a_runner_that_is_killed_before_it_has_named_its_job_to_the_guard_leaves_no_orphan(live):
     live.add_program("bee", WAIT_FOR_GO)
@@ -109,6 +116,7 @@ def test_a_runner_that_is_killed_before_it_has_named_its_job_to_the_guard_leaves
     assert bystander.poll() is None
 
 
+@pytest.mark.slow
 def test_forged_copied_and_others_requests_run_nothing(live):
     live.add_program("bee", "cat >> seen")
     live.add("ant", room="bee")
@@ -124,6 +132,7 @@ def test_forged_copied_and_others_requests_run_nothing(live):
     assert (live.path / "seen").read_text() == "real"
 
 
+@pytest.mark.slow
 def test_a_runner_that_has_lost_its_state_repeats_no_work(live):
     live.add_program("bee", 'cat >> seen; [ $COOP_TAG = a-1 ] || coop reply $COOP_TAG blocked "?"')
     live.ask("a")
@@ -134,6 +143,7 @@ def test_a_runner_that_has_lost_its_state_repeats_no_work(live):
     assert (live.path / "seen").read_text() == "ab"
 
 
+@pytest.mark.slow
 def test_a_result_lost_with_its_room_is_said_again_without_a_second_run(live):
     live.add_program("bee", "cat >> seen; echo result")
     live.ask("a")
@@ -145,6 +155,7 @@ def test_a_result_lost_with_its_room_is_said_again_without_a_second_run(live):
     assert (live.path / "seen").read_text() == "a"
 
 
+@pytest.mark.slow
 def test_a_result_waits_while_its_room_is_read_only(live):
     live.add_program("bee", "echo run >> runs; chmod a-w coop/rooms/bee/chat-log.md; echo result")
     live.ask()
@@ -155,6 +166,7 @@ def test_a_result_waits_while_its_room_is_read_only(live):
     assert (live.path / "runs").read_text() == "run\n"
 
 
+@pytest.mark.slow
 def test_a_request_whose_long_text_is_lost_is_not_run_on_the_excerpt(live):
     live.add_program("bee", "touch ran")
     live.ask("x" * 9_000)
@@ -164,6 +176,7 @@ def test_a_request_whose_long_text_is_lost_is_not_run_on_the_excerpt(live):
     assert not (live.path / "ran").exists()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("twist", ["amended", "state lost"])
 def test_nothing_but_a_follow_up_reruns_a_job_that_was_cut_off(live, twist):
     live.add_program("bee", WAIT_FOR_GO)
@@ -181,6 +194,7 @@ def test_nothing_but_a_follow_up_reruns_a_job_that_was_cut_off(live, twist):
     assert (live.path / "seen").read_text() == "once"
 
 
+@pytest.mark.slow
 def test_queued_work_can_be_late_again_once_its_runner_has_stopped(live):
     live.add_program("bee", WAIT_FOR_GO)
     live.ask()
@@ -192,6 +206,7 @@ def test_queued_work_can_be_late_again_once_its_runner_has_stopped(live):
     assert live.row("a-2")["turn"] == "agent"
 
 
+@pytest.mark.slow
 def test_closed_work_is_not_run_when_an_agent_is_given_a_program(live):
     live.add("bee", unsigned=True)
     live.ask()
@@ -203,6 +218,7 @@ def test_closed_work_is_not_run_when_an_agent_is_given_a_program(live):
     assert not Path("ran").exists()
 
 
+@pytest.mark.slow
 def test_an_id_that_only_the_runner_remembers_is_not_used_again(live):
     live.add_program("bee", "cat")
     live.ask("old")
@@ -217,6 +233,7 @@ def test_an_id_that_only_the_runner_remembers_is_not_used_again(live):
     assert (id, live.row(id)["last_word"]) == ("a-2", "new")
 
 
+@pytest.mark.slow
 def test_a_result_follows_an_agent_that_moved_during_the_job(live):
     live.add_program("bee", WAIT_FOR_GO)
     live.ask()
@@ -228,6 +245,7 @@ def test_a_result_follows_an_agent_that_moved_during_the_job(live):
     assert live.until("a-1", "closed")["evidence"].startswith("hive:")
 
 
+@pytest.mark.slow
 def test_an_answer_that_was_lost_with_the_room_still_reaches_the_job(live):
     live.add_program("bee", 'grep answer: || coop reply $COOP_TAG blocked "which?"')
     live.ask()

@@ -19,6 +19,7 @@ def launch(world, **settings):
     return cli_for(root, member).launch(root, member, "Do it.", NEW_CONVERSATION, live=True)
 
 
+@pytest.mark.slow
 def test_the_manuals_examples_add_agents(world, tmp_path):
     for line in example("acp", "qm agent add").replace("~/src/shop", str(tmp_path)).splitlines():
         world.cli(*shlex.split(line)[1:])

@@ -24,6 +24,7 @@ def briefed(world, coder):
     return coder
 
 
+@pytest.mark.slow
 def test_a_request_comes_with_its_terms(world, coder):
     world.configure_table("checks", tests="python3 -m pytest -q tests/unit")
     world.cli("delegate", "coder", "fix it", "--due", "2099-03-02T11:00", "--check", "tests", "--priority", "high")
@@ -99,6 +100,7 @@ def test_what_is_allowed_is_given(world, settings, told):
     assert told in Conversation(world, "coder").turn()
 
 
+@pytest.mark.slow
 def test_a_second_turn_has_its_news_and_little_else_however_much_is_open(world, coder):
     for _ in range(12):
         world.ask("an earlier job " * 20, agent="coder")
@@ -131,6 +133,7 @@ def test_a_compacted_conversation_is_told_everything_again(briefed):
     assert {"## How to reply", "## Gates", "> the first job"} <= set(briefed.turn().splitlines())
 
 
+@pytest.mark.slow
 def test_the_part_for_a_turn_that_compacts_has_its_work_and_not_the_queue(world, briefed):
     world.ask("a later job", agent="coder", priority="low")
     member = world.rooms.roster.agent("coder")
@@ -140,6 +143,7 @@ def test_the_part_for_a_turn_that_compacts_has_its_work_and_not_the_queue(world,
     assert "a later job" not in launch.fixed_part
 
 
+@pytest.mark.slow
 def test_an_amendment_brings_its_request_to_a_conversation_that_never_had_it_whole(world, coder):
     world.ask(request := "x" * 2_000, agent="coder")
     coder.turn()

@@ -3,6 +3,7 @@ import pytest
 from coop_substrate.runtimes.command import command_argv
 
 
+@pytest.mark.slow
 def test_only_the_request_arrives_on_stdin_and_stdout_is_the_result(live):
     live.add_program("bee", 'cat > seen; echo "$COOP_NICK $COOP_TAG $COOP_ROOT $# ${QM_HOME:-no home}"')
     request = "$(touch owned); `touch owned`\n  'quoted' \\n é" + "x" * 9_000
@@ -13,6 +14,7 @@ def test_only_the_request_arrives_on_stdin_and_stdout_is_the_result(live):
     assert (live.row()["outcome"], live.row()["last_word"]) == ("done", f"bee a-1 {live.home.coop.path} 0 no home")
 
 
+@pytest.mark.slow
 def test_a_failure_posts_the_end_of_stderr(live):
     live.add_program("bee", "seq 1 5000 >&2; echo out; exit 3")
     live.ask()
@@ -23,6 +25,7 @@ def test_a_failure_posts_the_end_of_stderr(live):
     assert len(result["result"]) < 2_100
 
 
+@pytest.mark.slow
 def test_a_last_word_of_the_programs_own_stands(live):
     live.add_program("bee", 'coop reply "$COOP_TAG" declined "not my job"')
     live.ask()
@@ -30,6 +33,7 @@ def test_a_last_word_of_the_programs_own_stands(live):
     assert live.texts()[1:] == ["@quartermaster [a-1] declined: not my job"]
 
 
+@pytest.mark.slow
 def test_a_program_that_cannot_start_is_stalled_not_failed(live):
     live.add("bee", runtime="command", command="no-such-program --flag")
     live.ask()
@@ -37,6 +41,7 @@ def test_a_program_that_cannot_start_is_stalled_not_failed(live):
     assert live.row()["standing"] == 'stalled: can\'t start: the program "no-such-program" is not on PATH'
 
 
+@pytest.mark.slow
 def test_output_over_the_limit_is_cut_with_a_mark_and_kept_whole(live):
     live.add_program("bee", "head -c 11000000 /dev/zero | tr '\\0' x")
     live.ask()
@@ -59,6 +64,7 @@ def test_a_command_gets_a_shell_only_if_it_needs_one(command, shell):
     assert (command_argv(command)[0] == "/bin/sh") == shell
 
 
+@pytest.mark.slow
 def test_piped_lines_arrive_with_their_last_line_break(live):
     live.add_program("bee", 'while read line; do echo "got $line"; done')
     live.cli("delegate", "bee", "-", input="a\nb\n")
@@ -66,6 +72,7 @@ def test_piped_lines_arrive_with_their_last_line_break(live):
     assert live.row()["last_word"] == "got a\ngot b"
 
 
+@pytest.mark.slow
 def test_the_suggested_retry_gives_a_program_the_request_and_no_more(live):
     live.add("bee", runtime="command", command="./count", dir=".")
     live.ask("one two three")

@@ -43,6 +43,7 @@ def test_whatever_takes_the_result_waits_for_the_end_of_the_turn(live, final, re
     assert waiting.log.read_text() == f"{result}\n"
 
 
+@pytest.mark.slow
 def test_details_go_with_a_done_that_then_passes_its_check(world):
     world.configure_table("checks", tests="true")
     world.cli("delegate", "bee", "fix it", "--check", "tests")
@@ -50,6 +51,7 @@ def test_details_go_with_a_done_that_then_passes_its_check(world):
     assert world.cli("wait", "a-1").stdout == "fixed\n\nMore.\n"
 
 
+@pytest.mark.slow
 def test_details_of_a_done_that_was_sent_back_are_dropped(world):
     world.configure_table("checks", tests="true")
     world.cli("delegate", "bee", "fix it", "--check", "tests")
