@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: demo test test-all test-slow lint bench soak docs clean
+.PHONY: demo test test-all test-slow test-lengthy lint bench soak docs clean
 
 demo: .venv/.product
 	$(BIN)/qm demo
@@ -11,10 +11,13 @@ demo: .venv/.product
 test: .venv/.dev
 	$(BIN)/pytest -q -n auto --dist worksteal -m "not slow"
 
-test-all: test test-slow
+test-all: test test-slow test-lengthy
 
 test-slow: .venv/.dev .tools/.installed .tools/synapse/.installed
-	$(BIN)/pytest -q -n auto -m slow
+	$(BIN)/pytest -q -n auto -m "slow and not lengthy"
+
+test-lengthy: .venv/.dev .tools/.installed .tools/synapse/.installed
+	$(BIN)/pytest -q -n auto --dist worksteal -m lengthy
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

@@ -8,8 +8,12 @@ import pytest
 from support.sealed import REPO, SCRATCH, can_seal, sealed_command
 from support.world import needs
 
+_ONLY_OF_ACP_AGENTS = "acp|gemini|opencode|qwen"
 TESTS = [
-    f"{path.relative_to(REPO)}::{name}"
+    pytest.param(
+        f"{path.relative_to(REPO)}::{name}",
+        marks=[pytest.mark.lengthy] if re.search(_ONLY_OF_ACP_AGENTS, name) else [],
+    )
     for path in sorted(REPO.glob("tests/real/test_*.py"))
     for name in re.findall(r"(?m)^def (test_\w+)", path.read_text())
 ]

@@ -81,6 +81,7 @@ def test_fleets_with_one_part_reach_into_it_and_break_nothing(part):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("part", [part for part in PARTS if part not in REACHED])
+@pytest.mark.lengthy
 def test_several_fleets_survive_an_accident(part):
     for seed in range(6):
         simulate(seed, parts=[part])
@@ -186,6 +187,7 @@ def test_a_deliberate_break_is_caught_under_its_rule_with_its_seed(rule, monkeyp
 
 @pytest.mark.slow
 @pytest.mark.parametrize("damage", breaks.ALL, ids=lambda damage: damage.name)
+@pytest.mark.lengthy
 def test_a_deliberate_break_in_a_part_is_caught_by_that_parts_oracle(damage, monkeypatch):
     damage.do(monkeypatch)
     with pytest.raises(Broken, match=damage.complaint) as caught:

@@ -21,7 +21,7 @@ def checkout(tmp_path):
     return tmp_path / "checkout"
 
 
-@pytest.mark.parametrize("source", ["wheel", "git"])
+@pytest.mark.parametrize("source", ["wheel", pytest.param("git", marks=pytest.mark.lengthy)])
 def test_an_installed_copy_runs_the_demo_away_from_the_checkout(tmp_path, checkout, source):
     if source == "wheel":
         subprocess.run([sys.executable, "-m", "build", "--outdir", "dist", checkout], check=True)
@@ -37,5 +37,6 @@ def test_an_installed_copy_runs_the_demo_away_from_the_checkout(tmp_path, checko
     assert [name for name in tracked.split() if (REPO / name).exists() and not (installed / name).exists()] == []
 
 
+@pytest.mark.lengthy
 def test_make_demo_sets_itself_up(checkout):
     assert "The journal verifies" in subprocess.check_output(["make", "demo"], cwd=checkout, text=True)

@@ -215,7 +215,7 @@ def grant_without_taking_from_the_commons(patch):
 
 @breaks("checks", "no check passed", first_seed=2)
 def pass_a_failed_check(patch):
-    wrap(patch, checks, "_verdict_of", lambda real, *given: real(*given).model_copy(update={"passed": True}))
+    wrap(patch, checks, "_result_of", lambda real, *given: real(*given).model_copy(update={"passed": True}))
 
 
 @breaks("checks", "changed since its check", first_seed=0)
@@ -226,7 +226,7 @@ def close_on_a_stale_check(patch):
                 overseer.ledger.record(id, "quartermaster", events.Closed(message=done, outcome="done", checked=True))
         real(overseer, id, done, verdict)
 
-    wrap(patch, checks, "_record_verdict", record)
+    wrap(patch, checks, "_record_result", record)
 
 
 @breaks("checks", "too often", first_seed=5)

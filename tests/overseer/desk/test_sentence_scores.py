@@ -14,7 +14,9 @@ def office(tmp_path_factory):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", ["unseen_sentences.tsv", "fitted_sentences.tsv"])
+@pytest.mark.parametrize(
+    "name", ["unseen_sentences.tsv", pytest.param("fitted_sentences.tsv", marks=pytest.mark.lengthy)]
+)
 def test_no_sentence_leads_to_a_wrong_action_and_most_are_right_at_once(office, name):
     rows = sentence_scores.read(Path(__file__).with_name(name))
     verdicts = {row["sentence"]: sentence_scores.score(office, row)[0] for row in rows}

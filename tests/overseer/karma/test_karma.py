@@ -242,6 +242,7 @@ OPERATIONS = st.one_of(
 @pytest.mark.slow
 @settings(max_examples=40)
 @given(st.lists(OPERATIONS, min_size=8, max_size=25))
+@pytest.mark.lengthy
 def test_in_a_real_home_karma_is_conserved_and_never_negative_in_any_order(operations):
     with tempfile.TemporaryDirectory() as folder, World(Path(folder), stopped_clock=True) as world:
         for nick in ("ant", "bee", "cat"):

@@ -125,6 +125,7 @@ def test_a_kill_at_every_step_loses_and_repeats_nothing(tmp_path, what):
 @settings(max_examples=60)
 @given(st.lists(st.tuples(bodies.filter(str.strip) | st.integers(0, 3), st.integers(0, 30)), min_size=3, max_size=14))
 @example([("a", 99), ("b", 99), ("c", 99), (1, 99), ("d", 99), (2, 99), ("e", 7), (0, 18)])
+@pytest.mark.lengthy
 def test_any_bodies_come_back_once_in_order_whatever_is_killed(steps):
     with tempfile.TemporaryDirectory() as folder:
         talk = Talk(folder)

@@ -30,6 +30,7 @@ main()
 """
 
 
+@pytest.mark.lengthy
 def test_none_is_lost_or_doubled_and_no_token_leaks(live, tmp_path, unhurried, monkeypatch):  # noqa: F811
     needs(PYTHON.exists(), "Synapse, which `make test-all` installs")
     with Synapse(tmp_path / "synapse") as server:

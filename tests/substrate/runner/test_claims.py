@@ -135,6 +135,7 @@ class Watchers:
 
 
 @pytest.mark.slow
+@pytest.mark.lengthy
 def test_five_watchers_answer_a_thousand_lines_once_each_and_share_them_evenly(live):
     watchers, rooms = Watchers(live), live.rooms
     for number in range(1_000):
@@ -148,6 +149,7 @@ def test_five_watchers_answer_a_thousand_lines_once_each_and_share_them_evenly(l
 
 
 @pytest.mark.slow
+@pytest.mark.lengthy
 def test_with_watchers_killed_at_random_no_line_is_answered_twice_or_dropped_unreported(live):
     watchers, rooms, dice = Watchers(live), live.rooms, random.Random(5)
     lines = set()

@@ -20,7 +20,7 @@ COUNT = "echo ran >> runs"
 WAIT_FOR_GO = "touch started; while [ ! -e go ]; do sleep 0.02; done"
 
 
-@pytest.fixture(params=CLIS)
+@pytest.fixture(params=["claude", "codex", pytest.param("acp", marks=pytest.mark.lengthy)])
 def runtime(request):
     return request.param
 
