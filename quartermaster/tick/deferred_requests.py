@@ -36,7 +36,7 @@ def post_deferred_request(overseer: Overseer, deferred: DeferredRequest, owners_
     """
     deferred, count = _with_late_details(overseer, deferred), len(deferred.forerunners)
     # A program reads a lone result from its stdin.
-    as_written = count == 1 and not all(member.takes_talk for member in possible_takers(overseer, deferred.terms))
+    as_written = count == 1 and not all(member.runs_a_cli for member in possible_takers(overseer, deferred.terms))
     parts = [
         deferred.request.rstrip("\n"),
         *(_report_on(earlier, count, as_written) for earlier in deferred.forerunners),

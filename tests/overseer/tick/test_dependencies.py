@@ -18,7 +18,7 @@ class TestChains:
         assert "waits for a-1" in world.cli("show", "2").stdout
         world.say("bee", "[a-1] done: 3, 4")
         assert [world.qm.tick()["asked"] for _ in range(2)] == [["a-2"], []]
-        assert world.texts("ant") == ["@ant [a-2] request: sum them\n\nThe result of a-1, from bee:\n> 3, 4"]
+        assert world.texts("ant") == ["@ant [a-2] request: sum them\n\nThe result of a-1, from bee:\n3, 4"]
         assert world.row("a-2")["after"] == "a-1"
         assert world.verify()["ok"]
 
@@ -70,3 +70,11 @@ class TestChains:
         assert world.inbox() == [("a-2", "stranded")]
         world.add("ant")
         assert world.qm.tick()["asked"] == ["a-2"]
+
+
+def test_a_lone_result_is_quoted_for_a_model(world):
+    world.add("ant", runtime="claude"), world.ask()
+    world.ask("sum them", "ant", after="a-1")
+    world.say("bee", "[a-1] done: 3, 4")
+    world.qm.tick()
+    assert world.texts("ant") == ["@ant [a-2] request: sum them\n\nThe result of a-1, from bee:\n> 3, 4"]

@@ -77,7 +77,7 @@ class TestStandIns:
         stuck.cli("redo", "a-1", "again")
         assert stuck.qm.assignments()["waiting"][0]["standing"].endswith("waits for a-1 (now a-5) to be done")
         stuck.say("bee", "[a-5] done: 7"), stuck.qm.tick()
-        assert stuck.texts("ant")[0].endswith("The result of a-5, from bee, for a-1:\n> 7")
+        assert stuck.texts("ant")[0].endswith("The result of a-5, from bee:\n7")
         assert stuck.verify()["ok"]
 
     def test_a_finished_forerunner_that_is_redone_is_waited_for_again(self, diamond):
