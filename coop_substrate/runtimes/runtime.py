@@ -56,6 +56,7 @@ class Turn:
     trouble: str = ""  # Why it did not run to its end, if it didn't.
     cause: str = ""  # CANCELLED, CANNOT_START or INTERRUPTED by the owner, where the trouble is one of those.
     begun: bool = False  # In a terminal: whether the CLI has been seen to start on the wake.
+    session: str = ""  # In a terminal: the session that was woken.
     briefed: str = ""  # As in its Launch.
     # The outcome of each permission request whose end is not yet posted, by its digest. Empty while it waits.
     permissions: dict[str, str] = field(default_factory=dict)

@@ -52,7 +52,8 @@ def _inbox(seat: TerminalSession) -> Iterator[tuple[Inbox, Member]]:
 def session_start(seat: TerminalSession) -> str:
     """Return the briefing, after ending any turn of an earlier session. It runs again after each compaction."""
     with _inbox(seat) as (inbox, member):
-        if inbox.note(notes.BRIEFED) != seat.session:
+        turn = turn_record.load(inbox)  # This session's waiter starts beside this hook, and may have begun one.
+        if inbox.note(notes.BRIEFED) != seat.session and turn and turn.session != seat.session:
             _abandon_turn(inbox, member, "interrupted: its terminal session ended during this work")
         inbox.set_note(notes.BRIEFED, seat.session)
         return brief(inbox, member, most=HOOK_CHARACTERS)
@@ -189,6 +190,7 @@ def take_wake(seat: TerminalSession) -> tuple[str, datetime | None]:
         turn = Turn(
             new_nonce(), tags, [line.seq for line in lines], inbox.last_seq(), clock.now().timestamp(), "attached"
         )
+        turn.session = seat.session
         with Brakes.open(seat.root) as brakes:
             hold = brakes.admit(inbox, member, turn, lines, uses_model=True)
         if hold:

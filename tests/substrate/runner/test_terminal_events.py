@@ -126,6 +126,17 @@ def test_a_fork_in_the_same_terminal_takes_the_nick(session):
     assert "You are bee" in session.hook("session-start", session_id="two", source="fork")
 
 
+def test_a_wake_that_comes_before_a_new_sessions_start_hook_is_kept(live):
+    live.add("bee"), live.ask()
+    session = Session(live)
+    session.seat.take()
+    text = hooks.take_wake(session.seat)[0]
+    session.hook("session-start", source="fork")
+    session.hook("prompt", prompt=f"<task-notification>{text}")
+    session.stop("[a-1] done")
+    assert live.row()["outcome"] == "done"
+
+
 def test_a_fork_in_another_process_leaves_the_nick_where_it_is(live, session):
     event = json.dumps({"session_id": "two", "source": "fork"})
     live.run("coop", "hook", "session-start", nick="bee", input=event, status=1)
