@@ -1,0 +1,87 @@
+"""Turn other people's Markdown into a tree that `markdown.js` draws. It has no HTML and no image."""
+
+import re
+from functools import lru_cache
+
+from markdown_it import MarkdownIt
+from markdown_it.tree import SyntaxTreeNode
+
+from quartermaster.views.activity import without_colours
+from quartermaster.web.highlight import Markup, Tree, highlight
+
+MAX_FORMATTED_CHARACTERS = 100_000
+_MAX_BRACKETS = 4_000  # An unmatched one costs the parser as much as fifty letters.
+_MAX_DEPTH = 40  # Deeper, at 100, the parser drops text without saying so.
+_BARE_LINK = re.compile(r"""(https?://[^\s<>"`\\]*[^\s<>"`\\.,;:!?')\]])""")
+
+
+class _Parser(MarkdownIt):
+    def validateLink(self, url: str) -> bool:
+        return url.lower().startswith(("https://", "http://", "mailto:"))
+
+
+_PARSER = _Parser("js-default", {"html": False, "linkify": False}).disable("image")
+
+
+def readable(text: str) -> str:
+    """Drop colour codes, break the line at a carriage return, and spell out other controls and direction overrides."""
+    return without_colours(re.sub(r"\r+\n?", "\n", text))
+
+
+def tree(text: str) -> Tree:
+    """Format all of `text`. Whatever is too long or too tangled to format is kept as it was written."""
+    text = readable(text)
+    if len(text) <= MAX_FORMATTED_CHARACTERS:
+        return _formatted(text)
+    cut = text.rfind("\n", 0, MAX_FORMATTED_CHARACTERS) + 1
+    return [*_formatted(text[:cut]), _as_written(text[cut:])]
+
+
+@lru_cache(maxsize=512)  # A page asks again at every change.
+def _formatted(text: str) -> Tree:
+    if text.count("[") > _MAX_BRACKETS:
+        return [_as_written(text)]
+    tokens = _PARSER.parse(text)
+    if any(part.level > _MAX_DEPTH for token in tokens for part in (token, *(token.children or ()))):
+        return [_as_written(text)]
+    return _children(SyntaxTreeNode(tokens), in_link=False)
+
+
+def _as_written(text: str) -> Markup:
+    return {"tag": "p", "style": "as-written", "children": [text]}
+
+
+def _children(parent: SyntaxTreeNode, *, in_link: bool) -> Tree:
+    return [part for node in parent.children for part in _convert(node, in_link=in_link)]
+
+
+def _convert(node: SyntaxTreeNode, *, in_link: bool) -> Tree:
+    match node.type:
+        case "text":
+            text = readable(node.content)  # Again, since `&#x202E;` has only now become a character.
+            return [text] if in_link else _with_links(text)
+        case "softbreak" | "hardbreak":
+            return ["\n"]
+        case "code_inline":
+            return [{"tag": "code", "children": [node.content]}]
+        case "fence" | "code_block":
+            return [{"tag": "pre", "children": highlight(node.content, node.info.strip().partition(" ")[0])}]
+    children = _children(node, in_link=in_link or node.type == "link")
+    if node.type == "inline" or node.hidden:
+        return children
+    element: Markup = {"tag": node.tag, "children": children}
+    if "href" in node.attrs:
+        element["href"] = str(node.attrs["href"])
+    if "start" in node.attrs:
+        element["start"] = int(node.attrs["start"])
+    if "style" in node.attrs:
+        element["style"] = str(node.attrs["style"]).replace("text-align:", "align-")
+    return [element]
+
+
+def _with_links(text: str) -> Tree:
+    return [
+        {"tag": "a", "href": _PARSER.normalizeLink(part), "children": [part]} if index % 2 else part
+        for index, part in enumerate(_BARE_LINK.split(text))
+        if part
+    ]
