@@ -51,6 +51,13 @@ class TermsRecord(NamedTuple):
     ancestors: tuple[str, ...] = ()
     requesters: tuple[str, ...] = ()
     delegation: str = ""
+    project: str = ""
+    change: str = ""
+    branch: str = ""
+    commit: str = ""
+    onto: str = ""
+    failed_landings: int = 0
+    reviewer_is_projects: bool = False
     # The rest is for a request that is posted again, to the same agent or to another.
     revision: int = 0  # How often it has been. This orders requests in different rooms, whatever the clock did.
     state: str = ""  # As the ledger has it, where the work stays with its agent.
@@ -63,20 +70,27 @@ class TermsRecord(NamedTuple):
     def line(self) -> str:
         return f"/terms {self.id} {_as_json(self)}"
 
+    @property
+    def holds_done(self) -> bool:
+        """Whether a `done` waits for the host, to run its check or to commit its change."""
+        return bool(self.check or (self.project and not self.review_of))
+
     def verb_of(self, written: str, body: str, *, has_end: bool = True) -> Verb:
         """Return what a line's verb means in the lifecycle, on work that has these terms."""
-        has_check, is_review = bool(self.check), bool(self.review_of)
+        has_check, is_review = self.holds_done, bool(self.review_of)
         return verb_of(written, has_check=has_check, is_review=is_review, has_end=has_end, has_text=bool(body.strip()))
 
 
 class CloseRecord(NamedTuple):
-    """A close on somebody's judgement, on a check that passed, or on the last decline of a team."""
+    """A close on somebody's judgement, on a check that passed, on a commit, or on the last decline of a team."""
 
     id: str
     outcome: str = ""
     evidence: str = ""  # The citation of the agent's message that the close rests on.
     judged_by: str = ""
     checked: bool = False
+    commit: str = ""  # Of a change, with the commit of the target that it starts from.
+    base: str = ""
 
     def line(self) -> str:
         return f"[{self.id}] closed: {_as_json(self)}"

@@ -5,12 +5,26 @@ import shlex
 from collections.abc import Iterable
 from dataclasses import dataclass, field, fields, replace
 from datetime import timedelta
+from typing import TYPE_CHECKING
 
 from coop_substrate.formats.errors import Refusal
-from coop_substrate.formats.names import ELDERS, OVERSEER, check_new_name, is_host_nick, listed, nearest, same
+from coop_substrate.formats.names import (
+    ELDERS,
+    OVERSEER,
+    check_name,
+    check_new_name,
+    is_host_nick,
+    listed,
+    nearest,
+    same,
+)
 from coop_substrate.roster.paths import Root
+from coop_substrate.roster.projects import LANDING_MODES, Project, Workspace
 from coop_substrate.roster.runtime_kinds import CLI_KINDS, RUNS_A_COMMAND, RUNTIMES
 from coop_substrate.system import toml_file
+
+if TYPE_CHECKING:
+    from coop_substrate.protocol.records import TermsRecord
 
 ISOLATIONS = ("none", "user", "bwrap", "container")
 PROMPTS = ("ask", "deny")
@@ -72,6 +86,8 @@ class Member:
     turns_per_hour: int | None = None
     spend_per_day: float | None = None
     tmux: str = ""
+    project: str = ""  # Where its work goes, unless a request names another.
+    workspace: Workspace | None = None  # No setting: where one turn, setup or check of its runs, in place of `dir`.
 
     @property
     def launched(self) -> bool:
@@ -125,6 +141,8 @@ class Member:
 
         A relative `dir` is resolved from the folder above COOP_ROOT, so that a home can be moved.
         """
+        if self.workspace:
+            return self.workspace.folder(root)
         if not self.dir:
             return root.home(self.nick)
         return os.path.normpath(os.path.join(os.path.dirname(root.path), os.path.expanduser(self.dir)))
@@ -139,6 +157,7 @@ class Roster:
     brakes: Limits = Limits()
     sandbox: SandboxSettings = SandboxSettings()
     mail_in_git: bool = False
+    projects: dict[str, Project] = field(default_factory=dict)  # By name in lower case.
 
     def find(self, nick: str) -> Member | None:
         return self.agents.get(nick.lower())
@@ -165,6 +184,26 @@ class Roster:
             command_hint="" if nicks else "See `qm agent add --help`.",
             candidates=sorted(nicks),
         )
+
+    def project(self, name: str, outcome: str = "") -> Project:
+        """Return the project with this name, or raise a Refusal that lists the known ones, as `agent` does."""
+        if project := self.projects.get(name.lower()):
+            return project
+        names = [project.name for project in self.projects.values()]
+        known = f"Known projects: {listed(names)}." if names else "There are none yet."
+        raise Refusal(
+            "unknown_project",
+            " ".join(filter(None, (f'No project is called "{name[:60]}".', outcome, known))),
+            command_hint="" if names else "See `qm project add --help`.",
+            candidates=sorted(names),
+        )
+
+    def workspace_for(self, terms: "TermsRecord | None") -> Workspace | None:
+        """Return where work on these terms is done, or None if it is in no project. Refuses an unknown project."""
+        if not (terms and terms.project):
+            return None
+        purpose = "review" if terms.review_of else ""
+        return Workspace(self.project(terms.project), terms.change, terms.branch, purpose, terms.commit, terms.onto)
 
     def current(self, nick: str) -> str:
         """Return `nick`, or its latest heir if it has retired."""
@@ -232,6 +271,13 @@ MEMBER_SETTINGS: dict[str, toml_file.Reader] = {
     "turns_per_hour": toml_file.count,
     "spend_per_day": toml_file.amount,
     "tmux": toml_file.text,
+    "project": toml_file.text,
+}
+PROJECT_SETTINGS: dict[str, toml_file.Reader] = {
+    **dict.fromkeys(("path", "target", "check", "reviewer", "remote"), toml_file.text),
+    **dict.fromkeys(("setup", "after_push"), _command),
+    **dict.fromkeys(("setup_timeout", "keep"), toml_file.duration),
+    "land": toml_file.one_of(*LANDING_MODES),
 }
 BRAKE_SETTINGS: dict[str, toml_file.Reader] = {
     limit.name: toml_file.amount if "spend" in limit.name else toml_file.count for limit in fields(Limits)
@@ -245,7 +291,7 @@ SANDBOX_SETTINGS: dict[str, toml_file.Reader] = {
 _TOP_SETTINGS: dict[str, toml_file.Reader] = {
     "owner": toml_file.name,
     "mail_in_git": toml_file.flag,
-    **dict.fromkeys(("members", "brakes", "sandbox"), toml_file.as_is),
+    **dict.fromkeys(("members", "projects", "brakes", "sandbox"), toml_file.as_is),
 }
 
 
@@ -276,6 +322,24 @@ def _check_cli_settings(path: str, member: Member) -> None:
         raise Refusal("bad_config", f"{table}.permission_mode should be, {hint}")
 
 
+def _projects(path: str, tables: object) -> dict[str, Project]:
+    if not isinstance(tables, dict):
+        raise Refusal("bad_config", f"{path}: each project should be a table, headed [projects.NAME].")
+    projects: dict[str, Project] = {}
+    for name, table in tables.items():
+        try:
+            check_name(name, "a project")
+        except Refusal as refusal:
+            raise Refusal("bad_config", f"{path}: [projects]: {refusal}") from None
+        found = toml_file.read_table(path, f"projects.{name}", table, PROJECT_SETTINGS)
+        if not found.get("path"):
+            raise Refusal("bad_config", f"{path}: projects.{name} has no path.")
+        if name.lower() in projects:
+            raise Refusal("bad_config", f'{path}: the project "{name}" is named twice. Names compare without case.')
+        projects[name.lower()] = Project(name, **found)
+    return projects
+
+
 def parse_roster(path: str, source: str) -> Roster:
     top = toml_file.read_table(path, "", toml_file.parse_versioned(path, source), _TOP_SETTINGS)
     if "owner" not in top:
@@ -288,6 +352,7 @@ def parse_roster(path: str, source: str) -> Roster:
         brakes=Limits(**toml_file.read_table(path, "brakes", top.get("brakes", {}), BRAKE_SETTINGS)),
         sandbox=SandboxSettings(**toml_file.read_table(path, "sandbox", top.get("sandbox", {}), SANDBOX_SETTINGS)),
         mail_in_git=top.get("mail_in_git", False),
+        projects=_projects(path, top.get("projects", {})),
     )
     for nick, table in tables.items():
         if roster.knows(nick) and not is_host_nick(nick):

@@ -28,6 +28,7 @@ class Root:
         self.remotes = os.path.join(self.path, "remote.toml")
         self.pauses = os.path.join(self.path, "pauses.json")
         self.overseer_config = os.path.join(os.path.dirname(self.path), "quartermaster.toml")  # If it has an overseer.
+        self.workspaces = os.path.join(os.path.dirname(self.path), "workspaces")
         self.keys = os.path.join(self.path, "keys")
         self.rooms = os.path.join(self.path, "rooms")
         self.mail = os.path.join(self.path, "mail")

@@ -89,7 +89,8 @@ def reservations(root: Root) -> list[Reservation]:
 def reserve_for_turn(inbox: Inbox, member: Member, turn_id: str, tags: list[str]) -> None:
     """Reserve the agent's folder for those of `tags` that have a check, in place of its earlier turns' reservations."""
     root = inbox.rooms.root
-    ids = [head.tag for head in map(inbox.head, tags) if head and head.terms.check and not head.is_finished]
+    heads = [head for head in map(inbox.head, tags) if head and not head.is_finished]
+    ids = [head.tag for head in heads if head.terms.check and not head.terms.project]  # That has a checkout of its own.
     # An agent with an account of its own is on another host than the overseer, so its check does not run here.
     if ids and not os.path.exists(root.account_flag_path(member.nick)):
         for earlier in reservations(root):

@@ -146,7 +146,7 @@ def _word_to_repeat(inbox: Inbox, thread: Thread) -> AgentPost | None:
     verb = thread.ending or (last_words[-1] if thread.state in AT_THE_CHECK else thread.state)
     said = [line for line in thread.own_lines() if line.verb == verb]
     if said and (verb in LAST_WORDS or verb in AGENT_WAITS):
-        is_first_final = thread.ending and not (thread.terms.check or thread.terms.review_of)
+        is_first_final = thread.ending and not (thread.terms.holds_done or thread.terms.review_of)
         return status_post(thread, verb, said[0 if is_first_final else -1].body)
     if thread.state is State.STALLED:
         return status_post(

@@ -119,7 +119,7 @@ def _with_verb(
     until = read_iso(pause_end(said.body)) if said.verb == "paused" else None
     verb = verb_of(
         said.verb,
-        has_check=bool(assignment.terms.check),
+        has_check=assignment.terms.holds_done,
         is_review=bool(assignment.terms.review_of),
         has_end=until is not None,
         has_text=bool(said.body.strip()),

@@ -40,6 +40,23 @@ class Terms(Expectation):
     ancestors: tuple[str, ...] | None = None  # The assignments above it, ending with its parent.
     requesters: tuple[str, ...] | None = None  # The agent that delegated from each of those.
     delegation: str | None = None  # The key of the delegation that it carries out. A rework has none.
+    project: str | None = None
+    change: str | None = None  # The id of the first assignment of the change that it makes or reviews.
+    branch: str | None = None  # That change's.
+    commit: str | None = None  # The one that a review is of.
+    onto: str | None = None  # The commit of the target on which a rework goes on, after a failed landing.
+    failed_landings: int | None = None  # How often its change has come back from the landing queue.
+    reviewer_is_projects: bool | None = None  # The project's reviewer is asked only if something has changed.
+
+    @property
+    def makes_change(self) -> bool:
+        """Whether it is work in a project, and not the review of such work."""
+        return bool(self.project and not self.review_of)
+
+    @property
+    def holds_done(self) -> bool:
+        """Whether a `done` waits for the host, to run its check or to commit its change."""
+        return bool(self.check) or self.makes_change
 
     @property
     def forerunners(self) -> tuple[str, ...]:
@@ -52,6 +69,7 @@ POSTED_TERMS = (
     *("check", "due_at", "due", "expect_minutes", "after", "after_all", "schedule", "redo_of", "value", "priority"),
     *("reviewer", "review_of", "round", "thread_at", "goal", "step", "parent", "requester"),
     *("ancestors", "requesters", "delegation"),
+    *("project", "change", "branch", "commit", "onto", "failed_landings", "reviewer_is_projects"),
 )
 
 
@@ -229,6 +247,8 @@ class Checked(Payload, kind="checked"):
     passed: bool = False
     output: str = ""
     trouble: str | None = None
+    commit: str | None = None  # In a project: what the host committed, and checked.
+    base: str | None = None  # The commit of the target from which that starts.
 
 
 class Closed(WithMessage, kind="closed"):
@@ -238,6 +258,12 @@ class Closed(WithMessage, kind="closed"):
     checked: bool = False
     by_team: bool = False  # The last member of a team has declined.
     verdict: str | None = None  # approve or reject, if that was the agent's last word. The outcome is then `done`.
+    commit: str | None = None  # As in `Checked`. The two are the same if nothing has changed.
+    base: str | None = None
+
+    @property
+    def has_changes(self) -> bool:
+        return self.commit != self.base
 
     def searchable(self) -> str:
         return f"{super().searchable()} {self.summary or ''}"
