@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: demo test test-all test-slow test-lengthy lint bench soak docs clean
+.PHONY: demo test test-all test-slow test-lengthy lint lint-web bench soak docs clean
 
 demo: .venv/.product
 	$(BIN)/qm demo
@@ -13,17 +13,23 @@ test: .venv/.dev
 
 test-all: test test-slow test-lengthy
 
-test-slow: .venv/.dev .tools/.installed .tools/synapse/.installed
+test-slow: .venv/.dev .tools/.installed .tools/synapse/.installed .tools/web/.installed
 	$(BIN)/pytest -q -n auto -m "slow and not lengthy"
 
-test-lengthy: .venv/.dev .tools/.installed .tools/synapse/.installed
+test-lengthy: .venv/.dev .tools/.installed .tools/synapse/.installed .tools/web/.installed
 	$(BIN)/pytest -q -n auto --dist worksteal -m lengthy
 
-lint: .venv/.dev
+lint: .venv/.dev lint-web
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# The scripts are checked against types that are written afresh from the server's own.
+lint-web: .venv/.dev .tools/web/.installed
+	$(BIN)/python tests/support/response_types.py > quartermaster/web/responses.d.ts
+	.tools/web/node_modules/.bin/tsc --project jsconfig.json
+	.tools/web/node_modules/.bin/biome lint --error-on-warnings
 
 bench: .venv/.product .tools/synapse/.installed
 	$(INSTALL) --editable '.[bench]'
@@ -62,6 +68,13 @@ $(BIN)/python:
 	npm install --silent --no-audit --no-fund --no-package-lock --save-exact --ignore-scripts --prefix .tools \
 		@google/gemini-cli@0.72.0 @qwen-code/qwen-code@0.24.4 $(OPENCODE)@1.19.5
 	ln -sf ../$(OPENCODE)/bin/opencode .tools/node_modules/.bin/opencode
+	@touch $@
+
+# The type checker and the linter of the web desk's scripts, and the accessibility checker of its tests.
+.tools/web/.installed: Makefile
+	mkdir -p .tools/web
+	npm install --silent --no-audit --no-fund --no-package-lock --save-exact --ignore-scripts --prefix .tools/web \
+		typescript@7.1.2 @biomejs/biome@2.6.12 axe-core@4.14.1
 	@touch $@
 
 # A real Matrix server, for the slow tests and the benchmark of remote rooms. It is only ever run on loopback.

@@ -36,7 +36,7 @@ _MAX_SIGN_IN_BYTES = 1_000
 
 # Each takes an overseer and, if it has a second parameter, arguments of that parameter's type.
 View = Callable[..., Mapping[str, object]]
-_VIEWS: dict[str, View] = {
+VIEWS: dict[str, View] = {
     "/page/today": today.today,
     "/page/addressees": team.addressees,
     "/page/work/{id}": assignment.assignment,
@@ -50,7 +50,10 @@ _VIEWS: dict[str, View] = {
     "/page/team/lineage": lineages,
     "/page/team/mesh": team.mesh,
     "/page/team/patrons": team.patron_pages,
+    "/page/panes/{agent}": panes.output,
 }
+# A terminal may show anything, secrets too, and none of it is in the journal.
+OWNER_ONLY = {"/page/panes/{agent}"}
 
 
 class _Endpoints:
@@ -171,9 +174,7 @@ def build(pool: OverseerPool, changes: ChangeFeed) -> ASGIApp:
         Route("/page/session", endpoints.session),
         Route("/page/events", endpoints.events),
         Route("/page/export", endpoints.export),
-        *(Route(path, endpoints.for_view(view)) for path, view in _VIEWS.items()),
-        # A terminal may show anything, secrets too, and none of it is in the journal.
-        Route("/page/panes/{agent}", endpoints.for_view(panes.output, owner_only=True)),
+        *(Route(path, endpoints.for_view(view, owner_only=path in OWNER_ONLY)) for path, view in VIEWS.items()),
         Mount("/static", StaticFiles(directory=STATIC)),
     ]
     guard = Middleware(Guard, authenticator, lambda: pool.shared_reader().config.web)

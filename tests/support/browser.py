@@ -1,6 +1,7 @@
 """Chromium, and short ways to act on the web desk in it."""
 
 import shutil
+from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
@@ -9,6 +10,7 @@ from quartermaster.home.web_tokens import Tokens
 from support.world import needs
 
 PATIENCE_MS = 60_000
+AXE = Path(__file__).parents[2] / ".tools/web/node_modules/axe-core/axe.min.js"
 MARKUP = '<script>window.ran = 1</script><img src="x" onerror="window.ran = 1">'
 
 
@@ -60,3 +62,17 @@ def region(page, name):
 
 def button(page, name):
     return page.get_by_role("button", name=name, exact=True)
+
+
+def axe(page):
+    """Return axe-core's serious and critical findings on the page as it stands, one line for each element."""
+    needs(AXE.exists(), "axe-core (make lint-web)")
+    if not page.evaluate("'axe' in window"):
+        page.evaluate(f"() => {{ {AXE.read_text()} }}")
+    violations = page.evaluate("async () => (await axe.run({ resultTypes: ['violations'] })).violations")
+    return [
+        f"{violation['id']} at {node['target']}: {node['failureSummary']}"
+        for violation in violations
+        if violation["impact"] in ("serious", "critical")
+        for node in violation["nodes"]
+    ]

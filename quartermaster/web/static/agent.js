@@ -1,3 +1,4 @@
+// @ts-nocheck
 // One agent: its pane, its open work and its pace.
 
 import { delegate } from "./dialogs.js";

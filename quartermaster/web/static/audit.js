@@ -1,3 +1,4 @@
+// @ts-nocheck
 // The journal: filter and search it, replay it to a time, verify it and export it.
 
 import { draw, h } from "./dom.js";

@@ -1,3 +1,4 @@
+// @ts-nocheck
 // The conversation with the overseer, which is the room `desk`.
 
 import { h } from "./dom.js";

@@ -1,3 +1,4 @@
+// @ts-nocheck
 // Asking the owner for words: to delegate, follow up, ask back, cancel or redo.
 
 import { draw, h } from "./dom.js";

@@ -1,73 +1,117 @@
 // Building the page. A string only ever becomes a text node, so nobody's words can become markup.
 
+/** @typedef {Node | string | number | false | null | undefined | Children} Child */
+/** @typedef {Child[]} Children */
+/**
+ * @template E
+ * @typedef {{
+ *   [Name in keyof HTMLElementEventMap as `on${Name}`]?: (event: HTMLElementEventMap[Name] & {currentTarget: E}) => unknown
+ * } & Record<string, unknown>} Attributes
+ */
+/**
+ * @template {string} Spec
+ * @typedef {Spec extends `${infer Tag}.${string}` ? ElementOf<Tag>
+ *   : Spec extends keyof HTMLElementTagNameMap ? HTMLElementTagNameMap[Spec] : HTMLElement} ElementOf
+ */
+
+/** @type {WeakMap<Node, Record<string, unknown>>} */
+const handlers = new WeakMap();
+
+/** @param {HTMLElement | SVGElement} element @param {Record<string, unknown>} attributes @param {Children} children */
 function fill(element, attributes, children) {
-  for (const [name, value] of Object.entries(attributes ?? {})) {
-    if (name.startsWith("on")) (element.handlers ??= {})[name] = element[name] = value;
+  for (const [name, value] of Object.entries(attributes)) {
+    if (name.startsWith("on")) handlers.set(element, { ...handlers.get(element), [name]: value });
     else if (name === "style") Object.assign(element.style, value);
     else if (value === true) element.setAttribute(name, "");
-    else if (value !== false && value != null) element.setAttribute(name, value);
+    else if (value !== false && value != null) element.setAttribute(name, String(value));
   }
-  element.append(...nodes(children));
-  return element;
+  Object.assign(element, handlers.get(element));
+  for (const node of nodes(children)) element.append(node);
 }
 
-function nodes(children) {
-  return children
-    .flat(Infinity)
-    .filter((child) => child != null && child !== false && child !== "")
-    .map((child) => (child instanceof Node ? child : document.createTextNode(child)));
+/** @param {Child} child @returns {Node[]} */
+function nodes(child) {
+  if (Array.isArray(child)) return child.flatMap(nodes);
+  if (child == null || child === false || child === "") return [];
+  return [child instanceof Node ? child : document.createTextNode(String(child))];
 }
 
-/** `h("p.quiet", {title}, "text")`. The attributes may be left out, and false or null children are. */
-export function h(spec, ...rest) {
+/**
+ * Make an element: `h("p.quiet", {title}, "text")`. The attributes may be left out, and false or null children are.
+ * @template {string} Spec
+ * @param {Spec} spec
+ * @param {Attributes<ElementOf<Spec>> | Child} [first]
+ * @param {...Child} rest
+ */
+export function h(spec, first, ...rest) {
   const [tag, ...classes] = spec.split(".");
-  const attributes = rest[0]?.constructor === Object ? rest.shift() : null;
-  const element = fill(document.createElement(tag), attributes, rest);
+  const element = document.createElement(tag);
+  if (first?.constructor === Object) fill(element, /** @type {{}} */ (first), rest);
+  else fill(element, {}, [/** @type {Child} */ (first), rest]);
   element.classList.add(...classes.filter(Boolean));
+  return /** @type {ElementOf<Spec>} */ (element);
+}
+
+/** @param {string} tag @param {Attributes<SVGElement>} attributes @param {...Child} children */
+export function svg(tag, attributes, ...children) {
+  const element = document.createElementNS("http://www.w3.org/2000/svg", tag);
+  fill(element, attributes, children);
   return element;
 }
 
-export function svg(tag, attributes, ...children) {
-  return fill(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
-}
+/** Return one of the elements of index.html. @param {string} id */
+export const byId = (id) => /** @type {HTMLElement} */ (document.getElementById(id));
 
-const keyOf = (node) => `${node.nodeName} ${node.dataset?.key ?? ""}`;
+/** @param {Node} node */
+const keyOf = (node) =>
+  node instanceof Element
+    ? `${node.nodeName} ${node.getAttribute("data-key")} ${node.getAttribute("data-draft")}`
+    : node.nodeName;
 // What the person did to an element, which a redraw must not undo.
 const THEIRS = ["open", "aria-busy"];
 
+/** @param {Node} old @param {Node} fresh */
 function update(old, fresh) {
-  if (old.nodeType === Node.TEXT_NODE) {
-    if (old.data !== fresh.data) old.data = fresh.data;
+  if (!(old instanceof Element && fresh instanceof Element)) {
+    if (old.nodeValue !== fresh.nodeValue) old.nodeValue = fresh.nodeValue;
     return;
   }
   for (const name of new Set([...old.getAttributeNames(), ...fresh.getAttributeNames()])) {
     const value = fresh.getAttribute(name);
     if (THEIRS.includes(name) || value === old.getAttribute(name)) continue;
     if (value === null) old.removeAttribute(name);
-    else if (name === "style") old.style.cssText = fresh.style.cssText;
+    else if (name === "style") /** @type {HTMLElement} */ (old).style.cssText = value;
     else old.setAttribute(name, value);
   }
-  for (const name of Object.keys({ ...old.handlers, ...fresh.handlers })) old[name] = fresh.handlers?.[name] ?? null;
-  old.handlers = fresh.handlers;
+  for (const name of Object.keys(handlers.get(old) ?? {})) Object.assign(old, { [name]: null });
+  handlers.set(Object.assign(old, handlers.get(fresh)), handlers.get(fresh) ?? {});
   draw(old, [...fresh.childNodes]);
 }
 
-/** Make `parent` hold these children, keeping the elements it has, so that focus, drafts and selections last. */
+/**
+ * Make `parent` hold these children, keeping the elements it has, so that focus, drafts and selections last.
+ * @param {Element} parent
+ * @param {...Child} children
+ */
 export function draw(parent, ...children) {
+  const given = nodes(children);
+  const reused = new Set(given.filter((node) => node.parentNode === parent));
+  /** @type {Map<string, ChildNode[]>} */
   const spare = new Map();
   for (const node of parent.childNodes) {
-    if (!spare.has(keyOf(node))) spare.set(keyOf(node), []);
-    spare.get(keyOf(node)).push(node);
+    if (!reused.has(node)) spare.get(keyOf(node))?.push(node) ?? spare.set(keyOf(node), [node]);
   }
-  const wanted = nodes(children).map((fresh) => {
-    const old = spare.get(keyOf(fresh))?.shift();
+  const wanted = given.map((fresh) => {
+    const old = reused.has(fresh) ? undefined : spare.get(keyOf(fresh))?.shift();
     if (old) update(old, fresh);
     return old ?? fresh;
   });
   for (const node of [...spare.values()].flat()) node.remove();
   let place = parent.firstChild;
   for (const node of wanted) {
-    if (node === place) place = place.nextSibling;
-    else parent.insertBefore(node, place);
+    // An element that is moved loses the focus, so the others move around the one that has it.
+    if (node === place || (node.parentNode === parent && node.contains(document.activeElement))) {
+      place = node.nextSibling;
+    } else parent.insertBefore(node, place);
   }
 }

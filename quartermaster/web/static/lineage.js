@@ -1,3 +1,4 @@
+// @ts-nocheck
 // Each line of agents, from its founder to whoever carries on now.
 
 import { h } from "./dom.js";

@@ -3,9 +3,15 @@
 const SILENCE_MS = 25_000; // The server speaks at least every ten seconds.
 const RETRY_MS = 1_500;
 
-/** `onChange` is also called on each connection. `onState` gets whether the connection stands. */
+/**
+ * Stay connected for as long as the page is in view.
+ * @param {() => void} onChange Also called on each connection.
+ * @param {(connected: boolean) => void} onState
+ */
 export function listen(onChange, onState) {
-  let source, timer;
+  /** @type {EventSource | undefined} */
+  let source;
+  let timer = 0;
 
   function hangUp() {
     source?.close();

@@ -1,6 +1,8 @@
+// @ts-nocheck
 // A room's lines in a scrolling box: older ones load above, and new ones arrive below.
 
 import { draw, h } from "./dom.js";
+import { drafted, forget } from "./drafts.js";
 import { acting, banner, chip, sendOnEnter, toast } from "./parts.js";
 import { get, mayAct, postOnce, session } from "./server.js";
 import { clock, counted, day, exactly, prose, segment } from "./words.js";
@@ -8,7 +10,6 @@ import { clock, counted, day, exactly, prose, segment } from "./words.js";
 const PAGE_LINES = 80;
 const MOST_HELD = 2_000;
 const NEAR_PIXELS = 120;
-const drafts = new Map();
 
 function marks(message) {
   if (message.trust === "unverified")
@@ -68,12 +69,11 @@ function composer(room, placeholder, onSent) {
     "aria-label": placeholder,
     onkeydown: sendOnEnter,
   });
-  box.value = drafts.get(room) ?? "";
-  box.oninput = () => drafts.set(room, box.value);
+  drafted(`room ${room}`, box);
   const send = async () => {
     const text = box.value;
     await (room === "desk" ? postOnce("/api/say", { text, wait: false }) : postOnce("/api/room_say", { room, text }));
-    if (box.value.startsWith(text)) drafts.set(room, (box.value = box.value.slice(text.length))); // Keep what was typed since.
+    forget(`room ${room}`, text);
     await onSent();
   };
   return h("form.reply.composer", { onsubmit: acting(send) }, box, h("button.primary", "Send"));

@@ -1,42 +1,49 @@
 // The shell: it keeps the view in step with the server, and says at the top whenever it can't.
 
+import { restoreScroll } from "./address.js";
 import { delegate } from "./dialogs.js";
-import { draw, h } from "./dom.js";
+import { byId, draw, h } from "./dom.js";
 import { listen } from "./live.js";
 import { drawTabs, openView, showMenu, takeKey } from "./navigation.js";
 import { acting } from "./parts.js";
-import { get, mayAct, session } from "./server.js";
+import { abandonReads, mayAct, readSession, session } from "./server.js";
 import { clock, sentence } from "./words.js";
 
 const REFRESH_MS = 15_000; // Silences grow, and presence changes, with no event.
 const SPACING_MS = 250;
 
-const element = (id) => document.getElementById(id);
-let view = null,
-  connected = null,
-  readAt = null,
+/** @typedef {ReturnType<typeof openView> & {update: () => void, glance: () => void}} OpenedView */
+
+/** @type {OpenedView | null} */
+let view = null;
+/** @type {boolean | null} */
+let connected = null;
+let readAt = 0,
   trouble = "";
 
 function showState() {
   const shown = readAt ? ` This is how things stood at ${clock(readAt)}.` : "";
   const warning =
     connected === false ? `Not connected to Quartermaster.${shown} Trying again…` : trouble && trouble + shown;
-  draw(element("stale"), warning && sentence(warning));
+  draw(byId("stale"), warning && sentence(warning));
   document.body.classList.toggle("stale", Boolean(warning && readAt));
-  element("live").className = `presence ${connected ? "idle" : "unseen"}`;
-  draw(element("live"), connected ? "Live" : connected === false ? "Offline" : "Connecting");
+  byId("live").className = `presence ${connected ? "idle" : "unseen"}`;
+  draw(byId("live"), connected ? "Live" : connected === false ? "Offline" : "Connecting");
   if (!view) return;
   drawTabs(view.tab, session.needs);
   document.title = `${session.needs ? `(${session.needs}) ` : ""}${view.title} · Quartermaster`;
 }
 
-async function readSession() {
-  Object.assign(session, await get("/page/session"));
-  element("delegate").hidden = !mayAct();
-  draw(element("menu"), mayAct() ? session.owner : "auditor");
+async function showSession() {
+  await readSession();
+  byId("delegate").hidden = !mayAct();
+  draw(byId("menu"), mayAct() ? session.owner : "auditor");
 }
 
-/** `job` runs one at a time. Asked for while it runs, it runs once more, so the last change is never missed. */
+/**
+ * Make `job` run one at a time. Asked for while it runs, it runs once more, so the last change is never missed.
+ * @param {() => unknown} job
+ */
 function coalesced(job) {
   let running = false,
     wanted = false;
@@ -57,47 +64,54 @@ function coalesced(job) {
   };
 }
 
+/** @param {OpenedView} one */
 async function read(one) {
-  const [shown] = await Promise.allSettled([one.refresh(), readSession()]);
+  const [shown] = await Promise.allSettled([one.refresh(), showSession()]);
   if (one !== view) return;
-  trouble = shown.reason?.message ?? "";
+  trouble = shown.status === "rejected" ? shown.reason.message : "";
+  if (!trouble && !readAt) restoreScroll();
   if (!trouble) readAt = Date.now();
   showState();
 }
 
 function show() {
+  abandonReads();
+  for (const dialog of document.querySelectorAll("dialog")) dialog.close();
   const page = h("div.view");
-  element("view").replaceChildren(page);
-  if (view) element("view").focus();
-  const opened = (view = openView(page));
-  [readAt, trouble] = [null, ""];
-  opened.update = coalesced(() => opened === view && read(opened));
-  // A failure here is one that `read` meets and reports too.
-  opened.glance = coalesced(() => Promise.allSettled([opened.everySecond?.()]));
+  byId("view").replaceChildren(page);
+  if (view) byId("view").focus();
+  /** @type {OpenedView} */
+  const opened = Object.assign(openView(page), {
+    update: coalesced(() => opened === view && read(opened)),
+    // A failure here is one that `read` meets and reports too.
+    glance: coalesced(() => Promise.allSettled([opened === view && opened.everySecond?.()])),
+  });
+  [view, readAt, trouble] = [opened, 0, ""];
   showState();
   opened.update();
 }
 
 async function onChange() {
   if (view) return view.update();
-  await readSession().catch((error) => ((trouble = error.message), showState()));
+  await showSession().catch((error) => ((trouble = error.message), showState()));
   if (session.role && !view) show();
 }
 
+/** @param {boolean} stands */
 function onState(stands) {
   connected = stands;
   showState();
   // An event stream does not say why it failed. If the session has ended, this leads to the sign-in.
-  if (!stands) readSession().catch(() => {});
+  if (!stands) showSession().catch(() => {});
 }
 
-const watched = () => view && connected && !document.hidden;
-element("skip").onclick = () => element("view").focus();
-element("delegate").onclick = acting(() => delegate());
-element("menu").onclick = showMenu;
+const watched = () => connected && !document.hidden;
+byId("skip").onclick = () => byId("view").focus();
+byId("delegate").onclick = acting(() => delegate());
+byId("menu").onclick = showMenu;
 addEventListener("keydown", takeKey);
 addEventListener("hashchange", () => session.role && show());
 addEventListener("acted", () => view?.update());
-setInterval(() => watched() && view.update(), REFRESH_MS);
-setInterval(() => watched() && view.glance(), 1_000);
+setInterval(() => watched() && view?.update(), REFRESH_MS);
+setInterval(() => watched() && view?.glance(), 1_000);
 listen(onChange, onState);

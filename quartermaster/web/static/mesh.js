@@ -1,3 +1,4 @@
+// @ts-nocheck
 // The mesh: each topology as a graph, and whose turn it is on each conversation.
 
 import { h, svg } from "./dom.js";

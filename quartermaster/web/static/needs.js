@@ -1,3 +1,4 @@
+// @ts-nocheck
 // An item of the inbox, with the buttons that settle it.
 
 import { askBack, cancel, cancelGoal, deny, drop, followUp, reassign, retry, review, setBudget } from "./dialogs.js";

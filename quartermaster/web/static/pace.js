@@ -1,3 +1,4 @@
+// @ts-nocheck
 // A chart of how long an agent took over each of its replies, against its normal.
 
 import { h, svg } from "./dom.js";

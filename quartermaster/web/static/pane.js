@@ -1,3 +1,4 @@
+// @ts-nocheck
 // An agent's live output or tmux pane, and the input that types into the pane.
 
 import { draw, h } from "./dom.js";

@@ -1,3 +1,4 @@
+// @ts-nocheck
 // The pages of agents who asked for one, and the bequest roll. They come by name and by date, never by balance.
 
 import { h } from "./dom.js";

@@ -1,3 +1,4 @@
+// @ts-nocheck
 // What an agent last showed itself to be doing, and how long ago that was.
 
 import { h } from "./dom.js";

@@ -1,3 +1,4 @@
+// @ts-nocheck
 // The agents' own queues of tasks.
 
 import { h } from "./dom.js";

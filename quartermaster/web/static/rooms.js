@@ -1,3 +1,4 @@
+// @ts-nocheck
 // Rooms: the list of them, one room's lines, and the agents in it.
 
 import { draw, h } from "./dom.js";
@@ -109,7 +110,7 @@ export function roomsView(page, place = "") {
   return {
     title: room || "Rooms",
     async refresh() {
-      await Promise.all([log && log.refresh(), get("/api/fleet").then((read) => ((fleet = read), render()))]);
+      await Promise.all([log ? log.refresh() : null, get("/api/fleet").then((read) => ((fleet = read), render()))]);
     },
   };
 }

@@ -1,3 +1,4 @@
+// @ts-nocheck
 // An assignment as a row of a list, with the bar of its silence against its normal.
 
 import { h } from "./dom.js";

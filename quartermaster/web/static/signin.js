@@ -1,9 +1,10 @@
 // Trades a token, typed or in the link, for a session.
 
-const form = document.querySelector("form");
+const form = document.forms[0];
+const refusal = /** @type {Element} */ (form.querySelector(".refusal"));
 
+/** @param {string} token @param {string} then The address to go on to. */
 async function signIn(token, then) {
-  const refusal = form.querySelector(".refusal");
   refusal.textContent = "";
   try {
     const result = await (await fetch("/signin", { method: "POST", body: JSON.stringify({ token }) })).json();
@@ -24,7 +25,7 @@ function takeLink() {
 
 form.onsubmit = (event) => {
   event.preventDefault();
-  signIn(form.elements.token.value.split("#token=").at(-1), location.hash); // The whole link will do.
+  signIn(form.token.value.split("#token=").at(-1), location.hash); // The whole link will do.
 };
 addEventListener("hashchange", takeLink);
 takeLink();

@@ -1,3 +1,4 @@
+// @ts-nocheck
 // Team: the agents and their pace, their queues, their lineage, the mesh and the patrons.
 
 import { draw, h } from "./dom.js";

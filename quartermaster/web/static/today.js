@@ -1,3 +1,4 @@
+// @ts-nocheck
 // Today: what needs you, what is late, what is open and what finished.
 
 import { draw, h } from "./dom.js";

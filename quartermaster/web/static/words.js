@@ -3,24 +3,33 @@
 import { h } from "./dom.js";
 import { session } from "./server.js";
 
+/** @typedef {string | number} Moment */
+
+/** @type {Map<string, Intl.DateTimeFormat>} */
 const formats = new Map();
 
+/** @param {Moment} moment @param {Intl.DateTimeFormatOptions} options */
 function format(moment, options) {
   const name = JSON.stringify([session.zone, options]);
-  if (!formats.has(name)) formats.set(name, new Intl.DateTimeFormat("en-GB", { timeZone: session.zone, ...options }));
-  return formats.get(name).format(new Date(moment));
+  const made = formats.get(name) ?? new Intl.DateTimeFormat("en-GB", { timeZone: session.zone, ...options });
+  formats.set(name, made);
+  return made.format(new Date(moment));
 }
 
+/** @param {Moment} moment */
 export const clock = (moment) => format(moment, { hour: "2-digit", minute: "2-digit" });
+/** @param {Moment} moment */
 export const day = (moment) => format(moment, { weekday: "long", day: "numeric", month: "long", year: "numeric" });
+/** @param {Moment} moment */
 export const exactly = (moment) => format(moment, { dateStyle: "medium", timeStyle: "long" });
 
-/** The time of day, with the date unless it is today's. */
+/** The time of day, with the date unless it is today's. @param {Moment} moment */
 export function when(moment) {
   const date = day(moment) === day(Date.now()) ? "" : `${format(moment, { day: "numeric", month: "short" })} `;
   return h("time", { datetime: moment, title: exactly(moment) }, date + clock(moment));
 }
 
+/** @param {number} seconds */
 export function spoken(seconds) {
   const minutes = Math.floor(seconds / 60);
   const hours = Math.floor(minutes / 60);
@@ -30,20 +39,28 @@ export function spoken(seconds) {
   return `${Math.floor(hours / 24)} d${hours % 24 ? ` ${hours % 24} h` : ""}`;
 }
 
+/** @param {number} count */
 export const number = (count) => count.toLocaleString("en");
+/** @param {number} count @param {string} noun */
 export const counted = (count, noun, plural = `${noun}s`) => `${number(count)} ${count === 1 ? noun : plural}`;
+/** @param {string} name */
 export const plain = (name) => name.replaceAll("_", " ");
+/** @param {string} name */
 export const segment = (name) => encodeURIComponent(name).replaceAll("%3A", ":").replaceAll("%40", "@");
 
+/** @param {string} id */
 export const workLink = (id) => h("a.id", { href: `#/${segment(id)}` }, id);
+/** @param {string} nick */
 export const agentLink = (nick) => h("a.nick", { href: `#/agents/${segment(nick)}` }, nick);
+/** @param {string} citation */
 export const lineLink = (citation) => h("a.id", { href: `#/rooms/${segment(citation)}` }, citation.split("@")[0]);
 
-/** Whom a tool's result went to. */
+/** Whom a tool's result went to. @param {{agent?: string | null, room?: string | null}} result */
 export const party = (result) => result.agent ?? `the team in ${result.room}`;
+/** @param {string} room */
 export const teamLink = (room) => h("a.nick", { href: `#/rooms/${segment(room)}` }, `team ${room}`);
 
-/** A sentence of the server's own, whose `commands` are set as code. */
+/** A sentence of the server's own, whose `commands` are set as code. @param {string} text */
 export const sentence = (text) => text.split("`").map((part, index) => (index % 2 ? h("code", part) : part));
 
 const NAME = "[A-Za-z0-9](?:[\\w.-]{0,38}[A-Za-z0-9])?";
@@ -51,7 +68,10 @@ const NOTABLE = new RegExp(
   `(?<![\\w@./-])(@${NAME}|[apqn]-\\d{1,18}|(?<=[(]|, |at )(?=[A-Za-z])${NAME}:\\d+(?=[):]))(?![\\w-])`,
 );
 
-/** A message with its mentions marked, and its ids and citations linked. No link ever leaves the desk. */
+/**
+ * A message with its mentions marked, and its ids and citations linked. No link ever leaves the desk.
+ * @param {string} text
+ */
 export function prose(text) {
   return text.split(NOTABLE).map((part, index) => {
     if (index % 2 === 0) return part;

@@ -1,3 +1,4 @@
+// @ts-nocheck
 // One assignment, and its timeline.
 
 import { cancel, followUp, reassign, redo } from "./dialogs.js";
