@@ -153,6 +153,8 @@ class Assignment:
     hold: Hold | None = None
     permission_expiries: dict[str, datetime] = field(default_factory=dict)  # Of its unanswered requests, by id.
     chases: int = 0
+    earlier_chases: int = 0  # Those of the agents that had it before.
+    passed_on_at: datetime | None = None  # When it last left an agent, other than for an heir.
     overdue_chases: int = 0  # Chases made while overdue, since the clock last restarted.
     last_overdue_chase_at: datetime | None = None
     sent: list[Sent] = field(default_factory=list)
@@ -278,6 +280,11 @@ class Assignment:
         """Return the time since the agent's last word, else since the opening. Nothing that we send resets it."""
         return max(timedelta(0), (self.closed_at or now) - (self.heard_at or self.opened_at))
 
+    def agents_silence(self, now: datetime) -> timedelta:
+        """Return the part of the silence that has passed since its present agent was given it."""
+        since_passed_on = max(timedelta(0), now - (self.passed_on_at or self.opened_at))
+        return min(self.silence(now), since_passed_on)
+
     def late_from(self) -> datetime:
         """Return the time since which a word from the agent has been awaited."""
         return max(self.clock_from, self.hold.until) if self.hold and self.hold.until else self.clock_from
@@ -388,6 +395,7 @@ class Assignment:
         self.agent, self.expectation, self.picked_up = agent, self.terms, False
         self.hold = self.last_word = self.last_prose = self.said_to_us = self.recorded_active_at = None
         self.with_files, self.missing_verdicts = (), 0
+        self.earlier_chases, self.passed_on_at = self.chases, datetime.fromisoformat(message.at)
         self.permission_expiries, self.delegations, self.times_delegated = {}, {}, 0
         self._restart_clock(max(datetime.fromisoformat(message.at), self.clock_from), seq)
 

@@ -48,6 +48,7 @@ class AssignmentRow(RowLinks):
     last_word: str | None
     last_word_message: str | None
     silent_for_minutes: int
+    agent_silent_for_minutes: int
     expect_minutes: float | None
     expect_source: str | None
     expect_samples: int | None
@@ -179,6 +180,7 @@ class AgentRow(TypedDict):
     open_assignments: int
     runner: Literal["running", "stopped"] | None
     presence: Presence | None
+    spoke_at: str | None  # Its last line in any room, unless it is launched.
     paused: bool
     heir: str | None
     usage: Usage | None

@@ -46,6 +46,9 @@ def inbox(
     duration: Annotated[
         str, typer.Option("--for", "--until", metavar="D|TIME", help='How long to snooze: 2h, or "tomorrow 9am".')
     ] = "1h",
+    unhide: Annotated[
+        list[str] | None, typer.Option(metavar="ID", help="Bring back an item that was dismissed or snoozed.")
+    ] = None,
     all: Annotated[bool, typer.Option("--all", "-a", help="Dismissed and snoozed items too.")] = False,
 ) -> None:
     """List all that needs you, each with the command that answers it."""
@@ -57,6 +60,8 @@ def inbox(
     parse_wait(duration, overseer.now(), overseer.config.timezone)  # A bad one is refused before any is dismissed.
     for id in dict.fromkeys(dismiss or ()):
         call.run("dismiss", id=id)
+    for id in dict.fromkeys(unhide or ()):
+        call.run("unhide", id=id)
     snoozed = [call.run("snooze", id=id, duration=duration) for id in dict.fromkeys(snooze or ())]
     observation = catch_up_with_progress(overseer)
     with overseer.ledger.reading():

@@ -154,10 +154,11 @@ def _read_room(overseer: Overseer, room: str, progress: Callable[[str, int], Non
 
 def _receipts(overseer: Overseer, room: str) -> dict[str, int]:
     """Return the assignments whose agent's cursor has passed the request, each with the line that it has reached."""
-    with overseer.ledger.reading():
-        unread = overseer.ledger.unread(room, overseer.bookmarks.get(room).reading)
-    reached = {agent: overseer.rooms.read_up_to(room, agent) for agent in {agent for _, agent, _ in unread if agent}}
-    return {assignment_id: reached[agent] for assignment_id, agent, line in unread if reached.get(agent, 0) >= line}
+    ledger = overseer.ledger
+    with ledger.reading():
+        agents = ledger.agents_with_unread(room, reading := overseer.bookmarks.get(room).reading)
+        reached = {agent: overseer.rooms.read_up_to(room, agent) for agent in agents}
+        return {id: line for agent, line in reached.items() for id in ledger.unread_through(room, reading, agent, line)}
 
 
 def _recheck_receipts(overseer: Overseer, room: str, page: Page) -> Refusal | None:
@@ -195,6 +196,7 @@ def _record_page(overseer: Overseer, room: str, page: Page) -> None:
             if message.said.verb == "request" and same(message.nick, OVERSEER) and held_through is None:
                 ledger.ask_to_restate(room, message.said.tag)
     traffic.count(overseer, fresh)
+    traffic.note_speakers(overseer, fresh, seen_at)
     if held_through is not None or (is_team_room(room) and any(map(_must_not_be_lost, fresh))):
         is_restated = held_through is None or room.lower() not in ledger.rooms_to_restate()
         watermark.set_watermark(overseer.home.coop, room, page.cursor, None if is_restated else held_through)

@@ -1,10 +1,14 @@
-"""Count the messages between agents, which the journal does not copy. The counts are marks, so they make no news."""
+"""Note what the journal does not copy: how much the agents talk, and when each last spoke.
+
+These are marks, so they make no news.
+"""
 
 from contextlib import suppress
 from datetime import datetime
 
 from coop_substrate.formats.names import POSTMAN, same
 from coop_substrate.formats.text import counted
+from coop_substrate.formats.times import iso, read_iso
 from coop_substrate.rooms.interface import Message
 from coop_substrate.roster.members import Roster
 from quartermaster.journal.events import Event
@@ -26,6 +30,19 @@ def count(overseer: Overseer, messages: list[Message]) -> None:
     kinds = [_kind(overseer.roster, message) for message in messages]
     for kind in filter(None, set(kinds)):
         overseer.journal.set_mark(f"talk {kind}", _stored_count(overseer, kind) + kinds.count(kind))
+
+
+def note_speakers(overseer: Overseer, messages: list[Message], seen_at: str) -> None:
+    """Note when each agent that has no runner of ours last spoke. A runner shows its agent's presence itself."""
+    latest = {message.nick.lower(): message.at for message in messages if message.proven}
+    for nick, at in latest.items():
+        if (member := overseer.roster.find(nick)) and not member.launched:
+            said_at = min(iso(stamped), seen_at) if (stamped := read_iso(at or "")) else seen_at
+            overseer.journal.set_mark(f"spoke {nick}", max(said_at, last_spoke_at(overseer, nick) or ""))
+
+
+def last_spoke_at(overseer: Overseer, nick: str) -> str | None:
+    return overseer.journal.mark(f"spoke {nick.lower()}")
 
 
 def _stored_count(overseer: Overseer, kind: str) -> int:

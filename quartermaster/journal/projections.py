@@ -4,6 +4,7 @@ import sqlite3
 
 from coop_substrate.formats.names import OVERSEER
 from quartermaster.journal import (
+    attention_projections,
     child_projections,
     desk_projections,
     fulltext,
@@ -37,6 +38,7 @@ from quartermaster.journal.events import (
 )
 
 TABLES: tuple[str, ...] = ("assignment_index", "loose_words", "usage", "search", *desk_projections.TABLES, "reviewed")
+TABLES += attention_projections.TABLES
 TABLES += goal_projections.TABLES
 TABLES += child_projections.TABLES
 TABLES += wait_projections.TABLES
@@ -64,6 +66,7 @@ SCHEMA = (
     "CREATE INDEX assignments_open ON assignment_index (closed_seq, agent, room) "
     "WHERE closed_seq IS NULL AND opened_seq IS NOT NULL",
     "CREATE INDEX assignments_pending ON assignment_index (pending) WHERE pending = 1",
+    "CREATE INDEX assignments_unread ON assignment_index (room, reading, agent, line) WHERE unread = 1",
     "CREATE INDEX assignments_owed ON assignment_index (owed) WHERE owed = 1",
     "CREATE INDEX assignments_waiting ON assignment_index (waiting, agent) WHERE waiting = 1",
     "CREATE INDEX assignments_unpaid ON assignment_index (unpaid) WHERE unpaid = 1",
@@ -80,6 +83,7 @@ SCHEMA = (
     context_window INTEGER
 ) STRICT, WITHOUT ROWID""",
     fulltext.SCHEMA,
+    *attention_projections.SCHEMA,
     *desk_projections.SCHEMA,
     *review_projections.SCHEMA,
     *goal_projections.SCHEMA,
@@ -173,6 +177,7 @@ def add(db: sqlite3.Connection, event: Event) -> None:
             )
     if isinstance(data, Heard | Closed) and data.judged_by:
         db.execute("DELETE FROM loose_words WHERE citation = ?", (data.message.citation,))
+    attention_projections.add(db, event)
     desk_projections.add(db, event)
     review_projections.add(db, event)
     goal_projections.add(db, event)

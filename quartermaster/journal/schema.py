@@ -1,6 +1,6 @@
 """The journal file's format: its version, the guards on its events, and the views for auditors."""
 
-FORMAT_VERSION = 5
+FORMAT_VERSION = 6
 APPLICATION_ID = 0x514D4A4C  # "QMJL"
 
 # Marks that a migration sets too.

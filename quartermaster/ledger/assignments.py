@@ -1,6 +1,7 @@
 """Load and query assignments from the journal. The indexes say which to fold; only events say what they are."""
 
 import re
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from datetime import datetime
@@ -12,6 +13,7 @@ from coop_substrate.formats.times import iso
 from coop_substrate.protocol.records import TermsRecord
 from coop_substrate.rooms.stamp import new_nonce
 from quartermaster.fold import Activity, Assignment, Fold, UnpostedRequest, Wait, fold
+from quartermaster.journal.attention_projections import IS_DUE
 from quartermaster.journal.events import (
     AgentNoted,
     Event,
@@ -33,6 +35,7 @@ TakersIn = Callable[[str], list[str]]  # From a room to those of its agents that
 _MOST_REMEMBERED = 10_000
 _OPEN = "closed_seq IS NULL AND opened_seq IS NOT NULL"
 _PENDING = "closed_seq IS NULL AND pending = 1"
+_UNREAD = "assignment_index INDEXED BY assignments_unread"
 _CHANGED_SINCE = "SELECT stream FROM events WHERE at >= ? AND +stream NOTNULL AND +kind != 'owner_told'"
 _NEWS = """SELECT 1 FROM events WHERE seq > ? AND kind NOT IN ('picked_up', 'usage_reported', 'turn_recorded',
 'owner_told')
@@ -50,7 +53,7 @@ class Selection(NamedTuple):
 
     ledger: "LedgerReader"
     condition: str
-    values: tuple[str, ...]
+    values: tuple[object, ...]
     order: str
 
     def ids(self, limit: int = -1) -> list[str]:
@@ -243,6 +246,23 @@ class LedgerReader:
         condition = "opened_seq" if as_of_seq is None else f"opened_seq <= {as_of_seq}"
         return self._select(f"{condition} AND waiting = 0", "number DESC", agent=agent)
 
+    def in_doubt(self, now: datetime) -> Selection:
+        """Select the open assignments that may be late or past due, or may be the owner's turn. No other is."""
+        return Selection(self, f"id IN (SELECT id FROM attention WHERE {IS_DUE})", (now.timestamp(),), "+number")
+
+    def parked(self, agent: str) -> Selection:
+        """Select the open assignments that an agent's runner has at some time queued or held."""
+        was_parked = "(SELECT was_parked FROM attention WHERE id = assignment_index.id)"
+        return self._select(f"{_OPEN} AND {was_parked}", agent=agent)
+
+    def oldest_open(self, most: int) -> list[str]:
+        """Return the ids of the assignments that have been open for longest."""
+        query = "SELECT id FROM attention ORDER BY opened_seq LIMIT ?"
+        return [id for (id,) in self.journal.db.execute(query, (most,))]
+
+    def open_in_goal(self, goal: str) -> Selection:
+        return self._select("+closed_seq IS NULL AND opened_seq", goal=goal)
+
     def open_with_check(self) -> Selection:
         return self._select(f"{_OPEN} AND has_check")
 
@@ -310,14 +330,36 @@ class LedgerReader:
         query = f"SELECT lower({column}), count(*) FROM assignment_index WHERE {_OPEN} GROUP BY 1"
         return dict(self.journal.db.execute(query))
 
-    def rooms_in_use(self) -> list[str]:
-        query = " UNION ".join(f"SELECT +room FROM assignment_index WHERE {one}" for one in (_OPEN, _PENDING))
-        return [row[0] for row in self.journal.db.execute(query)]
+    def open_by_party(self) -> Counter[str]:
+        """Count open assignments by agent or, while nobody has claimed them, by "team ROOM"."""
+        counts = Counter({agent: self.open(agent=agent).total() for agent in self.agents_with_open_work()})
+        return counts + Counter(work.party for work in self.open(agent="").load())
 
-    def unread(self, room: str, reading: int) -> list[tuple[str, str, int]]:
-        """Return the id, agent and line of each request in this generation of the room that is not yet picked up."""
-        query = f"SELECT id, agent, line FROM assignment_index WHERE {_OPEN} AND unread AND room = ? AND reading = ?"
-        return self.journal.db.execute(query, (room, reading)).fetchall()
+    def rooms_in_use(self) -> list[str]:
+        """Return the rooms of the work that is open or being sent."""
+        table, of_an_agent = "assignment_index INDEXED BY assignments_open", f"{_OPEN} AND agent = ?"
+        agents = "", *self.agents_with_open_work()
+        rooms = [room for agent in agents for room in self.distinct("room", table, of_an_agent, agent)]
+        return sorted({room.lower(): room for room in (*self.pending().rooms(), *rooms)}.values(), key=str.lower)
+
+    def agents_with_unread(self, room: str, reading: int) -> list[str]:
+        """Return the agents that have not picked up some request in this generation of the room."""
+        return list(self.distinct("agent", _UNREAD, "unread = 1 AND room = ? AND reading = ?", room, reading))
+
+    def unread_through(self, room: str, reading: int, agent: str, line: int) -> list[str]:
+        """Return the ids of an agent's requests up to this line that are not recorded as picked up."""
+        condition = f"{_OPEN} AND unread = 1 AND room = ? AND reading = ? AND agent = ? AND line <= ?"
+        found = self.journal.db.execute(f"SELECT id FROM {_UNREAD} WHERE {condition}", (room, reading, agent, line))
+        return [id for (id,) in found]
+
+    def distinct(self, column: str, table: str, condition: str, *values: object) -> Iterator[str]:
+        """Yield a column's values, but for "", with one seek for each, where SELECT DISTINCT would visit every row."""
+        value, query = "", f"SELECT min({column}) FROM {table} WHERE {condition} AND {column} > ?"
+        while value := self.journal.db.execute(query, (*values, value)).fetchone()[0]:
+            yield value
+
+    def agents_with_open_work(self) -> list[str]:
+        return list(self.distinct("agent", "assignment_index INDEXED BY assignments_open", _OPEN))
 
     def intent(self, assignment_id: str) -> tuple[Event, Intended] | None:
         """Return the latest attempt to send the assignment's request, if any."""

@@ -39,6 +39,21 @@ def removed_agent(snapshot: Snapshot, nick: str) -> DeadEnd | None:
     return DeadEnd(AGENT_REMOVED, current, f"{current} has been removed, so nobody will do it")
 
 
+def work_at_risk(snapshot: Snapshot) -> set[str]:
+    """Return the ids of the open work that its agent's situation may have made a dead end.
+
+    Any other dead end is among the ledger's `in_doubt`.
+    """
+    ledger, roster, team_of, found = snapshot.ledger, snapshot.roster, cache(snapshot.team_of), set()
+    for nick in ledger.agents_with_open_work():
+        member = roster.find(roster.current(nick))
+        if not (member and any(same(member.nick, seated) for seated in team_of(snapshot.room_of(member)) or ())):
+            found.update(ledger.open(agent=nick).ids())
+        elif snapshot.is_unattended(member):
+            found.update(ledger.parked(nick).ids())
+    return found
+
+
 def dead_end_finder(snapshot: Snapshot) -> Callable[[Assignment], DeadEnd | None]:
     """Return a function that finds an open assignment's dead end, if it has one. It looks at each room once."""
     roster, team_of = snapshot.roster, cache(snapshot.team_of)

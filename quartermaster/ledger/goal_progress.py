@@ -39,10 +39,10 @@ class Progress(TypedDict):
     cost_usd: float | None  # Since it started.
 
 
-def under_way(snapshot: Snapshot) -> list[Assignment]:
-    """Return the open assignments that do not wait for the owner."""
+def owners_turn(snapshot: Snapshot) -> list[Assignment]:
+    """Return the open assignments that wait for the owner. The rest are under way."""
     now = snapshot.now()
-    return [work for work in snapshot.ledger.open().load() if work.turn(now) != "owner"]
+    return [work for work in snapshot.ledger.in_doubt(now).load() if work.turn(now) == "owner"]
 
 
 def since(snapshot: Snapshot, after_seq: int, needs: dict[str, list[Need]], also: Iterable[str] = ()) -> list[Progress]:
@@ -53,7 +53,8 @@ def since(snapshot: Snapshot, after_seq: int, needs: dict[str, list[Need]], also
     ledger, journal = snapshot.ledger, snapshot.ledger.journal
     ids = {event.data.id for event in journal.home_events(GoalEnded, after_seq)} | set(also)
     found = {*goals.live(journal), *filter(None, (goals.find(journal, id) for id in ids))}
-    moving = Counter(goals.id_of_work(journal, work.id) for work in under_way(snapshot)) if found else Counter()
+    moving = Counter({goal.id: ledger.open_in_goal(goal.id).total() for goal in found})
+    moving.subtract(goals.id_of_work(journal, work.id) or "" for work in (owners_turn(snapshot) if found else ()))
     return [
         _progress(ledger, goal, goal_status.state_of(ledger, goal, needs), moving[goal.id])
         for goal in sorted(found)

@@ -33,7 +33,7 @@ def unblocked(ledger: LedgerReader) -> dict[str, list[str]]:
 
 def in_doubt(ledger: LedgerReader) -> Iterator[str]:
     """Yield the forerunners that may be stuck. No other is."""
-    return _distinct(ledger, "earlier", "waits INDEXED BY waits_in_doubt", f"state = {IN_DOUBT}")
+    return ledger.distinct("earlier", "waits INDEXED BY waits_in_doubt", f"state = {IN_DOUBT}")
 
 
 def waiting_for_unknown_work(ledger: LedgerReader) -> set[str]:
@@ -43,14 +43,7 @@ def waiting_for_unknown_work(ledger: LedgerReader) -> set[str]:
 
 
 def agents_with_waiting_work(ledger: LedgerReader) -> Iterator[str]:
-    return _distinct(ledger, "agent", "assignment_index", "waiting = 1")
-
-
-def _distinct(ledger: LedgerReader, column: str, table: str, condition: str) -> Iterator[str]:
-    """Yield a column's values with one seek for each, where SELECT DISTINCT would visit every row."""
-    value, query = "", f"SELECT min({column}) FROM {table} WHERE {condition} AND {column} > ?"
-    while value := ledger.journal.db.execute(query, (value,)).fetchone()[0]:
-        yield value
+    return ledger.distinct("agent", "assignment_index", "waiting = 1")
 
 
 def first_waiters(ledger: LedgerReader, ids: Iterable[str], most: int) -> list[str]:

@@ -64,7 +64,8 @@ class Need:
 
 def list_needs(snapshot: Snapshot, *, with_set_aside: bool = False) -> list[Need]:
     """List what needs the owner. Empty means that nothing on record does. Call it inside a transaction."""
-    now, assignments = snapshot.now(), snapshot.ledger.open().load()
+    now, ledger = snapshot.now(), snapshot.ledger
+    ids = sorted({*ledger.in_doubt(now).ids(), *dead_ends.work_at_risk(snapshot)}, key=number_of)
     asked = open_questions(snapshot)
     open_ids = {question.id for question in asked}
     found = [
@@ -76,7 +77,7 @@ def list_needs(snapshot: Snapshot, *, with_set_aside: bool = False) -> list[Need
         for question in asked
     ]
     dead_end_of = dead_ends.dead_end_finder(snapshot)
-    for assignment in assignments:
+    for assignment in filter(None, map(ledger.find, ids)):
         actions, dead_end = actions_for_owner(assignment, now), dead_end_of(assignment)
         if dead_end and (dead_end.kind == dead_ends.AGENT_REMOVED or assignment.turn(now) != "owner"):
             found.append(dead_end_need(assignment.id, dead_end))
@@ -90,7 +91,7 @@ def list_needs(snapshot: Snapshot, *, with_set_aside: bool = False) -> list[Need
         for impasse in reviews.impasses(snapshot)
     ]
     found += _goal_needs(snapshot)
-    found += _alerts(snapshot, assignments)
+    found += _alerts(snapshot)
     targets = set(map(secret_refs.label, snapshot.config.notify.urls))
     reports = failing_targets(snapshot.ledger.journal) if targets else {}
     found += [failing_target_need(report) for label, report in reports.items() if label in targets]
@@ -225,10 +226,14 @@ def _assignment_need(snapshot: Snapshot, assignment: Assignment, kind: str, key:
     )
 
 
-def _alerts(snapshot: Snapshot, assignments: list[Assignment]) -> list[Need]:
+def _alerts(snapshot: Snapshot) -> list[Need]:
     """List recent alerts as needs. A brake or a stall stays listed until its agent has been seen to run again."""
     now, found = snapshot.now(), []
-    braked_agents = {assignment.agent.lower() for assignment in assignments if assignment.state(now) == "held"}
+
+    def is_braked(nick: str) -> bool:
+        its_work = map(snapshot.ledger.find, snapshot.ledger.open(agent=nick).ids())
+        return any(work and work.state(now) == "held" for work in its_work)
+
     for event in snapshot.ledger.journal.home_events(Alerted, newest_first=True):
         if now - datetime.fromisoformat(event.at) > ALERT_LIFETIME:
             break
@@ -236,7 +241,7 @@ def _alerts(snapshot: Snapshot, assignments: list[Assignment]) -> list[Need]:
         member = snapshot.roster.find(nick)
         ran = snapshot.ledger.has_run_since(nick, event.seq)
         reports_usage = member and member.runs_a_cli
-        over = ran if reports_usage else about == "brake" and nick.lower() not in braked_agents
+        over = ran if reports_usage else about == "brake" and not is_braked(nick)
         if not (over and about in ("brake", "stalled", "paused")):
             id = f"n-{event.seq}"
             found.append(Need(id, id, about, nick, one_line(event.data.text, 400), (_step_for_alert(id, event.data),)))

@@ -150,19 +150,20 @@ def _describe_wait(assignment: Assignment, now: datetime) -> str:
             else "nobody has claimed it"
         )
         return f"asked {format_duration(now - assignment.opened_at)} ago, and {why}{declined}"
+    asked = f"asked {format_duration(now - assignment.opened_at)} ago"
+    if assignment.passed_on_at:
+        asked = f"passed to it {format_duration(assignment.agents_silence(now))} ago"
     if assignment.last_word:
         sentence = f"last word {silence} ago{quoted(assignment.last_word, 60)}"
     elif assignment.activity:
-        sentence = f"asked {format_duration(now - assignment.opened_at)} ago, no word yet"
+        sentence = f"{asked}, no word yet"
     else:
-        sentence = f"asked {format_duration(now - assignment.opened_at)} ago, " + (
-            "picked up, nothing yet" if assignment.picked_up else "not picked up"
-        )
+        sentence = f"{asked}, " + ("picked up, nothing yet" if assignment.picked_up else "not picked up")
     sentence += f" ({describe_normal(assignment.expectation)})"
     if (activity := assignment.activity) and activity.in_a_turn:
         call = f"last tool call {format_duration(now - activity.at)} ago"
         sentence = f"working; {call}; {sentence}" if assignment.is_active(now) else f"{sentence}; {call}"
-    if chases := assignment.chases:
+    if chases := assignment.chases - assignment.earlier_chases:
         sentence += "; chased " + {1: "once", 2: "twice"}.get(chases, f"{chases} times")
     return sentence
 
@@ -214,6 +215,7 @@ def row(assignment: Assignment, now: datetime, zone: tzinfo, *, observed: bool) 
         "last_word": excerpt(body_of(last_word)) if last_word else None,
         "last_word_message": last_word.citation if last_word else None,
         "silent_for_minutes": int(assignment.silence(now).total_seconds() // 60),
+        "agent_silent_for_minutes": int(assignment.agents_silence(now).total_seconds() // 60),
         "expect_minutes": whole_number(assignment.expectation.expect_minutes),
         "expect_source": assignment.expectation.expect_source,
         "expect_samples": assignment.expectation.expect_samples,

@@ -33,7 +33,7 @@ _DECLARED_IN = {
     "owner.priority": ("priority",),
     "owner.goals": ("goal_add", "goal_start", "goal_cancel", "goal_budget", "goal_show", "goal_list"),
     "owner.digest": ("digest",),
-    "owner.inbox": ("say", "answer", "dismiss", "snooze"),
+    "owner.inbox": ("say", "answer", "dismiss", "snooze", "unhide"),
     "owner.ask_back": ("ask_back",),
     "owner.permissions": ("allow", "deny"),
     "owner.pauses": ("pause", "resume"),

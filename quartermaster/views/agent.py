@@ -11,6 +11,7 @@ from coop_substrate.runner.brakes import FLEET, paused_nicks
 from coop_substrate.runner.terminal.attach import attachment
 from coop_substrate.runtimes.billing import agent_warnings
 from coop_substrate.runtimes.registry import runtime_for
+from quartermaster.ingest.traffic import last_spoke_at
 from quartermaster.journal.events import StandingTickSet
 from quartermaster.ledger.status_text import whole_number
 from quartermaster.overseer import Overseer
@@ -74,7 +75,7 @@ def details(overseer: Overseer, member: Member) -> AgentDetails:
 
 def agent_row(overseer: Overseer, member: Member, open_assignments: int, paused: set[str]) -> AgentRow:
     with overseer.ledger.reading():
-        usage = overseer.ledger.usage(f"@{member.nick}")
+        usage, spoke_at = overseer.ledger.usage(f"@{member.nick}"), last_spoke_at(overseer, member.nick)
     return {
         "nick": member.nick,
         "room": member.room,
@@ -85,6 +86,7 @@ def agent_row(overseer: Overseer, member: Member, open_assignments: int, paused:
         "open_assignments": open_assignments,
         "runner": None if not member.launched else "running" if overseer.runner_is_live(member) else "stopped",
         "presence": _presence(overseer, member),
+        "spoke_at": None if member.launched else spoke_at,
         "paused": bool(paused & {FLEET, member.nick.lower()}),
         "heir": member.heir or None,
         "usage": usage,

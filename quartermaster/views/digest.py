@@ -145,11 +145,12 @@ def _ended_row(ledger: LedgerReader, ending: Ending) -> EndedRow:
 
 
 def _under_way(overseer: Overseer, now: datetime) -> UnderWay:
-    moving = goal_progress.under_way(overseer)
+    moving = overseer.ledger.open_by_party() - Counter(work.party for work in goal_progress.owners_turn(overseer))
+    in_doubt = (work for work in overseer.ledger.in_doubt(now).load() if work.turn(now) != "owner")
     return {
-        "open": len(moving),
-        "by_agent": dict(Counter(work.party for work in moving).most_common()),
-        "late": [work.id for work in moving if work.late_by(now) is not None or work.past_due(now)],
+        "open": moving.total(),
+        "by_agent": dict(moving.most_common()),
+        "late": [work.id for work in in_doubt if work.late_by(now) is not None or work.past_due(now)],
         "waiting": overseer.ledger.waiting().total(),
     }
 

@@ -4,6 +4,7 @@ import time
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal, NotRequired, cast
 
+from pydantic import Field
 from typing_extensions import TypedDict
 
 from coop_substrate.formats.errors import Refusal
@@ -12,13 +13,13 @@ from coop_substrate.membership.enrol import add_member, change_member, remove_me
 from coop_substrate.protocol.slash_commands import USUAL_TICK, read_tick
 from coop_substrate.rooms.stamp import new_nonce
 from coop_substrate.roster.members import Member
-from coop_substrate.roster.runtime_kinds import RUNS_A_COMMAND
+from coop_substrate.roster.runtime_kinds import CLI_PROGRAMS, RUNS_A_COMMAND
 from coop_substrate.runner.terminal import attach
 from quartermaster.dispatch.handover import complete_retirements
 from quartermaster.dispatch.records import restate_rooms_of
 from quartermaster.dispatch.remote_agents import describe_remote_heir, room_seen_by
 from quartermaster.tools.action import Context, action
-from quartermaster.tools.arguments import InLine, Text, ToolArguments
+from quartermaster.tools.arguments import HOST_ONLY, InLine, Text, ToolArguments, limits_of
 from quartermaster.tools.owner.agent_settings import SettingsArguments, configured_event, stored_form
 from quartermaster.tools.owner.rule_presets import coding_preset
 from quartermaster.views import agent as view
@@ -33,6 +34,10 @@ class NickArguments(ToolArguments):
 class TickArguments(NickArguments):
     action: Literal["start", "stop"]
     every: Annotated[Text, InLine.REST] = USUAL_TICK
+
+
+class AddArguments(SettingsArguments):
+    preset: Text | None = Field(None, description="A coding agent's name, such as claude, with fixed settings.")
 
 
 class AddResult(view.AgentDetails):
@@ -91,16 +96,31 @@ def _describe_added(context: Context, arguments: SettingsArguments, result: AddR
     return f"Added {nick}, in the room {result['room']}. {how}{_describe_rules(arguments, result)}"
 
 
+def _preset_settings(arguments: AddArguments) -> dict[str, str]:
+    """Return the fixed settings of a preset, which a token may add. Raises Refusal.
+
+    The agent works in its own home. It is refused what it would have to ask for, since a token could also say yes.
+    """
+    if arguments.preset not in CLI_PROGRAMS:
+        raise Refusal("bad_setting", f"The presets are {listed(CLI_PROGRAMS)}. Nothing was changed.")
+    for name, only in limits_of(AddArguments).items():
+        if only == HOST_ONLY and getattr(arguments, name) is not None:
+            raise Refusal("bad_setting", f"A preset takes no {name}. Nothing was changed. Give a runtime instead.")
+    return {"runtime": arguments.preset, "prompts": "deny"}
+
+
 @action(_describe_added)
-def agent_add(context: Context, arguments: SettingsArguments) -> AddResult:
+def agent_add(context: Context, arguments: AddArguments) -> AddResult:
     """Add an agent, with its secret and its room."""
-    overseer, nick, given = context.overseer, arguments.nick, arguments.model_dump(exclude={"nick"})
+    overseer, nick, given = context.overseer, arguments.nick, arguments.model_dump(exclude={"nick", "preset"})
+    if arguments.preset is not None:
+        given |= _preset_settings(arguments)
     given["runtime"] = given["runtime"] or ("command" if given["command"] else "attached")
     if given["runtime"] in RUNS_A_COMMAND and not given["command"]:
         raise Refusal("bad_setting", f"--runtime {given['runtime']} needs --command CMD. Nothing was changed.")
     # An isolated agent is never given the folder that holds the keys. It then works in its own home.
     among_keys = given["isolation"] not in (None, "none") and overseer.home.path.is_relative_to(context.path("."))
-    if given["runtime"] != "attached" and not among_keys:
+    if given["runtime"] != "attached" and not (among_keys or arguments.preset):
         given["dir"] = given["dir"] or "."
     warnings = [_expand_preset(context, given, given["runtime"])]
     member = enrol(context, nick, stored_form(overseer.home, given, start=context.folder))

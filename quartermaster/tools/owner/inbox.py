@@ -154,6 +154,12 @@ def snooze(context: Context, arguments: SnoozeArguments) -> SetAsideResult:
     return _set_aside(context, arguments, parse_wait(arguments.duration, overseer.now(), overseer.config.timezone))
 
 
+@action(lambda context, arguments, result: f"{result['id']} is in the inbox again.")
+def unhide(context: Context, arguments: DismissArguments) -> SetAsideResult:
+    """Bring back an inbox item that was dismissed or snoozed."""
+    return _set_aside(context, arguments, context.overseer.now())
+
+
 def _set_aside(context: Context, item: DismissArguments, end: datetime | None) -> SetAsideResult:
     """Hide every inbox item with this id, or only that of one kind: until `end`, or with None until it changes."""
     overseer, id = context.overseer, canonical_id(item.id)

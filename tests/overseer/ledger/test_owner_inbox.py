@@ -41,3 +41,11 @@ def test_a_dismissed_item_stays_dismissed_until_there_is_news_and_a_snoozed_one_
     world.time = world.time.fromisoformat(until)
     world.wait(hours=2, seconds=5)
     assert world.inbox() == [("a-1", "blocked")]
+
+
+@pytest.mark.parametrize("hide", ["--dismiss", "--snooze"])
+def test_an_item_that_was_set_aside_is_brought_back(live, hide):
+    live.add("bee")
+    live.say("bee", f"[{live.ask()}] blocked: which?")
+    assert live.json("inbox", hide, "a-1")["items"] == []
+    assert [item["id"] for item in live.json("inbox", "--unhide", "a-1")["items"]] == ["a-1"]

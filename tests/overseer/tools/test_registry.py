@@ -92,7 +92,8 @@ def test_these_actions_are_closed_to_http():
 @pytest.mark.parametrize("name", ["agent_add", "agent_set"])
 def test_only_these_settings_are_open_to_http(name):
     offered = input_schema(registry.find(name), Principal(Role.OWNER, Via.HTTP))["properties"]
-    assert set(offered) == {"nick", "room", "role", "owns", "expect", "timeout", "turns_per_hour", "spend_per_day"}
+    harmless = {"nick", "room", "role", "owns", "expect", "timeout", "turns_per_hour", "spend_per_day"}
+    assert set(offered) == harmless | ({"preset"} if name == "agent_add" else set())
 
 
 @pytest.mark.slow
