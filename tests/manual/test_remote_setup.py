@@ -8,7 +8,6 @@ import subprocess
 import pytest
 from support.agent_update_stand_in import TOKEN, StandIn
 from support.manual_examples import example
-from support.remote_world import synapse  # noqa: F401
 from support.synapse_server import PASSWORD
 from support.world import REPO, eventually
 
@@ -37,7 +36,7 @@ class Host:
         return ran.stdout.decode()
 
 
-def test_two_hosts_and_a_phone(synapse, tmp_path):  # noqa: F811
+def test_two_hosts_and_a_phone(synapse, tmp_path):
     users = {name: synapse.user(name) for name in ("owner", "qm", "scout")}
     addresses = {f"@{name}:example.org": user.id for name, user in users.items()}
     addresses["https://matrix.example.org"] = synapse.url

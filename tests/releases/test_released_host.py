@@ -10,7 +10,7 @@ import sys
 from datetime import UTC, datetime
 
 import pytest
-from support.remote_world import OnMatrix, synapse, unhurried  # noqa: F401
+from support.remote_world import OnMatrix, unhurried  # noqa: F401
 from support.world import REPO, eventually
 
 pytestmark = pytest.mark.slow

@@ -15,8 +15,7 @@ from coop_substrate.remote.status import LinkStatus, link_lock
 from coop_substrate.roster.members import load_roster
 from quartermaster.desk.full_tick import full_tick
 from support.agent_update_stand_in import TOKEN, StandIn
-from support.synapse_server import PYTHON, Synapse
-from support.world import eventually, needs
+from support.world import eventually
 
 
 @pytest.fixture
@@ -49,13 +48,6 @@ def join_agent_update(world, service, *, desk=False):
     if not load_roster(world.home.coop).find("bee"):
         world.add("bee")
     map_member(world.home.coop, "agent-update", "bee", "Bee")
-
-
-@pytest.fixture(scope="module")
-def synapse(tmp_path_factory):
-    needs(PYTHON.exists(), "Synapse, which `make test-all` installs")
-    with Synapse(tmp_path_factory.mktemp("synapse")) as server:
-        yield server
 
 
 class OnMatrix:

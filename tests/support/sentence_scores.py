@@ -78,7 +78,7 @@ def _effect(kind, id, data):
 
 def _say(office, *texts):
     """Return the first reply, what all the texts did, and how many options the rules offered."""
-    with tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory(dir=office.parent) as folder:
         copy = shutil.copytree(office, Path(folder, "home"))
         with World(copy, stopped_clock=True, existing=True) as world:
             ((head,),) = world.sql("SELECT max(seq) FROM events")

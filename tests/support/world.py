@@ -11,10 +11,12 @@ import sys
 import time
 from contextlib import closing
 from datetime import UTC, datetime, timedelta
+from functools import cache
 from pathlib import Path
 from unittest.mock import patch
 
 import pytest
+from typer.main import get_command
 from typer.testing import CliRunner
 
 from coop_substrate.cli.main import main as coop_main
@@ -41,6 +43,9 @@ from quartermaster.tick.sweep import sweep
 BIN = Path(sys.executable).parent
 REPO = Path(__file__).parents[2]
 START = datetime(2026, 3, 2, 9, 0, tzinfo=UTC)
+
+# CliRunner builds every command of `qm` for each call, which takes longer than most commands do.
+_get_command_once = cache(get_command)
 
 
 def needs(available, what):
@@ -240,7 +245,8 @@ class World:
 
     def cli(self, *arguments, status=0, input=None, env=None):
         """`qm` in this process."""
-        result = CliRunner().invoke(app, ["--home", str(self.path), *arguments], input=input, env=env)
+        with patch("typer.testing._get_command", _get_command_once):
+            result = CliRunner().invoke(app, ["--home", str(self.path), *arguments], input=input, env=env)
         if not isinstance(result.exception, SystemExit | None):
             raise result.exception
         assert status in (None, result.exit_code), result.output

@@ -1,7 +1,7 @@
 """What the overseer relies on in any room, on files, on Matrix and on the Agent Update stand-in."""
 
 import pytest
-from support.remote_world import OnMatrix, join_agent_update, service, synapse, unhurried  # noqa: F401
+from support.remote_world import OnMatrix, join_agent_update, service, unhurried  # noqa: F401
 
 from coop_substrate.formats.errors import Refusal
 from coop_substrate.rooms.history import history, pages

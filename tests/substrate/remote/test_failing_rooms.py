@@ -2,7 +2,7 @@
 
 import pytest
 from support.failing_proxy import gateway, listed, matrix  # noqa: F401
-from support.remote_world import OnMatrix, linked, synapse, troubles, unhurried  # noqa: F401
+from support.remote_world import OnMatrix, linked, troubles, unhurried  # noqa: F401
 from support.world import eventually
 
 from coop_substrate.remote import backoff

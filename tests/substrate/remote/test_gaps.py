@@ -6,7 +6,7 @@ from contextlib import closing
 
 import pytest
 from support.failing_proxy import gateway, listed, matrix  # noqa: F401
-from support.remote_world import linked, synapse, troubles, unhurried  # noqa: F401
+from support.remote_world import linked, troubles, unhurried  # noqa: F401
 from support.world import eventually
 
 from coop_substrate.formats.errors import Refusal

@@ -7,7 +7,7 @@ import sys
 import time
 
 import pytest
-from support.remote_world import OnMatrix, synapse, troubles, unhurried  # noqa: F401
+from support.remote_world import OnMatrix, troubles, unhurried  # noqa: F401
 from support.synapse_server import PASSWORD
 from support.world import REPO, eventually
 

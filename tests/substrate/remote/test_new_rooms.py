@@ -4,7 +4,7 @@ import os
 import shlex
 
 import pytest
-from support.remote_world import OnMatrix, linked, synapse, tick, unhurried  # noqa: F401
+from support.remote_world import OnMatrix, linked, tick, unhurried  # noqa: F401
 from support.synapse_server import PYTHON, Synapse
 from support.world import eventually, needs
 

@@ -5,7 +5,7 @@ import os
 
 import pytest
 from support.permissions import played_runner
-from support.remote_world import OnMatrix, synapse, tick, unhurried  # noqa: F401
+from support.remote_world import OnMatrix, tick, unhurried  # noqa: F401
 
 from coop_substrate.protocol.grammar import replies_to
 from coop_substrate.remote.status import link_file
