@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: demo test test-all test-slow test-lengthy lint lint-web bench soak docs clean
+.PHONY: demo test test-all test-tools test-slow test-lengthy lint lint-web bench soak docs clean
 
 demo: .venv/.product
 	$(BIN)/qm demo
@@ -13,10 +13,12 @@ test: .venv/.dev
 
 test-all: test test-slow test-lengthy
 
-test-slow: .venv/.dev .tools/.installed .tools/synapse/.installed .tools/web/.installed
+test-tools: .venv/.dev .tools/.installed .tools/synapse/.installed .tools/web/.installed
+
+test-slow: test-tools
 	$(BIN)/pytest -q -n auto -m "slow and not lengthy"
 
-test-lengthy: .venv/.dev .tools/.installed .tools/synapse/.installed .tools/web/.installed
+test-lengthy: test-tools
 	$(BIN)/pytest -q -n auto --dist worksteal -m lengthy
 
 lint: .venv/.dev lint-web
