@@ -154,7 +154,7 @@ class Assignment:
     permission_expiries: dict[str, datetime] = field(default_factory=dict)  # Of its unanswered requests, by id.
     chases: int = 0
     earlier_chases: int = 0  # Those of the agents that had it before.
-    passed_on_at: datetime | None = None  # When it last left an agent, other than for an heir.
+    passed_on_at: datetime | None = None  # When it last went from one agent to another, other than an heir.
     overdue_chases: int = 0  # Chases made while overdue, since the clock last restarted.
     last_overdue_chase_at: datetime | None = None
     sent: list[Sent] = field(default_factory=list)
@@ -461,6 +461,7 @@ class Assignment:
                 self._restart_clock(datetime.fromisoformat(data.message.at), event.seq)
             case Claimed():
                 self.agent, self.picked_up = data.message.nick, True
+                self.passed_on_at = self.passed_on_at and datetime.fromisoformat(data.message.at)
                 if self.ordered_to and same(self.ordered_to.to, self.agent):  # It took the work before it was given it.
                     self.ordered_to = None
                 self.expectation = self.terms if self.terms.expect_minutes else data

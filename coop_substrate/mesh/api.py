@@ -1,6 +1,6 @@
 """All that the rest of the product may use of the mesh. Only `coop mesh` itself goes further in.
 
-Hooks import this, so each function imports what it needs. The four views write nothing and raise for nothing that is on
+Hooks import this, so each function imports what it needs. The overviews write nothing and raise for nothing that is on
 disk: what could not be read is in their `unreadable`.
 """
 
@@ -43,6 +43,13 @@ def graphs(root: Root) -> "dict[str, Any]":
     from coop_substrate.mesh import overview as views
 
     return views.graphs(root)
+
+
+def conversation(root: Root, topology: str, edge: str) -> "dict[str, Any]":
+    """Return an edge's row, with all that was said on it under `sections`. Raises Refusal."""
+    from coop_substrate.mesh import overview as views
+
+    return views.conversation(root, topology, edge)
 
 
 def agent(root: Root, nick: str) -> "dict[str, Any]":

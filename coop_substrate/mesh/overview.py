@@ -1,6 +1,6 @@
 """The mesh as plain data, for read-only views.
 
-Nothing here writes. The functions that take a Root raise for nothing that is on disk: a coop with no mesh
+Nothing here writes. The overviews raise for nothing that is on disk: a coop with no mesh
 gives empty lists, and what could not be read is in `unreadable`, as `what`, `code` and `reason`.
 """
 
@@ -15,6 +15,7 @@ from coop_substrate.formats.text import one_line
 from coop_substrate.formats.times import format_duration, iso, read_iso
 from coop_substrate.mesh import delays, locks, memory, peer_ratings, relay, sessions
 from coop_substrate.mesh import search as searching
+from coop_substrate.mesh.archive_store import history
 from coop_substrate.mesh.edge import Edge
 from coop_substrate.mesh.search import read_error
 from coop_substrate.mesh.store import Mesh, MeshStore, conversations_of
@@ -142,6 +143,17 @@ def graphs(root: Root) -> dict[str, Any]:
         "topologies": _for_each_mesh(root, unreadable, lambda mesh: [graph(mesh, unreadable)]),
         "unreadable": unreadable,
     }
+
+
+def conversation(root: Root, topology: str, edge: str) -> dict[str, Any]:
+    """Return an edge's row, with all that was said on it under `sections`. Refuse unless it has begun."""
+    store = MeshStore.of(root)
+    if topology in store.topology_files():
+        mesh = store.mesh(topology)
+        for begun in mesh.begun_edges():
+            if begun.id == edge:
+                return edge_row(mesh, begun) | {"sections": [said.as_result() for said in history(begun)]}
+    raise Refusal("unknown_topology", f'No conversation "{one_line(edge)}" has begun on "{one_line(topology)}".')
 
 
 def agent(root: Root, nick: str) -> dict[str, Any]:

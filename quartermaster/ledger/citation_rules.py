@@ -104,4 +104,5 @@ def reopened_by(assignment: Assignment, prose: StoredMessage) -> StoredMessage |
     """Return any question, answer or amendment that came after this prose, so that it is not the last word."""
     since = [sent.message for sent in assignment.sent if sent.verb in ("amend", "answer")]
     since += [assignment.hold.message] if assignment.hold and assignment.hold.state == "blocked" else []
-    return next((message for message in reversed(since) if message.follows(prose)), None)
+    in_its_room = [message for message in since if same(message.room, prose.room)]  # Others went to earlier agents.
+    return next((message for message in reversed(in_its_room) if message.follows(prose)), None)

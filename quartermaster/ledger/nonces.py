@@ -13,6 +13,11 @@ def check_nonce(assignment_id: str, citation: str) -> str:
     return new_nonce(f"check {assignment_id} {citation}")
 
 
+def chase_nonce(request_citation: str, chases_so_far: int) -> str:
+    """Return the nonce of a chase that the tick sends by itself."""
+    return new_nonce(f"{request_citation} chase {chases_so_far}")
+
+
 def desk_key(citation: str) -> str:
     """Return the key of the follow-ups that the desk sends because of this message."""
     return f"desk {citation}"

@@ -7,7 +7,6 @@ from coop_substrate.formats.errors import Refusal, refusal_for
 from coop_substrate.formats.names import DESK, OVERSEER
 from coop_substrate.formats.times import format_duration, iso
 from coop_substrate.membership.enrol import provision_new_members
-from coop_substrate.rooms.stamp import new_nonce
 from quartermaster.dispatch import handover
 from quartermaster.dispatch.follow_up import post_cancel, send_follow_up
 from quartermaster.fold import Assignment
@@ -15,6 +14,7 @@ from quartermaster.ingest.catch_up import Observation, catch_up
 from quartermaster.journal.events import GapNoticed
 from quartermaster.ledger import dead_ends, questions
 from quartermaster.ledger.decide import Action, ListeningGap, decide, long_pause
+from quartermaster.ledger.nonces import chase_nonce
 from quartermaster.notify import desk_outage, notices, reminders
 from quartermaster.overseer import Overseer
 from quartermaster.results import TickResult
@@ -180,14 +180,9 @@ def _act(
         return
     try:
         if action.what == "chase":
-            text = f"any news? Nothing heard for {format_duration(assignment.silence(overseer.now()))}."
-            send_follow_up(
-                overseer,
-                assignment,
-                "chase",
-                text,
-                new_nonce(f"{assignment.terms.message.citation} {action.key}"),
-            )
+            text = f"any news? Nothing heard for {format_duration(assignment.agents_silence(overseer.now()))}."
+            nonce = chase_nonce(assignment.terms.message.citation, assignment.chases)
+            send_follow_up(overseer, assignment, "chase", text, nonce)
             result["chased"].append(assignment.id)
         elif action.what == "send_back":
             checks.send_back(overseer, assignment)

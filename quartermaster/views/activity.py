@@ -43,6 +43,24 @@ class LogFollower:
         self._file, self._unfinished, self._begin = latest, b"", {}
         return entries + self._read_on()
 
+    def read_from(self, turn: str, position: int, most_bytes: int) -> tuple[list[Entry], int]:
+        """Read on for a caller who keeps no file open, and return the entries with the position after them.
+
+        The turn's first entry always leads. A `position` in another turn than the latest counts as its start. Of the
+        rest, only the last `most_bytes` are read, and an entry of the kind `left_out` stands for any gap.
+        """
+        try:
+            self._file = open(open_plain(self._path), "rb")  # noqa: SIM115
+        except FileNotFoundError:
+            return [], 0
+        with self._file as file:
+            if not (first := self._parse([file.readline(most_bytes)])):
+                return [], 0
+            wanted = max(file.tell(), position if first[0]["turn"] == turn else 0)
+            start = file.seek(max(wanted, os.fstat(file.fileno()).st_size - most_bytes))
+            gap = [first[0] | {"kind": "left_out"}] if start > wanted else []
+            return first + gap + self._read_on(), file.tell() - len(self._unfinished)
+
     def close(self) -> None:
         if self._file:
             self._file.close()
@@ -50,6 +68,9 @@ class LogFollower:
 
     def _read_on(self) -> list[Entry]:
         *lines, self._unfinished = (self._unfinished + (self._file.read() if self._file else b"")).split(b"\n")
+        return self._parse(lines)
+
+    def _parse(self, lines: list[bytes]) -> list[Entry]:
         entries = []
         for line in lines:
             with suppress(ValueError, TypeError, KeyError, RecursionError):  # A full disk can tear a line.
@@ -68,12 +89,14 @@ def without_colours(text: str) -> str:
 def describe(entry: Mapping[str, Any], zone: tzinfo) -> str:
     """Word an entry after its time. Only its first line starts with a time, so no text can pose as another entry."""
     at = read_iso(str(entry.get("at")))
-    first, *later = without_colours(_words(entry)).split("\n")
+    first, *later = without_colours(words(entry)).split("\n")
     time = f"{at.astimezone(zone):%H:%M:%S}" if at else ""
     return "\n".join([time.ljust(_TIME_WIDTH) + first, *(" " * _TIME_WIDTH + line for line in later)])
 
 
-def _words(entry: Mapping[str, Any]) -> str:
+def words(entry: Mapping[str, Any]) -> str:
+    """Word an entry. The result may hold control codes."""
+
     def field(name: str) -> str:
         return str(entry.get(name) or "")
 

@@ -47,7 +47,7 @@ def _row(overseer: Overseer, member: Member, latest: int) -> dict[str, Any]:
             Counter(assignment.closed.outcome if assignment.closed else "open" for assignment in assignments)
         ),
         "checked": sum(bool(assignment.closed and assignment.closed.checked) for assignment in assignments),
-        "chases": sum(assignment.chases for assignment in assignments),
+        "chases": sum(assignment.chases - assignment.earlier_chases for assignment in assignments),
         "pick_up": _times_since_opening((assignment, assignment.picked_up_at) for assignment in assignments),
         "first_word": _times_since_opening(
             (assignment, assignment.waits[0].until if assignment.waits else assignment.heard_at)

@@ -5,8 +5,10 @@ from typing import Any
 from quartermaster.audit.event_text import timeline_row
 from quartermaster.fold import Assignment
 from quartermaster.journal.events import (
+    Chased,
     Deferred,
     Dropped,
+    Event,
     PermissionAwaited,
     PermissionSettled,
     QuestionAnswered,
@@ -18,6 +20,7 @@ from quartermaster.journal.events import (
 from quartermaster.ledger import deferred as ledger_deferred
 from quartermaster.ledger import permissions, questions
 from quartermaster.ledger.assignments import canonical_id
+from quartermaster.ledger.nonces import chase_nonce
 from quartermaster.overseer import Overseer
 
 
@@ -65,7 +68,16 @@ def timeline(overseer: Overseer, work: Assignment, *, whole: bool = False) -> li
         later = journal.home_events(kind, min(asked.values()) - 1)
         events += [event for event in later if getattr(event.data, "id", "") in asked]
     steered = {cited for event in events if isinstance(event.data, TurnRecorded) for cited in event.data.steered}
-    rows = [timeline_row(event, whole=whole) for event in sorted(events)]
+    automatic = {chase_nonce(work.terms.message.citation, number) for number in range(work.chases)}
+    rows = [timeline_row(event, whole=whole) | _kind_of_chase(event, automatic) for event in sorted(events)]
     return [
         row | {"what": f"{row['what']} (reached it mid-turn)"} if row["message"] in steered else row for row in rows
     ]
+
+
+def _kind_of_chase(event: Event, automatic_nonces: set[str]) -> dict[str, Any]:
+    """Return the keys that tell the tick's own chase from somebody's follow-up, which is the same kind of event."""
+    if not isinstance(event.data, Chased):
+        return {}
+    is_automatic = event.data.message.nonce in automatic_nonces
+    return {"automatic": is_automatic, "what": "chased automatically" if is_automatic else "followed up"}

@@ -45,6 +45,16 @@ def watch(overseer: Overseer, subject: str, *, follow: bool) -> Iterator[Entry]:
         watcher.close()
 
 
+def obstacle_to_turn(overseer: Overseer, member: Member) -> str:
+    """Say what keeps the agent from starting a turn, if anything is known to."""
+    root, nick = overseer.home.coop, member.nick
+    if taken_over_by(root, nick):
+        return f"{nick} is taken over in a terminal."
+    if paused := paused_nicks(root) & {FLEET, nick.lower()}:
+        return f"{nick} is paused: qm resume" + f" {nick}" * (FLEET not in paused)
+    return "" if overseer.runner_is_live(member) else f"{nick} has no runner: qm up"
+
+
 class Watcher:
     """What has been shown so far of an assignment or, with no `id`, of an agent."""
 
@@ -81,7 +91,7 @@ class Watcher:
                 self.is_over = True
                 entries.append(self._remark("closed", f"{work.id} is closed: {self._standing(work)}", work))
         elif time.monotonic() >= self._quiet_until:
-            obstacle = self._obstacle(member) if member else ""
+            obstacle = obstacle_to_turn(overseer, member) if member else ""
             if (standstill := (work and (work.agent, work.state(overseer.now())), obstacle)) != self._shown:
                 self._shown = standstill
                 entries.append(self._remark("idle", f"{self._nothing_runs(member, work)} {obstacle}".strip(), work))
@@ -134,15 +144,6 @@ class Watcher:
             return f"{member.nick} has no turn running. Its last was cut off."
         since = self._overseer.now() - datetime.fromisoformat(turn.status.ended_at)
         return f"{member.nick} has no turn running. Its last ended {format_duration(since)} ago."
-
-    def _obstacle(self, member: Member) -> str:
-        """Say what keeps the agent from starting a turn, if anything is known to."""
-        root, nick = self._overseer.home.coop, member.nick
-        if taken_over_by(root, nick):
-            return f"{nick} is taken over in a terminal."
-        if paused := paused_nicks(root) & {FLEET, nick.lower()}:
-            return f"{nick} is paused: qm resume" + f" {nick}" * (FLEET not in paused)
-        return "" if self._overseer.runner_is_live(member) else f"{nick} has no runner: qm up"
 
     def _remark(self, kind: str, text: str, work: Assignment | None) -> Entry:
         agent = work.agent or None if work else self._overseer.roster.agent(self._nick).nick

@@ -25,7 +25,7 @@ from quartermaster.tools.arguments import validated
 from quartermaster.tools.principal import Role
 from quartermaster.views.lineage import lineages
 from quartermaster.views.team import team as queues
-from quartermaster.web import assignment, audit, metrics, panes, rooms, team, today
+from quartermaster.web import assignment, audit, downloads, mesh, metrics, panes, rooms, team, today, watch
 from quartermaster.web.guard import Authenticator, Guard
 from quartermaster.web.http import arguments, json_response
 from quartermaster.web.pool import OverseerPool
@@ -40,6 +40,9 @@ VIEWS: dict[str, View] = {
     "/page/today": today.today,
     "/page/addressees": team.addressees,
     "/page/work/{id}": assignment.assignment,
+    "/page/work/{id}/text/{part}": assignment.whole_text,
+    "/page/work/{id}/file": downloads.check_file,
+    "/page/work/{id}/turn": watch.turn,
     "/page/rooms/{room}": rooms.lines,
     "/page/rooms/{room}/{line}": rooms.whole_line,
     "/page/journal": audit.events,
@@ -48,12 +51,17 @@ VIEWS: dict[str, View] = {
     "/page/team/agents": team.agents,
     "/page/team/queues": queues,
     "/page/team/lineage": lineages,
-    "/page/team/mesh": team.mesh,
+    "/page/team/mesh": mesh.graphs,
+    "/page/mesh": mesh.conversation,
     "/page/team/patrons": team.patron_pages,
     "/page/panes/{agent}": panes.output,
 }
 # A terminal may show anything, secrets too, and none of it is in the journal.
-OWNER_ONLY = {"/page/panes/{agent}"}
+OWNER_ONLY = {"/page/panes/{agent}", "/page/work/{id}/turn"}
+_DOWNLOADS: dict[str, Callable[..., Response]] = {
+    "/page/download/{id}/{part}": downloads.text,
+    "/page/download/{id}": downloads.file,
+}
 
 
 class _Endpoints:
@@ -71,16 +79,19 @@ class _Endpoints:
 
         return await run_in_threadpool(act)
 
-    def for_view(self, view: View, *, owner_only: bool = False) -> Callable[[Request], Awaitable[Response]]:
-        """Wrap a view as an endpoint that validates its arguments and returns its result as JSON."""
+    def for_view(
+        self, view: View | Callable[..., Response], *, owner_only: bool = False
+    ) -> Callable[[Request], Awaitable[Response]]:
+        """Wrap a view as an endpoint that validates its arguments and returns its result: JSON, or a download."""
         models = [parameter.annotation for parameter in inspect.signature(view).parameters.values()][1:]
 
         async def endpoint(request: Request) -> Response:
             if owner_only and request.state.principal.role is not Role.OWNER:
-                raise Refusal("read_only", "Only the owner sees an agent's pane.")
+                raise Refusal("read_only", "Only the owner sees an agent's pane and its turns.")
             given = await arguments(request)
             taken = [validated(model, given) for model in models]
-            return json_response({"ok": True, **await self._with_overseer(lambda overseer: view(overseer, *taken))})
+            result = await self._with_overseer(lambda overseer: view(overseer, *taken))
+            return result if isinstance(result, Response) else json_response({"ok": True, **result})
 
         return endpoint
 
@@ -175,6 +186,7 @@ def build(pool: OverseerPool, changes: ChangeFeed) -> ASGIApp:
         Route("/page/events", endpoints.events),
         Route("/page/export", endpoints.export),
         *(Route(path, endpoints.for_view(view, owner_only=path in OWNER_ONLY)) for path, view in VIEWS.items()),
+        *(Route(path, endpoints.for_view(download)) for path, download in _DOWNLOADS.items()),
         Mount("/static", StaticFiles(directory=STATIC)),
     ]
     guard = Middleware(Guard, authenticator, lambda: pool.shared_reader().config.web)

@@ -5,6 +5,7 @@ from functools import lru_cache
 
 from markdown_it import MarkdownIt
 from markdown_it.tree import SyntaxTreeNode
+from typing_extensions import TypedDict
 
 from quartermaster.views.activity import without_colours
 from quartermaster.web.highlight import Markup, Tree, highlight
@@ -21,6 +22,22 @@ class _Parser(MarkdownIt):
 
 
 _PARSER = _Parser("js-default", {"html": False, "linkify": False}).disable("image")
+
+
+class Document(TypedDict):
+    """A text, or the start of a long one, both as it was written and formatted."""
+
+    text: str
+    tree: Tree
+    characters: int  # Of the whole text.
+    is_whole: bool
+
+
+def document(text: str, most: int | None = None) -> Document:
+    """Format `text`, or its lines within the first `most` characters."""
+    is_whole = most is None or len(text) <= most
+    start = text if is_whole else text[:most].rpartition("\n")[0] or text[:most]
+    return {"text": start, "tree": tree(start), "characters": len(text), "is_whole": is_whole}
 
 
 def readable(text: str) -> str:

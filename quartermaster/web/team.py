@@ -1,9 +1,8 @@
-"""The data of the page's Team view: that of `qm stats` and `qm team`, and the overviews of the mesh and karma."""
+"""The data of the page's Team view: that of `qm stats` and `qm team`, and the overview of karma."""
 
 from typing import Any
 
 from coop_substrate.formats.names import is_team_room
-from coop_substrate.mesh import api as mesh_api
 from quartermaster.ledger import status_text
 from quartermaster.overseer import Overseer
 from quartermaster.tools import registry
@@ -45,7 +44,3 @@ def addressees(overseer: Overseer) -> dict[str, Any]:
 
 def patron_pages(overseer: Overseer) -> dict[str, Any]:
     return patrons(overseer)
-
-
-def mesh(overseer: Overseer) -> dict[str, Any]:
-    return mesh_api.graphs(overseer.home.coop)

@@ -76,3 +76,10 @@ def axe(page):
         if violation["impact"] in ("serious", "critical")
         for node in violation["nodes"]
     ]
+
+
+def visit(page, desk, live, address, role="owner"):
+    """Sign in at the `desk` that this process serves, and open an address. It records no room unless it is asked."""
+    page.goto(Tokens(live.home).link(desk.url, role))
+    expect(page.get_by_role("heading", name="Today")).to_be_visible()
+    go(page, address)

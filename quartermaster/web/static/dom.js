@@ -29,11 +29,26 @@ function fill(element, attributes, children) {
   for (const node of nodes(children)) element.append(node);
 }
 
+// biome-ignore-start lint/suspicious/noControlCharactersInRegex: they are what is looked for
+/**
+ * Drop colour codes, break the line at a carriage return, and spell out other controls and direction overrides.
+ * @param {string} text
+ */
+const readable = (text) =>
+  text
+    .replace(/\x1b\[[0-9;?]*[A-Za-z]/g, "")
+    .replace(/\r+\n?/g, "\n")
+    .replace(/[\0-\b\v-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]/g, (found) => {
+      const code = found.charCodeAt(0).toString(16).padStart(2, "0");
+      return `\\${code.length > 2 ? "u" : "x"}${code}`;
+    });
+// biome-ignore-end lint/suspicious/noControlCharactersInRegex: as above
+
 /** @param {Child} child @returns {Node[]} */
 function nodes(child) {
   if (Array.isArray(child)) return child.flatMap(nodes);
   if (child == null || child === false || child === "") return [];
-  return [child instanceof Node ? child : document.createTextNode(String(child))];
+  return [child instanceof Node ? child : document.createTextNode(readable(String(child)))];
 }
 
 /**

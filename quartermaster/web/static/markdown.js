@@ -3,14 +3,14 @@
 import { h } from "./dom.js";
 import { prose } from "./words.js";
 
-/** @typedef {{tag: string, children: Tree, style?: string, href?: string, start?: number}} Markup */
-/** @typedef {(Markup | string)[]} Tree */
+/** @import { Child } from "./dom.js" */
+/** @typedef {Api.highlight.Markup["children"]} Tree */
 
 /**
  * The nodes of a tree. `words` draws text that is outside code and links.
  * @param {Tree} tree
- * @param {(text: string) => any} [words]
- * @returns {any[]}
+ * @param {(text: string) => Child} [words]
+ * @returns {Child[]}
  */
 export function markup(tree, words = (text) => text) {
   return tree.map((node) => {

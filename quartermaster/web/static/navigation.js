@@ -7,6 +7,7 @@ import { chatView } from "./chat.js";
 import { dialog } from "./dialogs.js";
 import { byId, draw, h, svg } from "./dom.js";
 import { fieldWasTakenAway } from "./drafts.js";
+import { conversationView } from "./mesh.js";
 import { session, signOut } from "./server.js";
 import { roomsView } from "./rooms.js";
 import { teamView } from "./team.js";
@@ -34,6 +35,7 @@ const VIEWS = {
   rooms: ["Rooms", roomsView],
   team: ["Team", teamView],
   agents: ["Team", agentView],
+  mesh: ["Team", conversationView],
   audit: ["Audit", auditView],
 };
 

@@ -248,7 +248,7 @@ def test_a_result_is_shown_with_its_details_files_and_priority(page, live, tmp_p
     sign_in(page, live)
     region(page, "Finished").get_by_role("link").first.click()
     expect(region(page, "Result")).to_contain_text("March was missing.")
-    expect(region(page, "Files")).to_contain_text("<b>chart.png (5 bytes)")
+    expect(region(page, "Files").get_by_role("link")).to_have_text("<b>chart.png")
     expect(page.locator("dl.facts")).to_contain_text("Priorityhigh")
 
 
