@@ -161,6 +161,8 @@ def _describe(event: Event) -> tuple[str, str]:
             return f"stopped waiting for {data.id}", ""
         case events.Handled():
             return "handled", data.reply
+        case events.PaneTyped() if data.key:
+            return f"pressed {data.key} in {data.agent}'s pane", ""
         case events.PaneTyped():
             return f"typed into {data.agent}'s pane", data.text
         case events.Paused() | events.Resumed():

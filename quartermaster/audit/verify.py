@@ -2,7 +2,9 @@
 
 from collections.abc import Callable
 from contextlib import closing
-from typing import Any
+from typing import Literal, NotRequired
+
+from typing_extensions import TypedDict
 
 from coop_substrate.formats.errors import Refusal
 from quartermaster.audit.evidence import EvidenceChecker
@@ -24,9 +26,19 @@ def _replay(event: Event, evidence: EvidenceChecker, indexes: IndexReplay) -> No
         raise fault("bad_event", event.seq, f"its data can't be replayed ({error}).") from None
 
 
+class Verification(TypedDict):
+    ok: Literal[True]
+    events: int
+    closes: int
+    head: str
+    anchor: str | None
+    unknown_kinds: list[str]
+    note: NotRequired[str]
+
+
 def verify(
     journal: Journal, anchor: Anchor | None = None, progress: Callable[[int], None] | None = None
-) -> dict[str, Any]:
+) -> Verification:
     """Verify the whole journal, and return a summary of what was checked.
 
     Raises Refusal with the first bad `seq`, where the fault has one.

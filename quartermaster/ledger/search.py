@@ -2,16 +2,18 @@
 
 import json
 from collections import Counter
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from coop_substrate.formats.errors import Refusal
 from quartermaster.journal import fulltext
-from quartermaster.journal.events import Event
+from quartermaster.journal.events import Deferred, Event, PaneTyped
 from quartermaster.journal.store import Journal
 from quartermaster.journal.text_match import TextIndex, fts_phrase
 from quartermaster.ledger.assignments import canonical_id
 
 _MOST_WORDS = 12
+_IS_FINISHED = "(closed_seq NOTNULL OR (opened_seq ISNULL AND NOT waiting AND NOT pending))"
 _MATCHES_TEXT = "seq IN (SELECT rowid FROM search WHERE search MATCH ? UNION ALL SELECT value FROM json_each(?))"
 
 
@@ -57,19 +59,60 @@ def requests_with(journal: Journal, words: list[str]) -> dict[str, int]:
     return {id: count for (_, id), count in sorted(found.items(), reverse=True)}
 
 
-def cited_by_matches(journal: Journal, text: str) -> set[str]:
-    """Return the citations of all the messages that contain these words."""
+def work_with(journal: Journal, text: str, *, is_finished: bool | None = None) -> list[tuple[str, int]]:
+    """Return the work that has every word somewhere in its request or its thread, the newest first.
+
+    Each id comes with the seq of its first event among those that have the most of the words.
+    """
+    words, streams = [word for word in _words(text) if any(map(str.isalnum, word))] or _words(text), []
+    hits: Counter[tuple[str, int]] = Counter()
     with journal.reading():
-        rows = journal.db.execute(
-            f"SELECT citation FROM messages WHERE {_MATCHES_TEXT}", _fulltext_params(journal, text)
-        )
-        return {citation for (citation,) in rows}
+        for params in _fulltext_queries(journal, [[word] for word in words]):
+            rows = journal.db.execute(
+                f"""SELECT stream, seq, number FROM events JOIN assignment_index ON id = stream
+                WHERE {_MATCHES_TEXT} AND coalesce(? = {_IS_FINISHED}, 1)""",
+                (*params, is_finished),
+            ).fetchall()
+            hits.update((id, seq) for id, seq, _ in rows)
+            streams.append({(number, id) for id, _, number in rows})
+    best = dict(sorted(hits, key=lambda hit: (hits[hit], -hit[1])))
+    return [(id, best[id]) for _, id in sorted(set.intersection(*streams), reverse=True)]
+
+
+def cited_by_matches(journal: Journal, text: str, *, only_of_work: bool = False) -> set[str]:
+    """Return the citations of the messages that contain these words."""
+    query = f"SELECT citation FROM messages WHERE {_MATCHES_TEXT}" + " AND assignment GLOB 'a-*'" * only_of_work
+    with journal.reading():
+        return {citation for (citation,) in journal.db.execute(query, _fulltext_params(journal, text))}
+
+
+def _words(text: str) -> list[str]:
+    if not (words := text.replace("\0", " ").split()):
+        raise Refusal("empty_text", "There is nothing to search for. Give one or more words.")
+    return words
 
 
 def _fulltext_params(journal: Journal, text: str) -> tuple[str, str]:
-    """Return the full-text query, and a JSON list of the matching seqs that are not indexed yet."""
-    if not (wanted := text.replace("\0", " ").split()):
-        raise Refusal("empty_text", "There is nothing to search for. Give one or more words.")
-    recent = list(journal.select("seq > ?", fulltext.indexed_through(journal.head().seq)))
-    with TextIndex.of(event.data.searchable() for event in recent) as texts:
-        return " ".join(map(fts_phrase, wanted)), json.dumps([recent[at].seq for at in texts.containing(*wanted)])
+    return _fulltext_queries(journal, [_words(text)])[0]
+
+
+def _fulltext_queries(journal: Journal, wanted: list[list[str]]) -> list[tuple[str, str]]:
+    """For each list of words, return the full-text query, and a JSON list of the matching seqs that are not indexed."""
+    outside = dict(_not_indexed(journal))
+    seqs = list(outside)
+    with TextIndex.of(outside.values()) as texts:
+        return [
+            (" ".join(map(fts_phrase, words)), json.dumps([seqs[at] for at in texts.containing(*words)]))
+            for words in wanted
+        ]
+
+
+def _not_indexed(journal: Journal) -> Iterator[tuple[int, str]]:
+    """Yield the seq and text of the latest events, of requests that were never posted, and of input to panes."""
+    for event in journal.select("seq > ?", fulltext.indexed_through(journal.head().seq)):
+        yield event.seq, event.data.searchable()
+    for event in journal.select("seq IN (SELECT first_seq FROM assignment_index WHERE opened_seq IS NULL)"):
+        if isinstance(event.data, Deferred):
+            yield event.seq, f"{event.stream} {event.data.agent} {event.data.request}"
+    for typed in journal.home_events(PaneTyped):
+        yield typed.seq, f"{typed.data.agent} {typed.data.key or typed.data.text}"

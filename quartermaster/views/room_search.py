@@ -1,7 +1,7 @@
 """Full-text search of what the journal does not copy: room logs, letters, mail, tasks and the mesh."""
 
-from collections import deque
-from collections.abc import Iterator
+from collections import Counter, deque
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from itertools import islice
 from typing import Any, NamedTuple
@@ -28,34 +28,47 @@ class SearchItem(NamedTuple):
     text: str
 
 
+class OutsideMatches(NamedTuple):
+    """What a search outside the journal found."""
+
+    matches: list[SearchItem]  # By source, and the newest of each first.
+    totals: Counter[str]  # By kind, whatever the limit.
+    unread: list[str]
+
+
 def search_outside_journal(overseer: Overseer, query: str, limit: int, known: set[str]) -> dict[str, Any]:
+    """Return up to `limit` matches in all, as `qm search` gives them."""
+    matches, totals, unread = find_outside_journal(overseer, query, limit, known, excerpt)
+    return {"total": totals.total(), "matches": [match._asdict() for match in matches[:limit]], "unread": unread}
+
+
+def find_outside_journal(
+    overseer: Overseer, query: str, limit: int, known: set[str], shorten: Callable[[str], str]
+) -> OutsideMatches:
     """Search every source for texts that contain all the terms of `query`.
 
-    Returns up to `limit` matches, and leaves out the citations in `known`.
+    Returns up to `limit` matches from each, and leaves out the citations in `known`.
     """
-    matches: list[SearchItem] = []
-    total, unread = 0, []
+    found = OutsideMatches([], Counter(), [])
     for name, source in _sources(overseer):
         latest: deque[SearchItem] = deque(maxlen=limit)
         try:
             while batch := list(islice(source, _BATCH)):
                 with TextIndex.of(f"{item.nick or ''} {item.text}" for item in batch) as texts:
                     hits = [batch[at] for at in texts.containing(*query.split()) if batch[at].where not in known]
-                latest += [hit._replace(text=excerpt(hit.text)) for hit in hits]
-                total += len(hits)
+                latest += [hit._replace(text=shorten(hit.text)) for hit in hits[-limit:]]
+                found.totals.update(hit.kind for hit in hits)
         except (Refusal, OSError) as error:
-            unread.append(f"{name}: {refusal_for(error).reason}")
-        matches += reversed(latest)
+            found.unread.append(f"{name}: {refusal_for(error).reason}")
+        found.matches.extend(reversed(latest))
     mesh = mesh_api.search(overseer.home.coop, query, limit)
-    matches += [
+    found.matches.extend(
         SearchItem("mesh", f"{hit['topology']}/{hit['edge']}", hit.get("author"), hit["excerpt"])
         for hit in mesh["hits"]
-    ]
-    total, unread = (
-        total + mesh["total"],
-        unread + [f"{problem['what']}: {problem['reason']}" for problem in mesh["unreadable"]],
     )
-    return {"total": total, "matches": [match._asdict() for match in matches[:limit]], "unread": unread}
+    found.totals["mesh"] += mesh["total"]
+    found.unread.extend(f"{problem['what']}: {problem['reason']}" for problem in mesh["unreadable"])
+    return found
 
 
 def _sources(overseer: Overseer) -> Iterator[tuple[str, Iterator[SearchItem]]]:

@@ -1,25 +1,29 @@
 """The page's journal views: filtering, searching, verifying, replaying to a time, and exporting."""
 
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import ExitStack
-from typing import Any, Literal
+from typing import Literal
 
 from pydantic import Field
+from typing_extensions import TypedDict
 
+from coop_substrate.formats.errors import Refusal
 from coop_substrate.formats.times import parse_moment
 from quartermaster.audit.event_text import timeline_row
 from quartermaster.audit.export import export
-from quartermaster.audit.verify import verify
+from quartermaster.audit.verify import Verification, verify
 from quartermaster.journal.chain import Anchor
-from quartermaster.journal.events import KINDS
+from quartermaster.journal.events import KINDS, Event
 from quartermaster.ledger.search import find
 from quartermaster.overseer import Overseer
+from quartermaster.results import AssignmentsResult
 from quartermaster.tools import assignments
 from quartermaster.tools.arguments import Text, ToolArguments, validated
 
 PAGE_EVENTS = 50
 MAX_ROWS_AS_OF = 500
+SHOWN_CHARACTERS = 500
 
 
 class EventFilter(ToolArguments):
@@ -28,6 +32,10 @@ class EventFilter(ToolArguments):
     kind: Text = ""
     actor: Text = ""
     before: int = Field(1 << 60, ge=1, le=1 << 60)
+
+
+class EventArguments(ToolArguments):
+    seq: int = Field(ge=1, le=1 << 60)
 
 
 class VerifyArguments(ToolArguments):
@@ -42,13 +50,51 @@ class Export(ToolArguments):
     format: Literal["jsonl", "csv"] = "jsonl"
 
 
-def events(overseer: Overseer, wanted: EventFilter) -> dict[str, Any]:
+class EventRow(TypedDict):
+    seq: int
+    at: str
+    id: str | None
+    actor: str
+    what: str
+    message: str | None
+    text: str
+    characters_left_out: int
+
+
+class EventPage(TypedDict):
+    events: list[EventRow]
+    older: bool
+    total: int
+    head: str
+    kinds: list[str]
+
+
+class LedgerAsOf(AssignmentsResult):
+    total_closed: int
+
+
+def _row(event: Event, most: int | None = SHOWN_CHARACTERS) -> EventRow:
+    step = timeline_row(event, whole=True)
+    shown = step["text"][:most]
+    return {
+        "seq": event.seq,
+        "at": event.at,
+        "id": event.stream,
+        "actor": event.actor,
+        "what": step["what"],
+        "message": step["message"],
+        "text": shown,
+        "characters_left_out": len(step["text"]) - len(shown),
+    }
+
+
+def events(overseer: Overseer, wanted: EventFilter) -> EventPage:
     """Return the newest page of matching events before the seq `before`. `total` counts all pages."""
     filters = wanted.model_dump(exclude={"words"})
     with overseer.journal.reading():
         found, total = find(overseer.journal, PAGE_EVENTS + 1, text=wanted.words.strip() or None, **filters)
         return {
-            "events": [timeline_row(event) for event in found[:PAGE_EVENTS]],
+            "events": [_row(event) for event in found[:PAGE_EVENTS]],
             "older": len(found) > PAGE_EVENTS,
             "total": total,
             "head": str(overseer.journal.head()),
@@ -56,15 +102,25 @@ def events(overseer: Overseer, wanted: EventFilter) -> dict[str, Any]:
         }
 
 
-def verification(overseer: Overseer, given: VerifyArguments) -> dict[str, Any]:
+def whole_event(overseer: Overseer, wanted: EventArguments) -> EventRow:
+    """Return one event without truncating its text."""
+    with overseer.journal.reading():
+        if wanted.seq > overseer.journal.head().seq:
+            raise Refusal("unknown_id", f"The journal has no event {wanted.seq}.")
+        return _row(overseer.journal.event_at(wanted.seq), None)
+
+
+def verification(overseer: Overseer, given: VerifyArguments) -> Verification:
     return verify(overseer.journal, Anchor.parse(given.anchor) if given.anchor.strip() else None)
 
 
-def ledger_as_of(overseer: Overseer, given: AsOfArguments) -> Mapping[str, object]:
-    """List the assignments as they were recorded at a given time."""
+def ledger_as_of(overseer: Overseer, given: AsOfArguments) -> LedgerAsOf:
+    """List the assignments as they were recorded at a given time. The totals count those not listed too."""
     moment = parse_moment(given.time, overseer.now(), overseer.config.timezone, ahead=False)
     arguments = validated(assignments.Arguments, {"include_closed": True, "limit": MAX_ROWS_AS_OF})
-    return assignments.list_assignments(overseer, arguments, moment)
+    then = assignments.list_assignments(overseer, arguments, moment)
+    total = len(then["open"]) + len(then["closed"]) + then["bound"]["rows_omitted"]
+    return {**then, "total_closed": total - then["total_open"]}
 
 
 def exported(overseer: Overseer, style: str) -> Iterator[str]:

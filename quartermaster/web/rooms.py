@@ -1,23 +1,28 @@
 """The page's room view: reading a room's lines."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterator, Sequence
 from functools import partial
-from typing import Any
 
 from pydantic import Field
+from typing_extensions import TypedDict
 
 from coop_substrate.formats.errors import Refusal
 from coop_substrate.formats.names import DESK, same
 from coop_substrate.protocol.grammar import mentioned_in
-from coop_substrate.rooms import history
 from coop_substrate.rooms.interface import Message
 from coop_substrate.rooms.paging import read_line_range
 from quartermaster.desk.conversation import owes_a_reply
+from quartermaster.journal.events import Handled, OwnerTold
+from quartermaster.ledger import desk_queries, questions, versions
 from quartermaster.overseer import Overseer
 from quartermaster.tools.arguments import Text, ToolArguments
+from quartermaster.web import markdown
+from quartermaster.web.highlight import Tree
 
 SHOWN_CHARACTERS = 3_000
 _LAST_LINE = 10**12
+_PERMISSION_ID = re.compile(r"\bp-[0-9]")
 
 
 class LinesArguments(ToolArguments):
@@ -31,21 +36,70 @@ class LineArguments(ToolArguments):
     line: int = Field(ge=1, le=_LAST_LINE)
 
 
-def _message_json(overseer: Overseer, generation: int, message: Message) -> dict[str, object]:
-    """Convert a message to JSON for the page, truncated, with its time and the earlier line that it repeats."""
-    sighting = overseer.bookmarks.first_sighting(message)
+class Line(TypedDict):
+    room: str
+    line: int
+    citation: str
+    at: str | None
+    nick: str
+    trust: str
+    text: str
+    formatted: Tree | None  # Only at the desk.
+    characters_left_out: int
+    repeats: int | None  # The earlier line of which it is a copy.
+    mentions_owner: bool
+
+
+class Seen(TypedDict):
+    status: str
+    age_seconds: int
+
+
+class Choice(TypedDict):
+    """An open question with options, and the line that last showed it."""
+
+    line: int
+    id: str
+    version: str
+    options: list[str]
+
+
+class Lines(TypedDict):
+    room: str
+    messages: list[Line]
+    first: int
+    last: int
+    room_lines: int
+    members: list[str]
+    presence: dict[str, Seen]
+    reading: int  # It changes whenever line numbers may have changed.
+    thinking: bool
+    choices: list[Choice]
+
+
+def _line(overseer: Overseer, generation: int, most: int | None, message: Message) -> Line:
+    """Describe a message for the page, cut to `most` characters."""
+    sighting, text, owner = overseer.bookmarks.first_sighting(message), message.text[:most], overseer.config.owner
     copied = sighting and message.nonce and sighting.reading == generation and sighting.line != message.line
-    return history.as_json(message) | {
-        "text": message.text[:SHOWN_CHARACTERS],
-        "characters_left_out": max(0, len(message.text) - SHOWN_CHARACTERS),
+    # Markdown could hide part of a command that the owner is asked to allow.
+    is_formatted = same(message.room, DESK) and not _PERMISSION_ID.search(text)
+    return {
+        "room": message.room,
+        "line": message.line,
+        "citation": message.citation,
         # Anybody can write a stamp that does not check, with any time in it.
         "at": message.at if message.trust == "verified" else sighting.seen_at if sighting else None,
+        "nick": message.nick,
+        "trust": message.trust,
+        "text": text,
+        "formatted": markdown.tree(text.removeprefix(f"@{owner} ")) if is_formatted else None,
+        "characters_left_out": len(message.text) - len(text),
         "repeats": sighting.line if sighting and copied else None,
-        "mentions_owner": overseer.config.owner.lower() in mentioned_in(message.text[:SHOWN_CHARACTERS]),
+        "mentions_owner": owner.lower() in mentioned_in(text),
     }
 
 
-def _presence(overseer: Overseer, room: str, members: Sequence[str]) -> dict[str, object]:
+def _presence(overseer: Overseer, room: str, members: Sequence[str]) -> dict[str, Seen]:
     """Return each member's presence, by nick in lower case.
 
     An agent shows that it is claiming a line only in that line's room.
@@ -58,30 +112,46 @@ def _presence(overseer: Overseer, room: str, members: Sequence[str]) -> dict[str
     }
 
 
-def lines(overseer: Overseer, wanted: LinesArguments) -> dict[str, Any]:
-    """Return one page of a room's lines.
+def _choices(overseer: Overseer) -> Iterator[Choice]:
+    """Yield the open questions with options that still stand as a line at the desk last showed them."""
+    journal = overseer.journal
+    for question in questions.select(journal, questions.OPEN):
+        showings = desk_queries.showings_of(journal, question.id, question.seq, journal.head().seq + 1)
+        if question.asked.options and (event := next(showings, None)):
+            assert isinstance(event.data, OwnerTold | Handled)
+            shown, version = event.data.shown, versions.of_question(overseer.ledger, question)
+            if shown and same(shown.room, DESK) and shown.versions[question.id] == version:
+                message = overseer.rooms.fetch(DESK, shown.line)
+                if message and message.nonce == shown.nonce:  # The room may have been re-made since.
+                    yield {"line": shown.line, "id": question.id, "version": version, "options": question.asked.options}
 
-    It does not catch up, so its cost depends only on the lines shown. `reading` changes whenever line numbers may
-    have changed.
-    """
+
+def lines(overseer: Overseer, wanted: LinesArguments) -> Lines:
+    """Return one page of a room's lines. It does not catch up, so its cost depends only on the lines shown."""
     room = overseer.rooms.describe(wanted.room)
     with overseer.ledger.reading():
-        bookmark = overseer.bookmarks.get(room.name)
-        shown = partial(_message_json, overseer, bookmark.reading)
+        bookmark, is_desk = overseer.bookmarks.get(room.name), same(room.name, DESK)
+        shown = partial(_line, overseer, bookmark.reading, SHOWN_CHARACTERS)
         found = read_line_range(
             overseer.home.coop, overseer.roster, room.name, shown, wanted.lines, wanted.first, bookmark.cursor
         )
-        return found._asdict() | {
+        return {
             "room": room.name,
+            "messages": found.messages,
+            "first": found.first,
+            "last": found.last,
+            "room_lines": found.room_lines,
             "members": list(room.members),
             "presence": _presence(overseer, room.name, room.members),
             "reading": bookmark.reading,
-            "thinking": same(room.name, DESK) and owes_a_reply(overseer),
+            "thinking": is_desk and owes_a_reply(overseer),
+            "choices": list(_choices(overseer)) if is_desk else [],
         }
 
 
-def whole_line(overseer: Overseer, wanted: LineArguments) -> dict[str, object]:
+def whole_line(overseer: Overseer, wanted: LineArguments) -> Line:
     """Return one message without truncating it."""
-    if message := overseer.rooms.fetch(wanted.room, wanted.line):
-        return history.as_json(message)
-    raise Refusal("no_such_message", f"{wanted.room}:{wanted.line} is not a message.")
+    if not (message := overseer.rooms.fetch(wanted.room, wanted.line)):
+        raise Refusal("no_such_message", f"{wanted.room}:{wanted.line} is not a message.")
+    with overseer.ledger.reading():
+        return _line(overseer, overseer.bookmarks.get(message.room).reading, None, message)

@@ -7,15 +7,16 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from quartermaster.home.web_tokens import Tokens
-from support.world import needs
+from support.world import eventually, needs
 
 PATIENCE_MS = 60_000
 AXE = Path(__file__).parents[2] / ".tools/web/node_modules/axe-core/axe.min.js"
 MARKUP = '<script>window.ran = 1</script><img src="x" onerror="window.ran = 1">'
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="package")
 def chromium():
+    """One browser for the web desk's tests. It can't outlast them: Playwright holds the thread's event loop."""
     program = shutil.which("chromium") or shutil.which("chromium-browser")
     needs(program, "chromium")
     expect.set_options(timeout=PATIENCE_MS)
@@ -50,6 +51,37 @@ def sign_in(page, live, role="owner"):
     assert "token" not in page.url
     page.evaluate("window.neverReloaded = true")
     return url
+
+
+def visit(page, desk, address="#/", role="owner"):
+    """Sign in to the `desk` fixture, which costs less than a `qm up` but reads no room by itself, and open a view."""
+    page.goto(f"{desk.url}/signin#token={getattr(desk, role).headers['Authorization'].removeprefix('Bearer ')}")
+    expect(page.get_by_role("heading", name="Today")).to_be_visible()
+    show_view(page, address)
+
+
+def show_view(page, address):
+    """Go to an address, and wait until its view has been drawn."""
+    page.evaluate(
+        """address => new URL(address, location).href === location.href || new Promise((changed) => {
+            addEventListener("hashchange", () => changed(), { once: true });
+            location.hash = address;
+        })""",
+        address,
+    )
+    expect(page.locator("#view[aria-busy], #view div[aria-busy]")).to_have_count(0)
+
+
+def hold(page, pattern):
+    """Keep requests for this pattern from the server, and return the list of them. `continue_()` lets one go."""
+    held = []
+    page.route(pattern, lambda route: held.append(route))
+    return held
+
+
+def until(page, check):
+    """Wait for something outside the page, while the browser's events are still taken in."""
+    return eventually(lambda: page.evaluate("true") and check())
 
 
 def go(page, address):

@@ -51,12 +51,21 @@ class AgentNoted(Payload, kind="agent_noted"):
     normal_minutes: float | None = None
 
 
+# Each key's tmux name, and the control characters that are recorded for it. Typed text may not contain them.
+PANE_KEYS = {"Enter": "\r", "Escape": "\x1b", "Up": "\x1b[A", "Down": "\x1b[B", "C-c": "\x03"}
+
+
 class PaneTyped(Payload, kind="pane_typed"):
     """The owner is about to type this into an agent's tmux pane, from the web desk."""
 
     agent: str
     target: str
     text: str
+
+    @property
+    def key(self) -> str | None:
+        """The name of the key that was pressed, if nothing else was typed."""
+        return next((name for name, code in PANE_KEYS.items() if code == self.text), None)
 
 
 class Paused(Payload, kind="paused"):

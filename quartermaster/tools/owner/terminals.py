@@ -13,6 +13,7 @@ from coop_substrate.formats.text import printable, well_formed
 from coop_substrate.membership.enrol import check_free, has_lounge, provision_new_members
 from coop_substrate.runner.terminal import attach as hooks
 from quartermaster.journal.events import PaneTyped
+from quartermaster.journal.events.agents import PANE_KEYS
 from quartermaster.tools.action import Context, action
 from quartermaster.tools.arguments import FilePath, InLine, Only, Text, ToolArguments
 from quartermaster.tools.owner.agents import NickArguments, enrol
@@ -23,8 +24,6 @@ _NEXT_STEP = {
     "claude": "Start claude in that folder, or restart it there (`claude --continue` keeps the conversation).",
     "codex": "Start codex in that folder and trust the hooks when it asks. It can be woken after its first prompt.",
 }
-# Each key's tmux name, and the control characters that the journal records for it. Typed text may not contain them.
-_KEYS = {"Enter": "\r", "Escape": "\x1b", "Up": "\x1b[A", "Down": "\x1b[B", "C-c": "\x03"}
 
 
 class AttachArguments(NickArguments):
@@ -144,7 +143,7 @@ def agent_type(context: Context, arguments: TypeArguments) -> TypeResult:
         )
     if printable(text) != text or re.search("[\n\t]", text):
         raise Refusal("bad_argument", "Type one line, with no control characters. Nothing was typed.")
-    recorded = text + ("" if text and press == "Enter" else _KEYS[press])
+    recorded = text + ("" if text and press == "Enter" else PANE_KEYS[press])
     with overseer.home.lock("typing"):
         tmux.check_takes_input(overseer, member)
         with overseer.ledger.writing():

@@ -5,6 +5,8 @@ import { recall, remember } from "./storage.js";
 
 /** @typedef {Record<string, string | number | boolean | null | undefined>} Params An empty or false one is left out. */
 
+let shownKey = ""; // The `scrollKey` of the view on the page, once it is drawn.
+
 const halves = () => location.hash.split(/\?(.*)/s);
 
 /** Return the parts of the address's path. */
@@ -36,8 +38,10 @@ export function link(base, given) {
 export function setParams(changes, { step = false } = {}) {
   const address = link(halves()[0] || "#/", { ...params(), ...changes });
   if (address === location.hash) return;
-  if (step) history.pushState(null, "", address);
-  else history.replaceState(history.state, "", address);
+  if (!step) return history.replaceState(history.state, "", address);
+  saveScroll();
+  history.pushState(null, "", address);
+  restoreScroll();
 }
 
 /** Return the key under which this entry of the browser's history has its scroll position. */
@@ -46,14 +50,16 @@ function scrollKey() {
   return `scroll ${history.state}`;
 }
 
-/** @type {Element | null} The view whose position is being noted. Until it is drawn, it can't scroll as far as it was. */
-let restored = null;
+/** Note how far the view that is being left was scrolled. */
+export function saveScroll() {
+  if (shownKey) remember(shownKey, byId("view").scrollTop);
+  shownKey = "";
+}
 
 /** Scroll a view that has just been drawn to where it was, if it is reached by Back, Forward or a reload. */
 export function restoreScroll() {
-  const position = recall(scrollKey());
-  if (position) byId("view").scrollTop = position;
-  restored = byId("view").firstElementChild;
+  shownKey = scrollKey();
+  if (recall(shownKey)) byId("view").scrollTop = recall(shownKey);
 }
 
-byId("view").addEventListener("scroll", () => restored?.isConnected && remember(scrollKey(), byId("view").scrollTop));
+addEventListener("pagehide", saveScroll);

@@ -1,16 +1,20 @@
-// @ts-nocheck
 // The journal: filter and search it, replay it to a time, verify it and export it.
 
+import { link, param, params } from "./address.js";
 import { draw, h } from "./dom.js";
-import { acting, banner, empty, heading, section, tabs } from "./parts.js";
+import { drafted } from "./drafts.js";
+import { acting, banner, empty, heading, moreButton, section, tabs } from "./parts.js";
 import { workList } from "./rows.js";
+import { searching } from "./searching.js";
 import { get } from "./server.js";
 import { counted, exactly, lineLink, number, plain, sentence, when, workLink } from "./words.js";
 
+/** @param {string} label @param {string} name @param {string} placeholder */
 const field = (label, name, placeholder, more = {}) =>
-  h("label", label, h("input", { name, placeholder, autocomplete: "off", ...more }));
+  h("label", label, h("input", { name, placeholder, value: param(name), autocomplete: "off", ...more }));
 
-const eventRow = (event) =>
+/** @param {Api.audit.EventRow} event @param {() => unknown} showWhole */
+const eventRow = (event, showWhole) =>
   h(
     "li.event",
     { "data-key": event.seq },
@@ -20,61 +24,60 @@ const eventRow = (event) =>
       "div",
       h("p.did", event.id && workLink(event.id), h("span", event.what), event.message && lineLink(event.message)),
       event.text && h("p.text", event.text),
+      moreButton(event.characters_left_out, showWhole),
     ),
     h("span.quiet.actor", event.actor),
   );
 
+/** The address has the filter and, in `pages`, the `before` of each page that was turned. @param {HTMLElement} holder */
 function journal(holder) {
-  const [kinds, found] = [h("select", { name: "kind" }), h("div")];
-  let filter = {},
-    pages = []; // The `before` of each page that was turned.
+  const [kinds, found] = [h("select", { name: "kind" }, h("option", { value: "" }, "Any")), h("div")];
+  const pages = () => param("pages").split("-").filter(Boolean);
+  /** @type {Map<number, Api.audit.EventRow>} */
+  const wholes = new Map();
 
-  async function refresh() {
-    const asked = [filter, pages];
-    const result = await get("/page/journal", { ...filter, before: pages.at(-1) });
-    if (asked[0] !== filter || asked[1] !== pages) return; // A later search has overtaken this one.
+  /** @param {Api.audit.EventPage} result */
+  function show(result) {
+    /** @param {string} label @param {unknown[]} to */
     const turn = (label, to) =>
-      h(
-        "button",
-        {
-          "data-key": label,
-          onclick: acting(async () => {
-            pages = to;
-            await refresh();
-            found.scrollIntoView();
-          }),
-        },
-        label,
-      );
-    draw(
-      kinds,
-      h("option", { value: "" }, "Any"),
-      result.kinds.map((kind) => h("option", { value: kind }, plain(kind))),
-    );
+      h("a.button", { "data-key": label, href: link("#/audit", { ...params(), pages: to.join("-") }) }, label);
+    /** @param {Api.audit.EventRow} event */
+    const row = (event) =>
+      eventRow(wholes.get(event.seq) ?? event, async () => {
+        wholes.set(event.seq, await get("/page/journal/{seq}", { seq: event.seq }));
+        show(result);
+      });
+    if (kinds.length === 1) {
+      kinds.append(...result.kinds.map((kind) => h("option", { value: kind, selected: kind === param("kind") }, plain(kind))));
+    }
     draw(
       found,
       section(
         "Events",
         result.total,
         result.events.length
-          ? h("ol.card.rows", result.events.map(eventRow))
+          ? h("ol.card.rows", result.events.map(row))
           : empty("No event matches", "Every word must appear, and every filter must fit."),
       ),
       h(
         "div.buttons.end.turning",
-        pages.length > 0 && turn("Newer", pages.slice(0, -1)),
-        result.older && turn("Older", [...pages, result.events.at(-1).seq]),
+        pages().length > 0 && turn("Newer", pages().slice(0, -1)),
+        result.older && turn("Older", [...pages(), result.events.at(-1)?.seq]),
       ),
       h("p.aside", "Head ", h("code", result.head)),
     );
   }
 
-  const search = (given) => (([filter, pages] = [given, []]), refresh());
-  kinds.onchange = () => kinds.form.requestSubmit();
+  const search = searching(
+    found,
+    ({ words, id, kind, actor }) => get("/page/journal", { words, id, kind, actor, before: pages().at(-1) }),
+    show,
+  );
+  kinds.onchange = () => kinds.form?.requestSubmit();
   holder.append(
     h(
       "form.filters",
-      { onsubmit: acting(search) },
+      { onsubmit: (event) => search.submit(event, { pages: "" }) },
       field("Words", "words", "Search the messages", { type: "search" }),
       field("Assignment", "id", "a-7"),
       h("label", "Kind", kinds),
@@ -83,41 +86,52 @@ function journal(holder) {
     ),
     found,
   );
-  return refresh;
+  return search.refresh;
 }
 
+/** @param {HTMLElement} holder */
 function asOf(holder) {
-  const found = h(
-    "div",
-    empty("Choose a time", "The ledger is replayed from the journal up to then. No room is read."),
-  );
-  const replay = async ({ time }) => {
-    const ledger = await get("/page/as-of", { time });
-    const list = (title, rows, total) => rows.length > 0 && section(title, total, workList(rows, { historic: true }));
-    draw(
-      found,
-      banner(
-        `${ledger.bound.complete ? "" : "Incomplete. "}As of ${exactly(ledger.as_of)}. ${ledger.bound.note}`,
-        ledger.bound.complete ? "" : "late",
-      ),
-      list("Open then", ledger.open, ledger.total_open),
-      list("Closed by then", ledger.closed, ledger.closed.length),
+  const found = h("div", empty("Choose a time", "The ledger is replayed from the journal up to then. No room is read."));
+  /** @param {string} title @param {Api.results.AssignmentRow[]} rows @param {number} total */
+  const list = (title, rows, total) =>
+    total > 0 &&
+    section(
+      title,
+      total,
+      rows.length > 0 && workList(rows, { historic: true }),
+      rows.length < total && h("p.aside", `${number(total - rows.length)} of them are not listed.`),
     );
-  };
+  const replay = searching(
+    found,
+    ({ time }) => get("/page/as-of", { time }),
+    (ledger) =>
+      draw(
+        found,
+        banner(
+          `${ledger.bound.complete ? "" : "Incomplete. "}As of ${exactly(ledger.as_of ?? "")}. ${ledger.bound.note}`,
+          ledger.bound.complete ? "" : "late",
+        ),
+        list("Open then", ledger.open, ledger.total_open),
+        list("Closed by then", ledger.closed, ledger.total_closed),
+      ),
+  );
   holder.append(
     h(
       "form.filters.one",
-      { onsubmit: acting(replay, (reason) => draw(found, h("p.banner.late", reason))) },
+      { onsubmit: replay.submit },
       field("Time", "time", "09:00, 2h ago or 2027-01-31T09:00", { required: true }),
       h("button.primary", "Show"),
     ),
     found,
   );
+  return () => param("time") && replay.once();
 }
 
+/** @param {HTMLElement} holder */
 function verifying(holder) {
   const about = "This checks the hash chain, that each close rests on the right party's word, and the indexes.";
   const found = h("div", { role: "status" }, empty("Not checked yet", about));
+  /** @param {Record<string, string>} given */
   const verify = async ({ anchor }) => {
     draw(found, empty("Checking…", about));
     const result = await get("/page/verify", { anchor }, 3_600);
@@ -144,18 +158,23 @@ function verifying(holder) {
     h(
       "form.filters.one",
       { onsubmit: acting(verify, (reason) => draw(found, h("p.banner.late", reason))) },
-      field("Anchor, if you kept one", "anchor", "SEQ:HASH"),
+      drafted("anchor", field("Anchor, if you kept one", "anchor", "SEQ:HASH")),
       h("button.primary", "Verify"),
     ),
     found,
   );
+  return () => {};
 }
 
+/** @type {Record<string, [label: string, build: (holder: HTMLElement) => () => unknown]>} Each returns its refresh. */
 const PARTS = { "": ["Journal", journal], "as-of": ["As of a time", asOf], verify: ["Verify", verifying] };
+/** @param {string} part */
 const address = (part) => (part ? `#/audit/${part}` : "#/audit");
 
+/** @param {HTMLElement} page */
 export function auditView(page, named = "") {
   const part = Object.hasOwn(PARTS, named) ? named : "";
+  /** @param {string} format @param {string} label */
   const download = (format, label) => h("a.button", { href: `/page/export?format=${format}`, download: true }, label);
   const holder = h(
     "div.page",
@@ -171,5 +190,5 @@ export function auditView(page, named = "") {
     ),
   );
   page.append(holder);
-  return { title: "Audit", refresh: PARTS[part][1](holder) ?? (() => {}) };
+  return { title: "Audit", refresh: PARTS[part][1](holder) };
 }

@@ -1,10 +1,10 @@
-// @ts-nocheck
 // The conversation with the overseer, which is the room `desk`.
 
 import { h } from "./dom.js";
 import { roomLog } from "./log.js";
 import { empty } from "./parts.js";
 
+/** @param {HTMLElement} page */
 export function chatView(page) {
   const log = roomLog("desk", {
     asChat: true,

@@ -80,6 +80,18 @@ export function forget(key, sent) {
   }
 }
 
+/**
+ * Put words that could not be sent back in front of whatever has been typed since.
+ * @param {string} key The draft of one box, named `text`.
+ * @param {string} words
+ * @param {string} between
+ */
+export function giveBack(key, words, between) {
+  const text = [words, stored(key)?.fields.text].filter(Boolean).join(between);
+  store(key, text ? { fields: { text } } : undefined);
+  for (const field of fieldsOf(key)) field.value = text;
+}
+
 /** @param {Field} field */
 function save(field) {
   const draft = stored(keyOf(field)) ?? { fields: {}, version: JSON.parse(field.dataset.version ?? "null") };

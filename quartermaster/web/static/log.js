@@ -1,107 +1,78 @@
-// @ts-nocheck
 // A room's lines in a scrolling box: older ones load above, and new ones arrive below.
 
+import { param, setParams } from "./address.js";
 import { draw, h } from "./dom.js";
-import { drafted, forget } from "./drafts.js";
-import { acting, banner, chip, sendOnEnter, toast } from "./parts.js";
-import { get, mayAct, postOnce, session } from "./server.js";
-import { clock, counted, day, exactly, prose, segment } from "./words.js";
+import { choiceButtons, composer, messageLine, unsentLines } from "./messages.js";
+import { acting, banner, toast } from "./parts.js";
+import { Abandoned, get, mayAct } from "./server.js";
+import { counted, day } from "./words.js";
+
+/** @import { Child } from "./dom.js" */
+/** @typedef {Api.rooms.Lines} Page */
 
 const PAGE_LINES = 80;
 const MOST_HELD = 2_000;
 const NEAR_PIXELS = 120;
+const SETTLE_MS = 100; // Some browsers refuse to change the address at every frame of a scroll.
 
-function marks(message) {
-  if (message.trust === "unverified")
-    return h("span.chip.late", { title: "Anyone could have written this. It counts for nothing." }, "unverified");
-  if (message.repeats) return chip(`copy of line ${message.repeats}`, "needs");
-  return message.trust !== "verified" && chip(message.trust);
-}
-
-function messageLine(message, marked, asChat) {
-  const counts = message.trust !== "unverified" && !message.repeats;
-  const mine = counts && message.nick.toLowerCase() === session.owner.toLowerCase();
-  const addressed = `@${session.owner} `;
-  const text = h(
-    "p.text",
-    prose(asChat && message.text.startsWith(addressed) ? message.text.slice(addressed.length) : message.text),
-  );
-  const showWhole = async (_, button) => {
-    text.replaceChildren((await get(`/page/rooms/${segment(message.room)}/${message.line}`)).text);
-    button.remove();
-  };
-  const tones = [
-    mine && "mine",
-    !counts && "doubted",
-    marked && "marked",
-    counts && message.mentions_owner && !asChat && "to-me",
-  ];
-  return h(
-    ["li.message", ...tones.filter(Boolean)].join("."),
-    { "data-line": message.line },
-    h(
-      "header",
-      h("strong", message.nick),
-      marks(message),
-      message.at && h("time", { datetime: message.at, title: exactly(message.at) }, clock(message.at)),
-      h(
-        "a.id",
-        { href: `#/rooms/${segment(message.citation)}`, "aria-label": `Link to line ${message.line}` },
-        `#${message.line}`,
-      ),
-    ),
-    text,
-    message.characters_left_out > 0 &&
-      h(
-        "button.plain",
-        { onclick: acting(showWhole) },
-        `Show ${counted(message.characters_left_out, "more character")}`,
-      ),
-  );
-}
-
-function composer(room, placeholder, onSent) {
-  const box = h("textarea", {
-    name: "text",
-    rows: 1,
-    required: true,
-    placeholder,
-    "aria-label": placeholder,
-    onkeydown: sendOnEnter,
-  });
-  drafted(`room ${room}`, box);
-  const send = async () => {
-    const text = box.value;
-    await (room === "desk" ? postOnce("/api/say", { text, wait: false }) : postOnce("/api/room_say", { room, text }));
-    forget(`room ${room}`, text);
-    await onSent();
-  };
-  return h("form.reply.composer", { onsubmit: acting(send) }, box, h("button.primary", "Send"));
-}
-
-/** `cited` is a LINE or LINE@MARK to open at. `onRead` gets each answer of the server's. */
+/**
+ * Make the box. The line at its top is kept in the address as `at`, unless it is scrolled to the end.
+ * @param {string} room
+ * @param {object} options
+ * @param {string} [options.cited] A LINE or LINE@MARK to open at.
+ * @param {boolean} [options.asChat]
+ * @param {string} options.placeholder
+ * @param {Child} options.whenEmpty
+ * @param {(page: Page) => void} [options.onRead] Gets each answer of the server's.
+ */
 export function roomLog(room, { cited = "", asChat = false, placeholder, whenEmpty, onRead = () => {} }) {
-  const list = h("ol.messages", { role: "log", "aria-label": `Messages in ${room}` });
-  const [notes, above, below] = [h("div"), h("div.edge"), h("div.edge")];
-  const box = h("div.scroller", { tabindex: 0 }, above, list, below);
-  let held = null; // The lines in the list: first, last, and the room's length and reading when they were read.
+  const list = h("ol.messages");
+  const [notes, above, below, unseen] = [h("div"), h("div.edge"), h("div.edge"), h("div.unseen-lines")];
+  const [unsent, log] = [h("div"), h("div", { role: "log", "aria-label": `Messages in ${room}` }, list)];
+  const box = h("div.scroller", { tabindex: 0 }, above, log, below, unsent);
+  // The lines in the list, and the room's length and reading when they were read.
+  let held = { first: 0, last: 0, length: 0, reading: 0 };
   let target = Number.parseInt(cited, 10) || null;
+  let resumeAt = Math.max(0, Number.parseInt(param("at"), 10)) || null;
   let remark = "",
+    seenThrough = 0,
+    settling = 0,
+    wasAtEnd = false,
     turn = Promise.resolve(),
     scrolling = false;
 
-  // One read at a time, since each starts from where the last one ended.
+  /** Run one read at a time, since each starts from where the last one ended. @param {() => Promise<void>} job */
   const inTurn = (job) => (turn = turn.then(job, job));
-  const read = (first, lines = PAGE_LINES) => get(`/page/rooms/${segment(room)}`, { first, lines });
+  /** @param {number | null} first */
+  const read = (first, lines = PAGE_LINES) => get("/page/rooms/{room}", { room, first, lines });
   const atBottom = () => box.scrollHeight - box.scrollTop - box.clientHeight < NEAR_PIXELS;
+  const atEnd = () => atBottom() && held.last >= held.length;
+  const items = () => /** @type {HTMLElement[]} */ ([...list.children]);
+  /** @param {Page} page */
   const lines = (page) => page.messages.map((message) => messageLine(message, message.line === target, asChat));
 
+  function showUnseen() {
+    wasAtEnd = atEnd();
+    if (wasAtEnd) seenThrough = held.length;
+    const count = held.length - seenThrough;
+    draw(unseen, count > 0 && h("button.option", { onclick: acting(toEnd) }, counted(count, "new line")));
+  }
+
+  function notePosition() {
+    if (!box.isConnected || !held.first) return;
+    const top = box.getBoundingClientRect().top;
+    setParams({ at: !atEnd() && items().find((item) => item.getBoundingClientRect().bottom > top + 1)?.dataset.line });
+  }
+
+  /** @param {Page} page */
   function showEdges(page) {
-    let today = null;
-    for (const item of list.children) {
+    let today = "";
+    for (const item of items()) {
       const at = item.querySelector("time")?.dateTime;
-      if (at && (item.day ??= day(at)) !== today) item.dataset.day = today = item.day;
+      if (at && (item.dataset.date ??= day(at)) !== today) item.dataset.day = today = item.dataset.date;
       else delete item.dataset.day;
+      const [slot, line] = [item.querySelector(".choices"), Number(item.dataset.line)];
+      if (slot) draw(slot, page.choices.filter((choice) => choice.line === line).map(choiceButtons));
     }
     draw(notes, remark && banner(remark));
     draw(
@@ -123,25 +94,32 @@ export function roomLog(room, { cited = "", asChat = false, placeholder, whenEmp
     onRead(page);
   }
 
+  /** @returns {Promise<void>} */
   async function start() {
-    const page = await read(target && Math.max(1, target - PAGE_LINES / 2));
+    const around = resumeAt ?? target;
+    const page = await read(around && Math.max(1, around - PAGE_LINES / 2));
+    if (resumeAt && resumeAt > page.room_lines) return latest();
     held = { first: page.first, last: page.last, length: page.room_lines, reading: page.reading };
+    seenThrough = held.length;
     list.replaceChildren(...lines(page));
     const found = page.messages.find((message) => message.line === target);
-    if (target && (!found || (cited.includes("@") && !found.citation.endsWith(`:${cited}`)))) {
+    if (target && (found ? cited.includes("@") && !found.citation.endsWith(`:${cited}`) : !resumeAt)) {
       remark = `Line ${target} is not the message that was linked to. The room may have been re-made; what was cited is in the journal.`;
       list.querySelector(".marked")?.classList.remove("marked");
     }
     showEdges(page);
     box.scrollTop = box.scrollHeight;
-    list.querySelector(".marked")?.scrollIntoView({ block: "center" });
+    if (resumeAt) list.querySelector(`[data-line="${resumeAt}"]`)?.scrollIntoView({ block: "start" });
+    else list.querySelector(".marked")?.scrollIntoView({ block: "center" });
+    showUnseen();
   }
 
   function latest() {
-    target = null;
+    target = resumeAt = null;
     return start();
   }
 
+  /** @param {Page} page */
   function renumbered(page) {
     if (page.reading === held.reading && page.room_lines >= held.last) return false;
     remark = "This room was re-made or replaced, so it is shown afresh.";
@@ -160,6 +138,7 @@ export function roomLog(room, { cited = "", asChat = false, placeholder, whenEmp
     box.scrollTop = box.scrollHeight - fromBottom;
   }
 
+  /** @returns {Promise<void>} */
   async function newer() {
     const following = held.last >= held.length;
     const page = await read(held.last + 1, 200);
@@ -169,11 +148,12 @@ export function roomLog(room, { cited = "", asChat = false, placeholder, whenEmp
     Object.assign(held, { last: page.last, length: stay ? page.last : page.room_lines });
     list.append(...lines(page));
     while (stay && list.children.length > MOST_HELD) {
-      held.first = Number(list.firstChild.dataset.line) + 1;
-      list.firstChild.remove();
+      held.first = Number(list.children[0].getAttribute("data-line")) + 1;
+      list.children[0].remove();
     }
     showEdges(page);
     if (stay) box.scrollTop = box.scrollHeight;
+    showUnseen();
     if (stay && page.last < page.room_lines) await newer();
   }
 
@@ -183,31 +163,44 @@ export function roomLog(room, { cited = "", asChat = false, placeholder, whenEmp
     if (renumbered(page)) return latest();
     held.length = page.room_lines;
     showEdges(page);
+    showUnseen();
   }
 
   box.onscroll = async () => {
-    const job =
-      held && (box.scrollTop < NEAR_PIXELS && held.first > 1 ? older : atBottom() && held.last < held.length && newer);
+    showUnseen();
+    clearTimeout(settling);
+    settling = setTimeout(notePosition, SETTLE_MS);
+    const job = box.scrollTop < NEAR_PIXELS && held.first > 1 ? older : atBottom() && held.last < held.length && newer;
     if (!job || scrolling) return;
     scrolling = true;
-    await inTurn(job).catch((error) => toast(error.message, true));
+    await inTurn(job).catch((error) => error instanceof Abandoned || toast(error.message, true));
     scrolling = false;
   };
 
   // A phone's keyboard or a growing draft makes the box shorter, and must not hide the last lines.
   let height = 0;
   new ResizeObserver(() => {
-    if (height > box.clientHeight) box.scrollTop += height - box.clientHeight;
+    if (wasAtEnd) box.scrollTop = box.scrollHeight;
+    else if (height > box.clientHeight) box.scrollTop += height - box.clientHeight;
     height = box.clientHeight;
   }).observe(box);
 
   function toEnd() {
     box.scrollTop = box.scrollHeight;
-    return inTurn(() => (held && held.last >= held.length ? newer() : latest()));
+    return inTurn(() => (held.first && held.last >= held.length ? newer() : latest()));
   }
 
+  function showUnsent() {
+    draw(unsent, unsentLines(room));
+    if (unsent.children.length) box.scrollTop = box.scrollHeight;
+  }
+
+  const form = mayAct() && composer(room, placeholder, showUnsent, toEnd);
   return {
-    element: h(asChat ? "div.log.chat" : "div.log", notes, box, mayAct() && composer(room, placeholder, toEnd)),
-    refresh: () => inTurn(() => (!held ? start() : held.last >= held.length ? newer() : look())),
+    element: h(asChat ? "div.log.chat" : "div.log", notes, box, unseen, form),
+    async refresh() {
+      await inTurn(() => (!held.first ? start() : held.last >= held.length ? newer() : look()));
+      draw(unsent, unsentLines(room));
+    },
   };
 }

@@ -1,11 +1,11 @@
 // The shell: it keeps the view in step with the server, and says at the top whenever it can't.
 
-import { restoreScroll } from "./address.js";
+import { restoreScroll, saveScroll } from "./address.js";
 import { delegate } from "./dialogs.js";
 import { byId, draw, h } from "./dom.js";
 import { listen } from "./live.js";
 import { drawTabs, openView, showMenu, takeKey } from "./navigation.js";
-import { acting } from "./parts.js";
+import { acting, clearRefusal } from "./parts.js";
 import { abandonReads, mayAct, readSession, session } from "./server.js";
 import { clock, sentence } from "./words.js";
 
@@ -71,14 +71,18 @@ async function read(one) {
   trouble = shown.status === "rejected" ? shown.reason.message : "";
   if (!trouble && !readAt) restoreScroll();
   if (!trouble) readAt = Date.now();
+  byId("view").ariaBusy = null;
   showState();
 }
 
 function show() {
+  saveScroll();
   abandonReads();
+  clearRefusal();
   for (const dialog of document.querySelectorAll("dialog")) dialog.close();
   const page = h("div.view");
   byId("view").replaceChildren(page);
+  byId("view").ariaBusy = "true";
   if (view) byId("view").focus();
   /** @type {OpenedView} */
   const opened = Object.assign(openView(page), {
@@ -99,6 +103,7 @@ async function onChange() {
 
 /** @param {boolean} stands */
 function onState(stands) {
+  if (stands && connected === false) clearRefusal();
   connected = stands;
   showState();
   // An event stream does not say why it failed. If the session has ended, this leads to the sign-in.

@@ -1,33 +1,23 @@
-// @ts-nocheck
 // An agent's live output or tmux pane, and the input that types into the pane.
 
 import { draw, h } from "./dom.js";
-import { acting, banner, empty, toast } from "./parts.js";
+import { outbox } from "./outbox.js";
+import { acting, banner, empty } from "./parts.js";
 import { get, post } from "./server.js";
-import { segment, sentence, when } from "./words.js";
+import { sentence, when } from "./words.js";
 
 const KEYS = { Enter: "Enter", Escape: "Esc", Up: "Up", Down: "Down", "C-c": "Ctrl-C" };
 const ARROWS = ["Up", "Down"];
-let sending = Promise.resolve();
 
-/** Keys reach the pane in the order pressed. If one fails, those waiting behind it are not sent. */
-function send(typing) {
-  sending = sending.then(() => post("/api/agent_type", typing));
-  sending.catch(() => (sending = Promise.resolve()));
-  return sending;
-}
-
-function keyboard(agent) {
-  const type = async ({ text }, form) => {
-    await send({ nick: agent, text });
-    const box = form.elements.text;
-    if (box.value.startsWith(text)) box.value = box.value.slice(text.length); // Keep what was typed since.
-  };
+/** @param {string} nick */
+function keyboard(nick) {
+  const queue = outbox(`pane ${nick}`, " ");
   // Every press of an arrow counts, however quick. A double click on Enter must not answer two prompts.
-  const pressing = (press) =>
-    ARROWS.includes(press)
-      ? () => send({ nick: agent, press }).catch((error) => toast(sentence(error.message), true))
-      : acting(() => send({ nick: agent, press }));
+  /** @param {string} press */
+  const pressing = (press) => {
+    const send = () => queue.send("", () => post("/api/agent_type", { nick, press }));
+    return ARROWS.includes(press) ? send : acting(send);
+  };
   const field = {
     name: "text",
     required: true,
@@ -38,8 +28,8 @@ function keyboard(agent) {
     "div.stack",
     h(
       "form.reply",
-      { onsubmit: acting(type) },
-      h("input", { ...field, autocomplete: "off", autocapitalize: "off", spellcheck: "false" }),
+      { onsubmit: (event) => queue.submit(event, (text) => post("/api/agent_type", { nick, text })) },
+      queue.box(h("input", { ...field, autocomplete: "off", autocapitalize: "off", spellcheck: "false" })),
       h("button.primary", "Type"),
     ),
     h(
@@ -50,6 +40,7 @@ function keyboard(agent) {
   );
 }
 
+/** @param {Api.panes.Screen} one @param {string} agent @param {boolean} typing */
 function screen(one, agent, typing) {
   const off = `Typing here is off. \`type_into = ["${agent}"]\` under \`[web]\` turns it on.`;
   return h(
@@ -70,8 +61,9 @@ function screen(one, agent, typing) {
   );
 }
 
+/** @param {HTMLElement} holder @param {string} agent */
 export async function refreshPane(holder, agent) {
-  const { screens, typing } = await get(`/page/panes/${segment(agent)}`);
+  const { screens, typing } = await get("/page/panes/{agent}", { agent });
   const scrolledBack = [...holder.querySelectorAll("pre")].filter(
     (pre) => pre.scrollHeight - pre.scrollTop - pre.clientHeight > 30,
   );

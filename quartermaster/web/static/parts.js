@@ -2,7 +2,7 @@
 
 import { byId, draw, h } from "./dom.js";
 import { Abandoned } from "./server.js";
-import { number, sentence } from "./words.js";
+import { counted, number, sentence } from "./words.js";
 
 /** @import { Child } from "./dom.js" */
 
@@ -32,9 +32,20 @@ export const tabs = (links, current) =>
 /** @param {{unreachable: {reason: string}[]}} result */
 export const unreadable = (result) => result.unreachable.map((one) => banner(`Incomplete: ${one.reason}`, "late"));
 
+/**
+ * A button that shows the rest of a text which was cut, or nothing if it is whole.
+ * @param {number} leftOut
+ * @param {() => unknown} showWhole
+ */
+export const moreButton = (leftOut, showWhole) =>
+  leftOut > 0 && h("button.plain", { onclick: acting(showWhole) }, `Show ${counted(leftOut, "more character")}`);
+
 let toastTimer = 0;
 
-/** A refusal stays until it is closed. @param {Child} content */
+/** Take away a refusal that no longer says how things stand. */
+export const clearRefusal = () => byId("toast").querySelector(".refused")?.remove();
+
+/** A refusal stays until the next try, the next view or the next connection. @param {Child} content */
 export function toast(content, refused = false) {
   const holder = byId("toast");
   const close = () => draw(holder);
@@ -56,6 +67,7 @@ export function acting(action, onRefusal = (reason) => toast(reason, true)) {
     // The second click of a double one could land on the next item's button, as that moves up.
     if (element.hasAttribute("aria-busy") || (event instanceof MouseEvent && event.detail > 1)) return;
     element.setAttribute("aria-busy", "true");
+    clearRefusal();
     try {
       const fields = element instanceof HTMLFormElement ? Object.fromEntries(new FormData(element)) : {};
       await action(/** @type {Record<string, string>} */ (fields), element);

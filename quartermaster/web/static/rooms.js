@@ -1,6 +1,6 @@
-// @ts-nocheck
 // Rooms: the list of them, one room's lines, and the agents in it.
 
+import { link, param, setParams } from "./address.js";
 import { draw, h } from "./dom.js";
 import { roomLog } from "./log.js";
 import { chip, empty, unreadable } from "./parts.js";
@@ -8,12 +8,15 @@ import { presence } from "./presence.js";
 import { get } from "./server.js";
 import { counted, segment, when } from "./words.js";
 
-const same = (one, other) => one.toLowerCase() === other.toLowerCase();
-// Kept from room to room, so that the list neither blinks nor jumps.
-let fleet = null,
-  filter = "",
-  scrolled = 0;
+/** @typedef {Api.results.AgentRow} Agent */
 
+/** @param {string} one @param {string} other */
+const same = (one, other) => one.toLowerCase() === other.toLowerCase();
+/** @type {Api.results.FleetResult | null} Kept from room to room, so that the list neither blinks nor jumps. */
+let fleet = null;
+let scrolled = 0;
+
+/** @param {Agent} agent */
 const agentEntry = (agent) =>
   h(
     "li",
@@ -21,7 +24,7 @@ const agentEntry = (agent) =>
     h("a", { href: `#/agents/${segment(agent.nick)}` }, h("strong", agent.nick), presence(agent)),
   );
 
-/** `place` is ROOM, ROOM:LINE or a whole citation. With none, no room is open. */
+/** `place` is ROOM, ROOM:LINE or a whole citation. With none, no room is open. @param {HTMLElement} page */
 export function roomsView(page, place = "") {
   const [room, cited] = place.split(":");
   const [index, head, rail] = [
@@ -29,18 +32,21 @@ export function roomsView(page, place = "") {
     h("header.room-head"),
     h("aside.rail", { "aria-label": "Agents" }),
   ];
-  let members = null,
-    seenHere = new Map();
+  /** @type {string[]} */
+  let members = [];
+  let seenHere = new Map();
+
+  const filterBox = h("input", { type: "search", placeholder: "Filter", "aria-label": "Filter", value: param("filter") });
+  filterBox.oninput = () => (setParams({ filter: filterBox.value }), render());
 
   function render() {
     if (!fleet) return;
-    const onfilter = (event) => ((filter = event.currentTarget.value), render());
+    const filter = param("filter");
     const rooms = fleet.rooms.filter((one) => one.name.toLowerCase().includes(filter.trim().toLowerCase()));
     draw(
       index,
       h("h2", "Rooms"),
-      (filter || fleet.rooms.length > 12) &&
-        h("input", { type: "search", placeholder: "Filter", "aria-label": "Filter", value: filter, oninput: onfilter }),
+      (filter || fleet.rooms.length > 12 || filterBox.isConnected) && filterBox,
       h(
         "ul",
         fleet.unreachable.map((one) =>
@@ -52,7 +58,7 @@ export function roomsView(page, place = "") {
             { "data-key": one.name },
             h(
               "a",
-              { href: `#/rooms/${segment(one.name)}`, "aria-current": same(one.name, room) && "page" },
+              { href: link(`#/rooms/${segment(one.name)}`, { filter }), "aria-current": same(one.name, room) && "page" },
               h("strong", one.name),
               h(
                 "span.quiet",
@@ -64,7 +70,9 @@ export function roomsView(page, place = "") {
         ),
       ),
     );
-    const seated = (agent) => members?.some((nick) => same(nick, agent.nick));
+    /** @param {Agent} agent */
+    const seated = (agent) => members.some((nick) => same(nick, agent.nick));
+    /** @param {string} title @param {Agent[]} agents @param {string} spec */
     const group = (title, agents, spec) =>
       agents.length > 0 && h(spec, h("h2", title), h("ul", agents.map(agentEntry)));
     const here = fleet.agents
@@ -81,9 +89,9 @@ export function roomsView(page, place = "") {
       head,
       room
         ? [
-            h("a.back", { href: "#/rooms" }, "‹ Rooms"),
+            h("a.back", { href: link("#/rooms", { filter }) }, "‹ Rooms"),
             h("h1", room),
-            h("p.quiet", members?.join(", "), about?.note && ` · ${about.note}`),
+            h("p.quiet", members.join(", "), about?.note && ` · ${about.note}`),
           ]
         : [h("h1", "Rooms"), h("p.quiet", counted(fleet.rooms.length, "room")), unreadable(fleet)],
     );
