@@ -53,13 +53,6 @@ def sign_in(page, live, role="owner"):
     return url
 
 
-def visit(page, desk, address="#/", role="owner"):
-    """Sign in to the `desk` fixture, which costs less than a `qm up` but reads no room by itself, and open a view."""
-    page.goto(f"{desk.url}/signin#token={getattr(desk, role).headers['Authorization'].removeprefix('Bearer ')}")
-    expect(page.get_by_role("heading", name="Today")).to_be_visible()
-    show_view(page, address)
-
-
 def show_view(page, address):
     """Go to an address, and wait until its view has been drawn."""
     page.evaluate(
@@ -110,7 +103,7 @@ def axe(page):
     ]
 
 
-def visit(page, desk, live, address, role="owner"):
+def visit(page, desk, live, address="#/", role="owner"):
     """Sign in at the `desk` that this process serves, and open an address. It records no room unless it is asked."""
     page.goto(Tokens(live.home).link(desk.url, role))
     expect(page.get_by_role("heading", name="Today")).to_be_visible()

@@ -95,6 +95,20 @@ def test_the_auditors_token_reads_and_changes_nothing(desk, live):
     assert live.footprint() == before
 
 
+def test_the_auditors_token_changes_nothing_by_any_method_on_any_route(desk, live):
+    live.say("bee", f"[{live.ask()}] blocked: which?")
+    live.qm.fleet()
+    before, body = live.footprint(), json.dumps({"id": "a-1", "text": "x", "room": "bee"})
+    routes = app.build(SimpleNamespace(home=SimpleNamespace(path=REPO)), None).routes
+    values = {"id": "a-1", "room": "bee", "agent": "bee", "action": "answer"}
+    paths = {re.sub(r"\{(\w+).*?\}", lambda part: values.get(part[1], "1"), route.path) for route in routes}
+    paths -= {"/signin", "/signout", "/healthz"}
+    refusals = {desk.auditor.fetch(method, path, body).json["code"] for path in paths for method in ("POST", "DELETE")}
+    assert refusals == {"read_only"}
+    assert max(desk.auditor.fetch("GET", path).status for path in paths - {"/page/events"}) < 500
+    assert live.footprint() == before
+
+
 def test_a_token_buys_a_cookie_that_is_not_the_token_and_that_alone_changes_nothing(desk):
     cookie = desk.stranger.fetch("POST", "/signin", json.dumps({"token": desk.token})).headers["set-cookie"]
     assert "HttpOnly" in cookie

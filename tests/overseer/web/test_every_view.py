@@ -59,7 +59,7 @@ def overflow(page):
 
 def test_every_view_passes_axe_works_by_keyboard_and_fits_the_narrowest_phone(page, desk, live):
     fill(live)
-    visit(page, desk)
+    visit(page, desk, live)
     seen, faults = set(), []
     for address in every_view(page):
         found = [*axe(page), *out_of_the_keyboards_reach(page), page.locator("#stale").text_content()]
@@ -72,8 +72,8 @@ def test_every_view_passes_axe_works_by_keyboard_and_fits_the_narrowest_phone(pa
     assert not faults, "\n".join(faults)
 
 
-def test_the_checks_find_a_control_that_has_no_name_and_one_that_only_a_pointer_can_press(page, desk):
-    visit(page, desk, "#/audit/verify")
+def test_the_checks_find_a_control_that_has_no_name_and_one_that_only_a_pointer_can_press(page, desk, live):
+    visit(page, desk, live, "#/audit/verify")
     page.locator("form").evaluate(
         """form => form.append(
             document.createElement("button"),
@@ -90,7 +90,7 @@ def test_every_view_passes_axe_in_the_dark_and_on_a_phone(page, desk, live, sche
     fill(live)
     page.emulate_media(color_scheme=scheme)
     page.set_viewport_size({"width": width, "height": 800})
-    visit(page, desk)
+    visit(page, desk, live)
     assert {address: found for address in every_view(page) if (found := axe(page))} == {}
 
 
@@ -108,7 +108,7 @@ def test_the_sign_in_and_every_view_of_an_empty_home_pass_axe(page, live, scheme
 
 def test_nothing_that_the_auditor_can_press_on_any_view_tries_to_change_anything(page, desk, live):
     fill(live)
-    visit(page, desk, role="auditor")
+    visit(page, desk, live, role="auditor")
     before, answers, offered = live.footprint(), [], {}
     page.on("response", lambda response: answers.append(response))
     for address in every_view(page):

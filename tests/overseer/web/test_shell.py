@@ -10,8 +10,8 @@ from support.browser import MARKUP, axe, button, go, hold, region, show_view, si
 pytestmark = pytest.mark.slow
 
 
-def test_a_draft_outlasts_navigation_and_a_reload_with_its_caret(page, desk):
-    visit(page, desk, "#/rooms/bee")
+def test_a_draft_outlasts_navigation_and_a_reload_with_its_caret(page, desk, live):
+    visit(page, desk, live, "#/rooms/bee")
     box = page.get_by_label("Post in bee")
     box.fill("the folder")
     show_view(page, "#/chat")
@@ -27,7 +27,7 @@ def test_a_draft_outlasts_navigation_and_a_reload_with_its_caret(page, desk):
 
 
 def test_keys_meant_for_a_box_that_has_gone_are_not_shortcuts(page, desk, live):
-    visit(page, desk, "#/rooms/bee")
+    visit(page, desk, live, "#/rooms/bee")
     page.get_by_label("Post in bee").fill("the ")
     page.get_by_label("Post in bee").evaluate("box => box.remove()")
     page.keyboard.type("2")
@@ -38,7 +38,7 @@ def test_keys_meant_for_a_box_that_has_gone_are_not_shortcuts(page, desk, live):
 
 
 def test_on_a_slow_link_each_enter_is_a_message_and_they_keep_their_order(page, desk, live):
-    visit(page, desk, "#/rooms/bee")
+    visit(page, desk, live, "#/rooms/bee")
     held = hold(page, "**/api/room_say")
     page.get_by_label("Post in bee").focus()
     page.keyboard.type("one\ntwo\nthr")
@@ -51,7 +51,7 @@ def test_on_a_slow_link_each_enter_is_a_message_and_they_keep_their_order(page, 
 
 def test_unsent_lines_come_back_and_the_refusal_covers_nothing_and_goes_at_the_next_try(page, desk, live):
     page.set_viewport_size({"width": 390, "height": 700})
-    visit(page, desk, "#/rooms/bee")
+    visit(page, desk, live, "#/rooms/bee")
     held, box = hold(page, "**/api/room_say"), page.get_by_label("Post in bee")
     box.focus()
     page.keyboard.type("one\ntwo\nthree")
@@ -68,7 +68,7 @@ def test_unsent_lines_come_back_and_the_refusal_covers_nothing_and_goes_at_the_n
 
 def test_a_dialog_neither_stays_nor_opens_late_over_another_page(page, desk, live):
     live.add("ant"), live.ask(), live.ask()
-    visit(page, desk, "#/a-1")
+    visit(page, desk, live, "#/a-1")
     button(page, "Follow up").click()
     assert axe(page) == []
     show_view(page, "#/a-2")
@@ -83,7 +83,7 @@ def test_a_dialog_neither_stays_nor_opens_late_over_another_page(page, desk, liv
 
 def test_a_rooms_position_is_in_its_address_and_new_lines_are_announced(page, desk, live):
     live.log().write_text("".join(f"< bee> line {number}\n" for number in range(1, 301)))
-    visit(page, desk, "#/rooms/bee")
+    visit(page, desk, live, "#/rooms/bee")
     page.locator("[data-line='250']").evaluate("line => line.scrollIntoView()")
     expect(page).to_have_url(re.compile(r"#/rooms/bee\?at=250$"))
     show_view(page, "#/team")
@@ -99,7 +99,7 @@ def test_a_rooms_position_is_in_its_address_and_new_lines_are_announced(page, de
 def test_back_restores_the_journals_search_its_scroll_and_the_as_of_time(page, desk, live):
     for number in range(25):
         live.ask(f"file receipt {number}")
-    visit(page, desk, "#/audit")
+    visit(page, desk, live, "#/audit")
     page.get_by_label("Words").fill("receipt")
     page.get_by_label("Kind").select_option("opened")
     expect(page.locator(".event")).to_have_count(25)
@@ -119,7 +119,7 @@ def test_back_restores_the_journals_search_its_scroll_and_the_as_of_time(page, d
 
 def test_a_filter_changed_during_a_search_shows_its_own_results(page, desk, live):
     live.ask("count spoons"), live.ask("count forks")
-    visit(page, desk, "#/audit")
+    visit(page, desk, live, "#/audit")
     held = hold(page, "**/page/journal?words=spoons*")
     page.get_by_label("Words").press_sequentially("spoons\n")
     until(page, lambda: held)
@@ -136,7 +136,7 @@ def test_one_search_leads_to_work_a_line_and_a_letter_and_its_address_can_be_sha
     live.say("bee", f"[{live.ask('sort these. ' * 200 + 'Mind the zebra ' + MARKUP)}] done")
     live.say("ant", "I saw two zebras")
     live.coop("ant", "mail", "send", "bee", "Stripes", "The zebra is out. " + "Really. " * 100 + "The end.")
-    visit(page, desk)
+    visit(page, desk, live)
     page.keyboard.press("f")
     expect(page.get_by_label("Words")).to_be_focused()
     page.keyboard.type("zebra\n")
@@ -166,7 +166,7 @@ def test_chat_is_formatted_and_a_questions_options_are_buttons_until_it_is_answe
 def test_colour_codes_carriage_returns_and_direction_overrides_are_made_readable_everywhere(page, desk, live):
     live.say("bee", f"[{live.ask()}] progress: \x1b[31mred\x1b[0m 10%\r99% \u202egnp.exe\x07")
     live.qm.fleet()
-    visit(page, desk)
+    visit(page, desk, live)
     for address in ("#/rooms/bee", "#/audit", "#/a-1"):
         show_view(page, address)
         assert "red 10%\n99% \\u202egnp.exe\\x07" in page.locator("#view").text_content()
@@ -174,14 +174,14 @@ def test_colour_codes_carriage_returns_and_direction_overrides_are_made_readable
 
 def test_a_long_event_is_read_whole(page, desk, live):
     live.ask("word " * 200 + "the end")
-    visit(page, desk, "#/audit")
+    visit(page, desk, live, "#/audit")
     button(page, "Show 507 more characters").click()
     expect(page.locator(".event").first).to_contain_text("the end")
 
 
-def test_on_the_narrowest_phone_nothing_covers_the_sign_out(page, desk):
+def test_on_the_narrowest_phone_nothing_covers_the_sign_out(page, desk, live):
     page.set_viewport_size({"width": 320, "height": 568})
-    visit(page, desk)
+    visit(page, desk, live)
     menu = page.get_by_title("Keys and signing out")
     assert menu.bounding_box()["x"] + menu.bounding_box()["width"] <= button(page, "Delegate").bounding_box()["x"]
     menu.click()
