@@ -27,6 +27,7 @@ from coop_substrate.protocol.lifecycle import (
 )
 from coop_substrate.protocol.records import TermsRecord, read_record
 from coop_substrate.protocol.result_files import FILES_MARK, ResultFile, split_files
+from quartermaster import landing_fold
 from quartermaster.journal.events import (
     Amended,
     Answered,
@@ -175,6 +176,7 @@ class Assignment:
     with_files: tuple[StoredMessage, ...] = ()  # The assignee's words that may list files.
     delegations: dict[str, Delegated] = field(default_factory=dict)  # Those that it waits for, by key.
     times_delegated: int = 0  # By its present agent.
+    landing: landing_fold.Landing = landing_fold.NOT_BEGUN
 
     def __post_init__(self) -> None:
         self.agent, self.is_team_request = self.terms.agent, not self.terms.agent
@@ -199,12 +201,16 @@ class Assignment:
 
     @property
     def reviewer(self) -> str | None:
-        return self.review_order.reviewer if self.review_order else self.terms.reviewer
+        if self.review_order:
+            return self.review_order.reviewer
+        has_changed_nothing = self.closed and self.closed.commit and not self.closed.has_changes
+        return None if self.terms.reviewer_is_projects and has_changed_nothing else self.terms.reviewer
 
     @property
-    def is_reviewed(self) -> bool:
-        """Whether it is done, and its acceptance is up to a reviewer or the owner."""
-        return bool(self.closed and self.closed.outcome == "done" and (self.reviewer or self.ruling))
+    def needs_acceptance(self) -> bool:
+        """Whether it is done, and its acceptance is up to a reviewer, the owner or the landing queue."""
+        closed = self.closed
+        return bool(closed and closed.outcome == "done" and (self.reviewer or self.ruling or closed.has_changes))
 
     @property
     def room(self) -> str:
@@ -248,7 +254,7 @@ class Assignment:
 
     def verdict_held_in(self, message: StoredMessage) -> str | None:
         """Return `approve` or `reject` if this message says so, and is the last word that waits for the check."""
-        held = self.hold.message if self.terms.check and self.hold and self.hold.state in AT_THE_CHECK else None
+        held = self.hold.message if self.terms.holds_done and self.hold and self.hold.state in AT_THE_CHECK else None
         verb = ParsedLine(message.text).verb
         return verb if held and held.citation == message.citation and verb in VERDICTS else None
 
@@ -439,6 +445,8 @@ class Assignment:
             self.ruling = data
         elif type(data) is ReviewerSet:
             self.review_order, self.ruling = data, None
+        elif type(data) in landing_fold.KINDS:
+            self.landing = self.landing.after(data)
         if self.closed:
             return
         match data:
@@ -613,7 +621,7 @@ class Fold:
                 id, data, event.seq, at, data.message, at, event.seq, posted_terms=terms, orders_done=orders
             )
             self.assignments[id].review_order = request.review_order if request else None
-            if request and request.ruling and request.ruling.ruling == "reject":  # Read early, after a restore.
+            if request and request.ruling and request.ruling.ruling in ("reject", "discard"):  # After a restore.
                 self.assignments[id].ruling = request.ruling
             if request and request.priority:
                 _set_priority(self.assignments[id], request.priority, request.priority_revision)

@@ -29,6 +29,9 @@ class RowLinks(TypedDict):
     review_of: str | None
     verdict: str | None
     accepted: bool
+    project: str | None
+    change: str | None
+    commit: str | None  # What the host committed at its close, or what it reviews.
 
 
 class AssignmentRow(RowLinks):

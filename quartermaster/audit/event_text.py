@@ -99,13 +99,33 @@ def _describe(event: Event) -> tuple[str, str]:
         case events.Closed(outcome="cancelled"):
             return f"closed: cancelled by {data.message.nick}", text
         case events.Closed(judged_by=None):
-            return f"closed: {data.message.nick} said {data.verdict or data.outcome}", text
+            return f"closed: {data.message.nick} said {data.verdict or data.outcome}{_committed(data)}", text
         case events.Closed():
             summary = f"\n(summary by {data.judged_by}: {data.summary})" if data.summary else ""
             return (
-                f"closed: {data.judged_by} took {data.message.nick}'s words as {data.outcome}",
+                f"closed: {data.judged_by} took {data.message.nick}'s words as {data.outcome}{_committed(data)}",
                 text + summary,
             )
+        case events.Ruled(ruling="discard"):
+            return f"{data.message.nick} discarded its change", ""
+        case events.LandOrdered():
+            return f"{data.message.nick} approved the landing of {data.commit}", ""
+        case events.LandingChecked():
+            return f"the check {data.check} passed on {data.rebased}, on top of {data.onto}", data.output
+        case events.LandingFailed(check=None):
+            return f"it conflicts with {data.onto}", "\n".join(data.conflicts)
+        case events.LandingFailed():
+            return f"the check {data.check} failed on top of {data.onto}", data.output
+        case events.LandingBlocked():
+            return "its landing had to wait", data.reason
+        case events.Pushed():
+            return f"pushed {data.pushed_commit} to {data.remote}", data.trouble or data.output
+        case events.Landed():
+            return f"landed on {data.target} as {data.landed_commit}", ""
+        case events.WorkspaceRemoved():
+            return "removed its workspace" + (f", which is saved as {data.saved}" if data.saved else ""), ""
+        case events.WorkspaceKept():
+            return "could not remove its workspace", data.reason
         case events.Ruled(ruling="skip"):
             return f"{data.message.nick} skipped it, so nothing waits for it", ""
         case events.Ruled(ruling="cancel"):
@@ -178,6 +198,12 @@ def _describe(event: Event) -> tuple[str, str]:
         case events.Unknown():
             return f"{event.kind} (a kind that this version does not know)", ""
     return event.kind.replace("_", " "), text
+
+
+def _committed(closed: events.Closed) -> str:
+    return (
+        f", committed as {closed.commit}" if closed.has_changes else ", with nothing changed" if closed.commit else ""
+    )
 
 
 def _describe_turn(turn: events.TurnRecorded) -> str:

@@ -18,7 +18,7 @@ def _require(condition: object, otherwise: str) -> None:
 class EvidenceChecker:
     """A checker of each event's evidence, fed the journal in order.
 
-    It keeps only the open assignments, karma and the ids of cancelled work, so memory hardly grows with the journal.
+    It keeps only the open assignments, karma, and the ids of cancelled and unlanded work, so memory hardly grows.
     """
 
     def __init__(self) -> None:
@@ -26,6 +26,7 @@ class EvidenceChecker:
         self._karma = KarmaChecker()
         self._owner = ""
         self._cancelled_by: dict[str, set[str]] = {}  # The ids that each citation has cancelled.
+        self._unlanded: dict[str, str] = {}  # The commit of each close with changes, until it lands.
         self.closes = 0
 
     @property
@@ -43,7 +44,11 @@ class EvidenceChecker:
             self.closes += 1
             if event.data.outcome == "cancelled":
                 self._cancelled_by.setdefault(event.data.message.citation, set()).add(event.stream or "")
+            if event.data.commit and event.data.has_changes:
+                self._unlanded[event.stream or ""] = event.data.commit
             del self._open.assignments[event.stream or ""]
+        elif isinstance(event.data, events.Landed):
+            del self._unlanded[event.stream or ""]
 
     def _check(self, event: Event, id: str) -> None:
         work = self._open.assignments.get(id)
@@ -73,6 +78,11 @@ class EvidenceChecker:
                 _require(
                     self._is_owners(message), f"{id} has a ruling or a reviewer without the owner's verified word."
                 )
+            case events.LandOrdered(message=message, commit=commit):
+                is_said = self._is_owners(message) and names_id(message.text, id) and commit in message.text
+                _require(is_said, f"{id} is approved for landing without the owner's verified word on that commit.")
+            case events.Landed(commit=commit) | events.Pushed(commit=commit):
+                _require(self._unlanded.get(id) == commit, f"{id} lands twice, or a commit that it did not close with.")
             case events.GoalCancelled(message=message, id=goal) | events.GoalBudgetSet(message=message, id=goal):
                 is_said = self._is_owners(message) and names_id(message.text, goal)
                 _require(is_said, f"{goal} is cancelled or given a budget without the owner's verified word.")
@@ -101,7 +111,8 @@ class EvidenceChecker:
             is_by_verb or not takes_judgement, f"{work.id} is closed on prose, and nobody is named as having judged it."
         )
         if work.terms.check and closed.outcome == "done":
-            passed = any(check.passed and check.citation == closed.message.citation for check in work.checks)
+            checked = [(check.citation, check.commit) for check in work.checks if check.passed]
+            passed = (closed.message.citation, closed.commit) in checked
             _require(passed, f"{work.id} is closed as done, and its check has not passed.")
 
 

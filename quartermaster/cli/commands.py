@@ -13,6 +13,7 @@ from quartermaster.cli import (
     init,
     journal,
     karma,
+    landing,
     ledger,
     pause,
     permissions,
@@ -41,6 +42,7 @@ for module in (init, desk, permissions, work, wait, watch, fleet, ledger, stats,
 app.add_typer(digest.app)
 app.add_typer(stuck.app)
 app.add_typer(reviews.app)
+app.add_typer(landing.app)
 agents.app.add_typer(attach.app)
 agents.app.add_typer(retire.app)
 agents.app.add_typer(conversations.app)

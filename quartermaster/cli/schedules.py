@@ -10,7 +10,7 @@ from quartermaster.cli.completion import complete_schedule
 from quartermaster.cli.display import catch_up_with_progress
 from quartermaster.cli.frame import Call, command, group
 from quartermaster.cli.output import Cell, table
-from quartermaster.cli.work import Agent, Check, Expect, Request, Reviewer, Value
+from quartermaster.cli.work import Agent, Check, Expect, Project, Request, Reviewer, Value
 
 if TYPE_CHECKING:
     from quartermaster.views.schedules import ScheduleRow
@@ -28,11 +28,12 @@ def add(
     due: Annotated[str | None, typer.Option(metavar="D|TIME", help="A deadline each time: 2h, 5pm or friday.")] = None,
     check: Check = None,
     reviewer: Reviewer = None,
+    project: Project = None,
     value: Value = None,
 ) -> None:
     """Ask for something again and again. A time is skipped while the last one is open."""
     text = text_argument(request, keep_line_break=True)
-    terms = {"expect": expect, "due": due, "check": check, "reviewer": reviewer, "value": value}
+    terms = {"expect": expect, "due": due, "check": check, "reviewer": reviewer, "value": value, "project": project}
     call.perform("schedule_add", cron=cron, agent=agent, request=text, **terms)
 
 

@@ -4,6 +4,7 @@ import os
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from functools import cache
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -15,6 +16,8 @@ from quartermaster.cli.frame import Call, command, group, minutes, print_note
 
 if TYPE_CHECKING:
     from quartermaster.fold import Assignment
+    from quartermaster.landing.jobs import Jobs
+    from quartermaster.ledger.acceptance import Acceptance
     from quartermaster.overseer import Overseer
     from quartermaster.results import AssignmentRow
 
@@ -23,6 +26,7 @@ app = group("")
 Timeout = Annotated[
     str | None, typer.Option(metavar="DURATION", help="Stop waiting after this long. The work goes on.")
 ]
+_ENDS_IT = ("skip", "cancel", "discard")  # The owner's rulings after which work will never be accepted.
 _POLL_SECONDS = 0.15
 
 
@@ -111,12 +115,12 @@ def _poll(
         with suppress(Refusal):  # A config in mid-edit leaves the last good one in force.
             overseer.refresh()
         observation = catch_up(overseer, [assignment.room])
-    if assignment.is_reviewed:
+    if assignment.needs_acceptance:
         assignment = _wait_for_acceptance(overseer, assignment.id, deadline)
     assignment = _with_details(overseer, assignment, deadline)
     row = assignment_row(overseer, assignment, overseer.now(), observed=observation.saw(assignment.room))
     closed = assignment.closed
-    is_undecided = assignment.is_reviewed and not (assignment.ruling and assignment.ruling.ruling == "skip")
+    is_undecided = assignment.needs_acceptance and not (assignment.ruling and assignment.ruling.ruling in _ENDS_IT)
     has_ended = closed and not is_undecided
     spent = "" if has_ended or row["accepted"] else _spent_budget(overseer, assignment.terms.goal)
     status = 0 if row["accepted"] else 3 if row["turn"] == "owner" or spent else 1 if has_ended else 4
@@ -183,7 +187,7 @@ def _wait_for_acceptance(overseer: "Overseer", id: str, deadline: float) -> "Ass
     """Wait while done work is reviewed and reworked. Return its latest attempt, or a review that needs the owner."""
     from quartermaster.ingest.catch_up import catch_up
     from quartermaster.ledger import reviews
-    from quartermaster.ledger.acceptance import PASSED, STUCK, acceptance_of
+    from quartermaster.ledger.acceptance import PASSED, STUCK, Stage, acceptance_of
     from quartermaster.ledger.rows import assignment_row
 
     while True:
@@ -191,10 +195,13 @@ def _wait_for_acceptance(overseer: "Overseer", id: str, deadline: float) -> "Ass
             stage, _, work, review = acceptance = acceptance_of(overseer.ledger, id)
             impasse, work = reviews.impasse_of(overseer, acceptance), work or overseer.ledger.get(id)
         moving = review if review and not review.closed else work
-        if (stage in reviews.TO_POST and not impasse) or moving.state(overseer.now()) == "checking":
+        has_to_land = stage in (Stage.TO_LAND, Stage.PUSHED)
+        if (stage in reviews.TO_POST and not impasse) or has_to_land or moving.state(overseer.now()) == "checking":
             _tick_unless_daemon_runs(overseer, deadline)
         elif moving.state(overseer.now()) == "held":
             _tick_unless_daemon_runs(overseer, deadline, only_for=moving)
+        if has_to_land and _has_moved(overseer, acceptance):
+            continue
         if impasse or stage in (*PASSED, *STUCK) or time.monotonic() >= deadline:
             return work
         is_held = stage in reviews.TO_POST or _is_kept_from_starting(moving)
@@ -206,6 +213,21 @@ def _wait_for_acceptance(overseer: "Overseer", id: str, deadline: float) -> "Ass
         with suppress(Refusal):
             overseer.refresh()
         catch_up(overseer)
+
+
+def _has_moved(overseer: "Overseer", earlier: "Acceptance") -> bool:
+    from quartermaster.ledger.acceptance import acceptance_of
+
+    with overseer.ledger.reading():
+        return acceptance_of(overseer.ledger, earlier.id).stage is not earlier.stage
+
+
+@cache
+def _landing_jobs() -> "Jobs":
+    """Return this process's one set of jobs, which remembers when to try a blocked landing again."""
+    from quartermaster.landing.jobs import Jobs
+
+    return Jobs()
 
 
 def _with_details(overseer: "Overseer", assignment: "Assignment", deadline: float) -> "Assignment":
@@ -232,6 +254,7 @@ def _tick_unless_daemon_runs(overseer: "Overseer", deadline: float, only_for: "A
 
     if not overseer.home.up_holder():
         any_verdict = run_checks(overseer, deadline, only_for=[only_for.agent] if only_for else None)
+        any_verdict |= _landing_jobs().run(overseer, deadline)
         if any_verdict or not only_for or only_for.state(overseer.now()) != "held":
             tick(overseer)
 
@@ -252,7 +275,7 @@ def _not_delaying_checks(overseer: "Overseer") -> Iterator[None]:
 def _is_a_check_or_review_due(overseer: "Overseer") -> bool:
     with (ledger := overseer.ledger).reading():
         is_checking = any(work.state(overseer.now()) == "checking" for work in ledger.open().load())
-        return is_checking or bool(ledger.awaiting_review_step().ids(1))
+        return is_checking or bool(ledger.awaiting_review_step().ids(1) or ledger.live_changes(closed_only=True))
 
 
 def _wait_while_deferred(call: Call, overseer: "Overseer", id: str, deadline: float) -> None:

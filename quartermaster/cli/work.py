@@ -22,6 +22,7 @@ Reviewer = Annotated[
 Value = Annotated[int | None, typer.Option(metavar="N", min=1, max=10**12, help="What it ships, in karma.")]
 Expect = Annotated[str | None, typer.Option(metavar="DURATION", help="The normal silence, after which it is chased.")]
 Due = Annotated[str | None, typer.Option(metavar="D|TIME", help='A deadline: 2h, 5pm, EOD, "tomorrow 9am" or "jan 5".')]
+Project = Annotated[str | None, typer.Option(metavar="NAME", help="The project to work on, if not the agent's own.")]
 Key = Annotated[str | None, typer.Option(metavar="K", help="Makes a retry safe: one key, one message.")]
 Wait = Annotated[bool, typer.Option("--wait", help="Then wait for it, as `qm wait` does.")]
 _LEVEL_HELP = "urgent, high, normal or low. An agent takes the most urgent work first."
@@ -50,6 +51,7 @@ def delegate(
     ] = None,
     priority: Annotated[str | None, typer.Option(metavar="LEVEL", help=_LEVEL_HELP)] = None,
     reviewer: Reviewer = None,
+    project: Project = None,
     value: Value = None,
     key: Key = None,
     wait: Wait = False,
@@ -61,7 +63,7 @@ def delegate(
     _ask(
         call,
         "delegate",
-        {"agent": agent, "request": text, "priority": priority, "reviewer": reviewer, **terms},
+        {"agent": agent, "request": text, "priority": priority, "reviewer": reviewer, "project": project, **terms},
         wait,
         timeout,
     )
@@ -164,7 +166,14 @@ def redo(
     key: Key = None,
     wait: Wait = False,
     timeout: Timeout = None,
+    if_version: IfVersion = None,
 ) -> None:
     """Take up closed work again, as a new assignment on the same terms."""
     options = {"agent": agent, "no_thread": no_thread, "expect": expect, "due": due, "key": key}
-    _ask(call, "redo", {"id": id, "text": text and text_argument(text), **options}, wait, timeout)
+    _ask(
+        call,
+        "redo",
+        {"id": id, "if_version": if_version, "text": text and text_argument(text), **options},
+        wait,
+        timeout,
+    )

@@ -1,14 +1,16 @@
-"""The worker threads that run the slow jobs beside the tick: checks, desk messages and notifications."""
+"""The worker threads that run the slow jobs beside the tick: checks, landings, desk messages and notifications."""
 
 import logging
 import threading
 import time
 from collections.abc import Callable
 from contextlib import closing, suppress
+from functools import partial
 
 from coop_substrate.formats.errors import Refusal
 from coop_substrate.system.log_once import LogOnce
 from quartermaster.home.paths import Home
+from quartermaster.landing.jobs import Jobs
 from quartermaster.notify import phone, target_health
 from quartermaster.overseer import Overseer
 from quartermaster.tick.checks import run_checks
@@ -24,6 +26,11 @@ def make_check_job(then_tick: Callable[[], None], stop: threading.Event) -> Call
     That tick tells the owner of a pass, or sends a failure back to the agent.
     """
     return lambda overseer: run_checks(overseer, stop=stop, on_result=then_tick)
+
+
+def make_landing_job(then_tick: Callable[[], None], stop: threading.Event) -> Callable[[Overseer], object]:
+    """Make a worker job that commits, checks and lands changes, as `make_check_job` does for other checks."""
+    return partial(Jobs().run, stop=stop, on_result=then_tick)
 
 
 def make_notify_job() -> Callable[[Overseer], None]:

@@ -82,6 +82,7 @@ def post_close(overseer: Overseer, assignment: Assignment) -> None:
     closed = assignment.closed
     assert closed is not None
     record = CloseRecord(assignment.id, closed.outcome, closed.message.citation, closed.judged_by or "", closed.checked)
+    record = record._replace(commit=closed.commit or "", base=closed.base or "")
     # Closed work is not handed over, so an heir's inbox may hold it under the name of an agent that has retired since.
     reader = overseer.roster.current(assignment.agent)
     room = assignment.room if closed.by_team else find_room(overseer, assignment, reader)

@@ -45,7 +45,9 @@ def _gets_a_briefing(overseer: Overseer, work: Assignment | Terms) -> bool:
 def is_plain(record: TermsRecord) -> bool:
     """Return whether a first request needs no terms line. Its normal, and where it came from, bind nobody."""
     links = (record.reviewer, record.review_of, record.redo_of, record.goal, record.parent, record.awaited_by)
-    return not any((record.check, record.due_at, record.value, record.after_all, record.priority, *links))
+    return not any(
+        (record.check, record.due_at, record.value, record.after_all, record.priority, record.project, *links)
+    )
 
 
 def post_priority(overseer: Overseer, room: str, record: PriorityRecord) -> None:

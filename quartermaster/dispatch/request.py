@@ -12,8 +12,9 @@ from coop_substrate.protocol.priority import rank
 from coop_substrate.rooms.stamp import check_text
 from coop_substrate.system.files import LOCK_TIMEOUT_SECONDS, read_note
 from coop_substrate.system.state_file import StateFormat
+from quartermaster.dispatch import projects
 from quartermaster.dispatch.follow_up import check_in_room, unrecorded_refusal
-from quartermaster.dispatch.records import is_plain, post_terms, terms_record
+from quartermaster.dispatch.records import is_plain, possible_takers, post_terms, terms_record
 from quartermaster.fold import Assignment
 from quartermaster.ingest.catch_up import resolve_intent, send_lock
 from quartermaster.journal.events import Deferred, Intended, Opened, Terms
@@ -35,13 +36,15 @@ def send_request(
     """
     check_text(tagged(terms.agent, "a-" + "9" * 18, "request", terms.request), "request")
     terms = terms.model_copy(update={"due": due or terms.due})
-    with _locked_for_sending(overseer, nonce):
+    terms = terms if terms.change or deferred_id else projects.in_project(overseer, terms)
+    with _locked_for_sending(overseer, nonce), projects.workspace_kept(overseer, terms.change):
         earlier_id = _earlier_attempt(overseer, nonce, terms if terms.key and not deferred_id else None) or deferred_id
         with overseer.ledger.reading():
             if earlier := overseer.ledger.find(earlier_id):
                 return earlier, True
             _check_not_pending(overseer, earlier_id)
             terms = terms.model_copy(update={"goal": goals.id_for(overseer.ledger, terms)})
+        projects.check_on_this_host(overseer, terms.project, possible_takers(overseer, terms))
         fields = _current_terms(overseer, terms) | {
             "due_at": terms.due_at or parse_deadline(overseer, due),
             "nonce": nonce,
@@ -158,6 +161,7 @@ def _difference(overseer: Overseer, first: Terms, retry: Terms) -> str:
         return "asked something else or somebody else"
     is_recovered = isinstance(first, Opened)  # A plain request's line does not carry its normal.
     is_same = {
+        "project": first.project == retry.project,
         "check": first.check == retry.check,
         "priority": rank(first.priority) == rank(retry.priority),
         "deadline": (retry.redo_of and not (first.due or retry.due)) or _is_same_deadline(overseer, first, retry.due),
@@ -220,7 +224,7 @@ def _send(overseer: Overseer, earlier_id: str, intent: Intended, actor: str) -> 
             raise Refusal("already_closed", f"{assignment_id} was cancelled before it was asked.")
         if held := goals.refusal_to_post(ledger.journal, intent.goal):
             raise held
-        ledger.record(assignment_id, actor, intent)
+        ledger.record(assignment_id, actor, intent := projects.with_change(assignment_id, intent))
     post_error = None
     try:
         if not is_plain(record := terms_record(overseer, assignment_id, intent, intent.nonce)):

@@ -5,11 +5,12 @@ from collections.abc import Iterator
 from coop_substrate.formats.errors import Refusal
 from coop_substrate.formats.text import excerpt, quoted
 from coop_substrate.rooms import result_files
+from quartermaster.dispatch import change_text
 from quartermaster.dispatch.handover import thread_of
 from quartermaster.fold import Assignment, body_of
 from quartermaster.journal.events import Amended, Answered, Sent, Terms
 from quartermaster.ledger import authorship, graph
-from quartermaster.ledger.acceptance import MOST_ROUNDS
+from quartermaster.ledger.acceptance import MOST_ROUNDS, acceptance_of
 from quartermaster.ledger.assignments import LedgerReader
 from quartermaster.ledger.nonces import check_nonce
 from quartermaster.ledger.status_text import result_of
@@ -21,7 +22,8 @@ HOW_TO_GIVE_A_VERDICT = (
 )
 _MOST_CHARACTERS = 1_000_000  # Of a request or a result.
 _MOST_REMARK_CHARACTERS = 100_000
-_KEPT = {"check", "goal", "step", "parent", "requester", "ancestors", "requesters", "review_of", "round"}
+_KEPT = {"check", "goal", "step", "parent", "requester", "ancestors", "requesters", "review_of", "round", "project"}
+_OF_A_CHANGE = {"project", "change", "branch", "commit", "failed_landings"}
 
 
 def review_terms(overseer: Overseer, work: Assignment) -> Terms:
@@ -45,9 +47,10 @@ def review_terms(overseer: Overseer, work: Assignment) -> Terms:
         f"The result of {work.id}, in {work.closed.message.nick}'s words:\n"
         + quoted(excerpt(result_of(work), _MOST_CHARACTERS)),
         "\n".join(pass_on_files(overseer, work, room)),
+        *change_text.for_reviewer(overseer, work),
         f"The check {work.terms.check} has passed." if work.closed.checked else "",
         f"These start only if you approve: {', '.join(waiting)}." if waiting else "",
-        f"If you approve, the work is accepted. {on_reject}",
+        f"If you approve, {'it can land' if work.closed.has_changes else 'the work is accepted'}. {on_reject}",
         HOW_TO_GIVE_A_VERDICT,
     ]
     return Terms(
@@ -58,6 +61,8 @@ def review_terms(overseer: Overseer, work: Assignment) -> Terms:
         round=work.terms.round,
         priority=work.priority,
         goal=work.terms.goal,
+        commit=work.closed.commit,
+        **work.terms.model_dump(include={"project", "change", "branch"}),
     )
 
 
@@ -70,21 +75,33 @@ def rework_terms(
     """
     assert earlier.closed
     ledger, kept = overseer.ledger, earlier.terms.model_dump(include=_KEPT)
+    failed = earlier.landing.failed
     with ledger.reading():
         review = next(iter(ledger.reviews_of(earlier.id).load(1)), None)
         has_judged = review and review.closed and review.closed.verdict
         reviewer = review.agent if review and has_judged else earlier.reviewer  # The review may have been reassigned.
+        reviewer = reviewer or earlier.terms.reviewer  # Its project's, who had nothing to review.
+        is_rejected = acceptance_of(ledger, earlier.id).is_rejected
         authorship.check_not_reviewer(overseer, reviewer, agent, room)
         authorship.check_not_author(overseer, agent, earlier.terms.review_of)
         if text is None:
             amendments = [f"amend: {body_of(sent.message)}" for sent in _changes(earlier) if sent.verb == "amend"]
             text, kept["thread_at"] = "\n\n".join([earlier.terms.request, *amendments]), earlier.terms.thread_at
         elif with_thread:
-            opening = text or f"{earlier.id} was rejected. Rework it to meet the remarks, and give the whole result."
+            rejected = f"{earlier.id} was rejected. Rework it to meet the remarks, and give the whole result."
+            opening = text or (f"{earlier.id} could not land." if failed and not is_rejected else rejected)
             text, kept["thread_at"] = "\n\n".join([opening, *_past_of(overseer, earlier)]), len(text) + 1
     if review and (files := "\n".join(pass_on_files(overseer, review, room))) and with_thread:
         text += f"\n\n{files}"
-    if reviewer and earlier.closed.outcome == "done":
+    if not (earlier.landing.landed or (earlier.closed.commit and not earlier.closed.has_changes)):
+        kept |= earlier.terms.model_dump(include=_OF_A_CHANGE)  # Otherwise that change is over, and this begins one.
+    if failed:
+        kept |= {"onto": failed.onto, "failed_landings": (earlier.terms.failed_landings or 0) + 1}
+    elif earlier.closed.outcome != "done":
+        kept["onto"] = earlier.terms.onto
+    if not earlier.review_order:
+        kept["reviewer_is_projects"] = earlier.terms.reviewer_is_projects
+    if reviewer and earlier.closed.outcome == "done" and (is_rejected or not failed):
         kept["round"] = (earlier.terms.round or 1) + 1
     if earlier.terms.check not in overseer.config.checks:
         kept["check"] = None
@@ -143,4 +160,5 @@ def _past_of(overseer: Overseer, earlier: Assignment) -> list[str]:
     thread = [f"{verb}: " + text.replace("\n", "\n  ") for verb, text in dict.fromkeys(asked)]
     thread += thread_of(overseer, earlier, with_request=False)
     heading = f"This takes up {earlier.id} again. Its thread:"
-    return [*_remarks_on(overseer.ledger, attempts[first:]), "\n".join([heading, *thread])]
+    remarks = [*change_text.of_failed_landing(earlier), *_remarks_on(overseer.ledger, attempts[first:])]
+    return [*remarks, "\n".join([heading, *thread])]

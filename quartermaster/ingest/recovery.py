@@ -50,7 +50,8 @@ def recover_close(snapshot: Snapshot, assignment: Assignment, record: CloseRecor
     message, judge = clamp_time(found[1], assignment.terms.message.at), record.judged_by or None
     verdict = assignment.verdict_held_in(message) if record.outcome == "done" else None
     closed = Closed(message=message, outcome=record.outcome, judged_by=judge, checked=record.checked, verdict=verdict)
-    passed = Checked(citation=record.evidence, passed=True, output="(recovered from the room)")
+    closed = closed.model_copy(update={"commit": record.commit or None, "base": record.base or None})
+    passed = Checked(citation=record.evidence, passed=True, output="(recovered from the room)", commit=closed.commit)
     return [PendingEvent(assignment.id, judge or OVERSEER, data) for data in (passed, closed)[not record.checked :]]
 
 

@@ -1,7 +1,8 @@
-"""Write and read the owner's lines about reviews, which `qm review` and `qm overrule` post at the desk.
+"""Write and read the owner's lines about done work, which `qm review`, `overrule`, `land` and `discard` post.
 
     /reviewer ID NICK cancels=ID
-    /ruling ID approve|reject cancels=ID REMARKS
+    /ruling ID approve|reject|discard cancels=ID REMARKS
+    /ruling ID land cancels= COMMIT
 
 Each names the very assignment that it is about, so it means the same when a restored journal reads it again. After
 `cancels=` comes the review or rework that it sets aside, if there is one.
@@ -15,7 +16,7 @@ from coop_substrate.formats.errors import Refusal
 from coop_substrate.formats.names import NAME, same
 from coop_substrate.protocol.grammar import TAG, ParsedLine
 from quartermaster.ingest.outcome import PendingEvent, cancelled_on, disregard
-from quartermaster.journal.events import ReviewerSet, Ruled, StoredMessage
+from quartermaster.journal.events import LandOrdered, ReviewerSet, Ruled, StoredMessage
 from quartermaster.ledger import citation_rules
 from quartermaster.ledger.snapshot import Snapshot
 
@@ -37,7 +38,9 @@ def interpret(snapshot: Snapshot, message: StoredMessage, said: ParsedLine) -> I
     # A restored journal may read this before the work's own room. A line that holds the work back must outlast that.
     if said.command == REVIEWER:
         yield PendingEvent(id, message.nick, ReviewerSet(message=message, reviewer=word))
-    elif word == "reject" or (word == "approve" and ledger.find(id)):
+    elif word == "land" and ledger.find(id):
+        yield PendingEvent(id, message.nick, LandOrdered(message=message, commit=remarks))
+    elif word in ("reject", "discard") or (word == "approve" and ledger.find(id)):
         ruled = Ruled(message=message, ruling=word, remarks=remarks, cancels=cancels or None)
         yield PendingEvent(id, message.nick, ruled)
     else:

@@ -5,11 +5,21 @@ from collections.abc import Iterator
 from itertools import zip_longest
 
 from coop_substrate.formats.errors import Refusal
-from quartermaster.journal import chain, desk_projections, events, fulltext, projections, schema, wait_projections
+from quartermaster.journal import (
+    chain,
+    change_projections,
+    desk_projections,
+    events,
+    fulltext,
+    projections,
+    schema,
+    wait_projections,
+)
 from quartermaster.journal.chain import Anchor
 from quartermaster.journal.events import Event
 from quartermaster.journal.store import Journal
 
+_KEYS = wait_projections.KEYS | change_projections.KEYS
 _REINDEX = "The events are sound; `qm journal reindex` rebuilds it."
 # Each query's first column is a seq to name if its row differs.
 _INDEX_ROWS = {
@@ -21,7 +31,7 @@ _INDEX_ROWS = {
     "delegations": "SELECT NULL, * FROM delegations ORDER BY key",
     "goals": "SELECT seq, * FROM goals ORDER BY seq",
     "goal_steps": "SELECT NULL, * FROM goal_steps ORDER BY goal, position",
-    **{table: f"SELECT NULL, * FROM {table} ORDER BY {key}" for table, key in wait_projections.KEYS.items()},
+    **{table: f"SELECT NULL, * FROM {table} ORDER BY {key}" for table, key in _KEYS.items()},
     "search": "SELECT id, sz FROM search_docsize ORDER BY id",
     "search words": "SELECT NULL, term, doc, cnt FROM temp.search_words",
 }

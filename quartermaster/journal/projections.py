@@ -5,6 +5,7 @@ import sqlite3
 from coop_substrate.formats.names import OVERSEER
 from quartermaster.journal import (
     attention_projections,
+    change_projections,
     child_projections,
     desk_projections,
     fulltext,
@@ -42,13 +43,15 @@ TABLES += attention_projections.TABLES
 TABLES += goal_projections.TABLES
 TABLES += child_projections.TABLES
 TABLES += wait_projections.TABLES
-_LINKS = ("redo_of", "review_of", "goal", "parent")
+TABLES += change_projections.TABLES
+_LINKS = ("redo_of", "review_of", "goal", "parent", "change")
 
 SCHEMA = (
     # pending: intended, outcome unknown. unread: the request, at (reading, line), is not yet picked up.
     # owed: closed, and the owner is yet to be told, or the agent is yet to be sent the cancel.
     # ending: once it is closed, its verdict or else its outcome.
     # waiting: deferred until another is done. unpaid: done, with a value that has not been paid out.
+    # has_check: its `done` waits for the host. unlanded: closed with a commit that has changes, and has not landed.
     # unannounced: closed in a way that the room does not show, or not to an older host, until a line says so.
     """CREATE TABLE assignment_index (
     id TEXT PRIMARY KEY, number INTEGER NOT NULL, nonce TEXT, first_seq INTEGER NOT NULL,
@@ -56,7 +59,8 @@ SCHEMA = (
     pending INTEGER NOT NULL DEFAULT 0, unread INTEGER NOT NULL DEFAULT 0, owed INTEGER NOT NULL DEFAULT 0,
     waiting INTEGER NOT NULL DEFAULT 0, unpaid INTEGER NOT NULL DEFAULT 0, schedule TEXT,
     has_check INTEGER NOT NULL DEFAULT 0, reading INTEGER, line INTEGER, unannounced INTEGER NOT NULL DEFAULT 0,
-    redo_of TEXT, review_of TEXT, goal TEXT, parent TEXT, ending TEXT
+    redo_of TEXT, review_of TEXT, goal TEXT, parent TEXT, ending TEXT,
+    change TEXT, unlanded INTEGER NOT NULL DEFAULT 0
 ) STRICT, WITHOUT ROWID""",
     "CREATE INDEX assignment_numbers ON assignment_index (number)",
     "CREATE INDEX assignments_by_agent ON assignment_index (agent, waiting, number)",
@@ -89,6 +93,7 @@ SCHEMA = (
     *goal_projections.SCHEMA,
     *child_projections.SCHEMA,
     *wait_projections.SCHEMA,
+    *change_projections.SCHEMA,
 )
 
 
@@ -112,9 +117,9 @@ def add(db: sqlite3.Connection, event: Event) -> None:
             "WHERE (nonce, agent COLLATE BINARY, room COLLATE BINARY) IS NOT (?4, ?5, ?6)",
             (stream, number_of(stream), seq, nonce, terms.agent, terms.room),
         )
-        if terms.schedule or terms.check or terms.value:
+        if terms.schedule or terms.holds_done or terms.value:
             unpaid = 2 * bool(terms.value)  # It becomes 1 if the work ends done.
-            update("schedule = ?, has_check = ?, unpaid = ?", terms.schedule, bool(terms.check), unpaid)
+            update("schedule = ?, has_check = ?, unpaid = ?", terms.schedule, terms.holds_done, unpaid)
         if any(links := [getattr(terms, link) for link in _LINKS]):
             update(", ".join(f"{link} = ?" for link in _LINKS), *links)
 
@@ -160,7 +165,8 @@ def add(db: sqlite3.Connection, event: Event) -> None:
             if data.outcome != "cancelled":  # The last of a team to decline had never claimed it.
                 query = "UPDATE assignment_index SET agent = ? WHERE id = ? AND agent = ''"
                 db.execute(query, (data.message.nick, stream))
-            if data.outcome != "cancelled" and (data.judged_by or data.checked or data.by_team or data.verdict):
+            is_unseen = data.judged_by or data.checked or data.commit or data.by_team or data.verdict
+            if data.outcome != "cancelled" and is_unseen:
                 update("unannounced = 1")
         case ClosePosted():
             update("unannounced = 0")
@@ -183,6 +189,7 @@ def add(db: sqlite3.Connection, event: Event) -> None:
     goal_projections.add(db, event)
     child_projections.add(db, event)
     wait_projections.add(db, event)
+    change_projections.add(db, event)
 
 
 def _add_usage(db: sqlite3.Connection, seq: int, subject: str, turn: UsageReported, shares: int) -> None:

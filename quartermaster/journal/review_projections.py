@@ -9,7 +9,10 @@ SCHEMA = (
     # A row for each assignment that has a reviewer or a ruling.
     # ordered: the nonce of the request that the owner's latest line calls for, or '' if that line lets the work pass.
     # due: it is done and not accepted, and neither a review nor a rework is under way.
-    "CREATE TABLE reviewed (id TEXT PRIMARY KEY, ordered TEXT, due INTEGER NOT NULL DEFAULT 0) STRICT, WITHOUT ROWID",
+    # if_changed: its reviewer is its project's, who is not asked if nothing has changed.
+    """CREATE TABLE reviewed (
+    id TEXT PRIMARY KEY, ordered TEXT, due INTEGER NOT NULL DEFAULT 0, if_changed INTEGER NOT NULL DEFAULT 0
+) STRICT, WITHOUT ROWID""",
     "CREATE INDEX reviewed_due ON reviewed (due) WHERE due = 1",
 )
 
@@ -44,7 +47,10 @@ def add(db: sqlite3.Connection, event: Event) -> None:
             "REPLACE INTO reviewed (id, ordered) VALUES (?, ?)", (id, "" if passes else order_nonce(data.message))
         )
     elif isinstance(data, Opened) and data.reviewer:
-        db.execute("INSERT OR IGNORE INTO reviewed (id) VALUES (?)", (id,))
+        query = "INSERT OR IGNORE INTO reviewed (id, if_changed) VALUES (?, ?)"
+        db.execute(query, (id, bool(data.reviewer_is_projects)))
+    elif isinstance(data, Closed) and data.commit and not data.has_changes:
+        db.execute("DELETE FROM reviewed WHERE id = ? AND if_changed", (id,))
     review_of, redo_of, is_reviewed = db.execute(_LINKS, (id,)).fetchone() or (None, None, False)
     for concerned in filter(None, (is_reviewed and id, review_of, redo_of)):
         db.execute(_SET_DUE, (concerned,))

@@ -5,7 +5,7 @@ They only narrow the search. Whether work is accepted is decided in `ledger/acce
 
 import sqlite3
 
-from quartermaster.journal.events import Closed, Deferred, Dropped, Event, Opened, Ruled
+from quartermaster.journal.events import Closed, Deferred, Dropped, Event, LandingFailed, Opened, Ruled
 
 KEYS = {"waits": "earlier, number", "unblocked": "id", "setbacks": "id"}
 TABLES = tuple(KEYS)
@@ -25,7 +25,7 @@ SCHEMA = (
     f"CREATE INDEX waits_for_unknown ON waits (state) WHERE state = {UNKNOWN}",
     # The deferred requests with no forerunner that is UNKNOWN or NOT_ENDED.
     "CREATE TABLE unblocked (id TEXT PRIMARY KEY) STRICT, WITHOUT ROWID",
-    # Work that was dropped or ruled on, that ended other than done or approved, or whose review did.
+    # Work that was dropped or ruled on, failed to land, or ended other than done or approved, or whose review did.
     "CREATE TABLE setbacks (id TEXT PRIMARY KEY, goal TEXT) STRICT, WITHOUT ROWID",
     "CREATE INDEX setbacks_by_goal ON setbacks (goal) WHERE goal NOTNULL",
 )
@@ -49,10 +49,11 @@ def add(db: sqlite3.Connection, event: Event) -> None:
     if type(data) in (Opened, Dropped):
         db.execute("DELETE FROM waits WHERE waiter = ?", (id,))
         db.execute("DELETE FROM unblocked WHERE id = ?", (id,))
-    if type(data) in (Deferred, Opened, Closed, Dropped, Ruled):
+    if type(data) in (Deferred, Opened, Closed, Dropped, Ruled, LandingFailed):
         links = db.execute("SELECT redo_of, review_of, goal FROM assignment_index WHERE id = ?", (id,)).fetchone()
         redo_of, review_of, goal = links or (None, None, None)
-        if type(data) in (Dropped, Ruled) or (type(data) is Closed and _is_a_setback(data, bool(review_of))):
+        has_ended_badly = type(data) is Closed and _is_a_setback(data, bool(review_of))
+        if has_ended_badly or type(data) in (Dropped, Ruled, LandingFailed):
             db.execute("REPLACE INTO setbacks VALUES (?, ?)", (review_of or id, goal))
         for changed in filter(None, (id, redo_of, review_of)):
             _update(db, changed)

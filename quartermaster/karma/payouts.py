@@ -56,7 +56,7 @@ def _due_payouts(snapshot: Snapshot, book: Book) -> Iterator[KarmaMoved]:
     settings, agents = snapshot.config.karma, snapshot.roster.agents
     for assignment in snapshot.ledger.unpaid().load():
         contributors = [assignment.agent, *assignment.worked_on_by]
-        if assignment.is_reviewed or (assignment.closed and assignment.closed.verdict):
+        if assignment.needs_acceptance or (assignment.closed and assignment.closed.verdict):
             stage, id, _, _ = acceptance_of(snapshot.ledger, assignment.id)
             if stage is not Stage.ACCEPTED:
                 continue

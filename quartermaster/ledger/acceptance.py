@@ -1,7 +1,8 @@
 """Work out whether work is accepted, which is what `--after` and a goal wait for.
 
-Work is accepted once it has closed `done`, which its check must pass for, and its reviewer, if it has one, has
-approved. Once it is taken up again, by a rework or by the owner's redo, the latest assignment stands in for it.
+Work is accepted once it has closed `done`, which its check must pass for, its reviewer has approved, and its change has
+landed: each only if it has one. Once it is taken up again, by a rework or by the owner's redo, the latest assignment
+stands in for it.
 """
 
 from enum import StrEnum
@@ -11,9 +12,10 @@ from quartermaster.fold import Assignment
 from quartermaster.journal.events import StoredMessage
 from quartermaster.journal.review_projections import order_nonce
 from quartermaster.ledger.assignments import LedgerReader
-from quartermaster.ledger.steps import NextStep
+from quartermaster.ledger.steps import NextStep, land_step
 
 MOST_ROUNDS = 3  # Of review, before the owner is asked.
+MOST_FAILED_LANDINGS = 2  # That go back to the author, before the owner is asked.
 
 
 class Stage(StrEnum):
@@ -23,6 +25,8 @@ class Stage(StrEnum):
     NEEDS_REVIEW = "needs_review"  # The next tick asks its reviewer.
     IN_REVIEW = "in_review"
     NEEDS_REWORK = "needs_rework"  # The next tick sends it back to its author.
+    TO_LAND = "to_land"  # Its change waits for the owner's approval, or is in the landing queue.
+    PUSHED = "pushed"
     ACCEPTED = "accepted"
     SKIPPED = "skipped"  # The owner has let what waits for it go ahead without it.
     # From these, only the owner can move it on.
@@ -31,12 +35,13 @@ class Stage(StrEnum):
     CANCELLED = "cancelled"
     REJECTED = "rejected"
     UNREVIEWED = "unreviewed"  # Its review ended with no verdict.
+    UNLANDED = "unlanded"  # Its change has failed to land too often.
 
 
 PASSED = (Stage.ACCEPTED, Stage.SKIPPED)
-STUCK = (Stage.FAILED, Stage.DECLINED, Stage.CANCELLED, Stage.REJECTED, Stage.UNREVIEWED)
-IMPASSES = (Stage.REJECTED, Stage.UNREVIEWED)  # Done, but stuck. They are kinds of inbox item too.
-_BY_RULING = {"approve": Stage.ACCEPTED, "skip": Stage.SKIPPED, "cancel": Stage.CANCELLED}
+STUCK = (Stage.FAILED, Stage.DECLINED, Stage.CANCELLED, Stage.REJECTED, Stage.UNREVIEWED, Stage.UNLANDED)
+IMPASSES = (Stage.REJECTED, Stage.UNREVIEWED, Stage.UNLANDED)  # Done, but stuck. They are kinds of inbox item too.
+_BY_RULING = {"approve": Stage.ACCEPTED, "skip": Stage.SKIPPED, "cancel": Stage.CANCELLED, "discard": Stage.CANCELLED}
 
 
 class Acceptance(NamedTuple):
@@ -46,9 +51,18 @@ class Acceptance(NamedTuple):
     review: Assignment | None = None  # Its latest review.
 
     @property
+    def is_rejected(self) -> bool:
+        """Whether the owner or the reviewer has rejected this attempt."""
+        if self.work and self.work.ruling:
+            return self.work.ruling.ruling == "reject"
+        return bool(self.review and self.review.closed and self.review.closed.verdict == "reject")
+
+    @property
     def ways_on(self) -> tuple[NextStep, ...]:
         """The owner's choices once the work is stuck, the usual one first."""
         approve, review, skip = NextStep("overrule", self.id), NextStep("review", self.id), NextStep("skip", self.id)
+        if self.stage is Stage.UNLANDED and self.work:
+            return NextStep("redo", self.id, "TEXT"), land_step(self.work), NextStep("discard", self.id), skip
         if self.stage is Stage.UNREVIEWED:
             return review, approve, skip
         if self.stage is Stage.REJECTED:
@@ -93,6 +107,17 @@ def stand_in(ledger: LedgerReader, id: str) -> str:
 
 
 def _stage(work: Assignment, review: Assignment | None) -> Stage:
+    if work.landing.landed:  # Whatever was ruled meanwhile, it is on the target.
+        return Stage.ACCEPTED
+    stage = _stage_before_landing(work, review)
+    if not (stage is Stage.ACCEPTED and work.closed and work.closed.has_changes):
+        return stage
+    if work.landing.failed:
+        return Stage.NEEDS_REWORK if (work.terms.failed_landings or 0) < MOST_FAILED_LANDINGS else Stage.UNLANDED
+    return Stage.PUSHED if work.landing.pushed else Stage.TO_LAND
+
+
+def _stage_before_landing(work: Assignment, review: Assignment | None) -> Stage:
     if not work.closed:
         return Stage.UNDER_WAY
     if work.ruling and work.ruling.ruling in _BY_RULING:

@@ -286,6 +286,23 @@ class LedgerReader:
         """Select the done work that needs a review or a rework to be posted, or else the owner's decision."""
         return self._select("id IN (SELECT id FROM reviewed WHERE due = 1)")
 
+    def attempts_in(self, change: str) -> Selection:
+        """Select the assignments that have worked on a change, the oldest first."""
+        return self._select("opened_seq AND +review_of ISNULL", "+number", change=change)
+
+    def live_changes(self, *, closed_only: bool = False, failed_only: bool = False) -> list[str]:
+        """Return the ids of the changes whose workspace has yet to be removed.
+
+        `closed_only` leaves out those with an open attempt, and `failed_only` all that have not failed to land.
+        """
+        is_open = "SELECT 1 FROM assignment_index WHERE change = changes.id AND +closed_seq ISNULL"
+        conditions = [
+            "live = 1",
+            *(["failed = 1"] if failed_only else []),
+            *([f"NOT EXISTS ({is_open} AND +opened_seq AND +review_of ISNULL)"] if closed_only else []),
+        ]
+        return [id for (id,) in self.journal.db.execute(f"SELECT id FROM changes WHERE {' AND '.join(conditions)}")]
+
     def pending(self) -> Selection:
         """Select the requests that are being sent, whose outcome is not known yet."""
         return self._select(_PENDING)

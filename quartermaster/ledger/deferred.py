@@ -29,6 +29,9 @@ _HOW_IT_STANDS = {
     Stage.NEEDS_REVIEW: "is yet to be reviewed",
     Stage.IN_REVIEW: "is in review",
     Stage.NEEDS_REWORK: "was sent back",
+    Stage.TO_LAND: "has yet to land",
+    Stage.PUSHED: "is pushed, and has yet to be merged",
+    Stage.UNLANDED: "failed to land",
     Stage.ACCEPTED: "is accepted",
     Stage.SKIPPED: "was skipped",
     Stage.REJECTED: "was rejected",
@@ -63,8 +66,8 @@ class Forerunner(NamedTuple):
         return self.id if self.acceptance.id == self.id else f"{self.id} (now {self.acceptance.id})"
 
     @property
-    def is_reviewed(self) -> bool:
-        return bool(self.acceptance.review or (self.work and self.work.reviewer))
+    def needs_acceptance(self) -> bool:
+        return bool(self.acceptance.review or (self.work and (self.work.reviewer or self.work.terms.makes_change)))
 
 
 @dataclass(frozen=True)
@@ -169,7 +172,7 @@ def _names(forerunners: Sequence[Forerunner]) -> str:
 
 def _goal(forerunners: Sequence[Forerunner]) -> str:
     """Return the word for what these must be. For plain work, that is done."""
-    goal = "accepted" if any(earlier.is_reviewed for earlier in forerunners) else "done"
+    goal = "accepted" if any(earlier.needs_acceptance for earlier in forerunners) else "done"
     return f"{goal} or skipped" if any(earlier.stage is Stage.SKIPPED for earlier in forerunners) else goal
 
 

@@ -19,7 +19,7 @@ from quartermaster.ledger.snapshot import Snapshot
 ENDED = ("done", "cancelled")
 
 # Each step that has ended, and whether the indexes alone show that it is accepted. Only the others need a fold.
-_ENDED_STEPS = """SELECT step.id, NOT EXISTS (SELECT 1 FROM setbacks WHERE id = step.id)
+_ENDED_STEPS = """SELECT step.id, NOT work.unlanded AND NOT EXISTS (SELECT 1 FROM setbacks WHERE id = step.id)
     AND NOT EXISTS (SELECT 1 FROM assignment_index WHERE redo_of = step.id)
     AND NOT EXISTS (SELECT 1 FROM reviewed WHERE id = step.id AND (ordered NOTNULL
         OR NOT EXISTS (SELECT 1 FROM assignment_index WHERE review_of = step.id AND ending = 'approve')))

@@ -60,7 +60,7 @@ def _state(goal: Goal, is_finished: bool, needs: list[Need]) -> GoalState:
 def _step_status(ledger: LedgerReader, id: str, planned: Deferred, needed: set[str]) -> StepStatus:
     acceptance = acceptance_of(ledger, id)
     state: str = acceptance.stage.value
-    if acceptance.stage in (Stage.UNDER_WAY, Stage.IN_REVIEW):
+    if acceptance.stage in (Stage.UNDER_WAY, Stage.IN_REVIEW, Stage.TO_LAND):
         if acceptance.work and needed & {acceptance.id, acceptance.review and acceptance.review.id}:
             state = "needs_owner"
         elif acceptance.stage is Stage.UNDER_WAY:

@@ -11,10 +11,12 @@ from quartermaster.home import secret_refs
 from quartermaster.journal.events import Alerted, Event, TargetFailing
 from quartermaster.journal.projections import number_of
 from quartermaster.ledger import (
+    changes,
     dead_ends,
     deferred,
     goals,
     graph,
+    landing_text,
     permission_text,
     permissions,
     questions,
@@ -90,6 +92,11 @@ def list_needs(snapshot: Snapshot, *, with_set_aside: bool = False) -> list[Need
         Need(impasse.work.id, impasse.key, impasse.kind, impasse.work.party, impasse.text, impasse.steps)
         for impasse in reviews.impasses(snapshot)
     ]
+    found += [
+        Need(change.work.id, need.key, need.kind, change.work.party, need.text, need.steps)
+        for change in changes.with_workspace(snapshot, closed_only=True)
+        if (need := landing_text.need_of(change))
+    ]
     found += _goal_needs(snapshot)
     found += _alerts(snapshot)
     targets = set(map(secret_refs.label, snapshot.config.notify.urls))
@@ -114,7 +121,7 @@ def _unfinished_need(snapshot: Snapshot, goal: goals.Goal) -> Need | None:
     in_doubt = (acceptance_of(ledger, id) for id in goals.work_with_setbacks(ledger.journal, goal))
     found = {work.id: work for work in in_doubt}
     ended = [work for work in found.values() if work.stage in STUCK]
-    covered = {*stuck.causes(ledger), *ledger.awaiting_review_step().ids()} if ended else ()
+    covered = {*stuck.causes(ledger), *(due.id for due in reviews.due(ledger))} if ended else ()
     if not (ended := [work for work in ended if work.id not in covered]):
         return None
     first, more = ended[0], f", and {len(ended) - 1:,} more did not end done" if ended[1:] else ""
@@ -188,6 +195,7 @@ def without_a_mover(snapshot: Snapshot) -> list[Need]:
         assignment = snapshot.ledger.find(about or "")
         is_the_owners = bool(assignment and assignment.turn(now) == "owner")
         is_the_owners |= need.kind in ("permission", stuck.KIND, *IMPASSES) or goals.is_id(about or "")
+        is_the_owners |= need.kind in (landing_text.READY_TO_LAND, landing_text.LANDING_BLOCKED)
         is_dismissed = is_set_aside(journal, need.key, now) and not snoozed_until(journal, need.key)
         if need.steps == dead_ends.ways_out(need.id) or (is_the_owners and is_dismissed):
             found.append(need)

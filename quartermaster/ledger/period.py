@@ -8,9 +8,18 @@ from typing import NamedTuple
 from typing_extensions import TypedDict
 
 from coop_substrate.formats.times import iso
-from quartermaster.journal.events import Closed, Dropped, Ruled, StoredMessage, UsageReported, WithMessage
+from quartermaster.journal.events import (
+    Closed,
+    Dropped,
+    Landed,
+    LandingFailed,
+    Ruled,
+    StoredMessage,
+    UsageReported,
+    WithMessage,
+)
 from quartermaster.journal.store import Journal
-from quartermaster.ledger.acceptance import PASSED, STUCK, Acceptance, acceptance_of
+from quartermaster.ledger.acceptance import PASSED, STUCK, Acceptance, Stage, acceptance_of
 from quartermaster.ledger.assignments import LedgerReader
 
 
@@ -19,6 +28,7 @@ class Ending(NamedTuple):
 
     acceptance: Acceptance
     message: StoredMessage
+    at: str
 
 
 class Spend(TypedDict):
@@ -40,14 +50,22 @@ def endings(ledger: LedgerReader, after_seq: int) -> list[Ending]:
 
     Work counts once, as its latest attempt, however many reviews and reworks it took. Call it inside a transaction.
     """
-    kinds = Closed.kind, Ruled.kind, Dropped.kind
+    kinds = Closed.kind, Ruled.kind, Dropped.kind, Landed.kind, LandingFailed.kind
     found: dict[str, Ending] = {}
-    for event in list(ledger.journal.select("seq > ? AND +kind IN (?, ?, ?)", after_seq, *kinds)):
-        assert isinstance(event.data, WithMessage)
+    for event in list(ledger.journal.select("seq > ? AND +kind IN (?, ?, ?, ?, ?)", after_seq, *kinds)):
         acceptance = acceptance_of(ledger, event.stream or "")
-        if acceptance.stage in (*PASSED, *STUCK) and event.data == _decided_by(ledger, acceptance):
-            found[acceptance.id] = Ending(acceptance, event.data.message)
+        if acceptance.stage in (*PASSED, *STUCK) and (decision := _decided_by(ledger, acceptance)):
+            if event.data == (_landing_of(acceptance) or decision):
+                at = event.at if _landing_of(acceptance) else decision.message.at
+                found[acceptance.id] = Ending(acceptance, decision.message, at)
     return list(found.values())
+
+
+def _landing_of(acceptance: Acceptance) -> Landed | LandingFailed | None:
+    """Return how a change's landing has ended, if that is what brought it to its stage."""
+    if not (work := acceptance.work):
+        return None
+    return work.landing.failed if acceptance.stage is Stage.UNLANDED else work.landing.landed
 
 
 def _decided_by(ledger: LedgerReader, acceptance: Acceptance) -> WithMessage | None:

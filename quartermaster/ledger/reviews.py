@@ -1,4 +1,4 @@
-"""Say how reviewed work stands once it is done, and find what only the owner can move on."""
+"""Say how done work stands until it is accepted, and find what only the owner can move on."""
 
 from typing import NamedTuple
 
@@ -7,7 +7,7 @@ from coop_substrate.formats.text import counted
 from coop_substrate.rooms.stamp import new_nonce
 from quartermaster.fold import Assignment
 from quartermaster.journal.review_projections import order_nonce
-from quartermaster.ledger import authorship, dead_ends, goals, stuck
+from quartermaster.ledger import authorship, dead_ends, goals, landing_text, stuck
 from quartermaster.ledger.acceptance import IMPASSES, Acceptance, Stage, acceptance_of, stand_in
 from quartermaster.ledger.assignments import LedgerReader
 from quartermaster.ledger.snapshot import Snapshot
@@ -22,7 +22,7 @@ class Impasse(NamedTuple):
     """Done work that is not accepted, and will not be unless the owner acts."""
 
     work: Assignment
-    kind: str  # rejected or unreviewed.
+    kind: str  # rejected, unreviewed or unlanded.
     key: str
     text: str
     steps: tuple[NextStep, ...]
@@ -31,6 +31,9 @@ class Impasse(NamedTuple):
 def due(ledger: LedgerReader) -> list[Acceptance]:
     """List the done work that needs a review, a rework or the owner. Call it inside a transaction."""
     found = {id: acceptance_of(ledger, id) for id in ledger.awaiting_review_step().ids()}
+    for change in ledger.live_changes(failed_only=True):
+        failed = acceptance_of(ledger, ledger.attempts_in(change).ids()[-1])
+        found[failed.id] = failed
     return [acceptance for id, acceptance in found.items() if acceptance.id == id and not _is_held(ledger, acceptance)]
 
 
@@ -44,6 +47,8 @@ def next_nonce(acceptance: Acceptance) -> str:
     """Return the nonce of the review or the rework that is to be posted."""
     stage, _, work, review = acceptance
     assert work and work.closed
+    if stage is Stage.NEEDS_REWORK and not acceptance.is_rejected:
+        return new_nonce(f"failed landing {work.closed.message.citation}")
     if order := work.review_order if stage is Stage.NEEDS_REVIEW else work.ruling:
         return order_nonce(order.message)
     return new_nonce(f"{stage} {((review and review.closed) or work.closed).message.citation}")
@@ -85,10 +90,15 @@ def impasse_of(snapshot: Snapshot, acceptance: Acceptance, obstacle: str | None 
             text = f"done, but its review can't be asked. {why}"
             return Impasse(work, Stage.UNREVIEWED.value, key, text, (review_again, approve))
         text = f"{_rejection(acceptance)}, and it can't be sent back. {why}"
-        return Impasse(work, Stage.REJECTED.value, key, text, (NextStep("redo_by", id, "TEXT"), approve))
+        kind, way_out = (
+            (Stage.REJECTED, approve) if acceptance.is_rejected else (Stage.UNLANDED, NextStep("discard", id))
+        )
+        return Impasse(work, kind.value, key, text, (NextStep("redo_by", id, "TEXT"), way_out))
     if stage not in IMPASSES:
         return None
     key = f"{id} {stage} {review.id if review else ''}"
+    if stage is Stage.UNLANDED and work.landing.order:  # Each new try that fails is news.
+        key += f" {work.landing.order.message.citation}"
     return Impasse(work, stage.value, key, describe(work, acceptance), acceptance.ways_on)
 
 
@@ -117,6 +127,14 @@ def describe(work: Assignment, acceptance: Acceptance) -> str:
             return f"done, in review by {by}{result}"
         case Stage.NEEDS_REWORK:
             return f"{_rejection(acceptance)}, to be sent back"
+        case Stage.TO_LAND | Stage.PUSHED:
+            return f"done, and {'pushed' if stage is Stage.PUSHED else 'in the landing queue'}{result}"
+        case Stage.UNLANDED:
+            return f"{_rejection(acceptance)}, after {counted(work.terms.failed_landings or 0, 'rework')}"
+        case Stage.CANCELLED if work.ruling and work.ruling.ruling == "discard":
+            return f"discarded by {work.ruling.message.nick}"
+        case Stage.ACCEPTED if work.landing.landed:
+            return f"{landing_text.describe_landed(work)}{result}"
         case Stage.ACCEPTED:
             return f"done, and approved by {work.ruling.message.nick if work.ruling else by}{result}"
         case Stage.REJECTED if review and review.closed:
@@ -131,6 +149,8 @@ _ENDINGS = {
     Stage.NEEDS_REVIEW: "is to be reviewed",
     Stage.IN_REVIEW: "is in review",
     Stage.NEEDS_REWORK: "is to be sent back too",
+    Stage.TO_LAND: "has yet to land",
+    Stage.UNLANDED: "failed to land",
     Stage.FAILED: "failed",
     Stage.UNREVIEWED: "got no verdict",
 }
@@ -138,6 +158,8 @@ _ENDINGS = {
 
 def _rejection(acceptance: Acceptance) -> str:
     _, _, work, review = acceptance
+    if work and work.landing.failed and not acceptance.is_rejected:
+        return f"done, but it {landing_text.describe_failure(work.landing.failed)}"
     if work and work.ruling:
         return f"rejected by {work.ruling.message.nick}"
     return f"rejected by {review.agent} ({review.id})" if review else "rejected"
@@ -145,7 +167,7 @@ def _rejection(acceptance: Acceptance) -> str:
 
 def verdict_on(ledger: LedgerReader, work: Assignment) -> str | None:
     """Return the verdict that this very attempt has had: the owner's, or else its latest review's."""
-    if work.ruling and work.ruling.ruling not in ("skip", "cancel"):
+    if work.ruling and work.ruling.ruling in ("approve", "reject"):
         return work.ruling.ruling
     if work.closed and work.closed.verdict == "reject":
         return work.closed.verdict
@@ -153,16 +175,22 @@ def verdict_on(ledger: LedgerReader, work: Assignment) -> str | None:
 
 
 def as_news(ledger: LedgerReader, closed: Assignment) -> Assignment | None:
-    """Return the work that has finished with this close, if any. Reviewed work finishes once, with its approval."""
+    """Return the work that has finished with this close, if any. Reviewed work finishes once, with its approval.
+
+    A change finishes only once it has landed.
+    """
     assert closed.closed
+    if closed.closed.has_changes and closed.closed.verdict != "reject":
+        return closed if closed.landing.landed else None
     if closed.terms.review_of:
-        return ledger.find(closed.terms.review_of) if closed.closed.verdict == "approve" else None
-    return None if closed.is_reviewed and closed.reviewer else closed
+        work = ledger.find(closed.terms.review_of) if closed.closed.verdict == "approve" else None
+        return None if work and work.closed and work.closed.has_changes else work
+    return None if closed.needs_acceptance and closed.reviewer else closed
 
 
 def rounds_of(ledger: LedgerReader, work: Assignment) -> list[RoundRow]:
-    """List every attempt at reviewed work, each followed by its reviews. Empty for work that has no reviewer."""
-    if not (work.reviewer or work.terms.review_of):
+    """List every attempt at reviewed work, each followed by its reviews. Empty for plain work."""
+    if not (work.reviewer or work.terms.review_of or (work.terms.change and work.terms.redo_of)):
         return []
     attempts = authorship.attempts(ledger, stand_in(ledger, work.terms.review_of or work.id))
     return [

@@ -5,8 +5,10 @@ from datetime import datetime
 from coop_substrate.protocol.lifecycle import State
 from quartermaster.fold import Assignment
 from quartermaster.ledger import (
+    changes,
     children,
     dead_ends,
+    landing_text,
     permission_text,
     permissions,
     questions,
@@ -41,14 +43,17 @@ def assignment_row(
         row["next_step"] = as_commands(first.steps)
     elif assignment.phase is State.CHECK_FAILED and assignment.terms.review_of:
         row["next_step"] = as_commands(next_steps(snapshot, assignment, now))
-    elif assignment.is_reviewed and not in_the_past:
+    elif assignment.needs_acceptance and not in_the_past:
         with snapshot.ledger.reading():
             _add_review(snapshot, assignment, row)
+    elif assignment.closed and assignment.terms.makes_change and not in_the_past:
+        with snapshot.ledger.reading():
+            row["version"] = versions.of_reviewed(assignment, acceptance_of(snapshot.ledger, assignment.id))
     return row
 
 
 def _add_review(snapshot: Snapshot, work: Assignment, row: AssignmentRow) -> None:
-    """Change the row of done work to say how its review stands."""
+    """Change the row of done work to say how its review and its landing stand."""
     acceptance = acceptance_of(snapshot.ledger, work.id)
     row["verdict"], row["accepted"] = reviews.verdict_on(snapshot.ledger, work), acceptance.stage is Stage.ACCEPTED
     row["standing"], row["version"] = reviews.describe(work, acceptance), versions.of_reviewed(work, acceptance)
@@ -56,6 +61,11 @@ def _add_review(snapshot: Snapshot, work: Assignment, row: AssignmentRow) -> Non
         row["next_step"] = as_commands(impasse.steps)
         if acceptance.id == work.id:
             row["turn"], row["standing"] = "owner", impasse.text
+    elif acceptance.stage in (Stage.TO_LAND, Stage.PUSHED) and (change := changes.find(snapshot, acceptance.id)):
+        if need := landing_text.need_of(change):
+            row["next_step"] = as_commands(need.steps)
+            if acceptance.id == work.id:
+                row["turn"], row["standing"] = "owner", need.text
 
 
 def next_steps(snapshot: Snapshot, assignment: Assignment, now: datetime) -> tuple[NextStep, ...]:

@@ -78,16 +78,17 @@ def standing(assignment: Assignment, now: datetime, zone: tzinfo, question: str 
             return f"cancelled by {closed.message.nick} at {when}"
         if closed.outcome == "declined" and assignment.declined:
             return f"declined by the whole team, last at {when}{quoted(closed.message)}"
+        unchanged = ", having changed nothing" if closed.commit and not closed.has_changes else ""
         if closed.checked:
-            return f"done at {when}, and the check {assignment.terms.check} passed{quoted(closed.message)}"
+            return f"done at {when}{unchanged}, and the check {assignment.terms.check} passed{quoted(closed.message)}"
         if closed.judged_by:
             unchecked = ", without its check passing," if assignment.terms.check and closed.outcome == "done" else ","
-            text = f"from its words at {when}{quoted(closed.message)}"
+            text = f"from its words at {when}{unchanged}{quoted(closed.message)}"
             return f"taken as {closed.outcome} by {closed.judged_by}{unchecked} {text}"
         if closed.verdict:  # The quotation opens with it.
             on = f" on {assignment.terms.review_of}" if assignment.terms.review_of else ""
             return f"gave its verdict{on} at {when}{quoted(closed.message)}"
-        return f"said {closed.outcome} at {when}{quoted(closed.message)}"
+        return f"said {closed.outcome} at {when}{unchanged}{quoted(closed.message)}"
     sentence = (
         _describe_questions([*assignment.hold.texts[:-1], question] if assignment.hold else [question])
         if question
@@ -133,7 +134,9 @@ def _describe_hold(assignment: Assignment, now: datetime, zone: tzinfo, children
 def _describe_check(assignment: Assignment) -> str:
     checked, name = assignment.check_result(), assignment.terms.check
     if checked is None:
-        return f"and the check {name} has yet to pass"
+        return f"and the check {name} has yet to pass" if name else "and its work has yet to be committed"
+    if assignment.terms.makes_change and not checked.command:
+        return f"but its work could not be committed: {one_line(checked.trouble or checked.output, 300)}"
     if checked.trouble:
         return f"but the check {name} could not be run: {one_line(checked.trouble, 300)}"
     failures = counted(sum(not check.trouble for check in assignment.checks), "time")

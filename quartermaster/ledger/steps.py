@@ -2,6 +2,8 @@
 
 from typing import Literal, NamedTuple
 
+from quartermaster.fold import Assignment
+
 StepAction = Literal[
     "accept",
     "allow",
@@ -9,12 +11,15 @@ StepAction = Literal[
     "cancel",
     "create_room",
     "deny",
+    "diff",
+    "discard",
     "dismiss",
     "doctor",
     "drop",
     "follow_up",
     "goal_budget",
     "goal_cancel",
+    "land",
     "notify_test",
     "overrule",
     "reassign",
@@ -26,6 +31,7 @@ StepAction = Literal[
     "show",
     "skip",
     "watch",
+    "workspace",
 ]
 
 _ARGUMENTS: dict[StepAction, str] = {
@@ -35,12 +41,15 @@ _ARGUMENTS: dict[StepAction, str] = {
     "cancel": "close {subject} --cancel",
     "create_room": "remote create-rooms {subject}",
     "deny": "deny {subject}",
+    "diff": "diff {subject}",
+    "discard": "discard {subject}",
     "dismiss": "inbox --dismiss {subject}",
     "doctor": "doctor {subject}",
     "drop": "drop {subject} --count {text}",
     "follow_up": 'follow-up {subject} "{text}"',
     "goal_budget": "goal budget {subject} AMOUNT",
     "goal_cancel": "goal cancel {subject}",
+    "land": "land {subject} --commit {text}",
     "notify_test": "notify test",
     "overrule": "overrule {subject} approve",
     "reassign": "reassign {subject} AGENT",
@@ -52,6 +61,7 @@ _ARGUMENTS: dict[StepAction, str] = {
     "show": "show {subject}",
     "skip": "skip {subject}",
     "watch": "watch {subject}",
+    "workspace": "workspace {subject}",
 }
 
 
@@ -68,6 +78,16 @@ class NextStep(NamedTuple):
     @property
     def command(self) -> str:
         return f"qm {self.arguments}"
+
+
+def short_commit(commit: str) -> str:
+    return commit[:10]
+
+
+def land_step(work: Assignment) -> NextStep:
+    """Return the step that lands just the commit with which this work closed."""
+    assert work.closed and work.closed.commit
+    return NextStep("land", work.id, short_commit(work.closed.commit))
 
 
 def as_commands(steps: tuple[NextStep, ...], qm: str = "qm") -> str:

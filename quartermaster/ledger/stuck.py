@@ -6,7 +6,7 @@ from typing import NamedTuple
 from coop_substrate.formats.text import counted
 from quartermaster.journal.events import StoredMessage
 from quartermaster.journal.projections import number_of
-from quartermaster.ledger import deferred, graph
+from quartermaster.ledger import deferred, graph, landing_text
 from quartermaster.ledger.acceptance import STUCK, Acceptance, Stage, acceptance_of
 from quartermaster.ledger.assignments import LedgerReader
 from quartermaster.ledger.deferred import MOST_NAMED, DeferredRequest, how_it_stands
@@ -91,7 +91,9 @@ def _record_of(ledger: LedgerReader, id: str) -> tuple[str, set[str]]:
 
 
 def _remarks(acceptance: Acceptance) -> str:
-    """Quote the rejection that work is stuck on, which no other notice does. Empty for any other stuck work."""
+    """Quote the rejection or the failed landing that work is stuck on, which no other notice does. Else ""."""
+    if acceptance.stage is Stage.UNLANDED and acceptance.work and (failed := acceptance.work.landing.failed):
+        return f"; {acceptance.id} {landing_text.describe_failure(failed)}"
     judge = acceptance.review or acceptance.work
     if not (acceptance.stage is Stage.REJECTED and judge and judge.closed):
         return ""

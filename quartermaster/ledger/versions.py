@@ -64,7 +64,7 @@ def current(ledger: LedgerReader, id: str) -> str | None:
     if permissions.is_id(id):
         return permission.version if (permission := permissions.find(ledger.journal, id)) else None
     if assignment := ledger.find(id):
-        if assignment.is_reviewed:
+        if assignment.needs_acceptance or (assignment.closed and assignment.terms.makes_change):
             return of_reviewed(assignment, acceptance_of(ledger, id))
         return of_assignment(assignment)
     if not (request := deferred.find(ledger, id)):

@@ -105,7 +105,7 @@ def _assignment_notice(overseer: Overseer, assignment: Assignment, action: Actio
     if closed:
         with overseer.ledger.reading():
             subject = reviews.as_news(overseer.ledger, assignment) or assignment
-            if subject.is_reviewed:
+            if subject.needs_acceptance:
                 how = reviews.describe(subject, acceptance_of(overseer.ledger, subject.id))
             asked = questions.select(overseer.journal, questions.UNANSWERED, about=assignment.id)
         gates = ", ".join(f"{question.id} ({question.asked.gate})" for question in asked if question.asked.gate)

@@ -38,6 +38,7 @@ class Step(_Part):
     reviewer: _Text | None = None
     priority: Priority = "normal"
     check: _Text | None = None
+    project: _Text | None = None
     expect: _Text | None = None
     due: _Text | None = None
     value: int | None = Field(default=None, ge=1, le=10**12, strict=True)

@@ -1,7 +1,7 @@
 """Run the owner's check on a `done`: a pass closes the assignment, and a failure goes back to the agent.
 
 A check has its folder to itself, as `coop_substrate.runner.checked_folders` describes. Those of different folders run
-at the same time.
+at the same time. Work in a project is checked by `landing/committing.py` instead, in a checkout of its own.
 """
 
 import math
@@ -94,7 +94,7 @@ def run_checks(
 
 def _due_checks(overseer: Overseer) -> list[_Due]:
     with overseer.ledger.reading():
-        assignments = overseer.ledger.open_with_check().load()
+        assignments = [work for work in overseer.ledger.open_with_check().load() if not work.terms.makes_change]
     due = []
     for assignment in assignments:
         if assignment.hold and assignment.state(overseer.now()) == "checking" and not assignment.check_result():
@@ -186,7 +186,7 @@ class _Checker:
 
     def _conclude(self, due: _Due, result: Checked) -> None:
         catch_up(self._overseer, [due.assignment.room])
-        _record_result(self._overseer, due.assignment.id, due.done, result)
+        record_result(self._overseer, due.assignment.id, due.done, result)
         if lock := self._locks.pop(due.folder, None):
             lock.release()
 
@@ -244,7 +244,7 @@ def _result_of(running: _Running) -> Checked:
     return Checked(citation=running.due.done.citation, command=check.command, passed=passed, output=output)
 
 
-def _record_result(overseer: Overseer, id: str, done: StoredMessage, result: Checked) -> None:
+def record_result(overseer: Overseer, id: str, done: StoredMessage, result: Checked) -> None:
     """Record a check's result, and close the assignment if it passed.
 
     Do nothing if the work has been cancelled, changed or taken up again meanwhile.
@@ -252,9 +252,17 @@ def _record_result(overseer: Overseer, id: str, done: StoredMessage, result: Che
     with overseer.ledger.writing():
         assignment = overseer.ledger.get(id)
         if assignment.state(overseer.now()) == "checking" and assignment.hold and assignment.hold.message == done:
-            overseer.ledger.record(id, OVERSEER, result)
+            if result.command or not result.passed:  # Otherwise it had no check, and was only committed.
+                overseer.ledger.record(id, OVERSEER, result)
             if result.passed:
-                closed = Closed(message=done, outcome="done", checked=True, verdict=assignment.verdict_held_in(done))
+                closed = Closed(
+                    message=done,
+                    outcome="done",
+                    checked=bool(result.command),
+                    verdict=assignment.verdict_held_in(done),
+                    commit=result.commit,
+                    base=result.base,
+                )
                 overseer.ledger.record(id, OVERSEER, closed)
 
 
@@ -263,4 +271,6 @@ def send_back(overseer: Overseer, assignment: Assignment) -> None:
     result = assignment.check_result()
     assert result is not None
     text = f"the check {assignment.terms.check} failed. Mend that, and say done again. Its output:\n{result.output}"
+    if assignment.terms.makes_change and not result.command:
+        text = f"your work is not finished. Fix this, and say done again. {result.output}"
     send_follow_up(overseer, assignment, "amend", text, check_nonce(assignment.id, result.citation))

@@ -33,6 +33,7 @@ _ENDINGS = {
     Stage.DECLINED: "was declined",
     Stage.CANCELLED: "was cancelled by the owner",
     Stage.REJECTED: "was rejected",
+    Stage.UNLANDED: "failed to land",
     Stage.UNREVIEWED: "got no verdict from its reviewer",
 }
 

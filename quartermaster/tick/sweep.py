@@ -13,7 +13,7 @@ from quartermaster.fold import Assignment, body_of
 from quartermaster.ingest.catch_up import Observation, catch_up
 from quartermaster.ingest.traffic import describe_traffic, reset_traffic_counts
 from quartermaster.journal.events import Event, GapNoticed, ReportItem, RoomReset, Swept
-from quartermaster.ledger import goal_progress, goal_status, goals, reviews, status_text
+from quartermaster.ledger import goal_progress, goal_status, goals, landing_text, reviews, status_text
 from quartermaster.ledger.acceptance import IMPASSES
 from quartermaster.ledger.owner_inbox import list_needs, open_questions
 from quartermaster.notify import notices
@@ -80,7 +80,7 @@ def _build_report(overseer: Overseer, observation: Observation, last: Event | No
     sections: dict[str, list[ReportItem]] = {"needs_you": [], "late": [], "open": []}
     owner_needs = list_needs(overseer)
     for need in owner_needs:
-        if not need.id.startswith("a-") or need.kind in ("stranded", *IMPASSES):
+        if not need.id.startswith("a-") or need.kind in ("stranded", *IMPASSES, *landing_text.KINDS):
             sections["needs_you"].append(
                 ReportItem(key=need.key, id=need.id, agent=need.agent, text=need.text, next_step=need.command)
             )

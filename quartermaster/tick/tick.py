@@ -18,7 +18,7 @@ from quartermaster.ledger.nonces import chase_nonce
 from quartermaster.notify import desk_outage, notices, reminders
 from quartermaster.overseer import Overseer
 from quartermaster.results import TickResult
-from quartermaster.tick import checks, children, deferred_requests, goals, karma, pauses, reviews, schedules
+from quartermaster.tick import changes, checks, children, deferred_requests, goals, karma, pauses, reviews, schedules
 from quartermaster.tick.rooms_in_step import bring_in_step
 
 _FOR_THE_AGENT = ("chase", "cancel", "send_back", "ask_verdict")
@@ -26,6 +26,7 @@ _DUTIES = {
     "(pauses)": pauses.sync_pauses,
     "(heirs)": handover.complete_retirements,
     "(reviews)": reviews.move_on,
+    "(changes)": changes.tell_of_changes,
     "(children)": children.move_on,
     "(approved goals)": goals.start_approved,
     "(chains)": deferred_requests.post_ready_requests,

@@ -12,7 +12,7 @@ from quartermaster.fold import Assignment
 from quartermaster.ingest.catch_up import catch_up
 from quartermaster.ingest.child_lines import follow_cancels
 from quartermaster.ingest.outcome import PendingEvent, clamp_time
-from quartermaster.journal.events import Closed
+from quartermaster.journal.events import Closed, StoredMessage
 from quartermaster.ledger import citation_rules
 from quartermaster.ledger.status_text import quoted
 from quartermaster.overseer import Overseer
@@ -62,12 +62,14 @@ def close_assignment(context: Context, arguments: Arguments) -> CloseResult:
     with ledger.reading():
         ledger.get_open(assignment.id)
     message, seen_after_seq = resolve_citation(overseer, assignment, arguments.message)
+    committed = _commit(context, assignment, message) if arguments.outcome == "done" else {}
     with ledger.writing():
         assignment = ledger.get_open(assignment.id)
         judged = citation_rules.check_close(assignment, message, arguments.outcome, overseer.config.owner)
-        if assignment.terms.check and arguments.outcome == "done":
+        if assignment.terms.holds_done and arguments.outcome == "done":
             if not context.principal.has_owners_word:
-                reason = f"Only its check, {assignment.terms.check}, or the owner closes {assignment.id} as done."
+                means = f"check, {assignment.terms.check}," if assignment.terms.check else "agent's done"
+                reason = f"Only its {means} or the owner closes {assignment.id} as done."
                 raise Refusal("check_pending", reason)
             judged = True
         if (reviewed := assignment.terms.review_of) and arguments.outcome == "done":
@@ -85,10 +87,23 @@ def close_assignment(context: Context, arguments: Arguments) -> CloseResult:
             judged_by=context.actor if judged else None,
             summary=arguments.summary,
             verdict=assignment.verdict_held_in(message) if arguments.outcome == "done" else None,
-        )
+        ).model_copy(update=committed)
         context.record(assignment.id, closed)
         follow_cancels(ledger, PendingEvent(assignment.id, context.actor, closed))
     return _tell_the_agent(overseer, assignment, closed, repeated=False)
+
+
+def _commit(context: Context, work: Assignment, word: StoredMessage) -> dict[str, str]:
+    """Commit a change that the owner accepts, and return the fields that record this. Empty for other work."""
+    if not (work.terms.makes_change and context.principal.has_owners_word):
+        return {}
+    from quartermaster.landing import committing
+
+    citation_rules.check_close(work, word, "done", context.overseer.config.owner)
+    committed = committing.commit(context.overseer, work, word)
+    if committed.unresolved:
+        raise Refusal("unresolved", f"{work.id} was not closed. {committing.describe_unresolved(committed)}")
+    return {"commit": committed.commit, "base": committed.base}
 
 
 def _tell_the_agent(overseer: Overseer, assignment: Assignment, closed: Closed, *, repeated: bool) -> CloseResult:

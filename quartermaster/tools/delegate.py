@@ -13,7 +13,7 @@ from coop_substrate.formats.times import LONGEST, format_duration, parse_duratio
 from coop_substrate.membership.enrol import provision_new_members
 from coop_substrate.protocol.priority import NORMAL, Priority
 from coop_substrate.rooms.stamp import MOST_TEXT_BYTES, check_text, new_nonce
-from quartermaster.dispatch import remote_agents, request
+from quartermaster.dispatch import projects, remote_agents, request
 from quartermaster.dispatch.records import post_waiters
 from quartermaster.fold import Assignment
 from quartermaster.ingest.catch_up import catch_up
@@ -41,6 +41,7 @@ Expect = Annotated[Text | None, OWNERS, Field(description="The normal silence, a
 Check = Annotated[Text | None, OWNERS, Field(description="One of the [checks], to be run on `done`.")]
 Value = Annotated[int | None, OWNERS, Field(ge=1, le=10**12, description="What it ships, in karma.")]
 Reviewer = Annotated[Text | None, Field(description="Who must approve it.")]
+Project = Annotated[Text | None, OWNERS, Field(description="The project, if not the agent's own.")]
 After = Annotated[
     list[Text],
     BeforeValidator(lambda value: [value] if isinstance(value, str) else value),
@@ -59,6 +60,7 @@ class Arguments(ToolArguments):
     key: Key = None
     expect: Expect = None
     check: Check = None
+    project: Project = None
     after: After = Field([], max_length=100, description="Ids to wait for.")
     value: Value = None
     # A path could name any file that the owner can read.
@@ -81,6 +83,7 @@ def describe_request(context: Context, arguments: object, result: Any, *, will_w
         said += " The first of them that is free takes it."
     elif not will_wait:
         said += " With no --expect it is not chased, as its pace is not yet known."
+    said += f" It works on {terms.project}, in the branch {terms.branch}." if terms.makes_change else ""
     return said + (f" Then {terms.reviewer} reviews it." if terms.reviewer else "") + due
 
 
@@ -136,10 +139,11 @@ def terms_for(overseer: Overseer, arguments: Arguments) -> Terms:
     reviewer = None if arguments.reviewer is None else authorship.reviewer_named(overseer, arguments.reviewer)
     authorship.check_not_reviewer(overseer, reviewer, nick, room)
     source = "delegation" if minutes else None
-    given = arguments.model_dump(include={"request", "key", "check", "value"})
+    given = arguments.model_dump(include={"request", "key", "check", "value", "project"})
     given["reviewer"] = reviewer
     given["priority"] = None if arguments.priority == NORMAL else arguments.priority
-    return Terms(agent=nick, room=room, expect_minutes=minutes, expect_source=source, **given)
+    terms = Terms(agent=nick, room=room, expect_minutes=minutes, expect_source=source, **given)
+    return projects.in_project(overseer, terms)
 
 
 def nonce_of(key: str | None) -> str:

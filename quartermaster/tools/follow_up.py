@@ -147,7 +147,7 @@ def send(context: Context, arguments: Arguments, *, owners_answer: bool = False)
 def _check_passes_no_review(context: Context, deferred: ledger_deferred.DeferredRequest) -> None:
     """Refuse to send a request ahead of an approval that it waits for, unless the owner says so."""
     for earlier in () if context.principal.has_owners_word else deferred.forerunners:
-        if earlier.stage is Stage.REJECTED or (earlier.is_reviewed and earlier.stage not in PASSED):
+        if earlier.stage is Stage.REJECTED or (earlier.needs_acceptance and earlier.stage not in PASSED):
             raise Refusal(
                 "verdict_pending",
                 f"{deferred.id} waits for {earlier.name}, which is not approved. Only the owner can send it ahead.",

@@ -149,9 +149,11 @@ def _checked_requests(
     overseer, names = context.overseer, {step.name for step in steps}
 
     @cache  # Each call reads the rooms, and most steps of a long plan share these.
-    def shared_terms(agent: str, reviewer: str | None, check: str | None, has_value: bool) -> Terms:
+    def shared_terms(
+        agent: str, reviewer: str | None, check: str | None, project: str | None, has_value: bool
+    ) -> Terms:
         given = {"agent": agent, "request": "-", "reviewer": reviewer, "check": check, "value": int(has_value) or None}
-        return delegate.terms_for(overseer, validated(delegate.Arguments, given))
+        return delegate.terms_for(overseer, validated(delegate.Arguments, given | {"project": project}))
 
     requests = []
     for step in steps:
@@ -163,9 +165,8 @@ def _checked_requests(
             after = tuple(
                 name if name in names else started.get(name) or _outside(overseer, name) for name in step.after
             )
-            requests.append(
-                _request(overseer, step, shared_terms(agent, step.reviewer, step.check, bool(step.value)), after)
-            )
+            shared = shared_terms(agent, step.reviewer, step.check, step.project, bool(step.value))
+            requests.append(_request(overseer, step, shared, after))
     return tuple(_with_files(context, step, request) for step, request in zip(steps, requests, strict=True))
 
 

@@ -30,6 +30,7 @@ _DECLARED_IN = {
     "owner.assignments": ("accept", "cancel", "reassign"),
     "owner.redo": ("redo",),
     "owner.reviews": ("review", "overrule"),
+    "owner.landing": ("land", "discard"),
     "owner.priority": ("priority",),
     "owner.goals": ("goal_add", "goal_start", "goal_cancel", "goal_budget", "goal_show", "goal_list"),
     "owner.digest": ("digest",),

@@ -31,11 +31,12 @@ class EndedRow(TypedDict):
     agent: str
     step: str | None
     request: str
-    state: str  # accepted, failed, declined, rejected, unreviewed, cancelled or skipped.
+    state: str  # accepted, failed, declined, rejected, unreviewed, unlanded, cancelled or skipped.
     at: str
     text: str  # The agent's result or, if a reviewer rejected it, the remarks.
     verdict_by: str | None
     rounds: int
+    landed_commit: str | None
     evidence: str
     next_step: str | None
 
@@ -79,6 +80,7 @@ class Digest(TypedDict):
     notes: list[str]
 
 
+_SENT_BACK = (Stage.REJECTED, Stage.UNLANDED)
 _WITHDRAWN = (Stage.CANCELLED, Stage.SKIPPED)
 
 
@@ -128,17 +130,18 @@ def _ended_row(ledger: LedgerReader, ending: Ending) -> EndedRow:
         text = body_of(ending.message)
     else:
         text = result_of(work) if work and work.closed and work.closed.outcome != "cancelled" else ""
-    way_on = NextStep("review" if stage is Stage.UNREVIEWED else "redo", id, "TEXT" * (stage is Stage.REJECTED))
+    way_on = NextStep("review" if stage is Stage.UNREVIEWED else "redo", id, "TEXT" * (stage in _SENT_BACK))
     return {
         "id": id,
         "agent": work.party if work else (terms.agent or f"team {terms.room}") if terms else "",
         "step": first.step if first else None,
         "request": excerpt(first.request) if first else "",
         "state": stage.value,
-        "at": ending.message.at,
+        "at": ending.at,
         "text": excerpt(text),
         "verdict_by": ending.message.nick if has_verdict else None,
         "rounds": (terms.round if terms else None) or 1,
+        "landed_commit": work.landing.landed.landed_commit if work and work.landing.landed else None,
         "evidence": ending.message.citation,
         "next_step": None if stage in (Stage.ACCEPTED, *_WITHDRAWN) else way_on.command,
     }

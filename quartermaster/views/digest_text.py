@@ -13,6 +13,7 @@ from quartermaster.ledger.acceptance import IMPASSES
 from quartermaster.ledger.goals import dollars
 from quartermaster.ledger.period import Spend
 from quartermaster.ledger.status_text import local_time
+from quartermaster.ledger.steps import short_commit
 from quartermaster.views.digest import Cost, Digest, EndedRow, UnderWay, Work
 
 SCREEN_LINES = 40
@@ -103,11 +104,15 @@ def _need(need: Mapping[str, Any]) -> list[str]:
 
 
 def _ended(row: EndedRow) -> str:
-    how = {"accepted": "approved" if row["verdict_by"] else "", "unreviewed": "got no verdict", "failed": ""}.get(
-        row["state"], row["state"]
-    )
+    how = {
+        "accepted": "approved" if row["verdict_by"] else "",
+        "unreviewed": "got no verdict",
+        "failed": "",
+        "unlanded": "failed to land",
+    }.get(row["state"], row["state"])
     how += f" by {row['verdict_by']}" if row["verdict_by"] else ""
     how += f" in round {row['rounds']}" if row["verdict_by"] and row["rounds"] > 1 else ""
+    how += f"{', ' * bool(how)}landed as {short_commit(row['landed_commit'])}" if row["landed_commit"] else ""
     what = f"{row['id']} {one_line(row['step'] or row['request'], 32)} ({', '.join(filter(None, [row['agent'], how]))})"
     text = one_line(row["text"], max(30, _ROW_WIDTH - len(what) - 4))
     return what + (f': "{text}"' if text else "") + (f" -> {row['next_step']}" if row["next_step"] else "")

@@ -41,6 +41,7 @@ def _terms(snapshot: Snapshot, request: Deferred) -> list[str]:
     due = request.due_at and local_time(request.due_at, snapshot.now(), snapshot.config.timezone)
     terms = {
         "after": request.forerunners and listed(request.forerunners, 4),
+        "project": request.project,
         "reviewer": request.reviewer,
         "check": request.check,
         "priority": request.priority,
@@ -98,7 +99,7 @@ def _remaining_work(snapshot: Snapshot, step: StepStatus) -> list[tuple[str, flo
     def so_far(assignment: Assignment | None) -> float:
         return (snapshot.now() - assignment.opened_at).total_seconds() if assignment and not assignment.closed else 0
 
-    is_written = stage in (Stage.NEEDS_REVIEW, Stage.IN_REVIEW)
+    is_written = stage in (Stage.NEEDS_REVIEW, Stage.IN_REVIEW, Stage.TO_LAND, Stage.PUSHED)
     author = [] if is_written else [(work.party if work else _whose(step.planned), so_far(work))]
     reviewer = review.party if review and not review.closed else step.planned.reviewer
     return author + ([(reviewer, so_far(review))] if reviewer else [])

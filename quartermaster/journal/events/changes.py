@@ -31,7 +31,6 @@ class LandingFailed(Payload, kind="landing_failed"):
     conflicts: tuple[str, ...] = ()
     check: str | None = None
     output: str = ""
-    order: str | None = None  # The citation of the owner's approval, if it had one. A later one has it tried again.
 
 
 class LandingBlocked(Payload, kind="landing_blocked"):

@@ -272,7 +272,7 @@ class Closed(WithMessage, kind="closed"):
 class Ruled(WithMessage, kind="ruled"):
     """The owner decided on work that has ended: `approve` or `reject` in place of a review, or `skip` it.
 
-    It is `cancel` for work whose goal was cancelled before it was accepted.
+    It is `cancel` for work whose goal was cancelled before it was accepted, and `discard` for a change given up.
     """
 
     ruling: str

@@ -11,7 +11,7 @@ from coop_substrate.formats.text import one_line
 from coop_substrate.protocol.grammar import short_form
 from coop_substrate.protocol.lifecycle import AT_THE_CHECK
 from coop_substrate.rooms.stamp import new_nonce
-from quartermaster.dispatch import handover, remote_agents
+from quartermaster.dispatch import handover, projects, remote_agents
 from quartermaster.dispatch.follow_up import check_in_room
 from quartermaster.fold import Assignment, body_of
 from quartermaster.ingest.catch_up import catch_up
@@ -153,6 +153,7 @@ def check_reassignment(overseer: Overseer, id: str, agent: str) -> tuple[str, st
         citation_rules.check_reassign(before, member.nick)
     with overseer.ledger.reading():
         authorship.check_reassign(overseer, before.id, member.nick)
+    projects.check_on_this_host(overseer, before.terms.project, [member])
     check_in_room(overseer, member.room, member.nick)
     return before.id, before.agent if isinstance(before, Assignment) else before.terms.agent, member.nick
 

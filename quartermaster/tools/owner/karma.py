@@ -114,7 +114,7 @@ def karma_ship(context: Context, arguments: ShipArguments) -> KarmaResult:
             assignment = overseer.ledger.get(unit)
             if not assignment.closed or assignment.closed.outcome != "done":
                 raise Refusal("still_open", f"{unit} has not ended done, so it has shipped nothing. Nothing was paid.")
-            if assignment.is_reviewed and acceptance_of(overseer.ledger, unit).stage is not Stage.ACCEPTED:
+            if assignment.needs_acceptance and acceptance_of(overseer.ledger, unit).stage is not Stage.ACCEPTED:
                 raise Refusal("still_open", f"{unit} is not accepted yet, so it has shipped nothing. Nothing was paid.")
             nicks = nicks or [assignment.agent, *assignment.worked_on_by]
         if not nicks:

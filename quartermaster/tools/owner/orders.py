@@ -4,7 +4,7 @@ from coop_substrate.formats.errors import Refusal
 from coop_substrate.formats.names import DESK
 from coop_substrate.rooms.stamp import new_nonce
 from quartermaster.ingest.catch_up import catch_up
-from quartermaster.journal.events import Dropped, GoalBudgetSet, GoalCancelled, ReviewerSet, Ruled
+from quartermaster.journal.events import Dropped, GoalBudgetSet, GoalCancelled, LandOrdered, ReviewerSet, Ruled
 from quartermaster.ledger import goals
 from quartermaster.overseer import Overseer
 
@@ -22,7 +22,7 @@ def post_order(overseer: Overseer, id: str, line: str) -> tuple[str, list[str]]:
         recorded = {
             event.stream or id: event.data.message.citation
             for event in overseer.journal.events_after(head)
-            if isinstance(event.data, Ruled | Dropped | ReviewerSet | GoalCancelled | GoalBudgetSet)
+            if isinstance(event.data, Ruled | LandOrdered | Dropped | ReviewerSet | GoalCancelled | GoalBudgetSet)
             if event.data.message.nonce == nonce
         }
     if not recorded:

@@ -22,7 +22,7 @@ from quartermaster.results import DeferredResult, DelegateResult
 from quartermaster.tools import delegate
 from quartermaster.tools.action import Context, action
 from quartermaster.tools.addressees import resolve_addressee
-from quartermaster.tools.arguments import Id, InLine, Key, Text, ToolArguments
+from quartermaster.tools.arguments import Id, IfVersion, InLine, Key, Text, ToolArguments
 from quartermaster.tools.owner.assignments import CancelArguments, cancel
 
 
@@ -34,6 +34,7 @@ class Arguments(ToolArguments):
     agent: Text | None = Field(None, description="Another agent, or a team's room, to ask instead.")
     no_thread: bool = Field(False, description="Send only the text.")
     key: Key = None
+    if_version: IfVersion = None
 
 
 @action(delegate.describe_request)
@@ -97,7 +98,7 @@ def _work_to_redo(overseer: Overseer, arguments: Arguments) -> Assignment:
     work = ledger.get(arguments.id)
     if not work.closed:
         raise Refusal("still_open", f'{work.id} is still open. To change it: qm follow-up {work.id} --amend "..."')
-    if work.reviewer or work.terms.review_of or arguments.text is None:
+    if work.reviewer or work.terms.review_of or work.terms.change or arguments.text is None:
         stage, id, latest, _ = acceptance_of(ledger, work.id)
         if retried := ledger.find(ledger.id_with_nonce(delegate.nonce_of(arguments.key))):
             attempts = [attempt.id for attempt in authorship.attempts(ledger, retried.id)]
@@ -106,7 +107,8 @@ def _work_to_redo(overseer: Overseer, arguments: Arguments) -> Assignment:
             if id != work.terms.review_of or stage is Stage.IN_REVIEW:
                 raise moved_on(overseer, work.terms.review_of, arguments.text or "", "has moved on since that review")
         elif id != work.id:
-            if not (latest and stage in STUCK):
+            # Any of a change's ids names it, and `if_version` binds the words to one attempt.
+            if not (latest and latest.closed and (stage in STUCK or work.terms.change)):
                 raise moved_on(overseer, work.id, arguments.text or "", f"has been taken up again as {id}")
             work = latest
     if arguments.text is None and work.closed and work.closed.outcome == "done":

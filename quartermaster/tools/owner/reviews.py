@@ -8,11 +8,12 @@ from typing_extensions import TypedDict
 
 from coop_substrate.formats.errors import Refusal
 from coop_substrate.formats.names import same
+from quartermaster.dispatch import projects
 from quartermaster.dispatch.follow_up import post_cancel
 from quartermaster.fold import Assignment
 from quartermaster.ingest import review_orders
 from quartermaster.ingest.catch_up import catch_up
-from quartermaster.ledger import authorship, deferred, goals
+from quartermaster.ledger import authorship, deferred, goals, landing_text
 from quartermaster.ledger.acceptance import IMPASSES, PASSED, Acceptance, acceptance_of, stand_in
 from quartermaster.ledger.moved_on import check_version, moved_on
 from quartermaster.overseer import Overseer
@@ -92,9 +93,11 @@ def _check_review(overseer: Overseer, acceptance: Acceptance, nick: str) -> tupl
     if work.closed and (work.closed.outcome != "done" or work.closed.verdict == "reject"):
         ending = work.closed.verdict or work.closed.outcome
         raise Refusal("already_closed", f"{id} ended {ending}, so there is nothing to review. Nothing was changed.")
+    _check_not_landed(work)
     if work.ruling and stage in PASSED:
         raise Refusal("already_closed", f"You have let {id} pass ({work.ruling.message.place}). Nothing was changed.")
     authorship.check_not_author(overseer, nick, id)
+    projects.check_on_this_host(overseer, work.terms.project, [overseer.roster.agent(nick)])
     if not work.closed:
         authorship.check_not_reviewer(overseer, nick, work.ordered_to.to if work.ordered_to else work.agent, work.room)
     if review and not review.closed and same(review.agent, nick):
@@ -127,6 +130,7 @@ def _work_to_rule_on(overseer: Overseer, arguments: OverruleArguments) -> tuple[
     stage, id, latest, review = acceptance_of(ledger, work.id)
     if latest and stage in IMPASSES:
         return latest, ""
+    _check_not_landed(work)
     if not work.closed:
         raise Refusal("still_open", f"{work.id} is not done yet, so there is nothing to rule on. Nothing was changed.")
     if work.closed.outcome != "done":
@@ -140,6 +144,15 @@ def _work_to_rule_on(overseer: Overseer, arguments: OverruleArguments) -> tuple[
         if latest.closed.outcome != "done" if latest.closed else arguments.verdict == "approve":
             return work, latest.id
     raise moved_on(overseer, work.id, arguments.text, f"has been taken up again as {id}")
+
+
+def _check_not_landed(work: Assignment) -> None:
+    if work.landing.landed:
+        raise Refusal(
+            "already_landed",
+            f"{work.id} has {landing_text.describe_landed(work)}. Nothing was changed.",
+            command_hint=f'To change it again: qm redo {work.id} "..."',
+        )
 
 
 def _order(overseer: Overseer, command: str, id: str, word: str, pointless: str, remarks: str = "") -> OrderResult:

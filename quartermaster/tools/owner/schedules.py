@@ -29,6 +29,7 @@ class AddArguments(ToolArguments):
     expect: delegate.Expect = None
     due: Text | None = Field(None, description="A deadline each time: 2h, 5pm or friday.")
     check: delegate.Check = None
+    project: delegate.Project = None
     reviewer: delegate.Reviewer = None
     value: delegate.Value = None
 

@@ -9,6 +9,7 @@ from typing_extensions import TypedDict
 
 from coop_substrate.formats.errors import Refusal
 from coop_substrate.formats.text import counted
+from quartermaster.landing.jobs import Jobs
 from quartermaster.notify import phone
 from quartermaster.notify.target_trial import try_targets
 from quartermaster.results import TickResult
@@ -55,11 +56,11 @@ def _describe_tick(context: Context, arguments: ToolArguments, result: TickResul
 
 @action(_describe_tick, who=frozenset({Role.OWNER, Role.SCRIPT, Role.AGENT}), uses_desk=True)
 def tick(context: Context, arguments: ToolArguments) -> TickResult:
-    """Read the rooms, chase what is late, run the checks, answer the desk and tell the owner what is new, once."""
+    """Read the rooms, chase what is late, check and land work, answer the desk and tell the owner, once."""
     overseer = context.overseer
     result = run_tick(overseer)
     try:
-        checked = run_checks(overseer)
+        checked = run_checks(overseer) | Jobs().run(overseer)
         if (context.desk and context.desk.handle_pending(overseer)) or checked:
             later = run_tick(overseer)
             result["told"] += later["told"]

@@ -1,0 +1,39 @@
+"""Remove the workspaces of a change that is over, once its work is saved."""
+
+from datetime import datetime
+
+from coop_substrate.formats.errors import Refusal, refusal_for
+from coop_substrate.formats.names import OVERSEER
+from coop_substrate.workspaces import worktrees
+from quartermaster.dispatch.projects import workspace_kept
+from quartermaster.journal.events import WorkspaceKept, WorkspaceRemoved
+from quartermaster.landing import checkouts
+from quartermaster.ledger import changes
+from quartermaster.ledger.changes import OVER, Change, ChangeState
+from quartermaster.overseer import Overseer
+
+
+def is_due(change: Change, now: datetime) -> bool:
+    """Return whether a change no longer needs its workspace. Failed work keeps it for a while, for a redo."""
+    if change.state is ChangeState.FAILED and change.settings and change.work.closed_at:
+        return now - change.work.closed_at > change.settings.keep
+    return change.state in OVER
+
+
+def remove_workspaces(overseer: Overseer, id: str) -> None:
+    """Save and remove a change's workspace and checkouts, and record that or why it could not be done."""
+    with workspace_kept(overseer, id):
+        with overseer.ledger.reading():
+            change = changes.get(overseer, id)
+        if not is_due(change, overseer.now()):
+            return
+        found = [workspace for workspace in worktrees.existing(overseer.home.coop) if workspace.branch == change.branch]
+        try:
+            saved = [checkouts.remove(overseer, workspace) for workspace in found]
+            outcome: WorkspaceRemoved | WorkspaceKept = WorkspaceRemoved(saved=next(filter(None, saved), None))
+        except (Refusal, OSError) as error:
+            if change.work.landing.kept:
+                return
+            outcome = WorkspaceKept(reason=refusal_for(error).reason)
+        with overseer.ledger.writing():
+            overseer.ledger.record(change.work.id, OVERSEER, outcome)
