@@ -49,8 +49,7 @@ def look_for(overseer: Overseer, change: Change) -> bool:
     candidate = landing.checked(root, workspace, commit)
     for tip in dict.fromkeys([candidate.rebased, commit] if candidate else [commit]):
         if found := landing.find_on_target(root, project, tip):
-            added = candidate.commits if candidate and found == candidate.rebased else ()
-            commits = tuple(dict.fromkeys([*added, found]))
+            commits = candidate.commits if candidate and found == candidate.rebased else (found,)
             _record(
                 overseer, change, Landed(commit=commit, target=project.target, landed_commit=found, commits=commits)
             )
@@ -90,7 +89,7 @@ def _make_candidate(overseer: Overseer, change: Change, onto: str, should_stop: 
     with checkouts.fresh(overseer, checkout):
         rebased = landing.rebase(root, checkout, onto)
         if not rebased.commit:
-            conflicts = tuple(rebased.conflicts)
+            conflicts = rebased.conflicts
             _record(
                 overseer, change, LandingFailed(commit=commit, onto=onto, conflicts=conflicts, output=rebased.output)
             )
