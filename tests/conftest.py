@@ -5,6 +5,7 @@ import shutil
 import pytest
 from hypothesis import settings
 from support import sealed
+from support.changes import auto, shop  # noqa: F401
 from support.permissions import cody  # noqa: F401
 from support.reply_race import racers, team  # noqa: F401
 from support.world import BIN, World, needs

@@ -4,6 +4,11 @@ import pytest
 from support.changes import Shop
 from support.repositories import branches, files_at, git, write
 
+from coop_substrate.formats.errors import Refusal
+from quartermaster.tools import registry
+from quartermaster.tools.action import Context
+from quartermaster.tools.principal import Principal, Role
+
 pytestmark = pytest.mark.slow
 
 
@@ -69,12 +74,9 @@ def test_a_brain_cannot_close_a_change_on_prose(world):
     Shop(world, check="")
     world.ask()
     place = world.say("bee", "[a-1] That should do it.")
-    from quartermaster.tools import registry
-    from quartermaster.tools.action import Context
-    from quartermaster.tools.principal import Principal, Role, Via
-
-    with pytest.raises(Exception, match="Only its agent's done"):
-        registry.call(Context(world.overseer, Principal(Role.MCP, Via.HOST)), "close_assignment", {"id": "a-1", "message": place})
+    context = Context(world.overseer, Principal(Role.MCP_CLIENT))
+    with pytest.raises(Refusal, match="Only its agent's done"):
+        registry.call(context, "close_assignment", {"id": "a-1", "message": place})
 
 
 def test_a_folder_that_is_no_longer_a_repository_is_refused(shop):
