@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from quartermaster.cli.completion import Id, IfVersion
-from quartermaster.cli.frame import Call, command, group
-from quartermaster.cli.output import print_note
+from quartermaster.cli.frame import Call, command, group, print_note
 
 if TYPE_CHECKING:
     from quartermaster.overseer import Overseer

@@ -34,6 +34,10 @@ def run(overseer: Overseer, change: Change, pushed: Pushed) -> Pushed:
             process.stop()
             process.join()
         output, errors = (tail(stream, _MOST_OUTPUT_BYTES) for stream in streams)
-    ending = f"stopped after {format_duration(TIME_LIMIT)}" if process.was_stopped else describe_exit(process.exit_status or 0)
+    ending = (
+        f"stopped after {format_duration(TIME_LIMIT)}"
+        if process.was_stopped
+        else describe_exit(process.exit_status or 0)
+    )
     trouble = f"{errors} ({ending})".strip() if process.was_stopped or process.exit_status else None
     return pushed.model_copy(update={"command": project.after_push, "output": output, "trouble": trouble})

@@ -84,7 +84,7 @@ def _make_candidate(overseer: Overseer, change: Change, onto: str, should_stop: 
     assert commit and work.closed
     checkout = change.workspace("landing", commit)
     # The owner may have accepted the work without its own check, but the project's guards the target.
-    names = dict.fromkeys(filter(None, [work.closed.checked and work.terms.check, checkout.project.check]))
+    names = dict.fromkeys(filter(None, [work.terms.check if work.closed.checked else "", checkout.project.check]))
     checks = {name: checkouts.check_named(overseer, name) for name in names}
     with checkouts.fresh(overseer, checkout):
         rebased = landing.rebase(root, checkout, onto)

@@ -89,5 +89,7 @@ def test_a_discard_outlasts_a_restore(world):
 def test_verify_refuses_the_landing_of_another_commit(shop):
     shop.make({"cart.py": ""})
     with shop.world.overseer.ledger.writing():
-        shop.world.overseer.ledger.record("a-1", "quartermaster", Landed(commit="0" * 40, target="main", landed_commit="1"))
+        shop.world.overseer.ledger.record(
+            "a-1", "quartermaster", Landed(commit="0" * 40, target="main", landed_commit="1")
+        )
     assert "did not close with" in shop.world.cli("journal", "verify", status=1).output

@@ -155,7 +155,9 @@ class TestWorkThatWaits:
         assert sorted(path.name for path in shop.folder("a-2").glob("[a-z]*")) == ["cart.py"]
 
     def test_a_goal_is_done_only_once_its_steps_have_landed(self, shop, tmp_path):
-        (plan := tmp_path / "plan.toml").write_text('title = "Cart"\n[[step]]\nname = "a"\nagent = "bee"\nrequest = "Add"')
+        (plan := tmp_path / "plan.toml").write_text(
+            'title = "Cart"\n[[step]]\nname = "a"\nagent = "bee"\nrequest = "Add"'
+        )
         shop.world.cli("goal", "add", str(plan), "--yes"), shop.done("a-1", {"cart.py": ""})
         assert shop.world.json("goal", "show", "g-1")["state"] == "needs_owner"
         assert shop.world.json("digest")["goals"][0]["steps_accepted"] == 0
@@ -191,7 +193,10 @@ class TestEnding:
 
     def test_a_redo_of_what_has_landed_is_a_new_change(self, auto):
         auto.make({"cart.py": ""}), auto.world.cli("redo", "a-1", "Add tax")
-        assert [(auto.change(id).id, auto.state(id)) for id in ("a-1", "a-2")] == [("a-1", "landed"), ("a-2", "working")]
+        assert [(auto.change(id).id, auto.state(id)) for id in ("a-1", "a-2")] == [
+            ("a-1", "landed"),
+            ("a-2", "working"),
+        ]
 
     @pytest.mark.parametrize("command", [("discard", "a-1"), ("overrule", "a-1", "reject", "no")])
     def test_what_has_landed_cannot_be_taken_back(self, auto, command):
