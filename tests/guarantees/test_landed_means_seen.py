@@ -30,7 +30,7 @@ def test_an_approval_does_not_carry_over_to_a_rework(shop):
 def test_an_approval_of_an_older_commit_is_refused(shop):
     seen = shop.change(shop.make({"cart.py": ""})).commit
     shop.world.cli("redo", "a-1", "Add tax"), shop.done("a-2", {"tax.py": ""})
-    assert shop.world.json("land", "a-1", "--commit", seen, status=2)["code"] == "moved_on"
+    assert shop.world.json("land", "a-1", "--commit", seen, status=1)["code"] == "moved_on"
 
 
 def test_an_agents_line_approves_nothing(shop):

@@ -85,7 +85,7 @@ def test_a_folder_that_is_no_longer_a_repository_is_refused(shop):
 
 
 def test_an_unknown_project_is_refused(shop):
-    assert shop.world.json("delegate", "bee", "x", "--project", "shp", status=2)["code"] == "unknown_project"
+    assert shop.world.json("delegate", "bee", "x", "--project", "shp", status=1)["code"] == "unknown_project"
 
 
 def test_a_request_can_name_a_project_for_an_agent_that_has_none(shop):

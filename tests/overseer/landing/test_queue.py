@@ -42,7 +42,7 @@ class TestAsking:
 
     def test_open_work_cannot_land(self, shop):
         shop.world.ask()
-        assert shop.world.json("land", "a-1", status=2)["code"] == "not_ready"
+        assert shop.world.json("land", "a-1", status=1)["code"] == "not_ready"
 
     def test_the_queue_goes_by_priority(self, shop):
         shop.make({"low": ""}, priority="low"), shop.make({"urgent": ""}, priority="urgent")
@@ -201,7 +201,7 @@ class TestEnding:
     @pytest.mark.parametrize("command", [("discard", "a-1"), ("overrule", "a-1", "reject", "no")])
     def test_what_has_landed_cannot_be_taken_back(self, auto, command):
         auto.make({"cart.py": ""})
-        assert auto.world.json(*command, status=2)["code"] == "already_landed"
+        assert auto.world.json(*command, status=1)["code"] == "already_landed"
 
 
 class TestPushing:
