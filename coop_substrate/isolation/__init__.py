@@ -66,6 +66,8 @@ def prepare_sandbox(root: Root, member: Member, env: Mapping[str, str], program:
     prefixes = (*_PASSED_IN, *(CLI_KINDS[member.runtime].env_prefixes if member.runs_a_cli else ()))
     passed = {name: value for name, value in env.items() if name.startswith(prefixes) or name in roster.sandbox.env}
     inside = passed | {"HOME": root.home(member.nick), "PATH": search_path(root), "PWD": member.folder(root)}
+    if member.workspace:
+        inside["PORT"] = env["PORT"]
     bundle.install(root)
     access.make_folders(root, roster, member)
     if member.isolation == "bwrap":

@@ -11,8 +11,10 @@ from coop_substrate.formats.errors import Refusal
 from coop_substrate.roster.members import Member
 from coop_substrate.roster.obstacle import Obstacle, ObstacleKind, missing_folder
 from coop_substrate.roster.paths import Root
+from coop_substrate.roster.projects import Workspace
 from coop_substrate.roster.runtime_kinds import CLI_KINDS
 from coop_substrate.system.toml_file import parse_toml, read_edited
+from coop_substrate.workspaces import ports
 
 
 def search_path() -> str:
@@ -73,8 +75,23 @@ def inherited_environment(root: Root, runtime: str = "", billing: str = "") -> d
     }
 
 
+def workspace_variables(root: Root, workspace: Workspace) -> dict[str, str]:
+    """Return the environment variables that tell a program which prepared workspace it is in, and its ports."""
+    port = str(ports.first(root, workspace))
+    return {
+        "COOP_WORKSPACE": workspace.folder(root),
+        "COOP_PROJECT": workspace.project.name,
+        "COOP_CHANGE": workspace.change,
+        "COOP_PORT": port,
+        "PORT": port,
+    }
+
+
 def environment(root: Root, member: Member) -> dict[str, str]:
+    """Return the environment of an agent's program, before a sandbox narrows it."""
     own = {"COOP_LAUNCHED": "1", "PATH": search_path(), "PWD": member.folder(root)}
+    if member.workspace:
+        own |= workspace_variables(root, member.workspace)
     return inherited_environment(root, member.runtime, member.billing) | identity(root, member.nick) | own
 
 

@@ -9,6 +9,7 @@ from coop_substrate.roster.paths import Root
 from coop_substrate.runtimes.program import environment
 from coop_substrate.runtimes.runtime import Launch
 from coop_substrate.system.process import Process
+from coop_substrate.workspaces import processes
 
 
 def start(
@@ -18,7 +19,9 @@ def start(
 
     `files` is a folder on the host for the program's stdin, stdout and stderr.
     """
-    sandbox = Sandbox([], environment(root, member) | launch.env)
+    workspace = member.workspace
+    mark = {processes.VARIABLE: str(processes.mark(root, workspace))} if workspace else {}
+    sandbox = Sandbox([], environment(root, member) | launch.env | mark)
     if member.is_isolated:
         sandbox = isolation.prepare_sandbox(root, member, sandbox.env, launch.argv[0])
     return Process(
@@ -30,4 +33,5 @@ def start(
         on_output=on_output,
         stop_argv=sandbox.stop_argv,
         owner=sandbox.owner,
+        limits=processes.limits(root, workspace) if workspace else {},
     )

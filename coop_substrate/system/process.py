@@ -1,6 +1,7 @@
 """Run a program in a process group that does not outlive its runner."""
 
 import os
+import resource
 import signal
 import subprocess
 import threading
@@ -96,10 +97,12 @@ class Process:
         on_output: Callable[[bytes], None] = lambda chunk: None,
         stop_argv: Sequence[str] = (),
         owner: tuple[int, int] | None = None,
+        limits: Mapping[int, tuple[int, int]] = {},
     ) -> None:
         """Start the program. Raises OSError if it can't start, or if an earlier run's output is still there.
 
         With `stdin` None, its input is whatever is given to `self.input` later. `on_output` runs on another thread.
+        `limits` are resource limits, as `resource.setrlimit` takes them.
         """
         self.exit_status: int | None = None
         self.was_stopped = False
@@ -131,7 +134,14 @@ class Process:
             self._guard = _Guard(fds[1], stop_argv, env, one_at_a_time.descriptors())
             try:
                 self._child = subprocess.Popen(
-                    argv, stdin=fds[0], stdout=fds[1], stderr=fds[2], cwd=cwd, env=env, start_new_session=True
+                    argv,
+                    stdin=fds[0],
+                    stdout=fds[1],
+                    stderr=fds[2],
+                    cwd=cwd,
+                    env=env,
+                    start_new_session=True,
+                    preexec_fn=partial(_set_limits, limits) if limits else None,
                 )
             except OSError:
                 self._guard.end_group()
@@ -199,6 +209,11 @@ class Process:
             while _has_members(group):  # Once it is empty, its id may be given to a stranger.
                 time.sleep(1)
             leftovers.dismiss()
+
+
+def _set_limits(limits: Mapping[int, tuple[int, int]]) -> None:
+    for kind, values in limits.items():
+        resource.setrlimit(kind, values)
 
 
 def _has_members(group: int) -> bool:
