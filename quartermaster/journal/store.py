@@ -240,6 +240,11 @@ class Journal:
         found = self.select("stream IS NULL AND kind = ? AND seq > ?", kind.kind, after_seq, order=order)
         return cast(Iterator[Event[P]], found)
 
+    def home_events_before(self, kind: type[P], seq: int) -> Iterator[Event[P]]:
+        """Yield the earlier events of this kind that belong to no assignment, the newest first."""
+        found = self.select("stream IS NULL AND kind = ? AND seq < ?", kind.kind, seq, order="seq DESC")
+        return cast(Iterator[Event[P]], found)
+
     def latest(self, kind: type[P]) -> Event[P] | None:
         """Return the newest event of this kind that belongs to no assignment, if any."""
         return next(self.home_events(kind, newest_first=True), None)

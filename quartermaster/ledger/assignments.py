@@ -1,8 +1,9 @@
 """Load and query assignments from the journal. The indexes say which to fold; only events say what they are."""
 
+import json
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from datetime import datetime
 from typing import NamedTuple, cast
@@ -73,6 +74,10 @@ class Selection(NamedTuple):
         condition = f"({self.condition}) AND id IN ({_CHANGED_SINCE})"
         return self._replace(condition=condition, values=(*self.values, iso(moment)))
 
+    def among(self, ids: Iterable[str]) -> "Selection":
+        condition = f"({self.condition}) AND id IN (SELECT value FROM json_each(?))"
+        return self._replace(condition=condition, values=(*self.values, json.dumps(list(ids))))
+
     def rooms(self) -> list[str]:
         query = f"SELECT DISTINCT room FROM assignment_index WHERE {self.condition}"
         return [row[0] for row in self.ledger.journal.db.execute(query, self.values)]
@@ -110,6 +115,11 @@ class LedgerReader:
             self._forget()
         with self.journal.reading():
             yield
+
+    @property
+    def unknown_kinds(self) -> set[str]:
+        """The kinds of event that this transaction has met, and that this version does not know."""
+        return self._folded.unknown_kinds
 
     def events_of(self, assignment_id: str) -> Iterator[Event]:
         return self.journal.select("stream = ?", assignment_id)
@@ -441,6 +451,13 @@ class LedgerReader:
         condition = "seq IN (SELECT seq FROM loose_words WHERE seq > ?1 AND (?2 IS NULL OR agent = ?2))"
         found = self.journal.select(condition, after_seq, agent)
         return [(event.seq, event.data.message) for event in found if isinstance(event.data, Unattributed)]
+
+    def unattributed_about_open_work(self, most: int) -> list[StoredMessage]:
+        """Return the latest unattributed messages that came after some open work of their agent's, oldest first."""
+        is_after = f"SELECT 1 FROM assignment_index WHERE {_OPEN} AND agent = said.agent AND opened_seq < said.seq"
+        latest = f"SELECT seq FROM loose_words AS said WHERE EXISTS ({is_after}) ORDER BY seq DESC LIMIT ?"
+        found = self.journal.select(f"seq IN ({latest})", most)
+        return [event.data.message for event in found if isinstance(event.data, Unattributed)]
 
 
 class Ledger(LedgerReader):

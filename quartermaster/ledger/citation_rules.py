@@ -106,3 +106,10 @@ def reopened_by(assignment: Assignment, prose: StoredMessage) -> StoredMessage |
     since += [assignment.hold.message] if assignment.hold and assignment.hold.state == "blocked" else []
     in_its_room = [message for message in since if same(message.room, prose.room)]  # Others went to earlier agents.
     return next((message for message in reversed(in_its_room) if message.follows(prose)), None)
+
+
+def may_accept_prose(work: Assignment) -> bool:
+    """Return whether open work's last word is prose that nothing has overtaken. A review needs a verdict instead."""
+    prose = work.last_prose
+    is_last_word = prose and prose == work.last_word and not reopened_by(work, prose)
+    return bool(is_last_word and not (work.closed or work.terms.review_of))

@@ -1,8 +1,9 @@
 """Query what the journal has recorded in a recent period. None of these reads what came before it."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from datetime import datetime
+from itertools import takewhile
 from typing import NamedTuple
 
 from typing_extensions import TypedDict
@@ -80,6 +81,15 @@ def _decided_by(ledger: LedgerReader, acceptance: Acceptance) -> WithMessage | N
 def turns(journal: Journal, after_seq: int) -> list[UsageReported]:
     """Return the usage of each turn that has been reported since an event, the brain's too."""
     return [event.data for event in journal.home_events(UsageReported, after_seq)]
+
+
+def costs_since(journal: Journal, moment: datetime) -> Iterator[tuple[datetime, str, float]]:
+    """Yield when each cost was reported since a moment, by whom, and its dollars. The newest comes first."""
+    fields = "at, json_extract(data, '$.agent'), json_extract(data, '$.cost_usd')"
+    query, first = f"SELECT {fields} FROM events WHERE stream IS NULL AND kind = ? ORDER BY seq DESC", iso(moment)
+    for at, agent, dollars in takewhile(lambda row: row[0] >= first, journal.db.execute(query, (UsageReported.kind,))):
+        if dollars:
+            yield datetime.fromisoformat(at), agent, dollars
 
 
 def spend_of(reported: list[UsageReported]) -> Spend:

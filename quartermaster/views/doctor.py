@@ -57,6 +57,10 @@ class Finding(NamedTuple):
     text: str
     fix: Qm | tuple[NextStep, ...] | str | None = None  # A string is any other shell command.
 
+    @property
+    def steps(self) -> tuple[NextStep, ...]:
+        return self.fix if isinstance(self.fix, tuple) else ()
+
     def as_json(self, qm: str = "qm") -> dict[str, Any]:
         """Return the finding with its fix as text. `qm` is how each of our own commands starts."""
         fix = self.fix
@@ -149,7 +153,8 @@ def _next_movers(overseer: Overseer) -> Iterator[Finding]:
         yield Finding("problem", "lost_lines", text, Qm("tick"))
 
 
-def examine_agent(overseer: Overseer, member: Member) -> Iterator[Finding]:
+def examine_agent(overseer: Overseer, member: Member, *, with_work: bool = True) -> Iterator[Finding]:
+    """Check what an agent needs in order to hear and to answer. `with_work` adds how its open assignments stand."""
     root, nick = overseer.home.coop, member.nick
     address = remote_address(root, nick)
     if not _secrets_agree(root, nick):
@@ -173,9 +178,7 @@ def examine_agent(overseer: Overseer, member: Member) -> Iterator[Finding]:
         text = f"{nick}'s hooks or rooms have changed since it was attached."
         yield Finding("problem", "hooks", text, Qm(f"agent attach {nick}"))
     if paused := paused_nicks(root) & {FLEET, nick.lower()}:
-        yield Finding(
-            "problem", "paused", f"{nick} is paused.", Qm("resume") if FLEET in paused else Qm(f"resume {nick}")
-        )
+        yield Finding("problem", "paused", f"{nick} is paused.", (NextStep("resume", "" if FLEET in paused else nick),))
     if warning := member.warning():
         yield Finding("note", "permissions", warning)
     for warning in agent_warnings(root, [member]):
@@ -189,7 +192,7 @@ def examine_agent(overseer: Overseer, member: Member) -> Iterator[Finding]:
     else:
         yield from _examine_room_contents(overseer, member, room)
     with overseer.ledger.reading():
-        assignments = overseer.ledger.open(agent=nick).load()
+        assignments = overseer.ledger.open(agent=nick).load() if with_work else []
     now = overseer.now()
     for assignment in assignments:
         row = assignment_row(overseer, assignment, now, observed=False)
@@ -257,7 +260,7 @@ def _examine_launched(overseer: Overseer, member: Member) -> Iterator[Finding]:
     for seat in mesh_api.agent(root, nick)["seats"]:
         for row in (row for row in seat["edges"] if row["held"] and row["turn"] == seat["name"]):
             text = f"In the mesh, on {row['topology']}/{row['edge']}: {row['standing']}"
-            yield Finding("problem", "mesh", text, Qm(f"resume {nick}"))
+            yield Finding("problem", "mesh", text, (NextStep("resume", nick),))
 
 
 def _examine_cli(root: Root, member: Member) -> Iterator[Finding]:
@@ -282,11 +285,13 @@ def _room_problem(overseer: Overseer, room: str, nick: str) -> Finding | None:
         if not is_in_room(overseer, room, nick):
             if marker and (address := remote_address(root, nick)):
                 return Finding("problem", "room", f"{nick} is not in the room {room}. Invite {address} from your app.")
-            return Finding("problem", "room", f"{nick} is not in the room {room}.", Qm(f"room invite {room} {nick}"))
+            invite = NextStep("room_invite", room, nick)
+            return Finding("problem", "room", f"{nick} is not in the room {room}.", (invite,))
     except Refusal as refusal:
         log = shlex.quote(os.path.join(overseer.home.coop.rooms, room, "chat-log.md"))
         if refusal.code == "room_missing":
-            return Finding("problem", "room", f"The room {room} is missing, or part of it is.", Qm(f"room add {room}"))
+            add = NextStep("room_add", room)
+            return Finding("problem", "room", f"The room {room} is missing, or part of it is.", (add,))
         return Finding("problem", "room", refusal.reason, f"chmod u+rw {log}")
     return None
 

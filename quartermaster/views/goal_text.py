@@ -36,7 +36,7 @@ def _whose(request: Deferred) -> str:
     return request.agent or f"team {request.room}"
 
 
-def _terms(snapshot: Snapshot, request: Deferred) -> list[str]:
+def describe_terms(snapshot: Snapshot, request: Deferred) -> list[str]:
     """List all that a step sets beyond its agent and its request."""
     due = request.due_at and local_time(request.due_at, snapshot.now(), snapshot.config.timezone)
     terms = {
@@ -57,7 +57,7 @@ def question_text(snapshot: Snapshot, proposal: GoalProposed) -> str:
     budget = f" and a budget of {dollars(proposal.budget)}" if proposal.budget else ""
     text = f'Start {proposal.id}, "{proposal.title}", with {counted(len(proposal.steps), "step")}{budget}?'
     for number, step in enumerate(proposal.steps):
-        terms = "; ".join([_whose(step), *_terms(snapshot, step)])
+        terms = "; ".join([_whose(step), *describe_terms(snapshot, step)])
         if len(text + (more := f' {step.step} ({terms}): "{_gist(step.request, 200)}".')) > _MOST_QUESTION_CHARACTERS:
             return f"{text} And {len(proposal.steps) - number:,} more: qm goal show {proposal.id} --all"
         text += more
@@ -177,7 +177,7 @@ def _describe_step(snapshot: Snapshot, step: StepStatus) -> str:
     work = step.acceptance.work if step.acceptance else None
     ids = " -> ".join(dict.fromkeys(filter(None, [step.id, step.acceptance and step.acceptance.id])))
     who = ", ".join(filter(None, [ids, work.party if work else _whose(step.planned)]))
-    terms = _terms(snapshot, step.planned)
+    terms = describe_terms(snapshot, step.planned)
     if step.state != "proposed":
         terms.insert(0, step.state.replace("_", " "))
     elif not step.planned.forerunners:

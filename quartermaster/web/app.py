@@ -23,9 +23,22 @@ from quartermaster.tools import registry
 from quartermaster.tools.action import Context
 from quartermaster.tools.arguments import validated
 from quartermaster.tools.principal import Role
-from quartermaster.views.lineage import lineages
-from quartermaster.views.team import team as queues
-from quartermaster.web import assignment, audit, downloads, find, mesh, metrics, panes, rooms, team, today, watch
+from quartermaster.web import (
+    assignment,
+    audit,
+    downloads,
+    find,
+    goals,
+    mesh,
+    metrics,
+    morning,
+    panes,
+    rooms,
+    routine,
+    team,
+    today,
+    watch,
+)
 from quartermaster.web.guard import Authenticator, Guard
 from quartermaster.web.http import arguments, json_response
 from quartermaster.web.pool import OverseerPool
@@ -38,6 +51,11 @@ _MAX_SIGN_IN_BYTES = 1_000
 View = Callable[..., Mapping[str, object]]
 VIEWS: dict[str, View] = {
     "/page/today": today.today,
+    "/page/morning": morning.morning,
+    "/page/goals/{id}": goals.goal,
+    "/page/schedules": routine.schedules,
+    "/page/reports": routine.reports,
+    "/page/doctor/{agent}": team.doctor,
     "/page/addressees": team.addressees,
     "/page/work/{id}": assignment.assignment,
     "/page/work/{id}/text/{part}": assignment.whole_text,
@@ -51,8 +69,8 @@ VIEWS: dict[str, View] = {
     "/page/verify": audit.verification,
     "/page/as-of": audit.ledger_as_of,
     "/page/team/agents": team.agents,
-    "/page/team/queues": queues,
-    "/page/team/lineage": lineages,
+    "/page/team/queues": team.queues,
+    "/page/team/lineage": team.lineage,
     "/page/team/mesh": mesh.graphs,
     "/page/mesh": mesh.conversation,
     "/page/team/patrons": team.patron_pages,
@@ -60,6 +78,7 @@ VIEWS: dict[str, View] = {
 }
 # A terminal may show anything, secrets too, and none of it is in the journal.
 OWNER_ONLY = {"/page/panes/{agent}", "/page/work/{id}/turn"}
+OWNER_ONLY |= {"/page/doctor/{agent}"}  # It may start an agent's program, to ask for its version.
 _DOWNLOADS: dict[str, Callable[..., Response]] = {
     "/page/download/{id}/{part}": downloads.text,
     "/page/download/{id}": downloads.file,
@@ -89,7 +108,7 @@ class _Endpoints:
 
         async def endpoint(request: Request) -> Response:
             if owner_only and request.state.principal.role is not Role.OWNER:
-                raise Refusal("read_only", "Only the owner sees an agent's pane and its turns.")
+                raise Refusal("read_only", "Only the owner sees an agent's pane, its turns and its checkup.")
             given = await arguments(request)
             taken = [validated(model, given) for model in models]
             result = await self._with_overseer(lambda overseer: view(overseer, *taken))

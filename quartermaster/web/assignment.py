@@ -20,8 +20,8 @@ from quartermaster.results import AssignmentRow
 from quartermaster.tools.arguments import Id, ToolArguments
 from quartermaster.views.result_files import FileRow, list_files
 from quartermaster.views.timeline import describe_deferred, timeline
+from quartermaster.web.cards import NeedCard, need_card
 from quartermaster.web.markdown import Document, document
-from quartermaster.web.today import need_card
 
 # The page is read again at every change, so it has only the start of a long text. The rest is fetched once.
 FIRST_OF_REQUEST = 2_000
@@ -84,7 +84,7 @@ class AssignmentPage(TypedDict):
     request: Document
     amendments: list[Amendment]
     related: list[Related]
-    needs: list[dict[str, Any]]
+    needs: list[NeedCard]
     prose: Prose | None
     result: Document | None
     files: list[FileRow]
@@ -104,7 +104,7 @@ def assignment(overseer: Overseer, arguments: AssignmentArguments) -> Assignment
         row = assignment_row(overseer, work, observation.at, observed=observation.saw(work.room)) if work else None
         facts: dict[str, Any] = dict(row or deferred or {})
         terms, usage = _terms_of(ledger, id), ledger.usage(id)
-        prose = work.last_prose if work and _may_accept_prose(work) else None
+        prose = work.last_prose if work and citation_rules.may_accept_prose(work) else None
         result = status_text.result_of(work) if work and work.closed and work.closed.outcome != "cancelled" else ""
         member = overseer.roster.find(work.agent) if work else None
         return {
@@ -153,13 +153,6 @@ def text_of(overseer: Overseer, arguments: TextArguments) -> str:
 def _terms_of(ledger: LedgerReader, id: str) -> Terms:
     request = ledger.find_unposted(id)
     return request.deferred if request and request.deferred else ledger.get(id).terms
-
-
-def _may_accept_prose(work: Assignment) -> bool:
-    """Return whether open work's last word is prose that nothing has overtaken. A review needs a verdict instead."""
-    prose = work.last_prose
-    is_last_word = prose and prose == work.last_word and not citation_rules.reopened_by(work, prose)
-    return bool(is_last_word and not (work.closed or work.terms.review_of))
 
 
 def _amendments(ledger: LedgerReader, id: str, work: Assignment | None) -> list[Amendment]:

@@ -1,77 +1,80 @@
-"""The page's Today view: the owner inbox, open and recently finished work, and warnings."""
+"""The page's Today view: the owner inbox, open and recently finished work, and warnings.
+
+It folds the work that is late or needs the owner, and of the rest only the rows that are shown.
+"""
 
 from contextlib import suppress
 from datetime import timedelta
-from typing import Any
+
+from pydantic import Field
+from typing_extensions import TypedDict
 
 from coop_substrate.formats.errors import Refusal
-from coop_substrate.formats.times import format_duration
+from coop_substrate.formats.names import listed
+from coop_substrate.formats.text import excerpt
+from coop_substrate.formats.times import format_duration, iso
 from coop_substrate.runner.brakes import FLEET, paused_nicks
-from quartermaster.ledger import deferred, goals, permission_text, permissions, questions, status_text, versions
-from quartermaster.ledger.owner_inbox import Need, list_needs
-from quartermaster.ledger.replies import discussed_words
+from quartermaster.fold import Assignment, body_of
+from quartermaster.ingest.catch_up import Observation, catch_up
+from quartermaster.ledger import citation_rules, dead_ends, deferred, search
+from quartermaster.ledger.desk_queries import is_set_aside
+from quartermaster.ledger.owner_inbox import list_needs
+from quartermaster.ledger.rows import assignment_row
 from quartermaster.overseer import Overseer
-from quartermaster.tools import registry
+from quartermaster.results import AssignmentRow, LooseWord, Unreachable, WaitingRow
+from quartermaster.tools.arguments import Text, ToolArguments
+from quartermaster.tools.assignments import MOST_UNATTRIBUTED
+from quartermaster.web.cards import NeedCard, need_card
 
-MAX_OPEN = 1_000
-MAX_FINISHED = 20
-
-
-def need_card(overseer: Overseer, need: Need) -> dict[str, Any]:
-    """Describe an owner-inbox item for the page, with its question's full text and options if it has one.
-
-    Call it inside a transaction.
-    """
-    card = need.as_json() | {"steps": [step._asdict() for step in need.steps]}
-    card["version"] = versions.current(overseer.ledger, need.id)
-    work = overseer.ledger.find(need.id)
-    if need.kind == "permission":
-        permission = permissions.get(overseer, need.id)
-        card["permission"] = permission_text.as_json(overseer, permission)
-        work = overseer.ledger.find("".join(permission.asked.about[:1]))
-    if need.kind == "question":
-        question: questions.Question | None = questions.get(overseer.journal, need.id)
-    else:  # A question that has expired leaves its work blocked, and can still be answered.
-        behind = questions.behind_hold(overseer.journal, work) if work and need.kind == "blocked" else []
-        question = behind[-1] if behind else None
-    if question:
-        asked = question.asked
-        card |= {"options": asked.options, "gate": asked.gate, "question": asked.id}
-        card["discussion"] = [
-            {"nick": said.nick, "text": discussed_words(said)[:4_000]}
-            for said in questions.discussion(overseer.journal, question)
-        ]
-        card["text"] = "\n\n".join([*(questions.plain_questions(overseer.journal, work) if work else ()), asked.text])
-        work = work or overseer.ledger.find(asked.about or "")
-    elif work and work.hold and need.kind == "blocked":
-        card["text"] = "\n\n".join(text[:4_000] for text in work.hold.texts) or need.text
-    if goal := goals.find(overseer.journal, need.id):
-        card["goal"] = goal.title
-    if about := work or deferred.find(overseer.ledger, need.id):
-        card |= {"about": about.id, "request": about.terms.request[:300]}
-        if not (work or about.terms).agent:
-            card |= {"agent": None, "team": (work or about.terms).room}
-    return card
+MAX_ROWS = 1_000
+_AT_HAND = 100
+_ASKED_FIRST = ("permission", "question", "blocked")
 
 
-def _warnings(overseer: Overseer) -> list[str]:
-    """List problems that affect the whole view: a bad config, a stalled tick or a paused fleet."""
-    found = []
-    try:
-        overseer.refresh()
-    except Refusal as refusal:
-        found.append(f"{refusal.reason} The last good settings stay in force.")
-    since = overseer.now() - (overseer.last_tick() or overseer.now())
-    if since > overseer.config.tick_every * 2 + timedelta(minutes=1):
-        found.append(
-            f"The last tick was {format_duration(since)} ago, so nobody is being chased. The log of qm up says why."
-        )
-    if FLEET in paused_nicks(overseer.home.coop):
-        found.append("The whole fleet is paused. `qm resume` lets it go on.")
-    return found
+class TodayArguments(ToolArguments):
+    filter: Text = Field("", max_length=200)
+    rows: int = Field(20, ge=1, le=MAX_ROWS, description="Of each list.")
 
 
-def page_header(overseer: Overseer) -> dict[str, Any]:
+class TodayRow(AssignmentRow):
+    is_amended: bool
+    can_accept: bool  # Its agent's last word is prose, which may say that it has finished.
+
+
+class Totals(TypedDict):
+    """How many items each list has, shown or not."""
+
+    needs: int
+    set_aside: int
+    late: int
+    open: int  # Other than the late.
+    waiting: int
+    closed: int
+
+
+class Today(TypedDict):
+    checked_at: str
+    needs: list[NeedCard]
+    set_aside: list[NeedCard]
+    late: list[TodayRow]
+    open: list[TodayRow]
+    waiting: list[WaitingRow]
+    closed: list[TodayRow]
+    unattributed: list[LooseWord]
+    totals: Totals
+    agents: int
+    is_paused: bool
+    unreachable: list[Unreachable]
+    warnings: list[str]
+
+
+class PageHeader(TypedDict):
+    owner: str
+    zone: str
+    needs: int | None
+
+
+def page_header(overseer: Overseer) -> PageHeader:
     """Return what the header of every view shows: the owner, the timezone and the inbox count.
 
     It reads no room, since `qm up` records them as they change.
@@ -82,19 +85,99 @@ def page_header(overseer: Overseer) -> dict[str, Any]:
     return {"owner": config.owner, "zone": str(config.timezone), "needs": inbox}
 
 
-def today(overseer: Overseer) -> dict[str, Any]:
-    """Return the data of the Today view."""
-    listing = registry.read(overseer, "assignments", limit=MAX_OPEN)
-    ledger, now, zone = overseer.ledger, overseer.now(), overseer.config.timezone
+def today(overseer: Overseer, arguments: TodayArguments) -> Today:
+    """Return the first rows of each of Today's lists, and their totals. A filter narrows both."""
+    observation, ledger, most = catch_up(overseer), overseer.ledger, arguments.rows
+    now, words = observation.at, arguments.filter.casefold().split()
+
+    def has_words(*texts: str) -> bool:
+        return all(word in " ".join(texts).casefold() for word in words)
+
+    def rows(ids: list[str]) -> list[TodayRow]:
+        return [_row(overseer, observation, ledger.get(id)) for id in ids[:most]]
+
     with ledger.reading():
-        inbox = sorted(list_needs(overseer), key=lambda need: need.kind not in ("permission", "question", "blocked"))
-        finished = ledger.closed().load(MAX_FINISHED)
+        needs = sorted(list_needs(overseer, with_set_aside=True), key=lambda need: need.kind not in _ASKED_FIRST)
+        late = _late(overseer, observation)
+        open_work, waiting, closed = ledger.open(), ledger.waiting(), ledger.closed()
+        if words:
+            found = _matching(overseer, arguments.filter)
+            needs = [need for need in needs if has_words(need.id, need.agent, need.text) or need.id in found]
+            late = [id for id in late if id in found]
+            open_work, waiting, closed = (selection.among(found) for selection in (open_work, waiting, closed))
+        aside = {need for need in needs if is_set_aside(overseer.journal, need.key, now)}
+        inbox, late_ids = [need for need in needs if need not in aside], set(late)
+        first_open = open_work.ids(most + len(late)) if words else ledger.oldest_open(most + len(late))
         return {
-            **listing,
-            "closed": [status_text.row(assignment, now, zone, observed=True) for assignment in finished],
-            "total_closed": ledger.closed().total(),
-            "needs": [need_card(overseer, need) for need in inbox],
-            "set_aside": len(list_needs(overseer, with_set_aside=True)) - len(inbox),
+            "checked_at": iso(now),
+            "needs": [need_card(overseer, need) for need in inbox[:most]],
+            "set_aside": [need_card(overseer, need) for need in [need for need in needs if need in aside][:most]],
+            "late": rows(late),
+            "open": rows([id for id in first_open if id not in late_ids]),
+            "waiting": [request.row() for id in waiting.ids(most) if (request := deferred.find(ledger, id))],
+            "closed": rows(closed.ids(most)),
+            "unattributed": [
+                {"agent": said.nick, "message": said.citation, "at": said.at, "text": excerpt(body_of(said))}
+                for said in ledger.unattributed_about_open_work(MOST_UNATTRIBUTED)
+                if has_words(said.nick, said.text)
+            ],
+            "totals": {
+                "needs": len(inbox),
+                "set_aside": len(aside),
+                "late": len(late),
+                "open": open_work.total() - len(late),
+                "waiting": waiting.total(),
+                "closed": closed.total(),
+            },
             "agents": len(overseer.roster.agents),
+            "is_paused": FLEET in paused_nicks(overseer.home.coop),
+            "unreachable": observation.unreachable,
             "warnings": _warnings(overseer),
         }
+
+
+def _late(overseer: Overseer, observation: Observation) -> list[str]:
+    """Return the ids of the work that is overdue, the latest first, and then of that which is past its deadline."""
+    now, found = observation.at, []
+    for work in overseer.ledger.in_doubt(now).load():
+        late_by = None if dead_ends.removed_agent(overseer, work.agent) else work.late_by(now)
+        if late_by is not None or work.past_due(now):
+            found.append((-(late_by or timedelta(0)), work.opened_seq, work.id))
+    return [id for _, _, id in sorted(found)]
+
+
+def _matching(overseer: Overseer, text: str) -> set[str]:
+    """Return the ids of the work that has these words in its thread.
+
+    A word may be only half typed, so the work at the top of each list also matches by any part of its request.
+    """
+    ledger, words = overseer.ledger, text.casefold().split()
+    at_hand = [*ledger.oldest_open(_AT_HAND), *ledger.closed().ids(_AT_HAND), *ledger.in_doubt(overseer.now()).ids()]
+    requests = {work.id: f"{work.id} {work.party} {work.terms.request}".casefold() for work in map(ledger.get, at_hand)}
+    in_part = {id for id, request in requests.items() if all(word in request for word in words)}
+    return in_part | {id for id, _ in search.work_with(overseer.journal, text)}
+
+
+def _row(overseer: Overseer, observation: Observation, work: Assignment) -> TodayRow:
+    return {
+        **assignment_row(overseer, work, observation.at, observed=observation.saw(work.room)),
+        "is_amended": any(sent.verb == "amend" for sent in work.sent),
+        "can_accept": citation_rules.may_accept_prose(work) and work.turn(observation.at) == "agent",
+    }
+
+
+def _warnings(overseer: Overseer) -> list[str]:
+    """List problems that affect the whole view: a bad config, a stalled tick, or events that were passed over."""
+    found = []
+    try:
+        overseer.refresh()
+    except Refusal as refusal:
+        found.append(f"{refusal.reason} The last good settings stay in force.")
+    since = overseer.now() - (overseer.last_tick() or overseer.now())
+    if since > overseer.config.tick_every * 2 + timedelta(minutes=1):
+        found.append(
+            f"The last tick was {format_duration(since)} ago, so nobody is being chased. The log of qm up says why."
+        )
+    if kinds := listed(overseer.ledger.unknown_kinds):
+        found.append(f"Incomplete: events of kinds that this version does not know were passed over: {kinds}.")
+    return found

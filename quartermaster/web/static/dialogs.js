@@ -1,42 +1,50 @@
-// @ts-nocheck
-// Asking the owner for words: to delegate, follow up, ask back, cancel or redo.
+// Asking the owner for words about work that exists: to follow up, ask back, reassign, cancel or redo.
 
 import { draw, h } from "./dom.js";
+import { asBegun, drafted, forget } from "./drafts.js";
+import { agentOptions, choice, filled, line, none, options, PRIORITIES, teamOptions, tick, words } from "./fields.js";
 import { acting, toast } from "./parts.js";
 import { get, post, postAbout, postOnce } from "./server.js";
-import { party, sentence, spoken, when, workLink } from "./words.js";
+import { party, sentence, when, workLink } from "./words.js";
 
-// Words that were typed and not sent come back when the same dialog is opened again.
-const drafts = new Map();
+/** @import { Child } from "./dom.js" */
+/** @import { Versioned } from "./server.js" */
 
-/** A refusal is shown in the dialog, with all that was typed still there. */
-export function dialog(title, fields, verb, action, { tone = "primary", leave = "Close" } = {}) {
-  if (document.querySelector("dialog")) return;
+/**
+ * Open a dialog. A refusal is shown in it, and every field keeps its draft until the action has gone through.
+ * @param {string} title
+ * @param {Child} fields
+ * @param {string} verb With none, the dialog only shows something.
+ * @param {(given: Record<string, string>, seen: Versioned) => Promise<Child | undefined> | Promise<void>} action
+ *   Returns what to tell the owner. `seen` is `about`, in the version that the draft was begun for.
+ * @param {{tone?: string, leave?: string, about?: Versioned}} how
+ */
+export function dialog(title, fields, verb, action, { tone = "primary", leave = "Close", about } = {}) {
+  if (document.querySelector("dialog[open]")) return;
+  const key = `dialog ${title}`;
+  const seen = asBegun(key, about ?? { id: "" });
+  const box = h("dialog.card", { "aria-label": title });
   const refusal = h("p.refusal", { role: "alert" });
+  /** @param {Record<string, string>} given */
   const submit = async (given) => {
-    const said = await action(given);
-    form.reset();
-    drafts.delete(title);
+    const said = await action(given, seen);
+    forget(key);
     box.close();
     if (said) toast(said);
   };
-  // The dialog may have been closed before the answer came.
+  /** The dialog may have been closed before the answer came. @param {Child} reason */
   const refuse = (reason) => (box.open ? draw(refusal, reason) : toast([`${title}: `, reason], true));
+  const close = h("button", { type: "button", onclick: () => box.close() }, leave);
   const form = h(
     "form.stack",
     { onsubmit: acting(submit, refuse) },
     h("h2", title),
     fields,
     refusal,
-    h("div.buttons.end", h("button", { type: "button", onclick: () => box.close() }, leave), h(`button.${tone}`, verb)),
+    h("div.buttons.end", close, verb && h(`button.${tone}`, verb)),
   );
-  const box = h("dialog.card", { "aria-label": title }, form);
-  const text = form.querySelector("textarea");
-  if (text) text.value = drafts.get(title) ?? "";
-  box.onclose = () => {
-    drafts.set(title, text?.value);
-    box.remove();
-  };
+  box.append(drafted(key, form, about));
+  box.onclose = () => box.remove();
   box.onkeydown = (event) => {
     if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) form.requestSubmit();
   };
@@ -44,156 +52,167 @@ export function dialog(title, fields, verb, action, { tone = "primary", leave = 
   box.showModal();
 }
 
-const words = (label, name, more = {}) => h("label", label, h("textarea", { name, rows: 4, required: true, ...more }));
-const agentOption = (agent, selected) =>
-  h("option", { value: agent.nick, selected }, agent.nick, agent.role && ` · ${agent.role}`);
-const deadline = ({ due_at }) => (due_at ? ["Due ", when(due_at), ". "] : []);
-const noted = (result, text) => [workLink(result.id), `: ${text} `, ...deadline(result), sentence(result.note ?? "")];
+/**
+ * Word the result of an action on one assignment.
+ * @param {{id: string, due_at?: string | null, note?: string}} result
+ * @param {string} text
+ * @returns {Child}
+ */
+export const noted = ({ id, due_at, note }, text) => [
+  workLink(id),
+  `: ${text} `,
+  due_at && ["Due ", when(due_at), ". "],
+  sentence(note ?? ""),
+];
 
-export async function delegate(nick) {
-  const { agents, teams } = await get("/page/addressees");
-  if (!agents.length) return toast(sentence("There is no agent to ask yet. Add one with `qm agent add NICK`."), true);
-  const expect = h("input", { name: "expect", autocomplete: "off" });
-  const showNormal = () => {
-    const minutes = agents.find((agent) => agent.nick === choice.value)?.expect_minutes;
-    expect.placeholder = minutes ? `${spoken(minutes * 60)}, its normal` : "30m, say";
-  };
-  const choice = h(
-    "select",
-    { name: "agent", required: true, onchange: showNormal },
-    agents.length > 1 && h("option", { value: "" }, "Choose an agent"),
-    agents.map((one) => agentOption(one, one.nick === nick)),
-    teams.length > 0 &&
-      h(
-        "optgroup",
-        { label: "Teams" },
-        teams.map((room) => h("option", room)),
-      ),
-  );
-  showNormal();
-  const fields = [
-    h("label", "Agent", choice),
-    words("Request", "request", { placeholder: "All that it needs to do the work", autofocus: Boolean(choice.value) }),
-    h(
-      "div.pair",
-      h("label", "Chase after a silence of", expect),
-      h("label", "Due", h("input", { name: "due", placeholder: "2h, 5pm, or tomorrow 9am", autocomplete: "off" })),
-    ),
-  ];
-  dialog("Delegate", fields, "Send", async ({ agent, request, expect, due }) => {
-    const terms = { expect: expect.trim() || null, due: due.trim() || null };
-    const result = await postOnce("/api/delegate", { agent, request, ...terms });
-    return noted(result, `asked ${party(result)}.`);
-  });
-}
+/** Word the result of a new request. @param {Api.Routes["/api/delegate"]["gives"]} result */
+export const asked = (result) => noted(result, "standing" in result ? `${result.standing}.` : `asked ${party(result)}.`);
 
-export function followUp({ id, version }) {
-  const seen = { id, version };
-  const amend = h("label.check", h("input", { type: "checkbox", name: "amend" }), "This changes the work");
-  dialog(`Follow up on ${id}`, [words("Message", "text"), amend], "Send", async (given) => {
+/** @param {Versioned} about */
+export function followUp(about) {
+  const fields = [words("Message", "text"), tick("This changes the work", "amend")];
+  /** @type {Parameters<typeof dialog>[3]} */
+  const send = async (given, seen) => {
     const result = await postAbout(seen, "/api/follow_up", { text: given.text, amend: "amend" in given }, postOnce);
     if (result.room === "desk") return noted(result, "amended. The change goes with the request.");
     const did = { chase: "chased", answer: "answered", amend: "sent the change to" }[result.verb] ?? "wrote to";
     return noted(result, `${did} ${party(result)}.`);
-  });
+  };
+  dialog(`Follow up on ${about.id}`, fields, "Send", send, { about });
 }
 
-export function cancel({ id, version }) {
-  const seen = { id, version };
+/** @param {Versioned} about */
+export function cancel(about) {
   const fields = [
     h("p.quiet", "The assignment closes on your word, and its agent is told to stop."),
-    words("Reason, if you want one on record", "text", { required: false, rows: 2 }),
+    words("Reason, if you want one on record", "summary", { required: false, rows: 2 }),
   ];
-  const withdraw = async ({ text }) =>
-    noted(await postAbout(seen, "/api/cancel", { summary: text.trim() || null }), "cancelled.");
-  dialog(`Cancel ${id}?`, fields, "Cancel the work", withdraw, { tone: "danger", leave: "Keep it" });
-}
-
-export function deny({ id, version }) {
-  const fields = [words("Reason, which the agent is told", "text", { required: false, rows: 2, maxlength: 4000 })];
-  const refuse = async ({ text }) =>
-    noted(await postAbout({ id, version }, "/api/deny", { reason: text }), "denied. Nothing ran.");
-  dialog(`Deny ${id}?`, fields, "Deny", refuse, { tone: "danger" });
-}
-
-export async function reassign({ id, version }) {
-  const seen = { id, version };
-  const { agents } = await get("/page/addressees");
-  const choice = h(
-    "select",
-    { name: "agent", required: true },
-    h("option", { value: "" }, "Choose an agent"),
-    agents.map((one) => agentOption(one)),
+  dialog(
+    `Cancel ${about.id}?`,
+    fields,
+    "Cancel the work",
+    async (given, seen) => noted(await postAbout(seen, "/api/cancel", filled(given)), "cancelled."),
+    { tone: "danger", leave: "Keep it", about },
   );
+}
+
+/**
+ * Close work on its agent's prose, once the owner has read that. It is cited, so no later words are taken for it.
+ * @param {{id: string, message: string, text: string}} prose
+ */
+export function accept({ id, message, text }) {
+  const fields = [h("p.quiet", "It closes as done, on these words of its agent's:"), h("p.text", text)];
+  const close = async () => noted(await post("/api/close_assignment", { id, message }), "closed as done.");
+  dialog(`Accept ${id}?`, fields, "Accept as done", close);
+}
+
+/** @param {Versioned} about */
+export function deny(about) {
+  dialog(
+    `Deny ${about.id}?`,
+    words("Reason, which the agent is told", "reason", { required: false, rows: 2, maxlength: 4000 }),
+    "Deny",
+    async ({ reason }, seen) => noted(await postAbout(seen, "/api/deny", { reason }), "denied. Nothing ran."),
+    { tone: "danger", about },
+  );
+}
+
+/** @param {Versioned & {agent?: string | null}} about */
+export async function reassign(about) {
+  const others = (await get("/page/addressees")).agents.filter(({ nick }) => nick !== about.agent);
+  if (!others.length) return toast(["There is no other agent. ", h("a", { href: "#/team" }, "Add one in Team.")], true);
   const fields = [
     h("p.quiet", "The work passes on with its thread, and whoever has it now is told."),
-    h("label", "Agent", choice),
+    choice("Agent", "agent", [none("Choose an agent"), agentOptions(others)], { required: true }),
   ];
-  dialog(`Reassign ${id}`, fields, "Pass it on", async ({ agent }) => {
+  /** @type {Parameters<typeof dialog>[3]} */
+  const passOn = async ({ agent }, seen) => {
     const result = await postAbout(seen, "/api/reassign", { agent });
     return noted(result, `now with ${party(result)}.`);
-  });
+  };
+  dialog(`Reassign ${about.id}`, fields, "Pass it on", passOn, { about });
 }
 
-export function askBack({ id, version, agent }) {
-  const seen = { id, version };
-  const fields = [h("p.quiet", "This answers nothing. The reply is shown on the card."), words("Question", "text")];
-  dialog(`Ask ${agent} about ${id}`, fields, "Ask", async ({ text }) => {
-    const result = await postAbout(seen, "/api/ask_back", { text }, postOnce);
-    return `Asked ${result.agent}. ${result.id} is still unanswered.`;
-  });
-}
-
-export async function retry(id, needsText) {
-  const { agents } = await get("/page/addressees");
-  const options = [h("option", { value: "" }, "The same"), agents.map((one) => agentOption(one))];
-  const fields = [
-    h("p.quiet", "This opens a new assignment, and what waits goes on to wait for that."),
-    h("label", "Agent", h("select", { name: "agent" }, options)),
-    words(needsText ? "What has to change" : "What to change, if anything", "text", { required: needsText }),
-  ];
-  dialog(`Retry ${id}`, fields, "Send", async ({ agent, text }) => {
-    const result = await postOnce("/api/redo", { id, agent: agent || null, text: text.trim() ? text : null });
-    return noted(result, result.state === "waiting" ? `${result.standing}.` : `asked ${party(result)}.`);
-  });
-}
-
-export async function review(id) {
-  const { agents } = await get("/page/addressees");
-  const options = [h("option", { value: "" }, "Choose an agent"), agents.map((one) => agentOption(one))];
-  const fields = [h("label", "Reviewer", h("select", { name: "by", required: true }, options))];
-  dialog(`Have ${id} reviewed`, fields, "Send", async ({ by }) =>
-    noted(await post("/api/review", { id, by }), `${by} will review it.`),
+/** @param {{id: string, priority: string | null}} work */
+export function setPriority({ id, priority }) {
+  dialog(`Priority of ${id}`, choice("Priority", "level", options(PRIORITIES, priority ?? "normal")), "Set it", async ({ level }) =>
+    noted(await post("/api/priority", { id, level }), `its priority is ${level}.`),
   );
 }
 
+/** @param {Versioned & {agent: string | null}} about */
+export function askBack(about) {
+  const fields = [h("p.quiet", "This answers nothing. The reply is shown on the card."), words("Question", "text")];
+  /** @type {Parameters<typeof dialog>[3]} */
+  const ask = async ({ text }, seen) => {
+    const result = await postAbout(seen, "/api/ask_back", { text }, postOnce);
+    return `Asked ${result.agent}. ${result.id} is still unanswered.`;
+  };
+  dialog(`Ask ${about.agent} about ${about.id}`, fields, "Ask", ask, { about });
+}
+
+/** @param {string} title @param {string} id @param {string} effect @param {Child} text The field for the words. */
+async function takeUpAgain(title, id, effect, text) {
+  const { agents, teams } = await get("/page/addressees");
+  const fields = [
+    h("p.quiet", effect),
+    text,
+    choice("Agent", "agent", [none("The same"), agentOptions(agents), teamOptions(teams)]),
+    h(
+      "div.pair",
+      line("Chase after a silence of", "expect", { placeholder: "The same" }),
+      line("Due", "due", { placeholder: "The same, unless past" }),
+    ),
+  ];
+  dialog(title, fields, "Send", async (given) => asked(await postOnce("/api/redo", { ...filled(given), id })));
+}
+
+/** @param {string} id @param {boolean} needsText */
+export function retry(id, needsText) {
+  const text = words(needsText ? "What has to change" : "What to change, if anything", "text", { required: needsText });
+  return takeUpAgain(`Retry ${id}`, id, "This opens a new assignment, and what waits goes on to wait for that.", text);
+}
+
+/** @param {{id: string}} work */
+export function redo({ id }) {
+  const effect = "This opens a new assignment, with the thread of this one.";
+  return takeUpAgain(`Take up ${id} again`, id, effect, words("What to do now", "text"));
+}
+
+/** @param {Versioned} about */
+export async function review(about) {
+  const { agents } = await get("/page/addressees");
+  dialog(
+    `Have ${about.id} reviewed`,
+    choice("Reviewer", "by", [none("Choose an agent"), agentOptions(agents)], { required: true }),
+    "Send",
+    async ({ by }, seen) => noted(await postAbout(seen, "/api/review", { by }), `${by} will review it.`),
+    { about },
+  );
+}
+
+/** @param {string} id */
 export function setBudget(id) {
-  const fields = [h("label", "US dollars, or none", h("input", { name: "amount", required: true, autocomplete: "off" }))];
-  dialog(`New budget for ${id}`, fields, "Set it", async ({ amount }) => {
-    const result = await post("/api/goal_budget", { id, amount });
+  dialog(`New budget for ${id}`, line("US dollars, or none", "amount", { required: true }), "Set it", async (given) => {
+    const result = await post("/api/goal_budget", { id, amount: given.amount });
     return [`${id}: its budget is changed. `, sentence(result.note ?? "")];
   });
 }
 
+/** @param {string} id */
 export function cancelGoal(id) {
-  const fields = [h("p.quiet", "All its open and waiting work closes on your word.")];
+  const fields = h("p.quiet", "All its open and waiting work closes on your word.");
   const withdraw = async () => `${(await post("/api/goal_cancel", { id })).id}: cancelled.`;
   dialog(`Cancel ${id}?`, fields, "Cancel the goal", withdraw, { tone: "danger", leave: "Keep it" });
 }
 
-export function drop(id, count) {
-  const fields = [h("p.quiet", `This cancels ${count} requests, none of which has been asked.`)];
-  const withdraw = async () => `Cancelled ${(await post("/api/drop", { id, count })).dropped.length} requests.`;
-  dialog(`Drop all that waits for ${id}?`, fields, "Drop them", withdraw, { tone: "danger", leave: "Keep them" });
-}
-
-export function redo({ id }) {
-  const fields = [
-    h("p.quiet", "This opens a new assignment, with the thread of this one."),
-    words("What to do now", "text"),
-  ];
-  dialog(`Take up ${id} again`, fields, "Send", async ({ text }) => {
-    const result = await postOnce("/api/redo", { id, text });
-    return noted(result, `asked ${party(result)}.`);
-  });
+/** @param {Versioned} about @param {number} count */
+export function drop(about, count) {
+  dialog(
+    `Drop all that waits for ${about.id}?`,
+    h("p.quiet", `This cancels ${count} requests, none of which has been asked.`),
+    "Drop them",
+    async (_, seen) => `Cancelled ${(await postAbout(seen, "/api/drop", { count })).dropped.length} requests.`,
+    { tone: "danger", leave: "Keep them", about },
+  );
 }

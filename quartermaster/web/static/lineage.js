@@ -1,10 +1,10 @@
-// @ts-nocheck
 // Each line of agents, from its founder to whoever carries on now.
 
 import { h } from "./dom.js";
 import { chip, empty } from "./parts.js";
 import { agentLink, counted, when } from "./words.js";
 
+/** @param {Api.team.Generation} one */
 const generation = ({ nick, state, retired_at }) =>
   h(
     `li.${retired_at ? "past" : ""}`,
@@ -14,6 +14,7 @@ const generation = ({ nick, state, retired_at }) =>
       : chip(state, { active: "good", retiring: "needs" }[state]),
   );
 
+/** @param {Api.team.Lineages} all */
 export function lineage({ lineages }) {
   const told = lineages.filter((line) => line.generations[0].state !== "active");
   const founders = lineages.length - told.length;

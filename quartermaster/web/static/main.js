@@ -1,7 +1,7 @@
 // The shell: it keeps the view in step with the server, and says at the top whenever it can't.
 
 import { restoreScroll, saveScroll } from "./address.js";
-import { delegate } from "./dialogs.js";
+import { delegate } from "./delegate.js";
 import { byId, draw, h } from "./dom.js";
 import { listen } from "./live.js";
 import { drawTabs, openView, showMenu, takeKey } from "./navigation.js";

@@ -11,6 +11,8 @@ import { findView } from "./find.js";
 import { conversationView } from "./mesh.js";
 import { session, signOut } from "./server.js";
 import { roomsView } from "./rooms.js";
+import { goalsView } from "./goals.js";
+import { reportsView, schedulesView } from "./routine.js";
 import { teamView } from "./team.js";
 import { todayView } from "./today.js";
 import { workView } from "./work.js";
@@ -32,6 +34,9 @@ const TABS = [
 ];
 /** @type {Record<string, [tab: string, open: OpenView]>} By the first part of the address. */
 const VIEWS = {
+  goals: ["Today", goalsView],
+  schedules: ["Today", schedulesView],
+  reports: ["Today", reportsView],
   chat: ["Chat", chatView],
   rooms: ["Rooms", roomsView],
   team: ["Team", teamView],
@@ -49,6 +54,7 @@ export function openView(page) {
     return { tab, ...view(page, ...rest) };
   }
   const id = name.toLowerCase();
+  if (/^g-\d+$/.test(id)) return { tab: "Today", ...goalsView(page, id) };
   return { tab: "Today", ...(/^a-\d+$/.test(id) ? workView(page, id) : todayView(page, id)) };
 }
 
@@ -92,7 +98,7 @@ const all = (selector) => /** @type {HTMLElement[]} */ ([...document.querySelect
 
 /** @param {number} by */
 function step(by) {
-  const items = all("#view :is(.need, a.request, .room-index a)");
+  const items = all("#view :is(.need, a.request, .room-index a)").filter((item) => item.checkVisibility());
   const at = items.findIndex((item) => item.contains(document.activeElement));
   items[Math.max(0, Math.min(items.length - 1, at + by))]?.focus();
 }

@@ -1,13 +1,20 @@
-// @ts-nocheck
 // An item of the inbox, with the buttons that settle it.
 
-import { askBack, cancel, cancelGoal, deny, drop, followUp, reassign, retry, review, setBudget } from "./dialogs.js";
+import { askBack, cancel, deny, followUp, reassign } from "./dialogs.js";
 import { h } from "./dom.js";
+import { asBegun, drafted, forget } from "./drafts.js";
 import { acting, chip, sendOnEnter, toast } from "./parts.js";
 import { mayAct, post, postAbout, postOnce } from "./server.js";
-import { agentLink, party, plain, segment, sentence, teamLink, when, workLink } from "./words.js";
+import { dollars } from "./spend.js";
+import { press, stepButton } from "./steps.js";
+import { agentLink, counted, party, plain, segment, sentence, teamLink, when, workLink } from "./words.js";
+
+/** @import { Child } from "./dom.js" */
+/** @import { Versioned } from "./server.js" */
+/** @typedef {Api.cards.NeedCard} Need */
 
 const OVERSEER = "quartermaster";
+/** @type {Record<string, string>} */
 const KINDS = {
   permission: "needs permission",
   question: "asks",
@@ -23,21 +30,27 @@ const KINDS = {
   no_room: "can't see its work",
   no_runner: "is not being run",
   target_failing: "can't notify you",
+  brake: "hit a brake",
 };
+/** @type {Record<string, string>} */
+const PLAN_OPTIONS = { yes: "Approve the plan", no: "Decline" };
 
-// An answer that is being typed, by its item's id. It keeps the version that it was begun for, whatever is drawn since.
-const drafts = new Map();
+/** Each press is for the card as it was drawn, so a refusal must not bring the card's version up to date. @param {Need} need */
+const seen = ({ id, version }) => ({ id, version });
 
-function answerForm(need, answer) {
-  const keep = ({ target }) => {
-    const begun = drafts.get(need.id) ?? { id: need.id, version: need.version };
-    if (target.value) drafts.set(need.id, Object.assign(begun, { text: target.value }));
-    else drafts.delete(need.id);
-  };
-  const send = async ({ text }) => {
-    await answer(text, drafts.get(need.id));
-    drafts.delete(need.id);
-  };
+/** @param {Versioned} item @param {string} text */
+async function answer(item, text) {
+  const result = await postAbout(item, "/api/answer", { text });
+  toast("reply" in result ? result.reply : [workLink(result.id), `: answered ${party(result)}. `, sentence(result.note ?? "")]);
+}
+
+/** @param {Need} need */
+function answerForm(need) {
+  const key = `answer ${need.id}`;
+  const send = acting(async ({ text }) => {
+    await answer(asBegun(key, need), text);
+    forget(key, text);
+  });
   const box = h("textarea", {
     name: "text",
     rows: 1,
@@ -45,80 +58,68 @@ function answerForm(need, answer) {
     placeholder: "Your answer",
     "aria-label": `Answer ${need.id}`,
     onkeydown: sendOnEnter,
-    oninput: keep,
   });
-  box.value = drafts.get(need.id)?.text ?? "";
-  return h("form.reply", { onsubmit: acting(send) }, box, h("button.primary", "Answer"));
+  return h("form.reply", { onsubmit: send }, drafted(key, box, need), h("button.primary", "Answer"));
 }
 
-function remedies(need) {
-  // Each press is for the card as it was drawn, so a refusal must not bring the card's own version up to date.
-  const seen = () => ({ id: need.id, version: need.version });
-  const button = (spec, label, action) => h(spec, { type: "button", onclick: acting(action) }, label);
-  const answer = async (text, item = seen()) => {
-    const result = await postAbout(item, "/api/answer", { text });
-    toast(result.reply || [workLink(result.id), `: answered ${party(result)}. `, sentence(result.note ?? "")]);
-  };
-  if (need.permission) {
-    const allow = (always) => async () => {
-      const { agent, outcome, saved, note } = await postAbout(seen(), "/api/allow", { always });
-      const rules = saved.length ? ` From now on it may use: ${saved.join(", ")}` : "";
-      toast([`${need.id} is allowed${outcome ? `, and ${agent} has gone ahead` : ""}.${rules} `, sentence(note ?? "")]);
-    };
-    return [
-      button("button.option", "Allow once", allow(false)),
-      need.permission.rules.length > 0 && button("button", "Always", allow(true)),
-      button("button", "Deny", () => deny(need)),
-    ];
-  }
-  // By its text, which the server matches first: an option may itself be a number. None is the default.
-  if (need.options?.length) {
-    return [
-      need.options.map((option) => button("button.option", option, () => answer(option))),
-      need.agent !== OVERSEER && button("button", "Ask back", () => askBack(need)),
-    ];
-  }
-  if (need.kind === "question" || need.kind === "blocked") return answerForm(need, answer);
-  const step = (action) => need.steps.find((step) => step.action === action);
-  // Stuck work, and goals that can't go on.
-  const waysOn = need.steps.map(({ action, subject: id, text }, index) => {
-    const skip = async () => toast(`${(await post("/api/skip", { id })).id}: skipped.`);
-    const approve = async () => toast(`${(await post("/api/overrule", { id, verdict: "approve" })).id}: approved.`);
-    const primary = index === 0 ? "button.option" : "button";
-    // The dialog of a retry has a choice of agent.
-    if (action === "redo" || (action === "redo_by" && !step("redo"))) {
-      return button("button.option", `Retry ${id}`, () => retry(id, Boolean(text)));
-    }
-    if (action === "review") return button(primary, `Review ${id} again`, () => review(id));
-    if (action === "overrule") return button("button", `Approve ${id}`, approve);
-    if (action === "skip") return button("button", `Skip ${id}`, skip);
-    if (action === "goal_budget") return button(primary, "Change the budget", () => setBudget(id));
-    if (action === "goal_cancel") return button("button", `Cancel ${id}`, () => cancelGoal(id));
-    return action === "drop" && button("button", "Drop all that waits", () => drop(id, Number(text)));
-  });
-  if (waysOn.some(Boolean) && !step("follow_up")) return waysOn;
-  if (need.about !== need.id) return !step("dismiss") && h("code", need.command);
-  const accept = async () => toast(`${need.id}: closed as ${(await postAbout(seen(), "/api/accept")).outcome}.`);
-  // Such as "try again" or "go ahead": the words that the inbox's own command would send.
-  const usual = step("follow_up")?.text;
-  const sayUsual = async () => {
-    const result = await postAbout(seen(), "/api/follow_up", { text: usual }, postOnce);
-    toast([`${need.id}: told ${party(result)} to ${usual}. `, sentence(result.note ?? "")]);
+/** @param {Need} need @param {Api.cards.HeldCall} call */
+function permissionButtons(need, call) {
+  /** @param {boolean} always */
+  const allow = async (always) => {
+    const { agent, outcome, saved, note } = await postAbout(seen(need), "/api/allow", { always });
+    const rules = saved.length ? ` From now on it may use: ${call.rules.join(", ")}` : "";
+    toast([`${need.id} is allowed${outcome ? `, and ${agent} has gone ahead` : ""}.${rules} `, sentence(note ?? "")]);
   };
   return [
-    step("accept") && button("button.option", "Accept as done", accept),
-    waysOn,
-    usual && button(step("overrule") ? "button" : "button.option", usual[0].toUpperCase() + usual.slice(1), sayUsual),
-    need.kind === "check_failed" && button("button", "Accept anyway", accept),
-    (need.kind !== "stranded" || step("reassign")) &&
-      button(need.kind === "unclaimed" || step("reassign") ? "button.option" : "button", "Reassign", () => reassign(need)),
-    // Any words to a request that is stuck would send it.
-    !waysOn.some(Boolean) && button("button", "Follow up", () => followUp(need)),
-    button("button", "Cancel work", () => cancel(need)),
+    press("Allow once", () => allow(false), true),
+    call.rules.length > 0 && press("Always", () => allow(true)),
+    press("Deny", () => deny(seen(need))),
   ];
 }
 
-// The call is never cut or scrolled: the buttons come only after its last line.
+/** @param {Need} need */
+function answerButtons(need) {
+  const back = need.question && need.agent !== OVERSEER && press("Ask back", () => askBack(need));
+  if (!need.options?.length) return [answerForm(need), back];
+  // By its text, which the server matches first: an option may itself be a number. An agent's have no default.
+  const options = need.options.map((option) =>
+    press((need.plan && PLAN_OPTIONS[option]) || option, () => answer(seen(need), option), !need.plan || option === "yes"),
+  );
+  return [options, back];
+}
+
+/** @param {Need} need @returns {Child} */
+function remedies(need) {
+  if (need.permission) return permissionButtons(need, need.permission);
+  if (need.kind === "question" || need.kind === "blocked") return answerButtons(need);
+  /** @param {string} action */
+  const step = (action) => need.steps.find((one) => one.action === action);
+  // The dialog of a retry has a choice of agent.
+  const offered = need.steps.filter(({ action }) => action !== "redo_by" || !step("redo"));
+  const waysOn = offered.map((one, index) => stepButton(one, index === 0)).filter(Boolean);
+  const isStuck = waysOn.length > 0 && !step("doctor");
+  if (need.about !== need.id || (isStuck && !step("follow_up"))) return waysOn;
+  const accept = async () => toast(`${need.id}: closed as ${(await postAbout(seen(need), "/api/accept")).outcome}.`);
+  // Such as "try again" or "go ahead": the words that the inbox's own command would send.
+  const usual = step("follow_up")?.text;
+  const sayUsual = async () => {
+    const result = await postAbout(seen(need), "/api/follow_up", { text: usual }, postOnce);
+    toast([`${need.id}: told ${party(result)} to ${usual}. `, sentence(result.note ?? "")]);
+  };
+  const mustMove = need.kind === "unclaimed" || Boolean(step("reassign"));
+  return [
+    step("accept") && press("Accept as done", accept, true),
+    waysOn,
+    usual && press(usual[0].toUpperCase() + usual.slice(1), sayUsual, !step("overrule")),
+    need.kind === "check_failed" && press("Accept anyway", accept),
+    (need.kind !== "stranded" || mustMove) && press("Reassign", () => reassign(need), mustMove),
+    // Any words to a request that is stuck would send it.
+    !isStuck && press("Follow up", () => followUp(need)),
+    press("Cancel work", () => cancel(need)),
+  ];
+}
+
+/** The call is never cut or scrolled: the buttons come only after its last line. @param {Api.cards.HeldCall} call */
 function heldCall({ tool, detail, tool_note, rules, until }) {
   return [
     h("p.quiet", "To use ", h("b", tool), ". It expires at ", when(until), "."),
@@ -128,32 +129,66 @@ function heldCall({ tool, detail, tool_note, rules, until }) {
   ];
 }
 
+/** @param {Api.cards.Plan} plan @param {boolean} alone The goal's own page has its steps already. */
+function proposal({ id, step_count, budget, steps }, alone) {
+  const summary = h("p", `Start ${counted(step_count, "step")}, with ${budget ? `a budget of ${dollars(budget)}` : "no budget"}?`);
+  if (alone) return summary;
+  const rows = steps.map(({ name, party, terms, request }) =>
+    h("li", h("p.aside", h("b", name), [party, ...terms].map((term) => ` · ${term}`)), h("p.request-text", request)),
+  );
+  const more = step_count > steps.length ? `See the graph, and the other ${step_count - steps.length}` : "See the graph";
+  return [summary, h("ol.plan", rows), h("a.graph-link", { href: `#/goals/${id}` }, more)];
+}
+
+/** @param {Need} need */
+async function bringBack({ id, kind }) {
+  await post("/api/unhide", { id, kind });
+  toast(`${id} is in the inbox again.`);
+}
+
+/** @param {Need} need @param {string} label @param {string} [duration] */
 function putAside(need, label, duration) {
-  const hide = () => postAbout({ ...need }, duration ? "/api/snooze" : "/api/dismiss", { kind: need.kind, duration });
+  const hide = async () => {
+    const { kind } = need;
+    if (duration) await postAbout(seen(need), "/api/snooze", { kind, duration });
+    else await postAbout(seen(need), "/api/dismiss", { kind });
+    toast([`${need.id} is set aside. `, h("button.plain", { onclick: acting(() => bringBack(need)) }, "Undo")]);
+  };
   return h("button.plain", { onclick: acting(hide) }, label);
 }
 
-/** `alone` is for a card on its own assignment's page, which need not name the work. */
-export function needCard(need, { alone = false, marked = false } = {}) {
+/** @param {Need} need */
+function whose({ team, agent, goal, plan, id }) {
+  if (goal) return h("a.nick", { href: `#/goals/${plan?.id ?? id}` }, goal);
+  return team ? teamLink(team) : agent && (agent === OVERSEER ? h("b", OVERSEER) : agentLink(agent));
+}
+
+/**
+ * @param {Need} need
+ * @param {{alone?: boolean, marked?: boolean, isAside?: boolean}} how
+ *   `alone` is for a card on its own assignment's or goal's page, which need not name the work.
+ */
+export function needCard(need, { alone = false, marked = false, isAside = false } = {}) {
+  const hiding = isAside
+    ? h("button.plain", { onclick: acting(() => bringBack(need)) }, "Bring back")
+    : [putAside(need, "Snooze 1 h", "1h"), putAside(need, "Dismiss")];
+  const text = h("p.text", { tabindex: need.text.length > 200 || need.text.includes("\n") ? 0 : null }, need.text);
   return h(
     `article.card.need.${marked ? "marked" : ""}`,
-    { "data-key": need.key, "aria-label": need.id, tabindex: -1 },
+    // A card that has changed is a new one, so that no button keeps the focus and takes on another meaning.
+    { "data-key": `${need.key} ${need.version}`, "aria-label": need.id, tabindex: -1 },
     h(
       "header",
-      need.team ? teamLink(need.team) : need.agent && (need.agent === OVERSEER ? h("b", need.goal ?? OVERSEER) : agentLink(need.agent)),
-      h("span.quiet", need.goal ? "a goal" : KINDS[need.kind] ?? plain(need.kind)),
+      whose(need),
+      h("span.quiet", need.plan ? "a plan" : need.goal ? "a goal" : (KINDS[need.kind] ?? plain(need.kind))),
       need.gate && chip(`gate: ${need.gate}`, "needs"),
       h("span.id", need.id),
     ),
-    need.permission ? heldCall(need.permission) : h("p.text", need.text),
-    need.discussion?.map((said) => h("p.text.quiet", `${said.nick}: ${said.text}`)),
+    need.permission ? heldCall(need.permission) : need.plan ? proposal(need.plan, alone) : text,
+    need.discussion?.map((said) => h("p.text.quiet.remark", `${said.nick}: ${said.text}`)),
     need.about && !alone && h("a.about", { href: `#/${segment(need.about)}` }, `${need.about} · ${need.request}`),
     mayAct()
-      ? h(
-          "footer",
-          h("div.buttons.grow", remedies(need)),
-          !alone && h("div.buttons", putAside(need, "Snooze 1 h", "1h"), putAside(need, "Dismiss")),
-        )
-      : need.options?.length > 0 && h("p.quiet", `Options: ${need.options.join(" · ")}`),
+      ? h("footer", h("div.buttons.grow", remedies(need)), !alone && h("div.buttons", hiding))
+      : Boolean(need.options?.length) && h("p.quiet", `Options: ${need.options?.join(" · ")}`),
   );
 }

@@ -1,4 +1,3 @@
-// @ts-nocheck
 // A chart of how long an agent took over each of its replies, against its normal.
 
 import { h, svg } from "./dom.js";
@@ -6,11 +5,13 @@ import { counted, spoken } from "./words.js";
 
 const FEWEST_SLOTS = 20; // So that a few replies are not drawn as slabs.
 
+/** @param {Api.team.Pace} pace */
 export function replyChart({ replies, normal }) {
   if (!replies) return h("div.chart.none", h("p.aside", "No replies to time yet."));
   const { seconds, median, p90 } = replies;
   const usual = (normal.expect_minutes ?? 0) * 60;
   const top = Math.max(1, usual, ...seconds);
+  /** @param {number} taken @param {number} index */
   const bar = (taken, index) => {
     const height = Math.max(2, (100 * taken) / top);
     const shape = { x: index + 0.14, width: 0.72, y: 100 - height, height };

@@ -1,4 +1,3 @@
-// @ts-nocheck
 // The pages of agents who asked for one, and the bequest roll. They come by name and by date, never by balance.
 
 import { h } from "./dom.js";
@@ -6,9 +5,11 @@ import { empty, section } from "./parts.js";
 import { number, when } from "./words.js";
 
 const LATEST = 10;
+/** @param {string | null} what @param {string} at @param {number} amount */
 const entry = (what, at, amount) =>
   h("li.entry", h("span", what), h("span.aside", when(at)), h("span", number(amount)));
 
+/** @param {Api.team.PatronPage} page */
 function patronPage(page) {
   const will = Object.entries(page.will)
     .map(([heir, percent]) => `${percent}% to ${heir}`)
@@ -34,6 +35,7 @@ function patronPage(page) {
   );
 }
 
+/** @param {Api.team.Patrons} all */
 export function patrons({ pages, bequests, note }) {
   return [
     pages.length ? h("div.members", pages.map(patronPage)) : empty("No patron pages", note),

@@ -1,12 +1,13 @@
-// @ts-nocheck
 // The agents' own queues of tasks.
 
+import { link, param } from "./address.js";
 import { h } from "./dom.js";
 import { banner, chip, empty, section } from "./parts.js";
 import { agentLink, counted, when, workLink } from "./words.js";
 
 const MOST_FINISHED = 30;
 
+/** @param {Api.team.Task} task */
 function taskRow(task) {
   const notes = [
     task.blocked_on && `on: ${task.blocked_on}`,
@@ -32,24 +33,26 @@ function taskRow(task) {
   );
 }
 
+/** @param {Api.team.Queues} team */
 export function queues(team) {
+  const all = h("a", { href: link("#/team/queues", { all: 1 }) }, "Show all");
+  /** @param {string} title @param {Api.team.Task[]} tasks */
   const list = (title, tasks, most = Infinity) =>
     tasks.length > 0 &&
     section(
       title,
       tasks.length,
       h("ul.card.rows", tasks.slice(0, most).map(taskRow)),
-      tasks.length > most && h("p.aside", `The latest ${most}. `, h("code", "qm team"), " lists them all."),
+      tasks.length > most && h("p.aside", `The latest ${most}. `, all),
     );
-  const calm = (tasks) => tasks.filter((task) => task.priority !== "urgent");
   const mail = Object.entries(team.mail_in_transit).map(([nick, count]) => `${counted(count, "letter")} for ${nick}`);
   return [
     team.unreadable.map((one) => banner(`Incomplete: ${one.agent}'s queue. ${one.reason}`, "late")),
     team.note && empty("No tasks", team.note),
     list("Urgent", team.urgent),
-    list("Blocked", calm(team.blocked)),
-    list("Open", calm(team.open)),
-    list("Finished this week", team.finished, MOST_FINISHED),
+    list("Blocked", team.blocked),
+    list("Open", team.open.filter((task) => task.priority !== "urgent")),
+    list("Finished this week", team.finished, param("all") ? Infinity : MOST_FINISHED),
     mail.length > 0 && h("p.aside", `Mail not yet fetched: ${mail.join(", ")}.`),
   ];
 }

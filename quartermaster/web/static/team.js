@@ -1,17 +1,21 @@
-// @ts-nocheck
 // Team: the agents and their pace, their queues, their lineage, the mesh and the patrons.
 
 import { draw, h } from "./dom.js";
 import { lineage } from "./lineage.js";
+import { addAgent, pauseButton } from "./members.js";
 import { mesh } from "./mesh.js";
 import { replyChart } from "./pace.js";
 import { empty, heading, tabs, unreadable } from "./parts.js";
 import { patrons } from "./patrons.js";
 import { presence } from "./presence.js";
 import { queues } from "./queues.js";
-import { get } from "./server.js";
+import { get, mayAct } from "./server.js";
+import { press } from "./steps.js";
 import { agentLink } from "./words.js";
 
+/** @import { OpenView } from "./navigation.js" */
+
+/** @param {Api.team.TeamMember} agent */
 const agentCard = (agent) =>
   h(
     "article.card.stack.member",
@@ -24,25 +28,27 @@ const agentCard = (agent) =>
     replyChart(agent.pace),
   );
 
+/** @param {Api.team.Agents} fleet */
 function agents(fleet) {
   const working = fleet.agents.filter((agent) => !agent.heir);
   return [
     unreadable(fleet),
-    working.length
-      ? h("div.members", working.map(agentCard))
-      : empty("No agents yet", "Add one with `qm agent add NICK`."),
+    mayAct() && h("div.buttons.fleet", press("Add an agent", addAgent), working.length > 0 && pauseButton(fleet.is_paused)),
+    working.length ? h("div.members", working.map(agentCard)) : empty("No agents yet"),
     fleet.brain_usage && h("p.aside", `The overseer's brain: ${fleet.brain_usage}`),
   ];
 }
 
+/** @type {Record<string, [label: string, read: () => Promise<import("./dom.js").Child>]>} */
 const PARTS = {
-  agents: ["Agents", agents],
-  queues: ["Queues", queues],
-  lineage: ["Lineage", lineage],
-  mesh: ["Mesh", mesh],
-  patrons: ["Patrons", patrons],
+  agents: ["Agents", async () => agents(await get("/page/team/agents"))],
+  queues: ["Queues", async () => queues(await get("/page/team/queues"))],
+  lineage: ["Lineage", async () => lineage(await get("/page/team/lineage"))],
+  mesh: ["Mesh", async () => mesh(await get("/page/team/mesh"))],
+  patrons: ["Patrons", async () => patrons(await get("/page/team/patrons"))],
 };
 
+/** @type {OpenView} */
 export function teamView(page, named = "") {
   const part = Object.hasOwn(PARTS, named) ? named : "agents";
   const body = h("div");
@@ -57,5 +63,5 @@ export function teamView(page, named = "") {
       body,
     ),
   );
-  return { title: "Team", refresh: async () => draw(body, PARTS[part][1](await get(`/page/team/${part}`))) };
+  return { title: "Team", refresh: async () => draw(body, await PARTS[part][1]()) };
 }

@@ -1,6 +1,6 @@
 // One assignment: what was asked, how it stands, what came of it, and its timeline.
 
-import { cancel, followUp, reassign, redo } from "./dialogs.js";
+import { cancel, followUp, reassign, redo, setPriority } from "./dialogs.js";
 import { draw, h } from "./dom.js";
 import { markdown } from "./markdown.js";
 import { needCard } from "./needs.js";
@@ -116,6 +116,7 @@ function actions(work) {
   return [
     (work.row || work.turn === "owner") && button("Follow up", followUp),
     button("Reassign", reassign),
+    button("Priority", setPriority),
     button("Cancel work", cancel),
   ];
 }

@@ -86,7 +86,7 @@ def test_a_held_request_is_on_its_agents_page_and_is_shown_cancelled_once_it_is(
     go(page, "#/agents/bee")
     expect(page.get_by_role("heading", name="bee", exact=True)).to_be_visible()
     region(page, "Not asked yet").get_by_role("link", name="announce it").click()
-    expect(page.locator(".heading button")).to_have_text(["Cancel work"])
+    expect(page.locator(".heading button")).to_have_text(["Reassign", "Priority", "Cancel work"])
     button(page, "Cancel work").click()
     button(page, "Cancel the work").click()
     expect(page.get_by_role("heading", level=1)).to_contain_text("cancelled")

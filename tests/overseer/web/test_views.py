@@ -72,7 +72,7 @@ def test_snooze_answer_accept_redo_and_cancel(desk, live):
     live.say("bee", "[a-1] blocked: which?")
     blocked = item(desk)
     assert act("/api/snooze", **blocked, duration="1h")["ok"]
-    assert desk.owner.get("/page/today")["set_aside"] == 1
+    assert desk.owner.get("/page/today")["totals"]["set_aside"] == 1
     assert act("/api/answer", **blocked, text="that one")["verb"] == "answer"
     live.say("bee", "[a-1] it is all filed")
     live.say("bee", "[a-1] idle")
@@ -85,17 +85,15 @@ def test_snooze_answer_accept_redo_and_cancel(desk, live):
     assert live.verify()["ok"]
 
 
-def test_today_says_all_that_makes_it_less_than_whole(desk, live, monkeypatch):
-    monkeypatch.setattr("quartermaster.web.today.MAX_OPEN", 1)
+def test_today_says_all_that_makes_it_less_than_whole(desk, live):
     live.ask()
     live.ask()
     assert desk.owner.get("/page/today")["warnings"] == []
     shutil.rmtree(live.log().parent)
     live.sql("INSERT OR REPLACE INTO marks VALUES ('last_tick', '2020-01-01T00:00:00Z')")
     live.configure("timezon = 1")
-    today = desk.owner.get("/page/today")
-    assert today["total_open"] == 2
-    assert not today["bound"]["complete"]
+    today = desk.owner.get("/page/today?rows=1")
+    assert (len(today["open"]), today["totals"]["open"]) == (1, 2)
     assert not today["open"][0]["observed"]
     assert today["unreachable"][0]["room"] == "bee"
     assert "timezone" in today["warnings"][0]

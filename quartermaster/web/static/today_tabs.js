@@ -1,0 +1,13 @@
+// The links between Today and the views that belong with it.
+
+import { tabs } from "./parts.js";
+
+const LINKS = [
+  ["Now", "#/"],
+  ["Goals", "#/goals"],
+  ["Schedules", "#/schedules"],
+  ["Reports", "#/reports"],
+];
+
+/** @param {string} current */
+export const todayTabs = (current) => tabs(LINKS, current);
