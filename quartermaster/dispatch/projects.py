@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from coop_substrate.formats.errors import Refusal
 from coop_substrate.formats.names import listed
 from coop_substrate.roster.members import Member
+from coop_substrate.roster.projects import Workspace
 from coop_substrate.system.files import LOCK_TIMEOUT_SECONDS
 from quartermaster.dispatch.records import possible_takers
 from quartermaster.journal.events import Intended, Terms
@@ -61,12 +62,23 @@ def check_on_this_host(overseer: Overseer, project: str | None, members: list[Me
         raise Refusal("far_agent", f"{why} {_NOTHING_SENT}")
 
 
-def with_change(id: str, intent: Intended) -> Intended:
-    """Give a project's request a new change, unless it has one."""
-    if not intent.project or intent.change:
+def with_change(overseer: Overseer, id: str, intent: Intended) -> Intended:
+    """Give a project's request a new change, unless it has one, and tell an attached agent where to work."""
+    if not intent.project:
         return intent
-    # The nonce keeps apart the branches of two homes that share a repository.
-    return intent.model_copy(update={"change": id, "branch": f"qm/{id}-{intent.nonce[:4]}"})
+    if not intent.change:  # The nonce keeps apart the branches of two homes that share a repository.
+        intent = intent.model_copy(update={"change": id, "branch": f"qm/{id}-{intent.nonce[:4]}"})
+    if all(member.launched for member in possible_takers(overseer, intent)):
+        return intent
+    return intent.model_copy(update={"request": intent.request + folder_note(overseer, id, intent)})
+
+
+def folder_note(overseer: Overseer, id: str, terms: Terms) -> str:
+    """Return what ends a request to an agent that no runner starts in its workspace. Empty outside a project."""
+    if not (project := overseer.roster.projects.get((terms.project or "").lower())):
+        return ""
+    workspace = Workspace(project, terms.change or id, terms.branch or "", "review" if terms.review_of else "")
+    return f"\n\nWork in the folder {workspace.folder(overseer.home.coop)}. `coop workspace {id}` makes it ready."
 
 
 @contextmanager

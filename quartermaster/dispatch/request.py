@@ -144,7 +144,7 @@ def _earlier_attempt(overseer: Overseer, nonce: str, same_as: Terms | None) -> s
             return ""
         attempts = [event.data for event in ledger.events_of(assignment_id) if isinstance(event.data, Terms)]
         pending = ledger.is_pending(assignment_id)
-    if same_as and (difference := _difference(overseer, attempts[0], same_as)):
+    if same_as and (difference := _difference(overseer, assignment_id, attempts[0], same_as)):
         raise Refusal(
             "key_conflict",
             f'The key "{same_as.key}" belongs to {assignment_id}, which {difference}. Nothing was sent. Use a new key.',
@@ -155,9 +155,10 @@ def _earlier_attempt(overseer: Overseer, nonce: str, same_as: Terms | None) -> s
     return assignment_id
 
 
-def _difference(overseer: Overseer, first: Terms, retry: Terms) -> str:
+def _difference(overseer: Overseer, id: str, first: Terms, retry: Terms) -> str:
     """Say how the request that first had a key differs from another with that key. Empty if it does not."""
-    if first.request != retry.request or not same(first.agent or first.room, retry.agent or retry.room):
+    asked = first.request.removesuffix(projects.folder_note(overseer, id, first))
+    if asked != retry.request or not same(first.agent or first.room, retry.agent or retry.room):
         return "asked something else or somebody else"
     is_recovered = isinstance(first, Opened)  # A plain request's line does not carry its normal.
     is_same = {
@@ -224,7 +225,7 @@ def _send(overseer: Overseer, earlier_id: str, intent: Intended, actor: str) -> 
             raise Refusal("already_closed", f"{assignment_id} was cancelled before it was asked.")
         if held := goals.refusal_to_post(ledger.journal, intent.goal):
             raise held
-        ledger.record(assignment_id, actor, intent := projects.with_change(assignment_id, intent))
+        ledger.record(assignment_id, actor, intent := projects.with_change(overseer, assignment_id, intent))
     post_error = None
     try:
         if not is_plain(record := terms_record(overseer, assignment_id, intent, intent.nonce)):

@@ -3,8 +3,9 @@
 from datetime import datetime
 
 from coop_substrate.formats.errors import Refusal, refusal_for
-from coop_substrate.formats.names import OVERSEER
-from coop_substrate.workspaces import worktrees
+from coop_substrate.formats.names import OVERSEER, same
+from coop_substrate.roster.projects import Project
+from coop_substrate.workspaces import removal, worktrees
 from quartermaster.dispatch.projects import workspace_kept
 from quartermaster.journal.events import WorkspaceKept, WorkspaceRemoved
 from quartermaster.landing import checkouts
@@ -18,6 +19,16 @@ def is_due(change: Change, now: datetime) -> bool:
     if change.state is ChangeState.FAILED and change.settings and change.work.closed_at:
         return now - change.work.closed_at > change.settings.keep
     return change.state in OVER
+
+
+def clear_leftovers(overseer: Overseer, project: Project) -> None:
+    """Drop the saved work that has expired, and remove any workspace that was made again after its change was over."""
+    removal.expire(root := overseer.home.coop, project, overseer.now())
+    for workspace in (found for found in worktrees.existing(root) if same(found.project.name, project.name)):
+        with overseer.ledger.reading():
+            change = changes.find(overseer, workspace.change)
+        if change and change.branch == workspace.branch and change.work.landing.removed:
+            remove_workspaces(overseer, change.id)
 
 
 def remove_workspaces(overseer: Overseer, id: str) -> None:

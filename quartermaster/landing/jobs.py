@@ -18,7 +18,6 @@ from coop_substrate.roster.projects import Project
 from coop_substrate.runner.brakes import Brakes
 from coop_substrate.system.files import Lock
 from coop_substrate.system.log_once import LogOnce
-from coop_substrate.workspaces import removal
 from quartermaster.fold import Assignment
 from quartermaster.landing import cleanup, committing, queue
 from quartermaster.landing.checkouts import ShouldStop, Stopped
@@ -110,7 +109,7 @@ def _cleanup_job(overseer: Overseer, change: Change) -> _Job:
 
 def _expiry_job(project: Project) -> _Job:
     def run(own: Overseer, should_stop: ShouldStop) -> None:
-        removal.expire(own.home.coop, project, own.now())
+        cleanup.clear_leftovers(own, project)
 
     return _Job(("expire", project.name), f"expire-{project.name.lower()}", run, _EXPIRE_SECONDS)
 

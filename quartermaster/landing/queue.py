@@ -5,12 +5,11 @@ or a restored journal, looking for the candidate on the target tells whether the
 only from such a look.
 """
 
-from coop_substrate.workspaces.landing import Candidate
-
 from coop_substrate.formats.errors import Refusal, refusal_for
 from coop_substrate.formats.names import DESK, OVERSEER
 from coop_substrate.roster.projects import Project
 from coop_substrate.workspaces import landing, remotes, repository, worktrees
+from coop_substrate.workspaces.landing import Candidate
 from quartermaster.ingest.catch_up import catch_up
 from quartermaster.journal.events import Landed, LandingBlocked, LandingChecked, LandingFailed, Payload, Pushed
 from quartermaster.landing import after_push, checkouts

@@ -96,3 +96,11 @@ def test_a_request_can_name_a_project_for_an_agent_that_has_none(shop):
 def test_the_projects_reviewer_is_not_given_its_work(world):
     Shop(world, reviewer="ann")
     assert world.qm.delegate("ann", "Add a cart")["code"] == "own_work"
+
+
+def test_an_attached_agent_is_told_its_folder(shop):
+    assert str(shop.folder(shop.world.ask())) in shop.world.texts()[0]
+
+
+def test_a_retry_with_the_same_key_is_the_same_change(shop):
+    assert shop.world.ask(key="cart") == shop.world.ask(key="cart")

@@ -191,6 +191,11 @@ class TestEnding:
         moved.rename(git_dir), shop.world.qm.tick()
         assert (shop.world.inbox(), folder.exists()) == ([], False)
 
+    def test_a_workspace_that_is_made_again_afterwards_is_removed_too(self, auto):
+        folder = auto.folder(auto.make({"cart.py": ""}))
+        auto.world.qm.tick()
+        assert not folder.exists()
+
     def test_a_redo_of_what_has_landed_is_a_new_change(self, auto):
         auto.make({"cart.py": ""}), auto.world.cli("redo", "a-1", "Add tax")
         assert [(auto.change(id).id, auto.state(id)) for id in ("a-1", "a-2")] == [
