@@ -2,6 +2,8 @@
 
 from typing import Any, Generic, NotRequired, TypedDict, TypeVar
 
+from coop_substrate.roster.projects import Workspace
+
 T = TypeVar("T")
 
 
@@ -29,10 +31,19 @@ class Conversation(TypedDict):
     rejected: NotRequired[bool]  # The model's API refused its last turn as invalid.
 
 
+class LastUse(TypedDict):
+    tag: str
+    at: str
+
+
 TURN = Note[dict[str, Any]]("turn")  # `runner.turn_record` reads and writes it.
-CONVERSATION = Note[Conversation]("conversation")
+PREPARING = Note[str]("preparing")  # The id that the brakes were given for the preparation of a workspace.
+CONVERSATION = Note[Conversation]("conversation")  # The general one, which is outside every project.
+CHANGE_CONVERSATIONS = Note[dict[str, LastUse]]("change conversations")  # By the name that `conversation` takes.
+LATEST_CONVERSATION = Note[str]("latest conversation")  # The name of the last turn's.
+ASKED_IN = Note[dict[str, str]]("asked in")  # By the place of a line of the agent's: the work whose turn said it.
 RESET = Note[bool]("reset")  # The owner wants the next turn to start a new conversation.
-CONTEXT_FILL = Note[float]("context_fill")
+CONTEXT_FILL = Note[float]("context_fill")  # Of the general conversation.
 LAST_FAILURE = Note[str]("last_failure")
 AILING_UNTIL = Note[str]("ailing until")
 USAGE_LIMIT = Note[UsageLimit]("limit")
@@ -46,6 +57,16 @@ CROSSED = Note[list[list[str]]]("crossed")  # Each is a tag, and the place of an
 ORDERS = Note[list[str]]("orders")  # The overseer's latest `/permit` and `/interrupt` lines, oldest first.
 TOLD_TO_DELEGATE = Note[dict[str, str]]("told to delegate")  # When a program last told each peer so.
 HINTS_OVERRULED = Note[list[str]]("hints overruled")  # Tags that were taken up again after a close hint.
+
+
+def conversation_name(workspace: Workspace | None) -> str:
+    """Return the name of the conversation that is held in a workspace. The general one's is ""."""
+    return f"{workspace.project.name.lower()}/{workspace.name} {workspace.branch}" if workspace else ""
+
+
+def conversation(name: str) -> Note[Conversation]:
+    """Return the key for the conversation of this name."""
+    return Note(f"conversation {name}") if name else CONVERSATION
 
 
 def last_speaker(room: str) -> Note[tuple[str, float]]:

@@ -105,6 +105,12 @@ class InboxStore:
         query = "SELECT tag, terms FROM threads WHERE ending IS NULL AND instr(terms, '\"priority\"')"
         return {tag: parse_terms(tag, terms).priority for tag, terms in self._db.execute(query)}
 
+    def open_in_projects(self) -> list[ThreadHead]:
+        query = "SELECT tag FROM threads WHERE ending IS NULL AND instr(terms, '\"project\"')"
+        return [
+            head for (tag,) in self._db.execute(query).fetchall() if (head := self.head(tag)) and head.terms.project
+        ]
+
     def set_state(self, tag: str, state: State) -> None:
         """Put a thread in one of the open states."""
         self._db.execute("UPDATE threads SET state = ?, ending = NULL WHERE tag = ?", (state, tag))
@@ -201,6 +207,11 @@ class InboxStore:
         """Return the agent's own lines after `seq`."""
         return [line for line in self._lines("seq > ?", seq) if same(line.nick, self.nick)]
 
+    def latest_mention_of(self, nick: str, *, before_seq: int) -> InboxLine | None:
+        """Return the agent's last line that mentions `nick`, which is in lower case."""
+        latest = "SELECT max(seq) FROM lines WHERE seq < ? AND nick = ? AND instr(' ' || mentions || ' ', ?)"
+        return next(iter(self._lines(f"seq = ({latest})", before_seq, self.nick.lower(), f" {nick} ")), None)
+
     def _lines(self, condition: str, *values: object) -> list[InboxLine]:
         return [
             InboxLine(*row)
@@ -219,4 +230,7 @@ class InboxStore:
         return json.loads(row[0]) if row else None
 
     def set_note(self, key: Note[T], value: T | None) -> None:
-        self._db.execute("INSERT OR REPLACE INTO notes VALUES (?, ?)", (key, json.dumps(value)))
+        if value is None:
+            self._db.execute("DELETE FROM notes WHERE key = ?", (key,))
+        else:
+            self._db.execute("INSERT OR REPLACE INTO notes VALUES (?, ?)", (key, json.dumps(value)))

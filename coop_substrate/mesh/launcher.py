@@ -12,7 +12,7 @@ from coop_substrate.mesh.topology_files import RUNTIMES
 from coop_substrate.rooms.stamp import MOST_TEXT_BYTES, new_nonce
 from coop_substrate.roster.members import Member
 from coop_substrate.roster.paths import Root
-from coop_substrate.runner.brakes import mesh_folder
+from coop_substrate.runner.running_turns import mesh_folder
 from coop_substrate.runtimes.command import command_argv
 from coop_substrate.runtimes.driver import Report
 from coop_substrate.runtimes.live_turn import LiveTurn

@@ -20,7 +20,8 @@ from coop_substrate.protocol.slash_commands import alert_line, usage_line
 from coop_substrate.rooms.stamp import new_nonce
 from coop_substrate.roster.members import Limits, Member
 from coop_substrate.routing.rooms import RoutedRooms
-from coop_substrate.runner.brakes import Brakes, mesh_folder, mesh_lock
+from coop_substrate.runner.brakes import Brakes
+from coop_substrate.runner.running_turns import mesh_folder, mesh_lock
 from coop_substrate.runtimes.driver import Report
 from coop_substrate.runtimes.headless_cli import SHORTEST_PAUSE
 from coop_substrate.system import clock

@@ -78,7 +78,7 @@ class Member:
     args: tuple[str, ...] = ()
     allowed_tools: tuple[str, ...] = ()
     permission_mode: str = ""
-    prompts: str = ""  # One of PROMPTS, or empty for its runtime's default.
+    prompts: str = ""  # One of PROMPTS, or empty for the default: ask in a project, and else its runtime's.
     permission_timeout: timedelta = timedelta(minutes=60)
     billing: str = ""  # "subscription" withholds its CLI's API keys, and "api" passes them on without a warning.
     logs: tuple[str, ...] = ()
@@ -111,7 +111,9 @@ class Member:
     @property
     def asks_owner(self) -> bool:
         """Whether a tool call that needs permission waits for the owner, rather than being denied."""
-        return self.runs_a_cli and (self.prompts or CLI_KINDS[self.runtime].prompts) == "ask"
+        if not self.runs_a_cli:
+            return False
+        return (self.prompts or ("ask" if self.workspace else CLI_KINDS[self.runtime].prompts)) == "ask"
 
     @property
     def expect_minutes(self) -> float | None:

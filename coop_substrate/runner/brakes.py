@@ -24,12 +24,11 @@ from coop_substrate.rooms import close_hints
 from coop_substrate.roster.members import Limits, Member, Roster
 from coop_substrate.roster.paths import Root
 from coop_substrate.runner import checked_folders, pauses
-from coop_substrate.runner.nick_lock import live_terminal, runner_holder
+from coop_substrate.runner.running_turns import MESH_PREFIX, RunningTurns
 from coop_substrate.runner.takeover import takeover_lock
-from coop_substrate.runner.terminal_session import TerminalSession
 from coop_substrate.runtimes.runtime import Turn
 from coop_substrate.system import clock
-from coop_substrate.system.files import Lock, signature
+from coop_substrate.system.files import signature
 from coop_substrate.system.state_db import open_state, transaction
 
 FLEET = "*"
@@ -49,8 +48,8 @@ _SCHEMA_V2 = (
     edge TEXT PRIMARY KEY, turns INTEGER NOT NULL, wrote TEXT NOT NULL, at REAL NOT NULL
 ) STRICT""",
 )
-MIGRATIONS = ((), _SCHEMA_V2)  # Version 1 had some of these tables, so one step serves it and a new file.
-_MESH_PREFIX = "mesh "  # Begins the id of a turn in the mesh.
+_SCHEMA_V3 = ("ALTER TABLE turns ADD COLUMN workspace TEXT NOT NULL DEFAULT ''",)  # The real path of its folder.
+MIGRATIONS = ((), _SCHEMA_V2, _SCHEMA_V3)  # Version 1 had some of the tables of version 2.
 
 
 class BrakeScope(StrEnum):
@@ -80,15 +79,6 @@ def _path(root: Root) -> str:
     return root.run_path(".brakes.db")
 
 
-def mesh_folder(root: Root, nick: str) -> str:
-    return root.agent_run_path(nick, "mesh")
-
-
-def mesh_lock(root: Root, nick: str) -> Lock:
-    """Return the lock that is held for the length of the agent's turn in the mesh."""
-    return Lock(os.path.join(mesh_folder(root, nick), "turn.lock"))
-
-
 def paused_nicks(root: Root) -> set[str]:
     """Return the paused nicks in lower case, with FLEET if everyone is paused. Creates no database."""
     if not os.path.exists(_path(root)):
@@ -107,6 +97,7 @@ class Brakes:
     """The fleet's shared database of turns, pauses and tripped brakes."""
 
     def __init__(self, db: sqlite3.Connection, root: Root) -> None:
+        self.running = RunningTurns(db, root)
         self._db = db
         self._root = root
         self._now = clock.now().timestamp()
@@ -170,15 +161,17 @@ class Brakes:
         assert inbox.rooms.roster is not None
         nick = member.nick.lower()
         with transaction(self._db):
-            if any(turn_id.startswith(_MESH_PREFIX) for turn_id in self._running_turns(nick)):
+            if any(turn_id.startswith(MESH_PREFIX) for turn_id in self.running.of_agent(nick)):
                 return Brake("it is taking a turn in the mesh, and starts on this when that ends")
             self._db.execute("UPDATE turns SET ended = started WHERE nick = ? AND ended IS NULL", (nick,))
             wake = self._wake_depth(inbox, turn, lines)
             brake = self.usage_limit_brake(inbox) or self._pause_brake(nick) or self._depth_brake(inbox, wake, lines)
+            workspace = checked_folders.working_folder(self._root, member) if member.workspace else ""
+            brake = brake or self._workspace_brake(inbox.rooms.roster, member, workspace)
             if brake := brake or self._limit_brake(inbox.rooms.roster.brakes, member, uses_model):
                 return brake
             kind = "attached" if not member.launched else "model" if uses_model else "program"
-            self._begin(turn.id, nick, kind, wake)
+            self._begin(turn.id, nick, kind, wake, workspace)
             # A model may say `done` on any of its open work, and a program only on the job that it is given.
             checked_folders.reserve_for_turn(inbox, member, turn.id, inbox.open_tags() if uses_model else turn.tags)
         return None
@@ -188,38 +181,13 @@ class Brakes:
         return transaction(self._db)
 
     def running_turn_ids(self) -> set[str]:
-        """Return the ids of the turns that are running, or are being admitted just now."""
-        with transaction(self._db):
-            unended = self._db.execute("SELECT id, nick, started FROM turns WHERE ended IS NULL").fetchall()
-        return {
-            turn_id
-            for turn_id, nick, started in unended
-            if self._is_running(turn_id, nick) or self._terminal_is_busy(nick, started)
-        }
+        return self.running.ids()
 
     def at_work_in(self, folder: str, roster: Roster) -> list[str]:
-        """Return the agents that are in a turn in this folder, other than those who are blocked in `qm wait`."""
-        woken = dict(self._db.execute("SELECT nick, max(started) FROM turns WHERE ended IS NULL GROUP BY nick"))
+        return self.running.at_work_in(folder, roster)
 
-        def is_in_a_turn(nick: str, member: Member) -> bool:
-            if not member.launched:
-                return self._terminal_is_busy(nick, woken.get(nick, 0))
-            return bool((nick in woken and self._running_turns(nick)) or takeover_lock(self._root, nick).holder())
-
-        return [
-            member.nick
-            for nick, member in roster.agents.items()
-            if is_in_a_turn(nick, member)
-            and checked_folders.working_folder(self._root, member) == folder
-            and not checked_folders.waiting_lock(self._root, nick).holder()
-        ]
-
-    def _terminal_is_busy(self, nick: str, woken_at: float) -> bool:
-        """Return whether an open terminal is in a turn, the owner's or ours, or was woken too lately to show it."""
-        if not (terminal := live_terminal(self._root, nick)):
-            return False
-        just_woken = abs(self._now - woken_at) < _SLACK_SECONDS
-        return just_woken or TerminalSession(self._root, nick, terminal.session).activity() != "idle"
+    def running_turn(self, nick: str) -> str | None:
+        return self.running.of_runner(nick)
 
     def is_at_a_cap(self, limits: Limits, member: Member, *, uses_model: bool) -> bool:
         """Return whether a cap on turns or spending would stop a turn.
@@ -239,20 +207,20 @@ class Brakes:
         with transaction(self._db):
             self._db.execute(
                 "UPDATE turns SET ended = started WHERE nick = ? AND ended IS NULL AND id LIKE ?",
-                (nick, _MESH_PREFIX + "%"),
+                (nick, MESH_PREFIX + "%"),
             )
             if brake := self._pause_brake(nick) or mesh_brake:
                 return brake
-            if self._running_turns(nick):
+            if self.running.of_agent(nick):
                 return Brake("it is at work on a turn from its rooms, and starts on this when that ends")
             if brake := self._limit_brake(limits, member, member.runs_a_cli):
                 return brake
             kind = "model" if member.runs_a_cli else "program"
-            self._begin(_MESH_PREFIX + turn_id, nick, kind, WakeDepth(depth, turn_id, None))
+            self._begin(MESH_PREFIX + turn_id, nick, kind, WakeDepth(depth, turn_id, None))
         return None
 
     def end_mesh_turn(self, turn_id: str, cost_usd: float | None) -> None:
-        self.end_turn(_MESH_PREFIX + turn_id, cost_usd)
+        self.end_turn(MESH_PREFIX + turn_id, cost_usd)
 
     def streak(self, name: str, latest: str, nick: str) -> int:
         """Return the length of a named run of turns. It is 0 unless it ends in `latest`, since `nick` was resumed."""
@@ -265,32 +233,18 @@ class Brakes:
             (name, turns, latest, self._now),
         )
 
-    def _begin(self, turn_id: str, nick: str, kind: str, wake: WakeDepth) -> None:
+    def _begin(self, turn_id: str, nick: str, kind: str, wake: WakeDepth, workspace: str = "") -> None:
         self._db.execute(
-            "INSERT INTO turns (id, nick, kind, started, depth, origin, serving) VALUES (?, ?, ?, ?, ?, ?, ?)",
-            (turn_id, nick, kind, self._now, wake.depth, wake.origin, wake.serving),
+            "INSERT INTO turns (id, nick, kind, started, depth, origin, serving, workspace) "
+            "VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+            (turn_id, nick, kind, self._now, wake.depth, wake.origin, wake.serving, workspace),
         )
         self._db.execute("DELETE FROM turns WHERE started < ?", (self._now - 7 * DAY_SECONDS,))
         self._db.execute("DELETE FROM trips WHERE at < ?", (self._now - 365 * DAY_SECONDS,))
 
-    def _is_running(self, turn_id: str, nick: str) -> bool:
-        """Check by its lock whether a turn is still running. One with no recorded end may have been cut off."""
-        holder = (
-            mesh_lock(self._root, nick).holder()
-            if turn_id.startswith(_MESH_PREFIX)
-            else runner_holder(self._root, nick)
-        )
-        return holder is not None
-
-    def _running_turns(self, nick: str) -> list[str]:
-        query = "SELECT id FROM turns WHERE nick = ? AND ended IS NULL AND kind != 'attached'"
-        unended = self._db.execute(query, (nick,)).fetchall()
-        return [turn_id for (turn_id,) in unended if self._is_running(turn_id, nick)]
-
-    def running_turn(self, nick: str) -> str | None:
-        """Return the id of the turn that the agent's runner has under way. One being admitted just now counts."""
-        with transaction(self._db):
-            return next((id for id in self._running_turns(nick.lower()) if not id.startswith(_MESH_PREFIX)), None)
+    def withdraw(self, turn_id: str) -> None:
+        """Forget a turn that was admitted only to prepare its workspace. It counts towards no cap."""
+        self._db.execute("DELETE FROM turns WHERE id = ?", (turn_id,))
 
     def set_waiting_for_owner(self, turn_id: str, is_waiting: bool) -> None:
         """Note whether a model's turn waits for a permission. Meanwhile it does not count as running at once."""
@@ -411,6 +365,11 @@ class Brakes:
             or self._at_once_brake(limits, member, uses_model)
         )
 
+    def _workspace_brake(self, roster: Roster, member: Member, workspace: str) -> Brake | None:
+        """Return the brake for another agent's turn in the same workspace, as just after a handover."""
+        others = [nick for nick in workspace and self.running.at_work_in(workspace, roster) if nick != member.nick]
+        return Brake(f"{others[0]} is still at work in its workspace; it starts when that ends") if others else None
+
     def _check_brake(self, member: Member) -> Brake | None:
         why = checked_folders.why_held(self._root, member)
         return Brake(why) if why else None
@@ -456,7 +415,7 @@ class Brakes:
     def _at_once_brake(self, limits: Limits, member: Member, uses_model: bool) -> Brake | None:
         running = self._db.execute("SELECT id, nick FROM turns WHERE ended IS NULL AND kind = 'model'").fetchall()
         if uses_model and member.launched and len(running) >= limits.running_at_once:
-            if sum(self._is_running(*other) for other in running) >= limits.running_at_once:
+            if sum(self.running.is_running(*other) for other in running) >= limits.running_at_once:
                 why = (
                     f"the cap of {limits.running_at_once} on agents running at once is reached; it starts when one ends"
                 )

@@ -12,6 +12,7 @@ import hashlib
 import os
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from typing import NamedTuple
 
 from coop_substrate.formats.errors import Refusal
@@ -58,8 +59,8 @@ def _reservations_path(root: Root) -> str:
 
 
 def working_folder(root: Root, member: Member) -> str:
-    """Return the real path of an agent's `dir` or, if it has none, of the project that it is attached in."""
-    attached = "" if member.dir or member.launched else attached_folder(root, member.nick)
+    """Return the real path of an agent's workspace, or else its `dir`, or else the folder that it is attached in."""
+    attached = "" if member.workspace or member.dir or member.launched else attached_folder(root, member.nick)
     return os.path.realpath(attached or member.folder(root))
 
 
@@ -96,7 +97,7 @@ def reserve_for_turn(inbox: Inbox, member: Member, turn_id: str, tags: list[str]
         for earlier in reservations(root):
             if earlier.turn and same(earlier.agent, member.nick):
                 earlier.remove(root)
-        Reservation(member.nick, working_folder(root, member), ids, turn_id).save(root)
+        Reservation(member.nick, working_folder(root, replace(member, workspace=None)), ids, turn_id).save(root)
 
 
 def why_held(root: Root, member: Member) -> str:

@@ -7,6 +7,7 @@ from coop_substrate.formats.errors import Refusal
 from coop_substrate.formats.names import LOUNGE, OVERSEER, POSTMAN, same
 from coop_substrate.formats.times import iso
 from coop_substrate.inbox import WAKES, Inbox, InboxLine, Thread, notes
+from coop_substrate.inbox.project_work import note_questions
 from coop_substrate.mail.task_sync import sync_task
 from coop_substrate.protocol.grammar import LAST_WORDS, ParsedLine, replies_to
 from coop_substrate.protocol.lifecycle import AGENT_WAITS, AT_THE_CHECK, State
@@ -73,6 +74,8 @@ def finish_turn(inbox: Inbox, member: Member, turn: Turn, conclusion: Conclusion
             inbox.remind(thread.room, thread.tag, "go on", _GO_ON)
         for key, value in conclusion.notes.items():
             inbox.set_note(key, value)
+        if turn.project_work:
+            note_questions(inbox, turn.project_work, turn.after_seq)
         inbox.set_note(notes.TURN, None)
     return True
 

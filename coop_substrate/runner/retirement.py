@@ -7,8 +7,9 @@ from coop_substrate.membership import succession
 from coop_substrate.roster.members import Member, load_roster
 from coop_substrate.roster.paths import Root
 from coop_substrate.runner import replies, turn_record
-from coop_substrate.runner.brakes import Brakes, mesh_lock
+from coop_substrate.runner.brakes import Brakes
 from coop_substrate.runner.nick_lock import live_terminal, runner_lock
+from coop_substrate.runner.running_turns import mesh_lock
 from coop_substrate.runner.terminal_session import TerminalSession
 from coop_substrate.runtimes.runtime import alert_post
 

@@ -2,6 +2,9 @@
 
 `step` never waits for the program. The turn is on record before the program starts and until its
 outcome is posted, so a runner that finds a turn it did not start knows that it was cut off.
+
+A turn in a project is admitted twice: first to prepare its workspace, and then to run. Its lines stay waiting in
+between, and no turn is on record, so a preparation that is cut off is simply begun again.
 """
 
 import logging
@@ -16,6 +19,7 @@ from coop_substrate.formats.errors import Refusal, refusal_for
 from coop_substrate.formats.names import OVERSEER
 from coop_substrate.formats.times import iso
 from coop_substrate.inbox import RESTATEMENT_RETRY_SECONDS, TAKEN, WAKES, Inbox, InboxLine, notes
+from coop_substrate.inbox.project_work import ProjectWork
 from coop_substrate.mail import commits
 from coop_substrate.protocol.grammar import ParsedLine
 from coop_substrate.protocol.records import InterruptRecord
@@ -26,6 +30,7 @@ from coop_substrate.routing.rooms import RoutedRooms
 from coop_substrate.runner import claims, conversation, held_calls, replies, retirement, timers, turn_record
 from coop_substrate.runner.brakes import Brake, Brakes
 from coop_substrate.runner.nick_lock import take_nick
+from coop_substrate.runner.preparation import Preparation, in_workspace
 from coop_substrate.runner.steering import Steering
 from coop_substrate.runtimes import activity
 from coop_substrate.runtimes.live_turn import LiveTurn
@@ -46,6 +51,7 @@ from coop_substrate.system.process import clear_output, describe_exit
 log = logging.getLogger("coop")
 
 BRAKE_RETRY_SECONDS = 1.0
+LONG_PREPARATION_SECONDS = 15.0  # After this its work is `held`, so that it is not chased.
 # How long an agent whose turn broke down leaves unaddressed lines to its peers.
 FAILURE_COOLDOWN = timedelta(minutes=5)
 
@@ -70,6 +76,7 @@ class Runner:
         self._root = rooms.root
         self._wake = wake
         self._running: _Running | None = None
+        self._preparation: Preparation | None = None
         self._stopping = False
         self._brake: Brake | None = None
         self._present_in: list[str] = []
@@ -79,7 +86,7 @@ class Runner:
 
     @property
     def busy(self) -> bool:
-        return self._running is not None
+        return bool(self._running or self._preparation)
 
     def step(self) -> float | None:
         """Do all that can be done now. Returns the seconds after which to step again even with no news.
@@ -101,6 +108,8 @@ class Runner:
     def stop(self) -> None:
         """Take no more work, and begin ending the running turn."""
         self._stopping = True
+        if self._preparation:
+            self._preparation.stop()
         if self._running:
             self._running.live.stop(f"interrupted: the runner was stopped during this job. {PARTLY_DONE}")
 
@@ -108,8 +117,8 @@ class Runner:
         """Stop, report a turn that this cut short, and give up the nick."""
         self.stop()
         try:
-            if self._running:
-                self._running.live.join()
+            if under_way := self._running.live if self._running else self._preparation:
+                under_way.join()
                 self.step()
         finally:
             self._lock.release()
@@ -124,6 +133,9 @@ class Runner:
             with suppress(Refusal):  # A room that can't be posted in must not hold up the agent's work.
                 replies.tell_to_delegate(inbox, self.member, passed_over)
             inbox.mark(passed_over, TAKEN)
+            if self._preparation and not self._preparation.is_over:
+                return self._while_preparing(inbox, self._preparation)
+            prepared = self._end_preparation(inbox)
             turn = turn_record.load(inbox) or turn_record.load_spare(self._root, self.member.nick)
             if turn and self._running and self._running.live.exit_status is None:
                 return self._while_running(inbox, turn, self._running)
@@ -157,7 +169,7 @@ class Runner:
                 if alarm:
                     race.look_again((alarm - clock.now()).total_seconds())
                 return race.again_in_seconds
-            if not self._start(inbox, runtime, waiting):
+            if not self._start(inbox, runtime, waiting, prepared):
                 return BRAKE_RETRY_SECONDS
 
     def _log_lost_lines(self, inbox: Inbox) -> None:
@@ -175,53 +187,91 @@ class Runner:
                 return False
             return not brakes.is_at_a_cap(self.rooms.roster.brakes, self.member, uses_model=runtime.uses_model)
 
-    def _start(self, inbox: Inbox, runtime: Runtime, waiting: list[InboxLine]) -> bool:
-        """Start a turn on the waiting lines. Returns False if a brake or a usage limit delays it."""
+    def _start(self, inbox: Inbox, runtime: Runtime, waiting: list[InboxLine], prepared: Preparation | None) -> bool:
+        """Start a turn on the waiting lines, or the preparation of its workspace. Returns False if a brake delays it."""
         lines, tags = runtime.choose(inbox, waiting)
-        now = clock.now()
-        turn = Turn(
-            new_nonce(), tags, [line.seq for line in lines], inbox.last_seq(), now.timestamp(), self.member.runtime
-        )
-        if brake := self._admit(inbox, turn, lines, runtime):
-            if brake != self._brake:
-                log.info("%s is held: %s.", self.member.nick, brake.why)
-            self._brake = brake
-            replies.report_brake(inbox, self.member, brake, [*tags, *(line.tag for line in waiting)])
-            return False
-        self._brake = None
+        member, obstacle, work = self.member, "", ProjectWork(inbox).served_by(lines)
+        try:
+            member = in_workspace(inbox, member, work)
+        except Refusal as refusal:
+            obstacle = refusal.reason
+        now = clock.now().timestamp()
+        turn = Turn(new_nonce(), tags, [line.seq for line in lines], inbox.last_seq(), now, member.runtime)
+        turn.project_work, turn.conversation = work, notes.conversation_name(member.workspace)
+        if prepared and prepared.member == member:
+            obstacle = prepared.trouble
+        if needs_preparing := member.workspace and not (prepared and prepared.member == member):
+            inbox.set_note(notes.PREPARING, turn.id)
+        with Brakes.open(self._root) as brakes:
+            brake = brakes.admit(inbox, member, turn, lines, uses_model=runtime.uses_model)
+        if brake and brake != self._brake:
+            log.info("%s is held: %s.", member.nick, brake.why)
+        self._brake = brake
+        if brake:
+            replies.report_brake(inbox, member, brake, [*tags, *(line.tag for line in waiting)])
+        elif needs_preparing:
+            self._preparation = Preparation(self._root, member, tag=work, turn_id=turn.id, wake=self._wake)
+        else:
+            self._launch(inbox, member, turn, lines, obstacle)
+        return not brake
+
+    def _launch(self, inbox: Inbox, member: Member, turn: Turn, lines: list[InboxLine], obstacle: str) -> None:
+        """Put an admitted turn on record, and start its program unless there is an obstacle."""
+        runtime, files = runtime_for(self._root, member), self._root.agent_run_path(member.nick)
         conversation.reset_if_asked(inbox)
-        launch = runtime.launch(inbox, lines, can_wait=self.can_wait and not self.member.heir)
-        turn.briefed = launch.briefed
-        obstacle = str(runtime.obstacle() or "")
-        if not all(line.whole for thread in inbox.threads(tags) for line in thread.lines if line.nick == OVERSEER):
+        threads = inbox.threads(turn.tags)
+        if not all(line.whole for thread in threads for line in thread.lines if line.nick == OVERSEER):
             obstacle = "the full text of a long message is missing from the room's files/ folder, or was altered"
+        obstacle, launch = obstacle or str(runtime.obstacle() or ""), None
+        if not obstacle:
+            launch = runtime.launch(inbox, lines, can_wait=self.can_wait and not member.heir)
+            turn.briefed = launch.briefed
         # A crash from here on must not leave the last turn's output to be read as this one's.
-        clear_output(self._root.agent_run_path(self.member.nick))
+        clear_output(files)
         with inbox.transaction():
             inbox.mark(lines, TAKEN)
             turn_record.save(inbox, turn)
-        turn_record.save_spare(self._root, self.member.nick, turn)
+            if runtime.uses_model:
+                conversation.note_use(inbox, turn)
+        turn_record.save_spare(self._root, member.nick, turn)
         for room in inbox.room_names if runtime.uses_model else ():
-            crossing.note_seen(self._root, self.member.nick, room, inbox.cursor(room))
-        if not obstacle:
+            crossing.note_seen(self._root, member.nick, room, inbox.cursor(room))
+        if launch:
             with suppress(Refusal):  # The agent's next word lifts the hold just as well.
-                replies.report_resumed(inbox, self.member, turn)
+                replies.report_resumed(inbox, member, turn)
+            if turn.project_work:
+                launch.env["COOP_TAG"] = turn.project_work
             try:
-                files = self._root.agent_run_path(self.member.nick)
-                live = LiveTurn(self._root, self.member, launch, files=files, id=turn.id, tags=tags, wake=self._wake)
+                live = LiveTurn(self._root, member, launch, files=files, id=turn.id, tags=turn.tags, wake=self._wake)
                 self._running = _Running(live, held_calls.HeldCalls(live), Steering(live))
-                log.info("%s started on %s", self.member.nick, ", ".join(tags) or "its messages")
-                return True
+                log.info("%s started on %s", member.nick, ", ".join(turn.tags) or "its messages")
+                return
             except OSError as error:
                 obstacle = f"{error.filename or launch.argv[0]}: {error.strerror}"
             except Refusal as refusal:
                 obstacle = refusal.reason
         turn_record.save(inbox, replace(turn, trouble=f"can't start: {obstacle}", cause=CANNOT_START))
-        return True
 
-    def _admit(self, inbox: Inbox, turn: Turn, lines: list[InboxLine], runtime: Runtime) -> Brake | None:
-        with Brakes.open(self._root) as brakes:
-            return brakes.admit(inbox, self.member, turn, lines, uses_model=runtime.uses_model)
+    def _while_preparing(self, inbox: Inbox, preparation: Preparation) -> float | None:
+        """Stop a preparation that is no longer wanted, and say what waits for it. Returns when to look again."""
+        head, order = inbox.head(preparation.tag), InterruptRecord(preparation.turn_id).line()
+        if not head or head.ending or order in (inbox.note(notes.ORDERS) or []):
+            preparation.stop()
+            return None
+        self._report_queued(inbox, preparation.turn_id, [preparation.tag])
+        if (seconds_left := LONG_PREPARATION_SECONDS - preparation.stopwatch.read()) > 0:
+            return seconds_left
+        replies.report_brake(inbox, self.member, Brake("its workspace is being set up"), [preparation.tag])
+        return None
+
+    def _end_preparation(self, inbox: Inbox) -> Preparation | None:
+        """Take a preparation that is over, or was cut off, off the brakes. Returns it if it ran to its end."""
+        if turn_id := inbox.note(notes.PREPARING):
+            with Brakes.open(self._root) as brakes:
+                brakes.withdraw(turn_id)
+            inbox.set_note(notes.PREPARING, None)
+        preparation, self._preparation = self._preparation, None
+        return preparation if preparation and not preparation.was_stopped else None
 
     def _while_running(self, inbox: Inbox, turn: Turn, running: _Running) -> float | None:
         """Stop, steer or answer a running turn, and mark new work `queued`. Returns when to look again."""
@@ -235,13 +285,17 @@ class Runner:
             running.live.stop(f"the owner interrupted it. {what_next}", INTERRUPTED)
         running.steering.send_news(inbox, turn)
         expires_in_seconds = running.held_calls.step(inbox, self.member, turn)
-        for thread in inbox.threads(line.tag for line in inbox.waiting() if line.waiting == WAKES):
-            if thread.tag not in turn.tags and thread.has_new_work() and thread.latest_verb() != "queued":
-                behind = f"behind {', '.join(turn.tags) or 'another turn'}"
-                replies.post_once(
-                    inbox, self.member, status_post(thread, "queued", behind), (turn.id, thread.lines[-1].seq)
-                )
+        self._report_queued(inbox, turn.id, turn.tags)
         return expires_in_seconds
+
+    def _report_queued(self, inbox: Inbox, turn_id: str, tags: list[str]) -> None:
+        """Post `queued` on the new work that waits behind a turn on `tags`."""
+        for thread in inbox.threads(line.tag for line in inbox.waiting() if line.waiting == WAKES):
+            if thread.tag not in tags and thread.has_new_work() and thread.latest_verb() != "queued":
+                behind = f"behind {', '.join(tags) or 'another turn'}"
+                replies.post_once(
+                    inbox, self.member, status_post(thread, "queued", behind), (turn_id, thread.lines[-1].seq)
+                )
 
     def _finish(self, inbox: Inbox, turn: Turn) -> None:
         """Conclude a turn that has ended or was cut off, and post its outcome."""

@@ -32,7 +32,8 @@ class Steering:
     def send_news(self, inbox: Inbox, turn: Turn) -> None:
         for line in inbox.ready():
             is_on_its_work = line.tag in turn.tags and line.verb in _STEERING_VERBS
-            answers_a_question = not line.tag and line.waiting == WAKES
+            # An answer that is about work in a project bears that work's tag.
+            answers_a_question = not line.tag and line.waiting == WAKES and not turn.project_work
             if line.nick == OVERSEER and line.seq not in self._sent and (is_on_its_work or answers_a_question):
                 if not (line.whole and self._live.steer(line.place, new_messages(inbox, [line]))):
                     return  # No later line may overtake it.

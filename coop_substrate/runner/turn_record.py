@@ -64,6 +64,7 @@ def load_spare(root: Root, nick: str) -> Turn | None:
                     0,
                     float(stored["started_at"]),
                     str(stored["runtime"]),
+                    conversation=str(stored.get("conversation", "")),
                     permissions=dict(stored.get("permissions") or {}),
                 )
             except (KeyError, TypeError, ValueError):

@@ -62,8 +62,8 @@ class ModelRuntime:
     def choose(self, inbox: Inbox, waiting: list[InboxLine]) -> tuple[list[InboxLine], list[str]]:
         return turn_outcome.choose_batch(inbox, waiting)
 
-    def _conversation(self, inbox: Inbox) -> notes.Conversation:
-        kept = inbox.note(notes.CONVERSATION)
+    def _conversation(self, inbox: Inbox, name: str) -> notes.Conversation:
+        kept = inbox.note(notes.conversation(name))
         return kept if kept and kept["cli"] == self._cli.name else self._new_conversation()
 
     def _new_conversation(self) -> notes.Conversation:
@@ -71,7 +71,8 @@ class ModelRuntime:
 
     def launch(self, inbox: Inbox, lines: list[InboxLine], *, can_wait: bool = False) -> Launch:
         # The CLIs keep the first turn's system prompt for good, so everything goes in the user's message.
-        before, live = self._conversation(inbox), not why_one_shot(self._root, self._member)
+        before = self._conversation(inbox, notes.conversation_name(self._member.workspace))
+        live = not why_one_shot(self._root, self._member)
         member = self._member if live and can_wait else replace(self._member, prompts="deny")
         prompt = briefing.turn_prompt(inbox, member, lines, before.get("briefed", "") if before["id"] else "")
         return replace(
@@ -82,7 +83,7 @@ class ModelRuntime:
         )
 
     def conclude(self, inbox: Inbox, turn: Turn) -> Conclusion:
-        before, files = self._conversation(inbox), self._root.agent_run_path(self._member.nick)
+        before, files = self._conversation(inbox, turn.conversation), self._root.agent_run_path(self._member.nick)
         report = turn_report.load(files, turn.id) or self._report_from_output(files, before)
         after: notes.Conversation = {
             "cli": self._cli.name,
@@ -114,11 +115,13 @@ class ModelRuntime:
             conclusion = self._failed(inbox, turn, mask(why))
         conclusion.notes.setdefault(notes.LAST_FAILURE, None)
         conclusion.usage = usage = report.usage
+        conclusion.notes[notes.conversation(turn.conversation)] = after
+        if turn.conversation:  # It ends with its change, so how full it is gives no reason to retire.
+            return conclusion
         if not after["id"]:
             conclusion.notes[notes.CONTEXT_FILL] = None
         elif usage and usage.context_tokens and usage.context_window:
             conclusion.notes[notes.CONTEXT_FILL] = usage.context_tokens / usage.context_window
-        conclusion.notes[notes.CONVERSATION] = after
         return conclusion
 
     def _report_from_output(self, files: str, conversation: notes.Conversation) -> Report:

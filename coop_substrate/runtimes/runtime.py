@@ -58,6 +58,8 @@ class Turn:
     begun: bool = False  # In a terminal: whether the CLI has been seen to start on the wake.
     session: str = ""  # In a terminal: the session that was woken.
     briefed: str = ""  # As in its Launch.
+    project_work: str = ""  # The tag of the assignment in a project that has this turn to itself, if one has.
+    conversation: str = ""  # Its name in the inbox's notes. Empty for the general one.
     # The outcome of each permission request whose end is not yet posted, by its digest. Empty while it waits.
     permissions: dict[str, str] = field(default_factory=dict)
 

@@ -7,6 +7,7 @@ from coop_substrate.formats.names import OVERSEER, POSTMAN
 from coop_substrate.formats.text import excerpt, well_formed
 from coop_substrate.formats.times import read_iso
 from coop_substrate.inbox import RUNNER, WAKES, Inbox, InboxLine, Thread
+from coop_substrate.inbox.project_work import ProjectWork
 from coop_substrate.protocol.grammar import (
     AGENT_VERBS,
     LAST_WORDS,
@@ -43,6 +44,20 @@ def most_urgent(inbox: Inbox, waiting: list[InboxLine]) -> InboxLine:
 def choose_batch(inbox: Inbox, waiting: list[InboxLine]) -> tuple[list[InboxLine], list[str]]:
     """Pick the waiting lines for the next turn, up to a limit, and the assignments that it serves.
 
+    An assignment in a project has a turn to itself, with the messages that concern it.
+    """
+    project_work, priorities = ProjectWork(inbox), inbox.priorities()
+    concerns = {line.seq: project_work.concerned_by(line) for line in waiting}
+    waking = [line for line in waiting if line.waiting == WAKES]
+    first = min(waking, key=lambda line: rank(priorities.get(concerns[line.seq] or line.tag)), default=None)
+    chosen = concerns[first.seq] if first else ""
+    candidates = [chosen] if chosen else [tag for tag in inbox.open_tags() if tag not in project_work]
+    return _choose_among(inbox, [line for line in waiting if concerns[line.seq] == chosen], candidates)
+
+
+def _choose_among(inbox: Inbox, waiting: list[InboxLine], open_tags: list[str]) -> tuple[list[InboxLine], list[str]]:
+    """Pick lines, and the assignments that they serve, from among those that may share a turn.
+
     A turn takes work of one priority, the highest that waits, and an urgent assignment has a turn to itself.
     A message from a peer or the owner may be what earlier work was waiting for, so that work is included.
     """
@@ -50,7 +65,7 @@ def choose_batch(inbox: Inbox, waiting: list[InboxLine]) -> tuple[list[InboxLine
     # The final text is the reply, so a turn answers one room. Those who spoke in another get the next turn.
     answering = next((line.room for line in waking if line.wants_reply), None)
     waking = [line for line in waking if line.tag or line.nick == RUNNER or line.room == answering]
-    threads = inbox.open_threads() if answering else []
+    threads = inbox.threads(open_tags) if answering else []
     in_hand = [thread.tag for thread in threads if thread.is_active() and not thread.has_new_work()]
     foremost = min(["", *in_hand], key=lambda tag: rank(priorities.get(tag)))
 

@@ -12,7 +12,8 @@ from coop_substrate.protocol.records import InterruptRecord
 from coop_substrate.rooms.stamp import new_nonce
 from coop_substrate.roster.members import Member
 from coop_substrate.runner import turn_record
-from coop_substrate.runner.brakes import Brakes, mesh_lock
+from coop_substrate.runner.brakes import Brakes
+from coop_substrate.runner.running_turns import mesh_lock
 from coop_substrate.runtimes.activity import LOG
 from coop_substrate.system.json_lines import json_lines
 from quartermaster.journal.events import TurnInterrupted

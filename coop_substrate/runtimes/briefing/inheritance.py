@@ -76,7 +76,7 @@ def figures(inbox: Inbox, member: Member) -> list[str]:
 def _high_fill(inbox: Inbox, member: Member) -> float:
     """Return how full the agent's context is, if it should think of retiring. Else 0."""
     fill = inbox.note(notes.CONTEXT_FILL) or 0
-    return fill if fill >= CONTEXT_WARNING_FILL and not member.heir else 0
+    return fill if fill >= CONTEXT_WARNING_FILL and not (member.heir or member.workspace) else 0
 
 
 def _memory(root: Root, member: Member, coop: str, most: int) -> str:

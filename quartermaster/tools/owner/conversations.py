@@ -54,7 +54,7 @@ def _describe_reset(context: Context, arguments: NickArguments, result: ResetRes
 def agent_reset(context: Context, arguments: NickArguments) -> ResetResult:
     """Have an agent's next turn start a new conversation."""
     root, member = context.overseer.home.coop, coding_agent(context.overseer, arguments.nick, "reset")
-    left = conversation.current_id(root, member)
+    left = conversation.latest(root, context.overseer.roster, member).id
     _record(context, ConversationReset(agent=member.nick))
     conversation.ask_for_reset(root, member.nick)
     return {"ok": True, "nick": member.nick, "conversation": left}
@@ -78,7 +78,7 @@ def agent_takeover(context: Context, arguments: NickArguments) -> TakeoverResult
         raise Refusal("nick_in_use", f"{nick} is taken over already, by process {taken_over_by(root, nick)}.")
     try:
         turns = interrupt(overseer, [member], context.actor)
-        opened = _conversation_at_rest(overseer, member, turns)
+        opened, member = _conversation_at_rest(overseer, member, turns)
         _record(context, TakenOver(agent=nick, conversation=opened))
         try:
             status = interactive.open_conversation(root, member, opened)
@@ -92,8 +92,8 @@ def agent_takeover(context: Context, arguments: NickArguments) -> TakeoverResult
     return result
 
 
-def _conversation_at_rest(overseer: Overseer, member: Member, turns: list[Interruption]) -> str:
-    """Return the agent's conversation, once its runner has concluded the last turn. Refuse if there is none."""
+def _conversation_at_rest(overseer: Overseer, member: Member, turns: list[Interruption]) -> tuple[str, Member]:
+    """Return the agent's latest conversation and where it is held, once its turn is concluded. Refuse if it has none."""
     root, nick, deadline = overseer.home.coop, member.nick, time.monotonic() + PATIENCE_SECONDS
     for turn in (turn for turn in turns if turn["outcome"] == "running"):
         raise Refusal("agent_busy", f"{nick} was not taken over, as its turn is still running: {turn['reason']}.")
@@ -101,6 +101,6 @@ def _conversation_at_rest(overseer: Overseer, member: Member, turns: list[Interr
         if time.monotonic() > deadline or not overseer.runner_is_live(member):
             raise Refusal("agent_busy", f"{nick}'s last turn has not been concluded. A runner does that: qm up")
         time.sleep(0.05)
-    if found := conversation.current_id(root, member):
-        return found
+    if (found := conversation.latest(root, overseer.roster, member)).id:
+        return found.id, found.member
     raise Refusal("no_takeover", f"{nick} has no conversation to open. Its next turn starts one.")
