@@ -10,7 +10,7 @@ from coop_substrate.protocol.grammar import ParsedLine
 from coop_substrate.rooms.folder import existing_room, find_room
 from coop_substrate.rooms.history import history
 from coop_substrate.rooms.interface import Message
-from coop_substrate.rooms.reply import reply_text
+from coop_substrate.rooms.reply import check_tag, reply_text
 from coop_substrate.rooms.stamp import new_nonce
 from coop_substrate.roster.identity import find_nick, find_root
 from coop_substrate.roster.paths import Root
@@ -49,6 +49,12 @@ class Room:
         with suppress(Refusal, OSError):  # The word is in the room, which is what counts.
             sync_task_after_reply(self._root, self._nick or find_nick(), ParsedLine(text), self.name)
         return line
+
+    def workspace(self, id: str) -> str:
+        """Return the folder of work in a project, once it is built and set up. If that fails, the work stalls."""
+        from coop_substrate.runner.attached_workspace import ready_member  # It is slow to import.
+
+        return ready_member(self._root, self._nick or find_nick(), check_tag(id)).folder(self._root)
 
     def read(self, after: int = 0) -> Iterator[Message]:
         """Iterate over the messages after line `after`, without repeats. Moves no cursor.

@@ -3,6 +3,7 @@
 from argparse import Namespace
 
 from coop_substrate.cli.output import print_result
+from coop_substrate.cli.workspace import prepare_before_showing
 from coop_substrate.inbox import Inbox
 from coop_substrate.rooms.history import UNCHECKED_NOTE
 from coop_substrate.roster.identity import find_nick, find_root
@@ -15,6 +16,7 @@ def brief(arguments: Namespace) -> None:
     root, nick = find_root(), find_nick()
     rooms = open_rooms(root)
     member = rooms.roster.agent(nick) if rooms.roster else Member(nick, nick)
+    prepare_before_showing(rooms, nick)
     with Inbox.open(root.home(nick, "inbox-brief.db"), rooms, member.nick) as inbox:
         inbox.catch_up()
         text = briefing.brief(inbox, member) + ("" if rooms.roster else f"\n{UNCHECKED_NOTE}\n")

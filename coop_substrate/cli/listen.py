@@ -8,6 +8,7 @@ from argparse import Namespace
 from collections.abc import Callable
 
 from coop_substrate.cli.output import print_notes, print_result, print_whole
+from coop_substrate.cli.workspace import prepare_before_showing
 from coop_substrate.formats.errors import Refusal
 from coop_substrate.formats.names import OVERSEER, same
 from coop_substrate.formats.text import counted
@@ -55,6 +56,7 @@ def _show_new(rooms: RoutedRooms, nick: str, names: list[str], show: Callable[[M
             show(message)
         sys.stdout.flush()
 
+    prepare_before_showing(rooms, nick)
     with Inbox.open(rooms.root.home(nick, "inbox.db"), rooms, nick) as inbox:
         inbox.catch_up(names, show_page)
         for room in names:

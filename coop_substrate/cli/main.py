@@ -21,7 +21,7 @@ _GROUPS = {
 _HOOK_EVENTS = ("session-start", "prompt", "permission", "tool", "stop", "wait", "session-end")
 # The sections of `coop --help`. Every command is in one.
 HELP_SECTIONS = {
-    "Everyday": ("reply", "say", "read", "ask", "delegate", "brief", "watch"),
+    "Everyday": ("reply", "say", "read", "ask", "delegate", "brief", "watch", "workspace"),
     "Tasks, mail and karma": ("task", "mail", "karma", "tick", "mesh"),
     "Memory and succession": ("remember", "recall", "diary", "retire"),
     "Running a coop": ("init", "up", "run", "postman", "remote", "sandbox", "hook"),
@@ -64,6 +64,10 @@ def _watch(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("room", metavar="ROOM", nargs="?")
     parser.add_argument("--once", action="store_true", help="exit after the first messages")
     parser.add_argument("--mine", action="store_true", help="race for unaddressed lines, and print only what is yours")
+
+
+def _workspace(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("id", metavar="ID")
 
 
 def _init(parser: argparse.ArgumentParser) -> None:
@@ -132,6 +136,12 @@ _COMMANDS = {
     "reply": ("speak:reply", "Give your word on an assignment.", 'coop reply a-7 done "14 filed"', _reply),
     "read": ("listen:read", "Print what is new in your rooms.", "coop read", _read),
     "watch": ("listen:watch", "Print others' messages as they arrive.", "coop watch --once", _watch),
+    "workspace": (
+        "workspace:workspace",
+        "Make the folder of your work in a project ready, and print it.",
+        "coop workspace a-7",
+        _workspace,
+    ),
     "init": ("host:init", "Make a coop that has no overseer.", "coop init --owner captain", _init),
     "up": ("host:up", "Run every launched agent and the postman, with no overseer.", "coop up", None),
     "postman": ("host:post_round", "Deliver the letters in the rooms' outboxes, once.", "coop postman", None),

@@ -10,12 +10,13 @@ from coop_substrate.cli.output import print_whole
 from coop_substrate.formats.errors import Refusal
 from coop_substrate.formats.text import indented
 from coop_substrate.inbox import FYI, RESTATEMENT_RETRY_SECONDS, TAKEN, WAKES, Inbox, InboxLine, notes
+from coop_substrate.inbox.project_work import ProjectWork
 from coop_substrate.protocol.grammar import tagged
 from coop_substrate.rooms import crossing, presence
 from coop_substrate.roster.members import Member, load_roster
 from coop_substrate.roster.paths import Root
 from coop_substrate.routing.rooms import RoutedRooms
-from coop_substrate.runner import claims, daemon, replies
+from coop_substrate.runner import attached_workspace, claims, daemon, replies
 from coop_substrate.runner.nick_lock import take_nick
 from coop_substrate.runtimes.runtime import alert_post
 
@@ -48,7 +49,8 @@ def _step(inbox: Inbox, member: Member, *, as_json: bool) -> tuple[bool, float]:
         text = f"its watch was stopped as it handed over {', '.join(cut_off)}, which may have had no answer"
         replies.post_once(inbox, member, alert_post(member, "unanswered", text), cut_off)
         inbox.set_note(notes.PRINTING, None)
-    race, waiting = claims.race(inbox, member), inbox.ready()
+    race = claims.race(inbox, member)
+    waiting = _with_workspaces_ready(inbox, member)
     if inbox.awaiting_restatement:
         race.look_again(RESTATEMENT_RETRY_SECONDS)
     if not any(line.waiting == WAKES for line in waiting):
@@ -63,6 +65,15 @@ def _step(inbox: Inbox, member: Member, *, as_json: bool) -> tuple[bool, float]:
         crossing.note_seen(inbox.rooms.root, member.nick, room, inbox.cursor(room))
     claims.race(inbox, member, takes_more=False)  # This marks what it won as dealt with.
     return True, 0
+
+
+def _with_workspaces_ready(inbox: Inbox, member: Member) -> list[InboxLine]:
+    """Return the lines to hand over, without those on work whose workspace can't be made ready."""
+    waiting, project_work = inbox.ready(), ProjectWork(inbox)
+    woken = {line.tag for line in waiting if line.waiting == WAKES and line.tag in project_work}
+    ready = {tag for tag in sorted(woken) if attached_workspace.prepare(inbox.rooms.root, member.nick, tag)}
+    attached_workspace.keep_for_follow_up(inbox, [line for line in waiting if line.tag in woken - ready])
+    return [line for line in waiting if line.tag in ready or line.tag not in project_work]
 
 
 def _format_line(line: InboxLine, as_json: bool) -> str:

@@ -12,12 +12,22 @@ from coop_substrate.runtimes import workspace_commands
 from coop_substrate.system.stopwatch import Stopwatch
 from coop_substrate.workspaces import worktrees
 
+STOPPED = "the preparation of its workspace was stopped"
+
 
 def in_workspace(inbox: Inbox, member: Member, tag: str) -> Member:
     """Return the member as it works on this assignment: in its workspace, if it has one. Refuses an unknown project."""
     assert inbox.rooms.roster is not None
     head = inbox.head(tag)
     return replace(member, workspace=inbox.rooms.roster.workspace_for(head and head.terms))
+
+
+def is_ready(root: Root, member: Member) -> bool:
+    """Return whether `make_ready` has nothing to do. So it is for a member that has no workspace."""
+    if not (workspace := member.workspace):
+        return True
+    is_built = worktrees.is_ready(root, workspace) and bool(ports.given(root, workspace))
+    return is_built and workspace_commands.is_set_up(root, member)
 
 
 def make_ready(root: Root, member: Member, should_stop: Callable[[], bool] = lambda: False) -> str:
@@ -29,7 +39,7 @@ def make_ready(root: Root, member: Member, should_stop: Callable[[], bool] = lam
     except (Refusal, OSError) as error:
         return f"its workspace could not be prepared: {refusal_for(error).reason}"
     if should_stop():
-        return "the preparation of its workspace was stopped"
+        return STOPPED
     return f"the setup of {member.workspace.project.name} failed:\n{ran.output}" if ran and not ran.passed else ""
 
 

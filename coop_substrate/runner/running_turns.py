@@ -5,6 +5,7 @@ A turn in a project counts from the moment that its workspace begins to be prepa
 
 import os
 import sqlite3
+import zlib
 
 from coop_substrate.roster.members import Member, Roster
 from coop_substrate.roster.paths import Root
@@ -27,6 +28,11 @@ def mesh_folder(root: Root, nick: str) -> str:
 def mesh_lock(root: Root, nick: str) -> Lock:
     """Return the lock that is held for the length of the agent's turn in the mesh."""
     return Lock(os.path.join(mesh_folder(root, nick), "turn.lock"))
+
+
+def preparing_lock(root: Root, nick: str, folder: str) -> Lock:
+    """Return the lock that is held while an attached agent prepares the workspace with this real path."""
+    return Lock(root.agent_run_path(nick, f"preparing-{zlib.crc32(os.fsencode(folder)):08x}.lock"))
 
 
 class RunningTurns:
@@ -72,8 +78,11 @@ class RunningTurns:
         return [
             member.nick
             for nick, member in roster.agents.items()
-            if folder in self._folders_in_use(roster, member, *turns.get(nick, (0, "")))
-            and not checked_folders.waiting_lock(self._root, nick).holder()
+            if (
+                folder in self._folders_in_use(roster, member, *turns.get(nick, (0, "")))
+                and not checked_folders.waiting_lock(self._root, nick).holder()
+            )
+            or (not member.launched and preparing_lock(self._root, nick, folder).holder())
         ]
 
     def _folders_in_use(self, roster: Roster, member: Member, woken_at: float, workspace: str) -> list[str]:

@@ -15,7 +15,7 @@ from coop_substrate.runtimes.turn_events import PermissionNeeded
 # What an agent needs in order to take part. `coop run` and `coop hook` are not among them.
 AGENT_COMMANDS = (
     *("reply", "ask", "say", "read", "brief", "tick", "task", "mail", "remember", "recall", "diary", "retire", "karma"),
-    *("delegate", "mesh send", "mesh read", "mesh brief", "mesh search", "mesh --help", "--help", "-h"),
+    *("delegate", "workspace", "mesh send", "mesh read", "mesh brief", "mesh search", "mesh --help", "--help", "-h"),
 )
 _PLAIN_WORDS = r"""(?:[\w@%+=:,./ -]|'[^']*'|"[^"$`\\!]*")*+"""
 # The shell expands nothing in a here-document whose marker is quoted.

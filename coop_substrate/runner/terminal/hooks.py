@@ -1,21 +1,23 @@
 """The handlers for a terminal's hook events, which work on the agent's inbox."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import replace
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
 from coop_substrate.formats.errors import Refusal
 from coop_substrate.formats.text import one_line
 from coop_substrate.formats.times import iso
-from coop_substrate.inbox import RESTATEMENT_RETRY_SECONDS, RIDES_ALONG, TAKEN, WAKES, Inbox, notes
+from coop_substrate.inbox import RESTATEMENT_RETRY_SECONDS, RIDES_ALONG, TAKEN, WAKES, Inbox, InboxLine, notes
+from coop_substrate.inbox.project_work import ProjectWork
 from coop_substrate.protocol.grammar import AT_A_PROMPT, LAST_WORDS, ParsedLine
 from coop_substrate.rooms import crossing
 from coop_substrate.rooms.stamp import new_nonce
 from coop_substrate.roster.members import Member, load_roster
 from coop_substrate.routing.rooms import RoutedRooms
-from coop_substrate.runner import claims, replies, retirement, timers, turn_record
+from coop_substrate.runner import attached_workspace, claims, replies, retirement, timers, turn_record
 from coop_substrate.runner.brakes import Brakes
+from coop_substrate.runner.preparation import in_workspace
 from coop_substrate.runner.terminal_session import WAKE_MARK, TerminalSession
 from coop_substrate.runtimes import turn_outcome
 from coop_substrate.runtimes.briefing.prompt import HOOK_CHARACTERS, brief, new_messages, reply_reminder
@@ -31,6 +33,14 @@ from coop_substrate.runtimes.runtime import (
 from coop_substrate.system import clock
 
 _TASK_NOTIFICATION = "<task-notification>"  # Opens the prompt by which Claude Code reports a background task's end.
+
+
+@dataclass(frozen=True)
+class _Unprepared:
+    """A wake that has to wait until the workspace of its work is ready."""
+
+    tag: str
+    lines: list[InboxLine]
 
 
 @contextmanager
@@ -86,7 +96,8 @@ def prompt(seat: TerminalSession, text: str) -> str:
         elif turn and turn.begun and not text.startswith(_TASK_NOTIFICATION):
             # The owner has cut in, so the final text will be theirs and not ours to post.
             turn_record.save(inbox, replace(turn, trouble="the owner cut in"))
-        riding = [line for line in inbox.waiting() if line.waiting == RIDES_ALONG]
+        project_work = ProjectWork(inbox)  # That comes only with a wake, which sees to its workspace.
+        riding = [line for line in inbox.waiting() if line.waiting == RIDES_ALONG and line.tag not in project_work]
         inbox.mark(riding, TAKEN)
         if inbox.note(notes.BRIEFED) == seat.session:
             return new_messages(inbox, riding)
@@ -168,8 +179,19 @@ def _keep_turn_open(inbox: Inbox, turn: Turn) -> None:
 def take_wake(seat: TerminalSession) -> tuple[str, datetime | None]:
     """Start a turn if a line wakes the agent and no brake applies.
 
-    Returns the text to wake it with or, if there is none, when to check again.
+    Returns the text to wake it with or, if there is none, when to check again. A workspace is made ready first, for
+    which no other hook has to wait.
     """
+    wake = _take_wake(seat)
+    if not isinstance(wake, _Unprepared):
+        return wake
+    if not attached_workspace.prepare(seat.root, seat.nick, wake.tag):
+        with _inbox(seat) as (inbox, _):
+            attached_workspace.keep_for_follow_up(inbox, wake.lines)
+    return "", clock.now()
+
+
+def _take_wake(seat: TerminalSession) -> tuple[str, datetime | None] | _Unprepared:
     with _inbox(seat) as (inbox, member):
         replies.post_owed_messages(inbox, member)
         alarm, race, waiting = (
@@ -190,9 +212,15 @@ def take_wake(seat: TerminalSession) -> tuple[str, datetime | None]:
         turn = Turn(
             new_nonce(), tags, [line.seq for line in lines], inbox.last_seq(), clock.now().timestamp(), "attached"
         )
-        turn.session = seat.session
+        turn.session, turn.project_work = seat.session, ProjectWork(inbox).served_by(lines)
+        is_unprepared = attached_workspace.needs_preparing(inbox, member, turn.project_work)
+        with suppress(Refusal):  # Its project is unknown, which preparing reports.
+            member = in_workspace(inbox, member, turn.project_work)
         with Brakes.open(seat.root) as brakes:
             hold = brakes.admit(inbox, member, turn, lines, uses_model=True)
+            if is_unprepared and not hold:
+                brakes.withdraw(turn.id)
+                return _Unprepared(turn.project_work, lines)
         if hold:
             replies.report_brake(inbox, member, hold, tags)
             return "", clock.now()
