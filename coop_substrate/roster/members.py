@@ -111,9 +111,13 @@ class Member:
     @property
     def asks_owner(self) -> bool:
         """Whether a tool call that needs permission waits for the owner, rather than being denied."""
-        if not self.runs_a_cli:
-            return False
-        return (self.prompts or ("ask" if self.workspace else CLI_KINDS[self.runtime].prompts)) == "ask"
+        if self.workspace:
+            return self.asks_owner_in_projects
+        return self.runs_a_cli and (self.prompts or CLI_KINDS[self.runtime].prompts) == "ask"
+
+    @property
+    def asks_owner_in_projects(self) -> bool:
+        return self.runs_a_cli and self.prompts != "deny"
 
     @property
     def expect_minutes(self) -> float | None:

@@ -10,7 +10,7 @@ from coop_substrate.roster.members import Member
 from coop_substrate.roster.paths import Root
 from coop_substrate.runtimes import workspace_commands
 from coop_substrate.system.stopwatch import Stopwatch
-from coop_substrate.workspaces import worktrees
+from coop_substrate.workspaces import ports, worktrees
 
 STOPPED = "the preparation of its workspace was stopped"
 
@@ -35,6 +35,7 @@ def make_ready(root: Root, member: Member, should_stop: Callable[[], bool] = lam
     assert member.workspace is not None
     try:
         worktrees.prepare(root, member.workspace)
+        ports.first(root, member.workspace)  # So that the briefing can name them.
         ran = None if should_stop() else workspace_commands.set_up(root, member, should_stop)
     except (Refusal, OSError) as error:
         return f"its workspace could not be prepared: {refusal_for(error).reason}"

@@ -188,7 +188,7 @@ class Runner:
             return not brakes.is_at_a_cap(self.rooms.roster.brakes, self.member, uses_model=runtime.uses_model)
 
     def _start(self, inbox: Inbox, runtime: Runtime, waiting: list[InboxLine], prepared: Preparation | None) -> bool:
-        """Start a turn on the waiting lines, or the preparation of its workspace. Returns False if a brake delays it."""
+        """Start a turn on the waiting lines, or first prepare its workspace. Returns False if a brake delays it."""
         lines, tags = runtime.choose(inbox, waiting)
         member, obstacle, work = self.member, "", ProjectWork(inbox).served_by(lines)
         try:

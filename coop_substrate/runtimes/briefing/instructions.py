@@ -8,6 +8,7 @@ from coop_substrate.inbox import Inbox
 from coop_substrate.rooms.folder import rooms_of
 from coop_substrate.roster.members import Member
 from coop_substrate.runtimes.briefing.north_star import gates
+from coop_substrate.runtimes.briefing.work_text import describe_workspace
 from coop_substrate.runtimes.program import coop_program
 
 MOST_LISTED = 20
@@ -67,6 +68,7 @@ def coop_as_typed(member: Member) -> str:
 def sections(inbox: Inbox, member: Member) -> dict[str, str]:
     """Return the sections by title. One that does not apply is empty."""
     bodies = {
+        "Your workspace": describe_workspace(inbox.rooms.root, member.workspace),
         "Your rooms and peers": _rooms(inbox, member),
         HOW_TO_REPLY: _HOW_TO_REPLY.format(coop=coop_as_typed(member)),
         "What you may run": _permissions(member),

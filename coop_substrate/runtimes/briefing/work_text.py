@@ -18,7 +18,9 @@ from coop_substrate.protocol.priority import NORMAL, rank
 from coop_substrate.protocol.records import TermsRecord
 from coop_substrate.roster.members import Member
 from coop_substrate.roster.paths import Root
+from coop_substrate.roster.projects import Workspace
 from coop_substrate.system.toml_file import parse_toml, read_edited
+from coop_substrate.workspaces import ports
 
 MOST_LISTED = 20
 REMINDER_CHARACTERS = 1_500
@@ -48,12 +50,14 @@ def open_work(
 ) -> str:
     """Format the section "Your open assignments": the `most` that are most urgent or latest, each cut to `characters`.
 
-    Those in `whole` are always listed, and in full. With `hold_back`, work for a later turn is only named.
+    Those in `whole` are always listed, and in full. With `hold_back`, work for another turn is only named.
     """
     threads = sorted(inbox.open_threads(), key=lambda thread: -rank(thread.terms.priority))
     shown = [thread for thread in threads[:-most] if thread.tag in whole] + threads[-most:]
     entries = [
-        f"### {thread.tag} (queued: it comes in a later turn)"
+        f"### {thread.tag} (not for this conversation: it has turns of its own)"
+        if hold_back and thread.tag not in whole and not _is_here(thread.terms, member)
+        else f"### {thread.tag} (queued: it comes in a later turn)"
         if hold_back and thread.tag not in whole and thread.has_new_work()
         else assignment(inbox, thread, new_lines, None if thread.tag in whole else characters)
         for thread in sorted(shown, key=lambda thread: rank(thread.terms.priority))
@@ -66,6 +70,13 @@ def open_work(
         request = quoted(excerpt(inbox.lines([offer.seq])[0].body, characters))
         entries.append("\n".join([heading, *terms(inbox, parse_terms(offer.tag, offer.terms)), request]))
     return "\n\n".join(["## Your open assignments", *(entries + unreadable_rooms(inbox) or ["None."])])
+
+
+def _is_here(record: TermsRecord, member: Member) -> bool:
+    """Return whether work on these terms is done in the folder where the member's turn runs."""
+    if not (workspace := member.workspace):
+        return not record.project
+    return (record.branch, bool(record.review_of)) == (workspace.branch, bool(workspace.purpose))
 
 
 def unreadable_rooms(inbox: Inbox) -> list[str]:
@@ -99,6 +110,7 @@ def terms(inbox: Inbox, record: TermsRecord) -> list[str]:
     """Return a line for each of an assignment's terms. A plain request has none."""
     lines = [f"Priority: {record.priority}."] if rank(record.priority) != rank(NORMAL) else []
     lines += [f"Deadline: {due.astimezone(UTC):%Y-%m-%dT%H:%MZ}."] if (due := read_iso(record.due_at)) else []
+    lines += _project_terms(inbox, record) if record.project else []
     if record.check:
         command = _check_command(inbox.rooms.root, record.check)
         lines.append(f"Your done counts once the check {record.check}{command and f' (`{command}`)'} passes.")
@@ -111,6 +123,37 @@ def terms(inbox: Inbox, record: TermsRecord) -> list[str]:
     if record.awaited_by:
         lines.append(f"Waiting to start from your result: {', '.join(record.awaited_by)}.")
     return lines
+
+
+def _project_terms(inbox: Inbox, record: TermsRecord) -> list[str]:
+    """Word the terms of work in a project. A launched agent's workspace is described in the fixed part instead."""
+    roster, lines = inbox.rooms.roster, []
+    if roster and (member := roster.find(inbox.nick)) and not member.launched:
+        with suppress(Refusal):  # Its project has been removed, which stalls the work.
+            lines += [describe_workspace(inbox.rooms.root, roster.workspace_for(record))]
+    if record.review_of:
+        lines.append(f"The commit to review is {record.commit[:12]}.")
+    elif record.onto:
+        lines.append("Your work is now on the newer target. Any conflicts are marked in the files.")
+    return lines
+
+
+def describe_workspace(root: Root, workspace: Workspace | None) -> str:
+    """Say where the agent works, what becomes of its edits there, and which ports it has. Empty with no workspace."""
+    if not workspace:
+        return ""
+    folder, project = workspace.folder(root), workspace.project.name
+    if workspace.purpose:
+        text = f"Review in {folder}, your own checkout of the commit of {project} under review. No edit there is kept."
+    else:
+        text = (
+            f"Work only in {folder}, a git worktree of {project} on the branch {workspace.branch}. "
+            "When you say done, the host commits all that is there, so you need not commit."
+        )
+    with suppress(Refusal, OSError):  # They can't be looked up from inside a sandbox.
+        if port := ports.given(root, workspace):
+            text += f" Its ports are {port} to {port + ports.COUNT - 1}."
+    return text
 
 
 def _check_command(root: Root, name: str) -> str:

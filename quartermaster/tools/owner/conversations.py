@@ -93,7 +93,7 @@ def agent_takeover(context: Context, arguments: NickArguments) -> TakeoverResult
 
 
 def _conversation_at_rest(overseer: Overseer, member: Member, turns: list[Interruption]) -> tuple[str, Member]:
-    """Return the agent's latest conversation and where it is held, once its turn is concluded. Refuse if it has none."""
+    """Return the agent's latest conversation and where it is held, once its turn is concluded. Refuse if none."""
     root, nick, deadline = overseer.home.coop, member.nick, time.monotonic() + PATIENCE_SECONDS
     for turn in (turn for turn in turns if turn["outcome"] == "running"):
         raise Refusal("agent_busy", f"{nick} was not taken over, as its turn is still running: {turn['reason']}.")
