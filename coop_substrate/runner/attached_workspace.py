@@ -3,7 +3,7 @@
 Such an agent has no runner, so that process is a terminal's waiter, or a `coop` command that shows the request.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 
 from coop_substrate.formats.errors import Refusal
@@ -13,10 +13,8 @@ from coop_substrate.roster.members import Member, load_roster
 from coop_substrate.roster.paths import Root
 from coop_substrate.routing.rooms import RoutedRooms
 from coop_substrate.runner import replies
-from coop_substrate.runner.checked_folders import working_folder
 from coop_substrate.runner.nick_lock import live_terminal
-from coop_substrate.runner.preparation import STOPPED, in_workspace, is_ready, make_ready
-from coop_substrate.runner.running_turns import preparing_lock
+from coop_substrate.runner.preparation import in_workspace, is_ready, make_ready
 from coop_substrate.runtimes.runtime import status_post
 
 
@@ -85,23 +83,10 @@ def _prepare_or_stall(inbox: Inbox, member: Member, tag: str) -> str:
     if not needs_preparing(inbox, member, tag):
         return ""
     try:
-        trouble = _make_ready_alone(inbox.rooms.root, in_workspace(inbox, member, tag), has_ended)
+        trouble = make_ready(inbox.rooms.root, in_workspace(inbox, member, tag), has_ended)
     except Refusal as refusal:
         trouble = refusal.reason
     if trouble and not has_ended() and (thread := inbox.thread(tag)) and thread.state is not State.STALLED:
         post = status_post(thread, "stalled", f"can't start: {trouble}")
         replies.post_once(inbox, member, post, (thread.lines[-1].place, thread.lines[-1].at))
     return trouble
-
-
-def _make_ready_alone(root: Root, member: Member, should_stop: Callable[[], bool]) -> str:
-    """Call `make_ready`, after any other process of the agent's that is doing so in the same workspace."""
-    root.make_agent_run_dir(member.nick)
-    lock = preparing_lock(root, member.nick, working_folder(root, member))
-    while not lock.acquire(1.0, holder="a setup"):
-        if should_stop():
-            return STOPPED
-    try:
-        return make_ready(root, member, should_stop)
-    finally:
-        lock.release(discard=True)

@@ -12,7 +12,8 @@ from coop_substrate.runtimes import workspace_commands
 from coop_substrate.system.stopwatch import Stopwatch
 from coop_substrate.workspaces import ports, worktrees
 
-STOPPED = "the preparation of its workspace was stopped"
+_LOCK_POLL_SECONDS = 0.2
+_STOPPED = "the preparation of its workspace was stopped"
 
 
 def in_workspace(inbox: Inbox, member: Member, tag: str) -> Member:
@@ -30,17 +31,27 @@ def is_ready(root: Root, member: Member) -> bool:
     return is_built and workspace_commands.is_set_up(root, member)
 
 
-def make_ready(root: Root, member: Member, should_stop: Callable[[], bool] = lambda: False) -> str:
-    """Build and set up the member's workspace, as far as that is still to do. Return why it is not ready, or ""."""
+def make_ready(root: Root, member: Member, should_stop: Callable[[], bool]) -> str:
+    """Build and set up the member's workspace, as far as that is still to do. Return why it is not ready, or "".
+
+    It first waits for whoever else has the workspace's lock, as the overseer has while it commits or removes.
+    """
     assert member.workspace is not None
     try:
-        worktrees.prepare(root, member.workspace)
-        ports.first(root, member.workspace)  # So that the briefing can name them.
-        ran = None if should_stop() else workspace_commands.set_up(root, member, should_stop)
+        lock = worktrees.lock(root, member.workspace)
+        while not lock.acquire(_LOCK_POLL_SECONDS, holder=member.nick):
+            if should_stop():
+                return _STOPPED
+        try:
+            worktrees.prepare(root, member.workspace)
+            ports.first(root, member.workspace)  # So that the briefing can name them.
+            ran = None if should_stop() else workspace_commands.set_up(root, member, should_stop)
+        finally:
+            lock.release()
     except (Refusal, OSError) as error:
         return f"its workspace could not be prepared: {refusal_for(error).reason}"
     if should_stop():
-        return STOPPED
+        return _STOPPED
     return f"the setup of {member.workspace.project.name} failed:\n{ran.output}" if ran and not ran.passed else ""
 
 

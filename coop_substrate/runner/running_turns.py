@@ -5,7 +5,6 @@ A turn in a project counts from the moment that its workspace begins to be prepa
 
 import os
 import sqlite3
-import zlib
 
 from coop_substrate.roster.members import Member, Roster
 from coop_substrate.roster.paths import Root
@@ -16,6 +15,7 @@ from coop_substrate.runner.terminal_session import TerminalSession
 from coop_substrate.system import clock
 from coop_substrate.system.files import Lock
 from coop_substrate.system.state_db import transaction
+from coop_substrate.workspaces import worktrees
 
 MESH_PREFIX = "mesh "  # Begins the id of a turn in the mesh.
 _WAKING_SECONDS = 5  # How long a terminal may take to show that it has been woken.
@@ -28,11 +28,6 @@ def mesh_folder(root: Root, nick: str) -> str:
 def mesh_lock(root: Root, nick: str) -> Lock:
     """Return the lock that is held for the length of the agent's turn in the mesh."""
     return Lock(os.path.join(mesh_folder(root, nick), "turn.lock"))
-
-
-def preparing_lock(root: Root, nick: str, folder: str) -> Lock:
-    """Return the lock that is held while an attached agent prepares the workspace with this real path."""
-    return Lock(root.agent_run_path(nick, f"preparing-{zlib.crc32(os.fsencode(folder)):08x}.lock"))
 
 
 class RunningTurns:
@@ -75,15 +70,23 @@ class RunningTurns:
         """
         unended = self._db.execute("SELECT nick, max(started), workspace FROM turns WHERE ended IS NULL GROUP BY nick")
         turns = {nick: (started, workspace) for nick, started, workspace in unended}
+        preparing = self._lock_holder(folder)  # An attached agent's preparation is not among the turns.
         return [
             member.nick
             for nick, member in roster.agents.items()
-            if (
+            if member.nick == preparing
+            or (
                 folder in self._folders_in_use(roster, member, *turns.get(nick, (0, "")))
                 and not checked_folders.waiting_lock(self._root, nick).holder()
             )
-            or (not member.launched and preparing_lock(self._root, nick, folder).holder())
         ]
+
+    def _lock_holder(self, folder: str) -> str:
+        """Return the name of whoever has the lock of the workspace in this folder, or ""."""
+        for workspace in worktrees.existing(self._root):
+            if workspace.name == os.path.basename(folder) and os.path.realpath(workspace.folder(self._root)) == folder:
+                return holder[1] if (holder := worktrees.lock(self._root, workspace).holder()) else ""
+        return ""
 
     def _folders_in_use(self, roster: Roster, member: Member, woken_at: float, workspace: str) -> list[str]:
         root, nick = self._root, member.nick.lower()

@@ -27,7 +27,8 @@ class AgentDetails(AgentRow):
     model: str | None
     permission_mode: str | None
     billing: str | None
-    prompts: Literal["ask", "deny"] | None
+    prompts: Literal["ask", "deny"] | None  # Where its work goes by default: in its project, if it has one.
+    prompts_in_projects: Literal["ask", "deny"] | None
     permission_timeout_seconds: float | None
     args: list[str]
     allowed_tools: list[str]
@@ -52,6 +53,7 @@ def details(overseer: Overseer, member: Member) -> AgentDetails:
         ticks = [event.data for event in overseer.journal.home_events(StandingTickSet)]
     every = [tick.every_seconds for tick in ticks if tick.agent == member.nick]
     attached = attachment(root, member.nick) or {}
+    asks = member.asks_owner_in_projects if member.project else member.asks_owner
     found = {
         "ok": True,
         **agent_row(overseer, member, len(still_open), paused_nicks(root)),
@@ -59,8 +61,9 @@ def details(overseer: Overseer, member: Member) -> AgentDetails:
         "dir": attached.get("dir") or member.folder(root),
         "attached_to": attached.get("cli"),
         **{name: getattr(member, name) or None for name in ("command", "model", "permission_mode", "billing")},
-        "prompts": "ask" if member.asks_owner else "deny" if member.runs_a_cli else None,
-        "permission_timeout_seconds": member.permission_timeout.total_seconds() if member.asks_owner else None,
+        "prompts": "ask" if asks else "deny" if member.runs_a_cli else None,
+        "prompts_in_projects": "ask" if member.asks_owner_in_projects else "deny" if member.runs_a_cli else None,
+        "permission_timeout_seconds": member.permission_timeout.total_seconds() if asks else None,
         **{name: list(getattr(member, name)) for name in ("args", "allowed_tools", "logs", "sees")},
         **{name: getattr(member, name) for name in ("unsigned", "isolation", "turns_per_hour", "spend_per_day")},
         "overseers_note": kept.model_dump(exclude={"agent"}, exclude_none=True) if kept else None,

@@ -4,7 +4,7 @@ Each turn takes the next list of actions from NICK.steps in its folder. An actio
 {"run": COMMAND} runs it unasked; {"ask": COMMAND} asks first; {"hear": True} waits for a message and takes it in;
 {"compact": True}; {"print": LINE}; {"sleep": SECONDS}; {"exit": STATUS}; {"fail": MESSAGE}; {"die_asking": COMMAND}.
 Those before a {"start": True} come before the conversation is open. Its prompts go to NICK.prompts, and the messages
-and answers that it takes in to NICK.heard.
+and answers that it takes in to NICK.heard. In a workspace these files are in the home.
 """
 
 import json
@@ -17,6 +17,7 @@ import time
 from pathlib import Path
 
 NICK = os.environ.get("COOP_NICK")
+FILES = Path(os.environ["COOP_ROOT"]).parent if "COOP_WORKSPACE" in os.environ else Path()
 prompts, answers, messages = queue.SimpleQueue(), queue.SimpleQueue(), queue.SimpleQueue()
 printing = threading.Lock()
 
@@ -27,7 +28,7 @@ def send(**message):
 
 
 def note(name, entry):
-    with open(f"{NICK}.{name}", "a") as file:
+    with open(FILES / f"{NICK}.{name}", "a") as file:
         print(json.dumps(entry), file=file)
 
 
@@ -249,7 +250,7 @@ def take_turn(cli):
     note("turns", TURN)
     if prompt:
         note("prompts", prompt)
-    turns = json.loads(Path(f"{NICK}.steps").read_text())
+    turns = json.loads((FILES / f"{NICK}.steps").read_text())
     actions = turns[min(TURN, len(turns) - 1)]
     for number, action in enumerate(actions if {"start": True} in actions else [{"start": True}, *actions], -1):
         act(cli, str(number), action)
@@ -259,8 +260,8 @@ CLI = {"claude": Claude, "codex": Codex, "acp": Acp}[sys.argv[1]]()
 if "--version" in sys.argv:
     print(os.environ.get("STAND_IN_VERSION") or CLI.version)
     sys.exit()
-Path(f"{NICK}.argv").write_text(" ".join(sys.argv))
-TURN = len(path.read_text().splitlines()) if (path := Path(f"{NICK}.turns")).exists() else 0
+(FILES / f"{NICK}.argv").write_text(" ".join(sys.argv))
+TURN = len(path.read_text().splitlines()) if (path := FILES / f"{NICK}.turns").exists() else 0
 threading.Thread(target=take_turn, args=(CLI,), daemon=True).start()
 for received in sys.stdin:
     CLI.receive(json.loads(received))

@@ -1,4 +1,7 @@
-"""Plays `claude -p` for the quick tests: each turn takes the next step from NICK.steps in its folder."""
+"""Plays `claude -p` for the quick tests: each turn takes the next step from NICK.steps in its folder.
+
+In a workspace its files are in the home, and its conversation is named after the workspace.
+"""
 
 import json
 import os
@@ -7,14 +10,17 @@ import sys
 from pathlib import Path
 
 nick = os.environ["COOP_NICK"]
-prompts, steps = Path(f"{nick}.prompts"), json.loads(Path(f"{nick}.steps").read_text())
+in_workspace = "COOP_WORKSPACE" in os.environ
+files = Path(os.environ["COOP_ROOT"]).parent if in_workspace else Path()
+prompts, steps = files / f"{nick}.prompts", json.loads((files / f"{nick}.steps").read_text())
 turn = len(prompts.read_text().splitlines()) if prompts.exists() else 0
 with prompts.open("a") as file:
     print(json.dumps(sys.stdin.read()), file=file)
-Path(f"{nick}.argv").write_text(" ".join(sys.argv))
+(files / f"{nick}.argv").write_text(" ".join(sys.argv))
 step = steps[min(turn, len(steps) - 1)]
 step = {"say": step} if isinstance(step, str) else step
-print(json.dumps({"type": "system", "subtype": "init", "session_id": "one"}), flush=True)
+conversation = f"in-{Path.cwd().name}" if in_workspace else "one"
+print(json.dumps({"type": "system", "subtype": "init", "session_id": conversation}), flush=True)
 if subprocess.run(step.get("run", "true"), shell=True, stdout=subprocess.DEVNULL).returncode:
     sys.exit("Segmentation fault")
 if "resets_at" in step:
