@@ -15,6 +15,16 @@ from support.repositories import make_repository
 from support.world import eventually
 
 
+def post_request(world, tag="a-1", nick="bee", text="fix the total", **terms):
+    """Post a request in the project, as the overseer does. With project="" it is in none."""
+    change, nonce = terms.get("change", tag), new_nonce()
+    in_shop = {"project": "shop", "change": change, "branch": f"qm/{change}-1f3c"}
+    record = TermsRecord(tag, request=nonce, **(in_shop if terms.get("project") != "" else {}) | terms)
+    room = load_roster(world.home.coop).agent(nick).room
+    world.say("quartermaster", record.line(), room)
+    world.rooms.post(room, "quartermaster", tagged(nick, tag, "request", text), nonce)
+
+
 class Shop:
     """The project `shop`. Its setup is the script `setup.sh` in the home, which at first does nothing."""
 
@@ -33,14 +43,8 @@ class Shop:
     def folder(self, name="a-1"):
         return Path(self.root.workspaces, "shop", name)
 
-    def ask(self, tag="a-1", nick="bee", text="fix the total", **terms):
-        """Post a request in the project, as the overseer does. With project="" it is in none."""
-        change, nonce = terms.get("change", tag), new_nonce()
-        in_shop = {"project": "shop", "change": change, "branch": f"qm/{change}-1f3c"}
-        record = TermsRecord(tag, request=nonce, **(in_shop if terms.get("project") != "" else {}) | terms)
-        room = load_roster(self.root).agent(nick).room
-        self.world.say("quartermaster", record.line(), room)
-        self.world.rooms.post(room, "quartermaster", tagged(nick, tag, "request", text), nonce)
+    def ask(self, *arguments, **terms):
+        post_request(self.world, *arguments, **terms)
 
     def tell(self, verb, text="go on", tag="a-1", nick="bee"):
         self.world.say("quartermaster", tagged(nick, tag, verb, text), load_roster(self.root).agent(nick).room)
