@@ -177,7 +177,7 @@ def _command_list() -> str:
     """Format the commands for `coop --help`, section by section."""
     summaries = {name: entry[1] for name, entry in (*_COMMANDS.items(), *_GROUPS.items())}
     sections = [
-        f"{title}:" + "".join(f"\n  {name:<10}{summaries[name]}" for name in names)
+        f"{title}:" + "".join(f"\n  {name:<11}{summaries[name]}" for name in names)
         for title, names in HELP_SECTIONS.items()
     ]
     return "\n\n".join(
