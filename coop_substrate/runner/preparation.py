@@ -20,7 +20,7 @@ def in_workspace(inbox: Inbox, member: Member, tag: str) -> Member:
     """Return the member as it works on this assignment: in its workspace, if it has one. Refuses an unknown project."""
     assert inbox.rooms.roster is not None
     head = inbox.head(tag)
-    return replace(member, workspace=inbox.rooms.roster.workspace_for(head and head.terms))
+    return replace(member, workspace=inbox.rooms.roster.workspace_for(head.terms if head else None))
 
 
 def is_ready(root: Root, member: Member) -> bool:
