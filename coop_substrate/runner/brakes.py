@@ -180,15 +180,6 @@ class Brakes:
         """Return a context in which no turn is admitted, so that a check can find its folder free and take it."""
         return transaction(self._db)
 
-    def running_turn_ids(self) -> set[str]:
-        return self.running.ids()
-
-    def at_work_in(self, folder: str, roster: Roster) -> list[str]:
-        return self.running.at_work_in(folder, roster)
-
-    def running_turn(self, nick: str) -> str | None:
-        return self.running.of_runner(nick)
-
     def is_at_a_cap(self, limits: Limits, member: Member, *, uses_model: bool) -> bool:
         """Return whether a cap on turns or spending would stop a turn.
 

@@ -36,7 +36,7 @@ def interrupt(overseer: Overseer, members: Iterable[Member], actor: str) -> list
     """Order these agents' running turns to end, and wait for that. First see to it that no new one can start."""
     root, results, ordered = overseer.home.coop, [], {}
     with Brakes.open(root) as brakes:
-        turns = [(member, brakes.running_turn(member.nick)) for member in members if member.launched]
+        turns = [(member, brakes.running.of_runner(member.nick)) for member in members if member.launched]
     for member, turn_id in turns:
         result: Interruption = {"agent": member.nick, "assignments": [], "outcome": "running", "reason": None}
         if mesh_lock(root, member.nick).holder():
@@ -64,7 +64,7 @@ def _wait_for_ends(overseer: Overseer, ordered: dict[str, Interruption]) -> None
     while ordered and time.monotonic() < deadline:
         time.sleep(_POLL_SECONDS)
         with Brakes.open(overseer.home.coop) as brakes:
-            for turn_id in [id for id, result in ordered.items() if brakes.running_turn(result["agent"]) != id]:
+            for turn_id in [id for id, result in ordered.items() if brakes.running.of_runner(result["agent"]) != id]:
                 result = ordered.pop(turn_id)
                 result["outcome"] = "stopped" if _was_cut_short(overseer, result["agent"]) else "ended"
     for result in ordered.values():

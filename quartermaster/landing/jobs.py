@@ -215,4 +215,4 @@ def _has_a_turn(overseer: Overseer, job: _Job) -> bool:
     if not job.after_turns_in:
         return False
     with Brakes.open(overseer.home.coop) as brakes:
-        return any(brakes.at_work_in(folder, overseer.roster) for folder in job.after_turns_in)
+        return any(brakes.running.at_work_in(folder, overseer.roster) for folder in job.after_turns_in)

@@ -109,7 +109,7 @@ def _reserve_folders(overseer: Overseer) -> list[_Due]:
     root = overseer.home.coop
     if held := checked_folders.reservations(root):
         with Brakes.open(root) as brakes:
-            running = brakes.running_turn_ids()
+            running = brakes.running.ids()
         held = [reservation for reservation in held if reservation.turn not in running]
     if any(reservation.turn for reservation in held):
         catch_up(overseer)  # Those turns have ended, so this reads any `done` of theirs.
@@ -150,7 +150,7 @@ class _Checker:
         root, lock = overseer.home.coop, checked_folders.check_lock(overseer.home.coop, due.folder)
         os.makedirs(files := checked_folders.check_files(root, due.folder), exist_ok=True)
         with Brakes.open(root) as brakes, brakes.no_admissions():
-            at_work = brakes.at_work_in(due.folder, overseer.roster)
+            at_work = brakes.running.at_work_in(due.folder, overseer.roster)
             if at_work or not lock.acquire(holder=assignment.id):
                 trouble = _endless_turn(overseer, due, at_work)
                 return Checked(citation=citation, command=check.command, trouble=trouble) if trouble else None

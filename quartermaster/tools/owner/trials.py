@@ -93,7 +93,7 @@ def _result(nick: str, id: str | None, steps: list[TrialStep]) -> TrialResult:
 
 def _has_a_turn(overseer: Overseer, nick: str) -> bool:
     with Brakes.open(overseer.home.coop) as brakes:
-        return brakes.running_turn(nick) is not None
+        return brakes.running.of_runner(nick) is not None
 
 
 def _check_idle(context: Context, member: Member) -> None:
