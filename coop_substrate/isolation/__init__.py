@@ -7,7 +7,7 @@ import sys
 from collections.abc import Mapping, Sequence
 
 from coop_substrate.formats.text import one_line
-from coop_substrate.isolation import access, accounts, bubblewrap, bundle, container, missing_program
+from coop_substrate.isolation import access, accounts, bubblewrap, bundle, container, missing_program, workspace
 from coop_substrate.isolation.sandbox import Sandbox, no_isolation
 from coop_substrate.roster.members import Member, load_roster
 from coop_substrate.roster.obstacle import Obstacle, ObstacleKind
@@ -28,6 +28,8 @@ no() { printf '%s\\n' "$1" >&2; exit 1; }
 [ -w . ] || no "it can't write to its folder $PWD"
 [ -z "$2" ] || [ -x "$(command -v "$2")" ] || no "$3"
 coop --help >/dev/null || no "coop needs Python 3.11 or newer in there"
+[ -z "${COOP_WORKSPACE:-}" ] || ! command -v git >/dev/null || git cat-file -e HEAD ||
+    no "git can't read the project's history in there. Every account must be able to read its .git/objects"
 shift 3
 for secret; do [ ! -r "$secret" ] || no "it could read $secret"; done
 """
@@ -45,7 +47,9 @@ def _why_unavailable(member: Member) -> str:
         return f"{member.isolation} isolation needs Linux"
     if member.isolation != "bwrap" and os.geteuid():
         return f"{member.isolation} isolation gives it a Linux account, which takes root; bwrap does not"
-    needed = ("bwrap",) if member.isolation == "bwrap" else ("useradd", "setfacl", "setpriv")
+    needed = ["bwrap"] if member.isolation == "bwrap" else ["useradd", "setfacl", "setpriv"]
+    if member.isolation == "user" and (member.workspace or member.project):
+        needed.append("bwrap")
     if missing := [tool for tool in needed if not shutil.which(tool, path=accounts.admin_path())]:
         return f"{member.isolation} isolation needs {' and '.join(missing)}, which is not on PATH"
     return ""
@@ -70,18 +74,19 @@ def prepare_sandbox(root: Root, member: Member, env: Mapping[str, str], program:
         inside["PORT"] = env["PORT"]
     bundle.install(root)
     access.make_folders(root, roster, member)
-    if member.isolation == "bwrap":
+    account = None if member.isolation == "bwrap" else accounts.ensure_account(root, member)
+    owner = (account.pw_uid, account.pw_gid) if account else None
+    given = workspace.prepare(root, member.workspace, owner) if member.workspace else None
+    if not account:
         accounts.reclaim_folders(root, member)
-        sandbox = bubblewrap.make_sandbox(root, member, inside)
+        sandbox = bubblewrap.make_sandbox(root, member, inside, given)
+    elif member.isolation == "container":
+        sandbox = container.make_sandbox(root, roster, member, account, inside, given)
     else:
-        account = accounts.ensure_account(root, member)
-        sandbox = (
-            container.make_sandbox(root, roster, member, account, inside)
-            if member.isolation == "container"
-            else accounts.make_sandbox(account, inside)
-        )
+        sandbox = accounts.make_sandbox(root, account, inside, given)
+    secrets = [*access.secrets(root, roster), *([given.secret] if given else [])]
     missing = missing_program.why_missing(root, member, program, inside["PATH"]) if program else ""
-    _probe(root, member, sandbox, [root.home(member.nick, "secret"), program, missing, *access.secrets(root, roster)])
+    _probe(root, member, sandbox, [root.home(member.nick, "secret"), program, missing, *secrets])
     return sandbox
 
 

@@ -41,14 +41,16 @@ def folder_problem(root: Root, member: Member) -> Obstacle | None:
     folder, real = member.folder(root), os.path.realpath
     if not os.path.isdir(folder):
         return missing_folder(folder)
-    hidden = [root.path, *(os.path.join(protected_folder(root), name) for name in _HOST_FILES)]
+    hidden = [root.path, root.workspaces, *(os.path.join(protected_folder(root), name) for name in _HOST_FILES)]
     for path in extra_visible_paths(root, member):
         if any(contains(real(private), real(path)) or real(path).startswith(real(private) + "-") for private in hidden):
             why = f"it may not be shown {path}, which is the host's own; take that out of its setting sees"
             return Obstacle(ObstacleKind.UNSAFE_SEES, why, path)
-    if not member.dir or folder == root.home(member.nick):
+    if folder == root.home(member.nick):
         return None
     why = _why_unsafe(root, folder)
+    if not member.workspace and contains(real(root.workspaces), real(folder)):
+        why = f"its folder {folder} is among the workspaces; give it another dir"
     return Obstacle(ObstacleKind.UNSAFE_FOLDER, why, folder) if why else None
 
 

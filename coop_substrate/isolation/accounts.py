@@ -8,10 +8,12 @@ import shutil
 import struct
 from collections.abc import Iterable
 from contextlib import suppress
+from dataclasses import replace
 
 from coop_substrate.formats.errors import Refusal
 from coop_substrate.isolation import access, bundle
-from coop_substrate.isolation.sandbox import Sandbox, run_tool
+from coop_substrate.isolation.sandbox import Mount, Sandbox, run_tool
+from coop_substrate.isolation.workspace import WorkspaceAccess
 from coop_substrate.rooms.folder import RoomFolder, list_rooms
 from coop_substrate.roster.members import Member
 from coop_substrate.roster.paths import Root
@@ -80,10 +82,29 @@ def ensure_account(root: Root, member: Member) -> Account:
     return account
 
 
-def make_sandbox(account: Account, env: dict[str, str]) -> Sandbox:
+def make_sandbox(root: Root, account: Account, env: dict[str, str], workspace: WorkspaceAccess | None) -> Sandbox:
     ids = (f"--reuid={account.pw_uid}", f"--regid={account.pw_gid}", "--clear-groups", "--no-new-privs")
     names = {"USER": account.pw_name, "LOGNAME": account.pw_name}
-    return Sandbox([_tool("setpriv"), *ids, "--"], env | names, owner=(account.pw_uid, account.pw_gid))
+    argv = [*(_entering(root, workspace) if workspace else ()), _tool("setpriv"), *ids, "--"]
+    return Sandbox(argv, env | names, owner=(account.pw_uid, account.pw_gid))
+
+
+def _entering(root: Root, workspace: WorkspaceAccess) -> list[str]:
+    """Return the command that shows the whole file system, but with one workspace and without its repository.
+
+    An account's rights can't do that, since they are the same for all its work.
+    """
+    home = os.path.realpath(access.protected_folder(root))  # It may lie inside the owner's checkout.
+    mounts = {path: ["--tmpfs", path] for path in workspace.hidden}
+    for mount in (Mount(home, home, is_writable=True), *workspace.mounts):
+        target = os.path.realpath(mount.target)
+        way_there = ["--dir", os.path.dirname(target)]  # Left to itself, bwrap makes that for root alone.
+        mounts[target] = [*way_there, *replace(mount, target=target).for_bwrap()]
+    return [
+        *(_tool("bwrap"), "--dev-bind", "/", "/", "--unshare-pid", "--proc", "/proc", "--die-with-parent"),
+        *(part for path in sorted(mounts, key=len) for part in mounts[path]),
+        "--",
+    ]
 
 
 def _set_acl(entries: str, paths: Iterable[str], *options: str) -> None:
@@ -121,8 +142,8 @@ def _deny_access(root: Root, member: Member, account: Account) -> None:
     The default entries cover what is created later: a new room, a saved config, a backup.
     """
     user, guarded = f"u:{account.pw_uid}", access.protected_folder(root)
-    on_the_way = [root.path, root.rooms, root.mail, root.home(member.nick), bundle.folder(root), member.folder(root)]
-    on_the_way += access.extra_visible_paths(root, member)
+    on_the_way = [root.path, root.rooms, root.mail, root.home(member.nick), bundle.folder(root)]
+    on_the_way += [replace(member, workspace=None).folder(root), *access.extra_visible_paths(root, member)]
     others = [room.path for name in list_rooms(root) if not (room := RoomFolder(root, name)).seats(member.nick)]
     closed = [
         path
@@ -156,7 +177,8 @@ def _grant_access(root: Root, member: Member, account: Account) -> None:
     _set_acl(f"{user}:rwX", [*writable, *access.mailboxes(root)])
     for folder in filter(os.path.isdir, writable):
         os.chmod(folder, os.stat(folder).st_mode | 0o1000)
-    if member.folder(root) != root.home(nick) and _acl_bits(member.folder(root), account) != 0o7:
+    has_dir = not member.workspace and member.folder(root) != root.home(nick)
+    if has_dir and _acl_bits(member.folder(root), account) != 0o7:
         _set_acl(f"{user}:rwX,d:{user}:rwX", [member.folder(root)], "--recursive")
 
 

@@ -7,6 +7,7 @@ import sys
 from coop_substrate.isolation import access, bundle
 from coop_substrate.isolation.accounts import admin_path
 from coop_substrate.isolation.sandbox import Sandbox
+from coop_substrate.isolation.workspace import WorkspaceAccess
 from coop_substrate.rooms.folder import rooms_of
 from coop_substrate.roster.members import Member
 from coop_substrate.roster.paths import Root
@@ -18,7 +19,7 @@ _ROOTS_SECRETS = ("/etc/shadow", "/etc/shadow-", "/etc/gshadow", "/etc/gshadow-"
 _NOT_ROOT = ("--unshare-user", "--uid", "65534", "--gid", "65534")
 
 
-def make_sandbox(root: Root, member: Member, env: dict[str, str]) -> Sandbox:
+def make_sandbox(root: Root, member: Member, env: dict[str, str], workspace: WorkspaceAccess | None) -> Sandbox:
     rooms, guarded = rooms_of(root, member.nick), access.protected_folder(root)
     outside = [
         *SYSTEM,
@@ -35,6 +36,12 @@ def make_sandbox(root: Root, member: Member, env: dict[str, str]) -> Sandbox:
     # The home may lie inside something that is visible, such as /usr/local.
     for path in {"/tmp", guarded, os.path.realpath(guarded), *filter(os.path.exists, _ROOTS_SECRETS)}:
         mounts[path] = ["--tmpfs", path] if os.path.isdir(path) else ["--ro-bind", os.devnull, path]
+    if workspace:
+        for shown in filter(os.path.isdir, outside):  # The project may lie inside that, under another name.
+            for path in (path for path in workspace.hidden if access.contains(os.path.realpath(shown), path)):
+                inside = os.path.normpath(os.path.join(shown, os.path.relpath(path, os.path.realpath(shown))))
+                mounts[inside] = ["--tmpfs", inside]
+        mounts |= {mount.target: mount.for_bwrap() for mount in workspace.mounts}
     argv = [
         shutil.which("bwrap", path=admin_path()) or "bwrap",
         *("--unshare-all", "--share-net", "--die-with-parent", "--cap-drop", "ALL", "--proc", "/proc", "--dev", "/dev"),

@@ -18,6 +18,18 @@ class Sandbox:
     owner: tuple[int, int] | None = None  # The uid and gid that it runs as, if they are not ours.
 
 
+@dataclass(frozen=True)
+class Mount:
+    """A path of the host's, and where a sandbox sees it."""
+
+    source: str
+    target: str
+    is_writable: bool = False
+
+    def for_bwrap(self) -> list[str]:
+        return ["--bind" if self.is_writable else "--ro-bind", self.source, self.target]
+
+
 def no_isolation(why: str) -> Refusal:
     return Refusal("no_isolation", why)
 

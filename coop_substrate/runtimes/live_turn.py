@@ -66,7 +66,7 @@ class LiveTurn:
         """
         self.exit_status: int | None = None  # Set once all is over.
         self.trouble = self.cause = ""  # Why it was stopped before its end, as in `Turn`.
-        self.mask = masker(root, member.nick)
+        self.mask = masker(root, member.nick, member.workspace)
         self._id, self._files, self._member, self._launch, self._wake = id, files, member, launch, wake
         self._driver = launch.driver
         self._driver.link = self

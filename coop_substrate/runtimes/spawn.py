@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from coop_substrate import isolation
 from coop_substrate.isolation.sandbox import Sandbox
+from coop_substrate.isolation.workspace import reclaim
 from coop_substrate.roster.members import Member
 from coop_substrate.roster.paths import Root
 from coop_substrate.runtimes.program import environment
@@ -24,6 +25,8 @@ def start(
     sandbox = Sandbox([], environment(root, member) | launch.env | mark)
     if member.is_isolated:
         sandbox = isolation.prepare_sandbox(root, member, sandbox.env, launch.argv[0])
+    elif workspace:
+        reclaim(member.folder(root))
     return Process(
         [*sandbox.argv, *launch.argv],
         stdin=launch.stdin,

@@ -82,7 +82,7 @@ def run(
         ending = describe_exit(process.exit_status or 0)
     else:
         ending = "stopped" if was_stopped else f"stopped at its timeout of {format_duration(timeout)}"
-    mask = masker(root, member.nick)
+    mask = masker(root, member.nick, member.workspace)
     output = "\n".join([*filter(None, (_end_of(stream, mask) for stream in streams)), f"({ending})"])
     return Ran(not process.was_stopped and process.exit_status == 0, output, was_stopped and process.was_stopped)
 

@@ -46,9 +46,9 @@ def _choose(root: Root, workspace: Workspace) -> int:
     """
     taken = {given(root, other) for other in worktrees.existing(root)}
     start = zlib.crc32(os.fsencode(workspace.folder(root))) % len(FIRST_PORTS)
-    for port in (*FIRST_PORTS[start:], *FIRST_PORTS[:start]):
+    for port in [*FIRST_PORTS[start:], *FIRST_PORTS[:start]]:
         if port not in taken and all(map(_is_free, range(port, port + COUNT))):
-            return port
+            return int(port)
     raise Refusal(
         "no_ports",
         f"No {COUNT} ports in a row are free between {FIRST_PORTS.start} and {FIRST_PORTS.stop - 1}. "

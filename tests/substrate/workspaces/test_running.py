@@ -12,7 +12,7 @@ from datetime import timedelta
 from pathlib import Path
 
 import pytest
-from support.repositories import make_repository
+from support.repositories import make_repository, write
 from support.world import eventually, is_alive
 
 from coop_substrate.formats.errors import Refusal
@@ -190,3 +190,11 @@ def test_a_command_that_is_asked_to_stop_has_no_result(shop):
 
 def test_a_program_that_is_missing_is_the_commands_failure(shop):
     assert shop.run(shop.member(), "./check").output.endswith("(exit status 127)")
+
+
+def test_output_does_not_show_what_the_copied_files_hold(shop):
+    lines = ["STRIPE_KEY='sk-0123456789'", "DB=postgres://shop:hunter2hunter2@db/shop", "NODE_ENV=development"]
+    write(shop.path, {".env": "\n".join(lines)})
+    ran = shop.run(shop.member(), 'cat .env; echo; . ./.env; echo "$NODE_ENV refused $STRIPE_KEY and ${DB#*//}"')
+    masked = "[masked: from .env]"
+    assert ran.output.splitlines()[:4] == [*[masked] * 3, f"development refused {masked} and shop:{masked}@db/shop"]

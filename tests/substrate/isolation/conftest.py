@@ -1,0 +1,1 @@
+from support.sandboxes import walled  # noqa: F401
