@@ -31,13 +31,18 @@ class Conversation(TypedDict):
     rejected: NotRequired[bool]  # The model's API refused its last turn as invalid.
 
 
+class Preparing(TypedDict):
+    turn: str  # The id by which the brakes count the preparation of a workspace.
+    tag: str
+
+
 class LastUse(TypedDict):
     tag: str
     at: str
 
 
 TURN = Note[dict[str, Any]]("turn")  # `runner.turn_record` reads and writes it.
-PREPARING = Note[str]("preparing")  # The id that the brakes were given for the preparation of a workspace.
+PREPARING = Note[Preparing]("preparing")
 CONVERSATION = Note[Conversation]("conversation")  # The general one, which is outside every project.
 CHANGE_CONVERSATIONS = Note[dict[str, LastUse]]("change conversations")  # By the name that `conversation` takes.
 LATEST_CONVERSATION = Note[str]("latest conversation")  # The name of the last turn's.

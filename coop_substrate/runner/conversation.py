@@ -1,8 +1,7 @@
 """Keep track of a launched agent's conversations: a general one, and one for each change that it makes or reviews."""
 
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from dataclasses import replace
 from datetime import timedelta
 from typing import NamedTuple
@@ -10,26 +9,15 @@ from typing import NamedTuple
 from coop_substrate.formats.errors import Refusal
 from coop_substrate.formats.times import iso
 from coop_substrate.inbox import Inbox, notes
-from coop_substrate.inbox.migrations import MIGRATIONS
 from coop_substrate.inbox.store import InboxStore
 from coop_substrate.roster.members import Member, Roster
 from coop_substrate.roster.paths import Root
 from coop_substrate.roster.projects import Workspace
+from coop_substrate.runner.latest_turn import runners_inbox
 from coop_substrate.runtimes.runtime import Turn
 from coop_substrate.system import clock
-from coop_substrate.system.state_db import open_state
 
 KEPT_UNUSED = timedelta(days=14)  # A change's conversation, if its work has ended and its workspace has gone.
-
-
-@contextmanager
-def _inbox(root: Root, nick: str) -> Iterator[InboxStore | None]:
-    """Open the runner's inbox. Yield None if no runner has made one."""
-    if not os.path.exists(path := root.runner_inbox(nick)):
-        yield None
-        return
-    with open_state(path, MIGRATIONS) as connection:
-        yield InboxStore(connection, nick)
 
 
 class Latest(NamedTuple):
@@ -41,7 +29,7 @@ class Latest(NamedTuple):
 
 def latest(root: Root, roster: Roster, member: Member) -> Latest:
     """Return the conversation of the agent's last turn or, if that one's workspace has gone, its general one."""
-    with _inbox(root, member.nick) as inbox:
+    with runners_inbox(root, member.nick) as inbox:
         if not inbox or inbox.note(notes.RESET):
             return Latest(None, member)
         last_use = (inbox.note(notes.CHANGE_CONVERSATIONS) or {}).get(inbox.note(notes.LATEST_CONVERSATION) or "")
@@ -61,13 +49,13 @@ def _existing_workspace(root: Root, roster: Roster, inbox: InboxStore, tag: str)
 
 def has_unfinished_turn(root: Root, nick: str) -> bool:
     """Return whether a turn has yet to be concluded, which is when its conversation is noted."""
-    with _inbox(root, nick) as inbox:
+    with runners_inbox(root, nick) as inbox:
         return bool(inbox and inbox.note(notes.TURN))
 
 
 def ask_for_reset(root: Root, nick: str) -> None:
     """Have every conversation start afresh. It is a request, since a running turn would note the old one again."""
-    with _inbox(root, nick) as inbox:
+    with runners_inbox(root, nick) as inbox:
         if inbox:
             inbox.set_note(notes.RESET, True)
 

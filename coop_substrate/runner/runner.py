@@ -201,13 +201,14 @@ class Runner:
         if prepared and prepared.member == member:
             obstacle = prepared.trouble
         if needs_preparing := member.workspace and not (prepared and prepared.member == member):
-            inbox.set_note(notes.PREPARING, turn.id)
+            inbox.set_note(notes.PREPARING, notes.Preparing(turn=turn.id, tag=work))
         with Brakes.open(self._root) as brakes:
             brake = brakes.admit(inbox, member, turn, lines, uses_model=runtime.uses_model)
         if brake and brake != self._brake:
             log.info("%s is held: %s.", member.nick, brake.why)
         self._brake = brake
         if brake:
+            self._end_preparation(inbox)
             replies.report_brake(inbox, member, brake, [*tags, *(line.tag for line in waiting)])
         elif needs_preparing:
             self._preparation = Preparation(self._root, member, tag=work, turn_id=turn.id, wake=self._wake)
@@ -266,9 +267,9 @@ class Runner:
 
     def _end_preparation(self, inbox: Inbox) -> Preparation | None:
         """Take a preparation that is over, or was cut off, off the brakes. Returns it if it ran to its end."""
-        if turn_id := inbox.note(notes.PREPARING):
+        if noted := inbox.note(notes.PREPARING):
             with Brakes.open(self._root) as brakes:
-                brakes.withdraw(turn_id)
+                brakes.withdraw(noted["turn"])
             inbox.set_note(notes.PREPARING, None)
         preparation, self._preparation = self._preparation, None
         return preparation if preparation and not preparation.was_stopped else None

@@ -13,8 +13,9 @@ from coop_substrate.rooms.stamp import new_nonce
 from coop_substrate.roster.members import Member
 from coop_substrate.runner import turn_record
 from coop_substrate.runner.brakes import Brakes
+from coop_substrate.runner.latest_turn import preparing_for
 from coop_substrate.runner.running_turns import mesh_lock
-from coop_substrate.runtimes.activity import LOG
+from coop_substrate.runtimes.activity import LOG, read_status
 from coop_substrate.system.json_lines import json_lines
 from quartermaster.journal.events import TurnInterrupted
 from quartermaster.overseer import Overseer
@@ -43,7 +44,8 @@ def interrupt(overseer: Overseer, members: Iterable[Member], actor: str) -> list
             results.append(result | {"reason": "it is in the mesh, where a turn runs to its end"})
         elif turn_id:
             results.append(result)
-            result["assignments"] = turn.tags if (turn := turn_record.load_spare(root, member.nick)) else []
+            turn, preparing = turn_record.load_spare(root, member.nick), preparing_for(root, member.nick)
+            result["assignments"] = turn.tags if turn else [preparing] if preparing else []
             line = InterruptRecord(turn_id).line()
             try:
                 overseer.rooms.post(member.room, OVERSEER, line, new_nonce(line))
@@ -66,12 +68,14 @@ def _wait_for_ends(overseer: Overseer, ordered: dict[str, Interruption]) -> None
         with Brakes.open(overseer.home.coop) as brakes:
             for turn_id in [id for id, result in ordered.items() if brakes.running.of_runner(result["agent"]) != id]:
                 result = ordered.pop(turn_id)
-                result["outcome"] = "stopped" if _was_cut_short(overseer, result["agent"]) else "ended"
+                result["outcome"] = "stopped" if _was_cut_short(overseer, result["agent"], turn_id) else "ended"
     for result in ordered.values():
         result["reason"] = f"its runner was told, and has not ended it in {PATIENCE_SECONDS:g} s"
 
 
-def _was_cut_short(overseer: Overseer, nick: str) -> bool:
+def _was_cut_short(overseer: Overseer, nick: str, turn_id: str) -> bool:
     """Return whether the agent's latest turn did not run to its end, by the last entry of its activity log."""
+    if (status := read_status(overseer.home.coop.agent_run_path(nick))) and status.turn != turn_id:
+        return True  # It got no further than preparing its workspace.
     last = list(json_lines(overseer.home.coop.agent_run_path(nick, LOG), 50_000))[-1:]
     return not any(entry.get("kind") == "end" and not entry.get("why") for entry in last)

@@ -19,8 +19,10 @@ _NOTHING_SENT = "Nothing was sent."
 def in_project(overseer: Overseer, terms: Terms) -> Terms:
     """Return a request's terms with its project, and what that gives it. Refuses what could not be done there.
 
-    The project is the one that the request names, or else the one that all who may take it have.
+    The project is the one that the request names, or else the one that all who may take it have. "" names none.
     """
+    if terms.project == "":
+        return terms
     takers = possible_takers(overseer, terms)
     if not (name := terms.project or ("" if terms.review_of else _shared_project(takers, terms.room))):
         return terms

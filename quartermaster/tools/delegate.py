@@ -140,7 +140,7 @@ def terms_for(overseer: Overseer, arguments: Arguments) -> Terms:
     authorship.check_not_reviewer(overseer, reviewer, nick, room)
     source = "delegation" if minutes else None
     given = arguments.model_dump(include={"request", "key", "check", "value", "project"})
-    given["reviewer"] = reviewer
+    given["reviewer"], given["project"] = reviewer, arguments.project or None
     given["priority"] = None if arguments.priority == NORMAL else arguments.priority
     terms = Terms(agent=nick, room=room, expect_minutes=minutes, expect_source=source, **given)
     return projects.in_project(overseer, terms)

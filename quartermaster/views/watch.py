@@ -12,7 +12,7 @@ from coop_substrate.formats.times import format_duration, iso
 from coop_substrate.remote.accounts import remote_address
 from coop_substrate.roster.members import Member
 from coop_substrate.runner.brakes import FLEET, paused_nicks
-from coop_substrate.runner.latest_turn import latest_turn
+from coop_substrate.runner.latest_turn import latest_turn, preparing_for
 from coop_substrate.runner.takeover import taken_over_by
 from quartermaster.fold import Assignment
 from quartermaster.ingest.catch_up import catch_up
@@ -135,6 +135,8 @@ class Watcher:
         return assignment_row(self._overseer, work, self._overseer.now(), observed=True)["standing"]
 
     def _nothing_runs(self, member: Member | None, work: Assignment | None) -> str:
+        if member and (tag := preparing_for(self._overseer.home.coop, member.nick)) and (not work or work.id == tag):
+            return f"{member.nick} is setting up the workspace for {tag}."
         if work:
             return f"No turn is running for {work.id} ({work.party}): {self._standing(work).rstrip('.')}."
         assert member

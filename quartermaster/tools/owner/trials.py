@@ -22,12 +22,13 @@ from coop_substrate.runner.pool import RunnerPool
 from coop_substrate.runtimes.cli_version import why_one_shot
 from coop_substrate.runtimes.registry import runtime_for
 from quartermaster.ingest.catch_up import catch_up
+from quartermaster.journal.events import Terms
 from quartermaster.ledger import permissions
 from quartermaster.ledger.rows import assignment_row
 from quartermaster.overseer import Overseer
 from quartermaster.tools import delegate
 from quartermaster.tools.action import Context, action
-from quartermaster.tools.arguments import Text, validated
+from quartermaster.tools.arguments import Text
 from quartermaster.tools.owner.agents import NickArguments
 from quartermaster.tools.owner.assignments import CancelArguments, cancel
 from quartermaster.tools.owner.conversations import coding_agent
@@ -72,7 +73,8 @@ def agent_test(context: Context, arguments: TrialArguments) -> TrialResult:
     with ExitStack() as cleanup:
         if not overseer.runner_is_live(member):
             cleanup.enter_context(_runner_for(overseer, member))
-        id = delegate.send(context, validated(delegate.Arguments, {"agent": nick, "request": trial.request}))["id"]
+        terms = Terms(agent=nick, room=member.room, request=trial.request, project="")  # It is to make no change.
+        id = delegate.send_terms(context, terms, None)["id"]
         cleanup.callback(_cancel_if_open, context, id)
         if not _follow(context, trial, id, time.monotonic() + timeout.total_seconds()):
             trial.timed_out_after = format_duration(timeout)

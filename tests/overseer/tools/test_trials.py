@@ -3,6 +3,7 @@
 import signal
 
 import pytest
+from support.project_turns import Shop
 from support.world import eventually
 
 from coop_substrate.runner.nick_lock import runner_holder
@@ -40,6 +41,11 @@ def test_it_uses_the_runner_of_qm_up_and_saves_no_rule(live):
     eventually(lambda: runner_holder(live.home.coop, "ann"))
     assert live.cli("agent", "test", "ann").stdout.endswith("ann passed its test (a-1).\n")
     assert (live.path / "coop/coop.toml").read_text() == settings
+
+
+def test_it_stays_out_of_the_agents_project(live):
+    Shop(live).set_up_with("exit 3")
+    assert outcomes(trial(live, {"ask": COMMAND}, DONE, project="shop", status=0)) == "ok ok ok ok ok"
 
 
 def test_an_agent_that_does_not_ask_skips_the_permission(live):

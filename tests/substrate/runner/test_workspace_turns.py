@@ -155,6 +155,9 @@ class TestDuringASetup:
         eventually(lambda: shop.said("held"))
         assert not is_alive(pid)
 
+    def test_a_watcher_is_told(self, live, pid):
+        assert "bee is setting up the workspace for a-1." in live.cli("watch", "bee", "--once").stdout
+
     def test_other_work_is_queued(self, shop, pid):
         shop.ask("a-2"), shop.nudge()
         assert eventually(lambda: shop.said("queued", "a-2")) == ["behind a-1"]
