@@ -179,6 +179,7 @@ class AgentRow(TypedDict):
     role: str
     owns: list[str]
     runtime: str
+    project: str | None
     expect_minutes: float | None
     open_assignments: int
     runner: Literal["running", "stopped"] | None

@@ -1,7 +1,6 @@
 """Create a coop, and add, change and remove its members. Every step is safe to repeat."""
 
 import os
-import re
 from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
@@ -10,6 +9,7 @@ from coop_substrate.formats.errors import Refusal
 from coop_substrate.formats.names import DESK, ELDERS, LOUNGE, OVERSEER, POSTMAN, check_new_name, is_name, same
 from coop_substrate.lineage import guidance, memory
 from coop_substrate.mail.addresses import write_rosters
+from coop_substrate.membership.tables import add_table, change_table, remove_table
 from coop_substrate.rooms.folder import RoomFolder, find_room, list_rooms
 from coop_substrate.roster.members import MEMBER_SETTINGS, Member, Roster, load_roster, parse_roster
 from coop_substrate.roster.paths import Root
@@ -106,19 +106,6 @@ def provision_new_members(root: Root, roster: Roster) -> None:
         introduce(root, roster)
 
 
-def _apply(table: Any, changes: Mapping[str, object]) -> None:
-    """Validate `changes` and write them to a member's TOML table. An empty value removes its setting."""
-    for key, value in changes.items():
-        if value is False or value in ("", []):
-            table.pop(key, None)
-            continue
-        try:
-            MEMBER_SETTINGS[key](value)
-        except ValueError as error:
-            raise Refusal("bad_setting", f"{key}: {error} Nothing was changed.") from None
-        table[key] = value
-
-
 def check_free(roster: Roster, nick: str) -> None:
     """Raise Refusal if `nick` is invalid, reserved or taken."""
     check_new_name(nick, "an agent")
@@ -128,16 +115,11 @@ def check_free(roster: Roster, nick: str) -> None:
 
 
 def add_member(root: Root, nick: str, changes: Mapping[str, object]) -> Member:
-    import tomlkit
-
     if is_name(nick) and os.path.lexists(root.home(nick, "retired.flag")):
         raise Refusal("name_taken", f'"{nick}" is an elder\'s name, and its heir takes lines under it for its own.')
     with toml_file.editing(root.config, parse_roster) as document:
         check_free(parse_roster(root.config, document.as_string()), nick)
-        members = document.setdefault("members", tomlkit.table(is_super_table=True))
-        table = tomlkit.inline_table() if isinstance(members, tomlkit.items.InlineTable) else tomlkit.table()
-        _apply(table, changes)
-        members[nick] = table
+        change_table(add_table(document, "members", nick), changes, MEMBER_SETTINGS)
     roster = load_roster(root)
     provision_member(root, roster, roster.agent(nick))
     introduce(root, roster)
@@ -147,7 +129,7 @@ def add_member(root: Root, nick: str, changes: Mapping[str, object]) -> Member:
 def change_member(root: Root, nick: str, changes: Mapping[str, object]) -> Member:
     with toml_file.editing(root.config, parse_roster) as document:
         members: Any = document.get("members")
-        _apply(members[parse_roster(root.config, document.as_string()).agent(nick).nick], changes)
+        change_table(members[parse_roster(root.config, document.as_string()).agent(nick).nick], changes, MEMBER_SETTINGS)
     roster = load_roster(root)
     if "room" in changes:
         provision_member(root, roster, roster.agent(nick))
@@ -160,16 +142,8 @@ def remove_member(root: Root, nick: str) -> Member:
 
     Its key, home and rooms stay, so its messages can still be verified.
     """
-    # tomlkit counts a comment above the next table as part of this one. So the table is emptied, not deleted.
-    heading = rf"""(?im)^[ \t]*\[\s*members\s*\.\s*["']?{re.escape(nick)}["']?\s*\].*\n?"""
-    with toml_file.editing(root.config, parse_roster, lambda text: re.sub(heading, "", text)) as document:
-        member = parse_roster(root.config, document.as_string()).agent(nick)
-        members: Any = document["members"]
-        if re.search(heading, document.as_string()):
-            for key in list(members[member.nick]):
-                del members[member.nick][key]
-        else:
-            del members[member.nick]
+    member = load_roster(root).agent(nick)
+    remove_table(root, "members", member.nick)
     for name in list_rooms(root):
         RoomFolder(root, name).unseat(nick)
     write_rosters(root, load_roster(root))

@@ -189,6 +189,8 @@ def _describe(event: Event) -> tuple[str, str]:
             return f"{event.kind} {data.agent or 'the fleet'}", ""
         case events.AgentConfigured():
             return f"{data.change} the agent {data.agent}", json.dumps(data.settings) if data.settings else ""
+        case events.ProjectConfigured():
+            return f"{data.change} the project {data.project}", json.dumps(data.settings) if data.settings else ""
         case events.OwnerNamed():
             return f"the owner is {data.owner}", ""
         case events.RoomReset():

@@ -5,6 +5,7 @@ from typing import Annotated, Any
 import typer
 
 from coop_substrate.roster.runtime_kinds import RUNTIMES
+from quartermaster.cli.completion import complete_project
 
 
 def _option(metavar: str, summary: str, *names: str) -> Any:
@@ -24,6 +25,10 @@ def options(
         str | None, _option("CMD", "The program: request on stdin, result on stdout. Or a coding agent's CLI.")
     ] = None,
     dir: Annotated[str | None, _option("DIR", "Where it works. Default: this folder.")] = None,
+    project: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="The project in whose worktrees it works.", autocompletion=complete_project),
+    ] = None,
     room: Annotated[str | None, _option("ROOM", "Its home room. Default: its nick.")] = None,
     role: Annotated[str | None, _option("TEXT", "What it is for.")] = None,
     owns: Annotated[list[str] | None, _option("TERMS", "The subjects it looks after, with commas between.")] = None,

@@ -17,6 +17,7 @@ from quartermaster.cli import (
     ledger,
     pause,
     permissions,
+    projects,
     remote,
     retire,
     reviews,
@@ -48,6 +49,7 @@ agents.app.add_typer(retire.app)
 agents.app.add_typer(conversations.app)
 agents.app.add_typer(trial.app)
 app.add_typer(agents.app, name="agent")
+app.add_typer(projects.app, name="project")
 app.add_typer(goals.app, name="goal")
 app.add_typer(rooms.app, name="room")
 app.add_typer(schedules.app, name="schedule")

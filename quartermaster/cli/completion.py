@@ -29,6 +29,12 @@ def _nicks(home: Home) -> list[str]:
     return [member.nick for member in load_roster(home.coop).agents.values()]
 
 
+def _projects(home: Home) -> list[str]:
+    from coop_substrate.roster.members import load_roster
+
+    return [project.name for project in load_roster(home.coop).projects.values()]
+
+
 def _rooms(home: Home) -> list[str]:
     from coop_substrate.rooms.folder import list_rooms
 
@@ -70,6 +76,8 @@ def _schedules(home: Home) -> list[str]:
 
 
 complete_nick = _from_home(_nicks)
+complete_project = _from_home(_projects)
+complete_check = _from_home(lambda home: home.load_config().checks)
 complete_id = _from_home(_ids)
 complete_answerable = _from_home(_answerable_ids)
 complete_permission = _from_home(_permission_ids)

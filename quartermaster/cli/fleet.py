@@ -29,6 +29,7 @@ def show_agents(agents: Sequence["AgentRow"]) -> None:
 
     def about(agent: "AgentRow") -> Cell:
         facts = [f"retired; {agent['heir']} carries on"] if agent["heir"] else []
+        facts += [f"project {agent['project']}"] if agent["project"] else []
         facts += [f"owns {', '.join(agent['owns'])}"] if agent["owns"] else []
         facts += (
             [f"normal {format_duration(timedelta(minutes=agent['expect_minutes']))}"] if agent["expect_minutes"] else []

@@ -36,7 +36,7 @@ SECTIONS = {
         "heard",
         "schedule",
     ),
-    "Set up and run": ("demo", "init", "agent", "room", "up", "down", "status", "pause", "resume", "doctor"),
+    "Set up and run": ("demo", "init", "agent", "project", "room", "up", "down", "status", "pause", "resume", "doctor"),
     "Look around": ("watch", "fleet", "team", "search", "stats", "report", "journal"),
     "Connect": ("web", "notify", "remote", "mcp", "service"),
 }

@@ -67,6 +67,7 @@ SCRIPT = Principal(Role.SCRIPT)
 # The sets in which actions and their arguments state who may use them, and from where.
 EVERYONE = frozenset(Role)
 OWNER_ONLY = frozenset({Role.OWNER})
+READERS = frozenset({Role.OWNER, Role.AUDITOR, Role.AGENT})  # Those who may see the reports that no model is offered.
 DIRECTORS = frozenset({Role.OWNER, Role.RULES, Role.BRAIN, Role.MCP_CLIENT, Role.SCRIPT})  # Those who give out work.
 JUDGES = DIRECTORS | {Role.BRAIN_FOR_AGENT}  # Those who say what an agent's prose means.
 BRAINS = frozenset({Role.BRAIN, Role.BRAIN_FOR_AGENT, Role.BRAIN_FOR_GOAL})

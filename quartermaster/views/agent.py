@@ -85,6 +85,7 @@ def agent_row(overseer: Overseer, member: Member, open_assignments: int, paused:
         "role": member.role,
         "owns": list(member.owns),
         "runtime": member.runtime,
+        "project": member.project or None,
         "expect_minutes": whole_number(member.expect_minutes),
         "open_assignments": open_assignments,
         "runner": None if not member.launched else "running" if overseer.runner_is_live(member) else "stopped",

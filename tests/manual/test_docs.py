@@ -12,7 +12,7 @@ from support.world import REPO
 from typer.main import get_command
 
 from coop_substrate.cli.main import build_parser
-from coop_substrate.roster.members import BRAKE_SETTINGS, MEMBER_SETTINGS
+from coop_substrate.roster.members import BRAKE_SETTINGS, MEMBER_SETTINGS, PROJECT_SETTINGS
 from quartermaster import AssignmentRow
 from quartermaster.cli.commands import app
 from quartermaster.home.config import _SETTINGS, BRAIN_SETTINGS, NOTIFY_SETTINGS
@@ -52,7 +52,7 @@ def refusal_codes():
         ("*", refusal_codes()),
         ("scripting", AssignmentRow.__annotations__),
         ("journal", KINDS),
-        ("configuration", [*MEMBER_SETTINGS, *_SETTINGS, *BRAIN_SETTINGS, *NOTIFY_SETTINGS]),
+        ("configuration", [*MEMBER_SETTINGS, *PROJECT_SETTINGS, *_SETTINGS, *BRAIN_SETTINGS, *NOTIFY_SETTINGS]),
         ("coding-agents", BRAKE_SETTINGS),
     ],
 )

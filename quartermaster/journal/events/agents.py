@@ -113,6 +113,14 @@ class AgentConfigured(Payload, kind="agent_configured"):
     settings: dict[str, Any] = {}
 
 
+class ProjectConfigured(Payload, kind="project_configured"):
+    """The owner changed a project's entry in coop.toml. A setting whose value is None was taken out."""
+
+    project: str
+    change: str  # added, changed or removed.
+    settings: dict[str, Any] = {}
+
+
 class RetirementAsked(WithMessage, kind="retirement_asked"):
     agent: str
 

@@ -36,6 +36,7 @@ class SettingsArguments(ToolArguments):
     runtime: Annotated[Setting | None, HOST_ONLY] = None
     command: Annotated[Setting | None, HOST_ONLY, _MAY_HOLD_A_SECRET] = None
     dir: Annotated[Setting | None, HOST_ONLY] = None
+    project: Annotated[Setting | None, HOST_ONLY] = None
     room: Setting | None = None
     role: Setting | None = None
     owns: list[Setting] | None = None

@@ -23,6 +23,7 @@ from quartermaster.tools.arguments import HOST_ONLY, InLine, Text, ToolArguments
 from quartermaster.tools.owner.agent_settings import SettingsArguments, configured_event, stored_form
 from quartermaster.tools.owner.rule_presets import coding_preset
 from quartermaster.views import agent as view
+from quartermaster.views.projects import check_is_near
 
 _PATIENCE_SECONDS = 5
 
@@ -82,6 +83,13 @@ def _expand_preset(context: Context, given: dict[str, Any], runtime: str) -> str
     return preset.warning
 
 
+def _name_project(context: Context, nick: str, given: dict[str, Any]) -> None:
+    """Replace the project among the given settings with its own spelling, or refuse one that the agent can't use."""
+    if given["project"]:
+        given["project"] = context.overseer.roster.project(given["project"], "Nothing was changed.").name
+        check_is_near(context.overseer, nick, "Nothing was changed.")
+
+
 def _describe_rules(arguments: SettingsArguments, result: AddResult) -> str:
     rules = result["allowed_tools"] if arguments.allow_preset else []
     return "".join(["\nIt may use these without asking:" * bool(rules), *(f"\n  {rule}" for rule in rules)])
@@ -93,7 +101,8 @@ def _describe_added(context: Context, arguments: SettingsArguments, result: AddR
         how = "qm up is running and takes it on." if context.overseer.home.up_holder() else "`qm up` runs it."
     else:
         how = f'You start it: see `qm agent attach`, or in its shell run\n  eval "$(qm agent env {nick})"'
-    return f"Added {nick}, in the room {result['room']}. {how}{_describe_rules(arguments, result)}"
+    where = f" and the project {result['project']}" if result["project"] else ""
+    return f"Added {nick}, in the room {result['room']}{where}. {how}{_describe_rules(arguments, result)}"
 
 
 def _preset_settings(arguments: AddArguments) -> dict[str, str]:
@@ -122,6 +131,7 @@ def agent_add(context: Context, arguments: AddArguments) -> AddResult:
     among_keys = given["isolation"] not in (None, "none") and overseer.home.path.is_relative_to(context.path("."))
     if given["runtime"] != "attached" and not (among_keys or arguments.preset):
         given["dir"] = given["dir"] or "."
+    _name_project(context, nick, given)
     warnings = [_expand_preset(context, given, given["runtime"])]
     member = enrol(context, nick, stored_form(overseer.home, given, start=context.folder))
     result = cast(AddResult, view.details(overseer, member))
@@ -148,6 +158,7 @@ def agent_set(context: Context, arguments: SettingsArguments) -> SetResult:
     if all(value is None for value in given.values()):
         raise Refusal("bad_argument", "Give a setting to change, such as expect. Nothing was changed.")
     before = overseer.roster.agent(nick)
+    _name_project(context, before.nick, given)
     if given["command"] and not given["runtime"] and not before.launched:
         given["runtime"] = "command"
     if given["runtime"] not in (None, before.runtime):

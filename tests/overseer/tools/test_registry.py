@@ -15,7 +15,7 @@ from quartermaster.tools.action import Context
 from quartermaster.tools.principal import AUDITOR, MCP_CLIENT, OWNER, RULES, SCRIPT, Principal, Role, Via
 from quartermaster.tools.schemas import input_schema
 
-READS = ["fleet", "assignments", "goal_show", "goal_list", "digest"]
+READS = ["fleet", "assignments", "goal_show", "goal_list", "digest", "project_list"]
 SIX = ["fleet", "delegate", "follow_up", "heard", "close_assignment", "assignments"]
 BRAIN = Principal(Role.BRAIN, name="claude")
 OWNERS_TERMS = {"check": "tests", "value": 5, "files": ["notes.txt"], "expect": "5m"}
@@ -86,7 +86,8 @@ def test_a_misspelling_is_not_corrected_to_a_hidden_argument(world):
 def test_these_actions_are_closed_to_http():
     closed = registry.offered_to(OWNER).keys() - registry.offered_to(Principal(Role.OWNER, Via.HTTP)).keys()
     remotes = {"remote_add_matrix", "remote_add_agent_update", "remote_map", "remote_create_rooms", "remote_remove"}
-    assert closed == {"agent_attach", "agent_takeover", "agent_test", "journal_backup", "web_token", *remotes}
+    projects = {"project_add", "project_set", "project_remove"}
+    assert closed == {"agent_attach", "agent_takeover", "agent_test", "journal_backup", "web_token", *remotes, *projects}
 
 
 @pytest.mark.parametrize("name", ["agent_add", "agent_set"])

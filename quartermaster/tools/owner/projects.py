@@ -1,0 +1,235 @@
+"""The owner's actions on projects: add, change, remove and list."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal, NotRequired
+
+from pydantic import Field
+from typing_extensions import TypedDict
+
+from coop_substrate.formats.errors import Refusal
+from coop_substrate.formats.names import check_name, listed
+from coop_substrate.membership.tables import add_table, change_table, remove_table
+from coop_substrate.roster.members import PROJECT_SETTINGS, parse_roster
+from coop_substrate.roster.projects import Project
+from coop_substrate.system import toml_file
+from coop_substrate.workspaces import repository
+from quartermaster.home.config import CHECK_SETTINGS, parse_config
+from quartermaster.journal.events import ProjectConfigured
+from quartermaster.overseer import Overseer
+from quartermaster.tools.action import Context, action
+from quartermaster.tools.arguments import Text, ToolArguments
+from quartermaster.tools.owner.agent_settings import WITHHELD, Setting
+from quartermaster.tools.principal import ON_HOST, READERS, Role, Via
+from quartermaster.views import projects as view
+from quartermaster.views.projects import ProjectRow
+
+_UNCHANGED = "Nothing was changed."
+_MAY_HOLD_A_SECRET = ("setup", "after_push", "check_command")
+
+
+class NameArguments(ToolArguments):
+    name: Text
+
+
+class SetArguments(NameArguments):
+    """A project, and the settings to give it. An empty value removes one."""
+
+    path: Setting | None = None
+    target: Setting | None = None
+    setup: Setting | None = None
+    setup_timeout: Setting | None = None
+    check: Setting | None = None
+    check_command: Setting | None = None  # Stored under [checks].
+    reviewer: Setting | None = None
+    land: Setting | None = None
+    remote: Setting | None = None
+    after_push: Setting | None = None
+    keep: Setting | None = None
+
+
+class AddArguments(SetArguments):
+    path: Annotated[Setting, Field(min_length=1)]
+
+
+class ListArguments(ToolArguments):
+    pass
+
+
+class AddResult(ProjectRow):
+    ok: Literal[True]
+    warning: NotRequired[str]
+
+
+class SetResult(AddResult):
+    changed: list[str]
+
+
+class RemoveResult(TypedDict):
+    ok: Literal[True]
+    name: str
+
+
+class ListResult(TypedDict):
+    ok: Literal[True]
+    projects: list[ProjectRow]
+    note: NotRequired[str]
+
+
+def describe_landing(row: ProjectRow) -> str:
+    """Say in one sentence what a change goes through in this project."""
+    gates = [f"passed the check {row['check']}"] * bool(row["check"])
+    gates += [f"been approved by {row['reviewer']}"] * bool(row["reviewer"])
+    then = {
+        "ask": f"waits for `qm land`, and lands on {row['target']}",
+        "auto": f"lands on {row['target']} by itself",
+        "push": f"is pushed to its own branch on {row['remote']}, to be merged into {row['target']} there",
+    }[row["land"]]
+    return f"A change that has {' and '.join(gates)} {then}." if gates else f"A change {then}."
+
+
+def _describe_added(context: Context, arguments: AddArguments, result: AddResult) -> str:
+    name = result["name"]
+    lines = [f"Added the project {name}, in {result['path']}. {describe_landing(result)}"]
+    if not result["check"]:
+        lines.append(f'To have each change tested: qm project set {name} --check-command "make test"')
+    if context.overseer.roster.agents:
+        return "\n".join([*lines, f"Next, give it an agent: qm agent set NICK --project {name}"])
+    return "\n".join([*lines, f"Next, give it an agent: qm agent add coder --runtime claude --project {name}"])
+
+
+@action(_describe_added, via=ON_HOST)
+def project_add(context: Context, arguments: AddArguments) -> AddResult:
+    """Add a git repository in which each assignment gets its own worktree."""
+    name = check_name(arguments.name, "a project")
+    return _save(context, name, arguments.model_dump(exclude={"name"}, exclude_none=True), None)
+
+
+def _describe_set(context: Context, arguments: SetArguments, result: SetResult) -> str:
+    return f"Changed {result['name']}: {', '.join(result['changed'])}. {describe_landing(result)}"
+
+
+@action(_describe_set, via=ON_HOST)
+def project_set(context: Context, arguments: SetArguments) -> SetResult:
+    """Change a project's settings. An empty value removes one."""
+    before, given = context.overseer.roster.project(arguments.name, _UNCHANGED), arguments.model_dump(exclude={"name"}, exclude_none=True)
+    if not given:
+        raise Refusal("bad_argument", f"Give a setting to change, such as land. {_UNCHANGED}")
+    context.catch_up()
+    return {**_save(context, before.name, given, before), "changed": list(given)}
+
+
+def _save(context: Context, name: str, given: Mapping[str, str], before: Project | None) -> AddResult:
+    """Write a project's settings to coop.toml and the journal, or refuse and write nothing."""
+    overseer, root = context.overseer, context.overseer.home.coop
+    try:
+        changes = _stored_form(context, name, given, before)
+        check_command = changes.pop("check_command", "")
+        with overseer.ledger.writing():
+            with toml_file.editing(root.config, parse_roster) as document:
+                if not before and name.lower() in parse_roster(root.config, document.as_string()).projects:
+                    raise Refusal("name_taken", f'"{name}" is taken.', command_hint=f"To change it: qm project set {name}")
+                tables: Any = document.get("projects")
+                change_table(tables[name] if before else add_table(document, "projects", name), changes, PROJECT_SETTINGS)
+                project = parse_roster(root.config, document.as_string()).project(name)
+                checks = [*overseer.config.checks, *([project.check] if check_command else [])]
+                for fault in view.faults(overseer, project, checks):
+                    raise fault
+                if before and (project.repository(root), project.target) != (before.repository(root), before.target):
+                    _check_is_idle(overseer, before)
+                if check_command:
+                    _define_check(overseer, project.check, check_command)
+                    changes["check_command"] = check_command
+            if project != before or check_command:
+                context.record(None, _configured(name, "changed" if before else "added", changes))
+    except Refusal as refusal:
+        raise (refusal if refusal.finding.endswith(_UNCHANGED) else refusal.adding(_UNCHANGED)) from None
+    result: AddResult = {"ok": True, **view.project_row(overseer, project, with_commands=True)}
+    if project.after_push and project.land != "push":
+        result["warning"] = "--after-push is run only with --land push."
+    return result
+
+
+def _stored_form(context: Context, name: str, given: Mapping[str, str], before: Project | None) -> dict[str, str]:
+    """Convert the given settings to the values that coop.toml stores, with the defaults that the repository gives."""
+    overseer, changes = context.overseer, dict(given)
+    if changes.get("path") == "":
+        raise Refusal("bad_setting", "A project needs its path.")
+    found = repository.describe(
+        context.path(changes["path"]) if "path" in changes or not before else before.repository(overseer.home.coop)
+    )
+    if "path" in changes:
+        top, home = Path(found.top), overseer.home.path
+        changes["path"] = str(top.relative_to(home) if top.is_relative_to(home) else top)
+    if not changes.get("target", before and before.target):
+        changes["target"] = found.default_branch
+    if changes.get("remote") and changes["remote"] not in found.remotes:
+        raise view.unknown_remote(found, changes["remote"])
+    if reviewer := changes.get("reviewer"):
+        changes["reviewer"] = overseer.roster.active_agent(reviewer.removeprefix("@")).nick
+    if command := changes.get("check_command"):
+        own = before.check if before else ""
+        check = changes["check"] = changes.get("check") or own or name
+        if check != own and check in overseer.config.checks and overseer.config.checks[check].command != command:
+            raise Refusal(
+                "name_taken",
+                f'There is a check "{check}" already, with another command.',
+                command_hint="Name a new one with --check.",
+            )
+    return changes
+
+
+def _define_check(overseer: Overseer, name: str, command: str) -> None:
+    """Write a check's command under [checks] in quartermaster.toml. A timeout that it has is kept."""
+    with toml_file.editing(str(overseer.home.config), parse_config) as document:
+        checks = document.setdefault("checks", {})
+        table, key = (checks[name], "command") if isinstance(checks.get(name), dict) else (checks, name)
+        change_table(table, {key: command}, {key: CHECK_SETTINGS["command"]})
+
+
+def _configured(name: str, change: str, stored: Mapping[str, str]) -> ProjectConfigured:
+    settings = {key: (WITHHELD if key in _MAY_HOLD_A_SECRET else value) if value else None for key, value in stored.items()}
+    return ProjectConfigured(project=name, change=change, settings=settings)
+
+
+def _check_is_idle(overseer: Overseer, project: Project) -> None:
+    """Refuse to take a repository or a target away from changes that still need it."""
+
+
+@action(lambda context, arguments, result: f"Removed the project {result['name']}. Its repository is as it was.", via=ON_HOST)
+def project_remove(context: Context, arguments: NameArguments) -> RemoveResult:
+    """Remove a project that has no agents and no unfinished changes. Its repository stays."""
+    overseer = context.overseer
+    project = overseer.roster.project(arguments.name, _UNCHANGED)
+    context.catch_up()
+    with overseer.ledger.writing():
+        try:
+            _check_is_idle(overseer, project)
+        except Refusal as refusal:
+            raise refusal.adding(_UNCHANGED) from None
+        if nicks := [member.nick for member in view.agents_of(overseer, project)]:
+            raise Refusal(
+                "project_in_use",
+                f"{project.name} is the project of {listed(nicks)}. {_UNCHANGED}",
+                command_hint=f'First: qm agent set {nicks[0]} --project ""',
+                agents=nicks,
+            )
+        remove_table(overseer.home.coop, "projects", project.name)
+        context.record(None, _configured(project.name, "removed", {}))
+    return {"ok": True, "name": project.name}
+
+
+def _describe_list(context: Context, arguments: ListArguments, result: ListResult) -> str:
+    return "\n".join(f"{row['name']}, in {row['path']}. {describe_landing(row)}" for row in result["projects"])
+
+
+@action(_describe_list, who=READERS, reads_only=True)
+def project_list(context: Context, arguments: ListArguments) -> ListResult:
+    """List the projects and their settings."""
+    overseer, caller = context.overseer, context.principal
+    with_commands = caller.role is Role.OWNER and caller.via is Via.HOST
+    rows = [view.project_row(overseer, project, with_commands=with_commands) for project in overseer.roster.projects.values()]
+    result: ListResult = {"ok": True, "projects": rows}
+    if not rows:
+        result["note"] = "There is no project. Add one with `qm project add NAME PATH`."
+    return result
