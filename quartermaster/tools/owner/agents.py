@@ -24,6 +24,7 @@ from quartermaster.tools.owner.agent_settings import SettingsArguments, configur
 from quartermaster.tools.owner.rule_presets import coding_preset
 from quartermaster.views import agent as view
 from quartermaster.views.projects import check_is_near
+from quartermaster.views.shared_folders import shared_folders
 
 _PATIENCE_SECONDS = 5
 
@@ -90,6 +91,16 @@ def _name_project(context: Context, nick: str, given: dict[str, Any]) -> None:
         check_is_near(context.overseer, nick, "Nothing was changed.")
 
 
+def _warn_of_shared_folder(context: Context, nick: str) -> str:
+    """Return a warning, with the commands that fix it, if the agent works in another's folder."""
+    context.overseer.refresh()
+    return "".join(
+        f"{shared.text} To do that: " + " && ".join(f"qm {arguments}" for arguments in shared.fix)
+        for shared in shared_folders(context.overseer)
+        if nick in shared.nicks
+    )
+
+
 def _describe_rules(arguments: SettingsArguments, result: AddResult) -> str:
     rules = result["allowed_tools"] if arguments.allow_preset else []
     return "".join(["\nIt may use these without asking:" * bool(rules), *(f"\n  {rule}" for rule in rules)])
@@ -140,6 +151,7 @@ def agent_add(context: Context, arguments: AddArguments) -> AddResult:
             f"{nick} was the room of {listed(team)}. `qm delegate {nick}` now asks this agent, and not that team. "
             f"To undo that: qm agent remove {nick}"
         )
+    warnings.append(_warn_of_shared_folder(context, member.nick))
     if any(warnings):
         result["warning"] = " ".join(filter(None, warnings))
     return result
@@ -177,6 +189,8 @@ def agent_set(context: Context, arguments: SettingsArguments) -> SetResult:
         if member != before:
             context.record(None, configured_event(member.nick, "changed", changes))
     result = cast(SetResult, {**view.details(overseer, member), "changed": list(changes)})
+    if changes.keys() & {"dir", "project"}:
+        warning = f"{warning} {_warn_of_shared_folder(context, member.nick)}".strip()
     if warning:
         result["warning"] = warning
     return result
@@ -195,6 +209,9 @@ def agent_remove(context: Context, arguments: NickArguments) -> RemoveResult:
     result: RemoveResult = {"ok": True, "nick": member.nick, "open": still_open}
     if still_open:
         result["note"] = f"Still open: {', '.join(still_open)}. To withdraw one: qm close ID --cancel"
+    for project in (project for project in overseer.roster.projects.values() if same(project.reviewer, member.nick)):
+        another = f"It was {project.name}'s reviewer. Name another: qm project set {project.name} --reviewer NICK"
+        result["note"] = f"{result.get('note', '')}\n{another}".strip()
     return result
 
 
