@@ -1,6 +1,7 @@
 """`qm init` and `qm demo`: creating a home, or a scratch one for the guided tour."""
 
 import os
+import shlex
 import sys
 from typing import Annotated
 
@@ -21,7 +22,7 @@ def init(
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Ask nothing.")] = False,
 ) -> None:
     """Make a home here, or restore what is missing from one."""
-    from quartermaster.cli.interview import interview, recommend_a_brain, save_answers
+    from quartermaster.cli.interview import interview, recommend_a_brain, recommend_a_project, save_answers
     from quartermaster.home import create
 
     home = Home(call.named_home or os.environ.get("QM_HOME") or ".")
@@ -34,6 +35,8 @@ def init(
     config = create.create_home(home, owner, timezone)
     if answers:
         save_answers(home, answers)
+        for name, given in answers.projects.items():
+            call.run("project_add", name=name, **given)
     result = {
         "ok": True,
         "home": str(home.path),
@@ -46,6 +49,8 @@ def init(
     next_step = 'Next, add an agent: qm agent add counter --command "wc -w"'
     next_step = "Next: qm up --detach, and then qm chat" if answers and answers.agents else next_step
     next_step += "" if answers else recommend_a_brain(home)
+    if not (existed or (answers and answers.agents)):
+        next_step += recommend_a_project(home, f"qm --home {shlex.quote(str(home.path))}" if call.named_home else "qm")
     call.answer(
         result,
         f"The home in {facts} is whole. What it held is kept." if existed else f"Made a home in {facts}.\n{next_step}",

@@ -1,6 +1,9 @@
 """The questions that `qm init` asks on a terminal. Nothing is written until all are answered."""
 
+import shlex
 import shutil
+from contextlib import suppress
+from pathlib import Path
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
@@ -8,12 +11,15 @@ from typing import Any
 import typer
 
 from coop_substrate.formats.errors import Refusal
-from coop_substrate.formats.names import check_new_name
+from coop_substrate.formats.names import check_name, check_new_name
 from coop_substrate.membership.enrol import add_member
 from coop_substrate.roster.members import MEMBER_SETTINGS
 from coop_substrate.roster.runtime_kinds import CLI_KINDS, CLI_PROGRAMS
 from coop_substrate.system import toml_file
 from coop_substrate.system.files import write_atomic
+from coop_substrate.workspaces import repository
+from quartermaster.views.projects import holds_workspaces
+from quartermaster.views.shared_folders import checkout_around, project_name_for
 from quartermaster.home import create
 from quartermaster.home.config import URGENT_KINDS, parse_config, parse_timezone, read_urgent
 from quartermaster.home.paths import Home
@@ -29,6 +35,7 @@ class Answers:
     owner: str
     timezone: str
     agents: dict[str, dict[str, object]] = field(default_factory=dict)
+    projects: dict[str, dict[str, str]] = field(default_factory=dict)  # The arguments of each `project_add`.
     hard_nos: list[str] = field(default_factory=list)
     settings: dict[str, Any] = field(default_factory=dict)
 
@@ -60,6 +67,7 @@ def interview(home: Home, owner: str | None, timezone: str | None) -> Answers:
     def describe(nick: str, given: dict[str, object]) -> None:
         if given["runtime"] != "attached":
             given["dir"] = _ask("  Which folder does it work in", ".", lambda dir: stored_form(home, {"dir": dir}))
+            given["project"] = _offer_project(home, answers, Path(str(given["dir"])).expanduser())
         given["owns"] = [_ask("  What does it own (words, with commas)")]
         given["expect"] = _ask("  How long does it usually take (such as 30m)", check=toml_file.duration)
         answers.agents[nick] = stored_form(home, given)
@@ -82,6 +90,53 @@ def interview(home: Home, owner: str | None, timezone: str | None) -> Answers:
         if brain := _ask(f"The overseer's brain ({', '.join(brains)})", "rules", toml_file.one_of(*brains)):
             answers.settings["brain"] = {"kind": brain.lower()}
     return answers
+
+
+def _offer_project(home: Home, answers: Answers, folder: Path) -> str | None:
+    """Offer to make a project of the repository that an agent's folder is in, and return the project's name."""
+    if not (found := _repository_at(folder)):
+        return None
+    if holds_workspaces(home.coop.workspaces, found.top):
+        print(f"  {_why_no_project(found.top)}")
+        return None
+    if name := next((name for name, given in answers.projects.items() if given["path"] == found.top), None):
+        return name
+    print(f"  That is a git repository. In a project, each assignment has its own worktree, and you land it on {found.default_branch}.")
+    if not typer.confirm("  Make it a project?", default=True):
+        return None
+
+    def check_project_name(name: str) -> None:
+        if check_name(name, "a project").lower() in map(str.lower, answers.projects):
+            raise ValueError(f'"{name}" is taken.')
+
+    name = _ask("  The project's name", project_name_for(Path(found.top)), check_project_name)
+    command = _ask("  A command that tests it (such as make test)", check=MEMBER_SETTINGS["command"])
+    answers.projects[name] = {"path": found.top, **({"check_command": command} if command else {})}
+    return name
+
+
+def _repository_at(folder: Path) -> repository.Repository | None:
+    with suppress(Refusal):
+        if checkout_around(folder) and (found := repository.describe(folder)).default_branch:
+            return found
+    return None
+
+
+def _why_no_project(top: str) -> str:
+    return (
+        f"This home is inside the git repository {top}, which therefore can't be a project. "
+        "For a worktree per assignment, make the home outside it: qm init --home ~/quartermaster"
+    )
+
+
+def recommend_a_project(home: Home, qm: str) -> str:
+    """Return a line on how to make a project of the repository that `qm init` is run in, or "" if it is in none."""
+    if not (found := _repository_at(Path.cwd())):
+        return ""
+    if holds_workspaces(home.coop.workspaces, found.top):
+        return f"\n{_why_no_project(found.top)}"
+    command = f"{qm} project add {project_name_for(Path(found.top))} {shlex.quote(found.top)}"
+    return f"\nThis is a git repository. To give each assignment in it its own worktree: {command}"
 
 
 def _ask_about_permissions(cli: str) -> dict[str, object]:

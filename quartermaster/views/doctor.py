@@ -40,35 +40,10 @@ from quartermaster.ledger.steps import NextStep, as_commands
 from quartermaster.notify import phone
 from quartermaster.overseer import Overseer
 from quartermaster.views.billing import brain_warning
+from quartermaster.views.findings import Finding, Qm
+from quartermaster.views.project_doctor import examine_project_of, examine_projects
 
 _RECENT_LINES = 200
-
-
-class Qm:
-    """A fix that is `qm` with each of these arguments in turn."""
-
-    def __init__(self, *arguments: str) -> None:
-        self.arguments = arguments
-
-
-class Finding(NamedTuple):
-    level: Literal["ok", "note", "problem"]
-    check: str
-    text: str
-    fix: Qm | tuple[NextStep, ...] | str | None = None  # A string is any other shell command.
-
-    @property
-    def steps(self) -> tuple[NextStep, ...]:
-        return self.fix if isinstance(self.fix, tuple) else ()
-
-    def as_json(self, qm: str = "qm") -> dict[str, Any]:
-        """Return the finding with its fix as text. `qm` is how each of our own commands starts."""
-        fix = self.fix
-        if isinstance(fix, Qm):
-            fix = " && ".join(f"{qm} {arguments}" for arguments in fix.arguments)
-        elif isinstance(fix, tuple):
-            fix = as_commands(fix, qm) or None
-        return self._asdict() | {"fix": fix}
 
 
 def examine_home(overseer: Overseer) -> Iterator[Finding]:
@@ -85,6 +60,7 @@ def examine_home(overseer: Overseer) -> Iterator[Finding]:
     elif problem := _room_problem(overseer, DESK, overseer.config.owner):
         yield problem
     yield from _next_movers(overseer)
+    yield from examine_projects(overseer)
     if os.path.exists(overseer.home.coop.remotes):
         yield from _examine_services(overseer)
         yield from _examine_remote_rooms(overseer)
@@ -179,6 +155,7 @@ def examine_agent(overseer: Overseer, member: Member, *, with_work: bool = True)
         yield Finding("problem", "hooks", text, Qm(f"agent attach {nick}"))
     if paused := paused_nicks(root) & {FLEET, nick.lower()}:
         yield Finding("problem", "paused", f"{nick} is paused.", (NextStep("resume", "" if FLEET in paused else nick),))
+    yield from examine_project_of(overseer, member)
     if warning := member.warning():
         yield Finding("note", "permissions", warning)
     for warning in agent_warnings(root, [member]):

@@ -99,7 +99,10 @@ def _check_repository(overseer: Overseer, project: Project) -> None:
         raise Refusal("bad_setting", f"{found.top} is a workspace. Give the folder of your own checkout.")
     if project.land == "push" and project.remote not in found.remotes:
         raise unknown_remote(found, project.remote)
-    repository.tip(root, project)
+    ref = repository.target_ref(project)
+    if repository.open_git(root, project).run("show-ref", "-q", "--verify", ref, ok=None).status:
+        hint = f"Fetch or push it first: git fetch {project.remote}" if project.land == "push" else "Name one with --target."
+        raise Refusal("no_target", f'{found.top} has no branch "{ref.split("/", 2)[2][:100]}".', command_hint=hint)
 
 
 def unknown_remote(found: repository.Repository, name: str) -> Refusal:

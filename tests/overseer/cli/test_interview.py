@@ -1,8 +1,10 @@
 import os
+import shutil
 import tomllib
 
 import pytest
 from support.real_clis import Terminal
+from support.repositories import make_repository
 from support.world import BIN
 from typer.testing import CliRunner
 
@@ -59,3 +61,28 @@ def test_init_recommends_a_model_brain_only_if_it_finds_a_cli(tmp_path, monkeypa
     assert "Recommended" not in init("with no brain")
     (tmp_path / "bin/codex").touch(0o755)
     assert 'kind = "codex"' in init("with")
+
+
+@pytest.mark.slow
+def test_the_interview_makes_a_project_of_an_agents_repository(tmp_path):
+    shop, home = make_repository(tmp_path / "shop"), tmp_path / "home"
+    (tmp_path / "bin").mkdir(), home.mkdir()
+    (tmp_path / "bin/git").symlink_to(shutil.which("git"))
+    init = Terminal(
+        str(BIN / "qm"), "init", "--owner=sam", "--timezone=UTC", cwd=home, env=os.environ | {"PATH": f"{tmp_path}/bin"}
+    )
+    for question, answer in [
+        ("An agent's nick", "ann"),
+        ("Its command", "./work"),
+        ("Which folder", str(shop)),
+        ("Make it a project", "y"),
+        ("project's name", ""),
+        ("tests it", "make test"),
+        *[(question, "") for question in ("it own", "usually take", "Another agent", "hard no", "Quiet", "waking")],
+    ]:
+        init.until(question)
+        init.child.sendline(answer)
+    init.until("Made a home")
+    roster = tomllib.loads((home / "coop/coop.toml").read_text())
+    assert roster["projects"] == {"shop": {"path": str(shop), "target": "main", "check": "shop"}}
+    assert roster["members"]["ann"]["project"] == "shop"

@@ -82,7 +82,8 @@ class TestAdding:
     @pytest.mark.parametrize(
         ("flags", "code"),
         [
-            ("--target nowhere", "unknown_target"),
+            ("--target nowhere", "no_target"),
+            ("--target trunk~0", "no_target"),
             ("--check tests", "unknown_check"),
             ("--reviewer nobody", "unknown_agent"),
             ("--remote hub", "unknown_remote"),
@@ -92,7 +93,7 @@ class TestAdding:
             ("--keep forever", "bad_duration"),
             ("--setup 'open", "bad_setting"),
             ("--check-command 'open", "bad_setting"),
-            ("--check-command true --target nowhere", "unknown_target"),
+            ("--check-command true --target nowhere", "no_target"),
         ],
     )
     def test_a_setting_that_cannot_work_is_refused(self, world, shop, flags, code):
