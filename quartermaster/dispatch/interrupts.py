@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Iterable
-from typing import Literal
+from typing import Literal, NotRequired
 
 from typing_extensions import TypedDict
 
@@ -31,6 +31,7 @@ class Interruption(TypedDict):
     assignments: list[str]
     outcome: Literal["stopped", "ended", "running"]  # `ended` is by itself, before the order reached it.
     reason: str | None  # Why it is still running.
+    preparing: NotRequired[Literal[True]]  # Its workspace was being set up, so its program had not started.
 
 
 def interrupt(overseer: Overseer, members: Iterable[Member], actor: str) -> list[Interruption]:
@@ -44,8 +45,10 @@ def interrupt(overseer: Overseer, members: Iterable[Member], actor: str) -> list
             results.append(result | {"reason": "it is in the mesh, where a turn runs to its end"})
         elif turn_id:
             results.append(result)
-            turn, preparing = turn_record.load_spare(root, member.nick), preparing_for(root, member.nick)
-            result["assignments"] = turn.tags if turn else [preparing] if preparing else []
+            if turn := turn_record.load_spare(root, member.nick):
+                result["assignments"] = turn.tags
+            elif tag := preparing_for(root, member.nick):
+                result["assignments"], result["preparing"] = [tag], True
             line = InterruptRecord(turn_id).line()
             try:
                 overseer.rooms.post(member.room, OVERSEER, line, new_nonce(line))

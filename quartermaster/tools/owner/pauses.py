@@ -48,7 +48,7 @@ def _describe_turn(context: Context, turn: Interruption) -> str:
         return f"{what} is still running: {turn['reason']}."
     if turn["outcome"] == "ended":
         return f"{what} ended by itself first."
-    if context.overseer.roster.agent(turn["agent"]).runs_a_cli:
+    if turn.get("preparing") or context.overseer.roster.agent(turn["agent"]).runs_a_cli:
         return f"Stopped {what}. It goes on after `qm resume`."
     return f"Stopped {what}. That may be partly done, so it is stalled, and not run again unless you follow up."
 

@@ -8,9 +8,7 @@ from support.project_turns import Shop
 from support.repositories import add_remote, branches, git, write
 from support.world import eventually, is_alive
 
-from coop_substrate.protocol.records import InterruptRecord
 from coop_substrate.runner import runner
-from coop_substrate.runner.brakes import Brakes
 from coop_substrate.workspaces import worktrees
 
 pytestmark = pytest.mark.slow
@@ -147,14 +145,6 @@ class TestDuringASetup:
         eventually(lambda: not shop.at_work_in(shop.folder()))
         assert (is_alive(pid), shop.said("stalled")) == (False, [])
 
-    def test_an_interrupt_ends_it_and_the_work_is_held(self, live, shop, pid):
-        with Brakes.open(shop.root) as brakes:
-            brakes.pause("bee")
-            live.say("quartermaster", InterruptRecord(brakes.running.of_runner("bee")).line(), "bee")
-        shop.nudge()
-        eventually(lambda: shop.said("held"))
-        assert not is_alive(pid)
-
     def test_a_watcher_is_told(self, live, pid):
         assert "bee is setting up the workspace for a-1." in live.cli("watch", "bee", "--once").stdout
 
@@ -165,6 +155,15 @@ class TestDuringASetup:
     def test_a_long_one_holds_its_work(self, shop, pid, monkeypatch):
         monkeypatch.setattr(runner, "LONG_PREPARATION_SECONDS", 0), shop.nudge()
         assert eventually(lambda: shop.said("held")) == ["its workspace is being set up"]
+
+
+def test_pausing_now_ends_the_setup_and_holds_the_work(live, shop):
+    shop.ask("a-2", project="", priority="high")  # So that an earlier turn has run to its end.
+    wait_for_pid, _ = shop.hang_setup(), live.start("coop", "run", "bee")
+    pid = wait_for_pid()
+    assert "Stopped bee's turn on a-1. It goes on after" in live.cli("pause", "bee", "--now").stdout
+    eventually(lambda: shop.said("held"))
+    assert not is_alive(pid)
 
 
 def test_a_stopped_runner_ends_the_setup_and_the_next_one_does_the_work(shop):
