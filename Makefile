@@ -30,6 +30,7 @@ lint: .venv/.dev lint-web
 # The scripts are checked against types that are written afresh from the server's own.
 lint-web: .venv/.dev .tools/web/.installed
 	$(BIN)/python tests/support/response_types.py > quartermaster/web/responses.d.ts
+	! grep -n '@ts-nocheck\|@ts-ignore' quartermaster/web/static/*.js
 	.tools/web/node_modules/.bin/tsc --project jsconfig.json
 	.tools/web/node_modules/.bin/biome lint --error-on-warnings
 

@@ -69,6 +69,8 @@ def routes():
     """Yield each route's path, the names of its arguments, and the type of its result."""
     for path, view in VIEWS.items():
         signature = inspect.signature(view)
+        if not all(map(is_typeddict, get_args(signature.return_annotation) or [signature.return_annotation])):
+            raise TypeError(f"The view of {path} must return a TypedDict.")
         models = [parameter.annotation for parameter in signature.parameters.values()][1:]
         yield path, [name for model in models for name in model.model_fields], signature.return_annotation
     for action in map(registry.find, registry.NAMES):

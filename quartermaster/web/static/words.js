@@ -65,7 +65,7 @@ export const sentence = (text) => text.split("`").map((part, index) => (index % 
 
 const NAME = "[A-Za-z0-9](?:[\\w.-]{0,38}[A-Za-z0-9])?";
 const NOTABLE = new RegExp(
-  `(?<![\\w@./-])(@${NAME}|[apqn]-\\d{1,18}|(?<=[(]|, |at )(?=[A-Za-z])${NAME}:\\d+(?=[):]))(?![\\w-])`,
+  `(?<![\\w@./-])(@${NAME}|[agpqn]-\\d{1,18}|(?<=[(]|, |at )(?=[A-Za-z])${NAME}:\\d+(?=[):]))(?![\\w-])`,
 );
 
 /**
