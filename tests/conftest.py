@@ -8,6 +8,7 @@ from support import sealed
 from support.changes import auto, shop  # noqa: F401
 from support.permissions import cody  # noqa: F401
 from support.reply_race import racers, team  # noqa: F401
+from support.repositories import ISOLATED
 from support.world import BIN, World, needs
 
 from quartermaster.journal.store import Journal
@@ -38,6 +39,8 @@ def plain_environment(monkeypatch, tmp_path):
     monkeypatch.setenv("PATH", f"{BIN}{os.pathsep}{os.environ['PATH']}")
     monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)  # Hundreds of processes would each compile.
     monkeypatch.setenv("NO_PROXY", "127.0.0.1")
+    for name, value in ISOLATED.items():
+        monkeypatch.setenv(name, value)
     monkeypatch.chdir(tmp_path)
 
 
