@@ -129,7 +129,9 @@ def add_member(root: Root, nick: str, changes: Mapping[str, object]) -> Member:
 def change_member(root: Root, nick: str, changes: Mapping[str, object]) -> Member:
     with toml_file.editing(root.config, parse_roster) as document:
         members: Any = document.get("members")
-        change_table(members[parse_roster(root.config, document.as_string()).agent(nick).nick], changes, MEMBER_SETTINGS)
+        change_table(
+            members[parse_roster(root.config, document.as_string()).agent(nick).nick], changes, MEMBER_SETTINGS
+        )
     roster = load_roster(root)
     if "room" in changes:
         provision_member(root, roster, roster.agent(nick))

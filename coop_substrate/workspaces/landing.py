@@ -71,7 +71,7 @@ def mark_checked(root: Root, workspace: Workspace, commit: str, onto: str, rebas
 
 
 def checked(root: Root, workspace: Workspace, commit: str) -> Candidate | None:
-    """Return what `mark_checked` last noted about `commit`, if anything. Waits for a landing that outlived its caller."""
+    """Return what `mark_checked` last noted about `commit`, if anything. Waits for a landing under way."""
     ref = _mark_ref(workspace, commit)
     with records.holding(root, workspace.project, "landing"):
         git = repository.open_git(root, workspace.project)
@@ -82,7 +82,7 @@ def checked(root: Root, workspace: Workspace, commit: str) -> Candidate | None:
 
 
 def fast_forward(root: Root, project: Project, onto: str, rebased: str) -> bool:
-    """Move the target from `onto` to `rebased`, with the files of any checkout of it. Return whether it holds `rebased`.
+    """Move the target from `onto` to `rebased`, with any checkout of it. Return whether it holds `rebased`.
 
     That is False if the target has moved elsewhere. Refuse, naming the files, if a checkout is in the way.
     """

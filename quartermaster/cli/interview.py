@@ -2,10 +2,10 @@
 
 import shlex
 import shutil
-from contextlib import suppress
-from pathlib import Path
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 import typer
@@ -18,14 +18,14 @@ from coop_substrate.roster.runtime_kinds import CLI_KINDS, CLI_PROGRAMS
 from coop_substrate.system import toml_file
 from coop_substrate.system.files import write_atomic
 from coop_substrate.workspaces import repository
-from quartermaster.views.projects import holds_workspaces
-from quartermaster.views.shared_folders import checkout_around, project_name_for
 from quartermaster.home import create
 from quartermaster.home.config import URGENT_KINDS, parse_config, parse_timezone, read_urgent
 from quartermaster.home.paths import Home
 from quartermaster.home.quiet_hours import QuietHours
 from quartermaster.tools.owner.agent_settings import stored_form
 from quartermaster.tools.owner.rule_presets import coding_preset
+from quartermaster.views.projects import holds_workspaces
+from quartermaster.views.shared_folders import checkout_around, project_name_for
 
 _BRAINS = ("claude", "codex")
 
@@ -101,7 +101,9 @@ def _offer_project(home: Home, answers: Answers, folder: Path) -> str | None:
         return None
     if name := next((name for name, given in answers.projects.items() if given["path"] == found.top), None):
         return name
-    print(f"  That is a git repository. In a project, each assignment has its own worktree, and you land it on {found.default_branch}.")
+    print(
+        f"  That is a git repository. In a project, each assignment has its own worktree, and you land it on {found.default_branch}."
+    )
     if not typer.confirm("  Make it a project?", default=True):
         return None
 

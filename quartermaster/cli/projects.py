@@ -22,21 +22,31 @@ def _option(metavar: str, summary: str, complete: Any = None) -> Any:
 
 
 def _options(
-    target: Annotated[str | None, _option("BRANCH", "Where changes land. Default: the repository's default branch.")] = None,
+    target: Annotated[
+        str | None, _option("BRANCH", "Where changes land. Default: the repository's default branch.")
+    ] = None,
     setup: Annotated[str | None, _option("CMD", "Run first in each new worktree, such as npm ci.")] = None,
     setup_timeout: Annotated[str | None, _option("DURATION", "How long the setup may take. Default: 10m.")] = None,
-    check: Annotated[str | None, _option("NAME", "One of your [checks], which every change must pass.", complete_check)] = None,
+    check: Annotated[
+        str | None, _option("NAME", "One of your [checks], which every change must pass.", complete_check)
+    ] = None,
     check_command: Annotated[
         str | None, _option("CMD", "Define that check. Without --check, it is named after the project.")
     ] = None,
     reviewer: Annotated[str | None, _option("NICK", "The agent that reviews every change.", complete_nick)] = None,
     land: Annotated[
         str | None,
-        _option("ask|auto|push", "Wait for `qm land` (the default), land at once, or push a branch.", lambda: list(LANDING_MODES)),
+        _option(
+            "ask|auto|push",
+            "Wait for `qm land` (the default), land at once, or push a branch.",
+            lambda: list(LANDING_MODES),
+        ),
     ] = None,
     remote: Annotated[str | None, _option("NAME", "Where --land push pushes. Default: origin.")] = None,
     after_push: Annotated[str | None, _option("CMD", "Run after a push, such as gh pr create --fill.")] = None,
-    keep: Annotated[str | None, _option("DURATION", "How long a removed worktree's work stays saved. Default: 30d.")] = None,
+    keep: Annotated[
+        str | None, _option("DURATION", "How long a removed worktree's work stays saved. Default: 30d.")
+    ] = None,
 ) -> None:
     """Declare the options that `add` and `set` share. Only the signature is used: see `frame.command`."""
 
@@ -56,7 +66,9 @@ def add(
 def set_(
     call: Call,
     name: Name,
-    path: Annotated[str | None, typer.Option("--path", metavar="PATH", help="Where your checkout has moved to.")] = None,
+    path: Annotated[
+        str | None, typer.Option("--path", metavar="PATH", help="Where your checkout has moved to.")
+    ] = None,
     **given: Any,
 ) -> None:
     """Change a project's settings. An empty value removes one."""
@@ -73,7 +85,14 @@ def list_(call: Call) -> None:
         facts = {"agents": ", ".join(row["agents"]), "setup": row["setup"], "after a push": row["after_push"]}
         more = "\n".join(f"{name}: {value}" for name, value in facts.items() if value)
         land = f"push to {row['remote']}" if row["land"] == "push" else row["land"]
-        return row["name"], row["target"], land, row["check"] or "-", row["reviewer"] or "-", Cell(row["path"], more=more)
+        return (
+            row["name"],
+            row["target"],
+            land,
+            row["check"] or "-",
+            row["reviewer"] or "-",
+            Cell(row["path"], more=more),
+        )
 
     headings = ("Project", "Target", "Land", "Check", "Reviewer", "Checkout")
     call.answer(call.run("project_list"), lambda result: table(headings, list(map(cells, result["projects"]))))

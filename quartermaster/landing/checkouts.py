@@ -4,11 +4,10 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 
-from coop_substrate.runtimes.workspace_commands import Ran
-
 from coop_substrate.formats.errors import Refusal
 from coop_substrate.roster.projects import Workspace
 from coop_substrate.runtimes import workspace_commands
+from coop_substrate.runtimes.workspace_commands import Ran
 from coop_substrate.workspaces import processes, removal, worktrees
 from quartermaster.fold import Assignment, body_of
 from quartermaster.home.config import Check

@@ -2,11 +2,10 @@
 
 from dataclasses import replace
 
-from coop_substrate.workspaces.commits import Committed
-
 from coop_substrate.formats.errors import Refusal, refusal_for
 from coop_substrate.formats.text import excerpt
 from coop_substrate.workspaces import commits, worktrees
+from coop_substrate.workspaces.commits import Committed
 from quartermaster.fold import Assignment, body_of
 from quartermaster.ingest.catch_up import catch_up
 from quartermaster.journal.events import Checked, StoredMessage

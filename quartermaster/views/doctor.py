@@ -5,7 +5,7 @@ import shlex
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import timedelta
-from typing import Any, Literal, NamedTuple
+from typing import Literal
 
 from coop_substrate.formats.errors import Refusal
 from coop_substrate.formats.names import DESK, OVERSEER, same
@@ -36,7 +36,7 @@ from quartermaster.dispatch import remote_agents
 from quartermaster.dispatch.follow_up import is_in_room
 from quartermaster.ledger.owner_inbox import room_need, without_a_mover
 from quartermaster.ledger.rows import assignment_row, next_steps
-from quartermaster.ledger.steps import NextStep, as_commands
+from quartermaster.ledger.steps import NextStep
 from quartermaster.notify import phone
 from quartermaster.overseer import Overseer
 from quartermaster.views.billing import brain_warning

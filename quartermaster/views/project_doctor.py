@@ -36,7 +36,9 @@ def _examine(overseer: Overseer, project: Project) -> Iterator[Finding]:
     for fault in faults:
         flags = _FIXES.get(fault.code)
         fix = Qm(f"project set {project.name} {flags}") if flags else None
-        yield Finding("problem", "project", f"The project {project.name}: {fault.finding if fix else fault.reason}", fix)
+        yield Finding(
+            "problem", "project", f"The project {project.name}: {fault.finding if fix else fault.reason}", fix
+        )
     if not faults:
         where = shlex.quote(project.repository(overseer.home.coop))
         yield Finding("ok", "project", f"The project {project.name} has its target {project.target}, in {where}.")

@@ -101,7 +101,11 @@ def _check_repository(overseer: Overseer, project: Project) -> None:
         raise unknown_remote(found, project.remote)
     ref = repository.target_ref(project)
     if repository.open_git(root, project).run("show-ref", "-q", "--verify", ref, ok=None).status:
-        hint = f"Fetch or push it first: git fetch {project.remote}" if project.land == "push" else "Name one with --target."
+        hint = (
+            f"Fetch or push it first: git fetch {project.remote}"
+            if project.land == "push"
+            else "Name one with --target."
+        )
         raise Refusal("no_target", f'{found.top} has no branch "{ref.split("/", 2)[2][:100]}".', command_hint=hint)
 
 
@@ -112,7 +116,9 @@ def unknown_remote(found: repository.Repository, name: str) -> Refusal:
 
 def _check_check(overseer: Overseer, project: Project, checks: Collection[str]) -> None:
     if project.check and project.check not in checks:
-        known = nearest(project.check, checks) or f" Under [checks] in {overseer.home.config}: {listed(checks) or 'none'}."
+        known = (
+            nearest(project.check, checks) or f" Under [checks] in {overseer.home.config}: {listed(checks) or 'none'}."
+        )
         raise Refusal(
             "unknown_check",
             f'There is no check "{project.check[:60]}".{known}',

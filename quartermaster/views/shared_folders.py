@@ -52,7 +52,9 @@ def _describe(overseer: Overseer, folder: Path, members: list[Member]) -> Shared
         fix = [f"agent set {nick} --dir DIR" for nick in nicks[1:]]
         return SharedFolder(nicks, f"{text} Give each its own.", fix)
     projects = overseer.roster.projects
-    name = next((project.name for project in projects.values() if Path(project.repository(root)).resolve() == folder), "")
+    name = next(
+        (project.name for project in projects.values() if Path(project.repository(root)).resolve() == folder), ""
+    )
     fix = []
     if not name:
         name = project_name_for(folder)

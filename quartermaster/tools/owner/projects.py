@@ -112,7 +112,10 @@ def _describe_set(context: Context, arguments: SetArguments, result: SetResult) 
 @action(_describe_set, via=ON_HOST)
 def project_set(context: Context, arguments: SetArguments) -> SetResult:
     """Change a project's settings. An empty value removes one."""
-    before, given = context.overseer.roster.project(arguments.name, _UNCHANGED), arguments.model_dump(exclude={"name"}, exclude_none=True)
+    before, given = (
+        context.overseer.roster.project(arguments.name, _UNCHANGED),
+        arguments.model_dump(exclude={"name"}, exclude_none=True),
+    )
     if not given:
         raise Refusal("bad_argument", f"Give a setting to change, such as land. {_UNCHANGED}")
     context.catch_up()
@@ -128,9 +131,13 @@ def _save(context: Context, name: str, given: Mapping[str, str], before: Project
         with overseer.ledger.writing():
             with toml_file.editing(root.config, parse_roster) as document:
                 if not before and name.lower() in parse_roster(root.config, document.as_string()).projects:
-                    raise Refusal("name_taken", f'"{name}" is taken.', command_hint=f"To change it: qm project set {name}")
+                    raise Refusal(
+                        "name_taken", f'"{name}" is taken.', command_hint=f"To change it: qm project set {name}"
+                    )
                 tables: Any = document.get("projects")
-                change_table(tables[name] if before else add_table(document, "projects", name), changes, PROJECT_SETTINGS)
+                change_table(
+                    tables[name] if before else add_table(document, "projects", name), changes, PROJECT_SETTINGS
+                )
                 project = parse_roster(root.config, document.as_string()).project(name)
                 checks = [*overseer.config.checks, *([project.check] if check_command else [])]
                 for fault in view.faults(overseer, project, checks):
@@ -188,7 +195,9 @@ def _define_check(overseer: Overseer, name: str, command: str) -> None:
 
 
 def _configured(name: str, change: str, stored: Mapping[str, str]) -> ProjectConfigured:
-    settings = {key: (WITHHELD if key in _MAY_HOLD_A_SECRET else value) if value else None for key, value in stored.items()}
+    settings = {
+        key: (WITHHELD if key in _MAY_HOLD_A_SECRET else value) if value else None for key, value in stored.items()
+    }
     return ProjectConfigured(project=name, change=change, settings=settings)
 
 
@@ -196,7 +205,10 @@ def _check_is_idle(overseer: Overseer, project: Project) -> None:
     """Refuse to take a repository or a target away from changes that still need it."""
 
 
-@action(lambda context, arguments, result: f"Removed the project {result['name']}. Its repository is as it was.", via=ON_HOST)
+@action(
+    lambda context, arguments, result: f"Removed the project {result['name']}. Its repository is as it was.",
+    via=ON_HOST,
+)
 def project_remove(context: Context, arguments: NameArguments) -> RemoveResult:
     """Remove a project that has no agents and no unfinished changes. Its repository stays."""
     overseer = context.overseer
@@ -228,7 +240,10 @@ def project_list(context: Context, arguments: ListArguments) -> ListResult:
     """List the projects and their settings."""
     overseer, caller = context.overseer, context.principal
     with_commands = caller.role is Role.OWNER and caller.via is Via.HOST
-    rows = [view.project_row(overseer, project, with_commands=with_commands) for project in overseer.roster.projects.values()]
+    rows = [
+        view.project_row(overseer, project, with_commands=with_commands)
+        for project in overseer.roster.projects.values()
+    ]
     result: ListResult = {"ok": True, "projects": rows}
     if not rows:
         result["note"] = "There is no project. Add one with `qm project add NAME PATH`."

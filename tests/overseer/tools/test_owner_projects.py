@@ -62,7 +62,13 @@ class TestAdding:
         world.configure_table("checks", tests="true")
         settings = {"target": "main", "setup": "npm ci", "setup_timeout": "1m", "check": "tests", "reviewer": "bee"}
         settings |= {"land": "push", "remote": "hub", "after_push": "gh pr create", "keep": "2d"}
-        world.cli("project", "add", "other", str(path), *(f"--{key.replace('_', '-')}={value}" for key, value in settings.items()))
+        world.cli(
+            "project",
+            "add",
+            "other",
+            str(path),
+            *(f"--{key.replace('_', '-')}={value}" for key, value in settings.items()),
+        )
         assert stored(world)["other"] == {"path": str(path), **settings}
 
     def test_it_is_recorded_without_its_command_lines(self, world, shop):
@@ -136,7 +142,9 @@ class TestChanging:
         added.configure_table("checks.tests", command="make", timeout="1h")
         added.cli("project", "set", "shop", "--check", "tests")
         added.cli("project", "set", "shop", "--check-command", "pytest")
-        assert tomllib.loads(added.home.config.read_text())["checks"] == {"tests": {"command": "pytest", "timeout": "1h"}}
+        assert tomllib.loads(added.home.config.read_text())["checks"] == {
+            "tests": {"command": "pytest", "timeout": "1h"}
+        }
 
     def test_a_setting_that_is_as_it_was_records_nothing(self, added):
         added.cli("project", "set", "shop", "--target", "trunk")

@@ -87,7 +87,15 @@ def test_these_actions_are_closed_to_http():
     closed = registry.offered_to(OWNER).keys() - registry.offered_to(Principal(Role.OWNER, Via.HTTP)).keys()
     remotes = {"remote_add_matrix", "remote_add_agent_update", "remote_map", "remote_create_rooms", "remote_remove"}
     projects = {"project_add", "project_set", "project_remove"}
-    assert closed == {"agent_attach", "agent_takeover", "agent_test", "journal_backup", "web_token", *remotes, *projects}
+    assert closed == {
+        "agent_attach",
+        "agent_takeover",
+        "agent_test",
+        "journal_backup",
+        "web_token",
+        *remotes,
+        *projects,
+    }
 
 
 @pytest.mark.parametrize("name", ["agent_add", "agent_set"])

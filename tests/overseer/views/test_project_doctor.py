@@ -37,7 +37,10 @@ class TestASharedFolder:
 
     def test_the_second_is_warned_of_with_the_fix(self, world, shop):
         add(world, "ann", shop)
-        assert f"qm project add my-shop '{shop}' && qm agent set ann --project my-shop" in add(world, "bob", shop)["warning"]
+        assert (
+            f"qm project add my-shop '{shop}' && qm agent set ann --project my-shop"
+            in add(world, "bob", shop)["warning"]
+        )
 
     def test_two_folders_of_one_checkout_count_as_one(self, world, shop):
         add(world, "ann", shop)
