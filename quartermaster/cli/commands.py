@@ -3,6 +3,7 @@
 from quartermaster.cli import (
     agents,
     attach,
+    changes,
     conversations,
     daemon,
     desk,
@@ -44,6 +45,7 @@ app.add_typer(digest.app)
 app.add_typer(stuck.app)
 app.add_typer(reviews.app)
 app.add_typer(landing.app)
+app.add_typer(changes.app)
 agents.app.add_typer(attach.app)
 agents.app.add_typer(retire.app)
 agents.app.add_typer(conversations.app)

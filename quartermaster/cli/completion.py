@@ -50,6 +50,14 @@ def _ids(home: Home) -> list[str]:
         return ledger.open().ids() + ledger.closed().ids(20)
 
 
+def _change_ids(home: Home) -> list[str]:
+    from quartermaster.ledger.changes import with_workspace
+    from quartermaster.overseer import Overseer
+
+    with closing(Overseer(home)) as overseer, overseer.ledger.reading():
+        return [change.id for change in with_workspace(overseer)]
+
+
 def _answerable_ids(home: Home) -> list[str]:
     """List the ids of the inbox items that `qm answer` accepts."""
     from quartermaster.ledger.owner_inbox import list_needs
@@ -85,6 +93,9 @@ complete_schedule = _from_home(_schedules)
 Nick = Annotated[str, typer.Argument(metavar="NICK", help="An agent's nick.", autocompletion=complete_nick)]
 RoomName = Annotated[str, typer.Argument(metavar="ROOM", help="A room's name.", autocompletion=_from_home(_rooms))]
 Id = Annotated[str, typer.Argument(metavar="ID", help="An assignment, such as a-7.", autocompletion=complete_id)]
+ChangeId = Annotated[
+    str, typer.Argument(metavar="ID", help="A change, such as a-7.", autocompletion=_from_home(_change_ids))
+]
 TextArgument = Annotated[str, typer.Argument(metavar="TEXT", help="The text, or - to read it from stdin.")]
 IfVersion = Annotated[
     str | None, typer.Option(metavar="V", help="Its version as you saw it. If that has changed, nothing is done.")

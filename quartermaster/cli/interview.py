@@ -101,9 +101,8 @@ def _offer_project(home: Home, answers: Answers, folder: Path) -> str | None:
         return None
     if name := next((name for name, given in answers.projects.items() if given["path"] == found.top), None):
         return name
-    print(
-        f"  That is a git repository. In a project, each assignment has its own worktree, and you land it on {found.default_branch}."
-    )
+    print("  That is a git repository.")
+    print(f"  In a project, each assignment has its own worktree, and you land it on {found.default_branch}.")
     if not typer.confirm("  Make it a project?", default=True):
         return None
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from quartermaster.cli.completion import Id, IfVersion
+from quartermaster.cli.completion import ChangeId, IfVersion
 from quartermaster.cli.frame import Call, command, group, print_note
 
 if TYPE_CHECKING:
@@ -20,7 +20,7 @@ _POLL_SECONDS = 0.2
 @command(app, "land", "qm land a-7")
 def land(
     call: Call,
-    id: Id,
+    id: ChangeId,
     commit: Annotated[
         str | None, typer.Option(metavar="SHA", help="Land it only if this is still its commit, as `qm diff` showed.")
     ] = None,
@@ -63,7 +63,7 @@ def _do_as_qm_up_would(overseer: "Overseer") -> None:
 
 
 @command(app, "discard", "qm discard a-7")
-def discard(call: Call, id: Id, if_version: IfVersion = None) -> None:
+def discard(call: Call, id: ChangeId, if_version: IfVersion = None) -> None:
     """Give up a change. Its work is saved under a git ref, and its workspace is removed."""
     call.perform("discard", id=id, if_version=if_version)
     if not (overseer := call.overseer()).home.up_holder():

@@ -135,6 +135,6 @@ def _check_landing(project: Project) -> None:
     if project.land == "auto" and not (project.check or project.reviewer):
         raise Refusal(
             "unguarded_project",
-            f"With land = auto, and neither a check nor a reviewer, {project.name} would land work that nothing has seen.",
+            f"With land = auto, and neither a check nor a reviewer, {project.name} would land work unseen.",
             command_hint="Give it --check or --reviewer, or --land ask.",
         )

@@ -2,13 +2,14 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any, Literal, NotRequired
+from typing import Annotated, Any, Literal, NotRequired, cast
 
 from pydantic import Field
 from typing_extensions import TypedDict
 
 from coop_substrate.formats.errors import Refusal
-from coop_substrate.formats.names import check_name, listed
+from coop_substrate.formats.names import check_name, listed, same
+from coop_substrate.formats.text import counted
 from coop_substrate.membership.tables import add_table, change_table, remove_table
 from coop_substrate.roster.members import PROJECT_SETTINGS, parse_roster
 from coop_substrate.roster.projects import Project
@@ -16,6 +17,7 @@ from coop_substrate.system import toml_file
 from coop_substrate.workspaces import repository
 from quartermaster.home.config import CHECK_SETTINGS, parse_config
 from quartermaster.journal.events import ProjectConfigured
+from quartermaster.ledger import changes as ledger_changes
 from quartermaster.overseer import Overseer
 from quartermaster.tools.action import Context, action
 from quartermaster.tools.arguments import Text, ToolArguments
@@ -119,7 +121,7 @@ def project_set(context: Context, arguments: SetArguments) -> SetResult:
     if not given:
         raise Refusal("bad_argument", f"Give a setting to change, such as land. {_UNCHANGED}")
     context.catch_up()
-    return {**_save(context, before.name, given, before), "changed": list(given)}
+    return cast(SetResult, {**_save(context, before.name, given, before), "changed": list(given)})
 
 
 def _save(context: Context, name: str, given: Mapping[str, str], before: Project | None) -> AddResult:
@@ -203,6 +205,14 @@ def _configured(name: str, change: str, stored: Mapping[str, str]) -> ProjectCon
 
 def _check_is_idle(overseer: Overseer, project: Project) -> None:
     """Refuse to take a repository or a target away from changes that still need it."""
+    live = [change for change in ledger_changes.with_workspace(overseer) if same(change.project, project.name)]
+    if ids := [change.id for change in live if change.state not in ledger_changes.OVER]:
+        raise Refusal(
+            "project_in_use",
+            f"{project.name} has {counted(len(ids), 'unfinished change')}: {listed(ids)}.",
+            command_hint=f"See `qm changes`. Land each, or give it up: qm discard {ids[0]}",
+            changes=ids,
+        )
 
 
 @action(

@@ -69,7 +69,10 @@ def test_a_line_that_worked_is_answered_and_is_the_owners_deed(world):
 
 
 def test_a_mistake_gets_the_usage_and_exits_1(world):
-    assert "Usage: /redo ID [expect=] [due=] [agent=] [no_thread=] [if_version=] [TEXT]" in world.cli("say", "/redo", status=1).stderr
+    assert (
+        "Usage: /redo ID [expect=] [due=] [agent=] [no_thread=] [if_version=] [TEXT]"
+        in world.cli("say", "/redo", status=1).stderr
+    )
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,52 @@
+"""Read a repository's history: patches of any size, and what a commit has to do with others. Nothing is changed."""
+
+import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import BinaryIO, NamedTuple
+
+from coop_substrate.workspaces.git import Git, readable
+
+_DIFF = ("diff-tree", "-r", "--find-renames", "--no-ext-diff", "--no-textconv", "--ignore-submodules=none")
+
+
+class Commit(NamedTuple):
+    name: str
+    parents: list[str]
+    author: str
+    subject: str
+    message: str
+
+
+@contextmanager
+def patch(git: Git, base: str, commit: str, *, stat: bool = False) -> Iterator[BinaryIO]:
+    """Open the patch between two commits, or with `stat` its summary, byte for byte. It is never held in memory."""
+    with tempfile.TemporaryDirectory() as folder:
+        file = os.path.join(folder, "patch")
+        git.run(*_DIFF, "--stat" if stat else "--patch", f"--output={file}", base, commit, "--")
+        with open(file, "rb") as opened:
+            yield opened
+
+
+def read(git: Git, commit: str) -> Commit:
+    parents, author, subject, message = readable(
+        git.text("log", "-1", "--format=%P%x00%an%x00%s%x00%B", commit, "--")
+    ).split("\0", 3)
+    return Commit(commit, parents.split(), author, subject, message)
+
+
+def between(git: Git, base: str, tip: str) -> list[str]:
+    """List the commits that `tip` has and `base` lacks, oldest first."""
+    return git.text("rev-list", "--reverse", "--topo-order", f"{base}..{tip}", "--").split()
+
+
+def descendants(git: Git, commit: str, tip: str) -> list[str]:
+    """List the commits on the way from `commit` to `tip`, nearest first."""
+    return git.text("rev-list", "--reverse", "--topo-order", "--ancestry-path", f"{commit}..{tip}", "--").split()
+
+
+def edits(git: Git, *ends: str) -> str:
+    """Return a digest of the edits in one commit, or between two, wherever in each file they fall. "" for none."""
+    lines = git.run(*_DIFF, "--patch", "--unified=0", "--full-index", "--no-commit-id", *ends, "--").stdout
+    return git.text("patch-id", "--stable", stdin=lines).partition(" ")[0]
