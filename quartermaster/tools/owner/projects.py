@@ -121,7 +121,9 @@ def project_set(context: Context, arguments: SetArguments) -> SetResult:
     if not given:
         raise Refusal("bad_argument", f"Give a setting to change, such as land. {_UNCHANGED}")
     context.catch_up()
-    return cast(SetResult, {**_save(context, before.name, given, before), "changed": list(given)})
+    result = cast(SetResult, _save(context, before.name, given, before))
+    result["changed"] = list(given)
+    return result
 
 
 def _save(context: Context, name: str, given: Mapping[str, str], before: Project | None) -> AddResult:

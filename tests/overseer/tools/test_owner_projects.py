@@ -4,7 +4,7 @@ import json
 import tomllib
 
 import pytest
-from support.remote_world import join_agent_update, service  # noqa: F401
+from support.remote_world import join_agent_update, service, unhurried  # noqa: F401
 from support.repositories import git, make_repository
 
 from quartermaster.tools import registry
