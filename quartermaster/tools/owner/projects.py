@@ -121,9 +121,7 @@ def project_set(context: Context, arguments: SetArguments) -> SetResult:
     if not given:
         raise Refusal("bad_argument", f"Give a setting to change, such as land. {_UNCHANGED}")
     context.catch_up()
-    result = cast(SetResult, _save(context, before.name, given, before))
-    result["changed"] = list(given)
-    return result
+    return {**_save(context, before.name, given, before), "changed": list(given)}
 
 
 def _save(context: Context, name: str, given: Mapping[str, str], before: Project | None) -> AddResult:
@@ -155,7 +153,7 @@ def _save(context: Context, name: str, given: Mapping[str, str], before: Project
                 context.record(None, _configured(name, "changed" if before else "added", changes))
     except Refusal as refusal:
         raise (refusal if refusal.finding.endswith(_UNCHANGED) else refusal.adding(_UNCHANGED)) from None
-    result: AddResult = {"ok": True, **view.project_row(overseer, project, with_commands=True)}
+    result = cast(AddResult, {"ok": True, **view.project_row(overseer, project, with_commands=True)})
     if project.after_push and project.land != "push":
         result["warning"] = "--after-push is run only with --land push."
     return result
