@@ -40,8 +40,8 @@ def edges_of(log: BinaryIO, offset: int) -> int:
     return zlib.crc32(os.pread(log.fileno(), size, 0) + os.pread(log.fileno(), size, offset - size))
 
 
-def chunks(log: BinaryIO, end: int) -> Iterator[bytes]:
-    for offset in range(0, end, _CHUNK_BYTES):
+def chunks(log: BinaryIO, end: int, start: int = 0) -> Iterator[bytes]:
+    for offset in range(start, end, _CHUNK_BYTES):
         yield os.pread(log.fileno(), min(_CHUNK_BYTES, end - offset), offset)
 
 

@@ -122,7 +122,7 @@ def own_room(root: Root, nick: str, home_room: str) -> RoomFolder:
 def set_aside(root: Root, folder: RoomFolder) -> str:
     """Move a room to `removed/`, and return its new path. No log is ever deleted."""
     name = f"{folder.name}-{time.strftime('%Y%m%dT%H%M%S', time.gmtime())}-{os.urandom(3).hex()}"
-    kept = os.path.join(root.path, "removed", name)
+    kept = os.path.join(root.removed, name)
     os.makedirs(os.path.dirname(kept), exist_ok=True)
     os.rename(folder.path, kept)
     return kept

@@ -30,6 +30,8 @@ class Root:
         self.overseer_config = os.path.join(os.path.dirname(self.path), "quartermaster.toml")  # If it has an overseer.
         self.workspaces = os.path.join(os.path.dirname(self.path), "workspaces")
         self.keys = os.path.join(self.path, "keys")
+        self.checkpoint_key = os.path.join(self.keys, ".checkpoint-key")  # If it has an overseer.
+        self.removed = os.path.join(self.path, "removed")
         self.rooms = os.path.join(self.path, "rooms")
         self.mail = os.path.join(self.path, "mail")
 

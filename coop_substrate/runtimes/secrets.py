@@ -9,7 +9,7 @@ from contextlib import suppress
 from coop_substrate.roster.paths import Root
 from coop_substrate.roster.projects import Workspace
 from coop_substrate.runtimes.program import secret_variables
-from coop_substrate.system.files import decode
+from coop_substrate.system.files import decode, read_note
 from coop_substrate.workspaces import records
 from coop_substrate.workspaces.git import readable
 
@@ -24,12 +24,14 @@ _URL_PASSWORD = r"://[^\s:/@]*:([^\s/@]+)@"
 def masker(root: Root, nick: str, workspace: Workspace | None = None) -> Callable[[str], str]:
     """Return a function that replaces each known secret with its name.
 
-    Known are the agent's own secret, the variables that settings refer to, and any that is named like a secret.
-    In a workspace, so is what the files from `.worktreeinclude` hold.
+    Known are the agent's own secret, the checkpoint key, the variables that settings refer to, and any that is named
+    like a secret. In a workspace, so is what the files from `.worktreeinclude` hold.
     """
     referred_to = secret_variables(root)
     names = {value: name for name, value in os.environ.items() if name in referred_to or re.search(_SECRET_NAME, name)}
     names |= dict.fromkeys(root.secrets_for_checking(nick), f"{nick}'s secret")
+    with suppress(OSError):  # An agent with no sandbox can read it.
+        names |= dict.fromkeys(re.findall("[0-9a-f]{64}", read_note(root.checkpoint_key)), "the checkpoint key")
     if workspace:
         names = _in_copied_files(root, workspace) | names
     for value, name in list(names.items()):  # It may be shown a line at a time, indented, or inside JSON.

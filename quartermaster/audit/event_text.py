@@ -195,6 +195,12 @@ def _describe(event: Event) -> tuple[str, str]:
             return f"the owner is {data.owner}", ""
         case events.RoomReset():
             return f"the room {data.room} was {data.how}", ""
+        case events.CheckpointKeySet():
+            return "a key signs the checkpoints from here on", data.key
+        case events.OriginStarted():
+            return "the journal no longer held all that was signed, and began a new origin", data.origin
+        case events.RoomsDigested():
+            return "digested the rooms", ", ".join(f"{room.room} to line {room.last_line}" for room in data.rooms)
         case events.GapNoticed():
             return f"not listening since {data.since}", ""
         case events.Unknown():

@@ -28,6 +28,7 @@ class Home:
         self.config = self.path / CONFIG_NAME
         self.northstar = self.path / "northstar.md"
         self.journal = self.path / "journal.db"
+        self.checkpoints = self.path / "checkpoints"
         self.run = self.path / "run"
         self.coop = Root(self.path / "coop")
 

@@ -3,6 +3,7 @@
 import sqlite3
 from collections.abc import Iterator
 from itertools import zip_longest
+from typing import Any
 
 from coop_substrate.formats.errors import Refusal
 from quartermaster.journal import (
@@ -43,23 +44,28 @@ def fault(code: str, seq: int | None, what: str) -> Refusal:
     return Refusal(code, f"The journal does not verify{where}: {what}", seq=seq)
 
 
-def walk_chain(journal: Journal) -> Iterator[tuple[Event, Anchor]]:
-    """Yield each event with its anchor, checking the hash chain on the way."""
-    head = Anchor()
+def walk_hashes(journal: Journal, head: Anchor) -> Iterator[tuple[tuple[Any, ...], Anchor]]:
+    """Yield each stored row after `head` with its anchor, checking the hash chain on the way."""
     try:
-        for seq, at, kind, stream, actor, data, stored in journal.stored_rows():
-            if seq != head.seq + 1:
-                raise fault("chain_broken", head.seq + 1, f"that event is missing; the next is {seq}.")
-            head = Anchor(seq, chain.event_hash(head.hash, seq, at, kind, stream, actor, data))
-            if stored != head.hash:
-                raise fault("chain_broken", seq, "its hash does not match its content and the event before it.")
-            try:
-                payload = events.decode(kind, data)
-            except ValueError:
-                raise fault("bad_event", seq, f'its data is not that of a "{kind}" event.') from None
-            yield Event(seq, at, kind, stream, actor, payload), head
+        for row in journal.stored_rows(head.seq):
+            if row[0] != head.seq + 1:
+                raise fault("chain_broken", head.seq + 1, f"that event is missing; the next is {row[0]}.")
+            head = Anchor(row[0], chain.event_hash(head.hash, *row[:-1]))
+            if row[-1] != head.hash:
+                raise fault("chain_broken", head.seq, "its hash does not match its content and the event before it.")
+            yield row, head
     except sqlite3.DatabaseError as error:
         raise fault("journal_damaged", head.seq + 1, f"the file is damaged from about there ({error}).") from None
+
+
+def walk_chain(journal: Journal) -> Iterator[tuple[Event, Anchor]]:
+    """Yield each event with its anchor, checking the hash chain on the way."""
+    for (seq, at, kind, stream, actor, data, _), head in walk_hashes(journal, Anchor()):
+        try:
+            payload = events.decode(kind, data)
+        except ValueError:
+            raise fault("bad_event", seq, f'its data is not that of a "{kind}" event.') from None
+        yield Event(seq, at, kind, stream, actor, payload), head
 
 
 class IndexReplay:
@@ -121,5 +127,5 @@ def check_guards(journal: Journal) -> None:
             raise fault(
                 "guard_missing",
                 None,
-                f"{what} Check it with --anchor; `qm journal reindex` restores the trigger.",
+                f"{what} Check it with --checkpoint or --anchor; `qm journal reindex` restores the trigger.",
             )

@@ -206,9 +206,10 @@ class Journal:
                 ) from None
             yield Event(seq, at, kind, stream, actor, payload)
 
-    def stored_rows(self) -> Iterator[tuple[Any, ...]]:
-        """Return every event as it was hashed, as the values of `COLUMNS`."""
-        return self.db.execute(f"SELECT {', '.join(COLUMNS)} FROM events ORDER BY seq")
+    def stored_rows(self, after_seq: int = 0) -> Iterator[tuple[Any, ...]]:
+        """Return every event, or those after one, as it was hashed: the values of `COLUMNS`."""
+        later = f"WHERE seq > {after_seq:d}" if after_seq else ""  # A tampered journal may have a seq below 1.
+        return self.db.execute(f"SELECT {', '.join(COLUMNS)} FROM events {later} ORDER BY seq")
 
     def restore_guards(self) -> None:
         """Put back the triggers that keep the events append-only, and rebuild SQLite's own indexes of them."""

@@ -7,6 +7,7 @@ Times are ISO strings here and become datetimes in the fold.
 from quartermaster.journal.events.agents import *
 from quartermaster.journal.events.base import *
 from quartermaster.journal.events.changes import *
+from quartermaster.journal.events.checkpoints import *
 from quartermaster.journal.events.desk import *
 from quartermaster.journal.events.goals import *
 from quartermaster.journal.events.karma import *
