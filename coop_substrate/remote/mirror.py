@@ -16,7 +16,7 @@ from coop_substrate.rooms.folder import RoomFolder, find_room, set_aside
 from coop_substrate.roster import generations
 from coop_substrate.roster.members import Roster
 from coop_substrate.roster.paths import Root
-from coop_substrate.system.files import read_note, remove, write_atomic
+from coop_substrate.system.files import read_note, write_atomic
 
 GUEST = "guest."  # How the nick of a speaker who is no member starts.
 AN_EDIT = "(an edit, which changes nothing that was heard)"
@@ -133,7 +133,7 @@ class Mirror:
             self.folders[holder.id] = folder
             self._fill(holder, folder, marker)
             if holder.gone and name == DESK:  # Without a desk the owner could be told nothing, and answer nothing.
-                remove(folder.file(".remote"))
+                folder.make_local()
                 del self.folders[holder.id]
 
     def _objection(self, place: RemoteRoom, marker: Marker | None) -> str:

@@ -228,7 +228,7 @@ def remove_account(root: Root, service: str) -> dict[str, Any]:
                 RemoteOutbox(root, entry.nick).refuse(entry, Refusal("undelivered", f"{TITLES[service]} was removed."))
         folders = Marker.on(root, service)
         for name in folders:
-            remove(RoomFolder(root, name).file(".remote"))
+            RoomFolder(root, name).make_local()
         for member in load_roster(root).agents.values() if SERVICES[service].has_member_accounts else ():
             remove(root.account_flag_path(member.nick))
         for ending in ("db", "json"):

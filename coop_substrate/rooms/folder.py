@@ -3,11 +3,12 @@
 import os
 import re
 import time
+from contextlib import suppress
 
 from coop_substrate.formats.errors import Refusal
 from coop_substrate.formats.names import is_host_nick, is_name, is_team_room, listed, same
 from coop_substrate.roster.paths import Root
-from coop_substrate.system.files import Lock, open_plain, read_note, write_atomic
+from coop_substrate.system.files import Lock, open_plain, read_note, remove, write_atomic
 
 
 class RoomFolder:
@@ -47,6 +48,21 @@ class RoomFolder:
     def is_remote(self) -> bool:
         """Return whether this is the local copy of a room on a chat service."""
         return os.path.exists(self.file(".remote"))
+
+    def make_local(self) -> None:
+        """Stop being the copy of a room on a chat service, and note how many of the lines came from there."""
+        lines = 0
+        with suppress(FileNotFoundError), open(open_plain(self.log), "rb") as log:
+            lines = sum(1 for _ in log)
+        write_atomic(self.file(".was-remote"), f"{lines}\n")
+        remove(self.file(".remote"))
+
+    def last_remote_line(self) -> float:
+        """Return the last line that a chat service may have supplied: 0 if none has, infinity while one still does."""
+        with suppress(OSError, ValueError):  # A damaged note may have stood for any number.
+            if not self.is_remote():
+                return int(read_note(self.file(".was-remote")) or 0)
+        return float("inf")
 
     def incomplete(self, missing: str) -> Refusal:
         """Build the refusal for a room that lacks one of its files."""

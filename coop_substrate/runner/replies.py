@@ -15,6 +15,7 @@ from coop_substrate.protocol.slash_commands import usage_line
 from coop_substrate.protocol.team_rules import fit_for_lounge
 from coop_substrate.rooms.post import Overtaken
 from coop_substrate.rooms.stamp import new_nonce
+from coop_substrate.rooms.turn_nonce import turn_nonce
 from coop_substrate.roster.members import Member
 from coop_substrate.runner import turn_record
 from coop_substrate.runner.brakes import Brake, Brakes
@@ -31,6 +32,10 @@ _TELL_A_PEER_EVERY = timedelta(hours=1)
 
 def post_once(inbox: Inbox, member: Member, post: AgentPost, occasion: object, *, if_nothing_new: bool = False) -> None:
     """Post once per `occasion`, in the agent's own room if the post's room is gone."""
+    _post(inbox, member, post, new_nonce(f"{occasion} {post.key}"), if_nothing_new=if_nothing_new)
+
+
+def _post(inbox: Inbox, member: Member, post: AgentPost, nonce: str, *, if_nothing_new: bool) -> None:
     room = post.room
     try:
         inbox.rooms.check_open(room, member.nick)
@@ -42,7 +47,7 @@ def post_once(inbox: Inbox, member: Member, post: AgentPost, occasion: object, *
         raise inbox.unreadable[room]
     only_after = inbox.cursor(room) if if_nothing_new else None
     text = fit_for_lounge(post.text) if same(room, LOUNGE) else post.text
-    inbox.rooms.post(room, member.nick, text, new_nonce(f"{occasion} {post.key}"), only_after=only_after)
+    inbox.rooms.post(room, member.nick, text, nonce, only_after=only_after)
     inbox.catch_up([room])
     if head := inbox.head((said := ParsedLine(text)).tag):
         with suppress(Refusal, OSError):  # The word is in the room, which is what counts.
@@ -56,7 +61,11 @@ def finish_turn(inbox: Inbox, member: Member, turn: Turn, conclusion: Conclusion
     """
     try:
         for post in conclusion.posts:
-            post_once(inbox, member, post, turn.id, if_nothing_new=ParsedLine(post.text).verb in LAST_WORDS)
+            said = ParsedLine(post.text)
+            may_close_work = said.verb in LAST_WORDS or (said.tag and not said.verb)
+            names_turn = member.launched and may_close_work  # A terminal's turn is not ours to vouch for.
+            nonce = turn_nonce(turn.id, post.key) if names_turn else new_nonce(f"{turn.id} {post.key}")
+            _post(inbox, member, post, nonce, if_nothing_new=said.verb in LAST_WORDS)
     except Overtaken:
         return False
     if usage := conclusion.usage:

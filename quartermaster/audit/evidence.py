@@ -1,4 +1,4 @@
-"""Check that each event cites the right party's message, given the events before it. No I/O."""
+"""Check that each event cites a message under the right name, given the events before it. No I/O."""
 
 from coop_substrate.formats.errors import Refusal
 from coop_substrate.formats.names import OVERSEER, is_host_nick, same
@@ -8,6 +8,7 @@ from quartermaster.journal import events
 from quartermaster.journal.events import Closed, Event, Opened, StoredMessage
 from quartermaster.karma.interface import KarmaChecker
 from quartermaster.ledger import citation_rules
+from quartermaster.ledger.senders import SENDER_KINDS, sender_kind
 
 
 def _require(condition: object, otherwise: str) -> None:
@@ -28,6 +29,7 @@ class EvidenceChecker:
         self._cancelled_by: dict[str, set[str]] = {}  # The ids that each citation has cancelled.
         self._unlanded: dict[str, str] = {}  # The commit of each close with changes, until it lands.
         self.closes = 0
+        self.senders = dict.fromkeys(SENDER_KINDS, 0)  # The closes, by how far their sender is known.
 
     @property
     def unknown_kinds(self) -> set[str]:
@@ -42,6 +44,7 @@ class EvidenceChecker:
             self._owner = event.data.owner
         elif isinstance(event.data, Closed):
             self.closes += 1
+            self.senders[sender_kind(event.data.message)] += 1
             if event.data.outcome == "cancelled":
                 self._cancelled_by.setdefault(event.data.message.citation, set()).add(event.stream or "")
             if event.data.commit and event.data.has_changes:

@@ -12,6 +12,12 @@ from quartermaster.journal.chain import Anchor
 from quartermaster.journal.events import Event, Opened
 from quartermaster.journal.integrity import IndexReplay, check_guards, fault, walk_chain
 from quartermaster.journal.store import Journal
+from quartermaster.ledger.senders import SenderKind, describe_counts
+
+NOT_PROVED = (
+    "This does not prove who wrote a line, that it is true, or that nothing was left out. The owner can read every "
+    "key, and so can an agent with no sandbox. A runner's line bears only its agent's key."
+)
 
 
 def _replay(event: Event, evidence: EvidenceChecker, indexes: IndexReplay) -> None:
@@ -30,6 +36,9 @@ class Verification(TypedDict):
     ok: Literal[True]
     events: int
     closes: int
+    senders: dict[SenderKind, int]  # The closes, by how far their sender is known.
+    senders_text: list[str]
+    not_proved: str
     head: str
     anchor: str | None
     unknown_kinds: list[str]
@@ -61,6 +70,9 @@ def verify(
         "ok": True,
         "events": head.seq,
         "closes": evidence.closes,
+        "senders": evidence.senders,
+        "senders_text": describe_counts(evidence.senders),
+        "not_proved": NOT_PROVED,
         "head": str(head),
         "anchor": str(anchor) if anchor else None,
         "unknown_kinds": sorted(evidence.unknown_kinds),

@@ -12,7 +12,7 @@ from coop_substrate.formats.names import listed, nearest
 from coop_substrate.formats.text import counted
 from quartermaster.cli.display import show_steps
 from quartermaster.cli.frame import Call, command, group
-from quartermaster.cli.output import progress
+from quartermaster.cli.output import progress, wrapped
 
 app = group("Read, check, export and back up the journal.")
 
@@ -82,8 +82,10 @@ def verify(
     call.answer(
         result,
         f"The journal verifies: {counted(result['events'], 'event')} in one chain, {closes} "
-        "on the right party's word,\nand indexes that match a full replay. "
-        + ("It holds the anchor." if anchor else "Only --anchor can show a removed tail.")
+        "citing a line under the right name,\nand indexes that match a full replay. "
+        + ("It holds the anchor." if anchor else "Only --anchor can show a removed tail or a rewrite.")
+        + "".join(f"\n  {count}" for count in result["senders_text"])
+        + f"\n{wrapped(result['not_proved'])}"
         + f"\nHead {result['head']}",
     )
 

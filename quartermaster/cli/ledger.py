@@ -128,7 +128,7 @@ def _show_assignments(result: "AssignmentsResult", zone: tzinfo) -> None:
 def show(call: Call, id: Id) -> None:
     """Show one assignment's timeline, or a permission request whole."""
     from quartermaster.cli.permissions import show_permission
-    from quartermaster.ledger import permissions, reviews, status_text
+    from quartermaster.ledger import permissions, reviews, senders, status_text
     from quartermaster.ledger.rows import assignment_row
     from quartermaster.views.result_files import list_files
     from quartermaster.views.team import task_of
@@ -155,6 +155,7 @@ def show(call: Call, id: Id) -> None:
     task = task_of(overseer, assignment.agent, assignment.id)
     result = {"ok": True, **row, "request": assignment.terms.request, "usage": usage, "task": task, "timeline": steps}
     result["rounds"] = rounds
+    result["sender"] = sender = senders.sender_of(assignment.closed.message) if assignment.closed else None
     result["children"] = [child.id for child in children]
     if not row["observed"]:
         result["note"] = f"The room {assignment.room} could not be read just now, so this is only what is on record."
@@ -166,6 +167,7 @@ def show(call: Call, id: Id) -> None:
     )
     result["files"] = files = list_files(assignment)
     more = {
+        "Sender": sender and sender["text"],
         "Parent": row["parent"] and f"{row['parent']}, for {row['requester']}",
         "Children": "\n".join(
             f"{child.id} ({child.party}): {child.closed.outcome if child.closed else 'open'}" for child in children
@@ -209,7 +211,7 @@ def result(
     ] = None,
 ) -> None:
     """Print the words that closed an assignment, whole, and list or save its files."""
-    from quartermaster.ledger import status_text
+    from quartermaster.ledger import senders, status_text
     from quartermaster.views import result_files
 
     overseer = call.overseer()
@@ -221,7 +223,7 @@ def result(
         raise Refusal(
             "still_open", f"{assignment.id} has no result yet: {how}. To wait for it: qm wait {assignment.id}"
         )
-    text = status_text.result_of(assignment)
+    text, sender = status_text.result_of(assignment), senders.sender_of(closed.message)
     rows = (
         result_files.list_files(assignment)
         if files is None
@@ -233,6 +235,7 @@ def result(
         "agent": assignment.agent,
         "outcome": closed.outcome,
         "evidence": closed.message.citation,
+        "sender": sender,
         "result": text,
         "details": status_text.details_of(assignment) or None,
         "files": rows,
@@ -251,6 +254,7 @@ def result(
         print(text if raw else printable(text))
         for note in (*notes, *(f"Not saved: {row['reason']}" for row in failed)):
             print_note(note)
+        print_note(f"Sender: {sender['text']}.")
 
     call.answer(found, show)
     if failed:

@@ -13,6 +13,7 @@ from coop_substrate.protocol.lifecycle import OWNERS_TURN
 from coop_substrate.protocol.team_rules import ANY_TEAM
 from coop_substrate.rooms import close_hints, watermark
 from coop_substrate.rooms.bookmarks import Sighting
+from coop_substrate.rooms.folder import RoomFolder
 from coop_substrate.rooms.interface import Message, Page
 from coop_substrate.rooms.stamp import written_form
 from coop_substrate.system.files import Lock
@@ -51,8 +52,11 @@ class Observation:
         self.unreachable.append({"room": room, "code": refusal.code, "reason": refusal.reason})
 
 
-def stored_copy(message: Message, sighting: Sighting) -> StoredMessage:
-    """Build the copy of a room message that the journal stores as evidence."""
+def stored_copy(message: Message, sighting: Sighting, remote_through: float = 0) -> StoredMessage:
+    """Build the copy of a room message that the journal stores as evidence.
+
+    `remote_through` is how far the room's log is a copy of what a chat service said.
+    """
     stamped = read_iso(message.at) if message.at and message.trust == "verified" else None
     return StoredMessage(
         citation=message.citation,
@@ -68,7 +72,13 @@ def stored_copy(message: Message, sighting: Sighting) -> StoredMessage:
         room_id=message.room_id or None,
         stamp=message.stamp or None,
         written=message.written if message.stamp and message.written != written_form(message.text)[0] else None,
+        via="chat_server" if message.line <= remote_through else "folder",
     )
+
+
+def last_remote_line(overseer: Overseer, message: Message) -> float:
+    """Return the last line that a chat service may have supplied in this message's room."""
+    return RoomFolder(overseer.home.coop, message.room).last_remote_line()
 
 
 def send_lock(overseer: Overseer, nonce: str) -> Lock:
@@ -188,8 +198,10 @@ def _record_page(overseer: Overseer, room: str, page: Page) -> None:
     head_seq = overseer.journal.head().seq
     fresh = overseer.bookmarks.take(room, page, seen_at, head_seq)
     reading = overseer.bookmarks.get(room).reading
+    remote_through = last_remote_line(overseer, fresh[0]) if fresh else 0
     for message in fresh:
-        _record_message(overseer, stored_copy(message, Sighting(reading, message.line, seen_at, head_seq)))
+        sighting = Sighting(reading, message.line, seen_at, head_seq)
+        _record_message(overseer, stored_copy(message, sighting, remote_through))
     if reading > 1 and len(fresh) < len(page.messages):
         # A late copy of a request that the room has lost is a repeat to us, but it is news to a new inbox.
         for message in set(page.messages) - set(fresh):

@@ -5,7 +5,7 @@ import re
 from coop_substrate.formats.errors import Refusal
 from coop_substrate.formats.names import NAME
 from quartermaster.fold import Assignment
-from quartermaster.ingest.catch_up import catch_up, stored_copy
+from quartermaster.ingest.catch_up import catch_up, last_remote_line, stored_copy
 from quartermaster.journal.events import StoredMessage
 from quartermaster.overseer import Overseer
 
@@ -35,7 +35,7 @@ def resolve_citation(overseer: Overseer, assignment: Assignment, citation: str) 
         sighting = overseer.bookmarks.first_sighting(message)
     if sighting is None:
         raise Refusal("unverified", f"{message.place} only repeats an earlier line, so it is nobody's word.")
-    return stored_copy(message, sighting), sighting.mark
+    return stored_copy(message, sighting, last_remote_line(overseer, message)), sighting.mark
 
 
 def _from_journal(overseer: Overseer, assignment: Assignment, citation: str) -> tuple[StoredMessage, int] | None:

@@ -15,6 +15,7 @@ from quartermaster.ledger.assignments import LedgerReader, canonical_id
 from quartermaster.ledger.nonces import check_nonce
 from quartermaster.ledger.owner_inbox import list_needs
 from quartermaster.ledger.rows import assignment_row
+from quartermaster.ledger.senders import Sender, sender_of
 from quartermaster.overseer import Overseer
 from quartermaster.results import AssignmentRow
 from quartermaster.tools.arguments import Id, ToolArguments
@@ -87,6 +88,7 @@ class AssignmentPage(TypedDict):
     needs: list[NeedCard]
     prose: Prose | None
     result: Document | None
+    sender: Sender | None  # Of the line that closed it.
     files: list[FileRow]
     usage: str | None
     is_launched: bool  # Whether its agent's turns are run here, and so can be watched.
@@ -125,6 +127,7 @@ def assignment(overseer: Overseer, arguments: AssignmentArguments) -> Assignment
             "needs": needs,
             "prose": {"message": prose.citation, "said": document(body_of(prose), FIRST_OF_RESULT)} if prose else None,
             "result": document(result, FIRST_OF_RESULT) if result else None,
+            "sender": sender_of(work.closed.message) if work and work.closed else None,
             "files": list_files(work) if work else [],
             "usage": status_text.describe_usage(usage) if usage else None,
             "is_launched": bool(member and member.launched),

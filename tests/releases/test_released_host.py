@@ -107,6 +107,7 @@ def test_a_plain_request_is_done(live, far):
     far.run()
     assert closed(live, "a-1")["outcome"] == "done"
     assert live.cli("result", "a-1").stdout.strip() == "filed"
+    assert live.json("result", "a-1")["sender"]["turn"] is None
     assert far.stdin("a-1") == "file the receipts"
 
 

@@ -31,6 +31,7 @@ class StoredMessage(Record):
     room_id: str | None = None
     stamp: str | None = None  # "v1 TIME NONCE MAC", as it stood in the line.
     written: str | None = None  # The text as it was stamped, if that is not how we would write `text`.
+    via: str | None = None  # "folder", or "chat_server" if one may have supplied the line. Formats before 6 lack it.
 
     @property
     def place(self) -> str:

@@ -129,7 +129,7 @@ function asOf(holder) {
 
 /** @param {HTMLElement} holder */
 function verifying(holder) {
-  const about = "This checks the hash chain, that each close rests on the right party's word, and the indexes.";
+  const about = "This checks the hash chain, that each close cites a line under the right name, and the indexes.";
   const found = h("div", { role: "status" }, empty("Not checked yet", about));
   /** @param {Record<string, string>} given */
   const verify = async ({ anchor }) => {
@@ -142,9 +142,11 @@ function verifying(holder) {
         h("h2", "The journal verifies"),
         h(
           "p",
-          `${counted(result.events, "event")} in one chain, ${counted(result.closes, "close")} on the right party's word, and indexes that match a full replay. `,
-          result.anchor ? "It holds the anchor." : "Only an anchor can show a removed tail.",
+          `${counted(result.events, "event")} in one chain, ${counted(result.closes, "close")} citing a line under the right name, and indexes that match a full replay. `,
+          result.anchor ? "It holds the anchor." : "Only an anchor can show a removed tail or a rewrite.",
         ),
+        result.senders_text.length > 0 && h("p", `Closes: ${result.senders_text.join("; ")}.`),
+        h("p.quiet", result.not_proved),
         result.unknown_kinds.length > 0 &&
           h(
             "p",

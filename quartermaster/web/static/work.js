@@ -81,6 +81,7 @@ function brief(work, request) {
       Check: row?.check && `${row.check}${row.checked ? ", passed" : ""}`,
       Reviewer: row?.reviewer && agentLink(row.reviewer),
       Evidence: row?.evidence && lineLink(row.evidence),
+      Sender: work.sender?.text,
       Usage: work.usage,
     }),
     !onlyQuotesResult && h("div.stands", h("p.quiet", prose(work.standing)), row && !row.outcome && silence(row)),
