@@ -14,7 +14,7 @@ def test_a_format_1_home_opens_whole_and_its_work_goes_on(tmp_path):
     subprocess.run(["tar", "-xzf", REPO / "tests/homes/format-1.tar.gz"], check=True)
     with World(tmp_path / "home", stopped_clock=False, existing=True) as home:
         assert home.json("journal", "verify", "--anchor", ANCHOR)["closes"] == 4
-        assert home.verify()["senders"] == {"runner": 0, "key": 0, "chat_server": 0, "key_or_server": 3, "unsigned": 1}
+        assert home.verify()["senders"] == {"runner": 0, "key": 0, "chat_server": 0, "key_or_server": 4, "unsigned": 0}
         ledger = home.qm.assignments(include_closed=True)
         assert {row["id"]: row["outcome"] or row["state"] for row in ledger["open"] + ledger["closed"]} == {
             "a-1": "done",

@@ -93,7 +93,7 @@ def test_a_named_turn_counts_only_in_a_room_that_is_known_to_be_local(world, via
 def far(live, service):  # noqa: F811
     join_agent_update(live, service)
     room = service.make_room("bee", "Bee")
-    live.say_there = lambda text: service.say(room, text)
+    live.say_there = lambda text: service.say(room, text, "Bee")
     return live
 
 
