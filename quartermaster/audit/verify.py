@@ -1,4 +1,4 @@
-"""Verify a journal from its first event: the hash chain, each close, and the indexes."""
+"""Verify a journal from its first event: the hash chain, each close, the indexes, and any checkpoints."""
 
 from collections.abc import Callable
 from contextlib import closing
@@ -8,8 +8,9 @@ from typing_extensions import TypedDict
 
 from coop_substrate.formats.errors import Refusal
 from quartermaster.audit.evidence import EvidenceChecker
+from quartermaster.checkpoints.checking import Against, CheckpointsChecked, Restore, check, describe_restore
 from quartermaster.journal.chain import Anchor
-from quartermaster.journal.events import Event, Opened
+from quartermaster.journal.events import Event, Opened, OriginStarted
 from quartermaster.journal.integrity import IndexReplay, check_guards, fault, walk_chain
 from quartermaster.journal.store import Journal
 from quartermaster.ledger.senders import SenderKind, describe_counts
@@ -41,24 +42,33 @@ class Verification(TypedDict):
     not_proved: str
     head: str
     anchor: str | None
+    checkpoints: CheckpointsChecked | None
+    restores: list[Restore]
     unknown_kinds: list[str]
     note: NotRequired[str]
 
 
 def verify(
-    journal: Journal, anchor: Anchor | None = None, progress: Callable[[int], None] | None = None
+    journal: Journal,
+    anchor: Anchor | None = None,
+    progress: Callable[[int], None] | None = None,
+    *,
+    against: Against | None = None,
 ) -> Verification:
     """Verify the whole journal, and return a summary of what was checked.
 
     Raises Refusal with the first bad `seq`, where the fault has one.
     """
     with journal.reading(), closing(IndexReplay(journal)) as indexes:
-        evidence, head = EvidenceChecker(), Anchor()
+        checked = check(journal, against) if against else None
+        evidence, head, restores = EvidenceChecker(), Anchor(), []
         for event, head in walk_chain(journal):
             if anchor and head.seq == anchor.seq and head != anchor:
                 what = "its hash is not the anchor's. History up to here was rewritten, or this is another journal."
                 raise fault("anchor_mismatch", head.seq, what)
             _replay(event, evidence, indexes)
+            if isinstance(event.data, OriginStarted):
+                restores.append(describe_restore(event.seq, event.at, event.data))
             if progress and head.seq % 2_000 == 0:
                 progress(head.seq)
         if anchor and head.seq < anchor.seq:
@@ -75,5 +85,7 @@ def verify(
         "not_proved": NOT_PROVED,
         "head": str(head),
         "anchor": str(anchor) if anchor else None,
+        "checkpoints": checked,
+        "restores": restores,
         "unknown_kinds": sorted(evidence.unknown_kinds),
     }

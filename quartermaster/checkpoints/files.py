@@ -9,7 +9,7 @@ from typing import NamedTuple
 from coop_substrate.formats.errors import Refusal, refusal_for
 from coop_substrate.formats.names import listed
 from coop_substrate.formats.text import one_line
-from coop_substrate.system.files import decode
+from coop_substrate.system.files import decode, write_atomic
 from quartermaster.checkpoints.note import MOST_KEY_BYTES, MOST_NOTE_BYTES, Checkpoint, Note, VerifierKey
 
 SUFFIX = ".checkpoint"
@@ -49,6 +49,24 @@ def read(path: Path) -> Signed:
     return Signed.parse(_start_of(path, MOST_NOTE_BYTES), path)
 
 
+def _is_checkpoint(path: Path) -> bool:
+    try:
+        read(path)
+    except Refusal:
+        return False
+    return True
+
+
+def write_copy(text: str, path: Path) -> None:
+    """Write a checkpoint to a file of the owner's choice. Refuse to overwrite anything but another checkpoint."""
+    try:
+        if os.path.lexists(path) and not (path.is_file() and (not path.stat().st_size or _is_checkpoint(path))):
+            raise Refusal("file_exists", f"{path} exists and is not a checkpoint, so it was left. Choose another name.")
+        write_atomic(str(path.resolve()), text)
+    except OSError as error:
+        raise refusal_for(error, f"write {path}") from None
+
+
 def read_key(given: str) -> VerifierKey:
     """Parse a public key that is given as its text, or as the path of a file that holds it."""
     if os.path.exists(given):
@@ -71,9 +89,8 @@ def find(path: Path) -> tuple[list[Signed], list[str]]:
         is_named_so = file.name.lower().endswith(SUFFIX)
         if is_named_so and not file.is_file():
             raise Refusal("bad_checkpoint", f"{file} is named as a checkpoint, but is not a file. Get a fresh copy.")
-        content = _start_of(file, MOST_NOTE_BYTES) if file.is_file() else b""
-        if is_named_so or _SIGN_OF_A_CHECKPOINT.search(decode(content)):
-            found.append(Signed.parse(content, file))
+        if is_named_so or (file.is_file() and _SIGN_OF_A_CHECKPOINT.search(decode(_start_of(file, MOST_NOTE_BYTES)))):
+            found.append(read(file))
         else:
             others.append(one_line(str(file.relative_to(path)), 200))
     if not found:

@@ -1,6 +1,7 @@
-"""`qm journal`. These commands read the journal alone: no rooms, no keys, and with --journal no home."""
+"""`qm journal`. The commands that read need no keys, and with --journal no home."""
 
 import sys
+from contextlib import nullcontext
 from datetime import UTC
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -12,7 +13,7 @@ from coop_substrate.formats.names import listed, nearest
 from coop_substrate.formats.text import counted
 from quartermaster.cli.display import show_steps
 from quartermaster.cli.frame import Call, command, group
-from quartermaster.cli.output import progress, wrapped
+from quartermaster.cli.output import progress
 
 app = group("Read, check, export and back up the journal.")
 
@@ -61,33 +62,93 @@ def log(
     )
 
 
-@command(app, "verify", 'qm journal verify --anchor "$(cat anchor.txt)"')
+@command(app, "verify", "qm journal verify --checkpoint kept-checkpoints --key key.txt")
 def verify(
     call: Call,
+    checkpoint: Annotated[
+        Path | None, typer.Option(metavar="FILE|DIR", help="A checkpoint that it must hold, or a folder of them.")
+    ] = None,
+    key: Annotated[
+        str | None, typer.Option("--key", metavar="KEY", help="The public key of those, or a file that holds it.")
+    ] = None,
+    accept_loss: Annotated[
+        list[str] | None,
+        typer.Option(metavar="LOSS", help="Accept the restore, or a room's loss, that a refusal named."),
+    ] = None,
     anchor: Annotated[
         str | None, typer.Option(metavar="SEQ:HASH", help="An earlier head that the journal must still hold.")
     ] = None,
-    file: File = None,
+    file: Annotated[
+        Path | None, typer.Option("--journal", metavar="FILE", help="Read this backup, or this .jsonl export, instead.")
+    ] = None,
 ) -> None:
-    """Check the hash chain, every close and the indexes."""
+    """Check the hash chain, every close, the indexes and any checkpoints."""
+    from quartermaster.audit.export import open_export
     from quartermaster.audit.verify import verify as check
+    from quartermaster.checkpoints import files, report
+    from quartermaster.checkpoints.checking import Against
     from quartermaster.journal.chain import Anchor
 
-    journal = call.journal(file)
-    with journal.reading(), progress("Verifying", journal.head().seq) as update:
-        result = check(journal, None if anchor is None else Anchor.parse(anchor), update)
-    closes = counted(result["closes"], "close")
+    against = None
+    if checkpoint is not None and key is not None:
+        public_key, (found, others) = files.read_key(key), files.find(checkpoint)
+        coop = call.home().coop if not file and Path(call.home().coop.rooms).is_dir() else None
+        against = Against(found, public_key, others, coop, accept_loss or ())
+    elif checkpoint is not None or key is not None or accept_loss:
+        what = "A check against checkpoints needs both --checkpoint and --key. Nothing was verified."
+        raise Refusal("bad_argument", what, command_hint="The owner gets the key from `qm journal key`.")
+    with (
+        open_export(file) if file and file.suffix == ".jsonl" else nullcontext(call.journal(file)) as journal,
+        journal.reading(),
+        progress("Verifying", journal.head().seq) as update,
+    ):
+        result = check(journal, None if anchor is None else Anchor.parse(anchor), update, against=against)
     if result["unknown_kinds"]:
         result["note"] = f"Only the hashes were checked for these unknown kinds: {listed(result['unknown_kinds'])}."
-    call.answer(
-        result,
-        f"The journal verifies: {counted(result['events'], 'event')} in one chain, {closes} "
-        "citing a line under the right name,\nand indexes that match a full replay. "
-        + ("It holds the anchor." if anchor else "Only --anchor can show a removed tail or a rewrite.")
-        + "".join(f"\n  {count}" for count in result["senders_text"])
-        + f"\n{wrapped(result['not_proved'])}"
-        + f"\nHead {result['head']}",
-    )
+    lines = [
+        f"The journal verifies: {counted(result['events'], 'event')} in one chain, "
+        f"{counted(result['closes'], 'close')} citing a line under the right name,",
+        "and indexes that match a full replay."
+        + (" It holds the anchor." if anchor else "" if against else " Only --checkpoint can show a cut or a rewrite."),
+        *(f"  {count}" for count in result["senders_text"]),
+        *(report.describe(result["checkpoints"]) if result["checkpoints"] else ()),
+        *(restore["text"] for restore in result["restores"]),
+        result["not_proved"],
+        f"Head {result['head']}",
+    ]
+    call.answer(result, "\n".join(lines))
+
+
+@command(app, "key", "qm journal key > key.txt")
+def key(
+    call: Call,
+    rotate: Annotated[
+        bool, typer.Option("--rotate", help="Replace it, on record. This also mends a lost key.")
+    ] = False,
+) -> None:
+    """Print the public key that checks the checkpoints, for an auditor."""
+    call.answer(call.run("journal_key", rotate=rotate), lambda result: print(result["key"]))
+
+
+@command(app, "checkpoint", "qm journal checkpoint --out friday.checkpoint")
+def checkpoint(
+    call: Call,
+    out: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Write it here. Only a checkpoint is overwritten.")
+    ] = None,
+) -> None:
+    """Sign the journal as it stands, and print the checkpoint for an auditor to keep."""
+    from quartermaster.checkpoints import files
+
+    result = call.run("journal_checkpoint")
+    if out:
+        files.write_copy(result["checkpoint"], out)
+        call.answer(
+            result | {"out": str(out.absolute())}, f"Wrote a checkpoint of {counted(result['size'], 'event')} to {out}."
+        )
+    else:
+        sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
+        call.answer(result, lambda _: sys.stdout.write(result["checkpoint"]))
 
 
 @command(app, "anchor", "qm journal anchor > anchor.txt")

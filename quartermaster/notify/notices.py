@@ -18,6 +18,7 @@ from quartermaster.journal.events import (
     Event,
     GapNoticed,
     KarmaMoved,
+    OriginStarted,
     OwnerTold,
     QuestionDiscussed,
     Retired,
@@ -51,6 +52,7 @@ _HOME_NEWS = (
     BrainFailed,
     GapNoticed,
     KarmaMoved,
+    OriginStarted,
     QuestionDiscussed,
     Retired,
     RoomReset,
@@ -274,6 +276,11 @@ def describe_home_news(overseer: Overseer, event: Event) -> str:
             return f"I was not listening from {local(since)} to {local(event.at)} ({length}); nobody was chased."
         case RoomReset(room=room, how=how):
             return f"The room {room} was found {how} at {local(event.at)}, and was read afresh."
+        case OriginStarted():
+            return (
+                "The journal no longer holds all that I had signed, as after a restored backup. Event "
+                f"{event.seq} records that. Tell your auditor why: their check fails until they accept the loss."
+            )
         case Alerted(message=message, about=about, text=text):
             return f"{message.nick}, {about}: {one_line(text, 400)} ({message.place})"
         case Unattributed(message=message):

@@ -9,6 +9,7 @@ from coop_substrate.formats.errors import Refusal
 from coop_substrate.formats.names import DESK, OVERSEER
 from coop_substrate.formats.text import one_line
 from coop_substrate.formats.times import format_duration, iso
+from quartermaster.checkpoints import signing
 from quartermaster.fold import Assignment, body_of
 from quartermaster.ingest.catch_up import Observation, catch_up
 from quartermaster.ingest.traffic import describe_traffic, reset_traffic_counts
@@ -28,7 +29,7 @@ _GOAL_SECTIONS = {"needs_you": "waiting for you", "late": "late", "finished": "f
 
 
 def sweep(overseer: Overseer) -> dict[str, Any]:
-    """Catch up and build the report. If it has news, record it and tell the owner."""
+    """Catch up and build the report. If it has news, record it, tell the owner and sign a checkpoint."""
     with overseer.home.lock("tick"):
         observation = catch_up(overseer)
         with overseer.ledger.writing():
@@ -40,6 +41,7 @@ def sweep(overseer: Overseer) -> dict[str, Any]:
             if news := bool(_keys(report) - known) or recovered:
                 overseer.ledger.record(None, OVERSEER, report)
                 reset_traffic_counts(overseer)
+                overseer.journal.set_mark(signing.DUE_MARK, "")
             overseer.journal.set_mark("last_sweep", iso(observation.at))
         result = {"ok": True, "at": iso(observation.at), "news": news, **_as_json(report)}
         try:
@@ -47,6 +49,7 @@ def sweep(overseer: Overseer) -> dict[str, Any]:
                 notices.tell_home_news(overseer)
         except Refusal as refusal:
             result["unreachable"].append(_unreachable(DESK, refusal.code, refusal.reason).model_dump())
+        signing.make_if_due(overseer)
         with overseer.ledger.reading():
             return result | {"head": str(overseer.journal.head())}
 

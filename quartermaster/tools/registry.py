@@ -55,6 +55,7 @@ _DECLARED_IN = {
         "remote_remove",
     ),
     "owner.upkeep": ("tick", "sweep", "notify_test"),
+    "owner.checkpoints": ("journal_checkpoint", "journal_key"),
     "owner.journal": ("journal_backup", "journal_reindex"),
     "owner.web": ("web_token",),
 }

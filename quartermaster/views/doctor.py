@@ -40,6 +40,7 @@ from quartermaster.ledger.steps import NextStep
 from quartermaster.notify import phone
 from quartermaster.overseer import Overseer
 from quartermaster.views.billing import brain_warning
+from quartermaster.views.checkpoint_doctor import examine_checkpoints
 from quartermaster.views.findings import Finding, Qm
 from quartermaster.views.project_doctor import examine_project_of, examine_projects
 
@@ -60,6 +61,7 @@ def examine_home(overseer: Overseer) -> Iterator[Finding]:
     elif problem := _room_problem(overseer, DESK, overseer.config.owner):
         yield problem
     yield from _next_movers(overseer)
+    yield from examine_checkpoints(overseer)
     yield from examine_projects(overseer)
     if os.path.exists(overseer.home.coop.remotes):
         yield from _examine_services(overseer)

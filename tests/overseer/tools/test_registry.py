@@ -92,6 +92,7 @@ def test_these_actions_are_closed_to_http():
         "agent_takeover",
         "agent_test",
         "journal_backup",
+        "journal_key",
         "web_token",
         *remotes,
         *projects,
