@@ -1,9 +1,12 @@
 """What earlier releases wrote opens whole, and what they offered is still there. The keys here guard nothing."""
 
+import sqlite3
 import subprocess
+from contextlib import closing
 
 import pytest
 from support import surfaces
+from support.checkpoints import audit
 from support.world import REPO, World
 
 ANCHOR = "36:8166ad9045352699b8acabec1d8e278c78726c3f96b78bca67830a0c69e2e042"
@@ -137,3 +140,17 @@ def test_two_releases_never_write_to_one_journal(world):
     assert "qm down" in world.run("qm", "init", "--yes", status=1).stderr
     older_up.release()
     world.run("qm", "assignments")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("archive", sorted(REPO.glob("tests/homes/format-*.tar.gz")), ids=lambda path: path.name)
+def test_a_journal_of_any_format_is_checkpointed_with_no_event_changed(tmp_path, archive):
+    subprocess.run(["tar", "-xzf", archive], check=True)
+    with closing(sqlite3.connect(tmp_path / "home/journal.db")) as stored:
+        before = stored.execute("SELECT * FROM events ORDER BY seq").fetchall()
+    with World(tmp_path / "home", stopped_clock=False, existing=True) as home:
+        home.cli("journal", "checkpoint")
+        checked = audit(home)["checkpoints"]
+        assert home.sql("SELECT * FROM events ORDER BY seq")[: len(before)] == before
+    assert checked["last_good"]["size"] > len(before)
+    assert checked["rooms"]["lines"] > 0

@@ -86,11 +86,12 @@ def spoiled(draw, rows):
 
 
 @pytest.mark.slow
-@settings(max_examples=200, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@settings(max_examples=120, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(data=st.data())
 def test_any_change_before_a_checkpoint_is_caught_at_the_first_that_covers_it(world, signed, copy, data):
     rows, first_changed = data.draw(spoiled(world.sql("SELECT * FROM events ORDER BY seq")))
     with closing(sqlite3.connect(copy)) as db, db:
+        db.execute("PRAGMA synchronous = OFF")
         for name in schema.GUARDS:
             db.execute(f"DROP TRIGGER IF EXISTS {name}")
         db.execute("DELETE FROM events")

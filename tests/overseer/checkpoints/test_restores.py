@@ -9,7 +9,7 @@ from quartermaster.checkpoints.signing import make_checkpoint
 
 @pytest.fixture
 def restored(world):
-    """A home that signed 2 events and then 6, and is back at a backup of 4. Gives the backup and the last checkpoint."""
+    """A home that signed 2 events and then 6, and is back at a backup of 4. Gives that, and the last checkpoint."""
     make_checkpoint(world.overseer)
     add_events(world, 2)
     backup = back_up(world)
@@ -98,3 +98,14 @@ def test_a_restore_does_not_explain_a_later_checkpoint_than_it_quotes(world, res
         add_events(fork, 9)
         later = make_checkpoint(fork.overseer)
     assert audit(world, against=later.path, status=1)["code"] == "checkpoint_mismatch"
+
+
+def test_the_auditors_copies_put_the_restore_of_a_whole_home_on_record(world, tmp_path):
+    make_checkpoint(world.overseer)
+    shutil.copytree(world.path, tmp_path / "restored")
+    add_events(world)
+    kept = make_checkpoint(world.overseer)
+    with type(world)(tmp_path / "restored", stopped_clock=True, existing=True) as home:
+        shutil.copy(kept.path, home.home.checkpoints)
+        make_checkpoint(home.overseer)
+        assert quotes(home) == [kept.text]

@@ -149,6 +149,7 @@ signing.rotate_key(overseer, "sam")
 
 
 @pytest.mark.slow
+@pytest.mark.lengthy
 def test_a_crash_at_any_step_of_a_rotation_after_a_restore_loses_nothing(world, tmp_path):
     key, backup = signing.public_key(world.overseer), back_up(world)
     world.ask()
