@@ -8,11 +8,11 @@ import pytest
 from support.sealed import REPO, SCRATCH, can_seal, sealed_command
 from support.world import needs
 
-_ONLY_OF_ACP_AGENTS = "acp|gemini|opencode|qwen"
+_LENGTHY = "acp|gemini|opencode|qwen|a_reviewer"
 TESTS = [
     pytest.param(
         f"{path.relative_to(REPO)}::{name}",
-        marks=[pytest.mark.lengthy] if re.search(_ONLY_OF_ACP_AGENTS, name) else [],
+        marks=[pytest.mark.lengthy] if re.search(_LENGTHY, name) else [],
     )
     for path in sorted(REPO.glob("tests/real/test_*.py"))
     for name in re.findall(r"(?m)^def (test_\w+)", path.read_text())

@@ -26,7 +26,8 @@ def prepare(root: Root, workspace: Workspace, owner: tuple[int, int] | None) -> 
     folder, everyones = workspace.folder(root), os.path.realpath(root.workspaces)
     if not stat.S_ISREG(os.lstat(dot_git := os.path.join(folder, ".git")).st_mode):
         raise no_isolation(f"{dot_git} is no longer the file that git made, so it can't be protected. Move it away")
-    shown_at, objects_at = os.path.join(everyones, ".git-dir"), os.path.join(everyones, ".git-objects")
+    # Claude Code asks before every git command, even `git status`, unless the git dir is named `.git`.
+    shown_at, objects_at = os.path.join(everyones, ".history", ".git"), os.path.join(everyones, ".git-objects")
     view, owners = git_view.write(root, workspace, shown_at=shown_at, objects_at=objects_at)
     if owner:
         _give(folder, owner)

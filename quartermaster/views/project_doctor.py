@@ -39,6 +39,8 @@ def _examine(overseer: Overseer, project: Project) -> Iterator[Finding]:
         yield Finding(
             "problem", "project", f"The project {project.name}: {fault.finding if fix else fault.reason}", fix
         )
+    if gap := projects.sandbox_gap(overseer, project):
+        yield Finding("note", "project", gap.text, Qm(gap.fix))
     if not faults:
         where = shlex.quote(project.repository(overseer.home.coop))
         yield Finding("ok", "project", f"The project {project.name} has its target {project.target}, in {where}.")

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 from typing_extensions import TypedDict
 
@@ -57,6 +58,33 @@ def agents_of(overseer: Overseer, project: Project) -> list[Member]:
     """Return the agents whose work goes to this project, unless a request names another."""
     agents = overseer.roster.agents.values()
     return [member for member in agents if member.project.lower() == project.name.lower() and not member.heir]
+
+
+class SandboxGap(NamedTuple):
+    nicks: list[str]  # The isolated authors, and their reviewer.
+    text: str
+    fix: str  # The arguments of a `qm` command.
+
+    @property
+    def warning(self) -> str:
+        return f"{self.text} To prevent that: qm {self.fix}"
+
+
+def sandbox_gap(overseer: Overseer, project: Project) -> SandboxGap | None:
+    """Report a project whose reviewer would run, outside any sandbox, what an isolated agent has written."""
+    reviewer = overseer.roster.find(overseer.roster.current(project.reviewer))
+    authors = [member for member in agents_of(overseer, project) if member.is_isolated]
+    if not (authors and reviewer) or reviewer.is_isolated:
+        return None
+    nicks = [author.nick for author in authors]
+    text = (
+        f"{reviewer.nick} reviews {project.name} and is not isolated, so the setup and any test that it runs "
+        f"would run the code of {listed(nicks)} outside the sandbox."
+    )
+    fix = f"agent set {reviewer.nick} --isolation {authors[0].isolation}"
+    return SandboxGap(
+        [*nicks, reviewer.nick], text, fix if reviewer.launched else f"project set {project.name} --reviewer NICK"
+    )
 
 
 def holds_workspaces(workspaces: str, folder: str) -> bool:

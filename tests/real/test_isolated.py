@@ -1,17 +1,12 @@
 """Claude Code and Codex behind bubblewrap, set up as the first example of docs/sandboxes.md has it."""
 
-import json
 import shlex
-import shutil
-from pathlib import Path
 
 import pytest
 from support.manual_examples import example
 from support.mesh_world import in_coop
-from support.real_clis import Terminal
+from support.real_clis import Terminal, show_cli_to_sandbox
 from support.scripted_model import INPUT_TOKENS, Shell
-
-PASSED_IN = ["SCRIPTED_KEY", "DISABLE_TELEMETRY", "DISABLE_AUTOUPDATER", "DISABLE_ERROR_REPORTING"]
 
 
 @pytest.fixture
@@ -19,15 +14,8 @@ def coder(live, work, project, cli):
     written = example("sandboxes", "qm agent add").replace("claude", cli).replace("~/src/shop", str(project))
     add, put_up, sign_in = (shlex.split(line, comments=True) for line in written.splitlines())
     live.run(*add)
-    with open(live.home.coop.config, "a") as config:
-        config.write(f"\n[sandbox]\nenv = {json.dumps(PASSED_IN)}\n")
-    # Neither CLI is among the system's programs here, so this says what the agent has to be shown.
-    live.cli(*shlex.split(live.run(*put_up, status=1).stderr.partition("To show it: qm ")[2]))
+    show_cli_to_sandbox(live, "coder", cli)
     live.run(*put_up)
-    settings = {"claude": ".claude.json", "codex": ".codex/config.toml"}[cli]
-    home = Path(live.home.coop.home("coder"))
-    (home / settings).parent.mkdir(exist_ok=True)
-    shutil.copy(Path.home() / settings, home / settings)  # In place of signing in.
     assert cli in live.run(*sign_in, "--version").stdout.lower()
     return work
 

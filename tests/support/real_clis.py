@@ -2,6 +2,8 @@
 
 import json
 import os
+import shlex
+import shutil
 import time
 from pathlib import Path
 
@@ -80,6 +82,17 @@ def _configure_acp_agents(url):
     return {"GEMINI_API_KEY": KEY, "GOOGLE_GEMINI_BASE_URL": url} | {
         f"OPENCODE_DISABLE_{name}": "1" for name in switched_off
     }
+
+
+def show_cli_to_sandbox(world, nick, cli):
+    """Let an isolated agent run Claude Code or Codex, as `coop sandbox up` advises, and give it our settings."""
+    passed_in = ["SCRIPTED_KEY", "DISABLE_TELEMETRY", "DISABLE_AUTOUPDATER", "DISABLE_ERROR_REPORTING"]
+    with open(world.home.coop.config, "a") as config:
+        config.write(f"\n[sandbox]\nenv = {json.dumps(passed_in)}\n")
+    world.cli(*shlex.split(world.coop("", "sandbox", "up", status=1).partition("To show it: qm ")[2]))
+    settings = {"claude": ".claude.json", "codex": ".codex/config.toml"}[cli]
+    (copy := Path(world.home.coop.home(nick), settings)).parent.mkdir(exist_ok=True)
+    shutil.copy(Path.home() / settings, copy)  # In place of signing in.
 
 
 class Terminal:

@@ -144,11 +144,14 @@ def describe_workspace(root: Root, workspace: Workspace | None) -> str:
         return ""
     folder, project = workspace.folder(root), workspace.project.name
     if workspace.purpose:
-        text = f"Review in {folder}, your own checkout of the commit of {project} under review. No edit there is kept."
+        text = (
+            f"Review in {folder}, your own checkout of the commit of {project} under review. No edit there is kept. "
+            "For the project's conventions, read its CLAUDE.md or AGENTS.md, if it has one."
+        )
     else:
         text = (
             f"Work only in {folder}, a git worktree of {project} on the branch {workspace.branch}. "
-            "When you say done, the host commits all that is there, so you need not commit."
+            "When you say done, the host commits all that is there, so do not commit."
         )
     with suppress(Refusal, OSError):  # They can't be looked up from inside a sandbox.
         if port := ports.given(root, workspace):

@@ -19,6 +19,8 @@ def agent_options(root: Root, member: Member, conversation: str | None) -> list[
         *("--permission-mode", member.permission_mode or "acceptEdits"),
         *(("--allowedTools", *member.allowed_tools) if member.allowed_tools else ()),
         *("--settings", json.dumps(settings)),
+        # In a review, the folder's hooks, servers and rules are the author's, and would run unasked.
+        *(("--setting-sources", "user") if member.workspace and member.workspace.purpose else ()),
         *(("--model", member.model) if member.model else ()),
         *(("--resume", conversation) if conversation else ()),
         *member.args,

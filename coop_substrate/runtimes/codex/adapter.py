@@ -1,6 +1,7 @@
 """Run Codex headless: build its command line, for a live turn or a one-shot."""
 
 import json
+import os
 import tomllib
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -67,6 +68,17 @@ def agent_settings(root: Root, member: Member, *, asks: bool) -> dict[str, str]:
     }
 
 
+def _distrust_in_review(root: Root, member: Member) -> list[str]:
+    """Return the flags that keep a reviewer from loading the settings of the change, which its author wrote.
+
+    Codex trusts a worktree if the owner has trusted their own checkout.
+    """
+    if not (member.workspace and member.workspace.purpose):
+        return []
+    folder = json.dumps(os.path.realpath(member.folder(root)), ensure_ascii=False)
+    return ["-c", f'projects={{{folder}={{trust_level="untrusted"}}}}']  # A dotted name would split at the path's dots.
+
+
 def agent_options(root: Root, member: Member, settings: Mapping[str, str]) -> list[str]:
     """Return the options for these settings, the owner's `args`, and the folders that `coop` must write to."""
     # Codex makes files in each folder that it is given, and our sandbox keeps a room's own folder read-only.
@@ -75,6 +87,7 @@ def agent_options(root: Root, member: Member, settings: Mapping[str, str]) -> li
     return [
         *("--disable", "unbounded_connection_retries"),
         *setting_flags(settings),
+        *_distrust_in_review(root, member),
         *member.args,
         *setting_flags({"sandbox_workspace_write.writable_roots": [*writable, *owners]}),
     ]

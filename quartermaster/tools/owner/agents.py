@@ -23,7 +23,7 @@ from quartermaster.tools.arguments import HOST_ONLY, InLine, Text, ToolArguments
 from quartermaster.tools.owner.agent_settings import SettingsArguments, configured_event, stored_form
 from quartermaster.tools.owner.rule_presets import coding_preset
 from quartermaster.views import agent as view
-from quartermaster.views.projects import check_is_near
+from quartermaster.views.projects import check_is_near, sandbox_gap
 from quartermaster.views.shared_folders import shared_folders
 
 _PATIENCE_SECONDS = 5
@@ -101,6 +101,13 @@ def _warn_of_shared_folder(context: Context, nick: str) -> str:
     )
 
 
+def _warn_of_sandbox_gap(context: Context, nick: str) -> str:
+    """Return a warning if the agent is an isolated author whose reviewer is not isolated, or is that reviewer."""
+    context.overseer.refresh()
+    gaps = (sandbox_gap(context.overseer, project) for project in context.overseer.roster.projects.values())
+    return " ".join(gap.warning for gap in gaps if gap and nick in gap.nicks)
+
+
 def _describe_rules(arguments: SettingsArguments, result: AddResult) -> str:
     rules = result["allowed_tools"] if arguments.allow_preset else []
     return "".join(["\nIt may use these without asking:" * bool(rules), *(f"\n  {rule}" for rule in rules)])
@@ -151,7 +158,7 @@ def agent_add(context: Context, arguments: AddArguments) -> AddResult:
             f"{nick} was the room of {listed(team)}. `qm delegate {nick}` now asks this agent, and not that team. "
             f"To undo that: qm agent remove {nick}"
         )
-    warnings.append(_warn_of_shared_folder(context, member.nick))
+    warnings += [_warn_of_shared_folder(context, member.nick), _warn_of_sandbox_gap(context, member.nick)]
     if any(warnings):
         result["warning"] = " ".join(filter(None, warnings))
     return result
@@ -191,6 +198,8 @@ def agent_set(context: Context, arguments: SettingsArguments) -> SetResult:
     result = cast(SetResult, {**view.details(overseer, member), "changed": list(changes)})
     if changes.keys() & {"dir", "project"}:
         warning = f"{warning} {_warn_of_shared_folder(context, member.nick)}".strip()
+    if changes.keys() & {"isolation", "project"}:
+        warning = f"{warning} {_warn_of_sandbox_gap(context, member.nick)}".strip()
     if warning:
         result["warning"] = warning
     return result

@@ -154,8 +154,11 @@ def _save(context: Context, name: str, given: Mapping[str, str], before: Project
     except Refusal as refusal:
         raise (refusal if refusal.finding.endswith(_UNCHANGED) else refusal.adding(_UNCHANGED)) from None
     result = cast(AddResult, {"ok": True, **view.project_row(overseer, project, with_commands=True)})
-    if project.after_push and project.land != "push":
-        result["warning"] = "--after-push is run only with --land push."
+    warnings = ["--after-push is run only with --land push."] if project.after_push and project.land != "push" else []
+    if gap := view.sandbox_gap(overseer, project):
+        warnings.append(gap.warning)
+    if warnings:
+        result["warning"] = " ".join(warnings)
     return result
 
 

@@ -107,6 +107,26 @@ class TestAProject:
         assert [found["agent"] for found in findings(world, "project") if found["level"] == "problem"] == ["bee"]
 
 
+class TestAnIsolatedAuthorsReviewer:
+    @pytest.fixture
+    def added(self, world, shop):
+        add(world, "judge", shop)
+        world.cli("project", "add", "shop", str(shop), "--reviewer", "judge")
+        return world.json("agent", "add", "ann", "--command", "true", "--project", "shop", "--isolation", "bwrap")
+
+    def test_one_with_no_sandbox_is_warned_of_when_the_author_is_added(self, added):
+        assert "would run the code of ann outside the sandbox" in added["warning"]
+
+    def test_the_doctors_fix_ends_the_warning(self, world, added):
+        run_fix(world, findings(world, "project")[0]["fix"])
+        assert [found["level"] for found in findings(world, "project")] == ["ok"]
+        assert "judge reviews shop" in world.json("agent", "set", "judge", "--isolation", "none")["warning"]
+
+    def test_an_attached_one_can_only_be_replaced(self, world, added):
+        warning = world.json("project", "set", "shop", "--reviewer", "bee")["warning"]
+        assert warning.endswith("qm project set shop --reviewer NICK")
+
+
 class TestInitInARepository:
     def init(self, home):
         return CliRunner().invoke(app, ["--home", str(home), "init", "--yes"]).stdout

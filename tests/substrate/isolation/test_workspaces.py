@@ -111,6 +111,48 @@ def test_without_walls_the_same_agent_gets_through_every_one(live, tmp_path):
     assert len(passed) == WALLS.count('can "')
 
 
+@pytest.mark.parametrize(
+    "walled",
+    ["bwrap", *(pytest.param(kind, marks=pytest.mark.lengthy) for kind in ("user", "container"))],
+    indirect=True,
+)
+def test_every_setup_and_check_on_the_way_to_main_is_in_the_authors_sandbox(shop):
+    live = shop.world
+    walls = WALLS.format(repository=shop.path, other=shop.workspace("a-9").folder(shop.root))
+    write(shop.path, {"try.sh": f'echo "$1 in ${{PWD##*/}}" >>~/ran\n{{ {walls} }} >>~/ran'})
+    git(shop.path, "add", "try.sh")
+    git(shop.path, "commit", "-m", "Try the walls")
+    live.cli(
+        "project", "add", "shop", str(shop.path), "--setup", "sh try.sh setup", "--check-command", "sh try.sh check"
+    )
+    live.set_member("bee", command="sh -c 'sh try.sh turn | tee made'", project="shop")
+    live.ask()
+    live.run_once("bee")
+    live.qm.tick()
+    git(shop.path, "commit", "--allow-empty", "-m", "The target moves, so the landing checks again")
+    live.cli("land", "a-1")
+    assert Path(shop.root.home("bee", "ran")).read_text().splitlines() == [
+        *("setup in a-1", "turn in a-1"),
+        *("setup in a-1-check", "check in a-1-check"),
+        *("setup in a-1-landing", "check in a-1-landing"),
+    ]
+    assert (shop.path / "made").exists()
+
+
+@pytest.mark.parametrize("walled", ["bwrap"], indirect=True)
+def test_coop_workspace_names_the_turns_own_and_no_other(shop):
+    live = shop.world
+    live.cli("project", "add", "shop", str(shop.path))
+    live.set_member("bee", command="sh -c 'coop workspace a-1 && ! coop workspace a-2 2>&1'", project="shop")
+    live.ask()
+    live.run_once("bee")
+    live.qm.tick()
+    assert live.json("result", "a-1")["result"].splitlines() == [
+        f"{shop.root.workspaces}/shop/a-1",
+        "This turn is not in a workspace of a-2, and your sandbox shows no other.",
+    ]
+
+
 def test_a_daemon_ends_with_the_command_that_started_it(shop):
     workspace = shop.workspace("a-1", "landing")
     beats = Path(workspace.folder(shop.root), "beats")

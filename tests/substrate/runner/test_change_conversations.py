@@ -127,7 +127,7 @@ class TestTheBriefing:
         port = ports.given(shop.root, worktrees.existing(shop.root)[0])
         assert (
             f"Work only in {shop.folder()}, a git worktree of shop on the branch qm/a-1-1f3c. When you say done, the "
-            f"host commits all that is there, so you need not commit. Its ports are {port} to {port + 9}."
+            f"host commits all that is there, so do not commit. Its ports are {port} to {port + 9}."
         ) in live.prompts("bee")[0]
 
     def test_a_reviewer_is_told_what_its_checkout_is(self, live, shop):
