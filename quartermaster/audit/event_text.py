@@ -1,8 +1,10 @@
 """Describe one event for a reader, with the message behind it."""
 
 import json
+from collections import Counter
 from typing import Any
 
+from coop_substrate.formats.names import OVERSEER
 from coop_substrate.formats.text import counted, excerpt, one_line, spelled_out
 from coop_substrate.protocol.grammar import short_form
 from quartermaster.fold import body_of
@@ -185,14 +187,19 @@ def _describe(event: Event) -> tuple[str, str]:
             return f"pressed {data.key} in {data.agent}'s pane", ""
         case events.PaneTyped():
             return f"typed into {data.agent}'s pane", data.text
+        case events.Paused() if event.actor == OVERSEER:
+            return f"found {data.agent or 'the fleet'} paused, with no order on record", ""
         case events.Paused() | events.Resumed():
             return f"{event.kind} {data.agent or 'the fleet'}", ""
         case events.AgentConfigured():
-            return f"{data.change} the agent {data.agent}", json.dumps(data.settings) if data.settings else ""
+            return f"{data.change} the agent {data.agent}", _describe_settings(data, data.settings)
         case events.ProjectConfigured():
-            return f"{data.change} the project {data.project}", json.dumps(data.settings) if data.settings else ""
+            return f"{data.change} the project {data.project}", _describe_settings(data, data.settings)
+        case events.SettingsChanged():
+            files = " and ".join(dict.fromkeys(change.file for change in data.changes))
+            return f"first saw {files}" if data.first else f"found {files} changed", _describe_settings(data)
         case events.OwnerNamed():
-            return f"the owner is {data.owner}", ""
+            return f"the owner is {data.owner}", _describe_settings(data)
         case events.RoomReset():
             return f"the room {data.room} was {data.how}", ""
         case events.CheckpointKeySet():
@@ -206,6 +213,29 @@ def _describe(event: Event) -> tuple[str, str]:
         case events.Unknown():
             return f"{event.kind} (a kind that this version does not know)", ""
     return event.kind.replace("_", " "), text
+
+
+def _describe_settings(event: events.WithChanges, given: dict[str, Any] | None = None) -> str:
+    """List an event's changes, one a line. One from before format 6 has only the settings that were `given`."""
+    lines = [f"{change.key}: {_describe_change(change.old, change.new)}" for change in event.changes]
+    return "\n".join(lines) or (json.dumps(given) if given else "")
+
+
+def _describe_change(old: object, new: object) -> str:
+    def written(value: object) -> str:
+        return events.WITHHELD if value == events.WITHHELD else json.dumps(value, ensure_ascii=False)
+
+    if old is None:
+        return written(new)
+    if new is None:
+        return f"removed; it was {written(old)}"
+    if old == new:
+        return "changed, in a part that is not recorded"
+    if isinstance(old, list) and isinstance(new, list):
+        was, is_now = Counter(old), Counter(new)
+        moves = {"added": list((is_now - was).elements()), "removed": list((was - is_now).elements())}
+        return ", ".join(f"{verb} {written(items)}" for verb, items in moves.items() if items) or "reordered"
+    return f"from {written(old)} to {written(new)}"
 
 
 def _committed(closed: events.Closed) -> str:

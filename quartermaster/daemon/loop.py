@@ -16,6 +16,7 @@ from apscheduler.schedulers.background import BackgroundScheduler
 from coop_substrate.formats.errors import Refusal, refusal_for
 from coop_substrate.runner.daemon import drain
 from coop_substrate.system.log_once import LogOnce
+from quartermaster.home.settings_record import notice_edits
 from quartermaster.ingest.catch_up import catch_up
 from quartermaster.overseer import Overseer
 from quartermaster.results import TickResult
@@ -117,6 +118,7 @@ class DaemonLoop:
         if self._overseer.refresh() or self._overseer.config is not self._timers_set_for:
             self._set_timers()
             log.info("Took up the changed settings.")
+            notice_edits(self._overseer.home, self._overseer.journal, self._overseer.now())  # Before what they cause.
 
     def _has_news(self) -> bool:
         """Return whether any event since the last look could call for a post. A mere sign of life never does."""

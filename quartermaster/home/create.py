@@ -13,6 +13,7 @@ from coop_substrate.system import clock, toml_file
 from coop_substrate.system.files import write_atomic
 from quartermaster.home.config import Config, parse_config, parse_timezone
 from quartermaster.home.paths import Home
+from quartermaster.home.settings_record import record_command
 from quartermaster.journal.events import OwnerNamed
 from quartermaster.journal.store import Journal
 
@@ -79,8 +80,9 @@ def create_home(home: Home, owner: str | None = None, timezone: str | None = Non
         create_coop(home.coop, config.owner)
         with journal.writing():
             named = journal.latest(OwnerNamed)
-            if not named or named.data != OwnerNamed(owner=config.owner):
-                journal.append(clock.now(), None, config.owner, OwnerNamed(owner=config.owner))
+            if not named or named.data.owner != config.owner:
+                keys = ["owner"] if named else None  # A journal's first event has all its first settings.
+                record_command(home, journal, clock.now(), config.owner, OwnerNamed(owner=config.owner), keys)
     return config
 
 

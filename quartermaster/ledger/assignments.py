@@ -39,7 +39,7 @@ _PENDING = "closed_seq IS NULL AND pending = 1"
 _UNREAD = "assignment_index INDEXED BY assignments_unread"
 _CHANGED_SINCE = "SELECT stream FROM events WHERE at >= ? AND +stream NOTNULL AND +kind != 'owner_told'"
 _NEWS = """SELECT 1 FROM events WHERE seq > ? AND kind NOT IN ('picked_up', 'usage_reported', 'turn_recorded',
-'owner_told')
+'owner_told', 'settings_changed')
 AND NOT (kind = 'heard' AND coalesce(json_extract(data, '$.verb'), '') IN ('ack', 'progress')) LIMIT 1"""
 
 

@@ -1,6 +1,6 @@
 """Run one tick: read the rooms, then do what has fallen due."""
 
-from collections.abc import Container
+from collections.abc import Callable, Container
 from datetime import datetime
 
 from coop_substrate.formats.errors import Refusal, refusal_for
@@ -10,6 +10,7 @@ from coop_substrate.membership.enrol import provision_new_members
 from quartermaster.dispatch import handover
 from quartermaster.dispatch.follow_up import post_cancel, send_follow_up
 from quartermaster.fold import Assignment
+from quartermaster.home.settings_record import notice_edits
 from quartermaster.ingest.catch_up import Observation, catch_up
 from quartermaster.journal.events import GapNoticed
 from quartermaster.ledger import dead_ends, questions
@@ -22,7 +23,8 @@ from quartermaster.tick import changes, checks, children, deferred_requests, goa
 from quartermaster.tick.rooms_in_step import bring_in_step
 
 _FOR_THE_AGENT = ("chase", "cancel", "send_back", "ask_verdict")
-_DUTIES = {
+_DUTIES: dict[str, Callable[[Overseer, TickResult], object]] = {
+    "(settings)": lambda overseer, _: notice_edits(overseer.home, overseer.journal, overseer.now()),
     "(pauses)": pauses.sync_pauses,
     "(heirs)": handover.complete_retirements,
     "(reviews)": reviews.move_on,

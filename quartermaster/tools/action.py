@@ -1,12 +1,13 @@
 """What an action is, how one is declared, and what it is given to work with."""
 
 import os
-from collections.abc import Callable, Mapping
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 
+from quartermaster.home import settings_record
 from quartermaster.ingest.catch_up import Observation, catch_up
-from quartermaster.journal.events import Event, Handled, Payload
+from quartermaster.journal.events import Event, Handled, Payload, WithChanges
 from quartermaster.journal.store import Journal
 from quartermaster.overseer import Overseer
 from quartermaster.tools.arguments import A
@@ -62,6 +63,21 @@ class Context(NamedTuple):
     def record(self, stream: str | None, data: Payload) -> Event:
         """Append an event as the caller's. Call it inside `ledger.writing()`."""
         return self.overseer.ledger.record(stream, self.actor, data)
+
+    @contextmanager
+    def changing_settings(self) -> Iterator[None]:
+        """Open the write transaction in which a command edits a settings file. Edits by hand are recorded first."""
+        overseer = self.overseer
+        with overseer.ledger.writing():
+            settings_record.record_edits(overseer.home, overseer.journal, overseer.now())
+            yield
+
+    def record_settings(self, event: WithChanges, *tables: tuple[str, str]) -> None:
+        """Append the event for the caller's edit of these tables, such as ("members", NICK), with what has changed."""
+        from quartermaster.home.setting_values import dotted
+
+        overseer, keys = self.overseer, [dotted(*table) for table in tables]
+        settings_record.record_command(overseer.home, overseer.journal, overseer.now(), self.actor, event, keys)
 
     def catch_up(self) -> Observation:
         """Record what is new in the rooms, with a progress bar if the face has one."""

@@ -13,4 +13,5 @@ from quartermaster.journal.events.goals import *
 from quartermaster.journal.events.karma import *
 from quartermaster.journal.events.permissions import *
 from quartermaster.journal.events.schedules import *
+from quartermaster.journal.events.settings import *
 from quartermaster.journal.events.work import *

@@ -3,6 +3,7 @@
 from typing import Any
 
 from quartermaster.journal.events.base import Payload, WithMessage
+from quartermaster.journal.events.settings import WithChanges
 
 
 class UsageReported(Payload, kind="usage_reported"):
@@ -105,7 +106,7 @@ class ConversationReset(Payload, kind="conversation_reset"):
     agent: str
 
 
-class AgentConfigured(Payload, kind="agent_configured"):
+class AgentConfigured(WithChanges, kind="agent_configured"):
     """The owner changed an agent's entry in coop.toml. A setting whose value is None was taken out."""
 
     agent: str
@@ -113,7 +114,7 @@ class AgentConfigured(Payload, kind="agent_configured"):
     settings: dict[str, Any] = {}
 
 
-class ProjectConfigured(Payload, kind="project_configured"):
+class ProjectConfigured(WithChanges, kind="project_configured"):
     """The owner changed a project's entry in coop.toml. A setting whose value is None was taken out."""
 
     project: str

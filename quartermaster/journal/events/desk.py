@@ -3,6 +3,7 @@
 from typing import Any
 
 from quartermaster.journal.events.base import Payload, Record, StoredMessage, WithMessage
+from quartermaster.journal.events.settings import WithChanges
 
 
 class Shown(Record):
@@ -28,7 +29,7 @@ class OwnerTold(Payload, kind="owner_told"):
     shown: Shown | None = None
 
 
-class OwnerNamed(Payload, kind="owner_named"):
+class OwnerNamed(WithChanges, kind="owner_named"):
     owner: str
 
 

@@ -12,10 +12,9 @@ from coop_substrate.formats.errors import Refusal
 from coop_substrate.formats.text import well_formed
 from coop_substrate.system.toml_file import terms
 from quartermaster.home.paths import Home
-from quartermaster.journal.events import AgentConfigured
+from quartermaster.journal.events import WITHHELD, AgentConfigured
 from quartermaster.tools.arguments import HOST_ONLY, Text, ToolArguments
 
-WITHHELD = "(not recorded)"
 _MAY_HOLD_A_SECRET = "may hold a secret"  # A mark: a command line often has a key in it, and the journal is for good.
 
 

@@ -69,9 +69,9 @@ class RetireResult(TickResult):
 
 def enrol(context: Context, nick: str, settings: Mapping[str, object]) -> Member:
     """Add an agent to coop.toml, and record that. If the journal can't be written, nothing is added."""
-    with context.overseer.ledger.writing():
+    with context.changing_settings():
         member = add_member(context.overseer.home.coop, nick, settings)
-        context.record(None, configured_event(member.nick, "added", settings))
+        context.record_settings(configured_event(member.nick, "added", settings), ("members", member.nick))
     return member
 
 
@@ -191,10 +191,10 @@ def agent_set(context: Context, arguments: SettingsArguments) -> SetResult:
         restate_rooms_of(overseer, before.nick)
     warning = _expand_preset(context, given, given["runtime"] or before.runtime)
     changes = stored_form(overseer.home, given, before.allowed_tools, context.folder)
-    with overseer.ledger.writing():
+    with context.changing_settings():
         member = change_member(overseer.home.coop, nick, changes)
         if member != before:
-            context.record(None, configured_event(member.nick, "changed", changes))
+            context.record_settings(configured_event(member.nick, "changed", changes), ("members", member.nick))
     result = cast(SetResult, {**view.details(overseer, member), "changed": list(changes)})
     if changes.keys() & {"dir", "project"}:
         warning = f"{warning} {_warn_of_shared_folder(context, member.nick)}".strip()
@@ -211,10 +211,10 @@ def agent_remove(context: Context, arguments: NickArguments) -> RemoveResult:
     overseer, nick = context.overseer, arguments.nick
     context.catch_up()
     still_open = view.details(overseer, overseer.roster.agent(nick))["open"]
-    with overseer.ledger.writing():
+    with context.changing_settings():
         attach.apply_plan(overseer.home.coop, nick, attach.plan(overseer.home.coop, nick))
         member = remove_member(overseer.home.coop, nick)
-        context.record(None, configured_event(member.nick, "removed", {}))
+        context.record_settings(configured_event(member.nick, "removed", {}), ("members", member.nick))
     result: RemoveResult = {"ok": True, "nick": member.nick, "open": still_open}
     if still_open:
         result["note"] = f"Still open: {', '.join(still_open)}. To withdraw one: qm close ID --cancel"

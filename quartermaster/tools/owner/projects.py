@@ -16,12 +16,12 @@ from coop_substrate.roster.projects import Project
 from coop_substrate.system import toml_file
 from coop_substrate.workspaces import repository
 from quartermaster.home.config import CHECK_SETTINGS, parse_config
-from quartermaster.journal.events import ProjectConfigured
+from quartermaster.journal.events import WITHHELD, ProjectConfigured
 from quartermaster.ledger import changes as ledger_changes
 from quartermaster.overseer import Overseer
 from quartermaster.tools.action import Context, action
 from quartermaster.tools.arguments import Text, ToolArguments
-from quartermaster.tools.owner.agent_settings import WITHHELD, Setting
+from quartermaster.tools.owner.agent_settings import Setting
 from quartermaster.tools.principal import ON_HOST, READERS, Role, Via
 from quartermaster.views import projects as view
 from quartermaster.views.projects import ProjectRow
@@ -130,7 +130,7 @@ def _save(context: Context, name: str, given: Mapping[str, str], before: Project
     try:
         changes = _stored_form(context, name, given, before)
         check_command = changes.pop("check_command", "")
-        with overseer.ledger.writing():
+        with context.changing_settings():
             with toml_file.editing(root.config, parse_roster) as document:
                 if not before and name.lower() in parse_roster(root.config, document.as_string()).projects:
                     raise Refusal(
@@ -150,7 +150,8 @@ def _save(context: Context, name: str, given: Mapping[str, str], before: Project
                     _define_check(overseer, project.check, check_command)
                     changes["check_command"] = check_command
             if project != before or check_command:
-                context.record(None, _configured(name, "changed" if before else "added", changes))
+                written = [("projects", name), *([("checks", project.check)] if check_command else [])]
+                context.record_settings(_configured(name, "changed" if before else "added", changes), *written)
     except Refusal as refusal:
         raise (refusal if refusal.finding.endswith(_UNCHANGED) else refusal.adding(_UNCHANGED)) from None
     result = cast(AddResult, {"ok": True, **view.project_row(overseer, project, with_commands=True)})
@@ -227,7 +228,7 @@ def project_remove(context: Context, arguments: NameArguments) -> RemoveResult:
     overseer = context.overseer
     project = overseer.roster.project(arguments.name, _UNCHANGED)
     context.catch_up()
-    with overseer.ledger.writing():
+    with context.changing_settings():
         try:
             _check_is_idle(overseer, project)
         except Refusal as refusal:
@@ -240,7 +241,7 @@ def project_remove(context: Context, arguments: NameArguments) -> RemoveResult:
                 agents=nicks,
             )
         remove_table(overseer.home.coop, "projects", project.name)
-        context.record(None, _configured(project.name, "removed", {}))
+        context.record_settings(_configured(project.name, "removed", {}), ("projects", project.name))
     return {"ok": True, "name": project.name}
 
 

@@ -2,11 +2,14 @@
 
 import json
 
-from quartermaster.tools.owner.agent_settings import WITHHELD
+from quartermaster.journal.events import WITHHELD
 
 
 def recorded(world):
-    return [json.loads(data) for (data,) in world.sql("SELECT data FROM events WHERE kind = 'agent_configured'")]
+    return [
+        json.loads(data)
+        for (data,) in world.sql("SELECT json_remove(data, '$.changes') FROM events WHERE kind = 'agent_configured'")
+    ]
 
 
 def test_adding_changing_and_removing_are_each_recorded(world):
@@ -24,7 +27,7 @@ def test_no_command_line_reaches_the_journal(world):
     world.cli("agent", "add", "ant", "--runtime", "claude", "--command", "cli --key hunter2", "--args=-k hunter2")
     world.cli("agent", "set", "ant", "--allow", "Bash(curl -u hunter2:*)")
     assert recorded(world)[0]["settings"]["command"] == WITHHELD
-    assert "hunter2" not in json.dumps(recorded(world))
+    assert "hunter2" not in str(world.sql("SELECT data FROM events"))
 
 
 def test_a_refused_change_is_not_recorded(world):

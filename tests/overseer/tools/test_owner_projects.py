@@ -32,7 +32,10 @@ def stored(world):
 
 
 def recorded(world):
-    return [json.loads(data) for (data,) in world.sql("SELECT data FROM events WHERE kind = 'project_configured'")]
+    return [
+        json.loads(data)
+        for (data,) in world.sql("SELECT json_remove(data, '$.changes') FROM events WHERE kind = 'project_configured'")
+    ]
 
 
 def refused(world, *arguments):
