@@ -68,6 +68,7 @@ class Quartermaster:
         *,
         priority: str | None = None,
         reviewer: str | None = None,
+        project: str | None = None,
     ) -> DelegateResult | Refused: ...
 
     @overload
@@ -82,6 +83,7 @@ class Quartermaster:
         after: str | Sequence[str] | None,
         priority: str | None = None,
         reviewer: str | None = None,
+        project: str | None = None,
     ) -> DelegateResult | DeferredResult | Refused: ...
 
     def delegate(
@@ -95,11 +97,13 @@ class Quartermaster:
         after: str | Sequence[str] | None = None,
         priority: str | None = None,
         reviewer: str | None = None,
+        project: str | None = None,
     ) -> DelegateResult | DeferredResult | Refused:
         """Post a request and open its assignment. The same `key` returns the same assignment.
 
         With `after`, one id or several, the request is held until that work is accepted. `priority` is
         urgent, high, normal or low. A `reviewer` is another agent, who must approve the result.
+        `project` puts the work in another project than the agent's own, or with "" in none.
         """
         when = due.isoformat() if isinstance(due, datetime) else due
         result: DelegateResult | DeferredResult | Refused = self._call_tool(
@@ -112,6 +116,7 @@ class Quartermaster:
             after=after,
             priority=priority,
             reviewer=reviewer,
+            project=project,
         )
         return result
 

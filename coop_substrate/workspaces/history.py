@@ -50,3 +50,8 @@ def edits(git: Git, *ends: str) -> str:
     """Return a digest of the edits in one commit, or between two, wherever in each file they fall. "" for none."""
     lines = git.run(*_DIFF, "--patch", "--unified=0", "--full-index", "--no-commit-id", *ends, "--").stdout
     return git.text("patch-id", "--stable", stdin=lines).partition(" ")[0]
+
+
+def is_on_first_parents(git: Git, commit: Commit, tip: str) -> bool:
+    """Return whether a commit that has a parent is one that the branch at `tip` has itself been at."""
+    return commit.name in git.text("rev-list", "--first-parent", f"{commit.parents[0]}..{tip}", "--").split()

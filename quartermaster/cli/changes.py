@@ -1,4 +1,4 @@
-"""`qm changes`, `qm diff` and `qm workspace`: reading changes."""
+"""`qm changes`, `qm diff`, `qm workspace` and `qm why`: reading changes."""
 
 import os
 import shutil
@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from coop_substrate.formats.text import printable
-from quartermaster.cli.completion import ChangeId
+from coop_substrate.formats.text import excerpt, printable
+from quartermaster.cli.completion import ChangeId, complete_project
 from quartermaster.cli.frame import Call, command, group
-from quartermaster.cli.output import Cell, table
+from quartermaster.cli.output import Cell, heading, table
 
 if TYPE_CHECKING:
-    from quartermaster.tools.owner.changes import DiffResult, ListResult
+    from quartermaster.tools.owner.changes import DiffResult, ListResult, WhyResult
 
 app = group("")
 
@@ -85,3 +85,29 @@ def _print_path(path: str) -> None:
         print(printable(path))
     else:
         sys.stdout.buffer.write(os.fsencode(path) + b"\n")
+
+
+@command(app, "why", "qm why 3f2a9c1")
+def why(
+    call: Call,
+    commit: Annotated[str, typer.Argument(metavar="COMMIT", help="Any name that git has for it, such as main~2.")],
+    project: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Look only in this project.", autocompletion=complete_project)
+    ] = None,
+) -> None:
+    """Say where a commit came from: who asked for what, and how it was checked, reviewed and approved.
+
+    Each fact comes with how it is known. For a commit that no change made, this exits with 1.
+    """
+    from quartermaster.tools import registry
+
+    call.answer(registry.read(call.overseer(), "why", commit=commit, project=project), _show_why)
+
+
+def _show_why(result: "WhyResult") -> None:
+    from quartermaster.views.why import label
+
+    heading(f"{result['id']}  {result['project']}  {result['state'].replace('_', ' ')}  {result['title']}")
+    rows = [(label(fact), Cell(excerpt(fact["text"]), more=fact["known"])) for fact in result["evidence"]]
+    table((), rows)
+    print(f"\nIn full: qm show {result['assignment']}, qm diff {result['id']}")

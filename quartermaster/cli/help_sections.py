@@ -40,7 +40,7 @@ SECTIONS = {
         "schedule",
     ),
     "Set up and run": ("demo", "init", "agent", "project", "room", "up", "down", "status", "pause", "resume", "doctor"),
-    "Look around": ("watch", "fleet", "team", "search", "stats", "report", "journal"),
+    "Look around": ("watch", "fleet", "team", "search", "why", "stats", "report", "journal"),
     "Connect": ("web", "notify", "remote", "mcp", "service"),
 }
 _REST = "More"

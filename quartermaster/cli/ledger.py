@@ -19,6 +19,7 @@ from quartermaster.cli.frame import Call, command, group, print_note
 from quartermaster.cli.output import Cell, heading, table, wrapped
 
 if TYPE_CHECKING:
+    from quartermaster.ledger.changes import Change
     from quartermaster.results import AssignmentRow, AssignmentsResult, RoundRow, WaitingRow
 
 app = group("")
@@ -128,7 +129,7 @@ def _show_assignments(result: "AssignmentsResult", zone: tzinfo) -> None:
 def show(call: Call, id: Id) -> None:
     """Show one assignment's timeline, or a permission request whole."""
     from quartermaster.cli.permissions import show_permission
-    from quartermaster.ledger import permissions, reviews, senders, status_text
+    from quartermaster.ledger import changes, permissions, reviews, senders, status_text
     from quartermaster.ledger.rows import assignment_row
     from quartermaster.views.result_files import list_files
     from quartermaster.views.team import task_of
@@ -150,6 +151,7 @@ def show(call: Call, id: Id) -> None:
         usage = overseer.ledger.usage(assignment.id)
         rounds = reviews.rounds_of(overseer.ledger, assignment)
         children = overseer.ledger.children_of(assignment.id).load()
+        change = changes.find(overseer, assignment.id)
         remade = overseer.bookmarks.get(assignment.terms.message.room).reading != assignment.terms.message.reading
     row = assignment_row(overseer, assignment, observation.at, observed=observation.saw(assignment.room))
     task = task_of(overseer, assignment.agent, assignment.id)
@@ -167,6 +169,7 @@ def show(call: Call, id: Id) -> None:
     )
     result["files"] = files = list_files(assignment)
     more = {
+        "Change": change and _describe_change(change),
         "Sender": sender and sender["text"],
         "Parent": row["parent"] and f"{row['parent']}, for {row['requester']}",
         "Children": "\n".join(
@@ -179,6 +182,12 @@ def show(call: Call, id: Id) -> None:
         "Task": task and f"coop/{task['path']}",
     }
     call.answer(result, lambda _: _show_timeline(title, result, more, zone))
+
+
+def _describe_change(change: "Change") -> str:
+    """Name a change and its state, with the command that shows it."""
+    said = f"{change.id} in {change.project}, {change.state.replace('_', ' ')}"
+    return said if change.state == "unchanged" else f"{said}: qm diff {change.id}"
 
 
 def _describe_round(part: "RoundRow") -> str:
@@ -211,13 +220,14 @@ def result(
     ] = None,
 ) -> None:
     """Print the words that closed an assignment, whole, and list or save its files."""
-    from quartermaster.ledger import senders, status_text
+    from quartermaster.ledger import changes, senders, status_text
     from quartermaster.views import result_files
 
     overseer = call.overseer()
     observation = catch_up_with_progress(overseer)
     with overseer.ledger.reading():
         assignment = overseer.ledger.get(id)
+        change = changes.find(overseer, assignment.id)
     if not (closed := assignment.closed):
         how = status_text.standing(assignment, observation.at, overseer.config.timezone)
         raise Refusal(
@@ -239,10 +249,12 @@ def result(
         "result": text,
         "details": status_text.details_of(assignment) or None,
         "files": rows,
+        "change": assignment.terms.change,
     }
     notes = [f"Saved {row['path']}" for row in rows if "path" in row]
     if rows and files is None:
         notes = [result_files.describe_files(assignment.id, rows)]
+    notes += [f"Change: {_describe_change(change)}"] if change else []
     if closed.outcome != "done":
         found["note"] = (
             f"{assignment.id} ended {closed.outcome}, on {closed.message.nick}'s word at {closed.message.place}."

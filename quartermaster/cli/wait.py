@@ -93,6 +93,7 @@ def _poll(
 ) -> None:
     from quartermaster.ingest.catch_up import catch_up
     from quartermaster.ledger import status_text
+    from quartermaster.ledger.landing_text import describe_landed
     from quartermaster.ledger.rows import assignment_row
     from quartermaster.views.result_files import describe_files, list_files
 
@@ -139,6 +140,8 @@ def _poll(
         print(printable(str(result["result"])))
         if files := list_files(assignment):
             print_note(describe_files(assignment.id, files))
+        if assignment.landing.landed:
+            print_note(f"{assignment.terms.change} {describe_landed(assignment)}.")
     elif closed and status == 1:
         print_note(f"{assignment.id} ended {_ending(row)} ({closed.message.place}): {result['result']}")
     else:

@@ -20,15 +20,16 @@ _MOST_QUOTED_CHARACTERS = 20_000
 
 def thread_of(overseer: Overseer, assignment: Assignment, *, with_request: bool) -> list[str]:
     """Return one line of text for each thing said on the assignment. Call it inside a transaction."""
-    thread = []
+    thread: dict[str, str] = {}  # By citation: a `done` that was held for a check is heard, and later closes.
     for event in overseer.ledger.events_of(assignment.id):
         if isinstance(data := event.data, Answered | Amended | Heard | Closed) or (
             isinstance(data, Opened) and with_request
         ):
             verb = "request" if isinstance(data, Opened) else data.outcome if isinstance(data, Closed) else data.verb
             said = excerpt(body_of(data.message), _MOST_QUOTED_CHARACTERS).replace("\n", "\n  ")
-            thread.append(f"{verb or 'said'}: {said}")
-    return thread
+            thread.pop(data.message.citation, None)
+            thread[data.message.citation] = f"{verb or 'said'}: {said}"
+    return list(thread.values())
 
 
 def needs_handover(overseer: Overseer, assignment: Assignment) -> bool:

@@ -61,12 +61,13 @@ class Acceptance(NamedTuple):
     def ways_on(self) -> tuple[NextStep, ...]:
         """The owner's choices once the work is stuck, the usual one first."""
         approve, review, skip = NextStep("overrule", self.id), NextStep("review", self.id), NextStep("skip", self.id)
+        discard = [NextStep("discard", self.id)] if self.work and self.work.terms.makes_change else []
         if self.stage is Stage.UNLANDED and self.work:
-            return NextStep("redo", self.id, "TEXT"), land_step(self.work), NextStep("discard", self.id), skip
+            return NextStep("redo", self.id, "TEXT"), land_step(self.work), *discard, skip
         if self.stage is Stage.UNREVIEWED:
-            return review, approve, skip
+            return review, approve, *discard, skip
         if self.stage is Stage.REJECTED:
-            return NextStep("redo", self.id, "TEXT"), approve, *([review] if self.review else []), skip
+            return NextStep("redo", self.id, "TEXT"), approve, *([review] if self.review else []), *discard, skip
         return NextStep("redo", self.id), NextStep("redo_by", self.id), skip
 
 

@@ -18,6 +18,7 @@ from quartermaster.ledger.acceptance import Acceptance, Stage, acceptance_of
 from quartermaster.ledger.assignments import canonical_id
 from quartermaster.ledger.snapshot import Snapshot
 
+TRAILER = "Quartermaster-Assignment"
 _MOST_TITLE_CHARACTERS = 72
 
 
@@ -193,7 +194,13 @@ def queue(snapshot: Snapshot, project: str) -> list[Change]:
     return [change for change in found if change.project.lower() == project.lower()]
 
 
-def that_landed(snapshot: Snapshot, commit: str) -> Change | None:
-    """Return the change that added this commit, named in full, to its target."""
-    row = snapshot.ledger.journal.db.execute("SELECT id FROM landed_commits WHERE sha = ?", (commit,)).fetchone()
-    return find(snapshot, row[0]) if row else None
+def that_landed(snapshot: Snapshot, commit: str) -> list[Change]:
+    """List the changes that added this commit, named in full, to their target. A squash may hold more than one."""
+    rows = snapshot.ledger.journal.db.execute("SELECT id FROM landed_commits WHERE sha = ?", (commit,))
+    return [change for id in sorted((id for (id,) in rows), key=number_of) if (change := find(snapshot, id))]
+
+
+def landed_commits_from(snapshot: Snapshot, digits: str) -> list[str]:
+    """List up to two landed commits whose names start with these hexadecimal digits."""
+    query = "SELECT DISTINCT sha FROM landed_commits WHERE sha >= ?1 AND sha < ?1 || 'g' LIMIT 2"
+    return [sha for (sha,) in snapshot.ledger.journal.db.execute(query, (digits,))]

@@ -45,7 +45,7 @@ def need_of(change: Change) -> LandingNeed | None:
         return need(LANDING_BLOCKED, "", f'can\'t land: the project "{change.project}" has been removed', discard)
     target = change.settings.target
     if change.state is ChangeState.READY:
-        text = f"is ready to land on {target}, {_assurances(change.acceptance)}: {change.title}"
+        text = f"is ready to land on {target} ({_assurances(change.acceptance)}): {change.title}"
         return need(READY_TO_LAND, "", text, land_step(work), diff, NextStep("redo", id, "TEXT"), discard)
     if (pushed := landing.pushed) and pushed.trouble:
         text = f"is pushed as {change.branch}, but `{pushed.command}` failed: {one_line(pushed.trouble, 400)}"
@@ -55,18 +55,23 @@ def need_of(change: Change) -> LandingNeed | None:
         text = f"is pushed as {change.branch}, and waits to be merged into {pushed.remote}/{target}{said}"
         return need(PUSHED, "", text, diff, discard)
     if blocked := landing.blocked:
-        text = f"can't land on {target} yet, and is tried again. {one_line(blocked.reason, 600)}"
+        text = (
+            f"waits to land on {target}, and does so by itself once this is put right: {one_line(blocked.reason, 600)}"
+        )
+        if blocked.code == "new_commit":
+            text = f"can't land on {target}. {one_line(blocked.reason, 600)}"
+            return need(LANDING_BLOCKED, blocked.code, text, NextStep("redo", id, "TEXT"), discard)
         return need(LANDING_BLOCKED, blocked.code, text, land_step(work), NextStep("redo", id, "TEXT"), discard)
     return None
 
 
 def _assurances(acceptance: Acceptance) -> str:
-    """Say what a commit has passed: "checked, and approved by rev"."""
+    """Say what a commit has passed: "checked, approved by rev"."""
     _, _, work, review = acceptance
     assert work and work.closed
     judge = work.ruling.message.nick if work.ruling else review.agent if review else ""
     checked = "checked" if work.closed.checked else "not checked"
-    return f"{checked}, and {f'approved by {judge}' if judge else 'not reviewed'}"
+    return f"{checked}, {f'approved by {judge}' if judge else 'not reviewed'}"
 
 
 def describe_failure(failed: LandingFailed) -> str:

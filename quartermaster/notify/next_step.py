@@ -26,6 +26,10 @@ def phrase_step(overseer: Overseer, step: NextStep) -> str:
             phrase = f"answer {id}: {text}"
         case NextStep("accept" | "cancel", id):
             phrase = f"{step.action} {id}"
+        case NextStep("land", id, commit):
+            phrase = f"/land {id} commit={commit}"
+        case NextStep("diff" | "discard", id):
+            phrase = f"/{step.action} {id}"
         case _:
             return f"in a terminal: {step.command}"
     return f'at the desk, say "{phrase}"'

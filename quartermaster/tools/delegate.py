@@ -30,8 +30,8 @@ from quartermaster.results import DeferredResult, DelegateResult
 from quartermaster.tick import deferred_requests
 from quartermaster.tools.action import Context, action
 from quartermaster.tools.addressees import resolve_addressee
-from quartermaster.tools.arguments import HOST_ONLY, OWNERS, FilePath, Key, Prose, Text, ToolArguments
-from quartermaster.tools.principal import DIRECTORS
+from quartermaster.tools.arguments import HOST_ONLY, OWNERS, FilePath, Key, Only, Prose, Text, ToolArguments
+from quartermaster.tools.principal import DIRECTORS, OWNER_ONLY, Role
 from quartermaster.tools.reports import describe_sent
 
 DESCRIPTION = "Post a request and open its assignment. Does not wait."
@@ -41,7 +41,9 @@ Expect = Annotated[Text | None, OWNERS, Field(description="The normal silence, a
 Check = Annotated[Text | None, OWNERS, Field(description="One of the [checks], to be run on `done`.")]
 Value = Annotated[int | None, OWNERS, Field(ge=1, le=10**12, description="What it ships, in karma.")]
 Reviewer = Annotated[Text | None, Field(description="Who must approve it.")]
-Project = Annotated[Text | None, OWNERS, Field(description="The project, if not the agent's own.")]
+Project = Annotated[
+    Text | None, Only(who=OWNER_ONLY | {Role.SCRIPT}), Field(description="The project, if not the agent's own.")
+]
 After = Annotated[
     list[Text],
     BeforeValidator(lambda value: [value] if isinstance(value, str) else value),

@@ -41,7 +41,7 @@ _DECLARED_IN = {
     "owner.schedules": ("schedule_add", "schedule_remove"),
     "owner.agents": ("agent_add", "agent_set", "agent_remove", "agent_retire", "agent_tick"),
     "owner.projects": ("project_add", "project_set", "project_remove", "project_list"),
-    "owner.changes": ("changes", "diff", "workspace"),
+    "owner.changes": ("changes", "diff", "workspace", "why"),
     "owner.terminals": ("agent_attach", "agent_detach", "agent_type"),
     "owner.conversations": ("agent_takeover", "agent_reset"),
     "owner.trials": ("agent_test",),

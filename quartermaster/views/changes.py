@@ -62,7 +62,8 @@ def _standing(overseer: Overseer, change: Change, position: int | None) -> tuple
     """Return whose turn it is, how the change stands, and the owner's next step."""
     work, review = change.work, change.acceptance.review
     if need := landing_text.need_of(change):
-        return "owner", need.text.removesuffix(f": {change.title}"), as_commands(need.steps)
+        rework = f"its rework {work.id} " * (work.id != change.id)
+        return "owner", rework + need.text.removesuffix(f": {change.title}"), as_commands(need.steps)
     if position:
         place = f"behind {counted(position - 1, 'change')}" if position > 1 else "first"
         idle = "" if overseer.home.up_holder() else ", which moves while `qm up` or `qm wait` runs"
@@ -126,6 +127,8 @@ def _removed(overseer: Overseer, change: Change) -> Refusal:
     saved = removed.saved if removed else None
     if change.state is ChangeState.LANDED:
         said.append(f"It {landing_text.describe_landed(change.work)}.")
+    if change.state is ChangeState.UNCHANGED:
+        said.append("It changed nothing.")
     if not removed:
         hint = f"See what it has: qm diff {change.id}"
     elif not change.settings:

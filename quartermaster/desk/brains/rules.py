@@ -38,6 +38,7 @@ what's late?   what needs me?   what failed?   is the audit done?   what have we
 a-7: use the 2025 folder             answers it
 chase a-7   amend a-7: March too   accept a-7   cancel a-7
 give a-7 to nick   redo a-7: March too   pause nick
+/changes   /diff a-7   /land a-7     for work in a project
 /actions lists every command"""
 _FIXED_REPLIES = {
     "greeting": 'Hello. Tell me what you want done, or ask "what\'s open?".',

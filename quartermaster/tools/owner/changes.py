@@ -1,20 +1,24 @@
-"""The actions that read changes: the list, and one's diff and folder."""
+"""The actions that read changes: the list, one's diff and folder, and where a commit came from."""
 
+import os
 from dataclasses import asdict
 from typing import Any, Literal, NotRequired
 
 from pydantic import Field
 from typing_extensions import TypedDict
 
-from coop_substrate.formats.text import excerpt
+from coop_substrate.formats.text import excerpt, one_line
 from coop_substrate.workspaces import commits, history
 from quartermaster.ledger import changes as ledger_changes
-from quartermaster.ledger.changes import Change
+from quartermaster.ledger.changes import Change, ChangeRow
+from quartermaster.results import Usage
 from quartermaster.tools.action import Context, action
-from quartermaster.tools.arguments import Id, ToolArguments
-from quartermaster.tools.principal import READERS
+from quartermaster.tools.arguments import Id, Text, ToolArguments
+from quartermaster.tools.principal import ON_HOST, READERS
 from quartermaster.views import changes as view
+from quartermaster.views import origins
 from quartermaster.views.changes import ChangeStatus
+from quartermaster.views.why import Fact, evidence, label, usage_of
 
 MOST_DIFF_BYTES = 1_000_000
 _MOST_CHAT_CHARACTERS = 4_000
@@ -30,6 +34,11 @@ class IdArguments(ToolArguments):
 
 class DiffArguments(IdArguments):
     stat: bool = Field(False, description="Only how many lines each file gains and loses.")
+
+
+class WhyArguments(ToolArguments):
+    commit: Text = Field(min_length=1, max_length=1_000, description="Any name that git has for it.")
+    project: Text | None = None
 
 
 class ListResult(TypedDict):
@@ -57,6 +66,17 @@ class WorkspaceResult(TypedDict):
     project: str
     branch: str
     path: str
+
+
+class WhyResult(ChangeRow):
+    ok: Literal[True]
+    asked_about: str  # The commit, in full.
+    subject: str | None
+    on_target: bool | None
+    link: str
+    also: list[str]
+    evidence: list[Fact]
+    usage: Usage | None
 
 
 def _describe_list(context: Context, arguments: ListArguments, result: ListResult) -> str:
@@ -114,8 +134,8 @@ def diff(context: Context, arguments: DiffArguments) -> DiffResult:
     if not files:
         result["note"] = f"{change.id} has changed nothing{'' if change.work.closed else ' so far'}."
     elif not is_committed:
-        how = "as it was left, unfinished" if change.work.closed else f"so far. {change.work.party} has not finished"
-        result["note"] = f"This is the work on {change.id} {how}."
+        how = "as it was left" if change.work.closed else "so far"
+        result["note"] = f"This is the work on {change.id} {how}. It is not a commit that can land."
     return result
 
 
@@ -125,3 +145,28 @@ def workspace(context: Context, arguments: IdArguments) -> WorkspaceResult:
     change = _change(context, arguments.id)
     path = view.folder_of(context.overseer, change)
     return {"ok": True, "id": change.id, "project": change.project, "branch": change.branch, "path": path}
+
+
+def _describe_why(context: Context, arguments: WhyArguments, result: WhyResult) -> str:
+    return "\n".join(f"{label(fact)}: {one_line(fact['text'], 300)} ({fact['known']})" for fact in result["evidence"])
+
+
+@action(_describe_why, who=READERS, reads_only=True)
+def why(context: Context, arguments: WhyArguments) -> WhyResult:
+    """Lead from a commit to its change: who asked for what, and how it was checked, reviewed and approved."""
+    overseer = context.overseer
+    context.catch_up()
+    folder = os.path.realpath(context.path(".")) if context.principal.via in ON_HOST else None
+    origin = origins.find(overseer, arguments.commit, arguments.project, folder)
+    with overseer.ledger.reading():
+        return {
+            "ok": True,
+            **origin.change.row(),
+            "asked_about": origin.commit,
+            "subject": origin.subject,
+            "on_target": origin.is_on_target,
+            "link": origin.link,
+            "also": [other.id for other in origin.others],
+            "evidence": evidence(overseer, origin),
+            "usage": usage_of(overseer.ledger, origin.change),
+        }

@@ -10,7 +10,7 @@ from coop_substrate.formats.text import counted
 from quartermaster.dispatch.follow_up import post_cancel
 from quartermaster.ingest import review_orders
 from quartermaster.ingest.catch_up import catch_up
-from quartermaster.ledger import changes, landing_text, reviews, stuck
+from quartermaster.ledger import changes, landing_text, reviews, status_text, stuck
 from quartermaster.ledger.acceptance import Stage
 from quartermaster.ledger.changes import OVER, Change, ChangeRow, ChangeState
 from quartermaster.ledger.moved_on import check_version
@@ -56,6 +56,8 @@ def describe_landing(context: Context, arguments: object, result: ChangeResult) 
 
 def _standing(overseer: Overseer, change: Change) -> str:
     work = change.work
+    if not work.closed and work.turn(overseer.now()) == "owner":
+        return f"{work.id} ({work.party}) {status_text.standing(work, overseer.now(), overseer.config.timezone)}."
     if not work.closed:
         earlier = work.terms.redo_of
         return f"{f'{earlier} was sent back, and ' if earlier else ''}{work.party} is working on it, as {work.id}."
@@ -91,17 +93,25 @@ def _check_can_land(overseer: Overseer, change: Change) -> None:
     change.workspace()  # It refuses if the project has been removed.
     acceptance = change.acceptance
     if acceptance.stage not in (Stage.TO_LAND, Stage.PUSHED, Stage.UNLANDED):
-        how = "It has changed nothing." if change.state is ChangeState.UNCHANGED else _standing(overseer, change)
+        if change.state is ChangeState.UNCHANGED:
+            raise Refusal("not_ready", f"{change.id} has changed no file, so there is nothing to land.")
+        how = _standing(overseer, change)
         is_stuck = change.state in (ChangeState.NEEDS_OWNER, ChangeState.FAILED)
-        hint = as_commands(acceptance.ways_on[:2]) if is_stuck else ""
+        hint = f"Next: {as_commands(acceptance.ways_on[:2])}" if is_stuck else ""
         raise Refusal("not_ready", f"{change.id} can't land now: {how} Nothing was changed.", command_hint=hint)
 
 
 def _describe_discard(context: Context, arguments: object, result: ChangeResult) -> str:
+    if result["state"] == ChangeState.UNCHANGED:
+        return f"{result['id']} has changed no file, so there is nothing to discard."
     with (ledger := context.overseer.ledger).reading():
+        attempts = ledger.attempts_in(result["id"]).load()
+        remote = next((work.landing.pushed.remote for work in attempts if work.landing.pushed), None)
         held_up = stuck.held_up_by(ledger, result["assignment"])
         waiting = f" It holds up {stuck.describe_all(ledger, held_up)}: see `qm inbox`." if held_up else ""
-    return f"{result['id']}: discarded. Its work is saved first, and `qm workspace {result['id']}` says where.{waiting}"
+    saved = f"Its work is saved, and `qm workspace {result['id']}` says where."
+    pushed = f" The branch {result['branch']} stays on {remote}, with any pull request." if remote else ""
+    return f"{result['id']}: discarded. {saved}{pushed}{waiting}"
 
 
 @action(_describe_discard, destructive=True)

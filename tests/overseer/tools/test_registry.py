@@ -16,6 +16,7 @@ from quartermaster.tools.principal import AUDITOR, MCP_CLIENT, OWNER, RULES, SCR
 from quartermaster.tools.schemas import input_schema
 
 READS = ["fleet", "assignments", "goal_show", "goal_list", "digest", "project_list", "changes", "diff", "workspace"]
+READS += ["why"]
 SIX = ["fleet", "delegate", "follow_up", "heard", "close_assignment", "assignments"]
 BRAIN = Principal(Role.BRAIN, name="claude")
 OWNERS_TERMS = {"check": "tests", "value": 5, "files": ["notes.txt"], "expect": "5m"}

@@ -85,7 +85,7 @@ def test_the_auditors_token_reads_and_changes_nothing(desk, live):
     shown = desk.auditor.get("/page/today")["needs"][0]["version"]
     before, item = live.footprint(), {"id": "a-1", "text": "x"}
     reads = ("fleet", "assignments", "digest", "goal_list", "goal_show", "project_list")
-    reads += ("changes", "diff", "workspace")
+    reads += ("changes", "diff", "workspace", "why")
     attempts = {f"/api/{name}": item for name in registry.NAMES if name not in reads}
     attempts |= {"/api/delegate": {"agent": "bee", "request": "x"}, "/api/answer": item | {"if_version": shown}}
     for auditor in (desk.auditor, desk.stranger.signed_in(Tokens(live.home).issue("auditor"))):
