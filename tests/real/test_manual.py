@@ -4,18 +4,21 @@ import subprocess
 from pathlib import Path
 
 from support.manual_examples import example
+from support.repositories import files_at, make_repository
+from support.scripted_model import Shell
 
 
 def test_the_first_example_for_coding_agents(model):
-    (Path.home() / "src/shop").mkdir(parents=True)
+    shop = make_repository(Path.home() / "src/shop")
     _installing, _, script = example("coding-agents", "npm install").partition("qm init")
-    # Both agents are at work at once, so every turn gets the same words, and each agent closes its own.
-    model.steps[:] = ["Done.\n[a-1] done: added\n[a-2] done: it looks right"] * 9
+    model.steps[:] = [Shell("touch version.py"), "[a-1] done: added", "[a-2] approve: it looks right"]
+    script = f"qm init{script}qm wait a-1 || qm land a-1; qm wait a-1; qm why main"
     try:
-        ran = subprocess.run(["sh", "-ec", f"qm init{script}qm wait a-1"], capture_output=True, text=True, timeout=120)
+        ran = subprocess.run(["sh", "-ec", script], capture_output=True, text=True, timeout=120)
     finally:
         subprocess.run(["qm", "down"], capture_output=True)
     assert ran.returncode == 0 and "it looks right" in ran.stdout and "added" in ran.stdout, ran.stderr
+    assert "version.py" in files_at(shop)
 
 
 def test_claude_code_connects_to_the_mcp_server(model):

@@ -1,9 +1,7 @@
-import os
-import pty
 import re
-import subprocess
 
 import pytest
+from support import terminal
 
 from quartermaster.journal.events import OwnerNamed
 
@@ -11,19 +9,7 @@ HOSTILE = "[bold red]markup[/] \x1b]0;title\x07\x1b[2J \x9b31m \u202e"
 
 
 def on_a_terminal(live, *arguments):
-    ours, theirs = pty.openpty()
-    env = live.env() | {"COLUMNS": "80", "TERM": "xterm"}
-    child = subprocess.Popen(["qm", *arguments], stdin=theirs, stdout=theirs, stderr=theirs, env=env)
-    os.close(theirs)
-    output = b""
-    try:
-        while chunk := os.read(ours, 65536):
-            output += chunk
-    except OSError:
-        pass
-    os.close(ours)
-    assert child.wait() == 0
-    return re.sub(r"\x1b\[[0-9;]*m", "", output.decode().replace("\r\n", "\n"))
+    return re.sub(r"\x1b\[[0-9;]*m", "", terminal.on_a_terminal(live, *arguments))
 
 
 @pytest.mark.slow

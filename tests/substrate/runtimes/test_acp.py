@@ -21,7 +21,8 @@ def launch(world, **settings):
 
 @pytest.mark.slow
 def test_the_manuals_examples_add_agents(world, tmp_path):
-    for line in example("acp", "qm agent add").replace("~/src/shop", str(tmp_path)).splitlines():
+    (tmp_path / "shop").mkdir(), (tmp_path / "blog").mkdir()
+    for line in example("acp", "qm agent add").replace("~/src", str(tmp_path)).splitlines():
         world.cli(*shlex.split(line)[1:])
     assert [world.json("agent", "show", nick)["runtime"] for nick in ("gem", "kim")] == ["gemini", "acp"]
 
