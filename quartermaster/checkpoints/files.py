@@ -15,7 +15,7 @@ from quartermaster.checkpoints.note import MOST_KEY_BYTES, MOST_NOTE_BYTES, Chec
 SUFFIX = ".checkpoint"
 _OWN_NAME = re.compile(r"([0-9]{6,12})-[0-9]+-[0-9a-f]{8}\.checkpoint")
 # The line of an origin of ours, or the start of a signature. Either is enough, since the other may be what is damaged.
-_SIGN_OF_A_CHECKPOINT = re.compile(r"^quartermaster/[0-9a-f/]*\r?$|^\S{1,3} quartermaster/[0-9a-f]{16} \S*\r?$", re.M)
+_SIGN_OF_A_CHECKPOINT = re.compile(r"quartermaster/[0-9a-f][0-9a-f/]*|\S{1,3} quartermaster/[0-9a-f]{16} \S*")
 
 
 class Signed(NamedTuple):
@@ -89,7 +89,7 @@ def find(path: Path) -> tuple[list[Signed], list[str]]:
         is_named_so = file.name.lower().endswith(SUFFIX)
         if is_named_so and not file.is_file():
             raise Refusal("bad_checkpoint", f"{file} is named as a checkpoint, but is not a file. Get a fresh copy.")
-        if is_named_so or (file.is_file() and _SIGN_OF_A_CHECKPOINT.search(decode(_start_of(file, MOST_NOTE_BYTES)))):
+        if is_named_so or (file.is_file() and _looks_like_one(file)):
             found.append(read(file))
         else:
             others.append(one_line(str(file.relative_to(path)), 200))
@@ -97,6 +97,11 @@ def find(path: Path) -> tuple[list[Signed], list[str]]:
         what = f"{path} holds no checkpoint{f', only {listed(others)}' if others else ''}, so nothing was verified."
         raise Refusal("no_checkpoint", what, command_hint="`qm journal checkpoint --out FILE` writes one.")
     return found, others
+
+
+def _looks_like_one(file: Path) -> bool:
+    lines = decode(_start_of(file, MOST_NOTE_BYTES)).splitlines()
+    return any(_SIGN_OF_A_CHECKPOINT.fullmatch(line.strip()) for line in lines)
 
 
 def _files_under(folder: Path) -> Iterator[Path]:

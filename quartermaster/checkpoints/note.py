@@ -139,7 +139,7 @@ class Note(NamedTuple):
     def parse(cls, content: str | bytes, source: str = "the checkpoint") -> "Note":
         """Split a signed note. Refuse with `bad_checkpoint`.
 
-        What an editor or a mail program adds is undone first: a BOM, CRLF, and white space at the end.
+        What an editor or a mail program adds is undone first: a BOM, other line ends, and white space around lines.
         """
         if len(content) > MOST_NOTE_BYTES:
             raise _damaged(source, f"it is larger than {MOST_NOTE_BYTES // 1024} KiB, which no checkpoint is")
@@ -147,7 +147,7 @@ class Note(NamedTuple):
             text = (content.encode() if isinstance(content, str) else content).decode("utf-8-sig")
         except UnicodeError:
             raise _damaged(source, "it is not UTF-8 text, so it was damaged or saved in another encoding") from None
-        if not (text := text.replace("\r\n", "\n").rstrip(" \t\r\n")):
+        if not (text := "\n".join(line.strip(" \t") for line in re.split(r"\r\n?|\n", text)).strip("\n")):
             raise _damaged(source, "it is empty")
         if control := re.search(r"[\x00-\x09\x0b-\x1f\x7f]", text):
             raise _damaged(source, f"it holds the control character {control[0]!r}")

@@ -16,7 +16,7 @@ def test_the_example_of_the_signed_note_specification_verifies():
 
 
 @pytest.mark.parametrize(
-    "saved", [SIGNED, SIGNED.replace("\n", "\r\n"), "\ufeff" + SIGNED, SIGNED.rstrip(), SIGNED + "\n"]
+    "saved", [SIGNED, SIGNED.replace("\n", "\r\n"), "\ufeff" + SIGNED, SIGNED.rstrip(), f"\n{SIGNED}\n", SIGNED.replace("\n", " \n"), SIGNED.replace("\n", "\r")]
 )
 def test_a_checkpoint_verifies_as_editors_save_it(saved):
     assert open_checkpoint(saved.encode(), KEY.verifier) == CHECKPOINT
@@ -33,7 +33,7 @@ def test_the_signatures_of_other_keys_are_passed_over():
         (b"", "bad_checkpoint", "empty"),
         (SIGNED.encode("utf-16"), "bad_checkpoint", "another encoding"),
         (SIGNED.replace("—", "-"), "bad_checkpoint", "long dash"),
-        (SIGNED.replace("\n", "\r"), "bad_checkpoint", "control character"),
+        (SIGNED.replace("42", "\0"), "bad_checkpoint", "control character"),
         (CHECKPOINT.body, "bad_checkpoint", "cut short"),
         (SIGNED + "x" * 70_000, "bad_checkpoint", "larger than 64 KiB"),
         (SIGNED + SIGNED.splitlines(keepends=True)[-1] * 100, "bad_checkpoint", "more than 100"),
