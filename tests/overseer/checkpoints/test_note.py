@@ -16,7 +16,16 @@ def test_the_example_of_the_signed_note_specification_verifies():
 
 
 @pytest.mark.parametrize(
-    "saved", [SIGNED, SIGNED.replace("\n", "\r\n"), "\ufeff" + SIGNED, SIGNED.rstrip(), f"\n{SIGNED}\n", SIGNED.replace("\n", " \n"), SIGNED.replace("\n", "\r")]
+    "saved",
+    [
+        SIGNED,
+        SIGNED.replace("\n", "\r\n"),
+        "\ufeff" + SIGNED,
+        SIGNED.rstrip(),
+        f"\n{SIGNED}\n",
+        SIGNED.replace("\n", " \n"),
+        SIGNED.replace("\n", "\r"),
+    ],
 )
 def test_a_checkpoint_verifies_as_editors_save_it(saved):
     assert open_checkpoint(saved.encode(), KEY.verifier) == CHECKPOINT

@@ -4,6 +4,7 @@ from hashlib import sha256
 
 import pytest
 from support.checkpoints import audit
+from support.remote_world import join_agent_update, service, unhurried  # noqa: F401
 
 from coop_substrate.rooms.folder import RoomFolder, set_aside
 from quartermaster.checkpoints.signing import make_checkpoint
@@ -90,3 +91,14 @@ def test_a_removed_room_is_checked_where_it_was_put(world):
 def test_a_room_that_is_gone_is_named(world):
     shutil.rmtree(world.log().parent)
     assert audit(world)["checkpoints"]["rooms"]["missing"] == ["bee"]
+
+
+@pytest.mark.slow
+def test_a_remote_room_is_digested_as_its_copy_here(world, service):  # noqa: F811
+    join_agent_update(world, service)
+    service.say(service.make_room("office", "Bee"), "from afar", agent="Bee")
+    world.overseer.refresh()
+    talk(world)
+    assert audit(world)["checkpoints"]["rooms"]["lines"] == 7
+    world.log("office").write_text(world.log("office").read_text().replace("afar", "near"))
+    assert audit(world, status=1)["room"] == "office"
