@@ -12,6 +12,7 @@ from quartermaster.ledger.replies import discussed_words
 from quartermaster.ledger.steps import NextStep, StepAction
 from quartermaster.overseer import Overseer
 from quartermaster.views.goal_text import describe_terms
+from quartermaster.web.markdown import preview
 
 MAX_PLAN_STEPS = 8
 _MAX_CHARACTERS = 4_000
@@ -116,7 +117,7 @@ def need_card(overseer: Overseer, need: Need) -> NeedCard:
         if question and goal.question == question.id:
             card["plan"] = _plan(overseer, goal)
     if about := work or deferred.find(overseer.ledger, need.id):
-        card["about"], card["request"] = about.id, about.terms.request[:300]
+        card["about"], card["request"] = about.id, preview(about.terms.request)
         if not (work or about.terms).agent:
             card["agent"], card["team"] = None, (work or about.terms).room
     return card

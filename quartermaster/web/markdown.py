@@ -13,6 +13,8 @@ from quartermaster.web.highlight import Markup, Tree, highlight
 MAX_FORMATTED_CHARACTERS = 100_000
 _MAX_BRACKETS = 4_000  # An unmatched one costs the parser as much as fifty letters.
 _MAX_DEPTH = 40  # Deeper, at 100, the parser drops text without saying so.
+_PREVIEW_CHARACTERS = 300
+_HOLDS_BLOCKS = ("blockquote", "ul", "li", "table", "thead", "tbody", "tr")
 _BARE_LINK = re.compile(r"""(https?://[^\s<>"`\\]*[^\s<>"`\\.,;:!?')\]])""")
 
 
@@ -38,6 +40,23 @@ def document(text: str, most: int | None = None) -> Document:
     is_whole = most is None or len(text) <= most
     start = text if is_whole else text[:most].rpartition("\n")[0] or text[:most]
     return {"text": start, "tree": tree(start), "characters": len(text), "is_whole": is_whole}
+
+
+def preview(text: str) -> str:
+    """Return the start of `text` on one line for a row, without its markup, and with a dot between its blocks."""
+    start = text[:_PREVIEW_CHARACTERS]
+    blocks = (" ".join(_words(block).split()) for block in tree(start))
+    return (" · ".join(filter(None, blocks)) or readable(start)) + "…" * (start != text)
+
+
+def _words(part: Markup | str) -> str:
+    if isinstance(part, str):
+        return part
+    if part["tag"] == "ol":
+        return " ".join(
+            f"{number}. {_words(item)}" for number, item in enumerate(part["children"], part.get("start", 1))
+        )
+    return (" " if part["tag"] in _HOLDS_BLOCKS else "").join(map(_words, part["children"]))
 
 
 def readable(text: str) -> str:

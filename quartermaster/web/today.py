@@ -10,7 +10,7 @@ from pydantic import Field
 from typing_extensions import TypedDict
 
 from coop_substrate.formats.errors import Refusal
-from coop_substrate.formats.names import listed
+from coop_substrate.formats.names import OVERSEER, listed
 from coop_substrate.formats.text import excerpt
 from coop_substrate.formats.times import format_duration, iso
 from coop_substrate.runner.brakes import FLEET, paused_nicks
@@ -18,17 +18,18 @@ from quartermaster.fold import Assignment, body_of
 from quartermaster.ingest.catch_up import Observation, catch_up
 from quartermaster.ledger import citation_rules, dead_ends, deferred, search
 from quartermaster.ledger.desk_queries import is_set_aside
-from quartermaster.ledger.owner_inbox import list_needs
+from quartermaster.ledger.owner_inbox import Need, list_needs
 from quartermaster.ledger.rows import assignment_row
+from quartermaster.ledger.status_text import quoted
 from quartermaster.overseer import Overseer
 from quartermaster.results import AssignmentRow, LooseWord, Unreachable, WaitingRow
 from quartermaster.tools.arguments import Text, ToolArguments
 from quartermaster.tools.assignments import MOST_UNATTRIBUTED
 from quartermaster.web.cards import NeedCard, need_card
+from quartermaster.web.markdown import preview
 
 MAX_ROWS = 1_000
 _AT_HAND = 100
-_ASKED_FIRST = ("permission", "question", "blocked")
 
 
 class TodayArguments(ToolArguments):
@@ -97,7 +98,7 @@ def today(overseer: Overseer, arguments: TodayArguments) -> Today:
         return [_row(overseer, observation, ledger.get(id)) for id in ids[:most]]
 
     with ledger.reading():
-        needs = sorted(list_needs(overseer, with_set_aside=True), key=lambda need: need.kind not in _ASKED_FIRST)
+        needs = sorted(list_needs(overseer, with_set_aside=True), key=lambda need: not _holds_up_an_agent(need))
         late = _late(overseer, observation)
         open_work, waiting, closed = ledger.open(), ledger.waiting(), ledger.closed()
         if words:
@@ -136,6 +137,11 @@ def today(overseer: Overseer, arguments: TodayArguments) -> Today:
         }
 
 
+def _holds_up_an_agent(need: Need) -> bool:
+    """Return whether an agent waits for this answer. The overseer's own questions must not push it out of sight."""
+    return need.kind in ("permission", "question", "blocked") and need.agent != OVERSEER
+
+
 def _late(overseer: Overseer, observation: Observation) -> list[str]:
     """Return the ids of the work that is overdue, the latest first, and then of that which is past its deadline."""
     now, found = observation.at, []
@@ -159,8 +165,12 @@ def _matching(overseer: Overseer, text: str) -> set[str]:
 
 
 def _row(overseer: Overseer, observation: Observation, work: Assignment) -> TodayRow:
+    row = assignment_row(overseer, work, observation.at, observed=observation.saw(work.room))
+    if work.closed and (quotation := quoted(work.closed.message)):
+        row["standing"] = row["standing"].replace(quotation, f': "{preview(body_of(work.closed.message))}"')
     return {
-        **assignment_row(overseer, work, observation.at, observed=observation.saw(work.room)),
+        **row,
+        "request": preview(work.terms.request),
         "is_amended": any(sent.verb == "amend" for sent in work.sent),
         "can_accept": citation_rules.may_accept_prose(work) and work.turn(observation.at) == "agent",
     }

@@ -25,7 +25,7 @@ const CHECKLIST = "# Add search\n\n1. [ ] @ann Write the index\n2. [ ] Document 
  * @param {string | undefined} nick
  * @param {Child} further Further options.
  */
-function requestFields({ agents, teams, checks, config_file }, nick, further) {
+function requestFields({ agents, teams, checks, projects, config_file }, nick, further) {
   const expect = h("input", { name: "expect", autocomplete: "off" });
   const showNormal = () => {
     const minutes = agents.find((one) => one.nick === agent.value)?.expect_minutes;
@@ -45,6 +45,7 @@ function requestFields({ agents, teams, checks, config_file }, nick, further) {
       "div.pair",
       choice("Reviewer", "reviewer", [none("None"), agentOptions(agents)]),
       choice("Check", "check", [none("None"), options(checks)]),
+      projects.length > 0 && choice("Project", "project", [none("The agent's own"), options(projects)]),
       further,
       line("Value in karma", "value", { type: "number", min: 1 }),
     ),
@@ -93,7 +94,7 @@ export async function addSchedule() {
       { id: "cron-lines" },
       Object.entries(CRON_LINES).map(([value, label]) => h("option", { value, label })),
     ),
-    h("p.aside", "Minute, hour, day, month and weekday, in your timezone. The example is weekdays at 09:00."),
+    h("p.aside", "Minute, hour, day, month and weekday, in your timezone. The example is weekdays at 09:00. A time is skipped while the last one is open."),
     requestFields(known, undefined, null),
   ];
   dialog("New schedule", fields, "Add it", async (given) => {

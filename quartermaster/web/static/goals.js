@@ -60,14 +60,16 @@ function listView(page) {
   const refresh = async () => {
     const goals = (await get("/api/goal_list")).goals.reverse();
     const ended = goals.filter(({ state }) => state === "done" || state === "cancelled");
-    const live = goals.filter((goal) => !ended.includes(goal));
+    const proposed = goals.filter(({ state }) => state === "proposed");
+    const live = goals.filter((goal) => !ended.includes(goal) && !proposed.includes(goal));
     draw(
       page,
       h(
         "div.page",
-        heading("Goals", "Plans of several steps, which run by themselves.", mayAct() && press("New goal", addGoal, true)),
+        heading("Goals", "Plans whose steps run by themselves.", mayAct() && press("New goal", addGoal, true)),
         todayTabs("#/goals"),
         !goals.length && empty("No goals yet", mayAct() ? "Choose New goal, and paste a checklist." : null),
+        proposed.length > 0 && section("To approve", proposed.length, goalList(proposed)),
         live.length > 0 && section("Under way", live.length, goalList(live)),
         ended.length > 0 && section("Ended", ended.length, goalList(ended)),
       ),
@@ -151,6 +153,7 @@ function stepGraph(goal, showAll) {
 /** @type {OpenView} */
 export function goalsView(page, id) {
   if (!id) return listView(page);
+  let linkedStep = param("step");
   const refresh = async () => {
     const goal = await get("/page/goals/{id}", { id });
     const isLive = goal.state !== "done" && goal.state !== "cancelled";
@@ -179,6 +182,8 @@ export function goalsView(page, id) {
         stepGraph(goal, showAll),
       ),
     );
+    if (linkedStep) await showStep(id, linkedStep);
+    linkedStep = "";
   };
   return { title: id, refresh };
 }

@@ -59,14 +59,14 @@ function scheduleRow({ id, cron, agent, room, request, next_at, open, due, check
 export function schedulesView(page) {
   const refresh = async () => {
     const { schedules } = await get("/page/schedules");
-    const about = "Requests that repeat. A time is skipped while the last one is open.";
+    const about = "Requests that repeat.";
     draw(
       page,
       h(
         "div.page",
         heading("Schedules", about, mayAct() && press("New schedule", addSchedule, true)),
         todayTabs("#/schedules"),
-        schedules.length ? h("ul.card.rows", schedules.map(scheduleRow)) : empty("No schedules"),
+        schedules.length ? h("ul.card.rows", schedules.map(scheduleRow)) : empty("No schedules", mayAct() ? "Choose New schedule, to ask for something each day, say." : null),
       ),
     );
   };

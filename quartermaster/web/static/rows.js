@@ -23,6 +23,7 @@ export function stateChip(row) {
 /** @param {Row} row */
 export function silence(row) {
   if (row.state === "waiting") return h("div.silence.ended", Boolean(row.after) && `after ${row.after_all?.slice(0, 3).join(", ")}`);
+  if (row.turn === "owner" && !row.overdue) return h("div.silence.ended", "waits for you");
   const minutes = row.agent_silent_for_minutes ?? 0;
   const silent = `silent ${minutes ? spoken(minutes * 60) : "under 1 min"}`;
   if (!row.expect_minutes)

@@ -10,4 +10,4 @@ const LINKS = [
 ];
 
 /** @param {string} current */
-export const todayTabs = (current) => tabs(LINKS, current);
+export const todayTabs = (current) => Object.assign(tabs(LINKS, current), { className: "tabs today" });

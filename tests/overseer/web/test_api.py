@@ -297,3 +297,17 @@ def test_a_slash_line_over_http_gets_no_further_than_http(desk, live, name, give
     desk.owner.post(f"/api/{name}", text="/agent_set bee command=true", **given)
     live.qm.tick()
     assert live.json("agent", "show", "bee")["command"] is None
+
+
+@pytest.mark.parametrize(
+    ("given", "code"),
+    [
+        ({"preset": "sh"}, "bad_setting"),
+        ({"preset": "acp"}, "bad_setting"),
+        ({"preset": "codex", "args": "-x"}, "host_only"),
+    ],
+)
+def test_a_preset_lets_a_token_choose_no_command(desk, live, given, code):
+    before = live.footprint()
+    assert desk.owner.post("/api/agent_add", nick="cody", **given)["code"] == code
+    assert live.footprint() == before

@@ -2,7 +2,7 @@
 
 import pytest
 
-from quartermaster.web.markdown import MAX_FORMATTED_CHARACTERS, tree
+from quartermaster.web.markdown import MAX_FORMATTED_CHARACTERS, preview, tree
 
 
 def elements(nodes):
@@ -72,3 +72,18 @@ def test_colour_codes_are_dropped_and_a_carriage_return_breaks_the_line():
 )
 def test_no_text_is_lost_however_tangled_or_long(start):
     assert text_of(tree(f"{start}the end")).endswith("the end")
+
+
+@pytest.mark.parametrize(
+    ("text", "shown"),
+    [
+        ("Add up **March**\n\nThe result of a-9:\nfine", "Add up March · The result of a-9: fine"),
+        ("## Totals\n| Shop | Sum |\n|---|--:|\n| Bakery | 4 |\n\n- `a`\n- b", "Totals · Shop Sum Bakery 4 · a b"),
+        ("rm *.tmp *.bak <b> \u202e", "rm *.tmp *.bak <b> \\u202e"),
+        ("42. That is all", "42. That is all"),
+        ("---", "---"),
+        ("x" * 301, "x" * 300 + "…"),
+    ],
+)
+def test_a_preview_is_one_line_without_markup(text, shown):
+    assert preview(text) == shown

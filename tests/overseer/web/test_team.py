@@ -15,6 +15,7 @@ def test_each_part_of_team_shows_what_the_agents_did(page, live):
     for _ in range(3):
         live.say("bee", f"[{live.ask()}] done")
     live.run("coop", "task", "open", MARKUP, "--priority", "urgent", nick="bee")
+    live.coop("bee", "task", "block", "1", "the scanner")
     live.cli("karma", "fund", "10000")
     for nick, amount in (("ant", "200"), ("bee", "900"), ("cat", "100")):
         live.cli("karma", "ship", f"{nick}-unit", amount, "--by", nick)
@@ -26,6 +27,7 @@ def test_each_part_of_team_shows_what_the_agents_did(page, live):
     expect(page.get_by_role("article", name="bee").locator("rect")).to_have_count(3)
     page.get_by_role("link", name="Queues").click()
     expect(region(page, "Urgent")).to_contain_text(MARKUP)
+    expect(region(page, "Blocked")).to_contain_text(MARKUP)
     page.get_by_role("link", name="Mesh").click()
     expect(page.locator(".graph .edge.live")).to_contain_text("ant and bee: bee's turn")
     page.get_by_role("link", name="Patrons").click()
