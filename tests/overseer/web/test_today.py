@@ -7,7 +7,6 @@ from datetime import timedelta
 import pytest
 from playwright.sync_api import expect
 from support.browser import MARKUP, axe, button, region, show_view, until, visit
-from support.goals import add_goal, toml_plan
 from support.permissions import played_runner
 
 pytestmark = pytest.mark.slow
@@ -93,8 +92,9 @@ def test_a_card_that_was_dismissed_or_snoozed_can_be_brought_back(page, desk, li
 
 
 def test_an_agents_question_stays_in_sight_above_the_overseers_own(page, desk, live):
-    for number in range(7):
-        add_goal(live, toml_plan("count", title=f"Spoon {number}"))
+    live.add("ant")
+    for year in range(2020, 2027):
+        live.tell(f"prepare the tax return for {year}")  # It asks who should.
     live.say("bee", f"[{live.ask()}] blocked: which folder?")
     assert len(live.inbox()) == 8
     visit(page, desk, live)
