@@ -178,13 +178,14 @@ def _make(overseer: Overseer, key: keys.HomeKey, key_set_by: str = OVERSEER) -> 
 
 def _sound_last(home: Home, key: keys.HomeKey) -> Signed | None:
     """Return the last checkpoint, having checked its signature, so that damage to it is not taken for a restore."""
-    if last := last_checkpoint(home):
-        public_keys = [VerifierKey.parse(entry.key) for entry in key.history]
-        try:
-            last.note.signer(public_keys)
-        except Refusal:
-            last = files.read(last.path)
-            last.note.signer(public_keys)
+    if not (last := last_checkpoint(home)):
+        return None
+    public_keys = [VerifierKey.parse(entry.key) for entry in key.history]
+    with suppress(Refusal):
+        if last.note.signer(public_keys):
+            return last
+    last = files.read(last.path) if last.path.exists() else last
+    last.note.signer(public_keys)  # It refuses a false signature. An unknown one is that of a key that was lost.
     return last
 
 

@@ -175,6 +175,7 @@ def test_a_crash_at_any_step_of_a_rotation_after_a_restore_loses_nothing(world, 
         lambda world: next(world.home.checkpoints.iterdir()).write_text("torn"),
         lambda world: shutil.rmtree(state(world, "")),
         lambda world: state(world, "last.json").write_text("{"),
+        lambda world: (last := state(world, "last.json")).write_text(last.read_text().replace("u2014 q", "u2014 x")),
         lambda world: (last := state(world, "last.json")).write_text(last.read_text().replace("\\n2\\n", "\\n3\\n")),
     ],
 )
