@@ -33,7 +33,7 @@ def _show_changes(result: "ListResult") -> None:
     for row in result["changes"]:
         style = "green" if row["state"] == "landed" else "yellow" if row["turn"] == "owner" else ""
         state = row["state"].replace("_", " ") + (f" #{row['position']}" if row["position"] else "")
-        more = "\n".join(filter(None, [row["standing"], row["next_step"]]))
+        more = "\n".join(filter(None, [row["standing"] * (row["standing"] != state), row["next_step"]]))
         rows.append((row["id"], row["project"], row["agent"] or "-", Cell(state, style), Cell(row["title"], more=more)))
     table(("ID", "Project", "Agent", "State", "Change"), rows)
 
@@ -44,10 +44,10 @@ def diff(
     id: ChangeId,
     stat: Annotated[bool, typer.Option("--stat", help="Only how many lines each file gains and loses.")] = False,
 ) -> None:
-    """Show what a change does: the commit that would land, or else the work so far.
+    """Show what a change does.
 
-    On a terminal it is in colour, goes through $PAGER, and has its control characters spelled out. Piped, it is git's
-    patch, byte for byte.
+    That is the commit that would land, or else the work so far. On a terminal it is in colour, goes through $PAGER, and
+    has its control characters spelled out. Piped, it is git's patch, byte for byte.
     """
     from quartermaster.tools import registry
 

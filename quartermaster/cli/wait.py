@@ -116,7 +116,8 @@ def _poll(
         with suppress(Refusal):  # A config in mid-edit leaves the last good one in force.
             overseer.refresh()
         observation = catch_up(overseer, [assignment.room])
-    if assignment.needs_acceptance:
+    has_fallen_short = assignment.closed and assignment.closed.outcome != "done"
+    if assignment.needs_acceptance or (has_fallen_short and assignment.terms.makes_change):  # A redo may have it now.
         assignment = _wait_for_acceptance(overseer, assignment.id, deadline)
     assignment = _with_details(overseer, assignment, deadline)
     row = assignment_row(overseer, assignment, overseer.now(), observed=observation.saw(assignment.room))

@@ -22,7 +22,7 @@ Reviewer = Annotated[
 Value = Annotated[int | None, typer.Option(metavar="N", min=1, max=10**12, help="What it ships, in karma.")]
 Expect = Annotated[str | None, typer.Option(metavar="DURATION", help="The normal silence, after which it is chased.")]
 Due = Annotated[str | None, typer.Option(metavar="D|TIME", help='A deadline: 2h, 5pm, EOD, "tomorrow 9am" or "jan 5".')]
-Project = Annotated[str | None, typer.Option(metavar="NAME", help="The project to work on, if not the agent's own.")]
+Project = Annotated[str | None, typer.Option(metavar="NAME", help='The project, if not the agent\'s own; "" for none.')]
 Key = Annotated[str | None, typer.Option(metavar="K", help="Makes a retry safe: one key, one message.")]
 Wait = Annotated[bool, typer.Option("--wait", help="Then wait for it, as `qm wait` does.")]
 _LEVEL_HELP = "urgent, high, normal or low. An agent takes the most urgent work first."

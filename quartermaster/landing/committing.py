@@ -12,10 +12,10 @@ from quartermaster.journal.events import Checked, StoredMessage
 from quartermaster.landing import checkouts
 from quartermaster.landing.checkouts import ShouldStop
 from quartermaster.ledger import changes
+from quartermaster.ledger.changes import TRAILER
 from quartermaster.overseer import Overseer
 from quartermaster.tick.checks import record_result
 
-TRAILER = "Quartermaster-Assignment"
 _MOST_BODY_CHARACTERS = 2_000
 
 

@@ -103,7 +103,11 @@ class Change(NamedTuple):
     def workspace(self, purpose: str = "", commit: str = "") -> Workspace:
         """Return its author's workspace, or a checkout of a commit. Refuses if its project has been removed."""
         if not self.settings:
-            raise Refusal("unknown_project", f'The project "{self.project}" is no longer in coop.toml.')
+            raise Refusal(
+                "unknown_project",
+                f'The project "{self.project}" is no longer in coop.toml.',
+                command_hint=f"To go on with {self.id}, add it again: qm project add {self.project} PATH",
+            )
         return Workspace(self.settings, self.id, self.branch, purpose, commit)
 
     def row(self) -> ChangeRow:

@@ -16,7 +16,7 @@ def row_links(terms: Terms, reviewer: str | None, closed: Closed | None = None) 
         "review_of": terms.review_of,
         "verdict": verdict,
         "accepted": verdict == "approve" if terms.review_of else is_done and is_plain,
-        "project": terms.project,
+        "project": terms.project or None,
         "change": terms.change,
         "commit": (closed and closed.commit) or terms.commit,
     }

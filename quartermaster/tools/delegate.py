@@ -42,7 +42,9 @@ Check = Annotated[Text | None, OWNERS, Field(description="One of the [checks], t
 Value = Annotated[int | None, OWNERS, Field(ge=1, le=10**12, description="What it ships, in karma.")]
 Reviewer = Annotated[Text | None, Field(description="Who must approve it.")]
 Project = Annotated[
-    Text | None, Only(who=OWNER_ONLY | {Role.SCRIPT}), Field(description="The project, if not the agent's own.")
+    Text | None,
+    Only(who=OWNER_ONLY | {Role.SCRIPT}),
+    Field(description="The project, if not the agent's own. Empty for none."),
 ]
 After = Annotated[
     list[Text],
@@ -142,7 +144,7 @@ def terms_for(overseer: Overseer, arguments: Arguments) -> Terms:
     authorship.check_not_reviewer(overseer, reviewer, nick, room)
     source = "delegation" if minutes else None
     given = arguments.model_dump(include={"request", "key", "check", "value", "project"})
-    given["reviewer"], given["project"] = reviewer, arguments.project or None
+    given["reviewer"] = reviewer
     given["priority"] = None if arguments.priority == NORMAL else arguments.priority
     terms = Terms(agent=nick, room=room, expect_minutes=minutes, expect_source=source, **given)
     return projects.in_project(overseer, terms)

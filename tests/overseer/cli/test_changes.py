@@ -136,6 +136,18 @@ class TestAroundAChange:
         for command in (["remove", "shop"], ["set", "shop", "--target", "next"]):
             assert shop.world.json("project", *command, status=1)["changes"] == ["a-1"]
 
+    @pytest.mark.parametrize("after", [[], ["--after", "a-1"]], ids=["at once", "deferred"])
+    def test_an_empty_project_keeps_a_request_out_of_its_agents_own(self, shop, after):
+        world = shop.world
+        world.ask(agent="rev"), world.cli("delegate", "bee", "Say hello", "--project", "", *after)
+        world.say("rev", "[a-1] done"), world.qm.tick(), world.say("bee", "[a-2] done: hello")
+        assert [world.row("a-2")[key] for key in ("project", "accepted")] == [None, True]
+
+    def test_waiting_for_it_follows_the_redo_of_failed_work(self, auto):
+        world = auto.world
+        world.say("bee", f"[{world.ask()}] failed: no"), world.cli("redo", "a-1"), auto.done("a-2", {"cart.py": ""})
+        assert "a-1 landed on main" in world.cli("wait", "a-1").stderr
+
     def test_python_names_the_project(self, shop):
         assert shop.world.row(shop.world.ask(agent="rev", project="shop"))["project"] == "shop"
 
