@@ -20,11 +20,15 @@ class Commit(NamedTuple):
 
 
 @contextmanager
-def patch(git: Git, base: str, commit: str, *, stat: bool = False) -> Iterator[BinaryIO]:
-    """Open the patch between two commits, or with `stat` its summary, byte for byte. It is never held in memory."""
+def patch(git: Git, base: str, commit: str, *paths: str, stat: bool = False) -> Iterator[BinaryIO]:
+    """Open the patch between two commits, or with `stat` its summary, byte for byte. It is never held in memory.
+
+    `paths` limit it. A renamed file needs both of its names, or else it shows as new.
+    """
     with tempfile.TemporaryDirectory() as folder:
         file = os.path.join(folder, "patch")
-        git.run(*_DIFF, "--stat" if stat else "--patch", f"--output={file}", base, commit, "--")
+        literal = git.with_variables(GIT_LITERAL_PATHSPECS="1")
+        literal.run(*_DIFF, "--stat" if stat else "--patch", f"--output={file}", base, commit, "--", *paths)
         with open(file, "rb") as opened:
             yield opened
 

@@ -17,7 +17,9 @@ def draft_of(overseer: Overseer, event: Event[OwnerTold], needs: Mapping[str, Ne
     need = needs.get(told.need or "")
     id = event.stream or (need.id if need else (told.need or "").partition(" ")[0])
     id = id or next(iter(told.shown.versions if told.shown else ()), "")
-    link = link_to(overseer, id) or ""
+    work = overseer.ledger.find(id)
+    change = work.terms.change if work and work.closed and work.closed.commit else None
+    link = link_to(overseer, f"changes/{change}" if change else id) or ""
     if id.startswith("q-") and (question := questions.get(overseer.journal, id)).state in questions.UNANSWERED:
         return Draft(
             told.text, id, question.asked.options, next_step.how_to_answer(overseer, question), link, "qm inbox"

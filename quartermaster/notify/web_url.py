@@ -31,7 +31,7 @@ def current_url(home: Home) -> str | None:
 
 
 def link_to(overseer: Overseer, item: str = "") -> str | None:
-    """Return the URL of an assignment's, question's or alert's page, or else of Today.
+    """Return the URL of an assignment's, change's, question's or alert's page, or else of Today.
 
     Returns None if the web desk has no known address.
     """

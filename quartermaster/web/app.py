@@ -26,6 +26,7 @@ from quartermaster.tools.principal import Role
 from quartermaster.web import (
     assignment,
     audit,
+    changes,
     downloads,
     find,
     goals,
@@ -61,6 +62,11 @@ VIEWS: dict[str, View] = {
     "/page/work/{id}/text/{part}": assignment.whole_text,
     "/page/work/{id}/file": downloads.check_file,
     "/page/work/{id}/turn": watch.turn,
+    "/page/changes": changes.listing,
+    "/page/changes/{id}": changes.change,
+    "/page/changes/{id}/files": changes.files,
+    "/page/changes/{id}/so-far": changes.work_so_far,
+    "/page/changes/{id}/file": changes.file,
     "/page/rooms/{room}": rooms.lines,
     "/page/rooms/{room}/{line}": rooms.whole_line,
     "/page/journal": audit.events,
@@ -80,6 +86,7 @@ VIEWS: dict[str, View] = {
 OWNER_ONLY = {"/page/panes/{agent}", "/page/work/{id}/turn"}
 OWNER_ONLY |= {"/page/doctor/{agent}"}  # It may start an agent's program, to ask for its version.
 _DOWNLOADS: dict[str, Callable[..., Response]] = {
+    "/page/changes/{id}/patch": downloads.patch,
     "/page/download/{id}/{part}": downloads.text,
     "/page/download/{id}": downloads.file,
 }

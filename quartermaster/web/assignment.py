@@ -80,6 +80,7 @@ class AssignmentPage(TypedDict):
     standing: str
     outcome: str | None
     goal: str | None
+    change: str | None  # The one that it makes or reviews.
     priority: str | None
     row: AssignmentRow | None  # None until it has been asked.
     request: Document
@@ -99,8 +100,6 @@ def assignment(overseer: Overseer, arguments: AssignmentArguments) -> Assignment
     """Return the page of an assignment or a deferred request."""
     observation, ledger, id = catch_up(overseer), overseer.ledger, canonical_id(arguments.id)
     with ledger.reading():
-        cards = (need_card(overseer, need) for need in list_needs(overseer, with_set_aside=True))
-        needs = [card for card in cards if id in (card.get("about"), *card.get("permission", {}).get("about", ()))]
         deferred = describe_deferred(overseer, id) if not ledger.find(id) else None
         work = None if deferred else ledger.get(id)
         row = assignment_row(overseer, work, observation.at, observed=observation.saw(work.room)) if work else None
@@ -119,12 +118,13 @@ def assignment(overseer: Overseer, arguments: AssignmentArguments) -> Assignment
             "standing": facts["standing"],
             "outcome": facts.get("outcome"),
             "goal": terms.goal,
+            "change": terms.change if work else None,
             "priority": facts.get("priority"),
             "row": row,
             "request": document(terms.request, FIRST_OF_REQUEST),
             "amendments": _amendments(ledger, id, work),
             "related": _related(overseer, id, terms),
-            "needs": needs,
+            "needs": needs_about(overseer, {id}),
             "prose": {"message": prose.citation, "said": document(body_of(prose), FIRST_OF_RESULT)} if prose else None,
             "result": document(result, FIRST_OF_RESULT) if result else None,
             "sender": sender_of(work.closed.message) if work and work.closed else None,
@@ -133,6 +133,12 @@ def assignment(overseer: Overseer, arguments: AssignmentArguments) -> Assignment
             "is_launched": bool(member and member.launched),
             "timeline": cast(list[Step], timeline(overseer, work) if work else facts["timeline"]),
         }
+
+
+def needs_about(overseer: Overseer, ids: set[str]) -> list[NeedCard]:
+    """Return the inbox's cards about any of these assignments. Call it inside a transaction."""
+    cards = (need_card(overseer, need) for need in list_needs(overseer, with_set_aside=True))
+    return [card for card in cards if ids & {card.get("about"), *card.get("permission", {}).get("about", ())}]
 
 
 def whole_text(overseer: Overseer, arguments: TextArguments) -> Document:

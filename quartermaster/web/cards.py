@@ -80,6 +80,7 @@ class NeedCard(TypedDict):
     about: NotRequired[str]
     request: NotRequired[str]
     team: NotRequired[str]
+    change: NotRequired[str]  # If the work has left a commit to review.
 
 
 def step_row(overseer: Overseer, step: NextStep) -> Step:
@@ -116,6 +117,8 @@ def need_card(overseer: Overseer, need: Need) -> NeedCard:
         card["goal"] = goal.title
         if question and goal.question == question.id:
             card["plan"] = _plan(overseer, goal)
+    if work and work.closed and work.closed.commit and work.terms.change:
+        card["change"] = work.terms.change
     if about := work or deferred.find(overseer.ledger, need.id):
         card["about"], card["request"] = about.id, preview(about.terms.request)
         if not (work or about.terms).agent:

@@ -1,4 +1,4 @@
-"""An assignment's texts and files as downloads. Whatever they hold, a browser saves them and runs nothing."""
+"""Texts, files and patches as downloads. Whatever they hold, a browser saves them and runs nothing."""
 
 from urllib.parse import quote
 
@@ -8,9 +8,11 @@ from coop_substrate.formats.errors import Refusal
 from coop_substrate.formats.text import one_line, well_formed
 from coop_substrate.rooms import result_files
 from quartermaster.ledger.assignments import canonical_id
+from quartermaster.ledger.steps import short_commit
 from quartermaster.overseer import Overseer
 from quartermaster.tools.arguments import Text
 from quartermaster.views.result_files import FileRow
+from quartermaster.web import changes
 from quartermaster.web.assignment import AssignmentArguments, TextArguments, text_of
 
 
@@ -41,6 +43,11 @@ def text(overseer: Overseer, arguments: TextArguments) -> Response:
 def file(overseer: Overseer, arguments: FileArguments) -> Response:
     """Serve a file of a result, if it still has the digest that its agent gave."""
     return _attachment(arguments.name, _load(overseer, arguments)[1])
+
+
+def patch(overseer: Overseer, arguments: changes.CommitArguments) -> Response:
+    name = f"{canonical_id(arguments.id)}-{short_commit(arguments.commit)}.patch"
+    return _attachment(name, changes.whole_patch(overseer, arguments))
 
 
 def check_file(overseer: Overseer, arguments: FileArguments) -> FileRow:

@@ -89,6 +89,10 @@ def button(page, name):
     return page.get_by_role("button", name=name, exact=True)
 
 
+def in_dialog(page, name):
+    return button(page.get_by_role("dialog"), name)
+
+
 def axe(page):
     """Return axe-core's serious and critical findings on the page as it stands, one line for each element."""
     needs(AXE.exists(), "axe-core (make lint-web)")

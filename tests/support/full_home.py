@@ -2,6 +2,7 @@
 
 import json
 
+from support.changes import Shop
 from support.goals import add_goal, start_goal, toml_plan
 from support.mesh_world import MeshWorld
 
@@ -19,7 +20,10 @@ print(sum(totals))  # 41.20
 
 
 def fill(world):
-    """Add work in each state, questions, goals, a schedule, chat, mail, a task, karma and a mesh. `bee` must exist."""
+    """Add work in each state, questions, goals, a schedule, chat, mail, a task, karma, a mesh and changes.
+
+    `bee` must exist.
+    """
     world.add("ant", role="Writes the release notes")
     world.say("bee", f"[{world.ask('Add up the receipts for **March**')}] done: {REPORT}")
     world.say("bee", f"[{world.ask('Scan the paper receipts')}] failed: the scanner is off")
@@ -44,6 +48,17 @@ def fill(world):
     MeshWorld(world.path / "coop/conversations", world.home.coop).create("pair", "ant", "bee").do(
         "ant", "send", "bee", "hello"
     )
+    _add_changes(world)
     world.qm.tick()
     world.sweep()
     world.tell("what's late?")
+
+
+def _add_changes(world):
+    """Add a change that is ready to land, and one that is being written."""
+    files = {
+        "README.md": "A shop that adds up.\n",
+        "cart.py": 'def total(items):  # In cents.\n    return sum(items, 0) or "free"\n',
+    }
+    Shop(world).make(files, "ann")
+    world.ask("Round the prices", "ann")

@@ -151,8 +151,8 @@ export function askBack(about) {
   dialog(`Ask ${about.agent} about ${about.id}`, fields, "Ask", ask, { about });
 }
 
-/** @param {string} title @param {string} id @param {string} effect @param {Child} text The field for the words. */
-async function takeUpAgain(title, id, effect, text) {
+/** @param {string} title @param {Versioned} about @param {string} effect @param {Child} text The field for the words. */
+async function takeUpAgain(title, about, effect, text) {
   const { agents, teams } = await get("/page/addressees");
   const fields = [
     h("p.quiet", effect),
@@ -164,19 +164,33 @@ async function takeUpAgain(title, id, effect, text) {
       line("Due", "due", { placeholder: "The same, unless past" }),
     ),
   ];
-  dialog(title, fields, "Send", async (given) => asked(await postOnce("/api/redo", { ...filled(given), id })));
+  dialog(title, fields, "Send", async (given, seen) => asked(await postAbout(seen, "/api/redo", filled(given), postOnce)), { about });
 }
 
-/** @param {string} id @param {boolean} needsText */
-export function retry(id, needsText) {
+/** @param {Versioned} about @param {boolean} needsText */
+export function retry(about, needsText) {
   const text = words(needsText ? "What has to change" : "What to change, if anything", "text", { required: needsText });
-  return takeUpAgain(`Retry ${id}`, id, "This opens a new assignment, and what waits goes on to wait for that.", text);
+  return takeUpAgain(`Retry ${about.id}`, about, "This opens a new assignment, and what waits goes on to wait for that.", text);
 }
 
-/** @param {{id: string}} work */
-export function redo({ id }) {
+/** @param {Versioned} about */
+export function redo(about) {
   const effect = "This opens a new assignment, with the thread of this one.";
-  return takeUpAgain(`Take up ${id} again`, id, effect, words("What to do now", "text"));
+  return takeUpAgain(`Take up ${about.id} again`, about, effect, words("What to do now", "text"));
+}
+
+/**
+ * Approve one commit of a change. Unlike words, the approval never passes to a later version on a second try.
+ * @param {Versioned} about
+ * @param {string} commit
+ * @param {Child} [warning]
+ */
+export function land({ id, version }, commit, warning) {
+  const effect = h("p", "The commit ", h("code", commit), " joins the landing queue. It is rebased on the target and checked again first.");
+  dialog(`Land ${id}?`, [effect, warning], "Land it", async () => {
+    const change = await post("/api/land", { id, commit, if_version: version });
+    return `${change.id} ${change.state === "landed" ? "has landed" : "is in the landing queue"}.`;
+  });
 }
 
 /** @param {Versioned} about */

@@ -45,6 +45,9 @@ export function drafted(key, element, about) {
 /** Return whether there are unsent words under `key`. @param {string} key */
 export const hasDraft = (key) => stored(key) !== undefined;
 
+/** Return the unsent words in one field of a draft. @param {string} key @param {string} name */
+export const wordsOf = (key, name) => String(stored(key)?.fields[name] ?? "");
+
 /**
  * Return `item` in the version that the draft was begun for, to give to `postAbout`.
  * @param {string} key

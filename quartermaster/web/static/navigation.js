@@ -3,6 +3,8 @@
 import { path } from "./address.js";
 import { agentView } from "./agent.js";
 import { auditView } from "./audit.js";
+import { changeView } from "./change.js";
+import { changesView } from "./changes.js";
 import { chatView } from "./chat.js";
 import { dialog } from "./dialogs.js";
 import { byId, draw, h, svg } from "./dom.js";
@@ -35,6 +37,7 @@ const TABS = [
 /** @type {Record<string, [tab: string, open: OpenView]>} By the first part of the address. */
 const VIEWS = {
   goals: ["Today", goalsView],
+  changes: ["Today", (page, id) => (id ? changeView(page, id) : changesView(page))],
   schedules: ["Today", schedulesView],
   reports: ["Today", reportsView],
   chat: ["Chat", chatView],

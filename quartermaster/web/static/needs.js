@@ -35,6 +35,9 @@ const KINDS = {
 /** @type {Record<string, string>} */
 const PLAN_OPTIONS = { yes: "Approve the plan", no: "Decline" };
 
+const LANDING_KINDS = ["ready_to_land", "landing_blocked", "pushed", "workspace_kept"];
+const DECIDED_ON_CARD = ["land", "workspace"]; // The rest is done on the change's page, beside its diff.
+
 /** Each press is for the card as it was drawn, so a refusal must not bring the card's version up to date. @param {Need} need */
 const seen = ({ id, version }) => ({ id, version });
 
@@ -91,6 +94,7 @@ function answerButtons(need) {
 /** @param {Need} need @returns {Child} */
 function remedies(need) {
   if (need.permission) return permissionButtons(need, need.permission);
+  if (LANDING_KINDS.includes(need.kind)) return need.steps.map((one) => DECIDED_ON_CARD.includes(one.action) && stepButton(one));
   if (need.kind === "question" || need.kind === "blocked") return answerButtons(need);
   /** @param {string} action */
   const step = (action) => need.steps.find((one) => one.action === action);
@@ -165,14 +169,15 @@ function whose({ team, agent, goal, plan, id }) {
 
 /**
  * @param {Need} need
- * @param {{alone?: boolean, marked?: boolean, isAside?: boolean}} how
+ * @param {{alone?: boolean, marked?: boolean, isAside?: boolean, isOnChange?: boolean}} how
  *   `alone` is for a card on its own assignment's or goal's page, which need not name the work.
  */
-export function needCard(need, { alone = false, marked = false, isAside = false } = {}) {
+export function needCard(need, { alone = false, marked = false, isAside = false, isOnChange = false } = {}) {
   const hiding = isAside
     ? h("button.plain", { onclick: acting(() => bringBack(need)) }, "Bring back")
     : [putAside(need, "Snooze 1 h", "1h"), putAside(need, "Dismiss")];
   const text = h("p.text", { tabindex: need.text.length > 200 || need.text.includes("\n") ? 0 : null }, need.text);
+  const review = need.change && !isOnChange && h("a.button.option", { href: `#/changes/${segment(need.change)}` }, "Review the change");
   return h(
     `article.card.need.${marked ? "marked" : ""}`,
     // A card that has changed is a new one, so that no button keeps the focus and takes on another meaning.
@@ -188,7 +193,7 @@ export function needCard(need, { alone = false, marked = false, isAside = false 
     need.discussion?.map((said) => h("p.text.quiet.remark", `${said.nick}: ${said.text}`)),
     need.about && !alone && h("a.about", { href: `#/${segment(need.about)}` }, `${need.about} · ${need.request}`),
     mayAct()
-      ? h("footer", h("div.buttons.grow", remedies(need)), !alone && h("div.buttons", hiding))
+      ? h("footer", h("div.buttons.grow", review, remedies(need)), !alone && h("div.buttons", hiding))
       : Boolean(need.options?.length) && h("p.quiet", `Options: ${need.options?.join(" · ")}`),
   );
 }

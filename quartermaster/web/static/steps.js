@@ -1,6 +1,6 @@
 // The owner's next steps, which the server gives as data, as buttons.
 
-import { cancelGoal, drop, retry, review, setBudget } from "./dialogs.js";
+import { cancelGoal, drop, land, retry, review, setBudget } from "./dialogs.js";
 import { h } from "./dom.js";
 import { resume } from "./members.js";
 import { acting, toast } from "./parts.js";
@@ -29,11 +29,13 @@ export function stepButton({ action, subject: id, text, command, version }, isUs
   switch (action) {
     case "redo":
     case "redo_by":
-      return press(`Retry ${id}`, () => retry(id, Boolean(text)), true);
+      return press(`Retry ${id}`, () => retry(seen(), Boolean(text)), true);
     case "review":
       return press(`Review ${id} again`, () => review(seen()), isUsual);
     case "overrule":
       return direct(`Approve ${id}`, () => postAbout(seen(), "/api/overrule", { verdict: "approve" }), `${id}: approved.`, false);
+    case "land":
+      return press(`Land ${id}`, () => land(seen(), text));
     case "skip":
       return direct(`Skip ${id}`, () => postAbout(seen(), "/api/skip"), `${id}: skipped.`, false);
     case "drop":
@@ -54,6 +56,7 @@ export function stepButton({ action, subject: id, text, command, version }, isUs
       return h("a.button", { href: `#/agents/${segment(id)}` }, `See why ${id} is quiet`);
     case "create_room":
     case "remotes":
+    case "workspace":
       return onTheHost(command);
     default:
       return null;

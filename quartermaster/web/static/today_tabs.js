@@ -5,6 +5,7 @@ import { tabs } from "./parts.js";
 const LINKS = [
   ["Now", "#/"],
   ["Goals", "#/goals"],
+  ["Changes", "#/changes"],
   ["Schedules", "#/schedules"],
   ["Reports", "#/reports"],
 ];

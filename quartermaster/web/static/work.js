@@ -78,6 +78,7 @@ function brief(work, request) {
       Due: row?.due_at && when(row.due_at),
       Priority: work.priority !== "normal" && work.priority,
       Goal: work.goal && workLink(work.goal),
+      Change: work.change && h("a", { href: `#/changes/${segment(work.change)}` }, "Files and diff"),
       Check: row?.check && `${row.check}${row.checked ? ", passed" : ""}`,
       Reviewer: row?.reviewer && agentLink(row.reviewer),
       Evidence: row?.evidence && lineLink(row.evidence),

@@ -1,6 +1,7 @@
 """Notices link to what they are about."""
 
 import pytest
+from support.changes import Shop
 from support.phones import ask
 from support.world import eventually
 
@@ -15,6 +16,16 @@ def test_a_notice_ends_in_a_link_to_its_item(world, phones):
     ((alert,),) = world.sql("SELECT seq FROM events WHERE kind = 'alerted'")
     links = {body.splitlines()[-1] for body in phones[0].bodies}
     assert links == {f"https://desk.example.com/#/{item}" for item in ("a-1", "q-1", f"n-{alert}")}
+
+
+@pytest.mark.slow
+def test_a_notice_about_a_commit_links_to_its_change(world, phones):
+    world.configure_table("notify", urls=[phones[0].url])
+    world.configure_table("web", url="https://desk.example.com")
+    shop = Shop(world)
+    world.cli("redo", shop.make({"cart.py": "one"}), "again")
+    shop.done("a-2", {"cart.py": "two"})
+    assert [body.splitlines()[-1] for body in phones[0].bodies] == ["https://desk.example.com/#/changes/a-1"] * 2
 
 
 @pytest.mark.slow

@@ -68,7 +68,7 @@ def test_every_view_passes_axe_works_by_keyboard_and_fits_the_narrowest_phone(pa
         page.set_viewport_size({"width": 1280, "height": 800})
         seen.add(address)
         faults += [f"{address}: {fault}" for fault in found if fault]
-    assert {"#/chat", "#/team/mesh", "#/audit/verify"} < seen
+    assert {"#/chat", "#/team/mesh", "#/audit/verify", "#/changes", "#/changes/a-9"} < seen
     assert not faults, "\n".join(faults)
 
 
