@@ -48,6 +48,13 @@ class NotifySettings:
 
 
 @dataclass(frozen=True)
+class AuditSettings:
+    command: str = ""
+    timestamp_url: str = ""
+    timeout: timedelta = timedelta(seconds=30)
+
+
+@dataclass(frozen=True)
 class Check:
     command: str
     timeout: timedelta = timedelta(minutes=10)
@@ -72,6 +79,7 @@ class Config:
     karma: KarmaSettings = KarmaSettings()
     brain: BrainSettings = BrainSettings()
     notify: NotifySettings = NotifySettings()
+    audit: AuditSettings = AuditSettings()
     web: WebSettings = field(default_factory=WebSettings)
 
 
@@ -110,6 +118,12 @@ def _read_urls(value: object) -> tuple[str, ...]:
     return tuple(dict.fromkeys(toml_file.texts(value)))
 
 
+def _read_timestamp_url(value: object) -> str:
+    if not (isinstance(value, str) and re.fullmatch(r"(https?://\S+|(env|file):.+)?", value)):
+        raise ValueError('it should be an http or https URL in quotes, "env:NAME" or "file:PATH".')  # Never echo it.
+    return value
+
+
 BRAIN_SETTINGS: dict[str, toml_file.Reader] = {
     "kind": toml_file.one_of("rules", "claude", "codex", "api"),
     "model": toml_file.text,
@@ -121,6 +135,11 @@ BRAIN_SETTINGS: dict[str, toml_file.Reader] = {
     "timeout": toml_file.duration,
 }
 NOTIFY_SETTINGS: dict[str, toml_file.Reader] = {"urls": _read_urls, "urgent": read_urgent}
+AUDIT_SETTINGS: dict[str, toml_file.Reader] = {
+    "command": MEMBER_SETTINGS["command"],
+    "timestamp_url": _read_timestamp_url,
+    "timeout": toml_file.duration,
+}
 CHECK_SETTINGS: dict[str, toml_file.Reader] = {"command": MEMBER_SETTINGS["command"], "timeout": toml_file.duration}
 
 
@@ -175,6 +194,7 @@ _SETTINGS: dict[str, toml_file.Reader] = {
     "karma": toml_file.as_is,
     "brain": toml_file.as_is,
     "notify": toml_file.as_is,
+    "audit": toml_file.as_is,
     "web": toml_file.as_is,
 }
 
@@ -183,13 +203,14 @@ def parse_config(path: str, source: str) -> Config:
     found = toml_file.read_table(path, "", toml_file.parse_versioned(path, source), _SETTINGS)
     if "owner" not in found:
         raise Refusal("bad_config", f'{path} names no owner. Add a first line such as: owner = "owner"')
-    for table in ("checks", "karma", "brain", "notify", "web"):
+    for table in ("checks", "karma", "brain", "notify", "audit", "web"):
         if isinstance(found.get(table), dict) and "quiet_hours" in found[table]:
             raise Refusal("bad_config", f"{path}: quiet_hours belongs at the top, above [{table}].")
     found["checks"] = _read_checks(path, found.get("checks", {}))
     found["karma"] = KarmaSettings(**toml_file.read_table(path, "karma", found.get("karma", {}), KARMA_SETTINGS))
     found["brain"] = _read_brain(path, found.get("brain", {}))
     found["notify"] = NotifySettings(**toml_file.read_table(path, "notify", found.get("notify", {}), NOTIFY_SETTINGS))
+    found["audit"] = AuditSettings(**toml_file.read_table(path, "audit", found.get("audit", {}), AUDIT_SETTINGS))
     found["web"] = WebSettings(**toml_file.read_table(path, "web", found.get("web", {}), WEB_SETTINGS))
     config = Config(**found)
     if not timedelta(seconds=0.1) <= config.tick_every < config.gap_after:

@@ -12,6 +12,7 @@ from quartermaster.journal import (
     desk_projections,
     events,
     fulltext,
+    id_projections,
     projections,
     schema,
     wait_projections,
@@ -20,7 +21,7 @@ from quartermaster.journal.chain import Anchor
 from quartermaster.journal.events import Event
 from quartermaster.journal.store import Journal
 
-_KEYS = wait_projections.KEYS | change_projections.KEYS
+_KEYS = wait_projections.KEYS | change_projections.KEYS | id_projections.KEYS
 _REINDEX = "The events are sound; `qm journal reindex` rebuilds it."
 # Each query's first column is a seq to name if its row differs.
 _INDEX_ROWS = {

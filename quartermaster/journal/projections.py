@@ -10,6 +10,7 @@ from quartermaster.journal import (
     desk_projections,
     fulltext,
     goal_projections,
+    id_projections,
     review_projections,
     wait_projections,
 )
@@ -41,6 +42,7 @@ from quartermaster.journal.events import (
 TABLES: tuple[str, ...] = ("assignment_index", "loose_words", "usage", "search", *desk_projections.TABLES, "reviewed")
 TABLES += attention_projections.TABLES
 TABLES += goal_projections.TABLES
+TABLES += id_projections.TABLES
 TABLES += child_projections.TABLES
 TABLES += wait_projections.TABLES
 TABLES += change_projections.TABLES
@@ -91,6 +93,7 @@ SCHEMA = (
     *desk_projections.SCHEMA,
     *review_projections.SCHEMA,
     *goal_projections.SCHEMA,
+    *id_projections.SCHEMA,
     *child_projections.SCHEMA,
     *wait_projections.SCHEMA,
     *change_projections.SCHEMA,
@@ -187,6 +190,7 @@ def add(db: sqlite3.Connection, event: Event) -> None:
     desk_projections.add(db, event)
     review_projections.add(db, event)
     goal_projections.add(db, event)
+    id_projections.add(db, event)
     child_projections.add(db, event)
     wait_projections.add(db, event)
     change_projections.add(db, event)

@@ -230,6 +230,10 @@ class Journal:
     def events_after(self, seq: int) -> Iterator[Event]:
         return self.select("seq > ?", seq)
 
+    def events_about(self, id: str) -> Iterator[Event]:
+        """Yield the events of a goal or of a question."""
+        return self.select("seq IN (SELECT seq FROM events_by_id WHERE id = ?)", id)
+
     def seq_at(self, moment: datetime) -> int:
         """Return the last seq as of a moment. The clock may have gone back, so any later event ends the search."""
         later = self.db.execute("SELECT seq FROM events WHERE at > ? ORDER BY seq LIMIT 1", (iso(moment),)).fetchone()

@@ -11,10 +11,6 @@ from quartermaster.journal.events import (
     Event,
     PermissionAwaited,
     PermissionSettled,
-    QuestionAnswered,
-    QuestionAsked,
-    QuestionDiscussed,
-    QuestionExpired,
     TurnRecorded,
 )
 from quartermaster.ledger import deferred as ledger_deferred
@@ -63,10 +59,7 @@ def timeline(overseer: Overseer, work: Assignment, *, whole: bool = False) -> li
     events += [event for id in awaited for event in permissions.get(overseer, id).events]
     loose = [] if work.closed or not work.agent else overseer.ledger.unattributed_messages(work.agent, work.opened_seq)
     events += [journal.event_at(seq) for seq, _ in loose]
-    asked = {question.id: question.seq for question in questions.select(journal, about=work.id)}
-    for kind in (QuestionAsked, QuestionDiscussed, QuestionAnswered, QuestionExpired) if asked else ():
-        later = journal.home_events(kind, min(asked.values()) - 1)
-        events += [event for event in later if getattr(event.data, "id", "") in asked]
+    events += [event for asked in questions.select(journal, about=work.id) for event in journal.events_about(asked.id)]
     steered = {cited for event in events if isinstance(event.data, TurnRecorded) for cited in event.data.steered}
     automatic = {chase_nonce(work.terms.message.citation, number) for number in range(work.chases)}
     rows = [timeline_row(event, whole=whole) | _kind_of_chase(event, automatic) for event in sorted(events)]
