@@ -277,4 +277,5 @@ class TickResult(TypedDict):
     told: list[Notice]
     gap: Gap | None
     not_notified: list[str]
+    not_published: NotRequired[list[str]]  # Why a checkpoint could not be sent out, if one could not.
     unreachable: list[Unreachable]

@@ -19,6 +19,7 @@ from quartermaster.cli import (
     pause,
     permissions,
     projects,
+    proofs,
     remote,
     retire,
     reviews,
@@ -60,4 +61,5 @@ app.add_typer(remote.app, name="remote")
 app.add_typer(desk.notify_app, name="notify")
 app.add_typer(service.app)
 app.add_typer(web.app, name="web")
+journal.app.add_typer(proofs.app)
 app.add_typer(journal.app, name="journal")

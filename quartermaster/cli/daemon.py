@@ -67,6 +67,7 @@ def status(call: Call) -> None:
     from quartermaster.ledger.owner_inbox import list_needs, room_need
     from quartermaster.notify import phone
     from quartermaster.notify.web_url import current_url
+    from quartermaster.publishing import outbox
     from quartermaster.tools import registry
 
     overseer = call.overseer()
@@ -96,6 +97,7 @@ def status(call: Call) -> None:
         "without_runner": stopped,
         "paused": sorted(paused_nicks(overseer.home.coop)),
         "not_notified": phone.describe_failures(overseer),
+        "published": list(outbox.progress(overseer)),
         "unreachable": ledger["unreachable"],
         "room_problems": rooms,
         "head": str(head),
@@ -115,6 +117,8 @@ def status(call: Call) -> None:
             print(f"No runner: {', '.join(stopped)}.")
         for reason in result["not_notified"]:
             print(printable(reason))
+        for reached in result["published"]:
+            print(wrapped(outbox.describe(reached, overseer.now())))
         show_unreachable(result)
         for room in rooms:
             if not any(room["reason"] in problem["reason"] for problem in result["unreachable"]):

@@ -16,6 +16,10 @@ from quartermaster.cli.output import Cell, heading, table, wrapped
 app = group("")
 
 
+def _unsent(result: Mapping[str, Any]) -> list[str]:
+    return [*result.get("not_notified", ()), *result.get("not_published", ())]
+
+
 @command(app, "tick", "qm tick")
 def tick(call: Call) -> None:
     """Read the rooms, chase what is late and tell you what is new, once."""
@@ -26,9 +30,9 @@ def tick(call: Call) -> None:
         for line in lines:
             print(wrapped(line, indent="  "))
         show_unreachable(result)
-        for reason in result["not_notified"]:
+        for reason in (unsent := _unsent(result)):
             print(printable(f"{reason} The next tick tries again."))
-        if not (result["not_notified"] or lines or result["unreachable"]):
+        if not (unsent or lines or result["unreachable"]):
             print("Read every room. Nothing was due.")
 
     call.answer(call.run("tick"), show)
@@ -63,7 +67,7 @@ def _show_report(report: Mapping[str, Any], zone: tzinfo) -> None:
             )
     if not any(report[section] for section in sections):
         print("Every room was read. Nothing is open.")
-    for reason in report.get("not_notified", ()):
+    for reason in _unsent(report):
         print(printable(f"{reason} The next tick tries again."))
     print(f"Journal head {report['head']}")
 

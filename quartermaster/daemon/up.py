@@ -69,8 +69,10 @@ def serve(overseer: Overseer, port: int | None, *, web: bool = True) -> None:
         running.callback(checks.stop)
         landings = workers.Worker(home, workers.make_landing_job(loop.request_tick, stopping))
         running.callback(landings.stop)
+        publisher = workers.Worker(home, workers.make_publish_job(stopping))
+        running.callback(publisher.stop)
         running.callback(stopping.set)
-        loop.after_each_tick += [desk.wake, phone.wake, checks.wake, landings.wake]
+        loop.after_each_tick += [desk.wake, phone.wake, checks.wake, landings.wake, publisher.wake]
         running.enter_context(hosted(home.coop, "qm up", loop.stop, *listeners))
         for warning in all_warnings(overseer):
             daemon.log.warning("%s", warning)

@@ -1,4 +1,4 @@
-"""The worker threads that run the slow jobs beside the tick: checks, landings, desk messages and notifications."""
+"""The worker threads that run the slow jobs beside the tick: checks, landings, desk messages and the outboxes."""
 
 import logging
 import threading
@@ -13,6 +13,7 @@ from quartermaster.home.paths import Home
 from quartermaster.landing.jobs import Jobs
 from quartermaster.notify import phone, target_health
 from quartermaster.overseer import Overseer
+from quartermaster.publishing import outbox
 from quartermaster.tick.checks import run_checks
 
 log = logging.getLogger("coop")
@@ -45,6 +46,17 @@ def make_notify_job() -> Callable[[Overseer], None]:
             failed_at[label] = time.monotonic()
 
     return send
+
+
+def make_publish_job(stop: threading.Event) -> Callable[[Overseer], None]:
+    """Make a worker job that sends new checkpoints out, until `stop` is set, and logs each new kind of failure."""
+    complaints = LogOnce()
+
+    def publish(overseer: Overseer) -> None:
+        for reason in outbox.deliver(overseer, stop=stop):
+            complaints.about(reason, f"{reason} It will be tried again.")
+
+    return publish
 
 
 class Worker:

@@ -57,6 +57,7 @@ _DECLARED_IN = {
     "owner.upkeep": ("tick", "sweep", "notify_test"),
     "owner.checkpoints": ("journal_checkpoint", "journal_key"),
     "owner.journal": ("journal_backup", "journal_reindex"),
+    "owner.proofs": ("journal_prove",),
     "owner.web": ("web_token",),
 }
 _MODULES = {name: module for module, names in _DECLARED_IN.items() for name in names}

@@ -39,6 +39,7 @@ from quartermaster.ledger.rows import assignment_row, next_steps
 from quartermaster.ledger.steps import NextStep
 from quartermaster.notify import phone
 from quartermaster.overseer import Overseer
+from quartermaster.publishing import outbox
 from quartermaster.views.billing import brain_warning
 from quartermaster.views.checkpoint_doctor import examine_checkpoints
 from quartermaster.views.findings import Finding, Qm
@@ -68,6 +69,9 @@ def examine_home(overseer: Overseer) -> Iterator[Finding]:
         yield from _examine_remote_rooms(overseer)
     for reason in phone.describe_failures(overseer):
         yield Finding("problem", "phone", reason, Qm("notify test"))
+    for reached in outbox.progress(overseer):
+        text, fix = outbox.describe(reached, overseer.now()), Qm("journal checkpoint")
+        yield Finding("problem", "audit", text, fix) if reached["failure"] else Finding("ok", "audit", text)
     if warning := brain_warning(overseer):
         yield Finding("note", "billing", warning)
     if not gates(overseer.home.coop):

@@ -3,7 +3,7 @@
 A tick or a sweep does only what has fallen due, and in the overseer's name, so an agent may ask for one too.
 """
 
-from typing import Any, Literal, cast
+from typing import Any, Literal, NotRequired, cast
 
 from typing_extensions import TypedDict
 
@@ -12,6 +12,7 @@ from coop_substrate.formats.text import counted
 from quartermaster.landing.jobs import Jobs
 from quartermaster.notify import phone
 from quartermaster.notify.target_trial import try_targets
+from quartermaster.publishing import outbox
 from quartermaster.results import TickResult
 from quartermaster.tick.checks import run_checks
 from quartermaster.tick.tick import tick as run_tick
@@ -39,6 +40,7 @@ class SweepResult(TypedDict):
     unlisted: dict[str, int]
     head: str
     not_notified: list[str]
+    not_published: NotRequired[list[str]]
 
 
 class NotifyTestResult(TypedDict):
@@ -49,9 +51,8 @@ class NotifyTestResult(TypedDict):
 def _describe_tick(context: Context, arguments: ToolArguments, result: TickResult) -> str:
     lines = [f"Asked {id}." for id in result["asked"]] + [f"Chased {id}." for id in result["chased"]]
     lines += ["What is new for you is at the desk."] if result["told"] else []
-    return (
-        "\n".join(lines + describe_unreachable(result) + result["not_notified"]) or "Read every room. Nothing was due."
-    )
+    lines += describe_unreachable(result) + result["not_notified"] + result.get("not_published", [])
+    return "\n".join(lines) or "Read every room. Nothing was due."
 
 
 @action(_describe_tick, who=frozenset({Role.OWNER, Role.SCRIPT, Role.AGENT}), uses_desk=True)
@@ -68,6 +69,8 @@ def tick(context: Context, arguments: ToolArguments) -> TickResult:
             result["chased"] += later["chased"]
     finally:
         result["not_notified"] = list(phone.deliver(overseer).values())
+    if failures := outbox.deliver(overseer):
+        result["not_published"] = failures
     return result
 
 
@@ -87,7 +90,10 @@ def sweep(context: Context, arguments: ToolArguments) -> SweepResult:
     from quartermaster.tick.sweep import sweep as run_sweep  # `qm tick` starts faster without it.
 
     report = run_sweep(context.overseer)
-    return cast(SweepResult, {**report, "not_notified": list(phone.deliver(context.overseer).values())})
+    result = cast(SweepResult, {**report, "not_notified": list(phone.deliver(context.overseer).values())})
+    if failures := outbox.deliver(context.overseer):
+        result["not_published"] = failures
+    return result
 
 
 def _describe_target(target: dict[str, Any]) -> str:
