@@ -34,7 +34,9 @@ def open_checkpoint(note: str, key: str) -> tuple[int, bytes]:
     key_id = sha256(name.encode() + b"\n" + typed_key).digest()[:4]
     body = note.partition("\n\n")[0] + "\n"
     signature = b64decode(note.rpartition(" ")[2])[4:]
-    require(note == f"{body}\n— {name} {b64encode(key_id + signature).decode()}\n", "it is not signed by this key alone")
+    require(
+        note == f"{body}\n— {name} {b64encode(key_id + signature).decode()}\n", "it is not signed by this key alone"
+    )
     Ed25519PublicKey.from_public_bytes(typed_key[1:]).verify(signature, body.encode())
     size, root = body.split("\n")[1:3]
     return int(size), b64decode(root)

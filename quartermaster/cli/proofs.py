@@ -14,7 +14,9 @@ app = group("")
 @command(app, "prove", "qm journal prove a-7 --out a-7.json")
 def prove(
     call: Call,
-    id: Annotated[str, typer.Argument(metavar="ID", help="An assignment, the first assignment of a change, or a goal.")],
+    id: Annotated[
+        str, typer.Argument(metavar="ID", help="An assignment, the first assignment of a change, or a goal.")
+    ],
     out: Annotated[Path, typer.Option(metavar="FILE", help="A file that does not exist yet.")],
 ) -> None:
     """Write a proof of one assignment, change or goal, for an auditor."""
@@ -25,7 +27,9 @@ def prove(
 def verify_proof(
     call: Call,
     path: Annotated[Path, typer.Argument(metavar="FILE", help="The proof.")],
-    key: Annotated[str, typer.Option("--key", metavar="KEY", help="The journal's public key, or a file that holds it.")],
+    key: Annotated[
+        str, typer.Option("--key", metavar="KEY", help="The journal's public key, or a file that holds it.")
+    ],
 ) -> None:
     """Check a proof, and print what it proves. It needs no home."""
     from quartermaster.checkpoints.files import read_key

@@ -49,12 +49,13 @@ def make_notify_job() -> Callable[[Overseer], None]:
 
 
 def make_publish_job(stop: threading.Event) -> Callable[[Overseer], None]:
-    """Make a worker job that sends new checkpoints out, until `stop` is set, and logs each new kind of failure."""
-    complaints = LogOnce()
+    """Make a worker job that sends new checkpoints out, until `stop` is set, and logs each failure once."""
+    complaints = LogOnce("A checkpoint has not left, and will be tried again. ")
 
     def publish(overseer: Overseer) -> None:
-        for reason in outbox.deliver(overseer, stop=stop):
-            complaints.about(reason, f"{reason} It will be tried again.")
+        outbox.deliver(overseer, stop=stop)
+        for reached in outbox.progress(overseer):
+            complaints.about(reached["to"], reached["failure"] or "")
 
     return publish
 

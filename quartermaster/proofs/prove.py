@@ -1,6 +1,6 @@
 """Make the proof of an assignment, a change or a goal under a checkpoint."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from coop_substrate.formats.errors import Refusal
 from coop_substrate.formats.names import listed
@@ -70,5 +70,5 @@ def _with_path(journal: Journal, event: Event, path: list[bytes]) -> file.Proved
     (data, digest), previous = journal.as_stored(event.seq), journal.anchor_at(event.seq - 1).hash
     if event_hash(previous, *event[:5], data) != digest:
         raise fault("chain_broken", event.seq, "its hash does not match its content and the event before it.")
-    columns = event._asdict() | {"data": data}
+    columns: dict[str, Any] = event._asdict() | {"data": data}
     return file.ProvedEvent(**columns, previous=previous, path=[node.hex() for node in path])

@@ -21,7 +21,7 @@ MOST_REPLY_BYTES = 100_000
 class _Reply(core.Sequence):  # type: ignore[misc]
     """A TimeStampResp. The library's own wants a token even in a refusal, which has none."""
 
-    _fields = [("status", tsp.PKIStatusInfo), ("token", cms.ContentInfo, {"optional": True})]  # noqa: RUF012
+    _fields = [("status", tsp.PKIStatusInfo), ("token", cms.ContentInfo, {"optional": True})]
 
 
 def _failure(what: str, *, hung: bool = False) -> Refusal:

@@ -33,7 +33,9 @@ def make_certificates(folder):
     needs(shutil.which("openssl"), "openssl")
     openssl(folder, f"{_NEW_CERTIFICATE} -subj /CN=root -keyout root.key -out authority.pem")
     use = "-addext extendedKeyUsage=critical,timeStamping -addext basicConstraints=CA:FALSE"
-    openssl(folder, f"{_NEW_CERTIFICATE} -subj /CN=tsa -keyout tsa.key -out tsa.pem -CA authority.pem -CAkey root.key {use}")
+    openssl(
+        folder, f"{_NEW_CERTIFICATE} -subj /CN=tsa -keyout tsa.key -out tsa.pem -CA authority.pem -CAkey root.key {use}"
+    )
     return folder
 
 

@@ -168,7 +168,9 @@ def test_a_proof_saved_on_windows_verifies(made, tmp_path, encoding):
 
 
 def test_the_example_imports_nothing_of_ours():
-    imports = [node for node in ast.walk(ast.parse(EXAMPLE.read_text())) if isinstance(node, ast.Import | ast.ImportFrom)]
+    imports = [
+        node for node in ast.walk(ast.parse(EXAMPLE.read_text())) if isinstance(node, ast.Import | ast.ImportFrom)
+    ]
     packages = {(getattr(node, "module", "") or node.names[0].name).partition(".")[0] for node in imports}
     assert packages - sys.stdlib_module_names == {"cryptography"}
 

@@ -5,6 +5,7 @@ import subprocess
 import time
 
 import pytest
+import time_machine
 from support.manual_examples import example
 from support.proofs import public_key
 from support.world import eventually, is_alive
@@ -74,10 +75,10 @@ def test_a_tick_does_not_retry_during_the_pause(down):
     assert len(lines(down, "tries")) == 1
 
 
-def test_after_an_outage_a_tick_sends_all_that_waited_in_order(down, monkeypatch):
+def test_after_an_outage_a_tick_sends_all_that_waited_in_order(down):
     checkpoint(down), checkpoint(down), (down.path / "down").unlink()
-    monkeypatch.setattr(time, "time", lambda later=time.time() + 300: later)
-    down.cli("tick")
+    with time_machine.travel(time.time() + 300):
+        down.cli("tick")
     assert lines(down, "sent") == made(down)[:3]
     assert down.json("status")["published"][0]["failure"] is None
 
@@ -131,7 +132,9 @@ def test_a_bad_setting_is_refused_without_its_secret(world, setting):
 @pytest.mark.slow
 def test_qm_up_works_on_while_the_command_hangs_and_sends_again_after_a_restart(live):
     live.add("bee"), live.configure('tick_every = "0.2s"')
-    live.configure_table("audit", command=f"[ -e pid ] || {{ echo $$ > pid; exec sleep 600; }}; {COMMAND}", timeout="9m")
+    live.configure_table(
+        "audit", command=f"[ -e pid ] || {{ echo $$ > pid; exec sleep 600; }}; {COMMAND}", timeout="9m"
+    )
     live.ask(), live.sweep()
     server = live.up("--no-web")
     (pid,) = eventually(lambda: lines(live, "pid"))

@@ -41,7 +41,9 @@ def test_openssl_verifies_the_stamp_of_each_checkpoint_and_of_no_other(world, au
     world.configure_table("audit", timestamp_url=authority.url), checkpoint(world), checkpoint(world)
     said = check_as_the_manual_says(world, authority).stdout
     assert (said.count("Verification: OK"), said.count("Time stamp:")) == (2, 2)
-    assert world.json("journal", "verify", "--checkpoint", str(world.home.checkpoints), "--key", public_key(world))["ok"]
+    assert world.json("journal", "verify", "--checkpoint", str(world.home.checkpoints), "--key", public_key(world))[
+        "ok"
+    ]
     shutil.copy(*stamps(world))
     assert check_as_the_manual_says(world, authority).returncode == 1
 
