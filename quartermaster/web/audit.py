@@ -13,6 +13,7 @@ from coop_substrate.formats.times import parse_moment
 from quartermaster.audit.event_text import timeline_row
 from quartermaster.audit.export import export
 from quartermaster.audit.verify import Verification, verify
+from quartermaster.checkpoints import report
 from quartermaster.journal.chain import Anchor
 from quartermaster.journal.events import KINDS, Event
 from quartermaster.ledger.search import find
@@ -20,6 +21,7 @@ from quartermaster.overseer import Overseer
 from quartermaster.results import AssignmentsResult
 from quartermaster.tools import assignments
 from quartermaster.tools.arguments import Text, ToolArguments, validated
+from quartermaster.web.proofs import CheckpointArguments, checkpoints_given
 
 PAGE_EVENTS = 50
 MAX_ROWS_AS_OF = 500
@@ -38,7 +40,7 @@ class EventArguments(ToolArguments):
     seq: int = Field(ge=1, le=1 << 60)
 
 
-class VerifyArguments(ToolArguments):
+class VerifyArguments(CheckpointArguments):
     anchor: Text = ""
 
 
@@ -67,6 +69,10 @@ class EventPage(TypedDict):
     total: int
     head: str
     kinds: list[str]
+
+
+class Verdict(Verification):
+    checkpoints_text: list[str]
 
 
 class LedgerAsOf(AssignmentsResult):
@@ -110,8 +116,10 @@ def whole_event(overseer: Overseer, wanted: EventArguments) -> EventRow:
         return _row(overseer.journal.event_at(wanted.seq), None)
 
 
-def verification(overseer: Overseer, given: VerifyArguments) -> Verification:
-    return verify(overseer.journal, Anchor.parse(given.anchor) if given.anchor.strip() else None)
+def verification(overseer: Overseer, given: VerifyArguments) -> Verdict:
+    anchor = Anchor.parse(given.anchor) if given.anchor.strip() else None
+    result = verify(overseer.journal, anchor, against=checkpoints_given(overseer, given))
+    return {**result, "checkpoints_text": list(report.describe(result["checkpoints"])) if result["checkpoints"] else []}
 
 
 def ledger_as_of(overseer: Overseer, given: AsOfArguments) -> LedgerAsOf:

@@ -8,9 +8,10 @@ from typing_extensions import TypedDict
 from coop_substrate.formats.text import counted
 from quartermaster.checkpoints import signing
 from quartermaster.checkpoints.note import to_base64
+from quartermaster.publishing import outbox
 from quartermaster.tools.action import Context, action
 from quartermaster.tools.arguments import ToolArguments
-from quartermaster.tools.principal import ON_HOST
+from quartermaster.tools.principal import ON_HOST, Via
 
 
 class CheckpointResult(TypedDict):
@@ -20,6 +21,7 @@ class CheckpointResult(TypedDict):
     size: int
     root: str
     file: str
+    note: NotRequired[str]  # Why it has not left for a destination under [audit].
 
 
 def _describe_checkpoint(context: Context, arguments: ToolArguments, result: CheckpointResult) -> str:
@@ -31,7 +33,7 @@ def journal_checkpoint(context: Context, arguments: ToolArguments) -> Checkpoint
     """Sign a checkpoint of the journal. With nothing new, return the last one."""
     signed = signing.make_checkpoint(context.overseer)
     origin, size, root = signed.checkpoint
-    return {
+    result: CheckpointResult = {
         "ok": True,
         "checkpoint": signed.text,
         "origin": origin,
@@ -39,6 +41,10 @@ def journal_checkpoint(context: Context, arguments: ToolArguments) -> Checkpoint
         "root": to_base64(root),
         "file": str(signed.path),
     }
+    # Any other caller is served by `qm up`, which sends it without keeping that caller waiting.
+    if context.principal.via is Via.HOST and (failures := outbox.deliver(context.overseer, at_once=True)):
+        result["note"] = " ".join([*failures, "The next tick tries again."])
+    return result
 
 
 class KeyArguments(ToolArguments):

@@ -1,12 +1,13 @@
-// The journal: filter and search it, replay it to a time, verify it and export it.
+// The journal: filter and search it, replay it to a time, verify it, prove a part of it and export it.
 
 import { link, param, params } from "./address.js";
 import { draw, h } from "./dom.js";
 import { drafted } from "./drafts.js";
 import { acting, banner, empty, heading, moreButton, section, tabs } from "./parts.js";
+import { downloadProof } from "./proofs.js";
 import { workList } from "./rows.js";
 import { searching } from "./searching.js";
-import { get } from "./server.js";
+import { get, mayAct } from "./server.js";
 import { counted, exactly, lineLink, number, plain, sentence, when, workLink } from "./words.js";
 
 /** @param {string} label @param {string} name @param {string} placeholder */
@@ -127,14 +128,43 @@ function asOf(holder) {
   return () => param("time") && replay.once();
 }
 
+const MOST_CHECKPOINT_BYTES = 4_000; // It travels in an address. One of ours has about 200.
+
+/** The fields that say which checkpoints to verify against, and the function that reads them. */
+function checkpointFields() {
+  const file = h("input", { type: "file", required: true });
+  const key = field("The journal's public key", "key", "NAME+HEXID+BASE64", { required: true });
+  const mine = h("fieldset.stack.mine", { hidden: true, disabled: true }, h("label", "Checkpoint file", file), key);
+  const choices = { own: "This home's own checkpoints", mine: "A checkpoint that I kept", none: "No checkpoint" };
+  const against = h(
+    "select",
+    Object.entries(choices).map(([value, label]) => h("option", { value }, label)),
+  );
+  against.onchange = () => {
+    mine.disabled = against.value !== "mine";
+    mine.hidden = mine.disabled;
+  };
+  const read = async () => {
+    const chosen = against.value === "mine" && file.files?.[0];
+    if (!chosen) return { own: against.value === "own" };
+    if (chosen.size > MOST_CHECKPOINT_BYTES) {
+      throw new Error(`${chosen.name} is over ${number(MOST_CHECKPOINT_BYTES)} bytes, too large for a checkpoint.`);
+    }
+    return { name: chosen.name, checkpoint: await chosen.text() };
+  };
+  return { fields: [h("label", "Against", against), mine], read };
+}
+
 /** @param {HTMLElement} holder */
 function verifying(holder) {
+  const checkpoints = checkpointFields();
   const about = "This checks the hash chain, that each close cites a line under the right name, and the indexes.";
   const found = h("div", { role: "status" }, empty("Not checked yet", about));
   /** @param {Record<string, string>} given */
-  const verify = async ({ anchor }) => {
+  const verify = async ({ anchor, key, accept_loss }) => {
     draw(found, empty("Checking…", about));
-    const result = await get("/page/verify", { anchor }, 3_600);
+    const against = await checkpoints.read();
+    const result = await get("/page/verify", { anchor, key, accept_loss, ...against }, 3_600);
     draw(
       found,
       h(
@@ -143,10 +173,14 @@ function verifying(holder) {
         h(
           "p",
           `${counted(result.events, "event")} in one chain, ${counted(result.closes, "close")} citing a line under the right name, and indexes that match a full replay. `,
-          result.anchor ? "It holds the anchor." : "Only an anchor can show a removed tail or a rewrite.",
+          result.anchor && "It holds the anchor. ",
+          against.own && !result.checkpoints && "This home has no checkpoint yet. ",
+          !(result.anchor || against.name) && "Only a checkpoint that you kept can show a cut or a rewrite by the owner.",
         ),
+        [...result.checkpoints_text, ...result.restores.map((restore) => restore.text)].map((line) => h("p", line)),
         result.senders_text.length > 0 && h("p", `Closes: ${result.senders_text.join("; ")}.`),
         h("p.quiet", result.not_proved),
+        h("p.quiet", sentence("The owner's machine made this check. To trust only your own, run `qm journal verify` on an export.")),
         result.unknown_kinds.length > 0 &&
           h(
             "p",
@@ -158,18 +192,59 @@ function verifying(holder) {
   };
   holder.append(
     h(
-      "form.filters.one",
+      "form.stack.verifying",
       { onsubmit: acting(verify, (reason) => draw(found, h("p.banner.late", reason))) },
-      drafted("anchor", field("Anchor, if you kept one", "anchor", "SEQ:HASH")),
-      h("button.primary", "Verify"),
+      checkpoints.fields,
+      h(
+        "div.filters.two",
+        drafted("anchor", field("Anchor, if you kept one", "anchor", "SEQ:HASH")),
+        field("Losses that you accept, if any", "accept_loss", "As for --accept-loss"),
+        h("button.primary", "Verify"),
+      ),
     ),
     found,
   );
   return () => {};
 }
 
+/** @param {HTMLElement} holder */
+function proving(holder) {
+  const [found, signed] = [h("div", { role: "status" }), h("div.stack.signed")];
+  /** @param {Record<string, string>} given */
+  const download = async ({ id }) => {
+    draw(found, h("p.banner", sentence(await downloadProof(id.trim()))));
+    await refresh();
+  };
+  async function refresh() {
+    const { key, covered, events } = await get("/page/signing");
+    const later = mayAct() ? "A download makes a new one first." : "A proof has only the events that it covers.";
+    draw(
+      signed,
+      h("p", covered ? `The latest checkpoint covers ${counted(covered, "event")}, and the journal has ${number(events)}. ${later}` : "There is no checkpoint yet."),
+      h("p.quiet", sentence("A proof has one piece of work's events. Check it anywhere with `qm journal verify-proof FILE --key KEY`. It can't show that no event was left out.")),
+      key && h("p.quiet", "The public key: ", h("code", key)),
+    );
+  }
+  holder.append(
+    h(
+      "form.filters.one",
+      { onsubmit: acting(download, (reason) => draw(found, h("p.banner.late", reason))) },
+      field("Assignment, change or goal", "id", "a-7 or g-2", { required: true, pattern: String.raw`\s*([AaGg]-)?\d+\s*` }),
+      h("button.primary", "Download proof"),
+    ),
+    found,
+    signed,
+  );
+  return refresh;
+}
+
 /** @type {Record<string, [label: string, build: (holder: HTMLElement) => () => unknown]>} Each returns its refresh. */
-const PARTS = { "": ["Journal", journal], "as-of": ["As of a time", asOf], verify: ["Verify", verifying] };
+const PARTS = {
+  "": ["Journal", journal],
+  "as-of": ["As of a time", asOf],
+  verify: ["Verify", verifying],
+  proofs: ["Proofs", proving],
+};
 /** @param {string} part */
 const address = (part) => (part ? `#/audit/${part}` : "#/audit");
 

@@ -7,6 +7,7 @@ import { draw, h } from "./dom.js";
 import { graph, ROW } from "./graph.js";
 import { needCard } from "./needs.js";
 import { acting, chip, empty, heading, section, tabs, unreadable } from "./parts.js";
+import { proofButton } from "./proofs.js";
 import { showAllButton } from "./rows.js";
 import { get, mayAct } from "./server.js";
 import { dollars } from "./spend.js";
@@ -171,6 +172,7 @@ export function goalsView(page, id) {
           [h("a", { href: "#/goals" }, "Goals"), ` / ${goal.id} `, stateChip(goal.state)],
           mayAct() && isLive && press("Budget", () => setBudget(goal.id)),
           mayAct() && isLive && goal.state !== "proposed" && press("Cancel goal", () => cancelGoal(goal.id)),
+          proofButton(goal.id),
         ),
         outlook(goal),
         goal.total_needs > 0 &&

@@ -5,6 +5,7 @@ import { draw, h } from "./dom.js";
 import { markdown } from "./markdown.js";
 import { needCard } from "./needs.js";
 import { acting, banner, chip, section, toast } from "./parts.js";
+import { proofButton } from "./proofs.js";
 import { reader } from "./reader.js";
 import { silence, stateChip } from "./rows.js";
 import { get, mayAct, post } from "./server.js";
@@ -158,7 +159,7 @@ export function workView(page, id) {
       h(
         "header.heading",
         h("h1.titled", work.id, stateChip(work.row ?? work)),
-        h("div.buttons", mayAct() && actions(work)),
+        h("div.buttons", mayAct() && actions(work), proofButton(work.id)),
       ),
       brief(work, readRequest(work.request)),
       work.needs.length > 0 &&

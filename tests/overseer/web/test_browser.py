@@ -208,7 +208,7 @@ def test_the_auditor_searches_replays_verifies_and_exports_and_is_offered_no_cha
     ):
         go(page, address)
         expect(page.locator(shown).first).to_be_visible()
-        expect(page.locator("#view :is(button, textarea, pre), #delegate:visible")).to_have_count(0)
+        expect(page.locator("#view :is(button:not(.proof), textarea, pre), #delegate:visible")).to_have_count(0)
     go(page, "#/audit")
     page.get_by_label("Words").fill("receipts")
     button(page, "Search").click()
