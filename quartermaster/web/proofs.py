@@ -60,10 +60,20 @@ def how_far_signed(overseer: Overseer) -> Signing:
     last, key = signing.last_checkpoint(overseer.home), signing.stored_key(overseer)
     with overseer.journal.reading():
         events = overseer.journal.head().seq
-    return {"key": str(key.signer.verifier) if key else None, "covered": last.checkpoint.size if last else 0, "events": events}
+    return {
+        "key": str(key.signer.verifier) if key else None,
+        "covered": last.checkpoint.size if last else 0,
+        "events": events,
+    }
 
 
 def proof(overseer: Overseer, wanted: ProofArguments) -> ProofDownload:
     """Return a proof under the latest checkpoint, with a word on any newer events that it lacks."""
     made = prove(overseer, wanted.id, signing.last_checkpoint(overseer.home))
-    return {"subject": made.subject, "kind": made.kind, "events": made.events, "caveats": made.caveats(), "text": made.text}
+    return {
+        "subject": made.subject,
+        "kind": made.kind,
+        "events": made.events,
+        "caveats": made.caveats(),
+        "text": made.text,
+    }
