@@ -1,11 +1,9 @@
 """The page's checkpoints and proofs. Nothing here signs, makes a key or records an event, so the auditor may use it."""
 
-import re
 from pathlib import Path
 
 from typing_extensions import TypedDict
 
-from coop_substrate.formats.errors import Refusal
 from quartermaster.checkpoints import files, signing
 from quartermaster.checkpoints.checking import Against
 from quartermaster.checkpoints.files import Signed
@@ -44,9 +42,7 @@ class Signing(TypedDict):
 
 def checkpoints_given(overseer: Overseer, given: CheckpointArguments) -> Against | None:
     """Return the checkpoints to verify against, if any. Unlike the command line, this takes no text for a path."""
-    if not re.fullmatch(r"(?:[0-9]{1,18}(?:[ ,]+|\Z))*", given.accept_loss.strip()):
-        raise Refusal("bad_argument", "Give each loss that you accept as its event's number, such as 12 or 12, 40.")
-    accepted, home = [int(seq) for seq in re.findall("[0-9]+", given.accept_loss)], overseer.home
+    accepted, home = given.accept_loss.replace(",", " ").split(), overseer.home
     rooms = None if overseer.coop_missing else home.coop
     if given.name or given.checkpoint or given.key:
         signed = Signed.parse(given.checkpoint, Path(given.name or "that you gave"))

@@ -15,7 +15,7 @@ from coop_substrate.cli.main import build_parser
 from coop_substrate.roster.members import BRAKE_SETTINGS, MEMBER_SETTINGS, PROJECT_SETTINGS
 from quartermaster import AssignmentRow
 from quartermaster.cli.commands import app
-from quartermaster.home.config import _SETTINGS, BRAIN_SETTINGS, NOTIFY_SETTINGS
+from quartermaster.home.config import _SETTINGS, AUDIT_SETTINGS, BRAIN_SETTINGS, NOTIFY_SETTINGS
 from quartermaster.journal.events import KINDS
 
 
@@ -53,6 +53,7 @@ def refusal_codes():
         ("scripting", AssignmentRow.__annotations__),
         ("journal", KINDS),
         ("configuration", [*MEMBER_SETTINGS, *PROJECT_SETTINGS, *_SETTINGS, *BRAIN_SETTINGS, *NOTIFY_SETTINGS]),
+        ("auditing", AUDIT_SETTINGS),
         ("coding-agents", BRAKE_SETTINGS),
     ],
 )

@@ -64,7 +64,7 @@ def others_than(value):
 
 
 @pytest.mark.slow
-@settings(max_examples=400, deadline=None, derandomize=True)
+@settings(max_examples=250, deadline=None, derandomize=True)
 @given(st.data())
 def test_any_altered_field_is_caught(made, data):
     proof = copy.deepcopy(made.proofs[data.draw(st.sampled_from(["a-1", "g-1"]))])

@@ -6,6 +6,7 @@ import time
 
 import pytest
 import time_machine
+from support.goals import finish
 from support.manual_examples import example
 from support.proofs import public_key
 from support.world import eventually, is_alive
@@ -54,7 +55,7 @@ def test_a_checkpoint_is_sent_once(world):
 
 
 def test_a_sweep_sends_its_checkpoint(world):
-    world.configure_table("audit", command=COMMAND), world.ask(), world.cli("sweep")
+    world.configure_table("audit", command=COMMAND), finish(world, world.ask()), world.cli("sweep")
     assert lines(world, "sent") == made(world) != []
 
 
@@ -89,11 +90,11 @@ def test_a_changed_command_is_tried_at_once_and_a_tick_reports_its_failure(down)
 
 
 def test_status_says_how_old_the_last_one_that_left_is(world):
-    world.configure_table("audit", command=COMMAND), world.ask(), world.sweep()
+    world.configure_table("audit", command=COMMAND), finish(world, world.ask()), world.sweep()
     assert "No checkpoint has left for the audit command yet. Waiting: 1 checkpoint." in world.cli("status").stdout
     outbox.deliver(world.overseer), world.wait(hours=3)
     (reached,) = outbox.progress(world.overseer)
-    assert outbox.describe(reached, world.now()) == "The last checkpoint left for the audit command 3h ago."
+    assert outbox.describe(reached, world.now()) == "The last checkpoint left for the audit command 3 h ago."
     assert world.json("status")["published"] == [reached]
 
 
@@ -135,11 +136,11 @@ def test_qm_up_works_on_while_the_command_hangs_and_sends_again_after_a_restart(
     live.configure_table(
         "audit", command=f"[ -e pid ] || {{ echo $$ > pid; exec sleep 600; }}; {COMMAND}", timeout="9m"
     )
-    live.ask(), live.sweep()
+    live.ask(), finish(live, live.ask("other work")), live.sweep()
     server = live.up("--no-web")
     (pid,) = eventually(lambda: lines(live, "pid"))
     live.say("bee", "[a-1] done: fine")
-    eventually(lambda: any("a-1" in text for text in live.texts("desk")))
+    eventually(lambda: any(text.startswith("@sam a-1") for text in live.texts("desk")))
     server.terminate(), server.wait(30)
     eventually(lambda: not is_alive(int(pid)))
     live.up("--no-web")

@@ -94,6 +94,7 @@ def test_these_actions_are_closed_to_http():
         "agent_test",
         "journal_backup",
         "journal_key",
+        "journal_prove",
         "web_token",
         *remotes,
         *projects,

@@ -41,13 +41,12 @@ def test_the_auditors_proof_says_that_newer_events_are_not_covered(desk, live):
     assert (live.footprint(), files.own_names(live.home.checkpoints)) == before
 
 
-def test_a_checkpoint_that_a_restored_journal_does_not_hold_fails_until_the_loss_is_accepted(desk, live, tmp_path):
-    live.ask(), live.cli("journal", "checkpoint"), live.cli("journal", "backup", str(backup := tmp_path / "backup"))
-    live.cli("pause"), live.cli("journal", "checkpoint"), live.restore(backup), live.cli("journal", "checkpoint")
-    desk.auditor.get("/page/today")
+def test_an_edited_room_fails_the_homes_checkpoints_until_the_loss_is_accepted(desk, live):
+    live.ask(), live.cli("journal", "checkpoint")
+    live.log().write_text(live.log().read_text().replace("receipts", "invoices"))
     refused = verified(desk, own=True)
-    assert refused["code"] == "checkpoint_abandoned"
-    assert verified(desk, own=True, accept_loss=refused["seq"])["restores"] != []
+    assert refused["code"] == "room_altered"
+    assert verified(desk, own=True, accept_loss=refused["loss"])["checkpoints"]["rooms"]["lost"] != []
 
 
 def test_a_key_is_never_taken_for_a_path(desk, live, tmp_path):
