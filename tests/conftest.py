@@ -3,7 +3,6 @@ import os
 import shutil
 
 import pytest
-from hypothesis import settings
 from support import sealed
 from support.changes import auto, shop  # noqa: F401
 from support.permissions import cody  # noqa: F401
@@ -18,8 +17,11 @@ collect_ignore = [] if sealed.INSIDE else ["real"]
 
 gc.set_threshold(50_000)  # With the usual 700, it runs thousands of times while the tests are imported.
 
-settings.register_profile("steady", deadline=None, derandomize=True, database=None)
-settings.load_profile("steady")
+if not sealed.INSIDE:  # There each test pays for every import anew.
+    from hypothesis import settings
+
+    settings.register_profile("steady", deadline=None, derandomize=True, database=None)
+    settings.load_profile("steady")
 
 
 def pytest_xdist_auto_num_workers():

@@ -23,7 +23,8 @@ TESTS = [
 @pytest.mark.parametrize("test", TESTS, ids=lambda test: test.partition("::test_")[2])
 def test_with_the_real_clis(test):
     needs(can_seal(), "Linux namespaces and the CLIs that `make test-all` installs")
-    options = ["-q", "--tb=short", "-p", "no:cacheprovider", f"--basetemp={SCRATCH}/tests"]
+    unused_plugins = [f"-pno:{plugin}" for plugin in ("cacheprovider", "hypothesispytest", "anyio")]
+    options = ["-q", "--tb=short", *unused_plugins, f"--basetemp={SCRATCH}/tests"]
     argv = sealed_command(sys.executable, "-m", "pytest", *options, test)
     ran = subprocess.run(argv, cwd=REPO, stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=240)
     assert ran.returncode == 0, ran.stdout[-8_000:] + ran.stderr[-2_000:]

@@ -3,12 +3,16 @@
 A line stays waiting until the CLI shows that it has taken it in. So one that is lost on the way starts the next turn.
 """
 
+import logging
+
 from coop_substrate.formats.names import OVERSEER
 from coop_substrate.inbox import TAKEN, WAKES, Inbox, InboxLine
 from coop_substrate.runner import turn_record
 from coop_substrate.runtimes.briefing.prompt import new_messages
 from coop_substrate.runtimes.live_turn import LiveTurn
 from coop_substrate.runtimes.runtime import Turn
+
+log = logging.getLogger("coop")
 
 _STEERING_VERBS = ("amend", "answer", "child", "cancel", "handover")
 
@@ -38,3 +42,4 @@ class Steering:
                 if not (line.whole and self._live.steer(line.place, new_messages(inbox, [line]))):
                     return  # No later line may overtake it.
                 self._sent[line.seq] = line
+                log.info("%s was sent %s during its turn", inbox.nick, line.place)

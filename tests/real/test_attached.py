@@ -25,7 +25,7 @@ def terminal(live, model, project, cli):
     opened.until("Private reply.")
     opened.until(lambda: live.qm.fleet()["agents"][0]["presence"]["status"] == "idle")
     yield opened
-    opened.child.close(force=True)
+    opened.close()
 
 
 def test_an_idle_terminal_is_woken_by_a_delegation(live, model, terminal):

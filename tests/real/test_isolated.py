@@ -10,17 +10,23 @@ from support.scripted_model import INPUT_TOKENS, Shell
 
 
 @pytest.fixture
-def coder(live, work, project, cli):
+def manual(project, cli):
+    """The example's commands: to add the agent, to start its sandbox, and to sign in."""
     written = example("sandboxes", "qm agent add").replace("claude", cli).replace("~/src/shop", str(project))
-    add, put_up, sign_in = (shlex.split(line, comments=True) for line in written.splitlines())
-    live.run(*add)
+    return [shlex.split(line, comments=True) for line in written.splitlines()]
+
+
+@pytest.fixture
+def coder(live, work, manual, cli):
+    live.cli(*manual[0][1:])
     show_cli_to_sandbox(live, "coder", cli)
-    live.run(*put_up)
-    assert cli in live.run(*sign_in, "--version").stdout.lower()
     return work
 
 
-def test_an_isolated_cli_edits_a_file_says_done_and_resumes(live, model, project, coder):
+def test_an_isolated_cli_edits_a_file_says_done_and_resumes(live, model, project, coder, manual, cli):
+    _, put_up, sign_in = manual
+    live.run(*put_up)
+    assert cli in live.run(*sign_in, "--version").stdout.lower()
     row = coder("create it", Shell("echo hi > hello.txt"), Shell('coop reply a-1 done "wrote it"'), "Swordfish.")
     assert (project / "hello.txt").read_text() == "hi\n"
     assert (row["outcome"], row["last_word"]) == ("done", "wrote it")
@@ -64,7 +70,7 @@ def test_sandbox_run_opens_the_clis_own_interface(live, model, project, coder, c
     model.steps[:] = ["Good morning to you."]
     opened.type("hello there")
     opened.until("Good morning to you.")
-    opened.child.close(force=True)
+    opened.close()
 
 
 def test_an_isolated_cli_takes_a_turn_in_the_mesh(live, model, project, coder):
@@ -88,5 +94,5 @@ def test_a_takeover_stays_in_the_sandbox(live, model, project, coder, cli):
     terminal.until(lambda: "shell mode" in terminal.text().lower())
     terminal.type(f"ls {live.path.parent} >seen; touch listed")
     terminal.until((project / "listed").exists)
-    terminal.child.close(force=True)
+    terminal.close()
     assert (project / "seen").read_text().split() == ["home", "project"]

@@ -4,6 +4,7 @@ import json
 import re
 import signal
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -12,7 +13,7 @@ from support.scripted_model import Call, Shell
 from support.world import eventually, is_alive
 
 DONE = "[a-1] done: finished"
-with_acp_agents_too = pytest.mark.parametrize("cli", ["claude", "codex", "gemini", "opencode"])
+with_acp_agents = pytest.mark.parametrize("cli", ["gemini", "opencode"])
 
 
 @pytest.fixture
@@ -36,7 +37,7 @@ def guarded(cli, runs):
     return Shell(command)
 
 
-@with_acp_agents_too
+@pytest.mark.parametrize("cli", ["claude", "codex", "gemini", "opencode"])
 def test_a_held_request_is_allowed_then_another_denied(live, model, coder, guarded, runs):
     model.steps[:] = [guarded, guarded, DONE, DONE]  # Gemini CLI learns the reason after its first answer.
     live.ask(agent="coder")
@@ -52,8 +53,7 @@ def test_a_held_request_is_allowed_then_another_denied(live, model, coder, guard
     assert "once is enough" in model.seen()
 
 
-@with_acp_agents_too
-def test_a_request_that_expires_never_runs(live, model, coder, guarded, runs):
+def expires_and_never_runs(live, model, guarded, runs):
     live.set_member("coder", permission_timeout="1s")
     model.steps[:] = [guarded, "I could not."]
     live.ask(agent="coder")
@@ -65,18 +65,27 @@ def test_a_request_that_expires_never_runs(live, model, coder, guarded, runs):
     assert not runs.exists()
 
 
-@with_acp_agents_too
-def test_a_request_cut_off_by_a_kill_never_runs_and_a_retry_runs_it_once(live, model, coder, guarded, runs):
+def test_a_request_that_expires_never_runs(live, model, coder, guarded, runs):
+    expires_and_never_runs(live, model, guarded, runs)
+
+
+@with_acp_agents
+def test_an_acp_agents_request_that_expires_never_runs(live, model, coder, guarded, runs):
+    expires_and_never_runs(live, model, guarded, runs)
+
+
+def is_cut_off_and_runs_once_on_a_retry(live, model, project, guarded, runs):
     model.steps[:] = [guarded]
     live.ask(agent="coder")
     runner = live.start("coop", "run", "coder")
     first = live.permission_request("coder", 1)
+    assert working_in(project)
     runner.send_signal(signal.SIGKILL)
     runner.wait()
     live.permit("coder", first, allow=True)
     live.start("coop", "run", "coder")
     live.until("a-1", "stalled")
-    time.sleep(4)  # The CLI has this long before it is killed, and may use it to go on.
+    eventually(lambda: not working_in(project))  # The CLI has some seconds before it is killed, and may go on.
     assert not runs.exists()
     model.steps[:] = [guarded, DONE]
     live.qm.follow_up("a-1", "try again")
@@ -84,6 +93,24 @@ def test_a_request_cut_off_by_a_kill_never_runs_and_a_retry_runs_it_once(live, m
     live.until("a-1", "closed")
     assert runs.read_text() == "1\n"
     assert live.permission_outcomes("coder") == ["withdrawn", "allowed"]
+
+
+def working_in(folder):
+    return [cwd for cwd in Path("/proc").glob("[0-9]*/cwd") if link_target(cwd) == folder]
+
+
+def link_target(link):
+    with suppress(OSError):
+        return link.readlink()
+
+
+def test_a_request_cut_off_by_a_kill_never_runs_and_a_retry_runs_it_once(live, model, coder, project, guarded, runs):
+    is_cut_off_and_runs_once_on_a_retry(live, model, project, guarded, runs)
+
+
+@with_acp_agents
+def test_an_acp_agents_request_cut_off_by_a_kill_never_runs(live, model, coder, project, guarded, runs):
+    is_cut_off_and_runs_once_on_a_retry(live, model, project, guarded, runs)
 
 
 def test_always_is_not_asked_again_and_changes_no_settings_of_the_clis(live, model, coder, project, cli, runs):
@@ -102,6 +129,11 @@ def test_always_is_not_asked_again_and_changes_no_settings_of_the_clis(live, mod
     assert (config.read_text(), list(project.glob(".claude/*"))) == (before, [])
 
 
+def until_steered(runner):
+    eventually(lambda: "during its turn" in runner.log.read_text())
+    time.sleep(0.5)  # The message is in the CLI's pipe. It gives no receipt until its next step.
+
+
 def test_an_amendment_is_taken_in_mid_turn(live, model, coder, project):
     live.set_member("coder", allowed_tools=["Bash(sh wait.sh)"])
     (project / "wait.sh").write_text("touch started; while [ ! -e go ]; do sleep 0.05; done")
@@ -110,7 +142,7 @@ def test_an_amendment_is_taken_in_mid_turn(live, model, coder, project):
     runner = live.start("coop", "run", "coder")
     eventually((project / "started").exists)
     live.qm.follow_up("a-1", "March too", amend=True)
-    time.sleep(1)
+    until_steered(runner)
     (project / "go").touch()
     assert live.until("a-1", "closed")["last_word"] == "True"
     assert runner.log.read_text().count("coder started on") == 1
@@ -119,7 +151,7 @@ def test_an_amendment_is_taken_in_mid_turn(live, model, coder, project):
 def test_an_amendment_during_the_last_answer_gets_an_answer_of_its_own(live, model, coder):
     def amend_meanwhile(request):
         live.run("qm", "follow-up", "a-1", "March too", "--amend")
-        time.sleep(1)
+        until_steered(runner)
         return "[a-1] done: old"
 
     model.steps[:] = [amend_meanwhile, "[a-1] done: new"]

@@ -4,7 +4,9 @@ import json
 import os
 import shlex
 import shutil
+import signal
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import pexpect
@@ -100,6 +102,7 @@ class Terminal:
         self.screen = pyte.Screen(140, 50)
         self.screen.select_graphic_rendition = lambda *codes, private=False: None  # pyte fails on a private one.
         self.stream = pyte.ByteStream(self.screen)
+        self._shown = ""
         env = {**(env or os.environ), "TERM": "xterm-256color"}
         self.child = pexpect.spawn(argv[0], list(argv[1:]), cwd=cwd, env=env, dimensions=(50, 140))
         self.screen.write_process_input = self.child.send
@@ -108,11 +111,19 @@ class Terminal:
         )
 
     def text(self):
-        try:
+        with suppress(pexpect.TIMEOUT, pexpect.EOF):
             while True:
                 self.stream.feed(self.child.read_nonblocking(65536, 0.02))
-        except (pexpect.TIMEOUT, pexpect.EOF):
-            return "\n".join(line.rstrip() for line in self.screen.display).rstrip()
+        if self.screen.dirty:  # Rendering is slow, and this is polled.
+            self.screen.dirty.clear()
+            self._shown = "\n".join(line.rstrip() for line in self.screen.display).rstrip()
+        return self._shown
+
+    def close(self):
+        """Kill the program, and wait for its end. pexpect's own close fails if that takes over 0.1 s."""
+        self.child.kill(signal.SIGKILL)
+        self.until(lambda: not self.child.isalive())
+        self.child.close()
 
     def until(self, check, seconds=40):
         """Keep the screen drained until `check`, a text to show or a function, comes true."""

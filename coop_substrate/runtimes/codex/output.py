@@ -26,10 +26,10 @@ _SANDBOX_DENIAL = (
 
 def shell_command(wrapped: str) -> str:
     """Return the model's own command, without the system shell's `-lc` that Codex puts around it."""
-    with suppress(ValueError):
-        match shlex.split(wrapped):
-            case [shell, "-lc" | "-c", command] if re.fullmatch(r"(/usr)?/bin/(ba|z)?sh", shell):
-                return command
+    if found := re.match(r"(/usr)?/bin/(ba|z)?sh -l?c ", wrapped):
+        with suppress(ValueError):
+            (command,) = shlex.split(wrapped[found.end() :])
+            return command
     return wrapped
 
 

@@ -34,4 +34,4 @@ def test_chat_on_a_terminal_shows_news_above_the_line_being_typed(live):
         chat.until(lambda: not chat.child.isalive())
         assert chat.child.exitstatus == 0
     finally:
-        chat.child.close(force=True)
+        chat.close()

@@ -77,7 +77,7 @@ class TestTakeover:
         opened = Terminal("qm", "agent", "takeover", "ann", cwd=live.path, env=live.env())
         opened.until("ann is open")
         yield opened
-        opened.child.close(force=True)
+        opened.close()
 
     def test_the_interrupted_conversation_is_opened_and_its_work_held_until_the_exit(self, live, terminal):
         assert "--resume one" in (live.path / "opened").read_text()
