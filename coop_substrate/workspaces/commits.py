@@ -32,9 +32,9 @@ class ChangedFile:
 def commit(root: Root, workspace: Workspace, *, author: str, message: str) -> Committed:
     """Commit all that the author has left, on whatever HEAD is, and put the branch and HEAD there.
 
-    What remains of a half-done rebase is merged in. A commit that the branch would lose is saved first.
+    The worktree is prepared first, since its folder may have been deleted or never been needed. What remains of a
+    half-done rebase is merged in. A commit that the branch would lose is saved first.
     """
-    workspace = worktrees.authors(workspace)
     if os.path.islink(folder := workspace.folder(root)):
         raise Refusal("workspace_replaced", f"{folder} has been replaced by a link, which is never followed.")
     with worktrees.prepared(root, workspace) as held:
@@ -46,7 +46,8 @@ def commit(root: Root, workspace: Workspace, *, author: str, message: str) -> Co
                 held.record.conflicts = sorted({*held.record.conflicts, *found.unmerged})
                 held.write_record()
             committed = _against_target(held, found.commit(message, author))
-            if not all(held.git.is_ancestor(old, committed.commit) for old in {found.head, _branch_tip(held, found)}):
+            tips = {found.head, held.git.find(held.branch) or found.head}
+            if not all(held.git.is_ancestor(tip, committed.commit) for tip in tips):
                 found.save()
             held.git.run("read-tree", "--reset", found.tree)
             held.put_branch_at(committed.commit)
@@ -55,7 +56,7 @@ def commit(root: Root, workspace: Workspace, *, author: str, message: str) -> Co
 
 def snapshot(root: Root, workspace: Workspace) -> Committed:
     """Return the author's work so far as a commit on no branch, or as it was saved if the worktree has gone."""
-    with locked(root, worktrees.authors(workspace)) as held:
+    with locked(root, workspace) as held:
         record = held.record
         is_there = held.is_recorded and record.branch == workspace.branch and record.stage != records.REMOVING
         if is_there and not record.move and held.head():
@@ -86,10 +87,6 @@ def changed_files(root: Root, project: Project, base: str, commit: str) -> list[
         lines = (0, 0) if added == "-" else (int(added), int(removed))
         changed.append(ChangedFile(path, old_path, *lines, binary=added == "-"))
     return changed
-
-
-def _branch_tip(held: LockedWorkspace, found: work.Work) -> str:
-    return held.git.find(held.branch) or found.head
 
 
 def _finish_rebase(held: LockedWorkspace) -> None:

@@ -6,6 +6,7 @@ import signal
 import subprocess
 import tempfile
 import threading
+import time
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -183,14 +184,14 @@ class Git:
                 start_new_session=True,
                 pass_fds=self.locks,
             )
-            timer = threading.Timer(seconds, _end_group, (child,))
+            started, timer = time.monotonic(), threading.Timer(seconds, _end_group, (child,))
             timer.daemon = True
             timer.start()
             try:
                 status = child.wait()
             finally:
                 timer.cancel()
-            if status == -signal.SIGTERM:
+            if status == -signal.SIGTERM and time.monotonic() - started >= seconds:
                 raise Refusal("git_timeout", f"`git {arguments[0]}` did not finish in {seconds:g} s, and was ended.")
             out.seek(0)
             err.seek(0)

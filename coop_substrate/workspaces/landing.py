@@ -115,13 +115,25 @@ def find_on_target(root: Root, project: Project, commit: str) -> str:
     tip = repository.target_commit(git, project)
     if (base := git.merge_base(commit, tip)) in (commit, ""):
         return base
-    paths = set(git.paths_changed(base, commit))
-    for candidate in git.text("rev-list", "--first-parent", "--reverse", "--parents", f"{base}..{tip}").splitlines():
-        candidate, *parents = candidate.split()
-        if parents and paths.intersection(git.paths_changed(parents[0], candidate)):
-            if git.merge_trees(candidate, commit) == (git.tree_of(candidate), []):
-                return candidate
+    for candidate in _touching(git, set(git.paths_changed(base, commit)), base, tip) if base != tip else ():
+        if git.merge_trees(candidate, commit) == (git.tree_of(candidate), []):
+            return candidate
     return ""
+
+
+def _touching(git: Git, paths: set[str], base: str, tip: str) -> list[str]:
+    """List the commits that the target has been at since `base`, and that changed one of `paths`, oldest first."""
+    history = git.text("rev-list", "--first-parent", "--reverse", "--parents", f"{base}..{tip}").splitlines()
+    pairs = "".join(" ".join(line.split()[:2]) + "\n" for line in history)
+    # For each commit, git lists its id and then, for each file, a field that starts with a colon and the path.
+    fields = iter(git.fields("diff-tree", "--stdin", "-r", "-z", "--raw", "--ignore-submodules=none", stdin=pairs))
+    touching, commit = [], ""
+    for field in fields:
+        if not field.startswith(":"):
+            commit = field
+        elif next(fields) in paths:
+            touching.append(commit)
+    return list(dict.fromkeys(touching))
 
 
 def _mark_ref(workspace: Workspace, commit: str) -> str:

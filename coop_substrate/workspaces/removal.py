@@ -1,6 +1,9 @@
 """Remove a workspace, once its author's work is saved, and drop what has been saved for long enough."""
 
 import os
+import re
+from collections import defaultdict
+from collections.abc import Callable
 from datetime import datetime
 
 from coop_substrate.formats.errors import Refusal
@@ -55,16 +58,21 @@ def save_and_remove(held: LockedWorkspace) -> None:
     held.forget()
 
 
-def expire(root: Root, project: Project, now: datetime) -> None:
+def expire(root: Root, project: Project, now: datetime, is_projects: Callable[[str], bool]) -> None:
     """Drop the refs of saved work and of landings that are older than the project's `keep`.
 
-    Those of a change that still has its branch stay.
+    Those of a change that still has its branch stay. So do those of a branch that `is_projects` does not know, since
+    another project or home may share the repository and keep its work for longer.
     """
-    git = repository.open_git(root, project)
+    git, oldest = repository.open_git(root, project), (now - project.keep).timestamp()
     listing = git.text("for-each-ref", "--format=%(refname) %(objectname) %(committerdate:unix)", records.REFS)
-    refs = [(*line.split(" "), *line.split(" ")[0].split("/")[2:4]) for line in listing.splitlines()]
-    in_use = {name for *_, kind, name in refs if kind == "made"}
-    oldest = (now - project.keep).timestamp()
-    old = [f"delete {ref} {commit}\n" for ref, commit, at, _, name in refs if name not in in_use and int(at) < oldest]
-    if old:
-        git.run("update-ref", "--no-deref", "--stdin", stdin="".join(old))
+    deletions: dict[str, list[str]] = defaultdict(list)
+    in_use = set()
+    for found in re.finditer(rf"(?m)^({records.REFS}/(\w+)/([^/ ]+)\S*) (\w+) (\d+)$", listing):
+        ref, kind, name, commit, made_at = found.groups()
+        if kind == "made":
+            in_use.add(name)
+        elif int(made_at) < oldest:
+            deletions[name].append(f"delete {ref} {commit}\n")
+    if expired := [name for name in deletions.keys() - in_use if is_projects(f"qm/{name}")]:
+        git.run("update-ref", "--no-deref", "--stdin", stdin="".join(line for n in expired for line in deletions[n]))

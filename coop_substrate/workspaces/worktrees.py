@@ -74,13 +74,8 @@ def existing(root: Root) -> list[Workspace]:
 
 def head(root: Root, workspace: Workspace) -> str:
     """Return the commit that the author is on, or "" if it has neither a worktree nor a branch."""
-    held = LockedWorkspace(root, authors(workspace), repository.open_git(root, workspace.project))
+    held = LockedWorkspace(root, workspace, repository.open_git(root, workspace.project))
     return held.head() if held.record.branch == workspace.branch else held.owners.find(held.branch)
-
-
-def authors(workspace: Workspace) -> Workspace:
-    """Return the author's workspace for the same change."""
-    return replace(workspace, purpose="", commit="", onto="")
 
 
 @contextmanager
@@ -142,7 +137,8 @@ def _build(held: LockedWorkspace) -> None:
             delete(folder)
             os.mkdir(folder)
     if held.is_registered:
-        held.git.run("read-tree", "--reset", "-u", _staged_tree(held))
+        with work.reading(held) as found:
+            held.git.run("read-tree", "--reset", "-u", found.tree)
     else:
         _register(held, record.commit if held.workspace.purpose else _make_branch(held))
         held.git.run("read-tree", "--reset", *(() if has_files else ("-u",)), "HEAD")
@@ -154,11 +150,6 @@ def _build(held: LockedWorkspace) -> None:
         _link(held)
         record.stage = records.READY
         held.write_record()
-
-
-def _staged_tree(held: LockedWorkspace) -> str:
-    with work.reading(held) as found:
-        return found.tree
 
 
 def _make_branch(held: LockedWorkspace) -> str:

@@ -1,5 +1,6 @@
 """Remove the workspaces of a change that is over, once its work is saved."""
 
+from contextlib import suppress
 from datetime import datetime
 
 from coop_substrate.formats.errors import Refusal, refusal_for
@@ -23,7 +24,13 @@ def is_due(change: Change, now: datetime) -> bool:
 
 def clear_leftovers(overseer: Overseer, project: Project) -> None:
     """Drop the saved work that has expired, and remove any workspace that was made again after its change was over."""
-    removal.expire(root := overseer.home.coop, project, overseer.now())
+
+    def is_projects(branch: str) -> bool:
+        with overseer.ledger.reading():
+            change = changes.find(overseer, branch.removeprefix("qm/").rpartition("-")[0])
+        return bool(change and change.branch == branch and same(change.project, project.name))
+
+    removal.expire(root := overseer.home.coop, project, overseer.now(), is_projects)
     for workspace in (found for found in worktrees.existing(root) if same(found.project.name, project.name)):
         with overseer.ledger.reading():
             change = changes.find(overseer, workspace.change)
@@ -38,9 +45,13 @@ def remove_workspaces(overseer: Overseer, id: str) -> None:
             change = changes.get(overseer, id)
         if not is_due(change, overseer.now()):
             return
-        found = [workspace for workspace in worktrees.existing(overseer.home.coop) if workspace.branch == change.branch]
+        root = overseer.home.coop
         try:
+            found = [workspace for workspace in worktrees.existing(root) if workspace.branch == change.branch]
             saved = [checkouts.remove(overseer, workspace) for workspace in found]
+            if change.settings and not any(saved):
+                with suppress(Refusal):  # It may have been saved and removed just before a crash.
+                    saved.append(removal.remove(root, change.workspace()))
             outcome: WorkspaceRemoved | WorkspaceKept = WorkspaceRemoved(saved=next(filter(None, saved), None))
         except (Refusal, OSError) as error:
             if change.work.landing.kept:

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from coop_substrate.formats.errors import Refusal, refusal_for
 from coop_substrate.formats.text import excerpt
+from coop_substrate.system.files import LOCK_TIMEOUT_SECONDS
 from coop_substrate.workspaces import commits, worktrees
 from coop_substrate.workspaces.commits import Committed
 from quartermaster.fold import Assignment, body_of
@@ -24,9 +25,14 @@ def commit(overseer: Overseer, work: Assignment, done: StoredMessage) -> Committ
     with overseer.ledger.reading():
         change = changes.get(overseer, work.id)
     root, workspace = overseer.home.coop, replace(change.workspace(), onto=work.terms.onto or "")
-    worktrees.prepare(root, workspace)  # Its folder may have been deleted, or never been needed.
     paragraphs = change.title, excerpt(body_of(done), _MOST_BODY_CHARACTERS).strip(), f"{TRAILER}: {work.id}"
-    return commits.commit(root, workspace, author=done.nick, message="\n\n".join(filter(None, paragraphs)))
+    lock = worktrees.lock(root, workspace)  # A follow-up's turn waits for it.
+    if not lock.acquire(LOCK_TIMEOUT_SECONDS, holder="a commit"):
+        raise Refusal("busy", f"The workspace of {change.id} is being set up. Try again in a moment.")
+    try:
+        return commits.commit(root, workspace, author=done.nick, message="\n\n".join(filter(None, paragraphs)))
+    finally:
+        lock.release()
 
 
 def describe_unresolved(committed: Committed) -> str:
