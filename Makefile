@@ -41,6 +41,7 @@ bench: .venv/.product .tools/synapse/.installed
 soak: .venv/.dev
 	PYTHONPATH=tests $(BIN)/python -m simulation --days 10000
 	PYTHONPATH=tests $(BIN)/python -m simulation.kills --kills 500
+	PYTHONPATH=tests $(BIN)/python -m simulation.landing_kills --kills 200
 	PYTHONPATH=tests $(BIN)/python -m simulation.full_disk
 
 docs: .venv/.product

@@ -8,7 +8,7 @@ from collections import Counter
 from datetime import datetime
 
 import pytest
-from simulation import breaks, full_disk, kills
+from simulation import breaks, full_disk, kills, landing_kills
 from simulation.fleet import PARTS, parts_of, simulate
 from simulation.record import Broken
 from support.world import REPO, needs
@@ -201,6 +201,11 @@ def test_sigkills_under_load_lose_and_double_nothing(monkeypatch):
     monkeypatch.setenv("PYTHONPATH", str(REPO / "tests"))  # It forks, so it gets a process with no threads.
     ran = subprocess.run([sys.executable, "-m", kills.__name__, "--kills", "10"], capture_output=True, text=True)
     assert ran.returncode == 0 and " 2  kills of qm up" in ran.stdout, ran.stderr
+
+
+@pytest.mark.slow
+def test_sigkills_while_changes_are_made_and_landed_lose_and_double_nothing(tmp_path):
+    assert landing_kills.survive(tmp_path, kills=2)["changes landed"]
 
 
 @pytest.mark.slow

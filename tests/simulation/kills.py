@@ -94,7 +94,7 @@ class Writer:
         assert self._process.exitcode == 0, "a writer failed"
 
 
-def _up(home, running):
+def start_up(home, running):
     log = home.parent / "up.log"
     with log.open("w") as file:
         server = subprocess.Popen([*QM, "up", "--home", home], stdin=subprocess.DEVNULL, stdout=file, stderr=file)
@@ -112,7 +112,7 @@ def _no_traceback(log):
 
 def _round(home, writers, dice):
     with ExitStack() as running:
-        server = _up(home, running)
+        server = start_up(home, running)
         for writer in writers:
             writer.start()
             running.callback(writer.stop)
@@ -140,7 +140,7 @@ def survive(folder, kills, seed=0):
     for _ in range(rounds):
         _round(home, writers, dice)
     with ExitStack() as running, Quartermaster.open(home) as qm:
-        server = _up(home, running)
+        server = start_up(home, running)
         eventually(lambda: all(row["state"] == "stalled" for row in qm.assignments()["open"]), PATIENCE_SECONDS, 0.2)
         server.terminate()
         assert server.wait(PATIENCE_SECONDS) == 0 and qm.tick()["ok"]

@@ -3,6 +3,7 @@
 import itertools
 import os
 import signal
+import traceback
 from functools import partial
 
 import pytest
@@ -19,14 +20,24 @@ def killed_at(step, action):
             os.kill(os.getpid(), signal.SIGKILL)
         return real(*arguments, **options)
 
+    def run():
+        for name in ("write", "replace", "rename", "link", "unlink", "mkdir"):
+            setattr(os, name, partial(dying, getattr(os, name)))
+        action()
+
+    return is_killed(run)
+
+
+def is_killed(action):
+    """Run `action` in a child, and return whether that ended by SIGKILL. Otherwise it must have succeeded."""
     if not (pid := os.fork()):
         status = 1
         try:
             os.fsync = lambda fd: None  # A kill, unlike a power cut, loses nothing unsynced.
-            for name in ("write", "replace", "rename", "link", "unlink", "mkdir"):
-                setattr(os, name, partial(dying, getattr(os, name)))
             action()
             status = 0
+        except BaseException:
+            traceback.print_exc()
         finally:
             os._exit(status)
     status = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
