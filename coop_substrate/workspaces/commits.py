@@ -42,14 +42,11 @@ def commit(root: Root, workspace: Workspace, *, author: str, message: str) -> Co
         _finish_rebase(held)
         with work.reading(held) as found:
             _refuse_filtered_files(held.git, found)
-            if not set(found.unmerged) <= set(held.record.conflicts):
-                held.record.conflicts = sorted({*held.record.conflicts, *found.unmerged})
-                held.write_record()
+            found.stage()
             committed = _against_target(held, found.commit(message, author))
             tips = {found.head, held.git.find(held.branch) or found.head}
             if not all(held.git.is_ancestor(tip, committed.commit) for tip in tips):
                 found.save()
-            held.git.run("read-tree", "--reset", found.tree)
             held.put_branch_at(committed.commit)
         return committed
 
@@ -100,7 +97,8 @@ def _finish_rebase(held: LockedWorkspace) -> None:
         if reached := found.noted("REBASE_HEAD"):
             ours = git.commit_tree(found.tree, [reached], "The rebase so far")
         tree, conflicts = git.merge_trees(ours, theirs)
-        held.record.conflicts = sorted({*held.record.conflicts, *found.unmerged, *conflicts})
+        found.stage()
+        held.record.conflicts = sorted({*held.record.conflicts, *conflicts})
         held.move(found.tree, tree, found.head)
 
 

@@ -18,6 +18,7 @@ from coop_substrate.system.state_file import NUMBER, StateFormat
 from coop_substrate.workspaces.git import TIME_LIMIT_SECONDS
 
 HOST_FOLDER = ".host"
+GIT_NAME_PREFIX = "qm-"
 REFS = "refs/quartermaster"
 BUILDING, READY, REMOVING = "building", "ready", "removing"
 
@@ -61,7 +62,7 @@ class Record:
         return cls(
             *(project.name, project.path, project.target, project.land, project.remote, project.keep.total_seconds()),
             *(workspace.change, workspace.branch, workspace.purpose),
-            git_name=f"qm-{workspace.name}-{os.urandom(4).hex()}",
+            git_name=f"{GIT_NAME_PREFIX}{workspace.name}-{os.urandom(4).hex()}",
         )
 
 

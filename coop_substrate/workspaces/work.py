@@ -1,4 +1,4 @@
-"""Read an author's work into git objects, and save it under a ref. Its files, index and HEAD are not changed."""
+"""Read an author's work into git objects, and save it under a ref. Its files and HEAD are not changed."""
 
 import os
 import shutil
@@ -26,15 +26,15 @@ class Work:
         self._held = held
         self._scratch = scratch
         self._secrets = Secrets(held)
-        self.index = os.path.join(scratch, "index")  # Holds `tree`.
+        self._index = os.path.join(scratch, "index")  # Holds `tree`.
         self.head = self._without_secrets(held.head() or held.record.commit)
-        self.unmerged: list[str] = []
+        self._unmerged: list[str] = []
         self.read_from_disk: list[str] = []
         self._submodules: dict[str, str] = {}
         git = held.git if held.has_files else held.git_in(scratch) if held.is_registered else held.owners
-        self._git = git.with_variables(GIT_INDEX_FILE=self.index)
+        self._git = git.with_variables(GIT_INDEX_FILE=self._index)
         if held.is_registered:
-            shutil.copy2(os.path.join(held.git_dir, "index"), self.index)  # With its time, which git relies on.
+            shutil.copy2(os.path.join(held.git_dir, "index"), self._index)  # With its time, which git relies on.
         else:
             self._git.run("read-tree", "--no-sparse-checkout", self.head)
         self._distrust_index()
@@ -52,6 +52,15 @@ class Work:
         if self.tree == self._git.tree_of(self.head):
             return self.head
         return self._git.commit_tree(self.tree, [self.head], message, author)
+
+    def stage(self) -> None:
+        """Make the worktree's index hold `tree`. The record takes over its note of the files that had conflicts."""
+        held = self._held
+        if not set(self._unmerged) <= set(held.record.conflicts):
+            held.record.conflicts = sorted({*held.record.conflicts, *self._unmerged})
+            held.write_record()
+        index = os.path.join(held.git_dir, "index")
+        os.replace(shutil.copy2(self._index, f"{index}.lock"), index)
 
     def noted(self, *names: str) -> str:
         """Return the commit in the first of these files of the git dir that names one, or ""."""
@@ -95,7 +104,7 @@ class Work:
                 if mode == _GITLINK:
                     self._submodules[path] = blob
             elif stage != "0":
-                self.unmerged.append(path)
+                self._unmerged.append(path)
                 removed.append(path)
                 entered.append(f"{mode} {blob}\t{path}")
             elif mark == "h" or (mark != "H" and os.path.lexists(os.path.join(self._held.folder, path))):
@@ -144,7 +153,7 @@ class Work:
         ]
         if not filled:
             return self.tree
-        git = self._git.with_variables(GIT_INDEX_FILE=shutil.copy2(self.index, f"{self.index}-whole"))
+        git = self._git.with_variables(GIT_INDEX_FILE=shutil.copy2(self._index, f"{self._index}-whole"))
         self._update(git, "--force-remove", filled)
         self._add_new_files(git)
         return git.text("write-tree")

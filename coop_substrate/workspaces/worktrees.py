@@ -172,9 +172,12 @@ def _register(held: LockedWorkspace, commit: str) -> None:
     project = held.workspace.project
     stand_in = records.host_path(held.root, project, held.record.git_name)
     options = ("--quiet", "--detach", "--no-checkout", "--lock", "--reason", "in use by Quartermaster")
-    with records.holding(held.root, project, "worktrees") as adding:  # Git fails on meeting a half-made one.
-        delete(held.git_dir)
-        delete(stand_in)
+    with records.holding(held.root, project, "worktrees") as adding:
+        # Git fails on meeting any half-made git dir. An empty folder that is still here has left one.
+        left = glob.glob(f"{records.GIT_NAME_PREFIX}*", root_dir=os.path.dirname(stand_in))
+        for name in {held.record.git_name, *left}:
+            delete(os.path.join(os.path.dirname(held.git_dir), name))
+            delete(records.host_path(held.root, project, name))
         held.owners.holding(adding.descriptors()).run("worktree", "add", *options, stand_in, commit)
         _link(held)
         delete(stand_in)
@@ -207,6 +210,7 @@ def _put_work_on(held: LockedWorkspace, onto: str) -> None:
     git, record = held.git, held.record
     commit = repository.known_commit(git, onto)
     with work.reading(held) as found:
+        found.stage()
         record.onto = onto
         if git.is_ancestor(commit, found.head):
             held.write_record()

@@ -29,8 +29,10 @@ OWNERS_EDIT = {"README.md": "Half written"}
 def die_when(is_time):
     """Have this process kill itself at the first step of whose name `is_time` is true.
 
-    The steps are before and during each program that may write, and before each event and each change to a folder.
+    The steps are before and during each program that may write, before each event, before a file or a folder is made,
+    replaced or deleted, and once in the midst of deleting a folder's contents.
     """
+    deleted_inside = []
 
     def step(name):
         if is_time(name):
@@ -39,16 +41,21 @@ def die_when(is_time):
     def start(process, argv, **options):
         name = " ".join(argv[:2]) if argv[0] == "git" else "a command"
         if argv[0] == "git" and argv[1] in READ_ONLY:
-            return real_start(process, argv, **options)
-        step(f"before {name}"), real_start(process, argv, **options), step(f"during {name}")
+            real_start(process, argv, **options)
+        else:
+            step(f"before {name}"), real_start(process, argv, **options), step(f"during {name}")
 
     def append(journal, at, stream, actor, data):
         step(f"before the event {data.kind}")
         return real_append(journal, at, stream, actor, data)
 
     def change(real, path, *arguments, **options):
-        is_there = os.access(path, os.F_OK, dir_fd=options.get("dir_fd", options.get("src_dir_fd")))
-        if is_there != (real.__name__ == "mkdir") and not str(path).endswith(".lock"):
+        if options.get("dir_fd") and real.__name__ in ("unlink", "rmdir"):
+            deleted_inside.append(path)
+            if len(deleted_inside) == 2:
+                step("during a deletion")
+        elif os.path.lexists(path) != (real.__name__ == "mkdir") and not str(path).endswith(".lock"):
+            deleted_inside.clear()
             step(f"before {real.__name__} {os.path.basename(path)}")
         return real(path, *arguments, **options)
 
@@ -197,6 +204,21 @@ class Discarding(Scene):
         self.work(), self.world.cli("close", "a-1", "--cancel")
 
 
+def is_step(number):
+    """Count the steps. A program runs on after the kill, so whatever step comes next would repeat that one."""
+    steps, earlier = itertools.count(), [""]
+
+    def is_time(name):
+        repeats = earlier[-1].startswith("during git") and name.startswith("before")
+        earlier.append(name)
+        if repeats or next(steps) != number:
+            return False
+        print(f"Step {number}: {name}", flush=True)
+        return True
+
+    return is_time
+
+
 def named(value):
     return getattr(value, "__name__", None)
 
@@ -212,7 +234,7 @@ def named(value):
         (Landing, "before the event landed"),
         (Reworking, "during git read-tree"),
         (Pushing, "before the event pushed"),
-        (Discarding, "before unlink untracked"),
+        (Discarding, "before rmdir a-1"),
         (Discarding, "before the event workspace_removed"),
     ],
     ids=named,
@@ -227,13 +249,12 @@ def test_a_kill_at_any_step_loses_and_doubles_nothing(world, tmp_path, tmp_path_
     made, before = scene(world), tmp_path_factory.mktemp("before")
     world.qm.close(), shutil.copytree(tmp_path, before, symlinks=True, dirs_exist_ok=True)
     for number in itertools.count():
-        steps = itertools.count()
-        if not made.kill(lambda name, n=number, steps=steps: next(steps) == n and not print(n, name, flush=True)):
+        if not made.kill(is_step(number)):
             break
         world.qm.close()
         for folder in before.iterdir():
             shutil.rmtree(tmp_path / folder.name), shutil.copytree(folder, tmp_path / folder.name, symlinks=True)
-    assert number > 10
+    assert number > 5
 
 
 def test_a_merge_that_outlives_its_caller_is_waited_for(world, tmp_path):

@@ -108,6 +108,16 @@ class TestSendingBack:
         auto.done("a-3", {"README.md": "One. Two.\n"})
         assert files_at(auto.repository)["README.md"] == "One. Two."
 
+    def test_a_check_that_swings_sends_each_commit_back_once_and_twice_in_all(self, world):
+        """It passes at every `done`, and fails at every landing."""
+        shop = Shop(world, land="auto", check="case $PWD in *-landing) echo the log; exit 1;; esac")
+        world.ask()
+        for id in ("a-1", "a-2", "a-3"):
+            shop.done(id, {id: ""}), world.tick_through(10)
+            assert world.kinds(id).count("landing_failed") == 1
+        assert sum("the log" in text for text in world.texts()) == 2
+        assert (shop.state(), shop.files()) == ("needs_owner", [])
+
     @pytest.fixture
     def unlanded(self, shop):
         """The owner has edited the same line before each of three landings. a-2 waits for it."""
@@ -153,6 +163,15 @@ class TestWorkThatWaits:
         assert shop.done("a-1", {"cart.py": ""}) == []
         shop.world.cli("land", "a-1")
         assert sorted(path.name for path in shop.folder("a-2").glob("[a-z]*")) == ["cart.py"]
+
+    def test_it_goes_to_the_owner_if_its_two_parents_conflict_for_good(self, auto):
+        ids = [auto.world.ask(), auto.world.ask()]
+        auto.world.ask("Use both", "ann", after=ids)
+        auto.folder("a-2"), auto.done("a-1", {"README.md": "One.\n"})
+        assert auto.done("a-2", {"README.md": "Two.\n"}) == ["a-4"]
+        auto.world.say("bee", "[a-4] failed: they contradict each other"), auto.world.qm.tick()
+        assert ("a-3", "stranded") in auto.world.inbox()
+        assert auto.world.texts("ann") == []
 
     def test_a_goal_is_done_only_once_its_steps_have_landed(self, shop, tmp_path):
         (plan := tmp_path / "plan.toml").write_text(
