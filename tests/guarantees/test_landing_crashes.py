@@ -164,7 +164,8 @@ class Clashing(Scene):
 
     def go_on(self):
         self.act()
-        assert (self.shop.change("a-2").work.id, self.world.kinds("a-2").count("landing_failed")) == ("a-3", 1)
+        assert self.world.kinds("a-2").count("landing_failed") == 1
+        assert [self.shop.terms(row["id"]).redo_of for row in self.world.qm.assignments()["open"]] == ["a-2"]
         self.world.cli("discard", "a-2")
 
 
