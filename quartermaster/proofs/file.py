@@ -93,7 +93,7 @@ def _checked(event: ProvedEvent, checkpoint: Checkpoint, source: str) -> Event:
     fields = event.seq, event.at, event.kind, event.stream, event.actor
     leaf, path = bytes.fromhex(event_hash(event.previous, *fields, event.data)), list(map(bytes.fromhex, event.path))
     if not merkle.is_included(leaf, event.seq - 1, checkpoint.size, path, checkpoint.root):
-        raise _altered(source, f"event {event.seq} is not one that the checkpoint covers")
+        raise _altered(source, f"event {event.seq} or its path is not as it was signed")
     try:
         return Event(*fields, events.decode(event.kind, event.data))
     except ValueError:

@@ -130,13 +130,15 @@ def progress(overseer: Overseer) -> Iterator[Progress]:
         try:
             state = _read_state(overseer.home, to, names)
         except (Refusal, OSError) as error:
-            state = {"next": 1 << 62, "reason": refusal_for(error).reason}
+            yield {"to": to, "last": None, "left_at": None, "waiting": 0, "failure": refusal_for(error).reason}
+            continue
+        waiting = len(_waiting(state, names))
         yield {
             "to": to,
             "last": state.get("sent"),
             "left_at": state.get("sent_at"),
-            "waiting": len(_waiting(state, names)),
-            "failure": state.get("reason"),
+            "waiting": waiting,
+            "failure": state.get("reason") if waiting else None,
         }
 
 

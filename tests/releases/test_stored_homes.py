@@ -7,6 +7,7 @@ from contextlib import closing
 import pytest
 from support import surfaces
 from support.checkpoints import audit
+from support.proofs import proved, steps
 from support.world import REPO, World
 
 ANCHOR = "36:8166ad9045352699b8acabec1d8e278c78726c3f96b78bca67830a0c69e2e042"
@@ -152,5 +153,6 @@ def test_a_journal_of_any_format_is_checkpointed_with_no_event_changed(tmp_path,
         home.cli("journal", "checkpoint")
         checked = audit(home)["checkpoints"]
         assert home.sql("SELECT * FROM events ORDER BY seq")[: len(before)] == before
+        assert ("a-1", "opened") in steps(proved(home))
     assert checked["last_good"]["size"] > len(before)
     assert checked["rooms"]["lines"] > 0

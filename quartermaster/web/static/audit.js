@@ -217,7 +217,7 @@ function proving(holder) {
   };
   async function refresh() {
     const { key, covered, events } = await get("/page/signing");
-    const later = mayAct() ? "A download makes a new one first." : "A proof has only the events that it covers.";
+    const later = mayAct() ? "A download makes a new one first." : "A proof has only the events under that checkpoint.";
     draw(
       signed,
       h("p", covered ? `The latest checkpoint covers ${counted(covered, "event")}, and the journal has ${number(events)}. ${later}` : "There is no checkpoint yet."),

@@ -145,6 +145,12 @@ def test_an_id_that_is_no_work_is_refused(world, id):
     assert world.json("journal", "prove", id, "--out", str(world.path / "p"), status=1)["code"] == "unknown_id"
 
 
+def test_an_event_that_was_edited_after_its_checkpoint_gets_no_proof(world):
+    world.ask(), world.cli("journal", "checkpoint"), world.sql("DROP TRIGGER events_are_never_changed")
+    world.sql("UPDATE events SET data = replace(data, 'receipts', 'invoices')")
+    assert world.json("journal", "prove", "a-1", "--out", str(world.path / "p"), status=1)["code"] == "chain_broken"
+
+
 def test_a_file_that_is_there_is_not_replaced(world):
     world.ask()
     assert world.json("journal", "prove", "1", "--out", str(world.home.journal), status=1)["code"] == "file_exists"

@@ -93,10 +93,12 @@ def test_an_authority_that_hangs_is_given_up_at_the_time_limit(world, authority)
     assert "took over" in checkpoint(world).stderr
 
 
-def test_a_password_in_the_url_is_in_no_message(world, authority, monkeypatch):
+@pytest.mark.parametrize("in_a_variable", [True, False])
+def test_a_password_in_the_url_is_in_no_message_and_no_event(world, authority, monkeypatch, in_a_variable):
     authority.status = 401
-    monkeypatch.setenv("TSA", authority.url.replace("//", "//sam:hunter2@"))
-    world.configure_table("audit", timestamp_url="env:TSA")
-    said = checkpoint(world).output + world.cli("status").output
+    monkeypatch.setenv("TSA", url := authority.url.replace("//", "//sam:hunter2@"))
+    world.configure_table("audit", timestamp_url="env:TSA" if in_a_variable else url)
+    said = checkpoint(world).output
+    said += "".join(world.cli(*command).output for command in (["tick"], ["status"], ["journal", "export"]))
     assert "answered 401" in said
     assert "hunter2" not in said
