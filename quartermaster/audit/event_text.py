@@ -216,9 +216,9 @@ def _describe(event: Event) -> tuple[str, str]:
 
 
 def _describe_settings(event: events.WithChanges, given: dict[str, Any] | None = None) -> str:
-    """List an event's changes, one a line. One from before format 6 has only the settings that were `given`."""
+    """List an event's changes. One from before format 6 has only the settings that were `given`."""
     lines = [f"{change.key}: {_describe_change(change.old, change.new)}" for change in event.changes]
-    return "\n".join(lines) or (json.dumps(given) if given else "")
+    return "; ".join(lines) or (json.dumps(given) if given else "")
 
 
 def _describe_change(old: object, new: object) -> str:
@@ -228,7 +228,7 @@ def _describe_change(old: object, new: object) -> str:
     if old is None:
         return written(new)
     if new is None:
-        return f"removed; it was {written(old)}"
+        return f"removed, was {written(old)}"
     if old == new:
         return "changed, in a part that is not recorded"
     if isinstance(old, list) and isinstance(new, list):

@@ -16,6 +16,7 @@ _PLAIN = {
     "brain": "kind model billing timeout",
     "notify": "urgent",
     "checks": "timeout",
+    "audit": "timeout",
     "karma": "conflicts",
     "web": "host url type_into tmux_socket",
     "members": "runtime dir room role owns expect isolation sees heir model permission_mode prompts "
@@ -73,6 +74,8 @@ def _safe_form_of(key: Key) -> Callable[[str], str] | None:
     match section, name:
         case ("notify", "urls") | ("brain", "api_key") | ("matrix" | "agent-update", "token"):
             return lambda reference: reference if reference == "login" else label(reference)
+        case "audit", "timestamp_url":
+            return label
         case "sandbox", "env":
             return lambda names: re.sub(r"(?s)=.*", "=…", names)
         case "members", "allowed_tools":

@@ -15,6 +15,7 @@ from quartermaster.home.setting_values import MOST_ITEMS, recordable
 from quartermaster.home.settings_record import notice_edits
 from quartermaster.journal.events import WITHHELD
 from quartermaster.journal.store import Journal
+from quartermaster.tools import registry
 
 CONFIG, COOP = "quartermaster.toml", "coop/coop.toml"
 
@@ -63,6 +64,13 @@ def test_a_tick_records_a_hand_edit_from_what_to_what(home):
     edit(home, CONFIG, '"UTC"', '"Europe/Berlin"')
     home.qm.tick()
     assert recorded(home, "settings_changed", home.start_seq) == [{"timezone": ("UTC", "Europe/Berlin")}]
+
+
+def test_a_read_with_the_auditors_authority_records_no_edit(home):
+    append(home, COOP, "[brakes]\nchain = 3")
+    before = home.footprint()
+    assert registry.read(home.overseer, "assignments")["ok"]
+    assert home.footprint() == before
 
 
 def test_it_is_recorded_once(home):
@@ -191,6 +199,7 @@ def test_a_command_that_only_reads_records_no_edit(home, command):
         (CONFIG, '[notify]\nurls = ["ntfy://user:hunter2@host/topic"]'),
         (CONFIG, '[notify]\nurls = "env:ntfy://user:hunter2@host/topic"'),
         (CONFIG, '[checks]\ntests = "TOKEN=hunter2 make test"'),
+        (CONFIG, '[audit]\ncommand = "send hunter2"\ntimestamp_url = "https://host/hunter2"'),
         (CONFIG, '[brain]\nbase_url = "https://hunter2@host/v1"'),
         (COOP, '[members.ant]\ncommand = ["cli", "--key", "hunter2"]'),
         (COOP, '[members.ant]\nallowed_tools = "Bash(mysql -p hunter2)"'),
