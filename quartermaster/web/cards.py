@@ -12,7 +12,7 @@ from quartermaster.ledger.replies import discussed_words
 from quartermaster.ledger.steps import NextStep, StepAction
 from quartermaster.overseer import Overseer
 from quartermaster.views.goal_text import describe_terms
-from quartermaster.web.markdown import preview
+from quartermaster.web.markdown import headline
 
 MAX_PLAN_STEPS = 8
 _MAX_CHARACTERS = 4_000
@@ -120,7 +120,7 @@ def need_card(overseer: Overseer, need: Need) -> NeedCard:
     if work and work.closed and work.closed.commit and work.terms.change:
         card["change"] = work.terms.change
     if about := work or deferred.find(overseer.ledger, need.id):
-        card["about"], card["request"] = about.id, preview(about.terms.request)
+        card["about"], card["request"] = about.id, headline(about.terms.request)
         if not (work or about.terms).agent:
             card["agent"], card["team"] = None, (work or about.terms).room
     return card

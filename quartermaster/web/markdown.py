@@ -49,6 +49,11 @@ def preview(text: str) -> str:
     return (" · ".join(filter(None, blocks)) or readable(start)) + "…" * (start != text)
 
 
+def headline(request: str) -> str:
+    """Return a preview of a request's first paragraph. What the overseer adds to a request comes after that."""
+    return preview(request.strip().partition("\n\n")[0])
+
+
 def _words(part: Markup | str) -> str:
     if isinstance(part, str):
         return part

@@ -13,7 +13,7 @@ from quartermaster.overseer import Overseer
 from quartermaster.tools import registry
 from quartermaster.tools.arguments import Text, ToolArguments
 from quartermaster.views.digest import Cost, Digest, EndedRow
-from quartermaster.web.markdown import preview
+from quartermaster.web.markdown import headline, preview
 
 DAYS = 14
 MAX_ROWS = 50
@@ -69,7 +69,7 @@ def _progress(goal: Mapping[str, object]) -> Progress:
 def _latest(rows: list[EndedRow]) -> Endings:
     latest = sorted(rows, key=lambda row: row["at"])[::-1][:MAX_ROWS]
     shown: list[EndedRow] = [
-        {**row, "request": preview(row["request"]), "text": preview(row["text"])} for row in latest
+        {**row, "request": headline(row["request"]), "text": preview(row["text"])} for row in latest
     ]
     return {"rows": shown, "total": len(rows)}
 

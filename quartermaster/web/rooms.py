@@ -10,6 +10,7 @@ from typing_extensions import TypedDict
 from coop_substrate.formats.errors import Refusal
 from coop_substrate.formats.names import DESK, same
 from coop_substrate.protocol.grammar import mentioned_in
+from coop_substrate.protocol.records import read_record
 from coop_substrate.rooms.interface import Message
 from coop_substrate.rooms.paging import read_line_range
 from quartermaster.desk.conversation import owes_a_reply
@@ -48,6 +49,7 @@ class Line(TypedDict):
     characters_left_out: int
     repeats: int | None  # The earlier line of which it is a copy.
     mentions_owner: bool
+    is_record: bool  # It is written for programs to read.
 
 
 class Seen(TypedDict):
@@ -96,6 +98,7 @@ def _line(overseer: Overseer, generation: int, most: int | None, message: Messag
         "characters_left_out": len(message.text) - len(text),
         "repeats": sighting.line if sighting and copied else None,
         "mentions_owner": owner.lower() in mentioned_in(text),
+        "is_record": read_record(message.text) is not None,
     }
 
 

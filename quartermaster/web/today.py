@@ -26,7 +26,7 @@ from quartermaster.results import AssignmentRow, LooseWord, Unreachable, Waiting
 from quartermaster.tools.arguments import Text, ToolArguments
 from quartermaster.tools.assignments import MOST_UNATTRIBUTED
 from quartermaster.web.cards import NeedCard, need_card
-from quartermaster.web.markdown import preview
+from quartermaster.web.markdown import headline, preview
 
 MAX_ROWS = 1_000
 _AT_HAND = 100
@@ -170,7 +170,7 @@ def _row(overseer: Overseer, observation: Observation, work: Assignment) -> Toda
         row["standing"] = row["standing"].replace(quotation, f': "{preview(body_of(work.closed.message))}"')
     return {
         **row,
-        "request": preview(work.terms.request),
+        "request": headline(work.terms.request),
         "is_amended": any(sent.verb == "amend" for sent in work.sent),
         "can_accept": citation_rules.may_accept_prose(work) and work.turn(observation.at) == "agent",
     }

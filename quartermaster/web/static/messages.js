@@ -32,7 +32,7 @@ export function messageLine(message, marked, asChat) {
     counts && message.nick.toLowerCase() === session.owner.toLowerCase() && "mine",
     !counts && "doubted",
     marked && "marked",
-    !asChat && /^\/[a-z-]+ (\S+ )?\{"/.test(message.text) && "record",
+    !asChat && message.is_record && "record",
     counts && message.mentions_owner && !asChat && "to-me",
   ];
   const choices = asChat && mayAct() && h("div.choices.stack");

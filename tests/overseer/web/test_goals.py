@@ -63,3 +63,5 @@ def test_the_graph_follows_each_step_and_the_critical_path_as_the_work_goes_on(p
     assert axe(page) == []
     show_view(page, "#/g-1?show=left")
     expect(page.locator(".step .request")).to_have_text(["do tune", "do docs", "do ship"])
+    show_view(page, "#/")
+    expect(region(page, "Open").locator(".request")).to_have_text(["do tune"])  # Without the result that it was handed.
