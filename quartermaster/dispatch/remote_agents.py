@@ -96,8 +96,8 @@ def find_guest_replies(overseer: Overseer, member: Member) -> Iterator[GuestRepl
     root, nick = overseer.home.coop, member.nick
     rooms, address = RoutedRooms(root, overseer.roster, as_stored=True), remote_address(root, nick)
     with overseer.ledger.reading():
-        assignments = overseer.ledger.open(agent=nick).load()
-    for room in sorted({assignment.room for assignment in assignments}):
+        rooms_in_use = overseer.ledger.open(agent=nick).rooms()
+    for room in sorted(rooms_in_use):
         try:
             if member.launched or not (marker := Marker.of(existing_room(root, room))):
                 continue
@@ -106,7 +106,9 @@ def find_guest_replies(overseer: Overseer, member: Member) -> Iterator[GuestRepl
         except Refusal:  # A room that can't be read is reported as that.
             continue
         own_guest_nick = guest_nick(overseer.roster, address) if address else ""
-        for assignment in (assignment for assignment in assignments if assignment.room == room):
+        with overseer.ledger.reading():
+            assignments = overseer.ledger.open(agent=nick, room=room).load() if guests else []
+        for assignment in assignments:
             last = (
                 assignment.last_word
                 if assignment.last_word and assignment.last_word.follows(assignment.asked)

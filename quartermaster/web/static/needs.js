@@ -176,7 +176,8 @@ export function needCard(need, { alone = false, marked = false, isAside = false,
   const hiding = isAside
     ? h("button.plain", { onclick: acting(() => bringBack(need)) }, "Bring back")
     : [putAside(need, "Snooze 1 h", "1h"), putAside(need, "Dismiss")];
-  const text = h("p.text", { tabindex: need.text.length > 200 || need.text.includes("\n") ? 0 : null }, need.text);
+  const wording = LANDING_KINDS.includes(need.kind) ? `${need.id} ${need.text}` : need.text;
+  const text = h("p.text", { tabindex: need.text.length > 200 || need.text.includes("\n") ? 0 : null }, wording);
   const review = need.change && !isOnChange && h("a.button.option", { href: `#/changes/${segment(need.change)}` }, "Review the change");
   return h(
     `article.card.need.${marked ? "marked" : ""}`,
