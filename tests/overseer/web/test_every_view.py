@@ -29,6 +29,9 @@ def every_view(page, first=TYPED_ADDRESSES):
     waiting, seen = list(first), set(map(kind_of, first))
     for address in waiting:
         show_view(page, address)
+        if "?step=" in address:  # It opens a step's request in a dialog, which would hold the focus.
+            page.keyboard.press("Escape")
+            expect(page.locator("dialog")).to_have_count(0)
         for link in page.locator("a[href^='#/']").evaluate_all("all => all.map((a) => a.getAttribute('href'))"):
             if kind_of(link) not in seen:
                 seen.add(kind_of(link))
