@@ -62,7 +62,11 @@ def test_comments_go_back_as_one_rework_and_its_commit_lands(page, desk, live, s
 
 @pytest.mark.parametrize(
     ("decision", "verb"),
-    [("Land", "Land it"), ("Send back", "Send"), pytest.param("Discard", "Discard it", marks=pytest.mark.lengthy)],
+    [
+        ("Send back", "Send"),
+        pytest.param("Land", "Land it", marks=pytest.mark.lengthy),
+        pytest.param("Discard", "Discard it", marks=pytest.mark.lengthy),
+    ],
 )
 def test_a_decision_on_one_commit_does_not_reach_the_next(page, desk, live, shop, decision, verb):
     shop.make({"cart.py": CART})
