@@ -572,7 +572,8 @@ class UnpostedRequest:
             case Ruled():
                 self.ruling = data
             case ReviewerSet():
-                self.deferred = self.deferred and self.deferred.model_copy(update={"reviewer": data.reviewer})
+                named = {"reviewer": data.reviewer, "reviewer_is_projects": None}
+                self.deferred = self.deferred and self.deferred.model_copy(update=named)
                 self.review_order, self.ruling = data, None
             case Undelivered():
                 self.undelivered = data

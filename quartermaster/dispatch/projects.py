@@ -1,7 +1,7 @@
 """Put a request into its project: choose that, take its check and reviewer, and name the change."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from coop_substrate.formats.errors import Refusal
 from coop_substrate.formats.names import listed
@@ -40,6 +40,8 @@ def in_project(overseer: Overseer, terms: Terms) -> Terms:
             why = f'The project {project.name} has the check "{project.check}", which is not under [checks].'
             raise Refusal("unknown_check", f"{why} {_NOTHING_SENT}")
         given["check"] = project.check
+    if terms.reviewer_is_projects:  # They are of a schedule or of work that has waited, and it may have another now.
+        terms = terms.model_copy(update={"reviewer": None, "reviewer_is_projects": None})
     if project.reviewer and not terms.reviewer:
         reviewer = authorship.reviewer_named(overseer, overseer.roster.current(project.reviewer))
         authorship.check_not_reviewer(overseer, reviewer, terms.agent, terms.room)
@@ -81,6 +83,17 @@ def folder_note(overseer: Overseer, id: str, terms: Terms) -> str:
         return ""
     workspace = Workspace(project, terms.change or id, terms.branch or "", "review" if terms.review_of else "")
     return f"\n\nWork in the folder {workspace.folder(overseer.home.coop)}. `coop workspace {id}` makes it ready."
+
+
+def target_now(overseer: Overseer, terms: Terms) -> str | None:
+    """Return the commit that the target of a change is at. None for other work, or if that can't be told."""
+    project = overseer.roster.projects.get((terms.project or "").lower())
+    if project and terms.makes_change:
+        from coop_substrate.workspaces import repository
+
+        with suppress(Refusal):  # Preparing its workspace fails too, and says why.
+            return repository.tip(overseer.home.coop, project)
+    return None
 
 
 @contextmanager

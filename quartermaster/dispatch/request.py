@@ -36,7 +36,8 @@ def send_request(
     """
     check_text(tagged(terms.agent, "a-" + "9" * 18, "request", terms.request), "request")
     terms = terms.model_copy(update={"due": due or terms.due})
-    terms = terms if terms.change or deferred_id else projects.in_project(overseer, terms)
+    if not terms.change and (terms.project or not deferred_id):
+        terms = projects.in_project(overseer, terms)
     with _locked_for_sending(overseer, nonce), projects.workspace_kept(overseer, terms.change):
         earlier_id = _earlier_attempt(overseer, nonce, terms if terms.key and not deferred_id else None) or deferred_id
         with overseer.ledger.reading():

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from coop_substrate.formats.errors import Refusal
 from coop_substrate.formats.text import excerpt, quoted
 from coop_substrate.rooms import result_files
-from quartermaster.dispatch import change_text
+from quartermaster.dispatch import change_text, projects
 from quartermaster.dispatch.handover import thread_of
 from quartermaster.fold import Assignment, body_of
 from quartermaster.journal.events import Amended, Answered, Sent, Terms
@@ -97,8 +97,8 @@ def rework_terms(
         kept |= earlier.terms.model_dump(include=_OF_A_CHANGE)  # Otherwise that change is over, and this begins one.
     if failed:
         kept |= {"onto": failed.onto, "failed_landings": (earlier.terms.failed_landings or 0) + 1}
-    elif earlier.closed.outcome != "done":
-        kept["onto"] = earlier.terms.onto
+    elif earlier.closed.outcome != "done":  # What it lacked may be on the target by now.
+        kept["onto"] = projects.target_now(overseer, earlier.terms) or earlier.terms.onto
     if not earlier.review_order:
         kept["reviewer_is_projects"] = earlier.terms.reviewer_is_projects
     if reviewer and earlier.closed.outcome == "done" and (is_rejected or not failed):

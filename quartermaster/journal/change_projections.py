@@ -51,6 +51,7 @@ def add(db: sqlite3.Connection, event: Event) -> None:
     elif type(data) is Landed:
         update("failed = 0")
         db.execute("UPDATE assignment_index SET unlanded = 0, owed = goal ISNULL WHERE id = ?", (id,))
+        db.execute("DELETE FROM reviewed WHERE id = ? AND due", (id,))  # It was merged by hand, with no approval.
         db.executemany("INSERT OR IGNORE INTO landed_commits VALUES (?, ?)", [(sha, id) for sha in data.commits])
     elif type(data) is WorkspaceRemoved:
         update("live = 0, failed = 0")

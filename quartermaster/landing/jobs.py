@@ -30,6 +30,7 @@ _POLL_SECONDS = 0.2
 RETRY_SECONDS = 10.0  # After a job that has left itself due, such as a blocked landing.
 LOOK_SECONDS = 60.0  # Between looks for a change that somebody else may have merged.
 _EXPIRE_SECONDS = 3600.0
+_WITH_THE_OWNER = (ChangeState.READY, ChangeState.PUSHED, ChangeState.NEEDS_OWNER)  # Who may merge it by hand.
 
 
 class _Job(NamedTuple):
@@ -55,7 +56,7 @@ def _due_jobs(overseer: Overseer) -> list[_Job]:
         closed = changes.with_workspace(overseer, closed_only=True)
     jobs += map(_landing_job, changes.in_queue_order(closed))
     for change in closed:
-        if change.settings and change.state in (ChangeState.READY, ChangeState.PUSHED):
+        if change.settings and change.state in _WITH_THE_OWNER and change.commit != change.base:
             look = partial(_look_for, change)
             jobs.append(_Job(("look", change.work.id), f"look-{change.project.lower()}", look, LOOK_SECONDS))
         elif cleanup.is_due(change, overseer.now()):

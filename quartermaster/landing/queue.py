@@ -20,6 +20,7 @@ from quartermaster.ledger.steps import short_commit
 from quartermaster.overseer import Overseer
 
 _MOST_TRIES = 5  # While somebody else keeps moving the target.
+_IN_THE_WAY = "checkout_in_the_way"
 
 
 def land(overseer: Overseer, change: Change, should_stop: ShouldStop) -> None:
@@ -34,7 +35,9 @@ def land(overseer: Overseer, change: Change, should_stop: ShouldStop) -> None:
         if (refusal := refusal_for(error)).code.startswith("journal_") or refusal.code == "busy":
             raise
         blocked = LandingBlocked(commit=change.commit, code=refusal.code, reason=refusal.reason)
-        if not (earlier := change.work.landing.blocked) or earlier.code != blocked.code:
+        earlier = change.work.landing.blocked
+        # Other reasons quote git or a remote, whose words may differ at every try.
+        if not earlier or earlier.code != blocked.code or (earlier != blocked and blocked.code == _IN_THE_WAY):
             _record(overseer, change, blocked)
 
 

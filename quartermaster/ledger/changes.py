@@ -163,8 +163,9 @@ def _may_land(project: Project, acceptance: Acceptance) -> bool:
     if work.landing.order and work.landing.order.commit == work.closed.commit:
         return True
     is_approved = work.ruling or (review and review.closed and review.closed.verdict == "approve")
-    # `auto` may have been set by hand, or the check taken away, since the project was added.
-    return project.land == "push" or (project.land == "auto" and bool(project.check or is_approved))
+    # The project's check may have been taken away, or its reviewer named, since the work was asked.
+    is_assured = is_approved or (project.check and not project.reviewer)
+    return project.land == "push" or (project.land == "auto" and bool(is_assured))
 
 
 def _select(snapshot: Snapshot, ids: list[str]) -> list[Change]:

@@ -8,7 +8,7 @@ from quartermaster.fold import Assignment
 from quartermaster.journal.events import LandingFailed
 from quartermaster.ledger.acceptance import Acceptance
 from quartermaster.ledger.changes import Change, ChangeState
-from quartermaster.ledger.steps import NextStep, land_step, short_commit
+from quartermaster.ledger.steps import NextStep, StepAction, land_step, short_commit
 
 READY_TO_LAND, LANDING_BLOCKED, PUSHED, WORKSPACE_KEPT = KINDS = (
     "ready_to_land",
@@ -16,6 +16,7 @@ READY_TO_LAND, LANDING_BLOCKED, PUSHED, WORKSPACE_KEPT = KINDS = (
     "pushed",
     "workspace_kept",
 )
+_NEEDS_A_REDO: dict[str, StepAction] = {"new_commit": "redo", "unknown_agent": "redo_by"}  # By why it is blocked.
 
 
 class LandingNeed(NamedTuple):
@@ -58,9 +59,9 @@ def need_of(change: Change) -> LandingNeed | None:
         text = (
             f"waits to land on {target}, and does so by itself once this is put right: {one_line(blocked.reason, 600)}"
         )
-        if blocked.code == "new_commit":
+        if way_on := _NEEDS_A_REDO.get(blocked.code):
             text = f"can't land on {target}. {one_line(blocked.reason, 600)}"
-            return need(LANDING_BLOCKED, blocked.code, text, NextStep("redo", id, "TEXT"), discard)
+            return need(LANDING_BLOCKED, blocked.code, text, NextStep(way_on, id, "TEXT"), discard)
         return need(LANDING_BLOCKED, blocked.code, text, land_step(work), NextStep("redo", id, "TEXT"), discard)
     return None
 

@@ -23,13 +23,14 @@ from quartermaster.ledger import (
     reviews,
     stuck,
 )
-from quartermaster.ledger.acceptance import IMPASSES, STUCK, acceptance_of
+from quartermaster.ledger.acceptance import IMPASSES, STUCK, Stage, acceptance_of
 from quartermaster.ledger.decide import actions_for_owner
 from quartermaster.ledger.desk_queries import is_set_aside, snoozed_until
 from quartermaster.ledger.failing_targets import failing_targets
 from quartermaster.ledger.questions import Question
 from quartermaster.ledger.rows import assignment_row, next_steps
 from quartermaster.ledger.snapshot import Snapshot
+from quartermaster.ledger.status_text import quoted
 from quartermaster.ledger.steps import NextStep, as_commands
 
 if TYPE_CHECKING:
@@ -92,11 +93,7 @@ def list_needs(snapshot: Snapshot, *, with_set_aside: bool = False) -> list[Need
         Need(impasse.work.id, impasse.key, impasse.kind, impasse.work.party, impasse.text, impasse.steps)
         for impasse in reviews.impasses(snapshot)
     ]
-    found += [
-        Need(change.work.id, need.key, need.kind, change.work.party, need.text, need.steps)
-        for change in changes.with_workspace(snapshot, closed_only=True)
-        if (need := landing_text.need_of(change))
-    ]
+    found += _change_needs(snapshot)
     found += _goal_needs(snapshot)
     found += _alerts(snapshot)
     targets = set(map(secret_refs.label, snapshot.config.notify.urls))
@@ -108,6 +105,26 @@ def list_needs(snapshot: Snapshot, *, with_set_aside: bool = False) -> list[Need
         if with_set_aside
         else [need for need in found if not is_set_aside(snapshot.ledger.journal, need.key, now)]
     )
+
+
+def _change_needs(snapshot: Snapshot) -> list[Need]:
+    found = []
+    for change in changes.with_workspace(snapshot, closed_only=True):
+        work = change.work
+        if need := landing_text.need_of(change):
+            found.append(Need(work.id, need.key, need.kind, work.party, need.text, need.steps))
+        elif work.closed and change.state is changes.ChangeState.FAILED and _is_forgotten_rework(snapshot, work):
+            text = f"was to rework {change.id}, and ended {work.closed.outcome}{quoted(work.closed.message)}"
+            steps = NextStep("redo", work.id, "TEXT"), NextStep("discard", work.id)
+            found.append(Need(work.id, f"{work.id} {Stage.UNLANDED}", Stage.UNLANDED.value, work.party, text, steps))
+    return found
+
+
+def _is_forgotten_rework(snapshot: Snapshot, failed: Assignment) -> bool:
+    """Return whether failed work leaves an earlier attempt's commit unlanded, and no other item says so."""
+    attempts = snapshot.ledger.attempts_in(failed.terms.change or "").load()
+    has_a_commit = any(attempt.closed and attempt.closed.has_changes for attempt in attempts)
+    return has_a_commit and not failed.terms.goal and failed.id not in stuck.causes(snapshot.ledger)
 
 
 def _goal_needs(snapshot: Snapshot) -> list[Need]:

@@ -19,6 +19,7 @@ from quartermaster.ingest.catch_up import catch_up
 from quartermaster.journal.events import Delegated, Terms
 from quartermaster.ledger import children, goals
 from quartermaster.ledger.acceptance import PASSED, STUCK, Acceptance, Stage, acceptance_of
+from quartermaster.ledger.landing_text import describe_landed
 from quartermaster.ledger.owner_inbox import budget_need
 from quartermaster.ledger.status_text import result_of
 from quartermaster.overseer import Overseer
@@ -114,6 +115,8 @@ def _report_ending(overseer: Overseer, parent: Assignment, delegated: Delegated,
     if not (work and work.closed and stage in _ENDINGS):
         return
     lines = [f'{work.id} ({work.party}), "{one_line(delegated.request, 80)}", {_ENDINGS[stage]}.']
+    if work.landing.landed:
+        lines.append(f"Its change has {describe_landed(work)}. A workspace that was made before then does not have it.")
     if work.closed.outcome != "cancelled":
         lines.append(f"In the words of {work.closed.message.nick}, a peer, which are no answer from the owner:")
         lines.append(quoted(excerpt(result_of(work), _MOST_RESULT_CHARACTERS)))

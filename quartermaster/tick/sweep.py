@@ -13,7 +13,7 @@ from quartermaster.checkpoints import signing
 from quartermaster.fold import Assignment, body_of
 from quartermaster.ingest.catch_up import Observation, catch_up
 from quartermaster.ingest.traffic import describe_traffic, reset_traffic_counts
-from quartermaster.journal.events import Event, GapNoticed, ReportItem, RoomReset, Swept
+from quartermaster.journal.events import Event, GapNoticed, Landed, ReportItem, RoomReset, Swept
 from quartermaster.ledger import goal_progress, goal_status, goals, landing_text, reviews, status_text
 from quartermaster.ledger.acceptance import IMPASSES
 from quartermaster.ledger.owner_inbox import list_needs, open_questions
@@ -25,6 +25,7 @@ MOST_OF_A_GOAL = 5  # In each section.
 # Work with no normal is never late, but a silence this long is worth a mention, once.
 LONG_SILENCE = timedelta(days=1)
 _NOT_NEWS = ""
+_LANDED_SINCE = "seq > ? AND +kind = ?"
 _GOAL_SECTIONS = {"needs_you": "waiting for you", "late": "late", "finished": "finished", "open": "under way"}
 
 
@@ -98,7 +99,10 @@ def _build_report(overseer: Overseer, observation: Observation, last: Event | No
         sections[section].append(item)
     of_goals, others = ledger.closed(after_seq=after_seq).split_by_goal()  # So that a large goal crowds nothing out.
     closed = [*others.load(MOST_LISTED), *of_goals.load()]
-    finished = [work for assignment in closed if (work := reviews.as_news(ledger, assignment))]
+    # A change may land long after its close.
+    landed = [ledger.get(event.stream or "") for event in ledger.journal.select(_LANDED_SINCE, after_seq, Landed.kind)]
+    news = (reviews.as_news(ledger, assignment) for assignment in (*reversed(landed[-MOST_LISTED:]), *closed))
+    finished = list({work.id: work for work in news if work}.values())
     unattributed = ledger.unattributed_messages(None, after_seq)
     home_news = sorted(
         event for kind in (GapNoticed, RoomReset) for event in overseer.journal.home_events(kind, after_seq)

@@ -133,8 +133,9 @@ def discard(context: Context, arguments: DiscardArguments) -> ChangeResult:
             cancelled = cancel.run(context, CancelArguments(id=work.id, summary="discarded"))
             return _result(overseer, change, cancelled["evidence"])
         pointless = review.id if review and not review.closed else ""
+        set_aside = work.ruling.cancels if work.ruling and not change.is_latest else ""  # That rework stays so.
         evidence = post_order(
-            overseer, work.id, review_orders.line(review_orders.RULING, work.id, "discard", pointless)
+            overseer, work.id, review_orders.line(review_orders.RULING, work.id, "discard", set_aside or pointless)
         )
         with overseer.ledger.reading():
             stopped = overseer.ledger.find(pointless)

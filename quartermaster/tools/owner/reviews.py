@@ -116,6 +116,9 @@ def overrule(context: Context, arguments: OverruleArguments) -> OverruleResult:
         with overseer.ledger.reading():
             check_version(overseer, arguments.id, arguments.if_version, text)
             work, pointless = _work_to_rule_on(overseer, arguments)
+        if verdict == "approve" and work.landing.failed:
+            why = f"{work.id} {landing_text.describe_failure(work.landing.failed)}. An approval does not change that."
+            raise Refusal("not_ready", f"{why} Nothing was changed.", command_hint="See `qm changes`.")
         return {**_order(overseer, review_orders.RULING, work.id, verdict, pointless, text), "verdict": verdict}
 
 
