@@ -146,6 +146,8 @@ def _save(context: Context, name: str, given: Mapping[str, str], before: Project
                     raise fault
                 if before and (project.repository(root), project.target) != (before.repository(root), before.target):
                     _check_is_idle(overseer, before)
+                elif before and before.land != "push" == project.land:
+                    _check_nothing_else_is_pushed(overseer, before, project)
                 if check_command:
                     _define_check(overseer, project.check, check_command)
                     changes["check_command"] = check_command
@@ -205,6 +207,18 @@ def _configured(name: str, change: str, stored: Mapping[str, str]) -> ProjectCon
         key: (WITHHELD if key in _MAY_HOLD_A_SECRET else value) if value else None for key, value in stored.items()
     }
     return ProjectConfigured(project=name, change=change, settings=settings)
+
+
+def _check_nothing_else_is_pushed(overseer: Overseer, before: Project, pushing: Project) -> None:
+    """Refuse to start pushing while unfinished changes may rest on commits that the owner has not pushed."""
+    git = repository.open_git(overseer.home.coop, before)
+    own, remotes = (git.find(repository.target_ref(project)) for project in (before, pushing))
+    if own and not (remotes and git.is_ancestor(own, remotes)):
+        try:
+            _check_is_idle(overseer, before)
+        except Refusal as refusal:
+            unpushed = f"Pushing a change would also push what {before.target} has and {pushing.remote} lacks."
+            raise refusal.adding(unpushed) from None
 
 
 def _check_is_idle(overseer: Overseer, project: Project) -> None:

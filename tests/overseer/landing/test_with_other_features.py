@@ -98,3 +98,11 @@ def test_the_sweep_lists_a_change_that_lands_after_an_earlier_sweep(shop):
 def test_a_parent_is_told_that_its_workspace_lacks_its_childs_change(auto):
     auto.world.ask(), delegate(auto.world, to="ann"), auto.done("a-2", {"cart.py": ""})
     assert "Its change has landed on main as" in reports(auto.world)[0]
+
+
+def test_turning_to_push_does_not_publish_the_owners_own_commits(world):
+    shop = Shop(world, remote=True)
+    commit(shop.repository, {"private": ""}), world.ask()
+    assert world.json("project", "set", "shop", "--land", "push", status=1)["code"] == "project_in_use"
+    git(shop.repository, "push", "origin", "main")
+    assert world.json("project", "set", "shop", "--land", "push")["land"] == "push"
