@@ -104,7 +104,7 @@ def test_the_auditor_reads_the_page_and_is_offered_no_change(page, desk, live):
     live.say("bee", f"[{live.ask()}] I have finished")
     visit(page, desk, live, "#/a-1", "auditor")
     expect(region(page, "Latest word")).to_contain_text("I have finished")
-    assert set(page.locator("#view button").all_text_contents()) == {"Raw", "Copy"}
+    assert set(page.locator("#view button").all_text_contents()) == {"Raw", "Copy", "Download proof"}
 
 
 def test_a_running_turn_is_watched_steered_stopped_and_resumed(page, live):
