@@ -38,7 +38,8 @@ def open_checkpoint(note: str, key: str) -> tuple[int, bytes]:
         note == f"{body}\n— {name} {b64encode(key_id + signature).decode()}\n", "it is not signed by this key alone"
     )
     Ed25519PublicKey.from_public_bytes(typed_key[1:]).verify(signature, body.encode())
-    size, root = body.split("\n")[1:3]
+    origin, size, root = body.split("\n")[:3]
+    require(f"{origin}/".startswith(f"{name}/"), "its origin is not the key's journal")
     return int(size), b64decode(root)
 
 

@@ -31,6 +31,7 @@ from quartermaster.journal.integrity import walk_chain
 from quartermaster.journal.store import Journal
 
 _NEEDED = (CheckpointKeySet, OriginStarted, RoomReset, RoomsDigested)
+_ON_ANOTHER_KEY = "Ask the owner for the newest key, and check a folder that also has a checkpoint by that key."
 
 
 class Against(NamedTuple):
@@ -52,6 +53,7 @@ class CheckpointRow(TypedDict):
 class RoomsChecked(TypedDict):
     lines: int  # Those that match their digests.
     missing: list[str]
+    removed: list[str]  # Those that were checked in `removed/`. A room in use may have the same name.
     lost: list[str]  # A sentence for each loss that was accepted.
 
 
@@ -135,10 +137,12 @@ def check(journal: Journal, against: Against) -> CheckpointsChecked:
     trusted = keys.follow(against.key, [event.data for event in history.of(CheckpointKeySet)])
     stranger = _check_signatures(in_order, trusted, history)
     abandoned = []
+    # A rewrite may have undone what vouches for an earlier key. Then the rewrite is the news, and not the key.
+    is_rewritten = any(signed.note.signer(trusted) and not history.holds(signed) for signed in in_order)
     for position, signed in enumerate(in_order):
-        if signed is stranger and (history.holds(signed) or not history.fault):
-            advice = "Check that both are of the same journal. If a lost key was replaced, ask for the new one."
-            raise signed.note.not_signed_by(against.key, advice)
+        may_be_earlier_key = is_rewritten and signed.note.names_journal_of(against.key)
+        if signed is stranger and (history.holds(signed) or not history.fault) and not may_be_earlier_key:
+            raise signed.note.not_signed_by(against.key, _ON_ANOTHER_KEY)
         if not history.holds(signed):
             restore = next((event for event, quoted in quotes if _ends(quoted, signed.checkpoint)), None)
             if history.fault or not restore or _loss_id(history.hashes[restore.seq]) not in against.accepted:
@@ -147,6 +151,10 @@ def check(journal: Journal, against: Against) -> CheckpointsChecked:
     held = [signed for signed in in_order if history.holds(signed)]
     if history.fault:
         raise _mismatch(history, held, None, None)
+    if stranger:
+        raise stranger.note.not_signed_by(against.key, _ON_ANOTHER_KEY)
+    for signed in held:
+        _check_claim(signed, history, against.key)
     if not held:
         what = "Every checkpoint given was abandoned at a restore, so nothing was verified. Get a later one."
         raise Refusal("no_checkpoint", what)
@@ -161,6 +169,20 @@ def check(journal: Journal, against: Against) -> CheckpointsChecked:
         "rotations": len(trusted) - 1,
         "rooms": _check_rooms(history, StoredRooms(against.coop), against.accepted) if against.coop else None,
     }
+
+
+def _check_claim(signed: Signed, history: _History, key: VerifierKey) -> None:
+    """Refuse a checkpoint whose root holds, if it covers nothing or names another origin than the journal then had."""
+    origin, size, _ = signed.checkpoint
+    if not size:
+        raise Refusal("bad_checkpoint", f"{_name(signed)} covers nothing, so it shows nothing. Ask for another.")
+    origins = [key.name, *(event.data.origin for event in history.of(OriginStarted) if event.seq <= size)]
+    if origin != origins[-1]:
+        raise Refusal(
+            "wrong_origin",
+            f"{_name(signed)} names the origin {one_line(origin, 80)}, but at that event the journal's was "
+            f"{one_line(origins[-1], 80)}. Quartermaster signs no such checkpoint. Ask the owner who used the key.",
+        )
 
 
 def _ends(quoted: Checkpoint, checkpoint: Checkpoint) -> bool:
@@ -239,10 +261,12 @@ def _how_to_accept(loss: str) -> str:
 
 def _check_rooms(history: _History, rooms: StoredRooms, accepted: Collection[str]) -> RoomsChecked:
     """Refuse unless each room that is here has what was digested of it, or the auditor accepts just what it lacks."""
-    lines, missing, lost = 0, set(), []
+    lines, missing, removed, lost = 0, set(), set(), []
     failed: dict[str, list[tuple[int, RoomDigest]]] = defaultdict(list)
     for event in history.of(RoomsDigested):
         for digest in event.data.rooms:
+            if rooms.is_removed(digest):
+                removed.add(one_line(digest.room, 64))
             if (holds := rooms.holds(digest)) is None:
                 missing.add(one_line(digest.room, 64))
             elif holds and not digest.altered:
@@ -260,4 +284,4 @@ def _check_rooms(history: _History, rooms: StoredRooms, accepted: Collection[str
             what = f"The journal holds its checkpoints, but a room does not verify. {what} {_how_to_accept(loss)}"
             raise Refusal("room_altered", what, seq=first_seq, room=room, loss=loss)
         lost.append(what)
-    return {"lines": lines, "missing": sorted(missing), "lost": lost}
+    return {"lines": lines, "missing": sorted(missing), "removed": sorted(removed), "lost": lost}

@@ -175,8 +175,16 @@ class Note(NamedTuple):
         if not self.signer([key]):
             raise self.not_signed_by(key)
 
-    def not_signed_by(self, key: VerifierKey, advice: str = "Check that both are of the same journal.") -> Refusal:
-        signer = one_line(self.signatures[0].label, 100)
+    def names_journal_of(self, key: VerifierKey) -> bool:
+        """Return whether its signer claims this key's name, which all the keys of one journal share."""
+        return self.signatures[0].name == key.name
+
+    def not_signed_by(
+        self, key: VerifierKey, if_replaced: str = "Ask the owner for the key that signed it."
+    ) -> Refusal:
+        signer, advice = one_line(self.signatures[0].label, 100), "Check that both are of the same journal."
+        if self.names_journal_of(key):
+            advice = f"They bear one journal's name, so one key may have replaced the other. {if_replaced}"
         return Refusal("wrong_key", f"The key {key.label} did not sign {self.source}, which names {signer}. {advice}")
 
 

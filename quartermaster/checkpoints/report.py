@@ -30,6 +30,8 @@ def describe(checked: CheckpointsChecked) -> Iterator[str]:
 
 def _describe_rooms(rooms: RoomsChecked) -> Iterator[str]:
     yield f"In the rooms, the digests hold for {counted(rooms['lines'], 'line')}."
+    if rooms["removed"]:
+        yield f"These rooms were removed, and were checked in coop/removed/: {listed(rooms['removed'])}."
     if rooms["missing"]:
         yield f"These rooms were digested and are gone, so they were not checked: {listed(rooms['missing'])}."
     yield from (f"You accepted this: {loss}" for loss in rooms["lost"])

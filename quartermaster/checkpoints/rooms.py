@@ -101,8 +101,18 @@ class StoredRooms:
 
     def holds(self, digest: RoomDigest) -> bool | None:
         """Return whether the room still has the bytes that were digested. None if no such room is here."""
-        folders = [path for name, path, id in self._folders if id == digest.room_id or same(name, digest.room)]
+        folders = self._in_use(digest) or [
+            path for name, path, id in self._folders if id == digest.room_id or same(name, digest.room)
+        ]
         return any(self._has_bytes(folder, digest) for folder in folders) if folders else None
+
+    def is_removed(self, digest: RoomDigest) -> bool:
+        """Return whether the room that was digested is no longer in use, and is kept among the removed ones."""
+        return not self._in_use(digest) and any(not name and id == digest.room_id for name, _, id in self._folders)
+
+    def _in_use(self, digest: RoomDigest) -> list[str]:
+        """Return the room's own folder, if it is in use. People read that one, so no copy may answer for it."""
+        return [path for name, path, id in self._folders if id == digest.room_id and same(name, digest.room)]
 
     @staticmethod
     def _has_bytes(folder: str, digest: RoomDigest) -> bool:

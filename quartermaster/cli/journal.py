@@ -66,7 +66,7 @@ def log(
 def verify(
     call: Call,
     checkpoint: Annotated[
-        Path | None, typer.Option(metavar="FILE|DIR", help="A checkpoint that it must hold, or a folder of them.")
+        str | None, typer.Option(metavar="FILE|DIR", help="A checkpoint that it must hold, or a folder of them.")
     ] = None,
     key: Annotated[
         str | None, typer.Option("--key", metavar="KEY", help="The public key of those, or a file that holds it.")
@@ -90,8 +90,8 @@ def verify(
     from quartermaster.journal.chain import Anchor
 
     against = None
-    if checkpoint is not None and key is not None:
-        public_key, (found, others) = files.read_key(key), files.find(checkpoint)
+    if checkpoint and key is not None:  # An empty path, as from an unset variable, would mean the home's own folder.
+        public_key, (found, others) = files.read_key(key), files.find(Path(checkpoint))
         coop = call.home().coop if not file and Path(call.home().coop.rooms).is_dir() else None
         against = Against(found, public_key, others, coop, accept_loss or ())
     elif checkpoint is not None or key is not None or accept_loss:

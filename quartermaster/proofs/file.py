@@ -76,6 +76,8 @@ def verify(content: bytes, key: VerifierKey, source: str) -> Proof:
     note.verify(key)
     if len(note.signatures) > 1 or str(note) != file.checkpoint:
         raise _altered(source, "its checkpoint has text that the key did not sign")
+    if not f"{checkpoint.origin}/".startswith(f"{key.name}/"):
+        raise _altered(source, f"its checkpoint's origin, {one_line(checkpoint.origin, 80)}, is not the key's journal")
     proved: list[Event] = []
     for event in file.events:
         if proved and event.seq <= proved[-1].seq:

@@ -8,10 +8,16 @@ from typing_extensions import TypedDict
 from coop_substrate.formats.text import counted
 from quartermaster.checkpoints import signing
 from quartermaster.checkpoints.note import to_base64
+from quartermaster.home.settings_record import notice_edits
 from quartermaster.publishing import outbox
 from quartermaster.tools.action import Context, action
 from quartermaster.tools.arguments import ToolArguments
 from quartermaster.tools.principal import ON_HOST, Via
+
+_NEW_ORIGIN = (
+    "The journal no longer holds all that was signed, as after a restored backup, so this begins a new origin. "
+    "Tell your auditor why: their check fails until they accept the loss."
+)
 
 
 class CheckpointResult(TypedDict):
@@ -21,7 +27,7 @@ class CheckpointResult(TypedDict):
     size: int
     root: str
     file: str
-    note: NotRequired[str]  # Why it has not left for a destination under [audit].
+    note: NotRequired[str]  # That it begins a new origin, or why it has not left for a destination under [audit].
 
 
 def _describe_checkpoint(context: Context, arguments: ToolArguments, result: CheckpointResult) -> str:
@@ -31,7 +37,9 @@ def _describe_checkpoint(context: Context, arguments: ToolArguments, result: Che
 @action(_describe_checkpoint)
 def journal_checkpoint(context: Context, arguments: ToolArguments) -> CheckpointResult:
     """Sign a checkpoint of the journal. With nothing new, return the last one."""
-    signed = signing.make_checkpoint(context.overseer)
+    overseer = context.overseer
+    notice_edits(overseer.home, overseer.journal, overseer.now())  # No tick may have run since an edit by hand.
+    before, signed = signing.last_checkpoint(overseer.home), signing.make_checkpoint(overseer)
     origin, size, root = signed.checkpoint
     result: CheckpointResult = {
         "ok": True,
@@ -41,9 +49,12 @@ def journal_checkpoint(context: Context, arguments: ToolArguments) -> Checkpoint
         "root": to_base64(root),
         "file": str(signed.path),
     }
+    notes = [_NEW_ORIGIN] if before and before.checkpoint.origin != origin else []
     # Any other caller is served by `qm up`, which sends it without keeping that caller waiting.
-    if context.principal.via is Via.HOST and (failures := outbox.deliver(context.overseer, at_once=True)):
-        result["note"] = " ".join([*failures, "The next tick tries again."])
+    if context.principal.via is Via.HOST and (failures := outbox.deliver(overseer, at_once=True)):
+        notes += [*failures, "The next tick tries again."]
+    if notes:
+        result["note"] = " ".join(notes)
     return result
 
 

@@ -12,8 +12,9 @@ from support.journal import tamper
 from support.manual_examples import example
 
 from coop_substrate.formats.errors import Refusal
+from quartermaster.checkpoints import merkle
 from quartermaster.checkpoints.checking import Against, check
-from quartermaster.checkpoints.signing import make_checkpoint, public_key
+from quartermaster.checkpoints.signing import make_checkpoint, public_key, stored_key
 from quartermaster.journal import schema
 from quartermaster.journal.chain import event_hash
 from quartermaster.journal.store import Journal
@@ -155,12 +156,23 @@ def test_a_damaged_checkpoint_in_the_folder_is_not_skipped(world, signed, name, 
     assert name in audit(world, status=1)["reason"]
 
 
+@pytest.mark.parametrize(
+    ("claim", "code"),
+    [({"origin": "example.org/other"}, "wrong_origin"), ({"size": 0, "root": merkle.root([])}, "bad_checkpoint")],
+)
+def test_a_true_root_does_not_hold_under_another_origin_or_for_no_events(world, signed, claim, code):
+    signed[0].path.write_text(stored_key(world.overseer).signer.sign(signed[0].checkpoint._replace(**claim).body))
+    assert audit(world, against=signed[0].path, status=1)["code"] == code
+
+
 def test_an_empty_folder_is_no_success(world):
     world.home.checkpoints.mkdir()
     assert audit(world, status=1)["code"] == "no_checkpoint"
 
 
-@pytest.mark.parametrize("half", [("--checkpoint", "x"), ("--key", "x"), ("--accept-loss", "x")])
+@pytest.mark.parametrize(
+    "half", [("--checkpoint", "x"), ("--key", "x"), ("--accept-loss", "x"), ("--checkpoint", "", "--key", "x")]
+)
 def test_half_of_a_check_is_refused(world, half):
     assert world.json("journal", "verify", *half, status=1)["code"] == "bad_argument"
 

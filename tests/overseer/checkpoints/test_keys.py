@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 from support.checkpoints import add_events, audit, back_up, leaves, true_root
+from support.journal import tamper
 
 from coop_substrate.isolation import access
 from coop_substrate.runtimes.secrets import masker
@@ -64,6 +65,30 @@ def test_a_rotation_outlives_a_restore(world, first_key):
     make_checkpoint(world.overseer)
     world.restore(backup)
     assert audit(world, against=make_checkpoint(world.overseer).path, key=first_key)["checkpoints"]["key"] == latest
+
+
+def test_a_rewrite_is_named_as_one_to_an_auditor_with_only_the_newest_key(world, first_key):
+    add_events(world)
+    latest = rotate(world)
+    tamper(world, "UPDATE events SET actor = 'sam' WHERE seq = 3", rechain=True)
+    refusal = audit(world, key=latest, status=1)
+    assert (refusal["code"], refusal["last_good"]["size"]) == ("checkpoint_mismatch", 2)
+
+
+def test_a_checkpoint_by_an_earlier_key_alone_is_not_blamed_on_another_journal(world, first_key):
+    earlier = make_checkpoint(world.overseer).path
+    assert "may have replaced" in audit(world, against=earlier, key=rotate(world), status=1)["reason"]
+
+
+def test_accepting_a_loss_lets_no_unknown_key_pass(world, first_key):
+    backup = back_up(world)
+    add_events(world)
+    make_checkpoint(world.overseer)
+    world.restore(backup)
+    last = make_checkpoint(world.overseer)
+    loss, forger = audit(world, status=1)["loss"], SigningKey(public_key(world.overseer).name, bytes(32))
+    (world.home.checkpoints / "forged.checkpoint").write_text(forger.sign(last.checkpoint.body))
+    assert audit(world, "--accept-loss", loss, status=1)["code"] == "wrong_key"
 
 
 def test_a_replaced_key_signs_nothing_later(world, first_key):

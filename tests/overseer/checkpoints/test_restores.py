@@ -55,6 +55,10 @@ def test_the_owner_is_told(world, restored):
     assert "origin_started" in [notice["about"] for notice in world.qm.tick()["told"]]
 
 
+def test_the_command_that_begins_a_new_origin_says_so_once(world, restored):
+    assert ["new origin" in world.cli("journal", "checkpoint").stderr for _ in range(2)] == [True, False]
+
+
 def test_an_abandoned_checkpoint_fails_until_the_auditor_accepts_the_loss(world, restored):
     make_checkpoint(world.overseer)
     refusal = audit(world, status=1)

@@ -40,7 +40,7 @@ def test_a_digest_covers_just_the_lines_read_since_the_last(world):
     lines = world.log().read_bytes().splitlines(keepends=True)
     expected = [sha256(b"".join(part)).hexdigest() for part in (lines[:3], lines[3:6])]
     assert [digest["sha256"] for digest in digests(world)] == expected
-    assert audit(world)["checkpoints"]["rooms"] == {"lines": 6, "missing": [], "lost": []}
+    assert audit(world)["checkpoints"]["rooms"] == {"lines": 6, "missing": [], "removed": [], "lost": []}
 
 
 def test_an_edit_that_the_reader_never_notices_is_caught(world):
@@ -86,6 +86,18 @@ def test_accepting_lost_lines_excuses_no_edit_of_the_others(world):
 def test_a_removed_room_is_checked_where_it_was_put(world):
     set_aside(world.home.coop, RoomFolder(world.home.coop, "bee"))
     assert audit(world)["checkpoints"]["rooms"]["lines"] == 6
+
+
+def test_a_clean_copy_among_the_removed_rooms_hides_no_edit(world):
+    shutil.copytree(world.log().parent, f"{world.home.coop.removed}/copy")
+    edit(world, b"third", b"thirt")
+    assert audit(world, status=1)["code"] == "room_altered"
+
+
+def test_the_auditor_is_told_that_a_room_of_the_same_name_is_not_the_one_checked(world):
+    shutil.copytree(world.log().parent, f"{world.home.coop.removed}/copy")
+    (world.log().parent / "room-id").write_text("0" * 16)
+    assert audit(world)["checkpoints"]["rooms"]["removed"] == ["bee"]
 
 
 def test_a_room_that_is_gone_is_named(world):

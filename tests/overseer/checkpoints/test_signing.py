@@ -218,3 +218,11 @@ def test_a_journal_without_its_coop_signs_nothing(world):
     world.overseer.refresh()
     with pytest.raises(Refusal, match="no coop"):
         make_checkpoint(world.overseer)
+
+
+def test_a_checkpoint_covers_a_setting_that_was_edited_by_hand(world):
+    world.home.config.write_text(f'gap_after = "3h"\n{world.home.config.read_text()}')
+    size = world.json("journal", "checkpoint")["size"]
+    assert world.sql(f"SELECT kind FROM events WHERE data LIKE '%gap_after%' AND seq <= {size}") == [
+        ("settings_changed",)
+    ]

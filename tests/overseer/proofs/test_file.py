@@ -18,6 +18,7 @@ from support.world import World
 
 from coop_substrate.formats.errors import Refusal
 from quartermaster.checkpoints.note import SigningKey
+from quartermaster.checkpoints.signing import stored_key
 from quartermaster.proofs import file
 
 IDS = ["a-1", "a-2", "a-3", "g-1", "q-1", "A-1", "1", " a-1"]
@@ -121,6 +122,12 @@ FORGERIES = {
 @pytest.mark.parametrize("forge", FORGERIES.values(), ids=FORGERIES)
 def test_nothing_can_be_added_or_respelled(made, forge):
     assert refusal_of(forge(made.proofs["g-1"], made.proofs["a-3"]), made.key) in ("bad_proof", "proof_mismatch")
+
+
+def test_a_checkpoint_of_another_origin_is_refused(made):
+    proof, signer = made.proofs["a-1"], stored_key(made.world.overseer).signer
+    body = proof["checkpoint"].partition("\n\n")[0].replace(signer.name, f"{signer.name}0") + "\n"
+    assert refusal_of(proof | {"checkpoint": signer.sign(body)}, made.key) == "proof_mismatch"
 
 
 def test_another_key_is_refused(made):
