@@ -3,13 +3,19 @@ import statistics
 import subprocess
 import sys
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
+from unittest.mock import patch
+
+import psutil
 
 from coop_substrate.membership.enrol import add_member
+from quartermaster import Quartermaster
 from quartermaster.home.create import create_home
 from quartermaster.home.paths import Home
+from quartermaster.overseer import Overseer
 
 BIN = Path(sys.executable).parent
 
@@ -27,11 +33,50 @@ class Figure(NamedTuple):
         return self.value >= self.target if self.higher_is_better else self.value <= self.target
 
 
-def new_home(path: Path) -> Home:
+def new_home(path: Path, **settings: str) -> Home:
     home = Home(path)
     create_home(home, "owner", "UTC")
-    add_member(home.coop, "bee", {})
+    add_member(home.coop, "bee", settings)
     return home
+
+
+@contextmanager
+def without_fsync(overseer: Overseer) -> Iterator[None]:
+    """Skip the waits for the disk while a home is being filled. Nothing that is measured runs inside this."""
+    overseer.journal.db.execute("PRAGMA synchronous = OFF")
+    with patch("os.fsync"):
+        yield
+
+
+def delegate_many(home: Home, count: int) -> None:
+    with Quartermaster(overseer := Overseer(home)) as qm, without_fsync(overseer):
+        for number in range(count):
+            assert qm.delegate("bee", f"job {number}")["ok"]
+
+
+@contextmanager
+def serving(home: Home) -> Iterator[psutil.Popen]:
+    """Run `qm up` for the length of the block."""
+    env = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
+    server = psutil.Popen([BIN / "qm", "up", "--no-web", "--home", home.path], env=env, stderr=subprocess.DEVNULL)
+    try:
+        yield server
+    finally:
+        server.terminate()
+        server.wait()
+
+
+def cpu_seconds(process: psutil.Process) -> float:
+    times = process.cpu_times()
+    return float(times.user + times.system)
+
+
+def await_rest(process: psutil.Process) -> None:
+    """Wait until a process has used next to no CPU time for two seconds."""
+    before = -1.0
+    while (now := cpu_seconds(process)) - before > 0.05:
+        before = now
+        time.sleep(2)
 
 
 def median_milliseconds(

@@ -86,24 +86,27 @@ class Inbox(InboxStore):
                     pass
             except Refusal as refusal:
                 self.unreadable[room] = refusal
-        if (still_open := set(self.open_tags())) and (
-            hinted := still_open & close_hints.read(self.rooms.root, self.nick)
-        ):
-            for tag in hinted - set(self.note(HINTS_OVERRULED) or ()):
+        if hinted := close_hints.read(self.rooms.root, self.nick):
+            for tag in (hinted & set(self.open_tags())) - set(self.note(HINTS_OVERRULED) or ()):
                 self.end(tag, HINTED)
-        for head in filter(None, map(self.head, moved)):
+        for head in self.heads(moved):
             with suppress(Refusal, OSError):  # The task file only mirrors the thread.
                 sync_task(self.rooms.root, self.nick, moved[head.tag].said, head.state)
 
-    def ready(self) -> list[InboxLine]:
-        """Return the waiting lines that a turn may be given: none on work that is held or has yet to be restated."""
+    def ready(self, most: int = -1) -> list[InboxLine]:
+        """Return the waiting lines that a turn may be given: none on work that is held or has yet to be restated.
 
-        def is_held_back(line: InboxLine) -> bool:
-            return bool((head := self.head(line.tag)) and self._is_in_doubt(head.room, head.asked_at_line))
+        With `most`, work is left out once so many waking lines are ahead of it.
+        """
+        return self.front_of_queue(most, but=self._held_back())
 
-        holds = self.holds()
-        waiting = (line for line in self.waiting() if line.tag not in holds)
-        return [line for line in waiting if not (self.awaiting_restatement and is_held_back(line))]
+    def ready_on(self, tags: Iterable[str]) -> list[InboxLine]:
+        """Return the `ready` lines of these threads. The tag "" stands for the lines that are in none."""
+        return self.waiting_on({*tags} - self._held_back())
+
+    def _held_back(self) -> set[str]:
+        heads = self.heads(line.tag for line in self.waiting()) if self.awaiting_restatement else []
+        return {*self.holds(), *(head.tag for head in heads if self._is_in_doubt(head.room, head.asked_at_line))}
 
     def _is_in_doubt(self, room: str, request_line: int) -> bool:
         return request_line <= self.awaiting_restatement.get(room, -1)

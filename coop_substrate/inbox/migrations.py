@@ -35,4 +35,21 @@ _VERSION_3 = (
     WHERE tag = threads.tag AND verb NOT IN ('', 'chase') ORDER BY seq DESC LIMIT 1
 ), 'working') WHERE ending IS NULL""",
 )
-MIGRATIONS = ((), _VERSION_2, _VERSION_3)  # Version 1 had some of the tables of version 2.
+_VERSION_4 = (
+    # A waiting line that asks for work has the rank of its thread's priority. Any other has none.
+    "ALTER TABLE lines ADD COLUMN rank INTEGER",
+    "ALTER TABLE threads ADD COLUMN rank INTEGER NOT NULL DEFAULT 2",
+    *(
+        f"""UPDATE threads SET rank = {rank} WHERE instr(replace(terms, ' ', ''), '"priority":"{priority}"')"""
+        for priority, rank in (("urgent", 0), ("high", 1), ("low", 3))
+    ),
+    """UPDATE lines SET rank = coalesce((SELECT rank FROM threads WHERE tag = lines.tag), 2)
+WHERE waiting AND tag != '' AND verb IN ('request', 'amend', 'answer', 'child')""",
+    "CREATE INDEX lines_by_rank ON lines (waiting, rank) WHERE waiting",
+    "DROP INDEX lines_by_tag",
+    "CREATE INDEX lines_by_tag ON lines (tag, waiting)",
+    "CREATE INDEX threads_not_queued ON threads (ending) WHERE ending IS NULL AND state != 'queued'",
+    """CREATE INDEX threads_held ON threads (ending) WHERE ending IS NULL AND instr(terms, '"hold"')""",
+    """CREATE INDEX threads_in_projects ON threads (ending) WHERE ending IS NULL AND instr(terms, '"project"')""",
+)
+MIGRATIONS = ((), _VERSION_2, _VERSION_3, _VERSION_4)  # Version 1 had some of the tables of version 2.

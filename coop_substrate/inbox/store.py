@@ -22,8 +22,9 @@ from coop_substrate.inbox.lines import (
     parse_terms,
 )
 from coop_substrate.inbox.notes import Note, T
-from coop_substrate.protocol.grammar import mentioned_in
+from coop_substrate.protocol.grammar import CHILD, WORK, mentioned_in
 from coop_substrate.protocol.lifecycle import State
+from coop_substrate.protocol.priority import NORMAL, rank
 from coop_substrate.protocol.records import TermsRecord
 from coop_substrate.rooms.interface import Message
 from coop_substrate.system import clock
@@ -31,6 +32,10 @@ from coop_substrate.system.state_db import transaction
 
 MOST_FYI = 30
 _LINE_COLUMNS, _OFFER_COLUMNS = ", ".join(InboxLine._fields), ", ".join(Offer._fields)
+_ADD_LINE = f"""INSERT INTO lines ({_LINE_COLUMNS}, rank) VALUES (NULL, ?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10,
+iif(?5 != '' AND ?6 IN {(*WORK, CHILD)}, coalesce((SELECT rank FROM threads WHERE tag = ?5), {rank(NORMAL)}), NULL))"""
+_IS_WAITING = f"waiting IN ({WAKES}, {RIDES_ALONG})"
+_AMONG = "(SELECT value FROM json_each(?))"
 
 # Rows are emptied, never deleted: SQLite would give a deleted seq out again, and turns go by seq.
 _FORGET = "UPDATE lines SET waiting = 0, tag = '', body = '' WHERE"
@@ -64,12 +69,7 @@ class InboxStore:
         self._add(room, 0, iso(clock.now()), RUNNER, tag, verb, text, "", True, WAKES)
 
     def _add(self, *values: object) -> int:
-        return (
-            self._db.execute(
-                f"INSERT INTO lines ({_LINE_COLUMNS}) VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", values
-            ).lastrowid
-            or 0
-        )
+        return self._db.execute(_ADD_LINE, values).lastrowid or 0
 
     def make_fyi(self, seq: int) -> None:
         """Turn an offered line into an FYI for the next turn. Only the newest MOST_FYI of those are kept."""
@@ -89,27 +89,42 @@ class InboxStore:
         self.restate(tag, room, terms, asked_at_line)
 
     def restate(self, tag: str, room: str, terms: TermsRecord, asked_at_line: int) -> None:
-        query = "UPDATE threads SET room = ?, terms = ?, asked_at_line = ? WHERE tag = ?"
-        self._db.execute(query, (room, terms.line(), asked_at_line, tag))
+        self._db.execute("UPDATE threads SET room = ?, asked_at_line = ? WHERE tag = ?", (room, asked_at_line, tag))
+        self.set_terms(tag, terms)
 
     def set_terms(self, tag: str, terms: TermsRecord) -> None:
-        self._db.execute("UPDATE threads SET terms = ? WHERE tag = ?", (terms.line(), tag))
+        new_rank = rank(terms.priority)
+        self._db.execute("UPDATE threads SET terms = ?, rank = ? WHERE tag = ?", (terms.line(), new_rank, tag))
+        self._db.execute("UPDATE lines SET rank = ?1 WHERE tag = ?2 AND rank != ?1", (new_rank, tag))
 
     def holds(self) -> dict[str, str]:
         """Return why the overseer holds each open thread on which no turn is to start."""
-        query = "SELECT tag, terms FROM threads WHERE ending IS NULL AND instr(terms, '\"hold\"')"
+        query = (
+            "SELECT tag, terms FROM threads INDEXED BY threads_held WHERE ending IS NULL AND instr(terms, '\"hold\"')"
+        )
         return {tag: why for tag, terms in self._db.execute(query) if (why := parse_terms(tag, terms).hold)}
 
-    def priorities(self) -> dict[str, str]:
-        """Return the priority of each open thread that has been given one."""
-        query = "SELECT tag, terms FROM threads WHERE ending IS NULL AND instr(terms, '\"priority\"')"
-        return {tag: parse_terms(tag, terms).priority for tag, terms in self._db.execute(query)}
+    def priorities(self, tags: Iterable[str]) -> dict[str, str]:
+        """Return the priority of each of these threads that is open, and has been given one."""
+        query = f"SELECT tag, terms FROM threads WHERE tag IN {_AMONG} AND +ending IS NULL AND instr(terms, 'priority')"
+        found = self._db.execute(query, (json.dumps(list(tags)),))
+        return {tag: parse_terms(tag, terms).priority for tag, terms in found}
 
     def open_in_projects(self) -> list[ThreadHead]:
-        query = "SELECT tag FROM threads WHERE ending IS NULL AND instr(terms, '\"project\"')"
-        return [
-            head for (tag,) in self._db.execute(query).fetchall() if (head := self.head(tag)) and head.terms.project
-        ]
+        heads = self._heads("threads_in_projects", "instr(terms, '\"project\"')")
+        return [head for head in heads if head.terms.project]
+
+    def woken_and_not_queued(self) -> list[str]:
+        """Return the tags of the open threads that have a waking line, and are not `queued`."""
+        is_woken = f"EXISTS (SELECT 1 FROM lines WHERE tag = threads.tag AND waiting = {WAKES})"
+        return [head.tag for head in self._heads("threads_not_queued", f"state != 'queued' AND {is_woken}")]
+
+    def _heads(self, index: str, condition: str) -> list[ThreadHead]:
+        query = f"SELECT tag FROM threads INDEXED BY {index} WHERE ending IS NULL AND {condition}"
+        return self.heads(tag for (tag,) in self._db.execute(query).fetchall())
+
+    def heads(self, tags: Iterable[str]) -> list[ThreadHead]:
+        return list(filter(None, map(self.head, dict.fromkeys(tags))))
 
     def set_state(self, tag: str, state: State) -> None:
         """Put a thread in one of the open states."""
@@ -160,6 +175,27 @@ class InboxStore:
         """Return the lines that have yet to be handed to the agent, without those on offer."""
         return self._lines("waiting AND waiting != ?", OFFERED)
 
+    def waiting_on(self, tags: Iterable[str]) -> list[InboxLine]:
+        """Return the waiting lines of these threads. The tag "" stands for the lines that are in none."""
+        return self._lines(f"tag IN {_AMONG} AND {_IS_WAITING}", json.dumps(list(tags)))
+
+    def waiting_besides_work(self) -> list[InboxLine]:
+        """Return the waiting lines that ask for no work, such as talk, chases and reminders."""
+        return self._lines(f"waiting AND {_IS_WAITING} AND rank IS NULL")
+
+    def front_of_queue(self, most: int, but: Iterable[str]) -> list[InboxLine]:
+        """Return the waiting lines without those of the work that has `most` waking lines ahead of it, or is in `but`.
+
+        The cost does not grow with the queue.
+        """
+        passed_over = set(but)
+        first = f"""SELECT tag FROM lines WHERE waiting AND waiting = {WAKES} AND rank NOTNULL AND +tag NOT IN {_AMONG}
+ORDER BY rank, seq LIMIT ?"""
+        tags = [tag for (tag,) in self._db.execute(first, (json.dumps(list(passed_over)), most))]
+        others = self.waiting_besides_work() + self._lines(f"waiting AND waiting = {RIDES_ALONG}")
+        tags += [line.tag for line in others]
+        return self.waiting_on({*tags} - passed_over)
+
     def stop_waiting(self, condition: str, *values: object) -> None:
         """Mark the waiting lines that match `condition` as taken. `condition` must be trusted SQL."""
         self._db.execute(
@@ -168,9 +204,8 @@ class InboxStore:
 
     def offers(self, tag: str | None = None) -> list[Offer]:
         """Return all offers, or those with this tag, oldest first."""
-        rows = self._db.execute(
-            f"SELECT {_OFFER_COLUMNS} FROM offers WHERE ?1 IS NULL OR tag = ?1 ORDER BY seq", (tag,)
-        )
+        condition = "?1 IS NULL" if tag is None else "tag = ?1"
+        rows = self._db.execute(f"SELECT {_OFFER_COLUMNS} FROM offers WHERE {condition} ORDER BY seq", (tag,))
         return [Offer(*row) for row in rows]
 
     def put_offer(self, offer: Offer) -> None:
@@ -213,10 +248,8 @@ class InboxStore:
         return next(iter(self._lines(f"seq = ({latest})", before_seq, self.nick.lower(), f" {nick} ")), None)
 
     def _lines(self, condition: str, *values: object) -> list[InboxLine]:
-        return [
-            InboxLine(*row)
-            for row in self._db.execute(f"SELECT {_LINE_COLUMNS} FROM lines WHERE {condition} ORDER BY seq", values)
-        ]
+        query = f"SELECT {_LINE_COLUMNS} FROM lines WHERE {condition} ORDER BY +seq"
+        return [InboxLine(*row) for row in self._db.execute(query, values)]
 
     def last_seq(self) -> int:
         return int(self._db.execute("SELECT coalesce(max(seq), 0) FROM lines").fetchone()[0])

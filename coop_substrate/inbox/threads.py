@@ -163,7 +163,7 @@ class ThreadTracker:
         if isinstance(following, Disregard):
             return
         if said.verb in LAST_WORDS:
-            unseen = [line.place for line in store.waiting() if (line.tag, line.verb) == (said.tag, "amend")]
+            unseen = [line.place for line in store.waiting_on([said.tag]) if line.verb == "amend"]
             if unseen and not self._new_room:
                 store.set_note(notes.CROSSED, [*(store.note(notes.CROSSED) or []), [said.tag, unseen[0]]])
             store.stop_waiting("tag = ?", said.tag)
@@ -325,7 +325,7 @@ class ThreadTracker:
         for offer in self._store.offers():
             if offer.tag and is_over(offer.tag, offer.room, offer.line, {""}):
                 self._store.drop_offer(offer)
-        for head in filter(None, map(self._store.head, self._store.open_tags())):
+        for head in self._store.heads(self._store.open_tags()):
             if is_over(head.tag, head.room, head.asked_at_line, {"", *self._names}):
                 self._withdraw(message, head)
 

@@ -3,6 +3,7 @@
 import os
 import time
 import zlib
+from collections.abc import Sequence
 
 from coop_substrate.formats.errors import Refusal, refusal_for
 from coop_substrate.formats.names import LOUNGE, POSTMAN, same
@@ -35,7 +36,21 @@ def append_post(
     Repeating a recent `nonce` writes nothing. An older repeat is written, and readers skip it. A post for a chat
     service is refused: `routing.post` sends those.
     """
-    text = checked_text(folder, text)
+    lines = [(text, nonce)]
+    return append_posts(root, folder, nick, lines, epoch_seconds=epoch_seconds, only_at_size=only_at_size)
+
+
+def append_posts(
+    root: Root,
+    folder: RoomFolder,
+    nick: str,
+    posts: Sequence[tuple[str, str | None]],
+    *,
+    epoch_seconds: float | None = None,
+    only_at_size: int | None = None,
+) -> int:
+    """Append texts with their nonces, as `append_post` does one, in a single write. Return the last line's number."""
+    forms = [(stamp.written_form(checked_text(folder, text)), nonce) for text, nonce in posts]
     if goes_to_a_service(folder, nick):
         raise Refusal("busy", f"The room {folder.name} has moved to a chat service. Nothing was sent. Try again.")
     try:
@@ -43,19 +58,19 @@ def append_post(
         fd = open_for_posting(folder, nick)
         try:
             room_id = folder.id()
-            written, spilled = stamp.written_form(text)
-            if spilled:
-                folder.keep(*spilled)
+            for (_, spilled), _ in forms:
+                if spilled:
+                    folder.keep(*spilled)
             if not flock(fd, POST_TIMEOUT_SECONDS):
                 raise Refusal("busy", f"Another writer is holding {folder.log}. Nothing was sent. Try again.")
-            size = os.fstat(fd).st_size
-            if nonce and (end := _end_of_repeat(fd, size, secret, room_id, nick, nonce)):
-                return _lines_before(fd, folder, end)
-            if only_at_size not in (None, size):
-                raise Overtaken
+            size, lines = os.fstat(fd).st_size, []
             at = time.time() if epoch_seconds is None else epoch_seconds
-            line = stamp.stamped_line(secret, room_id, nick, written, nonce or stamp.new_nonce(), at)
-            return _lines_before(fd, folder, _append(fd, size, line))
+            for (written, _), nonce in forms:
+                if not (nonce and (end := _end_of_repeat(fd, size, secret, room_id, nick, nonce))):
+                    lines.append(stamp.stamped_line(secret, room_id, nick, written, nonce or stamp.new_nonce(), at))
+            if lines and only_at_size not in (None, size):
+                raise Overtaken
+            return _lines_before(fd, folder, _append(fd, size, b"".join(lines)) if lines else end)
         finally:
             os.close(fd)
     except OSError as error:

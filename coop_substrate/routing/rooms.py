@@ -11,7 +11,7 @@ from coop_substrate.formats.errors import Refusal, refusal_for
 from coop_substrate.rooms.folder import RoomFolder
 from coop_substrate.rooms.interface import Page, PostedQuestion, RoomInfo
 from coop_substrate.rooms.local import FileRooms, unreadable
-from coop_substrate.rooms.post import checked_text, goes_to_a_service
+from coop_substrate.rooms.post import append_posts, checked_text, goes_to_a_service
 from coop_substrate.roster.members import Roster, visible_roster
 from coop_substrate.roster.paths import Root
 from coop_substrate.system.files import signature
@@ -103,6 +103,14 @@ class RoutedRooms(FileRooms):
         with suppress(Refusal, OSError):
             if os.path.exists(self.root.remotes):
                 self._remote.pass_on_close(nick, tag)
+
+    def post_all(self, room: str, nick: str, posts: Sequence[tuple[str, str]]) -> None:
+        """Post texts, each with its nonce. Several in a local room take one write and one fsync."""
+        if len(posts) > 1 and not goes_to_a_service(folder := self._folder(room), nick):
+            append_posts(self.root, folder, nick, posts, epoch_seconds=self._epoch_seconds and self._epoch_seconds())
+            return
+        for text, nonce in posts:
+            self.post(room, nick, text, nonce)
 
     def _store_post(
         self, folder: RoomFolder, nick: str, text: str, nonce: str, asking: PostedQuestion | None, size: int | None

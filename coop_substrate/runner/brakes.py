@@ -48,7 +48,11 @@ _SCHEMA_V2 = (
     edge TEXT PRIMARY KEY, turns INTEGER NOT NULL, wrote TEXT NOT NULL, at REAL NOT NULL
 ) STRICT""",
 )
-_SCHEMA_V3 = ("ALTER TABLE turns ADD COLUMN workspace TEXT NOT NULL DEFAULT ''",)  # The real path of its folder.
+_SCHEMA_V3 = (
+    "ALTER TABLE turns ADD COLUMN workspace TEXT NOT NULL DEFAULT ''",  # The real path of its folder.
+    "CREATE INDEX turns_by_agent ON turns (nick, started)",
+    "CREATE INDEX turns_unended ON turns (ended, nick) WHERE ended IS NULL",
+)
 MIGRATIONS = ((), _SCHEMA_V2, _SCHEMA_V3)  # Version 1 had some of the tables of version 2.
 
 
@@ -379,7 +383,7 @@ class Brakes:
                 ),
                 (FLEET, limits.fleet_turns_per_hour, limits.fleet_spend_per_day),
             ]
-        for scope, most_turns, most_usd in caps:
+        for scope, most_turns, most_usd in (cap for cap in caps if any(cap[1:])):
             since = self._resumed_at(scope)
             turns, usd = self._db.execute(
                 "SELECT total(started > ?1), total(cost) FROM turns "

@@ -88,8 +88,8 @@ def race(
 
 def _ahead_of_own_work(inbox: Inbox, offers: list[Offer]) -> list[Offer]:
     """Return the offers that have a higher priority than all that waits for the agent, the most urgent first."""
-    priorities = inbox.priorities() if offers else {}
-    own = [rank(priorities.get(line.tag)) for line in (inbox.ready() if offers else ()) if line.waiting == WAKES]
+    waking = [line.tag for line in (inbox.ready(1) if offers else ()) if line.waiting == WAKES]
+    own = [rank(inbox.priorities([tag]).get(tag)) for tag in waking]
     best = min(own, default=len(PRIORITIES))
     return sorted((offer for offer in offers if rank(offer.priority) < best), key=lambda offer: rank(offer.priority))
 
@@ -185,7 +185,7 @@ def _try_claim(inbox: Inbox, member: Member, offer: Offer) -> bool:
             post = AgentPost(offer.room, tagged(OVERSEER, offer.tag, "claimed"), "claimed")
             with suppress(Overtaken):
                 replies.post_once(inbox, member, post, offer.key, if_nothing_new=True)
-            return offer.tag in inbox.open_tags()
+            return any(not head.ending for head in inbox.heads([offer.tag]))
         if mine and not claim.read()[0]:
             claim.write(claims.STARTED, member.nick.lower())
             inbox.accept(offer, WAKES)

@@ -32,11 +32,26 @@ _TELL_A_PEER_EVERY = timedelta(hours=1)
 
 def post_once(inbox: Inbox, member: Member, post: AgentPost, occasion: object, *, if_nothing_new: bool = False) -> None:
     """Post once per `occasion`, in the agent's own room if the post's room is gone."""
-    _post(inbox, member, post, new_nonce(f"{occasion} {post.key}"), if_nothing_new=if_nothing_new)
+    _post(inbox, member, post, _nonce(post, occasion), if_nothing_new=if_nothing_new)
 
 
 def _post(inbox: Inbox, member: Member, post: AgentPost, nonce: str, *, if_nothing_new: bool) -> None:
-    room = post.room
+    room = _room_to_post_in(inbox, member, post.room)
+    text = _text_for(room, post)
+    inbox.rooms.post(room, member.nick, text, nonce, only_after=inbox.cursor(room) if if_nothing_new else None)
+    _read_back(inbox, room, [text])
+
+
+def _post_together(inbox: Inbox, member: Member, posts: list[tuple[AgentPost, object]]) -> None:
+    """Post each once per its occasion, as `post_once` does, with one write to a room however many there are."""
+    for meant_for in dict.fromkeys(post.room for post, _ in posts):
+        room = _room_to_post_in(inbox, member, meant_for)
+        lines = [(_text_for(room, post), _nonce(post, occasion)) for post, occasion in posts if post.room == meant_for]
+        inbox.rooms.post_all(room, member.nick, lines)
+        _read_back(inbox, room, [text for text, _ in lines])
+
+
+def _room_to_post_in(inbox: Inbox, member: Member, room: str) -> str:
     try:
         inbox.rooms.check_open(room, member.nick)
     except Refusal as refusal:
@@ -45,13 +60,24 @@ def _post(inbox: Inbox, member: Member, post: AgentPost, nonce: str, *, if_nothi
         room = member.room
     if room in inbox.unreadable:
         raise inbox.unreadable[room]
-    only_after = inbox.cursor(room) if if_nothing_new else None
-    text = fit_for_lounge(post.text) if same(room, LOUNGE) else post.text
-    inbox.rooms.post(room, member.nick, text, nonce, only_after=only_after)
+    return room
+
+
+def _text_for(room: str, post: AgentPost) -> str:
+    return fit_for_lounge(post.text) if same(room, LOUNGE) else post.text
+
+
+def _nonce(post: AgentPost, occasion: object) -> str:
+    return new_nonce(f"{occasion} {post.key}")
+
+
+def _read_back(inbox: Inbox, room: str, texts: list[str]) -> None:
+    """Take the agent's new posts into its inbox and its task files."""
     inbox.catch_up([room])
-    if head := inbox.head((said := ParsedLine(text)).tag):
-        with suppress(Refusal, OSError):  # The word is in the room, which is what counts.
-            sync_task(inbox.rooms.root, member.nick, said, head.state)
+    for said in map(ParsedLine, texts):
+        if head := inbox.head(said.tag):
+            with suppress(Refusal, OSError):  # The word is in the room, which is what counts.
+                sync_task(inbox.rooms.root, inbox.nick, said, head.state)
 
 
 def finish_turn(inbox: Inbox, member: Member, turn: Turn, conclusion: Conclusion) -> bool:
@@ -64,7 +90,7 @@ def finish_turn(inbox: Inbox, member: Member, turn: Turn, conclusion: Conclusion
             said = ParsedLine(post.text)
             may_close_work = said.verb in LAST_WORDS or (said.tag and not said.verb)
             names_turn = member.launched and may_close_work  # A terminal's turn is not ours to vouch for.
-            nonce = turn_nonce(turn.id, post.key) if names_turn else new_nonce(f"{turn.id} {post.key}")
+            nonce = turn_nonce(turn.id, post.key) if names_turn else _nonce(post, turn.id)
             _post(inbox, member, post, nonce, if_nothing_new=said.verb in LAST_WORDS)
     except Overtaken:
         return False
@@ -74,8 +100,8 @@ def finish_turn(inbox: Inbox, member: Member, turn: Turn, conclusion: Conclusion
         brakes.end_turn(turn.id, usage.cost_usd if usage else None)
     turn_record.remove_spare(inbox, turn)
     with inbox.transaction():
-        still_open = {"", *(thread.tag for thread in inbox.open_threads() if not thread.is_finished)}
         for waiting, lines in conclusion.put_back.items():
+            still_open = {"", *(head.tag for head in inbox.heads(line.tag for line in lines) if not head.is_finished)}
             inbox.mark([line for line in lines if line.tag in still_open], waiting)
         for thread in conclusion.ask_status:
             inbox.remind(thread.room, thread.tag, "status?", STATUS_QUESTION)
@@ -114,12 +140,12 @@ def tell_to_delegate(inbox: Inbox, member: Member, lines: list[InboxLine]) -> No
 
 def report_brake(inbox: Inbox, member: Member, brake: Brake, tags: list[str]) -> None:
     """Post `held` on the work that a brake delays, so that it is not chased, and tell the owner if nobody has."""
+    posts: list[tuple[AgentPost, object]] = []
     for thread in inbox.threads(tags):
         still_paused = (thread.paused_until() or clock.now()) > clock.now()
         if not (thread.is_finished or still_paused or thread.latest_verb() == "held"):
-            post_once(
-                inbox, member, status_post(thread, "held", brake.why), (thread.lines[-1].seq, thread.lines[-1].at)
-            )
+            posts.append((status_post(thread, "held", brake.why), (thread.lines[-1].seq, thread.lines[-1].at)))
+    _post_together(inbox, member, posts)
     if brake.trip:
         with Brakes.open(inbox.rooms.root) as brakes:
             if brakes.is_mine_to_tell(brake.trip, member.nick):
@@ -130,9 +156,20 @@ def report_brake(inbox: Inbox, member: Member, brake: Brake, tags: list[str]) ->
 def report_held_work(inbox: Inbox, member: Member) -> None:
     """Post `held` on the work that would have a turn, if the overseer did not hold it."""
     if holds := inbox.holds():
-        for tag in sorted({line.tag for line in inbox.waiting() if line.waiting == WAKES} & holds.keys()):
+        for tag in sorted({line.tag for line in inbox.waiting_on(holds) if line.waiting == WAKES}):
             with suppress(Refusal):  # A room that can't be posted in must not hold up the agent's other work.
                 report_brake(inbox, member, Brake(holds[tag]), [tag])
+
+
+def report_queued(inbox: Inbox, member: Member, turn_id: str, tags: list[str]) -> None:
+    """Post `queued` on the new work that waits behind a turn on `tags`."""
+    behind = f"behind {', '.join(tags) or 'another turn'}"
+    posts: list[tuple[AgentPost, object]] = [
+        (status_post(thread, "queued", behind), (turn_id, thread.lines[-1].seq))
+        for thread in inbox.threads(tag for tag in inbox.woken_and_not_queued() if tag not in tags)
+        if thread.has_new_work() and thread.latest_verb() != "queued"
+    ]
+    _post_together(inbox, member, posts)
 
 
 def report_resumed(inbox: Inbox, member: Member, turn: Turn) -> None:
@@ -147,9 +184,12 @@ def release_holds(inbox: Inbox, member: Member, why: str) -> None:
 
     Nobody would be left to lift the hold, so the work would never become overdue.
     """
-    for thread in inbox.open_threads():
-        if thread.latest_verb() in ("queued", "held"):
-            post_once(inbox, member, status_post(thread, "resumed", why), (thread.lines[-1].place, thread.lines[-1].at))
+    posts: list[tuple[AgentPost, object]] = [
+        (status_post(thread, "resumed", why), (thread.lines[-1].place, thread.lines[-1].at))
+        for thread in inbox.open_threads()
+        if thread.latest_verb() in ("queued", "held")
+    ]
+    _post_together(inbox, member, posts)
 
 
 def _word_to_repeat(inbox: Inbox, thread: Thread) -> AgentPost | None:

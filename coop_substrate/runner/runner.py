@@ -43,7 +43,6 @@ from coop_substrate.runtimes.runtime import (
     AgentPost,
     Runtime,
     Turn,
-    status_post,
 )
 from coop_substrate.system import clock
 from coop_substrate.system.process import clear_output, describe_exit
@@ -129,7 +128,7 @@ class Runner:
             inbox.catch_up()
             replies.post_owed_messages(inbox, self.member)
             runtime = runtime_for(self._root, self.member)
-            passed_over = [line for line in inbox.waiting() if not runtime.takes(line)]
+            passed_over = [line for line in inbox.waiting_besides_work() if not runtime.takes(line)]
             with suppress(Refusal):  # A room that can't be posted in must not hold up the agent's work.
                 replies.tell_to_delegate(inbox, self.member, passed_over)
             inbox.mark(passed_over, TAKEN)
@@ -158,7 +157,8 @@ class Runner:
                 log.info("%s has retired.", self.member.nick)
                 return 0.0  # Its settings have changed, and the next step has the new ones.
             self._log_lost_lines(inbox)
-            self._claiming, waiting = race.claiming, [line for line in inbox.ready() if runtime.takes(line)]
+            ready = inbox.ready() if runtime.uses_model else inbox.ready(most=1)  # A program takes one job a turn.
+            self._claiming, waiting = race.claiming, [line for line in ready if runtime.takes(line)]
             if self._stopping:
                 replies.release_holds(inbox, self.member, "it no longer waits its turn, but its runner has stopped")
             else:
@@ -209,7 +209,8 @@ class Runner:
         self._brake = brake
         if brake:
             self._end_preparation(inbox)
-            replies.report_brake(inbox, member, brake, [*tags, *(line.tag for line in waiting)])
+            delayed = [line.tag for line in inbox.ready() if runtime.takes(line)]
+            replies.report_brake(inbox, member, brake, [*tags, *delayed])
         elif needs_preparing:
             self._preparation = Preparation(self._root, member, tag=work, turn_id=turn.id, wake=self._wake)
         else:
@@ -259,7 +260,7 @@ class Runner:
         if not head or head.ending or order in (inbox.note(notes.ORDERS) or []):
             preparation.stop()
             return None
-        self._report_queued(inbox, preparation.turn_id, [preparation.tag])
+        replies.report_queued(inbox, self.member, preparation.turn_id, [preparation.tag])
         if (seconds_left := LONG_PREPARATION_SECONDS - preparation.stopwatch.read()) > 0:
             return seconds_left
         replies.report_brake(inbox, self.member, Brake("its workspace is being set up"), [preparation.tag])
@@ -277,26 +278,17 @@ class Runner:
     def _while_running(self, inbox: Inbox, turn: Turn, running: _Running) -> float | None:
         """Stop, steer or answer a running turn, and mark new work `queued`. Returns when to look again."""
         running.steering.take_receipts(inbox, turn)
-        threads = inbox.threads(turn.tags)
-        is_all_work = threads and not any(line.wants_reply for line in inbox.lines(turn.taken))
-        if is_all_work and all(thread.ending in ("cancel", "handover") for thread in threads):
+        heads = inbox.heads(turn.tags)
+        is_all_work = heads and not any(line.wants_reply for line in inbox.lines(turn.taken))
+        if is_all_work and all(head.ending in ("cancel", "handover") for head in heads):
             running.live.stop("its work was cancelled", CANCELLED)
         elif InterruptRecord(turn.id).line() in (inbox.note(notes.ORDERS) or []):
             what_next = "Its work is kept for the next turn" if self.member.runs_a_cli else PARTLY_DONE
             running.live.stop(f"the owner interrupted it. {what_next}", INTERRUPTED)
         running.steering.send_news(inbox, turn)
         expires_in_seconds = running.held_calls.step(inbox, self.member, turn)
-        self._report_queued(inbox, turn.id, turn.tags)
+        replies.report_queued(inbox, self.member, turn.id, turn.tags)
         return expires_in_seconds
-
-    def _report_queued(self, inbox: Inbox, turn_id: str, tags: list[str]) -> None:
-        """Post `queued` on the new work that waits behind a turn on `tags`."""
-        for thread in inbox.threads(line.tag for line in inbox.waiting() if line.waiting == WAKES):
-            if thread.tag not in tags and thread.has_new_work() and thread.latest_verb() != "queued":
-                behind = f"behind {', '.join(tags) or 'another turn'}"
-                replies.post_once(
-                    inbox, self.member, status_post(thread, "queued", behind), (turn_id, thread.lines[-1].seq)
-                )
 
     def _finish(self, inbox: Inbox, turn: Turn) -> None:
         """Conclude a turn that has ended or was cut off, and post its outcome."""
@@ -324,7 +316,7 @@ class Runner:
             said = [ParsedLine(post.text) for post in conclusion.posts]
             stalled = {line.tag for line in said if line.verb == "stalled"}  # Not work whose result came in time.
             # Not even an amendment that was waiting reruns it. The thread keeps that for the next follow-up.
-            conclusion.put_back[TAKEN] = [line for line in inbox.waiting() if line.tag in stalled]
+            conclusion.put_back[TAKEN] = inbox.waiting_on(stalled)
         if summary := activity.summary(self._root.agent_run_path(self.member.nick), turn.id):
             conclusion.posts.append(AgentPost(self.member.room, summary.line(), "turn"))
         turn_record.save(inbox, turn)

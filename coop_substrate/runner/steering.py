@@ -34,7 +34,7 @@ class Steering:
                 turn_record.save(inbox, turn)
 
     def send_news(self, inbox: Inbox, turn: Turn) -> None:
-        for line in inbox.ready():
+        for line in inbox.ready_on(["", *turn.tags]):
             is_on_its_work = line.tag in turn.tags and line.verb in _STEERING_VERBS
             # An answer that is about work in a project bears that work's tag.
             answers_a_question = not line.tag and line.waiting == WAKES and not turn.project_work

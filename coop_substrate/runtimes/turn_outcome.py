@@ -37,7 +37,7 @@ _CONCLUSIVE_VERBS = (*LAST_WORDS, "blocked", "paused")
 
 def most_urgent(inbox: Inbox, waiting: list[InboxLine]) -> InboxLine:
     """Return the oldest of the waiting lines whose work has the highest priority."""
-    priorities = inbox.priorities()
+    priorities = inbox.priorities(line.tag for line in waiting)
     return min(waiting, key=lambda line: rank(priorities.get(line.tag)))
 
 
@@ -46,8 +46,9 @@ def choose_batch(inbox: Inbox, waiting: list[InboxLine]) -> tuple[list[InboxLine
 
     An assignment in a project has a turn to itself, with the messages that concern it.
     """
-    project_work, priorities = ProjectWork(inbox), inbox.priorities()
+    project_work = ProjectWork(inbox)
     concerns = {line.seq: project_work.concerned_by(line) for line in waiting}
+    priorities = inbox.priorities(concerns[line.seq] or line.tag for line in waiting)
     waking = [line for line in waiting if line.waiting == WAKES]
     first = min(waking, key=lambda line: rank(priorities.get(concerns[line.seq] or line.tag)), default=None)
     chosen = concerns[first.seq] if first else ""
@@ -61,12 +62,13 @@ def _choose_among(inbox: Inbox, waiting: list[InboxLine], open_tags: list[str]) 
     A turn takes work of one priority, the highest that waits, and an urgent assignment has a turn to itself.
     A message from a peer or the owner may be what earlier work was waiting for, so that work is included.
     """
-    waking, priorities = [line for line in waiting if line.waiting == WAKES], inbox.priorities()
+    waking = [line for line in waiting if line.waiting == WAKES]
     # The final text is the reply, so a turn answers one room. Those who spoke in another get the next turn.
     answering = next((line.room for line in waking if line.wants_reply), None)
     waking = [line for line in waking if line.tag or line.nick == RUNNER or line.room == answering]
     threads = inbox.threads(open_tags) if answering else []
     in_hand = [thread.tag for thread in threads if thread.is_active() and not thread.has_new_work()]
+    priorities = inbox.priorities([*in_hand, *(line.tag for line in waking)])
     foremost = min(["", *in_hand], key=lambda tag: rank(priorities.get(tag)))
 
     def work_of(line: InboxLine) -> str:

@@ -27,7 +27,7 @@ from quartermaster.tick.tick import advance, tick
 
 log = logging.getLogger("coop")
 
-# Traffic is recorded at once, and the work that follows from it is posted. The rest of a tick looks at all open work,
+# Traffic is recorded at once, and the work that follows from it is posted. The rest of a tick looks at every room,
 # so in a burst it waits this long.
 TICK_SPACING_SECONDS = 0.5
 _TICK_NOW = "ring"

@@ -1,12 +1,13 @@
-"""The projection that says from when each open assignment may be late, or may need the owner.
+"""The projection that says from when each open assignment may be late, or may need the owner or the tick.
 
-It errs only towards too early. It follows the few events of work that is going well, and after any other it says
-"now" for good. So a reader folds the assignments whose time has come, and knows that the rest are calm.
+It errs only towards too early. It follows the few events of work that stands alone and is going well, and for any other
+it says "now" for good. So a reader folds the assignments whose time has come, and knows that the rest are calm.
 """
 
 import sqlite3
 from datetime import datetime
 
+from coop_substrate.formats.names import OVERSEER
 from quartermaster.journal import events
 from quartermaster.journal.events import Event
 
@@ -25,11 +26,10 @@ SCHEMA = (
 )
 # A query must repeat the index's own condition to use it.
 IS_DUE = f"look_at < {_NEVER} AND look_at <= ?"
+_IN_DOUBT = "UPDATE attention SET trouble_at = 0 WHERE id = ? AND trouble_at"
 
 _CHANGE_NOTHING = (
-    events.AwaitedPosted,
     events.Chased,
-    events.Deferred,
     events.Intended,
     events.OwnerTold,
     events.PickedUp,
@@ -52,11 +52,16 @@ def add(db: sqlite3.Connection, event: Event) -> None:
     match data:
         case events.Opened():
             normal = data.expect_minutes * 60 if data.expect_minutes else _NEVER
-            trouble_at = 0 if not data.agent else _seconds(data.due_at) if data.due_at else _NEVER
+            is_followed = data.agent and _stands_alone(db, id, data)
+            trouble_at = 0 if not is_followed else _seconds(data.due_at) if data.due_at else _NEVER
             row = event.seq, id, normal, trouble_at, _seconds(data.message.at) + normal
             db.execute("INSERT OR IGNORE INTO attention VALUES (?, ?, ?, ?, ?, 0, 0)", row)
         case events.Closed():
             db.execute("DELETE FROM attention WHERE id = ?", (id,))
+        case events.Deferred():
+            db.executemany(_IN_DOUBT, [(earlier,) for earlier in data.forerunners])
+        case events.Heard(verb=None) if f"@{OVERSEER}" in data.message.text.lower():
+            db.execute(_IN_DOUBT, (id,))
         case events.Heard(verb=None | "ack" | "progress"):
             db.execute(restart_clock, (_seconds(data.message.at), id))
         case events.Observed(verb="queued" | "held"):
@@ -64,4 +69,11 @@ def add(db: sqlite3.Connection, event: Event) -> None:
         case events.Observed(verb="resumed"):
             db.execute(f"{restart_clock} AND parked", (_seconds(data.message.at), id))
         case _:
-            db.execute("UPDATE attention SET trouble_at = 0 WHERE id = ? AND trouble_at", (id,))
+            db.execute(_IN_DOUBT, (id,))
+
+
+def _stands_alone(db: sqlite3.Connection, id: str, terms: events.Terms) -> bool:
+    """Return whether nothing waits for this work, and no goal can hold it."""
+    if terms.goal or terms.redo_of or terms.review_of:
+        return False
+    return not db.execute("SELECT 1 FROM waits WHERE earlier = ?", (id,)).fetchone()

@@ -69,7 +69,7 @@ SCHEMA = (
     "CREATE INDEX assignment_nonces ON assignment_index (nonce)",
     "CREATE INDEX assignments_by_close ON assignment_index (closed_seq, room) WHERE closed_seq NOTNULL",
     # Deferred requests are not closed either, and there may be thousands of them.
-    "CREATE INDEX assignments_open ON assignment_index (closed_seq, agent, room) "
+    "CREATE INDEX assignments_open ON assignment_index (closed_seq, agent, room, reading) "
     "WHERE closed_seq IS NULL AND opened_seq IS NOT NULL",
     "CREATE INDEX assignments_pending ON assignment_index (pending) WHERE pending = 1",
     "CREATE INDEX assignments_unread ON assignment_index (room, reading, agent, line) WHERE unread = 1",

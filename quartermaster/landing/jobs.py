@@ -51,7 +51,7 @@ class _Running(NamedTuple):
 def _due_jobs(overseer: Overseer) -> list[_Job]:
     """List all that is to be done, each project's landings in the order of its queue."""
     with overseer.ledger.reading():
-        done = [work for work in overseer.ledger.open_with_check().load() if _is_to_be_committed(overseer, work)]
+        done = [work for work in overseer.ledger.maybe_checking().load() if _is_to_be_committed(overseer, work)]
         jobs = [_commit_job(overseer, changes.get(overseer, work.id)) for work in done]
         closed = changes.with_workspace(overseer, closed_only=True)
     jobs += map(_landing_job, changes.in_queue_order(closed))

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from datetime import datetime
-from typing import NamedTuple, cast
+from typing import Any, NamedTuple, cast
 
 from coop_substrate.formats.errors import Refusal
 from coop_substrate.formats.names import is_team_room
@@ -28,6 +28,7 @@ from quartermaster.journal.projections import number_of
 from quartermaster.journal.schema import ANNOUNCED_THROUGH, RESTATE_MARK
 from quartermaster.journal.store import Journal
 from quartermaster.ledger import backlog
+from quartermaster.ledger.fold_cache import FoldCache
 from quartermaster.results import Usage
 
 ActivityOf = Callable[[str], Mapping[str, Activity]]  # From a nick to what its latest turn shows, by assignment.
@@ -36,6 +37,7 @@ TakersIn = Callable[[str], list[str]]  # From a room to those of its agents that
 _MOST_REMEMBERED = 10_000
 _OPEN = "closed_seq IS NULL AND opened_seq IS NOT NULL"
 _PENDING = "closed_seq IS NULL AND pending = 1"
+_OPEN_INDEX = "assignment_index INDEXED BY assignments_open"
 _UNREAD = "assignment_index INDEXED BY assignments_unread"
 _CHANGED_SINCE = "SELECT stream FROM events WHERE at >= ? AND +stream NOTNULL AND +kind != 'owner_told'"
 _NEWS = """SELECT 1 FROM events WHERE seq > ? AND kind NOT IN ('picked_up', 'usage_reported', 'turn_recorded',
@@ -101,6 +103,7 @@ class LedgerReader:
         self._activity_of = activity_of
         self._takers_in = takers_in
         self._closed_waits: dict[str, list[Wait]] = {}  # By the chain hash of the close, which fixes them for good.
+        self._long_threads = FoldCache(journal)
         self._forget()
 
     def _forget(self) -> None:
@@ -137,13 +140,12 @@ class LedgerReader:
     def _load(self, assignment_id: str) -> Fold:
         if assignment_id not in self._loaded:
             self._loaded.add(assignment_id)
-            for event in self.events_of(assignment_id):
-                self._folded.apply(event)
+            self._long_threads.fold_into(self._folded, assignment_id)
             if assignment := self._folded.assignments.get(assignment_id):
-                self.add_activity(assignment)
+                self.observe(assignment)
         return self._folded
 
-    def add_activity(self, assignment: Assignment) -> None:
+    def observe(self, assignment: Assignment) -> None:
         """Give an assignment its last tool activity or, while it is unclaimed, how its team stands.
 
         Each agent's latest turn, and each team, is looked at once in a transaction.
@@ -257,13 +259,17 @@ class LedgerReader:
         return self._select(f"{condition} AND waiting = 0", "number DESC", agent=agent)
 
     def in_doubt(self, now: datetime) -> Selection:
-        """Select the open assignments that may be late or past due, or may be the owner's turn. No other is."""
+        """Select the open assignments that may be late, be the owner's turn, or call for a post. No other is."""
         return Selection(self, f"id IN (SELECT id FROM attention WHERE {IS_DUE})", (now.timestamp(),), "+number")
 
     def parked(self, agent: str) -> Selection:
         """Select the open assignments that an agent's runner has at some time queued or held."""
         was_parked = "(SELECT was_parked FROM attention WHERE id = assignment_index.id)"
         return self._select(f"{_OPEN} AND {was_parked}", agent=agent)
+
+    def named(self, ids: Iterable[str]) -> Selection:
+        """Select these assignments, in the order of their ids."""
+        return Selection(self, "id IN (SELECT value FROM json_each(?))", (json.dumps(list(ids)),), "+number")
 
     def oldest_open(self, most: int) -> list[str]:
         """Return the ids of the assignments that have been open for longest."""
@@ -273,8 +279,9 @@ class LedgerReader:
     def open_in_goal(self, goal: str) -> Selection:
         return self._select("+closed_seq IS NULL AND opened_seq", goal=goal)
 
-    def open_with_check(self) -> Selection:
-        return self._select(f"{_OPEN} AND has_check")
+    def maybe_checking(self) -> Selection:
+        """Select the open assignments whose `done` may be waiting for the host. No other's is."""
+        return Selection(self, f"id IN (SELECT id FROM attention WHERE {IS_DUE}) AND +has_check", (0,), "+number")
 
     def waiting(self, *, agent: str | None = None) -> Selection:
         """Select the deferred requests."""
@@ -362,11 +369,17 @@ class LedgerReader:
         counts = Counter({agent: self.open(agent=agent).total() for agent in self.agents_with_open_work()})
         return counts + Counter(work.party for work in self.open(agent="").load())
 
+    def places_of_open_work(self) -> Iterator[tuple[str, str, int]]:
+        """Yield each agent, room and reading of that room in which a request is open. A team's agent is ""."""
+        for agent in ("", *self.agents_with_open_work()):
+            for room in self.distinct("room", _OPEN_INDEX, f"{_OPEN} AND agent = ?", agent):
+                there = f"{_OPEN} AND agent = ? AND room = ?"
+                for reading in self.distinct("reading", _OPEN_INDEX, there, agent, room, above=0):
+                    yield agent, room, reading
+
     def rooms_in_use(self) -> list[str]:
         """Return the rooms of the work that is open or being sent."""
-        table, of_an_agent = "assignment_index INDEXED BY assignments_open", f"{_OPEN} AND agent = ?"
-        agents = "", *self.agents_with_open_work()
-        rooms = [room for agent in agents for room in self.distinct("room", table, of_an_agent, agent)]
+        rooms = [room for _, room, _ in self.places_of_open_work()]
         return sorted({room.lower(): room for room in (*self.pending().rooms(), *rooms)}.values(), key=str.lower)
 
     def agents_with_unread(self, room: str, reading: int) -> list[str]:
@@ -379,14 +392,14 @@ class LedgerReader:
         found = self.journal.db.execute(f"SELECT id FROM {_UNREAD} WHERE {condition}", (room, reading, agent, line))
         return [id for (id,) in found]
 
-    def distinct(self, column: str, table: str, condition: str, *values: object) -> Iterator[str]:
-        """Yield a column's values, but for "", with one seek for each, where SELECT DISTINCT would visit every row."""
-        value, query = "", f"SELECT min({column}) FROM {table} WHERE {condition} AND {column} > ?"
-        while value := self.journal.db.execute(query, (*values, value)).fetchone()[0]:
-            yield value
+    def distinct(self, column: str, table: str, condition: str, *values: object, above: object = "") -> Iterator[Any]:
+        """Yield a column's values `above` one, with one seek for each, where SELECT DISTINCT would visit every row."""
+        query = f"SELECT min({column}) FROM {table} WHERE {condition} AND {column} > ?"
+        while above := self.journal.db.execute(query, (*values, above)).fetchone()[0]:
+            yield above
 
     def agents_with_open_work(self) -> list[str]:
-        return list(self.distinct("agent", "assignment_index INDEXED BY assignments_open", _OPEN))
+        return list(self.distinct("agent", _OPEN_INDEX, _OPEN))
 
     def intent(self, assignment_id: str) -> tuple[Event, Intended] | None:
         """Return the latest attempt to send the assignment's request, if any."""

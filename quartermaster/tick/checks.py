@@ -94,7 +94,7 @@ def run_checks(
 
 def _due_checks(overseer: Overseer) -> list[_Due]:
     with overseer.ledger.reading():
-        assignments = [work for work in overseer.ledger.open_with_check().load() if not work.terms.makes_change]
+        assignments = [work for work in overseer.ledger.maybe_checking().load() if not work.terms.makes_change]
     due = []
     for assignment in assignments:
         if assignment.hold and assignment.state(overseer.now()) == "checking" and not assignment.check_result():

@@ -19,6 +19,20 @@ from quartermaster.ledger import goals
 from quartermaster.overseer import Overseer
 
 
+def maybe_out_of_step(overseer: Overseer) -> set[str]:
+    """Return the ids of the open work whose agent has an heir or has left its room, or whose room has been reset.
+
+    Any other work that is out of step is among the ledger's `in_doubt`. Call it inside a transaction.
+    """
+    team_of, found = cache(overseer.team_of), set()
+    for agent, room, reading in overseer.ledger.places_of_open_work():
+        member = overseer.roster.find(agent)
+        is_there = member and not member.heir and member.nick in (team_of(room) or ())
+        if not is_there or reading != overseer.bookmarks.get(room).reading:
+            found.update(overseer.ledger.open(agent=agent, room=room).ids())
+    return found
+
+
 def bring_in_step(overseer: Overseer, observation: Observation, assignments: list[Assignment]) -> set[str]:
     """Post whatever the rooms lack of these assignments and of closed ones. Return the ids that were posted anew."""
     reposted, behind, team_of = set(), set(), cache(overseer.team_of)

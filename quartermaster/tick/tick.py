@@ -20,7 +20,7 @@ from quartermaster.notify import desk_outage, notices, reminders
 from quartermaster.overseer import Overseer
 from quartermaster.results import TickResult
 from quartermaster.tick import changes, checks, children, deferred_requests, goals, karma, pauses, reviews, schedules
-from quartermaster.tick.rooms_in_step import bring_in_step
+from quartermaster.tick.rooms_in_step import bring_in_step, maybe_out_of_step
 
 _FOR_THE_AGENT = ("chase", "cancel", "send_back", "ask_verdict")
 _DUTIES: dict[str, Callable[[Overseer, TickResult], object]] = {
@@ -86,7 +86,7 @@ def tick(overseer: Overseer) -> TickResult:
             reminders.push_untold(overseer)
         with overseer.ledger.reading():
             gap = _latest_gap(overseer)
-            assignments = overseer.ledger.open().load() + overseer.ledger.owed().load()
+            assignments = _work_to_look_at(overseer)
             covered_by_question = {
                 assignment.id
                 for assignment in assignments
@@ -104,6 +104,13 @@ def tick(overseer: Overseer) -> TickResult:
                     _act(overseer, observation, assignment, action, result)
         _tell_of_long_pauses(overseer, observation, assignments, result)
         return result
+
+
+def _work_to_look_at(overseer: Overseer) -> list[Assignment]:
+    """Load the work for which something may be due. Calm work is not folded, however much of it is open."""
+    ledger = overseer.ledger
+    ids = {*ledger.in_doubt(overseer.now()).ids(), *dead_ends.work_at_risk(overseer), *maybe_out_of_step(overseer)}
+    return ledger.named(ids).load() + ledger.owed().load()
 
 
 def _run_duties(overseer: Overseer, observation: Observation, result: TickResult, only: Container[str]) -> None:

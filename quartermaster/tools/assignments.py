@@ -109,7 +109,7 @@ def list_assignments(
             if same(assignment.agent, arguments.agent or assignment.agent)
         ]
         for assignment in () if as_of else seen:
-            ledger.add_activity(assignment)
+            ledger.observe(assignment)
         still_open = sorted(
             (assignment for assignment in seen if not assignment.closed),
             key=lambda assignment: _urgency(assignment, now),

@@ -10,7 +10,7 @@ from support.world import START
 
 from coop_substrate.formats.times import iso
 from quartermaster.fold import fold
-from quartermaster.journal import attention_projections, events
+from quartermaster.journal import attention_projections, events, wait_projections
 from quartermaster.ledger.decide import actions_for_owner
 
 HEARD, OBSERVED = (None, "progress", "blocked"), ("queued", "held", "resumed", "stalled", "idle")
@@ -35,7 +35,7 @@ def minutes_missed(verbs):
     """Return the minutes at which the work is late or needs the owner, though the index calls it calm."""
     happened = history(verbs)
     with closing(sqlite3.connect(":memory:")) as db:
-        db.executescript(";".join(attention_projections.SCHEMA))
+        db.executescript(";".join(attention_projections.SCHEMA + wait_projections.SCHEMA))
         for event in happened:
             attention_projections.add(db, event)
         (look_at,) = db.execute("SELECT look_at FROM attention").fetchone()
