@@ -14,7 +14,7 @@ from coop_substrate.formats.times import iso
 from coop_substrate.protocol.records import TermsRecord
 from coop_substrate.rooms.stamp import new_nonce
 from quartermaster.fold import Activity, Assignment, Fold, UnpostedRequest, Wait, fold
-from quartermaster.journal.attention_projections import IS_DUE
+from quartermaster.journal.attention_projections import DUE_IDS
 from quartermaster.journal.events import (
     AgentNoted,
     Event,
@@ -260,7 +260,7 @@ class LedgerReader:
 
     def in_doubt(self, now: datetime) -> Selection:
         """Select the open assignments that may be late, be the owner's turn, or call for a post. No other is."""
-        return Selection(self, f"id IN (SELECT id FROM attention WHERE {IS_DUE})", (now.timestamp(),), "+number")
+        return Selection(self, f"id IN ({DUE_IDS})", (now.timestamp(),), "+number")
 
     def parked(self, agent: str) -> Selection:
         """Select the open assignments that an agent's runner has at some time queued or held."""
@@ -281,7 +281,7 @@ class LedgerReader:
 
     def maybe_checking(self) -> Selection:
         """Select the open assignments whose `done` may be waiting for the host. No other's is."""
-        return Selection(self, f"id IN (SELECT id FROM attention WHERE {IS_DUE}) AND +has_check", (0,), "+number")
+        return Selection(self, f"id IN ({DUE_IDS}) AND +has_check", (0,), "+number")
 
     def waiting(self, *, agent: str | None = None) -> Selection:
         """Select the deferred requests."""

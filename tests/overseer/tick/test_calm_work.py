@@ -1,0 +1,72 @@
+"""A tick costs the same however much calm work is open, and a line however long its assignment is."""
+
+import pytest
+from support.sql_cost import sql_steps
+
+from quartermaster.fold import fold
+from quartermaster.journal.events import OwnerTold, PickedUp
+from quartermaster.ledger.fold_cache import LONG_EVENTS
+from quartermaster.tick.tick import tick
+
+
+def cost_of_a_tick(world):
+    world.qm.tick()
+    return sql_steps(world.overseer.journal.db, world.qm.tick)
+
+
+def test_calm_work_adds_nothing_to_a_tick(world):
+    world.ask(expect_minutes=60)
+    with_one = cost_of_a_tick(world)
+    for _ in range(10):
+        world.say("bee", f"[{world.ask(expect_minutes=60)}] progress: begun")
+    assert cost_of_a_tick(world) <= with_one + 10
+
+
+def test_prose_to_the_overseer_is_passed_on_though_its_work_was_calm(world):
+    world.ask()
+    world.say("bee", "@Quartermaster the scanner is jammed")
+    assert "the scanner is jammed" in tick(world.overseer)["told"][0]["text"]
+
+
+@pytest.fixture
+def ledger(world):
+    """A ledger that has folded a-1, which has a long history."""
+    world.ask()
+    world.rooms.post_all("bee", "bee", [(f"[a-1] progress: {step}", None) for step in range(LONG_EVENTS)])
+    world.qm.fleet()
+    load(world.overseer.ledger)
+    return world.overseer.ledger
+
+
+def load(ledger):
+    with ledger.reading():
+        return ledger.get("a-1")
+
+
+def test_a_long_history_is_not_read_again(ledger):
+    assert sql_steps(ledger.journal.db, lambda: load(ledger)) < LONG_EVENTS * 3
+
+
+def test_a_remembered_fold_takes_in_later_events(world, ledger):
+    world.say("bee", "[a-1] blocked: which?")
+    world.qm.fleet()
+    with ledger.reading():
+        assert ledger.get("a-1") == fold(ledger.events_of("a-1")).assignments["a-1"]
+
+
+def test_what_a_caller_holds_is_not_changed_by_later_events(world, ledger):
+    held = load(ledger)
+    world.say("bee", "[a-1] progress: more")
+    world.qm.fleet()
+    assert len(load(ledger).waits) == len(held.waits) + 1
+
+
+def test_an_event_that_was_rolled_back_is_forgotten(world, ledger):
+    told = OwnerTold(key="late", about="late", text="It is late.")
+    with pytest.raises(ZeroDivisionError), ledger.writing():
+        ledger.record("a-1", "quartermaster", told)
+        assert "late" in ledger.get("a-1").told
+        raise ZeroDivisionError
+    with ledger.writing():
+        ledger.record("a-1", "quartermaster", PickedUp(read_up_to=1))
+    assert "late" not in load(ledger).told
