@@ -24,8 +24,8 @@ SCHEMA = (
 ) STRICT""",
     f"CREATE INDEX attention_by_time ON attention (look_at) WHERE look_at < {_NEVER}",
 )
-# A query must repeat the index's own condition to use it.
-DUE_IDS = f"SELECT id FROM attention INDEXED BY attention_by_time WHERE look_at < {_NEVER} AND look_at <= ?"
+# A query must repeat the index's own condition to use it. SQLite seeks by the first bound.
+DUE_IDS = f"SELECT id FROM attention INDEXED BY attention_by_time WHERE look_at <= ? AND look_at < {_NEVER}"
 _IN_DOUBT = "UPDATE attention SET trouble_at = 0 WHERE id = ? AND trouble_at"
 
 _CHANGE_NOTHING = (
