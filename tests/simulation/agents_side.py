@@ -57,6 +57,10 @@ class _RecordedRooms(RoutedRooms):
         self._fleet.record.stored(Line(room, nick, text, nonce, self._fleet.now))
         return number
 
+    def post_all(self, room, nick, posts):
+        for text, nonce in posts:
+            self.post(room, nick, text, nonce)
+
 
 class AgentsSide:
     """A runner for each launched agent, and an inbox for each attached one."""
