@@ -123,6 +123,7 @@ class Runner:
             self._lock.release()
 
     def _step(self, inbox: Inbox) -> float | None:
+        has_started = False  # A step starts one program at most, so that a queue of quick jobs holds up nobody.
         while True:
             self._claiming = None
             inbox.catch_up()
@@ -136,7 +137,7 @@ class Runner:
                 return self._while_preparing(inbox, self._preparation)
             prepared = self._end_preparation(inbox)
             turn = turn_record.load(inbox) or turn_record.load_spare(self._root, self.member.nick)
-            if turn and self._running and self._running.live.exit_status is None:
+            if turn and self._running and (has_started or self._running.live.exit_status is None):
                 return self._while_running(inbox, turn, self._running)
             if turn:
                 self._finish(inbox, turn)
@@ -169,7 +170,7 @@ class Runner:
                 if alarm:
                     race.look_again((alarm - clock.now()).total_seconds())
                 return race.again_in_seconds
-            if not self._start(inbox, runtime, waiting, prepared):
+            if not (has_started := self._start(inbox, runtime, waiting, prepared)):
                 return BRAKE_RETRY_SECONDS
 
     def _log_lost_lines(self, inbox: Inbox) -> None:

@@ -5,7 +5,7 @@ has a spare copy. That is in `coop/.state/`, so that it outlives the loss of all
 """
 
 import os
-from dataclasses import asdict, fields
+from dataclasses import fields
 from typing import Any
 
 from coop_substrate.formats.errors import Refusal
@@ -37,7 +37,7 @@ def _spare_paths(root: Root, nick: str) -> tuple[str, str]:
 
 
 def save(inbox: Inbox, turn: Turn) -> None:
-    inbox.set_note(notes.TURN, _FORMAT.stamp(asdict(turn)))
+    inbox.set_note(notes.TURN, _FORMAT.stamp(vars(turn)))
 
 
 def load(inbox: Inbox) -> Turn | None:
@@ -49,7 +49,7 @@ def load(inbox: Inbox) -> Turn | None:
 
 def save_spare(root: Root, nick: str, turn: Turn) -> None:
     root.make_state_dir("started")
-    _FORMAT.write(_spare_paths(root, nick)[0], asdict(turn))
+    _FORMAT.write(_spare_paths(root, nick)[0], vars(turn))
 
 
 def load_spare(root: Root, nick: str) -> Turn | None:

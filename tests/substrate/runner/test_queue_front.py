@@ -9,6 +9,8 @@ from coop_substrate.inbox import Inbox
 from coop_substrate.inbox.migrations import MIGRATIONS
 from coop_substrate.protocol.records import TermsRecord
 from coop_substrate.runner import replies
+from coop_substrate.runner.runner import Runner
+from coop_substrate.runtimes.live_turn import LiveTurn
 
 
 @contextmanager
@@ -75,3 +77,22 @@ def test_posting_several_lines_again_adds_only_the_new_ones(world):
     world.rooms.post_all("bee", "bee", [first, second])
     world.rooms.post_all("bee", "bee", [first, second, third])
     assert world.log().read_text().count("line ") == 3
+
+
+class InstantTurn(LiveTurn):
+    """A job that has ended by the time that its runner looks."""
+
+    def __init__(self, *arguments, **options):
+        super().__init__(*arguments, **options)
+        self.join()
+
+
+def test_a_step_starts_one_job_however_quick_so_that_other_agents_get_their_turn(world, monkeypatch):
+    monkeypatch.setattr("coop_substrate.runner.runner.LiveTurn", InstantTurn)
+    member = world.add_program("ant", "echo $COOP_TAG >> ran")
+    world.ask(agent="ant"), world.ask(agent="ant")
+    with closing(Runner(world.rooms, member, holder="test", wake=lambda: None)) as runner:
+        runner.step()
+        assert (world.path / "ran").read_text() == "a-1\n"
+        runner.step()
+        assert (world.path / "ran").read_text() == "a-1\na-2\n"
