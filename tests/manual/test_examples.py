@@ -33,9 +33,11 @@ def fleet(tmp_path, monkeypatch):
         yield made
 
 
-def test_the_readmes_first_delegation_and_then_the_python_example():
+def test_the_readmes_program_as_an_agent_and_then_the_python_example():
+    delegating = example("README", "qm agent add counter")
+    script = f"mkdir fleet; cd fleet; qm init --yes; qm up --detach\n{delegating}qm show a-1"
     try:
-        ran = subprocess.run(["sh", "-ec", example("README", "mkdir")], capture_output=True, text=True, timeout=60)
+        ran = subprocess.run(["sh", "-ec", script], capture_output=True, text=True, timeout=60)
     finally:
         subprocess.run(["qm", "down", "--home", "fleet"], capture_output=True)
     assert ran.returncode == 0 and re.search(r"counter said done \| +5", ran.stdout), ran.stderr

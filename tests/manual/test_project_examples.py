@@ -54,6 +54,17 @@ def test_from_a_request_to_main_and_back(fleet, tmp_path):
     check_transcript(fleet, example("projects", "$ qm why"), (str(tmp_path), "/home/sam"))
 
 
+def test_the_readmes_first_change_reaches_main(fleet, tmp_path):
+    fleet.set_steps("coder", [{"run": "echo 1.0 > VERSION"}, "[a-1] done: Added."])
+    # The fixture has made the folder. `--wait` exits with 3, since the change then needs the owner.
+    script = example("README", "mkdir ~/fleet").replace("mkdir", "mkdir -p").replace("--wait", "--wait || [ $? = 3 ]")
+    try:
+        fleet.run("sh", "-ec", script + "qm wait a-1")
+    finally:
+        fleet.cli("down")
+    assert files_at(tmp_path / "src/shop")["VERSION"] == "1.0"
+
+
 def test_the_settings(fleet, tmp_path):
     add_remote(tmp_path / "src/shop", tmp_path / "shop.git")
     fleet.cli("project", "add", "shop", "~/src/shop")
