@@ -1,1 +1,1 @@
-"""For auditors: checking, searching, exporting and copying a journal. None of it needs rooms or keys."""
+"""For auditors: checking, searching, exporting and reindexing a journal. None of it needs rooms or keys."""

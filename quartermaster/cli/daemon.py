@@ -64,6 +64,7 @@ def down(call: Call) -> None:
 def status(call: Call) -> None:
     """Say whether `qm up` is running, and how much is open."""
     from coop_substrate.runner.brakes import FLEET, paused_nicks
+    from quartermaster.home.installed_code import RESTART_ADVICE, up_needs_restart
     from quartermaster.ledger.owner_inbox import list_needs, room_need
     from quartermaster.notify import phone
     from quartermaster.notify.web_url import current_url
@@ -89,6 +90,7 @@ def status(call: Call) -> None:
         "checked_at": ledger["checked_at"],
         "running": holder is not None,
         "pid": holder[0] if holder else None,
+        "needs_restart": up_needs_restart(overseer.home),
         "web": current_url(overseer.home),
         "last_tick": last_tick,
         "total_open": ledger["total_open"],
@@ -108,6 +110,8 @@ def status(call: Call) -> None:
         print(
             f"qm up is {f'running, as process {holder[0]}' if holder else 'not running'}. Last tick: {ago(last_tick)}."
         )
+        if result["needs_restart"]:
+            print(RESTART_ADVICE)
         if result["web"]:
             print(printable(f"Web desk: {result['web']}"))
         print(f"{result['total_open']} open, {len(result['overdue'])} overdue, {len(result['needs_you'])} for you.")

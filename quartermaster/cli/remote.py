@@ -8,7 +8,7 @@ import typer
 from quartermaster.cli.completion import Nick
 from quartermaster.cli.frame import Call, command, group
 
-app = group("Keep rooms on Matrix or Agent Update, for other hosts and your phone.")
+app = group("Keep rooms on a chat service, for other hosts and your phone.")
 add_app = group("Check the overseer's account on a service, and save it.")
 app.add_typer(add_app, name="add")
 
@@ -56,7 +56,7 @@ def add_agent_update(
     token_env: TokenEnv = None,
     desk: Annotated[bool, typer.Option("--desk", help="Make your direct chat with it the desk.")] = False,
 ) -> None:
-    """Put the overseer on Agent Update. This has only been run against a stand-in."""
+    """Put the overseer on Agent Update (never run against the service)."""
     call.perform("remote_add_agent_update", url=url, token_file=token_file, token_env=token_env, desk=desk)
 
 

@@ -15,6 +15,7 @@ from coop_substrate.formats.text import counted
 from coop_substrate.host import hosted
 from coop_substrate.runner import daemon
 from coop_substrate.system.files import read_note, remove, tail, write_atomic
+from quartermaster.home.installed_code import RunningCode
 from quartermaster.home.paths import QM_PROGRAM, Home
 from quartermaster.overseer import Overseer
 
@@ -54,6 +55,7 @@ def serve(overseer: Overseer, port: int | None, *, web: bool = True) -> None:
         while not lock.acquire(0.2, holder="qm up"):
             _refuse_if_running(home)
         running.callback(lock.release)
+        loop.after_each_tick.append(RunningCode(home).warn_if_replaced)
         listeners, url = [loop.notice], None
         if web:
             web_desk = running.enter_context(WebDesk(home, port, on_failure=loop.stop))

@@ -65,9 +65,19 @@ class Home:
     def open_journal(self) -> "Journal":
         from quartermaster.journal.store import Journal
 
-        return Journal(self.journal, before_upgrade=self._check_no_older_up)
+        return Journal(self.journal, before_upgrade=self._prepare_upgrade)
 
-    def _check_no_older_up(self) -> None:
-        """Refuse to upgrade the journal while another `qm up` runs: it would go on writing the old format."""
+    def _prepare_upgrade(self, journal: "Journal", old_format: int) -> None:
+        """Back up the journal before it is migrated, and say where.
+
+        Refuse while another `qm up` runs: it would go on writing the old format.
+        """
+        from logging import getLogger
+
+        from quartermaster.journal.backup import backup_before_upgrade
+
         if (holder := self.up_holder()) and holder[0] != os.getpid():
             raise Refusal("busy", "An older qm up is still running. Run `qm down`, and then this again.")
+        if journal.head().seq:  # A new file starts in format 1 too, and has nothing to keep.
+            copy = backup_before_upgrade(journal, old_format)
+            getLogger("coop").warning("Upgrading the journal from format %d. Its backup is %s", old_format, copy)

@@ -26,8 +26,16 @@ class Journal:
     """
 
     def __init__(
-        self, path: Path, *, read_only: bool = False, before_upgrade: Callable[[], None] = lambda: None
+        self,
+        path: Path,
+        *,
+        read_only: bool = False,
+        before_upgrade: Callable[["Journal", int], None] = lambda journal, old_format: None,
     ) -> None:
+        """Open the file, and upgrade it if its format is older.
+
+        `before_upgrade` is called under the lock, just before the file is migrated. If it raises, nothing is migrated.
+        """
         self.path = path
         self._read_only = read_only or not (os.access(path, os.W_OK) and os.access(path.parent, os.W_OK))
         self._lock = Lock(f"{path}.lock")
@@ -47,8 +55,7 @@ class Journal:
                 self.db.execute("PRAGMA synchronous = FULL")
                 self.db.execute("PRAGMA fullfsync = ON")  # Without it, macOS leaves writes in the drive's cache.
                 if is_older:
-                    before_upgrade()
-                    self._upgrade()
+                    self._upgrade(before_upgrade)
             except BaseException:
                 self.db.close()
                 raise
@@ -91,7 +98,7 @@ class Journal:
             raise Refusal("journal_damaged", f"{self.path} is empty or is not a journal. Restore a backup.")
         return int(version)
 
-    def _upgrade(self) -> None:
+    def _upgrade(self, before_upgrade: Callable[["Journal", int], None]) -> None:
         """Migrate the file to the current format, touching no event.
 
         A read-only file stays as it is, and a scratch copy is upgraded instead.
@@ -103,6 +110,10 @@ class Journal:
                 self.db = sqlite3.connect("", isolation_level=None, check_same_thread=False)
                 original.backup(self.db)
         with nullcontext() if self._read_only else self._lock:
+            if (old_format := self._format()) == schema.FORMAT_VERSION:  # Another process had the lock first.
+                return
+            if not self._read_only:
+                before_upgrade(self, old_format)
             migrate(self.db)
             self.db.execute("BEGIN IMMEDIATE")
             with self.db:

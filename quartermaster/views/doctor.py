@@ -34,6 +34,7 @@ from coop_substrate.runtimes.registry import runtime_for
 from coop_substrate.system.files import tail
 from quartermaster.dispatch import remote_agents
 from quartermaster.dispatch.follow_up import is_in_room
+from quartermaster.home.installed_code import REPLACED, up_needs_restart
 from quartermaster.ledger.owner_inbox import room_need, without_a_mover
 from quartermaster.ledger.rows import assignment_row, next_steps
 from quartermaster.ledger.steps import NextStep
@@ -78,7 +79,9 @@ def examine_home(overseer: Overseer) -> Iterator[Finding]:
         yield Finding(
             "note", "gates", f"{overseer.home.northstar} has no section headed Gates, so agents are told of none."
         )
-    if holder := overseer.home.up_holder():
+    if up_needs_restart(overseer.home):
+        yield Finding("problem", "up", REPLACED, Qm("down", "up --detach"))
+    elif holder := overseer.home.up_holder():
         yield Finding("ok", "up", f"qm up is running, as process {holder[0]}.")
     elif (since_tick := _since_a_recent_tick(overseer)) is not None:
         yield Finding(

@@ -94,7 +94,7 @@ def texts_in(path):
 def test_every_command_that_the_manual_or_a_message_suggests_exists_with_its_flags():
     tops = {"qm": qm_commands(get_command(app)), "coop": coop_commands(build_parser())}
     paths = [*PAGES, *REPO.glob("coop_substrate/**/*.py"), *REPO.glob("quartermaster/**/*.py")]
-    pattern = r"(?:`|: )(qm|coop) ((?:[^`\n\"'(),.;|]|\.\w)*)"
+    pattern = r"(?:`|: |&& )(qm|coop) ((?:[^`\n\"'(),.;|&]|\.\w)*)"
     suggested = {
         (path.name, *found) for path in paths for text in texts_in(path) for found in re.findall(pattern, text)
     }

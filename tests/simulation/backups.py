@@ -4,7 +4,7 @@ import os
 import shutil
 from copy import deepcopy
 
-from quartermaster.audit.backup import backup
+from quartermaster.journal.backup import backup
 from simulation import cast
 from simulation.part import Part
 from simulation.record import require

@@ -11,7 +11,8 @@ from pydantic import Field
 from typing_extensions import TypedDict
 
 from coop_substrate.formats.text import counted
-from quartermaster.audit.backup import backup, reindex
+from quartermaster.audit.reindex import reindex
+from quartermaster.journal.backup import backup
 from quartermaster.tools.action import Context, action
 from quartermaster.tools.arguments import FilePath, ToolArguments
 from quartermaster.tools.principal import ON_HOST, Role

@@ -117,7 +117,7 @@ def remote_add_matrix(context: Context, arguments: MatrixArguments) -> AddResult
 
 @action(lambda context, arguments, result: setup.format_survey(result), via=ON_HOST)
 def remote_add_agent_update(context: Context, arguments: AgentUpdateArguments) -> AddResult:
-    """Put the overseer on Agent Update."""
+    """Put the overseer on Agent Update (never run against the service)."""
     token = _token_reference(context, "agent-update", arguments)
     return _add(context, Account("agent-update", arguments.url, token, desk=arguments.desk))
 

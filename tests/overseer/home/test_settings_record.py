@@ -10,9 +10,9 @@ from support.world import eventually
 
 from coop_substrate.formats.errors import Refusal
 from coop_substrate.system import toml_file
-from quartermaster.audit.backup import backup
 from quartermaster.home.setting_values import MOST_ITEMS, recordable
 from quartermaster.home.settings_record import notice_edits
+from quartermaster.journal.backup import backup
 from quartermaster.journal.events import WITHHELD
 from quartermaster.journal.store import Journal
 from quartermaster.tools import registry

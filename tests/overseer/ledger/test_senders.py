@@ -9,7 +9,7 @@ from coop_substrate.remote.setup import remove_account
 from coop_substrate.rooms.stamp import new_nonce
 from coop_substrate.rooms.turn_nonce import turn_nonce, turn_of
 from coop_substrate.runtimes.activity import read_status
-from quartermaster.audit.backup import backup
+from quartermaster.journal.backup import backup
 from quartermaster.ledger.senders import sender_kind
 
 

@@ -12,8 +12,8 @@ from support.owner import does
 from support.world import World
 
 from coop_substrate.formats.errors import Refusal
-from quartermaster.audit.backup import backup as write_backup
 from quartermaster.ingest.catch_up import catch_up
+from quartermaster.journal.backup import backup as write_backup
 from quartermaster.journal.store import Journal
 from quartermaster.ledger.owner_inbox import without_a_mover
 from quartermaster.plans.plan import MOST_STEPS

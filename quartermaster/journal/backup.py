@@ -1,11 +1,10 @@
-"""Back up a journal while it is in use, and rebuild its indexes."""
+"""Back up a journal while it is in use, and before it is upgraded."""
 
 import os
 import sqlite3
-from collections.abc import Callable
 from pathlib import Path
 
-from coop_substrate.formats.errors import Refusal
+from coop_substrate.formats.errors import Refusal, refusal_for
 from coop_substrate.system.files import open_plain, remove, sync_folder
 from quartermaster.journal.chain import Anchor
 from quartermaster.journal.store import Journal, refusal_for_sqlite
@@ -34,8 +33,22 @@ def backup(journal: Journal, target: Path) -> Anchor:
     return head
 
 
-def reindex(journal: Journal, progress: Callable[[int], None] | None = None) -> int:
-    """Rebuild every index, view and guard from the events, which are not touched. Returns their number."""
-    with journal.writing():
-        journal.restore_guards()
-        return journal.rebuild_indexes(progress)
+def backup_before_upgrade(journal: Journal, old_format: int) -> Path:
+    """Copy a journal that is about to be migrated to a file beside it, and return that file.
+
+    The caller holds the journal's lock. The file is named by the journal's head, so a retry after a crash keeps the
+    first copy, and a copy of another history is never replaced.
+    """
+    path = journal.path
+    target = path.with_name(f"{path.name}.format-{old_format}-{journal.head().hash[:8]}")
+    try:
+        for draft in path.parent.glob(f"{path.name}.format-*.tmp*"):  # Left by a crash.
+            remove(str(draft))
+        if not target.is_file():
+            backup(journal, target)
+    except (Refusal, OSError) as error:
+        cause = refusal_for(error)
+        raise Refusal(
+            cause.code, f"The journal was not upgraded, because it could not be backed up first. {cause.reason}"
+        ) from None
+    return target
