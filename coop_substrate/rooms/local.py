@@ -15,7 +15,7 @@ from coop_substrate.rooms.cursor import Cursor
 from coop_substrate.rooms.folder import RoomFolder, existing_room, list_rooms
 from coop_substrate.rooms.interface import Message, Page, PostedQuestion, RoomInfo
 from coop_substrate.rooms.parse import LineParser
-from coop_substrate.rooms.post import append_post, open_for_posting
+from coop_substrate.rooms.post import append_post, check_can_post
 from coop_substrate.rooms.presence import observe
 from coop_substrate.rooms.stamp import MOST_TEXT_BYTES
 from coop_substrate.roster.members import Roster
@@ -31,10 +31,18 @@ class FileRooms:
     It contacts no service: it reads a remote room's copy as it is, and only the postman may post in one.
     """
 
-    def __init__(self, root: Root, roster: Roster | None, epoch_seconds: Callable[[], float] | None = None) -> None:
+    def __init__(
+        self,
+        root: Root,
+        roster: Roster | None,
+        epoch_seconds: Callable[[], float] | None = None,
+        *,
+        hurried: bool = False,
+    ) -> None:
         self.root = root
         self.roster = roster
         self._epoch_seconds = epoch_seconds
+        self._hurried = hurried
 
     def list(self) -> Sequence[str]:
         try:
@@ -52,7 +60,7 @@ class FileRooms:
     def check_open(self, room: str, nick: str) -> None:
         with self._open_log(room) as (folder, _, _):
             try:
-                os.close(open_for_posting(folder, nick))
+                check_can_post(folder, nick, hurried=self._hurried)
             except OSError as error:
                 raise refusal_for(error, f"post in the room {folder.name}") from None
 
@@ -84,7 +92,9 @@ class FileRooms:
         self, folder: RoomFolder, nick: str, text: str, nonce: str, asking: PostedQuestion | None, size: int | None
     ) -> int:
         at = self._epoch_seconds() if self._epoch_seconds else time.time()
-        return append_post(self.root, folder, nick, text, nonce=nonce, epoch_seconds=at, only_at_size=size)
+        return append_post(
+            self.root, folder, nick, text, nonce=nonce, epoch_seconds=at, only_at_size=size, hurried=self._hurried
+        )
 
     def read(self, room: str, cursor: str | None) -> Page:
         with self._open_log(room) as (folder, log, room_id):

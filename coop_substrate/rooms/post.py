@@ -11,10 +11,12 @@ from coop_substrate.formats.text import well_formed
 from coop_substrate.rooms import stamp
 from coop_substrate.rooms.folder import RoomFolder
 from coop_substrate.roster.paths import Root
-from coop_substrate.system.files import flock, open_plain, read_note, write_all
+from coop_substrate.system.files import BRIEF_WAIT_SECONDS, flock, open_plain, read_note, write_all
 
 POST_TIMEOUT_SECONDS = 10.0
 _RETRY_WINDOW_BYTES = 1 << 18
+
+_held_logs: set[str] = set()  # Those whose lock this process last waited for in vain.
 
 
 class Overtaken(Exception):
@@ -30,14 +32,18 @@ def append_post(
     nonce: str | None = None,
     epoch_seconds: float | None = None,
     only_at_size: int | None = None,
+    hurried: bool = False,
 ) -> int:
     """Append one stamped line and return its number. Raises Refusal, leaving the log as it was.
 
     Repeating a recent `nonce` writes nothing. An older repeat is written, and readers skip it. A post for a chat
-    service is refused: `routing.post` sends those.
+    service is refused: `routing.post` sends those. A `hurried` post waits only briefly for the log's lock, and
+    not at all if the last wait failed.
     """
     lines = [(text, nonce)]
-    return append_posts(root, folder, nick, lines, epoch_seconds=epoch_seconds, only_at_size=only_at_size)
+    return append_posts(
+        root, folder, nick, lines, epoch_seconds=epoch_seconds, only_at_size=only_at_size, hurried=hurried
+    )
 
 
 def append_posts(
@@ -48,6 +54,7 @@ def append_posts(
     *,
     epoch_seconds: float | None = None,
     only_at_size: int | None = None,
+    hurried: bool = False,
 ) -> int:
     """Append texts with their nonces, as `append_post` does one, in a single write. Return the last line's number."""
     forms = [(stamp.written_form(checked_text(folder, text)), nonce) for text, nonce in posts]
@@ -61,8 +68,7 @@ def append_posts(
             for (_, spilled), _ in forms:
                 if spilled:
                     folder.keep(*spilled)
-            if not flock(fd, POST_TIMEOUT_SECONDS):
-                raise Refusal("busy", f"Another writer is holding {folder.log}. Nothing was sent. Try again.")
+            _lock_log(fd, folder, hurried=hurried)
             size, lines = os.fstat(fd).st_size, []
             at = time.time() if epoch_seconds is None else epoch_seconds
             for (written, _), nonce in forms:
@@ -75,6 +81,24 @@ def append_posts(
             os.close(fd)
     except OSError as error:
         raise refusal_for(error, f"post in the room {folder.name}") from None
+
+
+def _lock_log(fd: int, folder: RoomFolder, *, hurried: bool) -> None:
+    brief_seconds = 0 if folder.log in _held_logs else BRIEF_WAIT_SECONDS
+    if not flock(fd, brief_seconds if hurried else POST_TIMEOUT_SECONDS):
+        _held_logs.add(folder.log)
+        raise Refusal("busy", f"Another writer is holding {folder.log}. Nothing was sent. Try again.")
+    _held_logs.discard(folder.log)
+
+
+def check_can_post(folder: RoomFolder, nick: str, *, hurried: bool) -> None:
+    """Raise what a post by `nick` would, if the room is closed to it or a hurried post would find it still locked."""
+    fd = open_for_posting(folder, nick)
+    try:
+        if hurried and folder.log in _held_logs:
+            _lock_log(fd, folder, hurried=True)
+    finally:
+        os.close(fd)
 
 
 def goes_to_a_service(folder: RoomFolder, nick: str) -> bool:

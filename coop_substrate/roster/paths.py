@@ -34,6 +34,7 @@ class Root:
         self.removed = os.path.join(self.path, "removed")
         self.rooms = os.path.join(self.path, "rooms")
         self.mail = os.path.join(self.path, "mail")
+        self.host_lock = self.state_path(".host.lock")
 
     def home(self, nick: str, *parts: str) -> str:
         """Return a path inside a member's own folder."""

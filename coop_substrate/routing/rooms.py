@@ -36,11 +36,11 @@ class RoutedRooms(FileRooms):
     ) -> None:
         """Open the rooms under `root`. With no roster, stamps are not checked.
 
-        With `hurried`, posts hardly wait for a chat service. With `as_stored`, reads contact no service, and may be out
-        of date. With `overseeing`, agents on other hosts are told from those here, at the cost of loading more code.
+        With `hurried`, posts hardly wait for a chat service or a room's lock. With `as_stored`, reads contact no
+        service, and may be out of date. With `overseeing`, agents on other hosts are told from those here, at the cost
+        of loading more code.
         """
-        super().__init__(root, roster, epoch_seconds)
-        self._hurried = hurried
+        super().__init__(root, roster, epoch_seconds, hurried=hurried)
         self._as_stored = as_stored
         self._overseeing = overseeing
         self._unlisted: dict[str, Refusal] = {}
@@ -107,7 +107,8 @@ class RoutedRooms(FileRooms):
     def post_all(self, room: str, nick: str, posts: Sequence[tuple[str, str]]) -> None:
         """Post texts, each with its nonce. Several in a local room take one write and one fsync."""
         if len(posts) > 1 and not goes_to_a_service(folder := self._folder(room), nick):
-            append_posts(self.root, folder, nick, posts, epoch_seconds=self._epoch_seconds and self._epoch_seconds())
+            at = self._epoch_seconds() if self._epoch_seconds else None
+            append_posts(self.root, folder, nick, posts, epoch_seconds=at, hurried=self._hurried)
             return
         for text, nonce in posts:
             self.post(room, nick, text, nonce)

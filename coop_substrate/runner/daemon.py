@@ -14,6 +14,7 @@ from typing import TypeVar
 from coop_substrate.formats.text import indented
 from coop_substrate.rooms.watcher import Watcher
 from coop_substrate.roster.paths import Root
+from coop_substrate.system.files import shorten_lock_waits
 
 log = logging.getLogger("coop")
 
@@ -27,6 +28,11 @@ class _Printable(logging.Formatter):
 
 def set_up_process(stop: Callable[[], None]) -> None:
     """Log to stderr, and call `stop` on Ctrl-C, SIGTERM or a closed terminal."""
+
+    def on_signal(*_: object) -> None:
+        shorten_lock_waits()
+        stop()
+
     handler = logging.StreamHandler(sys.stderr)
     handler.setFormatter(_Printable("%(asctime)s %(message)s", "%H:%M:%S"))
     log.addHandler(handler)
@@ -34,7 +40,7 @@ def set_up_process(stop: Callable[[], None]) -> None:
     log.propagate = False
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # Respect nohup.
-            signal.signal(number, lambda *_: stop())
+            signal.signal(number, on_signal)
     # Each launched agent holds a lock open, and macOS starts a process with room for only 256 files.
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     if 0 <= soft < 4096:

@@ -24,6 +24,7 @@ from coop_substrate.system.log_once import LogOnce
 log = logging.getLogger("coop")
 
 RETRY_SECONDS = 2.0
+HALF_SAVED_SECONDS = 30.0  # How long a job goes on while coop.toml has lost its agent.
 
 
 class RunnerPool:
@@ -43,6 +44,8 @@ class RunnerPool:
         self._events: queue.SimpleQueue[str | set[str] | None] = queue.SimpleQueue()
         self._retry_at: dict[str, float] = dict.fromkeys(self._wanted(), 0.0)
         self._heartbeat_at = time.monotonic()
+        self._missing_since: dict[str, float] = {}
+        self._stopping = False
         self._complaints = LogOnce("{subject}: ")
         if only:
             self._runner(self._wanted()[only.lower()])
@@ -53,6 +56,7 @@ class RunnerPool:
 
     def stop(self) -> None:
         """Ask the loop to stop. Safe from any thread or a signal handler."""
+        self._stopping = True
         self._events.put(None)
 
     def run(self) -> None:
@@ -60,7 +64,8 @@ class RunnerPool:
         try:
             while (due := self._next_due()) is not None:
                 for nick in due:
-                    self._guarded(nick, self._step)
+                    if not self._stopping:
+                        self._guarded(nick, self._step)
                 self._heartbeat()
         finally:
             self._close()
@@ -148,13 +153,28 @@ class RunnerPool:
     def _step(self, nick: str) -> None:
         assert self._rooms.roster is not None
         if (member := self._rooms.roster.find(nick)) and self._is_wanted(member):
+            self._missing_since.pop(nick, None)
             runner = self._runner(member)
             if (seconds := runner.step()) is not None:
                 self._retry_at[nick] = time.monotonic() + min(seconds, HEARTBEAT_SECONDS)
             for refusal in runner.unreadable.values():
                 raise refusal
+        elif nick in self._runners and self._may_come_back(nick):
+            self._retry_at[nick] = time.monotonic() + RETRY_SECONDS
         elif nick in self._runners:
+            self._missing_since.pop(nick, None)
             self._runners.pop(nick).close()
+
+    def _may_come_back(self, nick: str) -> bool:
+        """Return whether a busy agent may be missing from coop.toml only because the file is half saved.
+
+        A command that removes an agent takes it out of its room too.
+        """
+        runner, now = self._runners[nick], time.monotonic()
+        if runner.busy and now - self._missing_since.setdefault(nick, now) < HALF_SAVED_SECONDS:
+            with suppress(OSError):
+                return RoomFolder(self._root, runner.member.room).seats(nick)
+        return False
 
     def _guarded(self, nick: str, action: Callable[[str], None]) -> None:
         """Run `action` for one agent. An error is logged once and retried, and stops no other agent."""

@@ -9,6 +9,9 @@ import time
 from coop_substrate.formats.errors import Refusal
 
 LOCK_TIMEOUT_SECONDS = 30.0
+BRIEF_WAIT_SECONDS = 1.0  # For a caller that has other things to do. A sound writer needs a lock for far less.
+
+_longest_wait_seconds = float("inf")
 
 
 def open_plain(path: str, flags: int = os.O_RDONLY, mode: int = 0o644, *, dir_fd: int | None = None) -> int:
@@ -121,15 +124,21 @@ def remove(path: str) -> None:
         return
 
 
+def shorten_lock_waits() -> None:
+    """Make every wait for a lock in this process brief, those under way too, so that it can stop promptly."""
+    global _longest_wait_seconds
+    _longest_wait_seconds = BRIEF_WAIT_SECONDS
+
+
 def flock(fd: int, timeout_seconds: float) -> bool:
     """Take the exclusive lock on `fd`. Return False if another process had it for the whole timeout."""
-    deadline = time.monotonic() + timeout_seconds
+    started_at = time.monotonic()
     pause_seconds = 0.0005
     while True:
         try:
             fcntl.flock(fd, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
-            if time.monotonic() >= deadline:
+            if time.monotonic() - started_at >= min(timeout_seconds, _longest_wait_seconds):
                 return False
             time.sleep(pause_seconds)
             pause_seconds = min(pause_seconds * 2, 0.008)
@@ -140,10 +149,10 @@ def flock(fd: int, timeout_seconds: float) -> bool:
 def lock_or_refuse(fd: int, path: str) -> None:
     """Take the exclusive lock on `fd`, which is open on `path`. Raise Refusal (`busy`) after a long wait."""
     if not flock(fd, LOCK_TIMEOUT_SECONDS):
-        raise _busy(path)
+        raise held_too_long(path)
 
 
-def _busy(path: str) -> Refusal:
+def held_too_long(path: str) -> Refusal:
     return Refusal("busy", f"Another process has held {path} for too long. Try again.")
 
 
@@ -201,6 +210,13 @@ class Lock:
             os.close(self._fd)
             self._fd = -1
 
+    def is_in_place(self) -> bool:
+        """Return whether the file that we have locked is still at its path. If not, it keeps nobody out."""
+        try:
+            return os.path.samestat(os.fstat(self._fd), os.lstat(self.path))
+        except (FileNotFoundError, NotADirectoryError):
+            return False
+
     def descriptors(self) -> tuple[int, ...]:
         """Return the lock's descriptors for `pass_fds`. A child that inherits them keeps the lock until it exits."""
         return (self._fd,) if self._fd >= 0 else ()
@@ -221,7 +237,7 @@ class Lock:
 
     def __enter__(self) -> "Lock":
         if not self.acquire(LOCK_TIMEOUT_SECONDS):
-            raise _busy(self.path)
+            raise held_too_long(self.path)
         return self
 
     def __exit__(self, *_: object) -> None:

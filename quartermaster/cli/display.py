@@ -17,10 +17,10 @@ if TYPE_CHECKING:
 
 def catch_up_with_progress(overseer: "Overseer") -> "Observation":
     """Record what is new in the rooms, with a progress bar if a room has a long backlog."""
-    from quartermaster.ingest.catch_up import catch_up
+    from quartermaster.ingest.catch_up import catch_up_to_show
 
     with progress("Reading the rooms") as update:
-        return catch_up(overseer, progress=lambda room, line: update(line))
+        return catch_up_to_show(overseer, progress=lambda room, line: update(line))
 
 
 def ago(moment: str | None) -> str:

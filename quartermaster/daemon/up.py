@@ -16,7 +16,7 @@ from coop_substrate.host import hosted
 from coop_substrate.runner import daemon
 from coop_substrate.system.files import read_note, remove, tail, write_atomic
 from quartermaster.home.installed_code import RunningCode
-from quartermaster.home.paths import QM_PROGRAM, Home
+from quartermaster.home.paths import QM_PROGRAM, UP, Home
 from quartermaster.overseer import Overseer
 
 _TIMEOUT_SECONDS = 30
@@ -51,8 +51,9 @@ def serve(overseer: Overseer, port: int | None, *, web: bool = True) -> None:
     loop = DaemonLoop(overseer)
     daemon.set_up_process(loop.stop)
     with ExitStack() as running:
+        _refuse_if_running(home)
         lock = home.lock("up")
-        while not lock.acquire(0.2, holder="qm up"):
+        while not lock.acquire(0.2, holder=UP):
             _refuse_if_running(home)
         running.callback(lock.release)
         loop.after_each_tick.append(RunningCode(home).warn_if_replaced)
@@ -75,7 +76,7 @@ def serve(overseer: Overseer, port: int | None, *, web: bool = True) -> None:
         running.callback(publisher.stop)
         running.callback(stopping.set)
         loop.after_each_tick += [desk.wake, phone.wake, checks.wake, landings.wake, publisher.wake]
-        running.enter_context(hosted(home.coop, "qm up", loop.stop, *listeners))
+        running.enter_context(hosted(home.coop, UP, loop.stop, *listeners, locks=[lock]))
         for warning in all_warnings(overseer):
             daemon.log.warning("%s", warning)
         launched = sum(member.launched for member in overseer.roster.agents.values())
@@ -115,16 +116,20 @@ def detach(home: Home, port: int | None, *, web: bool = True) -> int:
 
 
 def bring_down(home: Home) -> int | None:
-    """Stop this home's `qm up`, and return the process id that it had. None if it was not running."""
+    """Stop this home's `qm up`, and return the process id that it had. None if it was not running.
+
+    One that does not stop when asked is killed. Its jobs end with it, and its next start reports them.
+    """
     holder = home.up_holder()
     if holder is None:
         return None
-    with suppress(ProcessLookupError):
-        if holder[0] > 0:
-            os.kill(holder[0], signal.SIGTERM)
-    deadline = time.monotonic() + _TIMEOUT_SECONDS
-    while home.up_holder() == holder:
-        if time.monotonic() > deadline:
-            raise Refusal("busy", f"qm up, process {holder[0]}, was asked to stop and is still running.")
-        time.sleep(0.05)
-    return holder[0]
+    for signals in ((signal.SIGTERM, signal.SIGCONT), (signal.SIGKILL,)):  # After Ctrl-Z, it must go on to stop.
+        with suppress(ProcessLookupError):
+            for number in signals if holder[0] > 0 else ():
+                os.kill(holder[0], number)
+        deadline = time.monotonic() + _TIMEOUT_SECONDS
+        while time.monotonic() < deadline:
+            if home.up_holder() != holder:
+                return holder[0]
+            time.sleep(0.05)
+    raise Refusal("busy", f"qm up, process {holder[0]}, was asked to stop and is still running.")

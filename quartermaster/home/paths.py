@@ -2,6 +2,7 @@
 
 import os
 import sys
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
     from quartermaster.journal.store import Journal
 
 CONFIG_NAME = "quartermaster.toml"
+UP = "qm up"  # How the daemon names itself in its locks.
 # This installation's `qm`. With -P, no module in the working folder can stand in for one of ours.
 QM_PROGRAM = (sys.executable, "-P", "-m", "quartermaster")
 
@@ -60,7 +62,11 @@ class Home:
 
     def up_holder(self) -> tuple[int, str] | None:
         """Return the process id and label of this home's running `qm up`, if there is one."""
-        return Lock(str(self.run / "up.lock")).holder()
+        if holder := Lock(str(self.run / "up.lock")).holder():
+            return holder
+        with suppress(PermissionError):  # One whose `run/` was deleted has the coop's lock until it has stopped.
+            holder = Lock(self.coop.host_lock).holder()
+        return holder if holder and holder[1] == UP else None
 
     def open_journal(self) -> "Journal":
         from quartermaster.journal.store import Journal

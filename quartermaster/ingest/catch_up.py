@@ -32,6 +32,7 @@ from quartermaster.overseer import Overseer
 from quartermaster.results import Unreachable
 
 EVERY_ROOM = "*"
+READERS_WAIT_SECONDS = 5.0
 
 
 @dataclass
@@ -119,6 +120,22 @@ def catch_up(
         _resolve_if_abandoned(overseer, assignment_id)
     observation.at = overseer.now()
     return observation
+
+
+def catch_up_to_show(overseer: Overseer, progress: Callable[[str, int], None] | None = None) -> Observation:
+    """Catch up for a caller that only shows what is on record, and so can do without the newest lines.
+
+    If another process keeps the journal locked, every room is reported as unread.
+    """
+    try:
+        with overseer.journal.hurried(READERS_WAIT_SECONDS):
+            return catch_up(overseer, progress=progress)
+    except Refusal as refusal:
+        if refusal.code != "busy":
+            raise
+        observation = Observation(overseer.now())
+        observation.failed(EVERY_ROOM, refusal.adding("The newest lines are not on record yet."))
+        return observation
 
 
 def _known_rooms(overseer: Overseer) -> list[str]:

@@ -3,14 +3,22 @@
 import os
 import sqlite3
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager, nullcontext
+from contextlib import closing, contextmanager, nullcontext, suppress
 from datetime import datetime
 from pathlib import Path
 from typing import Any, cast
 
 from coop_substrate.formats.errors import Refusal
 from coop_substrate.formats.times import iso
-from coop_substrate.system.files import Lock, remove, signature, sync_folder
+from coop_substrate.system.files import (
+    BRIEF_WAIT_SECONDS,
+    LOCK_TIMEOUT_SECONDS,
+    Lock,
+    held_too_long,
+    remove,
+    signature,
+    sync_folder,
+)
 from quartermaster.journal import chain, events, fulltext, projections, schema
 from quartermaster.journal.chain import Anchor
 from quartermaster.journal.events import Event, P, Payload
@@ -39,6 +47,8 @@ class Journal:
         self.path = path
         self._read_only = read_only or not (os.access(path, os.W_OK) and os.access(path.parent, os.W_OK))
         self._lock = Lock(f"{path}.lock")
+        self._lock_wait_seconds = LOCK_TIMEOUT_SECONDS
+        self._lock_was_held = False  # Whether the last wait for it failed.
         if not path.is_file():
             raise Refusal(
                 "no_journal",
@@ -46,7 +56,7 @@ class Journal:
             )
         self._inode = path.stat().st_ino
         with self._translating_errors():
-            self.db = self._connect()
+            self.db = self._connect(read_only=self._read_only)
             try:
                 is_older = self._format() < schema.FORMAT_VERSION
                 if not self._read_only and self.db.execute("PRAGMA journal_mode").fetchone()[0] != "wal":
@@ -78,8 +88,8 @@ class Journal:
                 os.replace(draft, path)
                 sync_folder(str(path.parent))
 
-    def _connect(self) -> sqlite3.Connection:
-        mode = "ro" if self._read_only else "rw"
+    def _connect(self, *, read_only: bool) -> sqlite3.Connection:
+        mode = "ro" if read_only else "rw"
         # With no write-ahead log to read, a folder that we can't write to needs no shared-memory file either.
         if not os.access(self.path.parent, os.W_OK) and not os.path.exists(f"{self.path}-wal"):
             mode += "&immutable=1"
@@ -138,9 +148,38 @@ class Journal:
         return count
 
     def close(self) -> None:
-        # The last connection to close makes a checkpoint, which must not overlap another's write.
-        with nullcontext() if self._read_only or not self.path.parent.exists() else self._lock:
+        """Close the file. It waits only briefly for another process's lock."""
+        if self._read_only or not self.path.parent.exists():
             self.db.close()
+            return
+        # The last connection to close makes a checkpoint, which must not overlap another's write.
+        try:
+            with self.hurried(BRIEF_WAIT_SECONDS), self._locked():
+                self.db.close()
+        except Refusal:  # So the last is a read-only one, which makes none.
+            with suppress(sqlite3.Error), closing(self._connect(read_only=True)) as last:
+                last.execute("PRAGMA user_version")
+                self.db.close()
+
+    @contextmanager
+    def hurried(self, seconds: float) -> Iterator[None]:
+        """Within the block, let a write wait only so long for the lock, and not at all if the last wait failed."""
+        usual, self._lock_wait_seconds = self._lock_wait_seconds, 0 if self._lock_was_held else seconds
+        try:
+            yield
+        finally:
+            self._lock_wait_seconds = usual
+
+    @contextmanager
+    def _locked(self) -> Iterator[None]:
+        self._lock_was_held = not self._lock.acquire(self._lock_wait_seconds)
+        if self._lock_was_held:
+            reason = held_too_long(self._lock.path).reason
+            raise Refusal("busy", reason, command_hint="`qm doctor` names the process.")
+        try:
+            yield
+        finally:
+            self._lock.release()
 
     @contextmanager
     def _translating_errors(self) -> Iterator[None]:
@@ -167,7 +206,7 @@ class Journal:
         """Open a write transaction. When it ends, all of it is on disk or none of it is."""
         if self._read_only:
             raise Refusal("not_permitted", f"Could not write to {self.path}: it is read-only or not yours.")
-        with self._lock:
+        with self._locked():
             if (signature(str(self.path)) or (None,))[0] != self._inode:
                 raise Refusal("journal_replaced", f"{self.path} was moved or replaced while in use. Start again.")
             try:

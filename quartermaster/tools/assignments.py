@@ -11,7 +11,7 @@ from coop_substrate.formats.names import listed, same
 from coop_substrate.formats.text import counted, excerpt
 from coop_substrate.formats.times import iso, parse_moment
 from quartermaster.fold import Assignment, Fold, body_of, fold
-from quartermaster.ingest.catch_up import Observation, catch_up
+from quartermaster.ingest.catch_up import Observation, catch_up_to_show
 from quartermaster.ledger import deferred
 from quartermaster.ledger.assignments import Ledger, Selection
 from quartermaster.ledger.dead_ends import removed_agent
@@ -89,7 +89,7 @@ def list_assignments(
     if arguments.since is not None:
         since = parse_moment(arguments.since, overseer.now(), overseer.config.timezone, ahead=False)
         arguments = arguments.model_copy(update={"include_closed": True})
-    observation = Observation(overseer.now()) if as_of else catch_up(overseer)
+    observation = Observation(overseer.now()) if as_of else catch_up_to_show(overseer)
     ledger, now = overseer.ledger, min(as_of or observation.at, observation.at)
     with ledger.reading():
         scope = _scope(overseer, arguments, as_of, since)

@@ -7,7 +7,7 @@ from coop_substrate.formats.errors import Refusal
 from coop_substrate.formats.text import counted
 from coop_substrate.formats.times import iso
 from quartermaster.audit.event_text import timeline_row
-from quartermaster.ingest.catch_up import Observation, catch_up
+from quartermaster.ingest.catch_up import Observation, catch_up_to_show
 from quartermaster.ledger import deferred, goals
 from quartermaster.ledger.acceptance import stand_in
 from quartermaster.ledger.assignments import canonical_id
@@ -24,7 +24,7 @@ _ENTRY_CHARACTERS = 150  # What an entry takes up besides its text.
 
 def read(overseer: Overseer, id: str, page: int) -> AssignmentsResult:
     """Return one page of an assignment, a deferred request or a goal. Raises Refusal for an unknown id or page."""
-    observation, id = catch_up(overseer), canonical_id(id)
+    observation, id = catch_up_to_show(overseer), canonical_id(id)
     with overseer.ledger.reading():
         answer = _empty_answer(overseer, observation, id)
         if goals.is_id(id):

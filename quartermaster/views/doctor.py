@@ -17,7 +17,7 @@ from coop_substrate.remote import agent_rooms
 from coop_substrate.remote.accounts import load_accounts, remote_address
 from coop_substrate.remote.services import MATRIX
 from coop_substrate.remote.status import LASTING_CODES, Marker
-from coop_substrate.rooms.folder import existing_room
+from coop_substrate.rooms.folder import RoomFolder, existing_room, list_rooms
 from coop_substrate.rooms.history import history
 from coop_substrate.rooms.watermark import has_lost_lines
 from coop_substrate.roster.members import Member
@@ -32,6 +32,7 @@ from coop_substrate.runtimes.briefing.north_star import gates
 from coop_substrate.runtimes.cli_version import version_warning, why_one_shot
 from coop_substrate.runtimes.registry import runtime_for
 from coop_substrate.system.files import tail
+from coop_substrate.system.lock_holders import holders_of, stays_locked
 from quartermaster.dispatch import remote_agents
 from quartermaster.dispatch.follow_up import is_in_room
 from quartermaster.home.installed_code import REPLACED, up_needs_restart
@@ -47,6 +48,7 @@ from quartermaster.views.findings import Finding, Qm
 from quartermaster.views.project_doctor import examine_project_of, examine_projects
 
 _RECENT_LINES = 200
+HELD_LOCK_SECONDS = 3.0
 
 
 def examine_home(overseer: Overseer) -> Iterator[Finding]:
@@ -62,6 +64,7 @@ def examine_home(overseer: Overseer) -> Iterator[Finding]:
         yield Finding("problem", "coop", overseer.coop_missing.reason, Qm("init --yes"))
     elif problem := _room_problem(overseer, DESK, overseer.config.owner):
         yield problem
+    yield from _held_locks(overseer)
     yield from _next_movers(overseer)
     yield from examine_checkpoints(overseer)
     yield from examine_projects(overseer)
@@ -95,6 +98,19 @@ def examine_home(overseer: Overseer) -> Iterator[Finding]:
         yield Finding(
             level, "up", "qm up is not running and nothing is ticking, so nobody is chased.", Qm("up --detach")
         )
+
+
+def _held_locks(overseer: Overseer) -> Iterator[Finding]:
+    """Name the process that keeps the journal or a room locked."""
+    root, effects = overseer.home.coop, {f"{overseer.home.journal}.lock": "Nothing can be recorded"}
+    with suppress(OSError):
+        effects |= {RoomFolder(root, room).log: f"Nobody can post in the room {room}" for room in list_rooms(root)}
+    for path, effect in effects.items():
+        if stays_locked(path, HELD_LOCK_SECONDS):
+            holders = holders_of(path)
+            who = " or ".join(holders.values()) or "a process that you can't see"
+            text = f"{effect}: {path} is locked by {who}. Let it finish, or end it."
+            yield Finding("problem", "lock", text, f"ps -fp {','.join(map(str, holders))}" if holders else None)
 
 
 def _examine_services(overseer: Overseer) -> Iterator[Finding]:

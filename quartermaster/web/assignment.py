@@ -8,7 +8,7 @@ from typing_extensions import TypedDict
 from coop_substrate.formats.errors import Refusal
 from coop_substrate.formats.text import one_line
 from quartermaster.fold import Assignment, UnpostedRequest, body_of
-from quartermaster.ingest.catch_up import catch_up
+from quartermaster.ingest.catch_up import catch_up_to_show
 from quartermaster.journal.events import Amended, DeferredAmended, Terms
 from quartermaster.ledger import citation_rules, graph, status_text, versions
 from quartermaster.ledger.assignments import LedgerReader, canonical_id
@@ -98,7 +98,7 @@ class AssignmentPage(TypedDict):
 
 def assignment(overseer: Overseer, arguments: AssignmentArguments) -> AssignmentPage:
     """Return the page of an assignment or a deferred request."""
-    observation, ledger, id = catch_up(overseer), overseer.ledger, canonical_id(arguments.id)
+    observation, ledger, id = catch_up_to_show(overseer), overseer.ledger, canonical_id(arguments.id)
     with ledger.reading():
         deferred = describe_deferred(overseer, id) if not ledger.find(id) else None
         work = None if deferred else ledger.get(id)

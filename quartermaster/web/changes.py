@@ -6,7 +6,7 @@ from typing_extensions import TypedDict
 from coop_substrate.formats.errors import Refusal
 from coop_substrate.workspaces import commits, history
 from quartermaster.fold import Assignment
-from quartermaster.ingest.catch_up import catch_up
+from quartermaster.ingest.catch_up import catch_up_to_show
 from quartermaster.ledger import changes, landing_text, status_text
 from quartermaster.ledger.acceptance import Stage
 from quartermaster.ledger.changes import OVER, Change
@@ -93,7 +93,7 @@ class Files(TypedDict):
 
 def listing(overseer: Overseer, arguments: ListArguments) -> ChangeList:
     """List the changes that may yet land and, if asked, the latest of the others."""
-    catch_up(overseer)
+    catch_up_to_show(overseer)
     with overseer.ledger.reading():
         over = [change for change in changes.everything(overseer) if change.state in OVER] if arguments.finished else []
         return {
@@ -105,7 +105,7 @@ def listing(overseer: Overseer, arguments: ListArguments) -> ChangeList:
 
 def change(overseer: Overseer, arguments: AssignmentArguments) -> ChangePage:
     """Return all of a change's page but its diff. It runs no git, since it is read again at every event."""
-    catch_up(overseer)
+    catch_up_to_show(overseer)
     ledger = overseer.ledger
     with ledger.reading():
         found = changes.get(overseer, arguments.id)

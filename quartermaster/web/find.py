@@ -8,7 +8,7 @@ from typing_extensions import TypedDict
 
 from coop_substrate.formats.text import excerpt, well_formed
 from quartermaster.audit.event_text import timeline_row
-from quartermaster.ingest.catch_up import Observation, catch_up
+from quartermaster.ingest.catch_up import Observation, catch_up_to_show
 from quartermaster.ledger import search
 from quartermaster.ledger.rows import assignment_row
 from quartermaster.overseer import Overseer
@@ -60,7 +60,7 @@ class Found(TypedDict):
 
 def find(overseer: Overseer, wanted: FindArguments) -> Found:
     """Return the newest matches of each sort, with how many there are. A line of some work is found as that work."""
-    words, observation = well_formed(wanted.words).replace("\0", " "), catch_up(overseer)
+    words, observation = well_formed(wanted.words).replace("\0", " "), catch_up_to_show(overseer)
     found: Found = {
         "work": [],
         "total_work": 0,

@@ -4,7 +4,7 @@ from pydantic import Field
 from typing_extensions import TypedDict
 
 from coop_substrate.formats.text import excerpt
-from quartermaster.ingest.catch_up import catch_up
+from quartermaster.ingest.catch_up import catch_up_to_show
 from quartermaster.ledger import goal_status, goals
 from quartermaster.ledger.goal_status import FINISHED, GoalState, StepStatus
 from quartermaster.overseer import Overseer
@@ -49,7 +49,7 @@ class GoalPage(TypedDict):
 
 def goal(overseer: Overseer, arguments: GoalArguments) -> GoalPage:
     """Return a goal with its steps, its outlook, and what it needs from the owner."""
-    observation = catch_up(overseer)
+    observation = catch_up_to_show(overseer)
     with overseer.ledger.reading():
         status = goal_status.status_of(overseer, found := goals.get(overseer.journal, arguments.id))
         ahead = goal_text.outlook(overseer, status)

@@ -40,13 +40,17 @@ def _listen(host: str, port: int | None) -> socket.socket:
 
 
 class WebDesk:
-    """A context manager that serves the web desk. `on_failure` is called if the server stops by itself."""
+    """A context manager that serves the web desk.
+
+    If the server stops by itself, `on_failure` is called, and the block ends in a Refusal.
+    """
 
     def __init__(self, home: Home, port: int | None, on_failure: Callable[[], None]) -> None:
         self.change_feed = ChangeFeed()
         self.url = ""
         self._home, self._port, self._on_failure = home, port, on_failure
         self._resources = ExitStack()
+        self._has_failed = False
 
     def __enter__(self) -> "WebDesk":
         with ExitStack() as resources:
@@ -68,6 +72,8 @@ class WebDesk:
     def __exit__(self, *_: object) -> None:
         self.change_feed.ended = True
         self._resources.close()
+        if self._has_failed:
+            raise Refusal("up_failed", "qm up has stopped, since its web desk failed. Start it again.")
 
     def _announce(self, listener: socket.socket) -> None:
         """Set `url` and log it, with a warning if the address is not loopback."""
@@ -95,4 +101,5 @@ class WebDesk:
             log.exception("The web desk failed.")
         finally:
             if not self.change_feed.ended:
+                self._has_failed = True
                 self._on_failure()

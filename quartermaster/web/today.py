@@ -15,7 +15,7 @@ from coop_substrate.formats.text import excerpt
 from coop_substrate.formats.times import format_duration, iso
 from coop_substrate.runner.brakes import FLEET, paused_nicks
 from quartermaster.fold import Assignment, body_of
-from quartermaster.ingest.catch_up import Observation, catch_up
+from quartermaster.ingest.catch_up import Observation, catch_up_to_show
 from quartermaster.ledger import citation_rules, dead_ends, deferred, search
 from quartermaster.ledger.desk_queries import is_set_aside
 from quartermaster.ledger.owner_inbox import Need, list_needs
@@ -88,7 +88,7 @@ def page_header(overseer: Overseer) -> PageHeader:
 
 def today(overseer: Overseer, arguments: TodayArguments) -> Today:
     """Return the first rows of each of Today's lists, and their totals. A filter narrows both."""
-    observation, ledger, most = catch_up(overseer), overseer.ledger, arguments.rows
+    observation, ledger, most = catch_up_to_show(overseer), overseer.ledger, arguments.rows
     now, words = observation.at, arguments.filter.casefold().split()
 
     def has_words(*texts: str) -> bool:
