@@ -20,7 +20,6 @@ from coop_substrate.inbox.threads import ThreadTracker
 from coop_substrate.mail.task_sync import sync_task
 from coop_substrate.protocol.team_rules import ANY_TEAM
 from coop_substrate.rooms import bookmarks, close_hints
-from coop_substrate.rooms.folder import rooms_of
 from coop_substrate.rooms.interface import Message, Page
 from coop_substrate.rooms.watermark import held_through, last_line
 from coop_substrate.roster.generations import forebears
@@ -72,7 +71,7 @@ class Inbox(InboxStore):
         """
         if only is None:
             self.rooms.look_for_new_rooms(self.nick)
-            only = self.room_names = [folder.name for folder in rooms_of(self.rooms.root, self.nick)]
+            only = self.room_names = list(self.rooms.joined_by(self.nick))
         moved: dict[str, Message] = {}
         for room in only:
             self.unreadable.pop(room, None)

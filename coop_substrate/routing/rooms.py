@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from coop_substrate.formats.errors import Refusal, refusal_for
-from coop_substrate.rooms.folder import RoomFolder
+from coop_substrate.rooms.folder import RoomFolder, rooms_of
 from coop_substrate.rooms.interface import Page, PostedQuestion, RoomInfo
 from coop_substrate.rooms.local import FileRooms, unreadable
 from coop_substrate.rooms.post import append_posts, checked_text, goes_to_a_service
@@ -19,6 +19,7 @@ from coop_substrate.system.files import signature
 if TYPE_CHECKING:
     from coop_substrate.remote.access import RemoteAccess
     from coop_substrate.remote.accounts import Account
+    from coop_substrate.rooms.seating import Seating
 
 
 class RoutedRooms(FileRooms):
@@ -41,6 +42,7 @@ class RoutedRooms(FileRooms):
         of loading more code.
         """
         super().__init__(root, roster, epoch_seconds, hurried=hurried)
+        self.seating: Seating | None = None  # Set by a host, which would else open every room for every agent.
         self._as_stored = as_stored
         self._overseeing = overseeing
         self._unlisted: dict[str, Refusal] = {}
@@ -57,6 +59,10 @@ class RoutedRooms(FileRooms):
     def list(self) -> Sequence[str]:
         self.look_for_new_rooms()
         return super().list()
+
+    def joined_by(self, nick: str) -> Sequence[str]:
+        """Return the names of the rooms that an agent is in, sorted."""
+        return self.seating.rooms_of(nick) if self.seating else [folder.name for folder in rooms_of(self.root, nick)]
 
     def unlisted(self) -> Mapping[str, Refusal]:
         return self._unlisted

@@ -3,7 +3,7 @@
 import logging
 import queue
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from contextlib import suppress
 
 from coop_substrate.formats.errors import Refusal
@@ -11,10 +11,12 @@ from coop_substrate.formats.names import same
 from coop_substrate.membership.enrol import provision_new_members
 from coop_substrate.rooms.folder import RoomFolder
 from coop_substrate.rooms.presence import HEARTBEAT_SECONDS
+from coop_substrate.rooms.seating import Seating
 from coop_substrate.roster.generations import forebears
 from coop_substrate.roster.members import Member, load_roster
 from coop_substrate.roster.paths import Root
 from coop_substrate.routing.rooms import RoutedRooms
+from coop_substrate.runner.audience import Audience
 from coop_substrate.runner.daemon import drain
 from coop_substrate.runner.nick_lock import runner_holder
 from coop_substrate.runner.runner import Runner
@@ -40,6 +42,8 @@ class RunnerPool:
         roster = load_roster(root)
         provision_new_members(root, roster)
         self._rooms = RoutedRooms(root, roster, hurried=only is None)  # One agent's slow service must stop no other.
+        self._seating = Seating(root)
+        self._audience = Audience(self._rooms)
         self._runners: dict[str, Runner] = {}
         self._events: queue.SimpleQueue[str | set[str] | None] = queue.SimpleQueue()
         self._retry_at: dict[str, float] = dict.fromkeys(self._wanted(), 0.0)
@@ -61,6 +65,8 @@ class RunnerPool:
 
     def run(self) -> None:
         """Step the runners until `stop` is called. Turns still running then are ended and reported."""
+        self._rooms.seating = self._seating  # Only this loop hears of changes, and so keeps it current.
+        self._seating.read_again()
         try:
             while (due := self._next_due()) is not None:
                 for nick in due:
@@ -93,6 +99,7 @@ class RunnerPool:
     def _heartbeat(self) -> None:
         if time.monotonic() - self._heartbeat_at > HEARTBEAT_SECONDS:
             self._heartbeat_at = time.monotonic()
+            self._seating.read_again()  # Polling misses a list of participants that is edited in place.
             for runner in self._runners.values():
                 runner.show_presence()
 
@@ -117,15 +124,17 @@ class RunnerPool:
         if None in events:
             return None
         due = self._reload() | {item for item in events if isinstance(item, str)}
-        due |= self._participants_of({room for item in events if isinstance(item, set) for room in item})
+        due |= self._concerned_by({room for item in events if isinstance(item, set) for room in item})
         return due | {nick for nick, at in self._retry_at.items() if at <= time.monotonic()}
 
-    def _participants_of(self, rooms: Iterable[str]) -> set[str]:
-        participants: set[str] = set()
+    def _concerned_by(self, rooms: set[str]) -> set[str]:
+        """Return the agents that have to read these changed rooms, or a room that they have just joined."""
+        self._seating.read_again(rooms)
+        nicks = self._seating.take_newcomers()
         for room in rooms:
-            with suppress(OSError):
-                participants.update(nick.lower() for nick in RoomFolder(self._root, room).participants())
-        return participants & self._runners.keys()
+            if participants := self._seating.participants(room):
+                nicks |= self._audience.among(participants, room)
+        return {nick for nick in nicks if nick in self._runners}
 
     def _reload(self) -> set[str]:
         """Reload coop.toml if it has changed, keeping the last good one on error. Returns the nicks to step."""
@@ -139,6 +148,7 @@ class RunnerPool:
             log.warning("The agents keep their last good settings. %s", error)
             return set()
         self._rooms.roster = roster
+        self._seating.read_again()
         return {*self._wanted(), *self._runners}
 
     def _runner(self, member: Member) -> Runner:

@@ -17,7 +17,7 @@ from coop_substrate.formats.errors import Refusal, refusal_for
 from coop_substrate.runner.daemon import drain
 from coop_substrate.system.log_once import LogOnce
 from quartermaster.home.settings_record import notice_edits
-from quartermaster.ingest.catch_up import catch_up
+from quartermaster.ingest.catch_up import EVERY_ROOM, catch_up
 from quartermaster.overseer import Overseer
 from quartermaster.results import TickResult
 from quartermaster.tick import children, reviews
@@ -27,7 +27,7 @@ from quartermaster.tick.tick import advance, tick
 
 log = logging.getLogger("coop")
 
-# Traffic is recorded at once, and the work that follows from it is posted. The rest of a tick looks at every room,
+# Traffic is recorded at once, and the work that follows from it is posted. The rest of a tick costs more,
 # so in a burst it waits this long.
 TICK_SPACING_SECONDS = 0.5
 _TICK_NOW = "ring"
@@ -67,6 +67,8 @@ class DaemonLoop:
         self._checked_through_seq = 0
         self._tick_again = False
         self._has_read_every_room = False  # Until then, a restored journal may not know what has been posted.
+        # The rooms that have changed since the last tick, or that it could not read. None has the next one read all.
+        self._changed: set[str] | None = None
         self._complaints = LogOnce()
 
     def notice(self, rooms: set[str]) -> None:
@@ -90,6 +92,7 @@ class DaemonLoop:
             while None not in (wakeups := drain(self._wakeups, tick_not_before if tick_wanted else None)):
                 self._run_logging_errors("settings", self._reload_settings)
                 rooms = {room for item in wakeups if isinstance(item, set) for room in item}
+                self._changed = None if self._changed is None or _TICK_NOW in wakeups else self._changed | rooms
                 if rooms:
                     self._run_logging_errors("listen", partial(catch_up, self._overseer, sorted(rooms)))
                 # A post that waited for its service makes no event when it lands, but others may be due behind it.
@@ -116,6 +119,7 @@ class DaemonLoop:
 
     def _reload_settings(self) -> None:
         if self._overseer.refresh() or self._overseer.config is not self._timers_set_for:
+            self._changed = None
             self._set_timers()
             log.info("Took up the changed settings.")
             notice_edits(self._overseer.home, self._overseer.journal, self._overseer.now())  # Before what they cause.
@@ -133,7 +137,10 @@ class DaemonLoop:
         self._tick_again = any_awaits_details(self._overseer)  # The end of that turn may post nothing.
         self._tick_again |= reviews.any_awaits_details(self._overseer)
         self._tick_again |= children.any_awaits_details(self._overseer)
-        result = tick(self._overseer)
+        changed, self._changed = self._changed, None
+        result = tick(self._overseer, changed)
+        unread = {problem["room"] for problem in result["unreachable"]}
+        self._changed = None if EVERY_ROOM in unread else unread
         self._has_read_every_room = True
         _log_posts(result)
         self._complaints.about("rooms", " ".join(dict.fromkeys(problem["reason"] for problem in result["unreachable"])))

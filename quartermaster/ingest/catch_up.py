@@ -42,6 +42,7 @@ class Observation:
     at: datetime
     read: dict[str, str] = field(default_factory=dict)  # Names, by their lower case.
     unreachable: list[Unreachable] = field(default_factory=list)
+    unchanged: set[str] = field(default_factory=set)  # Those of `read` that were not opened again, in lower case.
 
     def saw(self, room: str) -> bool:
         return room.lower() in self.read
@@ -88,9 +89,17 @@ def send_lock(overseer: Overseer, nonce: str) -> Lock:
 
 
 def catch_up(
-    overseer: Overseer, only: Iterable[str] | None = None, progress: Callable[[str, int], None] | None = None
+    overseer: Overseer,
+    only: Iterable[str] | None = None,
+    progress: Callable[[str, int], None] | None = None,
+    *,
+    changed: Iterable[str] | None = None,
 ) -> Observation:
-    """Record what is new in every room, or `only` in some. Raises Refusal only if the journal fails."""
+    """Record what is new in every room, or `only` in some. Raises Refusal only if the journal fails.
+
+    A caller that watches the rooms may name all that have `changed` since it read them. The others then count as read,
+    except that the desk and the rooms with open work are never taken on trust.
+    """
     observation = Observation(overseer.now())
     try:
         if overseer.coop_missing:
@@ -111,8 +120,12 @@ def catch_up(
         observation.failed("(goals)", refusal)
     with overseer.ledger.reading():
         pending = overseer.ledger.pending().ids()
+        needed = None if changed is None else {*map(str.lower, (DESK, *changed, *overseer.ledger.rooms_in_use()))}
     for room in rooms:
-        if read_error := _read_room(overseer, room, progress):
+        if needed and room.lower() not in needed:
+            observation.read[room.lower()] = room
+            observation.unchanged.add(room.lower())
+        elif read_error := _read_room(overseer, room, progress):
             observation.failed(room, read_error)
         else:
             observation.read[room.lower()] = room

@@ -115,7 +115,8 @@ def _list_open_work(overseer: Overseer, observation: Observation, but: set[str])
         tokens = overseer.ledger.rooms_to_restate()
     for key, room in observation.read.items():
         # A journal that was restored may never have read the lines that the room has lost.
-        if key not in tokens and is_team_room(room) and has_lost_lines(overseer.home.coop, room):
+        is_unknown = key not in tokens and key not in observation.unchanged
+        if is_unknown and is_team_room(room) and has_lost_lines(overseer.home.coop, room):
             with overseer.ledger.writing():
                 overseer.ledger.ask_to_restate(room)
                 tokens = overseer.ledger.rooms_to_restate()

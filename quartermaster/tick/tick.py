@@ -66,11 +66,12 @@ def _empty_result(observation: Observation, gap: ListeningGap | None) -> TickRes
     }
 
 
-def tick(overseer: Overseer) -> TickResult:
+def tick(overseer: Overseer, changed: set[str] | None = None) -> TickResult:
+    """Read the rooms, and do what is due. `changed` is as for `catch_up`."""
     with overseer.home.lock("tick"):
         provision_new_members(overseer.home.coop, overseer.roster)
         noticed = _record_tick_time(overseer)
-        observation = catch_up(overseer)
+        observation = catch_up(overseer, changed=changed)
         result = _empty_result(observation, noticed)
         _run_duties(overseer, observation, result, only=_DUTIES)
         if observation.saw(DESK):

@@ -3,6 +3,7 @@
 import pytest
 from support.sql_cost import sql_steps
 
+from coop_substrate.rooms.folder import RoomFolder
 from quartermaster.fold import fold
 from quartermaster.journal.events import OwnerTold, PickedUp
 from quartermaster.ledger.fold_cache import LONG_EVENTS
@@ -70,3 +71,26 @@ def test_an_event_that_was_rolled_back_is_forgotten(world, ledger):
     with ledger.writing():
         ledger.record("a-1", "quartermaster", PickedUp(read_up_to=1))
     assert "late" not in load(ledger).told
+
+
+def test_rooms_that_have_not_changed_add_nothing_to_a_watcher_s_tick(world):
+    def cost():
+        tick(world.overseer)
+        return sql_steps(world.overseer.journal.db, lambda: tick(world.overseer, changed=set()))
+
+    cost()
+    before = cost()
+    for number in range(5):
+        RoomFolder(world.home.coop, f"room-{number}").make()
+    assert cost() == before
+
+
+def test_a_watcher_s_tick_reads_a_room_with_open_work_though_no_change_was_reported(world):
+    world.ask()
+    world.say("bee", "[a-1] blocked: which?")
+    assert "which?" in tick(world.overseer, changed=set())["told"][0]["text"]
+
+
+def test_a_watcher_s_tick_reads_a_room_that_has_changed(world):
+    world.say("bee", "@Quartermaster the scanner is jammed")
+    assert "the scanner is jammed" in tick(world.overseer, changed={"Bee"})["told"][0]["text"]
