@@ -1,13 +1,12 @@
 """Does the day's work cost the same however long the history is, and does verifying grow only in step with it?"""
 
 import statistics
-import subprocess
 import sys
 import time
 from contextlib import closing
 from pathlib import Path
 
-from benchmarks.measuring import BIN, Figure, median_milliseconds, new_home
+from benchmarks.measuring import BIN, Figure, median_milliseconds, new_home, peak_megabytes
 from coop_substrate.formats.times import iso
 from coop_substrate.system import clock
 from quartermaster import Quartermaster
@@ -62,21 +61,11 @@ app()
 """
 
 
-# Linux starts a child's peak memory at its parent's size, so the parent must be a small process.
-_PEAK_OF = """
-import resource, subprocess, sys
-subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
-print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
-"""
-
-
 def _verify(home: Home) -> tuple[float, float]:
     """Seconds, and peak resident megabytes."""
     start = time.perf_counter()
-    peak = subprocess.check_output(
-        [sys.executable, "-c", _PEAK_OF, BIN / "qm", "journal", "verify", "--home", home.path]
-    )
-    return time.perf_counter() - start, int(peak) * (1 if sys.platform == "darwin" else 1024) / 1e6
+    peak = peak_megabytes(BIN / "qm", "journal", "verify", "--home", home.path)
+    return time.perf_counter() - start, peak
 
 
 def run(scratch: Path) -> list[Figure]:

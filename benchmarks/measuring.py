@@ -18,6 +18,12 @@ from quartermaster.home.paths import Home
 from quartermaster.overseer import Overseer
 
 BIN = Path(sys.executable).parent
+# Linux starts a child's peak memory at its parent's size, so the parent must be a small process.
+_PEAK_OF = """
+import resource, subprocess, sys
+subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
 
 
 class Figure(NamedTuple):
@@ -69,6 +75,12 @@ def serving(home: Home) -> Iterator[psutil.Popen]:
 def cpu_seconds(process: psutil.Process) -> float:
     times = process.cpu_times()
     return float(times.user + times.system)
+
+
+def peak_megabytes(*command: str | Path) -> float:
+    """Run a command, and return its peak resident memory."""
+    peak = subprocess.check_output([sys.executable, "-c", _PEAK_OF, *command])
+    return int(peak) * (1 if sys.platform == "darwin" else 1024) / 1e6
 
 
 def await_rest(process: psutil.Process) -> None:

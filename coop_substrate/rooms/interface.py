@@ -57,6 +57,7 @@ class Page:
     skipped: int = 0  # Lines that are not messages.
     reset: str | None = None  # "re-made", "cut short" or "replaced": this page starts from the top.
     more: bool = False
+    starts: Mapping[int, int] = field(default_factory=dict)  # Each message's offset in the log, by line.
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ import hashlib
 import os
 import re
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from typing import BinaryIO
 
@@ -103,28 +103,38 @@ class FileRooms:
                 place = Cursor(room_id=room_id)
             parser = LineParser(self.root, self.roster, folder, room_id)
             number, offset, checksum = place.line, place.offset, place.checksum
-            messages, skipped, page_characters = [], 0, 0
+            messages, starts, skipped, page_characters = [], {}, 0, 0
             log.seek(offset)
             more = True
             while number < place.line + _PAGE_LINES and page_characters < MOST_TEXT_BYTES:
                 if not (line := cursors.next_line(log, checksum)):
                     more = False
                     break
-                number, offset, checksum = number + 1, log.tell(), line[1]
+                number, start, offset, checksum = number + 1, offset, log.tell(), line[1]
                 if message := parser.parse(number, line[0]):
                     messages.append(message)
+                    starts[number] = start
                     page_characters += len(message.text)
                 elif line[0].strip():
                     skipped += 1
             inode = os.fstat(log.fileno()).st_ino
             after = Cursor(number, offset, room_id, inode, checksum, cursors.edges_of(log, offset))
             room_lines = cursors.count_lines(log) if reset else 0
-            return Page(messages, str(after), number, room_lines, skipped, reset, more)
+            return Page(messages, str(after), number, room_lines, skipped, reset, more, starts)
 
     def fetch(self, room: str, line: int) -> Message | None:
         with self._open_log(room) as (folder, log, room_id):
             found = cursors.next_line(log) if line > 0 and cursors.seek_line(log, line) else None
             return LineParser(self.root, self.roster, folder, room_id).parse(line, found[0]) if found else None
+
+    def fetch_at(self, room: str, places: Iterable[tuple[int, int]]) -> Iterator[Message]:
+        """Yield the messages with these line numbers and offsets, as a page's `starts` gave them."""
+        with self._open_log(room) as (folder, log, room_id):
+            parser = LineParser(self.root, self.roster, folder, room_id)
+            for line, start in places:
+                log.seek(start)
+                if (found := cursors.next_line(log)) and (message := parser.parse(line, found[0])):
+                    yield message
 
     def cursor_near_end(self, room: str, lines: int) -> str:
         """Return a cursor from which a read gives the last `lines` lines. For display: do not store it."""

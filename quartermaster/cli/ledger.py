@@ -1,8 +1,10 @@
 """`qm assignments`, `qm show` and `qm result`: reading the ledger."""
 
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import closing
 from datetime import datetime, tzinfo
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -16,7 +18,7 @@ from coop_substrate.protocol.priority import NORMAL
 from quartermaster.cli.completion import Id, complete_nick
 from quartermaster.cli.display import catch_up_with_progress, show_steps, show_unreachable
 from quartermaster.cli.frame import Call, command, group, print_note
-from quartermaster.cli.output import Cell, heading, table, wrapped
+from quartermaster.cli.output import Cell, heading, long_table, print_json, table, wrapped
 
 if TYPE_CHECKING:
     from quartermaster.ledger.changes import Change
@@ -48,6 +50,7 @@ def assignments(
     page: Annotated[int | None, typer.Option(metavar="N", min=1, help="With --id, this page of it.")] = None,
 ) -> None:
     """List what is open, overdue first."""
+    from quartermaster.ledger.closed_rows import ClosedRows
     from quartermaster.tools import assignments as tool
     from quartermaster.tools.arguments import validated
 
@@ -57,10 +60,12 @@ def assignments(
         catch_up_with_progress(overseer)
     given = {"include_closed": all, "agent": agent, "window": window, "limit": limit}
     arguments = validated(tool.Arguments, given | {"since": since, "id": id, "page": page})
-    call.answer(
-        tool.list_assignments(overseer, arguments, moment),
-        lambda result: _show_assignments(result, overseer.config.timezone),
-    )
+    with closing(ClosedRows()) as closed:
+        result = tool.list_assignments(overseer, arguments, moment, take_closed=closed.add)
+        if call.as_json:
+            print_json({**result, "closed": chain(result["closed"], closed)})
+        else:
+            _show_assignments(result, closed, overseer.config.timezone)
 
 
 def _state_cell(row: "AssignmentRow") -> Cell:
@@ -85,24 +90,23 @@ def _waiting_cells(row: "WaitingRow") -> tuple[str, str, Cell, Cell]:
     return row["id"], row["agent"] or f"({row['room']})", Cell("waiting", "yellow" * (row["turn"] == "owner")), request
 
 
-def _show_assignments(result: "AssignmentsResult", zone: tzinfo) -> None:
+def _show_assignments(result: "AssignmentsResult", more_closed: Iterable["AssignmentRow"], zone: tzinfo) -> None:
     def details(row: "AssignmentRow") -> str:
         unseen = "" if row["observed"] or row["outcome"] or "as_of" in result else " (on record only)"
         return (
             _priority_text(row) + row["standing"] + unseen + (f"\n{row['next_step']}" if row["turn"] == "owner" else "")
         )
 
-    rows = [
-        (
-            row["id"],
-            row["agent"] or f"({row['room']})",
-            _state_cell(row),
-            Cell(one_line(row["request"], 100), more=details(row)),
-        )
-        for row in result["open"] + result["closed"]
-    ]
-    rows[len(result["open"]) : len(result["open"])] = map(_waiting_cells, result["waiting"])
-    table(("ID", "Agent", "State", "Request"), rows)
+    def cells(row: "AssignmentRow") -> tuple[str, str, Cell, Cell]:
+        request = Cell(one_line(row["request"], 100), more=details(row))
+        return row["id"], row["agent"] or f"({row['room']})", _state_cell(row), request
+
+    def rows() -> Iterator[tuple[str, str, Cell, Cell]]:
+        yield from map(cells, result["open"])
+        yield from map(_waiting_cells, result["waiting"])
+        yield from map(cells, chain(result["closed"], more_closed))
+
+    long_table(("ID", "Agent", "State", "Request"), rows)
     if "page" in result:
         from quartermaster.tools.one_assignment import describe
 
@@ -121,7 +125,7 @@ def _show_assignments(result: "AssignmentsResult", zone: tzinfo) -> None:
     when = f"as of {moment:%Y-%m-%d %H:%M:%S}" if "as_of" in result else f"checked at {moment:%H:%M:%S}"
     totals = f"{result['total_open']:,} open, {len(result['overdue']):,} overdue"
     short = "" if result["bound"]["complete"] else "This list is incomplete. "
-    print(end="\n" if rows else "")
+    print(end="\n" if any(rows()) else "")
     print(wrapped(f"{totals}, {when}. {short}{result['bound']['note']}"))
 
 

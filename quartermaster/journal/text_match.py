@@ -4,6 +4,9 @@ import sqlite3
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 
+# SQLite's full-text index brings a Porter stemmer, so "receipt" finds "receipts" and not "receiptless".
+TEXTS_TABLE = "CREATE VIRTUAL TABLE texts USING fts5 (text, content='', tokenize='porter unicode61')"
+
 
 def fts_phrase(text: str) -> str:
     """Quote text as an FTS phrase, so that no query syntax in it takes effect."""
@@ -11,7 +14,7 @@ def fts_phrase(text: str) -> str:
 
 
 class TextIndex:
-    """A temporary in-memory full-text index."""
+    """A full-text index in a database that has TEXTS_TABLE. `of` makes a temporary one in memory."""
 
     def __init__(self, db: sqlite3.Connection) -> None:
         self._db = db
@@ -19,9 +22,8 @@ class TextIndex:
     @classmethod
     @contextmanager
     def of(cls, texts: Iterable[str]) -> Iterator["TextIndex"]:
-        # SQLite's full-text index brings a Porter stemmer, so "receipt" finds "receipts" and not "receiptless".
         with closing(sqlite3.connect(":memory:")) as db:
-            db.execute("CREATE VIRTUAL TABLE texts USING fts5 (text, content='', tokenize='porter unicode61')")
+            db.execute(TEXTS_TABLE)
             db.executemany("INSERT INTO texts (rowid, text) VALUES (?, ?)", enumerate(texts))
             yield cls(db)
 

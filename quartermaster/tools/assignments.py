@@ -1,5 +1,6 @@
 """The `assignments` tool: list the ledger, with an exact account of what the list leaves out."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
 from itertools import product
@@ -79,9 +80,17 @@ def _check_together(arguments: Arguments, as_of: datetime | None) -> None:
 
 
 def list_assignments(
-    overseer: Overseer, arguments: Arguments, as_of: datetime | None = None, *, most_waiting: int | None = None
+    overseer: Overseer,
+    arguments: Arguments,
+    as_of: datetime | None = None,
+    *,
+    most_waiting: int | None = None,
+    take_closed: Callable[[Assignment, AssignmentRow], None] | None = None,
 ) -> AssignmentsResult:
-    """List the assignments. With `as_of`, no room is read: the answer is what the journal contained at that time."""
+    """List the assignments. With `as_of`, no room is read: the answer is what the journal contained at that time.
+
+    With `take_closed`, the rows of a list of all closed work go to it instead, in any order, and none is kept.
+    """
     _check_together(arguments, as_of)
     if arguments.id is not None:
         return one_assignment.read(overseer, arguments.id, arguments.page or 1)
@@ -91,25 +100,33 @@ def list_assignments(
         arguments = arguments.model_copy(update={"include_closed": True})
     observation = Observation(overseer.now()) if as_of else catch_up_to_show(overseer)
     ledger, now = overseer.ledger, min(as_of or observation.at, observation.at)
+
+    def wanted_of(folded: Fold) -> list[Assignment]:
+        wanted = [work for work in folded.assignments.values() if same(work.agent, arguments.agent or work.agent)]
+        for work in () if as_of else wanted:
+            ledger.observe(work)
+        return wanted
+
+    def row_of(work: Assignment) -> AssignmentRow:
+        return assignment_row(overseer, work, now, observed=observation.saw(work.room), in_the_past=bool(as_of))
+
     with ledger.reading():
         scope = _scope(overseer, arguments, as_of, since)
         total_open = scope.open.total()
         wanted_open = sum(map(scope.lists, scope.open.ids())) if since else total_open
         total_closed = scope.closed.total() if arguments.include_closed else 0
+        handed_out = []
         if arguments.window:
             folded, events_unread = ledger.fold_newest(arguments.window, scope.through_seq)
         else:
             most_closed = (
                 total_closed if arguments.limit is None else min(total_closed, max(0, arguments.limit - wanted_open))
             )
-            folded, events_unread = _fold_whole(ledger, scope, most_closed), 0
-        seen = [
-            assignment
-            for assignment in folded.assignments.values()
-            if same(assignment.agent, arguments.agent or assignment.agent)
-        ]
-        for assignment in () if as_of else seen:
-            ledger.observe(assignment)
+            ids = scope.closed.ids(most_closed) if most_closed else []
+            if take_closed and most_closed == total_closed:
+                ids, handed_out = [], ids
+            folded, events_unread = _fold_whole(ledger, scope, scope.open.ids() + ids), 0
+        seen = wanted_of(folded)
         still_open = sorted(
             (assignment for assignment in seen if not assignment.closed),
             key=lambda assignment: _urgency(assignment, now),
@@ -127,12 +144,18 @@ def list_assignments(
         ever_opened = bool(seen) or bool(ledger.opened(as_of_seq=scope.through_seq).ids(1))
 
     shown = [work for work in still_open + closed if scope.lists(work.id)][: arguments.limit]
-    rows = [
-        assignment_row(overseer, assignment, now, observed=observation.saw(assignment.room), in_the_past=bool(as_of))
-        for assignment in shown
-    ]
+    rows, rows_shown = list(map(row_of, shown)), len(shown)
+    for id in handed_out:  # Later events are left out of each fold, so this needs no one transaction.
+        with ledger.reading():
+            wanted = wanted_of(one := _fold_whole(ledger, scope, [id]))
+        folded.events_read += one.events_read
+        folded.unknown_kinds |= one.unknown_kinds
+        for work in wanted:
+            if take_closed and scope.lists(work.id):
+                take_closed(work, row_of(work))
+                rows_shown += 1
     unseen = total_open + total_closed - len(still_open) - len(closed) if arguments.window else 0
-    omitted = wanted_open + total_closed - unseen - len(shown)
+    omitted = wanted_open + total_closed - unseen - rows_shown
     whose = f" for {arguments.agent}" if arguments.agent else ""
     omissions = []
     if events_unread:
@@ -143,7 +166,7 @@ def list_assignments(
         omissions.append(f"That hides {hidden if unseen else 'no assignment that was asked for'}.")
     if omitted:
         omissions.append(
-            f"{len(shown):,} of {counted(len(shown) + omitted, 'row')} shown; the limit left out the rest."
+            f"{rows_shown:,} of {counted(rows_shown + omitted, 'row')} shown; the limit left out the rest."
         )
     if len(waiting := deferred_rows[:most_waiting]) < len(deferred_rows):
         omissions.append(f"The limit left out all but {len(waiting):,} of the requests that wait.")
@@ -204,10 +227,7 @@ def _scope(overseer: Overseer, arguments: Arguments, as_of: datetime | None, sin
     return _Scope(last, ledger.open(agent=nick, as_of_seq=seq), ledger.closed(agent=nick, as_of_seq=seq))
 
 
-def _fold_whole(ledger: Ledger, scope: _Scope, most_closed: int) -> Fold:
-    ids = scope.open.ids()
-    if most_closed:
-        ids += scope.closed.ids(most_closed)
+def _fold_whole(ledger: Ledger, scope: _Scope, ids: list[str]) -> Fold:
     return fold(
         event for assignment_id in ids for event in ledger.events_of(assignment_id) if event.seq <= scope.through_seq
     )

@@ -10,11 +10,12 @@ from coop_substrate.formats.errors import Refusal, refusal_for
 from coop_substrate.formats.text import excerpt, well_formed
 from coop_substrate.mail import letters, tasks
 from coop_substrate.mesh import api as mesh_api
-from coop_substrate.rooms.history import history
+from coop_substrate.rooms.interface import Message
 from coop_substrate.rooms.stamp import MOST_TEXT_BYTES
 from coop_substrate.system.nofollow import Folder
 from quartermaster.journal.text_match import TextIndex
 from quartermaster.overseer import Overseer
+from quartermaster.views.room_index import forget_other_rooms, search_room, speaker
 
 _BATCH = 500
 
@@ -49,19 +50,42 @@ def find_outside_journal(
 
     Returns up to `limit` matches from each, and leaves out the citations in `known`.
     """
-    found = OutsideMatches([], Counter(), [])
-    for name, source in _sources(overseer):
+    found, words, root = OutsideMatches([], Counter(), []), query.split(), overseer.home.coop
+
+    def item_of(message: Message) -> SearchItem:
+        return SearchItem("room", message.citation, speaker(message), shorten(message.text))
+
+    def search_log(room: str) -> None:
+        try:
+            newest, total, trouble = search_room(overseer.rooms, room, words, limit, known, item_of)
+        except Refusal as refusal:
+            newest, total, trouble = [], 0, refusal
+        found.matches.extend(newest)
+        found.totals["room"] += total
+        found.unread.extend([f"{room}: {trouble.reason}"] if trouble else [])
+
+    def search_files(name: str, source: Iterator[SearchItem]) -> None:
         latest: deque[SearchItem] = deque(maxlen=limit)
         try:
             while batch := list(islice(source, _BATCH)):
                 with TextIndex.of(f"{item.nick or ''} {item.text}" for item in batch) as texts:
-                    hits = [batch[at] for at in texts.containing(*query.split()) if batch[at].where not in known]
+                    hits = [batch[at] for at in texts.containing(*words)]
                 latest += [hit._replace(text=shorten(hit.text)) for hit in hits[-limit:]]
                 found.totals.update(hit.kind for hit in hits)
         except (Refusal, OSError) as error:
             found.unread.append(f"{name}: {refusal_for(error).reason}")
         found.matches.extend(reversed(latest))
-    mesh = mesh_api.search(overseer.home.coop, query, limit)
+
+    with suppress(Refusal):  # Catching up has reported it.
+        forget_other_rooms(root, rooms := overseer.rooms.list())
+        for room in rooms:
+            search_log(room)
+            for tray in ("inbox", "outbox", "bounced"):
+                search_files(f"{room}/{tray}", _letters(overseer, room, tray))
+    search_files("mail", _mail(overseer))
+    for nick in tasks.agents_with_folders(root):
+        search_files(f"{nick}'s queue", _tasks(overseer, nick))
+    mesh = mesh_api.search(root, query, limit)
     found.matches.extend(
         SearchItem("mesh", f"{hit['topology']}/{hit['edge']}", hit.get("author"), hit["excerpt"])
         for hit in mesh["hits"]
@@ -71,31 +95,9 @@ def find_outside_journal(
     return found
 
 
-def _sources(overseer: Overseer) -> Iterator[tuple[str, Iterator[SearchItem]]]:
-    """Yield the name of each searchable source, with an iterator of its texts."""
-    root = overseer.home.coop
-    with suppress(Refusal):  # Catching up has reported it.
-        for room in overseer.rooms.list():
-            yield room, _lines(overseer, room)
-            for tray in ("inbox", "outbox", "bounced"):
-                yield f"{room}/{tray}", _letters(overseer, room, tray)
-    yield (
-        "mail",
-        (
-            SearchItem("mail", letter.path, letter.sender, f"{letter.subject}\n{letter.body}")
-            for letter in letters.all_mail(root)
-        ),
-    )
-    for nick in tasks.agents_with_folders(root):
-        yield f"{nick}'s queue", _tasks(overseer, nick)
-
-
-def _lines(overseer: Overseer, room: str) -> Iterator[SearchItem]:
-    for message in history(overseer.rooms, room):
-        if message.said.command != "usage":
-            yield SearchItem(
-                "room", message.citation, message.nick + ("" if message.proven else " (unverified)"), message.text
-            )
+def _mail(overseer: Overseer) -> Iterator[SearchItem]:
+    for letter in letters.all_mail(overseer.home.coop):
+        yield SearchItem("mail", letter.path, letter.sender, f"{letter.subject}\n{letter.body}")
 
 
 def _letters(overseer: Overseer, room: str, tray: str) -> Iterator[SearchItem]:
