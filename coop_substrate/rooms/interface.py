@@ -1,6 +1,6 @@
 """The interface that the overseer and the runners need from any kind of room, and its data types."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal, Protocol
@@ -102,6 +102,9 @@ class Rooms(Protocol):
 
     def fetch(self, room: str, line: int) -> Message | None:
         """Return the message now on that line of the room, or None if the line is not a message."""
+
+    def fetch_at(self, room: str, places: Iterable[tuple[int, int]]) -> Iterator[Message]:
+        """Yield the messages with these line numbers and offsets, as a page's `starts` gave them."""
 
     def read_up_to(self, room: str, nick: str) -> int:
         """Return the last line that `nick` is known to have been given, or 0."""

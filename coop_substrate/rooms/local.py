@@ -128,7 +128,6 @@ class FileRooms:
             return LineParser(self.root, self.roster, folder, room_id).parse(line, found[0]) if found else None
 
     def fetch_at(self, room: str, places: Iterable[tuple[int, int]]) -> Iterator[Message]:
-        """Yield the messages with these line numbers and offsets, as a page's `starts` gave them."""
         with self._open_log(room) as (folder, log, room_id):
             parser = LineParser(self.root, self.roster, folder, room_id)
             for line, start in places:

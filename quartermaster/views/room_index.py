@@ -17,10 +17,10 @@ from coop_substrate.rooms.folder import RoomFolder
 from coop_substrate.rooms.history import without_repeats
 from coop_substrate.rooms.interface import Message, Page
 from coop_substrate.roster.paths import Root
-from coop_substrate.routing.rooms import RoutedRooms
 from coop_substrate.system.files import remove
 from coop_substrate.system.state_db import open_state, transaction
 from quartermaster.journal.text_match import TEXTS_TABLE, TextIndex
+from quartermaster.overseer import Overseer
 
 T = TypeVar("T")
 
@@ -43,7 +43,7 @@ def speaker(message: Message) -> str:
 
 
 def search_room(
-    rooms: RoutedRooms, room: str, words: list[str], limit: int, known: Container[str], keep: Callable[[Message], T]
+    overseer: Overseer, room: str, words: list[str], limit: int, known: Container[str], keep: Callable[[Message], T]
 ) -> tuple[list[T], int, Refusal | None]:
     """Find the messages that have all the words, without repeats and without the citations in `known`.
 
@@ -52,16 +52,17 @@ def search_room(
 
     def search_with(path: str) -> tuple[list[T], int, Refusal | None]:
         with open_state(path, _MIGRATIONS) as db:
-            index = _RoomIndex(db, rooms, room)
+            index = _RoomIndex(db, overseer, room)
             trouble = index.catch_up()
             places = [(line, start) for line, start, citation in index.find(words) if citation not in known]
-        newest = rooms.fetch_at(room, places[:limit]) if places else ()
+        newest = overseer.rooms.fetch_at(room, places[:limit]) if places else ()
         return list(map(keep, newest)), len(places), trouble
 
+    root = overseer.home.coop
     with suppress(OSError):
-        if os.path.getsize(RoomFolder(rooms.root, room).log) >= LONG_LOG_BYTES:
-            rooms.root.make_state_dir(_FOLDER)
-            path = rooms.root.state_path(_FOLDER, f"{room}.db")
+        if os.path.getsize(RoomFolder(root, room).log) >= LONG_LOG_BYTES:
+            root.make_state_dir(_FOLDER)
+            path = root.state_path(_FOLDER, f"{room}.db")
             with suppress(Refusal):
                 return search_with(path)
             remove(path)
@@ -78,9 +79,9 @@ def forget_other_rooms(root: Root, rooms: Iterable[str]) -> None:
 
 
 class _RoomIndex:
-    def __init__(self, db: sqlite3.Connection, rooms: RoutedRooms, room: str) -> None:
+    def __init__(self, db: sqlite3.Connection, overseer: Overseer, room: str) -> None:
         self._db = db
-        self._rooms = rooms
+        self._overseer = overseer
         self._room = room
 
     def find(self, words: list[str]) -> Iterator[tuple[int, int, str]]:
@@ -97,7 +98,7 @@ class _RoomIndex:
         while True:
             cursor = self._cursor()
             try:
-                page = self._rooms.read(self._room, cursor)
+                page = self._overseer.rooms.read(self._room, cursor)
             except Refusal as refusal:
                 return refusal
             with transaction(self._db):
@@ -115,9 +116,9 @@ class _RoomIndex:
 
     def _credentials(self, nick: str) -> str:
         """Return a digest of all that decides whether a speaker's lines are verified."""
-        assert self._rooms.roster is not None
-        member, secrets = self._rooms.roster.find(nick), self._rooms.root.secrets_for_checking(nick)
-        basis = secrets, bool(member and member.unsigned), self._rooms.roster.knows(nick)
+        roster, root = self._overseer.roster, self._overseer.home.coop
+        member, secrets = roster.find(nick), root.secrets_for_checking(nick)
+        basis = secrets, bool(member and member.unsigned), roster.knows(nick)
         return hashlib.sha256(json.dumps(basis).encode()).hexdigest()
 
     def _clear(self) -> None:

@@ -57,7 +57,7 @@ def find_outside_journal(
 
     def search_log(room: str) -> None:
         try:
-            newest, total, trouble = search_room(overseer.rooms, room, words, limit, known, item_of)
+            newest, total, trouble = search_room(overseer, room, words, limit, known, item_of)
         except Refusal as refusal:
             newest, total, trouble = [], 0, refusal
         found.matches.extend(newest)
