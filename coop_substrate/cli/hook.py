@@ -12,14 +12,17 @@ from coop_substrate.runner.terminal.clis import terminal_cli
 from coop_substrate.runner.terminal_session import TerminalSession
 
 _CONTEXT_EVENTS = {"session-start": "SessionStart", "prompt": "UserPromptSubmit"}
+_MOST_EVENT_BYTES = 64_000_000  # An event may hold a whole prompt, or all that a tool printed.
 
 
 def _read_event() -> dict[str, object]:
+    if len(data := sys.stdin.buffer.read(_MOST_EVENT_BYTES + 1) if sys.stdin else b"") > _MOST_EVENT_BYTES:
+        raise Refusal("too_long", "The hook's event on stdin is over 64 MB, so it was not used.")
     try:
-        event = json.loads(sys.stdin.buffer.read())
+        event = json.loads(data)
         if isinstance(event, dict) and event.get("session_id"):
             return event
-    except ValueError:
+    except (ValueError, RecursionError):
         pass
     raise Refusal(
         "bad_argument", "A hook takes its CLI's JSON, with a session_id, on stdin. `qm agent attach` sets that up."

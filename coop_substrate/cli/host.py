@@ -38,6 +38,7 @@ def up(arguments: Namespace) -> None:
     root, stop = find_root(), threading.Event()
     launched = [member for member in load_roster(root).agents.values() if member.launched]
     daemon.set_up_process(stop.set)
+    daemon.check_file_limit(len(launched))
     with hosted(root, "coop up", stop.set):
         daemon.log.info(
             "The coop is up in %s, with %s. Ctrl-C stops it.", root.path, counted(len(launched), "launched agent")

@@ -56,4 +56,6 @@ def refusal_for(error: OSError | Refusal, trying_to: str = "") -> Refusal:
         return Refusal("disk_full", f"{tried}: the disk is full. Free some space and try again.")
     if error.errno in (errno.EACCES, errno.EPERM, errno.EROFS):
         return Refusal("not_permitted", f"{tried}: it is read-only or not yours. Check its permissions.")
+    if error.errno in (errno.EMFILE, errno.ENFILE):
+        return Refusal("io_error", f"{tried}: too many files are open. Raise the limit (`ulimit -n`), and try again.")
     return Refusal("io_error", f"{tried}: {error.strerror or error}.")

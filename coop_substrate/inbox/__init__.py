@@ -20,6 +20,7 @@ from coop_substrate.inbox.threads import ThreadTracker
 from coop_substrate.mail.task_sync import sync_task
 from coop_substrate.protocol.team_rules import ANY_TEAM
 from coop_substrate.rooms import bookmarks, close_hints
+from coop_substrate.rooms.folder import ATTACHED, with_current_paths
 from coop_substrate.rooms.interface import Message, Page
 from coop_substrate.rooms.watermark import held_through, last_line
 from coop_substrate.roster.generations import forebears
@@ -63,6 +64,13 @@ class Inbox(InboxStore):
     def open(cls, path: str, rooms: RoutedRooms, nick: str) -> Iterator["Inbox"]:
         with open_state(path, MIGRATIONS) as connection:
             yield cls(connection, rooms, nick)
+
+    def _lines(self, condition: str, *values: object) -> list[InboxLine]:
+        """Select lines, with each attachment's path as it is now."""
+        return [
+            line._replace(body=with_current_paths(self.rooms.root, line.body)) if ATTACHED in line.body else line
+            for line in super()._lines(condition, *values)
+        ]
 
     def catch_up(self, only: Iterable[str] | None = None, show: Show | None = None) -> None:
         """Read new lines from the agent's rooms. Rooms that can't be read are listed in `unreadable`.

@@ -80,7 +80,7 @@ def read_queue(root: Root, nick: str, states: tuple[str, ...] = STATES) -> list[
     found = []
     for state in states:
         with suppress(FileNotFoundError), Folder.open(root.mail, nick.lower(), "issues", state) as folder:
-            for name in folder.names(".md"):
+            for name in (name for name in folder.names(".md") if name.lower() != "readme.md"):
                 try:
                     document, changed_at = Document.decode(folder.read(name), exact=True), folder.status(name).st_mtime
                     found.append(Task(nick.lower(), state, name, document, changed_at))

@@ -2,14 +2,11 @@
 
 import os
 import socket
-import subprocess
-import time
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from coop_substrate.roster.runtime_kinds import CLI_PROGRAMS
-from coop_substrate.runner.nick_lock import process_start_time
-from coop_substrate.system.files import read_note
+from coop_substrate.system.process_table import ENDED, process_start_time, program_and_parent
 
 
 class ProcessId(NamedTuple):
@@ -39,45 +36,21 @@ class ProcessId(NamedTuple):
             pass
         except (ProcessLookupError, OverflowError):
             return True
-        if self.pid <= 0 or process_start_time(self.pid) == "ended":
+        if self.pid <= 0 or process_start_time(self.pid) == ENDED:
             return True
         return bool(self.started) and _start_time(self.pid) not in (0, self.started)
 
 
-def _has_proc() -> bool:
-    return os.path.exists("/proc/self/stat")
-
-
-def _ps(pid: int, columns: str) -> str:
-    try:
-        argv = ["ps", "-o", columns, "-p", str(pid)]
-        return subprocess.run(argv, capture_output=True, text=True, env=os.environ | {"LC_ALL": "C"}).stdout.strip()
-    except OSError:
-        return ""
-
-
 def _start_time(pid: int) -> int:
-    try:
-        return int(process_start_time(pid) if _has_proc() else time.mktime(time.strptime(_ps(pid, "lstart="))) * 1000)
-    except ValueError:
-        return 0
+    return int(started) if (started := process_start_time(pid)).isdecimal() else 0
 
 
 def ancestors() -> Iterator[tuple[int, str]]:
     """Yield the pid and program of this process's parent, of its parent, and so on, while they are visible."""
     pid = os.getppid()
-    while pid > 1:
-        try:
-            if _has_proc():
-                before, _, after = read_note(f"/proc/{pid}/stat").rpartition(")")
-                program, parent = before.partition("(")[2], int(after.split()[1])
-            else:
-                number, _, path = _ps(pid, "ppid=,comm=").partition(" ")
-                program, parent = os.path.basename(path.strip()), int(number)
-        except (OSError, IndexError, ValueError):
-            return
-        yield pid, program
-        pid = parent
+    while pid > 1 and (found := program_and_parent(pid)):
+        yield pid, found[0]
+        pid = found[1]
 
 
 def is_a_cli(program: str) -> bool:

@@ -10,6 +10,8 @@ from coop_substrate.formats.names import is_host_nick, is_name, is_team_room, li
 from coop_substrate.roster.paths import Root
 from coop_substrate.system.files import Lock, open_plain, read_note, remove, write_atomic
 
+ATTACHED = "Attached: "  # Starts a line that gives the path of a file that a room keeps.
+
 
 class RoomFolder:
     """A room's folder on disk."""
@@ -104,6 +106,18 @@ class RoomFolder:
             os.mkdir(self.file("files"))
         write_atomic(self.file("files", name), content)
         return self.file("files", name)
+
+
+def with_current_paths(root: Root, text: str) -> str:
+    """Correct the path on each `Attached:` line whose file has moved with the home since the line was posted."""
+
+    def current(line: str) -> str:
+        if not line.startswith(f"{ATTACHED}/") or os.path.lexists(path := line.removeprefix(ATTACHED)):
+            return line
+        moved = os.path.join(root.path, *path.split("/")[-4:])  # rooms/ROOM/files/NAME
+        return ATTACHED + moved if moved.startswith(f"{root.rooms}/") and os.path.isfile(moved) else line
+
+    return "\n".join(map(current, text.split("\n")))
 
 
 def list_rooms(root: Root) -> list[str]:

@@ -11,7 +11,8 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import TypeVar
 
-from coop_substrate.formats.text import indented
+from coop_substrate.formats.errors import Refusal
+from coop_substrate.formats.text import counted, indented
 from coop_substrate.rooms.watcher import Watcher
 from coop_substrate.roster.paths import Root
 from coop_substrate.system.files import shorten_lock_waits
@@ -19,6 +20,8 @@ from coop_substrate.system.files import shorten_lock_waits
 log = logging.getLogger("coop")
 
 T = TypeVar("T")
+
+_FILES_BESIDES_AGENTS = 64  # For the databases, the sockets and a few running jobs.
 
 
 class _Printable(logging.Formatter):
@@ -46,6 +49,17 @@ def set_up_process(stop: Callable[[], None]) -> None:
     if 0 <= soft < 4096:
         with suppress(ValueError, OSError):
             resource.setrlimit(resource.RLIMIT_NOFILE, (4096 if hard < 0 else min(4096, hard), hard))
+
+
+def check_file_limit(launched: int) -> None:
+    """Refuse if this process may not open enough files to run so many agents. Call `set_up_process` first."""
+    limit, needed = resource.getrlimit(resource.RLIMIT_NOFILE)[0], launched + _FILES_BESIDES_AGENTS
+    if 0 <= limit < needed:
+        raise Refusal(
+            "up_failed",
+            f"Running {counted(launched, 'launched agent')} takes at least {needed} open files, and the limit is "
+            f"{limit}. Nothing was started. Raise the hard limit (`ulimit -Hn`, or LimitNOFILE in a systemd unit).",
+        )
 
 
 def watch_in_background(root: Root, stop: threading.Event, *listeners: Callable[[set[str]], None]) -> threading.Thread:

@@ -4,7 +4,8 @@ import os
 
 from coop_substrate.formats.errors import Refusal
 from coop_substrate.roster.paths import Root
-from coop_substrate.system.files import Lock, read_note
+from coop_substrate.system.files import Lock
+from coop_substrate.system.process_table import ENDED, process_start_time
 from coop_substrate.system.state_file import StateFormat
 
 _TERMINAL = StateFormat(required={"session": str, "pid": int, "born": str})
@@ -35,16 +36,8 @@ class Terminal:
             os.kill(self.pid, 0)
         except (ProcessLookupError, PermissionError, OverflowError):
             return False
-        return process_start_time(self.pid) == self.born
-
-
-def process_start_time(pid: int) -> str:
-    """Return a process's start time, which tells it from a later one with the same id. Empty without /proc."""
-    try:
-        state, *fields = read_note(f"/proc/{pid}/stat").rpartition(")")[2].split() or [""]
-    except OSError:
-        return ""
-    return "ended" if state == "Z" else "".join(fields[18:19])
+        born = process_start_time(self.pid)
+        return born != ENDED and (born == self.born or not (born and self.born))
 
 
 def terminal_file(root: Root, nick: str) -> str:

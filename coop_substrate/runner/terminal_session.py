@@ -10,12 +10,12 @@ from coop_substrate.roster.paths import Root
 from coop_substrate.runner.nick_lock import (
     Terminal,
     live_terminal,
-    process_start_time,
     runner_holder,
     save_terminal,
     terminal_file,
 )
 from coop_substrate.system.files import Lock, remove
+from coop_substrate.system.process_table import process_start_time
 from coop_substrate.system.state_file import StateFormat
 
 # No hook fires when the owner interrupts a turn, so being busy is believed only this long after its last sign.

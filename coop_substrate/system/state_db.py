@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 
 from coop_substrate.formats.errors import Refusal
+from coop_substrate.system.sqlite_limits import outside_cause
 from coop_substrate.system.state_file import newer_state
 
 
@@ -26,7 +27,8 @@ def open_state(path: str, migrations: Sequence[Sequence[str]]) -> Iterator[sqlit
     except sqlite3.DatabaseError as error:
         if getattr(error, "sqlite_errorcode", 0) == sqlite3.SQLITE_FULL:
             raise Refusal("disk_full", f"Could not write {path}: the disk is full.") from None
-        raise Refusal("io_error", f"Could not use {path}: {error}. If it is damaged, delete it.") from None
+        damaged = Refusal("io_error", f"Could not use {path}: {error}. If it is damaged, delete it.")
+        raise outside_cause(path) or damaged from None
 
 
 def _version(db: sqlite3.Connection) -> int:

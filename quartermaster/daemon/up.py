@@ -50,6 +50,7 @@ def serve(overseer: Overseer, port: int | None, *, web: bool = True) -> None:
     overseer.set_nonblocking()
     loop = DaemonLoop(overseer)
     daemon.set_up_process(loop.stop)
+    daemon.check_file_limit(launched := sum(member.launched for member in overseer.roster.agents.values()))
     with ExitStack() as running:
         _refuse_if_running(home)
         lock = home.lock("up")
@@ -79,7 +80,6 @@ def serve(overseer: Overseer, port: int | None, *, web: bool = True) -> None:
         running.enter_context(hosted(home.coop, UP, loop.stop, *listeners, locks=[lock]))
         for warning in all_warnings(overseer):
             daemon.log.warning("%s", warning)
-        launched = sum(member.launched for member in overseer.roster.agents.values())
         daemon.log.info(
             "Quartermaster is up in %s, with %s. Ctrl-C or `qm down` stops it.",
             home.path,

@@ -19,6 +19,7 @@ from coop_substrate.system.files import (
     signature,
     sync_folder,
 )
+from coop_substrate.system.sqlite_limits import outside_cause
 from quartermaster.journal import chain, events, fulltext, projections, schema
 from quartermaster.journal.chain import Anchor
 from quartermaster.journal.events import Event, P, Payload
@@ -324,6 +325,8 @@ class Journal:
 
 
 def refusal_for_sqlite(path: Path, error: sqlite3.Error) -> Refusal:
+    if cause := outside_cause(str(path)):
+        return cause
     code = getattr(error, "sqlite_errorcode", 0) & 0xFF
     if code in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_CANTOPEN):
         space = os.statvfs(path.parent)

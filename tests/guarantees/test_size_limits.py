@@ -169,3 +169,8 @@ def test_a_huge_role_or_scratchpad_on_disk_is_not_read_whole(tmp_path):
         sparse(mesh.folder / folder / "ant.md", b"written by hand")
     with holding_at_most(10 * LIMIT):
         assert "written by hand" in mesh.text("ant", "brief", "bee")
+
+
+@pytest.mark.parametrize(("length", "said"), [(200_000, "its CLI's JSON"), (64_000_001, "over 64 MB")])
+def test_a_hook_refuses_an_event_past_its_limits(world, length, said):
+    assert said in world.coop("bee", "hook", "prompt", input="[" * length, status=1)

@@ -22,9 +22,10 @@ from coop_substrate.remote.status import LinkStatus, Marker
 from coop_substrate.rooms.folder import RoomFolder
 from coop_substrate.roster.members import load_roster
 from coop_substrate.runner.brakes import Brakes
-from coop_substrate.runner.nick_lock import live_terminal, process_start_time
+from coop_substrate.runner.nick_lock import live_terminal
 from coop_substrate.runner.terminal.attach import attachment
 from coop_substrate.runner.terminal_session import TerminalSession
+from coop_substrate.system.process_table import process_start_time
 from coop_substrate.system.state_db import open_state
 
 

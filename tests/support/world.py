@@ -28,8 +28,9 @@ from coop_substrate.rooms.history import history
 from coop_substrate.rooms.stamp import new_nonce
 from coop_substrate.roster.members import load_roster
 from coop_substrate.routing.rooms import RoutedRooms
-from coop_substrate.runner.nick_lock import Terminal, process_start_time
+from coop_substrate.runner.nick_lock import Terminal
 from coop_substrate.system import clock
+from coop_substrate.system.process_table import process_start_time
 from quartermaster import Quartermaster
 from quartermaster.audit.verify import verify
 from quartermaster.cli.commands import app
@@ -63,7 +64,7 @@ def eventually(check, seconds=40, pause=0.02):
 
 
 def is_alive(pid):
-    return Terminal("", pid, process_start_time(pid)).is_alive() and process_start_time(pid) != "ended"
+    return Terminal("", pid, process_start_time(pid)).is_alive()
 
 
 class World:

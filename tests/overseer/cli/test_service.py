@@ -45,6 +45,28 @@ def test_the_launchd_files_command_brings_it_up(live, tmp_path):
     eventually(lambda: live.json("status")["pid"] == server.pid)
 
 
+@pytest.mark.parametrize("kind", ["systemd", "launchd"])
+def test_the_proxy_and_the_login_folders_are_kept(live, kind):
+    shell = {
+        "HTTPS_PROXY": "http://127.0.0.1:7539",
+        "CLAUDE_CONFIG_DIR": "/logins/claude",
+        "CODEX_HOME": "/logins/codex",
+    }
+    text = live.json("service", "--kind", kind, "--print", env=shell)["text"]
+    if kind == "launchd":
+        assert shell.items() <= plistlib.loads(text.encode())["EnvironmentVariables"].items()
+    else:
+        assert {f'Environment="{name}={value}"' for name, value in shell.items()} <= set(text.splitlines())
+
+
+@pytest.mark.parametrize("name", ["HTTPS_PROXY", "ANTHROPIC_API_KEY"])
+def test_a_variable_with_a_secret_is_named_and_not_written(live, name):
+    live.add_model("bee")
+    shown = live.json("service", "--print", env={name: "http://sam:s3cret@127.0.0.1:7539"})
+    assert name in shown["note"]
+    assert "s3cret" not in json.dumps(shown)
+
+
 def test_an_edited_file_is_kept_unless_forced_and_no_secret_is_written(live, monkeypatch):
     monkeypatch.setenv("MY_PHONE", "json://s3cret")
     live.configure_table("notify", urls=["env:MY_PHONE"])

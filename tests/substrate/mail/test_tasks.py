@@ -71,6 +71,11 @@ class TestTasks:
         world.coop("bee", "task", "close", "7")
         assert '# mine\nPriority: "Urgent"\nmood: calm\ntags:\n  - a\n' in text_of(world, "bee/issues/done/7-menu.md")
 
+    def test_a_readme_is_no_task(self, world):
+        world.coop("bee", "task", "open", "Index the archive")
+        (world.path / "coop/mail/bee/issues/open/README.md").write_text("# What this folder is for")
+        assert [row["title"] for row in world.json("team")["open"]] == ["Index the archive"]
+
     def test_bytes_that_are_not_utf_8_survive_a_move(self, world):
         (folder := world.path / "coop/mail/bee/issues/open").mkdir(parents=True)
         (folder / "001-menu.md").write_bytes(b"# Caf\xe9")

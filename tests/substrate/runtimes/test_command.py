@@ -1,4 +1,5 @@
 import pytest
+from support.world import World
 
 from coop_substrate.runtimes.command import command_argv
 
@@ -15,6 +16,17 @@ def test_only_the_request_arrives_on_stdin_and_stdout_is_the_result(live):
 
 
 @pytest.mark.slow
+@pytest.mark.slow
+def test_an_attachment_is_found_after_the_home_has_moved(tmp_path):
+    (note := tmp_path / "note.txt").write_text("hello")
+    with World(tmp_path / "first", stopped_clock=False) as world:
+        world.add_program("bee", 'cat "$(sed -n "s/^Attached: //p")"')
+        world.cli("delegate", "bee", "read it", "--file", str(note))
+    with World(world.path.rename(tmp_path / "second"), stopped_clock=False, existing=True) as moved:
+        moved.run_once("bee")
+        assert moved.json("result", "a-1", status=None)["result"] == "hello"
+
+
 def test_a_failure_posts_the_end_of_stderr(live):
     live.add_program("bee", "seq 1 5000 >&2; echo out; exit 3")
     live.ask()
