@@ -71,7 +71,8 @@ def resolve(root: Root, project: Project, text: str) -> str:
 
 def known_commit(git: Git, text: str) -> str:
     if text.isprintable() and 0 < len(text) <= 1_000 and not text.startswith("^"):
-        found = git.run("rev-parse", "-q", "--verify", "--end-of-options", f"{text}^{{commit}}", ok=None)
+        name = text if text.startswith(":/") else f"{text}^{{commit}}"  # A search would take the suffix as its text.
+        found = git.run("rev-parse", "-q", "--verify", "--end-of-options", name, ok=None)
         if not found.status:
             return found.stdout.strip()
     raise Refusal("unknown_commit", f'"{readable(text[:100])}" names no commit in {git.work_tree}.')

@@ -184,11 +184,12 @@ def _approval(work: Assignment) -> Iterator[Fact]:
         text = f"the project's setting pushed it; who merges it on {landing.pushed.remote} is not known here"
         yield _fact("approval", work, text, unrecorded)
     elif landing.landed and landing.checked:
-        yield _fact("approval", work, "the project's standing setting", f"{unrecorded}, and the queue took it")
+        text = "none needed: the project lands changes by itself"
+        yield _fact("approval", work, text, f"{unrecorded}, and the queue took it")
     elif landing.landed and work.closed and work.closed.checked and work.terms.check:
         yield _fact("approval", work, "none: somebody merged it with git", f"{unrecorded}, nor the queue's check")
     elif landing.landed:
-        yield _fact("approval", work, "the project's standing setting, or else a merge with git", unrecorded)
+        yield _fact("approval", work, "none: it landed by itself, or somebody merged it with git", unrecorded)
 
 
 def _landing(work: Assignment) -> Iterator[Fact]:

@@ -35,6 +35,12 @@ def test_it_tells_the_whole_story_of_a_reworked_change(world):
     assert why(shop, "main~1")["id"] == "a-1"
 
 
+@pytest.mark.lengthy
+def test_a_commit_can_be_named_by_a_search_of_its_message(auto):
+    auto.make({"cart.py": ""})
+    assert why(auto, ":/Add cart")["id"] == "a-1"
+
+
 def test_a_trailer_alone_is_no_evidence(auto):
     auto.make({"cart.py": "total = 0\n"})
     commit(auto.repository, {"cart.py": "steal()\n"}, git(auto.repository, "log", "-1", "--format=%B"))
