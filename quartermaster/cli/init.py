@@ -62,7 +62,7 @@ def demo(
     call: Call,
     keep: Annotated[bool, typer.Option("--keep", help="Leave the scratch home to explore.")] = False,
 ) -> None:
-    """Watch four small programs be overseen, in a scratch home."""
+    """Watch small programs be overseen and take a goal to main, in a scratch home."""
     from quartermaster.demo.tour import run_demo
 
     result = run_demo(keep=keep, narrate=None if call.as_json else heading)

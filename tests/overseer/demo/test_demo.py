@@ -1,15 +1,57 @@
+import json
+import shutil
+import subprocess
+from pathlib import Path
+
 import pytest
+from support.repositories import files_at, write
+from support.world import BIN
+
+pytestmark = pytest.mark.slow
+TOUR = ("78498 primes", "chased", "to Celsius or to Kelvin?", "not picked up", "Known agents", "journal verifies")
 
 
-@pytest.mark.slow
-def test_the_demo_tells_its_whole_story(live):
-    output = live.run("qm", "demo").stdout
-    for part in (
-        "78498 primes",
-        "chased",
-        "to Celsius or to Kelvin?",
-        "not picked up",
-        "Known agents",
-        "journal verifies",
-    ):
-        assert part in output
+def demo(*flags):
+    ran = subprocess.run(["qm", "demo", *flags], capture_output=True, text=True, timeout=300)
+    assert (ran.returncode, ran.stderr) == (0, ""), ran.stdout
+    return ran.stdout
+
+
+@pytest.fixture
+def scratch(tmp_path, monkeypatch):
+    """The folder in which the demo makes its own."""
+    (tmp_path / "scratch").mkdir()
+    monkeypatch.setenv("TMPDIR", str(tmp_path / "scratch"))
+    return tmp_path / "scratch"
+
+
+def test_the_demo_tells_its_whole_story_whatever_the_users_git_settings(scratch, tmp_path, monkeypatch):
+    settings = "[commit]\ngpgSign = true\n[gpg]\nprogram = false\n[init]\ndefaultBranch = trunk\n"
+    write(user := tmp_path / "user", {".gitconfig": settings, ".config/git/ignore": "*.txt\n"})
+    monkeypatch.setenv("HOME", str(user))
+    monkeypatch.delenv("GIT_CONFIG_GLOBAL")
+    monkeypatch.setenv("GIT_DIR", str(user / "repository"))
+    before = sorted(user.rglob("*"))
+    output = demo()
+    story = ("2 working", "tea.........$3.30", "approved by critic in round 2", "tea costs 3.3000000000000003")
+    assert [part for part in (*TOUR, *story) if part not in output] == []
+    assert sorted(user.rglob("*")) == before
+    assert list(scratch.iterdir()) == []
+
+
+@pytest.mark.lengthy
+def test_without_git_the_demo_shows_the_tour_alone(monkeypatch):
+    monkeypatch.setenv("PATH", str(BIN))
+    assert not shutil.which("git")
+    output = demo()
+    assert [part for part in (*TOUR, "qm sweep") if part not in output] == []
+    assert "qm goal" not in output
+
+
+@pytest.mark.lengthy
+def test_the_demos_json_lists_the_tour_under_its_old_ids_and_the_kept_home(scratch):
+    result = json.loads(demo("--json", "--keep"))
+    agents = {row["id"]: row["agent"] for row in result["closed"]}
+    assert [agents[id] for id in ("a-1", "a-2", "a-3")] == ["counter", "sieve", "converter"]
+    assert [row["id"] for row in result["open"]] == ["a-4"]
+    assert files_at(Path(result["home"], "shop"))["menu.txt"].startswith("Welcome to the shop. Everything")
