@@ -43,6 +43,7 @@ soak: .venv/.dev
 	PYTHONPATH=tests $(BIN)/python -m simulation.kills --kills 500
 	PYTHONPATH=tests $(BIN)/python -m simulation.landing_kills --kills 200
 	PYTHONPATH=tests $(BIN)/python -m simulation.full_disk
+	PYTHONPATH=tests $(BIN)/python -m simulation.night
 
 docs: .venv/.product
 	$(BIN)/python docs/write_commands.py
