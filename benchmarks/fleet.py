@@ -40,8 +40,11 @@ def _start_seconds(home: Home, server: psutil.Popen) -> float:
     return cpu_seconds(server)
 
 
-def _answers(home: Home) -> int:
-    return Path(RoomFolder(home.coop, "lounge").log).read_text().count("is a program")
+def _await_answer(home: Home, nick: str) -> None:
+    deadline, log = time.monotonic() + 120, Path(RoomFolder(home.coop, "lounge").log)
+    while f"{nick} is a program" not in log.read_text():
+        assert time.monotonic() < deadline, f"{nick} did not answer"
+        time.sleep(0.02)
 
 
 def run(scratch: Path) -> list[Figure]:
@@ -54,11 +57,11 @@ def run(scratch: Path) -> list[Figure]:
         lounges = [Room("lounge", root=home.coop.path, nick="owner") for home in homes]
         before, began = [cpu_seconds(server) for server in servers], time.monotonic()
         for number in range(1, LINES + 1):
-            for lounge in lounges:
+            for home, lounge in zip(homes, lounges, strict=True):
                 lounge.say(f"@w{number} hello")
+                _await_answer(home, f"w{number}")
                 time.sleep(TICK_SPACING_SECONDS * 0.6)
         after = [cpu_seconds(server) for server in servers]
-        assert [_answers(home) for home in homes] == [LINES, LINES], "an agent did not answer in time"
         time.sleep(time.monotonic() - began)  # What it uses in as long again is the cost of idling, not of the lines.
         idle = [cpu_seconds(server) - end for server, end in zip(servers, after, strict=True)]
     large, small = ((end - start - rest) / LINES for start, end, rest in zip(before, after, idle, strict=True))
