@@ -107,7 +107,7 @@ def test_all_the_unfinished_work_of_a_format_1_home_finishes(tmp_path):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("version", [2, 3, 4, 5])
+@pytest.mark.parametrize("version", [2, 3, 4, 5, 6])
 def test_all_the_unfinished_work_of_a_home_with_some_of_everything_finishes(tmp_path, version):
     subprocess.run(["tar", "-xzf", REPO / f"tests/homes/format-{version}.tar.gz"], check=True)
     with World(tmp_path / "home", stopped_clock=False, existing=True) as home:
