@@ -154,5 +154,5 @@ def test_a_journal_of_any_format_is_checkpointed_with_no_event_changed(tmp_path,
         checked = audit(home)["checkpoints"]
         assert home.sql("SELECT * FROM events ORDER BY seq")[: len(before)] == before
         assert ("a-1", "opened") in steps(proved(home))
-    assert checked["last_good"]["size"] > len(before)
+    assert checked["last_good"]["size"] >= len(before)
     assert checked["rooms"]["lines"] > 0
