@@ -8,14 +8,14 @@ import pytest
 from support.sealed import REPO, SCRATCH, can_seal, sealed_command
 from support.world import needs
 
-_LENGTHY = "acp|gemini|opencode|qwen|a_reviewer"
+_LENGTHY = "acp|gemini|opencode|qwen|a_reviewer"  # And those with the mark on the line before their `def`.
 TESTS = [
     pytest.param(
         f"{path.relative_to(REPO)}::{name}",
-        marks=[pytest.mark.lengthy] if re.search(_LENGTHY, name) else [],
+        marks=[pytest.mark.lengthy] if mark or re.search(_LENGTHY, name) else [],
     )
     for path in sorted(REPO.glob("tests/real/test_*.py"))
-    for name in re.findall(r"(?m)^def (test_\w+)", path.read_text())
+    for mark, name in re.findall(r"(?m)^(@pytest.mark.lengthy\n)?def (test_\w+)", path.read_text())
 ]
 
 

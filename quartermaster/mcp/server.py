@@ -66,10 +66,12 @@ def serve(toolbox: Toolbox, instructions: str | None) -> None:
         async with stdio_server() as (reading, writing):
             await server.run(reading, writing, server.create_initialization_options())
 
+    first: BaseException | None = None
     try:
         anyio.run(run)
     except* OSError as failed:  # A tool's own errors are results. The library writes to a copy of stdout.
-        first: BaseException = failed
-        while isinstance(first, BaseExceptionGroup):
-            first = first.exceptions[0]
-        raise OutputLost(getattr(first, "errno", None)) from None
+        first = failed
+    while isinstance(first, BaseExceptionGroup):
+        first = first.exceptions[0]
+    if first:  # Raised inside `except*`, it would come out in a group before Python 3.11.4.
+        raise OutputLost(getattr(first, "errno", None))

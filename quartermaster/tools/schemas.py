@@ -14,7 +14,8 @@ Schema = dict[str, Any]
 # Rows that are rare, and whose keys explain themselves when they do come.
 _NEVER_EXPANDED = ("EdgeRow", "LooseWord", "Page", "ThreadEntry", "Unreachable", "WaitingRow")
 # Keys that matter to few, or come only when they are asked for, and explain themselves too.
-_UNLISTED_KEYS = (*RowLinks.__annotations__, "active_at", "result", "thread", "page")
+_UNLISTED_KEYS: tuple[str, ...] = (*RowLinks.__annotations__, "active_at", "result", "thread", "page")
+_UNLISTED_KEYS += ("agent_silent_for_minutes", "spoke_at")
 
 
 def input_schema(action: Action[Any, Any], principal: Principal) -> Schema:

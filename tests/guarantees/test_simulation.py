@@ -93,6 +93,7 @@ def test_every_part_is_drawn_by_some_fleet():
 
 @pytest.mark.slow
 @pytest.mark.parametrize("seed", [31, 147], ids=["a claim meets a reassignment", "a request arrives late"])
+@pytest.mark.lengthy
 def test_fleets_that_reach_rare_orders_of_events(seed):
     assert simulate(seed, parts=())["event reassign_ordered"]
 
@@ -107,12 +108,14 @@ def test_fleets_that_reach_rare_orders_of_events(seed):
         pytest.param(710, id="work is accepted between two retirements"),
     ],
 )
+@pytest.mark.lengthy
 def test_fleets_that_reach_rare_accidents(seed):
     parts = [part for part in parts_of(seed) if part not in ("answers", "reviews", "goals", "children", "relapses")]
     assert simulate(seed, parts=parts)["fleet-days"] == 5
 
 
 @pytest.mark.slow
+@pytest.mark.lengthy
 def test_a_seed_gives_the_same_run_again():
     parts = list(PARTS)
     assert simulate(7, days=2, parts=parts) == simulate(7, days=2, parts=parts)
@@ -177,6 +180,7 @@ FIRST_SEEDS = {1: 1, 7: 1}  # Earlier ones don't meet the break.
 
 @pytest.mark.slow
 @pytest.mark.parametrize("rule", BREAKS)
+@pytest.mark.lengthy
 def test_a_deliberate_break_is_caught_under_its_rule_with_its_seed(rule, monkeypatch):
     BREAKS[rule](monkeypatch)
     with pytest.raises(Broken) as caught:

@@ -135,7 +135,7 @@ def test_attaching_a_terminal_and_naming_a_pane(fleet):
     shell(fleet, example("attached", "qm agent attach").strip() + " --yes")
     assert "COOP_NICK=pair" in Path("src/shop/.claude/settings.local.json").read_text()
     fleet.add("coder")
-    shell(fleet, example("web", "qm agent set"))
+    shell(fleet, example("web", "qm agent set coder"))
     assert fleet.rooms.roster.agent("coder").tmux == "work:1.0"
 
 

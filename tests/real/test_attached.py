@@ -43,6 +43,7 @@ def test_an_idle_terminal_is_woken_by_a_delegation(live, model, terminal):
     assert live.row("a-2")["standing"] == 'turn ended, not closed: "There are 14."'
 
 
+@pytest.mark.lengthy
 def test_a_permission_prompt_is_reported_and_so_is_its_answer(live, model, terminal, cli, tmp_path):
     command = f"/usr/bin/install -d {tmp_path}/outside"
     escalated = Call("exec_command", {"cmd": command, "sandbox_permissions": "require_escalated", "justification": "x"})
@@ -60,6 +61,7 @@ only_claude = pytest.mark.parametrize("cli", ["claude"])
 
 
 @only_claude
+@pytest.mark.lengthy
 def test_a_turn_goes_on_after_its_background_task(live, model, terminal):
     background = Call("Bash", {"command": "sleep 2", "run_in_background": True})
     model.steps[:] = [background, "The build is running.", "It built cleanly.\n[a-1] done"]
@@ -70,6 +72,7 @@ def test_a_turn_goes_on_after_its_background_task(live, model, terminal):
 
 
 @only_claude
+@pytest.mark.lengthy
 def test_a_branch_of_the_conversation_keeps_the_nick(live, model, terminal):
     first = live_terminal(live.home.coop, "coder").session
     terminal.type("/branch")
@@ -86,6 +89,7 @@ def subscription(model, monkeypatch):
 
 
 @only_claude
+@pytest.mark.lengthy
 def test_a_usage_limit_in_a_terminal_pauses_until_its_reset(live, model, subscription, terminal):
     reset = (int(time.time()) + 200_000) // 600 * 600
     headers = {"status": "rejected", "reset": reset, "representative-claim": "seven_day"}
@@ -96,6 +100,7 @@ def test_a_usage_limit_in_a_terminal_pauses_until_its_reset(live, model, subscri
     assert datetime.fromisoformat(live.row()["last_word"].split()[1].rstrip(",")).timestamp() == reset
 
 
+@pytest.mark.lengthy
 def test_it_is_briefed_again_after_a_compaction(live, model, terminal):
     model.steps[:] = ["[a-1] blocked: which year?"]
     live.ask("file the receipts", agent="coder")
@@ -108,6 +113,7 @@ def test_it_is_briefed_again_after_a_compaction(live, model, terminal):
     assert "### a-1 (you asked a question" in model.seen()
 
 
+@pytest.mark.lengthy
 def test_a_new_terminal_takes_the_nick_once_the_old_one_is_closed(live, model, terminal, project, cli):
     first = live_terminal(live.home.coop, "coder").session
     terminal.type("/quit")

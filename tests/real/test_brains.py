@@ -1,5 +1,6 @@
 import json
 
+import pytest
 from support.scripted_model import Call, Failure
 
 
@@ -33,6 +34,7 @@ def test_the_cli_drives_delegate_reply_and_close(live, model, cli):
     assert live.verify()["closes"] == 1
 
 
+@pytest.mark.lengthy
 def test_a_cli_that_is_down_falls_back_to_the_rules(live, model, cli):
     live.add("bee")
     live.configure_table("brain", kind=cli)

@@ -43,6 +43,7 @@ def test_an_isolated_cli_edits_a_file_says_done_and_resumes(live, model, project
     assert (usage["input_tokens"], usage["context_tokens"]) == (5 * INPUT_TOKENS, INPUT_TOKENS)
 
 
+@pytest.mark.lengthy
 def test_an_isolated_cli_stalls_on_a_denial_and_with_prompts_off_still_has_its_walls(live, model, project, coder, cli):
     row = coder("make it", Shell("/usr/bin/install /dev/null /etc/made"), "I was not allowed to.")
     assert row["state"] == "stalled"
@@ -57,6 +58,7 @@ def test_an_isolated_cli_stalls_on_a_denial_and_with_prompts_off_still_has_its_w
 
 
 @pytest.mark.parametrize("cli", ["codex"])
+@pytest.mark.lengthy
 def test_codex_stalls_with_the_cause_if_it_cannot_make_its_own_sandbox(live, project, coder):
     (project / "file").touch()
     live.cli("agent", "set", "coder", "--args", f"""-c 'sandbox_workspace_write.writable_roots=["{project}/file"]'""")
@@ -64,6 +66,7 @@ def test_codex_stalls_with_the_cause_if_it_cannot_make_its_own_sandbox(live, pro
     assert row["state"] == "stalled" and "bwrap: " in row["standing"], row["standing"]
 
 
+@pytest.mark.lengthy
 def test_sandbox_run_opens_the_clis_own_interface(live, model, project, coder, cli):
     opened = Terminal("coop", "sandbox", "run", "coder", cli, cwd=project, env=live.env())
     opened.until("Ask Codex" if cli == "codex" else "for agents")
@@ -73,6 +76,7 @@ def test_sandbox_run_opens_the_clis_own_interface(live, model, project, coder, c
     opened.close()
 
 
+@pytest.mark.lengthy
 def test_an_isolated_cli_takes_a_turn_in_the_mesh(live, model, project, coder):
     mesh = in_coop(live, "pair", "coder", "scout")
     mesh.do("sam", "send", "coder", "Which colour?")
@@ -84,6 +88,7 @@ def test_an_isolated_cli_takes_a_turn_in_the_mesh(live, model, project, coder):
     assert (project / "colour.txt").exists()
 
 
+@pytest.mark.lengthy
 def test_a_takeover_stays_in_the_sandbox(live, model, project, coder, cli):
     coder("first job", "The password is swordfish.\n\n[a-1] done")
     (live.path.parent / "private").write_text("x")

@@ -47,6 +47,7 @@ def test_the_conversation_resumes_and_usage_is_per_turn(live, model, coder, cli)
     assert live.qm.fleet()["agents"][0]["usage"].items() >= {"turns": 2, "input_tokens": 4 * INPUT_TOKENS}.items()
 
 
+@pytest.mark.lengthy
 def test_a_lost_conversation_starts_a_new_one_that_is_briefed(live, model, coder):
     coder("pick a colour", "Swordfish.\n[a-1] blocked: red or blue?")
     for folder in (".claude/projects", ".codex/sessions"):
@@ -59,6 +60,7 @@ def test_a_lost_conversation_starts_a_new_one_that_is_briefed(live, model, coder
     assert all(told in model.seen() for told in ("You are coder", "pick a colour", "red or blue?", "blue, please"))
 
 
+@pytest.mark.lengthy
 def test_a_turn_that_ends_without_a_status_is_asked_once_and_then_idle(live, model, coder):
     row = coder("count the files", "There are 14 files.", "As I said.")
     assert len(model.requests) == 2
@@ -82,12 +84,14 @@ def test_an_api_error_or_a_failed_login_is_stalled_with_the_cause(live, model, c
     assert live.row()["outcome"] == "done"
 
 
+@pytest.mark.lengthy
 def test_an_unreachable_api_is_stalled(model, coder):
     model.close()
     row = coder("try")
     assert row["state"] == "stalled" and "connect" in row["standing"].lower(), row["standing"]
 
 
+@pytest.mark.lengthy
 def test_a_denied_tool_is_stalled_with_the_cause_and_can_be_allowed(live, model, coder, cli, tmp_path):
     step = Shell(f"/usr/bin/install /dev/null {tmp_path}/outside")
     row = coder("make it", step, "I was not allowed to.")
@@ -120,6 +124,7 @@ def test_a_usage_limit_pauses_until_the_stated_reset(live, model, coder, monkeyp
     assert 0 <= until.timestamp() - reset <= 60
 
 
+@pytest.mark.lengthy
 def test_a_launched_turn_in_an_attached_project_ends_and_is_itself(live, project, coder, cli):
     live.cli("agent", "attach", "pair", "--to", cli, "--dir", str(project), "--yes")
     assert coder("x", Shell("coop reply a-1 done"), "Bye.")["outcome"] == "done"
@@ -128,6 +133,7 @@ def test_a_launched_turn_in_an_attached_project_ends_and_is_itself(live, project
         assert "run out" in subprocess.check_output(["claude", "-p"], input="hi", cwd=project, text=True, timeout=30)
 
 
+@pytest.mark.lengthy
 def test_a_gate_is_asked_under_default_permissions_and_its_answer_wakes_the_agent(live, model, coder):
     row = coder("buy the domain", Shell("coop ask --gate money 'Pay 90?'"), "I have asked.")
     assert row["state"] == "blocked"

@@ -65,6 +65,7 @@ def expires_and_never_runs(live, model, guarded, runs):
     assert not runs.exists()
 
 
+@pytest.mark.lengthy
 def test_a_request_that_expires_never_runs(live, model, coder, guarded, runs):
     expires_and_never_runs(live, model, guarded, runs)
 
@@ -104,6 +105,7 @@ def link_target(link):
         return link.readlink()
 
 
+@pytest.mark.lengthy
 def test_a_request_cut_off_by_a_kill_never_runs_and_a_retry_runs_it_once(live, model, coder, project, guarded, runs):
     is_cut_off_and_runs_once_on_a_retry(live, model, project, guarded, runs)
 
@@ -148,6 +150,7 @@ def test_an_amendment_is_taken_in_mid_turn(live, model, coder, project):
     assert runner.log.read_text().count("coder started on") == 1
 
 
+@pytest.mark.lengthy
 def test_an_amendment_during_the_last_answer_gets_an_answer_of_its_own(live, model, coder):
     def amend_meanwhile(request):
         live.run("qm", "follow-up", "a-1", "March too", "--amend")
@@ -181,6 +184,7 @@ def is_the_sleep(cmdline):
         return False
 
 
+@pytest.mark.lengthy
 def test_the_briefing_is_sent_again_after_a_compaction(live, model, coder, cli, monkeypatch):
     live.set_member("coder", args=["-c", "model_auto_compact_token_limit=1500"] if cli == "codex" else [])
     monkeypatch.setattr(scripted_model, "INPUT_TOKENS", 990_000 if cli == "claude" else 2_000)
@@ -194,6 +198,7 @@ def test_the_briefing_is_sent_again_after_a_compaction(live, model, coder, cli, 
     assert "How to reply" in model.seen().rpartition("A summary.")[2]
 
 
+@pytest.mark.lengthy
 def test_the_owners_writable_roots_are_added_to_ours(live, model, project, tmp_path):
     (extra := tmp_path / "extra").mkdir()
     roots = f"-c 'sandbox_workspace_write.writable_roots=[\"{extra}\"]'"
@@ -204,6 +209,7 @@ def test_the_owners_writable_roots_are_added_to_ours(live, model, project, tmp_p
     assert live.row()["outcome"] == "done"
 
 
+@pytest.mark.lengthy
 def test_arguments_that_a_live_turn_cannot_take_keep_one_shot_turns(live, model, coder, work, cli):
     live.set_member("coder", args=["--output-format", "stream-json"] if cli == "claude" else ["--ignore-rules"])
     work("first", Shell("ls"), "The password is swordfish.\n[a-1] done")
@@ -212,6 +218,7 @@ def test_arguments_that_a_live_turn_cannot_take_keep_one_shot_turns(live, model,
     assert "second" in Path(live.home.coop.agent_run_path("coder", "stdin")).read_text()
 
 
+@pytest.mark.lengthy
 def test_stricter_settings_apply_to_a_conversation_that_goes_on(live, model, coder, work, guarded, runs, cli):
     lax = {"permission_mode": "danger-full-access"} if cli == "codex" else {"allowed_tools": ["Bash"]}
     live.set_member("coder", prompts="deny", **lax)

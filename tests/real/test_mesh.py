@@ -1,5 +1,6 @@
 """Claude Code and Codex taking turns in the mesh."""
 
+import pytest
 from support.mesh_world import MeshWorld, in_coop
 from support.scripted_model import INPUT_TOKENS, Failure, Shell
 from support.world import eventually
@@ -24,6 +25,7 @@ def test_a_launched_cli_takes_a_mesh_turn_with_its_tools_and_directives(live, mo
     assert live.qm.fleet()["agents"][0]["usage"].items() >= {"turns": 1, "input_tokens": 3 * INPUT_TOKENS}.items()
 
 
+@pytest.mark.lengthy
 def test_under_qm_up_claude_dispatches_to_codex_and_a_failed_turn_waits_for_resume(live, model, project):
     for cli in ("claude", "codex"):
         live.cli("agent", "add", cli, "--runtime", cli, "--dir", str(project))
@@ -39,6 +41,7 @@ def test_under_qm_up_claude_dispatches_to_codex_and_a_failed_turn_waits_for_resu
     assert "> It is." in model.seen()
 
 
+@pytest.mark.lengthy
 def test_with_no_coop_a_cli_plays_an_agent_in_the_mesh(model, project, cli, tmp_path, monkeypatch):
     monkeypatch.chdir(project)
     mesh = MeshWorld(tmp_path / "conversations").create("pair", "ant", "bee")

@@ -35,6 +35,7 @@ def test_markdown_in_a_here_document_arrives_exactly(live, project, coder):
     assert not (project / "ran").exists()
 
 
+@pytest.mark.lengthy
 def test_an_agent_may_read_coops_help(model, coder):
     row = coder("look around", Shell("coop --help"), Shell("coop reply --help"), "[a-1] done")
     assert "Talk in your rooms" in model.seen()
@@ -42,6 +43,7 @@ def test_an_agent_may_read_coops_help(model, coder):
     assert row["outcome"] == "done"
 
 
+@pytest.mark.lengthy
 def test_a_file_and_the_final_messages_details_go_with_the_result(live, project, coder, tmp_path):
     (project / "report.md").write_text(MARKDOWN)
     coder("report", here("reply a-1 done --file report.md", "written"), "The cause was rounding.")

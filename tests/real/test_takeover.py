@@ -41,6 +41,7 @@ def test_a_takeover_is_the_agents_own_conversation_folder_and_nick(live, model, 
     assert "the colour is teal" in model.seen()
 
 
+@pytest.mark.lengthy
 def test_a_takeover_interrupts_a_first_turn_whose_work_then_goes_on(live, model, project, coder, cli):
     live.cli("agent", "set", "coder", "--allow", "Bash(tail:*)")
     model.steps[:] = [Shell("touch begun && tail -f begun"), lambda _: time.sleep(60) or "Too late."]
@@ -54,6 +55,7 @@ def test_a_takeover_interrupts_a_first_turn_whose_work_then_goes_on(live, model,
     assert live.until("a-1", "closed")["outcome"] == "done"
 
 
+@pytest.mark.lengthy
 def test_a_takeover_that_is_killed_leaves_a_conversation_that_the_next_turn_resumes(live, model, coder, work, cli):
     work("first job", "The password is swordfish.\n\n[a-1] done")
     terminal = take_over(live, cli, "swordfish")

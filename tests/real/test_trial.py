@@ -27,11 +27,13 @@ def test_the_agent_test_passes_every_step(steps_of_test, cli):
     assert [step["outcome"] for step in steps_of_test("ask", call, "[a-1] done: it printed")] == ["ok"] * 5
 
 
+@pytest.mark.lengthy
 def test_the_agent_test_needs_no_permission_of_an_agent_that_does_not_ask(steps_of_test):
     steps = steps_of_test("deny", lambda request: Shell(the_command(request)), "[a-1] done: it printed")
     assert [step["outcome"] for step in steps] == ["ok", "ok", "skipped", "ok", "ok"]
 
 
+@pytest.mark.lengthy
 def test_the_agent_test_names_a_failed_login(live, steps_of_test):
     refused = Failure(401, {"type": "authentication_error", "message": "bad key"})
     start = steps_of_test("ask", *[refused] * 99, status=1)[0]

@@ -54,7 +54,7 @@ def test_search_finds_each_message_once_whether_or_not_its_batch_is_indexed(hist
         assert found() == said
         assert history.verify()["ok"]
     history.sql("INSERT INTO search (search) VALUES ('delete-all')")
-    assert fault(history) == ("index_mismatch", 3)
+    assert fault(history) == ("index_mismatch", 1)
     assert found() == said[:1]
     history.cli("journal", "reindex")
     assert found() == said

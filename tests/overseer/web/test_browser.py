@@ -132,6 +132,7 @@ def test_words_typed_before_a_question_came_are_kept_and_not_sent_as_its_answer(
     eventually(lambda: "@bee [a-1] answer: no" in live.texts())
 
 
+@pytest.mark.lengthy
 def test_a_gate_is_asked_a_question_back_and_stays_shut(page, live):
     live.add("bee")
     ask_owner(live, "Email them?")
@@ -145,6 +146,7 @@ def test_a_gate_is_asked_a_question_back_and_stays_shut(page, live):
     assert live.inbox() == [("q-1", "question")]
 
 
+@pytest.mark.lengthy
 def test_a_room_scrolls_both_ways_and_notices_being_re_made(page, live):
     live.add("bee")
     live.log().write_text("".join(f"< bee> line {number}\n" for number in range(1, 401)))
@@ -229,6 +231,7 @@ def test_the_auditor_searches_replays_verifies_and_exports_and_is_offered_no_cha
     assert page.context.cookies() == []
 
 
+@pytest.mark.lengthy
 def test_work_whose_check_fails_can_be_accepted_anyway(page, live):
     live.add_program("bee", "wc -w")
     live.configure_table("checks", tests="false")
@@ -239,6 +242,7 @@ def test_work_whose_check_fails_can_be_accepted_anyway(page, live):
     assert live.row()["outcome"] == "done"
 
 
+@pytest.mark.lengthy
 def test_a_result_is_shown_with_its_details_files_and_priority(page, live, tmp_path):
     live.add("bee")
     live.ask(priority="high")
@@ -252,6 +256,7 @@ def test_a_result_is_shown_with_its_details_files_and_priority(page, live, tmp_p
     expect(page.locator("dl.facts")).to_contain_text("Priorityhigh")
 
 
+@pytest.mark.lengthy
 def test_a_dialog_closed_before_its_answer_shows_a_refusal_and_keeps_no_draft_of_what_was_sent(page, live):
     live.add("bee")
     sign_in(page, live)
@@ -271,6 +276,7 @@ def test_a_dialog_closed_before_its_answer_shows_a_refusal_and_keeps_no_draft_of
     expect(page.get_by_label("Request")).to_have_value("")
 
 
+@pytest.mark.lengthy
 def test_quick_arrows_all_reach_a_pane_in_order_and_a_double_enter_counts_once(page, live, tmux):
     live.add("bee", tmux="workshop")
     allow_typing(live, "bee")
@@ -285,6 +291,7 @@ def test_quick_arrows_all_reach_a_pane_in_order_and_a_double_enter_counts_once(p
     assert (live.path / "typed").read_text() == "\x1b[B\x1b[B\nend\n"
 
 
+@pytest.mark.lengthy
 def test_a_mistyped_address_is_not_called_settled(page, live):
     live.add("bee")
     live.ask()
@@ -295,6 +302,7 @@ def test_a_mistyped_address_is_not_called_settled(page, live):
     expect(page.get_by_role("note")).to_contain_text("nothing at that address")
 
 
+@pytest.mark.lengthy
 def test_a_removed_agents_waiting_request_is_reassigned_from_its_card(page, live):
     live.add("bee"), live.add("ant")
     live.ask(agent="ant"), live.cli("delegate", "bee", "then this", "--after", "a-1")

@@ -49,6 +49,7 @@ def test_every_option_of_delegate_reaches_the_request_and_its_priority_can_be_ch
     expect(page.get_by_role("option")).to_have_text(["Choose an agent", "bee", "ann", "rev"])
 
 
+@pytest.mark.lengthy
 def test_a_schedule_is_added_and_removed(page, desk, live):
     visit(page, desk, live, "#/schedules")
     button(page, "New schedule").click()
@@ -67,6 +68,7 @@ def test_a_schedule_is_added_and_removed(page, desk, live):
     expect(page.get_by_text("No schedules")).to_be_visible()
 
 
+@pytest.mark.lengthy
 def test_one_agent_and_the_whole_fleet_are_paused_and_resumed(page, desk, live):
     live.add_program("wc", "wc -w")
     visit(page, desk, live, "#/agents/wc")
@@ -87,6 +89,7 @@ def test_one_agent_and_the_whole_fleet_are_paused_and_resumed(page, desk, live):
     assert not paused_nicks(live.home.coop)
 
 
+@pytest.mark.lengthy
 def test_the_doctors_findings_stand_beside_a_quiet_agent_and_one_is_fixed_from_there(page, desk, live):
     live.add("cody", runtime="command", command="no-such-program")
     live.ask(agent="cody", expect_minutes=0.0001)
@@ -101,6 +104,7 @@ def test_the_doctors_findings_stand_beside_a_quiet_agent_and_one_is_fixed_from_t
     assert not paused_nicks(live.home.coop)
 
 
+@pytest.mark.lengthy
 def test_earlier_sweep_reports_are_read_as_they_were(page, desk, live, monkeypatch):
     monkeypatch.setattr(routine, "PAGE_REPORTS", 1)
     live.say("bee", f"[{live.ask()}] blocked: which folder?"), live.sweep()

@@ -60,6 +60,7 @@ def overflow(page):
     return page.evaluate("[view, document.documentElement].some((box) => box.scrollWidth > box.clientWidth)")
 
 
+@pytest.mark.lengthy
 def test_every_view_passes_axe_works_by_keyboard_and_fits_the_narrowest_phone(page, desk, live):
     fill(live)
     visit(page, desk, live)
@@ -75,6 +76,7 @@ def test_every_view_passes_axe_works_by_keyboard_and_fits_the_narrowest_phone(pa
     assert not faults, "\n".join(faults)
 
 
+@pytest.mark.lengthy
 def test_the_checks_find_a_control_that_has_no_name_and_one_that_only_a_pointer_can_press(page, desk, live):
     visit(page, desk, live, "#/audit/verify")
     page.locator("form").evaluate(
@@ -109,6 +111,7 @@ def test_the_sign_in_and_every_view_of_an_empty_home_pass_axe(page, live, scheme
         assert {address: found for address in every_view(page, ["#/"]) if (found := axe(page))} == {}
 
 
+@pytest.mark.lengthy
 def test_nothing_that_the_auditor_can_press_on_any_view_tries_to_change_anything(page, desk, live):
     fill(live)
     visit(page, desk, live, role="auditor")

@@ -30,6 +30,7 @@ def test_work_with_no_verdict_is_approved_from_its_card(page, live, unreviewed):
     eventually(lambda: step_states(live) == ["accepted"])
 
 
+@pytest.mark.lengthy
 def test_work_with_no_verdict_is_reviewed_again_from_its_card(page, live, unreviewed):
     button(page, "Review a-1 again").click()
     page.get_by_role("combobox").select_option("rev")
@@ -37,6 +38,7 @@ def test_work_with_no_verdict_is_reviewed_again_from_its_card(page, live, unrevi
     eventually(lambda: step_states(live) == ["in_review"])
 
 
+@pytest.mark.lengthy
 def test_a_spent_budget_is_raised_from_its_card(page, live, spent):
     button(page, "Change the budget").click()
     page.get_by_label("US dollars").fill("5")
@@ -44,6 +46,7 @@ def test_a_spent_budget_is_raised_from_its_card(page, live, spent):
     eventually(lambda: step_states(live) == ["accepted", "working"])
 
 
+@pytest.mark.lengthy
 def test_a_goal_is_cancelled_from_its_card(page, live, spent):
     button(page, "Cancel g-1").click()
     button(page, "Cancel the goal").click()

@@ -30,6 +30,7 @@ def test_a_pasted_checklist_is_shown_and_starts_only_once_it_is_approved(page, d
     assert requests_in(live) == ["a-1"]
 
 
+@pytest.mark.lengthy
 def test_a_plan_is_declined_from_today(page, desk, live):
     add_goal(live, chain(10))
     visit(page, desk, live)

@@ -73,6 +73,7 @@ def test_nothing_in_a_request_a_result_or_a_file_takes_effect(page, desk, live, 
     assert [url for url in requested if url.endswith((".png", "/x"))] == []
 
 
+@pytest.mark.lengthy
 def test_the_page_follows_an_amendment_a_reassignment_an_acceptance_and_a_redo(page, desk, live):
     live.add("ann")
     live.ask(expect_minutes=1 / 60)
@@ -129,6 +130,7 @@ def test_a_running_turn_is_watched_steered_stopped_and_resumed(page, live):
     expect(region(page, "Result")).to_contain_text("with tabs")
 
 
+@pytest.mark.lengthy
 def test_a_mesh_conversation_is_reached_from_the_graph_and_read(page, desk, live):
     live.add("ant")
     mesh = MeshWorld(live.path / "coop/conversations", live.home.coop).create("pair", "ant", "bee")

@@ -120,6 +120,7 @@ def test_nothing_in_a_diff_or_a_file_name_takes_effect_and_the_auditor_only_read
     expect(page.locator("#view").get_by_role("button")).to_have_count(0)
 
 
+@pytest.mark.lengthy
 def test_a_large_diff_is_fetched_as_it_is_read(page, desk, live, shop):
     shop.make({f"part{number}.txt": "a line\n" * 399 + f"end of {number}\n" for number in range(9)})
     fetched = []
@@ -136,6 +137,7 @@ def test_a_large_diff_is_fetched_as_it_is_read(page, desk, live, shop):
     assert page.url.endswith("?file=part8.txt")
 
 
+@pytest.mark.lengthy
 def test_the_queue_is_listed_in_order_and_unfinished_work_is_read_and_discarded(page, desk, live, shop):
     shop.make({"low": ""}, priority="low"), shop.make({"urgent": ""}, priority="urgent")
     write(shop.folder(live.ask("Add half")), {"half.txt": "so far\n"})

@@ -49,6 +49,7 @@ def test_on_a_slow_link_each_enter_is_a_message_and_they_keep_their_order(page, 
     expect(page.get_by_label("Post in bee")).to_have_value("thr")
 
 
+@pytest.mark.lengthy
 def test_unsent_lines_come_back_and_the_refusal_covers_nothing_and_goes_at_the_next_try(page, desk, live):
     page.set_viewport_size({"width": 390, "height": 700})
     visit(page, desk, live, "#/rooms/bee")
@@ -66,6 +67,7 @@ def test_unsent_lines_come_back_and_the_refusal_covers_nothing_and_goes_at_the_n
     expect(box).to_have_value("one\ntwo\nthree")
 
 
+@pytest.mark.lengthy
 def test_a_dialog_neither_stays_nor_opens_late_over_another_page(page, desk, live):
     live.add("ant"), live.ask(), live.ask()
     visit(page, desk, live, "#/a-1")
@@ -81,6 +83,7 @@ def test_a_dialog_neither_stays_nor_opens_late_over_another_page(page, desk, liv
     expect(page.locator("dialog, #toast > *")).to_have_count(0)
 
 
+@pytest.mark.lengthy
 def test_a_rooms_position_is_in_its_address_and_new_lines_are_announced(page, desk, live):
     live.log().write_text("".join(f"< bee> line {number}\n" for number in range(1, 301)))
     visit(page, desk, live, "#/rooms/bee")
@@ -96,6 +99,7 @@ def test_a_rooms_position_is_in_its_address_and_new_lines_are_announced(page, de
     expect(page).to_have_url(re.compile("#/rooms/bee$"))
 
 
+@pytest.mark.lengthy
 def test_back_restores_the_journals_search_its_scroll_and_the_as_of_time(page, desk, live):
     for number in range(25):
         live.ask(f"file receipt {number}")
@@ -117,6 +121,7 @@ def test_back_restores_the_journals_search_its_scroll_and_the_as_of_time(page, d
     expect(region(page, "Open then").locator(".count")).to_have_text("25")
 
 
+@pytest.mark.lengthy
 def test_a_filter_changed_during_a_search_shows_its_own_results(page, desk, live):
     live.ask("count spoons"), live.ask("count forks")
     visit(page, desk, live, "#/audit")
@@ -152,6 +157,7 @@ def test_one_search_leads_to_work_a_line_and_a_letter_and_its_address_can_be_sha
     expect(page.locator(".message.marked")).to_contain_text("I saw two zebras")
 
 
+@pytest.mark.lengthy
 def test_chat_is_formatted_and_a_questions_options_are_buttons_until_it_is_answered(page, live):
     live.add("bee")
     live.say("bee", "/ask " + json.dumps({"text": "Pay **$90**?", "options": ["pay", "2"], "gate": "money"}))
@@ -172,6 +178,7 @@ def test_colour_codes_carriage_returns_and_direction_overrides_are_made_readable
         assert "red 10%\n99% \\u202egnp.exe\\x07" in page.locator("#view").text_content()
 
 
+@pytest.mark.lengthy
 def test_a_long_event_is_read_whole(page, desk, live):
     live.ask("word " * 200 + "the end")
     visit(page, desk, live, "#/audit")
@@ -179,6 +186,7 @@ def test_a_long_event_is_read_whole(page, desk, live):
     expect(page.locator(".event").first).to_contain_text("the end")
 
 
+@pytest.mark.lengthy
 def test_on_the_narrowest_phone_nothing_covers_the_sign_out(page, desk, live):
     page.set_viewport_size({"width": 320, "height": 568})
     visit(page, desk, live)

@@ -38,6 +38,7 @@ def test_each_part_of_team_shows_what_the_agents_did(page, live):
     expect(page.locator(".generations a")).to_have_text(["cat", "cat-II"])
 
 
+@pytest.mark.lengthy
 def test_team_work_is_delegated_and_reassigned_and_a_stranded_request_is_sent_on(page, live):
     live.cli("room", "add", "workshop")
     for nick in ("ant", "bee"):
@@ -72,6 +73,7 @@ def test_team_work_is_delegated_and_reassigned_and_a_stranded_request_is_sent_on
         (["Drop all that waits", "Drop them"], "dropped", 2),
     ],
 )
+@pytest.mark.lengthy
 def test_stuck_work_is_decided_from_its_card(page, live, presses, kind, count):
     live.add("bee"), live.ask(), live.ask(after="a-1"), live.ask(after="a-1")
     live.say("bee", "[a-1] failed")
@@ -81,6 +83,7 @@ def test_stuck_work_is_decided_from_its_card(page, live, presses, kind, count):
     eventually(lambda: live.sql("SELECT count(*) FROM events WHERE kind = ?", kind) == [(count,)])
 
 
+@pytest.mark.lengthy
 def test_a_held_request_is_on_its_agents_page_and_is_shown_cancelled_once_it_is(page, live):
     live.add("bee")
     live.cli("delegate", "bee", "announce it", "--after", live.ask())

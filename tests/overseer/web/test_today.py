@@ -39,6 +39,7 @@ def test_a_half_typed_answer_outlasts_a_new_question_the_filter_its_link_and_a_r
     until(page, lambda: "@bee [a-1] answer: the 2d" in live.texts())
 
 
+@pytest.mark.lengthy
 def test_a_reopened_dialog_has_every_field_as_it_was_left(page, desk, live):
     live.add("ant"), live.ask()
     visit(page, desk, live, "#/a-1")
@@ -78,6 +79,7 @@ def test_the_filter_finds_old_work_amendments_and_the_ends_of_requests_and_back_
     expect(page.get_by_role("link", name="paint the zebra")).to_be_in_viewport()
 
 
+@pytest.mark.lengthy
 def test_a_card_that_was_dismissed_or_snoozed_can_be_brought_back(page, desk, live):
     live.say("bee", f"[{live.ask()}] blocked: which folder?")
     visit(page, desk, live)
@@ -91,6 +93,7 @@ def test_a_card_that_was_dismissed_or_snoozed_can_be_brought_back(page, desk, li
     expect(region(page, "Needs you")).to_contain_text("which folder?")
 
 
+@pytest.mark.lengthy
 def test_an_agents_question_stays_in_sight_above_the_overseers_own(page, desk, live):
     live.add("ant")
     for year in range(2020, 2027):
@@ -103,6 +106,7 @@ def test_an_agents_question_stays_in_sight_above_the_overseers_own(page, desk, l
     expect(page.get_by_role("article")).to_have_count(8)
 
 
+@pytest.mark.lengthy
 def test_prose_is_accepted_from_its_row_and_the_agent_that_spoke_is_shown_as_seen(page, desk, live):
     live.say("bee", f"[{live.ask('file the **receipts**')}] I have **finished**")
     visit(page, desk, live)
@@ -153,6 +157,7 @@ def test_the_morning_has_what_ended_since_the_last_visit_and_the_spend_by_day_an
     assert axe(page) == []
 
 
+@pytest.mark.lengthy
 def test_a_visit_after_an_absence_begins_where_the_last_one_ended(page, desk, live):
     live.time = live.now() - timedelta(minutes=5)
     live.say("bee", f"[{live.ask('the old one')}] done"), live.row()

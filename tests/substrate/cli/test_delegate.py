@@ -12,7 +12,7 @@ from coop_substrate.runtimes.allow_rules import coop_rules
 
 # Delegates on its first run, and gives the last line of its input once that has a result.
 PARENT = NOTE_THE_RUN + (
-    'if grep -q "^child:" "$COOP_NICK.$COOP_TAG.stdin"; then tail -n 1 "$COOP_NICK.$COOP_TAG.stdin"\n'
+    'if grep -q "^child:" "$COOP_NICK.$COOP_TAG.stdin"; then grep "^  > " "$COOP_NICK.$COOP_TAG.stdin" | tail -n 1\n'
     'else printf "one two\\nthree" | coop delegate ant -; fi'
 )
 

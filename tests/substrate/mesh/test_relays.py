@@ -92,6 +92,7 @@ def test_an_answer_that_parks_its_edge_is_not_lost_to_what_its_sender_says_next(
 
 
 @pytest.mark.slow
+@pytest.mark.lengthy
 def test_of_sixty_relays_at_once_each_is_answered_or_said_to_be_given_up(live, petersen):
     humans, chance = ["sam", "ann", "bob", "cy", "di", "ed"], random.Random(1)
     petersen.users(*humans)
