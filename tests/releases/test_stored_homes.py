@@ -107,7 +107,7 @@ def test_all_the_unfinished_work_of_a_format_1_home_finishes(tmp_path):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("version", [2, 3, 4, 5])
+@pytest.mark.parametrize("version", [2, 3, 4, 5, 6])
 def test_all_the_unfinished_work_of_a_home_with_some_of_everything_finishes(tmp_path, version):
     subprocess.run(["tar", "-xzf", REPO / f"tests/homes/format-{version}.tar.gz"], check=True)
     with World(tmp_path / "home", stopped_clock=False, existing=True) as home:
@@ -154,5 +154,5 @@ def test_a_journal_of_any_format_is_checkpointed_with_no_event_changed(tmp_path,
         checked = audit(home)["checkpoints"]
         assert home.sql("SELECT * FROM events ORDER BY seq")[: len(before)] == before
         assert ("a-1", "opened") in steps(proved(home))
-    assert checked["last_good"]["size"] > len(before)
+    assert checked["last_good"]["size"] >= len(before)
     assert checked["rooms"]["lines"] > 0

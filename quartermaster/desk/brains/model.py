@@ -58,7 +58,8 @@ def _model(kind: str) -> Model:
     try:
         from quartermaster.desk.brains.api import think_with_api
     except ImportError:
-        raise Refusal("brain_down", "it needs the extra: pip install '.[api]' in Quartermaster's checkout.") from None
+        how = "pip install '.[api]' in its checkout, or pipx install 'quartermaster[api] @ git+URL'"
+        raise Refusal("brain_down", f"it needs Quartermaster's extra: {how}.") from None
     return think_with_api
 
 
