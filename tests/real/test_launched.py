@@ -5,7 +5,7 @@ from datetime import datetime
 from pathlib import Path
 
 import pytest
-from support.real_clis import KEY
+from support.real_clis import KEY, usage_limit
 from support.scripted_model import INPUT_TOKENS, Call, Failure, Shell
 
 
@@ -110,14 +110,10 @@ def test_a_denied_tool_is_stalled_with_the_cause_and_can_be_allowed(live, model,
 
 def test_a_usage_limit_pauses_until_the_stated_reset(live, model, coder, monkeypatch):
     reset = int(time.time()) + 200_000
-    headers = {"status": "rejected", "reset": reset, "representative-claim": "seven_day"}
-    error = {"type": "usage_limit_reached", "message": "limit", "resets_at": reset}
     monkeypatch.delenv("ANTHROPIC_API_KEY")
     monkeypatch.setenv("CLAUDE_CODE_OAUTH_TOKEN", KEY)  # Only a subscription has usage limits.
     monkeypatch.setenv("TZ", "Asia/Shanghai")
-    row = coder(
-        "try", Failure(429, error, {f"anthropic-ratelimit-unified-{name}": one for name, one in headers.items()})
-    )
+    row = coder("try", usage_limit(reset))
     assert row["state"] == "paused"
     assert len(model.requests) == 1
     until = datetime.fromisoformat(row["last_word"].removeprefix("until ").partition(",")[0])

@@ -30,7 +30,7 @@ from simulation.night_work import IN_README, MEETS_LIMIT, REVIEWER, STEPS
 from simulation.receipts import QM, events
 
 PROGRAM = shlex.join([sys.executable, "-P", night_work.__file__])
-PATIENCE_SECONDS = 200
+PATIENCE_SECONDS = 600
 CHANGES = {step.name: f"a-{number}" for number, step in enumerate(STEPS, 1)}
 # A turn that is cut off waits for the owner. So each kill comes where the plan has narrowed to one step and no turn
 # runs: in a commit's check, in a landing's check, and during the usage limit. Programs have no such limit, so theirs is

@@ -12,6 +12,7 @@ from pathlib import Path
 import pexpect
 import pyte
 
+from support.scripted_model import Failure
 from support.world import eventually
 
 KEY = "sk-made-up-0123456789abcdefghij"
@@ -84,6 +85,13 @@ def _configure_acp_agents(url):
     return {"GEMINI_API_KEY": KEY, "GOOGLE_GEMINI_BASE_URL": url} | {
         f"OPENCODE_DISABLE_{name}": "1" for name in switched_off
     }
+
+
+def usage_limit(reset):
+    """Return the model's step that tells Claude Code or Codex of a subscription's limit, until this Unix time."""
+    headers = {"status": "rejected", "reset": reset, "representative-claim": "seven_day"}
+    error = {"type": "usage_limit_reached", "message": "limit", "resets_at": reset}
+    return Failure(429, error, {f"anthropic-ratelimit-unified-{name}": value for name, value in headers.items()})
 
 
 def show_cli_to_sandbox(world, nick, cli):
