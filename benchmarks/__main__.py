@@ -5,10 +5,18 @@ import tempfile
 from pathlib import Path
 
 import benchmarks
+from benchmarks.measuring import Figure
 
 BENCHMARKS = [
     one.name for one in pkgutil.iter_modules(benchmarks.__path__) if one.name not in ("__main__", "measuring")
 ]
+
+
+def _verdict(figure: Figure) -> str:
+    if figure.target is None:
+        return ""
+    verdict = "met" if figure.is_met else f"MISSED. {figure.out_of_reach}".strip(" .")
+    return f" (target {figure.target:g} or {'more' if figure.higher_is_better else 'less'}: {verdict})"
 
 
 def main() -> None:
@@ -18,9 +26,7 @@ def main() -> None:
             measured = importlib.import_module(f"benchmarks.{name}").run(Path(scratch))
         for figure in measured if isinstance(measured, list) else [measured]:
             missed += not (figure.is_met or figure.out_of_reach)
-            target = f"target {figure.target:g} or {'more' if figure.higher_is_better else 'less'}"
-            verdict = "met" if figure.is_met else f"MISSED. {figure.out_of_reach}".strip(" .")
-            print(f"{figure.what}\n  {figure.value:.2f} ({target}: {verdict})\n  {figure.detail}", flush=True)
+            print(f"{figure.what}\n  {figure.value:.2f}{_verdict(figure)}\n  {figure.detail}", flush=True)
     sys.exit(bool(missed))
 
 

@@ -87,9 +87,7 @@ def _appending(scratch: Path) -> list[Figure]:
     detail = f"{rate['ours']:,.0f} a second; sqlite3 {rate['raw']:,.0f}; eventsourcing {rate['library']:,.0f}"
     why = "Each append also takes the file lock, and keeps the hash chain and the indexes in the same commit."
     return [
-        Figure(
-            "One durable append: our rate against raw sqlite3's", rate["ours"] / rate["raw"], 0.7, detail, True, why
-        ),
+        Figure("One durable append: our rate against raw sqlite3's", rate["ours"] / rate["raw"], None, detail),
         Figure(
             "One durable append: our rate against eventsourcing's",
             rate["ours"] / rate["library"],

@@ -29,13 +29,15 @@ print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
 class Figure(NamedTuple):
     what: str
     value: float
-    target: float
+    target: float | None  # None for a figure that is only reported.
     detail: str
     higher_is_better: bool = False
     out_of_reach: str = ""  # Why the target is known to be missed. Such a miss is reported, and fails nothing.
 
     @property
     def is_met(self) -> bool:
+        if self.target is None:
+            return True
         return self.value >= self.target if self.higher_is_better else self.value <= self.target
 
 

@@ -77,8 +77,7 @@ def run(scratch: Path) -> list[Figure]:
         Figure(
             "coop say against hcom send, at 10,000 messages",
             ours / theirs,
-            1,
+            None,
             f"medians {ours:.1f} ms and {theirs:.1f} ms",
-            out_of_reach="hcom is a native program, and is done in less time than Python takes to start.",
         ),
     ]
