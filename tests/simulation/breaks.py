@@ -226,7 +226,7 @@ def close_on_a_stale_check(patch):
                 overseer.ledger.record(id, "quartermaster", events.Closed(message=done, outcome="done", checked=True))
         real(overseer, id, done, verdict)
 
-    wrap(patch, checks, "_record_result", record)
+    wrap(patch, checks, "record_result", record)
 
 
 @breaks("checks", "too often", first_seed=5)
@@ -314,7 +314,9 @@ def keep_a_removed_agents_work_out_of_the_inbox(patch):
     patch.setattr(
         owner_inbox,
         "dead_ends",
-        SimpleNamespace(dead_end_finder=lambda _: _nothing, removed_agent=_nothing, ways_out=_nothing),
+        SimpleNamespace(
+            dead_end_finder=lambda _: _nothing, removed_agent=_nothing, ways_out=_nothing, work_at_risk=lambda _: set()
+        ),
     )
 
 
