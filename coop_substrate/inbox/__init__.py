@@ -103,7 +103,7 @@ class Inbox(InboxStore):
     def ready(self, most: int = -1) -> list[InboxLine]:
         """Return the waiting lines that a turn may be given: none on work that is held or has yet to be restated.
 
-        With `most`, work is left out once so many waking lines are ahead of it.
+        `most` limits the work to the front of the queue, as in `front_of_queue`.
         """
         return self.front_of_queue(most, but=self._held_back())
 

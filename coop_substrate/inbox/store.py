@@ -111,17 +111,17 @@ class InboxStore:
         return {tag: parse_terms(tag, terms).priority for tag, terms in found}
 
     def open_in_projects(self) -> list[ThreadHead]:
-        heads = self._heads("threads_in_projects", "instr(terms, '\"project\"')")
+        heads = self.heads(self._open_tags_where("threads_in_projects", "instr(terms, '\"project\"')"))
         return [head for head in heads if head.terms.project]
 
     def woken_and_not_queued(self) -> list[str]:
         """Return the tags of the open threads that have a waking line, and are not `queued`."""
         is_woken = f"EXISTS (SELECT 1 FROM lines WHERE tag = threads.tag AND waiting = {WAKES})"
-        return [head.tag for head in self._heads("threads_not_queued", f"state != 'queued' AND {is_woken}")]
+        return self._open_tags_where("threads_not_queued", f"state != 'queued' AND {is_woken}")
 
-    def _heads(self, index: str, condition: str) -> list[ThreadHead]:
+    def _open_tags_where(self, index: str, condition: str) -> list[str]:
         query = f"SELECT tag FROM threads INDEXED BY {index} WHERE ending IS NULL AND {condition}"
-        return self.heads(tag for (tag,) in self._db.execute(query).fetchall())
+        return [tag for (tag,) in self._db.execute(query)]
 
     def heads(self, tags: Iterable[str]) -> list[ThreadHead]:
         return list(filter(None, map(self.head, dict.fromkeys(tags))))
@@ -184,9 +184,9 @@ class InboxStore:
         return self._lines(f"waiting AND {_IS_WAITING} AND rank IS NULL")
 
     def front_of_queue(self, most: int, but: Iterable[str]) -> list[InboxLine]:
-        """Return the waiting lines without those of the work that has `most` waking lines ahead of it, or is in `but`.
+        """Return the waiting lines of the next `most` requests by priority and age, and those that ask for none.
 
-        The cost does not grow with the queue.
+        `most` counts waking lines, and -1 is no limit. The tags in `but` are left out.
         """
         passed_over = set(but)
         first = f"""SELECT tag FROM lines WHERE waiting AND waiting = {WAKES} AND rank NOTNULL AND +tag NOT IN {_AMONG}

@@ -15,7 +15,7 @@ from coop_substrate.rooms.cursor import Cursor
 from coop_substrate.rooms.folder import RoomFolder, existing_room, list_rooms
 from coop_substrate.rooms.interface import Message, Page, PostedQuestion, RoomInfo
 from coop_substrate.rooms.parse import LineParser
-from coop_substrate.rooms.post import append_post, check_can_post
+from coop_substrate.rooms.post import append_posts, check_can_post
 from coop_substrate.rooms.presence import observe
 from coop_substrate.rooms.stamp import MOST_TEXT_BYTES
 from coop_substrate.roster.members import Roster
@@ -92,8 +92,8 @@ class FileRooms:
         self, folder: RoomFolder, nick: str, text: str, nonce: str, asking: PostedQuestion | None, size: int | None
     ) -> int:
         at = self._epoch_seconds() if self._epoch_seconds else time.time()
-        return append_post(
-            self.root, folder, nick, text, nonce=nonce, epoch_seconds=at, only_at_size=size, hurried=self._hurried
+        return append_posts(
+            self.root, folder, nick, [(text, nonce)], epoch_seconds=at, only_at_size=size, hurried=self._hurried
         )
 
     def read(self, room: str, cursor: str | None) -> Page:

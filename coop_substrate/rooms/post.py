@@ -23,29 +23,6 @@ class Overtaken(Exception):
     """Raised by a conditional post when the room has grown past what the poster had read."""
 
 
-def append_post(
-    root: Root,
-    folder: RoomFolder,
-    nick: str,
-    text: str,
-    *,
-    nonce: str | None = None,
-    epoch_seconds: float | None = None,
-    only_at_size: int | None = None,
-    hurried: bool = False,
-) -> int:
-    """Append one stamped line and return its number. Raises Refusal, leaving the log as it was.
-
-    Repeating a recent `nonce` writes nothing. An older repeat is written, and readers skip it. A post for a chat
-    service is refused: `routing.post` sends those. A `hurried` post waits only briefly for the log's lock, and
-    not at all if the last wait failed.
-    """
-    lines = [(text, nonce)]
-    return append_posts(
-        root, folder, nick, lines, epoch_seconds=epoch_seconds, only_at_size=only_at_size, hurried=hurried
-    )
-
-
 def append_posts(
     root: Root,
     folder: RoomFolder,
@@ -56,7 +33,12 @@ def append_posts(
     only_at_size: int | None = None,
     hurried: bool = False,
 ) -> int:
-    """Append texts with their nonces, as `append_post` does one, in a single write. Return the last line's number."""
+    """Append a stamped line for each text and nonce, in one write, and return the last line's number.
+
+    Raises Refusal, leaving the log as it was. Repeating a recent nonce writes nothing. An older repeat is written, and
+    readers skip it. A post for a chat service is refused: `routing.post` sends those. A `hurried` post waits only
+    briefly for the log's lock, and not at all if the last wait failed.
+    """
     forms = [(stamp.written_form(checked_text(folder, text)), nonce) for text, nonce in posts]
     if goes_to_a_service(folder, nick):
         raise Refusal("busy", f"The room {folder.name} has moved to a chat service. Nothing was sent. Try again.")

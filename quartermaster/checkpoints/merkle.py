@@ -53,11 +53,6 @@ def root(leaves: Iterable[bytes]) -> bytes:
     return tree.root()
 
 
-def nodes_of(leaves: Sequence[bytes]) -> NodeAt:
-    """Return the `NodeAt` of leaves that are all in memory."""
-    return lambda level, index: root(leaves[index << level : (index + 1) << level])
-
-
 def _siblings(index: int, size: int) -> list[range]:
     """List the leaves under each sibling on the way from a leaf up to the root."""
     start, end, siblings = 0, size, []

@@ -221,11 +221,3 @@ class Checkpoint(NamedTuple):
         if len(root := from_base64(lines[2])) != HASH_BYTES:
             raise _damaged(note.source, "its third line is not a SHA-256 hash in base64")
         return cls(lines[0], int(lines[1]), root)
-
-
-def open_checkpoint(content: str | bytes, key: VerifierKey, source: str = "the checkpoint") -> Checkpoint:
-    """Parse a signed checkpoint, and refuse unless `key` signed it."""
-    note = Note.parse(content, source)
-    checkpoint = Checkpoint.of(note)
-    note.verify(key)
-    return checkpoint

@@ -48,7 +48,7 @@ def notice_edits(home: Home, journal: Journal, now: datetime) -> None:
 
 
 def record_edits(home: Home, journal: Journal, now: datetime) -> None:
-    """Do as `notice_edits` in the caller's write transaction. A command calls it before it changes a file itself."""
+    """Record edits to the settings, in the caller's write transaction. A command does so before it changes a file."""
     _record_found(journal, now, _take_difference(home, journal))
 
 

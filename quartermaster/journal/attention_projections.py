@@ -52,8 +52,8 @@ def add(db: sqlite3.Connection, event: Event) -> None:
     match data:
         case events.Opened():
             normal = data.expect_minutes * 60 if data.expect_minutes else _NEVER
-            is_followed = data.agent and _stands_alone(db, id, data)
-            trouble_at = 0 if not is_followed else _seconds(data.due_at) if data.due_at else _NEVER
+            due_at = _seconds(data.due_at) if data.due_at else _NEVER
+            trouble_at = due_at if data.agent and _stands_alone(db, id, data) else 0
             row = event.seq, id, normal, trouble_at, _seconds(data.message.at) + normal
             db.execute("INSERT OR IGNORE INTO attention VALUES (?, ?, ?, ?, ?, 0, 0)", row)
         case events.Closed():

@@ -103,7 +103,7 @@ class LedgerReader:
         self._activity_of = activity_of
         self._takers_in = takers_in
         self._closed_waits: dict[str, list[Wait]] = {}  # By the chain hash of the close, which fixes them for good.
-        self._long_threads = FoldCache(journal)
+        self._fold_cache = FoldCache(journal)
         self._forget()
 
     def _forget(self) -> None:
@@ -140,7 +140,7 @@ class LedgerReader:
     def _load(self, assignment_id: str) -> Fold:
         if assignment_id not in self._loaded:
             self._loaded.add(assignment_id)
-            self._long_threads.fold_into(self._folded, assignment_id)
+            self._fold_cache.fold_into(self._folded, assignment_id)
             if assignment := self._folded.assignments.get(assignment_id):
                 self.observe(assignment)
         return self._folded
@@ -280,7 +280,7 @@ class LedgerReader:
         return self._select("+closed_seq IS NULL AND opened_seq", goal=goal)
 
     def maybe_checking(self) -> Selection:
-        """Select the open assignments whose `done` may be waiting for the host. No other's is."""
+        """Select the open assignments that may have a `done` waiting for its check or its commit."""
         return Selection(self, f"id IN ({DUE_IDS}) AND +has_check", (0,), "+number")
 
     def waiting(self, *, agent: str | None = None) -> Selection:

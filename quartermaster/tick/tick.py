@@ -108,7 +108,7 @@ def tick(overseer: Overseer, changed: set[str] | None = None) -> TickResult:
 
 
 def _work_to_look_at(overseer: Overseer) -> list[Assignment]:
-    """Load the work for which something may be due. Calm work is not folded, however much of it is open."""
+    """Load the work for which something may be due. Other open work is not folded, so it costs a tick nothing."""
     ledger = overseer.ledger
     ids = {*ledger.in_doubt(overseer.now()).ids(), *dead_ends.work_at_risk(overseer), *maybe_out_of_step(overseer)}
     return ledger.named(ids).load() + ledger.owed().load()

@@ -1,6 +1,7 @@
 from hashlib import sha256
 
 import pytest
+from support.merkle_nodes import nodes_of
 
 from quartermaster.checkpoints import merkle
 
@@ -32,7 +33,7 @@ def test_every_path_leads_to_the_root_that_the_rfc_defines():
     for size in range(1, len(LEAVES) + 1):
         root = as_the_rfc_defines_it(LEAVES[:size])
         for index in range(size):
-            path = merkle.inclusion_path(index, size, merkle.nodes_of(LEAVES))
+            path = merkle.inclusion_path(index, size, nodes_of(LEAVES))
             assert merkle.is_included(LEAVES[index], index, size, path, root)
 
 
@@ -50,5 +51,5 @@ def test_every_path_leads_to_the_root_that_the_rfc_defines():
 )
 @pytest.mark.parametrize("index", [0, 9, 19])
 def test_a_spoiled_claim_is_not_included(spoil, index):
-    leaf, index, path = spoil(LEAVES[index], index, merkle.inclusion_path(index, 21, merkle.nodes_of(LEAVES)))
+    leaf, index, path = spoil(LEAVES[index], index, merkle.inclusion_path(index, 21, nodes_of(LEAVES)))
     assert not merkle.is_included(leaf, index, 21, path, merkle.root(LEAVES))

@@ -1,12 +1,19 @@
 import pytest
 
 from coop_substrate.formats.errors import Refusal
-from quartermaster.checkpoints.note import Checkpoint, Note, SigningKey, VerifierKey, open_checkpoint
+from quartermaster.checkpoints.note import Checkpoint, Note, SigningKey, VerifierKey
 
 KEY = SigningKey("example.org/log", bytes(range(32)))
 OTHER = SigningKey("example.org/log", bytes(32))
 CHECKPOINT = Checkpoint("example.org/log", 42, bytes(range(32)))
 SIGNED = KEY.sign(CHECKPOINT.body)
+
+
+def open_checkpoint(content, key):
+    note = Note.parse(content, "the checkpoint")
+    checkpoint = Checkpoint.of(note)
+    note.verify(key)
+    return checkpoint
 
 
 def test_the_example_of_the_signed_note_specification_verifies():

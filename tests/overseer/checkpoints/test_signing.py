@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 from support.checkpoints import add_events, audit, back_up, leaves, true_root
 from support.journal import tamper
+from support.merkle_nodes import nodes_of
 from support.world import World, needs
 
 from coop_substrate.formats.errors import Refusal
@@ -69,7 +70,7 @@ def test_roots_and_paths_are_right_across_the_levels_of_the_index_with_no_rebuil
         add_events(world, more)
         checkpoint, all_leaves = make_checkpoint(world.overseer).checkpoint, leaves(world)
         assert checkpoint.root == merkle.root(all_leaves)
-    seqs, nodes = range(1, checkpoint.size + 1), merkle.nodes_of(all_leaves)
+    seqs, nodes = range(1, checkpoint.size + 1), nodes_of(all_leaves)
     expected = {seq: merkle.inclusion_path(seq - 1, checkpoint.size, nodes) for seq in seqs}
     assert inclusion_paths(world.overseer, checkpoint, seqs) == expected
 
