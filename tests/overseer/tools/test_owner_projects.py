@@ -180,6 +180,12 @@ class TestAnAgentsProject:
         live.cli("project", "add", "shop", str(shop))
         assert refused(live, "agent", "set", "bee", "--project", "shop")["code"] == "far_agent"
 
+    def test_a_far_agent_is_given_no_work_in_one(self, live, service, shop):  # noqa: F811
+        service.make_room("bee", "Bee")
+        join_agent_update(live, service)
+        live.cli("project", "add", "shop", str(shop))
+        assert refused(live, "delegate", "bee", "Add a cart", "--project", "shop")["code"] == "far_agent"
+
     def test_removing_a_reviewer_says_what_is_left_without_one(self, added):
         added.cli("project", "set", "shop", "--reviewer", "bee")
         assert "qm project set shop --reviewer" in added.json("agent", "remove", "bee")["note"]
