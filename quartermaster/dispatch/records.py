@@ -11,7 +11,7 @@ from coop_substrate.roster.members import Member
 from quartermaster.fold import Assignment
 from quartermaster.ingest.catch_up import catch_up
 from quartermaster.journal.events import POSTED_TERMS, Terms
-from quartermaster.ledger import goals, graph
+from quartermaster.ledger import goals, graph, restating
 from quartermaster.overseer import Overseer
 
 
@@ -100,7 +100,7 @@ def post_terms(overseer: Overseer, room: str, record: TermsRecord) -> None:
 def post_open_work(overseer: Overseer, room: str, token: str) -> None:
     """Post the list of all that is open in a room, which ends any other work that its agents think is.
 
-    `token` is the one that `rooms_to_restate` gave. The room stays on that list until the line is seen there.
+    `token` is the one that `restating.rooms` gave. The room stays on that list until the line is seen there.
     """
     with overseer.ledger.reading():
         work = {
@@ -119,8 +119,8 @@ def restate_rooms_of(overseer: Overseer, nick: str) -> None:
     """
     with overseer.ledger.writing():
         for room in overseer.ledger.closed(agent=nick).rooms():
-            overseer.ledger.ask_to_restate(room)
-        tokens = overseer.ledger.rooms_to_restate()
+            restating.add(overseer.journal, overseer.now(), room)
+        tokens = restating.rooms(overseer.journal)
         # A room that has lost lines needs its requests restated first, which is the tick's job.
         ready = [room for room in tokens if not has_lost_lines(overseer.home.coop, room)]
     for room in ready:

@@ -28,6 +28,7 @@ from quartermaster.ingest.outcome import (
     WithdrawOffer,
 )
 from quartermaster.journal.events import PickedUp, RoomReset, StoredMessage, Undelivered
+from quartermaster.ledger import restating
 from quartermaster.overseer import Overseer
 from quartermaster.results import Unreachable
 
@@ -236,11 +237,11 @@ def _record_page(overseer: Overseer, room: str, page: Page) -> None:
         # A late copy of a request that the room has lost is a repeat to us, but it is news to a new inbox.
         for message in set(page.messages) - set(fresh):
             if message.said.verb == "request" and same(message.nick, OVERSEER) and held_through is None:
-                ledger.ask_to_restate(room, message.said.tag)
+                restating.add(overseer.journal, overseer.now(), room, message.said.tag)
     traffic.count(overseer, fresh)
     traffic.note_speakers(overseer, fresh, seen_at)
     if held_through is not None or (is_team_room(room) and any(map(_must_not_be_lost, fresh))):
-        is_restated = held_through is None or room.lower() not in ledger.rooms_to_restate()
+        is_restated = held_through is None or room.lower() not in restating.rooms(overseer.journal)
         watermark.set_watermark(overseer.home.coop, room, page.cursor, None if is_restated else held_through)
 
 
@@ -269,10 +270,10 @@ def _notice_lost_lines(overseer: Overseer, room: str, page: Page) -> int | None:
         return None
     held_through = watermark.held_through(overseer.home.coop, room)
     if page.reset or held_through == watermark.EVERY_LINE:
-        overseer.ledger.ask_to_restate(room)
+        restating.add(overseer.journal, overseer.now(), room)
         return page.room_lines if page.reset else page.last_line
-    if held_through is not None and room.lower() not in overseer.ledger.rooms_to_restate():
-        overseer.ledger.ask_to_restate(room)
+    if held_through is not None and room.lower() not in restating.rooms(overseer.journal):
+        restating.add(overseer.journal, overseer.now(), room)
     return held_through
 
 
@@ -284,13 +285,13 @@ def _apply(overseer: Overseer, outcome: Outcome) -> None:
         case ReserveId(id):
             ledger.reserve_id(id)
         case RestateRoom(room, id):
-            ledger.ask_to_restate(room, id)
+            restating.add(overseer.journal, overseer.now(), room, id)
         case EndedInRoom(room, id):
-            ledger.note_ended_in(room, id)
+            restating.note_ended(overseer.journal, room, id)
         case WithdrawOffer(id):
             close_hints.add(overseer.home.coop, ANY_TEAM, id)
         case RoomRestated(room, token):
-            ledger.note_restated(room, token)
+            restating.note_restated(overseer.journal, room, token)
         case _:
             assert_never(outcome)
 

@@ -9,10 +9,8 @@ from datetime import datetime
 from typing import Any, NamedTuple, cast
 
 from coop_substrate.formats.errors import Refusal
-from coop_substrate.formats.names import is_team_room
 from coop_substrate.formats.times import iso
 from coop_substrate.protocol.records import TermsRecord
-from coop_substrate.rooms.stamp import new_nonce
 from quartermaster.fold import Activity, Assignment, Fold, UnpostedRequest, Wait, fold
 from quartermaster.journal.attention_projections import DUE_IDS
 from quartermaster.journal.events import (
@@ -21,11 +19,10 @@ from quartermaster.journal.events import (
     Intended,
     Payload,
     StoredMessage,
-    Unattributed,
     WithMessage,
 )
 from quartermaster.journal.projections import number_of
-from quartermaster.journal.schema import ANNOUNCED_THROUGH, RESTATE_MARK
+from quartermaster.journal.schema import ANNOUNCED_THROUGH
 from quartermaster.journal.store import Journal
 from quartermaster.ledger import backlog
 from quartermaster.ledger.fold_cache import FoldCache
@@ -185,17 +182,6 @@ class LedgerReader:
         """Return the terms that were posted for the request with this nonce."""
         found = self.find(assignment_id) or self.find_unposted(assignment_id)
         return found.posted_terms.get(request_nonce) if found else None
-
-    def rooms_to_restate(self) -> dict[str, str]:
-        """Return the rooms that may show work as open which is not, in lower case, each with a token.
-
-        The token changes with each new reason to restate the room.
-        """
-        reasons: dict[str, str] = {}
-        for name, value in self.journal.marks_under(RESTATE_MARK).items():
-            room = name.partition(" ")[0]
-            reasons[room] = reasons.get(room, "") + value
-        return {room: new_nonce(values) for room, values in reasons.items()}
 
     def get(self, text: str) -> Assignment:
         """Return the assignment with this typed id. Raises Refusal for an id that was never opened."""
@@ -459,19 +445,6 @@ class LedgerReader:
         """Return the latest note on each agent, by its nick in lower case."""
         return {event.data.agent.lower(): event.data for event in self.journal.home_events(AgentNoted)}
 
-    def unattributed_messages(self, agent: str | None, after_seq: int) -> list[tuple[int, StoredMessage]]:
-        """Return the messages that are still unattributed, each with its seq, oldest first."""
-        condition = "seq IN (SELECT seq FROM loose_words WHERE seq > ?1 AND (?2 IS NULL OR agent = ?2))"
-        found = self.journal.select(condition, after_seq, agent)
-        return [(event.seq, event.data.message) for event in found if isinstance(event.data, Unattributed)]
-
-    def unattributed_about_open_work(self, most: int) -> list[StoredMessage]:
-        """Return the latest unattributed messages that came after some open work of their agent's, oldest first."""
-        is_after = f"SELECT 1 FROM assignment_index WHERE {_OPEN} AND agent = said.agent AND opened_seq < said.seq"
-        latest = f"SELECT seq FROM loose_words AS said WHERE EXISTS ({is_after}) ORDER BY seq DESC LIMIT ?"
-        found = self.journal.select(f"seq IN ({latest})", most)
-        return [event.data.message for event in found if isinstance(event.data, Unattributed)]
-
 
 class Ledger(LedgerReader):
     """The queries, and recording events."""
@@ -498,21 +471,6 @@ class Ledger(LedgerReader):
         if stream in self._loaded:
             self._folded.apply(event)
         return event
-
-    def ask_to_restate(self, room: str, assignment_id: str = "") -> None:
-        """Have the next tick list what is open in a team's room, for the sake of one assignment or of all."""
-        if is_team_room(room):
-            earlier = self.journal.mark(name := f"{RESTATE_MARK}{room.lower()} {assignment_id}")
-            self.journal.set_mark(name, new_nonce(f"{name} {earlier} {self.journal.head()} {self._now()}"))
-
-    def note_ended_in(self, room: str, assignment_id: str) -> None:
-        self.journal.delete_mark(f"{RESTATE_MARK}{room.lower()} {assignment_id}")
-
-    def note_restated(self, room: str, token: str) -> None:
-        """Take a room off the list to restate, unless there has been a new reason since it had this token."""
-        if self.rooms_to_restate().get(room.lower()) == token:
-            for name in self.journal.marks_under(prefix := f"{RESTATE_MARK}{room.lower()} "):
-                self.journal.delete_mark(prefix + name)
 
     def reserve_id(self, assignment_id: str) -> None:
         """Keep an id from being given out, unless it is absurdly high."""

@@ -15,7 +15,7 @@ from quartermaster.dispatch.follow_up import post_close, restate
 from quartermaster.dispatch.records import post_hold, post_open_work, post_waiters
 from quartermaster.fold import Assignment
 from quartermaster.ingest.catch_up import Observation
-from quartermaster.ledger import goals
+from quartermaster.ledger import goals, restating
 from quartermaster.overseer import Overseer
 
 
@@ -112,14 +112,14 @@ def _post_closes(overseer: Overseer, observation: Observation) -> None:
 def _list_open_work(overseer: Overseer, observation: Observation, but: set[str]) -> None:
     """List the open work in each room that needs it, `but` in those whose requests are not all restated yet."""
     with overseer.ledger.reading():
-        tokens = overseer.ledger.rooms_to_restate()
+        tokens = restating.rooms(overseer.journal)
     for key, room in observation.read.items():
         # A journal that was restored may never have read the lines that the room has lost.
         is_unknown = key not in tokens and key not in observation.unchanged
         if is_unknown and is_team_room(room) and has_lost_lines(overseer.home.coop, room):
             with overseer.ledger.writing():
-                overseer.ledger.ask_to_restate(room)
-                tokens = overseer.ledger.rooms_to_restate()
+                restating.add(overseer.journal, overseer.now(), room)
+                tokens = restating.rooms(overseer.journal)
         if key in tokens and key not in but:
             try:
                 post_open_work(overseer, room, tokens[key])

@@ -17,6 +17,7 @@ from quartermaster.journal.events import Event, GapNoticed, Landed, ReportItem, 
 from quartermaster.ledger import goal_progress, goal_status, goals, landing_text, reviews, status_text
 from quartermaster.ledger.acceptance import IMPASSES
 from quartermaster.ledger.owner_inbox import list_needs, open_questions
+from quartermaster.ledger.unattributed import unattributed_messages
 from quartermaster.notify import notices
 from quartermaster.overseer import Overseer
 
@@ -103,7 +104,7 @@ def _build_report(overseer: Overseer, observation: Observation, last: Event | No
     landed = [ledger.get(event.stream or "") for event in ledger.journal.select(_LANDED_SINCE, after_seq, Landed.kind)]
     news = (reviews.as_news(ledger, assignment) for assignment in (*reversed(landed[-MOST_LISTED:]), *closed))
     finished = list({work.id: work for work in news if work}.values())
-    unattributed = ledger.unattributed_messages(None, after_seq)
+    unattributed = unattributed_messages(ledger.journal, None, after_seq)
     home_news = sorted(
         event for kind in (GapNoticed, RoomReset) for event in overseer.journal.home_events(kind, after_seq)
     )

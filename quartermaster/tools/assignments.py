@@ -17,6 +17,7 @@ from quartermaster.ledger import deferred
 from quartermaster.ledger.assignments import Ledger, Selection
 from quartermaster.ledger.dead_ends import removed_agent
 from quartermaster.ledger.rows import assignment_row
+from quartermaster.ledger.unattributed import unattributed_messages
 from quartermaster.overseer import Overseer
 from quartermaster.results import AssignmentRow, AssignmentsResult, LooseWord, WaitingRow
 from quartermaster.tools import one_assignment
@@ -254,6 +255,6 @@ def _unattributed_rows(ledger: Ledger, still_open: list[Assignment]) -> list[Loo
         )
     return [
         {"agent": said.nick, "message": said.citation, "at": said.at, "text": excerpt(body_of(said))}
-        for seq, said in (ledger.unattributed_messages(None, min(oldest.values())) if oldest else [])
+        for seq, said in (unattributed_messages(ledger.journal, None, min(oldest.values())) if oldest else [])
         if seq > oldest.get(said.nick.lower(), seq)
     ]

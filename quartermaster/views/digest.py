@@ -21,6 +21,7 @@ from quartermaster.ledger.owner_inbox import Need, dedupe_needs, list_needs
 from quartermaster.ledger.period import Ending, Spend
 from quartermaster.ledger.status_text import result_of
 from quartermaster.ledger.steps import NextStep
+from quartermaster.ledger.unattributed import unattributed_messages
 from quartermaster.notify.notices import describe_home_news
 from quartermaster.overseer import Overseer
 from quartermaster.results import Unreachable
@@ -186,6 +187,6 @@ def _notes(overseer: Overseer, after_seq: int, hidden: set[Need]) -> list[str]:
         notes.append(
             f"Left out, as you have dismissed or snoozed {'them' if len(ids) > 1 else 'it'}: {listed(ids, 5)}."
         )
-    if loose := overseer.ledger.unattributed_messages(None, after_seq):
+    if loose := unattributed_messages(overseer.journal, None, after_seq):
         notes.append(f"{counted(len(loose), 'message')} named no assignment, and may hold a result: qm assignments")
     return notes

@@ -17,6 +17,7 @@ from quartermaster.ledger import deferred as ledger_deferred
 from quartermaster.ledger import permissions, questions
 from quartermaster.ledger.assignments import canonical_id
 from quartermaster.ledger.nonces import chase_nonce
+from quartermaster.ledger.unattributed import unattributed_messages
 from quartermaster.overseer import Overseer
 
 
@@ -57,7 +58,7 @@ def timeline(overseer: Overseer, work: Assignment, *, whole: bool = False) -> li
     awaited = [event.data.id for event in events if isinstance(event.data, PermissionAwaited)]
     events = [event for event in events if not isinstance(event.data, PermissionAwaited | PermissionSettled)]
     events += [event for id in awaited for event in permissions.get(overseer, id).events]
-    loose = [] if work.closed or not work.agent else overseer.ledger.unattributed_messages(work.agent, work.opened_seq)
+    loose = [] if work.closed or not work.agent else unattributed_messages(journal, work.agent, work.opened_seq)
     events += [journal.event_at(seq) for seq, _ in loose]
     events += [event for asked in questions.select(journal, about=work.id) for event in journal.events_about(asked.id)]
     steered = {cited for event in events if isinstance(event.data, TurnRecorded) for cited in event.data.steered}

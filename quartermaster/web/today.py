@@ -21,6 +21,7 @@ from quartermaster.ledger.desk_queries import is_set_aside
 from quartermaster.ledger.owner_inbox import Need, list_needs
 from quartermaster.ledger.rows import assignment_row
 from quartermaster.ledger.status_text import quoted
+from quartermaster.ledger.unattributed import unattributed_about_open_work
 from quartermaster.overseer import Overseer
 from quartermaster.results import AssignmentRow, LooseWord, Unreachable, WaitingRow
 from quartermaster.tools.arguments import Text, ToolArguments
@@ -119,7 +120,7 @@ def today(overseer: Overseer, arguments: TodayArguments) -> Today:
             "closed": rows(closed.ids(most)),
             "unattributed": [
                 {"agent": said.nick, "message": said.citation, "at": said.at, "text": excerpt(body_of(said))}
-                for said in ledger.unattributed_about_open_work(MOST_UNATTRIBUTED)
+                for said in unattributed_about_open_work(ledger.journal, MOST_UNATTRIBUTED)
                 if has_words(said.nick, said.text)
             ],
             "totals": {

@@ -29,6 +29,7 @@ from quartermaster.ledger import (
     goal_status,
     owner_inbox,
     questions,
+    restating,
     reviews,
     versions,
 )
@@ -256,7 +257,7 @@ def reassign_without_telling_the_first_agent(patch):
         return None if verb == "handover" else real(overseer, assignment, room, verb, *given, **named)
 
     wrap(patch, handover, "post_line", post_line)
-    patch.setattr(Ledger, "ask_to_restate", _nothing)
+    patch.setattr(restating, "add", _nothing)
 
 
 @breaks("runners", "the sides disagree", first_seed=3)
@@ -272,7 +273,7 @@ def take_a_done_from_any_room(patch):
 
 @breaks("runners", "had been closed|given to another|the sides disagree", first_seed=0, parts=["rewinds"])
 def list_nothing_after_a_rewind(patch):
-    patch.setattr(Ledger, "ask_to_restate", _nothing)
+    patch.setattr(restating, "add", _nothing)
     patch.setattr(inbox, "held_through", lambda root, room: None)
     patch.setattr(rooms_in_step, "has_lost_lines", _nothing)
 

@@ -18,6 +18,7 @@ from quartermaster.ingest.catch_up import catch_up
 from quartermaster.journal.events import Dropped, ReassignOrdered
 from quartermaster.ledger import authorship, citation_rules
 from quartermaster.ledger import deferred as ledger_deferred
+from quartermaster.ledger.unattributed import unattributed_messages
 from quartermaster.overseer import Overseer
 from quartermaster.results import CloseResult
 from quartermaster.tools import close_assignment
@@ -72,7 +73,7 @@ def accept(context: Context, arguments: AcceptArguments) -> CloseResult:
     with overseer.ledger.reading():
         assignment = overseer.ledger.get_open(id)
         unattributed = [
-            said for _, said in overseer.ledger.unattributed_messages(assignment.agent, assignment.opened_seq)
+            said for _, said in unattributed_messages(overseer.journal, assignment.agent, assignment.opened_seq)
         ]
     if assignment.hold and assignment.hold.state in AT_THE_CHECK:
         return _close(context, assignment.id, assignment.hold.message.citation, outcome, summary)
