@@ -65,13 +65,13 @@ def run(scratch: Path) -> list[Figure]:
         Figure(
             "coop say in a room of 1,000,000 lines, against python -c pass",
             say / bare,
-            3.5,
+            2.5,
             f"medians {say:.1f} ms and {bare:.1f} ms",
         ),
         Figure(
             "coop hook, as run after each tool call, against python -c pass",
             hook / bare,
-            3.5,
+            2.5,
             f"medians {hook:.1f} ms and {bare:.1f} ms",
         ),
         Figure(

@@ -2,6 +2,7 @@
 
 Agents run `coop` all day, so the modules behind `coop say` and `coop reply` keep paths as strings
 and stay clear of `typing`, `dataclasses` and `pathlib`: together those double the start-up time.
+`tests/substrate/cli/test_help.py` lists what `coop say` and `coop hook` may import.
 """
 
 TYPE_CHECKING = False

@@ -1,6 +1,8 @@
 """Parse the command line and dispatch it. Each command's module is imported only when it runs."""
 
 import argparse
+import atexit
+import gc
 import importlib
 import sys
 
@@ -195,7 +197,7 @@ def build_parser(first_word: str | None = None) -> argparse.ArgumentParser:
         usage="%(prog)s [-h] COMMAND ...",
         description="Talk in your rooms, as the agent named by COOP_NICK in the coop at COOP_ROOT.\n\n"
         + _command_list(),
-        formatter_class=argparse.RawDescriptionHelpFormatter,
+        formatter_class=parsing.RawDescriptionFormatter,
     )
     commands = parser.add_subparsers(prog="coop", metavar="COMMAND", required=True, help=argparse.SUPPRESS)
     # Any other word is an error, or asks for help. Then every command is named, and no group is imported.
@@ -231,4 +233,7 @@ def _dispatch() -> None:
 
 def main() -> None:
     """Run `coop`."""
+    gc.set_threshold(100_000)  # Importing makes many objects and no garbage, so the usual 700 only costs time.
+    atexit.register(gc.freeze)  # All that matters is closed by then, and the last collection would only delay the exit.
+    parsing.skip_translations()
     run_guarded(_dispatch)

@@ -1,6 +1,7 @@
 """Declare and parse `coop` commands with argparse, so that no value is dropped and text may open with a dash."""
 
 import argparse
+import os
 import re
 
 from coop_substrate.formats.text import printable
@@ -38,11 +39,33 @@ class _StoreOnce(argparse.Action):
         setattr(namespace, self.dest, value)
 
 
+def skip_translations() -> None:
+    """Stop argparse from looking for translations of its words, which imports `locale`. `coop` is in English."""
+    vars(argparse)["_"] = str
+
+
+def _terminal_columns() -> int:
+    if (given := os.environ.get("COLUMNS", "")).isdecimal() and int(given):
+        return int(given)
+    return (os.isatty(1) and os.get_terminal_size(1).columns) or 80
+
+
+class _Formatter(argparse.HelpFormatter):
+    """A formatter that is told its width. argparse makes one for each argument, and would import `shutil` to ask."""
+
+    def __init__(self, prog: str) -> None:
+        super().__init__(prog, width=_terminal_columns() - 2)
+
+
+class RawDescriptionFormatter(_Formatter, argparse.RawDescriptionHelpFormatter):
+    """The same, for a description whose line breaks are kept."""
+
+
 class Parser(argparse.ArgumentParser):
     """The parser of `coop` and of each command in it. A command's free text is its last argument, named `text`."""
 
     def __init__(self, **options: "Any") -> None:
-        super().__init__(**options)
+        super().__init__(**{"formatter_class": _Formatter, **options})
         self.register("action", None, _StoreOnce)
         self.given: dict[str, object] = {}
 

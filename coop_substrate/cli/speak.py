@@ -31,13 +31,17 @@ def _with_crossings(root: Root, nick: str, folder: RoomFolder, text: str) -> str
 
     Only conversation in a team's room gets the note. A result or a command stays exactly as it was written.
     """
-    from coop_substrate.protocol.grammar import ParsedLine
+    has_peers = len(folder.participants()) > len(("owner", "overseer", "self"))
+    if not (text.strip() and has_peers and is_team_room(folder.name)):
+        return text
     from coop_substrate.rooms import crossing
 
-    said, has_peers = ParsedLine(text), len(folder.participants()) > len(("owner", "overseer", "self"))
-    if said.tag or said.command or not (text.strip() and has_peers and is_team_room(folder.name)):
+    if not (unseen := crossing.unseen_lines(root, nick, folder)):
         return text
-    return crossing.with_crossings(text, folder.name, crossing.unseen_lines(root, nick, folder))
+    from coop_substrate.protocol.grammar import ParsedLine  # Its patterns are slow to compile.
+
+    said = ParsedLine(text)
+    return text if said.tag or said.command else crossing.with_crossings(text, folder.name, unseen)
 
 
 def reply(arguments: Namespace) -> None:

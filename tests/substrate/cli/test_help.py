@@ -6,10 +6,15 @@ import pytest
 
 from coop_substrate.cli.main import build_parser
 
-MODULES_AFTER = (
-    "import sys; from coop_substrate.cli.main import main; main(); "
-    "print(sorted({'typing', 'dataclasses', 'pathlib'} & sys.modules.keys() - before))"
-)
+# Prints the modules of the standard library that `coop` loads, beyond those that the named ones do.
+FURTHER_MODULES = """
+import sys, {}
+before = set(sys.modules)
+from coop_substrate.cli.main import main
+main()
+print(sorted(name for name in sys.modules.keys() - before if not name.startswith("coop_substrate")))
+"""
+BOTH_NEED = "argparse, atexit, collections.abc, contextlib, errno, fcntl, gc, importlib, io"
 
 
 def listed(world):
@@ -29,8 +34,22 @@ def test_a_mistyped_command_is_answered_with_every_name(world):
     assert "sandbox" in world.coop("bee", "sya", status=2)
 
 
-@pytest.mark.parametrize("arguments", [("say", "bee", "hello"), ("hook", "tool", "--cli", "claude")])
-def test_the_frequent_commands_load_no_heavy_module(world, arguments):
-    script = "import sys; before = set(sys.modules); " + MODULES_AFTER
+@pytest.mark.parametrize(
+    ("arguments", "needs"),
+    [
+        (("say", "bee", "hello", "--key", "k"), "zlib, " + ("_sha2" if sys.version_info >= (3, 12) else "_sha256")),
+        (("hook", "tool", "--cli", "claude"), "json"),
+    ],
+)
+def test_the_frequent_commands_load_only_what_they_need(world, arguments, needs):
+    world.coop("bee", "read")  # From then on, a post looks for lines that it has crossed.
+    script = FURTHER_MODULES.format(f"{BOTH_NEED}, {needs}")
     ran = world.run(sys.executable, "-c", script, *arguments, nick="bee", input='{"session_id": "s1"}')
     assert ran.stdout.splitlines()[-1] == "[]"
+
+
+@pytest.mark.parametrize("columns", [50, 140])
+def test_help_fills_the_terminals_width(world, monkeypatch, columns):
+    monkeypatch.setenv("COLUMNS", str(columns))
+    lines = world.coop("bee", "say", "--help").splitlines()
+    assert columns - 45 < max(map(len, lines)) <= columns
