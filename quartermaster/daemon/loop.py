@@ -20,10 +20,8 @@ from quartermaster.home.settings_record import notice_edits
 from quartermaster.ingest.catch_up import EVERY_ROOM, catch_up
 from quartermaster.overseer import Overseer
 from quartermaster.results import TickResult
-from quartermaster.tick import children, reviews
-from quartermaster.tick.deferred_requests import any_awaits_details
 from quartermaster.tick.sweep import sweep
-from quartermaster.tick.tick import advance, tick
+from quartermaster.tick.tick import advance, any_awaits_details, tick
 
 log = logging.getLogger("coop")
 
@@ -135,8 +133,6 @@ class DaemonLoop:
 
     def _tick(self) -> None:
         self._tick_again = any_awaits_details(self._overseer)  # The end of that turn may post nothing.
-        self._tick_again |= reviews.any_awaits_details(self._overseer)
-        self._tick_again |= children.any_awaits_details(self._overseer)
         changed, self._changed = self._changed, None
         result = tick(self._overseer, changed)
         unread = {problem["room"] for problem in result["unreachable"]}

@@ -19,6 +19,7 @@ from quartermaster.ingest.catch_up import catch_up
 from quartermaster.journal.events import Delegated, Terms
 from quartermaster.ledger import children, goals
 from quartermaster.ledger.acceptance import PASSED, STUCK, Acceptance, Stage, acceptance_of
+from quartermaster.ledger.assignments import LedgerReader
 from quartermaster.ledger.landing_text import describe_landed
 from quartermaster.ledger.owner_inbox import budget_need
 from quartermaster.ledger.status_text import result_of
@@ -58,11 +59,9 @@ def move_on(overseer: Overseer, result: TickResult) -> None:
         raise failures[0]
 
 
-def any_awaits_details(overseer: Overseer) -> bool:
-    """Return whether a report is ready but for the final message of a turn that is still going on."""
-    with overseer.ledger.reading():
-        due = children.due(overseer.ledger)
-    return any(child and details.may_follow(overseer, child.work) for _, _, child in due)
+def results_to_pass_on(ledger: LedgerReader) -> list[Assignment | None]:
+    """List the children whose result is yet to be reported to their parent."""
+    return [child.work for _, _, child in children.due(ledger) if child]
 
 
 def _open(overseer: Overseer, parent: Assignment, delegated: Delegated, result: TickResult) -> None:

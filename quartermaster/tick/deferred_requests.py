@@ -12,6 +12,7 @@ from quartermaster.ingest.catch_up import catch_up
 from quartermaster.journal.events import OwnerTold
 from quartermaster.ledger import dead_ends, goals, status_text, stuck
 from quartermaster.ledger.acceptance import Stage
+from quartermaster.ledger.assignments import LedgerReader
 from quartermaster.ledger.deferred import (
     DeferredRequest,
     Forerunner,
@@ -58,10 +59,9 @@ def awaits_details(overseer: Overseer, deferred: DeferredRequest) -> bool:
     return deferred.is_ready and any(details.may_follow(overseer, earlier.work) for earlier in deferred.forerunners)
 
 
-def any_awaits_details(overseer: Overseer) -> bool:
-    with overseer.ledger.reading():
-        requests = find_ready(overseer.ledger)
-    return any(awaits_details(overseer, deferred) for deferred in requests)
+def results_to_pass_on(ledger: LedgerReader) -> list[Assignment | None]:
+    """List the work whose result goes into a deferred request that is ready."""
+    return [earlier.work for deferred in find_ready(ledger) if deferred.is_ready for earlier in deferred.forerunners]
 
 
 def _with_late_details(overseer: Overseer, deferred: DeferredRequest) -> DeferredRequest:

@@ -16,6 +16,7 @@ from quartermaster.ingest.catch_up import catch_up
 from quartermaster.journal.events import OwnerTold
 from quartermaster.ledger import goals, reviews, stuck
 from quartermaster.ledger.acceptance import Acceptance, Stage, acceptance_of
+from quartermaster.ledger.assignments import LedgerReader
 from quartermaster.ledger.steps import as_commands
 from quartermaster.notify import notices
 from quartermaster.overseer import Overseer
@@ -43,7 +44,7 @@ def move_on(overseer: Overseer, result: TickResult) -> None:
 
 def post_next(overseer: Overseer, acceptance: Acceptance) -> Assignment | None:
     """Post the review or the rework that work needs, if it is ready for one. Raises Refusal."""
-    if acceptance.stage not in reviews.TO_POST or _awaits_details(overseer, acceptance):
+    if acceptance.stage not in reviews.TO_POST or details.may_follow(overseer, _source(acceptance)):
         return None
     if (source := _source(acceptance)) and details.is_fresh(overseer, source):
         catch_up(overseer, [source.room])
@@ -68,15 +69,9 @@ def ask_for_verdict(overseer: Overseer, review: Assignment) -> None:
     send_follow_up(overseer, review, "amend", text, new_nonce(f"verdict {review.id} {review.hold.message.citation}"))
 
 
-def any_awaits_details(overseer: Overseer) -> bool:
-    """Return whether a review or a rework is ready but for the final message of a turn that is still going on."""
-    with overseer.ledger.reading():
-        due = reviews.due(overseer.ledger)
-    return any(_awaits_details(overseer, acceptance) for acceptance in due)
-
-
-def _awaits_details(overseer: Overseer, acceptance: Acceptance) -> bool:
-    return acceptance.stage in reviews.TO_POST and details.may_follow(overseer, _source(acceptance))
+def results_to_pass_on(ledger: LedgerReader) -> list[Assignment | None]:
+    """List the work whose result goes into a review or a rework that is due."""
+    return [_source(acceptance) for acceptance in reviews.due(ledger) if acceptance.stage in reviews.TO_POST]
 
 
 def _source(acceptance: Acceptance) -> Assignment | None:

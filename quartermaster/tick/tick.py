@@ -7,7 +7,7 @@ from coop_substrate.formats.errors import Refusal, refusal_for
 from coop_substrate.formats.names import DESK, OVERSEER
 from coop_substrate.formats.times import format_duration, iso
 from coop_substrate.membership.enrol import provision_new_members
-from quartermaster.dispatch import handover
+from quartermaster.dispatch import details, handover
 from quartermaster.dispatch.follow_up import post_cancel, send_follow_up
 from quartermaster.fold import Assignment
 from quartermaster.home.settings_record import notice_edits
@@ -51,6 +51,13 @@ def advance(overseer: Overseer) -> TickResult:
         result = _empty_result(observation, None)
         _run_duties(overseer, observation, result, only=_AT_ONCE)
         return result
+
+
+def any_awaits_details(overseer: Overseer) -> bool:
+    """Return whether some post is ready but for the final message of a turn that is still going on."""
+    with (ledger := overseer.ledger).reading():
+        sources = [work for duty in (deferred_requests, reviews, children) for work in duty.results_to_pass_on(ledger)]
+    return any(details.may_follow(overseer, work) for work in sources)
 
 
 def _empty_result(observation: Observation, gap: ListeningGap | None) -> TickResult:
