@@ -4,6 +4,8 @@ import errno
 
 # How the tokens of Synapse, Matrix Authentication Service and Agent Update start.
 TOKEN_PREFIXES = ("syt_", "syr_", "syl_", "mat_", "mar_", "mct_", "mcr_", "mpt_", "au_live_")
+# The codes of a post that has not failed for good: a later try finds out what came of it.
+TRANSIENT_CODES = ("busy", "unknown_outcome")
 
 
 def without_tokens(text: str) -> str:
@@ -38,7 +40,12 @@ class Refusal(Exception):
     @property
     def is_environment_error(self) -> bool:
         """Whether the fault is with the disk, a lock or the journal, so the operation should be retried later."""
-        return self.code in ("busy", "disk_full") or self.code.startswith("journal_")
+        return self.code in ("busy", "disk_full") or self.is_journal_error
+
+    @property
+    def is_journal_error(self) -> bool:
+        """Whether the journal can't be used, so nothing more can be recorded."""
+        return self.code.startswith("journal_")
 
     def as_result(self) -> dict[str, object]:
         return {"ok": False, "code": self.code, "reason": self.reason, **self.details}

@@ -5,7 +5,7 @@ from contextlib import suppress
 from datetime import UTC, datetime, timedelta, tzinfo
 
 from coop_substrate.formats.errors import Refusal
-from coop_substrate.formats.time_phrases import WEEKDAYS, CalendarReader, UnclearTime, plain_words, span_in_digits
+from coop_substrate.formats.time_phrases import CalendarReader, UnclearTime, plain_words, span_in_digits
 
 _UNITS = {
     1: ("s", "sec", "secs", "second", "seconds"),
@@ -16,7 +16,6 @@ _UNITS = {
 }
 UNIT_SECONDS = {spelling: seconds for seconds, spellings in _UNITS.items() for spelling in spellings}
 _NUMBER = r"[0-9]+(?:\.[0-9]+)?"
-DAYS = (*WEEKDAYS, "today", "tomorrow")
 LONGEST = timedelta(days=3650)
 
 

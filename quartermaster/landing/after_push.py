@@ -30,9 +30,7 @@ def run(overseer: Overseer, change: Change, pushed: Pushed) -> Pushed:
         pushed_clone.make(root, workspace, pushed.pushed_commit, clone)
         env, streams = inherited_environment(root) | variables | {"PWD": clone}, clear_output(files)
         process = Process(["/bin/sh", "-c", project.after_push], stdin="", cwd=clone, env=env, files=files)
-        if not process.join(TIME_LIMIT.total_seconds()):
-            process.stop()
-            process.join()
+        process.finish(TIME_LIMIT.total_seconds())
         output, errors = (tail(stream, _MOST_OUTPUT_BYTES) for stream in streams)
     ending = (
         f"stopped after {format_duration(TIME_LIMIT)}"

@@ -60,7 +60,7 @@ def commit_and_check(overseer: Overseer, work: Assignment, should_stop: ShouldSt
         else:
             result = result.model_copy(update={"passed": True})
     except (Refusal, OSError) as error:
-        if (refusal := refusal_for(error)).code.startswith("journal_") or refusal.code == "busy":
+        if (refusal := refusal_for(error)).is_journal_error or refusal.code == "busy":
             raise
         result = result.model_copy(update={"trouble": refusal.reason})
     catch_up(overseer, [work.room])

@@ -32,7 +32,7 @@ def land(overseer: Overseer, change: Change, should_stop: ShouldStop) -> None:
                 return
         raise Refusal("target_moving", f"The target has moved during each of {_MOST_TRIES} tries.")
     except (Refusal, OSError) as error:
-        if (refusal := refusal_for(error)).code.startswith("journal_") or refusal.code == "busy":
+        if (refusal := refusal_for(error)).is_journal_error or refusal.code == "busy":
             raise
         blocked = LandingBlocked(commit=change.commit, code=refusal.code, reason=refusal.reason)
         earlier = change.work.landing.blocked

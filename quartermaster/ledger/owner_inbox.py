@@ -161,7 +161,7 @@ def _deferred_needs(snapshot: Snapshot) -> list[Need]:
     ledger, found = snapshot.ledger, {}
     for request in (*deferred.find_ready(ledger), *deferred.find_waiting_for_lost_work(ledger)):
         if request.needs_owner:
-            id, whose = request.id, request.terms.agent or f"team {request.terms.room}"
+            id, whose = request.id, request.terms.party
             found[id] = Need(id, f"{id} {stuck.KIND}", stuck.KIND, whose, request.standing, request.steps)
     for holdup in stuck.holdups(ledger):
         found[holdup.id] = Need(holdup.id, holdup.key, stuck.KIND, holdup.party(ledger), *holdup.describe(ledger))

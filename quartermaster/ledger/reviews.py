@@ -167,7 +167,7 @@ def _rejection(acceptance: Acceptance) -> str:
 
 def verdict_on(ledger: LedgerReader, work: Assignment) -> str | None:
     """Return the verdict that this very attempt has had: the owner's, or else its latest review's."""
-    if work.ruling and work.ruling.ruling in ("approve", "reject"):
+    if work.ruling and work.ruling.is_verdict:
         return work.ruling.ruling
     if work.closed and work.closed.verdict == "reject":
         return work.closed.verdict

@@ -87,7 +87,7 @@ def _record_of(ledger: LedgerReader, id: str) -> tuple[str, set[str]]:
     request = ledger.find_unposted(id)
     assert request and request.deferred
     terms = waiting.terms if (waiting := deferred.find(ledger, id)) else request.deferred
-    return terms.agent or f"team {terms.room}", set(request.told)
+    return terms.party, set(request.told)
 
 
 def _remarks(acceptance: Acceptance) -> str:

@@ -6,6 +6,7 @@ meant for an earlier question could be taken for its answer.
 
 import json
 
+from coop_substrate.formats.errors import TRANSIENT_CODES
 from coop_substrate.formats.names import DESK, OVERSEER
 from quartermaster.home import secret_refs
 from quartermaster.ingest.catch_up import Observation
@@ -13,14 +14,12 @@ from quartermaster.journal.events import OwnerTold
 from quartermaster.overseer import Overseer
 
 _MARK = "buzzed_ahead"
-# These codes mean that a post is still on its way, not that the desk is down.
-_TRANSIENT_CODES = ("busy", "unknown_outcome")
 
 
 def should_push_early(overseer: Overseer, observation: Observation) -> bool:
     """Return whether the desk is down and there is a phone to push to."""
     is_down = any(
-        problem["room"] == DESK and problem["code"] not in _TRANSIENT_CODES for problem in observation.unreachable
+        problem["room"] == DESK and problem["code"] not in TRANSIENT_CODES for problem in observation.unreachable
     )
     return is_down and bool(overseer.config.notify.urls)
 

@@ -4,7 +4,7 @@ The nonces of the child's request and of the report both come from the delegatio
 however often a crash or a restored backup has this repeated.
 """
 
-from coop_substrate.formats.errors import Refusal
+from coop_substrate.formats.errors import TRANSIENT_CODES, Refusal
 from coop_substrate.formats.text import excerpt, one_line, quoted
 from coop_substrate.protocol.grammar import CHILD
 from coop_substrate.protocol.priority import rank
@@ -26,7 +26,6 @@ from quartermaster.ledger.status_text import result_of
 from quartermaster.overseer import Overseer
 from quartermaster.results import TickResult
 
-_PASSING = ("busy", "unknown_outcome")  # The next tick finds out.
 _MOST_RESULT_CHARACTERS = 1_000_000
 _ENDINGS = {
     Stage.ACCEPTED: "is done",
@@ -52,7 +51,7 @@ def move_on(overseer: Overseer, result: TickResult) -> None:
             elif child.stage in (*PASSED, *STUCK) and not details.may_follow(overseer, child.work):
                 _report_ending(overseer, parent, delegated, child)
         except Refusal as refusal:
-            if refusal.code.startswith("journal_"):
+            if refusal.is_journal_error:
                 raise
             failures.append(refusal)
     if failures:
@@ -76,7 +75,7 @@ def _open(overseer: Overseer, parent: Assignment, delegated: Delegated, result: 
             terms = _terms(overseer, parent, delegated)
         result["asked"].append(send_request(overseer, terms, nonce, parent.agent)[0].id)
     except Refusal as refusal:
-        if refusal.code.startswith("journal_") or refusal.code in _PASSING:
+        if refusal.is_journal_error or refusal.code in TRANSIENT_CODES:
             raise
         _report(overseer, parent, delegated, f"{one_line(delegated.to, 60)} was not asked. {refusal.finding}")
 

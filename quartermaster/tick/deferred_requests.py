@@ -139,6 +139,6 @@ def tell_of_stuck_work(overseer: Overseer, result: TickResult) -> None:
 def _tell(overseer: Overseer, result: TickResult, deferred: DeferredRequest, notice: OwnerTold) -> None:
     """Post a notice under a deferred request's id and agent, unless it has been posted before."""
     if notice.key not in deferred.told:
-        id, whose = deferred.id, deferred.terms.agent or f"team {deferred.terms.room}"
+        id, whose = deferred.id, deferred.terms.party
         notice = notice.model_copy(update={"text": f"{id} ({whose}) {notice.text}", "need": f"{id} {stuck.KIND}"})
         result["told"].append(notices.tell_once(overseer, id, notice))

@@ -4,7 +4,7 @@ Each request's nonce comes from the citation of the line that calls for it, so i
 crash or a restored backup has this repeated.
 """
 
-from coop_substrate.formats.errors import Refusal
+from coop_substrate.formats.errors import TRANSIENT_CODES, Refusal
 from coop_substrate.formats.names import OVERSEER
 from coop_substrate.protocol.priority import rank
 from coop_substrate.rooms.stamp import new_nonce
@@ -22,8 +22,6 @@ from quartermaster.notify import notices
 from quartermaster.overseer import Overseer
 from quartermaster.results import TickResult
 
-_PASSING = ("busy", "unknown_outcome", *goals.HELD)  # The next tick finds out.
-
 
 def move_on(overseer: Overseer, result: TickResult) -> None:
     """Post each review and rework that is due, and tell the owner once of each piece of work that is stuck."""
@@ -34,9 +32,9 @@ def move_on(overseer: Overseer, result: TickResult) -> None:
             if asked := post_next(overseer, acceptance):
                 result["asked"].append(asked.id)
         except Refusal as refusal:
-            if refusal.code.startswith("journal_"):
+            if refusal.is_journal_error:
                 raise
-            if refusal.code not in _PASSING:
+            if refusal.code not in (*TRANSIENT_CODES, *goals.HELD):  # The next tick tries those again.
                 _tell_owner(overseer, acceptance, refusal.reason, result)
         if acceptance.stage not in reviews.TO_POST:
             _tell_owner(overseer, acceptance, None, result)

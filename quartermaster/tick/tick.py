@@ -130,7 +130,7 @@ def _run_duties(overseer: Overseer, observation: Observation, result: TickResult
             if name in only:
                 duty(overseer, result)
         except (Refusal, OSError) as error:
-            if (refusal := refusal_for(error)).code.startswith("journal_"):
+            if (refusal := refusal_for(error)).is_journal_error:
                 raise
             observation.failed(name, refusal)
 

@@ -134,7 +134,7 @@ def _ended_row(ledger: LedgerReader, ending: Ending) -> EndedRow:
     way_on = NextStep("review" if stage is Stage.UNREVIEWED else "redo", id, "TEXT" * (stage in _SENT_BACK))
     return {
         "id": id,
-        "agent": work.party if work else (terms.agent or f"team {terms.room}") if terms else "",
+        "agent": work.party if work else terms.party if terms else "",
         "step": first.step if first else None,
         "request": excerpt(first.request) if first else "",
         "state": stage.value,

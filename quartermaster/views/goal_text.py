@@ -32,10 +32,6 @@ class Outlook(NamedTuple):
     without_pace: list[str]  # The agents and teams that have finished too little for a pace to be learned.
 
 
-def _whose(request: Deferred) -> str:
-    return request.agent or f"team {request.room}"
-
-
 def describe_terms(snapshot: Snapshot, request: Deferred) -> list[str]:
     """List all that a step sets beyond its agent and its request."""
     due = request.due_at and local_time(request.due_at, snapshot.now(), snapshot.config.timezone)
@@ -57,7 +53,7 @@ def question_text(snapshot: Snapshot, proposal: GoalProposed) -> str:
     budget = f" and a budget of {dollars(proposal.budget)}" if proposal.budget else ""
     text = f'Start {proposal.id}, "{proposal.title}", with {counted(len(proposal.steps), "step")}{budget}?'
     for number, step in enumerate(proposal.steps):
-        terms = "; ".join([_whose(step), *describe_terms(snapshot, step)])
+        terms = "; ".join([step.party, *describe_terms(snapshot, step)])
         if len(text + (more := f' {step.step} ({terms}): "{_gist(step.request, 200)}".')) > _MOST_QUESTION_CHARACTERS:
             return f"{text} And {len(proposal.steps) - number:,} more: qm goal show {proposal.id} --all"
         text += more
@@ -100,7 +96,7 @@ def _remaining_work(snapshot: Snapshot, step: StepStatus) -> list[tuple[str, flo
         return (snapshot.now() - assignment.opened_at).total_seconds() if assignment and not assignment.closed else 0
 
     is_written = stage in (Stage.NEEDS_REVIEW, Stage.IN_REVIEW, Stage.TO_LAND, Stage.PUSHED)
-    author = [] if is_written else [(work.party if work else _whose(step.planned), so_far(work))]
+    author = [] if is_written else [(work.party if work else step.planned.party, so_far(work))]
     reviewer = review.party if review and not review.closed else step.planned.reviewer
     return author + ([(reviewer, so_far(review))] if reviewer else [])
 
@@ -176,7 +172,7 @@ def draw(snapshot: Snapshot, status: GoalStatus, ahead: Outlook, *, whole: bool 
 def _describe_step(snapshot: Snapshot, step: StepStatus) -> str:
     work = step.acceptance.work if step.acceptance else None
     ids = " -> ".join(dict.fromkeys(filter(None, [step.id, step.acceptance and step.acceptance.id])))
-    who = ", ".join(filter(None, [ids, work.party if work else _whose(step.planned)]))
+    who = ", ".join(filter(None, [ids, work.party if work else step.planned.party]))
     terms = describe_terms(snapshot, step.planned)
     if step.state != "proposed":
         terms.insert(0, step.state.replace("_", " "))

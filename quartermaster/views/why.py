@@ -164,7 +164,7 @@ def _review(ledger: LedgerReader, work: Assignment) -> Fact:
         on = short_commit((work.closed and work.closed.commit) or "")
         return f"{nick} {'approved' if verdict == 'approve' else 'rejected'} {on}" + f": {remarks}" * bool(remarks)
 
-    if (ruled := work.ruling) and ruled.ruling in ("approve", "reject"):
+    if (ruled := work.ruling) and ruled.is_verdict:
         by = f"{ruled.message.nick}, overruling," if work.reviewer else ruled.message.nick
         return _fact("review", work, worded(by, ruled.ruling, ruled.remarks), ruled.message)
     for review in ledger.reviews_of(work.id).load(1):

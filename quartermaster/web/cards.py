@@ -140,7 +140,7 @@ def _plan(overseer: Overseer, goal: goals.Goal) -> Plan:
     steps: list[PlannedStep] = [
         {
             "name": step.step or "",
-            "party": step.agent or f"team {step.room}",
+            "party": step.party,
             "terms": describe_terms(overseer, step),
             "request": excerpt(step.request, _MAX_CHARACTERS),
         }

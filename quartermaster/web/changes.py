@@ -149,7 +149,7 @@ def _result(work: Assignment) -> Document | None:
 
 
 def _verdict(overseer: Overseer, work: Assignment) -> Verdict | None:
-    if (ruled := work.ruling) and ruled.ruling in ("approve", "reject"):
+    if (ruled := work.ruling) and ruled.is_verdict:
         remarks = document(ruled.remarks) if ruled.remarks else None
         return {"by": ruled.message.nick, "verdict": ruled.ruling, "review": None, "remarks": remarks}
     for review in overseer.ledger.reviews_of(work.id).load(1):

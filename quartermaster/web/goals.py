@@ -88,7 +88,7 @@ def _step(overseer: Overseer, step: StepStatus, is_whole: bool) -> GraphStep:
         "id": step.acceptance.id if step.acceptance else None,
         "state": step.state,
         "is_finished": step.state in FINISHED,
-        "party": work.party if work else planned.agent or f"team {planned.room}",
+        "party": work.party if work else planned.party,
         "after": list(planned.forerunners),
         "terms": goal_text.describe_terms(overseer, planned),
         "request": planned.request if is_whole else excerpt(planned.request, 160),

@@ -49,6 +49,11 @@ class Terms(Expectation):
     reviewer_is_projects: bool | None = None  # The project's reviewer is asked only if something has changed.
 
     @property
+    def party(self) -> str:
+        """Whom it asks: the agent, or "team ROOM"."""
+        return self.agent or f"team {self.room}"
+
+    @property
     def makes_change(self) -> bool:
         """Whether it is work in a project, and not the review of such work."""
         return bool(self.project and not self.review_of)
@@ -278,6 +283,11 @@ class Ruled(WithMessage, kind="ruled"):
     ruling: str
     remarks: str = ""
     cancels: str | None = None  # The review or the rework that it sets aside.
+
+    @property
+    def is_verdict(self) -> bool:
+        """Whether it stands in for a review."""
+        return self.ruling in ("approve", "reject")
 
 
 class ReviewerSet(WithMessage, kind="reviewer_set"):

@@ -7,7 +7,7 @@ from pydantic import Field
 from coop_substrate.formats.times import parse_since
 from quartermaster.tools.action import Context, action
 from quartermaster.tools.arguments import InLine, Text, ToolArguments
-from quartermaster.tools.principal import Role
+from quartermaster.tools.principal import READERS
 from quartermaster.views import digest_text
 from quartermaster.views.digest import Digest, gather
 
@@ -21,7 +21,7 @@ def _describe(context: Context, arguments: Arguments, result: Digest) -> str:
     return digest_text.describe(result, context.overseer.config.timezone, whole=arguments.all)
 
 
-@action(_describe, who=frozenset({Role.OWNER, Role.AUDITOR, Role.AGENT}), reads_only=True)
+@action(_describe, who=READERS, reads_only=True)
 def digest(context: Context, arguments: Arguments) -> Digest:
     """Say what finished, what failed and what waits for the owner, by goal, and what it cost."""
     overseer = context.overseer

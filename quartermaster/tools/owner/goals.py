@@ -23,10 +23,9 @@ from quartermaster.tools import proposals
 from quartermaster.tools.action import Context, action
 from quartermaster.tools.arguments import HOST_ONLY, FilePath, InLine, Text, ToolArguments
 from quartermaster.tools.owner.orders import post_order
-from quartermaster.tools.principal import Role, Via
+from quartermaster.tools.principal import READERS, Via
 from quartermaster.views import goal_text
 
-_READERS = frozenset({Role.OWNER, Role.AUDITOR, Role.AGENT})
 _MOST_SKIPS_SAID = 10
 
 GoalId = Annotated[Text, Field(description="Such as g-1.")]
@@ -272,7 +271,7 @@ def goal_budget(context: Context, arguments: BudgetArguments) -> GoalResult:
     return _noted(result, f"It has spent {dollars(result['cost_usd'] or 0)} already." if is_spent else "")
 
 
-@action(_drawn, who=_READERS, reads_only=True)
+@action(_drawn, who=READERS, reads_only=True)
 def goal_show(context: Context, arguments: ShowArguments) -> GoalResult:
     """Show a goal's steps, how each stands, its critical path and when it may finish."""
     return goal_result(context.overseer, _current(context, arguments.id).id)
@@ -282,7 +281,7 @@ def _describe_list(context: Context, arguments: object, result: GoalsResult) -> 
     return "\n".join(f'{row["id"]} "{row["title"]}": {row["state"].replace("_", " ")}' for row in result["goals"][-20:])
 
 
-@action(_describe_list, who=_READERS, reads_only=True)
+@action(_describe_list, who=READERS, reads_only=True)
 def goal_list(context: Context, arguments: ToolArguments) -> GoalsResult:
     """List the goals, oldest first."""
     overseer = context.overseer
