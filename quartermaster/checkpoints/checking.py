@@ -115,12 +115,24 @@ class _History:
         except Refusal as fault:
             self.fault = fault
         self.size = tree.size
+        # Each restore, with each checkpoint that it says it has abandoned.
+        self._quotes = [(event, quoted) for event in self.of(OriginStarted) for quoted in _quoted(event.data)]
 
     def of(self, kind: type[P]) -> list[Event[P]]:
         return cast(list[Event[P]], [event for event in self._events if isinstance(event.data, kind)])
 
     def holds(self, signed: Signed) -> bool:
         return self.roots.get(signed.checkpoint.size) == signed.checkpoint.root
+
+    def oldest_first(self, checkpoints: Sequence[Signed]) -> list[Signed]:
+        """Sort checkpoints by when a restore ended their origin, and then by size."""
+        ended_at = {quoted.origin: event.seq for event, quoted in self._quotes}
+        return sorted(
+            checkpoints, key=lambda signed: (ended_at.get(signed.checkpoint.origin, math.inf), *signed.checkpoint)
+        )
+
+    def restore_that_abandoned(self, signed: Signed) -> Event[OriginStarted] | None:
+        return next((event for event, quoted in self._quotes if _ends(quoted, signed.checkpoint)), None)
 
 
 def check(journal: Journal, against: Against) -> CheckpointsChecked:
@@ -129,30 +141,10 @@ def check(journal: Journal, against: Against) -> CheckpointsChecked:
     A refusal about the journal has the details `last_good`, `first_bad` and `seq`.
     """
     history = _History(journal, {signed.checkpoint.size for signed in against.checkpoints})
-    quotes = [(event, quoted) for event in history.of(OriginStarted) for quoted in _quoted(event.data)]
-    ended_at = {quoted.origin: event.seq for event, quoted in quotes}
-    in_order = sorted(
-        against.checkpoints, key=lambda signed: (ended_at.get(signed.checkpoint.origin, math.inf), *signed.checkpoint)
-    )
+    in_order = history.oldest_first(against.checkpoints)
     trusted = keys.follow(against.key, [event.data for event in history.of(CheckpointKeySet)])
-    stranger = _check_signatures(in_order, trusted, history)
-    abandoned = []
-    # A rewrite may have undone what vouches for an earlier key. Then the rewrite is the news, and not the key.
-    is_rewritten = any(signed.note.signer(trusted) and not history.holds(signed) for signed in in_order)
-    for position, signed in enumerate(in_order):
-        may_be_earlier_key = is_rewritten and signed.note.names_journal_of(against.key)
-        if signed is stranger and (history.holds(signed) or not history.fault) and not may_be_earlier_key:
-            raise signed.note.not_signed_by(against.key, _ON_ANOTHER_KEY)
-        if not history.holds(signed):
-            restore = next((event for event, quoted in quotes if _ends(quoted, signed.checkpoint)), None)
-            if history.fault or not restore or _loss_id(history.hashes[restore.seq]) not in against.accepted:
-                raise _mismatch(history, in_order[:position], signed, restore)
-            abandoned.append(_row(signed))
+    _refuse_first_failure(history, in_order, trusted, against)
     held = [signed for signed in in_order if history.holds(signed)]
-    if history.fault:
-        raise _mismatch(history, held, None, None)
-    if stranger:
-        raise stranger.note.not_signed_by(against.key, _ON_ANOTHER_KEY)
     for signed in held:
         _check_claim(signed, history, against.key)
     if not held:
@@ -163,12 +155,38 @@ def check(journal: Journal, against: Against) -> CheckpointsChecked:
         "held": len(held),
         "last_good": _row(last),
         "later_events": history.size - last.checkpoint.size,
-        "abandoned": abandoned,
+        "abandoned": [_row(signed) for signed in in_order if not history.holds(signed)],
         "passed_over": list(against.passed_over),
         "key": str(trusted[-1]),
         "rotations": len(trusted) - 1,
         "rooms": _check_rooms(history, StoredRooms(against.coop), against.accepted) if against.coop else None,
     }
+
+
+def _refuse_first_failure(
+    history: _History, in_order: list[Signed], trusted: list[VerifierKey], against: Against
+) -> None:
+    """Refuse a broken chain, a checkpoint by an unknown key, and one that does not hold unless its loss is accepted.
+
+    A break or a rewrite may have undone the event that vouches for a key. Then that is reported, and not the key.
+    """
+    by_unknown_key = _check_signatures(in_order, trusted, history)
+    is_rewritten = any(signed.note.signer(trusted) and not history.holds(signed) for signed in in_order)
+    for position, signed in enumerate(in_order):
+        if signed is by_unknown_key:
+            break_explains_it = history.fault and not history.holds(signed)
+            rewrite_explains_it = is_rewritten and signed.note.names_journal_of(against.key)
+            if not (break_explains_it or rewrite_explains_it):
+                raise signed.note.not_signed_by(against.key, _ON_ANOTHER_KEY)
+        if not history.holds(signed):
+            restore = history.restore_that_abandoned(signed)
+            is_accepted = restore and _loss_id(history.hashes[restore.seq]) in against.accepted
+            if history.fault or not is_accepted:
+                raise _mismatch(history, in_order[:position], signed, restore)
+    if history.fault:
+        raise _mismatch(history, in_order, None, None)
+    if by_unknown_key:
+        raise by_unknown_key.note.not_signed_by(against.key, _ON_ANOTHER_KEY)
 
 
 def _check_claim(signed: Signed, history: _History, key: VerifierKey) -> None:
