@@ -4,6 +4,7 @@ No state is stored. Call these inside a transaction.
 """
 
 from enum import StrEnum
+from itertools import islice
 from typing import NamedTuple
 
 from typing_extensions import TypedDict
@@ -184,7 +185,17 @@ def unfinished(snapshot: Snapshot) -> list[Change]:
 
 def everything(snapshot: Snapshot) -> list[Change]:
     """List every change there has been, oldest first."""
-    return _select(snapshot, [id for (id,) in snapshot.ledger.journal.db.execute("SELECT id FROM changes")])
+    return _select(snapshot, _all_ids(snapshot))
+
+
+def latest_finished(snapshot: Snapshot, most: int) -> list[Change]:
+    """List the newest changes that are over, newest first. No older one is loaded."""
+    found = (_load(snapshot, id) for id in sorted(_all_ids(snapshot), key=number_of, reverse=True))
+    return list(islice((change for change in found if change and change.state in OVER), most))
+
+
+def _all_ids(snapshot: Snapshot) -> list[str]:
+    return [id for (id,) in snapshot.ledger.journal.db.execute("SELECT id FROM changes")]
 
 
 def in_queue_order(found: list[Change]) -> list[Change]:

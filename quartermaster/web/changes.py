@@ -95,11 +95,11 @@ def listing(overseer: Overseer, arguments: ListArguments) -> ChangeList:
     """List the changes that may yet land and, if asked, the latest of the others."""
     catch_up_to_show(overseer)
     with overseer.ledger.reading():
-        over = [change for change in changes.everything(overseer) if change.state in OVER] if arguments.finished else []
+        over = changes.latest_finished(overseer, MAX_FINISHED) if arguments.finished else []
         return {
             "projects": [project.name for project in overseer.roster.projects.values()],
             "changes": statuses(overseer, changes.unfinished(overseer)),
-            "finished": statuses(overseer, over[::-1][:MAX_FINISHED]) if arguments.finished else None,
+            "finished": statuses(overseer, over) if arguments.finished else None,
         }
 
 

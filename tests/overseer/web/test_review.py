@@ -6,6 +6,8 @@ from support.browser import MARKUP, axe, button, in_dialog, region, visit
 from support.changes import Shop
 from support.repositories import commit, files_at, git, write
 
+from quartermaster.web import changes
+
 pytestmark = pytest.mark.slow
 
 CART = "def total(items):\n    return sum(items)\n"
@@ -191,3 +193,11 @@ def test_a_failed_check_is_shown_with_its_output(desk, live, shop):
     shop.make({"bad": ""})
     (check,) = desk.owner.get("/page/changes/a-1")["attempts"][0]["checks"]
     assert (check["passed"], check["output"].split()[0]) == (False, "broken")
+
+
+def test_the_finished_changes_are_the_newest_that_are_over(live, shop, monkeypatch):
+    for id in [live.ask(f"Add {name}", project="shop") for name in "abcd"][:3]:
+        live.qm.as_owner("discard", id=id)
+    monkeypatch.setattr(changes, "MAX_FINISHED", 2)
+    listing = changes.listing(live.overseer, changes.ListArguments(finished=True))
+    assert [change["id"] for change in listing["finished"]] == ["a-3", "a-2"]
