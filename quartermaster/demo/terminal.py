@@ -1,10 +1,13 @@
 """The terminal in which the demo's commands run, cut off from the user's own home and git settings."""
 
+import errno
 import os
 import shlex
+import signal
 import subprocess
 from collections.abc import Callable, Sequence
 
+from coop_substrate.cli.streams import READER_GONE, OutputLost
 from coop_substrate.formats.errors import Refusal
 from coop_substrate.system.files import tail
 from quartermaster.home.paths import QM_PROGRAM, Home
@@ -46,6 +49,8 @@ class Terminal:
         ran = subprocess.run(
             [*program, *arguments], cwd=self.home.path, env=self.env, stdout=output, stderr=subprocess.STDOUT
         )
+        if output is None and ran.returncode in (READER_GONE, -signal.SIGPIPE):  # As after `qm demo | head`.
+            raise OutputLost(errno.EPIPE)
         said = (ran.stdout or b"").decode(errors="replace")
         if ran.returncode != status:
             log = tail(str(self.home.path / "up.log"))

@@ -55,3 +55,9 @@ def test_the_demos_json_lists_the_tour_under_its_old_ids_and_the_kept_home(scrat
     assert [agents[id] for id in ("a-1", "a-2", "a-3")] == ["counter", "sieve", "converter"]
     assert [row["id"] for row in result["open"]] == ["a-4"]
     assert files_at(Path(result["home"], "shop"))["menu.txt"].startswith("Welcome to the shop. Everything")
+
+
+@pytest.mark.lengthy
+def test_the_demo_ends_quietly_when_its_reader_leaves(scratch):
+    ran = subprocess.run("qm demo | head -3", shell=True, capture_output=True, text=True, timeout=300)
+    assert (ran.stderr, list(scratch.iterdir())) == ("", [])
