@@ -75,6 +75,10 @@ def validated(model: type[A], given: Mapping[str, object], hidden: Collection[st
         problem = error.errors(include_input=False)[0]
         unknown = str(problem["loc"][0])
         if problem["type"] != "extra_forbidden":
-            raise Refusal("bad_argument", f"{unknown}: {problem['msg'].lower()}. Nothing was done.") from None
+            why = problem["msg"].lower()
+            # Pydantic words the limits of a `Text` as those of a list.
+            if problem["type"] in ("too_short", "too_long") and isinstance(present.get(unknown), str):
+                why = why.replace(" item", " character").replace(" after validation", "")
+            raise Refusal("bad_argument", f"{unknown}: {why}. Nothing was done.") from None
     hint = nearest(unknown, [name for name in model.model_fields if name not in hidden])
     raise Refusal("bad_argument", f"{unknown}: extra inputs are not permitted. Nothing was done.{hint}")
