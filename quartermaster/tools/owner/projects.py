@@ -1,6 +1,7 @@
 """The owner's actions on projects: add, change, remove and list."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any, Literal, NotRequired, cast
 
@@ -18,7 +19,9 @@ from coop_substrate.workspaces import repository
 from quartermaster.home.config import CHECK_SETTINGS, parse_config
 from quartermaster.journal.events import WITHHELD, ProjectConfigured
 from quartermaster.ledger import changes as ledger_changes
+from quartermaster.ledger import deferred
 from quartermaster.overseer import Overseer
+from quartermaster.tick.schedules import active_schedules
 from quartermaster.tools.action import Context, action
 from quartermaster.tools.arguments import Text, ToolArguments
 from quartermaster.tools.owner.agent_settings import Setting
@@ -70,6 +73,7 @@ class SetResult(AddResult):
 class RemoveResult(TypedDict):
     ok: Literal[True]
     name: str
+    warning: NotRequired[str]
 
 
 class ListResult(TypedDict):
@@ -114,11 +118,8 @@ def _describe_set(context: Context, arguments: SetArguments, result: SetResult) 
 @action(_describe_set, via=ON_HOST)
 def project_set(context: Context, arguments: SetArguments) -> SetResult:
     """Change a project's settings. An empty value removes one."""
-    before, given = (
-        context.overseer.roster.project(arguments.name, _UNCHANGED),
-        arguments.model_dump(exclude={"name"}, exclude_none=True),
-    )
-    if not given:
+    before = context.overseer.roster.project(arguments.name, _UNCHANGED)
+    if not (given := arguments.model_dump(exclude={"name"}, exclude_none=True)):
         raise Refusal("bad_argument", f"Give a setting to change, such as land. {_UNCHANGED}")
     context.catch_up()
     return {**_save(context, before.name, given, before), "changed": list(given)}
@@ -126,43 +127,65 @@ def project_set(context: Context, arguments: SetArguments) -> SetResult:
 
 def _save(context: Context, name: str, given: Mapping[str, str], before: Project | None) -> AddResult:
     """Write a project's settings to coop.toml and the journal, or refuse and write nothing."""
-    overseer, root = context.overseer, context.overseer.home.coop
-    try:
+    overseer = context.overseer
+    with _changing_nothing_if_refused():
         changes = _stored_form(context, name, given, before)
         check_command = changes.pop("check_command", "")
         with context.changing_settings():
-            with toml_file.editing(root.config, parse_roster) as document:
-                if not before and name.lower() in parse_roster(root.config, document.as_string()).projects:
-                    raise Refusal(
-                        "name_taken", f'"{name}" is taken.', command_hint=f"To change it: qm project set {name}"
-                    )
-                tables: Any = document.get("projects")
-                change_table(
-                    tables[name] if before else add_table(document, "projects", name), changes, PROJECT_SETTINGS
-                )
-                project = parse_roster(root.config, document.as_string()).project(name)
-                checks = [*overseer.config.checks, *([project.check] if check_command else [])]
-                for fault in view.faults(overseer, project, checks):
-                    raise fault
-                if before and (project.repository(root), project.target) != (before.repository(root), before.target):
-                    _check_is_idle(overseer, before)
-                elif before and before.land != "push" == project.land:
-                    _check_nothing_else_is_pushed(overseer, before, project)
-                if check_command:
-                    _define_check(overseer, project.check, check_command)
-                    changes["check_command"] = check_command
+            project = _write(overseer, name, changes, check_command, before)
+            written = [("projects", name)]
+            if check_command:
+                changes["check_command"] = check_command
+                written.append(("checks", project.check))
             if project != before or check_command:
-                written = [("projects", name), *([("checks", project.check)] if check_command else [])]
                 context.record_settings(_configured(name, "changed" if before else "added", changes), *written)
+    result = cast(AddResult, {"ok": True, **view.project_row(overseer, project, with_commands=True)})
+    if warning := " ".join(_warnings(overseer, project, has_new_command=bool(check_command))):
+        result["warning"] = warning
+    return result
+
+
+@contextmanager
+def _changing_nothing_if_refused() -> Iterator[None]:
+    """Add to any refusal that nothing was changed."""
+    try:
+        yield
     except Refusal as refusal:
         raise (refusal if refusal.finding.endswith(_UNCHANGED) else refusal.adding(_UNCHANGED)) from None
-    result = cast(AddResult, {"ok": True, **view.project_row(overseer, project, with_commands=True)})
-    warnings = ["--after-push is run only with --land push."] if project.after_push and project.land != "push" else []
+
+
+def _write(
+    overseer: Overseer, name: str, changes: Mapping[str, str], check_command: str, before: Project | None
+) -> Project:
+    """Write a project's table and any command for its check, unless the project could not work with them."""
+    root = overseer.home.coop
+    with toml_file.editing(root.config, parse_roster) as document:
+        if not before and name.lower() in parse_roster(root.config, document.as_string()).projects:
+            raise Refusal("name_taken", f'"{name}" is taken.', command_hint=f"To change it: qm project set {name}")
+        tables: Any = document.get("projects")
+        change_table(tables[name] if before else add_table(document, "projects", name), changes, PROJECT_SETTINGS)
+        project = parse_roster(root.config, document.as_string()).project(name)
+        checks = [*overseer.config.checks, *([project.check] if check_command else [])]
+        for fault in view.faults(overseer, project, checks):
+            raise fault
+        if before and (project.repository(root), project.target) != (before.repository(root), before.target):
+            _check_is_idle(overseer, before)
+        elif before and before.land != "push" and project.land == "push":
+            _check_nothing_else_is_pushed(overseer, before, project)
+        if check_command:
+            _define_check(overseer, project.check, check_command)
+    return project
+
+
+def _warnings(overseer: Overseer, project: Project, *, has_new_command: bool) -> Iterator[str]:
+    """Yield what the owner may not have meant by a project's settings."""
+    if project.after_push and project.land != "push":
+        yield "--after-push is run only with --land push."
+    others = (other for other in overseer.roster.projects.values() if not same(other.name, project.name))
+    if has_new_command and (sharing := [other.name for other in others if other.check == project.check]):
+        yield f"The check {project.check} is also that of {listed(sharing)}, where the same command is run."
     if gap := view.sandbox_gap(overseer, project):
-        warnings.append(gap.warning)
-    if warnings:
-        result["warning"] = " ".join(warnings)
-    return result
+        yield gap.warning
 
 
 def _stored_form(context: Context, name: str, given: Mapping[str, str], before: Project | None) -> dict[str, str]:
@@ -182,6 +205,8 @@ def _stored_form(context: Context, name: str, given: Mapping[str, str], before: 
         raise view.unknown_remote(found, changes["remote"])
     if reviewer := changes.get("reviewer"):
         changes["reviewer"] = overseer.roster.active_agent(reviewer.removeprefix("@")).nick
+    if changes.get("check_command") == "":
+        changes.setdefault("check", "")  # Its entry under [checks] stays, since other work may name it.
     if command := changes.get("check_command"):
         own = before.check if before else ""
         check = changes["check"] = changes.get("check") or own or name
@@ -243,10 +268,8 @@ def project_remove(context: Context, arguments: NameArguments) -> RemoveResult:
     project = overseer.roster.project(arguments.name, _UNCHANGED)
     context.catch_up()
     with context.changing_settings():
-        try:
+        with _changing_nothing_if_refused():
             _check_is_idle(overseer, project)
-        except Refusal as refusal:
-            raise refusal.adding(_UNCHANGED) from None
         if nicks := [member.nick for member in view.agents_of(overseer, project)]:
             raise Refusal(
                 "project_in_use",
@@ -256,7 +279,18 @@ def project_remove(context: Context, arguments: NameArguments) -> RemoveResult:
             )
         remove_table(overseer.home.coop, "projects", project.name)
         context.record_settings(_configured(project.name, "removed", {}), ("projects", project.name))
-    return {"ok": True, "name": project.name}
+    result: RemoveResult = {"ok": True, "name": project.name}
+    if ids := _future_work_in(overseer, project):
+        result["warning"] = f"These name {project.name}, and can't be asked unless you add it again: {listed(ids)}."
+    return result
+
+
+def _future_work_in(overseer: Overseer, project: Project) -> list[str]:
+    """List the ids of the deferred requests and the schedules that name a project."""
+    with overseer.ledger.reading():
+        named = {request.id: request.terms.project for request in deferred.find_all(overseer.ledger)}
+        named |= {schedule.terms.id: schedule.terms.project for schedule in active_schedules(overseer)}
+    return [id for id, name in named.items() if same(name or "", project.name)]
 
 
 def _describe_list(context: Context, arguments: ListArguments, result: ListResult) -> str:

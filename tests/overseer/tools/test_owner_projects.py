@@ -108,6 +108,9 @@ class TestAdding:
     def test_a_setting_that_cannot_work_is_refused(self, world, shop, flags, code):
         assert refused(world, "project", "add", "shop", shop, *flags.split())["code"] == code
 
+    def test_an_empty_path_is_refused(self, world):
+        assert "at least 1 character, not 0" in refused(world, "project", "add", "shop", "")["reason"]
+
     def test_a_plain_folder_is_refused(self, world, tmp_path):
         (tmp_path / "plain").mkdir()
         assert refused(world, "project", "add", "shop", "plain")["code"] == "not_a_repository"
@@ -149,6 +152,15 @@ class TestChanging:
             "tests": {"command": "pytest", "timeout": "1h"}
         }
 
+    def test_an_empty_check_command_takes_its_check_away(self, added):
+        added.cli("project", "set", "shop", "--check-command", "true")
+        assert added.json("project", "set", "shop", "--check-command", "")["check"] is None
+
+    def test_a_new_command_for_a_shared_check_names_the_other_project(self, added, shop):
+        added.cli("project", "set", "shop", "--check-command", "make")
+        added.cli("project", "add", "other", str(shop), "--check", "shop")
+        assert "that of other" in added.json("project", "set", "shop", "--check-command", "pytest")["warning"]
+
     def test_a_setting_that_is_as_it_was_records_nothing(self, added):
         added.cli("project", "set", "shop", "--target", "trunk")
         assert len(recorded(added)) == 1
@@ -158,6 +170,11 @@ class TestRemoving:
     def test_it_leaves_the_settings(self, added):
         added.cli("project", "remove", "shop")
         assert stored(added) == {}
+
+    def test_the_requests_and_schedules_that_name_it_are_listed(self, added):
+        added.cli("delegate", "bee", "Then this", "--after", added.ask(), "--project", "shop")
+        added.cli("schedule", "add", "0 9 * * *", "bee", "Tidy up", "--project", "shop")
+        assert "a-2, s-1" in added.json("project", "remove", "shop")["warning"]
 
     def test_one_that_an_agent_names_stays(self, added):
         added.cli("agent", "set", "bee", "--project", "shop")
