@@ -35,6 +35,7 @@ class Edge:
     """
 
     def __init__(self, conversations: str, topology: str, first: str, second: str) -> None:
+        self.conversations = conversations
         self.topology = topology
         self.participants = sorted((first, second))
         self.id = edge_id(first, second)

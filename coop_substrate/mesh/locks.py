@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from urllib.parse import quote, unquote
 
 from coop_substrate.formats.errors import Refusal
+from coop_substrate.mesh import hosts
 from coop_substrate.mesh.edge import Edge
 from coop_substrate.mesh.json_files import timestamp
 from coop_substrate.mesh.processes import ProcessId
@@ -59,7 +60,8 @@ def read_lock(edge: Edge) -> EdgeLock | None:
     except FileNotFoundError:
         return None
     if found := re.fullmatch(rf"({NAME})@([^:\s]+):(\d{{1,18}})(?::(\d{{1,18}}))?(?::(\S+))? \S+", text):
-        return EdgeLock(text, found[1], ProcessId(found[2], int(found[3]), int(found[4] or 0)), unquote(found[5] or ""))
+        host = hosts.present_name(edge.conversations, found[2])
+        return EdgeLock(text, found[1], ProcessId(host, int(found[3]), int(found[4] or 0)), unquote(found[5] or ""))
     return EdgeLock(text)
 
 
@@ -93,15 +95,17 @@ def guard_lock_file(edge: Edge) -> Iterator[None]:
         yield
 
 
-def _lock_text(agent: str, session: str, owner: ProcessId) -> str:
+def _write(edge: Edge, agent: str, session: str, owner: ProcessId, *, replace: bool) -> None:
+    hosts.claim_name(edge.conversations)
     key = quote(session, safe="!*'()")
-    return f"{agent}@{owner.host}:{owner.pid}:{owner.started}:{key} {timestamp()}\n"
+    text = f"{agent}@{owner.host}:{owner.pid}:{owner.started}:{key} {timestamp()}\n"
+    write_atomic(edge.lock_file, text, durable=False, replace=replace)
 
 
 def create(edge: Edge, agent: str, session: str, owner: ProcessId) -> bool:
     """Create the lock file atomically, so that it is never seen empty. Return False if one exists."""
     try:
-        write_atomic(edge.lock_file, _lock_text(agent, session, owner), durable=False, replace=False)
+        _write(edge, agent, session, owner, replace=False)
     except FileExistsError:
         return False
     return True
@@ -144,7 +148,7 @@ def _acquire(edge: Edge, agent: str, session: str, owner: ProcessId | None) -> E
             if not lock and create(edge, agent, key, this):
                 return None
             if lock and owner and lock.belongs_to(agent, session, owner):
-                write_atomic(edge.lock_file, _lock_text(agent, key, this), durable=False)
+                _write(edge, agent, key, this, replace=True)
                 return lock
         if lock and (not lock.session.startswith(_ONE_WRITE) or lock.is_stale() or time.monotonic() > deadline):
             raise refusal_for_lock(edge, lock, agent)

@@ -9,6 +9,7 @@ from typing import Any
 
 from coop_substrate.formats.errors import Refusal
 from coop_substrate.formats.names import listed, same
+from coop_substrate.mesh import hosts
 from coop_substrate.mesh.json_files import read_record, timestamp, write_record
 from coop_substrate.mesh.processes import ProcessId, ancestors, session_pid
 from coop_substrate.mesh.store import Mesh, MeshStore
@@ -41,7 +42,7 @@ class Session:
         A record left by an earlier process with the same pid does not count.
         """
         record = read_record(self._file())
-        owner = _process_of(record)
+        owner = _process_of(self.store, record)
         outlived = self.key.startswith("pid:") and not (owner and owner.is_here() and not owner.is_gone())
         return {} if outlived or not owner else record
 
@@ -84,6 +85,7 @@ class Session:
                 "cwd": os.getcwd(),
                 **({"coop_nick": nick} if (nick := os.environ.get("COOP_NICK")) else {}),
             }
+            hosts.claim_name(self.store.folder)
             write_record(self._file(), record)
             write_record(_presence_file(self.store, name), record)
             self.set_speaker(speaker)
@@ -97,12 +99,13 @@ class Session:
         self.set_speaker("")
 
 
-def _process_of(record: dict[str, Any]) -> ProcessId | None:
+def _process_of(store: MeshStore, record: dict[str, Any]) -> ProcessId | None:
     """Return the process that a session record names. None if the record is incomplete."""
     started = record.get("pid_starttime")
     texts = all(isinstance(record.get(key), str) for key in ("agent", "topology", "session_key", "host"))
     if texts and isinstance(record.get("pid"), int):
-        return ProcessId(record["host"], record["pid"], started if isinstance(started, int) else 0)
+        host = hosts.present_name(store.folder, record["host"])
+        return ProcessId(host, record["pid"], started if isinstance(started, int) else 0)
     return None
 
 
@@ -113,24 +116,25 @@ def _presence_file(store: MeshStore, name: str) -> str:
 def _records(store: MeshStore, kind: str) -> list[tuple[str, dict[str, Any]]]:
     names = sorted(os.listdir(store.path(kind))) if os.path.isdir(store.path(kind)) else []
     found = [(store.path(kind, name), read_record(store.path(kind, name))) for name in names if name.endswith(".json")]
-    return [(path, record) for path, record in found if _process_of(record)]
+    return [(path, record) for path, record in found if _process_of(store, record)]
 
 
-def _state(record: dict[str, Any]) -> str:
-    owner = _process_of(record)
+def _state(store: MeshStore, record: dict[str, Any]) -> str:
+    owner = _process_of(store, record)
     return "ended" if not owner or owner.is_gone() else "live" if owner.is_here() else "elsewhere"
 
 
 def presence(store: MeshStore, name: str) -> dict[str, Any]:
     """Return the record of the session that has this name. Empty if there is none, or it has ended."""
     record = read_record(_presence_file(store, name))
-    return {} if _state(record) == "ended" else record
+    return {} if _state(store, record) == "ended" else record
 
 
 def present(store: MeshStore) -> list[dict[str, Any]]:
     keys = ("agent", "topology", "host", "pid", "started_at")
     return [
-        {key: record.get(key) for key in keys} | {"state": _state(record)} for _, record in _records(store, ".presence")
+        {key: record.get(key) for key in keys} | {"state": _state(store, record)}
+        for _, record in _records(store, ".presence")
     ]
 
 
@@ -143,7 +147,8 @@ def check_free(session: Session, name: str) -> None:
     """Refuse if another session has the name. A subshell of the session that has it is allowed."""
     record = presence(session.store, name)
     if record and record["session_key"] != session.key:
-        if _state(record) != "live" or record["session_key"] not in (f"pid:{pid}" for pid, _ in ancestors()):
+        is_live_here = _state(session.store, record) == "live"
+        if not is_live_here or record["session_key"] not in (f"pid:{pid}" for pid, _ in ancestors()):
             raise _in_use(name, f"process {record['pid']} on {record['host']}, since {record.get('started_at')}")
 
 
@@ -177,7 +182,7 @@ def collect_garbage(store: MeshStore) -> list[str]:
     os.makedirs(store.path(".presence"), exist_ok=True)
     with Lock(store.path(".presence", ".lock")):
         records = [*_records(store, ".presence"), *_records(store, ".sessions")]
-        garbage = [path for path, record in records if _state(record) == "ended"]
+        garbage = [path for path, record in records if _state(store, record) == "ended"]
         for folder, _, names in os.walk(store.folder):
             for path in (os.path.join(folder, name) for name in names):
                 if path.endswith(_SPEAKER_SUFFIX):

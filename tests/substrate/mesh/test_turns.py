@@ -193,7 +193,7 @@ def test_a_directive_that_fails_stays_quoted_with_the_reason(ring, directive, wh
     assert sent["next"] == "bee"
     assert f"> {directive.splitlines()[0]}" in sent["body"]
     assert directives.split(sent["body"])[1] == []
-    assert sorted(os.listdir(ring.folder)) == ["agents.ring.yaml", "ring"]
+    assert sorted(os.listdir(ring.folder)) == [".hosts", "agents.ring.yaml", "ring"]
 
 
 def test_a_scratchpads_overflow_is_archived_whole(ring):
