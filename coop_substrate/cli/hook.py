@@ -2,6 +2,7 @@
 
 import json
 import os
+import select
 import sys
 from argparse import Namespace
 
@@ -36,10 +37,14 @@ def hook(arguments: Namespace) -> None:
         return
     name, event = arguments.event, _read_event()
     seat = TerminalSession(*find_member(), str(event["session_id"]))
-    if name in ("session-start", "prompt", "wait"):
+    # The waiter that `_start_waiter` starts is not the CLI's child, and its session may have ended already.
+    if name in ("session-start", "prompt") or (name == "wait" and not cli.queue_command):
         # A shared daemon does not say when a terminal closes. So there, a new session takes over from an idle one.
-        moves_on = cli.shares_a_daemon and name != "wait" and seat.activity() == "idle"
-        seat.take(same_terminal=moves_on or event.get("source") in ("clear", "resume", "fork"))
+        moves_on = cli.shares_a_daemon and seat.activity() == "idle"
+        parent = os.getppid()
+        if _cli_has_exited():  # Then the parent is whatever adopts orphans, which would keep the nick for ever.
+            return
+        seat.take(parent, same_terminal=moves_on or event.get("source") in ("clear", "resume", "fork"))
     elif not seat.is_mine():
         return  # The session was told at its start that the nick is taken. Repeating that would be noise.
     if name == "tool" and not _ends_the_prompts(seat, _subagent(event)):
@@ -54,6 +59,13 @@ def hook(arguments: Namespace) -> None:
     elif context:
         print(context, file=sys.stderr)
         sys.exit(2)  # This status is how an asyncRewake hook wakes Claude Code.
+
+
+def _cli_has_exited() -> bool:
+    """Return whether the CLI that ran this hook has gone, so that nothing reads the hook's stderr."""
+    poller = select.poll()
+    poller.register(2, select.POLLOUT)
+    return any(events & (select.POLLERR | select.POLLHUP) for _, events in poller.poll(0))
 
 
 def _subagent(event: dict[str, object]) -> str:

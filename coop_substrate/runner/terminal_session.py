@@ -38,9 +38,10 @@ class TerminalSession:
         self.nick = nick
         self.session = session
 
-    def take(self, *, same_terminal: bool = False) -> None:
-        """Take the nick for this session. Refuses, naming its user, if a runner or another live session has it.
+    def take(self, pid: int, *, same_terminal: bool = False) -> None:
+        """Take the nick for this session, for as long as the CLI's process `pid` lives.
 
+        Refuses, naming its user, if a runner or another live session has it.
         With `same_terminal`, a new session of that user's own process takes over, as after /clear.
         """
         if runner := runner_holder(self.root, self.nick):
@@ -49,8 +50,8 @@ class TerminalSession:
             return
         self.root.make_agent_run_dir(self.nick)
         with self.lock():
-            holder, parent = live_terminal(self.root, self.nick), os.getppid()
-            if holder and holder.session != self.session and not (same_terminal and holder.pid == parent):
+            holder = live_terminal(self.root, self.nick)
+            if holder and holder.session != self.session and not (same_terminal and holder.pid == pid):
                 raise Refusal(
                     "nick_in_use",
                     f"{self.nick} is in use by {holder}, so this session is not {self.nick}. "
@@ -58,7 +59,7 @@ class TerminalSession:
                 )
             if not (holder and holder.session == self.session):
                 self.set_activity("idle")
-                save_terminal(self.root, self.nick, Terminal(self.session, parent, process_start_time(parent)))
+                save_terminal(self.root, self.nick, Terminal(self.session, pid, process_start_time(pid)))
 
     def is_mine(self) -> bool:
         holder = live_terminal(self.root, self.nick)

@@ -10,6 +10,7 @@ from coop_substrate.formats.text import one_line
 from coop_substrate.rooms.folder import rooms_of
 from coop_substrate.rooms.presence import HEARTBEAT_SECONDS
 from coop_substrate.rooms.watcher import POLL_SECONDS, RECHECK_SECONDS
+from coop_substrate.runner.nick_lock import terminal_file
 from coop_substrate.runner.terminal import hooks
 from coop_substrate.runner.terminal_session import TerminalSession
 from coop_substrate.system import clock
@@ -26,19 +27,24 @@ def wait_for_wake(seat: TerminalSession) -> str:
     """
     marker, token = seat.root.agent_run_path(seat.nick, "waiter"), os.urandom(8).hex()
     write_atomic(marker, token, durable=False)
+    own_files = seat.root.agent_run_path(seat.nick, "activity"), terminal_file(seat.root, seat.nick)
     logs: list[str] = []
     seen: object = None
     look_at: datetime | None = None
     listed_at = shown_at = float("-inf")
-    while read_note(marker) == token and seat.is_mine():
+    while read_note(marker) == token:
         if time.monotonic() - listed_at > RECHECK_SECONDS:
+            if not seat.is_mine():  # Not asked at every poll, since with no /proc it runs `ps`.
+                break
             logs, listed_at = [folder.log for folder in rooms_of(seat.root, seat.nick)], time.monotonic()
         if time.monotonic() - shown_at > HEARTBEAT_SECONDS:
             seat.show_presence()
             shown_at = time.monotonic()
         # A finished turn may have left a reminder, which is in no room; the change of activity shows that.
-        now = [signature(path) for path in (*logs, seat.root.agent_run_path(seat.nick, "activity"))]
+        now = [signature(path) for path in (*logs, *own_files)]
         if seat.activity() == "idle" and (now != seen or (look_at and look_at <= clock.now())):
+            if not seat.is_mine():
+                break
             seen = now
             try:
                 text, look_at = hooks.take_wake(seat)

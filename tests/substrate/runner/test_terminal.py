@@ -2,12 +2,15 @@
 
 import json
 import os
+import socket
 import subprocess
 import sys
 import tomllib
 
 import pytest
 from support.world import REPO, eventually
+
+from coop_substrate.runner.nick_lock import live_terminal
 
 pytestmark = pytest.mark.slow
 
@@ -119,6 +122,39 @@ def test_the_newest_waiter_takes_over_and_none_outlives_the_session(live):
     assert new.poll() is None
     hook(live, "session-end")
     assert new.wait(10) == 0
+
+
+def test_a_waiter_for_codex_that_starts_after_its_session_has_ended_exits(live):
+    live.add("bee")
+    hook(live, "session-start"), hook(live, "session-end")
+    live.run("coop", "hook", "wait", "--cli", "codex", nick="bee", input='{"session_id": "one"}')
+    assert not live_terminal(live.home.coop, "bee")
+
+
+def test_a_waiter_for_codex_ends_when_the_cli_is_killed(live):
+    live.add("bee")
+    cli = live.start("sh", "-c", """echo '{"session_id": "one"}' | coop hook prompt; exec sleep 600""", nick="bee")
+    eventually(lambda: live_terminal(live.home.coop, "bee"))
+    waiter = live.start(
+        "sh", "-c", """exec coop hook wait --cli codex <<'END'\n{"session_id": "one"}\nEND""", nick="bee"
+    )
+    eventually((live.path / "coop/run/bee/waiter").exists)
+    cli.kill()
+    assert waiter.wait(30) == 0
+
+
+@pytest.mark.parametrize("event", ["session-start", "wait"])
+@pytest.mark.parametrize(
+    "channel", [os.pipe, lambda: [end.detach() for end in socket.socketpair()]], ids=["pipe", "socket"]
+)
+def test_a_hook_whose_cli_has_exited_takes_no_nick(live, event, channel):
+    live.add("bee")
+    clis_end, hooks_end = channel()
+    os.close(clis_end)
+    with open(hooks_end, "wb") as unread:
+        argv = ["coop", "hook", event, "--cli", "claude"]
+        subprocess.run(argv, env=live.env("bee"), input=b'{"session_id": "one"}', stderr=unread, timeout=30, check=True)
+    assert not live_terminal(live.home.coop, "bee")
 
 
 def test_a_permission_prompt_is_told_and_without_hooks_the_cause_is_unknown(live):

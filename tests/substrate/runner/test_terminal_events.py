@@ -1,6 +1,7 @@
 """Usage limits, background tasks, subagents and forks, as Claude Code's hook events report them."""
 
 import json
+import os
 from datetime import timedelta
 
 import pytest
@@ -129,7 +130,7 @@ def test_a_fork_in_the_same_terminal_takes_the_nick(session):
 def test_a_wake_that_comes_before_a_new_sessions_start_hook_is_kept(live):
     live.add("bee"), live.ask()
     session = Session(live)
-    session.seat.take()
+    session.seat.take(os.getpid())
     text = hooks.take_wake(session.seat)[0]
     session.hook("session-start", source="fork")
     session.hook("prompt", prompt=f"<task-notification>{text}")
