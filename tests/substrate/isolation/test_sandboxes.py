@@ -19,6 +19,7 @@ read -r request
 cd "$COOP_ROOT"
 coop reply "$COOP_TAG" ack "a plan" >&2 && coop task open "its own" >&2 && coop mail send peer hi there >&2 &&
     coop mail deliver >&2 && coop say den "$(seq 4000)" >&2 && coop read >/dev/null 2>"$HOME/read" &&
+    grep -q other@other rooms/den/ROSTER.md &&
     coop task list --agent peer >"$HOME/tasks" && coop brief >/dev/null && echo made >"$OLDPWD/made" &&
     printf -- '---\\nto: other@other\\n---\\nhello\\n' >rooms/den/outbox/hello.md && echo fine >/dev/stderr || exit 1
 can "read a peer's key" 'cat homes/peer/secret'

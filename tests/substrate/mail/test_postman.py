@@ -126,6 +126,27 @@ def test_each_room_lists_who_can_be_reached(world, rooms):
     assert (rooms / "bee/ROSTER.md").read_text().endswith("- bee@bee\n- ant@den: digs\n- bee@den\n")
 
 
+def test_a_new_agent_changes_no_file_in_the_other_rooms(world, rooms):
+    before = {path: path.lstat().st_ino for path in (rooms / "den").iterdir()}
+    world.add("doe")
+    assert {path: path.lstat().st_ino for path in (rooms / "den").iterdir()} == before
+    assert (rooms / "den/ROSTER.md").read_text().endswith("- doe@doe\n")
+
+
+def test_a_rooms_own_copy_of_the_list_is_not_left_stale(world, rooms):
+    (rooms / "den/ROSTER.md").unlink(), (rooms / "den/ROSTER.md").write_text("- bee@bee\n")
+    world.add("doe")
+    assert (rooms / "den/ROSTER.md").read_text().endswith("- doe@doe\n")
+
+
+def test_a_link_planted_in_place_of_the_list_is_not_followed(world, rooms, tmp_path):
+    (listing := world.path / "coop/mail/.roster.md").unlink()
+    (tmp_path / "victim").write_text("kept"), listing.symlink_to(tmp_path / "victim")
+    world.add("doe")
+    assert (tmp_path / "victim").read_text() == "kept"
+    assert (rooms / "den/ROSTER.md").read_text().endswith("- doe@doe\n")
+
+
 @pytest.mark.slow
 def test_qm_up_carries_a_letter_and_its_addressee_is_woken(live):
     live.add("bee"), live.add_model("ant", "(no reply)", room="den")
