@@ -14,12 +14,11 @@ MOST_WAITERS = 5
 _MOST_IN_A_LOOP = 12
 
 _WAITERS = "SELECT number, waiter FROM waits WHERE earlier = ? ORDER BY number LIMIT ?"
-# Work that waits for a dropped request waits for the deferred one that has taken it up again.
+# Work that waits for a dropped request waits for the deferred one that has taken it up again, while that still waits.
 _BEHIND = """WITH RECURSIVE behind (id, counts) AS (
     SELECT value, 0 FROM json_each(?)
     UNION SELECT waiter, 1 FROM behind JOIN waits ON earlier = behind.id
-    UNION SELECT redo_of, 0 FROM behind JOIN assignment_index USING (id) WHERE opened_seq ISNULL
-        AND redo_of NOTNULL
+    UNION SELECT redo_of, 0 FROM behind JOIN assignment_index USING (id) WHERE waiting AND redo_of NOTNULL
 ) SELECT id FROM behind JOIN assignment_index USING (id) WHERE counts ORDER BY number"""
 
 

@@ -141,6 +141,16 @@ class TestDrop:
         assert stuck.json("drop", "a-1", "--count", "3", status=1)["code"] == "moved_on"
         assert len(waiting(stuck)) == 4
 
+    def test_a_withdrawn_redo_no_longer_stands_for_the_request_that_it_took_up(self, diamond):
+        diamond.cli("close", "a-2", "--cancel"), diamond.cli("redo", "a-2"), diamond.ask(after="a-5")
+        diamond.cli("close", "a-5", "--cancel")
+        assert diamond.json("drop", "a-5")["dropped"] == ["a-6"]
+
+    def test_it_reaches_what_waits_through_a_redo_that_is_still_waiting(self, diamond):
+        diamond.cli("close", "a-2", "--cancel"), diamond.cli("redo", "a-2"), diamond.ask(after="a-2")
+        diamond.say("bee", "[a-1] failed")
+        assert diamond.json("drop", "a-1")["dropped"] == ["a-3", "a-4", "a-5", "a-6"]
+
     @pytest.mark.slow
     def test_a_restore_does_not_revive_it_though_the_work_has_been_redone(self, stuck):
         stuck.cli("journal", "backup", "before"), stuck.cli("drop", "a-1"), stuck.cli("redo", "a-1", "again")
