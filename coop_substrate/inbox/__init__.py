@@ -12,7 +12,7 @@ from coop_substrate.formats.errors import Refusal
 from coop_substrate.formats.names import OVERSEER, is_team_room, same
 from coop_substrate.formats.times import iso
 from coop_substrate.inbox.classify import Classifier
-from coop_substrate.inbox.lines import FYI, HINTED, RIDES_ALONG, RUNNER, TAKEN, WAKES, InboxLine, Offer, Thread
+from coop_substrate.inbox.lines import FYI, GO_ON, HINTED, RIDES_ALONG, RUNNER, TAKEN, WAKES, InboxLine, Offer, Thread
 from coop_substrate.inbox.migrations import MIGRATIONS
 from coop_substrate.inbox.notes import HINTS_OVERRULED, LOST_FROM, OWED
 from coop_substrate.inbox.store import InboxStore
@@ -30,6 +30,7 @@ from coop_substrate.system.state_db import open_state
 
 __all__ = [
     "FYI",
+    "GO_ON",
     "RESTATEMENT_RETRY_SECONDS",
     "RIDES_ALONG",
     "RUNNER",

@@ -16,6 +16,8 @@ from coop_substrate.rooms.interface import Message
 TAKEN, WAKES, RIDES_ALONG, OFFERED = 0, 1, 2, 3
 # The sender of lines that an inbox adds for itself: a reminder, the end of a pause, a recurring tick.
 RUNNER = "(runner)"
+# The verb of the reminder that has an agent take up work again, as at the end of its pause.
+GO_ON = "go on"
 # The verb of a line that was said to others, or that another agent has claimed.
 FYI = "fyi"
 # The ending of a thread that an older overseer closed with a hint, and no line.

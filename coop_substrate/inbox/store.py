@@ -119,6 +119,10 @@ class InboxStore:
         is_woken = f"EXISTS (SELECT 1 FROM lines WHERE tag = threads.tag AND waiting = {WAKES})"
         return self._open_tags_where("threads_not_queued", f"state != 'queued' AND {is_woken}")
 
+    def paused_tags(self) -> list[str]:
+        """Return the tags of the open threads that their agent has paused. The pause may have ended."""
+        return self._open_tags_where("threads_not_queued", "state != 'queued' AND state = 'paused'")
+
     def _open_tags_where(self, index: str, condition: str) -> list[str]:
         query = f"SELECT tag FROM threads INDEXED BY {index} WHERE ending IS NULL AND {condition}"
         return [tag for (tag,) in self._db.execute(query)]

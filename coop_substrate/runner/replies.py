@@ -6,7 +6,7 @@ from datetime import timedelta
 from coop_substrate.formats.errors import Refusal
 from coop_substrate.formats.names import LOUNGE, OVERSEER, POSTMAN, same
 from coop_substrate.formats.times import iso
-from coop_substrate.inbox import WAKES, Inbox, InboxLine, Thread, notes
+from coop_substrate.inbox import GO_ON, WAKES, Inbox, InboxLine, Thread, notes
 from coop_substrate.inbox.project_work import note_questions
 from coop_substrate.mail.task_sync import sync_task
 from coop_substrate.protocol.grammar import LAST_WORDS, ParsedLine, replies_to
@@ -106,7 +106,7 @@ def finish_turn(inbox: Inbox, member: Member, turn: Turn, conclusion: Conclusion
         for thread in conclusion.ask_status:
             inbox.remind(thread.room, thread.tag, "status?", STATUS_QUESTION)
         for thread in conclusion.go_on:
-            inbox.remind(thread.room, thread.tag, "go on", _GO_ON)
+            inbox.remind(thread.room, thread.tag, GO_ON, _GO_ON)
         for key, value in conclusion.notes.items():
             inbox.set_note(key, value)
         if turn.project_work:

@@ -149,7 +149,7 @@ class Runner:
                 continue
             if self.member.heir:
                 retirement.release_work(inbox)
-            alarm = timers.fire_due_timers(inbox, self.member) if runtime.uses_model else None
+            alarm = timers.fire_due_timers(inbox, self.member)
             staying = not (self._stopping or self.member.heir or inbox.note(notes.RETIRE))
             race = claims.race(
                 inbox, self.member, takes_more=staying, is_fit=partial(self._can_take_work, inbox, runtime)

@@ -5,9 +5,9 @@ import re
 import shlex
 from contextlib import suppress
 
-from coop_substrate.inbox import Inbox, InboxLine, Thread
+from coop_substrate.inbox import GO_ON, Inbox, InboxLine, Thread
 from coop_substrate.protocol.grammar import AGENT_VERBS, CHILD, NOT_CLOSED, TRY_AGAIN, VERDICTS, WORK
-from coop_substrate.protocol.lifecycle import Verb
+from coop_substrate.protocol.lifecycle import State, Verb
 from coop_substrate.protocol.result_files import with_files
 from coop_substrate.rooms.stamp import MOST_TEXT_BYTES
 from coop_substrate.roster.members import Member
@@ -20,6 +20,7 @@ from coop_substrate.system.files import read_plain, tail
 from coop_substrate.system.process import describe_exit
 
 _MOST_OUTPUT_BYTES = MOST_TEXT_BYTES - 5_000
+_RUNS_IT = (*WORK, CHILD, GO_ON)  # The verbs of the lines on which the program runs.
 _VERDICT = rf"(?ai)\s*({'|'.join(VERDICTS)})(?:[:,.!]|(?=\s)|\Z)\s*"
 _QUOTED = r"""'[^']*'|"[^"$`\\]*\""""
 _SHELL_SYNTAX = r"[|&;<>()$`*?\[\]{}~#!\\\n]|^\w+=|^(?:exit|exec|cd|read|\.|:)(?: |$)"
@@ -35,15 +36,15 @@ def command_argv(command: str) -> list[str]:
 
 
 def thread_as_input(thread: Thread) -> str:
-    """Build the program's stdin: the exact request, then the later lines if the overseer has added any."""
+    """Build the program's stdin: the exact request, then the later lines if any of them has it run again."""
     request, *later = thread.lines
     said: list[InboxLine] = []
     for line in later:
         was_asked = bool(said) and said[-1].verb == "blocked"
         is_a_retry = line.verb == "answer" and line.body.removeprefix(NOT_CLOSED) == TRY_AGAIN and not was_asked
-        if line.verb in (*WORK, CHILD, *AGENT_VERBS, "") and not is_a_retry:
+        if line.verb in (*_RUNS_IT, *AGENT_VERBS, "") and not is_a_retry:
             said.append(line)
-    if not any(line.verb in (*WORK, CHILD) for line in said):
+    if not any(line.verb in _RUNS_IT for line in said):
         return request.body
     entries = [f"{line.verb or 'said'}: " + line.body.replace("\n", "\n  ") for line in said]
     return request.body + "\n\n" + "\n".join(entries) + "\n"
@@ -66,7 +67,7 @@ class CommandRuntime:
         return obstacle_to_starting(self._root, self._member, command_argv(self._member.command)[0])
 
     def takes(self, line: InboxLine) -> bool:
-        return line.verb in (*WORK, CHILD)
+        return line.verb in _RUNS_IT
 
     def choose(self, inbox: Inbox, waiting: list[InboxLine]) -> tuple[list[InboxLine], list[str]]:
         tag = most_urgent(inbox, waiting).tag
@@ -83,7 +84,10 @@ class CommandRuntime:
         thread = inbox.thread(turn.tags[0])
         assert thread is not None and turn.exit_status is not None
         said = [line.verb for line in thread.own_lines() if line.seq > turn.after_seq]
-        if thread.is_finished or "blocked" in said:
+        paused_until = thread.paused_until() if "paused" in said and thread.state is State.PAUSED else None
+        if paused_until and paused_until < turn.started() and not thread.has_new_work():  # It would run in a loop.
+            return Conclusion(stalled_posts(inbox, turn, "it paused until a time that had passed before the job began"))
+        if thread.is_finished or "blocked" in said or paused_until:
             amended = any(line.waiting and line.verb == "amend" for line in thread.lines)
             return Conclusion([status_post(thread, "progress", "running again with the amendment")] if amended else [])
         if turn.exit_status == 0 and (thread.terms.delegations or Verb.DELEGATE in said):  # It runs again on a result.

@@ -1,5 +1,5 @@
 import pytest
-from support.world import World
+from support.world import World, eventually
 
 from coop_substrate.runtimes.command import command_argv
 
@@ -15,7 +15,6 @@ def test_only_the_request_arrives_on_stdin_and_stdout_is_the_result(live):
     assert (live.row()["outcome"], live.row()["last_word"]) == ("done", f"bee a-1 {live.home.coop.path} 0 no home")
 
 
-@pytest.mark.slow
 @pytest.mark.slow
 def test_an_attachment_is_found_after_the_home_has_moved(tmp_path):
     (note := tmp_path / "note.txt").write_text("hello")
@@ -43,6 +42,43 @@ def test_a_last_word_of_the_programs_own_stands(live):
     live.ask()
     live.run_once("bee")
     assert live.texts()[1:] == ["@quartermaster [a-1] declined: not my job"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("status", [0, 1])
+def test_a_pause_of_the_programs_own_stands(live, status):
+    live.add_program("bee", f'coop reply "$COOP_TAG" paused "for 2 hours, the bank is shut"; exit {status}')
+    live.ask()
+    live.run_once("bee")
+    assert live.row()["state"] == "paused"
+
+
+@pytest.mark.slow
+def test_a_paused_program_runs_again_with_its_thread_when_the_pause_ends(live):
+    live.add_program("bee", 'grep "^go on:" || coop reply "$COOP_TAG" paused "for 2 seconds, the bank is shut"')
+    live.ask()
+    live.start("coop", "run", "bee")
+    assert (
+        eventually(lambda: live.row()["outcome"] and live.row()["last_word"]) == "go on: The pause on this has ended."
+    )
+
+
+@pytest.mark.slow
+def test_a_pause_that_had_ended_before_the_job_began_stalls_it(live):
+    live.add_program("bee", 'coop reply "$COOP_TAG" paused "until 2020-01-01T00:00:00Z, the bank is shut"')
+    live.ask()
+    live.run_once("bee")
+    assert live.row()["state"] == "stalled"
+
+
+@pytest.mark.slow
+def test_a_program_that_goes_on_after_its_pause_closes_by_exiting(live):
+    live.add_program(
+        "bee", 'coop reply "$COOP_TAG" paused "for 2 hours"; coop reply "$COOP_TAG" progress "open after all"'
+    )
+    live.ask()
+    live.run_once("bee")
+    assert live.row()["outcome"] == "done"
 
 
 @pytest.mark.slow
