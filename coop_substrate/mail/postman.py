@@ -16,10 +16,10 @@ from coop_substrate.formats.errors import Refusal, refusal_for
 from coop_substrate.formats.names import DESK, NAME, POSTMAN, is_name, nearest, same
 from coop_substrate.formats.text import one_line
 from coop_substrate.rooms.folder import RoomFolder, find_room, list_rooms
+from coop_substrate.rooms.post import append_posts
 from coop_substrate.rooms.stamp import MOST_TEXT_BYTES, new_nonce
 from coop_substrate.roster.members import Roster
 from coop_substrate.roster.paths import Root
-from coop_substrate.routing.post import post
 from coop_substrate.system.files import Lock
 from coop_substrate.system.front_matter import Document
 from coop_substrate.system.nofollow import Folder
@@ -88,7 +88,7 @@ def _deliver_or_bounce(
         writer = roster.find(letter.get("from").partition("@")[0])
         greeting = f"@{writer.nick} " if writer and origin.seats(writer.nick) else ""
         text = f"{greeting}Not delivered: {error} The letter is in {origin.file('bounced', name)}"
-        post(root, origin, POSTMAN, text, nonce=new_nonce(f"bounce {name}"))
+        _announce(root, origin, text, f"bounce {name}")
         outcome = {"outcome": "bounced", "reason": str(error)}
     else:
         with Folder.open(root.rooms, room.name, "inbox", make=True) as inbox:
@@ -96,11 +96,16 @@ def _deliver_or_bounce(
         signed = f', signed "{_strip_mentions(letter.get("from"), 60)}"' if letter.get("from") else ""
         subject = _strip_mentions(letter.get("subject") or letter.title(), 200)
         text = f'@{nick} A letter from the room {origin.name}{signed}: "{subject}" {room.file("inbox", name)}'
-        post(root, room, POSTMAN, text, nonce=new_nonce(f"letter {name}"))
+        _announce(root, room, text, f"letter {name}")
         outcome = {"outcome": "sent", "to": f"{nick}@{room.name}"}
     with folder.below(outcome["outcome"], make=True) as archive:
         sending.move(name, archive)
     return {"room": origin.name, "file": name, **outcome}
+
+
+def _announce(root: Root, room: RoomFolder, text: str, occasion: str) -> None:
+    """Post once per `occasion`. A room that is locked is left for a later round, so that it holds up no other."""
+    append_posts(root, room, POSTMAN, [(text, new_nonce(occasion))], hurried=True)
 
 
 def _strip_mentions(text: str, most: int) -> str:

@@ -165,7 +165,7 @@ def _join_rooms(root: Root, elder: Member, heir: str) -> None:
     That line comes before any message from the heir.
     """
     root.issue_secret(POSTMAN)
-    rooms = FileRooms(root, roster := load_roster(root))
+    rooms = FileRooms(root, roster := load_roster(root), hurried=True)
     text, nonce = f"/retired {elder.nick} {heir}", new_nonce(f"retired {heir}")
     rooms.post(make_room(root, roster, ELDERS).name, POSTMAN, text, nonce)
     for room in rooms_of(root, elder.nick):

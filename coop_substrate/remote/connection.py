@@ -80,6 +80,11 @@ class Connection:
             self._full_sync_at = time.monotonic()
         self._mirror.update(everything=everything)
 
+    def copy_into_locked_rooms(self) -> None:
+        """Try again to fill the logs that another process had locked. It asks nothing of the service."""
+        if self._mirror.locked:
+            self._copy()
+
     def send(self) -> bool:
         """Send one round of queued posts, oldest first. Return True if anything went out."""
         waiting, sent = deque(self._sendable()), 0

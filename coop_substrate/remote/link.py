@@ -120,6 +120,7 @@ class Link:
                 while True:
                     self._wakeups.get_nowait()
             if not news:
+                connection.copy_into_locked_rooms()
                 more = connection.send()
             elif isinstance(news[0], Exception):
                 raise news[0]

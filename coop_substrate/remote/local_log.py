@@ -12,10 +12,10 @@ from coop_substrate.protocol.grammar import ParsedLine
 from coop_substrate.remote.spool import RemoteEvent, RemoteRoom, Spool
 from coop_substrate.rooms import stamp
 from coop_substrate.rooms.folder import RoomFolder
-from coop_substrate.rooms.post import POST_TIMEOUT_SECONDS
+from coop_substrate.rooms.post import lock_log
 from coop_substrate.roster.members import Roster
 from coop_substrate.roster.paths import Root
-from coop_substrate.system.files import flock, open_plain, write_all
+from coop_substrate.system.files import open_plain, write_all
 
 # Nobody's key, so that a stranger's line has a time and a nonce but never checks.
 _NO_SECRET = ""
@@ -30,8 +30,10 @@ def copy_out(root: Root, roster: Roster, spool: Spool, place: RemoteRoom, folder
     """Append the spooled messages that the log lacks, stamped with this host's key for the sender the service names."""
     fd = open_plain(folder.log, os.O_RDWR | os.O_APPEND)
     try:
-        if not flock(fd, POST_TIMEOUT_SECONDS):
-            raise Refusal("busy", f"Another writer is holding {folder.log}.")
+        try:
+            lock_log(fd, folder, hurried=True)  # The link serves every room of its service.
+        except Refusal:
+            raise Refusal("busy", f"Another writer is holding {folder.log}.") from None
         size, room_id = os.fstat(fd).st_size, folder.id()
         if room_id != place.folder_id or size < place.copied_bytes:
             with spool.transaction():

@@ -55,6 +55,7 @@ class Mirror:
         self._account = account
         self._spool = spool
         self.folders: dict[str, RoomFolder] = {}  # By the id of the place that has each.
+        self.locked: set[str] = set()  # The ids of the places whose log was locked when it was last to be filled.
 
     def update(self, *, everything: bool) -> None:
         """Update the folders of rooms that have changed.
@@ -68,7 +69,8 @@ class Mirror:
             if (place.invited_at or place.behind) and not place.name and name_for(place.title):
                 place.name = name_for(place.title)
                 spool.save(place)
-        names = {place.name.lower() for place in spool.places.values() if everything or place.id in spool.changed}
+        due, self.locked = {*spool.changed, *self.locked}, set()
+        names = {place.name.lower() for place in spool.places.values() if everything or place.id in due}
         for name in names:
             self._assign_folder([place for place in spool.places.values() if place.name.lower() == name])
         spool.changed.clear()
@@ -176,7 +178,7 @@ class Mirror:
     def _fill(self, place: RemoteRoom, folder: RoomFolder, old: Marker | None) -> None:
         """Update a folder's participants, log, read receipts and marker.
 
-        An error affects only this room, which is tried again at the next full sync.
+        An error affects only this room, which is tried again at the next full sync. A locked log is tried sooner.
         """
         remote_nicks = (
             [] if place.name == DESK else [nick for nick, is_here in self._remote_agents(place).items() if is_here]
@@ -198,6 +200,8 @@ class Mirror:
         except (Refusal, OSError) as error:
             refusal = refusal_for(error)
             marker = replace(marker, code=refusal.code, reason=refusal.reason)
+            if refusal.code == "busy":
+                self.locked.add(place.id)
         if marker != old:
             marker.save(folder)
 

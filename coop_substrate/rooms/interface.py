@@ -1,6 +1,7 @@
 """The interface that the overseer and the runners need from any kind of room, and its data types."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal, Protocol
@@ -81,6 +82,9 @@ class Rooms(Protocol):
 
     def unlisted(self) -> Mapping[str, Refusal]:
         """Return a refusal for each service whose rooms the last `list` could not get."""
+
+    def hurrying(self) -> AbstractContextManager[None]:
+        """Within the block, let a post wait only briefly for a room's lock. For a caller that serves many rooms."""
 
     def describe(self, room: str) -> RoomInfo: ...
 

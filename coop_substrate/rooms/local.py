@@ -44,6 +44,14 @@ class FileRooms:
         self._epoch_seconds = epoch_seconds
         self._hurried = hurried
 
+    @contextmanager
+    def hurrying(self) -> Iterator[None]:
+        usual, self._hurried = self._hurried, True
+        try:
+            yield
+        finally:
+            self._hurried = usual
+
     def list(self) -> Sequence[str]:
         try:
             return list_rooms(self.root)

@@ -50,7 +50,7 @@ def append_posts(
             for (_, spilled), _ in forms:
                 if spilled:
                     folder.keep(*spilled)
-            _lock_log(fd, folder, hurried=hurried)
+            lock_log(fd, folder, hurried=hurried)
             size, lines = os.fstat(fd).st_size, []
             at = time.time() if epoch_seconds is None else epoch_seconds
             for (written, _), nonce in forms:
@@ -65,7 +65,8 @@ def append_posts(
         raise refusal_for(error, f"post in the room {folder.name}") from None
 
 
-def _lock_log(fd: int, folder: RoomFolder, *, hurried: bool) -> None:
+def lock_log(fd: int, folder: RoomFolder, *, hurried: bool) -> None:
+    """Take the lock on a room's log, which is open as `fd`, or raise Refusal (`busy`)."""
     brief_seconds = 0 if folder.log in _held_logs else BRIEF_WAIT_SECONDS
     if not flock(fd, brief_seconds if hurried else POST_TIMEOUT_SECONDS):
         _held_logs.add(folder.log)
@@ -78,7 +79,7 @@ def check_can_post(folder: RoomFolder, nick: str, *, hurried: bool) -> None:
     fd = open_for_posting(folder, nick)
     try:
         if hurried and folder.log in _held_logs:
-            _lock_log(fd, folder, hurried=True)
+            lock_log(fd, folder, hurried=True)
     finally:
         os.close(fd)
 

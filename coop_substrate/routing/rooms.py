@@ -43,6 +43,7 @@ class RoutedRooms(FileRooms):
         """
         super().__init__(root, roster, epoch_seconds, hurried=hurried)
         self.seating: Seating | None = None  # Set by a host, which would else open every room for every agent.
+        self._hurries_services = hurried  # `hurrying` leaves this alone.
         self._as_stored = as_stored
         self._overseeing = overseeing
         self._unlisted: dict[str, Refusal] = {}
@@ -134,7 +135,7 @@ class RoutedRooms(FileRooms):
     def _remote(self) -> "RemoteAccess":
         from coop_substrate.remote.access import RemoteAccess
 
-        return RemoteAccess(self.root, hurried=self._hurried)
+        return RemoteAccess(self.root, hurried=self._hurries_services)
 
 
 def open_rooms(root: Root, *, as_stored: bool = False) -> RoutedRooms:

@@ -16,6 +16,7 @@ from quartermaster.cli.frame import Call, command, group, minutes, print_note
 
 if TYPE_CHECKING:
     from quartermaster.fold import Assignment
+    from quartermaster.ingest.catch_up import Observation
     from quartermaster.landing.jobs import Jobs
     from quartermaster.ledger.acceptance import Acceptance
     from quartermaster.overseer import Overseer
@@ -45,12 +46,11 @@ def wait(call: Call, id: Id, timeout: Timeout = None) -> None:
 
 def _wait_for_goal(call: Call, overseer: "Overseer", id: str, timeout_minutes: float | None) -> None:
     """Poll until the goal ends, needs the owner or times out; then print how it stands and exit."""
-    from quartermaster.ingest.catch_up import catch_up
     from quartermaster.ledger import goal_status, goals
 
     deadline = time.monotonic() + (timeout_minutes or float("inf")) * 60
     while True:
-        catch_up(overseer)
+        _catch_up(overseer)
         _tick_unless_daemon_runs(overseer, deadline)
         with overseer.ledger.reading():
             goal = goals.get(overseer.journal, id)
@@ -91,7 +91,6 @@ def wait_for(
 def _poll(
     call: Call, overseer: "Overseer", id: str, timeout_minutes: float | None, extra_fields: dict[str, Any]
 ) -> None:
-    from quartermaster.ingest.catch_up import catch_up
     from quartermaster.ledger import status_text
     from quartermaster.ledger.landing_text import describe_landed
     from quartermaster.ledger.rows import assignment_row
@@ -99,7 +98,7 @@ def _poll(
 
     deadline = time.monotonic() + (timeout_minutes or float("inf")) * 60
     _wait_while_deferred(call, overseer, id, deadline)
-    observation, warned = catch_up(overseer), False
+    observation, warned = _catch_up(overseer), False
     while True:
         with overseer.ledger.reading():
             assignment = overseer.ledger.get(id)
@@ -107,7 +106,7 @@ def _poll(
             break
         if _is_kept_from_starting(assignment) and _spent_budget(overseer, assignment.terms.goal):
             break
-        if not (observation.saw(assignment.room) or warned):
+        if not (observation.saw(assignment.room) or observation.why_unrecorded() or warned):
             print_note(f"The room {assignment.room} can't be read just now. Still waiting.")
             warned = True
         if assignment.state(overseer.now()) in ("checking", "held"):
@@ -115,7 +114,7 @@ def _poll(
         time.sleep(_POLL_SECONDS)
         with suppress(Refusal):  # A config in mid-edit leaves the last good one in force.
             overseer.refresh()
-        observation = catch_up(overseer, [assignment.room])
+        observation = _catch_up(overseer, [assignment.room])
     has_fallen_short = assignment.closed and assignment.closed.outcome != "done"
     if assignment.needs_acceptance or (has_fallen_short and assignment.terms.makes_change):  # A redo may have it now.
         assignment = _wait_for_acceptance(overseer, assignment.id, deadline)
@@ -154,6 +153,19 @@ def _poll(
     raise typer.Exit(status)
 
 
+def _catch_up(overseer: "Overseer", only: list[str] | None = None) -> "Observation":
+    """Catch up as a reader does. While another process keeps the journal locked, say so once and go on waiting."""
+    from quartermaster.ingest.catch_up import catch_up_to_show
+
+    observation = catch_up_to_show(overseer, only)
+    if why := observation.why_unrecorded():
+        _note_once(why)
+    return observation
+
+
+_note_once = cache(print_note)
+
+
 def _is_kept_from_starting(work: "Assignment") -> bool:
     """Return whether its agent has been told to start no turn on this work, and has not begun one."""
     return bool(work.held_for and not work.picked_up)
@@ -189,7 +201,6 @@ def _ending(row: "AssignmentRow") -> str:
 
 def _wait_for_acceptance(overseer: "Overseer", id: str, deadline: float) -> "Assignment":
     """Wait while done work is reviewed and reworked. Return its latest attempt, or a review that needs the owner."""
-    from quartermaster.ingest.catch_up import catch_up
     from quartermaster.ledger import reviews
     from quartermaster.ledger.acceptance import PASSED, STUCK, Stage, acceptance_of
     from quartermaster.ledger.rows import assignment_row
@@ -216,7 +227,7 @@ def _wait_for_acceptance(overseer: "Overseer", id: str, deadline: float) -> "Ass
         time.sleep(_POLL_SECONDS)
         with suppress(Refusal):
             overseer.refresh()
-        catch_up(overseer)
+        _catch_up(overseer)
 
 
 def _has_moved(overseer: "Overseer", earlier: "Acceptance") -> bool:
@@ -237,26 +248,26 @@ def _landing_jobs() -> "Jobs":
 def _with_details(overseer: "Overseer", assignment: "Assignment", deadline: float) -> "Assignment":
     """Wait for the end of the turn that closed the work, whose final message may add to the result."""
     from quartermaster.dispatch import details
-    from quartermaster.ingest.catch_up import catch_up
 
     while details.may_follow(overseer, assignment) and time.monotonic() < deadline:
         time.sleep(_POLL_SECONDS)
     if details.is_fresh(overseer, assignment):
-        catch_up(overseer, [assignment.room])
+        _catch_up(overseer, [assignment.room])
     with overseer.ledger.reading():
         return overseer.ledger.get(assignment.id) if assignment.closed else assignment
 
 
 def _tick_unless_daemon_runs(overseer: "Overseer", deadline: float, only_for: "Assignment | None" = None) -> None:
-    """Run the checks and one tick, unless `qm up` is running.
+    """Run the checks and one tick, unless `qm up` is running or another process keeps the journal locked.
 
     Only a tick runs checks and posts deferred requests, so without one the wait would never end. `only_for` limits the
     checks to its folder. If it is merely held, perhaps by such a check, there is a tick only after a verdict.
     """
+    from quartermaster.ingest.catch_up import READERS_WAIT_SECONDS
     from quartermaster.tick.checks import run_checks
     from quartermaster.tick.tick import tick
 
-    if not overseer.home.up_holder():
+    if not overseer.home.up_holder() and overseer.journal.is_free_within(READERS_WAIT_SECONDS):
         any_verdict = run_checks(overseer, deadline, only_for=[only_for.agent] if only_for else None)
         any_verdict |= _landing_jobs().run(overseer, deadline)
         if any_verdict or not only_for or only_for.state(overseer.now()) != "held":
@@ -284,11 +295,10 @@ def _is_a_check_or_review_due(overseer: "Overseer") -> bool:
 
 def _wait_while_deferred(call: Call, overseer: "Overseer", id: str, deadline: float) -> None:
     """Wait until a deferred request is no longer deferred. Exit if it needs the owner or time runs out."""
-    from quartermaster.ingest.catch_up import catch_up
     from quartermaster.ledger import deferred as ledger_deferred
 
     while True:
-        catch_up(overseer)
+        _catch_up(overseer)
         with overseer.ledger.reading():
             if not (deferred := ledger_deferred.find(overseer.ledger, id)):
                 return

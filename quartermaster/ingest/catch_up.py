@@ -51,6 +51,11 @@ class Observation:
     def is_missing(self, room: str) -> bool:
         return any((problem["room"], problem["code"]) == (room, "room_missing") for problem in self.unreachable)
 
+    def why_unrecorded(self) -> str:
+        """Return why nothing was recorded, if another process kept the journal locked. Else ""."""
+        locked = (problem for problem in self.unreachable if (problem["room"], problem["code"]) == (EVERY_ROOM, "busy"))
+        return next((problem["reason"] for problem in locked), "")
+
     def failed(self, room: str, refusal: Refusal) -> None:
         self.unreachable.append({"room": room, "code": refusal.code, "reason": refusal.reason})
 
@@ -136,14 +141,16 @@ def catch_up(
     return observation
 
 
-def catch_up_to_show(overseer: Overseer, progress: Callable[[str, int], None] | None = None) -> Observation:
+def catch_up_to_show(
+    overseer: Overseer, only: Iterable[str] | None = None, progress: Callable[[str, int], None] | None = None
+) -> Observation:
     """Catch up for a caller that only shows what is on record, and so can do without the newest lines.
 
     If another process keeps the journal locked, every room is reported as unread.
     """
     try:
         with overseer.journal.hurried(READERS_WAIT_SECONDS):
-            return catch_up(overseer, progress=progress)
+            return catch_up(overseer, only, progress)
     except Refusal as refusal:
         if refusal.code != "busy":
             raise

@@ -171,6 +171,12 @@ class Journal:
         finally:
             self._lock_wait_seconds = usual
 
+    def is_free_within(self, seconds: float) -> bool:
+        """Return whether the lock can be had, waiting for it as a `hurried` write does."""
+        with suppress(Refusal), self.hurried(seconds), self._locked():
+            return True
+        return False
+
     @contextmanager
     def _locked(self) -> Iterator[None]:
         self._lock_was_held = not self._lock.acquire(self._lock_wait_seconds)

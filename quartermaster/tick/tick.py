@@ -46,7 +46,7 @@ def advance(overseer: Overseer) -> TickResult:
 
     It reads only the desk, where the owner may have withdrawn that work. The caller has read the other rooms.
     """
-    with overseer.home.lock("tick"):
+    with overseer.home.lock("tick"), overseer.rooms.hurrying():
         observation = catch_up(overseer, [DESK])
         result = _empty_result(observation, None)
         _run_duties(overseer, observation, result, only=_AT_ONCE)
@@ -75,7 +75,7 @@ def _empty_result(observation: Observation, gap: ListeningGap | None) -> TickRes
 
 def tick(overseer: Overseer, changed: set[str] | None = None) -> TickResult:
     """Read the rooms, and do what is due. `changed` is as for `catch_up`."""
-    with overseer.home.lock("tick"):
+    with overseer.home.lock("tick"), overseer.rooms.hurrying():
         provision_new_members(overseer.home.coop, overseer.roster)
         noticed = _record_tick_time(overseer)
         observation = catch_up(overseer, changed=changed)

@@ -6,7 +6,7 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 
 from quartermaster.home import settings_record
-from quartermaster.ingest.catch_up import Observation, catch_up
+from quartermaster.ingest.catch_up import Observation, catch_up, catch_up_to_show
 from quartermaster.journal.events import Event, Handled, Payload, WithChanges
 from quartermaster.journal.store import Journal
 from quartermaster.overseer import Overseer
@@ -45,6 +45,7 @@ class Context(NamedTuple):
     desk: Desk | None = None  # None when the desk is the caller.
     folder: str = ""  # Where the caller's relative paths start, if not in this process's working folder.
     progress_bar: ProgressBar = _no_progress_bar
+    observed: list[Observation] | None = None  # The registry sets it for a read-only action, to collect its catch-ups.
 
     @property
     def overseer(self) -> Overseer:
@@ -80,9 +81,16 @@ class Context(NamedTuple):
         settings_record.record_command(overseer.home, overseer.journal, overseer.now(), self.actor, event, keys)
 
     def catch_up(self) -> Observation:
-        """Record what is new in the rooms, with a progress bar if the face has one."""
+        """Record what is new in the rooms, with a progress bar if the face has one.
+
+        A read-only action waits only briefly for the journal's lock, and then goes on with what is on record.
+        """
+        read = catch_up if self.observed is None else catch_up_to_show
         with self.progress_bar("Reading the rooms", None) as update:
-            return catch_up(self.overseer, progress=lambda room, line: update(line))
+            observation = read(self.overseer, progress=lambda room, line: update(line))
+        if self.observed is not None:
+            self.observed.append(observation)
+        return observation
 
     def path(self, given: str | os.PathLike[str]) -> str:
         """Make a path that the caller gave absolute."""

@@ -7,7 +7,7 @@ from coop_substrate.formats.errors import Refusal
 from coop_substrate.formats.text import counted
 from coop_substrate.formats.times import iso
 from coop_substrate.runner.brakes import paused_nicks
-from quartermaster.ingest.catch_up import Observation, catch_up_to_show
+from quartermaster.ingest.catch_up import Observation
 from quartermaster.overseer import Overseer
 from quartermaster.results import EdgeRow, FleetResult, RoomRow
 from quartermaster.tools.action import Context, action
@@ -45,7 +45,7 @@ def _report(context: Context, arguments: Arguments, result: FleetResult) -> str:
 @action(_report, description=DESCRIPTION, who=EVERYONE, reads_only=True)
 def fleet(context: Context, arguments: Arguments) -> FleetResult:
     overseer = context.overseer
-    observation = catch_up_to_show(overseer)
+    observation = context.catch_up()
     with overseer.ledger.reading():
         by_room, by_agent = overseer.ledger.open_counts("room"), overseer.ledger.open_counts("agent")
         bookmarks = {name: overseer.bookmarks.get(name) for name in observation.read.values()}

@@ -1,7 +1,6 @@
 """The `heard` tool: attribute a message to an assignment."""
 
 from coop_substrate.protocol.grammar import short_form
-from quartermaster.ingest.catch_up import catch_up_to_show
 from quartermaster.ingest.outcome import clamp_time
 from quartermaster.journal.events import Closed, Heard
 from quartermaster.ledger import citation_rules
@@ -26,7 +25,7 @@ def _report(context: Context, arguments: Arguments, result: HeardResult) -> str:
 @action(_report, description=DESCRIPTION, who=JUDGES)
 def heard(context: Context, arguments: Arguments) -> HeardResult:
     overseer = context.overseer
-    catch_up_to_show(overseer)
+    context.catch_up()
     ledger = overseer.ledger
     with ledger.reading():
         assignment = ledger.get_open(arguments.id)

@@ -11,6 +11,7 @@ from typing import Any
 
 from coop_substrate.formats.errors import Refusal
 from coop_substrate.formats.names import listed, nearest
+from quartermaster.ingest.catch_up import Observation
 from quartermaster.overseer import Overseer
 from quartermaster.tools.action import Action, Context
 from quartermaster.tools.arguments import limits_of, validated
@@ -110,6 +111,8 @@ def prepare(principal: Principal, name: str, given: Mapping[str, object]) -> tup
 
 def run(context: Context, action: Action[Any, Any], arguments: Any) -> Any:
     """Run a prepared call. One that gives `if_version` is refused unless its `id` still has that version."""
+    if action.reads_only:
+        return _run_read_only(context, action, arguments)
     if getattr(arguments, "if_version", None) is None:
         return action.run(context, arguments)
     from quartermaster.ledger.moved_on import check_version
@@ -124,6 +127,15 @@ def run(context: Context, action: Action[Any, Any], arguments: Any) -> Any:
             if not was_sent(overseer.ledger, arguments.id, getattr(arguments, "key", None)):
                 check_version(overseer, arguments.id, arguments.if_version, getattr(arguments, "text", ""))
         return action.run(context, arguments)
+
+
+def _run_read_only(context: Context, action: Action[Any, Any], arguments: Any) -> Any:
+    """Run an action that only reads. If the journal was locked, and the result has no `unreachable`, add a note."""
+    observed: list[Observation] = []
+    result = action.run(context._replace(observed=observed), arguments)
+    if observed and (why := observed[-1].why_unrecorded()) and "unreachable" not in result:
+        result["note"] = f"{result.get('note', '')} {why}".strip()
+    return result
 
 
 def call(context: Context, name: str, given: Mapping[str, object]) -> Any:

@@ -15,7 +15,7 @@ from coop_substrate.runner.brakes import FLEET, paused_nicks
 from coop_substrate.runner.latest_turn import latest_turn, preparing_for
 from coop_substrate.runner.takeover import taken_over_by
 from quartermaster.fold import Assignment
-from quartermaster.ingest.catch_up import catch_up
+from quartermaster.ingest.catch_up import catch_up_to_show
 from quartermaster.ledger.assignments import canonical_id
 from quartermaster.ledger.rows import assignment_row
 from quartermaster.overseer import Overseer
@@ -33,7 +33,7 @@ def watch(overseer: Overseer, subject: str, *, follow: bool) -> Iterator[Entry]:
     """
     is_id = not overseer.roster.find(subject) and re.fullmatch("a-[0-9]+", canonical_id(subject))
     if is_id:
-        catch_up(overseer)
+        catch_up_to_show(overseer)
     watcher = Watcher(overseer, canonical_id(subject) if is_id else "", subject, follow=follow)
     try:
         while True:
@@ -103,7 +103,7 @@ class Watcher:
         ledger = self._overseer.ledger
         with ledger.reading():
             room = ledger.get(self._id).room
-        catch_up(self._overseer, [room])
+        catch_up_to_show(self._overseer, [room])
         with ledger.reading():
             return ledger.get(self._id)
 

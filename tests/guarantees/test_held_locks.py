@@ -6,13 +6,21 @@ import sqlite3
 from contextlib import contextmanager
 
 import pytest
+from support.changes import Shop
+from support.goals import chain, start_goal
+from support.remote_world import join_agent_update, linked, service, unhurried  # noqa: F401
 from support.world import eventually
 
 from coop_substrate.formats.errors import Refusal
+from coop_substrate.mail.postman import make_round
+from coop_substrate.membership import succession
 from coop_substrate.rooms import post
 from coop_substrate.routing.rooms import RoutedRooms
 from quartermaster.ingest import catch_up
 from quartermaster.journal import store
+from quartermaster.tools import registry
+from quartermaster.tools.action import Context
+from quartermaster.tools.principal import AUDITOR, Principal, Role, Via
 from quartermaster.views import doctor
 
 
@@ -27,6 +35,10 @@ def journal_lock(world):
     return world.path / "journal.db.lock"
 
 
+def reader_of(action):
+    return AUDITOR if action.allows(AUDITOR) else Principal(Role.BRAIN, Via.ROOM)
+
+
 @pytest.fixture
 def brief(monkeypatch):
     """Only the brief waits are shortened, so a caller that takes the long one fails or times out."""
@@ -37,21 +49,75 @@ def brief(monkeypatch):
 
 
 @pytest.fixture
+def waits(brief, monkeypatch):
+    """How long each post was ready to wait for its room's lock. None of them waits."""
+    noted, flock = [], post.flock
+    monkeypatch.setattr(post, "flock", lambda fd, seconds: noted.append(seconds) or flock(fd, 0))
+    return noted
+
+
+@pytest.fixture
 def asked(world, brief):
     world.ask()
     return world
 
 
 class TestARoom:
-    def test_a_hurried_poster_waits_for_it_once_and_briefly(self, asked, monkeypatch):
-        waits, flock = [], post.flock
-        monkeypatch.setattr(post, "flock", lambda fd, seconds: waits.append(seconds) or flock(fd, seconds))
+    def test_a_hurried_poster_waits_for_it_once_and_briefly(self, asked, waits):
         rooms = RoutedRooms(asked.home.coop, None, hurried=True)
         with locked(asked.log()):
             for _ in range(3):
                 with pytest.raises(Refusal, match="Another writer"):
                     rooms.post("bee", "bee", "hello", "a" * 20)
         assert waits == [0.01, 0, 0]
+
+    def test_the_postman_passes_it_by_and_delivers_once_it_is_free(self, asked, waits):
+        asked.add("wasp")
+        for nick in ("bee", "wasp"):
+            (letter := asked.log().parent / f"outbox/{nick}.md").write_text(f"---\nto: {nick}@{nick}\n---\nHello")
+            os.utime(letter, (1, 1))
+        root, roster = asked.home.coop, asked.rooms.roster
+        with locked(asked.log()):
+            first = make_round(root, roster)
+        assert max(waits) == 0.01
+        assert [[letter["to"] for letter in run.done] for run in (first, make_round(root, roster))] == [
+            ["wasp@wasp"],
+            ["bee@bee"],
+        ]
+
+    def test_a_retirement_passes_it_by(self, asked, waits):
+        succession.begin(asked.home.coop, "bee")
+        with locked(asked.log()):
+            succession.finish(asked.home.coop, "bee")
+        assert max(waits) == 0.01
+
+    def test_a_tick_outside_the_daemon_passes_it_by(self, asked, waits):
+        asked.add("wasp")
+        later = [asked.ask("then this", agent=agent, after="a-1") for agent in ("wasp", "bee")]
+        asked.say("bee", "[a-1] done"), waits.clear()
+        with locked(asked.log("wasp")):
+            assert asked.qm.tick()["asked"] == later[1:]
+        assert max(waits) == 0.01
+
+    @pytest.mark.slow
+    def test_a_link_passes_it_by_and_copies_its_lines_once_it_is_free(self, live, service, waits):  # noqa: F811
+        join_agent_update(live, service)
+        room = service.make_room("bee", "Bee")
+        live.qm.fleet(), service.say(room, "hello", "Bee"), waits.clear()
+        with locked(live.log()):
+            assert [problem["code"] for problem in live.qm.fleet()["unreachable"]] == ["busy"]
+        assert max(waits) == 0.01
+        assert (live.qm.fleet()["unreachable"], live.texts()) == ([], ["hello"])
+
+    @pytest.mark.slow
+    def test_a_standing_link_copies_its_lines_once_it_is_free(self, live, service):  # noqa: F811
+        join_agent_update(live, service)
+        room = service.make_room("bee", "Bee")
+        live.qm.fleet(), linked(live, "agent-update", live.up("--no-web"))
+        with locked(live.log()):
+            service.say(room, "hello", "Bee")
+            eventually(lambda: "Another writer" in (live.log().parent / ".remote").read_text())
+        eventually(lambda: "hello" in live.log().read_text())
 
     def test_the_daemon_records_one_failed_send_and_asks_once_it_is_free(self, asked):
         asked.add("wasp")
@@ -89,6 +155,42 @@ class TestTheJournal:
         with locked(journal_lock(asked)):
             assert "not on record yet" in asked.json(command)["unreachable"][0]["reason"]
         assert asked.row()["state"] == "closed"
+
+    @pytest.mark.slow
+    def test_every_read_only_action_answers_and_says_that_it_is_behind(self, world, brief):
+        shop = Shop(world, land="auto")
+        shop.make({"cart": "1"}), shop.make({"bad": "1"})
+        start_goal(world, chain(2))
+        given = {"goal_show": {"id": "g-1"}, "diff": {"id": "a-2"}, "workspace": {"id": "a-2"}}
+        given |= {"why": {"commit": "main"}, "doctor": {"agent": "bee"}}
+        reads = {action.name: action for action in map(registry.find, registry.NAMES) if action.reads_only}
+        world.say("bee", "[a-3] done")
+        with locked(journal_lock(world)):
+            answers = {
+                name: registry.call(Context(world.overseer, reader_of(action)), name, given.get(name, {}))
+                for name, action in reads.items()
+            }
+        read_no_room = {"doctor", "project_list"}
+        assert {name for name, answer in answers.items() if "not on record yet" not in str(answer)} == read_no_room
+
+    def test_a_read_says_nothing_of_the_lock_once_it_is_free(self, asked):
+        asked.say("bee", "[a-1] done")
+        with locked(journal_lock(asked)):
+            registry.read(asked.overseer, "goal_list")
+        assert "not on record" not in str(registry.read(asked.overseer, "goal_list"))
+
+    def test_watch_shows_what_is_on_record(self, world, brief):
+        world.add_program("ant", "cat")
+        world.say("ant", f"[{world.ask(agent='ant')}] done")
+        with locked(journal_lock(world)):
+            assert "a-1" in world.cli("watch", "a-1", "--once").stdout
+
+    @pytest.mark.parametrize("id", ["a-1", "a-2", "g-1"], ids=["open", "deferred", "goal"])
+    def test_wait_keeps_to_its_timeout(self, world, brief, id):
+        start_goal(world, chain(2))
+        world.say("bee", "[a-1] done")
+        with locked(journal_lock(world)):
+            assert "not on record yet" in world.cli("wait", id, "--timeout", "0.01s", status=4).stderr
 
     def test_closing_without_the_lock_makes_no_checkpoint(self, asked):
         before = asked.home.journal.read_bytes()

@@ -16,7 +16,9 @@ class Heirs(Part):
         self.asked, self.retired = set(), set()
 
     def stand_ins(self):
-        return {"coop_substrate.membership.succession.FileRooms": lambda *_: SimpleNamespace(post=self._host_posts)}
+        return {
+            "coop_substrate.membership.succession.FileRooms": lambda *_, **__: SimpleNamespace(post=self._host_posts)
+        }
 
     def somebody_asks_to_retire(self):
         nick, other = self.random.sample(list(self.record.home_rooms), 2)
