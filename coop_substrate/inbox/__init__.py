@@ -59,6 +59,7 @@ class Inbox(InboxStore):
         self.unreadable: dict[str, Refusal] = {}
         self.awaiting_restatement: dict[str, int] = {}  # Rooms that have lost lines, with the last line in doubt.
         self._bookmarks = bookmarks.Bookmarks(connection, self.owner)
+        self._receipts: dict[str, str] = {}  # The cursor last left in each room since this inbox was opened.
 
     @classmethod
     @contextmanager
@@ -153,7 +154,9 @@ class Inbox(InboxStore):
                 moved |= threads.moved
                 if show:
                     show(room, page, fresh)
-        self.rooms.leave_receipt(room, self.nick, page.cursor)
+        if self._receipts.get(room) != page.cursor:
+            self.rooms.leave_receipt(room, self.nick, page.cursor)
+            self._receipts[room] = page.cursor
         return page.more
 
     def _asked_under_a_new_id(self, page: Page, fresh: list[Message]) -> list[Message]:

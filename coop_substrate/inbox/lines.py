@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import datetime
+from functools import lru_cache
 from typing import NamedTuple
 
 from coop_substrate.formats.names import OVERSEER
@@ -81,6 +82,7 @@ def offer_key(message: Message) -> str:
     return f"{message.line}-{message.digest[:12]}"
 
 
+@lru_cache(maxsize=64)  # One job asks for the same terms about twenty times.
 def parse_terms(tag: str, line: str) -> TermsRecord:
     """Return the terms in a stored terms line. A request that had none has the default ones."""
     record = read_record(line)

@@ -270,4 +270,5 @@ ORDER BY rank, seq LIMIT ?"""
         if value is None:
             self._db.execute("DELETE FROM notes WHERE key = ?", (key,))
         else:
-            self._db.execute("INSERT OR REPLACE INTO notes VALUES (?, ?)", (key, json.dumps(value)))
+            query = "INSERT INTO notes VALUES (?1, ?2) ON CONFLICT DO UPDATE SET value = ?2 WHERE value != ?2"
+            self._db.execute(query, (key, json.dumps(value)))  # The same value again costs no write.

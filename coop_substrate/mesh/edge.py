@@ -1,6 +1,7 @@
 """One conversation's files: the transcript, and the turn file that follows its last arrow."""
 
 import os
+import sys
 from typing import NamedTuple
 
 from coop_substrate.mesh import sections
@@ -21,7 +22,7 @@ class NewSection(NamedTuple):
 
 def read_whole(path: str) -> str:
     """Read a whole file as text. Bytes that are not UTF-8 survive being written back with `as_bytes`."""
-    return read_plain(path, -1).decode(errors="surrogateescape")
+    return read_plain(path, sys.maxsize).decode(errors="surrogateescape")
 
 
 def as_bytes(text: str) -> bytes:

@@ -22,6 +22,7 @@ from coop_substrate.runner.nick_lock import runner_holder
 from coop_substrate.runner.runner import Runner
 from coop_substrate.system.files import signature
 from coop_substrate.system.log_once import LogOnce
+from coop_substrate.system.state_db import ConnectionCache
 
 log = logging.getLogger("coop")
 
@@ -68,11 +69,13 @@ class RunnerPool:
         self._rooms.seating = self._seating  # Only this loop hears of changes, and so keeps it current.
         self._seating.read_again()
         try:
-            while (due := self._next_due()) is not None:
-                for nick in due:
-                    if not self._stopping:
-                        self._guarded(nick, self._step)
-                self._heartbeat()
+            with ConnectionCache() as connections:
+                while (due := self._next_due()) is not None:  # The watcher reports at least once a second.
+                    for nick in due:
+                        if not self._stopping:
+                            self._guarded(nick, self._step)
+                    self._heartbeat()
+                    connections.close_idle()
         finally:
             self._close()
 

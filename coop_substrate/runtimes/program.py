@@ -5,6 +5,7 @@ import shutil
 import sys
 import sysconfig
 from collections.abc import Iterator
+from functools import cache
 
 from coop_substrate import isolation
 from coop_substrate.formats.errors import Refusal
@@ -17,15 +18,20 @@ from coop_substrate.system.toml_file import parse_toml, read_edited
 from coop_substrate.workspaces import ports
 
 
+@cache
+def _scripts_folder() -> str:
+    return sysconfig.get_path("scripts")
+
+
 def search_path() -> str:
     """Return the PATH for agents: the runner's own, then the folder that contains `coop`."""
-    folders = [*os.get_exec_path(), os.path.dirname(sys.executable), sysconfig.get_path("scripts")]
+    folders = [*os.get_exec_path(), os.path.dirname(sys.executable), _scripts_folder()]
     return os.pathsep.join(dict.fromkeys(folders))
 
 
 def coop_program() -> list[str]:
     """Return the argv that runs this installation's `coop`, whatever PATH says."""
-    script = os.path.join(sysconfig.get_path("scripts"), "coop")
+    script = os.path.join(_scripts_folder(), "coop")
     return [script] if os.path.isfile(script) else [sys.executable, "-m", "coop_substrate"]
 
 

@@ -11,6 +11,7 @@ from coop_substrate.formats.errors import Refusal
 LOCK_TIMEOUT_SECONDS = 30.0
 BRIEF_WAIT_SECONDS = 1.0  # For a caller that has other things to do. A sound writer needs a lock for far less.
 
+_CHUNK_BYTES = 1 << 16
 _longest_wait_seconds = float("inf")
 
 
@@ -25,8 +26,14 @@ def open_plain(path: str, flags: int = os.O_RDONLY, mode: int = 0o644, *, dir_fd
 
 def read_plain(path: str, most_bytes: int = 1 << 20) -> bytes:
     """Read up to `most_bytes` of a regular file, without following a symlink."""
-    with open(open_plain(path), "rb") as file:
-        return file.read(most_bytes)
+    fd, chunks = open_plain(path), []
+    try:  # A buffered file makes twice the system calls, and a job reads a hundred small files.
+        while chunk := os.read(fd, min(most_bytes, _CHUNK_BYTES)):
+            chunks.append(chunk)
+            most_bytes -= len(chunk)
+    finally:
+        os.close(fd)
+    return b"".join(chunks)
 
 
 def decode(data: bytes, errors: str = "replace") -> str:

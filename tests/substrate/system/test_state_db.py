@@ -1,0 +1,98 @@
+import os
+import shutil
+import sqlite3
+from contextlib import closing
+
+import psutil
+import pytest
+
+from coop_substrate.formats.errors import Refusal
+from coop_substrate.system.state_db import ConnectionCache, open_state
+
+MIGRATIONS = [["CREATE TABLE numbers (value INTEGER)"]]
+
+
+@pytest.fixture
+def path(tmp_path):
+    return str(tmp_path / "state.db")
+
+
+def add(path, value):
+    with open_state(path, MIGRATIONS) as db:
+        db.execute("INSERT INTO numbers VALUES (?)", (value,))
+        return db
+
+
+def stored(path):
+    with open_state(path, MIGRATIONS) as db:
+        return [value for (value,) in db.execute("SELECT value FROM numbers")]
+
+
+def open_databases(folder):
+    paths = [file.path for file in psutil.Process().open_files()]
+    return sorted(os.path.basename(path) for path in paths if path.startswith(str(folder)) and path.endswith(".db"))
+
+
+def test_a_cached_connection_is_used_again_and_syncs_every_commit(path):
+    with ConnectionCache():
+        db = add(path, 1)
+        assert add(path, 2) is db
+        assert db.execute("SELECT * FROM pragma_journal_mode, pragma_synchronous").fetchone() == ("wal", 2)
+
+
+def test_no_file_stays_open_or_behind_once_the_cache_is_idle(path, tmp_path):
+    with ConnectionCache() as cache:
+        add(path, 1), add(path, 2)
+        cache.close_idle(0)
+        assert open_databases(tmp_path) == []
+        assert os.listdir(tmp_path) == ["state.db"]
+
+
+def test_a_large_fleet_keeps_only_the_latest_few_files_open(tmp_path):
+    with ConnectionCache():
+        for number in range(9):
+            add(str(tmp_path / f"{number}.db"), number)
+        assert set(open_databases(tmp_path)) <= {"5.db", "6.db", "7.db", "8.db"}
+
+
+def test_a_file_that_is_deleted_while_cached_starts_afresh(path):
+    with ConnectionCache():
+        add(path, 1), add(path, 2)
+        os.unlink(path)  # As the message about a damaged one advises. Its log stays behind.
+        add(path, 3), add(path, 4)
+    assert stored(path) == [3, 4]
+
+
+def test_what_a_killed_process_left_in_the_log_is_read(path, tmp_path_factory):
+    copy = tmp_path_factory.mktemp("copy")
+    with ConnectionCache():
+        add(path, 1), add(path, 2)
+        for suffix in ("", "-wal"):
+            shutil.copy(path + suffix, copy)
+    assert stored(str(copy / "state.db")) == [1, 2]
+
+
+def test_a_use_inside_another_has_a_connection_of_its_own(path, tmp_path):
+    with ConnectionCache(), open_state(path, MIGRATIONS) as outer:
+        assert add(path, 1) is not outer
+    assert open_databases(tmp_path) == []
+
+
+def test_a_newer_file_is_not_switched_to_a_log(path):
+    with closing(sqlite3.connect(path)) as db:
+        db.execute("PRAGMA user_version = 2")
+    with open(path, "rb") as file:
+        before = file.read()
+    with ConnectionCache(), pytest.raises(Refusal, match="newer Quartermaster"):
+        add(path, 1)
+    with open(path, "rb") as file:
+        assert file.read() == before
+
+
+def test_a_file_in_a_read_only_folder_is_read_without_a_write(path, tmp_path, monkeypatch):
+    with ConnectionCache():
+        add(path, 1)
+    monkeypatch.setattr(os, "access", lambda path, mode: False)  # Root may write anywhere.
+    with open_state(path, MIGRATIONS) as db:
+        assert db.execute("SELECT value FROM numbers").fetchall() == [(1,)]
+        assert os.listdir(tmp_path) == ["state.db"]
