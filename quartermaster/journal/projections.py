@@ -143,12 +143,8 @@ def add(db: sqlite3.Connection, event: Event) -> None:
             db.execute("UPDATE assignment_index SET unpaid = 0 WHERE id = ?", (data.about,))
         case Opened(message=asked):
             begin(data, asked.nonce)
-            update(
-                "pending = 0, waiting = 0, unread = 1, opened_seq = ?, reading = ?, line = ?",
-                seq,
-                asked.reading,
-                asked.line,
-            )
+            update("pending = 0, unread = 1, opened_seq = ?, reading = ?, line = ?", seq, asked.reading, asked.line)
+            db.execute("UPDATE assignment_index SET waiting = 0 WHERE id = ? AND waiting", (stream,))
         case Undelivered():
             update("pending = 0")
         case PickedUp() | Heard() | Observed():
@@ -163,8 +159,8 @@ def add(db: sqlite3.Connection, event: Event) -> None:
             # An owner who did the closing needs no telling. The rules close only when the owner says so.
             judge = data.judged_by or OVERSEER
             owed = data.outcome == "cancelled" or (judge.partition("/")[0] == OVERSEER and judge != f"{OVERSEER}/rules")
-            update("closed_seq = ?, unread = 0, owed = ?, unpaid = unpaid AND ?", seq, owed, data.outcome == "done")
-            update("ending = ?", data.verdict or data.outcome)
+            changes = "closed_seq = ?, unread = 0, owed = ?, unpaid = unpaid AND ?, ending = ?"
+            update(changes, seq, owed, data.outcome == "done", data.verdict or data.outcome)
             if data.outcome != "cancelled":  # The last of a team to decline had never claimed it.
                 query = "UPDATE assignment_index SET agent = ? WHERE id = ? AND agent = ''"
                 db.execute(query, (data.message.nick, stream))

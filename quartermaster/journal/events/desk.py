@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from pydantic import Field
+
 from quartermaster.journal.events.base import Payload, Record, StoredMessage, WithMessage
 from quartermaster.journal.events.settings import WithChanges
 
@@ -22,7 +24,7 @@ class OwnerTold(Payload, kind="owner_told"):
     about: str
     key: str
     text: str
-    targets: list[str] = []
+    targets: list[str] = Field(default_factory=list)  # A plain `[]` is deep-copied, which slows a replay.
     urgent: bool = False
     need: str | None = None
     obstacle: str | None = None  # Why a deferred request could not be posted.
