@@ -13,17 +13,17 @@ import sqlite3
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from datetime import datetime
-from enum import StrEnum
-from typing import NamedTuple
 
 from coop_substrate.formats.errors import Refusal
-from coop_substrate.formats.names import OVERSEER
-from coop_substrate.inbox import RUNNER, WAKES, Inbox, InboxLine, notes
-from coop_substrate.protocol.grammar import CHILD
-from coop_substrate.rooms import close_hints
+from coop_substrate.inbox import Inbox, InboxLine, notes
 from coop_substrate.roster.members import Limits, Member, Roster
 from coop_substrate.roster.paths import Root
 from coop_substrate.runner import checked_folders, pauses
+from coop_substrate.runner.brakes import wake_depth
+from coop_substrate.runner.brakes.brake import FLEET, Brake, BrakeScope
+from coop_substrate.runner.brakes.caps import DAY_SECONDS, Caps, resumed_at
+from coop_substrate.runner.brakes.migrations import MIGRATIONS
+from coop_substrate.runner.brakes.wake_depth import WakeDepth
 from coop_substrate.runner.running_turns import MESH_PREFIX, RunningTurns
 from coop_substrate.runner.takeover import takeover_lock
 from coop_substrate.runtimes.runtime import Turn
@@ -31,52 +31,7 @@ from coop_substrate.system import clock
 from coop_substrate.system.files import signature
 from coop_substrate.system.state_db import open_state, transaction
 
-FLEET = "*"
-HOUR_SECONDS, DAY_SECONDS = 3_600, 86_400
-# A turn's final text is posted just after it ends, and stamps are in whole seconds.
-_SLACK_SECONDS = 5
-
-_SCHEMA_V2 = (
-    """CREATE TABLE IF NOT EXISTS turns (
-    id TEXT PRIMARY KEY, nick TEXT NOT NULL, kind TEXT NOT NULL, started REAL NOT NULL, ended REAL,
-    depth INTEGER NOT NULL, origin TEXT NOT NULL, serving TEXT, cost REAL NOT NULL DEFAULT 0
-) STRICT""",
-    "CREATE INDEX IF NOT EXISTS turns_by_start ON turns (started)",
-    "CREATE TABLE IF NOT EXISTS switches (nick TEXT PRIMARY KEY, paused INT NOT NULL, resumed REAL NOT NULL) STRICT",
-    "CREATE TABLE IF NOT EXISTS trips (name TEXT PRIMARY KEY, teller TEXT, at REAL NOT NULL) STRICT",
-    """CREATE TABLE IF NOT EXISTS exchanges (
-    edge TEXT PRIMARY KEY, turns INTEGER NOT NULL, wrote TEXT NOT NULL, at REAL NOT NULL
-) STRICT""",
-)
-_SCHEMA_V3 = (
-    "ALTER TABLE turns ADD COLUMN workspace TEXT NOT NULL DEFAULT ''",  # The real path of its folder.
-    "CREATE INDEX turns_by_agent ON turns (nick, started)",
-    "CREATE INDEX turns_unended ON turns (ended, nick) WHERE ended IS NULL",
-)
-MIGRATIONS = ((), _SCHEMA_V2, _SCHEMA_V3)  # Version 1 had some of the tables of version 2.
-
-
-class BrakeScope(StrEnum):
-    """Whom the owner resumes in order to lift a brake."""
-
-    AGENT = "agent"  # `qm resume NICK`
-    FLEET = "fleet"  # `qm resume`
-
-
-class Brake(NamedTuple):
-    """The reason why a turn may not start now."""
-
-    why: str
-    trip: str = ""  # Names this trip of the brake, if the owner should be told of it.
-    scope: BrakeScope = BrakeScope.AGENT
-
-
-class WakeDepth(NamedTuple):
-    """A turn's position in a run of agents waking one another."""
-
-    depth: int  # How many agent-to-agent wakes lie between this turn and a message from the owner or overseer.
-    origin: str  # The turn that began it.
-    serving: str | None  # "nick tag" of the assignment that it serves.
+__all__ = ["FLEET", "Brake", "BrakeScope", "Brakes", "paused_nicks"]
 
 
 def _path(root: Root) -> str:
@@ -105,6 +60,7 @@ class Brakes:
         self._db = db
         self._root = root
         self._now = clock.now().timestamp()
+        self._caps = Caps(db, self.running, self._now)
 
     @classmethod
     @contextmanager
@@ -168,8 +124,8 @@ class Brakes:
             if any(turn_id.startswith(MESH_PREFIX) for turn_id in self.running.of_agent(nick)):
                 return Brake("it is taking a turn in the mesh, and starts on this when that ends")
             self._db.execute("UPDATE turns SET ended = started WHERE nick = ? AND ended IS NULL", (nick,))
-            wake = self._wake_depth(inbox, turn, lines)
-            brake = self.usage_limit_brake(inbox) or self._pause_brake(nick) or self._depth_brake(inbox, wake, lines)
+            wake = wake_depth.of_turn(self._db, inbox, turn, lines, resumed_at(self._db, nick))
+            brake = self.usage_limit_brake(inbox) or self._pause_brake(nick) or wake_depth.brake(inbox, wake, lines)
             workspace = checked_folders.working_folder(self._root, member) if member.workspace else ""
             brake = brake or self._workspace_brake(inbox.rooms.roster, member, workspace)
             if brake := brake or self._limit_brake(inbox.rooms.roster.brakes, member, uses_model):
@@ -189,7 +145,7 @@ class Brakes:
 
         The cap on agents running at once does not count, since it lifts as soon as another turn ends.
         """
-        return self._cap_brake(limits, member, uses_model) is not None
+        return self._caps.on_use(limits, member, uses_model) is not None
 
     def admit_mesh_turn(
         self, limits: Limits, member: Member, turn_id: str, depth: int, mesh_brake: Brake | None
@@ -220,7 +176,7 @@ class Brakes:
     def streak(self, name: str, latest: str, nick: str) -> int:
         """Return the length of a named run of turns. It is 0 unless it ends in `latest`, since `nick` was resumed."""
         query = "SELECT total(turns) FROM exchanges WHERE edge = ? AND wrote = ? AND at >= ?"
-        return int(self._db.execute(query, (name, latest, self._resumed_at(nick.lower()))).fetchone()[0])
+        return int(self._db.execute(query, (name, latest, resumed_at(self._db, nick))).fetchone()[0])
 
     def set_streak(self, name: str, latest: str, turns: int) -> None:
         self._db.execute(
@@ -260,11 +216,7 @@ class Brakes:
         self._db.execute("UPDATE trips SET teller = NULL WHERE name = ?", (trip,))
 
     def resumed_since(self, nick: str, epoch_seconds: float) -> bool:
-        return self._resumed_at(nick.lower()) > epoch_seconds
-
-    def _resumed_at(self, nick: str) -> float:
-        query = "SELECT coalesce(max(resumed), 0) FROM switches WHERE nick IN (?, ?)"
-        return float(self._db.execute(query, (nick, FLEET)).fetchone()[0])
+        return resumed_at(self._db, nick) > epoch_seconds
 
     def _pause_brake(self, nick: str) -> Brake | None:
         if isinstance(saved := pauses.read_or_damage(self._root), Refusal):
@@ -287,77 +239,11 @@ class Brakes:
         is_over = datetime.fromisoformat(limit["until"]).timestamp() <= self._now
         return None if is_over else Brake(f"a usage limit, until {limit['until']}")
 
-    def _wake_depth(self, inbox: Inbox, turn: Turn, lines: list[InboxLine]) -> WakeDepth:
-        """Return the smallest wake depth among the lines that woke this turn.
-
-        A peer's line continues from the depth of the turn that wrote it.
-        """
-        nick, candidates = inbox.nick.lower(), []
-        for line in (line for line in lines if line.waiting == WAKES):
-            at = datetime.fromisoformat(line.at).timestamp()
-            # A reminder is part of the agent's own last turn, and a tick must not let braked lines through.
-            reminder = line.verb == "status?"
-            if line.verb == "tick" and any(other.waiting == WAKES and other.nick != RUNNER for other in lines):
-                continue
-            if delegated := self._depth_by_delegation(inbox, turn, line):
-                candidates.append(delegated)
-                continue
-            written_in = self._db.execute(
-                "SELECT depth + ?5, origin, serving FROM turns WHERE nick = ?1 AND started BETWEEN ?2 AND ?3 "
-                "AND coalesce(ended, ?3) >= ?4 ORDER BY started DESC LIMIT 1",
-                (nick if reminder else line.nick, self._resumed_at(nick), at + 1, at - _SLACK_SECONDS, not reminder),
-            ).fetchone()
-            from_a_peer = line.nick not in (OVERSEER, RUNNER, inbox.owner)
-            candidates.append(WakeDepth(*written_in) if written_in else WakeDepth(int(from_a_peer), turn.id, None))
-        wake = min(candidates, key=lambda candidate: candidate.depth)
-        return wake._replace(serving=f"{nick} {turn.tags[0]}") if turn.tags else wake
-
-    def _depth_by_delegation(self, inbox: Inbox, turn: Turn, line: InboxLine) -> WakeDepth | None:
-        """Return the depth of a wake by a peer's request or a child's result, which the overseer only passes on.
-
-        Either continues from the latest turn of the agent that delegated. None for any other line.
-        """
-        head = inbox.head(line.tag) if line.nick == OVERSEER and line.verb in ("request", CHILD) else None
-        if not (head and (line.verb == CHILD or head.terms.delegation)):
-            return None
-        nick, wakes = (inbox.nick, 2) if line.verb == CHILD else (head.terms.requester, 1)
-        latest = self._db.execute(
-            "SELECT depth + ?, origin, serving FROM turns WHERE nick = ? AND started BETWEEN ? AND ? "
-            "ORDER BY started DESC LIMIT 1",
-            (
-                wakes,
-                nick.lower(),
-                self._resumed_at(inbox.nick.lower()),
-                datetime.fromisoformat(line.at).timestamp() + 1,
-            ),
-        ).fetchone()
-        return WakeDepth(*latest) if latest else WakeDepth(1, turn.id, None)
-
-    def _depth_brake(self, inbox: Inbox, wake: WakeDepth, lines: list[InboxLine]) -> Brake | None:
-        assert inbox.rooms.roster is not None
-        limits = inbox.rooms.roster.brakes
-        serves = wake.serving and self._is_open(inbox, *wake.serving.split())
-        if wake.depth <= (cap := limits.chain_on_assignment if serves else limits.chain):
-            return None
-        first = next(line for line in lines if line.waiting == WAKES)
-        lift = f"a word of yours or `qm resume {inbox.nick}`"
-        why = f"agents woke one another {cap} times in a row, so {first.place} waits for {lift}"
-        return Brake(why, f"chain {wake.origin}")
-
-    def _is_open(self, inbox: Inbox, nick: str, tag: str) -> bool:
-        if nick == inbox.nick.lower():
-            return any(not thread.ending for thread in inbox.threads([tag]))
-        for path in filter(os.path.exists, (self._root.runner_inbox(nick), self._root.terminal_inbox(nick))):
-            with Inbox.open(path, inbox.rooms, nick) as other:
-                if threads := other.threads([tag]):
-                    return not threads[0].ending and tag not in close_hints.read(self._root, nick)
-        return False
-
     def _limit_brake(self, limits: Limits, member: Member, uses_model: bool) -> Brake | None:
         return (
-            self._cap_brake(limits, member, uses_model)
+            self._caps.on_use(limits, member, uses_model)
             or self._check_brake(member)
-            or self._at_once_brake(limits, member, uses_model)
+            or self._caps.on_running_at_once(limits, member, uses_model)
         )
 
     def _workspace_brake(self, roster: Roster, member: Member, workspace: str) -> Brake | None:
@@ -368,51 +254,3 @@ class Brakes:
     def _check_brake(self, member: Member) -> Brake | None:
         why = checked_folders.why_held(self._root, member)
         return Brake(why) if why else None
-
-    def _cap_brake(self, limits: Limits, member: Member, uses_model: bool) -> Brake | None:
-        """Return the brake for a cap on turns or spending that the agent, or the fleet, has reached."""
-        nick = member.nick.lower()
-        # A program costs no tokens, so only a cap set on it by name applies.
-        caps: list[tuple[str, int | None, float | None]] = [(nick, member.turns_per_hour, None)]
-        if uses_model:
-            caps = [
-                (
-                    nick,
-                    member.turns_per_hour or limits.agent_turns_per_hour,
-                    member.spend_per_day or limits.agent_spend_per_day,
-                ),
-                (FLEET, limits.fleet_turns_per_hour, limits.fleet_spend_per_day),
-            ]
-        for scope, most_turns, most_usd in (cap for cap in caps if any(cap[1:])):
-            since = self._resumed_at(scope)
-            turns, usd = self._db.execute(
-                "SELECT total(started > ?1), total(cost) FROM turns "
-                "WHERE started > ?2 AND (nick = ?3 OR (?3 = '*' AND kind != 'program'))",
-                (self._now - HOUR_SECONDS, max(since, self._now - DAY_SECONDS), scope),
-            ).fetchone()
-            whose, lift = ("the fleet", "qm resume") if scope == FLEET else (member.nick, f"qm resume {member.nick}")
-            lifted_for = BrakeScope.FLEET if scope == FLEET else BrakeScope.AGENT
-            trip = f"{scope} {since} {self._now // DAY_SECONDS}"
-            if most_turns and turns >= most_turns:
-                return Brake(
-                    f"{whose} is at its cap of {most_turns} turns an hour; `{lift}` counts afresh",
-                    f"turns {trip}",
-                    lifted_for,
-                )
-            if most_usd and usd >= most_usd:
-                return Brake(
-                    f"{whose} has spent ${usd:.2f} in a day, its cap being ${most_usd:g}; `{lift}` counts afresh",
-                    f"spend {trip}",
-                    lifted_for,
-                )
-        return None
-
-    def _at_once_brake(self, limits: Limits, member: Member, uses_model: bool) -> Brake | None:
-        running = self._db.execute("SELECT id, nick FROM turns WHERE ended IS NULL AND kind = 'model'").fetchall()
-        if uses_model and member.launched and len(running) >= limits.running_at_once:
-            if sum(self.running.is_running(*other) for other in running) >= limits.running_at_once:
-                why = (
-                    f"the cap of {limits.running_at_once} on agents running at once is reached; it starts when one ends"
-                )
-                return Brake(why, f"at once {self._now // DAY_SECONDS}")
-        return None
