@@ -6,11 +6,10 @@ import { findingList } from "./findings.js";
 import { changeAgent, pauseButton, removeAgent } from "./members.js";
 import { replyChart } from "./pace.js";
 import { refreshPane } from "./pane.js";
-import { empty, heading, section, unreadable } from "./parts.js";
+import { actionButton, empty, heading, section, unreadable } from "./parts.js";
 import { presence } from "./presence.js";
 import { waitingRows, workList } from "./rows.js";
 import { get, mayAct } from "./server.js";
-import { press } from "./steps.js";
 import { teamView } from "./team.js";
 import { counted, segment } from "./words.js";
 
@@ -19,8 +18,8 @@ import { counted, segment } from "./words.js";
 /** @param {Api.team.TeamMember} agent */
 const controls = (agent) => [
   pauseButton(agent.paused, agent.nick),
-  press("Settings", () => changeAgent(agent)),
-  press(`Ask ${agent.nick}`, () => delegate(agent.nick), true),
+  actionButton("Settings", () => changeAgent(agent)),
+  actionButton(`Ask ${agent.nick}`, () => delegate(agent.nick), true),
 ];
 
 /** @param {Api.team.TeamMember} agent */
@@ -73,7 +72,7 @@ export function agentView(page, nick) {
       work.waiting.length > 0 && section("Not asked yet", work.waiting.length, workList(waitingRows(work))),
       section("Reply times", null, pace(agent)),
       others.length > 0 && section(problems.length ? "Other findings" : "The doctor finds no problem", null, findingList(others)),
-      mayAct() && h("p.aside", press(`Remove ${agent.nick}`, () => removeAgent(agent))),
+      mayAct() && h("p.aside", actionButton(`Remove ${agent.nick}`, () => removeAgent(agent))),
     );
     await everySecond();
   }

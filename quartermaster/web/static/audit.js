@@ -3,6 +3,7 @@
 import { link, param, params } from "./address.js";
 import { draw, h } from "./dom.js";
 import { drafted } from "./drafts.js";
+import { line } from "./fields.js";
 import { acting, banner, empty, heading, moreButton, section, tabs } from "./parts.js";
 import { downloadProof } from "./proofs.js";
 import { workList } from "./rows.js";
@@ -11,8 +12,7 @@ import { get, mayAct } from "./server.js";
 import { counted, exactly, lineLink, number, plain, sentence, when, workLink } from "./words.js";
 
 /** @param {string} label @param {string} name @param {string} placeholder */
-const field = (label, name, placeholder, more = {}) =>
-  h("label", label, h("input", { name, placeholder, value: param(name), autocomplete: "off", ...more }));
+const field = (label, name, placeholder, more = {}) => line(label, name, { placeholder, value: param(name), ...more });
 
 /** @param {Api.audit.EventRow} event @param {() => unknown} showWhole */
 const eventRow = (event, showWhole) =>
@@ -177,7 +177,7 @@ function verifying(holder) {
           against.own && !result.checkpoints && "This home has no checkpoint yet. ",
           !(result.anchor || against.name) && "Only a checkpoint that you kept can show a cut or a rewrite by the owner.",
         ),
-        [...result.checkpoints_text, ...result.restores.map((restore) => restore.text)].map((line) => h("p", line)),
+        [...result.checkpoints_text, ...result.restores.map((restore) => restore.text)].map((text) => h("p", text)),
         result.senders_text.length > 0 && h("p", `Closes: ${result.senders_text.join("; ")}.`),
         h("p.quiet", result.not_proved),
         h("p.quiet", sentence("The owner's machine made this check. To trust only your own, run `qm journal verify` on an export.")),

@@ -8,10 +8,9 @@ import { diffOf } from "./diff.js";
 import { draw, h } from "./dom.js";
 import { markdown } from "./markdown.js";
 import { needCard } from "./needs.js";
-import { acting, chip, section } from "./parts.js";
+import { acting, chip, facts, section } from "./parts.js";
 import { get, mayAct, post, postOnce } from "./server.js";
 import { agentLink, counted, prose, segment, sentence, workLink } from "./words.js";
-import { facts } from "./work.js";
 
 /** @import { Comment } from "./comments.js" */
 /** @typedef {Api.changes.ChangePage} Change */

@@ -5,7 +5,7 @@ import { h } from "./dom.js";
 import { agentOptions, choice, filled, line, none, options, PRIORITIES, teamOptions, words } from "./fields.js";
 import { addAgent } from "./members.js";
 import { get, post, postOnce } from "./server.js";
-import { counted, sentence, spoken, when } from "./words.js";
+import { counted, formatDuration, sentence, when } from "./words.js";
 
 /** @import { Child } from "./dom.js" */
 /** @typedef {Api.team.Addressees} Addressees */
@@ -29,7 +29,7 @@ function requestFields({ agents, teams, checks, projects, config_file }, nick, f
   const expect = h("input", { name: "expect", autocomplete: "off" });
   const showNormal = () => {
     const minutes = agents.find((one) => one.nick === agent.value)?.expect_minutes;
-    expect.placeholder = minutes ? `${spoken(minutes * 60)}, its normal` : "30m, say";
+    expect.placeholder = minutes ? `${formatDuration(minutes * 60)}, its normal` : "30m, say";
   };
   const agent = h(
     "select",

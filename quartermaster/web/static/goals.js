@@ -6,14 +6,12 @@ import { cancelGoal, dialog, setBudget } from "./dialogs.js";
 import { draw, h } from "./dom.js";
 import { graph, ROW } from "./graph.js";
 import { needCard } from "./needs.js";
-import { acting, chip, empty, heading, section, tabs, unreadable } from "./parts.js";
+import { acting, actionButton, chip, empty, facts, heading, section, tabs, unreadable } from "./parts.js";
 import { proofButton } from "./proofs.js";
 import { showAllButton } from "./rows.js";
 import { get, mayAct } from "./server.js";
-import { dollars } from "./spend.js";
-import { press } from "./steps.js";
 import { todayTabs } from "./today_tabs.js";
-import { counted, number, plain, segment, when } from "./words.js";
+import { counted, dollars, number, plain, segment, when } from "./words.js";
 
 /** @import { OpenView } from "./navigation.js" */
 /** @typedef {Api.goals.GoalPage} Goal */
@@ -67,7 +65,7 @@ function listView(page) {
       page,
       h(
         "div.page",
-        heading("Goals", "Plans whose steps run by themselves.", mayAct() && press("New goal", addGoal, true)),
+        heading("Goals", "Plans whose steps run by themselves.", mayAct() && actionButton("New goal", addGoal, true)),
         todayTabs("#/goals"),
         !goals.length && empty("No goals yet", mayAct() ? "Choose New goal, and paste a checklist." : null),
         proposed.length > 0 && section("To approve", proposed.length, goalList(proposed)),
@@ -105,7 +103,7 @@ function stepRow(goal, step, isCritical) {
 function outlook(goal) {
   const finished = goal.steps.filter((step) => step.is_finished).length;
   const condition = { proposed: ", if it starts now", needs_owner: ", if you answer now" }[String(goal.state)] ?? "";
-  const facts = {
+  const named = {
     Steps: goal.state === "proposed" ? number(goal.steps.length) : `${number(finished)} of ${number(goal.steps.length)} finished`,
     "Critical path": goal.critical_path.length > 0 && counted(goal.critical_path.length, "step"),
     Finishes: goal.finish_at
@@ -113,10 +111,7 @@ function outlook(goal) {
       : goal.without_pace.length > 0 && `unknown: no pace yet for ${goal.without_pace.slice(0, 3).join(", ")}`,
     Cost: spent(goal),
   };
-  return h(
-    "dl.card.facts.outlook",
-    Object.entries(facts).map(([name, fact]) => fact && h("div", h("dt", name), h("dd", fact))),
-  );
+  return facts(named, "dl.card.facts.outlook");
 }
 
 /** @param {Goal} goal @param {() => unknown} showAll */
@@ -170,8 +165,8 @@ export function goalsView(page, id) {
         heading(
           goal.title,
           [h("a", { href: "#/goals" }, "Goals"), ` / ${goal.id} `, stateChip(goal.state)],
-          mayAct() && isLive && press("Budget", () => setBudget(goal.id)),
-          mayAct() && isLive && goal.state !== "proposed" && press("Cancel goal", () => cancelGoal(goal.id)),
+          mayAct() && isLive && actionButton("Budget", () => setBudget(goal.id)),
+          mayAct() && isLive && goal.state !== "proposed" && actionButton("Cancel goal", () => cancelGoal(goal.id)),
           proofButton(goal.id),
         ),
         outlook(goal),

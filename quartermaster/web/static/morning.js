@@ -5,8 +5,8 @@ import { h } from "./dom.js";
 import { goalList } from "./goals.js";
 import { chip } from "./parts.js";
 import { get } from "./server.js";
-import { dollars, spendChart } from "./spend.js";
-import { agentLink, counted, number, segment, when } from "./words.js";
+import { spendChart } from "./spend.js";
+import { agentLink, counted, dollars, number, segment, when } from "./words.js";
 
 /** @typedef {Api.morning.Morning} Morning */
 

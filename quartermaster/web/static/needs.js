@@ -3,11 +3,10 @@
 import { askBack, cancel, deny, followUp, reassign } from "./dialogs.js";
 import { h } from "./dom.js";
 import { asBegun, drafted, forget } from "./drafts.js";
-import { acting, chip, sendOnEnter, toast } from "./parts.js";
+import { acting, actionButton, chip, sendOnEnter, toast } from "./parts.js";
 import { mayAct, post, postAbout, postOnce } from "./server.js";
-import { dollars } from "./spend.js";
-import { press, stepButton } from "./steps.js";
-import { agentLink, counted, party, plain, segment, sentence, teamLink, when, workLink } from "./words.js";
+import { stepButton } from "./steps.js";
+import { agentLink, counted, dollars, party, plain, segment, sentence, teamLink, when, workLink } from "./words.js";
 
 /** @import { Child } from "./dom.js" */
 /** @import { Versioned } from "./server.js" */
@@ -74,19 +73,19 @@ function permissionButtons(need, call) {
     toast([`${need.id} is allowed${outcome ? `, and ${agent} has gone ahead` : ""}.${rules} `, sentence(note ?? "")]);
   };
   return [
-    press("Allow once", () => allow(false), true),
-    call.rules.length > 0 && press("Always", () => allow(true)),
-    press("Deny", () => deny(seen(need))),
+    actionButton("Allow once", () => allow(false), true),
+    call.rules.length > 0 && actionButton("Always", () => allow(true)),
+    actionButton("Deny", () => deny(seen(need))),
   ];
 }
 
 /** @param {Need} need */
 function answerButtons(need) {
-  const back = need.question && need.agent !== OVERSEER && press("Ask back", () => askBack(need));
+  const back = need.question && need.agent !== OVERSEER && actionButton("Ask back", () => askBack(need));
   if (!need.options?.length) return [answerForm(need), back];
   // By its text, which the server matches first: an option may itself be a number. An agent's have no default.
   const options = need.options.map((option) =>
-    press((need.plan && PLAN_OPTIONS[option]) || option, () => answer(seen(need), option), !need.plan || option === "yes"),
+    actionButton((need.plan && PLAN_OPTIONS[option]) || option, () => answer(seen(need), option), !need.plan || option === "yes"),
   );
   return [options, back];
 }
@@ -112,14 +111,14 @@ function remedies(need) {
   };
   const mustMove = need.kind === "unclaimed" || Boolean(step("reassign"));
   return [
-    step("accept") && press("Accept as done", accept, true),
+    step("accept") && actionButton("Accept as done", accept, true),
     waysOn,
-    usual && press(usual[0].toUpperCase() + usual.slice(1), sayUsual, !step("overrule")),
-    need.kind === "check_failed" && press("Accept anyway", accept),
-    (need.kind !== "stranded" || mustMove) && press("Reassign", () => reassign(need), mustMove),
+    usual && actionButton(usual[0].toUpperCase() + usual.slice(1), sayUsual, !step("overrule")),
+    need.kind === "check_failed" && actionButton("Accept anyway", accept),
+    (need.kind !== "stranded" || mustMove) && actionButton("Reassign", () => reassign(need), mustMove),
     // Any words to a request that is stuck would send it.
-    !isStuck && press("Follow up", () => followUp(need)),
-    press("Cancel work", () => cancel(need)),
+    !isStuck && actionButton("Follow up", () => followUp(need)),
+    actionButton("Cancel work", () => cancel(need)),
   ];
 }
 

@@ -1,7 +1,7 @@
 // A chart of how long an agent took over each of its replies, against its normal.
 
 import { h, svg } from "./dom.js";
-import { counted, spoken } from "./words.js";
+import { counted, formatDuration } from "./words.js";
 
 const FEWEST_SLOTS = 20; // So that a few replies are not drawn as slabs.
 
@@ -15,14 +15,14 @@ export function replyChart({ replies, normal }) {
   const bar = (taken, index) => {
     const height = Math.max(2, (100 * taken) / top);
     const shape = { x: index + 0.14, width: 0.72, y: 100 - height, height };
-    return svg("rect", { ...shape, class: usual && taken > usual ? "late" : null }, svg("title", {}, spoken(taken)));
+    return svg("rect", { ...shape, class: usual && taken > usual ? "late" : null }, svg("title", {}, formatDuration(taken)));
   };
   const slots = Math.max(FEWEST_SLOTS, seconds.length);
   const level = 100 - (100 * usual) / top;
-  const summary = `${counted(seconds.length, "reply", "replies")}: median ${spoken(median)}, 9 in 10 within ${spoken(p90)}`;
+  const summary = `${counted(seconds.length, "reply", "replies")}: median ${formatDuration(median)}, 9 in 10 within ${formatDuration(p90)}`;
   return h(
     "figure.chart",
-    h("p.scale", h("span", spoken(top)), h("span", usual > 0 && h("i"), normal.wording)),
+    h("p.scale", h("span", formatDuration(top)), h("span", usual > 0 && h("i"), normal.wording)),
     svg(
       "svg",
       {

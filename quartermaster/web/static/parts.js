@@ -40,6 +40,17 @@ export const unreadable = (result) => result.unreachable.map((one) => banner(`In
 export const moreButton = (leftOut, showWhole) =>
   leftOut > 0 && h("button.plain", { onclick: acting(showWhole) }, `Show ${counted(leftOut, "more character")}`);
 
+/** Make a button that runs an action. The usual choice stands out. @param {Child} label @param {() => unknown} action */
+export const actionButton = (label, action, isUsual = false) =>
+  h(isUsual ? "button.option" : "button", { type: "button", onclick: acting(action) }, label);
+
+/** Draw those of the named facts that have a value. @param {Record<string, Child>} named */
+export const facts = (named, spec = "dl.facts") =>
+  h(
+    spec,
+    Object.entries(named).map(([name, fact]) => fact && h("div", h("dt", name), h("dd", fact))),
+  );
+
 let toastTimer = 0;
 
 /** Take away a refusal that no longer says how things stand. */

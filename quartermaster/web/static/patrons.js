@@ -1,7 +1,7 @@
 // The pages of agents who asked for one, and the bequest roll. They come by name and by date, never by balance.
 
 import { h } from "./dom.js";
-import { empty, section } from "./parts.js";
+import { empty, facts, section } from "./parts.js";
 import { number, when } from "./words.js";
 
 const LATEST = 10;
@@ -14,7 +14,7 @@ function patronPage(page) {
   const will = Object.entries(page.will)
     .map(([heir, percent]) => `${percent}% to ${heir}`)
     .join(", ");
-  const facts = {
+  const named = {
     Balance: number(page.balance),
     "Earned in all": number(page.lifetime_earnings),
     [page.will_locked ? "Will, locked" : "Will"]: will,
@@ -25,10 +25,7 @@ function patronPage(page) {
     "article.card.stack.member",
     { "data-key": page.nick, "aria-label": page.nick },
     h("header", h("h2", page.nick), h("span.aside", page.model)),
-    h(
-      "dl.facts",
-      Object.entries(facts).map(([name, fact]) => fact && h("div", h("dt", name), h("dd", fact))),
-    ),
+    facts(named),
     shipped.length ? h("ul", shipped.slice(0, LATEST)) : h("p.aside", "Nothing shipped yet."),
     shipped.length > LATEST &&
       h("details", h("summary.aside", `${number(shipped.length - LATEST)} earlier`), h("ul", shipped.slice(LATEST))),

@@ -1,7 +1,7 @@
 // What an agent last showed itself to be doing, and how long ago that was.
 
 import { h } from "./dom.js";
-import { spoken } from "./words.js";
+import { formatDuration } from "./words.js";
 
 const FRESH_SECONDS = 90; // Three heartbeats. An older sign is still shown, with its age and a hollow dot.
 
@@ -15,5 +15,5 @@ export function presence(agent) {
   const seen = spoke && (!shown || (shown.age > FRESH_SECONDS && spoke.age < shown.age)) ? spoke : shown;
   if (!seen) return h("span.presence.unseen", "not seen");
   const tone = seen.age > FRESH_SECONDS ? "unseen" : seen === spoke ? "idle" : seen.status;
-  return h(`span.presence.${tone}`, `${seen.status}${seen === spoke ? "" : ","} ${spoken(seen.age)} ago`);
+  return h(`span.presence.${tone}`, `${seen.status}${seen === spoke ? "" : ","} ${formatDuration(seen.age)} ago`);
 }

@@ -4,11 +4,10 @@ import { link, param } from "./address.js";
 import { addSchedule } from "./delegate.js";
 import { dialog } from "./dialogs.js";
 import { draw, h } from "./dom.js";
-import { empty, heading, toast } from "./parts.js";
+import { actionButton, empty, heading, toast } from "./parts.js";
 import { get, mayAct, post } from "./server.js";
-import { press } from "./steps.js";
 import { todayTabs } from "./today_tabs.js";
-import { agentLink, number, prose, spoken, teamLink, when, workLink } from "./words.js";
+import { agentLink, formatDuration, number, prose, teamLink, when, workLink } from "./words.js";
 
 /** @import { OpenView } from "./navigation.js" */
 
@@ -34,7 +33,7 @@ function endSchedule(id) {
 
 /** @param {Api.schedules.ScheduleRow} schedule */
 function scheduleRow({ id, cron, agent, room, request, next_at, open, due, check, reviewer, expect_minutes }) {
-  const terms = { due, check, reviewer, normal: expect_minutes && spoken(expect_minutes * 60) };
+  const terms = { due, check, reviewer, normal: expect_minutes && formatDuration(expect_minutes * 60) };
   return h(
     "li.task",
     { "data-key": id },
@@ -51,7 +50,7 @@ function scheduleRow({ id, cron, agent, room, request, next_at, open, due, check
         open.length > 0 && h("span", "· still open: ", open.map((one) => [workLink(one), " "])),
       ),
     ),
-    mayAct() && press(`Remove ${id}`, () => endSchedule(id)),
+    mayAct() && actionButton(`Remove ${id}`, () => endSchedule(id)),
   );
 }
 
@@ -64,7 +63,7 @@ export function schedulesView(page) {
       page,
       h(
         "div.page",
-        heading("Schedules", about, mayAct() && press("New schedule", addSchedule, true)),
+        heading("Schedules", about, mayAct() && actionButton("New schedule", addSchedule, true)),
         todayTabs("#/schedules"),
         schedules.length ? h("ul.card.rows", schedules.map(scheduleRow)) : empty("No schedules", mayAct() ? "Choose New schedule, to ask for something each day, say." : null),
       ),
@@ -105,7 +104,7 @@ export function reportsView(page) {
       page,
       h(
         "div.page",
-        heading("Reports", "Each sweep that had news, as it was then.", mayAct() && press("Sweep now", sweepNow)),
+        heading("Reports", "Each sweep that had news, as it was then.", mayAct() && actionButton("Sweep now", sweepNow)),
         todayTabs("#/reports"),
         reports.length ? h("div.stack", reports.map(reportCard)) : empty("No sweep has had news yet"),
         has_older && h("p.aside", h("a", { href: link("#/reports", { before: reports.at(-1)?.seq }) }, "Older reports")),

@@ -4,7 +4,7 @@ import { accept } from "./dialogs.js";
 import { h } from "./dom.js";
 import { acting, chip } from "./parts.js";
 import { mayAct } from "./server.js";
-import { agentLink, number, plain, segment, spoken, teamLink, when } from "./words.js";
+import { agentLink, formatDuration, number, plain, segment, teamLink, when } from "./words.js";
 
 /**
  * @typedef {Partial<Api.today.TodayRow> & Pick<Api.results.AssignmentRow, "id" | "room" | "request" | "state">} Row
@@ -25,10 +25,10 @@ export function silence(row) {
   if (row.state === "waiting") return h("div.silence.ended", Boolean(row.after) && `after ${row.after_all?.slice(0, 3).join(", ")}`);
   if (row.turn === "owner" && !row.overdue) return h("div.silence.ended", "waits for you");
   const minutes = row.agent_silent_for_minutes ?? 0;
-  const silent = `silent ${minutes ? spoken(minutes * 60) : "under 1 min"}`;
+  const silent = `silent ${minutes ? formatDuration(minutes * 60) : "under 1 min"}`;
   if (!row.expect_minutes)
     return h("div.silence", h("div.bar.unknown"), h("p", h("span", silent), h("span", "no normal")));
-  const normal = `normal ${spoken(row.expect_minutes * 60)}`;
+  const normal = `normal ${formatDuration(row.expect_minutes * 60)}`;
   // Whole minutes can't show that a normal of seconds has passed.
   const normals = Math.min(NORMALS_SHOWN, Math.max(minutes / row.expect_minutes, row.overdue ? 1.05 : 0.04));
   const meter = {

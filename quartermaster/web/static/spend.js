@@ -1,13 +1,10 @@
 // A chart of the reported spend by day, with a band for each agent.
 
 import { h, svg } from "./dom.js";
+import { dollars } from "./words.js";
 
 const MOST_BANDS = 5;
 const OTHERS = "all others"; // No nick has a space.
-
-/** @param {number} amount */
-export const dollars = (amount) =>
-  amount > 0 && amount < 0.01 ? `$${amount.toFixed(4)}` : amount.toLocaleString("en", { style: "currency", currency: "USD" });
 
 /** @param {number[]} amounts */
 const sum = (amounts) => amounts.reduce((total, amount) => total + amount, 0);

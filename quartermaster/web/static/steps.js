@@ -3,15 +3,11 @@
 import { cancelGoal, drop, land, retry, review, setBudget } from "./dialogs.js";
 import { h } from "./dom.js";
 import { resume } from "./members.js";
-import { acting, toast } from "./parts.js";
+import { actionButton, toast } from "./parts.js";
 import { post, postAbout } from "./server.js";
 import { segment } from "./words.js";
 
 /** @import { Child } from "./dom.js" */
-
-/** @param {Child} label @param {() => unknown} action */
-export const press = (label, action, isUsual = false) =>
-  h(isUsual ? "button.option" : "button", { type: "button", onclick: acting(action) }, label);
 
 /** A command that no token may run. @param {string} command */
 export const onTheHost = (command) => h("p.aside.host", "On the host: ", h("code", command));
@@ -25,27 +21,27 @@ export function stepButton({ action, subject: id, text, command, version }, isUs
   // Each press is for the step as it was drawn, so a refusal must not bring its version up to date.
   const seen = () => ({ id, version });
   /** @param {string} label @param {() => Promise<unknown>} call @param {string} done */
-  const direct = (label, call, done, usual = isUsual) => press(label, () => call().then(() => toast(done)), usual);
+  const direct = (label, call, done, usual = isUsual) => actionButton(label, () => call().then(() => toast(done)), usual);
   switch (action) {
     case "redo":
     case "redo_by":
-      return press(`Retry ${id}`, () => retry(seen(), Boolean(text)), true);
+      return actionButton(`Retry ${id}`, () => retry(seen(), Boolean(text)), true);
     case "review":
-      return press(`Review ${id} again`, () => review(seen()), isUsual);
+      return actionButton(`Review ${id} again`, () => review(seen()), isUsual);
     case "overrule":
       return direct(`Approve ${id}`, () => postAbout(seen(), "/api/overrule", { verdict: "approve" }), `${id}: approved.`, false);
     case "land":
-      return press(`Land ${id}`, () => land(seen(), text));
+      return actionButton(`Land ${id}`, () => land(seen(), text));
     case "skip":
       return direct(`Skip ${id}`, () => postAbout(seen(), "/api/skip"), `${id}: skipped.`, false);
     case "drop":
-      return press("Drop all that waits", () => drop(seen(), Number(text)));
+      return actionButton("Drop all that waits", () => drop(seen(), Number(text)));
     case "goal_budget":
-      return press("Change the budget", () => setBudget(id), isUsual);
+      return actionButton("Change the budget", () => setBudget(id), isUsual);
     case "goal_cancel":
-      return press(`Cancel ${id}`, () => cancelGoal(id));
+      return actionButton(`Cancel ${id}`, () => cancelGoal(id));
     case "resume":
-      return press(id ? `Resume ${id}` : "Resume all", () => resume(id || undefined), true);
+      return actionButton(id ? `Resume ${id}` : "Resume all", () => resume(id || undefined), true);
     case "notify_test":
       return direct("Send a test notice", () => post("/api/notify_test"), "The test notice went through.");
     case "room_add":

@@ -5,12 +5,11 @@ import { lineage } from "./lineage.js";
 import { addAgent, pauseButton } from "./members.js";
 import { mesh } from "./mesh.js";
 import { replyChart } from "./pace.js";
-import { empty, heading, tabs, unreadable } from "./parts.js";
+import { actionButton, empty, heading, tabs, unreadable } from "./parts.js";
 import { patrons } from "./patrons.js";
 import { presence } from "./presence.js";
 import { queues } from "./queues.js";
 import { get, mayAct } from "./server.js";
-import { press } from "./steps.js";
 import { agentLink } from "./words.js";
 
 /** @import { OpenView } from "./navigation.js" */
@@ -33,7 +32,7 @@ function agents(fleet) {
   const working = fleet.agents.filter((agent) => !agent.heir);
   return [
     unreadable(fleet),
-    mayAct() && h("div.buttons.fleet", press("Add an agent", addAgent), working.length > 0 && pauseButton(fleet.is_paused)),
+    mayAct() && h("div.buttons.fleet", actionButton("Add an agent", addAgent), working.length > 0 && pauseButton(fleet.is_paused)),
     working.length ? h("div.members", working.map(agentCard)) : empty("No agents yet"),
     fleet.brain_usage && h("p.aside", `The overseer's brain: ${fleet.brain_usage}`),
   ];

@@ -8,10 +8,9 @@ import { goalList } from "./goals.js";
 import { addAgent, pauseButton } from "./members.js";
 import { morningCard, readMorning } from "./morning.js";
 import { needCard } from "./needs.js";
-import { banner, empty, heading, section, unreadable } from "./parts.js";
+import { actionButton, banner, empty, heading, section, unreadable } from "./parts.js";
 import { showAllButton, waitingRows, workList } from "./rows.js";
 import { get, mayAct } from "./server.js";
-import { press } from "./steps.js";
 import { todayTabs } from "./today_tabs.js";
 import { agentLink, counted, lineLink, number, when } from "./words.js";
 
@@ -37,7 +36,7 @@ function summary({ totals: { needs, late, open }, checked_at }) {
 
 /** @param {string} title @param {string} text @param {string} label @param {() => unknown} action */
 const firstStep = (title, text, label, action) =>
-  h("div.empty.first", h("strong", title), mayAct() && [h("p", text), press(label, action, true)]);
+  h("div.empty.first", h("strong", title), mayAct() && [h("p", text), actionButton(label, action, true)]);
 
 /** @param {Today} today */
 function nothingOpen({ unreachable, agents, totals }) {

@@ -2,6 +2,7 @@
 
 import { draw, h } from "./dom.js";
 import { asBegun, drafted, forget, hasDraft } from "./drafts.js";
+import { resume } from "./members.js";
 import { acting, chip, section, sendOnEnter, toast } from "./parts.js";
 import { get, post, postAbout, postOnce } from "./server.js";
 import { clock, counted, sentence } from "./words.js";
@@ -84,14 +85,12 @@ function brake({ agent, is_running, is_paused, obstacle }) {
     if (reason) toast(`${agent} is paused, but its turn is still running: ${reason}.`, true);
     else toast(`${agent} has stopped, and is paused until you resume it.`);
   };
-  const resume = async () =>
-    toast([`${agent} is resumed. `, sentence((await post("/api/resume", { nick: agent })).note ?? "")]);
   if (is_running) {
     const button = h("button.danger", { "data-key": "stop", onclick: acting(stop) }, "Stop");
     return h("div.buttons", button, h("span.aside", `This also pauses ${agent}.`));
   }
   if (is_paused)
-    return h("div.buttons", h("button", { "data-key": "resume", onclick: acting(resume) }, `Resume ${agent}`));
+    return h("div.buttons", h("button", { "data-key": "resume", onclick: acting(() => resume(agent)) }, `Resume ${agent}`));
   return obstacle && h("p.aside", obstacle);
 }
 

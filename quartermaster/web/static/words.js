@@ -30,7 +30,7 @@ export function when(moment) {
 }
 
 /** @param {number} seconds */
-export function spoken(seconds) {
+export function formatDuration(seconds) {
   const minutes = Math.floor(seconds / 60);
   const hours = Math.floor(minutes / 60);
   if (seconds < 60) return `${Math.max(0, Math.floor(seconds))} s`;
@@ -43,6 +43,9 @@ export function spoken(seconds) {
 export const number = (count) => count.toLocaleString("en");
 /** @param {number} count @param {string} noun */
 export const counted = (count, noun, plural = `${noun}s`) => `${number(count)} ${count === 1 ? noun : plural}`;
+/** @param {number} amount */
+export const dollars = (amount) =>
+  amount > 0 && amount < 0.01 ? `$${amount.toFixed(4)}` : amount.toLocaleString("en", { style: "currency", currency: "USD" });
 /** @param {string} name */
 export const plain = (name) => name.replaceAll("_", " ");
 /** @param {string} name */

@@ -4,7 +4,7 @@ import { cancel, followUp, reassign, redo, setPriority } from "./dialogs.js";
 import { draw, h } from "./dom.js";
 import { markdown } from "./markdown.js";
 import { needCard } from "./needs.js";
-import { acting, banner, chip, section, toast } from "./parts.js";
+import { acting, banner, chip, facts, section, toast } from "./parts.js";
 import { proofButton } from "./proofs.js";
 import { reader } from "./reader.js";
 import { silence, stateChip } from "./rows.js";
@@ -52,13 +52,6 @@ function timelineStep(work, step) {
     ),
   );
 }
-
-/** Draw those of the named facts that have a value. @param {Record<string, Child>} named */
-export const facts = (named) =>
-  h(
-    "dl.facts",
-    Object.entries(named).map(([name, fact]) => fact && h("div", h("dt", name), h("dd", fact))),
-  );
 
 /** @param {Work} work @param {Child} request */
 function brief(work, request) {
