@@ -184,7 +184,7 @@ function verifying(holder) {
         result.unknown_kinds.length > 0 &&
           h(
             "p",
-            `Only the hashes were checked for ${number(result.unknown_kinds.length)} unknown kinds: ${result.unknown_kinds.join(", ")}.`,
+            `Only the hashes were checked for ${counted(result.unknown_kinds.length, "unknown kind")}: ${result.unknown_kinds.join(", ")}.`,
           ),
         h("p.quiet", sentence(`Keep this elsewhere, as the next anchor: \`${result.head}\``)),
       ),

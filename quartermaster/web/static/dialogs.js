@@ -5,7 +5,7 @@ import { asBegun, drafted, forget } from "./drafts.js";
 import { agentOptions, choice, filled, line, none, options, PRIORITIES, teamOptions, tick, words } from "./fields.js";
 import { acting, toast } from "./parts.js";
 import { get, post, postAbout, postOnce } from "./server.js";
-import { party, sentence, when, workLink } from "./words.js";
+import { counted, party, sentence, when, workLink } from "./words.js";
 
 /** @import { Child } from "./dom.js" */
 /** @import { Versioned } from "./server.js" */
@@ -224,9 +224,9 @@ export function cancelGoal(id) {
 export function drop(about, count) {
   dialog(
     `Drop all that waits for ${about.id}?`,
-    h("p.quiet", `This cancels ${count} requests, none of which has been asked.`),
+    h("p.quiet", `This cancels ${counted(count, "request")}, not asked yet.`),
     "Drop them",
-    async (_, seen) => `Cancelled ${(await postAbout(seen, "/api/drop", { count })).dropped.length} requests.`,
+    async (_, seen) => `Cancelled ${counted((await postAbout(seen, "/api/drop", { count })).dropped.length, "request")}.`,
     { tone: "danger", leave: "Keep them", about },
   );
 }

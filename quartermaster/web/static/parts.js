@@ -8,6 +8,9 @@ import { counted, number, sentence } from "./words.js";
 
 /** `tone` is "late", "needs", "good" or nothing. @param {Child} text */
 export const chip = (text, tone = "") => h(`span.chip.${tone}`, text);
+/** Mark any priority but the normal one. An agent may have written any word as a task's. @param {string} priority */
+export const priorityChip = (priority) =>
+  priority !== "normal" && chip(priority, priority === "urgent" ? "late" : priority === "high" ? "needs" : "");
 /** @param {string} text */
 export const banner = (text, tone = "needs") => h(`p.banner.${tone}`, { role: "note" }, sentence(text));
 /** @param {Child} title @param {string | null} [text] */

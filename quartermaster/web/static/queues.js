@@ -2,7 +2,7 @@
 
 import { link, param } from "./address.js";
 import { h } from "./dom.js";
-import { banner, chip, empty, section } from "./parts.js";
+import { banner, empty, priorityChip, section } from "./parts.js";
 import { agentLink, counted, when, workLink } from "./words.js";
 
 const MOST_FINISHED = 30;
@@ -14,7 +14,6 @@ function taskRow(task) {
     task.assignment_outcome && `its assignment ended ${task.assignment_outcome}`,
     task.trouble && `can't be read: ${task.trouble}`,
   ];
-  const tone = { urgent: "late", high: "needs" }[task.priority];
   return h(
     "li.task",
     { "data-key": task.path },
@@ -29,7 +28,7 @@ function taskRow(task) {
         h("span", notes.filter(Boolean).join("; ")),
       ),
     ),
-    task.closed ? h("span.aside", when(task.closed)) : task.priority !== "normal" && chip(task.priority, tone),
+    task.closed ? h("span.aside", when(task.closed)) : priorityChip(task.priority),
   );
 }
 

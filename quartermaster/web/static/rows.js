@@ -2,7 +2,7 @@
 
 import { accept } from "./dialogs.js";
 import { h } from "./dom.js";
-import { acting, chip } from "./parts.js";
+import { acting, chip, priorityChip } from "./parts.js";
 import { mayAct } from "./server.js";
 import { agentLink, formatDuration, number, plain, segment, teamLink, when } from "./words.js";
 
@@ -62,7 +62,7 @@ function workRow(row, historic) {
         "p.standing",
         h("span.id", id),
         row.agent ? agentLink(row.agent) : teamLink(row.room),
-        priority !== "normal" && !row.outcome && chip(priority, { urgent: "late", high: "needs" }[priority]),
+        !row.outcome && priorityChip(priority),
         row.is_amended && chip("amended"),
         unseen && chip("on record only", "needs"),
         h("span.how", row.standing),

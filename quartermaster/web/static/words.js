@@ -8,10 +8,19 @@ import { session } from "./server.js";
 /** @type {Map<string, Intl.DateTimeFormat>} */
 const formats = new Map();
 
+/** Return the owner's timezone, or undefined, which means the browser's own, if the browser does not know that name. */
+function knownZone() {
+  try {
+    return new Intl.DateTimeFormat("en-GB", { timeZone: session.zone }).resolvedOptions().timeZone;
+  } catch {
+    return undefined;
+  }
+}
+
 /** @param {Moment} moment @param {Intl.DateTimeFormatOptions} options */
 function format(moment, options) {
   const name = JSON.stringify([session.zone, options]);
-  const made = formats.get(name) ?? new Intl.DateTimeFormat("en-GB", { timeZone: session.zone, ...options });
+  const made = formats.get(name) ?? new Intl.DateTimeFormat("en-GB", { timeZone: knownZone(), ...options });
   formats.set(name, made);
   return made.format(new Date(moment));
 }

@@ -195,3 +195,13 @@ def test_on_the_narrowest_phone_nothing_covers_the_sign_out(page, desk, live):
     menu.click()
     button(page, "Sign out").click()
     expect(page.get_by_label("Token")).to_be_visible()
+
+
+def test_a_timezone_that_the_browser_does_not_know_still_shows_the_page(page, desk, live):
+    def with_another_zone(route):  # Debian has this name, and a host may have zones that are newer than the browser.
+        route.fulfill(json=route.fetch().json() | {"zone": "localtime"})
+
+    page.route("**/page/session", with_another_zone)
+    visit(page, desk, live, f"#/{live.ask()}")
+    expect(page.locator(".facts time")).to_be_visible()
+    page.unroute_all(behavior="ignoreErrors")

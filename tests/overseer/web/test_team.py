@@ -2,7 +2,7 @@
 
 import pytest
 from playwright.sync_api import expect
-from support.browser import MARKUP, button, go, region, sign_in
+from support.browser import MARKUP, button, go, region, sign_in, visit
 from support.mesh_world import MeshWorld
 from support.world import eventually
 
@@ -97,3 +97,12 @@ def test_a_held_request_is_on_its_agents_page_and_is_shown_cancelled_once_it_is(
     expect(page.get_by_role("heading", level=1)).to_contain_text("cancelled")
     expect(region(page, "Timeline")).to_contain_text("before it was asked")
     expect(page.locator(".heading button:not(.proof), #stale:visible")).to_have_count(0)
+
+
+@pytest.mark.lengthy
+def test_a_priority_that_an_agent_made_up_is_shown_as_text(page, desk, live):
+    live.coop("bee", "task", "open", "Sort the post", "--priority", "high")
+    (file,) = (live.path / "coop").rglob("*sort-the-post*")
+    file.write_text(file.read_text().replace("high", "constructor"))
+    visit(page, desk, live, "#/team/queues")
+    expect(region(page, "Open")).to_contain_text("constructor")
