@@ -10,7 +10,7 @@ from coop_substrate.roster.members import Member
 from coop_substrate.roster.paths import Root
 from coop_substrate.runtimes import workspace_commands
 from coop_substrate.system.stopwatch import Stopwatch
-from coop_substrate.workspaces import ports, worktrees
+from coop_substrate.workspaces import ports, remotes, worktrees
 
 _LOCK_POLL_SECONDS = 0.2
 _STOPPED = "the preparation of its workspace was stopped"
@@ -43,6 +43,8 @@ def make_ready(root: Root, member: Member, should_stop: Callable[[], bool]) -> s
             if should_stop():
                 return _STOPPED
         try:
+            if member.workspace.project.land == "push" and worktrees.is_new(root, member.workspace):
+                remotes.fetch_briefly(root, member.workspace.project, should_stop)
             worktrees.prepare(root, member.workspace)
             ports.first(root, member.workspace)  # So that the briefing can name them.
             ran = None if should_stop() else workspace_commands.set_up(root, member, should_stop)

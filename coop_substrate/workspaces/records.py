@@ -105,12 +105,12 @@ def make_host_folder(root: Root, project: Project) -> None:
 
 
 @contextmanager
-def holding(root: Root, project: Project, name: str) -> Iterator[Lock]:
-    """Hold one of a project's locks, waiting as long as a git command may take. An OSError becomes a Refusal."""
+def holding(root: Root, project: Project, name: str, seconds: float | None = None) -> Iterator[Lock]:
+    """Hold one of a project's locks, waiting `seconds` or as long as a git command may take. Raises only Refusal."""
     lock = Lock(host_path(root, project, f"{name}.lock"))
     try:
         make_host_folder(root, project)
-        if not lock.acquire(TIME_LIMIT_SECONDS):
+        if not lock.acquire(seconds or TIME_LIMIT_SECONDS):
             raise Refusal("busy", f"Another process has held {lock.path} for too long. Try again.")
         yield lock
     except OSError as error:

@@ -3,21 +3,45 @@
 No lock is handed to these commands, since a credential helper or an ssh connection may stay running after them.
 """
 
+import logging
+import threading
+import time
+from collections.abc import Callable
+
 from coop_substrate.formats.errors import Refusal
 from coop_substrate.roster.paths import Root
 from coop_substrate.roster.projects import Project, Workspace
 from coop_substrate.workspaces import records, repository
 
+log = logging.getLogger("coop")
+
 TIME_LIMIT_SECONDS = 120.0
+BRIEF_FETCH_SECONDS = 5.0
+_POLL_SECONDS = 0.1
 
 
-def fetch(root: Root, project: Project) -> None:
+def fetch(root: Root, project: Project, lock_seconds: float | None = None) -> None:
     """Bring the target's remote-tracking branch up to date, and nothing else."""
     refspec = f"+refs/heads/{project.target}:refs/remotes/{project.remote}/{project.target}"
     options = ("--quiet", "--no-tags", "--no-prune", "--no-write-fetch-head", "--no-recurse-submodules", "--refmap=")
-    with records.holding(root, project, "fetch"):
+    with records.holding(root, project, "fetch", lock_seconds):
         git = repository.open_git(root, project)
         git.run("fetch", *options, "--", project.remote, refspec, seconds=TIME_LIMIT_SECONDS)
+
+
+def fetch_briefly(root: Root, project: Project, should_stop: Callable[[], bool]) -> None:
+    """Fetch for a caller that can do without. A failure is only logged, and a slow fetch goes on in the background."""
+
+    def try_fetching() -> None:
+        try:
+            fetch(root, project, BRIEF_FETCH_SECONDS)
+        except Refusal as refusal:
+            log.warning("New work in %s starts from the last fetch. %s", project.name, refusal.reason)
+
+    (thread := threading.Thread(target=try_fetching, name="fetch", daemon=True)).start()
+    deadline = time.monotonic() + BRIEF_FETCH_SECONDS
+    while thread.is_alive() and time.monotonic() < deadline and not should_stop():
+        thread.join(_POLL_SECONDS)
 
 
 def push(root: Root, workspace: Workspace, commit: str) -> None:

@@ -40,6 +40,11 @@ def is_ready(root: Root, workspace: Workspace) -> bool:
         return False  # And `prepare` will say why.
 
 
+def is_new(root: Root, workspace: Workspace) -> bool:
+    """Return whether this is an author's workspace whose starting commit is yet to be chosen. Starts no process."""
+    return not (workspace.purpose or os.path.exists(records.path(root, workspace, ".json")))
+
+
 def state_folder(root: Root, workspace: Workspace) -> str:
     """Return a folder of the host's that is emptied when the worktree is rebuilt, and removed with it."""
     return records.path(root, workspace)

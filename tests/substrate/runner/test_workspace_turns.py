@@ -9,7 +9,7 @@ from support.repositories import add_remote, branches, git, write
 from support.world import eventually, is_alive
 
 from coop_substrate.runner import runner
-from coop_substrate.workspaces import worktrees
+from coop_substrate.workspaces import remotes, worktrees
 
 pytestmark = pytest.mark.slow
 
@@ -237,3 +237,38 @@ def test_24_agents_at_once_from_a_remote_tracking_base_get_24_worktrees_and_24_b
     on_branches = [git(Path(folder), "branch", "--show-current") for folder in done]
     assert on_branches == [f"qm/{tag}-1f3c" for tag in nicks]
     assert sorted(branches(shop.repository)) == sorted(["main", *on_branches])
+
+
+class TestInAProjectThatPushes:
+    @pytest.fixture
+    def pushing(self, live):
+        """`bee` prints the subject of the commit that it starts from. The remote has one more than was fetched."""
+        add_script(live, "git log -1 --format=%s")
+        (made := Shop(live, land="push")).ask()
+        remote = add_remote(made.repository, live.path.parent / "shop.git")
+        git(
+            remote,
+            "update-ref",
+            "refs/heads/main",
+            git(remote, "commit-tree", "main^{tree}", "-p", "main", "-m", "Newer"),
+        )
+        return made
+
+    def test_work_starts_from_the_remotes_tip(self, pushing):
+        pushing.run()
+        assert pushing.said("done") == ["Newer"]
+
+    def test_with_no_remote_it_starts_from_the_last_fetch(self, live, pushing):
+        git(pushing.repository, "remote", "set-url", "origin", live.path / "gone"), pushing.run()
+        assert pushing.said("done") == ["Start"]
+
+    def test_a_remote_that_hangs_is_not_waited_for(self, live, pushing, monkeypatch):
+        monkeypatch.setattr(remotes, "BRIEF_FETCH_SECONDS", 0.05)
+        hang = f"until [ -e {live.path}/go ]; do sleep 0.05; done; git upload-pack"
+        git(pushing.repository, "config", "remote.origin.uploadpack", hang)
+        try:
+            pushing.run()
+        finally:
+            (live.path / "go").touch()
+        assert pushing.said("done") == ["Start"]
+        eventually(lambda: git(pushing.repository, "log", "-1", "--format=%s", "origin/main") == "Newer")
