@@ -1,6 +1,7 @@
 """Commit an author's work for it, and show what a change does."""
 
 import os
+import re
 from dataclasses import dataclass
 
 from coop_substrate.formats.errors import Refusal
@@ -33,7 +34,8 @@ def commit(root: Root, workspace: Workspace, *, author: str, message: str) -> Co
     """Commit all that the author has left, on whatever HEAD is, and put the branch and HEAD there.
 
     The worktree is prepared first, since its folder may have been deleted or never been needed. What remains of a
-    half-done rebase is merged in. A commit that the branch would lose is saved first.
+    half-done rebase is merged in. A commit that the branch would lose is saved first. A subject that the change has
+    used already is marked as a revision.
     """
     if os.path.islink(folder := workspace.folder(root)):
         raise Refusal("workspace_replaced", f"{folder} has been replaced by a link, which is never followed.")
@@ -43,7 +45,7 @@ def commit(root: Root, workspace: Workspace, *, author: str, message: str) -> Co
         with work.reading(held) as found:
             _refuse_filtered_files(held.git, found)
             found.stage()
-            committed = _against_target(held, found.commit(message, author))
+            committed = _against_target(held, found.commit(_numbered(held, found.head, message), author))
             tips = {found.head, held.git.find(held.branch) or found.head}
             if not all(held.git.is_ancestor(tip, committed.commit) for tip in tips):
                 found.save()
@@ -84,6 +86,17 @@ def changed_files(root: Root, project: Project, base: str, commit: str) -> list[
         lines = (0, 0) if added == "-" else (int(added), int(removed))
         changed.append(ChangedFile(path, old_path, *lines, binary=added == "-"))
     return changed
+
+
+def _numbered(held: LockedWorkspace, head: str, message: str) -> str:
+    """Put "Revision 2: " or a later number before a message whose subject the commits up to `head` already have."""
+    if not head or head == held.record.commit:
+        return message
+    tip = repository.target_commit(held.owners, held.workspace.project)
+    subjects = held.owners.text("rev-list", "--no-commit-header", "--format=%s", head, f"^{tip}").split("\n")
+    subject = readable(message).partition("\n")[0].strip()
+    count = sum(re.sub(r"^Revision \d+: ", "", earlier) == subject for earlier in subjects)
+    return f"Revision {count + 1}: {message}" if count else message
 
 
 def _finish_rebase(held: LockedWorkspace) -> None:

@@ -20,6 +20,13 @@ def test_the_close_records_a_commit_in_the_agents_name(shop):
     assert shop.world.verify()
 
 
+def test_later_commits_of_a_change_are_numbered_as_revisions(shop):
+    shop.make({"bad": "x"}), shop.done("a-1", {"bad": None, "cart.py": "1"})
+    shop.world.cli("redo", "a-1", "Again"), shop.done("a-2", {"cart.py": "2"})
+    subjects = git(shop.repository, "log", "--format=%s", f"main..{shop.change().commit}")
+    assert subjects.split("\n") == ["Revision 3: Add bad", "Revision 2: Add bad", "Add bad"]
+
+
 def test_work_with_no_check_is_committed_too(world):
     shop = Shop(world, check="")
     change = shop.change(shop.make({"cart.py": "pass\n"}))
