@@ -2,15 +2,19 @@
 
 import json
 from collections import Counter
+from datetime import timedelta
 from typing import Any
 
 from coop_substrate.formats.names import OVERSEER
 from coop_substrate.formats.text import counted, excerpt, one_line, spelled_out
+from coop_substrate.formats.times import format_duration
 from coop_substrate.protocol.grammar import short_form
+from coop_substrate.protocol.records import TermsRecord, read_record
 from quartermaster.fold import body_of
 from quartermaster.journal import events
 from quartermaster.journal.events import Event, WithMessage
 from quartermaster.ledger.replies import discussed_words
+from quartermaster.ledger.steps import short_commit
 
 
 def _describe(event: Event) -> tuple[str, str]:
@@ -72,7 +76,7 @@ def _describe(event: Event) -> tuple[str, str]:
         case events.Opened():
             return f"asked {data.agent or 'the team'}" + (" (recovered from the room)" if data.recovered else ""), text
         case events.TermsPosted():
-            return "posted its terms", text.split(" ", 2)[-1]
+            return "posted its terms", _describe_terms(data.message.text)
         case events.Prioritized():
             return f"{event.actor} set its priority to {data.priority}", ""
         case events.AwaitedPosted():
@@ -213,6 +217,34 @@ def _describe(event: Event) -> tuple[str, str]:
         case events.Unknown():
             return f"{event.kind} (a kind that this version does not know)", ""
     return event.kind.replace("_", " "), text
+
+
+def _describe_terms(line: str) -> str:
+    """List what a terms line sets, without the parts that only tie it to its request and to the agent's inbox."""
+    if not isinstance(terms := read_record(line), TermsRecord):
+        return ""
+    shown = {
+        "goal": terms.goal,
+        "step": terms.step,
+        "schedule": terms.schedule,
+        "after": " and ".join(terms.after_all) or terms.after,
+        "child of": terms.parent,
+        "redo of": terms.redo_of,
+        "review of": terms.review_of,
+        "round": terms.round,
+        "project": terms.project,
+        "branch": terms.branch,
+        "commit": short_commit(terms.commit),
+        "onto": short_commit(terms.onto),
+        "reviewer": terms.reviewer,
+        "check": terms.check,
+        "priority": terms.priority,
+        "expect": terms.expect_minutes and format_duration(timedelta(minutes=terms.expect_minutes)),
+        "due": terms.due_at,
+        "value": terms.value,
+        "restated as": terms.state,
+    }
+    return "; ".join(f"{name} {value}" for name, value in shown.items() if value)
 
 
 def _describe_settings(event: events.WithChanges, given: dict[str, Any] | None = None) -> str:

@@ -74,3 +74,8 @@ def test_an_option_that_is_given_twice_counts_twice(world):
 )
 def test_a_deadline_may_name_a_day(world, due, expected):
     assert world.qm.delegate("bee", "file them", due=due)["due_at"] == expected
+
+
+def test_show_gives_the_terms_in_words(world):
+    world.add("rev"), world.ask(reviewer="rev", priority="high", expect_minutes=90)
+    assert world.json("show", "a-1")["timeline"][1]["text"] == "reviewer rev; priority high; expect 90 min"
