@@ -106,6 +106,11 @@ def _poll(
             break
         if _is_kept_from_starting(assignment) and _spent_budget(overseer, assignment.terms.goal):
             break
+        if assignment.state(overseer.now()) == "delegated":
+            if _needs_owner_further_back(overseer, assignment.id):
+                break
+            if _is_a_check_or_review_due(overseer):  # On a child.
+                _tick_unless_daemon_runs(overseer, deadline)
         if not (observation.saw(assignment.room) or observation.why_unrecorded() or warned):
             print_note(f"The room {assignment.room} can't be read just now. Still waiting.")
             warned = True
@@ -123,9 +128,11 @@ def _poll(
     closed = assignment.closed
     is_undecided = assignment.needs_acceptance and not (assignment.ruling and assignment.ruling.ruling in _ENDS_IT)
     has_ended = closed and not is_undecided
-    spent = "" if has_ended or row["accepted"] else _spent_budget(overseer, assignment.terms.goal)
-    status = 0 if row["accepted"] else 3 if row["turn"] == "owner" or spent else 1 if has_ended else 4
-    said = f"{assignment.id} ({assignment.party}) {row['standing']}{spent}"
+    held_by = ""
+    if not (has_ended or row["accepted"]):
+        held_by = _spent_budget(overseer, assignment.terms.goal) or _needs_owner_further_back(overseer, assignment.id)
+    status = 0 if row["accepted"] else 3 if row["turn"] == "owner" or held_by else 1 if has_ended else 4
+    said = f"{assignment.id} ({assignment.party}) {row['standing']}{held_by}"
     result = extra_fields | {"ok": True, **row, "result": status_text.result_of(assignment) if closed else None}
     result["files"] = list_files(assignment)
     if status:
@@ -181,14 +188,16 @@ def _spent_budget(overseer: "Overseer", goal: str | None) -> str:
     return f"; {need.id} {need.text} -> {need.command}" if need else ""
 
 
-def _stuck_further_back(overseer: "Overseer", id: str) -> str:
-    """Return a clause that names stuck work which this request waits for through others. Empty if there is none."""
-    from quartermaster.ledger import deferred, stuck
+def _needs_owner_further_back(overseer: "Overseer", id: str) -> str:
+    """Return a clause that names work which this waits for, and which only the owner can move on. Else ""."""
+    from quartermaster.ledger import awaited_work, deferred, stuck
 
     with (ledger := overseer.ledger).reading():
         for earlier, cause in stuck.causes(ledger).items():
             if id in stuck.held_up_by(ledger, earlier):
                 return f"; before that, {earlier} {deferred.how_it_stands(cause.acceptance.stage)} -> qm inbox"
+        if row := awaited_work.first_needing_owner(overseer, id):
+            return f"; before that, {row['id']} {one_line(row['standing'], 400)} -> {row['next_step'] or 'qm inbox'}"
     return ""
 
 
@@ -223,6 +232,8 @@ def _wait_for_acceptance(overseer: "Overseer", id: str, deadline: float) -> "Ass
         if is_held and _spent_budget(overseer, work.terms.goal):
             return work
         if assignment_row(overseer, moving, overseer.now(), observed=False)["turn"] == "owner":
+            return moving
+        if moving.state(overseer.now()) == "delegated" and _needs_owner_further_back(overseer, moving.id):
             return moving
         time.sleep(_POLL_SECONDS)
         with suppress(Refusal):
@@ -304,7 +315,7 @@ def _wait_while_deferred(call: Call, overseer: "Overseer", id: str, deadline: fl
                 return
         held_by = ""
         if not deferred.needs_owner:
-            held_by = _spent_budget(overseer, deferred.terms.goal) or _stuck_further_back(overseer, deferred.id)
+            held_by = _spent_budget(overseer, deferred.terms.goal) or _needs_owner_further_back(overseer, deferred.id)
         if (needs_owner := deferred.needs_owner or bool(held_by)) or time.monotonic() >= deadline:
             break
         if not overseer.home.up_holder() and (deferred.is_ready or _is_a_check_or_review_due(overseer)):

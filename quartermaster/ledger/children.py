@@ -35,6 +35,12 @@ def due(ledger: LedgerReader) -> list[Awaited]:
     ]
 
 
+def awaited_ids(ledger: LedgerReader, parent: Assignment) -> list[str]:
+    """Return the ids of the children that an assignment waits for, as far as they have been asked."""
+    awaited = (_awaited(ledger, parent, asked).child for asked in parent.delegations.values())
+    return [child.id for child in awaited if child]
+
+
 def describe_awaited(ledger: LedgerReader, parent: Assignment) -> str:
     """Name the children that an assignment waits for, each with its agent."""
     names = []

@@ -51,6 +51,11 @@ def first_waiters(ledger: LedgerReader, ids: Iterable[str], most: int) -> list[s
     return [waiter for _, waiter in sorted(rows)[:most]]
 
 
+def forerunners_of(ledger: LedgerReader, id: str) -> list[str]:
+    """Return what a deferred request waits for directly. Nothing, for any other work."""
+    return [row[0] for row in ledger.journal.db.execute("SELECT earlier FROM waits WHERE waiter = ?", (id,))]
+
+
 def all_behind(ledger: LedgerReader, ids: Iterable[str]) -> list[str]:
     """Return every request that waits for any of these, directly or not, oldest first."""
     return [row[0] for row in ledger.journal.db.execute(_BEHIND, (json.dumps(list(ids)),))]
@@ -100,6 +105,6 @@ def check_no_loop(ledger: LedgerReader, new: Mapping[str, Terms]) -> None:
 def _needed_by(ledger: LedgerReader, id: str) -> set[str]:
     """Return what this work's acceptance turns on: its forerunners, its stand-in, or what it reviews."""
     db = ledger.journal.db
-    needed = {row[0] for row in db.execute("SELECT earlier FROM waits WHERE waiter = ?", (id,))}
+    needed = set(forerunners_of(ledger, id))
     needed |= {row[0] for row in db.execute("SELECT review_of FROM assignment_index WHERE id = ?", (id,)) if row[0]}
     return (needed | {stand_in(ledger, id)}) - {id}

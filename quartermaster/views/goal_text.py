@@ -158,9 +158,11 @@ def draw(snapshot: Snapshot, status: GoalStatus, ahead: Outlook, *, whole: bool 
     # Of a large goal, those that are moving or stuck are shown first, then the next to come.
     telling = sorted(steps, key=lambda step: 2 if step.state in FINISHED else step.state in ("waiting", "proposed"))
     chosen = {step.name for step in (steps if whole else telling[:MOST_DRAWN])}
-    lines = [f'{goal.id} "{goal.title}": {status.state.replace("_", " ")}. {_summary(status)}', ""]
+    shared = _shared_terms(snapshot, steps)
+    lines = [f'{goal.id} "{goal.title}": {status.state.replace("_", " ")}. {_summary(status)}']
+    lines += [f"Every step: {'; '.join(shared)}.", ""] if shared else [""]
     for branch, margin, step in _as_a_tree([step for step in steps if step.name in chosen]):
-        lines.append(f"{'*' if step.name in critical else ' '} {branch}{_describe_step(snapshot, step)}")
+        lines.append(f"{'*' if step.name in critical else ' '} {branch}{_describe_step(snapshot, step, shared)}")
         if status.state == "proposed" or whole:
             text = step.planned.request.splitlines() if whole else [_gist(step.planned.request, 110)]
             lines += [f"  {margin}  : {line}" for line in text]
@@ -169,16 +171,22 @@ def draw(snapshot: Snapshot, status: GoalStatus, ahead: Outlook, *, whole: bool 
     return "\n".join([*lines, "", *_footer(snapshot, status, ahead)]).rstrip()
 
 
-def _describe_step(snapshot: Snapshot, step: StepStatus) -> str:
+def _shared_terms(snapshot: Snapshot, steps: list[StepStatus]) -> list[str]:
+    """List the terms that several steps all have, which are said once."""
+    first, *others = (describe_terms(snapshot, step.planned) for step in steps)
+    return [term for term in first if others and all(term in terms for terms in others)]
+
+
+def _describe_step(snapshot: Snapshot, step: StepStatus, shared: list[str]) -> str:
     work = step.acceptance.work if step.acceptance else None
     ids = " -> ".join(dict.fromkeys(filter(None, [step.id, step.acceptance and step.acceptance.id])))
     who = ", ".join(filter(None, [ids, work.party if work else step.planned.party]))
-    terms = describe_terms(snapshot, step.planned)
+    terms = [term for term in describe_terms(snapshot, step.planned) if term not in shared]
     if step.state != "proposed":
         terms.insert(0, step.state.replace("_", " "))
     elif not step.planned.forerunners:
         terms.insert(0, "starts at once")
-    return f"{step.name} ({who}): {'; '.join(terms)}"
+    return f"{step.name} ({who}): {'; '.join(terms)}".removesuffix(": ")
 
 
 def _summary(status: GoalStatus) -> str:
