@@ -69,7 +69,7 @@ def _why_unsafe(root: Root, folder: str) -> str:
     }
     for what, path in ours.items():
         if contains(real(folder), real(path)):
-            return f"its folder {folder} holds {what}, so no wall could keep it out; give it another dir"
+            return f"its folder {folder} holds {what}, so no sandbox could keep it out; give it another dir"
     if any(contains(real(path), real(folder)) for path in (root.path, os.path.join(protected_folder(root), "run"))):
         return f"its folder {folder} is one of the host's own; give it another dir"
     return ""

@@ -26,7 +26,7 @@ class RoomProblem(NamedTuple):
     code: str
     reason: str
     occasion: str  # Differs when the same thing goes wrong anew, so that a dismissal does not hide that.
-    can_create: bool = False  # Whether having the overseer create this room mends it.
+    can_create: bool = False  # Whether having the overseer create this room fixes it.
 
 
 def find_problems(root: Root, roster: Roster) -> list[RoomProblem]:

@@ -110,7 +110,7 @@ def _swap_login(root: Root, service: str, tokens: Tokens | None) -> Tokens | Non
     saved, replaced = SavedLogin(root, service), None
     if tokens or os.path.exists(saved.path):
         with saved.lock():
-            with suppress(Refusal):  # This is how a damaged file is mended.
+            with suppress(Refusal):  # This is how a damaged file is repaired.
                 replaced = saved.read()
             saved.write(tokens)
     return replaced

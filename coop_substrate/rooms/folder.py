@@ -69,7 +69,9 @@ class RoomFolder:
     def incomplete(self, missing: str) -> Refusal:
         """Build the refusal for a room that lacks one of its files."""
         return Refusal(
-            "room_missing", f"The room {self.name} has no {missing}.", command_hint=f"Mend it: qm room add {self.name}"
+            "room_missing",
+            f"The room {self.name} has no {missing}.",
+            command_hint=f"To repair it: qm room add {self.name}",
         )
 
     def participants(self) -> list[str]:

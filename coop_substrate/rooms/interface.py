@@ -84,7 +84,7 @@ class Rooms(Protocol):
         """Return a refusal for each service whose rooms the last `list` could not get."""
 
     def hurrying(self) -> AbstractContextManager[None]:
-        """Within the block, let a post wait only briefly for a room's lock. For a caller that serves many rooms."""
+        """Let posts in the block wait only briefly for a room's lock. For a caller that serves many rooms."""
 
     def describe(self, room: str) -> RoomInfo: ...
 

@@ -57,7 +57,7 @@ class StateFormat:
     def read_unless_damaged(self, path: str) -> "dict[str, Any] | None":
         """Read as `read` does, but take a damaged file for a missing one.
 
-        This is for a file that is written without fsync, which a power cut can tear and its next write mends.
+        This is for a file that is written without fsync, which a power cut can tear and its next write repairs.
         """
         try:
             return self.read(path)

@@ -123,7 +123,7 @@ def verify(
 def key(
     call: Call,
     rotate: Annotated[
-        bool, typer.Option("--rotate", help="Replace it, on record. This also mends a lost key.")
+        bool, typer.Option("--rotate", help="Replace it, on record. This works for a lost key too.")
     ] = False,
 ) -> None:
     """Print the public key that checks the checkpoints, for an auditor."""

@@ -79,7 +79,7 @@ def _record_found(journal: Journal, now: datetime, found: _Difference) -> None:
 def _take_difference(home: Home, journal: Journal) -> _Difference:
     """Compare the files with the marks, and bring the marks up to date. The caller must record what it returns.
 
-    A file that is broken is in force nowhere, so its mark stays until it is mended.
+    A file that is broken is in force nowhere, so its mark stays until it is fixed.
     """
     found, signatures = _Difference([], []), _signatures(home)  # Before the files are read, so no later edit is missed.
     if journal.mark(_SIGNATURES) == signatures or not (secrets := home.coop.secrets_for_checking(OVERSEER)):

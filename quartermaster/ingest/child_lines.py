@@ -49,7 +49,7 @@ def follow_cancels(ledger: Ledger, event: PendingEvent) -> None:
 
 
 def _cancel_below(ledger: Ledger, id: str) -> None:
-    """If this assignment is cancelled, close its open descendants on the same line of the owner's."""
+    """Close a cancelled assignment's open descendants, on the same line of the owner's."""
     if not ((work := ledger.find(id)) and (closed := work.closed) and closed.outcome == "cancelled"):
         return
     order, below = closed.message, ledger.children_of(id).load()

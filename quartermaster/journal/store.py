@@ -25,7 +25,7 @@ from quartermaster.journal.chain import Anchor
 from quartermaster.journal.events import Event, P, Payload
 
 COLUMNS = ("seq", "at", "kind", "stream", "actor", "data", "hash")
-_WHEN_DAMAGED = "`qm journal verify` says where; `qm journal reindex` mends indexes; else restore a backup."
+_WHEN_DAMAGED = "`qm journal verify` says where; `qm journal reindex` repairs indexes; else restore a backup."
 
 
 class Journal:

@@ -58,7 +58,7 @@ class Acceptance(NamedTuple):
         return bool(self.review and self.review.closed and self.review.closed.verdict == "reject")
 
     @property
-    def ways_on(self) -> tuple[NextStep, ...]:
+    def next_steps(self) -> tuple[NextStep, ...]:
         """The owner's choices once the work is stuck, the usual one first."""
         approve, review, skip = NextStep("overrule", self.id), NextStep("review", self.id), NextStep("skip", self.id)
         discard = [NextStep("discard", self.id)] if self.work and self.work.terms.makes_change else []

@@ -26,7 +26,7 @@ class DeadEnd(NamedTuple):
     text: str
 
 
-def ways_out(assignment_id: str) -> tuple[NextStep, ...]:
+def next_steps(assignment_id: str) -> tuple[NextStep, ...]:
     return NextStep("reassign", assignment_id), NextStep("cancel", assignment_id)
 
 

@@ -122,7 +122,7 @@ class DeferredRequest:
         if self.is_ready:
             return (cancel,)
         unapproved = [earlier.acceptance for earlier in self.stuck if earlier.stage in IMPASSES]
-        return *(unapproved[0].ways_on if unapproved else ()), NextStep("follow_up", self.id, "go ahead"), cancel
+        return *(unapproved[0].next_steps if unapproved else ()), NextStep("follow_up", self.id, "go ahead"), cancel
 
     @property
     def standing(self) -> str:

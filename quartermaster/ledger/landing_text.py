@@ -59,9 +59,9 @@ def need_of(change: Change) -> LandingNeed | None:
         text = (
             f"waits to land on {target}, and does so by itself once this is put right: {one_line(blocked.reason, 600)}"
         )
-        if way_on := _NEEDS_A_REDO.get(blocked.code):
+        if action := _NEEDS_A_REDO.get(blocked.code):
             text = f"can't land on {target}. {one_line(blocked.reason, 600)}"
-            return need(LANDING_BLOCKED, blocked.code, text, NextStep(way_on, id, "TEXT"), discard)
+            return need(LANDING_BLOCKED, blocked.code, text, NextStep(action, id, "TEXT"), discard)
         return need(LANDING_BLOCKED, blocked.code, text, land_step(work), NextStep("redo", id, "TEXT"), discard)
     return None
 

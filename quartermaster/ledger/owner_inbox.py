@@ -143,7 +143,7 @@ def _unfinished_need(snapshot: Snapshot, goal: goals.Goal) -> Need | None:
         return None
     first, more = ended[0], f", and {len(ended) - 1:,} more did not end done" if ended[1:] else ""
     text = f"can't finish: {graph.label(ledger, first.id)} {deferred.how_it_stands(first.stage)}{more}"
-    steps = *first.ways_on, NextStep("goal_cancel", goal.id)
+    steps = *first.next_steps, NextStep("goal_cancel", goal.id)
     return Need(goal.id, f"{goal.id} {stuck.KIND} {first.id} {len(ended)}", stuck.KIND, OVERSEER, text, steps)
 
 
@@ -166,7 +166,7 @@ def _deferred_needs(snapshot: Snapshot) -> list[Need]:
     for holdup in stuck.holdups(ledger):
         found[holdup.id] = Need(holdup.id, holdup.key, stuck.KIND, holdup.party(ledger), *holdup.describe(ledger))
     for request, dead_end in deferred.find_orphaned(snapshot):
-        id, steps = request.id, dead_ends.ways_out(request.id)
+        id, steps = request.id, dead_ends.next_steps(request.id)
         found[id] = Need(id, f"{id} {stuck.KIND}", stuck.KIND, dead_end.agent, dead_end.text, steps)
     return sorted(found.values(), key=lambda need: number_of(need.id))
 
@@ -192,7 +192,7 @@ def dead_end_need(id: str, dead_end: dead_ends.DeadEnd) -> Need:
         dead_end.kind,
         dead_end.agent,
         dead_end.text,
-        dead_ends.ways_out(id),
+        dead_ends.next_steps(id),
     )
 
 
@@ -214,7 +214,7 @@ def without_a_mover(snapshot: Snapshot) -> list[Need]:
         is_the_owners |= need.kind in ("permission", stuck.KIND, *IMPASSES) or goals.is_id(about or "")
         is_the_owners |= need.kind in (landing_text.READY_TO_LAND, landing_text.LANDING_BLOCKED)
         is_dismissed = is_set_aside(journal, need.key, now) and not snoozed_until(journal, need.key)
-        if need.steps == dead_ends.ways_out(need.id) or (is_the_owners and is_dismissed):
+        if need.steps == dead_ends.next_steps(need.id) or (is_the_owners and is_dismissed):
             found.append(need)
     return dedupe_needs(found)
 

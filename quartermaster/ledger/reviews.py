@@ -90,16 +90,16 @@ def impasse_of(snapshot: Snapshot, acceptance: Acceptance, obstacle: str | None 
             text = f"done, but its review can't be asked. {why}"
             return Impasse(work, Stage.UNREVIEWED.value, key, text, (review_again, approve))
         text = f"{_rejection(acceptance)}, and it can't be sent back. {why}"
-        kind, way_out = (
+        kind, alternative = (
             (Stage.REJECTED, approve) if acceptance.is_rejected else (Stage.UNLANDED, NextStep("discard", id))
         )
-        return Impasse(work, kind.value, key, text, (NextStep("redo_by", id, "TEXT"), way_out))
+        return Impasse(work, kind.value, key, text, (NextStep("redo_by", id, "TEXT"), alternative))
     if stage not in IMPASSES:
         return None
     key = f"{id} {stage} {review.id if review else ''}"
     if stage is Stage.UNLANDED and work.landing.order:  # Each new try that fails is news.
         key += f" {work.landing.order.message.citation}"
-    return Impasse(work, stage.value, key, describe(work, acceptance), acceptance.ways_on)
+    return Impasse(work, stage.value, key, describe(work, acceptance), acceptance.next_steps)
 
 
 def impasses(snapshot: Snapshot) -> list[Impasse]:

@@ -28,7 +28,8 @@ def assignment_row(
     row = status_text.row(assignment, now, snapshot.config.timezone, observed=observed)
     if not (assignment.closed or in_the_past) and (dead_end := dead_ends.removed_agent(snapshot, assignment.agent)):
         row["state"], row["turn"], row["overdue"] = "stalled", "owner", False
-        row["standing"], row["next_step"] = f"stalled: {dead_end.text}", as_commands(dead_ends.ways_out(assignment.id))
+        row["standing"] = f"stalled: {dead_end.text}"
+        row["next_step"] = as_commands(dead_ends.next_steps(assignment.id))
     elif question := question_with_options(snapshot, assignment):
         row["standing"] = status_text.standing(assignment, now, snapshot.config.timezone, question.wording(300))
         row["next_step"] = question.command
@@ -71,7 +72,7 @@ def _add_review(snapshot: Snapshot, work: Assignment, row: AssignmentRow) -> Non
 def next_steps(snapshot: Snapshot, assignment: Assignment, now: datetime) -> tuple[NextStep, ...]:
     """Return what an open assignment's row offers as its `next_step`, as data."""
     if dead_ends.removed_agent(snapshot, assignment.agent):
-        return dead_ends.ways_out(assignment.id)
+        return dead_ends.next_steps(assignment.id)
     if assignment.phase is State.CHECK_FAILED and (reviewed := assignment.terms.review_of):
         return NextStep("review", reviewed), NextStep("overrule", reviewed)
     question = question_with_options(snapshot, assignment)

@@ -97,7 +97,7 @@ def _fulltext_params(journal: Journal, text: str) -> tuple[str, str]:
 
 
 def _fulltext_queries(journal: Journal, wanted: list[list[str]]) -> list[tuple[str, str]]:
-    """For each list of words, return the full-text query, and a JSON list of the matching seqs that are not indexed."""
+    """Return each list of words' full-text query, with a JSON list of the matching seqs that are not indexed."""
     outside = dict(_not_indexed(journal))
     seqs = list(outside)
     with TextIndex.of(outside.values()) as texts:

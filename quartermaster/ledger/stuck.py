@@ -68,7 +68,7 @@ class Holdup:
         """Return the item's text, and the owner's choices."""
         behind = graph.all_behind(ledger, [id for cause in self.causes for id in cause.awaited_as])
         first = self.causes[0].acceptance
-        steps = [step for cause in self.causes[:_MOST_OFFERED] for step in cause.acceptance.ways_on]
+        steps = [step for cause in self.causes[:_MOST_OFFERED] for step in cause.acceptance.next_steps]
         drop = NextStep("drop", first.id, str(len(behind)))
         remarks = "".join(_remarks(cause.acceptance) for cause in self.causes[:_MOST_OFFERED])
         if not (waiter := self.only_waiter):

@@ -270,7 +270,7 @@ def send_back(overseer: Overseer, assignment: Assignment) -> None:
     """Post a failed check's output to the agent as an amendment."""
     result = assignment.check_result()
     assert result is not None
-    text = f"the check {assignment.terms.check} failed. Mend that, and say done again. Its output:\n{result.output}"
+    text = f"the check {assignment.terms.check} failed. Fix that, and say done again. Its output:\n{result.output}"
     if assignment.terms.makes_change and not result.command:
         text = f"your work is not finished. Fix this, and say done again. {result.output}"
     send_follow_up(overseer, assignment, "amend", text, check_nonce(assignment.id, result.citation))

@@ -132,7 +132,7 @@ def tell_of_stuck_work(overseer: Overseer, result: TickResult) -> None:
         _tell(overseer, result, deferred, OwnerTold(about=stuck.KIND, key="lost forerunner", text=text))
     for id, (deferred, dead_end) in orphaned.items():
         if not deferred.is_ready:  # If it is, the owner is told that it could not be posted.
-            text = f"not asked: {dead_end.text} -> {as_commands(dead_ends.ways_out(id))}"
+            text = f"not asked: {dead_end.text} -> {as_commands(dead_ends.next_steps(id))}"
             _tell(overseer, result, deferred, OwnerTold(about=stuck.KIND, key=dead_end.kind, text=text))
 
 

@@ -131,7 +131,7 @@ def _ended_row(ledger: LedgerReader, ending: Ending) -> EndedRow:
         text = body_of(ending.message)
     else:
         text = result_of(work) if work and work.closed and work.closed.outcome != "cancelled" else ""
-    way_on = NextStep("review" if stage is Stage.UNREVIEWED else "redo", id, "TEXT" * (stage in _SENT_BACK))
+    next_step = NextStep("review" if stage is Stage.UNREVIEWED else "redo", id, "TEXT" * (stage in _SENT_BACK))
     return {
         "id": id,
         "agent": work.party if work else terms.party if terms else "",
@@ -144,7 +144,7 @@ def _ended_row(ledger: LedgerReader, ending: Ending) -> EndedRow:
         "rounds": (terms.round if terms else None) or 1,
         "landed_commit": work.landing.landed.landed_commit if work and work.landing.landed else None,
         "evidence": ending.message.citation,
-        "next_step": None if stage in (Stage.ACCEPTED, *_WITHDRAWN) else way_on.command,
+        "next_step": None if stage in (Stage.ACCEPTED, *_WITHDRAWN) else next_step.command,
     }
 
 

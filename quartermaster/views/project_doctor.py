@@ -52,7 +52,7 @@ def examine_project_of(overseer: Overseer, member: Member) -> Iterator[Finding]:
         return
     try:
         project = overseer.roster.project(member.project)
-        projects.check_is_near(overseer, member.nick)
+        projects.check_is_local(overseer, member.nick)
     except Refusal as refusal:
         yield Finding("problem", "project", refusal.finding, Qm(f'agent set {member.nick} --project ""'))
         return

@@ -107,7 +107,7 @@ def faults(overseer: Overseer, project: Project, checks: Collection[str]) -> Ite
             yield refusal
 
 
-def check_is_near(overseer: Overseer, nick: str, outcome: str = "") -> None:
+def check_is_local(overseer: Overseer, nick: str, outcome: str = "") -> None:
     """Refuse an agent that is reached through a chat service, and so can't use a workspace on this host."""
     if nick.lower() in overseer.far_agents():
         reason = f"{nick} runs on another host, and a project's workspaces are folders on this one. {outcome}"
@@ -156,7 +156,7 @@ def _check_check(overseer: Overseer, project: Project, checks: Collection[str]) 
 
 def _check_reviewer(overseer: Overseer, project: Project) -> None:
     if project.reviewer:
-        check_is_near(overseer, overseer.roster.agent(overseer.roster.current(project.reviewer)).nick)
+        check_is_local(overseer, overseer.roster.agent(overseer.roster.current(project.reviewer)).nick)
 
 
 def _check_landing(project: Project) -> None:

@@ -52,7 +52,7 @@ def goal(overseer: Overseer, arguments: GoalArguments) -> GoalPage:
     observation = catch_up_to_show(overseer)
     with overseer.ledger.reading():
         status = goal_status.status_of(overseer, found := goals.get(overseer.journal, arguments.id))
-        ahead = goal_text.outlook(overseer, status)
+        outlook = goal_text.outlook(overseer, status)
         return {
             "id": found.id,
             "title": found.title,
@@ -60,9 +60,9 @@ def goal(overseer: Overseer, arguments: GoalArguments) -> GoalPage:
             "budget": found.budget,
             "cost_usd": found.spent,
             "steps": [_step(overseer, step, step.name == arguments.step) for step in _in_drawing_order(status.steps)],
-            "critical_path": ahead.critical_path,
-            "finish_at": ahead.finish_at,
-            "without_pace": ahead.without_pace,
+            "critical_path": outlook.critical_path,
+            "finish_at": outlook.finish_at,
+            "without_pace": outlook.without_pace,
             "needs": [need_card(overseer, need) for need in status.needs[:MAX_CARDS]],
             "total_needs": len(status.needs),
             "unreachable": observation.unreachable,

@@ -316,7 +316,10 @@ def keep_a_removed_agents_work_out_of_the_inbox(patch):
         owner_inbox,
         "dead_ends",
         SimpleNamespace(
-            dead_end_finder=lambda _: _nothing, removed_agent=_nothing, ways_out=_nothing, work_at_risk=lambda _: set()
+            dead_end_finder=lambda _: _nothing,
+            removed_agent=_nothing,
+            next_steps=_nothing,
+            work_at_risk=lambda _: set(),
         ),
     )
 

@@ -23,7 +23,7 @@ from quartermaster.tools.arguments import HOST_ONLY, InLine, Text, ToolArguments
 from quartermaster.tools.owner.agent_settings import SettingsArguments, configured_event, stored_form
 from quartermaster.tools.owner.rule_presets import coding_preset
 from quartermaster.views import agent as view
-from quartermaster.views.projects import check_is_near, sandbox_gap
+from quartermaster.views.projects import check_is_local, sandbox_gap
 from quartermaster.views.shared_folders import shared_folders
 
 _PATIENCE_SECONDS = 5
@@ -88,7 +88,7 @@ def _name_project(context: Context, nick: str, given: dict[str, Any]) -> None:
     """Replace the project among the given settings with its own spelling, or refuse one that the agent can't use."""
     if given["project"]:
         given["project"] = context.overseer.roster.project(given["project"], "Nothing was changed.").name
-        check_is_near(context.overseer, nick, "Nothing was changed.")
+        check_is_local(context.overseer, nick, "Nothing was changed.")
 
 
 def _warn_of_shared_folder(context: Context, nick: str) -> str:

@@ -126,15 +126,15 @@ def goal_result(overseer: Overseer, id: str) -> GoalResult:
     """Return a goal with its steps, as every action on one does. Raises Refusal for an unknown id."""
     with overseer.ledger.reading():
         status = goal_status.status_of(overseer, goal := goals.get(overseer.journal, id))
-        ahead = goal_text.outlook(overseer, status)
+        outlook = goal_text.outlook(overseer, status)
     result = {
         "ok": True,
         **_row(goal, status.state),
         "steps": list(map(_step_row, status.steps)),
         "question": goal.question if goal.phase == "proposed" else None,
         "needs_you": [need.as_json() for need in status.needs],
-        "critical_path": ahead.critical_path,
-        "finish_at": ahead.finish_at,
+        "critical_path": outlook.critical_path,
+        "finish_at": outlook.finish_at,
     }
     return cast(GoalResult, result)
 

@@ -43,14 +43,14 @@ def describe_landing(context: Context, arguments: object, result: ChangeResult) 
     overseer = context.overseer
     with overseer.ledger.reading():
         change = changes.get(overseer, result["id"])
-        ahead = [other.id for other in changes.queue(overseer, change.project)]
+        queue = [other.id for other in changes.queue(overseer, change.project)]
     if change.state is ChangeState.LANDED:
         return f"{change.id}: {landing_text.describe_landed(change.work)}."
     if need := landing_text.need_of(change):
         return f"{change.id} {need.text}"
-    if change.id not in ahead:
+    if change.id not in queue:
         return f"{change.id}: {_standing(overseer, change)}"
-    behind = f", behind {counted(place, 'change')}" if (place := ahead.index(change.id)) else ""
+    behind = f", behind {counted(place, 'change')}" if (place := queue.index(change.id)) else ""
     return f"{change.id}: {short_commit(change.commit or '')} is in the landing queue of {change.project}{behind}."
 
 
@@ -97,7 +97,7 @@ def _check_can_land(overseer: Overseer, change: Change) -> None:
             raise Refusal("not_ready", f"{change.id} has changed no file, so there is nothing to land.")
         how = _standing(overseer, change)
         is_stuck = change.state in (ChangeState.NEEDS_OWNER, ChangeState.FAILED)
-        hint = f"Next: {as_commands(acceptance.ways_on[:2])}" if is_stuck else ""
+        hint = f"Next: {as_commands(acceptance.next_steps[:2])}" if is_stuck else ""
         raise Refusal("not_ready", f"{change.id} can't land now: {how} Nothing was changed.", command_hint=hint)
 
 

@@ -58,7 +58,7 @@ export function dialog(title, fields, verb, action, { tone = "primary", leave = 
  * @param {string} text
  * @returns {Child}
  */
-export const noted = ({ id, due_at, note }, text) => [
+const noted = ({ id, due_at, note }, text) => [
   workLink(id),
   `: ${text} `,
   due_at && ["Due ", when(due_at), ". "],

@@ -99,9 +99,9 @@ function remedies(need) {
   const step = (action) => need.steps.find((one) => one.action === action);
   // The dialog of a retry has a choice of agent.
   const offered = need.steps.filter(({ action }) => action !== "redo_by" || !step("redo"));
-  const waysOn = offered.map((one, index) => stepButton(one, index === 0)).filter(Boolean);
-  const isStuck = waysOn.length > 0 && !step("doctor");
-  if (need.about !== need.id || (isStuck && !step("follow_up"))) return waysOn;
+  const stepButtons = offered.map((one, index) => stepButton(one, index === 0)).filter(Boolean);
+  const isStuck = stepButtons.length > 0 && !step("doctor");
+  if (need.about !== need.id || (isStuck && !step("follow_up"))) return stepButtons;
   const accept = async () => toast(`${need.id}: closed as ${(await postAbout(seen(need), "/api/accept")).outcome}.`);
   // Such as "try again" or "go ahead": the words that the inbox's own command would send.
   const usual = step("follow_up")?.text;
@@ -112,7 +112,7 @@ function remedies(need) {
   const mustMove = need.kind === "unclaimed" || Boolean(step("reassign"));
   return [
     step("accept") && actionButton("Accept as done", accept, true),
-    waysOn,
+    stepButtons,
     usual && actionButton(usual[0].toUpperCase() + usual.slice(1), sayUsual, !step("overrule")),
     need.kind === "check_failed" && actionButton("Accept anyway", accept),
     (need.kind !== "stranded" || mustMove) && actionButton("Reassign", () => reassign(need), mustMove),
