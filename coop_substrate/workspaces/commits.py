@@ -1,4 +1,4 @@
-"""Commit an author's work for it, and show what a change does."""
+"""Commit an author's work for it, or take a snapshot of the work so far."""
 
 import os
 import re
@@ -6,12 +6,10 @@ from dataclasses import dataclass
 
 from coop_substrate.formats.errors import Refusal
 from coop_substrate.roster.paths import Root
-from coop_substrate.roster.projects import Project, Workspace
+from coop_substrate.roster.projects import Workspace
 from coop_substrate.workspaces import records, repository, work, worktrees
 from coop_substrate.workspaces.git import Git, listed, readable, split
 from coop_substrate.workspaces.locked import LockedWorkspace, locked
-
-_DIFF = ("diff-tree", "-r", "--find-renames", "--no-ext-diff", "--no-textconv", "--ignore-submodules=none")
 
 
 @dataclass(frozen=True)
@@ -19,15 +17,6 @@ class Committed:
     commit: str
     base: str  # Where it leaves the target. It is `commit` exactly if the change adds nothing.
     unresolved: tuple[str, ...] = ()  # The files that had conflicts, and still have their markers.
-
-
-@dataclass(frozen=True)
-class ChangedFile:
-    path: str
-    old_path: str  # Empty unless it was renamed.
-    added: int
-    removed: int
-    binary: bool
 
 
 def commit(root: Root, workspace: Workspace, *, author: str, message: str) -> Committed:
@@ -63,29 +52,6 @@ def snapshot(root: Root, workspace: Workspace) -> Committed:
                 return _against_target(held, found.commit(f"Work in progress on {workspace.change}"))
         latest = held.owners.find(f"{records.private_ref(workspace, 'saved')}^") or held.owners.find(held.branch)
         return _against_target(held, latest or repository.target_commit(held.owners, workspace.project))
-
-
-def diff(root: Root, project: Project, base: str, commit: str, *, stat: bool = False, path: str | None = None) -> str:
-    """Return the patch from `base` to `commit`, or with `stat` its summary. `path` limits it to a file or a folder."""
-    git = repository.open_git(root, project).with_variables(GIT_LITERAL_PATHSPECS="1")
-    ends = [repository.known_commit(git, name) for name in (base, commit)]
-    if path and "\0" in path:
-        return ""
-    return readable(git.run(*_DIFF, "--stat" if stat else "--patch", *ends, "--", *([path] if path else [])).stdout)
-
-
-def changed_files(root: Root, project: Project, base: str, commit: str) -> list[ChangedFile]:
-    """List the files that differ between two commits, with how many lines each gains and loses."""
-    git = repository.open_git(root, project)
-    ends = [repository.known_commit(git, name) for name in (base, commit)]
-    fields = map(readable, git.fields(*_DIFF, "--numstat", "-z", *ends))
-    changed = []
-    for entry in fields:
-        added, removed, path = entry.split("\t", 2)
-        old_path, path = ("", path) if path else (next(fields), next(fields))
-        lines = (0, 0) if added == "-" else (int(added), int(removed))
-        changed.append(ChangedFile(path, old_path, *lines, binary=added == "-"))
-    return changed
 
 
 def _numbered(held: LockedWorkspace, head: str, message: str) -> str:

@@ -4,6 +4,7 @@ import os
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from typing import BinaryIO, NamedTuple
 
 from coop_substrate.workspaces.git import Git, readable
@@ -19,6 +20,15 @@ class Commit(NamedTuple):
     message: str
 
 
+@dataclass(frozen=True)
+class ChangedFile:
+    path: str
+    old_path: str  # Empty unless it was renamed.
+    added: int
+    removed: int
+    binary: bool
+
+
 @contextmanager
 def patch(git: Git, base: str, commit: str, *paths: str, stat: bool = False) -> Iterator[BinaryIO]:
     """Open the patch between two commits, or with `stat` its summary, byte for byte. It is never held in memory.
@@ -31,6 +41,18 @@ def patch(git: Git, base: str, commit: str, *paths: str, stat: bool = False) -> 
         literal.run(*_DIFF, "--stat" if stat else "--patch", f"--output={file}", base, commit, "--", *paths)
         with open(file, "rb") as opened:
             yield opened
+
+
+def changed_files(git: Git, base: str, commit: str) -> list[ChangedFile]:
+    """List the files that differ between two commits, with how many lines each gains and loses."""
+    fields = map(readable, git.fields(*_DIFF, "--numstat", "-z", base, commit, "--"))
+    changed = []
+    for entry in fields:
+        added, removed, path = entry.split("\t", 2)
+        old_path, path = ("", path) if path else (next(fields), next(fields))
+        lines = (0, 0) if added == "-" else (int(added), int(removed))
+        changed.append(ChangedFile(path, old_path, *lines, binary=added == "-"))
+    return changed
 
 
 def read(git: Git, commit: str) -> Commit:

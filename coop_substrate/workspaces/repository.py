@@ -36,11 +36,6 @@ def open_git(root: Root, project: Project) -> Git:
     return _discover(project.repository(root))
 
 
-def common_dir(root: Root, project: Project) -> str:
-    """Return the folder that holds the repository's objects, refs and settings."""
-    return open_git(root, project).common_dir
-
-
 def target_ref(project: Project) -> str:
     """Return the ref that shows what has landed."""
     if project.land == "push":
@@ -62,11 +57,6 @@ def target_commit(git: Git, project: Project) -> str:
         f'The repository of the project "{project.name}" has no branch "{branch}".',
         command_hint=f"Choose another with `qm project set {project.name} --target BRANCH`.",
     )
-
-
-def resolve(root: Root, project: Project, text: str) -> str:
-    """Return in full the commit that someone typed. Refuse if it names none."""
-    return known_commit(open_git(root, project), text)
 
 
 def known_commit(git: Git, text: str) -> str:

@@ -14,12 +14,15 @@ def for_reviewer(overseer: Overseer, work: Assignment) -> list[str]:
         return []
     if not closed.has_changes:
         return ["It has changed no file."]
-    from coop_substrate.workspaces import commits
+    from coop_substrate.workspaces import history, repository
 
-    root, project = overseer.home.coop, overseer.roster.project(work.terms.project)
-    diff = commits.diff(root, project, closed.base, closed.commit)
+    git = repository.open_git(overseer.home.coop, overseer.roster.project(work.terms.project))
+    base, commit = (repository.known_commit(git, name) for name in (closed.base, closed.commit))
+    with history.patch(git, base, commit) as patch:
+        diff = patch.read(4 * _MOST_DIFF_CHARACTERS + 1).decode(errors="replace")  # A character has at most 4 bytes.
     if len(diff) > _MOST_DIFF_CHARACTERS:
-        diff = excerpt(commits.diff(root, project, closed.base, closed.commit, stat=True), _MOST_DIFF_CHARACTERS)
+        with history.patch(git, base, commit, stat=True) as summary:
+            diff = excerpt(summary.read().decode(errors="replace"), _MOST_DIFF_CHARACTERS)
     return [
         f"Your verdict is on the commit {closed.commit}, of which you have a checkout. "
         f"`git diff {closed.base} HEAD` there shows the change:\n{quoted(diff)}"

@@ -31,7 +31,7 @@ def in_project(overseer: Overseer, terms: Terms) -> Terms:
     from coop_substrate.workspaces import repository
 
     try:
-        repository.common_dir(overseer.home.coop, project)
+        repository.open_git(overseer.home.coop, project)  # It refuses if the checkout has gone.
     except Refusal as refusal:
         raise refusal.adding(_NOTHING_SENT) from None
     given: dict[str, object] = {"project": project.name}

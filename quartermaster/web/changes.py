@@ -4,12 +4,12 @@ from pydantic import Field
 from typing_extensions import TypedDict
 
 from coop_substrate.formats.errors import Refusal
-from coop_substrate.workspaces import commits, history
+from coop_substrate.workspaces import history
 from quartermaster.fold import Assignment
 from quartermaster.ingest.catch_up import catch_up_to_show
 from quartermaster.ledger import changes, landing_text, status_text
 from quartermaster.ledger.acceptance import Stage
-from quartermaster.ledger.changes import OVER, Change
+from quartermaster.ledger.changes import OVER
 from quartermaster.ledger.steps import short_commit
 from quartermaster.overseer import Overseer
 from quartermaster.tools.arguments import Text, ToolArguments
@@ -163,15 +163,15 @@ def work_so_far(overseer: Overseer, arguments: AssignmentArguments) -> Files:
     with overseer.ledger.reading():
         found = changes.get(overseer, arguments.id)
     span = _latest_snapshots[found.branch] = span_of(overseer, found)
-    return _files(overseer, found, span, span.commit)
+    return _files(span, span.commit)
 
 
 def files(overseer: Overseer, arguments: CommitArguments) -> Files:
     """List the files that a commit of the change touches, with the first page of the first."""
-    return _files(overseer, *_find_span(overseer, arguments), arguments.commit)
+    return _files(_find_span(overseer, arguments), arguments.commit)
 
 
-def _files(overseer: Overseer, found: Change, span: Span, commit: str) -> Files:
+def _files(span: Span, commit: str) -> Files:
     listed: list[File] = [
         {
             "path": file.path,
@@ -180,7 +180,7 @@ def _files(overseer: Overseer, found: Change, span: Span, commit: str) -> Files:
             "added": file.added,
             "removed": file.removed,
         }
-        for file in commits.changed_files(overseer.home.coop, found.workspace().project, span.base, span.commit)
+        for file in history.changed_files(span.git, span.base, span.commit)
     ]
     first = _page(span, listed[0]["path"], listed[0]["old_path"], 0) if listed else None
     return {"commit": commit, "files": listed, "first": first}
@@ -188,7 +188,7 @@ def _files(overseer: Overseer, found: Change, span: Span, commit: str) -> Files:
 
 def file(overseer: Overseer, arguments: FileArguments) -> diffs.DiffPage:
     """Return one page of one file's diff."""
-    return _page(_find_span(overseer, arguments)[1], arguments.path, arguments.old_path, arguments.start)
+    return _page(_find_span(overseer, arguments), arguments.path, arguments.old_path, arguments.start)
 
 
 def _page(span: Span, path: str, old_path: str, start: int) -> diffs.DiffPage:
@@ -197,20 +197,20 @@ def _page(span: Span, path: str, old_path: str, start: int) -> diffs.DiffPage:
 
 
 def whole_patch(overseer: Overseer, arguments: CommitArguments) -> bytes:
-    git, base, commit, _ = _find_span(overseer, arguments)[1]
+    git, base, commit, _ = _find_span(overseer, arguments)
     with history.patch(git, base, commit) as patch:
         return patch.read()
 
 
-def _find_span(overseer: Overseer, arguments: CommitArguments) -> tuple[Change, Span]:
-    """Return a change, and what to compare to see this commit of it. Refuse a commit that is not the change's."""
+def _find_span(overseer: Overseer, arguments: CommitArguments) -> Span:
+    """Return what to compare to see this commit of a change. Refuse a commit that is not the change's."""
     with overseer.ledger.reading():
         found = changes.get(overseer, arguments.id)
         attempts = [found._replace(work=work) for work in overseer.ledger.attempts_in(found.id).load()]
     for attempt in reversed(attempts):
         if attempt.commit == arguments.commit:
-            return found, span_of(overseer, attempt)
+            return span_of(overseer, attempt)
     if (snapshot := _latest_snapshots.get(found.branch)) and snapshot.commit == arguments.commit:
-        return found, snapshot
+        return snapshot
     why = f"{short_commit(arguments.commit)} is not a commit of {found.id}, or no longer its work so far."
     raise Refusal("moved_on", f"{why} Reload the page.")

@@ -8,7 +8,7 @@ from pydantic import Field
 from typing_extensions import TypedDict
 
 from coop_substrate.formats.text import excerpt, one_line
-from coop_substrate.workspaces import commits, history
+from coop_substrate.workspaces import history
 from quartermaster.ledger import changes as ledger_changes
 from quartermaster.ledger.changes import Change, ChangeRow
 from quartermaster.results import Usage
@@ -117,7 +117,7 @@ def diff(context: Context, arguments: DiffArguments) -> DiffResult:
     """Show what a change does: the commit that would land, or else the work so far."""
     change = _change(context, arguments.id)
     git, base, commit, is_committed = view.span_of(context.overseer, change)
-    files = commits.changed_files(context.overseer.home.coop, change.workspace().project, base, commit)
+    files = history.changed_files(git, base, commit)
     with history.patch(git, base, commit, stat=arguments.stat) as patch:
         text, is_cut = patch.read(MOST_DIFF_BYTES).decode(errors="replace"), bool(patch.read(1))
     result: DiffResult = {

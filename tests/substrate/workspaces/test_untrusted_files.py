@@ -11,7 +11,7 @@ from support.repositories import add_remote, commit, files_at, git, make_reposit
 from support.worktrees import OneChange
 
 from coop_substrate.formats.errors import Refusal
-from coop_substrate.workspaces import commits, remotes
+from coop_substrate.workspaces import history, remotes, repository
 
 HOOKS = ("pre-commit", "post-commit", "post-checkout", "post-merge", "post-rewrite", "pre-rebase", "pre-push")
 HOOKS += ("reference-transaction", "post-index-change")
@@ -106,7 +106,8 @@ def lay(trap, change):
 def test_no_program_is_run_from_the_commit_to_the_removal(change, tmp_path, trap):
     add_remote(change.repository, tmp_path / "remote.git"), lay(trap, change)
     committed = change.commit()
-    commits.diff(change.root, change.project, committed.base, committed.commit)
+    with history.patch(repository.open_git(change.root, change.project), committed.base, committed.commit) as patch:
+        assert patch.read()
     change.land(), remotes.push(change.root, change.workspace, change.tip())
     change.prepare(onto=change.tip()), change.remove()
     assert not change.sprung.exists(), change.sprung.read_text()
