@@ -12,7 +12,7 @@ from quartermaster.journal.events import Amended, Answered, Sent, Terms
 from quartermaster.ledger import authorship, graph
 from quartermaster.ledger.acceptance import MOST_ROUNDS, acceptance_of
 from quartermaster.ledger.assignments import LedgerReader
-from quartermaster.ledger.nonces import check_nonce
+from quartermaster.ledger.nonces import without_check_failures
 from quartermaster.ledger.status_text import result_of
 from quartermaster.overseer import Overseer
 
@@ -128,10 +128,7 @@ def pass_on_files(overseer: Overseer, work: Assignment, to: str) -> Iterator[str
 
 def _changes(work: Assignment) -> list[Sent]:
     """Return the amendments and answers that were sent, without those that only report a failed check."""
-    from_checks = {check_nonce(work.id, check.citation) for check in work.checks}
-    return [
-        sent for sent in work.sent if isinstance(sent, Amended | Answered) and sent.message.nonce not in from_checks
-    ]
+    return [sent for sent in without_check_failures(work) if isinstance(sent, Amended | Answered)]
 
 
 def _asked_in(work: Assignment, *, with_changes: bool = True) -> list[tuple[str, str]]:

@@ -1,6 +1,8 @@
 """The nonces of follow-ups, by which the ledger tells what each was sent for."""
 
 from coop_substrate.rooms.stamp import new_nonce
+from quartermaster.fold import Assignment
+from quartermaster.journal.events import Sent
 
 
 def nonce_for(assignment_id: str, key: str | None) -> str:
@@ -11,6 +13,12 @@ def nonce_for(assignment_id: str, key: str | None) -> str:
 def check_nonce(assignment_id: str, citation: str) -> str:
     """Return the nonce of the amendment that sends back the `done` at this citation, whose check has failed."""
     return new_nonce(f"check {assignment_id} {citation}")
+
+
+def without_check_failures(work: Assignment) -> list[Sent]:
+    """Return what was sent on an assignment, without the amendments that only report a failed check."""
+    from_checks = {check_nonce(work.id, check.citation) for check in work.checks}
+    return [sent for sent in work.sent if sent.message.nonce not in from_checks]
 
 
 def chase_nonce(request_citation: str, chases_so_far: int) -> str:

@@ -1,7 +1,10 @@
 """Find agents' messages that name no assignment, and have not been attributed to one. Use it inside a transaction."""
 
+from coop_substrate.formats.text import excerpt
+from quartermaster.fold import body_of
 from quartermaster.journal.events import StoredMessage, Unattributed
 from quartermaster.journal.store import Journal
+from quartermaster.results import LooseWord
 
 
 def unattributed_messages(journal: Journal, agent: str | None, after_seq: int) -> list[tuple[int, StoredMessage]]:
@@ -18,3 +21,7 @@ def unattributed_about_open_work(journal: Journal, most: int) -> list[StoredMess
     latest = f"SELECT seq FROM loose_words AS said WHERE EXISTS ({is_after}) ORDER BY seq DESC LIMIT ?"
     found = journal.select(f"seq IN ({latest})", most)
     return [event.data.message for event in found if isinstance(event.data, Unattributed)]
+
+
+def unattributed_row(said: StoredMessage) -> LooseWord:
+    return {"agent": said.nick, "message": said.citation, "at": said.at, "text": excerpt(body_of(said))}

@@ -9,15 +9,15 @@ from pydantic import Field
 
 from coop_substrate.formats.errors import Refusal
 from coop_substrate.formats.names import listed, same
-from coop_substrate.formats.text import counted, excerpt
+from coop_substrate.formats.text import counted
 from coop_substrate.formats.times import iso, parse_moment
-from quartermaster.fold import Assignment, Fold, body_of, fold
+from quartermaster.fold import Assignment, Fold, fold
 from quartermaster.ingest.catch_up import Observation, catch_up_to_show
 from quartermaster.ledger import deferred
 from quartermaster.ledger.assignments import Ledger, Selection
 from quartermaster.ledger.dead_ends import removed_agent
 from quartermaster.ledger.rows import assignment_row
-from quartermaster.ledger.unattributed import unattributed_messages
+from quartermaster.ledger.unattributed import unattributed_messages, unattributed_row
 from quartermaster.overseer import Overseer
 from quartermaster.results import AssignmentRow, AssignmentsResult, LooseWord, WaitingRow
 from quartermaster.tools import one_assignment
@@ -254,7 +254,7 @@ def _unattributed_rows(ledger: Ledger, still_open: list[Assignment]) -> list[Loo
             assignment.opened_seq, oldest.get(assignment.agent.lower(), assignment.opened_seq)
         )
     return [
-        {"agent": said.nick, "message": said.citation, "at": said.at, "text": excerpt(body_of(said))}
+        unattributed_row(said)
         for seq, said in (unattributed_messages(ledger.journal, None, min(oldest.values())) if oldest else [])
         if seq > oldest.get(said.nick.lower(), seq)
     ]

@@ -12,7 +12,7 @@ from quartermaster.ingest.catch_up import catch_up_to_show
 from quartermaster.journal.events import Amended, DeferredAmended, Terms
 from quartermaster.ledger import citation_rules, graph, status_text, versions
 from quartermaster.ledger.assignments import LedgerReader, canonical_id
-from quartermaster.ledger.nonces import check_nonce
+from quartermaster.ledger.nonces import without_check_failures
 from quartermaster.ledger.owner_inbox import list_needs
 from quartermaster.ledger.rows import assignment_row
 from quartermaster.ledger.senders import Sender, sender_of
@@ -171,9 +171,8 @@ def _amendments(ledger: LedgerReader, id: str, work: Assignment | None) -> list[
             (event.at, event.data.text) for event in ledger.events_of(id) if isinstance(event.data, DeferredAmended)
         ]
     else:
-        from_checks = {check_nonce(id, check.citation) for check in work.checks}
-        sent = [sent.message for sent in work.sent if isinstance(sent, Amended)]
-        made = [(message.at, body_of(message)) for message in sent if message.nonce not in from_checks]
+        sent = [sent.message for sent in without_check_failures(work) if isinstance(sent, Amended)]
+        made = [(message.at, body_of(message)) for message in sent]
     return [{"at": at, "said": document(text)} for at, text in made]
 
 

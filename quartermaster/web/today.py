@@ -11,17 +11,17 @@ from typing_extensions import TypedDict
 
 from coop_substrate.formats.errors import Refusal
 from coop_substrate.formats.names import OVERSEER, listed
-from coop_substrate.formats.text import excerpt
 from coop_substrate.formats.times import format_duration, iso
 from coop_substrate.runner.brakes import FLEET, paused_nicks
 from quartermaster.fold import Assignment, body_of
 from quartermaster.ingest.catch_up import Observation, catch_up_to_show
 from quartermaster.ledger import citation_rules, dead_ends, deferred, search
 from quartermaster.ledger.desk_queries import is_set_aside
+from quartermaster.ledger.nonces import without_check_failures
 from quartermaster.ledger.owner_inbox import Need, list_needs
 from quartermaster.ledger.rows import assignment_row
 from quartermaster.ledger.status_text import quoted
-from quartermaster.ledger.unattributed import unattributed_about_open_work
+from quartermaster.ledger.unattributed import unattributed_about_open_work, unattributed_row
 from quartermaster.overseer import Overseer
 from quartermaster.results import AssignmentRow, LooseWord, Unreachable, WaitingRow
 from quartermaster.tools.arguments import Text, ToolArguments
@@ -119,7 +119,7 @@ def today(overseer: Overseer, arguments: TodayArguments) -> Today:
             "waiting": [request.row() for id in waiting.ids(most) if (request := deferred.find(ledger, id))],
             "closed": rows(closed.ids(most)),
             "unattributed": [
-                {"agent": said.nick, "message": said.citation, "at": said.at, "text": excerpt(body_of(said))}
+                unattributed_row(said)
                 for said in unattributed_about_open_work(ledger.journal, MOST_UNATTRIBUTED)
                 if has_words(said.nick, said.text)
             ],
@@ -172,7 +172,7 @@ def _row(overseer: Overseer, observation: Observation, work: Assignment) -> Toda
     return {
         **row,
         "request": headline(work.terms.request),
-        "is_amended": any(sent.verb == "amend" for sent in work.sent),
+        "is_amended": any(sent.verb == "amend" for sent in without_check_failures(work)),
         "can_accept": citation_rules.may_accept_prose(work) and work.turn(observation.at) == "agent",
     }
 

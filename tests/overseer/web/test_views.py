@@ -100,6 +100,15 @@ def test_today_says_all_that_makes_it_less_than_whole(desk, live):
     assert "nobody is being chased" in today["warnings"][1]
 
 
+@pytest.mark.slow
+def test_a_failed_check_does_not_mark_work_as_amended(desk, live):
+    live.configure_table("checks", tests="false")
+    live.cli("delegate", "bee", "file them", "--check", "tests")
+    live.say("bee", "[a-1] done"), live.qm.tick(), live.qm.tick()
+    assert "amend" in live.texts()[-1]
+    assert not desk.owner.get("/page/today")["open"][0]["is_amended"]
+
+
 def test_a_rooms_lines_say_whose_word_they_are(desk, live):
     live.say("bee", "@sam hello")
     live.echo(live.log().read_bytes())
