@@ -6,6 +6,7 @@ from typing_extensions import TypedDict
 from coop_substrate.formats.text import excerpt
 from quartermaster.ingest.catch_up import catch_up_to_show
 from quartermaster.ledger import goal_status, goals
+from quartermaster.ledger.acceptance import STUCK
 from quartermaster.ledger.goal_status import FINISHED, GoalState, StepStatus
 from quartermaster.overseer import Overseer
 from quartermaster.results import Unreachable
@@ -26,6 +27,7 @@ class GraphStep(TypedDict):
     id: str | None  # Its own, or that of the rework which stands in for it.
     state: str
     is_finished: bool
+    is_stuck: bool
     party: str
     after: list[str]
     terms: list[str]
@@ -88,6 +90,7 @@ def _step(overseer: Overseer, step: StepStatus, is_whole: bool) -> GraphStep:
         "id": step.acceptance.id if step.acceptance else None,
         "state": step.state,
         "is_finished": step.state in FINISHED,
+        "is_stuck": step.state in STUCK,
         "party": work.party if work else planned.party,
         "after": list(planned.forerunners),
         "terms": goal_text.describe_terms(overseer, planned),

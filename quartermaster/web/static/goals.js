@@ -18,19 +18,19 @@ import { counted, dollars, number, plain, segment, when } from "./words.js";
 /** @typedef {Api.goals.GraphStep} Step */
 
 const FIRST_SHOWN = 100;
-/** @type {Record<string, string>} By a goal's or a step's state. Any other means that it is stuck. */
+/** @type {Record<string, string>} By a goal's or a step's state. Any other is under way, or stuck. */
 const TONES = {
   ...Object.fromEntries(["proposed", "waiting", "cancelled", "skipped", "not_on_record"].map((state) => [state, ""])),
-  ...Object.fromEntries(["running", "working", "needs_review", "in_review", "needs_rework"].map((state) => [state, "live"])),
   accepted: "good",
   done: "good",
   needs_owner: "needs",
+  pushed: "needs",
 };
 
-/** @param {string} state */
-const toneOf = (state) => TONES[state] ?? "late";
-/** @param {string} state */
-const stateChip = (state) => chip(state === "needs_owner" ? "needs you" : plain(state), toneOf(state));
+/** @param {{state: string, is_stuck?: boolean}} item */
+const toneOf = ({ state, is_stuck }) => TONES[state] ?? (is_stuck ? "late" : "live");
+/** @param {{state: string, is_stuck?: boolean}} item */
+const stateChip = (item) => chip(item.state === "needs_owner" ? "needs you" : plain(item.state), toneOf(item));
 /** @param {{cost_usd: number | null, budget: number | null}} goal */
 const spent = ({ cost_usd, budget }) =>
   [cost_usd != null && `${dollars(cost_usd)} spent`, budget && `budget ${dollars(budget)}`].filter(Boolean).join(", ");
@@ -47,7 +47,7 @@ function goalRow(goal) {
       h("a.request", { href: `#/goals/${goal.id}` }, goal.title),
       h("p.standing", h("span.id", goal.id), h("span.how", [progress, spent(goal)].filter(Boolean).join(" · "))),
     ),
-    h("div.state", stateChip(goal.state)),
+    h("div.state", stateChip(goal)),
   );
 }
 
@@ -94,7 +94,7 @@ function stepRow(goal, step, isCritical) {
     "li.step",
     { "data-key": step.name, style: { height: `${ROW}px` } },
     h("a.request", opening, step.request),
-    stateChip(step.state),
+    stateChip(step),
     h("p.how", isCritical && h("b", "critical · "), [step.name, step.id, step.party, ...step.terms].filter(Boolean).join(" · ")),
   );
 }
@@ -121,7 +121,7 @@ function stepGraph(goal, showAll) {
   const subsets = {
     all: ["All", () => true],
     left: ["Unfinished", (step) => !step.is_finished],
-    moving: ["Under way", (step) => ["live", "needs", "late"].includes(toneOf(step.state))],
+    moving: ["Under way", (step) => ["live", "needs", "late"].includes(toneOf(step))],
     critical: ["Critical", (step) => critical.has(step.name)],
   };
   const usual = goal.steps.length > FIRST_SHOWN && critical.size ? "left" : "all";
@@ -130,7 +130,7 @@ function stepGraph(goal, showAll) {
   const shown = param("whole") ? steps : steps.slice(0, FIRST_SHOWN);
   /** @param {string} show */
   const address = (show) => link(`#/goals/${goal.id}`, { show });
-  const nodes = shown.map((step) => ({ ...step, tone: toneOf(step.state) }));
+  const nodes = shown.map((step) => ({ ...step, tone: toneOf(step) }));
   return section(
     "Steps",
     steps.length,
@@ -164,7 +164,7 @@ export function goalsView(page, id) {
         unreadable(goal),
         heading(
           goal.title,
-          [h("a", { href: "#/goals" }, "Goals"), ` / ${goal.id} `, stateChip(goal.state)],
+          [h("a", { href: "#/goals" }, "Goals"), ` / ${goal.id} `, stateChip(goal)],
           mayAct() && isLive && actionButton("Budget", () => setBudget(goal.id)),
           mayAct() && isLive && goal.state !== "proposed" && actionButton("Cancel goal", () => cancelGoal(goal.id)),
           proofButton(goal.id),

@@ -3,6 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 from support.browser import MARKUP, axe, button, region, show_view, visit
+from support.changes import Shop
 from support.goals import add_goal, chain, finish, requests_in, show_goal, toml_plan
 
 pytestmark = pytest.mark.slow
@@ -66,3 +67,13 @@ def test_the_graph_follows_each_step_and_the_critical_path_as_the_work_goes_on(p
     expect(page.locator(".step .request")).to_have_text(["do tune", "do docs", "do ship"])
     show_view(page, "#/")
     expect(region(page, "Open").locator(".request")).to_have_text(["do tune"])  # Without the result that it was handed.
+
+
+@pytest.mark.lengthy
+def test_a_step_in_the_landing_queue_is_not_shown_as_stuck(page, desk, live):
+    shop = Shop(live)
+    add_goal(live, chain(1), yes=True)
+    shop.done("a-1", {"cart.py": ""})
+    live.qm.as_owner("land", id="a-1")
+    visit(page, desk, live, "#/g-1")
+    expect(page.locator(".step .chip.live")).to_have_text("to land")
