@@ -106,3 +106,9 @@ def test_turning_to_push_does_not_publish_the_owners_own_commits(world):
     assert world.json("project", "set", "shop", "--land", "push", status=1)["code"] == "project_in_use"
     git(shop.repository, "push", "origin", "main")
     assert world.json("project", "set", "shop", "--land", "push")["land"] == "push"
+
+
+@pytest.mark.parametrize(("lines", "shown"), [(3, "+é\n"), (50_000, "50000 insertions")])
+def test_a_reviewer_is_sent_the_diff_or_the_summary_of_a_long_one(shop, lines, shown):
+    shop.make({"menu.txt": "é\n" * lines}, reviewer="rev")
+    assert shown in shop.terms("a-2").request
