@@ -76,7 +76,7 @@ def _inode(path: str) -> int | None:
 
 def _connect(path: str) -> sqlite3.Connection:
     # In a folder that we can't write to, SQLite could not make the shared-memory file that goes with such a log.
-    if not os.access(os.path.dirname(path), os.W_OK) and not os.path.exists(f"{path}-wal"):
+    if os.path.isfile(path) and not os.access(os.path.dirname(path), os.W_OK) and not os.path.exists(f"{path}-wal"):
         from pathlib import Path
 
         return sqlite3.connect(f"{Path(path).absolute().as_uri()}?immutable=1", uri=True, isolation_level=None)
