@@ -92,3 +92,12 @@ def quoted(text: str) -> str:
 def counted(number: int, noun: str, plural: str = "") -> str:
     """Format a count with its noun: "1 room", "2 rooms"."""
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def format_size(size_bytes: int) -> str:
+    """Format a size in decimal units, to three figures at most: "512 bytes", "1.5 MB", "150 MB"."""
+    rounded = float(f"{size_bytes:.3g}")
+    for unit, unit_bytes in (("TB", 10**12), ("GB", 10**9), ("MB", 10**6), ("kB", 10**3)):
+        if rounded >= unit_bytes:
+            return f"{rounded / unit_bytes:g} {unit}"
+    return counted(size_bytes, "byte")

@@ -1,9 +1,7 @@
 """The `command` runtime: any program is an agent. The request is its stdin and the result its stdout."""
 
-import os
 import re
 import shlex
-from contextlib import suppress
 
 from coop_substrate.inbox import GO_ON, Inbox, InboxLine, Thread
 from coop_substrate.protocol.grammar import AGENT_VERBS, CHILD, NOT_CLOSED, TRY_AGAIN, VERDICTS, WORK
@@ -13,6 +11,7 @@ from coop_substrate.rooms.stamp import MOST_TEXT_BYTES
 from coop_substrate.roster.members import Member
 from coop_substrate.roster.obstacle import Obstacle
 from coop_substrate.roster.paths import Root
+from coop_substrate.runtimes import large_outputs
 from coop_substrate.runtimes.program import obstacle_to_starting
 from coop_substrate.runtimes.runtime import Conclusion, Launch, Turn, last_word_post, stalled_posts, status_post
 from coop_substrate.runtimes.turn_outcome import most_urgent
@@ -106,8 +105,4 @@ class CommandRuntime:
         output = raw.decode(errors="replace").rstrip("\r\n")
         if len(encoded := output.encode()) <= _MOST_OUTPUT_BYTES and len(raw) < MOST_TEXT_BYTES:
             return output
-        kept = f"{path}-{turn.tags[0]}-{turn.id}"
-        with suppress(FileExistsError):
-            os.link(path, kept)
-        start = encoded[:_MOST_OUTPUT_BYTES].decode(errors="ignore")
-        return f"{start}\n[The output is over 10 MB and is cut here. All of it is in {kept}]"
+        return large_outputs.keep(self._root, self._member.nick, turn.tags[0], turn.id, encoded)

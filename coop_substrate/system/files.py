@@ -10,6 +10,7 @@ from coop_substrate.formats.errors import Refusal
 
 LOCK_TIMEOUT_SECONDS = 30.0
 BRIEF_WAIT_SECONDS = 1.0  # For a caller that has other things to do. A sound writer needs a lock for far less.
+DRAFT_NAME = r"\..+\.[0-9a-f]{8}\.tmp"  # How `write_atomic` names a file until it is complete.
 
 _CHUNK_BYTES = 1 << 16
 _longest_wait_seconds = float("inf")

@@ -3,6 +3,8 @@
 import errno
 import os
 import stat
+from collections.abc import Iterable
+from contextlib import suppress
 
 from coop_substrate.system.files import lock_or_refuse, open_plain, write_atomic
 
@@ -85,6 +87,14 @@ class Folder:
 
     def folders(self) -> list[str]:
         return [name for name in self.names() if stat.S_ISDIR(self.status(name).st_mode)]
+
+    def plain_files(self, names: Iterable[str]) -> dict[str, os.stat_result]:
+        """Return the status of each of these names that is a regular file here."""
+        found = {}
+        for name in names:
+            with suppress(OSError):
+                found[name] = self.status(name)
+        return {name: status for name, status in found.items() if stat.S_ISREG(status.st_mode)}
 
     def read(self, name: str, most_bytes: int = 1 << 20) -> bytes:
         """Read a file. Raise OSError unless it is a regular file of at most `most_bytes`."""

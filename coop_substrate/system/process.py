@@ -1,5 +1,6 @@
 """Run a program in a process group that does not outlive its runner."""
 
+import errno
 import os
 import resource
 import signal
@@ -10,11 +11,13 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from functools import partial
 
+from coop_substrate.formats.text import format_size
 from coop_substrate.system import pipes
 from coop_substrate.system.files import Lock, open_plain, remove, write_all, write_atomic
 from coop_substrate.system.stopwatch import Stopwatch
 
 STOP_GRACE_SECONDS = 3
+MOST_OUTPUT_BYTES = 10**9  # Of each stream. A program that prints without end must not fill the disk.
 # A helper such as `tee` may write a little after the program has exited. A child that stays is not waited for.
 _LAST_OUTPUT_SECONDS = 0.25
 
@@ -183,6 +186,8 @@ class Process:
 
     def _store(self, fd: int, then: Callable[[bytes], None], chunk: bytes) -> None:
         try:
+            if os.fstat(fd).st_size >= MOST_OUTPUT_BYTES:
+                raise OSError(errno.EMSGSIZE, f"it is over {format_size(MOST_OUTPUT_BYTES)}", "the program's output")
             write_all(fd, chunk)
         except OSError as error:
             self.output_error = error

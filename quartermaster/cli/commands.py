@@ -20,6 +20,7 @@ from quartermaster.cli import (
     permissions,
     projects,
     proofs,
+    prune,
     remote,
     retire,
     reviews,
@@ -42,6 +43,7 @@ from quartermaster.cli.help_sections import SectionedGroup
 app = create_root_app(cls=SectionedGroup)
 for module in (init, desk, permissions, work, wait, watch, fleet, ledger, stats, team, daemon, doctor, tick, pause):
     app.add_typer(module.app)
+app.add_typer(prune.app)
 app.add_typer(digest.app)
 app.add_typer(stuck.app)
 app.add_typer(reviews.app)

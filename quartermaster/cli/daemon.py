@@ -27,17 +27,20 @@ def up(
 ) -> None:
     """Run the tick, the sweep, the web desk and every launched agent."""
     from quartermaster.daemon import up as server
+    from quartermaster.daemon.log_file import LogFile
     from quartermaster.home.web_tokens import Tokens
     from quartermaster.notify.web_url import current_url
     from quartermaster.views.billing import all_warnings
 
     if no_web and port is not None:
         raise typer.BadParameter("--port is the web desk's, so it can't go with --no-web.")
+    log_file = LogFile(call.home().up_log)
+    log_file.rotate_if_full()  # Before anything can refuse, since launchd would start it again for ever.
     overseer = call.as_owner()
     if not detach:
-        server.serve(overseer, port, web=not no_web)
+        server.serve(overseer, port, log_file, web=not no_web)
         return
-    pid, log = server.detach(overseer.home, port, web=not no_web), overseer.home.run / "up.log"
+    pid, log = server.detach(overseer.home, port, web=not no_web), overseer.home.up_log
     said = f"Quartermaster is up, as process {pid}. `qm down` stops it."
     call.done.append(said)
     if url := current_url(overseer.home):

@@ -84,7 +84,7 @@ def _launchd(name: str, argv: list[str], variables: dict[str, str], home: Home) 
         "ProcessType": "Interactive",  # Otherwise launchd throttles the CPU and disk of every agent.
         "RunAtLoad": True,
         "KeepAlive": {"SuccessfulExit": False},
-        "StandardErrorPath": str(home.run / "up.log"),
+        "StandardErrorPath": str(home.up_log),
     }
     return _ServiceFile(
         file, plistlib.dumps(job).decode(), [f"launchctl bootstrap gui/$(id -u) {shlex.quote(str(file))}"]

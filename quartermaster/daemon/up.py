@@ -15,6 +15,7 @@ from coop_substrate.formats.text import counted
 from coop_substrate.host import hosted
 from coop_substrate.runner import daemon
 from coop_substrate.system.files import read_note, remove, tail, write_atomic
+from quartermaster.daemon.log_file import LogFile, open_new
 from quartermaster.home.installed_code import RunningCode
 from quartermaster.home.paths import QM_PROGRAM, UP, Home
 from quartermaster.overseer import Overseer
@@ -35,7 +36,7 @@ def _ready_file(home: Home) -> str:
     return str(home.run / "up.ready")
 
 
-def serve(overseer: Overseer, port: int | None, *, web: bool = True) -> None:
+def serve(overseer: Overseer, port: int | None, log_file: LogFile, *, web: bool = True) -> None:
     """Run `qm up` in the foreground until Ctrl-C, SIGTERM or `qm down`."""
     from quartermaster.daemon import workers
     from quartermaster.daemon.loop import DaemonLoop
@@ -57,7 +58,7 @@ def serve(overseer: Overseer, port: int | None, *, web: bool = True) -> None:
         while not lock.acquire(0.2, holder=UP):
             _refuse_if_running(home)
         running.callback(lock.release)
-        loop.after_each_tick.append(RunningCode(home).warn_if_replaced)
+        loop.after_each_tick += [log_file.rotate_if_full, RunningCode(home).warn_if_replaced]
         listeners, url = [loop.notice], None
         if web:
             web_desk = running.enter_context(WebDesk(home, port, on_failure=loop.stop))
@@ -98,7 +99,7 @@ def detach(home: Home, port: int | None, *, web: bool = True) -> int:
     argv = [*QM_PROGRAM, "up", "--home", str(home.path)]
     argv += ([] if port is None else ["--port", str(port)]) + ([] if web else ["--no-web"])
     remove(_ready_file(home))
-    with open(home.run / "up.log", "w") as log:
+    with open(open_new(home.up_log), "w") as log:
         child = subprocess.Popen(
             argv,
             stdin=subprocess.DEVNULL,
@@ -110,7 +111,7 @@ def detach(home: Home, port: int | None, *, web: bool = True) -> int:
     while read_note(_ready_file(home)) != str(child.pid):
         if child.poll() is not None or time.monotonic() > deadline:
             child.terminate()
-            raise Refusal("up_failed", f"qm up did not start: {tail(str(home.run / 'up.log'))}")
+            raise Refusal("up_failed", f"qm up did not start: {tail(str(home.up_log))}")
         time.sleep(0.05)
     return child.pid
 

@@ -8,6 +8,7 @@ from coop_substrate.formats.errors import Refusal
 from coop_substrate.formats.names import check_new_name, nearest
 from coop_substrate.protocol.grammar import GATES
 from coop_substrate.roster.members import MEMBER_SETTINGS
+from coop_substrate.runtimes.large_outputs import KEEP_OUTPUT
 from coop_substrate.system import toml_file
 from quartermaster.home.cron import Cron, parse_cron
 from quartermaster.home.quiet_hours import QuietHours
@@ -74,6 +75,7 @@ class Config:
     sweep: Cron = field(default_factory=lambda: parse_cron("0 * * * *"))
     tick_every: timedelta = timedelta(seconds=30)
     gap_after: timedelta = timedelta(minutes=15)
+    keep_output: timedelta = KEEP_OUTPUT
     quiet_hours: QuietHours | None = None
     checks: dict[str, Check] = field(default_factory=dict)
     karma: KarmaSettings = KarmaSettings()
@@ -189,6 +191,7 @@ _SETTINGS: dict[str, toml_file.Reader] = {
     "sweep": lambda value: parse_cron(toml_file.text(value)),
     "tick_every": toml_file.duration,
     "gap_after": toml_file.duration,
+    "keep_output": toml_file.duration,
     "quiet_hours": lambda value: QuietHours.parse(toml_file.text(value)) if value != "" else None,
     "checks": toml_file.as_is,
     "karma": toml_file.as_is,

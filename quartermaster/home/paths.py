@@ -32,6 +32,7 @@ class Home:
         self.journal = self.path / "journal.db"
         self.checkpoints = self.path / "checkpoints"
         self.run = self.path / "run"
+        self.up_log = self.run / "up.log"
         self.coop = Root(self.path / "coop")
 
     @classmethod

@@ -12,7 +12,7 @@ MOST_CHARACTERS, MOST_ITEMS = 200, 200
 
 # The text of any other setting is withheld, so a new one is safe until it is listed here.
 _PLAIN = {
-    "": "owner timezone sweep tick_every gap_after quiet_hours",
+    "": "owner timezone sweep tick_every gap_after keep_output quiet_hours",
     "brain": "kind model billing timeout",
     "notify": "urgent",
     "checks": "timeout",

@@ -1,5 +1,6 @@
 """The sweep: a report on the state of all work, which is stored and announced only if it contains news."""
 
+import json
 from collections import Counter, defaultdict
 from datetime import datetime, timedelta
 from itertools import islice
@@ -10,6 +11,7 @@ from coop_substrate.formats.names import DESK, OVERSEER
 from coop_substrate.formats.text import one_line
 from coop_substrate.formats.times import format_duration, iso
 from quartermaster.checkpoints import signing
+from quartermaster.disk.spare_files import expire_large_outputs
 from quartermaster.fold import Assignment, body_of
 from quartermaster.ingest.catch_up import Observation, catch_up
 from quartermaster.ingest.traffic import describe_traffic, reset_traffic_counts
@@ -23,25 +25,33 @@ from quartermaster.overseer import Overseer
 
 MOST_LISTED = 100
 MOST_OF_A_GOAL = 5  # In each section.
+SHORT_SECTION = 20  # A stored section has items that have not changed only until it is so long.
 # Work with no normal is never late, but a silence this long is worth a mention, once.
 LONG_SILENCE = timedelta(days=1)
 _NOT_NEWS = ""
 _LANDED_SINCE = "seq > ? AND +kind = ?"
 _GOAL_SECTIONS = {"needs_you": "waiting for you", "late": "late", "finished": "finished", "open": "under way"}
+_SECTIONS_OF_OPEN_WORK = ("needs_you", "late", "open")
+_KEYS_MARK = "sweep_keys"  # The seq of the last stored report, and the keys of all its items, stored or not.
 
 
 def sweep(overseer: Overseer) -> dict[str, Any]:
-    """Catch up and build the report. If it has news, record it, tell the owner and sign a checkpoint."""
+    """Catch up and build the report. If it has news, record it, tell the owner and sign a checkpoint.
+
+    Large outputs that are due expire now.
+    """
+    expire_large_outputs(overseer)  # First, since on a full disk nothing else can be done.
     with overseer.home.lock("tick"):
         observation = catch_up(overseer)
         with overseer.ledger.writing():
             last = overseer.journal.latest(Swept)
             report = _with_goals(overseer, _build_report(overseer, observation, last), last.seq if last else 0)
-            known = _keys(last.data) if last else set()
+            known = _known_keys(overseer, last) if last else set()
             # A room that has come back is news too: otherwise its next outage would pass as the same one.
             recovered = any(key.startswith("unreachable ") for key in known - _keys(report))
             if news := bool(_keys(report) - known) or recovered:
-                overseer.ledger.record(None, OVERSEER, report)
+                event = overseer.ledger.record(None, OVERSEER, _abridged(overseer, report, known))
+                overseer.journal.set_mark(_KEYS_MARK, json.dumps([event.seq, sorted(_keys(report))]))
                 reset_traffic_counts(overseer)
                 overseer.journal.set_mark(signing.DUE_MARK, "")
             overseer.journal.set_mark("last_sweep", iso(observation.at))
@@ -68,7 +78,35 @@ def earlier_reports(overseer: Overseer, most: int) -> list[dict[str, Any]]:
 
 
 def _as_json(report: Swept) -> dict[str, Any]:
-    return report.model_dump() | {"unlisted": {section: len(keys) for section, keys in report.unlisted.items()}}
+    unlisted = {section: report.left_out(section) for section in (*report.unlisted, *report.omitted)}
+    return report.model_dump(exclude={"omitted"}) | {"unlisted": unlisted}
+
+
+def _known_keys(overseer: Overseer, last: Event[Swept]) -> set[str]:
+    """Return the keys of all that the last stored report covered. One from an earlier release holds them itself."""
+    seq, keys = json.loads(overseer.journal.mark(_KEYS_MARK) or "[0, []]")
+    return set(keys) if seq == last.seq else _keys(last.data)
+
+
+def _abridged(overseer: Overseer, report: Swept, known: set[str]) -> Swept:
+    """Return a report as it is stored: of the open work, what has changed since the last one and a count of the rest.
+
+    News goes before other changes. A short section is stored whole.
+    """
+    active = overseer.ledger.ids_changed_since(datetime.fromisoformat(report.since)) if report.since else set()
+    stored, unlisted, omitted, notes = {}, dict(report.unlisted), {}, list(report.notes)
+    for section in _SECTIONS_OF_OPEN_WORK:
+        items: list[ReportItem] = getattr(report, section)
+        news = [place for place, item in enumerate(items) if item.key != _NOT_NEWS and item.key not in known]
+        changed = dict.fromkeys([*news, *(place for place, item in enumerate(items) if item.id in active)])
+        by_interest = list(changed | dict.fromkeys(range(len(items))))
+        stored[section] = [items[n] for n in sorted(by_interest[: min(max(len(changed), SHORT_SECTION), MOST_LISTED)])]
+        if dropped := len(items) - len(stored[section]):
+            text = f"Not kept in this report: {dropped:,} more, {_GOAL_SECTIONS[section]}."
+            notes.append(ReportItem(key=_NOT_NEWS, text=text, next_step="qm sweep"))
+        if count := dropped + len(unlisted.pop(section, ())):
+            omitted[section] = count
+    return report.model_copy(update={**stored, "unlisted": unlisted, "omitted": omitted, "notes": notes})
 
 
 def _keys(report: Swept) -> set[str]:

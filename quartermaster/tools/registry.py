@@ -56,6 +56,7 @@ _DECLARED_IN = {
         "remote_remove",
     ),
     "owner.upkeep": ("tick", "sweep", "notify_test"),
+    "owner.prune": ("prune",),
     "owner.checkpoints": ("journal_checkpoint", "journal_key"),
     "owner.journal": ("journal_backup", "journal_reindex"),
     "owner.proofs": ("journal_prove",),

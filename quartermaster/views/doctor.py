@@ -44,6 +44,7 @@ from quartermaster.overseer import Overseer
 from quartermaster.publishing import outbox
 from quartermaster.views.billing import brain_warning
 from quartermaster.views.checkpoint_doctor import examine_checkpoints
+from quartermaster.views.disk_doctor import examine_disk
 from quartermaster.views.findings import Finding, Qm
 from quartermaster.views.project_doctor import examine_project_of, examine_projects
 
@@ -68,6 +69,7 @@ def examine_home(overseer: Overseer) -> Iterator[Finding]:
     yield from _next_movers(overseer)
     yield from examine_checkpoints(overseer)
     yield from examine_projects(overseer)
+    yield from examine_disk(overseer)
     if os.path.exists(overseer.home.coop.remotes):
         yield from _examine_services(overseer)
         yield from _examine_remote_rooms(overseer)

@@ -9,6 +9,7 @@ import pytest
 from support.briefings import take_turn
 from support.children import reports
 from support.manual_examples import example
+from support.outputs import finished_with_large_output, sized
 from support.world import REPO, World
 
 from coop_substrate.mesh.topology_files import SHIPPED_FOLDER
@@ -77,6 +78,12 @@ def test_the_example_of_files_as_results(fleet):
     shell(fleet, example("results", "coop reply").replace("a-7", "a-1"), nick="bee")
     command, _, printed = example("results", "$ qm result").replace("a-7", "a-1").partition("\n")
     assert shell(fleet, f"{command.removeprefix('$ ')} 2>&1") == printed
+
+
+def test_the_example_of_pruning(fleet):
+    fleet.add("bee"), finished_with_large_output(fleet), sized(fleet.home.run / "up.log.1", 5_000_000)
+    command, _, printed = example("disk", "$ qm prune").partition("\n")
+    assert shell(fleet, command.removeprefix("$ "), stdin=subprocess.DEVNULL) == printed
 
 
 def test_the_example_lines_of_a_room(live):

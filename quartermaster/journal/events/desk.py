@@ -144,7 +144,12 @@ class Swept(Payload, kind="swept"):
     notes: list[ReportItem]
     goals: list[ReportItem] = []
     unlisted: dict[str, list[str]] = {}  # By section, the keys of the items of large goals that it leaves out.
+    omitted: dict[str, int] = {}  # By section, how many more items there were, of which not even the key is stored.
+
+    def left_out(self, section: str) -> int:
+        """Count a section's items that are not listed."""
+        return len(self.unlisted.get(section, ())) + self.omitted.get(section, 0)
 
     def total(self, section: str) -> int:
         """Count a section's items, listed or not."""
-        return len(getattr(self, section)) + len(self.unlisted.get(section, ()))
+        return len(getattr(self, section)) + self.left_out(section)

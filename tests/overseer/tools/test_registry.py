@@ -95,6 +95,7 @@ def test_these_actions_are_closed_to_http():
         "journal_backup",
         "journal_key",
         "journal_prove",
+        "prune",
         "web_token",
         *remotes,
         *projects,

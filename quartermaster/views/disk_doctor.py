@@ -1,0 +1,31 @@
+"""The doctor's findings on disk space: what takes it, and what could be freed."""
+
+import shutil
+from collections.abc import Iterator
+
+from coop_substrate.formats.text import format_size
+from quartermaster.disk import spare_files, usage
+from quartermaster.overseer import Overseer
+from quartermaster.views.findings import Finding, Qm
+
+MOST_PARTS = 5
+_WORTH_FREEING_BYTES = 1_000_000
+
+
+def examine_disk(overseer: Overseer) -> Iterator[Finding]:
+    home = overseer.home
+    parts = usage.measure(home)
+    total = usage.Part("", sum(part.bytes for part in parts), all(part.is_complete for part in parts))
+    shown = [part for number, part in enumerate(parts) if number < MOST_PARTS or not part.is_complete]
+    largest = ", ".join(f"{part.name} {_size(part)}" for part in shown)
+    free = format_size(shutil.disk_usage(home.path).free)
+    yield Finding("ok", "disk", f"The home takes {_size(total)}, and its disk has {free} free. Largest: {largest}.")
+    if (spare := spare_files.total_bytes(spare_files.find(overseer))) >= _WORTH_FREEING_BYTES:
+        yield Finding("note", "prune", f"{format_size(spare)} can be freed.", Qm("prune"))
+    for part in (part for part in parts if part.name == usage.BACKUPS):
+        text = f"Backups from upgrades take {_size(part)}. Once you won't go back, delete {home.journal}.format-*"
+        yield Finding("note", "backups", text)
+
+
+def _size(part: usage.Part) -> str:
+    return format_size(part.bytes) if part.is_complete else f"at least {format_size(part.bytes)}"
