@@ -35,15 +35,15 @@ class Overseer:
     roster: Roster
     rooms: Rooms
 
-    def __init__(self, home: Home, *, now: Callable[[], datetime] = clock.now) -> None:
-        """Load the home's settings and open its journal."""
+    def __init__(self, home: Home, *, now: Callable[[], datetime] = clock.now, exclusive: bool = False) -> None:
+        """Load the home's settings and open its journal. `exclusive` is as for `Journal`."""
         self.home = home
         self.now = now
         self._signatures: object = None
         self._nonblocking = False
         self.coop_missing: Refusal | None = None
         self.refresh()
-        self.journal = home.open_journal()
+        self.journal = home.open_journal(exclusive=exclusive)
         observers = () if self.coop_missing else (self._activity_of, self._takers_in)
         self.ledger = Ledger(self.journal, now, *observers)
 

@@ -27,7 +27,7 @@ def doctor(
     """
     from quartermaster.views.doctor import examine_agent, examine_home
 
-    overseer = call.overseer()
+    overseer = call.overseer_even_on_a_full_disk()
     members = [overseer.roster.agent(nick)] if nick else overseer.roster.agents.values()
     subjects = {
         "": examine_home(overseer),

@@ -88,6 +88,18 @@ class Call:
         self._overseer = self._overseer or self._opened.enter_context(closing(Overseer(self.home())))
         return self._overseer
 
+    def overseer_even_on_a_full_disk(self) -> "Overseer":
+        """Open the overseer for a command that only reads the journal. With no room to share that, take it alone."""
+        from quartermaster.overseer import Overseer
+
+        try:
+            return self.overseer()
+        except Refusal as refusal:
+            if refusal.code != "disk_full":
+                raise
+        self._overseer = self._opened.enter_context(closing(Overseer(self.home(), exclusive=True)))
+        return self._overseer
+
     def as_owner(self) -> "Overseer":
         """Open the overseer for a command that runs the home, which is not an action and only the owner may do."""
         overseer = self.overseer()

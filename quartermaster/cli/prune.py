@@ -45,11 +45,12 @@ def prune(
 
     It never touches the journal, a room's messages and files, a workspace, or output that unfinished work needs.
     """
+    home = call.overseer_even_on_a_full_disk().home
     if call.as_json:
         call.perform("prune", older_than=older_than, yes=yes)
         return
     preview = call.run("prune", older_than=older_than)
-    _show_files(preview["files"], call.home().path)
+    _show_files(preview["files"], home.path)
     if not (yes and preview["files"]):
         print(call.done.pop())
         if not preview["files"]:

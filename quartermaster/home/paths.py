@@ -69,10 +69,10 @@ class Home:
             holder = Lock(self.coop.host_lock).holder()
         return holder if holder and holder[1] == UP else None
 
-    def open_journal(self) -> "Journal":
+    def open_journal(self, *, exclusive: bool = False) -> "Journal":
         from quartermaster.journal.store import Journal
 
-        return Journal(self.journal, before_upgrade=self._prepare_upgrade)
+        return Journal(self.journal, exclusive=exclusive, before_upgrade=self._prepare_upgrade)
 
     def _prepare_upgrade(self, journal: "Journal", old_format: int) -> None:
         """Back up the journal before it is migrated, and say where.

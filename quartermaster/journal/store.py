@@ -39,11 +39,13 @@ class Journal:
         path: Path,
         *,
         read_only: bool = False,
+        exclusive: bool = False,
         before_upgrade: Callable[["Journal", int], None] = lambda journal, old_format: None,
     ) -> None:
         """Open the file, and upgrade it if its format is older.
 
         `before_upgrade` is called under the lock, just before the file is migrated. If it raises, nothing is migrated.
+        `exclusive` keeps all others out until it is closed. That needs no shared-memory file, and so no free space.
         """
         self.path = path
         self._read_only = read_only or not (os.access(path, os.W_OK) and os.access(path.parent, os.W_OK))
@@ -59,6 +61,8 @@ class Journal:
         with self._translating_errors():
             self.db = self._connect(read_only=self._read_only)
             try:
+                if exclusive:
+                    self.db.execute("PRAGMA locking_mode = EXCLUSIVE")
                 is_older = self._format() < schema.FORMAT_VERSION
                 if not self._read_only and self.db.execute("PRAGMA journal_mode").fetchone()[0] != "wal":
                     with self._lock:  # New, or restored from a backup.

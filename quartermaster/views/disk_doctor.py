@@ -9,7 +9,7 @@ from quartermaster.overseer import Overseer
 from quartermaster.views.findings import Finding, Qm
 
 MOST_PARTS = 5
-_WORTH_FREEING_BYTES = 1_000_000
+_NEXT_TO_NOTHING_BYTES = 1_000_000
 
 
 def examine_disk(overseer: Overseer) -> Iterator[Finding]:
@@ -18,9 +18,13 @@ def examine_disk(overseer: Overseer) -> Iterator[Finding]:
     total = usage.Part("", sum(part.bytes for part in parts), all(part.is_complete for part in parts))
     shown = [part for number, part in enumerate(parts) if number < MOST_PARTS or not part.is_complete]
     largest = ", ".join(f"{part.name} {_size(part)}" for part in shown)
-    free = format_size(shutil.disk_usage(home.path).free)
-    yield Finding("ok", "disk", f"The home takes {_size(total)}, and its disk has {free} free. Largest: {largest}.")
-    if (spare := spare_files.total_bytes(spare_files.find(overseer))) >= _WORTH_FREEING_BYTES:
+    free = shutil.disk_usage(home.path).free
+    text = f"The home takes {_size(total)}, and its disk has {format_size(free)} free. Largest: {largest}."
+    if free < _NEXT_TO_NOTHING_BYTES:
+        yield Finding("problem", "disk", f"The disk is full, so no work can be recorded. {text}")
+    else:
+        yield Finding("ok", "disk", text)
+    if (spare := spare_files.total_bytes(spare_files.find(overseer))) >= _NEXT_TO_NOTHING_BYTES:
         yield Finding("note", "prune", f"{format_size(spare)} can be freed.", Qm("prune"))
     for part in (part for part in parts if part.name == usage.BACKUPS):
         text = f"Backups from upgrades take {_size(part)}. Once you won't go back, delete {home.journal}.format-*"

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import subprocess
 from contextlib import closing
 from pathlib import Path
 
@@ -13,7 +14,7 @@ from support.children import delegate
 from support.outputs import LARGE, finished_with_large_output, has_expired, large_output, run_file, sized
 from support.proofs import proved
 from support.repositories import write
-from support.world import eventually
+from support.world import eventually, needs
 
 from coop_substrate.runner import checked_folders
 from coop_substrate.system import clock
@@ -254,3 +255,23 @@ def test_a_running_job_keeps_its_output_through_a_prune(live):
     assert live.json("prune", "--yes")["files"] == []
     (live.path / "go").touch(), eventually(lambda: live.row()["state"] == "closed")
     assert [file["bytes"] for file in live.json("prune")["files"]] == [11_000_000]
+
+
+ON_A_FULL_DISK = """
+mount -t tmpfs -o size=8m none disk && cp -a "$QM_HOME" disk/home && export QM_HOME=disk/home
+head -c 1000000 /dev/zero >disk/home/coop/run/bee/stdout-a-1-0123
+cat /dev/zero >disk/filler
+qm status; qm doctor; qm prune --yes && qm journal verify
+"""
+
+
+@pytest.mark.slow
+def test_the_doctor_and_prune_work_on_a_disk_too_full_to_share_the_journal(world, tmp_path):
+    finished_with_large_output(world).unlink(), world.qm.close(), (tmp_path / "disk").mkdir()
+    probe = ["unshare", "-rm", "mount", "-t", "tmpfs", "none", tmp_path / "disk"]
+    needs(shutil.which("unshare") and subprocess.run(probe).returncode == 0, "a private tmpfs")
+    ran = world.run("unshare", "-rm", "sh", "-c", ON_A_FULL_DISK, cwd=tmp_path)
+    world.reopen()
+    assert "the disk is full" in ran.stderr
+    assert "problem  The disk is full" in ran.stdout
+    assert "Freed 1 MB in 1 file." in ran.stdout
