@@ -1,6 +1,9 @@
 """What do 50,000 closed assignments cost the commands that could read them all?"""
 
 import json
+import os
+import re
+import statistics
 import subprocess
 import time
 from contextlib import closing
@@ -24,12 +27,36 @@ def home_with_closed(path: Path, count: int) -> Home:
             kinds = {number: "receipts" if number % (count // MATCHES) else "invoices" for number in numbers}
             asked = [f"@bee [a-{number}] request: file the {kinds[number]} in box {number}" for number in numbers]
             done = [f"[a-{number}] done: {number % 90} filed" for number in numbers]
+            if first == 1:
+                done[0] = "[a-1] blocked: which year?"  # So the oldest lines of all still matter.
             for nick, texts in (("quartermaster", asked), ("bee", done)):
                 overseer.rooms.post_all("bee", nick, [(text, new_nonce()) for text in texts])
             catch_up(overseer)
         with overseer.ledger.reading():
-            assert overseer.ledger.closed().total() == count
+            assert overseer.ledger.closed().total() == count - 1
     return home
+
+
+def first_read_milliseconds(homes: list[Home], *arguments: str) -> list[float]:
+    """Time a `coop` command of an agent that has no inbox yet, in each home in turn. The first round only warms up."""
+    times: list[list[float]] = [[] for _ in homes]
+    for _ in range(1 + 11):
+        for home, taken in zip(homes, times, strict=True):
+            for inbox in Path(home.coop.path).glob("*/bee/inbox*.db*"):
+                inbox.unlink()
+            env = os.environ | {"COOP_ROOT": home.coop.path, "COOP_NICK": "bee"}
+            env.pop("PYTHONDONTWRITEBYTECODE", None)
+            began = time.perf_counter()
+            briefing = subprocess.check_output([BIN / "coop", *arguments], env=env, input=b'{"session_id": "one"}')
+            taken.append(time.perf_counter() - began)
+            assert re.findall(rb"### (a-\d+)", briefing) == [b"a-1"]
+    return [statistics.median(taken[1:]) * 1000 for taken in times]
+
+
+def first_read(homes: list[Home], *arguments: str) -> Figure:
+    many, few = first_read_milliseconds(homes, *arguments)
+    what = f"A first coop {arguments[0]} with {MANY:,} closed, in times with {FEW}"
+    return Figure(what, many / few, 2, f"medians {many:.0f} ms and {few:.0f} ms")
 
 
 def run(scratch: Path) -> list[Figure]:
@@ -56,4 +83,6 @@ def run(scratch: Path) -> list[Figure]:
             2,
             f"medians {many:.0f} ms and {few:.0f} ms; the first search, which builds the index, took {first:.1f} s",
         ),
+        first_read(homes, "brief"),
+        first_read(homes, "hook", "session-start"),
     ]

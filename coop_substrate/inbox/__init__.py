@@ -6,20 +6,23 @@ is only a cache with read cursors: a lost one is rebuilt from the rooms.
 
 import sqlite3
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
+from itertools import chain, islice
 
 from coop_substrate.formats.errors import Refusal
 from coop_substrate.formats.names import OVERSEER, is_team_room, same
 from coop_substrate.formats.times import iso
+from coop_substrate.inbox import finished_work, notes, shortcut
 from coop_substrate.inbox.classify import Classifier
 from coop_substrate.inbox.lines import FYI, GO_ON, HINTED, RIDES_ALONG, RUNNER, TAKEN, WAKES, InboxLine, Offer, Thread
 from coop_substrate.inbox.migrations import MIGRATIONS
-from coop_substrate.inbox.notes import HINTS_OVERRULED, LOST_FROM, OWED
+from coop_substrate.inbox.notes import HINTS_OVERRULED, LOST_FROM, OWED, Skipped
 from coop_substrate.inbox.store import InboxStore
 from coop_substrate.inbox.threads import ThreadTracker
 from coop_substrate.mail.task_sync import sync_task
 from coop_substrate.protocol.team_rules import ANY_TEAM
 from coop_substrate.rooms import bookmarks, close_hints
+from coop_substrate.rooms.cursor import Cursor
 from coop_substrate.rooms.folder import ATTACHED, with_current_paths
 from coop_substrate.rooms.interface import Message, Page
 from coop_substrate.rooms.watermark import held_through, last_line
@@ -44,6 +47,7 @@ __all__ = [
 
 # Nothing in a room changes when its watermark moves, so a reader that is held back has to look again.
 RESTATEMENT_RETRY_SECONDS = 1.0
+_BATCH_LINES = 200
 
 Show = Callable[[str, Page, list[Message]], None]
 
@@ -77,7 +81,8 @@ class Inbox(InboxStore):
     def catch_up(self, only: Iterable[str] | None = None, show: Show | None = None) -> None:
         """Read new lines from the agent's rooms. Rooms that can't be read are listed in `unreadable`.
 
-        `show` is given each page before the cursor is saved, so a reader that dies gets the page again.
+        `show` is given each page before the cursor is saved, so a reader that dies gets the page again. Without it,
+        a room that is new to this inbox is read by its shortcut, if it has one.
         """
         if only is None:
             self.rooms.look_for_new_rooms(self.nick)
@@ -91,6 +96,8 @@ class Inbox(InboxStore):
                 self.awaiting_restatement[room] = last_line
             is_new = self.cursor(room) is None
             try:
+                if is_new and not show:
+                    self._take_shortcut(room, moved)
                 while self._read_page(room, show, is_new, moved):
                     pass
             except Refusal as refusal:
@@ -136,28 +143,82 @@ class Inbox(InboxStore):
         page = self.rooms.read(room, cursor)
         if page.cursor != cursor:
             members = list(self.rooms.describe(room).members)
+            self._recall_skipped(room, page)
             with self.transaction():
                 if self.cursor(room) != cursor:
                     return True
                 if page.reset:
                     self._start_afresh(room, was_remade=page.reset == "re-made")
-                fresh = self._bookmarks.take(room, page, iso(clock.now()))
-                if asked_anew := self._asked_under_a_new_id(page, fresh):
-                    fresh = sorted([*fresh, *asked_anew], key=lambda message: message.line)
-                elders = {nick.lower() for nick in forebears(self.rooms.root, self.nick)}
-                threads = ThreadTracker(
-                    self, self.rooms, {self.nick.lower(), *elders}, self._has_read, new_room=room_is_new
-                )
-                classifier = Classifier(self, threads, elders, self.owner, members, new_room=room_is_new)
-                for message in fresh:
-                    classifier.take(message)
-                moved |= threads.moved
+                fresh = self._take(room, page, members, room_is_new, moved)
                 if show:
                     show(room, page, fresh)
         if self._receipts.get(room) != page.cursor:
             self.rooms.leave_receipt(room, self.nick, page.cursor)
             self._receipts[room] = page.cursor
         return page.more
+
+    def _take(
+        self, room: str, page: Page, members: list[str], room_is_new: bool, moved: dict[str, Message]
+    ) -> list[Message]:
+        """Move the cursor past a page, and classify and return those of its messages that are not repeats."""
+        fresh = self._bookmarks.take(room, page, iso(clock.now()))
+        if asked_anew := self._asked_under_a_new_id(page, fresh):
+            fresh = sorted([*fresh, *asked_anew], key=lambda message: message.line)
+        elders = {nick.lower() for nick in forebears(self.rooms.root, self.nick)}
+        threads = ThreadTracker(self, self.rooms, {self.nick.lower(), *elders}, self._has_read, new_room=room_is_new)
+        classifier = Classifier(self, threads, elders, self.owner, members, new_room=room_is_new)
+        for message in fresh:
+            classifier.take(message)
+        moved |= threads.moved
+        return fresh
+
+    def _take_history(self, room: str, messages: Iterator[Message], cursor: str, moved: dict[str, Message]) -> None:
+        """Classify chosen messages of a room that is new to this inbox, and put its cursor at `cursor`."""
+        members, line = list(self.rooms.describe(room).members), Cursor.parse(cursor).line
+        while batch := list(islice(messages, _BATCH_LINES)):
+            self._take(room, Page(batch, cursor, line), members, True, moved)
+
+    def _take_shortcut(self, room: str, moved: dict[str, Message]) -> None:
+        """Read the lines that a room's shortcut lists, if it has one, and note that the others were skipped."""
+        if not (found := shortcut.read(self.rooms, room)):
+            return
+        with self.transaction():
+            if self.cursor(room) is None:
+                self._take_history(room, self.rooms.fetch_at(room, found.places()), found.cursor, moved)
+                known = [tag for tag in found.work if finished_work.number_of(tag) <= found.highest]
+                self.set_note(notes.skipped(room), Skipped(cursor=found.cursor, highest=found.highest, known=known))
+
+    def _recall_skipped(self, room: str, page: Page) -> None:
+        """Read the skipped work that a page returns to, so that a repeated or restated request does not run again.
+
+        If the room is to be read afresh, that is all the skipped work that it still shows as finished.
+        """
+        if not (skipped := self.note(notes.skipped(room))):
+            return
+        known = set(skipped["known"])
+
+        def may_be_skipped(tag: str) -> bool:
+            return tag not in known and finished_work.number_of(tag) <= skipped["highest"]
+
+        if page.reset:
+            places, rest = finished_work.find_places(self.rooms, room, may_be_skipped, None), None
+        elif tags := set(filter(may_be_skipped, finished_work.assignments_in(page))):
+            places = finished_work.find_places(self.rooms, room, tags.__contains__, skipped["cursor"])
+            rest = skipped | {"known": sorted(known | tags)}
+        else:
+            return
+        assignments = (list(self.rooms.fetch_at(room, its_places)) for its_places in places.values())
+        finished = (lines for lines in assignments if not page.reset or finished_work.is_finished(self.rooms, lines))
+        # In this inbox, the agent's old words would pass for its answer to the talk that is waiting now.
+        with closing(sqlite3.connect(":memory:")) as connection:
+            connection.executescript(";".join(chain(*MIGRATIONS)))
+            scratch = Inbox(connection, self.rooms, self.nick)
+            scratch._take_history(room, chain.from_iterable(finished), skipped["cursor"], {})
+            with self.transaction():
+                self._bookmarks.adopt_sightings(scratch._bookmarks)
+                self.adopt_threads(scratch)
+                if self.note(notes.skipped(room)) == skipped:
+                    self.set_note(notes.skipped(room), rest)
 
     def _asked_under_a_new_id(self, page: Page, fresh: list[Message]) -> list[Message]:
         """Return the requests to this agent that pass for repeats by their nonce, but have an id that it has never had.

@@ -21,6 +21,8 @@ from coop_substrate.system import clock
 # To an agent that is new to a room, an unaddressed line this old is not offered once an agent has spoken after it.
 _HISTORY_AFTER = timedelta(minutes=1)
 _MOST_ORDERS = 100
+# The only command lines that an inbox reads. A room's shortcut leaves the others out.
+COMMANDS_READ = ("retire", "tick", delegation.COMMAND)
 
 
 class Classifier:
@@ -45,8 +47,8 @@ class Classifier:
         self._new_room = new_room
 
     def take(self, message: Message) -> None:
-        """Classify one message and update the inbox. Unverified messages are ignored."""
-        if message.trust == "unverified":
+        """Classify one message and update the inbox. Unverified messages and most commands are ignored."""
+        if message.trust == "unverified" or message.said.command not in ("", *COMMANDS_READ):
             return
         if message.said.command == "retire" and message.trust != "unsigned" and self._is_order_for_me(message):
             self._store.set_note(notes.RETIRE, True)

@@ -41,6 +41,12 @@ class LastUse(TypedDict):
     at: str
 
 
+class Skipped(TypedDict):
+    cursor: str  # The skipped lines are before it.
+    highest: int  # No assignment with a higher number was skipped.
+    known: list[str]  # Those up to that number whose lines have all been read.
+
+
 TURN = Note[dict[str, Any]]("turn")  # `runner.turn_record` reads and writes it.
 PREPARING = Note[Preparing]("preparing")
 CONVERSATION = Note[Conversation]("conversation")  # The general one, which is outside every project.
@@ -77,3 +83,8 @@ def conversation(name: str) -> Note[Conversation]:
 def last_speaker(room: str) -> Note[tuple[str, float]]:
     """Return the key for the agent that last spoke in a room, and when."""
     return Note(f"last speaker {room}")
+
+
+def skipped(room: str) -> Note[Skipped]:
+    """Return the key for the finished work that a room's shortcut has let this inbox skip."""
+    return Note(f"skipped {room.lower()}")

@@ -156,6 +156,16 @@ class InboxStore:
         head = self.head(tag)
         return Thread(**vars(head), lines=self._lines("tag = ?", tag)) if head else None
 
+    def adopt_threads(self, other: "InboxStore") -> None:
+        """Copy the ended threads that only another inbox has. Their lines come before all others, as history."""
+        seq = min(0, self._db.execute("SELECT coalesce(min(seq), 0) FROM lines").fetchone()[0])
+        for row in other._db.execute("SELECT * FROM threads WHERE ending NOTNULL"):
+            if self._db.execute(f"INSERT OR IGNORE INTO threads VALUES ({', '.join('?' * len(row))})", row).rowcount:
+                for line in reversed(other._lines("tag = ?", row[0])):
+                    seq -= 1
+                    query = f"INSERT INTO lines ({_LINE_COLUMNS}) VALUES ({', '.join('?' * len(line))})"
+                    self._db.execute(query, line._replace(seq=seq))
+
     def keep_early_terms(self, terms: TermsRecord) -> None:
         self._db.execute("INSERT OR REPLACE INTO early_terms VALUES (?, ?)", (terms.request, terms.line()))
 

@@ -97,6 +97,11 @@ class Bookmarks:
         )
         return fresh
 
+    def adopt_sightings(self, other: "Bookmarks") -> None:
+        """Count every message that another reader has counted. No bookmark moves."""
+        rows = other._db.execute("SELECT room, key, reading, line, seen_at, mark FROM sightings")
+        self._db.executemany("INSERT OR IGNORE INTO sightings VALUES (?, ?, ?, ?, ?, ?)", rows)
+
     def first_sighting(self, message: Message) -> Sighting | None:
         """Return where this message, or the original of a repeat, was first seen. None if never counted."""
         if not message.nonce:  # Two plain lines may be alike to the letter and still be two messages.

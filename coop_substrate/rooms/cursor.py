@@ -1,8 +1,9 @@
 """A reader's position in a chat-log, and reading on from it at a cost that depends only on the new lines."""
 
 import os
+import re
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import BinaryIO, NamedTuple
 
 from coop_substrate.rooms.stamp import MOST_TEXT_BYTES
@@ -85,6 +86,21 @@ def seek_line(log: BinaryIO, number: int) -> bool:
             return True
         offset, to_pass = offset + len(chunk), to_pass - breaks
     return False
+
+
+def find_lines(log: BinaryIO, end: int, pattern: bytes, is_wanted: Callable[[str], bool]) -> dict[int, int]:
+    """Return the offset, by number, of each whole line before `end` whose lower case has a wanted match."""
+    found, number, offset, rest = {}, 1, 0, b""
+    for chunk in chunks(log, end):
+        text, counted = (rest + chunk).lower(), 0
+        whole = text.rfind(b"\n") + 1
+        for match in re.finditer(pattern, text[:whole]):
+            if is_wanted(match[0].decode()):
+                start = text.rfind(b"\n", 0, match.start()) + 1
+                number, counted = number + text.count(b"\n", counted, start), start
+                found[number] = offset + start
+        number, offset, rest = number + text.count(b"\n", counted), offset + whole, text[whole:]
+    return found
 
 
 def count_lines(log: BinaryIO) -> int:

@@ -143,6 +143,17 @@ class FileRooms:
                 if (found := cursors.next_line(log)) and (message := parser.parse(line, found[0])):
                     yield message
 
+    def fits(self, room: str, cursor: str) -> bool:
+        """Return whether the log still has the lines that were before a cursor."""
+        with self._open_log(room) as (_, log, room_id):
+            return not cursors.what_changed(log, room_id, Cursor.parse(cursor))
+
+    def find_ids(self, room: str, is_wanted: Callable[[str], bool], before: str | None) -> Mapping[int, int]:
+        """Return the offset, by number, of each line that names a wanted assignment, up to a cursor or the end."""
+        with self._open_log(room) as (_, log, _):
+            end = Cursor.parse(before).offset if before else os.fstat(log.fileno()).st_size
+            return cursors.find_lines(log, end, rb"a-[0-9]{1,18}", is_wanted)
+
     def cursor_near_end(self, room: str, lines: int) -> str:
         """Return a cursor from which a read gives the last `lines` lines. For display: do not store it."""
         with self._open_log(room) as (_, log, room_id):

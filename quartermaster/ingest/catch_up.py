@@ -15,6 +15,7 @@ from coop_substrate.rooms import close_hints, watermark
 from coop_substrate.rooms.bookmarks import Sighting
 from coop_substrate.rooms.folder import RoomFolder
 from coop_substrate.rooms.interface import Message, Page
+from coop_substrate.rooms.local import FileRooms
 from coop_substrate.rooms.stamp import written_form
 from coop_substrate.system.files import Lock
 from quartermaster.ingest import goal_copies, traffic
@@ -34,6 +35,7 @@ from quartermaster.results import Unreachable
 
 EVERY_ROOM = "*"
 READERS_WAIT_SECONDS = 5.0
+SHORTCUT_EVERY_LINES = 256
 
 
 @dataclass
@@ -182,7 +184,7 @@ def _read_room(overseer: Overseer, room: str, progress: Callable[[str, int], Non
     ledger = overseer.ledger
     while True:
         with ledger.reading():
-            cursor = overseer.bookmarks.get(room).cursor
+            cursor, line, *_ = overseer.bookmarks.get(room)
         try:
             page = overseer.rooms.read(room, cursor)
             receipts = _receipts(overseer, room) if not page.reset else {}
@@ -194,10 +196,18 @@ def _read_room(overseer: Overseer, room: str, progress: Callable[[str, int], Non
                     continue
                 _note_picked_up(overseer, receipts)
                 _record_page(overseer, room, page)
+            if page.last_line // SHORTCUT_EVERY_LINES != line // SHORTCUT_EVERY_LINES and is_team_room(room):
+                _update_shortcut(overseer, room)
         if not page.more:
             return _recheck_receipts(overseer, room, page)
         if progress:
             progress(room, page.last_line)
+
+
+def _update_shortcut(overseer: Overseer, room: str) -> None:
+    from coop_substrate.inbox import shortcut  # It is slow to import.
+
+    shortcut.update(FileRooms(overseer.home.coop, overseer.roster), room)
 
 
 def _receipts(overseer: Overseer, room: str) -> dict[str, int]:
