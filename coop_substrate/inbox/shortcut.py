@@ -7,6 +7,7 @@ at all. With no shortcut that fits the log, a new inbox reads every line.
 
 import hmac
 import json
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache
@@ -29,7 +30,7 @@ from coop_substrate.system.state_file import StateFormat
 
 MOST_LINES = 50_000  # A shortcut that would list more is given up.
 _MOST_BYTES = 16_000_000
-_MOST_PAGES = 5  # At a time, so that a long room that has no shortcut yet holds up no other.
+_MOST_PAGES = 2  # At a time, so that a long room that has no shortcut yet holds up no other.
 _RECENT = MOST_FYI + 10  # A copied line can pass for a recent one.
 _NAME = ".shortcut"
 _FORMAT = StateFormat(required={"shortcut": dict, "mac": str})
@@ -56,7 +57,7 @@ class Shortcut:
 def read(rooms: FileRooms, room: str) -> Shortcut | None:
     """Return a room's shortcut, if it has a genuine one that fits its log and lets a reader skip something."""
     with suppress(Refusal, OSError):
-        if (shortcut := _load(rooms, room)) and shortcut.highest and not shortcut.given_up:
+        if (shortcut := _load(rooms, room)) and shortcut.highest:
             return shortcut
     return None
 
@@ -80,7 +81,7 @@ def update(rooms: FileRooms, room: str) -> None:
 
 
 def _mac(secret: str, fields: object) -> str:
-    """Sign a shortcut, whose cursor names its room. No line has this for a time, so it can pass for no stamp."""
+    """Sign a shortcut. The file's name stands where a stamp has its time, so neither can pass for the other."""
     return stamp.mac(secret, "", _NAME, "", OVERSEER, json.dumps(fields))
 
 
@@ -110,7 +111,7 @@ def _extend(shortcut: Shortcut, rooms: FileRooms, room: str, page: Page) -> None
     lineage = cache(lambda nick: [*forebears(rooms.root, nick), nick][0].lower())
     for message in page.messages:
         tags, record = finished_work.assignments_of(message), finished_work.record_in(message)
-        if isinstance(record, OpenWorkRecord):  # It ends the work that it does not list.
+        if isinstance(record, OpenWorkRecord) and message.proven:  # It ends the work that it does not list.
             tags = [*tags, *shortcut.work.keys() - finished]
         place = (message.line, page.starts[message.line])
         for tag in set(tags):
@@ -122,8 +123,14 @@ def _extend(shortcut: Shortcut, rooms: FileRooms, room: str, page: Page) -> None
         if tags and not record and finished_work.is_routine(rooms, message):
             agent = "".join(message.said.mentions[:1]) if same(message.nick, OVERSEER) else message.nick
             _note_recent(shortcut, lineage(agent) if agent else "", message)
+    in_page = {message.line: message for message in page.messages}
+
+    def messages_of(tag: str) -> Iterable[Message]:
+        places = shortcut.work[tag]
+        return [in_page[line] for line, _ in places] if places[0][0] in in_page else rooms.fetch_at(room, places)
+
     finished -= to_judge
-    finished |= {tag for tag in to_judge if finished_work.is_finished(rooms, rooms.fetch_at(room, shortcut.work[tag]))}
+    finished |= {tag for tag in to_judge if finished_work.is_finished(rooms, messages_of(tag))}
     for tag in finished.difference(*shortcut.recent.values()):
         del shortcut.work[tag]
         shortcut.highest = max(shortcut.highest, finished_work.number_of(tag))

@@ -64,7 +64,7 @@ class Den:
                     thread.tag: vars(thread) | {"lines": [line[1:] for line in thread.lines]}
                     for thread in inbox.open_threads()
                 },
-                "waiting": [line[1:] for line in inbox.waiting()],
+                "waiting": sorted(line[1:] for line in inbox.waiting()),
                 "offers": [offer[1:] for offer in inbox.offers()],
                 "notes": [*map(inbox.note, NOTES), (inbox.note(notes.TICK) or {}).get("seconds")],
             }
