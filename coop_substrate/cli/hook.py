@@ -2,7 +2,6 @@
 
 import json
 import os
-import select
 import sys
 from argparse import Namespace
 
@@ -63,6 +62,8 @@ def hook(arguments: Namespace) -> None:
 
 def _cli_has_exited() -> bool:
     """Return whether the CLI that ran this hook has gone, so that nothing reads the hook's stderr."""
+    import select
+
     poller = select.poll()
     poller.register(2, select.POLLOUT)
     return any(events & (select.POLLERR | select.POLLHUP) for _, events in poller.poll(0))
