@@ -20,9 +20,9 @@ from coop_substrate.runner.audience import Audience
 from coop_substrate.runner.daemon import drain
 from coop_substrate.runner.nick_lock import runner_holder
 from coop_substrate.runner.runner import Runner
+from coop_substrate.system.connection_cache import ConnectionCache
 from coop_substrate.system.files import signature
 from coop_substrate.system.log_once import LogOnce
-from coop_substrate.system.state_db import ConnectionCache
 
 log = logging.getLogger("coop")
 

@@ -7,7 +7,8 @@ import psutil
 import pytest
 
 from coop_substrate.formats.errors import Refusal
-from coop_substrate.system.state_db import ConnectionCache, open_state
+from coop_substrate.system.connection_cache import STEADY_USES, ConnectionCache
+from coop_substrate.system.state_db import open_state
 
 MIGRATIONS = [["CREATE TABLE numbers (value INTEGER)"]]
 
@@ -23,6 +24,16 @@ def add(path, value):
         return db
 
 
+def use_steadily(path):
+    for _ in range(STEADY_USES):
+        stored(path)
+
+
+def journal_mode(path):
+    with closing(sqlite3.connect(path)) as db:
+        return db.execute("PRAGMA journal_mode").fetchone()[0]
+
+
 def stored(path):
     with open_state(path, MIGRATIONS) as db:
         return [value for (value,) in db.execute("SELECT value FROM numbers")]
@@ -33,19 +44,36 @@ def open_databases(folder):
     return sorted(os.path.basename(path) for path in paths if path.startswith(str(folder)) and path.endswith(".db"))
 
 
-def test_a_cached_connection_is_used_again_and_syncs_every_commit(path):
+def test_a_cached_connection_is_used_again(path):
     with ConnectionCache():
-        db = add(path, 1)
-        assert add(path, 2) is db
-        assert db.execute("SELECT * FROM pragma_journal_mode, pragma_synchronous").fetchone() == ("wal", 2)
+        assert add(path, 1) is add(path, 2)
 
 
-def test_no_file_stays_open_or_behind_once_the_cache_is_idle(path, tmp_path):
+def test_a_file_in_steady_use_has_a_log_that_is_synced_at_every_commit(path):
+    with ConnectionCache():
+        use_steadily(path)
+        assert add(path, 1).execute("SELECT * FROM pragma_journal_mode, pragma_synchronous").fetchone() == ("wal", 2)
+
+
+def test_an_idle_file_is_closed_and_has_no_log(path, tmp_path):
     with ConnectionCache() as cache:
-        add(path, 1), add(path, 2)
+        use_steadily(path), add(path, 1)
         cache.close_idle(0)
         assert open_databases(tmp_path) == []
-        assert os.listdir(tmp_path) == ["state.db"]
+    assert journal_mode(path) == "delete"
+    assert stored(path) == [1]
+
+
+def test_a_reader_that_has_the_file_open_loses_nothing_by_either_switch(path):
+    with open_state(path, MIGRATIONS) as reader:
+        with ConnectionCache():
+            use_steadily(path), add(path, 1)
+            assert reader.execute("SELECT count(*) FROM numbers").fetchone() == (1,)
+            add(path, 2)
+        assert reader.execute("SELECT count(*) FROM numbers").fetchone() == (2,)
+    with ConnectionCache():
+        add(path, 3)
+    assert journal_mode(path) == "delete"
 
 
 def test_a_large_fleet_keeps_only_the_latest_few_files_open(tmp_path):
@@ -57,16 +85,16 @@ def test_a_large_fleet_keeps_only_the_latest_few_files_open(tmp_path):
 
 def test_a_file_that_is_deleted_while_cached_starts_afresh(path):
     with ConnectionCache():
-        add(path, 1), add(path, 2)
+        add(path, 1), use_steadily(path), add(path, 2)
         os.unlink(path)  # As the message about a damaged one advises. Its log stays behind.
-        add(path, 3), add(path, 4)
+        add(path, 3), use_steadily(path), add(path, 4)
     assert stored(path) == [3, 4]
 
 
 def test_what_a_killed_process_left_in_the_log_is_read(path, tmp_path_factory):
     copy = tmp_path_factory.mktemp("copy")
     with ConnectionCache():
-        add(path, 1), add(path, 2)
+        add(path, 1), use_steadily(path), add(path, 2)
         for suffix in ("", "-wal"):
             shutil.copy(path + suffix, copy)
     assert stored(str(copy / "state.db")) == [1, 2]
@@ -78,21 +106,9 @@ def test_a_use_inside_another_has_a_connection_of_its_own(path, tmp_path):
     assert open_databases(tmp_path) == []
 
 
-def test_a_newer_file_is_not_switched_to_a_log(path):
+def test_a_newer_file_is_left_as_it_is(path):
     with closing(sqlite3.connect(path)) as db:
-        db.execute("PRAGMA user_version = 2")
-    with open(path, "rb") as file:
-        before = file.read()
+        db.executescript("PRAGMA user_version = 2; PRAGMA journal_mode = WAL")
     with ConnectionCache(), pytest.raises(Refusal, match="newer Quartermaster"):
         add(path, 1)
-    with open(path, "rb") as file:
-        assert file.read() == before
-
-
-def test_a_file_in_a_read_only_folder_is_read_without_a_write(path, tmp_path, monkeypatch):
-    with ConnectionCache():
-        add(path, 1)
-    monkeypatch.setattr(os, "access", lambda path, mode: False)  # Root may write anywhere.
-    with open_state(path, MIGRATIONS) as db:
-        assert db.execute("SELECT value FROM numbers").fetchall() == [(1,)]
-        assert os.listdir(tmp_path) == ["state.db"]
+    assert journal_mode(path) == "wal"
