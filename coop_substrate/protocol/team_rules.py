@@ -1,8 +1,8 @@
 """The rules of rooms that several agents share. Pure functions, so that every agent and the overseer agree."""
 
+import hashlib
 import re
 
-from coop_substrate.formats.digests import sha256
 from coop_substrate.formats.names import NAME
 from coop_substrate.protocol.grammar import mentioned_in
 
@@ -16,7 +16,7 @@ def race_draw(line: int, nick: str) -> bytes:
 
     A checksum would not do: it is biased between nicks that are much alike.
     """
-    return sha256(f"{line} {nick.lower()}".encode())
+    return hashlib.sha256(f"{line} {nick.lower()}".encode()).digest()
 
 
 def _named(text: str) -> list[str]:

@@ -1,9 +1,10 @@
 """Format one line of a chat-log, with the stamp (an HMAC signature) that proves who wrote it."""
 
+import hashlib
+import hmac
 import os
 import time
 
-from coop_substrate.formats.digests import hmac_sha256, sha256
 from coop_substrate.formats.errors import Refusal
 from coop_substrate.formats.text import escape
 
@@ -18,7 +19,7 @@ def new_nonce(key: str | None = None) -> str:
     """Return a random nonce, or one derived from `key` so that a retry is not a second message."""
     if key is None:
         return os.urandom(10).hex()
-    return sha256(key.encode(errors="replace")).hex()[:20]
+    return hashlib.sha256(key.encode(errors="replace")).hexdigest()[:20]
 
 
 def check_text(text: str, what: str = "message") -> None:
@@ -31,15 +32,13 @@ def check_text(text: str, what: str = "message") -> None:
 
 def mac(secret: str, room_id: str, at: str, nonce: str, nick: str, written: str) -> str:
     signed = "\n".join((room_id, at, nonce, nick, written)).encode()
-    return hmac_sha256(secret.encode(), signed).hex()[:32]
+    return hmac.new(secret.encode(), signed, "sha256").hexdigest()[:32]
 
 
 def written_form(text: str) -> tuple[str, tuple[str, bytes] | None]:
     """Return the text as it is written in the line and, if it is too long, its file's name and content."""
     if len(text) <= SPILL_OVER_CHARACTERS:
         return escape(text), None
-    import hashlib  # It is slow to load, but quicker on a long text.
-
     whole = text.encode()
     name = hashlib.sha256(whole).hexdigest() + ".txt"
     return f"{escape(text[:EXCERPT_CHARACTERS])}{SPILL_MARK}{name})", (name, whole)

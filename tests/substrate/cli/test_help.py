@@ -37,7 +37,7 @@ def test_a_mistyped_command_is_answered_with_every_name(world):
 @pytest.mark.parametrize(
     ("arguments", "needs"),
     [
-        (("say", "bee", "hello", "--key", "k"), "zlib, " + ("_sha2" if sys.version_info >= (3, 12) else "_sha256")),
+        (("say", "bee", "hello", "--key", "k"), "zlib, hmac"),
         (("hook", "tool", "--cli", "claude"), "json"),
     ],
 )
