@@ -1,3 +1,3 @@
-from coop_substrate.cli.main import main
+from coop_substrate.cli.main import program
 
-main()
+program()

@@ -4,6 +4,7 @@ import argparse
 import atexit
 import gc
 import importlib
+import os
 import sys
 
 from coop_substrate.cli import parsing
@@ -232,8 +233,13 @@ def _dispatch() -> None:
 
 
 def main() -> None:
-    """Run `coop`."""
-    gc.set_threshold(100_000)  # Importing makes many objects and no garbage, so the usual 700 only costs time.
-    atexit.register(gc.freeze)  # All that matters is closed by then, and the last collection would only delay the exit.
-    parsing.skip_translations()
+    """Run `coop` with the arguments in `sys.argv`."""
     run_guarded(_dispatch)
+
+
+def program() -> None:
+    """Run `main` as a process of its own, which starts and ends as quickly as it can."""
+    gc.set_threshold(100_000)  # Importing makes many objects and no garbage, so the usual 700 only costs time.
+    parsing.skip_translations()
+    main()
+    atexit.register(os._exit, 0)  # All is written by then, and freeing every module would be a tenth of `coop say`.

@@ -10,9 +10,9 @@ from coop_substrate.cli.main import build_parser
 FURTHER_MODULES = """
 import sys, {}
 before = set(sys.modules)
-from coop_substrate.cli.main import main
-main()
-print(sorted(name for name in sys.modules.keys() - before if not name.startswith("coop_substrate")))
+from coop_substrate.cli.main import program
+program()
+print(sorted(name for name in sys.modules.keys() - before if not name.startswith("coop_substrate")), flush=True)
 """
 BOTH_NEED = "argparse, atexit, collections.abc, contextlib, errno, fcntl, gc, importlib, io"
 
