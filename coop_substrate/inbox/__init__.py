@@ -68,7 +68,7 @@ class Inbox(InboxStore):
     @classmethod
     @contextmanager
     def open(cls, path: str, rooms: RoutedRooms, nick: str) -> Iterator["Inbox"]:
-        with open_state(path, MIGRATIONS) as connection:
+        with open_state(path, MIGRATIONS, hurried=rooms.hurried) as connection:
             yield cls(connection, rooms, nick)
 
     def _lines(self, condition: str, *values: object) -> list[InboxLine]:

@@ -10,16 +10,17 @@ from coop_substrate.roster.paths import Root
 from coop_substrate.system.nofollow import Folder
 
 
-def record(root: Root, nick: str, what: str) -> None:
+def record(root: Root, nick: str, what: str, *, hurried: bool = False) -> None:
     """Commit the agent's changed task and mail files. Raise Refusal if git fails.
 
-    Inside a sandbox this does nothing, and the runner calls it after the turn.
+    Inside a sandbox this does nothing, and the runner calls it after the turn. A `hurried` caller waits only briefly
+    for another's commit. What it leaves goes into the agent's next one.
     """
     roster = visible_roster(root)
     if not (roster and roster.mail_in_git and os.path.isdir(root.mail)):
         return
     with Folder.open(root.mail) as mail:
-        mail.lock()
+        mail.lock(hurried=hurried)
         if not mail.has(".git"):
             _git(root, nick, "init", "--quiet")
         me = nick.lower()

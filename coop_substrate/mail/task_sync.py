@@ -23,16 +23,16 @@ def sync_task_after_reply(root: Root, nick: str, said: ParsedLine, room: str) ->
         sync_task(root, nick, said, state)
 
 
-def sync_task(root: Root, nick: str, said: ParsedLine, state: State) -> None:
+def sync_task(root: Root, nick: str, said: ParsedLine, state: State, *, hurried: bool = False) -> None:
     """Move the agent's task to match the state that a line has left its assignment in. An `ack` opens one.
 
-    Raise Refusal or OSError.
+    Raise Refusal or OSError. A `hurried` caller waits only briefly for the folder's lock.
     """
     if not _can_matter(root, nick, said):
         return
     from coop_substrate.mail import commits, tasks  # Most replies get no further than the line above.
 
-    with tasks.own_folder(root, nick) as own:
+    with tasks.own_folder(root, nick, hurried=hurried) as own:
         queue, live = tasks.Queue(root, nick, own), tasks.read_queue(root, nick, ("open", "blocked"))
         task = next((task for task in live if task.document.get("assignment").lower() == said.tag), None)
         if task is None and said.verb == "ack" and state in ASSIGNED:
@@ -51,4 +51,4 @@ def sync_task(root: Root, nick: str, said: ParsedLine, state: State) -> None:
             task = queue.unblock(task, said.body)
         else:
             return
-    commits.record(root, nick, f"{said.verb} {said.tag}: {task.name}")
+    commits.record(root, nick, f"{said.verb} {said.tag}: {task.name}", hurried=hurried)

@@ -99,11 +99,11 @@ def agents_with_folders(root: Root) -> list[str]:
 
 
 @contextmanager
-def own_folder(root: Root, nick: str) -> Iterator[Folder]:
+def own_folder(root: Root, nick: str, *, hurried: bool = False) -> Iterator[Folder]:
     """Open `mail/NICK`, locked against that agent's other commands."""
     os.makedirs(root.mail, exist_ok=True)
     with Folder.open(root.mail, nick.lower(), make=True) as own:
-        own.lock()
+        own.lock(hurried=hurried)
         yield own
 
 

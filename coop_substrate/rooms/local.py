@@ -42,15 +42,15 @@ class FileRooms:
         self.root = root
         self.roster = roster
         self._epoch_seconds = epoch_seconds
-        self._hurried = hurried
+        self.hurried = hurried  # Whether the caller has others to serve, and so waits only briefly for any one lock.
 
     @contextmanager
     def hurrying(self) -> Iterator[None]:
-        usual, self._hurried = self._hurried, True
+        usual, self.hurried = self.hurried, True
         try:
             yield
         finally:
-            self._hurried = usual
+            self.hurried = usual
 
     def list(self) -> Sequence[str]:
         try:
@@ -68,7 +68,7 @@ class FileRooms:
     def check_open(self, room: str, nick: str) -> None:
         with self._open_log(room) as (folder, _, _):
             try:
-                check_can_post(folder, nick, hurried=self._hurried)
+                check_can_post(folder, nick, hurried=self.hurried)
             except OSError as error:
                 raise refusal_for(error, f"post in the room {folder.name}") from None
 
@@ -101,7 +101,7 @@ class FileRooms:
     ) -> int:
         at = self._epoch_seconds() if self._epoch_seconds else time.time()
         return append_posts(
-            self.root, folder, nick, [(text, nonce)], epoch_seconds=at, only_at_size=size, hurried=self._hurried
+            self.root, folder, nick, [(text, nonce)], epoch_seconds=at, only_at_size=size, hurried=self.hurried
         )
 
     def read(self, room: str, cursor: str | None) -> Page:

@@ -115,7 +115,7 @@ class RoutedRooms(FileRooms):
         """Post texts, each with its nonce. Several in a local room take one write and one fsync."""
         if len(posts) > 1 and not goes_to_a_service(folder := self._folder(room), nick):
             at = self._epoch_seconds() if self._epoch_seconds else None
-            append_posts(self.root, folder, nick, posts, epoch_seconds=at, hurried=self._hurried)
+            append_posts(self.root, folder, nick, posts, epoch_seconds=at, hurried=self.hurried)
             return
         for text, nonce in posts:
             self.post(room, nick, text, nonce)

@@ -77,7 +77,7 @@ def _read_back(inbox: Inbox, room: str, texts: list[str]) -> None:
     for said in map(ParsedLine, texts):
         if head := inbox.head(said.tag):
             with suppress(Refusal, OSError):  # The word is in the room, which is what counts.
-                sync_task(inbox.rooms.root, inbox.nick, said, head.state)
+                sync_task(inbox.rooms.root, inbox.nick, said, head.state, hurried=inbox.rooms.hurried)
 
 
 def finish_turn(inbox: Inbox, member: Member, turn: Turn, conclusion: Conclusion) -> bool:

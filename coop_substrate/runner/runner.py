@@ -327,6 +327,6 @@ class Runner:
     def _commit_sandboxed_changes(self) -> None:
         """Commit what a sandboxed agent has changed in its queue and mail. It can't do so itself."""
         try:
-            commits.record(self._root, self.member.nick, "the changes of one turn")
+            commits.record(self._root, self.member.nick, "the changes of one turn", hurried=self.rooms.hurried)
         except (Refusal, OSError) as error:
             log.warning("%s: %s", self.member.nick, refusal_for(error).reason)

@@ -13,6 +13,8 @@ BRIEF_WAIT_SECONDS = 1.0  # For a caller that has other things to do. A sound wr
 DRAFT_NAME = r"\..+\.[0-9a-f]{8}\.tmp"  # How `write_atomic` names a file until it is complete.
 
 _CHUNK_BYTES = 1 << 16
+_LAST_WAIT_SECONDS = 0.1  # For a process that is stopping, and has waited in vain already.
+
 _longest_wait_seconds = float("inf")
 
 
@@ -133,13 +135,17 @@ def remove(path: str) -> None:
 
 
 def shorten_lock_waits() -> None:
-    """Make every wait for a lock in this process brief, those under way too, so that it can stop promptly."""
+    """Make every wait for a lock in this process brief, those under way too, so that it can stop promptly.
+
+    Once one of them has been in vain the rest are shorter still, since any number of locks may be held.
+    """
     global _longest_wait_seconds
     _longest_wait_seconds = BRIEF_WAIT_SECONDS
 
 
 def flock(fd: int, timeout_seconds: float) -> bool:
     """Take the exclusive lock on `fd`. Return False if another process had it for the whole timeout."""
+    global _longest_wait_seconds
     started_at = time.monotonic()
     pause_seconds = 0.0005
     while True:
@@ -147,6 +153,8 @@ def flock(fd: int, timeout_seconds: float) -> bool:
             fcntl.flock(fd, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
             if time.monotonic() - started_at >= min(timeout_seconds, _longest_wait_seconds):
+                if timeout_seconds >= _longest_wait_seconds:
+                    _longest_wait_seconds = _LAST_WAIT_SECONDS
                 return False
             time.sleep(pause_seconds)
             pause_seconds = min(pause_seconds * 2, 0.008)
@@ -154,9 +162,9 @@ def flock(fd: int, timeout_seconds: float) -> bool:
             return True
 
 
-def lock_or_refuse(fd: int, path: str) -> None:
-    """Take the exclusive lock on `fd`, which is open on `path`. Raise Refusal (`busy`) after a long wait."""
-    if not flock(fd, LOCK_TIMEOUT_SECONDS):
+def lock_or_refuse(fd: int, path: str, *, hurried: bool = False) -> None:
+    """Take the exclusive lock on `fd`, which is open on `path`. Raise Refusal (`busy`) after a long or a brief wait."""
+    if not flock(fd, BRIEF_WAIT_SECONDS if hurried else LOCK_TIMEOUT_SECONDS):
         raise held_too_long(path)
 
 

@@ -59,9 +59,9 @@ class Folder:
     def __exit__(self, *_: object) -> None:
         os.close(self.fd)
 
-    def lock(self) -> None:
-        """Lock the folder exclusively until it is closed."""
-        lock_or_refuse(self.fd, self.path)
+    def lock(self, *, hurried: bool = False) -> None:
+        """Lock the folder exclusively until it is closed. A `hurried` caller waits only briefly for that."""
+        lock_or_refuse(self.fd, self.path, hurried=hurried)
 
     def status(self, name: str) -> os.stat_result:
         return os.stat(name, dir_fd=self.fd, follow_symlinks=False)

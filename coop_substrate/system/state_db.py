@@ -7,21 +7,27 @@ from contextlib import closing, contextmanager
 
 from coop_substrate.formats.errors import Refusal
 from coop_substrate.system.connection_cache import ConnectionCache
+from coop_substrate.system.files import BRIEF_WAIT_SECONDS, LOCK_TIMEOUT_SECONDS, held_too_long
 from coop_substrate.system.sqlite_limits import outside_cause
 from coop_substrate.system.state_file import newer_state
 
 
 @contextmanager
-def open_state(path: str, migrations: Sequence[Sequence[str]]) -> Iterator[sqlite3.Connection]:
+def open_state(
+    path: str, migrations: Sequence[Sequence[str]], *, hurried: bool = False
+) -> Iterator[sqlite3.Connection]:
     """Open a state database, creating or upgrading it if need be. Refuse one that a later release wrote.
 
-    `migrations[n]` holds the statements that take version n to n + 1. A released step is never edited.
+    `migrations[n]` holds the statements that take version n to n + 1. A released step is never edited. A `hurried`
+    caller waits only briefly for another writer.
     """
     if os.path.islink(path):  # Some of these files are in an agent's own home.
         raise Refusal("io_error", f"{path} is a link, which is never followed. Delete it.")
     try:
         cache = ConnectionCache.of_this_thread()
         with cache.lend(path, _connect) if cache else closing(_connect(path)) as db:
+            wait_seconds = BRIEF_WAIT_SECONDS if hurried else LOCK_TIMEOUT_SECONDS
+            db.execute(f"PRAGMA busy_timeout = {wait_seconds * 1000:.0f}")
             db.execute("PRAGMA synchronous = FULL")  # With a write-ahead log, macOS's default is weaker.
             if _version(db) != len(migrations):
                 with transaction(db):
@@ -30,12 +36,14 @@ def open_state(path: str, migrations: Sequence[Sequence[str]]) -> Iterator[sqlit
     except sqlite3.DatabaseError as error:
         if getattr(error, "sqlite_errorcode", 0) in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR_SHMSIZE):
             raise Refusal("disk_full", f"Could not write {path}: the disk is full.") from None
+        if getattr(error, "sqlite_errorcode", 0) & 0xFF == sqlite3.SQLITE_BUSY:
+            raise held_too_long(path) from None
         damaged = Refusal("io_error", f"Could not use {path}: {error}. If it is damaged, delete it.")
         raise outside_cause(path) or damaged from None
 
 
 def _connect(path: str) -> sqlite3.Connection:
-    return sqlite3.connect(path, isolation_level=None, timeout=30)
+    return sqlite3.connect(path, isolation_level=None)
 
 
 def _version(db: sqlite3.Connection) -> int:

@@ -1,9 +1,10 @@
-"""A process that keeps a room or the journal locked holds up only what must write there."""
+"""A process that keeps a room, an agent's files or the journal locked holds up only what must write there."""
 
 import fcntl
 import os
 import sqlite3
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
+from types import SimpleNamespace
 
 import pytest
 from support.changes import Shop
@@ -12,10 +13,13 @@ from support.remote_world import join_agent_update, linked, service, unhurried  
 from support.world import eventually
 
 from coop_substrate.formats.errors import Refusal
+from coop_substrate.inbox import Inbox
 from coop_substrate.mail.postman import make_round
 from coop_substrate.membership import succession
 from coop_substrate.rooms import post
 from coop_substrate.routing.rooms import RoutedRooms
+from coop_substrate.runner.runner import Runner
+from coop_substrate.system import files, state_db
 from quartermaster.ingest import catch_up
 from quartermaster.journal import store
 from quartermaster.tools import registry
@@ -26,9 +30,12 @@ from quartermaster.views import doctor
 
 @contextmanager
 def locked(path):
-    with open(path) as file:
-        fcntl.flock(file, fcntl.LOCK_EX)
+    fd = os.open(path, os.O_RDONLY)
+    try:
+        fcntl.flock(fd, fcntl.LOCK_EX)
         yield
+    finally:
+        os.close(fd)
 
 
 def journal_lock(world):
@@ -142,6 +149,47 @@ class TestARoom:
             live.until(live.ask(agent="wasp"), "closed")
         live.until("a-1", "closed")
         assert live.spoken().count("@quartermaster [a-1] done: late") == 1
+
+
+class TestAnAgentsFiles:
+    @pytest.fixture
+    def runner(self, live, monkeypatch):
+        """A runner as `qm up` has it. Its program has been asked for a-1."""
+        for module in (files, state_db):
+            monkeypatch.setattr(module, "BRIEF_WAIT_SECONDS", 0.01)
+        live.add_program("bee", "cat"), live.ask()
+        rooms = RoutedRooms(live.home.coop, live.rooms.roster, hurried=True)
+        with closing(Runner(rooms, rooms.roster.agent("bee"), holder="a test", wake=lambda: None)) as made:
+            yield made
+
+    def test_its_task_folder_is_waited_for_briefly(self, live, runner, monkeypatch):
+        (tasks := live.path / "coop/mail/bee/issues").mkdir(parents=True, exist_ok=True)
+        waits, flock = [], files.flock
+        with locked(tasks.parent):
+            monkeypatch.setattr(files, "flock", lambda fd, seconds: flock(fd, 0) or waits.append(seconds))
+            eventually(lambda: runner.step() or not runner.busy)
+        assert (live.row()["outcome"], waits) == ("done", [0.01])
+
+    def test_its_inbox_is_waited_for_briefly(self, live, runner):
+        with Inbox.open(live.home.coop.runner_inbox("bee"), runner.rooms, "bee") as inbox:
+            assert inbox._db.execute("PRAGMA busy_timeout").fetchone()[0] == 10
+
+    def test_a_locked_inbox_is_not_called_damaged(self, live, runner):
+        opened = Inbox.open(live.home.coop.runner_inbox("bee"), live.rooms, "bee")
+        with opened as inbox, inbox.transaction(), pytest.raises(Refusal, match="Another process has held"):
+            runner.step()
+
+
+def test_a_process_that_is_stopping_waits_in_full_for_one_lock_only(tmp_path, monkeypatch):
+    now = [0.0]
+    clock = SimpleNamespace(monotonic=lambda: now[0], sleep=lambda seconds: now.append(now.pop() + seconds))
+    monkeypatch.setattr(files, "time", clock)
+    monkeypatch.setattr(files, "_longest_wait_seconds", float("inf"))  # So that it is put back.
+    files.shorten_lock_waits()
+    (log := tmp_path / "log").touch()
+    with locked(log), open(log) as other:
+        assert not any(files.flock(other.fileno(), files.BRIEF_WAIT_SECONDS) for _ in range(20))
+    assert now[0] < 4 * files.BRIEF_WAIT_SECONDS
 
 
 class TestTheJournal:
