@@ -109,7 +109,7 @@ def _poll(
         if assignment.state(overseer.now()) == "delegated":
             if _needs_owner_further_back(overseer, assignment.id):
                 break
-            if _is_a_check_or_review_due(overseer):  # On a child.
+            if not overseer.home.up_holder() and _is_a_check_or_review_due(overseer):  # On a child.
                 _tick_unless_daemon_runs(overseer, deadline)
         if not (observation.saw(assignment.room) or observation.why_unrecorded() or warned):
             print_note(f"The room {assignment.room} can't be read just now. Still waiting.")

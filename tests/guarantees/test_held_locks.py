@@ -117,6 +117,7 @@ class TestARoom:
         assert (live.qm.fleet()["unreachable"], live.texts()) == ([], ["hello"])
 
     @pytest.mark.slow
+    @pytest.mark.lengthy
     def test_a_standing_link_copies_its_lines_once_it_is_free(self, live, service):  # noqa: F811
         join_agent_update(live, service)
         room = service.make_room("bee", "Bee")
