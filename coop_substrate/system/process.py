@@ -14,6 +14,7 @@ from functools import partial
 from coop_substrate.formats.text import format_size
 from coop_substrate.system import pipes
 from coop_substrate.system.files import Lock, open_plain, remove, write_all, write_atomic
+from coop_substrate.system.process_table import has_proc
 from coop_substrate.system.stopwatch import Stopwatch
 
 STOP_GRACE_SECONDS = 3
@@ -24,7 +25,8 @@ _LAST_OUTPUT_SECONDS = 0.25
 # Reads the group's id, then waits for a second line. If the pipe closes instead, because the runner
 # asked for a stop or died, it runs its arguments, if any, and ends the group: politely, then not.
 # A runner can die between starting the job and giving its id. So the guard is handed the job's stdout,
-# a pipe made for this run, and where there is a /proc it then looks for the group that writes to that.
+# a pipe made for this run, and it then looks in /proc for the group that writes to that. Where there is
+# no /proc, the job gives its own id before its program starts. That rules out vfork, so it is slower.
 _GUARD = f"""
 trap '' INT TERM HUP
 read group || for process in /proc/[0-9]*; do
@@ -135,6 +137,7 @@ class Process:
                 if owner:  # So that it can open /dev/stdout.
                     os.fchown(fd, *owner)
             self._guard = _Guard(fds[1], stop_argv, env, one_at_a_time.descriptors())
+            guard_to_tell = None if has_proc() else self._guard
             try:
                 self._child = subprocess.Popen(
                     argv,
@@ -144,13 +147,14 @@ class Process:
                     cwd=cwd,
                     env=env,
                     start_new_session=True,
-                    preexec_fn=partial(_set_limits, limits) if limits else None,
+                    preexec_fn=partial(_before_exec, limits, guard_to_tell) if limits or guard_to_tell else None,
                 )
             except OSError:
                 self._guard.end_group()
                 self._guard.dismiss()
                 raise
-            self._guard.watch(self._child.pid)
+            if not guard_to_tell:
+                self._guard.watch(self._child.pid)
             ours.pop_all()
         self.input = None if our_input is None else pipes.Writer(our_input)
         readers = [
@@ -216,7 +220,10 @@ class Process:
             leftovers.dismiss()
 
 
-def _set_limits(limits: Mapping[int, tuple[int, int]]) -> None:
+def _before_exec(limits: Mapping[int, tuple[int, int]], guard: _Guard | None) -> None:
+    """Prepare the new process, from inside it: give `guard` its id, and set its limits."""
+    if guard:
+        guard.watch(os.getpid())
     for kind, values in limits.items():
         resource.setrlimit(kind, values)
 

@@ -8,7 +8,7 @@ from coop_substrate.system.files import read_note
 ENDED = "ended"
 
 
-def _has_proc() -> bool:
+def has_proc() -> bool:
     return os.path.exists("/proc/self/stat")
 
 
@@ -26,7 +26,7 @@ def process_start_time(pid: int) -> str:
     It is in clock ticks with /proc, else in epoch milliseconds. It is ENDED for a zombie, and empty if unknown.
     """
     try:
-        if _has_proc():
+        if has_proc():
             state, *fields = read_note(f"/proc/{pid}/stat").rpartition(")")[2].split()
             return ENDED if state == "Z" else fields[18]
         import calendar
@@ -40,7 +40,7 @@ def process_start_time(pid: int) -> str:
 def program_and_parent(pid: int) -> tuple[str, int] | None:
     """Return the name of a process's program and its parent's id. None if it can't be seen."""
     try:
-        if _has_proc():
+        if has_proc():
             before, _, after = read_note(f"/proc/{pid}/stat").rpartition(")")
             return before.partition("(")[2], int(after.split()[1])
         parent, _, path = _ps(pid, "ppid", "comm").partition(" ")

@@ -70,7 +70,7 @@ class TestWithoutProc:
     @pytest.fixture(autouse=True)
     def hidden(self, monkeypatch):
         needs(shutil.which("ps"), "ps")
-        monkeypatch.setattr(process_table, "_has_proc", lambda: False)
+        monkeypatch.setattr(process_table, "has_proc", lambda: False)
 
     def test_a_terminal_keeps_its_nick_in_any_time_zone(self, monkeypatch):
         born = process_table.process_start_time(os.getpid())

@@ -98,13 +98,13 @@ def test_a_job_that_is_cut_off_is_reported_stalled_and_not_run_again(live, endin
 
 
 @pytest.mark.slow
-@pytest.mark.skipif(sys.platform != "linux", reason="the guard finds such a job through /proc")
 def test_a_runner_that_is_killed_before_it_has_named_its_job_to_the_guard_leaves_no_orphan(live):
     live.add_program("bee", WAIT_FOR_GO)
     live.ask()
     stuck = (
-        "import time; from coop_substrate.cli.main import main; from coop_substrate.system.process import Process\n"
-        "Process._tell_guard = lambda *_, **__: time.sleep(600); main()"
+        "import os, time; from coop_substrate.cli.main import main; from coop_substrate.system.process import _Guard\n"
+        "runner, watch = os.getpid(), _Guard.watch\n"
+        "_Guard.watch = lambda *given: time.sleep(600) if os.getpid() == runner else watch(*given); main()"
     )
     bystander, runner = live.start("setsid", "sleep", "600"), live.start(sys.executable, "-c", stuck, "run", "bee")
     job = pid_in(live)

@@ -61,11 +61,10 @@ def test_output_that_cannot_be_stored_is_no_result(live):
     assert "its output could not be stored" in live.row()["standing"]
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="it counts the entries of /proc")
 @pytest.mark.parametrize("argv", [["cat"], ["no-such-program"]])
 def test_no_descriptor_is_left_open(tmp_path, argv):
     def descriptors():
-        return {path.name for path in Path("/proc/self/fd").iterdir()}
+        return {path.name for path in Path("/dev/fd").iterdir()}
 
     before = descriptors()
     try:
