@@ -2,8 +2,12 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
+UV := .tools/uv/bin/uv --quiet
+# The newest release of Python. NEWEST_PYTHON names its interpreter. With no micromamba, uv finds or downloads one.
+NEWEST := 3.15
+NEWEST_PYTHON ?= $(if $(shell command -v micromamba),.tools/python$(NEWEST)/bin/python,$(NEWEST))
 
-.PHONY: demo test test-all test-tools test-slow test-lengthy lint lint-web bench soak docs clean
+.PHONY: demo test test-all test-tools test-slow test-lengthy test-portability portability-tools lint lint-web bench soak docs clean
 
 demo: .venv/.product
 	$(BIN)/qm demo
@@ -11,7 +15,7 @@ demo: .venv/.product
 test: .venv/.dev
 	$(BIN)/pytest -q -n auto --dist worksteal -m "not slow"
 
-test-all: test test-slow test-lengthy
+test-all: test test-slow test-lengthy test-portability
 
 test-tools: .venv/.dev .tools/.installed .tools/synapse/.installed .tools/web/.installed
 
@@ -20,6 +24,18 @@ test-slow: test-tools
 
 test-lengthy: test-tools
 	$(BIN)/pytest -q -n auto --dist worksteal -m lengthy
+
+portability-tools: .venv/.dev .tools/newest/.installed .tools/lowest/.installed .tools/.mac-wheels
+
+# Each run names one more test, which fails unless the run's condition holds.
+PORTABLE = -q -n auto --dist worksteal -m "not lengthy" $(shell grep ^tests/ tests/portability/chosen.txt) tests/portability/conditions.py
+test-portability: portability-tools
+	@echo On the newest Python
+	@NEWEST=$(NEWEST) .tools/newest/bin/pytest $(PORTABLE)::test_python_is_the_newest
+	@echo On the lowest dependencies
+	@.tools/lowest/bin/pytest $(PORTABLE)::test_each_dependency_is_at_its_lower_bound
+	@echo With no /proc
+	@tests/portability/without_proc/run $(BIN)/pytest $(PORTABLE)::test_there_is_no_proc
 
 lint: .venv/.dev lint-web
 	$(BIN)/ruff check .
@@ -86,4 +102,34 @@ $(BIN)/python:
 .tools/synapse/.installed: tests/support/synapse-requirements.txt
 	$(PYTHON) -m venv .tools/synapse
 	.tools/synapse/bin/python -m pip install --quiet --disable-pip-version-check --requirement $<
+	@touch $@
+
+.tools/uv/.installed: Makefile
+	$(PYTHON) -m venv .tools/uv
+	.tools/uv/bin/python -m pip install --quiet --disable-pip-version-check uv==0.14.0
+	@touch $@
+
+.tools/python$(NEWEST)/bin/python:
+	micromamba create --quiet --yes --prefix "$(CURDIR)/.tools/python$(NEWEST)" --override-channels --channel conda-forge python=$(NEWEST)
+
+.tools/newest/.installed: pyproject.toml constraints.txt .tools/uv/.installed | $(filter .tools/%,$(NEWEST_PYTHON))
+	$(UV) venv --clear --python $(NEWEST_PYTHON) $(@D)
+	$(UV) pip install --python $(@D) --constraint constraints.txt --editable '.[api,dev]'
+	@touch $@
+
+# The lower bounds in pyproject.toml. Everything else keeps its version in constraints.txt, where those allow it.
+.tools/lowest/.installed: pyproject.toml constraints.txt .tools/uv/.installed
+	$(UV) venv --clear --python $(PYTHON) $(@D)
+	$(UV) pip compile --python $(@D) --no-deps --resolution lowest-direct --extra api pyproject.toml -o $(@D)/bounds.txt
+	cp constraints.txt $(@D)/all.txt
+	$(UV) pip compile --python $(@D) --constraint $(@D)/bounds.txt --extra api --extra dev pyproject.toml -o $(@D)/all.txt
+	$(UV) pip install --python $(@D) --requirement $(@D)/all.txt --editable .
+	@touch $@
+
+# Fails unless a Mac of either kind can install the product from wheels alone.
+.tools/.mac-wheels: pyproject.toml constraints.txt .tools/uv/.installed
+	for processor in x86_64 aarch64; do \
+		$(UV) pip compile --python $(PYTHON) --python-platform $$processor-apple-darwin --only-binary :all: \
+			--constraint constraints.txt --extra api pyproject.toml >/dev/null || exit 1; \
+	done
 	@touch $@
