@@ -261,7 +261,7 @@ class Removals(Accident):
         if self.fleet.run_command(agents.remove, nick, may_crash=False)["ok"]:
             self.fleet.note("agent removed")
             self.record.removed[nick] = self.record.home_rooms.pop(nick)
-            self.fleet.may_change |= {"coop/coop.toml", f"coop/homes/{nick.lower()}"}
+            self.fleet.may_change |= {"coop/coop.toml", "coop/mail", f"coop/homes/{nick.lower()}"}
             self.fleet.overseer.refresh()
             self.runners.side.stop(nick)
             self.fleet.judge_events()
