@@ -52,7 +52,7 @@ def play(terminal: Terminal) -> None:
     for nick in ("pricer", "speller", "printer"):
         add_member(terminal.home.coop, nick, {**settings_for(nick), "project": "shop"})
 
-    terminal.explain("Now a night's work, in small. `shop` is a git repository with three agents and a reviewer.")
+    terminal.explain("Now some work on code. `shop` is a git repository with three agents and a reviewer.")
     terminal.qm("project", "list")
     terminal.explain("You approve a plan once. Two steps start side by side, each in a git worktree of its own.")
     terminal.qm("goal", "add", "plan.toml", "--yes")
@@ -61,7 +61,7 @@ def play(terminal: Terminal) -> None:
     terminal.git("-C", "shop", "show", "main:menu.txt")
     terminal.explain("In the morning, the digest says what happened. The prices took two rounds.")
     terminal.qm("digest")
-    terminal.explain("Their commit leads back to the rejection. After each | stands how that fact is known.")
+    terminal.explain("`qm why` traces the prices' commit. Each line has a fact, then |, then its source.")
     terminal.qm("why", terminal.git("-C", "shop", "rev-list", "-1", "main", "prices.txt", shown=False)[:10])
 
 

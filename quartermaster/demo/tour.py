@@ -1,7 +1,6 @@
 """The demo's script. It runs real commands in a scratch home and shows their output."""
 
 import shutil
-import subprocess
 import tempfile
 import time
 from collections.abc import Callable
@@ -14,7 +13,7 @@ from quartermaster.demo import shop
 from quartermaster.demo.agents import settings_for
 from quartermaster.demo.terminal import TIMEOUT, Terminal
 from quartermaster.home.create import create_home
-from quartermaster.home.paths import QM_PROGRAM, Home
+from quartermaster.home.paths import Home
 
 _PROGRAMS = {"counter": "counts words", "sieve": "finds primes, slowly", "converter": "converts units"}
 
@@ -28,16 +27,11 @@ def run_demo(*, keep: bool, narrate: Callable[[str], None] | None) -> dict[str, 
     terminal = Terminal(home, narrate)
     try:
         _set_up(home)
-        with open(home.path / "up.log", "w") as log:
-            up = [*QM_PROGRAM, "up", "--no-web"]
-            server = subprocess.Popen(up, cwd=home.path, env=terminal.env, stdout=log, stderr=log)
-        try:
-            while server.poll() is None and not all(runner_holder(home.coop, nick) for nick in _PROGRAMS):
+        with terminal.qm_up():
+            while not all(runner_holder(home.coop, nick) for nick in _PROGRAMS):
+                terminal.require_qm_up()
                 time.sleep(0.05)
             _play(terminal)
-        finally:
-            server.terminate()
-            server.wait()
         with Quartermaster.open(home.path) as quartermaster:
             return {
                 **quartermaster.assignments(include_closed=True),
@@ -58,9 +52,9 @@ def _set_up(home: Home) -> None:
 
 
 def _play(terminal: Terminal) -> None:
-    terminal.explain("A scratch home with four agents, and `qm up` running. No model is involved.")
+    terminal.explain("Four agents in a scratch folder, with `qm up` running them. No model is involved.")
     terminal.qm("agent", "list")
-    terminal.explain("One finishes. Its own `done` closes the assignment.")
+    terminal.explain("Each request gets an id, such as a-1. This agent finishes at once.")
     terminal.qm("delegate", "counter", "the commonest words in northstar.md", "--wait", *TIMEOUT)
     terminal.explain("One is slow, one needs an answer, and one is switched off.")
     terminal.qm("delegate", "sieve", "count the primes below 1000000", "--expect", "2s")
@@ -69,15 +63,15 @@ def _play(terminal: Terminal) -> None:
     terminal.qm("wait", "a-3", *TIMEOUT, status=3)
     terminal.qm("answer", "a-3", "Celsius")
     terminal.qm("wait", "a-3", *TIMEOUT)
-    terminal.explain("The slow one is chased, never killed or replaced, and its result counts.")
+    terminal.explain("The slow one is chased, which means asked for news. It is not killed, and its result counts.")
     terminal.qm("wait", "a-2", *TIMEOUT)
     terminal.qm("show", "a-2")
-    terminal.explain("A name that is not quite anybody's is refused, not guessed.")
+    terminal.explain("A misspelled name is refused, not guessed.")
     terminal.qm("delegate", "countr", "add these up", status=1)
     if shop.has_git():
         shop.play(terminal)
     else:
         terminal.explain("The sweep says what is late, and how it knows.")
         terminal.qm("sweep")
-    terminal.explain("Anyone with the journal can check it.")
+    terminal.explain("All of this is recorded in the journal, which anyone with a copy can check.")
     terminal.qm("journal", "verify")

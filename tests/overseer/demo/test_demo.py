@@ -5,7 +5,10 @@ from pathlib import Path
 
 import pytest
 from support.repositories import files_at, write
-from support.world import BIN
+from support.world import BIN, eventually
+
+from coop_substrate.formats.errors import Refusal
+from quartermaster.demo.terminal import Terminal
 
 pytestmark = pytest.mark.slow
 TOUR = ("78498 primes", "chased", "to Celsius or to Kelvin?", "not picked up", "Known agents", "journal verifies")
@@ -37,6 +40,21 @@ def test_the_demo_tells_its_whole_story_whatever_the_users_git_settings(scratch,
     assert [part for part in (*TOUR, *story) if part not in output] == []
     assert sorted(user.rglob("*")) == before
     assert list(scratch.iterdir()) == []
+
+
+def test_the_demo_says_why_qm_up_did_not_start_and_plays_nothing(scratch):
+    ran = subprocess.run("ulimit -n 50; qm demo", shell=True, capture_output=True, text=True, timeout=100)
+    assert (ran.returncode, ran.stdout) == (1, "")
+    assert "ulimit" in ran.stderr
+
+
+def test_a_command_of_the_demo_stops_waiting_when_qm_up_exits(live):
+    live.add_program("bee", f"kill -9 $(cat {live.path}/up.pid); sleep 100")
+    with (terminal := Terminal(live.home, None)).qm_up():
+        eventually(live.home.up_holder)
+        (live.path / "up.pid").write_text(str(live.home.up_holder()[0]))
+        with pytest.raises(Refusal, match="`qm up` exited -9"):
+            terminal.qm("delegate", "bee", "end it", "--wait", "--timeout", "100s")
 
 
 @pytest.mark.lengthy
