@@ -25,5 +25,11 @@ class Obstacle:
         return self.text
 
 
+def not_in_repository(path: str) -> Obstacle:
+    """Describe a program with a relative path that a project's checkout or workspace does not have."""
+    hint = "in a project, a relative path starts at the repository: commit the program, or give its full path"
+    return Obstacle(ObstacleKind.NO_PROGRAM, f"the program {path} does not exist ({hint})", path)
+
+
 def missing_folder(folder: str) -> Obstacle:
     return Obstacle(ObstacleKind.NO_FOLDER, f"its folder {folder} does not exist", folder)

@@ -10,7 +10,7 @@ from functools import cache
 from coop_substrate import isolation
 from coop_substrate.formats.errors import Refusal
 from coop_substrate.roster.members import Member
-from coop_substrate.roster.obstacle import Obstacle, ObstacleKind, missing_folder
+from coop_substrate.roster.obstacle import Obstacle, ObstacleKind, missing_folder, not_in_repository
 from coop_substrate.roster.paths import Root
 from coop_substrate.roster.projects import Workspace
 from coop_substrate.roster.runtime_kinds import CLI_KINDS
@@ -113,6 +113,8 @@ def obstacle_to_starting(root: Root, member: Member, program: str) -> Obstacle |
         return None if found else Obstacle(ObstacleKind.NO_PROGRAM, f'the program "{program}" is not on PATH')
     path = os.path.normpath(os.path.join(folder, program))
     if not os.path.isfile(path):
+        if member.workspace and not os.path.isabs(program):
+            return not_in_repository(path)
         return Obstacle(ObstacleKind.NO_PROGRAM, f"the program {path} does not exist", path)
     if not os.access(path, os.X_OK):
         return Obstacle(ObstacleKind.NOT_EXECUTABLE, f"the program {path} is not executable", path)

@@ -10,7 +10,7 @@ from coop_substrate.roster.members import Member
 from coop_substrate.runner.brakes import FLEET, paused_nicks
 from coop_substrate.runner.terminal.attach import attachment
 from coop_substrate.runtimes.billing import agent_warnings
-from coop_substrate.runtimes.registry import runtime_for
+from coop_substrate.runtimes.registry import expected_obstacle
 from quartermaster.ingest.traffic import last_spoke_at
 from quartermaster.journal.events import StandingTickSet
 from quartermaster.ledger.status_text import whole_number
@@ -70,8 +70,8 @@ def details(overseer: Overseer, member: Member) -> AgentDetails:
         "timeout_seconds": member.timeout.total_seconds() if member.timeout else None,
         "tick_every_seconds": every[-1] if every else None,
     }
-    obstacle = runtime_for(root, member).obstacle() if member.launched else ""
-    notes = [f"As things stand {member.nick} can't start: {obstacle}." if obstacle else "", member.warning()]
+    obstacle = expected_obstacle(root, overseer.roster, member) if member.launched else ""
+    notes = [f"{member.nick} can't start yet: {obstacle}." if obstacle else "", member.warning()]
     notes += agent_warnings(root, [member])
     return cast(AgentDetails, found | ({"note": " ".join(filter(None, notes))} if any(notes) else {}))
 

@@ -30,7 +30,7 @@ from coop_substrate.runner.terminal.attach import attachment, plan
 from coop_substrate.runtimes.billing import agent_warnings
 from coop_substrate.runtimes.briefing.north_star import gates
 from coop_substrate.runtimes.cli_version import version_warning, why_one_shot
-from coop_substrate.runtimes.registry import runtime_for
+from coop_substrate.runtimes.registry import expected_obstacle
 from coop_substrate.system.files import tail
 from coop_substrate.system.lock_holders import holders_of, stays_locked
 from quartermaster.dispatch import remote_agents
@@ -240,15 +240,14 @@ def _secrets_agree(root: Root, nick: str) -> bool:
 
 def _examine_launched(overseer: Overseer, member: Member) -> Iterator[Finding]:
     root, nick = overseer.home.coop, member.nick
-    if obstacle := runtime_for(root, member).obstacle():
+    if obstacle := expected_obstacle(root, overseer.roster, member):
         fix: Qm | str | None
         if not os.path.isdir(member.folder(root)):
             fix = f"mkdir -p {shlex.quote(member.folder(root))}"
         elif member.is_isolated:
             fix = Qm(f"agent set {nick} --dir DIR") if obstacle.kind is ObstacleKind.UNSAFE_FOLDER else None
         elif obstacle.kind is ObstacleKind.NOT_EXECUTABLE:
-            program = os.path.join(member.folder(root), member.program()[0])
-            fix = f"chmod +x {shlex.quote(os.path.normpath(program))}"
+            fix = f"chmod +x {shlex.quote(obstacle.path)}"
         else:
             fix = Qm(f"agent set {nick} --command PROGRAM")
         yield Finding("problem", "program", f"{nick} can't start: {obstacle}.", fix)

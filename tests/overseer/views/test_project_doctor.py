@@ -31,6 +31,38 @@ def run_fix(world, fix):
         world.cli(*words[2:] if words[0] == "--home" else words)
 
 
+class TestAProgramWithARelativePath:
+    """In a project it starts at the workspace, and not at the agent's own folder."""
+
+    @pytest.fixture(autouse=True)
+    def project(self, world, shop):
+        world.cli("project", "add", "shop", str(shop))
+
+    def add(self, world, script_in=None, mode=0o755):
+        if script_in:
+            (script_in / "work.sh").write_text("#!/bin/sh\n")
+            (script_in / "work.sh").chmod(mode)
+        return world.json(
+            "agent", "add", "ann", "--command", "./work.sh", "--dir", str(world.path), "--project", "shop"
+        )
+
+    def test_one_in_the_repository_is_no_problem(self, world, shop):
+        assert "note" not in self.add(world, shop)
+        assert findings(world, "program") == []
+
+    def test_one_that_is_only_in_the_agents_folder_is_warned_of(self, world, shop):
+        assert "commit the program, or give its full path" in self.add(world, world.path)["note"]
+        assert f"{shop}/work.sh does not exist" in findings(world, "program")[0]["text"]
+
+    def test_one_that_the_setup_may_make_is_no_problem(self, world):
+        world.cli("project", "set", "shop", "--setup", "make work.sh")
+        assert "note" not in self.add(world)
+
+    def test_the_one_to_make_executable_is_the_repositorys(self, world, shop):
+        self.add(world, shop, 0o644)
+        assert findings(world, "program")[0]["fix"] == f"chmod +x '{shop}/work.sh'"
+
+
 class TestASharedFolder:
     def test_the_first_agent_is_not_warned_of(self, world, shop):
         assert "warning" not in add(world, "ann", shop)

@@ -31,6 +31,11 @@ def test_the_turn_runs_in_the_workspace(shop):
     assert shop.said("done") == [str(shop.folder())]
 
 
+def test_a_program_that_the_workspace_lacks_stalls_with_what_to_do(live, shop):
+    live.set_member("bee", command="./work.sh"), shop.run()
+    assert "commit the program, or give its full path" in shop.said("stalled")[0]
+
+
 def test_work_in_no_project_still_runs_in_the_agents_dir(live, shop):
     shop.ask("a-2", project=""), shop.run()
     assert shop.said("done", "a-2") == [str(live.path)]
