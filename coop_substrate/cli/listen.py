@@ -49,7 +49,7 @@ def _show_new(rooms: RoutedRooms, nick: str, names: list[str], show: Callable[[M
     def show_page(room: str, page: Page, messages: list[Message]) -> None:
         shown.extend(messages[:1])
         if page.reset:
-            notes.append(f"The room {room} was {page.reset}, so it was read afresh.")
+            notes.append(f"The room {room} was {page.reset}, so it was read again from its start.")
         if page.skipped:
             notes.append(f"{room}: skipped {counted(page.skipped, 'line')} that no speaker heads.")
         for message in messages:

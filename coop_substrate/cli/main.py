@@ -87,7 +87,7 @@ def _ask(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("text", metavar="TEXT", nargs="+", help=parsing.TEXT_HELP)
     parser.add_argument("--option", action="append", default=[], help="an answer to offer; up to six")
     parser.add_argument("--gate", choices=("money", "customers", "direction", "hard-no"), help="which gate this is")
-    parser.add_argument("--urgent", action="store_true", help="buzz the owner even in quiet hours")
+    parser.add_argument("--urgent", action="store_true", help="notify the owner even in quiet hours")
     parser.add_argument(
         "--for", dest="about", metavar="ID", help="the assignment that waits; by default the one in hand"
     )

@@ -18,7 +18,7 @@ from coop_substrate.roster.paths import Root
 from coop_substrate.runtimes.command import command_argv
 from coop_substrate.runtimes.program import environment
 
-_NONE_ISOLATED = "No agent is isolated. To wall one in: qm agent set NICK --isolation bwrap"
+_NONE_ISOLATED = "No agent is isolated. To isolate one: qm agent set NICK --isolation bwrap"
 
 
 def define(group: ArgumentParser) -> None:
@@ -26,7 +26,7 @@ def define(group: ArgumentParser) -> None:
     for name, summary in (
         ("up", "Make the accounts and containers, and try each sandbox from inside."),
         ("down", "Remove the containers, ending whatever runs in them. Homes and accounts stay."),
-        ("status", "Say how each isolated agent's sandbox stands. It changes nothing."),
+        ("status", "Show the state of each isolated agent's sandbox. It changes nothing."),
     ):
         parser = command(commands, name, f"sandbox:{name}", summary, f"coop sandbox {name}")
         parser.add_argument("nick", metavar="NICK", nargs="?", help="only this agent's")
@@ -100,7 +100,7 @@ def up(arguments: Namespace) -> None:
             rows.append(_row(root, roster, member))
         except (Refusal, OSError) as error:
             rows.append(_row(root, roster, member, refusal_for(error).reason))
-    _report(arguments, rows, "its walls were tried, and hold")
+    _report(arguments, rows, "its sandbox starts, and isolates it")
 
 
 def status(arguments: Namespace) -> None:

@@ -145,7 +145,7 @@ def ensure_running(root: Root, roster: Roster, room: str) -> None:
                 return
             if found.get("ExecIDs"):
                 raise no_isolation(
-                    "its team's container has to be made anew, and is in use; `coop sandbox down` ends it"
+                    "its team's container has to be recreated, and is in use; `coop sandbox down` ends it"
                 )
         remove(root, roster, room)
         check_image(roster)

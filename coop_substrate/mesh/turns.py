@@ -17,7 +17,7 @@ def check_turn(edge: Edge, me: str, *also: str) -> None:
     peer = edge.other(me)
     found = {
         peer: f"It is {peer}'s turn on {edge.id}. Nothing was changed. Wait with `coop mesh watch --notify --once`.",
-        PARKED: f"{edge.id} is parked. Nothing was changed. `coop mesh turn resume {peer}` takes it up again.",
+        PARKED: f"{edge.id} is parked. Nothing was changed. `coop mesh turn resume {peer}` resumes it.",
         "": f"{edge.id} has not begun. Nothing was changed. Begin it with `coop mesh send {peer} TEXT`.",
     }
     damaged = f'The turn file of {edge.id} says "{turn}". Nothing was changed. See `coop mesh turn recover {peer}`.'

@@ -12,7 +12,7 @@ from coop_substrate.system.state_file import StateFormat
 
 _PAUSES = StateFormat(
     required={"paused": list},
-    remedy="Every agent counts as paused until `qm resume` or `qm pause` writes it afresh, or it is deleted.",
+    remedy="Every agent counts as paused until `qm resume` or `qm pause` rewrites it, or it is deleted.",
 )
 
 

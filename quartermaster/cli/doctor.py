@@ -21,7 +21,7 @@ def doctor(
         typer.Argument(metavar="[NICK]", help="Default: every agent.", autocompletion=complete_nick),
     ] = None,
 ) -> None:
-    """Say why an agent may be quiet, and what would mend it.
+    """Check the home and its agents, and say how to fix each problem.
 
     It changes nothing, and exits 1 if it finds a problem.
     """

@@ -166,7 +166,7 @@ def show(call: Call, id: Id) -> None:
     if not row["observed"]:
         result["note"] = f"The room {assignment.room} could not be read just now, so this is only what is on record."
     elif remade:
-        result["note"] = "The room has been read afresh since this was asked, so earlier line numbers may have moved."
+        result["note"] = "The room has been read again from its start since this was asked, so earlier line numbers may have moved."
 
     title = f"{row['id']}  {assignment.party}  {_state_cell(row).text}" + f"  (redoes {row['redo_of']})" * bool(
         row["redo_of"]
@@ -205,7 +205,7 @@ def _show_timeline(title: str, details: Mapping[str, Any], more: Mapping[str, ob
     facts = {
         "Request": excerpt(details["request"]),
         "Priority": details.get("priority") != NORMAL and details.get("priority"),
-        "Stands": details["standing"],
+        "Status": details["standing"],
         "Next": details["next_step"],
         **more,
     }

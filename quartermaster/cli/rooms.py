@@ -113,7 +113,7 @@ def _follow(call: Call, rooms: "RoutedRooms", name: str, cursor: str, notes: lis
             for page in history.pages(rooms, name, cursor) if name in changed else ():
                 cursor = page.cursor
                 if page.reset:
-                    notes.append(f"The room {name} was {page.reset}, so it is read afresh.")
+                    notes.append(f"The room {name} was {page.reset}, so it is read again from its start.")
                 for message in history.without_repeats(page, counted_nonces):
                     print_whole(json.dumps(history.as_json(message)) if call.as_json else history.as_line(message))
         except Refusal as refusal:

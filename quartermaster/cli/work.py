@@ -168,7 +168,7 @@ def redo(
     timeout: Timeout = None,
     if_version: IfVersion = None,
 ) -> None:
-    """Take up closed work again, as a new assignment on the same terms."""
+    """Have closed work done again, as a new assignment on the same terms."""
     options = {"agent": agent, "no_thread": no_thread, "expect": expect, "due": due, "key": key}
     _ask(
         call,

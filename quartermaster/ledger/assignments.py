@@ -225,7 +225,7 @@ class LedgerReader:
             raise Refusal(
                 "already_closed",
                 f"{assignment.id} is closed: {closed.outcome}, at {closed.message.place}. Nothing was changed.",
-                command_hint=f"To take it up again: qm redo {assignment.id} {redo_with}",
+                command_hint=f"To redo it: qm redo {assignment.id} {redo_with}",
             )
         return assignment
 

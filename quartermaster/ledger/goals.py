@@ -135,7 +135,7 @@ def refusal_to_post(journal: Journal, id: str | None) -> Refusal | None:
     if not (goal := find(journal, id) if id else None):
         return None
     if goal.phase == "cancelled":
-        why = f"That is work of {goal.id}, which is cancelled. Nothing was sent. Delegate it afresh."
+        why = f"That is work of {goal.id}, which is cancelled. Nothing was sent. Delegate it as new work."
         return Refusal("goal_cancelled", why, goal=goal.id)
     if goal.is_over_budget:
         why = f"{goal.id} {budget_text(goal)}. Nothing was sent."

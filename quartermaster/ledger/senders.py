@@ -14,7 +14,7 @@ SenderKind = Literal["runner", "key", "chat_server", "key_or_server", "unsigned"
 _WORDS: dict[SenderKind, tuple[str, str]] = {
     "runner": (
         "posted by a runner from a turn on record",
-        "posted by {nick}'s runner from the turn {turn}, as it says itself; it bears only {nick}'s key",
+        "stamped with {nick}'s key, and claims to be from {nick}'s runner, in the turn {turn}",
     ),
     "key": ("stamped with the sender's key", "stamped with {nick}'s key, by whoever could read that key"),
     "chat_server": ("vouched for by a chat server", "vouched for by a chat server, which could speak as {nick}"),

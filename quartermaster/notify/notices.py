@@ -275,7 +275,7 @@ def describe_home_news(overseer: Overseer, event: Event) -> str:
             length = format_duration(datetime.fromisoformat(event.at) - datetime.fromisoformat(since))
             return f"I was not listening from {local(since)} to {local(event.at)} ({length}); nobody was chased."
         case RoomReset(room=room, how=how):
-            return f"The room {room} was found {how} at {local(event.at)}, and was read afresh."
+            return f"The room {room} was found {how} at {local(event.at)}, and was read again from its start."
         case OriginStarted():
             return (
                 "The journal no longer holds all that I had signed, as after a restored backup. Event "

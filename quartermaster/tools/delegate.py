@@ -189,7 +189,7 @@ def _defer(context: Context, arguments: Arguments) -> DelegateResult | DeferredR
                 "already_closed",
                 f"{earlier.name} {ledger_deferred.how_it_stands(earlier.stage)}, so it would be waited for in vain. "
                 "Nothing was held.",
-                command_hint=f"To take it up again: {earlier.acceptance.next_steps[0].command}",
+                command_hint=f"To redo it: {earlier.acceptance.next_steps[0].command}",
             )
     terms = terms.model_copy(update={"after": ids[0], "after_all": ids if len(ids) > 1 else None})
     return hold(context, terms, nonce_of(arguments.key), arguments.due)

@@ -58,7 +58,7 @@ def fleet(context: Context, arguments: Arguments) -> FleetResult:
             observation.failed(name, refusal)
             continue
         remarks = [
-            *([f"read afresh {counted(bookmark.reading - 1, 'time')}"] if bookmark.reading > 1 else []),
+            *([f"reread {counted(bookmark.reading - 1, 'time')}"] if bookmark.reading > 1 else []),
             *([f"{counted(bookmark.skipped, 'line')} skipped as not messages"] if bookmark.skipped else []),
         ]
         rooms.append(

@@ -84,7 +84,7 @@ def _add_assignment(
         answer["overdue"] = [id] if row["overdue"] else []
         rows, result = timeline(overseer, work, whole=True), result_of(work) if work.closed else None
         if (latest := stand_in(ledger, id)) != id:
-            answer["bound"]["note"] += f" It was taken up again, and {latest} stands in for it."
+            answer["bound"]["note"] += f" It has been replaced by a new attempt, {latest}."
     answer["bound"]["events_read"] = len(rows)
     pieces = list(_pieces([result or "", *(row["text"] for row in rows)]))
     _add_page(answer, id, page, pieces[-1][0], f"{PAGE_CHARACTERS:,} characters")

@@ -208,7 +208,7 @@ def _footer(snapshot: Snapshot, status: GoalStatus, ahead: Outlook) -> list[str]
         condition = {"proposed": ", if it starts now", "needs_owner": ", if you answer now"}.get(status.state, "")
         lines.append(f"At its agents' usual pace it finishes at about {at}{condition}.")
     elif ahead.without_pace:
-        lines.append(f"No estimate of the finish: no pace has been learned for {listed(ahead.without_pace)}.")
+        lines.append(f"No finish estimate yet: too little past work by {listed(ahead.without_pace)}.")
     needs = [] if status.goal.is_proposed else status.needs
     lines += [f"Needs you: {need.id}, {one_line(need.text, 300)} -> {need.command}" for need in needs[:5]]
     return lines + ([f"And {len(needs) - 5:,} more: qm inbox"] if needs[5:] else [])

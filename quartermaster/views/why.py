@@ -29,7 +29,7 @@ class Fact(TypedDict):
     message: str | None  # The citation of the line that says so, if one does.
 
 
-_LABELS = {"asker": "Asked by", "words": "Agent"}  # Any other kind is its own label.
+_LABELS = {"asker": "Asked by", "words": "Agent", "setback": "Sent back"}  # Any other kind is its own label.
 _LINKS: dict[Link, tuple[str, str]] = {
     "landed": ("reached {target} as part of {id}", "the journal recorded it on seeing it there"),
     "own_commit": ("is one of the commits of {id}", "git has it in what the journal recorded for that change"),

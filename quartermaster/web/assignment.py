@@ -185,7 +185,7 @@ def _related(overseer: Overseer, id: str, terms: Terms) -> list[Related]:
         "Waits for" if ledger.find_unposted(id) else "Came after": terms.forerunners,
         "Delegated": ledger.children_of(id).ids(MAX_RELATED),
         "Reviewed in": ledger.reviews_of(id).ids(MAX_RELATED),
-        "Taken up again as": ledger.redos_of(id).ids(MAX_RELATED),
+        "Redone as": ledger.redos_of(id).ids(MAX_RELATED),
         "Awaited by": graph.first_waiters(ledger, graph.taken_up(ledger, id), MAX_RELATED),
     }
     return [_link(overseer, relation, other) for relation, others in ids.items() for other in others if other]

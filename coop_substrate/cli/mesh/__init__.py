@@ -120,7 +120,7 @@ def _define_turn(commands: "Commands") -> None:
     step("lock", "Take the lock, to append a section by hand.")
     step("flip", "Hand over to where the last arrow points.", "coder").add_argument("next", metavar="NEXT")
     step("park", "Put the conversation to rest.")
-    step("resume", "Take up a parked one. FIRST is you by default.").add_argument("first", metavar="FIRST", nargs="?")
+    step("resume", "Resume a parked one. FIRST is you by default.").add_argument("first", metavar="FIRST", nargs="?")
     unlock = step("unlock", "Give up your lock.")
     unlock.add_argument("--force-stale", action="store_true", help="also another's, if its process has ended")
     recover = step("recover", "Say what an interrupted write left to repair.", "--apply")

@@ -49,13 +49,13 @@ class Caps:
             trip = f"{scope} {since} {self._now // DAY_SECONDS}"
             if most_turns and turns >= most_turns:
                 return Brake(
-                    f"{whose} is at its cap of {most_turns} turns an hour; `{lift}` counts afresh",
+                    f"{whose} is at its cap of {most_turns} turns an hour; `{lift}` resets the count",
                     f"turns {trip}",
                     lifted_for,
                 )
             if most_usd and usd >= most_usd:
                 return Brake(
-                    f"{whose} has spent ${usd:.2f} in a day, its cap being ${most_usd:g}; `{lift}` counts afresh",
+                    f"{whose} has spent ${usd:.2f} in a day, its cap being ${most_usd:g}; `{lift}` resets the count",
                     f"spend {trip}",
                     lifted_for,
                 )

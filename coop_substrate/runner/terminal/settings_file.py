@@ -38,7 +38,7 @@ class SettingsFile:
         try:
             self._settings = self._parse(self.before)
         except (ValueError, RecursionError) as error:
-            raise Refusal("bad_config", f"{path} can't be read: {error}. Mend it first; nothing was changed.") from None
+            raise Refusal("bad_config", f"{path} can't be read: {error}. Fix it first; nothing was changed.") from None
 
     def recall(self, original: str | None, added: Sequence[Sequence[Any]]) -> None:
         """Note the text that the file had before an earlier attachment, and the arguments of that one's `add` calls.

@@ -98,7 +98,7 @@ def _describe(overseer: Overseer, action: str, arguments: dict[str, Any]) -> str
         case "follow_up":
             return f"{'amend' if arguments.get('amend') else 'say on'} {subject}: {quoted(arguments['text'])}"
         case "redo":
-            return f"take up {subject} again: {quoted(arguments['text'])}"
+            return f"redo {subject}: {quoted(arguments['text'])}"
         case "reassign":
             return f"pass {subject} to {arguments['agent']}"
         case "cancel" | "accept":

@@ -17,7 +17,7 @@ _HELP = {
     **dict.fromkeys(("bad_citation", "no_such_message", "wrong_sender", "wrong_room", "wrong_tag"), _FIND_WORDS),
     **dict.fromkeys(("moved_on", "unknown_outcome", "budget_spent", "goal_cancelled"), _READ_IT),
     "unknown_id": {"assignments": "`assignments` lists the work."},
-    "already_closed": {"delegate": "To have it done again, ask afresh with `delegate`."} | _READ_IT,
+    "already_closed": {"delegate": "To have it done again, make a new request with `delegate`."} | _READ_IT,
     "not_asked": {"follow_up": "`follow_up` with amend changes it. Only the owner can withdraw it."} | _READ_IT,
     "permission_pending": {"follow_up": "Only the owner grants it. `follow_up` with amend changes the work."},
     "gate_open": {"assignments": "`assignments` shows when the owner has answered."},

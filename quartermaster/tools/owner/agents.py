@@ -116,7 +116,7 @@ def _describe_rules(arguments: SettingsArguments, result: AddResult) -> str:
 def _describe_added(context: Context, arguments: SettingsArguments, result: AddResult) -> str:
     nick = result["nick"]
     if result["runtime"] != "attached":
-        how = "qm up is running and takes it on." if context.overseer.home.up_holder() else "`qm up` runs it."
+        how = "qm up is running, and will start it." if context.overseer.home.up_holder() else "`qm up` runs it."
     else:
         how = f'You start it: see `qm agent attach`, or in its shell run\n  eval "$(qm agent env {nick})"'
     where = f" and the project {result['project']}" if result["project"] else ""

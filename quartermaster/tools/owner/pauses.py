@@ -54,7 +54,7 @@ def _describe_turn(context: Context, turn: Interruption) -> str:
 
 
 def _describe_resume(context: Context, arguments: Arguments, result: PauseResult) -> str:
-    return f"{_agent(context, arguments) or 'The fleet'} is resumed, and its brakes count afresh."
+    return f"{_agent(context, arguments) or 'The fleet'} is resumed, and its brakes are reset."
 
 
 @action(_describe_pause)

@@ -39,7 +39,7 @@ class Arguments(ToolArguments):
 
 @action(delegate.describe_request)
 def redo(context: Context, arguments: Arguments) -> DelegateResult | DeferredResult:
-    """Take up closed work again, as a new assignment on the same terms."""
+    """Have closed work done again, as a new assignment on the same terms."""
     overseer, text = context.overseer, arguments.text
     if text is not None:
         check_text(text, "request")
@@ -83,7 +83,7 @@ def _hold_again(context: Context, dropped: UnpostedRequest, arguments: Arguments
     authorship.check_not_reviewer(overseer, earlier.reviewer, agent, room)
     with overseer.ledger.reading():
         if (id := stand_in(overseer.ledger, dropped.id)) not in (dropped.id, overseer.ledger.id_with_nonce(nonce)):
-            raise Refusal("moved_on", f"{dropped.id} has been taken up again as {id}. Nothing was sent.", id=id)
+            raise Refusal("moved_on", f"{dropped.id} has been replaced by {id}. Nothing was sent.", id=id)
     amendments = [f"amend: {text}" for text in (*dropped.amendments, arguments.text) if text]
     request = arguments.text if arguments.no_thread and arguments.text else "\n\n".join([earlier.request, *amendments])
     is_to_come = earlier.due_at and earlier.due_at > iso(overseer.now())
@@ -109,7 +109,7 @@ def _work_to_redo(overseer: Overseer, arguments: Arguments) -> Assignment:
         elif id != work.id:
             # Any of a change's ids names it, and `if_version` binds the words to one attempt.
             if not (latest and latest.closed and (stage in STUCK or work.terms.change)):
-                raise moved_on(overseer, work.id, arguments.text or "", f"has been taken up again as {id}")
+                raise moved_on(overseer, work.id, arguments.text or "", f"has been replaced by {id}")
             work = latest
     if arguments.text is None and work.closed and work.closed.outcome == "done":
         raise Refusal("empty_text", f'{work.id} ended done, so say what has to change: qm redo {work.id} "..."')

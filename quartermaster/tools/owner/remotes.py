@@ -50,7 +50,7 @@ class MapArguments(ServiceArguments):
 
 
 class CreateRoomsArguments(ToolArguments):
-    rooms: list[Text] = Field([], description="Rooms, or agents. By default, the desk and every far agent's room.")
+    rooms: list[Text] = Field([], description="Rooms, or agents. By default, the desk and every remote agent's room.")
 
 
 class ServiceResult(TypedDict):

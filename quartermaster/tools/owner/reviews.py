@@ -61,7 +61,7 @@ def _describe_review(context: Context, arguments: object, result: ReviewResult) 
 def _describe_ruling(context: Context, arguments: object, result: OverruleResult) -> str:
     how = "approved" if result["verdict"] == "approve" else "rejected"
     sent_back = f", and sent back as {result['asked']}" if result["asked"] else ""
-    return f"{result['id']}: {how} on your word{sent_back}.{_describe_cancel(result)}"
+    return f"{result['id']}: {how} by you{sent_back}.{_describe_cancel(result)}"
 
 
 def _describe_cancel(result: OrderResult) -> str:
@@ -146,7 +146,7 @@ def _work_to_rule_on(overseer: Overseer, arguments: OverruleArguments) -> tuple[
     if latest and latest.terms.redo_of == work.id:
         if latest.closed.outcome != "done" if latest.closed else arguments.verdict == "approve":
             return work, latest.id
-    raise moved_on(overseer, work.id, arguments.text, f"has been taken up again as {id}")
+    raise moved_on(overseer, work.id, arguments.text, f"has been replaced by {id}")
 
 
 def _check_not_landed(work: Assignment) -> None:

@@ -84,7 +84,7 @@ export function followUp(about) {
 /** @param {Versioned} about */
 export function cancel(about) {
   const fields = [
-    h("p.quiet", "The assignment closes on your word, and its agent is told to stop."),
+    h("p.quiet", "The assignment is cancelled, and its agent is told to stop."),
     words("Reason, if you want one on record", "summary", { required: false, rows: 2 }),
   ];
   dialog(
@@ -152,7 +152,7 @@ export function askBack(about) {
 }
 
 /** @param {string} title @param {Versioned} about @param {string} effect @param {Child} text The field for the words. */
-async function takeUpAgain(title, about, effect, text) {
+async function newAttempt(title, about, effect, text) {
   const { agents, teams } = await get("/page/addressees");
   const fields = [
     h("p.quiet", effect),
@@ -170,13 +170,13 @@ async function takeUpAgain(title, about, effect, text) {
 /** @param {Versioned} about @param {boolean} needsText */
 export function retry(about, needsText) {
   const text = words(needsText ? "What has to change" : "What to change, if anything", "text", { required: needsText });
-  return takeUpAgain(`Retry ${about.id}`, about, "This opens a new assignment, and what waits goes on to wait for that.", text);
+  return newAttempt(`Retry ${about.id}`, about, "This opens a new assignment, and what waits goes on to wait for that.", text);
 }
 
 /** @param {Versioned} about */
 export function redo(about) {
   const effect = "This opens a new assignment, with the thread of this one.";
-  return takeUpAgain(`Take up ${about.id} again`, about, effect, words("What to do now", "text"));
+  return newAttempt(`Redo ${about.id}`, about, effect, words("What to do now", "text"));
 }
 
 /**
@@ -215,7 +215,7 @@ export function setBudget(id) {
 
 /** @param {string} id */
 export function cancelGoal(id) {
-  const fields = h("p.quiet", "All its open and waiting work closes on your word.");
+  const fields = h("p.quiet", "All its open and waiting work is cancelled.");
   const withdraw = async () => `${(await post("/api/goal_cancel", { id })).id}: cancelled.`;
   dialog(`Cancel ${id}?`, fields, "Cancel the goal", withdraw, { tone: "danger", leave: "Keep it" });
 }

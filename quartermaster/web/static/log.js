@@ -122,7 +122,7 @@ export function roomLog(room, { cited = "", asChat = false, placeholder, whenEmp
   /** @param {Page} page */
   function renumbered(page) {
     if (page.reading === held.reading && page.room_lines >= held.last) return false;
-    remark = "This room was re-made or replaced, so it is shown afresh.";
+    remark = "This room was re-made or replaced, so it is shown again from its start.";
     return true;
   }
 

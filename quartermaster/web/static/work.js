@@ -108,7 +108,7 @@ function fileRow(id, { name, bytes }) {
 function actions(work) {
   /** @param {string} label @param {(work: Work) => unknown} open */
   const button = (label, open) => h("button", { "data-key": label, onclick: acting(() => open(work)) }, label);
-  if (work.outcome) return work.row && button("Take up again", redo);
+  if (work.outcome) return work.row && button("Redo", redo);
   return [
     (work.row || work.turn === "owner") && button("Follow up", followUp),
     button("Reassign", reassign),

@@ -38,7 +38,7 @@ def test_show_draws_each_step_below_what_it_waits_for(world):
         "  └─ tests (a-3, ant): working; after code",
         "",
         "Critical path (*): docs > release",
-        "No estimate of the finish: no pace has been learned for ant, bee.",
+        "No finish estimate yet: too little past work by ant, bee.",
     ]
 
 

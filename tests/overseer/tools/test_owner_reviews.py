@@ -99,7 +99,7 @@ class TestOverrule:
         assert not in_review.row()["accepted"]
 
     def test_it_works_in_chat(self, in_review):
-        assert in_review.tell("/overrule a-1 approve fine") == "a-1: approved on your word. a-2 is cancelled."
+        assert in_review.tell("/overrule a-1 approve fine") == "a-1: approved by you. a-2 is cancelled."
 
 
 @pytest.mark.parametrize("command", ["overrule a-1 approve", "overrule a-1 reject no", "review a-1 --by ann"])

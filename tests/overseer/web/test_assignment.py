@@ -88,7 +88,7 @@ def test_prose_that_was_overtaken_is_not_offered_for_acceptance(world, overtaken
 
 
 def test_reviewed_work_links_to_its_review_and_its_rework(sent_back):  # noqa: F811
-    assert related(sent_back, "a-1") == [("Reviewed in", "a-2", "reject"), ("Taken up again as", "a-3", "posted")]
+    assert related(sent_back, "a-1") == [("Reviewed in", "a-2", "reject"), ("Redone as", "a-3", "posted")]
     assert related(sent_back, "a-2") == [("Review of", "a-1", "done")]
 
 

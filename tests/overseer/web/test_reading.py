@@ -92,7 +92,7 @@ def test_the_page_follows_an_amendment_a_reassignment_an_acceptance_and_a_redo(p
     live.say("ann", "[a-1] I have finished"), live.row()
     button(page, "Accept as done").click()
     expect(region(page, "Result")).to_contain_text("I have finished")
-    button(page, "Take up again").click()
+    button(page, "Redo").click()
     page.get_by_role("dialog").get_by_role("textbox").first.fill("and June's")
     page.keyboard.press("Control+Enter")
     region(page, "Related work").get_by_role("link", name="a-2").click()

@@ -93,7 +93,7 @@ def test_a_decision_on_one_commit_does_not_reach_the_next(page, desk, live, shop
 
 @pytest.mark.parametrize(
     ("address", "decision", "verb"),
-    [("#/", "Land a-1", "Land it"), pytest.param("#/a-1", "Take up again", "Send", marks=pytest.mark.lengthy)],
+    [("#/", "Land a-1", "Land it"), pytest.param("#/a-1", "Redo", "Send", marks=pytest.mark.lengthy)],
 )
 def test_a_decision_away_from_the_diff_does_not_reach_the_next_commit(page, desk, live, shop, address, decision, verb):
     shop.make({"cart.py": CART})
