@@ -34,7 +34,7 @@ from coop_substrate.runner.preparation import Preparation, in_workspace
 from coop_substrate.runner.steering import Steering
 from coop_substrate.runtimes import activity
 from coop_substrate.runtimes.live_turn import LiveTurn
-from coop_substrate.runtimes.registry import runtime_for
+from coop_substrate.runtimes.registry import expected_obstacle, runtime_for
 from coop_substrate.runtimes.runtime import (
     CANCELLED,
     CANNOT_START,
@@ -180,9 +180,11 @@ class Runner:
 
     def _can_take_work(self, inbox: Inbox, runtime: Runtime) -> bool:
         """Return whether the agent could start a turn now. If not, its claim would keep a line from a fit peer."""
-        if runtime.obstacle() or (inbox.note(notes.AILING_UNTIL) or "") > iso(clock.now()):
-            return False
         assert self.rooms.roster is not None
+        if runtime.obstacle() and expected_obstacle(self._root, self.rooms.roster, self.member):
+            return False  # It could start neither in its own folder nor in its project.
+        if (inbox.note(notes.AILING_UNTIL) or "") > iso(clock.now()):
+            return False
         with Brakes.open(self._root) as brakes:
             if brakes.usage_limit_brake(inbox):
                 return False

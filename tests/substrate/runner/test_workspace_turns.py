@@ -36,6 +36,14 @@ def test_a_program_that_the_workspace_lacks_stalls_with_what_to_do(live, shop):
     assert "commit the program, or give its full path" in shop.said("stalled")[0]
 
 
+def test_an_agent_whose_program_is_only_in_the_repository_claims_its_teams_work(live):
+    shop = Shop(live, {"work.sh": "#!/bin/sh\necho worked\n"})
+    for nick in ("ant", "bee"):
+        live.add(nick, runtime="command", command="./work.sh", dir=".", room="crew", project="shop")
+    live.ask(agent="crew"), shop.run()
+    assert shop.said("done", room="crew") == ["worked"]
+
+
 def test_work_in_no_project_still_runs_in_the_agents_dir(live, shop):
     shop.ask("a-2", project=""), shop.run()
     assert shop.said("done", "a-2") == [str(live.path)]
