@@ -12,7 +12,9 @@ from coop_substrate.roster.members import Limits, Member
 from coop_substrate.runner.brakes import Brake, Brakes
 from coop_substrate.system.state_file import StateFormat
 
-_REPLIED = StateFormat(required={"turn": str}, remedy="Delete it. The edge's turns in a row are then counted from zero.")
+_REPLIED = StateFormat(
+    required={"turn": str}, remedy="Delete it. The edge's turns in a row are then counted from zero."
+)
 
 
 def last_counted_turn(mesh: Mesh, edge: Edge) -> str:

@@ -53,7 +53,7 @@ def init(
         next_step += recommend_a_project(home, f"qm --home {shlex.quote(str(home.path))}" if call.named_home else "qm")
     call.answer(
         result,
-        f"The home in {facts} has all its files. What it held is kept." if existed else f"Made a home in {facts}.\n{next_step}",
+        f"The home in {facts} is intact. What it held is kept." if existed else f"Made a home in {facts}.\n{next_step}",
     )
 
 

@@ -166,7 +166,9 @@ def show(call: Call, id: Id) -> None:
     if not row["observed"]:
         result["note"] = f"The room {assignment.room} could not be read just now, so this is only what is on record."
     elif remade:
-        result["note"] = "The room has been read again from its start since this was asked, so earlier line numbers may have moved."
+        result["note"] = (
+            "The room has been read again from its start since this was asked, so earlier line numbers may have moved."
+        )
 
     title = f"{row['id']}  {assignment.party}  {_state_cell(row).text}" + f"  (redoes {row['redo_of']})" * bool(
         row["redo_of"]

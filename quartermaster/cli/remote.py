@@ -79,7 +79,9 @@ def create_rooms(
     call: Call,
     rooms: Annotated[
         list[str] | None,
-        typer.Argument(metavar="[ROOM]...", help="Rooms, or agents. By default, the desk and every remote agent's room."),
+        typer.Argument(
+            metavar="[ROOM]...", help="Rooms, or agents. By default, the desk and every remote agent's room."
+        ),
     ] = None,
 ) -> None:
     """Create rooms on Matrix without encryption, and invite you and their agents."""
