@@ -79,6 +79,11 @@ def excerpt(text: str, most: int = 500) -> str:
     return text if len(text) <= most else f"{text[:most]}… [{len(text) - most:,} more characters]"
 
 
+def excerpt_of_end(text: str, most: int = 500) -> str:
+    """Keep the last `most` characters of `text`, with a note of how much was left out."""
+    return text if len(text) <= most else f"[{len(text) - most:,} earlier characters] …{text[-most:]}"
+
+
 def indented(text: str, prefix: str = "    ") -> str:
     """Make `text` printable and indent every line after the first, so that none can pose as our own output."""
     return printable(text).replace("\n", "\n" + prefix)

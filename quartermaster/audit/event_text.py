@@ -6,7 +6,7 @@ from datetime import timedelta
 from typing import Any
 
 from coop_substrate.formats.names import OVERSEER
-from coop_substrate.formats.text import counted, excerpt, one_line, spelled_out
+from coop_substrate.formats.text import counted, excerpt, excerpt_of_end, one_line, spelled_out
 from coop_substrate.formats.times import format_duration
 from coop_substrate.protocol.grammar import short_form
 from coop_substrate.protocol.records import TermsRecord, read_record
@@ -14,6 +14,9 @@ from quartermaster.fold import body_of
 from quartermaster.journal import events
 from quartermaster.journal.events import Event, WithMessage
 from quartermaster.ledger.replies import discussed_words
+
+# The text of these is a check's output, whose end says why it failed.
+CHECK_KINDS = (events.Checked.kind, events.LandingChecked.kind, events.LandingFailed.kind)
 from quartermaster.ledger.steps import short_commit
 
 
@@ -296,7 +299,7 @@ def timeline_row(event: Event, *, whole: bool = False) -> dict[str, Any]:
         "id": event.stream,
         "actor": event.actor,
         "what": what,
-        "text": text if whole else excerpt(text),
+        "text": text if whole else excerpt_of_end(text) if event.kind in CHECK_KINDS else excerpt(text),
         "said_at": message.at if message else None,
         "message": message.citation if message else None,
     }

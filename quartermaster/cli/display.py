@@ -36,12 +36,14 @@ def show_unreachable(result: Mapping[str, Any]) -> None:
 
 def show_steps(steps: Sequence[Mapping[str, Any]], zone: tzinfo, *, with_ids: bool) -> None:
     """Print journal events as a timeline table."""
+    from quartermaster.audit.event_text import CHECK_KINDS
+
     rows = []
     for step in steps:
         at = datetime.fromisoformat(step["said_at"] or step["at"]).astimezone(zone)
         when = f"{at:%H:%M:%S}" if at.date() == clock.now().astimezone(zone).date() else f"{at:%Y-%m-%d %H:%M}"
         place = short_form(step["message"] or "")
         ids = (str(step["seq"]), step["id"] or "-") if with_ids else ()
-        text = step["text"] if "calls" in step else one_line(step["text"], 300)
+        text = step["text"] if "calls" in step or step["kind"] in CHECK_KINDS else one_line(step["text"], 300)
         rows.append((*ids, when, place or "-", Cell(step["what"], more=text)))
     table((*(("Seq", "ID") if with_ids else ()), "When", "Message", "What"), rows)

@@ -13,6 +13,7 @@ from quartermaster.journal.events import Amended, Deferred, Intended, StoredMess
 from quartermaster.ledger import goals, landing_text, status_text
 from quartermaster.ledger.assignments import LedgerReader
 from quartermaster.ledger.changes import Change
+from quartermaster.ledger.nonces import without_check_failures
 from quartermaster.ledger.senders import sender_of
 from quartermaster.ledger.steps import short_commit
 from quartermaster.overseer import Overseer
@@ -120,14 +121,15 @@ def _describe_actor(overseer: Overseer, actor: str) -> str:
 
 
 def _further_words(work: Assignment, first: Assignment) -> Iterator[Fact]:
-    """Yield what was added to the request: the owner's words in a redo, and amendments."""
+    """Yield what was added to the request: the owner's words in a redo, amendments, and failed checks."""
     terms = work.terms
     words = terms.request[: terms.thread_at - 1 if terms.thread_at else None].strip()
     if words and work.id != first.id and not words.startswith(first.terms.request.strip()):
         yield _fact("rework", work, words, terms.message)
+    from_people = without_check_failures(work)
     for sent in work.sent:
         if isinstance(sent, Amended):
-            yield _fact("amendment", work, body_of(sent.message), sent.message)
+            yield _fact("amendment" if sent in from_people else "setback", work, body_of(sent.message), sent.message)
 
 
 def _setback(ledger: LedgerReader, work: Assignment) -> Iterator[Fact]:

@@ -38,6 +38,13 @@ class TestCheckedClaims:
         assert not checked.row()["checked"]
         assert checked.verify()["ok"]
 
+    def test_show_gives_the_end_of_a_long_output(self, live):
+        live.add("bee", dir=".")
+        live.configure_table("checks", long="seq 1000; echo the cause; exit 1")
+        live.cli("delegate", "bee", "file them", "--check", "long")
+        live.say("bee", "[a-1] done: filed"), live.cli("tick")
+        assert "1000 | the cause | (exit status 1)" in live.cli("show", "a-1").stdout
+
     def test_neither_a_model_nor_an_agent_supplies_or_gets_round_one(self, checked):
         done = checked.say("bee", "[a-1] done: check: true")
         assert checked.qm.close_assignment("a-1", done)["code"] == "check_pending"

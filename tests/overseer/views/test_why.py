@@ -35,6 +35,16 @@ def test_it_tells_the_whole_story_of_a_reworked_change(world):
     assert why(shop, "main~1")["id"] == "a-1"
 
 
+def test_a_failed_check_is_not_told_as_an_amendment(shop):
+    shop.make({"bad": ""})
+    (shop.folder() / "bad").unlink()
+    shop.world.cli("follow-up", "a-1", "add a total", "--amend")
+    shop.done("a-1", {"cart.py": ""})
+    shop.world.cli("land", "a-1")
+    assert texts(why(shop), "amendment") == ["add a total"]
+    assert "the check tests failed" in texts(why(shop), "setback")[0]
+
+
 @pytest.mark.lengthy
 def test_a_commit_can_be_named_by_a_search_of_its_message(auto):
     auto.make({"cart.py": ""})
