@@ -6,29 +6,23 @@ is only a cache with read cursors: a lost one is rebuilt from the rooms.
 
 import sqlite3
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import closing, contextmanager, suppress
-from itertools import chain, islice
+from contextlib import contextmanager, suppress
 
 from coop_substrate.formats.errors import Refusal
-from coop_substrate.formats.names import OVERSEER, is_team_room, same
-from coop_substrate.formats.times import iso
-from coop_substrate.inbox import finished_work, notes, shortcut
-from coop_substrate.inbox.classify import Classifier
+from coop_substrate.formats.names import is_team_room
+from coop_substrate.inbox import skipped_work
+from coop_substrate.inbox.intake import Intake
 from coop_substrate.inbox.lines import FYI, GO_ON, HINTED, RIDES_ALONG, RUNNER, TAKEN, WAKES, InboxLine, Offer, Thread
 from coop_substrate.inbox.migrations import MIGRATIONS
-from coop_substrate.inbox.notes import HINTS_OVERRULED, LOST_FROM, OWED, Skipped
+from coop_substrate.inbox.notes import HINTS_OVERRULED, LOST_FROM, OWED
 from coop_substrate.inbox.store import InboxStore
-from coop_substrate.inbox.threads import ThreadTracker
 from coop_substrate.mail.task_sync import sync_task
 from coop_substrate.protocol.team_rules import ANY_TEAM
 from coop_substrate.rooms import bookmarks, close_hints
-from coop_substrate.rooms.cursor import Cursor
 from coop_substrate.rooms.folder import ATTACHED, with_current_paths
 from coop_substrate.rooms.interface import Message, Page
 from coop_substrate.rooms.watermark import held_through, last_line
-from coop_substrate.roster.generations import forebears
 from coop_substrate.routing.rooms import RoutedRooms
-from coop_substrate.system import clock
 from coop_substrate.system.state_db import open_state
 
 __all__ = [
@@ -47,7 +41,6 @@ __all__ = [
 
 # Nothing in a room changes when its watermark moves, so a reader that is held back has to look again.
 RESTATEMENT_RETRY_SECONDS = 1.0
-_BATCH_LINES = 200
 
 Show = Callable[[str, Page, list[Message]], None]
 
@@ -87,7 +80,7 @@ class Inbox(InboxStore):
         if only is None:
             self.rooms.look_for_new_rooms(self.nick)
             only = self.room_names = list(self.rooms.joined_by(self.nick))
-        moved: dict[str, Message] = {}
+        intake = Intake(self, self._bookmarks, self.rooms, self.owner)
         for room in only:
             self.unreadable.pop(room, None)
             # Before reading, since by the time that the watermark has moved, the restatement is there to be read.
@@ -97,17 +90,17 @@ class Inbox(InboxStore):
             is_new = self.cursor(room) is None
             try:
                 if is_new and not show:
-                    self._take_shortcut(room, moved)
-                while self._read_page(room, show, is_new, moved):
+                    skipped_work.take_shortcut(intake, room)
+                while self._read_page(intake, room, show, is_new):
                     pass
             except Refusal as refusal:
                 self.unreadable[room] = refusal
         if hinted := close_hints.read(self.rooms.root, self.nick):
             for tag in (hinted & set(self.open_tags())) - set(self.note(HINTS_OVERRULED) or ()):
                 self.end(tag, HINTED)
-        for head in self.heads(moved):
+        for head in self.heads(intake.moved):
             with suppress(Refusal, OSError):  # The task file only mirrors the thread.
-                sync_task(self.rooms.root, self.nick, moved[head.tag].said, head.state)
+                sync_task(self.rooms.root, self.nick, intake.moved[head.tag].said, head.state)
 
     def ready(self, most: int = -1) -> list[InboxLine]:
         """Return the waiting lines that a turn may be given: none on work that is held or has yet to be restated.
@@ -137,19 +130,19 @@ class Inbox(InboxStore):
             if not (offer.tag and (offer.tag in closed or offer.is_held or self._is_in_doubt(offer.room, offer.line)))
         ]
 
-    def _read_page(self, room: str, show: Show | None, room_is_new: bool, moved: dict[str, Message]) -> bool:
-        """Read and classify one page of a room, and add to `moved`. Returns whether there may be more."""
+    def _read_page(self, intake: Intake, room: str, show: Show | None, room_is_new: bool) -> bool:
+        """Read and classify one page of a room. Returns whether there may be more."""
         cursor = self.cursor(room)
         page = self.rooms.read(room, cursor)
         if page.cursor != cursor:
             members = list(self.rooms.describe(room).members)
-            self._recall_skipped(room, page)
+            skipped_work.recall(intake, room, page)
             with self.transaction():
                 if self.cursor(room) != cursor:
                     return True
                 if page.reset:
                     self._start_afresh(room, was_remade=page.reset == "re-made")
-                fresh = self._take(room, page, members, room_is_new, moved)
+                fresh = intake.take(room, page, members, new_room=room_is_new)
                 if show:
                     show(room, page, fresh)
         if self._receipts.get(room) != page.cursor:
@@ -157,86 +150,8 @@ class Inbox(InboxStore):
             self._receipts[room] = page.cursor
         return page.more
 
-    def _take(
-        self, room: str, page: Page, members: list[str], room_is_new: bool, moved: dict[str, Message]
-    ) -> list[Message]:
-        """Move the cursor past a page, and classify and return those of its messages that are not repeats."""
-        fresh = self._bookmarks.take(room, page, iso(clock.now()))
-        if asked_anew := self._asked_under_a_new_id(page, fresh):
-            fresh = sorted([*fresh, *asked_anew], key=lambda message: message.line)
-        elders = {nick.lower() for nick in forebears(self.rooms.root, self.nick)}
-        threads = ThreadTracker(self, self.rooms, {self.nick.lower(), *elders}, self._has_read, new_room=room_is_new)
-        classifier = Classifier(self, threads, elders, self.owner, members, new_room=room_is_new)
-        for message in fresh:
-            classifier.take(message)
-        moved |= threads.moved
-        return fresh
-
-    def _take_history(self, room: str, messages: Iterator[Message], cursor: str, moved: dict[str, Message]) -> None:
-        """Classify chosen messages of a room that is new to this inbox, and put its cursor at `cursor`."""
-        members, line = list(self.rooms.describe(room).members), Cursor.parse(cursor).line
-        while batch := list(islice(messages, _BATCH_LINES)):
-            self._take(room, Page(batch, cursor, line), members, True, moved)
-
-    def _take_shortcut(self, room: str, moved: dict[str, Message]) -> None:
-        """Read the lines that a room's shortcut lists, if it has one, and note that the others were skipped."""
-        if not (found := shortcut.read(self.rooms, room)):
-            return
-        with self.transaction():
-            if self.cursor(room) is None:
-                self._take_history(room, self.rooms.fetch_at(room, found.places()), found.cursor, moved)
-                known = [tag for tag in found.work if finished_work.number_of(tag) <= found.highest]
-                self.set_note(notes.skipped(room), Skipped(cursor=found.cursor, highest=found.highest, known=known))
-
-    def _recall_skipped(self, room: str, page: Page) -> None:
-        """Read the skipped work that a page returns to, so that a repeated or restated request does not run again.
-
-        If the room is to be read afresh, that is all the skipped work that it still shows as finished.
-        """
-        if not (skipped := self.note(notes.skipped(room))):
-            return
-        known = set(skipped["known"])
-
-        def may_be_skipped(tag: str) -> bool:
-            return tag not in known and finished_work.number_of(tag) <= skipped["highest"]
-
-        if page.reset:
-            places, rest = finished_work.find_places(self.rooms, room, may_be_skipped, None), None
-        elif tags := set(filter(may_be_skipped, finished_work.assignments_in(page))):
-            places = finished_work.find_places(self.rooms, room, tags.__contains__, skipped["cursor"])
-            rest = skipped | {"known": sorted(known | tags)}
-        else:
-            return
-        assignments = (list(self.rooms.fetch_at(room, its_places)) for its_places in places.values())
-        finished = (lines for lines in assignments if not page.reset or finished_work.is_finished(self.rooms, lines))
-        # In this inbox, the agent's old words would pass for its answer to the talk that is waiting now.
-        with closing(sqlite3.connect(":memory:")) as connection:
-            connection.executescript(";".join(chain(*MIGRATIONS)))
-            scratch = Inbox(connection, self.rooms, self.nick)
-            scratch._take_history(room, chain.from_iterable(finished), skipped["cursor"], {})
-            with self.transaction():
-                self._bookmarks.adopt_sightings(scratch._bookmarks)
-                self.adopt_threads(scratch)
-                if self.note(notes.skipped(room)) == skipped:
-                    self.set_note(notes.skipped(room), rest)
-
-    def _asked_under_a_new_id(self, page: Page, fresh: list[Message]) -> list[Message]:
-        """Return the requests to this agent that pass for repeats by their nonce, but have an id that it has never had.
-
-        That happens when both the room and a restored journal have lost the first, such as a review.
-        """
-        known = {message.said.tag for message in fresh if message.said.verb == "request"}
-        requests = {
-            message.said.tag: message
-            for message in page.messages
-            if message.said.verb == "request" and message.said.tag not in known
-            if message.trust == "verified" and same(message.nick, OVERSEER)
-            if same(self.nick, "".join(message.said.mentions[:1]))
-        }
-        return [message for tag, message in requests.items() if not (self.head(tag) or self.offers(tag))]
-
     def _start_afresh(self, room: str, *, was_remade: bool) -> None:
-        """Forget what a room's old log stood behind. The overseer restates the requests that are still open."""
+        """Forget what a room's old log stood behind. The overseer then says which requests are still open."""
         self.forget_line_numbers(room)
         # The overseer can't miss a word that it never read, so any past its watermark is said again.
         if (
@@ -247,13 +162,11 @@ class Inbox(InboxStore):
             self.set_note(
                 OWED, [*(self.note(OWED) or []), *([tag, occasion] for tag in self.tags_spoken_on(room, read))]
             )
-        for offer in self.offers():
-            # The claim on a line of talk went with the old folder, so the line might be answered twice.
-            if offer.room == room and (offer.tag or was_remade):
+        for offer in (offer for offer in self.offers() if offer.room == room):
+            if was_remade:  # The claim on a line of talk went with the old folder, so it might be answered twice.
                 self.drop_offer(offer)
-
-    def _has_read(self, room: str, nonce: str) -> bool:
-        return self._bookmarks.has_counted(room, OVERSEER, nonce)
+            elif offer.tag:  # A journal that was restored to before the loss only lists it, in `/open`.
+                self.put_offer(offer._replace(line=0))
 
     def cursor(self, room: str) -> str | None:
         return self._bookmarks.get(room).cursor

@@ -4,11 +4,11 @@ An assignment is finished if it was asked once, only routine lines followed, and
 cancelled, handed over or restated is not, since an inbox may hold news of that for its agent.
 """
 
-import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 
 from coop_substrate.formats.names import OVERSEER, POSTMAN, same
+from coop_substrate.inbox.id_set import ID
 from coop_substrate.protocol.grammar import CHILD, WORK, mentioned_in, replies_to, tags_in
 from coop_substrate.protocol.lifecycle import State, Verb
 from coop_substrate.protocol.records import CloseRecord, OpenWorkRecord, Record, TermsRecord, read_record
@@ -19,10 +19,6 @@ from coop_substrate.rooms.parse import closing_stamp
 from coop_substrate.rooms.reply import Request
 
 Place = tuple[int, int]  # A line's number, and its offset in the log.
-
-
-def number_of(tag: str) -> int:
-    return int(tag.removeprefix("a-"))
 
 
 def record_in(message: Message) -> Record | None:
@@ -38,7 +34,7 @@ def assignments_of(message: Message) -> list[str]:
         tags = tags_in(message.text)
     else:
         tags = [getattr(record, "id", message.said.tag)]
-    return [tag for tag in tags if re.fullmatch("a-[0-9]{1,18}", tag)]
+    return [tag for tag in tags if ID.fullmatch(tag)]
 
 
 def assignments_in(page: Page) -> set[str]:

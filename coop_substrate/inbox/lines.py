@@ -55,7 +55,7 @@ class Offer(NamedTuple):
 
     seq: int
     room: str
-    line: int
+    line: int  # For a request, 0 if the room has been read afresh since.
     key: str  # The same in every agent's inbox.
     tag: str  # Empty unless it is a request.
     author: str

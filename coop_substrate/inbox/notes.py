@@ -43,8 +43,7 @@ class LastUse(TypedDict):
 
 class Skipped(TypedDict):
     cursor: str  # The skipped lines are before it.
-    highest: int  # No assignment with a higher number was skipped.
-    known: list[str]  # Those up to that number whose lines have all been read.
+    ids: dict[str, int]  # The blocks of an `IdSet`.
 
 
 TURN = Note[dict[str, Any]]("turn")  # `runner.turn_record` reads and writes it.
@@ -87,4 +86,9 @@ def last_speaker(room: str) -> Note[tuple[str, float]]:
 
 def skipped(room: str) -> Note[Skipped]:
     """Return the key for the finished work that a room's shortcut has let this inbox skip."""
-    return Note(f"skipped {room.lower()}")
+    return Note(f"skipped ids {room.lower()}")
+
+
+def lost(room: str) -> Note[dict[str, int]]:
+    """Return the key for the skipped work whose end the room has lost since, as the blocks of an `IdSet`."""
+    return Note(f"lost ids {room.lower()}")

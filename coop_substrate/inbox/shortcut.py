@@ -17,6 +17,7 @@ from coop_substrate.formats.names import OVERSEER, same
 from coop_substrate.inbox import finished_work
 from coop_substrate.inbox.classify import COMMANDS_READ
 from coop_substrate.inbox.finished_work import Place
+from coop_substrate.inbox.id_set import IdSet
 from coop_substrate.inbox.store import MOST_FYI
 from coop_substrate.protocol.grammar import LAST_WORDS
 from coop_substrate.protocol.records import CloseRecord, OpenWorkRecord
@@ -41,7 +42,7 @@ class Shortcut:
     """The lines of one room, up to `cursor`, that a new inbox must read."""
 
     cursor: str = ""
-    highest: int = 0  # No assignment with a higher number has been left out.
+    skipped: dict[str, int] = field(default_factory=dict)  # The assignments left out, as the blocks of an `IdSet`.
     work: dict[str, list[Place]] = field(default_factory=dict)  # By assignment.
     others: list[Place] = field(default_factory=list)
     finished: list[str] = field(default_factory=list)  # Those of `work` that are listed only for being recent.
@@ -57,7 +58,7 @@ class Shortcut:
 def read(rooms: FileRooms, room: str) -> Shortcut | None:
     """Return a room's shortcut, if it has a genuine one that fits its log and lets a reader skip something."""
     with suppress(Refusal, OSError):
-        if (shortcut := _load(rooms, room)) and shortcut.highest:
+        if (shortcut := _load(rooms, room)) and shortcut.skipped:
             return shortcut
     return None
 
@@ -133,14 +134,15 @@ def _extend(shortcut: Shortcut, rooms: FileRooms, room: str, page: Page) -> None
     finished |= {tag for tag in to_judge if finished_work.is_finished(rooms, messages_of(tag))}
     for tag in finished.difference(*shortcut.recent.values()):
         del shortcut.work[tag]
-        shortcut.highest = max(shortcut.highest, finished_work.number_of(tag))
+        IdSet(shortcut.skipped).add([tag])
     shortcut.finished, shortcut.cursor = sorted(finished & shortcut.work.keys()), page.cursor
 
 
 def _list_again(shortcut: Shortcut, rooms: FileRooms, room: str, page: Page) -> None:
     """Put back the assignments that were left out, and that a page returns to."""
-    unlisted = finished_work.assignments_in(page) - shortcut.work.keys()
-    if shortcut.highest and (tags := {tag for tag in unlisted if finished_work.number_of(tag) <= shortcut.highest}):
+    skipped = IdSet(shortcut.skipped)
+    if tags := {tag for tag in finished_work.assignments_in(page) if tag in skipped}:
+        skipped.discard(tags)
         shortcut.work |= finished_work.find_places(rooms, room, tags.__contains__, shortcut.cursor)
 
 

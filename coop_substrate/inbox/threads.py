@@ -12,6 +12,7 @@ from coop_substrate.formats.errors import Refusal
 from coop_substrate.formats.names import OVERSEER, same
 from coop_substrate.formats.times import read_iso
 from coop_substrate.inbox import notes
+from coop_substrate.inbox.id_set import IdSet
 from coop_substrate.inbox.lines import (
     HINTED,
     OFFERED,
@@ -103,6 +104,9 @@ class ThreadTracker:
             case OpenWorkRecord():
                 self._end_unlisted(message, record)
                 self._reopen_listed(message, record)
+                for tag in record.work:
+                    if self._store.offers(tag) and self._is_lost(message.room, tag):  # As if it had been restated.
+                        self._change_terms(message, tag, lambda terms: terms._replace(state=State.UNCLAIMED))
                 if owed := self._store.note(notes.OWED):  # The overseer has noticed, and has asked for what it lacks.
                     unasked = f"{notes.LOST_FROM}{message.room} "
                     self._store.set_note(notes.OWED, [entry for entry in owed if not entry[1].startswith(unasked)])
@@ -139,6 +143,8 @@ class ThreadTracker:
                 store.begin(offer.tag, offer.room, terms._replace(delegations=()), offer.line)
                 # Its runner's claim is a reason to wake it. Any word of its own shows that it has seen the request.
                 store.accept(offer, WAKES if verb == "claimed" else TAKEN)
+                if self._end_if_lost(offer.room, offer.tag, terms) and terms.state:
+                    self._stall_withdrawn(offer.tag, message)
             elif taker not in ("", self._me) and head and not head.ending:  # The room had lost this agent's claim.
                 self._withdraw(message, head)
             following = next_state(State.WORKING, Role.TAKER, terms.verb_of(verb, message.said.body))
@@ -288,13 +294,15 @@ class ThreadTracker:
     def _take_own_request(self, message: Message, terms: TermsRecord, head: ThreadHead | None) -> None:
         """Start a thread, or bring it up to what a restated request says."""
         store, tag = self._store, message.said.tag
-        is_handed_over = bool(terms.revision and not terms.state)
+        is_handed_over = _is_handover(terms)
         is_afresh = not head or head.ending == "handover" or is_handed_over or self._has_missed_a_change(head, terms)
         if is_afresh:
             store.begin(tag, message.room, terms, message.line)
             store.keep(message, tag, TAKEN if terms.delegations and not head else WAKES)  # A result will wake it.
             if head:
                 self.moved[tag] = message
+            if self._end_if_lost(message.room, tag, terms):
+                head = store.head(tag)
         else:
             store.restate(tag, message.room, terms, message.line)
         was_withdrawn = head and head.ending in _WITHDRAWN and terms.state
@@ -310,6 +318,16 @@ class ThreadTracker:
             self._stall_withdrawn(tag, message)
         elif not is_afresh and thread.ending not in _WITHDRAWN and thread.state != terms.state:
             self._owe(tag, message)
+
+    def _is_lost(self, room: str, tag: str) -> bool:
+        """Return whether this inbox skipped the work as finished, and the room has since lost its end."""
+        return tag in IdSet(self._store.note(notes.lost(room)) or {})
+
+    def _end_if_lost(self, room: str, tag: str, terms: TermsRecord) -> bool:
+        """End a thread that has just begun, if its work has run before and has not been handed over since."""
+        if has_run := self._is_lost(room, tag) and not _is_handover(terms):
+            self._store.end(tag, "closed")
+        return has_run
 
     def _has_missed_a_change(self, head: ThreadHead, terms: TermsRecord) -> bool:
         """Return whether a restated request includes an amendment or an answer that the room lost unread."""
@@ -329,10 +347,10 @@ class ThreadTracker:
             if is_over(head.tag, head.room, head.asked_at_line, {"", *self._names}):
                 self._withdraw(message, head)
 
-    def _listed_threads(self, message: Message, record: OpenWorkRecord) -> Iterator[ThreadHead]:
-        """Yield the threads of this room that a list of open work gives as the agent's."""
+    def _listed_threads(self, message: Message, record: OpenWorkRecord, takers: set[str]) -> Iterator[ThreadHead]:
+        """Yield the threads of this room that a list of open work gives to one of `takers`, where "" is nobody."""
         for tag, taker in record.work.items():
-            head = self._store.head(tag) if taker.lower() in self._names else None
+            head = self._store.head(tag) if taker.lower() in takers else None
             if head and same(head.room, message.room):
                 yield head
 
@@ -340,7 +358,7 @@ class ThreadTracker:
         """Take up withdrawn work that the list gives as open. Its request may be one that this inbox has counted."""
         if record.read_to != message.line - 1:  # The line that withdrew it may have come in between.
             return
-        for head in self._listed_threads(message, record):
+        for head in self._listed_threads(message, record, self._names):
             if head.ending in ("cancel", "closed"):
                 self._overrule_hint(head)
                 self._stall_withdrawn(head.tag, message)
@@ -349,8 +367,9 @@ class ThreadTracker:
         """Say again how listed work stands, if the room has lost lines and its request was not restated since.
 
         The journal was then restored from before those lines, so it can't tell which of the agent's words it lacks.
+        If it lacks even the claim, a peer would take the work and do it again.
         """
-        for head in self._listed_threads(message, record):
+        for head in self._listed_threads(message, record, {"", *self._names}):
             if not head.asked_at_line:
                 self._store.restate(head.tag, head.room, head.terms, record.read_to)
                 if all(head.tag != owed for owed, _ in self._store.note(notes.OWED) or []):
@@ -377,6 +396,10 @@ class ThreadTracker:
     def _overrule_hint(self, head: ThreadHead) -> None:
         if head.ending in (HINTED, "closed"):  # A host that is sent hints has the `closed` line too.
             self._store.set_note(notes.HINTS_OVERRULED, [*(self._store.note(notes.HINTS_OVERRULED) or []), head.tag])
+
+
+def _is_handover(terms: TermsRecord) -> bool:
+    return bool(terms.revision and not terms.state)
 
 
 def _time_of(message: Message) -> datetime:

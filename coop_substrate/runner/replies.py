@@ -201,9 +201,7 @@ def _word_to_repeat(inbox: Inbox, thread: Thread) -> AgentPost | None:
         is_first_final = thread.ending and not (thread.terms.holds_done or thread.terms.review_of)
         return status_post(thread, verb, said[0 if is_first_final else -1].body)
     if thread.state is State.STALLED:
-        return status_post(
-            thread, verb, "it had been withdrawn, by a line that the room has lost, and was not run again"
-        )
+        return status_post(thread, verb, "it had ended, by a line that the room has lost, and was not run again")
     return status_post(thread, "claimed") if inbox.offers(thread.tag) and not thread.ending else None
 
 

@@ -287,10 +287,10 @@ def _notice_lost_lines(overseer: Overseer, room: str, page: Page) -> int | None:
         return None
     held_through = watermark.held_through(overseer.home.coop, room)
     if page.reset or held_through == watermark.EVERY_LINE:
-        restating.add(overseer.journal, overseer.now(), room)
+        restating.note_loss(overseer.journal, overseer.now(), room)
         return page.room_lines if page.reset else page.last_line
     if held_through is not None and room.lower() not in restating.rooms(overseer.journal):
-        restating.add(overseer.journal, overseer.now(), room)
+        restating.note_loss(overseer.journal, overseer.now(), room)
     return held_through
 
 

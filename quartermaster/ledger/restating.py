@@ -10,6 +10,8 @@ from coop_substrate.rooms.stamp import new_nonce
 from quartermaster.journal.schema import RESTATE_MARK
 from quartermaster.journal.store import Journal
 
+_LOSS_MARK = "lost lines "  # Then a room in lower case. Its value is the journal's last seq when that was noticed.
+
 
 def rooms(journal: Journal) -> dict[str, str]:
     """Return the rooms to restate, in lower case, each with a token that changes with each new reason."""
@@ -25,6 +27,16 @@ def add(journal: Journal, now: datetime, room: str, assignment_id: str = "") -> 
     if is_team_room(room):
         name = _mark(room, assignment_id)
         journal.set_mark(name, new_nonce(f"{name} {journal.mark(name)} {journal.head()} {now}"))
+
+
+def note_loss(journal: Journal, now: datetime, room: str) -> None:
+    """Have a room that has lost lines restated, and remember when."""
+    add(journal, now, room)
+    journal.set_mark(_LOSS_MARK + room.lower(), journal.head().seq)
+
+
+def has_lost_lines_since(journal: Journal, room: str, seq: int) -> bool:
+    return seq <= int(journal.mark(_LOSS_MARK + room.lower()) or 0)
 
 
 def note_ended(journal: Journal, room: str, assignment_id: str) -> None:

@@ -1,16 +1,19 @@
 """Post a deferred request once the work that it waits for is accepted, and tell the owner when it can't be."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 
 from coop_substrate.formats.errors import Refusal
 from coop_substrate.formats.text import excerpt, quoted
+from coop_substrate.rooms.stamp import new_nonce
 from quartermaster.dispatch import details, request
+from quartermaster.dispatch.follow_up import repeat_request, request_so_far
 from quartermaster.dispatch.records import possible_takers
 from quartermaster.dispatch.reviews import pass_on_files
 from quartermaster.fold import Assignment
 from quartermaster.ingest.catch_up import catch_up
 from quartermaster.journal.events import OwnerTold
-from quartermaster.ledger import dead_ends, goals, status_text, stuck
+from quartermaster.ledger import dead_ends, goals, restating, status_text, stuck
 from quartermaster.ledger.acceptance import Stage
 from quartermaster.ledger.assignments import LedgerReader
 from quartermaster.ledger.deferred import (
@@ -44,7 +47,22 @@ def post_deferred_request(overseer: Overseer, deferred: DeferredRequest, owners_
     ]
     parts.append("\n".join(_pass_on_files(overseer, deferred)))
     terms = deferred.terms.model_copy(update={"request": "\n\n".join(filter(None, [*parts, owners_note]))})
-    return request.send_request(overseer, terms, deferred.terms.nonce, deferred.actor, deferred_id=deferred.id)[0]
+    posted = request.send_request(overseer, terms, deferred.terms.nonce, deferred.actor, deferred_id=deferred.id)[0]
+    _restate_if_maybe_a_repeat(overseer, posted)
+    return posted
+
+
+def _restate_if_maybe_a_repeat(overseer: Overseer, posted: Assignment) -> None:
+    """Post a request once more, under a new nonce, if its room lost lines while it was deferred.
+
+    A restored journal may have posted it before, and an inbox that read it then passes over the same nonce.
+    """
+    with overseer.ledger.reading():
+        deferred_at = min(event.seq for event in overseer.ledger.events_of(posted.id))
+        is_in_doubt = restating.has_lost_lines_since(overseer.journal, posted.room, deferred_at)
+    if is_in_doubt and not posted.closed:
+        with suppress(Refusal):  # It has been asked, and silence on it is chased.
+            repeat_request(overseer, posted, posted.room, request_so_far(posted), new_nonce())
 
 
 def _pass_on_files(overseer: Overseer, deferred: DeferredRequest) -> Iterator[str]:

@@ -118,7 +118,7 @@ def _list_open_work(overseer: Overseer, observation: Observation, but: set[str])
         is_unknown = key not in tokens and key not in observation.unchanged
         if is_unknown and is_team_room(room) and has_lost_lines(overseer.home.coop, room):
             with overseer.ledger.writing():
-                restating.add(overseer.journal, overseer.now(), room)
+                restating.note_loss(overseer.journal, overseer.now(), room)
                 tokens = restating.rooms(overseer.journal)
         if key in tokens and key not in but:
             try:

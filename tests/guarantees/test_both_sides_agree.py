@@ -197,6 +197,34 @@ class TestALostRunFolder:
         assert runs(fleet, "bee") == []
 
 
+class TestLinesThatTheRoomAndTheJournalBothLost:
+    @pytest.fixture
+    def team(self, fleet):
+        """cat, a program, is the only member of the team den, which has been asked a-1."""
+        fleet.add_program("cat", NOTE_THE_RUN + "echo filed", room="den")
+        delegate(fleet, agent="den")
+        return fleet
+
+    def test_a_teams_job_that_was_done_is_closed_again(self, team):
+        with restored_afterwards(team), rewound_afterwards(team, "den"):
+            team.run_once("cat"), team.cli("tick")
+        team.cli("tick"), team.run_once("cat")
+        assert (team.cli("result", "a-1").stdout.strip(), runs(team, "cat")) == ("filed", ["a-1"])
+
+    def test_a_teams_job_that_was_not_begun_can_still_be_claimed(self, team):
+        with restored_afterwards(team), rewound_afterwards(team, "den"):
+            team.cli("follow-up", "a-1", "--amend", "and April"), open_threads(team, "cat")
+        team.cli("tick"), team.run_once("cat")
+        assert runs(team, "cat") == ["a-1"]
+
+    def test_deferred_work_that_is_posted_again_is_answered_and_not_run(self, fleet):
+        delegate(fleet), delegate(fleet, "--after", "a-1", agent="ant")
+        with restored_afterwards(fleet), rewound_afterwards(fleet, "ant"):
+            fleet.run_once("bee"), fleet.cli("tick"), fleet.run_once("ant")
+        fleet.cli("tick"), fleet.run_once("ant")
+        assert (fleet.cli("result", "a-2").stdout.strip(), runs(fleet, "ant")) == ("filed", ["a-2"])
+
+
 class TestARewoundLog:
     @pytest.fixture
     def rewound(self, fleet):

@@ -58,6 +58,7 @@ REACHED = {
         *("goal started", "goal done", "goal cancelled", "goal taken up after a restore", "goal's step cancelled"),
         *("goal's step passed to an heir", "goal's step asked by a restored journal"),
     },
+    "shortcuts": {"shortcut taken", "skipped work looked up", "skipped jobs are lost"},
     "children": {
         "child asked",
         "grandchild asked",
@@ -110,7 +111,8 @@ def test_fleets_that_reach_rare_orders_of_events(seed):
 )
 @pytest.mark.lengthy
 def test_fleets_that_reach_rare_accidents(seed):
-    parts = [part for part in parts_of(seed) if part not in ("answers", "reviews", "goals", "children", "relapses")]
+    later = ("answers", "reviews", "goals", "children", "relapses", "shortcuts")
+    parts = [part for part in parts_of(seed) if part not in later]
     assert simulate(seed, parts=parts)["fleet-days"] == 5
 
 

@@ -288,6 +288,11 @@ def keep_no_spare_copy_of_a_turn(patch):
     patch.setattr(turn_record, "save_spare", _nothing)
 
 
+@breaks("shortcuts", "ran again", first_seed=3)
+def forget_which_work_was_skipped(patch):
+    patch.setattr(threads.ThreadTracker, "_is_lost", _nothing)
+
+
 @breaks("terms", "has lost its", first_seed=2)
 def post_no_terms(patch):
     patch.setattr(request, "is_plain", lambda record: True)

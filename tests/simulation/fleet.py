@@ -39,11 +39,13 @@ from simulation.record import HOME_ROOMS, OWNER, Record, require
 from simulation.reviews import Relapses, Reviews
 from simulation.runners import Runners
 from simulation.schedules import Schedules
+from simulation.shortcuts import Shortcuts
 
 STEPS_A_DAY = 20
 DAYS_A_FLEET = 5
 _FEATURES = (Gates, Chains, Schedules, Heirs, Karma, Checks, Backups, Runners, Movers)
-_LATER = (Answers, Reviews, Goals, Children, Relapses)  # They draw last, so that a seed keeps its earlier parts.
+# They draw last, so that a seed keeps its earlier parts.
+_LATER = (Answers, Reviews, Goals, Children, Relapses, Shortcuts)
 PARTS = {part.__name__.lower(): part for part in (*_FEATURES, *accidents.Accident.__subclasses__(), *_LATER)}
 _SCRATCH = "/dev/shm" if os.access("/dev/shm", os.W_OK) else None  # Where fsync costs nothing.
 

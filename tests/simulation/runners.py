@@ -140,6 +140,10 @@ class Runners(Part):
         self._starts[nick, job.id] = len(self.record.lines)
         self._interrupted.pop((nick, job.id), None)
 
+    def started_since(self, lines):
+        """Return the ids of the jobs that have started since the record had this many lines."""
+        return {id for (_, id), lines_then in self._starts.items() if lines_then > lines}
+
     def _check_still_wanted(self, nick, job):
         if not ((work := self._restated_work.get(job.id)) and self.rooms.are_healthy()):
             return

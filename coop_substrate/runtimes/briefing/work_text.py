@@ -66,8 +66,9 @@ def open_work(
         entries.append(f"{len(threads) - len(shown)} others are not listed; `coop read --all` has them.")
     offers = [] if member.launched else [offer for offer in inbox.open_offers() if offer.tag]
     for offer in sorted(offers, key=lambda offer: rank(offer.priority))[:most]:
-        heading = f"### {offer.tag} (your team's, at {offer.place}; the first `ack` takes it)"
-        request = quoted(excerpt(inbox.lines([offer.seq])[0].body, characters))
+        line = inbox.lines([offer.seq])[0]
+        heading = f"### {offer.tag} (your team's, at {line.place}; the first `ack` takes it)"
+        request = quoted(excerpt(line.body, characters))
         entries.append("\n".join([heading, *terms(inbox, parse_terms(offer.tag, offer.terms)), request]))
     return "\n\n".join(["## Your open assignments", *(entries + unreadable_rooms(inbox) or ["None."])])
 

@@ -8,6 +8,7 @@ from unittest.mock import patch
 import pytest
 
 from coop_substrate.inbox import Inbox, notes, shortcut
+from coop_substrate.inbox.id_set import IdSet
 from coop_substrate.protocol.records import CloseRecord, OpenWorkRecord, TermsRecord
 from coop_substrate.rooms.cursor import find_lines
 from coop_substrate.rooms.stamp import new_nonce
@@ -246,11 +247,74 @@ def test_skipped_work_is_no_news_when_the_room_is_rewound(den):
     assert den.open_tags() == ["a-1", "a-60"]
 
 
-def test_skipped_work_whose_last_word_is_lost_ends_with_the_overseers_list(den):
-    den.open_tags()
-    den.replace_log(den.log.read_bytes().partition(den.line_with("did 3 "))[0])
-    den.say(OVERSEER, OpenWorkRecord(len(den.world.lines("den")), {"a-1": "ant"}).line())
-    assert list(den.held()["open"]) == ["a-1"]
+def lose_from(den, text):
+    """Rewind the log to just before a line, once ant's inbox has skipped that line."""
+    assert den.has_skipped("a-3")
+    den.replace_log(den.log.read_bytes().partition(den.line_with(text))[0])
+
+
+def list_as_open(den, work):
+    den.say(OVERSEER, OpenWorkRecord(len(den.world.lines("den")), work).line())
+
+
+def standing(den, tag):
+    """Return a thread's state, whether it would start a turn, and whether the overseer is to be told of it."""
+    with den.inbox() as inbox:
+        return inbox.head(tag).state, bool(inbox.waiting_on([tag])), tag in dict(inbox.note(notes.OWED) or ())
+
+
+STALLED = ("stalled", False, True)
+
+
+def test_skipped_work_whose_last_word_is_lost_stays_closed(den):
+    lose_from(den, "did 3 ")
+    assert standing(den, "a-3") == ("closed", False, False)
+
+
+@pytest.mark.parametrize("first_lost", ["job 3 ", "did 3 "])
+@pytest.mark.parametrize("latest_change", ["", "an amendment"])
+def test_lost_work_that_a_restored_journal_restates_is_stalled_and_not_run(den, first_lost, latest_change):
+    lose_from(den, first_lost), den.ask(3, revision=1, state="working", latest_change=latest_change)
+    assert standing(den, "a-3") == STALLED
+
+
+def test_lost_work_that_a_restored_journal_lists_is_stalled_and_not_run(den):
+    lose_from(den, "did 3 "), list_as_open(den, {"a-3": "ant"})
+    assert standing(den, "a-3") == STALLED
+
+
+def test_lost_work_runs_if_the_owner_hands_it_over(den):
+    lose_from(den, "did 3 "), den.ask(3, revision=1)
+    assert standing(den, "a-3") == ("working", True, False)
+
+
+@pytest.fixture
+def lost_claim(empty_den, monkeypatch):
+    """ant did the team's a-3. The room has lost its claim, and so has the journal, which lists a-3 as unclaimed."""
+    den = empty_den
+    monkeypatch.setattr(shortcut, "_RECENT", 1)
+    for tag in (3, 2):  # The latest with each verb is never skipped.
+        den.ask(tag, ""), den.say("ant", f"[a-{tag}] claimed"), den.say("ant", f"[a-{tag}] done: did it")
+    den.update(), den.held(whole=True)
+    lose_from(den, "[a-3] claimed"), list_as_open(den, {"a-3": ""})
+    return den
+
+
+def test_a_teams_lost_work_is_stalled_by_whoever_claims_it(lost_claim):
+    lost_claim.say("ant", "[a-3] claimed")
+    assert standing(lost_claim, "a-3") == STALLED
+
+
+def test_an_agent_that_remembers_doing_unclaimed_work_says_so_again(lost_claim):
+    with lost_claim.inbox(whole=True) as inbox:
+        assert [tag for tag, _ in inbox.note(notes.OWED)] == ["a-3"]
+
+
+def test_a_set_of_ids_holds_exactly_what_was_added():
+    ids = IdSet({})
+    ids.add(["a-1", "a-7", "a-1024", "a-999999999999999999"]), ids.discard(["a-1", "a-2"])
+    assert set(IdSet(json.loads(json.dumps(ids.blocks)))) == {"a-7", "a-1024", "a-999999999999999999"}
+    assert [tag for tag in ("a-1", "a-7", "a-07", "q-7") if tag in ids] == ["a-7"]
 
 
 def test_lines_are_found_across_the_chunks_of_a_log(tmp_path, monkeypatch):
@@ -314,4 +378,4 @@ def test_the_two_agree_in_a_busy_room(empty_den, seed):
         if number >= 250 and number % 10 == 0:
             den.open_tags()
     with den.inbox() as inbox:
-        assert inbox.note(notes.skipped("den"))["highest"] > 100
+        assert len(list(IdSet(inbox.note(notes.skipped("den"))["ids"]))) > 10
