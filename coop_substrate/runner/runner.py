@@ -13,6 +13,7 @@ from contextlib import suppress
 from dataclasses import replace
 from datetime import timedelta
 from functools import partial
+from itertools import chain
 from typing import NamedTuple
 
 from coop_substrate.formats.errors import Refusal, refusal_for
@@ -61,6 +62,7 @@ class _Running(NamedTuple):
     live: LiveTurn
     held_calls: held_calls.HeldCalls
     steering: Steering
+    given: set[str]  # The places of the lines that it began with.
 
 
 class Runner:
@@ -136,7 +138,7 @@ class Runner:
             if self._preparation and not self._preparation.is_over:
                 return self._while_preparing(inbox, self._preparation)
             prepared = self._end_preparation(inbox)
-            turn = turn_record.load(inbox) or turn_record.load_spare(self._root, self.member.nick)
+            turn = turn_record.load(inbox) or self._recover_turn(inbox)
             if turn and self._running and (has_started or self._running.live.exit_status is None):
                 return self._while_running(inbox, turn, self._running)
             if turn:
@@ -172,6 +174,20 @@ class Runner:
                 return race.again_in_seconds
             if not (has_started := self._start(inbox, runtime, waiting, prepared)):
                 return BRAKE_RETRY_SECONDS
+
+    def _recover_turn(self, inbox: Inbox) -> Turn | None:
+        """Return the turn that only the spare copy shows. If it is still ours, put it back in the rebuilt inbox."""
+        turn = turn_record.load_spare(self._root, self.member.nick)
+        if turn and (running := self._running):
+            lines = chain(inbox.waiting_on([""]), *(thread.lines for thread in inbox.threads(turn.tags)))
+            if not (given := [line for line in lines if line.place in running.given]):
+                return turn  # Its room can't be read yet.
+            turn.taken = [line.seq for line in given if line.waiting]
+            turn.after_seq = max(line.seq for line in given)
+            with inbox.transaction():
+                inbox.mark(given, TAKEN)  # Else they pass for news, and the job runs again.
+                turn_record.save(inbox, turn)
+        return turn
 
     def _log_lost_lines(self, inbox: Inbox) -> None:
         for room in sorted(inbox.awaiting_restatement.keys() - self._known_lost):
@@ -248,7 +264,8 @@ class Runner:
                 launch.env["COOP_TAG"] = turn.project_work
             try:
                 live = LiveTurn(self._root, member, launch, files=files, id=turn.id, tags=turn.tags, wake=self._wake)
-                self._running = _Running(live, held_calls.HeldCalls(live), Steering(live))
+                given = {line.place for line in chain(lines, *(thread.lines for thread in threads))}
+                self._running = _Running(live, held_calls.HeldCalls(live), Steering(live), given)
                 log.info("%s started on %s", member.nick, ", ".join(turn.tags) or "its messages")
                 return
             except OSError as error:

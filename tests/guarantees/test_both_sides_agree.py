@@ -152,6 +152,13 @@ class TestALostRunFolder:
         fleet.run_once("bee")
         assert (fleet.row()["state"], runs(fleet, "bee")) == ("stalled", ["a-1"])
 
+    def test_a_job_that_outlives_its_inbox_runs_once(self, fleet):
+        (fleet.path / "bee.sh").write_text(NOTE_THE_RUN + 'rm "$COOP_ROOT/run/bee/inbox.db"; echo filed')
+        delegate(fleet)
+        fleet.start("coop", "run", "bee")
+        eventually(lambda: len(runs(fleet, "bee")) > 1 or fleet.json("assignments")["total_open"] == 0)
+        assert (runs(fleet, "bee"), fleet.cli("result", "a-1").stdout.strip()) == (["a-1"], "filed")
+
     def test_accepted_work_is_not_run(self, fleet):
         delegate(fleet), accept_on_prose(fleet)
         lose_run_folder(fleet)

@@ -144,6 +144,9 @@ class Runners(Part):
         """Return the ids of the jobs that have started since the record had this many lines."""
         return {id for (_, id), lines_then in self._starts.items() if lines_then > lines}
 
+    def allow_again(self, ids):
+        self._starts = {key: lines_then for key, lines_then in self._starts.items() if key[1] not in ids}
+
     def _check_still_wanted(self, nick, job):
         if not ((work := self._restated_work.get(job.id)) and self.rooms.are_healthy()):
             return

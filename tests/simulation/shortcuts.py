@@ -76,3 +76,5 @@ class Shortcuts(Part):
             if agents == set(self.record.home_rooms):  # An heir's inbox is newer than the loss.
                 again = sorted(done & self.runners.started_since(lines_then))
                 require("shortcuts", not again, f"{again} ran again, though the inboxes were older than the loss")
+            # Only the inboxes know that these ran, and a later step may delete them.
+            self.runners.allow_again({id for id in done if not self.record.outcome_of(id)})
