@@ -14,10 +14,10 @@ from quartermaster.fold import body_of
 from quartermaster.journal import events
 from quartermaster.journal.events import Event, WithMessage
 from quartermaster.ledger.replies import discussed_words
+from quartermaster.ledger.steps import short_commit
 
 # The text of these is a check's output, whose end says why it failed.
 CHECK_KINDS = (events.Checked.kind, events.LandingChecked.kind, events.LandingFailed.kind)
-from quartermaster.ledger.steps import short_commit
 
 
 def _describe(event: Event) -> tuple[str, str]:
