@@ -348,7 +348,7 @@ class ThreadTracker:
                 self._withdraw(message, head)
 
     def _listed_threads(self, message: Message, record: OpenWorkRecord, takers: set[str]) -> Iterator[ThreadHead]:
-        """Yield the threads of this room that a list of open work gives to one of `takers`, where "" is nobody."""
+        """Yield the threads of this room that a list of open work gives to one of `takers`, where "" is the team."""
         for tag, taker in record.work.items():
             head = self._store.head(tag) if taker.lower() in takers else None
             if head and same(head.room, message.room):
@@ -358,8 +358,9 @@ class ThreadTracker:
         """Take up withdrawn work that the list gives as open. Its request may be one that this inbox has counted."""
         if record.read_to != message.line - 1:  # The line that withdrew it may have come in between.
             return
-        for head in self._listed_threads(message, record, self._names):
-            if head.ending in ("cancel", "closed"):
+        for head in self._listed_threads(message, record, {"", *self._names}):
+            is_its = record.work[head.tag] or self._is_lost(head.room, head.tag)
+            if is_its and head.ending in ("cancel", "closed"):
                 self._overrule_hint(head)
                 self._stall_withdrawn(head.tag, message)
 
@@ -367,7 +368,7 @@ class ThreadTracker:
         """Say again how listed work stands, if the room has lost lines and its request was not restated since.
 
         The journal was then restored from before those lines, so it can't tell which of the agent's words it lacks.
-        If it lacks even the claim, a peer would take the work and do it again.
+        A team's request counts too, or a peer might take it and do it again.
         """
         for head in self._listed_threads(message, record, {"", *self._names}):
             if not head.asked_at_line:

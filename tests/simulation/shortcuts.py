@@ -47,8 +47,8 @@ class Shortcuts(Part):
         return [work for work in self.record.open_work() if work.id not in before]
 
     def _finish(self, asked):
-        """Let about as many jobs run to their end, and return the ids of those of `asked` that are done."""
-        for _ in range(len(asked) + 2):
+        """Let a few jobs run to their end, and return the ids of those of `asked` that are done."""
+        for _ in range(6):
             for job in self.runners.side.running_jobs().values():
                 job.exit(0, stdout="paid\n")
             self.runners.agents_catch_up()
@@ -63,7 +63,7 @@ class Shortcuts(Part):
                 return
             self.fleet.part("backups").owner_backs_up()
             copy = self.rooms.copy_log(asked[0].room)
-            done = self._finish(asked)
+            done = self._finish(self.record.open_work())
             self.fleet.part("wipes").run_folder_is_deleted()
             self.runners.agents_catch_up()
             if self.random.random() < 0.5:

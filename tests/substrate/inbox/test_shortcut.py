@@ -289,24 +289,30 @@ def test_lost_work_runs_if_the_owner_hands_it_over(den):
 
 
 @pytest.fixture
-def lost_claim(empty_den, monkeypatch):
-    """ant did the team's a-3. The room has lost its claim, and so has the journal, which lists a-3 as unclaimed."""
-    den = empty_den
+def team_den(empty_den, monkeypatch):
+    """ant has done the team's a-3, which a new inbox skips."""
     monkeypatch.setattr(shortcut, "_RECENT", 1)
+    den = empty_den
     for tag in (3, 2):  # The latest with each verb is never skipped.
         den.ask(tag, ""), den.say("ant", f"[a-{tag}] claimed"), den.say("ant", f"[a-{tag}] done: did it")
     den.update(), den.held(whole=True)
-    lose_from(den, "[a-3] claimed"), list_as_open(den, {"a-3": ""})
     return den
 
 
-def test_a_teams_lost_work_is_stalled_by_whoever_claims_it(lost_claim):
-    lost_claim.say("ant", "[a-3] claimed")
-    assert standing(lost_claim, "a-3") == STALLED
+def test_a_teams_lost_work_is_stalled_by_whoever_claims_it(team_den):
+    lose_from(team_den, "[a-3] claimed"), list_as_open(team_den, {"a-3": ""})
+    team_den.say("ant", "[a-3] claimed")
+    assert standing(team_den, "a-3") == STALLED
 
 
-def test_an_agent_that_remembers_doing_unclaimed_work_says_so_again(lost_claim):
-    with lost_claim.inbox(whole=True) as inbox:
+def test_a_teams_lost_work_is_stalled_by_the_agent_whose_claim_is_left(team_den):
+    lose_from(team_den, "[a-3] done"), list_as_open(team_den, {"a-3": ""})
+    assert standing(team_den, "a-3") == STALLED
+
+
+def test_an_agent_that_remembers_doing_a_teams_work_says_so_again(team_den):
+    lose_from(team_den, "[a-3] claimed"), list_as_open(team_den, {"a-3": ""})
+    with team_den.inbox(whole=True) as inbox:
         assert [tag for tag, _ in inbox.note(notes.OWED)] == ["a-3"]
 
 
