@@ -106,7 +106,7 @@ def _poll(
             break
         if _is_kept_from_starting(assignment) and _spent_budget(overseer, assignment.terms.goal):
             break
-        if assignment.state(overseer.now()) == "delegated":
+        if waits_for_children := assignment.state(overseer.now()) == "delegated":
             if _needs_owner_further_back(overseer, assignment.id):
                 break
             if not overseer.home.up_holder() and _is_a_check_or_review_due(overseer):  # On a child.
@@ -119,7 +119,7 @@ def _poll(
         time.sleep(_POLL_SECONDS)
         with suppress(Refusal):  # A config in mid-edit leaves the last good one in force.
             overseer.refresh()
-        observation = _catch_up(overseer, [assignment.room])
+        observation = _catch_up(overseer, None if waits_for_children else [assignment.room])
     has_fallen_short = assignment.closed and assignment.closed.outcome != "done"
     if assignment.needs_acceptance or (has_fallen_short and assignment.terms.makes_change):  # A redo may have it now.
         assignment = _wait_for_acceptance(overseer, assignment.id, deadline)

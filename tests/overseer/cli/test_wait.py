@@ -1,6 +1,11 @@
+import time
+from types import SimpleNamespace
+
 import pytest
 from support.children import delegate
 from support.goals import finish, start_goal, toml_plan
+
+from quartermaster.cli import wait
 
 
 @pytest.mark.parametrize(("word", "status"), [("done: x", 0), ("failed: x", 1), ("blocked: x", 3), ("progress: x", 4)])
@@ -34,8 +39,11 @@ def test_it_ends_when_the_review_of_earlier_work_has_a_question(world):
     assert "before that, a-3 " in reason(world, "a-2", 3)
 
 
-def test_it_ends_when_a_child_has_a_question(world):
-    world.add("ant"), world.ask(), delegate(world), world.say("ant", "[a-2] blocked: which shelf?")
+def test_it_ends_when_a_child_asks_a_question_meanwhile(world, monkeypatch):
+    world.add("ant"), world.ask(), delegate(world)
+    unasked = iter(["[a-2] blocked: which shelf?"])  # A second pause would find none left, and fail.
+    clock = SimpleNamespace(monotonic=time.monotonic, sleep=lambda _: world.say("ant", next(unasked)))
+    monkeypatch.setattr(wait, "time", clock)
     assert "which shelf?" in reason(world, "a-1", 3)
 
 
