@@ -7,7 +7,7 @@ It is switched back when it goes idle, since reading such a file needs free spac
 import sqlite3
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 
 from coop_substrate.system.files import signature
@@ -25,8 +25,8 @@ def _inode(path: str) -> int | None:
 class _Kept:
     """An open connection, with the count of its uses."""
 
-    def __init__(self, db: sqlite3.Connection, path: str) -> None:
-        self.db = db
+    def __init__(self, path: str) -> None:
+        self.db = sqlite3.connect(path, isolation_level=None)
         self.used_at = 0.0
         self._path, self._inode, self._uses = path, _inode(path), 0
 
@@ -41,7 +41,7 @@ class _Kept:
                 self.db.execute("PRAGMA journal_mode = WAL")
 
     def close(self) -> None:
-        with closing(self.db), suppress(sqlite3.Error):  # If another has it open, the next to keep it switches it back.
+        with closing(self.db), suppress(sqlite3.Error):  # If others have it open, the last of them switches it back.
             if self._uses and self.is_in_place():
                 self.db.execute("PRAGMA journal_mode = DELETE")
 
@@ -49,7 +49,8 @@ class _Kept:
 class ConnectionCache:
     """A context in which this thread's `open_state` keeps the latest few connections for their next use."""
 
-    def __init__(self) -> None:
+    def __init__(self, most_kept: int = _MOST_KEPT) -> None:
+        self._most_kept = most_kept
         self._kept: dict[str, _Kept] = {}  # The least recently used first.
 
     def __enter__(self) -> "ConnectionCache":
@@ -61,23 +62,24 @@ class ConnectionCache:
         self.close_idle(0)
 
     @staticmethod
-    def of_this_thread() -> "ConnectionCache | None":
-        return getattr(_this_thread, "cache", None)
+    def of_this_thread() -> "ConnectionCache":
+        """Return the cache whose context this thread is in, or else one that keeps nothing."""
+        return getattr(_this_thread, "cache", None) or ConnectionCache(most_kept=0)
 
     def close_idle(self, seconds: float = _IDLE_SECONDS) -> None:
         """Close the connections that have not been used for so long, and any too many."""
         for path, kept in list(self._kept.items()):
-            if len(self._kept) > _MOST_KEPT or time.monotonic() - kept.used_at >= seconds:
+            if len(self._kept) > self._most_kept or time.monotonic() - kept.used_at >= seconds:
                 self._kept.pop(path).close()
 
     @contextmanager
-    def lend(self, path: str, connect: Callable[[str], sqlite3.Connection]) -> Iterator[sqlite3.Connection]:
+    def lend(self, path: str) -> Iterator[sqlite3.Connection]:
         """Yield a connection to the file that is at `path` now. It is kept unless the block raises."""
         kept = self._kept.pop(path, None)
         if kept and not kept.is_in_place():
             kept.close()
             kept = None
-        kept = kept or _Kept(connect(path), path)
+        kept = kept or _Kept(path)
         try:
             yield kept.db
         except BaseException:

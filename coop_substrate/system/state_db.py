@@ -3,7 +3,7 @@
 import os
 import sqlite3
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 
 from coop_substrate.formats.errors import Refusal
 from coop_substrate.system.connection_cache import ConnectionCache
@@ -24,8 +24,7 @@ def open_state(
     if os.path.islink(path):  # Some of these files are in an agent's own home.
         raise Refusal("io_error", f"{path} is a link, which is never followed. Delete it.")
     try:
-        cache = ConnectionCache.of_this_thread()
-        with cache.lend(path, _connect) if cache else closing(_connect(path)) as db:
+        with ConnectionCache.of_this_thread().lend(path) as db:
             wait_seconds = BRIEF_WAIT_SECONDS if hurried else LOCK_TIMEOUT_SECONDS
             db.execute(f"PRAGMA busy_timeout = {wait_seconds * 1000:.0f}")
             db.execute("PRAGMA synchronous = FULL")  # With a write-ahead log, macOS's default is weaker.
@@ -34,16 +33,21 @@ def open_state(
                     _migrate(db, path, migrations)
             yield db
     except sqlite3.DatabaseError as error:
-        if getattr(error, "sqlite_errorcode", 0) in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR_SHMSIZE):
-            raise Refusal("disk_full", f"Could not write {path}: the disk is full.") from None
-        if getattr(error, "sqlite_errorcode", 0) & 0xFF == sqlite3.SQLITE_BUSY:
-            raise held_too_long(path) from None
-        damaged = Refusal("io_error", f"Could not use {path}: {error}. If it is damaged, delete it.")
-        raise outside_cause(path) or damaged from None
+        raise _refusal(path, error) from None
 
 
-def _connect(path: str) -> sqlite3.Connection:
-    return sqlite3.connect(path, isolation_level=None)
+def _refusal(path: str, error: sqlite3.DatabaseError) -> Refusal:
+    """Explain an SQLite error. Deleting the file is advised only if the fault may be in it."""
+    code = getattr(error, "sqlite_errorcode", 0)
+    if code in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR_SHMSIZE):
+        return Refusal("disk_full", f"Could not write {path}: the disk is full.")
+    if code & 0xFF == sqlite3.SQLITE_BUSY:
+        return held_too_long(path)
+    if cause := outside_cause(path):
+        return cause
+    if os.path.isfile(path) and not (os.access(path, os.W_OK) and os.access(os.path.dirname(path), os.W_OK)):
+        return Refusal("io_error", f"Could not use {path}: it or its folder is read-only, or is not yours.")
+    return Refusal("io_error", f"Could not use {path}: {error}. If it is damaged, delete it.")
 
 
 def _version(db: sqlite3.Connection) -> int:

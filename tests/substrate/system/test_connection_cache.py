@@ -1,10 +1,13 @@
 import os
 import shutil
 import sqlite3
+import subprocess
+import sys
 from contextlib import closing
 
 import psutil
 import pytest
+from support.world import needs
 
 from coop_substrate.formats.errors import Refusal
 from coop_substrate.system.connection_cache import STEADY_USES, ConnectionCache
@@ -71,8 +74,6 @@ def test_a_reader_that_has_the_file_open_loses_nothing_by_either_switch(path):
             assert reader.execute("SELECT count(*) FROM numbers").fetchone() == (1,)
             add(path, 2)
         assert reader.execute("SELECT count(*) FROM numbers").fetchone() == (2,)
-    with ConnectionCache():
-        add(path, 3)
     assert journal_mode(path) == "delete"
 
 
@@ -98,6 +99,7 @@ def test_what_a_killed_process_left_in_the_log_is_read(path, tmp_path_factory):
         for suffix in ("", "-wal"):
             shutil.copy(path + suffix, copy)
     assert stored(str(copy / "state.db")) == [1, 2]
+    assert journal_mode(copy / "state.db") == "delete"
 
 
 def test_a_use_inside_another_has_a_connection_of_its_own(path, tmp_path):
@@ -112,3 +114,16 @@ def test_a_newer_file_is_left_as_it_is(path):
     with ConnectionCache(), pytest.raises(Refusal, match="newer Quartermaster"):
         add(path, 1)
     assert journal_mode(path) == "wal"
+
+
+@pytest.mark.slow
+def test_a_read_only_copy_of_a_file_that_kept_its_log_is_not_called_damaged(path, tmp_path):
+    needs(os.geteuid() == 0 and shutil.which("unshare"), "root and unshare")
+    with closing(sqlite3.connect(path)) as db:
+        db.execute("PRAGMA journal_mode = WAL")
+    opening = f"from coop_substrate.system.state_db import open_state; open_state({path!r}, []).__enter__()"
+    script = 'mount --bind -o ro "$0" "$0" && exec "$1" -c "$2"'
+    ran = subprocess.run(
+        ["unshare", "--mount", "sh", "-c", script, tmp_path, sys.executable, opening], capture_output=True
+    )
+    assert ran.stderr.endswith(b"it or its folder is read-only, or is not yours.\n")
