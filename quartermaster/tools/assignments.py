@@ -1,6 +1,6 @@
 """The `assignments` tool: list the ledger, with an exact account of what the list leaves out."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from datetime import datetime
 from itertools import product
@@ -100,120 +100,143 @@ def list_assignments(
         since = parse_moment(arguments.since, overseer.now(), overseer.config.timezone, ahead=False)
         arguments = arguments.model_copy(update={"include_closed": True})
     observation = Observation(overseer.now()) if as_of else catch_up_to_show(overseer)
-    ledger, now = overseer.ledger, min(as_of or observation.at, observation.at)
+    with overseer.ledger.reading():
+        listing = _Listing(overseer, arguments, observation, as_of, since, hands_out=take_closed is not None)
+    if take_closed:
+        listing.hand_out(take_closed)
+    return listing.result(most_waiting)
 
-    def wanted_of(folded: Fold) -> list[Assignment]:
-        wanted = [work for work in folded.assignments.values() if same(work.agent, arguments.agent or work.agent)]
-        for work in () if as_of else wanted:
-            ledger.observe(work)
+
+class _Listing:
+    """The assignments that one call has read, with the counts of those that it has not."""
+
+    def __init__(
+        self,
+        overseer: Overseer,
+        arguments: Arguments,
+        observation: Observation,
+        as_of: datetime | None,
+        since: datetime | None,
+        *,
+        hands_out: bool,
+    ) -> None:
+        """Read the ledger, inside a transaction. With `hands_out`, a list of all closed work is left for `hand_out`."""
+        self._overseer, self._arguments, self._observation = overseer, arguments, observation
+        self._as_of, self._since, self._now = as_of, since, min(as_of or observation.at, observation.at)
+        ledger, self._scope = overseer.ledger, _scope(overseer, arguments, as_of, since)
+        scope = self._scope
+        self._total_open = scope.open.total()
+        wanted_open = sum(map(scope.lists, scope.open.ids())) if since else self._total_open
+        total_closed = scope.closed.total() if arguments.include_closed else 0
+        self._to_hand_out: list[str] = []
+        if arguments.window:
+            self._folded, self._events_unread = ledger.fold_newest(arguments.window, scope.through_seq)
+        else:
+            room_left = total_closed if arguments.limit is None else max(0, arguments.limit - wanted_open)
+            closed_ids = scope.closed.ids(most) if (most := min(total_closed, room_left)) else []
+            if hands_out and most == total_closed:
+                closed_ids, self._to_hand_out = [], closed_ids
+            self._folded, self._events_unread = _fold_whole(ledger, scope, scope.open.ids() + closed_ids), 0
+        seen = self._wanted_of(self._folded)
+        self._open = sorted((work for work in seen if not work.closed), key=lambda work: _urgency(work, self._now))
+        closed = [work for work in seen if work.closed and arguments.include_closed]
+        closed.sort(key=lambda work: (work.closed_at, work.opened_seq), reverse=True)
+        self._shown = [work for work in self._open + closed if scope.lists(work.id)][: arguments.limit]
+        self._rows_shown = len(self._shown)
+        self._unseen = self._total_open + total_closed - len(self._open) - len(closed) if arguments.window else 0
+        self._rows_wanted = wanted_open + total_closed - self._unseen
+        self._unattributed = [] if as_of else _unattributed_rows(ledger, self._open)
+        deferred_rows = [] if as_of else [request.row() for request in deferred.find_all(ledger)]
+        self._waiting = [row for row in deferred_rows if self._is_wanted(row["agent"] or "") and scope.lists(row["id"])]
+        self._pending = [] if as_of else ledger.pending().ids()
+        self._ever_opened = bool(seen) or bool(ledger.opened(as_of_seq=scope.through_seq).ids(1))
+
+    def hand_out(self, take: Callable[[Assignment, AssignmentRow], None]) -> None:
+        """Fold the closed work that was left over one at a time, and give each row to `take`."""
+        ledger = self._overseer.ledger
+        for id in self._to_hand_out:  # Later events are left out of each fold, so this needs no one transaction.
+            with ledger.reading():
+                wanted = self._wanted_of(folded := _fold_whole(ledger, self._scope, [id]))
+            self._folded.events_read += folded.events_read
+            self._folded.unknown_kinds |= folded.unknown_kinds
+            for work in (work for work in wanted if self._scope.lists(work.id)):
+                take(work, self._row(work))
+                self._rows_shown += 1
+
+    def result(self, most_waiting: int | None) -> AssignmentsResult:
+        rows, waiting = list(map(self._row, self._shown)), self._waiting[:most_waiting]
+        omissions = list(self._omissions(len(waiting)))
+        late = [work for work in self._open if work.late_by(self._now) is not None]
+        result: AssignmentsResult = {
+            "ok": True,
+            "checked_at": iso(self._observation.at),
+            "total_open": self._total_open,
+            "overdue": [work.id for work in late if self._as_of or not removed_agent(self._overseer, work.agent)],
+            "unreachable": self._observation.unreachable,
+            "open": [row for row in rows if row["state"] != "closed"],
+            "closed": [row for row in rows if row["state"] == "closed"],
+            "waiting": waiting,
+            "unattributed": self._unattributed[-MOST_UNATTRIBUTED:],
+            "bound": {
+                "complete": not omissions,
+                "events_read": self._folded.events_read,
+                "events_unread": self._events_unread,
+                "assignments_unseen": self._unseen,
+                "rows_omitted": self._rows_wanted - self._rows_shown,
+                "unknown_kinds": sorted(self._folded.unknown_kinds),
+                "note": " ".join(omissions + self._remarks(is_complete=not omissions)),
+            },
+        }
+        if self._as_of:
+            result["as_of"] = iso(self._now)
+        return result
+
+    def _is_wanted(self, agent: str) -> bool:
+        return same(agent, self._arguments.agent or agent)
+
+    def _wanted_of(self, folded: Fold) -> list[Assignment]:
+        wanted = [work for work in folded.assignments.values() if self._is_wanted(work.agent)]
+        for work in () if self._as_of else wanted:
+            self._overseer.ledger.observe(work)
         return wanted
 
-    def row_of(work: Assignment) -> AssignmentRow:
-        return assignment_row(overseer, work, now, observed=observation.saw(work.room), in_the_past=bool(as_of))
+    def _row(self, work: Assignment) -> AssignmentRow:
+        observed = self._observation.saw(work.room)
+        return assignment_row(self._overseer, work, self._now, observed=observed, in_the_past=bool(self._as_of))
 
-    with ledger.reading():
-        scope = _scope(overseer, arguments, as_of, since)
-        total_open = scope.open.total()
-        wanted_open = sum(map(scope.lists, scope.open.ids())) if since else total_open
-        total_closed = scope.closed.total() if arguments.include_closed else 0
-        handed_out = []
-        if arguments.window:
-            folded, events_unread = ledger.fold_newest(arguments.window, scope.through_seq)
-        else:
-            most_closed = (
-                total_closed if arguments.limit is None else min(total_closed, max(0, arguments.limit - wanted_open))
-            )
-            ids = scope.closed.ids(most_closed) if most_closed else []
-            if take_closed and most_closed == total_closed:
-                ids, handed_out = [], ids
-            folded, events_unread = _fold_whole(ledger, scope, scope.open.ids() + ids), 0
-        seen = wanted_of(folded)
-        still_open = sorted(
-            (assignment for assignment in seen if not assignment.closed),
-            key=lambda assignment: _urgency(assignment, now),
-        )
-        closed = [assignment for assignment in seen if assignment.closed and arguments.include_closed]
-        closed.sort(key=lambda assignment: (assignment.closed_at, assignment.opened_seq), reverse=True)
-        unattributed = [] if as_of else _unattributed_rows(ledger, still_open)
-        deferred_rows = [] if as_of else [request.row() for request in deferred.find_all(ledger)]
-        deferred_rows = [
-            row
-            for row in deferred_rows
-            if same(row["agent"] or "", arguments.agent or row["agent"] or "") and scope.lists(row["id"])
+    def _omissions(self, waiting_shown: int) -> Iterator[str]:
+        """Yield a sentence on each way in which the list is short."""
+        if self._events_unread:
+            read = self._folded.events_read
+            hidden = f"{counted(self._unseen, 'assignment')}, {self._total_open - len(self._open):,} of them open"
+            yield f"Only the newest {read:,} of {read + self._events_unread:,} events were read."
+            yield f"That hides {hidden if self._unseen else 'no assignment that was asked for'}."
+        if self._rows_shown != self._rows_wanted:
+            yield f"{self._rows_shown:,} of {counted(self._rows_wanted, 'row')} shown; the limit left out the rest."
+        if waiting_shown < len(self._waiting):
+            yield f"The limit left out all but {waiting_shown:,} of the requests that wait."
+        if kinds := listed(self._folded.unknown_kinds):
+            yield f"Events of kinds that this version does not know were passed over: {kinds}."
+
+    def _remarks(self, *, is_complete: bool) -> list[str]:
+        """Return the sentences that say what the list covers, or why it is empty."""
+        as_of, since, unattributed = self._as_of, self._since, len(self._unattributed)
+        whose = f" for {self._arguments.agent}" if self._arguments.agent else ""
+        remarks = [
+            (not self._total_open and self._ever_opened, f"Nothing is open{whose}."),
+            (not self._ever_opened, f"Nothing {'had' if as_of else 'has'} been delegated yet."),
+            (self._total_open and is_complete and not since, f"All open work{whose} is listed."),
+            (since, f"Only what has changed since {since and iso(since)} is listed."),
+            (as_of, "This is the record as it stood then; no room was read."),
+            (self._observation.unreachable, "Some rooms could not be read; their work is shown as last recorded."),
+            (self._waiting, f"{counted(len(self._waiting), 'request')} held for other work, and not asked yet."),
+            (self._pending, f"Still being sent, and not open yet: {', '.join(self._pending)}."),
+            (
+                unattributed > MOST_UNATTRIBUTED,
+                f"The last {MOST_UNATTRIBUTED} of {unattributed} unattributed messages are listed.",
+            ),
         ]
-        pending = [] if as_of else ledger.pending().ids()
-        ever_opened = bool(seen) or bool(ledger.opened(as_of_seq=scope.through_seq).ids(1))
-
-    shown = [work for work in still_open + closed if scope.lists(work.id)][: arguments.limit]
-    rows, rows_shown = list(map(row_of, shown)), len(shown)
-    for id in handed_out:  # Later events are left out of each fold, so this needs no one transaction.
-        with ledger.reading():
-            wanted = wanted_of(one := _fold_whole(ledger, scope, [id]))
-        folded.events_read += one.events_read
-        folded.unknown_kinds |= one.unknown_kinds
-        for work in wanted:
-            if take_closed and scope.lists(work.id):
-                take_closed(work, row_of(work))
-                rows_shown += 1
-    unseen = total_open + total_closed - len(still_open) - len(closed) if arguments.window else 0
-    omitted = wanted_open + total_closed - unseen - rows_shown
-    whose = f" for {arguments.agent}" if arguments.agent else ""
-    omissions = []
-    if events_unread:
-        hidden = f"{counted(unseen, 'assignment')}, {total_open - len(still_open):,} of them open"
-        omissions.append(
-            f"Only the newest {folded.events_read:,} of {folded.events_read + events_unread:,} events were read."
-        )
-        omissions.append(f"That hides {hidden if unseen else 'no assignment that was asked for'}.")
-    if omitted:
-        omissions.append(
-            f"{rows_shown:,} of {counted(rows_shown + omitted, 'row')} shown; the limit left out the rest."
-        )
-    if len(waiting := deferred_rows[:most_waiting]) < len(deferred_rows):
-        omissions.append(f"The limit left out all but {len(waiting):,} of the requests that wait.")
-    if kinds := listed(folded.unknown_kinds):
-        omissions.append(f"Events of kinds that this version does not know were passed over: {kinds}.")
-    remarks = [
-        (not total_open and ever_opened, f"Nothing is open{whose}."),
-        (not ever_opened, f"Nothing {'had' if as_of else 'has'} been delegated yet."),
-        (total_open and not (omissions or since), f"All open work{whose} is listed."),
-        (since, f"Only what has changed since {since and iso(since)} is listed."),
-        (as_of, "This is the record as it stood then; no room was read."),
-        (observation.unreachable, "Some rooms could not be read; their work is shown as last recorded."),
-        (deferred_rows, f"{counted(len(deferred_rows), 'request')} held for other work, and not asked yet."),
-        (pending, f"Still being sent, and not open yet: {', '.join(pending)}."),
-        (
-            len(unattributed) > MOST_UNATTRIBUTED,
-            f"The last {MOST_UNATTRIBUTED} of {len(unattributed)} unattributed messages are listed.",
-        ),
-    ]
-    result: AssignmentsResult = {
-        "ok": True,
-        "checked_at": iso(observation.at),
-        "total_open": total_open,
-        "overdue": [
-            assignment.id
-            for assignment in still_open
-            if assignment.late_by(now) is not None and (as_of or not removed_agent(overseer, assignment.agent))
-        ],
-        "unreachable": observation.unreachable,
-        "open": [row for row in rows if row["state"] != "closed"],
-        "closed": [row for row in rows if row["state"] == "closed"],
-        "waiting": waiting,
-        "unattributed": unattributed[-MOST_UNATTRIBUTED:],
-        "bound": {
-            "complete": not omissions,
-            "events_read": folded.events_read,
-            "events_unread": events_unread,
-            "assignments_unseen": unseen,
-            "rows_omitted": omitted,
-            "unknown_kinds": sorted(folded.unknown_kinds),
-            "note": " ".join(omissions + [note for applies, note in remarks if applies]),
-        },
-    }
-    if as_of:
-        result["as_of"] = iso(now)
-    return result
+        return [remark for applies, remark in remarks if applies]
 
 
 def _scope(overseer: Overseer, arguments: Arguments, as_of: datetime | None, since: datetime | None) -> _Scope:
