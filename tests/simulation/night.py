@@ -136,6 +136,8 @@ def _check_the_accidents(world, repository):
     ((failed, check),) = ((id, data) for id, data in events(world.path, "checked") if not data.get("passed"))
     assert failed == CHANGES["words"]
     assert "test_words.py" in check["output"]
+    (failed_check,) = setbacks.pop("words")
+    assert "test_words.py" in failed_check
     assert not any(setbacks.values()), setbacks
     files = files_at(repository)
     assert sorted(files["README.rst"].splitlines()[-2:]) == [f"See also inflection.{n}." for n in sorted(IN_README)]
