@@ -25,8 +25,6 @@ from quartermaster.journal.chain import Anchor
 from quartermaster.journal.events import Event, P, Payload
 
 COLUMNS = ("seq", "at", "kind", "stream", "actor", "data", "hash")
-# An append changes a few bytes in each of about seven pages, and writes each whole, so small pages make it quicker.
-_PAGE_BYTES = 1024
 _WHEN_DAMAGED = "`qm journal verify` says where; `qm journal reindex` repairs indexes; else restore a backup."
 
 
@@ -89,7 +87,6 @@ class Journal:
                     remove(leftover)
                 try:
                     with closing(sqlite3.connect(draft)) as connection:
-                        connection.execute(f"PRAGMA page_size = {_PAGE_BYTES}")
                         migrate(connection)
                 except sqlite3.Error as error:
                     raise refusal_for_sqlite(path, error) from None
