@@ -74,7 +74,7 @@ def run(scratch: Path) -> list[Figure]:
             0.33,
             f"{1 / ours:.0f} a second against {1 / theirs:.0f}",
             higher_is_better=True,
-            out_of_reach="Each job also posts three lines, and is recorded in an inbox, the brakes and the journal.",
+            out_of_reach="Each job makes about 17 fsyncs: in its room, an inbox, the brakes and the journal.",
         ),
         Figure(
             f"A job with {DEEP:,} queued, in times one with {SHALLOW}",
