@@ -166,8 +166,10 @@ def _deferred_needs(snapshot: Snapshot) -> list[Need]:
     for holdup in stuck.holdups(ledger):
         found[holdup.id] = Need(holdup.id, holdup.key, stuck.KIND, holdup.party(ledger), *holdup.describe(ledger))
     for request, dead_end in deferred.find_orphaned(snapshot):
-        id, steps = request.id, dead_ends.next_steps(request.id)
-        found[id] = Need(id, f"{id} {stuck.KIND}", stuck.KIND, dead_end.agent, dead_end.text, steps)
+        id, text, steps = request.id, dead_end.text, dead_ends.next_steps(request.id)
+        if request.stuck and (also := found.get(id)):  # That item is the only one for the work that it waits for.
+            text, steps = f"{text}; {also.text}", tuple(dict.fromkeys([*steps, *also.steps]))
+        found[id] = Need(id, f"{id} {stuck.KIND}", stuck.KIND, dead_end.agent, text, steps)
     return sorted(found.values(), key=lambda need: number_of(need.id))
 
 

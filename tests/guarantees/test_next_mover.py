@@ -202,3 +202,11 @@ class TestOpenWorkHasANextMover:
     def test_a_removed_agents_work_is_shown_as_the_owners_turn(self, home):
         remove_the_agent(home)
         assert home.row()["turn"] == "owner"
+
+    def test_an_item_about_a_removed_agents_waiting_work_also_names_the_stuck_work_before_it(self, live):
+        live.add("ant"), live.add("bee")
+        live.cli("delegate", "ant", "first"), live.cli("delegate", "bee", "second", "--after", "a-1")
+        live.say("ant", "[a-1] failed: no paper"), live.cli("agent", "remove", "bee")
+        (item,) = live.json("inbox")["items"]
+        assert item["text"].startswith("bee has been removed, so nobody will do it; not asked: it waited for a-1")
+        assert "qm redo a-1" in item["command"]
