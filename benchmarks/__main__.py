@@ -25,7 +25,7 @@ def main() -> None:
         with tempfile.TemporaryDirectory(prefix="qm-bench-") as scratch:
             measured = importlib.import_module(f"benchmarks.{name}").run(Path(scratch))
         for figure in measured if isinstance(measured, list) else [measured]:
-            missed += not (figure.is_met or figure.out_of_reach)
+            missed += not figure.is_met
             print(f"{figure.what}\n  {figure.value:.2f}{_verdict(figure)}\n  {figure.detail}", flush=True)
     sys.exit(bool(missed))
 

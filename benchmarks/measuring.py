@@ -32,7 +32,7 @@ class Figure(NamedTuple):
     target: float | None  # None for a figure that is only reported.
     detail: str
     higher_is_better: bool = False
-    out_of_reach: str = ""  # Why the target is known to be missed. Such a miss is reported, and fails nothing.
+    out_of_reach: str = ""  # Why the target is known to be missed.
 
     @property
     def is_met(self) -> bool:
