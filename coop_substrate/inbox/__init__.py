@@ -100,7 +100,8 @@ class Inbox(InboxStore):
                 self.end(tag, HINTED)
         for head in self.heads(intake.moved):
             with suppress(Refusal, OSError):  # The task file only mirrors the thread.
-                sync_task(self.rooms.root, self.nick, intake.moved[head.tag].said, head.state)
+                said = intake.moved[head.tag].said
+                sync_task(self.rooms.root, self.nick, said, head.state, hurried=self.rooms.hurried)
 
     def ready(self, most: int = -1) -> list[InboxLine]:
         """Return the waiting lines that a turn may be given: none on work that is held or has yet to be restated.

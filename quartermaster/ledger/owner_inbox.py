@@ -216,7 +216,8 @@ def without_a_mover(snapshot: Snapshot) -> list[Need]:
         is_the_owners |= need.kind in ("permission", stuck.KIND, *IMPASSES) or goals.is_id(about or "")
         is_the_owners |= need.kind in (landing_text.READY_TO_LAND, landing_text.LANDING_BLOCKED)
         is_dismissed = is_set_aside(journal, need.key, now) and not snoozed_until(journal, need.key)
-        if need.steps == dead_ends.next_steps(need.id) or (is_the_owners and is_dismissed):
+        is_dead_end = need.steps[:2] == dead_ends.next_steps(need.id)  # Those for stuck work before it may follow.
+        if is_dead_end or (is_the_owners and is_dismissed):
             found.append(need)
     return dedupe_needs(found)
 

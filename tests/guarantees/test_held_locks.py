@@ -171,6 +171,15 @@ class TestAnAgentsFiles:
             eventually(lambda: runner.step() or not runner.busy)
         assert (live.row()["outcome"], waits) == ("done", [0.01])
 
+    def test_its_task_folder_is_waited_for_briefly_after_a_line_of_the_overseers(self, live, runner, monkeypatch):
+        (tasks := live.path / "coop/mail/bee/issues").mkdir(parents=True, exist_ok=True)
+        live.cli("close", "a-1", "--cancel")
+        waits, flock = [], files.flock
+        with locked(tasks.parent):
+            monkeypatch.setattr(files, "flock", lambda fd, seconds: flock(fd, 0) or waits.append(seconds))
+            runner.step()
+        assert waits == [0.01]
+
     def test_its_inbox_is_waited_for_briefly(self, live, runner):
         with Inbox.open(live.home.coop.runner_inbox("bee"), runner.rooms, "bee") as inbox:
             assert inbox._db.execute("PRAGMA busy_timeout").fetchone()[0] == 10

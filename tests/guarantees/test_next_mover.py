@@ -210,3 +210,4 @@ class TestOpenWorkHasANextMover:
         (item,) = live.json("inbox")["items"]
         assert item["text"].startswith("bee has been removed, so nobody will do it; not asked: it waited for a-1")
         assert "qm redo a-1" in item["command"]
+        assert "No agent will move a-2 on: bee has been removed" in live.cli("doctor", status=1).stdout
