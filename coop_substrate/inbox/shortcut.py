@@ -64,7 +64,7 @@ def read(rooms: FileRooms, room: str) -> Shortcut | None:
 
 
 def update(rooms: FileRooms, room: str) -> None:
-    """Take a room's shortcut further down its log. If that fails the old one stays, and only skips fewer lines."""
+    """Extend a room's shortcut over its new lines. If that fails the old one stays, and only skips fewer lines."""
     with suppress(Refusal, OSError):
         shortcut = _load(rooms, room) or Shortcut()
         if shortcut.given_up:

@@ -359,8 +359,8 @@ class ThreadTracker:
         if record.read_to != message.line - 1:  # The line that withdrew it may have come in between.
             return
         for head in self._listed_threads(message, record, {"", *self._names}):
-            is_its = record.work[head.tag] or self._is_lost(head.room, head.tag)
-            if is_its and head.ending in ("cancel", "closed"):
+            concerns_agent = record.work[head.tag] or self._is_lost(head.room, head.tag)
+            if concerns_agent and head.ending in ("cancel", "closed"):
                 self._overrule_hint(head)
                 self._stall_withdrawn(head.tag, message)
 

@@ -22,7 +22,7 @@ def _inode(path: str) -> int | None:
     return (signature(path) or (None,))[0]
 
 
-class _Kept:
+class _CachedConnection:
     """An open connection, with the count of its uses."""
 
     def __init__(self, path: str) -> None:
@@ -35,12 +35,14 @@ class _Kept:
         return self._inode == _inode(self._path)
 
     def note_use(self) -> None:
+        """Count a use, and switch the file to a write-ahead log once there have been enough."""
         self.used_at, self._uses = time.monotonic(), self._uses + 1
         if self._uses % STEADY_USES == 0:
             with suppress(sqlite3.Error):  # It is tried again after as many uses.
                 self.db.execute("PRAGMA journal_mode = WAL")
 
     def close(self) -> None:
+        """Switch the file back from a write-ahead log, if it has one, and close the connection."""
         with closing(self.db), suppress(sqlite3.Error):  # If others have it open, the last of them switches it back.
             if self._uses and self.is_in_place():
                 self.db.execute("PRAGMA journal_mode = DELETE")
@@ -51,7 +53,7 @@ class ConnectionCache:
 
     def __init__(self, most_kept: int = _MOST_KEPT) -> None:
         self._most_kept = most_kept
-        self._kept: dict[str, _Kept] = {}  # The least recently used first.
+        self._kept: dict[str, _CachedConnection] = {}  # The least recently used first.
 
     def __enter__(self) -> "ConnectionCache":
         _this_thread.cache = self
@@ -73,13 +75,13 @@ class ConnectionCache:
                 self._kept.pop(path).close()
 
     @contextmanager
-    def lend(self, path: str) -> Iterator[sqlite3.Connection]:
+    def connection_to(self, path: str) -> Iterator[sqlite3.Connection]:
         """Yield a connection to the file that is at `path` now. It is kept unless the block raises."""
         kept = self._kept.pop(path, None)
         if kept and not kept.is_in_place():
             kept.close()
             kept = None
-        kept = kept or _Kept(path)
+        kept = kept or _CachedConnection(path)
         try:
             yield kept.db
         except BaseException:

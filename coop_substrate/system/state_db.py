@@ -24,7 +24,7 @@ def open_state(
     if os.path.islink(path):  # Some of these files are in an agent's own home.
         raise Refusal("io_error", f"{path} is a link, which is never followed. Delete it.")
     try:
-        with ConnectionCache.of_this_thread().lend(path) as db:
+        with ConnectionCache.of_this_thread().connection_to(path) as db:
             wait_seconds = BRIEF_WAIT_SECONDS if hurried else LOCK_TIMEOUT_SECONDS
             db.execute(f"PRAGMA busy_timeout = {wait_seconds * 1000:.0f}")
             db.execute("PRAGMA synchronous = FULL")  # With a write-ahead log, macOS's default is weaker.

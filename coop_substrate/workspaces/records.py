@@ -13,7 +13,7 @@ from dataclasses import asdict, dataclass, field
 from coop_substrate.formats.errors import Refusal, refusal_for
 from coop_substrate.roster.paths import Root
 from coop_substrate.roster.projects import Project, Workspace
-from coop_substrate.system.files import Lock, write_atomic
+from coop_substrate.system.files import Lock, held_too_long, write_atomic
 from coop_substrate.system.state_file import NUMBER, StateFormat
 from coop_substrate.workspaces.git import TIME_LIMIT_SECONDS
 
@@ -111,7 +111,7 @@ def holding(root: Root, project: Project, name: str, seconds: float | None = Non
     try:
         make_host_folder(root, project)
         if not lock.acquire(seconds or TIME_LIMIT_SECONDS):
-            raise Refusal("busy", f"Another process has held {lock.path} for too long. Try again.")
+            raise held_too_long(lock.path)
         yield lock
     except OSError as error:
         raise refusal_for(error) from error

@@ -47,6 +47,8 @@ TABLES += child_projections.TABLES
 TABLES += wait_projections.TABLES
 TABLES += change_projections.TABLES
 _LINKS = ("redo_of", "review_of", "goal", "parent", "change")
+# A query must repeat this condition of `assignments_open` to use that index.
+IS_OPEN = "closed_seq IS NULL AND opened_seq IS NOT NULL"
 
 SCHEMA = (
     # pending: intended, outcome unknown. unread: the request, at (reading, line), is not yet picked up.
@@ -69,8 +71,7 @@ SCHEMA = (
     "CREATE INDEX assignment_nonces ON assignment_index (nonce)",
     "CREATE INDEX assignments_by_close ON assignment_index (closed_seq, room) WHERE closed_seq NOTNULL",
     # Deferred requests are not closed either, and there may be thousands of them.
-    "CREATE INDEX assignments_open ON assignment_index (closed_seq, agent, room, reading) "
-    "WHERE closed_seq IS NULL AND opened_seq IS NOT NULL",
+    f"CREATE INDEX assignments_open ON assignment_index (closed_seq, agent, room, reading) WHERE {IS_OPEN}",
     "CREATE INDEX assignments_pending ON assignment_index (pending) WHERE pending = 1",
     "CREATE INDEX assignments_unread ON assignment_index (room, reading, agent, line) WHERE unread = 1",
     "CREATE INDEX assignments_owed ON assignment_index (owed) WHERE owed = 1",

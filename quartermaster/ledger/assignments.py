@@ -21,7 +21,7 @@ from quartermaster.journal.events import (
     StoredMessage,
     WithMessage,
 )
-from quartermaster.journal.projections import number_of
+from quartermaster.journal.projections import IS_OPEN, number_of
 from quartermaster.journal.schema import ANNOUNCED_THROUGH
 from quartermaster.journal.store import Journal
 from quartermaster.ledger import backlog
@@ -32,7 +32,6 @@ ActivityOf = Callable[[str], Mapping[str, Activity]]  # From a nick to what its 
 TakersIn = Callable[[str], list[str]]  # From a room to those of its agents that could take work now.
 
 _MOST_REMEMBERED = 10_000
-_OPEN = "closed_seq IS NULL AND opened_seq IS NOT NULL"
 _PENDING = "closed_seq IS NULL AND pending = 1"
 _OPEN_INDEX = "assignment_index INDEXED BY assignments_open"
 _UNREAD = "assignment_index INDEXED BY assignments_unread"
@@ -232,7 +231,7 @@ class LedgerReader:
     def open(self, *, agent: str | None = None, room: str | None = None, as_of_seq: int | None = None) -> Selection:
         """Select the open assignments, in the order of their ids. With `as_of_seq`, those open at that event."""
         then = f"opened_seq <= {as_of_seq} AND coalesce(closed_seq > {as_of_seq}, 1)"
-        return self._select(_OPEN if as_of_seq is None else then, agent=agent, room=room)
+        return self._select(IS_OPEN if as_of_seq is None else then, agent=agent, room=room)
 
     def closed(self, *, agent: str | None = None, after_seq: int = 0, as_of_seq: int | None = None) -> Selection:
         """Select the assignments that closed after one event and by another, the latest first."""
@@ -251,7 +250,7 @@ class LedgerReader:
     def parked(self, agent: str) -> Selection:
         """Select the open assignments that an agent's runner has at some time queued or held."""
         was_parked = "(SELECT was_parked FROM attention WHERE id = assignment_index.id)"
-        return self._select(f"{_OPEN} AND {was_parked}", agent=agent)
+        return self._select(f"{IS_OPEN} AND {was_parked}", agent=agent)
 
     def named(self, ids: Iterable[str]) -> Selection:
         """Select these assignments, in the order of their ids."""
@@ -324,7 +323,7 @@ class LedgerReader:
 
     def unfinished_from(self, schedule: str) -> Selection:
         """Select what a schedule has asked that is open, or still being sent."""
-        return self._select(f"(({_OPEN}) OR ({_PENDING}))", schedule=schedule)
+        return self._select(f"(({IS_OPEN}) OR ({_PENDING}))", schedule=schedule)
 
     def id_with_nonce(self, nonce: str) -> str:
         """Return the id of the request that has this nonce, posted or not. Empty if there is none."""
@@ -347,7 +346,7 @@ class LedgerReader:
 
     def open_counts(self, column: str) -> dict[str, int]:
         """Count open assignments by `agent` or by `room`. The keys are in lower case."""
-        query = f"SELECT lower({column}), count(*) FROM assignment_index WHERE {_OPEN} GROUP BY 1"
+        query = f"SELECT lower({column}), count(*) FROM assignment_index WHERE {IS_OPEN} GROUP BY 1"
         return dict(self.journal.db.execute(query))
 
     def open_by_party(self) -> Counter[str]:
@@ -358,8 +357,8 @@ class LedgerReader:
     def places_of_open_work(self) -> Iterator[tuple[str, str, int]]:
         """Yield each agent, room and reading of that room in which a request is open. A team's agent is ""."""
         for agent in ("", *self.agents_with_open_work()):
-            for room in self.distinct("room", _OPEN_INDEX, f"{_OPEN} AND agent = ?", agent):
-                there = f"{_OPEN} AND agent = ? AND room = ?"
+            for room in self.distinct("room", _OPEN_INDEX, f"{IS_OPEN} AND agent = ?", agent):
+                there = f"{IS_OPEN} AND agent = ? AND room = ?"
                 for reading in self.distinct("reading", _OPEN_INDEX, there, agent, room, above=0):
                     yield agent, room, reading
 
@@ -374,7 +373,7 @@ class LedgerReader:
 
     def unread_through(self, room: str, reading: int, agent: str, line: int) -> list[str]:
         """Return the ids of an agent's requests up to this line that are not recorded as picked up."""
-        condition = f"{_OPEN} AND unread = 1 AND room = ? AND reading = ? AND agent = ? AND line <= ?"
+        condition = f"{IS_OPEN} AND unread = 1 AND room = ? AND reading = ? AND agent = ? AND line <= ?"
         found = self.journal.db.execute(f"SELECT id FROM {_UNREAD} WHERE {condition}", (room, reading, agent, line))
         return [id for (id,) in found]
 
@@ -385,7 +384,7 @@ class LedgerReader:
             yield above
 
     def agents_with_open_work(self) -> list[str]:
-        return list(self.distinct("agent", _OPEN_INDEX, _OPEN))
+        return list(self.distinct("agent", _OPEN_INDEX, IS_OPEN))
 
     def intent(self, assignment_id: str) -> tuple[Event, Intended] | None:
         """Return the latest attempt to send the assignment's request, if any."""

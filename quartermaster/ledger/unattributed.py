@@ -3,6 +3,7 @@
 from coop_substrate.formats.text import excerpt
 from quartermaster.fold import body_of
 from quartermaster.journal.events import StoredMessage, Unattributed
+from quartermaster.journal.projections import IS_OPEN
 from quartermaster.journal.store import Journal
 from quartermaster.results import LooseWord
 
@@ -16,8 +17,7 @@ def unattributed_messages(journal: Journal, agent: str | None, after_seq: int) -
 
 def unattributed_about_open_work(journal: Journal, most: int) -> list[StoredMessage]:
     """Return the latest that came after some open work of their agent's, oldest first."""
-    is_after = """SELECT 1 FROM assignment_index
-    WHERE closed_seq IS NULL AND opened_seq IS NOT NULL AND agent = said.agent AND opened_seq < said.seq"""
+    is_after = f"SELECT 1 FROM assignment_index WHERE {IS_OPEN} AND agent = said.agent AND opened_seq < said.seq"
     latest = f"SELECT seq FROM loose_words AS said WHERE EXISTS ({is_after}) ORDER BY seq DESC LIMIT ?"
     found = journal.select(f"seq IN ({latest})", most)
     return [event.data.message for event in found if isinstance(event.data, Unattributed)]

@@ -11,7 +11,7 @@ from coop_substrate.formats.names import DESK, OVERSEER
 from coop_substrate.formats.text import one_line
 from coop_substrate.formats.times import format_duration, iso
 from quartermaster.checkpoints import signing
-from quartermaster.disk.spare_files import expire_large_outputs
+from quartermaster.disk.prunable import expire_large_outputs
 from quartermaster.fold import Assignment, body_of
 from quartermaster.ingest.catch_up import Observation, catch_up
 from quartermaster.ingest.traffic import describe_traffic, reset_traffic_counts
@@ -25,7 +25,7 @@ from quartermaster.overseer import Overseer
 
 MOST_LISTED = 100
 MOST_OF_A_GOAL = 5  # In each section.
-SHORT_SECTION = 20  # A stored section has items that have not changed only until it is so long.
+SHORT_SECTION = 20  # A stored section is filled up to this length with items that have not changed.
 # Work with no normal is never late, but a silence this long is worth a mention, once.
 LONG_SILENCE = timedelta(days=1)
 _NOT_NEWS = ""

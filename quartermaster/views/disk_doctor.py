@@ -4,7 +4,7 @@ import shutil
 from collections.abc import Iterator
 
 from coop_substrate.formats.text import format_size
-from quartermaster.disk import spare_files, usage
+from quartermaster.disk import prunable, usage
 from quartermaster.overseer import Overseer
 from quartermaster.views.findings import Finding, Qm
 
@@ -24,7 +24,7 @@ def examine_disk(overseer: Overseer) -> Iterator[Finding]:
         yield Finding("problem", "disk", f"The disk is full, so no work can be recorded. {text}")
     else:
         yield Finding("ok", "disk", text)
-    if (spare := spare_files.total_bytes(spare_files.find(overseer))) >= _NEXT_TO_NOTHING_BYTES:
+    if (spare := prunable.total_bytes(prunable.find(overseer))) >= _NEXT_TO_NOTHING_BYTES:
         yield Finding("note", "prune", f"{format_size(spare)} can be freed.", Qm("prune"))
     for part in (part for part in parts if part.name == usage.BACKUPS):
         text = f"Backups from upgrades take {_size(part)}. Once you won't go back, delete {home.journal}.format-*"

@@ -8,8 +8,8 @@ from typing_extensions import TypedDict
 from coop_substrate.formats.errors import Refusal, refusal_for
 from coop_substrate.formats.text import counted, format_size
 from coop_substrate.formats.times import parse_duration
-from quartermaster.disk import spare_files
-from quartermaster.disk.spare_files import SpareFile
+from quartermaster.disk import prunable
+from quartermaster.disk.prunable import PrunableFile
 from quartermaster.tools.action import Context, action
 from quartermaster.tools.arguments import Text, ToolArguments
 from quartermaster.tools.principal import Via
@@ -42,11 +42,11 @@ def _summary(result: PruneResult) -> str:
     return f"Freed {amount}." if result["freed"] else f"This would free {amount}."
 
 
-def _result(files: list[SpareFile], *, freed: bool) -> PruneResult:
+def _result(files: list[PrunableFile], *, freed: bool) -> PruneResult:
     rows: list[PrunedFile] = [
         {"path": file.path, "kind": file.kind.value, "bytes": file.status.st_size, "id": file.id} for file in files
     ]
-    return {"ok": True, "freed": freed, "bytes": spare_files.total_bytes(files), "files": rows}
+    return {"ok": True, "freed": freed, "bytes": prunable.total_bytes(files), "files": rows}
 
 
 # It reads no room and records nothing, so that it works on a full disk.
@@ -54,7 +54,7 @@ def _result(files: list[SpareFile], *, freed: bool) -> PruneResult:
 def prune(context: Context, arguments: Arguments) -> PruneResult:
     """List the files that the home can do without and, with `yes`, free them."""
     overseer = context.overseer
-    files = spare_files.find(overseer)
+    files = prunable.find(overseer)
     if arguments.older_than is not None:
         written_before = overseer.now().timestamp() - parse_duration(arguments.older_than).total_seconds()
         files = [file for file in files if file.status.st_mtime < written_before]
@@ -66,7 +66,7 @@ def prune(context: Context, arguments: Arguments) -> PruneResult:
     freed, failures = [], []
     for file in files:
         try:
-            if spare_files.free(overseer, file):
+            if prunable.free(overseer, file):
                 freed.append(file)
         except OSError as error:
             failures.append(refusal_for(error, f"free {file.path}"))

@@ -47,7 +47,7 @@ class Place(NamedTuple):
         return Folder.open(self.trusted, *self.parts)
 
 
-class SpareFile(NamedTuple):
+class PrunableFile(NamedTuple):
     kind: Kind
     place: Place
     name: str
@@ -59,7 +59,7 @@ class SpareFile(NamedTuple):
         return os.path.join(self.place.trusted, *self.place.parts, self.name)
 
 
-def find(overseer: Overseer) -> list[SpareFile]:
+def find(overseer: Overseer) -> list[PrunableFile]:
     """Return every file that could be freed now, the largest first."""
     home, coop = str(overseer.home.path), overseer.home.coop.path
     with overseer.ledger.reading():
@@ -77,12 +77,12 @@ def find(overseer: Overseer) -> list[SpareFile]:
     return sorted(found, key=lambda file: (-file.status.st_size, file.path))
 
 
-def total_bytes(files: list[SpareFile]) -> int:
+def total_bytes(files: list[PrunableFile]) -> int:
     """Add up the sizes of these files. One with two names counts once."""
     return sum({(file.status.st_dev, file.status.st_ino): file.status.st_size for file in files}.values())
 
 
-def free(overseer: Overseer, file: SpareFile) -> bool:
+def free(overseer: Overseer, file: PrunableFile) -> bool:
     """Delete a file, leaving a note for a large output. Return False if it has gone, changed or come into use."""
     with suppress(FileNotFoundError), file.place.open() as folder, ExitStack() as held:
         if file.kind is Kind.LAST_OUTPUT:
@@ -115,22 +115,22 @@ def expire_large_outputs(overseer: Overseer) -> None:
             free(overseer, file)
 
 
-def _large_outputs(root: Root, needed: NeededOutputs) -> Iterator[SpareFile]:
+def _large_outputs(root: Root, needed: NeededOutputs) -> Iterator[PrunableFile]:
     for place, folder in _folders(Place(root.path), "run", _ANY):
         ids = large_outputs.unexpired(folder)
         for name, status in folder.plain_files(ids).items():
             if not needed.includes(ids[name], name):
-                yield SpareFile(Kind.LARGE_OUTPUT, place, name, status, ids[name])
+                yield PrunableFile(Kind.LARGE_OUTPUT, place, name, status, ids[name])
 
 
-def _last_outputs(root: Root, needed: NeededOutputs) -> Iterator[SpareFile]:
+def _last_outputs(root: Root, needed: NeededOutputs) -> Iterator[PrunableFile]:
     for place, folder in chain(*(_folders(Place(root.path), "run", *parts) for parts in ((_ANY,), (_CHECKS, _ANY)))):
         with suppress(Refusal, OSError):  # If its state can't be read, it may be in use.
             for name, status in folder.plain_files(("stdout", "stderr")).items():
                 if status.st_size > MOST_TEXT_BYTES and not _is_in_use(root, place):
                     ids = turn.tags if (turn := read_status(folder.path)) else []
                     if not any(needed.includes(id, os.path.join(folder.path, name)) for id in ids):
-                        yield SpareFile(Kind.LAST_OUTPUT, place, name, status, next(iter(ids), None))
+                        yield PrunableFile(Kind.LAST_OUTPUT, place, name, status, next(iter(ids), None))
 
 
 def _is_in_use(root: Root, place: Place) -> bool:
@@ -140,10 +140,10 @@ def _is_in_use(root: Root, place: Place) -> bool:
     return turn_record.has_spare(root, place.parts[-1])
 
 
-def _named(kind: Kind, pattern: str, trusted: str, *parts: str) -> Iterator[SpareFile]:
+def _named(kind: Kind, pattern: str, trusted: str, *parts: str) -> Iterator[PrunableFile]:
     for place, folder in _folders(Place(trusted), *parts):
         names = filter(re.compile(pattern).fullmatch, os.listdir(folder.fd))
-        yield from (SpareFile(kind, place, name, status) for name, status in folder.plain_files(names).items())
+        yield from (PrunableFile(kind, place, name, status) for name, status in folder.plain_files(names).items())
 
 
 def _folders(top: Place, *parts: str) -> Iterator[tuple[Place, Folder]]:

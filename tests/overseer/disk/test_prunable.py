@@ -20,7 +20,7 @@ from coop_substrate.runner import checked_folders
 from coop_substrate.system import clock
 from coop_substrate.system.files import Lock
 from coop_substrate.system.nofollow import Folder
-from quartermaster.disk import spare_files
+from quartermaster.disk import prunable
 
 DRAFT = ".notes.json.0a1b2c3d.tmp"
 
@@ -174,15 +174,15 @@ class TestTheLastOutput:
 
     def test_it_stays_if_a_job_starts_after_it_was_found(self, world):
         last_output(world)
-        (file,) = spare_files.find(world.overseer)
+        (file,) = prunable.find(world.overseer)
         with Lock(str(run_file(world, "job.lock"))):
-            assert not spare_files.free(world.overseer, file)
+            assert not prunable.free(world.overseer, file)
 
     def test_a_later_jobs_output_of_the_same_name_stays(self, world):
         path = last_output(world)
-        (file,) = spare_files.find(world.overseer)
+        (file,) = prunable.find(world.overseer)
         path.rename(path.with_name("earlier")), sized(path)
-        assert not spare_files.free(world.overseer, file)
+        assert not prunable.free(world.overseer, file)
 
 
 @pytest.mark.parametrize(
@@ -217,11 +217,11 @@ class TestLinks:
     def test_a_folder_that_becomes_a_link_is_not_entered(self, world, tmp_path, folder):
         finished_with_large_output(world), sized(world.path / "coop/.state/search/bee.db", 100)
         aged(world, sized(world.path / "coop/rooms/bee/files" / DRAFT, 100), days=2)
-        (file,) = [file for file in spare_files.find(world.overseer) if f"/{folder}/" in file.path]
+        (file,) = [file for file in prunable.find(world.overseer) if f"/{folder}/" in file.path]
         (world.path / folder).symlink_to(shutil.move(world.path / folder, tmp_path / "elsewhere"))
         assert Path(file.path) not in listed(world)
         with pytest.raises(OSError, match="it is a link"):
-            spare_files.free(world.overseer, file)
+            prunable.free(world.overseer, file)
 
 
 @pytest.mark.slow
